@@ -1,0 +1,67 @@
+project(
+  'sonde',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  '-Wvla',
+  # Tables of options and fields leave their unused members zero.
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+includes = include_directories('include', 'src')
+core_dependencies = [dependency('threads')]
+core_sources = []
+tool_dependencies = []
+tool_sources = []
+
+# In the order of docs/architecture.md. The rooms up to engine add to `core`, which libsonde exports a part of;
+# the later ones add to `tool`, which only the program links.
+subdir('src/base')
+subdir('src/arch')
+subdir('src/format')
+subdir('src/image')
+subdir('src/timeline')
+subdir('src/unwind')
+subdir('src/engine')
+subdir('src/record')
+subdir('src/analysis')
+subdir('src/view')
+subdir('src/cli')
+
+core = static_library(
+  'core',
+  core_sources,
+  include_directories: includes,
+  dependencies: core_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+tool = static_library(
+  'tool',
+  tool_sources,
+  include_directories: includes,
+  dependencies: core_dependencies + tool_dependencies,
+  gnu_symbol_visibility: 'hidden',
+)
+internal = declare_dependency(
+  include_directories: includes,
+  link_with: [tool, core],
+  dependencies: core_dependencies + tool_dependencies,
+)
+
+executable('sonde', cli_sources, dependencies: internal, install: true)
+
+subdir('tests/unit')

@@ -1,0 +1,92 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static struct error *not_regular(const char *path)
+{
+	return error_new(ERROR_FORMAT, "%s is not a regular file", path);
+}
+
+struct error *file_open_regular(const char *path, int *fd, struct stat *status)
+{
+	struct stat own;
+
+	*fd = -1;
+	if (!status)
+		status = &own;
+	if (stat(path, status))
+		return error_system(errno, "cannot open %s", path);
+	if (!S_ISREG(status->st_mode))
+		return not_regular(path);
+
+	/* The path may have changed since the check, hence the flags and the second look. */
+	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (*fd < 0)
+		return error_system(errno, "cannot open %s", path);
+	if (fstat(*fd, status) || !S_ISREG(status->st_mode)) {
+		file_close(fd);
+		return not_regular(path);
+	}
+	return NULL;
+}
+
+struct error *file_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset, size_t *got)
+{
+	*got = 0;
+	while (*got < size && offset <= INT64_MAX - size) {
+		ssize_t count = pread(fd, (char *)bytes + *got, size - *got, (off_t)(offset + *got));
+
+		if (!count)
+			break;
+		if (count > 0)
+			*got += count;
+		else if (errno != EINTR)
+			return error_system(errno, "cannot read %s", name);
+	}
+	return NULL;
+}
+
+struct error *file_read_all(const char *path, struct buffer *contents)
+{
+	CLEANUP(file_close) int fd = -1;
+	struct stat status = { 0 };
+
+	TRY(file_open_regular(path, &fd, &status));
+	TRY_ALLOC(buffer_room(contents, status.st_size));
+	for (;;) {
+		char *room = buffer_room(contents, 4096);
+
+		TRY_ALLOC(room);
+
+		ssize_t count = read(fd, room, contents->capacity - contents->size - 1);
+
+		if (!count)
+			return NULL;
+		if (count > 0)
+			contents->size += count;
+		else if (errno != EINTR)
+			return error_system(errno, "cannot read %s", path);
+	}
+}
+
+struct error *file_write(int fd, const char *name, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = write(fd, (const char *)bytes + done, size - done);
+
+		if (count >= 0)
+			done += count;
+		else if (errno != EINTR)
+			return error_system(errno, "cannot write %s", name);
+	}
+	return NULL;
+}
+
+void file_close(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+}

@@ -1,0 +1,24 @@
+/* File access that survives interruptions and short transfers. `name` is only for error messages. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+
+/*
+ * Opens a path that a recording named. Anything but a regular file is refused without being opened, so
+ * that a FIFO or a device cannot block or disturb anything. `status` may be NULL.
+ */
+MUST_USE struct error *file_open_regular(const char *path, int *fd, struct stat *status);
+
+/* Reads until `size` bytes or the end of the file; `*got` tells which. */
+MUST_USE struct error *file_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset,
+				    size_t *got);
+
+/* Appends a whole regular file, also one from /proc or /sys, to `contents`. */
+MUST_USE struct error *file_read_all(const char *path, struct buffer *contents);
+
+MUST_USE struct error *file_write(int fd, const char *name, const void *bytes, size_t size);
+
+/* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */
+void file_close(int *fd);

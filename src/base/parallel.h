@@ -1,0 +1,21 @@
+/* Fork and join over numbered tasks. The calling thread is worker 0. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+	PARALLEL_MAX_JOBS = 256
+};
+
+/* `worker` is below `jobs`, and no two calls with the same one run at once. */
+typedef struct error *parallel_task(void *context, unsigned worker, size_t index);
+
+/*
+ * Runs `task` for each index below `count`, handing them out in rising order to at most `jobs` threads.
+ * An error stops the handing out; that of the lowest index is returned. If threads cannot be started,
+ * fewer do the work.
+ */
+MUST_USE struct error *parallel_for(unsigned jobs, size_t count, parallel_task *task, void *context);
+
+/* The processors that this process may use, up to the number beyond which more do not pay. */
+unsigned parallel_default_jobs(void);

@@ -1,0 +1,50 @@
+/* Names in a recording are arbitrary bytes. These helpers keep them harmless text. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* The length of the well-formed UTF-8 character at the start of `text`, or 0. `size` is at least 1. */
+size_t utf8_character_size(const char *text, size_t size);
+
+/*
+ * Appends `size` bytes for a terminal or a line-based reader: control characters, marks that reorder
+ * text, and bytes that are not UTF-8 become \xNN. Returns the number of characters appended.
+ */
+size_t text_append_sized(struct buffer *buffer, const char *text, size_t size);
+
+static inline size_t text_append(struct buffer *buffer, const char *text)
+{
+	return text_append_sized(buffer, text, strlen(text));
+}
+
+/* What text_append() would return. */
+size_t text_width(const char *text);
+
+/* Like "%*s" with text_append(): a negative `width` aligns to the left. */
+void text_append_padded(struct buffer *buffer, const char *text, int width);
+
+/* The number of insertions, deletions and changes between two words; only their first 63 bytes count. */
+unsigned text_distance(const char *a, const char *b);
+
+/* Reads a whole string as a decimal number, or as hex after "0x". */
+MUST_USE bool text_to_u64(const char *text, uint64_t *value);
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
+}
+
+/* What follows the last slash. */
+static inline const char *path_last_part(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,50 @@
+#include "cli/console.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static void print_line(const char *prefix, const char *text)
+{
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	text_append(&line, text);
+	fprintf(stderr, "%s%s\n", prefix, line.failed ? "out of memory" : buffer_text(&line));
+}
+
+void console_say(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		return;
+	print_line("sonde: ", text);
+	free(text);
+}
+
+void console_warn(const struct notes *notes)
+{
+	for (size_t i = 0; i < notes_count(notes); i++)
+		print_line("sonde: warning: ", notes_get(notes, i));
+}
+
+void console_error(const struct error *error)
+{
+	print_line("sonde: error: ", error->message);
+	if (error->cure)
+		print_line("       ", error->cure);
+}
+
+bool console_has_colour(void)
+{
+	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+	return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal &&
+	       strcmp(terminal, "dumb") != 0;
+}

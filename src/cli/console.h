@@ -1,0 +1,16 @@
+/* Messages to the user, on stderr. Whatever they quote is made harmless for a terminal. */
+#pragma once
+
+#include "base/notes.h"
+
+/* One line that starts with "sonde: ". */
+PRINTF_LIKE(1, 2) void console_say(const char *format, ...);
+
+/* Each note as a warning. */
+void console_warn(const struct notes *notes);
+
+/* The cause, then the cure. */
+void console_error(const struct error *error);
+
+/* Whether results on stdout may be coloured: it is a terminal, and NO_COLOR is not set. */
+bool console_has_colour(void);

@@ -1,0 +1,113 @@
+/* Finds the command, parses its options, runs it, and turns its error into a message and an exit status. */
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/help.h"
+
+enum {
+	STATUS_FAILURE = 1,
+	STATUS_USAGE = 2
+};
+
+static const struct command *const commands[] = {
+	NULL,
+};
+
+static struct error *find_command(const char *name, const struct command **found)
+{
+	const char *nearest = NULL;
+
+	for (const struct command *const *command = commands; *command; command++) {
+		if (!strcmp((*command)->name, name)) {
+			*found = *command;
+			return NULL;
+		}
+		if (text_distance((*command)->name, name) <= 2)
+			nearest = (*command)->name;
+	}
+
+	struct error *error = error_new(ERROR_USAGE, "unknown command '%s'", name);
+
+	if (nearest)
+		return error_with_cure(error, "did you mean `sonde %s`?", nearest);
+	return error_with_cure(error, "`sonde --help` lists the commands");
+}
+
+static struct error *run_command(const struct command *command, char **arguments, struct buffer *help,
+				 int *status)
+{
+	CLEANUP(free_pointer) void *settings = calloc(1, command->settings_size);
+	struct operands operands = { 0 };
+	bool wants_help = false;
+
+	TRY_ALLOC(settings);
+
+	struct error *error = options_parse(command, arguments, settings, &operands, &wants_help);
+
+	if (!error && wants_help)
+		help_command(help, command);
+	else if (!error)
+		error = command->run(settings, &operands, status);
+	options_free(command, settings, &operands);
+	return error;
+}
+
+static struct error *dispatch(char **words, int *status)
+{
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+	const struct command *command = NULL;
+
+	if (!words[0]) {
+		help_overview(&out, commands);
+		*status = STATUS_USAGE;
+		return buffer_flush(&out, STDERR_FILENO);
+	}
+	if (!strcmp(words[0], "help") && words[1]) {
+		TRY(find_command(words[1], &command));
+		help_command(&out, command);
+	} else if (!strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h")) {
+		help_overview(&out, commands);
+	} else if (!strcmp(words[0], "version") || !strcmp(words[0], "--version") ||
+		   !strcmp(words[0], "-v")) {
+		buffer_string(&out, "sonde " SONDE_VERSION "\n");
+	} else {
+		TRY(find_command(words[0], &command));
+		TRY(run_command(command, words + 1, &out, status));
+	}
+	return buffer_flush(&out, STDOUT_FILENO);
+}
+
+static void do_nothing(int signal_number)
+{
+	(void)signal_number;
+}
+
+/* A closed pipe becomes EPIPE. Unlike SIG_IGN, a handler is not passed on to the programs that sonde runs. */
+static void survive_closed_pipes(void)
+{
+	struct sigaction inherited, handled = { .sa_handler = do_nothing };
+
+	if (!sigaction(SIGPIPE, NULL, &inherited) && inherited.sa_handler != SIG_IGN)
+		sigaction(SIGPIPE, &handled, NULL);
+}
+
+int main(int argc, char **argv)
+{
+	int status = 0;
+
+	survive_closed_pipes();
+
+	struct error *error = dispatch(argv + (argc > 0), &status);
+
+	/* Whoever closed the pipe has all that they wanted. */
+	if (error && error->errnum != EPIPE) {
+		console_error(error);
+		status = error->kind == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILURE;
+	}
+	error_destroy(error);
+	return status;
+}

@@ -1,0 +1,6 @@
+cli_sources = files(
+  'console.c',
+  'help.c',
+  'main.c',
+  'options.c',
+)

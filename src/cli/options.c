@@ -1,0 +1,209 @@
+#include "cli/options.h"
+
+#include "base/text.h"
+
+struct parser {
+	const struct command *command;
+	char **next;
+	char *settings;
+};
+
+struct match {
+	const struct option_spec *spec;
+	void *target;
+	bool negated;
+};
+
+#define for_each_option(spec, group, command)                                                 \
+	/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names being declared */ \
+	for (const struct option_group *group = (command)->groups; group->options; group++)   \
+		for (const struct option_spec *spec = group->options; spec->help; spec++)     \
+	/* NOLINTEND(bugprone-macro-parentheses) */
+
+static bool takes_value(const struct option_spec *spec)
+{
+	return spec->value_name != NULL;
+}
+
+/* Whether perf has a flag that is `flag`, or with `as_prefix`, that starts with it. */
+static bool perf_has(const struct command *command, const char *flag, bool as_prefix)
+{
+	size_t length = strlen(flag);
+
+	for (const char *at = command->perf_only; at && *at; at += strspn(at, " ")) {
+		size_t word = strcspn(at, " ");
+
+		if ((as_prefix ? word >= length : word == length) && !strncmp(at, flag, length))
+			return true;
+		at += word;
+	}
+	return false;
+}
+
+static struct error *refuse(const struct command *command, const char *flag)
+{
+	const char *nearest = NULL;
+	unsigned least = 3;
+
+	if (perf_has(command, flag, false))
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "%s is an option of perf %s that sonde does not support",
+						 flag, command->name),
+				       "leave it out; `sonde %s --help` lists the options", command->name);
+	for_each_option(spec, group, command) {
+		unsigned distance =
+			spec->name && flag[1] == '-' ? text_distance(flag + 2, spec->name) : least;
+
+		if (distance < least) {
+			least = distance;
+			nearest = spec->name;
+		}
+	}
+
+	struct error *error = error_new(ERROR_USAGE, "unknown option %s for sonde %s", flag, command->name);
+
+	if (nearest)
+		return error_with_cure(error, "did you mean --%s?", nearest);
+	return error_with_cure(error, "`sonde %s --help` lists the options", command->name);
+}
+
+/* `value` is what was attached to the flag, or NULL. */
+static struct error *store(struct parser *parser, struct match match, const char *flag, const char *value)
+{
+	const struct option_spec *spec = match.spec;
+
+	if (value && !takes_value(spec))
+		return error_new(ERROR_USAGE, "%s takes no value", flag);
+	if (!value && spec->type == OPTION_OPTIONAL_TEXT)
+		value = *parser->next && **parser->next != '-' ? *parser->next++ : "";
+	if (!value && takes_value(spec)) {
+		if (!*parser->next)
+			return error_with_cure(error_new(ERROR_USAGE, "%s needs a value", flag),
+					       "write %s %s", flag, spec->value_name);
+		value = *parser->next++;
+	}
+	switch (spec->type) {
+	case OPTION_FLAG:
+		*(bool *)match.target = !match.negated;
+		break;
+	case OPTION_CHOICE:
+		*(enum choice *)match.target = match.negated ? CHOICE_NO : CHOICE_YES;
+		break;
+	case OPTION_NUMBER: {
+		struct option_number *number = match.target;
+
+		number->given = value && text_to_u64(value, &number->value);
+		if (!number->given)
+			return error_new(ERROR_USAGE, "%s takes a whole number, not '%s'", flag, value);
+		break;
+	}
+	case OPTION_TEXT:
+	case OPTION_OPTIONAL_TEXT:
+		*(const char **)match.target = value;
+		break;
+	case OPTION_LIST:
+		TRY_ALLOC(vector_push((text_list *)match.target, value));
+		break;
+	case OPTION_IGNORED:
+		break;
+	}
+	return NULL;
+}
+
+/* Returns how many options `name` stands for, and one of them in `match`. */
+static unsigned find_long(const struct parser *parser, const char *name, bool as_prefix, struct match *match)
+{
+	unsigned found = 0;
+
+	for_each_option(spec, group, parser->command) {
+		for (int negated = 0; spec->name && negated < 2; negated++) {
+			if (negated && (takes_value(spec) || !text_starts_with(name, "no-")))
+				continue;
+
+			const char *wanted = negated ? name + 3 : name;
+
+			if (as_prefix ? text_starts_with(spec->name, wanted) : !strcmp(spec->name, wanted)) {
+				*match =
+					(struct match){ spec, parser->settings + group->offset + spec->offset,
+							negated };
+				found++;
+			}
+		}
+	}
+	return found;
+}
+
+static struct error *parse_long(struct parser *parser, const char *word)
+{
+	const char *equals = strchr(word, '=');
+	CLEANUP(free_pointer) char *flag = strndup(word, equals ? (size_t)(equals - word) : strlen(word));
+	struct match match;
+
+	TRY_ALLOC(flag);
+	/* A short form must not pick sonde's option where perf would have meant another. */
+	if (!find_long(parser, flag + 2, false, &match) &&
+	    (perf_has(parser->command, flag, true) || find_long(parser, flag + 2, true, &match) != 1))
+		return refuse(parser->command, flag);
+	return store(parser, match, flag, equals ? equals + 1 : NULL);
+}
+
+static struct error *parse_letters(struct parser *parser, const char *letters)
+{
+	for (; *letters; letters++) {
+		const char flag[] = { '-', *letters, '\0' };
+		struct match match = { 0 };
+
+		for_each_option(spec, group, parser->command)
+			if (spec->letter == *letters)
+				match = (struct match){ spec, parser->settings + group->offset + spec->offset,
+							false };
+		if (!match.spec)
+			return refuse(parser->command, flag);
+		if (takes_value(match.spec))
+			return store(parser, match, flag, letters[1] ? letters + 1 : NULL);
+		TRY(store(parser, match, flag, NULL));
+	}
+	return NULL;
+}
+
+struct error *options_parse(const struct command *command, char **arguments, void *settings,
+			    struct operands *operands, bool *wants_help)
+{
+	struct parser parser = { command, arguments, settings };
+
+	while (*parser.next) {
+		char *word = *parser.next++;
+
+		if (!strcmp(word, "--")) {
+			operands->command = parser.next;
+			break;
+		}
+		if (!strcmp(word, "-h") || !strcmp(word, "--help")) {
+			*wants_help = true;
+			break;
+		}
+		if (word[0] == '-' && word[1]) {
+			TRY(word[1] == '-' ? parse_long(&parser, word) : parse_letters(&parser, word + 1));
+		} else if (command->words_start_command) {
+			operands->command = parser.next - 1;
+			break;
+		} else if (operands->words.count < command->most_words) {
+			TRY_ALLOC(vector_push(&operands->words, word));
+		} else {
+			return error_with_cure(error_new(ERROR_USAGE, "unexpected word '%s'", word),
+					       "a recording goes after -i, and a command to run after --");
+		}
+	}
+	if (operands->command && !*operands->command)
+		return error_with_cure(error_new(ERROR_USAGE, "no command follows --"),
+				       "name the program to run, as in `sonde %s -- ./app`", command->name);
+	return NULL;
+}
+
+void options_free(const struct command *command, void *settings, struct operands *operands)
+{
+	for_each_option(spec, group, command)
+		if (spec->type == OPTION_LIST)
+			vector_free((text_list *)((char *)settings + group->offset + spec->offset));
+	vector_free(&operands->words);
+}

@@ -1,0 +1,51 @@
+/*
+ * sonde's own data in the record stream. A chunk is the payload of a FINISHED_INIT record, which perf and
+ * samply pass over. All numbers are in the recording's byte order.
+ *
+ * A reader skips a kind that it does not know, and bytes after the fields that it knows. So fields may be
+ * added at the end; any other change takes a new `version`, and the old one stays readable.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define CHUNK_MAGIC "sonde\0\0" /* 8 bytes with the NUL */
+
+enum chunk_kind {
+	CHUNK_FILE_IDENTITY = 1
+};
+
+struct chunk_header {
+	char magic[8];
+	uint16_t kind;
+	uint16_t version;
+	uint32_t size; /* of what follows, without the padding to 8 bytes */
+};
+
+enum {
+	FILE_IDENTITY_VERSION = 1
+};
+
+enum file_identity_state {
+	FILE_IDENTITY_READ, /* the recorder read the very file; `build_id_size` is 0 if it has no id */
+	FILE_IDENTITY_GONE, /* it was deleted, replaced or rewritten before the recorder could read it */
+};
+
+/*
+ * Which binary a device and inode held. perf's build-id records go by path, so they cannot tell two builds
+ * of one path apart. This holds for the MMAP2 records of that inode from `since` until a later chunk's
+ * `since`, and is written no later than the end of the round that has the first of those records.
+ */
+struct file_identity_chunk {
+	uint32_t major, minor;
+	uint64_t inode;
+	uint64_t generation;
+	uint64_t since;
+	uint64_t size; /* of the file, or 0 */
+	uint64_t modified; /* its mtime in nanoseconds, or 0; with `size`, the check on a file that has no id
+			    */
+	uint8_t build_id[20];
+	uint8_t build_id_size;
+	uint8_t state;
+	uint16_t reserved;
+};

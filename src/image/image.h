@@ -1,0 +1,95 @@
+/*
+ * A binary that a recording names: finding the very file that ran, and its symbols.
+ *
+ * An image that cannot be found or trusted is no error. It opens all the same, answers nothing, and its
+ * status says why. Everything is loaded on first use.
+ *
+ * An image has one owner at a time: no two calls on it may overlap. Different images share nothing.
+ * All that a call returns lasts, unchanged, as long as the image.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/address.h"
+#include "base/build_id.h"
+#include "base/error.h"
+
+enum image_kind {
+	IMAGE_FILE,
+	IMAGE_VDSO,
+	IMAGE_KERNEL,
+	IMAGE_MODULE
+};
+
+/* What the recording says about a binary. Whatever it does not say is zero. */
+struct image_identity {
+	enum image_kind kind;
+	const char *path; /* as recorded, so it may end in " (deleted)" */
+	struct build_id build_id;
+	bool gone; /* the recorder saw that the file at `path` was no longer the mapped one */
+
+	/* For a file without a build-id. */
+	uint32_t major, minor;
+	uint64_t inode, generation;
+	uint64_t size, modified; /* its mtime in nanoseconds */
+	uint64_t recorded_until; /* wall-clock nanoseconds; a file changed after this is not the one that ran
+				  */
+
+	/* The kernel: a symbol and the address that it had, which undo KASLR. A module: its load address. */
+	const char *base_symbol;
+	uint64_t base_address;
+
+	/* The recorded machine, for a kernel or vdso without a build-id. */
+	const char *os_release;
+	enum arch arch;
+};
+
+/* Where to look. Each may be NULL. */
+struct image_search {
+	const char *symfs; /* a folder that stands for the recorded machine's root */
+	const char *vmlinux;
+	const char *kallsyms;
+	const char *cache; /* a folder laid out as perf's ~/.debug, which is only read */
+};
+
+enum image_status {
+	IMAGE_VERIFIED, /* by build-id */
+	IMAGE_UNVERIFIED, /* the recording has no build-id, and nothing speaks against the file */
+	IMAGE_MISSING,
+	IMAGE_MISMATCH, /* there is a file, but it is another build */
+	IMAGE_UNREADABLE, /* no permission, not ELF, or damaged */
+	IMAGE_HIDDEN, /* kallsyms shows this user no addresses */
+};
+
+struct image_symbol {
+	uint64_t start, end; /* ELF addresses */
+	const char *name; /* not demangled */
+};
+
+struct image;
+
+/* Copies what it needs from both arguments. Fails only without memory. */
+MUST_USE struct error *image_open(const struct image_identity *identity, const struct image_search *search,
+				  struct image **image);
+
+/* Accepts NULL. */
+void image_close(struct image *image);
+
+enum image_status image_status(const struct image *image);
+
+/* For a status after IMAGE_UNVERIFIED: the cause and the cure, as one line. Otherwise NULL. */
+const char *image_problem(const struct image *image);
+
+/* Whether the names come from a full symbol table, rather than from the exported symbols alone. */
+MUST_USE struct error *image_has_full_symbols(struct image *image, bool *full);
+
+/*
+ * False if no loaded segment holds the offset. The kernel and modules are not mapped from files: for them
+ * the "offset" is the runtime address.
+ */
+MUST_USE bool image_address_of(const struct image *image, struct file_offset offset,
+			       struct elf_address *address);
+
+/* Sets `*symbol` to NULL where no function holds the address. Fails only without memory. */
+MUST_USE struct error *image_find_symbol(struct image *image, struct elf_address address,
+					 const struct image_symbol **symbol);

@@ -1,0 +1,15 @@
+cmocka = dependency('cmocka', required: false, disabler: true)
+
+unit_tests = [
+  'base',
+]
+
+foreach name : unit_tests
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    dependencies: [internal, cmocka],
+    build_by_default: false,
+  )
+  test(name, program, timeout: 120)
+endforeach
