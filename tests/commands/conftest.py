@@ -1,0 +1,45 @@
+"""Fixtures for the whole-command tests. The program under test is $SONDE_BUILD/sonde, by default build/sonde."""
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import support
+
+
+@pytest.fixture
+def sonde(tmp_path):
+    """`sonde("report", "-i", path, status=0)`, run in `tmp_path`. See support.Runner."""
+    return support.sonde_in(tmp_path)
+
+
+@pytest.fixture
+def perf(tmp_path):
+    """The installed perf, run in the same folder as `sonde`."""
+    return support.perf_in(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def compile(tmp_path_factory):
+    """`compile("spin.c", "-O2 -g", "clang")` gives the path of a program. See support.Compiler."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    return support.Compiler(folder / "programs")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of public recordings, which is not part of the repository."""
+    if not support.CORPUS.is_dir():
+        pytest.skip(f"no corpus of recordings at {support.CORPUS}")
+    return support.CORPUS
+
+
+@pytest.fixture
+def unprivileged():
+    """`unprivileged.sonde("record", unprivileged.adopt(program))`. See support.Unprivileged."""
+    # pytest's own temporary folders are closed to other users.
+    with tempfile.TemporaryDirectory(prefix="sonde-test-") as folder:
+        yield support.Unprivileged(Path(folder))
