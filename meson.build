@@ -21,7 +21,7 @@ add_project_arguments(
   language: 'c',
 )
 
-includes = include_directories('include', 'src')
+includes = include_directories('src')
 core_dependencies = [dependency('threads')]
 core_sources = []
 tool_dependencies = []

@@ -22,7 +22,13 @@ struct error {
 	char *cure; /* or NULL */
 };
 
+#ifdef __clang_analyzer__
+/* The analyzer ignores returns_nonnull, and believes _Nonnull only in a system header. */
+#pragma clang system_header
+#define ERROR_RESULT __attribute__((warn_unused_result)) _Nonnull
+#else
 #define ERROR_RESULT __attribute__((warn_unused_result, returns_nonnull))
+#endif
 
 ERROR_RESULT struct error *error_no_memory(void);
 ERROR_RESULT PRINTF_LIKE(2, 3) struct error *error_new(enum error_kind kind, const char *format, ...);

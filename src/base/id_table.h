@@ -29,6 +29,11 @@ struct id_probe {
 	uint32_t id;
 };
 
+static inline struct id_probe id_probe_start(uint64_t hash)
+{
+	return (struct id_probe){ .hash = (uint32_t)hash, .slot = (uint32_t)hash };
+}
+
 static inline bool id_table_next(const struct id_table *table, struct id_probe *probe)
 {
 	if (!table->capacity)
@@ -47,7 +52,7 @@ static inline bool id_table_next(const struct id_table *table, struct id_probe *
 
 #define id_table_for_each_match(probe, table, key_hash)                                    \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses): `probe` is a name being declared */ \
-	for (struct id_probe probe = { (uint32_t)(key_hash), probe.hash, 0 }; id_table_next(table, &probe);)
+	for (struct id_probe probe = id_probe_start(key_hash); id_table_next(table, &probe);)
 
 /* Returns false without memory. */
 MUST_USE bool id_table_insert(struct id_table *table, uint64_t hash, uint32_t id);
