@@ -1,0 +1,25 @@
+/* Why a stack ends where it does. */
+#pragma once
+
+enum unwind_end {
+	UNWIND_COMPLETE,
+	UNWIND_COPY_TOO_SMALL,
+	UNWIND_STACK_UNREADABLE,
+	UNWIND_SIGNAL_STACK,
+	UNWIND_NO_INFORMATION,
+	UNWIND_MISSING_BINARY,
+	UNWIND_UNMAPPED,
+	UNWIND_BAD_RULE,
+	UNWIND_TOO_DEEP,
+	UNWIND_NO_REGISTERS,
+	UNWIND_UNSUPPORTED,
+	UNWIND_END_COUNT
+};
+
+struct unwind_end_text {
+	const char *name; /* short and stable, for machines: "copy-too-small" */
+	const char *explanation; /* completes "the stack ends early because ..." */
+	const char *cure; /* or NULL */
+};
+
+const struct unwind_end_text *unwind_end_text(enum unwind_end end);

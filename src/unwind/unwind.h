@@ -1,0 +1,110 @@
+/*
+ * From a sample's registers and stack bytes to its frames, for x86-64 and aarch64 on any reading machine.
+ *
+ * For each frame the unwinder takes the best that its code offers: call frame information (CFI) from the
+ * binary or from a JIT's unwind record; else what the instructions around it show (a signal trampoline, a PLT
+ * stub, a prologue or an epilogue); else the frame pointer. What it finds is compiled to a rule and cached by
+ * exact place. It never searches the stack for return addresses: where it cannot go on, it says why.
+ *
+ * It knows nothing of processes and files, and asks an `unwind_source` about them.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "unwind/cfi_table.h"
+#include "unwind/end.h"
+
+enum {
+	UNWIND_MAX_FRAMES = 4096,
+	CODE_VIEW_REACH = 4096
+};
+
+/* As in a PERF_RECORD_SAMPLE. The arrays need not be aligned. */
+struct unwind_sample {
+	enum arch arch;
+	bool swapped; /* the recording's byte order is not this machine's */
+
+	uint64_t abi; /* PERF_SAMPLE_REGS_ABI_* */
+	uint64_t register_mask;
+	const void *registers; /* 8 bytes for each bit of the mask */
+
+	const void *stack; /* starts at the sampled stack pointer */
+	uint64_t stack_size; /* the record's dyn_size */
+	uint64_t stack_room; /* the record's size: how much the kernel tried to copy */
+
+	/* Optional: the entries after PERF_CONTEXT_USER in the kernel's callchain, 8 bytes each. */
+	const void *chain;
+	uint64_t chain_length;
+};
+
+/* One place must stand for one instruction for as long as the unwinder lives. */
+struct code_place {
+	uint32_t code; /* a binary, a JIT function, or memory of which nothing is known */
+	uint64_t offset;
+};
+
+enum code_origin {
+	CODE_GENERATED, /* by a JIT, or of unknown origin */
+	CODE_BINARY,
+	CODE_MISSING_BINARY,
+	CODE_MISSING_VDSO,
+};
+
+/* The machine code around a place: as much of its function as is within CODE_VIEW_REACH bytes of it. */
+struct code_view {
+	enum code_origin origin;
+	struct elf_address entry; /* the binary's entry point, or 0 */
+	bool starts_function, ends_function; /* the bytes are known to do so */
+	size_t at; /* where the place is in `bytes` */
+	size_t size; /* 0 if the code is not at hand */
+	uint8_t bytes[2 * CODE_VIEW_REACH];
+};
+
+/* `table` and `view` are called only on a cache miss, and only for the place that was located last. */
+struct unwind_source {
+	void *context;
+
+	/* Returns false if the address was not in executable memory. */
+	bool (*locate)(void *context, struct runtime_address address, struct code_place *place);
+
+	/*
+	 * Gives the code's table of that kind, or NULL, and the place's address in the table's terms.
+	 * CFI_DEBUG_FRAME is asked for only once CFI_EH_FRAME has failed. The table need only last until the
+	 * next call of `table`.
+	 */
+	struct error *(*table)(void *context, struct code_place place, enum cfi_kind kind,
+			       const struct cfi_table **table, struct elf_address *address);
+
+	/* Fills in what it knows; all but `bytes` starts as zero. */
+	struct error *(*view)(void *context, struct code_place place, struct code_view *view);
+};
+
+struct unwind_frame {
+	struct runtime_address address;
+
+	/*
+	 * A return address, whose function and line are those of the byte before it. The others are exact:
+	 * the leaf, a frame that a signal interrupted, and a trampoline that is returned to without having
+	 * called.
+	 */
+	bool is_return;
+};
+
+/* Innermost first. Every frame but the first lies in executable memory. */
+struct unwind_stack {
+	const struct unwind_frame *frames;
+	size_t count;
+	enum unwind_end end;
+};
+
+/* Holds the cache. One thread at a time. */
+struct unwinder;
+
+MUST_USE struct error *unwinder_create(struct unwinder **unwinder);
+
+/* Accepts NULL. */
+void unwinder_destroy(struct unwinder *unwinder);
+
+/* The frames last until the next call. Fails only without memory, or if the source does. */
+MUST_USE struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *sample,
+			      const struct unwind_source *source, struct unwind_stack *stack);
