@@ -65,3 +65,4 @@ internal = declare_dependency(
 executable('sonde', cli_sources, dependencies: internal, install: true)
 
 subdir('tests/unit')
+subdir('tests/tools')

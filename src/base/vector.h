@@ -44,10 +44,10 @@ MUST_USE bool vector_resize_(void *items_address, size_t *count, size_t *capacit
 	(free((vector)->items), (vector)->items = NULL, (void)((vector)->count = (vector)->capacity = 0))
 
 /* `item` is declared here, as a pointer to each item in turn. */
-#define vector_for_each(item, vector)                                                     \
-	/* NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name being declared */ \
-	for (__typeof__((vector)->items) item = (vector)->items;                          \
-	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
+#define vector_for_each(item, vector)                                                                  \
+	/* NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name being declared */              \
+	for (__auto_type item = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
+	     (item)++)
 
 #define vector_sort(vector, compare)                                                                      \
 	((vector)->count > 1 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) \

@@ -75,6 +75,8 @@ MUST_USE struct error *image_open(const struct image_identity *identity, const s
 /* Accepts NULL. */
 void image_close(struct image *image);
 
+/* The kernel's symbol list is not opened before it is needed, so its status can worsen at the first lookup.
+ */
 enum image_status image_status(const struct image *image);
 
 /* For a status after IMAGE_UNVERIFIED: the cause and the cure, as one line. Otherwise NULL. */

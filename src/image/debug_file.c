@@ -1,0 +1,138 @@
+/* Finding the debug information that was split off from a binary. */
+#include <libdeflate.h>
+
+#include "base/text.h"
+#include "image/decompress.h"
+#include "image/internal.h"
+
+enum {
+	CHECKSUM_STEP = 256 * 1024
+};
+
+static const char debug_root[] = "/usr/lib/debug";
+
+struct error *image_try_debug_id(const struct image *image, struct elf_file **file, const struct build_id *id)
+{
+	char text[BUILD_ID_TEXT_SIZE];
+
+	if (!id->size)
+		return NULL;
+	build_id_format(id, text);
+	TRY(image_try_path(file, id, "%s%s/.build-id/%.2s/%s.debug", image_root(image), debug_root, text,
+			   text + 2));
+	if (image->search.symfs)
+		TRY(image_try_path(file, id, "%s/.build-id/%.2s/%s.debug", debug_root, text, text + 2));
+	if (image->search.cache)
+		TRY(image_try_path(file, id, "%s/.build-id/%.2s/%s/debug", image->search.cache, text,
+				   text + 2));
+	return NULL;
+}
+
+static struct error *has_checksum(struct elf_file *file, uint32_t wanted, bool *matches)
+{
+	CLEANUP(free_pointer) uint8_t *bytes = malloc(CHECKSUM_STEP);
+	uint32_t checksum = 0;
+
+	*matches = false;
+	TRY_ALLOC(bytes);
+	for (uint64_t done = 0; done < file->contents.size; done += CHECKSUM_STEP) {
+		size_t size = min_u64(CHECKSUM_STEP, file->contents.size - done);
+
+		if (!paged_file_copy(&file->contents, done, bytes, size))
+			return NULL;
+		checksum = libdeflate_crc32(checksum, bytes, size);
+	}
+	*matches = checksum == wanted;
+	return NULL;
+}
+
+/* Keeps the file that a debug link led to only if it belongs to the image and is not the image itself. */
+static struct error *check_linked(struct image *image, uint32_t checksum)
+{
+	struct elf_file *found = image->debug_file;
+	struct error *error = NULL;
+	bool matches = false;
+
+	if (!found)
+		return NULL;
+	if (found->build_id.size && image->file->build_id.size)
+		matches =
+			build_id_equal(&found->build_id, &image->file->build_id) &&
+			(elf_section_of_type(found, SHT_SYMTAB) || elf_section_named(found, ".debug_info")) &&
+			found->contents.size != image->file->contents.size;
+	else
+		error = has_checksum(found, checksum, &matches);
+	if (!matches) {
+		elf_file_close(found);
+		image->debug_file = NULL;
+	}
+	return error;
+}
+
+static struct error *follow_debug_link(struct image *image)
+{
+	struct cursor link = elf_section_all(image->file, elf_section_named(image->file, ".gnu_debuglink"));
+	const char *name = cursor_string(&link), *path = image->identity.path;
+	int folder_length = (int)(path_last_part(path) - path);
+
+	cursor_bytes(&link, link.left % 4);
+
+	uint32_t checksum = cursor_u32(&link);
+	const struct {
+		const char *before, *after;
+	} places[] = { { "", "" }, { "", ".debug/" }, { debug_root, "" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places) && !link.overrun && !image->debug_file; i++) {
+		TRY(image_try_path(&image->debug_file, NULL, "%s%s%.*s%s%s", image_root(image),
+				   places[i].before, folder_length, path, places[i].after, name));
+		TRY(check_linked(image, checksum));
+	}
+	return NULL;
+}
+
+static struct error *seek_debug_file(struct image *image)
+{
+	const struct build_id *id = &image->file->build_id;
+	const char *root = image_root(image), *path = image->identity.path;
+
+	TRY(image_try_debug_id(image, &image->debug_file, id));
+	TRY(follow_debug_link(image));
+	if (!id->size)
+		return NULL;
+	TRY(image_try_path(&image->debug_file, id, "%s%s%s.debug", root, debug_root, path));
+	TRY(image_try_path(&image->debug_file, id, "%s%s%s", root, debug_root, path));
+	TRY(image_try_path(&image->debug_file, id, "%s%s.debug", root, path));
+
+	/* The cache may have kept the file as it was before it was stripped. */
+	return image_try_cache(image, &image->debug_file, id, "elf");
+}
+
+struct error *image_file_with(struct image *image, const char *name, struct elf_file **file)
+{
+	*file = image->file;
+	if (!*file || elf_section_named(*file, name))
+		return NULL;
+	if (!image->debug_file_sought) {
+		image->debug_file_sought = true;
+		TRY(seek_debug_file(image));
+	}
+	*file = image->debug_file && elf_section_named(image->debug_file, name) ? image->debug_file : NULL;
+	return NULL;
+}
+
+struct error *image_unpack_mini_debug(struct image *image)
+{
+	struct cursor packed = elf_section_all(image->file, elf_section_named(image->file, ".gnu_debugdata"));
+	uint8_t *bytes = NULL;
+	size_t size = 0;
+
+	if (packed.left)
+		TRY(decompress_xz(packed.at, packed.left, &bytes, &size));
+
+	struct error *error = bytes ? elf_file_adopt(bytes, size, &image->mini_debug_file) : NULL;
+
+	if (error && error->kind == ERROR_NO_MEMORY)
+		return error;
+	error_destroy(error);
+	return NULL;
+}

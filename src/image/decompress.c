@@ -1,0 +1,71 @@
+#include "image/decompress.h"
+
+#include <libdeflate.h>
+#include <lzma.h>
+#include <zstd.h>
+
+#include "base/buffer.h"
+
+enum {
+	LARGEST_RATIO = 1032, /* the most that deflate can do */
+	XZ_MEMORY_LIMIT = 128 << 20,
+	XZ_LARGEST_RESULT = 512 << 20,
+	XZ_STEP = 64 << 10
+};
+
+static struct error *inflate_whole(const void *input, size_t input_size, void *output, size_t size,
+				   bool *good)
+{
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+
+	TRY_ALLOC(state);
+	*good = libdeflate_zlib_decompress(state, input, input_size, output, size, NULL) ==
+		LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(state);
+	return NULL;
+}
+
+struct error *decompress_sized(enum compression method, const void *input, size_t input_size, uint64_t size,
+			       uint8_t **result)
+{
+	*result = NULL;
+	if (!size || size / LARGEST_RATIO > input_size || size > UINT32_MAX)
+		return NULL;
+
+	uint8_t *output = malloc(size);
+	struct error *error = NULL;
+	bool good = false;
+
+	TRY_ALLOC(output);
+	if (method == COMPRESSION_ZLIB)
+		error = inflate_whole(input, input_size, output, size, &good);
+	else if (method == COMPRESSION_ZSTD)
+		good = ZSTD_decompress(output, size, input, input_size) == size;
+	if (good)
+		*result = output;
+	else
+		free(output);
+	return error;
+}
+
+struct error *decompress_xz(const void *input, size_t input_size, uint8_t **result, size_t *size)
+{
+	lzma_stream stream = LZMA_STREAM_INIT;
+	struct buffer output = { 0 };
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, 0);
+
+	stream.next_in = input;
+	stream.avail_in = input_size;
+	while (status == LZMA_OK && output.size < min_u64(XZ_LARGEST_RESULT, input_size * LARGEST_RATIO)) {
+		stream.next_out = (uint8_t *)buffer_room(&output, XZ_STEP);
+		stream.avail_out = XZ_STEP;
+		status = stream.next_out ? lzma_code(&stream, LZMA_FINISH) : LZMA_MEM_ERROR;
+		output.size += XZ_STEP - stream.avail_out;
+	}
+	lzma_end(&stream);
+	if (status != LZMA_STREAM_END)
+		buffer_free(&output);
+	*result = (uint8_t *)output.bytes;
+	*size = output.size;
+	return status == LZMA_MEM_ERROR ? error_no_memory() : NULL;
+}

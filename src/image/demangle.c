@@ -1,0 +1,99 @@
+#include "image/demangle.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+#include "base/text.h"
+
+enum {
+	LONGEST_NAME = 8192,
+	LONGEST_RESULT = 65536, /* back-references let a short name double its result again and again */
+	LONGEST_COUNT = 3 /* base-62 digits */
+};
+
+static const char plt_suffix[] = "@plt";
+
+typedef int demangler(const char *name, int options, demangle_callbackref receive, void *context);
+
+struct receiver {
+	struct buffer *out;
+	size_t limit;
+	jmp_buf give_up;
+};
+
+/* libiberty holds heap memory only while it delivers a Unicode identifier, so that is no time to jump. */
+static void receive(const char *text, size_t size, void *context)
+{
+	struct receiver *receiver = context;
+
+	buffer_append(receiver->out, text, size);
+	if ((receiver->out->size > receiver->limit || receiver->out->failed) && size &&
+	    (size == 1 || ispunct((unsigned char)text[0])) && text[0] != '_')
+		longjmp(receiver->give_up, 1);
+}
+
+static bool run(demangler *method, const char *name, struct buffer *out)
+{
+	struct receiver receiver = { .out = out, .limit = out->size + LONGEST_RESULT };
+
+	if (!setjmp(receiver.give_up)) {
+		if (method(name, DMGL_NO_OPTS, receive, &receiver))
+			return true;
+	}
+	out->size = receiver.limit - LONGEST_RESULT;
+	return false;
+}
+
+/*
+ * In Rust's v0 scheme, "FG" or "DG" and a number bind that many lifetimes, and libiberty counts through
+ * them even where it prints nothing. The same letters also occur in identifiers and hashes. Changing the G
+ * tells the two apart: only a real binder then fails to parse.
+ */
+static bool binds_too_many(char *name, struct buffer *out)
+{
+	char *changed[8];
+	size_t count = 0, size = out->size;
+
+	for (char *at = name + 2; (at = strchr(at, 'G')); at++) {
+		size_t digits = 0;
+
+		while (isalnum((unsigned char)at[digits + 1]))
+			digits++;
+		if ((at[-1] != 'F' && at[-1] != 'D') || digits <= LONGEST_COUNT || at[digits + 1] != '_')
+			continue;
+		if (count == ARRAY_SIZE(changed))
+			return true;
+		changed[count++] = at;
+		*at = 'J';
+	}
+
+	bool refused = count && !run(rust_demangle_callback, name, out);
+
+	out->size = size;
+	while (count)
+		*changed[--count] = 'G';
+	return refused;
+}
+
+bool demangle(const char *name, struct buffer *out)
+{
+	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R' && !text_starts_with(name, "_GLOBAL_")))
+		return false;
+
+	/* What follows an @ is a symbol version, which perf drops, or the mark of a stub, which it keeps. */
+	size_t length = strcspn(name, "@");
+	char bare[LONGEST_NAME];
+
+	if (length >= sizeof(bare))
+		return false;
+	memcpy(bare, name, length);
+	bare[length] = '\0';
+	if (bare[1] == 'R' && binds_too_many(bare, out))
+		return false;
+	if (!run(rust_demangle_callback, bare, out) && !run(cplus_demangle_v3_callback, bare, out))
+		return false;
+	if (text_ends_with(name, plt_suffix))
+		buffer_string(out, plt_suffix);
+	return true;
+}

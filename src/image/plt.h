@@ -1,0 +1,34 @@
+/*
+ * Names for PLT stubs, which no symbol table lists. The order of stubs need not be that of the relocations,
+ * so each stub is decoded:
+ *
+ *	stub --(its indirect jump)--> GOT slot --(relocation)--> dynamic symbol, or an IFUNC's resolver
+ *
+ * What is left of a PLT section, such as the lazy binder's entry, takes the section's name.
+ */
+#pragma once
+
+#include "image/elf_file.h"
+#include "image/symbol_table.h"
+
+struct plt_slot {
+	uint64_t address;
+	uint64_t resolver; /* if there is no symbol */
+	uint32_t symbol;
+};
+
+/* Zeroed, it is ready. */
+struct plt {
+	struct elf_file *file;
+	struct symbol_table *functions;
+	VECTOR(struct plt_slot) slots;
+	struct symbol_table stubs;
+};
+
+bool plt_holds(const struct elf_file *file, uint64_t address);
+
+/* `functions` names the resolvers. It and `file` are the same in every call. */
+MUST_USE struct error *plt_find(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
+				uint64_t address, const struct image_symbol **symbol);
+
+void plt_free(struct plt *plt);

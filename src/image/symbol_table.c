@@ -1,0 +1,180 @@
+#include "image/symbol_table.h"
+
+#include "image/demangle.h"
+#include "image/sort.h"
+
+enum {
+	DEEPEST_NESTING = 64
+};
+
+static uint64_t end_of(const struct symbol_entry *entry)
+{
+	return saturating_add(entry->start, entry->size);
+}
+
+/* The nearest sized entry that holds `address`, from `index` outwards. */
+static uint32_t holder(const struct symbol_entry *entries, uint32_t index, uint64_t address)
+{
+	for (unsigned depth = 0; index != NO_ID && depth < DEEPEST_NESTING; depth++) {
+		if (!entries[index].unsized && address < end_of(&entries[index]))
+			return index;
+		index = entries[index].enclosing;
+	}
+	return NO_ID;
+}
+
+/* Links each entry to what encloses it, and drops the labels inside functions. */
+static void link_nested(struct symbol_table *table)
+{
+	struct symbol_entry *entries = table->entries.items;
+	uint32_t kept = 0;
+
+	for (size_t i = 0; i < table->entries.count; i++) {
+		struct symbol_entry entry = entries[i];
+
+		entry.enclosing = holder(entries, kept ? kept - 1 : NO_ID, entry.start);
+		if (entry.unsized && entry.enclosing != NO_ID) {
+			const struct symbol_entry *outer = &entries[entry.enclosing];
+
+			if (entry.label && !outer->label)
+				continue;
+			entry.size = min_u64(entry.size, end_of(outer) - entry.start);
+		}
+		entries[kept++] = entry;
+	}
+	table->entries.count = kept;
+}
+
+struct error *symbol_table_finish(struct symbol_table *table, symbol_namer *namer, void *owner)
+{
+	table->namer = namer;
+	table->owner = owner;
+	TRY_ALLOC(table->entries.count < NO_ID && vector_sort_by_key(&table->entries));
+	link_nested(table);
+	table->chosen = calloc(table->entries.count + 1, sizeof(struct image_symbol *));
+	TRY_ALLOC(table->chosen);
+	return NULL;
+}
+
+/* What perf weighs among aliases, weightiest first. More is better in each. */
+enum {
+	MERIT_HAS_EXTENT,
+	MERIT_HAS_TYPE,
+	MERIT_BINDING,
+	MERIT_FEW_UNDERSCORES,
+	MERIT_LENGTH,
+	MERIT_COUNT
+};
+
+struct candidate {
+	const char *name;
+	int64_t merits[MERIT_COUNT];
+};
+
+/* perf compares names as it shows them. */
+static struct error *weigh_name(struct candidate *candidate)
+{
+	CLEANUP(buffer_free) struct buffer readable = { 0 };
+	const char *shown = demangle(candidate->name, &readable) ? buffer_text(&readable) : candidate->name;
+
+	TRY_ALLOC(!readable.failed);
+	candidate->merits[MERIT_FEW_UNDERSCORES] = -(int64_t)strspn(shown, "_");
+	candidate->merits[MERIT_LENGTH] = (int64_t)strlen(shown);
+	return NULL;
+}
+
+static bool is_better(const struct candidate *a, const struct candidate *b)
+{
+	for (size_t i = 0; i < MERIT_COUNT; i++)
+		if (a->merits[i] != b->merits[i])
+			return a->merits[i] > b->merits[i];
+	return false;
+}
+
+/* Chooses among the entries from `first` to `last`, which start at one address. */
+static struct error *choose_name(struct symbol_table *table, size_t first, size_t last, const char **name)
+{
+	struct candidate best = { 0 };
+
+	for (size_t i = first; i <= last; i++) {
+		const struct symbol_entry *entry = &table->entries.items[i];
+		/* perf stretches an unsized symbol to the next, which gives only the last alias an extent. */
+		struct candidate next = { .merits = { !entry->unsized || i == last, !entry->label,
+						      entry->binding } };
+
+		TRY(table->namer(table->owner, entry, &next.name));
+		if (!next.name || !next.name[0])
+			continue;
+		if (first != last)
+			TRY(weigh_name(&next));
+		if (!best.name || is_better(&next, &best))
+			best = next;
+	}
+	*name = best.name;
+	return NULL;
+}
+
+static struct error *resolve(struct symbol_table *table, size_t last)
+{
+	const struct symbol_entry *entries = table->entries.items;
+	uint64_t start = entries[last].start, end = start;
+	size_t first = last + 1;
+
+	for (; first && entries[first - 1].start == start; first--)
+		if (!entries[first - 1].unsized)
+			end = max_u64(end, end_of(&entries[first - 1]));
+	if (end == start) {
+		end = end_of(&entries[last]);
+		if (last + 1 < table->entries.count)
+			end = min_u64(end, entries[last + 1].start);
+	}
+
+	struct image_symbol *symbol = arena_alloc(&table->arena, sizeof(*symbol));
+
+	TRY_ALLOC(symbol);
+	*symbol = (struct image_symbol){ start + table->bias, end + table->bias };
+	TRY(choose_name(table, first, last, &symbol->name));
+	table->chosen[last] = symbol;
+	return NULL;
+}
+
+/* The symbol whose last alias is at `index`, if it holds `address`. */
+static struct error *find_from(struct symbol_table *table, size_t index, uint64_t address,
+			       const struct image_symbol **symbol)
+{
+	if (!table->chosen[index])
+		TRY(resolve(table, index));
+
+	const struct image_symbol *found = table->chosen[index];
+
+	*symbol = found->name && address - found->start < found->end - found->start ? found : NULL;
+	return NULL;
+}
+
+struct error *symbol_table_find(struct symbol_table *table, uint64_t address,
+				const struct image_symbol **symbol)
+{
+	size_t count = table->chosen ? vector_count_up_to(&table->entries, address - table->bias) : 0;
+
+	*symbol = NULL;
+	if (!count)
+		return NULL;
+	TRY(find_from(table, count - 1, address, symbol));
+	if (*symbol)
+		return NULL;
+
+	uint32_t outer = holder(table->entries.items, count - 1, address - table->bias);
+
+	if (outer == NO_ID)
+		return NULL;
+	count = vector_count_up_to(&table->entries, table->entries.items[outer].start);
+	return find_from(table, count - 1, address, symbol);
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	vector_free(&table->entries);
+	free(table->chosen);
+	arena_free(&table->arena);
+	*table = (struct symbol_table){ 0 };
+}

@@ -1,0 +1,1 @@
+executable('image_probe', 'image_probe.c', dependencies: internal)
