@@ -54,6 +54,10 @@ static bool names_code(struct elf_file *file, const struct elf_section *strings,
 	case STT_OBJECT:
 		return true;
 	case STT_NOTYPE:
+		/* Hidden labels are what tools such as annobin leave behind. */
+		if (!symbol->size && (ELF64_ST_VISIBILITY(symbol->other) == STV_HIDDEN ||
+				      ELF64_ST_VISIBILITY(symbol->other) == STV_INTERNAL))
+			return false;
 		return !is_marker(file, strings, symbol->name);
 	default:
 		return false;
@@ -71,7 +75,9 @@ static struct symbol_entry make_entry(const struct elf_file *file, const struct 
 			   : binding == STB_WEAK ? BINDING_WEAK
 						 : BINDING_LOCAL,
 		.unsized = !symbol->size,
-		.label = type == STT_NOTYPE,
+		.kind = type == STT_NOTYPE	? SYMBOL_LABEL
+			: type == STT_GNU_IFUNC ? SYMBOL_INDIRECT
+						: SYMBOL_PLAIN,
 	};
 
 	if (file->machine == EM_ARM && (type == STT_FUNC || type == STT_GNU_IFUNC))

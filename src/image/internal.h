@@ -25,6 +25,7 @@ struct image {
 	struct elf_symbols symbols;
 	struct buffer kallsyms;
 	struct plt plt;
+	struct source_index *source; /* NULL until first asked for */
 };
 
 /* locate.c */
@@ -72,6 +73,11 @@ MUST_USE struct error *image_read_loads(struct image *image);
 
 MUST_USE struct error *image_locate_kernel(struct image *image);
 MUST_USE struct error *image_load_kernel_symbols(struct image *image);
+
+/* source.c */
+
+/* Accepts NULL. */
+void source_index_free(struct source_index *index);
 
 /* image.c */
 

@@ -3,6 +3,14 @@ core_sources += files(
   'debug_file.c',
   'decompress.c',
   'demangle.c',
+  'dwarf/companions.c',
+  'dwarf/entry.c',
+  'dwarf/file.c',
+  'dwarf/functions.c',
+  'dwarf/lines.c',
+  'dwarf/range_index.c',
+  'dwarf/ranges.c',
+  'dwarf/unit.c',
   'elf_file.c',
   'elf_symbols.c',
   'image.c',
@@ -12,6 +20,7 @@ core_sources += files(
   'plt.c',
   'segments.c',
   'sort.c',
+  'source.c',
   'symbol_table.c',
 )
 core_dependencies += [

@@ -154,13 +154,8 @@ static struct error *target_name(struct plt *plt, const struct plt_slot *slot, c
 {
 	struct elf_file *file = plt->file;
 
-	if (!slot->symbol) {
-		const struct image_symbol *resolver;
-
-		TRY(symbol_table_find(plt->functions, slot->resolver, &resolver));
-		*name = resolver && resolver->start == slot->resolver ? resolver->name : NULL;
-		return NULL;
-	}
+	if (!slot->symbol)
+		return symbol_table_indirect_name(plt->functions, slot->resolver, name);
 
 	const struct elf_section *symbols = elf_section_of_type(file, SHT_DYNSYM);
 	size_t size = elf_symbol_size(file);

@@ -36,7 +36,7 @@ static void link_nested(struct symbol_table *table)
 		if (entry.unsized && entry.enclosing != NO_ID) {
 			const struct symbol_entry *outer = &entries[entry.enclosing];
 
-			if (entry.label && !outer->label)
+			if (entry.kind == SYMBOL_LABEL && outer->kind != SYMBOL_LABEL)
 				continue;
 			entry.size = min_u64(entry.size, end_of(outer) - entry.start);
 		}
@@ -92,16 +92,19 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 }
 
 /* Chooses among the entries from `first` to `last`, which start at one address. */
-static struct error *choose_name(struct symbol_table *table, size_t first, size_t last, const char **name)
+static struct error *choose_name(struct symbol_table *table, size_t first, size_t last, bool only_indirect,
+				 const char **name)
 {
 	struct candidate best = { 0 };
 
 	for (size_t i = first; i <= last; i++) {
 		const struct symbol_entry *entry = &table->entries.items[i];
 		/* perf stretches an unsized symbol to the next, which gives only the last alias an extent. */
-		struct candidate next = { .merits = { !entry->unsized || i == last, !entry->label,
-						      entry->binding } };
+		struct candidate next = { .merits = { !entry->unsized || i == last,
+						      entry->kind != SYMBOL_LABEL, entry->binding } };
 
+		if (only_indirect && entry->kind != SYMBOL_INDIRECT)
+			continue;
 		TRY(table->namer(table->owner, entry, &next.name));
 		if (!next.name || !next.name[0])
 			continue;
@@ -133,7 +136,7 @@ static struct error *resolve(struct symbol_table *table, size_t last)
 
 	TRY_ALLOC(symbol);
 	*symbol = (struct image_symbol){ start + table->bias, end + table->bias };
-	TRY(choose_name(table, first, last, &symbol->name));
+	TRY(choose_name(table, first, last, false, &symbol->name));
 	table->chosen[last] = symbol;
 	return NULL;
 }
@@ -169,6 +172,16 @@ struct error *symbol_table_find(struct symbol_table *table, uint64_t address,
 		return NULL;
 	count = vector_count_up_to(&table->entries, table->entries.items[outer].start);
 	return find_from(table, count - 1, address, symbol);
+}
+
+struct error *symbol_table_indirect_name(struct symbol_table *table, uint64_t address, const char **name)
+{
+	size_t end = table->chosen ? vector_count_up_to(&table->entries, address) : 0, first = end;
+
+	while (first && table->entries.items[first - 1].start == address)
+		first--;
+	*name = NULL;
+	return first < end ? choose_name(table, first, end - 1, true, name) : NULL;
 }
 
 void symbol_table_free(struct symbol_table *table)

@@ -18,6 +18,12 @@ enum symbol_binding {
 	BINDING_GLOBAL
 };
 
+enum symbol_kind {
+	SYMBOL_PLAIN,
+	SYMBOL_LABEL, /* it has no type, so it need not start a function */
+	SYMBOL_INDIRECT /* an IFUNC: the name of what the code at its address resolves to */
+};
+
 struct symbol_entry {
 	uint64_t start;
 	uint32_t size; /* if `unsized`, the most that it can be */
@@ -25,7 +31,7 @@ struct symbol_entry {
 	uint8_t source;
 	uint8_t binding;
 	bool unsized;
-	bool label; /* it has no type, so it need not start a function */
+	uint8_t kind;
 	uint32_t enclosing; /* set by the table: the nearest earlier sized entry that holds `start` */
 };
 
@@ -47,6 +53,10 @@ MUST_USE struct error *symbol_table_finish(struct symbol_table *table, symbol_na
 /* Sets `*symbol` to NULL where there is none, as everywhere in a table that was never finished. */
 MUST_USE struct error *symbol_table_find(struct symbol_table *table, uint64_t address,
 					 const struct image_symbol **symbol);
+
+/* Sets `*name` to that of the IFUNC whose resolver starts at `address`, or to NULL. */
+MUST_USE struct error *symbol_table_indirect_name(struct symbol_table *table, uint64_t address,
+						  const char **name);
 
 /* Leaves the table zeroed. */
 void symbol_table_free(struct symbol_table *table);

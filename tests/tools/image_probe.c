@@ -5,6 +5,8 @@
  *	status		no input; the status, whether symbols are full, and the problem
  *	symbol		an ELF address; its symbol's start, end, name and demangled name, or "-"
  *	offset		a file offset; the same
+ *	lines		an ELF address; the function, file and line of each frame, innermost first
+ *	inlines		the same, without asking for lines
  *	code		an ELF address; 16 bytes of code in hex
  *	unwind		no input; the address and size of each unwind section
  *	demangle	a name; the name as shown
@@ -15,6 +17,7 @@
 #include "base/text.h"
 #include "image/code.h"
 #include "image/demangle.h"
+#include "image/source.h"
 
 static void check(struct error *error)
 {
@@ -119,6 +122,22 @@ static void answer_symbol(struct image *image, struct elf_address address, struc
 	append_shown(symbol->name, out);
 }
 
+static void answer_source(struct image *image, struct elf_address address, bool with_lines,
+			  struct buffer *out)
+{
+	CLEANUP(vector_cleanup) source_frames frames = { 0 };
+
+	check(image_source_at(image, address, with_lines, &frames));
+	vector_for_each(frame, &frames) {
+		text_append(out, frame->function ?: "??");
+		buffer_char(out, '\t');
+		text_append(out, frame->file ?: "??");
+		buffer_char(out, '\t');
+		buffer_unsigned(out, frame->line);
+		buffer_char(out, '\t');
+	}
+}
+
 static void answer(struct image *image, const char *query, const char *line, struct buffer *out)
 {
 	struct elf_address address = ELF_ADDRESS(strtoull(line, NULL, 16));
@@ -126,6 +145,8 @@ static void answer(struct image *image, const char *query, const char *line, str
 
 	if (!strcmp(query, "demangle"))
 		append_shown(line, out);
+	else if (!strcmp(query, "lines") || !strcmp(query, "inlines"))
+		answer_source(image, address, query[0] == 'l', out);
 	else if (!strcmp(query, "code"))
 		buffer_hex_bytes(out, code, image_read_code(image, address, code, sizeof(code)));
 	else if (!strcmp(query, "symbol") || image_address_of(image, FILE_OFFSET(address.value), &address))

@@ -1,0 +1,138 @@
+#include "image/dwarf/companions.h"
+
+#include <limits.h>
+
+#include "base/text.h"
+
+static void note(struct dwarf_context *context, struct error *error)
+{
+	dwarf_allocated(context, !error);
+	error_destroy(error);
+}
+
+/* Sets `folder` to where `elf` really lies, with a final slash. */
+static void folder_of(const struct elf_file *elf, char folder[PATH_MAX])
+{
+	if (!elf->contents.path || !realpath(elf->contents.path, folder))
+		folder[0] = '\0';
+	folder[path_last_part(folder) - folder] = '\0';
+}
+
+/* Reads .gnu_debugaltlink, or DWARF 5's .debug_sup. A supplement has the latter too, with no name. */
+static struct build_id read_link(struct dwarf_context *context, struct elf_file *elf, const char **name)
+{
+	struct elf_section *standard = elf_section_named(elf, ".debug_sup");
+
+	note(context, elf_section_unpack(elf, standard));
+
+	struct cursor link =
+		elf_section_all(elf, standard ? standard : elf_section_named(elf, ".gnu_debugaltlink"));
+
+	if (standard)
+		cursor_bytes(&link, 3); /* the version, and whether this is the supplement */
+	*name = cursor_string(&link);
+	if (standard)
+		link = cursor_split(&link, cursor_uleb128(&link));
+	return build_id_from(link.at, link.left);
+}
+
+static struct elf_file *try_supplement(struct dwarf_context *context, const struct build_id *id,
+				       const char *folder, const char *name)
+{
+	struct elf_file *elf = NULL;
+
+	note(context, image_try_path(&elf, NULL, "%s%s", folder, name));
+	if (!elf)
+		return NULL;
+
+	struct build_id own = elf->build_id.size ? elf->build_id : read_link(context, elf, &name);
+
+	if (build_id_equal(id, &own))
+		return elf;
+	elf_file_close(elf);
+	return NULL;
+}
+
+void dwarf_open_supplement(const struct image *image, struct dwarf_file *file)
+{
+	const char *name;
+	struct build_id id = read_link(file->context, file->elf, &name);
+	char folder[PATH_MAX];
+
+	if (!id.size)
+		return;
+	folder_of(file->elf, folder);
+
+	struct elf_file *elf =
+		try_supplement(file->context, &id, name[0] == '/' ? image_root(image) : folder, name);
+
+	if (!elf)
+		elf = try_supplement(file->context, &id, folder, path_last_part(name));
+	if (!elf)
+		elf = try_supplement(file->context, &id, "", name);
+	note(file->context, image_try_debug_id(image, &elf, &id));
+	file->supplement = elf ? dwarf_file_new(file->context, elf, "") : NULL;
+	if (!file->supplement)
+		elf_file_close(elf);
+}
+
+static struct dwarf_unit *find_split(struct dwarf_file *file, const struct dwarf_unit *skeleton)
+{
+	uint64_t start;
+
+	for (size_t i = 0; dwarf_unit_start(file, i, &start); i++) {
+		struct dwarf_unit *unit = dwarf_unit_at(file, start);
+
+		if (unit && unit->split_id == skeleton->split_id) {
+			unit->skeleton = skeleton;
+			return unit;
+		}
+	}
+	return NULL;
+}
+
+static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const char *root, const char *folder,
+				    const char *name)
+{
+	struct dwarf_context *context = skeleton->file->context;
+	struct elf_file *elf = NULL;
+
+	note(context, image_try_path(&elf, NULL, "%s%s%s%s", root, folder, folder[0] ? "/" : "", name));
+
+	struct dwarf_file *file = elf ? dwarf_file_new(context, elf, ".dwo") : NULL;
+
+	if (!file) {
+		elf_file_close(elf);
+		return NULL;
+	}
+
+	struct dwarf_unit *unit = find_split(file, skeleton);
+
+	if (!unit)
+		dwarf_close_companion(file);
+	return unit;
+}
+
+struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwarf_unit *skeleton)
+{
+	const char *name = skeleton->split_name;
+	const char *compiled_in = name[0] == '/' || !skeleton->folder ? "" : skeleton->folder;
+	char beside[PATH_MAX];
+
+	folder_of(image->file, beside);
+
+	struct dwarf_unit *unit = try_split(skeleton, image_root(image), compiled_in, name);
+
+	if (!unit && image->search.symfs)
+		unit = try_split(skeleton, "", compiled_in, name);
+	if (!unit)
+		unit = try_split(skeleton, beside, "", name);
+	return unit ? unit : try_split(skeleton, beside, "", path_last_part(name));
+}
+
+void dwarf_close_companion(struct dwarf_file *file)
+{
+	dwarf_units_free(file);
+	if (file)
+		elf_file_close(file->elf);
+}

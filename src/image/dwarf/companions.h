@@ -1,0 +1,14 @@
+/* The other files that DWARF can point into. Each is checked against the id that points at it. */
+#pragma once
+
+#include "image/dwarf/unit.h"
+#include "image/internal.h"
+
+/* Sets `file->supplement` to what dwz split off, if anything, and if it can be found. */
+void dwarf_open_supplement(const struct image *image, struct dwarf_file *file);
+
+/* The unit in a .dwo file that `skeleton` stands for, or NULL. */
+struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwarf_unit *skeleton);
+
+/* Closes a supplement or a split unit's file. Accepts NULL. */
+void dwarf_close_companion(struct dwarf_file *file);

@@ -1,0 +1,137 @@
+#include "image/dwarf/entry.h"
+
+enum {
+	MOST_FIELDS = 255
+};
+
+struct dwarf_field {
+	uint16_t form;
+	uint8_t attribute;
+	uint32_t constant; /* for DW_FORM_implicit_const */
+};
+
+struct dwarf_abbreviation {
+	uint64_t code;
+	uint32_t first_field;
+	uint16_t tag;
+	uint8_t field_count;
+	bool has_children;
+};
+
+static enum dwarf_attribute attribute_of(uint64_t name)
+{
+	static const uint8_t standard[] = {
+		[DW_AT_sibling] = ATTRIBUTE_SIBLING,
+		[DW_AT_name] = ATTRIBUTE_NAME,
+		[DW_AT_linkage_name] = ATTRIBUTE_LINKAGE_NAME,
+		[DW_AT_abstract_origin] = ATTRIBUTE_ABSTRACT_ORIGIN,
+		[DW_AT_specification] = ATTRIBUTE_SPECIFICATION,
+		[DW_AT_low_pc] = ATTRIBUTE_LOW_PC,
+		[DW_AT_high_pc] = ATTRIBUTE_HIGH_PC,
+		[DW_AT_ranges] = ATTRIBUTE_RANGES,
+		[DW_AT_call_file] = ATTRIBUTE_CALL_FILE,
+		[DW_AT_call_line] = ATTRIBUTE_CALL_LINE,
+		[DW_AT_stmt_list] = ATTRIBUTE_STMT_LIST,
+		[DW_AT_comp_dir] = ATTRIBUTE_COMP_DIR,
+		[DW_AT_str_offsets_base] = ATTRIBUTE_STR_OFFSETS_BASE,
+		[DW_AT_addr_base] = ATTRIBUTE_ADDR_BASE,
+		[DW_AT_rnglists_base] = ATTRIBUTE_RNGLISTS_BASE,
+		[DW_AT_dwo_name] = ATTRIBUTE_DWO_NAME,
+	};
+
+	switch (name) {
+	case DW_AT_MIPS_linkage_name:
+		return ATTRIBUTE_LINKAGE_NAME;
+	case DW_AT_GNU_addr_base:
+		return ATTRIBUTE_ADDR_BASE;
+	case DW_AT_GNU_ranges_base:
+		return ATTRIBUTE_RANGES_BASE;
+	case DW_AT_GNU_dwo_name:
+		return ATTRIBUTE_DWO_NAME;
+	case DW_AT_GNU_dwo_id:
+		return ATTRIBUTE_DWO_ID;
+	default:
+		return name < ARRAY_SIZE(standard) ? standard[name] : ATTRIBUTE_IGNORED;
+	}
+}
+
+static bool parse_next(struct dwarf_context *context, struct dwarf_abbreviations *table)
+{
+	struct cursor *cursor = &table->unread;
+	struct dwarf_abbreviation next = { .code = cursor_uleb128(cursor),
+					   .first_field = table->fields.count };
+
+	next.tag = cursor_uleb128(cursor);
+	next.has_children = cursor_u8(cursor);
+	while (next.code && next.tag && next.field_count < MOST_FIELDS && dwarf_spend(context, 1)) {
+		uint64_t name = cursor_uleb128(cursor), form = cursor_uleb128(cursor);
+		struct dwarf_field field = { min_u64(form, UINT16_MAX), attribute_of(name),
+					     form == DW_FORM_implicit_const ? cursor_sleb128(cursor) : 0 };
+
+		if (!name && !form && !cursor->overrun)
+			return dwarf_allocated(context, vector_push(&table->parsed, next));
+		if (cursor->overrun || !dwarf_allocated(context, vector_push(&table->fields, field)))
+			break;
+		next.field_count++;
+	}
+	cursor_fail(cursor);
+	return false;
+}
+
+/* For a code that lies ahead, or in a table that does not number them 1, 2, 3 as compilers do. */
+static const struct dwarf_abbreviation *search(struct dwarf_context *context,
+					       struct dwarf_abbreviations *table, uint64_t code)
+{
+	if (!dwarf_spend(context, table->parsed.count / 64))
+		return NULL;
+	vector_for_each(abbreviation, &table->parsed)
+		if (abbreviation->code == code)
+			return abbreviation;
+	while (parse_next(context, table))
+		if (vector_last(&table->parsed)->code == code)
+			return vector_last(&table->parsed);
+	return NULL;
+}
+
+bool dwarf_read_entry(struct dwarf_context *context, struct dwarf_abbreviations *abbreviations,
+		      struct dwarf_encoding encoding, struct cursor *cursor, struct dwarf_entry *entry)
+{
+	uint64_t code = cursor_uleb128(cursor);
+
+	entry->tag = entry->present = 0;
+	entry->has_children = false;
+	if (!code)
+		return !cursor->overrun;
+
+	const struct dwarf_abbreviation *abbreviation =
+		code <= abbreviations->parsed.count && abbreviations->parsed.items[code - 1].code == code
+			? &abbreviations->parsed.items[code - 1]
+			: search(context, abbreviations, code);
+
+	if (!abbreviation)
+		return false;
+
+	struct cursor bytes = *cursor; /* a copy, which the compiler can keep in registers */
+	uint32_t present = 0;
+
+	for (size_t i = 0; i < abbreviation->field_count; i++) {
+		struct dwarf_field field = abbreviations->fields.items[abbreviation->first_field + i];
+		struct dwarf_value value = dwarf_read_value(&bytes, field.form, encoding);
+
+		if (field.form == DW_FORM_implicit_const)
+			value.number = field.constant;
+		entry->values[field.attribute] = value;
+		present |= 1U << field.attribute;
+	}
+	*cursor = bytes;
+	entry->tag = abbreviation->tag;
+	entry->has_children = abbreviation->has_children;
+	entry->present = present;
+	return !cursor->overrun;
+}
+
+void dwarf_abbreviations_free(struct dwarf_abbreviations *abbreviations)
+{
+	vector_free(&abbreviations->parsed);
+	vector_free(&abbreviations->fields);
+}

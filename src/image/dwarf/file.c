@@ -1,0 +1,73 @@
+#include "image/dwarf/file.h"
+
+#include <stdio.h>
+
+enum {
+	STEPS_PER_BYTE = 4
+};
+
+static void earn(struct dwarf_context *context, const struct elf_section *section, uint64_t most)
+{
+	if (section && !section->compressed)
+		context->budget += STEPS_PER_BYTE * min_u64(section->size, most);
+}
+
+struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file *elf, const char *suffix)
+{
+	static const char *const names[DWARF_SECTION_COUNT] = {
+		[DWARF_INFO] = "info",	   [DWARF_ABBREV] = "abbrev",
+		[DWARF_ADDR] = "addr",	   [DWARF_ARANGES] = "aranges",
+		[DWARF_LINE] = "line",	   [DWARF_LINE_STR] = "line_str",
+		[DWARF_RANGES] = "ranges", [DWARF_RNGLISTS] = "rnglists",
+		[DWARF_STR] = "str",	   [DWARF_STR_OFFSETS] = "str_offsets",
+	};
+	struct dwarf_file *file = arena_zero(&context->arena, 1, sizeof(*file));
+
+	if (!dwarf_allocated(context, file))
+		return NULL;
+	file->context = context;
+	file->elf = elf;
+	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), ".debug_%s%s", names[i], suffix);
+		file->sections[i] = elf_section_named(elf, name);
+		earn(context, file->sections[i], elf->contents.size);
+	}
+	return file;
+}
+
+static struct elf_section *unpacked(struct dwarf_file *file, enum dwarf_section which)
+{
+	struct elf_section *section = file->sections[which];
+
+	if (UNLIKELY(section && section->compressed)) {
+		struct error *error = elf_section_unpack(file->elf, section);
+
+		if (!dwarf_allocated(file->context, !error))
+			file->sections[which] = NULL;
+		error_destroy(error);
+		earn(file->context, section, UINT64_MAX);
+	}
+	return file->sections[which];
+}
+
+uint64_t dwarf_section_size(struct dwarf_file *file, enum dwarf_section which)
+{
+	const struct elf_section *section = unpacked(file, which);
+
+	return section ? section->size : 0;
+}
+
+const char *dwarf_section_string(struct dwarf_file *file, enum dwarf_section which, uint64_t offset)
+{
+	return file ? elf_section_string(file->elf, unpacked(file, which), offset) : NULL;
+}
+
+struct cursor dwarf_window(struct dwarf_file *file, enum dwarf_section which, uint64_t offset, uint64_t size)
+{
+	uint64_t total = dwarf_section_size(file, which);
+
+	return elf_section_range(file->elf, file->sections[which], offset,
+				 offset < total ? min_u64(size, total - offset) : 1);
+}

@@ -1,0 +1,237 @@
+#include "image/dwarf/unit.h"
+
+#include "image/sort.h"
+
+enum {
+	LONGEST_HEADER = 40,
+	USUAL_ENTRY_LIMIT = 512
+};
+
+struct cursor dwarf_unit_bytes(const struct dwarf_unit *unit, uint64_t offset)
+{
+	return dwarf_window(unit->file, DWARF_INFO, offset, offset < unit->end ? unit->end - offset : 0);
+}
+
+bool dwarf_entry_at(struct dwarf_place place, struct dwarf_entry *entry)
+{
+	struct dwarf_unit *unit = place.unit;
+
+	if (!unit || place.offset < unit->root || place.offset >= unit->end)
+		return false;
+
+	struct cursor bytes = dwarf_window(unit->file, DWARF_INFO, place.offset,
+					   min_u64(USUAL_ENTRY_LIMIT, unit->end - place.offset));
+
+	if (dwarf_next_entry(unit, &bytes, entry))
+		return true;
+	bytes = dwarf_unit_bytes(unit, place.offset);
+	return dwarf_spend(unit->file->context, bytes.left / USUAL_ENTRY_LIMIT) &&
+	       dwarf_next_entry(unit, &bytes, entry);
+}
+
+static bool read_header(struct dwarf_unit *unit)
+{
+	struct cursor header = dwarf_window(unit->file, DWARF_INFO, unit->start, LONGEST_HEADER);
+	struct dwarf_encoding *encoding = &unit->encoding;
+	uint64_t header_end = unit->start + header.left;
+	uint64_t length = dwarf_length(&header, &encoding->offset_size);
+
+	unit->end = saturating_add(header_end - header.left, length);
+	encoding->version = cursor_u16(&header);
+	if (encoding->version >= 5) {
+		uint8_t type = cursor_u8(&header);
+
+		encoding->address_size = cursor_u8(&header);
+		unit->abbreviations_offset = dwarf_number(&header, encoding->offset_size);
+		if (type == DW_UT_skeleton || type == DW_UT_split_compile)
+			unit->split_id = cursor_u64(&header);
+		else if (type != DW_UT_compile && type != DW_UT_partial)
+			return false;
+	} else {
+		unit->abbreviations_offset = dwarf_number(&header, encoding->offset_size);
+		encoding->address_size = cursor_u8(&header);
+	}
+	unit->root = header_end - header.left;
+	return !header.overrun && encoding->version >= 2 && encoding->version <= 5 &&
+	       (encoding->address_size == 4 || encoding->address_size == 8) &&
+	       unit->end <= dwarf_section_size(unit->file, DWARF_INFO);
+}
+
+static bool read_root(struct dwarf_unit *unit)
+{
+	struct dwarf_entry root;
+
+	if (!dwarf_entry_at((struct dwarf_place){ unit, unit->root }, &root))
+		return false;
+
+	/* A split unit names no bases: its tables start right after their headers. */
+	uint64_t length_size = unit->encoding.offset_size == 8 ? 12 : 4;
+
+	unit->strings_base = dwarf_get(&root, ATTRIBUTE_STR_OFFSETS_BASE).number;
+	unit->range_lists_base = dwarf_get(&root, ATTRIBUTE_RNGLISTS_BASE).number ?: length_size + 8;
+	if (!unit->strings_base && unit->encoding.version >= 5)
+		unit->strings_base = length_size + 4;
+	unit->addresses_base = dwarf_get(&root, ATTRIBUTE_ADDR_BASE).number;
+	unit->split_ranges_base = dwarf_get(&root, ATTRIBUTE_RANGES_BASE).number;
+
+	unit->tag = root.tag;
+	unit->base_address = dwarf_address(unit, dwarf_get(&root, ATTRIBUTE_LOW_PC));
+	unit->has_lines = dwarf_has(&root, ATTRIBUTE_STMT_LIST);
+	unit->line_offset = dwarf_get(&root, ATTRIBUTE_STMT_LIST).number;
+	unit->folder = dwarf_string(unit, dwarf_get(&root, ATTRIBUTE_COMP_DIR));
+	unit->split_name = dwarf_string(unit, dwarf_get(&root, ATTRIBUTE_DWO_NAME));
+	if (dwarf_has(&root, ATTRIBUTE_DWO_ID))
+		unit->split_id = root.values[ATTRIBUTE_DWO_ID].number;
+	return true;
+}
+
+/* After dwz or link-time optimisation, thousands of units share one table. */
+static bool find_abbreviations(struct dwarf_unit *unit, uint32_t id)
+{
+	struct dwarf_file *file = unit->file;
+	uint64_t hash = hash_u64(unit->abbreviations_offset);
+
+	id_table_for_each_match(probe, &file->units_by_abbreviations, hash)
+		if (file->units.items[probe.id]->abbreviations_offset == unit->abbreviations_offset) {
+			unit->abbreviations = file->units.items[probe.id]->abbreviations;
+			return true;
+		}
+	unit->abbreviations = &unit->own_abbreviations;
+	unit->own_abbreviations.unread =
+		dwarf_window(file, DWARF_ABBREV, unit->abbreviations_offset, UINT64_MAX);
+	return dwarf_allocated(file->context, id_table_insert(&file->units_by_abbreviations, hash, id));
+}
+
+struct dwarf_unit *dwarf_unit_at(struct dwarf_file *file, uint64_t start)
+{
+	uint64_t hash = hash_u64(start);
+
+	id_table_for_each_match(probe, &file->units_by_offset, hash)
+		if (file->units.items[probe.id]->start == start)
+			return file->units.items[probe.id]->tag ? file->units.items[probe.id] : NULL;
+
+	struct dwarf_unit header = { .file = file, .start = start };
+
+	if (!read_header(&header) || !dwarf_spend(file->context, 16))
+		return NULL;
+
+	struct dwarf_unit *unit = arena_copy(&file->context->arena, &header, sizeof(header));
+	uint32_t id = file->units.count;
+
+	if (!dwarf_allocated(file->context, unit && vector_push(&file->units, unit) &&
+						    id_table_insert(&file->units_by_offset, hash, id)))
+		return NULL;
+	return find_abbreviations(unit, id) && read_root(unit) && unit->tag ? unit : NULL;
+}
+
+static bool find_next_start(struct dwarf_file *file)
+{
+	uint64_t start = file->next_unit_start;
+	struct cursor header = dwarf_window(file, DWARF_INFO, start, 12);
+	uint8_t offset_size;
+	uint64_t length = dwarf_length(&header, &offset_size);
+
+	if (!length || !dwarf_allocated(file->context, vector_push(&file->unit_starts, start)))
+		return false;
+	file->next_unit_start = saturating_add(start + (offset_size == 8 ? 12 : 4), length);
+	return true;
+}
+
+bool dwarf_unit_start(struct dwarf_file *file, size_t index, uint64_t *start)
+{
+	while (index >= file->unit_starts.count)
+		if (!find_next_start(file))
+			return false;
+	*start = file->unit_starts.items[index];
+	return true;
+}
+
+void dwarf_units_free(struct dwarf_file *file)
+{
+	if (!file)
+		return;
+	vector_for_each(unit, &file->units)
+		dwarf_abbreviations_free(&(*unit)->own_abbreviations);
+	vector_free(&file->units);
+	vector_free(&file->unit_starts);
+	id_table_free(&file->units_by_offset);
+	id_table_free(&file->units_by_abbreviations);
+}
+
+static uint64_t table_item(struct dwarf_file *file, enum dwarf_section table, uint64_t base, uint64_t index,
+			   unsigned size, uint64_t otherwise)
+{
+	struct cursor item = dwarf_window(file, table, base + index * size, size);
+	uint64_t value = dwarf_number(&item, size);
+
+	return item.overrun ? otherwise : value;
+}
+
+const char *dwarf_string(const struct dwarf_unit *unit, struct dwarf_value value)
+{
+	switch (value.form) {
+	case DW_FORM_string:
+		return value.string;
+	case DW_FORM_strp:
+		return dwarf_section_string(unit->file, DWARF_STR, value.number);
+	case DW_FORM_line_strp:
+		return dwarf_section_string(unit->file, DWARF_LINE_STR, value.number);
+	case DW_FORM_strp_sup:
+	case DW_FORM_GNU_strp_alt:
+		return dwarf_section_string(unit->file->supplement, DWARF_STR, value.number);
+	case DW_FORM_strx:
+	case DW_FORM_strx1 ... DW_FORM_strx4:
+	case DW_FORM_GNU_str_index:
+		return dwarf_section_string(unit->file, DWARF_STR,
+					    table_item(unit->file, DWARF_STR_OFFSETS, unit->strings_base,
+						       value.number, unit->encoding.offset_size, UINT64_MAX));
+	default:
+		return NULL;
+	}
+}
+
+uint64_t dwarf_address(const struct dwarf_unit *unit, struct dwarf_value value)
+{
+	const struct dwarf_unit *linked = unit->skeleton ? unit->skeleton : unit;
+
+	switch (value.form) {
+	case DW_FORM_addr:
+		return value.number;
+	case DW_FORM_addrx:
+	case DW_FORM_addrx1 ... DW_FORM_addrx4:
+	case DW_FORM_GNU_addr_index:
+		return table_item(linked->file, DWARF_ADDR, linked->addresses_base, value.number,
+				  unit->encoding.address_size, 0);
+	default:
+		return 0;
+	}
+}
+
+static struct dwarf_place place_in(struct dwarf_file *file, uint64_t offset)
+{
+	if (!file)
+		return (struct dwarf_place){ 0 };
+	while (file->next_unit_start <= offset && find_next_start(file))
+		continue;
+
+	size_t count = vector_count_up_to(&file->unit_starts, offset);
+
+	return (struct dwarf_place){ count ? dwarf_unit_at(file, file->unit_starts.items[count - 1]) : NULL,
+				     offset };
+}
+
+struct dwarf_place dwarf_reference(struct dwarf_unit *unit, struct dwarf_value value)
+{
+	switch (value.form) {
+	case DW_FORM_ref1 ... DW_FORM_ref_udata:
+		return (struct dwarf_place){ unit, unit->start + value.number };
+	case DW_FORM_ref_addr:
+		return place_in(unit->file, value.number);
+	case DW_FORM_ref_sup4:
+	case DW_FORM_ref_sup8:
+	case DW_FORM_GNU_ref_alt:
+		return place_in(unit->file->supplement, value.number);
+	default:
+		return (struct dwarf_place){ 0 };
+	}
+}

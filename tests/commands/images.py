@@ -1,0 +1,115 @@
+"""Asks src/image questions through tests/tools/image_probe, and asks binutils, LLVM and perf the same."""
+import os
+import random
+import re
+import struct
+import subprocess
+from collections import namedtuple
+from pathlib import Path
+
+import support
+
+PROBE = support.BUILD / "tests" / "tools" / "image_probe"
+FILE, VDSO, KERNEL, MODULE = range(4)
+
+Symbol = namedtuple("Symbol", "start end name shown")
+Status = namedtuple("Status", "status symbols problem")
+Frame = namedtuple("Frame", "function file line")
+Section = namedtuple("Section", "address offset size flags")
+
+
+def run(*words, **options):
+    result = subprocess.run([str(word) for word in words], capture_output=True, text=True, errors="replace",
+                            env=support.environment("/nonexistent"), timeout=support.TIMEOUT, **options)
+    assert result.returncode == 0, f"{words} ended with status {result.returncode}:\n{result.stderr}"
+    return result.stdout
+
+
+def lines_of(items):
+    return "".join(f"{item:#x}\n" if isinstance(item, int) else f"{item}\n" for item in items)
+
+
+def probe(query, items=(), **settings):
+    """The fields of each line of the answer."""
+    output = run(PROBE, query, *(f"{key}={value}" for key, value in settings.items()), input=lines_of(items))
+    return [line.split("\t") for line in output.split("\n")[:-1]]
+
+
+def status(**settings):
+    return Status(*probe("status", **settings)[0])
+
+
+def symbols(places, query="symbol", **settings):
+    return [None if fields == ["-"] else Symbol(int(fields[0], 16), int(fields[1], 16), *fields[2:])
+            for fields in probe(query, places, **settings)]
+
+
+def names(places, query="symbol", **settings):
+    return [symbol and symbol.name for symbol in symbols(places, query, **settings)]
+
+
+def frames(addresses, query="lines", **settings):
+    return [[Frame(fields[i], fields[i + 1], int(fields[i + 2])) for i in range(0, len(fields) - 1, 3)]
+            for fields in probe(query, addresses, **settings)]
+
+
+def library(name):
+    return Path(run("gcc", f"-print-file-name={name}").strip()).resolve()
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path))[1]
+
+
+def by_build_id(folder, identifier, suffix=""):
+    return Path(folder, ".build-id", identifier[:2], identifier[2:] + suffix)
+
+
+def sections(path):
+    rows = re.findall(r"\] (\S+) +\w+ +(\w{8,16}) (\w{6,}) (\w{6,}) \w\w +([A-Za-z]*)", run("readelf", "-SW", path))
+    return {name: Section(*(int(number, 16) for number in numbers), flags) for name, *numbers, flags in rows}
+
+
+def functions(path, *options):
+    """(address, size, name) of what nm lists as code."""
+    rows = re.findall(r"^(\w+) (?:(\w{8,}) )?[tTWi] (.+)$", run("llvm-nm", "-S", *options, path), re.MULTILINE)
+    return [(int(address, 16), int(size or "0", 16), name) for address, size, name in rows]
+
+
+def address_of(path, wanted):
+    return next(address for address, _, name in functions(path) if name == wanted)
+
+
+def offsets_of(path, addresses):
+    code = [section for section in sections(path).values() if "X" in section.flags]
+    return [next(address - s.address + s.offset for s in code if 0 <= address - s.address < s.size)
+            for address in addresses]
+
+
+def code_addresses(path, count):
+    """Addresses spread over the file's functions, the same ones every time."""
+    spans = [(address, size) for address, size, _ in functions(path) if size]
+    chance = random.Random(1)
+    chosen = chance.choices(spans, [size for _, size in spans], k=count)
+    return sorted({address + chance.randrange(size) for address, size in chosen})
+
+
+def llvm_frames(path, addresses):
+    output = run("llvm-addr2line", "-a", "-f", "-i", "-e", path, input=lines_of(addresses))
+    return [[Frame(function, file, int(line)) for function, file, line in re.findall(r"(.+)\n(.+):(\d+).*\n", block)]
+            for block in re.split(r"^0x\w+\n", output, flags=re.MULTILINE)[1:]]
+
+
+def perf_names(perf, path, offsets):
+    """What `perf script` calls each offset of a file, by way of a recording with one sample at each."""
+    def record(kind, body):
+        return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+
+    base, name = 0x7f0000000000, os.fsencode(path)
+    data = record(1, struct.pack("<IIQQQ", 1, 1, base, 1 << 32, 0) + name + bytes(8 - len(name) % 8))
+    data += b"".join(record(9, struct.pack("<QII", base + offset, 1, 1)) for offset in offsets)
+    attribute = struct.pack("<IIQQQ", 1, 64, 0, 1, 3).ljust(80, b"\0")
+    header = struct.pack("<8s6Q", b"PERFILE2", 104, 80, 104, 80, 184, len(data)).ljust(104, b"\0")
+    (perf.folder / "samples.data").write_bytes(header + attribute + data)
+    output = perf("script", "-i", "samples.data", "-F", "ip,sym").stdout
+    return [line.split(None, 1)[1] for line in output.splitlines()]
