@@ -2,3 +2,5 @@
 #pragma once
 
 #include "cli/options.h"
+
+extern const struct command record_command;

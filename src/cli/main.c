@@ -14,6 +14,7 @@ enum {
 };
 
 static const struct command *const commands[] = {
+	&record_command,
 	NULL,
 };
 

@@ -3,4 +3,7 @@ cli_sources = files(
   'help.c',
   'main.c',
   'options.c',
+  'record.c',
+  'record_options.c',
+  'shell_words.c',
 )

@@ -1,3 +1,6 @@
 core_sources += files(
+  'encode.c',
   'kallsyms.c',
+  'writer.c',
+  'writer_features.c',
 )

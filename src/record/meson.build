@@ -1,1 +1,17 @@
-tool_sources += files()
+tool_sources += files(
+  'counters.c',
+  'drain.c',
+  'elf_id.c',
+  'event.c',
+  'identity.c',
+  'kernel.c',
+  'machine.c',
+  'mapped_file.c',
+  'output.c',
+  'recorder.c',
+  'refusal.c',
+  'ring.c',
+  'sampling.c',
+  'signals.c',
+  'target.c',
+)

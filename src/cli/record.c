@@ -1,0 +1,209 @@
+#include "cli/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/prctl.h>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/record_options.h"
+#include "cli/shell_words.h"
+
+enum {
+	STATUS_SIGNALLED = 128
+};
+
+/* One recording, with all that it owns. */
+struct session {
+	bool quiet;
+	struct record_plan plan;
+	struct notes notes;
+	struct buffer own_arguments;
+	text_list command_line;
+	struct recorder *recorder;
+	struct record_outcome outcome;
+};
+
+static void session_free(struct session *session)
+{
+	recorder_destroy(session->recorder);
+	vector_free(&session->plan.events);
+	vector_free(&session->command_line);
+	buffer_free(&session->own_arguments);
+	notes_free(&session->notes);
+}
+
+static struct error *read_command_line(struct session *session)
+{
+	struct buffer *arguments = &session->own_arguments;
+
+	error_destroy(file_read_all("/proc/self/cmdline", arguments));
+
+	const char *text = buffer_text(arguments);
+
+	TRY_ALLOC(!arguments->failed);
+	for (size_t at = 0; at < arguments->size; at += strlen(text + at) + 1)
+		TRY_ALLOC(vector_push(&session->command_line, text + at));
+	TRY_ALLOC(vector_push(&session->command_line, NULL));
+	session->plan.command_line = session->command_line.items;
+	return NULL;
+}
+
+static void show_notes(struct session *session)
+{
+	if (!session->quiet)
+		console_warn(&session->notes);
+	notes_free(&session->notes);
+}
+
+static void note_shortfalls(const struct record_outcome *outcome, struct notes *notes)
+{
+	const struct drain_totals *totals = &outcome->totals;
+
+	if (totals->lost)
+		notes_add(notes,
+			  "lost %" PRIu64
+			  " samples (%.1f%%) because the rings were full; sample less often with -F "
+			  "or -c, or give -m more than %" PRIu64 "K",
+			  totals->lost,
+			  100.0 * (double)totals->lost / (double)(totals->lost + totals->samples),
+			  outcome->ring_size >> 10);
+	if (totals->dropped)
+		notes_add(notes, "the hardware dropped %" PRIu64 " samples; try a lower precision",
+			  totals->dropped);
+	if (totals->throttles)
+		notes_add(notes,
+			  "the kernel throttled sampling %" PRIu64
+			  " times, so some time has no samples; sample less "
+			  "often with -F or -c",
+			  totals->throttles);
+	if (outcome->left_running)
+		notes_add(notes, "the command did not end on SIGTERM and still runs as process %d",
+			  outcome->left_running);
+}
+
+static void summarise(const struct record_outcome *outcome, bool is_whole)
+{
+	const char *path = strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output";
+	double megabytes = (double)outcome->size / (1 << 20);
+
+	if (is_whole)
+		console_say("wrote %" PRIu64 " sample%s to %s (%.3f MB)", outcome->totals.samples,
+			    outcome->totals.samples == 1 ? "" : "s", path, megabytes);
+	else
+		console_say("stopped early; %s has the first %.3f MB of the recording", path, megabytes);
+}
+
+static struct error *session_record(struct session *session, const struct record_settings *settings)
+{
+	session->quiet = settings->quiet;
+	TRY(record_settings_plan(settings, &session->plan, &session->notes));
+	TRY(read_command_line(session));
+	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
+	TRY(recorder_start(session->recorder));
+	if (recorder_is_barred_from_kernel(session->recorder) && !session->quiet)
+		console_say("sampling user space only; for the kernel too, run as root or "
+			    "`sudo sysctl kernel.perf_event_paranoid=1`");
+	show_notes(session);
+
+	struct error *error = recorder_run(session->recorder, &session->outcome);
+
+	note_shortfalls(&session->outcome, &session->notes);
+	show_notes(session);
+	if (!session->quiet && !(error && error->errnum == EPIPE))
+		summarise(&session->outcome, !error);
+	return error;
+}
+
+static int shell_status(const struct record_outcome *outcome)
+{
+	return outcome->signal ? STATUS_SIGNALLED + outcome->signal : outcome->exit_code;
+}
+
+/* Whoever waits for sonde sees what they would have seen of the command; a shell loop stops at Ctrl-C. */
+static void die_by(int signal_number)
+{
+	sigset_t set;
+
+	prctl(PR_SET_DUMPABLE, 0); /* a core of sonde would replace the command's */
+	signal(signal_number, SIG_DFL);
+	sigemptyset(&set);
+	sigaddset(&set, signal_number);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	raise(signal_number);
+}
+
+static struct error *run_record(void *settings, const struct operands *operands, int *status)
+{
+	CLEANUP(session_free) struct session session = { .plan.command = operands->command };
+
+	if (!operands->command)
+		return error_with_cure(error_new(ERROR_USAGE, "no command to record"),
+				       "name the program to run, as in `sonde record -- ./app`");
+	TRY(session_record(&session, settings));
+	*status = shell_status(&session.outcome);
+	if (session.outcome.signal)
+		die_by(session.outcome.signal);
+	return NULL;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Run a command and sample it into a perf.data file",
+	.usage = "[OPTIONS] [--] COMMAND [ARGUMENTS]",
+	.examples = "  sonde record -g ./app\n"
+		    "  sonde record --call-graph dwarf -F 999 -o app.data -- ./app --flag\n"
+		    "  sonde record -e page-faults:u -c 1 -- make\n",
+	.groups = record_option_groups,
+	.perf_only = record_perf_only,
+	.words_start_command = true,
+	.settings_size = sizeof(struct record_settings),
+	.run = run_record,
+};
+
+static struct error *settings_from_request(const struct record_request *request, char **flags,
+					   struct record_settings *settings, struct operands *operands)
+{
+	bool wants_help = false;
+
+	if (request->event)
+		TRY_ALLOC(vector_push(&settings->events, request->event));
+	settings->frequency = request->frequency;
+	TRY(options_parse(&record_command, flags, settings, operands, &wants_help));
+	if (wants_help || operands->command)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--record takes only options of `sonde record`"),
+			"`sonde record --help` lists them; the command goes after --");
+	if (settings->output && !strcmp(settings->output, "-"))
+		return error_with_cure(error_new(ERROR_USAGE, "--record cannot write to the standard output"),
+				       "name a file, or pipe `sonde record -o -` into a command with `-i -`");
+	if (!settings->call_graph && !settings->stacks)
+		settings->call_graph = request->call_graph;
+	return NULL;
+}
+
+struct error *record_for_analysis(const struct record_request *request, char **path, int *status)
+{
+	CLEANUP(free_pointer) char **flags = NULL;
+	CLEANUP(session_free)
+	struct session session = {
+		.plan = { .command = request->command, .stdout_to_stderr = request->stdout_to_stderr },
+	};
+	struct record_settings settings = { 0 };
+	struct operands operands = { 0 };
+
+	*path = NULL;
+	TRY(shell_words_split(request->flags ? request->flags : "", &flags));
+
+	struct error *error = settings_from_request(request, flags, &settings, &operands);
+
+	if (!error)
+		error = session_record(&session, &settings);
+	options_free(&record_command, &settings, &operands);
+	TRY(error);
+	*status = shell_status(&session.outcome);
+	*path = strdup(session.outcome.path);
+	TRY_ALLOC(*path);
+	return NULL;
+}

@@ -1,0 +1,19 @@
+/* Recording on behalf of an analysis command, as in `sonde report -- COMMAND`. */
+#pragma once
+
+#include "base/error.h"
+
+struct record_request {
+	const char *event, *frequency; /* --event, --freq, or NULL */
+	const char *flags; /* --record 'FLAGS', split like shell words and parsed as `sonde record` does; or
+			      NULL */
+	const char *call_graph; /* the default if `flags` name none, such as "fp" */
+	bool stdout_to_stderr;
+	char **command;
+};
+
+/*
+ * Sets `*path` to the file written, which the caller frees, and `*status` to the command's, as a shell gives
+ * it. Ctrl-C ends the recording and returns normally, with signal handling as it was before.
+ */
+MUST_USE struct error *record_for_analysis(const struct record_request *request, char **path, int *status);

@@ -1,0 +1,42 @@
+/* The records that a recorder makes itself, appended to a buffer in this machine's byte order. */
+#pragma once
+
+#include "format/chunk.h"
+#include "format/writer.h"
+
+/* What ends each record of a kernel type. `sample_type` says which of the fields are written. */
+struct record_stamp {
+	uint64_t sample_type;
+	int32_t pid, tid;
+	uint64_t time, id;
+	uint32_t cpu;
+};
+
+static inline void encode_u32(struct buffer *out, uint32_t value)
+{
+	buffer_append(out, &value, sizeof(value));
+}
+
+static inline void encode_u64(struct buffer *out, uint64_t value)
+{
+	buffer_append(out, &value, sizeof(value));
+}
+
+void encode_attr(struct buffer *out, const struct perf_event_attr *attr);
+
+/* Opens a record and returns where it starts. */
+size_t encode_begin(struct buffer *out, uint32_t type, uint16_t misc);
+
+/* Pads the record and fills in its size. One that the 16-bit size cannot describe is taken back. */
+void encode_end(struct buffer *out, size_t start);
+
+void encode_comm(struct buffer *out, const char *name, const struct record_stamp *stamp);
+void encode_kernel_mmap(struct buffer *out, const char *name, uint64_t start, uint64_t size, uint64_t offset,
+			const struct record_stamp *stamp);
+void encode_lost_samples(struct buffer *out, uint64_t count, const struct record_stamp *stamp);
+
+/* Serves both in the stream and as an entry of the build-id feature. */
+void encode_build_id(struct buffer *out, const char *path, const struct build_id *id, bool is_kernel);
+
+void encode_chunk(struct buffer *out, enum chunk_kind kind, uint16_t version, const void *contents,
+		  uint32_t size);

@@ -1,0 +1,214 @@
+#include "format/writer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "format/encode.h"
+#include "format/writer_features.h"
+
+enum {
+	/* Copying a run of this size costs more than a system call of its own. */
+	DIRECT_WRITE_SIZE = 64 << 10,
+	MOST_PENDING = 1 << 20,
+	PATIENCE_MILLISECONDS = 2000
+};
+
+static struct error *write_failure(struct writer *writer, int errnum)
+{
+	struct error *error = error_system(errnum, "cannot write %s", writer->to.name);
+
+	writer->broken = true;
+	if (errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG)
+		return error_with_cure(error,
+				       "make room, write elsewhere with -o, or sample less often with -F");
+	return error;
+}
+
+static bool wait_for_room(const struct writer *writer)
+{
+	struct pollfd waits[] = { { writer->to.fd, POLLOUT }, { writer->to.hurry_fd, POLLIN } };
+
+	return poll(waits, 2, -1) < 0 || poll(waits, 1, PATIENCE_MILLISECONDS) != 0;
+}
+
+static struct error *write_at(struct writer *writer, const char *bytes, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = writer->to.is_pipe ? write(writer->to.fd, bytes + done, size - done)
+						   : pwrite(writer->to.fd, bytes + done, size - done,
+							    (off_t)(offset + done));
+
+		if (count >= 0)
+			done += count;
+		else if (errno != EINTR && errno != EAGAIN)
+			return write_failure(writer, errno);
+		else if (errno == EAGAIN && !wait_for_room(writer))
+			return write_failure(writer, ETIMEDOUT);
+	}
+	return NULL;
+}
+
+static struct error *write_next(struct writer *writer, const void *bytes, size_t size)
+{
+	TRY(write_at(writer, bytes, size, writer->written));
+	writer->written += size;
+	return NULL;
+}
+
+static struct error *flush(struct writer *writer)
+{
+	size_t size = writer->pending.size;
+
+	TRY_ALLOC(!writer->pending.failed);
+	writer->pending.size = 0;
+	return write_next(writer, writer->pending.bytes, size);
+}
+
+static struct error *write_file_header(struct writer *writer)
+{
+	return write_at(writer, (const char *)&writer->file_header, sizeof(writer->file_header), 0);
+}
+
+static void start_file(struct writer *writer)
+{
+	const struct writer_event *events = writer->header->events;
+	size_t count = writer->header->event_count;
+	struct perf_file_header *file = &writer->file_header;
+	struct perf_file_section ids = { sizeof(*file), 0 };
+	struct buffer *out = &writer->pending;
+
+	*file = (struct perf_file_header){ PERF_MAGIC, sizeof(*file), WRITER_ATTR_SIZE + sizeof(ids) };
+	buffer_repeat(out, 0, sizeof(*file));
+	for (size_t i = 0; i < count; i++)
+		buffer_append(out, events[i].ids, events[i].id_count * sizeof(uint64_t));
+	file->attrs = (struct perf_file_section){ out->size, count * file->attr_size };
+	for (size_t i = 0; i < count; i++) {
+		ids = (struct perf_file_section){ ids.offset + ids.size,
+						  events[i].id_count * sizeof(uint64_t) };
+		encode_attr(out, &events[i].attr);
+		buffer_append(out, &ids, sizeof(ids));
+	}
+	file->data.offset = out->size;
+}
+
+static void start_pipe(struct writer *writer)
+{
+	struct buffer *out = &writer->pending;
+
+	encode_u64(out, PERF_MAGIC);
+	encode_u64(out, PERF_PIPE_HEADER_SIZE);
+	for (size_t i = 0; i < writer->header->event_count; i++) {
+		const struct writer_event *event = &writer->header->events[i];
+		size_t start = encode_begin(out, RECORD_HEADER_ATTR, 0);
+
+		encode_attr(out, &event->attr);
+		buffer_append(out, event->ids, event->id_count * sizeof(uint64_t));
+		encode_end(out, start);
+	}
+}
+
+static bool is_vital(enum perf_feature feature)
+{
+	return feature == FEATURE_ARCH || feature == FEATURE_OSRELEASE || feature == FEATURE_CLOCK_DATA;
+}
+
+static void stream_feature(struct writer *writer, enum perf_feature feature)
+{
+	struct buffer *out = &writer->pending;
+	size_t start = encode_begin(out, RECORD_HEADER_FEATURE, 0);
+
+	encode_u64(out, feature);
+	if (writer_feature_encode(out, feature, writer->header, NULL))
+		encode_end(out, start);
+	else
+		out->size = start;
+}
+
+struct error *writer_start(struct writer *writer, struct writer_destination to,
+			   const struct writer_header *header)
+{
+	*writer = (struct writer){ .to = to, .header = header };
+	if (to.is_pipe)
+		start_pipe(writer);
+	else
+		start_file(writer);
+	for (enum perf_feature feature = FEATURE_BUILD_ID; feature < FEATURE_KNOWN_END; feature++)
+		if (to.is_pipe || is_vital(feature))
+			stream_feature(writer, feature);
+	TRY_ALLOC(!writer->pending.failed);
+	return NULL;
+}
+
+struct error *writer_append(struct writer *writer, const void *records, size_t size)
+{
+	if (size >= DIRECT_WRITE_SIZE) {
+		TRY(flush(writer));
+		return write_next(writer, records, size);
+	}
+	buffer_append(&writer->pending, records, size);
+	return writer->pending.size >= MOST_PENDING ? flush(writer) : NULL;
+}
+
+struct error *writer_commit(struct writer *writer)
+{
+	TRY(flush(writer));
+	if (writer->to.is_pipe)
+		return NULL;
+	writer->file_header.data.size = writer->written - writer->file_header.data.offset;
+	return write_file_header(writer);
+}
+
+static struct error *write_features(struct writer *writer, const struct writer_trailer *trailer)
+{
+	CLEANUP(buffer_free) struct buffer contents = { 0 };
+	struct perf_file_section sections[FEATURE_KNOWN_END];
+	uint64_t bits = 0;
+	size_t count = 0;
+
+	for (enum perf_feature feature = FEATURE_BUILD_ID; feature < FEATURE_KNOWN_END; feature++) {
+		size_t start = contents.size;
+
+		if (writer_feature_encode(&contents, feature, writer->header, trailer)) {
+			sections[count++] = (struct perf_file_section){ start, contents.size - start };
+			bits |= 1ULL << feature;
+		}
+	}
+	TRY_ALLOC(!contents.failed);
+	for (size_t i = 0; i < count; i++)
+		sections[i].offset += writer->written + count * sizeof(*sections);
+	TRY(write_next(writer, sections, count * sizeof(*sections)));
+	TRY(write_next(writer, contents.bytes, contents.size));
+	writer->file_header.features[0] = bits;
+	return write_file_header(writer);
+}
+
+/* Drops whatever lies behind the committed records. */
+static struct error *cut_back(struct writer *writer)
+{
+	writer->written = writer->file_header.data.offset + writer->file_header.data.size;
+	return ftruncate(writer->to.fd, (off_t)writer->written) ? write_failure(writer, errno) : NULL;
+}
+
+struct error *writer_finish(struct writer *writer, const struct writer_trailer *trailer)
+{
+	struct error *error = writer->broken ? NULL : writer_commit(writer);
+
+	if (writer->to.is_pipe || !writer->file_header.data.size)
+		return error;
+	if (error || writer->broken)
+		error_destroy(cut_back(writer));
+
+	struct error *late = write_features(writer, trailer);
+
+	if (!late)
+		return error;
+	error_destroy(cut_back(writer));
+	error_destroy(error);
+	return late;
+}
+
+void writer_free(struct writer *writer)
+{
+	buffer_free(&writer->pending);
+}

@@ -1,0 +1,208 @@
+#include "record/drain.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/cursor.h"
+#include "format/encode.h"
+#include "record/machine.h"
+
+enum {
+	/*
+	 * The kernel wakes the reader only when a ring is half full. But files must be read before they are
+	 * rebuilt, so the rings are looked at soon after programs start, and ever less often while none does.
+	 */
+	SHORTEST_WAIT_MILLISECONDS = 5,
+	LONGEST_WAIT_MILLISECONDS = 80,
+	/* A round ends at either limit. It bounds what a kill loses and what a reader must sort. */
+	ROUND_NANOSECONDS = 100000000,
+	ROUND_BYTES = 8 << 20
+};
+
+enum {
+	WAIT_STOP,
+	WAIT_CHILD,
+	WAIT_FIRST_RING
+};
+
+struct drain {
+	struct counters *counters;
+	struct identities *identities;
+	struct record_sink sink;
+	struct drain_totals *totals;
+	size_t time_in_sample, time_from_end; /* all events share one layout */
+	uint64_t round_start, round_bytes;
+	int wait;
+	struct ring_scratch scratch;
+	struct pollfd waits[];
+};
+
+static void count_sample(struct drain_totals *totals, uint64_t time)
+{
+	totals->first_sample_time = totals->samples++ ? min_u64(totals->first_sample_time, time) : time;
+	totals->last_sample_time = max_u64(totals->last_sample_time, time);
+}
+
+static uint64_t word_at(const struct perf_event_header *record, size_t offset)
+{
+	struct cursor cursor = cursor_over(record, record->size, false);
+
+	cursor_bytes(&cursor, offset);
+	return cursor_u64(&cursor);
+}
+
+static struct error *observe(struct drain *drain, const struct perf_event_header *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		count_sample(drain->totals, word_at(record, drain->time_in_sample));
+		break;
+	case PERF_RECORD_LOST:
+		drain->totals->lost += word_at(record, sizeof(*record) + sizeof(uint64_t));
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		drain->totals->dropped += word_at(record, sizeof(*record));
+		break;
+	case PERF_RECORD_THROTTLE:
+		drain->totals->throttles++;
+		break;
+	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_EXIT:
+		if (drain->identities)
+			return identities_observe(drain->identities, record,
+						  word_at(record, record->size - drain->time_from_end));
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}
+
+static struct error *pass_on(struct drain *drain, const void *records, size_t size)
+{
+	drain->round_bytes += size;
+	return size ? drain->sink.take(drain->sink.context, records, size) : NULL;
+}
+
+static struct error *visit_run(void *context, const uint8_t *bytes, size_t size, size_t *used)
+{
+	size_t at = 0;
+
+	while (size - at >= sizeof(struct perf_event_header)) {
+		const struct perf_event_header *record = (const void *)(bytes + at);
+
+		if (record->size < sizeof(*record) || record->size > size - at)
+			break;
+		TRY(observe(context, record));
+		at += record->size;
+	}
+	*used = at;
+	return pass_on(context, bytes, at);
+}
+
+static struct error *pass_over_rings(struct drain *drain)
+{
+	struct identities *identities = drain->identities;
+
+	vector_for_each(ring, &drain->counters->rings)
+		TRY(ring_drain(ring, &drain->scratch, visit_run, drain));
+	drain->wait = (int)min_u64(drain->wait * 2ULL, LONGEST_WAIT_MILLISECONDS);
+	if (!identities)
+		return NULL;
+	if (identities->new_mappings.count)
+		drain->wait = SHORTEST_WAIT_MILLISECONDS;
+	TRY(identities_settle(identities));
+	TRY(pass_on(drain, identities->records.bytes, identities->records.size));
+	identities->records.size = 0;
+	return NULL;
+}
+
+static struct error *end_round_if_due(struct drain *drain)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (!drain->round_bytes ||
+	    (drain->round_bytes < ROUND_BYTES && now - drain->round_start < ROUND_NANOSECONDS))
+		return NULL;
+	drain->round_start = now;
+	drain->round_bytes = 0;
+	return drain->sink.end_round(drain->sink.context);
+}
+
+static struct error *run(struct drain *drain, struct target *target)
+{
+	size_t count = WAIT_FIRST_RING + drain->counters->rings.count;
+
+	for (;;) {
+		if (poll(drain->waits, count, drain->wait) < 0 && errno != EINTR)
+			return error_system(errno, "cannot wait for samples");
+		if (drain->waits[WAIT_STOP].revents ||
+		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
+			return NULL;
+		/* An event hangs up when its last task exits or gains privileges, and would then never sleep.
+		 */
+		for (size_t i = WAIT_FIRST_RING; i < count; i++)
+			if (drain->waits[i].revents & (POLLHUP | POLLERR))
+				drain->waits[i].fd = -1;
+		TRY(pass_over_rings(drain));
+		TRY(end_round_if_due(drain));
+	}
+}
+
+/*
+ * The kernel writes a LOST record only ahead of the next record that fits, so loss at the very end shows
+ * in the events' own counts alone. Like perf, this writes those whole counts as LOST_SAMPLES records.
+ */
+static struct error *account_for_loss(struct drain *drain)
+{
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+	uint64_t total = 0;
+
+	vector_for_each(counter, &drain->counters->events) {
+		for (size_t i = 0; i < counter->fds.count; i++) {
+			uint64_t lost = counter_lost(counter, i);
+			struct record_stamp stamp = { .sample_type = counter->attr.sample_type,
+						      .id = counter->ids.items[i],
+						      .cpu = drain->counters->cpus->items[i] };
+
+			if (lost)
+				encode_lost_samples(&records, lost, &stamp);
+			total += lost;
+		}
+	}
+	TRY_ALLOC(!records.failed);
+	drain->totals->lost = max_u64(drain->totals->lost, total);
+	return pass_on(drain, records.bytes, records.size);
+}
+
+struct error *drain_until_end(struct counters *counters, struct target *target, struct identities *identities,
+			      struct record_sink sink, struct drain_totals *totals)
+{
+	const struct counter *first = counters->events.items;
+	size_t identifier = first->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0;
+	CLEANUP(free_pointer)
+	struct drain *drain =
+		calloc(1, sizeof(*drain) + (WAIT_FIRST_RING + first->fds.count) * sizeof(struct pollfd));
+
+	TRY_ALLOC(drain);
+	drain->counters = counters;
+	drain->identities = identities;
+	drain->sink = sink;
+	drain->totals = totals;
+	/* A sample starts: header, [identifier], ip, tid, time. Others end: time, cpu, [identifier]. */
+	drain->time_in_sample = 3 * sizeof(uint64_t) + identifier;
+	drain->time_from_end = 2 * sizeof(uint64_t) + identifier;
+	drain->wait = SHORTEST_WAIT_MILLISECONDS;
+	drain->waits[WAIT_STOP] = (struct pollfd){ target->signals->stop_fd, POLLIN };
+	drain->waits[WAIT_CHILD] = (struct pollfd){ target->signals->child_fd, POLLIN };
+	for (size_t i = 0; i < first->fds.count; i++)
+		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ first->fds.items[i], POLLIN };
+
+	struct error *error = run(drain, target);
+
+	counters_stop(counters);
+	TRY(error);
+	TRY(pass_over_rings(drain));
+	TRY(account_for_loss(drain));
+	return sink.end_round(sink.context);
+}

@@ -1,0 +1,23 @@
+/*
+ * The loop that moves records from the rings to a sink until the command ends or a signal asks to stop.
+ * It looks at no more of a sample than its header and time.
+ */
+#pragma once
+
+#include "record/counters.h"
+#include "record/identity.h"
+#include "record/sink.h"
+#include "record/target.h"
+
+struct drain_totals {
+	uint64_t samples;
+	uint64_t lost; /* records of any kind that found no room in a ring */
+	uint64_t dropped; /* samples that the hardware could not deliver */
+	uint64_t throttles;
+	uint64_t first_sample_time, last_sample_time;
+};
+
+/* `identities` may be NULL. Stops the counters at the end. `totals` is valid even after an error. */
+MUST_USE struct error *drain_until_end(struct counters *counters, struct target *target,
+				       struct identities *identities, struct record_sink sink,
+				       struct drain_totals *totals);

@@ -1,0 +1,38 @@
+/* Facts about the running machine. Where /proc or /sys is missing, each has a fallback. */
+#pragma once
+
+#include <sys/utsname.h>
+#include <time.h>
+
+#include "base/vector.h"
+#include "format/writer.h"
+
+struct machine {
+	struct utsname names;
+	char cpu_description[128];
+	u32_vector online_cpus;
+};
+
+MUST_USE struct error *machine_read(struct machine *machine);
+
+/* The result points into `machine`. */
+struct writer_machine machine_describe(const struct machine *machine);
+
+void machine_free(struct machine *machine);
+
+/* Appends the CPUs of a list such as "0-3,8". */
+MUST_USE struct error *cpu_list_parse(u32_vector *cpus, const char *text);
+
+/* The number in /proc/sys/kernel/NAME. */
+long machine_setting(const char *name, long fallback);
+
+uint64_t machine_memory_size(void);
+
+static inline uint64_t timespec_nanoseconds(struct timespec time)
+{
+	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+/* In nanoseconds. */
+uint64_t clock_now(clockid_t clock);
+uint64_t clock_resolution(clockid_t clock);

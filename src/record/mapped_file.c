@@ -1,0 +1,91 @@
+#include "record/mapped_file.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "record/elf_id.h"
+#include "record/machine.h"
+
+#define BCACHEFS_MAGIC 0xca451a4e
+
+/* On these, stat() shows a layer's or a subvolume's device, and overlayfs may tag the inode's high bits. */
+static bool has_its_own_numbers(const char *path)
+{
+	struct statfs system;
+
+	if (statfs(path, &system))
+		return false;
+
+	uint32_t type = system.f_type;
+
+	return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == BCACHEFS_MAGIC;
+}
+
+static bool is_inode(const struct inode_key *key, const char *path, const struct stat *status)
+{
+	if ((uint32_t)status->st_ino != (uint32_t)key->inode)
+		return false;
+	return (status->st_dev == makedev(key->major, key->minor) && status->st_ino == key->inode) ||
+	       has_its_own_numbers(path);
+}
+
+static struct file_version version_of(const struct stat *status)
+{
+	return (struct file_version){ status->st_size, timespec_nanoseconds(status->st_mtim),
+				      timespec_nanoseconds(status->st_ctim) };
+}
+
+static bool read_through(const char *path, const struct inode_key *key, struct mapped_file *file)
+{
+	CLEANUP(file_close) int fd = -1;
+	struct stat status;
+
+	error_destroy(file_open_regular(path, &fd, &status));
+	if (fd < 0 || !is_inode(key, path, &status))
+		return false;
+	file->is_elf = elf_id_read(fd, &file->id);
+	/* Taken after the read, so that a write in between shows. */
+	if (fstat(fd, &status))
+		return false;
+	file->version = version_of(&status);
+	return true;
+}
+
+bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file)
+{
+	char range[96], program[32], rooted[PATH_MAX + 32];
+	struct stat status;
+
+	snprintf(range, sizeof(range), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+		 mapping->start, mapping->start + mapping->size);
+	snprintf(program, sizeof(program), "/proc/%u/exe", mapping->pid);
+	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", mapping->pid, mapping->path);
+
+	/* These two work even for a deleted file. Following the first takes privilege; seeing it does not. */
+	file->still_mapped =
+		read_through(range, &mapping->key, file) || read_through(program, &mapping->key, file);
+	if (file->still_mapped)
+		return true;
+	if (!read_through(rooted, &mapping->key, file) && !read_through(mapping->path, &mapping->key, file))
+		return false;
+	file->still_mapped = !lstat(range, &status);
+	return true;
+}
+
+bool mapped_file_is_at(const struct file_mapping *mapping, const struct file_version *version)
+{
+	struct stat status;
+
+	if (stat(mapping->path, &status) || !is_inode(&mapping->key, mapping->path, &status))
+		return false;
+
+	struct file_version now = version_of(&status);
+
+	return !memcmp(&now, version, sizeof(now));
+}

@@ -1,0 +1,35 @@
+/* Finds the file behind an MMAP2 record, which its path may no longer lead to. */
+#pragma once
+
+#include "base/build_id.h"
+
+/* Has no padding, so it can be a key. */
+struct inode_key {
+	uint32_t major, minor;
+	uint64_t inode, generation;
+};
+
+struct file_mapping {
+	struct inode_key key;
+	uint32_t pid;
+	uint64_t start, size, time;
+	const char *path;
+};
+
+/* What stat() says that changes with a file. Times are wall-clock nanoseconds. */
+struct file_version {
+	uint64_t size, modified, changed;
+};
+
+struct mapped_file {
+	struct file_version version;
+	struct build_id id;
+	bool is_elf;
+	bool still_mapped; /* by the process of the record */
+};
+
+/* Returns false if that inode cannot be reached any more. */
+bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file);
+
+/* One stat(): whether the path leads to that inode, and it is still at `version`. */
+bool mapped_file_is_at(const struct file_mapping *mapping, const struct file_version *version);

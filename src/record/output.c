@@ -1,0 +1,151 @@
+#include "record/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+	PIPE_SIZE = 1 << 20 /* the most that any user may ask for */
+};
+
+static struct error *cannot_create(int errnum, const char *path)
+{
+	return error_with_cure(error_system(errnum, "cannot create %s", path),
+			       "name a file in a folder that you can write to with -o");
+}
+
+static struct error *open_standard_output(struct output *output)
+{
+	struct stat status;
+
+	if (isatty(STDOUT_FILENO))
+		return error_with_cure(error_new(ERROR_USAGE, "will not write a recording to the terminal"),
+				       "pipe it into a reader, or name a file with -o");
+	/* Opened anew, a pipe can be non-blocking without changing it for those who share it. */
+	if (!fstat(STDOUT_FILENO, &status) && S_ISFIFO(status.st_mode))
+		output->fd = open("/proc/self/fd/1", O_WRONLY | O_CLOEXEC | O_NONBLOCK);
+	if (output->fd < 0)
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	output->is_pipe = true;
+	return output->fd < 0 ? error_system(errno, "cannot write to the standard output") : NULL;
+}
+
+static struct error *open_in_place(struct output *output, const char *path, const struct stat *status)
+{
+	output->is_pipe = !S_ISREG(status->st_mode);
+	output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (output->is_pipe ? 0 : O_TRUNC));
+	if (output->fd < 0)
+		return cannot_create(errno, path);
+	if (output->is_pipe)
+		fcntl(output->fd, F_SETFL, O_NONBLOCK);
+	else
+		fchmod(output->fd, S_IRUSR | S_IWUSR);
+	return NULL;
+}
+
+static struct error *open_temporary(struct output *output, const char *path)
+{
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	const char *last = path_last_part(path);
+
+	if (!*last)
+		return cannot_create(*path ? EISDIR : ENOENT, path);
+	buffer_printf(&name, "%.*s%.*s.XXXXXX", (int)(last - path), path, NAME_MAX - (int)sizeof("XXXXXX"),
+		      last);
+	free(output->path);
+	output->path = strdup(buffer_text(&name));
+	TRY_ALLOC(output->path && !name.failed);
+	output->fd = mkostemp(output->path, O_CLOEXEC);
+	if (output->fd < 0)
+		return cannot_create(errno, path);
+	output->wanted_path = path;
+	return NULL;
+}
+
+/* Devices, FIFOs, names of descriptors, and an empty file that the user made ready are never renamed. */
+static bool stays_in_place(const char *path, const struct stat *status)
+{
+	return !S_ISREG(status->st_mode) || text_starts_with(path, "/dev/std") ||
+	       text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/") ||
+	       (!status->st_size && status->st_uid == geteuid());
+}
+
+static struct error *open_any(struct output *output, const char *path)
+{
+	struct stat status;
+
+	if (!strcmp(path, "-"))
+		return open_standard_output(output);
+	if (stat(path, &status))
+		return errno == ENOENT ? open_temporary(output, path) : cannot_create(errno, path);
+	return stays_in_place(path, &status) ? open_in_place(output, path, &status)
+					     : open_temporary(output, path);
+}
+
+struct error *output_open(struct output *output, const char *path)
+{
+	*output = (struct output){ .fd = -1, .path = strdup(path) };
+	TRY_ALLOC(output->path);
+	TRY(open_any(output, path));
+	/* If sonde was started without a stderr, its messages must not land in the recording. */
+	if (output->fd <= STDERR_FILENO) {
+		CLEANUP(file_close) int low = output->fd;
+
+		output->fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		if (output->fd < 0)
+			return cannot_create(errno, path);
+	}
+	if (output->is_pipe)
+		fcntl(output->fd, F_SETPIPE_SZ, PIPE_SIZE);
+	return NULL;
+}
+
+bool output_is_stdout(const struct output *output)
+{
+	struct stat own, standard;
+
+	return !fstat(output->fd, &own) && !fstat(STDOUT_FILENO, &standard) && !S_ISCHR(own.st_mode) &&
+	       own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
+}
+
+static struct error *move_into_place(struct output *output, const char *path)
+{
+	CLEANUP(buffer_free) struct buffer old = { 0 };
+	CLEANUP(free_pointer) char *copy = strdup(path);
+
+	buffer_printf(&old, "%s.old", path);
+	TRY_ALLOC(copy && !old.failed);
+	if (!access(path, F_OK) && rename(path, buffer_text(&old)))
+		return error_system(errno, "cannot rename %s to %s", path, buffer_text(&old));
+	if (rename(output->path, path))
+		return error_system(errno, "cannot create %s", path);
+	free(output->path);
+	output->path = copy;
+	copy = NULL;
+	return NULL;
+}
+
+void output_publish(struct output *output, struct notes *notes)
+{
+	struct error *error = output->wanted_path ? move_into_place(output, output->wanted_path) : NULL;
+
+	output->wanted_path = NULL;
+	if (error)
+		notes_add_error(notes, error_with_cure(error, "the new recording is %s", output->path));
+}
+
+void output_close(struct output *output)
+{
+	if (!output->path)
+		return;
+	if (output->wanted_path)
+		unlink(output->path);
+	file_close(&output->fd);
+	free(output->path);
+	*output = (struct output){ 0 };
+}

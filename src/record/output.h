@@ -1,0 +1,26 @@
+/*
+ * Where a recording goes. A file starts under a temporary name, so that a path that cannot be written is
+ * found before the command runs, while an earlier recording stays as it is until the command does run.
+ */
+#pragma once
+
+#include "base/notes.h"
+
+struct output {
+	int fd;
+	char *path; /* where the data is now; NULL before output_open() */
+	const char *wanted_path; /* until output_publish(), if that is elsewhere */
+	bool is_pipe; /* anything but a regular file */
+};
+
+/* "-" is the standard output. `path` must outlive the output. */
+MUST_USE struct error *output_open(struct output *output, const char *path);
+
+/* Whether it is a file or pipe that the standard output also leads to, under whatever name. */
+bool output_is_stdout(const struct output *output);
+
+/* Gives the file its name, and an earlier one the name PATH.old. If that fails, a note says where it is. */
+void output_publish(struct output *output, struct notes *notes);
+
+/* Removes a file that was never published. Accepts a zeroed output. */
+void output_close(struct output *output);

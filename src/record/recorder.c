@@ -1,0 +1,211 @@
+#include "record/recorder.h"
+
+#include <sys/wait.h>
+
+#include "record/elf_id.h"
+#include "record/kernel.h"
+#include "record/machine.h"
+#include "record/output.h"
+
+struct recorder {
+	const struct record_plan *plan;
+	struct notes *notes;
+	struct machine machine;
+	struct output output;
+	struct signals signals;
+	struct target target;
+	struct counters counters;
+	struct identities identities;
+	VECTOR(struct writer_event) events;
+	struct writer_header header;
+	struct writer writer;
+};
+
+static struct error *start_writer(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+	clockid_t clock = plan->sampling.clock;
+	struct writer_destination destination = { recorder->output.fd,
+						  strcmp(plan->output, "-") != 0 ? plan->output
+										 : "the recording",
+						  recorder->output.is_pipe, recorder->signals.stop_fd };
+
+	vector_for_each(counter, &recorder->counters.events)
+		TRY_ALLOC(vector_push(&recorder->events,
+				      (struct writer_event){ counter->event.name, counter->attr,
+							     counter->ids.items, counter->ids.count }));
+	recorder->header = (struct writer_header){
+		.events = recorder->events.items,
+		.event_count = recorder->events.count,
+		.machine = machine_describe(&recorder->machine),
+		.clock = { clock, clock_resolution(clock), clock_now(clock), clock_now(CLOCK_REALTIME) },
+		.version = "sonde " SONDE_VERSION,
+		.command_line = plan->command_line,
+	};
+	return writer_start(&recorder->writer, destination, &recorder->header);
+}
+
+static bool samples_kernel(const struct counters *counters)
+{
+	vector_for_each(counter, &counters->events)
+		if (!counter->attr.exclude_kernel)
+			return true;
+	return false;
+}
+
+/* What was there before the first record: the kernel, and the process that is about to call exec. */
+static struct error *write_opening(struct recorder *recorder)
+{
+	const struct counter *first = recorder->counters.events.items;
+	struct record_stamp stamp = { .sample_type = first->attr.sample_type, .id = first->ids.items[0] };
+	CLEANUP(kernel_files_close) struct kernel_files files = kernel_files_open();
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+
+	if (!kernel_encode_mappings(&records, &files, &stamp) && samples_kernel(&recorder->counters))
+		notes_add(recorder->notes,
+			  "the kernel hides its addresses, so its functions will have no names; "
+			  "run `sudo sysctl kernel.kptr_restrict=0`");
+	stamp.pid = stamp.tid = recorder->target.pid;
+	encode_comm(&records, "sonde-exec", &stamp);
+	TRY_ALLOC(!records.failed);
+	return writer_append(&recorder->writer, records.bytes, records.size);
+}
+
+static struct error *identify_kernel(struct recorder *recorder)
+{
+	struct build_id kernel = kernel_build_id();
+	struct vdso_image vdso = elf_id_of_vdso();
+
+	TRY(identities_name(&recorder->identities, KERNEL_PATH, &kernel, true));
+	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
+}
+
+static struct error *set_up(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+
+	TRY(machine_read(&recorder->machine));
+	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
+	TRY(output_open(&recorder->output, plan->output));
+	TRY(signals_catch(&recorder->signals));
+	TRY(target_prepare(&recorder->target, plan->command,
+			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
+			   &recorder->signals));
+	TRY(counters_open(&recorder->counters, &plan->events, &plan->sampling, recorder->target.pid,
+			  &recorder->machine.online_cpus));
+	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
+	TRY(start_writer(recorder));
+	TRY(write_opening(recorder));
+	return plan->no_build_ids ? NULL : identify_kernel(recorder);
+}
+
+struct error *recorder_create(const struct record_plan *plan, struct notes *notes, struct recorder **recorder)
+{
+	*recorder = calloc(1, sizeof(**recorder));
+	TRY_ALLOC(*recorder);
+	(*recorder)->plan = plan;
+	(*recorder)->notes = notes;
+	(*recorder)->identities.clock = plan->sampling.clock;
+
+	struct error *error = set_up(*recorder);
+
+	if (error) {
+		recorder_destroy(*recorder);
+		*recorder = NULL;
+	}
+	return error;
+}
+
+bool recorder_is_barred_from_kernel(const struct recorder *recorder)
+{
+	return recorder->counters.kernel_barred;
+}
+
+struct error *recorder_start(struct recorder *recorder)
+{
+	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
+	if (recorder->output.wanted_path)
+		TRY(writer_commit(&recorder->writer));
+	TRY(target_start(&recorder->target));
+	output_publish(&recorder->output, recorder->notes);
+	return NULL;
+}
+
+static struct error *write_records(void *writer, const void *records, size_t size)
+{
+	return writer_append(writer, records, size);
+}
+
+static struct error *write_round_end(void *writer)
+{
+	static const struct perf_event_header mark = { RECORD_FINISHED_ROUND, 0, sizeof(mark) };
+
+	TRY(writer_append(writer, &mark, sizeof(mark)));
+	return writer_commit(writer);
+}
+
+static struct error *finish_file(struct recorder *recorder, const struct drain_totals *totals)
+{
+	CLEANUP(buffer_free) struct buffer table = { 0 };
+	struct writer_trailer trailer = { totals->first_sample_time, totals->last_sample_time, &table };
+
+	identities_encode_table(&recorder->identities, &table);
+	/* The stream has the same ids. */
+	if (table.failed)
+		buffer_free(&table);
+	return writer_finish(&recorder->writer, &trailer);
+}
+
+static struct error *record(struct recorder *recorder, struct record_outcome *outcome)
+{
+	struct record_sink sink = { write_records, write_round_end, &recorder->writer };
+	struct error *error = drain_until_end(&recorder->counters, &recorder->target,
+					      recorder->plan->no_build_ids ? NULL : &recorder->identities,
+					      sink, &outcome->totals);
+	struct error *late = finish_file(recorder, &outcome->totals);
+
+	outcome->path = recorder->output.path;
+	outcome->size = recorder->writer.written;
+	if (!error)
+		return late;
+	error_destroy(late);
+	return error;
+}
+
+struct error *recorder_run(struct recorder *recorder, struct record_outcome *outcome)
+{
+	struct target *target = &recorder->target;
+
+	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].size };
+
+	struct error *error = record(recorder, outcome);
+	struct stop_request request = signals_take_stop(&recorder->signals);
+
+	counters_close(&recorder->counters);
+	target_end(target, request);
+	if (!target->ended) {
+		outcome->left_running = target->pid;
+		outcome->signal = request.signal;
+	} else if (WIFSIGNALED(target->wait_status)) {
+		outcome->signal = WTERMSIG(target->wait_status);
+	} else {
+		outcome->exit_code = WEXITSTATUS(target->wait_status);
+	}
+	return error;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	if (recorder->target.waiting)
+		target_end(&recorder->target, (struct stop_request){ 0 });
+	writer_free(&recorder->writer);
+	vector_free(&recorder->events);
+	identities_free(&recorder->identities);
+	counters_close(&recorder->counters);
+	output_close(&recorder->output);
+	signals_release(&recorder->signals);
+	machine_free(&recorder->machine);
+	free(recorder);
+}

@@ -1,0 +1,51 @@
+/*
+ * Records one command from start to end.
+ *
+ *	target ─ counters ─ rings ─ drain ─ sink ─ writer ─ output
+ *	                              └ identities ┘
+ *
+ * Everything that can be refused is set up by recorder_create(), before the command runs and before an
+ * earlier recording is touched. From then until recorder_destroy(), SIGINT, SIGTERM and SIGHUP end the
+ * recording instead of the process.
+ */
+#pragma once
+
+#include "record/drain.h"
+
+struct record_plan {
+	char *const *command;
+	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
+	const char *output; /* "-" for the standard output */
+	event_list events; /* none for the default */
+	struct sampling sampling;
+	bool stdout_to_stderr;
+	bool no_build_ids;
+};
+
+struct record_outcome {
+	struct drain_totals totals;
+	const char *path; /* of the file written, until recorder_destroy() */
+	uint64_t size;
+	uint64_t ring_size;
+	pid_t left_running; /* the command, if it would not end; or 0 */
+	int exit_code; /* the command's, if `signal` is 0 */
+	int signal; /* that killed the command, or else that ended a recording which it outlived */
+};
+
+struct recorder;
+
+/* `plan` and `notes` must outlive the recorder. */
+MUST_USE struct error *recorder_create(const struct record_plan *plan, struct notes *notes,
+				       struct recorder **recorder);
+
+/* Whether the events had to be confined to user space. */
+bool recorder_is_barred_from_kernel(const struct recorder *recorder);
+
+/* Starts the command, and then gives the file its name. */
+MUST_USE struct error *recorder_start(struct recorder *recorder);
+
+/* Records until the end, and fills `outcome` even after an error. */
+MUST_USE struct error *recorder_run(struct recorder *recorder, struct record_outcome *outcome);
+
+/* Accepts NULL. */
+void recorder_destroy(struct recorder *recorder);

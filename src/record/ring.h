@@ -1,0 +1,33 @@
+/*
+ * One of the kernel's ring buffers. The kernel writes at the head and never passes the tail, which the
+ * reader moves on once it is done with the bytes:
+ *
+ *	| ...end of a record | free | tail: whole records... | start of a record... |
+ */
+#pragma once
+
+#include "base/error.h"
+#include "format/perf_abi.h"
+
+struct ring {
+	struct perf_event_mmap_page *control; /* NULL if not mapped */
+	const uint8_t *data;
+	uint64_t size; /* a power of two */
+};
+
+/* Room for the one record that can lie across the ring's end. */
+struct ring_scratch {
+	uint64_t words[(PERF_MAX_RECORD_SIZE + 1) / sizeof(uint64_t)];
+};
+
+/* Returns 0 or an errno. */
+int ring_map(struct ring *ring, int fd, uint64_t size);
+void ring_unmap(struct ring *ring);
+
+/*
+ * Hands what the ring holds now to `visit`, in runs of contiguous bytes that start with a record. `visit`
+ * says in `*used` how many bytes the whole records of the run take.
+ */
+typedef struct error *ring_visitor(void *context, const uint8_t *bytes, size_t size, size_t *used);
+MUST_USE struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit,
+				  void *context);

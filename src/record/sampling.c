@@ -1,0 +1,178 @@
+#include "record/sampling.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "base/text.h"
+#include "format/writer.h"
+
+enum {
+	DEFAULT_STACK_COPY = 8192,
+	LARGEST_STACK_COPY = 65528,
+	PLAIN_SAMPLE_SIZE = 64,
+	USUAL_CALLCHAIN_SIZE = 256,
+	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
+	FASTEST_SAMPLE_RATE = 100000
+};
+
+#define LARGEST_RING (1ULL << 32)
+
+/* The general registers, as perf asks for them; 0 where the kernel's numbering is not known here. */
+static uint64_t unwind_registers(void)
+{
+	switch (arch_native()) {
+	case ARCH_X86_64:
+		return 0xff0fff; /* the kernel refuses ds, es, fs and gs */
+	case ARCH_I386:
+	case ARCH_ARM:
+		return 0xffff;
+	case ARCH_AARCH64:
+		return 0x1ffffffff;
+	case ARCH_RISCV:
+		return 0xffffffff;
+	default:
+		return 0;
+	}
+}
+
+static bool names_method(const char *text, const char *method)
+{
+	return strcspn(text, ",") == strlen(method) && text_starts_with(text, method);
+}
+
+static struct error *parse_limit(const char *text, const char *what, uint64_t most, uint64_t *value)
+{
+	const char *comma = strchr(text, ',');
+
+	if (comma && (!text_to_u64(comma + 1, value) || !*value || *value > most))
+		return error_with_cure(error_new(ERROR_USAGE, "bad %s in --call-graph %s", what, text),
+				       "give a number from 1 to %u", (unsigned)most);
+	return NULL;
+}
+
+struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
+{
+	uint64_t frames = 0, size = DEFAULT_STACK_COPY;
+
+	if (names_method(text, "fp")) {
+		TRY(parse_limit(text, "depth", UINT16_MAX, &frames));
+		sampling->stacks = STACKS_FRAME_POINTERS;
+		sampling->most_frames = frames;
+		return NULL;
+	}
+	if (!names_method(text, "dwarf"))
+		return error_with_cure(error_new(ERROR_USAGE, "sonde cannot record --call-graph %s", text),
+				       "use fp or dwarf[,SIZE]");
+	if (!unwind_registers())
+		return error_with_cure(error_new(ERROR_UNAVAILABLE, "no DWARF stacks on this architecture"),
+				       "use --call-graph fp");
+	TRY(parse_limit(text, "stack size", LARGEST_STACK_COPY, &size));
+	sampling->stacks = STACKS_DWARF;
+	sampling->stack_copy_size = align_up(size, 8);
+	return NULL;
+}
+
+struct error *sampling_parse_clock(struct sampling *sampling, const char *text)
+{
+	static const struct {
+		const char *name, *alias;
+		clockid_t id;
+	} clocks[] = {
+		{ "monotonic", "mono", CLOCK_MONOTONIC },
+		{ "monotonic_raw", "raw", CLOCK_MONOTONIC_RAW },
+		{ "realtime", "real", CLOCK_REALTIME },
+		{ "boottime", "boot", CLOCK_BOOTTIME },
+		{ "tai", "tai", CLOCK_TAI },
+	};
+	const char *name = strncasecmp(text, "CLOCK_", strlen("CLOCK_")) ? text : text + strlen("CLOCK_");
+	uint64_t number;
+	bool is_number = text_to_u64(text, &number);
+
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++) {
+		if (is_number ? number == (uint64_t)clocks[i].id
+			      : !strcasecmp(name, clocks[i].name) || !strcasecmp(name, clocks[i].alias)) {
+			sampling->clock = clocks[i].id;
+			return NULL;
+		}
+	}
+	return error_with_cure(error_new(ERROR_USAGE, "unknown clock '%s'", text),
+			       "use monotonic, monotonic_raw, realtime, boottime or tai");
+}
+
+struct error *sampling_parse_ring_size(struct sampling *sampling, const char *text)
+{
+	static const char suffixes[] = "BKMGbkmg";
+	uint64_t page = sysconf(_SC_PAGESIZE);
+	const char *rest = text + strspn(text, "0123456789");
+	const char *suffix = rest[0] && !rest[1] ? strchr(suffixes, rest[0]) : NULL;
+	uint64_t unit = suffix ? 1ULL << (suffix - suffixes) % 4 * 10 : page;
+	uint64_t count = strtoull(text, NULL, 10);
+
+	if ((*rest && !suffix) || !count || count > LARGEST_RING / unit)
+		return error_with_cure(error_new(ERROR_USAGE, "bad ring size '%s'", text),
+				       "give a number of pages, or a size up to 4G such as 512K or 8M");
+	for (sampling->ring_size = page; sampling->ring_size < count * unit;)
+		sampling->ring_size *= 2;
+	return NULL;
+}
+
+static void ask_for_stacks(const struct sampling *sampling, struct perf_event_attr *attr)
+{
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = sampling->most_frames;
+	attr->exclude_callchain_kernel = sampling->user_stacks_only;
+	attr->exclude_callchain_user = sampling->kernel_stacks_only;
+	if (sampling->stacks != STACKS_DWARF)
+		return;
+
+	/* perf's unwinders find an image's base through its data mappings, which come with data addresses. */
+	attr->sample_type |=
+		PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+	attr->mmap_data = attr->mmap;
+	attr->sample_regs_user = unwind_registers();
+	attr->sample_stack_user = sampling->stack_copy_size;
+	attr->exclude_callchain_user = true;
+}
+
+struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
+				     size_t index, size_t count)
+{
+	struct perf_event_attr attr = event->attr;
+
+	attr.size = min_u64(sizeof(attr), WRITER_ATTR_SIZE);
+	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	if (count > 1 || sampling->identifier)
+		attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+	/* A fixed period stands in the attr. Asking for it as well makes software events sample every hit. */
+	if (sampling->frequency)
+		attr.sample_type |= PERF_SAMPLE_PERIOD;
+	attr.freq = sampling->frequency != 0;
+	attr.sample_period = attr.freq ? sampling->frequency : sampling->period;
+	attr.read_format = PERF_FORMAT_ID | FORMAT_LOST;
+	attr.disabled = attr.enable_on_exec = attr.sample_id_all = attr.use_clockid = true;
+	attr.clockid = sampling->clock;
+	attr.inherit = !sampling->no_inherit;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = index == 0;
+	if (sampling->user_only || sampling->kernel_only) {
+		attr.exclude_kernel = sampling->user_only;
+		attr.exclude_user = sampling->kernel_only;
+	}
+	if (sampling->stacks != STACKS_NONE)
+		ask_for_stacks(sampling, &attr);
+	return attr;
+}
+
+uint64_t sampling_data_rate(const struct perf_event_attr *attr)
+{
+	bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+	uint64_t size = PLAIN_SAMPLE_SIZE + attr->sample_stack_user, rate = GUESSED_SAMPLE_RATE;
+
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		size += USUAL_CALLCHAIN_SIZE;
+	if (attr->freq)
+		rate = attr->sample_freq;
+	else if (is_clock)
+		rate = 1000000000 / attr->sample_period;
+	return min_u64(rate, FASTEST_SAMPLE_RATE) * size;
+}

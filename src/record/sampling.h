@@ -1,0 +1,42 @@
+/* How to sample: the choices that all events of a recording share, and the attr that follows from them. */
+#pragma once
+
+#include <time.h>
+
+#include "record/event.h"
+
+enum {
+	SAMPLING_DEFAULT_FREQUENCY = 4000
+};
+
+enum stack_method {
+	STACKS_NONE,
+	STACKS_FRAME_POINTERS,
+	STACKS_DWARF
+};
+
+struct sampling {
+	uint64_t frequency; /* samples a second, or 0 if `period` counts */
+	uint64_t period;
+	enum stack_method stacks;
+	uint32_t stack_copy_size; /* for STACKS_DWARF */
+	uint16_t most_frames; /* 0 leaves it to the kernel */
+	clockid_t clock;
+	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
+	bool no_inherit;
+	bool user_only, kernel_only;
+	bool user_stacks_only, kernel_stacks_only;
+	bool identifier; /* samples name their event even if there is only one */
+};
+
+/* The values of --call-graph, -k and -m. */
+MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const char *text);
+MUST_USE struct error *sampling_parse_clock(struct sampling *sampling, const char *text);
+MUST_USE struct error *sampling_parse_ring_size(struct sampling *sampling, const char *text);
+
+/* The attr of event `index` out of `count`. The first one also reports tasks and mappings. */
+struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
+				     size_t index, size_t count);
+
+/* A generous guess at the bytes a second that an event writes on a busy CPU. */
+uint64_t sampling_data_rate(const struct perf_event_attr *attr);
