@@ -1,1 +1,1 @@
-core_sources += files('arch.c')
+core_sources += files('arch.c', 'frame_convention.c')

@@ -1,1 +1,13 @@
-core_sources += files('end.c')
+core_sources += files(
+  'bare_aarch64.c',
+  'bare_x86_64.c',
+  'cfi_entry.c',
+  'cfi_row.c',
+  'cfi_table.c',
+  'end.c',
+  'expression.c',
+  'rule.c',
+  'rule_cache.c',
+  'step.c',
+  'unwind.c',
+)

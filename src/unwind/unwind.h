@@ -60,7 +60,7 @@ struct code_view {
 	uint8_t bytes[2 * CODE_VIEW_REACH];
 };
 
-/* `table` and `view` are called only on a cache miss, and only for the place that was located last. */
+/* `table` and `view` are called only on a cache miss, and only for the code that was located last. */
 struct unwind_source {
 	void *context;
 

@@ -1,0 +1,39 @@
+#include "arch/frame_convention.h"
+
+#define BITS(first, last) ((2ULL << (last)) - (1ULL << (first)))
+#define EIGHT_FROM(n) (n), (n) + 1, (n) + 2, (n) + 3, (n) + 4, (n) + 5, (n) + 6, (n) + 7
+
+/* DWARF's order is rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip. */
+static const struct frame_convention x86_64 = {
+	.stack_pointer = 7,
+	.frame_pointer = 6,
+	.program_counter = 16,
+	.return_column = 16,
+	.system_call_result = 0,
+	.callee_saved = BITS(3, 3) | BITS(6, 6) | BITS(12, 15),
+	.perf_register = { 0, 3, 2, 1, 4, 5, 6, 7, EIGHT_FROM(16), 8 },
+	.signal_stack = 16,
+	.signal_registers = 40,
+	.signal_slot = { 13, 12, 14, 11, 9, 8, 10, 15, EIGHT_FROM(0), 16 },
+};
+
+/* DWARF, perf and the signal frame agree on x0 to x30, sp, pc. A 128-byte siginfo precedes the ucontext. */
+static const struct frame_convention aarch64 = {
+	.stack_pointer = 31,
+	.frame_pointer = 29,
+	.program_counter = 32,
+	.return_column = 30,
+	.system_call_result = 0,
+	.callee_saved = BITS(19, 29),
+	.perf_register = { EIGHT_FROM(0), EIGHT_FROM(8), EIGHT_FROM(16), EIGHT_FROM(24), 32 },
+	.signal_stack = 128 + 16,
+	.signal_registers = 128 + 184,
+	.signal_slot = { EIGHT_FROM(0), EIGHT_FROM(8), EIGHT_FROM(16), EIGHT_FROM(24), 32 },
+};
+
+const struct frame_convention *frame_convention(enum arch arch)
+{
+	if (arch == ARCH_X86_64)
+		return &x86_64;
+	return arch == ARCH_AARCH64 ? &aarch64 : NULL;
+}

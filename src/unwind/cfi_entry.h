@@ -1,0 +1,47 @@
+/* The entries of .eh_frame and .debug_frame: an FDE for each function, and the CIEs that they share. */
+#pragma once
+
+#include "base/cursor.h"
+#include "unwind/cfi_table.h"
+
+/* The DW_EH_PE_* encodings of a pointer: a format in the low four bits, and what it is relative to. */
+enum pointer_encoding {
+	POINTER_NATIVE = 0x00,
+	POINTER_ULEB128 = 0x01,
+	POINTER_U16 = 0x02,
+	POINTER_U32 = 0x03,
+	POINTER_U64 = 0x04,
+	POINTER_SIGNED = 0x08,
+	POINTER_FORMAT = 0x0f,
+	POINTER_FROM_HERE = 0x10,
+	POINTER_FROM_DATA = 0x30,
+	POINTER_ALIGNED = 0x50,
+	POINTER_BASE = 0x70,
+	POINTER_INDIRECT = 0x80,
+	POINTER_OMITTED = 0xff,
+};
+
+/* An FDE together with its CIE. */
+struct cfi_entry {
+	struct cfi_section section;
+	uint64_t start, size; /* of the code */
+	struct cursor common_program, program;
+	uint64_t code_alignment;
+	int64_t data_alignment;
+	uint64_t return_column;
+	uint8_t pointer_encoding;
+	bool is_signal_frame;
+};
+
+/* `cursor` runs over a part of `section`. A pointer that cannot be worked out from the file fails it. */
+uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, const struct cfi_section *section);
+
+/* Moves `*offset` past the CIE or FDE there. Returns false at the end of the section. */
+bool cfi_entry_skip(const struct cfi_section *section, uint64_t *offset);
+
+/* Returns false unless there is a sound FDE at `offset`. */
+bool cfi_entry_read(const struct cfi_section *section, enum cfi_kind kind, uint64_t offset,
+		    struct cfi_entry *entry);
+
+/* Finds the FDE that covers `address`. Accepts a NULL table. */
+bool cfi_table_find(const struct cfi_table *table, struct elf_address address, struct cfi_entry *entry);

@@ -1,0 +1,57 @@
+/* What is known of a thread in one of its frames: some registers, and the copy of its stack. */
+#pragma once
+
+#include "arch/frame_convention.h"
+#include "base/cursor.h"
+
+/* Why a value cannot be had. */
+enum machine_fault {
+	FAULT_NONE,
+	FAULT_ABOVE_COPY,
+	FAULT_BELOW_COPY,
+	FAULT_UNKNOWN_REGISTER,
+	FAULT_BAD_RULE,
+};
+
+struct machine {
+	uint64_t known; /* a bit for each register */
+	uint64_t registers[FRAME_REGISTERS];
+
+	const uint8_t *stack;
+	uint64_t stack_start, stack_size;
+};
+
+static inline enum machine_fault machine_register(const struct machine *machine, uint64_t number,
+						  uint64_t *value)
+{
+	if (UNLIKELY(number >= FRAME_REGISTERS || !(machine->known >> number & 1)))
+		return FAULT_UNKNOWN_REGISTER;
+	*value = machine->registers[number];
+	return FAULT_NONE;
+}
+
+static inline void machine_set(struct machine *machine, unsigned number, uint64_t value)
+{
+	machine->registers[number] = value;
+	machine->known |= 1ULL << number;
+}
+
+/* `size` is from 1 to 8. */
+static inline enum machine_fault machine_load_sized(const struct machine *machine, uint64_t address,
+						    size_t size, uint64_t *value)
+{
+	uint64_t offset = address - machine->stack_start;
+	uint8_t bytes[8] = { 0 };
+
+	if (UNLIKELY(offset >= machine->stack_size || size > machine->stack_size - offset))
+		return address < machine->stack_start ? FAULT_BELOW_COPY : FAULT_ABOVE_COPY;
+	memcpy(bytes, machine->stack + offset, size);
+	*value = load_u64(bytes, FRAME_DATA_SWAPPED);
+	return FAULT_NONE;
+}
+
+static inline enum machine_fault machine_load(const struct machine *machine, uint64_t address,
+					      uint64_t *value)
+{
+	return machine_load_sized(machine, address, 8, value);
+}

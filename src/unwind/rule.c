@@ -1,0 +1,267 @@
+#include "unwind/rule.h"
+
+#include "unwind/bare_code.h"
+
+enum {
+	/* ld.so's entry code calls the libraries' constructors within this distance. */
+	MAX_ENTRY_CODE = 128,
+	MAX_RECORD_DEPTH = 1 << 30
+};
+
+/* A rule with room for every register. */
+union draft {
+	struct frame_rule rule;
+	uint8_t room[sizeof(struct frame_rule) + FRAME_REGISTERS * sizeof(struct cfi_rule)];
+};
+
+/* What the tables say about a place. */
+struct lookup {
+	bool found;
+	struct cfi_entry entry;
+	struct elf_address address;
+};
+
+static void end_here(struct frame_rule *rule, enum unwind_end end)
+{
+	rule->kind = RULE_END;
+	rule->end = end;
+}
+
+static uint32_t find_record(const struct frame_convention *convention, const struct cfi_row *row,
+			    const struct cfi_rule *return_address)
+{
+	const struct cfi_rule *frame_pointer = &row->registers[convention->frame_pointer];
+	uint64_t depth = -frame_pointer->offset;
+
+	if (frame_pointer->how != CFI_AT_OFFSET || return_address->how != CFI_AT_OFFSET ||
+	    return_address->offset != frame_pointer->offset + 8 || depth > MAX_RECORD_DEPTH)
+		return 0;
+	/* x86-64 code also saves rbp there just to use it. aarch64 code pairs x29 with x30 for a record. */
+	if (convention->return_column == convention->program_counter &&
+	    (row->cfa.how != CFI_IN_REGISTER || row->cfa.source != convention->frame_pointer))
+		return 0;
+	return (uint32_t)depth;
+}
+
+static void from_row(const struct frame_convention *convention, const struct cfi_row *row,
+		     uint8_t return_column, struct frame_rule *rule)
+{
+	rule->kind = RULE_CFI;
+	rule->cfa = row->cfa;
+	rule->return_address = row->registers[return_column];
+	rule->record_depth = find_record(convention, row, &rule->return_address);
+	for (uint8_t number = 0; number < convention->program_counter; number++) {
+		struct cfi_rule saved = row->registers[number];
+
+		saved.target = number;
+		if (number == return_column && !rule->is_signal_frame)
+			continue;
+		if (saved.how == CFI_SAME ||
+		    (saved.how == CFI_UNSPECIFIED && convention->callee_saved >> number & 1))
+			rule->kept |= 1ULL << number;
+		else if (saved.how != CFI_UNSPECIFIED && saved.how != CFI_UNDEFINED)
+			rule->saved[rule->saved_count++] = saved;
+	}
+	if (rule->return_address.how == CFI_UNDEFINED)
+		end_here(rule, UNWIND_COMPLETE);
+	else if (rule->return_address.how != CFI_UNSPECIFIED && rule->return_address.how != CFI_SAME)
+		return;
+	else if (return_column == convention->program_counter)
+		end_here(rule, UNWIND_BAD_RULE);
+	else
+		rule->return_address = (struct cfi_rule){ CFI_IN_REGISTER, return_column };
+}
+
+static void from_entry(enum arch arch, const struct lookup *lookup, struct frame_rule *rule)
+{
+	const struct frame_convention *convention = frame_convention(arch);
+	struct cfi_row row;
+
+	rule->is_signal_frame = rule->is_planted = lookup->entry.is_signal_frame;
+	if (lookup->entry.return_column <= convention->program_counter &&
+	    cfi_row_at(&lookup->entry, lookup->address, &row))
+		from_row(convention, &row, (uint8_t)lookup->entry.return_column, rule);
+	else
+		end_here(rule, UNWIND_BAD_RULE);
+}
+
+static void from_bare_frame(enum arch arch, struct bare_frame bare, struct frame_rule *rule)
+{
+	const struct frame_convention *convention = frame_convention(arch);
+
+	switch (bare.kind) {
+	case BARE_FRAME_POINTER:
+		rule->kind = RULE_FRAME_POINTER;
+		rule->record_depth = bare.cfa_offset;
+		break;
+	case BARE_FRAMELESS:
+	case BARE_AFTER_CLONE:
+		rule->kind = bare.kind == BARE_FRAMELESS ? RULE_FRAMELESS : RULE_AFTER_CLONE;
+		rule->kept = convention->callee_saved;
+		rule->cfa = (struct cfi_rule){ CFI_IN_REGISTER, convention->stack_pointer,
+					       .offset = bare.cfa_offset };
+		if (arch == ARCH_X86_64)
+			rule->return_address = (struct cfi_rule){ CFI_AT_OFFSET, .offset = (uint64_t)-8 };
+		else
+			rule->return_address =
+				(struct cfi_rule){ CFI_IN_REGISTER, convention->return_column };
+		break;
+	case BARE_SIGNAL_RETURN:
+		rule->kind = RULE_SIGNAL_RETURN;
+		rule->is_signal_frame = rule->is_planted = true;
+		break;
+	case BARE_CONTEXT_ROOT:
+		rule->is_planted = true;
+		end_here(rule, UNWIND_COMPLETE);
+		break;
+	case BARE_UNKNOWN:
+		end_here(rule, UNWIND_NO_INFORMATION);
+	}
+}
+
+static struct error *look_up(const struct rule_request *request, struct code_place place, enum cfi_kind kind,
+			     struct lookup *lookup)
+{
+	const struct cfi_table *table = NULL;
+
+	lookup->address = ELF_ADDRESS(0);
+	TRY(request->source->table(request->source->context, place, kind, &table, &lookup->address));
+	lookup->found = cfi_table_find(table, lookup->address, &lookup->entry);
+	return NULL;
+}
+
+static struct error *inspect(const struct rule_request *request, struct code_place place, bool is_return,
+			     struct bare_frame *bare)
+{
+	struct code_view *view = request->view;
+
+	memset(view, 0, offsetof(struct code_view, bytes));
+	TRY(request->source->view(request->source->context, place, view));
+	*bare = (request->arch == ARCH_X86_64 ? bare_frame_x86_64 : bare_frame_aarch64)(view, is_return);
+	return NULL;
+}
+
+/*
+ * The kernel and makecontext have a function return to the first instruction of a trampoline. The byte before
+ * that belongs to something else, so the trampoline's own place must be looked at.
+ */
+static struct error *try_trampoline(const struct rule_request *request, struct frame_rule *rule)
+{
+	struct code_place place = { request->place.code, request->place.offset + request->is_return };
+	struct bare_frame bare;
+	struct lookup lookup;
+	struct cfi_row row;
+
+	TRY(inspect(request, place, false, &bare));
+	if (bare.kind == BARE_SIGNAL_RETURN || bare.kind == BARE_CONTEXT_ROOT) {
+		from_bare_frame(request->arch, bare, rule);
+		return NULL;
+	}
+	if (request->arch != ARCH_AARCH64 || !request->is_return)
+		return NULL;
+
+	/* aarch64's __startcontext is an outermost frame from its first instruction, and follows no call. */
+	TRY(look_up(request, place, CFI_EH_FRAME, &lookup));
+	if (lookup.found && lookup.entry.start == lookup.address.value &&
+	    cfi_row_at(&lookup.entry, lookup.address, &row) &&
+	    row.registers[frame_convention(request->arch)->return_column].how == CFI_UNDEFINED) {
+		TRY(inspect(request, request->place, true, &bare));
+		if (!bare_is_call_aarch64(request->view))
+			from_bare_frame(request->arch, (struct bare_frame){ BARE_CONTEXT_ROOT }, rule);
+	}
+	return NULL;
+}
+
+/* Whether the place is in entry code that has no CFI, as that of ld.so and musl. */
+static struct error *in_bare_entry_code(const struct rule_request *request, struct elf_address address,
+					bool *is_entry)
+{
+	const struct code_view *view = request->view;
+	uint64_t distance = address.value - view->entry.value;
+	struct code_place entry = { request->place.code, request->place.offset - distance };
+	struct lookup lookup;
+
+	*is_entry = false;
+	if (!view->entry.value || distance >= MAX_ENTRY_CODE)
+		return NULL;
+	TRY(look_up(request, entry, CFI_EH_FRAME, &lookup));
+	*is_entry = !lookup.found;
+	return NULL;
+}
+
+static struct error *from_code(const struct rule_request *request, struct elf_address address,
+			       struct frame_rule *rule)
+{
+	struct bare_frame bare;
+	bool is_entry;
+
+	TRY(inspect(request, request->place, request->is_return, &bare));
+
+	enum code_origin origin = request->view->origin;
+
+	TRY(in_bare_entry_code(request, address, &is_entry));
+	if (is_entry)
+		end_here(rule, UNWIND_COMPLETE);
+	else if (origin == CODE_MISSING_VDSO && request->arch == ARCH_AARCH64)
+		*rule = (struct frame_rule){ RULE_UNSEEN_VDSO, .is_signal_frame = true, .is_planted = true };
+	else if (origin == CODE_MISSING_VDSO || origin == CODE_MISSING_BINARY)
+		end_here(rule, UNWIND_MISSING_BINARY);
+	else
+		from_bare_frame(request->arch, bare, rule);
+	return NULL;
+}
+
+static struct error *find_entry(const struct rule_request *request, struct lookup *lookup)
+{
+	TRY(look_up(request, request->place, CFI_EH_FRAME, lookup));
+	return lookup->found ? NULL : look_up(request, request->place, CFI_DEBUG_FRAME, lookup);
+}
+
+static struct error *draft_rule(const struct rule_request *request, struct frame_rule *rule)
+{
+	struct lookup lookup;
+
+	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
+
+	/* Older aarch64 kernels give their signal trampoline CFI that loses the interrupted frame. */
+	bool is_last_byte =
+		lookup.found && lookup.address.value + 1 == lookup.entry.start + lookup.entry.size;
+
+	if (lookup.found && !lookup.entry.is_signal_frame && !(request->is_return && is_last_byte)) {
+		from_entry(request->arch, &lookup, rule);
+		return NULL;
+	}
+	TRY(try_trampoline(request, rule));
+	if (rule->is_planted)
+		return NULL;
+	TRY(find_entry(request, &lookup));
+	if (!lookup.found)
+		return from_code(request, lookup.address, rule);
+	from_entry(request->arch, &lookup, rule);
+	return NULL;
+}
+
+static bool own_expression(struct cfi_rule *rule, struct arena *arena)
+{
+	if (!cfi_rule_has_expression(rule))
+		return true;
+	rule->expression = arena_copy(arena, rule->expression, rule->expression_size);
+	return rule->expression;
+}
+
+struct error *rule_compile(const struct rule_request *request, struct arena *arena,
+			   const struct frame_rule **result)
+{
+	union draft draft = { 0 };
+
+	TRY(draft_rule(request, &draft.rule));
+
+	struct frame_rule *rule =
+		arena_copy(arena, &draft, sizeof(*rule) + draft.rule.saved_count * sizeof(rule->saved[0]));
+
+	TRY_ALLOC(rule && own_expression(&rule->cfa, arena) && own_expression(&rule->return_address, arena));
+	for (size_t i = 0; i < rule->saved_count; i++)
+		TRY_ALLOC(own_expression(&rule->saved[i], arena));
+	*result = rule;
+	return NULL;
+}

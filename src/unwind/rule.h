@@ -1,0 +1,46 @@
+/* How to get from one place in the code to its caller, whatever told us: found once, then cached. */
+#pragma once
+
+#include "base/arena.h"
+#include "unwind/cfi_row.h"
+#include "unwind/unwind.h"
+
+enum rule_kind {
+	RULE_CFI,
+	RULE_FRAME_POINTER,
+	RULE_FRAMELESS, /* like RULE_CFI, but inferred: if it leads nowhere, the frame pointer is tried */
+	RULE_AFTER_CLONE, /* like RULE_CFI in the parent */
+	RULE_SIGNAL_RETURN, /* the kernel's signal frame is at the stack pointer */
+	RULE_UNSEEN_VDSO, /* like RULE_SIGNAL_RETURN if the stack shows such a frame */
+	RULE_END,
+};
+
+struct frame_rule {
+	uint8_t kind;
+	uint8_t end; /* for RULE_END */
+	bool is_signal_frame; /* the caller was interrupted, and made no call */
+	bool is_planted; /* it is returned to without having made a call */
+	uint8_t saved_count;
+
+	/*
+	 * How far below the CFA the frame record (the caller's frame pointer, then the return address) is, or
+	 * 0. For RULE_FRAME_POINTER, 0 means only that the CFA is unknown.
+	 */
+	uint32_t record_depth;
+
+	uint64_t kept; /* the registers that are still the caller's */
+	struct cfi_rule cfa, return_address;
+	struct cfi_rule saved[];
+};
+
+struct rule_request {
+	enum arch arch;
+	const struct unwind_source *source;
+	struct code_place place; /* of the byte before, if `is_return` */
+	bool is_return;
+	struct code_view *view; /* scratch space */
+};
+
+/* The rule and all that it points to are in `arena`. */
+MUST_USE struct error *rule_compile(const struct rule_request *request, struct arena *arena,
+				    const struct frame_rule **rule);

@@ -1,0 +1,267 @@
+#include "unwind/unwind.h"
+
+#include <linux/perf_event.h>
+
+#include "unwind/rule_cache.h"
+#include "unwind/step.h"
+
+/* In place of an end: the walk has reached another frame. */
+#define GOES_ON UNWIND_END_COUNT
+
+struct unwinder {
+	struct rule_cache cache;
+	struct code_view view;
+	struct unwind_frame frames[UNWIND_MAX_FRAMES];
+};
+
+struct walk {
+	const struct unwind_sample *sample;
+	const struct frame_convention *convention;
+	struct machine machine;
+	struct rule_request request; /* names the current frame's place */
+	uint64_t first_record; /* the sampled frame pointer, from which the kernel followed its chain */
+	size_t chain_next; /* once the copy has run out, the chain's entry for the caller; until then 0 */
+	bool left_copied_stack;
+};
+
+struct error *unwinder_create(struct unwinder **unwinder)
+{
+	*unwinder = calloc(1, sizeof(**unwinder));
+	TRY_ALLOC(*unwinder);
+	return NULL;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+	if (unwinder)
+		rule_cache_free(&unwinder->cache);
+	free(unwinder);
+}
+
+static void load_registers(struct walk *walk)
+{
+	const struct unwind_sample *sample = walk->sample;
+	uint64_t values[64];
+	const uint8_t *next = sample->registers;
+
+	for (uint64_t left = sample->register_mask; left; left &= left - 1, next += 8)
+		values[__builtin_ctzll(left)] = load_u64(next, sample->swapped);
+	for (unsigned number = 0; number <= walk->convention->program_counter; number++) {
+		unsigned bit = walk->convention->perf_register[number];
+
+		if (sample->register_mask >> bit & 1)
+			machine_set(&walk->machine, number, values[bit]);
+	}
+}
+
+static bool locate(struct walk *walk, uint64_t address, bool is_return)
+{
+	const struct unwind_source *source = walk->request.source;
+
+	walk->machine.registers[walk->convention->program_counter] = address;
+	walk->request.is_return = is_return;
+	return source->locate(source->context, RUNTIME_ADDRESS(address - is_return), &walk->request.place);
+}
+
+/*
+ * aarch64 signs a return address in the bits above those that addresses use. No recording says how many those
+ * are, so the sizes that a kernel can have are tried, as long as they hold the stack.
+ */
+static bool locate_caller(struct walk *walk, bool is_return)
+{
+	static const uint8_t address_bits[] = { 48, 47, 42, 39, 36 };
+	uint64_t address = walk->machine.registers[walk->convention->program_counter];
+
+	if (walk->sample->arch != ARCH_AARCH64 || !is_return)
+		return locate(walk, address, is_return);
+	for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
+		if (i && walk->machine.stack_start >> address_bits[i])
+			break;
+		if (locate(walk, address & ((1ULL << address_bits[i]) - 1), true))
+			return true;
+	}
+	return false;
+}
+
+static enum unwind_end end_for(const struct walk *walk, enum machine_fault fault)
+{
+	const struct unwind_sample *sample = walk->sample;
+
+	if (walk->left_copied_stack && fault != FAULT_UNKNOWN_REGISTER)
+		return UNWIND_SIGNAL_STACK;
+	if (fault == FAULT_ABOVE_COPY)
+		return sample->stack_size < sample->stack_room ? UNWIND_STACK_UNREADABLE
+							       : UNWIND_COPY_TOO_SMALL;
+	return fault == FAULT_UNKNOWN_REGISTER ? UNWIND_NO_INFORMATION : UNWIND_BAD_RULE;
+}
+
+static enum unwind_end follow_cfi(struct walk *walk, const struct frame_rule *rule)
+{
+	enum machine_fault fault =
+		step_by_cfi(walk->convention, rule, !walk->request.is_return, &walk->machine);
+
+	if (UNLIKELY(fault))
+		return end_for(walk, fault);
+	if (UNLIKELY(!walk->machine.registers[walk->convention->program_counter]))
+		return rule->kind == RULE_CFI && !rule->is_signal_frame ? UNWIND_COMPLETE : UNWIND_UNMAPPED;
+	return locate_caller(walk, !rule->is_signal_frame) ? GOES_ON : UNWIND_UNMAPPED;
+}
+
+static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_depth)
+{
+	enum machine_fault fault = step_by_frame_pointer(walk->convention, record_depth, &walk->machine);
+
+	if (fault == FAULT_ABOVE_COPY || fault == FAULT_BELOW_COPY)
+		return end_for(walk, fault);
+	return !fault && locate_caller(walk, true) ? GOES_ON : UNWIND_NO_INFORMATION;
+}
+
+static enum unwind_end follow_frameless(struct walk *walk, const struct frame_rule *rule)
+{
+	struct machine before = walk->machine;
+	enum unwind_end end = follow_cfi(walk, rule);
+
+	if (end != UNWIND_UNMAPPED)
+		return end;
+	walk->machine = before;
+	return follow_frame_pointer(walk, walk->sample->arch == ARCH_X86_64 ? 16 : 0);
+}
+
+static enum unwind_end follow_signal_frame(struct walk *walk)
+{
+	struct machine *machine = &walk->machine;
+	bool leaves = step_leaves_signal_stack(walk->convention, machine);
+	enum machine_fault fault = step_out_of_signal(walk->convention, machine);
+
+	if (fault)
+		return end_for(walk, fault);
+	walk->left_copied_stack |= leaves;
+	return locate_caller(walk, false) ? GOES_ON : UNWIND_UNMAPPED;
+}
+
+static bool is_new_thread(const struct walk *walk)
+{
+	uint64_t result;
+
+	return !machine_register(&walk->machine, walk->convention->system_call_result, &result) && !result;
+}
+
+static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *rule)
+{
+	switch (rule->kind) {
+	case RULE_CFI:
+		return follow_cfi(walk, rule);
+	case RULE_FRAME_POINTER:
+		return follow_frame_pointer(walk, rule->record_depth);
+	case RULE_FRAMELESS:
+		return follow_frameless(walk, rule);
+	case RULE_AFTER_CLONE:
+		return is_new_thread(walk) ? UNWIND_COMPLETE : follow_cfi(walk, rule);
+	case RULE_SIGNAL_RETURN:
+		return follow_signal_frame(walk);
+	case RULE_UNSEEN_VDSO:
+		return step_sees_signal_frame(walk->convention, &walk->machine) ? follow_signal_frame(walk)
+										: UNWIND_MISSING_BINARY;
+	default:
+		return rule->end;
+	}
+}
+
+static uint64_t chain_entry(const struct walk *walk, size_t index)
+{
+	return load_u64((const uint8_t *)walk->sample->chain + 8 * index, walk->sample->swapped);
+}
+
+static bool keeps_frame_record(const struct frame_rule *rule)
+{
+	return rule->kind == RULE_FRAME_POINTER || (rule->kind == RULE_CFI && rule->record_depth);
+}
+
+/*
+ * The kernel's chain is the sampled address, then the return address of each frame record. Retracing it
+ * within the copy shows whether it passed through the current frame's record, and at which entry.
+ */
+static bool join_chain(struct walk *walk)
+{
+	uint64_t record = walk->first_record, wanted, next;
+
+	if (machine_register(&walk->machine, walk->convention->frame_pointer, &wanted) ||
+	    wanted < walk->machine.registers[walk->convention->stack_pointer])
+		return false;
+	for (size_t index = 1; index < walk->sample->chain_length; index++, record = next) {
+		if (record == wanted) {
+			walk->chain_next = index;
+			return true;
+		}
+		if (machine_load(&walk->machine, record, &next))
+			break;
+	}
+	return false;
+}
+
+/* The chain's next entry is the caller only if this frame has a record of its own. */
+static bool follow_chain(struct walk *walk, const struct frame_rule *rule)
+{
+	if (!keeps_frame_record(rule) || (!walk->chain_next && !join_chain(walk)) ||
+	    walk->chain_next >= walk->sample->chain_length)
+		return false;
+	walk->machine.registers[walk->convention->program_counter] = chain_entry(walk, walk->chain_next++);
+	return locate_caller(walk, true);
+}
+
+static enum unwind_end step(struct walk *walk, const struct frame_rule *rule)
+{
+	bool is_off_copy = walk->chain_next && rule->kind != RULE_END;
+	enum unwind_end end = is_off_copy ? end_for(walk, FAULT_ABOVE_COPY) : follow_rule(walk, rule);
+
+	if (end != UNWIND_COPY_TOO_SMALL && end != UNWIND_STACK_UNREADABLE && end != UNWIND_SIGNAL_STACK)
+		return end;
+	return follow_chain(walk, rule) ? GOES_ON : end;
+}
+
+static enum unwind_end begin(struct walk *walk)
+{
+	const struct unwind_sample *sample = walk->sample;
+	struct machine *machine = &walk->machine;
+	uint64_t address;
+
+	if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return UNWIND_NO_REGISTERS;
+	if (!walk->convention || sample->abi != PERF_SAMPLE_REGS_ABI_64 ||
+	    sample->swapped != FRAME_DATA_SWAPPED)
+		return UNWIND_UNSUPPORTED;
+	load_registers(walk);
+	if (machine_register(machine, walk->convention->program_counter, &address) ||
+	    machine_register(machine, walk->convention->stack_pointer, &machine->stack_start))
+		return UNWIND_NO_REGISTERS;
+	machine->stack = sample->stack;
+	machine->stack_size = sample->stack_size;
+	walk->first_record = machine->registers[walk->convention->frame_pointer];
+	return locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
+}
+
+struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *sample,
+		     const struct unwind_source *source, struct unwind_stack *stack)
+{
+	struct walk walk = { sample, frame_convention(sample->arch),
+			     .request = { sample->arch, source, .view = &unwinder->view } };
+	enum unwind_end end = begin(&walk);
+	size_t count = 0;
+
+	if (end == UNWIND_UNMAPPED)
+		unwinder->frames[count++] = (struct unwind_frame){
+			RUNTIME_ADDRESS(walk.machine.registers[walk.convention->program_counter]), false
+		};
+	while (end == GOES_ON && count < UNWIND_MAX_FRAMES) {
+		const struct frame_rule *rule;
+
+		TRY(rule_cache_get(&unwinder->cache, &walk.request, &rule));
+		unwinder->frames[count++] = (struct unwind_frame){
+			RUNTIME_ADDRESS(walk.machine.registers[walk.convention->program_counter]),
+			walk.request.is_return && !rule->is_planted
+		};
+		end = step(&walk, rule);
+	}
+	*stack = (struct unwind_stack){ unwinder->frames, count, end == GOES_ON ? UNWIND_TOO_DEEP : end };
+	return NULL;
+}
