@@ -1,0 +1,78 @@
+"""Wall time and peak memory of commands, each run in a new folder with an empty HOME."""
+import os
+import select
+import signal
+import statistics
+import subprocess
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from workspace import Command, Unavailable, cacheless_environment, progress, scratch_folder, spell
+
+
+@dataclass(frozen=True)
+class Settings:
+    runs: int
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A command that was stopped at the time-out has no peak, and its seconds are a lower bound."""
+    seconds: float
+    megabytes: float | None
+
+    @property
+    def finished(self) -> bool:
+        return self.megabytes is not None
+
+
+def ends_within(process: "subprocess.Popen[bytes]", timeout: float) -> bool:
+    """Popen.wait with a time-out polls, which would add up to 50 ms."""
+    handle = os.pidfd_open(process.pid)
+    try:
+        return bool(select.select([handle], [], [], timeout)[0])
+    finally:
+        os.close(handle)
+
+
+def measure(command: Command, timeout: float) -> Cost:
+    with scratch_folder() as folder, open(folder / "stderr", "w+", errors="replace") as stderr:
+        # A child of Python starts with Python's peak as its own. A child of GNU time starts with a megabyte.
+        timed: Command = ["/usr/bin/time", "--format=%M", "--output=peak", *command]
+        start = time.perf_counter()
+        process = subprocess.Popen(timed, cwd=folder, env=cacheless_environment(folder), start_new_session=True,
+                                   stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=stderr)
+        ended = False
+        try:
+            ended = ends_within(process, timeout)
+            seconds = time.perf_counter() - start
+        finally:
+            if not ended:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        if not ended:
+            return Cost(timeout, None)
+        if process.returncode:
+            stderr.seek(0)
+            raise Unavailable(f"`{spell(command)}` failed: {stderr.read().strip()[-500:]}")
+        return Cost(seconds, int((folder / "peak").read_text()) * 1024 / 1e6)
+
+
+def median_costs(commands: Mapping[str, Command], settings: Settings) -> dict[str, Cost]:
+    """The commands take turns, so that a change in the machine's speed falls on all. A time-out is not repeated."""
+    costs: dict[str, list[Cost]] = {name: [] for name in commands}
+    for run in range(settings.runs):
+        progress(f"run {run + 1} of {settings.runs}: {', '.join(commands)}")
+        for name, command in commands.items():
+            if all(cost.finished for cost in costs[name]):
+                costs[name].append(measure(command, settings.timeout))
+    return {name: median_cost(runs) for name, runs in costs.items()}
+
+
+def median_cost(runs: list[Cost]) -> Cost:
+    peaks = [cost.megabytes for cost in runs if cost.megabytes is not None]
+    if not peaks:
+        return runs[0]
+    return Cost(statistics.median(cost.seconds for cost in runs), statistics.median(peaks))

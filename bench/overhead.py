@@ -1,0 +1,101 @@
+"""The cases that record: what recording costs in start-up, in the workload's time, and in bytes and samples."""
+import os
+import statistics
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import programs
+from answers import Verdict, perf_sample_count, sonde_event
+from measure import Settings, median_costs
+from recordings import PERF_RECORD
+from table import Row, size_row, time_row
+from workspace import SONDE, Command, Unavailable, progress, run_cacheless, scratch_folder
+
+ROUNDS = "30"  # of the SQLite workload: a few seconds
+SONDE_RECORD: Command = [SONDE, "record", "-o", "perf.data"]
+AUTO: Command = [*SONDE_RECORD, "-F", "1000", "--call-graph", "auto", "--"]
+AUTO_SLOWDOWN_PERCENT = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one recording. `whole` is the percentage of samples whose stack reaches main."""
+    megabytes: float
+    samples: int
+    lost: int
+    whole: float
+
+
+def record(command: Command) -> Outcome:
+    with scratch_folder() as folder:
+        run_cacheless(command, folder)
+        event = sonde_event(folder / "perf.data")
+        in_main = sum(row["total_samples"] for row in event["rows"] if row["symbol"] == "main")
+        return Outcome((folder / "perf.data").stat().st_size / 1e6, event["samples"], event["lost"],
+                       100 * in_main / max(1, event["samples"]))
+
+
+def workload_seconds(recorders: Mapping[str, Command], workload: Command, settings: Settings) -> dict[str, float]:
+    """The workload's own median wall time under each recorder, without the recorder's start and end."""
+    times: dict[str, list[float]] = {name: [] for name in recorders}
+    for run in range(settings.runs):
+        progress(f"run {run + 1} of {settings.runs}: {', '.join(recorders)}")
+        for name, recorder in recorders.items():
+            with scratch_folder() as folder:
+                run_cacheless([*recorder, "/usr/bin/time", "--format=%e", "--output=seconds", *workload], folder)
+                times[name].append(float((folder / "seconds").read_text()))
+                if recorder and not perf_sample_count(folder / "perf.data"):
+                    raise Unavailable(f"the recording by {name} holds no samples")
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def slowdown_row(ours: float, peer: str, theirs: float, target: Verdict | None) -> Row:
+    change = f"{100 * (ours / theirs - 1):+.1f}%"
+    return Row("workload's time", f"{ours:.2f} s", peer, f"{theirs:.2f} s", change, target)
+
+
+def startup(settings: Settings) -> Iterator[Row]:
+    """`record -- true`"""
+    costs = median_costs({"sonde": [*SONDE_RECORD, "--", "true"], "perf": [*PERF_RECORD, "--", "true"]}, settings)
+    yield time_row(costs["sonde"], "perf record --no-bpf-event", costs["perf"], 8)
+
+
+def slowdown(settings: Settings) -> Iterator[Row]:
+    """SQLite while it is recorded with frame pointers at 4 kHz"""
+    flags = ["-F", "4000", "-g", "--"]
+    seconds = workload_seconds({"nothing": [], "sonde": [*SONDE_RECORD, *flags], "perf": [*PERF_RECORD, *flags]},
+                               [programs.sqlite(frame_pointers=True), "rounds", ROUNDS], settings)
+    yield slowdown_row(seconds["sonde"], "under perf", seconds["perf"],
+                       Verdict(seconds["sonde"] <= seconds["perf"], "no slower"))
+    yield slowdown_row(seconds["sonde"], "not recorded", seconds["nothing"], None)
+
+
+def auto_size(settings: Settings) -> Iterator[Row]:
+    """the file of --call-graph auto against that of --call-graph dwarf, for SQLite at 1 kHz"""
+    workload: Command = [programs.sqlite(frame_pointers=False), "seconds", "5"]
+    auto = record([*AUTO, *workload])
+    dwarf = record([*SONDE_RECORD, "-F", "1000", "--call-graph", "dwarf", "--", *workload])
+    alike = abs(auto.samples - dwarf.samples) <= 0.1 * dwarf.samples and auto.whole >= dwarf.whole - 1
+    answers = Verdict(alike, f"{auto.whole:.1f}% of {auto.samples:,} stacks reach main, "
+                             f"against {dwarf.whole:.1f}% of {dwarf.samples:,}")
+    yield replace(size_row("file size", auto.megabytes, "--call-graph dwarf", dwarf.megabytes, 20), answers=answers)
+
+
+def auto_loss(settings: Settings) -> Iterator[Row]:
+    """the samples that --call-graph auto loses at 1 kHz, with a copy of SQLite on every core"""
+    copies = '"$1" seconds 5 & ' * len(os.sched_getaffinity(0)) + "wait"
+    outcomes = [record([*AUTO, "sh", "-c", copies, "sh", programs.sqlite(frame_pointers=False)])
+                for _ in range(settings.runs)]
+    lost, samples = sum(outcome.lost for outcome in outcomes), sum(outcome.samples for outcome in outcomes)
+    whole = min(outcome.whole for outcome in outcomes)
+    yield Row("samples lost", f"{lost:,} of {lost + samples:,}", target=Verdict(samples > 0 and lost == 0, "none"),
+              answers=Verdict(whole >= 95, f"{whole:.1f}% of stacks reach main"))
+
+
+def auto_slowdown(settings: Settings) -> Iterator[Row]:
+    """SQLite under --call-graph auto at 1 kHz, with a core free"""
+    seconds = workload_seconds({"nothing": [], "sonde": AUTO},
+                               [programs.sqlite(frame_pointers=False), "rounds", ROUNDS], settings)
+    met = seconds["sonde"] <= seconds["nothing"] * (1 + AUTO_SLOWDOWN_PERCENT / 100)
+    yield slowdown_row(seconds["sonde"], "not recorded", seconds["nothing"],
+                       Verdict(met, f"at most +{AUTO_SLOWDOWN_PERCENT}%"))
