@@ -41,6 +41,8 @@ static const struct option_spec output_options[] = {
 	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai" },
 	{ 'B', "no-buildid", OPTION_FLAG, AT(no_build_ids), NULL, "do not note which build each binary was" },
+	{ 'N', "no-buildid-cache", OPTION_FLAG, AT(no_cache), NULL,
+	  "do not copy the vdso to ~/.debug for perf" },
 	{ 0, "sample-identifier", OPTION_FLAG, AT(sampling.identifier), NULL,
 	  "name the event in each sample even if there is only one" },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "print nothing but errors" },
@@ -53,9 +55,8 @@ static const struct option_spec implied_options[] = {
 	{ 0, "sample-cpu", OPTION_IGNORED, 0, NULL, "record each sample's CPU" },
 	{ 0, "timestamp-boundary", OPTION_IGNORED, 0, NULL, "note the times of the first and last sample" },
 	{ 0, "buildid-all", OPTION_IGNORED, 0, NULL, "note the build-ids of binaries without samples too" },
-	{ 'N', "no-buildid-cache", OPTION_IGNORED, 0, NULL, "copy no binaries to ~/.debug" },
 	{ 0, "no-bpf-event", OPTION_IGNORED, 0, NULL, "record no BPF program details" },
-	{ 'f', "force", OPTION_IGNORED, 0, NULL, "do not ask before replacing the output" },
+	{ 'f', "force", OPTION_IGNORED, 0, NULL, "replace the output without asking" },
 	{ 0 },
 };
 
@@ -129,6 +130,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 
 	plan->output = settings->output ? settings->output : "perf.data";
 	plan->no_build_ids = settings->no_build_ids;
+	plan->cache_home = settings->no_cache ? NULL : getenv("HOME");
 	*sampling = settings->sampling;
 	sampling->clock = CLOCK_MONOTONIC;
 	if (sampling->user_only && sampling->kernel_only)

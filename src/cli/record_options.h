@@ -9,7 +9,7 @@ struct record_settings {
 	text_list events;
 	const char *frequency, *call_graph, *ring_size, *clock, *output;
 	struct option_number period;
-	bool strict_frequency, stacks, quiet, no_build_ids;
+	bool strict_frequency, stacks, quiet, no_build_ids, no_cache;
 	struct sampling sampling; /* only its flags */
 };
 

@@ -16,9 +16,13 @@ enum {
 
 static struct error *write_failure(struct writer *writer, int errnum)
 {
+	writer->broken = true;
+	if (errnum == EAGAIN)
+		return error_new(ERROR_UNAVAILABLE, "cannot write the end of %s: its reader takes no more",
+				 writer->to.name);
+
 	struct error *error = error_system(errnum, "cannot write %s", writer->to.name);
 
-	writer->broken = true;
 	if (errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG)
 		return error_with_cure(error,
 				       "make room, write elsewhere with -o, or sample less often with -F");
@@ -44,7 +48,7 @@ static struct error *write_at(struct writer *writer, const char *bytes, size_t s
 		else if (errno != EINTR && errno != EAGAIN)
 			return write_failure(writer, errno);
 		else if (errno == EAGAIN && !wait_for_room(writer))
-			return write_failure(writer, ETIMEDOUT);
+			return write_failure(writer, EAGAIN);
 	}
 	return NULL;
 }

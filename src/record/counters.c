@@ -90,6 +90,23 @@ static bool drop_a_nicety(struct perf_event_attr *attr)
 	return true;
 }
 
+/* Recent kernels refuse an ordinary user even the empty kernel part of a user-only event's stacks. */
+static bool drop_kernel_frames(struct perf_event_attr *attr)
+{
+	if (!attr->exclude_kernel || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
+	    attr->exclude_callchain_kernel)
+		return false;
+	attr->exclude_callchain_kernel = true;
+	return true;
+}
+
+static bool ask_for_less(struct perf_event_attr *attr, int errnum)
+{
+	if (errnum == EACCES || errnum == EPERM)
+		return drop_kernel_frames(attr);
+	return (errnum == EINVAL || errnum == EOPNOTSUPP) && drop_a_nicety(attr);
+}
+
 static int open_as_supported(const struct opening *opening, struct counter *counter)
 {
 	int errnum;
@@ -98,7 +115,7 @@ static int open_as_supported(const struct opening *opening, struct counter *coun
 				      counter - opening->counters->events.items, opening->event_count);
 	do
 		errnum = open_at_best_precision(opening, counter);
-	while ((errnum == EINVAL || errnum == EOPNOTSUPP) && drop_a_nicety(&counter->attr));
+	while (ask_for_less(&counter->attr, errnum));
 	return errnum;
 }
 

@@ -14,4 +14,5 @@ tool_sources += files(
   'sampling.c',
   'signals.c',
   'target.c',
+  'vdso_cache.c',
 )

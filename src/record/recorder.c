@@ -2,10 +2,10 @@
 
 #include <sys/wait.h>
 
-#include "record/elf_id.h"
 #include "record/kernel.h"
 #include "record/machine.h"
 #include "record/output.h"
+#include "record/vdso_cache.h"
 
 struct recorder {
 	const struct record_plan *plan;
@@ -76,6 +76,8 @@ static struct error *identify_kernel(struct recorder *recorder)
 	struct build_id kernel = kernel_build_id();
 	struct vdso_image vdso = elf_id_of_vdso();
 
+	if (recorder->plan->cache_home)
+		vdso_cache_store(recorder->plan->cache_home, &vdso);
 	TRY(identities_name(&recorder->identities, KERNEL_PATH, &kernel, true));
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }

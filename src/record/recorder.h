@@ -16,6 +16,7 @@ struct record_plan {
 	char *const *command;
 	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
 	const char *output; /* "-" for the standard output */
+	const char *cache_home; /* the folder of perf's .debug, or NULL to leave it alone */
 	event_list events; /* none for the default */
 	struct sampling sampling;
 	bool stdout_to_stderr;

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 unit_tests = [
   'base',
+  'record',
 ]
 
 foreach name : unit_tests
