@@ -32,6 +32,21 @@ struct error *file_open_regular(const char *path, int *fd, struct stat *status)
 	return NULL;
 }
 
+struct error *file_open_temporary(int *fd)
+{
+	const char *chosen = getenv("TMPDIR"), *folder = chosen && *chosen ? chosen : "/tmp";
+	CLEANUP(buffer_free) struct buffer path = { 0 };
+
+	buffer_printf(&path, "%s/sonde-XXXXXX", folder);
+	TRY_ALLOC(!path.failed);
+	*fd = mkostemp(path.bytes, O_CLOEXEC);
+	if (*fd < 0)
+		return error_with_cure(error_system(errno, "cannot make a temporary file in %s", folder),
+				       "set TMPDIR to a folder that you can write to");
+	unlink(path.bytes);
+	return NULL;
+}
+
 struct error *file_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset, size_t *got)
 {
 	*got = 0;

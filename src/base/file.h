@@ -11,6 +11,9 @@
  */
 MUST_USE struct error *file_open_regular(const char *path, int *fd, struct stat *status);
 
+/* Makes a private file with no name, in $TMPDIR or /tmp. */
+MUST_USE struct error *file_open_temporary(int *fd);
+
 /* Reads until `size` bytes or the end of the file; `*got` tells which. */
 MUST_USE struct error *file_read_at(int fd, const char *name, void *bytes, size_t size, uint64_t offset,
 				    size_t *got);
@@ -19,6 +22,12 @@ MUST_USE struct error *file_read_at(int fd, const char *name, void *bytes, size_
 MUST_USE struct error *file_read_all(const char *path, struct buffer *contents);
 
 MUST_USE struct error *file_write(int fd, const char *name, const void *bytes, size_t size);
+
+/* The mtime in nanoseconds. */
+static inline uint64_t file_modified(const struct stat *status)
+{
+	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
+}
 
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */
 void file_close(int *fd);

@@ -38,6 +38,12 @@ MUST_USE bool vector_resize_(void *items_address, size_t *count, size_t *capacit
 	(vector_reserve(vector, (vector)->count + 1) && \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
+/* Removes the first `dropped` items, of which there are at least so many. */
+#define vector_drop_first(vector, dropped)                                                    \
+	((dropped) ? (void)memmove((vector)->items, (vector)->items + (dropped),              \
+				   ((vector)->count -= (dropped)) * vector_item_size(vector)) \
+		   : (void)0)
+
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
 #define vector_free(vector) \

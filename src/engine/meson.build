@@ -1,1 +1,15 @@
-core_sources += files()
+core_sources += files(
+  'binaries.c',
+  'block.c',
+  'deferred.c',
+  'engine.c',
+  'filter.c',
+  'findings.c',
+  'merger.c',
+  'profile.c',
+  'scanner.c',
+  'sequence.c',
+  'stack.c',
+  'symbolise.c',
+  'worker.c',
+)

@@ -1,1 +1,9 @@
-core_sources += files()
+core_sources += files(
+  'jit_index.c',
+  'jit_sources.c',
+  'object.c',
+  'range_history.c',
+  'space.c',
+  'tasks.c',
+  'timeline.c',
+)

@@ -1,0 +1,165 @@
+#include "cli/input.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/parallel.h"
+#include "cli/console.h"
+#include "cli/record.h"
+#include "engine/findings.h"
+
+#define AT(member) offsetof(struct input_settings, member)
+
+const struct option_spec input_options[] = {
+	{ 'i', "input", OPTION_TEXT, AT(path), "FILE",
+	  "The recording to read, or - for standard input. Default: perf.data." },
+	{ 'f', "force", OPTION_IGNORED, 0, NULL,
+	  "Read the recording whoever owns it, as sonde always does." },
+	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N",
+	  "Worker threads. Default: one for each processor, at most 16." },
+	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command: the event to sample." },
+	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command: samples a second." },
+	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'",
+	  "With a command: any options of `sonde record`." },
+	{ 0 },
+};
+
+const struct option_spec filter_options[] = {
+	{ 'c', "comms", OPTION_LIST, AT(comms), "NAME,...",
+	  "Only threads with these names. file://PATH reads names from a file." },
+	{ 'd', "dsos", OPTION_LIST, AT(objects), "NAME,...",
+	  "Only these programs and libraries, by file name or path." },
+	{ 'S', "symbols", OPTION_LIST, AT(symbols), "NAME,...", "Only these functions." },
+	{ 0, "pid", OPTION_LIST, AT(pids), "PID,...", "Only these processes." },
+	{ 0, "tid", OPTION_LIST, AT(tids), "TID,...", "Only these threads." },
+	{ 'C', "cpu", OPTION_LIST, AT(cpus), "CPU,...", "Only samples from these processors, as in 0,2-3." },
+	{ 0, "time", OPTION_TEXT, AT(time), "START,STOP",
+	  "Only this time, in seconds as `script` shows them, or in shares such as 0%-10% or 10%/2." },
+	{ 0 },
+};
+
+const struct option_spec naming_options[] = {
+	{ 0, "inline", OPTION_CHOICE, AT(inlines), NULL, "Show inlined functions in stacks. On by default." },
+	{ 0, "demangle", OPTION_CHOICE, AT(demangle), NULL,
+	  "Show C++ and Rust names as in the source. On by default." },
+	{ 0, "max-stack", OPTION_NUMBER, AT(max_stack), "N",
+	  "Use only the innermost N frames of each stack." },
+	{ 0, "symfs", OPTION_TEXT, AT(symfs), "FOLDER",
+	  "Look for binaries under this folder, as if it were the root." },
+	{ 'k', "vmlinux", OPTION_TEXT, AT(vmlinux), "FILE", "The kernel's image, for its symbols and code." },
+	{ 0, "kallsyms", OPTION_TEXT, AT(kallsyms), "FILE",
+	  "A copy of the recorded machine's /proc/kallsyms." },
+	{ 0 },
+};
+
+struct error *input_parse_format(const char *name, const char *json_name, enum output_format *format)
+{
+	*format = name && !strcmp(name, json_name) ? FORMAT_JSON : FORMAT_TEXT;
+	if (!name || *format == FORMAT_JSON || !strcmp(name, "text"))
+		return NULL;
+	return error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", name),
+			       "--format takes text or %s", json_name);
+}
+
+static struct error *build_filter(const struct input_settings *settings, struct filter *filter)
+{
+	vector_for_each(list, &settings->comms)
+		TRY(filter_add_names(filter, FILTER_COMMS, *list));
+	vector_for_each(list, &settings->objects)
+		TRY(filter_add_names(filter, FILTER_OBJECTS, *list));
+	vector_for_each(list, &settings->symbols)
+		TRY(filter_add_names(filter, FILTER_SYMBOLS, *list));
+	vector_for_each(list, &settings->pids)
+		TRY(filter_add_numbers(filter, FILTER_PIDS, *list, "--pid"));
+	vector_for_each(list, &settings->tids)
+		TRY(filter_add_numbers(filter, FILTER_TIDS, *list, "--tid"));
+	vector_for_each(list, &settings->cpus)
+		TRY(filter_add_numbers(filter, FILTER_CPUS, *list, "--cpu"));
+	return settings->time ? filter_add_times(filter, settings->time) : NULL;
+}
+
+static struct error *check_path(const char *flag, const char *path)
+{
+	return path && access(path, R_OK) ? error_system(errno, "cannot read %s, given with %s", path, flag)
+					  : NULL;
+}
+
+static struct error *check(const struct input_settings *settings, const struct operands *operands)
+{
+	if (settings->jobs.given && (!settings->jobs.value || settings->jobs.value > PARALLEL_MAX_JOBS))
+		return error_new(ERROR_USAGE, "--jobs takes a number from 1 to %d", PARALLEL_MAX_JOBS);
+	if (settings->max_stack.given &&
+	    (!settings->max_stack.value || settings->max_stack.value > UINT32_MAX))
+		return error_new(ERROR_USAGE, "--max-stack takes a number of frames, at least 1");
+	if (operands->command && settings->path)
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "-i names a recording to read, but a command to record is given too"),
+			"leave out one of them; to record into another file, add --record '-o FILE'");
+	if (!operands->command && (settings->event || settings->frequency || settings->record_flags))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "--event, --freq and --record say how to record, but there is no command"),
+			"add `-- COMMAND`, or leave them out to read a recording");
+	TRY(check_path("--symfs", settings->symfs));
+	TRY(check_path("--vmlinux", settings->vmlinux));
+	return check_path("--kallsyms", settings->kallsyms);
+}
+
+struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
+			    enum output_format format, struct session *session)
+{
+	struct record_request request = { settings->event,	  settings->frequency,
+					  settings->record_flags, "fp",
+					  format == FORMAT_JSON,  operands->command };
+	int status = 0;
+
+	TRY(check(settings, operands));
+	TRY(build_filter(settings, &session->filter));
+	if (!operands->command) {
+		session->path = strdup(settings->path ? settings->path : "perf.data");
+		TRY_ALLOC(session->path);
+		return NULL;
+	}
+	TRY(record_for_analysis(&request, &session->path, &status));
+	if (status)
+		console_say("%s ended with status %d", operands->command[0], status);
+	return NULL;
+}
+
+struct error *input_open(const struct input_settings *settings, struct session *session)
+{
+	const char *home = getenv("HOME");
+
+	if (home && asprintf(&session->cache, "%s/.debug", home) < 0) {
+		session->cache = NULL;
+		return error_no_memory();
+	}
+
+	struct engine_options options = {
+		.path = session->path,
+		.jobs = settings->jobs.value,
+		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
+		.filter = &session->filter,
+	};
+
+	TRY(engine_open(&options, &session->engine));
+	session->engine->symbolise.keep_mangled = settings->demangle == CHOICE_NO;
+	return NULL;
+}
+
+struct error *input_warn(struct session *session)
+{
+	TRY(findings_note(session->engine));
+	console_warn(&session->engine->notes);
+	return NULL;
+}
+
+void session_free(struct session *session)
+{
+	engine_close(session->engine);
+	filter_free(&session->filter);
+	free(session->cache);
+	free(session->path);
+}

@@ -1,0 +1,61 @@
+/* What every analysis command shares: where the samples come from, which to keep, and how to name them. */
+#pragma once
+
+#include "cli/options.h"
+#include "engine/engine.h"
+
+struct input_settings {
+	const char *path;
+	struct option_number jobs;
+	const char *event, *frequency, *record_flags;
+
+	text_list comms, objects, symbols, pids, tids, cpus;
+	const char *time;
+
+	const char *symfs, *vmlinux, *kallsyms;
+	enum choice demangle, inlines;
+	struct option_number max_stack;
+};
+
+/* Three tables over the same struct. */
+extern const struct option_spec input_options[], filter_options[], naming_options[];
+
+#define INPUT_OPTION_GROUPS(settings_type, member)                              \
+	{ "Input", input_options, offsetof(settings_type, member) },            \
+		{ "Filters", filter_options, offsetof(settings_type, member) }, \
+	{                                                                       \
+		"Names", naming_options, offsetof(settings_type, member)        \
+	}
+
+enum output_format {
+	FORMAT_TEXT,
+	FORMAT_JSON
+};
+
+/* `name` is --format's value, or NULL; `json_name` is what this command calls its JSON. */
+MUST_USE struct error *input_parse_format(const char *name, const char *json_name,
+					  enum output_format *format);
+
+/* Zeroed, it is ready for input_prepare(). */
+struct session {
+	char *path;
+	struct filter filter;
+	char *cache;
+	struct engine *engine; /* after input_open() */
+};
+
+/*
+ * Checks the settings and, given a command, records it. Afterwards `session->path` names the recording.
+ * With FORMAT_JSON the command's output goes to stderr.
+ */
+MUST_USE struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
+				     enum output_format format, struct session *session);
+
+/* Starts the engine. It names symbols and no more, until the command asks for more in `engine->symbolise`. */
+MUST_USE struct error *input_open(const struct input_settings *settings, struct session *session);
+
+/* After the results: says on stderr what the user should know about them. */
+MUST_USE struct error *input_warn(struct session *session);
+
+/* Suits CLEANUP. */
+void session_free(struct session *session);

@@ -1,0 +1,49 @@
+#include "engine/binaries.h"
+
+struct error *binaries_reserve(struct binaries *binaries, uint32_t count)
+{
+	TRY_ALLOC(vector_reserve(&binaries->by_object, count));
+	while (binaries->by_object.count < count) {
+		struct binary *binary = calloc(1, sizeof(*binary));
+
+		TRY_ALLOC(binary);
+		pthread_mutex_init(&binary->lock, NULL);
+		binaries->by_object.items[binaries->by_object.count++] = binary;
+	}
+	return NULL;
+}
+
+struct error *binaries_acquire(const struct binaries *binaries, const struct object *object,
+			       struct binary **binary)
+{
+	struct error *error = NULL;
+
+	*binary = binaries->by_object.items[object->id];
+	pthread_mutex_lock(&(*binary)->lock);
+	if (object->kind == OBJECT_BINARY && !(*binary)->image)
+		error = image_open(&object->identity, &binaries->search, &(*binary)->image);
+	if (error)
+		binary_release(binary);
+	return error;
+}
+
+void binary_release(struct binary **binary)
+{
+	if (*binary)
+		pthread_mutex_unlock(&(*binary)->lock);
+	*binary = NULL;
+}
+
+void binaries_free(struct binaries *binaries)
+{
+	vector_for_each(entry, &binaries->by_object) {
+		struct binary *binary = *entry;
+
+		image_close(binary->image);
+		map_free(&binary->shown_names);
+		arena_free(&binary->arena);
+		pthread_mutex_destroy(&binary->lock);
+		free(binary);
+	}
+	vector_free(&binaries->by_object);
+}

@@ -1,0 +1,46 @@
+#include "engine/block.h"
+
+#include "base/file.h"
+
+struct error *block_read(const struct block *block, uint8_t *bytes)
+{
+	size_t got;
+
+	if (block->bytes) {
+		memcpy(bytes, block->bytes, block->size);
+		return NULL;
+	}
+	TRY(file_read_at(block->fd, block->file, bytes, block->size, block->offset, &got));
+	if (got < block->size)
+		return error_with_cure(
+			error_at(block->file, block->offset + got, "the file shrank while it was being read"),
+			"run the command again once nothing is writing to it");
+	return NULL;
+}
+
+void block_destroy(struct block *block)
+{
+	if (!block)
+		return;
+	free(block->bytes);
+	vector_free(&block->steps);
+	free(block);
+}
+
+size_t block_steps(const struct block *block, uint32_t record, const struct counter_step **steps)
+{
+	size_t low = 0, high = block->steps.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (block->steps.items[middle].record < record)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	while (high < block->steps.count && block->steps.items[high].record == record)
+		high++;
+	*steps = high > low ? &block->steps.items[low] : NULL;
+	return high - low;
+}

@@ -1,0 +1,156 @@
+#include "engine/engine.h"
+
+#include "base/parallel.h"
+
+struct error *engine_next_batch(struct engine *engine)
+{
+	struct scanner *scanner = &engine->scanner;
+	bool first = !scanner->position, changed;
+
+	if (scanner->ended)
+		return NULL;
+	TRY(scanner_scan(scanner));
+	/* Without times the order of the file is the order of events, so nothing needs to wait. */
+	TRY(timeline_advance(engine->timeline,
+			     metadata_is_timed(engine->metadata) ? scanner->horizon : UINT64_MAX,
+			     reader_is_live(scanner->reader) && !scanner->ended, &changed));
+	if (changed && !first)
+		vector_for_each(worker, &engine->workers)
+			worker_forget_places(*worker);
+	return binaries_reserve(&engine->binaries, timeline_object_count(engine->timeline));
+}
+
+static struct error *create_workers(struct engine *engine)
+{
+	TRY_ALLOC(vector_reserve(&engine->workers, engine->jobs));
+	while (engine->workers.count < engine->jobs) {
+		struct worker *worker = calloc(1, sizeof(*worker));
+
+		TRY_ALLOC(worker);
+		worker->metadata = engine->metadata;
+		worker->timeline = engine->timeline;
+		worker->deferred = &engine->scanner.deferred;
+		worker->binaries = &engine->binaries;
+		engine->workers.items[engine->workers.count++] = worker;
+	}
+	return NULL;
+}
+
+static bool any_event_samples(const struct metadata *metadata, uint64_t field)
+{
+	vector_for_each(event, &metadata->events)
+		if (event_samples(*event, field))
+			return true;
+	return false;
+}
+
+/* A filter on something that was not recorded would silently admit nothing. */
+static struct error *fit_filter(struct engine *engine)
+{
+	const struct metadata *metadata = engine->metadata;
+	const struct scan_counts *counts = &engine->scanner.counts;
+	struct filter *filter = engine->filter;
+	struct span samples = { counts->first_sample_time, counts->last_sample_time };
+
+	if (filter->numbers[FILTER_CPUS].count && !any_event_samples(metadata, PERF_SAMPLE_CPU))
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "%s does not say which processor a sample is from",
+						 metadata->path),
+				       "leave out --cpu, or record with --sample-cpu");
+	if ((filter->times.count || filter->time_shares.count) &&
+	    !any_event_samples(metadata, PERF_SAMPLE_TIME))
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "the samples in %s have no times", metadata->path),
+			"leave out --time, or record with -T");
+	if (!engine->scanner.ended)
+		samples = (struct span){ metadata->first_sample_time, metadata->last_sample_time };
+	if (filter->time_shares.count && !engine->scanner.ended && samples.last <= samples.first)
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "the length of %s is not known before its end",
+						 metadata->path),
+				       "give --time in seconds");
+	return filter_set_duration(filter, samples);
+}
+
+static struct error *start(struct engine *engine, const struct engine_options *options)
+{
+	TRY(reader_open(options->path, &engine->notes, &engine->scanner.reader));
+	engine->metadata = reader_metadata(engine->scanner.reader);
+	TRY(timeline_create(engine->metadata, options->search.symfs, &engine->notes, &engine->timeline));
+	engine->scanner.timeline = engine->timeline;
+	TRY(create_workers(engine));
+	TRY(engine_next_batch(engine));
+	if (!engine->metadata->events.count)
+		return error_with_cure(error_new(ERROR_FORMAT, "%s ends before it describes any event",
+						 engine->metadata->path),
+				       "the recorder failed or the data was cut short; record it again");
+	return fit_filter(engine);
+}
+
+struct error *engine_open(const struct engine_options *options, struct engine **engine)
+{
+	struct engine *made = calloc(1, sizeof(*made));
+
+	*engine = NULL;
+	TRY_ALLOC(made);
+	made->scanner.spill_fd = -1;
+	made->binaries.search = options->search;
+	made->filter = options->filter ? options->filter : &made->no_filter;
+	made->jobs = options->jobs ? min_u64(options->jobs, PARALLEL_MAX_JOBS) : parallel_default_jobs();
+	made->symbolise.detail = DETAIL_SYMBOLS;
+
+	struct error *error = start(made, options);
+
+	if (error)
+		engine_close(made);
+	else
+		*engine = made;
+	return error;
+}
+
+void engine_close(struct engine *engine)
+{
+	if (!engine)
+		return;
+	vector_for_each(worker, &engine->workers)
+		worker_destroy(*worker);
+	vector_free(&engine->workers);
+	map_free(&engine->frames);
+	binaries_free(&engine->binaries);
+	scanner_free(&engine->scanner);
+	timeline_destroy(engine->timeline);
+	reader_close(engine->scanner.reader);
+	notes_free(&engine->notes);
+	arena_free(&engine->arena);
+	free(engine);
+}
+
+static struct error *merge_worker(struct engine *engine, struct worker *worker)
+{
+	TRY_ALLOC(!worker->failed && vector_reserve(&worker->frames, interner_count(&worker->keys)));
+	while (worker->frames.count < interner_count(&worker->keys)) {
+		const struct frame_key *key = worker_frame_key(worker, worker->frames.count);
+		struct frame **frame = map_put(&engine->frames, key);
+
+		TRY_ALLOC(frame);
+		if (!*frame) {
+			*frame = arena_alloc(&engine->arena, sizeof(**frame));
+			TRY_ALLOC(*frame);
+			**frame = (struct frame){ *key, engine_frame_count(engine) - 1 };
+		}
+		worker->frames.items[worker->frames.count++] = *frame;
+	}
+	return NULL;
+}
+
+struct error *engine_merge_frames(struct engine *engine)
+{
+	uint32_t known = engine_frame_count(engine);
+
+	vector_for_each(worker, &engine->workers)
+		TRY(merge_worker(engine, *worker));
+	if (engine_frame_count(engine) == known)
+		return NULL;
+	return symbolise(engine->frames.values.items + known, engine_frame_count(engine) - known,
+			 &engine->binaries, &engine->symbolise, engine->jobs);
+}

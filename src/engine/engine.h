@@ -1,0 +1,82 @@
+/*
+ * The way from a recording's bytes to named frames, for every command and for libsonde:
+ *
+ *	reader - scanner -+- tasks, mappings, JIT - timeline (frozen for the batch)
+ *	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolise
+ *
+ * An engine makes one pass over one recording. Either engine/profile.h drives it, which adds up samples in
+ * any order, or engine/sequence.h, which hands out records in order of time.
+ */
+#pragma once
+
+#include "engine/filter.h"
+#include "engine/scanner.h"
+#include "engine/symbolise.h"
+#include "engine/worker.h"
+
+struct engine_options {
+	const char *path; /* "-" is standard input */
+	unsigned jobs; /* 0 for the default */
+	struct image_search search;
+	struct filter *filter; /* or NULL */
+};
+
+/* Outside this room its members are only read. */
+struct engine {
+	const struct metadata *metadata;
+	struct timeline *timeline;
+	struct scanner scanner;
+	struct binaries binaries;
+	struct filter *filter;
+	unsigned jobs;
+	struct notes notes;
+
+	/* How far frames are symbolised. Whoever drives the engine may set it before the first sample. */
+	struct symbolise_options symbolise;
+
+	VECTOR(struct worker *) workers;
+	MAP(struct frame *) frames; /* by struct frame_key; `values` is by id */
+	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
+	struct filter no_filter;
+	struct arena arena;
+};
+
+/*
+ * Opens a recording and reads its first batch, so that its events are known: all of a plain file, and the
+ * start of a pipe. What `options` points to must outlive the engine.
+ */
+MUST_USE struct error *engine_open(const struct engine_options *options, struct engine **engine);
+
+/* Accepts NULL. */
+void engine_close(struct engine *engine);
+
+static inline const struct frame *engine_frame(const struct engine *engine, uint32_t id)
+{
+	return engine->frames.values.items[id];
+}
+
+static inline uint32_t engine_frame_count(const struct engine *engine)
+{
+	return engine->frames.values.count;
+}
+
+/* For the drivers. Reads one more batch, unless the scanner has ended. */
+MUST_USE struct error *engine_next_batch(struct engine *engine);
+
+/* For the drivers. Takes in the frames that the workers have met since the last call, and names them. */
+MUST_USE struct error *engine_merge_frames(struct engine *engine);
+
+/* For the drivers. Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
+static inline bool engine_take_sample(const struct engine *engine, struct worker *worker,
+				      const struct record *record, const struct event *event,
+				      const struct block *block, uint32_t offset, struct sample *sample)
+{
+	struct damage *damage = &worker->damage;
+
+	if (LIKELY(sample_decode(record, event, sample)))
+		return filter_admits_sample(engine->filter, sample);
+	if (!damage->count++ || block->position + offset < damage->first_position)
+		*damage = (struct damage){ damage->count, block->position + offset,
+					   block_origin(block, offset), block->file };
+	return false;
+}

@@ -1,0 +1,241 @@
+#include "engine/findings.h"
+
+#include <inttypes.h>
+
+/* Shares of all samples, in percent, from which something is worth a warning. */
+#define MANY_UNNAMED 5.0
+#define NOTABLE_GROUP 0.5
+#define MANY_SHORT_STACKS 2.0
+
+enum {
+	MOST_GROUPS = 5
+};
+
+static const struct {
+	const char *name;
+	const char *explanation; /* NULL where the image explains */
+} reasons[UNNAMED_COUNT] = {
+	[UNNAMED_NOT] = { "named", "" },
+	[UNNAMED_UNMAPPED] = { "unmapped", "the recording has no mapping at their addresses; if records were "
+					   "lost, record again with a larger -m" },
+	[UNNAMED_OTHER_MACHINE] = { "guest", "they were taken in a virtual machine or the hypervisor; "
+					     "profile inside the guest" },
+	[UNNAMED_NOT_CODE] = { "not-code", "the recording does not have that memory as code; if records were "
+					   "lost, record again with a larger -m" },
+	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names", "this is generated code, and the process left no jitdump "
+						   "or perf map; switch one on, as with `node --perf-prof`, "
+						   "`python -X perf`, DOTNET_PerfMapEnabled=1 or `java "
+						   "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`" },
+	[UNNAMED_JIT_GAP] = { "not-in-jit-names",
+			      "the process's jitdump or perf map has no function there at that time; let the "
+			      "runtime exit normally, so that it writes all it has" },
+	[UNNAMED_BINARY_MISSING] = { "binary-missing" },
+	[UNNAMED_BINARY_CHANGED] = { "binary-changed" },
+	[UNNAMED_BINARY_UNREADABLE] = { "binary-unreadable" },
+	[UNNAMED_STRIPPED] = { "stripped", "it is stripped; install its debug package (-dbg or -dbgsym), or "
+					   "build it without stripping" },
+	[UNNAMED_NO_SYMBOL] = { "no-symbol", "no symbol covers their addresses; assembly needs .type and "
+					     ".size directives" },
+};
+
+const char *unnamed_name(enum unnamed reason)
+{
+	return reasons[reason].name;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct unnamed_group *a = left, *b = right;
+
+	if (a->samples != b->samples)
+		return COMPARE(b->samples, a->samples);
+	if (a->object != b->object)
+		return COMPARE(a->object ? a->object->id : NO_ID, b->object ? b->object->id : NO_ID);
+	return COMPARE(a->reason, b->reason);
+}
+
+struct error *findings_unnamed(const struct engine *engine, unnamed_groups *groups)
+{
+	CLEANUP(interner_free) struct interner keys = { 0 };
+
+	groups->count = 0;
+	vector_for_each(entry, &engine->frames.values) {
+		const struct frame *frame = *entry;
+		const uintptr_t key[2] = { (uintptr_t)frame->key.object, frame->unnamed };
+
+		if (!frame->samples || frame->unnamed == UNNAMED_NOT)
+			continue;
+
+		uint32_t id = interner_add(&keys, key, sizeof(key));
+
+		TRY_ALLOC(id != NO_ID);
+		if (id == groups->count)
+			TRY_ALLOC(vector_push(groups,
+					      (struct unnamed_group){ frame->key.object, frame->unnamed }));
+		groups->items[id].samples += frame->samples;
+	}
+	vector_sort(groups, compare_groups);
+	return NULL;
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static struct error *note_group(struct engine *engine, const struct unnamed_group *group, uint64_t total)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	const char *explanation = reasons[group->reason].explanation;
+
+	if (!explanation) {
+		TRY(binaries_acquire(&engine->binaries, group->object, &binary));
+		explanation = image_problem(binary->image);
+	}
+	notes_add(&engine->notes, "%" PRIu64 " samples (%.1f%%)%s%s have no name: %s", group->samples,
+		  percent(group->samples, total), group->object ? " in " : "",
+		  group->object ? group->object->name : "", explanation);
+	return NULL;
+}
+
+static struct error *note_unnamed(struct engine *engine, uint64_t total)
+{
+	CLEANUP(vector_cleanup) unnamed_groups groups = { 0 };
+	uint64_t unnamed = 0, untold = 0;
+	size_t told = 0;
+
+	TRY(findings_unnamed(engine, &groups));
+	vector_for_each(group, &groups)
+		unnamed += group->samples;
+
+	bool many = percent(unnamed, total) >= MANY_UNNAMED;
+
+	vector_for_each(group, &groups) {
+		bool notable = many && (!told || percent(group->samples, total) >= NOTABLE_GROUP);
+
+		/* A binary that has changed surprises people however little it ran. */
+		if (told < MOST_GROUPS && (notable || group->reason == UNNAMED_BINARY_CHANGED)) {
+			TRY(note_group(engine, group, total));
+			told++;
+		} else {
+			untold += group->samples;
+		}
+	}
+	if (many && percent(untold, total) >= NOTABLE_GROUP)
+		notes_add(&engine->notes,
+			  "%" PRIu64 " more samples (%.1f%%) have no name; `sonde report --format json` "
+				     "lists them all under \"unnamed\"",
+			  untold, percent(untold, total));
+	return NULL;
+}
+
+static void note_ambiguous(struct engine *engine, uint64_t total)
+{
+	uint64_t samples = 0;
+
+	vector_for_each(frame, &engine->frames.values)
+		if ((*frame)->key.jit && (*frame)->key.jit->ambiguous)
+			samples += (*frame)->samples;
+	if (samples)
+		notes_add(
+			&engine->notes,
+			"%" PRIu64
+			" samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since several "
+			"functions used them and there are no times to tell which; they got the last name. "
+			"Have the runtime write a jitdump (`node --perf-prof`), and record with `-k mono`",
+			samples, percent(samples, total));
+}
+
+static void note_short_stacks(struct engine *engine, uint64_t total)
+{
+	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
+		const struct unwind_end_text *text = unwind_end_text(end);
+		double share = percent(engine->stack_ends[end], total);
+
+		if (share >= MANY_SHORT_STACKS)
+			notes_add(&engine->notes, "%" PRIu64 " stacks (%.1f%%) end early because %s%s%s",
+				  engine->stack_ends[end], share, text->explanation, text->cure ? "; " : "",
+				  text->cure ? text->cure : "");
+	}
+}
+
+static void note_damaged_samples(struct engine *engine)
+{
+	const struct damage *first = NULL;
+	uint64_t count = 0;
+
+	vector_for_each(worker, &engine->workers) {
+		const struct damage *damage = &(*worker)->damage;
+
+		count += damage->count;
+		if (damage->count && (!first || damage->first_position < first->first_position))
+			first = damage;
+	}
+	if (first)
+		notes_add(&engine->notes,
+			  "%s: at offset %#" PRIx64 " (%" PRIu64
+			  "): a sample is damaged: it is too short for its fields; %" PRIu64
+			  " such samples were skipped",
+			  first->first_file, first->first_origin, first->first_origin, count);
+}
+
+static void note_losses(struct engine *engine)
+{
+	const struct scan_counts *counts = &engine->scanner.counts;
+	uint64_t lost = 0, throttles = counts->by_type[PERF_RECORD_THROTTLE];
+
+	vector_for_each(event, &engine->metadata->events)
+		lost += scan_counts_lost(counts, *event);
+	if (lost)
+		notes_add(&engine->notes,
+			  "%" PRIu64 " samples (%.1f%%) were lost while recording; record again with a "
+				     "larger -m or a lower -F",
+			  lost, percent(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]));
+	if (throttles)
+		notes_add(&engine->notes,
+			  "the kernel throttled sampling %" PRIu64
+			  " times, so busy stretches count too little; record again with a lower -F",
+			  throttles);
+}
+
+static void note_skipped(struct engine *engine)
+{
+	const struct scan_counts *counts = &engine->scanner.counts;
+	const struct metadata *metadata = engine->metadata;
+	struct notes *notes = &engine->notes;
+
+	if (counts->by_type[RECORD_AUXTRACE] || counts->by_type[RECORD_AUXTRACE_INFO])
+		notes_add(notes,
+			  "%s holds an AUX trace (Intel PT, CoreSight or the like), which is not decoded; "
+			  "`perf inject --itrace` turns it into samples",
+			  metadata->path);
+	if (counts->unknown || metadata->unknown_features)
+		notes_add(notes,
+			  "%s: skipped %" PRIu64 " unknown records and %u unknown feature sections, which "
+						 "are from another or a newer tool",
+			  metadata->path, counts->unknown, metadata->unknown_features);
+	if (counts->without_event)
+		notes_add(notes,
+			  "%s: at offset %#" PRIx64 ": a sample has an id that no event has; %" PRIu64
+			  " such samples were skipped",
+			  metadata->path, counts->first_without_event, counts->without_event);
+	if (counts->late)
+		notes_add(notes,
+			  "%s: %" PRIu64 " records came later than its round marks promised, so they are out "
+					 "of order; save it uncompressed to a file for an exact result",
+			  metadata->path, counts->late);
+}
+
+struct error *findings_note(struct engine *engine)
+{
+	uint64_t total = 0;
+
+	vector_for_each(frame, &engine->frames.values)
+		total += (*frame)->samples;
+	note_damaged_samples(engine);
+	note_skipped(engine);
+	note_losses(engine);
+	note_ambiguous(engine, total);
+	note_short_stacks(engine, total);
+	return note_unnamed(engine, total);
+}

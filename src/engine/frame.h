@@ -1,0 +1,84 @@
+/*
+ * A distinct place in code. However many samples and stacks hold it, and in however many processes, it is
+ * symbolised once.
+ */
+#pragma once
+
+#include "timeline/jit_index.h"
+
+/* Has no padding, so that it can be interned. */
+struct frame_key {
+	const struct object *object; /* NULL where nothing was mapped */
+	const struct jit_function *jit; /* or NULL */
+	uint64_t offset; /* in the JIT function, else in the object (see `has_file_offsets`), else the address
+			  */
+	uint16_t mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+	uint16_t is_return; /* a return address: its function and line are those of the byte before it */
+	uint16_t executable; /* its mapping was */
+	uint16_t has_jit_names; /* in JIT memory that no function claims: the process has a dump or a map */
+};
+
+/* Why a frame has no name. */
+enum unnamed {
+	UNNAMED_NOT, /* it has one */
+	UNNAMED_UNMAPPED,
+	UNNAMED_OTHER_MACHINE, /* a guest or the hypervisor */
+	UNNAMED_NOT_CODE,
+	UNNAMED_NO_JIT_NAMES,
+	UNNAMED_JIT_GAP,
+	UNNAMED_BINARY_MISSING,
+	UNNAMED_BINARY_CHANGED,
+	UNNAMED_BINARY_UNREADABLE,
+	UNNAMED_STRIPPED,
+	UNNAMED_NO_SYMBOL,
+	UNNAMED_COUNT
+};
+
+/* A function and a line in it. */
+struct frame_site {
+	const char *symbol; /* demangled; or NULL */
+	const char *file; /* or NULL */
+	uint32_t line; /* or 0 */
+};
+
+struct frame {
+	struct frame_key key;
+	uint32_t id; /* dense, but in an order that depends on the threads' timing */
+	enum unnamed unnamed;
+
+	/* The ELF symbol or JIT function. With inlined calls, its line is that of the outermost call. */
+	struct frame_site site;
+	uint64_t symbol_start; /* tells apart two symbols of one name in an object; 0 for JIT code */
+	uint64_t symbol_offset; /* of the address as recorded */
+	struct elf_address address; /* likewise as recorded, if the binary was found; else the key's offset */
+
+	const struct frame_site *inlined; /* the functions inlined at this place, innermost first */
+	uint32_t inlined_count;
+
+	uint64_t samples; /* that were taken here */
+};
+
+#define UNKNOWN_NAME "[unknown]"
+
+/* The innermost source line. */
+static inline const struct frame_site *frame_innermost(const struct frame *frame)
+{
+	return frame->inlined_count ? &frame->inlined[0] : &frame->site;
+}
+
+static inline const char *frame_symbol(const struct frame *frame)
+{
+	return frame->site.symbol ? frame->site.symbol : UNKNOWN_NAME;
+}
+
+/* The object's short name, as in `report`. */
+static inline const char *frame_object_name(const struct frame *frame)
+{
+	return frame->key.object ? frame->key.object->name : UNKNOWN_NAME;
+}
+
+/* The object's whole path, as in `script`. */
+static inline const char *frame_object_path(const struct frame *frame)
+{
+	return frame->key.object ? frame->key.object->path : UNKNOWN_NAME;
+}

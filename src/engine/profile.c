@@ -1,0 +1,210 @@
+#include "engine/profile.h"
+
+#include "base/parallel.h"
+#include "engine/stack.h"
+
+/* What one worker has added up. Its frame numbers are the worker's own until the end. */
+struct profile_part {
+	MAP(struct weight) weights;
+	struct {
+		struct profile_context context;
+		uint32_t frames[1 + STACK_MAX_DEPTH];
+	} key;
+	uint64_t addresses[STACK_MAX_DEPTH];
+	uint8_t bytes[BLOCK_SIZE];
+};
+
+struct collector {
+	struct engine *engine;
+	const struct profile_options *options;
+	struct profile *profile;
+	VECTOR(struct block *) ripe;
+};
+
+static inline struct error *add(struct profile_part *part, uint32_t depth, uint64_t period)
+{
+	struct weight *weight = map_put_bytes(&part->weights, &part->key,
+					      sizeof(part->key.context) + depth * sizeof(uint32_t));
+
+	TRY_ALLOC(weight);
+	weight_add(weight, (struct weight){ 1, period });
+	return NULL;
+}
+
+static struct error *add_branches(struct profile_part *part, struct worker *worker,
+				  const struct sample *sample, const struct task_state *task, uint64_t moment)
+{
+	for (size_t i = 0; i < sample_branch_count(sample); i++) {
+		struct sample_branch branch = sample_branch(sample, i);
+
+		/* Slots that the hardware did not fill. */
+		if (!branch.from && !branch.to)
+			continue;
+		part->key.frames[0] =
+			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.from));
+		part->key.frames[1] =
+			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.to));
+		part->key.context.branch_cycles = branch.cycles;
+		part->key.context.branch_prediction = branch.mispredicted ? 'Y' : branch.predicted ? 'N' : 0;
+		TRY(add(part, 2, 1));
+	}
+	return NULL;
+}
+
+/* Fills the key's frames, and sets `*depth` to their number. */
+static inline struct error *place_frames(const struct profile_options *options, struct profile_part *part,
+					 struct worker *worker, const struct sample *sample,
+					 const struct task_state *task, uint64_t moment, uint32_t *depth)
+{
+	struct stack stack = { part->addresses, part->key.frames };
+
+	if (options->stacks)
+		TRY(stack_build(worker, sample, task, moment, &stack));
+	part->key.context.stack_end = stack.end;
+	/* A stack starts at the sampled address, unless that mode was left out of it or the event is precise.
+	 */
+	if (!stack.depth ||
+	    (stack.addresses[0] != sample->ip && event_samples(sample->event, PERF_SAMPLE_IP))) {
+		struct viewpoint from = worker_viewpoint(worker, task, sample->mode, moment);
+
+		memmove(stack.frames + 1, stack.frames, stack.depth++ * sizeof(*stack.frames));
+		stack.frames[0] = worker_place(worker, &from, RUNTIME_ADDRESS(sample->ip), false);
+	}
+	*depth = options->max_depth ? min_u64(stack.depth, options->max_depth) : stack.depth;
+	return NULL;
+}
+
+static inline struct error *add_sample(const struct collector *collector, unsigned number,
+				       const struct block_walk *walk, const struct sample *sample)
+{
+	const struct profile_options *options = collector->options;
+	struct profile_part *part = collector->profile->parts.items[number];
+	struct worker *worker = collector->engine->workers.items[number];
+	uint64_t moment = block_walk_moment(walk, worker->metadata);
+	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, moment);
+	const struct counter_step *step;
+	uint32_t depth;
+
+	part->key.context = (struct profile_context){
+		.event = sample->event->index,
+		.comm = task->comm_id,
+		.pid = options->threads ? sample->pid : -1,
+		.tid = options->threads || !task->comm ? sample->tid : -1,
+		.cpu = options->cpus ? sample->cpu : -1,
+	};
+	if (options->branches)
+		return add_branches(part, worker, sample, task, moment);
+	TRY(place_frames(options, part, worker, sample, task, moment, &depth));
+	if (LIKELY(!event_samples_counters(sample->event)))
+		return add(part, depth, sample->period);
+	for (size_t count = block_steps(walk->block, block_walk_offset(walk), &step); count;
+	     count--, step++) {
+		part->key.context.event = step->event;
+		TRY(add(part, depth, step->step));
+	}
+	return NULL;
+}
+
+static struct error *add_block(void *context, unsigned number, size_t index)
+{
+	const struct collector *collector = context;
+	const struct engine *engine = collector->engine;
+	const struct block *block = collector->ripe.items[index];
+	uint8_t *bytes = block->bytes ? block->bytes : collector->profile->parts.items[number]->bytes;
+	struct sample sample;
+
+	if (!block->samples)
+		return NULL;
+	if (!block->bytes)
+		TRY(block_read(block, bytes));
+	for (struct block_walk walk = block_walk(block, bytes); block_next(&walk, engine->metadata);)
+		if (walk.record.type == PERF_RECORD_SAMPLE && walk.event &&
+		    engine_take_sample(engine, engine->workers.items[number], &walk.record, walk.event, block,
+				       block_walk_offset(&walk), &sample))
+			TRY(add_sample(collector, number, &walk, &sample));
+	return NULL;
+}
+
+/* Adds up the blocks that lie wholly within the horizon. The others wait for a later batch. */
+static struct error *add_batch(struct collector *collector)
+{
+	struct scanner *scanner = &collector->engine->scanner;
+	size_t waiting = 0;
+
+	TRY_ALLOC(vector_reserve(&collector->ripe, scanner->blocks.count));
+	vector_for_each(block, &scanner->blocks) {
+		if ((*block)->last_time <= scanner->horizon)
+			collector->ripe.items[collector->ripe.count++] = *block;
+		else
+			scanner->blocks.items[waiting++] = *block;
+	}
+	scanner->blocks.count = waiting;
+
+	struct error *error =
+		parallel_for(collector->engine->jobs, collector->ripe.count, add_block, collector);
+
+	vector_for_each(block, &collector->ripe)
+		block_destroy(*block);
+	vector_free(&collector->ripe);
+	return error;
+}
+
+/* Rewrites the part's keys in place with the engine's frame ids. Its index is useless from then on. */
+static struct error *publish(struct engine *engine, const struct worker *worker, struct profile_part *part,
+			     struct profile *profile)
+{
+	id_table_free(&part->weights.keys.index);
+	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count));
+	for (uint32_t i = 0; i < part->weights.values.count; i++) {
+		struct interned key = interner_get(&part->weights.keys, i);
+		const struct profile_context *context = key.bytes;
+		uint32_t *frames = (uint32_t *)(context + 1);
+		struct profile_entry entry = { context, frames,
+					       (key.size - sizeof(*context)) / sizeof(*frames),
+					       part->weights.values.items[i] };
+
+		worker->frames.items[frames[0]]->samples += entry.weight.samples;
+		for (uint32_t level = 0; level < entry.depth; level++)
+			frames[level] = worker->frames.items[frames[level]]->id;
+		weight_add(&profile->totals.items[context->event], entry.weight);
+		engine->stack_ends[context->stack_end] += entry.weight.samples;
+		profile->entries.items[profile->entries.count++] = entry;
+	}
+	vector_free(&part->weights.values);
+	vector_free(&part->weights.keys.entries);
+	return NULL;
+}
+
+struct error *profile_collect(struct engine *engine, const struct profile_options *options,
+			      struct profile *profile)
+{
+	struct collector collector = { engine, options, profile };
+
+	TRY_ALLOC(vector_resize(&profile->parts, engine->jobs));
+	vector_for_each(part, &profile->parts) {
+		*part = calloc(1, sizeof(**part));
+		TRY_ALLOC(*part);
+	}
+	TRY(add_batch(&collector));
+	while (!engine->scanner.ended) {
+		TRY(engine_next_batch(engine));
+		TRY(add_batch(&collector));
+	}
+	TRY(engine_merge_frames(engine));
+	TRY_ALLOC(vector_resize(&profile->totals, engine->metadata->events.count));
+	for (unsigned i = 0; i < engine->jobs; i++)
+		TRY(publish(engine, engine->workers.items[i], profile->parts.items[i], profile));
+	return NULL;
+}
+
+void profile_free(struct profile *profile)
+{
+	vector_for_each(part, &profile->parts) {
+		if (*part)
+			map_free(&(*part)->weights);
+		free(*part);
+	}
+	vector_free(&profile->parts);
+	vector_free(&profile->entries);
+	vector_free(&profile->totals);
+}

@@ -1,0 +1,56 @@
+/*
+ * All the samples of a recording, added up by distinct stack. Workers take blocks in any order, so the
+ * order of the entries means nothing, and the same stack may have an entry from each worker.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+/* What an entry keeps apart. The less, the fewer entries. */
+struct profile_options {
+	bool stacks; /* otherwise only the sampled frame */
+	bool branches; /* instead of samples count their branches, each as the two frames "from" and "to" */
+	bool threads, cpus;
+	uint32_t max_depth; /* or 0 */
+};
+
+/* The start of an entry's key, which its frames follow. */
+struct profile_context {
+	uint32_t event;
+	uint32_t comm; /* for timeline_comm() */
+	int32_t pid, tid; /* -1 unless `threads`; but the tid is kept where there is no comm */
+	int32_t cpu; /* -1 unless `cpus` */
+	uint16_t branch_cycles;
+	uint8_t branch_prediction; /* 'Y' if mispredicted, 'N' if predicted, else 0 */
+	uint8_t stack_end; /* enum unwind_end */
+};
+
+struct weight {
+	uint64_t samples, period;
+};
+
+static inline void weight_add(struct weight *sum, struct weight weight)
+{
+	sum->samples += weight.samples;
+	sum->period += weight.period;
+}
+
+struct profile_entry {
+	const struct profile_context *context;
+	const uint32_t *frames; /* for engine_frame(); the sampled one, then its callers */
+	uint32_t depth;
+	struct weight weight;
+};
+
+struct profile {
+	VECTOR(struct profile_entry) entries;
+	VECTOR(struct weight) totals; /* by event */
+	VECTOR(struct profile_part *) parts; /* which own the entries' keys */
+};
+
+/* Runs the engine to the end of the recording. `profile` starts zeroed, and is to be freed also after an
+ * error. */
+MUST_USE struct error *profile_collect(struct engine *engine, const struct profile_options *options,
+				       struct profile *profile);
+
+void profile_free(struct profile *profile);

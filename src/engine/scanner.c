@@ -1,0 +1,280 @@
+#include "engine/scanner.h"
+
+#include "base/file.h"
+
+enum {
+	BATCH_SIZE = 4 << 20
+};
+
+/* How long a live stream is held up for a deferred callchain, as when a task sleeps in the kernel. */
+#define LONGEST_DEFERRAL 10000000000ULL
+
+static struct error *spill(struct scanner *scanner, struct block *block)
+{
+	if (scanner->spill_fd < 0)
+		TRY(file_open_temporary(&scanner->spill_fd));
+
+	struct error *error = file_write(scanner->spill_fd, "a temporary file", block->bytes, block->size);
+
+	if (error)
+		return error_with_cure(error, "set TMPDIR to a folder with room for the recording");
+	free(block->bytes);
+	block->bytes = NULL;
+	block->fd = scanner->spill_fd;
+	block->offset = scanner->spilled;
+	scanner->spilled += block->size;
+	return NULL;
+}
+
+static struct error *close_block(struct scanner *scanner)
+{
+	struct block *block = scanner->open;
+
+	scanner->open = NULL;
+	if (!block || !block->bytes)
+		return NULL;
+	scanner->new_bytes += block->size;
+	if (scanner->bytes_in_memory + block->size > MEMORY_FOR_BLOCKS)
+		return spill(scanner, block);
+	scanner->bytes_in_memory += block->size;
+
+	uint8_t *fitted = realloc(block->bytes, block->size);
+
+	block->bytes = fitted ? fitted : block->bytes;
+	return NULL;
+}
+
+static struct error *open_block(struct scanner *scanner, const struct record_origin *origin)
+{
+	TRY(close_block(scanner));
+	TRY_ALLOC(vector_reserve(&scanner->blocks, scanner->blocks.count + 1));
+
+	struct block *block = malloc(sizeof(*block));
+
+	TRY_ALLOC(block);
+	*block = (struct block){
+		.bytes = origin->rereadable ? NULL : malloc(BLOCK_SIZE),
+		.fd = reader_part_fd(scanner->reader, origin->part),
+		.offset = origin->offset,
+		.file = reader_part_name(scanner->reader, origin->part),
+		.origin = origin->offset,
+		.was_compressed = origin->was_compressed,
+		.position = scanner->position,
+		.start_time = scanner->time,
+		.first_time = UINT64_MAX,
+	};
+	scanner->blocks.items[scanner->blocks.count++] = scanner->open = block;
+	scanner->part = origin->part;
+	TRY_ALLOC(origin->rereadable || block->bytes);
+	return NULL;
+}
+
+static inline bool continues_block(const struct scanner *scanner, const struct record *record,
+				   const struct record_origin *origin)
+{
+	const struct block *block = scanner->open;
+
+	if (!block || block->size + record->size > BLOCK_SIZE || origin->part != scanner->part)
+		return false;
+	/* A block of inflated records takes the round marks between them too. */
+	return block->was_compressed ||
+	       (!origin->was_compressed && origin->offset == block->origin + block->size);
+}
+
+static struct error *add_counter_steps(struct scanner *scanner, const struct sample *sample)
+{
+	const struct metadata *metadata = reader_metadata(scanner->reader);
+
+	for (size_t i = 0; i < sample->counters.count; i++) {
+		struct sample_counter counter = sample_counter(&sample->counters, i);
+		const struct event *event = metadata_event_of_id(metadata, counter.id);
+		/* An inherited event counts for each thread on its own. */
+		const uint64_t key[2] = { counter.id, sample->event->attr.inherit ? sample->tid : 0 };
+		uint64_t *last = map_put(&scanner->counter_values, &key);
+
+		TRY_ALLOC(last);
+
+		uint64_t step = counter.value - (counter.value >= *last ? *last : 0);
+
+		*last = counter.value;
+		if (event && step)
+			TRY_ALLOC(vector_push(
+				&scanner->open->steps,
+				(struct counter_step){ scanner->open->size, event->index, step }));
+	}
+	return NULL;
+}
+
+static inline struct error *take_sample(struct scanner *scanner, const struct record *record,
+					const struct event *event)
+{
+	struct scan_counts *counts = &scanner->counts;
+	struct sample sample;
+
+	if (UNLIKELY(!event)) {
+		if (!counts->without_event++)
+			counts->first_without_event = block_origin(scanner->open, scanner->open->size);
+		return NULL;
+	}
+	scanner->open->samples++;
+	if (scanner->time < counts->first_sample_time || !counts->first_sample_time)
+		counts->first_sample_time = scanner->time;
+	counts->last_sample_time = max_u64(counts->last_sample_time, scanner->time);
+
+	/* These two depend on other records, so they cannot wait for the workers. */
+	if (LIKELY(!event_samples_counters(event) && !event->defers_callchains) ||
+	    !sample_decode(record, event, &sample))
+		return NULL;
+	if (event_samples_counters(event))
+		TRY(add_counter_steps(scanner, &sample));
+	return deferred_add_sample(&scanner->deferred, &sample);
+}
+
+static struct error *count_loss(struct scanner *scanner, const struct record *record,
+				const struct event *event)
+{
+	struct lost_record lost;
+
+	if (!event || !record_read_lost(record, &lost))
+		return NULL;
+
+	const struct event *named =
+		lost.id ? metadata_event_of_id(reader_metadata(scanner->reader), lost.id) : NULL;
+	uint32_t index = named ? named->index : event->index;
+
+	if (index >= scanner->counts.events.count)
+		TRY_ALLOC(vector_resize(&scanner->counts.events, index + 1));
+
+	struct event_counts *counts = &scanner->counts.events.items[index];
+
+	if (record->type == PERF_RECORD_LOST)
+		counts->lost_records += lost.count;
+	else
+		counts->lost_samples += lost.count;
+	return NULL;
+}
+
+static struct error *take_other(struct scanner *scanner, const struct record *record,
+				const struct event *event)
+{
+	const struct metadata *metadata = reader_metadata(scanner->reader);
+
+	scanner->counts.unknown += !record_type_name(record->type);
+	switch (record->type) {
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		return count_loss(scanner, record, event);
+	case RECORD_CALLCHAIN_DEFERRED:
+		return deferred_add_chain(&scanner->deferred, record, event);
+	case RECORD_FINISHED_ROUND:
+		scanner->latest_in_round_before = scanner->latest_in_last_round;
+		scanner->latest_in_last_round = scanner->latest_time;
+		return NULL;
+	default:
+		return timeline_queue(scanner->timeline, record,
+				      metadata_is_timed(metadata) ? scanner->time : scanner->position);
+	}
+}
+
+static inline struct error *take(struct scanner *scanner, const struct metadata *metadata,
+				 const struct record *record, const struct record_origin *origin)
+{
+	const struct event *event = metadata_event_of(metadata, record);
+
+	if (record->type < COUNTED_RECORD_TYPES)
+		scanner->counts.by_type[record->type]++;
+	/* These are only wrappers, and what is inside follows. */
+	if (UNLIKELY(record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2))
+		return NULL;
+	if (UNLIKELY(!continues_block(scanner, record, origin)))
+		TRY(open_block(scanner, origin));
+
+	struct block *block = scanner->open;
+
+	if (record_time(record, event, &scanner->time))
+		scanner->counts.late += scanner->time && scanner->time < scanner->horizon;
+	scanner->latest_time = max_u64(scanner->latest_time, scanner->time);
+	block->first_time = min_u64(block->first_time, scanner->time);
+	block->last_time = max_u64(block->last_time, scanner->time);
+	TRY(record->type == PERF_RECORD_SAMPLE ? take_sample(scanner, record, event)
+					       : take_other(scanner, record, event));
+	if (block->bytes)
+		memcpy(block->bytes + block->size, record->bytes, record->size);
+	block->size += record->size;
+	scanner->position += record->size;
+	return NULL;
+}
+
+static bool batch_is_due(const struct scanner *scanner)
+{
+	/* Until there is a sample there is nothing to do, and the events may not all be described yet. */
+	if (reader_has_parts(scanner->reader) || !scanner->counts.by_type[PERF_RECORD_SAMPLE])
+		return false;
+	return scanner->new_bytes >= BATCH_SIZE || reader_would_wait(scanner->reader);
+}
+
+static void move_horizon(struct scanner *scanner)
+{
+	uint64_t safe = scanner->latest_in_round_before;
+	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, LONGEST_DEFERRAL) : safe;
+	uint64_t waiting = deferred_first_waiting(&scanner->deferred, safe - patience);
+
+	safe = min_u64(safe, waiting ? waiting - 1 : 0);
+	scanner->horizon = scanner->ended ? UINT64_MAX : max_u64(scanner->horizon, safe);
+}
+
+static struct error *start_batch(struct scanner *scanner)
+{
+	uint64_t oldest = scanner->horizon;
+
+	scanner->bytes_in_memory = scanner->new_bytes = 0;
+	vector_for_each(block, &scanner->blocks) {
+		scanner->bytes_in_memory += (*block)->bytes ? (*block)->size : 0;
+		oldest = min_u64(oldest, (*block)->first_time);
+	}
+	return deferred_prune(&scanner->deferred, oldest);
+}
+
+struct error *scanner_scan(struct scanner *scanner)
+{
+	const struct metadata *metadata = reader_metadata(scanner->reader);
+	struct record_origin origin;
+	struct record record;
+
+	TRY(start_batch(scanner));
+	do {
+		TRY(reader_next(scanner->reader, &record, &origin));
+		if (!record.bytes) {
+			scanner->ended = true;
+			break;
+		}
+		TRY(take(scanner, metadata, &record, &origin));
+	} while (record.type != RECORD_FINISHED_ROUND || !batch_is_due(scanner));
+	move_horizon(scanner);
+	return close_block(scanner);
+}
+
+void scanner_free(struct scanner *scanner)
+{
+	vector_for_each(block, &scanner->blocks)
+		block_destroy(*block);
+	vector_free(&scanner->blocks);
+	vector_free(&scanner->counts.events);
+	map_free(&scanner->counter_values);
+	deferred_free(&scanner->deferred);
+	file_close(&scanner->spill_fd);
+}
+
+uint64_t scan_counts_lost(const struct scan_counts *counts, const struct event *event)
+{
+	if (event->index >= counts->events.count)
+		return 0;
+
+	const struct event_counts *of_event = &counts->events.items[event->index];
+
+	/* A recorder that can read the kernel's total writes it as LOST_SAMPLES, which repeats the LOST
+	 * records. */
+	if (event->attr.read_format & FORMAT_LOST)
+		return max_u64(of_event->lost_records, of_event->lost_samples);
+	return of_event->lost_records + of_event->lost_samples;
+}

@@ -1,0 +1,238 @@
+#include "engine/sequence.h"
+
+#include "base/parallel.h"
+#include "engine/merger.h"
+#include "engine/stack.h"
+
+enum {
+	SLICE_ITEMS = 256,
+	WINDOW_SLICES = 64,
+	WINDOW_BYTES = 8 << 20
+};
+
+/*
+ * The items that one worker resolves in one go. For each sample `places` holds the sampled address, the data
+ * address, the branches and the stack, in that order and as far as they are wanted.
+ */
+struct slice {
+	struct worker *worker;
+	VECTOR(struct located) places;
+	uint32_t ends[SLICE_ITEMS]; /* of each item's places */
+};
+
+struct scratch {
+	uint64_t addresses[STACK_MAX_DEPTH];
+	uint32_t frames[STACK_MAX_DEPTH];
+};
+
+struct sequence {
+	struct engine *engine;
+	struct sequence_options options;
+	struct merger merger;
+	struct scratch *scratch; /* by worker */
+	struct slice slices[WINDOW_SLICES];
+	size_t count;
+	struct item items[WINDOW_SLICES * SLICE_ITEMS]; /* one that is left out has no `block` */
+};
+
+struct error *sequence_create(struct engine *engine, const struct sequence_options *options,
+			      struct sequence **sequence)
+{
+	struct sequence *made = calloc(1, sizeof(*made));
+
+	*sequence = made;
+	TRY_ALLOC(made);
+	made->engine = engine;
+	made->options = *options;
+	made->merger.metadata = engine->metadata;
+	made->scratch = calloc(engine->jobs, sizeof(*made->scratch));
+	TRY_ALLOC(made->scratch);
+	return merger_take_blocks(&made->merger, &engine->scanner);
+}
+
+void sequence_destroy(struct sequence *sequence)
+{
+	if (!sequence)
+		return;
+	for (size_t i = 0; i < WINDOW_SLICES; i++)
+		vector_free(&sequence->slices[i].places);
+	merger_free(&sequence->merger);
+	free(sequence->scratch);
+	free(sequence);
+}
+
+/* Takes the next records up to the horizon. Sets `*exhausted` if there were none at all. */
+static struct error *gather(struct sequence *sequence, bool *exhausted)
+{
+	const struct engine *engine = sequence->engine;
+	struct block_walk walk;
+	size_t bytes = 0;
+
+	merger_release(&sequence->merger);
+	for (sequence->count = 0; sequence->count < ARRAY_SIZE(sequence->items) && bytes < WINDOW_BYTES;
+	     bytes += walk.record.size) {
+		TRY(merger_next(&sequence->merger, engine->scanner.horizon, &walk));
+		if (!walk.block)
+			break;
+		if (walk.record.type == PERF_RECORD_SAMPLE ? walk.event != NULL
+							   : sequence->options.all_records)
+			sequence->items[sequence->count++] =
+				(struct item){ walk.record,
+					       walk.event,
+					       walk.block,
+					       block_walk_offset(&walk),
+					       walk.has_time,
+					       walk.time,
+					       block_walk_moment(&walk, engine->metadata) };
+	}
+	*exhausted = !bytes;
+	return NULL;
+}
+
+static bool wants_data(const struct sequence *sequence, const struct item *item)
+{
+	return sequence->options.data && event_samples(item->event, PERF_SAMPLE_ADDR);
+}
+
+static struct error *place_sample(struct sequence *sequence, struct slice *slice, struct stack stack,
+				  struct item *item)
+{
+	const struct sequence_options *options = &sequence->options;
+	struct worker *worker = slice->worker;
+	struct sample sample;
+
+	if (!engine_take_sample(sequence->engine, worker, &item->record, item->event, item->block,
+				item->offset, &sample)) {
+		item->block = NULL;
+		return NULL;
+	}
+
+	const struct task_state *task = worker_task(worker, sample.pid, sample.tid, item->moment);
+	struct viewpoint from = worker_viewpoint(worker, task, sample.mode, item->moment);
+	size_t branch_ends = options->branches ? 2 * sample_branch_count(&sample) : 0;
+
+	if (!filter_admits_task(sequence->engine->filter, sample.pid, sample.tid, task->comm)) {
+		item->block = NULL;
+		return NULL;
+	}
+	if (options->stacks)
+		TRY(stack_build(worker, &sample, task, item->moment, &stack));
+	item->comm = task->comm;
+	item->space = task->space;
+	item->depth = options->max_depth ? min_u64(stack.depth, options->max_depth) : stack.depth;
+	item->stack_end = stack.end;
+	TRY_ALLOC(vector_reserve(&slice->places, slice->places.count + 2 + branch_ends + item->depth));
+
+	struct located *place = slice->places.items + slice->places.count;
+
+	*place++ = (struct located){ sample.ip, .number = worker_place(worker, &from,
+								       RUNTIME_ADDRESS(sample.ip), false) };
+	for (size_t i = !wants_data(sequence, item); i <= branch_ends; i++) {
+		uint64_t address =
+			i ? words_get(sample.branches, (i - 1) / 2 * 3 + (i - 1) % 2) : sample.addr;
+
+		*place++ = (struct located){ address,
+					     .number = worker_place_in_any_mode(worker, task, item->moment,
+										RUNTIME_ADDRESS(address)) };
+	}
+	for (size_t i = 0; i < item->depth; i++)
+		*place++ = (struct located){ stack.addresses[i], .number = stack.frames[i] };
+	slice->places.count = place - slice->places.items;
+	return NULL;
+}
+
+static size_t slice_size(const struct sequence *sequence, size_t index)
+{
+	return min_u64(SLICE_ITEMS, sequence->count - index * SLICE_ITEMS);
+}
+
+static struct error *place_slice(void *context, unsigned worker, size_t index)
+{
+	struct sequence *sequence = context;
+	struct slice *slice = &sequence->slices[index];
+	struct stack stack = { sequence->scratch[worker].addresses, sequence->scratch[worker].frames };
+
+	slice->worker = sequence->engine->workers.items[worker];
+	slice->places.count = 0;
+	for (size_t i = 0; i < slice_size(sequence, index); i++) {
+		struct item *item = &sequence->items[index * SLICE_ITEMS + i];
+
+		if (item->record.type == PERF_RECORD_SAMPLE)
+			TRY(place_sample(sequence, slice, stack, item));
+		slice->ends[i] = slice->places.count;
+	}
+	return NULL;
+}
+
+/* Once the frames are merged and named: turns the worker's numbers into frames, and points the items at them.
+ */
+static struct error *link_slice(void *context, unsigned worker, size_t index)
+{
+	struct sequence *sequence = context;
+	struct slice *slice = &sequence->slices[index];
+
+	(void)worker;
+	vector_for_each(place, &slice->places)
+		place->frame = slice->worker->frames.items[place->number];
+	for (size_t i = 0, start = 0; i < slice_size(sequence, index); start = slice->ends[i++]) {
+		struct item *item = &sequence->items[index * SLICE_ITEMS + i];
+
+		if (start == slice->ends[i])
+			continue;
+
+		const struct located *place = &slice->places.items[start];
+
+		item->frame = place++->frame;
+		item->data_frame = wants_data(sequence, item) ? place++->frame : NULL;
+		item->branches = sequence->options.branches ? place : NULL;
+		item->stack = slice->places.items + slice->ends[i] - item->depth;
+		if (!filter_admits_frame(sequence->engine->filter, item->frame, frame_symbol(item->frame)))
+			item->block = NULL;
+	}
+	return NULL;
+}
+
+static struct error *resolve(struct sequence *sequence)
+{
+	struct engine *engine = sequence->engine;
+	size_t slices = (sequence->count + SLICE_ITEMS - 1) / SLICE_ITEMS, kept = 0;
+
+	TRY(parallel_for(engine->jobs, slices, place_slice, sequence));
+	TRY(engine_merge_frames(engine));
+	TRY(parallel_for(engine->jobs, slices, link_slice, sequence));
+	for (size_t i = 0; i < sequence->count; i++) {
+		const struct item *item = &sequence->items[i];
+
+		if (!item->block)
+			continue;
+		if (item->frame) {
+			engine->frames.values.items[item->frame->id]->samples++;
+			engine->stack_ends[item->stack_end]++;
+		}
+		if (kept++ != i)
+			sequence->items[kept - 1] = *item;
+	}
+	sequence->count = kept;
+	return NULL;
+}
+
+struct error *sequence_next(struct sequence *sequence, struct window *window)
+{
+	struct engine *engine = sequence->engine;
+	bool exhausted;
+
+	*window = (struct window){ sequence->items, 0 };
+	do {
+		TRY(gather(sequence, &exhausted));
+		if (!exhausted) {
+			TRY(resolve(sequence));
+		} else if (engine->scanner.ended) {
+			return NULL;
+		} else {
+			TRY(engine_next_batch(engine));
+			TRY(merger_take_blocks(&sequence->merger, &engine->scanner));
+		}
+	} while (!sequence->count);
+	window->count = sequence->count;
+	return NULL;
+}

@@ -1,0 +1,107 @@
+#include "engine/stack.h"
+
+struct builder {
+	struct worker *worker;
+	const struct sample *sample;
+	const struct task_state *task;
+	struct viewpoint from;
+	struct stack *stack;
+};
+
+static inline void add(struct builder *builder, uint64_t address, bool is_return)
+{
+	struct stack *stack = builder->stack;
+
+	stack->addresses[stack->depth] = address;
+	stack->frames[stack->depth++] =
+		worker_place(builder->worker, &builder->from, RUNTIME_ADDRESS(address), is_return);
+}
+
+static void enter_mode(struct builder *builder, uint8_t mode)
+{
+	builder->from = worker_viewpoint(builder->worker, builder->task, mode, builder->from.moment);
+}
+
+static uint8_t mode_of_context(uint64_t context)
+{
+	switch (context) {
+	case PERF_CONTEXT_KERNEL:
+		return PERF_RECORD_MISC_KERNEL;
+	case PERF_CONTEXT_USER:
+		return PERF_RECORD_MISC_USER;
+	case PERF_CONTEXT_HV:
+		return PERF_RECORD_MISC_HYPERVISOR;
+	case PERF_CONTEXT_GUEST:
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return PERF_RECORD_MISC_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return PERF_RECORD_MISC_GUEST_USER;
+	default:
+		return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+	}
+}
+
+/*
+ * Adds the entries of a callchain, up to its user part if `before_user`. Returns the index of the marker at
+ * which it stopped, or the length. The first entry in each mode is where that mode was left, and exact.
+ */
+static size_t add_chain(struct builder *builder, struct words chain, bool before_user)
+{
+	bool is_return = false;
+
+	for (size_t i = 0; i < chain.count; i++) {
+		uint64_t entry = words_get(chain, i);
+
+		if (LIKELY(entry < PERF_CONTEXT_MAX)) {
+			add(builder, entry, is_return);
+			is_return = true;
+			continue;
+		}
+
+		uint8_t mode = mode_of_context(entry);
+
+		if (entry == CONTEXT_USER_DEFERRED || (before_user && entry == PERF_CONTEXT_USER))
+			return i;
+		/* What is no marker is rubbish that a walk of frame pointers ran into, and so is all after
+		 * it. */
+		if (mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+			break;
+		enter_mode(builder, mode);
+		is_return = false;
+	}
+	return chain.count;
+}
+
+/* The branch stack holds the calls that have not returned. The latest one's target is the current function.
+ */
+static void add_branch_calls(struct builder *builder)
+{
+	const struct sample *sample = builder->sample;
+
+	enter_mode(builder, PERF_RECORD_MISC_USER);
+	add(builder, sample_branch(sample, 0).to, false);
+	for (size_t i = 0; i < sample_branch_count(sample); i++)
+		add(builder, sample_branch(sample, i).from, false);
+}
+
+struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
+			  uint64_t moment, struct stack *stack)
+{
+	struct builder builder = { worker, sample, task, worker_viewpoint(worker, task, sample->mode, moment),
+				   stack };
+	bool from_branches = sample->branches.count && event_has_branch_call_stacks(sample->event);
+	uint64_t cookie;
+
+	stack->depth = 0;
+	stack->end = UNWIND_COMPLETE;
+
+	size_t stop = add_chain(&builder, sample->callchain, from_branches);
+
+	if (from_branches) {
+		add_branch_calls(&builder);
+	} else if (stop < sample->callchain.count && sample_deferred_cookie(sample, &cookie)) {
+		enter_mode(&builder, PERF_RECORD_MISC_USER);
+		add_chain(&builder, deferred_find(worker->deferred, sample, cookie), false);
+	}
+	return NULL;
+}

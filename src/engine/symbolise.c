@@ -1,0 +1,227 @@
+#include "engine/symbolise.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "image/demangle.h"
+#include "image/source.h"
+
+/* The frames of one object. */
+struct share {
+	struct frame **frames;
+	size_t count;
+};
+
+struct job {
+	const struct binaries *binaries;
+	const struct symbolise_options *options;
+	VECTOR(struct share) shares;
+};
+
+struct namer {
+	const struct symbolise_options *options;
+	struct binary *binary;
+	struct buffer scratch;
+	source_frames source;
+};
+
+/* `name` lasts as long as the binary, and so does the result. */
+static struct error *shown_name(struct namer *namer, const char *name, const char **shown)
+{
+	*shown = name;
+	if (!name || namer->options->keep_mangled || name[0] != '_')
+		return NULL;
+
+	const char **known = map_put(&namer->binary->shown_names, &name);
+
+	TRY_ALLOC(known);
+	if (!*known) {
+		namer->scratch.size = 0;
+		*known =
+			demangle(name, &namer->scratch)
+				? arena_copy(&namer->binary->arena, namer->scratch.bytes, namer->scratch.size)
+				: name;
+		TRY_ALLOC(*known && !namer->scratch.failed);
+	}
+	*shown = *known;
+	return NULL;
+}
+
+static struct error *add_source(struct namer *namer, struct frame *frame, struct elf_address at)
+{
+	const source_frames *source = &namer->source;
+
+	TRY(image_source_at(namer->binary->image, at, namer->options->detail >= DETAIL_LINES,
+			    &namer->source));
+	if (!source->count)
+		return NULL;
+
+	const struct source_frame *line = namer->options->inlines ? vector_last(source) : &source->items[0];
+
+	frame->site.file = line->file;
+	frame->site.line = line->line;
+	if (!namer->options->inlines || source->count == 1)
+		return NULL;
+
+	struct frame_site *inlined = arena_zero(&namer->binary->arena, source->count - 1, sizeof(*inlined));
+
+	TRY_ALLOC(inlined);
+	for (size_t i = 0; i + 1 < source->count; i++) {
+		const struct source_frame *call = &source->items[i];
+
+		inlined[i] = (struct frame_site){ NULL, call->file, call->line };
+		TRY(shown_name(namer, call->function ? call->function : UNKNOWN_NAME, &inlined[i].symbol));
+	}
+	frame->inlined = inlined;
+	frame->inlined_count = source->count - 1;
+	return NULL;
+}
+
+/*
+ * A call can be the last instruction of its function, so a return address goes by the byte before it.
+ * But one at the very start of a function may be no return address at all: an interrupt in the kernel, or a
+ * trampoline that a signal handler returns to. Sets `*at` to the address that names the frame.
+ */
+static struct error *find_symbol(struct image *image, const struct frame *frame, struct elf_address *at,
+				 const struct image_symbol **symbol)
+{
+	const struct image_symbol *before;
+
+	*at = frame->address;
+	TRY(image_find_symbol(image, *at, symbol));
+	if (!frame->key.is_return)
+		return NULL;
+	if (*symbol && (*symbol)->start < at->value) {
+		at->value--;
+		return NULL;
+	}
+	TRY(image_find_symbol(image, ELF_ADDRESS(at->value - 1), &before));
+	if (!*symbol || (before && frame->key.mode != PERF_RECORD_MISC_KERNEL)) {
+		at->value--;
+		*symbol = before;
+	}
+	return NULL;
+}
+
+static enum unnamed why_no_image(const struct frame *frame, enum image_status status)
+{
+	if (text_starts_with(frame->key.object->path, "/memfd:"))
+		return frame->key.has_jit_names ? UNNAMED_JIT_GAP : UNNAMED_NO_JIT_NAMES;
+	if (status == IMAGE_MISMATCH)
+		return UNNAMED_BINARY_CHANGED;
+	return status == IMAGE_MISSING ? UNNAMED_BINARY_MISSING : UNNAMED_BINARY_UNREADABLE;
+}
+
+static struct error *name_in_binary(struct namer *namer, struct frame *frame)
+{
+	struct image *image = namer->binary->image;
+	const struct image_symbol *symbol = NULL;
+	struct elf_address at = { 0 };
+	bool full = true;
+
+	if (image_address_of(image, FILE_OFFSET(frame->key.offset - frame->key.is_return), &at)) {
+		frame->address.value = at.value + frame->key.is_return;
+		TRY(find_symbol(image, frame, &at, &symbol));
+		if (namer->options->inlines || namer->options->detail >= DETAIL_LINES)
+			TRY(add_source(namer, frame, at));
+	}
+	if (symbol) {
+		frame->symbol_start = symbol->start;
+		frame->symbol_offset = frame->address.value - symbol->start;
+		return shown_name(namer, symbol->name, &frame->site.symbol);
+	}
+	if (image_problem(image)) {
+		frame->unnamed = why_no_image(frame, image_status(image));
+		return NULL;
+	}
+	TRY(image_has_full_symbols(image, &full));
+	frame->unnamed = full ? UNNAMED_NO_SYMBOL : UNNAMED_STRIPPED;
+	return NULL;
+}
+
+static struct error *name_frame(struct namer *namer, struct frame *frame)
+{
+	const struct frame_key *key = &frame->key;
+
+	if (key->jit) {
+		frame->symbol_offset = key->offset;
+		return shown_name(namer, key->jit->name, &frame->site.symbol);
+	}
+	if (key->object->kind == OBJECT_KERNEL_SYMBOL) {
+		frame->site.symbol = key->object->name;
+		frame->symbol_offset = key->offset;
+	} else if (key->object->kind == OBJECT_JIT) {
+		frame->unnamed = key->has_jit_names ? UNNAMED_JIT_GAP : UNNAMED_NO_JIT_NAMES;
+	} else if (key->object->kind == OBJECT_MEMORY || !key->executable) {
+		frame->unnamed = UNNAMED_NOT_CODE;
+	} else {
+		return name_in_binary(namer, frame);
+	}
+	return NULL;
+}
+
+static struct error *name_share(void *context, unsigned worker, size_t index)
+{
+	const struct job *job = context;
+	const struct share *share = &job->shares.items[index];
+	struct namer namer = { job->options };
+	struct error *error = binaries_acquire(job->binaries, share->frames[0]->key.object, &namer.binary);
+
+	(void)worker;
+	for (size_t i = 0; !error && i < share->count; i++)
+		error = name_frame(&namer, share->frames[i]);
+	binary_release(&namer.binary);
+	buffer_free(&namer.scratch);
+	vector_free(&namer.source);
+	return error;
+}
+
+static int compare_frames(const void *left, const void *right)
+{
+	const struct frame_key *a = &(*(struct frame *const *)left)->key,
+			       *b = &(*(struct frame *const *)right)->key;
+
+	return a->object != b->object ? COMPARE(a->object->id, b->object->id) : COMPARE(a->offset, b->offset);
+}
+
+/* The longest work goes first, so that no thread is left with it at the end. */
+static size_t expected_work(const struct share *share)
+{
+	return share->frames[0]->key.object->identity.kind == IMAGE_KERNEL ? SIZE_MAX : share->count;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+	return COMPARE(expected_work(right), expected_work(left));
+}
+
+struct error *symbolise(struct frame *const *frames, size_t count, const struct binaries *binaries,
+			const struct symbolise_options *options, unsigned jobs)
+{
+	CLEANUP(vector_cleanup) VECTOR(struct frame *) mapped = { 0 };
+	struct job job = { binaries, options };
+
+	for (size_t i = 0; i < count; i++) {
+		struct frame *frame = frames[i];
+		bool here = frame->key.mode == PERF_RECORD_MISC_KERNEL ||
+			    frame->key.mode == PERF_RECORD_MISC_USER;
+
+		frame->address.value = frame->key.offset;
+		if (!frame->key.object)
+			frame->unnamed = here ? UNNAMED_UNMAPPED : UNNAMED_OTHER_MACHINE;
+		else if (options->detail != DETAIL_NONE)
+			TRY_ALLOC(vector_push(&mapped, frame));
+	}
+	vector_sort(&mapped, compare_frames);
+	TRY_ALLOC(vector_reserve(&job.shares, min_u64(mapped.count, binaries->by_object.count)));
+	vector_for_each(frame, &mapped) {
+		if (frame == mapped.items || frame[-1]->key.object != frame[0]->key.object)
+			job.shares.items[job.shares.count++] = (struct share){ frame, 0 };
+		vector_last(&job.shares)->count++;
+	}
+	vector_sort(&job.shares, compare_shares);
+
+	struct error *error = parallel_for(jobs, job.shares.count, name_share, &job);
+
+	vector_free(&job.shares);
+	return error;
+}

@@ -1,0 +1,21 @@
+/* Gives frames their names, in parallel by object. */
+#pragma once
+
+#include "engine/binaries.h"
+#include "engine/frame.h"
+
+/* Each level includes those before it, and costs more. */
+enum frame_detail {
+	DETAIL_NONE,
+	DETAIL_SYMBOLS,
+	DETAIL_LINES
+};
+
+struct symbolise_options {
+	enum frame_detail detail;
+	bool inlines;
+	bool keep_mangled;
+};
+
+MUST_USE struct error *symbolise(struct frame *const *frames, size_t count, const struct binaries *binaries,
+				 const struct symbolise_options *options, unsigned jobs);

@@ -1,0 +1,113 @@
+/*
+ * One thread's state while it places addresses. A worker numbers the frames that it meets in a table of its
+ * own, so that it takes no lock; the engine merges the tables between batches.
+ */
+#pragma once
+
+#include "engine/binaries.h"
+#include "engine/deferred.h"
+#include "engine/frame.h"
+#include "timeline/timeline.h"
+#include "unwind/end.h"
+
+enum {
+	PLACE_CACHE_BITS = 15,
+	TASK_CACHE_SIZE = 64
+};
+
+struct cached_place {
+	uint64_t address;
+	struct lifetime valid;
+	uint32_t context; /* see place_context() */
+	uint32_t frame;
+};
+
+struct cached_task {
+	int32_t pid, tid;
+	struct task_state state;
+};
+
+/* Samples whose bytes do not hold their event's fields. */
+struct damage {
+	uint64_t count;
+	uint64_t first_position, first_origin;
+	const char *first_file;
+};
+
+struct worker {
+	const struct metadata *metadata;
+	const struct timeline *timeline;
+	const struct deferred *deferred;
+	const struct binaries *binaries;
+
+	struct interner keys; /* struct frame_key, by the worker's own number for the frame */
+	VECTOR(struct frame *) frames; /* by the same number, as far as they are merged */
+	bool failed; /* memory ran out, and frame numbers since then mean nothing */
+	struct damage damage;
+
+	struct cached_task tasks[TASK_CACHE_SIZE];
+	struct cached_place places[1 << PLACE_CACHE_BITS];
+};
+
+/* A process at a moment, in one processor mode: all that an address needs to be placed. */
+struct viewpoint {
+	const struct space *space; /* or NULL */
+	uint64_t moment;
+	uint8_t mode;
+};
+
+static inline struct viewpoint worker_viewpoint(const struct worker *worker, const struct task_state *task,
+						uint8_t mode, uint64_t moment)
+{
+	return (struct viewpoint){ timeline_space(worker->timeline, task, mode), moment, mode };
+}
+
+/* Lasts until the next call. */
+static inline const struct task_state *worker_task(struct worker *worker, int32_t pid, int32_t tid,
+						   uint64_t moment)
+{
+	struct cached_task *cached = &worker->tasks[(uint32_t)tid % TASK_CACHE_SIZE];
+
+	if (UNLIKELY(cached->tid != tid || cached->pid != pid ||
+		     !lifetime_holds(cached->state.valid, moment)))
+		*cached = (struct cached_task){ pid, tid, timeline_task(worker->timeline, pid, tid, moment) };
+	return &cached->state;
+}
+
+static inline uint32_t place_context(struct viewpoint from, bool is_return)
+{
+	return (from.space ? from.space->id + 1 : 0) << 4 | from.mode << 1 | is_return;
+}
+
+void worker_fill_place(struct worker *worker, const struct viewpoint *from, struct runtime_address at,
+		       bool is_return, struct cached_place *place);
+
+/* The worker's number for the frame at an address. Sets `failed` without memory. */
+static inline uint32_t worker_place(struct worker *worker, const struct viewpoint *from,
+				    struct runtime_address at, bool is_return)
+{
+	uint32_t context = place_context(*from, is_return);
+	struct cached_place *place =
+		&worker->places[((at.value + ((uint64_t)context << 28)) * 0x9e3779b97f4a7c15) >>
+				(64 - PLACE_CACHE_BITS)];
+
+	if (UNLIKELY(place->address != at.value || place->context != context ||
+		     !lifetime_holds(place->valid, from->moment)))
+		worker_fill_place(worker, from, at, is_return, place);
+	return place->frame;
+}
+
+/* For an address that comes without a mode, as a branch's ends and a data address do. */
+uint32_t worker_place_in_any_mode(struct worker *worker, const struct task_state *task, uint64_t moment,
+				  struct runtime_address at);
+
+static inline const struct frame_key *worker_frame_key(const struct worker *worker, uint32_t frame)
+{
+	return interner_get(&worker->keys, frame).bytes;
+}
+
+/* After the timeline has changed. */
+void worker_forget_places(struct worker *worker);
+
+/* Accepts NULL. */
+void worker_destroy(struct worker *worker);

@@ -1,0 +1,49 @@
+/* One event of a recording: its attr in this machine's byte order, and what follows from it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/vector.h"
+#include "format/perf_abi.h"
+
+struct event {
+	uint32_t index; /* among the recording's events */
+	const char *name;
+	struct perf_event_attr attr; /* the fields that this build knows; those that the file lacks are 0 */
+	uint32_t attr_size; /* in the file */
+	u64_vector ids;
+	uint32_t leader; /* the index of its group's leader, or its own */
+	const char *group_name; /* or NULL */
+	bool defers_callchains;
+	bool swapped;
+
+	/* Where to peek without decoding, in 8-byte words; -1 if the field is not there. */
+	int8_t sample_time_word, sample_id_word; /* from the start of a sample's body */
+	int8_t stamp_time_word, stamp_id_word; /* back from the end of any other record: 1 is the last word */
+	uint8_t stamp_words;
+};
+
+/* Fills a zeroed event from an attr of any size. */
+void event_read_attr(struct event *event, struct cursor attr);
+
+/* The name that perf gives an event that the file does not name, such as "cycles:u". NULL without memory. */
+const char *event_default_name(const struct perf_event_attr *attr, struct arena *arena);
+
+static inline bool event_samples(const struct event *event, uint64_t fields)
+{
+	return (event->attr.sample_type & fields) == fields;
+}
+
+/* Whether its branch stacks are call stacks (--call-graph lbr). */
+static inline bool event_has_branch_call_stacks(const struct event *event)
+{
+	return event_samples(event, PERF_SAMPLE_BRANCH_STACK) &&
+	       (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
+/* Whether its samples carry a call stack in some form. */
+static inline bool event_has_stacks(const struct event *event)
+{
+	return event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_branch_call_stacks(event) ||
+	       event_samples(event, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+}

@@ -1,0 +1,234 @@
+/* Events and identities, and the records that carry them. The feature sections are in features.c. */
+#include "format/metadata.h"
+
+enum {
+	MOST_EVENTS = 1 << 16,
+	EVENT_UPDATE_NAME = 2,
+	BUILD_ID_FIELD_SIZE = 24,
+	SIMPLEPERF_RECORD_EVENT_ID = 32774,
+};
+
+static struct error *add_id(struct metadata *metadata, struct event *event, uint64_t id)
+{
+	uint32_t *index = map_put(&metadata->event_of_id, &id);
+
+	TRY_ALLOC(index && vector_push(&event->ids, id));
+	*index = event->index;
+	return NULL;
+}
+
+struct error *metadata_add_event(struct metadata *metadata, struct cursor attr, struct cursor ids)
+{
+	if (attr.left < PERF_ATTR_SIZE_VER0)
+		return error_new(ERROR_FORMAT, "%s: an event's description is damaged", metadata->path);
+	if (metadata->events.count == MOST_EVENTS)
+		return error_new(ERROR_FORMAT, "%s has more than %d events", metadata->path, MOST_EVENTS);
+
+	struct event *event = arena_zero(&metadata->arena, 1, sizeof(*event));
+
+	TRY_ALLOC(event);
+	event_read_attr(event, attr);
+	event->index = event->leader = metadata->events.count;
+	event->name = event_default_name(&event->attr, &metadata->arena);
+	TRY_ALLOC(event->name && vector_push(&metadata->events, event));
+	while (ids.left >= 8)
+		TRY(add_id(metadata, event, cursor_u64(&ids)));
+	return NULL;
+}
+
+struct event *metadata_event_of_id(const struct metadata *metadata, uint64_t id)
+{
+	const uint32_t *index = map_get(&metadata->event_of_id, &id);
+
+	if (index)
+		return metadata->events.items[*index];
+	return metadata->events.count == 1 || (!id && metadata->events.count) ? metadata->events.items[0]
+									      : NULL;
+}
+
+struct error *metadata_add_build_id(struct metadata *metadata, const struct record *record, bool has_pid)
+{
+	struct cursor body = record_body(record);
+
+	cursor_bytes(&body, has_pid ? sizeof(int32_t) : 0);
+
+	const uint8_t *field = cursor_bytes(&body, BUILD_ID_FIELD_SIZE);
+	const char *path = cursor_string(&body);
+	uint8_t mode = record_mode(record);
+
+	if (body.overrun || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+		return NULL;
+
+	struct build_id id = build_id_from(
+		field, record->misc & RECORD_MISC_BUILD_ID_SIZE ? field[BUILD_ID_MAX] : BUILD_ID_MAX);
+
+	if (!memcmp(id.bytes, (uint8_t[BUILD_ID_MAX]){ 0 }, BUILD_ID_MAX))
+		return NULL;
+	/* perf files the kernel's id under the vmlinux that it found, if it found one. */
+	if (mode == PERF_RECORD_MISC_KERNEL && strstr(path, "vmlinux") && !strstr(path, ".ko"))
+		path = KERNEL_PATH;
+
+	struct path_build_id *known = map_put_bytes(&metadata->build_ids, path, strlen(path));
+
+	TRY_ALLOC(known);
+	known->conflicting |= known->id.size && !build_id_equal(&known->id, &id);
+	known->id = id;
+	return NULL;
+}
+
+const struct path_build_id *metadata_build_id(const struct metadata *metadata, const char *path)
+{
+	uint32_t index = interner_find(&metadata->build_ids.keys, path, strlen(path));
+
+	return index == NO_ID ? NULL : &metadata->build_ids.values.items[index];
+}
+
+static struct error *add_file_identity(struct metadata *metadata, struct cursor body)
+{
+	struct file_identity_chunk chunk = { 0 };
+
+	chunk.major = cursor_u32(&body);
+	chunk.minor = cursor_u32(&body);
+	chunk.inode = cursor_u64(&body);
+	chunk.generation = cursor_u64(&body);
+	chunk.since = cursor_u64(&body);
+	chunk.size = cursor_u64(&body);
+	chunk.modified = cursor_u64(&body);
+	for (size_t i = 0; i < sizeof(chunk.build_id); i++)
+		chunk.build_id[i] = cursor_u8(&body);
+	chunk.build_id_size = cursor_u8(&body);
+	chunk.state = cursor_u8(&body);
+	if (body.overrun)
+		return NULL;
+
+	struct inode_key key = { chunk.major, chunk.minor, chunk.inode, chunk.generation };
+	file_identities *identities = map_put(&metadata->identities, &key);
+
+	TRY_ALLOC(identities && vector_push(identities, chunk));
+	return NULL;
+}
+
+const struct file_identity_chunk *metadata_file_identity(const struct metadata *metadata,
+							 struct inode_key key, uint64_t time)
+{
+	const file_identities *identities = map_get(&metadata->identities, &key);
+	const struct file_identity_chunk *latest = NULL;
+
+	if (!identities)
+		return NULL;
+	vector_for_each(chunk, identities)
+		if (chunk->since <= time && (!latest || chunk->since >= latest->since))
+			latest = chunk;
+	return latest;
+}
+
+static struct error *add_chunk(struct metadata *metadata, struct cursor body, struct notes *notes)
+{
+	const uint8_t *magic = cursor_bytes(&body, sizeof(CHUNK_MAGIC));
+	uint16_t kind = cursor_u16(&body);
+	uint16_t version = cursor_u16(&body);
+	struct cursor payload = cursor_split(&body, cursor_u32(&body));
+
+	if (body.overrun || memcmp(magic, CHUNK_MAGIC, sizeof(CHUNK_MAGIC)) != 0)
+		return NULL;
+	if (kind == CHUNK_FILE_IDENTITY && version == FILE_IDENTITY_VERSION)
+		return add_file_identity(metadata, payload);
+	notes_add(notes, "%s holds data from a newer sonde, which this one skips; upgrade to use it",
+		  metadata->path);
+	return NULL;
+}
+
+static struct error *add_attr_record(struct metadata *metadata, struct cursor body)
+{
+	uint32_t size = body.left >= 8 ? load_u32(body.at + 4, body.swapped) : 0;
+	struct cursor attr = cursor_split(&body, size ? size : PERF_ATTR_SIZE_VER0);
+
+	return metadata_add_event(metadata, attr, body);
+}
+
+static struct error *update_event(struct metadata *metadata, struct cursor body)
+{
+	uint64_t what = cursor_u64(&body);
+	struct event *event = metadata_event_of_id(metadata, cursor_u64(&body));
+	const char *name = what == EVENT_UPDATE_NAME ? cursor_string(&body) : "";
+
+	if (event && *name) {
+		name = arena_string(&metadata->arena, name);
+		TRY_ALLOC(name);
+		event->name = name;
+	}
+	return NULL;
+}
+
+/* Old pipes name events by their config alone, which tells only tracepoints apart. */
+static struct error *name_tracepoints(struct metadata *metadata, struct cursor body)
+{
+	uint64_t config = cursor_u64(&body);
+	const char *name = body.left ? arena_copy(&metadata->arena, body.at, body.left) : "";
+
+	TRY_ALLOC(name);
+	vector_for_each(event, &metadata->events)
+		if (*name && (*event)->attr.type == PERF_TYPE_TRACEPOINT && (*event)->attr.config == config)
+			(*event)->name = name;
+	return NULL;
+}
+
+static struct error *add_simpleperf_ids(struct metadata *metadata, struct cursor body)
+{
+	for (uint64_t count = cursor_u64(&body); count && body.left >= 16; count--) {
+		uint64_t index = cursor_u64(&body), id = cursor_u64(&body);
+
+		if (index < metadata->events.count)
+			TRY(add_id(metadata, metadata->events.items[index], id));
+	}
+	return NULL;
+}
+
+struct error *metadata_add_record(struct metadata *metadata, const struct record *record, struct notes *notes)
+{
+	struct cursor body = record_body(record);
+
+	switch (record->type) {
+	case RECORD_HEADER_ATTR:
+		return add_attr_record(metadata, body);
+	case RECORD_HEADER_EVENT_TYPE:
+		return name_tracepoints(metadata, body);
+	case RECORD_HEADER_BUILD_ID:
+		return metadata_add_build_id(metadata, record, true);
+	case RECORD_EVENT_UPDATE:
+		return update_event(metadata, body);
+	case RECORD_HEADER_FEATURE: {
+		uint64_t feature = cursor_u64(&body);
+
+		/* The list ends with an empty feature one past the last that the writer knew. */
+		return body.left ? metadata_add_feature(metadata, feature, body, notes) : NULL;
+	}
+	case RECORD_FINISHED_INIT:
+		return add_chunk(metadata, body, notes);
+	case SIMPLEPERF_RECORD_EVENT_ID:
+		return add_simpleperf_ids(metadata, body);
+	default:
+		return NULL;
+	}
+}
+
+uint64_t metadata_wall_time(const struct metadata *metadata, uint64_t time)
+{
+	return metadata->reference_wall_time
+		       ? metadata->reference_wall_time + (time - metadata->reference_clock_time)
+		       : 0;
+}
+
+void metadata_free(struct metadata *metadata)
+{
+	vector_for_each(event, &metadata->events)
+		vector_free(&(*event)->ids);
+	vector_for_each(identities, &metadata->identities.values)
+		vector_free(identities);
+	vector_free(&metadata->events);
+	vector_free(&metadata->command_line);
+	map_free(&metadata->event_of_id);
+	map_free(&metadata->build_ids);
+	map_free(&metadata->identities);
+	arena_free(&metadata->arena);
+}

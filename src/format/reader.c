@@ -1,0 +1,361 @@
+#include "format/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "format/header.h"
+#include "format/inflater.h"
+#include "format/input.h"
+
+enum {
+	LARGEST_TRACING_DATA = 256 << 20,
+	PIPE_SIZE = 1 << 20
+};
+
+struct part {
+	const char *name;
+	int fd;
+};
+
+struct reader {
+	struct input input;
+	struct inflater inflater;
+	bool inflating;
+	bool part_ended;
+	struct record_origin origin; /* of the last record from the input */
+	uint64_t payload; /* bytes that follow that record, and that its size leaves out */
+	bool payload_is_tracing_data;
+	VECTOR(struct part) parts;
+	struct notes *notes;
+	struct metadata metadata;
+};
+
+static struct error *add_part(struct reader *reader, const char *name, int fd)
+{
+	if (vector_push(&reader->parts, (struct part){ name, fd }))
+		return NULL;
+	close(fd);
+	return error_no_memory();
+}
+
+static struct error *cannot_open(const char *path, int errnum)
+{
+	struct error *error = error_system(errnum, "cannot open %s", path);
+
+	if (errnum == ENOENT)
+		return error_with_cure(
+			error, "name a recording with -i FILE, or make one with `sonde record -- COMMAND`");
+	if (errnum == EACCES)
+		return error_with_cure(error, "recordings are private to the user who made them; chown it, "
+					      "or read it as that user");
+	return error;
+}
+
+static struct error *open_folder(struct reader *reader, const char *path)
+{
+	for (int number = -1;; number++) {
+		const char *name =
+			number < 0 ? arena_printf(&reader->metadata.arena, "%s/data", path)
+				   : arena_printf(&reader->metadata.arena, "%s/data.%d", path, number);
+		int fd;
+
+		TRY_ALLOC(name);
+
+		struct error *error = file_open_regular(name, &fd, NULL);
+
+		if (error && error->errnum == ENOENT) {
+			error_destroy(error);
+			break;
+		}
+		TRY(error);
+		TRY(add_part(reader, name, fd));
+	}
+	if (reader->parts.count)
+		return NULL;
+	return error_with_cure(error_new(ERROR_FORMAT, "%s is a folder with no recording in it", path),
+			       "name a perf.data file, or the folder that `perf record --threads` made");
+}
+
+static struct error *open_parts(struct reader *reader, const char *path)
+{
+	bool standard_input = !strcmp(path, "-");
+	const char *name = arena_string(&reader->metadata.arena, standard_input ? "standard input" : path);
+	struct stat status;
+
+	TRY_ALLOC(name);
+	reader->metadata.path = name;
+	if (standard_input && isatty(STDIN_FILENO))
+		return error_with_cure(error_new(ERROR_USAGE, "standard input is a terminal"),
+				       "pipe a recording into `-i -`, or name a file");
+	if (!standard_input && !stat(path, &status) && S_ISDIR(status.st_mode))
+		return open_folder(reader, path);
+
+	int fd = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return cannot_open(name, errno);
+	/* A larger pipe means fewer switches between the writer and us. Anything else refuses, harmlessly. */
+	fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
+	return add_part(reader, name, fd);
+}
+
+/* A recording in file mode has its build-ids at the end, so one that is piped in must be stored first. */
+static struct error *spool(struct reader *reader)
+{
+	CLEANUP(file_close) int fd = -1;
+	struct input *input = &reader->input;
+
+	TRY(file_open_temporary(&fd));
+	while (input->available) {
+		TRY(file_write(fd, "a temporary file", input->next, input->available));
+		input_consume(input, input->available);
+		TRY(input_fill(input, 1));
+	}
+
+	int pipe_fd = reader->parts.items[0].fd;
+
+	reader->parts.items[0].fd = fd;
+	fd = pipe_fd;
+	return NULL;
+}
+
+static struct error *start(struct reader *reader, const char *path)
+{
+	struct metadata *metadata = &reader->metadata;
+	struct input *input = &reader->input;
+	struct stat status;
+	uint64_t data_end;
+
+	TRY(open_parts(reader, path));
+
+	const struct part *first = &reader->parts.items[0];
+
+	TRY(input_start(input, first->name, first->fd, 0, UINT64_MAX));
+	TRY(input_fill(input, PERF_PIPE_HEADER_SIZE));
+	if (input->seekable && !fstat(first->fd, &status))
+		metadata->modified = file_modified(&status);
+	TRY(header_identify(metadata, input->next, input->available));
+	if (metadata->pipe_mode) {
+		input_consume(input, PERF_PIPE_HEADER_SIZE);
+		return NULL;
+	}
+	if (!input->seekable)
+		TRY(spool(reader));
+	TRY(header_read(metadata, first->fd, reader->notes, &data_end));
+	if (metadata->features[FEATURE_DIR_FORMAT].bytes && reader->parts.count == 1)
+		notes_add(reader->notes,
+			  "%s is only the header of a `perf record --threads` recording; give -i its folder, "
+			  "with the data.N files in it",
+			  first->name);
+	return input_start(input, first->name, first->fd, metadata->data.offset, data_end);
+}
+
+struct error *reader_open(const char *path, struct notes *notes, struct reader **reader)
+{
+	*reader = calloc(1, sizeof(**reader));
+	TRY_ALLOC(*reader);
+	(*reader)->notes = notes;
+
+	struct error *error = start(*reader, path);
+
+	if (error) {
+		reader_close(*reader);
+		*reader = NULL;
+	}
+	return error;
+}
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	vector_for_each(part, &reader->parts)
+		close(part->fd);
+	vector_free(&reader->parts);
+	input_free(&reader->input);
+	inflater_free(&reader->inflater);
+	metadata_free(&reader->metadata);
+	free(reader);
+}
+
+static void end_at_damage(struct reader *reader, uint64_t offset, const char *cause)
+{
+	notes_add(reader->notes,
+		  "%s: at offset %#" PRIx64 " (%" PRIu64 "): %s; everything before it was read",
+		  reader->input.name, offset, offset, cause);
+	reader->part_ended = true;
+}
+
+static struct error *pass_payload(struct reader *reader)
+{
+	CLEANUP(buffer_free) struct buffer kept = { 0 };
+	bool keep = reader->payload_is_tracing_data && reader->payload <= LARGEST_TRACING_DATA;
+	struct input *input = &reader->input;
+
+	while (reader->payload) {
+		TRY(input_fill(input, 1));
+
+		size_t size = min_u64(input->available, reader->payload);
+
+		if (!size) {
+			end_at_damage(reader, reader->origin.offset,
+				      "the data ends inside a record's payload");
+			reader->payload = 0;
+			return NULL;
+		}
+		if (keep)
+			buffer_append(&kept, input->next, size);
+		input_consume(input, size);
+		reader->payload -= size;
+	}
+	TRY_ALLOC(!kept.failed);
+	if (!keep)
+		return NULL;
+	return metadata_add_feature(&reader->metadata, FEATURE_TRACING_DATA,
+				    cursor_over(kept.bytes, kept.size, reader->metadata.swapped),
+				    reader->notes);
+}
+
+static struct error *take_tool_record(struct reader *reader, const struct record *record)
+{
+	struct cursor body = record_body(record);
+
+	switch (record->type) {
+	case RECORD_HEADER_TRACING_DATA:
+	case RECORD_AUXTRACE:
+		reader->payload_is_tracing_data = record->type == RECORD_HEADER_TRACING_DATA;
+		reader->payload = reader->payload_is_tracing_data ? cursor_u32(&body) : cursor_u64(&body);
+		return NULL;
+	case RECORD_COMPRESSED:
+	case RECORD_COMPRESSED2:
+		reader->inflating = true;
+		return inflater_feed(&reader->inflater, record);
+	default:
+		return metadata_add_record(&reader->metadata, record, reader->notes);
+	}
+}
+
+static void end_of_input(struct reader *reader)
+{
+	const struct input *input = &reader->input;
+
+	if (input->available)
+		end_at_damage(reader, input->offset,
+			      "the data ends in the middle of a record, so it is cut short or damaged");
+	else if (input->end != UINT64_MAX && input->offset < input->end)
+		end_at_damage(reader, input->offset,
+			      "the file is cut short: it ends before its header says it does");
+	else if (inflater_holds_part_of_a_record(&reader->inflater))
+		end_at_damage(reader, reader->origin.offset,
+			      "the compressed data ends in the middle of a record");
+	reader->part_ended = true;
+}
+
+/* Leaves `record` without bytes if the part has ended. */
+static struct error *next_from_input(struct reader *reader, struct record *record)
+{
+	struct input *input = &reader->input;
+	bool swapped = reader->metadata.swapped;
+
+	record->bytes = NULL;
+	TRY(input_fill(input, RECORD_HEADER_SIZE));
+
+	size_t size = RECORD_HEADER_SIZE;
+
+	if (input->available >= size) {
+		size = record_at(input->next, swapped).size;
+		if (size < RECORD_HEADER_SIZE) {
+			end_at_damage(reader, input->offset,
+				      "a record is damaged: it is smaller than its own header");
+			return NULL;
+		}
+		TRY(input_fill(input, size));
+	}
+	if (input->available < size) {
+		end_of_input(reader);
+		return NULL;
+	}
+	*record = record_at(input->next, swapped);
+	reader->origin.offset = input->offset;
+	reader->origin.rereadable = input->seekable;
+	reader->origin.was_compressed = false;
+	input_consume(input, size);
+	return record->type >= RECORD_FIRST_USER_TYPE ? take_tool_record(reader, record) : NULL;
+}
+
+static struct error *next_from_inflater(struct reader *reader, struct record *record)
+{
+	const char *problem = inflater_next(&reader->inflater, record);
+
+	if (problem) {
+		end_at_damage(reader, reader->origin.offset, problem);
+		record->bytes = NULL;
+	}
+	reader->origin.rereadable = false;
+	reader->origin.was_compressed = true;
+	reader->inflating = record->bytes;
+	if (record->bytes && record->type >= RECORD_FIRST_USER_TYPE)
+		return metadata_add_record(&reader->metadata, record, reader->notes);
+	return NULL;
+}
+
+static struct error *next_part(struct reader *reader)
+{
+	const struct part *part = &reader->parts.items[++reader->origin.part];
+
+	inflater_free(&reader->inflater);
+	reader->part_ended = false;
+	return input_start(&reader->input, part->name, part->fd, 0, UINT64_MAX);
+}
+
+struct error *reader_next(struct reader *reader, struct record *record, struct record_origin *origin)
+{
+	for (record->bytes = NULL; !record->bytes;) {
+		if (reader->inflating)
+			TRY(next_from_inflater(reader, record));
+		else if (reader->payload)
+			TRY(pass_payload(reader));
+		else if (!reader->part_ended)
+			TRY(next_from_input(reader, record));
+		else if (reader->origin.part + 1 < reader->parts.count)
+			TRY(next_part(reader));
+		else
+			break;
+	}
+	*origin = reader->origin;
+	return NULL;
+}
+
+const struct metadata *reader_metadata(const struct reader *reader)
+{
+	return &reader->metadata;
+}
+
+bool reader_is_live(const struct reader *reader)
+{
+	return !reader->input.seekable;
+}
+
+bool reader_would_wait(const struct reader *reader)
+{
+	return !reader->inflating && input_would_wait(&reader->input);
+}
+
+bool reader_has_parts(const struct reader *reader)
+{
+	return reader->parts.count > 1;
+}
+
+int reader_part_fd(const struct reader *reader, uint32_t part)
+{
+	return reader->parts.items[part].fd;
+}
+
+const char *reader_part_name(const struct reader *reader, uint32_t part)
+{
+	return reader->parts.items[part].name;
+}

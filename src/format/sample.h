@@ -1,0 +1,99 @@
+/* A SAMPLE record taken apart. Arrays stay in the record, so a sample lasts only as long as its bytes. */
+#pragma once
+
+#include "format/record.h"
+
+/* 64-bit numbers in the writer's byte order. */
+struct words {
+	const uint8_t *bytes;
+	uint32_t count;
+	bool swapped;
+};
+
+static inline uint64_t words_get(struct words words, size_t index)
+{
+	return load_u64(words.bytes + index * 8, words.swapped);
+}
+
+static inline struct words cursor_words(struct cursor *cursor, uint64_t count)
+{
+	const uint8_t *bytes = cursor_array(cursor, count, 8);
+
+	return (struct words){ bytes, bytes ? (uint32_t)count : 0, cursor->swapped };
+}
+
+struct sample_bytes {
+	const uint8_t *bytes;
+	uint32_t size;
+};
+
+struct sample_registers {
+	uint64_t abi; /* PERF_SAMPLE_REGS_ABI_NONE if there are none, as in a kernel thread */
+	uint64_t mask; /* one value for each set bit, lowest first */
+	struct words values;
+};
+
+/* The values of PERF_SAMPLE_READ, or of a READ record. */
+struct sample_counters {
+	uint64_t format; /* the event's read_format */
+	uint64_t time_enabled, time_running;
+	uint32_t count;
+	struct words words;
+};
+
+struct sample_counter {
+	uint64_t value, id, lost;
+};
+
+struct sample_branch {
+	uint64_t from, to;
+	bool mispredicted, predicted, in_transaction, aborted;
+	uint16_t cycles;
+	uint8_t type, speculation, new_type, privilege;
+};
+
+/* What the event does not sample is 0; pid, tid and cpu are then -1, and the period is the event's own. */
+struct sample {
+	const struct event *event;
+	uint8_t mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+	int32_t pid, tid, cpu;
+	uint64_t ip, time, addr, id, stream_id, period;
+	struct words callchain;
+	struct sample_counters counters;
+	struct sample_bytes raw;
+	struct words branches; /* three words each */
+	uint64_t branch_hardware_index;
+	struct words branch_counters;
+	struct sample_registers user_registers, interrupt_registers;
+	struct sample_bytes user_stack; /* the part that the kernel filled */
+	uint32_t user_stack_room; /* the most that it could have filled */
+	uint64_t weight; /* with PERF_SAMPLE_WEIGHT_STRUCT, its first part */
+	uint16_t weight2, weight3;
+	uint64_t data_source, transaction, phys_addr, cgroup, data_page_size, code_page_size;
+	struct sample_bytes aux;
+};
+
+/* Returns false if the record is too short for the event's fields. */
+MUST_USE bool sample_decode(const struct record *record, const struct event *event, struct sample *sample);
+
+void sample_read_counters(struct cursor *cursor, uint64_t read_format, struct sample_counters *counters);
+struct sample_counter sample_counter(const struct sample_counters *counters, size_t index);
+
+static inline size_t sample_branch_count(const struct sample *sample)
+{
+	return sample->branches.count / 3;
+}
+
+/* Index 0 is the latest branch. */
+struct sample_branch sample_branch(const struct sample *sample, size_t index);
+
+/* Whether the callchain ends in a cookie that stands for its user part. */
+static inline bool sample_deferred_cookie(const struct sample *sample, uint64_t *cookie)
+{
+	size_t count = sample->callchain.count;
+
+	if (count < 2 || words_get(sample->callchain, count - 2) != CONTEXT_USER_DEFERRED)
+		return false;
+	*cookie = words_get(sample->callchain, count - 1);
+	return true;
+}

@@ -1,0 +1,52 @@
+/*
+ * What a mapping shows: a binary, the kernel, a JIT's code, or plain memory. perf calls it a dso.
+ * Two builds of one path are two objects.
+ */
+#pragma once
+
+#include "format/metadata.h"
+#include "image/image.h"
+
+enum object_kind {
+	OBJECT_BINARY, /* a file, the vdso, the kernel or a module: `identity` says which */
+	OBJECT_KERNEL_SYMBOL, /* one function that the kernel made, such as a BPF program; `path` is its name
+			       */
+	OBJECT_JIT, /* anonymous executable memory, or the functions from one jitdump or perf map */
+	OBJECT_MEMORY, /* the heap, a stack and the like */
+};
+
+struct object {
+	uint32_t id; /* dense */
+	enum object_kind kind;
+	const char *path; /* as `script` shows it */
+	const char *name; /* as `report` shows it */
+	bool has_file_offsets; /* otherwise places in it go by their runtime address */
+	struct image_identity identity;
+};
+
+/* Zeroed, it is empty and ready. Objects never move. */
+struct objects {
+	MAP(struct object *) all;
+	struct arena arena;
+};
+
+/* `time` is the record's, or 0. */
+MUST_USE struct error *objects_for_mmap(struct objects *objects, const struct metadata *metadata,
+					const struct mmap_record *mmap, bool in_kernel, uint64_t time,
+					const struct object **object);
+
+MUST_USE struct error *objects_for_kernel_symbol(struct objects *objects, const char *name,
+						 const struct object **object);
+
+/* For the code that a process's jitdump or perf map at `path` names. */
+MUST_USE struct error *objects_for_jit(struct objects *objects, const char *path, int32_t pid,
+				       const struct object **object);
+
+void objects_free(struct objects *objects);
+
+enum {
+	PERF_MAP_PATH_SIZE = 32
+};
+
+/* Writes where a process keeps its perf map, and returns `path`. */
+char *perf_map_path(int32_t pid, char path[PERF_MAP_PATH_SIZE]);

@@ -1,0 +1,181 @@
+#include "timeline/range_history.h"
+
+enum {
+	SMALLEST_CELL_BITS = 8,
+	TOP_LEVEL = 27
+};
+
+struct range_link {
+	struct range *range;
+	/* How many links remain to be searched if this range misses: those in between lie within it. */
+	size_t remaining;
+};
+
+static unsigned cell_bits(unsigned level)
+{
+	return SMALLEST_CELL_BITS + 2 * level;
+}
+
+static uint64_t cell_key(unsigned level, uint64_t number)
+{
+	return number << SMALLEST_CELL_BITS | level;
+}
+
+static unsigned level_of(const struct range *range)
+{
+	unsigned level = 0;
+
+	while (level < TOP_LEVEL && (range->end - range->start - 1) >> cell_bits(level))
+		level++;
+	return level;
+}
+
+/* The number of links born by `time`. */
+static size_t born_by(const struct range_cell *cell, uint64_t time)
+{
+	size_t low = 0, high = cell->links.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (cell->links.items[middle].range->born <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct error *link_into(struct range_cell *cell, struct range *range)
+{
+	size_t at = born_by(cell, range->born);
+
+	TRY_ALLOC(vector_resize(&cell->links, cell->links.count + 1));
+
+	struct range_link *links = cell->links.items;
+
+	memmove(links + at + 1, links + at, (cell->links.count - at - 1) * sizeof(*links));
+	links[at].range = range;
+	for (; at < cell->links.count; at++) {
+		const struct range *outer = links[at].range;
+		size_t remaining = at;
+
+		while (remaining && links[remaining - 1].range->start >= outer->start &&
+		       links[remaining - 1].range->end <= outer->end)
+			remaining = links[remaining - 1].remaining;
+		links[at].remaining = remaining;
+	}
+	return NULL;
+}
+
+static struct error *add(struct range_history *history, struct range *range, bool standing)
+{
+	unsigned level = level_of(range), bits = cell_bits(level);
+
+	range->order = history->count++;
+	history->levels |= 1U << level;
+	for (uint64_t number = range->start >> bits; number <= (range->end - 1) >> bits; number++) {
+		uint64_t key = cell_key(level, number);
+		struct range_cell *cell = map_put(&history->cells, &key);
+
+		TRY_ALLOC(cell);
+		TRY(link_into(cell, range));
+		TRY_ALLOC(!standing || vector_push(&cell->standing, range));
+	}
+	return NULL;
+}
+
+struct error *range_history_add(struct range_history *history, struct range *range)
+{
+	return range->start < range->end ? add(history, range, false) : NULL;
+}
+
+static void displace_in_cell(struct range_cell *cell, struct range *range, range_displaced *displaced)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; cell && i < cell->standing.count; i++) {
+		struct range *other = cell->standing.items[i];
+
+		if (!other->displaced && other->start < range->end && range->start < other->end) {
+			other->displaced = true;
+			displaced(other, range);
+		}
+		if (!other->displaced)
+			cell->standing.items[kept++] = other;
+	}
+	if (cell)
+		cell->standing.count = kept;
+}
+
+struct error *range_history_displace(struct range_history *history, struct range *range,
+				     range_displaced *displaced)
+{
+	if (range->start >= range->end)
+		return NULL;
+	if ((range->end - range->start) >> SMALLEST_CELL_BITS > history->cells.values.count) {
+		/* It spans more cells than there are. */
+		vector_for_each(cell, &history->cells.values)
+			displace_in_cell(cell, range, displaced);
+		return add(history, range, true);
+	}
+	for (uint32_t levels = history->levels; levels; levels &= levels - 1) {
+		unsigned level = __builtin_ctz(levels), bits = cell_bits(level);
+
+		for (uint64_t number = range->start >> bits; number <= (range->end - 1) >> bits; number++) {
+			uint64_t key = cell_key(level, number);
+
+			displace_in_cell(map_get(&history->cells, &key), range, displaced);
+		}
+	}
+	return add(history, range, true);
+}
+
+static bool lies_above(const struct range *range, const struct range *other)
+{
+	return range->born != other->born ? range->born > other->born : range->order > other->order;
+}
+
+struct range *range_history_find(const struct range_history *history, struct runtime_address at,
+				 uint64_t time, struct lifetime *valid)
+{
+	struct range *top = NULL;
+
+	for (uint32_t levels = history->levels; levels; levels &= levels - 1) {
+		unsigned level = __builtin_ctz(levels);
+		uint64_t key = cell_key(level, at.value >> cell_bits(level));
+		const struct range_cell *cell = map_get(&history->cells, &key);
+
+		if (!cell)
+			continue;
+
+		const struct range_link *links = cell->links.items;
+		size_t remaining = born_by(cell, time);
+
+		if (remaining < cell->links.count)
+			lifetime_cut(valid, links[remaining].range->born, time);
+		for (; remaining; remaining = links[remaining - 1].remaining) {
+			struct range *range = links[remaining - 1].range;
+
+			if (top && !lies_above(range, top))
+				break;
+			if (range->start <= at.value && at.value < range->end) {
+				top = range;
+				break;
+			}
+		}
+	}
+	if (top)
+		lifetime_cut(valid, top->born, time);
+	return top;
+}
+
+void range_history_free(struct range_history *history)
+{
+	vector_for_each(cell, &history->cells.values) {
+		vector_free(&cell->links);
+		vector_free(&cell->standing);
+	}
+	map_free(&history->cells);
+	*history = (struct range_history){ 0 };
+}

@@ -1,0 +1,54 @@
+/*
+ * An address space through time. A forked one holds only what happened after the fork, and asks its parent,
+ * as of that instant, about the rest. An exec starts a new one.
+ */
+#pragma once
+
+#include "timeline/jit_index.h"
+
+struct mapping {
+	struct range range;
+	const struct object *object; /* NULL marks a range that was given up */
+	struct mmap_record record; /* its strings last as long as the mapping */
+	bool may_hold_jit; /* not a plain mapping of a binary */
+};
+
+struct space {
+	uint32_t id; /* dense; the kernel's is 0 */
+	int32_t pid;
+	uint64_t born;
+	const struct space *parent;
+	struct range_history mappings;
+	struct jit_index jit;
+	bool has_jit_memory; /* its own or inherited */
+	bool has_jit_names; /* a dump or map of its own was found */
+};
+
+/* What lay at an address. */
+struct placement {
+	const struct mapping *mapping; /* or NULL */
+	const struct jit_function *jit; /* or NULL */
+	struct lifetime valid; /* times around the one asked for that have the same answer */
+};
+
+/* Safe from any thread while the timeline is frozen. `space` may be NULL. */
+struct placement space_place(const struct space *space, struct runtime_address at, uint64_t time);
+
+/* The living function from a jitdump, or NULL. */
+const struct jit_function *space_find_jit(const struct space *space, struct runtime_address at, uint64_t time,
+					  struct lifetime *valid);
+
+/* Whether a dump or map was found for it, or for a process that it was forked from. */
+bool space_has_jit_names(const struct space *space);
+
+/* Where in its object an address of the mapping is; see `has_file_offsets`. */
+static inline uint64_t mapping_offset(const struct mapping *mapping, struct runtime_address at)
+{
+	if (mapping->object->kind == OBJECT_KERNEL_SYMBOL)
+		return at.value - mapping->range.start;
+	if (!mapping->object->has_file_offsets)
+		return at.value;
+	/* Old kernels give the vdso's address as its offset. */
+	return at.value - mapping->range.start +
+	       (mapping->object->identity.kind == IMAGE_VDSO ? 0 : mapping->record.offset);
+}

@@ -1,0 +1,243 @@
+#include "timeline/timeline.h"
+
+#include <sys/mman.h>
+
+#include "base/text.h"
+#include "timeline/jit_sources.h"
+
+struct queued {
+	uint64_t moment;
+	uint64_t number; /* in the order of arrival */
+	uint8_t *bytes;
+};
+
+struct timeline {
+	const struct metadata *metadata;
+	struct notes *notes;
+	VECTOR(struct queued) queue;
+	uint64_t arrivals;
+	struct space kernel;
+	struct tasks tasks;
+	struct objects objects;
+	struct jit_sources jit_sources;
+	struct interner paths;
+	struct arena mappings;
+};
+
+struct error *timeline_create(const struct metadata *metadata, const char *symfs, struct notes *notes,
+			      struct timeline **timeline)
+{
+	struct timeline *made = calloc(1, sizeof(*made));
+
+	*timeline = made;
+	TRY_ALLOC(made);
+	made->metadata = metadata;
+	made->notes = notes;
+	made->kernel.pid = -1;
+	made->jit_sources = (struct jit_sources){ metadata, &made->tasks, &made->objects, notes, symfs };
+	return tasks_set_comm(&made->tasks, 0, 0, "swapper", 0);
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	vector_for_each(queued, &timeline->queue)
+		free(queued->bytes);
+	vector_free(&timeline->queue);
+	jit_sources_free(&timeline->jit_sources);
+	range_history_free(&timeline->kernel.mappings);
+	tasks_free(&timeline->tasks);
+	objects_free(&timeline->objects);
+	interner_free(&timeline->paths);
+	arena_free(&timeline->mappings);
+	free(timeline);
+}
+
+struct error *timeline_queue(struct timeline *timeline, const struct record *record, uint64_t moment)
+{
+	uint8_t mode = record_mode(record);
+
+	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
+		return NULL;
+	if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
+	    record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_FORK &&
+	    record->type != PERF_RECORD_KSYMBOL)
+		return NULL;
+	TRY_ALLOC(vector_reserve(&timeline->queue, timeline->queue.count + 1));
+
+	uint8_t *bytes = malloc(record->size);
+
+	TRY_ALLOC(bytes);
+	memcpy(bytes, record->bytes, record->size);
+	timeline->queue.items[timeline->queue.count++] =
+		(struct queued){ moment, timeline->arrivals++, bytes };
+	return NULL;
+}
+
+static struct error *add_mapping(struct timeline *timeline, struct space *space, struct mapping mapping,
+				 uint64_t moment)
+{
+	const struct mmap_record *record = &mapping.record;
+
+	mapping.range =
+		(struct range){ record->address, saturating_add(record->address, record->length), moment };
+	mapping.record.path = interner_text(&timeline->paths, record->path, strlen(record->path));
+
+	struct mapping *kept = arena_copy(&timeline->mappings, &mapping, sizeof(mapping));
+
+	TRY_ALLOC(mapping.record.path && kept);
+	return range_history_add(&space->mappings, &kept->range);
+}
+
+/* Runtimes keep code in anonymous memory, or map a memfd or a temporary file twice. */
+static bool may_hold_jit(const struct mapping *mapping)
+{
+	const char *path = mapping->record.path;
+
+	return mapping->object->kind != OBJECT_BINARY || (mapping->record.flags & MAP_SHARED) ||
+	       text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/shm/") ||
+	       text_ends_with(path, " (deleted)");
+}
+
+static struct error *map_in_kernel(struct timeline *timeline, struct mapping mapping, uint64_t moment)
+{
+	/* A recorder that was not shown the kernel's addresses leaves them 0. */
+	if (mapping.object->identity.kind == IMAGE_KERNEL && !mapping.record.address &&
+	    !mapping.record.length)
+		mapping.record.length = UINT64_MAX;
+	return add_mapping(timeline, &timeline->kernel, mapping, moment);
+}
+
+static struct error *apply_mmap(struct timeline *timeline, const struct mmap_record *record, bool in_kernel,
+				uint64_t moment)
+{
+	struct mapping mapping = { .record = *record };
+	uint64_t time = metadata_is_timed(timeline->metadata) ? moment : 0;
+	bool is_marker;
+
+	TRY(objects_for_mmap(&timeline->objects, timeline->metadata, record, in_kernel, time,
+			     &mapping.object));
+	if (in_kernel)
+		return map_in_kernel(timeline, mapping, moment);
+
+	struct space *space = tasks_find(&timeline->tasks, record->pid, record->tid, moment).space;
+
+	/* The process ran before the recording began. */
+	if (!space)
+		TRY(tasks_new_space(&timeline->tasks, record->pid, 0, &space));
+	mapping.may_hold_jit = may_hold_jit(&mapping);
+	TRY(jit_sources_add_marker(&timeline->jit_sources, space, record->path, &is_marker));
+	if (!space->has_jit_memory && (is_marker || (mapping.may_hold_jit && record->executable &&
+						     strcmp(record->path, "[vsyscall]") != 0))) {
+		space->has_jit_memory = true;
+		TRY(jit_sources_add_map(&timeline->jit_sources, space));
+	}
+	return add_mapping(timeline, space, mapping, moment);
+}
+
+static struct error *apply_comm(struct timeline *timeline, const struct comm_record *comm, uint64_t moment)
+{
+	struct space *space;
+
+	if (comm->exec)
+		TRY(tasks_new_space(&timeline->tasks, comm->pid, moment, &space));
+	return tasks_set_comm(&timeline->tasks, comm->pid, comm->tid, comm->comm, moment);
+}
+
+static struct error *apply_fork(struct timeline *timeline, const struct task_record *fork, bool made_up,
+				uint64_t moment)
+{
+	TRY(tasks_fork(&timeline->tasks, fork, !made_up, moment));
+
+	struct space *space = tasks_find(&timeline->tasks, fork->pid, fork->tid, moment).space;
+
+	/* A child can add to inherited JIT memory, and lists that in a map of its own. */
+	if (fork->pid == fork->tid && space && space->has_jit_memory)
+		return jit_sources_add_map(&timeline->jit_sources, space);
+	return NULL;
+}
+
+static struct error *apply_ksymbol(struct timeline *timeline, const struct ksymbol_record *ksymbol,
+				   uint64_t moment)
+{
+	struct mapping mapping = { .record = { .pid = -1,
+					       .address = ksymbol->address,
+					       .length = ksymbol->length,
+					       .path = ksymbol->name,
+					       .executable = true } };
+
+	if (!(ksymbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+		TRY(objects_for_kernel_symbol(&timeline->objects, ksymbol->name, &mapping.object));
+	return add_mapping(timeline, &timeline->kernel, mapping, moment);
+}
+
+static struct error *apply(struct timeline *timeline, const struct queued *queued)
+{
+	struct record record = record_at(queued->bytes, timeline->metadata->swapped);
+	bool is_mmap = record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2;
+	struct mmap_record mmap;
+	struct comm_record comm;
+	struct task_record fork;
+	struct ksymbol_record ksymbol;
+
+	if (is_mmap && record_read_mmap(&record, &mmap))
+		return apply_mmap(timeline, &mmap, record_mode(&record) == PERF_RECORD_MISC_KERNEL,
+				  queued->moment);
+	if (record.type == PERF_RECORD_COMM && record_read_comm(&record, &comm))
+		return apply_comm(timeline, &comm, queued->moment);
+	if (record.type == PERF_RECORD_FORK && record_read_task(&record, &fork))
+		return apply_fork(timeline, &fork, record.misc & PERF_RECORD_MISC_FORK_EXEC, queued->moment);
+	if (record.type == PERF_RECORD_KSYMBOL && record_read_ksymbol(&record, &ksymbol))
+		return apply_ksymbol(timeline, &ksymbol, queued->moment);
+	notes_add(timeline->notes, "%s: damaged %s records were skipped, so some names may be missing",
+		  timeline->metadata->path, record_type_name(record.type));
+	return NULL;
+}
+
+static int compare_queued(const void *left, const void *right)
+{
+	const struct queued *a = left, *b = right;
+
+	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a->number, b->number);
+}
+
+struct error *timeline_advance(struct timeline *timeline, uint64_t horizon, bool growing, bool *changed)
+{
+	size_t done = 0;
+
+	vector_sort(&timeline->queue, compare_queued);
+	for (; done < timeline->queue.count && timeline->queue.items[done].moment <= horizon; done++) {
+		struct queued *queued = &timeline->queue.items[done];
+
+		TRY(apply(timeline, queued));
+		free(queued->bytes);
+		queued->bytes = NULL;
+	}
+	vector_drop_first(&timeline->queue, done);
+	*changed = done > 0;
+	return jit_sources_advance(&timeline->jit_sources, horizon, growing, changed);
+}
+
+struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment)
+{
+	return tasks_find(&timeline->tasks, pid, tid, moment);
+}
+
+const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id)
+{
+	return comm_id == NO_ID ? NULL : interner_get(&timeline->tasks.comms, comm_id).bytes;
+}
+
+const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
+				   uint8_t mode)
+{
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		return &timeline->kernel;
+	return mode == PERF_RECORD_MISC_USER ? task->space : NULL;
+}
+
+uint32_t timeline_object_count(const struct timeline *timeline)
+{
+	return timeline->objects.all.values.count;
+}

@@ -1,0 +1,44 @@
+/*
+ * Every task, mapping and JIT function of a recording, each with its lifetime. A sample is then the query
+ * (pid, time, address), and samples can be looked up in any order and from any thread.
+ *
+ * Records are queued in the order of the file and take effect in the order of time, up to a horizon before
+ * which no more will come. Between two calls of timeline_advance() the timeline is frozen.
+ *
+ * Its times are "moments": a record's time, or in a recording without times its position in the file.
+ */
+#pragma once
+
+#include "timeline/tasks.h"
+
+struct timeline;
+
+/* The arguments must outlive the timeline. `symfs` may be NULL. */
+MUST_USE struct error *timeline_create(const struct metadata *metadata, const char *symfs,
+				       struct notes *notes, struct timeline **timeline);
+
+/* Accepts NULL. */
+void timeline_destroy(struct timeline *timeline);
+
+/* Keeps a copy of the record if it is of a kind that changes the timeline. */
+MUST_USE struct error *timeline_queue(struct timeline *timeline, const struct record *record,
+				      uint64_t moment);
+
+/*
+ * Lets what happened up to and including `horizon` take effect. `growing` says that the recorded processes
+ * may still be writing their jitdumps and maps. Sets `*changed` if earlier answers may no longer hold.
+ */
+MUST_USE struct error *timeline_advance(struct timeline *timeline, uint64_t horizon, bool growing,
+					bool *changed);
+
+struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment);
+
+/* The name with a task_state's `comm_id`; NULL for NO_ID. */
+const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id);
+
+/* Where an address seen in that processor mode belongs. NULL for guests and the hypervisor. */
+const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
+				   uint8_t mode);
+
+/* Objects have ids below this. */
+uint32_t timeline_object_count(const struct timeline *timeline);
