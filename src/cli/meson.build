@@ -1,6 +1,7 @@
 cli_sources = files(
   'console.c',
   'help.c',
+  'input.c',
   'main.c',
   'options.c',
   'record.c',
