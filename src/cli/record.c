@@ -1,6 +1,5 @@
 #include "cli/record.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <sys/prctl.h>
 
@@ -69,9 +68,6 @@ static void note_shortfalls(const struct record_outcome *outcome, struct notes *
 			  totals->lost,
 			  100.0 * (double)totals->lost / (double)(totals->lost + totals->samples),
 			  outcome->ring_size >> 10);
-	if (totals->dropped)
-		notes_add(notes, "the hardware dropped %" PRIu64 " samples; try a lower precision",
-			  totals->dropped);
 	if (totals->throttles)
 		notes_add(notes,
 			  "the kernel throttled sampling %" PRIu64
@@ -83,16 +79,18 @@ static void note_shortfalls(const struct record_outcome *outcome, struct notes *
 			  outcome->left_running);
 }
 
-static void summarise(const struct record_outcome *outcome, bool is_whole)
+static void summarise(const struct record_outcome *outcome)
 {
-	const char *path = strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output";
-	double megabytes = (double)outcome->size / (1 << 20);
+	const struct drain_totals *totals = &outcome->totals;
+	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	if (is_whole)
-		console_say("wrote %" PRIu64 " sample%s to %s (%.3f MB)", outcome->totals.samples,
-			    outcome->totals.samples == 1 ? "" : "s", path, megabytes);
-	else
-		console_say("stopped early; %s has the first %.3f MB of the recording", path, megabytes);
+	buffer_printf(&line, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", totals->samples,
+		      totals->samples == 1 ? "" : "s",
+		      strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output",
+		      (double)outcome->size / (1 << 20));
+	if (totals->dropped)
+		buffer_printf(&line, "; the kernel missed %" PRIu64 " more", totals->dropped);
+	console_say("%s", buffer_text(&line));
 }
 
 static struct error *session_record(struct session *session, const struct record_settings *settings)
@@ -111,8 +109,10 @@ static struct error *session_record(struct session *session, const struct record
 
 	note_shortfalls(&session->outcome, &session->notes);
 	show_notes(session);
-	if (!session->quiet && !(error && error->errnum == EPIPE))
-		summarise(&session->outcome, !error);
+	if (!session->quiet && !error)
+		summarise(&session->outcome);
+	else if (!session->quiet && session->outcome.is_file)
+		console_say("stopped early; %s keeps what was recorded until then", session->outcome.path);
 	return error;
 }
 

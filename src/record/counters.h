@@ -35,7 +35,7 @@ MUST_USE struct error *counters_map_rings(struct counters *counters, uint64_t si
 
 void counters_stop(const struct counters *counters);
 
-/* How many records of one descriptor found no room in the ring. Kernels before 6.0 always say 0. */
+/* How many records of one descriptor the kernel has lost. Kernels before 6.0 always say 0. */
 uint64_t counter_lost(const struct counter *counter, size_t position);
 
 void counters_close(struct counters *counters);

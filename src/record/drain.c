@@ -152,8 +152,9 @@ static struct error *run(struct drain *drain, struct target *target)
 /*
  * The kernel writes a LOST record only ahead of the next record that fits, so loss at the very end shows
  * in the events' own counts alone. Like perf, this writes those whole counts as LOST_SAMPLES records.
+ * Recent kernels also count there what they missed with room to spare, which no larger ring would cure.
  */
-static struct error *account_for_loss(struct drain *drain)
+static struct error *account_for_loss(struct drain *drain, bool ended_crowded)
 {
 	CLEANUP(buffer_free) struct buffer records = { 0 };
 	uint64_t total = 0;
@@ -171,8 +172,25 @@ static struct error *account_for_loss(struct drain *drain)
 		}
 	}
 	TRY_ALLOC(!records.failed);
-	drain->totals->lost = max_u64(drain->totals->lost, total);
+
+	uint64_t unreported = total - min_u64(total, drain->totals->lost);
+
+	if (ended_crowded)
+		drain->totals->lost += unreported;
+	else
+		drain->totals->dropped += unreported;
 	return pass_on(drain, records.bytes, records.size);
+}
+
+static struct error *finish(struct drain *drain)
+{
+	bool crowded = false;
+
+	vector_for_each(ring, &drain->counters->rings)
+		crowded |= ring_used(ring) >= ring->size / 2;
+	TRY(pass_over_rings(drain));
+	TRY(account_for_loss(drain, crowded));
+	return drain->sink.end_round(drain->sink.context);
 }
 
 struct error *drain_until_end(struct counters *counters, struct target *target, struct identities *identities,
@@ -201,8 +219,5 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 	struct error *error = run(drain, target);
 
 	counters_stop(counters);
-	TRY(error);
-	TRY(pass_over_rings(drain));
-	TRY(account_for_loss(drain));
-	return sink.end_round(sink.context);
+	return error ? error : finish(drain);
 }

@@ -12,7 +12,7 @@
 struct drain_totals {
 	uint64_t samples;
 	uint64_t lost; /* records of any kind that found no room in a ring */
-	uint64_t dropped; /* samples that the hardware could not deliver */
+	uint64_t dropped; /* samples that the kernel or the hardware missed for other reasons */
 	uint64_t throttles;
 	uint64_t first_sample_time, last_sample_time;
 };

@@ -167,6 +167,7 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	struct error *late = finish_file(recorder, &outcome->totals);
 
 	outcome->path = recorder->output.path;
+	outcome->is_file = !recorder->output.is_pipe;
 	outcome->size = recorder->writer.written;
 	if (!error)
 		return late;

@@ -26,6 +26,7 @@ struct record_plan {
 struct record_outcome {
 	struct drain_totals totals;
 	const char *path; /* of the file written, until recorder_destroy() */
+	bool is_file; /* not a pipe or device */
 	uint64_t size;
 	uint64_t ring_size;
 	pid_t left_running; /* the command, if it would not end; or 0 */

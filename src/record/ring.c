@@ -29,6 +29,11 @@ void ring_unmap(struct ring *ring)
 	*ring = (struct ring){ 0 };
 }
 
+uint64_t ring_used(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
+}
+
 struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit, void *context)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);

@@ -24,6 +24,8 @@ struct ring_scratch {
 int ring_map(struct ring *ring, int fd, uint64_t size);
 void ring_unmap(struct ring *ring);
 
+uint64_t ring_used(const struct ring *ring);
+
 /*
  * Hands what the ring holds now to `visit`, in runs of contiguous bytes that start with a record. `visit`
  * says in `*used` how many bytes the whole records of the run take.

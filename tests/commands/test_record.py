@@ -258,6 +258,11 @@ def test_forbidden_system_call_names_the_cure(sonde, compile, tmp_path, errnum):
     assert os.listdir(tmp_path) == ["home"]
 
 
+def test_rings_are_not_blamed_while_they_have_room(sonde, busy):
+    result = sonde("record", "-e", "cpu-clock", "-F", "max", "-m", "1M", busy, 50)
+    assert written(result) > 100 and "rings were full" not in result.stderr
+
+
 def test_frequency_is_lowered_to_the_limit(sonde, perf):
     limit = re.search(r"limit of (\d+) Hz", sonde("record", "-F", 999999999, "true").stderr)[1]
     assert attrs(perf)[0][1]["sample_freq"] == limit
@@ -311,6 +316,20 @@ def test_signal_ends_with_a_whole_file(sonde, perf, busy, tmp_path, send, number
         result = sonde.finish(process, status=status)
     assert symbols(perf).total() == written(result)
     assert "hostname" in perf("report", "-i", "perf.data", "--header-only").stdout
+
+
+def test_ctrl_c_at_a_terminal_lets_the_command_clean_up(sonde):
+    keyboard, terminal = os.openpty()
+    script = "trap 'sleep 0.3; exit 5' INT; echo ready $$; while :; do :; done"
+    in_terminal = sonde.under("env", "--default-signal", "setsid", "--ctty", "--wait")
+    with in_terminal.start("record", "sh", "-c", script, stdin=terminal) as process:
+        ready_pid(process.stdout)
+        os.write(keyboard, b"\x03")
+        try:
+            sonde.finish(process, status=5)
+        finally:
+            os.close(keyboard)
+            os.close(terminal)
 
 
 def test_stopped_command_is_woken_to_end(sonde, busy):
