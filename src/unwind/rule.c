@@ -203,7 +203,7 @@ static struct error *from_code(const struct rule_request *request, struct elf_ad
 	if (is_entry)
 		end_here(rule, UNWIND_COMPLETE);
 	else if (origin == CODE_MISSING_VDSO && request->arch == ARCH_AARCH64)
-		*rule = (struct frame_rule){ RULE_UNSEEN_VDSO, .is_signal_frame = true, .is_planted = true };
+		rule->kind = RULE_UNSEEN_VDSO;
 	else if (origin == CODE_MISSING_VDSO || origin == CODE_MISSING_BINARY)
 		end_here(rule, UNWIND_MISSING_BINARY);
 	else

@@ -240,6 +240,13 @@ static enum unwind_end begin(struct walk *walk)
 	return locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
+static struct unwind_frame current_frame(const struct walk *walk)
+{
+	return (struct unwind_frame){ RUNTIME_ADDRESS(
+					      walk->machine.registers[walk->convention->program_counter]),
+				      walk->request.is_return };
+}
+
 struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *sample,
 		     const struct unwind_source *source, struct unwind_stack *stack)
 {
@@ -249,18 +256,18 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 	size_t count = 0;
 
 	if (end == UNWIND_UNMAPPED)
-		unwinder->frames[count++] = (struct unwind_frame){
-			RUNTIME_ADDRESS(walk.machine.registers[walk.convention->program_counter]), false
-		};
+		unwinder->frames[count++] = current_frame(&walk);
 	while (end == GOES_ON && count < UNWIND_MAX_FRAMES) {
 		const struct frame_rule *rule;
 
 		TRY(rule_cache_get(&unwinder->cache, &walk.request, &rule));
-		unwinder->frames[count++] = (struct unwind_frame){
-			RUNTIME_ADDRESS(walk.machine.registers[walk.convention->program_counter]),
-			walk.request.is_return && !rule->is_planted
-		};
+
+		struct unwind_frame *frame = &unwinder->frames[count++];
+
+		*frame = current_frame(&walk);
 		end = step(&walk, rule);
+		if (rule->is_planted || (rule->kind == RULE_UNSEEN_VDSO && end != UNWIND_MISSING_BINARY))
+			frame->is_return = false;
 	}
 	*stack = (struct unwind_stack){ unwinder->frames, count, end == GOES_ON ? UNWIND_TOO_DEEP : end };
 	return NULL;

@@ -3,6 +3,9 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = [
   'base',
   'record',
+  'unwind_aarch64',
+  'unwind_cfi',
+  'unwind_x86_64',
 ]
 
 foreach name : unit_tests
