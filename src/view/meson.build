@@ -1,1 +1,4 @@
-tool_sources += files()
+tool_sources += files(
+  'attr.c',
+  'header.c',
+)
