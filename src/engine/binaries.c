@@ -39,6 +39,8 @@ void binaries_free(struct binaries *binaries)
 	vector_for_each(entry, &binaries->by_object) {
 		struct binary *binary = *entry;
 
+		cfi_table_destroy(binary->cfi[CFI_EH_FRAME]);
+		cfi_table_destroy(binary->cfi[CFI_DEBUG_FRAME]);
 		image_close(binary->image);
 		map_free(&binary->shown_names);
 		arena_free(&binary->arena);

@@ -7,10 +7,12 @@
 #include <pthread.h>
 
 #include "timeline/object.h"
+#include "unwind/cfi_table.h"
 
 struct binary {
 	pthread_mutex_t lock;
 	struct image *image; /* NULL until it is needed */
+	struct cfi_table *cfi[2]; /* by enum cfi_kind; likewise */
 	MAP(const char *) shown_names; /* by the address of the name that the image gave */
 	struct arena arena; /* for whatever lasts as long as the object's frames */
 };

@@ -11,5 +11,6 @@ core_sources += files(
   'sequence.c',
   'stack.c',
   'symbolise.c',
+  'unwinding.c',
   'worker.c',
 )

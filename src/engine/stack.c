@@ -1,5 +1,7 @@
 #include "engine/stack.h"
 
+#include "engine/unwinding.h"
+
 struct builder {
 	struct worker *worker;
 	const struct sample *sample;
@@ -84,21 +86,46 @@ static void add_branch_calls(struct builder *builder)
 		add(builder, sample_branch(sample, i).from, false);
 }
 
+/* The callchain's user part, if it has one, starts with the marker at `stop`. */
+static struct error *add_unwound(struct builder *builder, size_t stop)
+{
+	const struct sample *sample = builder->sample;
+	struct words chain = { 0 };
+	struct unwind_stack unwound;
+
+	if (stop < sample->callchain.count && words_get(sample->callchain, stop) == PERF_CONTEXT_USER)
+		chain = (struct words){ sample->callchain.bytes + 8 * (stop + 1),
+					sample->callchain.count - stop - 1, sample->callchain.swapped };
+	enter_mode(builder, PERF_RECORD_MISC_USER);
+	TRY(unwinding_run(builder->worker, &builder->from, sample, chain, &unwound));
+	for (size_t i = 0; i < unwound.count; i++)
+		add(builder, unwound.frames[i].address.value, unwound.frames[i].is_return);
+	if (!unwound.count && chain.count)
+		add_chain(builder, chain, false);
+	else if (unwound.end != UNWIND_NO_REGISTERS ||
+		 builder->task->space) /* a kernel thread lacks nothing */
+		builder->stack->end = unwound.end;
+	return NULL;
+}
+
 struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
 			  uint64_t moment, struct stack *stack)
 {
 	struct builder builder = { worker, sample, task, worker_viewpoint(worker, task, sample->mode, moment),
 				   stack };
 	bool from_branches = sample->branches.count && event_has_branch_call_stacks(sample->event);
+	bool unwinds = unwinding_applies(sample->event);
 	uint64_t cookie;
 
 	stack->depth = 0;
 	stack->end = UNWIND_COMPLETE;
 
-	size_t stop = add_chain(&builder, sample->callchain, from_branches);
+	size_t stop = add_chain(&builder, sample->callchain, from_branches || unwinds);
 
 	if (from_branches) {
 		add_branch_calls(&builder);
+	} else if (unwinds) {
+		return add_unwound(&builder, stop);
 	} else if (stop < sample->callchain.count && sample_deferred_cookie(sample, &cookie)) {
 		enter_mode(&builder, PERF_RECORD_MISC_USER);
 		add_chain(&builder, deferred_find(worker->deferred, sample, cookie), false);

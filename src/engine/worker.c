@@ -49,6 +49,7 @@ void worker_destroy(struct worker *worker)
 {
 	if (!worker)
 		return;
+	unwinder_destroy(worker->unwinder);
 	interner_free(&worker->keys);
 	vector_free(&worker->frames);
 	free(worker);

@@ -8,7 +8,7 @@
 #include "engine/deferred.h"
 #include "engine/frame.h"
 #include "timeline/timeline.h"
-#include "unwind/end.h"
+#include "unwind/unwind.h"
 
 enum {
 	PLACE_CACHE_BITS = 15,
@@ -44,6 +44,7 @@ struct worker {
 	VECTOR(struct frame *) frames; /* by the same number, as far as they are merged */
 	bool failed; /* memory ran out, and frame numbers since then mean nothing */
 	struct damage damage;
+	struct unwinder *unwinder; /* NULL until it is needed */
 
 	struct cached_task tasks[TASK_CACHE_SIZE];
 	struct cached_place places[1 << PLACE_CACHE_BITS];

@@ -148,7 +148,8 @@ static bool read_common(enum cfi_kind kind, uint64_t offset, struct cfi_entry *e
 
 	if ((version != 1 && version != 3 && version != 4) || strlen(letters) > MAX_AUGMENTATION)
 		return false;
-	if (version == 4 && (cursor_u8(&fields) != 8 || cursor_u8(&fields) != 0)) /* address, segment */
+	if (version == 4 &&
+	    cursor_u16(&fields) != 8) /* a byte each for the sizes of addresses and segments */
 		return false;
 	entry->code_alignment = cursor_uleb128(&fields);
 	entry->data_alignment = cursor_sleb128(&fields);

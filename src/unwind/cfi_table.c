@@ -30,7 +30,7 @@ struct cfi_table {
 
 static struct index_row row_at(const struct cfi_table *table, size_t index)
 {
-	if (!table->header_rows)
+	if (table->own_rows.items)
 		return table->own_rows.items[index];
 
 	const uint8_t *row = table->header_rows + index * HEADER_ROW_SIZE;
@@ -67,8 +67,9 @@ static bool adopt_header(struct cfi_table *table, const struct cfi_section *head
 	table->count = cfi_read_pointer(&cursor, count_encoding, header);
 	table->header_rows = cursor_array(&cursor, table->count, HEADER_ROW_SIZE);
 	table->header_address = header->address.value;
-	return !cursor.overrun && version == HEADER_VERSION && row_encoding == HEADER_ROW_ENCODING &&
-	       frames == table->frames.address.value && rows_are_sound(table);
+	return table->header_rows && !cursor.overrun && version == HEADER_VERSION &&
+	       row_encoding == HEADER_ROW_ENCODING && frames == table->frames.address.value &&
+	       rows_are_sound(table);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -92,7 +93,6 @@ static bool build_index(struct cfi_table *table)
 			return false;
 	}
 	vector_sort(&table->own_rows, compare_rows);
-	table->header_rows = NULL;
 	table->count = table->own_rows.count;
 	return true;
 }

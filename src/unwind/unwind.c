@@ -60,7 +60,7 @@ static bool locate(struct walk *walk, uint64_t address, bool is_return)
 
 	walk->machine.registers[walk->convention->program_counter] = address;
 	walk->request.is_return = is_return;
-	return source->locate(source->context, RUNTIME_ADDRESS(address - is_return), &walk->request.place);
+	return source->locate(source->context, RUNTIME_ADDRESS(address), is_return, &walk->request.place);
 }
 
 /*

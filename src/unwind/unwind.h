@@ -16,7 +16,7 @@
 
 enum {
 	UNWIND_MAX_FRAMES = 4096,
-	CODE_VIEW_REACH = 4096
+	CODE_VIEW_REACH = 4096 /* how far a view goes back, at most */
 };
 
 /* As in a PERF_RECORD_SAMPLE. The arrays need not be aligned. */
@@ -50,7 +50,7 @@ enum code_origin {
 	CODE_MISSING_VDSO,
 };
 
-/* The machine code around a place: as much of its function as is within CODE_VIEW_REACH bytes of it. */
+/* The machine code around a place: all of its function if that fits, and never more. */
 struct code_view {
 	enum code_origin origin;
 	struct elf_address entry; /* the binary's entry point, or 0 */
@@ -64,8 +64,10 @@ struct code_view {
 struct unwind_source {
 	void *context;
 
-	/* Returns false if the address was not in executable memory. */
-	bool (*locate)(void *context, struct runtime_address address, struct code_place *place);
+	/* Places the address, or the byte before a return address. False if that was not executable memory.
+	 */
+	bool (*locate)(void *context, struct runtime_address address, bool is_return,
+		       struct code_place *place);
 
 	/*
 	 * Gives the code's table of that kind, or NULL, and the place's address in the table's terms.

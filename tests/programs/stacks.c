@@ -31,7 +31,7 @@ static char other_stack[1 << 17];
 static void finish(int signal_number)
 {
 	(void)signal_number;
-	prctl(PR_SET_NAME, "between");
+	prctl(PR_SET_NAME, "between"); /* NOLINT(bugprone-signal-handler,cert-sig30-c): a plain system call */
 	is_over = 1;
 }
 

@@ -111,10 +111,11 @@ static inline uint64_t add_root(void)
 	return add_function(BYTES(0x07, frame_convention(world.arch)->return_column)) + 8;
 }
 
-static inline bool world_locate(void *context, struct runtime_address address, struct code_place *place)
+static inline bool world_locate(void *context, struct runtime_address address, bool is_return,
+				struct code_place *place)
 {
 	(void)context;
-	*place = (struct code_place){ 0, address.value - CODE_START };
+	*place = (struct code_place){ 0, address.value - is_return - CODE_START };
 	return place->offset < world.function_count * FUNCTION_SIZE;
 }
 

@@ -1,0 +1,22 @@
+/*
+ * Joins the unwinder to the timeline, the binaries and the jitdumps. A worker's frame numbers serve as the
+ * unwinder's code ids, so a warm frame takes no lock.
+ */
+#pragma once
+
+#include "engine/worker.h"
+#include "unwind/unwind.h"
+
+/* Whether the event's samples carry what the unwinder needs, as with --call-graph dwarf. */
+static inline bool unwinding_applies(const struct event *event)
+{
+	return event_samples(event, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+}
+
+/*
+ * Unwinds the sample's user stack. `chain` is the user part of its callchain, and may be empty. The frames
+ * last until the worker's next call.
+ */
+MUST_USE struct error *unwinding_run(struct worker *worker, const struct viewpoint *from,
+				     const struct sample *sample, struct words chain,
+				     struct unwind_stack *stack);
