@@ -2,6 +2,7 @@ cli_sources = files(
   'console.c',
   'help.c',
   'input.c',
+  'inspect.c',
   'main.c',
   'options.c',
   'record.c',
