@@ -8,6 +8,7 @@
 
 enum {
 	LARGEST_RATIO = 1032, /* the most that deflate can do */
+	ALWAYS_REASONABLE = 16 << 20, /* zstd can do more */
 	XZ_MEMORY_LIMIT = 128 << 20,
 	XZ_LARGEST_RESULT = 512 << 20,
 	XZ_STEP = 64 << 10
@@ -29,7 +30,7 @@ struct error *decompress_sized(enum compression method, const void *input, size_
 			       uint8_t **result)
 {
 	*result = NULL;
-	if (!size || size / LARGEST_RATIO > input_size || size > UINT32_MAX)
+	if (!size || (size > ALWAYS_REASONABLE && size / LARGEST_RATIO > input_size) || size > UINT32_MAX)
 		return NULL;
 
 	uint8_t *output = malloc(size);

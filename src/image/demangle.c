@@ -9,6 +9,8 @@
 enum {
 	LONGEST_NAME = 8192,
 	LONGEST_RESULT = 65536, /* back-references let a short name double its result again and again */
+	LONGEST_CXX_NAME = 1024, /* libiberty's own limit */
+	LARGEST_TREE = 16384,
 	LONGEST_COUNT = 3 /* base-62 digits */
 };
 
@@ -76,6 +78,55 @@ static bool binds_too_many(char *name, struct buffer *out)
 	return refused;
 }
 
+/* Takes one from `budget` for each part of the tree, and for each time that a shared part is used. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is at most the length of the name */
+static bool fits(const struct demangle_component *part, size_t *budget)
+{
+	if (!part)
+		return true;
+	if (!--*budget)
+		return false;
+	switch (part->type) {
+	case DEMANGLE_COMPONENT_NAME:
+	case DEMANGLE_COMPONENT_OPERATOR:
+	case DEMANGLE_COMPONENT_FIXED_TYPE:
+	case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_EXTENDED_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_SUB_STD:
+	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+	case DEMANGLE_COMPONENT_CHARACTER:
+	case DEMANGLE_COMPONENT_NUMBER:
+	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+	case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+	case DEMANGLE_COMPONENT_CTOR:
+	case DEMANGLE_COMPONENT_DTOR:
+		return true;
+	case DEMANGLE_COMPONENT_LAMBDA:
+	case DEMANGLE_COMPONENT_DEFAULT_ARG:
+		return fits(part->u.s_unary_num.sub, budget);
+	default:
+		return fits(part->u.s_binary.left, budget) && fits(part->u.s_binary.right, budget);
+	}
+}
+
+/* Before it prints a C++ pack expansion, libiberty silently searches the pattern, however large. */
+static bool expands_too_far(const char *name)
+{
+	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ") && !strstr(name, "sP"))
+		return false;
+
+	const char *mangled = strstr(name, "_Z");
+	CLEANUP(free_pointer) void *memory = NULL;
+	size_t budget = LARGEST_TREE;
+
+	/* Within a _GLOBAL_ name the parameters are printed too. */
+	return mangled && (strlen(name) > LONGEST_CXX_NAME ||
+			   !fits(cplus_demangle_v3_components(
+					 mangled, mangled == name ? DMGL_NO_OPTS : DMGL_PARAMS, &memory),
+				 &budget));
+}
+
 bool demangle(const char *name, struct buffer *out)
 {
 	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R' && !text_starts_with(name, "_GLOBAL_")))
@@ -91,7 +142,8 @@ bool demangle(const char *name, struct buffer *out)
 	bare[length] = '\0';
 	if (bare[1] == 'R' && binds_too_many(bare, out))
 		return false;
-	if (!run(rust_demangle_callback, bare, out) && !run(cplus_demangle_v3_callback, bare, out))
+	if (!run(rust_demangle_callback, bare, out) &&
+	    (expands_too_far(bare) || !run(cplus_demangle_v3_callback, bare, out)))
 		return false;
 	if (text_ends_with(name, plt_suffix))
 		buffer_string(out, plt_suffix);

@@ -76,7 +76,10 @@ static struct error *load_file_symbols(struct image *image)
 {
 	struct elf_file *full;
 
-	TRY(image_file_with(image, ".symtab", &full));
+	/* A file whose debug information was split off may have kept only a few of its symbols. */
+	TRY(image_file_with(image, ".debug_info", &full));
+	if (!full || !elf_section_of_type(full, SHT_SYMTAB))
+		TRY(image_file_with(image, ".symtab", &full));
 	if (!full) {
 		TRY(image_unpack_mini_debug(image));
 		full = image->mini_debug_file;

@@ -145,7 +145,7 @@ struct error *image_locate_kernel(struct image *image)
 	const struct image_identity *identity = &image->identity;
 	bool is_core = identity->kind == IMAGE_KERNEL, named_list = image->search.kallsyms;
 
-	if (is_core && image->search.vmlinux && !named_list)
+	if (is_core && image->search.vmlinux)
 		return open_named_vmlinux(image);
 
 	/* Without the base address, nothing tells where KASLR put a vmlinux. */

@@ -20,7 +20,7 @@ Section = namedtuple("Section", "address offset size flags")
 
 def run(*words, **options):
     result = subprocess.run([str(word) for word in words], capture_output=True, text=True, errors="replace",
-                            env=support.environment("/nonexistent"), timeout=support.TIMEOUT, **options)
+                            env=support.environment(Path.home()), timeout=support.TIMEOUT, **options)
     assert result.returncode == 0, f"{words} ended with status {result.returncode}:\n{result.stderr}"
     return result.stdout
 
@@ -58,11 +58,18 @@ def library(name):
 
 
 def build_id(path):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path))[1]
+    found = re.search(r"Build ID: (\w+)", run("readelf", "-n", path))
+    return found[1] if found else ""
 
 
 def by_build_id(folder, identifier, suffix=""):
     return Path(folder, ".build-id", identifier[:2], identifier[2:] + suffix)
+
+
+def debug_file(path):
+    """The installed debug file of a binary, or else the binary."""
+    installed = by_build_id("/usr/lib/debug", build_id(path), ".debug")
+    return installed if installed.exists() else path
 
 
 def sections(path):
@@ -100,16 +107,25 @@ def llvm_frames(path, addresses):
             for block in re.split(r"^0x\w+\n", output, flags=re.MULTILINE)[1:]]
 
 
-def perf_names(perf, path, offsets):
-    """What `perf script` calls each offset of a file, by way of a recording with one sample at each."""
+def perf_script(perf, mode, pid, name, start, size, addresses, *options):
+    """What `perf script` calls each address, by way of a recording with one mapping and a sample at each."""
     def record(kind, body):
-        return struct.pack("<IHH", kind, 2, 8 + len(body)) + body
+        return struct.pack("<IHH", kind, mode, 8 + len(body)) + body
 
-    base, name = 0x7f0000000000, os.fsencode(path)
-    data = record(1, struct.pack("<IIQQQ", 1, 1, base, 1 << 32, 0) + name + bytes(8 - len(name) % 8))
-    data += b"".join(record(9, struct.pack("<QII", base + offset, 1, 1)) for offset in offsets)
+    data = record(1, struct.pack("<iiQQQ", pid, pid, start, size, 0) + name + bytes(8 - len(name) % 8))
+    data += b"".join(record(9, struct.pack("<QII", address, 1, 1)) for address in addresses)
     attribute = struct.pack("<IIQQQ", 1, 64, 0, 1, 3).ljust(80, b"\0")
     header = struct.pack("<8s6Q", b"PERFILE2", 104, 80, 104, 80, 184, len(data)).ljust(104, b"\0")
     (perf.folder / "samples.data").write_bytes(header + attribute + data)
-    output = perf("script", "-i", "samples.data", "-F", "ip,sym").stdout
+    output = perf("script", "-i", "samples.data", "-F", "ip,sym", *options).stdout
     return [line.split(None, 1)[1] for line in output.splitlines()]
+
+
+def perf_names(perf, path, offsets):
+    base = 0x7f0000000000
+    return perf_script(perf, 2, 1, os.fsencode(path), base, 1 << 32, [base + offset for offset in offsets])
+
+
+def perf_kernel_names(perf, kallsyms, addresses):
+    return perf_script(perf, 1, -1, b"[kernel.kallsyms]", addresses[0], addresses[-1] - addresses[0] + 1, addresses,
+                       "--kallsyms", kallsyms)

@@ -6,6 +6,7 @@ unit_tests = [
   'unwind_aarch64',
   'unwind_cfi',
   'unwind_x86_64',
+  'image',
 ]
 
 foreach name : unit_tests

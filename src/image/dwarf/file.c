@@ -32,6 +32,12 @@ struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file
 
 		snprintf(name, sizeof(name), ".debug_%s%s", names[i], suffix);
 		file->sections[i] = elf_section_named(elf, name);
+
+		/* gcc gives each type unit of a .dwo file its own section of this name, ahead of the code's.
+		 */
+		vector_for_each(section, &elf->sections)
+			if (section->type != SHT_NOBITS && !strcmp(section->name, name))
+				file->sections[i] = section;
 		earn(context, file->sections[i], elf->contents.size);
 	}
 	return file;
