@@ -5,6 +5,7 @@
 
 enum {
 	LARGEST_NOTES = 1 << 20,
+	LONGEST_STRING = 1 << 17, /* or a table without NULs would be searched whole for each name */
 	LARGEST_TABLE = 1 << 22
 };
 
@@ -286,11 +287,14 @@ const char *elf_section_string(struct elf_file *file, const struct elf_section *
 {
 	if (!section || section->compressed || offset >= section->size)
 		return NULL;
+
+	uint64_t room = min_u64(section->size - offset, LONGEST_STRING);
+
 	if (section->unpacked) {
 		const char *string = (const char *)section->unpacked + offset;
 
-		return memchr(string, 0, section->size - offset) ? string : NULL;
+		return memchr(string, 0, room) ? string : NULL;
 	}
 	return paged_file_string(&file->contents, saturating_add(section->offset, offset),
-				 saturating_add(section->offset, section->size));
+				 saturating_add(section->offset, offset + room));
 }
