@@ -28,14 +28,9 @@ size_t utf8_character_size(const char *text, size_t size)
 	return length;
 }
 
-/* The size of the first character if it can be shown as it is, else 0. */
-static inline size_t harmless_size(const char *text, size_t size)
+size_t text_harmless_wide_size_(const char *text, size_t size)
 {
 	const uint8_t *bytes = (const uint8_t *)text;
-
-	if (LIKELY(bytes[0] < 0x80))
-		return bytes[0] >= ' ' && bytes[0] != 0x7f;
-
 	size_t length = utf8_character_size(text, size);
 
 	if (length == 2 && bytes[0] == 0xc2 && bytes[1] < 0xa0)
@@ -56,7 +51,7 @@ static size_t escape(struct buffer *buffer, const char *text, size_t size)
 	size_t width = 0, done = 0, at = 0;
 
 	while (at < size) {
-		size_t length = harmless_size(text + at, size - at);
+		size_t length = text_harmless_size(text + at, size - at);
 
 		if (LIKELY(length)) {
 			at += length;

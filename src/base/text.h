@@ -6,6 +6,16 @@
 /* The length of the well-formed UTF-8 character at the start of `text`, or 0. `size` is at least 1. */
 size_t utf8_character_size(const char *text, size_t size);
 
+size_t text_harmless_wide_size_(const char *text, size_t size);
+
+/* The size of the first character if it can be shown as it is, else 0. `size` is at least 1. */
+static inline size_t text_harmless_size(const char *text, size_t size)
+{
+	uint8_t first = *text;
+
+	return LIKELY(first < 0x80) ? first >= ' ' && first != 0x7f : text_harmless_wide_size_(text, size);
+}
+
 /*
  * Appends `size` bytes for a terminal or a line-based reader: control characters, marks that reorder
  * text, and bytes that are not UTF-8 become \xNN. Returns the number of characters appended.
