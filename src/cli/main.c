@@ -15,6 +15,7 @@ enum {
 
 static const struct command *const commands[] = {
 	&record_command,
+	&report_command,
 	NULL,
 };
 

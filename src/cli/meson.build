@@ -5,7 +5,9 @@ cli_sources = files(
   'inspect.c',
   'main.c',
   'options.c',
+  'pager.c',
   'record.c',
   'record_options.c',
+  'report.c',
   'shell_words.c',
 )

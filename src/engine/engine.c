@@ -36,14 +36,6 @@ static struct error *create_workers(struct engine *engine)
 	return NULL;
 }
 
-static bool any_event_samples(const struct metadata *metadata, uint64_t field)
-{
-	vector_for_each(event, &metadata->events)
-		if (event_samples(*event, field))
-			return true;
-	return false;
-}
-
 /* A filter on something that was not recorded would silently admit nothing. */
 static struct error *fit_filter(struct engine *engine)
 {
@@ -52,13 +44,13 @@ static struct error *fit_filter(struct engine *engine)
 	struct filter *filter = engine->filter;
 	struct span samples = { counts->first_sample_time, counts->last_sample_time };
 
-	if (filter->numbers[FILTER_CPUS].count && !any_event_samples(metadata, PERF_SAMPLE_CPU))
+	if (filter->numbers[FILTER_CPUS].count && !metadata_samples(metadata, PERF_SAMPLE_CPU))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "%s does not say which processor a sample is from",
 						 metadata->path),
 				       "leave out --cpu, or record with --sample-cpu");
 	if ((filter->times.count || filter->time_shares.count) &&
-	    !any_event_samples(metadata, PERF_SAMPLE_TIME))
+	    !metadata_samples(metadata, PERF_SAMPLE_TIME))
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "the samples in %s have no times", metadata->path),
 			"leave out --time, or record with -T");

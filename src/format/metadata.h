@@ -93,6 +93,15 @@ const struct file_identity_chunk *metadata_file_identity(const struct metadata *
 /* The time on the recording's clock as wall-clock nanoseconds, or 0 if the recording does not relate them. */
 uint64_t metadata_wall_time(const struct metadata *metadata, uint64_t time);
 
+/* Whether any event samples these fields. */
+static inline bool metadata_samples(const struct metadata *metadata, uint64_t fields)
+{
+	vector_for_each(event, &metadata->events)
+		if (event_samples(*event, fields))
+			return true;
+	return false;
+}
+
 /* Whether all records carry a time. If not, their order in the file is all there is to go by. */
 static inline bool metadata_is_timed(const struct metadata *metadata)
 {

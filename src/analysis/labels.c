@@ -1,0 +1,82 @@
+#include "analysis/labels.h"
+
+const char *labels_text(struct labels *labels, const char *text, bool *failed)
+{
+	if (!text)
+		return NULL;
+
+	/* Names can be long, and most come many times from the same address. */
+	const char **known = map_put(&labels->texts_by_address, &text);
+
+	if (known && !*known)
+		*known = interner_text(&labels->texts, text, strlen(text));
+	*failed |= !known || !*known;
+	return known ? *known : NULL;
+}
+
+static char mode_letter(uint16_t mode)
+{
+	switch (mode) {
+	case PERF_RECORD_MISC_KERNEL:
+		return 'k';
+	case PERF_RECORD_MISC_USER:
+		return '.';
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+		return 'g';
+	case PERF_RECORD_MISC_GUEST_USER:
+		return 'u';
+	default:
+		return 'H';
+	}
+}
+
+uint32_t labels_add(struct labels *labels, const struct site *site, unsigned aspects)
+{
+	const struct frame *frame = site->frame;
+	bool apart = (aspects & ASPECT_SYMBOL) && !labels->by_name, failed = false;
+	struct label label = { 0 };
+
+	if ((aspects & ASPECT_OBJECT) || apart)
+		label.object = labels_text(labels, frame_object_name(frame), &failed);
+	if (aspects & ASPECT_SYMBOL)
+		label.symbol = labels_text(labels, site->function->symbol, &failed);
+	if (apart) {
+		label.mode = (unsigned char)mode_letter(frame->key.mode);
+		label.inlined = site->function != &frame->site;
+		label.address = label.inlined ? 0 : label.symbol ? frame->symbol_start : frame->key.offset;
+	}
+	if (aspects & (ASPECT_FILE | ASPECT_LINE))
+		label.file = labels_text(labels, site->line->file, &failed);
+	if ((aspects & ASPECT_LINE) && label.file)
+		label.line = site->line->line;
+	if ((aspects & ASPECT_ADDRESS) && !label.inlined)
+		label.offset = frame->symbol_offset;
+	return failed ? NO_ID : interner_add(&labels->all, &label, sizeof(label));
+}
+
+int text_compare(const char *a, const char *b)
+{
+	if (a == b)
+		return 0;
+	return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}
+
+int label_compare(const struct label *a, const struct label *b)
+{
+	int order = text_compare(a->symbol, b->symbol);
+
+	order = order ? order : text_compare(a->object, b->object);
+	order = order ? order : text_compare(a->file, b->file);
+	order = order ? order : COMPARE(a->line, b->line);
+	order = order ? order : COMPARE(a->inlined, b->inlined);
+	order = order ? order : COMPARE(a->address, b->address);
+	order = order ? order : COMPARE(a->offset, b->offset);
+	return order ? order : COMPARE(a->mode, b->mode);
+}
+
+void labels_free(struct labels *labels)
+{
+	interner_free(&labels->all);
+	map_free(&labels->texts_by_address);
+	interner_free(&labels->texts);
+}
