@@ -5,3 +5,4 @@
 
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command script_command;

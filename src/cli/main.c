@@ -16,6 +16,7 @@ enum {
 static const struct command *const commands[] = {
 	&record_command,
 	&report_command,
+	&script_command,
 	NULL,
 };
 

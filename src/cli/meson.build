@@ -9,5 +9,6 @@ cli_sources = files(
   'record.c',
   'record_options.c',
   'report.c',
+  'script.c',
   'shell_words.c',
 )

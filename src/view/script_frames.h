@@ -1,0 +1,50 @@
+/*
+ * The text of each frame, made once and then copied: a recording has a few thousand distinct frames and
+ * prints each of them thousands of times. Processes can hold one frame at different addresses, so a text
+ * has a hole wherever the address goes. A zeroed cache is ready. One thread at a time.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "engine/sequence.h"
+
+/* No escaped name holds one. */
+#define ADDRESS_HOLE '\0'
+
+struct frame_text {
+	const char *bytes; /* NULL until it is made */
+	uint32_t size;
+	bool has_holes;
+};
+
+struct frame_texts {
+	VECTOR(struct frame_text) by_id;
+	struct arena arena;
+};
+
+struct frame_style {
+	void (*write)(struct buffer *out, const struct frame *frame, const struct frame_style *style);
+	int address_width;
+	uint32_t fields;
+	bool full_paths;
+};
+
+/* Marks `out` as failed without memory. */
+void frame_texts_append_slowly_(struct frame_texts *texts, struct buffer *out, struct located place,
+				const struct frame_style *style);
+
+/* A cache serves one style. */
+static inline void frame_texts_append(struct frame_texts *texts, struct buffer *out, struct located place,
+				      const struct frame_style *style)
+{
+	uint32_t id = place.frame->id;
+	const struct frame_text *text = id < texts->by_id.count ? &texts->by_id.items[id] : NULL;
+
+	if (LIKELY(text && text->bytes && !text->has_holes))
+		buffer_append(out, text->bytes, text->size);
+	else
+		frame_texts_append_slowly_(texts, out, place, style);
+}
+
+void frame_texts_free(struct frame_texts *texts);
