@@ -1,6 +1,7 @@
 """Reports of real programs: against a ratio that is known, against perf, and against other numbers of threads."""
 import random
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,9 @@ def test_sample_count_agrees_with_perf(sonde, perf, recording):
 def test_top_shares_agree_with_perf(sonde, perf, recording, cost):
     flags = ("report", "-i", recording, "--stdio", "--no-inline", "-g", "none", "--sort", "sym", cost)
     ours, theirs = shares(sonde(*flags).stdout), shares(perf(*flags).stdout)
+    # perf 6.1 gives libc's PLT entries the names of their neighbours, or none.
+    ours, theirs = (Counter({name: share for name, share in table.items() if not name.endswith("@plt")})
+                    for table in (ours, theirs))
     top = {name for table in (ours, theirs) for name, _ in table.most_common(20)}
     assert len(top) >= 20
     assert {name: (ours[name], theirs[name]) for name in top if abs(ours[name] - theirs[name]) > 0.1} == {}
