@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 /* The steps of the picture stay functions, so that each has a row of its own in the report. */
-#define STEP static __attribute__((noinline))
+#define STEP __attribute__((noinline))
 
 enum {
 	COLUMNS = 78,
