@@ -139,8 +139,10 @@ static struct error *view_image(struct image *image, struct elf_address address,
 		view->size = image_read_code(image, ELF_ADDRESS(address.value - view->at), view->bytes,
 					     view->at + REACH_WITHOUT_SYMBOL);
 		if (view->size > view->at || view->at < 4)
-			return NULL;
+			break;
 	}
+	view->starts_function = !view->at; /* as with _init and _fini, which have no CFI */
+	return NULL;
 }
 
 static struct error *find_view(void *context, struct code_place place, struct code_view *view)

@@ -6,6 +6,7 @@
 #define SVC_0 0xd4000001
 #define BR_X17 0xd61f0220
 #define AUTIA1716 0xd503219f
+#define MOV_X0_X19 0xaa1303e0
 #define PUSH_X16_X30 0xa9bf7bf0
 
 enum {
@@ -40,6 +41,11 @@ static int64_t signed_field(uint32_t word, int low, int width)
 static bool is_return_instruction(uint32_t word)
 {
 	return word == 0xd65f03c0 || (word & ~0x400U) == 0xd65f0bff; /* ret; retaa and retab */
+}
+
+static bool is_hint(uint32_t word)
+{
+	return (word & 0xfffff01f) == 0xd503201f;
 }
 
 static bool is_call(uint32_t word)
@@ -157,11 +163,24 @@ static bool is_depth(int64_t depth)
 	return depth >= 0 && depth < MAX_FRAME_SIZE;
 }
 
+/* While the kernel carries out the system call, the thread stands just after it. */
 static bool at_signal_return(const struct code_view *view)
 {
-	size_t at = view->at - (word_at(view, view->at) == SVC_0 ? INSTRUCTION : 0);
+	for (size_t back = 0; back <= 2 * (size_t)INSTRUCTION; back += INSTRUCTION)
+		if (word_at(view, view->at - back) == MOV_X8_SIGRETURN &&
+		    word_at(view, view->at - back + INSTRUCTION) == SVC_0)
+			return true;
+	return false;
+}
 
-	return word_at(view, at) == MOV_X8_SIGRETURN && word_at(view, at + INSTRUCTION) == SVC_0;
+/* glibc's __startcontext is: nop or bti; mov x0, x19; cbnz x0, setcontext; b exit */
+static bool at_context_root(const struct code_view *view)
+{
+	size_t at = view->at + (is_hint(word_at(view, view->at)) ? INSTRUCTION : 0);
+
+	return is_hint(word_at(view, at - INSTRUCTION)) && word_at(view, at) == MOV_X0_X19 &&
+	       (word_at(view, at + INSTRUCTION) & 0xff00001f) == 0xb5000000 &&
+	       (word_at(view, at + 2 * (size_t)INSTRUCTION) & 0xfc000000) == 0x14000000;
 }
 
 struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_return)
@@ -173,6 +192,8 @@ struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_retur
 	if (!is_return) {
 		if (at_signal_return(view))
 			return (struct bare_frame){ BARE_SIGNAL_RETURN };
+		if (at_context_root(view))
+			return (struct bare_frame){ BARE_CONTEXT_ROOT };
 		if (((is_compiled && in_plt(view, &depth)) || returns_as_it_is(view, &depth)) &&
 		    is_depth(depth))
 			return (struct bare_frame){ BARE_FRAMELESS, (uint32_t)depth };
@@ -188,9 +209,4 @@ struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_retur
 		return (struct bare_frame){ BARE_UNKNOWN };
 	return (struct bare_frame){ BARE_FRAME_POINTER,
 				    is_depth(prologue.record_depth) ? (uint32_t)prologue.record_depth : 0 };
-}
-
-bool bare_is_call_aarch64(const struct code_view *view)
-{
-	return is_call(word_at(view, view->at - view->at % INSTRUCTION));
 }

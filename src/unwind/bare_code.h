@@ -27,9 +27,6 @@ struct bare_frame {
 struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return);
 struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_return);
 
-/* Whether the instruction that holds the view's place is a call. */
-bool bare_is_call_aarch64(const struct code_view *view);
-
 static inline bool code_view_is_whole_function(const struct code_view *view)
 {
 	return view->starts_function && view->ends_function;

@@ -180,7 +180,8 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 	uint64_t pushed = 0;
 
 	if (!is_return) {
-		if (stands_in(view, signal_return))
+		/* While the kernel carries out the system call, the thread stands just after it. */
+		if (stands_in(view, signal_return) || ends(view, view->at, signal_return))
 			return (struct bare_frame){ BARE_SIGNAL_RETURN };
 		if (starts(view, view->at + starts(view, view->at, landing_pad), context_root))
 			return (struct bare_frame){ BARE_CONTEXT_ROOT };

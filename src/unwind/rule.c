@@ -149,26 +149,10 @@ static struct error *try_trampoline(const struct rule_request *request, struct f
 {
 	struct code_place place = { request->place.code, request->place.offset + request->is_return };
 	struct bare_frame bare;
-	struct lookup lookup;
-	struct cfi_row row;
 
 	TRY(inspect(request, place, false, &bare));
-	if (bare.kind == BARE_SIGNAL_RETURN || bare.kind == BARE_CONTEXT_ROOT) {
+	if (bare.kind == BARE_SIGNAL_RETURN || bare.kind == BARE_CONTEXT_ROOT)
 		from_bare_frame(request->arch, bare, rule);
-		return NULL;
-	}
-	if (request->arch != ARCH_AARCH64 || !request->is_return)
-		return NULL;
-
-	/* aarch64's __startcontext is an outermost frame from its first instruction, and follows no call. */
-	TRY(look_up(request, place, CFI_EH_FRAME, &lookup));
-	if (lookup.found && lookup.entry.start == lookup.address.value &&
-	    cfi_row_at(&lookup.entry, lookup.address, &row) &&
-	    row.registers[frame_convention(request->arch)->return_column].how == CFI_UNDEFINED) {
-		TRY(inspect(request, request->place, true, &bare));
-		if (!bare_is_call_aarch64(request->view))
-			from_bare_frame(request->arch, (struct bare_frame){ BARE_CONTEXT_ROOT }, rule);
-	}
 	return NULL;
 }
 
@@ -211,10 +195,11 @@ static struct error *from_code(const struct rule_request *request, struct elf_ad
 	return NULL;
 }
 
-static struct error *find_entry(const struct rule_request *request, struct lookup *lookup)
+/* Older aarch64 kernels give their signal trampoline CFI, which loses the interrupted frame. */
+static bool may_be_trampoline(const struct rule_request *request, const struct lookup *lookup)
 {
-	TRY(look_up(request, request->place, CFI_EH_FRAME, lookup));
-	return lookup->found ? NULL : look_up(request, request->place, CFI_DEBUG_FRAME, lookup);
+	return !lookup->found || lookup->entry.is_signal_frame ||
+	       (request->is_return && lookup->address.value + 1 == lookup->entry.start + lookup->entry.size);
 }
 
 static struct error *draft_rule(const struct rule_request *request, struct frame_rule *rule)
@@ -222,19 +207,13 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 	struct lookup lookup;
 
 	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
-
-	/* Older aarch64 kernels give their signal trampoline CFI that loses the interrupted frame. */
-	bool is_last_byte =
-		lookup.found && lookup.address.value + 1 == lookup.entry.start + lookup.entry.size;
-
-	if (lookup.found && !lookup.entry.is_signal_frame && !(request->is_return && is_last_byte)) {
-		from_entry(request->arch, &lookup, rule);
-		return NULL;
+	if (may_be_trampoline(request, &lookup)) {
+		TRY(try_trampoline(request, rule));
+		if (rule->is_planted)
+			return NULL;
 	}
-	TRY(try_trampoline(request, rule));
-	if (rule->is_planted)
-		return NULL;
-	TRY(find_entry(request, &lookup));
+	if (!lookup.found)
+		TRY(look_up(request, request->place, CFI_DEBUG_FRAME, &lookup));
 	if (!lookup.found)
 		return from_code(request, lookup.address, rule);
 	from_entry(request->arch, &lookup, rule);

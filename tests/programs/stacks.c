@@ -134,13 +134,11 @@ static FRAME void run_altstack(void)
 	await_signal(SA_ONSTACK);
 }
 
-/* Under another name, so that the compiler calls it. */
-long library_labs(long value) __asm__("labs");
-
+/* Needs -fno-builtin. */
 static FRAME void run_plt(void)
 {
 	for (begin(); !is_over;)
-		library_labs(library_labs(library_labs(library_labs(1))));
+		sink = labs(labs(labs(labs(sink))));
 }
 
 static FRAME void run_vdso(void)
@@ -195,14 +193,13 @@ static FRAME void run_context(void)
 
 static FRAME void recurse(int depth)
 {
-	volatile char padding[1000];
+	char padding[1000];
 
-	padding[0] = 1;
 	if (depth > 1)
 		recurse(depth - 1);
 	else
 		work();
-	sink += padding[0];
+	__asm__ volatile("" ::"r"(padding) : "memory");
 }
 
 static FRAME void run_deep(void)

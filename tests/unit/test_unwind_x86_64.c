@@ -141,10 +141,16 @@ TEST(a_signal_frame_needs_no_cfi)
 	world.stack[100] = root;
 	assert_stack(UNWIND_COMPLETE, handler, EXACT(trampoline), EXACT(interrupted), root);
 
+	world.registers[RSP] = SLOT(1);
+	world.sample.stack = context;
+	world.sample.stack_size = world.sample.stack_room = 1024;
+	assert_stack(UNWIND_COMPLETE, trampoline + 7, EXACT(interrupted), root);
+	assert_stack(UNWIND_COMPLETE, trampoline + 9, EXACT(interrupted), root);
+
 	context[2] = STACK_START;
 	context[4] = 0x20000;
 	context[5 + 15] = STACK_START + 0x900000;
-	assert_stack(UNWIND_SIGNAL_STACK, handler, EXACT(trampoline), EXACT(interrupted));
+	assert_stack(UNWIND_SIGNAL_STACK, trampoline, EXACT(interrupted));
 }
 
 TEST(cfi_can_describe_a_signal_frame)
