@@ -26,7 +26,7 @@ static const struct option_spec stack_options[] = {
 	{ 0, "call-graph", OPTION_TEXT, AT(call_graph), "METHOD",
 	  "record stacks by fp[,DEPTH], or by dwarf[,SIZE], which copies SIZE bytes of stack with each "
 	  "sample "
-	  "(default: 8192)" },
+	  "(default: 16384)" },
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL, "leave out kernel frames" },
 	{ 0, "kernel-callchains", OPTION_FLAG, AT(sampling.kernel_stacks_only), NULL,
 	  "leave out user frames" },

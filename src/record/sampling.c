@@ -8,7 +8,7 @@
 #include "format/writer.h"
 
 enum {
-	DEFAULT_STACK_COPY = 8192,
+	DEFAULT_STACK_COPY = 16384, /* perf's 8192 cuts off a quarter of Node's stacks */
 	LARGEST_STACK_COPY = 65528,
 	PLAIN_SAMPLE_SIZE = 64,
 	USUAL_CALLCHAIN_SIZE = 256,
