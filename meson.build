@@ -21,7 +21,7 @@ add_project_arguments(
   language: 'c',
 )
 
-includes = include_directories('src')
+includes = include_directories('include', 'src')
 core_dependencies = [dependency('threads')]
 core_sources = []
 tool_dependencies = []
@@ -63,6 +63,21 @@ internal = declare_dependency(
 )
 
 executable('sonde', cli_sources, dependencies: internal, install: true)
+
+libsonde = shared_library(
+  'sonde',
+  api_sources,
+  include_directories: includes,
+  link_with: core,
+  dependencies: core_dependencies,
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + api_version_script, '-Wl,--exclude-libs,ALL'],
+  link_depends: api_version_script,
+  version: '1.0.0',
+  install: true,
+)
+install_headers('include/sonde/sonde.h', subdir: 'sonde')
+import('pkgconfig').generate(libsonde, description: 'Reads perf.data recordings, with named stacks')
 
 subdir('tests/unit')
 subdir('tests/tools')

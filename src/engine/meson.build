@@ -14,3 +14,11 @@ core_sources += files(
   'unwinding.c',
   'worker.c',
 )
+
+api_sources = files(
+  'api.c',
+  'api_error.c',
+  'api_query.c',
+  'api_sample.c',
+)
+api_version_script = meson.current_source_dir() / 'libsonde.map'
