@@ -8,7 +8,9 @@
 
 Records stand in the file in the order of the calls, whatever their times.
 """
+import ctypes
 import enum
+import itertools
 import struct
 from dataclasses import dataclass
 
@@ -23,9 +25,11 @@ Flag = enum.IntFlag("Flag", """DISABLED INHERIT PINNED EXCLUSIVE EXCLUDE_USER EX
     REMOVE_ON_EXEC SIGTRAP DEFER_CALLCHAIN DEFER_OUTPUT""")
 Record = enum.IntEnum("Record", {
     "MMAP": 1, "LOST": 2, "COMM": 3, "EXIT": 4, "FORK": 7, "SAMPLE": 9, "MMAP2": 10, "LOST_SAMPLES": 13, "SWITCH": 14,
-    "CALLCHAIN_DEFERRED": 22, "HEADER_ATTR": 64, "HEADER_BUILD_ID": 67, "FINISHED_ROUND": 68, "HEADER_FEATURE": 80})
+    "CALLCHAIN_DEFERRED": 22, "HEADER_ATTR": 64, "HEADER_BUILD_ID": 67, "FINISHED_ROUND": 68, "AUXTRACE": 71,
+    "HEADER_FEATURE": 80, "COMPRESSED": 81, "FINISHED_INIT": 82, "COMPRESSED2": 83})
 Feature = enum.IntEnum("Feature", """TRACING_DATA BUILD_ID HOSTNAME OSRELEASE VERSION ARCH NRCPUS CPUDESC CPUID
-    TOTAL_MEM CMDLINE EVENT_DESC""")
+    TOTAL_MEM CMDLINE EVENT_DESC CPU_TOPOLOGY NUMA_TOPOLOGY BRANCH_STACK PMU_MAPPINGS GROUP_DESC AUXTRACE STAT CACHE
+    SAMPLE_TIME MEM_TOPOLOGY CLOCKID DIR_FORMAT BPF_PROG_INFO BPF_BTF COMPRESSED""")
 
 BASIC = Sample.IP | Sample.TID | Sample.TIME | Sample.CPU | Sample.PERIOD
 KERNEL, USER = 1, 2
@@ -33,6 +37,7 @@ CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 512, 
 MISC_EXEC = MISC_MMAP_DATA = MISC_SWITCH_OUT = 1 << 13
 MISC_MMAP_BUILD_ID = 1 << 14
 MISC_BUILD_ID_SIZE = 1 << 15
+BRANCH_CALL_STACK = 1 << 11
 BRANCH_HW_INDEX = 1 << 17
 MAGIC = int.from_bytes(b"PERFILE2", "little")
 FILE_HEADER_SIZE = 104
@@ -61,6 +66,20 @@ def padded(data, alignment=8):
 
 def c_string(text, alignment=8):
     return padded((text if isinstance(text, bytes) else str(text).encode()) + b"\0", alignment)
+
+
+def zstd(data):
+    """One frame, from the system's library."""
+    compress = ctypes.CDLL("libzstd.so.1").ZSTD_compress
+    compress.restype = ctypes.c_size_t
+    room = ctypes.create_string_buffer(len(data) + len(data) // 128 + 128)
+    size = compress(room, ctypes.c_size_t(len(room)), data, ctypes.c_size_t(len(data)), 1)
+    assert size <= len(room)
+    return room.raw[:size]
+
+
+def pieces(data, size):
+    return [data[start:start + size] for start in range(0, len(data), size)]
 
 
 class Recording:
@@ -258,6 +277,32 @@ class Recording:
             return self.words([0])
         return self.words([layout.stack_user]) + stack.ljust(layout.stack_user, b"\0") + self.words([len(stack)])
 
+    def group(self, leader, members, name="{anon_group}"):
+        """Declares the recording's one group: `members` events from number `leader` on."""
+        self.features[Feature.GROUP_DESC] = self.pack("I", 1) + self.string(name) + self.pack("II", leader, members)
+
+    def aux_trace(self, payload):
+        """The payload follows the record, outside its size."""
+        self.tool_record(Record.AUXTRACE, self.pack("QQQIiiI", len(payload), 0, 0, 0, -1, 0, 0))
+        self.records[-1] += payload
+
+    def compress(self, type=Record.COMPRESSED, plain_size=1 << 20, payload_size=60000):
+        """Packs the kernel's records so far. Frames and payloads are cut at those sizes, wherever that falls."""
+        runs, self.records = self.records, []
+        for from_kernel, run in itertools.groupby(runs, self.is_from_kernel):
+            if not from_kernel:
+                self.records += run
+                continue
+            for frame in map(zstd, pieces(b"".join(run), plain_size)):
+                for payload in pieces(frame, payload_size):
+                    self.tool_record(type, payload if type == Record.COMPRESSED else
+                                     self.words([len(payload)]) + padded(payload))
+        self.features[Feature.COMPRESSED] = self.pack("5I", 0, 1, 1, 2, 4 * plain_size + (1 << 16))
+        return self
+
+    def is_from_kernel(self, record):
+        return struct.unpack_from(self.order + "I", record)[0] < Record.HEADER_ATTR
+
     def as_pipe(self):
         attrs = [self.framed(Record.HEADER_ATTR, self.attr(event) + self.words([number + 1]))
                  for number, event in enumerate(self.events)]
@@ -266,8 +311,11 @@ class Recording:
         build_ids = [self.framed(Record.HEADER_BUILD_ID, *entry) for entry in self.build_ids]
         return b"".join([self.words([MAGIC, 16]), *attrs, *features, *build_ids, *self.records])
 
-    def as_file(self, finished=True):
-        """An unfinished file is what a killed recorder leaves: a data size of 0, and nothing after the records."""
+    def as_file(self, finished=True, word_bits=64):
+        """An unfinished file is what a killed recorder leaves: a data size of 0, and nothing after the records.
+
+        `word_bits` is the size of the producer's `long`, of which the feature bitmap is made.
+        """
         features = dict(self.features)
         if self.build_ids:
             features[Feature.BUILD_ID] = b"".join(self.framed(0, *entry) for entry in self.build_ids)
@@ -277,9 +325,11 @@ class Recording:
         data = b"".join(self.records)
         attrs_offset = FILE_HEADER_SIZE + len(ids)
         data_offset = attrs_offset + len(attrs)
-        bitmap = [sum(1 << bit % 64 for bit in features if bit // 64 == word) for word in range(4)]
+        bitmap = b"".join(self.pack("Q" if word_bits == 64 else "I",
+                                    sum(1 << bit % word_bits for bit in features if bit // word_bits == word))
+                          for word in range(256 // word_bits))
         header = self.words([MAGIC, FILE_HEADER_SIZE, self.attr_size + 16, attrs_offset, len(attrs), data_offset,
-                             len(data) if finished else 0, 0, 0, *bitmap])
+                             len(data) if finished else 0, 0, 0]) + bitmap
         trailer = self.feature_sections(features, data_offset + len(data)) if finished else b""
         return header + ids + attrs + data + trailer
 

@@ -18,3 +18,17 @@ foreach name : unit_tests
   )
   test(name, program, timeout: 120)
 endforeach
+
+# This one meets the shared library as its users do.
+test(
+  'library',
+  executable(
+    'test_library',
+    'test_library.c',
+    include_directories: includes,
+    link_with: libsonde,
+    dependencies: [dependency('threads'), cmocka],
+    build_by_default: false,
+  ),
+  timeout: 120,
+)
