@@ -1,5 +1,6 @@
 """The cases that read a recording. Each ratio is the peer's figure over sonde's, so more is better."""
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import programs
@@ -67,7 +68,7 @@ def script(settings: Settings) -> Iterator[Row]:
     without_inlines: Command = [SONDE, "script", "--no-inline", "-i", recording]
     costs = median_costs(both_tools(recording, "script") | {"sonde --no-inline": without_inlines}, settings)
     yield time_row(costs["sonde"], "perf script", costs["perf"], 8, answers)
-    yield time_row(costs["sonde --no-inline"], "perf script, sonde with --no-inline", costs["perf"])
+    yield replace(time_row(costs["sonde --no-inline"], "perf script", costs["perf"]), measure="time, --no-inline")
     yield from memory_rows(costs["sonde"], "perf script", costs["perf"])
 
 
