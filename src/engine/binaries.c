@@ -43,6 +43,7 @@ void binaries_free(struct binaries *binaries)
 		cfi_table_destroy(binary->cfi[CFI_DEBUG_FRAME]);
 		image_close(binary->image);
 		map_free(&binary->shown_names);
+		map_free(&binary->jit_lines);
 		arena_free(&binary->arena);
 		pthread_mutex_destroy(&binary->lock);
 		free(binary);

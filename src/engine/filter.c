@@ -221,7 +221,9 @@ bool filter_admits_frame(const struct filter *filter, const struct frame *frame,
 {
 	return (admits_name(filter, FILTER_OBJECTS, frame_object_name(frame)) ||
 		admits_name(filter, FILTER_OBJECTS, frame_object_path(frame))) &&
-	       admits_name(filter, FILTER_SYMBOLS, symbol);
+	       (admits_name(filter, FILTER_SYMBOLS, symbol) ||
+		(frame->tier && symbol == frame->site.symbol &&
+		 admits_name(filter, FILTER_SYMBOLS, frame->function)));
 }
 
 const char *filter_only_name(const struct filter *filter, enum filter_names kind)

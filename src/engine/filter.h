@@ -76,7 +76,10 @@ static inline bool filter_admits_sample(const struct filter *filter, const struc
 /* `comm` may be NULL, as in a task_state. */
 bool filter_admits_task(const struct filter *filter, int32_t pid, int32_t tid, const char *comm);
 
-/* By object, and by `symbol`, which is the frame's own or that of a function inlined there. */
+/*
+ * By object, and by `symbol`, which is the frame's own or that of a function inlined there.
+ * A JIT function goes by its name with or without the mark of its tier.
+ */
 bool filter_admits_frame(const struct filter *filter, const struct frame *frame, const char *symbol);
 
 /* The one name that the filter admits, or NULL if it admits more. */

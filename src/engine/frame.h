@@ -48,6 +48,8 @@ struct frame {
 
 	/* The ELF symbol or JIT function. With inlined calls, its line is that of the outermost call. */
 	struct frame_site site;
+	const char *function; /* the symbol less the mark of a JIT tier, so that tiers add up; or NULL */
+	const char *tier; /* such as "baseline"; or NULL */
 	uint64_t symbol_start; /* tells apart two symbols of one name in an object; 0 for JIT code */
 	uint64_t symbol_offset; /* of the address as recorded */
 	struct elf_address address; /* likewise as recorded, if the binary was found; else the key's offset */

@@ -5,6 +5,7 @@ core_sources += files(
   'engine.c',
   'filter.c',
   'findings.c',
+  'jit_detail.c',
   'merger.c',
   'profile.c',
   'scanner.c',

@@ -2,6 +2,8 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "engine/jit_detail.h"
+#include "format/jit_name.h"
 #include "image/demangle.h"
 #include "image/source.h"
 
@@ -22,6 +24,7 @@ struct namer {
 	struct binary *binary;
 	struct buffer scratch;
 	source_frames source;
+	const struct frame *last_jit_frame;
 };
 
 /* `name` lasts as long as the binary, and so does the result. */
@@ -46,12 +49,16 @@ static struct error *shown_name(struct namer *namer, const char *name, const cha
 	return NULL;
 }
 
-static struct error *add_source(struct namer *namer, struct frame *frame, struct elf_address at)
+static bool wants_source(const struct namer *namer)
+{
+	return namer->options->inlines || namer->options->detail >= DETAIL_LINES;
+}
+
+/* Gives the frame the lines and inlined calls in `namer->source`. */
+static struct error *add_source(struct namer *namer, struct frame *frame)
 {
 	const source_frames *source = &namer->source;
 
-	TRY(image_source_at(namer->binary->image, at, namer->options->detail >= DETAIL_LINES,
-			    &namer->source));
 	if (!source->count)
 		return NULL;
 
@@ -121,8 +128,11 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 	if (image_address_of(image, FILE_OFFSET(frame->key.offset - frame->key.is_return), &at)) {
 		frame->address.value = at.value + frame->key.is_return;
 		TRY(find_symbol(image, frame, &at, &symbol));
-		if (namer->options->inlines || namer->options->detail >= DETAIL_LINES)
-			TRY(add_source(namer, frame, at));
+		if (wants_source(namer)) {
+			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
+					    &namer->source));
+			TRY(add_source(namer, frame));
+		}
 	}
 	if (symbol) {
 		frame->symbol_start = symbol->start;
@@ -138,14 +148,33 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 	return NULL;
 }
 
+static struct error *name_in_jit(struct namer *namer, struct frame *frame)
+{
+	const struct frame_key *key = &frame->key;
+
+	frame->symbol_offset = key->offset;
+	TRY(shown_name(namer, key->jit->name, &frame->site.symbol));
+	if (namer->last_jit_frame && key->jit == namer->last_jit_frame->key.jit) {
+		frame->function = namer->last_jit_frame->function;
+		frame->tier = namer->last_jit_frame->tier;
+	} else {
+		TRY_ALLOC(jit_name_split(frame->site.symbol, &namer->binary->arena, &frame->function,
+					 &frame->tier));
+	}
+	namer->last_jit_frame = frame;
+	if (!wants_source(namer))
+		return NULL;
+	TRY(jit_source_at(namer->binary, key->jit, key->offset - key->is_return,
+			  namer->options->detail >= DETAIL_LINES, &namer->source));
+	return add_source(namer, frame);
+}
+
 static struct error *name_frame(struct namer *namer, struct frame *frame)
 {
 	const struct frame_key *key = &frame->key;
 
-	if (key->jit) {
-		frame->symbol_offset = key->offset;
-		return shown_name(namer, key->jit->name, &frame->site.symbol);
-	}
+	if (key->jit)
+		return name_in_jit(namer, frame);
 	if (key->object->kind == OBJECT_KERNEL_SYMBOL) {
 		frame->site.symbol = key->object->name;
 		frame->symbol_offset = key->offset;
@@ -167,8 +196,12 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 	struct error *error = binaries_acquire(job->binaries, share->frames[0]->key.object, &namer.binary);
 
 	(void)worker;
-	for (size_t i = 0; !error && i < share->count; i++)
-		error = name_frame(&namer, share->frames[i]);
+	for (size_t i = 0; !error && i < share->count; i++) {
+		struct frame *frame = share->frames[i];
+
+		error = name_frame(&namer, frame);
+		frame->function = frame->function ? frame->function : frame->site.symbol;
+	}
 	binary_release(&namer.binary);
 	buffer_free(&namer.scratch);
 	vector_free(&namer.source);
@@ -180,7 +213,10 @@ static int compare_frames(const void *left, const void *right)
 	const struct frame_key *a = &(*(struct frame *const *)left)->key,
 			       *b = &(*(struct frame *const *)right)->key;
 
-	return a->object != b->object ? COMPARE(a->object->id, b->object->id) : COMPARE(a->offset, b->offset);
+	if (a->object != b->object)
+		return COMPARE(a->object->id, b->object->id);
+	return a->jit != b->jit ? COMPARE((uintptr_t)a->jit, (uintptr_t)b->jit)
+				: COMPARE(a->offset, b->offset);
 }
 
 /* The longest work goes first, so that no thread is left with it at the end. */

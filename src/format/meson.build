@@ -7,6 +7,7 @@ core_sources += files(
   'header.c',
   'inflater.c',
   'input.c',
+  'jit_name.c',
   'jitdump.c',
   'kallsyms.c',
   'metadata.c',

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "format/jitdump.h"
 #include "format/perf_map.h"
+#include "timeline/jit_line_tables.h"
 
 /* File times are coarse, and the wall clock may be adjusted while recording. */
 #define STALE_MAP_MARGIN 2000000000ULL
@@ -23,6 +24,7 @@ struct jit_source {
 	struct jitdump_progress dump;
 	struct perf_map_progress map;
 	struct jit_function announced; /* holds the unwind tables that the next load will take */
+	struct jit_line_tables line_tables;
 	bool *changed;
 };
 
@@ -100,6 +102,8 @@ static struct error *take_dump_record(void *context, const struct jitdump_record
 		source->announced.eh_frame_header_size = min_u64(record->eh_frame_header_size, UINT32_MAX);
 		source->announced.unwind_mapped_size = min_u64(record->mapped_size, UINT32_MAX);
 	}
+	if (record->type == JITDUMP_DEBUG_INFO)
+		return jit_line_tables_add(&source->line_tables, record);
 	if (record->type != JITDUMP_LOAD && record->type != JITDUMP_MOVE)
 		return NULL;
 
@@ -112,6 +116,7 @@ static struct error *take_dump_record(void *context, const struct jitdump_record
 		function->object = source->object;
 		function->swapped = source->dump.header.swapped;
 		function->code = payload;
+		jit_line_tables_claim(&source->line_tables, &source->dump.header, function);
 		source->announced = (struct jit_function){ 0 };
 		TRY_ALLOC(function->name);
 	}
@@ -324,6 +329,8 @@ struct error *jit_sources_advance(struct jit_sources *sources, uint64_t horizon,
 
 void jit_sources_free(struct jit_sources *sources)
 {
+	vector_for_each(source, &sources->sources)
+		jit_line_tables_free(&(*source)->line_tables);
 	vector_free(&sources->sources);
 	vector_free(&sources->changes);
 	interner_free(&sources->known);

@@ -1,5 +1,6 @@
 core_sources += files(
   'jit_index.c',
+  'jit_line_tables.c',
   'jit_sources.c',
   'object.c',
   'range_history.c',

@@ -1,0 +1,14 @@
+/* Source lines of JIT code, from the tables in its dump. A function's table is read when it is first needed.
+ */
+#pragma once
+
+#include "engine/binaries.h"
+#include "image/source.h"
+#include "timeline/jit_index.h"
+
+/*
+ * As image_source_at(), for an offset in a function. `binary` is that of the function's object, and the
+ * caller has acquired it. The outermost frame has no `function`.
+ */
+MUST_USE struct error *jit_source_at(struct binary *binary, const struct jit_function *function,
+				     uint64_t offset, bool with_lines, source_frames *frames);
