@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/console.h"
 #include "cli/input.h"
+#include "cli/inspect.h"
 #include "view/header.h"
-#include "view/script_output.h"
+#include "view/script_jit.h"
 
 enum {
 	PIPE_SIZE = 1 << 20
@@ -89,11 +91,21 @@ static struct error *write_header(const struct metadata *metadata)
 	return buffer_flush(&out, STDOUT_FILENO);
 }
 
+static struct error *list_jit(const char *path, const struct script_options *options, bool *listed)
+{
+	CLEANUP(notes_free) struct notes notes = { 0 };
+
+	TRY(script_list_jit(path, options, STDOUT_FILENO, &notes, listed));
+	console_warn(&notes);
+	return NULL;
+}
+
 static struct error *run(void *untyped, const struct operands *operands, int *status)
 {
 	struct script_settings *settings = untyped;
 	CLEANUP(session_free) struct session session = { 0 };
 	enum output_format format;
+	bool listed;
 
 	*status = 0;
 	TRY(input_parse_format(settings->format, "jsonl", &format));
@@ -101,6 +113,11 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	/* Fewer turns with the reader of a pipe. Any other output refuses, which does no harm. */
 	fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
+	if (settings->header_only)
+		return inspect_header(session.path);
+	TRY(list_jit(session.path, &settings->output, &listed));
+	if (listed)
+		return NULL;
 	TRY(input_open(&settings->input, &session));
 	TRY(script_fields_check(&settings->output.fields, session.engine->metadata));
 	if (settings->header)

@@ -26,6 +26,9 @@ struct event {
 /* Fills a zeroed event from an attr of any size. */
 void event_read_attr(struct event *event, struct cursor attr);
 
+/* Followed by its id, the name of a tracepoint until the recording gives it one. */
+#define UNNAMED_TRACEPOINT "tracepoint:"
+
 /* The name that perf gives an event that the file does not name, such as "cycles:u". NULL without memory. */
 const char *event_default_name(const struct perf_event_attr *attr, struct arena *arena);
 

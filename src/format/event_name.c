@@ -51,7 +51,7 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 	bool some_levels = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
 
 	if (attr->type == PERF_TYPE_TRACEPOINT)
-		return arena_printf(arena, "tracepoint:%" PRIu64, (uint64_t)attr->config);
+		return arena_printf(arena, UNNAMED_TRACEPOINT "%" PRIu64, (uint64_t)attr->config);
 	append_base_name(&name, attr);
 	buffer_char(&name, ':');
 	if (some_levels)

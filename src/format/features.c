@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "format/metadata.h"
+#include "format/tracing_data.h"
 
 const char *feature_string(struct cursor *section)
 {
@@ -110,6 +111,8 @@ static struct error *read_simpleperf_info(struct metadata *metadata, struct curs
 static struct error *read_feature(struct metadata *metadata, uint64_t feature, struct cursor *section)
 {
 	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		return tracing_data_name_events(metadata);
 	case FEATURE_BUILD_ID:
 		return read_build_ids(metadata, section);
 	case FEATURE_HOSTNAME:

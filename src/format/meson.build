@@ -1,4 +1,4 @@
-core_dependencies += dependency('libzstd')
+core_dependencies += [dependency('libzstd'), dependency('libtraceevent', include_type: 'system')]
 core_sources += files(
   'encode.c',
   'event.c',
@@ -15,6 +15,9 @@ core_sources += files(
   'reader.c',
   'record.c',
   'sample.c',
+  'tracepoint_vetting.c',
+  'tracepoints.c',
+  'tracing_data.c',
   'writer.c',
   'writer_features.c',
 )

@@ -6,6 +6,7 @@ enum {
 	EVENT_UPDATE_NAME = 2,
 	BUILD_ID_FIELD_SIZE = 24,
 	SIMPLEPERF_RECORD_EVENT_ID = 32774,
+	SIMPLEPERF_RECORD_TRACING_DATA = 32777,
 };
 
 static struct error *add_id(struct metadata *metadata, struct event *event, uint64_t id)
@@ -205,6 +206,9 @@ struct error *metadata_add_record(struct metadata *metadata, const struct record
 	}
 	case RECORD_FINISHED_INIT:
 		return add_chunk(metadata, body, notes);
+	case SIMPLEPERF_RECORD_TRACING_DATA:
+		return metadata_add_feature(metadata, FEATURE_TRACING_DATA,
+					    cursor_split(&body, cursor_u32(&body)), notes);
 	case SIMPLEPERF_RECORD_EVENT_ID:
 		return add_simpleperf_ids(metadata, body);
 	default:

@@ -218,9 +218,50 @@ static void write_memory_access(struct buffer *out, const struct sample *sample)
 	}
 }
 
+static void write_field(struct buffer *out, const struct tracepoint_field *field, struct cursor bytes)
+{
+	if (field->is_text) {
+		json_string_sized(out, (const char *)bytes.at, bytes.left);
+		return;
+	}
+	buffer_string(out, field->is_array ? "[" : "");
+	for (size_t i = 0; bytes.left >= field->item_size; i++) {
+		uint64_t value = tracepoint_number(field, &bytes);
+
+		jsonl_item_start(out, i, "");
+		if (field->is_pointer)
+			json_hex(out, value);
+		else if (field->is_signed)
+			buffer_signed(out, (int64_t)value, 0);
+		else
+			buffer_unsigned(out, value);
+	}
+	buffer_string(out, field->is_array ? "]" : "");
+}
+
+static void write_fields(struct buffer *out, const struct tracepoint *tracepoint, struct sample_bytes payload)
+{
+	size_t written = 0;
+
+	jsonl_key(out, "fields");
+	buffer_char(out, '{');
+	vector_for_each(field, &tracepoint->fields) {
+		struct cursor bytes = tracepoint_bytes(tracepoint, field, payload);
+
+		if (bytes.overrun)
+			continue;
+		jsonl_item_start(out, written++, "");
+		json_string(out, field->name);
+		buffer_string(out, ": ");
+		write_field(out, field, bytes);
+	}
+	buffer_char(out, '}');
+}
+
 static void write_payloads(struct script_pen *pen, const struct item *item, const struct sample *sample)
 {
 	const struct script_context *context = pen->context;
+	const struct tracepoint *tracepoint = context->events.items[item->event->index].tracepoint;
 	uint64_t type = sample->event->attr.sample_type;
 	struct buffer *out = &pen->out;
 
@@ -240,6 +281,8 @@ static void write_payloads(struct script_pen *pen, const struct item *item, cons
 		jsonl_bytes(out, "aux", sample->aux.bytes, sample->aux.size);
 	if (type & PERF_SAMPLE_RAW)
 		jsonl_bytes(out, "raw", sample->raw.bytes, sample->raw.size);
+	if (type & PERF_SAMPLE_RAW && tracepoint)
+		write_fields(out, tracepoint, sample->raw);
 }
 
 void jsonl_sample(struct script_pen *pen, const struct item *item)

@@ -12,6 +12,7 @@ tool_sources += files(
   'sample_words.c',
   'script_fields.c',
   'script_frames.c',
+  'script_jit.c',
   'script_output.c',
   'script_places.c',
   'script_records.c',

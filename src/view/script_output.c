@@ -18,6 +18,8 @@ struct output {
 	struct sequence *sequence;
 	struct script_pen *pens; /* by worker */
 	struct interner texts; /* the labels and cgroup paths */
+	size_t traced_events; /* what the tracepoints were made from */
+	const uint8_t *tracing_data;
 
 	struct window window;
 	u64_vector times_before; /* by slice: the time of the last line before it */
@@ -40,6 +42,27 @@ static struct error *make_label(struct output *output, const char *name, int wid
 		text_append_padded(&text, name, width);
 	*label = interner_text(&output->texts, buffer_text(&text), text.size);
 	TRY_ALLOC(*label && !text.failed);
+	return NULL;
+}
+
+static struct error *describe_tracepoints(struct output *output)
+{
+	struct script_context *context = &output->context;
+	const struct metadata *metadata = context->engine->metadata;
+	const uint8_t *data = metadata->features[FEATURE_TRACING_DATA].bytes;
+	bool wanted = false;
+
+	vector_for_each(event, &metadata->events)
+		wanted |= context->events.items[(*event)->index].fields & FIELD_TRACE;
+	if (!wanted || (output->traced_events == metadata->events.count && output->tracing_data == data))
+		return NULL;
+	output->traced_events = metadata->events.count;
+	output->tracing_data = data;
+	tracepoints_destroy(context->tracepoints);
+	TRY(tracepoints_create(metadata, &context->engine->notes, &context->tracepoints));
+	vector_for_each(event, &metadata->events)
+		context->events.items[(*event)->index].tracepoint =
+			tracepoints_find(context->tracepoints, *event);
 	return NULL;
 }
 
@@ -182,6 +205,7 @@ static void output_free(struct output *output)
 	}
 	free(output->pens);
 	sequence_destroy(output->sequence);
+	tracepoints_destroy(output->context.tracepoints);
 	vector_free(&output->context.events);
 	map_free(&output->context.cgroup_paths);
 	vector_free(&output->times_before);
@@ -204,6 +228,7 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 		if (!output.window.count)
 			return NULL;
 		TRY(describe_events(&output));
+		TRY(describe_tracepoints(&output));
 		TRY(look_through_window(&output));
 		output.turn = 0;
 		TRY(parallel_for(engine->jobs, output.times_before.count, write_slice, &output));

@@ -1,6 +1,7 @@
 /* What the formatters of `script` work with. */
 #pragma once
 
+#include "format/tracepoints.h"
 #include "view/script_frames.h"
 #include "view/script_output.h"
 
@@ -8,6 +9,7 @@ struct script_event {
 	uint32_t fields;
 	bool with_stack;
 	const char *label; /* its name, escaped and padded for the text, or as a JSON string */
+	const struct tracepoint *tracepoint; /* or NULL */
 };
 
 /* Changes only between windows. */
@@ -16,6 +18,7 @@ struct script_context {
 	struct engine *engine;
 	VECTOR(struct script_event) events;
 	MAP(const char *) cgroup_paths; /* by id */
+	struct tracepoints *tracepoints; /* or NULL */
 	uint64_t start_time;
 };
 

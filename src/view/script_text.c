@@ -23,6 +23,43 @@ bool script_text_names_data(const struct event *event, uint32_t fields)
 		config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
+struct kernel_view {
+	const struct engine *engine;
+	uint64_t moment;
+};
+
+/* For the tracepoints that print an address as a function. Without memory it stays a number. */
+static const char *name_kernel_function(void *context, uint64_t *address)
+{
+	const struct kernel_view *view = context;
+	const struct space *kernel =
+		timeline_space(view->engine->timeline, &(struct task_state){ 0 }, PERF_RECORD_MISC_KERNEL);
+	const struct mapping *mapping = space_place(kernel, RUNTIME_ADDRESS(*address), view->moment).mapping;
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	const struct image_symbol *symbol = NULL;
+	struct elf_address at;
+
+	if (!mapping || !mapping->object || mapping->object->kind != OBJECT_BINARY)
+		return NULL;
+	error_destroy(binaries_acquire(&view->engine->binaries, mapping->object, &binary));
+	if (!binary || !image_address_of(binary->image, FILE_OFFSET(*address), &at))
+		return NULL;
+	error_destroy(image_find_symbol(binary->image, at, &symbol));
+	if (!symbol)
+		return NULL;
+	*address -= at.value - symbol->start;
+	return symbol->name;
+}
+
+static void write_trace(struct script_pen *pen, const struct item *item, const struct sample *sample,
+			const struct tracepoint *tracepoint)
+{
+	struct kernel_view view = { pen->context->engine, item->moment };
+
+	tracepoint_text(pen->context->tracepoints, tracepoint, sample->raw,
+			(struct kernel_namer){ name_kernel_function, &view }, &pen->out);
+}
+
 static void write_memory_access(struct buffer *out, const struct item *item, const struct sample *sample,
 				uint32_t fields)
 {
@@ -125,6 +162,8 @@ static void write_sample(struct script_pen *pen, const struct item *item, const 
 		buffer_string(out, event.label);
 		buffer_string(out, ": ");
 	}
+	if (fields & FIELD_TRACE && event.tracepoint)
+		write_trace(pen, item, sample, event.tracepoint);
 	write_memory_access(out, item, sample, fields);
 	if (fields & FIELD_CGROUP) {
 		const char *path = script_cgroup_path(pen->context, sample->cgroup);
@@ -175,6 +214,9 @@ void script_text_item(struct script_pen *pen, const struct item *item)
 		struct script_event event = events[steps[i].event];
 
 		event.with_stack = events[item->event->index].with_stack;
+		/* The payload is that of the sample's own event. */
+		if (steps[i].event != item->event->index)
+			event.tracepoint = NULL;
 		if (steps[i].step)
 			write_sample(pen, item, &sample, event, steps[i].step);
 	}
