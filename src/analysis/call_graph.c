@@ -1,14 +1,21 @@
-/* Each path is a walker. All start at the root and step together, and they part where their labels differ. */
+/*
+ * Walkers set out from nodes of the call tree, each with some samples, and move in step: down to children,
+ * where a walker divides, or up to the parent. Those that come to the same label make one node of the graph.
+ */
 #include "analysis/call_graph.h"
 
 struct walker {
-	const uint32_t *next; /* step */
-	uint32_t left;
+	uint32_t node;
 	uint32_t branch;
 	struct weight weight;
+
+	/* Going down: the row's own leaves below the node, and whether it carries just those or all the
+	 * others. */
+	uint32_t first_leaf, end_leaf;
+	bool own;
 };
 
-/* The walkers that go to one label. */
+/* The walkers that come to one label. */
 struct branch {
 	const struct label *label;
 	uint32_t label_id, number;
@@ -16,51 +23,129 @@ struct branch {
 	struct weight weight;
 };
 
-/* The walkers of a node, by the node's index. */
+/* The walkers that stand at the first label of a node, by the node's index. */
 struct crowd {
 	uint32_t first, count;
 };
 
 struct builder {
 	struct call_graph *graph;
-	const struct paths *paths;
+	const struct call_tree *tree;
 	const struct graph_options *options;
 };
 
-/* Counts where the walkers go next, into `branches`. */
-static struct error *survey(const struct builder *builder, struct crowd crowd)
+/* Adds a walker to `moved`, and counts it in `branches`. */
+static inline struct error *arrive(const struct builder *builder, struct walker walker)
 {
 	struct call_graph *graph = builder->graph;
 
-	graph->branches.count = 0;
-	for (struct walker *walker = graph->walkers.items + crowd.first; crowd.count;
-	     crowd.count--, walker++) {
-		if (!walker->left)
-			continue;
+	if (!walker.weight.samples)
+		return NULL;
 
-		uint32_t label = paths_step(builder->paths, *walker->next)->graph_label;
-		uint32_t *number = &graph->branch_of_label.items[label];
+	uint32_t label = call_tree_step(builder->tree, walker.node)->graph_label;
+	uint32_t *number = &graph->branch_of_label.items[label];
 
-		/* What an earlier survey left there is harmless, since it is checked. */
-		if (*number >= graph->branches.count || graph->branches.items[*number].label_id != label) {
-			*number = graph->branches.count;
-			TRY_ALLOC(vector_push(&graph->branches,
-					      (struct branch){ labels_get(&builder->paths->labels, label),
-							       label, *number }));
+	/* What an earlier step left there is harmless, since it is checked. */
+	if (*number >= graph->branches.count || graph->branches.items[*number].label_id != label) {
+		*number = graph->branches.count;
+		TRY_ALLOC(vector_push(
+			&graph->branches,
+			(struct branch){ labels_get(&builder->tree->labels, label), label, *number }));
+	}
+	walker.branch = *number;
+	graph->branches.items[*number].walkers++;
+	weight_add(&graph->branches.items[*number].weight, walker.weight);
+	TRY_ALLOC(vector_push(&graph->moved, walker));
+	return NULL;
+}
+
+/* The index of the first of the row's leaves from `low` to `high` that is `node` or comes after it. */
+static uint32_t first_leaf_from(const struct call_graph *graph, uint32_t low, uint32_t high, uint32_t node)
+{
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (graph->row_leaves.items[middle] < node)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Sends a walker to a node below it, with the samples that go there. */
+static inline struct error *descend_to(const struct builder *builder, struct walker walker, uint32_t node)
+{
+	const struct call_graph *graph = builder->graph;
+
+	walker.node = node;
+	walker.first_leaf = first_leaf_from(graph, walker.first_leaf, walker.end_leaf, node);
+	walker.end_leaf = first_leaf_from(graph, walker.first_leaf, walker.end_leaf,
+					  builder->tree->nodes.items[node].end);
+	walker.weight = weight_less(graph->leaf_sums.items[walker.end_leaf],
+				    graph->leaf_sums.items[walker.first_leaf]);
+	if (!walker.own)
+		walker.weight = weight_less(call_tree_weight(builder->tree, node), walker.weight);
+	return arrive(builder, walker);
+}
+
+static struct error *move(const struct builder *builder, struct walker walker)
+{
+	const struct tree_node *nodes = builder->tree->nodes.items;
+
+	if (!builder->options->from_callers) {
+		walker.node = nodes[walker.node].parent;
+		return nodes[walker.node].parent == NO_ID ? NULL : arrive(builder, walker);
+	}
+	for (uint32_t child = walker.node + 1; child < nodes[walker.node].end; child = nodes[child].end)
+		if (!call_tree_is_leaf(builder->tree, child))
+			TRY(descend_to(builder, walker, child));
+	return NULL;
+}
+
+/* The row's own samples set out from the root, and the others from the row's outermost calls. */
+static struct error *set_out_downward(const struct builder *builder)
+{
+	const struct call_graph *graph = builder->graph;
+	const struct tree_node *nodes = builder->tree->nodes.items;
+	struct walker walker = { .node = graph->row_nodes.items[0],
+				 .end_leaf = graph->row_leaves.count,
+				 .own = true };
+	uint32_t covered_until = 0;
+
+	while (nodes[walker.node].parent != NO_ID)
+		walker.node = nodes[walker.node].parent;
+	TRY(move(builder, walker));
+	walker.own = false;
+	vector_for_each(node, &graph->row_nodes) {
+		if (*node >= covered_until && !call_tree_is_leaf(builder->tree, *node)) {
+			covered_until = nodes[*node].end;
+			TRY(descend_to(builder, walker, *node));
 		}
-		walker->branch = *number;
-		graph->branches.items[*number].walkers++;
-		weight_add(&graph->branches.items[*number].weight, walker->weight);
 	}
 	return NULL;
 }
 
-static void step_on(const struct builder *builder, struct crowd crowd)
+/* Each sample sets out from the row's innermost call in its stack, or from its top if it is the row's own. */
+static struct error *set_out_upward(const struct builder *builder)
 {
-	for (struct walker *walker = builder->graph->walkers.items + crowd.first; crowd.count;
-	     crowd.count--, walker++)
-		if (--walker->left)
-			walker->next += builder->options->from_callers ? -1 : 1;
+	const struct call_tree *tree = builder->tree;
+	/* Going through the nodes backward: those whose nearest enclosing one has not come yet. */
+	CLEANUP(vector_cleanup) u32_vector open = { 0 };
+
+	for (size_t i = builder->graph->row_nodes.count; i--;) {
+		uint32_t node = builder->graph->row_nodes.items[i];
+		struct walker walker = { call_tree_is_leaf(tree, node) ? tree->nodes.items[node].parent
+								       : node,
+					 0, call_tree_weight(tree, node) };
+
+		for (; open.count && *vector_last(&open) < tree->nodes.items[node].end; open.count--)
+			walker.weight =
+				weight_less(walker.weight, call_tree_weight(tree, *vector_last(&open)));
+		TRY_ALLOC(vector_push(&open, node));
+		TRY(arrive(builder, walker));
+	}
+	return NULL;
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -71,15 +156,15 @@ static int compare_branches(const void *left, const void *right)
 						    : label_compare(a->label, b->label);
 }
 
-/* Gives the node a child for each surveyed branch that is heavy enough, and sorts its walkers among them. */
+/* Gives the node a child for each branch that is heavy enough, with the walkers that came to it. */
 static struct error *split(const struct builder *builder, uint32_t index)
 {
 	struct call_graph *graph = builder->graph;
-	struct crowd crowd = graph->crowds.items[index];
 	struct weight onward = { 0 };
-	uint32_t first_child = graph->nodes.count, next = crowd.first;
-	size_t surveyed = graph->branches.count, heavy = 0;
+	size_t heavy = 0, next = graph->walkers.count;
 
+	graph->child_of_branch.count = 0;
+	TRY_ALLOC(vector_resize(&graph->child_of_branch, graph->branches.count));
 	vector_for_each(branch, &graph->branches)
 		weight_add(&onward, branch->weight);
 	vector_for_each(branch, &graph->branches)
@@ -88,76 +173,98 @@ static struct error *split(const struct builder *builder, uint32_t index)
 			graph->branches.items[heavy++] = *branch;
 	graph->branches.count = heavy;
 	vector_sort(&graph->branches, compare_branches);
-
-	graph->child_of_branch.count = 0;
-	TRY_ALLOC(vector_resize(&graph->child_of_branch, surveyed));
+	graph->nodes.items[index].first_child = graph->nodes.count;
+	graph->nodes.items[index].child_count = heavy;
+	graph->nodes.items[index].onward = onward;
 	vector_for_each(branch, &graph->branches) {
 		graph->child_of_branch.items[branch->number] = graph->nodes.count;
 		TRY_ALLOC(vector_push(&graph->nodes, (struct graph_node){ .total = branch->weight }) &&
 			  vector_push(&graph->crowds, (struct crowd){ next, 0 }));
 		next += branch->walkers;
 	}
-	if (heavy)
-		memcpy(graph->spare.items, graph->walkers.items + crowd.first,
-		       crowd.count * sizeof(struct walker));
-	for (uint32_t i = 0; heavy && i < crowd.count; i++) {
-		const struct walker *walker = &graph->spare.items[i];
-		uint32_t child = walker->left ? graph->child_of_branch.items[walker->branch] : 0;
-		struct crowd *joined = &graph->crowds.items[child];
+	TRY_ALLOC(vector_reserve(&graph->walkers, next));
+	graph->walkers.count = next;
+	vector_for_each(walker, &graph->moved) {
+		uint32_t child = graph->child_of_branch.items[walker->branch];
+		struct crowd *crowd = &graph->crowds.items[child];
 
 		if (child)
-			graph->walkers.items[joined->first + joined->count++] = *walker;
+			graph->walkers.items[crowd->first + crowd->count++] = *walker;
 	}
-	graph->nodes.items[index].first_child = first_child;
-	graph->nodes.items[index].child_count = heavy;
-	graph->nodes.items[index].onward = onward;
 	return NULL;
 }
 
+/* Lengthens a node for as long as all its samples go the same way. */
 static struct error *grow(const struct builder *builder, uint32_t index)
 {
 	struct call_graph *graph = builder->graph;
+	struct graph_node *node = &graph->nodes.items[index];
 	struct crowd crowd = graph->crowds.items[index];
+	size_t in_use = graph->walkers.count;
 
-	graph->nodes.items[index].first_label = graph->labels.count;
-	for (;;) {
-		TRY(survey(builder, crowd));
-		if (!index || graph->branches.count != 1 || graph->branches.items[0].walkers != crowd.count)
+	for (node->first_label = graph->labels.count;;) {
+		const struct step *step =
+			call_tree_step(builder->tree, graph->walkers.items[crowd.first].node);
+
+		TRY_ALLOC(vector_push(&graph->labels, labels_get(&builder->tree->labels, step->graph_label)));
+		node->label_count++;
+		graph->moved.count = graph->branches.count = 0;
+		for (uint32_t i = 0; i < crowd.count; i++)
+			TRY(move(builder, graph->walkers.items[crowd.first + i]));
+		if (graph->branches.count != 1 ||
+		    graph->branches.items[0].weight.samples != node->total.samples)
 			return split(builder, index);
-		TRY_ALLOC(vector_push(&graph->labels, graph->branches.items[0].label));
-		graph->nodes.items[index].label_count++;
-		step_on(builder, crowd);
+		crowd = (struct crowd){ in_use, graph->moved.count };
+		TRY_ALLOC(vector_reserve(&graph->walkers, in_use + crowd.count));
+		memcpy(graph->walkers.items + in_use, graph->moved.items,
+		       crowd.count * sizeof(struct walker));
 	}
 }
 
-static struct walker start_walker(const struct builder *builder, struct row_path start)
+/* Lists the row's nodes in the order of the tree, and its leaves among them with their running sums. */
+static struct error *list_nodes(struct call_graph *graph, const struct hotspots *hotspots,
+				const struct row *row, bool with_callees)
 {
-	uint32_t depth;
-	const struct path *path = paths_get(builder->paths, start.path, &depth);
-	bool from_callers = builder->options->from_callers;
-	uint32_t level = start.level != NO_ID ? start.level : from_callers ? depth - 1 : 0;
+	u32_vector *nodes = &graph->row_nodes;
+	struct weight sum = { 0 };
 
-	return (struct walker){ &path->steps[level], from_callers ? level + 1 : depth - level, 0,
-				builder->paths->all.values.items[start.path] };
+	nodes->count = graph->row_leaves.count = graph->leaf_sums.count = 0;
+	for (uint32_t node = row->last_node; node != NO_ID; node = hotspots->earlier_nodes.items[node])
+		TRY_ALLOC((!with_callees && !call_tree_is_leaf(&hotspots->tree, node)) ||
+			  vector_push(nodes, node));
+	for (size_t low = 0, high = nodes->count; low + 1 < high; low++, high--) {
+		uint32_t node = nodes->items[low];
+
+		nodes->items[low] = nodes->items[high - 1];
+		nodes->items[high - 1] = node;
+	}
+	TRY_ALLOC(vector_push(&graph->leaf_sums, sum));
+	vector_for_each(node, nodes) {
+		if (!call_tree_is_leaf(&hotspots->tree, *node))
+			continue;
+		weight_add(&sum, call_tree_weight(&hotspots->tree, *node));
+		TRY_ALLOC(vector_push(&graph->row_leaves, *node) && vector_push(&graph->leaf_sums, sum));
+	}
+	return NULL;
 }
 
-struct error *call_graph_build(struct call_graph *graph, const struct paths *paths, const struct row *row,
-			       const struct graph_options *options)
+struct error *call_graph_build(struct call_graph *graph, const struct hotspots *hotspots,
+			       const struct row *row, const struct graph_options *options)
 {
-	struct builder builder = { graph, paths, options };
-	struct graph_node root = { 0 };
+	struct builder builder = { graph, &hotspots->tree, options };
 
 	graph->nodes.count = graph->labels.count = graph->walkers.count = graph->crowds.count = 0;
-	TRY_ALLOC(vector_reserve(&graph->walkers, row->paths.count) &&
-		  vector_reserve(&graph->spare, row->paths.count) &&
-		  vector_resize(&graph->branch_of_label, interner_count(&paths->labels.all)));
-	vector_for_each(start, &row->paths) {
-		graph->walkers.items[graph->walkers.count++] = start_walker(&builder, *start);
-		weight_add(&root.total, vector_last(&graph->walkers)->weight);
-	}
-	TRY_ALLOC(vector_push(&graph->nodes, root) &&
-		  vector_push(&graph->crowds, (struct crowd){ 0, graph->walkers.count }));
-	for (uint32_t index = 0; index < graph->nodes.count; index++)
+	graph->moved.count = graph->branches.count = 0;
+	TRY_ALLOC(
+		vector_resize(&graph->branch_of_label, interner_count(&hotspots->tree.labels.all)) &&
+		vector_push(&graph->nodes,
+			    (struct graph_node){ .total = options->with_callees ? row->total : row->self }) &&
+		vector_push(&graph->crowds, (struct crowd){ 0 }));
+	TRY(list_nodes(graph, hotspots, row, options->with_callees));
+	if (graph->row_nodes.count)
+		TRY(options->from_callers ? set_out_downward(&builder) : set_out_upward(&builder));
+	TRY(split(&builder, 0));
+	for (uint32_t index = 1; index < graph->nodes.count; index++)
 		TRY(grow(&builder, index));
 	return NULL;
 }
@@ -166,8 +273,11 @@ void call_graph_free(struct call_graph *graph)
 {
 	vector_free(&graph->nodes);
 	vector_free(&graph->labels);
+	vector_free(&graph->row_nodes);
+	vector_free(&graph->row_leaves);
+	vector_free(&graph->leaf_sums);
 	vector_free(&graph->walkers);
-	vector_free(&graph->spare);
+	vector_free(&graph->moved);
 	vector_free(&graph->branches);
 	vector_free(&graph->branch_of_label);
 	vector_free(&graph->child_of_branch);

@@ -11,6 +11,7 @@
 
 struct graph_options {
 	bool from_callers;
+	bool with_callees; /* otherwise only the row's own samples */
 	uint64_t least_period; /* of a branch */
 	double least_share; /* of a branch among its siblings, from 0 to 1 */
 };
@@ -28,13 +29,16 @@ struct call_graph {
 	VECTOR(struct graph_node) nodes; /* the root is the first */
 	VECTOR(const struct label *) labels;
 
-	VECTOR(struct walker) walkers, spare;
+	/* Only for building. */
+	u32_vector row_nodes, row_leaves;
+	VECTOR(struct weight) leaf_sums;
+	VECTOR(struct walker) walkers, moved;
 	VECTOR(struct branch) branches;
 	u32_vector branch_of_label, child_of_branch;
 	VECTOR(struct crowd) crowds;
 };
 
-MUST_USE struct error *call_graph_build(struct call_graph *graph, const struct paths *paths,
+MUST_USE struct error *call_graph_build(struct call_graph *graph, const struct hotspots *hotspots,
 					const struct row *row, const struct graph_options *options);
 
 void call_graph_free(struct call_graph *graph);

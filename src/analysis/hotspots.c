@@ -1,108 +1,55 @@
 #include "analysis/hotspots.h"
 
-/* The row that a label had in the context where it was last seen, which is nearly always the next one too. */
-struct last_row {
-	uint32_t context_plus_one, row;
+/* What is known about a label in the context being counted. */
+struct label_state {
+	uint32_t root_plus_one; /* of the context that the rest is about */
+	uint32_t row;
+	uint32_t counted_until; /* the nodes before this one lie below a call that is in the row's total */
 };
 
-struct tally {
-	struct hotspots *hotspots;
-	const struct hotspots_options *options;
-	struct interner row_keys;
-	VECTOR(struct last_row) last_rows; /* by label */
-	u64_vector last_visits; /* by row: so that a path counts once for it */
-	uint64_t visit;
-};
-
-/* Returns NO_ID without memory. */
-static uint32_t find_row(struct tally *tally, uint32_t context, uint32_t label)
+static struct error *count_node(struct hotspots *hotspots, struct label_state *states, uint32_t root,
+				uint32_t node, bool branches)
 {
-	struct hotspots *hotspots = tally->hotspots;
-	struct last_row *last = &tally->last_rows.items[label];
+	const struct call_tree *tree = &hotspots->tree;
+	const struct step *step = call_tree_step(tree, node);
+	struct label_state *state = &states[step->row_label];
 
-	if (LIKELY(last->context_plus_one == context + 1))
-		return last->row;
-
-	const uint32_t key[2] = { context, label };
-	uint32_t id = interner_add(&tally->row_keys, key, sizeof(key));
-
-	if (id == hotspots->rows.count) {
-		const struct labels *labels = &hotspots->paths.labels;
-		struct row row = { paths_context(&hotspots->paths, context), labels_get(labels, label),
-				   .only_inlined = true };
-
-		if (tally->options->paths.branches)
-			row.branch_source = labels_get(labels, row.context->branch_source);
-		if (!vector_push(&hotspots->rows, row) || !vector_push(&tally->last_visits, 0))
-			return NO_ID;
-	}
-	*last = (struct last_row){ context + 1, id };
-	return id;
-}
-
-typedef struct error *row_visitor(struct tally *tally, struct row *row, struct row_path path);
-
-/* Calls `visit` once for each row that the path counts toward, first for the one that is charged with it. */
-static inline struct error *for_rows_of(struct tally *tally, uint32_t id, row_visitor *visit)
-{
-	struct hotspots *hotspots = tally->hotspots;
-	uint32_t depth;
-	const struct path *path = paths_get(&hotspots->paths, id, &depth);
-
-	if (!paths_context(&hotspots->paths, path->context)->admitted)
+	if (!step->admitted)
 		return NULL;
-	tally->visit++;
-	for (uint32_t i = 0; i <= depth; i++) {
-		uint32_t level = !i ? NO_ID : tally->options->outermost ? depth - i : i - 1;
-		const struct step *step = paths_step(&hotspots->paths, i ? path->steps[level] : path->self);
+	if (state->root_plus_one != root + 1) {
+		struct row row = { call_tree_context(tree, root), labels_get(&tree->labels, step->row_label),
+				   .only_inlined = true, .last_node = NO_ID };
 
-		if (!step->admitted)
-			continue;
-
-		uint32_t row = find_row(tally, path->context, step->row_label);
-
-		TRY_ALLOC(row != NO_ID);
-		hotspots->rows.items[row].only_inlined &= step->inlined;
-		if (tally->last_visits.items[row] == tally->visit)
-			continue;
-		tally->last_visits.items[row] = tally->visit;
-		TRY(visit(tally, &hotspots->rows.items[row], (struct row_path){ id, level }));
+		row.branch_source = branches ? labels_get(&tree->labels, row.context->branch_source) : NULL;
+		*state = (struct label_state){ root + 1, hotspots->rows.count };
+		TRY_ALLOC(vector_push(&hotspots->rows, row));
 	}
-	return NULL;
-}
 
-static struct error *add_weight(struct tally *tally, struct row *row, struct row_path path)
-{
-	struct weight weight = tally->hotspots->paths.all.values.items[path.path];
+	struct row *row = &hotspots->rows.items[state->row];
 
-	weight_add(&row->total, weight);
-	if (path.level == NO_ID) {
-		weight_add(&row->self, weight);
-		weight_add(&tally->hotspots->sections.items[row->context->event].admitted, weight);
+	row->only_inlined &= step->inlined;
+	hotspots->earlier_nodes.items[node] = row->last_node;
+	row->last_node = node;
+	if (node >= state->counted_until) {
+		weight_add(&row->total, call_tree_weight(tree, node));
+		state->counted_until = tree->nodes.items[node].end;
 	}
+	if (call_tree_is_leaf(tree, node))
+		weight_add(&row->self, call_tree_weight(tree, node));
 	return NULL;
 }
 
-static struct error *keep_path(struct tally *tally, struct row *row, struct row_path path)
+static struct error *count(struct hotspots *hotspots, bool branches)
 {
-	const struct hotspots_options *options = tally->options;
-	double all = (double)tally->hotspots->sections.items[row->context->event].admitted.period;
-	double shown = (double)(options->callers ? row->total.period : row->self.period);
+	const struct call_tree *tree = &hotspots->tree;
+	CLEANUP(vector_cleanup) VECTOR(struct label_state) states = { 0 };
 
-	if ((options->callers || path.level == NO_ID) && shown >= options->keep_paths_from * all)
-		TRY_ALLOC(vector_push(&row->paths, path));
-	return NULL;
-}
-
-static struct error *count(struct tally *tally)
-{
-	const struct paths *paths = &tally->hotspots->paths;
-
-	TRY_ALLOC(vector_resize(&tally->last_rows, interner_count(&paths->labels.all)));
-	for (uint32_t id = 0; id < paths_count(paths); id++)
-		TRY(for_rows_of(tally, id, add_weight));
-	for (uint32_t id = 0; tally->options->paths.graph_aspects && id < paths_count(paths); id++)
-		TRY(for_rows_of(tally, id, keep_path));
+	TRY_ALLOC(vector_resize(&states, interner_count(&tree->labels.all)) &&
+		  vector_resize(&hotspots->earlier_nodes, call_tree_size(tree)));
+	for (uint32_t root = 0; root < call_tree_size(tree); root = tree->nodes.items[root].end)
+		for (uint32_t node = root + 1;
+		     call_tree_context(tree, root)->admitted && node < tree->nodes.items[root].end; node++)
+			TRY(count_node(hotspots, states.items, root, node, branches));
 	return NULL;
 }
 
@@ -142,18 +89,16 @@ static void order_rows(struct hotspots *hotspots, const struct hotspots_options 
 	bool by_total = options->by_total;
 	size_t kept = 0;
 
-	vector_for_each(row, &hotspots->rows) {
+	vector_for_each(row, &hotspots->rows)
 		if (options->callers || row->self.samples)
 			hotspots->rows.items[kept++] = *row;
-		else
-			vector_free(&row->paths);
-	}
 	hotspots->rows.count = kept;
 	if (kept)
 		qsort_r(hotspots->rows.items, kept, sizeof(struct row), compare_rows, &by_total);
 	vector_for_each(row, &hotspots->rows) {
 		struct section *section = &hotspots->sections.items[row->context->event];
 
+		weight_add(&section->admitted, row->self);
 		if (!section->row_count++)
 			section->rows = row;
 	}
@@ -162,30 +107,21 @@ static void order_rows(struct hotspots *hotspots, const struct hotspots_options 
 struct error *hotspots_build(struct hotspots *hotspots, const struct engine *engine,
 			     const struct profile *profile, const struct hotspots_options *options)
 {
-	struct tally tally = { hotspots, options };
-
 	vector_for_each(event, &engine->metadata->events)
 		TRY_ALLOC(vector_push(
 			&hotspots->sections,
 			(struct section){ *event, profile->totals.items[(*event)->index],
 					  .lost = scan_counts_lost(&engine->scanner.counts, *event) }));
-	TRY(paths_build(&hotspots->paths, engine, profile, &options->paths));
-
-	struct error *error = count(&tally);
-
-	interner_free(&tally.row_keys);
-	vector_free(&tally.last_rows);
-	vector_free(&tally.last_visits);
-	if (!error)
-		order_rows(hotspots, options);
-	return error;
+	TRY(call_tree_build(&hotspots->tree, engine, profile, &options->tree));
+	TRY(count(hotspots, options->tree.branches));
+	order_rows(hotspots, options);
+	return NULL;
 }
 
 void hotspots_free(struct hotspots *hotspots)
 {
-	vector_for_each(row, &hotspots->rows)
-		vector_free(&row->paths);
 	vector_free(&hotspots->rows);
 	vector_free(&hotspots->sections);
-	paths_free(&hotspots->paths);
+	vector_free(&hotspots->earlier_nodes);
+	call_tree_free(&hotspots->tree);
 }

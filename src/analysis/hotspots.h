@@ -1,13 +1,7 @@
 /* Where the samples went: a row for each sort key, with its own cost and that of all it called. */
 #pragma once
 
-#include "analysis/paths.h"
-
-/* A path that counts toward a row. */
-struct row_path {
-	uint32_t path;
-	uint32_t level; /* of the row's step in it; NO_ID if the row is charged with the path's samples */
-};
+#include "analysis/call_tree.h"
 
 struct row {
 	const struct row_context *context;
@@ -16,7 +10,7 @@ struct row {
 	struct weight self,
 		total; /* a sample counts once in `total`, however often the row is in its stack */
 	bool only_inlined;
-	VECTOR(struct row_path) paths; /* with `keep_paths_from`, for the rows that reach it */
+	uint32_t last_node; /* of those in the tree that have this row; see `earlier_nodes` */
 };
 
 /* The rows of one event. */
@@ -30,17 +24,14 @@ struct section {
 };
 
 struct hotspots_options {
-	struct paths_options paths;
+	struct call_tree_options tree;
 	bool callers; /* keep the rows that only called what was sampled */
 	bool by_total; /* order the rows by `total` rather than by `self` */
-
-	/* For call graphs. */
-	double keep_paths_from; /* the share of all samples, from 0 to 1 */
-	bool outermost; /* in a recursion, which of a row's steps to note */
 };
 
 struct hotspots {
-	struct paths paths;
+	struct call_tree tree;
+	u32_vector earlier_nodes; /* for each node, the one before it with the same row, or NO_ID */
 	VECTOR(struct row) rows;
 	VECTOR(struct section) sections; /* one for each event */
 };

@@ -39,7 +39,9 @@ uint32_t labels_add(struct labels *labels, const struct site *site, unsigned asp
 	if ((aspects & ASPECT_OBJECT) || apart)
 		label.object = labels_text(labels, frame_object_name(frame), &failed);
 	if (aspects & ASPECT_SYMBOL)
-		label.symbol = labels_text(labels, site->function->symbol, &failed);
+		label.symbol = labels_text(
+			labels, site->function == &frame->site ? frame->function : site->function->symbol,
+			&failed);
 	if (apart) {
 		label.mode = (unsigned char)mode_letter(frame->key.mode);
 		label.inlined = site->function != &frame->site;
@@ -49,6 +51,12 @@ uint32_t labels_add(struct labels *labels, const struct site *site, unsigned asp
 		label.file = labels_text(labels, site->line->file, &failed);
 	if ((aspects & ASPECT_LINE) && label.file)
 		label.line = site->line->line;
+	if (aspects & ASPECT_TIER)
+		label.tier = labels_text(labels, frame->tier, &failed);
+	if ((aspects & ASPECT_COMPILATION) && frame->key.jit) {
+		label.code_address = frame->key.jit->range.start;
+		label.loaded = frame->key.jit->range.born;
+	}
 	if ((aspects & ASPECT_ADDRESS) && !label.inlined)
 		label.offset = frame->symbol_offset;
 	return failed ? NO_ID : interner_add(&labels->all, &label, sizeof(label));
@@ -67,6 +75,9 @@ int label_compare(const struct label *a, const struct label *b)
 
 	order = order ? order : text_compare(a->object, b->object);
 	order = order ? order : text_compare(a->file, b->file);
+	order = order ? order : text_compare(a->tier, b->tier);
+	order = order ? order : COMPARE(a->loaded, b->loaded);
+	order = order ? order : COMPARE(a->code_address, b->code_address);
 	order = order ? order : COMPARE(a->line, b->line);
 	order = order ? order : COMPARE(a->inlined, b->inlined);
 	order = order ? order : COMPARE(a->address, b->address);

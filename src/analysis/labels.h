@@ -12,6 +12,8 @@ struct label {
 	const char *object;
 	const char *symbol;
 	const char *file;
+	const char *tier;
+	uint64_t code_address, loaded; /* one compilation of a JIT function: where and when it was put */
 	uint64_t address; /* without a symbol, the place in the object; else what tells namesakes apart */
 	uint64_t offset; /* in the symbol, for ASPECT_ADDRESS */
 	uint32_t line;

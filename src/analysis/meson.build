@@ -1,8 +1,8 @@
 tool_sources += files(
   'call_graph.c',
+  'call_tree.c',
   'hotspots.c',
   'labels.c',
-  'paths.c',
   'sort_keys.c',
   'task_names.c',
 )

@@ -11,6 +11,8 @@ static const struct sort_key_info infos[SORT_KEY_COUNT] = {
 	[SORT_SYMBOL] = { "symbol", "Symbol", ASPECT_SYMBOL },
 	[SORT_LINE] = { "srcline", "Source:Line", ASPECT_LINE },
 	[SORT_FILE] = { "srcfile", "Source File", ASPECT_FILE },
+	[SORT_TIER] = { "tier", "Tier", ASPECT_TIER },
+	[SORT_COMPILATION] = { "compilation", "Compilation", ASPECT_COMPILATION },
 	[SORT_OBJECT_FROM] = { "dso_from", "Source Shared Object", ASPECT_OBJECT, true },
 	[SORT_OBJECT_TO] = { "dso_to", "Target Shared Object", ASPECT_OBJECT },
 	[SORT_SYMBOL_FROM] = { "symbol_from", "Source Symbol", ASPECT_SYMBOL, true },
@@ -37,7 +39,8 @@ struct error *sort_keys_add(struct sort_keys *sort, const char *list)
 		if (key == SORT_KEY_COUNT)
 			return error_with_cure(
 				error_new(ERROR_USAGE, "sonde has no sort key '%.*s'", (int)length, list),
-				"--sort takes comm, pid, tid, cpu, dso, sym, srcline and srcfile; for "
+				"--sort takes comm, pid, tid, cpu, dso, sym, srcline, srcfile, tier and "
+				"compilation; for "
 				"branches also dso_from, dso_to, symbol_from, symbol_to, srcline_from, "
 				"srcline_to, mispredict and cycles");
 		if (!sort_keys_have(sort, key))

@@ -12,7 +12,9 @@ enum sort_key {
 	SORT_SYMBOL,
 	SORT_LINE,
 	SORT_FILE,
-	/* The rest are about branches, for which the four above are about the target. */
+	SORT_TIER,
+	SORT_COMPILATION,
+	/* The rest are about branches, for which the keys about code above are about the target. */
 	SORT_OBJECT_FROM,
 	SORT_OBJECT_TO,
 	SORT_SYMBOL_FROM,
@@ -30,7 +32,9 @@ enum code_aspect {
 	ASPECT_SYMBOL = 2,
 	ASPECT_FILE = 4,
 	ASPECT_LINE = 8,
-	ASPECT_ADDRESS = 16
+	ASPECT_ADDRESS = 16,
+	ASPECT_TIER = 32,
+	ASPECT_COMPILATION = 64
 };
 
 struct sort_key_info {

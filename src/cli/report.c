@@ -23,7 +23,8 @@ struct settings {
 
 static const struct option_spec report_options[] = {
 	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
-	  "What makes a row: comm, pid, tid, cpu, dso, sym, srcline, srcfile. Default: comm,dso,sym." },
+	  "What makes a row: comm, pid, tid, cpu, dso, sym, srcline, srcfile, and for JIT code tier and "
+	  "compilation. Default: comm,dso,sym." },
 	{ 0, "children", OPTION_CHOICE, AT(children), NULL,
 	  "Show the cost of each row with all that it called, and order by it. On by default where there are "
 	  "stacks." },
@@ -137,8 +138,10 @@ static struct error *make_plan(const struct settings *settings, const struct eng
 	if (settings->graph && style->graph.form != GRAPH_NONE && !stacks && !branches)
 		return lacks(metadata, "call stacks to draw a graph from", "-g");
 	style->children = stacks && settings->children != CHOICE_NO;
+	if (!stacks || json)
+		style->graph.form = GRAPH_NONE;
 
-	bool graphs = stacks && !json && style->graph.form != GRAPH_NONE;
+	bool graphs = style->graph.form != GRAPH_NONE;
 	unsigned graph_aspects = graphs ? ASPECT_SYMBOL | style->graph.key : 0;
 	unsigned aspects = sort_keys_aspects(sort, false) | sort_keys_aspects(sort, true) | graph_aspects;
 
@@ -151,11 +154,9 @@ static struct error *make_plan(const struct settings *settings, const struct eng
 		.max_depth = settings->input.max_stack.value,
 	};
 	plan->hotspots = (struct hotspots_options){
-		.paths = { *sort, branches, json, settings->hide_unnamed, graph_aspects },
+		.tree = { *sort, branches, json, settings->hide_unnamed, graph_aspects },
 		.callers = style->children,
 		.by_total = style->children && (!json || settings->children == CHOICE_YES),
-		.keep_paths_from = style->graph.form == GRAPH_FRACTAL ? 0 : style->graph.threshold / 100,
-		.outermost = style->graph.from_callers,
 	};
 	plan->symbolise = engine->symbolise;
 	plan->symbolise.detail = aspects & (ASPECT_FILE | ASPECT_LINE) ? DETAIL_LINES : DETAIL_SYMBOLS;

@@ -35,6 +35,11 @@ static inline void weight_add(struct weight *sum, struct weight weight)
 	sum->period += weight.period;
 }
 
+static inline struct weight weight_less(struct weight whole, struct weight part)
+{
+	return (struct weight){ whole.samples - part.samples, whole.period - part.period };
+}
+
 struct profile_entry {
 	const struct profile_context *context;
 	const uint32_t *frames; /* for engine_frame(); the sampled one, then its callers */

@@ -36,12 +36,27 @@ static void id_member(struct buffer *out, const char *name, int32_t id, bool rec
 	buffer_signed(out, id, 0);
 }
 
+static void print_compilation(struct buffer *out, const struct label *label)
+{
+	if (label->code_address) {
+		key(out, "code_address");
+		json_hex(out, label->code_address);
+	}
+	if (label->loaded)
+		count_member(out, "load_time", label->loaded);
+}
+
 static void print_code(struct buffer *out, const struct sort_key_info *info, const struct label *label)
 {
 	if (info->aspect == ASPECT_OBJECT) {
 		text_member(out, info->name, label->object);
 	} else if (info->aspect == ASPECT_SYMBOL) {
 		text_member(out, info->name, label->symbol ? label->symbol : UNKNOWN_NAME);
+	} else if (info->aspect == ASPECT_TIER) {
+		if (label->tier)
+			text_member(out, info->name, label->tier);
+	} else if (info->aspect == ASPECT_COMPILATION) {
+		print_compilation(out, label);
 	} else if (label->file) {
 		text_member(out, info->name, path_last_part(label->file));
 		if (info->aspect == ASPECT_LINE && !out->failed) {

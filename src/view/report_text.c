@@ -10,6 +10,7 @@ enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
 	ID_WIDTH = 7,
+	WIDEST_LAST_TITLE = 60,
 	ROWS_PER_TASK = 8,
 	TASKS_PER_WRITE = 128
 };
@@ -56,6 +57,18 @@ static void print_symbol(struct buffer *out, const struct label *label)
 	}
 }
 
+static void print_compilation(struct buffer *out, const struct label *label)
+{
+	if (!label->code_address) {
+		buffer_char(out, '-');
+		return;
+	}
+	buffer_printf(out, "%#" PRIx64, label->code_address);
+	if (label->loaded)
+		buffer_printf(out, " at %" PRIu64 ".%06" PRIu64, label->loaded / 1000000000,
+			      label->loaded / 1000 % 1000000);
+}
+
 static void print_context(struct buffer *out, const struct table *table, const struct row_context *context,
 			  enum sort_key key)
 {
@@ -89,6 +102,10 @@ static size_t print_cell(struct buffer *out, const struct table *table, const st
 		text_append(out, label->object);
 	else if (info->aspect == ASPECT_SYMBOL)
 		print_symbol(out, label);
+	else if (info->aspect == ASPECT_TIER)
+		text_append(out, label->tier ? label->tier : "-");
+	else if (info->aspect == ASPECT_COMPILATION)
+		print_compilation(out, label);
 	else if (info->aspect)
 		source_print(out, label, info->aspect == ASPECT_LINE, table->style->graph.full_paths);
 	else
@@ -139,7 +156,7 @@ static struct error *print_rows(void *context, unsigned worker, size_t task)
 	struct table *table = context;
 	const struct graph_style *style = &table->style->graph;
 	size_t first = table->first_row + task * ROWS_PER_TASK;
-	struct graph_options options = { style->from_callers };
+	struct graph_options options = { style->from_callers, table->style->children };
 
 	if (style->form == GRAPH_FRACTAL)
 		options.least_share = style->threshold / 100;
@@ -149,9 +166,10 @@ static struct error *print_rows(void *context, unsigned worker, size_t task)
 		const struct row *row = &table->section->rows[i];
 
 		print_row(&table->parts[task], table, row);
-		if (!row->paths.count || !event_has_stacks(table->section->event))
+		if (style->form == GRAPH_NONE || !event_has_stacks(table->section->event) ||
+		    (table->style->children ? row->total : row->self).period < options.least_period)
 			continue;
-		TRY(call_graph_build(&table->graphs[worker], &table->report->hotspots->paths, row, &options));
+		TRY(call_graph_build(&table->graphs[worker], table->report->hotspots, row, &options));
 		TRY(graph_text_print(&table->parts[task], &table->graphs[worker], style, table->all));
 	}
 	return NULL;
@@ -200,9 +218,13 @@ static struct error *lay_out(struct table *table)
 			continue;
 		if (column.key == SORT_PID || column.key == SORT_TID)
 			column.width += ID_WIDTH - strlen("Pid");
-		for (size_t row = 0; row < table->row_count; row++, cell.size = 0)
+		/* Nothing follows the last column, so one long name need not stretch its title. */
+		size_t widest = i + 1 == style->sort.count ? WIDEST_LAST_TITLE : SIZE_MAX;
+
+		for (size_t row = 0; row < table->row_count && column.width < widest; row++, cell.size = 0)
 			column.width = max_u64(column.width,
 					       print_cell(&cell, table, &section->rows[row], column.key));
+		column.width = min_u64(column.width, widest);
 		table->columns[table->column_count++] = column;
 	}
 	TRY_ALLOC(!cell.failed);
