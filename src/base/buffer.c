@@ -58,9 +58,19 @@ static int decimal_digits(uint64_t value)
 void buffer_unsigned_padded(struct buffer *buffer, uint64_t value, int width, char fill)
 {
 	int digits = decimal_digits(value);
+	char *end = number_field(buffer, digits, width, fill);
 
-	for (char *end = number_field(buffer, digits, width, fill); end && digits; digits--, value /= 10)
-		*--end = (char)('0' + value % 10);
+	if (!end)
+		return;
+	/* Each division waits for the one before, so two digits at a time take half as long. */
+	for (; digits >= 2; digits -= 2, value /= 100) {
+		unsigned pair = value % 100;
+
+		*--end = (char)('0' + pair % 10);
+		*--end = (char)('0' + pair / 10);
+	}
+	if (digits)
+		end[-1] = (char)('0' + value);
 }
 
 void buffer_hex_padded(struct buffer *buffer, uint64_t value, int width, char fill)

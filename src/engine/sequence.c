@@ -5,8 +5,8 @@
 #include "engine/stack.h"
 
 enum {
-	SLICE_ITEMS = 256,
-	WINDOW_SLICES = 64,
+	SLICE_ITEMS = 128,
+	WINDOW_SLICES = 32,
 	WINDOW_BYTES = 8 << 20
 };
 

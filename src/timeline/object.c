@@ -62,6 +62,8 @@ static struct error *intern(struct objects *objects, const struct object *wanted
 		made->id = slot - objects->all.values.items;
 		made->path = made->identity.path = interner_get(&objects->all.keys, made->id).bytes;
 		made->name = made->path + strlen(made->path) + 1;
+		if (wanted->path_is_hidden)
+			made->path = made->name;
 		if (made->identity.base_symbol) {
 			made->identity.base_symbol =
 				arena_string(&objects->arena, made->identity.base_symbol);
@@ -157,6 +159,8 @@ static struct error *for_kernel_mmap(struct objects *objects, const struct metad
 		wanted.name = buffer_text(&name);
 		wanted.identity.kind = IMAGE_MODULE;
 		wanted.identity.base_address = mmap->address;
+		/* perf shows a module's path only where the table of build-ids has it. */
+		wanted.path_is_hidden = !metadata_build_id(metadata, mmap->path);
 		TRY_ALLOC(!name.failed);
 	} else {
 		return objects_for_kernel_symbol(objects, mmap->path, object);

@@ -20,6 +20,7 @@ struct object {
 	enum object_kind kind;
 	const char *path; /* as `script` shows it */
 	const char *name; /* as `report` shows it */
+	bool path_is_hidden; /* `path` is then `name`, and only `identity` has the file's */
 	bool has_file_offsets; /* otherwise places in it go by their runtime address */
 	struct image_identity identity;
 };

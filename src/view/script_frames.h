@@ -1,7 +1,8 @@
 /*
  * The text of each frame, made once and then copied: a recording has a few thousand distinct frames and
  * prints each of them thousands of times. Processes can hold one frame at different addresses, so a text
- * has a hole wherever the address goes. A zeroed cache is ready. One thread at a time.
+ * has a hole wherever the address goes, and is also kept filled in with the first one. A zeroed cache is
+ * ready. One thread at a time.
  */
 #pragma once
 
@@ -12,15 +13,20 @@
 /* No escaped name holds one. */
 #define ADDRESS_HOLE '\0'
 
+enum {
+	TEXT_STRIDE = 96 /* texts are copied in whole strides, and one holds most lines */
+};
+
 struct frame_text {
-	const char *bytes; /* NULL until it is made */
-	uint32_t size;
-	bool has_holes;
+	const char *bytes; /* filled in, then with its holes if it has any; NULL until it is made */
+	uint64_t address;
+	uint32_t size, size_with_holes;
 };
 
 struct frame_texts {
 	VECTOR(struct frame_text) by_id;
 	struct arena arena;
+	struct buffer draft;
 };
 
 struct frame_style {
@@ -41,10 +47,20 @@ static inline void frame_texts_append(struct frame_texts *texts, struct buffer *
 	uint32_t id = place.frame->id;
 	const struct frame_text *text = id < texts->by_id.count ? &texts->by_id.items[id] : NULL;
 
-	if (LIKELY(text && text->bytes && !text->has_holes))
-		buffer_append(out, text->bytes, text->size);
-	else
+	if (UNLIKELY(!text || !text->bytes || (text->size_with_holes && text->address != place.address))) {
 		frame_texts_append_slowly_(texts, out, place, style);
+		return;
+	}
+
+	const char *from = text->bytes;
+	size_t size = text->size;
+	char *room = buffer_room(out, size + TEXT_STRIDE);
+
+	if (UNLIKELY(!room))
+		return;
+	out->size += size;
+	for (size_t done = 0; done < size; done += TEXT_STRIDE)
+		memcpy(room + done, from + done, TEXT_STRIDE);
 }
 
 void frame_texts_free(struct frame_texts *texts);

@@ -9,7 +9,7 @@
 #include "view/script_text.h"
 
 enum {
-	SLICE_ITEMS = 256
+	SLICE_ITEMS = 128
 };
 
 struct output {

@@ -28,6 +28,9 @@ struct script_pen {
 	struct buffer out;
 	uint64_t previous_time; /* of the last line before this one */
 
+	const char *plain_comm; /* the last one that needed no escapes */
+	size_t plain_comm_length;
+
 	/* By the FIELDS_OF_PLACES. JSON has one style of each. */
 	struct frame_texts sampled[FIELDS_OF_PLACES + 1], stacked[FIELDS_OF_PLACES + 1];
 };

@@ -207,15 +207,15 @@ static void find_subject(const struct record *record, int32_t *pid, int32_t *tid
 static void write_start(struct script_pen *pen, const struct item *item)
 {
 	struct record_stamp stamp = record_read_stamp(&item->record, item->event);
-	struct line_start start = { NULL, stamp.pid, stamp.tid, stamp.cpu, stamp.time };
 	int32_t pid = stamp.pid, tid = stamp.tid;
-	char room[TASK_NAME_SIZE];
 
 	find_subject(&item->record, &pid, &tid);
+
+	const char *comm = timeline_task(pen->context->engine->timeline, pid, tid, item->moment).comm;
+	struct line_start start = { comm, tid, stamp.pid, stamp.tid, stamp.cpu, stamp.time };
+
 	if (!stamp.fields)
-		start = (struct line_start){ NULL, pid, tid };
-	start.comm = task_name(timeline_task(pen->context->engine->timeline, pid, tid, item->moment).comm,
-			       tid, room);
+		start = (struct line_start){ comm, tid, pid, tid };
 	script_line_start(pen, &pen->context->events.items[item->event->index], &item->record, &start);
 }
 

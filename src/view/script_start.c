@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 +-./:_"
+
 enum {
 	SECOND = 1000000000,
 	COMM_WIDTH = 16,
@@ -66,19 +68,32 @@ static uint64_t shown_time(const struct script_pen *pen, uint64_t time)
 	return time - min_u64(base, time);
 }
 
+/* Most lines have the same name as the one before, which then need not be looked through again. */
+static void write_comm(struct script_pen *pen, const struct line_start *start, int width)
+{
+	struct buffer *out = &pen->out;
+	char room[TASK_NAME_SIZE];
+
+	if (start->comm && start->comm == pen->plain_comm) {
+		buffer_repeat(out, ' ', width - (ptrdiff_t)pen->plain_comm_length);
+		buffer_append(out, start->comm, pen->plain_comm_length);
+	} else {
+		text_append_padded(out, task_name(start->comm, start->comm_tid, room), width);
+		pen->plain_comm_length = start->comm ? strspn(start->comm, PLAIN_CHARACTERS) : 0;
+		pen->plain_comm = start->comm && !start->comm[pen->plain_comm_length] ? start->comm : NULL;
+	}
+	buffer_char(out, ' ');
+}
+
 void script_line_start(struct script_pen *pen, const struct script_event *event, const struct record *record,
 		       const struct line_start *start)
 {
 	struct buffer *out = &pen->out;
 	bool nanoseconds = pen->context->options->nanoseconds;
 	uint32_t fields = event->fields;
-	char room[TASK_NAME_SIZE];
 
-	if (fields & FIELD_COMM) {
-		text_append_padded(out, task_name(start->comm, start->tid, room),
-				   event->with_stack && fields & FIELD_IP ? 0 : COMM_WIDTH);
-		buffer_char(out, ' ');
-	}
+	if (fields & FIELD_COMM)
+		write_comm(pen, start, event->with_stack && fields & FIELD_IP ? 0 : COMM_WIDTH);
 	if (fields & FIELD_PID) {
 		buffer_signed(out, start->pid, ID_WIDTH);
 		buffer_char(out, fields & FIELD_TID ? '/' : ' ');

@@ -4,7 +4,8 @@
 #include "view/script_pen.h"
 
 struct line_start {
-	const char *comm; /* or NULL */
+	const char *comm; /* the timeline's, or NULL */
+	int32_t comm_tid; /* the thread that it belongs to */
 	int32_t pid, tid, cpu;
 	uint64_t time;
 };

@@ -147,7 +147,8 @@ static void write_after_code(struct script_pen *pen, const struct item *item, co
 static void write_sample(struct script_pen *pen, const struct item *item, const struct sample *sample,
 			 struct script_event event, uint64_t period)
 {
-	struct line_start start = { item->comm, sample->pid, sample->tid, sample->cpu, sample->time };
+	struct line_start start = { item->comm,	 sample->tid, sample->pid,
+				    sample->tid, sample->cpu, sample->time };
 	struct buffer *out = &pen->out;
 	uint32_t fields = event.fields;
 
