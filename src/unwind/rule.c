@@ -5,7 +5,7 @@
 enum {
 	/* ld.so's entry code calls the libraries' constructors within this distance. */
 	MAX_ENTRY_CODE = 128,
-	MAX_RECORD_DEPTH = 1 << 30
+	MAX_DEPTH = 1 << 30
 };
 
 /* A rule with room for every register. */
@@ -34,13 +34,30 @@ static uint32_t find_record(const struct frame_convention *convention, const str
 	uint64_t depth = -frame_pointer->offset;
 
 	if (frame_pointer->how != CFI_AT_OFFSET || return_address->how != CFI_AT_OFFSET ||
-	    return_address->offset != frame_pointer->offset + 8 || depth > MAX_RECORD_DEPTH)
+	    return_address->offset != frame_pointer->offset + 8 || depth > MAX_DEPTH)
 		return 0;
 	/* x86-64 code also saves rbp there just to use it. aarch64 code pairs x29 with x30 for a record. */
 	if (convention->return_column == convention->program_counter &&
 	    (row->cfa.how != CFI_IN_REGISTER || row->cfa.source != convention->frame_pointer))
 		return 0;
 	return (uint32_t)depth;
+}
+
+static uint64_t depth_of(const struct cfi_rule *rule)
+{
+	return rule->how == CFI_AT_OFFSET && -rule->offset >= 8 ? -rule->offset : UINT64_MAX;
+}
+
+static uint32_t find_usual_depth(const struct frame_convention *convention, const struct frame_rule *rule)
+{
+	uint64_t depth = depth_of(&rule->return_address);
+
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		if (rule->saved[i].target == convention->stack_pointer)
+			return 0;
+		depth = max_u64(depth, depth_of(&rule->saved[i]));
+	}
+	return depth <= MAX_DEPTH ? (uint32_t)depth : 0;
 }
 
 static void from_row(const struct frame_convention *convention, const struct cfi_row *row,
@@ -62,6 +79,7 @@ static void from_row(const struct frame_convention *convention, const struct cfi
 		else if (saved.how != CFI_UNSPECIFIED && saved.how != CFI_UNDEFINED)
 			rule->saved[rule->saved_count++] = saved;
 	}
+	rule->usual_depth = find_usual_depth(convention, rule);
 	if (rule->return_address.how == CFI_UNDEFINED)
 		end_here(rule, UNWIND_COMPLETE);
 	else if (rule->return_address.how != CFI_UNSPECIFIED && rule->return_address.how != CFI_SAME)

@@ -28,6 +28,10 @@ struct frame_rule {
 	 */
 	uint32_t record_depth;
 
+	/* If the rule is the usual one, with all that it saves just below the CFA: within how many bytes. Or
+	 * 0. */
+	uint32_t usual_depth;
+
 	uint64_t kept; /* the registers that are still the caller's */
 	struct cfi_rule cfa, return_address;
 	struct cfi_rule saved[];

@@ -58,14 +58,41 @@ static enum machine_fault find_cfa(const struct frame_convention *convention, co
 	return fault;
 }
 
-enum machine_fault step_by_cfi(const struct frame_convention *convention, const struct frame_rule *rule,
-			       bool is_exact, struct machine *machine)
+/* Nearly every step is of this kind, for which one check covers all loads. */
+static bool step_as_usual(const struct frame_convention *convention, const struct frame_rule *rule,
+			  uint64_t cfa, struct machine *machine)
 {
-	uint64_t cfa, return_address, values[FRAME_REGISTERS], known = machine->known & rule->kept;
-	uint64_t stack_pointer = machine->registers[convention->stack_pointer];
-	enum machine_fault fault = find_cfa(convention, rule, machine, &cfa);
+	uint64_t top = cfa - machine->stack_start, known = machine->known & rule->kept;
 
-	if (fault || (fault = recover(&rule->return_address, machine, cfa, &return_address)))
+	if (!rule->usual_depth || top < rule->usual_depth || top > machine->stack_size ||
+	    cfa <= machine->registers[convention->stack_pointer])
+		return false;
+
+	const uint8_t *base = machine->stack + top;
+
+	for (const struct cfi_rule *saved = rule->saved, *end = saved + rule->saved_count; saved < end;
+	     saved++) {
+		machine->registers[saved->target] =
+			load_u64(base + (int64_t)saved->offset, FRAME_DATA_SWAPPED);
+		known |= 1ULL << saved->target;
+	}
+	machine->known = known;
+	machine_set(machine, convention->stack_pointer, cfa);
+	machine_set(machine, convention->program_counter,
+		    load_u64(base + (int64_t)rule->return_address.offset, FRAME_DATA_SWAPPED));
+	return true;
+}
+
+static __attribute__((noinline)) enum machine_fault step_with_care(const struct frame_convention *convention,
+								   const struct frame_rule *rule,
+								   uint64_t cfa, bool is_exact,
+								   struct machine *machine)
+{
+	uint64_t return_address, values[FRAME_REGISTERS], known = machine->known & rule->kept;
+	uint64_t stack_pointer = machine->registers[convention->stack_pointer];
+	enum machine_fault fault = recover(&rule->return_address, machine, cfa, &return_address);
+
+	if (fault)
 		return fault;
 
 	uint64_t caller_stack_pointer = cfa;
@@ -93,6 +120,17 @@ enum machine_fault step_by_cfi(const struct frame_convention *convention, const 
 	machine_set(machine, convention->stack_pointer, caller_stack_pointer);
 	machine_set(machine, convention->program_counter, return_address);
 	return FAULT_NONE;
+}
+
+enum machine_fault step_by_cfi(const struct frame_convention *convention, const struct frame_rule *rule,
+			       bool is_exact, struct machine *machine)
+{
+	uint64_t cfa;
+	enum machine_fault fault = find_cfa(convention, rule, machine, &cfa);
+
+	if (UNLIKELY(fault) || LIKELY(step_as_usual(convention, rule, cfa, machine)))
+		return fault;
+	return step_with_care(convention, rule, cfa, is_exact, machine);
 }
 
 enum machine_fault step_by_frame_pointer(const struct frame_convention *convention, uint32_t record_depth,

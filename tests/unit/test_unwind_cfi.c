@@ -13,7 +13,7 @@ static struct cfi_section section_of(struct bytes bytes, uint64_t address)
 
 static struct bytes frames(void)
 {
-	return (struct bytes){ (uint8_t *)world.frames.bytes, world.frames.size };
+	return (struct bytes){ (const uint8_t *)buffer_text(&world.frames), world.frames.size };
 }
 
 static void index_frames(uint64_t address, struct cfi_section header)
