@@ -30,7 +30,7 @@ static struct error *show_header(struct reader *reader, struct buffer *out)
 	struct record_origin origin;
 	struct record record;
 
-	if (metadata->pipe_mode || !metadata->features[FEATURE_HOSTNAME].bytes) {
+	if (!metadata->has_trailer) {
 		do
 			TRY(reader_next(reader, &record, &origin));
 		while (record.bytes && record.type != PERF_RECORD_SAMPLE &&

@@ -166,19 +166,25 @@ static struct error *read_features(struct header_file *file, const uint64_t *bit
 	return NULL;
 }
 
+void header_note_unfinished(const struct metadata *metadata, struct notes *notes)
+{
+	notes_add(notes,
+		  "%s was not finished: its recorder was killed or is still running; reading the records "
+		  "that are there",
+		  metadata->path);
+}
+
 static struct error *read_trailer(struct header_file *file, const uint64_t *bits, uint64_t *data_end)
 {
-	const struct metadata *metadata = file->metadata;
-	bool has_features = bits[0] | bits[1] | bits[2] | bits[3];
+	struct metadata *metadata = file->metadata;
 
+	metadata->has_trailer = bits[0] | bits[1] | bits[2] | bits[3];
 	*data_end = saturating_add(metadata->data.offset, metadata->data.size);
 	/* A killed perf leaves the size at 0. A killed sonde leaves it a little behind, and no features. */
-	if (!metadata->data.size || (!has_features && !metadata->old_magic && *data_end < file->size)) {
+	if (!metadata->data.size ||
+	    (!metadata->has_trailer && !metadata->old_magic && *data_end < file->size)) {
 		if (*data_end < file->size)
-			notes_add(file->notes,
-				  "%s was not finished: its recorder was killed or is still running; reading "
-				  "the records that are there",
-				  metadata->path);
+			header_note_unfinished(metadata, file->notes);
 		*data_end = max_u64(*data_end, file->size);
 		return NULL;
 	}

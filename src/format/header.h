@@ -15,3 +15,5 @@ MUST_USE struct error *header_identify(struct metadata *metadata, const uint8_t 
  */
 MUST_USE struct error *header_read(struct metadata *metadata, int fd, struct notes *notes,
 				   uint64_t *data_end);
+
+void header_note_unfinished(const struct metadata *metadata, struct notes *notes);

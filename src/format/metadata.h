@@ -33,6 +33,7 @@ struct metadata {
 	bool swapped;
 	bool pipe_mode;
 	bool old_magic;
+	bool has_trailer; /* the header promises feature sections behind the data */
 	struct perf_file_section data;
 	uint64_t modified; /* the file's mtime in nanoseconds */
 

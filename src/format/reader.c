@@ -234,6 +234,11 @@ static struct error *take_tool_record(struct reader *reader, const struct record
 	case RECORD_COMPRESSED2:
 		reader->inflating = true;
 		return inflater_feed(&reader->inflater, record);
+	case RECORD_HEADER_FEATURE:
+		/* Only sonde puts these into a file, and it ends every file with a trailer. */
+		if (!reader->metadata.pipe_mode && !reader->metadata.has_trailer)
+			header_note_unfinished(&reader->metadata, reader->notes);
+		return metadata_add_record(&reader->metadata, record, reader->notes);
 	default:
 		return metadata_add_record(&reader->metadata, record, reader->notes);
 	}
