@@ -1,10 +1,10 @@
 #include "view/dump.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
 #include "base/text.h"
 #include "view/dump_sample.h"
+#include "view/script_records.h"
 
 enum {
 	ROW_BYTES = 16
@@ -21,11 +21,6 @@ static const char *const layouts[] = {
 	[PERF_RECORD_AUX] = " offset: %x size: %x flags: %x",
 	[PERF_RECORD_ITRACE_START] = " pid: %d tid: %d",
 	[PERF_RECORD_LOST_SAMPLES] = ": lost samples :%q",
-	[PERF_RECORD_NAMESPACES] = " %d/%d - nr_namespaces: %q",
-	[PERF_RECORD_KSYMBOL] = " addr %x len %u type %h flags %h name %s",
-	[PERF_RECORD_BPF_EVENT] = " type %h, flags %h, id %u",
-	[PERF_RECORD_CGROUP] = " cgroup: %q %s",
-	[PERF_RECORD_TEXT_POKE] = " %x old len %h new len %h",
 	[PERF_RECORD_AUX_OUTPUT_HW_ID] = " hw_id: %x",
 	[RECORD_HEADER_ATTR] = " type: %u size: %u config: %x",
 	[RECORD_HEADER_EVENT_TYPE] = " config: %x name: %s",
@@ -91,63 +86,13 @@ static void dump_bytes(struct buffer *out, const struct record *record)
 }
 
 /* The functions from here on continue a line and end it. False says that the record is too short. */
-static bool dump_mmap(struct buffer *out, const struct record *record)
+static bool dump_as_script_does(struct buffer *out, const struct record *record)
 {
-	char id[BUILD_ID_TEXT_SIZE];
-	struct mmap_record mmap;
+	size_t start = out->size;
 
-	if (!record_read_mmap(record, &mmap))
-		return false;
-	buffer_printf(out, " %d/%d: [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64, mmap.pid, mmap.tid,
-		      mmap.address, mmap.length, mmap.offset);
-	if (mmap.has_inode)
-		buffer_printf(out, " %02x:%02x %" PRIu64 " %" PRIu64, mmap.major, mmap.minor, mmap.inode,
-			      mmap.generation);
-	else if (mmap.has_protection)
-		buffer_printf(out, " <%s>", build_id_format(&mmap.build_id, id));
-	if (mmap.has_protection)
-		buffer_printf(out, "]: %c%c%c%c ", mmap.protection & PROT_READ ? 'r' : '-',
-			      mmap.protection & PROT_WRITE ? 'w' : '-',
-			      mmap.protection & PROT_EXEC ? 'x' : '-', mmap.flags & MAP_SHARED ? 's' : 'p');
-	else
-		buffer_printf(out, "]: %c ", mmap.executable ? 'x' : 'r');
-	text_append(out, mmap.path);
+	script_record_details(out, record);
 	buffer_char(out, '\n');
-	return true;
-}
-
-static bool dump_comm(struct buffer *out, const struct record *record)
-{
-	struct comm_record comm;
-
-	if (!record_read_comm(record, &comm))
-		return false;
-	buffer_string(out, comm.exec ? " exec: " : ": ");
-	text_append(out, comm.comm);
-	buffer_printf(out, ":%d/%d\n", comm.pid, comm.tid);
-	return true;
-}
-
-static bool dump_task(struct buffer *out, const struct record *record)
-{
-	struct task_record task;
-
-	if (!record_read_task(record, &task))
-		return false;
-	buffer_printf(out, "(%d:%d):(%d:%d)\n", task.pid, task.tid, task.parent_pid, task.parent_tid);
-	return true;
-}
-
-static void dump_switch(struct buffer *out, const struct record *record, struct cursor *body)
-{
-	bool leaves = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
-
-	buffer_string(out, leaves ? " OUT" : " IN");
-	if (leaves && (record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
-		buffer_string(out, " preempt");
-	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-		dump_fields(out, leaves ? "  next pid/tid: %d/%d" : "  prev pid/tid: %d/%d", body);
-	buffer_char(out, '\n');
+	return out->size > start + 1;
 }
 
 static void dump_build_id(struct buffer *out, const struct record *record, struct cursor *body)
@@ -201,16 +146,17 @@ static bool dump_contents(struct buffer *out, const struct record *record, const
 		return dump_sample_record(out, record, event, arch);
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return dump_mmap(out, record);
 	case PERF_RECORD_COMM:
-		return dump_comm(out, record);
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		return dump_task(out, record);
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		dump_switch(out, record, &body);
-		break;
+	case PERF_RECORD_NAMESPACES:
+	case PERF_RECORD_CGROUP:
+	case PERF_RECORD_KSYMBOL:
+	case PERF_RECORD_BPF_EVENT:
+	case PERF_RECORD_TEXT_POKE:
+		return dump_as_script_does(out, record);
 	case PERF_RECORD_READ:
 		dump_fields(out, ": %d %d\n", &body);
 		sample_read_counters(&body, event ? event->attr.read_format : 0, &counters);

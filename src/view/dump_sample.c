@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "view/sample_words.h"
+
 void dump_callchain(struct buffer *out, struct words callchain)
 {
 	buffer_printf(out, "... FP chain: nr:%u\n", callchain.count);
@@ -51,13 +53,11 @@ static void dump_branches(struct buffer *out, const struct sample *sample)
 
 static void dump_register_name(struct buffer *out, enum arch arch, unsigned bit)
 {
-	const char *name = arch_register_name(arch, bit);
+	char room[REGISTER_NAME_SIZE];
 	bool capitals = arch == ARCH_X86_64 || arch == ARCH_I386;
 	size_t start = out->size;
 
-	if (!name)
-		buffer_printf(out, "reg%u", bit);
-	for (; name && *name; name++)
+	for (const char *name = register_name(arch, bit, room); *name; name++)
 		buffer_char(out, (char)(capitals ? toupper(*name) : *name));
 	buffer_repeat(out, ' ', 5 - (ptrdiff_t)(out->size - start));
 }

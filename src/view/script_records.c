@@ -140,7 +140,7 @@ static void write_text_poke(struct buffer *out, struct cursor body)
 	buffer_printf(out, " %" PRIx64 " old len %u new len %u", address, old_size, new_size);
 }
 
-static void write_details(struct buffer *out, const struct record *record)
+void script_record_details(struct buffer *out, const struct record *record)
 {
 	struct cursor body = record_body(record);
 	struct task_record task;
@@ -225,6 +225,6 @@ void script_record(struct script_pen *pen, const struct item *item)
 		write_start(pen, item);
 	buffer_string(&pen->out, "PERF_RECORD_");
 	buffer_string(&pen->out, record_type_name(item->record.type));
-	write_details(&pen->out, &item->record);
+	script_record_details(&pen->out, &item->record);
 	buffer_char(&pen->out, '\n');
 }

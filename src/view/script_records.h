@@ -5,3 +5,6 @@
 
 bool script_shows_record(const struct script_context *context, const struct item *item);
 void script_record(struct script_pen *pen, const struct item *item);
+
+/* What follows the type's name on such a line, which `report -D` shows too. */
+void script_record_details(struct buffer *out, const struct record *record);
