@@ -92,6 +92,7 @@ class Recording:
         self.events = events or [Event()]
         self.order = order
         self.attr_size = attr_size
+        self.event_ids = [self.words([number + 1]) for number in range(len(self.events))]
         self.records = []
         self.build_ids = []
         self.features = {
@@ -304,8 +305,8 @@ class Recording:
         return struct.unpack_from(self.order + "I", record)[0] < Record.HEADER_ATTR
 
     def as_pipe(self):
-        attrs = [self.framed(Record.HEADER_ATTR, self.attr(event) + self.words([number + 1]))
-                 for number, event in enumerate(self.events)]
+        attrs = [self.framed(Record.HEADER_ATTR, self.attr(event) + ids)
+                 for event, ids in zip(self.events, self.event_ids)]
         features = [self.framed(Record.HEADER_FEATURE, self.words([bit]) + padded(data))
                     for bit, data in sorted(self.features.items())]
         build_ids = [self.framed(Record.HEADER_BUILD_ID, *entry) for entry in self.build_ids]
@@ -319,9 +320,10 @@ class Recording:
         features = dict(self.features)
         if self.build_ids:
             features[Feature.BUILD_ID] = b"".join(self.framed(0, *entry) for entry in self.build_ids)
-        ids = self.words(range(1, len(self.events) + 1))
-        attrs = b"".join(self.attr(event) + self.words([FILE_HEADER_SIZE + 8 * number, 8])
-                         for number, event in enumerate(self.events))
+        ids = attrs = b""
+        for event, own_ids in zip(self.events, self.event_ids):
+            attrs += self.attr(event) + self.words([FILE_HEADER_SIZE + len(ids), len(own_ids)])
+            ids += own_ids
         data = b"".join(self.records)
         attrs_offset = FILE_HEADER_SIZE + len(ids)
         data_offset = attrs_offset + len(attrs)
@@ -343,3 +345,36 @@ class Recording:
     def write(self, path, pipe=False):
         path.write_bytes(self.as_pipe() if pipe else self.as_file())
         return path
+
+
+class Stored(Recording):
+    """A finished little-endian file taken apart, so that it can be written again in another form."""
+
+    def __init__(self, data):
+        super().__init__()
+        entry_size, attrs, attrs_size, start, size = struct.unpack_from("<5Q", data, 16)
+        self.attr_size = entry_size - 16
+        self.events = [data[offset:offset + self.attr_size] for offset in range(attrs, attrs + attrs_size, entry_size)]
+        self.event_ids = [self.section(data, offset + self.attr_size)
+                          for offset in range(attrs, attrs + attrs_size, entry_size)]
+        self.records = list(self.split(data[start:start + size]))
+        bits = [bit for bit in range(256) if data[72 + bit // 8] >> bit % 8 & 1]
+        self.features = {bit: self.section(data, start + size + 16 * number) for number, bit in enumerate(bits)}
+        self.build_ids = [(record[8:], struct.unpack_from("<H", record, 4)[0])
+                          for record in self.split(self.features.pop(Feature.BUILD_ID, b""))]
+
+    @staticmethod
+    def section(data, place):
+        offset, size = struct.unpack_from("<2Q", data, place)
+        return data[offset:offset + size]
+
+    @staticmethod
+    def split(data):
+        offset = 0
+        while offset < len(data):
+            size = struct.unpack_from("<H", data, offset + 6)[0]
+            yield data[offset:offset + size]
+            offset += size
+
+    def attr(self, event):
+        return event if isinstance(event, bytes) else super().attr(event)
