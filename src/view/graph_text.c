@@ -145,8 +145,6 @@ static void print_indent(const struct printer *printer, size_t size)
 static void print_fork(struct printer *printer, size_t base, struct weight weight, uint64_t whole, bool last)
 {
 	printer->indent.size = min_u64(base, printer->indent.size);
-	print_indent(printer, base);
-	buffer_string(printer->out, "|          \n");
 	buffer_char(&printer->indent, last ? ' ' : '|');
 	print_indent(printer, base + 1);
 	buffer_repeat(&printer->indent, ' ', LEVEL_WIDTH - 1);
@@ -213,6 +211,8 @@ static struct error *print_branches(struct printer *printer, const struct graph_
 		const struct graph_node *child =
 			&printer->graph->nodes.items[node->first_child + level->next_child++];
 
+		print_indent(printer, level->indent);
+		buffer_string(printer->out, "|          \n");
 		print_fork(printer, level->indent, child->total, whole,
 			   level->next_child == node->child_count && !rest.period);
 		print_run(printer, child, 0);

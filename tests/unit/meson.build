@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = [
   'base',
   'record',
+  'timeline',
   'unwind_aarch64',
   'unwind_cfi',
   'unwind_x86_64',
