@@ -110,9 +110,8 @@ static struct error *check(const struct input_settings *settings, const struct o
 struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 			    enum output_format format, struct session *session)
 {
-	struct record_request request = { settings->event,	  settings->frequency,
-					  settings->record_flags, "fp",
-					  format == FORMAT_JSON,  operands->command };
+	struct record_request request = { settings->event, settings->frequency,	  settings->record_flags,
+					  "auto",	   format == FORMAT_JSON, operands->command };
 	int status = 0;
 
 	TRY(check(settings, operands));

@@ -68,6 +68,12 @@ static void note_shortfalls(const struct record_outcome *outcome, struct notes *
 			  totals->lost,
 			  100.0 * (double)totals->lost / (double)(totals->lost + totals->samples),
 			  outcome->ring_size >> 10);
+	if (outcome->overloaded)
+		notes_add(notes,
+			  "unwinding fell behind, so %" PRIu64
+			  " stacks (%.1f%%) follow only frame pointers; sample "
+			  "less often with -F or -c, or write to a faster disk or reader",
+			  outcome->overloaded, 100.0 * (double)outcome->overloaded / (double)totals->samples);
 	if (totals->throttles)
 		notes_add(notes,
 			  "the kernel throttled sampling %" PRIu64
@@ -153,7 +159,7 @@ const struct command record_command = {
 	.summary = "Run a command and sample it into a perf.data file",
 	.usage = "[OPTIONS] [--] COMMAND [ARGUMENTS]",
 	.examples = "  sonde record -g ./app\n"
-		    "  sonde record --call-graph dwarf -F 999 -o app.data -- ./app --flag\n"
+		    "  sonde record --call-graph auto -F 999 -o app.data -- ./app --flag\n"
 		    "  sonde record -e page-faults:u -c 1 -- make\n",
 	.groups = record_option_groups,
 	.perf_only = record_perf_only,

@@ -24,9 +24,9 @@ static const struct option_spec event_options[] = {
 static const struct option_spec stack_options[] = {
 	{ 'g', NULL, OPTION_FLAG, AT(stacks), NULL, "record stacks, by frame pointers" },
 	{ 0, "call-graph", OPTION_TEXT, AT(call_graph), "METHOD",
-	  "record stacks by fp[,DEPTH], or by dwarf[,SIZE], which copies SIZE bytes of stack with each "
-	  "sample "
-	  "(default: 16384)" },
+	  "record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
+	  "(default: 16384); or by auto[,SIZE], which unwinds them at once and stores none (default: "
+	  "32768)" },
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL, "leave out kernel frames" },
 	{ 0, "kernel-callchains", OPTION_FLAG, AT(sampling.kernel_stacks_only), NULL,
 	  "leave out user frames" },

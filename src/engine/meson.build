@@ -6,6 +6,7 @@ core_sources += files(
   'filter.c',
   'findings.c',
   'jit_detail.c',
+  'live.c',
   'merger.c',
   'profile.c',
   'scanner.c',

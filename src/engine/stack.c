@@ -108,6 +108,14 @@ static struct error *add_unwound(struct builder *builder, size_t stop)
 	return NULL;
 }
 
+/* A reason that only a newer recorder knows still marks the stack as short. */
+static enum unwind_end stored_end(const struct metadata *metadata, const struct sample *sample)
+{
+	if (!metadata->has_unwound_stacks)
+		return UNWIND_COMPLETE;
+	return sample->stack_end < UNWIND_END_COUNT ? sample->stack_end : UNWIND_NO_INFORMATION;
+}
+
 struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
 			  uint64_t moment, struct stack *stack)
 {
@@ -118,7 +126,7 @@ struct error *stack_build(struct worker *worker, const struct sample *sample, co
 	uint64_t cookie;
 
 	stack->depth = 0;
-	stack->end = UNWIND_COMPLETE;
+	stack->end = stored_end(worker->metadata, sample);
 
 	size_t stop = add_chain(&builder, sample->callchain, from_branches || unwinds);
 

@@ -1,6 +1,7 @@
 #include "engine/unwinding.h"
 
 #include "base/text.h"
+#include "engine/live.h"
 #include "image/code.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
 struct lookup {
 	struct worker *worker;
 	const struct viewpoint *from;
+	struct runtime_address address; /* of the place that was located last */
+	uint64_t offset; /* likewise */
 
 	/* A JIT function's table is made for one miss, since few of its places are ever asked about. */
 	struct buffer jit_record;
@@ -28,7 +31,17 @@ static bool locate(void *context, struct runtime_address address, bool is_return
 	const struct frame_key *key = worker_frame_key(lookup->worker, frame);
 
 	*place = (struct code_place){ frame, key->offset - is_return };
+	lookup->address = RUNTIME_ADDRESS(address.value - is_return);
+	lookup->offset = place->offset;
 	return key->executable;
+}
+
+static struct error *acquire(const struct lookup *lookup, const struct object *object, struct binary **binary)
+{
+	TRY(binaries_acquire(lookup->worker->binaries, object, binary));
+	if (!lookup->worker->live)
+		return NULL;
+	return live_find_binary(lookup->from->space, lookup->address, lookup->from->moment, *binary);
 }
 
 static struct error *read_section(struct image *image, enum unwind_section which, struct cfi_section *section)
@@ -85,7 +98,7 @@ static struct error *find_table(void *context, struct code_place place, enum cfi
 		return kind == CFI_EH_FRAME ? jit_table(lookup, key->jit, table) : NULL;
 	if (key->object->kind != OBJECT_BINARY)
 		return NULL;
-	TRY(binaries_acquire(lookup->worker->binaries, key->object, &binary));
+	TRY(acquire(lookup, key->object, &binary));
 	if (image_arch(binary->image) != lookup->worker->metadata->arch ||
 	    !image_address_of(binary->image, FILE_OFFSET(place.offset), address))
 		return NULL;
@@ -145,6 +158,17 @@ static struct error *view_image(struct image *image, struct elf_address address,
 	return NULL;
 }
 
+static void view_generated(const struct lookup *lookup, const struct jit_function *function, uint64_t offset,
+			   struct code_view *view)
+{
+	struct runtime_address at = RUNTIME_ADDRESS(lookup->address.value + offset - lookup->offset);
+
+	if (function)
+		view_jit(function, offset, view);
+	if (!view->size && lookup->worker->live)
+		live_view_code(lookup->worker->live, lookup->from->space, at, lookup->from->moment, view);
+}
+
 static struct error *find_view(void *context, struct code_place place, struct code_view *view)
 {
 	struct lookup *lookup = context;
@@ -152,12 +176,13 @@ static struct error *find_view(void *context, struct code_place place, struct co
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	struct elf_address address;
 
-	if (key->jit)
-		view_jit(key->jit, place.offset, view);
 	/* A runtime that maps its code twice does so through a memfd. */
-	if (key->jit || key->object->kind != OBJECT_BINARY || text_starts_with(key->object->path, "/memfd:"))
+	if (key->jit || key->object->kind != OBJECT_BINARY ||
+	    text_starts_with(key->object->path, "/memfd:")) {
+		view_generated(lookup, key->jit, place.offset, view);
 		return NULL;
-	TRY(binaries_acquire(lookup->worker->binaries, key->object, &binary));
+	}
+	TRY(acquire(lookup, key->object, &binary));
 	if (image_arch(binary->image) != lookup->worker->metadata->arch) {
 		view->origin =
 			key->object->identity.kind == IMAGE_VDSO ? CODE_MISSING_VDSO : CODE_MISSING_BINARY;

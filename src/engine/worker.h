@@ -39,6 +39,7 @@ struct worker {
 	const struct timeline *timeline;
 	const struct deferred *deferred;
 	const struct binaries *binaries;
+	const struct live *live; /* NULL unless the processes are being recorded just now */
 
 	struct interner keys; /* struct frame_key, by the worker's own number for the frame */
 	VECTOR(struct frame *) frames; /* by the same number, as far as they are merged */

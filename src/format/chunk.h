@@ -12,7 +12,8 @@
 #define CHUNK_MAGIC "sonde\0\0" /* 8 bytes with the NUL */
 
 enum chunk_kind {
-	CHUNK_FILE_IDENTITY = 1
+	CHUNK_FILE_IDENTITY = 1,
+	CHUNK_UNWOUND_STACKS = 16
 };
 
 struct chunk_header {
@@ -48,4 +49,17 @@ struct file_identity_chunk {
 	uint8_t build_id_size;
 	uint8_t state;
 	uint16_t reserved;
+};
+
+enum {
+	UNWOUND_STACKS_VERSION = 1
+};
+
+/*
+ * Comes before the first sample, and says that the recorder unwound the user part of each callchain. The 32
+ * bits that the kernel reserves after a sample's cpu then hold why its stack ends, as an `enum unwind_end`.
+ * A repeated PERF_CONTEXT_USER stands before each frame whose address is exact, and no return address.
+ */
+struct unwound_stacks_chunk {
+	uint32_t copy_size; /* how much of the stack the recorder saw */
 };

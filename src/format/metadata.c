@@ -134,6 +134,10 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		return NULL;
 	if (kind == CHUNK_FILE_IDENTITY && version == FILE_IDENTITY_VERSION)
 		return add_file_identity(metadata, payload);
+	if (kind == CHUNK_UNWOUND_STACKS && version == UNWOUND_STACKS_VERSION) {
+		metadata->has_unwound_stacks = true;
+		return NULL;
+	}
 	notes_add(notes, "%s holds data from a newer sonde, which this one skips; upgrade to use it",
 		  metadata->path);
 	return NULL;

@@ -172,7 +172,7 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 	sample->stream_id = word_if(&body, type & PERF_SAMPLE_STREAM_ID);
 	if (type & PERF_SAMPLE_CPU) {
 		sample->cpu = (int32_t)cursor_u32(&body);
-		cursor_u32(&body);
+		sample->stack_end = cursor_u32(&body);
 	}
 	sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attr->sample_period;
 	if (type & PERF_SAMPLE_READ)

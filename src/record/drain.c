@@ -14,6 +14,8 @@ enum {
 	 */
 	SHORTEST_WAIT_MILLISECONDS = 5,
 	LONGEST_WAIT_MILLISECONDS = 80,
+	/* A ring that fills fast is looked at before it holds this much, or an eighth of its size. */
+	COMFORTABLE_FILL = 2 << 20,
 	/* A round ends at either limit. It bounds what a kill loses and what a reader must sort. */
 	ROUND_NANOSECONDS = 100000000,
 	ROUND_BYTES = 8 << 20
@@ -100,17 +102,30 @@ static struct error *visit_run(void *context, const uint8_t *bytes, size_t size,
 	return pass_on(context, bytes, at);
 }
 
+static void adapt_wait(struct drain *drain)
+{
+	uint64_t comfortable = min_u64(drain->counters->rings.items[0].size / 8, COMFORTABLE_FILL),
+		 fullest = 0;
+
+	vector_for_each(ring, &drain->counters->rings)
+		fullest = max_u64(fullest, ring_used(ring));
+	if (fullest > comfortable)
+		drain->wait = (int)max_u64(drain->wait * comfortable / fullest, 1);
+	else if (fullest <= comfortable / 2)
+		drain->wait = (int)min_u64(drain->wait * 2ULL, LONGEST_WAIT_MILLISECONDS);
+}
+
 static struct error *pass_over_rings(struct drain *drain)
 {
 	struct identities *identities = drain->identities;
 
+	adapt_wait(drain);
 	vector_for_each(ring, &drain->counters->rings)
 		TRY(ring_drain(ring, &drain->scratch, visit_run, drain));
-	drain->wait = (int)min_u64(drain->wait * 2ULL, LONGEST_WAIT_MILLISECONDS);
 	if (!identities)
 		return NULL;
 	if (identities->new_mappings.count)
-		drain->wait = SHORTEST_WAIT_MILLISECONDS;
+		drain->wait = (int)min_u64(drain->wait, SHORTEST_WAIT_MILLISECONDS);
 	TRY(identities_settle(identities));
 	TRY(pass_on(drain, identities->records.bytes, identities->records.size));
 	identities->records.size = 0;
@@ -123,7 +138,7 @@ static struct error *end_round_if_due(struct drain *drain)
 
 	if (!drain->round_bytes ||
 	    (drain->round_bytes < ROUND_BYTES && now - drain->round_start < ROUND_NANOSECONDS))
-		return NULL;
+		return drain->sink.end_pass ? drain->sink.end_pass(drain->sink.context) : NULL;
 	drain->round_start = now;
 	drain->round_bytes = 0;
 	return drain->sink.end_round(drain->sink.context);

@@ -14,5 +14,9 @@ tool_sources += files(
   'sampling.c',
   'signals.c',
   'target.c',
+  'unwind_crew.c',
+  'unwind_queue.c',
+  'unwind_sample.c',
+  'unwind_stage.c',
   'vdso_cache.c',
 )

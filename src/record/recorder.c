@@ -5,6 +5,7 @@
 #include "record/kernel.h"
 #include "record/machine.h"
 #include "record/output.h"
+#include "record/unwind_stage.h"
 #include "record/vdso_cache.h"
 
 struct recorder {
@@ -15,6 +16,7 @@ struct recorder {
 	struct signals signals;
 	struct target target;
 	struct counters counters;
+	bool unwinds;
 	struct identities identities;
 	VECTOR(struct writer_event) events;
 	struct writer_header header;
@@ -32,7 +34,10 @@ static struct error *start_writer(struct recorder *recorder)
 
 	vector_for_each(counter, &recorder->counters.events)
 		TRY_ALLOC(vector_push(&recorder->events,
-				      (struct writer_event){ counter->event.name, counter->attr,
+				      (struct writer_event){ counter->event.name,
+							     recorder->unwinds
+								     ? unwind_stage_attr(&counter->attr)
+								     : counter->attr,
 							     counter->ids.items, counter->ids.count }));
 	recorder->header = (struct writer_header){
 		.events = recorder->events.items,
@@ -67,6 +72,10 @@ static struct error *write_opening(struct recorder *recorder)
 			  "run `sudo sysctl kernel.kptr_restrict=0`");
 	stamp.pid = stamp.tid = recorder->target.pid;
 	encode_comm(&records, "sonde-exec", &stamp);
+	if (recorder->unwinds)
+		encode_chunk(&records, CHUNK_UNWOUND_STACKS, UNWOUND_STACKS_VERSION,
+			     &(struct unwound_stacks_chunk){ first->attr.sample_stack_user },
+			     sizeof(struct unwound_stacks_chunk));
 	TRY_ALLOC(!records.failed);
 	return writer_append(&recorder->writer, records.bytes, records.size);
 }
@@ -82,6 +91,30 @@ static struct error *identify_kernel(struct recorder *recorder)
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 
+static struct error *open_counters(struct recorder *recorder, const struct sampling *sampling)
+{
+	recorder->unwinds = sampling->stacks == STACKS_AUTO;
+	return counters_open(&recorder->counters, &recorder->plan->events, sampling, recorder->target.pid,
+			     &recorder->machine.online_cpus);
+}
+
+static struct error *open_counters_with_best_stacks(struct recorder *recorder)
+{
+	struct sampling sampling = recorder->plan->sampling;
+	struct error *error = open_counters(recorder, &sampling);
+
+	if (!error || !recorder->unwinds)
+		return error;
+	error_destroy(error);
+	counters_close(&recorder->counters);
+	sampling.stacks = STACKS_FRAME_POINTERS;
+	TRY(open_counters(recorder, &sampling));
+	notes_add(recorder->notes,
+		  "the kernel does not sample stack memory here, so stacks follow frame pointers; "
+		  "build with -fno-omit-frame-pointer");
+	return NULL;
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
@@ -93,8 +126,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(target_prepare(&recorder->target, plan->command,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
-	TRY(counters_open(&recorder->counters, &plan->events, &plan->sampling, recorder->target.pid,
-			  &recorder->machine.online_cpus));
+	TRY(open_counters_with_best_stacks(recorder));
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	TRY(start_writer(recorder));
 	TRY(write_opening(recorder));
@@ -158,21 +190,44 @@ static struct error *finish_file(struct recorder *recorder, const struct drain_t
 	return writer_finish(&recorder->writer, &trailer);
 }
 
+static struct error *drain_into(struct recorder *recorder, struct record_sink sink,
+				struct drain_totals *totals)
+{
+	return drain_until_end(&recorder->counters, &recorder->target,
+			       recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
+}
+
+static struct error *first_error(struct error *first, struct error *second)
+{
+	if (!first)
+		return second;
+	error_destroy(second);
+	return first;
+}
+
+static struct error *drain_and_unwind(struct recorder *recorder, struct record_sink sink,
+				      struct record_outcome *outcome)
+{
+	struct unwind_stage *stage;
+
+	TRY(unwind_stage_start(&recorder->counters, &recorder->header, sink, &stage));
+
+	struct error *error = drain_into(recorder, unwind_stage_sink(stage), &outcome->totals);
+
+	return first_error(error, unwind_stage_finish(stage, &outcome->overloaded));
+}
+
 static struct error *record(struct recorder *recorder, struct record_outcome *outcome)
 {
 	struct record_sink sink = { write_records, write_round_end, &recorder->writer };
-	struct error *error = drain_until_end(&recorder->counters, &recorder->target,
-					      recorder->plan->no_build_ids ? NULL : &recorder->identities,
-					      sink, &outcome->totals);
+	struct error *error = recorder->unwinds ? drain_and_unwind(recorder, sink, outcome)
+						: drain_into(recorder, sink, &outcome->totals);
 	struct error *late = finish_file(recorder, &outcome->totals);
 
 	outcome->path = recorder->output.path;
 	outcome->is_file = !recorder->output.is_pipe;
 	outcome->size = recorder->writer.written;
-	if (!error)
-		return late;
-	error_destroy(late);
-	return error;
+	return first_error(error, late);
 }
 
 struct error *recorder_run(struct recorder *recorder, struct record_outcome *outcome)

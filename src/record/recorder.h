@@ -1,7 +1,7 @@
 /*
  * Records one command from start to end.
  *
- *	target ─ counters ─ rings ─ drain ─ sink ─ writer ─ output
+ *	target ─ counters ─ rings ─ drain ─ [unwind_stage] ─ writer ─ output
  *	                              └ identities ┘
  *
  * Everything that can be refused is set up by recorder_create(), before the command runs and before an
@@ -29,6 +29,7 @@ struct record_outcome {
 	bool is_file; /* not a pipe or device */
 	uint64_t size;
 	uint64_t ring_size;
+	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
 	pid_t left_running; /* the command, if it would not end; or 0 */
 	int exit_code; /* the command's, if `signal` is 0 */
 	int signal; /* that killed the command, or else that ended a recording which it outlived */

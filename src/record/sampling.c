@@ -3,12 +3,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "arch/arch.h"
+#include "arch/frame_convention.h"
 #include "base/text.h"
 #include "format/writer.h"
 
 enum {
 	DEFAULT_STACK_COPY = 16384, /* perf's 8192 cuts off a quarter of Node's stacks */
+	DEFAULT_AUTO_COPY = 32768, /* none of it is kept, and the kernel copies only what the stack has */
 	LARGEST_STACK_COPY = 65528,
 	PLAIN_SAMPLE_SIZE = 64,
 	USUAL_CALLCHAIN_SIZE = 256,
@@ -51,6 +52,18 @@ static struct error *parse_limit(const char *text, const char *what, uint64_t mo
 	return NULL;
 }
 
+static struct error *parse_auto(struct sampling *sampling, const char *text)
+{
+	uint64_t size = DEFAULT_AUTO_COPY;
+
+	TRY(parse_limit(text, "stack size", LARGEST_STACK_COPY, &size));
+	sampling->stacks = frame_convention(arch_native()) && !sampling->kernel_stacks_only
+				   ? STACKS_AUTO
+				   : STACKS_FRAME_POINTERS;
+	sampling->stack_copy_size = align_up(size, 8);
+	return NULL;
+}
+
 struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 {
 	uint64_t frames = 0, size = DEFAULT_STACK_COPY;
@@ -61,9 +74,11 @@ struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 		sampling->most_frames = frames;
 		return NULL;
 	}
+	if (names_method(text, "auto"))
+		return parse_auto(sampling, text);
 	if (!names_method(text, "dwarf"))
 		return error_with_cure(error_new(ERROR_USAGE, "sonde cannot record --call-graph %s", text),
-				       "use fp or dwarf[,SIZE]");
+				       "use auto[,SIZE], fp or dwarf[,SIZE]");
 	if (!unwind_registers())
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "no DWARF stacks on this architecture"),
 				       "use --call-graph fp");
@@ -123,15 +138,19 @@ static void ask_for_stacks(const struct sampling *sampling, struct perf_event_at
 	attr->sample_max_stack = sampling->most_frames;
 	attr->exclude_callchain_kernel = sampling->user_stacks_only;
 	attr->exclude_callchain_user = sampling->kernel_stacks_only;
-	if (sampling->stacks != STACKS_DWARF)
+	if (sampling->stacks == STACKS_FRAME_POINTERS)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = unwind_registers();
+	attr->sample_stack_user = sampling->stack_copy_size;
+
+	/* The kernel's own chain carries a stack with frame pointers on beyond the copy. */
+	if (sampling->stacks == STACKS_AUTO)
 		return;
 
 	/* perf's unwinders find an image's base through its data mappings, which come with data addresses. */
-	attr->sample_type |=
-		PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+	attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 	attr->mmap_data = attr->mmap;
-	attr->sample_regs_user = unwind_registers();
-	attr->sample_stack_user = sampling->stack_copy_size;
 	attr->exclude_callchain_user = true;
 }
 

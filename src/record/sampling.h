@@ -12,14 +12,15 @@ enum {
 enum stack_method {
 	STACKS_NONE,
 	STACKS_FRAME_POINTERS,
-	STACKS_DWARF
+	STACKS_DWARF,
+	STACKS_AUTO /* sampled much as for STACKS_DWARF, and unwound by the recorder */
 };
 
 struct sampling {
 	uint64_t frequency; /* samples a second, or 0 if `period` counts */
 	uint64_t period;
 	enum stack_method stacks;
-	uint32_t stack_copy_size; /* for STACKS_DWARF */
+	uint32_t stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO */
 	uint16_t most_frames; /* 0 leaves it to the kernel */
 	clockid_t clock;
 	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */

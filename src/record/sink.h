@@ -13,4 +13,6 @@ struct record_sink {
 	struct error *(*take)(void *context, const void *records, size_t size);
 	struct error *(*end_round)(void *context);
 	void *context;
+	/* May be NULL. Follows each pass over the rings that ends no round, even if they were empty. */
+	struct error *(*end_pass)(void *context);
 };

@@ -33,6 +33,8 @@ PATTERNS(drop_frame, PATTERN(0x48, 0x89, 0xec, 0x5d), PATTERN(0x48, 0x8b, 0xe5, 
 	 PATTERN(0x48, 0x83, 0xc4, ANY, 0x5d), PATTERN(0x48, 0x81, 0xc4, ANY4, 0x5d)); /* add rsp, n; pop */
 PATTERNS(pop_frame_pointer, PATTERN(0x5d));
 PATTERNS(returns, PATTERN(0xc3), PATTERN(0xf3, 0xc3), PATTERN(0xc2, ANY, 0x00));
+PATTERNS(shrink_and_return, PATTERN(0x48, 0x83, 0xc4, ANY, 0xc3)); /* add rsp, n; ret */
+PATTERNS(call_register, PATTERN(0xff, 0xd0), PATTERN(0xff, 0xd1)); /* call rax; call rcx */
 PATTERNS(jumps, PATTERN(0xe9, ANY4), PATTERN(0xf2, 0xe9, ANY4), PATTERN(0xff, 0xe0));
 PATTERNS(jump_through_got, PATTERN(0xff, 0x25, ANY4), PATTERN(0xf2, 0xff, 0x25, ANY4));
 PATTERNS(push_from_got, PATTERN(0xff, 0x35, ANY4));
@@ -168,6 +170,22 @@ static bool after_frame_is_dropped(const struct code_view *view)
 	return false;
 }
 
+/*
+ * A stub such as CPython's: sub rsp, n; call; add rsp, n; ret. Its last two instructions prove where the
+ * return address is, so neither its bounds nor its name need be known.
+ */
+static bool in_calling_stub(const struct code_view *view, bool is_return, uint64_t *pushed)
+{
+	size_t grows = is_return ? 0 : starts(view, view->at, grow_stack), at = view->at + is_return + grows;
+
+	at += is_return ? 0 : starts(view, at, call_register);
+	if (!starts(view, at, shrink_and_return) || view->bytes[at + 3] > INT8_MAX ||
+	    (grows && (grows != 4 || view->bytes[view->at + 3] != view->bytes[at + 3])))
+		return false;
+	*pushed = grows ? 0 : view->bytes[at + 3];
+	return true;
+}
+
 /* For a function that never sets the frame pointer. */
 static bool moves_stack_pointer(const struct code_view *view)
 {
@@ -193,6 +211,8 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 		if (starts(view, view->at, landing_pad) || after_frame_is_dropped(view))
 			return FRAMELESS(0);
 	}
+	if (in_calling_stub(view, is_return, &pushed))
+		return FRAMELESS(pushed);
 	/* Generated code may run in a frame that a shared prologue, or the interpreter, has built. */
 	if (is_compiled && code_view_is_whole_function(view) && find(view, set_frame_pointer) == view->size)
 		return is_return || moves_stack_pointer(view) ? (struct bare_frame){ BARE_UNKNOWN }

@@ -3,7 +3,8 @@
 static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 	[UNWIND_COMPLETE] = { "complete", "it reached the outermost frame" },
 	[UNWIND_COPY_TOO_SMALL] = { "copy-too-small", "the stack is deeper than the copy in the sample",
-				    "record with a larger copy, up to --call-graph dwarf,65528" },
+				    "record with a larger copy, up to --call-graph auto,65528 or "
+				    "dwarf,65528" },
 	[UNWIND_STACK_UNREADABLE] = { "stack-unreadable",
 				      "the kernel met a stack page that was untouched or swapped out",
 				      "build with -fno-omit-frame-pointer and record with --call-graph fp" },
@@ -24,6 +25,8 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 						  "or an exiting task" },
 	[UNWIND_UNSUPPORTED] = { "unsupported-arch", "only 64-bit x86-64 and aarch64 tasks can be unwound",
 				 "build with -fno-omit-frame-pointer and record with --call-graph fp" },
+	[UNWIND_OVERLOADED] = { "overloaded", "the recorder fell behind, and followed only frame pointers",
+				"sample less often with -F, or write to a faster disk or reader" },
 };
 
 const struct unwind_end_text *unwind_end_text(enum unwind_end end)

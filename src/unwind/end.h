@@ -1,4 +1,4 @@
-/* Why a stack ends where it does. */
+/* Why a stack ends where it does. Recordings hold these numbers, so a new one goes at the end. */
 #pragma once
 
 enum unwind_end {
@@ -13,6 +13,7 @@ enum unwind_end {
 	UNWIND_TOO_DEEP,
 	UNWIND_NO_REGISTERS,
 	UNWIND_UNSUPPORTED,
+	UNWIND_OVERLOADED,
 	UNWIND_END_COUNT
 };
 

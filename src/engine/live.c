@@ -1,0 +1,131 @@
+#include "engine/live.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+enum {
+	REACH = 32 /* enough for a stub, a prologue or an epilogue */
+};
+
+/* Returns how many bytes it got. */
+static size_t read_memory(int32_t pid, uint64_t address, void *bytes, size_t size)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
+	struct iovec there = { (void *)(uintptr_t)address, size }, here = { bytes, size };
+	ssize_t count = process_vm_readv(pid, &here, 1, &there, 1, 0);
+
+	return count < 0 ? 0 : count;
+}
+
+struct error *live_note_mapping(struct live *live, const struct mmap_record *mmap, uint64_t time)
+{
+	struct code_copy *copy = &live->copies[live->count % CODE_COPIES];
+
+	if (!mmap->executable || (mmap->protection & PROT_WRITE) || strcmp(mmap->path, "//anon") != 0)
+		return NULL;
+
+	uint8_t *bytes = copy->bytes ? copy->bytes : malloc(CODE_COPY_SIZE);
+
+	TRY_ALLOC(bytes);
+
+	size_t size = read_memory(mmap->pid, mmap->address, bytes, min_u64(mmap->length, CODE_COPY_SIZE));
+
+	*copy = (struct code_copy){ mmap->pid, time, mmap->address, size, bytes };
+	live->count++;
+	return NULL;
+}
+
+/* The latest copy that holds the address. A forked process has its parent's code. */
+static const struct code_copy *find_copy(const struct live *live, const struct space *space, uint64_t address,
+					 uint64_t time)
+{
+	const struct code_copy *latest = NULL;
+
+	for (; space && !latest; time = space->born, space = space->parent)
+		for (const struct code_copy *copy = live->copies; copy < live->copies + CODE_COPIES; copy++)
+			if (copy->pid == space->pid && address - copy->start < copy->size &&
+			    copy->time >= space->born && copy->time <= time &&
+			    (!latest || copy->time > latest->time))
+				latest = copy;
+	return latest;
+}
+
+/* Sets the view's bounds around `address`, within `start` and `end`, and returns its first address. */
+static uint64_t frame_address(uint64_t address, uint64_t start, uint64_t end, struct code_view *view)
+{
+	/* Instructions of a fixed width stay aligned in the view. */
+	view->at = min_u64(address - start, REACH + address % 4);
+	view->size = view->at + min_u64(end - address, REACH);
+	view->starts_function = view->ends_function = false;
+	return address - view->at;
+}
+
+void live_view_code(const struct live *live, const struct space *space, struct runtime_address at,
+		    uint64_t time, struct code_view *view)
+{
+	const struct mapping *mapping = space_place(space, at, time).mapping;
+
+	if (!mapping)
+		return;
+
+	uint64_t first = frame_address(at.value, mapping->range.start, mapping->range.end, view);
+
+	view->size = read_memory(space->pid, first, view->bytes, view->size);
+	if (view->size > view->at)
+		return;
+
+	const struct code_copy *copy = find_copy(live, space, at.value, time);
+
+	view->size = 0;
+	if (!copy)
+		return;
+	first = frame_address(at.value, copy->start, copy->start + copy->size, view);
+	memcpy(view->bytes, copy->bytes + (first - copy->start), view->size);
+}
+
+static struct error *try_path(struct image_identity identity, const char *path, struct binary *binary)
+{
+	struct image *image;
+
+	if (image_status(binary->image) == IMAGE_VERIFIED)
+		return NULL;
+	identity.path = path;
+	TRY(image_open(&identity, &(struct image_search){ 0 }, &image));
+	if (image_status(image) == IMAGE_VERIFIED) {
+		image_close(binary->image);
+		binary->image = image;
+	} else {
+		image_close(image);
+	}
+	return NULL;
+}
+
+struct error *live_find_binary(const struct space *space, struct runtime_address at, uint64_t time,
+			       struct binary *binary)
+{
+	if (image_status(binary->image) <= IMAGE_UNVERIFIED)
+		return NULL;
+
+	const struct mapping *mapping = space_place(space, at, time).mapping;
+	char path[PATH_MAX + 32];
+
+	if (!mapping || mapping->object->identity.kind != IMAGE_FILE ||
+	    !mapping->object->identity.build_id.size)
+		return NULL;
+	snprintf(path, sizeof(path), "/proc/%d/root%s", space->pid, mapping->object->path);
+	TRY(try_path(mapping->object->identity, path, binary));
+	snprintf(path, sizeof(path), "/proc/%d/exe", space->pid);
+	TRY(try_path(mapping->object->identity, path, binary));
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
+		 mapping->range.start, mapping->range.end);
+	return try_path(mapping->object->identity, path, binary);
+}
+
+void live_free(struct live *live)
+{
+	for (size_t i = 0; i < CODE_COPIES; i++)
+		free(live->copies[i].bytes);
+}
