@@ -31,6 +31,7 @@ tool_sources = []
 # the later ones add to `tool`, which only the program links.
 subdir('src/base')
 subdir('src/arch')
+subdir('src/jit')
 subdir('src/format')
 subdir('src/image')
 subdir('src/timeline')
@@ -40,6 +41,20 @@ subdir('src/record')
 subdir('src/analysis')
 subdir('src/view')
 subdir('src/cli')
+
+libsonde_jit = both_libraries(
+  'sonde-jit',
+  jit_sources,
+  include_directories: includes,
+  c_args: '-D_FILE_OFFSET_BITS=64',
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + jit_version_script,
+  link_depends: jit_version_script,
+  version: '1.0.0',
+  install: true,
+)
+install_headers('include/sonde/elf.h', 'include/sonde/jit.h', subdir: 'sonde')
+import('pkgconfig').generate(libsonde_jit, description: 'Tells profilers about JIT code, and writes it as ELF images')
 
 core = static_library(
   'core',
@@ -58,7 +73,7 @@ tool = static_library(
 )
 internal = declare_dependency(
   include_directories: includes,
-  link_with: [tool, core],
+  link_with: [tool, core, libsonde_jit.get_static_lib()],
   dependencies: core_dependencies + tool_dependencies,
 )
 

@@ -1,0 +1,11 @@
+jit_sources = files(
+  'arguments.c',
+  'bytes.c',
+  'debug_info.c',
+  'debug_line.c',
+  'eh_frame.c',
+  'elf.c',
+  'elf_tables.c',
+  'output.c',
+)
+jit_version_script = meson.current_source_dir() / 'libsonde-jit.map'
