@@ -3,6 +3,7 @@ import ctypes
 import json
 import re
 import shlex
+import sys
 from collections import Counter
 
 import pytest
@@ -94,6 +95,12 @@ def test_example_reads_standard_input_and_reports_trouble(example, run):
     assert b"\t0x400000 (binary-missing)\n" in result.stdout
     assert b"warning: standard input: at offset" in result.stderr
     assert "cannot open absent.data" in run(example, "absent.data", status=1).stderr
+
+
+def test_python_in_the_manual_runs(run, tmp_path):
+    [code] = re.findall(r"```python\n(.*?)```", (support.ROOT / "docs" / "library.md").read_text(), re.DOTALL)
+    specimens.plain(3).write(tmp_path / "perf.data")
+    assert run(sys.executable, "-c", code, env={"LD_LIBRARY_PATH": str(support.BUILD)}).stdout == "b'app' 7\n" * 3
 
 
 @pytest.mark.parametrize("pipe", [False, True])
