@@ -205,9 +205,10 @@ def test_branches_by_source_and_target(sonde, perf, program):
     app.sample([1], branches=[(at[1] + 2, at[2], True, 5)] * 3 + [(at[2] + 2, at[3], False, 9)] * 2)
     app.sample([1], branches=[(at[1] + 2, at[2], True, 5), (at[3] + 2, at[1], False, 1)])
     app.write(sonde.folder)
-    assert [(row["symbol_from"], row["symbol_to"], row["cycles"], row["self_samples"]) for row in rows(sonde, "-b")] == [
-        ("f1", "f2", 5, 4), ("f2", "f3", 9, 2), ("f3", "f1", 1, 1)]
-    assert {row["mispredict"]: row["self_samples"] for row in rows(sonde, "--sort", "mispredict")} == {True: 4, False: 3}
+    assert self_samples(sonde("report", "--format", "json", "-b").stdout, "symbol_from", "symbol_to", "cycles") == {
+        ("f1", "f2", 5): 4, ("f2", "f3", 9): 2, ("f3", "f1", 1): 1}
+    assert self_samples(sonde("report", "--format", "json", "--sort", "mispredict").stdout, "mispredict") == {
+        (True,): 4, (False,): 3}
     ours, theirs = ([line.split() for line in body(tool("report", "--stdio", "-b").stdout)] for tool in (sonde, perf))
     assert ours == theirs
 
