@@ -10,6 +10,7 @@
 enum bare_kind {
 	BARE_FRAME_POINTER, /* the frame pointer leads to the caller's frame pointer and the return address */
 	BARE_FRAMELESS, /* the frame pointer is still, or again, the caller's */
+	BARE_EITHER, /* frameless if the top of the stack, which cannot be stale, is a return address */
 	BARE_AFTER_CLONE, /* frameless in the parent; the child's stack is empty */
 	BARE_SIGNAL_RETURN,
 	BARE_CONTEXT_ROOT, /* where makecontext has its function return to */
@@ -21,6 +22,8 @@ struct bare_frame {
 
 	/* From the stack pointer if frameless. Else from the frame pointer, and 0 if unknown. */
 	uint32_t cfa_offset;
+
+	bool is_call; /* the place is the last byte of a call; looked for on x86-64 only */
 };
 
 /* With `is_return`, the view is at the byte before a return address. It may hold no bytes. */

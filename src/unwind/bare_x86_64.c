@@ -26,6 +26,10 @@ PATTERNS(push_frame_pointer, PATTERN(0x55));
 PATTERNS(push_saved, PATTERN(0x55), PATTERN(0x53), PATTERN(0x41, 0x54), PATTERN(0x41, 0x55),
 	 PATTERN(0x41, 0x56), PATTERN(0x41, 0x57), PATTERN(0x50)); /* and push rax, which aligns */
 PATTERNS(grow_stack, PATTERN(0x48, 0x83, 0xec, ANY), PATTERN(0x48, 0x81, 0xec, ANY4)); /* sub rsp, n */
+PATTERNS(skip_stack, PATTERN(0x48, 0x8d, 0x64, 0x24),
+	 PATTERN(0x48, 0x8d, 0xa4, 0x24), /* lea rsp, [rsp + n] */
+	 PATTERN(0x48, 0x83, 0xe4), PATTERN(0x48, 0x83, 0xc4, 0x80), /* and rsp, n; add rsp, -128 */
+	 PATTERN(0x48, 0x29, 0xc4), PATTERN(0x48, 0x2b, 0xe0)); /* sub rsp, rax */
 PATTERNS(landing_pad, PATTERN(0xf3, 0x0f, 0x1e, 0xfa)); /* endbr64 */
 PATTERNS(harmless, PATTERN(0xf3, 0x0f, 0x1e, 0xfa), PATTERN(0x90), /* endbr64; nop */
 	 PATTERN(0xc5, 0xf8, 0x77), PATTERN(0x89, 0x84, 0x24, ANY4)); /* vzeroupper; a stack probe */
@@ -192,6 +196,27 @@ static bool moves_stack_pointer(const struct code_view *view)
 	return starts(view, starts(view, 0, landing_pad), push_saved) || find(view, grow_stack) < view->size;
 }
 
+/* A call is e8 and a distance, or ff and an operand of 1 to 6 bytes whose first has 2 in its middle field. */
+static bool ends_call(const struct code_view *view)
+{
+	if (view->at >= view->size)
+		return false;
+	for (size_t back = 1; back <= 6 && back <= view->at; back++) {
+		const uint8_t *start = view->bytes + view->at - back;
+
+		if (back == 4 ? start[0] == 0xe8 : start[0] == 0xff && (start[1] & 0x38) == 0x10)
+			return true;
+	}
+	return false;
+}
+
+/* Until a function skips over some stack, all that it has there is what it pushed or was called with. */
+static bool has_only_pushed(const struct code_view *view)
+{
+	return view->starts_function && view->at < view->size && find(view, grow_stack) >= view->at &&
+	       find(view, skip_stack) >= view->at;
+}
+
 struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return)
 {
 	bool is_compiled = view->origin == CODE_BINARY;
@@ -217,5 +242,8 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 	if (is_compiled && code_view_is_whole_function(view) && find(view, set_frame_pointer) == view->size)
 		return is_return || moves_stack_pointer(view) ? (struct bare_frame){ BARE_UNKNOWN }
 							      : FRAMELESS(0);
-	return (struct bare_frame){ BARE_FRAME_POINTER, 2 * WORD };
+	/* V8's stubs and bytecode handlers build a frame on their slow paths only. */
+	if (!is_return && has_only_pushed(view))
+		return (struct bare_frame){ BARE_EITHER, WORD };
+	return (struct bare_frame){ BARE_FRAME_POINTER, 2 * WORD, is_return && ends_call(view) };
 }

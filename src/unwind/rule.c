@@ -103,26 +103,35 @@ static void from_entry(enum arch arch, const struct lookup *lookup, struct frame
 		end_here(rule, UNWIND_BAD_RULE);
 }
 
-static void from_bare_frame(enum arch arch, struct bare_frame bare, struct frame_rule *rule)
+static void without_frame(enum arch arch, enum rule_kind kind, uint32_t cfa_offset, struct frame_rule *rule)
 {
 	const struct frame_convention *convention = frame_convention(arch);
 
+	rule->kind = kind;
+	rule->kept = convention->callee_saved;
+	rule->cfa = (struct cfi_rule){ CFI_IN_REGISTER, convention->stack_pointer, .offset = cfa_offset };
+	if (arch == ARCH_X86_64)
+		rule->return_address = (struct cfi_rule){ CFI_AT_OFFSET, .offset = (uint64_t)-8 };
+	else
+		rule->return_address = (struct cfi_rule){ CFI_IN_REGISTER, convention->return_column };
+}
+
+static void from_bare_frame(enum arch arch, struct bare_frame bare, struct frame_rule *rule)
+{
 	switch (bare.kind) {
 	case BARE_FRAME_POINTER:
 		rule->kind = RULE_FRAME_POINTER;
 		rule->record_depth = bare.cfa_offset;
+		rule->is_after_call = bare.is_call;
 		break;
 	case BARE_FRAMELESS:
+		without_frame(arch, RULE_FRAMELESS, bare.cfa_offset, rule);
+		break;
+	case BARE_EITHER:
+		without_frame(arch, RULE_EITHER, bare.cfa_offset, rule);
+		break;
 	case BARE_AFTER_CLONE:
-		rule->kind = bare.kind == BARE_FRAMELESS ? RULE_FRAMELESS : RULE_AFTER_CLONE;
-		rule->kept = convention->callee_saved;
-		rule->cfa = (struct cfi_rule){ CFI_IN_REGISTER, convention->stack_pointer,
-					       .offset = bare.cfa_offset };
-		if (arch == ARCH_X86_64)
-			rule->return_address = (struct cfi_rule){ CFI_AT_OFFSET, .offset = (uint64_t)-8 };
-		else
-			rule->return_address =
-				(struct cfi_rule){ CFI_IN_REGISTER, convention->return_column };
+		without_frame(arch, RULE_AFTER_CLONE, bare.cfa_offset, rule);
 		break;
 	case BARE_SIGNAL_RETURN:
 		rule->kind = RULE_SIGNAL_RETURN;

@@ -9,6 +9,7 @@ enum rule_kind {
 	RULE_CFI,
 	RULE_FRAME_POINTER,
 	RULE_FRAMELESS, /* like RULE_CFI, but inferred: if it leads nowhere, the frame pointer is tried */
+	RULE_EITHER, /* the same, but it must also lead to a rule that `is_after_call` */
 	RULE_AFTER_CLONE, /* like RULE_CFI in the parent */
 	RULE_SIGNAL_RETURN, /* the kernel's signal frame is at the stack pointer */
 	RULE_UNSEEN_VDSO, /* like RULE_SIGNAL_RETURN if the stack shows such a frame */
@@ -20,6 +21,7 @@ struct frame_rule {
 	uint8_t end; /* for RULE_END */
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	bool is_planted; /* it is returned to without having made a call */
+	bool is_after_call; /* in code without CFI, a call was seen to return here */
 	uint8_t saved_count;
 
 	/*

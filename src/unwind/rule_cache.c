@@ -9,8 +9,6 @@ enum {
 struct error *rule_cache_add_(struct rule_cache *cache, const struct rule_request *request, uint64_t hash,
 			      const struct frame_rule **rule)
 {
-	if (cache->entries.count >= MAX_RULES)
-		rule_cache_free(cache);
 	TRY(rule_compile(request, &cache->rules, rule));
 
 	struct cached_rule entry = { request->place.offset, request->place.code, request->arch,
@@ -19,6 +17,12 @@ struct error *rule_cache_add_(struct rule_cache *cache, const struct rule_reques
 	TRY_ALLOC(vector_push(&cache->entries, entry));
 	TRY_ALLOC(id_table_insert(&cache->index, hash, (uint32_t)cache->entries.count - 1));
 	return NULL;
+}
+
+void rule_cache_trim(struct rule_cache *cache)
+{
+	if (cache->entries.count >= MAX_RULES)
+		rule_cache_free(cache);
 }
 
 void rule_cache_free(struct rule_cache *cache)

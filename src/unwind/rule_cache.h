@@ -22,7 +22,7 @@ struct rule_cache {
 MUST_USE struct error *rule_cache_add_(struct rule_cache *cache, const struct rule_request *request,
 				       uint64_t hash, const struct frame_rule **rule);
 
-/* The rule lasts until the next call. */
+/* The rule lasts until the cache is trimmed. */
 MUST_USE static inline struct error *
 rule_cache_get(struct rule_cache *cache, const struct rule_request *request, const struct frame_rule **rule)
 {
@@ -39,6 +39,9 @@ rule_cache_get(struct rule_cache *cache, const struct rule_request *request, con
 	}
 	return rule_cache_add_(cache, request, hash, rule);
 }
+
+/* Forgets all rules if there are very many. */
+void rule_cache_trim(struct rule_cache *cache);
 
 /* Leaves the cache empty and ready. */
 void rule_cache_free(struct rule_cache *cache);

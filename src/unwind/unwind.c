@@ -22,6 +22,8 @@ struct walk {
 	uint64_t first_record; /* the sampled frame pointer, from which the kernel followed its chain */
 	size_t chain_next; /* once the copy has run out, the chain's entry for the caller; until then 0 */
 	bool left_copied_stack;
+	struct rule_cache *cache;
+	struct error *error; /* from within a step */
 };
 
 struct error *unwinder_create(struct unwinder **unwinder)
@@ -116,12 +118,20 @@ static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_d
 	return !fault && locate_caller(walk, true) ? GOES_ON : UNWIND_NO_INFORMATION;
 }
 
+static bool is_after_call(struct walk *walk)
+{
+	const struct frame_rule *rule;
+
+	walk->error = rule_cache_get(walk->cache, &walk->request, &rule);
+	return !walk->error && rule->is_after_call;
+}
+
 static enum unwind_end follow_frameless(struct walk *walk, const struct frame_rule *rule)
 {
 	struct machine before = walk->machine;
 	enum unwind_end end = follow_cfi(walk, rule);
 
-	if (end != UNWIND_UNMAPPED)
+	if (end == GOES_ON ? rule->kind == RULE_FRAMELESS || is_after_call(walk) : end != UNWIND_UNMAPPED)
 		return end;
 	walk->machine = before;
 	return follow_frame_pointer(walk, walk->sample->arch == ARCH_X86_64 ? 16 : 0);
@@ -154,6 +164,7 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	case RULE_FRAME_POINTER:
 		return follow_frame_pointer(walk, rule->record_depth);
 	case RULE_FRAMELESS:
+	case RULE_EITHER:
 		return follow_frameless(walk, rule);
 	case RULE_AFTER_CLONE:
 		return is_new_thread(walk) ? UNWIND_COMPLETE : follow_cfi(walk, rule);
@@ -251,21 +262,24 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 		     const struct unwind_source *source, struct unwind_stack *stack)
 {
 	struct walk walk = { sample, frame_convention(sample->arch),
-			     .request = { sample->arch, source, .view = &unwinder->view } };
+			     .request = { sample->arch, source, .view = &unwinder->view },
+			     .cache = &unwinder->cache };
 	enum unwind_end end = begin(&walk);
 	size_t count = 0;
 
+	rule_cache_trim(walk.cache);
 	if (end == UNWIND_UNMAPPED)
 		unwinder->frames[count++] = current_frame(&walk);
 	while (end == GOES_ON && count < UNWIND_MAX_FRAMES) {
 		const struct frame_rule *rule;
 
-		TRY(rule_cache_get(&unwinder->cache, &walk.request, &rule));
+		TRY(rule_cache_get(walk.cache, &walk.request, &rule));
 
 		struct unwind_frame *frame = &unwinder->frames[count++];
 
 		*frame = current_frame(&walk);
 		end = step(&walk, rule);
+		TRY(walk.error);
 		if (rule->is_planted || (rule->kind == RULE_UNSEEN_VDSO && end != UNWIND_MISSING_BINARY))
 			frame->is_return = false;
 	}

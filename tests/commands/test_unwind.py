@@ -193,6 +193,13 @@ def test_node(sonde, flags):
     assert_exact(stacks, leaf, rf"{leaf} {compare} (Builtin\S+ )+{middle} {outer} (\S+ )+node::Start\S* .*_start")
 
 
+def test_prologues_and_epilogues_in_node(sonde):
+    stacks = record(sonde, "node", "--perf-prof", "--no-turbo-inlining", support.PROGRAMS / "stacks_calls.js")
+    third, second, first = (rf"\S*\*{name}_\S+" for name in ("third", "second", "first"))
+    optimised = [stack for stack in stacks if re.search(f" {first} ", stack.names)]
+    assert_exact(optimised, f"{third}|{second}", rf"({third} )?{second} {first} .*_start")
+
+
 def jit_frames(program):
     """.eh_frame for a function of 16 bytes that lies just before it, and then a header, as V8 and CPython write."""
     common = struct.pack("<II", 20, 0) + bytes([1, *b"zR\0", 1, 0x78, 16, 1, 0x1B, 0x0C, 7, 8, 0x90, 1, 0, 0])

@@ -64,6 +64,27 @@ TEST(generated_code_is_left_rightly_from_every_instruction)
 	}
 }
 
+TEST(a_stub_is_frameless_if_a_call_returns_to_the_top_of_its_stack)
+{
+	world_begin(ARCH_X86_64);
+
+	/* xor ecx, ecx; xor ecx, ecx; sub rsp, 8; xor ecx, ecx; xor ecx, ecx */
+	uint64_t stub = add_code(CODE_GENERATED,
+				 BYTES(0x31, 0xc9, 0x31, 0xc9, 0x48, 0x83, 0xec, 8, 0x31, 0xc9, 0x31, 0xc9));
+	uint64_t caller = add_code(CODE_GENERATED, BYTES(0x90, 0xe8, 1, 0, 0, 0, 0xff, 0xd1)),
+		 root = add_root();
+
+	world.registers[RBP] = SLOT(8);
+	put_record(8, 0, root);
+	world.stack[0] = caller + 6;
+	assert_stack(UNWIND_COMPLETE, stub + 2, caller + 6, root);
+	world.stack[0] = caller + 8;
+	assert_stack(UNWIND_COMPLETE, stub + 2, caller + 8, root);
+	assert_stack(UNWIND_COMPLETE, stub + 10, root); /* it may be stale */
+	world.stack[0] = caller + 32;
+	assert_stack(UNWIND_COMPLETE, stub + 2, root); /* it is a pointer to code */
+}
+
 TEST(a_plt_without_cfi_is_left_from_every_instruction)
 {
 	static const int steps[][2] = { { 16, 0 }, { 22, 0 }, { 27, 1 }, { 0, 1 }, { 6, 2 } };
@@ -233,6 +254,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_popped_register_has_its_live_value),
 		cmocka_unit_test(generated_code_is_left_rightly_from_every_instruction),
+		cmocka_unit_test(a_stub_is_frameless_if_a_call_returns_to_the_top_of_its_stack),
 		cmocka_unit_test(a_plt_without_cfi_is_left_from_every_instruction),
 		cmocka_unit_test(an_implausible_frame_pointer_gives_no_frame),
 		cmocka_unit_test(the_frame_pointer_of_an_outer_function_is_not_followed),
