@@ -11,6 +11,7 @@ core_sources += files(
   'jitdump.c',
   'kallsyms.c',
   'metadata.c',
+  'parts.c',
   'perf_map.c',
   'reader.c',
   'record.c',

@@ -1,23 +1,15 @@
 #include "format/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "format/header.h"
 #include "format/inflater.h"
 #include "format/input.h"
+#include "format/parts.h"
 
 enum {
-	LARGEST_TRACING_DATA = 256 << 20,
-	PIPE_SIZE = 1 << 20
-};
-
-struct part {
-	const char *name;
-	int fd;
+	LARGEST_TRACING_DATA = 256 << 20
 };
 
 struct reader {
@@ -28,80 +20,10 @@ struct reader {
 	struct record_origin origin; /* of the last record from the input */
 	uint64_t payload; /* bytes that follow that record, and that its size leaves out */
 	bool payload_is_tracing_data;
-	VECTOR(struct part) parts;
+	struct parts parts;
 	struct notes *notes;
 	struct metadata metadata;
 };
-
-static struct error *add_part(struct reader *reader, const char *name, int fd)
-{
-	if (vector_push(&reader->parts, (struct part){ name, fd }))
-		return NULL;
-	close(fd);
-	return error_no_memory();
-}
-
-static struct error *cannot_open(const char *path, int errnum)
-{
-	struct error *error = error_system(errnum, "cannot open %s", path);
-
-	if (errnum == ENOENT)
-		return error_with_cure(
-			error, "name a recording with -i FILE, or make one with `sonde record -- COMMAND`");
-	if (errnum == EACCES)
-		return error_with_cure(error, "recordings are private to the user who made them; chown it, "
-					      "or read it as that user");
-	return error;
-}
-
-static struct error *open_folder(struct reader *reader, const char *path)
-{
-	for (int number = -1;; number++) {
-		const char *name =
-			number < 0 ? arena_printf(&reader->metadata.arena, "%s/data", path)
-				   : arena_printf(&reader->metadata.arena, "%s/data.%d", path, number);
-		int fd;
-
-		TRY_ALLOC(name);
-
-		struct error *error = file_open_regular(name, &fd, NULL);
-
-		if (error && error->errnum == ENOENT) {
-			error_destroy(error);
-			break;
-		}
-		TRY(error);
-		TRY(add_part(reader, name, fd));
-	}
-	if (reader->parts.count)
-		return NULL;
-	return error_with_cure(error_new(ERROR_FORMAT, "%s is a folder with no recording in it", path),
-			       "name a perf.data file, or the folder that `perf record --threads` made");
-}
-
-static struct error *open_parts(struct reader *reader, const char *path)
-{
-	bool standard_input = !strcmp(path, "-");
-	const char *name = arena_string(&reader->metadata.arena, standard_input ? "standard input" : path);
-	struct stat status;
-
-	TRY_ALLOC(name);
-	reader->metadata.path = name;
-	if (standard_input && isatty(STDIN_FILENO))
-		return error_with_cure(error_new(ERROR_USAGE, "standard input is a terminal"),
-				       "pipe a recording into `-i -`, or name a file");
-	if (!standard_input && !stat(path, &status) && S_ISDIR(status.st_mode))
-		return open_folder(reader, path);
-
-	int fd = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-
-	if (fd < 0)
-		return cannot_open(name, errno);
-	/* A larger pipe means fewer switches between the writer and us. Anything else refuses, harmlessly. */
-	fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
-	return add_part(reader, name, fd);
-}
 
 /* A recording in file mode has its build-ids at the end, so one that is piped in must be stored first. */
 static struct error *spool(struct reader *reader)
@@ -116,9 +38,9 @@ static struct error *spool(struct reader *reader)
 		TRY(input_fill(input, 1));
 	}
 
-	int pipe_fd = reader->parts.items[0].fd;
+	int pipe_fd = reader->parts.files.items[0].fd;
 
-	reader->parts.items[0].fd = fd;
+	reader->parts.files.items[0].fd = fd;
 	fd = pipe_fd;
 	return NULL;
 }
@@ -130,9 +52,10 @@ static struct error *start(struct reader *reader, const char *path)
 	struct stat status;
 	uint64_t data_end;
 
-	TRY(open_parts(reader, path));
+	TRY(parts_open(&reader->parts, path, reader->notes));
+	metadata->path = reader->parts.name;
 
-	const struct part *first = &reader->parts.items[0];
+	const struct part *first = &reader->parts.files.items[0];
 
 	TRY(input_start(input, first->name, first->fd, 0, UINT64_MAX));
 	TRY(input_fill(input, PERF_PIPE_HEADER_SIZE));
@@ -146,7 +69,7 @@ static struct error *start(struct reader *reader, const char *path)
 	if (!input->seekable)
 		TRY(spool(reader));
 	TRY(header_read(metadata, first->fd, reader->notes, &data_end));
-	if (metadata->features[FEATURE_DIR_FORMAT].bytes && reader->parts.count == 1)
+	if (metadata->features[FEATURE_DIR_FORMAT].bytes && reader->parts.files.count == 1)
 		notes_add(reader->notes,
 			  "%s is only the header of a `perf record --threads` recording; give -i its folder, "
 			  "with the data.N files in it",
@@ -173,9 +96,7 @@ void reader_close(struct reader *reader)
 {
 	if (!reader)
 		return;
-	vector_for_each(part, &reader->parts)
-		close(part->fd);
-	vector_free(&reader->parts);
+	parts_close(&reader->parts);
 	input_free(&reader->input);
 	inflater_free(&reader->inflater);
 	metadata_free(&reader->metadata);
@@ -220,6 +141,19 @@ static struct error *pass_payload(struct reader *reader)
 				    reader->notes);
 }
 
+/* An event that cannot be taken in ends the reading, or its samples would pass for another's. */
+static struct error *take_metadata(struct reader *reader, const struct record *record)
+{
+	struct error *error = metadata_add_record(&reader->metadata, record, reader->notes);
+
+	if (!error || error->kind != ERROR_FORMAT || !reader->metadata.events.count)
+		return error;
+	error_destroy(error);
+	end_at_damage(reader, reader->origin.offset, "an event's description is damaged, or one too many");
+	reader->inflating = false;
+	return NULL;
+}
+
 static struct error *take_tool_record(struct reader *reader, const struct record *record)
 {
 	struct cursor body = record_body(record);
@@ -238,9 +172,9 @@ static struct error *take_tool_record(struct reader *reader, const struct record
 		/* Only sonde puts these into a file, and it ends every file with a trailer. */
 		if (!reader->metadata.pipe_mode && !reader->metadata.has_trailer)
 			header_note_unfinished(&reader->metadata, reader->notes);
-		return metadata_add_record(&reader->metadata, record, reader->notes);
+		return take_metadata(reader, record);
 	default:
-		return metadata_add_record(&reader->metadata, record, reader->notes);
+		return take_metadata(reader, record);
 	}
 }
 
@@ -304,13 +238,13 @@ static struct error *next_from_inflater(struct reader *reader, struct record *re
 	reader->origin.was_compressed = true;
 	reader->inflating = record->bytes;
 	if (record->bytes && record->type >= RECORD_FIRST_USER_TYPE)
-		return metadata_add_record(&reader->metadata, record, reader->notes);
+		return take_metadata(reader, record);
 	return NULL;
 }
 
 static struct error *next_part(struct reader *reader)
 {
-	const struct part *part = &reader->parts.items[++reader->origin.part];
+	const struct part *part = &reader->parts.files.items[++reader->origin.part];
 
 	inflater_free(&reader->inflater);
 	reader->part_ended = false;
@@ -326,7 +260,7 @@ struct error *reader_next(struct reader *reader, struct record *record, struct r
 			TRY(pass_payload(reader));
 		else if (!reader->part_ended)
 			TRY(next_from_input(reader, record));
-		else if (reader->origin.part + 1 < reader->parts.count)
+		else if (reader->origin.part + 1 < reader->parts.files.count)
 			TRY(next_part(reader));
 		else
 			break;
@@ -352,15 +286,15 @@ bool reader_would_wait(const struct reader *reader)
 
 bool reader_has_parts(const struct reader *reader)
 {
-	return reader->parts.count > 1;
+	return reader->parts.files.count > 1;
 }
 
 int reader_part_fd(const struct reader *reader, uint32_t part)
 {
-	return reader->parts.items[part].fd;
+	return reader->parts.files.items[part].fd;
 }
 
 const char *reader_part_name(const struct reader *reader, uint32_t part)
 {
-	return reader->parts.items[part].name;
+	return reader->parts.files.items[part].name;
 }

@@ -12,7 +12,7 @@ import struct
 import pytest
 
 import specimens
-from perfdata import Record
+from perfdata import Feature, Record
 from specimens import APP
 
 SEEDS = range(*map(int, os.environ.get("SONDE_DAMAGE_SEEDS", "0:40").split(":")))
@@ -106,6 +106,30 @@ def test_a_record_with_an_impossible_size_ends_the_reading(sonde, size):
     times, messages = read(sonde, data)
     assert times == list(range(100, 105))
     assert re.search(f"at offset {start:#x}.*damaged", messages)
+
+
+def test_a_damaged_event_in_the_stream_keeps_what_came_before(sonde):
+    recording = specimens.plain(8)
+    recording.records.insert(7, recording.framed(Record.HEADER_ATTR, bytes(16)))
+    data = recording.as_pipe()
+    times, messages = read(sonde, data)
+    assert times == list(range(100, 105))
+    assert re.search(f"at offset {layout(recording, data)[7]:#x}.*description is damaged", messages)
+
+
+def test_a_folder_with_a_missing_and_a_cut_file_gives_the_rest(sonde, tmp_path):
+    recording = specimens.plain(9)
+    samples, recording.records = recording.records[2:], recording.records[:2]
+    recording.features[Feature.DIR_FORMAT] = recording.words([1])
+    (tmp_path / "parts").mkdir()
+    for name, data in {"data": recording.as_file(), "data.1": b"".join(samples[1::3])[:-1],
+                       "data.2": b"".join(samples[2::3]), "data.txt": b"not a part"}.items():
+        (tmp_path / "parts" / name).write_bytes(data)
+    result = sonde("script", "-i", "parts", "-F", "period")
+    assert result.stdout.split() == ["1001", "1002", "1004", "1005", "1008"]
+    assert "lacks a file between data.0 and data.2" in result.stderr and "parts/data.1: at offset" in result.stderr
+    (tmp_path / "parts" / "data").unlink()
+    assert "no recording in it" in sonde("script", "-i", "parts", status=1).stderr
 
 
 def test_a_sample_that_is_too_short_costs_only_itself(sonde):
