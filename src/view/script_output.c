@@ -165,6 +165,16 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 	return write_in_turn(output, slice, &pen->out);
 }
 
+static enum frame_detail detail_for(const struct engine *engine, uint32_t fields)
+{
+	if (fields & FIELD_SRCLINE)
+		return DETAIL_LINES;
+	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM) || engine->symbolise.inlines ||
+	    interner_count(&engine->filter->names[FILTER_SYMBOLS]))
+		return DETAIL_SYMBOLS;
+	return DETAIL_NONE;
+}
+
 /* Has the engine do what the output needs, and no more. */
 static struct error *start_sequence(struct output *output)
 {
@@ -188,7 +198,7 @@ static struct error *start_sequence(struct output *output)
 	vector_for_each(event, &output->context.events)
 		engine->symbolise.inlines |=
 			options->inlines && event->with_stack && event->fields & FIELD_IP;
-	engine->symbolise.detail = fields & FIELD_SRCLINE ? DETAIL_LINES : DETAIL_SYMBOLS;
+	engine->symbolise.detail = detail_for(engine, fields);
 	return sequence_create(engine, &wanted, &output->sequence);
 }
 
