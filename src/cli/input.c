@@ -62,6 +62,16 @@ struct error *input_parse_format(const char *name, const char *json_name, enum o
 			       "--format takes text or %s", json_name);
 }
 
+struct error *input_parse_percent(const char *text, double *percent)
+{
+	char *end;
+
+	*percent = strtod(text, &end);
+	if (end > text && (!*end || !strcmp(end, "%")) && *percent >= 0 && *percent <= 100)
+		return NULL;
+	return error_new(ERROR_USAGE, "--percent-limit takes a number from 0 to 100, not '%s'", text);
+}
+
 static struct error *build_filter(const struct input_settings *settings, struct filter *filter)
 {
 	vector_for_each(list, &settings->comms)

@@ -36,6 +36,9 @@ enum output_format {
 MUST_USE struct error *input_parse_format(const char *name, const char *json_name,
 					  enum output_format *format);
 
+/* `text` is --percent-limit's value. */
+MUST_USE struct error *input_parse_percent(const char *text, double *percent);
+
 /* Zeroed, it is ready for input_prepare(). */
 struct session {
 	char *path;

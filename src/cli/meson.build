@@ -1,4 +1,5 @@
 cli_sources = files(
+  'annotate.c',
   'console.c',
   'help.c',
   'input.c',

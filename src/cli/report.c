@@ -63,16 +63,6 @@ static const struct option_spec inspect_options[] = {
 	{ 0 },
 };
 
-static struct error *parse_percent(const char *text, double *percent)
-{
-	char *end;
-
-	*percent = strtod(text, &end);
-	if (end > text && (!*end || !strcmp(end, "%")) && *percent >= 0 && *percent <= 100)
-		return NULL;
-	return error_new(ERROR_USAGE, "--percent-limit takes a number from 0 to 100, not '%s'", text);
-}
-
 static struct error *parse_sort(const struct settings *settings, struct sort_keys *sort)
 {
 	const char *keys = settings->sort;
@@ -102,7 +92,7 @@ static struct error *parse_style(const struct settings *settings, struct report_
 		return error_new(ERROR_USAGE, "--percentage takes absolute or relative, not '%s'",
 				 settings->percentage);
 	if (settings->percent_limit) {
-		TRY(parse_percent(settings->percent_limit, &style->percent_limit));
+		TRY(input_parse_percent(settings->percent_limit, &style->percent_limit));
 		style->graph.threshold = style->percent_limit;
 	}
 	return settings->graph ? graph_style_parse(&style->graph, settings->graph) : NULL;

@@ -64,6 +64,12 @@ static bool names_code(struct elf_file *file, const struct elf_section *strings,
 	}
 }
 
+static bool names_data(const struct elf_file *file, const struct elf_symbol *symbol)
+{
+	return symbol->name && symbol->size && ELF64_ST_TYPE(symbol->info) == STT_OBJECT && symbol->section &&
+	       symbol->section < min_u64(file->sections.count, SHN_LORESERVE);
+}
+
 static struct symbol_entry make_entry(const struct elf_file *file, const struct elf_symbol *symbol)
 {
 	const struct elf_section *section = &file->sections.items[symbol->section];
@@ -97,7 +103,8 @@ static struct error *add_run(struct elf_symbols *symbols, uint8_t source, struct
 	while (run.left >= elf_symbol_size(file)) {
 		struct elf_symbol symbol = elf_symbol_parse(file, &run);
 
-		if (!names_code(file, symbols->sources[source].strings, &symbol))
+		if (symbols->of_data ? !names_data(file, &symbol)
+				     : !names_code(file, symbols->sources[source].strings, &symbol))
 			continue;
 
 		struct symbol_entry entry = make_entry(file, &symbol);

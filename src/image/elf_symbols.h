@@ -12,6 +12,7 @@ struct elf_symbols {
 		const struct elf_section *strings;
 	} sources[2]; /* a full table and the dynamic one */
 	uint8_t source_count;
+	bool of_data; /* set by the owner to keep variables in place of code */
 };
 
 struct elf_symbol {

@@ -53,6 +53,7 @@ void image_close(struct image *image)
 	source_index_free(image->source);
 	plt_free(&image->plt);
 	symbol_table_free(&image->symbols.table);
+	symbol_table_free(&image->variables.table);
 	buffer_free(&image->kallsyms);
 	elf_file_close(image->mini_debug_file);
 	elf_file_close(image->debug_file);

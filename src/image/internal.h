@@ -23,6 +23,7 @@ struct image {
 
 	bool symbols_loaded, symbols_full;
 	struct elf_symbols symbols;
+	struct elf_symbols variables; /* loaded once `of_data` is set */
 	struct buffer kallsyms;
 	struct plt plt;
 	struct source_index *source; /* NULL until first asked for */

@@ -16,6 +16,7 @@ core_sources += files(
   'image.c',
   'kernel.c',
   'locate.c',
+  'names.c',
   'paged_file.c',
   'plt.c',
   'segments.c',

@@ -201,10 +201,14 @@ static struct error *add_section(struct plt *plt, const struct elf_section *sect
 	return NULL;
 }
 
-static struct error *load(struct plt *plt)
+static struct error *load_once(struct plt *plt, struct elf_file *file, struct symbol_table *functions)
 {
-	uint64_t budget = plt->file->contents.size; /* only overlapping sections can exceed it */
+	uint64_t budget = file->contents.size; /* only overlapping sections can exceed it */
 
+	if (plt->file)
+		return NULL;
+	plt->file = file;
+	plt->functions = functions;
 	vector_for_each(section, &plt->file->sections)
 		if ((section->type == SHT_RELA || section->type == SHT_REL) && section->flags & SHF_ALLOC &&
 		    section->size <= budget) {
@@ -223,12 +227,21 @@ static struct error *load(struct plt *plt)
 struct error *plt_find(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
 		       uint64_t address, const struct image_symbol **symbol)
 {
-	if (!plt->file) {
-		plt->file = file;
-		plt->functions = functions;
-		TRY(load(plt));
-	}
+	TRY(load_once(plt, file, functions));
 	return symbol_table_find(&plt->stubs, address, symbol);
+}
+
+struct error *plt_slot_name(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
+			    uint64_t address, const char **name)
+{
+	*name = NULL;
+	TRY(load_once(plt, file, functions));
+
+	size_t count = vector_count_up_to(&plt->slots, address);
+
+	if (!count || plt->slots.items[count - 1].address != address)
+		return NULL;
+	return target_name(plt, &plt->slots.items[count - 1], name);
 }
 
 void plt_free(struct plt *plt)

@@ -31,4 +31,8 @@ bool plt_holds(const struct elf_file *file, uint64_t address);
 MUST_USE struct error *plt_find(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
 				uint64_t address, const struct image_symbol **symbol);
 
+/* Likewise. Sets `*name` to the symbol that the GOT slot at `address` is filled with, or to NULL. */
+MUST_USE struct error *plt_slot_name(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
+				     uint64_t address, const char **name);
+
 void plt_free(struct plt *plt);

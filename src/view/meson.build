@@ -1,4 +1,6 @@
 tool_sources += files(
+  'annotate_json.c',
+  'annotate_text.c',
   'attr.c',
   'dump.c',
   'dump_sample.c',

@@ -1,0 +1,56 @@
+/*
+ * The functions that have samples of their own, each with the offsets that were sampled. Two symbols of one
+ * name, two compilations of a JIT function and two events are all kept apart.
+ */
+#pragma once
+
+#include "engine/profile.h"
+
+struct sampled_place {
+	uint64_t offset; /* in the function */
+	struct weight weight;
+};
+
+struct sampled_function {
+	const struct event *event;
+	uint32_t event_number;
+	const struct frame
+		*frame; /* one in the function: it gives the name, the object and the JIT function */
+	int32_t pid, tid; /* of a thread that ran it, or -1 */
+	struct weight weight;
+	double share; /* in percent of the event's period */
+	VECTOR(struct sampled_place) places; /* by rising offset, which may repeat */
+};
+
+/* By event, and in each the heaviest first. */
+typedef VECTOR(struct sampled_function) sampled_functions;
+
+/*
+ * Takes the samples that the engine's filter admits. The profile needs no stacks; with `threads`, calls out
+ * of JIT code get names. `functions` starts zeroed, and is to be freed also after an error.
+ */
+MUST_USE struct error *sampled_functions_collect(const struct engine *engine, const struct profile *profile,
+						 sampled_functions *functions);
+
+void sampled_functions_free(sampled_functions *functions);
+
+/* An ELF address, or for JIT code and the kernel a runtime address. */
+static inline uint64_t sampled_function_start(const struct sampled_function *function)
+{
+	return function->frame->key.jit ? function->frame->key.jit->range.start
+					: function->frame->symbol_start;
+}
+
+/* In percent, by period; by samples where the periods are all zero. */
+static inline double weight_percent(struct weight part, struct weight whole)
+{
+	if (whole.period)
+		return 100 * (double)part.period / (double)whole.period;
+	return whole.samples ? 100 * (double)part.samples / (double)whole.samples : 0;
+}
+
+/* Orders the heavier first. */
+static inline int weight_compare(struct weight a, struct weight b)
+{
+	return a.period != b.period ? COMPARE(b.period, a.period) : COMPARE(b.samples, a.samples);
+}

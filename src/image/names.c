@@ -1,0 +1,57 @@
+#include "image/names.h"
+
+#include "image/internal.h"
+
+struct error *image_visit_symbols(struct image *image, image_symbol_visitor *visit, void *context)
+{
+	const struct symbol_table *table = &image->symbols.table;
+
+	TRY(image_load_symbols(image));
+	if (!table->chosen)
+		return NULL;
+	vector_for_each(entry, &table->entries) {
+		const char *name;
+
+		TRY(table->namer(table->owner, entry, &name));
+		if (name && name[0])
+			TRY(visit(context, name, ELF_ADDRESS(entry->start + table->bias)));
+	}
+	return NULL;
+}
+
+static struct error *load_variables(struct image *image)
+{
+	TRY(image_load_symbols(image));
+	image->variables.of_data = true;
+	image->variables.table.bias = image->bias;
+
+	/* The first source is the fullest. */
+	struct elf_file *file = image->symbols.sources[0].file;
+
+	if (file)
+		TRY(elf_symbols_add(&image->variables, file,
+				    elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM));
+	return elf_symbols_finish(&image->variables);
+}
+
+struct error *image_find_variable(struct image *image, struct elf_address address,
+				  const struct image_symbol **symbol)
+{
+	if (!image->variables.of_data)
+		TRY(load_variables(image));
+	return symbol_table_find(&image->variables.table, address.value, symbol);
+}
+
+struct error *image_slot_name(struct image *image, struct elf_address address, const char **name)
+{
+	*name = NULL;
+	TRY(image_load_symbols(image));
+	if (image->identity.kind != IMAGE_FILE || !image->file)
+		return NULL;
+	return plt_slot_name(&image->plt, image->file, &image->symbols.table, address.value, name);
+}
+
+const char *image_file_path(const struct image *image)
+{
+	return image->file ? image->file->contents.path : NULL;
+}
