@@ -132,6 +132,26 @@ TEST(the_frame_pointer_of_an_outer_function_is_not_followed)
 	assert_stack(UNWIND_NO_INFORMATION, code + 6);
 }
 
+TEST(a_stub_that_only_calls_needs_no_frame_pointer)
+{
+	world_begin(ARCH_X86_64);
+
+	/* After code that is not understood: sub rsp, 8; call rcx; add rsp, 8; ret */
+	uint64_t stub = 2 + add_code(CODE_GENERATED, BYTES(0x31, 0xc9, 0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48,
+							   0x83, 0xc4, 8, 0xc3));
+	uint64_t callee = add_function(NO_BYTES), root = add_root();
+
+	world.stack[0] = stub + 6;
+	world.stack[2] = root;
+	assert_stack(UNWIND_COMPLETE, callee, stub + 6, root);
+	world.stack[1] = root + 1;
+	assert_stack(UNWIND_COMPLETE, stub + 4, root + 1);
+	assert_stack(UNWIND_COMPLETE, stub + 6, root + 1);
+	world.stack[0] = root + 2;
+	assert_stack(UNWIND_COMPLETE, stub, root + 2);
+	assert_stack(UNWIND_COMPLETE, stub + 10, root + 2);
+}
+
 TEST(clone_and_entry_code_are_roots)
 {
 	world_begin(ARCH_X86_64);
@@ -258,6 +278,7 @@ int main(void)
 		cmocka_unit_test(a_plt_without_cfi_is_left_from_every_instruction),
 		cmocka_unit_test(an_implausible_frame_pointer_gives_no_frame),
 		cmocka_unit_test(the_frame_pointer_of_an_outer_function_is_not_followed),
+		cmocka_unit_test(a_stub_that_only_calls_needs_no_frame_pointer),
 		cmocka_unit_test(clone_and_entry_code_are_roots),
 		cmocka_unit_test(a_signal_frame_needs_no_cfi),
 		cmocka_unit_test(cfi_can_describe_a_signal_frame),
