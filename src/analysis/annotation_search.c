@@ -53,16 +53,24 @@ bool name_has_word(const char *name, const char *word)
 	return false;
 }
 
-/* Compilers add ".cold", ".isra.0" and the like to the parts and clones of a function, and linkers a version.
- */
+/* Compilers mark the parts and clones of a function, and linkers its version. Not any dot does: Go has
+ * main.run. */
 static bool is_variant(const char *symbol, const char *name)
 {
+	static const char *const marks[] = { ".cold",	    ".part.",	     ".isra.",
+					     ".constprop.", ".lto_priv.",    ".llvm.",
+					     ".__uniq.",    ".specialized.", ".localalias" };
+
 	if (!text_starts_with(symbol, name))
 		return false;
 
 	const char *rest = symbol + strlen(name);
 
-	return !rest[0] || rest[0] == '.' || (rest[0] == '@' && strcmp(rest, "@plt") != 0);
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (text_starts_with(rest, marks[i]))
+			return true;
+	return !rest[0] || (rest[0] == '.' && isdigit((uint8_t)rest[1])) ||
+	       (rest[0] == '@' && strcmp(rest, "@plt") != 0);
 }
 
 /* Lasts until the next use of the scratch buffer. */

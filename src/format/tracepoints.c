@@ -68,7 +68,7 @@ static struct error *add_tracepoint(struct tracepoints *tracepoints, const struc
 
 	TRY_ALLOC(tracepoint);
 	tracepoint->swapped = data->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	/* A print format that the library cannot follow is an error, but leaves the fields. */
+	/* A print format that the library cannot follow is no error: it flags the event, and keeps its fields. */
 	if (tep_parse_format(tracepoints->library, &event, (const char *)format->text.at, format->text.left,
 			     format->system) ||
 	    !event)

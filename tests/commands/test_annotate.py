@@ -3,6 +3,7 @@ import json
 import os
 import platform
 import pty
+import random
 import re
 import shutil
 from collections import Counter
@@ -100,6 +101,7 @@ def test_records_a_command_and_shows_its_hottest_function(sonde, compile):
     assert function["lines"][0]["line"] in (line_with("the hot line"), line_with("calls step"))
 
 
+@pytest.mark.once
 def test_libc_reads_as_in_objdump(sonde):
     libc = images.library("libc.so.6")
     text = images.sections(libc)[".text"]
@@ -177,7 +179,7 @@ def test_names_that_lead_elsewhere(sonde, program):
     assert "div " in inlined and "getenv" not in inlined
     assert "never_runs in annotated has no samples" in sonde("annotate", "never_runs", status=1).stderr
     assert "nearest names with samples: 'work'" in sonde("annotate", "wrok", status=1).stderr
-    assert "no function named 'work'" not in sonde("annotate", "work", "-d", "annotated").stderr
+    assert len(annotate(sonde, "work", "-d", "annotated")) == 1
     assert sonde("annotate", "work", "-d", "other", status=1).stdout == ""
 
 
@@ -264,6 +266,13 @@ def test_i386_and_undecodable_bytes(sonde, compile, tmp_path):
     assert targets(function) == {"counter", "_start"} and function["samples"] == function["size"]
 
 
+def test_a_dot_makes_a_variant_only_before_a_compilers_mark(sonde, compile, tmp_path):
+    names = ["_start", "_start.isra.0", "_start.run"]
+    program = assemble(compile, tmp_path, ".globl _start\n" + "".join(f"{n}: ret; .size {n}, 1\n" for n in names))
+    sample_every_byte(sonde, program, *names)
+    assert [each["symbol"] for each in annotate(sonde, "_start")] == names[:2]
+
+
 def test_aarch64(sonde, compile, tmp_path):
     program = assemble(compile, tmp_path, """
         .arch armv8.1-a; .globl _start; .type _start, %function; .type other, %function
@@ -328,6 +337,20 @@ def test_each_compilation_of_a_jit_function_is_its_own_listing(sonde, tmp_path):
         (0, None), (2, "helper"), (0, None)]
     assert [(each["text"], each["samples"]) for each in second["instructions"]] == [("xor    %eax,%eax", 0), ("ret", 1)]
     assert sonde("annotate").stdout.startswith("hot\\x1b\n")
+
+
+@pytest.mark.parametrize("arch, machine", [("x86_64", 62), ("i686", 3), ("aarch64", 183)])
+def test_any_bytes_keep_their_samples(sonde, tmp_path, arch, machine):
+    code = random.Random(1).randbytes(20001)
+    dump, recording = Jitdump(7, machine=machine), Recording(arch=arch)
+    dump.load("noise", 0x10000, code, time=2)
+    dump.announce(recording, dump.write(tmp_path), time=1)
+    recording.mmap2(7, 0x10000, 0x10000, "//anon", prot="rwx", time=1)
+    for offset in range(0, len(code), 100):
+        recording.sample(7, 0x10000 + offset, time=3)
+    recording.write(tmp_path / "perf.data")
+    [function] = annotate(sonde, "noise")
+    assert function["samples"] == 201 and "".join(each["bytes"] for each in function["instructions"]) == code.hex()
 
 
 def test_node(sonde):
