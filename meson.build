@@ -94,5 +94,18 @@ libsonde = shared_library(
 install_headers('include/sonde/sonde.h', subdir: 'sonde')
 import('pkgconfig').generate(libsonde, description: 'Reads perf.data recordings, with named stacks')
 
+# A JVM cannot load sanitized code, so the agent compiles its own copy of libsonde-jit.
+subdir('agents/jvmti')
+shared_module(
+  'sonde-jvmti',
+  agent_sources + jit_sources,
+  include_directories: includes,
+  dependencies: jdk,
+  c_args: ['-D_FILE_OFFSET_BITS=64', '-fno-sanitize=all'],
+  link_args: ['-fno-sanitize=all', '-Wl,--version-script=' + agent_version_script, '-Wl,-z,defs,-z,nodelete'],
+  link_depends: agent_version_script,
+  install: true,
+)
+
 subdir('tests/unit')
 subdir('tests/tools')

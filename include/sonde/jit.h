@@ -74,7 +74,57 @@ struct sonde_jit_code {
 	const void *eh_frame;
 	size_t eh_frame_size;
 	uint64_t eh_frame_address;
+
+	/* The rest counts only for sonde_jit_load(). */
+
+	/*
+	 * How many bytes after the code will hold no other code. perf pretends that the unwind tables lie
+	 * there, and so gets to use them only if they fit: twice `eh_frame_size` plus 32 is always enough.
+	 */
+	size_t spare_size;
+	/* For code that is announced late: since when nothing else ran there, from sonde_jit_now(). */
+	uint64_t since;
 };
+
+/* Stamps records with the processor's counter in place of CLOCK_MONOTONIC. For x86 and aarch64. */
+#define SONDE_JIT_COUNTER 0x1U
+
+struct sonde_jit_options {
+	size_t size;
+	const char *folder; /* by default $JITDUMPDIR, or else /tmp */
+	uint64_t flags;
+};
+
+/*
+ * A process's dump. Any number of threads may use it at once, but not from a signal handler. It may be
+ * carried over a fork at any moment: the child gets a dump of its own when it first needs one.
+ */
+struct sonde_jit;
+
+/*
+ * Makes FOLDER/jit-PID.dump. Whatever already has that name is left alone, and the dump goes into a new
+ * folder beside it. `options` may be NULL. After an error `*jit` is NULL.
+ */
+SONDE_JIT_API int sonde_jit_open(const struct sonde_jit_options *options, struct sonde_jit **jit);
+
+/*
+ * Announces code; call it before the code first runs. It replaces any code that it overlaps. On return all
+ * of it is in the file, or after an error none of it. `id` may be NULL.
+ */
+SONDE_JIT_API int sonde_jit_load(struct sonde_jit *jit, const struct sonde_jit_code *code, uint64_t *id);
+
+/* The code that got `id` has moved, and takes its name, lines and unwind tables along. */
+SONDE_JIT_API int sonde_jit_move(struct sonde_jit *jit, uint64_t id, uint64_t from, uint64_t to,
+				 size_t code_size);
+
+/* The time on the dump's clock. */
+SONDE_JIT_API uint64_t sonde_jit_now(const struct sonde_jit *jit);
+
+/* The calling process's dump, or NULL if none can be made. It lasts until sonde_jit_close(). */
+SONDE_JIT_API const char *sonde_jit_path(struct sonde_jit *jit);
+
+/* Frees `jit`, which no other thread may be using, and leaves the file. Optional at exit. Accepts NULL. */
+SONDE_JIT_API void sonde_jit_close(struct sonde_jit *jit);
 
 #ifdef __cplusplus
 }

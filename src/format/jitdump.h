@@ -6,17 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/notes.h"
-
-enum jitdump_type {
-	JITDUMP_LOAD,
-	JITDUMP_MOVE,
-	JITDUMP_DEBUG_INFO,
-	JITDUMP_CLOSE,
-	JITDUMP_UNWIND_INFO
-};
-
-/* The times are the processor's counter, not CLOCK_MONOTONIC. */
-#define JITDUMP_FLAG_COUNTER 1
+#include "jit/dump_format.h"
 
 struct jitdump_header {
 	uint32_t version, elf_machine;

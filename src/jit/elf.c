@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
@@ -188,6 +189,16 @@ int sonde_elf_to_buffer(const struct sonde_jit_code *code, const struct sonde_el
 	return 0;
 }
 
+static int replace_file(const char *path, int *fd)
+{
+	int result = sonde_create_file(path, 0666, fd);
+	struct stat status;
+
+	if (result != EEXIST || lstat(path, &status) || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
+		return result;
+	return unlink(path) ? errno : sonde_create_file(path, 0666, fd);
+}
+
 int sonde_elf_to_file(const struct sonde_jit_code *code, const struct sonde_elf_options *options,
 		      const char *path, struct sonde_elf_layout *layout)
 {
@@ -199,11 +210,9 @@ int sonde_elf_to_file(const struct sonde_jit_code *code, const struct sonde_elf_
 	if (!path)
 		return SONDE_JIT_BAD_ARGUMENT;
 	CHECK(sonde_elf_to_buffer(code, options, &bytes, &size, layout));
-	if (size > sonde_file_size_limit())
-		return EFBIG;
-	CHECK(sonde_create_file(path, 0666, &fd));
+	CHECK(replace_file(path, &fd));
 
-	int result = sonde_write_at(fd, bytes, size, 0);
+	int result = sonde_write_at(fd, &(struct iovec){ bytes, size }, 1, 0);
 
 	if (close(fd) && !result && errno != EINTR)
 		result = errno;

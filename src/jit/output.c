@@ -3,41 +3,54 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 int sonde_create_file(const char *path, mode_t mode, int *fd)
 {
-	const int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
-	struct stat status;
-
-	*fd = open(path, flags, mode);
-	if (*fd >= 0 || errno != EEXIST)
+	*fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (*fd < 0 || *fd > STDERR_FILENO)
 		return *fd < 0 ? errno : 0;
-	if (lstat(path, &status) || !(S_ISREG(status.st_mode) || S_ISLNK(status.st_mode)))
-		return EEXIST;
-	if (!unlink(path))
-		*fd = open(path, flags, mode);
-	return *fd < 0 ? errno : 0;
+
+	/* The host has closed a standard stream, and what it prints there must not land in the file. */
+	int standard = *fd;
+
+	*fd = fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	int result = *fd < 0 ? errno : 0;
+
+	close(standard);
+	if (result)
+		unlink(path);
+	return result;
 }
 
-uint64_t sonde_file_size_limit(void)
+/* Writing past the limit would raise SIGXFSZ, which kills by default. */
+static bool is_over_size_limit(const struct iovec *parts, int count, uint64_t end)
 {
 	struct rlimit limit;
 
-	return getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur == RLIM_INFINITY ? UINT64_MAX
-										  : limit.rlim_cur;
+	for (int i = 0; i < count; i++)
+		end += parts[i].iov_len;
+	return !getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur != RLIM_INFINITY && end > limit.rlim_cur;
 }
 
-int sonde_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
+int sonde_write_at(int fd, struct iovec *parts, int count, uint64_t offset)
 {
-	for (size_t done = 0; done < size;) {
-		ssize_t written = pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+	if (is_over_size_limit(parts, count, offset))
+		return EFBIG;
+	while (count) {
+		ssize_t written = pwritev(fd, parts, count, (off_t)offset);
 
-		if (written > 0)
-			done += written;
-		else if (!written || errno != EINTR)
+		if (written < 0 && errno == EINTR)
+			continue;
+		if (written <= 0)
 			return written ? errno : ENOSPC;
+		offset += written;
+		for (; count && (size_t)written >= parts->iov_len; parts++, count--)
+			written -= (ssize_t)parts->iov_len;
+		if (count)
+			*parts =
+				(struct iovec){ (char *)parts->iov_base + written, parts->iov_len - written };
 	}
 	return 0;
 }
