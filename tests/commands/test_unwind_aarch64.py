@@ -28,11 +28,8 @@ BUILDS = {
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory, compile):
     """A folder with the guest's files under root/, and a recording of each build under out/."""
-    try:
-        guest.require(GCC)
-        machine = guest.Guest(guest.AARCH64)
-    except guest.Unavailable as reason:
-        pytest.skip(str(reason))
+    guest.require(GCC)
+    machine = guest.Guest(guest.AARCH64)
     folder = tmp_path_factory.mktemp("aarch64")
     files = {f"/lib/{name}": LIBRARIES / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")}
     files |= {"/bin/record": recorder.build(GCC, folder), "/bin/copy_vdso": compile("copy_vdso.c", "-O2", GCC)}

@@ -1,12 +1,16 @@
-"""Runs a shell script in a qemu guest: Debian's cloud kernel, busybox, and the files that a test brings.
+"""Runs shell commands in a qemu guest: Debian's cloud kernel, busybox, and the programs that a test brings.
 
-    guest = Guest(AARCH64)
-    guest.run("/bin/program > /out/result", {"/bin/program": program}, folder)
+    guest = Guest(X86_64).install(SONDE, "perf", program).load("wp512")
+    done = guest.steps({"record": "sonde record -a -- sleep 1", "denied": "su nobody -c 'sonde stat -a true'"}, folder)
+    done["denied"].returncode, done["denied"].stderr, folder / "out" / "perf.data"
 
-The packages come from the machine's own Debian sources, once, into build/guest/. The guest has no network. What
-the script leaves in /out comes back as a tar archive on a virtual disk.
+A boot costs seconds, so a test module boots once, in a fixture, and its tests look at what came back. Commands run
+as root in /out, which comes back as a tar archive on a virtual disk. The guest has no network, and has cgroup2,
+tracefs, terminals and the user nobody. Its packages come from the machine's own Debian sources, once, into
+$SONDE_GUEST_CACHE, by default build/guest/.
 """
 import fcntl
+import os
 import re
 import shutil
 import stat
@@ -16,23 +20,27 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
-CACHE = ROOT / "build" / "guest"
+CACHE = Path(os.environ.get("SONDE_GUEST_CACHE", ROOT / "build" / "guest"))
 DISK_SIZE = 1 << 30
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
-mkdir -p /proc /sys /dev /tmp /out
+mkdir -p /proc /sys /dev /tmp /out /root
+chmod 1777 /tmp /out
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-for module in /modules/*; do insmod $module; done
-PATH=/bin HOME=/tmp sh -ex /script
+mkdir /dev/pts /dev/shm; mount -t devpts pts /dev/pts; mount -t tmpfs shm /dev/shm
+mount -t cgroup2 cgroup /sys/fs/cgroup; mount -t tracefs trace /sys/kernel/tracing
+while read -r module; do insmod "$module"; done < /etc/modules
+cd /out
+PATH=/usr/local/bin:/bin HOME=/root sh -ex /script
 echo $? > /out/status
 tar -C /out -cf /dev/vda . && sync
 poweroff -f
 """
-
-
-class Unavailable(Exception):
-    """This machine cannot run the guest, so a test should skip."""
+ACCOUNTS = {"/etc/passwd": b"root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
+            "/etc/group": b"root:x:0:\nnogroup:x:65534:\n"}
 
 
 @dataclass(frozen=True)
@@ -44,12 +52,13 @@ class Machine:
 
 # This processor really signs return addresses, with an algorithm that is quick to emulate.
 AARCH64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0")
+X86_64 = Machine("amd64", ("qemu-system-x86_64", "-cpu", "qemu64", "-vga", "none"), "ttyS0")
 
 
 def require(*programs):
     for program in programs:
         if not shutil.which(program):
-            raise Unavailable(f"{program} is not installed; scripts/setup --test installs it")
+            pytest.skip(f"{program} is not installed; scripts/setup --test installs it")
 
 
 def cpio(files):
@@ -78,7 +87,7 @@ def fetch(architecture, folder):
     def apt(program, *words, check=True):
         result = subprocess.run([program, *options, *words], cwd=folder, text=True, capture_output=True, timeout=600)
         if check and result.returncode:
-            raise Unavailable(f"Debian's {architecture} packages cannot be had: {result.stderr.strip()}")
+            pytest.skip(f"Debian's {architecture} packages cannot be had: {result.stderr.strip()}")
         return result.stdout
 
     # One unreachable source fails the update, though the others may serve all that is wanted.
@@ -100,44 +109,82 @@ def with_dependencies(root, names):
     return list(dict.fromkeys(ordered))
 
 
+def libraries_of(program):
+    listing = subprocess.run(["ldd", program], text=True, capture_output=True).stdout
+    return re.findall(r"(/\S+) \(0x", listing)
+
+
 class Guest:
-    def __init__(self, machine):
+    """`root` is where the kernel's package is unpacked here, and `files` is {guest's path: host's path or bytes}."""
+
+    def __init__(self, machine, cpus=1):
         require(machine.qemu[0], "apt-get", "dpkg-deb")
-        self.machine = machine
-        self.parts = CACHE / machine.debian_name
+        self.machine, self.cpus = machine, cpus
+        self.root = CACHE / f"root-{machine.debian_name}"
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not self.parts.exists():
-                self.collect_parts()
+            if not self.root.exists():
+                with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+                    fetch(machine.debian_name, Path(folder)).rename(self.root)
+        self.kernel = next(self.root.glob("boot/vmlinuz-*"))
+        self.files = ACCOUNTS | {"/bin/busybox": next(self.root.glob("**/bin/busybox"))}
+        self.loaded = []
+        self.load("virtio_pci", "virtio_blk")
 
-    def collect_parts(self):
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-            root, parts = fetch(self.machine.debian_name, Path(folder)), Path(folder) / "parts"
-            (parts / "modules").mkdir(parents=True)
-            shutil.copy(next(root.glob("boot/vmlinuz-*")), parts / "kernel")
-            shutil.copy(next(root.glob("**/bin/busybox")), parts)
-            for index, module in enumerate(with_dependencies(root, ["virtio_pci", "virtio_blk"])):
-                shutil.copy(module, parts / "modules" / f"{index:02}-{module.name}")
-            parts.rename(self.parts)
+    def install(self, *programs):
+        """Puts programs of this machine, given by path or by name, on the guest's PATH, with their libraries."""
+        require(*programs)
+        for program in map(shutil.which, programs):
+            self.files |= {library: library for library in libraries_of(program)}
+            self.files[f"/usr/local/bin/{Path(program).name}"] = program
+        return self
+
+    def bring(self, *names):
+        """Puts modules, and those that they need, at /modules/NAME.ko. Returns those paths, in an order that loads."""
+        modules = {f"/modules/{path.name}": path for path in with_dependencies(self.root, names)}
+        self.files |= modules
+        return list(modules)
+
+    def load(self, *names):
+        """Has modules loaded at boot."""
+        self.loaded = list(dict.fromkeys(self.loaded + self.bring(*names)))
+        return self
 
     def run(self, script, files, folder, timeout=400):
-        """Runs `script` with {guest's path: host's path} in place. Returns `folder`/out, the copy of /out."""
-        files = files | {"/bin/busybox": self.parts / "busybox"}
-        files |= {f"/modules/{module.name}": module for module in (self.parts / "modules").iterdir()}
-        contents = {name: Path(path).read_bytes() for name, path in files.items()}
-        (folder / "initramfs").write_bytes(cpio(contents | {"/init": INIT.encode(), "/script": script.encode()}))
+        """Runs `script`, which must not fail, with more `files` in place. Returns `folder`/out, the copy of /out."""
+        files = self.files | files | {"/init": INIT.encode(), "/script": script.encode(),
+                                      "/etc/modules": "".join(f"{path}\n" for path in self.loaded).encode()}
+        contents = {name: data if isinstance(data, bytes) else Path(data).read_bytes() for name, data in files.items()}
+        (folder / "initramfs").write_bytes(cpio(contents))
         with open(folder / "disk", "wb") as disk:
             disk.truncate(DISK_SIZE)
         console = subprocess.run(
-            [*self.machine.qemu, "-accel", "tcg", "-nic", "none", "-m", "1024", "-nographic", "-no-reboot",
-             "-kernel", self.parts / "kernel", "-initrd", "initramfs", "-drive", "file=disk,format=raw,if=virtio",
-             "-append", f"console={self.machine.console} quiet panic=-1 cryptomgr.notests"],
+            [*self.machine.qemu, "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", str(self.cpus), "-nographic",
+             "-no-reboot", "-kernel", self.kernel, "-initrd", "initramfs", "-drive", "file=disk,format=raw,if=virtio",
+             "-append", f"console={self.machine.console} quiet panic=-1 cryptomgr.notests mitigations=off"],
             cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
             errors="replace", timeout=timeout).stdout
         with tarfile.open(folder / "disk") as archive:
             archive.extractall(folder / "out")
         (folder / "disk").unlink()
+        (folder / "initramfs").unlink()
         status = folder / "out" / "status"
         assert status.exists() and status.read_text() == "0\n", f"the guest's script failed:\n{console}"
         return folder / "out"
+
+    def steps(self, scripts, folder, timeout=120):
+        """Runs {name: script} in order, in one boot. Returns {name: CompletedProcess}.
+
+        A script ends at its first failing command or after `timeout` seconds, and the next one runs all the same.
+        """
+        lines = [f"status=0; timeout -s KILL {timeout} sh -e /steps/{name} </dev/null >steps/{name}.out "
+                 f"2>steps/{name}.err || status=$?; echo $status >steps/{name}.status" for name in scripts]
+        files = {f"/steps/{name}": script.encode() for name, script in scripts.items()}
+        out = self.run("\n".join(["mkdir steps", *lines]), files, folder, 400 + timeout * len(scripts))
+
+        def text(name, suffix):
+            return (out / "steps" / f"{name}.{suffix}").read_text(errors="replace")
+
+        return {name: subprocess.CompletedProcess(script, int(text(name, "status")), text(name, "out"),
+                                                  text(name, "err")) for name, script in scripts.items()}
