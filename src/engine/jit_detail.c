@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/jit_name.h"
+#include "format/jitdump_calls.h"
 
 /* An entry is an address, a line, a discriminator and a file name. */
 enum {
@@ -9,16 +10,22 @@ enum {
 	LONGEST_LEAD_IN = 4096
 };
 
-struct jit_line {
+/* What holds from `offset` on: a line, or in a table of runs the number of an inlined call. */
+struct row {
 	uint64_t offset;
-	uint32_t line;
+	uint32_t number;
 	uint32_t order;
 	const char *file;
 };
 
-struct jit_lines {
+struct rows {
+	const struct row *items;
 	size_t count;
-	struct jit_line items[];
+};
+
+struct jit_lines {
+	struct rows lines, runs;
+	const struct jitdump_call *calls;
 };
 
 struct table_reader {
@@ -27,7 +34,8 @@ struct table_reader {
 	struct cursor entries;
 	const char *script; /* that the function's name gives, or NULL */
 	const char *last_file;
-	VECTOR(struct jit_line) lines;
+	VECTOR(struct row) rows;
+	VECTOR(struct jitdump_call) calls;
 };
 
 /* Erlang's tables start a little before the function, and end just after it. */
@@ -90,14 +98,27 @@ static struct error *read_file_name(struct table_reader *reader)
 	return NULL;
 }
 
-static int compare_lines(const void *left, const void *right)
+static int compare_rows(const void *left, const void *right)
 {
-	const struct jit_line *a = left, *b = right;
+	const struct row *a = left, *b = right;
 
 	return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->order, b->order);
 }
 
-static struct error *read_entries(struct table_reader *reader)
+/* Moves the rows that were read to a lasting place, in order. */
+static struct error *keep_rows(struct table_reader *reader, struct rows *kept)
+{
+	if (!reader->rows.count)
+		return NULL;
+	vector_sort(&reader->rows, compare_rows);
+	kept->items = arena_copy(reader->arena, reader->rows.items, reader->rows.count * sizeof(struct row));
+	TRY_ALLOC(kept->items);
+	kept->count = reader->rows.count;
+	reader->rows.count = 0;
+	return NULL;
+}
+
+static struct error *read_lines(struct table_reader *reader, struct jit_lines *table)
 {
 	const struct jit_function *function = reader->function;
 	size_t script_length;
@@ -115,64 +136,106 @@ static struct error *read_entries(struct table_reader *reader)
 		if (!is_near(function, address))
 			break;
 		TRY(read_file_name(reader));
-		TRY_ALLOC(vector_push(
-			&reader->lines,
-			(struct jit_line){ max_u64(address, function->lines_origin) - function->lines_origin,
-					   line, reader->lines.count, reader->last_file }));
+
+		uint64_t offset = max_u64(address, function->lines_origin) - function->lines_origin;
+
+		TRY_ALLOC(vector_push(&reader->rows,
+				      (struct row){ offset, line, reader->rows.count, reader->last_file }));
 	}
-	vector_sort(&reader->lines, compare_lines);
-	return NULL;
+	return keep_rows(reader, &table->lines);
+}
+
+/* Damaged calls count for nothing, since a part of them would give code to the wrong call. */
+static struct error *read_calls(struct table_reader *reader, struct jitdump_calls *calls,
+				struct jit_lines *table)
+{
+	struct jitdump_call call;
+	struct jitdump_run run;
+
+	while (jitdump_next_call(calls, &call)) {
+		call.name = arena_string(reader->arena, call.name);
+		call.file = arena_string(reader->arena, call.file);
+		TRY_ALLOC(call.name && call.file && vector_push(&reader->calls, call));
+	}
+	while (jitdump_next_run(calls, &run))
+		TRY_ALLOC(
+			vector_push(&reader->rows, (struct row){ run.offset, run.call, reader->rows.count }));
+	if (calls->rest.overrun || !reader->calls.count)
+		return NULL;
+	table->calls = arena_copy(reader->arena, reader->calls.items, reader->calls.count * sizeof(call));
+	TRY_ALLOC(table->calls);
+	return keep_rows(reader, &table->runs);
 }
 
 static struct error *read_table(struct binary *binary, const struct jit_function *function,
-				struct jit_lines **lines)
+				struct jit_lines **table)
 {
 	CLEANUP(free_pointer) void *bytes = malloc(function->lines.size);
 	struct table_reader reader = { function, &binary->arena };
+	struct jitdump_calls calls;
 
-	TRY_ALLOC(bytes);
+	*table = arena_zero(&binary->arena, 1, sizeof(**table));
+	TRY_ALLOC(bytes && *table);
 	if (jit_function_read(function, function->lines, 0, bytes, function->lines.size))
 		reader.entries = cursor_over(bytes, function->lines.size, function->swapped);
+	jitdump_split_calls(&reader.entries, &calls);
 
-	struct error *error = read_entries(&reader);
+	struct error *error = read_lines(&reader, *table);
 
-	*lines = arena_alloc(&binary->arena, sizeof(**lines) + reader.lines.count * sizeof(struct jit_line));
-	if (*lines) {
-		(*lines)->count = 0;
-		vector_for_each(line, &reader.lines)
-			(*lines)->items[(*lines)->count++] = *line;
+	if (!error)
+		error = read_calls(&reader, &calls, *table);
+	vector_free(&reader.rows);
+	vector_free(&reader.calls);
+	return error;
+}
+
+/* A zeroed row where none holds. */
+static struct row row_at(struct rows rows, uint64_t offset)
+{
+	size_t low = 0, high = rows.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (rows.items[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	vector_free(&reader.lines);
-	return error || *lines ? error : error_no_memory();
+	return low ? rows.items[low - 1] : (struct row){ 0 };
+}
+
+static struct source_frame frame_at(const char *file, uint32_t line)
+{
+	return file && *file && line ? (struct source_frame){ NULL, file, line } : (struct source_frame){ 0 };
 }
 
 struct error *jit_source_at(struct binary *binary, const struct jit_function *function, uint64_t offset,
 			    bool with_lines, source_frames *frames)
 {
 	frames->count = 0;
-	if (!with_lines || !function->lines.size || jit_name_has_bytecode_lines(function->name))
+	if (!(with_lines || function->has_inlined_calls) || !function->lines.size ||
+	    jit_name_has_bytecode_lines(function->name))
 		return NULL;
 
-	struct jit_lines **lines = map_put(&binary->jit_lines, &function);
+	struct jit_lines **table = map_put(&binary->jit_lines, &function);
 
-	TRY_ALLOC(lines);
-	if (!*lines)
-		TRY(read_table(binary, function, lines));
+	TRY_ALLOC(table);
+	if (!*table)
+		TRY(read_table(binary, function, table));
 
-	size_t low = 0, high = (*lines)->count;
+	struct row line = row_at((*table)->lines, offset);
+	struct source_frame frame = frame_at(line.file, line.number);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	for (uint32_t number = row_at((*table)->runs, offset).number; number;) {
+		const struct jitdump_call *call = &(*table)->calls[number - 1];
 
-		if ((*lines)->items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
+		frame.function = *call->name ? call->name : NULL;
+		TRY_ALLOC(vector_push(frames, frame));
+		frame = frame_at(call->file, call->line);
+		number = call->caller;
 	}
-
-	const struct jit_line *found = low ? &(*lines)->items[low - 1] : NULL;
-
-	if (found && found->line && found->file)
-		TRY_ALLOC(vector_push(frames, (struct source_frame){ NULL, found->file, found->line }));
+	if (frame.line || frames->count)
+		TRY_ALLOC(vector_push(frames, frame));
 	return NULL;
 }

@@ -1,4 +1,6 @@
-/* Source lines of JIT code, from the tables in its dump. A function's table is read when it is first needed.
+/*
+ * Source lines and inlined calls of JIT code, from the tables in its dump. A function's table is read when it
+ * is first needed.
  */
 #pragma once
 

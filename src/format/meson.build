@@ -9,6 +9,7 @@ core_sources += files(
   'input.c',
   'jit_name.c',
   'jitdump.c',
+  'jitdump_calls.c',
   'kallsyms.c',
   'metadata.c',
   'parts.c',

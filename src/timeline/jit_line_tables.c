@@ -2,10 +2,14 @@
 
 #include <elf.h>
 
+#include "format/jitdump_calls.h"
+
 struct error *jit_line_tables_add(struct jit_line_tables *tables, const struct jitdump_record *debug_info)
 {
 	struct cursor entries = debug_info->payload;
 	struct jitdump_line first;
+	struct jitdump_calls calls;
+	bool has_calls = jitdump_split_calls(&entries, &calls);
 
 	if (!debug_info->line_count || !jitdump_next_line(&entries, &first))
 		return NULL;
@@ -14,7 +18,8 @@ struct error *jit_line_tables_add(struct jit_line_tables *tables, const struct j
 
 	TRY_ALLOC(table);
 	*table = (struct jit_line_table){ { debug_info->payload_offset, debug_info->payload.left },
-					  first.address };
+					  first.address,
+					  has_calls };
 	return NULL;
 }
 
@@ -30,6 +35,7 @@ void jit_line_tables_claim(struct jit_line_tables *tables, const struct jitdump_
 		return;
 	tables->unbiased |= table->first_address < start + bias;
 	function->lines = table->entries;
+	function->has_inlined_calls = table->has_inlined_calls;
 	function->lines_origin = start + (tables->unbiased ? 0 : bias);
 	table->entries.size = 0;
 }

@@ -15,6 +15,7 @@
 struct jit_line_table {
 	struct dump_bytes entries;
 	uint64_t first_address;
+	bool has_inlined_calls;
 };
 
 struct jit_line_tables {

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "format/jitdump.h"
+#include "format/jitdump_calls.h"
 #include "format/perf_map.h"
 #include "view/jsonl_keys.h"
 #include "view/script_start.h"
@@ -50,6 +51,31 @@ static void write_json_lines(struct buffer *out, const struct jitdump_record *re
 	buffer_char(out, ']');
 }
 
+static void write_json_calls(struct buffer *out, struct cursor payload)
+{
+	struct jitdump_calls calls;
+	struct jitdump_call call;
+	struct jitdump_run run;
+
+	jitdump_split_calls(&payload, &calls);
+	jsonl_array(out, "calls");
+	for (size_t i = 0; jitdump_next_call(&calls, &call); i++) {
+		jsonl_item_start(out, i, "{\"caller\": ");
+		buffer_printf(out, "%u", call.caller);
+		jsonl_text(out, "name", call.name);
+		jsonl_text(out, "file", call.file);
+		jsonl_unsigned(out, "line", call.line);
+		buffer_char(out, '}');
+	}
+	buffer_char(out, ']');
+	jsonl_array(out, "runs");
+	for (size_t i = 0; jitdump_next_run(&calls, &run); i++) {
+		jsonl_item_start(out, i, "{\"offset\": ");
+		buffer_printf(out, "%u, \"call\": %u}", run.offset, run.call);
+	}
+	buffer_char(out, ']');
+}
+
 static void write_json(struct buffer *out, const struct jitdump_record *record, int32_t pid)
 {
 	bool known = record->type < ARRAY_SIZE(type_names);
@@ -71,6 +97,7 @@ static void write_json(struct buffer *out, const struct jitdump_record *record, 
 	} else if (record->type == JITDUMP_DEBUG_INFO) {
 		jsonl_hex(out, "address", record->address);
 		write_json_lines(out, record);
+		write_json_calls(out, record->payload);
 	} else if (record->type == JITDUMP_UNWIND_INFO) {
 		jsonl_unsigned(out, "header_size", record->eh_frame_header_size);
 		jsonl_unsigned(out, "mapped_size", record->mapped_size);

@@ -267,7 +267,7 @@ def test_lists_a_jitdump(sonde, tmp_path, order):
     code = {"pid": 7, "tid": 7, "size": 2, "index": 1}
     assert listed(sonde, "-i", path) == [
         {"type": "jit_debug_info", "pid": 7, "time": 1, "address": "0x1000",
-         "lines": [{"address": "0x1001", "file": "a.js", "line": 5, "discriminator": 0}]},
+         "lines": [{"address": "0x1001", "file": "a.js", "line": 5, "discriminator": 0}], "calls": [], "runs": []},
         {"type": "jit_unwind_info", "pid": 7, "time": 2, "header_size": 1, "mapped_size": 0, "tables": "0102"},
         {"type": "jit_load", "time": 3000, "address": "0x1000", "name": "hot\n", "code": "90c3", **code},
         {"type": "jit_move", "time": 4, "address": "0x2000", "old_address": "0x1000", **code},
