@@ -111,7 +111,7 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 /* Steps over a string and its NUL. Returns "" if the NUL is missing. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-	const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
+	const uint8_t *end = cursor->at ? memchr(cursor->at, 0, cursor->left) : NULL;
 	const uint8_t *start = cursor_bytes(cursor, end ? (uint64_t)(end - cursor->at) + 1 : UINT64_MAX);
 
 	return start ? (const char *)start : "";

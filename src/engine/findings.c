@@ -69,7 +69,7 @@ struct error *findings_unnamed(const struct engine *engine, unnamed_groups *grou
 		uint32_t id = interner_add(&keys, key, sizeof(key));
 
 		TRY_ALLOC(id != NO_ID);
-		if (id == groups->count)
+		if (id >= groups->count)
 			TRY_ALLOC(vector_push(groups,
 					      (struct unnamed_group){ frame->key.object, frame->unnamed }));
 		groups->items[id].samples += frame->samples;
@@ -124,7 +124,7 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 	if (many && percent(untold, total) >= NOTABLE_GROUP)
 		notes_add(&engine->notes,
 			  "%" PRIu64 " more samples (%.1f%%) have no name; `sonde report --format json` "
-				     "lists them all under \"unnamed\"",
+			  "lists them all under \"unnamed\"",
 			  untold, percent(untold, total));
 	return NULL;
 }
@@ -189,7 +189,7 @@ static void note_losses(struct engine *engine)
 	if (lost)
 		notes_add(&engine->notes,
 			  "%" PRIu64 " samples (%.1f%%) were lost while recording; record again with a "
-				     "larger -m or a lower -F",
+			  "larger -m or a lower -F",
 			  lost, percent(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]));
 	if (throttles)
 		notes_add(&engine->notes,
@@ -212,7 +212,7 @@ static void note_skipped(struct engine *engine)
 	if (counts->unknown || metadata->unknown_features)
 		notes_add(notes,
 			  "%s: skipped %" PRIu64 " unknown records and %u unknown feature sections, which "
-						 "are from another or a newer tool",
+			  "are from another or a newer tool",
 			  metadata->path, counts->unknown, metadata->unknown_features);
 	if (counts->without_event)
 		notes_add(notes,
@@ -222,7 +222,7 @@ static void note_skipped(struct engine *engine)
 	if (counts->late)
 		notes_add(notes,
 			  "%s: %" PRIu64 " records came later than its round marks promised, so they are out "
-					 "of order; save it uncompressed to a file for an exact result",
+			  "of order; save it uncompressed to a file for an exact result",
 			  metadata->path, counts->late);
 }
 

@@ -177,7 +177,7 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 	for (size_t i = 0, start = 0; i < slice_size(sequence, index); start = slice->ends[i++]) {
 		struct item *item = &sequence->items[index * SLICE_ITEMS + i];
 
-		if (start == slice->ends[i])
+		if (start == slice->ends[i] || !slice->places.items)
 			continue;
 
 		const struct located *place = &slice->places.items[start];

@@ -248,10 +248,9 @@ struct error *symbolise(struct frame *const *frames, size_t count, const struct 
 			TRY_ALLOC(vector_push(&mapped, frame));
 	}
 	vector_sort(&mapped, compare_frames);
-	TRY_ALLOC(vector_reserve(&job.shares, min_u64(mapped.count, binaries->by_object.count)));
 	vector_for_each(frame, &mapped) {
 		if (frame == mapped.items || frame[-1]->key.object != frame[0]->key.object)
-			job.shares.items[job.shares.count++] = (struct share){ frame, 0 };
+			TRY_ALLOC(vector_push(&job.shares, (struct share){ frame, 0 }));
 		vector_last(&job.shares)->count++;
 	}
 	vector_sort(&job.shares, compare_shares);

@@ -57,7 +57,7 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 	if (some_levels)
 		buffer_printf(&name, "%s%s%s", attr->exclude_kernel ? "" : "k", attr->exclude_user ? "" : "u",
 			      attr->exclude_hv ? "" : "h");
-	buffer_repeat(&name, 'p', attr->precise_ip);
+	buffer_repeat(&name, 'p', (int)attr->precise_ip);
 	if (attr->exclude_host || attr->exclude_guest == (some_levels || attr->precise_ip))
 		buffer_printf(&name, "%s%s", attr->exclude_host ? "" : "H", attr->exclude_guest ? "" : "G");
 	if (name.failed)

@@ -68,7 +68,8 @@ static struct error *add_tracepoint(struct tracepoints *tracepoints, const struc
 
 	TRY_ALLOC(tracepoint);
 	tracepoint->swapped = data->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	/* A print format that the library cannot follow is no error: it flags the event, and keeps its fields. */
+	/* A print format that the library cannot follow is no error: it flags the event, and keeps its
+	 * fields. */
 	if (tep_parse_format(tracepoints->library, &event, (const char *)format->text.at, format->text.left,
 			     format->system) ||
 	    !event)
@@ -238,14 +239,14 @@ struct cursor tracepoint_bytes(const struct tracepoint *tracepoint, const struct
 		cursor_bytes(&rest, place & UINT16_MAX);
 		bytes = cursor_split(&rest, place >> 16);
 	}
-	if (field->is_text && bytes.left)
+	if (field->is_text && bytes.at)
 		bytes.left = strnlen((const char *)bytes.at, bytes.left);
 	return bytes;
 }
 
 uint64_t tracepoint_number(const struct tracepoint_field *field, struct cursor *bytes)
 {
-	unsigned unused = 64 - 8 * field->item_size;
+	unsigned unused = (64 - 8 * field->item_size) % 64;
 	uint64_t value = field->item_size == 1	 ? cursor_u8(bytes)
 			 : field->item_size == 2 ? cursor_u16(bytes)
 			 : field->item_size == 4 ? cursor_u32(bytes)

@@ -35,6 +35,7 @@ static bool make_text(struct frame_texts *texts, struct buffer *out, struct loca
 
 	if (!bytes)
 		return false;
+	/* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the texts go by their sizes */
 	memcpy(mempcpy(bytes, out->bytes + start, size), with_holes, size_with_holes);
 	texts->by_id.items[place.frame->id] =
 		(struct frame_text){ bytes, place.address, size, size_with_holes };

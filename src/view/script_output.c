@@ -190,8 +190,8 @@ static struct error *start_sequence(struct output *output)
 		fields |= described->fields;
 		wanted.data |= !options->jsonl && script_text_names_data(*event, described->fields);
 	}
-	wanted.all_records = fields & FIELD_CGROUP ||
-			     memcmp(&options->shown, &(struct shown_records){ 0 }, sizeof(options->shown));
+	wanted.all_records = fields & FIELD_CGROUP || memcmp(&options->shown, &(struct shown_records){ 0 },
+							     sizeof(options->shown)) != 0;
 	wanted.stacks = !options->hide_stacks && fields & FIELD_IP;
 	wanted.branches = fields & FIELDS_OF_BRANCHES;
 	engine->symbolise.inlines = options->inlines && wanted.stacks && options->jsonl;
