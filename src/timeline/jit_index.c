@@ -18,6 +18,7 @@ static void mark_ambiguous(struct range *displaced, struct range *by)
 struct error *jit_index_add(struct jit_index *index, struct jit_function *function, bool timed)
 {
 	function->died = UINT64_MAX;
+	TRY_ALLOC(vector_push(&index->functions, function));
 	if (timed)
 		return range_history_displace(&index->timed, &function->range, end_life);
 	function->range.born = 0;
@@ -44,6 +45,7 @@ void jit_index_free(struct jit_index *index)
 {
 	range_history_free(&index->timed);
 	range_history_free(&index->untimed);
+	vector_free(&index->functions);
 }
 
 bool jit_function_read(const struct jit_function *function, struct dump_bytes which, uint64_t from,

@@ -30,10 +30,12 @@ struct jit_function {
 	uint64_t lines_origin; /* the address by which `lines` mean the function's first byte */
 	uint32_t eh_frame_header_size; /* of `unwind_info` */
 	uint32_t unwind_mapped_size;
+	uint64_t code_index; /* the runtime's number for it, or 0 */
 };
 
 struct jit_index {
 	struct range_history timed, untimed;
+	VECTOR(const struct jit_function *) functions; /* all, in the order in which they were added */
 };
 
 /* `function` must not move afterwards. Timed functions are added in order of their birth. */

@@ -116,6 +116,7 @@ static struct error *take_dump_record(void *context, const struct jitdump_record
 		function->object = source->object;
 		function->swapped = source->dump.header.swapped;
 		function->code = payload;
+		function->code_index = record->code_index;
 		jit_line_tables_claim(&source->line_tables, &source->dump.header, function);
 		source->announced = (struct jit_function){ 0 };
 		TRY_ALLOC(function->name);

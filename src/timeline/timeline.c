@@ -237,6 +237,11 @@ const struct space *timeline_space(const struct timeline *timeline, const struct
 	return mode == PERF_RECORD_MISC_USER ? task->space : NULL;
 }
 
+const struct space *timeline_space_at(const struct timeline *timeline, size_t index)
+{
+	return index < timeline->tasks.spaces.count ? timeline->tasks.spaces.items[index] : NULL;
+}
+
 uint32_t timeline_object_count(const struct timeline *timeline)
 {
 	return timeline->objects.all.values.count;

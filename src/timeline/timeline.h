@@ -40,5 +40,8 @@ const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id);
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
 				   uint8_t mode);
 
+/* The processes' address spaces in order of birth; NULL after the last. */
+const struct space *timeline_space_at(const struct timeline *timeline, size_t index);
+
 /* Objects have ids below this. */
 uint32_t timeline_object_count(const struct timeline *timeline);

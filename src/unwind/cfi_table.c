@@ -157,6 +157,12 @@ struct error *cfi_table_from_jit(const uint8_t *bytes, size_t size, uint64_t hea
 	return NULL;
 }
 
+struct cfi_section cfi_table_section(const struct cfi_table *table)
+{
+	return (struct cfi_section){ table->frames.bytes, table->frames.size,
+				     ELF_ADDRESS(table->frames.address.value - table->bias) };
+}
+
 void cfi_table_destroy(struct cfi_table *table)
 {
 	if (table)

@@ -35,5 +35,8 @@ MUST_USE struct error *cfi_table_from_debug_frame(struct cfi_section frames, str
 MUST_USE struct error *cfi_table_from_jit(const uint8_t *bytes, size_t size, uint64_t header_size,
 					  uint64_t code_size, struct cfi_table **table);
 
+/* The table's entries, with the address at which their relative pointers come out right. */
+struct cfi_section cfi_table_section(const struct cfi_table *table);
+
 /* Accepts NULL. */
 void cfi_table_destroy(struct cfi_table *table);
