@@ -13,6 +13,11 @@
 
 enum chunk_kind {
 	CHUNK_FILE_IDENTITY = 1,
+	CHUNK_JIT_FOLLOWED = 8, /* format/jit_chunk.h has these five */
+	CHUNK_JIT_PROCESS,
+	CHUNK_JIT_SOURCE,
+	CHUNK_JIT_PIECE,
+	CHUNK_CLOCK_POINT,
 	CHUNK_UNWOUND_STACKS = 16
 };
 

@@ -1,24 +1,29 @@
 #include "format/jitdump.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "format/input.h"
 
 enum {
 	MAGIC = 0x4a695444,
 	HEADER_SIZE = 40,
-	PREFIX_SIZE = 16
+	LARGEST_HEADER = 1 << 16,
+	PREFIX_SIZE = 16,
+	LOAD_SIZE = 56, /* without the name and the code */
+	LARGEST_RECORD = 128 << 20,
+	LONGEST_NAME_AFTER_JUNK = 1024,
+	MOST_PADDING = 16,
+	READ_SIZE = 256 << 10
 };
 
+/* Most of a day. Text, code and pointers that are taken for a time lie further off. */
+#define LONGEST_LIKELY_PAUSE (1ULL << 46)
+
 struct dump {
-	struct input input;
-	uint64_t size;
-	struct buffer large; /* for a record that does not fit the input's window */
+	struct cursor bytes; /* from `progress->offset` on */
+	const char *path;
 	struct jitdump_progress *progress;
 	struct notes *notes;
-	bool reported_damage;
 };
 
 bool jitdump_has_magic(const void *bytes, size_t size)
@@ -26,24 +31,22 @@ bool jitdump_has_magic(const void *bytes, size_t size)
 	return size >= 4 && (load_u32(bytes, false) == MAGIC || load_u32(bytes, true) == MAGIC);
 }
 
-static void give_up(struct dump *dump, const char *cause)
+static struct cursor take(struct dump *dump, size_t size)
 {
-	notes_add(dump->notes, "%s: at offset %#" PRIx64 ": %s; JIT code announced after that has no name",
-		  dump->input.name, dump->progress->offset, cause);
-	dump->progress->broken = true;
+	dump->progress->offset += size;
+	return cursor_split(&dump->bytes, size);
 }
 
-static struct error *read_header(struct dump *dump)
+static void read_header(struct dump *dump)
 {
 	struct jitdump_header *header = &dump->progress->header;
-	struct input *input = &dump->input;
+	struct cursor cursor = dump->bytes;
 
-	TRY(input_fill(input, HEADER_SIZE));
-	if (input->available < HEADER_SIZE)
-		return NULL;
-	header->swapped = load_u32(input->next, false) != MAGIC;
+	if (cursor.left < HEADER_SIZE)
+		return;
+	cursor.swapped = header->swapped = load_u32(cursor.at, false) != MAGIC;
 
-	struct cursor cursor = cursor_over(input->next + 4, HEADER_SIZE - 4, header->swapped);
+	bool has_magic = cursor_u32(&cursor) == MAGIC;
 
 	header->version = cursor_u32(&cursor);
 
@@ -54,12 +57,15 @@ static struct error *read_header(struct dump *dump)
 	header->pid = (int32_t)cursor_u32(&cursor);
 	header->time = cursor_u64(&cursor);
 	header->flags = cursor_u64(&cursor);
-	if (!jitdump_has_magic(input->next, HEADER_SIZE) || size < HEADER_SIZE) {
-		give_up(dump, "this is not the header of a jitdump");
-		return NULL;
-	}
-	dump->progress->offset = size;
-	return input_start(input, input->name, input->fd, size, dump->size);
+	dump->progress->broken = !has_magic || size < HEADER_SIZE || size > LARGEST_HEADER;
+	if (dump->progress->broken)
+		notes_add(
+			dump->notes,
+			"%s: at offset 0: this is not the header of a jitdump; JIT code announced after that "
+			"has no name",
+			dump->path);
+	else if (size <= dump->bytes.left)
+		take(dump, size);
 }
 
 static void decode_code(struct cursor *body, struct jitdump_record *record)
@@ -101,77 +107,118 @@ static bool decode(struct cursor body, struct jitdump_record *record)
 	return !body.overrun && record->address + record->size >= record->address;
 }
 
-/* Sets `*bytes` to the next `size` bytes and steps over them; to NULL if the file has shrunk. */
-static struct error *take(struct dump *dump, size_t size, const uint8_t **bytes)
-{
-	struct input *input = &dump->input;
-	size_t got;
+enum verdict {
+	VERDICT_NO,
+	VERDICT_YES,
+	VERDICT_TOO_SHORT
+};
 
-	if (size <= INPUT_WINDOW_SIZE) {
-		TRY(input_fill(input, size));
-		*bytes = input->available < size ? NULL : input->next;
-		input_consume(input, min_u64(size, input->available));
-		return NULL;
-	}
-	TRY_ALLOC(buffer_room(&dump->large, size));
-	TRY(file_read_at(input->fd, input->name, dump->large.bytes, size, input->offset, &got));
-	*bytes = got < size ? NULL : (const uint8_t *)dump->large.bytes;
-	return input_start(input, input->name, input->fd, input->offset + size, dump->size);
+/* Whether a load starts here whose sizes and addresses all agree, as those of junk hardly can. */
+static enum verdict is_sound_load(struct cursor bytes)
+{
+	if (bytes.left <= LOAD_SIZE)
+		return VERDICT_TOO_SHORT;
+
+	uint32_t type = cursor_u32(&bytes), size = cursor_u32(&bytes);
+
+	cursor_bytes(&bytes, 2 * sizeof(uint64_t)); /* the time, the pid and the tid */
+
+	uint64_t vma = cursor_u64(&bytes), address = cursor_u64(&bytes), code_size = cursor_u64(&bytes);
+
+	cursor_u64(&bytes); /* the index */
+	if (type != JITDUMP_LOAD || size <= LOAD_SIZE || size > LARGEST_RECORD || !address ||
+	    (vma && vma != address) || code_size >= size - LOAD_SIZE)
+		return VERDICT_NO;
+
+	size_t room = size - LOAD_SIZE - code_size, searched = min_u64(room, LONGEST_NAME_AFTER_JUNK);
+	size_t length = strnlen((const char *)bytes.at, min_u64(searched, bytes.left));
+
+	if (length == searched)
+		return VERDICT_NO;
+	if (length == bytes.left)
+		return VERDICT_TOO_SHORT;
+	return room - length <= MOST_PADDING ? VERDICT_YES : VERDICT_NO;
 }
 
-static struct error *read_records(struct dump *dump, jitdump_visitor *visit, void *context)
+static enum verdict is_record(const struct dump *dump)
 {
-	struct jitdump_progress *progress = dump->progress;
-	struct input *input = &dump->input;
+	struct cursor prefix = dump->bytes;
+	uint64_t last = dump->progress->last_time;
 
-	if (!progress->offset)
-		TRY(read_header(dump));
-	while (progress->offset && !progress->broken) {
+	if (dump->progress->in_junk)
+		return is_sound_load(dump->bytes);
+	if (prefix.left < PREFIX_SIZE)
+		return VERDICT_TOO_SHORT;
+	cursor_u32(&prefix);
+
+	uint32_t size = cursor_u32(&prefix);
+	uint64_t time = cursor_u64(&prefix);
+
+	if (size < PREFIX_SIZE || size > LARGEST_RECORD)
+		return VERDICT_NO;
+	if (!last || !time || max_u64(time, last) - min_u64(time, last) < LONGEST_LIKELY_PAUSE)
+		return VERDICT_YES;
+	return is_sound_load(dump->bytes);
+}
+
+static void note_damage(struct dump *dump, uint64_t offset)
+{
+	if (!dump->progress->reported_damage)
+		notes_add(dump->notes, "%s: at offset %#" PRIx64 ": a record is damaged and was skipped",
+			  dump->path, offset);
+	dump->progress->reported_damage = true;
+}
+
+struct error *jitdump_parse(struct cursor bytes, const char *path, struct jitdump_progress *progress,
+			    struct notes *notes, jitdump_visitor *visit, void *context)
+{
+	struct dump dump = { bytes, path, progress, notes };
+
+	if (!progress->offset && !progress->broken)
+		read_header(&dump);
+	dump.bytes.swapped = progress->header.swapped;
+	for (enum verdict verdict; progress->offset && (verdict = is_record(&dump)) != VERDICT_TOO_SHORT;) {
 		struct jitdump_record record = { .offset = progress->offset };
-		const uint8_t *bytes = NULL;
 
-		TRY(input_fill(input, PREFIX_SIZE));
-		if (input->available < PREFIX_SIZE)
-			break;
-
-		uint32_t size = load_u32(input->next + 4, progress->header.swapped);
-
-		if (size < PREFIX_SIZE)
-			give_up(dump, "a record is smaller than its own header");
-		else if (size <= dump->size - record.offset)
-			TRY(take(dump, size, &bytes));
-		if (!bytes)
-			break;
-		progress->offset += size;
-		if (decode(cursor_over(bytes, size, progress->header.swapped), &record)) {
-			TRY(visit(context, &record));
-		} else if (!dump->reported_damage) {
-			notes_add(dump->notes,
-				  "%s: at offset %#" PRIx64 ": a record is damaged and was skipped",
-				  input->name, record.offset);
-			dump->reported_damage = true;
+		progress->in_junk = verdict == VERDICT_NO;
+		if (progress->in_junk) {
+			note_damage(&dump, record.offset);
+			take(&dump, 1);
+			continue;
 		}
+
+		uint32_t size = load_u32(dump.bytes.at + 4, dump.bytes.swapped);
+
+		if (size > dump.bytes.left)
+			break;
+		if (!decode(take(&dump, size), &record)) {
+			note_damage(&dump, record.offset);
+			continue;
+		}
+		progress->last_time = record.time ? record.time : progress->last_time;
+		TRY(visit(context, &record));
 	}
-	progress->torn = !progress->broken && progress->offset != dump->size;
+	progress->torn = !progress->broken && !progress->in_junk && dump.bytes.left;
 	return NULL;
 }
 
 struct error *jitdump_read(int fd, const char *path, struct jitdump_progress *progress, struct notes *notes,
 			   jitdump_visitor *visit, void *context)
 {
-	struct stat status;
+	CLEANUP(buffer_free) struct buffer window = { 0 };
 
-	if (fstat(fd, &status))
-		return error_system(errno, "cannot read %s", path);
+	for (size_t size = READ_SIZE, got = size; got == size && !progress->broken;) {
+		uint64_t start = progress->offset;
 
-	struct dump dump = { .size = status.st_size, .progress = progress, .notes = notes };
-	struct error *error = input_start(&dump.input, path, fd, progress->offset, dump.size);
-
-	if (!error)
-		error = read_records(&dump, visit, context);
-	input_free(&dump.input);
-	buffer_free(&dump.large);
-	return error;
+		TRY_ALLOC(buffer_room(&window, size));
+		TRY(file_read_at(fd, path, window.bytes, size, start, &got));
+		TRY(jitdump_parse(cursor_over(window.bytes, got, false), path, progress, notes, visit,
+				  context));
+		/* One record fills the window. */
+		if (progress->offset == start && got == size)
+			got = size *= 2;
+	}
+	return NULL;
 }
 
 bool jitdump_next_line(struct cursor *payload, struct jitdump_line *line)

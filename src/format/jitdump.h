@@ -46,14 +46,24 @@ struct jitdump_progress {
 	uint64_t offset;
 	struct jitdump_header header; /* valid once `offset` is not 0 */
 	bool torn; /* the file ends in part of a header or record */
-	bool broken; /* what follows cannot be read, and a note says so */
+	bool broken; /* it is no jitdump, and a note says so */
+	bool in_junk; /* `offset` is not known to be the start of a record */
+	bool reported_damage;
+	uint64_t last_time;
 };
 
 typedef struct error *jitdump_visitor(void *context, const struct jitdump_record *record);
 
 bool jitdump_has_magic(const void *bytes, size_t size);
 
-/* Calls `visit` for each whole record after `progress`. A damaged record is skipped if its size is sound. */
+/*
+ * Calls `visit` for each whole record in `bytes`, which stand at `progress->offset`, and moves that on.
+ * Damage is skipped up to the next sound load: a forked child can flush its parent's buffer into the file.
+ */
+MUST_USE struct error *jitdump_parse(struct cursor bytes, const char *path, struct jitdump_progress *progress,
+				     struct notes *notes, jitdump_visitor *visit, void *context);
+
+/* The same for the rest of a file. */
 MUST_USE struct error *jitdump_read(int fd, const char *path, struct jitdump_progress *progress,
 				    struct notes *notes, jitdump_visitor *visit, void *context);
 

@@ -7,6 +7,8 @@ core_sources += files(
   'header.c',
   'inflater.c',
   'input.c',
+  'jit_chunk.c',
+  'jit_mapping.c',
   'jit_name.c',
   'jitdump.c',
   'jitdump_calls.c',

@@ -1,6 +1,8 @@
 /* Events and identities, and the records that carry them. The feature sections are in features.c. */
 #include "format/metadata.h"
 
+#include "format/jit_chunk.h"
+
 enum {
 	MOST_EVENTS = 1 << 16,
 	EVENT_UPDATE_NAME = 2,
@@ -125,16 +127,13 @@ const struct file_identity_chunk *metadata_file_identity(const struct metadata *
 
 static struct error *add_chunk(struct metadata *metadata, struct cursor body, struct notes *notes)
 {
-	const uint8_t *magic = cursor_bytes(&body, sizeof(CHUNK_MAGIC));
-	uint16_t kind = cursor_u16(&body);
-	uint16_t version = cursor_u16(&body);
-	struct cursor payload = cursor_split(&body, cursor_u32(&body));
+	struct chunk chunk;
 
-	if (body.overrun || memcmp(magic, CHUNK_MAGIC, sizeof(CHUNK_MAGIC)) != 0)
+	if (!chunk_read(body, &chunk) || chunk_is_about_jit(&chunk))
 		return NULL;
-	if (kind == CHUNK_FILE_IDENTITY && version == FILE_IDENTITY_VERSION)
-		return add_file_identity(metadata, payload);
-	if (kind == CHUNK_UNWOUND_STACKS && version == UNWOUND_STACKS_VERSION) {
+	if (chunk.kind == CHUNK_FILE_IDENTITY && chunk.version == FILE_IDENTITY_VERSION)
+		return add_file_identity(metadata, chunk.payload);
+	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		metadata->has_unwound_stacks = true;
 		return NULL;
 	}

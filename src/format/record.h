@@ -27,6 +27,17 @@ static inline struct record record_at(const uint8_t *bytes, bool swapped)
 				load_u16(bytes + 6, swapped), swapped };
 }
 
+/* Steps `*record`, which starts zeroed, to the next of the whole records in `bytes`. */
+static inline bool records_next(const void *bytes, size_t size, struct record *record)
+{
+	const uint8_t *next = record->bytes ? record->bytes + record->size : bytes;
+
+	if (next >= (const uint8_t *)bytes + size)
+		return false;
+	*record = record_at(next, false);
+	return true;
+}
+
 static inline struct cursor record_body(const struct record *record)
 {
 	return cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - RECORD_HEADER_SIZE,

@@ -27,7 +27,7 @@ static bool has_its_own_numbers(const char *path)
 	return type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == BCACHEFS_MAGIC;
 }
 
-static bool is_inode(const struct inode_key *key, const char *path, const struct stat *status)
+bool mapped_file_is_inode(const struct inode_key *key, const char *path, const struct stat *status)
 {
 	if ((uint32_t)status->st_ino != (uint32_t)key->inode)
 		return false;
@@ -47,7 +47,7 @@ static bool read_through(const char *path, const struct inode_key *key, struct m
 	struct stat status;
 
 	error_destroy(file_open_regular(path, &fd, &status));
-	if (fd < 0 || !is_inode(key, path, &status))
+	if (fd < 0 || !mapped_file_is_inode(key, path, &status))
 		return false;
 	file->is_elf = elf_id_read(fd, &file->id);
 	/* Taken after the read, so that a write in between shows. */
@@ -82,7 +82,7 @@ bool mapped_file_is_at(const struct file_mapping *mapping, const struct file_ver
 {
 	struct stat status;
 
-	if (stat(mapping->path, &status) || !is_inode(&mapping->key, mapping->path, &status))
+	if (stat(mapping->path, &status) || !mapped_file_is_inode(&mapping->key, mapping->path, &status))
 		return false;
 
 	struct file_version now = version_of(&status);

@@ -1,6 +1,8 @@
 /* Finds the file behind an MMAP2 record, which its path may no longer lead to. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/build_id.h"
 
 /* Has no padding, so it can be a key. */
@@ -30,6 +32,9 @@ struct mapped_file {
 
 /* Returns false if that inode cannot be reached any more. */
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file);
+
+/* Whether `status`, which is of `path`, is of that inode. */
+bool mapped_file_is_inode(const struct inode_key *key, const char *path, const struct stat *status);
 
 /* One stat(): whether the path leads to that inode, and it is still at `version`. */
 bool mapped_file_is_at(const struct file_mapping *mapping, const struct file_version *version);

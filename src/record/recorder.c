@@ -18,6 +18,9 @@ struct recorder {
 	struct counters counters;
 	bool unwinds;
 	struct identities identities;
+	struct jit_follower *jit;
+	bool has_stopped;
+	struct stop_request stop;
 	VECTOR(struct writer_event) events;
 	struct writer_header header;
 	struct writer writer;
@@ -190,19 +193,37 @@ static struct error *finish_file(struct recorder *recorder, const struct drain_t
 	return writer_finish(&recorder->writer, &trailer);
 }
 
-static struct error *drain_into(struct recorder *recorder, struct record_sink sink,
-				struct drain_totals *totals)
-{
-	return drain_until_end(&recorder->counters, &recorder->target,
-			       recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
-}
-
 static struct error *first_error(struct error *first, struct error *second)
 {
 	if (!first)
 		return second;
 	error_destroy(second);
 	return first;
+}
+
+static void end_target(struct recorder *recorder)
+{
+	if (recorder->has_stopped)
+		return;
+	recorder->has_stopped = true;
+	recorder->stop = signals_take_stop(&recorder->signals);
+	target_end(&recorder->target, recorder->stop);
+}
+
+/* The target ends before the recording does, since runtimes write the last of their JIT files as they exit.
+ */
+static struct error *drain_into(struct recorder *recorder, struct record_sink sink,
+				struct drain_totals *totals)
+{
+	TRY(jit_follower_create(&recorder->counters.events.items->attr, recorder->target.pid, sink,
+				&recorder->jit));
+
+	struct error *error = drain_until_end(&recorder->counters, &recorder->target,
+					      recorder->plan->no_build_ids ? NULL : &recorder->identities,
+					      jit_follower_sink(recorder->jit), totals);
+
+	end_target(recorder);
+	return error ? error : jit_follower_finish(recorder->jit, recorder->notes);
 }
 
 static struct error *drain_and_unwind(struct recorder *recorder, struct record_sink sink,
@@ -237,13 +258,14 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].size };
 
 	struct error *error = record(recorder, outcome);
-	struct stop_request request = signals_take_stop(&recorder->signals);
 
 	counters_close(&recorder->counters);
-	target_end(target, request);
+	end_target(recorder);
+	if (!error)
+		outcome->jit_sources = jit_follower_sources(recorder->jit, &outcome->jit_source_count);
 	if (!target->ended) {
 		outcome->left_running = target->pid;
-		outcome->signal = request.signal;
+		outcome->signal = recorder->stop.signal;
 	} else if (WIFSIGNALED(target->wait_status)) {
 		outcome->signal = WTERMSIG(target->wait_status);
 	} else {
@@ -258,6 +280,7 @@ void recorder_destroy(struct recorder *recorder)
 		return;
 	if (recorder->target.waiting)
 		target_end(&recorder->target, (struct stop_request){ 0 });
+	jit_follower_destroy(recorder->jit);
 	writer_free(&recorder->writer);
 	vector_free(&recorder->events);
 	identities_free(&recorder->identities);

@@ -1,7 +1,7 @@
 /*
  * Records one command from start to end.
  *
- *	target ─ counters ─ rings ─ drain ─ [unwind_stage] ─ writer ─ output
+ *	target ─ counters ─ rings ─ drain ─ jit_follower ─ [unwind_stage] ─ writer ─ output
  *	                              └ identities ┘
  *
  * Everything that can be refused is set up by recorder_create(), before the command runs and before an
@@ -11,6 +11,7 @@
 #pragma once
 
 #include "record/drain.h"
+#include "record/jit_follower.h"
 
 struct record_plan {
 	char *const *command;
@@ -30,6 +31,8 @@ struct record_outcome {
 	uint64_t size;
 	uint64_t ring_size;
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
+	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
+	size_t jit_source_count;
 	pid_t left_running; /* the command, if it would not end; or 0 */
 	int exit_code; /* the command's, if `signal` is 0 */
 	int signal; /* that killed the command, or else that ended a recording which it outlived */

@@ -78,14 +78,3 @@ void unwind_queue_recycle(struct unwind_queue *queue, struct parcel_list *parcel
 
 /* Says that nothing more will be received. */
 void unwind_queue_abandon(struct unwind_queue *queue);
-
-/* Steps `*record`, which starts zeroed, to the next of the whole records in `bytes`. */
-static inline bool records_next(const void *bytes, size_t size, struct record *record)
-{
-	const uint8_t *next = record->bytes ? record->bytes + record->size : bytes;
-
-	if (next >= (const uint8_t *)bytes + size)
-		return false;
-	*record = record_at(next, false);
-	return true;
-}

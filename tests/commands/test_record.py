@@ -48,7 +48,7 @@ def identities(path, name):
     """For each executable mapping of the file `name` in time order, its build-id or GONE."""
     chunks, mappings = collections.defaultdict(list), []
     for kind, body in records(path):
-        if kind == CHUNK:
+        if kind == CHUNK and body[8] == 1:
             since, _, _, build_id, size, state = struct.unpack_from("QQQ20sBB", body, 40)
             chunks[body[16:40]].append((since, GONE if state else build_id[:size].hex()))
         elif kind == MMAP2 and body[64:].split(b"\0")[0].endswith(b"/" + name.encode()):
@@ -441,5 +441,5 @@ def test_build_id_table_can_be_left_out(sonde, perf, busy, tmp_path):
     sonde("record", busy, 1)
     assert f"{build_id(busy)} {busy}" in perf("buildid-list", "-i", "perf.data").stdout
     sonde("record", "-B", busy, 1)
-    kinds = {kind for kind, _ in records(tmp_path / "perf.data")}
+    kinds = {kind for kind, body in records(tmp_path / "perf.data") if kind != CHUNK or body[8] == 1}
     assert FEATURE in kinds and not kinds & {BUILD_ID, CHUNK}
