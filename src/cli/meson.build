@@ -2,6 +2,7 @@ cli_sources = files(
   'annotate.c',
   'console.c',
   'help.c',
+  'inject.c',
   'input.c',
   'inspect.c',
   'main.c',

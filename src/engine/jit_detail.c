@@ -26,6 +26,7 @@ struct rows {
 struct jit_lines {
 	struct rows lines, runs;
 	const struct jitdump_call *calls;
+	size_t call_count;
 };
 
 struct table_reader {
@@ -164,17 +165,18 @@ static struct error *read_calls(struct table_reader *reader, struct jitdump_call
 		return NULL;
 	table->calls = arena_copy(reader->arena, reader->calls.items, reader->calls.count * sizeof(call));
 	TRY_ALLOC(table->calls);
+	table->call_count = reader->calls.count;
 	return keep_rows(reader, &table->runs);
 }
 
-static struct error *read_table(struct binary *binary, const struct jit_function *function,
+static struct error *read_table(struct arena *arena, const struct jit_function *function,
 				struct jit_lines **table)
 {
 	CLEANUP(free_pointer) void *bytes = malloc(function->lines.size);
-	struct table_reader reader = { function, &binary->arena };
+	struct table_reader reader = { function, arena };
 	struct jitdump_calls calls;
 
-	*table = arena_zero(&binary->arena, 1, sizeof(**table));
+	*table = arena_zero(arena, 1, sizeof(**table));
 	TRY_ALLOC(bytes && *table);
 	if (jit_function_read(function, function->lines, 0, bytes, function->lines.size))
 		reader.entries = cursor_over(bytes, function->lines.size, function->swapped);
@@ -222,7 +224,7 @@ struct error *jit_source_at(struct binary *binary, const struct jit_function *fu
 
 	TRY_ALLOC(table);
 	if (!*table)
-		TRY(read_table(binary, function, table));
+		TRY(read_table(&binary->arena, function, table));
 
 	struct row line = row_at((*table)->lines, offset);
 	struct source_frame frame = frame_at(line.file, line.number);
@@ -237,5 +239,57 @@ struct error *jit_source_at(struct binary *binary, const struct jit_function *fu
 	}
 	if (frame.line || frames->count)
 		TRY_ALLOC(vector_push(frames, frame));
+	return NULL;
+}
+
+/* An entry wherever the line or the inlined call changes. */
+static size_t merge_rows(const struct jit_lines *table, struct sonde_jit_line *merged)
+{
+	const struct rows *lines = &table->lines, *runs = &table->runs;
+	struct sonde_jit_line entry = { 0 };
+	size_t line = 0, run = 0;
+
+	while (line < lines->count || run < runs->count) {
+		bool is_line = run == runs->count ||
+			       (line < lines->count && lines->items[line].offset <= runs->items[run].offset);
+		struct row row = is_line ? lines->items[line++] : runs->items[run++];
+		struct source_frame frame = frame_at(row.file, row.number);
+
+		entry.offset = min_u64(row.offset, UINT32_MAX);
+		if (is_line) {
+			entry.file = frame.file;
+			entry.line = frame.line;
+		} else {
+			entry.call = row.number;
+		}
+		*merged++ = entry;
+	}
+	return line + run;
+}
+
+struct error *jit_describe_source(const struct jit_function *function, struct arena *arena,
+				  struct sonde_jit_code *code)
+{
+	struct jit_lines *table;
+
+	if (!function->lines.size || jit_name_has_bytecode_lines(function->name))
+		return NULL;
+	TRY(read_table(arena, function, &table));
+
+	struct sonde_jit_line *lines =
+		arena_zero(arena, table->lines.count + table->runs.count + 1, sizeof(*lines));
+	struct sonde_jit_inlined_call *calls = arena_zero(arena, table->call_count + 1, sizeof(*calls));
+
+	TRY_ALLOC(lines && calls);
+	for (size_t i = 0; i < table->call_count; i++) {
+		const struct jitdump_call *call = &table->calls[i];
+		struct source_frame site = frame_at(call->file, call->line);
+
+		calls[i] = (struct sonde_jit_inlined_call){ call->name, site.file, site.line, call->caller };
+	}
+	code->lines = lines;
+	code->line_count = merge_rows(table, lines);
+	code->calls = calls;
+	code->call_count = table->call_count;
 	return NULL;
 }

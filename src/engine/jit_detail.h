@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sonde/jit.h>
+
 #include "engine/binaries.h"
 #include "image/source.h"
 #include "timeline/jit_index.h"
@@ -14,3 +16,8 @@
  */
 MUST_USE struct error *jit_source_at(struct binary *binary, const struct jit_function *function,
 				     uint64_t offset, bool with_lines, source_frames *frames);
+
+/* Gives `code` all the function's lines and inlined calls, which last as long as `arena`. Safe from any
+ * thread. */
+MUST_USE struct error *jit_describe_source(const struct jit_function *function, struct arena *arena,
+					   struct sonde_jit_code *code);

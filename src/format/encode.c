@@ -1,5 +1,7 @@
 #include "format/encode.h"
 
+#include <sys/mman.h>
+
 enum {
 	HOST_PID = -1 /* the kernel's records belong to no process, and to no guest */
 };
@@ -88,6 +90,39 @@ void encode_kernel_mmap(struct buffer *out, const char *name, uint64_t start, ui
 	encode_u64(out, offset);
 	put_name(out, name);
 	end_with_stamp(out, record, stamp);
+}
+
+void encode_user_mmap(struct buffer *out, const struct user_mapping *mapping,
+		      const struct record_stamp *stamp)
+{
+	uint16_t kind = mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA;
+	size_t record = encode_begin(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | kind);
+
+	encode_u32(out, stamp->pid);
+	encode_u32(out, stamp->tid);
+	encode_u64(out, mapping->start);
+	encode_u64(out, mapping->size);
+	encode_u64(out, mapping->offset);
+	encode_u32(out, mapping->major);
+	encode_u32(out, mapping->minor);
+	encode_u64(out, mapping->inode);
+	encode_u64(out, 0); /* the inode's generation, which only the kernel knows */
+	encode_u32(out, mapping->protection);
+	encode_u32(out, mapping->flags);
+	put_name(out, mapping->path);
+	end_with_stamp(out, record, stamp);
+}
+
+void encode_existing_task(struct buffer *out, uint32_t parent_pid, const struct record_stamp *stamp)
+{
+	size_t start = encode_begin(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
+
+	encode_u32(out, stamp->pid);
+	encode_u32(out, parent_pid);
+	encode_u32(out, stamp->tid);
+	encode_u32(out, parent_pid);
+	encode_u64(out, stamp->time);
+	end_with_stamp(out, start, stamp);
 }
 
 void encode_lost_samples(struct buffer *out, uint64_t count, const struct record_stamp *stamp)

@@ -33,6 +33,19 @@ void encode_end(struct buffer *out, size_t start);
 void encode_comm(struct buffer *out, const char *name, const struct record_stamp *stamp);
 void encode_kernel_mmap(struct buffer *out, const char *name, uint64_t start, uint64_t size, uint64_t offset,
 			const struct record_stamp *stamp);
+
+struct user_mapping {
+	uint64_t start, size, offset, inode;
+	uint32_t major, minor, protection, flags;
+	const char *path;
+};
+
+void encode_user_mmap(struct buffer *out, const struct user_mapping *mapping,
+		      const struct record_stamp *stamp);
+
+/* A FORK record for the stamp's thread, marked so that readers do not copy the parent's mappings. */
+void encode_existing_task(struct buffer *out, uint32_t parent_pid, const struct record_stamp *stamp);
+
 void encode_lost_samples(struct buffer *out, uint64_t count, const struct record_stamp *stamp);
 
 /* Serves both in the stream and as an entry of the build-id feature. */
