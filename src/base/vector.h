@@ -59,6 +59,14 @@ MUST_USE bool vector_resize_(void *items_address, size_t *count, size_t *capacit
 	((vector)->count > 1 ? qsort((vector)->items, (vector)->count, vector_item_size(vector), compare) \
 			     : (void)0)
 
+static inline bool u32_vector_has(const u32_vector *vector, uint32_t value)
+{
+	vector_for_each(item, vector)
+		if (*item == value)
+			return true;
+	return false;
+}
+
 /* For CLEANUP on any vector. */
 static inline void vector_cleanup(void *vector)
 {

@@ -46,7 +46,11 @@ static void describe(struct buffer *out, const struct option_spec *spec)
 	if (spec->name)
 		buffer_printf(out, "--%s%s", spec->type == OPTION_CHOICE ? "[no-]" : "", spec->name);
 	if (spec->value_name)
-		buffer_printf(out, spec->type == OPTION_OPTIONAL_TEXT ? " [%s]" : " %s", spec->value_name);
+		buffer_printf(out,
+			      spec->type == OPTION_ATTACHED_TEXT   ? "[=%s]"
+			      : spec->type == OPTION_OPTIONAL_TEXT ? " [%s]"
+								   : " %s",
+			      spec->value_name);
 	if (out->size - start >= HELP_COLUMN - 1) {
 		buffer_char(out, '\n');
 		start = out->size;

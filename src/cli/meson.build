@@ -11,6 +11,7 @@ cli_sources = files(
   'record.c',
   'record_options.c',
   'report.c',
+  'scope_options.c',
   'script.c',
   'shell_words.c',
 )

@@ -76,6 +76,8 @@ static struct error *store(struct parser *parser, struct match match, const char
 		return error_new(ERROR_USAGE, "%s takes no value", flag);
 	if (!value && spec->type == OPTION_OPTIONAL_TEXT)
 		value = *parser->next && **parser->next != '-' ? *parser->next++ : "";
+	if (!value && spec->type == OPTION_ATTACHED_TEXT)
+		value = "";
 	if (!value && takes_value(spec)) {
 		if (!*parser->next)
 			return error_with_cure(error_new(ERROR_USAGE, "%s needs a value", flag),
@@ -99,6 +101,7 @@ static struct error *store(struct parser *parser, struct match match, const char
 	}
 	case OPTION_TEXT:
 	case OPTION_OPTIONAL_TEXT:
+	case OPTION_ATTACHED_TEXT:
 		*(const char **)match.target = value;
 		break;
 	case OPTION_LIST:

@@ -15,6 +15,8 @@ enum option_type {
 	OPTION_NUMBER, /* struct option_number */
 	OPTION_TEXT, /* const char *; the last one wins */
 	OPTION_OPTIONAL_TEXT, /* const char *; "" if no value follows, or the next word starts with a dash */
+	OPTION_ATTACHED_TEXT, /* const char *; "" unless the value is in the same word, as in -z3 or --regs=ax
+			       */
 	OPTION_LIST, /* text_list, one item each time the option is given */
 	OPTION_IGNORED, /* nothing: a flag of perf that asks for what sonde does anyway */
 };

@@ -28,6 +28,7 @@ static void session_free(struct session *session)
 {
 	recorder_destroy(session->recorder);
 	vector_free(&session->plan.events);
+	scope_free(&session->plan.scope);
 	vector_free(&session->command_line);
 	buffer_free(&session->own_arguments);
 	notes_free(&session->notes);
@@ -80,9 +81,9 @@ static void note_shortfalls(const struct record_outcome *outcome, struct notes *
 			  " times, so some time has no samples; sample less "
 			  "often with -F or -c",
 			  totals->throttles);
-	if (outcome->left_running)
+	if (outcome->end.left_running)
 		notes_add(notes, "the command did not end on SIGTERM and still runs as process %d",
-			  outcome->left_running);
+			  outcome->end.left_running);
 }
 
 static void summarise(const struct record_outcome *outcome)
@@ -124,7 +125,7 @@ static struct error *session_record(struct session *session, const struct record
 
 static int shell_status(const struct record_outcome *outcome)
 {
-	return outcome->signal ? STATUS_SIGNALLED + outcome->signal : outcome->exit_code;
+	return outcome->end.signal ? STATUS_SIGNALLED + outcome->end.signal : outcome->end.exit_code;
 }
 
 /* Whoever waits for sonde sees what they would have seen of the command; a shell loop stops at Ctrl-C. */
@@ -144,23 +145,21 @@ static struct error *run_record(void *settings, const struct operands *operands,
 {
 	CLEANUP(session_free) struct session session = { .plan.command = operands->command };
 
-	if (!operands->command)
-		return error_with_cure(error_new(ERROR_USAGE, "no command to record"),
-				       "name the program to run, as in `sonde record -- ./app`");
 	TRY(session_record(&session, settings));
 	*status = shell_status(&session.outcome);
-	if (session.outcome.signal)
-		die_by(session.outcome.signal);
+	if (session.outcome.end.signal)
+		die_by(session.outcome.end.signal);
 	return NULL;
 }
 
 const struct command record_command = {
 	.name = "record",
-	.summary = "Run a command and sample it into a perf.data file",
-	.usage = "[OPTIONS] [--] COMMAND [ARGUMENTS]",
+	.summary = "Sample a command, a process or the machine into a perf.data file",
+	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde record -g ./app\n"
 		    "  sonde record --call-graph auto -F 999 -o app.data -- ./app --flag\n"
-		    "  sonde record -e page-faults:u -c 1 -- make\n",
+		    "  sonde record -e page-faults:u -c 1 -- make\n"
+		    "  sonde record -g -p 1234 --duration 10\n",
 	.groups = record_option_groups,
 	.perf_only = record_perf_only,
 	.words_start_command = true,
@@ -176,6 +175,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	if (request->event)
 		TRY_ALLOC(vector_push(&settings->events, request->event));
 	settings->frequency = request->frequency;
+	settings->scope.pids = request->pids;
 	TRY(options_parse(&record_command, flags, settings, operands, &wants_help));
 	if (wants_help || operands->command)
 		return error_with_cure(

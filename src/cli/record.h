@@ -9,7 +9,8 @@ struct record_request {
 			      NULL */
 	const char *call_graph; /* the default if `flags` name none, such as "fp" */
 	bool stdout_to_stderr;
-	char **command;
+	char **command; /* may be NULL if `pids` or `flags` name a target */
+	const char *pids; /* -p, or NULL */
 };
 
 /*

@@ -16,8 +16,8 @@ static const struct option_spec event_options[] = {
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "take a sample every N events instead" },
 	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "sample only user space" },
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "sample only the kernel" },
-	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
-	  "leave out the command's other threads and its children" },
+	{ 'i', "no-inherit", OPTION_CHOICE, AT(no_inherit), NULL,
+	  "leave out the threads and children that the target starts (default with -t)" },
 	{ 0 },
 };
 
@@ -30,6 +30,29 @@ static const struct option_spec stack_options[] = {
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL, "leave out kernel frames" },
 	{ 0, "kernel-callchains", OPTION_FLAG, AT(sampling.kernel_stacks_only), NULL,
 	  "leave out user frames" },
+	{ 0 },
+};
+
+static const struct option_spec field_options[] = {
+	{ 'I', "intr-regs", OPTION_ATTACHED_TEXT, AT(interrupt_registers), "REGISTER,...",
+	  "the registers at the sample (default: all general ones)" },
+	{ 0, "user-regs", OPTION_ATTACHED_TEXT, AT(user_registers), "REGISTER,...",
+	  "the registers of user space" },
+	{ 'd', "data", OPTION_FLAG, AT(sampling.fields.data_address), NULL,
+	  "the address of the data, and the mappings of data" },
+	{ 0, "phys-data", OPTION_FLAG, AT(sampling.fields.physical_address), NULL, "its physical address" },
+	{ 0, "data-page-size", OPTION_FLAG, AT(sampling.fields.data_page_size), NULL,
+	  "the size of its page" },
+	{ 0, "code-page-size", OPTION_FLAG, AT(sampling.fields.code_page_size), NULL,
+	  "the size of the code's page" },
+	{ 'W', "weight", OPTION_FLAG, AT(sampling.fields.weight), NULL,
+	  "the cost that the hardware reports, such as a load's latency" },
+	{ 0, "transaction", OPTION_FLAG, AT(sampling.fields.transaction), NULL, "why a transaction aborted" },
+	{ 'R', "raw-samples", OPTION_FLAG, AT(sampling.fields.raw), NULL,
+	  "the event's raw data (always for tracepoints)" },
+	{ 'b', "branch-any", OPTION_FLAG, AT(any_branch), NULL, "the last branches taken" },
+	{ 'j', "branch-filter", OPTION_TEXT, AT(branch_filter), "KIND,...",
+	  "the last branches of some kinds, such as any_call,u" },
 	{ 0 },
 };
 
@@ -61,26 +84,23 @@ static const struct option_spec implied_options[] = {
 };
 
 const struct option_group record_option_groups[] = {
+	{ "Target", scope_options, AT(scope) },
 	{ "Events", event_options },
 	{ "Stacks", stack_options },
+	{ "In each sample", field_options },
 	{ "Output", output_options },
 	{ "Always so, and accepted as in perf", implied_options },
 	{ 0 },
 };
 
 const char record_perf_only[] =
-	"-a --all-cpus -b --branch-any -C --cpu -d --data -D --delay -G --cgroup -I --intr-regs -j "
-	"--branch-filter "
-	"-n --no-samples -p --pid -R --raw-samples -r --realtime -S --snapshot -s --stat -t --tid -u --uid "
-	"-v --verbose -W --weight -z --compression-level --affinity --aio --all-cgroups --aux-sample "
-	"--buildid-mmap "
-	"--clang-opt --clang-path --code-page-size --control --data-page-size --debuginfod --dry-run "
-	"--exclude-perf "
-	"--filter --group --kcore --max-size --mmap-flush --namespaces --no-buffering "
-	"--num-thread-synthesize "
-	"--off-cpu --overwrite --per-thread --phys-data --proc-map-timeout --running-time --switch-events "
-	"--switch-max-files --switch-output --switch-output-event --synth --tail-synthesize --threads "
-	"--timestamp-filename --transaction --user-regs --vmlinux";
+	"-G --cgroup -n --no-samples -r --realtime -S --snapshot -s --stat -v --verbose -z "
+	"--compression-level --affinity --aio --all-cgroups --aux-sample --buildid-mmap --clang-opt "
+	"--clang-path --control --debuginfod --dry-run --exclude-perf --filter --group --kcore --max-size "
+	"--mmap-flush --namespaces --no-buffering --num-thread-synthesize --off-cpu --overwrite "
+	"--per-thread --proc-map-timeout --running-time --switch-events --switch-max-files "
+	"--switch-output --switch-output-event --synth --tail-synthesize --threads --timestamp-filename "
+	"--vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
 				    struct notes *notes)
@@ -112,6 +132,7 @@ static struct error *plan_frequency(const struct record_settings *settings, uint
 static struct error *plan_rate(const struct record_settings *settings, struct sampling *sampling,
 			       struct notes *notes)
 {
+	sampling->rate_given = settings->period.given || settings->frequency;
 	if (!settings->period.given)
 		return plan_frequency(settings, &sampling->frequency, notes);
 	if (settings->frequency)
@@ -121,6 +142,37 @@ static struct error *plan_rate(const struct record_settings *settings, struct sa
 		return error_new(ERROR_USAGE, "-c takes a number of events from 1 to %" PRId64, INT64_MAX);
 	sampling->period = settings->period.value;
 	return NULL;
+}
+
+static struct error *plan_fields(const struct record_settings *settings, struct sampling *sampling)
+{
+	struct sample_fields *fields = &sampling->fields;
+
+	if (settings->interrupt_registers)
+		TRY(sample_fields_parse_registers(settings->interrupt_registers,
+						  &fields->interrupt_registers));
+	if (settings->user_registers)
+		TRY(sample_fields_parse_registers(settings->user_registers, &fields->user_registers));
+	if (settings->user_registers && sampling->stacks == STACKS_AUTO)
+		return error_with_cure(error_new(ERROR_USAGE, "--call-graph auto keeps no user registers"),
+				       "use -I in place of --user-regs, or --call-graph dwarf");
+	if (settings->branch_filter || settings->any_branch)
+		TRY(sample_fields_parse_branches(settings->branch_filter ? settings->branch_filter : "any",
+						 &fields->branches));
+	return NULL;
+}
+
+static struct error *plan_target(const struct record_settings *settings, struct record_plan *plan,
+				 struct notes *notes)
+{
+	if (!plan->command && !scope_settings_given(&settings->scope))
+		return error_with_cure(error_new(ERROR_USAGE, "no command to record"),
+				       "name the program to run, as in `sonde record -- ./app`, a process "
+				       "with -p, or the machine with -a");
+	plan->sampling.no_inherit = settings->no_inherit ? settings->no_inherit == CHOICE_YES
+							 : settings->scope.tids && !settings->scope.pids;
+	TRY(scope_settings_times(&settings->scope, &plan->sampling.delay, &plan->duration));
+	return scope_settings_plan(&settings->scope, &plan->scope, notes);
 }
 
 struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
@@ -143,5 +195,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 		TRY(sampling_parse_clock(sampling, settings->clock));
 	if (settings->ring_size)
 		TRY(sampling_parse_ring_size(sampling, settings->ring_size));
-	return plan_rate(settings, sampling, notes);
+	TRY(plan_fields(settings, sampling));
+	TRY(plan_rate(settings, sampling, notes));
+	return plan_target(settings, plan, notes);
 }

@@ -3,10 +3,15 @@
 
 #include "base/notes.h"
 #include "cli/options.h"
+#include "cli/scope_options.h"
 #include "record/recorder.h"
 
 struct record_settings {
 	text_list events;
+	struct scope_settings scope;
+	const char *interrupt_registers, *user_registers, *branch_filter;
+	enum choice no_inherit;
+	bool any_branch;
 	const char *frequency, *call_graph, *ring_size, *clock, *output;
 	struct option_number period;
 	bool strict_frequency, stacks, quiet, no_build_ids, no_cache;
@@ -16,6 +21,7 @@ struct record_settings {
 extern const struct option_group record_option_groups[];
 extern const char record_perf_only[];
 
-/* Fills all of `plan` but what concerns the command. The caller frees its events, also after an error. */
+/* Fills all of `plan` but what concerns the command. The caller frees its events and scope, also after an
+ * error. */
 MUST_USE struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
 					    struct notes *notes);

@@ -1,237 +1,220 @@
 #include "record/counters.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/interner.h"
+#include "record/counter_open.h"
 #include "record/machine.h"
 #include "record/refusal.h"
 
 enum {
-	SMALLEST_CHOSEN_RING = 512 << 10, /* what any user may lock for each CPU */
-	LARGEST_CHOSEN_RING = 32 << 20,
-	MEMORY_SHARE_DIVISOR = 64 /* all rings together take no more of the machine's memory */
+	/* A process that starts threads all the time never shows the same list twice. */
+	MOST_LOOKS = 16
 };
 
 struct opening {
 	struct counters *counters;
-	const struct sampling *sampling;
-	pid_t pid;
-	size_t event_count;
+	const struct counter_request *request;
+	struct interner seen; /* thread ids */
+	bool has_tracker;
 };
 
-static bool raise_descriptor_limit(void)
+static struct event_role role_of(const struct opening *opening, const struct counter *counter)
 {
-	struct rlimit limit;
+	const struct counter_request *request = opening->request;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur == limit.rlim_max)
-		return false;
-	limit.rlim_cur = limit.rlim_max;
-	return !setrlimit(RLIMIT_NOFILE, &limit);
+	return (struct event_role){
+		.tracks = counter == counters_tracking(opening->counters),
+		.only_tracks = counter->is_tracker,
+		.is_named = opening->counters->events.count > 1 ||
+			    (scope_attaches(request->scope) && !request->sampling->no_inherit),
+		.starts_at_exec = request->scope->kind == SCOPE_COMMAND &&
+				  (counter->is_tracker || !request->sampling->delay),
+	};
 }
 
-static void close_descriptors(struct counter *counter)
+/* Returns 0 or an errno. */
+static int open_at(struct opening *opening, struct counter *counter, int32_t tid, int32_t cpu)
 {
-	vector_for_each(fd, &counter->fds)
-		close(*fd);
-	counter->fds.count = 0;
+	struct open_site site = { tid, cpu, -1, -1 };
+	size_t count = counter->ids.count;
+
+	if (!vector_reserve(&counter->descriptors, count + 1) || !vector_reserve(&counter->ids, count + 1))
+		return ENOMEM;
+
+	int fd = count ? counter_open_attr(&counter->attr, site)
+		       : counter_open_first(counter, opening->request->sampling, role_of(opening, counter),
+					    site, &opening->counters->kernel_barred);
+
+	if (fd < 0)
+		return -fd;
+	counter->descriptors.items[counter->descriptors.count++] = (struct descriptor){ fd, tid, cpu };
+	return ioctl(fd, PERF_EVENT_IOC_ID, &counter->ids.items[counter->ids.count++]) ? errno : 0;
 }
 
-/* These return 0 or an errno. This one opens the attr on every CPU or on none. */
-static int open_everywhere(const struct opening *opening, struct counter *counter)
+static bool runs_on(const struct opening *opening, const struct counter *counter, uint32_t cpu)
 {
-	const u32_vector *cpus = opening->counters->cpus;
+	const u32_vector *chosen = &opening->request->scope->cpus;
 
-	while (counter->fds.count < cpus->count) {
-		size_t position = counter->fds.count;
-		struct perf_event_attr attr = counter->attr; /* the kernel may write to it */
-		int fd = (int)syscall(SYS_perf_event_open, &attr, opening->pid, cpus->items[position], -1,
-				      PERF_FLAG_FD_CLOEXEC);
-		int errnum = fd < 0 ? errno : 0;
-
-		if (fd >= 0) {
-			counter->fds.items[counter->fds.count++] = fd;
-			errnum = ioctl(fd, PERF_EVENT_IOC_ID, &counter->ids.items[position]) ? errno : 0;
-		}
-		if (errnum && !(errnum == EMFILE && raise_descriptor_limit())) {
-			close_descriptors(counter);
-			return errnum;
-		}
-	}
-	return 0;
+	/* A task may map its code on one CPU and run it on another. */
+	return counter->is_tracker || !chosen->count || u32_vector_has(chosen, cpu);
 }
 
-static int open_at_best_precision(const struct opening *opening, struct counter *counter)
-{
-	if (!counter->event.best_precision)
-		return open_everywhere(opening, counter);
-	for (counter->attr.precise_ip = EVENT_MOST_PRECISE;; counter->attr.precise_ip--) {
-		int errnum = open_everywhere(opening, counter);
-
-		if (!errnum || !counter->attr.precise_ip)
-			return errnum;
-	}
-}
-
-/* Gives up the newest thing that an older kernel or a simple PMU may not know. */
-static bool drop_a_nicety(struct perf_event_attr *attr)
-{
-	if (attr->read_format & FORMAT_LOST)
-		attr->read_format &= ~(uint64_t)FORMAT_LOST;
-	else if (attr->ksymbol)
-		attr->ksymbol = false;
-	else if (attr->exclude_guest)
-		attr->exclude_guest = false;
-	else
-		return false;
-	return true;
-}
-
-/* Recent kernels refuse an ordinary user even the empty kernel part of a user-only event's stacks. */
-static bool drop_kernel_frames(struct perf_event_attr *attr)
-{
-	if (!attr->exclude_kernel || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
-	    attr->exclude_callchain_kernel)
-		return false;
-	attr->exclude_callchain_kernel = true;
-	return true;
-}
-
-static bool ask_for_less(struct perf_event_attr *attr, int errnum)
-{
-	if (errnum == EACCES || errnum == EPERM)
-		return drop_kernel_frames(attr);
-	return (errnum == EINVAL || errnum == EOPNOTSUPP) && drop_a_nicety(attr);
-}
-
-static int open_as_supported(const struct opening *opening, struct counter *counter)
-{
-	int errnum;
-
-	counter->attr = sampling_attr(opening->sampling, &counter->event,
-				      counter - opening->counters->events.items, opening->event_count);
-	do
-		errnum = open_at_best_precision(opening, counter);
-	while (ask_for_less(&counter->attr, errnum));
-	return errnum;
-}
-
-static int open_as_permitted(const struct opening *opening, struct counter *counter,
-			     const struct event_spec *event)
-{
-	counter->event = *event;
-
-	int errnum = open_as_supported(opening, counter);
-
-	if ((errnum != EACCES && errnum != EPERM) || event->levels_given || opening->sampling->kernel_only)
-		return errnum;
-	event_limit_to_user(&counter->event);
-	errnum = open_as_supported(opening, counter);
-	opening->counters->kernel_barred |= !errnum;
-	return errnum;
-}
-
-/* Opens the first of `choices` that works. */
-static struct error *add_counter(const struct opening *opening, const struct event_spec *choices,
-				 size_t count)
-{
-	struct counters *counters = opening->counters;
-
-	TRY_ALLOC(vector_push(&counters->events, (struct counter){ 0 }));
-
-	struct counter *counter = vector_last(&counters->events);
-
-	TRY_ALLOC(vector_reserve(&counter->fds, counters->cpus->count));
-	TRY_ALLOC(vector_resize(&counter->ids, counters->cpus->count));
-	for (size_t i = 0;; i++) {
-		int errnum = open_as_permitted(opening, counter, &choices[i]);
-
-		if (!errnum)
-			return NULL;
-		if (i + 1 == count)
-			return refusal_explain(errnum, choices[i].name, &counter->attr,
-					       machine_setting("perf_event_paranoid", 2));
-	}
-}
-
-struct error *counters_open(struct counters *counters, const event_list *events,
-			    const struct sampling *sampling, pid_t pid, const u32_vector *cpus)
-{
-	struct opening opening = { counters, sampling, pid, max_u64(events->count, 1) };
-	CLEANUP(vector_cleanup) event_list defaults = { 0 };
-
-	counters->cpus = cpus;
-	vector_for_each(event, events)
-		TRY(add_counter(&opening, event, 1));
-	if (events->count)
-		return NULL;
-	TRY(event_list_parse(&defaults, "cycles,cpu-clock"));
-	defaults.items[0].best_precision = true;
-	return add_counter(&opening, defaults.items, defaults.count);
-}
-
-/* Half a second of samples: the kernel wakes the reader at half full, and the rest covers a stall. */
-static uint64_t choose_ring_size(const struct counters *counters)
-{
-	uint64_t most = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,
-				LARGEST_CHOSEN_RING);
-	uint64_t rate = 0, size = SMALLEST_CHOSEN_RING;
-
-	vector_for_each(counter, &counters->events)
-		rate += sampling_data_rate(&counter->attr);
-	while (size < rate / 2 && size * 2 <= most)
-		size *= 2;
-	return size;
-}
-
-static int map_all(struct counters *counters, uint64_t size)
+static int open_on_cpus(struct opening *opening, struct counter *counter, int32_t tid)
 {
 	int errnum = 0;
 
-	for (size_t i = 0; i < counters->rings.count && !errnum; i++)
-		errnum = ring_map(&counters->rings.items[i], counters->events.items[0].fds.items[i], size);
-	for (size_t i = 0; i < counters->rings.count && errnum; i++)
-		ring_unmap(&counters->rings.items[i]);
+	vector_for_each(cpu, opening->counters->cpus)
+		if (!errnum && runs_on(opening, counter, *cpu))
+			errnum = open_at(opening, counter, tid, (int32_t)*cpu);
 	return errnum;
 }
 
-static struct error *share_rings(const struct counters *counters)
+/* Whether to go on without this thread. */
+static bool can_skip(struct opening *opening, int errnum)
 {
-	const struct counter *owner = counters->events.items;
+	const struct scope *scope = opening->request->scope;
 
-	for (const struct counter *other = owner + 1; other < owner + counters->events.count; other++)
-		for (size_t i = 0; i < other->fds.count; i++)
-			if (ioctl(other->fds.items[i], PERF_EVENT_IOC_SET_OUTPUT, owner->fds.items[i]))
-				return error_system(errno, "cannot record %s together with %s",
-						    other->event.name, owner->event.name);
+	if (scope->kind == SCOPE_USER && errnum == EACCES && machine_setting("perf_event_paranoid", 2) <= 2) {
+		opening->counters->barred_threads++;
+		return true;
+	}
+	/* A late thread with no room for a breakpoint has inherited it. */
+	return scope_attaches(scope) &&
+	       (errnum == ESRCH || (errnum == ENOSPC && opening->counters->late_threads));
+}
+
+static struct error *open_thread(struct opening *opening, int32_t tid)
+{
+	vector_for_each(counter, &opening->counters->events) {
+		int errnum = open_on_cpus(opening, counter, tid);
+
+		if (errnum && can_skip(opening, errnum))
+			return NULL;
+		if (errnum)
+			return refusal_explain(errnum, counter->event.name, &counter->attr,
+					       machine_setting("perf_event_paranoid", 2));
+	}
 	return NULL;
 }
 
-struct error *counters_map_rings(struct counters *counters, uint64_t size, struct notes *notes)
+/* Sets `*found` if there was a thread that no earlier look has shown. */
+static struct error *look_for_threads(struct opening *opening, bool is_late, bool *found)
 {
-	static const char cure[] = "raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb";
-	uint64_t trying = size ? size : choose_ring_size(counters);
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 
-	TRY_ALLOC(vector_resize(&counters->rings, counters->cpus->count));
-	for (int errnum; (errnum = map_all(counters, trying)); trying /= 2)
-		if ((errnum != EPERM && errnum != ENOMEM) || trying <= (uint64_t)sysconf(_SC_PAGESIZE))
-			return error_with_cure(
-				error_system(errnum, "cannot lock memory for the ring buffers"),
-				"end your other recordings, or %s", cure);
-	if (trying < size)
-		notes_add(notes, "the rings have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
-			  trying >> 10, size >> 10, cure);
-	return share_rings(counters);
+	*found = false;
+	TRY(scope_list_threads(opening->request->scope, &tids));
+	vector_for_each(tid, &tids) {
+		uint32_t known = interner_count(&opening->seen),
+			 id = interner_add(&opening->seen, tid, sizeof(*tid));
+
+		TRY_ALLOC(id != NO_ID);
+		if (id < known)
+			continue;
+		opening->counters->late_threads += is_late && !opening->request->sampling->no_inherit;
+		if (is_late && opening->request->skips_late_threads)
+			continue;
+		*found = true;
+		TRY(open_thread(opening, (int32_t)*tid));
+	}
+	return NULL;
+}
+
+static struct error *attach(struct opening *opening)
+{
+	bool found = true;
+
+	for (int look = 0; found && look < MOST_LOOKS; look++)
+		TRY(look_for_threads(opening, look > 0, &found));
+	vector_for_each(counter, &opening->counters->events) {
+		if (counter->ids.count || counter->unsupported)
+			continue;
+		if (opening->request->scope->kind == SCOPE_TASKS)
+			return error_new(ERROR_UNAVAILABLE,
+					 "the target ended before sonde could attach to it");
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "user %u has no process that you may watch",
+						 opening->request->scope->uid),
+				       "start one first; another user's processes take root");
+	}
+	return NULL;
+}
+
+static struct error *list_counters(struct counters *counters, const struct counter_request *request)
+{
+	struct counter tracker = {
+		.event = { "dummy:u",
+			   { .type = PERF_TYPE_SOFTWARE,
+			     .config = PERF_COUNT_SW_DUMMY,
+			     .exclude_kernel = true,
+			     .exclude_hv = true },
+			   .levels_given = true },
+		.is_tracker = true,
+	};
+
+	vector_for_each(event, request->events)
+		TRY_ALLOC(vector_push(&counters->events, (struct counter){ .event = *event }));
+	if (request->sampling->delay || request->scope->kind == SCOPE_CPUS)
+		TRY_ALLOC(vector_push(&counters->events, tracker));
+	return NULL;
+}
+
+struct error *counters_open(struct counters *counters, const struct counter_request *request)
+{
+	struct opening opening = { counters, request };
+
+	*counters = (struct counters){ .cpus = request->cpus };
+	TRY(list_counters(counters, request));
+	if (!scope_attaches(request->scope))
+		return open_thread(&opening, request->scope->kind == SCOPE_CPUS ? -1 : request->command);
+
+	struct error *error = attach(&opening);
+
+	interner_free(&opening.seen);
+	return error;
+}
+
+const struct counter *counters_tracking(const struct counters *counters)
+{
+	return vector_last(&counters->events)->is_tracker ? vector_last(&counters->events)
+							  : counters->events.items;
+}
+
+static void tell(const struct counter *counter, unsigned long order)
+{
+	vector_for_each(descriptor, &counter->descriptors)
+		ioctl(descriptor->fd, order, 0);
+}
+
+void counters_start_tracking(const struct counters *counters)
+{
+	if (!counters_tracking(counters)->attr.enable_on_exec)
+		tell(counters_tracking(counters), PERF_EVENT_IOC_ENABLE);
+}
+
+void counters_start(struct counters *counters, uint64_t delay)
+{
+	counters->start_time = clock_now(CLOCK_MONOTONIC) + delay;
+	counters_start_if_due(counters);
+}
+
+void counters_start_if_due(struct counters *counters)
+{
+	if (!counters->start_time || clock_now(CLOCK_MONOTONIC) < counters->start_time)
+		return;
+	counters->start_time = 0;
+	vector_for_each(counter, &counters->events)
+		if (!counter->attr.enable_on_exec)
+			tell(counter, PERF_EVENT_IOC_ENABLE);
 }
 
 void counters_stop(const struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)
-		vector_for_each(fd, &counter->fds)
-			ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+		tell(counter, PERF_EVENT_IOC_DISABLE);
 }
 
 uint64_t counter_lost(const struct counter *counter, size_t position)
@@ -240,18 +223,22 @@ uint64_t counter_lost(const struct counter *counter, size_t position)
 		uint64_t value, id, lost;
 	} reading;
 
-	return read(counter->fds.items[position], &reading, sizeof(reading)) == sizeof(reading) ? reading.lost
-												: 0;
+	return read(counter->descriptors.items[position].fd, &reading, sizeof(reading)) == sizeof(reading)
+		       ? reading.lost
+		       : 0;
 }
 
 void counters_close(struct counters *counters)
 {
-	vector_for_each(ring, &counters->rings)
-		ring_unmap(ring);
 	vector_for_each(counter, &counters->events) {
-		close_descriptors(counter);
-		vector_free(&counter->fds);
+		vector_for_each(descriptor, &counter->descriptors)
+			close(descriptor->fd);
+		vector_free(&counter->descriptors);
 		vector_free(&counter->ids);
+	}
+	vector_for_each(ring, &counters->rings) {
+		ring_unmap(&ring->ring);
+		close(ring->fd);
 	}
 	vector_free(&counters->rings);
 	vector_free(&counters->events);

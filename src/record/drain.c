@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "format/encode.h"
 #include "record/machine.h"
+#include "record/twins.h"
 
 enum {
 	/*
@@ -35,6 +36,7 @@ struct drain {
 	size_t time_in_sample, time_from_end; /* all events share one layout */
 	uint64_t round_start, round_bytes;
 	int wait;
+	struct twins twins;
 	struct ring_scratch scratch;
 	struct pollfd waits[];
 };
@@ -88,27 +90,33 @@ static struct error *pass_on(struct drain *drain, const void *records, size_t si
 
 static struct error *visit_run(void *context, const uint8_t *bytes, size_t size, size_t *used)
 {
-	size_t at = 0;
+	struct drain *drain = context;
+	size_t at = 0, kept_from = 0;
 
 	while (size - at >= sizeof(struct perf_event_header)) {
 		const struct perf_event_header *record = (const void *)(bytes + at);
 
 		if (record->size < sizeof(*record) || record->size > size - at)
 			break;
-		TRY(observe(context, record));
+		if (twins_is_echo(&drain->twins, record)) {
+			TRY(pass_on(drain, bytes + kept_from, at - kept_from));
+			kept_from = at + record->size;
+		} else {
+			TRY(observe(drain, record));
+		}
 		at += record->size;
 	}
 	*used = at;
-	return pass_on(context, bytes, at);
+	return pass_on(drain, bytes + kept_from, at - kept_from);
 }
 
 static void adapt_wait(struct drain *drain)
 {
-	uint64_t comfortable = min_u64(drain->counters->rings.items[0].size / 8, COMFORTABLE_FILL),
+	uint64_t comfortable = min_u64(drain->counters->rings.items[0].ring.size / 8, COMFORTABLE_FILL),
 		 fullest = 0;
 
 	vector_for_each(ring, &drain->counters->rings)
-		fullest = max_u64(fullest, ring_used(ring));
+		fullest = max_u64(fullest, ring_used(&ring->ring));
 	if (fullest > comfortable)
 		drain->wait = (int)max_u64(drain->wait * comfortable / fullest, 1);
 	else if (fullest <= comfortable / 2)
@@ -121,7 +129,7 @@ static struct error *pass_over_rings(struct drain *drain)
 
 	adapt_wait(drain);
 	vector_for_each(ring, &drain->counters->rings)
-		TRY(ring_drain(ring, &drain->scratch, visit_run, drain));
+		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
 	if (!identities)
 		return NULL;
 	if (identities->new_mappings.count)
@@ -144,21 +152,27 @@ static struct error *end_round_if_due(struct drain *drain)
 	return drain->sink.end_round(drain->sink.context);
 }
 
-static struct error *run(struct drain *drain, struct target *target)
+static int next_wait(const struct drain *drain, const struct target *target)
 {
-	size_t count = WAIT_FIRST_RING + drain->counters->rings.count;
+	uint64_t start = drain->counters->start_time;
 
+	return target_limit_wait(target, start ? clock_limit_wait(drain->wait, start) : drain->wait);
+}
+
+static struct error *run(struct drain *drain, struct target *target, const struct buffer *census)
+{
+	size_t count = WAIT_FIRST_RING + drain->counters->rings.count, used;
+
+	TRY(twins_prepare(&drain->twins, drain->counters));
+	if (census->size)
+		TRY(visit_run(drain, (const uint8_t *)census->bytes, census->size, &used));
 	for (;;) {
-		if (poll(drain->waits, count, drain->wait) < 0 && errno != EINTR)
+		if (poll(drain->waits, count, next_wait(drain, target)) < 0 && errno != EINTR)
 			return error_system(errno, "cannot wait for samples");
-		if (drain->waits[WAIT_STOP].revents ||
+		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
 			return NULL;
-		/* An event hangs up when its last task exits or gains privileges, and would then never sleep.
-		 */
-		for (size_t i = WAIT_FIRST_RING; i < count; i++)
-			if (drain->waits[i].revents & (POLLHUP | POLLERR))
-				drain->waits[i].fd = -1;
+		counters_start_if_due(drain->counters);
 		TRY(pass_over_rings(drain));
 		TRY(end_round_if_due(drain));
 	}
@@ -175,11 +189,11 @@ static struct error *account_for_loss(struct drain *drain, bool ended_crowded)
 	uint64_t total = 0;
 
 	vector_for_each(counter, &drain->counters->events) {
-		for (size_t i = 0; i < counter->fds.count; i++) {
+		for (size_t i = 0; i < counter->ids.count; i++) {
 			uint64_t lost = counter_lost(counter, i);
 			struct record_stamp stamp = { .sample_type = counter->attr.sample_type,
 						      .id = counter->ids.items[i],
-						      .cpu = drain->counters->cpus->items[i] };
+						      .cpu = counter->descriptors.items[i].cpu };
 
 			if (lost)
 				encode_lost_samples(&records, lost, &stamp);
@@ -202,20 +216,21 @@ static struct error *finish(struct drain *drain)
 	bool crowded = false;
 
 	vector_for_each(ring, &drain->counters->rings)
-		crowded |= ring_used(ring) >= ring->size / 2;
+		crowded |= ring_used(&ring->ring) >= ring->ring.size / 2;
 	TRY(pass_over_rings(drain));
 	TRY(account_for_loss(drain, crowded));
 	return drain->sink.end_round(drain->sink.context);
 }
 
-struct error *drain_until_end(struct counters *counters, struct target *target, struct identities *identities,
-			      struct record_sink sink, struct drain_totals *totals)
+struct error *drain_until_end(struct counters *counters, struct target *target, const struct buffer *census,
+			      struct identities *identities, struct record_sink sink,
+			      struct drain_totals *totals)
 {
 	const struct counter *first = counters->events.items;
 	size_t identifier = first->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0;
 	CLEANUP(free_pointer)
 	struct drain *drain =
-		calloc(1, sizeof(*drain) + (WAIT_FIRST_RING + first->fds.count) * sizeof(struct pollfd));
+		calloc(1, sizeof(*drain) + (WAIT_FIRST_RING + counters->rings.count) * sizeof(struct pollfd));
 
 	TRY_ALLOC(drain);
 	drain->counters = counters;
@@ -228,11 +243,14 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 	drain->wait = SHORTEST_WAIT_MILLISECONDS;
 	drain->waits[WAIT_STOP] = (struct pollfd){ target->signals->stop_fd, POLLIN };
 	drain->waits[WAIT_CHILD] = (struct pollfd){ target->signals->child_fd, POLLIN };
-	for (size_t i = 0; i < first->fds.count; i++)
-		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ first->fds.items[i], POLLIN };
+	for (size_t i = 0; i < counters->rings.count; i++)
+		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ counters->rings.items[i].fd, POLLIN };
 
-	struct error *error = run(drain, target);
+	struct error *error = run(drain, target, census);
 
 	counters_stop(counters);
-	return error ? error : finish(drain);
+	if (!error)
+		error = finish(drain);
+	twins_free(&drain->twins);
+	return error;
 }

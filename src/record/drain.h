@@ -1,5 +1,5 @@
 /*
- * The loop that moves records from the rings to a sink until the command ends or a signal asks to stop.
+ * The loop that moves records from the rings to a sink until the target is over or a signal asks to stop.
  * It looks at no more of a sample than its header and time.
  */
 #pragma once
@@ -17,7 +17,10 @@ struct drain_totals {
 	uint64_t first_sample_time, last_sample_time;
 };
 
-/* `identities` may be NULL. Stops the counters at the end. `totals` is valid even after an error. */
+/*
+ * `census` holds records that go ahead of the kernel's.
+ * `identities` may be NULL. Stops the counters at the end. `totals` is valid even after an error.
+ */
 MUST_USE struct error *drain_until_end(struct counters *counters, struct target *target,
-				       struct identities *identities, struct record_sink sink,
-				       struct drain_totals *totals);
+				       const struct buffer *census, struct identities *identities,
+				       struct record_sink sink, struct drain_totals *totals);

@@ -1,5 +1,6 @@
 #include "record/event.h"
 
+#include <linux/hw_breakpoint.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -162,6 +163,29 @@ static struct error *apply_modifiers(struct event_spec *event, const char *modif
 	return NULL;
 }
 
+/* "mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS]" */
+static struct error *parse_breakpoint(char *at, struct event_spec *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->type = PERF_TYPE_BREAKPOINT;
+	attr->bp_addr = strtoull(at, &at, 0);
+	if (*at == '/')
+		attr->bp_len = strtoull(at + 1, &at, 0);
+	if (*at == ':' && strspn(at + 1, "rwx"))
+		for (at++; *at && strchr("rwx", *at); at++)
+			attr->bp_type |= *at == 'r'   ? HW_BREAKPOINT_R
+					 : *at == 'w' ? HW_BREAKPOINT_W
+						      : HW_BREAKPOINT_X;
+	if (!attr->bp_type)
+		attr->bp_type = HW_BREAKPOINT_RW;
+	if (!attr->bp_len)
+		attr->bp_len = attr->bp_type == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4;
+	if (*at && *at != ':')
+		return error_new(ERROR_USAGE, "bad breakpoint '%s'", event->name);
+	return apply_modifiers(event, at + (*at == ':'));
+}
+
 static struct error *parse_event(const char *text, size_t length, struct event_spec *event)
 {
 	char name[EVENT_NAME_SIZE] = "";
@@ -170,6 +194,9 @@ static struct error *parse_event(const char *text, size_t length, struct event_s
 		return error_new(ERROR_USAGE, "unknown event '%.40s...'", text);
 	memcpy(name, text, length);
 	memcpy(event->name, name, sizeof(name));
+
+	if (text_starts_with(name, "mem:"))
+		return parse_breakpoint(name + strlen("mem:"), event);
 
 	char *modifiers = strchrnul(name, ':');
 

@@ -87,7 +87,8 @@ struct instant {
 static bool may_follow(const struct identities *identities, const struct file_mapping *mapping,
 		       uint64_t stamp, struct instant now)
 {
-	if (stamp > now.wall_time)
+	/* A mapping of time 0 was just found in /proc, and shows the file as it is now. */
+	if (stamp > now.wall_time || !mapping->time)
 		return false;
 
 	uint64_t age = now.wall_time - stamp, tick = clock_resolution(CLOCK_REALTIME_COARSE);

@@ -27,8 +27,7 @@ struct error *cpu_list_parse(u32_vector *cpus, const char *text)
 	return NULL;
 }
 
-/* All of them, not only those that sonde may run on: the command can move to another cpuset. */
-static struct error *read_online_cpus(u32_vector *cpus)
+struct error *machine_online_cpus(u32_vector *cpus)
 {
 	CLEANUP(buffer_free) struct buffer list = { 0 };
 
@@ -57,7 +56,7 @@ struct error *machine_read(struct machine *machine)
 {
 	uname(&machine->names);
 	read_cpu_description(machine);
-	return read_online_cpus(&machine->online_cpus);
+	return machine_online_cpus(&machine->online_cpus);
 }
 
 struct writer_machine machine_describe(const struct machine *machine)
@@ -109,4 +108,12 @@ uint64_t clock_resolution(clockid_t clock)
 
 	clock_getres(clock, &time);
 	return timespec_nanoseconds(time);
+}
+
+int clock_limit_wait(int wait, uint64_t moment)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC),
+		 left = moment > now ? (moment - now + 999999) / 1000000 : 0;
+
+	return (int)min_u64(left, wait < 0 ? INT32_MAX : wait);
 }

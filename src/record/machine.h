@@ -20,6 +20,9 @@ struct writer_machine machine_describe(const struct machine *machine);
 
 void machine_free(struct machine *machine);
 
+/* All of them, not only those that sonde may run on: a target can move to another cpuset. */
+MUST_USE struct error *machine_online_cpus(u32_vector *cpus);
+
 /* Appends the CPUs of a list such as "0-3,8". */
 MUST_USE struct error *cpu_list_parse(u32_vector *cpus, const char *text);
 
@@ -36,3 +39,6 @@ static inline uint64_t timespec_nanoseconds(struct timespec time)
 /* In nanoseconds. */
 uint64_t clock_now(clockid_t clock);
 uint64_t clock_resolution(clockid_t clock);
+
+/* Shortens a wait in milliseconds, which may be -1, so that it ends at `moment` on CLOCK_MONOTONIC. */
+int clock_limit_wait(int wait, uint64_t moment);

@@ -1,7 +1,6 @@
 #include "record/recorder.h"
 
-#include <sys/wait.h>
-
+#include "record/census.h"
 #include "record/kernel.h"
 #include "record/machine.h"
 #include "record/output.h"
@@ -16,6 +15,7 @@ struct recorder {
 	struct signals signals;
 	struct target target;
 	struct counters counters;
+	struct census census;
 	bool unwinds;
 	struct identities identities;
 	struct jit_follower *jit;
@@ -74,7 +74,8 @@ static struct error *write_opening(struct recorder *recorder)
 			  "the kernel hides its addresses, so its functions will have no names; "
 			  "run `sudo sysctl kernel.kptr_restrict=0`");
 	stamp.pid = stamp.tid = recorder->target.pid;
-	encode_comm(&records, "sonde-exec", &stamp);
+	if (recorder->plan->scope.kind == SCOPE_COMMAND)
+		encode_comm(&records, "sonde-exec", &stamp);
 	if (recorder->unwinds)
 		encode_chunk(&records, CHUNK_UNWOUND_STACKS, UNWOUND_STACKS_VERSION,
 			     &(struct unwound_stacks_chunk){ first->attr.sample_stack_user },
@@ -94,11 +95,39 @@ static struct error *identify_kernel(struct recorder *recorder)
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 
+static struct error *open_events(struct recorder *recorder, const event_list *events,
+				 const struct sampling *sampling)
+{
+	counters_close(&recorder->counters);
+	return counters_open(&recorder->counters,
+			     &(struct counter_request){ events, sampling, &recorder->plan->scope,
+							recorder->target.pid,
+							&recorder->machine.online_cpus });
+}
+
+static struct error *open_default(struct recorder *recorder, const char *name, bool precise,
+				  const struct sampling *sampling)
+{
+	CLEANUP(vector_cleanup) event_list events = { 0 };
+
+	TRY(event_list_parse(&events, name));
+	vector_for_each(event, &events)
+		event->best_precision = precise;
+	return open_events(recorder, &events, sampling);
+}
+
 static struct error *open_counters(struct recorder *recorder, const struct sampling *sampling)
 {
 	recorder->unwinds = sampling->stacks == STACKS_AUTO;
-	return counters_open(&recorder->counters, &recorder->plan->events, sampling, recorder->target.pid,
-			     &recorder->machine.online_cpus);
+	if (recorder->plan->events.count)
+		return open_events(recorder, &recorder->plan->events, sampling);
+
+	struct error *error = open_default(recorder, "cycles", true, sampling);
+
+	if (!error || sampling->fields.branches)
+		return error;
+	error_destroy(error);
+	return open_default(recorder, "cpu-clock", false, sampling);
 }
 
 static struct error *open_counters_with_best_stacks(struct recorder *recorder)
@@ -109,7 +138,6 @@ static struct error *open_counters_with_best_stacks(struct recorder *recorder)
 	if (!error || !recorder->unwinds)
 		return error;
 	error_destroy(error);
-	counters_close(&recorder->counters);
 	sampling.stacks = STACKS_FRAME_POINTERS;
 	TRY(open_counters(recorder, &sampling));
 	notes_add(recorder->notes,
@@ -126,9 +154,10 @@ static struct error *set_up(struct recorder *recorder)
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(output_open(&recorder->output, plan->output));
 	TRY(signals_catch(&recorder->signals));
-	TRY(target_prepare(&recorder->target, plan->command,
+	TRY(target_prepare(&recorder->target, plan->command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
+	TRY(census_prepare(&recorder->census, &plan->scope));
 	TRY(open_counters_with_best_stacks(recorder));
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	TRY(start_writer(recorder));
@@ -158,11 +187,30 @@ bool recorder_is_barred_from_kernel(const struct recorder *recorder)
 	return recorder->counters.kernel_barred;
 }
 
+static struct error *start_counters(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+	const struct counter *tracking = counters_tracking(&recorder->counters);
+
+	recorder->census.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
+							.id = tracking->ids.items[0] };
+	recorder->census.with_data = tracking->attr.mmap_data;
+	counters_start_tracking(&recorder->counters);
+	if (tracking->is_tracker)
+		TRY(census_take(&recorder->census, recorder->notes));
+	counters_start(&recorder->counters, plan->sampling.delay);
+	if (plan->duration)
+		recorder->target.deadline =
+			clock_now(CLOCK_MONOTONIC) + plan->sampling.delay + plan->duration;
+	return tracking->is_tracker ? NULL : census_take(&recorder->census, recorder->notes);
+}
+
 struct error *recorder_start(struct recorder *recorder)
 {
 	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
 	if (recorder->output.wanted_path)
 		TRY(writer_commit(&recorder->writer));
+	TRY(start_counters(recorder));
 	TRY(target_start(&recorder->target));
 	output_publish(&recorder->output, recorder->notes);
 	return NULL;
@@ -218,9 +266,10 @@ static struct error *drain_into(struct recorder *recorder, struct record_sink si
 	TRY(jit_follower_create(&recorder->counters.events.items->attr, recorder->target.pid, sink,
 				&recorder->jit));
 
-	struct error *error = drain_until_end(&recorder->counters, &recorder->target,
-					      recorder->plan->no_build_ids ? NULL : &recorder->identities,
-					      jit_follower_sink(recorder->jit), totals);
+	struct error *error =
+		drain_until_end(&recorder->counters, &recorder->target, &recorder->census.records,
+				recorder->plan->no_build_ids ? NULL : &recorder->identities,
+				jit_follower_sink(recorder->jit), totals);
 
 	end_target(recorder);
 	return error ? error : jit_follower_finish(recorder->jit, recorder->notes);
@@ -255,7 +304,7 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 {
 	struct target *target = &recorder->target;
 
-	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].size };
+	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].ring.size };
 
 	struct error *error = record(recorder, outcome);
 
@@ -263,14 +312,7 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 	end_target(recorder);
 	if (!error)
 		outcome->jit_sources = jit_follower_sources(recorder->jit, &outcome->jit_source_count);
-	if (!target->ended) {
-		outcome->left_running = target->pid;
-		outcome->signal = recorder->stop.signal;
-	} else if (WIFSIGNALED(target->wait_status)) {
-		outcome->signal = WTERMSIG(target->wait_status);
-	} else {
-		outcome->exit_code = WEXITSTATUS(target->wait_status);
-	}
+	outcome->end = target_ending(target, recorder->stop);
 	return error;
 }
 
@@ -283,6 +325,7 @@ void recorder_destroy(struct recorder *recorder)
 	jit_follower_destroy(recorder->jit);
 	writer_free(&recorder->writer);
 	vector_free(&recorder->events);
+	census_free(&recorder->census);
 	identities_free(&recorder->identities);
 	counters_close(&recorder->counters);
 	output_close(&recorder->output);

@@ -1,5 +1,5 @@
 /*
- * Records one command from start to end.
+ * Records one target from start to end.
  *
  *	target ─ counters ─ rings ─ drain ─ jit_follower ─ [unwind_stage] ─ writer ─ output
  *	                              └ identities ┘
@@ -14,7 +14,9 @@
 #include "record/jit_follower.h"
 
 struct record_plan {
-	char *const *command;
+	char *const *command; /* may be NULL if there is a scope */
+	struct scope scope;
+	uint64_t duration; /* in nanoseconds, or 0 */
 	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
 	const char *output; /* "-" for the standard output */
 	const char *cache_home; /* the folder of perf's .debug, or NULL to leave it alone */
@@ -33,9 +35,7 @@ struct record_outcome {
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
 	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
 	size_t jit_source_count;
-	pid_t left_running; /* the command, if it would not end; or 0 */
-	int exit_code; /* the command's, if `signal` is 0 */
-	int signal; /* that killed the command, or else that ended a recording which it outlived */
+	struct target_ending end;
 };
 
 struct recorder;
@@ -47,7 +47,7 @@ MUST_USE struct error *recorder_create(const struct record_plan *plan, struct no
 /* Whether the events had to be confined to user space. */
 bool recorder_is_barred_from_kernel(const struct recorder *recorder);
 
-/* Starts the command, and then gives the file its name. */
+/* Starts the events and the command, and then gives the file its name. */
 MUST_USE struct error *recorder_start(struct recorder *recorder);
 
 /* Records until the end, and fills `outcome` even after an error. */

@@ -8,6 +8,13 @@ static struct error *forbidden(int errnum, const char *event, const struct perf_
 {
 	long needed = attr->exclude_kernel ? 2 : 1;
 
+	if (errnum == EACCES && paranoid > 1 && attr->sample_type & PERF_SAMPLE_PHYS_ADDR)
+		return error_with_cure(
+			error_new(
+				ERROR_UNAVAILABLE,
+				"not allowed to sample physical addresses: kernel.perf_event_paranoid is %ld",
+				paranoid),
+			"run sonde as root, or leave out --phys-data");
 	/* The sysctl answers EACCES; container runtimes' filters answer EPERM or ENOSYS. */
 	if (errnum == EACCES && paranoid > needed)
 		return error_with_cure(

@@ -19,24 +19,6 @@ enum {
 
 #define LARGEST_RING (1ULL << 32)
 
-/* The general registers, as perf asks for them; 0 where the kernel's numbering is not known here. */
-static uint64_t unwind_registers(void)
-{
-	switch (arch_native()) {
-	case ARCH_X86_64:
-		return 0xff0fff; /* the kernel refuses ds, es, fs and gs */
-	case ARCH_I386:
-	case ARCH_ARM:
-		return 0xffff;
-	case ARCH_AARCH64:
-		return 0x1ffffffff;
-	case ARCH_RISCV:
-		return 0xffffffff;
-	default:
-		return 0;
-	}
-}
-
 static bool names_method(const char *text, const char *method)
 {
 	return strcspn(text, ",") == strlen(method) && text_starts_with(text, method);
@@ -79,7 +61,7 @@ struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 	if (!names_method(text, "dwarf"))
 		return error_with_cure(error_new(ERROR_USAGE, "sonde cannot record --call-graph %s", text),
 				       "use auto[,SIZE], fp or dwarf[,SIZE]");
-	if (!unwind_registers())
+	if (!sample_fields_general_registers())
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "no DWARF stacks on this architecture"),
 				       "use --call-graph fp");
 	TRY(parse_limit(text, "stack size", LARGEST_STACK_COPY, &size));
@@ -141,7 +123,7 @@ static void ask_for_stacks(const struct sampling *sampling, struct perf_event_at
 	if (sampling->stacks == STACKS_FRAME_POINTERS)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_regs_user = unwind_registers();
+	attr->sample_regs_user |= sample_fields_general_registers();
 	attr->sample_stack_user = sampling->stack_copy_size;
 
 	/* The kernel's own chain carries a stack with frame pointers on beyond the copy. */
@@ -150,29 +132,44 @@ static void ask_for_stacks(const struct sampling *sampling, struct perf_event_at
 
 	/* perf's unwinders find an image's base through its data mappings, which come with data addresses. */
 	attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
-	attr->mmap_data = attr->mmap;
 	attr->exclude_callchain_user = true;
 }
 
+static void ask_for_rate(const struct sampling *sampling, struct perf_event_attr *attr)
+{
+	bool is_rare = attr->type == PERF_TYPE_BREAKPOINT || attr->type == PERF_TYPE_TRACEPOINT;
+
+	if (!attr->sample_period && is_rare && !sampling->rate_given) {
+		attr->sample_period = 1;
+	} else if (!attr->sample_period) {
+		attr->freq = sampling->frequency != 0;
+		attr->sample_period = attr->freq ? sampling->frequency : sampling->period;
+	}
+	/* A fixed period stands in the attr. Asking for it as well makes software events sample every hit. */
+	if (attr->freq || (attr->sample_period == 1 && !sampling->period))
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
-				     size_t index, size_t count)
+				     struct event_role role)
 {
 	struct perf_event_attr attr = event->attr;
 
 	attr.size = min_u64(sizeof(attr), WRITER_ATTR_SIZE);
 	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-	if (count > 1 || sampling->identifier)
+	if (role.is_named || sampling->identifier)
 		attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-	/* A fixed period stands in the attr. Asking for it as well makes software events sample every hit. */
-	if (sampling->frequency)
-		attr.sample_type |= PERF_SAMPLE_PERIOD;
-	attr.freq = sampling->frequency != 0;
-	attr.sample_period = attr.freq ? sampling->frequency : sampling->period;
+	ask_for_rate(sampling, &attr);
 	attr.read_format = PERF_FORMAT_ID | FORMAT_LOST;
-	attr.disabled = attr.enable_on_exec = attr.sample_id_all = attr.use_clockid = true;
+	attr.disabled = attr.sample_id_all = attr.use_clockid = true;
+	attr.enable_on_exec = role.starts_at_exec;
 	attr.clockid = sampling->clock;
 	attr.inherit = !sampling->no_inherit;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = index == 0;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = role.tracks;
+	attr.mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF);
+	if (role.only_tracks)
+		return attr;
+	sample_fields_ask(&sampling->fields, &attr);
 	if (sampling->user_only || sampling->kernel_only) {
 		attr.exclude_kernel = sampling->user_only;
 		attr.exclude_user = sampling->kernel_only;

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "record/event.h"
+#include "record/sample_fields.h"
 
 enum {
 	SAMPLING_DEFAULT_FREQUENCY = 4000
@@ -19,11 +20,14 @@ enum stack_method {
 struct sampling {
 	uint64_t frequency; /* samples a second, or 0 if `period` counts */
 	uint64_t period;
+	bool rate_given; /* if not, breakpoints and tracepoints sample every hit */
 	enum stack_method stacks;
 	uint32_t stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO */
 	uint16_t most_frames; /* 0 leaves it to the kernel */
 	clockid_t clock;
 	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
+	struct sample_fields fields;
+	uint64_t delay; /* nanoseconds until the events start */
 	bool no_inherit;
 	bool user_only, kernel_only;
 	bool user_stacks_only, kernel_stacks_only;
@@ -35,9 +39,16 @@ MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const ch
 MUST_USE struct error *sampling_parse_clock(struct sampling *sampling, const char *text);
 MUST_USE struct error *sampling_parse_ring_size(struct sampling *sampling, const char *text);
 
-/* The attr of event `index` out of `count`. The first one also reports tasks and mappings. */
+/* What an event has to do because of the others and the target. */
+struct event_role {
+	bool tracks; /* it reports tasks and mappings */
+	bool only_tracks;
+	bool is_named; /* its samples carry the id of their descriptor */
+	bool starts_at_exec;
+};
+
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
-				     size_t index, size_t count);
+				     struct event_role role);
 
 /* A generous guess at the bytes a second that an event writes on a busy CPU. */
 uint64_t sampling_data_rate(const struct perf_event_attr *attr);

@@ -13,6 +13,7 @@ enum {
 	/* In milliseconds: how long a command gets to act on a signal. */
 	GRACE = 2000,
 	GRACE_IF_PERHAPS_SIGNALLED = 100,
+	LOOK_NANOSECONDS = 50000000,
 	STATUS_NOT_RUN = 127
 };
 
@@ -33,12 +34,14 @@ static _Noreturn void wait_and_exec(const struct target *target, int gate, bool 
 	_exit(STATUS_NOT_RUN);
 }
 
-struct error *target_prepare(struct target *target, char *const *command, bool stdout_to_stderr,
-			     const struct signals *signals)
+struct error *target_prepare(struct target *target, char *const *command, const struct scope *scope,
+			     bool stdout_to_stderr, const struct signals *signals)
 {
 	int ends[2];
 
-	*target = (struct target){ .command = command, .signals = signals };
+	*target = (struct target){ .command = command, .scope = scope, .signals = signals };
+	if (!command)
+		return NULL;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return error_system(errno, "cannot start %s", command[0]);
 
@@ -96,6 +99,8 @@ struct error *target_start(struct target *target)
 {
 	int errnum;
 
+	if (!target->command)
+		return NULL;
 	if (send(target->gate, "", 1, MSG_NOSIGNAL) != 1)
 		return error_new(ERROR_UNAVAILABLE, "%s was killed before it could start",
 				 target->command[0]);
@@ -110,9 +115,28 @@ struct error *target_start(struct target *target)
 bool target_has_ended(struct target *target)
 {
 	signals_take_child(target->signals);
-	if (!target->ended)
+	if (target->pid && !target->ended)
 		target->ended = waitpid(target->pid, &target->wait_status, WNOHANG) != 0;
 	return target->ended;
+}
+
+bool target_is_over(struct target *target)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (target->deadline && now >= target->deadline)
+		return true;
+	if (now < target->next_look)
+		return false;
+	target->next_look = now + LOOK_NANOSECONDS;
+	return scope_has_ended(target->scope);
+}
+
+int target_limit_wait(const struct target *target, int wait)
+{
+	if (target->scope->kind == SCOPE_TASKS)
+		wait = clock_limit_wait(wait, target->next_look);
+	return target->deadline ? clock_limit_wait(wait, target->deadline) : wait;
 }
 
 /* Another stop signal cuts the wait short. */
@@ -138,6 +162,7 @@ void target_end(struct target *target, struct stop_request request)
 		dismiss(target);
 	if (!target->pid || target_has_ended(target))
 		return;
+	target->outlasted = !request.signal;
 	/* A signal that went to the whole group may have begun a clean exit, which SIGTERM would cut short.
 	 */
 	if (request.signal && ends_within(target, request.from_terminal ? GRACE : GRACE_IF_PERHAPS_SIGNALLED))
@@ -145,4 +170,15 @@ void target_end(struct target *target, struct stop_request request)
 	kill(target->pid, SIGTERM);
 	kill(target->pid, SIGCONT);
 	ends_within(target, GRACE);
+}
+
+struct target_ending target_ending(const struct target *target, struct stop_request request)
+{
+	if (target->pid && !target->ended)
+		return (struct target_ending){ .left_running = target->pid, .signal = request.signal };
+	if (!target->pid || target->outlasted)
+		return (struct target_ending){ 0 };
+	if (WIFSIGNALED(target->wait_status))
+		return (struct target_ending){ .signal = WTERMSIG(target->wait_status) };
+	return (struct target_ending){ .exit_code = WEXITSTATUS(target->wait_status) };
 }

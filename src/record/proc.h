@@ -1,0 +1,21 @@
+/* The tasks in /proc. Any of them can vanish at any moment, which is never an error. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/vector.h"
+
+struct proc_status {
+	uint32_t pid, parent_pid;
+	uid_t uid; /* the effective one */
+	bool ended; /* this thread is a zombie */
+	bool process_ended; /* and no other is left */
+};
+
+/* Returns false if there is no such thread. */
+bool proc_read_status(uint32_t tid, struct proc_status *status);
+
+/* These append. */
+MUST_USE struct error *proc_list_processes(u32_vector *pids);
+MUST_USE struct error *proc_list_threads(uint32_t pid, u32_vector *tids);
