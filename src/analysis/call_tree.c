@@ -229,7 +229,8 @@ static struct error *build(struct builder *builder, const struct profile *profil
 	for (uint32_t id = 0; id < engine_frame_count(builder->engine); id++)
 		TRY(add_frame(builder, engine_frame(builder->engine, id)));
 	vector_for_each(entry, &profile->entries)
-		TRY(add_entry(builder, entry));
+		if (!call_tree_hides(builder->options, builder->engine, entry))
+			TRY(add_entry(builder, entry));
 	id_table_free(&builder->sprout_index);
 	TRY(lay_out(builder, &numbers));
 	return add_up_leaves(builder, &numbers);

@@ -55,6 +55,16 @@ struct call_tree {
 	VECTOR(struct weight) sums; /* of the first N leaves */
 };
 
+/* Whether `hide_unnamed` leaves these samples out: the sampled place, or an end of the branch, has no name.
+ */
+static inline bool call_tree_hides(const struct call_tree_options *options, const struct engine *engine,
+				   const struct profile_entry *entry)
+{
+	return options->hide_unnamed &&
+	       !(engine_frame(engine, entry->frames[0])->site.symbol &&
+		 engine_frame(engine, entry->frames[options->branches])->site.symbol);
+}
+
 /* `tree` starts zeroed, and is to be freed also after an error. The engine must outlive it. */
 MUST_USE struct error *call_tree_build(struct call_tree *tree, const struct engine *engine,
 				       const struct profile *profile,

@@ -8,17 +8,15 @@ struct label_state {
 };
 
 static struct error *count_node(struct hotspots *hotspots, struct label_state *states, uint32_t root,
-				uint32_t node, bool branches)
+				uint32_t node, uint32_t depth, bool branches)
 {
 	const struct call_tree *tree = &hotspots->tree;
 	const struct step *step = call_tree_step(tree, node);
 	struct label_state *state = &states[step->row_label];
 
-	if (!step->admitted)
-		return NULL;
 	if (state->root_plus_one != root + 1) {
 		struct row row = { call_tree_context(tree, root), labels_get(&tree->labels, step->row_label),
-				   .only_inlined = true, .last_node = NO_ID };
+				   .only_inlined = true, .depth = depth, .last_node = NO_ID };
 
 		row.branch_source = branches ? labels_get(&tree->labels, row.context->branch_source) : NULL;
 		*state = (struct label_state){ root + 1, hotspots->rows.count };
@@ -28,6 +26,7 @@ static struct error *count_node(struct hotspots *hotspots, struct label_state *s
 	struct row *row = &hotspots->rows.items[state->row];
 
 	row->only_inlined &= step->inlined;
+	row->depth = min_u64(row->depth, depth);
 	hotspots->earlier_nodes.items[node] = row->last_node;
 	row->last_node = node;
 	if (node >= state->counted_until) {
@@ -39,17 +38,51 @@ static struct error *count_node(struct hotspots *hotspots, struct label_state *s
 	return NULL;
 }
 
-static struct error *count(struct hotspots *hotspots, bool branches)
+struct counter {
+	struct hotspots *hotspots;
+	const struct hotspots_options *options;
+	VECTOR(struct label_state) states;
+	u32_vector depths; /* by node */
+};
+
+static struct error *count_context(struct counter *counter, uint32_t root)
+{
+	struct hotspots *hotspots = counter->hotspots;
+	const struct call_tree *tree = &hotspots->tree;
+	struct section *section = &hotspots->sections.items[call_tree_context(tree, root)->event];
+	uint32_t *depths = counter->depths.items, admitted_until = 0;
+
+	for (uint32_t node = root + 1; node < tree->nodes.items[root].end; node++) {
+		depths[node] = depths[tree->nodes.items[node].parent] + 1;
+		if (!call_tree_step(tree, node)->admitted)
+			continue;
+		TRY(count_node(hotspots, counter->states.items, root, node, depths[node],
+			       counter->options->tree.branches));
+		if (node >= admitted_until && (counter->options->callers || call_tree_is_leaf(tree, node))) {
+			weight_add(&section->admitted, call_tree_weight(tree, node));
+			admitted_until = tree->nodes.items[node].end;
+		}
+	}
+	return NULL;
+}
+
+static void counter_free(struct counter *counter)
+{
+	vector_free(&counter->states);
+	vector_free(&counter->depths);
+}
+
+static struct error *count(struct hotspots *hotspots, const struct hotspots_options *options)
 {
 	const struct call_tree *tree = &hotspots->tree;
-	CLEANUP(vector_cleanup) VECTOR(struct label_state) states = { 0 };
+	CLEANUP(counter_free) struct counter counter = { hotspots, options };
 
-	TRY_ALLOC(vector_resize(&states, interner_count(&tree->labels.all)) &&
+	TRY_ALLOC(vector_resize(&counter.states, interner_count(&tree->labels.all)) &&
+		  vector_resize(&counter.depths, call_tree_size(tree)) &&
 		  vector_resize(&hotspots->earlier_nodes, call_tree_size(tree)));
 	for (uint32_t root = 0; root < call_tree_size(tree); root = tree->nodes.items[root].end)
-		for (uint32_t node = root + 1;
-		     call_tree_context(tree, root)->admitted && node < tree->nodes.items[root].end; node++)
-			TRY(count_node(hotspots, states.items, root, node, branches));
+		if (call_tree_context(tree, root)->admitted)
+			TRY(count_context(&counter, root));
 	return NULL;
 }
 
@@ -79,6 +112,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 	if (!order && !a->self.samples)
 		order = COMPARE(b->total.period, a->total.period);
 	order = order ? order : compare_contexts(a->context, b->context);
+	/* A chain of callers that have no samples of their own reads from the top down. */
+	if (!order && !a->self.samples)
+		order = COMPARE(a->depth, b->depth);
 	if (!order && a->branch_source)
 		order = label_compare(a->branch_source, b->branch_source);
 	return order ? order : label_compare(a->label, b->label);
@@ -98,7 +134,6 @@ static void order_rows(struct hotspots *hotspots, const struct hotspots_options 
 	vector_for_each(row, &hotspots->rows) {
 		struct section *section = &hotspots->sections.items[row->context->event];
 
-		weight_add(&section->admitted, row->self);
 		if (!section->row_count++)
 			section->rows = row;
 	}
@@ -113,7 +148,13 @@ struct error *hotspots_build(struct hotspots *hotspots, const struct engine *eng
 			(struct section){ *event, profile->totals.items[(*event)->index],
 					  .lost = scan_counts_lost(&engine->scanner.counts, *event) }));
 	TRY(call_tree_build(&hotspots->tree, engine, profile, &options->tree));
-	TRY(count(hotspots, options->tree.branches));
+	vector_for_each(entry, &profile->entries) {
+		struct section *section = &hotspots->sections.items[entry->context->event];
+
+		if (call_tree_hides(&options->tree, engine, entry))
+			section->all = weight_less(section->all, entry->weight);
+	}
+	TRY(count(hotspots, options));
 	order_rows(hotspots, options);
 	return NULL;
 }

@@ -10,6 +10,7 @@ struct row {
 	struct weight self,
 		total; /* a sample counts once in `total`, however often the row is in its stack */
 	bool only_inlined;
+	uint32_t depth; /* the fewest callers that it has in any stack */
 	uint32_t last_node; /* of those in the tree that have this row; see `earlier_nodes` */
 };
 
@@ -17,7 +18,7 @@ struct row {
 struct section {
 	const struct event *event;
 	struct weight all; /* within the filters on time and processor, which is what shares are of */
-	struct weight admitted; /* the rows' own costs together */
+	struct weight admitted; /* the samples that count for any row */
 	uint64_t lost;
 	struct row *rows; /* heaviest first */
 	size_t row_count;

@@ -33,8 +33,13 @@ static char mode_letter(uint16_t mode)
 uint32_t labels_add(struct labels *labels, const struct site *site, unsigned aspects)
 {
 	const struct frame *frame = site->frame;
-	bool apart = (aspects & ASPECT_SYMBOL) && !labels->by_name, failed = false;
 	struct label label = { 0 };
+
+	/* Code without lines goes by its function and offset, and does not all become one line. */
+	if ((aspects & ASPECT_LINE) && !site->line->file && !labels->by_name)
+		aspects |= ASPECT_SYMBOL | ASPECT_ADDRESS;
+
+	bool apart = (aspects & ASPECT_SYMBOL) && !labels->by_name, failed = false;
 
 	if ((aspects & ASPECT_OBJECT) || apart)
 		label.object = labels_text(labels, frame_object_name(frame), &failed);

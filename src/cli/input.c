@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/parallel.h"
@@ -95,6 +96,29 @@ static struct error *check_path(const char *flag, const char *path)
 					  : NULL;
 }
 
+static struct error *check_symfs(const char *path)
+{
+	struct stat status;
+
+	TRY(check_path("--symfs", path));
+	if (!path || stat(path, &status) || S_ISDIR(status.st_mode))
+		return NULL;
+	return error_with_cure(error_new(ERROR_USAGE, "--symfs takes a folder, which %s is not", path),
+			       "name the folder under which the binaries have their recorded paths");
+}
+
+/*
+ * perf reads a pipe on its standard input unasked. A script may inherit one that never ends, so sonde does
+ * not, but it tells a person who seems to expect that.
+ */
+static void warn_of_unread_pipe(void)
+{
+	struct stat status;
+
+	if (isatty(STDERR_FILENO) && !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode))
+		console_say("reading perf.data; to read the pipe on standard input, add `-i -`");
+}
+
 static struct error *check(const struct input_settings *settings, const struct operands *operands)
 {
 	if (settings->jobs.given && (!settings->jobs.value || settings->jobs.value > PARALLEL_MAX_JOBS))
@@ -112,7 +136,7 @@ static struct error *check(const struct input_settings *settings, const struct o
 			error_new(ERROR_USAGE,
 				  "--event, --freq and --record say how to record, but there is no command"),
 			"add `-- COMMAND`, or leave them out to read a recording");
-	TRY(check_path("--symfs", settings->symfs));
+	TRY(check_symfs(settings->symfs));
 	TRY(check_path("--vmlinux", settings->vmlinux));
 	return check_path("--kallsyms", settings->kallsyms);
 }
@@ -127,6 +151,8 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	TRY(check(settings, operands));
 	TRY(build_filter(settings, &session->filter));
 	if (!operands->command) {
+		if (!settings->path)
+			warn_of_unread_pipe();
 		session->path = strdup(settings->path ? settings->path : "perf.data");
 		TRY_ALLOC(session->path);
 		return NULL;

@@ -42,7 +42,8 @@ static const struct option_spec report_options[] = {
 	  "Leave rows and branches below this share out of the text. JSON keeps every row." },
 	{ 0, "percentage", OPTION_TEXT, AT(percentage), "KIND",
 	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
-	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL, "Leave out rows without a symbol." },
+	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
+	  "Leave out the samples and callers that have no symbol." },
 	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their folders." },
 	{ 't', "field-separator", OPTION_TEXT, AT(separator), "TEXT",
 	  "Put this between fields, in place of columns." },
@@ -173,13 +174,22 @@ static struct error *write_text(const struct settings *settings, const struct en
 		pager.fd);
 }
 
-static void explain_empty_report(struct engine *engine, const struct hotspots *hotspots)
+static void explain_empty_report(struct engine *engine, const struct hotspots *hotspots, bool children)
 {
+	const uint64_t *records = engine->scanner.counts.by_type;
+	bool own_symbols = !children && interner_count(&engine->filter->names[FILTER_SYMBOLS]);
+
 	if (hotspots->rows.count)
 		return;
-	if (engine->scanner.counts.by_type[PERF_RECORD_SAMPLE])
-		notes_add(&engine->notes, "no sample is left after the filters; `sonde script` shows the "
-					  "names, ids and times that there are");
+	if (records[PERF_RECORD_SAMPLE])
+		notes_add(&engine->notes,
+			  "no sample is left after the filters; `sonde script` shows the names, ids and "
+			  "times that there are%s",
+			  own_symbols ? ". A function that is inlined, or only calls others, has a row only "
+					"with --children, which needs stacks"
+				      : "");
+	else if (records[RECORD_AUXTRACE])
+		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
 	else
 		notes_add(&engine->notes,
 			  "%s has no samples; if the program was quick or mostly asleep, give it more work "
@@ -199,7 +209,7 @@ static struct error *report(const struct settings *settings, struct session *ses
 	engine->symbolise = plan.symbolise;
 	TRY(profile_collect(engine, &plan.profile, &profile));
 	TRY(hotspots_build(&hotspots, engine, &profile, &plan.hotspots));
-	explain_empty_report(engine, &hotspots);
+	explain_empty_report(engine, &hotspots, style->children);
 
 	struct error *error = json ? report_json_write(engine, &hotspots, &style->sort, STDOUT_FILENO)
 				   : write_text(settings, engine, &profile, &hotspots, style);

@@ -1,6 +1,7 @@
 #include "engine/findings.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* Shares of all samples, in percent, from which something is worth a warning. */
 #define MANY_UNNAMED 5.0
@@ -16,12 +17,10 @@ static const struct {
 	const char *explanation; /* NULL where the image explains */
 } reasons[UNNAMED_COUNT] = {
 	[UNNAMED_NOT] = { "named", "" },
-	[UNNAMED_UNMAPPED] = { "unmapped", "the recording has no mapping at their addresses; if records were "
-					   "lost, record again with a larger -m" },
+	[UNNAMED_UNMAPPED] = { "unmapped", "the recording has no mapping at their addresses" },
 	[UNNAMED_OTHER_MACHINE] = { "guest", "they were taken in a virtual machine or the hypervisor; "
 					     "profile inside the guest" },
-	[UNNAMED_NOT_CODE] = { "not-code", "the recording does not have that memory as code; if records were "
-					   "lost, record again with a larger -m" },
+	[UNNAMED_NOT_CODE] = { "not-code", "the recording does not have that memory as code" },
 	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names", "this is generated code, and the process left no jitdump "
 						   "or perf map; switch one on, as with `node --perf-prof`, "
 						   "`python -X perf`, DOTNET_PerfMapEnabled=1 or `java "
@@ -83,18 +82,75 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+struct phrase {
+	char text[64];
+};
+
+/* "1 sample", "2 samples". */
+static struct phrase counted(uint64_t count, const char *noun)
+{
+	struct phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+	return phrase;
+}
+
+static const char *verb(uint64_t count, const char *singular, const char *plural)
+{
+	return count == 1 ? singular : plural;
+}
+
+static uint64_t lost_samples(const struct engine *engine)
+{
+	uint64_t lost = 0;
+
+	vector_for_each(event, &engine->metadata->events)
+		lost += scan_counts_lost(&engine->scanner.counts, *event);
+	return lost;
+}
+
+/* Why a mapping that must have existed is not in the recording, and the cure. */
+static const char *why_no_mapping(const struct engine *engine)
+{
+	if (lost_samples(engine))
+		return "records were lost, so record again with a larger -m";
+	return "that is usual for a moment during exec, and where a recording is cut short or was made "
+	       "without mmap records";
+}
+
+static uint64_t unmapped_in_kernel(const struct engine *engine)
+{
+	uint64_t samples = 0;
+
+	vector_for_each(entry, &engine->frames.values) {
+		const struct frame *frame = *entry;
+
+		/* A sample can skid into the kernel and still be marked as the user's. */
+		if (frame->unnamed == UNNAMED_UNMAPPED &&
+		    (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.offset >> 48 == 0xffff))
+			samples += frame->samples;
+	}
+	return samples;
+}
+
 static struct error *note_group(struct engine *engine, const struct unnamed_group *group, uint64_t total)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
-	const char *explanation = reasons[group->reason].explanation;
+	const char *explanation = reasons[group->reason].explanation, *more = "";
 
 	if (!explanation) {
 		TRY(binaries_acquire(&engine->binaries, group->object, &binary));
 		explanation = image_problem(binary->image);
+	} else if (group->reason == UNNAMED_UNMAPPED && 2 * unmapped_in_kernel(engine) > group->samples) {
+		explanation = "most are in the kernel, where the recording has no mapping for them; to name "
+			      "kernel code, record as root and without :u";
+	} else if (group->reason == UNNAMED_UNMAPPED || group->reason == UNNAMED_NOT_CODE) {
+		more = why_no_mapping(engine);
 	}
-	notes_add(&engine->notes, "%" PRIu64 " samples (%.1f%%)%s%s have no name: %s", group->samples,
-		  percent(group->samples, total), group->object ? " in " : "",
-		  group->object ? group->object->name : "", explanation);
+	notes_add(&engine->notes, "%s (%.1f%%)%s%s %s no name: %s%s%s",
+		  counted(group->samples, "sample").text, percent(group->samples, total),
+		  group->object ? " in " : "", group->object ? group->object->name : "",
+		  verb(group->samples, "has", "have"), explanation, *more ? "; " : "", more);
 	return NULL;
 }
 
@@ -123,9 +179,10 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 	}
 	if (many && percent(untold, total) >= NOTABLE_GROUP)
 		notes_add(&engine->notes,
-			  "%" PRIu64 " more samples (%.1f%%) have no name; `sonde report --format json` "
-			  "lists them all under \"unnamed\"",
-			  untold, percent(untold, total));
+			  "%s (%.1f%%) %s no name; `sonde report --format json` lists them all under "
+			  "\"unnamed\"",
+			  counted(untold, "more sample").text, percent(untold, total),
+			  verb(untold, "has", "have"));
 	return NULL;
 }
 
@@ -150,12 +207,14 @@ static void note_short_stacks(struct engine *engine, uint64_t total)
 {
 	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
 		const struct unwind_end_text *text = unwind_end_text(end);
-		double share = percent(engine->stack_ends[end], total);
+		uint64_t count = engine->stack_ends[end];
+		double share = percent(count, total);
+		const char *cure = end == UNWIND_UNMAPPED ? why_no_mapping(engine) : text->cure;
 
 		if (share >= MANY_SHORT_STACKS)
-			notes_add(&engine->notes, "%" PRIu64 " stacks (%.1f%%) end early because %s%s%s",
-				  engine->stack_ends[end], share, text->explanation, text->cure ? "; " : "",
-				  text->cure ? text->cure : "");
+			notes_add(&engine->notes, "%s (%.1f%%) %s early because %s%s%s",
+				  counted(count, "stack").text, share, verb(count, "ends", "end"),
+				  text->explanation, cure ? "; " : "", cure ? cure : "");
 	}
 }
 
@@ -174,28 +233,27 @@ static void note_damaged_samples(struct engine *engine)
 	if (first)
 		notes_add(&engine->notes,
 			  "%s: at offset %#" PRIx64 " (%" PRIu64
-			  "): a sample is damaged: it is too short for its fields; %" PRIu64
-			  " such samples were skipped",
-			  first->first_file, first->first_origin, first->first_origin, count);
+			  "): a sample is damaged: it is too short for its fields; %s %s skipped",
+			  first->first_file, first->first_origin, first->first_origin,
+			  counted(count, "such sample").text, verb(count, "was", "were"));
 }
 
 static void note_losses(struct engine *engine)
 {
 	const struct scan_counts *counts = &engine->scanner.counts;
-	uint64_t lost = 0, throttles = counts->by_type[PERF_RECORD_THROTTLE];
+	uint64_t lost = lost_samples(engine), throttles = counts->by_type[PERF_RECORD_THROTTLE];
 
-	vector_for_each(event, &engine->metadata->events)
-		lost += scan_counts_lost(counts, *event);
 	if (lost)
 		notes_add(&engine->notes,
-			  "%" PRIu64 " samples (%.1f%%) were lost while recording; record again with a "
-			  "larger -m or a lower -F",
-			  lost, percent(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]));
+			  "%s (%.1f%%) %s lost while recording; record again with a larger -m or a lower -F",
+			  counted(lost, "sample").text,
+			  percent(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
+			  verb(lost, "was", "were"));
 	if (throttles)
 		notes_add(&engine->notes,
-			  "the kernel throttled sampling %" PRIu64
-			  " times, so busy stretches count too little; record again with a lower -F",
-			  throttles);
+			  "the kernel throttled sampling %s, so busy stretches count too little; record "
+			  "again with a lower -F",
+			  counted(throttles, "time").text);
 }
 
 static void note_skipped(struct engine *engine)
@@ -210,20 +268,23 @@ static void note_skipped(struct engine *engine)
 			  "`perf inject --itrace` turns it into samples",
 			  metadata->path);
 	if (counts->unknown || metadata->unknown_features)
-		notes_add(notes,
-			  "%s: skipped %" PRIu64 " unknown records and %u unknown feature sections, which "
-			  "are from another or a newer tool",
-			  metadata->path, counts->unknown, metadata->unknown_features);
+		notes_add(notes, "%s: skipped %s%s%s from another or a newer tool", metadata->path,
+			  counts->unknown ? counted(counts->unknown, "unknown record").text : "",
+			  counts->unknown && metadata->unknown_features ? " and " : "",
+			  metadata->unknown_features
+				  ? counted(metadata->unknown_features, "unknown feature section").text
+				  : "");
 	if (counts->without_event)
 		notes_add(notes,
-			  "%s: at offset %#" PRIx64 ": a sample has an id that no event has; %" PRIu64
-			  " such samples were skipped",
-			  metadata->path, counts->first_without_event, counts->without_event);
+			  "%s: at offset %#" PRIx64 ": a sample has an id that no event has; %s %s skipped",
+			  metadata->path, counts->first_without_event,
+			  counted(counts->without_event, "such sample").text,
+			  verb(counts->without_event, "was", "were"));
 	if (counts->late)
 		notes_add(notes,
-			  "%s: %" PRIu64 " records came later than its round marks promised, so they are out "
-			  "of order; save it uncompressed to a file for an exact result",
-			  metadata->path, counts->late);
+			  "%s: %s came later than its round marks promised, so the order is not exact; for "
+			  "an exact result, save it uncompressed to a file",
+			  metadata->path, counted(counts->late, "record").text);
 }
 
 struct error *findings_note(struct engine *engine)

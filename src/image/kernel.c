@@ -152,6 +152,10 @@ struct error *image_locate_kernel(struct image *image)
 	if (is_core && !named_list && identity->build_id.size && identity->base_address)
 		TRY(seek_vmlinux(image));
 	TRY(choose_kallsyms(image));
+	if (!image->file && !image->search.kallsyms && !identity->build_id.size && !identity->os_release)
+		return image_fail(image, IMAGE_MISSING,
+				  "the recording does not say which kernel ran; if it is the running one, "
+				  "pass --kallsyms /proc/kallsyms, or else a copy of the recorded machine's");
 	if (!image->file && !image->search.kallsyms)
 		return is_core ? image_fail(image, IMAGE_MISSING,
 					    "the recorded kernel is not the running one; %s", kernel_cure)

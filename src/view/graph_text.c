@@ -36,7 +36,7 @@ static bool parse_word(struct graph_style *style, const char *word, size_t lengt
 	else if (is_word(word, length, "function"))
 		style->key = ASPECT_SYMBOL;
 	else if (is_word(word, length, "address"))
-		style->key = ASPECT_ADDRESS;
+		style->key = ASPECT_ADDRESS | ASPECT_LINE;
 	else if (is_word(word, length, "srcline"))
 		style->key = ASPECT_LINE;
 	else

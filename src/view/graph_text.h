@@ -20,7 +20,7 @@ enum graph_value {
 struct graph_style {
 	enum graph_form form;
 	enum graph_value value;
-	enum code_aspect key; /* ASPECT_SYMBOL, _ADDRESS or _LINE */
+	unsigned key; /* the set of enum code_aspect that tells frames apart */
 	bool from_callers;
 	double threshold; /* in percent */
 	uint64_t most_entries; /* for each row, or 0 */

@@ -57,6 +57,15 @@ static void print_symbol(struct buffer *out, const struct label *label)
 	}
 }
 
+static void print_place_without_line(struct buffer *out, const struct label *label)
+{
+	text_append(out, label->symbol ? label->symbol : label->object);
+	if (!label->symbol)
+		buffer_printf(out, "[%" PRIx64 "]", label->address);
+	else if (!label->inlined)
+		buffer_printf(out, "+%" PRIu64, label->offset);
+}
+
 static void print_compilation(struct buffer *out, const struct label *label)
 {
 	if (!label->code_address) {
@@ -106,6 +115,8 @@ static size_t print_cell(struct buffer *out, const struct table *table, const st
 		text_append(out, label->tier ? label->tier : "-");
 	else if (info->aspect == ASPECT_COMPILATION)
 		print_compilation(out, label);
+	else if (info->aspect == ASPECT_LINE && !label->file)
+		print_place_without_line(out, label);
 	else if (info->aspect)
 		source_print(out, label, info->aspect == ASPECT_LINE, table->style->graph.full_paths);
 	else

@@ -239,7 +239,13 @@ def test_unknown_records_and_features_are_skipped_and_counted(sonde, save, form)
     recording.features |= {45: b"new", 200: b"newer"}
     path = save(FORMS[form](recording))
     assert results(sonde, path) == wanted
-    assert "3 unknown records and 2 unknown feature" in warnings(sonde, path)
+    assert "skipped 3 unknown records and 2 unknown feature sections from" in warnings(sonde, path)
+
+
+def test_a_warning_names_only_what_was_skipped(sonde, save):
+    recording = specimens.plain()
+    recording.features |= {45: b"new"}
+    assert "skipped 1 unknown feature section from" in warnings(sonde, save(recording.as_file()))
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])

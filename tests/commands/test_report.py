@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from jitdump import Jitdump
-from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
+from perfdata import BASIC, CONTEXT_USER, KERNEL, USER, Event, Recording, Sample
 from profiles import only_event, self_samples
 
 LOAD_ADDRESS = 0x400000
@@ -177,6 +177,84 @@ def test_what_shares_are_of(sonde, two_processes, percentage, share):
     assert lines[0].split() == [share, "other", "ten_functions", "[.]", "f1"]
 
 
+def test_relative_inclusive_shares_never_pass_the_whole(sonde, two_processes):
+    lines = body(sonde("report", "-g", "none", "-s", "sym", "-S", "f2,f3,f4", "--percentage", "relative").stdout)
+    assert [line.split() for line in lines] == [
+        ["66.67%", "0.00%", "[.]", "f3"], ["33.33%", "33.33%", "[.]", "f2"], ["16.67%", "16.67%", "[.]", "f4"]]
+
+
+@pytest.fixture
+def partly_named(program, tmp_path):
+    """Under f9, f5 and f7, outermost first: three samples in f1, and one outside every mapping."""
+    app = App(program)
+    app.starts["nowhere"] = 0x900000
+    for leaf in (1, 1, 1, "nowhere"):
+        app.sample([leaf, 7, 5, 9])
+    app.write(tmp_path)
+
+
+@pytest.mark.parametrize("flags", ["-U", "-U --no-children"])
+def test_hidden_samples_leave_the_shares(sonde, perf, partly_named, flags):
+    ours, theirs = (tool("report", "--stdio", "-g", "none", *flags.split()).stdout for tool in (sonde, perf))
+    assert sorted(body(ours)) == sorted(body(theirs))
+    assert "100.00%  app" in ours and "# Samples: 3 " in ours
+
+
+def test_callers_of_equal_weight_read_from_the_top_down(sonde, partly_named):
+    assert [line.split()[-1] for line in body(sonde("report", "-g", "none").stdout)][:4] == ["f9", "f5", "f7", "f1"]
+
+
+def test_code_without_lines_goes_by_function_and_offset(sonde, compile):
+    app = App(compile("ten_functions.c", "-O1 -no-pie"))
+    for leaf in (1, 1, 2):
+        app.sample([leaf])
+    app.write(sonde.folder)
+    flags = ("report", "--stdio", "--no-children", "-g", "none", "--sort", "srcline")
+    assert body(sonde(*flags).stdout) == ["    66.67%  f1+2", "    33.33%  f2+2"]
+
+
+def test_a_graph_by_address_shows_lines(sonde, two_processes):
+    assert re.search(r"f3 ten_functions\.c:\d+$", sonde("report", "--no-children", "-g", "address").stdout, re.M)
+
+
+@pytest.mark.parametrize("ip, misc, lost, advice", [
+    (0x1000, USER, 0, "during exec"),
+    (0x1000, USER, 1, "records were lost"),
+    (0xffffffff81000100, KERNEL, 0, "in the kernel"),
+    (0xffffffff81000100, USER, 0, "in the kernel"),
+])
+def test_a_missing_mapping_gets_the_cause_that_fits(sonde, ip, misc, lost, advice):
+    recording = Recording()
+    recording.sample(7, ip, time=1, misc=misc)
+    if lost:
+        recording.lost(lost, time=2)
+    recording.write(sonde.folder / "perf.data")
+    warnings = sonde("report").stderr
+    assert re.search(rf"1 sample \(100.0%\) has no name: .*{advice}", warnings)
+    assert ("lost" in warnings) == bool(lost)
+
+
+def test_an_unknown_kernel_is_not_called_another(sonde):
+    recording = Recording()
+    recording.mmap(-1, 0xffffffff81000000, 1 << 24, "[kernel.kallsyms]_text", misc=KERNEL)
+    recording.sample(7, 0xffffffff81000100, time=1, misc=KERNEL)
+    (sonde.folder / "perf.data").write_bytes(recording.as_file(finished=False))
+    assert "does not say which kernel ran" in sonde("report").stderr
+
+
+def test_a_person_is_told_that_a_pipe_is_not_read(sonde, two_processes):
+    assert sonde("report", input="").stderr == ""
+    ours, theirs = pty.openpty()
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        sonde("report", input="", stderr=terminal)
+        os.write(theirs, b".")
+        assert b"add `-i -`" in screen.read(4096)
+
+
+def test_a_caller_has_no_row_of_its_own(sonde, two_processes):
+    assert "a row only with --children" in sonde("report", "--no-children", "-S", "f3").stderr
+
+
 def test_a_filter_that_admits_nothing_says_so(sonde, two_processes):
     result = sonde("report", "--comms", "nobody")
     assert body(result.stdout) == []
@@ -295,6 +373,7 @@ def test_names_stay_text(sonde):
     ("-i /etc/passwd", 1, "not a perf.data recording"),
     ("-i home", 1, "a folder with no recording"),
     ("--symfs absent", 1, "given with --symfs"),
+    ("--symfs perf.data", 2, "--symfs takes a folder"),
     ("-- ./absent", 1, "./absent"),
 ])
 def test_bad_input_gets_one_message(sonde, program, flags, status, message):
