@@ -115,7 +115,10 @@ static struct error *set_out_downward(const struct builder *builder)
 
 	while (nodes[walker.node].parent != NO_ID)
 		walker.node = nodes[walker.node].parent;
-	TRY(move(builder, walker));
+	if (builder->options->from_row)
+		walker.end_leaf = 0;
+	else
+		TRY(move(builder, walker));
 	walker.own = false;
 	vector_for_each(node, &graph->row_nodes) {
 		if (*node >= covered_until && !call_tree_is_leaf(builder->tree, *node)) {
@@ -139,6 +142,9 @@ static struct error *set_out_upward(const struct builder *builder)
 								       : node,
 					 0, call_tree_weight(tree, node) };
 
+		while (builder->options->from_row && walker.node != node &&
+		       call_tree_step(tree, walker.node)->inlined)
+			walker.node = tree->nodes.items[walker.node].parent;
 		for (; open.count && *vector_last(&open) < tree->nodes.items[node].end; open.count--)
 			walker.weight =
 				weight_less(walker.weight, call_tree_weight(tree, *vector_last(&open)));

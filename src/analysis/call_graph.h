@@ -14,6 +14,7 @@ struct graph_options {
 	bool with_callees; /* otherwise only the row's own samples */
 	uint64_t least_period; /* of a branch */
 	double least_share; /* of a branch among its siblings, from 0 to 1 */
+	bool from_row; /* the row's own samples start at the row too, not at an end of their stack */
 };
 
 /* A run of functions without a fork in it. */

@@ -7,6 +7,7 @@ tool_sources += files(
   'call_tree.c',
   'hotspots.c',
   'labels.c',
+  'selection.c',
   'sort_keys.c',
   'source_files.c',
   'task_names.c',

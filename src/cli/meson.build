@@ -12,6 +12,7 @@ cli_sources = files(
   'record_options.c',
   'report.c',
   'scope_options.c',
+  'screen.c',
   'script.c',
   'shell_words.c',
 )

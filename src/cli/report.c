@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/inspect.h"
 #include "cli/pager.h"
+#include "cli/screen.h"
 #include "view/header.h"
 #include "view/report_json.h"
 #include "view/report_text.h"
@@ -16,7 +17,7 @@ struct settings {
 	const char *format, *sort, *graph, *percent_limit, *percentage, *separator;
 	enum choice children;
 	bool inverted, branches, sample_counts, periods, quiet, hide_unnamed, full_paths;
-	bool header, header_only, stats, dump;
+	bool header, header_only, stats, dump, stdio, tui;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -49,7 +50,9 @@ static const struct option_spec report_options[] = {
 	  "Put this between fields, in place of columns." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL,
 	  "Print the rows alone, with no headings and no warnings." },
-	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text in perf's layout, which is the default." },
+	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print text in perf's layout, even on a terminal." },
+	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
+	  "Open the browser, which is the default on a terminal. In it, ? lists the keys." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT", "text or json." },
 	{ 0 },
 };
@@ -197,6 +200,35 @@ static void explain_empty_report(struct engine *engine, const struct hotspots *h
 			  engine->metadata->path);
 }
 
+/* Options that shape only the text ask for the text. */
+static bool wants_browser(const struct settings *settings)
+{
+	return settings->tui ||
+	       (!settings->stdio && !settings->format && !settings->graph && !settings->quiet &&
+		!settings->separator && !settings->header && terminal_is_at_hand());
+}
+
+/* Leaves `*done` false where text must stand in for the browser. */
+static struct error *browse(const struct settings *settings, struct session *session,
+			    const struct profile *profile, const struct report_style *style, bool branches,
+			    bool *done)
+{
+	CLEANUP(screen_close) struct browser_screen screen = { 0 };
+	struct browser_options options = { session->engine->metadata->path, *style, .branches = branches,
+					   .hide_unnamed = settings->hide_unnamed,
+					   .symfs = settings->input.symfs };
+
+	options.style.children &= settings->children == CHOICE_YES;
+
+	struct error *error = profile->entries.count ? screen_open(&screen, &options) : NULL;
+
+	if (error && settings->tui)
+		return error;
+	notes_add_error(&session->engine->notes, error);
+	*done = screen.browser;
+	return *done ? screen_browse(&screen, &(struct browser_data){ session->engine, profile }) : NULL;
+}
+
 static struct error *report(const struct settings *settings, struct session *session, bool json,
 			    struct report_style *style)
 {
@@ -204,10 +236,20 @@ static struct error *report(const struct settings *settings, struct session *ses
 	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
 	struct engine *engine = session->engine;
 	struct plan plan = { 0 };
+	bool browses = wants_browser(settings), browsed = false;
 
 	TRY(make_plan(settings, engine, json, style, &plan));
+	if (browses) {
+		plan.profile.threads = true;
+		plan.profile.stacks = !plan.profile.branches;
+		plan.profile.cpus = metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
+	}
 	engine->symbolise = plan.symbolise;
 	TRY(profile_collect(engine, &plan.profile, &profile));
+	if (browses)
+		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
+	if (browsed)
+		return input_warn(session);
 	TRY(hotspots_build(&hotspots, engine, &profile, &plan.hotspots));
 	explain_empty_report(engine, &hotspots, style->children);
 
@@ -235,6 +277,10 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--header, --header-only, --stats and -D print only text"),
 			"leave out --format, or use `sonde script --format jsonl` for the records");
+	if (settings->tui && (settings->stdio || settings->format || !terminal_is_at_hand()))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--tui needs a terminal, and neither --stdio nor --format"),
+			"leave out --tui to get text");
 	TRY(parse_style(settings, &style));
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	if (settings->header_only)
@@ -272,7 +318,7 @@ const struct command report_command = {
 		     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
 		     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
 		     "--socket-filter --source --stdio-color --stitch-lbr --switch-off --switch-on "
-		     "--symbol-filter --tasks --time-quantum --total-cycles --tui",
+		     "--symbol-filter --tasks --time-quantum --total-cycles",
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -146,3 +146,12 @@ struct error *engine_merge_frames(struct engine *engine)
 	return symbolise(engine->frames.values.items + known, engine_frame_count(engine) - known,
 			 &engine->binaries, &engine->symbolise, engine->jobs);
 }
+
+struct error *engine_add_lines(struct engine *engine)
+{
+	if (engine->symbolise.detail >= DETAIL_LINES)
+		return NULL;
+	engine->symbolise.detail = DETAIL_LINES;
+	return symbolise(engine->frames.values.items, engine_frame_count(engine), &engine->binaries,
+			 &engine->symbolise, engine->jobs);
+}

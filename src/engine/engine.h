@@ -60,6 +60,9 @@ static inline uint32_t engine_frame_count(const struct engine *engine)
 	return engine->frames.values.count;
 }
 
+/* Gives all frames their source lines, unless they have them. */
+MUST_USE struct error *engine_add_lines(struct engine *engine);
+
 /* For the drivers. Reads one more batch, unless the scanner has ended. */
 MUST_USE struct error *engine_next_batch(struct engine *engine);
 

@@ -300,3 +300,16 @@ struct error *findings_note(struct engine *engine)
 	note_short_stacks(engine, total);
 	return note_unnamed(engine, total);
 }
+
+struct error *findings_so_far(struct engine *engine, struct notes *notes)
+{
+	struct notes kept = engine->notes;
+
+	engine->notes = *notes;
+
+	struct error *error = findings_note(engine);
+
+	*notes = engine->notes;
+	engine->notes = kept;
+	return error;
+}

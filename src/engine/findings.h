@@ -20,3 +20,6 @@ const char *unnamed_name(enum unnamed reason);
 
 /* Adds all findings that matter to the engine's notes. For the end of the pass. */
 MUST_USE struct error *findings_note(struct engine *engine);
+
+/* Sets an empty `notes` to the findings of a pass that may go on, and leaves the engine's own as they are. */
+MUST_USE struct error *findings_so_far(struct engine *engine, struct notes *notes);

@@ -26,3 +26,4 @@ tool_sources += files(
   'script_text.c',
   'stats.c',
 )
+subdir('browser')

@@ -130,6 +130,17 @@ static size_t print_cell(struct buffer *out, const struct table *table, const st
 	return width;
 }
 
+void report_cell_print(struct buffer *out, const struct report_style *style, const struct task_names *names,
+		       const struct row *row, enum sort_key key)
+{
+	struct table table; /* large, and a cell needs only these two */
+	struct report_text report = { .names = names };
+
+	table.report = &report;
+	table.style = style;
+	print_cell(out, &table, row, key);
+}
+
 static void print_row(struct buffer *out, const struct table *table, const struct row *row)
 {
 	const struct report_style *style = table->style;

@@ -25,3 +25,7 @@ struct report_text {
 
 /* Writes whatever `out` holds already, and then the report, to `fd`. */
 MUST_USE struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd);
+
+/* What a row has in the column for that key. */
+void report_cell_print(struct buffer *out, const struct report_style *style, const struct task_names *names,
+		       const struct row *row, enum sort_key key);

@@ -1,0 +1,89 @@
+/* The browser's state, for the files that change it (keys.c), derive from it (browser.c, pages.c) or draw it.
+ */
+#pragma once
+
+#include "view/browser/browser.h"
+#include "view/browser/listing.h"
+#include "view/browser/outline.h"
+
+enum screen {
+	SCREEN_TABLE,
+	SCREEN_LISTING,
+	/* The rest lie over one of those two. */
+	SCREEN_HELP,
+	SCREEN_WARNINGS,
+	SCREEN_OUTPUT,
+	SCREEN_DETAILS,
+	SCREEN_TASKS,
+	SCREEN_ROWS
+};
+
+enum {
+	TYPED_SIZE = 128,
+	JUMPS_KEPT = 32
+};
+
+struct browser {
+	struct browser_options options;
+	struct browser_data data;
+	struct browser_wishes wishes;
+	struct terminal *terminal;
+
+	enum screen screen, screen_below;
+	bool typing; /* into `filter` on the table, else into `sought` */
+	char filter[TYPED_SIZE], sought[TYPED_SIZE];
+	size_t search_start;
+	struct buffer message; /* stands in for the hints until the next key */
+
+	struct profile selected;
+	struct hotspots hotspots;
+	struct task_names names;
+	struct outline outline;
+	struct notes warnings, listing_notes;
+
+	struct listing_view listing_view;
+	struct page listing, page;
+	size_t jumps[JUMPS_KEPT], jump_count; /* the lines that jumps were followed from */
+	task_shares tasks; /* the lines of SCREEN_TASKS after the first */
+	struct sort_keys first_sort;
+};
+
+/* After a change of the selection, or of the keys or order of the rows. */
+MUST_USE struct error *browser_rebuild(struct browser *browser);
+
+/* After a change of the filter. */
+MUST_USE struct error *browser_refilter(struct browser *browser);
+
+/* Writes the listing again. If there is none, says why and sets `*written` to false. */
+MUST_USE struct error *browser_relist(struct browser *browser, bool *written);
+
+PRINTF_LIKE(2, 3) void browser_say(struct browser *browser, const char *format, ...);
+
+/* The page on the screen; NULL for the table. */
+static inline struct page *browser_page(struct browser *browser)
+{
+	if (browser->screen == SCREEN_TABLE)
+		return NULL;
+	return browser->screen == SCREEN_LISTING ? &browser->listing : &browser->page;
+}
+
+static inline bool screen_is_menu(enum screen screen)
+{
+	return screen >= SCREEN_TASKS;
+}
+
+void browser_draw(struct browser *browser);
+
+/* Shows what is being done, before work that can take long. */
+void browser_draw_busy(struct browser *browser, const char *work);
+
+MUST_USE struct error *browser_press(struct browser *browser, uint32_t key);
+
+/* Lays a screen over the table or the listing. */
+MUST_USE struct error *pages_open(struct browser *browser, enum screen screen);
+
+/* Writes it again, for new data or a new width. A menu stays as it is. */
+MUST_USE struct error *pages_refresh(struct browser *browser);
+
+/* Takes the menu's line at the cursor. */
+MUST_USE struct error *pages_choose(struct browser *browser);
