@@ -7,7 +7,7 @@ enum {
 struct dwarf_field {
 	uint16_t form;
 	uint8_t attribute;
-	uint32_t constant; /* for DW_FORM_implicit_const */
+	int64_t constant; /* for DW_FORM_implicit_const */
 };
 
 struct dwarf_abbreviation {
@@ -37,6 +37,36 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 		[DW_AT_addr_base] = ATTRIBUTE_ADDR_BASE,
 		[DW_AT_rnglists_base] = ATTRIBUTE_RNGLISTS_BASE,
 		[DW_AT_dwo_name] = ATTRIBUTE_DWO_NAME,
+		[DW_AT_language] = ATTRIBUTE_LANGUAGE,
+		[DW_AT_type] = ATTRIBUTE_TYPE,
+		[DW_AT_byte_size] = ATTRIBUTE_BYTE_SIZE,
+		[DW_AT_alignment] = ATTRIBUTE_ALIGNMENT,
+		[DW_AT_encoding] = ATTRIBUTE_ENCODING,
+		[DW_AT_data_member_location] = ATTRIBUTE_MEMBER_LOCATION,
+		[DW_AT_bit_size] = ATTRIBUTE_BIT_SIZE,
+		[DW_AT_bit_offset] = ATTRIBUTE_BIT_OFFSET,
+		[DW_AT_data_bit_offset] = ATTRIBUTE_DATA_BIT_OFFSET,
+		[DW_AT_upper_bound] = ATTRIBUTE_UPPER_BOUND,
+		[DW_AT_count] = ATTRIBUTE_ITEM_COUNT,
+		[DW_AT_const_value] = ATTRIBUTE_CONST_VALUE,
+		[DW_AT_declaration] = ATTRIBUTE_DECLARATION,
+		[DW_AT_decl_line] = ATTRIBUTE_DECL_LINE,
+		[DW_AT_artificial] = ATTRIBUTE_ARTIFICIAL,
+		[DW_AT_defaulted] = ATTRIBUTE_DEFAULTED,
+		[DW_AT_deleted] = ATTRIBUTE_DELETED,
+		[DW_AT_prototyped] = ATTRIBUTE_PROTOTYPED,
+		[DW_AT_calling_convention] = ATTRIBUTE_CALLING_CONVENTION,
+		[DW_AT_location] = ATTRIBUTE_LOCATION,
+		[DW_AT_loclists_base] = ATTRIBUTE_LOCLISTS_BASE,
+		[DW_AT_frame_base] = ATTRIBUTE_FRAME_BASE,
+		[DW_AT_call_all_calls] = ATTRIBUTE_ALL_TAIL_CALLS,
+		[DW_AT_call_return_pc] = ATTRIBUTE_RETURN_PC,
+		[DW_AT_call_origin] = ATTRIBUTE_CALL_ORIGIN,
+		[DW_AT_call_target] = ATTRIBUTE_CALL_TARGET,
+		[DW_AT_call_value] = ATTRIBUTE_CALL_VALUE,
+		[DW_AT_call_parameter] = ATTRIBUTE_CALL_PARAMETER,
+		[DW_AT_call_tail_call] = ATTRIBUTE_TAIL_CALL,
+		[DW_AT_call_all_tail_calls] = ATTRIBUTE_ALL_TAIL_CALLS,
 	};
 
 	switch (name) {
@@ -50,6 +80,17 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 		return ATTRIBUTE_DWO_NAME;
 	case DW_AT_GNU_dwo_id:
 		return ATTRIBUTE_DWO_ID;
+	case DW_AT_GNU_all_call_sites:
+	case DW_AT_GNU_all_tail_call_sites:
+		return ATTRIBUTE_ALL_TAIL_CALLS;
+	case DW_AT_GNU_call_site_target:
+		return ATTRIBUTE_CALL_TARGET;
+	case DW_AT_GNU_call_site_value:
+		return ATTRIBUTE_CALL_VALUE;
+	case DW_AT_GNU_tail_call:
+		return ATTRIBUTE_TAIL_CALL;
+	case DW_AT_GNU_vector:
+		return ATTRIBUTE_VECTOR;
 	default:
 		return name < ARRAY_SIZE(standard) ? standard[name] : ATTRIBUTE_IGNORED;
 	}
@@ -112,7 +153,7 @@ bool dwarf_read_entry(struct dwarf_context *context, struct dwarf_abbreviations 
 		return false;
 
 	struct cursor bytes = *cursor; /* a copy, which the compiler can keep in registers */
-	uint32_t present = 0;
+	uint64_t present = 0;
 
 	for (size_t i = 0; i < abbreviation->field_count; i++) {
 		struct dwarf_field field = abbreviations->fields.items[abbreviation->first_field + i];
@@ -121,7 +162,7 @@ bool dwarf_read_entry(struct dwarf_context *context, struct dwarf_abbreviations 
 		if (field.form == DW_FORM_implicit_const)
 			value.number = field.constant;
 		entry->values[field.attribute] = value;
-		present |= 1U << field.attribute;
+		present |= 1ULL << field.attribute;
 	}
 	*cursor = bytes;
 	entry->tag = abbreviation->tag;

@@ -1,4 +1,4 @@
-/* Debugging information entries, read through their unit's abbreviations. Only a few attributes are kept. */
+/* Debugging information entries, read through their unit's abbreviations. Only some attributes are kept. */
 #pragma once
 
 #include "image/dwarf/form.h"
@@ -23,13 +23,43 @@ enum dwarf_attribute {
 	ATTRIBUTE_RANGES_BASE,
 	ATTRIBUTE_DWO_NAME,
 	ATTRIBUTE_DWO_ID,
+	ATTRIBUTE_LANGUAGE,
+	ATTRIBUTE_TYPE,
+	ATTRIBUTE_BYTE_SIZE,
+	ATTRIBUTE_ALIGNMENT,
+	ATTRIBUTE_ENCODING,
+	ATTRIBUTE_MEMBER_LOCATION,
+	ATTRIBUTE_BIT_SIZE,
+	ATTRIBUTE_BIT_OFFSET,
+	ATTRIBUTE_DATA_BIT_OFFSET,
+	ATTRIBUTE_UPPER_BOUND,
+	ATTRIBUTE_ITEM_COUNT,
+	ATTRIBUTE_CONST_VALUE,
+	ATTRIBUTE_DECLARATION,
+	ATTRIBUTE_DECL_LINE,
+	ATTRIBUTE_ARTIFICIAL,
+	ATTRIBUTE_DEFAULTED,
+	ATTRIBUTE_DELETED,
+	ATTRIBUTE_PROTOTYPED,
+	ATTRIBUTE_CALLING_CONVENTION,
+	ATTRIBUTE_LOCATION,
+	ATTRIBUTE_LOCLISTS_BASE,
+	ATTRIBUTE_FRAME_BASE,
+	ATTRIBUTE_ALL_TAIL_CALLS,
+	ATTRIBUTE_RETURN_PC,
+	ATTRIBUTE_CALL_ORIGIN,
+	ATTRIBUTE_CALL_TARGET,
+	ATTRIBUTE_CALL_VALUE,
+	ATTRIBUTE_CALL_PARAMETER,
+	ATTRIBUTE_TAIL_CALL,
+	ATTRIBUTE_VECTOR,
 	ATTRIBUTE_COUNT
 };
 
 struct dwarf_entry {
 	uint32_t tag; /* 0 for the entry that ends a list of children */
 	bool has_children;
-	uint32_t present; /* a bit for each of `values` that is set */
+	uint64_t present; /* a bit for each of `values` that is set */
 	struct dwarf_value values[ATTRIBUTE_COUNT];
 };
 

@@ -18,6 +18,7 @@ struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file
 		[DWARF_INFO] = "info",	   [DWARF_ABBREV] = "abbrev",
 		[DWARF_ADDR] = "addr",	   [DWARF_ARANGES] = "aranges",
 		[DWARF_LINE] = "line",	   [DWARF_LINE_STR] = "line_str",
+		[DWARF_LOC] = "loc",	   [DWARF_LOCLISTS] = "loclists",
 		[DWARF_RANGES] = "ranges", [DWARF_RNGLISTS] = "rnglists",
 		[DWARF_STR] = "str",	   [DWARF_STR_OFFSETS] = "str_offsets",
 	};

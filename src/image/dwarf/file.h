@@ -1,5 +1,5 @@
 /*
- * A reader for the part of DWARF 2 to 5 that leads from an address to functions and lines.
+ * A reader for the part of DWARF 2 to 5 that leads from an address to functions, lines and parameters.
  *
  *	address -> unit (.debug_aranges, or the units' own ranges)
  *		-> function (the unit's index)   -> inlined calls (the function's tree)
@@ -36,6 +36,8 @@ enum dwarf_section {
 	DWARF_ARANGES,
 	DWARF_LINE,
 	DWARF_LINE_STR,
+	DWARF_LOC,
+	DWARF_LOCLISTS,
 	DWARF_RANGES,
 	DWARF_RNGLISTS,
 	DWARF_STR,

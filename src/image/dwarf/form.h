@@ -10,12 +10,21 @@ struct dwarf_encoding {
 };
 
 struct dwarf_value {
-	uint32_t form; /* 0 for an attribute that is absent */
+	uint32_t form; /* 0 for an attribute that is absent; DW_FORM_block for any run of bytes */
+	uint32_t size; /* of `block` */
 	union {
 		uint64_t number;
 		const char *string; /* for DW_FORM_string */
+		const uint8_t *block;
 	};
 };
+
+static inline struct dwarf_value dwarf_read_block(struct cursor *cursor, uint64_t size)
+{
+	const uint8_t *block = cursor_bytes(cursor, size <= UINT32_MAX ? size : UINT64_MAX);
+
+	return (struct dwarf_value){ DW_FORM_block, block ? (uint32_t)size : 0, { .block = block } };
+}
 
 /* Steps over a value. A form that is unknown fails the cursor, since nothing after it can be found. */
 static inline struct dwarf_value dwarf_read_value(struct cursor *cursor, uint64_t form,
@@ -61,8 +70,7 @@ static inline struct dwarf_value dwarf_read_value(struct cursor *cursor, uint64_
 		value.number = cursor_u64(cursor);
 		break;
 	case DW_FORM_data16:
-		cursor_bytes(cursor, 16);
-		break;
+		return dwarf_read_block(cursor, 16);
 	case DW_FORM_addr:
 		value.number = dwarf_number(cursor, encoding.address_size);
 		break;
@@ -95,18 +103,14 @@ static inline struct dwarf_value dwarf_read_value(struct cursor *cursor, uint64_
 		value.string = cursor_string(cursor);
 		break;
 	case DW_FORM_block1:
-		cursor_bytes(cursor, cursor_u8(cursor));
-		break;
+		return dwarf_read_block(cursor, cursor_u8(cursor));
 	case DW_FORM_block2:
-		cursor_bytes(cursor, cursor_u16(cursor));
-		break;
+		return dwarf_read_block(cursor, cursor_u16(cursor));
 	case DW_FORM_block4:
-		cursor_bytes(cursor, cursor_u32(cursor));
-		break;
+		return dwarf_read_block(cursor, cursor_u32(cursor));
 	case DW_FORM_block:
 	case DW_FORM_exprloc:
-		cursor_bytes(cursor, cursor_uleb128(cursor));
-		break;
+		return dwarf_read_block(cursor, cursor_uleb128(cursor));
 	default:
 		cursor_fail(cursor);
 	}

@@ -1,21 +1,11 @@
 #include "image/dwarf/functions.h"
 
+#include "image/dwarf/tree.h"
+
 enum {
 	DEEPEST_TREE = 1024,
 	LONGEST_ORIGIN_CHAIN = 8
 };
-
-/* Steps over an entry's children if it tells where they end. `cursor` reaches to the end of the unit. */
-static bool skip_children(struct dwarf_unit *unit, const struct dwarf_entry *entry, struct cursor *cursor)
-{
-	if (!entry->has_children || !dwarf_has(entry, ATTRIBUTE_SIBLING))
-		return false;
-
-	struct dwarf_place sibling = dwarf_reference(unit, entry->values[ATTRIBUTE_SIBLING]);
-	uint64_t here = unit->end - cursor->left;
-
-	return sibling.unit == unit && sibling.offset > here && cursor_bytes(cursor, sibling.offset - here);
-}
 
 static void add_function(struct dwarf_functions *functions, const struct dwarf_entry *entry, uint64_t offset)
 {
@@ -49,7 +39,7 @@ static void index_further(struct dwarf_functions *functions)
 			add_function(functions, &entry, offset);
 		if (leaping && entry.tag != DW_TAG_namespace && entry.tag != DW_TAG_module &&
 		    offset != unit->root)
-			leapt |= skip_children(unit, &entry, &cursor);
+			leapt |= dwarf_skip_children(unit, &entry, &cursor);
 	}
 	functions->indexed = leapt ? INDEXED_OUTER : INDEXED_ALL;
 	dwarf_allocated(context, range_index_finish(&functions->ranges));

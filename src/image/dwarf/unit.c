@@ -69,12 +69,14 @@ static bool read_root(struct dwarf_unit *unit)
 
 	unit->strings_base = dwarf_get(&root, ATTRIBUTE_STR_OFFSETS_BASE).number;
 	unit->range_lists_base = dwarf_get(&root, ATTRIBUTE_RNGLISTS_BASE).number ?: length_size + 8;
+	unit->location_lists_base = dwarf_get(&root, ATTRIBUTE_LOCLISTS_BASE).number ?: length_size + 8;
 	if (!unit->strings_base && unit->encoding.version >= 5)
 		unit->strings_base = length_size + 4;
 	unit->addresses_base = dwarf_get(&root, ATTRIBUTE_ADDR_BASE).number;
 	unit->split_ranges_base = dwarf_get(&root, ATTRIBUTE_RANGES_BASE).number;
 
 	unit->tag = root.tag;
+	unit->language = dwarf_get(&root, ATTRIBUTE_LANGUAGE).number;
 	unit->base_address = dwarf_address(unit, dwarf_get(&root, ATTRIBUTE_LOW_PC));
 	unit->has_lines = dwarf_has(&root, ATTRIBUTE_STMT_LIST);
 	unit->line_offset = dwarf_get(&root, ATTRIBUTE_STMT_LIST).number;

@@ -13,11 +13,11 @@ struct dwarf_unit {
 	uint64_t abbreviations_offset;
 
 	/* From the first entry. */
-	uint32_t tag;
+	uint32_t tag, language;
 	const char *folder, *split_name; /* or NULL */
 	uint64_t split_id;
 	uint64_t base_address, line_offset;
-	uint64_t strings_base, addresses_base, range_lists_base, split_ranges_base;
+	uint64_t strings_base, addresses_base, range_lists_base, location_lists_base, split_ranges_base;
 	bool has_lines;
 
 	const struct dwarf_unit *skeleton; /* for a split unit, its stand-in in the program */

@@ -1,0 +1,49 @@
+/*
+ * A type of the profiled program, as far as its values need to be told apart and shown. Typedefs and
+ * qualifiers survive only in the name. A pointer's target is named and not described, so types have
+ * no cycles, though those of a damaged file can nest very deeply. They last as long as their image.
+ */
+#pragma once
+
+#include "base/common.h"
+
+enum data_kind {
+	DATA_UNKNOWN, /* void, only declared, damaged, or of a kind that is not read */
+	DATA_INTEGER,
+	DATA_BOOL,
+	DATA_CHAR,
+	DATA_ENUM,
+	DATA_POINTER, /* also a reference */
+	DATA_FLOAT,
+	DATA_COMPLEX,
+	DATA_VECTOR,
+	DATA_STRUCT, /* also a class */
+	DATA_UNION, /* also a Rust enum with fields, which has no members here */
+	DATA_ARRAY,
+};
+
+struct data_member {
+	const char *name; /* NULL for an anonymous one and for a base class */
+	const struct data_type *type;
+	uint64_t bit_offset;
+	uint32_t bit_size; /* 0 unless it is a bit-field */
+};
+
+struct data_enumerator {
+	const char *name;
+	uint64_t value; /* only the type's own bytes of it count */
+};
+
+struct data_type {
+	enum data_kind kind;
+	const char *name; /* as a declaration would spell it: "const char *", "size_t", "struct point" */
+	uint64_t size;
+	uint32_t alignment;
+	bool is_signed;
+	bool by_reference; /* a C++ class that cannot be copied as bytes, so that calls pass its address */
+
+	uint64_t count; /* of members, enumerators or elements; 0 for an array without a fixed length */
+	const struct data_member *members;
+	const struct data_enumerator *enumerators;
+	const struct data_type *element; /* for an array of several dimensions, the array of the others */
+};
