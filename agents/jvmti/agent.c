@@ -1,23 +1,29 @@
 /*
  * The Java agent: passes the JVM's compiled methods, stubs and interpreter on to libsonde-jit.
  *
- * Whatever goes wrong, the JVM runs on, and at most one line says why. The dump is never closed, since the
- * JVM's threads may report code until the process ends.
+ * Whatever goes wrong, the JVM runs on, and at most one line says why. The dump is not closed at exit, since
+ * the JVM's threads may report code until the process ends.
+ *
+ * The agent may be loaded any number of times. It keeps its dump while that exists, and otherwise makes a new
+ * one and reports all code again.
  */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "code_cache.h"
 #include "method.h"
 
 static struct {
-	atomic_bool started, complained;
-	struct sonde_jit *dump;
+	atomic_bool complained;
+	pthread_mutex_t attach_lock;
+	jvmtiEnv *jvmti;
 	/* Never held during a call into the JVM, which could wait there for a thread that waits here. */
 	pthread_mutex_t lock;
+	struct sonde_jit *dump; /* NULL while stopped; changed under both locks */
 	struct code_cache cache;
-} agent = { .lock = PTHREAD_MUTEX_INITIALIZER };
+} agent = { .attach_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void complain(const char *what, const char *subject, const char *cause)
 {
@@ -35,13 +41,13 @@ static void announce(struct sonde_jit_code *code, jmethodID method)
 	int result = 0;
 
 	pthread_mutex_lock(&agent.lock);
-	if (!code_cache_knows(&agent.cache, occupant_of(code, method))) {
+	if (agent.dump && !code_cache_knows(&agent.cache, occupant_of(code, method))) {
 		code->since = code_cache_load(&agent.cache, occupant_of(code, method));
 		result = sonde_jit_load(agent.dump, code, NULL);
 	}
-	pthread_mutex_unlock(&agent.lock);
 	if (result)
 		complain("cannot write ", sonde_jit_path(agent.dump), sonde_jit_describe(result));
+	pthread_mutex_unlock(&agent.lock);
 }
 
 static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *address,
@@ -94,11 +100,9 @@ static bool gain_capabilities(jvmtiEnv *jvmti)
 		jvmti, &(jvmtiCapabilities){ .can_generate_compiled_method_load_events = 1 });
 }
 
-static bool subscribe(jvmtiEnv *jvmti)
+/* The environment is kept for good, since events that are on their way use it. */
+static bool connect_to(JavaVM *jvm)
 {
-	static const jvmtiEvent events[] = { JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
-					     JVMTI_EVENT_COMPILED_METHOD_LOAD,
-					     JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_VM_INIT };
 	static const jvmtiEventCallbacks callbacks = {
 		.VMInit = on_jvm_ready,
 		.CompiledMethodLoad = on_method_load,
@@ -106,37 +110,40 @@ static bool subscribe(jvmtiEnv *jvmti)
 		.DynamicCodeGenerated = on_stub,
 	};
 
-	if ((*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks)))
-		return false;
+	if (!agent.jvmti && (*jvm)->GetEnv(jvm, (void **)&agent.jvmti, JVMTI_VERSION_1_0))
+		agent.jvmti = NULL;
+	return agent.jvmti && gain_capabilities(agent.jvmti) &&
+	       !(*agent.jvmti)->SetEventCallbacks(agent.jvmti, &callbacks, sizeof(callbacks));
+}
+
+static bool switch_events(jvmtiEventMode mode)
+{
+	static const jvmtiEvent events[] = { JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
+					     JVMTI_EVENT_COMPILED_METHOD_LOAD,
+					     JVMTI_EVENT_DYNAMIC_CODE_GENERATED, JVMTI_EVENT_VM_INIT };
+
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		if ((*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, events[i], NULL))
+		if ((*agent.jvmti)->SetEventNotificationMode(agent.jvmti, mode, events[i], NULL))
 			return false;
 	return true;
 }
 
-static bool open_dump(const char *options)
+/* Closes the dump in use, and forgets what it was told. `dump` may be NULL. */
+static void use_dump(struct sonde_jit *dump)
 {
-	static const char folder_option[] = "dir=";
-	struct sonde_jit_options settings = { sizeof(settings) };
+	pthread_mutex_lock(&agent.lock);
+	sonde_jit_close(agent.dump);
+	code_cache_free(&agent.cache);
+	agent.dump = dump;
+	agent.cache.watched_since = sonde_jit_now(dump);
+	pthread_mutex_unlock(&agent.lock);
+}
 
-	if (options && *options) {
-		if (strncmp(options, folder_option, strlen(folder_option)) != 0) {
-			complain("unknown option ", options,
-				 "the agent takes dir=FOLDER, which jcmd needs in quotes: '\"dir=FOLDER\"'");
-			return false;
-		}
-		settings.folder = options + strlen(folder_option);
-	}
-
-	int result = sonde_jit_open(&settings, &agent.dump);
-
-	if (result)
-		complain("cannot make a jitdump in ",
-			 settings.folder ? settings.folder : "$JITDUMPDIR or /tmp",
-			 sonde_jit_describe(result));
-	else
-		agent.cache.watched_since = sonde_jit_now(agent.dump);
-	return !result;
+static void stop(void)
+{
+	if (agent.dump)
+		switch_events(JVMTI_DISABLE);
+	use_dump(NULL);
 }
 
 static bool refused(void)
@@ -145,35 +152,52 @@ static bool refused(void)
 	return false;
 }
 
-static bool watch(jvmtiEnv *jvmti, const char *options, bool attaching)
+static bool start(JavaVM *jvm, const char *folder, bool attaching)
 {
-	if (!gain_capabilities(jvmti))
+	const char *path = sonde_jit_path(agent.dump);
+	struct sonde_jit *dump;
+
+	if (path && !access(path, F_OK))
+		return true;
+	stop();
+	if (!connect_to(jvm))
 		return refused();
-	if (!open_dump(options))
+
+	int result = sonde_jit_open(&(struct sonde_jit_options){ sizeof(struct sonde_jit_options), folder },
+				    &dump);
+
+	if (result) {
+		complain("cannot make a jitdump in ", folder ? folder : "$JITDUMPDIR or /tmp",
+			 sonde_jit_describe(result));
 		return false;
-	if (!subscribe(jvmti))
+	}
+	use_dump(dump);
+	if (!switch_events(JVMTI_ENABLE)) {
+		stop();
 		return refused();
+	}
 	if (attaching) {
-		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
-		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+		(*agent.jvmti)->GenerateEvents(agent.jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+		(*agent.jvmti)->GenerateEvents(agent.jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
 	}
 	return true;
 }
 
-static bool start(JavaVM *jvm, const char *options, bool attaching)
+static bool obey(JavaVM *jvm, const char *option, bool attaching)
 {
-	jvmtiEnv *jvmti;
+	static const char folder_option[] = "dir=";
 
-	if (atomic_exchange(&agent.started, true))
-		return true;
 	agent.complained = false;
-	if ((*jvm)->GetEnv(jvm, (void **)&jvmti, JVMTI_VERSION_1_0))
-		return refused();
-	if (watch(jvmti, options, attaching))
+	if (!option || !*option)
+		return start(jvm, NULL, attaching);
+	if (!strncmp(option, folder_option, strlen(folder_option)))
+		return start(jvm, option + strlen(folder_option), attaching);
+	if (!strcmp(option, "stop")) {
+		stop();
 		return true;
-	(*jvmti)->DisposeEnvironment(jvmti);
-	/* A later attach may name a better folder. */
-	agent.started = agent.dump != NULL;
+	}
+	complain("unknown option ", option,
+		 "the agent takes stop, or dir=FOLDER, which jcmd needs in quotes: '\"dir=FOLDER\"'");
 	return false;
 }
 
@@ -181,12 +205,17 @@ static bool start(JavaVM *jvm, const char *options, bool attaching)
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *jvm, char *options, void *reserved)
 {
 	(void)reserved;
-	start(jvm, options, false);
+	obey(jvm, options, false);
 	return JNI_OK;
 }
 
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *jvm, char *options, void *reserved)
 {
 	(void)reserved;
-	return start(jvm, options, true) ? JNI_OK : JNI_ERR;
+	pthread_mutex_lock(&agent.attach_lock);
+
+	bool done = obey(jvm, options, true);
+
+	pthread_mutex_unlock(&agent.attach_lock);
+	return done ? JNI_OK : JNI_ERR;
 }

@@ -76,3 +76,9 @@ void code_cache_unload(struct code_cache *cache, uint64_t start, uint64_t now)
 		/* Code of unknown size went, which was never reported. */
 		cache->watched_since = now;
 }
+
+void code_cache_free(struct code_cache *cache)
+{
+	tdestroy(cache->places, free);
+	*cache = (struct code_cache){ 0 };
+}

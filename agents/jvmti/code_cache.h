@@ -31,3 +31,6 @@ bool code_cache_knows(const struct code_cache *cache, struct occupant code);
 uint64_t code_cache_load(struct code_cache *cache, struct occupant code);
 
 void code_cache_unload(struct code_cache *cache, uint64_t start, uint64_t now);
+
+/* Leaves it zeroed. */
+void code_cache_free(struct code_cache *cache);

@@ -83,7 +83,7 @@ char *java_method_name(const char *class_descriptor, const char *name, const cha
 	put_word(&out, "(");
 	for (descriptor += *descriptor == '('; *descriptor && *descriptor != ')';) {
 		descriptor = put_type(&out, descriptor);
-		if (*descriptor != ')')
+		if (*descriptor && *descriptor != ')')
 			put_word(&out, ", ");
 	}
 	put_word(&out, ")");
