@@ -10,6 +10,7 @@ enum {
 	AT_STMT_LIST = 0x10,
 	AT_LOW_PC = 0x11,
 	AT_HIGH_PC = 0x12,
+	AT_LANGUAGE = 0x13,
 	AT_INLINE = 0x20,
 	AT_ABSTRACT_ORIGIN = 0x31,
 	AT_EXTERNAL = 0x3f,
@@ -17,13 +18,15 @@ enum {
 	AT_CALL_FILE = 0x58,
 	AT_CALL_LINE = 0x59,
 	FORM_ADDR = 0x01,
+	FORM_DATA2 = 0x05,
 	FORM_DATA4 = 0x06,
 	FORM_STRING = 0x08,
 	FORM_DATA1 = 0x0b,
 	FORM_UDATA = 0x0f,
 	FORM_REF4 = 0x13,
 	FORM_SEC_OFFSET = 0x17,
-	FORM_FLAG_PRESENT = 0x19
+	FORM_FLAG_PRESENT = 0x19,
+	LANGUAGE_ASSEMBLY = 0x8001
 };
 
 enum abbreviation {
@@ -38,7 +41,7 @@ enum abbreviation {
 static const uint8_t abbreviations[] = {
 	UNIT, TAG_COMPILE_UNIT, true,
 		AT_NAME, FORM_STRING, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
-		AT_STMT_LIST, FORM_SEC_OFFSET, 0, 0,
+		AT_STMT_LIST, FORM_SEC_OFFSET, AT_LANGUAGE, FORM_DATA2, 0, 0,
 	FUNCTION, TAG_SUBPROGRAM, true,
 		AT_NAME, FORM_STRING, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
 		AT_EXTERNAL, FORM_FLAG_PRESENT, 0, 0,
@@ -200,6 +203,8 @@ static void put_unit(struct tree *tree)
 	put_number(out, image->word, 1);
 	begin_scope(image, UNIT, code->lines[0].file, 0, code->code_size);
 	put_number(out, 0, 4); /* where its lines are */
+	/* binutils believes the names of inlined functions only in a language without mangling. */
+	put_number(out, LANGUAGE_ASSEMBLY, 2);
 	for (size_t call = 1; call <= code->call_count; call++) {
 		tree->nodes[call].origin = out->size - unit;
 		put_number(out, CALLED_FUNCTION, 1);

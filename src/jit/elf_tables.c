@@ -16,6 +16,7 @@ static const struct {
 	[SECTION_DEBUG_INFO] = { ".debug_info", SHT_PROGBITS },
 	[SECTION_DEBUG_ABBREV] = { ".debug_abbrev", SHT_PROGBITS },
 	[SECTION_DEBUG_ARANGES] = { ".debug_aranges", SHT_PROGBITS },
+	[SECTION_ARM_ATTRIBUTES] = { ".ARM.attributes", SHT_ARM_ATTRIBUTES },
 	[SECTION_SYMTAB] = { ".symtab", SHT_SYMTAB },
 	[SECTION_STRTAB] = { ".strtab", SHT_STRTAB },
 	[SECTION_SHSTRTAB] = { ".shstrtab", SHT_STRTAB },
@@ -89,6 +90,25 @@ static void put_symbols(struct new_image *image)
 	for (size_t i = 0; i < image->options.symbol_count; i++)
 		put_string(out, symbols[i].name);
 	end_section(image, SECTION_STRTAB, start);
+}
+
+/* Without them LLVM's disassembler knows only the instructions of ARMv4. */
+static void put_arm_attributes(struct new_image *image)
+{
+	/* Tags with their values: ARMv7-A with both instruction sets, VFPv4, NEON and division. */
+	static const uint8_t attributes[] = { 6, 10, 7, 'A', 8, 1, 9, 2, 10, 5, 12, 2, 44, 2 };
+	static const char vendor[] = "aeabi";
+	const size_t file_size = 1 + 4 + sizeof(attributes);
+	struct bytes *out = &image->out;
+	size_t start = out->size;
+
+	put_number(out, 'A', 1); /* the format's version */
+	put_number(out, 4 + sizeof(vendor) + file_size, 4);
+	put_string(out, vendor);
+	put_number(out, 1, 1); /* they hold for the whole file */
+	put_number(out, file_size, 4);
+	put_bytes(out, attributes, sizeof(attributes));
+	end_section(image, SECTION_ARM_ATTRIBUTES, start);
 }
 
 static void put_section_header(struct new_image *image, enum section_kind kind, uint32_t name)
@@ -183,6 +203,8 @@ static void put_file_header(struct new_image *image, size_t section_headers)
 
 void sonde_put_elf_tables(struct new_image *image)
 {
+	if (image->options.machine == EM_ARM)
+		put_arm_attributes(image);
 	put_symbols(image);
 
 	size_t section_headers = put_sections(image), size = image->out.size;
