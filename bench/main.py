@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import announcing
 import overhead
 import reading
 from measure import Settings
@@ -20,7 +21,8 @@ from workspace import SONDE, Unavailable, progress, run_cacheless
 CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
-                 overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown)}
+                 overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
+                 announcing.announce)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

@@ -27,10 +27,14 @@ enum {
 struct guard {
 	_Atomic pid_t owner; /* negative while that process is taking over */
 	pthread_mutex_t lock;
+	/* The thread that wrote last. libc knows a thread's CPU clock without a system call. */
+	clockid_t writer_clock;
+	pid_t writer;
 };
 
 struct sonde_jit {
 	struct guard *guard;
+	bool guard_is_wiped; /* if not, the pid alone must tell a child */
 	char *folder;
 	bool counter;
 	uint64_t last_id; /* a child counts on, so that inherited ids stay distinct */
@@ -77,6 +81,7 @@ static void take_over(struct sonde_jit *jit, pid_t pid)
 			continue;
 		}
 		pthread_mutex_init(&guard->lock, NULL);
+		guard->writer = 0;
 		sonde_dump_file_close(&jit->file, true);
 		atomic_store(&guard->owner, pid);
 	}
@@ -91,7 +96,8 @@ struct turn {
 
 static struct turn begin_turn(struct sonde_jit *jit)
 {
-	struct turn turn = { jit, getpid() };
+	pid_t owner = atomic_load(&jit->guard->owner);
+	struct turn turn = { jit, jit->guard_is_wiped && owner > 0 ? owner : getpid() };
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &turn.cancel_state);
 	take_over(jit, turn.pid);
@@ -103,6 +109,17 @@ static void end_turn(struct turn *turn)
 {
 	pthread_mutex_unlock(&turn->jit->guard->lock);
 	pthread_setcancelstate(turn->cancel_state, &turn->cancel_state);
+}
+
+static pid_t calling_thread(struct guard *guard)
+{
+	clockid_t clock = 0;
+
+	if (pthread_getcpuclockid(pthread_self(), &clock) || !guard->writer || clock != guard->writer_clock) {
+		guard->writer = (pid_t)syscall(SYS_gettid);
+		guard->writer_clock = clock;
+	}
+	return guard->writer;
 }
 
 static int ensure_file(const struct turn *turn)
@@ -126,7 +143,7 @@ static int append(const struct turn *turn, struct bytes *records, const struct s
 
 	CHECK(ensure_file(turn));
 
-	struct stamp stamp = { sonde_jit_now(jit), turn->pid, syscall(SYS_gettid) };
+	struct stamp stamp = { sonde_jit_now(jit), turn->pid, calling_thread(jit->guard) };
 
 	if (code) {
 		parts[1] = (struct iovec){ (void *)code->bytes, code->code_size };
@@ -152,8 +169,9 @@ static int start(struct sonde_jit *jit, const char *folder)
 		mmap(NULL, sizeof(*jit->guard), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (jit->guard == MAP_FAILED)
 		return errno;
-	/* Where the kernel lacks this, the pid alone must do. */
-	madvise(jit->guard, sizeof(*jit->guard), MADV_WIPEONFORK);
+	/* Some emulators accept any advice and follow none. */
+	jit->guard_is_wiped = !madvise(jit->guard, sizeof(*jit->guard), MADV_WIPEONFORK) &&
+			      madvise(jit->guard, sizeof(*jit->guard), -1);
 	if (!folder || !*folder)
 		folder = secure_getenv("JITDUMPDIR");
 	/* A child may need the folder after a chdir(). */

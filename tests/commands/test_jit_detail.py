@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from jitdump import DEBUG_INFO, Jitdump
-from perfdata import Recording
+from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 from profiles import self_samples
 
 PID = 2**22 + 9
@@ -14,12 +14,12 @@ BIAS = 0x40
 
 
 def record_samples(sonde, dump, addresses):
-    recording = Recording()
+    recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
     recording.comm(PID, "jit", time=1)
     recording.mmap2(PID, CODE - 0x1000, 0x100000, "//anon", prot="rwx", time=2)
     dump.announce(recording, str(dump.write(sonde.folder)), time=3)
     for index, address in enumerate(addresses):
-        recording.sample(PID, address, time=1000 + index)
+        recording.sample(PID, address, time=1000 + index, callchain=[CONTEXT_USER, address])
     recording.write(sonde.folder / "perf.data")
 
 
@@ -118,8 +118,42 @@ def test_tiers_add_up_and_sort_keys_split_them(sonde, function, tiers):
         return sonde("report", "--format", "json", *flags).stdout
 
     assert self_samples(report()) == self_samples(report("--symbols", function)) == {function: len(names)}
-    assert sonde("report", "-q", "--sort", "sym").stdout.strip() == f"100.00%  [.] {function}"
+    assert sonde("report", "-q", "--no-children", "--sort", "sym").stdout.strip() == f"100.00%  [.] {function}"
     by_tier = json.loads(report("--sort", "sym,tier"))["events"][0]["rows"]
     assert Counter({row.get("tier"): row["self_samples"] for row in by_tier}) == Counter(2 * list(tiers.values()))
     assert self_samples(report("--sort", "compilation"), "code_address", "load_time") == {
         (hex(CODE + 16 * index), 10 + index): 1 for index in range(len(names))}
+
+
+def stacks_with_calls(sonde, calls, runs, order="<", version=1, count=None, flags=()):
+    """The (symbol, line) frames at four offsets in a function whose table ends in inlined calls."""
+    dump = Jitdump(PID, order)
+    tail = dump.pack("I", count or len(calls))
+    tail += b"".join(dump.pack("II", caller, line) + name + b"\0a.x\0" for caller, line, name in calls)
+    tail += b"".join(dump.pack("II", *run) for run in runs)
+    entries = b"".join(dump.pack("Qii", CODE + 16 * index, line, 0) + b"a.x\0"
+                       for index, line in enumerate([1, 2, 0, 4]))
+    footer = dump.pack("II", len(tail), version) + b"SONDEINL"
+    dump.record(DEBUG_INFO, dump.pack("QQ", CODE, 4) + entries + tail + footer, 10)
+    dump.load("f", CODE, 64, 11)
+    record_samples(sonde, dump, range(CODE, CODE + 64, 16))
+    records = map(json.loads, sonde("script", "--format", "jsonl", *flags).stdout.splitlines())
+    return [[(frame["symbol"], frame.get("line")) for frame in record["stack"]]
+            for record in records if record["type"] == "sample"]
+
+
+CALLS, RUNS = [(0, 10, b"g"), (1, 20, b"h")], [(16, 2), (32, 1), (48, 0)]
+NOT_INLINED = [[("f", 1)], [("f", 2)], [("f", None)], [("f", 4)]]
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_inlined_calls(sonde, order):
+    assert stacks_with_calls(sonde, CALLS, RUNS, order) == [
+        [("f", 1)], [("h", 2), ("g", 20), ("f", 10)], [("g", None), ("f", 10)], [("f", 4)]]
+    assert stacks_with_calls(sonde, CALLS, RUNS, order, flags=["--no-inline"]) == NOT_INLINED
+
+
+@pytest.mark.parametrize("change", [{"version": 2}, {"count": 2**32 - 1}, {"runs": [(16, 1), (32, 3)]},
+                                    {"calls": [(0, 10, b"g"), (2, 20, b"h")]}])
+def test_unsound_inlined_calls_leave_the_lines(sonde, change):
+    assert stacks_with_calls(sonde, **{"calls": CALLS, "runs": RUNS} | change) == NOT_INLINED

@@ -20,6 +20,23 @@ foreach name : unit_tests
   test(name, program, timeout: 120)
 endforeach
 
+test(
+  'jit',
+  executable('test_jit', 'test_jit.c', dependencies: [internal, cmocka], build_by_default: false),
+  timeout: 120,
+)
+test(
+  'agent',
+  executable(
+    'test_agent',
+    'test_agent.c',
+    agent_portable_sources,
+    include_directories: include_directories('../../agents'),
+    dependencies: [internal, cmocka],
+    build_by_default: false,
+  ),
+)
+
 # This one meets the shared library as its users do.
 test(
   'library',
