@@ -56,6 +56,14 @@ static struct error *try_path(struct source_file *file, const char *first, const
 	return index_lines(file, size);
 }
 
+struct error *source_paths_check(const struct source_paths *paths)
+{
+	for (size_t i = 0; i < paths->map_count; i++)
+		if (!strchr(paths->maps[i], '='))
+			return error_new(ERROR_USAGE, "--source-map takes OLD=NEW, not '%s'", paths->maps[i]);
+	return NULL;
+}
+
 static struct error *try_map(struct source_file *file, const char *map, const char *path)
 {
 	const char *replacement = strchr(map, '=');

@@ -15,6 +15,9 @@ struct source_paths {
 	const char *root; /* or NULL; as --symfs */
 };
 
+/* An ERROR_USAGE for a map that is not OLD=NEW. */
+MUST_USE struct error *source_paths_check(const struct source_paths *paths);
+
 /* Without its line end, and not NUL-terminated. `bytes` is NULL if there is no such line. */
 struct source_text {
 	const char *bytes;

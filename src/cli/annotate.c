@@ -97,9 +97,6 @@ static struct error *check(const struct settings *settings, const struct operand
 	if (settings->prefix_strip.given && !settings->prefix)
 		return error_with_cure(error_new(ERROR_USAGE, "--prefix-strip needs --prefix"),
 				       "add --prefix FOLDER, or use --source-map OLD=NEW");
-	vector_for_each(map, &settings->source_maps)
-		if (!strchr(*map, '='))
-			return error_new(ERROR_USAGE, "--source-map takes OLD=NEW, not '%s'", *map);
 	return NULL;
 }
 
@@ -119,6 +116,7 @@ static struct error *plan(const struct settings *settings, const struct operands
 	job->sources.paths = (struct source_paths){ settings->source_maps.items, settings->source_maps.count,
 						    settings->prefix, settings->prefix_strip.value,
 						    settings->input.symfs };
+	TRY(source_paths_check(&job->sources.paths));
 	job->options = (struct annotation_options){
 		.syntax = settings->syntax && !strcmp(settings->syntax, "intel") ? SYNTAX_INTEL : SYNTAX_ATT,
 		.inlines = settings->input.inlines != CHOICE_NO,

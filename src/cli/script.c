@@ -17,7 +17,7 @@ struct script_settings {
 	struct input_settings input;
 	struct script_options output;
 	const char *format;
-	text_list fields;
+	text_list fields, source_maps;
 	bool since_start, since_previous, header, header_only;
 };
 
@@ -30,7 +30,8 @@ static const struct option_spec output_options[] = {
 	  "The columns of the text, or with +FIELD and -FIELD changes to the default ones. Kinds: hw, sw, "
 	  "trace, raw, break. Fields: comm, pid, tid, cpu, misc, tod, time, period, event, trace, addr, "
 	  "data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, srcline, iregs, uregs, "
-	  "brstack, brstacksym, brstackoff, phys_addr, data_page_size, code_page_size." },
+	  "brstack, brstacksym, brstackoff, insnlen, insn, phys_addr, data_page_size, code_page_size, "
+	  "srccode." },
 	{ 'G', "hide-call-graph", OPTION_FLAG, AT(output.hide_stacks), NULL,
 	  "Show the sampled address instead of the stack." },
 	{ 0, "ns", OPTION_FLAG, AT(output.nanoseconds), NULL, "Show times to the nanosecond." },
@@ -38,6 +39,8 @@ static const struct option_spec output_options[] = {
 	{ 0, "deltatime", OPTION_FLAG, AT(since_previous), NULL, "Show times since the line before." },
 	{ 0, "full-source-path", OPTION_FLAG, AT(output.full_paths), NULL,
 	  "Show whole paths in the srcline field." },
+	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
+	  "For srccode: look under the folder NEW for files that were compiled under OLD." },
 	{ 0, "header", OPTION_FLAG, AT(header), NULL, "Start with what the recording says about itself." },
 	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Show that and no more." },
 	{ 0 },
@@ -75,6 +78,9 @@ static struct error *choose_output(struct script_settings *settings, enum output
 			"leave them out: --format jsonl gives every field as it was recorded");
 	vector_for_each(list, &settings->fields)
 		TRY(script_fields_parse(&output->fields, *list));
+	output->sources = (struct source_paths){ settings->source_maps.items, settings->source_maps.count,
+						 .root = settings->input.symfs };
+	TRY(source_paths_check(&output->sources));
 	output->jsonl = format == FORMAT_JSON;
 	output->inlines = settings->input.inlines != CHOICE_NO;
 	output->max_depth = settings->input.max_stack.value;

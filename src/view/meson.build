@@ -16,6 +16,7 @@ tool_sources += files(
   'report_json.c',
   'report_text.c',
   'sample_words.c',
+  'script_code.c',
   'script_fields.c',
   'script_frames.c',
   'script_jit.c',

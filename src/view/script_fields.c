@@ -41,15 +41,17 @@ static const struct field {
 	{ "brstack", FIELD_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstacksym", FIELD_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstackoff", FIELD_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "-b" },
+	{ "insnlen", FIELD_INSNLEN, PERF_SAMPLE_IP, "sampled addresses" },
+	{ "insn", FIELD_INSN, PERF_SAMPLE_IP, "sampled addresses" },
 	{ "phys_addr", FIELD_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	{ "data_page_size", FIELD_DATA_PAGE_SIZE, PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size" },
 	{ "code_page_size", FIELD_CODE_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
+	{ "srccode", FIELD_SRCCODE, PERF_SAMPLE_IP, "sampled addresses" },
 };
 
 static const char *const perf_only_fields[] = {
-	"flags",  "callindent",	 "synth",   "ipc",	  "insn",	   "insnlen",
-	"disasm", "metric",	 "srccode", "bpf-output", "brstackinsn",   "brstackinsnlen",
-	"vcpu",	  "machine_pid", "brcntr",  "dsoff",	  "brstackdisasm",
+	"flags",       "callindent",	 "synth", "ipc",	 "disasm", "metric", "bpf-output",
+	"brstackinsn", "brstackinsnlen", "vcpu",  "machine_pid", "brcntr", "dsoff",  "brstackdisasm",
 };
 
 static const char *const kind_names[KIND_COUNT] = { "hw", "sw", "trace", "raw", "break" };

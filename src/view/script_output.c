@@ -108,6 +108,7 @@ static struct error *learn_cgroup(struct output *output, const struct record *re
 static struct error *look_through_window(struct output *output)
 {
 	bool relative = output->context.options->time_base != TIME_AS_RECORDED;
+	uint32_t of_code = script_fields_named(&output->context.options->fields) & FIELDS_OF_CODE;
 
 	output->times_before.count = 0;
 	for (size_t i = 0; i < output->window.count; i++) {
@@ -117,6 +118,9 @@ static struct error *look_through_window(struct output *output)
 			TRY_ALLOC(vector_push(&output->times_before, output->last_time));
 		if (UNLIKELY(item->record.type == PERF_RECORD_CGROUP))
 			TRY(learn_cgroup(output, &item->record));
+		if (of_code && item->record.type == PERF_RECORD_SAMPLE)
+			TRY(script_code_learn(&output->context.code, output->context.engine, item->frame,
+					      of_code));
 		if (!relative || !item->has_time || !item->time || !script_text_shows(&output->context, item))
 			continue;
 		if (!output->started)
@@ -167,9 +171,9 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 
 static enum frame_detail detail_for(const struct engine *engine, uint32_t fields)
 {
-	if (fields & FIELD_SRCLINE)
+	if (fields & (FIELD_SRCLINE | FIELD_SRCCODE))
 		return DETAIL_LINES;
-	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM) || engine->symbolise.inlines ||
+	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM | FIELDS_OF_CODE) || engine->symbolise.inlines ||
 	    interner_count(&engine->filter->names[FILTER_SYMBOLS]))
 		return DETAIL_SYMBOLS;
 	return DETAIL_NONE;
@@ -218,6 +222,7 @@ static void output_free(struct output *output)
 	tracepoints_destroy(output->context.tracepoints);
 	vector_free(&output->context.events);
 	map_free(&output->context.cgroup_paths);
+	script_code_free(&output->context.code);
 	vector_free(&output->times_before);
 	interner_free(&output->texts);
 }
@@ -225,7 +230,7 @@ static void output_free(struct output *output)
 struct error *script_write(struct engine *engine, const struct script_options *options, int fd)
 {
 	CLEANUP(output_free)
-	struct output output = { .context = { options, engine },
+	struct output output = { .context = { options, engine, .code.sources.paths = options->sources },
 				 .fd = fd,
 				 .pens = calloc(engine->jobs, sizeof(struct script_pen)),
 				 .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -236,11 +241,13 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 	for (;;) {
 		TRY(sequence_next(output.sequence, &output.window));
 		if (!output.window.count)
-			return NULL;
+			break;
 		TRY(describe_events(&output));
 		TRY(describe_tracepoints(&output));
 		TRY(look_through_window(&output));
 		output.turn = 0;
 		TRY(parallel_for(engine->jobs, output.times_before.count, write_slice, &output));
 	}
+	source_files_note(&output.context.code.sources, &engine->notes);
+	return NULL;
 }

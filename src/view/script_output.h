@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/source_files.h"
 #include "engine/engine.h"
 #include "view/script_fields.h"
 
@@ -30,6 +31,7 @@ struct script_options {
 	enum time_base time_base;
 	bool nanoseconds;
 	bool full_paths;
+	struct source_paths sources;
 };
 
 /* Makes the engine's one pass. */

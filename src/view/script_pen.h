@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/tracepoints.h"
+#include "view/script_code.h"
 #include "view/script_frames.h"
 #include "view/script_output.h"
 
@@ -19,6 +20,7 @@ struct script_context {
 	VECTOR(struct script_event) events;
 	MAP(const char *) cgroup_paths; /* by id */
 	struct tracepoints *tracepoints; /* or NULL */
+	struct script_code code;
 	uint64_t start_time;
 };
 

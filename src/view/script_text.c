@@ -135,6 +135,8 @@ static void write_after_code(struct script_pen *pen, const struct item *item, co
 		write_registers(out, arch, &sample->user_registers);
 	if (fields & FIELDS_OF_BRANCHES)
 		script_branches(out, item, sample, fields);
+	if (fields & FIELDS_OF_CODE)
+		script_code_instruction(out, &pen->context->code, item->frame, fields);
 	if (fields & FIELD_PHYS_ADDR)
 		buffer_hex_padded(out, sample->phys_addr, NUMBER_WIDTH, ' ');
 	if (fields & FIELD_DATA_PAGE_SIZE)
@@ -178,6 +180,8 @@ static void write_sample(struct script_pen *pen, const struct item *item, const 
 		script_sampled_place(pen, (struct located){ sample->ip, .frame = item->frame }, fields);
 	write_after_code(pen, item, sample, fields);
 	buffer_char(out, '\n');
+	if (fields & FIELDS_OF_CODE)
+		script_code_source(out, &pen->context->code, item->frame, fields);
 }
 
 bool script_text_shows(const struct script_context *context, const struct item *item)

@@ -228,7 +228,7 @@ def test_header(sonde, tmp_path):
 @pytest.mark.parametrize("flags, status, message", [
     (["-F", "+addr"], 1, r"(?s)do not have the field 'addr'.*record again with -d"),
     (["-F", "tod"], 1, r"(?s)'tod'.*-k monotonic"),
-    (["-F", "ip,insn"], 2, r"'insn' is one of perf's"),
+    (["-F", "ip,ipc"], 2, r"'ipc' is one of perf's"),
     (["-F", "tim"], 2, r"(?s)'tim' is unknown.* time,"),
     (["-F", "ip,+sym"], 2, r"mixes"),
     (["-F", "soft:ip"], 2, r"kind of event 'soft'"),
@@ -283,3 +283,25 @@ def test_lists_a_perf_map(sonde, tmp_path):
     assert listed(sonde, "-i", "perf-42.map") == [
         {"type": "jit_load", "pid": 42, "address": "0x1000", "size": 32, "name": "a name"}]
     assert sonde("script", "-i", "perf-42.map").stdout == "jit_load [0x1000(0x20)] a name\n"
+
+
+def test_instructions_of_jit_code_and_of_nothing(sonde):
+    recording, dump = Recording(), Jitdump(7)
+    dump.load("hot", 0x10000, bytes.fromhex("4889e5c3"), time=3)
+    dump.announce(recording, str(dump.write(sonde.folder)), time=2)
+    for time, ip in enumerate((0x10000, 0x10003, 0x20000), 4):
+        recording.sample(7, ip, time=time)
+    recording.write(sonde.folder / "perf.data")
+    assert sonde("script", "-F", "insnlen,insn,srccode").stdout.splitlines() == [
+        " ilen: 3 insn: 48 89 e5", " ilen: 1 insn: c3", " ilen: 0"]
+
+
+def test_source_text_is_found_where_it_was_moved(sonde, compile):
+    program = compile("inlined_spin.c", ["-O2", "-g", f"-fdebug-prefix-map={support.PROGRAMS}=/moved"])
+    sonde("record", "-e", "cpu-clock", "--", program)
+    flags = ("script", "-S", "work", "-F", "ip,srccode")
+    lost, found = sonde(*flags), sonde(*flags, "--source-map", f"/moved={support.PROGRAMS}")
+    assert "|" not in lost.stdout and "--source-map" in lost.stderr
+    source = (support.PROGRAMS / "inlined_spin.c").read_text().splitlines()
+    shown = [line for line in found.stdout.splitlines() if line.startswith("|")]
+    assert shown and all(line[10:] == source[int(line[1:9]) - 1] for line in shown)

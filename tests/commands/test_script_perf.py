@@ -115,6 +115,11 @@ def test_stacks_and_times(sonde, perf, toucher, recorder):
     for flags in ([], ["-G", "--ns"], ["--max-stack", 1], ["-F", "+pid,+misc,+tod,-period"], ["-F", "sw:tid,ip,sym"]):
         assert_same_text(sonde, perf, *sampled, *flags, expect=r" touch\b")
     assert_same_text(sonde, perf, *sampled, "-G", "-F", "ip,sym,srcline", expect=r"\n  touch_pages.c:10\n")
+    for flags in (["-F", "+insn,+insnlen"], ["-G", "-F", "ip,insn"]):
+        assert_same_text(sonde, perf, *sampled, *flags, expect=r" insn: \w\w \w\w")
+    ours, theirs = (set(tool("script", *sampled, "-G", "-F", "ip,srccode").stdout.splitlines())
+                    for tool in (sonde, perf))
+    assert ours == theirs and any(line.startswith("|10 ") for line in ours)
     assert_same_text(sonde, perf, "-F", "tid,time", "--reltime", expect=r" 0\.000000: ")
     assert_same_text(sonde, perf, "-F", "tid,time", "--deltatime", "--ns", expect=r" 0\.000000000: ")
 
