@@ -141,8 +141,12 @@ def test_group_prints_each_counter_that_moved(sonde, perf, toucher):
 def test_switches_cgroups_and_tasks(sonde, perf):
     perf(*RECORD, "--switch-events", "--all-cgroups", "--buildid-mmap", "-e", "minor-faults:u", "-c", 5, "--",
          "sh", "-c", "sleep 0.01; true")
-    assert_same_text(sonde, perf, *RECORDS, "--show-cgroup-events", "--show-round-events", "-F",
-                     "comm,pid,tid,misc,time", expect=r"(?s)PERF_RECORD_FORK.*PERF_RECORD_SWITCH OUT")
+    assert_same_text(sonde, perf, *RECORDS, "--show-cgroup-events", "-F", "comm,pid,tid,misc,time",
+                     expect=r"(?s)PERF_RECORD_FORK.*PERF_RECORD_SWITCH OUT")
+    # With round marks shown, perf no longer sorts by time.
+    ours, theirs = (tool("script", "--show-round-events").stdout.splitlines().count("PERF_RECORD_FINISHED_ROUND")
+                    for tool in (sonde, perf))
+    assert ours == theirs > 0
     records = objects(sonde("script", "--format", "jsonl").stdout)
     paths = {record["cgroup_id"]: record["path"] for record in records if record["type"] == "cgroup"}
     samples = [record for record in records if record["type"] == "sample"]
