@@ -15,8 +15,8 @@
 const struct option_spec input_options[] = {
 	{ 'i', "input", OPTION_TEXT, AT(path), "FILE",
 	  "The recording to read, or - for standard input. Default: perf.data." },
-	{ 'f', "force", OPTION_IGNORED, 0, NULL,
-	  "Read the recording whoever owns it, as sonde always does." },
+	{ 'f', "force", OPTION_FLAG, AT(force), NULL,
+	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N",
 	  "Worker threads. Default: one for each processor, at most 16." },
 	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command: the event to sample." },
@@ -177,6 +177,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 		.jobs = settings->jobs.value,
 		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
 		.filter = &session->filter,
+		.trusts_any_owner = settings->force,
 	};
 
 	TRY(engine_open(&options, &session->engine));

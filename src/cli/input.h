@@ -7,6 +7,7 @@
 struct input_settings {
 	const char *path;
 	struct option_number jobs;
+	bool force;
 	const char *event, *frequency, *record_flags;
 
 	text_list comms, objects, symbols, pids, tids, cpus;

@@ -70,6 +70,8 @@ static struct error *start(struct engine *engine, const struct engine_options *o
 	engine->metadata = reader_metadata(engine->scanner.reader);
 	TRY(timeline_create(engine->metadata, options->search.symfs, &engine->notes, &engine->timeline));
 	engine->scanner.timeline = engine->timeline;
+	if (options->trusts_any_owner)
+		timeline_trust_any_owner(engine->timeline);
 	TRY(create_workers(engine));
 	TRY(engine_next_batch(engine));
 	if (!engine->metadata->events.count)

@@ -19,6 +19,7 @@ struct engine_options {
 	unsigned jobs; /* 0 for the default */
 	struct image_search search;
 	struct filter *filter; /* or NULL */
+	bool trusts_any_owner; /* see timeline_trust_any_owner() */
 };
 
 /* Outside this room its members are only read. */

@@ -6,6 +6,7 @@
 /* Shares of all samples, in percent, from which something is worth a warning. */
 #define MANY_UNNAMED 5.0
 #define NOTABLE_GROUP 0.5
+#define NOTABLE_DOUBT 0.1
 #define MANY_SHORT_STACKS 2.0
 
 enum {
@@ -193,12 +194,13 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 	vector_for_each(frame, &engine->frames.values)
 		if ((*frame)->key.jit && (*frame)->key.jit->ambiguous)
 			samples += (*frame)->samples;
-	if (samples)
+	if (percent(samples, total) >= NOTABLE_DOUBT)
 		notes_add(
 			&engine->notes,
 			"%" PRIu64
 			" samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since several "
-			"functions used them and there are no times to tell which; they got the last name. "
+			"functions used them and there are no exact times to tell which; they got the later "
+			"name. "
 			"Have the runtime write a jitdump (`node --perf-prof`), and record with `-k mono`",
 			samples, percent(samples, total));
 }

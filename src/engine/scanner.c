@@ -218,7 +218,11 @@ static void move_horizon(struct scanner *scanner)
 	uint64_t safe = scanner->latest_in_round_before;
 	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, LONGEST_DEFERRAL) : safe;
 	uint64_t waiting = deferred_first_waiting(&scanner->deferred, safe - patience);
+	uint64_t unsettled = timeline_first_unsettled(scanner->timeline);
 
+	if (scanner->jit_patience && reader_is_live(scanner->reader))
+		unsettled = max_u64(unsettled, safe - min_u64(safe, scanner->jit_patience));
+	waiting = min_u64(waiting, unsettled);
 	safe = min_u64(safe, waiting ? waiting - 1 : 0);
 	scanner->horizon = scanner->ended ? UINT64_MAX : max_u64(scanner->horizon, safe);
 }

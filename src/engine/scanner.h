@@ -37,6 +37,8 @@ struct scanner {
 	struct reader *reader;
 	struct timeline *timeline;
 	int spill_fd;
+	/* How many nanoseconds a live stream is held up for JIT functions; 0 for until their process ends. */
+	uint64_t jit_patience;
 
 	/* The blocks that nobody has taken yet, in the order of the file. Whoever takes one destroys it. */
 	VECTOR(struct block *) blocks;

@@ -35,6 +35,9 @@ struct sequence {
 	struct item items[WINDOW_SLICES * SLICE_ITEMS]; /* one that is left out has no `block` */
 };
 
+/* Whoever wants records in order wants them as they come, too. */
+#define JIT_PATIENCE 10000000000ULL
+
 struct error *sequence_create(struct engine *engine, const struct sequence_options *options,
 			      struct sequence **sequence)
 {
@@ -44,6 +47,8 @@ struct error *sequence_create(struct engine *engine, const struct sequence_optio
 	TRY_ALLOC(made);
 	made->engine = engine;
 	made->options = *options;
+	if (!engine->scanner.jit_patience)
+		engine->scanner.jit_patience = JIT_PATIENCE;
 	made->merger.metadata = engine->metadata;
 	made->scratch = calloc(engine->jobs, sizeof(*made->scratch));
 	TRY_ALLOC(made->scratch);

@@ -2,17 +2,22 @@
  * Which JIT function stood at an address at a given time, in one address space. A later load ends the life
  * of whatever it overlaps.
  *
- * Functions from a source without usable times, such as a perf map, are kept apart. The last one listed
- * for an address wins, and those that share addresses with another name are marked ambiguous.
+ * There are three layers, by what is known about time:
+ *
+ *	timed	 a jitdump: the instant
+ *	listed	 a perf map that the recorder watched: a span. Where that leaves doubt, the answer is a twin
+ *of the function that is marked ambiguous untimed	 nothing. The last one for an address wins, and those
+ *that share addresses with another name are marked ambiguous
  *
  * A zeroed index is empty and ready. Any number of threads may search while none adds.
  */
 #pragma once
 
+#include "timeline/jit_store.h"
 #include "timeline/object.h"
 #include "timeline/range_history.h"
 
-/* Bytes in a jitdump. */
+/* Bytes in a jitdump or a store. */
 struct dump_bytes {
 	uint64_t offset;
 	uint32_t size; /* 0 if there are none */
@@ -23,7 +28,10 @@ struct jit_function {
 	uint64_t died; /* or UINT64_MAX */
 	const char *name; /* NULL marks the place that a function moved away from */
 	const struct object *object; /* its path is the dump's or the map's */
+	const struct jit_store *store; /* has its bytes; NULL if that file does */
+	uint64_t listed; /* when its line in a map was found; it was made between its birth and then */
 	bool ambiguous;
+	bool contested; /* it is listed, and took the place of another name */
 	bool swapped; /* the dump's byte order is not this machine's */
 	struct dump_bytes code, unwind_info, lines;
 	bool has_inlined_calls; /* at the end of `lines` */
@@ -34,7 +42,8 @@ struct jit_function {
 };
 
 struct jit_index {
-	struct range_history timed, untimed;
+	struct range_history timed, listed, untimed;
+	uint64_t last_timed_birth;
 	VECTOR(const struct jit_function *) functions; /* all, in the order in which they were added */
 };
 
@@ -48,10 +57,21 @@ MUST_USE struct error *jit_index_add(struct jit_index *index, struct jit_functio
 const struct jit_function *jit_index_find(const struct jit_index *index, struct runtime_address at,
 					  uint64_t time, struct lifetime *valid);
 
+/* Takes two functions, which must not move afterwards, and makes the second the first's twin. */
+MUST_USE struct error *jit_index_add_listed(struct jit_index *index, struct jit_function pair[2]);
+
+/* The last function listed there by then or its twin, or NULL. */
+const struct jit_function *jit_index_find_listed(const struct jit_index *index, struct runtime_address at,
+						 uint64_t time, struct lifetime *valid);
+
+/* The twin of the first function that was ever listed there, or NULL. */
+const struct jit_function *jit_index_find_first_listed(const struct jit_index *index,
+						       struct runtime_address at);
+
 const struct jit_function *jit_index_find_untimed(const struct jit_index *index, struct runtime_address at);
 
 void jit_index_free(struct jit_index *index);
 
-/* Reads part of a function's code or unwind tables from its dump. False if they cannot be had any more. */
+/* Reads part of a function's code, unwind tables or lines. False if they cannot be had any more. */
 MUST_USE bool jit_function_read(const struct jit_function *function, struct dump_bytes which, uint64_t from,
 				void *bytes, size_t size);

@@ -1,30 +1,48 @@
 /*
- * Finds the jitdumps and perf maps of recorded processes and enters their functions into the address spaces.
- * A dump is announced by a mapping of it. A map is looked for once a process has memory that JIT code can
- * be in. A source that is missing or damaged is a note, never an error.
+ * Enters the functions of jitdumps and perf maps into the address spaces.
+ *
+ *	chunks ─ jit_stored ─┬─ jit_source ─ changes, by time ─ each space's jit_index
+ *	markers ─ jit_disk ──┘
+ *
+ * sonde's recordings hold these files. For perf's, a dump is announced by a mapping of it, and a map is
+ *looked for once a process has memory that JIT code can be in. A source that is missing or damaged is a note,
+ *never an error.
  */
 #pragma once
 
+#include "timeline/jit_clock.h"
+#include "timeline/jit_stored.h"
 #include "timeline/tasks.h"
 
 struct jit_sources {
-	/* Set by the owner; the rest starts zeroed. */
+	/* Set by the owner, as is `clocks.metadata`; the rest starts zeroed. */
 	const struct metadata *metadata;
 	struct tasks *tasks;
 	struct objects *objects;
 	struct notes *notes;
 	const char *symfs; /* or NULL */
+	bool trusts_any_owner; /* of a file, where the recording does not say who the process belonged to */
 
+	struct jit_clocks clocks;
+	struct jit_stored stored;
+	struct jit_store store;
+	uint64_t latest_time;
 	VECTOR(struct jit_source *) sources;
 	struct interner known; /* so that no space reads a file twice */
-	VECTOR(struct jit_change) changes; /* read from dumps, and not yet due */
+	VECTOR(struct jit_change) changes; /* read, and not yet due */
+	uint64_t changes_made, first_due;
+	bool has_entered;
 	MAP(struct jit_function *) by_code_index;
 	struct arena arena;
 };
 
+/* Takes what a record says about JIT code or clocks, if anything. Records come in the order of the file. */
+MUST_USE struct error *jit_sources_take_record(struct jit_sources *sources, const struct record *record,
+					       uint64_t moment);
+
 /* Takes note of the mapping if it is a dump's marker. Sets `*is_marker` accordingly. */
 MUST_USE struct error *jit_sources_add_marker(struct jit_sources *sources, struct space *space,
-					      const char *path, bool *is_marker);
+					      const struct mmap_record *mmap, bool *is_marker);
 
 MUST_USE struct error *jit_sources_add_map(struct jit_sources *sources, struct space *space);
 

@@ -1,7 +1,12 @@
 core_sources += files(
+  'jit_clock.c',
+  'jit_disk.c',
   'jit_index.c',
   'jit_line_tables.c',
+  'jit_source.c',
   'jit_sources.c',
+  'jit_store.c',
+  'jit_stored.c',
   'object.c',
   'range_history.c',
   'space.c',

@@ -22,45 +22,101 @@ static const struct mapping *find_mapping(const struct space *space, struct runt
 	return NULL;
 }
 
-/* Sets `*known` if a dump has had anything there by then, living or not. */
-static const struct jit_function *find_timed(const struct space *space, struct runtime_address at,
-					     uint64_t time, struct lifetime *valid, bool *known)
+/* The last that a dump has had there by then, living or not. */
+struct dumped {
+	const struct jit_function *last, *living; /* each may be NULL */
+	uint64_t reach; /* the time of that dump's latest function */
+};
+
+static struct dumped find_timed(const struct space *space, struct runtime_address at, uint64_t time,
+				struct lifetime *valid)
 {
 	for (struct lifetime ignored = FOREVER; space; space = inherit(space, &time, &valid, &ignored)) {
 		const struct jit_function *function = jit_index_find(&space->jit, at, time, valid);
 
-		if (function) {
-			*known = true;
-			return function->name && time < function->died ? function : NULL;
-		}
+		if (function)
+			return (struct dumped){ function,
+						function->name && time < function->died ? function : NULL,
+						space->jit.last_timed_birth };
 	}
-	return NULL;
+	return (struct dumped){ 0 };
 }
 
 const struct jit_function *space_find_jit(const struct space *space, struct runtime_address at, uint64_t time,
 					  struct lifetime *valid)
 {
-	bool known = false;
+	return find_timed(space, at, time, valid).living;
+}
 
-	return find_timed(space, at, time, valid, &known);
+static const struct jit_function *find_listed(const struct space *space, struct runtime_address at,
+					      uint64_t time, struct lifetime *valid)
+{
+	const struct jit_function *function = NULL;
+
+	for (struct lifetime ignored = FOREVER; space && !function;
+	     space = inherit(space, &time, &valid, &ignored))
+		function = jit_index_find_listed(&space->jit, at, time, valid);
+	return function;
+}
+
+static const struct jit_function *find_untimed(const struct space *space, struct runtime_address at)
+{
+	const struct jit_function *function = NULL;
+
+	for (; space && !function; space = space->parent)
+		function = jit_index_find_untimed(&space->jit, at);
+	return function;
+}
+
+/* A dump says more than a map, but it may lag, or have broken off. */
+static const struct jit_function *prefer(struct dumped dumped, const struct jit_function *listed)
+{
+	const struct jit_function *living = dumped.living;
+
+	if (!listed || listed->listed <= dumped.last->range.born)
+		return living;
+	if (!living)
+		return listed->range.born > dumped.last->range.born ? listed : NULL;
+	if (listed->listed <= dumped.reach ||
+	    (listed->range.start == living->range.start && !strcmp(listed->name, living->name)))
+		return living;
+	return listed->range.born > living->range.born || listed->contested ? listed : living;
+}
+
+static const struct jit_function *find_without_times(const struct space *space, struct runtime_address at,
+						     const struct jit_function *listed)
+{
+	const struct jit_function *untimed = find_untimed(space, at);
+
+	/* From a dump whose clock is unknown. */
+	if (listed && untimed && untimed->code.size && !untimed->ambiguous &&
+	    untimed->range.start == listed->range.start && !listed->contested)
+		return untimed;
+	if (listed)
+		return listed;
+	/* Some runtimes list code only after it has run. */
+	listed = space ? jit_index_find_first_listed(&space->jit, at) : NULL;
+	return listed ? listed : untimed;
 }
 
 struct placement space_place(const struct space *space, struct runtime_address at, uint64_t time)
 {
 	struct placement placement = { .valid = FOREVER };
-	bool known = false;
 
 	placement.mapping = find_mapping(space, at, time, &placement.valid);
-	placement.jit = find_timed(space, at, time, &placement.valid, &known);
+
+	struct dumped dumped = find_timed(space, at, time, &placement.valid);
 
 	/* JIT memory is mapped anew at each change of protection, but a binary mapped over it replaces it. */
 	if (placement.mapping && !placement.mapping->may_hold_jit) {
-		if (placement.jit && placement.jit->range.born < placement.mapping->range.born)
-			placement.jit = NULL;
+		if (dumped.living && dumped.living->range.born >= placement.mapping->range.born)
+			placement.jit = dumped.living;
 		return placement;
 	}
-	for (; space && !known && !placement.jit; space = space->parent)
-		placement.jit = jit_index_find_untimed(&space->jit, at);
+
+	const struct jit_function *listed = find_listed(space, at, time, &placement.valid);
+
+	placement.jit = dumped.last ? prefer(dumped, listed) : find_without_times(space, at, listed);
 	return placement;
 }
 

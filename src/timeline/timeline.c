@@ -1,8 +1,6 @@
 #include "timeline/timeline.h"
 
-#include <sys/mman.h>
-
-#include "base/text.h"
+#include "format/jit_mapping.h"
 #include "timeline/jit_sources.h"
 
 struct queued {
@@ -35,6 +33,7 @@ struct error *timeline_create(const struct metadata *metadata, const char *symfs
 	made->notes = notes;
 	made->kernel.pid = -1;
 	made->jit_sources = (struct jit_sources){ metadata, &made->tasks, &made->objects, notes, symfs };
+	made->jit_sources.clocks.metadata = metadata;
 	return tasks_set_comm(&made->tasks, 0, 0, "swapper", 0);
 }
 
@@ -58,6 +57,7 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 {
 	uint8_t mode = record_mode(record);
 
+	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
@@ -90,16 +90,6 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 	return range_history_add(&space->mappings, &kept->range);
 }
 
-/* Runtimes keep code in anonymous memory, or map a memfd or a temporary file twice. */
-static bool may_hold_jit(const struct mapping *mapping)
-{
-	const char *path = mapping->record.path;
-
-	return mapping->object->kind != OBJECT_BINARY || (mapping->record.flags & MAP_SHARED) ||
-	       text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/shm/") ||
-	       text_ends_with(path, " (deleted)");
-}
-
 static struct error *map_in_kernel(struct timeline *timeline, struct mapping mapping, uint64_t moment)
 {
 	/* A recorder that was not shown the kernel's addresses leaves them 0. */
@@ -126,8 +116,8 @@ static struct error *apply_mmap(struct timeline *timeline, const struct mmap_rec
 	/* The process ran before the recording began. */
 	if (!space)
 		TRY(tasks_new_space(&timeline->tasks, record->pid, 0, &space));
-	mapping.may_hold_jit = may_hold_jit(&mapping);
-	TRY(jit_sources_add_marker(&timeline->jit_sources, space, record->path, &is_marker));
+	mapping.may_hold_jit = mapping.object->kind != OBJECT_BINARY || jit_mapping_may_hold_code(record);
+	TRY(jit_sources_add_marker(&timeline->jit_sources, space, record, &is_marker));
 	if (!space->has_jit_memory && (is_marker || (mapping.may_hold_jit && record->executable &&
 						     strcmp(record->path, "[vsyscall]") != 0))) {
 		space->has_jit_memory = true;
@@ -217,6 +207,16 @@ struct error *timeline_advance(struct timeline *timeline, uint64_t horizon, bool
 	vector_drop_first(&timeline->queue, done);
 	*changed = done > 0;
 	return jit_sources_advance(&timeline->jit_sources, horizon, growing, changed);
+}
+
+uint64_t timeline_first_unsettled(struct timeline *timeline)
+{
+	return jit_stored_first_unsettled(&timeline->jit_sources.stored);
+}
+
+void timeline_trust_any_owner(struct timeline *timeline)
+{
+	timeline->jit_sources.trusts_any_owner = true;
 }
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment)

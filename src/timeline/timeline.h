@@ -31,6 +31,15 @@ MUST_USE struct error *timeline_queue(struct timeline *timeline, const struct re
 MUST_USE struct error *timeline_advance(struct timeline *timeline, uint64_t horizon, bool growing,
 					bool *changed);
 
+/*
+ * The time from which the recording may yet bring JIT functions, whatever its round marks say: a runtime
+ * writes its dump long after the code has run. UINT64_MAX if nothing is awaited.
+ */
+uint64_t timeline_first_unsettled(struct timeline *timeline);
+
+/* Uses any user's dumps and maps for the processes whose user the recording does not name. */
+void timeline_trust_any_owner(struct timeline *timeline);
+
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment);
 
 /* The name with a task_state's `comm_id`; NULL for NO_ID. */

@@ -1,0 +1,13 @@
+/*
+ * Reads jitdumps and perf maps from disk: all of them for a recording by perf, and for one by sonde only what
+ * the recorder cannot have stored, because it ended before the process or could not reach the file.
+ */
+#pragma once
+
+#include "timeline/jit_source.h"
+
+/*
+ * Reads what is new in the source's file. Unless it is `growing`, the source is then finished. In a recording
+ * that stores its sources, call it only after the last chunk.
+ */
+MUST_USE struct error *jit_disk_read(struct jit_source *source, bool growing);
