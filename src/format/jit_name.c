@@ -128,9 +128,3 @@ const char *jit_name_script(const char *name, size_t *length)
 	*length = start ? (size_t)(end - start) : 0;
 	return start;
 }
-
-bool jit_name_is_dump(const char *path)
-{
-	return text_starts_with(path_last_part(path), "jit-") &&
-	       (text_ends_with(path, ".dump") || text_ends_with(path, ".dump (deleted)"));
-}

@@ -19,6 +19,3 @@ bool jit_name_has_bytecode_lines(const char *name);
 
 /* The script in a name from V8, which is not NUL-terminated; NULL for other names. */
 const char *jit_name_script(const char *name, size_t *length);
-
-/* Whether the path of a mapping is that of a jitdump. */
-bool jit_name_is_dump(const char *path);

@@ -49,6 +49,7 @@ static void contest(struct range *displaced, struct range *by)
 
 struct error *jit_index_add_listed(struct jit_index *index, struct jit_function pair[2])
 {
+	TRY_ALLOC(vector_push(&index->functions, pair));
 	pair[0].died = UINT64_MAX;
 	pair[1] = pair[0];
 	pair[1].ambiguous = true;

@@ -41,6 +41,12 @@ struct jit_function {
 	uint64_t code_index; /* the runtime's number for it, or 0 */
 };
 
+/* The function itself, given it or its twin. */
+static inline const struct jit_function *jit_function_original(const struct jit_function *function)
+{
+	return function - (function->listed && function->ambiguous);
+}
+
 struct jit_index {
 	struct range_history timed, listed, untimed;
 	uint64_t last_timed_birth;

@@ -36,9 +36,13 @@ static struct error *find_sampled(struct planner *planner, struct engine *engine
 
 	engine->symbolise.detail = DETAIL_NONE;
 	TRY(profile_collect(engine, &(struct profile_options){ .stacks = true }, &profile));
-	vector_for_each(frame, &engine->frames.values)
-		if ((*frame)->key.jit)
-			TRY_ALLOC(map_put(&planner->sampled, &(*frame)->key.jit));
+	vector_for_each(frame, &engine->frames.values) {
+		const struct jit_function *function =
+			(*frame)->key.jit ? jit_function_original((*frame)->key.jit) : NULL;
+
+		if (function)
+			TRY_ALLOC(map_put(&planner->sampled, &function));
+	}
 	return NULL;
 }
 
@@ -50,7 +54,8 @@ static bool is_in_force(const struct space *space, const struct jit_function *fu
 
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 		const struct jit_function *found =
-			space_place(space, RUNTIME_ADDRESS(ends[i]), range->born ? range->born : LAST_MOMENT)
+			space_place(space, RUNTIME_ADDRESS(ends[i]),
+				    range->born ? max_u64(range->born, function->listed) : LAST_MOMENT)
 				.jit;
 
 		if (found && found->object == function->object)

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "engine/engine.h"
-#include "format/jit_name.h"
+#include "format/jit_mapping.h"
 #include "view/inject_records.h"
 
 enum {
@@ -121,7 +121,7 @@ static bool keeps_mapping(const struct rewriter *rewriter, const struct record *
 	const struct space *space = timeline_task(rewriter->timeline, mmap.pid, mmap.tid, time).space;
 	struct runtime_address start = RUNTIME_ADDRESS(mmap.address);
 
-	if (jit_name_is_dump(mmap.path))
+	if (jit_marker_path_length(mmap.path))
 		return !space || !space->jit.functions.count;
 
 	const struct mapping *mapping = space_place(space, start, time).mapping;
