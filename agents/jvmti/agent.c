@@ -13,7 +13,16 @@
 #include <unistd.h>
 
 #include "code_cache.h"
+#include "frames.h"
 #include "method.h"
+
+#define INTERPRETER "Interpreter"
+
+#ifdef __x86_64__
+#define MAKES_TABLES true
+#else
+#define MAKES_TABLES false
+#endif
 
 static struct {
 	atomic_bool complained;
@@ -23,6 +32,7 @@ static struct {
 	pthread_mutex_t lock;
 	struct sonde_jit *dump; /* NULL while stopped; changed under both locks */
 	struct code_cache cache;
+	struct sonde_jit_code interpreter; /* has an address while it is in the dump without tables */
 } agent = { .attach_lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void complain(const char *what, const char *subject, const char *cause)
@@ -36,24 +46,56 @@ static struct occupant occupant_of(const struct sonde_jit_code *code, jmethodID 
 	return (struct occupant){ code->address, code->address + code->code_size, method };
 }
 
-static void announce(struct sonde_jit_code *code, jmethodID method)
+static void load(struct sonde_jit_code code, const struct bytes *frames)
 {
-	int result = 0;
+	if (MAKES_TABLES && !frames->failed) {
+		code.eh_frame = frames->start;
+		code.eh_frame_size = frames->size;
+	}
 
+	int result = sonde_jit_load(agent.dump, &code, NULL);
+
+	if (result)
+		complain("cannot write ", sonde_jit_path(agent.dump), sonde_jit_describe(result));
+}
+
+/*
+ * Once a method shows that this JVM keeps no frame pointers, the interpreter needs tables too. It is better
+ * off without them otherwise, since they do not hold while it builds a frame.
+ */
+static void redescribe_interpreter(void)
+{
+	CLEANUP(bytes_free) struct bytes frames = { 0 };
+
+	if (!agent.interpreter.address)
+		return;
+	frames_of_interpreter(&agent.interpreter, &frames);
+	load(agent.interpreter, &frames);
+	agent.interpreter.address = 0;
+}
+
+static void announce(struct sonde_jit_code *code, jmethodID method, const struct bytes *frames)
+{
 	pthread_mutex_lock(&agent.lock);
 	if (agent.dump && !code_cache_knows(&agent.cache, occupant_of(code, method))) {
 		code->since = code_cache_load(&agent.cache, occupant_of(code, method));
-		result = sonde_jit_load(agent.dump, code, NULL);
+		load(*code, frames);
+		if (method && frames->size) {
+			redescribe_interpreter();
+		} else if (MAKES_TABLES && !method && !strcmp(code->name, INTERPRETER)) {
+			agent.interpreter = *code;
+			agent.interpreter.name = INTERPRETER;
+			agent.interpreter.since = 0;
+		}
 	}
-	if (result)
-		complain("cannot write ", sonde_jit_path(agent.dump), sonde_jit_describe(result));
 	pthread_mutex_unlock(&agent.lock);
 }
 
 static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *address,
 				   jint map_size, const jvmtiAddrLocationMap *map, const void *compile_info)
 {
-	struct sonde_jit_code code = { sizeof(code), .address = (uintptr_t)address, .code_size = size };
+	struct sonde_jit_code code = { sizeof(code), NULL, (uintptr_t)address, address, size };
+	CLEANUP(bytes_free) struct bytes frames = { 0 };
 	struct compilation compilation = { jvmti };
 
 	(void)map_size;
@@ -61,7 +103,8 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
 	if (size <= 0)
 		return;
 	compilation_describe(&compilation, method, compile_info, &code);
-	announce(&code, method);
+	frames_of_compiled(&code, false, &frames);
+	announce(&code, method, &frames);
 	compilation_free(&compilation);
 }
 
@@ -74,21 +117,46 @@ static void JNICALL on_method_unload(jvmtiEnv *jvmti, jmethodID method, const vo
 	pthread_mutex_unlock(&agent.lock);
 }
 
-static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *address, jint size)
+/* The compilers assemble code in these. It never runs there, and their end is not reported. */
+static bool is_scratch(const char *name)
 {
-	struct sonde_jit_code code = { sizeof(code), name, (uintptr_t)address, .code_size = size };
-
-	(void)jvmti;
-	if (size > 0)
-		announce(&code, NULL);
+	return strstr(name, "temporary") || strstr(name, "Temp Buffer") || strstr(name, "scratch") ||
+	       strstr(name, "Compile::") || !strcmp(name, "adapters");
 }
 
-/* Methods that are compiled early in the JVM's start are not reported by themselves. */
+static bool is_leaf(const char *name)
+{
+	return !strcmp(name, "vtable stub") || !strcmp(name, "itable stub") ||
+	       !strcmp(name, "InlineCacheBuffer");
+}
+
+static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *address, jint size)
+{
+	struct sonde_jit_code code = { sizeof(code), name ? name : "", (uintptr_t)address, address, size };
+	CLEANUP(bytes_free) struct bytes frames = { 0 };
+
+	(void)jvmti;
+	if (size <= 0 || is_scratch(code.name))
+		return;
+	if (is_leaf(code.name))
+		frames_of_leaf(&code, &frames);
+	else
+		frames_of_compiled(&code, true, &frames);
+	announce(&code, NULL, &frames);
+}
+
+static void ask_for_all_code(jvmtiEnv *jvmti)
+{
+	(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+	(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+}
+
+/* Some stubs, and the methods that are compiled early in the JVM's start, are not reported by themselves. */
 static void JNICALL on_jvm_ready(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	(void)jni;
 	(void)thread;
-	(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+	ask_for_all_code(jvmti);
 }
 
 static bool gain_capabilities(jvmtiEnv *jvmti)
@@ -134,6 +202,7 @@ static void use_dump(struct sonde_jit *dump)
 	pthread_mutex_lock(&agent.lock);
 	sonde_jit_close(agent.dump);
 	code_cache_free(&agent.cache);
+	agent.interpreter.address = 0;
 	agent.dump = dump;
 	agent.cache.watched_since = sonde_jit_now(dump);
 	pthread_mutex_unlock(&agent.lock);
@@ -176,10 +245,8 @@ static bool start(JavaVM *jvm, const char *folder, bool attaching)
 		stop();
 		return refused();
 	}
-	if (attaching) {
-		(*agent.jvmti)->GenerateEvents(agent.jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
-		(*agent.jvmti)->GenerateEvents(agent.jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
-	}
+	if (attaching)
+		ask_for_all_code(agent.jvmti);
 	return true;
 }
 

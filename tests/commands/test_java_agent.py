@@ -1,6 +1,7 @@
 """libsonde-jvmti.so in a real HotSpot."""
 import bisect
 import json
+import platform
 import re
 import subprocess
 from collections import Counter, defaultdict
@@ -22,8 +23,8 @@ EVENT = ["-e", "cpu-clock:u"]
 def java(tmp_path_factory):
     """The command for a JVM that knows the test's classes. It waits for its compiler, so load changes no result."""
     folder = tmp_path_factory.mktemp("classes")
-    support.Runner(["javac"], folder, folder)("-J-XX:TieredStopAtLevel=1", "-d", folder, SOURCE,
-                                              support.PROGRAMS / "Reloads.java")
+    sources = [support.PROGRAMS / f"{name}.java" for name in ("Chain", "Inlined", "Reloads")]
+    support.Runner(["javac"], folder, folder)("-J-XX:TieredStopAtLevel=1", "-d", folder, *sources)
     return ["java", "-cp", folder, "-Xbatch", "-XX:+UseSerialGC", "-XX:+PreserveFramePointer"]
 
 
@@ -66,6 +67,21 @@ def test_inlined_methods_with_their_lines_and_callers(sonde, java):
     assert sum(sample.get("unnamed") == "not-in-jit-names" for sample in samples) <= 0.002 * len(samples)
     assert "[.] Inlined.middle(long) (inlined)" in sonde("report", "--stdio").stdout
     assert "imul" in sonde("annotate", "--stdio", "Inlined.heavy(long)").stdout
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the agent makes unwind tables for x86-64")
+@pytest.mark.parametrize("flag", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation", "-XX:+PreserveFramePointer"])
+def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, flag):
+    sonde("record", *EVENT, "--call-graph", "dwarf,4096", "--", *java, "-XX:-PreserveFramePointer", flag, "-XX:-Inline",
+          "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 120000)
+    samples = records(sonde, "sample")
+    stacks = [" ".join(frame["symbol"].partition("(")[0].removeprefix("Chain.") for frame in sample["stack"])
+              for sample in samples]
+    leaf = r"((itable stub|InlineCacheBuffer|Chain\$.\.take) )?e "
+    whole = re.compile(leaf + "d Interpreter (b|Interpreter) (a|Interpreter) (main|Interpreter) call_stub ")
+    deep = Counter(stack for stack in stacks if re.match(r"itable stub|Chain\$.\.take|e ", stack))
+    assert sum(count for stack, count in deep.items() if whole.match(stack)) > 0.98 * deep.total() > 100, deep
+    assert sum(sample.get("unnamed") == "not-in-jit-names" for sample in samples) <= 0.002 * len(samples)
 
 
 def test_code_that_takes_the_place_of_unloaded_code(sonde, java):
