@@ -99,6 +99,15 @@ struct error *file_write(int fd, const char *name, const void *bytes, size_t siz
 	return NULL;
 }
 
+void file_set_modified(int fd, uint64_t nanoseconds)
+{
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
+					  { (time_t)(nanoseconds / 1000000000),
+					    (long)(nanoseconds % 1000000000) } };
+
+	futimens(fd, times);
+}
+
 void file_close(int *fd)
 {
 	if (*fd >= 0)

@@ -29,5 +29,8 @@ static inline uint64_t file_modified(const struct stat *status)
 	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
 }
 
+/* Best effort. */
+void file_set_modified(int fd, uint64_t nanoseconds);
+
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */
 void file_close(int *fd);

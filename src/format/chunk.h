@@ -18,7 +18,9 @@ enum chunk_kind {
 	CHUNK_JIT_SOURCE,
 	CHUNK_JIT_PIECE,
 	CHUNK_CLOCK_POINT,
-	CHUNK_UNWOUND_STACKS = 16
+	CHUNK_UNWOUND_STACKS = 16,
+	CHUNK_KERNEL_BOOT = 48,
+	CHUNK_KERNEL_SYMBOLS
 };
 
 struct chunk_header {
@@ -54,6 +56,29 @@ struct file_identity_chunk {
 	uint8_t build_id_size;
 	uint8_t state;
 	uint16_t reserved;
+};
+
+enum {
+	KERNEL_BOOT_VERSION = 1,
+	KERNEL_SYMBOLS_VERSION = 1
+};
+
+/* Which boot was recorded, and two distances from the kernel's base that tell a list of another build. */
+struct kernel_boot_chunk {
+	char boot_id[40]; /* as in /proc/sys/kernel/random/boot_id, padded with NULs */
+	uint64_t code_size; /* to _etext, or 0 */
+	uint64_t landmark_offset; /* to the global function `landmark`, or 0 */
+	char landmark[64];
+};
+
+/*
+ * Sampled symbols of the kernel or of a module. Each of the `count` that follow is a 64-bit address, a 32-bit
+ * size and a name with its NUL, without padding.
+ */
+struct kernel_symbols_chunk {
+	uint64_t base; /* the address of the owner's mapping */
+	uint8_t build_id[20]; /* the owner's, padded with zeros */
+	uint32_t count;
 };
 
 enum {

@@ -1,5 +1,7 @@
 core_dependencies += [dependency('libzstd'), dependency('libtraceevent', include_type: 'system')]
 core_sources += files(
+  'archive.c',
+  'archive_writer.c',
   'encode.c',
   'event.c',
   'event_name.c',
@@ -13,6 +15,7 @@ core_sources += files(
   'jitdump.c',
   'jitdump_calls.c',
   'kallsyms.c',
+  'kept_kernel.c',
   'metadata.c',
   'parts.c',
   'perf_map.c',

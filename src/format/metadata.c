@@ -133,6 +133,12 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		return NULL;
 	if (chunk.kind == CHUNK_FILE_IDENTITY && chunk.version == FILE_IDENTITY_VERSION)
 		return add_file_identity(metadata, chunk.payload);
+	if (chunk.kind == CHUNK_KERNEL_SYMBOLS && chunk.version == KERNEL_SYMBOLS_VERSION)
+		return kept_kernel_add_symbols(&metadata->kernel, chunk.payload);
+	if (chunk.kind == CHUNK_KERNEL_BOOT && chunk.version == KERNEL_BOOT_VERSION) {
+		kept_kernel_add_boot(&metadata->kernel, chunk.payload);
+		return NULL;
+	}
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		metadata->has_unwound_stacks = true;
 		return NULL;
@@ -237,5 +243,6 @@ void metadata_free(struct metadata *metadata)
 	map_free(&metadata->event_of_id);
 	map_free(&metadata->build_ids);
 	map_free(&metadata->identities);
+	kept_kernel_free(&metadata->kernel);
 	arena_free(&metadata->arena);
 }

@@ -9,6 +9,7 @@
 #include "base/interner.h"
 #include "base/notes.h"
 #include "format/chunk.h"
+#include "format/kept_kernel.h"
 #include "format/record.h"
 
 struct feature_section {
@@ -53,6 +54,8 @@ struct metadata {
 
 	MAP(struct path_build_id) build_ids; /* by path, without its NUL */
 	MAP(file_identities) identities; /* by struct inode_key */
+	struct kept_kernel kernel;
+	struct archive *archive; /* that the recording came in, or NULL; the reader owns it */
 	struct arena arena;
 };
 

@@ -107,6 +107,36 @@ struct error *parts_open(struct parts *parts, const char *path, struct notes *no
 	return add_part(parts, name, fd);
 }
 
+char *parts_member_name(uint32_t part, uint32_t count, char name[ARCHIVE_NAME_SIZE])
+{
+	if (part)
+		snprintf(name, ARCHIVE_NAME_SIZE, ARCHIVE_RECORDING "/data.%u", part - 1);
+	else
+		snprintf(name, ARCHIVE_NAME_SIZE, ARCHIVE_RECORDING "%s", count > 1 ? "/data" : "");
+	return name;
+}
+
+struct error *parts_unpack(struct parts *parts, const struct archive *archive)
+{
+	uint32_t most = archive_find(archive, ARCHIVE_RECORDING) ? 1 : UINT32_MAX;
+	char name[ARCHIVE_NAME_SIZE];
+
+	while (parts->files.count)
+		close(parts->files.items[--parts->files.count].fd);
+	for (uint32_t part = 0; part < most; part++) {
+		const struct archive_member *member =
+			archive_find(archive, parts_member_name(part, most, name));
+		int fd;
+
+		if (!member)
+			break;
+		TRY(archive_extract(archive, member, &fd));
+		TRY(add_part(parts, parts->name, fd));
+	}
+	return parts->files.count ? NULL
+				  : error_new(ERROR_FORMAT, "the archive %s holds no recording", parts->name);
+}
+
 void parts_close(struct parts *parts)
 {
 	vector_for_each(part, &parts->files)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "format/archive.h"
 
 struct part {
 	const char *name;
@@ -16,5 +17,11 @@ struct parts {
 
 /* `path` may be "-". `parts` starts zeroed, and is to be closed also after an error. */
 MUST_USE struct error *parts_open(struct parts *parts, const char *path, struct notes *notes);
+
+/* Replaces the open files by temporary copies of the recording in an archive. */
+MUST_USE struct error *parts_unpack(struct parts *parts, const struct archive *archive);
+
+/* What an archive calls that part of a recording of `count` files. Returns `name`. */
+char *parts_member_name(uint32_t part, uint32_t count, char name[ARCHIVE_NAME_SIZE]);
 
 void parts_close(struct parts *parts);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "format/archive.h"
 #include "format/header.h"
 #include "format/inflater.h"
 #include "format/input.h"
@@ -45,6 +46,28 @@ static struct error *spool(struct reader *reader)
 	return NULL;
 }
 
+static struct error *look_at_start(struct reader *reader)
+{
+	const struct part *first = &reader->parts.files.items[0];
+
+	TRY(input_start(&reader->input, first->name, first->fd, 0, UINT64_MAX));
+	TRY(input_fill(&reader->input, PERF_PIPE_HEADER_SIZE));
+	if (reader->input.available && reader->input.next[0] != 'P')
+		return input_fill(&reader->input, ARCHIVE_FRAME_HEADER_SIZE + sizeof(ARCHIVE_SIGNATURE_NAME));
+	return NULL;
+}
+
+static struct error *enter_archive(struct reader *reader)
+{
+	struct parts *parts = &reader->parts;
+
+	if (!reader->input.seekable)
+		TRY(spool(reader));
+	TRY(archive_open(parts->files.items[0].fd, parts->name, &reader->metadata.archive));
+	TRY(parts_unpack(parts, reader->metadata.archive));
+	return look_at_start(reader);
+}
+
 static struct error *start(struct reader *reader, const char *path)
 {
 	struct metadata *metadata = &reader->metadata;
@@ -54,11 +77,12 @@ static struct error *start(struct reader *reader, const char *path)
 
 	TRY(parts_open(&reader->parts, path, reader->notes));
 	metadata->path = reader->parts.name;
+	TRY(look_at_start(reader));
+	if (archive_has_signature(input->next, input->available))
+		TRY(enter_archive(reader));
 
 	const struct part *first = &reader->parts.files.items[0];
 
-	TRY(input_start(input, first->name, first->fd, 0, UINT64_MAX));
-	TRY(input_fill(input, PERF_PIPE_HEADER_SIZE));
 	if (input->seekable && !fstat(first->fd, &status))
 		metadata->modified = file_modified(&status);
 	TRY(header_identify(metadata, input->next, input->available));
@@ -99,6 +123,7 @@ void reader_close(struct reader *reader)
 	parts_close(&reader->parts);
 	input_free(&reader->input);
 	inflater_free(&reader->inflater);
+	archive_close(reader->metadata.archive);
 	metadata_free(&reader->metadata);
 	free(reader);
 }
@@ -287,6 +312,11 @@ bool reader_would_wait(const struct reader *reader)
 bool reader_has_parts(const struct reader *reader)
 {
 	return reader->parts.files.count > 1;
+}
+
+uint32_t reader_part_count(const struct reader *reader)
+{
+	return reader->parts.files.count;
 }
 
 int reader_part_fd(const struct reader *reader, uint32_t part)

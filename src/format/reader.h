@@ -1,6 +1,6 @@
 /*
- * Every record of a recording, in the order in which it was written: from a file, a pipe, or the folder
- * that `perf record --threads` makes. A compressed record is followed by the records inside it.
+ * Every record of a recording, in the order in which it was written: from a file, a pipe, an archive, or
+ * the folder that `perf record --threads` makes. A compressed record is followed by the records inside it.
  *
  * Only a missing or damaged header is an error. Damage further on ends the records, with a note that
  * gives its offset and cause.
@@ -47,5 +47,6 @@ bool reader_would_wait(const struct reader *reader);
 /* Whether it has several files. Each is then in an order of its own, and round marks mean nothing. */
 bool reader_has_parts(const struct reader *reader);
 
+uint32_t reader_part_count(const struct reader *reader);
 int reader_part_fd(const struct reader *reader, uint32_t part);
 const char *reader_part_name(const struct reader *reader, uint32_t part);
