@@ -85,7 +85,6 @@ static void announce(struct sonde_jit_code *code, jmethodID method, const struct
 		} else if (MAKES_TABLES && !method && !strcmp(code->name, INTERPRETER)) {
 			agent.interpreter = *code;
 			agent.interpreter.name = INTERPRETER;
-			agent.interpreter.since = 0;
 		}
 	}
 	pthread_mutex_unlock(&agent.lock);
