@@ -27,6 +27,18 @@ char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
 	return text;
 }
 
+bool build_id_parse(const char *text, struct build_id *id)
+{
+	size_t length = strspn(text, "0123456789abcdefABCDEF");
+
+	*id = (struct build_id){ 0 };
+	if (text[length] || !length || length % 2 || length / 2 > BUILD_ID_MAX)
+		return false;
+	for (; *text; text += 2)
+		id->bytes[id->size++] = strtoul((char[]){ text[0], text[1], '\0' }, NULL, 16);
+	return true;
+}
+
 struct build_id build_id_in_notes(const void *notes, size_t size, bool swapped)
 {
 	struct cursor cursor = cursor_over(notes, size, swapped);

@@ -21,5 +21,8 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b);
 /* Writes lower-case hex and returns `text`. */
 char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
 
+/* Reads a whole string of hex digits, two for each byte. */
+MUST_USE bool build_id_parse(const char *text, struct build_id *id);
+
 /* Looks through a run of ELF notes, as in a PT_NOTE segment or /sys/kernel/notes. */
 struct build_id build_id_in_notes(const void *notes, size_t size, bool swapped);

@@ -58,3 +58,9 @@ static inline const char *path_last_part(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+/* The length of a path without the " (deleted)" that the kernel adds to that of an unlinked file. */
+static inline size_t path_length_undeleted(const char *path)
+{
+	return strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
+}

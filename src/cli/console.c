@@ -48,3 +48,19 @@ bool console_has_colour(void)
 	return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal &&
 	       strcmp(terminal, "dumb") != 0;
 }
+
+void console_show_download(const char *what, uint64_t done, uint64_t size)
+{
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	if (!isatty(STDERR_FILENO))
+		return;
+	buffer_string(&line, "\r\033[K");
+	if (what) {
+		buffer_string(&line, "sonde: asking the symbol server for ");
+		text_append(&line, what);
+	}
+	if (what && size)
+		buffer_printf(&line, ": %.1f of %.1f MB", (double)done / (1 << 20), (double)size / (1 << 20));
+	error_destroy(buffer_flush(&line, STDERR_FILENO));
+}

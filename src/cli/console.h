@@ -14,3 +14,6 @@ void console_error(const struct error *error);
 
 /* Whether results on stdout may be coloured: it is a terminal, and NO_COLOR is not set. */
 bool console_has_colour(void);
+
+/* An image_progress. On a terminal it keeps one line up to date, and wipes it at the end. */
+void console_show_download(const char *what, uint64_t done, uint64_t size);

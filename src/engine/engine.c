@@ -67,7 +67,8 @@ static struct error *fit_filter(struct engine *engine)
 static struct error *start(struct engine *engine, const struct engine_options *options)
 {
 	TRY(reader_open(options->path, &engine->notes, &engine->scanner.reader));
-	engine->metadata = reader_metadata(engine->scanner.reader);
+	engine->metadata = engine->binaries.search.recording = reader_metadata(engine->scanner.reader);
+	TRY(image_shared_create(true, options->progress, &engine->binaries.search.shared));
 	TRY(timeline_create(engine->metadata, options->search.symfs, &engine->notes, &engine->timeline));
 	engine->scanner.timeline = engine->timeline;
 	if (options->trusts_any_owner)
@@ -111,6 +112,7 @@ void engine_close(struct engine *engine)
 	vector_free(&engine->workers);
 	map_free(&engine->frames);
 	binaries_free(&engine->binaries);
+	image_shared_destroy(engine->binaries.search.shared);
 	scanner_free(&engine->scanner);
 	timeline_destroy(engine->timeline);
 	reader_close(engine->scanner.reader);

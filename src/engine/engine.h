@@ -13,11 +13,13 @@
 #include "engine/scanner.h"
 #include "engine/symbolise.h"
 #include "engine/worker.h"
+#include "image/shared.h"
 
 struct engine_options {
 	const char *path; /* "-" is standard input */
 	unsigned jobs; /* 0 for the default */
-	struct image_search search;
+	struct image_search search; /* the engine fills in `recording` and `shared` */
+	image_progress *progress; /* or NULL */
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
 };

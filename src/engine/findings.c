@@ -295,6 +295,7 @@ struct error *findings_note(struct engine *engine)
 
 	vector_for_each(frame, &engine->frames.values)
 		total += (*frame)->samples;
+	image_shared_take_notes(engine->binaries.search.shared, &engine->notes);
 	note_damaged_samples(engine);
 	note_skipped(engine);
 	note_losses(engine);

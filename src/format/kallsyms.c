@@ -1,5 +1,9 @@
 #include "format/kallsyms.h"
 
+#include <stdio.h>
+
+#include "base/file.h"
+
 static const char byte_order_mark[] = "\xef\xbb\xbf";
 static const char blanks[] = " \t\r";
 
@@ -53,15 +57,59 @@ static bool parse_line(char *at, struct kallsyms_line *line)
 	return end != name;
 }
 
+/* NULL at the end. */
+static char *next_line(struct kallsyms_reader *reader)
+{
+	if (reader->at >= reader->end)
+		return NULL;
+
+	char *start = reader->at, *end = memchr(start, '\n', reader->end - start);
+
+	reader->at = end ? end + 1 : reader->end;
+	*(end ? end : reader->end) = '\0';
+	return start;
+}
+
 bool kallsyms_next(struct kallsyms_reader *reader, struct kallsyms_line *line)
 {
-	while (reader->at < reader->end) {
-		char *start = reader->at, *end = memchr(start, '\n', reader->end - start);
-
-		reader->at = end ? end + 1 : reader->end;
-		*(end ? end : reader->end) = '\0';
-		if (parse_line(start, line))
+	for (char *text; (text = next_line(reader));)
+		if (parse_line(text, line))
 			return true;
+	return false;
+}
+
+bool kallsyms_next_module(struct kallsyms_reader *reader, struct module_line *line)
+{
+	/* name size users dependents state address [taints] */
+	for (char *text; (text = next_line(reader));) {
+		char *size = strchr(text, ' '), *address = strstr(text, " 0x");
+
+		if (size && address) {
+			*line = (struct module_line){ text, strtoull(address, NULL, 16),
+						      strtoull(size, NULL, 10) };
+			*size = '\0';
+			return true;
+		}
 	}
 	return false;
+}
+
+struct build_id kallsyms_running_build_id(const char *module)
+{
+	CLEANUP(buffer_free) struct buffer notes = { 0 };
+	char path[256] = "/sys/kernel/notes";
+
+	if (module)
+		snprintf(path, sizeof(path), "/sys/module/%.128s/notes/.note.gnu.build-id", module);
+	error_destroy(file_read_all(path, &notes));
+	return build_id_in_notes(notes.bytes, notes.size, false);
+}
+
+void kallsyms_running_boot_id(char *text, size_t room)
+{
+	CLEANUP(buffer_free) struct buffer id = { 0 };
+
+	error_destroy(file_read_all("/proc/sys/kernel/random/boot_id", &id));
+	memset(text, 0, room);
+	snprintf(text, room, "%.*s", (int)strcspn(buffer_text(&id), "\n"), buffer_text(&id));
 }

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "base/build_id.h"
 
 struct kallsyms_line {
 	uint64_t address; /* 0 where the kernel hides addresses */
@@ -26,6 +26,22 @@ struct kallsyms_reader kallsyms_over(char *text, size_t size);
 
 /* False at the end. The line's strings point into the text. */
 MUST_USE bool kallsyms_next(struct kallsyms_reader *reader, struct kallsyms_line *line);
+
+/* A line of /proc/modules. */
+struct module_line {
+	const char *name;
+	uint64_t address; /* 0 where the kernel hides addresses */
+	uint64_t size; /* of all its memory, which since Linux 6.4 is not in one piece */
+};
+
+/* Like kallsyms_next(), for the text of /proc/modules. */
+MUST_USE bool kallsyms_next_module(struct kallsyms_reader *reader, struct module_line *line);
+
+/* The id of a loaded module, or with NULL that of the running kernel. Empty if it shows none. */
+struct build_id kallsyms_running_build_id(const char *module);
+
+/* Writes the running kernel's boot id, or "", padded with NULs. */
+void kallsyms_running_boot_id(char *text, size_t room);
 
 /* Names that start with $ only mark runs of code and data on ARM. */
 static inline bool kallsyms_is_code(const struct kallsyms_line *line)

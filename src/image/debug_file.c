@@ -2,8 +2,10 @@
 #include <libdeflate.h>
 
 #include "base/text.h"
+#include "image/cache.h"
 #include "image/decompress.h"
 #include "image/internal.h"
+#include "image/relocatable.h"
 
 enum {
 	CHECKSUM_STEP = 256 * 1024
@@ -13,18 +15,18 @@ static const char debug_root[] = "/usr/lib/debug";
 
 struct error *image_try_debug_id(const struct image *image, struct elf_file **file, const struct build_id *id)
 {
-	char text[BUILD_ID_TEXT_SIZE];
+	char text[BUILD_ID_TEXT_SIZE], name[CACHE_NAME_SIZE];
 
 	if (!id->size)
 		return NULL;
+	TRY(image_try_member(image, file, id, cache_name(&(struct cache_key){ *id }, "debug", name)));
 	build_id_format(id, text);
 	TRY(image_try_path(file, id, "%s%s/.build-id/%.2s/%s.debug", image_root(image), debug_root, text,
 			   text + 2));
 	if (image->search.symfs)
 		TRY(image_try_path(file, id, "%s/.build-id/%.2s/%s.debug", debug_root, text, text + 2));
 	if (image->search.cache)
-		TRY(image_try_path(file, id, "%s/.build-id/%.2s/%s/debug", image->search.cache, text,
-				   text + 2));
+		TRY(image_try_path(file, id, "%s/%s", image->search.cache, name));
 	return NULL;
 }
 
@@ -95,6 +97,7 @@ static struct error *seek_debug_file(struct image *image)
 	const struct build_id *id = &image->file->build_id;
 	const char *root = image_root(image), *path = image->identity.path;
 
+	TRY(image_try_archive(image, &image->debug_file, "debug"));
 	TRY(image_try_debug_id(image, &image->debug_file, id));
 	TRY(follow_debug_link(image));
 	if (!id->size)
@@ -104,7 +107,15 @@ static struct error *seek_debug_file(struct image *image)
 	TRY(image_try_path(&image->debug_file, id, "%s%s.debug", root, path));
 
 	/* The cache may have kept the file as it was before it was stripped. */
-	return image_try_cache(image, &image->debug_file, id, "elf");
+	if (!image->debug_file) {
+		TRY(image_try_cache(image, &image->debug_file, "elf"));
+		if (image->debug_file && (image->debug_file->contents.size <= image->file->contents.size)) {
+			elf_file_close(image->debug_file);
+			image->debug_file = NULL;
+		}
+	}
+	return image->identity.kind == IMAGE_KERNEL ? NULL
+						    : image_try_server(image, &image->debug_file, id, true);
 }
 
 struct error *image_file_with(struct image *image, const char *name, struct elf_file **file)
@@ -115,6 +126,11 @@ struct error *image_file_with(struct image *image, const char *name, struct elf_
 	if (!image->debug_file_sought) {
 		image->debug_file_sought = true;
 		TRY(seek_debug_file(image));
+		if (image->module && image->debug_file &&
+		    !elf_place_module(image->debug_file, image->identity.base_address)) {
+			elf_file_close(image->debug_file);
+			image->debug_file = NULL;
+		}
 	}
 	*file = image->debug_file && elf_section_named(image->debug_file, name) ? image->debug_file : NULL;
 	return NULL;

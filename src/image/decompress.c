@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 
 enum {
 	LARGEST_RATIO = 1032, /* the most that deflate can do */
@@ -14,14 +15,14 @@ enum {
 	XZ_STEP = 64 << 10
 };
 
-static struct error *inflate_whole(const void *input, size_t input_size, void *output, size_t size,
-				   bool *good)
+static struct error *inflate_whole(bool is_gzip, const void *input, size_t input_size, void *output,
+				   size_t size, bool *good)
 {
 	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
 
 	TRY_ALLOC(state);
-	*good = libdeflate_zlib_decompress(state, input, input_size, output, size, NULL) ==
-		LIBDEFLATE_SUCCESS;
+	*good = (is_gzip ? libdeflate_gzip_decompress : libdeflate_zlib_decompress)(
+			state, input, input_size, output, size, NULL) == LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(state);
 	return NULL;
 }
@@ -38,8 +39,8 @@ struct error *decompress_sized(enum compression method, const void *input, size_
 	bool good = false;
 
 	TRY_ALLOC(output);
-	if (method == COMPRESSION_ZLIB)
-		error = inflate_whole(input, input_size, output, size, &good);
+	if (method == COMPRESSION_ZLIB || method == COMPRESSION_GZIP)
+		error = inflate_whole(method == COMPRESSION_GZIP, input, input_size, output, size, &good);
 	else if (method == COMPRESSION_ZSTD)
 		good = ZSTD_decompress(output, size, input, input_size) == size;
 	if (good)
@@ -69,4 +70,44 @@ struct error *decompress_xz(const void *input, size_t input_size, uint8_t **resu
 	*result = (uint8_t *)output.bytes;
 	*size = output.size;
 	return status == LZMA_MEM_ERROR ? error_no_memory() : NULL;
+}
+
+/* zstd states the size only if it read a file, and not a pipe. */
+static struct error *decompress_zstd(const void *input, size_t input_size, uint8_t **result, size_t *size)
+{
+	ZSTD_DStream *stream = ZSTD_createDStream();
+	ZSTD_inBuffer in = { input, input_size };
+	struct buffer output = { 0 };
+	size_t wanted = 1;
+
+	TRY_ALLOC(stream);
+	while (wanted && output.size < min_u64(XZ_LARGEST_RESULT, input_size * LARGEST_RATIO)) {
+		ZSTD_outBuffer out = { buffer_room(&output, XZ_STEP), XZ_STEP };
+
+		if (!out.dst || ZSTD_isError(wanted = ZSTD_decompressStream(stream, &out, &in)) ||
+		    (!out.pos && in.pos == in.size))
+			break;
+		output.size += out.pos;
+	}
+	ZSTD_freeDStream(stream);
+
+	bool failed = output.failed;
+
+	if (wanted)
+		buffer_free(&output);
+	*result = (uint8_t *)output.bytes;
+	*size = output.size;
+	return failed ? error_no_memory() : NULL;
+}
+
+struct error *decompress_file(const uint8_t *input, size_t input_size, uint8_t **result, size_t *size)
+{
+	const bool swapped = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+
+	if (input_size >= 4 && load_u32(input, swapped) == ZSTD_MAGICNUMBER)
+		return decompress_zstd(input, input_size, result, size);
+	if (input_size < 4 || load_u16(input, !swapped) != COMPRESSION_GZIP)
+		return decompress_xz(input, input_size, result, size);
+	*size = load_u32(input + input_size - 4, swapped);
+	return decompress_sized(COMPRESSION_GZIP, input, input_size, *size, result);
 }

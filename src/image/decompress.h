@@ -11,7 +11,8 @@
 /* As in a compressed section's header. */
 enum compression {
 	COMPRESSION_ZLIB = 1,
-	COMPRESSION_ZSTD = 2
+	COMPRESSION_ZSTD = 2,
+	COMPRESSION_GZIP = 0x1f8b /* only of whole files */
 };
 
 /* The input must expand to exactly `size` bytes. */
@@ -19,3 +20,7 @@ MUST_USE struct error *decompress_sized(enum compression method, const void *inp
 					uint64_t size, uint8_t **result);
 
 MUST_USE struct error *decompress_xz(const void *input, size_t input_size, uint8_t **result, size_t *size);
+
+/* A whole file from xz, gzip or zstd, as modules are shipped. */
+MUST_USE struct error *decompress_file(const uint8_t *input, size_t input_size, uint8_t **result,
+				       size_t *size);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "image/decompress.h"
+#include "image/relocatable.h"
 
 enum {
 	LARGEST_NOTES = 1 << 20,
@@ -55,7 +56,7 @@ static struct elf_section parse_section(const struct elf_file *file, struct curs
 	section.offset = elf_word(file, &entry);
 	section.size = elf_word(file, &entry);
 	section.link = cursor_u32(&entry);
-	cursor_u32(&entry); /* sh_info */
+	section.info = cursor_u32(&entry);
 	section.alignment = elf_word(file, &entry);
 	section.entry_size = elf_word(file, &entry);
 	return section;
@@ -129,7 +130,7 @@ static struct error *read_headers(struct elf_file *file, const char *name)
 	struct cursor header = elf_file_range(file, EI_NIDENT, sizeof(Elf64_Ehdr) - EI_NIDENT);
 	struct header_table segments, sections;
 
-	cursor_u16(&header); /* e_type */
+	file->type = cursor_u16(&header);
 	file->machine = cursor_u16(&header);
 	cursor_u32(&header); /* e_version */
 	file->entry = elf_word(file, &header);
@@ -174,12 +175,30 @@ static struct error *open_contents(struct paged_file *contents, const char *name
 	return error;
 }
 
+static struct error *open_packed(struct paged_file *contents, const char *path, struct elf_file **file)
+{
+	const uint8_t *packed = paged_file_bytes(contents, 0, contents->size);
+	uint8_t *bytes = NULL;
+	size_t size = 0;
+	struct error *error = packed ? decompress_file(packed, contents->size, &bytes, &size) : NULL;
+
+	paged_file_close(contents);
+	TRY(error);
+	if (!bytes)
+		return error_new(ERROR_FORMAT, "%s cannot be decompressed", path);
+	paged_file_adopt(contents, bytes, size);
+	return open_contents(contents, path, file);
+}
+
 struct error *elf_file_open(const char *path, struct elf_file **file)
 {
 	struct paged_file contents;
 
 	*file = NULL;
 	TRY(paged_file_open(&contents, path));
+	if (text_ends_with(path, ".ko.xz") || text_ends_with(path, ".ko.gz") ||
+	    text_ends_with(path, ".ko.zst"))
+		return open_packed(&contents, path, file);
 	return open_contents(&contents, path, file);
 }
 
@@ -270,7 +289,17 @@ struct error *elf_section_unpack(struct elf_file *file, struct elf_section *sect
 	TRY_ALLOC(packed);
 	if (!paged_file_copy(&file->contents, section->offset, packed, size))
 		size = 0;
-	return unpack(file, section, cursor_over(packed, size, file->swapped));
+	if (section->flags & SHF_COMPRESSED || !section->relocations) {
+		TRY(unpack(file, section, cursor_over(packed, size, file->swapped)));
+	} else {
+		section->unpacked = packed;
+		section->size = size;
+		section->compressed = false;
+		packed = NULL;
+	}
+	if (section->relocations)
+		elf_relocate(file, section);
+	return NULL;
 }
 
 struct cursor elf_section_range(struct elf_file *file, const struct elf_section *section, uint64_t offset,

@@ -19,11 +19,12 @@ struct elf_segment {
 
 struct elf_section {
 	const char *name;
-	uint32_t type, link;
+	uint32_t type, link, info;
 	uint64_t flags, address, alignment, entry_size;
 	uint64_t offset;
 	uint64_t size; /* of the contents, once elf_section_unpack() has succeeded */
-	bool compressed;
+	bool compressed; /* or otherwise in need of elf_section_unpack() */
+	const struct elf_section *relocations; /* that unpacking applies; see image/relocatable.h */
 	uint8_t *unpacked;
 };
 
@@ -31,13 +32,14 @@ struct elf_file {
 	struct paged_file contents;
 	bool wide; /* ELFCLASS64 */
 	bool swapped;
-	uint16_t machine;
+	uint16_t type, machine;
 	uint64_t entry;
 	struct build_id build_id;
 	VECTOR(struct elf_segment) segments;
 	VECTOR(struct elf_section) sections;
 };
 
+/* A file whose name ends in .ko.xz, .ko.gz or .ko.zst is decompressed into memory. */
 MUST_USE struct error *elf_file_open(const char *path, struct elf_file **file);
 
 /* Takes over `bytes`, which come from malloc, even when it fails. */

@@ -19,6 +19,8 @@ struct elf_symbol elf_symbol_parse(const struct elf_file *file, struct cursor *c
 		symbol.value = cursor_u64(cursor);
 		symbol.size = cursor_u64(cursor);
 	}
+	if (file->type == ET_REL && symbol.section < min_u64(file->sections.count, SHN_LORESERVE))
+		symbol.value += file->sections.items[symbol.section].address;
 	return symbol;
 }
 

@@ -55,6 +55,7 @@ void image_close(struct image *image)
 	symbol_table_free(&image->symbols.table);
 	symbol_table_free(&image->variables.table);
 	buffer_free(&image->kallsyms);
+	vector_free(&image->kept);
 	elf_file_close(image->mini_debug_file);
 	elf_file_close(image->debug_file);
 	elf_file_close(image->file);
@@ -114,8 +115,15 @@ struct error *image_find_symbol(struct image *image, struct elf_address address,
 				const struct image_symbol **symbol)
 {
 	*symbol = NULL;
+	/* The recording's own symbols spare the reading of a list, and serve where a file's do not reach. */
+	if (!image->file && !image->list_is_named && !image->search.vmlinux)
+		TRY(image_find_kept(image, address.value, symbol));
+	if (*symbol)
+		return NULL;
 	TRY(image_load_symbols(image));
 	TRY(symbol_table_find(&image->symbols.table, address.value, symbol));
+	if (!*symbol && image->module && !image->list_is_named)
+		return image_find_kept(image, address.value, symbol);
 	if (!*symbol && image->identity.kind == IMAGE_FILE && image->file &&
 	    plt_holds(image->file, address.value))
 		TRY(plt_find(&image->plt, image->file, &image->symbols.table, address.value, symbol));

@@ -4,7 +4,7 @@
  * An image that cannot be found or trusted is no error. It opens all the same, answers nothing, and its
  * status says why. Everything is loaded on first use.
  *
- * An image has one owner at a time: no two calls on it may overlap. Different images share nothing.
+ * An image has one owner at a time: no two calls on it may overlap. Different images may be used at once.
  * All that a call returns lasts, unchanged, as long as the image.
  */
 #pragma once
@@ -44,12 +44,17 @@ struct image_identity {
 	enum arch arch;
 };
 
+struct metadata;
+struct image_shared;
+
 /* Where to look. Each may be NULL. */
 struct image_search {
 	const char *symfs; /* a folder that stands for the recorded machine's root */
 	const char *vmlinux;
 	const char *kallsyms;
 	const char *cache; /* a folder laid out as perf's ~/.debug, which is only read */
+	const struct metadata *recording; /* for the kernel symbols and the archive that it brings */
+	struct image_shared *shared; /* see image/shared.h */
 };
 
 enum image_status {
@@ -68,7 +73,8 @@ struct image_symbol {
 
 struct image;
 
-/* Copies what it needs from both arguments. Fails only without memory. */
+/* Copies the arguments and their texts; `recording` and `shared` must outlive it. Fails only without memory.
+ */
 MUST_USE struct error *image_open(const struct image_identity *identity, const struct image_search *search,
 				  struct image **image);
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "format/archive_writer.h"
+#include "format/kept_kernel.h"
 #include "image/elf_symbols.h"
 #include "image/plt.h"
 
@@ -24,7 +26,11 @@ struct image {
 	bool symbols_loaded, symbols_full;
 	struct elf_symbols symbols;
 	struct elf_symbols variables; /* loaded once `of_data` is set */
+	const char *module; /* a module's name, as kallsyms spells it */
+	bool list_is_named; /* by the user; otherwise `search.kallsyms` is what was found */
+	const struct archive_member *archived_list;
 	struct buffer kallsyms;
+	VECTOR(struct image_symbol *) kept; /* from the recording, by address */
 	struct plt plt;
 	struct source_index *source; /* NULL until first asked for */
 };
@@ -42,9 +48,8 @@ void image_accept(struct image *image);
 MUST_USE PRINTF_LIKE(3, 4) struct error *image_try_path(struct elf_file **file, const struct build_id *id,
 							const char *format, ...);
 
-/* Likewise for the entry `name` of the cache. Both do nothing if `*file` is set already. */
-MUST_USE struct error *image_try_cache(const struct image *image, struct elf_file **file,
-				       const struct build_id *id, const char *name);
+/* Likewise for the image's file `kind` in the cache. All image_try_ calls do nothing if `*file` is set. */
+MUST_USE struct error *image_try_cache(const struct image *image, struct elf_file **file, const char *kind);
 
 /* Whether a recording without a build-id comes from the kernel release that runs here. */
 bool image_release_is_running(const struct image *image);
@@ -54,7 +59,7 @@ MUST_USE struct error *image_locate_vdso(struct image *image);
 
 /* debug_file.c */
 
-/* Looks in the cache and under /usr/lib/debug/.build-id, unless `*file` is set already. */
+/* Looks in the archive, under /usr/lib/debug/.build-id and in the cache. */
 MUST_USE struct error *image_try_debug_id(const struct image *image, struct elf_file **file,
 					  const struct build_id *id);
 
@@ -75,7 +80,73 @@ MUST_USE struct error *image_read_loads(struct image *image);
 MUST_USE struct error *image_locate_kernel(struct image *image);
 MUST_USE struct error *image_load_kernel_symbols(struct image *image);
 
+/* Whether the kernel that runs here is the recorded one, or has the recorded build of the module loaded. */
+bool image_is_running(const struct image *image);
+
+/* What to do about a kernel or module that has no names. */
+const char *image_kernel_cure(const struct image *image);
+
+/* The kernel's symbol whose address was recorded. */
+const char *image_base_symbol(const struct image *image);
+
+/* kernel_files.c: these set `file` if they find one with symbols. */
+
+MUST_USE struct error *image_seek_kernel_file(struct image *image);
+MUST_USE struct error *image_download_kernel_file(struct image *image);
+
+/* kernel_list.c */
+
+/* Sets `archived_list` or `search.kallsyms` to a symbol list of the recorded kernel, if there is one. */
+MUST_USE struct error *image_choose_list(struct image *image);
+
+/* Appends at least the image's lines of it. With `anew`, an earlier reading does not serve. */
+MUST_USE struct error *image_copy_list(const struct image *image, bool anew, struct buffer *text);
+MUST_USE struct error *image_load_list(struct image *image);
+
+/* kernel_kept.c */
+
+/* NULL if the recording has none for this image. */
+const kept_symbols *image_kept_symbols(const struct image *image);
+MUST_USE struct error *image_find_kept(struct image *image, uint64_t address,
+				       const struct image_symbol **symbol);
+
+/* Whether the loaded symbols start where the recording's own do, but for a few labels. */
+MUST_USE struct error *image_agrees_with_kept(struct image *image, bool *agrees);
+
+/* shared.c */
+
+/* Makes a warning of an error, which may be NULL. A lack of memory stays an error. */
+MUST_USE struct error *image_warn(const struct image *image, struct error *error);
+
+/* Appends `search.kallsyms`, or at least those of its lines that hold `mark` if that is not NULL. */
+MUST_USE struct error *image_read_list(const struct image *image, const char *mark, bool anew,
+				       struct buffer *text);
+MUST_USE struct error *image_try_server(const struct image *image, struct elf_file **file,
+					const struct build_id *id, bool for_debugging);
+
+/* files.c */
+
+/* NULL if the recording came in none. */
+const struct archive *image_archive(const struct image *image);
+
+/* The archive's member `name`, which must have the build-id `id` unless that is NULL or empty. */
+MUST_USE struct error *image_try_member(const struct image *image, struct elf_file **file,
+					const struct build_id *id, const char *name);
+
+/* The image's own file `kind` in the archive. */
+MUST_USE struct error *image_try_archive(const struct image *image, struct elf_file **file, const char *kind);
+
+/* What an archive calls the image's symbol list, and the .dwo file of a unit. Both return `name`. */
+char *image_list_member(const struct image *image, char name[ARCHIVE_NAME_SIZE]);
+char *image_split_member(uint64_t unit_id, char name[ARCHIVE_NAME_SIZE]);
+
+MUST_USE struct error *image_pack_contents(struct archive_writer *writer, const char *name,
+					   struct paged_file *contents);
+
 /* source.c */
+
+/* Packs the dwz and .dwo files that were opened. Accepts NULL. */
+MUST_USE struct error *source_index_pack(const struct source_index *index, struct archive_writer *writer);
 
 /* Accepts NULL. */
 void source_index_free(struct source_index *index);

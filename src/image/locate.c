@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "image/cache.h"
 #include "image/internal.h"
 
 static const char deleted_mark[] = " (deleted)";
@@ -60,18 +61,25 @@ struct error *image_try_path(struct elf_file **file, const struct build_id *id, 
 	return NULL;
 }
 
-struct error *image_try_cache(const struct image *image, struct elf_file **file, const struct build_id *id,
-			      const char *name)
+struct error *image_try_cache(const struct image *image, struct elf_file **file, const char *kind)
 {
-	char text[BUILD_ID_TEXT_SIZE];
+	const struct image_identity *identity = &image->identity;
+	struct cache_key key = cache_key_of(identity);
+	char name[CACHE_NAME_SIZE];
 
-	if (!image->search.cache || !id->size)
+	/* Only sonde's recorder says enough about a file without an id to find its copy. */
+	if (*file || !image->search.cache || (key.is_stand_in && !identity->modified))
 		return NULL;
-	build_id_format(id, text);
-	TRY(image_try_path(file, id, "%s/.build-id/%.2s/%s/%s", image->search.cache, text, text + 2, name));
+	TRY(image_try_path(file, key.is_stand_in ? NULL : &key.id, "%s/%s", image->search.cache,
+			   cache_name(&key, kind, name)));
+	if (*file && key.is_stand_in && (*file)->contents.size != identity->size) {
+		elf_file_close(*file);
+		*file = NULL;
+	}
 
 	/* Before Linux 4.8, perf's link led to the file itself. */
-	return image_try_path(file, id, "%s/.build-id/%.2s/%s", image->search.cache, text, text + 2);
+	return image_try_path(file, &identity->build_id, "%s/%s", image->search.cache,
+			      cache_name(&key, "", name));
 }
 
 bool image_release_is_running(const struct image *image)
@@ -155,8 +163,7 @@ static struct error *explain(struct image *image, const char *path, const struct
 static struct error *try_recorded_path(struct image *image)
 {
 	const char *recorded = image->identity.path;
-	size_t length =
-		strlen(recorded) - (text_ends_with(recorded, deleted_mark) ? strlen(deleted_mark) : 0);
+	size_t length = path_length_undeleted(recorded);
 	const char *path =
 		arena_printf(&image->arena, "%s%s%.*s", image_root(image),
 			     image->search.symfs && recorded[0] != '/' ? "/" : "", (int)length, recorded);
@@ -177,8 +184,9 @@ static struct error *try_recorded_path(struct image *image)
 /* Falls back on a debug file alone, which serves only if it tells where the code lay in the file that ran. */
 static struct error *settle(struct image *image)
 {
-	if (!image->file)
-		TRY(image_try_debug_id(image, &image->file, &image->identity.build_id));
+	TRY(image_try_server(image, &image->file, &image->identity.build_id, false));
+	TRY(image_try_debug_id(image, &image->file, &image->identity.build_id));
+	TRY(image_try_server(image, &image->file, &image->identity.build_id, true));
 	if (!image->file)
 		return NULL;
 	TRY(image_read_loads(image));
@@ -196,12 +204,29 @@ static struct error *settle(struct image *image)
 	return error;
 }
 
+/* Symbols are read as they are needed, and under `top` the file may be rebuilt in the meantime. */
+static struct error *name_spare(struct image *image)
+{
+	struct cache_key key = cache_key_of(&image->identity);
+	char name[CACHE_NAME_SIZE];
+
+	if (!image->file || !image->search.cache)
+		return NULL;
+	image->file->contents.spare =
+		arena_printf(&image->arena, "%s/%s", image->search.cache, cache_name(&key, "elf", name));
+	TRY_ALLOC(image->file->contents.spare);
+	return NULL;
+}
+
 struct error *image_locate_file(struct image *image)
 {
 	const struct build_id *id = &image->identity.build_id;
 
-	TRY(try_recorded_path(image));
-	TRY(image_try_cache(image, &image->file, id, "elf"));
+	TRY(image_try_archive(image, &image->file, "elf"));
+	if (!image->file)
+		TRY(try_recorded_path(image));
+	TRY(name_spare(image));
+	TRY(image_try_cache(image, &image->file, "elf"));
 
 	/* The build-id vouches for a file wherever it lies, even under a name that only looks deleted. */
 	if (id->size)
@@ -235,17 +260,19 @@ struct error *image_locate_vdso(struct image *image)
 {
 	const struct build_id *id = &image->identity.build_id;
 
-	if (id->size || (image_release_is_running(image) && !strstr(image->identity.path, "32")))
+	TRY(image_try_archive(image, &image->file, "vdso"));
+	if (!image->file &&
+	    (id->size || (image_release_is_running(image) && !strstr(image->identity.path, "32"))))
 		TRY(copy_own_vdso(&image->file));
 	if (image->file && id->size && !build_id_equal(id, &image->file->build_id)) {
 		elf_file_close(image->file);
 		image->file = NULL;
 	}
-	TRY(image_try_cache(image, &image->file, id, "vdso"));
+	TRY(image_try_cache(image, &image->file, "vdso"));
 	if (!image->file)
 		TRY(image_fail(
 			image, IMAGE_MISSING,
 			"the recorded vdso is not that of the running kernel; read the recording on the "
-			"kernel that made it"));
+			"kernel that made it, or pack it there with `sonde archive`"));
 	return settle(image);
 }

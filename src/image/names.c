@@ -7,8 +7,13 @@ struct error *image_visit_symbols(struct image *image, image_symbol_visitor *vis
 	const struct symbol_table *table = &image->symbols.table;
 
 	TRY(image_load_symbols(image));
-	if (!table->chosen)
+	if (!table->chosen) {
+		const kept_symbols *kept = image_kept_symbols(image);
+
+		for (size_t i = 0; kept && i < kept->count; i++)
+			TRY(visit(context, kept->items[i].name, ELF_ADDRESS(kept->items[i].start)));
 		return NULL;
+	}
 	vector_for_each(entry, &table->entries) {
 		const char *name;
 

@@ -58,10 +58,25 @@ static bool holds(const struct paged_file *file, uint64_t offset, uint64_t size)
 	return offset <= file->size && size <= file->size - offset;
 }
 
-static bool unchanged(const struct stat *then, const struct stat *now)
+static bool copy_from(const struct paged_file *file, const char *path, uint64_t offset, void *bytes,
+		      size_t size)
 {
-	return then->st_dev == now->st_dev && then->st_ino == now->st_ino && then->st_size == now->st_size &&
-	       then->st_mtim.tv_sec == now->st_mtim.tv_sec && then->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
+	CLEANUP(file_close) int fd = -1;
+	const struct stat *then = &file->status;
+	struct stat now;
+	size_t got = 0;
+	struct error *error = file_open_regular(path, &fd, NULL);
+
+	if (!error)
+		error = file_read_at(fd, path, bytes, size, offset, &got);
+
+	/* Looking after the read also catches a write that raced with it. */
+	bool good = !error && got == size && !fstat(fd, &now) && then->st_size == now.st_size &&
+		    file_modified(then) == file_modified(&now) &&
+		    (path == file->spare || (then->st_dev == now.st_dev && then->st_ino == now.st_ino));
+
+	error_destroy(error);
+	return good;
 }
 
 bool paged_file_copy(struct paged_file *file, uint64_t offset, void *bytes, size_t size)
@@ -72,20 +87,8 @@ bool paged_file_copy(struct paged_file *file, uint64_t offset, void *bytes, size
 		memcpy(bytes, file->bytes + offset, size);
 		return true;
 	}
-
-	CLEANUP(file_close) int fd = -1;
-	struct stat status;
-	size_t got = 0;
-	struct error *error = file_open_regular(file->path, &fd, NULL);
-
-	if (!error)
-		error = file_read_at(fd, file->path, bytes, size, offset, &got);
-
-	/* Looking after the read also catches a write that raced with it. */
-	bool good = !error && got == size && !fstat(fd, &status) && unchanged(&file->status, &status);
-
-	error_destroy(error);
-	return good;
+	return copy_from(file, file->path, offset, bytes, size) ||
+	       (file->spare && copy_from(file, file->spare, offset, bytes, size));
 }
 
 const uint8_t *paged_file_bytes(struct paged_file *file, uint64_t offset, uint64_t size)

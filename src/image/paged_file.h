@@ -12,6 +12,8 @@
 
 struct paged_file {
 	char *path; /* NULL for bytes that were in memory from the start */
+	const char *spare; /* a copy that serves once the file has changed, if it has its size and mtime; or
+			      NULL */
 	struct stat status;
 	uint8_t *bytes;
 	uint64_t size;

@@ -198,6 +198,22 @@ struct error *image_source_at(struct image *image, struct elf_address address, b
 	return NULL;
 }
 
+struct error *source_index_pack(const struct source_index *index, struct archive_writer *writer)
+{
+	char name[ARCHIVE_NAME_SIZE];
+
+	if (!index)
+		return NULL;
+	vector_for_each(unit, &index->units) {
+		const struct dwarf_unit *split = unit->indexes ? unit->indexes->functions.unit : NULL;
+
+		if (split && split->skeleton)
+			TRY(image_pack_contents(writer, image_split_member(split->split_id, name),
+						&split->file->elf->contents));
+	}
+	return dwarf_pack_supplement(index->file, writer);
+}
+
 void source_index_free(struct source_index *index)
 {
 	if (!index)

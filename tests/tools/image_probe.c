@@ -46,9 +46,7 @@ static struct build_id parse_id(const char *text)
 {
 	struct build_id id = { 0 };
 
-	for (; text && text[0] && text[1] && id.size < BUILD_ID_MAX; text += 2)
-		id.bytes[id.size++] = strtoul((char[]){ text[0], text[1], 0 }, NULL, 16);
-	return id;
+	return text && build_id_parse(text, &id) ? id : (struct build_id){ 0 };
 }
 
 static struct image *open_image(char **arguments)

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/text.h"
+#include "image/cache.h"
 
 static void note(struct dwarf_context *context, struct error *error)
 {
@@ -63,17 +64,36 @@ void dwarf_open_supplement(const struct image *image, struct dwarf_file *file)
 		return;
 	folder_of(file->elf, folder);
 
-	struct elf_file *elf =
-		try_supplement(file->context, &id, name[0] == '/' ? image_root(image) : folder, name);
+	struct elf_file *elf = NULL;
+	char member[CACHE_NAME_SIZE];
 
+	note(file->context,
+	     image_try_member(image, &elf, NULL, cache_name(&(struct cache_key){ id }, "debug", member)));
+	if (!elf)
+		elf = try_supplement(file->context, &id, name[0] == '/' ? image_root(image) : folder, name);
 	if (!elf)
 		elf = try_supplement(file->context, &id, folder, path_last_part(name));
 	if (!elf)
 		elf = try_supplement(file->context, &id, "", name);
 	note(file->context, image_try_debug_id(image, &elf, &id));
+	note(file->context, image_try_server(image, &elf, &id, true));
 	file->supplement = elf ? dwarf_file_new(file->context, elf, "") : NULL;
 	if (!file->supplement)
 		elf_file_close(elf);
+}
+
+struct error *dwarf_pack_supplement(struct dwarf_file *file, struct archive_writer *writer)
+{
+	char member[CACHE_NAME_SIZE];
+	const char *name;
+
+	if (!file || !file->supplement)
+		return NULL;
+
+	struct cache_key key = { read_link(file->context, file->elf, &name) };
+
+	return image_pack_contents(writer, cache_name(&key, "debug", member),
+				   &file->supplement->elf->contents);
 }
 
 static struct dwarf_unit *find_split(struct dwarf_file *file, const struct dwarf_unit *skeleton)
@@ -91,14 +111,10 @@ static struct dwarf_unit *find_split(struct dwarf_file *file, const struct dwarf
 	return NULL;
 }
 
-static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const char *root, const char *folder,
-				    const char *name)
+/* Takes over `elf`, which may be NULL. */
+static struct dwarf_unit *split_in(const struct dwarf_unit *skeleton, struct elf_file *elf)
 {
 	struct dwarf_context *context = skeleton->file->context;
-	struct elf_file *elf = NULL;
-
-	note(context, image_try_path(&elf, NULL, "%s%s%s%s", root, folder, folder[0] ? "/" : "", name));
-
 	struct dwarf_file *file = elf ? dwarf_file_new(context, elf, ".dwo") : NULL;
 
 	if (!file) {
@@ -113,16 +129,31 @@ static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const cha
 	return unit;
 }
 
+static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const char *root, const char *folder,
+				    const char *name)
+{
+	struct elf_file *elf = NULL;
+
+	note(skeleton->file->context,
+	     image_try_path(&elf, NULL, "%s%s%s%s", root, folder, folder[0] ? "/" : "", name));
+	return split_in(skeleton, elf);
+}
+
 struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwarf_unit *skeleton)
 {
 	const char *name = skeleton->split_name;
 	const char *compiled_in = name[0] == '/' || !skeleton->folder ? "" : skeleton->folder;
-	char beside[PATH_MAX];
+	char beside[PATH_MAX], member[ARCHIVE_NAME_SIZE];
+	struct elf_file *packed = NULL;
 
 	folder_of(image->file, beside);
+	note(skeleton->file->context,
+	     image_try_member(image, &packed, NULL, image_split_member(skeleton->split_id, member)));
 
-	struct dwarf_unit *unit = try_split(skeleton, image_root(image), compiled_in, name);
+	struct dwarf_unit *unit = split_in(skeleton, packed);
 
+	if (!unit)
+		unit = try_split(skeleton, image_root(image), compiled_in, name);
 	if (!unit && image->search.symfs)
 		unit = try_split(skeleton, "", compiled_in, name);
 	if (!unit)

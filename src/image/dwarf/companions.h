@@ -12,3 +12,6 @@ struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwar
 
 /* Closes a supplement or a split unit's file. Accepts NULL. */
 void dwarf_close_companion(struct dwarf_file *file);
+
+/* Adds the supplement of `file` to an archive, if one is open. Accepts NULL. */
+MUST_USE struct error *dwarf_pack_supplement(struct dwarf_file *file, struct archive_writer *writer);

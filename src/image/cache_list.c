@@ -1,0 +1,146 @@
+/* What a cache holds, and taking it out. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "image/cache.h"
+#include "image/cache_folder.h"
+
+static void close_folder(DIR **folder)
+{
+	if (*folder)
+		closedir(*folder);
+}
+
+static DIR *open_folder(int top, const char *path)
+{
+	int fd = cache_enter(top, path, false);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!folder)
+		file_close(&fd);
+	return folder;
+}
+
+static void measure(int top, struct cache_entry *entry)
+{
+	CLEANUP(close_folder) DIR *folder = open_folder(top, entry->folder);
+	struct stat status;
+
+	if (!fstatat(top, entry->link, &status, 0)) {
+		entry->used = file_modified(&status);
+		entry->size = S_ISREG(status.st_mode) ? status.st_size : 0;
+	}
+	for (const struct dirent *file; folder && (file = readdir(folder));)
+		if (!fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+		    S_ISREG(status.st_mode))
+			entry->size += status.st_size;
+}
+
+/* A link counts only if it leads to something inside the cache that is named by its id. */
+static struct error *add_entry(struct cache_listing *listing, int top, const char *id, bool is_stand_in)
+{
+	struct cache_entry entry = { .key.is_stand_in = is_stand_in, .path = "" };
+	char link[CACHE_NAME_SIZE], target[PATH_MAX] = "";
+
+	if (!build_id_parse(id, &entry.key.id))
+		return NULL;
+	entry.folder = entry.link = arena_string(&listing->arena, cache_name(&entry.key, "", link));
+	TRY_ALLOC(entry.link);
+	if (readlinkat(top, link, target, sizeof(target) - 1) > 0 && text_starts_with(target, "../../") &&
+	    !strcmp(path_last_part(target), id)) {
+		const char *folder = target + strlen("../../");
+		int length = (int)(path_last_part(folder) - folder);
+
+		entry.folder = arena_string(&listing->arena, folder);
+		entry.path = arena_printf(&listing->arena, "%s%.*s", folder[0] == '[' ? "" : "/",
+					  length ? length - 1 : 0, folder);
+		TRY_ALLOC(entry.folder && entry.path);
+	}
+	measure(top, &entry);
+	TRY_ALLOC(vector_push(&listing->entries, entry));
+	return NULL;
+}
+
+static struct error *list_links(struct cache_listing *listing, int top, bool of_stand_ins)
+{
+	CLEANUP(close_folder) DIR *groups = open_folder(top, cache_links(of_stand_ins));
+
+	for (const struct dirent *group; groups && (group = readdir(groups));) {
+		CLEANUP(close_folder)
+		DIR *links = strlen(group->d_name) == 2 ? open_folder(dirfd(groups), group->d_name) : NULL;
+		char id[NAME_MAX + 3];
+
+		for (const struct dirent *link; links && (link = readdir(links));) {
+			snprintf(id, sizeof(id), "%.2s%s", group->d_name, link->d_name);
+			TRY(add_entry(listing, top, id, of_stand_ins));
+		}
+	}
+	return NULL;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct cache_entry *a = left, *b = right;
+
+	return strcmp(a->path, b->path) ?: strcmp(a->link, b->link);
+}
+
+struct error *cache_list(const char *cache, struct cache_listing *listing)
+{
+	CLEANUP(file_close) int top = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (top < 0)
+		return errno == ENOENT ? NULL : error_system(errno, "cannot open the cache %s", cache);
+	TRY(list_links(listing, top, false));
+	TRY(list_links(listing, top, true));
+	vector_sort(&listing->entries, compare_entries);
+	return NULL;
+}
+
+void cache_listing_free(struct cache_listing *listing)
+{
+	vector_free(&listing->entries);
+	arena_free(&listing->arena);
+}
+
+/* Removes a file, link or empty folder, and the folders that this leaves empty. Returns 0 or an errno. */
+static int remove_upwards(int top, const char *path)
+{
+	char parent[PATH_MAX];
+
+	snprintf(parent, sizeof(parent), "%s", path);
+	for (bool is_first = true;; is_first = false) {
+		char *slash = strrchr(parent, '/'), *name = slash ? slash + 1 : parent;
+
+		if (slash)
+			*slash = '\0';
+
+		CLEANUP(file_close) int folder = cache_enter(top, slash ? parent : "", false);
+
+		if (folder < 0)
+			return 0;
+		if ((!is_first || unlinkat(folder, name, 0)) && unlinkat(folder, name, AT_REMOVEDIR))
+			return is_first && errno != ENOENT ? errno : 0;
+		if (!slash)
+			return 0;
+	}
+}
+
+struct error *cache_remove(const char *cache, const struct cache_entry *entry)
+{
+	CLEANUP(file_close) int top = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	CLEANUP(close_folder) DIR *folder = open_folder(top, entry->folder);
+
+	for (const struct dirent *file; folder && (file = readdir(folder));)
+		unlinkat(dirfd(folder), file->d_name, 0);
+
+	int errnum = remove_upwards(top, entry->folder) ?: remove_upwards(top, entry->link);
+
+	return errnum ? error_system(errnum, "cannot remove %s/%s", cache, entry->folder) : NULL;
+}

@@ -1,0 +1,225 @@
+/* Symbols from a list in the form of /proc/kallsyms. One from another boot is moved to match the recording.
+ */
+#include <stdio.h>
+
+#include "base/file.h"
+#include "format/kallsyms.h"
+#include "format/metadata.h"
+#include "image/internal.h"
+
+enum {
+	PAGE = 4096
+};
+
+static const char running_kallsyms[] = "/proc/kallsyms";
+
+static const struct kernel_boot_chunk *boot_of(const struct image *image)
+{
+	static const struct kernel_boot_chunk unknown;
+
+	return image->search.recording ? &image->search.recording->kernel.boot : &unknown;
+}
+
+struct error *image_choose_list(struct image *image)
+{
+	char id[BUILD_ID_TEXT_SIZE], name[ARCHIVE_NAME_SIZE];
+	struct stat status;
+
+	image->archived_list = archive_find(image_archive(image), image_list_member(image, name));
+	if (image->archived_list) {
+		image->search.kallsyms = "the archive's list of kernel symbols";
+		return NULL;
+	}
+	if (image_is_running(image)) {
+		image->search.kallsyms = running_kallsyms;
+	} else if (image->search.cache && image->identity.build_id.size) {
+		const char *path =
+			arena_printf(&image->arena, "%s/[kernel.kallsyms]/%s/kallsyms", image->search.cache,
+				     build_id_format(&image->identity.build_id, id));
+
+		TRY_ALLOC(path);
+		if (!stat(path, &status))
+			image->search.kallsyms = path;
+	}
+	return NULL;
+}
+
+struct error *image_copy_list(const struct image *image, bool anew, struct buffer *text)
+{
+	CLEANUP(free_pointer) uint8_t *bytes = NULL;
+	char mark[128];
+
+	if (!image->archived_list) {
+		snprintf(mark, sizeof(mark), "[%s]", image->module ? image->module : "");
+		return image_read_list(image, image->module ? mark : NULL, anew, text);
+	}
+	TRY(archive_read(image_archive(image), image->archived_list, &bytes));
+	buffer_append(text, bytes, image->archived_list->size);
+	TRY_ALLOC(!text->failed);
+	return NULL;
+}
+
+/* What a pass over a symbol list saw besides the entries. */
+struct survey {
+	bool any_line, any_address;
+	uint64_t base; /* of the base symbol, or of a module's first function; 0 if there is none */
+	uint64_t code_end, landmark; /* likewise, of _etext and of the recording's landmark */
+};
+
+static struct error *name_line(void *owner, const struct symbol_entry *entry, const char **name)
+{
+	*name = (const char *)owner + entry->name;
+	return NULL;
+}
+
+/* The list gives no sizes. Past the end of a run of code, a symbol keeps at most the rest of two pages. */
+static void end_run(struct symbol_entry *last)
+{
+	last->size = min_u64(last->size, 2 * (uint64_t)PAGE - last->start % PAGE);
+}
+
+static struct error *read_lines(struct image *image, struct survey *survey)
+{
+	struct kallsyms_reader reader = kallsyms_over(image->kallsyms.bytes, image->kallsyms.size);
+	struct symbol_table *table = &image->symbols.table;
+	const char *base = image_base_symbol(image), *module = image->module,
+		   *landmark = boot_of(image)->landmark;
+	struct kallsyms_line line;
+
+	while (kallsyms_next(&reader, &line)) {
+		survey->any_line = true;
+		survey->any_address |= line.address != 0;
+		if (module ? !line.module || strcmp(line.module, module) != 0 : line.module != NULL)
+			continue;
+		if (!module && !survey->base && !strcmp(line.name, base))
+			survey->base = line.address;
+		if (!kallsyms_is_code(&line) || !line.address)
+			continue;
+		if (module && (!survey->base || line.address < survey->base))
+			survey->base = line.address;
+
+		bool ends_code = line.name[0] == '_' && line.name[1] == 'e' &&
+				 (!strcmp(line.name, "_etext") || !strcmp(line.name, "_einittext"));
+
+		if (ends_code && line.name[2] == 't')
+			survey->code_end = line.address;
+		if (line.type == 'T' && line.name[0] == landmark[0] && !strcmp(line.name, landmark))
+			survey->landmark = line.address;
+		TRY_ALLOC(vector_push(&table->entries,
+				      (struct symbol_entry){ .start = line.address,
+							     .size = ends_code ? 0 : UINT32_MAX,
+							     .name = line.name - image->kallsyms.bytes,
+							     .unsized = true }));
+	}
+	return NULL;
+}
+
+static bool is_misplaced(uint64_t address, uint64_t base, uint64_t recorded_offset)
+{
+	return address && recorded_offset && address - base != recorded_offset;
+}
+
+/* Sets the image's problem unless the list can be trusted. */
+static struct error *judge_list(struct image *image, const struct survey *survey)
+{
+	const struct image_identity *identity = &image->identity;
+	const char *path = image->search.kallsyms, *cure = image_kernel_cure(image);
+	const struct kernel_boot_chunk *boot = boot_of(image);
+
+	if (!survey->any_line)
+		return image_fail(image, IMAGE_UNREADABLE, "%s is not a list of kernel symbols; %s", path,
+				  cure);
+	if (!survey->any_address)
+		return image_fail(image, IMAGE_HIDDEN, "%s shows no addresses; %s", path,
+				  path == running_kallsyms
+					  ? "run as root, or allow them with: sudo sysctl "
+					    "kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
+					  : "copy /proc/kallsyms again as root");
+	if (image->module && (!survey->base || survey->base - identity->base_address >= PAGE))
+		return image_fail(image, IMAGE_MISMATCH, "%s does not list %s at its recorded address; %s",
+				  path, identity->path, cure);
+	if (identity->base_address && !survey->base)
+		return image_fail(image, IMAGE_MISMATCH, "%s has no symbol %s; %s", path,
+				  image_base_symbol(image), cure);
+	if (!image->module && (is_misplaced(survey->code_end, survey->base, boot->code_size) ||
+			       is_misplaced(survey->landmark, survey->base, boot->landmark_offset)))
+		return image_fail(
+			image, IMAGE_MISMATCH,
+			"%s is from another kernel: its code is not laid out as the recorded one's; %s", path,
+			cure);
+	return NULL;
+}
+
+/* How far below its recorded address the same build of a module is loaded now; 0 if that is not known. */
+static struct error *find_module_shift(struct image *image, uint64_t *shift)
+{
+	CLEANUP(buffer_free) struct buffer modules = { 0 };
+	struct module_line line;
+
+	*shift = 0;
+	if (image->search.kallsyms != running_kallsyms || !image->module || !image->identity.build_id.size)
+		return NULL;
+	error_destroy(file_read_all("/proc/modules", &modules));
+	TRY_ALLOC(buffer_room(&modules, 1));
+	for (struct kallsyms_reader reader = kallsyms_over(modules.bytes, modules.size);
+	     kallsyms_next_module(&reader, &line);)
+		if (line.address && !strcmp(line.name, image->module))
+			*shift = image->identity.base_address - line.address;
+	return NULL;
+}
+
+static struct error *read_and_judge(struct image *image, bool anew)
+{
+	struct symbol_table *table = &image->symbols.table;
+	struct survey survey = { 0 };
+
+	image->kallsyms.size = table->entries.count = 0;
+
+	struct error *error = image_copy_list(image, anew, &image->kallsyms);
+
+	if (error && error->kind != ERROR_NO_MEMORY) {
+		struct error *failure = image_fail(image, IMAGE_UNREADABLE, "%s; %s", error->message,
+						   image_kernel_cure(image));
+
+		error_destroy(error);
+		return failure;
+	}
+	TRY(error);
+	image->kallsyms.size = min_u64(image->kallsyms.size, UINT32_MAX);
+	TRY(read_lines(image, &survey));
+	TRY(find_module_shift(image, &table->bias));
+	if (image->module && survey.base)
+		survey.base += table->bias;
+	else if (!image->module && image->identity.base_address)
+		table->bias = image->identity.base_address - survey.base;
+	return judge_list(image, &survey);
+}
+
+struct error *image_load_list(struct image *image)
+{
+	struct symbol_table *table = &image->symbols.table;
+	enum image_status status = image->status;
+	bool agrees;
+
+	TRY(read_and_judge(image, false));
+	/* The module may have been loaded since another image read the list. */
+	if (image->status == IMAGE_MISMATCH && image->module &&
+	    !strcmp(image->search.kallsyms, running_kallsyms)) {
+		image->status = status;
+		image->problem = NULL;
+		TRY(read_and_judge(image, true));
+	}
+	if (image->problem)
+		return NULL;
+	TRY(symbol_table_finish(table, name_line, image->kallsyms.bytes));
+	if (table->entries.count)
+		end_run(vector_last(&table->entries));
+	TRY(image_agrees_with_kept(image, &agrees));
+	if (agrees)
+		return NULL;
+	symbol_table_free(table);
+	return image_fail(image, IMAGE_MISMATCH,
+			  "%s is from another kernel: its functions are not where the recording has them; %s",
+			  image->search.kallsyms,
+			  image->list_is_named ? "leave out --kallsyms" : image_kernel_cure(image));
+}
