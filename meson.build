@@ -7,10 +7,18 @@ project(
   default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
 )
 
+# An installed sonde finds its Java agent by this relative path, so the installation can be moved.
+libraries_from_programs = run_command(
+  'realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', get_option('prefix') / get_option('bindir'), get_option('prefix') / get_option('libdir'),
+  check: true,
+).stdout().strip()
+
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  '-DSONDE_LIBRARIES_FROM_PROGRAMS="@0@"'.format(libraries_from_programs),
   '-Wshadow',
   '-Wstrict-prototypes',
   '-Wmissing-prototypes',

@@ -7,6 +7,7 @@
  * The agent may be loaded any number of times. It keeps its dump while that exists, and otherwise makes a new
  * one and reports all code again.
  */
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -23,6 +24,10 @@
 #else
 #define MAKES_TABLES false
 #endif
+
+enum {
+	START_MILLISECONDS = 20000
+};
 
 static struct {
 	atomic_bool complained;
@@ -167,6 +172,18 @@ static bool gain_capabilities(jvmtiEnv *jvmti)
 		jvmti, &(jvmtiCapabilities){ .can_generate_compiled_method_load_events = 1 });
 }
 
+/* A JVM can be attached to while it starts, but has no JVMTI to give until it is done. */
+static jint get_jvmti(JavaVM *jvm, jvmtiEnv **jvmti)
+{
+	jint result;
+
+	for (int left = START_MILLISECONDS;
+	     (result = (*jvm)->GetEnv(jvm, (void **)jvmti, JVMTI_VERSION_1_0)) == JNI_EDETACHED && left;
+	     left--)
+		poll(NULL, 0, 1);
+	return result;
+}
+
 /* The environment is kept for good, since events that are on their way use it. */
 static bool connect_to(JavaVM *jvm)
 {
@@ -177,7 +194,7 @@ static bool connect_to(JavaVM *jvm)
 		.DynamicCodeGenerated = on_stub,
 	};
 
-	if (!agent.jvmti && (*jvm)->GetEnv(jvm, (void **)&agent.jvmti, JVMTI_VERSION_1_0))
+	if (!agent.jvmti && get_jvmti(jvm, &agent.jvmti))
 		agent.jvmti = NULL;
 	return agent.jvmti && gain_capabilities(agent.jvmti) &&
 	       !(*agent.jvmti)->SetEventCallbacks(agent.jvmti, &callbacks, sizeof(callbacks));
@@ -196,14 +213,14 @@ static bool switch_events(jvmtiEventMode mode)
 }
 
 /* Closes the dump in use, and forgets what it was told. `dump` may be NULL. */
-static void use_dump(struct sonde_jit *dump)
+static void use_dump(struct sonde_jit *dump, uint64_t since)
 {
 	pthread_mutex_lock(&agent.lock);
 	sonde_jit_close(agent.dump);
 	code_cache_free(&agent.cache);
 	agent.interpreter.address = 0;
 	agent.dump = dump;
-	agent.cache.watched_since = sonde_jit_now(dump);
+	agent.cache.watched_since = since ? since : sonde_jit_now(dump);
 	pthread_mutex_unlock(&agent.lock);
 }
 
@@ -211,7 +228,7 @@ static void stop(void)
 {
 	if (agent.dump)
 		switch_events(JVMTI_DISABLE);
-	use_dump(NULL);
+	use_dump(NULL, 0);
 }
 
 static bool refused(void)
@@ -220,7 +237,7 @@ static bool refused(void)
 	return false;
 }
 
-static bool start(JavaVM *jvm, const char *folder, bool attaching)
+static bool start(JavaVM *jvm, const char *folder, uint64_t since, bool attaching)
 {
 	const char *path = sonde_jit_path(agent.dump);
 	struct sonde_jit *dump;
@@ -239,7 +256,7 @@ static bool start(JavaVM *jvm, const char *folder, bool attaching)
 			 sonde_jit_describe(result));
 		return false;
 	}
-	use_dump(dump);
+	use_dump(dump, since);
 	if (!switch_events(JVMTI_ENABLE)) {
 		stop();
 		return refused();
@@ -251,13 +268,16 @@ static bool start(JavaVM *jvm, const char *folder, bool attaching)
 
 static bool obey(JavaVM *jvm, const char *option, bool attaching)
 {
-	static const char folder_option[] = "dir=";
+	static const char folder_option[] = "dir=", since_option[] = "since=";
 
 	agent.complained = false;
 	if (!option || !*option)
-		return start(jvm, NULL, attaching);
+		return start(jvm, NULL, 0, attaching);
+	/* From whoever attaches to a JVM that is too young to have freed any code: when it started. */
+	if (!strncmp(option, since_option, strlen(since_option)))
+		return start(jvm, NULL, strtoull(option + strlen(since_option), NULL, 10), attaching);
 	if (!strncmp(option, folder_option, strlen(folder_option)))
-		return start(jvm, option + strlen(folder_option), attaching);
+		return start(jvm, option + strlen(folder_option), 0, attaching);
 	if (!strcmp(option, "stop")) {
 		stop();
 		return true;

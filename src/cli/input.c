@@ -46,6 +46,8 @@ const struct option_spec naming_options[] = {
 	  "Show C++ and Rust names as in the source. On by default." },
 	{ 0, "max-stack", OPTION_NUMBER, AT(max_stack), "N",
 	  "Use only the innermost N frames of each stack." },
+	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
+	  "With a command: whether to make runtimes name their code. Default: auto." },
 	{ 0, "symfs", OPTION_TEXT, AT(symfs), "FOLDER",
 	  "Look for binaries under this folder, as if it were the root." },
 	{ 'k', "vmlinux", OPTION_TEXT, AT(vmlinux), "FILE", "The kernel's image, for its symbols and code." },
@@ -144,8 +146,10 @@ static struct error *check(const struct input_settings *settings, const struct o
 struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 			    enum output_format format, struct session *session)
 {
-	struct record_request request = { settings->event, settings->frequency,	  settings->record_flags,
-					  "auto",	   format == FORMAT_JSON, operands->command };
+	struct record_request request = { settings->event,	  settings->frequency,
+					  settings->record_flags, "auto",
+					  format == FORMAT_JSON,  operands->command,
+					  .jit = settings->jit };
 	int status = 0;
 
 	TRY(check(settings, operands));

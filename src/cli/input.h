@@ -8,7 +8,7 @@ struct input_settings {
 	const char *path;
 	struct option_number jobs;
 	bool force;
-	const char *event, *frequency, *record_flags;
+	const char *event, *frequency, *record_flags, *jit;
 
 	text_list comms, objects, symbols, pids, tids, cpus;
 	const char *time;

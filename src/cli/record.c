@@ -91,6 +91,8 @@ static void summarise(const struct record_outcome *outcome)
 	const struct drain_totals *totals = &outcome->totals;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
+	if (outcome->runtimes)
+		console_say("runtimes seen: %s", outcome->runtimes);
 	buffer_printf(&line, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", totals->samples,
 		      totals->samples == 1 ? "" : "s",
 		      strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output",
@@ -175,6 +177,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	if (request->event)
 		TRY_ALLOC(vector_push(&settings->events, request->event));
 	settings->frequency = request->frequency;
+	settings->jit = request->jit;
 	settings->scope.pids = request->pids;
 	TRY(options_parse(&record_command, flags, settings, operands, &wants_help));
 	if (wants_help || operands->command)

@@ -11,6 +11,7 @@ struct record_request {
 	bool stdout_to_stderr;
 	char **command; /* may be NULL if `pids` or `flags` name a target */
 	const char *pids; /* -p, or NULL */
+	const char *jit; /* --jit, or NULL */
 };
 
 /*

@@ -27,6 +27,8 @@ static const struct option_spec stack_options[] = {
 	  "record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
 	  "(default: 16384); or by auto[,SIZE], which unwinds them at once and stores none (default: "
 	  "32768)" },
+	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
+	  "whether to make Java, Node.js, Python, .NET, Erlang and Julia name their code (default: auto)" },
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL, "leave out kernel frames" },
 	{ 0, "kernel-callchains", OPTION_FLAG, AT(sampling.kernel_stacks_only), NULL,
 	  "leave out user frames" },
@@ -183,6 +185,9 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	plan->output = settings->output ? settings->output : "perf.data";
 	plan->no_build_ids = settings->no_build_ids;
 	plan->cache_home = settings->no_cache ? NULL : getenv("HOME");
+	plan->leaves_runtimes_off = settings->jit && !strcmp(settings->jit, "off");
+	if (settings->jit && !plan->leaves_runtimes_off && strcmp(settings->jit, "auto") != 0)
+		return error_new(ERROR_USAGE, "--jit takes auto or off, not '%s'", settings->jit);
 	*sampling = settings->sampling;
 	sampling->clock = CLOCK_MONOTONIC;
 	if (sampling->user_only && sampling->kernel_only)

@@ -12,7 +12,7 @@ struct record_settings {
 	const char *interrupt_registers, *user_registers, *branch_filter;
 	enum choice no_inherit;
 	bool any_branch;
-	const char *frequency, *call_graph, *ring_size, *clock, *output;
+	const char *frequency, *call_graph, *ring_size, *clock, *output, *jit;
 	struct option_number period;
 	bool strict_frequency, stacks, quiet, no_build_ids, no_cache;
 	struct sampling sampling; /* only its flags */

@@ -17,7 +17,7 @@ static const char *field(const char *text, const char *label)
 bool proc_read_status(uint32_t tid, struct proc_status *status)
 {
 	CLEANUP(buffer_free) struct buffer contents = { 0 };
-	char path[64], *after_real_uid;
+	char path[64], *after_real;
 
 	snprintf(path, sizeof(path), "/proc/%u/status", tid);
 	error_destroy(file_read_all(path, &contents));
@@ -27,8 +27,10 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
 
 	status->pid = strtoul(field(text, "\nTgid:"), NULL, 10);
 	status->parent_pid = strtoul(field(text, "\nPPid:"), NULL, 10);
-	strtoul(field(text, "\nUid:"), &after_real_uid, 10);
-	status->uid = strtoul(after_real_uid, NULL, 10);
+	strtoul(field(text, "\nUid:"), &after_real, 10);
+	status->uid = strtoul(after_real, NULL, 10);
+	strtoul(field(text, "\nGid:"), &after_real, 10);
+	status->gid = strtoul(after_real, NULL, 10);
 	status->ended = state == 'Z' || state == 'X';
 	status->process_ended = status->ended && strtoul(field(text, "\nThreads:"), NULL, 10) <= 1;
 	return status->pid != 0;

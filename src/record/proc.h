@@ -9,6 +9,7 @@
 struct proc_status {
 	uint32_t pid, parent_pid;
 	uid_t uid; /* the effective one */
+	gid_t gid; /* likewise */
 	bool ended; /* this thread is a zombie */
 	bool process_ended; /* and no other is left */
 };

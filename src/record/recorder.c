@@ -4,6 +4,7 @@
 #include "record/kernel.h"
 #include "record/machine.h"
 #include "record/output.h"
+#include "record/runtimes.h"
 #include "record/unwind_stage.h"
 #include "record/vdso_cache.h"
 
@@ -19,6 +20,7 @@ struct recorder {
 	bool unwinds;
 	struct identities identities;
 	struct jit_follower *jit;
+	struct runtimes *runtimes; /* or NULL */
 	bool has_stopped;
 	struct stop_request stop;
 	VECTOR(struct writer_event) events;
@@ -146,15 +148,31 @@ static struct error *open_counters_with_best_stacks(struct recorder *recorder)
 	return NULL;
 }
 
+static struct error *switch_runtimes_on(struct recorder *recorder, char *const **command)
+{
+	const struct record_plan *plan = recorder->plan;
+
+	*command = plan->command;
+	if (plan->leaves_runtimes_off)
+		return NULL;
+	TRY(runtimes_create(plan->command, &plan->scope, recorder->notes, &recorder->runtimes));
+	recorder->target.environment = runtimes_environment(recorder->runtimes);
+	if (recorder->target.environment)
+		*command = runtimes_command(recorder->runtimes);
+	return NULL;
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
+	char *const *command;
 
 	TRY(machine_read(&recorder->machine));
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(output_open(&recorder->output, plan->output));
 	TRY(signals_catch(&recorder->signals));
-	TRY(target_prepare(&recorder->target, plan->command, &plan->scope,
+	TRY(switch_runtimes_on(recorder, &command));
+	TRY(target_prepare(&recorder->target, command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));
@@ -265,13 +283,18 @@ static struct error *drain_into(struct recorder *recorder, struct record_sink si
 {
 	TRY(jit_follower_create(&recorder->counters.events.items->attr, recorder->target.pid, sink,
 				&recorder->jit));
+	sink = jit_follower_sink(recorder->jit);
+	if (recorder->runtimes)
+		sink = runtimes_sink(recorder->runtimes, &recorder->counters.events.items->attr,
+				     recorder->target.pid, sink);
 
 	struct error *error =
 		drain_until_end(&recorder->counters, &recorder->target, &recorder->census.records,
-				recorder->plan->no_build_ids ? NULL : &recorder->identities,
-				jit_follower_sink(recorder->jit), totals);
+				recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
 
 	end_target(recorder);
+	if (recorder->runtimes)
+		error = first_error(error, runtimes_release(recorder->runtimes));
 	return error ? error : jit_follower_finish(recorder->jit, recorder->notes);
 }
 
@@ -312,6 +335,9 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 	end_target(recorder);
 	if (!error)
 		outcome->jit_sources = jit_follower_sources(recorder->jit, &outcome->jit_source_count);
+	if (!error && recorder->runtimes)
+		error = runtimes_finish(recorder->runtimes, outcome->jit_sources, outcome->jit_source_count,
+					&outcome->runtimes);
 	outcome->end = target_ending(target, recorder->stop);
 	return error;
 }
@@ -323,6 +349,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (recorder->target.waiting)
 		target_end(&recorder->target, (struct stop_request){ 0 });
 	jit_follower_destroy(recorder->jit);
+	runtimes_destroy(recorder->runtimes);
 	writer_free(&recorder->writer);
 	vector_free(&recorder->events);
 	census_free(&recorder->census);

@@ -24,6 +24,7 @@ struct record_plan {
 	struct sampling sampling;
 	bool stdout_to_stderr;
 	bool no_build_ids;
+	bool leaves_runtimes_off; /* --jit=off */
 };
 
 struct record_outcome {
@@ -35,6 +36,7 @@ struct record_outcome {
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
 	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
 	size_t jit_source_count;
+	const char *runtimes; /* a list of those seen, or NULL; likewise */
 	struct target_ending end;
 };
 

@@ -26,7 +26,7 @@ static _Noreturn void wait_and_exec(const struct target *target, int gate, bool 
 	if (stdout_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
 		close(STDOUT_FILENO);
 	signals_restore(target->signals);
-	execvp(target->command[0], target->command);
+	execvpe(target->command[0], target->command, target->environment ? target->environment : environ);
 
 	int errnum = errno;
 
@@ -39,7 +39,9 @@ struct error *target_prepare(struct target *target, char *const *command, const 
 {
 	int ends[2];
 
-	*target = (struct target){ .command = command, .scope = scope, .signals = signals };
+	*target = (struct target){
+		.environment = target->environment, .command = command, .scope = scope, .signals = signals
+	};
 	if (!command)
 		return NULL;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))

@@ -13,6 +13,7 @@
 
 /* Starts out zeroed. */
 struct target {
+	char *const *environment; /* may be set before target_prepare(); by default sonde's own */
 	char *const *command; /* or NULL */
 	const struct scope *scope;
 	uint64_t deadline; /* on CLOCK_MONOTONIC, or 0 */

@@ -58,7 +58,8 @@ def recording(request, tmp_path_factory):
     tool, workload = request.param
     folder = tmp_path_factory.mktemp("recording")
     recorder = support.sonde_in(folder) if tool == "sonde" else support.perf_in(folder)
-    recorder("record", "-g", "-F", "5000", "-o", "perf.data", "--", *WORKLOADS[workload])
+    # perf cannot read the JIT names that a recording holds.
+    recorder("record", *["--jit=off"] * (tool == "sonde"), "-g", "-F", "5000", "-o", "perf.data", "--", *WORKLOADS[workload])
     return folder / "perf.data"
 
 

@@ -1,0 +1,177 @@
+#include "record/runtime_litter.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "record/jit_process.h"
+
+enum {
+	MOST_VIEWS = 64,
+	/* File times are coarse. */
+	MARGIN_NANOSECONDS = 50000000
+};
+
+struct file_view {
+	int root_fd, tmp_fd;
+};
+
+static bool is_same(int a, int b)
+{
+	struct stat first, second;
+
+	return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+int32_t litter_add_view(struct litter *litter, int32_t pid)
+{
+	struct jit_process process;
+	bool is_known = litter->views.count == MOST_VIEWS;
+
+	jit_process_open(&process, pid, NULL);
+	vector_for_each(view, &litter->views)
+		is_known |= is_same(view->root_fd, process.root_fd) && is_same(view->tmp_fd, process.tmp_fd);
+	if (!is_known && vector_push(&litter->views, (struct file_view){ process.root_fd, process.tmp_fd }))
+		process.root_fd = process.tmp_fd = -1;
+	jit_process_close(&process);
+	return process.inner_pid;
+}
+
+struct error *litter_add_v8_logs(struct litter *litter, int32_t inner_pid)
+{
+	TRY_ALLOC(map_put(&litter->logging_pids, &inner_pid));
+	return NULL;
+}
+
+static bool is_new(const struct litter *litter, int folder, const char *name, struct stat *status)
+{
+	return !fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) &&
+	       file_modified(status) + MARGIN_NANOSECONDS >= litter->since;
+}
+
+/* "isolate-0x55d0c8-4711-v8.log". V8 starts one for each thread of JavaScript whenever it names its code. */
+static bool is_v8_log(const struct litter *litter, const char *name)
+{
+	const char *dash =
+		text_starts_with(name, "isolate-0x") ? strchr(name + strlen("isolate-"), '-') : NULL;
+	char *end;
+
+	if (!dash)
+		return false;
+
+	int32_t pid = (int32_t)strtol(dash + 1, &end, 10);
+
+	return !strcmp(end, "-v8.log") && map_get(&litter->logging_pids, &pid);
+}
+
+static void sweep_v8_logs(struct litter *litter, int folder)
+{
+	uint32_t known = interner_count(&litter->swept_folders);
+	struct stat status;
+
+	if (fstat(folder, &status))
+		return;
+
+	const uint64_t key[] = { status.st_dev, status.st_ino };
+
+	if (interner_add(&litter->swept_folders, key, sizeof(key)) < known)
+		return;
+
+	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!listing) {
+		file_close(&fd);
+		return;
+	}
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (is_v8_log(litter, entry->d_name) && is_new(litter, folder, entry->d_name, &status))
+			unlinkat(folder, entry->d_name, 0);
+	closedir(listing);
+}
+
+/* LLVM makes .debug/jit/llvm-IR-jit-DATE-XXXX, and libsonde-jit sonde-jit-XXXXXX. Only empty ones go. */
+static void remove_folders(int base, char *path)
+{
+	static const char *const starts[] = { "llvm-IR-jit-", "sonde-jit-" };
+	static const char *const parents[] = { "jit", ".debug" };
+
+	if (!text_starts_with(path_last_part(path), starts[0]) &&
+	    !text_starts_with(path_last_part(path), starts[1]))
+		return;
+	for (size_t i = 0;
+	     !unlinkat(base, path, AT_REMOVEDIR) && i < ARRAY_SIZE(parents) && strchr(path, '/'); i++) {
+		*strrchr(path, '/') = '\0';
+		if (strcmp(path_last_part(path), parents[i]) != 0)
+			return;
+	}
+}
+
+/* `path` counts from `base`. Returns whether the file was there. */
+static bool remove_at(struct litter *litter, enum runtime_kind kind, const struct followed_source *source,
+		      int base, const char *path)
+{
+	const char *name = path_last_part(path);
+	char folder_path[PATH_MAX];
+	struct stat status;
+
+	snprintf(folder_path, sizeof(folder_path), "%.*s", (int)(name - path) - (name > path + 1), path);
+
+	CLEANUP(file_close) int folder = openat(base, *folder_path ? folder_path : ".", O_PATH | O_CLOEXEC);
+
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || status.st_dev != source->device ||
+	    status.st_ino != source->inode)
+		return false;
+	if (kind == RUNTIME_NODE && source->is_dump)
+		sweep_v8_logs(litter, folder);
+	/* The Java agent has been stopped by now; any other writer that runs on still needs its file. */
+	if ((source->stored_whole || kind == RUNTIME_HOTSPOT) && !unlinkat(folder, name, 0))
+		remove_folders(base, folder_path);
+	return true;
+}
+
+void litter_remove(struct litter *litter, enum runtime_kind kind, const struct followed_source *source)
+{
+	if (source->path[0] != '/' || remove_at(litter, kind, source, AT_FDCWD, source->path))
+		return;
+	vector_for_each(view, &litter->views)
+		if (remove_at(litter, kind, source, view->root_fd, source->path + 1) ||
+		    (text_starts_with(source->path, "/tmp/") &&
+		     remove_at(litter, kind, source, view->tmp_fd, source->path + strlen("/tmp/"))))
+			return;
+}
+
+void litter_remove_leftovers(const struct litter *litter, enum runtime_kind kind, int32_t inner_pid)
+{
+	char name[32];
+	struct stat status;
+
+	vector_for_each(view, &litter->views) {
+		if (kind == RUNTIME_HOTSPOT)
+			snprintf(name, sizeof(name), ".java_pid%d", inner_pid);
+		else
+			snprintf(name, sizeof(name), "perf-%d.map", inner_pid);
+		if (is_new(litter, view->tmp_fd, name, &status) && !status.st_size)
+			unlinkat(view->tmp_fd, name, 0);
+		/* Before version 8, .NET lists its assemblies too. */
+		snprintf(name, sizeof(name), "perfinfo-%d.map", inner_pid);
+		if (kind == RUNTIME_DOTNET && is_new(litter, view->tmp_fd, name, &status))
+			unlinkat(view->tmp_fd, name, 0);
+	}
+}
+
+void litter_free(struct litter *litter)
+{
+	vector_for_each(view, &litter->views) {
+		file_close(&view->root_fd);
+		file_close(&view->tmp_fd);
+	}
+	vector_free(&litter->views);
+	map_free(&litter->logging_pids);
+	interner_free(&litter->swept_folders);
+}

@@ -1,0 +1,32 @@
+/*
+ * The environment that makes runtimes name their code. It is inherited, so it reaches them behind scripts.
+ *
+ * The user's settings win: a variable that is set stays as it is, and in a list of flags sonde's come first.
+ * No switch names a file, since a runtime that cannot reach one refuses to start.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vector.h"
+#include "record/runtime_kinds.h"
+
+struct runtime_switch {
+	const char *setting; /* "NAME=VALUE" in the new environment; NULL if it is not switched on that way */
+	bool is_on; /* by sonde */
+	bool users_own; /* the user asked for its files too, so they stay */
+	const char *obstacle; /* why it was left off; or NULL */
+};
+
+/* Starts out zeroed. */
+struct runtime_switches {
+	VECTOR(char *) command, environment; /* both end in NULL */
+	struct runtime_switch of[RUNTIME_COUNT];
+	struct arena arena;
+};
+
+/* The result points into `command` and `environment`. */
+MUST_USE struct error *runtime_switches_make(struct runtime_switches *switches, char *const *command,
+					     char *const *environment);
+
+void runtime_switches_free(struct runtime_switches *switches);

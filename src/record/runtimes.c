@@ -1,0 +1,414 @@
+#include "record/runtimes.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "format/record.h"
+#include "record/machine.h"
+#include "record/proc.h"
+#include "record/runtime_attach.h"
+#include "record/runtime_litter.h"
+#include "record/runtime_switches.h"
+
+enum {
+	/* In milliseconds. */
+	WAIT_FOR_ATTACH = 5000,
+	WAIT_AT_END = 200,
+	LONGEST_ANCESTRY = 1000
+};
+
+/* A runtime in a process. */
+struct instance {
+	struct runtime_sighting sighting;
+	int32_t pid, inner_pid;
+	uint64_t time;
+	bool is_ours; /* its files are sonde's doing */
+	bool wants_logs;
+	bool has_dump, has_map;
+};
+
+/* Records from different CPUs come in any order, so this is only collected, and read at the end. */
+struct lineage {
+	int32_t parent;
+	uint64_t forked, last_exec;
+	uint32_t instances[RUNTIME_COUNT]; /* counted from 1 */
+};
+
+struct runtimes {
+	const struct scope *scope;
+	struct notes *notes;
+	struct runtime_switches switches;
+	struct attacher attacher;
+	struct litter litter;
+	struct record_sink next;
+	size_t time_from_end;
+	bool is_monotonic;
+	int32_t command;
+	MAP(struct lineage) lineages;
+	VECTOR(struct instance) instances;
+	MAP(bool) visited; /* the pids of the JVMs that were attached to before the start */
+	struct buffer seen;
+};
+
+static void read_proc(int32_t pid, const char *name, struct buffer *contents)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	error_destroy(file_read_all(path, contents));
+}
+
+static bool holds(const struct buffer *contents, const char *text)
+{
+	return contents->size && memmem(contents->bytes, contents->size, text, strlen(text));
+}
+
+static struct error *attach_to_named_jvms(struct runtimes *runtimes)
+{
+	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
+
+	TRY(scope_list_processes(runtimes->scope, &pids));
+	vector_for_each(pid, &pids) {
+		CLEANUP(buffer_free) struct buffer maps = { 0 };
+
+		read_proc((int32_t)*pid, "maps", &maps);
+		/* A JVM that maps a dump has the agent at work for somebody else. */
+		if (!holds(&maps, "/libjvm.so") || holds(&maps, ".dump\n"))
+			continue;
+		TRY_ALLOC(map_put(&runtimes->visited, pid));
+		TRY(attacher_start(&runtimes->attacher, (struct attach_request){ (int32_t)*pid },
+				   runtimes->notes));
+	}
+	attacher_collect(&runtimes->attacher, WAIT_FOR_ATTACH, runtimes->notes);
+	return NULL;
+}
+
+struct error *runtimes_create(char *const *command, const struct scope *scope, struct notes *notes,
+			      struct runtimes **runtimes)
+{
+	struct runtimes *made = calloc(1, sizeof(*made));
+
+	*runtimes = made;
+	TRY_ALLOC(made);
+	made->scope = scope;
+	made->notes = notes;
+	made->litter.since = clock_now(CLOCK_REALTIME);
+	if (scope->kind == SCOPE_TASKS)
+		return attach_to_named_jvms(made);
+	return command ? runtime_switches_make(&made->switches, command, environ) : NULL;
+}
+
+char *const *runtimes_command(const struct runtimes *runtimes)
+{
+	return runtimes->switches.command.items;
+}
+
+char *const *runtimes_environment(const struct runtimes *runtimes)
+{
+	return runtimes->switches.environment.items;
+}
+
+static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
+{
+	struct proc_status status;
+
+	if (runtimes->scope->kind == SCOPE_COMMAND)
+		return true;
+	for (int step = 0; runtimes->command && pid > 1 && step < LONGEST_ANCESTRY; step++) {
+		const struct lineage *lineage = map_get(&runtimes->lineages, &pid);
+
+		if (pid == runtimes->command)
+			return runtimes->scope->kind != SCOPE_TASKS;
+		if (lineage && lineage->parent)
+			pid = lineage->parent;
+		else
+			pid = proc_read_status(pid, &status) ? (int32_t)status.parent_pid : 0;
+	}
+	return false;
+}
+
+/* A script may have dropped sonde's setting or added its own. Of a process that is gone, neither is known. */
+static struct error *examine(struct runtimes *runtimes, struct instance *instance)
+{
+	enum runtime_kind kind = instance->sighting.kind;
+	const struct runtime_switch *given = &runtimes->switches.of[kind];
+	CLEANUP(buffer_free) struct buffer arguments = { 0 };
+	CLEANUP(buffer_free) struct buffer environment = { 0 };
+
+	read_proc(instance->pid, "cmdline", &arguments);
+	read_proc(instance->pid, "environ", &environment);
+	instance->inner_pid = litter_add_view(&runtimes->litter, instance->pid);
+	instance->wants_logs = holds(&arguments, "--prof") || holds(&arguments, "--log-");
+
+	/* Erlang's launcher turns the variable into arguments. */
+	bool has_own = given->users_own || (kind != RUNTIME_ERLANG &&
+					    runtime_has_own_flags(kind, arguments.bytes, arguments.size));
+	bool has_setting =
+		!given->setting || !environment.size || holds(&environment, strchr(given->setting, '=') + 1);
+
+	if (kind != RUNTIME_HOTSPOT) {
+		instance->is_ours =
+			given->is_on && has_setting && !has_own && !runtime_is_too_old(instance->sighting);
+		return NULL;
+	}
+	if (has_own || runtime_has_own_flags(kind, environment.bytes, environment.size))
+		return NULL;
+	instance->is_ours = true;
+	return attacher_start(&runtimes->attacher,
+			      (struct attach_request){ instance->pid,
+						       holds(&environment, "-XX:+StartAttachListener"),
+						       runtimes->is_monotonic ? instance->time : 0 },
+			      runtimes->notes);
+}
+
+static struct error *observe_mapping(struct runtimes *runtimes, const struct mmap_record *mmap, uint64_t time)
+{
+	struct instance instance = { .pid = mmap->pid, .inner_pid = mmap->pid, .time = time };
+
+	if (!mmap->executable || !runtime_recognise(mmap->path, &instance.sighting))
+		return NULL;
+
+	struct lineage *lineage = map_put(&runtimes->lineages, &mmap->pid);
+
+	TRY_ALLOC(lineage);
+
+	uint32_t *number = &lineage->instances[instance.sighting.kind];
+	struct instance *known = *number ? &runtimes->instances.items[*number - 1] : NULL;
+
+	/* The version of a "python" shows only in its library. */
+	if (known && known->time >= max_u64(lineage->forked, lineage->last_exec)) {
+		if (instance.sighting.major)
+			known->sighting = instance.sighting;
+		known->is_ours &= !runtime_is_too_old(known->sighting);
+		return NULL;
+	}
+	/* A launcher that calls exec on itself is one process, not two. */
+	if (!known || known->time < lineage->forked) {
+		TRY_ALLOC(vector_push(&runtimes->instances, instance));
+		*number = runtimes->instances.count;
+	}
+	known = &runtimes->instances.items[*number - 1];
+	*known = instance;
+	if (instance.sighting.kind == RUNTIME_HOTSPOT && map_get(&runtimes->visited, &mmap->pid)) {
+		known->is_ours = true;
+		known->inner_pid = litter_add_view(&runtimes->litter, mmap->pid);
+		return NULL;
+	}
+	return is_commands_own(runtimes, mmap->pid) ? examine(runtimes, known) : NULL;
+}
+
+static struct error *observe(struct runtimes *runtimes, const struct record *record)
+{
+	struct mmap_record mmap;
+	struct comm_record comm;
+	struct task_record task;
+	struct lineage *lineage;
+
+	if (record->type >= RECORD_FIRST_USER_TYPE || record->size < runtimes->time_from_end)
+		return NULL;
+
+	uint64_t time = load_u64(record->bytes + record->size - runtimes->time_from_end, false);
+
+	if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap))
+		return observe_mapping(runtimes, &mmap, time);
+	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec) {
+		TRY_ALLOC(lineage = map_put(&runtimes->lineages, &comm.pid));
+		lineage->last_exec = max_u64(lineage->last_exec, time);
+	} else if (record->type == PERF_RECORD_FORK && record_read_task(record, &task) &&
+		   task.pid == task.tid) {
+		TRY_ALLOC(lineage = map_put(&runtimes->lineages, &task.pid));
+		lineage->parent = task.parent_pid;
+		lineage->forked = time;
+	}
+	return NULL;
+}
+
+static struct error *take(void *context, const void *records, size_t size)
+{
+	struct runtimes *runtimes = context;
+
+	for (struct record record = { 0 }; records_next(records, size, &record);)
+		if (record.type != PERF_RECORD_SAMPLE)
+			TRY(observe(runtimes, &record));
+	return runtimes->next.take(runtimes->next.context, records, size);
+}
+
+static struct error *end_round(void *context)
+{
+	struct runtimes *runtimes = context;
+
+	attacher_collect(&runtimes->attacher, 0, runtimes->notes);
+	return runtimes->next.end_round(runtimes->next.context);
+}
+
+static struct error *end_pass(void *context)
+{
+	struct runtimes *runtimes = context;
+
+	return runtimes->next.end_pass ? runtimes->next.end_pass(runtimes->next.context) : NULL;
+}
+
+struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
+				 int32_t command, struct record_sink next)
+{
+	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+				     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+
+	runtimes->next = next;
+	runtimes->command = command;
+	runtimes->is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+	runtimes->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
+	return (struct record_sink){ take, end_round, runtimes, end_pass };
+}
+
+static bool still_runs(const struct runtimes *runtimes, const struct instance *instance)
+{
+	const struct lineage *lineage = map_get(&runtimes->lineages, &instance->pid);
+	struct proc_status status;
+
+	return lineage && lineage->forked <= instance->time && proc_read_status(instance->pid, &status) &&
+	       !status.process_ended;
+}
+
+struct error *runtimes_release(struct runtimes *runtimes)
+{
+	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
+	attacher_free(&runtimes->attacher);
+	vector_for_each(instance, &runtimes->instances)
+		if (instance->is_ours && instance->sighting.kind == RUNTIME_HOTSPOT &&
+		    still_runs(runtimes, instance))
+			TRY(attacher_start(&runtimes->attacher,
+					   (struct attach_request){ instance->pid, true, .stops = true },
+					   runtimes->notes));
+	attacher_collect(&runtimes->attacher, WAIT_FOR_ATTACH, runtimes->notes);
+	return NULL;
+}
+
+/*
+ * The runtime that wrote a file, in its process or in one that this was forked from. A dump that follows an
+ * exec is the new program's, and any other JIT in a runtime that writes no dump has its own reasons.
+ */
+static struct instance *writer_of(const struct runtimes *runtimes, const struct followed_source *source)
+{
+	const struct lineage *lineage = map_get(&runtimes->lineages, &source->pid);
+	struct instance *bystander = NULL;
+
+	for (int step = 0; lineage && step < LONGEST_ANCESTRY; step++) {
+		for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++) {
+			uint32_t number = lineage->instances[kind];
+			struct instance *instance = number ? &runtimes->instances.items[number - 1] : NULL;
+
+			if (!instance || (source->is_dump && instance->time < lineage->last_exec))
+				continue;
+			if (source->is_dump ? runtime_traits(kind)->writes_dump
+					    : runtime_traits(kind)->writes_map)
+				return instance;
+			bystander = instance;
+		}
+		if (bystander || lineage->last_exec)
+			break;
+		lineage = map_get(&runtimes->lineages, &lineage->parent);
+	}
+	return bystander;
+}
+
+static struct error *tidy_up(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+{
+	vector_for_each(instance, &runtimes->instances)
+		if (instance->is_ours && instance->sighting.kind == RUNTIME_NODE && !instance->wants_logs)
+			TRY(litter_add_v8_logs(&runtimes->litter, instance->inner_pid));
+	for (size_t i = 0; i < count; i++) {
+		struct instance *writer = writer_of(runtimes, &sources[i]);
+		const struct runtime_traits *traits = writer ? runtime_traits(writer->sighting.kind) : NULL;
+
+		if (!writer)
+			continue;
+		*(sources[i].is_dump ? &writer->has_dump : &writer->has_map) = true;
+		if (writer->is_ours && (sources[i].is_dump ? traits->writes_dump : traits->writes_map))
+			litter_remove(&runtimes->litter, writer->sighting.kind, &sources[i]);
+	}
+	vector_for_each(instance, &runtimes->instances)
+		if (instance->is_ours && !still_runs(runtimes, instance))
+			litter_remove_leftovers(&runtimes->litter, instance->sighting.kind,
+						instance->inner_pid);
+	return NULL;
+}
+
+static void explain(const struct runtimes *runtimes, const struct instance *instance)
+{
+	struct runtime_sighting sighting = instance->sighting;
+	const struct runtime_traits *traits = runtime_traits(sighting.kind);
+	const char *obstacle = runtimes->switches.of[sighting.kind].obstacle;
+
+	if (instance->is_ours || instance->has_dump || instance->has_map)
+		return;
+	if (runtime_is_too_old(sighting))
+		notes_add(runtimes->notes,
+			  "CPython %u.%u cannot name its Python functions, so only the interpreter's own "
+			  "show; 3.12 "
+			  "and later can",
+			  sighting.major, sighting.minor);
+	else if (obstacle)
+		notes_add(runtimes->notes, "%s was not asked for the names of its code: %s", traits->name,
+			  obstacle);
+	else if (!runtimes->switches.of[sighting.kind].users_own)
+		notes_add(runtimes->notes,
+			  "%s gave no names for its code, since it ran without sonde's settings; %s%s",
+			  traits->name,
+			  sighting.kind == RUNTIME_HOTSPOT ? "record it with -p" : "start it with ",
+			  sighting.kind == RUNTIME_HOTSPOT ? "" : traits->by_hand);
+}
+
+static struct error *list_seen(struct runtimes *runtimes)
+{
+	MAP(size_t) counts = { 0 };
+	struct buffer *out = &runtimes->seen;
+
+	vector_for_each(instance, &runtimes->instances) {
+		size_t *count = map_put(&counts, &instance->sighting);
+
+		out->failed |= !count;
+		if (count)
+			++*count;
+	}
+	for (uint32_t i = 0; i < counts.values.count; i++) {
+		const struct runtime_sighting *sighting = interner_get(&counts.keys, i).bytes;
+
+		buffer_printf(out, "%s%s", i ? ", " : "", runtime_traits(sighting->kind)->name);
+		if (sighting->major)
+			buffer_printf(out, " %u.%u", sighting->major, sighting->minor);
+		if (counts.values.items[i] > 1)
+			buffer_printf(out, " (%zu processes)", counts.values.items[i]);
+	}
+	map_free(&counts);
+	TRY_ALLOC(!out->failed);
+	return NULL;
+}
+
+struct error *runtimes_finish(struct runtimes *runtimes, const struct followed_source *sources, size_t count,
+			      const char **seen)
+{
+	*seen = NULL;
+	TRY(tidy_up(runtimes, sources, count));
+	vector_for_each(instance, &runtimes->instances)
+		explain(runtimes, instance);
+	TRY(list_seen(runtimes));
+	if (runtimes->seen.size)
+		*seen = buffer_text(&runtimes->seen);
+	return NULL;
+}
+
+void runtimes_destroy(struct runtimes *runtimes)
+{
+	if (!runtimes)
+		return;
+	attacher_free(&runtimes->attacher);
+	litter_free(&runtimes->litter);
+	runtime_switches_free(&runtimes->switches);
+	map_free(&runtimes->lineages);
+	map_free(&runtimes->visited);
+	vector_free(&runtimes->instances);
+	buffer_free(&runtimes->seen);
+	free(runtimes);
+}
