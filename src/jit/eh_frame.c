@@ -233,7 +233,8 @@ static void put_header(struct rewriter *rewriter)
 	size_t count = rewriter->rows.size / sizeof(*rows);
 	uint32_t header = distance(rewriter);
 
-	qsort(rows, count, sizeof(*rows), compare_rows);
+	if (count > 1)
+		qsort(rows, count, sizeof(*rows), compare_rows);
 	put_bytes(out, version_and_encodings, sizeof(version_and_encodings));
 	put_number(out, eh_frame_distance(rewriter->code) - distance(rewriter), 4);
 	put_number(out, count, 4);

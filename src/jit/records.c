@@ -42,9 +42,10 @@ static void end_record(struct bytes *out, size_t start, size_t following)
 
 static void put_line(struct bytes *out, const struct sonde_jit_code *code, struct sonde_jit_line line)
 {
-	put_number(out, code->address + line.offset, 8);
-	put_number(out, line.line, 4);
-	put_number(out, line.column, 4);
+	const uint64_t numbers[] = { htole64(code->address + line.offset),
+				     htole64((uint64_t)line.column << 32 | line.line) };
+
+	put_bytes(out, numbers, sizeof(numbers));
 	put_string(out, line.file && *line.file ? line.file : "??");
 }
 
