@@ -4,6 +4,7 @@
 #include "cli/options.h"
 
 extern const struct command annotate_command;
+extern const struct command doctor_command;
 extern const struct command inject_command;
 extern const struct command record_command;
 extern const struct command report_command;

@@ -14,7 +14,13 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &script_command, &annotate_command, &inject_command, NULL,
+	&record_command,
+	&report_command,
+	&script_command,
+	&annotate_command,
+	&inject_command,
+	&doctor_command,
+	NULL,
 };
 
 static struct error *find_command(const char *name, const struct command **found)

@@ -1,6 +1,7 @@
 cli_sources = files(
   'annotate.c',
   'console.c',
+  'doctor.c',
   'help.c',
   'inject.c',
   'input.c',

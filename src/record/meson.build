@@ -1,5 +1,8 @@
 tool_sources += files(
   'census.c',
+  'checkup.c',
+  'checkup_kernel.c',
+  'checkup_software.c',
   'counter_open.c',
   'counter_rings.c',
   'counters.c',

@@ -61,7 +61,7 @@ struct errand {
 };
 
 /* Beside the program in the build tree, and in the folder for libraries once installed. */
-static int open_agent(char path[PATH_MAX])
+int attach_open_agent(char path[PATH_MAX])
 {
 	static const char *const places[] = { ".", SONDE_LIBRARIES_FROM_PROGRAMS };
 	char program[PATH_MAX], candidate[2 * PATH_MAX];
@@ -279,7 +279,7 @@ struct error *attacher_start(struct attacher *attacher, struct attach_request re
 	struct errand errand = { request };
 	struct error *error = NULL;
 
-	errand.agent_fd = open_agent(errand.agent);
+	errand.agent_fd = attach_open_agent(errand.agent);
 	if (errand.agent_fd < 0) {
 		notes_add(notes, "Java methods have no names, since " AGENT_NAME
 				 " is neither beside sonde nor in its "

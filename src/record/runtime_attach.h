@@ -7,9 +7,13 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "base/notes.h"
+
+/* Returns the agent's file and sets `path`, or returns -1. */
+int attach_open_agent(char path[PATH_MAX]);
 
 struct attach_request {
 	int32_t pid;

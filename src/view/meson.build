@@ -2,6 +2,7 @@ tool_sources += files(
   'annotate_json.c',
   'annotate_text.c',
   'attr.c',
+  'checkup.c',
   'dump.c',
   'dump_sample.c',
   'graph_text.c',
