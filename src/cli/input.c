@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "cli/console.h"
+#include "cli/progress_line.h"
 #include "cli/record.h"
 #include "engine/findings.h"
 
@@ -176,6 +177,9 @@ struct error *input_open(const struct input_settings *settings, struct session *
 		return error_no_memory();
 	}
 
+	if (!session->live && !session->progress)
+		session->progress = progress_line_start();
+
 	struct engine_options options = {
 		.path = session->path,
 		.jobs = settings->jobs.value,
@@ -183,6 +187,8 @@ struct error *input_open(const struct input_settings *settings, struct session *
 		.progress = console_show_download,
 		.filter = &session->filter,
 		.trusts_any_owner = settings->force,
+		.progress = session->progress,
+		.live = session->live,
 	};
 
 	TRY(engine_open(&options, &session->engine));
@@ -200,6 +206,7 @@ struct error *input_warn(struct session *session)
 void session_free(struct session *session)
 {
 	engine_close(session->engine);
+	progress_line_finish(session->progress);
 	filter_free(&session->filter);
 	free(session->cache);
 	free(session->path);

@@ -45,6 +45,8 @@ struct session {
 	char *path;
 	struct filter filter;
 	char *cache;
+	bool live; /* as in struct engine_options */
+	struct progress *progress;
 	struct engine *engine; /* after input_open() */
 };
 

@@ -9,6 +9,7 @@ cli_sources = files(
   'main.c',
   'options.c',
   'pager.c',
+  'progress_line.c',
   'record.c',
   'record_options.c',
   'report.c',

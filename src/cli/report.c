@@ -200,6 +200,15 @@ static void explain_empty_report(struct engine *engine, const struct hotspots *h
 			  engine->metadata->path);
 }
 
+static struct error *build_hotspots(struct hotspots *hotspots, const struct engine *engine,
+				    const struct profile *profile, const struct hotspots_options *options)
+{
+	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
+
+	progress_begin(progress, "adding up callers", 0);
+	return hotspots_build(hotspots, engine, profile, options);
+}
+
 /* Options that shape only the text ask for the text. */
 static bool wants_browser(const struct settings *settings)
 {
@@ -250,7 +259,7 @@ static struct error *report(const struct settings *settings, struct session *ses
 		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
 	if (browsed)
 		return input_warn(session);
-	TRY(hotspots_build(&hotspots, engine, &profile, &plan.hotspots));
+	TRY(build_hotspots(&hotspots, engine, &profile, &plan.hotspots));
 	explain_empty_report(engine, &hotspots, style->children);
 
 	struct error *error = json ? report_json_write(engine, &hotspots, &style->sort, STDOUT_FILENO)

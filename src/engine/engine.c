@@ -2,14 +2,11 @@
 
 #include "base/parallel.h"
 
-struct error *engine_next_batch(struct engine *engine)
+static struct error *reach_horizon(struct engine *engine, bool first)
 {
 	struct scanner *scanner = &engine->scanner;
-	bool first = !scanner->position, changed;
+	bool changed;
 
-	if (scanner->ended)
-		return NULL;
-	TRY(scanner_scan(scanner));
 	/* Without times the order of the file is the order of events, so nothing needs to wait. */
 	TRY(timeline_advance(engine->timeline,
 			     metadata_is_timed(engine->metadata) ? scanner->horizon : UINT64_MAX,
@@ -18,6 +15,35 @@ struct error *engine_next_batch(struct engine *engine)
 		vector_for_each(worker, &engine->workers)
 			worker_forget_places(*worker);
 	return binaries_reserve(&engine->binaries, timeline_object_count(engine->timeline));
+}
+
+struct error *engine_next_batch(struct engine *engine)
+{
+	bool first = !engine->scanner.position;
+
+	if (engine->scanner.ended)
+		return NULL;
+	TRY(scanner_scan(&engine->scanner));
+	return reach_horizon(engine, first);
+}
+
+struct error *engine_settle(struct engine *engine)
+{
+	scanner_settle(&engine->scanner);
+	return reach_horizon(engine, false);
+}
+
+static struct error *read_first_batch(struct engine *engine, const struct engine_options *options)
+{
+	struct scanner *scanner = &engine->scanner;
+	/* Behind a pipe, a command may be writing to the same terminal. */
+	CLEANUP(progress_end)
+	struct progress *progress = reader_is_live(scanner->reader) ? NULL : options->progress;
+
+	scanner->eager = options->live;
+	scanner->progress = progress;
+	scanner_announce(scanner);
+	return engine_next_batch(engine);
 }
 
 static struct error *create_workers(struct engine *engine)
@@ -74,7 +100,7 @@ static struct error *start(struct engine *engine, const struct engine_options *o
 	if (options->trusts_any_owner)
 		timeline_trust_any_owner(engine->timeline);
 	TRY(create_workers(engine));
-	TRY(engine_next_batch(engine));
+	TRY(read_first_batch(engine, options));
 	if (!engine->metadata->events.count)
 		return error_with_cure(error_new(ERROR_FORMAT, "%s ends before it describes any event",
 						 engine->metadata->path),

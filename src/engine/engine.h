@@ -22,6 +22,8 @@ struct engine_options {
 	image_progress *progress; /* or NULL */
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
+	struct progress *progress; /* or NULL */
+	bool live; /* never wait for a pipe once its events are known; see engine/live_profile.h */
 };
 
 /* Outside this room its members are only read. */
@@ -68,6 +70,9 @@ MUST_USE struct error *engine_add_lines(struct engine *engine);
 
 /* For the drivers. Reads one more batch, unless the scanner has ended. */
 MUST_USE struct error *engine_next_batch(struct engine *engine);
+
+/* For the drivers. Reads nothing, and takes it that no record older than those read will come. */
+MUST_USE struct error *engine_settle(struct engine *engine);
 
 /* For the drivers. Takes in the frames that the workers have met since the last call, and names them. */
 MUST_USE struct error *engine_merge_frames(struct engine *engine);

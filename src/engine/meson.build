@@ -7,6 +7,7 @@ core_sources += files(
   'findings.c',
   'jit_detail.c',
   'live.c',
+  'live_profile.c',
   'merger.c',
   'profile.c',
   'scanner.c',

@@ -113,6 +113,7 @@ static struct error *add_block(void *context, unsigned number, size_t index)
 	uint8_t *bytes = block->bytes ? block->bytes : collector->profile->parts.items[number]->bytes;
 	struct sample sample;
 
+	progress_step(engine->scanner.progress);
 	if (!block->samples)
 		return NULL;
 	if (!block->bytes)
@@ -175,26 +176,42 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 	return NULL;
 }
 
-struct error *profile_collect(struct engine *engine, const struct profile_options *options,
-			      struct profile *profile)
+struct error *profile_add_batch(struct engine *engine, const struct profile_options *options,
+				struct profile *profile)
 {
-	struct collector collector = { engine, options, profile };
-
 	TRY_ALLOC(vector_resize(&profile->parts, engine->jobs));
 	vector_for_each(part, &profile->parts) {
-		*part = calloc(1, sizeof(**part));
+		*part = *part ? *part : calloc(1, sizeof(**part));
 		TRY_ALLOC(*part);
 	}
-	TRY(add_batch(&collector));
-	while (!engine->scanner.ended) {
-		TRY(engine_next_batch(engine));
-		TRY(add_batch(&collector));
-	}
+	return add_batch(&(struct collector){ engine, options, profile });
+}
+
+struct error *profile_finish(struct engine *engine, struct profile *profile)
+{
 	TRY(engine_merge_frames(engine));
 	TRY_ALLOC(vector_resize(&profile->totals, engine->metadata->events.count));
 	for (unsigned i = 0; i < engine->jobs; i++)
 		TRY(publish(engine, engine->workers.items[i], profile->parts.items[i], profile));
 	return NULL;
+}
+
+struct error *profile_collect(struct engine *engine, const struct profile_options *options,
+			      struct profile *profile)
+{
+	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
+
+	if (engine->scanner.ended)
+		progress_begin(progress, "adding up samples", engine->scanner.blocks.count);
+	else
+		scanner_announce(&engine->scanner);
+	TRY(profile_add_batch(engine, options, profile));
+	while (!engine->scanner.ended) {
+		TRY(engine_next_batch(engine));
+		TRY(profile_add_batch(engine, options, profile));
+	}
+	progress_begin(progress, "naming functions", 0);
+	return profile_finish(engine, profile);
 }
 
 void profile_free(struct profile *profile)

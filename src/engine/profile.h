@@ -58,4 +58,10 @@ struct profile {
 MUST_USE struct error *profile_collect(struct engine *engine, const struct profile_options *options,
 				       struct profile *profile);
 
+/* The two steps of profile_collect(), for a driver that reads the batches itself. The first may be repeated.
+ */
+MUST_USE struct error *profile_add_batch(struct engine *engine, const struct profile_options *options,
+					 struct profile *profile);
+MUST_USE struct error *profile_finish(struct engine *engine, struct profile *profile);
+
 void profile_free(struct profile *profile);

@@ -65,6 +65,7 @@ static struct error *open_block(struct scanner *scanner, const struct record_ori
 	};
 	scanner->blocks.items[scanner->blocks.count++] = scanner->open = block;
 	scanner->part = origin->part;
+	progress_set(scanner->progress, origin->offset);
 	TRY_ALLOC(origin->rereadable || block->bytes);
 	return NULL;
 }
@@ -253,9 +254,25 @@ struct error *scanner_scan(struct scanner *scanner)
 			break;
 		}
 		TRY(take(scanner, metadata, &record, &origin));
+		if (UNLIKELY(scanner->eager) && metadata->events.count && reader_would_wait(scanner->reader))
+			break;
 	} while (record.type != RECORD_FINISHED_ROUND || !batch_is_due(scanner));
 	move_horizon(scanner);
 	return close_block(scanner);
+}
+
+void scanner_settle(struct scanner *scanner)
+{
+	scanner->latest_in_round_before = scanner->latest_in_last_round = scanner->latest_time;
+	move_horizon(scanner);
+}
+
+void scanner_announce(const struct scanner *scanner)
+{
+	const struct metadata *metadata = reader_metadata(scanner->reader);
+
+	progress_begin(scanner->progress, "reading",
+		       reader_has_parts(scanner->reader) ? 0 : metadata->data.offset + metadata->data.size);
 }
 
 void scanner_free(struct scanner *scanner)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/progress.h"
 #include "engine/block.h"
 #include "engine/deferred.h"
 #include "format/reader.h"
@@ -39,6 +40,8 @@ struct scanner {
 	int spill_fd;
 	/* How many nanoseconds a live stream is held up for JIT functions; 0 for until their process ends. */
 	uint64_t jit_patience;
+	bool eager; /* a batch ends wherever the reader would wait */
+	struct progress *progress; /* or NULL */
 
 	/* The blocks that nobody has taken yet, in the order of the file. Whoever takes one destroys it. */
 	VECTOR(struct block *) blocks;
@@ -58,6 +61,12 @@ struct scanner {
 
 /* Reads the next batch, and moves the horizon. */
 MUST_USE struct error *scanner_scan(struct scanner *scanner);
+
+/* Moves the horizon as if no record older than those seen could come any more. */
+void scanner_settle(struct scanner *scanner);
+
+/* Begins the progress of reading. */
+void scanner_announce(const struct scanner *scanner);
 
 void scanner_free(struct scanner *scanner);
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "engine/findings.h"
+#include "view/browser/pen.h"
 #include "view/browser/state.h"
 
 struct error *browser_create(const struct browser_options *options, struct terminal *terminal,
@@ -150,10 +151,14 @@ static void choose_first_event(struct browser *browser)
 struct error *browser_show(struct browser *browser, const struct browser_data *data)
 {
 	bool first = !browser->data.engine, written;
+	struct pen pen = pen_start(browser->terminal, terminal_rows(browser->terminal) - 1, false);
 
 	browser->data = *data;
-	if (first && !browser->options.live)
+	if (first && !browser->options.live) {
+		pen_text(&pen, INK_WARNING, " Adding up...");
+		terminal_show(browser->terminal);
 		choose_first_event(browser);
+	}
 	task_names_free(&browser->names);
 	browser->names = (struct task_names){ 0 };
 	TRY(task_names_build(&browser->names, data->engine, data->profile));
