@@ -9,3 +9,4 @@ extern const struct command inject_command;
 extern const struct command record_command;
 extern const struct command report_command;
 extern const struct command script_command;
+extern const struct command top_command;

@@ -187,7 +187,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 		.progress = console_show_download,
 		.filter = &session->filter,
 		.trusts_any_owner = settings->force,
-		.progress = session->progress,
+		.work = session->progress,
 		.live = session->live,
 	};
 

@@ -18,6 +18,7 @@ static const struct command *const commands[] = {
 	&report_command,
 	&script_command,
 	&annotate_command,
+	&top_command,
 	&inject_command,
 	&doctor_command,
 	NULL,

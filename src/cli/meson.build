@@ -2,6 +2,7 @@ cli_sources = files(
   'annotate.c',
   'console.c',
   'doctor.c',
+  'feed.c',
   'help.c',
   'inject.c',
   'input.c',
@@ -17,4 +18,6 @@ cli_sources = files(
   'screen.c',
   'script.c',
   'shell_words.c',
+  'top.c',
+  'top_loop.c',
 )

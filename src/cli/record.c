@@ -118,6 +118,8 @@ static struct error *session_record(struct session *session, const struct record
 
 	note_shortfalls(&session->outcome, &session->notes);
 	show_notes(session);
+	if (session->plan.live)
+		return error;
 	if (!session->quiet && !error)
 		summarise(&session->outcome);
 	else if (!session->quiet && session->outcome.is_file)
@@ -214,5 +216,19 @@ struct error *record_for_analysis(const struct record_request *request, char **p
 	*status = shell_status(&session.outcome);
 	*path = strdup(session.outcome.path);
 	TRY_ALLOC(*path);
+	return NULL;
+}
+
+struct error *record_live(const struct record_settings *settings, char **command, int control_fd)
+{
+	CLEANUP(session_free)
+	struct session session = { .plan = { .command = command, .live = true, .control_fd = control_fd } };
+
+	TRY(session_record(&session, settings));
+
+	int signal = session.outcome.end.signal, status = shell_status(&session.outcome);
+
+	if (command && status && signal != SIGINT && signal != SIGTERM && signal != SIGHUP)
+		console_say("%s ended with status %d", command[0], status);
 	return NULL;
 }

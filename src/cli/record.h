@@ -19,3 +19,11 @@ struct record_request {
  * it. Ctrl-C ends the recording and returns normally, with signal handling as it was before.
  */
 MUST_USE struct error *record_for_analysis(const struct record_request *request, char **path, int *status);
+
+struct record_settings;
+
+/*
+ * Records to the standard output, for a reader that shows the samples as they come. Each pipe that is handed
+ * over through `control_fd` gets a new stream, in place of the one before.
+ */
+MUST_USE struct error *record_live(const struct record_settings *settings, char **command, int control_fd);

@@ -22,8 +22,9 @@ struct engine_options {
 	image_progress *progress; /* or NULL */
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
-	struct progress *progress; /* or NULL */
-	bool live; /* never wait for a pipe once its events are known; see engine/live_profile.h */
+	struct progress *work; /* or NULL */
+	bool live; /* do not wait for the first sample, nor long for JIT functions; see engine/live_profile.h
+		    */
 };
 
 /* Outside this room its members are only read. */

@@ -209,7 +209,8 @@ static inline struct error *take(struct scanner *scanner, const struct metadata 
 static bool batch_is_due(const struct scanner *scanner)
 {
 	/* Until there is a sample there is nothing to do, and the events may not all be described yet. */
-	if (reader_has_parts(scanner->reader) || !scanner->counts.by_type[PERF_RECORD_SAMPLE])
+	if (reader_has_parts(scanner->reader) ||
+	    !(scanner->eager || scanner->counts.by_type[PERF_RECORD_SAMPLE]))
 		return false;
 	return scanner->new_bytes >= BATCH_SIZE || reader_would_wait(scanner->reader);
 }
@@ -254,8 +255,6 @@ struct error *scanner_scan(struct scanner *scanner)
 			break;
 		}
 		TRY(take(scanner, metadata, &record, &origin));
-		if (UNLIKELY(scanner->eager) && metadata->events.count && reader_would_wait(scanner->reader))
-			break;
 	} while (record.type != RECORD_FINISHED_ROUND || !batch_is_due(scanner));
 	move_horizon(scanner);
 	return close_block(scanner);

@@ -40,7 +40,7 @@ struct scanner {
 	int spill_fd;
 	/* How many nanoseconds a live stream is held up for JIT functions; 0 for until their process ends. */
 	uint64_t jit_patience;
-	bool eager; /* a batch ends wherever the reader would wait */
+	bool eager; /* a batch can end before the first sample */
 	struct progress *progress; /* or NULL */
 
 	/* The blocks that nobody has taken yet, in the order of the file. Whoever takes one destroys it. */

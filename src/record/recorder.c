@@ -1,10 +1,17 @@
 #include "record/recorder.h"
 
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "format/record.h"
 #include "record/census.h"
+#include "record/handover.h"
 #include "record/kernel.h"
 #include "record/machine.h"
 #include "record/output.h"
 #include "record/runtimes.h"
+#include "record/renewal.h"
 #include "record/unwind_stage.h"
 #include "record/vdso_cache.h"
 
@@ -21,6 +28,9 @@ struct recorder {
 	struct identities identities;
 	struct jit_follower *jit;
 	struct runtimes *runtimes; /* or NULL */
+	struct unwind_stage *stage;
+	uint64_t overloaded;
+	int next_fd; /* during a renewal */
 	bool has_stopped;
 	struct stop_request stop;
 	VECTOR(struct writer_event) events;
@@ -68,7 +78,9 @@ static struct error *write_opening(struct recorder *recorder)
 {
 	const struct counter *first = recorder->counters.events.items;
 	struct record_stamp stamp = { .sample_type = first->attr.sample_type, .id = first->ids.items[0] };
-	CLEANUP(kernel_files_close) struct kernel_files files = kernel_files_open();
+	bool wants_kernel = !recorder->plan->live || samples_kernel(&recorder->counters);
+	CLEANUP(kernel_files_close)
+	struct kernel_files files = wants_kernel ? kernel_files_open() : (struct kernel_files){ 0 };
 	CLEANUP(buffer_free) struct buffer records = { 0 };
 
 	if (!kernel_encode_mappings(&records, &files, &stamp) && samples_kernel(&recorder->counters))
@@ -76,7 +88,7 @@ static struct error *write_opening(struct recorder *recorder)
 			  "the kernel hides its addresses, so its functions will have no names; "
 			  "run `sudo sysctl kernel.kptr_restrict=0`");
 	stamp.pid = stamp.tid = recorder->target.pid;
-	if (recorder->plan->scope.kind == SCOPE_COMMAND)
+	if (recorder->plan->scope.kind == SCOPE_COMMAND && recorder->target.waiting)
 		encode_comm(&records, "sonde-exec", &stamp);
 	if (recorder->unwinds)
 		encode_chunk(&records, CHUNK_UNWOUND_STACKS, UNWOUND_STACKS_VERSION,
@@ -276,14 +288,93 @@ static void end_target(struct recorder *recorder)
 	target_end(&recorder->target, recorder->stop);
 }
 
+/* Sets up what lies between the drain and the writer. `command` is as for jit_follower_create(). */
+static struct error *start_stages(struct recorder *recorder, pid_t command, struct record_sink *sink)
+{
+	*sink = (struct record_sink){ write_records, write_round_end, &recorder->writer };
+	if (recorder->unwinds) {
+		TRY(unwind_stage_start(&recorder->counters, &recorder->header, *sink, &recorder->stage));
+		*sink = unwind_stage_sink(recorder->stage);
+	}
+	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, *sink, &recorder->jit));
+	*sink = jit_follower_sink(recorder->jit);
+	return NULL;
+}
+
+static struct error *finish_stages(struct recorder *recorder, struct error *error)
+{
+	uint64_t overloaded = 0;
+
+	if (!error)
+		error = jit_follower_finish(recorder->jit, recorder->notes);
+	if (recorder->stage)
+		error = first_error(error, unwind_stage_finish(recorder->stage, &overloaded));
+	recorder->stage = NULL;
+	recorder->overloaded += overloaded;
+	return error;
+}
+
+static bool has_next_pipe(void *context)
+{
+	struct recorder *recorder = context;
+
+	recorder->next_fd = handover_receive(recorder->plan->control_fd);
+	return recorder->next_fd >= 0;
+}
+
+static struct error *pass_state(struct recorder *recorder, const struct buffer *state,
+				struct record_sink sink)
+{
+	struct identities *identities = &recorder->identities;
+
+	TRY(sink.take(sink.context, state->bytes, state->size));
+	if (recorder->plan->no_build_ids)
+		return sink.end_round(sink.context);
+	TRY(identify_kernel(recorder));
+	for (struct record record = { 0 }; records_next(state->bytes, state->size, &record);)
+		if (record.type == PERF_RECORD_MMAP2)
+			TRY(identities_observe(identities, (const void *)record.bytes, 0));
+	TRY(identities_settle(identities));
+	TRY(sink.take(sink.context, identities->records.bytes, identities->records.size));
+	identities->records.size = 0;
+	return sink.end_round(sink.context);
+}
+
+static struct error *turn_to_next_pipe(void *context, const struct buffer *state, struct record_sink *sink)
+{
+	struct recorder *recorder = context;
+
+	TRY(finish_stages(recorder, NULL));
+	TRY(writer_commit(&recorder->writer));
+	jit_follower_destroy(recorder->jit);
+	recorder->jit = NULL;
+	writer_free(&recorder->writer);
+	identities_free(&recorder->identities);
+	recorder->identities = (struct identities){ .clock = recorder->plan->sampling.clock };
+	recorder->events.count = 0;
+	malloc_trim(0);
+	/* The old stream ends only once nothing leads to its pipe. */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	close(recorder->output.fd);
+	recorder->output.fd = recorder->next_fd;
+	fcntl(recorder->output.fd, F_SETFL, O_NONBLOCK);
+	TRY(start_writer(recorder));
+	TRY(write_opening(recorder));
+	TRY(start_stages(recorder, 0, sink));
+	return pass_state(recorder, state, *sink);
+}
+
 /* The target ends before the recording does, since runtimes write the last of their JIT files as they exit.
  */
-static struct error *drain_into(struct recorder *recorder, struct record_sink sink,
-				struct drain_totals *totals)
+static struct error *drain(struct recorder *recorder, struct drain_totals *totals)
 {
-	TRY(jit_follower_create(&recorder->counters.events.items->attr, recorder->target.pid, sink,
-				&recorder->jit));
-	sink = jit_follower_sink(recorder->jit);
+	CLEANUP(renewal_free) struct renewal renewal = { { has_next_pipe, turn_to_next_pipe, recorder },
+							 .first = &recorder->census, .command = recorder->target.pid };
+
+	TRY(start_stages(recorder, recorder->target.pid, &renewal.next));
+
+	struct record_sink sink = recorder->plan->live ? renewal_sink(&renewal) : renewal.next;
+
 	if (recorder->runtimes)
 		sink = runtimes_sink(recorder->runtimes, &recorder->counters.events.items->attr,
 				     recorder->target.pid, sink);
@@ -293,30 +384,15 @@ static struct error *drain_into(struct recorder *recorder, struct record_sink si
 				recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
 
 	end_target(recorder);
-	if (recorder->runtimes)
-		error = first_error(error, runtimes_release(recorder->runtimes));
-	return error ? error : jit_follower_finish(recorder->jit, recorder->notes);
-}
-
-static struct error *drain_and_unwind(struct recorder *recorder, struct record_sink sink,
-				      struct record_outcome *outcome)
-{
-	struct unwind_stage *stage;
-
-	TRY(unwind_stage_start(&recorder->counters, &recorder->header, sink, &stage));
-
-	struct error *error = drain_into(recorder, unwind_stage_sink(stage), &outcome->totals);
-
-	return first_error(error, unwind_stage_finish(stage, &outcome->overloaded));
+	return recorder->runtimes ? first_error(error, runtimes_release(recorder->runtimes)) : error;
 }
 
 static struct error *record(struct recorder *recorder, struct record_outcome *outcome)
 {
-	struct record_sink sink = { write_records, write_round_end, &recorder->writer };
-	struct error *error = recorder->unwinds ? drain_and_unwind(recorder, sink, outcome)
-						: drain_into(recorder, sink, &outcome->totals);
+	struct error *error = finish_stages(recorder, drain(recorder, &outcome->totals));
 	struct error *late = finish_file(recorder, &outcome->totals);
 
+	outcome->overloaded = recorder->overloaded;
 	outcome->path = recorder->output.path;
 	outcome->is_file = !recorder->output.is_pipe;
 	outcome->size = recorder->writer.written;

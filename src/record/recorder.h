@@ -25,6 +25,8 @@ struct record_plan {
 	bool stdout_to_stderr;
 	bool no_build_ids;
 	bool leaves_runtimes_off; /* --jit=off */
+	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */
+	int control_fd; /* see handover.h and renewal.h */
 };
 
 struct record_outcome {

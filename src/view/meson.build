@@ -27,5 +27,6 @@ tool_sources += files(
   'script_start.c',
   'script_text.c',
   'stats.c',
+  'top_text.c',
 )
 subdir('browser')

@@ -1,0 +1,306 @@
+#include "cli/top_loop.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/console.h"
+#include "cli/feed.h"
+#include "cli/screen.h"
+#include "engine/live_profile.h"
+#include "record/machine.h"
+#include "view/top_text.h"
+
+enum {
+	/* In nanoseconds. A browser is refreshed sooner at first, so that it does not stay empty. */
+	MILLISECOND = 1000000,
+	FIRST_DELAY = 400 * MILLISECOND,
+	/* A recorder that has samples ends a round several times in this. */
+	SILENCE = 600 * MILLISECOND,
+	/* By then a chapter has loaded what it usually needs. */
+	REFRESHES_TO_WARM_UP = 3
+};
+
+enum {
+	WAIT_KEYBOARD,
+	WAIT_STOP,
+	WAIT_STREAM,
+	WAIT_OUTPUT,
+	WAIT_COUNT
+};
+
+struct chapter {
+	struct session session;
+	struct live_profile live;
+	unsigned refreshes;
+	uint64_t usual_memory;
+};
+
+struct top {
+	const struct top_plan *plan;
+	struct feed feed;
+	struct signals signals;
+	struct browser_screen screen;
+	struct chapter *current, *shown; /* the same, but until a refresh after a renewal */
+	int next_stream; /* while a renewal is under way; else -1 */
+	uint64_t slice_start, delay;
+	uint64_t last_heard; /* 0 once all that was heard is taken in */
+	bool ended, was_paused;
+};
+
+static void chapter_destroy(struct chapter *chapter)
+{
+	if (!chapter)
+		return;
+	live_profile_free(&chapter->live);
+	session_free(&chapter->session);
+	free(chapter);
+	malloc_trim(0);
+}
+
+static struct error *chapter_open(struct chapter *chapter, const struct top_plan *plan)
+{
+	struct input_settings input = *plan->input;
+
+	input.path = "-";
+	chapter->session.live = true;
+	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
+	TRY(input_open(&input, &chapter->session));
+	chapter->live.engine = chapter->session.engine;
+	chapter->live.engine->symbolise.inlines = input.inlines == CHOICE_YES;
+	chapter->live.options = (struct profile_options){
+		.stacks = plan->browses || plan->view.style.children,
+		.threads = true,
+		.cpus = plan->browses || sort_keys_have(&plan->view.style.sort, SORT_CPU),
+		.max_depth = input.max_stack.value,
+	};
+	return live_profile_read(&chapter->live);
+}
+
+/* Leaves the current chapter in place if the stream on standard input is empty. */
+static struct error *begin_chapter(struct top *top, bool *begun)
+{
+	struct pollfd stream = { STDIN_FILENO, POLLIN };
+
+	TEMP_FAILURE_RETRY(poll(&stream, 1, -1));
+	*begun = stream.revents & POLLIN;
+	if (!*begun)
+		return NULL;
+	if (top->current != top->shown)
+		chapter_destroy(top->current);
+	top->current = calloc(1, sizeof(*top->current));
+	TRY_ALLOC(top->current);
+	top->slice_start = top->last_heard = clock_now(CLOCK_MONOTONIC);
+	return chapter_open(top->current, top->plan);
+}
+
+static struct error *show(struct top *top)
+{
+	const struct top_plan *plan = top->plan;
+	struct live_profile *live = &top->shown->live;
+	double seconds = (double)live->duration / 1e9;
+
+	if (!plan->browses)
+		return top_text_write(&(struct top_text){ live->engine, &live->window, &plan->view.style,
+							  plan->view.subject, seconds, plan->most_rows },
+				      STDOUT_FILENO);
+	return browser_show(top->screen.browser,
+			    &(struct browser_data){ live->engine, &live->window, seconds, top->ended,
+						    &top->feed.notes, &top->feed.output });
+}
+
+static struct error *watch_memory(struct top *top)
+{
+	struct chapter *chapter = top->current;
+
+	if (top->ended || top->next_stream >= 0 || ++chapter->refreshes < REFRESHES_TO_WARM_UP)
+		return NULL;
+
+	uint64_t memory = feed_memory(&top->feed);
+
+	if (chapter->refreshes == REFRESHES_TO_WARM_UP)
+		chapter->usual_memory = memory;
+	if (memory - min_u64(memory, chapter->usual_memory) < top->plan->most_growth)
+		return NULL;
+	return feed_renew(&top->feed, &top->next_stream);
+}
+
+static struct error *advance(struct top *top, bool forget)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	struct chapter *earlier = top->shown != top->current ? top->shown : NULL;
+
+	TRY(live_profile_advance(&top->current->live, now - top->slice_start,
+				 forget ? 0 : top->plan->window));
+	if (sort_keys_aspects(&top->plan->view.style.sort, false) & (ASPECT_FILE | ASPECT_LINE))
+		TRY(engine_add_lines(top->current->live.engine));
+	top->slice_start = now;
+	top->shown = top->current;
+
+	struct error *error = show(top);
+
+	chapter_destroy(earlier);
+	return error;
+}
+
+static bool is_paused(const struct top *top)
+{
+	return top->plan->browses && browser_wishes(top->screen.browser)->pause;
+}
+
+static struct error *refresh(struct top *top)
+{
+	top->delay = min_u64(2 * top->delay, top->plan->delay);
+	if (is_paused(top)) {
+		live_profile_skip(&top->current->live);
+		top->slice_start = clock_now(CLOCK_MONOTONIC);
+		TRY(top->ended ? show(top) : NULL);
+	} else {
+		TRY(advance(top, false));
+	}
+	return watch_memory(top);
+}
+
+/* A window that went on after a pause would mix the present with the past. */
+static struct error *obey_wishes(struct top *top, bool *changed)
+{
+	struct browser_wishes *wishes = browser_wishes(top->screen.browser);
+
+	*changed = !top->ended && (wishes->forget || (top->was_paused && !wishes->pause));
+	top->was_paused = wishes->pause;
+	wishes->forget = false;
+	if (!*changed)
+		return NULL;
+	top->delay = min_u64(FIRST_DELAY, top->plan->delay);
+	return advance(top, true);
+}
+
+static struct error *end_chapter(struct top *top)
+{
+	bool begun = false;
+
+	if (top->next_stream >= 0) {
+		if (dup2(top->next_stream, STDIN_FILENO) < 0)
+			return error_system(errno, "cannot read from the recorder");
+		file_close(&top->next_stream);
+		TRY(is_paused(top) ? NULL : advance(top, false));
+		TRY(begin_chapter(top, &begun));
+	}
+	if (begun)
+		return NULL;
+	feed_stop(&top->feed, false);
+	top->ended = true;
+	return refresh(top);
+}
+
+/* Sets `*refreshed` if there is something new to draw. */
+static struct error *take_in(struct top *top, bool *refreshed)
+{
+	struct live_profile *live = &top->current->live;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (!live_profile_would_wait(live)) {
+		TRY(live_profile_read(live));
+		top->last_heard = now;
+	} else if (top->last_heard && now - top->last_heard >= SILENCE) {
+		TRY(live_profile_settle(live));
+		top->last_heard = 0;
+	}
+	*refreshed = live->engine->scanner.ended || now - top->slice_start >= top->delay;
+	if (live->engine->scanner.ended)
+		return end_chapter(top);
+	return *refreshed ? refresh(top) : NULL;
+}
+
+/* In milliseconds. */
+static int time_to_wait(const struct top *top)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC), due = top->slice_start + top->delay;
+
+	if (top->ended)
+		return -1;
+	if (!live_profile_would_wait(&top->current->live))
+		return 0;
+	due = top->last_heard ? min_u64(due, top->last_heard + SILENCE) : due;
+	return (int)min_u64((due - min_u64(due, now)) / MILLISECOND + 1, INT32_MAX);
+}
+
+static struct error *respond(struct top *top)
+{
+	for (bool changed = true; changed;) {
+		TRY(browser_respond(top->screen.browser));
+		TRY(obey_wishes(top, &changed));
+	}
+	return NULL;
+}
+
+static struct error *loop(struct top *top)
+{
+	bool browses = top->plan->browses;
+
+	while (browses ? !browser_wishes(top->screen.browser)->quit : !top->ended) {
+		struct pollfd waits[WAIT_COUNT] = { { -1 },
+						    { top->signals.stop_fd, POLLIN },
+						    { top->ended ? -1 : STDIN_FILENO, POLLIN },
+						    { top->feed.output_fd, POLLIN } };
+		bool refreshed = false;
+
+		if (browses)
+			terminal_wait(top->screen.terminal, waits, WAIT_COUNT, time_to_wait(top));
+		else
+			poll(waits, WAIT_COUNT, time_to_wait(top));
+		if (waits[WAIT_STOP].revents)
+			return NULL;
+		if (waits[WAIT_OUTPUT].revents)
+			TRY(feed_collect_output(&top->feed));
+		if (!top->ended)
+			TRY(take_in(top, &refreshed));
+		if (browses && (refreshed || waits[WAIT_KEYBOARD].revents ||
+				!(waits[WAIT_STREAM].revents || waits[WAIT_OUTPUT].revents)))
+			TRY(respond(top));
+	}
+	return NULL;
+}
+
+static struct error *run(struct top *top)
+{
+	const struct top_plan *plan = top->plan;
+	bool begun;
+
+	TRY(feed_start(&top->feed, plan->record, plan->command, plan->browses));
+	TRY(signals_catch(&top->signals));
+	TRY(begin_chapter(top, &begun));
+	if (!begun) {
+		feed_stop(&top->feed, false);
+		return NULL;
+	}
+	top->delay = plan->browses ? min_u64(FIRST_DELAY, plan->delay) : plan->delay;
+	if (plan->browses) {
+		TRY(screen_open(&top->screen, &plan->view));
+		TRY(advance(top, true));
+		TRY(respond(top));
+	}
+	return loop(top);
+}
+
+struct error *top_loop_run(const struct top_plan *plan, int *status)
+{
+	struct top top = { plan, .next_stream = -1 };
+	struct error *error = run(&top);
+	/* Ctrl-C has reached the recorder too, and a second signal would cut the command's grace short. */
+	bool interrupted = top.signals.caught && signals_take_stop(&top.signals).from_terminal;
+
+	screen_close(&top.screen);
+	file_close(&top.next_stream);
+	feed_stop(&top.feed, !interrupted);
+	signals_release(&top.signals);
+	feed_finish(&top.feed);
+	if (top.shown && (!error || error->errnum == EPIPE))
+		error_destroy(input_warn(&top.shown->session));
+	if (top.shown != top.current)
+		chapter_destroy(top.shown);
+	chapter_destroy(top.current);
+	*status = top.feed.failed && !error;
+	return error;
+}
