@@ -1,6 +1,7 @@
 #include "cli/console.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -49,12 +50,25 @@ bool console_has_colour(void)
 	       strcmp(terminal, "dumb") != 0;
 }
 
+static atomic_bool is_downloading, hides_downloads;
+
+bool console_is_downloading(void)
+{
+	return is_downloading;
+}
+
+void console_hide_downloads(bool hidden)
+{
+	hides_downloads = hidden;
+}
+
 void console_show_download(const char *what, uint64_t done, uint64_t size)
 {
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	if (!isatty(STDERR_FILENO))
+	if (!isatty(STDERR_FILENO) || hides_downloads)
 		return;
+	is_downloading = what;
 	buffer_string(&line, "\r\033[K");
 	if (what) {
 		buffer_string(&line, "sonde: asking the symbol server for ");

@@ -17,3 +17,9 @@ bool console_has_colour(void);
 
 /* An image_progress. On a terminal it keeps one line up to date, and wipes it at the end. */
 void console_show_download(const char *what, uint64_t done, uint64_t size);
+
+/* Whether that line is on the terminal. Safe from any thread. */
+bool console_is_downloading(void);
+
+/* For while a browser has the terminal. */
+void console_hide_downloads(bool hidden);

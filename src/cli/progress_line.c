@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/console.h"
 #include "record/machine.h"
 
 enum {
@@ -57,7 +58,8 @@ static void *watch(void *context)
 		uint64_t now = clock_now(CLOCK_MONOTONIC), next = now + INTERVAL;
 		struct timespec limit = { (time_t)(next / SECOND), (long)(next % SECOND) };
 
-		if (line->work && now - line->start >= PATIENCE && is_in_foreground())
+		if (line->work && now - line->start >= PATIENCE && is_in_foreground() &&
+		    !console_is_downloading())
 			show(line);
 		if (line->work)
 			pthread_cond_clockwait(&line->changed, &line->lock, CLOCK_MONOTONIC, &limit);

@@ -40,6 +40,7 @@ struct error *screen_open(struct browser_screen *screen, const struct browser_op
 		sigaction(fatal_signals[i], NULL, &earlier_actions[i]);
 	TRY(terminal_open(console_has_colour(), &screen->terminal));
 	rescue = *terminal_rescue(screen->terminal);
+	console_hide_downloads(true);
 	sigfillset(&guard.sa_mask);
 	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
 		if (earlier_actions[i].sa_handler != SIG_IGN)
@@ -53,6 +54,7 @@ void screen_close(struct browser_screen *screen)
 	if (screen->terminal) {
 		terminal_close(screen->terminal);
 		restore_actions();
+		console_hide_downloads(false);
 	}
 	*screen = (struct browser_screen){ 0 };
 }

@@ -36,7 +36,7 @@ static struct error *store(struct deferred *deferred, const struct deferred_key 
 struct error *deferred_add_chain(struct deferred *deferred, const struct record *record,
 				 const struct event *event)
 {
-	struct record_stamp stamp = record_read_stamp(record, event);
+	struct sample_id stamp = record_read_stamp(record, event);
 	struct cursor body = record_body(record);
 	struct deferred_key key = { cursor_u64(&body), stamp.tid };
 	struct words chain = cursor_words(&body, cursor_u64(&body));

@@ -41,9 +41,9 @@ const char *record_type_name(uint32_t type)
 	return type < ARRAY_SIZE(tool_names) ? tool_names[type] : NULL;
 }
 
-struct record_stamp record_read_stamp(const struct record *record, const struct event *event)
+struct sample_id record_read_stamp(const struct record *record, const struct event *event)
 {
-	struct record_stamp stamp = { .pid = -1, .tid = -1, .cpu = -1 };
+	struct sample_id stamp = { .pid = -1, .tid = -1, .cpu = -1 };
 	struct cursor body = record_body(record);
 	size_t size = event ? (size_t)event->stamp_words * 8 : 0;
 

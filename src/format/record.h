@@ -54,7 +54,7 @@ static inline uint8_t record_mode(const struct record *record)
 const char *record_type_name(uint32_t type);
 
 /* Who, when and where: the sample_id that ends the kernel's records other than samples. */
-struct record_stamp {
+struct sample_id {
 	uint64_t fields; /* the PERF_SAMPLE_ bits of what is there; the rest is 0, or -1 for pid, tid and cpu
 			  */
 	int32_t pid, tid, cpu;
@@ -62,7 +62,7 @@ struct record_stamp {
 };
 
 /* `event` may be NULL. */
-struct record_stamp record_read_stamp(const struct record *record, const struct event *event);
+struct sample_id record_read_stamp(const struct record *record, const struct event *event);
 
 /* MMAP and MMAP2. */
 struct mmap_record {

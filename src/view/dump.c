@@ -182,12 +182,11 @@ static bool dump_contents(struct buffer *out, const struct record *record, const
 
 static void dump_cpu_and_time(struct buffer *out, const struct record *record, const struct event *event)
 {
-	struct record_stamp stamp = record_read_stamp(record, event);
+	struct sample_id stamp = record_read_stamp(record, event);
 	struct sample sample;
 
 	if (event && record->type == PERF_RECORD_SAMPLE && sample_decode(record, event, &sample))
-		stamp = (struct record_stamp){ event->attr.sample_type, .cpu = sample.cpu,
-					       .time = sample.time };
+		stamp = (struct sample_id){ event->attr.sample_type, .cpu = sample.cpu, .time = sample.time };
 	if (stamp.fields & PERF_SAMPLE_CPU)
 		buffer_printf(out, "%d ", stamp.cpu);
 	if (stamp.fields & PERF_SAMPLE_TIME)

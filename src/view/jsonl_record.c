@@ -253,7 +253,7 @@ static void write_type(struct buffer *out, const char *name)
 
 static void write_stamp(struct buffer *out, const struct item *item, const struct layout *layout)
 {
-	struct record_stamp stamp = record_read_stamp(&item->record, item->event);
+	struct sample_id stamp = record_read_stamp(&item->record, item->event);
 
 	if (stamp.fields & PERF_SAMPLE_TID && !layout->has_task) {
 		jsonl_signed(out, "pid", stamp.pid);

@@ -44,7 +44,7 @@ bool script_shows_record(const struct script_context *context, const struct item
 	if (!is_asked_for(&context->options->shown, item->record.type))
 		return false;
 
-	struct record_stamp stamp = record_read_stamp(&item->record, item->event);
+	struct sample_id stamp = record_read_stamp(&item->record, item->event);
 
 	return stamp.cpu < 0 || spans_admit(&context->engine->filter->numbers[FILTER_CPUS], stamp.cpu);
 }
@@ -206,7 +206,7 @@ static void find_subject(const struct record *record, int32_t *pid, int32_t *tid
 
 static void write_start(struct script_pen *pen, const struct item *item)
 {
-	struct record_stamp stamp = record_read_stamp(&item->record, item->event);
+	struct sample_id stamp = record_read_stamp(&item->record, item->event);
 	int32_t pid = stamp.pid, tid = stamp.tid;
 
 	find_subject(&item->record, &pid, &tid);
