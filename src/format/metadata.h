@@ -22,6 +22,7 @@ struct path_build_id {
 	bool conflicting; /* the recording gives this path several ids */
 };
 
+/* Has no padding, so it can be a key. */
 struct inode_key {
 	uint32_t major, minor;
 	uint64_t inode, generation;

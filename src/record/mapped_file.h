@@ -4,12 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/build_id.h"
-
-/* Has no padding, so it can be a key. */
-struct inode_key {
-	uint32_t major, minor;
-	uint64_t inode, generation;
-};
+#include "format/metadata.h"
 
 struct file_mapping {
 	struct inode_key key;

@@ -10,8 +10,8 @@
 #include "record/kernel.h"
 #include "record/machine.h"
 #include "record/output.h"
-#include "record/runtimes.h"
 #include "record/renewal.h"
+#include "record/runtimes.h"
 #include "record/unwind_stage.h"
 #include "record/vdso_cache.h"
 
@@ -368,8 +368,10 @@ static struct error *turn_to_next_pipe(void *context, const struct buffer *state
  */
 static struct error *drain(struct recorder *recorder, struct drain_totals *totals)
 {
-	CLEANUP(renewal_free) struct renewal renewal = { { has_next_pipe, turn_to_next_pipe, recorder },
-							 .first = &recorder->census, .command = recorder->target.pid };
+	CLEANUP(renewal_free)
+	struct renewal renewal = { { has_next_pipe, turn_to_next_pipe, recorder },
+				   .first = &recorder->census,
+				   .command = recorder->target.pid };
 
 	TRY(start_stages(recorder, recorder->target.pid, &renewal.next));
 
