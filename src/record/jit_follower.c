@@ -148,7 +148,8 @@ static struct error *choose(struct jit_follower *follower, const struct jit_news
 	return lineage->is_watched ? tell(follower, *news, lineage) : NULL;
 }
 
-static struct error *start_thread(struct jit_follower *follower)
+/* The recording goes on without it, and a reader then looks on disk. */
+static void start_thread(struct jit_follower *follower)
 {
 	sigset_t all, before;
 
@@ -160,7 +161,12 @@ static struct error *start_thread(struct jit_follower *follower)
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	follower->has_thread = !errnum;
-	return errnum ? error_system(errnum, "cannot start the thread that follows JIT code") : NULL;
+	if (!errnum)
+		return;
+	notes_add_error(&follower->watcher.outbox.notes,
+			error_with_cure(error_system(errnum, "cannot start the thread that stores JIT code"),
+					"raise `ulimit -u`, or keep the jitdumps and perf maps"));
+	jit_outbox_close(&follower->watcher.outbox);
 }
 
 static int compare_news(const void *left, const void *right)
@@ -199,8 +205,8 @@ static struct error *exchange(struct jit_follower *follower)
 	follower->observed.count = 0;
 	if (follower->chosen.count) {
 		TRY(jit_watcher_post(&follower->watcher, &follower->chosen));
-		if (!follower->has_thread)
-			TRY(start_thread(follower));
+		if (!follower->has_thread && !follower->watcher.outbox.closed)
+			start_thread(follower);
 	}
 	if (follower->has_thread)
 		jit_outbox_take(&follower->watcher.outbox, false, &follower->records);

@@ -1,5 +1,6 @@
 #include "record/jit_process.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -172,6 +173,23 @@ static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping
 	return false;
 }
 
+/* A runtime keeps its dump open, also one that has lost its name. */
+static bool keep_if_open(int *handle, const struct jit_process *process, const struct file_mapping *marker)
+{
+	int fd = marker->key.inode ? openat(process->proc_fd, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	bool found = false;
+
+	if (!folder) {
+		file_close(&fd);
+		return false;
+	}
+	for (const struct dirent *entry; !found && (entry = readdir(folder));)
+		found = keep_if_mapped(handle, openat(fd, entry->d_name, O_PATH | O_CLOEXEC), marker);
+	closedir(folder);
+	return found;
+}
+
 struct error *jit_process_open_dump(const struct jit_process *process, const struct file_mapping *marker,
 				    int *fd, struct stat *status)
 {
@@ -185,7 +203,8 @@ struct error *jit_process_open_dump(const struct jit_process *process, const str
 	if (keep_if_mapped(&handle, openat(process->proc_fd, range, flags), marker) ||
 	    keep_if_mapped(&handle, locate(process->root_fd, marker->path), marker) ||
 	    keep_if_mapped(&handle, openat(process->tmp_fd, path_last_part(marker->path), flags), marker) ||
-	    keep_if_mapped(&handle, open(marker->path, flags), marker))
+	    keep_if_mapped(&handle, open(marker->path, flags), marker) ||
+	    keep_if_open(&handle, process, marker))
 		return open_trusted(process, handle, marker->path, fd, status);
 	*fd = -1;
 	return error_new(ERROR_UNAVAILABLE,

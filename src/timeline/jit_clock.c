@@ -4,6 +4,11 @@
 
 #define SECOND 1000000000ULL
 
+enum {
+	/* NTP changes the rate of a clock by at most 500 parts in a million. */
+	SLEW_DIVISOR = 2000
+};
+
 void jit_clocks_set_conversion(struct jit_clocks *clocks, struct cursor body)
 {
 	struct counter_conversion conversion = { .shift = cursor_u64(&body) };
@@ -137,7 +142,24 @@ enum dump_clock jit_clocks_judge(const struct jit_clocks *clocks, const struct d
 	    ((evidence->first_stamp && fits(clocks, evidence, evidence->claimed, evidence->header_stamp)) ||
 	     (!claims_counter && !evidence->latest_is_sure)))
 		return evidence->claimed;
+	if (!claims_counter && !claim_is_usable && evidence->earliest && evidence->first_stamp &&
+	    metadata_is_timed(clocks->metadata))
+		return DUMP_CLOCK_UNRELATED;
 	return DUMP_CLOCK_NONE;
+}
+
+uint64_t clock_bound_earliest(struct clock_bound first, uint64_t stamp)
+{
+	uint64_t distance = stamp - min_u64(first.stamp, stamp);
+
+	return saturating_add(first.time, distance - distance / SLEW_DIVISOR);
+}
+
+uint64_t clock_bound_latest(struct clock_bound last, uint64_t stamp)
+{
+	uint64_t distance = last.stamp - min_u64(stamp, last.stamp);
+
+	return last.time - min_u64(distance - distance / SLEW_DIVISOR, last.time);
 }
 
 void jit_clocks_free(struct jit_clocks *clocks)

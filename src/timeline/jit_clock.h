@@ -5,6 +5,7 @@
  *	monotonic	monotonic		nothing
  *	either		any of sonde's		the recorder's clock points, interpolated
  *	counter		perf's own (no -k)	the kernel's TIME_CONV
+ *	monotonic	any other		the life of the process, which gives only bounds
  *
  * Writers set the counter flag wrongly, so a dump's clock is the one that puts it within its process's life.
  */
@@ -16,6 +17,7 @@
 enum dump_clock {
 	DUMP_CLOCK_UNDECIDED,
 	DUMP_CLOCK_NONE, /* its stamps are of no use */
+	DUMP_CLOCK_UNRELATED, /* they run at the recording's rate, from an unknown start */
 	DUMP_CLOCK_MONOTONIC,
 	DUMP_CLOCK_COUNTER
 };
@@ -51,5 +53,16 @@ struct dump_evidence {
 };
 
 enum dump_clock jit_clocks_judge(const struct jit_clocks *clocks, const struct dump_evidence *evidence);
+
+/* A stamp, and a time on the recording's clock that it is known not to lie beyond. */
+struct clock_bound {
+	uint64_t stamp, time;
+};
+
+/* For DUMP_CLOCK_UNRELATED: the earliest that `stamp` can mean, if `first` is no earlier than its time. */
+uint64_t clock_bound_earliest(struct clock_bound first, uint64_t stamp);
+
+/* Likewise the latest, if `last` is no later than its time. */
+uint64_t clock_bound_latest(struct clock_bound last, uint64_t stamp);
 
 void jit_clocks_free(struct jit_clocks *clocks);

@@ -32,7 +32,7 @@ static void note_clock(const struct jit_source *source, enum dump_clock claimed)
 	struct notes *notes = source->owner->notes;
 	const char *path = source->object->path;
 
-	if (source->clock != DUMP_CLOCK_NONE)
+	if (source->clock >= DUMP_CLOCK_MONOTONIC)
 		notes_add(notes,
 			  "%s says that it is stamped with %s, but its times are of %s and were read so",
 			  path, clock_name(claimed), clock_name(source->clock));
@@ -51,7 +51,7 @@ static void note_clock(const struct jit_source *source, enum dump_clock claimed)
 			path);
 	else
 		notes_add(notes, "the recording is not on the clock of its jitdumps, so JIT functions are "
-				 "matched by address alone; record with `-k mono`");
+				 "matched by address, and at best by rough times; record with `-k mono`");
 }
 
 static void decide_clock(struct jit_source *source, uint64_t first_stamp)
@@ -69,6 +69,7 @@ static void decide_clock(struct jit_source *source, uint64_t first_stamp)
 		.latest_is_sure = source->written_by,
 	};
 
+	source->first_stamp = first_stamp;
 	source->clock = jit_clocks_judge(&sources->clocks, &evidence);
 	if (source->clock != evidence.claimed)
 		note_clock(source, evidence.claimed);
@@ -99,17 +100,19 @@ static struct error *take_code(struct jit_source *source, const struct jitdump_r
 	/* In a PID namespace the dump has the inner pid throughout. */
 	bool is_own = record->pid == source->dump.header.pid || record->pid == source->pid;
 
+	source->has_children |= record->pid && !is_own;
 	return jit_source_change(
 		source,
 		(struct jit_change){ .function = function,
 				     .due = jit_source_is_stored(source)
 						    ? max_u64(function->range.born, source->since)
 						    : function->range.born,
+				     .stamp = record->time,
 				     .code_index = record->code_index,
 				     .old_address = record->old_address,
 				     .pid = is_own ? 0 : record->pid,
 				     .kind = record->type == JITDUMP_MOVE ? JIT_CHANGE_MOVE : JIT_CHANGE_LOAD,
-				     .timed = source->clock != DUMP_CLOCK_NONE });
+				     .timed = source->clock >= DUMP_CLOCK_MONOTONIC });
 }
 
 struct error *jit_source_take_record(void *context, const struct jitdump_record *original)
@@ -117,6 +120,7 @@ struct error *jit_source_take_record(void *context, const struct jitdump_record 
 	struct jit_source *source = context;
 	struct jitdump_record record = *original;
 
+	source->last_stamp = max_u64(source->last_stamp, record.time);
 	if (jit_source_is_stored(source) && record.payload.left)
 		TRY(jit_store_add(&source->owner->store, record.payload.at, record.payload.left,
 				  &record.payload_offset));

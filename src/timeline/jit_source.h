@@ -20,6 +20,8 @@ struct jit_source {
 
 	struct jitdump_progress dump;
 	enum dump_clock clock;
+	uint64_t first_stamp, last_stamp;
+	bool has_children; /* that write into it */
 	struct jit_function announced; /* holds the unwind tables that the next load will take */
 	struct jit_line_tables line_tables;
 	struct perf_map_progress map;
@@ -42,7 +44,7 @@ struct jit_change {
 	struct jit_function *function;
 	uint64_t due;
 	uint64_t order; /* in which they were read */
-	uint64_t code_index, old_address;
+	uint64_t stamp, code_index, old_address;
 	int32_t pid; /* of a forked child that wrote into its parent's dump, as it knows itself; or 0 */
 	uint8_t kind;
 	bool timed;

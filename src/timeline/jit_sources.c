@@ -3,12 +3,31 @@
 #include "format/jit_mapping.h"
 #include "timeline/jit_disk.h"
 
+static struct error *note_exit(struct jit_sources *sources, const struct record *record, uint64_t moment)
+{
+	struct task_record task;
+
+	if (jit_clocks_can_convert(&sources->clocks, DUMP_CLOCK_MONOTONIC) ||
+	    !record_read_task(record, &task))
+		return NULL;
+
+	struct thread_exits *exits = map_put(&sources->exits, &task.pid);
+
+	TRY_ALLOC(exits);
+	exits->of_last = max_u64(exits->of_last, moment);
+	if (task.pid == task.tid)
+		exits->of_main = max_u64(exits->of_main, moment);
+	return NULL;
+}
+
 struct error *jit_sources_take_record(struct jit_sources *sources, const struct record *record,
 				      uint64_t moment)
 {
 	struct chunk chunk;
 
 	sources->latest_time = max_u64(sources->latest_time, moment);
+	if (record->type == PERF_RECORD_EXIT)
+		return note_exit(sources, record, moment);
 	if (record->type == RECORD_TIME_CONV)
 		jit_clocks_set_conversion(&sources->clocks, record_body(record));
 	if (record->type == RECORD_FINISHED_INIT && chunk_read(record_body(record), &chunk) &&
@@ -137,6 +156,29 @@ static struct error *apply_line(struct jit_sources *sources, const struct jit_ch
 	return jit_index_add_listed(&space->jit, change->function);
 }
 
+/* The first function came after the start of the process, and the last record before its end. */
+static struct error *apply_roughly(struct jit_sources *sources, const struct jit_change *change,
+				   struct space *space, struct jit_function **entered)
+{
+	const struct jit_source *source = change->source;
+	const struct thread_exits *exits = map_get(&sources->exits, &source->pid);
+	struct jit_function *pair = arena_alloc(&sources->arena, 2 * sizeof(*pair));
+
+	TRY_ALLOC(pair);
+	*pair = *change->function;
+	pair->range.born = clock_bound_earliest((struct clock_bound){ source->first_stamp, source->born },
+						change->stamp);
+	pair->listed = 0;
+	if (exits && exits->of_main > source->born && source->finished && !source->has_children)
+		pair->listed = clock_bound_latest((struct clock_bound){ source->last_stamp, exits->of_last },
+						  change->stamp);
+	if (pair->listed < pair->range.born)
+		pair->listed = UINT64_MAX - 1;
+	pair->contested = pair->ambiguous = false;
+	*entered = pair;
+	return jit_index_add_listed(&space->jit, pair);
+}
+
 static struct error *apply(struct jit_sources *sources, const struct jit_change *change)
 {
 	struct space *space = space_of(change);
@@ -158,6 +200,8 @@ static struct error *apply(struct jit_sources *sources, const struct jit_change 
 	*latest = change->function;
 	if (!change->timed && !change->function->name)
 		return NULL;
+	if (change->source->clock == DUMP_CLOCK_UNRELATED)
+		return apply_roughly(sources, change, space, latest);
 	return jit_index_add(&space->jit, change->function, change->timed);
 }
 
@@ -209,6 +253,7 @@ void jit_sources_free(struct jit_sources *sources)
 		jit_source_free(*source);
 	vector_free(&sources->sources);
 	vector_free(&sources->changes);
+	map_free(&sources->exits);
 	jit_clocks_free(&sources->clocks);
 	jit_stored_free(&sources->stored);
 	jit_store_free(&sources->store);

@@ -14,6 +14,10 @@
 #include "timeline/jit_stored.h"
 #include "timeline/tasks.h"
 
+struct thread_exits {
+	uint64_t of_main, of_last;
+};
+
 struct jit_sources {
 	/* Set by the owner, as is `clocks.metadata`; the rest starts zeroed. */
 	const struct metadata *metadata;
@@ -27,6 +31,7 @@ struct jit_sources {
 	struct jit_stored stored;
 	struct jit_store store;
 	uint64_t latest_time;
+	MAP(struct thread_exits) exits; /* by pid; only in a recording that is not on CLOCK_MONOTONIC */
 	VECTOR(struct jit_source *) sources;
 	struct interner known; /* so that no space reads a file twice */
 	VECTOR(struct jit_change) changes; /* read, and not yet due */
