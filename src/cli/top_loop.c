@@ -49,6 +49,9 @@ struct top {
 	bool ended, was_paused;
 };
 
+/* Long enough for the recorder to pass on what a runtime has just written. */
+#define JIT_PATIENCE 100000000
+
 static void chapter_destroy(struct chapter *chapter)
 {
 	if (!chapter)
@@ -68,6 +71,7 @@ static struct error *chapter_open(struct chapter *chapter, const struct top_plan
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
 	TRY(input_open(&input, &chapter->session));
 	chapter->live.engine = chapter->session.engine;
+	chapter->live.engine->scanner.jit_patience = JIT_PATIENCE;
 	chapter->live.engine->symbolise.inlines = input.inlines == CHOICE_YES;
 	chapter->live.options = (struct profile_options){
 		.stacks = plan->browses || plan->view.style.children,

@@ -215,16 +215,22 @@ static bool batch_is_due(const struct scanner *scanner)
 	return scanner->new_bytes >= BATCH_SIZE || reader_would_wait(scanner->reader);
 }
 
-static void move_horizon(struct scanner *scanner)
+static uint64_t first_waiting_for_jit(struct scanner *scanner)
+{
+	uint64_t safe = scanner->latest_in_round_before, first = timeline_first_unsettled(scanner->timeline);
+
+	if (!scanner->jit_patience || !reader_is_live(scanner->reader))
+		return first;
+	return max_u64(first, safe - min_u64(safe, scanner->jit_patience));
+}
+
+/* It stays before `limit`. */
+static void move_horizon(struct scanner *scanner, uint64_t limit)
 {
 	uint64_t safe = scanner->latest_in_round_before;
 	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, LONGEST_DEFERRAL) : safe;
-	uint64_t waiting = deferred_first_waiting(&scanner->deferred, safe - patience);
-	uint64_t unsettled = timeline_first_unsettled(scanner->timeline);
+	uint64_t waiting = min_u64(deferred_first_waiting(&scanner->deferred, safe - patience), limit);
 
-	if (scanner->jit_patience && reader_is_live(scanner->reader))
-		unsettled = max_u64(unsettled, safe - min_u64(safe, scanner->jit_patience));
-	waiting = min_u64(waiting, unsettled);
 	safe = min_u64(safe, waiting ? waiting - 1 : 0);
 	scanner->horizon = scanner->ended ? UINT64_MAX : max_u64(scanner->horizon, safe);
 }
@@ -256,14 +262,14 @@ struct error *scanner_scan(struct scanner *scanner)
 		}
 		TRY(take(scanner, metadata, &record, &origin));
 	} while (record.type != RECORD_FINISHED_ROUND || !batch_is_due(scanner));
-	move_horizon(scanner);
+	move_horizon(scanner, first_waiting_for_jit(scanner));
 	return close_block(scanner);
 }
 
 void scanner_settle(struct scanner *scanner)
 {
 	scanner->latest_in_round_before = scanner->latest_in_last_round = scanner->latest_time;
-	move_horizon(scanner);
+	move_horizon(scanner, UINT64_MAX);
 }
 
 void scanner_announce(const struct scanner *scanner)

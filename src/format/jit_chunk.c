@@ -146,8 +146,10 @@ struct error *jit_codec_unpack(struct jit_codec *codec, const struct jit_piece_c
 
 void jit_codec_free(struct jit_codec *codec)
 {
-	ZSTD_freeCCtx(codec->packer);
-	ZSTD_freeDCtx(codec->unpacker);
+	if (codec->packer)
+		ZSTD_freeCCtx(codec->packer);
+	if (codec->unpacker)
+		ZSTD_freeDCtx(codec->unpacker);
 	buffer_free(&codec->frame);
 	*codec = (struct jit_codec){ 0 };
 }

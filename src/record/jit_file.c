@@ -192,7 +192,9 @@ struct error *jit_file_look(struct jit_file *file, struct jit_process *writer, u
 	move_earliest(&look, grew);
 	file->last_look = look.before;
 	file->last_size = look.size;
-	return ended || look.after - file->pending_since >= PIECE_NANOSECONDS ? flush(file, outbox) : NULL;
+	return ended || outbox->is_hurried || look.after - file->pending_since >= PIECE_NANOSECONDS
+		       ? flush(file, outbox)
+		       : NULL;
 }
 
 void jit_file_close(struct jit_file *file)

@@ -6,8 +6,10 @@
 #include "record/jit_watcher.h"
 #include "record/machine.h"
 
+/* In nanoseconds. */
 enum {
-	LONGEST_ROUND = 250000000 /* nanoseconds */
+	LONGEST_ROUND = 250000000,
+	BETWEEN_HURRIES = 4000000
 };
 
 /* What the records have shown of the latest process with a pid. */
@@ -29,7 +31,7 @@ struct jit_follower {
 	pthread_t thread;
 	bool has_thread;
 	bool owes_round;
-	uint64_t round_start;
+	uint64_t round_start, last_hurry;
 };
 
 struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command,
@@ -196,6 +198,17 @@ static struct error *take(void *context, const void *records, size_t size)
 	return follower->next.take(follower->next.context, records, size);
 }
 
+/* A sink that goes by passes unwinds this one's samples after the next, and needs their code by then. */
+static void hurry_for_unwinder(struct jit_follower *follower)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (!follower->next.end_pass || now - follower->last_hurry < BETWEEN_HURRIES)
+		return;
+	follower->last_hurry = now;
+	jit_watcher_hurry(&follower->watcher);
+}
+
 /* Acts on what was observed, and passes on the chunks that are ready. Never waits. */
 static struct error *exchange(struct jit_follower *follower)
 {
@@ -208,8 +221,10 @@ static struct error *exchange(struct jit_follower *follower)
 		if (!follower->has_thread && !follower->watcher.outbox.closed)
 			start_thread(follower);
 	}
-	if (follower->has_thread)
+	if (follower->has_thread) {
 		jit_outbox_take(&follower->watcher.outbox, false, &follower->records);
+		hurry_for_unwinder(follower);
+	}
 	follower->owes_round |= follower->records.size > 0;
 	return pass_on(follower);
 }

@@ -15,6 +15,7 @@ struct jit_outbox {
 
 	/* The watcher's, until it has ended. */
 	clockid_t clock;
+	bool is_hurried; /* in this round of looks */
 	struct clock_point_chunk first_point;
 	uint64_t last_point_time;
 	struct jit_codec codec;

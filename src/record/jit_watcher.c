@@ -327,7 +327,7 @@ static bool wait_for_news(struct jit_watcher *watcher, uint64_t pause, jit_news_
 	jit_news_list spent = *news;
 
 	pthread_mutex_lock(&outbox->lock);
-	while (!watcher->posted.count && !watcher->stopping &&
+	while (!watcher->posted.count && !watcher->stopping && !watcher->hurried &&
 	       !(watcher->processes.count
 			 ? pthread_cond_clockwait(&outbox->changed, &outbox->lock, CLOCK_MONOTONIC, &deadline)
 			 : pthread_cond_wait(&outbox->changed, &outbox->lock)))
@@ -335,6 +335,8 @@ static bool wait_for_news(struct jit_watcher *watcher, uint64_t pause, jit_news_
 	*news = watcher->posted;
 	watcher->posted = spent;
 	watcher->posted.count = 0;
+	outbox->is_hurried = watcher->hurried;
+	watcher->hurried = false;
 
 	bool goes_on = !watcher->stopping;
 
@@ -383,6 +385,14 @@ struct error *jit_watcher_post(struct jit_watcher *watcher, jit_news_list *news)
 	news->count = 0;
 	TRY_ALLOC(has_room);
 	return NULL;
+}
+
+void jit_watcher_hurry(struct jit_watcher *watcher)
+{
+	pthread_mutex_lock(&watcher->outbox.lock);
+	watcher->hurried = true;
+	pthread_cond_broadcast(&watcher->outbox.changed);
+	pthread_mutex_unlock(&watcher->outbox.lock);
 }
 
 void jit_watcher_stop(struct jit_watcher *watcher)

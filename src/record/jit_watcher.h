@@ -27,7 +27,7 @@ struct jit_watcher {
 
 	/* Under the outbox's lock. */
 	jit_news_list posted;
-	bool stopping;
+	bool stopping, hurried;
 
 	VECTOR(struct watched_process *) processes;
 	VECTOR(struct watched_dump *) dumps;
@@ -39,6 +39,9 @@ void *jit_watcher_run(void *watcher);
 
 /* Takes the news, which are in order of time, and leaves the list empty. */
 MUST_USE struct error *jit_watcher_post(struct jit_watcher *watcher, jit_news_list *news);
+
+/* Asks it to look now, and to hold nothing back. */
+void jit_watcher_hurry(struct jit_watcher *watcher);
 
 /* Asks it to take a last look at everything and close the outbox. */
 void jit_watcher_stop(struct jit_watcher *watcher);

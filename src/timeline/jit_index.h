@@ -4,10 +4,11 @@
  *
  * There are three layers, by what is known about time:
  *
- *	timed	 a jitdump: the instant
- *	listed	 a perf map that the recorder watched: a span. Where that leaves doubt, the answer is a twin
- *of the function that is marked ambiguous untimed	 nothing. The last one for an address wins, and those
- *that share addresses with another name are marked ambiguous
+ * - Timed: a jitdump gives the instant.
+ * - Listed: a perf map that the recorder watched, or a dump on another clock, gives a span. Where that leaves
+ *   doubt, the answer is a twin of the function that is marked ambiguous.
+ * - Untimed: the last one for an address wins, and those that share addresses with another name are marked
+ *   ambiguous.
  *
  * A zeroed index is empty and ready. Any number of threads may search while none adds.
  */
@@ -29,7 +30,7 @@ struct jit_function {
 	const char *name; /* NULL marks the place that a function moved away from */
 	const struct object *object; /* its path is the dump's or the map's */
 	const struct jit_store *store; /* has its bytes; NULL if that file does */
-	uint64_t listed; /* when its line in a map was found; it was made between its birth and then */
+	uint64_t listed; /* if it is listed, it was made between its birth and this; else 0 */
 	bool ambiguous;
 	bool contested; /* it is listed, and took the place of another name */
 	bool swapped; /* the dump's byte order is not this machine's */
