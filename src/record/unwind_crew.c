@@ -36,7 +36,9 @@ struct error *unwind_crew_create(struct metadata *metadata, struct unwind_crew *
 	TRY_ALLOC(made);
 	made->metadata = metadata;
 	made->most_hands = parallel_default_jobs();
-	return timeline_create(metadata, NULL, &made->notes, &made->timeline);
+	TRY(timeline_create(metadata, NULL, &made->notes, &made->timeline));
+	timeline_read_dumps_ahead(made->timeline);
+	return NULL;
 }
 
 void unwind_crew_destroy(struct unwind_crew *crew)

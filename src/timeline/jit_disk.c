@@ -214,3 +214,34 @@ struct error *jit_disk_read(struct jit_source *source, bool growing)
 			  source->recorded_path);
 	return NULL;
 }
+
+static bool recording_has_caught_up(const struct jit_source *source)
+{
+	const struct followed_process *process = process_of(source);
+
+	if (process)
+		vector_for_each(stored, &process->sources)
+			if ((*stored)->inode == source->inode &&
+			    (*stored)->dump.offset >= source->dump.offset)
+				return true;
+	return false;
+}
+
+struct error *jit_disk_read_ahead(struct jit_source *source)
+{
+	CLEANUP(file_close) int fd = -1;
+	struct jit_sources *sources = source->owner;
+	const char *path = source->recorded_path;
+	struct stat status;
+
+	if (!source->is_dump || jit_source_is_stored(source) || source->finished)
+		return NULL;
+	error_destroy(file_open_regular(path, &fd, &status));
+	source->finished = fd < 0 || status.st_ino != source->inode;
+	if (source->finished)
+		return NULL;
+	TRY(objects_for_jit(sources->objects, path, source->pid, &source->object));
+	TRY(jitdump_read(fd, path, &source->dump, sources->notes, jit_source_take_record, source));
+	source->finished = recording_has_caught_up(source);
+	return NULL;
+}

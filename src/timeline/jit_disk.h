@@ -11,3 +11,6 @@
  * that stores its sources, call it only after the last chunk.
  */
 MUST_USE struct error *jit_disk_read(struct jit_source *source, bool growing);
+
+/* Reads a new dump until its chunks have caught up, if the very file that was mapped is at its path. */
+MUST_USE struct error *jit_disk_read_ahead(struct jit_source *source);

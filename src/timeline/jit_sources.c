@@ -237,6 +237,9 @@ static struct error *apply_due(struct jit_sources *sources, uint64_t horizon)
 
 struct error *jit_sources_advance(struct jit_sources *sources, uint64_t horizon, bool growing, bool *changed)
 {
+	if (sources->reads_ahead && sources->stored.is_promised)
+		vector_for_each(source, &sources->sources)
+			TRY(jit_disk_read_ahead(*source));
 	if (!sources->stored.is_promised || (horizon == UINT64_MAX && !growing))
 		vector_for_each(source, &sources->sources)
 			if (!(*source)->finished)

@@ -25,6 +25,7 @@ struct jit_sources {
 	struct objects *objects;
 	struct notes *notes;
 	const char *symfs; /* or NULL */
+	bool reads_ahead; /* see timeline_read_dumps_ahead() */
 	bool trusts_any_owner; /* of a file, where the recording does not say who the process belonged to */
 
 	struct jit_clocks clocks;

@@ -214,6 +214,11 @@ uint64_t timeline_first_unsettled(struct timeline *timeline)
 	return jit_stored_first_unsettled(&timeline->jit_sources.stored);
 }
 
+void timeline_read_dumps_ahead(struct timeline *timeline)
+{
+	timeline->jit_sources.reads_ahead = true;
+}
+
 void timeline_trust_any_owner(struct timeline *timeline)
 {
 	timeline->jit_sources.trusts_any_owner = true;

@@ -37,6 +37,9 @@ MUST_USE struct error *timeline_advance(struct timeline *timeline, uint64_t hori
  */
 uint64_t timeline_first_unsettled(struct timeline *timeline);
 
+/* For the recorder, whose samples cannot wait until a new dump's first chunks have come. */
+void timeline_read_dumps_ahead(struct timeline *timeline);
+
 /* Uses any user's dumps and maps for the processes whose user the recording does not name. */
 void timeline_trust_any_owner(struct timeline *timeline);
 
