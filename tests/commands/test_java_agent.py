@@ -16,7 +16,7 @@ pytestmark = pytest.mark.once
 
 AGENT = support.BUILD / "libsonde-jvmti.so"
 SOURCE = support.PROGRAMS / "Inlined.java"
-EVENT = ["-e", "cpu-clock:u"]
+BY_HAND = ["-e", "cpu-clock:u", "--jit=off"]
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def assert_inlined_stacks(samples):
 
 
 def test_inlined_methods_with_their_lines_and_callers(sonde, java):
-    sonde("record", *EVENT, "-g", "--", *java, f"-agentpath:{AGENT}=dir=.", "Inlined", 700)
+    sonde("record", *BY_HAND, "-g", "--", *java, f"-agentpath:{AGENT}=dir=.", "Inlined", 700)
     samples = records(sonde, "sample")
     assert_inlined_stacks(samples)
     stacks = [[frame["symbol"] for frame in sample["stack"]] for sample in samples]
@@ -72,8 +72,8 @@ def test_inlined_methods_with_their_lines_and_callers(sonde, java):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the agent makes unwind tables for x86-64")
 @pytest.mark.parametrize("flag", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation", "-XX:+PreserveFramePointer"])
 def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, flag):
-    sonde("record", *EVENT, "--call-graph", "dwarf,4096", "--", *java, "-XX:-PreserveFramePointer", flag, "-XX:-Inline",
-          "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 120000)
+    sonde("record", *BY_HAND, "--call-graph", "dwarf,4096", "--", *java, "-XX:-PreserveFramePointer", flag,
+          "-XX:-Inline", "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 120000)
     samples = records(sonde, "sample")
     stacks = [" ".join(frame["symbol"].partition("(")[0].removeprefix("Chain.") for frame in sample["stack"])
               for sample in samples]
@@ -85,7 +85,7 @@ def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, flag):
 
 
 def test_code_that_takes_the_place_of_unloaded_code(sonde, java):
-    output = sonde("record", *EVENT, "-o", "perf.data", "--", *java, "-Xmx16m", "-XX:TieredStopAtLevel=1",
+    output = sonde("record", *BY_HAND, "-o", "perf.data", "--", *java, "-Xmx16m", "-XX:TieredStopAtLevel=1",
                    "-XX:SweeperThreshold=0.001", f"-agentpath:{AGENT}=dir=.", "Reloads").stdout
     times, names = zip(*map(str.split, output.splitlines()))
     times = [int(time) for time in times]
@@ -118,7 +118,7 @@ def test_attaching_names_the_code_that_is_there(sonde, run, java, tmp_path):
         assert compiled() >= {"Inlined.outer(long, String[])", "Interpreter", "call_stub"}
         print(file=jvm.stdin, flush=True)
         waiter = f"until [ $(cut -d' ' -f14 /proc/{jvm.pid}/stat) -gt $(($1 + 50)) ]; do sleep 0.1; done"
-        sonde("record", *EVENT, "-g", "-p", jvm.pid, "--", "sh", "-c",
+        sonde("record", *BY_HAND, "-g", "-p", jvm.pid, "--", "sh", "-c",
               f"set -- $(cut -d' ' -f14 /proc/{jvm.pid}/stat); {waiter}")
         load("stop")
         assert records(sonde, "jit_close", "-i", dump) and jvm.poll() is None
