@@ -85,6 +85,19 @@ def test_a_stream_waits_for_a_dump_that_comes_many_rounds_late(sonde):
     scene.check(pipe=True)
 
 
+@pytest.mark.parametrize("has_folder", [True, False])
+def test_code_is_kept_however_much_there_is(sonde, has_folder):
+    scene = Scene(sonde)
+    for number in range(120):
+        scene.dump.load("f", CODE, bytes([0xb0, number]) * 25000, time=BORN + 100 * number + 100)
+        scene.store_dump()
+        scene.dump.data = b""
+        scene.expect("f", 0, time=100 * number + 150)
+    scene.check()
+    lines = sonde("script", "-F", "insn", env={"TMPDIR": str(sonde.folder if has_folder else "/nonexistent")}).stdout
+    assert [line.split()[-2:] for line in lines.splitlines()] == [["b0", f"{number:02x}"] for number in range(120)]
+
+
 def test_the_recording_wins_over_files_on_disk(sonde):
     scene = Scene(sonde)
     scene.load("stored", 0, time=100)

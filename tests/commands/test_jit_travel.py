@@ -18,6 +18,7 @@ import support
 from profiles import assert_three_to_one, self_samples
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the test JIT emits x86-64")
+JAVA_MAP = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or another user")
 
 
@@ -86,6 +87,23 @@ def test_a_container_leaves_nothing_behind(sonde, jit, words):
     script = f"mount -t tmpfs none /tmp; cp ./{jit.name} /tmp; cd /tmp; exec ./{jit.name} {words}"
     assert sonde("record", "unshare", "--pid", "--mount", "--fork", "sh", "-ec", script).stdout == "1\n"
     check(sonde)
+
+
+@as_root
+@pytest.mark.long
+def test_a_map_that_is_written_as_a_container_ends(sonde):
+    script = f"mount -t tmpfs none /tmp; cd /tmp; cat >Ratio.java; javac Ratio.java; exec java {JAVA_MAP} Ratio"
+    sonde("record", "--jit=off", "unshare", "--pid", "--mount-proc", "--fork", "sh", "-ec", script,
+          input=(support.PROGRAMS / "Ratio.java").read_text())
+    assert_three_to_one(self_samples(sonde("report", "--format", "json").stdout), coverage=0.1)
+
+
+@pytest.mark.parametrize("words", ["rewrite", "rewrite replace"])
+def test_snapshots_in_a_map_are_all_kept_but_leave_doubt(sonde, jit, words):
+    sonde("record", jit, "map", "unlink", *words.split())
+    result = sonde("report", "--format", "json")
+    counts = self_samples(result.stdout)
+    assert min(counts["heavy"], counts["light"]) > 100 and "ambiguous" in result.stderr
 
 
 @pytest.mark.threads

@@ -9,6 +9,7 @@
  *	broken		the dump ends after the first function
  *	unlink		both files are removed shortly before the end
  *	nameless	the dump is removed at once
+ *	rewrite		the map is emptied before each line; with "replace", removed
  *	fork		a child does the work, and appends to the same dump
  *	wait		it announces "heavy" and a function before it, and waits for a line of input
  *	linger		it prints a line after the work, and waits for one
@@ -107,6 +108,12 @@ static void load(const char *name)
 		fwrite(record, sizeof(record), 1, dump);
 		fwrite(name, name_size, 1, dump);
 		fwrite(code, sizeof(code), 1, dump);
+	}
+	if (has("replace"))
+		unlink(map_path);
+	if (has("rewrite")) {
+		fclose(map);
+		open_map();
 	}
 	if (map)
 		fprintf(map, "%lx %zx %s\n", address, sizeof(code), name);
