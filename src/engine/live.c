@@ -7,7 +7,7 @@
 #include <sys/uio.h>
 
 enum {
-	REACH = 32 /* enough for a stub, a prologue or an epilogue */
+	REACH = 128 /* enough for a stub or a small function, a prologue or an epilogue */
 };
 
 /* Returns how many bytes it got. */

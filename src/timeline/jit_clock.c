@@ -31,12 +31,15 @@ void jit_clocks_set_conversion(struct jit_clocks *clocks, struct cursor body)
 	clocks->conversion = conversion;
 }
 
+static bool is_later(const struct clock_point_chunk *point, const struct clock_point_chunk *last)
+{
+	return point->time > last->time && point->monotonic > last->monotonic &&
+	       (point->counter > last->counter || !last->counter);
+}
+
 struct error *jit_clocks_add_point(struct jit_clocks *clocks, struct clock_point_chunk point)
 {
-	const struct clock_point_chunk *last = clocks->points.count ? vector_last(&clocks->points) : NULL;
-
-	if (!last || (point.time > last->time && point.monotonic > last->monotonic &&
-		      (point.counter > last->counter || !last->counter)))
+	if (!clocks->points.count || is_later(&point, vector_last(&clocks->points)))
 		TRY_ALLOC(vector_push(&clocks->points, point));
 	return NULL;
 }

@@ -190,6 +190,27 @@ static bool in_calling_stub(const struct code_view *view, bool is_return, uint64
 	return true;
 }
 
+/* Likewise anywhere in generated code between a sub rsp, n and the add rsp, n; ret that undoes it. */
+static bool in_fixed_frame(const struct code_view *view, bool is_return, uint64_t *pushed)
+{
+	size_t first = view->at, last = view->at + is_return;
+
+	while (first && !starts(view, first, grow_stack))
+		first--;
+	while (last < view->size && !starts(view, last, shrink_and_return))
+		last++;
+	if (starts(view, first, grow_stack) != 4 || first + 4 > view->at || last >= view->size ||
+	    view->bytes[first + 3] != view->bytes[last + 3] || view->bytes[last + 3] > INT8_MAX)
+		return false;
+	/* Otherwise the two may be of different functions. */
+	for (size_t at = first + 4; at < last; at++)
+		if (starts(view, at, set_frame_pointer) || starts(view, at, grow_stack) ||
+		    ends(view, at + 1, shrink_and_return))
+			return false;
+	*pushed = view->bytes[last + 3];
+	return true;
+}
+
 /* For a function that never sets the frame pointer. */
 static bool moves_stack_pointer(const struct code_view *view)
 {
@@ -236,7 +257,8 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 		if (starts(view, view->at, landing_pad) || after_frame_is_dropped(view))
 			return FRAMELESS(0);
 	}
-	if (in_calling_stub(view, is_return, &pushed))
+	if (in_calling_stub(view, is_return, &pushed) ||
+	    (!is_compiled && in_fixed_frame(view, is_return, &pushed)))
 		return FRAMELESS(pushed);
 	/* Generated code may run in a frame that a shared prologue, or the interpreter, has built. */
 	if (is_compiled && code_view_is_whole_function(view) && find(view, set_frame_pointer) == view->size)

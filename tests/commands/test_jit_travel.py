@@ -112,8 +112,9 @@ def test_a_pipe_waits_for_the_dump(sonde, jit):
         assert_three_to_one(self_samples(sonde("report", "-i", "-", "--format", "json", stdin=recorder.stdout).stdout))
 
 
-def test_stacks_cross_code_whose_dump_has_not_come(sonde, jit):
-    sonde("record", "--call-graph", "auto", jit, "dump", "buffered", "unlink")
+@pytest.mark.parametrize("words", ["frameless", "frameless map"])
+def test_stacks_cross_code_whose_dump_has_not_come(sonde, jit, words):
+    sonde("record", "--call-graph", "auto", jit, "dump", "buffered", "unlink", *words.split())
     lines = map(json.loads, sonde("script", "--format", "jsonl").stdout.splitlines())
     stacks = Counter(tuple(frame["symbol"] for frame in line["stack"][:3]) for line in lines
                      if line.get("symbol") == "heavy")

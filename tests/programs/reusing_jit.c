@@ -10,6 +10,7 @@
  *	unlink		both files are removed shortly before the end
  *	nameless	the dump is removed at once
  *	rewrite		the map is emptied before each line; with "replace", removed
+ *	frameless	the code keeps no frame pointer
  *	fork		a child does the work, and appends to the same dump
  *	wait		it announces "heavy" and a function before it, and waits for a line of input
  *	linger		it prints a line after the work, and waits for one
@@ -43,6 +44,14 @@ static const unsigned char code[16] = {
 	0x48, 0xff, 0xcf, /* dec %rdi */
 	0x75, 0xfb, /* jnz to the dec */
 	0x5d, /* pop %rbp */
+	0xc3, /* ret */
+};
+
+static const unsigned char frameless_code[sizeof(code)] = {
+	0x48, 0x83, 0xec, 0x28, /* sub $40, %rsp */
+	0x48, 0xff, 0xcf, /* dec %rdi */
+	0x75, 0xfb, /* jnz to the dec */
+	0x48, 0x83, 0xc4, 0x28, /* add $40, %rsp */
 	0xc3, /* ret */
 };
 
@@ -103,11 +112,11 @@ static void load(const char *name)
 			       sizeof(code),
 			       ++index };
 
-	memcpy(page, code, sizeof(code));
+	memcpy(page, has("frameless") ? frameless_code : code, sizeof(code));
 	if (dump && (index == 1 || !has("broken"))) {
 		fwrite(record, sizeof(record), 1, dump);
 		fwrite(name, name_size, 1, dump);
-		fwrite(code, sizeof(code), 1, dump);
+		fwrite(page, sizeof(code), 1, dump);
 	}
 	if (has("replace"))
 		unlink(map_path);
