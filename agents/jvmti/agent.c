@@ -79,13 +79,14 @@ static void redescribe_interpreter(void)
 	agent.interpreter.address = 0;
 }
 
-static void announce(struct sonde_jit_code *code, jmethodID method, const struct bytes *frames)
+static void announce(struct sonde_jit_code *code, jmethodID method, const struct bytes *frames,
+		     bool lacks_frame_pointer)
 {
 	pthread_mutex_lock(&agent.lock);
 	if (agent.dump && !code_cache_knows(&agent.cache, occupant_of(code, method))) {
 		code->since = code_cache_load(&agent.cache, occupant_of(code, method));
 		load(*code, frames);
-		if (method && frames->size) {
+		if (lacks_frame_pointer) {
 			redescribe_interpreter();
 		} else if (MAKES_TABLES && !method && !strcmp(code->name, INTERPRETER)) {
 			agent.interpreter = *code;
@@ -107,8 +108,7 @@ static void JNICALL on_method_load(jvmtiEnv *jvmti, jmethodID method, jint size,
 	if (size <= 0)
 		return;
 	compilation_describe(&compilation, method, compile_info, &code);
-	frames_of_compiled(&code, false, &frames);
-	announce(&code, method, &frames);
+	announce(&code, method, &frames, frames_of_compiled(&code, false, &frames));
 	compilation_free(&compilation);
 }
 
@@ -146,7 +146,7 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *addre
 		frames_of_leaf(&code, &frames);
 	else
 		frames_of_compiled(&code, true, &frames);
-	announce(&code, NULL, &frames);
+	announce(&code, NULL, &frames, false);
 }
 
 static void ask_for_all_code(jvmtiEnv *jvmti)

@@ -5,13 +5,14 @@
 enum {
 	CFA_ADVANCE_LOC4 = 0x04,
 	CFA_SAME_VALUE = 0x08,
-	CFA_DEF_CFA_OFFSET = 0x0e,
+	CFA_DEF_CFA = 0x0c,
 	CFA_DEF_CFA_EXPRESSION = 0x0f,
 	CFA_EXPRESSION = 0x10,
 	CFA_OFFSET = 0x80,
 	OP_DEREF = 0x06,
 	OP_BREG0 = 0x70,
 	RBP = 6,
+	RSP = 7,
 	RETURN_ADDRESS = 16,
 	LONGEST_LEAD_IN = 256, /* checks of the receiver's class and of the stack come before the prologue */
 	LARGEST_FRAME = 1 << 24
@@ -22,6 +23,8 @@ struct walk {
 	size_t size;
 	struct bytes *out;
 	size_t described; /* the offset of the last row */
+	uint32_t depth; /* from rsp in the body to the caller's; 0 before the first prologue */
+	bool has_frame_pointer;
 };
 
 #define TAKE(cursor, bytes) take(cursor, bytes, sizeof(bytes) - 1)
@@ -31,7 +34,7 @@ static bool take(struct cursor *code, const char *bytes, size_t size)
 	return code->left >= size && !memcmp(code->at, bytes, size) && cursor_bytes(code, size);
 }
 
-/* An `add` or `sub` of a constant on rsp, by its ModRM byte. Returns the constant, or 0 and takes nothing. */
+/* An `add` or `sub` of a constant, by its ModRM byte. Returns the constant, or 0 and takes nothing. */
 static uint32_t take_step(struct cursor *code, uint8_t operation)
 {
 	struct cursor rest = *code;
@@ -61,49 +64,71 @@ static bool take_store_of_rbp(struct cursor *code, uint32_t offset)
 	return !offset && TAKE(code, "\x48\x89\x2c\x24");
 }
 
-static bool sets_frame_pointer(struct cursor code)
+/* mov %rsp, %rbp, and any constant that is then added */
+static bool take_frame_pointer(struct cursor *code)
 {
-	return TAKE(&code, "\x48\x8b\xec") || TAKE(&code, "\x48\x89\xe5");
+	if (!TAKE(code, "\x48\x8b\xec") && !TAKE(code, "\x48\x89\xe5"))
+		return false;
+	take_step(code, 0xc5);
+	return true;
 }
 
-/* From `at` on, the caller's rsp is `depth` above rsp. A saved rbp lies just below the return address. */
-static void put_row(struct walk *walk, struct cursor at, uint32_t depth, bool rbp_is_saved)
+/* From `at` on, the caller's rsp is `depth` above `base`. A saved rbp lies just below the return address. */
+static void put_row(struct walk *walk, struct cursor at, uint8_t base, uint32_t depth, bool rbp_is_saved)
 {
 	size_t offset = walk->size - at.left;
 
 	put_number(walk->out, CFA_ADVANCE_LOC4, 1);
 	put_number(walk->out, offset - walk->described, 4);
-	put_number(walk->out, CFA_DEF_CFA_OFFSET, 1);
+	put_number(walk->out, CFA_DEF_CFA, 1);
+	put_number(walk->out, base, 1);
 	put_uleb128(walk->out, depth);
 	put_number(walk->out, rbp_is_saved ? CFA_OFFSET | RBP : CFA_SAME_VALUE, 1);
 	put_number(walk->out, rbp_is_saved ? 2 : RBP, 1);
 	walk->described = offset;
 }
 
+static void resume_body(struct walk *walk, struct cursor at)
+{
+	put_row(walk, at, walk->has_frame_pointer ? RBP : RSP, walk->has_frame_pointer ? 16 : walk->depth,
+		true);
+	walk->code = at;
+}
+
 /*
  *	push %rbp; sub $N, %rsp		or		sub $N+8, %rsp; mov %rbp, N(%rsp)
  *
- * Returns the frame's depth, or 0 if neither stands here or the depth is not the `known` one.
+ * A frame pointer is set as soon as rbp is saved. All prologues of a method make the same frame.
  */
-static uint32_t take_prologue(struct walk *walk, uint32_t known)
+static bool take_prologue(struct walk *walk)
 {
-	struct cursor middle = walk->code, end;
+	struct cursor middle = walk->code;
 	bool pushes = TAKE(&middle, "\x55");
 	uint32_t step = pushes ? 0 : take_sub(&middle);
+	struct cursor end = middle;
 
-	end = middle;
-	if (pushes ? !(step = take_sub(&end)) : !step || !take_store_of_rbp(&end, step - 8))
-		return 0;
+	if (!pushes && (!step || !take_store_of_rbp(&end, step - 8)))
+		return false;
+
+	struct cursor saved = end;
+	bool has_frame_pointer = take_frame_pointer(&end);
+	struct cursor built = end;
+
+	if (pushes && !(step = take_sub(&end)))
+		return false;
 
 	uint32_t depth = step + (pushes ? 16 : 8);
 
-	if (known && depth != known)
-		return 0;
-	put_row(walk, walk->code, 8, false);
-	put_row(walk, middle, pushes ? 16 : depth, pushes);
-	put_row(walk, end, depth, true);
-	walk->code = end;
-	return depth;
+	if (walk->depth && (depth != walk->depth || has_frame_pointer != walk->has_frame_pointer))
+		return false;
+	walk->depth = depth;
+	walk->has_frame_pointer = has_frame_pointer;
+	put_row(walk, walk->code, RSP, 8, false);
+	put_row(walk, middle, RSP, pushes ? 16 : depth, pushes);
+	if (!pushes && has_frame_pointer)
+		put_row(walk, saved, RSP, depth, true);
+	resume_body(walk, has_frame_pointer ? built : end);
+	return true;
 }
 
 /* What follows an epilogue: a safepoint poll as one version or another has it, and the way out. */
@@ -129,23 +154,26 @@ static void take_exit(struct cursor *code)
 		cursor_u32(code);
 }
 
-/* add $N, %rsp; pop %rbp */
-static bool take_epilogue(struct walk *walk, uint32_t depth)
+/*	add $N, %rsp; pop %rbp		or, around a native method,	leave; ret */
+static bool take_epilogue(struct walk *walk)
 {
-	struct cursor middle = walk->code;
+	struct cursor middle = walk->code, end = middle;
 
-	if (depth == 16 || take_add(&middle) + 16 != depth)
+	if (walk->has_frame_pointer && TAKE(&end, "\xc9\xc3")) {
+		cursor_u8(&middle);
+		put_row(walk, middle, RSP, 8, false);
+		resume_body(walk, end);
+		return true;
+	}
+	if (walk->depth == 16 || take_add(&middle) + 16 != walk->depth)
 		return false;
-
-	struct cursor end = middle;
-
+	end = middle;
 	if (!TAKE(&end, "\x5d"))
 		return false;
-	put_row(walk, middle, 16, true);
-	put_row(walk, end, 8, false);
+	put_row(walk, middle, RSP, 16, true);
+	put_row(walk, end, RSP, 8, false);
 	take_exit(&end);
-	put_row(walk, end, depth, true);
-	walk->code = end;
+	resume_body(walk, end);
 	return true;
 }
 
@@ -154,7 +182,7 @@ static size_t begin_tables(const struct sonde_jit_code *code, struct bytes *out)
 {
 	/* No augmentation, the usual factors, and the rules at a function's entry. */
 	static const uint8_t rules[] = {
-		1, 0, 1, 0x78, RETURN_ADDRESS, 0x0c, 7, 8, CFA_OFFSET | RETURN_ADDRESS, 1
+		1, 0, 1, 0x78, RETURN_ADDRESS, CFA_DEF_CFA, RSP, 8, CFA_OFFSET | RETURN_ADDRESS, 1
 	};
 	size_t cie = begin_length(out);
 
@@ -170,37 +198,25 @@ static size_t begin_tables(const struct sonde_jit_code *code, struct bytes *out)
 	return fde;
 }
 
-static uint32_t take_first_prologue(struct walk *walk, size_t lead_in)
-{
-	for (size_t i = 0; i <= lead_in && walk->code.left; i++) {
-		struct cursor pushed = walk->code;
-		uint32_t depth = take_prologue(walk, 0);
-
-		if (depth)
-			return sets_frame_pointer(walk->code) ? 0 : depth;
-		if (TAKE(&pushed, "\x55") && sets_frame_pointer(pushed))
-			break;
-		cursor_u8(&walk->code);
-	}
-	return 0;
-}
-
 /* The sequences are long and hold the frame's size, so they are found without decoding what lies between. */
-void frames_of_compiled(const struct sonde_jit_code *code, bool is_stub, struct bytes *out)
+bool frames_of_compiled(const struct sonde_jit_code *code, bool is_stub, struct bytes *out)
 {
 	struct walk walk = { cursor_over(code->bytes, code->code_size, false), code->code_size, out };
 	size_t start = out->size, fde = begin_tables(code, out);
-	uint32_t depth = take_first_prologue(&walk, is_stub ? 0 : LONGEST_LEAD_IN);
 
-	if (!depth) {
+	for (size_t left = is_stub ? 0 : LONGEST_LEAD_IN; !take_prologue(&walk) && left; left--)
+		cursor_u8(&walk.code);
+	/* A stub that sets a frame pointer is written by hand, and may hold more than one routine. */
+	if (!walk.depth || (is_stub && walk.has_frame_pointer)) {
 		out->size = start;
-		return;
+		return false;
 	}
 	/* A second prologue is where a running loop is taken over from the interpreter. */
 	while (walk.code.left)
-		if (!take_epilogue(&walk, depth) && !take_prologue(&walk, depth))
+		if (!take_epilogue(&walk) && !take_prologue(&walk))
 			cursor_u8(&walk.code);
 	end_length(out, fde);
+	return !walk.has_frame_pointer;
 }
 
 void frames_of_leaf(const struct sonde_jit_code *code, struct bytes *out)

@@ -10,8 +10,11 @@
 
 #include "jit/bytes.h"
 
-/* For a compiled method or runtime stub. Appends nothing if it keeps a frame pointer or is not understood. */
-void frames_of_compiled(const struct sonde_jit_code *code, bool is_stub, struct bytes *out);
+/*
+ * For a compiled method or runtime stub. Appends nothing if it is not understood. Returns whether the tables
+ * find its frame by rsp, for lack of a frame pointer.
+ */
+bool frames_of_compiled(const struct sonde_jit_code *code, bool is_stub, struct bytes *out);
 
 /* For a stub that never touches the stack. */
 void frames_of_leaf(const struct sonde_jit_code *code, struct bytes *out);

@@ -70,9 +70,10 @@ def test_inlined_methods_with_their_lines_and_callers(sonde, java):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the agent makes unwind tables for x86-64")
-@pytest.mark.parametrize("flag", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation", "-XX:+PreserveFramePointer"])
-def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, flag):
-    sonde("record", *BY_HAND, "--call-graph", "dwarf,4096", "--", *java, "-XX:-PreserveFramePointer", flag,
+@pytest.mark.parametrize("compiler", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation"])
+@pytest.mark.parametrize("frames", ["-XX:-PreserveFramePointer", "-XX:+PreserveFramePointer"])
+def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, compiler, frames):
+    sonde("record", *BY_HAND, "--call-graph", "dwarf,4096", "--", *java, compiler, frames,
           "-XX:-Inline", "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 120000)
     samples = records(sonde, "sample")
     stacks = [" ".join(frame["symbol"].partition("(")[0].removeprefix("Chain.") for frame in sample["stack"])
@@ -80,7 +81,7 @@ def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, flag):
     leaf = r"((itable stub|InlineCacheBuffer|Chain\$.\.take) )?e "
     whole = re.compile(leaf + "d Interpreter (b|Interpreter) (a|Interpreter) (main|Interpreter) call_stub ")
     deep = Counter(stack for stack in stacks if re.match(r"itable stub|Chain\$.\.take|e ", stack))
-    assert sum(count for stack, count in deep.items() if whole.match(stack)) > 0.98 * deep.total() > 100, deep
+    assert sum(count for stack, count in deep.items() if whole.match(stack)) > 0.985 * deep.total() > 100, deep
     assert sum(sample.get("unnamed") == "not-in-jit-names" for sample in samples) <= 0.002 * len(samples)
 
 
