@@ -60,9 +60,10 @@ static _Noreturn void be_recorder(struct channels *channels, const struct record
 
 	struct error *error = record_live(settings, command, control_fd);
 
-	if (error && error->errnum != EPIPE)
-		console_error(error);
-	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
+	if (!error || error->errnum == EPIPE)
+		_exit(EXIT_SUCCESS);
+	console_error(error);
+	_exit(EXIT_FAILURE);
 }
 
 struct error *feed_start(struct feed *feed, const struct record_settings *settings, char **command,

@@ -45,12 +45,9 @@ struct top {
 	struct chapter *current, *shown; /* the same, but until a refresh after a renewal */
 	int next_stream; /* while a renewal is under way; else -1 */
 	uint64_t slice_start, delay;
-	uint64_t last_heard; /* 0 once all that was heard is taken in */
+	uint64_t last_heard; /* of a later time; 0 once all that was heard is taken in */
 	bool ended, was_paused;
 };
-
-/* Long enough for the recorder to pass on what a runtime has just written. */
-#define JIT_PATIENCE 100000000
 
 static void chapter_destroy(struct chapter *chapter)
 {
@@ -71,7 +68,6 @@ static struct error *chapter_open(struct chapter *chapter, const struct top_plan
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
 	TRY(input_open(&input, &chapter->session));
 	chapter->live.engine = chapter->session.engine;
-	chapter->live.engine->scanner.jit_patience = JIT_PATIENCE;
 	chapter->live.engine->symbolise.inlines = input.inlines == CHOICE_YES;
 	chapter->live.options = (struct profile_options){
 		.stacks = plan->browses || plan->view.style.children,
@@ -188,7 +184,8 @@ static struct error *end_chapter(struct top *top)
 		if (dup2(top->next_stream, STDIN_FILENO) < 0)
 			return error_system(errno, "cannot read from the recorder");
 		file_close(&top->next_stream);
-		TRY(is_paused(top) ? NULL : advance(top, false));
+		/* Tables miss no sample, and a browser keeps its pace. */
+		TRY(top->plan->browses ? NULL : advance(top, false));
 		TRY(begin_chapter(top, &begun));
 	}
 	if (begun)
@@ -202,10 +199,10 @@ static struct error *end_chapter(struct top *top)
 static struct error *take_in(struct top *top, bool *refreshed)
 {
 	struct live_profile *live = &top->current->live;
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	uint64_t now = clock_now(CLOCK_MONOTONIC), latest = live->engine->scanner.latest_time;
 
-	if (!live_profile_would_wait(live)) {
-		TRY(live_profile_read(live));
+	TRY(live_profile_read(live));
+	if (live->engine->scanner.latest_time != latest) {
 		top->last_heard = now;
 	} else if (top->last_heard && now - top->last_heard >= SILENCE) {
 		TRY(live_profile_settle(live));

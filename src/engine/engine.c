@@ -2,8 +2,6 @@
 
 #include "base/parallel.h"
 
-#define LIVE_JIT_PATIENCE 2000000000ULL /* nanoseconds */
-
 static struct error *reach_horizon(struct engine *engine, bool first)
 {
 	struct scanner *scanner = &engine->scanner;
@@ -43,8 +41,6 @@ static struct error *read_first_batch(struct engine *engine, const struct engine
 	struct progress *progress = reader_is_live(scanner->reader) ? NULL : options->work;
 
 	scanner->eager = options->live;
-	if (options->live)
-		scanner->jit_patience = LIVE_JIT_PATIENCE;
 	scanner->progress = progress;
 	scanner_announce(scanner);
 	return engine_next_batch(engine);

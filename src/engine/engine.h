@@ -23,7 +23,7 @@ struct engine_options {
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
 	struct progress *work; /* or NULL */
-	bool live; /* do not wait for the first sample, nor long for JIT functions; see engine/live_profile.h
+	bool live; /* do not wait for the first sample; see engine/live_profile.h
 		    */
 };
 

@@ -1,5 +1,27 @@
 #include "engine/live_profile.h"
 
+enum {
+	/* In nanoseconds: how long samples wait for the JIT functions that were made before them. */
+	USUAL_JIT_PATIENCE = 200000000,
+	BACKLOG_JIT_PATIENCE = 2000000000,
+	/* A batch of this size, which its samples do not explain, shows that a dump is being caught up with.
+	 */
+	BACKLOG_BYTES = 128 << 10,
+	BYTES_OF_A_SAMPLE = 1 << 10
+};
+
+static struct error *read_batch(struct engine *engine)
+{
+	struct scanner *scanner = &engine->scanner;
+	const uint64_t *samples = &scanner->counts.by_type[PERF_RECORD_SAMPLE], earlier = *samples;
+
+	TRY(engine_next_batch(engine));
+	scanner->jit_patience = scanner->new_bytes > BACKLOG_BYTES + (*samples - earlier) * BYTES_OF_A_SAMPLE
+					? BACKLOG_JIT_PATIENCE
+					: USUAL_JIT_PATIENCE;
+	return NULL;
+}
+
 bool live_profile_would_wait(const struct live_profile *live)
 {
 	return reader_would_wait(live->engine->scanner.reader);
@@ -8,7 +30,7 @@ bool live_profile_would_wait(const struct live_profile *live)
 struct error *live_profile_read(struct live_profile *live)
 {
 	if (!live_profile_would_wait(live))
-		TRY(engine_next_batch(live->engine));
+		TRY(read_batch(live->engine));
 	return profile_add_batch(live->engine, &live->options, &live->open);
 }
 

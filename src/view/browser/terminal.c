@@ -8,6 +8,7 @@
 #include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define QUOTED(text) #text
@@ -18,7 +19,7 @@
 	X(cbreak) X(clearok) X(curs_set) X(delscreen) X(endwin) X(getmaxx) X(getmaxy) X(has_colors) \
 	X(init_pair) X(keypad) X(newterm) X(nodelay) X(noecho) X(set_escdelay) X(start_color) X(tigetstr) \
 	X(typeahead) X(use_default_colors) X(use_env) X(use_tioctl) X(waddnwstr) X(wattrset) X(werase) \
-	X(wget_wch) X(wmove) X(wrefresh)
+	X(resizeterm) X(wget_wch) X(wmove) X(wrefresh)
 /* clang-format on */
 
 enum {
@@ -222,6 +223,18 @@ void terminal_wait(struct terminal *terminal, struct pollfd *waits, size_t count
 		terminal->hung_up |= waits[0].revents & (POLLHUP | POLLERR | POLLNVAL);
 }
 
+/* ncurses does not always notice by itself, as after a change while the process was stopped. */
+static void follow_size(struct terminal *terminal)
+{
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_row || !size.ws_col ||
+	    (size.ws_row == terminal_rows(terminal) && size.ws_col == terminal_columns(terminal)))
+		return;
+	terminal->resizeterm(size.ws_row, size.ws_col);
+	terminal_distrust(terminal);
+}
+
 uint32_t terminal_key(struct terminal *terminal)
 {
 	static const struct {
@@ -239,6 +252,7 @@ uint32_t terminal_key(struct terminal *terminal)
 
 	if (terminal->hung_up)
 		return PRESS_HANG_UP;
+	follow_size(terminal);
 
 	int kind = terminal->wget_wch(*terminal->window, &code);
 
