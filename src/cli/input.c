@@ -184,7 +184,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 		.path = session->path,
 		.jobs = settings->jobs.value,
 		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
-		.progress = console_show_download,
+		.progress = session->live ? NULL : console_show_download,
 		.filter = &session->filter,
 		.trusts_any_owner = settings->force,
 		.work = session->progress,

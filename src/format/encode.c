@@ -125,6 +125,40 @@ void encode_existing_task(struct buffer *out, uint32_t parent_pid, const struct 
 	end_with_stamp(out, start, stamp);
 }
 
+void encode_module_mmap(struct buffer *out, const char *name, uint64_t start, uint64_t size,
+			const struct build_id *id, const struct record_stamp *stamp)
+{
+	size_t record = encode_begin(out, PERF_RECORD_MMAP2,
+				     PERF_RECORD_MISC_KERNEL | PERF_RECORD_MISC_MMAP_BUILD_ID);
+	const uint8_t id_size[4] = { id->size };
+
+	encode_u32(out, HOST_PID);
+	encode_u32(out, 0);
+	encode_u64(out, start);
+	encode_u64(out, size);
+	encode_u64(out, 0);
+	buffer_append(out, id_size, sizeof(id_size));
+	buffer_append(out, id->bytes, BUILD_ID_MAX);
+	encode_u32(out, PROT_READ | PROT_EXEC);
+	encode_u32(out, 0);
+	put_name(out, name);
+	end_with_stamp(out, record, stamp);
+}
+
+void encode_ksymbol(struct buffer *out, const struct kernel_symbol *symbol, const struct record_stamp *stamp)
+{
+	size_t record = encode_begin(out, PERF_RECORD_KSYMBOL, 0);
+	const uint16_t kind_and_flags[] = { symbol->is_gone ? PERF_RECORD_KSYMBOL_TYPE_UNKNOWN
+							    : PERF_RECORD_KSYMBOL_TYPE_BPF,
+					    symbol->is_gone ? PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER : 0 };
+
+	encode_u64(out, symbol->start);
+	encode_u32(out, symbol->size);
+	buffer_append(out, kind_and_flags, sizeof(kind_and_flags));
+	put_name(out, symbol->name);
+	end_with_stamp(out, record, stamp);
+}
+
 void encode_lost_samples(struct buffer *out, uint64_t count, const struct record_stamp *stamp)
 {
 	size_t start = encode_begin(out, PERF_RECORD_LOST_SAMPLES, 0);

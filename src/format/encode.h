@@ -34,6 +34,20 @@ void encode_comm(struct buffer *out, const char *name, const struct record_stamp
 void encode_kernel_mmap(struct buffer *out, const char *name, uint64_t start, uint64_t size, uint64_t offset,
 			const struct record_stamp *stamp);
 
+/* An MMAP2 record that carries the build-id. */
+void encode_module_mmap(struct buffer *out, const char *name, uint64_t start, uint64_t size,
+			const struct build_id *id, const struct record_stamp *stamp);
+
+/* A BPF function that is there; or any kernel code that has gone. */
+struct kernel_symbol {
+	const char *name;
+	uint64_t start;
+	uint32_t size;
+	bool is_gone;
+};
+
+void encode_ksymbol(struct buffer *out, const struct kernel_symbol *symbol, const struct record_stamp *stamp);
+
 struct user_mapping {
 	uint64_t start, size, offset, inode;
 	uint32_t major, minor, protection, flags;

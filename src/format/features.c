@@ -108,6 +108,21 @@ static struct error *read_simpleperf_info(struct metadata *metadata, struct curs
 	return NULL;
 }
 
+static struct error *read_chunks(struct metadata *metadata, struct cursor *section)
+{
+	CLEANUP(notes_free) struct notes repeated = { 0 }; /* the stream gives the same */
+
+	while (section->left >= RECORD_HEADER_SIZE) {
+		struct record record = record_at(section->at, metadata->swapped);
+
+		if (record.size < RECORD_HEADER_SIZE || !cursor_bytes(section, record.size))
+			break;
+		if (record.type == RECORD_FINISHED_INIT)
+			TRY(metadata_add_record(metadata, &record, &repeated));
+	}
+	return NULL;
+}
+
 static struct error *read_feature(struct metadata *metadata, uint64_t feature, struct cursor *section)
 {
 	switch (feature) {
@@ -158,6 +173,8 @@ static struct error *read_feature(struct metadata *metadata, uint64_t feature, s
 		metadata->reference_wall_time = cursor_u64(section);
 		metadata->reference_clock_time = cursor_u64(section);
 		break;
+	case FEATURE_SONDE_CHUNKS:
+		return read_chunks(metadata, section);
 	case FEATURE_SIMPLEPERF_META_INFO:
 		return read_simpleperf_info(metadata, *section);
 	default:

@@ -86,7 +86,7 @@ bool kallsyms_next_module(struct kallsyms_reader *reader, struct module_line *li
 
 		if (size && address) {
 			*line = (struct module_line){ text, strtoull(address, NULL, 16),
-						      strtoull(size, NULL, 10) };
+						      strtoull(size, NULL, 10), strstr(text, " Loading ") };
 			*size = '\0';
 			return true;
 		}

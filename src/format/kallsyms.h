@@ -32,6 +32,7 @@ struct module_line {
 	const char *name;
 	uint64_t address; /* 0 where the kernel hides addresses */
 	uint64_t size; /* of all its memory, which since Linux 6.4 is not in one piece */
+	bool is_loading;
 };
 
 /* Like kallsyms_next(), for the text of /proc/modules. */

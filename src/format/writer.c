@@ -166,8 +166,8 @@ struct error *writer_commit(struct writer *writer)
 static struct error *write_features(struct writer *writer, const struct writer_trailer *trailer)
 {
 	CLEANUP(buffer_free) struct buffer contents = { 0 };
-	struct perf_file_section sections[FEATURE_KNOWN_END];
-	uint64_t bits = 0;
+	struct perf_file_section sections[FEATURE_KNOWN_END + 1];
+	uint64_t bits = 0, own_bits = 0;
 	size_t count = 0;
 
 	for (enum perf_feature feature = FEATURE_BUILD_ID; feature < FEATURE_KNOWN_END; feature++) {
@@ -178,12 +178,18 @@ static struct error *write_features(struct writer *writer, const struct writer_t
 			bits |= 1ULL << feature;
 		}
 	}
+	if (trailer->chunks && trailer->chunks->size && !trailer->chunks->failed) {
+		sections[count++] = (struct perf_file_section){ contents.size, trailer->chunks->size };
+		buffer_append(&contents, trailer->chunks->bytes, trailer->chunks->size);
+		own_bits = 1ULL << FEATURE_SONDE_CHUNKS % 64;
+	}
 	TRY_ALLOC(!contents.failed);
 	for (size_t i = 0; i < count; i++)
 		sections[i].offset += writer->written + count * sizeof(*sections);
 	TRY(write_next(writer, sections, count * sizeof(*sections)));
 	TRY(write_next(writer, contents.bytes, contents.size));
 	writer->file_header.features[0] = bits;
+	writer->file_header.features[FEATURE_SONDE_CHUNKS / 64] = own_bits;
 	return write_file_header(writer);
 }
 

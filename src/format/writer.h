@@ -49,6 +49,7 @@ struct writer_header {
 struct writer_trailer {
 	uint64_t first_sample_time, last_sample_time;
 	const struct buffer *build_ids; /* records from encode_build_id() */
+	const struct buffer *chunks; /* or NULL; see FEATURE_SONDE_CHUNKS */
 };
 
 struct writer_destination {

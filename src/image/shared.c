@@ -48,6 +48,14 @@ void image_shared_take_notes(struct image_shared *shared, struct notes *notes)
 	pthread_mutex_unlock(&shared->lock);
 }
 
+void image_shared_forget_list(struct image_shared *shared)
+{
+	pthread_mutex_lock(&shared->lock);
+	free(shared->list_path);
+	shared->list_path = NULL;
+	pthread_mutex_unlock(&shared->lock);
+}
+
 struct error *image_warn(const struct image *image, struct error *error)
 {
 	struct image_shared *shared = image->search.shared;

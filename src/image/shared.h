@@ -19,5 +19,8 @@ MUST_USE struct error *image_shared_create(bool may_download, image_progress *pr
 /* Accepts NULL. */
 void image_shared_destroy(struct image_shared *shared);
 
+/* Has the next image read the list of kernel symbols again. */
+void image_shared_forget_list(struct image_shared *shared);
+
 /* Moves the warnings to `notes`. */
 void image_shared_take_notes(struct image_shared *shared, struct notes *notes);

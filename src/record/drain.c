@@ -25,6 +25,7 @@ enum {
 enum {
 	WAIT_STOP,
 	WAIT_CHILD,
+	WAIT_BELL,
 	WAIT_FIRST_RING
 };
 
@@ -60,6 +61,10 @@ static struct error *observe(struct drain *drain, const struct perf_event_header
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		count_sample(drain->totals, word_at(record, drain->time_in_sample));
+		if (drain->identities && drain->identities->keeper)
+			file_keeper_note_sample(
+				drain->identities->keeper,
+				load_u32((const uint8_t *)record + drain->time_in_sample - 8, false));
 		break;
 	case PERF_RECORD_LOST:
 		drain->totals->lost += word_at(record, sizeof(*record) + sizeof(uint64_t));
@@ -71,6 +76,7 @@ static struct error *observe(struct drain *drain, const struct perf_event_header
 		drain->totals->throttles++;
 		break;
 	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		if (drain->identities)
 			return identities_observe(drain->identities, record,
@@ -152,6 +158,21 @@ static struct error *end_round_if_due(struct drain *drain)
 	return drain->sink.end_round(drain->sink.context);
 }
 
+/* While the rings are looked at often anyway, the bell is not listened for. */
+static void mind_bell(struct drain *drain)
+{
+	struct pollfd *bell = &drain->waits[WAIT_BELL];
+
+	if (bell->revents) {
+		exec_bell_reset(&drain->identities->bell);
+		drain->wait = (int)min_u64(drain->wait, 2);
+	}
+	*bell = (struct pollfd){ drain->identities && drain->wait > SHORTEST_WAIT_MILLISECONDS
+					 ? exec_bell_fd(&drain->identities->bell)
+					 : -1,
+				 POLLIN };
+}
+
 static int next_wait(const struct drain *drain, const struct target *target)
 {
 	uint64_t start = drain->counters->start_time;
@@ -167,6 +188,7 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 	if (census->size)
 		TRY(visit_run(drain, (const uint8_t *)census->bytes, census->size, &used));
 	for (;;) {
+		mind_bell(drain);
 		if (poll(drain->waits, count, next_wait(drain, target)) < 0 && errno != EINTR)
 			return error_system(errno, "cannot wait for samples");
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||

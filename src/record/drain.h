@@ -1,6 +1,6 @@
 /*
  * The loop that moves records from the rings to a sink until the target is over or a signal asks to stop.
- * It looks at no more of a sample than its header and time.
+ * It looks at no more of a sample than its header, pid and time.
  */
 #pragma once
 

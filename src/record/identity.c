@@ -66,11 +66,14 @@ struct error *identities_observe(struct identities *identities, const struct per
 	if (record->type == PERF_RECORD_MMAP2)
 		return observe_mapping(identities, &body, time);
 
-	uint32_t pid = cursor_u32(&body);
+	uint32_t pid = cursor_u32(&body), parent = cursor_u32(&body);
 
-	cursor_u32(&body); /* the parent's pid */
-	if (cursor_u32(&body) == pid)
+	if (cursor_u32(&body) != pid)
+		return NULL;
+	if (record->type == PERF_RECORD_EXIT)
 		TRY_ALLOC(vector_push(&identities->new_exits, (struct process_exit){ pid, time }));
+	else if (identities->keeper && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		file_keeper_note_fork(identities->keeper, pid, parent);
 	return NULL;
 }
 
@@ -156,6 +159,14 @@ static bool still_holds(struct inode_history *history, const struct file_mapping
 	return mapping->time <= history->checked;
 }
 
+static struct error *keep(struct identities *identities, const struct file_mapping *mapping,
+			  const struct mapped_file *file)
+{
+	return identities->keeper && file->is_elf
+		       ? file_keeper_note_mapping(identities->keeper, mapping, file)
+		       : NULL;
+}
+
 static struct error *settle_mapping(struct identities *identities, const struct file_mapping *mapping)
 {
 	struct inode_history *history = map_put(&identities->inodes, &mapping->key);
@@ -163,7 +174,7 @@ static struct error *settle_mapping(struct identities *identities, const struct 
 
 	TRY_ALLOC(history);
 	if (still_holds(history, mapping, finding.checked))
-		return NULL;
+		return keep(identities, mapping, &history->file);
 
 	bool found = mapped_file_read(mapping, &finding.file);
 
@@ -182,7 +193,10 @@ static struct error *settle_mapping(struct identities *identities, const struct 
 		announce(identities, &mapping->key, &finding);
 	if (is_latest)
 		*history = finding;
-	return finding.gone ? NULL : identities_name(identities, mapping->path, &finding.file.id, false);
+	if (finding.gone)
+		return NULL;
+	TRY(keep(identities, mapping, &finding.file));
+	return identities_name(identities, mapping->path, &finding.file.id, false);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -200,6 +214,12 @@ struct error *identities_settle(struct identities *identities)
 	return NULL;
 }
 
+void identities_finish(struct identities *identities, struct notes *notes)
+{
+	file_keeper_finish(identities->keeper, notes);
+	identities->keeper = NULL;
+}
+
 void identities_encode_table(const struct identities *identities, struct buffer *table)
 {
 	for (size_t i = 0; i < identities->paths.values.count; i++) {
@@ -213,6 +233,8 @@ void identities_encode_table(const struct identities *identities, struct buffer 
 
 void identities_free(struct identities *identities)
 {
+	file_keeper_finish(identities->keeper, NULL);
+	exec_bell_close(&identities->bell);
 	map_free(&identities->inodes);
 	map_free(&identities->paths);
 	vector_free(&identities->new_mappings);

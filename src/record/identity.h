@@ -12,7 +12,8 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 #include "format/perf_abi.h"
-#include "record/mapped_file.h"
+#include "record/exec_bell.h"
+#include "record/file_keeper.h"
 
 /* The latest that is known of one inode. Times are on the recording's clock. */
 struct inode_history {
@@ -32,9 +33,12 @@ struct process_exit {
 	uint64_t time;
 };
 
-/* Starts out zeroed but for `clock`. */
+/* Starts out zeroed but for `clock`. The owner may set up `bell` and `keeper`, which are then freed with it.
+ */
 struct identities {
 	clockid_t clock;
+	struct exec_bell bell;
+	struct file_keeper *keeper; /* or NULL */
 	MAP(struct inode_history) inodes;
 	MAP(struct path_identity) paths;
 	VECTOR(struct file_mapping) new_mappings;
@@ -46,12 +50,15 @@ struct identities {
 MUST_USE struct error *identities_name(struct identities *identities, const char *path,
 				       const struct build_id *id, bool is_kernel);
 
-/* Takes note of an MMAP2 or EXIT record. `time` is from its stamp. */
+/* Takes note of an MMAP2, FORK or EXIT record. `time` is from its stamp. */
 MUST_USE struct error *identities_observe(struct identities *identities,
 					  const struct perf_event_header *record, uint64_t time);
 
 /* Reads the files of the mappings observed since the last call, and makes their records. */
 MUST_USE struct error *identities_settle(struct identities *identities);
+
+/* Waits for the keeper's copies, and ends it. */
+void identities_finish(struct identities *identities, struct notes *notes);
 
 /* Appends the last id of each path. */
 void identities_encode_table(const struct identities *identities, struct buffer *table);

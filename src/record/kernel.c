@@ -1,47 +1,39 @@
 #include "record/kernel.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "format/kallsyms.h"
 
 enum {
 	LINE_SIZE = 4096,
 	/* Only a few symbols lie before _text, and the whole list takes the kernel 60 ms to print. */
-	LINES_PAST_STEXT = 16
+	LINES_PAST_START = 500
 };
 
-struct kernel_files kernel_files_open(void)
+static void read_start(FILE *kallsyms, struct kernel_layout *layout)
 {
-	return (struct kernel_files){ fopen("/proc/kallsyms", "re"), fopen("/proc/modules", "re"),
-				      fopen("/proc/iomem", "re") };
-}
+	uint64_t lines_left = UINT64_MAX, landmark = 0;
+	char text[LINE_SIZE];
 
-void kernel_files_close(struct kernel_files *files)
-{
-	FILE *all[] = { files->kallsyms, files->modules, files->iomem };
+	while (kallsyms && lines_left-- && fgets(text, sizeof(text), kallsyms)) {
+		struct kallsyms_reader reader = kallsyms_over(text, strlen(text));
+		struct kallsyms_line line;
 
-	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
-		if (all[i])
-			fclose(all[i]);
-}
+		if (!kallsyms_next(&reader, &line))
+			continue;
 
-/* The address of _text or else _stext, and in `*name` the mapping's name, which says which. 0 if hidden. */
-static uint64_t find_start(FILE *kallsyms, const char **name)
-{
-	uint64_t start = 0, lines_left = UINT64_MAX;
-	char line[LINE_SIZE];
+		bool is_text = !strcmp(line.name, "_text");
 
-	while (kallsyms && lines_left-- && fgets(line, sizeof(line), kallsyms)) {
-		if (text_ends_with(line, " _text\n")) {
-			*name = KERNEL_PATH "_text";
-			return strtoull(line, NULL, 16);
-		}
-		if (text_ends_with(line, " _stext\n")) {
-			*name = KERNEL_PATH "_stext";
-			start = strtoull(line, NULL, 16);
-			lines_left = LINES_PAST_STEXT;
+		if (is_text || (!layout->base_symbol && !strcmp(line.name, "_stext"))) {
+			layout->base_symbol = is_text ? "_text" : "_stext";
+			layout->start = line.address;
+			lines_left = line.address ? LINES_PAST_START : 0;
+		} else if (layout->start && line.type == 'T' &&
+			   strlen(line.name) < sizeof(layout->boot.landmark)) {
+			strncpy(layout->boot.landmark, line.name, sizeof(layout->boot.landmark) - 1);
+			landmark = line.address;
 		}
 	}
-	return start;
+	layout->boot.landmark_offset = landmark ? landmark - layout->start : 0;
 }
 
 /* _etext is far down in kallsyms, but the map of physical memory has the size too. 0 if hidden. */
@@ -60,51 +52,106 @@ static uint64_t find_code_size(FILE *iomem)
 	return 0;
 }
 
-/* Returns the lowest start of a module above `kernel_start`, or the end of the address space. */
-static uint64_t encode_modules(struct buffer *out, FILE *modules, uint64_t kernel_start,
-			       const struct record_stamp *stamp)
+struct kernel_layout kernel_read_layout(FILE *kallsyms, FILE *iomem)
 {
-	uint64_t lowest = UINT64_MAX;
-	char line[LINE_SIZE], name[LINE_SIZE + 2];
+	struct kernel_layout layout = { 0 };
 
-	/* name size users dependents state address [taints] */
-	while (modules && fgets(line, sizeof(line), modules)) {
-		const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
-		uint64_t start = address ? strtoull(address, NULL, 16) : 0;
+	read_start(kallsyms, &layout);
+	layout.size = layout.start ? find_code_size(iomem) : 0;
+	/* Elsewhere the "Kernel code" of that map goes on past _etext. */
+	if (layout.size && arch_native() == ARCH_X86_64 && !strcmp(layout.base_symbol, "_text"))
+		layout.boot.code_size = layout.size;
+	return layout;
+}
 
-		if (!size || !start)
-			continue;
-		snprintf(name, sizeof(name), "[%.*s]", (int)(size - line), line);
-		encode_kernel_mmap(out, name, start, strtoull(size, NULL, 10), 0, stamp);
-		if (start > kernel_start)
-			lowest = min_u64(lowest, start);
+struct error *kernel_parts_add(kernel_parts *parts, const struct kernel_part *model)
+{
+	TRY_ALLOC(vector_reserve(parts, parts->count + 1));
+
+	struct kernel_part *part = malloc(sizeof(*part));
+
+	TRY_ALLOC(part);
+	*part = *model;
+	part->is_loaded = part->is_new = true;
+	parts->items[parts->count++] = part;
+	return NULL;
+}
+
+struct build_id kernel_part_running_id(const struct kernel_part *part)
+{
+	char name[sizeof(part->name)];
+
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(part->name + 1, "]"), part->name + 1);
+	return kallsyms_running_build_id(part->base_symbol ? NULL : name);
+}
+
+static size_t find_same(const kernel_parts *parts, const struct kernel_part *wanted)
+{
+	for (size_t i = 1; i < parts->count; i++) {
+		const struct kernel_part *part = parts->items[i];
+
+		if (part->is_loaded && part->start == wanted->start && !strcmp(part->name, wanted->name))
+			return i;
 	}
-	return lowest;
+	return 0;
 }
 
-bool kernel_encode_mappings(struct buffer *out, const struct kernel_files *files,
-			    const struct record_stamp *stamp)
+struct error *kernel_parts_update(kernel_parts *parts, struct buffer *modules)
 {
-	CLEANUP(buffer_free) struct buffer modules = { 0 };
-	const char *name = NULL;
-	uint64_t start = find_start(files->kallsyms, &name);
+	size_t known = parts->count;
+	CLEANUP(free_pointer) bool *is_listed = calloc(known + 1, sizeof(bool));
+	struct module_line line;
 
-	if (!start)
-		return false;
+	TRY_ALLOC(is_listed && buffer_room(modules, 1));
+	for (struct kallsyms_reader reader = kallsyms_over(modules->bytes, modules->size);
+	     kallsyms_next_module(&reader, &line);) {
+		struct kernel_part part = { .start = line.address, .size = line.size };
 
-	uint64_t size = find_code_size(files->iomem);
-	uint64_t room = encode_modules(&modules, files->modules, start, stamp) - start;
+		snprintf(part.name, sizeof(part.name), "[%.70s]", line.name);
 
-	encode_kernel_mmap(out, name, start, size ? size : room, start, stamp);
-	buffer_append(out, modules.bytes, modules.size);
-	out->failed |= modules.failed;
-	return true;
+		size_t index = find_same(parts, &part);
+
+		is_listed[min_u64(index, known)] = true;
+		if (index || !part.start)
+			continue;
+		part.id = kernel_part_running_id(&part);
+		/* A module shows its id only late in its loading. */
+		if (part.id.size || !line.is_loading)
+			TRY(kernel_parts_add(parts, &part));
+	}
+	for (size_t i = 1; i < known; i++)
+		parts->items[i]->is_loaded = is_listed[i];
+	return NULL;
 }
 
-struct build_id kernel_build_id(void)
+struct kernel_part *kernel_parts_find(const kernel_parts *parts, uint64_t address)
 {
-	CLEANUP(buffer_free) struct buffer notes = { 0 };
+	struct kernel_part *nearest = NULL;
 
-	error_destroy(file_read_all("/sys/kernel/notes", &notes));
-	return build_id_in_notes(notes.bytes, notes.size, false);
+	vector_for_each(part, parts)
+		if ((*part)->is_loaded && (*part)->start <= address &&
+		    (!nearest || (*part)->start > nearest->start))
+			nearest = *part;
+	return nearest && address - nearest->start < nearest->size ? nearest : NULL;
+}
+
+uint64_t kernel_part_extent(const kernel_parts *parts, const struct kernel_part *part)
+{
+	uint64_t size = part->size;
+
+	vector_for_each(other, parts)
+		if ((*other)->is_loaded && (*other)->start > part->start)
+			size = min_u64(size, (*other)->start - part->start);
+	return size;
+}
+
+void kernel_parts_free(kernel_parts *parts)
+{
+	vector_for_each(part, parts) {
+		interner_free(&(*part)->addresses);
+		interner_free(&(*part)->kept);
+		image_close((*part)->image);
+		free(*part);
+	}
+	vector_free(parts);
 }

@@ -41,40 +41,59 @@ static struct file_version version_of(const struct stat *status)
 				      timespec_nanoseconds(status->st_ctim) };
 }
 
-static bool read_through(const char *path, const struct inode_key *key, struct mapped_file *file)
+static int open_through(const char *path, const struct inode_key *key)
 {
-	CLEANUP(file_close) int fd = -1;
 	struct stat status;
+	int fd;
 
 	error_destroy(file_open_regular(path, &fd, &status));
-	if (fd < 0 || !mapped_file_is_inode(key, path, &status))
-		return false;
-	file->is_elf = elf_id_read(fd, &file->id);
-	/* Taken after the read, so that a write in between shows. */
-	if (fstat(fd, &status))
-		return false;
-	file->version = version_of(&status);
-	return true;
+	if (fd >= 0 && !mapped_file_is_inode(key, path, &status))
+		file_close(&fd);
+	return fd;
 }
 
-bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file)
+static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 {
 	char range[96], program[32], rooted[PATH_MAX + 32];
+	/* The first two work even for a deleted file. Following the first takes privilege; seeing it does
+	 * not. */
+	const char *const ways[] = { range, program, rooted, mapping->path };
 	struct stat status;
 
 	snprintf(range, sizeof(range), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
 		 mapping->start, mapping->start + mapping->size);
 	snprintf(program, sizeof(program), "/proc/%u/exe", mapping->pid);
 	snprintf(rooted, sizeof(rooted), "/proc/%u/root%s", mapping->pid, mapping->path);
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		int fd = open_through(ways[i], &mapping->key);
 
-	/* These two work even for a deleted file. Following the first takes privilege; seeing it does not. */
-	file->still_mapped =
-		read_through(range, &mapping->key, file) || read_through(program, &mapping->key, file);
-	if (file->still_mapped)
-		return true;
-	if (!read_through(rooted, &mapping->key, file) && !read_through(mapping->path, &mapping->key, file))
+		if (fd >= 0) {
+			*still_mapped = i < 2 || !lstat(range, &status);
+			return fd;
+		}
+	}
+	return -1;
+}
+
+int mapped_file_open(const struct file_mapping *mapping)
+{
+	bool still_mapped;
+
+	return open_mapped(mapping, &still_mapped);
+}
+
+bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file)
+{
+	CLEANUP(file_close) int fd = open_mapped(mapping, &file->still_mapped);
+	struct stat status;
+
+	if (fd < 0)
 		return false;
-	file->still_mapped = !lstat(range, &status);
+	file->is_elf = elf_id_read(fd, &file->id);
+	/* Taken after the read, so that a write in between shows. */
+	if (fstat(fd, &status))
+		return false;
+	file->version = version_of(&status);
 	return true;
 }
 

@@ -28,6 +28,9 @@ struct mapped_file {
 /* Returns false if that inode cannot be reached any more. */
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file);
 
+/* A descriptor of that inode, or -1. */
+int mapped_file_open(const struct file_mapping *mapping);
+
 /* Whether `status`, which is of `path`, is of that inode. */
 bool mapped_file_is_inode(const struct inode_key *key, const char *path, const struct stat *status);
 

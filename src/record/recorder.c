@@ -6,14 +6,14 @@
 
 #include "format/record.h"
 #include "record/census.h"
+#include "record/elf_id.h"
 #include "record/handover.h"
-#include "record/kernel.h"
+#include "record/kernel_watch.h"
 #include "record/machine.h"
 #include "record/output.h"
 #include "record/renewal.h"
 #include "record/runtimes.h"
 #include "record/unwind_stage.h"
-#include "record/vdso_cache.h"
 
 struct recorder {
 	const struct record_plan *plan;
@@ -26,6 +26,7 @@ struct recorder {
 	struct census census;
 	bool unwinds;
 	struct identities identities;
+	struct kernel_watch *kernel;
 	struct jit_follower *jit;
 	struct runtimes *runtimes; /* or NULL */
 	struct unwind_stage *stage;
@@ -65,28 +66,18 @@ static struct error *start_writer(struct recorder *recorder)
 	return writer_start(&recorder->writer, destination, &recorder->header);
 }
 
-static bool samples_kernel(const struct counters *counters)
-{
-	vector_for_each(counter, &counters->events)
-		if (!counter->attr.exclude_kernel)
-			return true;
-	return false;
-}
-
 /* What was there before the first record: the kernel, and the process that is about to call exec. */
 static struct error *write_opening(struct recorder *recorder)
 {
 	const struct counter *first = recorder->counters.events.items;
 	struct record_stamp stamp = { .sample_type = first->attr.sample_type, .id = first->ids.items[0] };
-	bool wants_kernel = !recorder->plan->live || samples_kernel(&recorder->counters);
-	CLEANUP(kernel_files_close)
-	struct kernel_files files = wants_kernel ? kernel_files_open() : (struct kernel_files){ 0 };
+	struct kernel_watch_plan kernel = { &recorder->counters,
+					    recorder->plan->no_build_ids ? NULL : &recorder->identities,
+					    recorder->plan->live };
 	CLEANUP(buffer_free) struct buffer records = { 0 };
 
-	if (!kernel_encode_mappings(&records, &files, &stamp) && samples_kernel(&recorder->counters))
-		notes_add(recorder->notes,
-			  "the kernel hides its addresses, so its functions will have no names; "
-			  "run `sudo sysctl kernel.kptr_restrict=0`");
+	kernel_watch_destroy(recorder->kernel);
+	TRY(kernel_watch_create(&kernel, &records, recorder->notes, &recorder->kernel));
 	stamp.pid = stamp.tid = recorder->target.pid;
 	if (recorder->plan->scope.kind == SCOPE_COMMAND && recorder->target.waiting)
 		encode_comm(&records, "sonde-exec", &stamp);
@@ -98,14 +89,14 @@ static struct error *write_opening(struct recorder *recorder)
 	return writer_append(&recorder->writer, records.bytes, records.size);
 }
 
-static struct error *identify_kernel(struct recorder *recorder)
+static struct error *start_identities(struct recorder *recorder)
 {
-	struct build_id kernel = kernel_build_id();
+	const struct record_plan *plan = recorder->plan;
 	struct vdso_image vdso = elf_id_of_vdso();
 
-	if (recorder->plan->cache_home)
-		vdso_cache_store(recorder->plan->cache_home, &vdso);
-	TRY(identities_name(&recorder->identities, KERNEL_PATH, &kernel, true));
+	exec_bell_open(&recorder->identities.bell, &plan->scope, recorder->target.pid,
+		       &recorder->machine.online_cpus);
+	TRY(file_keeper_create(plan->cache_home, &recorder->identities.keeper));
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 
@@ -192,7 +183,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	TRY(start_writer(recorder));
 	TRY(write_opening(recorder));
-	return plan->no_build_ids ? NULL : identify_kernel(recorder);
+	return plan->no_build_ids ? NULL : start_identities(recorder);
 }
 
 struct error *recorder_create(const struct record_plan *plan, struct notes *notes, struct recorder **recorder)
@@ -262,7 +253,8 @@ static struct error *write_round_end(void *writer)
 static struct error *finish_file(struct recorder *recorder, const struct drain_totals *totals)
 {
 	CLEANUP(buffer_free) struct buffer table = { 0 };
-	struct writer_trailer trailer = { totals->first_sample_time, totals->last_sample_time, &table };
+	struct writer_trailer trailer = { totals->first_sample_time, totals->last_sample_time, &table,
+					  kernel_watch_chunks(recorder->kernel) };
 
 	identities_encode_table(&recorder->identities, &table);
 	/* The stream has the same ids. */
@@ -296,6 +288,7 @@ static struct error *start_stages(struct recorder *recorder, pid_t command, stru
 		TRY(unwind_stage_start(&recorder->counters, &recorder->header, *sink, &recorder->stage));
 		*sink = unwind_stage_sink(recorder->stage);
 	}
+	*sink = kernel_watch_sink(recorder->kernel, *sink);
 	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, *sink, &recorder->jit));
 	*sink = jit_follower_sink(recorder->jit);
 	return NULL;
@@ -307,6 +300,8 @@ static struct error *finish_stages(struct recorder *recorder, struct error *erro
 
 	if (!error)
 		error = jit_follower_finish(recorder->jit, recorder->notes);
+	if (!error)
+		error = kernel_watch_finish(recorder->kernel);
 	if (recorder->stage)
 		error = first_error(error, unwind_stage_finish(recorder->stage, &overloaded));
 	recorder->stage = NULL;
@@ -330,7 +325,7 @@ static struct error *pass_state(struct recorder *recorder, const struct buffer *
 	TRY(sink.take(sink.context, state->bytes, state->size));
 	if (recorder->plan->no_build_ids)
 		return sink.end_round(sink.context);
-	TRY(identify_kernel(recorder));
+	TRY(start_identities(recorder));
 	for (struct record record = { 0 }; records_next(state->bytes, state->size, &record);)
 		if (record.type == PERF_RECORD_MMAP2)
 			TRY(identities_observe(identities, (const void *)record.bytes, 0));
@@ -394,6 +389,7 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	struct error *error = finish_stages(recorder, drain(recorder, &outcome->totals));
 	struct error *late = finish_file(recorder, &outcome->totals);
 
+	identities_finish(&recorder->identities, recorder->notes);
 	outcome->overloaded = recorder->overloaded;
 	outcome->path = recorder->output.path;
 	outcome->is_file = !recorder->output.is_pipe;
@@ -427,6 +423,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (recorder->target.waiting)
 		target_end(&recorder->target, (struct stop_request){ 0 });
 	jit_follower_destroy(recorder->jit);
+	kernel_watch_destroy(recorder->kernel);
 	runtimes_destroy(recorder->runtimes);
 	writer_free(&recorder->writer);
 	vector_free(&recorder->events);

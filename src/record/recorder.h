@@ -1,7 +1,7 @@
 /*
  * Records one target from start to end.
  *
- *	target ─ counters ─ rings ─ drain ─ jit_follower ─ [unwind_stage] ─ writer ─ output
+ *	target ─ counters ─ rings ─ drain ─ jit_follower ─ kernel_watch ─ [unwind_stage] ─ writer ─ output
  *	                              └ identities ┘
  *
  * Everything that can be refused is set up by recorder_create(), before the command runs and before an

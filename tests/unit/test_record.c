@@ -105,48 +105,57 @@ static FILE *file_of(const char *text)
 	return fmemopen((void *)text, strlen(text), "r");
 }
 
-static void assert_mapping(struct cursor *records, const char *name, uint64_t start, uint64_t size)
+static struct kernel_layout layout_of(const char *kallsyms, const char *iomem)
 {
-	assert_int_equal(cursor_u32(records), PERF_RECORD_MMAP);
-	assert_int_equal(cursor_u16(records), PERF_RECORD_MISC_KERNEL);
+	FILE *symbols = file_of(kallsyms), *memory = file_of(iomem);
+	struct kernel_layout layout = kernel_read_layout(symbols, memory);
 
-	struct cursor body = cursor_split(records, cursor_u16(records) - sizeof(struct perf_event_header));
-
-	cursor_u64(&body);
-	assert_int_equal(cursor_u64(&body), start);
-	assert_int_equal(cursor_u64(&body), size);
-	cursor_u64(&body);
-	assert_string_equal(cursor_string(&body), name);
+	fclose(symbols);
+	fclose(memory);
+	return layout;
 }
 
-TEST(kernel_of_unknown_size_ends_at_the_first_module)
+TEST(kernel_layout_comes_from_the_start_of_kallsyms)
 {
-	CLEANUP(kernel_files_close)
-	struct kernel_files files = {
-		file_of("0000000000000000 A fixed_percpu_data\nffffffff81000000 T _text\n"),
-		file_of("wp512 36864 0 - Live 0xffffffffc0200000\n"
-			"af_alg 32768 1 algif_hash, Live 0xffffffffc0100000 (E)\n"),
-		file_of("  00000000-00000000 : Kernel code\n"),
-	};
-	CLEANUP(buffer_free) struct buffer out = { 0 };
+	struct kernel_layout layout =
+		layout_of("0000000000000000 A fixed_percpu_data\nffffffff81000000 T _text\n"
+			  "ffffffff81000040 T global\nffffffff81000080 t local\n",
+			  "  01000000-01000fff : Kernel code\n");
 
-	assert_true(kernel_encode_mappings(&out, &files, &(struct record_stamp){ PERF_SAMPLE_TIME }));
-
-	struct cursor records = cursor_over(out.bytes, out.size, false);
-
-	assert_mapping(&records, "[kernel.kallsyms]_text", 0xffffffff81000000, 0x3f100000);
-	assert_mapping(&records, "[wp512]", 0xffffffffc0200000, 36864);
-	assert_mapping(&records, "[af_alg]", 0xffffffffc0100000, 32768);
-	assert_int_equal(records.left, 0);
+	assert_int_equal(layout.start, 0xffffffff81000000);
+	assert_int_equal(layout.size, 0x1000);
+	assert_string_equal(layout.boot.landmark, "global");
+	assert_int_equal(layout.boot.landmark_offset, 0x40);
+	assert_int_equal(layout_of("0000000000000000 T _text\n", "00000000-00000000 : Kernel code\n").start,
+			 0);
 }
 
-TEST(hidden_kernel_gets_no_mapping)
+static void list_modules(kernel_parts *parts, const char *text)
 {
-	CLEANUP(kernel_files_close) struct kernel_files files = { file_of("0000000000000000 T _text\n") };
-	CLEANUP(buffer_free) struct buffer out = { 0 };
+	CLEANUP(buffer_free) struct buffer modules = { 0 };
 
-	assert_false(kernel_encode_mappings(&out, &files, &(struct record_stamp){ 0 }));
-	assert_int_equal(out.size, 0);
+	buffer_string(&modules, text);
+	assert_ok(kernel_parts_update(parts, &modules));
+}
+
+TEST(kernel_parts_end_where_the_next_begins_and_come_and_go)
+{
+	const uint64_t text = 0xffffffff81000000, low = 0xffffffffc0100000, high = 0xffffffffc0102000;
+	CLEANUP(kernel_parts_free) kernel_parts parts = { 0 };
+
+	assert_ok(kernel_parts_add(&parts,
+				   &(struct kernel_part){ KERNEL_PATH, "_text", text, UINT64_MAX - text }));
+	list_modules(&parts, "no_such_b 36864 0 - Live 0xffffffffc0102000\n"
+			     "no_such_a 32768 1 no_such_b, Live 0xffffffffc0100000 (E)\n"
+			     "hidden 4096 0 - Live 0x0000000000000000\n");
+	assert_int_equal(parts.count, 3);
+	assert_int_equal(kernel_part_extent(&parts, parts.items[0]), low - text);
+	assert_int_equal(kernel_part_extent(&parts, kernel_parts_find(&parts, low)), high - low);
+	assert_string_equal(kernel_parts_find(&parts, high)->name, "[no_such_b]");
+	list_modules(&parts, "no_such_c 4096 0 - Live 0xffffffffc0102000\n");
+	assert_null(kernel_parts_find(&parts, high + 4096));
+	assert_string_equal(kernel_parts_find(&parts, high)->name, "[no_such_c]");
+	assert_false(parts.items[1]->is_loaded || parts.items[2]->is_loaded);
 }
 
 static struct error *collect_one(void *collected, const uint8_t *bytes, size_t size, size_t *used)
@@ -187,8 +196,8 @@ int main(void)
 		cmocka_unit_test(ring_sizes_round_up_to_a_power_of_two),
 		cmocka_unit_test(cpu_lists_may_have_holes),
 		cmocka_unit_test(refusals_name_their_cure),
-		cmocka_unit_test(kernel_of_unknown_size_ends_at_the_first_module),
-		cmocka_unit_test(hidden_kernel_gets_no_mapping),
+		cmocka_unit_test(kernel_layout_comes_from_the_start_of_kallsyms),
+		cmocka_unit_test(kernel_parts_end_where_the_next_begins_and_come_and_go),
 		cmocka_unit_test(records_come_out_whole_wherever_the_ring_ends),
 	};
 
