@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import announcing
+import injecting
 import overhead
 import reading
 from measure import Settings
@@ -22,7 +23,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
-                 announcing.announce)}
+                 announcing.announce, injecting.inject)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "engine/jit_detail.h"
+#include "format/jitdump.h"
 #include "image/code.h"
 #include "image/demangle.h"
 #include "image/names.h"
@@ -83,6 +84,10 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 	TRY(make_room(code, arena, jit->code.size, &room));
 	if (!jit_function_read(jit, jit->code, 0, room, jit->code.size))
 		return no_code(jit->object, "it cannot be read any more", "record again");
+	if (jitdump_is_blank(room, jit->code.size))
+		return no_code(jit->object,
+			       "the runtime wrote zeros in place of this function's instructions",
+			       "record with `sonde record`, which reads them from the process");
 	*bytes = (struct code_bytes){ arch == ARCH_UNKNOWN ? arch_native() : arch, jit->name, room,
 				      jit->code.size, modified(jit->object->path) };
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/live.h"
+#include "format/jitdump.h"
 #include "image/code.h"
 
 enum {
@@ -127,7 +128,8 @@ static void view_jit(const struct jit_function *function, uint64_t offset, struc
 	if (offset >= size)
 		return;
 	frame_function(offset, size, view);
-	if (!jit_function_read(function, function->code, offset - view->at, view->bytes, view->size))
+	if (!jit_function_read(function, function->code, offset - view->at, view->bytes, view->size) ||
+	    jitdump_is_blank(view->bytes, view->size))
 		view->size = 0;
 }
 

@@ -69,3 +69,9 @@ MUST_USE struct error *jitdump_read(int fd, const char *path, struct jitdump_pro
 
 /* Takes the next entry from a DEBUG_INFO record's payload; false if there is no whole one. */
 MUST_USE bool jitdump_next_line(struct cursor *payload, struct jitdump_line *line);
+
+/* Whether a function's code is all zeros, which stand for code that the writer did not have. */
+static inline bool jitdump_is_blank(const void *code, size_t size)
+{
+	return size && !*(const char *)code && !memcmp(code, (const char *)code + 1, size - 1);
+}

@@ -96,6 +96,7 @@ static struct error *read_dump(const struct look *look)
 
 		TRY_ALLOC(room);
 		TRY(file_read_at(file->fd, file->path, room, size, file->offset, &got));
+		dump_blanks_fill(&file->blanks, file->fd, file->offset, room, got);
 		file->pending.size += got;
 		file->offset += got;
 		file->is_behind = got && file->offset < look->size;

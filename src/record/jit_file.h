@@ -9,6 +9,7 @@
 #include "format/perf_map.h"
 #include "record/jit_outbox.h"
 #include "record/jit_process.h"
+#include "record/runtime_blanks.h"
 
 enum {
 	JIT_FILE_TAIL_SIZE = 256
@@ -29,6 +30,7 @@ struct jit_file {
 	uint8_t tail[JIT_FILE_TAIL_SIZE]; /* the bytes before `offset`, which tell if it is written anew */
 	uint64_t stale_modified; /* the mtime of a map whose contents are not the process's, or 0 */
 	struct perf_map_progress map;
+	struct dump_blanks blanks; /* the owner sets its process */
 	uint64_t last_look, last_growth, last_size;
 	struct jit_piece_chunk piece;
 	struct buffer pending;

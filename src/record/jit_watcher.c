@@ -141,6 +141,7 @@ static struct error *open_dump(struct jit_watcher *watcher, struct watched_proce
 	fd = -1;
 	watcher->dumps.items[watcher->dumps.count++] = process->dumps.items[process->dumps.count++] = dump;
 	process->has_own_dump = true;
+	dump->file.blanks.process = &process->handles;
 	return start_file(watcher, &dump->file, process, news->marker.path, &status);
 }
 
@@ -166,6 +167,9 @@ static struct error *end_process(struct jit_watcher *watcher, size_t index, uint
 	vector_for_each(dump, &process->dumps)
 		TRY(--(*dump)->writers ? jit_file_look(&(*dump)->file, NULL, time, &watcher->outbox)
 				       : end_file(watcher, &(*dump)->file, NULL, time, has_ended));
+	vector_for_each(dump, &process->dumps)
+		if ((*dump)->file.blanks.process == &process->handles)
+			(*dump)->file.blanks.process = NULL;
 	watcher->processes.items[index] = watcher->processes.items[--watcher->processes.count];
 	destroy_process(process);
 	return jit_outbox_add_process(&watcher->outbox, complete);

@@ -31,6 +31,7 @@ tool_sources += files(
   'renewal.c',
   'ring.c',
   'runtime_attach.c',
+  'runtime_blanks.c',
   'runtime_kinds.c',
   'runtime_litter.c',
   'runtime_switches.c',

@@ -151,31 +151,27 @@ static struct error *open_counters_with_best_stacks(struct recorder *recorder)
 	return NULL;
 }
 
-static struct error *switch_runtimes_on(struct recorder *recorder, char *const **command)
+static struct error *switch_runtimes_on(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
 
-	*command = plan->command;
 	if (plan->leaves_runtimes_off)
 		return NULL;
 	TRY(runtimes_create(plan->command, &plan->scope, recorder->notes, &recorder->runtimes));
 	recorder->target.environment = runtimes_environment(recorder->runtimes);
-	if (recorder->target.environment)
-		*command = runtimes_command(recorder->runtimes);
 	return NULL;
 }
 
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
-	char *const *command;
 
 	TRY(machine_read(&recorder->machine));
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(output_open(&recorder->output, plan->output));
 	TRY(signals_catch(&recorder->signals));
-	TRY(switch_runtimes_on(recorder, &command));
-	TRY(target_prepare(&recorder->target, command, &plan->scope,
+	TRY(switch_runtimes_on(recorder));
+	TRY(target_prepare(&recorder->target, plan->command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));

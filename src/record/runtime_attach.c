@@ -240,7 +240,8 @@ static enum outcome run_errand(const struct errand *errand)
 	return outcome;
 }
 
-static void note_outcome(int32_t pid, enum outcome outcome, struct notes *notes)
+/* Returns whether there was anything to say. */
+static bool note_outcome(int32_t pid, enum outcome outcome, struct notes *notes)
 {
 	static const char *const reasons[OUTCOME_COUNT] = {
 		[NOT_ALLOWED] = "it runs as another user; run sonde as that user or as root",
@@ -253,9 +254,11 @@ static void note_outcome(int32_t pid, enum outcome outcome, struct notes *notes)
 			    "and no -XX:-EnableDynamicAgentLoading",
 	};
 
-	if (outcome < OUTCOME_COUNT && reasons[outcome])
-		notes_add(notes, "cannot attach to the JVM %d, so its methods have no names: %s", pid,
-			  reasons[outcome]);
+	if (outcome >= OUTCOME_COUNT || !reasons[outcome])
+		return false;
+	notes_add(notes, "cannot attach to the JVM %d, so its methods have no names: %s", pid,
+		  reasons[outcome]);
+	return true;
 }
 
 static struct error *fork_worker(struct attacher *attacher, const struct errand *errand, struct notes *notes)
@@ -281,6 +284,7 @@ struct error *attacher_start(struct attacher *attacher, struct attach_request re
 
 	errand.agent_fd = attach_open_agent(errand.agent);
 	if (errand.agent_fd < 0) {
+		attacher->has_complained = true;
 		notes_add(notes, "Java methods have no names, since " AGENT_NAME
 				 " is neither beside sonde nor in its "
 				 "folder for libraries; build and install sonde with a JDK present");
@@ -304,8 +308,9 @@ void attacher_collect(struct attacher *attacher, int milliseconds, struct notes 
 			if (!waitpid(job->worker, &status, WNOHANG))
 				continue;
 			if (!job->request.stops)
-				note_outcome(job->request.pid,
-					     WIFEXITED(status) ? WEXITSTATUS(status) : JVM_ENDED, notes);
+				attacher->has_complained |= note_outcome(
+					job->request.pid, WIFEXITED(status) ? WEXITSTATUS(status) : JVM_ENDED,
+					notes);
 			*job = attacher->jobs.items[--attacher->jobs.count];
 		}
 		if (!attacher->jobs.count || milliseconds <= 0)

@@ -25,6 +25,7 @@ struct attach_request {
 /* Starts out zeroed. */
 struct attacher {
 	VECTOR(struct attach_job) jobs;
+	bool has_complained;
 };
 
 /* Does not wait. What goes wrong, now or later, is a note. */

@@ -7,16 +7,15 @@
 #define FLAGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const struct runtime_traits traits[RUNTIME_COUNT] = {
-	[RUNTIME_HOTSPOT] = { "HotSpot", true, false,
-			      "-XX:+PreserveFramePointer -agentpath:PATH/libsonde-jvmti.so",
-			      FLAGS("libsonde-jvmti") },
-	[RUNTIME_NODE] = { "Node.js", true, true,
+	[RUNTIME_HOTSPOT] = { "HotSpot", RUNTIME_DUMP, NULL, FLAGS("libsonde-jvmti") },
+	[RUNTIME_NODE] = { "Node.js", RUNTIME_BOTH,
 			   "--perf-prof --perf-basic-prof --interpreted-frames-native-stack",
-			   FLAGS("--perf-prof", "--perf_prof", "--perf-basic-prof", "--perf_basic_prof") },
-	[RUNTIME_CPYTHON] = { "CPython", false, true, "-X perf", FLAGS("-Xperf", "-X perf") },
-	[RUNTIME_DOTNET] = { ".NET", true, true, "DOTNET_PerfMapEnabled=1", FLAGS(NULL) },
-	[RUNTIME_ERLANG] = { "Erlang", true, true, "+JPperf true", FLAGS("+JPperf") },
-	[RUNTIME_JULIA] = { "Julia", true, false, "ENABLE_JITPROFILING=1", FLAGS(NULL) },
+			   FLAGS("--perf-prof", "--perf_prof"),
+			   FLAGS("--perf-basic-prof", "--perf_basic_prof") },
+	[RUNTIME_CPYTHON] = { "CPython", RUNTIME_MAP, "-X perf", NULL, FLAGS("-Xperf", "-X perf") },
+	[RUNTIME_DOTNET] = { ".NET", RUNTIME_BOTH, "DOTNET_PerfMapEnabled=1" },
+	[RUNTIME_ERLANG] = { "Erlang", RUNTIME_BOTH, "+JPperf true", FLAGS("+JPperf"), FLAGS("+JPperf") },
+	[RUNTIME_JULIA] = { "Julia", RUNTIME_DUMP, "ENABLE_JITPROFILING=1" },
 };
 
 const struct runtime_traits *runtime_traits(enum runtime_kind kind)
@@ -85,11 +84,17 @@ static bool starts_with_words(const char *text, size_t size, const char *words)
 	return true;
 }
 
-bool runtime_has_own_flags(enum runtime_kind kind, const char *text, size_t size)
+static bool has_any(const char *const *flags, const char *text, size_t size)
 {
-	for (const char *const *flag = traits[kind].own_flags; *flag; flag++)
+	for (; flags && *flags; flags++)
 		for (size_t at = 0; at < size; at++)
-			if (starts_with_words(text + at, size - at, *flag))
+			if (starts_with_words(text + at, size - at, *flags))
 				return true;
 	return false;
+}
+
+unsigned runtime_files_asked_for(enum runtime_kind kind, const char *text, size_t size)
+{
+	return (has_any(traits[kind].dump_flags, text, size) ? RUNTIME_DUMP : 0) |
+	       (has_any(traits[kind].map_flags, text, size) ? RUNTIME_MAP : 0);
 }

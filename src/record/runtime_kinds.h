@@ -13,12 +13,19 @@ enum runtime_kind {
 	RUNTIME_COUNT
 };
 
+/* Sets of these are `unsigned`. */
+enum {
+	RUNTIME_DUMP = 1,
+	RUNTIME_MAP = 2,
+	RUNTIME_BOTH = RUNTIME_DUMP | RUNTIME_MAP
+};
+
 struct runtime_traits {
 	const char *name;
-	bool writes_dump, writes_map; /* when sonde switches it on */
-	const char *by_hand; /* completes "start it with" */
-	/* What in a command line shows that the user wants these files too. Ends in NULL. */
-	const char *const *own_flags;
+	unsigned files; /* that it writes when sonde switches it on */
+	const char *by_hand; /* completes "start it with"; NULL if attaching is the way */
+	/* What in a command line shows that the user wants the dump or the map too. Each ends in NULL. */
+	const char *const *dump_flags, *const *map_flags;
 };
 
 const struct runtime_traits *runtime_traits(enum runtime_kind kind);
@@ -36,5 +43,5 @@ static inline bool runtime_is_too_old(struct runtime_sighting sighting)
 	return sighting.major && (sighting.major < 3 || (sighting.major == 3 && sighting.minor < 12));
 }
 
-/* Whether `size` bytes of text, in which a NUL counts as a space, hold one of the runtime's `own_flags`. */
-bool runtime_has_own_flags(enum runtime_kind kind, const char *text, size_t size);
+/* The files that the flags in `size` bytes of text ask for. A NUL counts as a space. */
+unsigned runtime_files_asked_for(enum runtime_kind kind, const char *text, size_t size);

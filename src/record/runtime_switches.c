@@ -42,18 +42,17 @@ static struct error *prepend(struct runtime_switches *switches, enum runtime_kin
 	TRY_ALLOC(setting && (place || vector_push(&switches->environment, setting)));
 	if (place)
 		*place = setting;
-	if (!switches->of[kind].is_on)
+	if (!switches->of[kind].setting)
 		switches->of[kind].setting = setting;
-	switches->of[kind].is_on = true;
 	return NULL;
 }
 
-static bool variable_has_own_flags(const struct runtime_switches *switches, enum runtime_kind kind,
+static unsigned files_asked_for_in(const struct runtime_switches *switches, enum runtime_kind kind,
 				   const char *name)
 {
 	const char *value = value_of(switches, name);
 
-	return runtime_has_own_flags(kind, value, strlen(value));
+	return runtime_files_asked_for(kind, value, strlen(value));
 }
 
 static bool can_write_in(const char *folder)
@@ -69,7 +68,7 @@ static struct error *switch_hotspot(struct runtime_switches *switches)
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		switches->of[RUNTIME_HOTSPOT].users_own |=
-			variable_has_own_flags(switches, RUNTIME_HOTSPOT, lists[i]);
+			files_asked_for_in(switches, RUNTIME_HOTSPOT, lists[i]);
 		decided |= strstr(value_of(switches, lists[i]), "EnableDynamicAgentLoading") != NULL;
 	}
 	TRY(prepend(switches, RUNTIME_HOTSPOT, lists[0],
@@ -79,39 +78,26 @@ static struct error *switch_hotspot(struct runtime_switches *switches)
 		       : prepend(switches, RUNTIME_HOTSPOT, lists[1], "-XX:+EnableDynamicAgentLoading");
 }
 
-/* NODE_OPTIONS may not say where V8's log goes. */
-static struct error *switch_node_by_arguments(struct runtime_switches *switches)
-{
-	static char *const flags[] = { "--perf-basic-prof", "--interpreted-frames-native-stack",
-				       "--no-logfile-per-isolate", "--logfile=/dev/null" };
-	size_t count = switches->command.count;
-
-	TRY_ALLOC(vector_resize(&switches->command, count + ARRAY_SIZE(flags)));
-
-	char **arguments = switches->command.items + 1;
-
-	memmove(arguments + ARRAY_SIZE(flags), arguments, (count - 1) * sizeof(*arguments));
-	memcpy(arguments, flags, sizeof(flags));
-	switches->of[RUNTIME_NODE].is_on = true;
-	return NULL;
-}
-
-/* V8 aborts if it cannot make its map, and logs to the standard output if it cannot make its log. */
+/*
+ * V8 aborts if it cannot make its map in /tmp. It logs to the standard output if it cannot make its log in
+ * the working folder, and only the map of functions comes without a log.
+ */
 static struct error *switch_node(struct runtime_switches *switches)
 {
 	struct runtime_switch *node = &switches->of[RUNTIME_NODE];
-	struct runtime_sighting program;
+	const char *words = runtime_traits(RUNTIME_NODE)->by_hand;
 
-	node->users_own |= variable_has_own_flags(switches, RUNTIME_NODE, "NODE_OPTIONS");
-	if (can_write_in("."))
-		return prepend(switches, RUNTIME_NODE, "NODE_OPTIONS",
-			       can_write_in("/tmp") ? runtime_traits(RUNTIME_NODE)->by_hand
-						    : "--perf-prof --interpreted-frames-native-stack");
-	if (can_write_in("/tmp") && runtime_recognise(switches->command.items[0], &program) &&
-	    program.kind == RUNTIME_NODE)
-		return switch_node_by_arguments(switches);
-	node->obstacle = "it writes them into the working folder, which is read-only; run it from another";
-	return NULL;
+	node->users_own |= files_asked_for_in(switches, RUNTIME_NODE, "NODE_OPTIONS");
+	if (!can_write_in(".") && !can_write_in("/tmp")) {
+		node->obstacle =
+			"it can write neither in the working folder nor in /tmp; run it from another";
+		return NULL;
+	}
+	if (!can_write_in("."))
+		words = "--perf-basic-prof-only-functions --interpreted-frames-native-stack";
+	else if (!can_write_in("/tmp"))
+		words = "--perf-prof --interpreted-frames-native-stack";
+	return prepend(switches, RUNTIME_NODE, "NODE_OPTIONS", words);
 }
 
 /* The map is never behind, and trampolines never share addresses. CPython's dump is lost to any signal. */
@@ -119,7 +105,7 @@ static struct error *switch_cpython(struct runtime_switches *switches)
 {
 	if (!*value_of(switches, "PYTHONPERFSUPPORT") && !*value_of(switches, "PYTHON_PERF_JIT_SUPPORT"))
 		return prepend(switches, RUNTIME_CPYTHON, "PYTHONPERFSUPPORT", "1");
-	switches->of[RUNTIME_CPYTHON].users_own = true;
+	switches->of[RUNTIME_CPYTHON].users_own = RUNTIME_BOTH;
 	return NULL;
 }
 
@@ -136,7 +122,7 @@ static bool dotnet_has(const struct runtime_switches *switches, const char *knob
 static struct error *switch_dotnet(struct runtime_switches *switches)
 {
 	if (dotnet_has(switches, "PerfMapEnabled"))
-		switches->of[RUNTIME_DOTNET].users_own = true;
+		switches->of[RUNTIME_DOTNET].users_own = RUNTIME_BOTH;
 	else
 		TRY(prepend(switches, RUNTIME_DOTNET, "DOTNET_PerfMapEnabled", "1"));
 	if (dotnet_has(switches, "PerfMapStubGranularity"))
@@ -181,7 +167,7 @@ static bool erlang_lacks_jit(const char *program)
 /* That of the command, or else the first on the PATH. */
 static bool likely_erlang_lacks_jit(const struct runtime_switches *switches)
 {
-	const char *program = switches->command.items[0];
+	const char *program = switches->command[0];
 	char path[PATH_MAX];
 
 	if (strchr(program, '/') && erlang_lacks_jit(program))
@@ -204,20 +190,20 @@ static struct error *switch_erlang(struct runtime_switches *switches)
 	char name[32];
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		erlang->users_own |= variable_has_own_flags(switches, RUNTIME_ERLANG, lists[i]);
+		erlang->users_own |= files_asked_for_in(switches, RUNTIME_ERLANG, lists[i]);
 		interprets |= strstr(value_of(switches, lists[i]), "-emu_flavor") != NULL;
 	}
-	vector_for_each(word, &switches->command)
-		interprets |= *word && strstr(*word, "-emu_flavor");
+	for (char *const *word = switches->command; *word; word++)
+		interprets |= strstr(*word, "-emu_flavor") != NULL;
 	if (erlang->users_own)
 		return NULL;
 	if (interprets || likely_erlang_lacks_jit(switches)) {
-		erlang->obstacle = "an emulator without a JIT would refuse to start; use one with a JIT";
+		erlang->obstacle = "it seems to have no JIT, and would then refuse to start if asked";
 		return NULL;
 	}
 	for (int release = FIRST_ERLANG_WITH_JIT; release <= LAST_ERLANG_FORESEEN; release++) {
 		snprintf(name, sizeof(name), "ERL_OTP%d_FLAGS", release);
-		erlang->users_own |= variable_has_own_flags(switches, RUNTIME_ERLANG, name);
+		erlang->users_own |= files_asked_for_in(switches, RUNTIME_ERLANG, name);
 		TRY(prepend(switches, RUNTIME_ERLANG, name, "+JPperf true"));
 	}
 	return NULL;
@@ -227,28 +213,27 @@ static struct error *switch_julia(struct runtime_switches *switches)
 {
 	if (!*value_of(switches, "ENABLE_JITPROFILING"))
 		return prepend(switches, RUNTIME_JULIA, "ENABLE_JITPROFILING", "1");
-	switches->of[RUNTIME_JULIA].users_own = true;
+	switches->of[RUNTIME_JULIA].users_own = RUNTIME_BOTH;
 	return NULL;
 }
 
-static struct error *copy_command(struct runtime_switches *switches, char *const *command)
+static struct error *read_command(struct runtime_switches *switches)
 {
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	for (; *command; command++) {
-		TRY_ALLOC(vector_push(&switches->command, *command));
-		buffer_append(&line, *command, strlen(*command) + 1);
-	}
-	TRY_ALLOC(vector_push(&switches->command, NULL) && !line.failed);
+	for (char *const *word = switches->command; *word; word++)
+		buffer_append(&line, *word, strlen(*word) + 1);
+	TRY_ALLOC(!line.failed);
 	for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++)
-		switches->of[kind].users_own = runtime_has_own_flags(kind, line.bytes, line.size);
+		switches->of[kind].users_own = runtime_files_asked_for(kind, line.bytes, line.size);
 	return NULL;
 }
 
 struct error *runtime_switches_make(struct runtime_switches *switches, char *const *command,
 				    char *const *environment)
 {
-	TRY(copy_command(switches, command));
+	switches->command = command;
+	TRY(read_command(switches));
 	for (; *environment; environment++)
 		TRY_ALLOC(vector_push(&switches->environment, *environment));
 	TRY(switch_hotspot(switches));
@@ -263,7 +248,6 @@ struct error *runtime_switches_make(struct runtime_switches *switches, char *con
 
 void runtime_switches_free(struct runtime_switches *switches)
 {
-	vector_free(&switches->command);
 	vector_free(&switches->environment);
 	arena_free(&switches->arena);
 }

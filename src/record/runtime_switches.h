@@ -12,15 +12,15 @@
 #include "record/runtime_kinds.h"
 
 struct runtime_switch {
-	const char *setting; /* "NAME=VALUE" in the new environment; NULL if it is not switched on that way */
-	bool is_on; /* by sonde */
-	bool users_own; /* the user asked for its files too, so they stay */
+	const char *setting; /* "NAME=VALUE" in the new environment; NULL if sonde sets nothing */
+	unsigned users_own; /* the files that the user asked for too, and that stay */
 	const char *obstacle; /* why it was left off; or NULL */
 };
 
 /* Starts out zeroed. */
 struct runtime_switches {
-	VECTOR(char *) command, environment; /* both end in NULL */
+	char *const *command;
+	VECTOR(char *) environment; /* ends in NULL */
 	struct runtime_switch of[RUNTIME_COUNT];
 	struct arena arena;
 };

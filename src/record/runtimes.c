@@ -23,9 +23,9 @@ struct instance {
 	struct runtime_sighting sighting;
 	int32_t pid, inner_pid;
 	uint64_t time;
-	bool is_ours; /* its files are sonde's doing */
+	bool is_switched; /* by sonde */
 	bool wants_logs;
-	bool has_dump, has_map;
+	unsigned ours, found; /* the files that are sonde's doing, and those that were stored */
 };
 
 /* Records from different CPUs come in any order, so this is only collected, and read at the end. */
@@ -99,11 +99,6 @@ struct error *runtimes_create(char *const *command, const struct scope *scope, s
 	return command ? runtime_switches_make(&made->switches, command, environ) : NULL;
 }
 
-char *const *runtimes_command(const struct runtimes *runtimes)
-{
-	return runtimes->switches.command.items;
-}
-
 char *const *runtimes_environment(const struct runtimes *runtimes)
 {
 	return runtimes->switches.environment.items;
@@ -128,7 +123,13 @@ static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
 	return false;
 }
 
-/* A script may have dropped sonde's setting or added its own. Of a process that is gone, neither is known. */
+/* A script may have dropped it, or put words around it. Of a process that is gone, neither is known. */
+static bool has_setting(const struct buffer *environment, const char *setting)
+{
+	return !environment->size ||
+	       holds(environment, strchr(setting, ' ') ? strchr(setting, '=') + 1 : setting);
+}
+
 static struct error *examine(struct runtimes *runtimes, struct instance *instance)
 {
 	enum runtime_kind kind = instance->sighting.kind;
@@ -139,22 +140,19 @@ static struct error *examine(struct runtimes *runtimes, struct instance *instanc
 	read_proc(instance->pid, "cmdline", &arguments);
 	read_proc(instance->pid, "environ", &environment);
 	instance->inner_pid = litter_add_view(&runtimes->litter, instance->pid);
-	instance->wants_logs = holds(&arguments, "--prof") || holds(&arguments, "--log-");
 
-	/* Erlang's launcher turns the variable into arguments. */
-	bool has_own = given->users_own || (kind != RUNTIME_ERLANG &&
-					    runtime_has_own_flags(kind, arguments.bytes, arguments.size));
-	bool has_setting =
-		!given->setting || !environment.size || holds(&environment, strchr(given->setting, '=') + 1);
+	unsigned own = given->users_own | runtime_files_asked_for(kind, arguments.bytes, arguments.size);
 
-	if (kind != RUNTIME_HOTSPOT) {
-		instance->is_ours =
-			given->is_on && has_setting && !has_own && !runtime_is_too_old(instance->sighting);
+	if (kind == RUNTIME_HOTSPOT)
+		instance->is_switched =
+			!own && !runtime_files_asked_for(kind, environment.bytes, environment.size);
+	else
+		instance->is_switched = given->setting && has_setting(&environment, given->setting) &&
+					!runtime_is_too_old(instance->sighting);
+	instance->ours = instance->is_switched ? runtime_traits(kind)->files & ~own : 0;
+	instance->wants_logs = own || holds(&arguments, "--prof") || holds(&arguments, "--log-");
+	if (kind != RUNTIME_HOTSPOT || !instance->is_switched)
 		return NULL;
-	}
-	if (has_own || runtime_has_own_flags(kind, environment.bytes, environment.size))
-		return NULL;
-	instance->is_ours = true;
 	return attacher_start(&runtimes->attacher,
 			      (struct attach_request){ instance->pid,
 						       holds(&environment, "-XX:+StartAttachListener"),
@@ -180,7 +178,8 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	if (known && known->time >= max_u64(lineage->forked, lineage->last_exec)) {
 		if (instance.sighting.major)
 			known->sighting = instance.sighting;
-		known->is_ours &= !runtime_is_too_old(known->sighting);
+		if (runtime_is_too_old(known->sighting))
+			known->ours = known->is_switched = false;
 		return NULL;
 	}
 	/* A launcher that calls exec on itself is one process, not two. */
@@ -191,7 +190,8 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	known = &runtimes->instances.items[*number - 1];
 	*known = instance;
 	if (instance.sighting.kind == RUNTIME_HOTSPOT && map_get(&runtimes->visited, &mmap->pid)) {
-		known->is_ours = true;
+		known->is_switched = true;
+		known->ours = RUNTIME_DUMP;
 		known->inner_pid = litter_add_view(&runtimes->litter, mmap->pid);
 		return NULL;
 	}
@@ -276,13 +276,18 @@ struct error *runtimes_release(struct runtimes *runtimes)
 	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
 	attacher_free(&runtimes->attacher);
 	vector_for_each(instance, &runtimes->instances)
-		if (instance->is_ours && instance->sighting.kind == RUNTIME_HOTSPOT &&
+		if (instance->is_switched && instance->sighting.kind == RUNTIME_HOTSPOT &&
 		    still_runs(runtimes, instance))
 			TRY(attacher_start(&runtimes->attacher,
 					   (struct attach_request){ instance->pid, true, .stops = true },
 					   runtimes->notes));
 	attacher_collect(&runtimes->attacher, WAIT_FOR_ATTACH, runtimes->notes);
 	return NULL;
+}
+
+static unsigned file_of(const struct followed_source *source)
+{
+	return source->is_dump ? RUNTIME_DUMP : RUNTIME_MAP;
 }
 
 /*
@@ -301,8 +306,7 @@ static struct instance *writer_of(const struct runtimes *runtimes, const struct 
 
 			if (!instance || (source->is_dump && instance->time < lineage->last_exec))
 				continue;
-			if (source->is_dump ? runtime_traits(kind)->writes_dump
-					    : runtime_traits(kind)->writes_map)
+			if (runtime_traits(kind)->files & file_of(source))
 				return instance;
 			bystander = instance;
 		}
@@ -316,48 +320,58 @@ static struct instance *writer_of(const struct runtimes *runtimes, const struct 
 static struct error *tidy_up(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
 {
 	vector_for_each(instance, &runtimes->instances)
-		if (instance->is_ours && instance->sighting.kind == RUNTIME_NODE && !instance->wants_logs)
+		if (instance->is_switched && instance->sighting.kind == RUNTIME_NODE && !instance->wants_logs)
 			TRY(litter_add_v8_logs(&runtimes->litter, instance->inner_pid));
 	for (size_t i = 0; i < count; i++) {
 		struct instance *writer = writer_of(runtimes, &sources[i]);
-		const struct runtime_traits *traits = writer ? runtime_traits(writer->sighting.kind) : NULL;
 
 		if (!writer)
 			continue;
-		*(sources[i].is_dump ? &writer->has_dump : &writer->has_map) = true;
-		if (writer->is_ours && (sources[i].is_dump ? traits->writes_dump : traits->writes_map))
+		writer->found |= file_of(&sources[i]);
+		if (writer->ours & file_of(&sources[i]))
 			litter_remove(&runtimes->litter, writer->sighting.kind, &sources[i]);
 	}
 	vector_for_each(instance, &runtimes->instances)
-		if (instance->is_ours && !still_runs(runtimes, instance))
+		if (instance->ours && !still_runs(runtimes, instance))
 			litter_remove_leftovers(&runtimes->litter, instance->sighting.kind,
 						instance->inner_pid);
 	return NULL;
+}
+
+/* Why a runtime that sonde switched on may still have written nothing, or NULL. */
+static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind kind)
+{
+	if (kind == RUNTIME_HOTSPOT)
+		return runtimes->attacher.has_complained
+			       ? NULL
+			       : "it ended at once, or cannot be attached to; give it a /tmp that it can "
+				 "write, and no -XX:+DisableAttachMechanism";
+	if (kind == RUNTIME_CPYTHON)
+		return "it ran with -E or -I, or was built without perf support; try -X perf";
+	return "it could not write them, or was built without perf support";
 }
 
 static void explain(const struct runtimes *runtimes, const struct instance *instance)
 {
 	struct runtime_sighting sighting = instance->sighting;
 	const struct runtime_traits *traits = runtime_traits(sighting.kind);
-	const char *obstacle = runtimes->switches.of[sighting.kind].obstacle;
+	const struct runtime_switch *given = &runtimes->switches.of[sighting.kind];
+	const char *reason = instance->is_switched ? failure_of(runtimes, sighting.kind) : given->obstacle;
 
-	if (instance->is_ours || instance->has_dump || instance->has_map)
+	if (instance->found)
 		return;
 	if (runtime_is_too_old(sighting))
 		notes_add(runtimes->notes,
 			  "CPython %u.%u cannot name its Python functions, so only the interpreter's own "
-			  "show; 3.12 "
-			  "and later can",
+			  "show; 3.12 and later can",
 			  sighting.major, sighting.minor);
-	else if (obstacle)
-		notes_add(runtimes->notes, "%s was not asked for the names of its code: %s", traits->name,
-			  obstacle);
-	else if (!runtimes->switches.of[sighting.kind].users_own)
+	else if (reason)
+		notes_add(runtimes->notes, "%s gave no names for its code: %s", traits->name, reason);
+	else if (!instance->is_switched && !given->users_own)
 		notes_add(runtimes->notes,
-			  "%s gave no names for its code, since it ran without sonde's settings; %s%s",
-			  traits->name,
-			  sighting.kind == RUNTIME_HOTSPOT ? "record it with -p" : "start it with ",
-			  sighting.kind == RUNTIME_HOTSPOT ? "" : traits->by_hand);
+			  "%s gave no names for its code: it ran without sonde's settings; %s%s",
+			  traits->name, traits->by_hand ? "start it with " : "record it with -p",
+			  traits->by_hand ? traits->by_hand : "");
 }
 
 static struct error *list_seen(struct runtimes *runtimes)

@@ -19,8 +19,7 @@ struct runtimes;
 MUST_USE struct error *runtimes_create(char *const *command, const struct scope *scope, struct notes *notes,
 				       struct runtimes **runtimes);
 
-/* What to run in place of the command, and with which environment. */
-char *const *runtimes_command(const struct runtimes *runtimes);
+/* For the command; NULL if it is to have sonde's own. */
 char *const *runtimes_environment(const struct runtimes *runtimes);
 
 /* Passes everything on. `attr` is any of the events', and `command` the command's pid or 0. */

@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "engine/engine.h"
 #include "engine/jit_detail.h"
+#include "format/jitdump.h"
 
 enum {
 	IMAGES_PER_TASK = 64,
@@ -35,10 +36,9 @@ static struct error *read_code(struct bench *bench, const struct jit_function *f
 	char *bytes = buffer_room(&bench->code, code->code_size);
 
 	TRY_ALLOC(bytes);
-	if (!jit_function_read(function, function->code, 0, bytes, code->code_size)) {
+	if (!jit_function_read(function, function->code, 0, bytes, code->code_size))
 		memset(bytes, 0, code->code_size);
-		bench->without_code++;
-	}
+	bench->without_code += jitdump_is_blank(bytes, code->code_size);
 	code->bytes = bytes;
 	return NULL;
 }

@@ -1,12 +1,14 @@
 """Source lines and tiers of JIT code, with each runtime's quirks in a constructed dump."""
 import json
+import platform
+import re
 from collections import Counter
 
 import pytest
 
-from jitdump import DEBUG_INFO, Jitdump
+from jitdump import DEBUG_INFO, LOAD, Jitdump
 from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
-from profiles import self_samples
+from profiles import places, self_samples
 
 PID = 2**22 + 9
 CODE = 0x7f0000001000
@@ -157,3 +159,53 @@ def test_inlined_calls(sonde, order):
                                     {"calls": [(0, 10, b"g"), (2, 20, b"h")]}])
 def test_unsound_inlined_calls_leave_the_lines(sonde, change):
     assert stacks_with_calls(sonde, **{"calls": CALLS, "runs": RUNS} | change) == NOT_INLINED
+
+
+def test_fields_that_runtimes_fill_with_nonsense(sonde):
+    """Wall-clock microseconds in the header (V8, CPython), a vma of 0 (LLVM), and a tid that is none (Erlang)."""
+    dump = Jitdump(PID)
+    dump.data = dump.data[:24] + dump.pack("Q", 1_700_000_000_000_000) + dump.data[32:]
+    for index, name in enumerate([b"old", b"new"]):
+        dump.record(LOAD, dump.pack("II4Q", PID, 0xdeadbeef, 0, CODE, 1, index) + name + b"\0\xc3", 1000 + index)
+    record_samples(sonde, dump, [CODE, CODE])
+    assert [place.symbol for place in places(sonde)] == ["old", "new"]
+
+
+def test_a_close_by_one_writer_ends_nothing(sonde):
+    """PHP's forked children share their parent's dump, and each closes it."""
+    dump = Jitdump(PID)
+    dump.load("before", CODE, 16, 10)
+    dump.close(11)
+    dump.load("after", CODE + 16, 16, 12)
+    dump.close(13)
+    record_samples(sonde, dump, [CODE, CODE + 16])
+    assert [place.symbol for place in places(sonde)] == ["before", "after"]
+
+
+def test_a_maps_lines_for_what_is_no_code_name_nothing(sonde, tmp_path):
+    """V8 lists its bytecode, and the builtins inside its own binary."""
+    recording = Recording()
+    recording.comm(PID, "jit", time=1)
+    recording.mmap2(PID, CODE, 0x1000, "//anon", prot="rwx", time=2)
+    recording.mmap2(PID, CODE + 0x1000, 0x1000, "/opt/node", time=3)
+    for offset in (0, 0x1000):
+        recording.sample(PID, CODE + offset, time=10)
+    recording.write(tmp_path / "perf.data")
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / f"tmp/perf-{PID}.map").write_text(f"{CODE:x} 10 code\n{CODE + 0x1000:x} 10 stale\n1f00 10 bytecode\n")
+    assert [place.symbol for place in places(sonde, "--symfs", tmp_path)] == ["code", "[unknown]"]
+
+
+def test_zeros_are_not_taken_for_code(sonde):
+    dump = Jitdump(PID)
+    dump.load("julia_f_1", CODE, bytes(32), 10)
+    record_samples(sonde, dump, [CODE])
+    result = sonde("annotate", "julia_f", status=None)
+    assert "zeros" in result.stderr and "(%rax)" not in result.stdout
+    assert "only zeros" in sonde("inject", "--jit").stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the code is x86-64")
+def test_the_recorder_reads_code_that_was_announced_as_zeros(sonde, compile):
+    program = compile("blank_jit.c")
+    assert re.search(r"dec +%edi\n.* jne", sonde("annotate", "countdown", "--", program).stdout)

@@ -18,10 +18,16 @@ public class Ratio {
         }
     }
 
+    static void turn(long milliseconds) {
+        heavy(3 * milliseconds);
+        light(milliseconds);
+    }
+
     public static void main(String[] arguments) {
+        // Only a compiled caller has a name.
+        for (int round = 0; round < 1000; round++) turn(0);
         for (int round = 0; round < 10 || arguments.length > 0; round++) {
-            heavy(60);
-            light(20);
+            turn(15);
             if (round == 1) System.out.println("warm");
         }
     }

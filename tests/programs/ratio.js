@@ -10,7 +10,7 @@ function cpuMilliseconds() {
 function heavy(milliseconds) {
   let sum = 0;
   for (const end = cpuMilliseconds() + milliseconds; cpuMilliseconds() < end;) {
-    for (let step = 0; step < 200000; step++) sum = (sum * 31 + step) & 0xffff;
+    for (let step = 0; step < 200000; step++) sum = (sum * 31 + step) & 0xffff; // hot line of heavy
   }
   return sum;
 }
@@ -18,7 +18,7 @@ function heavy(milliseconds) {
 function light(milliseconds) {
   let sum = 0;
   for (const end = cpuMilliseconds() + milliseconds; cpuMilliseconds() < end;) {
-    for (let step = 0; step < 200000; step++) sum = (sum * 33 + step) & 0xffff;
+    for (let step = 0; step < 200000; step++) sum = (sum * 33 + step) & 0xffff; // hot line of light
   }
   return sum;
 }
