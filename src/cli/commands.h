@@ -5,6 +5,7 @@
 
 extern const struct command annotate_command;
 extern const struct command doctor_command;
+extern const struct command export_command;
 extern const struct command inject_command;
 extern const struct command record_command;
 extern const struct command report_command;

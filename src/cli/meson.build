@@ -2,6 +2,7 @@ cli_sources = files(
   'annotate.c',
   'console.c',
   'doctor.c',
+  'export.c',
   'feed.c',
   'help.c',
   'inject.c',

@@ -6,6 +6,9 @@
 /* What one worker has added up. Its frame numbers are the worker's own until the end. */
 struct profile_part {
 	MAP(struct weight) weights;
+	profile_samples samples; /* their entries count from the part's first */
+	bool lists_samples;
+	uint64_t time; /* of the sample at hand */
 	struct {
 		struct profile_context context;
 		uint32_t frames[1 + STACK_MAX_DEPTH];
@@ -28,6 +31,10 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 
 	TRY_ALLOC(weight);
 	weight_add(weight, (struct weight){ 1, period });
+	if (part->lists_samples)
+		TRY_ALLOC(vector_push(
+			&part->samples,
+			(struct profile_sample){ part->time, period, weight - part->weights.values.items }));
 	return NULL;
 }
 
@@ -85,6 +92,8 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 	const struct counter_step *step;
 	uint32_t depth;
 
+	part->lists_samples = options->samples;
+	part->time = sample->time;
 	part->key.context = (struct profile_context){
 		.event = sample->event->index,
 		.comm = task->comm_id,
@@ -150,11 +159,23 @@ static struct error *add_batch(struct collector *collector)
 	return error;
 }
 
+static struct error *publish_samples(struct profile_part *part, struct profile *profile)
+{
+	TRY_ALLOC(vector_reserve(&profile->samples, profile->samples.count + part->samples.count));
+	vector_for_each(sample, &part->samples) {
+		sample->entry += profile->entries.count;
+		profile->samples.items[profile->samples.count++] = *sample;
+	}
+	vector_free(&part->samples);
+	return NULL;
+}
+
 /* Rewrites the part's keys in place with the engine's frame ids. Its index is useless from then on. */
 static struct error *publish(struct engine *engine, const struct worker *worker, struct profile_part *part,
 			     struct profile *profile)
 {
 	id_table_free(&part->weights.keys.index);
+	TRY(publish_samples(part, profile));
 	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count));
 	for (uint32_t i = 0; i < part->weights.values.count; i++) {
 		struct interned key = interner_get(&part->weights.keys, i);
@@ -217,11 +238,14 @@ struct error *profile_collect(struct engine *engine, const struct profile_option
 void profile_free(struct profile *profile)
 {
 	vector_for_each(part, &profile->parts) {
-		if (*part)
+		if (*part) {
 			map_free(&(*part)->weights);
+			vector_free(&(*part)->samples);
+		}
 		free(*part);
 	}
 	vector_free(&profile->parts);
 	vector_free(&profile->entries);
+	vector_free(&profile->samples);
 	vector_free(&profile->totals);
 }

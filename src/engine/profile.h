@@ -11,6 +11,7 @@ struct profile_options {
 	bool stacks; /* otherwise only the sampled frame */
 	bool branches; /* instead of samples count their branches, each as the two frames "from" and "to" */
 	bool threads, cpus;
+	bool samples; /* also list each sample with its time */
 	uint32_t max_depth; /* or 0 */
 };
 
@@ -47,8 +48,17 @@ struct profile_entry {
 	struct weight weight;
 };
 
+struct profile_sample {
+	uint64_t time; /* 0 where the recording has none */
+	uint64_t period;
+	uint32_t entry;
+};
+
+typedef VECTOR(struct profile_sample) profile_samples;
+
 struct profile {
 	VECTOR(struct profile_entry) entries;
+	profile_samples samples; /* if asked for; in no order */
 	VECTOR(struct weight) totals; /* by event */
 	VECTOR(struct profile_part *) parts; /* which own the entries' keys */
 };

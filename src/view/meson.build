@@ -30,3 +30,4 @@ tool_sources += files(
   'top_text.c',
 )
 subdir('browser')
+subdir('html')
