@@ -13,6 +13,7 @@ from pathlib import Path
 
 import announcing
 import injecting
+import live
 import overhead
 import reading
 from measure import Settings
@@ -23,7 +24,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
-                 announcing.announce, injecting.inject)}
+                 announcing.announce, injecting.inject, live.top)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:
