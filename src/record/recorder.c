@@ -337,6 +337,11 @@ static struct error *turn_to_next_pipe(void *context, const struct buffer *state
 
 	TRY(finish_stages(recorder, NULL));
 	TRY(writer_commit(&recorder->writer));
+
+	size_t count;
+	const struct followed_source *sources = jit_follower_sources(recorder->jit, &count);
+
+	TRY(recorder->runtimes ? runtimes_tidy(recorder->runtimes, sources, count) : NULL);
 	jit_follower_destroy(recorder->jit);
 	recorder->jit = NULL;
 	writer_free(&recorder->writer);

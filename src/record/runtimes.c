@@ -351,6 +351,18 @@ static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind
 	return "it could not write them, or was built without perf support";
 }
 
+struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+{
+	CLEANUP(vector_cleanup) VECTOR(struct followed_source) whole = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		TRY_ALLOC(!sources[i].stored_whole || vector_push(&whole, sources[i]));
+	TRY(tidy_up(runtimes, whole.items, whole.count));
+	/* Later processes may leave logs in the same folders. */
+	interner_free(&runtimes->litter.swept_folders);
+	return NULL;
+}
+
 static void explain(const struct runtimes *runtimes, const struct instance *instance)
 {
 	struct runtime_sighting sighting = instance->sighting;

@@ -26,6 +26,10 @@ char *const *runtimes_environment(const struct runtimes *runtimes);
 struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
 				 int32_t command, struct record_sink next);
 
+/* For a recording that goes on in a new stream: removes the files of the old one whose writers have ended. */
+MUST_USE struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_source *sources,
+				     size_t count);
+
 /* When sampling has ended: stops the agent in the JVMs that run on. */
 MUST_USE struct error *runtimes_release(struct runtimes *runtimes);
 

@@ -163,6 +163,16 @@ def test_a_renewal_keeps_a_process_whose_parent_is_gone(sonde, phases):
     assert counts["first"] > 0 and not [name for name in counts if name.startswith("0x")], counts
 
 
+def test_renewals_keep_jit_names_and_leave_no_litter(sonde, tmp_path):
+    script = f"node -e 0; sleep 0.5; exec node {support.PROGRAMS / 'phases.js'}"
+    with sonde.start("top", "-z", "-d", "0.1", "--max-growth", "0", "sh", "-c", script) as top:
+        for _ in range(10):
+            assert any("JS:before" in line for line in top.stdout)
+        top.terminate()
+        sonde.finish(top)
+    assert not [*tmp_path.glob("*.dump"), *tmp_path.glob("*.log")]
+
+
 @pytest.mark.once
 @pytest.mark.parametrize("flag, shown, never", [("-K", "[.] heavy", "kallsyms"), ("-U", "[k] ", "/ratio\"")])
 def test_hidden_symbols_are_never_loaded(sonde, compile, tmp_path, flag, shown, never):
