@@ -3,6 +3,7 @@ cli_sources = files(
   'console.c',
   'doctor.c',
   'export.c',
+  'event_options.c',
   'feed.c',
   'help.c',
   'inject.c',

@@ -67,6 +67,19 @@ static struct error *refuse(const struct command *command, const char *flag)
 	return error_with_cure(error, "`sonde %s --help` lists the options", command->name);
 }
 
+static struct error *store_suffix(struct match match, const char *flag, const char *value)
+{
+	const struct option_spec *main = match.spec - 1;
+	const text_list *items = (const void *)((char *)match.target - match.spec->offset + main->offset);
+	text_list *suffixes = match.target;
+
+	if (suffixes->count >= items->count)
+		return error_new(ERROR_USAGE, "each %s must follow its own --%s", flag, main->name);
+	TRY_ALLOC(vector_resize(suffixes, items->count));
+	*vector_last(suffixes) = value;
+	return NULL;
+}
+
 /* `value` is what was attached to the flag, or NULL. */
 static struct error *store(struct parser *parser, struct match match, const char *flag, const char *value)
 {
@@ -107,6 +120,8 @@ static struct error *store(struct parser *parser, struct match match, const char
 	case OPTION_LIST:
 		TRY_ALLOC(vector_push((text_list *)match.target, value));
 		break;
+	case OPTION_LIST_SUFFIX:
+		return store_suffix(match, flag, value);
 	case OPTION_IGNORED:
 		break;
 	}
@@ -206,7 +221,7 @@ struct error *options_parse(const struct command *command, char **arguments, voi
 void options_free(const struct command *command, void *settings, struct operands *operands)
 {
 	for_each_option(spec, group, command)
-		if (spec->type == OPTION_LIST)
+		if (spec->type == OPTION_LIST || spec->type == OPTION_LIST_SUFFIX)
 			vector_free((text_list *)((char *)settings + group->offset + spec->offset));
 	vector_free(&operands->words);
 }

@@ -18,6 +18,9 @@ enum option_type {
 	OPTION_ATTACHED_TEXT, /* const char *; "" unless the value is in the same word, as in -z3 or --regs=ax
 			       */
 	OPTION_LIST, /* text_list, one item each time the option is given */
+	/* text_list; item N follows item N of the list that is the table's previous option, and may be NULL
+	 */
+	OPTION_LIST_SUFFIX,
 	OPTION_IGNORED, /* nothing: a flag of perf that asks for what sonde does anyway */
 };
 

@@ -3,19 +3,25 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/event_options.h"
+#include "format/deflater.h"
 #include "record/machine.h"
 
 #define AT(member) offsetof(struct record_settings, member)
 
 static const struct option_spec event_options[] = {
 	{ 'e', "event", OPTION_LIST, AT(events), "EVENT,...",
-	  "what to sample, with :u, :k or :p if wanted (default: cycles, else cpu-clock)" },
+	  "what to sample; `sonde list` shows the choice (default: cycles, else cpu-clock)" },
+	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
+	  "keep only some hits of the tracepoint before it, such as 'fd == 1'" },
 	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ", "samples a second, or max (default: 4000)" },
 	{ 0, "strict-freq", OPTION_FLAG, AT(strict_frequency), NULL,
 	  "fail if the kernel does not allow that frequency" },
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "take a sample every N events instead" },
 	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "sample only user space" },
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "sample only the kernel" },
+	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
+	  "also record each context switch" },
 	{ 'i', "no-inherit", OPTION_CHOICE, AT(no_inherit), NULL,
 	  "leave out the threads and children that the target starts (default with -t)" },
 	{ 0 },
@@ -25,8 +31,8 @@ static const struct option_spec stack_options[] = {
 	{ 'g', NULL, OPTION_FLAG, AT(stacks), NULL, "record stacks, by frame pointers" },
 	{ 0, "call-graph", OPTION_TEXT, AT(call_graph), "METHOD",
 	  "record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
-	  "(default: 16384); or by auto[,SIZE], which unwinds them at once and stores none (default: "
-	  "32768)" },
+	  "(default: 16384); by auto[,SIZE], which unwinds them at once and stores none (default: "
+	  "32768); or by lbr, the processor's own record of calls" },
 	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
 	  "whether to make Java, Node.js, Python, .NET, Erlang and Julia name their code (default: auto)" },
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL, "leave out kernel frames" },
@@ -61,6 +67,8 @@ static const struct option_spec field_options[] = {
 static const struct option_spec output_options[] = {
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
 	  "where to write, or - for the standard output (default: perf.data)" },
+	{ 'z', "compression-level", OPTION_ATTACHED_TEXT, AT(compression), "LEVEL",
+	  "compress with zstd, from 1 (the default) to 22" },
 	{ 'm', "mmap-pages", OPTION_TEXT, AT(ring_size), "SIZE",
 	  "each CPU's ring buffer, in pages or with B, K, M or G (default: by the rate)" },
 	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
@@ -96,13 +104,12 @@ const struct option_group record_option_groups[] = {
 };
 
 const char record_perf_only[] =
-	"-G --cgroup -n --no-samples -r --realtime -S --snapshot -s --stat -v --verbose -z "
-	"--compression-level --affinity --aio --all-cgroups --aux-sample --buildid-mmap --clang-opt "
-	"--clang-path --control --debuginfod --dry-run --exclude-perf --filter --group --kcore --max-size "
-	"--mmap-flush --namespaces --no-buffering --num-thread-synthesize --off-cpu --overwrite "
-	"--per-thread --proc-map-timeout --running-time --switch-events --switch-max-files "
-	"--switch-output --switch-output-event --synth --tail-synthesize --threads --timestamp-filename "
-	"--vmlinux";
+	"-n --no-samples -r --realtime -S --snapshot -s --stat -v --verbose --affinity --aio "
+	"--all-cgroups --aux-sample --buildid-mmap --clang-opt --clang-path --control --debuginfod "
+	"--dry-run --exclude-perf --group --kcore --max-size --mmap-flush --namespaces --no-buffering "
+	"--num-thread-synthesize --off-cpu --overwrite --per-thread --proc-map-timeout --running-time "
+	"--switch-max-files --switch-output --switch-output-event --synth --tail-synthesize --threads "
+	"--timestamp-filename --vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
 				    struct notes *notes)
@@ -146,6 +153,38 @@ static struct error *plan_rate(const struct record_settings *settings, struct sa
 	return NULL;
 }
 
+static struct error *plan_events(const struct record_settings *settings, struct record_plan *plan)
+{
+	const text_list *cgroups = &settings->scope.cgroups;
+
+	TRY(event_options_parse(&settings->events, &settings->filters, &plan->events));
+	TRY(event_options_set_cgroups(cgroups, &plan->events));
+	plan->default_cgroup = cgroups->count && cgroups->items[0][0] ? cgroups->items[0] : NULL;
+	vector_for_each(event, &plan->events) {
+		if (event->tool)
+			return error_with_cure(error_new(ERROR_USAGE, "%s cannot be sampled", event->name),
+					       "count it with `sonde stat`");
+		if (event->stacks_given && plan->sampling.stacks == STACKS_AUTO)
+			return error_with_cure(
+				error_new(ERROR_USAGE,
+					  "--call-graph auto holds for all events, so %s cannot have its own",
+					  event->name),
+				"use --call-graph fp or dwarf");
+	}
+	return NULL;
+}
+
+static struct error *plan_compression(const char *text, int *level)
+{
+	uint64_t value = text != NULL;
+
+	if (text && *text && (!text_to_u64(text, &value) || value > DEFLATER_MOST_LEVEL))
+		return error_with_cure(error_new(ERROR_USAGE, "bad compression level '%s'", text),
+				       "give a number from 1 to %d", DEFLATER_MOST_LEVEL);
+	*level = (int)value;
+	return NULL;
+}
+
 static struct error *plan_fields(const struct record_settings *settings, struct sampling *sampling)
 {
 	struct sample_fields *fields = &sampling->fields;
@@ -158,6 +197,10 @@ static struct error *plan_fields(const struct record_settings *settings, struct 
 	if (settings->user_registers && sampling->stacks == STACKS_AUTO)
 		return error_with_cure(error_new(ERROR_USAGE, "--call-graph auto keeps no user registers"),
 				       "use -I in place of --user-regs, or --call-graph dwarf");
+	if ((settings->branch_filter || settings->any_branch) && sampling->stacks == STACKS_LBR)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "-b and -j need the same hardware as --call-graph lbr"),
+			"take stacks with --call-graph auto");
 	if (settings->branch_filter || settings->any_branch)
 		TRY(sample_fields_parse_branches(settings->branch_filter ? settings->branch_filter : "any",
 						 &fields->branches));
@@ -192,14 +235,14 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	sampling->clock = CLOCK_MONOTONIC;
 	if (sampling->user_only && sampling->kernel_only)
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
-	vector_for_each(text, &settings->events)
-		TRY(event_list_parse(&plan->events, *text));
 	if (settings->call_graph || settings->stacks)
 		TRY(sampling_parse_stacks(sampling, settings->call_graph ? settings->call_graph : "fp"));
 	if (settings->clock)
 		TRY(sampling_parse_clock(sampling, settings->clock));
 	if (settings->ring_size)
 		TRY(sampling_parse_ring_size(sampling, settings->ring_size));
+	TRY(plan_events(settings, plan));
+	TRY(plan_compression(settings->compression, &plan->compression_level));
 	TRY(plan_fields(settings, sampling));
 	TRY(plan_rate(settings, sampling, notes));
 	return plan_target(settings, plan, notes);

@@ -7,7 +7,8 @@
 #include "record/recorder.h"
 
 struct record_settings {
-	text_list events;
+	text_list events, filters;
+	const char *compression;
 	struct scope_settings scope;
 	const char *interrupt_registers, *user_registers, *branch_filter;
 	enum choice no_inherit;

@@ -10,6 +10,8 @@ const struct option_spec scope_options[] = {
 	{ 'u', "uid", OPTION_TEXT, AT(user), "USER", "the running processes of a user" },
 	{ 'a', "all-cpus", OPTION_FLAG, AT(all_cpus), NULL, "the whole machine" },
 	{ 'C', "cpu", OPTION_TEXT, AT(cpus), "CPU,...", "all that runs on these CPUs, such as 0,2-3" },
+	{ 'G', "cgroup", OPTION_LIST, AT(cgroups), "NAME,...",
+	  "all that runs in a cgroup; several go to the events in turn" },
 	{ 'D', "delay", OPTION_NUMBER, AT(delay), "MS", "start after this many milliseconds" },
 	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
 	  "stop after this many seconds, or a time in ms, m or h" },
@@ -54,6 +56,9 @@ struct error *scope_settings_plan(const struct scope_settings *settings, struct 
 	bool names_tasks = settings->pids || settings->tids,
 	     names_cpus = settings->cpus || settings->all_cpus;
 
+	if (settings->cgroups.count && (names_tasks || settings->user))
+		return error_with_cure(error_new(ERROR_USAGE, "-G does not go with -p, -t or -u"),
+				       "give only one target");
 	if (names_tasks && (names_cpus || settings->user))
 		notes_add(notes, "-p and -t override -a, -C and -u");
 	else if (settings->user && names_cpus)
@@ -66,7 +71,7 @@ struct error *scope_settings_plan(const struct scope_settings *settings, struct 
 		return NULL;
 	if (settings->user)
 		return scope_parse_user(scope, settings->user);
-	if (settings->all_cpus)
+	if (settings->all_cpus || settings->cgroups.count)
 		scope->kind = SCOPE_CPUS;
 	return settings->cpus ? scope_parse_cpus(scope, settings->cpus) : NULL;
 }

@@ -7,6 +7,7 @@
 
 struct scope_settings {
 	const char *pids, *tids, *user, *cpus, *duration;
+	text_list cgroups;
 	bool all_cpus;
 	struct option_number delay;
 };
@@ -15,7 +16,8 @@ extern const struct option_spec scope_options[];
 
 static inline bool scope_settings_given(const struct scope_settings *settings)
 {
-	return settings->pids || settings->tids || settings->user || settings->cpus || settings->all_cpus;
+	return settings->pids || settings->tids || settings->user || settings->cpus || settings->all_cpus ||
+	       settings->cgroups.count;
 }
 
 /* The caller frees `scope`, also after an error. */

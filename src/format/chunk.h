@@ -13,6 +13,7 @@
 
 enum chunk_kind {
 	CHUNK_FILE_IDENTITY = 1,
+	CHUNK_FEATURE = 7,
 	CHUNK_JIT_FOLLOWED = 8, /* format/jit_chunk.h has these five */
 	CHUNK_JIT_PROCESS,
 	CHUNK_JIT_SOURCE,
@@ -56,6 +57,14 @@ struct file_identity_chunk {
 	uint8_t build_id_size;
 	uint8_t state;
 	uint16_t reserved;
+};
+
+/*
+ * A CHUNK_FEATURE is a feature's number in 64 bits and then its section. It is for the sections that a file
+ * needs even if it is never finished, and that perf cannot take from a file's stream.
+ */
+enum {
+	FEATURE_CHUNK_VERSION = 1
 };
 
 enum {

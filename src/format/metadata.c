@@ -139,6 +139,13 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		kept_kernel_add_boot(&metadata->kernel, chunk.payload);
 		return NULL;
 	}
+	if (chunk.kind == CHUNK_FEATURE && chunk.version == FEATURE_CHUNK_VERSION) {
+		uint64_t feature = cursor_u64(&chunk.payload);
+
+		return feature < PERF_FEATURE_BITS && !metadata->features[feature].bytes
+			       ? metadata_add_feature(metadata, feature, chunk.payload, notes)
+			       : NULL;
+	}
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		metadata->has_unwound_stacks = true;
 		return NULL;

@@ -12,6 +12,7 @@
 
 #define PERF_MAGIC 0x32454c4946524550ULL /* "PERFILE2", which shows the writer's byte order */
 #define PERF_OLD_MAGIC "PERFFILE" /* which does not */
+#define TRACING_DATA_MAGIC "\027\010Dtracing"
 
 enum {
 	PERF_PIPE_HEADER_SIZE = 16,

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#define MAGIC "\027\010Dtracing"
-
 /* Takes a line, and returns what follows `label` in it. */
 static struct cursor take_labelled_line(struct cursor *text, const char *label)
 {
@@ -44,9 +42,9 @@ static int compare_ids(const void *left, const void *right)
 struct error *tracing_data_read(const struct metadata *metadata, struct tracing_data *data)
 {
 	struct cursor section = metadata_feature(metadata, FEATURE_TRACING_DATA);
-	const uint8_t *magic = cursor_bytes(&section, strlen(MAGIC));
+	const uint8_t *magic = cursor_bytes(&section, strlen(TRACING_DATA_MAGIC));
 
-	if (!magic || memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
+	if (!magic || memcmp(magic, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC)) != 0)
 		return NULL;
 	cursor_string(&section); /* the version */
 	data->big_endian = cursor_u8(&section);

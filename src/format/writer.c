@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "format/deflater.h"
 #include "format/encode.h"
 #include "format/writer_features.h"
 
@@ -11,6 +12,7 @@ enum {
 	/* Copying a run of this size costs more than a system call of its own. */
 	DIRECT_WRITE_SIZE = 64 << 10,
 	MOST_PENDING = 1 << 20,
+	MOST_PIPED_IDS = (PERF_MAX_RECORD_SIZE - WRITER_ATTR_SIZE) / sizeof(uint64_t) - 1,
 	PATIENCE_MILLISECONDS = 2000
 };
 
@@ -96,7 +98,7 @@ static void start_file(struct writer *writer)
 	file->data.offset = out->size;
 }
 
-static void start_pipe(struct writer *writer)
+static struct error *start_pipe(struct writer *writer)
 {
 	struct buffer *out = &writer->pending;
 
@@ -107,14 +109,22 @@ static void start_pipe(struct writer *writer)
 		size_t start = encode_begin(out, RECORD_HEADER_ATTR, 0);
 
 		encode_attr(out, &event->attr);
-		buffer_append(out, event->ids, event->id_count * sizeof(uint64_t));
+		buffer_append(out, event->ids, min_u64(event->id_count, MOST_PIPED_IDS) * sizeof(uint64_t));
 		encode_end(out, start);
+		/* A lone event is known without them. */
+		if (event->id_count > MOST_PIPED_IDS && writer->header->event_count > 1)
+			return error_with_cure(
+				error_new(ERROR_UNAVAILABLE,
+					  "a pipe cannot describe several events on so many threads"),
+				"write to a file, or record one event");
 	}
+	return NULL;
 }
 
 static bool is_vital(enum perf_feature feature)
 {
-	return feature == FEATURE_ARCH || feature == FEATURE_OSRELEASE || feature == FEATURE_CLOCK_DATA;
+	return feature == FEATURE_ARCH || feature == FEATURE_OSRELEASE || feature == FEATURE_CLOCK_DATA ||
+	       feature == FEATURE_COMPRESSED;
 }
 
 static void stream_feature(struct writer *writer, enum perf_feature feature)
@@ -129,33 +139,69 @@ static void stream_feature(struct writer *writer, enum perf_feature feature)
 		out->size = start;
 }
 
+static void stream_tracing_data(struct writer *writer)
+{
+	const struct buffer *data = &writer->header->tracing_data;
+	struct buffer *out = &writer->pending;
+	size_t padded = align_up(data->size, sizeof(uint64_t)),
+	       start = encode_begin(out, RECORD_HEADER_TRACING_DATA, 0);
+
+	encode_u32(out, padded);
+	encode_end(out, start);
+	buffer_append(out, data->bytes, data->size);
+	buffer_repeat(out, 0, (ptrdiff_t)(padded - data->size));
+}
+
+/* Data that is too long for a record is left to the trailer alone. */
+static void keep_tracing_data(struct writer *writer)
+{
+	const struct buffer *data = &writer->header->brief_tracing_data;
+	CLEANUP(buffer_free) struct buffer contents = { 0 };
+
+	encode_u64(&contents, FEATURE_TRACING_DATA);
+	buffer_append(&contents, data->bytes, data->size);
+	if (!contents.failed)
+		encode_chunk(&writer->pending, CHUNK_FEATURE, FEATURE_CHUNK_VERSION, contents.bytes,
+			     contents.size);
+}
+
 struct error *writer_start(struct writer *writer, struct writer_destination to,
 			   const struct writer_header *header)
 {
 	*writer = (struct writer){ .to = to, .header = header };
 	if (to.is_pipe)
-		start_pipe(writer);
+		TRY(start_pipe(writer));
 	else
 		start_file(writer);
 	for (enum perf_feature feature = FEATURE_BUILD_ID; feature < FEATURE_KNOWN_END; feature++)
 		if (to.is_pipe || is_vital(feature))
 			stream_feature(writer, feature);
+	if (header->tracing_data.size && to.is_pipe)
+		stream_tracing_data(writer);
+	else if (header->tracing_data.size)
+		keep_tracing_data(writer);
 	TRY_ALLOC(!writer->pending.failed);
-	return NULL;
+	return header->compression_level ? deflater_create(header->compression_level, &writer->deflater)
+					 : NULL;
 }
 
 struct error *writer_append(struct writer *writer, const void *records, size_t size)
 {
-	if (size >= DIRECT_WRITE_SIZE) {
+	if (writer->deflater) {
+		TRY(deflater_take(writer->deflater, records, size, &writer->pending));
+	} else if (size >= DIRECT_WRITE_SIZE) {
 		TRY(flush(writer));
 		return write_next(writer, records, size);
+	} else {
+		buffer_append(&writer->pending, records, size);
 	}
-	buffer_append(&writer->pending, records, size);
 	return writer->pending.size >= MOST_PENDING ? flush(writer) : NULL;
 }
 
 struct error *writer_commit(struct writer *writer)
 {
+	if (writer->deflater)
+		TRY(deflater_flush(writer->deflater, &writer->pending));
 	TRY(flush(writer));
 	if (writer->to.is_pipe)
 		return NULL;
@@ -170,7 +216,7 @@ static struct error *write_features(struct writer *writer, const struct writer_t
 	uint64_t bits = 0, own_bits = 0;
 	size_t count = 0;
 
-	for (enum perf_feature feature = FEATURE_BUILD_ID; feature < FEATURE_KNOWN_END; feature++) {
+	for (enum perf_feature feature = FEATURE_TRACING_DATA; feature < FEATURE_KNOWN_END; feature++) {
 		size_t start = contents.size;
 
 		if (writer_feature_encode(&contents, feature, writer->header, trailer)) {
@@ -220,5 +266,7 @@ struct error *writer_finish(struct writer *writer, const struct writer_trailer *
 
 void writer_free(struct writer *writer)
 {
+	deflater_destroy(writer->deflater);
+	writer->deflater = NULL;
 	buffer_free(&writer->pending);
 }

@@ -20,6 +20,7 @@ struct writer_event {
 	struct perf_event_attr attr;
 	const uint64_t *ids;
 	size_t id_count;
+	bool is_member; /* of the group that the nearest earlier non-member leads */
 };
 
 /* Texts that are NULL are left out. */
@@ -43,6 +44,10 @@ struct writer_header {
 	struct writer_clock clock;
 	const char *version;
 	const char *const *command_line; /* ends in NULL */
+	/* Empty without tracepoints. The brief form, which may lack the kernel's strings, opens a file's
+	 * stream. */
+	struct buffer tracing_data, brief_tracing_data;
+	int compression_level; /* zstd's, or 0 */
 };
 
 /* What is known only at its end. */
@@ -66,6 +71,7 @@ struct writer {
 	const struct writer_header *header;
 	struct perf_file_header file_header; /* as of the last commit */
 	struct buffer pending;
+	struct deflater *deflater; /* or NULL */
 	uint64_t written;
 	bool broken;
 };

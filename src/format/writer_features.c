@@ -1,9 +1,11 @@
 #include "format/writer_features.h"
 
+#include "format/deflater.h"
 #include "format/encode.h"
 
 enum {
 	CLOCK_DATA_VERSION = 1,
+	COMPRESSION_ZSTD = 1,
 	TEXT_ALIGNMENT = 64
 };
 
@@ -44,9 +46,53 @@ static void put_events(struct buffer *out, const struct writer_header *header)
 	}
 }
 
+static size_t group_size(const struct writer_header *header, size_t leader)
+{
+	size_t end = leader + 1;
+
+	while (end < header->event_count && header->events[end].is_member)
+		end++;
+	return end - leader;
+}
+
+static void put_groups(struct buffer *out, const struct writer_header *header)
+{
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < header->event_count; i += group_size(header, i))
+		count += group_size(header, i) > 1;
+	if (count)
+		encode_u32(out, count);
+	for (size_t i = 0; i < header->event_count; i += group_size(header, i)) {
+		if (group_size(header, i) > 1) {
+			put_text(out, "{anon_group}");
+			encode_u32(out, i);
+			encode_u32(out, group_size(header, i));
+		}
+	}
+}
+
+static void put_compression(struct buffer *out, int level)
+{
+	/* A version, the method, its level, the ratio, and the most that one record can hold. */
+	const uint32_t fields[] = { 0, COMPRESSION_ZSTD, level, 0, DEFLATER_LARGEST_CONTENT };
+
+	if (level)
+		buffer_append(out, fields, sizeof(fields));
+}
+
 static void put_from_header(struct buffer *out, enum perf_feature feature, const struct writer_header *header)
 {
 	switch (feature) {
+	case FEATURE_TRACING_DATA:
+		buffer_append(out, header->tracing_data.bytes, header->tracing_data.size);
+		break;
+	case FEATURE_GROUP_DESC:
+		put_groups(out, header);
+		break;
+	case FEATURE_COMPRESSED:
+		put_compression(out, header->compression_level);
+		break;
 	case FEATURE_HOSTNAME:
 		put_text(out, header->machine.hostname);
 		break;
@@ -89,6 +135,13 @@ static void put_from_header(struct buffer *out, enum perf_feature feature, const
 	}
 }
 
+static bool has_branches(const struct writer_header *header)
+{
+	uint64_t kinds = header->events[0].attr.branch_sample_type;
+
+	return kinds && !(kinds & PERF_SAMPLE_BRANCH_CALL_STACK);
+}
+
 bool writer_feature_encode(struct buffer *out, enum perf_feature feature, const struct writer_header *header,
 			   const struct writer_trailer *trailer)
 {
@@ -99,6 +152,8 @@ bool writer_feature_encode(struct buffer *out, enum perf_feature feature, const 
 	} else if (trailer && feature == FEATURE_SAMPLE_TIME) {
 		encode_u64(out, trailer->first_sample_time);
 		encode_u64(out, trailer->last_sample_time);
+	} else if (feature == FEATURE_BRANCH_STACK) {
+		return trailer && has_branches(header); /* a section with nothing in it */
 	} else {
 		put_from_header(out, feature, header);
 	}

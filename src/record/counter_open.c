@@ -18,6 +18,16 @@ static bool raise_descriptor_limit(void)
 	return limit.rlim_max && !setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+bool descriptor_limit_allows(uint64_t count)
+{
+	struct rlimit limit;
+
+	while (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_cur < count)
+		if (!raise_descriptor_limit())
+			return false;
+	return true;
+}
+
 int counter_open_attr(const struct perf_event_attr *attr, struct open_site site)
 {
 	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (site.cgroup_fd < 0 ? 0 : PERF_FLAG_PID_CGROUP);
@@ -36,18 +46,6 @@ int counter_open_attr(const struct perf_event_attr *attr, struct open_site site)
 	}
 }
 
-static int open_at_best_precision(struct counter *counter, struct open_site site)
-{
-	if (!counter->event.best_precision)
-		return counter_open_attr(&counter->attr, site);
-	for (counter->attr.precise_ip = EVENT_MOST_PRECISE;; counter->attr.precise_ip--) {
-		int fd = counter_open_attr(&counter->attr, site);
-
-		if (fd >= 0 || !counter->attr.precise_ip)
-			return fd;
-	}
-}
-
 /* Gives up the newest thing that an older kernel or a simple PMU may not know. */
 static bool drop_a_nicety(struct perf_event_attr *attr)
 {
@@ -57,6 +55,10 @@ static bool drop_a_nicety(struct perf_event_attr *attr)
 		attr->ksymbol = false;
 	else if (attr->exclude_guest)
 		attr->exclude_guest = false;
+	else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+		attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX;
+	else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+		attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
 	else
 		return false;
 	return true;
@@ -82,13 +84,19 @@ static bool ask_for_less(struct perf_event_attr *attr, int errnum)
 static int open_as_supported(struct counter *counter, const struct sampling *sampling, struct event_role role,
 			     struct open_site site)
 {
+	struct perf_event_attr asked = sampling_attr(sampling, &counter->event, role);
 	int fd;
 
-	counter->attr = sampling_attr(sampling, &counter->event, role);
-	do
-		fd = open_at_best_precision(counter, site);
-	while (fd < 0 && ask_for_less(&counter->attr, -fd));
-	return fd;
+	if (counter->event.best_precision && !sampling->only_counts)
+		asked.precise_ip = EVENT_MOST_PRECISE;
+	for (;; asked.precise_ip--) {
+		counter->attr = asked;
+		do
+			fd = counter_open_attr(&counter->attr, site);
+		while (fd < 0 && ask_for_less(&counter->attr, -fd));
+		if (fd >= 0 || !asked.precise_ip)
+			return fd;
+	}
 }
 
 static int open_as_permitted(struct counter *counter, const struct sampling *sampling, struct event_role role,
@@ -100,6 +108,11 @@ static int open_as_permitted(struct counter *counter, const struct sampling *sam
 		return fd;
 	event_limit_to_user(&counter->event);
 	fd = open_as_supported(counter, sampling, role, site);
+	/* Some PMUs cannot tell user space from the kernel, and then the permission is what lacks. */
+	if (fd == -EINVAL && counter->attr.type > PERF_TYPE_BREAKPOINT) {
+		counter->attr.exclude_kernel = false;
+		return -EACCES;
+	}
 	*kernel_barred |= fd >= 0;
 	return fd;
 }

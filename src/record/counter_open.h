@@ -17,3 +17,6 @@ int counter_open_attr(const struct perf_event_attr *attr, struct open_site site)
  */
 int counter_open_first(struct counter *counter, const struct sampling *sampling, struct event_role role,
 		       struct open_site site, bool *kernel_barred);
+
+/* Whether the process may have that many descriptors, once its limit is raised as far as it can be. */
+bool descriptor_limit_allows(uint64_t count);

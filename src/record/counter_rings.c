@@ -1,7 +1,7 @@
-/* The rings of a recording: their size, and the descriptors that write to them. */
+#include "record/counter_rings.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "record/counter_open.h"
@@ -27,7 +27,7 @@ static uint64_t choose_ring_size(const struct counters *counters)
 	return size;
 }
 
-static struct error *open_owners(struct counters *counters)
+struct error *counters_open_rings(struct counters *counters)
 {
 	const struct perf_event_attr *first = &counters->events.items[0].attr;
 	struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
@@ -39,6 +39,8 @@ static struct error *open_owners(struct counters *counters)
 					.use_clockid = true,
 					.clockid = first->clockid };
 
+	if (counters->rings.count)
+		return NULL;
 	TRY_ALLOC(vector_reserve(&counters->rings, counters->cpus->count));
 	vector_for_each(cpu, counters->cpus) {
 		int fd = counter_open_attr(&idle, (struct open_site){ 0, (int32_t)*cpu, -1, -1 });
@@ -75,8 +77,8 @@ static struct error *share_rings(const struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)
 		vector_for_each(descriptor, &counter->descriptors)
-			if (ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT,
-				  owner_on(counters, descriptor->cpu)))
+			if (counters_ioctl(counters, descriptor, PERF_EVENT_IOC_SET_OUTPUT,
+					   owner_on(counters, descriptor->cpu)))
 				return error_system(errno, "cannot record %s on CPU %d", counter->event.name,
 						    descriptor->cpu);
 	return NULL;
@@ -87,7 +89,7 @@ struct error *counters_map_rings(struct counters *counters, uint64_t size, struc
 	static const char cure[] = "raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb";
 	uint64_t trying = size ? size : choose_ring_size(counters);
 
-	TRY(open_owners(counters));
+	TRY(counters_open_rings(counters));
 	for (int errnum; (errnum = map_all(counters, trying)); trying /= 2)
 		if ((errnum != EPERM && errnum != ENOMEM) || trying <= (uint64_t)sysconf(_SC_PAGESIZE))
 			return error_with_cure(

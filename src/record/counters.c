@@ -1,181 +1,14 @@
 #include "record/counters.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/interner.h"
-#include "record/counter_open.h"
+#include "base/cursor.h"
 #include "record/machine.h"
-#include "record/refusal.h"
 
 enum {
-	/* A process that starts threads all the time never shows the same list twice. */
-	MOST_LOOKS = 16
+	LARGEST_READING = 16384
 };
-
-struct opening {
-	struct counters *counters;
-	const struct counter_request *request;
-	struct interner seen; /* thread ids */
-	bool has_tracker;
-};
-
-static struct event_role role_of(const struct opening *opening, const struct counter *counter)
-{
-	const struct counter_request *request = opening->request;
-
-	return (struct event_role){
-		.tracks = counter == counters_tracking(opening->counters),
-		.only_tracks = counter->is_tracker,
-		.is_named = opening->counters->events.count > 1 ||
-			    (scope_attaches(request->scope) && !request->sampling->no_inherit),
-		.starts_at_exec = request->scope->kind == SCOPE_COMMAND &&
-				  (counter->is_tracker || !request->sampling->delay),
-	};
-}
-
-/* Returns 0 or an errno. */
-static int open_at(struct opening *opening, struct counter *counter, int32_t tid, int32_t cpu)
-{
-	struct open_site site = { tid, cpu, -1, -1 };
-	size_t count = counter->ids.count;
-
-	if (!vector_reserve(&counter->descriptors, count + 1) || !vector_reserve(&counter->ids, count + 1))
-		return ENOMEM;
-
-	int fd = count ? counter_open_attr(&counter->attr, site)
-		       : counter_open_first(counter, opening->request->sampling, role_of(opening, counter),
-					    site, &opening->counters->kernel_barred);
-
-	if (fd < 0)
-		return -fd;
-	counter->descriptors.items[counter->descriptors.count++] = (struct descriptor){ fd, tid, cpu };
-	return ioctl(fd, PERF_EVENT_IOC_ID, &counter->ids.items[counter->ids.count++]) ? errno : 0;
-}
-
-static bool runs_on(const struct opening *opening, const struct counter *counter, uint32_t cpu)
-{
-	const u32_vector *chosen = &opening->request->scope->cpus;
-
-	/* A task may map its code on one CPU and run it on another. */
-	return counter->is_tracker || !chosen->count || u32_vector_has(chosen, cpu);
-}
-
-static int open_on_cpus(struct opening *opening, struct counter *counter, int32_t tid)
-{
-	int errnum = 0;
-
-	vector_for_each(cpu, opening->counters->cpus)
-		if (!errnum && runs_on(opening, counter, *cpu))
-			errnum = open_at(opening, counter, tid, (int32_t)*cpu);
-	return errnum;
-}
-
-/* Whether to go on without this thread. */
-static bool can_skip(struct opening *opening, int errnum)
-{
-	const struct scope *scope = opening->request->scope;
-
-	if (scope->kind == SCOPE_USER && errnum == EACCES && machine_setting("perf_event_paranoid", 2) <= 2) {
-		opening->counters->barred_threads++;
-		return true;
-	}
-	/* A late thread with no room for a breakpoint has inherited it. */
-	return scope_attaches(scope) &&
-	       (errnum == ESRCH || (errnum == ENOSPC && opening->counters->late_threads));
-}
-
-static struct error *open_thread(struct opening *opening, int32_t tid)
-{
-	vector_for_each(counter, &opening->counters->events) {
-		int errnum = open_on_cpus(opening, counter, tid);
-
-		if (errnum && can_skip(opening, errnum))
-			return NULL;
-		if (errnum)
-			return refusal_explain(errnum, counter->event.name, &counter->attr,
-					       machine_setting("perf_event_paranoid", 2));
-	}
-	return NULL;
-}
-
-/* Sets `*found` if there was a thread that no earlier look has shown. */
-static struct error *look_for_threads(struct opening *opening, bool is_late, bool *found)
-{
-	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
-
-	*found = false;
-	TRY(scope_list_threads(opening->request->scope, &tids));
-	vector_for_each(tid, &tids) {
-		uint32_t known = interner_count(&opening->seen),
-			 id = interner_add(&opening->seen, tid, sizeof(*tid));
-
-		TRY_ALLOC(id != NO_ID);
-		if (id < known)
-			continue;
-		opening->counters->late_threads += is_late && !opening->request->sampling->no_inherit;
-		if (is_late && opening->request->skips_late_threads)
-			continue;
-		*found = true;
-		TRY(open_thread(opening, (int32_t)*tid));
-	}
-	return NULL;
-}
-
-static struct error *attach(struct opening *opening)
-{
-	bool found = true;
-
-	for (int look = 0; found && look < MOST_LOOKS; look++)
-		TRY(look_for_threads(opening, look > 0, &found));
-	vector_for_each(counter, &opening->counters->events) {
-		if (counter->ids.count || counter->unsupported)
-			continue;
-		if (opening->request->scope->kind == SCOPE_TASKS)
-			return error_new(ERROR_UNAVAILABLE,
-					 "the target ended before sonde could attach to it");
-		return error_with_cure(error_new(ERROR_UNAVAILABLE,
-						 "user %u has no process that you may watch",
-						 opening->request->scope->uid),
-				       "start one first; another user's processes take root");
-	}
-	return NULL;
-}
-
-static struct error *list_counters(struct counters *counters, const struct counter_request *request)
-{
-	struct counter tracker = {
-		.event = { "dummy:u",
-			   { .type = PERF_TYPE_SOFTWARE,
-			     .config = PERF_COUNT_SW_DUMMY,
-			     .exclude_kernel = true,
-			     .exclude_hv = true },
-			   .levels_given = true },
-		.is_tracker = true,
-	};
-
-	vector_for_each(event, request->events)
-		TRY_ALLOC(vector_push(&counters->events, (struct counter){ .event = *event }));
-	if (request->sampling->delay || request->scope->kind == SCOPE_CPUS)
-		TRY_ALLOC(vector_push(&counters->events, tracker));
-	return NULL;
-}
-
-struct error *counters_open(struct counters *counters, const struct counter_request *request)
-{
-	struct opening opening = { counters, request };
-
-	*counters = (struct counters){ .cpus = request->cpus };
-	TRY(list_counters(counters, request));
-	if (!scope_attaches(request->scope))
-		return open_thread(&opening, request->scope->kind == SCOPE_CPUS ? -1 : request->command);
-
-	struct error *error = attach(&opening);
-
-	interner_free(&opening.seen);
-	return error;
-}
 
 const struct counter *counters_tracking(const struct counters *counters)
 {
@@ -183,16 +16,49 @@ const struct counter *counters_tracking(const struct counters *counters)
 							  : counters->events.items;
 }
 
-static void tell(const struct counter *counter, unsigned long order)
+int counters_ioctl(const struct counters *counters, const struct descriptor *descriptor,
+		   unsigned long request, int argument)
+{
+	return descriptor->keeper == NO_ID ? ioctl(descriptor->fd, request, argument)
+					   : keeper_ioctl(&counters->keepers.items[descriptor->keeper],
+							  descriptor->fd, request, argument);
+}
+
+struct error *counters_hand_over(struct counters *counters)
+{
+	CLEANUP(vector_cleanup) u32_vector fds = { 0 };
+
+	vector_for_each(ring, &counters->rings)
+		TRY_ALLOC(vector_push(&fds, ring->fd));
+	vector_for_each(counter, &counters->events)
+		vector_for_each(descriptor, &counter->descriptors)
+			TRY_ALLOC(descriptor->keeper != NO_ID || vector_push(&fds, descriptor->fd));
+	TRY_ALLOC(vector_reserve(&counters->keepers, counters->keepers.count + 1));
+	TRY(keeper_start(&counters->keepers.items[counters->keepers.count], &fds));
+	vector_for_each(counter, &counters->events) {
+		vector_for_each(descriptor, &counter->descriptors) {
+			if (descriptor->keeper == NO_ID) {
+				close(descriptor->fd);
+				descriptor->keeper = counters->keepers.count;
+			}
+		}
+	}
+	counters->keepers.count++;
+	return NULL;
+}
+
+/* Members are never disabled themselves, and follow their leader. */
+static void tell(const struct counters *counters, const struct counter *counter, unsigned long order)
 {
 	vector_for_each(descriptor, &counter->descriptors)
-		ioctl(descriptor->fd, order, 0);
+		if (counter->attr.disabled)
+			counters_ioctl(counters, descriptor, order, 0);
 }
 
 void counters_start_tracking(const struct counters *counters)
 {
 	if (!counters_tracking(counters)->attr.enable_on_exec)
-		tell(counters_tracking(counters), PERF_EVENT_IOC_ENABLE);
+		tell(counters, counters_tracking(counters), PERF_EVENT_IOC_ENABLE);
 }
 
 void counters_start(struct counters *counters, uint64_t delay)
@@ -208,38 +74,69 @@ void counters_start_if_due(struct counters *counters)
 	counters->start_time = 0;
 	vector_for_each(counter, &counters->events)
 		if (!counter->attr.enable_on_exec)
-			tell(counter, PERF_EVENT_IOC_ENABLE);
+			tell(counters, counter, PERF_EVENT_IOC_ENABLE);
 }
 
 void counters_stop(const struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)
-		tell(counter, PERF_EVENT_IOC_DISABLE);
+		tell(counters, counter, PERF_EVENT_IOC_DISABLE);
 }
 
-uint64_t counter_lost(const struct counter *counter, size_t position)
+/* "value, times, id, lost" for an event; "count, times" and then "value, id, lost" for each of a group. */
+static struct reading parse_reading(struct cursor words, uint64_t format, uint64_t id)
 {
-	struct {
-		uint64_t value, id, lost;
-	} reading;
+	struct reading reading = { .value = cursor_u64(&words) };
+	bool is_group = format & PERF_FORMAT_GROUP;
 
-	return read(counter->descriptors.items[position].fd, &reading, sizeof(reading)) == sizeof(reading)
-		       ? reading.lost
-		       : 0;
+	reading.enabled = format & PERF_FORMAT_TOTAL_TIME_ENABLED ? cursor_u64(&words) : 0;
+	reading.running = format & PERF_FORMAT_TOTAL_TIME_RUNNING ? cursor_u64(&words) : 0;
+	while (!words.overrun) {
+		if (is_group)
+			reading.value = cursor_u64(&words);
+
+		bool is_own = !(format & PERF_FORMAT_ID) || cursor_u64(&words) == id;
+
+		reading.lost = format & FORMAT_LOST ? cursor_u64(&words) : 0;
+		if (is_own && !words.overrun)
+			return reading;
+	}
+	return (struct reading){ 0 };
+}
+
+struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position)
+{
+	const struct descriptor *descriptor = &counter->descriptors.items[position];
+	uint8_t bytes[LARGEST_READING];
+	ssize_t size = descriptor->keeper == NO_ID ? read(descriptor->fd, bytes, sizeof(bytes))
+						   : keeper_read(&counters->keepers.items[descriptor->keeper],
+								 descriptor->fd, bytes, sizeof(bytes));
+
+	return parse_reading(cursor_over(bytes, size < 0 ? 0 : size, false), counter->attr.read_format,
+			     counter->ids.items[position]);
+}
+
+void counter_free(struct counter *counter)
+{
+	vector_for_each(descriptor, &counter->descriptors)
+		if (descriptor->keeper == NO_ID)
+			close(descriptor->fd);
+	vector_free(&counter->descriptors);
+	vector_free(&counter->ids);
+	vector_free(&counter->cpus);
 }
 
 void counters_close(struct counters *counters)
 {
-	vector_for_each(counter, &counters->events) {
-		vector_for_each(descriptor, &counter->descriptors)
-			close(descriptor->fd);
-		vector_free(&counter->descriptors);
-		vector_free(&counter->ids);
-	}
+	vector_for_each(counter, &counters->events)
+		counter_free(counter);
+	vector_for_each(keeper, &counters->keepers)
+		keeper_stop(keeper);
 	vector_for_each(ring, &counters->rings) {
 		ring_unmap(&ring->ring);
 		close(ring->fd);
 	}
+	vector_free(&counters->keepers);
 	vector_free(&counters->rings);
 	vector_free(&counters->events);
 }

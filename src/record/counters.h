@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "record/keeper.h"
 #include "record/ring.h"
 #include "record/sampling.h"
 #include "record/scope.h"
@@ -14,6 +15,8 @@
 struct descriptor {
 	int fd;
 	int32_t tid, cpu; /* -1 for any */
+	uint32_t keeper; /* that holds `fd`, or NO_ID */
+	uint64_t lost; /* as much as has been written down */
 };
 
 struct counter {
@@ -21,6 +24,7 @@ struct counter {
 	struct perf_event_attr attr; /* as the kernel took it */
 	VECTOR(struct descriptor) descriptors;
 	u64_vector ids; /* of the descriptors */
+	u32_vector cpus; /* that its PMU has; none for all */
 	bool is_tracker; /* takes no samples, and reports tasks and mappings where the others cannot */
 	bool unsupported; /* left closed, which only a count allows */
 };
@@ -36,26 +40,18 @@ struct counters {
 	const u32_vector *cpus; /* all that are online */
 	VECTOR(struct counter) events;
 	VECTOR(struct cpu_ring) rings;
+	VECTOR(struct keeper) keepers;
 	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
 	bool kernel_barred; /* some event had to be confined to user space */
 	size_t late_threads; /* born while the events were being opened; see twins.h */
 	size_t barred_threads; /* of the user's, which the kernel would not let sonde watch */
 };
 
-struct counter_request {
-	const event_list *events; /* not empty */
-	const struct sampling *sampling;
-	const struct scope *scope;
-	pid_t command;
-	const u32_vector *cpus; /* all that are online; must outlive the counters */
-	bool skips_late_threads; /* they are still counted in `late_threads` */
-};
+int counters_ioctl(const struct counters *counters, const struct descriptor *descriptor,
+		   unsigned long request, int argument);
 
-/* counters_close() is needed even after an error. */
-MUST_USE struct error *counters_open(struct counters *counters, const struct counter_request *request);
-
-/* `size` is in bytes for each CPU, or 0 to choose by the rate. Takes less if the kernel allows no more. */
-MUST_USE struct error *counters_map_rings(struct counters *counters, uint64_t size, struct notes *notes);
+/* Gives all descriptors so far to a new keeper. */
+MUST_USE struct error *counters_hand_over(struct counters *counters);
 
 /* The event that reports tasks and mappings. */
 const struct counter *counters_tracking(const struct counters *counters);
@@ -68,7 +64,14 @@ void counters_start_if_due(struct counters *counters);
 
 void counters_stop(const struct counters *counters);
 
-/* How many records of one descriptor the kernel has lost. Kernels before 6.0 always say 0. */
-uint64_t counter_lost(const struct counter *counter, size_t position);
+/* What the attr's read_format does not ask for is 0, and so is everything for an event in error. */
+struct reading {
+	uint64_t value;
+	uint64_t enabled, running; /* in nanoseconds */
+	uint64_t lost; /* records; kernels before 6.0 always say 0 */
+};
 
+struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position);
+
+void counter_free(struct counter *counter);
 void counters_close(struct counters *counters);

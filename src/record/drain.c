@@ -212,7 +212,7 @@ static struct error *account_for_loss(struct drain *drain, bool ended_crowded)
 
 	vector_for_each(counter, &drain->counters->events) {
 		for (size_t i = 0; i < counter->ids.count; i++) {
-			uint64_t lost = counter_lost(counter, i);
+			uint64_t lost = counters_read(drain->counters, counter, i).lost;
 			struct record_stamp stamp = { .sample_type = counter->attr.sample_type,
 						      .id = counter->ids.items[i],
 						      .cpu = counter->descriptors.items[i].cpu };

@@ -1,225 +1,132 @@
 #include "record/event.h"
 
-#include <linux/hw_breakpoint.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "base/text.h"
+#include "record/event_word.h"
 
-struct named_event {
-	const char *name;
-	uint32_t type;
-	uint64_t config;
-};
-
-#define HARDWARE(name, id)                                   \
-	{                                                    \
-		name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id \
-	}
-#define SOFTWARE(name, id)                                   \
-	{                                                    \
-		name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id \
-	}
-
-static const struct named_event named_events[] = {
-	HARDWARE("cycles", CPU_CYCLES),
-	HARDWARE("cpu-cycles", CPU_CYCLES),
-	HARDWARE("instructions", INSTRUCTIONS),
-	HARDWARE("cache-references", CACHE_REFERENCES),
-	HARDWARE("cache-misses", CACHE_MISSES),
-	HARDWARE("branches", BRANCH_INSTRUCTIONS),
-	HARDWARE("branch-instructions", BRANCH_INSTRUCTIONS),
-	HARDWARE("branch-misses", BRANCH_MISSES),
-	HARDWARE("bus-cycles", BUS_CYCLES),
-	HARDWARE("stalled-cycles-frontend", STALLED_CYCLES_FRONTEND),
-	HARDWARE("idle-cycles-frontend", STALLED_CYCLES_FRONTEND),
-	HARDWARE("stalled-cycles-backend", STALLED_CYCLES_BACKEND),
-	HARDWARE("idle-cycles-backend", STALLED_CYCLES_BACKEND),
-	HARDWARE("ref-cycles", REF_CPU_CYCLES),
-	SOFTWARE("cpu-clock", CPU_CLOCK),
-	SOFTWARE("task-clock", TASK_CLOCK),
-	SOFTWARE("page-faults", PAGE_FAULTS),
-	SOFTWARE("faults", PAGE_FAULTS),
-	SOFTWARE("minor-faults", PAGE_FAULTS_MIN),
-	SOFTWARE("major-faults", PAGE_FAULTS_MAJ),
-	SOFTWARE("context-switches", CONTEXT_SWITCHES),
-	SOFTWARE("cs", CONTEXT_SWITCHES),
-	SOFTWARE("cpu-migrations", CPU_MIGRATIONS),
-	SOFTWARE("migrations", CPU_MIGRATIONS),
-	SOFTWARE("alignment-faults", ALIGNMENT_FAULTS),
-	SOFTWARE("emulation-faults", EMULATION_FAULTS),
-	SOFTWARE("dummy", DUMMY),
-	/* PERF_COUNT_SW_CGROUP_SWITCHES, which older headers lack */
-	{ "cgroup-switches", PERF_TYPE_SOFTWARE, 11 },
-};
-
-/* The parts of a cache event's name. Each entry lists the spellings of the kernel's number for it. */
-static const char *const caches[] = {
-	[PERF_COUNT_HW_CACHE_L1D] = "L1-dcache l1-d l1d L1-data",
-	[PERF_COUNT_HW_CACHE_L1I] = "L1-icache l1-i l1i L1-instruction",
-	[PERF_COUNT_HW_CACHE_LL] = "LLC L2",
-	[PERF_COUNT_HW_CACHE_DTLB] = "dTLB d-tlb Data-TLB",
-	[PERF_COUNT_HW_CACHE_ITLB] = "iTLB i-tlb Instruction-TLB",
-	[PERF_COUNT_HW_CACHE_BPU] = "branch bpu btb bpc",
-	[PERF_COUNT_HW_CACHE_NODE] = "node",
-	NULL,
-};
-static const char *const operations[] = {
-	[PERF_COUNT_HW_CACHE_OP_READ] = "load loads read",
-	[PERF_COUNT_HW_CACHE_OP_WRITE] = "store stores write",
-	[PERF_COUNT_HW_CACHE_OP_PREFETCH] = "prefetch prefetches speculative-read speculative-load",
-	NULL,
-};
-static const char *const results[] = {
-	[PERF_COUNT_HW_CACHE_RESULT_ACCESS] = "refs Reference ops access",
-	[PERF_COUNT_HW_CACHE_RESULT_MISS] = "misses miss",
-	NULL,
-};
-
-/* If `*text` starts with one of `parts`, steps over it and the dash after it, and sets `*number`. */
-static bool take_part(const char **text, const char *const *parts, uint64_t *number)
+const char *tool_event_name(enum tool_event tool)
 {
-	for (size_t i = 0; parts[i]; i++) {
-		for (const char *word = parts[i]; *word; word += strspn(word, " ")) {
-			size_t length = strcspn(word, " ");
-			const char *rest = strncasecmp(*text, word, length) ? NULL : *text + length;
+	static const char *const names[TOOL_END] = { "", "duration_time", "user_time", "system_time" };
 
-			if (rest && (!rest[0] || (rest[0] == '-' && rest[1]))) {
-				*text = rest + (rest[0] == '-');
-				*number = i;
-				return true;
-			}
-			word += length;
-		}
-	}
-	return false;
+	return names[tool];
 }
 
-static bool find_cache_event(const char *name, struct perf_event_attr *attr)
+/* The length of one event: up to a comma or brace that does not stand among its terms. */
+static size_t word_length(const char *text)
 {
-	uint64_t cache, operation = PERF_COUNT_HW_CACHE_OP_READ, result = PERF_COUNT_HW_CACHE_RESULT_ACCESS;
+	bool in_terms = false, is_breakpoint = text_starts_with(text, "mem:");
+	size_t length = 0;
 
-	if (!take_part(&name, caches, &cache))
-		return false;
+	for (; text[length] && (in_terms || !strchr(",{}", text[length])); length++) {
+		bool starts_size =
+			is_breakpoint && !in_terms && text[length + 1] >= '0' && text[length + 1] <= '9';
 
-	bool has_operation = take_part(&name, operations, &operation);
-
-	if (take_part(&name, results, &result) && !has_operation)
-		take_part(&name, operations, &operation);
-	attr->type = PERF_TYPE_HW_CACHE;
-	attr->config = cache | operation << 8 | result << 16;
-	return !*name;
-}
-
-static struct error *find_event(const char *name, struct perf_event_attr *attr)
-{
-	const char *nearest = NULL;
-	unsigned least = strlen(name) > 4 ? 3 : 2;
-
-	for (const struct named_event *event = named_events; event < named_events + ARRAY_SIZE(named_events);
-	     event++) {
-		unsigned distance = text_distance(name, event->name);
-
-		if (!strcmp(name, event->name)) {
-			attr->type = event->type;
-			attr->config = event->config;
-			return NULL;
-		}
-		if (distance < least) {
-			least = distance;
-			nearest = event->name;
-		}
+		in_terms ^= text[length] == '/' && !starts_size;
 	}
-	if (find_cache_event(name, attr))
-		return NULL;
-
-	struct error *error = error_new(ERROR_USAGE, "unknown event '%s'", name);
-
-	if (nearest)
-		return error_with_cure(error, "did you mean %s?", nearest);
-	return error_with_cure(error, "sonde knows the generic hardware, cache and software events, such as "
-				      "cycles, instructions, LLC-load-misses, cpu-clock and page-faults");
+	return length;
 }
 
-static struct error *apply_modifiers(struct event_spec *event, const char *modifiers)
+static struct error *take_word(struct event_reading *reading, const char **text)
 {
-	struct perf_event_attr *attr = &event->attr;
-	unsigned precision = 0;
+	char word[EVENT_NAME_SIZE - EVENT_NAME_RESERVE] = "";
+	const char *start = *text + strspn(*text, " ");
+	size_t length = word_length(start);
 
-	for (const char *at = modifiers; *at; at++)
-		precision += *at == 'p';
-	if (modifiers[strspn(modifiers, "ukhpPGH")] || precision > EVENT_MOST_PRECISE)
-		return error_with_cure(error_new(ERROR_USAGE, "unknown modifier in event '%s'", event->name),
-				       "use :u (user), :k (kernel), :h (hypervisor), :G (guest), :H (host), "
-				       ":p to :ppp or :P (precision)");
-	event->levels_given = strpbrk(modifiers, "ukh");
-	event->best_precision = strchr(modifiers, 'P');
-	attr->precise_ip = precision;
-	attr->exclude_user = event->levels_given && !strchr(modifiers, 'u');
-	attr->exclude_kernel = event->levels_given && !strchr(modifiers, 'k');
-	attr->exclude_hv = event->levels_given && !strchr(modifiers, 'h');
-	attr->exclude_guest = !strchr(modifiers, 'G');
-	attr->exclude_host = strchr(modifiers, 'G') && !strchr(modifiers, 'H');
+	*text = start + length;
+	while (length && start[length - 1] == ' ')
+		length--;
+	if (length >= sizeof(word))
+		return error_new(ERROR_USAGE, "unknown event '%.40s...'", start);
+	memcpy(word, start, length);
+
+	size_t first = reading->events->count;
+
+	TRY(event_word_parse(reading, word));
+	for (size_t i = first + 1; i < reading->events->count; i++)
+		reading->events->items[i].is_more_of_word = true;
 	return NULL;
 }
 
-/* "mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS]" */
-static struct error *parse_breakpoint(char *at, struct event_spec *event)
+static struct error *bad_group(const char *text)
 {
-	struct perf_event_attr *attr = &event->attr;
-
-	attr->type = PERF_TYPE_BREAKPOINT;
-	attr->bp_addr = strtoull(at, &at, 0);
-	if (*at == '/')
-		attr->bp_len = strtoull(at + 1, &at, 0);
-	if (*at == ':' && strspn(at + 1, "rwx"))
-		for (at++; *at && strchr("rwx", *at); at++)
-			attr->bp_type |= *at == 'r'   ? HW_BREAKPOINT_R
-					 : *at == 'w' ? HW_BREAKPOINT_W
-						      : HW_BREAKPOINT_X;
-	if (!attr->bp_type)
-		attr->bp_type = HW_BREAKPOINT_RW;
-	if (!attr->bp_len)
-		attr->bp_len = attr->bp_type == HW_BREAKPOINT_X ? sizeof(long) : HW_BREAKPOINT_LEN_4;
-	if (*at && *at != ':')
-		return error_new(ERROR_USAGE, "bad breakpoint '%s'", event->name);
-	return apply_modifiers(event, at + (*at == ':'));
+	return error_with_cure(error_new(ERROR_USAGE, "bad group of events in '%s'", text),
+			       "write it like '{cycles,instructions}:u', in quotes for the shell");
 }
 
-static struct error *parse_event(const char *text, size_t length, struct event_spec *event)
+/* `text` is at the opening brace. */
+static struct error *read_members(struct event_reading *reading, const char *text)
 {
-	char name[EVENT_NAME_SIZE] = "";
+	event_list *events = reading->events;
+	size_t first = events->count;
 
-	if (length + sizeof(":u") > sizeof(name))
-		return error_new(ERROR_USAGE, "unknown event '%.40s...'", text);
-	memcpy(name, text, length);
-	memcpy(event->name, name, sizeof(name));
+	for (const char *at = text; *at != '}';) {
+		if (at > text && *at != ',')
+			return bad_group(text);
+		at++;
+		TRY(take_word(reading, &at));
+	}
+	for (size_t i = first; i < events->count; i++) {
+		struct event_spec *event = &events->items[i];
 
-	if (text_starts_with(name, "mem:"))
-		return parse_breakpoint(name + strlen("mem:"), event);
+		if (event->tool)
+			return error_new(ERROR_USAGE, "%s cannot be part of a group", event->name);
+		event->leads_group = i == first && i + 1 < events->count;
+		event->is_member = i > first;
+		if (!event->is_member)
+			continue;
+		event->reads_values = events->items[first].reads_values;
+		event->attr.pinned = event->attr.exclusive = false;
+	}
+	return NULL;
+}
 
-	char *modifiers = strchrnul(name, ':');
+/* A group runs as a whole, so only where its hardware events can. */
+static void confine_group(struct event_spec *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < count && members[i].cpus[0]; j++)
+			if (!members[j].cpus[0])
+				memcpy(members[j].cpus, members[i].cpus, sizeof(members[j].cpus));
+}
 
-	if (*modifiers)
-		*modifiers++ = '\0';
-	TRY(find_event(name, &event->attr));
-	return apply_modifiers(event, modifiers);
+/* A group cannot span PMUs, so there is one for each kind of core. */
+static struct error *take_group(struct event_reading *reading, const char **text)
+{
+	const char *start = *text, *end = strchr(start, '}');
+	char modifiers[EVENT_NAME_RESERVE / 2] = "";
+	size_t length = end ? strcspn(end + 1, ",") : 0;
+
+	if (!end || length > sizeof(modifiers) || (length && end[1] != ':'))
+		return bad_group(start);
+	memcpy(modifiers, end + 2, length ? length - 1 : 0);
+	*text = end + 1 + length;
+
+	struct event_reading group = { reading->events, reading->pmus, .group_modifiers = modifiers };
+
+	do {
+		size_t first = group.events->count;
+
+		group.only_core = pmu_next_core(group.pmus, group.only_core);
+		TRY(read_members(&group, start));
+		confine_group(group.events->items + first, group.events->count - first);
+	} while (group.met_cores && pmu_next_core(group.pmus, group.only_core));
+	return NULL;
 }
 
 struct error *event_list_parse(event_list *events, const char *text)
 {
-	for (;; text++) {
-		struct event_spec event = { 0 };
+	CLEANUP(pmus_free) struct pmus pmus = { 0 };
+	struct event_reading reading = { events, &pmus, .group_modifiers = "" };
 
-		text += strspn(text, " ");
-
-		size_t length = strcspn(text, ",");
-
-		TRY(parse_event(text, length, &event));
-		TRY_ALLOC(vector_push(events, event));
-		text += length;
-		if (!*text)
+	TRY(pmus_read(&pmus));
+	for (const char *at = text;; at++) {
+		at += strspn(at, " ");
+		TRY(*at == '{' ? take_group(&reading, &at) : take_word(&reading, &at));
+		if (!*at)
 			return NULL;
+		if (*at != ',')
+			return bad_group(text);
 	}
 }
 
@@ -227,7 +134,6 @@ void event_limit_to_user(struct event_spec *event)
 {
 	size_t length = strlen(event->name);
 
-	snprintf(event->name + length, sizeof(event->name) - length, "%s",
-		 strchr(event->name, ':') ? "u" : ":u");
+	snprintf(event->name + length, sizeof(event->name) - length, "%s", event->takes_colon ? ":u" : "u");
 	event->attr.exclude_kernel = event->attr.exclude_hv = true;
 }

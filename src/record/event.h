@@ -1,4 +1,11 @@
-/* perf's syntax for the events that every kernel knows by number: "cycles:u,L1-dcache-load-misses:pp". */
+/*
+ * perf's syntax for events:
+ *
+ *	cycles:u   r1a8   sched:sched_*   mem:0x601040/8:w   cpu/event=0x3c,period=9999/pp {cycles,branches}:S
+ *
+ * One word can stand for several events: a pattern of tracepoints, a PMU that the machine has several of,
+ * or a generic event on a processor with two kinds of core.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -6,15 +13,55 @@
 #include "format/perf_abi.h"
 
 enum {
-	EVENT_NAME_SIZE = 96,
+	EVENT_NAME_SIZE = 256,
 	EVENT_MOST_PRECISE = 3
+};
+
+enum stack_method {
+	STACKS_NONE,
+	STACKS_FRAME_POINTERS,
+	STACKS_DWARF,
+	STACKS_AUTO, /* sampled much as for STACKS_DWARF, and unwound by the recorder */
+	STACKS_LBR
+};
+
+/* What only `stat` knows, and the kernel does not count. */
+enum tool_event {
+	TOOL_NONE,
+	TOOL_DURATION,
+	TOOL_USER_TIME,
+	TOOL_SYSTEM_TIME,
+	TOOL_END
 };
 
 struct event_spec {
 	char name[EVENT_NAME_SIZE]; /* as the user wrote it */
-	struct perf_event_attr attr; /* only what the name and its modifiers say */
+	struct perf_event_attr attr; /* only what the name, its terms and its modifiers say */
 	bool levels_given; /* by :u, :k or :h */
 	bool best_precision; /* :P */
+	bool takes_colon; /* before a further modifier in `name` */
+	bool is_member; /* of the group that the nearest earlier non-member leads */
+	bool is_weak; /* :W, may leave its group */
+	bool reads_values; /* :S; members then take no samples of their own */
+	bool leads_group;
+	bool is_more_of_word; /* the event before it came from the same word */
+
+	/* From terms. */
+	bool stacks_given, no_inherit;
+	enum stack_method stacks;
+	uint32_t stack_copy_size;
+
+	/* From sysfs. */
+	char cpus[EVENT_NAME_SIZE]; /* a list, or "" for all */
+	bool is_uncore; /* belongs to no task */
+	bool is_hybrid; /* belongs to one of several kinds of core */
+	double scale; /* or 0 */
+	char unit[32];
+
+	char tracepoint[EVENT_NAME_SIZE / 2]; /* its own name, or "" */
+	enum tool_event tool;
+	const char *filter; /* or NULL */
+	const char *cgroup; /* up to a comma; or NULL */
 };
 
 typedef VECTOR(struct event_spec) event_list;
@@ -24,3 +71,5 @@ MUST_USE struct error *event_list_parse(event_list *events, const char *text);
 
 /* Confines the event to user space, and says so in its name as perf does. */
 void event_limit_to_user(struct event_spec *event);
+
+const char *tool_event_name(enum tool_event tool);

@@ -13,6 +13,9 @@
 #include "record/output.h"
 #include "record/renewal.h"
 #include "record/runtimes.h"
+#include "record/counter_request.h"
+#include "record/counter_rings.h"
+#include "record/tracefs.h"
 #include "record/unwind_stage.h"
 
 struct recorder {
@@ -48,13 +51,15 @@ static struct error *start_writer(struct recorder *recorder)
 										 : "the recording",
 						  recorder->output.is_pipe, recorder->signals.stop_fd };
 
+	buffer_free(&recorder->header.tracing_data);
+	buffer_free(&recorder->header.brief_tracing_data);
 	vector_for_each(counter, &recorder->counters.events)
-		TRY_ALLOC(vector_push(&recorder->events,
-				      (struct writer_event){ counter->event.name,
-							     recorder->unwinds
-								     ? unwind_stage_attr(&counter->attr)
-								     : counter->attr,
-							     counter->ids.items, counter->ids.count }));
+		TRY_ALLOC(vector_push(
+			&recorder->events,
+			(struct writer_event){
+				counter->event.name,
+				recorder->unwinds ? unwind_stage_attr(&counter->attr) : counter->attr,
+				counter->ids.items, counter->ids.count, counter->event.is_member }));
 	recorder->header = (struct writer_header){
 		.events = recorder->events.items,
 		.event_count = recorder->events.count,
@@ -62,7 +67,10 @@ static struct error *start_writer(struct recorder *recorder)
 		.clock = { clock, clock_resolution(clock), clock_now(clock), clock_now(CLOCK_REALTIME) },
 		.version = "sonde " SONDE_VERSION,
 		.command_line = plan->command_line,
+		.compression_level = plan->compression_level,
 	};
+	TRY(tracefs_describe(&plan->events, true, &recorder->header.tracing_data));
+	TRY(tracefs_describe(&plan->events, false, &recorder->header.brief_tracing_data));
 	return writer_start(&recorder->writer, destination, &recorder->header);
 }
 
@@ -116,8 +124,10 @@ static struct error *open_default(struct recorder *recorder, const char *name, b
 	CLEANUP(vector_cleanup) event_list events = { 0 };
 
 	TRY(event_list_parse(&events, name));
-	vector_for_each(event, &events)
+	vector_for_each(event, &events) {
 		event->best_precision = precise;
+		event->cgroup = recorder->plan->default_cgroup;
+	}
 	return open_events(recorder, &events, sampling);
 }
 
@@ -129,7 +139,7 @@ static struct error *open_counters(struct recorder *recorder, const struct sampl
 
 	struct error *error = open_default(recorder, "cycles", true, sampling);
 
-	if (!error || sampling->fields.branches)
+	if (!error || sampling->fields.branches || sampling->stacks == STACKS_LBR)
 		return error;
 	error_destroy(error);
 	return open_default(recorder, "cpu-clock", false, sampling);
@@ -176,6 +186,7 @@ static struct error *set_up(struct recorder *recorder)
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));
 	TRY(open_counters_with_best_stacks(recorder));
+	counters_note_compromises(&recorder->counters, recorder->notes);
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	TRY(start_writer(recorder));
 	TRY(write_opening(recorder));
@@ -427,6 +438,8 @@ void recorder_destroy(struct recorder *recorder)
 	kernel_watch_destroy(recorder->kernel);
 	runtimes_destroy(recorder->runtimes);
 	writer_free(&recorder->writer);
+	buffer_free(&recorder->header.tracing_data);
+	buffer_free(&recorder->header.brief_tracing_data);
 	vector_free(&recorder->events);
 	census_free(&recorder->census);
 	identities_free(&recorder->identities);

@@ -21,7 +21,9 @@ struct record_plan {
 	const char *output; /* "-" for the standard output */
 	const char *cache_home; /* the folder of perf's .debug, or NULL to leave it alone */
 	event_list events; /* none for the default */
+	const char *default_cgroup; /* of the default event, or NULL */
 	struct sampling sampling;
+	int compression_level; /* or 0 */
 	bool stdout_to_stderr;
 	bool no_build_ids;
 	bool leaves_runtimes_off; /* --jit=off */

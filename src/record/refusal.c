@@ -2,26 +2,51 @@
 
 #include <errno.h>
 #include <time.h>
+#include <unistd.h>
 
-static struct error *forbidden(int errnum, const char *event, const struct perf_event_attr *attr,
-			       long paranoid)
+static long paranoid_needed(const struct perf_event_attr *attr)
 {
-	long needed = attr->exclude_kernel ? 2 : 1;
+	if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_RAW)
+		return -1;
+	return attr->exclude_kernel && !(attr->sample_type & PERF_SAMPLE_PHYS_ADDR) ? 2 : 1;
+}
 
-	if (errnum == EACCES && paranoid > 1 && attr->sample_type & PERF_SAMPLE_PHYS_ADDR)
-		return error_with_cure(
-			error_new(
-				ERROR_UNAVAILABLE,
-				"not allowed to sample physical addresses: kernel.perf_event_paranoid is %ld",
-				paranoid),
-			"run sonde as root, or leave out --phys-data");
-	/* The sysctl answers EACCES; container runtimes' filters answer EPERM or ENOSYS. */
-	if (errnum == EACCES && paranoid > needed)
+bool refusal_is_about_task(const struct perf_event_attr *attr, long paranoid)
+{
+	return paranoid <= paranoid_needed(attr) || !geteuid();
+}
+
+static const char *what_takes_permission(const struct refusal *refusal, long needed)
+{
+	if (needed == 0)
+		return " on whole CPUs";
+	if (needed != 1)
+		return "";
+	return refusal->attr->exclude_kernel ? " with physical addresses" : " in the kernel";
+}
+
+static struct error *forbidden(const struct refusal *refusal)
+{
+	long needed = paranoid_needed(refusal->attr);
+	int errnum = refusal->errnum;
+
+	if (refusal->whole_cpu && needed > 0)
+		needed = 0;
+	/* The sysctl answers EACCES, but EPERM for raw data; container runtimes' filters answer EPERM or
+	 * ENOSYS. */
+	if ((errnum == EACCES || needed < 0) && refusal->paranoid > needed)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE,
-				  "not allowed to sample %s%s: kernel.perf_event_paranoid is %ld", event,
-				  needed == 1 ? " in the kernel" : "", paranoid),
+				  "not allowed to %s %s%s: kernel.perf_event_paranoid is %ld",
+				  refusal->attr->sample_type ? "sample" : "count", refusal->event,
+				  what_takes_permission(refusal, needed), refusal->paranoid),
 			"run `sudo sysctl kernel.perf_event_paranoid=%ld`, or run sonde as root", needed);
+	if (errnum == EACCES && refusal->attached_thread)
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "not allowed to watch %d: it is another user's, or has "
+						 "changed its privileges",
+						 refusal->attached_thread),
+				       "run sonde as root");
 	return error_with_cure(
 		error_system(errnum,
 			     "perf_event_open is forbidden here, most likely by a container's seccomp "
@@ -31,15 +56,41 @@ static struct error *forbidden(int errnum, const char *event, const struct perf_
 		"or SystemCallFilter=perf_event_open in a systemd unit");
 }
 
-static struct error *unsupported(int errnum, const char *event, const struct perf_event_attr *attr)
+static struct error *bad_breakpoint(const struct refusal *refusal)
 {
-	bool is_hardware = attr->type != PERF_TYPE_SOFTWARE;
-	bool is_monotonic = attr->clockid == CLOCK_MONOTONIC || attr->clockid == CLOCK_MONOTONIC_RAW;
+	return error_with_cure(
+		error_system(refusal->errnum, "cannot set the breakpoint %s", refusal->event),
+		refusal->errnum == ENOSPC
+			? "the processor has only a few, 4 on x86; use fewer, or end a debugger"
+			: "its length must be 1, 2, 4 or 8 and divide its address, and x86 cannot watch "
+			  "reads alone");
+}
 
-	if (errnum != ENOENT && attr->precise_ip && is_hardware)
+static struct error *unsupported(const struct refusal *refusal)
+{
+	const struct perf_event_attr *attr = refusal->attr;
+	const char *event = refusal->event;
+	int errnum = refusal->errnum;
+	bool is_hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+	bool is_monotonic = !attr->use_clockid || attr->clockid == CLOCK_MONOTONIC ||
+			    attr->clockid == CLOCK_MONOTONIC_RAW;
+
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "this machine cannot sample %s that precisely", event),
-			"use :P for the best precision that it has");
+			error_new(ERROR_UNAVAILABLE, "this machine cannot record branches with %s", event),
+			"-b, -j and --call-graph lbr take a hardware event and a processor that keeps its "
+			"last "
+			"branches; for stacks use --call-graph auto");
+	if (attr->type == PERF_TYPE_BREAKPOINT && errnum != ENOENT)
+		return bad_breakpoint(refusal);
+	if (errnum == EINVAL && refusal->in_group)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "%s does not fit into its group", event),
+			"a group needs one PMU with a counter for each member; split it, or add :W");
+	if (errnum != ENOENT && attr->type > PERF_TYPE_BREAKPOINT && is_monotonic)
+		return error_with_cure(
+			error_system(errnum, "cannot sample %s", event),
+			"its PMU may only count, or only on whole CPUs; try `sonde stat` or -a");
 	if (errnum == EINVAL && !is_monotonic)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "the kernel cannot stamp %s with that clock", event),
@@ -53,13 +104,16 @@ static struct error *unsupported(int errnum, const char *event, const struct per
 			       "try -e cpu-clock with no other options; sonde needs Linux 4.1 or later");
 }
 
-struct error *refusal_explain(int errnum, const char *event, const struct perf_event_attr *attr,
-			      long paranoid)
+struct error *refusal_explain(const struct refusal *refusal)
 {
+	const struct perf_event_attr *attr = refusal->attr;
+	const char *event = refusal->event;
+	int errnum = refusal->errnum;
+
 	switch (errnum) {
 	case EACCES:
 	case EPERM:
-		return forbidden(errnum, event, attr, paranoid);
+		return forbidden(refusal);
 	case ENOSYS:
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "perf_event_open does not exist here"),
@@ -69,7 +123,9 @@ struct error *refusal_explain(int errnum, const char *event, const struct perf_e
 	case ENODEV:
 	case EINVAL:
 	case EOPNOTSUPP:
-		return unsupported(errnum, event, attr);
+		return unsupported(refusal);
+	case ENOSPC:
+		return bad_breakpoint(refusal);
 	case EMFILE:
 		return error_with_cure(error_system(errnum, "cannot open %s on every CPU", event),
 				       "raise `ulimit -n`, or record fewer events");

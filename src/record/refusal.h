@@ -4,6 +4,16 @@
 #include "base/error.h"
 #include "format/perf_abi.h"
 
-/* `attr` is the last one tried, and `paranoid` the value of kernel.perf_event_paranoid. */
-ERROR_RESULT struct error *refusal_explain(int errnum, const char *event, const struct perf_event_attr *attr,
-					   long paranoid);
+struct refusal {
+	int errnum;
+	const char *event;
+	const struct perf_event_attr *attr; /* the last one tried */
+	long paranoid; /* the value of kernel.perf_event_paranoid */
+	bool whole_cpu, in_group;
+	int32_t attached_thread; /* or 0 */
+};
+
+ERROR_RESULT struct error *refusal_explain(const struct refusal *refusal);
+
+/* Whether any user may open `attr` on a task of their own, so that EACCES must be about whose task it is. */
+bool refusal_is_about_task(const struct perf_event_attr *attr, long paranoid);

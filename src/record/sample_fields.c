@@ -87,7 +87,7 @@ void sample_fields_ask(const struct sample_fields *fields, struct perf_event_att
 	} choices[] = {
 		{ fields->interrupt_registers, PERF_SAMPLE_REGS_INTR },
 		{ fields->user_registers, PERF_SAMPLE_REGS_USER },
-		{ fields->branches, PERF_SAMPLE_BRANCH_STACK },
+		{ fields->branches || attr->branch_sample_type, PERF_SAMPLE_BRANCH_STACK },
 		{ fields->data_address, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },
 		{ fields->physical_address, PERF_SAMPLE_PHYS_ADDR },
 		{ fields->data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE },
@@ -101,5 +101,6 @@ void sample_fields_ask(const struct sample_fields *fields, struct perf_event_att
 		attr->sample_type |= choices[i].wanted ? choices[i].bits : 0;
 	attr->sample_regs_intr = fields->interrupt_registers;
 	attr->sample_regs_user = fields->user_registers;
-	attr->branch_sample_type = fields->branches;
+	if (!attr->branch_sample_type)
+		attr->branch_sample_type = fields->branches;
 }

@@ -10,7 +10,6 @@
 enum {
 	DEFAULT_STACK_COPY = 16384, /* perf's 8192 cuts off a quarter of Node's stacks */
 	DEFAULT_AUTO_COPY = 32768, /* none of it is kept, and the kernel copies only what the stack has */
-	LARGEST_STACK_COPY = 65528,
 	PLAIN_SAMPLE_SIZE = 64,
 	USUAL_CALLCHAIN_SIZE = 256,
 	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
@@ -38,7 +37,7 @@ static struct error *parse_auto(struct sampling *sampling, const char *text)
 {
 	uint64_t size = DEFAULT_AUTO_COPY;
 
-	TRY(parse_limit(text, "stack size", LARGEST_STACK_COPY, &size));
+	TRY(parse_limit(text, "stack size", SAMPLING_LARGEST_STACK_COPY, &size));
 	sampling->stacks = frame_convention(arch_native()) && !sampling->kernel_stacks_only
 				   ? STACKS_AUTO
 				   : STACKS_FRAME_POINTERS;
@@ -58,13 +57,17 @@ struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 	}
 	if (names_method(text, "auto"))
 		return parse_auto(sampling, text);
+	if (!strcmp(text, "lbr")) {
+		sampling->stacks = STACKS_LBR;
+		return NULL;
+	}
 	if (!names_method(text, "dwarf"))
 		return error_with_cure(error_new(ERROR_USAGE, "sonde cannot record --call-graph %s", text),
-				       "use auto[,SIZE], fp or dwarf[,SIZE]");
+				       "use auto[,SIZE], fp, dwarf[,SIZE] or lbr");
 	if (!sample_fields_general_registers())
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "no DWARF stacks on this architecture"),
 				       "use --call-graph fp");
-	TRY(parse_limit(text, "stack size", LARGEST_STACK_COPY, &size));
+	TRY(parse_limit(text, "stack size", SAMPLING_LARGEST_STACK_COPY, &size));
 	sampling->stacks = STACKS_DWARF;
 	sampling->stack_copy_size = align_up(size, 8);
 	return NULL;
@@ -114,20 +117,34 @@ struct error *sampling_parse_ring_size(struct sampling *sampling, const char *te
 	return NULL;
 }
 
-static void ask_for_stacks(const struct sampling *sampling, struct perf_event_attr *attr)
+static void ask_for_stacks(const struct sampling *sampling, const struct event_spec *event,
+			   struct perf_event_attr *attr)
 {
+	enum stack_method stacks = event->stacks_given ? event->stacks : sampling->stacks;
+
+	if (stacks == STACKS_NONE && attr->sample_max_stack && !event->stacks_given)
+		stacks = STACKS_FRAME_POINTERS;
+	if (stacks == STACKS_NONE)
+		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_max_stack = sampling->most_frames;
+	if (!attr->sample_max_stack)
+		attr->sample_max_stack = sampling->most_frames;
 	attr->exclude_callchain_kernel = sampling->user_stacks_only;
 	attr->exclude_callchain_user = sampling->kernel_stacks_only;
-	if (sampling->stacks == STACKS_FRAME_POINTERS)
+	if (stacks == STACKS_LBR) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_HW_INDEX;
+	}
+	if (stacks == STACKS_FRAME_POINTERS || stacks == STACKS_LBR)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user |= sample_fields_general_registers();
-	attr->sample_stack_user = sampling->stack_copy_size;
+	attr->sample_stack_user = event->stack_copy_size ? event->stack_copy_size : sampling->stack_copy_size;
 
 	/* The kernel's own chain carries a stack with frame pointers on beyond the copy. */
-	if (sampling->stacks == STACKS_AUTO)
+	if (stacks == STACKS_AUTO)
 		return;
 
 	/* perf's unwinders find an image's base through its data mappings, which come with data addresses. */
@@ -146,8 +163,44 @@ static void ask_for_rate(const struct sampling *sampling, struct perf_event_attr
 		attr->sample_period = attr->freq ? sampling->frequency : sampling->period;
 	}
 	/* A fixed period stands in the attr. Asking for it as well makes software events sample every hit. */
-	if (attr->freq || (attr->sample_period == 1 && !sampling->period))
+	if (attr->freq || (attr->sample_period == 1 && attr->type == PERF_TYPE_TRACEPOINT))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+/* Readers take a value's growth by descriptor, which the inherited copies of an event would mix up. */
+static void ask_for_values(const struct event_spec *event, struct event_role role,
+			   struct perf_event_attr *attr)
+{
+	attr->sample_type |= PERF_SAMPLE_READ;
+	attr->inherit = false;
+	if (role.leader || event->leads_group)
+		attr->read_format |= PERF_FORMAT_GROUP;
+	if (!role.leader)
+		return;
+	attr->freq = attr->sample_period = 0;
+	attr->sample_type = (attr->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) |
+			    (role.leader->sample_type & PERF_SAMPLE_PERIOD);
+}
+
+static void ask_for_samples(const struct sampling *sampling, const struct event_spec *event,
+			    struct event_role role, struct perf_event_attr *attr)
+{
+	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	if (role.is_named || sampling->identifier)
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+	ask_for_rate(sampling, attr);
+	attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
+	attr->sample_id_all = attr->use_clockid = true;
+	attr->clockid = sampling->clock;
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
+	attr->mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF);
+	attr->context_switch = role.tracks && sampling->switch_events;
+	if (role.only_tracks)
+		return;
+	sample_fields_ask(&sampling->fields, attr);
+	ask_for_stacks(sampling, event, attr);
+	if (event->reads_values)
+		ask_for_values(event, role, attr);
 }
 
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
@@ -156,26 +209,19 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 	struct perf_event_attr attr = event->attr;
 
 	attr.size = min_u64(sizeof(attr), WRITER_ATTR_SIZE);
-	attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-	if (role.is_named || sampling->identifier)
-		attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
-	ask_for_rate(sampling, &attr);
-	attr.read_format = PERF_FORMAT_ID | FORMAT_LOST;
-	attr.disabled = attr.sample_id_all = attr.use_clockid = true;
-	attr.enable_on_exec = role.starts_at_exec;
-	attr.clockid = sampling->clock;
-	attr.inherit = !sampling->no_inherit;
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = attr.ksymbol = role.tracks;
-	attr.mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF);
-	if (role.only_tracks)
-		return attr;
-	sample_fields_ask(&sampling->fields, &attr);
-	if (sampling->user_only || sampling->kernel_only) {
+	attr.disabled = !role.leader;
+	attr.enable_on_exec = role.starts_at_exec && !role.leader;
+	attr.inherit = role.leader ? role.leader->inherit : !sampling->no_inherit && !event->no_inherit;
+	if ((sampling->user_only || sampling->kernel_only) && !role.only_tracks) {
 		attr.exclude_kernel = sampling->user_only;
 		attr.exclude_user = sampling->kernel_only;
 	}
-	if (sampling->stacks != STACKS_NONE)
-		ask_for_stacks(sampling, &attr);
+	if (sampling->only_counts) {
+		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+		attr.freq = attr.sample_period = 0;
+	} else {
+		ask_for_samples(sampling, event, role, &attr);
+	}
 	return attr;
 }
 
@@ -189,6 +235,6 @@ uint64_t sampling_data_rate(const struct perf_event_attr *attr)
 	if (attr->freq)
 		rate = attr->sample_freq;
 	else if (is_clock)
-		rate = 1000000000 / attr->sample_period;
+		rate = attr->sample_period ? 1000000000 / attr->sample_period : 0;
 	return min_u64(rate, FASTEST_SAMPLE_RATE) * size;
 }

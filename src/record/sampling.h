@@ -7,17 +7,12 @@
 #include "record/sample_fields.h"
 
 enum {
-	SAMPLING_DEFAULT_FREQUENCY = 4000
-};
-
-enum stack_method {
-	STACKS_NONE,
-	STACKS_FRAME_POINTERS,
-	STACKS_DWARF,
-	STACKS_AUTO /* sampled much as for STACKS_DWARF, and unwound by the recorder */
+	SAMPLING_DEFAULT_FREQUENCY = 4000,
+	SAMPLING_LARGEST_STACK_COPY = 65528
 };
 
 struct sampling {
+	bool only_counts; /* for `stat`: there are no samples and no rings */
 	uint64_t frequency; /* samples a second, or 0 if `period` counts */
 	uint64_t period;
 	bool rate_given; /* if not, breakpoints and tracepoints sample every hit */
@@ -31,6 +26,7 @@ struct sampling {
 	bool no_inherit;
 	bool user_only, kernel_only;
 	bool user_stacks_only, kernel_stacks_only;
+	bool switch_events;
 	bool identifier; /* samples name their event even if there is only one */
 };
 
@@ -45,6 +41,7 @@ struct event_role {
 	bool only_tracks;
 	bool is_named; /* its samples carry the id of their descriptor */
 	bool starts_at_exec;
+	const struct perf_event_attr *leader; /* of its group, or NULL */
 };
 
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,

@@ -1,4 +1,4 @@
-"""Cross-builds `sonde record` alone, statically. Unlike the rest of sonde it needs no library but libc."""
+"""Cross-builds `sonde record` alone, statically. Without -z it needs no library but libc."""
 import re
 import subprocess
 from pathlib import Path
@@ -16,7 +16,7 @@ def needed_sources(main):
             seen.add(path)
             for name in re.findall(r'^#include "(.*)\.h"', path.read_text(), re.MULTILINE):
                 waiting += [SOURCES / f"{name}.h", SOURCES / f"{name}.c"]
-    return sorted(path for path in seen if path.suffix == ".c")
+    return sorted(path for path in seen if path.suffix == ".c" and path.name != "deflater.c")
 
 
 def build(compiler, folder):

@@ -93,11 +93,11 @@ TEST(refusals_name_their_cure)
 	struct perf_event_attr precise = { .precise_ip = 2, .clockid = CLOCK_MONOTONIC };
 	struct perf_event_attr wall = { .clockid = CLOCK_REALTIME };
 
-	assert_cure(refusal_explain(EACCES, "cycles", &user, 4), "perf_event_paranoid=2");
-	assert_cure(refusal_explain(EACCES, "cycles", &user, 2), "seccomp");
-	assert_cure(refusal_explain(EOPNOTSUPP, "cycles:pp", &precise, 2), ":P");
-	assert_cure(refusal_explain(ENOENT, "cycles:pp", &precise, 2), "-e cpu-clock");
-	assert_cure(refusal_explain(EINVAL, "cycles", &wall, 2), "-k monotonic");
+	assert_cure(refusal_explain(&(struct refusal){ EACCES, "cycles", &user, 4 }),
+		    "perf_event_paranoid=2");
+	assert_cure(refusal_explain(&(struct refusal){ EACCES, "cycles", &user, 2 }), "seccomp");
+	assert_cure(refusal_explain(&(struct refusal){ ENOENT, "cycles:pp", &precise, 2 }), "-e cpu-clock");
+	assert_cure(refusal_explain(&(struct refusal){ EINVAL, "cycles", &wall, 2 }), "-k monotonic");
 }
 
 static FILE *file_of(const char *text)

@@ -1,0 +1,17 @@
+/* The entries of a folder in sysfs or tracefs, in order. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+/* Starts out zeroed. */
+struct names {
+	VECTOR(const char *) list;
+	struct arena arena;
+};
+
+/* A folder that cannot be read has none. */
+MUST_USE struct error *names_read(struct names *names, const char *folder);
+
+void names_free(struct names *names);
