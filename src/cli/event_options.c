@@ -1,24 +1,31 @@
 #include "cli/event_options.h"
 
-/* As in perf, a filter holds for the last word of the list, which may be a pattern. */
-static struct error *set_filter(event_list *events, const char *filter)
+/* A filter holds for each event of the list before it that can have one. */
+static struct error *set_filter(event_list *events, size_t first, const char *filter)
 {
-	struct event_spec *last = vector_last(events);
+	bool is_used = false;
 
-	if (last->attr.type != PERF_TYPE_TRACEPOINT && last->attr.type <= PERF_TYPE_BREAKPOINT)
-		return error_with_cure(error_new(ERROR_USAGE, "--filter cannot hold for %s", last->name),
-				       "put it right after the -e of a tracepoint");
-	for (struct event_spec *event = last; event == last || event[1].is_more_of_word; event--)
-		event->filter = filter;
-	return NULL;
+	for (struct event_spec *event = events->items + first; event <= vector_last(events); event++) {
+		if (event->attr.type == PERF_TYPE_TRACEPOINT || event->attr.type > PERF_TYPE_BREAKPOINT) {
+			event->filter = filter;
+			is_used = true;
+		}
+	}
+	if (is_used)
+		return NULL;
+	return error_with_cure(
+		error_new(ERROR_USAGE, "--filter cannot hold for %s", vector_last(events)->name),
+		"put it right after the -e of a tracepoint");
 }
 
 struct error *event_options_parse(const text_list *texts, const text_list *filters, event_list *events)
 {
 	for (size_t i = 0; i < texts->count; i++) {
+		size_t first = events->count;
+
 		TRY(event_list_parse(events, texts->items[i]));
 		if (i < filters->count && filters->items[i])
-			TRY(set_filter(events, filters->items[i]));
+			TRY(set_filter(events, first, filters->items[i]));
 	}
 	return NULL;
 }

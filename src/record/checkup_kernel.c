@@ -104,7 +104,8 @@ static void check_sampling(struct check *check, const void *context)
 		return;
 	}
 
-	struct error *error = refusal_explain(facts->refusal, "cpu-clock", &attr, facts->paranoid);
+	struct error *error =
+		refusal_explain(&(struct refusal){ facts->refusal, "cpu-clock", &attr, facts->paranoid });
 
 	check_conclude(check, CHECK_OFF, error->cure, "%s", error->message);
 	error_destroy(error);

@@ -268,6 +268,7 @@ static struct error *list_counters(struct counters *counters, const struct count
 		.event = { "dummy:u",
 			   { .type = PERF_TYPE_SOFTWARE,
 			     .config = PERF_COUNT_SW_DUMMY,
+			     .sample_period = 1,
 			     .exclude_kernel = true,
 			     .exclude_hv = true },
 			   .levels_given = true },

@@ -69,7 +69,7 @@ def attrs(perf, path="perf.data"):
     """Each event's name and attr, as perf prints them."""
     lines = perf("evlist", "-f", "-v", "-i", path).stdout.splitlines()
     return [(line.split(": ")[0], dict(re.findall(r"(\w+)(?: })?: ([^,]+)", line.split(": ", 1)[1])))
-            for line in lines]
+            for line in lines if not line.startswith("#")]
 
 
 def written(result):

@@ -1,0 +1,33 @@
+"""Machines that this one is not: a sysfs tree of PMUs, and a library that makes the kernel take their events."""
+import os
+
+CORE_FORMATS = {"format/event": "config:0-7,32-35", "format/umask": "config:8-15", "format/edge": "config:18",
+                "format/cmask": "config:24-31", "format/ldlat": "config1:0-15",
+                "events/mem-loads": "event=0xcd,umask=0x1,ldlat=3", "events/needy": "event=0x5,umask=?"}
+UNCORE = {"cpumask": "0", "format/event": "config:0-7", "events/reads": "event=4", "events/reads.scale": "0.5",
+          "events/reads.unit": "MiB"}
+CPUS = sorted(os.sched_getaffinity(0))
+
+PLAIN = {"cpu": {"type": 4, **CORE_FORMATS}, "software": {"type": 1},
+         "uncore_imc_0": {"type": 20, **UNCORE}, "uncore_imc_1": {"type": 21, **UNCORE}}
+HYBRID = {"cpu_core": {"type": 4, "cpus": CPUS[0], **CORE_FORMATS},
+          "cpu_atom": {"type": 10, "cpus": CPUS[-1], **CORE_FORMATS}}
+
+
+def pretend(machine, folder, compile):
+    """The environment in which sonde and perf see `machine`."""
+    for pmu, files in machine.items():
+        for name, text in files.items():
+            path = folder / "sys/bus/event_source/devices" / pmu / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"{text}\n")
+    if not (folder / "sys/devices").exists():
+        (folder / "sys/devices").symlink_to("/sys/devices")
+    return {"SYSFS_PATH": str(folder / "sys"), "FAKE_PMU_LOG": str(folder / "opened"),
+            "LD_PRELOAD": str(compile("fake_pmu.c", "-O1 -shared -fPIC")),
+            "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
+
+
+def opened(folder):
+    """The (type, config, pid, cpu, leads) of each hardware event that was opened."""
+    return [tuple(map(int, line.split())) for line in (folder / "opened").read_text().splitlines()]
