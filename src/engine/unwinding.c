@@ -165,8 +165,10 @@ static void view_generated(const struct lookup *lookup, const struct jit_functio
 {
 	struct runtime_address at = RUNTIME_ADDRESS(lookup->address.value + offset - lookup->offset);
 
-	if (function)
+	if (function) {
+		view->role = jit_name_frame_role(function->name);
 		view_jit(function, offset, view);
+	}
 	if (!view->size && lookup->worker->live)
 		live_view_code(lookup->worker->live, lookup->from->space, at, lookup->from->moment, view);
 }

@@ -128,3 +128,10 @@ const char *jit_name_script(const char *name, size_t *length)
 	*length = start ? (size_t)(end - start) : 0;
 	return start;
 }
+
+enum jit_frame_role jit_name_frame_role(const char *name)
+{
+	if (strstr(name, "erts_beamasm:normal_exit/0"))
+		return JIT_FRAME_ROOT;
+	return text_ends_with(name, "OSR]") && find_suffix(name) ? JIT_FRAME_CONTINUATION : JIT_FRAME_PLAIN;
+}

@@ -19,3 +19,16 @@ bool jit_name_has_bytecode_lines(const char *name);
 
 /* The script in a name from V8, which is not NUL-terminated; NULL for other names. */
 const char *jit_name_script(const char *name, size_t *length);
+
+enum jit_frame_role {
+	JIT_FRAME_PLAIN,
+	/* Erlang's processes return to it, and their stacks end there. */
+	JIT_FRAME_ROOT,
+	/*
+	 * .NET's on-stack replacement goes on below the frame of the first tier. Its frame record has a
+	 * return address in that tier, but the frame pointer of that tier's caller.
+	 */
+	JIT_FRAME_CONTINUATION
+};
+
+enum jit_frame_role jit_name_frame_role(const char *name);

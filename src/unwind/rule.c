@@ -211,7 +211,7 @@ static struct error *from_code(const struct rule_request *request, struct elf_ad
 	enum code_origin origin = request->view->origin;
 
 	TRY(in_bare_entry_code(request, address, &is_entry));
-	if (is_entry)
+	if (is_entry || request->view->role == JIT_FRAME_ROOT)
 		end_here(rule, UNWIND_COMPLETE);
 	else if (origin == CODE_MISSING_VDSO && request->arch == ARCH_AARCH64)
 		rule->kind = RULE_UNSEEN_VDSO;
@@ -219,6 +219,7 @@ static struct error *from_code(const struct rule_request *request, struct elf_ad
 		end_here(rule, UNWIND_MISSING_BINARY);
 	else
 		from_bare_frame(request->arch, bare, rule);
+	rule->skips_record = request->view->role == JIT_FRAME_CONTINUATION && request->arch == ARCH_X86_64;
 	return NULL;
 }
 

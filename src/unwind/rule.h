@@ -22,6 +22,8 @@ struct frame_rule {
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	bool is_planted; /* it is returned to without having made a call */
 	bool is_after_call; /* in code without CFI, a call was seen to return here */
+	bool skips_record; /* its saved frame pointer is that of its caller's caller; see
+			      JIT_FRAME_CONTINUATION */
 	uint8_t saved_count;
 
 	/*

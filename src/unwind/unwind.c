@@ -118,6 +118,25 @@ static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_d
 	return !fault && locate_caller(walk, true) ? GOES_ON : UNWIND_NO_INFORMATION;
 }
 
+/* The record that was skipped is the first above that holds the same frame pointer. */
+static enum unwind_end follow_skipping_record(struct walk *walk, uint32_t record_depth)
+{
+	struct machine *machine = &walk->machine;
+	uint64_t *frame_pointer = &machine->registers[walk->convention->frame_pointer], saved;
+	enum unwind_end end = follow_frame_pointer(walk, record_depth);
+
+	if (end != GOES_ON)
+		return end;
+	for (uint64_t at = machine->registers[walk->convention->stack_pointer];
+	     at < *frame_pointer && !machine_load(machine, at, &saved); at += 8) {
+		if (saved == *frame_pointer) {
+			*frame_pointer = at;
+			break;
+		}
+	}
+	return GOES_ON;
+}
+
 static bool is_after_call(struct walk *walk)
 {
 	const struct frame_rule *rule;
@@ -162,7 +181,8 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	case RULE_CFI:
 		return follow_cfi(walk, rule);
 	case RULE_FRAME_POINTER:
-		return follow_frame_pointer(walk, rule->record_depth);
+		return rule->skips_record ? follow_skipping_record(walk, rule->record_depth)
+					  : follow_frame_pointer(walk, rule->record_depth);
 	case RULE_FRAMELESS:
 	case RULE_EITHER:
 		return follow_frameless(walk, rule);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "format/jit_name.h"
 #include "unwind/cfi_table.h"
 #include "unwind/end.h"
 
@@ -54,6 +55,7 @@ enum code_origin {
 struct code_view {
 	enum code_origin origin;
 	struct elf_address entry; /* the binary's entry point, or 0 */
+	enum jit_frame_role role; /* as the name of generated code tells */
 	bool starts_function, ends_function; /* the bytes are known to do so */
 	size_t at; /* where the place is in `bytes` */
 	size_t size; /* 0 if the code is not at hand */

@@ -31,7 +31,7 @@ def records(sonde, kind, *flags):
 
 
 def word_in(words, frame):
-    match = re.search(rf"(?<![A-Za-z])({words})(?![A-Za-z])", frame["symbol"].replace(str(support.PROGRAMS), ""))
+    match = re.search(rf"(?<![A-Za-z])({words})(?!_?[A-Za-z])", frame["symbol"].replace(str(support.PROGRAMS), ""))
     return match and match[1]
 
 

@@ -67,6 +67,7 @@ def test_with_no_flag(sonde, built, name, place):
     assert_tidy(sonde, paths if place == "plain" else [])
     assert not (sonde.home / ".debug/jit").exists()
     if name == "Erlang":
+        assert not any("stack_end" in sample for sample in records(sonde, "sample", "--symbols", "ratio:heavy/2"))
         assert {(Path(frame["file"]).name, frame["line"]) for frame in hot_frames(sonde, "heavy")} == {
             ("ratio.erl", 5), ("ratio.erl", 6)}
     if name == "Julia":
@@ -111,15 +112,15 @@ def test_php_in_a_forked_child(sonde):
 
 def test_mono(sonde, built):
     run(built, find("mono", "bin/mcs"), "-optimize", "-out:Ratio.exe", PROGRAMS / "Ratio.cs")
-    sonde(*RECORD, find("mono", "bin/mono"), "--jitmap", built / "Ratio.exe")
+    sonde(*RECORD, find("mono", "bin/mono"), "--jitmap", built / "Ratio.exe", env={"MONO_DEBUG": "disable_omit_fp"})
     remove_own_files(sonde)
     check_ratio(sonde, "Main")
 
 
 def test_llvm(sonde, built):
     run(built, "clang", "-O1", "-g", "-fno-omit-frame-pointer", "-S", "-emit-llvm", PROGRAMS / "ratio.c")
-    sonde(*RECORD, find("llvm", "bin/lli"), "--jit-kind=mcjit", built / "ratio.ll")
-    shutil.rmtree(sonde.home / ".debug/jit")
+    sonde(*RECORD, find("llvm", "bin/lli"), "--jit-kind=mcjit", built / "ratio.ll", env={"JITDUMPDIR": str(built)})
+    shutil.rmtree(built / ".debug")
     check_ratio(sonde, "main")
     lines = [frame.get("line") for frame in hot_frames(sonde, "light")]
     assert lines.count(5) > 0.9 * len(lines)
@@ -133,5 +134,5 @@ def test_postgresql(unprivileged):
     settings = ["-c", "jit_profiling_support=on", "-c", "jit_above_cost=0"]
     query = "select sum(n * 3 + n % 7 + n / 5) from (select generate_series(1, 3000000)::bigint n) numbers\n"
     unprivileged.sonde(*RECORD, initdb.with_name("postgres"), "--single", "-D", "data", *settings, "postgres",
-                       input=query)
+                       input=query, env={"JITDUMPDIR": str(unprivileged.folder)})
     assert len(hot_frames(unprivileged.sonde, "evalexpr")) > 10

@@ -40,6 +40,25 @@ TEST(a_popped_register_has_its_live_value)
 	assert_int_equal(world.table_requests, requests);
 }
 
+TEST(dotnets_on_stack_replacement_hides_no_caller_and_erlangs_stacks_end)
+{
+	world_begin(ARCH_X86_64);
+	world.roles[0] = jit_name_frame_role("void [app] P::Run(int32[])[OptimizedTier1OSR]");
+	world.roles[1] = jit_name_frame_role("void [app] P::Run(int32[])[QuickJitted]");
+	world.roles[3] = jit_name_frame_role("erts_beamasm:normal_exit/0-CodeInfoPrologue");
+
+	uint64_t replacement = add_code(CODE_GENERATED, FRAMED_CODE) + 8,
+		 first_tier = add_code(CODE_GENERATED, FRAMED_CODE) + 10,
+		 caller = add_code(CODE_GENERATED, FRAMED_CODE) + 10,
+		 root = add_code(CODE_GENERATED, FRAMED_CODE) + 10;
+
+	world.registers[RBP] = SLOT(2);
+	put_record(2, SLOT(12), first_tier);
+	put_record(8, SLOT(12), caller);
+	put_record(12, 0, root);
+	assert_stack(UNWIND_COMPLETE, replacement, first_tier, caller, root);
+}
+
 TEST(generated_code_is_left_rightly_from_every_instruction)
 {
 	static const struct {
@@ -273,6 +292,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_popped_register_has_its_live_value),
+		cmocka_unit_test(dotnets_on_stack_replacement_hides_no_caller_and_erlangs_stacks_end),
 		cmocka_unit_test(generated_code_is_left_rightly_from_every_instruction),
 		cmocka_unit_test(a_stub_is_frameless_if_a_call_returns_to_the_top_of_its_stack),
 		cmocka_unit_test(a_plt_without_cfi_is_left_from_every_instruction),

@@ -33,6 +33,7 @@ static struct world {
 	struct cfi_table *table;
 	uint8_t code[MAX_FUNCTIONS][FUNCTION_SIZE];
 	enum code_origin origins[MAX_FUNCTIONS];
+	enum jit_frame_role roles[MAX_FUNCTIONS];
 	size_t function_count, table_requests;
 	uint64_t entry;
 	uint64_t registers[FRAME_REGISTERS]; /* by DWARF number */
@@ -139,6 +140,7 @@ static inline struct error *world_view(void *context, struct code_place place, s
 	view->origin = world.origins[function];
 	if (view->origin > CODE_BINARY)
 		return NULL;
+	view->role = world.roles[function];
 	view->entry = ELF_ADDRESS(world.entry);
 	view->starts_function = view->ends_function = true;
 	view->at = place.offset % FUNCTION_SIZE;
