@@ -14,10 +14,6 @@
 #include "view/inject_images.h"
 #include "view/inject_rewrite.h"
 
-enum {
-	SPOOL_STEP = 64 << 10
-};
-
 struct inject_settings {
 	struct input_settings input;
 	const char *output, *folder;
@@ -59,34 +55,6 @@ static void injection_free(struct injection *injection)
 	buffer_free(&injection->folder);
 }
 
-/* The recording is read twice, and a jitdump is whole only once its process has ended. */
-static struct error *spool(struct injection *injection, const char *path)
-{
-	FILE *input = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
-	struct error *error = input ? file_open_temporary(&injection->spool_fd) : NULL;
-	char bytes[SPOOL_STEP], name[32];
-
-	for (size_t got; input && !error && (got = fread(bytes, 1, sizeof(bytes), input));)
-		error = file_write(injection->spool_fd, "a temporary file", bytes, got);
-	if (!error && (!input || ferror(input)))
-		error = error_system(errno, "cannot read %s", path);
-	if (input && input != stdin)
-		fclose(input);
-	TRY(error);
-	snprintf(name, sizeof(name), "/proc/self/fd/%d", injection->spool_fd);
-	free(injection->session.path);
-	injection->session.path = strdup(name);
-	TRY_ALLOC(injection->session.path);
-	return NULL;
-}
-
-static bool is_stream(const char *path)
-{
-	struct stat status;
-
-	return !strcmp(path, "-") ? !isatty(STDIN_FILENO) : !stat(path, &status) && S_ISFIFO(status.st_mode);
-}
-
 static struct error *open_output(struct injection *injection, const struct inject_settings *settings)
 {
 	const char *input = injection->session.path;
@@ -94,7 +62,7 @@ static struct error *open_output(struct injection *injection, const struct injec
 
 	while (length > 1 && input[length - 1] == '/')
 		length--;
-	if (settings->output || is_stream(input))
+	if (settings->output || input_is_stream(input))
 		buffer_string(&injection->output_path, settings->output ? settings->output : "-");
 	else
 		buffer_printf(&injection->output_path, "%.*s.jitted", (int)length, input);
@@ -159,8 +127,9 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT,
 			  &injection.session));
 	TRY(open_output(&injection, settings));
-	if (is_stream(injection.session.path))
-		TRY(spool(&injection, injection.session.path));
+	/* The recording is read twice, and a jitdump is whole only once its process has ended. */
+	if (input_is_stream(injection.session.path))
+		TRY(input_spool(&injection.session, &injection.spool_fd));
 	TRY(input_open(&settings->input, &injection.session));
 	return write_all(&injection, settings);
 }

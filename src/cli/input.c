@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/parallel.h"
 #include "cli/console.h"
 #include "cli/progress_line.h"
@@ -166,6 +167,34 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	if (status)
 		console_say("%s ended with status %d", operands->command[0], status);
 	return NULL;
+}
+
+struct error *input_spool(struct session *session, int *fd)
+{
+	const char *path = session->path;
+	FILE *input = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
+	struct error *error = input ? file_open_temporary(fd) : NULL;
+	char bytes[64 << 10], name[32];
+
+	for (size_t got; input && !error && (got = fread(bytes, 1, sizeof(bytes), input));)
+		error = file_write(*fd, "a temporary file", bytes, got);
+	if (!error && (!input || ferror(input)))
+		error = error_system(errno, "cannot read %s", path);
+	if (input && input != stdin)
+		fclose(input);
+	TRY(error);
+	snprintf(name, sizeof(name), "/proc/self/fd/%d", *fd);
+	free(session->path);
+	session->path = strdup(name);
+	TRY_ALLOC(session->path);
+	return NULL;
+}
+
+bool input_is_stream(const char *path)
+{
+	struct stat status;
+
+	return !strcmp(path, "-") ? !isatty(STDIN_FILENO) : !stat(path, &status) && S_ISFIFO(status.st_mode);
 }
 
 struct error *input_open(const struct input_settings *settings, struct session *session)

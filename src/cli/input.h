@@ -57,6 +57,12 @@ struct session {
 MUST_USE struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 				     enum output_format format, struct session *session);
 
+/* Whether the path leads to what can be read only once. */
+bool input_is_stream(const char *path);
+
+/* Stores such a recording in a temporary file, which `session->path` then names while `*fd` is open. */
+MUST_USE struct error *input_spool(struct session *session, int *fd);
+
 /* Starts the engine. It names symbols and no more, until the command asks for more in `engine->symbolise`. */
 MUST_USE struct error *input_open(const struct input_settings *settings, struct session *session);
 

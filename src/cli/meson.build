@@ -1,5 +1,8 @@
 cli_sources = files(
   'annotate.c',
+  'archive.c',
+  'buildid_cache.c',
+  'buildid_list.c',
   'console.c',
   'doctor.c',
   'export.c',

@@ -82,13 +82,13 @@ int cache_enter(int top, const char *path, bool creates)
 	return folder;
 }
 
-/* Whether the file at `name` in the cache serves as well as the item. */
-static bool serves(const char *cache, const char *name, const struct cache_item *item)
+bool cache_has(const char *cache, const struct cache_item *item)
 {
 	struct elf_file *file = NULL;
-	char path[PATH_MAX];
+	char path[PATH_MAX], name[CACHE_NAME_SIZE];
 
-	if ((size_t)snprintf(path, sizeof(path), "%s/%s", cache, name) < sizeof(path))
+	if ((size_t)snprintf(path, sizeof(path), "%s/%s", cache, cache_name(&item->key, item->file, name)) <
+	    sizeof(path))
 		error_destroy(elf_file_open(path, &file));
 
 	bool good = file && file->contents.size >= item->size &&
@@ -206,7 +206,7 @@ static int store_new_entry(int top, const char *link, const struct cache_item *i
 
 struct error *cache_store(const char *cache, const struct cache_item *item)
 {
-	char link[CACHE_NAME_SIZE], name[CACHE_NAME_SIZE];
+	char link[CACHE_NAME_SIZE];
 
 	mkdir(cache, 0700);
 
@@ -220,7 +220,7 @@ struct error *cache_store(const char *cache, const struct cache_item *item)
 
 	if (folder < 0)
 		errnum = store_new_entry(top, link, item);
-	else if (serves(cache, cache_name(&item->key, item->file, name), item))
+	else if (cache_has(cache, item))
 		futimens(folder, NULL);
 	else
 		errnum = store_file(folder, item);

@@ -39,6 +39,9 @@ struct cache_item {
 	int fd;
 };
 
+/* Whether the cache has a file of that key and kind that is sound, and no smaller than the item. */
+bool cache_has(const char *cache, const struct cache_item *item);
+
 /* Makes the cache if need be. A sound entry that is no smaller stays, and counts as used just now. */
 MUST_USE struct error *cache_store(const char *cache, const struct cache_item *item);
 

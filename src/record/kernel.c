@@ -1,5 +1,6 @@
 #include "record/kernel.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "format/kallsyms.h"
 
@@ -122,6 +123,40 @@ struct error *kernel_parts_update(kernel_parts *parts, struct buffer *modules)
 	for (size_t i = 1; i < known; i++)
 		parts->items[i]->is_loaded = is_listed[i];
 	return NULL;
+}
+
+struct error *kernel_parts_refresh(kernel_parts *parts)
+{
+	CLEANUP(buffer_free) struct buffer modules = { 0 };
+	struct error *error = file_read_all("/proc/modules", &modules);
+
+	if (!error)
+		return kernel_parts_update(parts, &modules);
+	error_destroy(error);
+	return NULL;
+}
+
+static void close_stream(FILE **stream)
+{
+	if (*stream)
+		fclose(*stream);
+}
+
+struct error *kernel_parts_survey(kernel_parts *parts, struct kernel_boot_chunk *boot)
+{
+	CLEANUP(close_stream) FILE *kallsyms = fopen("/proc/kallsyms", "re");
+	CLEANUP(close_stream) FILE *iomem = fopen("/proc/iomem", "re");
+	struct kernel_layout layout = kernel_read_layout(kallsyms, iomem);
+
+	*boot = layout.boot;
+	kallsyms_running_boot_id(boot->boot_id, sizeof(boot->boot_id));
+	if (!layout.start)
+		return NULL;
+	TRY(kernel_parts_add(parts,
+			     &(struct kernel_part){ KERNEL_PATH, layout.base_symbol, layout.start,
+						    layout.size ? layout.size : UINT64_MAX - layout.start,
+						    kallsyms_running_build_id(NULL) }));
+	return kernel_parts_refresh(parts);
 }
 
 struct kernel_part *kernel_parts_find(const kernel_parts *parts, uint64_t address)

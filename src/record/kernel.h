@@ -42,6 +42,12 @@ MUST_USE struct error *kernel_parts_add(kernel_parts *parts, const struct kernel
 /* Takes the text of /proc/modules, and spoils it. Adds the modules that came, and marks those that went. */
 MUST_USE struct error *kernel_parts_update(kernel_parts *parts, struct buffer *modules);
 
+/* The same for the modules that are loaded now. */
+MUST_USE struct error *kernel_parts_refresh(kernel_parts *parts);
+
+/* Lists the running kernel and its modules, or nothing if their addresses are hidden. */
+MUST_USE struct error *kernel_parts_survey(kernel_parts *parts, struct kernel_boot_chunk *boot);
+
 /* A module's build-id as the kernel shows it now. */
 struct build_id kernel_part_running_id(const struct kernel_part *part);
 

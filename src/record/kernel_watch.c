@@ -1,6 +1,5 @@
 #include "record/kernel_watch.h"
 
-#include "base/file.h"
 #include "format/kallsyms.h"
 #include "format/metadata.h"
 #include "format/sample.h"
@@ -24,40 +23,12 @@ struct kernel_watch {
 	struct buffer records, chunks;
 };
 
-static void close_stream(FILE **stream)
-{
-	if (*stream)
-		fclose(*stream);
-}
-
-static struct error *read_modules(struct kernel_watch *watch)
-{
-	CLEANUP(buffer_free) struct buffer modules = { 0 };
-	struct error *error = file_read_all("/proc/modules", &modules);
-
-	if (!error)
-		return kernel_parts_update(&watch->parts, &modules);
-	error_destroy(error);
-	return NULL;
-}
-
 static struct error *survey(struct kernel_watch *watch)
 {
-	CLEANUP(close_stream) FILE *kallsyms = fopen("/proc/kallsyms", "re");
-	CLEANUP(close_stream) FILE *iomem = fopen("/proc/iomem", "re");
-	struct kernel_layout layout = kernel_read_layout(kallsyms, iomem);
-	struct kernel_part kernel = { KERNEL_PATH, layout.base_symbol, layout.start,
-				      layout.size ? layout.size : UINT64_MAX - layout.start,
-				      kallsyms_running_build_id(NULL) };
+	struct build_id id = kallsyms_running_build_id(NULL);
 
-	watch->boot = layout.boot;
-	kallsyms_running_boot_id(watch->boot.boot_id, sizeof(watch->boot.boot_id));
-	if (watch->identities)
-		TRY(identities_name(watch->identities, KERNEL_PATH, &kernel.id, true));
-	if (!layout.start)
-		return NULL;
-	TRY(kernel_parts_add(&watch->parts, &kernel));
-	return read_modules(watch);
+	TRY(kernel_parts_survey(&watch->parts, &watch->boot));
+	return watch->identities ? identities_name(watch->identities, KERNEL_PATH, &id, true) : NULL;
 }
 
 static struct record_stamp stamp_at(const struct kernel_watch *watch, uint64_t time)
@@ -256,7 +227,7 @@ static struct error *follow_modules(struct kernel_watch *watch)
 	/* The addresses go both to the modules that may have gone and to those that came. */
 	TRY(place_strays(watch));
 	TRY(drop_rebuilt(watch));
-	TRY(read_modules(watch));
+	TRY(kernel_parts_refresh(&watch->parts));
 	TRY(announce_changes(watch, &before));
 	TRY(place_strays(watch));
 	interner_free(&watch->strays);

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "timeline/jit_archive.h"
 
 /* File times are coarse, and the wall clock may be adjusted while recording. */
 #define STALE_MAP_MARGIN 2000000000ULL
@@ -102,6 +103,9 @@ static struct error *find_file(struct jit_source *source, int *fd, bool *refused
 	CLEANUP(buffer_free) struct buffer path = { 0 };
 	struct stat status;
 
+	TRY(jit_archive_open(source, fd));
+	buffer_printf(&path, "%s", source->recorded_path);
+	TRY_ALLOC(!path.failed);
 	for (int place = sources->symfs ? UNDER_SYMFS : WHERE_IT_WAS; place < PLACE_COUNT && *fd < 0;
 	     place++) {
 		make_path(source, place, &path);
@@ -122,7 +126,9 @@ static struct error *find_file(struct jit_source *source, int *fd, bool *refused
 	if (*fd < 0)
 		return NULL;
 	source->space->has_jit_names = true;
-	return objects_for_jit(sources->objects, path.bytes, source->pid, &source->object);
+	TRY(objects_for_jit(sources->objects, path.bytes, source->pid, &source->object));
+	source->disk_path = source->object->path;
+	return jit_archive_lend(source, *fd);
 }
 
 static void note_tear(const struct jit_source *source)
@@ -162,10 +168,16 @@ static struct error *read_rest_of_stored(struct jit_source *source)
 		note_tear(source);
 		return NULL;
 	}
-	error_destroy(file_open_regular(source->recorded_path, &fd, &status));
-	if (fd < 0 || status.st_ino != source->inode || !is_trusted(source, status.st_uid) ||
-	    !has_same_header(fd, source))
+	TRY(jit_archive_open(source, &fd));
+	if (fd < 0) {
+		error_destroy(file_open_regular(source->recorded_path, &fd, &status));
+		if (fd < 0 || status.st_ino != source->inode || !is_trusted(source, status.st_uid))
+			return NULL;
+	}
+	if (!has_same_header(fd, source))
 		return NULL;
+	source->disk_path = source->recorded_path;
+	TRY(jit_archive_lend(source, fd));
 	source->written_by = 0;
 	return jitdump_read(fd, source->recorded_path, &source->dump, source->owner->notes,
 			    jit_source_take_record, source);

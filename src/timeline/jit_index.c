@@ -104,7 +104,7 @@ bool jit_function_read(const struct jit_function *function, struct dump_bytes wh
 		       void *bytes, size_t size)
 {
 	CLEANUP(file_close) int fd = -1;
-	const char *path = function->object->path;
+	const char *path = function->object->copy_path ?: function->object->path;
 	size_t got = 0;
 
 	if (saturating_add(from, size) > which.size)

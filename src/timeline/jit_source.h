@@ -12,6 +12,8 @@ struct jit_source {
 	bool finished;
 	int32_t pid;
 	const char *recorded_path;
+	const char *disk_path; /* the file that was read, if any */
+	bool is_archived; /* that file is in the archive instead */
 	const struct object *object; /* once the file is found */
 	uint64_t born, since, inode; /* as in struct jit_source_chunk */
 

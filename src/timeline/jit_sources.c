@@ -1,5 +1,6 @@
 #include "timeline/jit_sources.h"
 
+#include "base/file.h"
 #include "format/jit_mapping.h"
 #include "timeline/jit_disk.h"
 
@@ -254,6 +255,9 @@ void jit_sources_free(struct jit_sources *sources)
 {
 	vector_for_each(source, &sources->sources)
 		jit_source_free(*source);
+	vector_for_each(fd, &sources->archived_fds)
+		file_close(fd);
+	vector_free(&sources->archived_fds);
 	vector_free(&sources->sources);
 	vector_free(&sources->changes);
 	map_free(&sources->exits);

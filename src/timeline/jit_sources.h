@@ -39,6 +39,7 @@ struct jit_sources {
 	uint64_t changes_made, first_due;
 	bool has_entered;
 	MAP(struct jit_function *) by_code_index;
+	VECTOR(int) archived_fds;
 	struct arena arena;
 };
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'jit_archive.c',
   'jit_clock.c',
   'jit_disk.c',
   'jit_index.c',

@@ -20,6 +20,7 @@ struct object {
 	enum object_kind kind;
 	const char *path; /* as `script` shows it */
 	const char *name; /* as `report` shows it */
+	const char *copy_path; /* of a jitdump that came in an archive: where its bytes are; else NULL */
 	bool path_is_hidden; /* `path` is then `name`, and only `identity` has the file's */
 	bool has_file_offsets; /* otherwise places in it go by their runtime address */
 	struct image_identity identity;
@@ -42,6 +43,11 @@ MUST_USE struct error *objects_for_kernel_symbol(struct objects *objects, const 
 /* For the code that a process's jitdump or perf map at `path` names. */
 MUST_USE struct error *objects_for_jit(struct objects *objects, const char *path, int32_t pid,
 				       const struct object **object);
+
+static inline void objects_set_copy(struct objects *objects, const struct object *object, const char *path)
+{
+	objects->all.values.items[object->id]->copy_path = path;
+}
 
 void objects_free(struct objects *objects);
 

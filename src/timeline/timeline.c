@@ -1,7 +1,7 @@
 #include "timeline/timeline.h"
 
 #include "format/jit_mapping.h"
-#include "timeline/jit_sources.h"
+#include "timeline/jit_archive.h"
 
 struct queued {
 	uint64_t moment;
@@ -250,4 +250,14 @@ const struct space *timeline_space_at(const struct timeline *timeline, size_t in
 uint32_t timeline_object_count(const struct timeline *timeline)
 {
 	return timeline->objects.all.values.count;
+}
+
+const struct object *timeline_object(const struct timeline *timeline, uint32_t id)
+{
+	return timeline->objects.all.values.items[id];
+}
+
+struct error *timeline_pack_jit(struct timeline *timeline, struct archive_writer *writer)
+{
+	return jit_archive_pack(&timeline->jit_sources, writer);
 }

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "format/archive_writer.h"
 #include "timeline/tasks.h"
 
 struct timeline;
@@ -57,3 +58,7 @@ const struct space *timeline_space_at(const struct timeline *timeline, size_t in
 
 /* Objects have ids below this. */
 uint32_t timeline_object_count(const struct timeline *timeline);
+const struct object *timeline_object(const struct timeline *timeline, uint32_t id);
+
+/* Adds the jitdumps and perf maps that were read from outside the recording to an archive. */
+MUST_USE struct error *timeline_pack_jit(struct timeline *timeline, struct archive_writer *writer);
