@@ -1,17 +1,14 @@
 #include "cli/record.h"
 
 #include <inttypes.h>
-#include <sys/prctl.h>
 
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/ending.h"
 #include "cli/record_options.h"
 #include "cli/shell_words.h"
-
-enum {
-	STATUS_SIGNALLED = 128
-};
+#include "view/attr.h"
 
 /* One recording, with all that it owns. */
 struct session {
@@ -81,9 +78,7 @@ static void note_shortfalls(const struct record_outcome *outcome, struct notes *
 			  " times, so some time has no samples; sample less "
 			  "often with -F or -c",
 			  totals->throttles);
-	if (outcome->end.left_running)
-		notes_add(notes, "the command did not end on SIGTERM and still runs as process %d",
-			  outcome->end.left_running);
+	ending_note(outcome->end, notes);
 }
 
 static void summarise(const struct record_outcome *outcome)
@@ -97,19 +92,45 @@ static void summarise(const struct record_outcome *outcome)
 		      totals->samples == 1 ? "" : "s",
 		      strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output",
 		      (double)outcome->size / (1 << 20));
+	if (outcome->earlier_files)
+		buffer_printf(&line, " and %zu earlier file%s", outcome->earlier_files,
+			      outcome->earlier_files == 1 ? "" : "s");
+	if (outcome->reached_size)
+		buffer_string(&line, "; stopped at --max-size");
 	if (totals->dropped)
 		buffer_printf(&line, "; the kernel missed %" PRIu64 " more", totals->dropped);
 	console_say("%s", buffer_text(&line));
+}
+
+static void announce_file(const char *path)
+{
+	console_say("finished %s", path);
+}
+
+/* The attrs as the kernel took them. */
+static void show_events(const struct counters *counters)
+{
+	vector_for_each(counter, &counters->events) {
+		CLEANUP(buffer_free) struct buffer fields = { 0 };
+
+		attr_print(&fields,
+			   &(struct event){ .attr = counter->attr, .attr_size = counter->attr.size });
+		console_say("%s on %zu descriptors%s", counter->event.name, counter->ids.count,
+			    buffer_text(&fields));
+	}
 }
 
 static struct error *session_record(struct session *session, const struct record_settings *settings)
 {
 	session->quiet = settings->quiet;
 	TRY(record_settings_plan(settings, &session->plan, &session->notes));
+	session->plan.rotation.announce = session->quiet ? NULL : announce_file;
 	TRY(read_command_line(session));
 	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
+	if (settings->verbose)
+		show_events(recorder_counters(session->recorder));
 	TRY(recorder_start(session->recorder));
-	if (recorder_is_barred_from_kernel(session->recorder) && !session->quiet)
+	if (recorder_counters(session->recorder)->kernel_barred && !session->quiet)
 		console_say("sampling user space only; for the kernel too, run as root or "
 			    "`sudo sysctl kernel.perf_event_paranoid=1`");
 	show_notes(session);
@@ -127,32 +148,12 @@ static struct error *session_record(struct session *session, const struct record
 	return error;
 }
 
-static int shell_status(const struct record_outcome *outcome)
-{
-	return outcome->end.signal ? STATUS_SIGNALLED + outcome->end.signal : outcome->end.exit_code;
-}
-
-/* Whoever waits for sonde sees what they would have seen of the command; a shell loop stops at Ctrl-C. */
-static void die_by(int signal_number)
-{
-	sigset_t set;
-
-	prctl(PR_SET_DUMPABLE, 0); /* a core of sonde would replace the command's */
-	signal(signal_number, SIG_DFL);
-	sigemptyset(&set);
-	sigaddset(&set, signal_number);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	raise(signal_number);
-}
-
 static struct error *run_record(void *settings, const struct operands *operands, int *status)
 {
 	CLEANUP(session_free) struct session session = { .plan.command = operands->command };
 
 	TRY(session_record(&session, settings));
-	*status = shell_status(&session.outcome);
-	if (session.outcome.end.signal)
-		die_by(session.outcome.end.signal);
+	*status = ending_pass_on(session.outcome.end);
 	return NULL;
 }
 
@@ -213,7 +214,7 @@ struct error *record_for_analysis(const struct record_request *request, char **p
 		error = session_record(&session, &settings);
 	options_free(&record_command, &settings, &operands);
 	TRY(error);
-	*status = shell_status(&session.outcome);
+	*status = ending_status(session.outcome.end);
 	*path = strdup(session.outcome.path);
 	TRY_ALLOC(*path);
 	return NULL;
@@ -226,7 +227,7 @@ struct error *record_live(const struct record_settings *settings, char **command
 
 	TRY(session_record(&session, settings));
 
-	int signal = session.outcome.end.signal, status = shell_status(&session.outcome);
+	int signal = session.outcome.end.signal, status = ending_status(session.outcome.end);
 
 	if (command && status && signal != SIGINT && signal != SIGTERM && signal != SIGHUP)
 		console_say("%s ended with status %d", command[0], status);

@@ -69,6 +69,12 @@ static const struct option_spec output_options[] = {
 	  "where to write, or - for the standard output (default: perf.data)" },
 	{ 'z', "compression-level", OPTION_ATTACHED_TEXT, AT(compression), "LEVEL",
 	  "compress with zstd, from 1 (the default) to 22" },
+	{ 0, "switch-output", OPTION_ATTACHED_TEXT, AT(switch_output), "WHEN",
+	  "go on in a new file at each SIGUSR2 (the default), at a size such as 100M, or after a time such "
+	  "as 30s" },
+	{ 0, "switch-max-files", OPTION_NUMBER, AT(most_files), "N", "keep only the last N of those files" },
+	{ 0, "timestamp-filename", OPTION_FLAG, AT(stamps_names), NULL, "add the time to the file's name" },
+	{ 0, "max-size", OPTION_TEXT, AT(most_size), "SIZE", "stop once the file has this size, such as 1G" },
 	{ 'm', "mmap-pages", OPTION_TEXT, AT(ring_size), "SIZE",
 	  "each CPU's ring buffer, in pages or with B, K, M or G (default: by the rate)" },
 	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
@@ -78,6 +84,7 @@ static const struct option_spec output_options[] = {
 	  "do not copy the vdso to ~/.debug for perf" },
 	{ 0, "sample-identifier", OPTION_FLAG, AT(sampling.identifier), NULL,
 	  "name the event in each sample even if there is only one" },
+	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL, "print each event's attr as the kernel took it" },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "print nothing but errors" },
 	{ 0 },
 };
@@ -104,12 +111,11 @@ const struct option_group record_option_groups[] = {
 };
 
 const char record_perf_only[] =
-	"-n --no-samples -r --realtime -S --snapshot -s --stat -v --verbose --affinity --aio "
-	"--all-cgroups --aux-sample --buildid-mmap --clang-opt --clang-path --control --debuginfod "
-	"--dry-run --exclude-perf --group --kcore --max-size --mmap-flush --namespaces --no-buffering "
-	"--num-thread-synthesize --off-cpu --overwrite --per-thread --proc-map-timeout --running-time "
-	"--switch-max-files --switch-output --switch-output-event --synth --tail-synthesize --threads "
-	"--timestamp-filename --vmlinux";
+	"-n --no-samples -r --realtime -S --snapshot -s --stat --affinity --aio --all-cgroups "
+	"--aux-sample --buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run "
+	"--exclude-perf --group --kcore --mmap-flush --namespaces --no-buffering --num-thread-synthesize "
+	"--off-cpu --overwrite --per-thread --proc-map-timeout --running-time --switch-output-event "
+	"--synth --tail-synthesize --threads --vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
 				    struct notes *notes)
@@ -185,6 +191,49 @@ static struct error *plan_compression(const char *text, int *level)
 	return NULL;
 }
 
+/* "100M": the unit is needed, and is a capital, since "100m" is a time. */
+static bool parse_size(const char *text, uint64_t *size)
+{
+	static const char units[] = "BKMG";
+	const char *rest = text + strspn(text, "0123456789"),
+		   *unit = rest[0] && !rest[1] ? strchr(units, rest[0]) : NULL;
+	uint64_t count = strtoull(text, NULL, 10);
+
+	if (!unit || !count || count > UINT64_MAX >> 10 * (unit - units))
+		return false;
+	*size = count << 10 * (unit - units);
+	return true;
+}
+
+static struct error *plan_switch(const char *text, struct rotation_plan *rotation)
+{
+	rotation->on_signal = !*text || !strcmp(text, "signal");
+	if (rotation->on_signal || parse_size(text, &rotation->size))
+		return NULL;
+
+	struct error *error = duration_parse(text, &rotation->period);
+
+	if (!error && strchr("smhd", text[strlen(text) - 1]))
+		return NULL;
+	error_destroy(error);
+	return error_with_cure(error_new(ERROR_USAGE, "bad value '%s' for --switch-output", text),
+			       "give signal, a size with B, K, M or G, or a time with s, m, h or d");
+}
+
+static struct error *plan_files(const struct record_settings *settings, struct record_plan *plan)
+{
+	plan->rotation = (struct rotation_plan){ .most_files = settings->most_files.value,
+						 .stamps_names = settings->stamps_names };
+	if (settings->most_size && !parse_size(settings->most_size, &plan->most_size))
+		return error_with_cure(error_new(ERROR_USAGE, "bad size '%s'", settings->most_size),
+				       "give a number with B, K, M or G");
+	if (settings->most_files.given && !settings->switch_output)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--switch-max-files counts the files of --switch-output"),
+			"add --switch-output=100M");
+	return settings->switch_output ? plan_switch(settings->switch_output, &plan->rotation) : NULL;
+}
+
 static struct error *plan_fields(const struct record_settings *settings, struct sampling *sampling)
 {
 	struct sample_fields *fields = &sampling->fields;
@@ -243,6 +292,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 		TRY(sampling_parse_ring_size(sampling, settings->ring_size));
 	TRY(plan_events(settings, plan));
 	TRY(plan_compression(settings->compression, &plan->compression_level));
+	TRY(plan_files(settings, plan));
 	TRY(plan_fields(settings, sampling));
 	TRY(plan_rate(settings, sampling, notes));
 	return plan_target(settings, plan, notes);

@@ -8,7 +8,9 @@
 
 struct record_settings {
 	text_list events, filters;
-	const char *compression;
+	const char *compression, *switch_output, *most_size;
+	struct option_number most_files;
+	bool stamps_names, verbose;
 	struct scope_settings scope;
 	const char *interrupt_registers, *user_registers, *branch_filter;
 	enum choice no_inherit;

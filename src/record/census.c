@@ -17,13 +17,9 @@ struct error *census_prepare(struct census *census, const struct scope *scope)
 static void describe_thread(struct census *census, const struct proc_status *process, uint32_t tid)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
-	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%u/task/%u/comm", process->pid, tid);
-	error_destroy(file_read_all(path, &name));
-	if (!name.size)
+	if (!proc_read_name(tid, &name))
 		return;
-	name.size--; /* the newline */
 	census->stamp.tid = (int32_t)tid;
 	encode_existing_task(&census->records, tid == process->pid ? process->parent_pid : process->pid,
 			     &census->stamp);

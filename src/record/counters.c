@@ -116,6 +116,13 @@ struct reading counters_read(const struct counters *counters, const struct count
 			     counter->ids.items[position]);
 }
 
+void counters_pass_loss(struct counters *counters)
+{
+	vector_for_each(counter, &counters->events)
+		for (size_t i = 0; i < counter->descriptors.count; i++)
+			counter->descriptors.items[i].lost = counters_read(counters, counter, i).lost;
+}
+
 void counter_free(struct counter *counter)
 {
 	vector_for_each(descriptor, &counter->descriptors)

@@ -16,7 +16,7 @@ struct descriptor {
 	int fd;
 	int32_t tid, cpu; /* -1 for any */
 	uint32_t keeper; /* that holds `fd`, or NO_ID */
-	uint64_t lost; /* as much as has been written down */
+	uint64_t lost; /* as of counters_pass_loss() */
 };
 
 struct counter {
@@ -72,6 +72,9 @@ struct reading {
 };
 
 struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position);
+
+/* Notes the loss so far in each descriptor, as that of an earlier file. */
+void counters_pass_loss(struct counters *counters);
 
 void counter_free(struct counter *counter);
 void counters_close(struct counters *counters);

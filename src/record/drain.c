@@ -44,7 +44,9 @@ struct drain {
 
 static void count_sample(struct drain_totals *totals, uint64_t time)
 {
-	totals->first_sample_time = totals->samples++ ? min_u64(totals->first_sample_time, time) : time;
+	totals->samples++;
+	totals->first_sample_time =
+		totals->first_sample_time ? min_u64(totals->first_sample_time, time) : time;
 	totals->last_sample_time = max_u64(totals->last_sample_time, time);
 }
 
@@ -217,8 +219,9 @@ static struct error *account_for_loss(struct drain *drain, bool ended_crowded)
 						      .id = counter->ids.items[i],
 						      .cpu = counter->descriptors.items[i].cpu };
 
-			if (lost)
-				encode_lost_samples(&records, lost, &stamp);
+			if (lost > counter->descriptors.items[i].lost)
+				encode_lost_samples(&records, lost - counter->descriptors.items[i].lost,
+						    &stamp);
 			total += lost;
 		}
 	}

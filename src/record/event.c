@@ -85,9 +85,13 @@ static struct error *read_members(struct event_reading *reading, const char *tex
 static void confine_group(struct event_spec *members, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		for (size_t j = 0; j < count && members[i].cpus[0]; j++)
-			if (!members[j].cpus[0])
-				memcpy(members[j].cpus, members[i].cpus, sizeof(members[j].cpus));
+		for (size_t j = 0; j < count && members[i].cpus[0]; j++) {
+			if (members[j].cpus[0])
+				continue;
+			memcpy(members[j].cpus, members[i].cpus, sizeof(members[j].cpus));
+			members[j].is_hybrid = members[i].is_hybrid;
+			members[j].is_uncore = members[i].is_uncore;
+		}
 }
 
 /* A group cannot span PMUs, so there is one for each kind of core. */

@@ -67,11 +67,16 @@ static struct error *open_temporary(struct output *output, const char *path)
 	return NULL;
 }
 
+static bool names_descriptor(const char *path)
+{
+	return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
+	       text_starts_with(path, "/proc/self/fd/");
+}
+
 /* Devices, FIFOs, names of descriptors, and an empty file that the user made ready are never renamed. */
 static bool stays_in_place(const char *path, const struct stat *status)
 {
-	return !S_ISREG(status->st_mode) || text_starts_with(path, "/dev/std") ||
-	       text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/") ||
+	return !S_ISREG(status->st_mode) || names_descriptor(path) ||
 	       (!status->st_size && status->st_uid == geteuid());
 }
 
@@ -113,21 +118,33 @@ bool output_is_stdout(const struct output *output)
 	       own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
 }
 
-static struct error *move_into_place(struct output *output, const char *path)
+bool output_can_be_renamed(const struct output *output)
 {
-	CLEANUP(buffer_free) struct buffer old = { 0 };
+	return !output->is_pipe && !names_descriptor(output->path);
+}
+
+struct error *output_rename(struct output *output, const char *path)
+{
 	CLEANUP(free_pointer) char *copy = strdup(path);
 
-	buffer_printf(&old, "%s.old", path);
-	TRY_ALLOC(copy && !old.failed);
-	if (!access(path, F_OK) && rename(path, buffer_text(&old)))
-		return error_system(errno, "cannot rename %s to %s", path, buffer_text(&old));
+	TRY_ALLOC(copy);
 	if (rename(output->path, path))
 		return error_system(errno, "cannot create %s", path);
 	free(output->path);
 	output->path = copy;
 	copy = NULL;
 	return NULL;
+}
+
+static struct error *move_into_place(struct output *output, const char *path)
+{
+	CLEANUP(buffer_free) struct buffer old = { 0 };
+
+	buffer_printf(&old, "%s.old", path);
+	TRY_ALLOC(!old.failed);
+	if (!access(path, F_OK) && rename(path, buffer_text(&old)))
+		return error_system(errno, "cannot rename %s to %s", path, buffer_text(&old));
+	return output_rename(output, path);
 }
 
 void output_publish(struct output *output, struct notes *notes)

@@ -24,3 +24,8 @@ void output_publish(struct output *output, struct notes *notes);
 
 /* Removes a file that was never published. Accepts a zeroed output. */
 void output_close(struct output *output);
+
+bool output_can_be_renamed(const struct output *output);
+
+/* Gives a published file another name. */
+MUST_USE struct error *output_rename(struct output *output, const char *path);

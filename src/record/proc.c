@@ -36,6 +36,19 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
 	return status->pid != 0;
 }
 
+bool proc_read_name(uint32_t tid, struct buffer *name)
+{
+	char path[64];
+	size_t start = name->size;
+
+	snprintf(path, sizeof(path), "/proc/%u/comm", tid);
+	error_destroy(file_read_all(path, name));
+	if (name->size == start)
+		return false;
+	name->size--; /* the newline */
+	return true;
+}
+
 static struct error *list_numbers(const char *path, u32_vector *numbers)
 {
 	DIR *folder = opendir(path);

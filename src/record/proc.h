@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "base/vector.h"
 
 struct proc_status {
@@ -16,6 +16,9 @@ struct proc_status {
 
 /* Returns false if there is no such thread. */
 bool proc_read_status(uint32_t tid, struct proc_status *status);
+
+/* Appends the name of a thread, if there is one. */
+bool proc_read_name(uint32_t tid, struct buffer *name);
 
 /* These append. */
 MUST_USE struct error *proc_list_processes(u32_vector *pids);

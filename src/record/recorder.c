@@ -6,9 +6,9 @@
 
 #include "format/record.h"
 #include "record/census.h"
-#include "record/elf_id.h"
-#include "record/counter_request.h"
 #include "record/counter_rings.h"
+#include "record/elf_id.h"
+#include "record/event_choice.h"
 #include "record/handover.h"
 #include "record/kernel_watch.h"
 #include "record/machine.h"
@@ -35,6 +35,9 @@ struct recorder {
 	struct unwind_stage *stage;
 	uint64_t overloaded;
 	int next_fd; /* during a renewal */
+	struct rotation rotation;
+	_Atomic uint64_t file_size; /* as of the last round, which another thread may have written */
+	struct record_outcome *outcome; /* during recorder_run() */
 	bool has_stopped;
 	struct stop_request stop;
 	VECTOR(struct writer_event) events;
@@ -108,59 +111,6 @@ static struct error *start_identities(struct recorder *recorder)
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 
-static struct error *open_events(struct recorder *recorder, const event_list *events,
-				 const struct sampling *sampling)
-{
-	counters_close(&recorder->counters);
-	return counters_open(&recorder->counters,
-			     &(struct counter_request){ events, sampling, &recorder->plan->scope,
-							recorder->target.pid,
-							&recorder->machine.online_cpus });
-}
-
-static struct error *open_default(struct recorder *recorder, const char *name, bool precise,
-				  const struct sampling *sampling)
-{
-	CLEANUP(vector_cleanup) event_list events = { 0 };
-
-	TRY(event_list_parse(&events, name));
-	vector_for_each(event, &events) {
-		event->best_precision = precise;
-		event->cgroup = recorder->plan->default_cgroup;
-	}
-	return open_events(recorder, &events, sampling);
-}
-
-static struct error *open_counters(struct recorder *recorder, const struct sampling *sampling)
-{
-	recorder->unwinds = sampling->stacks == STACKS_AUTO;
-	if (recorder->plan->events.count)
-		return open_events(recorder, &recorder->plan->events, sampling);
-
-	struct error *error = open_default(recorder, "cycles", true, sampling);
-
-	if (!error || sampling->fields.branches || sampling->stacks == STACKS_LBR)
-		return error;
-	error_destroy(error);
-	return open_default(recorder, "cpu-clock", false, sampling);
-}
-
-static struct error *open_counters_with_best_stacks(struct recorder *recorder)
-{
-	struct sampling sampling = recorder->plan->sampling;
-	struct error *error = open_counters(recorder, &sampling);
-
-	if (!error || !recorder->unwinds)
-		return error;
-	error_destroy(error);
-	sampling.stacks = STACKS_FRAME_POINTERS;
-	TRY(open_counters(recorder, &sampling));
-	notes_add(recorder->notes,
-		  "the kernel does not sample stack memory here, so stacks follow frame pointers; "
-		  "build with -fno-omit-frame-pointer");
-	return NULL;
-}
-
 static struct error *switch_runtimes_on(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
@@ -172,6 +122,11 @@ static struct error *switch_runtimes_on(struct recorder *recorder)
 	return NULL;
 }
 
+static bool renames_files(const struct record_plan *plan)
+{
+	return rotation_switches(&plan->rotation) || plan->rotation.stamps_names;
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
@@ -179,13 +134,22 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(machine_read(&recorder->machine));
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(output_open(&recorder->output, plan->output));
+	if (renames_files(plan) && !output_can_be_renamed(&recorder->output))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "only a file can be switched or stamped with the time"),
+			"name one with -o");
 	TRY(signals_catch(&recorder->signals));
+	rotation_start(&recorder->rotation, &plan->rotation);
 	TRY(switch_runtimes_on(recorder));
 	TRY(target_prepare(&recorder->target, plan->command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));
-	TRY(open_counters_with_best_stacks(recorder));
+	TRY(counters_open_best(&recorder->counters,
+			       (struct counter_request){ &plan->events, &plan->sampling, &plan->scope,
+							 recorder->target.pid,
+							 &recorder->machine.online_cpus },
+			       plan->default_cgroup, recorder->notes, &recorder->unwinds));
 	counters_note_compromises(&recorder->counters, recorder->notes);
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	TRY(start_writer(recorder));
@@ -210,9 +174,9 @@ struct error *recorder_create(const struct record_plan *plan, struct notes *note
 	return error;
 }
 
-bool recorder_is_barred_from_kernel(const struct recorder *recorder)
+const struct counters *recorder_counters(const struct recorder *recorder)
 {
-	return recorder->counters.kernel_barred;
+	return &recorder->counters;
 }
 
 static struct error *start_counters(struct recorder *recorder)
@@ -244,17 +208,20 @@ struct error *recorder_start(struct recorder *recorder)
 	return NULL;
 }
 
-static struct error *write_records(void *writer, const void *records, size_t size)
+static struct error *write_records(void *context, const void *records, size_t size)
 {
-	return writer_append(writer, records, size);
+	return writer_append(&((struct recorder *)context)->writer, records, size);
 }
 
-static struct error *write_round_end(void *writer)
+static struct error *write_round_end(void *context)
 {
 	static const struct perf_event_header mark = { RECORD_FINISHED_ROUND, 0, sizeof(mark) };
+	struct recorder *recorder = context;
 
-	TRY(writer_append(writer, &mark, sizeof(mark)));
-	return writer_commit(writer);
+	TRY(writer_append(&recorder->writer, &mark, sizeof(mark)));
+	TRY(writer_commit(&recorder->writer));
+	recorder->file_size = recorder->writer.written;
+	return NULL;
 }
 
 static struct error *finish_file(struct recorder *recorder, const struct drain_totals *totals)
@@ -290,7 +257,7 @@ static void end_target(struct recorder *recorder)
 /* Sets up what lies between the drain and the writer. `command` is as for jit_follower_create(). */
 static struct error *start_stages(struct recorder *recorder, pid_t command, struct record_sink *sink)
 {
-	*sink = (struct record_sink){ write_records, write_round_end, &recorder->writer };
+	*sink = (struct record_sink){ write_records, write_round_end, recorder };
 	if (recorder->unwinds) {
 		TRY(unwind_stage_start(&recorder->counters, &recorder->header, *sink, &recorder->stage));
 		*sink = unwind_stage_sink(recorder->stage);
@@ -316,10 +283,18 @@ static struct error *finish_stages(struct recorder *recorder, struct error *erro
 	return error;
 }
 
-static bool has_next_pipe(void *context)
+static bool next_stream_is_due(void *context)
 {
 	struct recorder *recorder = context;
+	const struct record_plan *plan = recorder->plan;
 
+	if (plan->most_size && recorder->file_size >= plan->most_size) {
+		recorder->outcome->reached_size = true;
+		recorder->target.deadline = clock_now(CLOCK_MONOTONIC);
+		return false;
+	}
+	if (!plan->live)
+		return rotation_is_due(&recorder->rotation, recorder->file_size);
 	recorder->next_fd = handover_receive(recorder->plan->control_fd);
 	return recorder->next_fd >= 0;
 }
@@ -342,12 +317,44 @@ static struct error *pass_state(struct recorder *recorder, const struct buffer *
 	return sink.end_round(sink.context);
 }
 
-static struct error *turn_to_next_pipe(void *context, const struct buffer *state, struct record_sink *sink)
+static struct error *turn_to_next_pipe(struct recorder *recorder)
+{
+	TRY(writer_commit(&recorder->writer));
+	/* The old stream ends only once nothing leads to its pipe. */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	close(recorder->output.fd);
+	recorder->output.fd = recorder->next_fd;
+	fcntl(recorder->output.fd, F_SETFL, O_NONBLOCK);
+	return NULL;
+}
+
+static struct error *turn_to_next_file(struct recorder *recorder)
+{
+	struct drain_totals *totals = &recorder->outcome->totals;
+	CLEANUP(output_close) struct output next = { 0 };
+
+	/* If there can be no next file, this one is finished as the last. */
+	TRY(rotation_retire(&recorder->rotation, &recorder->output));
+	TRY(output_open(&next, recorder->plan->output));
+	TRY(finish_file(recorder, totals));
+	identities_finish(&recorder->identities, recorder->notes);
+	if (recorder->plan->rotation.announce)
+		recorder->plan->rotation.announce(recorder->output.path);
+	output_close(&recorder->output);
+	recorder->output = next;
+	next = (struct output){ 0 };
+	recorder->outcome->earlier_files++;
+	totals->first_sample_time = totals->last_sample_time = recorder->file_size = 0;
+	counters_pass_loss(&recorder->counters);
+	return NULL;
+}
+
+static struct error *turn_to_next_stream(void *context, const struct buffer *state, struct record_sink *sink)
 {
 	struct recorder *recorder = context;
 
 	TRY(finish_stages(recorder, NULL));
-	TRY(writer_commit(&recorder->writer));
+	TRY(recorder->plan->live ? turn_to_next_pipe(recorder) : turn_to_next_file(recorder));
 
 	size_t count;
 	const struct followed_source *sources = jit_follower_sources(recorder->jit, &count);
@@ -360,13 +367,10 @@ static struct error *turn_to_next_pipe(void *context, const struct buffer *state
 	recorder->identities = (struct identities){ .clock = recorder->plan->sampling.clock };
 	recorder->events.count = 0;
 	malloc_trim(0);
-	/* The old stream ends only once nothing leads to its pipe. */
-	dup2(STDERR_FILENO, STDOUT_FILENO);
-	close(recorder->output.fd);
-	recorder->output.fd = recorder->next_fd;
-	fcntl(recorder->output.fd, F_SETFL, O_NONBLOCK);
 	TRY(start_writer(recorder));
 	TRY(write_opening(recorder));
+	TRY(writer_commit(&recorder->writer));
+	output_publish(&recorder->output, recorder->notes);
 	TRY(start_stages(recorder, 0, sink));
 	return pass_state(recorder, state, *sink);
 }
@@ -376,13 +380,16 @@ static struct error *turn_to_next_pipe(void *context, const struct buffer *state
 static struct error *drain(struct recorder *recorder, struct drain_totals *totals)
 {
 	CLEANUP(renewal_free)
-	struct renewal renewal = { { has_next_pipe, turn_to_next_pipe, recorder },
+	struct renewal renewal = { { next_stream_is_due, turn_to_next_stream, recorder },
 				   .first = &recorder->census,
 				   .command = recorder->target.pid };
 
 	TRY(start_stages(recorder, recorder->target.pid, &renewal.next));
 
-	struct record_sink sink = recorder->plan->live ? renewal_sink(&renewal) : renewal.next;
+	const struct record_plan *plan = recorder->plan;
+	struct record_sink sink = plan->live || plan->most_size || rotation_switches(&plan->rotation)
+					  ? renewal_sink(&renewal)
+					  : renewal.next;
 
 	if (recorder->runtimes)
 		sink = runtimes_sink(recorder->runtimes, &recorder->counters.events.items->attr,
@@ -402,6 +409,8 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	struct error *late = finish_file(recorder, &outcome->totals);
 
 	identities_finish(&recorder->identities, recorder->notes);
+	if (!error && !late && renames_files(recorder->plan))
+		late = rotation_retire(&recorder->rotation, &recorder->output);
 	outcome->overloaded = recorder->overloaded;
 	outcome->path = recorder->output.path;
 	outcome->is_file = !recorder->output.is_pipe;
@@ -414,6 +423,8 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 	struct target *target = &recorder->target;
 
 	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].ring.size };
+
+	recorder->outcome = outcome;
 
 	struct error *error = record(recorder, outcome);
 
@@ -445,6 +456,7 @@ void recorder_destroy(struct recorder *recorder)
 	identities_free(&recorder->identities);
 	counters_close(&recorder->counters);
 	output_close(&recorder->output);
+	rotation_free(&recorder->rotation);
 	signals_release(&recorder->signals);
 	machine_free(&recorder->machine);
 	free(recorder);

@@ -12,6 +12,7 @@
 
 #include "record/drain.h"
 #include "record/jit_follower.h"
+#include "record/rotation.h"
 
 struct record_plan {
 	char *const *command; /* may be NULL if there is a scope */
@@ -23,6 +24,8 @@ struct record_plan {
 	event_list events; /* none for the default */
 	const char *default_cgroup; /* of the default event, or NULL */
 	struct sampling sampling;
+	struct rotation_plan rotation;
+	uint64_t most_size; /* of a file, which ends the recording; or 0 */
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;
 	bool no_build_ids;
@@ -36,6 +39,8 @@ struct record_outcome {
 	const char *path; /* of the file written, until recorder_destroy() */
 	bool is_file; /* not a pipe or device */
 	uint64_t size;
+	size_t earlier_files; /* of --switch-output; `totals` covers them too */
+	bool reached_size;
 	uint64_t ring_size;
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
 	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
@@ -50,8 +55,8 @@ struct recorder;
 MUST_USE struct error *recorder_create(const struct record_plan *plan, struct notes *notes,
 				       struct recorder **recorder);
 
-/* Whether the events had to be confined to user space. */
-bool recorder_is_barred_from_kernel(const struct recorder *recorder);
+/* The events as they were opened, until recorder_run(). */
+const struct counters *recorder_counters(const struct recorder *recorder);
 
 /* Starts the events and the command, and then gives the file its name. */
 MUST_USE struct error *recorder_start(struct recorder *recorder);

@@ -113,6 +113,30 @@ struct error *tracefs_find(const char *pattern, tracepoint_list *found)
 	return NULL;
 }
 
+static struct error *read_format(const struct tracefs *tracefs, const char *name, struct buffer *out)
+{
+	int length = (int)strcspn(name, ":");
+
+	return read_file(tracefs, out, "%.*s/%s/format", length, name, name + length + 1);
+}
+
+struct error *tracefs_append_fields(const char *name, struct buffer *out)
+{
+	CLEANUP(tracefs_close) struct tracefs tracefs = { .mount_fd = -1 };
+	CLEANUP(buffer_free) struct buffer format = { 0 };
+	const char *separator = "";
+
+	TRY(tracefs_open(&tracefs));
+	TRY(read_format(&tracefs, name, &format));
+	/* An empty line follows the fields that all tracepoints have. */
+	for (const char *at = strstr(buffer_text(&format), "\n\n"); at && (at = strstr(at, "\tfield:"));
+	     separator = "; ") {
+		at += strlen("\tfield:");
+		buffer_printf(out, "%s%.*s", separator, (int)strcspn(at, ";"), at);
+	}
+	return NULL;
+}
+
 static void put_sized(struct buffer *out, struct buffer *contents)
 {
 	encode_u64(out, contents->size);
@@ -143,12 +167,11 @@ static struct error *put_opening(const struct tracefs *tracefs, struct buffer *o
 static struct error *put_format(const struct tracefs *tracefs, const char *name, struct buffer *out)
 {
 	CLEANUP(buffer_free) struct buffer contents = { 0 };
-	int length = (int)strcspn(name, ":");
 
-	buffer_append(out, name, length);
+	buffer_append(out, name, strcspn(name, ":"));
 	buffer_char(out, '\0');
 	encode_u32(out, 1);
-	TRY(read_file(tracefs, &contents, "%.*s/%s/format", length, name, name + length + 1));
+	TRY(read_format(tracefs, name, &contents));
 	put_sized(out, &contents);
 	return NULL;
 }

@@ -22,3 +22,6 @@ MUST_USE struct error *tracefs_find(const char *pattern, tracepoint_list *found)
  * `strings` of the kernel, which some fields point to, can take a hundred kilobytes.
  */
 MUST_USE struct error *tracefs_describe(const event_list *events, bool strings, struct buffer *out);
+
+/* Appends the declarations of a tracepoint's own fields, with semicolons between them. */
+MUST_USE struct error *tracefs_append_fields(const char *name, struct buffer *out);

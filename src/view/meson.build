@@ -26,6 +26,7 @@ tool_sources += files(
   'script_records.c',
   'script_start.c',
   'script_text.c',
+  'stat.c',
   'stats.c',
   'top_text.c',
 )
