@@ -1,6 +1,7 @@
 """A recording names JIT code by itself: without the files, out of a container, through a pipe and after a kill."""
 import bisect
 import contextlib
+import itertools
 import json
 import os
 import platform
@@ -188,11 +189,14 @@ def test_counter_stamps_in_a_guest(sonde, jit):
                       f"sonde record -o by-sonde {jit.name} dump flag counter unlink", {}, sonde.folder)
     assert re.search(r"TIME_CONV events: +1", sonde("report", "--stats", "-i", out / "by-perf").stdout)
     for name in "by-perf", "by-sonde":
-        result = sonde("report", "--format", "json", "-i", out / name)
-        counts = self_samples(result.stdout)
-        assert "address alone" not in result.stderr
-        assert counts["heavy"] > 200
-        assert counts["heavy"] / (counts["heavy"] + counts["light"]) == pytest.approx(0.75, abs=0.04)
+        result = sonde("script", "--format", "jsonl", "-i", out / name)
+        samples = [line for line in map(json.loads, result.stdout.splitlines())
+                   if re.search(r"\.(dump|map)$", line.get("dso", ""))]
+        # An emulator on a busy machine skews shares, so the judge is that names change only where the JIT rested.
+        turns = [list(turn) for _, turn in itertools.groupby(samples, lambda sample: sample["symbol"])]
+        assert [turn[0]["symbol"] for turn in turns] == ["heavy", "light"] * 3
+        assert all(later[0]["time"] - earlier[-1]["time"] >= 40e6 for earlier, later in itertools.pairwise(turns))
+        assert "matched by address" not in result.stderr
 
 
 def plant_then_run(sonde, jit, command):
