@@ -315,7 +315,7 @@ const struct command report_command = {
 	.usage = "[OPTIONS] [-- COMMAND]",
 	.examples =
 		"  sonde report -- ./app                      record ./app, then report\n"
-		"  sonde report -- node --perf-prof app.js    the same, with JIT functions by name\n"
+		"  sonde report -- node app.js                the same, with JIT functions by name\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
 		"  sonde report --sort srcline --format json  cost by source line, for a script\n",

@@ -22,10 +22,11 @@ static const struct {
 	[UNNAMED_OTHER_MACHINE] = { "guest", "they were taken in a virtual machine or the hypervisor; "
 					     "profile inside the guest" },
 	[UNNAMED_NOT_CODE] = { "not-code", "the recording does not have that memory as code" },
-	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names", "this is generated code, and the process left no jitdump "
-						   "or perf map; switch one on, as with `node --perf-prof`, "
-						   "`python -X perf`, DOTNET_PerfMapEnabled=1 or `java "
-						   "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`" },
+	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names",
+				   "this is generated code, and the process left no jitdump "
+				   "or perf map; record a command with `sonde record`, which switches on the "
+				   "usual runtimes, or do so yourself, as with `node --perf-prof` or `python "
+				   "-X perf`" },
 	[UNNAMED_JIT_GAP] = { "not-in-jit-names",
 			      "the process's jitdump or perf map has no function there at that time; let the "
 			      "runtime exit normally, so that it writes all it has" },

@@ -130,18 +130,22 @@ static struct error *switch_dotnet(struct runtime_switches *switches)
 	return prepend(switches, RUNTIME_DOTNET, "DOTNET_PerfMapStubGranularity", "2");
 }
 
-static bool file_holds(const char *path, const char *text)
+/* The search ends at the first sign of a JIT, which spares most of the debug information. */
+static bool emulator_lacks_jit(const char *path)
 {
+	static const char refusal[] = "JIT is not supported", jit[] = "beamasm_";
 	CLEANUP(file_close) int fd = -1;
 	char bytes[SEARCH_STEP];
-	size_t length = strlen(text);
 	ssize_t got;
 
 	error_destroy(file_open_regular(path, &fd, NULL));
-	for (off_t at = 0; (got = pread(fd, bytes, sizeof(bytes), at)) > (ssize_t)length;
-	     at += got - (off_t)length)
-		if (memmem(bytes, got, text, length))
+	for (off_t at = 0; (got = pread(fd, bytes, sizeof(bytes), at)) > 0;
+	     at += sizeof(bytes) - sizeof(refusal)) {
+		if (memmem(bytes, got, refusal, strlen(refusal)))
 			return true;
+		if (memmem(bytes, got, jit, strlen(jit)))
+			break;
+	}
 	return false;
 }
 
@@ -159,7 +163,7 @@ static bool erlang_lacks_jit(const char *program)
 	if (glob(pattern, 0, NULL, &found))
 		return false;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		lacks |= file_holds(found.gl_pathv[i], "JIT is not supported");
+		lacks |= emulator_lacks_jit(found.gl_pathv[i]);
 	globfree(&found);
 	return lacks;
 }

@@ -184,7 +184,7 @@ def test_node_with_no_flag(sonde, perf, run, tmp_path):
 
 
 def test_all_else_is_kept(sonde, perf, tmp_path):
-    perf("record", "-e", "cpu-clock,sched:sched_process_exec", "-o", "perf.data", "ls", "-R", "/usr/include")
+    perf("record", "-e", "cpu-clock,sched:sched_process_exec", "-o", "perf.data", "ls", "-R", "/usr/include/linux")
     assert "no images" in sonde("inject", "--jit").stderr
     (tmp_path / "piped").write_bytes(sonde("inject", "--jit", "-o", "-", text=False).stdout)
     original, *copies = (perf("script", "-i", name).stdout for name in ("perf.data", JITTED, "piped"))

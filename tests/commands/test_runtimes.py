@@ -95,9 +95,17 @@ def test_a_running_jvm_is_attached_to_and_left_as_it_was(sonde, classes):
 
 
 @pytest.mark.once
-def test_a_jvm_that_cannot_be_attached_to_runs_and_is_explained(sonde, classes):
-    result = sonde(*RECORD, *java(classes, "-XX:+DisableAttachMechanism"))
-    assert result.stdout == "warm\n" and "DisableAttachMechanism" in result.stderr.partition("sonde: warning")[2]
+def test_a_jvm_that_cannot_be_attached_to_runs_and_is_explained(sonde):
+    result = sonde("record", "java", "-XX:+DisableAttachMechanism", "--version")
+    assert "Runtime" in result.stdout and "DisableAttachMechanism" in result.stderr.partition("sonde: warning")[2]
+
+
+@pytest.mark.long
+def test_a_jvm_without_the_environment_is_woken(sonde, classes):
+    result = sonde(*RECORD, "env", "-i", f"PATH={os.environ['PATH']}", *java(classes))
+    assert result.stdout == "warm\n"
+    assert "Ratio.heavy" in names(sonde)
+    assert_tidy(sonde, [])
 
 
 def test_a_sonde_without_its_agent_says_so(tmp_path):
