@@ -42,3 +42,13 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size)
 		rest = rest << 8 | *at++;
 	return hash_u64(hash_pair(first, rest ^ hash));
 }
+
+/* FNV-1a, for what is stored. It is slow, and the same on every machine and in every version. */
+static inline uint64_t hash_stable(const void *bytes, size_t size)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (size_t i = 0; i < size; i++)
+		hash = (hash ^ ((const uint8_t *)bytes)[i]) * 0x100000001b3;
+	return hash;
+}

@@ -57,6 +57,7 @@ struct file_identity_chunk {
 	uint8_t build_id_size;
 	uint8_t state;
 	uint16_t reserved;
+	uint64_t names_hash; /* see elf_names_hash(), or 0; may be absent */
 };
 
 /*

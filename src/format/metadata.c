@@ -103,6 +103,8 @@ static struct error *add_file_identity(struct metadata *metadata, struct cursor 
 	chunk.state = cursor_u8(&body);
 	if (body.overrun)
 		return NULL;
+	cursor_u16(&body);
+	chunk.names_hash = cursor_u64(&body);
 
 	struct inode_key key = { chunk.major, chunk.minor, chunk.inode, chunk.generation };
 	file_identities *identities = map_put(&metadata->identities, &key);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "image/cache_folder.h"
 #include "image/elf_file.h"
@@ -22,28 +23,28 @@ enum {
 	ROOM_TO_LEAVE = 256 << 20
 };
 
-/* FNV-1a. The keys are stored, so this never changes. */
-static uint64_t stable_hash(const char *text, size_t length)
-{
-	uint64_t hash = 0xcbf29ce484222325;
-
-	for (size_t i = 0; i < length; i++)
-		hash = (hash ^ (uint8_t)text[i]) * 0x100000001b3;
-	return hash;
-}
-
 struct cache_key cache_key_of(const struct image_identity *identity)
 {
 	if (identity->build_id.size)
 		return (struct cache_key){ identity->build_id };
 
 	struct cache_key key = { { .size = BUILD_ID_MAX }, true };
-	const uint64_t fields[] = { stable_hash(identity->path, path_length_undeleted(identity->path)),
+	const uint64_t fields[] = { hash_stable(identity->path, path_length_undeleted(identity->path)),
 				    identity->modified ^ identity->generation,
 				    identity->inode ^ identity->size };
 
 	for (size_t i = 0; i < BUILD_ID_MAX; i++)
 		key.id.bytes[i] = fields[i / 8] >> 8 * (i % 8);
+	return key;
+}
+
+struct cache_key cache_key_of_variant(const struct image_identity *identity)
+{
+	struct cache_key key = { identity->build_id, true };
+
+	for (size_t i = 0; i < sizeof(identity->names_hash); i++)
+		key.id.bytes[i] ^= identity->names_hash >> 8 * i;
+	key.id.size = BUILD_ID_MAX;
 	return key;
 }
 
@@ -91,7 +92,7 @@ bool cache_has(const char *cache, const struct cache_item *item)
 	    sizeof(path))
 		error_destroy(elf_file_open(path, &file));
 
-	bool good = file && file->contents.size >= item->size &&
+	bool good = file && file->contents.size >= item->size && !elf_is_renamed(file, item->names_hash) &&
 		    (item->key.is_stand_in || build_id_equal(&file->build_id, &item->key.id));
 
 	elf_file_close(file);

@@ -22,6 +22,9 @@ struct cache_key {
 /* Without a build-id, it is made of all that tells this file from others that had its path. */
 struct cache_key cache_key_of(const struct image_identity *identity);
 
+/* The stand-in for a build whose build-id is taken by one with other names. */
+struct cache_key cache_key_of_variant(const struct image_identity *identity);
+
 enum {
 	CACHE_NAME_SIZE = 80
 };
@@ -37,6 +40,7 @@ struct cache_item {
 	const void *bytes; /* the contents; if NULL, `fd` has them, as long as its size and mtime are those
 			      above */
 	int fd;
+	uint64_t names_hash; /* or 0 */
 };
 
 /* Whether the cache has a file of that key and kind that is sound, and no smaller than the item. */

@@ -109,7 +109,8 @@ static struct error *seek_debug_file(struct image *image)
 	/* The cache may have kept the file as it was before it was stripped. */
 	if (!image->debug_file) {
 		TRY(image_try_cache(image, &image->debug_file, "elf"));
-		if (image->debug_file && (image->debug_file->contents.size <= image->file->contents.size)) {
+		if (image->debug_file && (image->debug_file->contents.size <= image->file->contents.size ||
+					  elf_is_renamed(image->debug_file, image->identity.names_hash))) {
 			elf_file_close(image->debug_file);
 			image->debug_file = NULL;
 		}

@@ -1,11 +1,13 @@
 #include "image/elf_file.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "image/decompress.h"
 #include "image/relocatable.h"
 
 enum {
 	LARGEST_NOTES = 1 << 20,
+	MOST_HASHED_NAMES = 1 << 20,
 	LONGEST_STRING = 1 << 17, /* or a table without NULs would be searched whole for each name */
 	LARGEST_TABLE = 1 << 22
 };
@@ -326,4 +328,16 @@ const char *elf_section_string(struct elf_file *file, const struct elf_section *
 	}
 	return paged_file_string(&file->contents, saturating_add(section->offset, offset),
 				 saturating_add(section->offset, offset + room));
+}
+
+uint64_t elf_names_hash(struct elf_file *file)
+{
+	const struct elf_section *strings = elf_section_linked(file, elf_section_of_type(file, SHT_SYMTAB));
+
+	if (!strings || elf_section_named(file, ".debug_info"))
+		return 0;
+
+	struct cursor names = elf_section_range(file, strings, 0, min_u64(strings->size, MOST_HASHED_NAMES));
+
+	return names.left ? hash_stable(names.at, names.left) + strings->size : 0;
 }

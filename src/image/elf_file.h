@@ -74,3 +74,17 @@ static inline struct cursor elf_section_all(struct elf_file *file, const struct 
 {
 	return elf_section_range(file, section, 0, section ? section->size : 0);
 }
+
+/*
+ * GNU ld leaves the symbol table out of the build-id, so without DWARF two builds that differ only in a name
+ * have one id. This sums up the names of such a file. It is 0 for one that has DWARF or no symbol table.
+ */
+uint64_t elf_names_hash(struct elf_file *file);
+
+/* Whether the file has other names than one with that hash, as far as that can be told. */
+static inline bool elf_is_renamed(struct elf_file *file, uint64_t names_hash)
+{
+	uint64_t own = names_hash ? elf_names_hash(file) : 0;
+
+	return own && own != names_hash;
+}

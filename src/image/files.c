@@ -91,9 +91,16 @@ struct error *image_pack(struct image *image, struct archive_writer *writer)
 	struct cache_key key = cache_key_of(&image->identity);
 	char name[CACHE_NAME_SIZE];
 
+	cache_name(&key, "elf", name);
+
+	bool is_variant =
+		image->identity.names_hash && interner_find(&writer->names, name, strlen(name)) != NO_ID;
+	struct cache_key file_key = is_variant ? cache_key_of_variant(&image->identity) : key;
+
 	if (image->file)
 		TRY(image_pack_contents(
-			writer, cache_name(&key, image->identity.kind == IMAGE_VDSO ? "vdso" : "elf", name),
+			writer,
+			cache_name(&file_key, image->identity.kind == IMAGE_VDSO ? "vdso" : "elf", name),
 			&image->file->contents));
 	if (image->debug_file)
 		TRY(image_pack_contents(writer, cache_name(&key, "debug", name),

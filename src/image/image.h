@@ -26,6 +26,7 @@ struct image_identity {
 	enum image_kind kind;
 	const char *path; /* as recorded, so it may end in " (deleted)" */
 	struct build_id build_id;
+	uint64_t names_hash; /* tells builds with one build-id apart; see elf_names_hash() */
 	bool gone; /* the recorder saw that the file at `path` was no longer the mapped one */
 
 	/* For a file without a build-id. */

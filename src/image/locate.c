@@ -129,7 +129,7 @@ static const char *objection(const struct image *image, const struct elf_file *f
 	return NULL;
 }
 
-static struct error *judge(struct image *image, const struct elf_file *file)
+static struct error *judge(struct image *image, struct elf_file *file)
 {
 	const struct build_id *wanted = &image->identity.build_id;
 	const char *path = file->contents.path;
@@ -141,7 +141,10 @@ static struct error *judge(struct image *image, const struct elf_file *file)
 			file->build_id.size ? build_id_format(&file->build_id, found_text) : "missing",
 			build_id_format(wanted, wanted_text), symfs_cure);
 
-	const char *reason = wanted->size ? NULL : objection(image, file);
+	const char *reason = !wanted->size ? objection(image, file)
+			     : elf_is_renamed(file, image->identity.names_hash)
+				     ? "has the recorded build-id, but other names"
+				     : NULL;
 
 	if (reason)
 		return image_fail(image, IMAGE_MISMATCH, "%s %s; record again, or %s", path, reason,
@@ -218,19 +221,47 @@ static struct error *name_spare(struct image *image)
 	return NULL;
 }
 
+static void drop_if_renamed(struct image *image)
+{
+	if (image->file && elf_is_renamed(image->file, image->identity.names_hash)) {
+		elf_file_close(image->file);
+		image->file = NULL;
+	}
+}
+
+/* Looks in the archive, or else in the cache. */
+static struct error *try_copies(struct image *image, bool in_archive)
+{
+	const struct image_identity *identity = &image->identity;
+	struct cache_key variant = cache_key_of_variant(identity);
+	char name[CACHE_NAME_SIZE];
+
+	TRY((in_archive ? image_try_archive : image_try_cache)(image, &image->file, "elf"));
+	drop_if_renamed(image);
+	if (!identity->names_hash)
+		return NULL;
+	cache_name(&variant, "elf", name);
+	if (in_archive)
+		return image_try_member(image, &image->file, &identity->build_id, name);
+	return image->search.cache
+		       ? image_try_path(&image->file, &identity->build_id, "%s/%s", image->search.cache, name)
+		       : NULL;
+}
+
 struct error *image_locate_file(struct image *image)
 {
 	const struct build_id *id = &image->identity.build_id;
 
-	TRY(image_try_archive(image, &image->file, "elf"));
+	TRY(try_copies(image, true));
 	if (!image->file)
 		TRY(try_recorded_path(image));
 	TRY(name_spare(image));
-	TRY(image_try_cache(image, &image->file, "elf"));
+	TRY(try_copies(image, false));
 
 	/* The build-id vouches for a file wherever it lies, even under a name that only looks deleted. */
 	if (id->size)
 		TRY(image_try_path(&image->file, id, "%s", image->identity.path));
+	drop_if_renamed(image);
 	return settle(image);
 }
 

@@ -78,16 +78,24 @@ static struct error *copy(const struct file_keeper *keeper, const struct kept_fi
 	CLEANUP(file_close) int fd = kept->fd >= 0 ? kept->fd : mapped_file_open(mapping);
 	struct image_identity identity = { .path = mapping->path,
 					   .build_id = kept->file.id,
+					   .names_hash = kept->file.names_hash,
 					   .inode = mapping->key.inode,
 					   .generation = mapping->key.generation,
 					   .size = version->size,
 					   .modified = version->modified };
-	struct error *error =
-		fd < 0 ? error_new(ERROR_UNAVAILABLE, "%s was gone before a copy could be kept",
-				   mapping->path)
-		       : cache_store(keeper->cache,
-				     &(struct cache_item){ cache_key_of(&identity), mapping->path, "elf",
-							   version->size, version->modified, .fd = fd });
+	struct cache_item item = { cache_key_of(&identity), mapping->path,     "elf",
+				   version->size,	    version->modified, .fd = fd };
+	struct cache_item any_build = { item.key, .file = item.file };
+	struct cache_item this_build = { item.key, .file = item.file, .names_hash = identity.names_hash };
+
+	if (identity.names_hash && identity.build_id.size && cache_has(keeper->cache, &any_build) &&
+	    !cache_has(keeper->cache, &this_build))
+		item.key = cache_key_of_variant(&identity);
+	item.names_hash = identity.names_hash;
+
+	struct error *error = fd < 0 ? error_new(ERROR_UNAVAILABLE, "%s was gone before a copy could be kept",
+						 mapping->path)
+				     : cache_store(keeper->cache, &item);
 
 	/* Nothing is lost while the file itself is there. */
 	if (error && !mapped_file_is_at(mapping, version))

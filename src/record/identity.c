@@ -144,6 +144,7 @@ static void announce(struct identities *identities, const struct inode_key *key,
 		.modified = finding->file.version.modified,
 		.build_id_size = finding->file.id.size,
 		.state = finding->gone ? FILE_IDENTITY_GONE : FILE_IDENTITY_READ,
+		.names_hash = finding->file.names_hash,
 	};
 
 	memcpy(chunk.build_id, finding->file.id.bytes, sizeof(chunk.build_id));

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "image/elf_file.h"
 #include "record/elf_id.h"
 #include "record/machine.h"
 
@@ -82,6 +83,20 @@ int mapped_file_open(const struct file_mapping *mapping)
 	return open_mapped(mapping, &still_mapped);
 }
 
+static uint64_t names_hash_of(int fd)
+{
+	struct elf_file *file;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	error_destroy(elf_file_open(path, &file));
+
+	uint64_t hash = file ? elf_names_hash(file) : 0;
+
+	elf_file_close(file);
+	return hash;
+}
+
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file)
 {
 	CLEANUP(file_close) int fd = open_mapped(mapping, &file->still_mapped);
@@ -90,6 +105,7 @@ bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *fi
 	if (fd < 0)
 		return false;
 	file->is_elf = elf_id_read(fd, &file->id);
+	file->names_hash = file->id.size ? names_hash_of(fd) : 0;
 	/* Taken after the read, so that a write in between shows. */
 	if (fstat(fd, &status))
 		return false;

@@ -21,6 +21,7 @@ struct file_version {
 struct mapped_file {
 	struct file_version version;
 	struct build_id id;
+	uint64_t names_hash;
 	bool is_elf;
 	bool still_mapped; /* by the process of the record */
 };

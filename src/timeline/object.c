@@ -30,7 +30,8 @@ char *perf_map_path(int32_t pid, char path[PERF_MAP_PATH_SIZE])
 static void append_key(struct buffer *key, const struct object *object)
 {
 	const struct image_identity *identity = &object->identity;
-	const uint64_t always[] = { object->kind, identity->kind, identity->gone, identity->base_address };
+	const uint64_t always[] = { object->kind, identity->kind, identity->gone, identity->base_address,
+				    identity->names_hash };
 	const uint64_t without_id[] = { identity->major, identity->minor, identity->inode,
 					identity->generation, identity->modified };
 
@@ -116,6 +117,7 @@ static void identify(const struct metadata *metadata, const struct mmap_record *
 	} else if (seen) {
 		identity->build_id = build_id_from(seen->build_id, seen->build_id_size);
 		identity->gone = seen->state == FILE_IDENTITY_GONE;
+		identity->names_hash = seen->names_hash;
 		identity->size = seen->size;
 		identity->modified = seen->modified;
 	} else if (by_path && by_path->conflicting) {

@@ -62,6 +62,12 @@ def build_id(path):
     return found[1] if found else ""
 
 
+def id_in_notes(path):
+    notes = Path(path).read_bytes()
+    start = notes.index(struct.pack("III4s", 4, 20, 3, b"GNU")) + 16
+    return notes[start:start + 20].hex()
+
+
 def by_build_id(folder, identifier, suffix=""):
     return Path(folder, ".build-id", identifier[:2], identifier[2:] + suffix)
 

@@ -1,7 +1,6 @@
 """Names in the kernel and its modules."""
 import os
 import shutil
-import struct
 from pathlib import Path
 
 import pytest
@@ -35,9 +34,7 @@ def listing(tmp_path):
 
 
 def running_build_id():
-    notes = Path("/sys/kernel/notes").read_bytes()
-    start = notes.index(struct.pack("III4s", 4, 20, 3, b"GNU")) + 16
-    return notes[start:start + 20].hex()
+    return images.id_in_notes("/sys/kernel/notes")
 
 
 @pytest.mark.parametrize("slide", [0, 0x1e00000, -0x200000])
@@ -124,3 +121,18 @@ def test_a_list_in_the_cache_serves_its_build(listing, tmp_path):
     folder.mkdir(parents=True)
     shutil.copy(listing, folder)
     assert names([TEXT + 0x200], **KERNEL, id="ab" * 20, cache=tmp_path) == ["weak_function"]
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4 -gz"), ("clang", "-gdwarf-5"),
+                                             ("aarch64-linux-gnu-gcc", "-g")])
+def test_a_modules_dwarf_is_relocated(compile, tmp_path, compiler, flags):
+    linker = "aarch64-linux-gnu-ld" if "aarch64" in compiler else "ld"
+    flags += "" if compiler == "clang" else " -fno-reorder-functions"
+    code = compile("inlined_spin.c", f"-c -O2 -fno-pic {flags}", compiler)
+    module, linked = tmp_path / "spin.ko", tmp_path / "linked"
+    images.run(linker, "-r", "--build-id", *["--compress-debug-sections=zlib"] * ("-gz" in flags), code, "-o", module)
+    images.run(linker, "-Ttext=0x10000", "-e", "main", "--unresolved-symbols=ignore-all", code, "-o", linked)
+    addresses = images.code_addresses(linked, 40)
+    recorded = {"kind": images.MODULE, "path": module, "id": images.build_id(module), "base": MODULE}
+    found = images.frames([address - 0x10000 + MODULE for address in addresses], **recorded)
+    assert found == images.llvm_frames(linked, addresses) and any(len(frames) == 2 for frames in found)

@@ -29,7 +29,7 @@ def busy(compile):
 @pytest.fixture
 def builds(compile, tmp_path):
     """Two builds of one program, as ./one and ./two."""
-    return [shutil.copy(compile("busy.c", f"-O2 -DBURN={name}"), tmp_path / name) for name in ("one", "two")]
+    return [shutil.copy(compile("busy.c", f"-O2 -g -DBURN={name}"), tmp_path / name) for name in ("one", "two")]
 
 
 def records(path):
