@@ -176,8 +176,10 @@ static bool likely_erlang_lacks_jit(const struct runtime_switches *switches)
 
 	if (strchr(program, '/') && erlang_lacks_jit(program))
 		return true;
-	for (const char *at = value_of(switches, "PATH"); *at; at += strcspn(at, ":"), at += *at == ':') {
-		snprintf(path, sizeof(path), "%.*s/erl", (int)strcspn(at, ":"), at);
+	for (const char *at = value_of(switches, "PATH"), *end; *at; at = end + (*end == ':')) {
+		end = strchrnul(at, ':');
+		memcpy(mempcpy(path, at, min_u64(end - at, sizeof(path) - sizeof("/erl"))), "/erl",
+		       sizeof("/erl"));
 		if (!access(path, X_OK))
 			return erlang_lacks_jit(path);
 	}
