@@ -1,7 +1,5 @@
 #include "analysis/annotation_search.h"
 
-#include <ctype.h>
-
 #include "analysis/annotation_code.h"
 #include "base/text.h"
 #include "engine/findings.h"
@@ -30,49 +28,6 @@ struct search {
 
 typedef struct error *matcher(struct search *search, const struct sampled_function *function, bool *matches);
 
-static bool is_word_character(char character)
-{
-	return isalnum((uint8_t)character) || character == '_' || character == '$' ||
-	       (uint8_t)character >= 0x80;
-}
-
-bool name_has_word(const char *name, const char *word)
-{
-	size_t length = strlen(word), depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		if (!depth && (at == name || !(is_word_character(at[-1]) || at[-1] == '/')) &&
-		    !strncmp(at, word, length) && strchr(" <([:", at[length]) &&
-		    !text_starts_with(at + length, "::"))
-			return true;
-		if (*at == '<' || *at == '(')
-			depth++;
-		else if (depth && (*at == '>' || *at == ')'))
-			depth--;
-	}
-	return false;
-}
-
-/* Compilers mark the parts and clones of a function, and linkers its version. Not any dot does: Go has
- * main.run. */
-static bool is_variant(const char *symbol, const char *name)
-{
-	static const char *const marks[] = { ".cold",	    ".part.",	     ".isra.",
-					     ".constprop.", ".lto_priv.",    ".llvm.",
-					     ".__uniq.",    ".specialized.", ".localalias" };
-
-	if (!text_starts_with(symbol, name))
-		return false;
-
-	const char *rest = symbol + strlen(name);
-
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		if (text_starts_with(rest, marks[i]))
-			return true;
-	return !rest[0] || (rest[0] == '.' && isdigit((uint8_t)rest[1])) ||
-	       (rest[0] == '@' && strcmp(rest, "@plt") != 0);
-}
-
 /* Lasts until the next use of the scratch buffer. */
 static const char *readable(struct search *search, const char *raw)
 {
@@ -82,7 +37,7 @@ static const char *readable(struct search *search, const char *raw)
 
 static bool is_named(struct search *search, const char *raw)
 {
-	return is_variant(raw, search->name) || is_variant(readable(search, raw), search->name);
+	return name_is_variant(raw, search->name) || name_is_variant(readable(search, raw), search->name);
 }
 
 static struct error *match_name(struct search *search, const struct sampled_function *function, bool *matches)
@@ -198,19 +153,6 @@ static struct error *find_symbols(struct search *search)
 	return NULL;
 }
 
-/* 0 for a name that holds the one sought; UINT32_MAX for one that is nothing like it. */
-static uint32_t remoteness(const char *name, const char *sought)
-{
-	if (strcasestr(name, sought))
-		return 0;
-
-	const char *scope = strrchr(name, ':');
-	uint32_t distance =
-		min_u64(text_distance(name, sought), text_distance(scope ? scope + 1 : name, sought));
-
-	return distance <= 1 + strlen(sought) / 4 ? distance : UINT32_MAX;
-}
-
 static const char *nearest_name(const struct search *search, const char *const *taken, size_t taken_count)
 {
 	uint32_t least = UINT32_MAX;
@@ -218,7 +160,7 @@ static const char *nearest_name(const struct search *search, const char *const *
 
 	vector_for_each(function, search->functions) {
 		const char *name = function->frame->function;
-		uint32_t distance = remoteness(name, search->name);
+		uint32_t distance = name_remoteness(name, search->name);
 
 		for (size_t i = 0; i < taken_count && distance < least; i++)
 			if (!strcmp(taken[i], name))

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "analysis/annotation_functions.h"
+#include "image/name_match.h"
 
 /* Zeroed, it is empty and ready. */
 struct function_choice {
@@ -23,6 +24,3 @@ MUST_USE struct error *function_choice_search(struct function_choice *choice, co
 					      const sampled_functions *functions, const char *name);
 
 void function_choice_free(struct function_choice *choice);
-
-/* Whether `word` is `name`, or names the same function without its scope, arguments or a runtime's marks. */
-bool name_has_word(const char *name, const char *word);

@@ -19,6 +19,7 @@ struct frame_convention {
 	uint8_t return_column; /* the link register, or where CFI describes the return address */
 	uint8_t system_call_result;
 	uint64_t callee_saved; /* a bit for each */
+	uint8_t arguments[8], argument_count; /* the integer registers, in order */
 
 	/* For each register, its bit in perf's masks. */
 	uint8_t perf_register[FRAME_REGISTERS];

@@ -16,3 +16,4 @@ extern const struct command report_command;
 extern const struct command script_command;
 extern const struct command stat_command;
 extern const struct command top_command;
+extern const struct command values_command;

@@ -123,19 +123,19 @@ static void warn_of_unread_pipe(void)
 		console_say("reading perf.data; to read the pipe on standard input, add `-i -`");
 }
 
-static struct error *check(const struct input_settings *settings, const struct operands *operands)
+static struct error *check(const struct input_settings *settings, bool records)
 {
 	if (settings->jobs.given && (!settings->jobs.value || settings->jobs.value > PARALLEL_MAX_JOBS))
 		return error_new(ERROR_USAGE, "--jobs takes a number from 1 to %d", PARALLEL_MAX_JOBS);
 	if (settings->max_stack.given &&
 	    (!settings->max_stack.value || settings->max_stack.value > UINT32_MAX))
 		return error_new(ERROR_USAGE, "--max-stack takes a number of frames, at least 1");
-	if (operands->command && settings->path)
+	if (records && settings->path)
 		return error_with_cure(
 			error_new(ERROR_USAGE,
 				  "-i names a recording to read, but a command to record is given too"),
 			"leave out one of them; to record into another file, add --record '-o FILE'");
-	if (!operands->command && (settings->event || settings->frequency || settings->record_flags))
+	if (!records && (settings->event || settings->frequency || settings->record_flags))
 		return error_with_cure(
 			error_new(ERROR_USAGE,
 				  "--event, --freq and --record say how to record, but there is no command"),
@@ -148,23 +148,28 @@ static struct error *check(const struct input_settings *settings, const struct o
 struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 			    enum output_format format, struct session *session)
 {
-	struct record_request request = { settings->event,	  settings->frequency,
-					  settings->record_flags, "auto",
-					  format == FORMAT_JSON,  operands->command,
-					  .jit = settings->jit };
+	struct record_request *request = &session->request;
+	bool records = operands->command || request->pids;
 	int status = 0;
 
-	TRY(check(settings, operands));
+	request->event = settings->event;
+	request->frequency = settings->frequency;
+	request->flags = settings->record_flags;
+	request->call_graph = request->call_graph ? request->call_graph : "auto";
+	request->stdout_to_stderr = format == FORMAT_JSON;
+	request->command = operands->command;
+	request->jit = settings->jit;
+	TRY(check(settings, records));
 	TRY(build_filter(settings, &session->filter));
-	if (!operands->command) {
+	if (!records) {
 		if (!settings->path)
 			warn_of_unread_pipe();
 		session->path = strdup(settings->path ? settings->path : "perf.data");
 		TRY_ALLOC(session->path);
 		return NULL;
 	}
-	TRY(record_for_analysis(&request, &session->path, &status));
-	if (status)
+	TRY(record_for_analysis(request, &session->path, &status));
+	if (status && operands->command)
 		console_say("%s ended with status %d", operands->command[0], status);
 	return NULL;
 }

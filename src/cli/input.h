@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
+#include "cli/record.h"
 #include "engine/engine.h"
 
 struct input_settings {
@@ -47,6 +48,7 @@ struct session {
 	char *cache;
 	bool live; /* as in struct engine_options */
 	struct progress *progress;
+	struct record_request request; /* a command may set what the settings do not cover */
 	struct engine *engine; /* after input_open() */
 };
 

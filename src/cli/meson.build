@@ -29,4 +29,5 @@ cli_sources = files(
   'stat_options.c',
   'top.c',
   'top_loop.c',
+  'values.c',
 )

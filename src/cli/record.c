@@ -182,6 +182,8 @@ static struct error *settings_from_request(const struct record_request *request,
 	settings->frequency = request->frequency;
 	settings->jit = request->jit;
 	settings->scope.pids = request->pids;
+	settings->scope.duration = request->duration;
+	settings->interrupt_registers = request->for_values ? "" : NULL;
 	TRY(options_parse(&record_command, flags, settings, operands, &wants_help));
 	if (wants_help || operands->command)
 		return error_with_cure(
@@ -200,7 +202,10 @@ struct error *record_for_analysis(const struct record_request *request, char **p
 	CLEANUP(free_pointer) char **flags = NULL;
 	CLEANUP(session_free)
 	struct session session = {
-		.plan = { .command = request->command, .stdout_to_stderr = request->stdout_to_stderr },
+		.plan = { .command = request->command,
+			  .stdout_to_stderr = request->stdout_to_stderr,
+			  .for_values = request->for_values,
+			  .watch = request->watch },
 	};
 	struct record_settings settings = { 0 };
 	struct operands operands = { 0 };

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+struct watch_request;
+
 struct record_request {
 	const char *event, *frequency; /* --event, --freq, or NULL */
 	const char *flags; /* --record 'FLAGS', split like shell words and parsed as `sonde record` does; or
@@ -12,6 +14,10 @@ struct record_request {
 	char **command; /* may be NULL if `pids` or `flags` name a target */
 	const char *pids; /* -p, or NULL */
 	const char *jit; /* --jit, or NULL */
+	const char *duration; /* --duration, or NULL */
+	bool for_values; /* samples are to have registers that agree with their address */
+	const struct watch_request
+		*watch; /* the functions whose entries to record in place of samples; or NULL */
 };
 
 /*

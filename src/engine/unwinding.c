@@ -67,6 +67,14 @@ static struct error *load_table(struct image *image, enum cfi_kind kind, struct 
 	return cfi_table_from_eh_frame(frames, header, table);
 }
 
+struct error *unwinding_table(struct binary *binary, enum cfi_kind kind, const struct cfi_table **table)
+{
+	if (!binary->cfi[kind])
+		TRY(load_table(binary->image, kind, &binary->cfi[kind]));
+	*table = binary->cfi[kind];
+	return NULL;
+}
+
 static struct error *jit_table(struct lookup *lookup, const struct jit_function *function,
 			       const struct cfi_table **table)
 {
@@ -103,10 +111,7 @@ static struct error *find_table(void *context, struct code_place place, enum cfi
 	if (image_arch(binary->image) != lookup->worker->metadata->arch ||
 	    !image_address_of(binary->image, FILE_OFFSET(place.offset), address))
 		return NULL;
-	if (!binary->cfi[kind])
-		TRY(load_table(binary->image, kind, &binary->cfi[kind]));
-	*table = binary->cfi[kind];
-	return NULL;
+	return unwinding_table(binary, kind, table);
 }
 
 /* Sets the view's bounds for a place that is `offset` bytes into a function of `size` bytes. */
@@ -202,8 +207,9 @@ static struct error *find_view(void *context, struct code_place place, struct co
 	return NULL;
 }
 
-struct error *unwinding_run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
-			    struct words chain, struct unwind_stack *stack)
+static struct error *run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
+			 struct words chain, struct machine *machines, size_t machine_count,
+			 struct unwind_stack *stack)
 {
 	struct lookup lookup = { worker, from };
 	const struct unwind_source source = { &lookup, locate, find_table, find_view };
@@ -218,6 +224,8 @@ struct error *unwinding_run(struct worker *worker, const struct viewpoint *from,
 		.stack_room = sample->user_stack_room,
 		.chain = chain.bytes,
 		.chain_length = chain.count,
+		.machines = machines,
+		.machine_count = machine_count,
 	};
 
 	if (!worker->unwinder)
@@ -228,4 +236,17 @@ struct error *unwinding_run(struct worker *worker, const struct viewpoint *from,
 	cfi_table_destroy(lookup.jit_table);
 	buffer_free(&lookup.jit_record);
 	return error;
+}
+
+struct error *unwinding_run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
+			    struct words chain, struct unwind_stack *stack)
+{
+	return run(worker, from, sample, chain, NULL, 0, stack);
+}
+
+struct error *unwinding_states(struct worker *worker, const struct viewpoint *from,
+			       const struct sample *sample, struct machine *machines, size_t count,
+			       struct unwind_stack *stack)
+{
+	return run(worker, from, sample, (struct words){ 0 }, machines, count, stack);
 }

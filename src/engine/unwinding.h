@@ -20,3 +20,12 @@ static inline bool unwinding_applies(const struct event *event)
 MUST_USE struct error *unwinding_run(struct worker *worker, const struct viewpoint *from,
 				     const struct sample *sample, struct words chain,
 				     struct unwind_stack *stack);
+
+/* Likewise for the innermost `count` frames, and gives the registers of each. */
+MUST_USE struct error *unwinding_states(struct worker *worker, const struct viewpoint *from,
+					const struct sample *sample, struct machine *machines, size_t count,
+					struct unwind_stack *stack);
+
+/* A binary's CFI of that kind, which is loaded on first use. */
+MUST_USE struct error *unwinding_table(struct binary *binary, enum cfi_kind kind,
+				       const struct cfi_table **table);

@@ -20,6 +20,8 @@ enum chunk_kind {
 	CHUNK_JIT_PIECE,
 	CHUNK_CLOCK_POINT,
 	CHUNK_UNWOUND_STACKS = 16,
+	CHUNK_WATCHED_FUNCTION = 24,
+	CHUNK_WATCH_END,
 	CHUNK_KERNEL_BOOT = 48,
 	CHUNK_KERNEL_SYMBOLS
 };
@@ -102,4 +104,32 @@ enum {
  */
 struct unwound_stacks_chunk {
 	uint32_t copy_size; /* how much of the stack the recorder saw */
+};
+
+enum {
+	WATCH_VERSION = 1
+};
+
+/*
+ * A function whose entry had a breakpoint. Two strings follow at `size`: its name as the user should see it,
+ * and the path of its binary, which is empty for JIT code.
+ */
+struct watched_function_chunk {
+	uint32_t size; /* of this struct */
+	uint32_t reserved;
+	uint64_t address; /* the ELF address; for JIT code the runtime address */
+};
+
+enum watch_coverage {
+	WATCH_WINDOWS, /* the calls came too fast, so the breakpoints were on only in short windows */
+	WATCH_UNLIMITED, /* they were never off for the sake of cost, but some calls may have come before them
+			  */
+	WATCH_EVERY_CALL
+};
+
+/* Ends a recording of function entries. Without it, the coverage is WATCH_WINDOWS. */
+struct watch_end_chunk {
+	uint32_t coverage;
+	uint32_t reserved;
+	uint64_t lost; /* calls that found no room in a ring */
 };

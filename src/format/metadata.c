@@ -148,6 +148,9 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 			       ? metadata_add_feature(metadata, feature, chunk.payload, notes)
 			       : NULL;
 	}
+	if ((chunk.kind == CHUNK_WATCHED_FUNCTION || chunk.kind == CHUNK_WATCH_END) &&
+	    chunk.version == WATCH_VERSION)
+		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		metadata->has_unwound_stacks = true;
 		return NULL;

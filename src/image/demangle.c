@@ -35,12 +35,12 @@ static void receive(const char *text, size_t size, void *context)
 		longjmp(receiver->give_up, 1);
 }
 
-static bool run(demangler *method, const char *name, struct buffer *out)
+static bool run(demangler *method, int options, const char *name, struct buffer *out)
 {
 	struct receiver receiver = { .out = out, .limit = out->size + LONGEST_RESULT };
 
 	if (!setjmp(receiver.give_up)) {
-		if (method(name, DMGL_NO_OPTS, receive, &receiver))
+		if (method(name, options, receive, &receiver))
 			return true;
 	}
 	out->size = receiver.limit - LONGEST_RESULT;
@@ -70,7 +70,7 @@ static bool binds_too_many(char *name, struct buffer *out)
 		*at = 'J';
 	}
 
-	bool refused = count && !run(rust_demangle_callback, name, out);
+	bool refused = count && !run(rust_demangle_callback, DMGL_NO_OPTS, name, out);
 
 	out->size = size;
 	while (count)
@@ -111,7 +111,7 @@ static bool fits(const struct demangle_component *part, size_t *budget)
 }
 
 /* Before it prints a C++ pack expansion, libiberty silently searches the pattern, however large. */
-static bool expands_too_far(const char *name)
+static bool expands_too_far(const char *name, int options)
 {
 	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ") && !strstr(name, "sP"))
 		return false;
@@ -121,13 +121,13 @@ static bool expands_too_far(const char *name)
 	size_t budget = LARGEST_TREE;
 
 	/* Within a _GLOBAL_ name the parameters are printed too. */
-	return mangled && (strlen(name) > LONGEST_CXX_NAME ||
-			   !fits(cplus_demangle_v3_components(
-					 mangled, mangled == name ? DMGL_NO_OPTS : DMGL_PARAMS, &memory),
-				 &budget));
+	return mangled &&
+	       (strlen(name) > LONGEST_CXX_NAME ||
+		!fits(cplus_demangle_v3_components(mangled, mangled == name ? options : DMGL_PARAMS, &memory),
+		      &budget));
 }
 
-bool demangle(const char *name, struct buffer *out)
+static bool demangle_with(int options, const char *name, struct buffer *out)
 {
 	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R' && !text_starts_with(name, "_GLOBAL_")))
 		return false;
@@ -142,10 +142,20 @@ bool demangle(const char *name, struct buffer *out)
 	bare[length] = '\0';
 	if (bare[1] == 'R' && binds_too_many(bare, out))
 		return false;
-	if (!run(rust_demangle_callback, bare, out) &&
-	    (expands_too_far(bare) || !run(cplus_demangle_v3_callback, bare, out)))
+	if (!run(rust_demangle_callback, DMGL_NO_OPTS, bare, out) &&
+	    (expands_too_far(bare, options) || !run(cplus_demangle_v3_callback, options, bare, out)))
 		return false;
 	if (text_ends_with(name, plt_suffix))
 		buffer_string(out, plt_suffix);
 	return true;
+}
+
+bool demangle(const char *name, struct buffer *out)
+{
+	return demangle_with(DMGL_NO_OPTS, name, out);
+}
+
+bool demangle_signature(const char *name, struct buffer *out)
+{
+	return demangle_with(DMGL_PARAMS | DMGL_RET_DROP, name, out);
 }

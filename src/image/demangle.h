@@ -5,3 +5,6 @@
 
 /* Appends the readable form of `name` and returns true, or appends nothing if it is not a mangled name. */
 bool demangle(const char *name, struct buffer *out);
+
+/* Likewise, with the parameters that tell C++ overloads apart. */
+bool demangle_signature(const char *name, struct buffer *out);

@@ -99,6 +99,10 @@ MUST_USE struct error *image_has_full_symbols(struct image *image, bool *full);
 MUST_USE bool image_address_of(const struct image *image, struct file_offset offset,
 			       struct elf_address *address);
 
+/* For an executable mapping of the file: what its runtime addresses are beyond the ELF addresses. */
+MUST_USE bool image_bias_of(const struct image *image, struct runtime_address start, uint64_t size,
+			    struct file_offset offset, uint64_t *bias);
+
 /* Sets `*symbol` to NULL where no function holds the address. Fails only without memory. */
 MUST_USE struct error *image_find_symbol(struct image *image, struct elf_address address,
 					 const struct image_symbol **symbol);

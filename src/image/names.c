@@ -56,6 +56,30 @@ struct error *image_slot_name(struct image *image, struct elf_address address, c
 	return plt_slot_name(&image->plt, image->file, &image->symbols.table, address.value, name);
 }
 
+struct error *image_find_slots(struct image *image, const char *name, struct elf_address resolver,
+			       u64_vector *slots)
+{
+	TRY(image_load_symbols(image));
+	if (image->identity.kind != IMAGE_FILE || !image->file)
+		return NULL;
+	return plt_find_slots(&image->plt, image->file, &image->symbols.table, name, resolver.value, slots);
+}
+
+struct error *image_is_resolver(struct image *image, struct elf_address address, bool *is_resolver)
+{
+	const char *name = NULL;
+
+	TRY(image_load_symbols(image));
+	TRY(symbol_table_indirect_name(&image->symbols.table, address.value, &name));
+	*is_resolver = name;
+	return NULL;
+}
+
+bool image_is_stub(const struct image *image, struct elf_address address)
+{
+	return image->file && plt_holds(image->file, address.value);
+}
+
 const char *image_file_path(const struct image *image)
 {
 	return image->file ? image->file->contents.path : NULL;

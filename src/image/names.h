@@ -1,6 +1,7 @@
 /* Names beyond that of the function at an address. The ownership rules of image/image.h apply. */
 #pragma once
 
+#include "base/vector.h"
 #include "image/image.h"
 
 /* `name` is not demangled. */
@@ -15,6 +16,15 @@ MUST_USE struct error *image_find_variable(struct image *image, struct elf_addre
 
 /* Sets `*name` to the symbol whose address the loader puts in the GOT slot at `address`, or to NULL. */
 MUST_USE struct error *image_slot_name(struct image *image, struct elf_address address, const char **name);
+
+/* Appends the addresses of the GOT slots that get the symbol `name`, or the answer of `resolver` if not 0. */
+MUST_USE struct error *image_find_slots(struct image *image, const char *name, struct elf_address resolver,
+					u64_vector *slots);
+
+/* Sets `*is_resolver` if the symbol at `address` is an IFUNC, whose code only chooses the real function. */
+MUST_USE struct error *image_is_resolver(struct image *image, struct elf_address address, bool *is_resolver);
+
+bool image_is_stub(const struct image *image, struct elf_address address);
 
 /* The file that code is read from, or NULL if there is none. */
 const char *image_file_path(const struct image *image);

@@ -244,6 +244,21 @@ struct error *plt_slot_name(struct plt *plt, struct elf_file *file, struct symbo
 	return target_name(plt, &plt->slots.items[count - 1], name);
 }
 
+struct error *plt_find_slots(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
+			     const char *name, uint64_t resolver, u64_vector *slots)
+{
+	TRY(load_once(plt, file, functions));
+	vector_for_each(slot, &plt->slots) {
+		const char *target = NULL;
+
+		if (slot->symbol)
+			TRY(target_name(plt, slot, &target));
+		if (slot->symbol ? target && !strcmp(target, name) : resolver && slot->resolver == resolver)
+			TRY_ALLOC(vector_push(slots, slot->address));
+	}
+	return NULL;
+}
+
 void plt_free(struct plt *plt)
 {
 	vector_free(&plt->slots);

@@ -35,4 +35,8 @@ MUST_USE struct error *plt_find(struct plt *plt, struct elf_file *file, struct s
 MUST_USE struct error *plt_slot_name(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
 				     uint64_t address, const char **name);
 
+/* Likewise. Appends the GOT slots that are filled with `name`, or by the resolver at that address. */
+MUST_USE struct error *plt_find_slots(struct plt *plt, struct elf_file *file, struct symbol_table *functions,
+				      const char *name, uint64_t resolver, u64_vector *slots);
+
 void plt_free(struct plt *plt);

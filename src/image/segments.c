@@ -89,3 +89,15 @@ bool image_address_of(const struct image *image, struct file_offset offset, stru
 	}
 	return found;
 }
+
+bool image_bias_of(const struct image *image, struct runtime_address start, uint64_t size,
+		   struct file_offset offset, uint64_t *bias)
+{
+	vector_for_each(segment, &image->loads)
+		if (segment->flags & PF_X && segment->offset < offset.value + size &&
+		    offset.value < segment->offset + segment->file_size) {
+			*bias = start.value - offset.value + segment->offset - segment->address;
+			return true;
+		}
+	return false;
+}

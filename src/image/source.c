@@ -1,8 +1,9 @@
 #include "image/source.h"
 
 #include "image/dwarf/companions.h"
-#include "image/dwarf/functions.h"
 #include "image/dwarf/lines.h"
+#include "image/dwarf/locations.h"
+#include "image/dwarf/routines.h"
 
 enum {
 	FIRST_BUDGET = 1 << 20
@@ -26,6 +27,7 @@ struct source_index {
 	VECTOR(struct source_unit) units;
 	range_index ranges; /* the values index `units` */
 	bool complete; /* the ranges include the units that .debug_aranges leaves out */
+	struct dwarf_routines routines;
 };
 
 /* Keeps the unit at `start` if ranges were added for it since there were `before`. */
@@ -111,6 +113,7 @@ static struct error *open_index(struct image *image)
 	struct source_index *index = image->source = calloc(1, sizeof(*index));
 
 	TRY_ALLOC(index);
+	index->routines.types.context = &index->context;
 	index->context.budget = FIRST_BUDGET;
 	index->file = elf ? dwarf_file_new(&index->context, elf, "") : NULL;
 	if (!index->file)
@@ -214,6 +217,83 @@ struct error *source_index_pack(const struct source_index *index, struct archive
 	return dwarf_pack_supplement(index->file, writer);
 }
 
+struct error *image_routine_at(struct image *image, struct elf_address address,
+			       const struct routine **routine)
+{
+	if (!image->source)
+		TRY(open_index(image));
+
+	struct source_index *index = image->source;
+	struct unit_indexes *unit = index->file ? unit_at(image, address.value - image->bias) : NULL;
+	struct dwarf_scope *scope =
+		unit ? dwarf_scope_at(&unit->functions, address.value - image->bias) : NULL;
+
+	*routine = scope ? dwarf_routine(&index->routines, &unit->functions, scope, image->bias) : NULL;
+	TRY_ALLOC(!index->context.out_of_memory);
+	return NULL;
+}
+
+struct location image_parameter_at(struct image *image, const struct parameter *parameter,
+				   struct elf_address address, bool on_arrival)
+{
+	struct dwarf_place place = { parameter->unit, parameter->offset };
+	struct dwarf_entry entry;
+
+	if (!dwarf_entry_at(place, &entry))
+		return (struct location){ 0 };
+	if (dwarf_has(&entry, ATTRIBUTE_LOCATION))
+		return dwarf_location_at(place.unit, entry.values[ATTRIBUTE_LOCATION],
+					 address.value - image->bias, on_arrival);
+	return dwarf_constant(dwarf_inherited(place, ATTRIBUTE_CONST_VALUE).value);
+}
+
+struct location image_frame_base_at(struct image *image, const struct routine *function,
+				    struct elf_address address)
+{
+	struct dwarf_entry entry;
+
+	if (!dwarf_entry_at((struct dwarf_place){ function->unit, function->offset }, &entry))
+		return (struct location){ 0 };
+	return dwarf_location_at(function->unit, dwarf_get(&entry, ATTRIBUTE_FRAME_BASE),
+				 address.value - image->bias, false);
+}
+
+struct error *image_call_sites(struct image *image, const struct routine *function, struct call_sites *sites)
+{
+	*sites = dwarf_call_sites(&image->source->routines, function, image->bias);
+	TRY_ALLOC(!image->source->context.out_of_memory);
+	return NULL;
+}
+
+struct error *image_has_inlined(struct image *image, bool (*is_wanted)(void *context, const char *name),
+				void *context, bool *found)
+{
+	uint64_t start;
+
+	if (!image->source)
+		TRY(open_index(image));
+
+	struct dwarf_file *file = image->source->file;
+
+	for (size_t i = 0; file && !*found && dwarf_unit_start(file, i, &start); i++) {
+		struct dwarf_unit *unit = dwarf_unit_at(file, start);
+
+		*found = unit && dwarf_unit_inlines(unit, is_wanted, context);
+	}
+	TRY_ALLOC(!image->source->context.out_of_memory);
+	return NULL;
+}
+
+static bool is_same_name(void *context, const char *name)
+{
+	return !strcmp(context, name);
+}
+
+bool routine_is_also_inlined(const struct routine *function)
+{
+	return function->name && dwarf_unit_inlines(function->unit, is_same_name, (void *)function->name);
+}
+
 void source_index_free(struct source_index *index)
 {
 	if (!index)
@@ -228,6 +308,7 @@ void source_index_free(struct source_index *index)
 	}
 	if (index->file)
 		dwarf_close_companion(index->file->supplement);
+	dwarf_routines_free(&index->routines);
 	dwarf_units_free(index->file);
 	vector_free(&index->units);
 	vector_free(&index->ranges);

@@ -45,7 +45,7 @@ static void restore_newlines(char *path)
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-static bool parse_mapping(char *line, struct user_mapping *mapping)
+bool census_parse_mapping(char *line, struct user_mapping *mapping)
 {
 	mapping->start = take_number(&line, 16);
 	mapping->size = take_number(&line, 16) - mapping->start;
@@ -91,7 +91,8 @@ static bool describe_mappings(struct census *census, uint32_t pid, const u32_vec
 	for (char *rest = maps.failed ? NULL : maps.bytes, *line; (line = strsep(&rest, "\n"));) {
 		struct user_mapping mapping;
 
-		if (parse_mapping(line, &mapping) && (census->with_data || mapping.protection & PROT_EXEC))
+		if (census_parse_mapping(line, &mapping) &&
+		    (census->with_data || mapping.protection & PROT_EXEC))
 			encode_user_mmap(&census->records, &mapping, &census->stamp);
 	}
 	return errnum != EACCES;

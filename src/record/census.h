@@ -28,4 +28,7 @@ MUST_USE struct error *census_prepare(struct census *census, const struct scope 
 /* Fills `records`. */
 MUST_USE struct error *census_take(struct census *census, struct notes *notes);
 
+/* Takes apart a line of /proc/PID/maps, which the path then points into. */
+MUST_USE bool census_parse_mapping(char *line, struct user_mapping *mapping);
+
 void census_free(struct census *census);

@@ -175,11 +175,15 @@ static void mind_bell(struct drain *drain)
 				 POLLIN };
 }
 
-static int next_wait(const struct drain *drain, const struct target *target)
+static struct timespec next_wait(const struct drain *drain, const struct target *target)
 {
 	uint64_t start = drain->counters->start_time;
+	uint64_t wait = 1000000ULL *
+			target_limit_wait(target, start ? clock_limit_wait(drain->wait, start) : drain->wait);
 
-	return target_limit_wait(target, start ? clock_limit_wait(drain->wait, start) : drain->wait);
+	if (drain->sink.patience)
+		wait = min_u64(wait, drain->sink.patience(drain->sink.context));
+	return (struct timespec){ .tv_nsec = (long)wait };
 }
 
 static struct error *run(struct drain *drain, struct target *target, const struct buffer *census)
@@ -191,7 +195,9 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 		TRY(visit_run(drain, (const uint8_t *)census->bytes, census->size, &used));
 	for (;;) {
 		mind_bell(drain);
-		if (poll(drain->waits, count, next_wait(drain, target)) < 0 && errno != EINTR)
+		struct timespec wait = next_wait(drain, target);
+
+		if (ppoll(drain->waits, count, &wait, NULL) < 0 && errno != EINTR)
 			return error_system(errno, "cannot wait for samples");
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))

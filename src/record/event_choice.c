@@ -7,7 +7,7 @@ static struct error *open_default(struct counters *counters, struct counter_requ
 
 	TRY(event_list_parse(&events, name));
 	vector_for_each(event, &events) {
-		event->best_precision = event->attr.type == PERF_TYPE_HARDWARE;
+		event->best_precision = event->attr.type == PERF_TYPE_HARDWARE && !event->attr.precise_ip;
 		event->cgroup = cgroup;
 	}
 	request.events = &events;
@@ -21,9 +21,12 @@ static struct error *open_events(struct counters *counters, struct counter_reque
 	if (request.events->count)
 		return counters_open(counters, &request);
 
-	struct error *error = open_default(counters, request, "cycles", cgroup);
+	static const char *const names[] = { "cycles", "cycles:p", "cpu-clock", "dummy:u" };
+	enum default_event choice = request.sampling->default_event;
+	struct error *error = open_default(counters, request, names[choice], cgroup);
 
-	if (!error || request.sampling->fields.branches || request.sampling->stacks == STACKS_LBR)
+	if (!error || choice >= DEFAULT_TIMER || request.sampling->fields.branches ||
+	    request.sampling->stacks == STACKS_LBR)
 		return error;
 	error_destroy(error);
 	return open_default(counters, request, "cpu-clock", cgroup);

@@ -60,4 +60,9 @@ tool_sources += files(
   'unwind_queue.c',
   'unwind_sample.c',
   'unwind_stage.c',
+  'watch.c',
+  'watch_names.c',
+  'watch_process.c',
+  'watch_slots.c',
+  'watch_tracer.c',
 )

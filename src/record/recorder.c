@@ -25,6 +25,7 @@ struct recorder {
 	struct output output;
 	struct signals signals;
 	struct target target;
+	struct sampling sampling;
 	struct counters counters;
 	struct census census;
 	bool unwinds;
@@ -32,6 +33,7 @@ struct recorder {
 	struct kernel_watch *kernel;
 	struct jit_follower *jit;
 	struct runtimes *runtimes; /* or NULL */
+	struct watch *watch; /* or NULL */
 	struct unwind_stage *stage;
 	uint64_t overloaded;
 	int next_fd; /* during a renewal */
@@ -63,6 +65,8 @@ static struct error *start_writer(struct recorder *recorder)
 				counter->event.name,
 				recorder->unwinds ? unwind_stage_attr(&counter->attr) : counter->attr,
 				counter->ids.items, counter->ids.count, counter->event.is_member }));
+	if (recorder->watch)
+		watch_describe(recorder->watch, recorder->events.items);
 	recorder->header = (struct writer_header){
 		.events = recorder->events.items,
 		.event_count = recorder->events.count,
@@ -127,6 +131,18 @@ static bool renames_files(const struct record_plan *plan)
 	return rotation_switches(&plan->rotation) || plan->rotation.stamps_names;
 }
 
+static struct error *choose_sampling(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+
+	recorder->sampling = plan->sampling;
+	/* AMD's precise events keep the registers of the interrupt, which come later than their address. */
+	if (plan->for_values)
+		recorder->sampling.default_event =
+			strstr(recorder->machine.cpu_description, "Intel") ? DEFAULT_PEBS : DEFAULT_TIMER;
+	return plan->watch ? watch_adapt(&plan->events, &plan->scope, &recorder->sampling) : NULL;
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
@@ -145,13 +161,17 @@ static struct error *set_up(struct recorder *recorder)
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));
+	TRY(choose_sampling(recorder));
 	TRY(counters_open_best(&recorder->counters,
-			       (struct counter_request){ &plan->events, &plan->sampling, &plan->scope,
+			       (struct counter_request){ &plan->events, &recorder->sampling, &plan->scope,
 							 recorder->target.pid,
 							 &recorder->machine.online_cpus },
 			       plan->default_cgroup, recorder->notes, &recorder->unwinds));
 	counters_note_compromises(&recorder->counters, recorder->notes);
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
+	if (plan->watch)
+		TRY(watch_create(plan->watch, &recorder->counters, &recorder->target, recorder->notes,
+				 &recorder->watch));
 	TRY(start_writer(recorder));
 	TRY(write_opening(recorder));
 	return plan->no_build_ids ? NULL : start_identities(recorder);
@@ -203,6 +223,8 @@ struct error *recorder_start(struct recorder *recorder)
 	if (recorder->output.wanted_path)
 		TRY(writer_commit(&recorder->writer));
 	TRY(start_counters(recorder));
+	if (recorder->watch)
+		TRY(watch_start(recorder->watch));
 	TRY(target_start(&recorder->target));
 	output_publish(&recorder->output, recorder->notes);
 	return NULL;
@@ -394,11 +416,15 @@ static struct error *drain(struct recorder *recorder, struct drain_totals *total
 	if (recorder->runtimes)
 		sink = runtimes_sink(recorder->runtimes, &recorder->counters.events.items->attr,
 				     recorder->target.pid, sink);
+	if (recorder->watch)
+		sink = watch_sink(recorder->watch, sink);
 
 	struct error *error =
 		drain_until_end(&recorder->counters, &recorder->target, &recorder->census.records,
 				recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
 
+	if (recorder->watch)
+		error = first_error(error, watch_finish(recorder->watch));
 	end_target(recorder);
 	return recorder->runtimes ? first_error(error, runtimes_release(recorder->runtimes)) : error;
 }
@@ -443,6 +469,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	watch_destroy(recorder->watch);
 	if (recorder->target.waiting)
 		target_end(&recorder->target, (struct stop_request){ 0 });
 	jit_follower_destroy(recorder->jit);

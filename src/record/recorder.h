@@ -13,6 +13,7 @@
 #include "record/drain.h"
 #include "record/jit_follower.h"
 #include "record/rotation.h"
+#include "record/watch.h"
 
 struct record_plan {
 	char *const *command; /* may be NULL if there is a scope */
@@ -29,6 +30,8 @@ struct record_plan {
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;
 	bool no_build_ids;
+	bool for_values; /* the default event is one whose registers agree with its address */
+	const struct watch_request *watch; /* or NULL */
 	bool leaves_runtimes_off; /* --jit=off */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */
 	int control_fd; /* see handover.h and renewal.h */

@@ -11,7 +11,16 @@ enum {
 	SAMPLING_LARGEST_STACK_COPY = 65528
 };
 
+/* What is sampled if no event is named. Each of the first two falls back on the timer. */
+enum default_event {
+	DEFAULT_CYCLES,
+	DEFAULT_PEBS, /* at its first level, where the address is the one that the registers go with */
+	DEFAULT_TIMER,
+	DEFAULT_DUMMY
+};
+
 struct sampling {
+	enum default_event default_event;
 	bool only_counts; /* for `stat`: there are no samples and no rings */
 	uint64_t frequency; /* samples a second, or 0 if `period` counts */
 	uint64_t period;

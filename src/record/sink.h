@@ -15,4 +15,6 @@ struct record_sink {
 	void *context;
 	/* May be NULL. Follows each pass over the rings that ends no round, even if they were empty. */
 	struct error *(*end_pass)(void *context);
+	/* May be NULL. The most nanoseconds to wait before the next pass. */
+	uint64_t (*patience)(void *context);
 };

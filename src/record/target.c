@@ -117,7 +117,9 @@ struct error *target_start(struct target *target)
 bool target_has_ended(struct target *target)
 {
 	signals_take_child(target->signals);
-	if (target->pid && !target->ended)
+	if (target->reap)
+		target->reap(target->reap_context);
+	else if (target->pid && !target->ended)
 		target->ended = waitpid(target->pid, &target->wait_status, WNOHANG) != 0;
 	return target->ended;
 }

@@ -25,6 +25,10 @@ struct target {
 	bool ended;
 	bool outlasted; /* it still ran when watching was over, though no signal had asked to stop */
 	int wait_status; /* once `ended` */
+
+	/* While the command is traced, this collects its status and sets `ended`. Or NULL. */
+	void (*reap)(void *context);
+	void *reap_context;
 };
 
 MUST_USE struct error *target_prepare(struct target *target, char *const *command, const struct scope *scope,

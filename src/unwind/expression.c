@@ -51,49 +51,17 @@ enum operation {
 	NOP = 0x96,
 };
 
-enum {
-	MAX_DEPTH = 32,
-	MAX_STEPS = 256
-};
-
-struct evaluation {
-	const struct machine *machine;
-	struct cursor whole, program;
-	enum machine_fault fault; /* the first one */
-	size_t depth;
-	uint64_t stack[MAX_DEPTH];
-};
-
-static uint64_t note(struct evaluation *run, enum machine_fault fault)
-{
-	if (!run->fault)
-		run->fault = fault;
-	return 0;
-}
-
-static void push(struct evaluation *run, uint64_t value)
-{
-	if (run->depth < MAX_DEPTH)
-		run->stack[run->depth++] = value;
-	else
-		note(run, FAULT_BAD_RULE);
-}
-
-static uint64_t pop(struct evaluation *run)
-{
-	return run->depth ? run->stack[--run->depth] : note(run, FAULT_BAD_RULE);
-}
-
 static uint64_t peek(struct evaluation *run, size_t below_top)
 {
-	return below_top < run->depth ? run->stack[run->depth - 1 - below_top] : note(run, FAULT_BAD_RULE);
+	return below_top < run->depth ? run->stack[run->depth - 1 - below_top]
+				      : evaluation_note(run, FAULT_BAD_RULE);
 }
 
 /* Moves the top value under the `count` that follow it. */
 static void sink(struct evaluation *run, size_t count)
 {
 	if (count >= run->depth) {
-		note(run, FAULT_BAD_RULE);
+		evaluation_note(run, FAULT_BAD_RULE);
 		return;
 	}
 
@@ -105,10 +73,10 @@ static void sink(struct evaluation *run, size_t count)
 
 static uint64_t load(struct evaluation *run, size_t size)
 {
-	uint64_t address = pop(run), value = 0;
+	uint64_t address = evaluation_pop(run), value = 0;
 
-	note(run,
-	     size && size <= 8 ? machine_load_sized(run->machine, address, size, &value) : FAULT_BAD_RULE);
+	evaluation_note(run, size && size <= 8 ? machine_load_sized(run->machine, address, size, &value)
+					       : FAULT_BAD_RULE);
 	return value;
 }
 
@@ -116,7 +84,7 @@ static uint64_t register_plus_offset(struct evaluation *run, uint64_t number)
 {
 	uint64_t value = 0;
 
-	note(run, machine_register(run->machine, number, &value));
+	evaluation_note(run, machine_register(run->machine, number, &value));
 	return value + (uint64_t)cursor_sleb128(&run->program);
 }
 
@@ -133,7 +101,7 @@ static void jump(struct evaluation *run, bool is_taken)
 
 static uint64_t combine(struct evaluation *run, enum operation operation)
 {
-	uint64_t b = pop(run), a = pop(run);
+	uint64_t b = evaluation_pop(run), a = evaluation_pop(run);
 	int order = COMPARE((int64_t)a, (int64_t)b);
 
 	switch (operation) {
@@ -152,9 +120,9 @@ static uint64_t combine(struct evaluation *run, enum operation operation)
 	case DIV:
 		if (b == UINT64_MAX) /* the lowest number divided by -1 would trap */
 			return -a;
-		return b ? (uint64_t)((int64_t)a / (int64_t)b) : note(run, FAULT_BAD_RULE);
+		return b ? (uint64_t)((int64_t)a / (int64_t)b) : evaluation_note(run, FAULT_BAD_RULE);
 	case MOD:
-		return b ? a % b : note(run, FAULT_BAD_RULE);
+		return b ? a % b : evaluation_note(run, FAULT_BAD_RULE);
 	case SHL:
 		return b < 64 ? a << b : 0;
 	case SHR:
@@ -174,7 +142,7 @@ static uint64_t combine(struct evaluation *run, enum operation operation)
 	case LT:
 		return order < 0;
 	default:
-		return note(run, FAULT_BAD_RULE);
+		return evaluation_note(run, FAULT_BAD_RULE);
 	}
 }
 
@@ -218,25 +186,25 @@ static uint64_t compute(struct evaluation *run, uint8_t operation)
 	case DEREF_SIZE:
 		return load(run, cursor_u8(program));
 	case ABS:
-		return (int64_t)peek(run, 0) < 0 ? -pop(run) : pop(run);
+		return (int64_t)peek(run, 0) < 0 ? -evaluation_pop(run) : evaluation_pop(run);
 	case NEG:
-		return -pop(run);
+		return -evaluation_pop(run);
 	case NOT:
-		return ~pop(run);
+		return ~evaluation_pop(run);
 	case PLUS_UCONST:
-		return pop(run) + cursor_uleb128(program);
+		return evaluation_pop(run) + cursor_uleb128(program);
 	default:
 		return combine(run, operation);
 	}
 }
 
-static void execute(struct evaluation *run, uint8_t operation)
+void expression_execute(struct evaluation *run, uint8_t operation)
 {
 	switch (operation) {
 	case NOP:
 		break;
 	case DROP:
-		pop(run);
+		evaluation_pop(run);
 		break;
 	case SWAP:
 	case ROT:
@@ -244,10 +212,10 @@ static void execute(struct evaluation *run, uint8_t operation)
 		break;
 	case SKIP:
 	case BRA:
-		jump(run, operation == SKIP || pop(run));
+		jump(run, operation == SKIP || evaluation_pop(run));
 		break;
 	default:
-		push(run, compute(run, operation));
+		evaluation_push(run, compute(run, operation));
 	}
 }
 
@@ -258,11 +226,11 @@ enum machine_fault expression_evaluate(const uint8_t *bytes, size_t size, const 
 	struct evaluation run = { machine, program, program };
 
 	if (cfa)
-		push(&run, *cfa);
-	for (int steps = 0; steps < MAX_STEPS && run.program.left && !run.fault; steps++)
-		execute(&run, cursor_u8(&run.program));
+		evaluation_push(&run, *cfa);
+	for (int steps = 0; steps < EXPRESSION_MAX_STEPS && run.program.left && !run.fault; steps++)
+		expression_execute(&run, cursor_u8(&run.program));
 	if (run.program.left || run.program.overrun)
-		note(&run, FAULT_BAD_RULE);
-	*result = pop(&run);
+		evaluation_note(&run, FAULT_BAD_RULE);
+	*result = evaluation_pop(&run);
 	return run.fault;
 }

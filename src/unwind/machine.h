@@ -11,6 +11,12 @@ enum machine_fault {
 	FAULT_BELOW_COPY,
 	FAULT_UNKNOWN_REGISTER,
 	FAULT_BAD_RULE,
+
+	/* Only of a variable. */
+	FAULT_OPTIMISED_OUT,
+	FAULT_VECTOR_REGISTER,
+	FAULT_ENTRY_VALUE,
+	FAULT_NO_FRAME,
 };
 
 struct machine {
@@ -34,6 +40,22 @@ static inline void machine_set(struct machine *machine, unsigned number, uint64_
 {
 	machine->registers[number] = value;
 	machine->known |= 1ULL << number;
+}
+
+/* From a sample, which has 8 bytes for each bit of perf's `mask`. */
+static inline void machine_take_registers(struct machine *machine, const struct frame_convention *convention,
+					  uint64_t mask, const uint8_t *bytes)
+{
+	uint64_t values[64];
+
+	for (uint64_t left = mask; left; left &= left - 1, bytes += 8)
+		values[__builtin_ctzll(left)] = load_u64(bytes, FRAME_DATA_SWAPPED);
+	for (unsigned number = 0; number <= convention->program_counter; number++) {
+		unsigned bit = convention->perf_register[number];
+
+		if (mask >> bit & 1)
+			machine_set(machine, number, values[bit]);
+	}
 }
 
 /* `size` is from 1 to 8. */

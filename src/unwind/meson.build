@@ -6,6 +6,7 @@ core_sources += files(
   'cfi_table.c',
   'end.c',
   'expression.c',
+  'location.c',
   'rule.c',
   'rule_cache.c',
   'step.c',

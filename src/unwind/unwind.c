@@ -40,22 +40,6 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static void load_registers(struct walk *walk)
-{
-	const struct unwind_sample *sample = walk->sample;
-	uint64_t values[64];
-	const uint8_t *next = sample->registers;
-
-	for (uint64_t left = sample->register_mask; left; left &= left - 1, next += 8)
-		values[__builtin_ctzll(left)] = load_u64(next, sample->swapped);
-	for (unsigned number = 0; number <= walk->convention->program_counter; number++) {
-		unsigned bit = walk->convention->perf_register[number];
-
-		if (sample->register_mask >> bit & 1)
-			machine_set(&walk->machine, number, values[bit]);
-	}
-}
-
 static bool locate(struct walk *walk, uint64_t address, bool is_return)
 {
 	const struct unwind_source *source = walk->request.source;
@@ -261,7 +245,7 @@ static enum unwind_end begin(struct walk *walk)
 	if (!walk->convention || sample->abi != PERF_SAMPLE_REGS_ABI_64 ||
 	    sample->swapped != FRAME_DATA_SWAPPED)
 		return UNWIND_UNSUPPORTED;
-	load_registers(walk);
+	machine_take_registers(machine, walk->convention, sample->register_mask, sample->registers);
 	if (machine_register(machine, walk->convention->program_counter, &address) ||
 	    machine_register(machine, walk->convention->stack_pointer, &machine->stack_start))
 		return UNWIND_NO_REGISTERS;
@@ -285,12 +269,12 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			     .request = { sample->arch, source, .view = &unwinder->view },
 			     .cache = &unwinder->cache };
 	enum unwind_end end = begin(&walk);
-	size_t count = 0;
+	size_t count = 0, most = sample->machines ? sample->machine_count : UNWIND_MAX_FRAMES;
 
 	rule_cache_trim(walk.cache);
 	if (end == UNWIND_UNMAPPED)
 		unwinder->frames[count++] = current_frame(&walk);
-	while (end == GOES_ON && count < UNWIND_MAX_FRAMES) {
+	while (end == GOES_ON && count < most) {
 		const struct frame_rule *rule;
 
 		TRY(rule_cache_get(walk.cache, &walk.request, &rule));
@@ -298,6 +282,8 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 		struct unwind_frame *frame = &unwinder->frames[count++];
 
 		*frame = current_frame(&walk);
+		if (UNLIKELY(sample->machines))
+			sample->machines[count - 1] = walk.machine;
 		end = step(&walk, rule);
 		TRY(walk.error);
 		if (rule->is_planted || (rule->kind == RULE_UNSEEN_VDSO && end != UNWIND_MISSING_BINARY))

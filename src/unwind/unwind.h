@@ -20,6 +20,8 @@ enum {
 	CODE_VIEW_REACH = 4096 /* how far a view goes back, at most */
 };
 
+struct machine; /* see unwind/machine.h */
+
 /* As in a PERF_RECORD_SAMPLE. The arrays need not be aligned. */
 struct unwind_sample {
 	enum arch arch;
@@ -36,6 +38,10 @@ struct unwind_sample {
 	/* Optional: the entries after PERF_CONTEXT_USER in the kernel's callchain, 8 bytes each. */
 	const void *chain;
 	uint64_t chain_length;
+
+	/* Optional: the walk ends after so many frames, and leaves the state of each in `machines`. */
+	struct machine *machines;
+	size_t machine_count;
 };
 
 /* One place must stand for one instruction for as long as the unwinder lives. */

@@ -29,6 +29,8 @@ tool_sources += files(
   'stat.c',
   'stats.c',
   'top_text.c',
+  'values_json.c',
+  'values_text.c',
 )
 subdir('browser')
 subdir('html')

@@ -37,7 +37,7 @@ static void *keep(struct dwarf_types *types, const void *items, size_t size)
 	return copy;
 }
 
-static void read_base(const struct dwarf_entry *entry, struct data_type *type)
+static void read_base(const struct dwarf_unit *unit, const struct dwarf_entry *entry, struct data_type *type)
 {
 	static const uint8_t kinds[] = {
 		[DW_ATE_address] = DATA_POINTER,
@@ -51,8 +51,11 @@ static void read_base(const struct dwarf_entry *entry, struct data_type *type)
 		[DW_ATE_UTF] = DATA_CHAR,
 	};
 	uint64_t encoding = dwarf_get(entry, ATTRIBUTE_ENCODING).number;
+	const char *name = dwarf_string(unit, dwarf_get(entry, ATTRIBUTE_NAME));
 
 	type->kind = encoding < ARRAY_SIZE(kinds) ? kinds[encoding] : DATA_UNKNOWN;
+	if (type->kind == DATA_CHAR && name && strstr(name, "signed")) /* as in int8_t and uint8_t */
+		type->kind = DATA_INTEGER;
 	type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
 	type->alignment = min_u64(type->size >> (type->kind == DATA_COMPLEX), 16);
 }
@@ -230,7 +233,7 @@ static void describe(struct dwarf_types *types, struct dwarf_place place, unsign
 	type->size = dwarf_is_constant(size) ? size.number : 0;
 	switch (entry.tag) {
 	case DW_TAG_base_type:
-		read_base(&entry, type);
+		read_base(place.unit, &entry, type);
 		break;
 	case DW_TAG_enumeration_type:
 		read_enumeration(types, place, depth, type);

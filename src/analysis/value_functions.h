@@ -1,0 +1,35 @@
+/* The functions of a value profile. All copies of one function, inlined or cloned, share one. */
+#pragma once
+
+#include "analysis/value_sites.h"
+#include "analysis/values.h"
+
+/* Set the first three, and zero the rest. */
+struct value_table {
+	struct value_sites *sites;
+	enum arch arch;
+	bool shows_registers;
+
+	MAP(struct value_function *) functions;
+	MAP(struct value_function *) callers;
+	MAP(const char *) watched; /* the names that the user asked for, by path and address */
+	struct arena arena;
+};
+
+/* Takes a record of any kind. */
+MUST_USE struct error *value_table_note(struct value_table *table, const struct record *record,
+					struct values *values);
+
+/* Sets the scope's function. */
+MUST_USE struct error *value_table_find(struct value_table *table, const struct value_site *site,
+					bool is_breakpoint, struct site_scope *scope);
+
+/* The share of `function` that has that caller. */
+MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,
+					  const char *symbol, const struct object *object,
+					  struct value_function **share);
+
+/* Finishes the histograms, and lists the functions in order. */
+MUST_USE struct error *value_table_finish(struct value_table *table, value_functions *functions);
+
+void value_table_free(struct value_table *table);

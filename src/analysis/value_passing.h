@@ -1,0 +1,29 @@
+/*
+ * Where a function's arguments are at its first instruction. The calling convention (System V x86-64 or
+ * AAPCS64) says so, unless the compiler has made up one of its own, which then only the DWARF tells.
+ * Both answers take the form of a DWARF location.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "image/routine.h"
+
+enum {
+	LONGEST_PASSING = 16
+};
+
+struct passing {
+	struct location location; /* LOCATION_NONE if it is not known */
+	bool is_indirect; /* the location holds the address of the argument */
+	uint8_t bytes[LONGEST_PASSING];
+};
+
+/* Fills one for each parameter, by the convention alone. They must not move afterwards. */
+void passing_by_convention(enum arch arch, const struct routine *function, struct passing *passings);
+
+/* Likewise, by the convention where the DWARF bears it out, and else by the DWARF. */
+void passing_find(struct image *image, const struct routine *function, bool is_clone,
+		  struct passing *passings);
+
+/* The register, if the location is nothing else; or NO_ID. */
+uint32_t passing_register(const struct location *location);

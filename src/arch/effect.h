@@ -1,0 +1,40 @@
+/*
+ * What one instruction does to the flow of control and, on x86-64, to the general registers and to memory.
+ * Registers go by their DWARF numbers. Only the program links this.
+ */
+#pragma once
+
+#include "arch/arch.h"
+
+enum {
+	NO_REGISTER = UINT8_MAX
+};
+
+enum flow {
+	FLOW_NEXT,
+	FLOW_PADDING, /* likewise, but it may lie where nothing runs */
+	FLOW_CALL,
+	FLOW_BRANCH, /* to the target or the next */
+	FLOW_JUMP,
+	FLOW_ANYWHERE,
+	FLOW_END,
+};
+
+struct effect {
+	uint8_t size; /* 0 for bytes that are no instruction */
+	uint8_t flow;
+	uint16_t written; /* a bit for each register */
+	uint64_t target; /* of a direct call, branch or jump; else 0 */
+
+	/* The operand in memory, if its address is a register plus a constant. */
+	uint8_t base; /* or NO_REGISTER */
+	bool stores, takes_address;
+	uint16_t width;
+	int32_t displacement;
+
+	/* For a plain move, its registers. The side that is in memory has NO_REGISTER. */
+	uint8_t from, to, moved;
+};
+
+/* For x86-64 and aarch64. */
+struct effect effect_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address);

@@ -1,0 +1,183 @@
+#include "image/dwarf/locations.h"
+
+#include "image/dwarf/tree.h"
+
+enum {
+	LONGEST_HEAD = 32, /* of an item, up to its expression */
+	LONGEST_LIST = 1 << 20
+};
+
+struct list {
+	struct dwarf_unit *unit;
+	enum dwarf_section section;
+	uint64_t base;
+	uint64_t start, end, size; /* of the item read last: its code, and the size of its expression */
+};
+
+static uint64_t indexed(const struct list *list, struct cursor *head)
+{
+	return dwarf_address(list->unit,
+			     (struct dwarf_value){ DW_FORM_addrx, .number = cursor_uleb128(head) });
+}
+
+/* These return false at the end of the list. */
+static bool read_head(struct list *list, struct cursor *head)
+{
+	unsigned size = list->unit->encoding.address_size;
+
+	switch (cursor_u8(head)) {
+	case DW_LLE_base_addressx:
+		list->base = indexed(list, head);
+		return true;
+	case DW_LLE_base_address:
+		list->base = dwarf_number(head, size);
+		return true;
+	case DW_LLE_offset_pair:
+		list->start = list->base + cursor_uleb128(head);
+		list->end = list->base + cursor_uleb128(head);
+		break;
+	case DW_LLE_startx_endx:
+		list->start = indexed(list, head);
+		list->end = indexed(list, head);
+		break;
+	case DW_LLE_startx_length:
+		list->start = indexed(list, head);
+		list->end = list->start + cursor_uleb128(head);
+		break;
+	case DW_LLE_start_end:
+		list->start = dwarf_number(head, size);
+		list->end = dwarf_number(head, size);
+		break;
+	case DW_LLE_start_length:
+		list->start = dwarf_number(head, size);
+		list->end = list->start + cursor_uleb128(head);
+		break;
+	case DW_LLE_default_location:
+		list->end = UINT64_MAX;
+		break;
+	default:
+		return false;
+	}
+	list->size = cursor_uleb128(head);
+	return true;
+}
+
+static bool read_old_head(struct list *list, struct cursor *head)
+{
+	unsigned size = list->unit->encoding.address_size;
+	uint64_t start = dwarf_number(head, size), end = dwarf_number(head, size);
+
+	if (!start && !end)
+		return false;
+	if (start == (size == 8 ? UINT64_MAX : UINT32_MAX)) {
+		list->base = end;
+		return true;
+	}
+	list->start = list->base + start;
+	list->end = list->base + end;
+	list->size = cursor_u16(head);
+	return true;
+}
+
+/* GNU's split DWARF 4 has the first three kinds of DWARF 5, with lengths of a fixed width. */
+static bool read_split_head(struct list *list, struct cursor *head)
+{
+	uint8_t kind = cursor_u8(head);
+
+	if (kind == DW_LLE_base_addressx)
+		list->base = indexed(list, head);
+	if (kind != DW_LLE_startx_endx && kind != DW_LLE_startx_length)
+		return kind == DW_LLE_base_addressx;
+	list->start = indexed(list, head);
+	list->end = kind == DW_LLE_startx_endx ? indexed(list, head) : list->start + cursor_u32(head);
+	list->size = cursor_u16(head);
+	return true;
+}
+
+static struct location search(struct dwarf_unit *unit, uint64_t offset, uint64_t address, bool on_arrival)
+{
+	bool is_old = unit->encoding.version < 5;
+	struct list list = { unit, is_old ? DWARF_LOC : DWARF_LOCLISTS,
+			     (unit->skeleton ? unit->skeleton : unit)->base_address };
+
+	for (size_t i = 0; i < LONGEST_LIST; i++) {
+		struct cursor head = dwarf_window(unit->file, list.section, offset, LONGEST_HEAD);
+
+		offset += head.left;
+		list.start = list.end = list.size = 0;
+		if (!(!is_old	       ? read_head
+		      : unit->skeleton ? read_split_head
+				       : read_old_head)(&list, &head) ||
+		    head.overrun || list.size > UINT32_MAX)
+			break;
+		offset -= head.left;
+		if ((list.start <= address && address < list.end) || (on_arrival && list.start == address)) {
+			struct cursor bytes = dwarf_window(unit->file, list.section, offset, list.size);
+
+			if (!list.size || bytes.left != list.size)
+				break;
+			return (struct location){ LOCATION_LISTED, list.size, bytes.at, .unit = unit };
+		}
+		offset += list.size;
+	}
+	return (struct location){ 0 };
+}
+
+struct location dwarf_location_at(struct dwarf_unit *unit, struct dwarf_value value, uint64_t address,
+				  bool on_arrival)
+{
+	if (value.form == DW_FORM_block && value.size)
+		return (struct location){ LOCATION_FIXED, value.size, value.block, .unit = unit };
+	if (value.form == DW_FORM_sec_offset || value.form == DW_FORM_data4 || value.form == DW_FORM_data8)
+		return search(unit, value.number, address, on_arrival);
+	if (value.form != DW_FORM_loclistx)
+		return (struct location){ 0 };
+
+	unsigned size = unit->encoding.offset_size;
+	struct cursor item = dwarf_window(unit->file, DWARF_LOCLISTS,
+					  unit->location_lists_base + value.number * size, size);
+	uint64_t offset = unit->location_lists_base + dwarf_number(&item, size);
+
+	return item.overrun ? (struct location){ 0 } : search(unit, offset, address, on_arrival);
+}
+
+struct location dwarf_constant(struct dwarf_value value)
+{
+	if (value.form == DW_FORM_block)
+		return (struct location){ LOCATION_BYTES, value.size, value.block };
+	return dwarf_is_constant(value)
+		       ? (struct location){ LOCATION_NUMBER, .number = (int64_t)value.number }
+		       : (struct location){ 0 };
+}
+
+uint64_t location_address(const struct location *location, uint64_t index)
+{
+	return dwarf_address(location->unit, (struct dwarf_value){ DW_FORM_addrx, .number = index });
+}
+
+bool location_integer_type(const struct location *location, uint64_t offset, unsigned *bits, bool *is_signed)
+{
+	struct dwarf_entry entry;
+
+	if (!dwarf_entry_at((struct dwarf_place){ location->unit, location->unit->start + offset }, &entry))
+		return false;
+
+	uint64_t encoding = dwarf_get(&entry, ATTRIBUTE_ENCODING).number;
+
+	/* LLVM converts to types of single bits, whose size in bytes is 0 or rounded. */
+	const char *name = dwarf_string(location->unit, dwarf_get(&entry, ATTRIBUTE_NAME));
+	const char *width =
+		name && !strncmp(name, "DW_ATE_", strlen("DW_ATE_")) ? strrchr(name, '_') + 1 : NULL;
+
+	*bits = width ? strtoul(width, NULL, 10) : 8 * dwarf_get(&entry, ATTRIBUTE_BYTE_SIZE).number;
+	*is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+	return *bits && *bits <= 64 && encoding >= DW_ATE_signed && encoding <= DW_ATE_unsigned_char;
+}
+
+struct parameter_id location_parameter(const struct location *location, uint64_t offset)
+{
+	struct dwarf_place place =
+		dwarf_abstract((struct dwarf_place){ location->unit, location->unit->start + offset });
+
+	return (struct parameter_id){ place.unit, place.offset };
+}
