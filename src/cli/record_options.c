@@ -22,7 +22,9 @@ static const struct option_spec event_options[] = {
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "sample only the kernel" },
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
 	  "also record each context switch" },
-	{ 'i', "no-inherit", OPTION_CHOICE, AT(no_inherit), NULL,
+	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
+	  "with -t, take in the threads and children that it starts" },
+	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
 	  "leave out the threads and children that the target starts (default with -t)" },
 	{ 0 },
 };
@@ -263,8 +265,7 @@ static struct error *plan_target(const struct record_settings *settings, struct 
 		return error_with_cure(error_new(ERROR_USAGE, "no command to record"),
 				       "name the program to run, as in `sonde record -- ./app`, a process "
 				       "with -p, or the machine with -a");
-	plan->sampling.no_inherit = settings->no_inherit ? settings->no_inherit == CHOICE_YES
-							 : settings->scope.tids && !settings->scope.pids;
+	plan->sampling.no_inherit |= settings->scope.tids && !settings->scope.pids && !settings->inherits;
 	TRY(scope_settings_times(&settings->scope, &plan->sampling.delay, &plan->duration));
 	return scope_settings_plan(&settings->scope, &plan->scope, notes);
 }

@@ -13,7 +13,7 @@ struct record_settings {
 	bool stamps_names, verbose;
 	struct scope_settings scope;
 	const char *interrupt_registers, *user_registers, *branch_filter;
-	enum choice no_inherit;
+	bool inherits;
 	bool any_branch;
 	const char *frequency, *call_graph, *ring_size, *clock, *output, *jit;
 	struct option_number period;

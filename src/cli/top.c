@@ -32,7 +32,7 @@ static const struct option_spec target_options[] = {
 	{ 'a', "all-cpus", OPTION_FLAG, AT(record.scope.all_cpus), NULL,
 	  "The whole machine, which is the default without a command." },
 	{ 'C', "cpu", OPTION_TEXT, AT(record.scope.cpus), "CPU,...", "All that runs on these processors." },
-	{ 'i', "no-inherit", OPTION_CHOICE, AT(record.no_inherit), NULL,
+	{ 'i', "no-inherit", OPTION_FLAG, AT(record.sampling.no_inherit), NULL,
 	  "Leave out the threads and children that the target starts." },
 	{ 0, "duration", OPTION_TEXT, AT(record.scope.duration), "TIME",
 	  "Stop sampling after this many seconds." },

@@ -137,7 +137,8 @@ static bool can_skip(struct opening *opening, const struct counter *counter, int
 
 static bool is_lacking(const struct counter *counter, int errnum)
 {
-	if (counter->ids.count || counter->attr.type == PERF_TYPE_BREAKPOINT)
+	if (counter->ids.count || counter->attr.type == PERF_TYPE_BREAKPOINT ||
+	    (counter->event.cgroup && counter->attr.type == PERF_TYPE_SOFTWARE))
 		return false;
 	/* A member that the PMU knows but has no room for is refused with EINVAL. */
 	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV || errnum == ENXIO ||
@@ -180,7 +181,7 @@ static struct error *open_counter(struct opening *opening, struct counter *count
 		&(struct refusal){ errnum, counter->event.name, &counter->attr,
 				   machine_setting("perf_event_paranoid", 2), .whole_cpu = site.tid < 0,
 				   .attached_thread = scope_attaches(opening->request->scope) ? tid : 0,
-				   .in_group = leader_of(counter) });
+				   .in_group = leader_of(counter), .in_cgroup = cgroup_fd >= 0 });
 }
 
 static struct error *open_thread(struct opening *opening, int32_t tid)
@@ -287,6 +288,7 @@ static struct error *list_counters(struct counters *counters, const struct count
 /* -C can leave out a whole kind of core. */
 static struct error *drop_unopened(struct counters *counters)
 {
+	bool had_some = counters->events.count;
 	size_t kept = 0;
 
 	vector_for_each(counter, &counters->events) {
@@ -296,7 +298,7 @@ static struct error *drop_unopened(struct counters *counters)
 			counter_free(counter);
 	}
 	counters->events.count = kept;
-	if (!kept || counters->events.items[0].is_tracker)
+	if (kept ? counters->events.items[0].is_tracker : had_some)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "none of the events exists on these CPUs"),
 			"choose others with -C, or leave the PMU out of the event's name");

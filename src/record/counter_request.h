@@ -4,7 +4,7 @@
 #include "record/counters.h"
 
 struct counter_request {
-	const event_list *events; /* not empty */
+	const event_list *events; /* only a count may have none */
 	const struct sampling *sampling;
 	const struct scope *scope;
 	pid_t command;

@@ -17,7 +17,7 @@ enum count_split {
 struct count_plan {
 	char *const *command; /* may be NULL if there is a scope */
 	struct scope scope;
-	event_list events; /* not empty */
+	event_list events;
 	struct sampling sampling; /* with `only_counts` */
 	uint64_t duration; /* in nanoseconds, or 0 */
 	enum count_split split;

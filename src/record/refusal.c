@@ -81,6 +81,12 @@ static struct error *unsupported(const struct refusal *refusal)
 			"-b, -j and --call-graph lbr take a hardware event and a processor that keeps its "
 			"last "
 			"branches; for stacks use --call-graph auto");
+	if (errnum == ENOENT && refusal->in_cgroup && !is_hardware)
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "the kernel keeps no perf events for the cgroup of %s",
+						 event),
+				       "switch any controller on, as with `echo +pids > "
+				       "/sys/fs/cgroup/cgroup.subtree_control`");
 	if (attr->type == PERF_TYPE_BREAKPOINT && errnum != ENOENT)
 		return bad_breakpoint(refusal);
 	if (errnum == EINVAL && refusal->in_group)

@@ -9,7 +9,7 @@ struct refusal {
 	const char *event;
 	const struct perf_event_attr *attr; /* the last one tried */
 	long paranoid; /* the value of kernel.perf_event_paranoid */
-	bool whole_cpu, in_group;
+	bool whole_cpu, in_group, in_cgroup;
 	int32_t attached_thread; /* or 0 */
 };
 

@@ -141,7 +141,8 @@ def test_bad_flags_are_explained(sonde, tmp_path, flags, status, words):
 @needs_root
 @pytest.mark.parametrize("output", ["file", "pipe", "compressed pipe"])
 def test_a_filtered_tracepoint_has_every_hit_with_its_fields(sonde, perf, compile, output):
-    flags = ["-e", "syscalls:sys_enter_write", "--filter", "fd > 2 && count > 7 && count < 10", compile("crowd.c"), 1, 1]
+    flags = ["-e", "syscalls:sys_enter_write", "--filter", "fd > 2 && count > 7 && count < 10",
+             compile("crowd.c"), 1, 1]
     if output == "file":
         sonde("record", *flags)
     source = {"input": sonde("record", "-o", "-", *["-z"] * ("compressed" in output), *flags, text=False).stdout} \

@@ -82,7 +82,12 @@ def test_intervals_add_up_and_can_be_limited(sonde, compile):
     intervals = list(map(json.loads, lines))
     assert len(intervals) > 2 and sum(part["elapsed"] for part in intervals) == intervals[-1]["time"]
     assert 140 <= sum(part["events"][0].get("value", 0) for part in intervals) < 250
-    assert len(sonde("stat", "-x,", "-I", 10, "--interval-count", 3, "-e", "cs", "sleep", 600).stdout.split()) == 3
+    assert sonde("stat", "-x,", "-I", 10, "--interval-count", 3, "-e", "cs", "sleep", 600).stdout.count("\n") == 3
+
+
+def test_a_null_run_gives_only_the_time(sonde):
+    result = counted(sonde("stat", "--format", "json", "-n", "sleep", 0.02))
+    assert result["events"] == [] and result["elapsed"] > 20e6
 
 
 def test_a_delay_and_a_signal(sonde):
@@ -155,7 +160,7 @@ def test_list_has_the_events_of_perf_and_all_can_be_counted(sonde, perf):
     assert set(sonde("list", "--raw-dump", "tracepoint").stdout.split()) == \
         set(perf("list", "--raw-dump", "tracepoint").stdout.split())
     listed = counted(sonde("list", "--format", "json", "sw"))["events"]
-    spellings = {name for event in listed if event["kind"] == "software" for name in (event["name"], event.get("alias"))}
+    spellings = {name for event in listed for name in (event["name"], event.get("alias"))}
     assert spellings >= set(re.findall(r"^  ([\w-]+)(?: OR \w+)? +\[Software", perf("list", "sw").stdout, re.M))
     names = sonde("list", "--raw-dump", "hw", "sw", "cache").stdout.split()
     rows = counted(sonde("stat", "--format", "json", "-e", ",".join(names), "true"))["events"]
@@ -164,11 +169,13 @@ def test_list_has_the_events_of_perf_and_all_can_be_counted(sonde, perf):
 
 def test_list_shows_what_the_pmus_offer(sonde, compile, tmp_path):
     env = pmus.pretend(pmus.PLAIN, tmp_path, compile)
-    lines = [line.split() for line in sonde("list", "--details", "hw", "pmu", "cache", "form", env=env).stdout.splitlines()]
+    text = sonde("list", "--details", "hw", "pmu", "cache", "form", env=env).stdout
+    lines = [line.split() for line in text.splitlines()]
     assert ["cycles", "OR", "cpu-cycles", "[Hardware", "event]"] in lines
     assert lines[lines.index(["cpu/mem-loads/", "[Kernel", "PMU", "event]"]) + 1] == ["event=0xcd,umask=0x1,ldlat=3"]
     assert {"LLC-store-misses", "dTLB-prefetches", "uncore_imc_1/event=N/", "rNNN"} <= {line[0] for line in lines}
-    assert sonde("list", "--raw-dump", "uncore*", env=env).stdout.split() == ["uncore_imc_0/reads/", "uncore_imc_1/reads/"]
+    assert sonde("list", "--raw-dump", "uncore*", env=env).stdout.split() == [
+        "uncore_imc_0/reads/", "uncore_imc_1/reads/"]
 
 
 @needs_root

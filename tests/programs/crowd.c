@@ -3,7 +3,8 @@
  * for its input to end. Then each thread touches PAGES new pages in touch(), once each, and the program ends.
  * The first thread also writes 100 times to ADDRESS, and calls write() with 1 to 10 bytes.
  *
- * With "chain" it says "ready" at once, and each thread starts the next after a moment.
+ * With "chain" it says "ready" when half of the threads are there. The rest come slowly, some from the main
+ * thread and some each from the one before.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -13,10 +14,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static long threads, pages, started;
+static long threads, pages;
+static _Atomic long started;
 static volatile long watched;
 static _Atomic int first;
-static int is_chain;
 static pthread_barrier_t go, done;
 
 __attribute__((noipa)) void touch(volatile char *memory)
@@ -25,9 +26,9 @@ __attribute__((noipa)) void touch(volatile char *memory)
 		memory[i * 4096] = 1;
 }
 
-static void start_thread(void);
+static int start_thread(void *is_link);
 
-static void *work(void *unused)
+static void *work(void *is_link)
 {
 	char *memory =
 		mmap(NULL, (pages + 1) * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -35,8 +36,8 @@ static void *work(void *unused)
 	madvise(memory, (pages + 1) * 4096, MADV_NOHUGEPAGE);
 	if (!first)
 		first = gettid();
-	if (is_chain && started < threads && !usleep(200))
-		start_thread();
+	if (is_link && !usleep(1000))
+		start_thread(is_link);
 	pthread_barrier_wait(&go);
 	touch(memory);
 	if (first == gettid()) {
@@ -49,36 +50,40 @@ static void *work(void *unused)
 				abort();
 	}
 	pthread_barrier_wait(&done);
-	return unused;
+	return NULL;
 }
 
-static void start_thread(void)
+static int start_thread(void *is_link)
 {
 	pthread_attr_t small;
 	pthread_t thread;
 
-	started++;
+	if (started++ >= threads)
+		return 0;
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 64 << 10);
-	if (pthread_create(&thread, &small, work, NULL))
+	if (pthread_create(&thread, &small, work, is_link))
 		abort();
+	return 1;
 }
 
 int main(int argc, char **argv)
 {
 	threads = strtol(argv[1], NULL, 10);
-	is_chain = argc > 3;
 	touch(NULL); /* so that its own code is in memory */
 	pages = strtol(argv[2], NULL, 10);
 	pthread_barrier_init(&go, NULL, threads + 1);
 	pthread_barrier_init(&done, NULL, threads + 1);
-	start_thread();
+	start_thread(NULL);
 	while (!first)
 		usleep(100);
-	while (!is_chain && started < threads)
-		start_thread();
+	while (started < (argc > 3 ? threads / 2 : threads))
+		start_thread(NULL);
 	printf("ready %d %d %p\n", getpid(), first, (void *)&watched);
 	fflush(stdout);
+	start_thread(argv);
+	while (start_thread(NULL))
+		usleep(1000);
 	while (getchar() != EOF)
 		continue;
 	pthread_barrier_wait(&go);
