@@ -63,6 +63,8 @@ static const char *find_suffix(const char *name)
 
 	if (bracket && bracket > name && bracket[-1] == ')' && end[-1] == ']' && is_dotnet_tier(bracket + 1))
 		return bracket;
+	if (text_ends_with(name, "-CodeInfoPrologue"))
+		return strrchr(name, '-');
 	if (text_starts_with(name, "JS:") &&
 	    (text_ends_with(name, "-liftoff") || text_ends_with(name, "-turbofan")))
 		return strrchr(name, '-');

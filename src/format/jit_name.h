@@ -9,6 +9,7 @@
  *
  *	V8      JS:*parse /app/a.js:3:14        JS:parse /app/a.js:3:14   optimized
  *	.NET    void App::Run()[QuickJitted]    void App::Run()           QuickJitted
+ *	Erlang  m:f/1-CodeInfoPrologue          m:f/1                     CodeInfoPrologue
  *	Julia   julia_solve_1204                julia_solve               1204
  */
 MUST_USE bool jit_name_split(const char *name, struct arena *arena, const char **function, const char **tier);

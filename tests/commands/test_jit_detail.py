@@ -106,6 +106,7 @@ def test_the_bytecode_lines_of_v8s_baseline_code_are_not_used(sonde):
     ("void [app] P::Run(int32[])", {"void [app] P::Run(int32[])[QuickJitted]": "QuickJitted",
                                     "void [app] P::Run(int32[])[OptimizedTier1OSR]": "OptimizedTier1OSR"}),
     ("julia_solve", {"julia_solve_120": "120", "julia_solve_4031": "4031"}),
+    ("m:f/1", {"m:f/1": None, "m:f/1-CodeInfoPrologue": "CodeInfoPrologue"}),
     ("App.run(int[])", {"App.run(int[])": None}),
     ("table_2", {"table_2": None}),
 ])

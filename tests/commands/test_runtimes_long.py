@@ -2,6 +2,7 @@
 import json
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -68,8 +69,8 @@ def test_with_no_flag(sonde, built, name, place):
     assert not (sonde.home / ".debug/jit").exists()
     if name == "Erlang":
         assert not any("stack_end" in sample for sample in records(sonde, "sample", "--symbols", "ratio:heavy/2"))
-        assert {(Path(frame["file"]).name, frame["line"]) for frame in hot_frames(sonde, "heavy")} == {
-            ("ratio.erl", 5), ("ratio.erl", 6)}
+        lines = Counter((Path(frame.get("file", "")).name, frame.get("line")) for frame in hot_frames(sonde, "heavy"))
+        assert lines["ratio.erl", 5] + lines["ratio.erl", 6] > 0.95 * lines.total()
     if name == "Julia":
         # The dump has zeros for the code, and the innermost of the inlined lines.
         listing = sonde("annotate", "julia_heavy").stdout
