@@ -35,6 +35,15 @@ struct builder {
 	u32_vector last_way; /* its root, then the sprout at each of its frames, outermost first */
 };
 
+static enum code_kind kind_of(const struct frame *frame)
+{
+	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
+		return CODE_KERNEL;
+	return frame->key.jit || frame->unnamed == UNNAMED_NO_JIT_NAMES || frame->unnamed == UNNAMED_JIT_GAP
+		       ? CODE_JIT
+		       : CODE_NATIVE;
+}
+
 static struct error *add_step(struct builder *builder, const struct site *site)
 {
 	const struct call_tree_options *options = builder->options;
@@ -48,6 +57,7 @@ static struct error *add_step(struct builder *builder, const struct site *site)
 			    filter_admits_frame(builder->engine->filter, site->frame,
 						symbol ? symbol : UNKNOWN_NAME),
 		.inlined = site->function != &site->frame->site,
+		.kind = kind_of(site->frame),
 	};
 	uint32_t id = interner_add(&tree->steps, &step, sizeof(step));
 
@@ -233,6 +243,9 @@ static struct error *build(struct builder *builder, const struct profile *profil
 			TRY(add_entry(builder, entry));
 	id_table_free(&builder->sprout_index);
 	TRY(lay_out(builder, &numbers));
+	if (builder->options->lists_leaves)
+		vector_for_each(leaf, &builder->leaves)
+			TRY_ALLOC(vector_push(&builder->tree->leaves, numbers.items[leaf->sprout]));
 	return add_up_leaves(builder, &numbers);
 }
 
@@ -261,4 +274,5 @@ void call_tree_free(struct call_tree *tree)
 	interner_free(&tree->steps);
 	vector_free(&tree->nodes);
 	vector_free(&tree->sums);
+	vector_free(&tree->leaves);
 }

@@ -20,6 +20,7 @@ struct call_tree_options {
 	bool branches; /* the profile's entries are branches */
 	bool by_name; /* see struct labels */
 	bool hide_unnamed;
+	bool lists_leaves; /* see `leaves`; not with `hide_unnamed` */
 	unsigned graph_aspects; /* what tells the nodes of a call graph apart; 0 if none is wanted */
 };
 
@@ -33,12 +34,19 @@ struct row_context {
 	uint32_t admitted; /* by the filters */
 };
 
+enum code_kind {
+	CODE_NATIVE,
+	CODE_KERNEL,
+	CODE_JIT
+};
+
 /* One function in a stack. Has no padding. */
 struct step {
 	uint32_t row_label;
 	uint32_t graph_label;
 	uint16_t admitted; /* by the filters on objects and symbols */
-	uint16_t inlined;
+	uint8_t inlined;
+	uint8_t kind; /* enum code_kind */
 };
 
 struct tree_node {
@@ -53,6 +61,7 @@ struct call_tree {
 	struct interner contexts, steps;
 	VECTOR(struct tree_node) nodes; /* with one more at the end, for its `leaves_before` */
 	VECTOR(struct weight) sums; /* of the first N leaves */
+	u32_vector leaves; /* if asked for: the node of each of the profile's entries */
 };
 
 /* Whether `hide_unnamed` leaves these samples out: the sampled place, or an end of the branch, has no name.

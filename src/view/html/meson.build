@@ -1,3 +1,31 @@
+# Each script comes after those that it imports.
+html_scripts = files(
+  'scripts/format.js',
+  'scripts/dom.js',
+  'scripts/profile.js',
+  'scripts/state.js',
+  'scripts/costs.js',
+  'scripts/boxes.js',
+  'scripts/tooltip.js',
+  'scripts/timeline.js',
+  'scripts/flame.js',
+  'scripts/functions.js',
+  'scripts/code.js',
+  'scripts/details.js',
+  'scripts/values.js',
+  'scripts/sharing.js',
+  'scripts/heading.js',
+  'scripts/main.js',
+)
+
 tool_sources += files(
+  'code.c',
+  'facts.c',
+  'numbers.c',
   'page.c',
+)
+tool_sources += custom_target(
+  input: [files('embed.py', 'page.html', 'theme.css', 'page.css'), html_scripts],
+  output: 'template.c',
+  command: [find_program('python3'), '@INPUT@', '@OUTPUT@'],
 )

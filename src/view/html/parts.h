@@ -1,0 +1,35 @@
+/*
+ * The data in a page. scripts/profile.js reads it, and nothing else does: a page brings its own reader, so
+ * the layout is not promised. Each function appends one part, and the caller checks `out->failed`.
+ */
+#pragma once
+
+#include "analysis/ordered_tree.h"
+#include "analysis/time_series.h"
+#include "view/export.h"
+
+/* JSON: the recording, its events, threads and functions, and the warnings about it. */
+MUST_USE struct error *html_facts(const struct export_input *input, const struct ordered_tree *tree,
+				  const struct time_series *times, struct buffer *out);
+
+/*
+ * Numbers in unsigned LEB128:
+ *
+ *	the count of nodes; for each its depth, and twice its function plus 1 if it is inlined
+ *	the counts of series and of cells; for each series
+ *		its track, its node, its mean period and its count of cells; for each cell
+ *			the slots since the last, and twice its samples plus 1 if its period follows
+ *
+ * A track is one thread's samples of one event. A period that is left out is the samples times the mean.
+ */
+void html_numbers(const struct ordered_tree *tree, const struct time_series *times, struct buffer *out);
+
+/* JSON: the hot functions as `annotate` gives them, each beside the source lines around its own. */
+MUST_USE struct error *html_code(const struct export_input *input, const struct ordered_tree *tree,
+				 struct buffer *out);
+
+static inline bool series_starts_track(const struct time_series *times, const struct series *series)
+{
+	return series == times->series.items || series->event != series[-1].event ||
+	       series->pid != series[-1].pid || series->tid != series[-1].tid;
+}

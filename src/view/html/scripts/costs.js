@@ -1,0 +1,141 @@
+// What the chosen event, threads and time cost, by node and by function. Shares are of periods, as in `report`.
+import { remembered } from "./dom.js";
+import { count, counted, duration } from "./format.js";
+import { NONE, profile } from "./profile.js";
+import { state } from "./state.js";
+
+/** @typedef {{weight: Float64Array, samples: Float64Array}} Costs */
+
+/**
+ * @param {number} size
+ * @returns {Costs}
+ */
+function noCosts(size) {
+  return { weight: new Float64Array(size), samples: new Float64Array(size) };
+}
+
+/** @param {Costs} sums @param {number} to @param {Costs} costs @param {number} from */
+function addCost(sums, to, costs, from) {
+  sums.weight[to] += costs.weight[from];
+  sums.samples[to] += costs.samples[from];
+}
+
+export const nodeCosts = remembered(() => [state.event, state.range, state.tracks], () => {
+  const { slot, samples, weight, parent } = profile;
+  const [from, to] = state.range || [0, Infinity];
+  const wanted = profile.facts.tracks.map(track => track.event === state.event && !state.tracks.length);
+  const self = noCosts(parent.length), all = { weight: 0, samples: 0 };
+  for (const track of state.tracks) wanted[track] = true;
+  for (const { track, node, first, end } of profile.series) {
+    if (!wanted[track]) continue;
+    for (let cell = first; cell < end && slot[cell] < to; cell++) {
+      if (slot[cell] < from) continue;
+      self.weight[node] += weight[cell];
+      self.samples[node] += samples[cell];
+    }
+  }
+  const total = { weight: self.weight.slice(), samples: self.samples.slice() };
+  for (let node = parent.length; node--;) {
+    all.weight += self.weight[node];
+    all.samples += self.samples[node];
+    if (parent[node] !== NONE) addCost(total, parent[node], total, node);
+  }
+  return { self, total, all };
+});
+
+/** @param {number} node */
+export function isShown(node) {
+  return profile.fn[node] !== NONE && (state.inlined || !profile.inlined[node]);
+}
+
+/**
+ * Adds up the nodes by the function that `group` gives each. A sample counts once for a function, also in recursion.
+ * @param {(node: number) => number} group
+ */
+function totalsBy(group) {
+  const { total } = nodeCosts();
+  const sums = noCosts(profile.functions.length), countedUntil = new Int32Array(profile.functions.length);
+  for (let node = 0; node < profile.fn.length; node++) {
+    const fn = total.samples[node] && isShown(node) ? group(node) : NONE;
+    if (fn === NONE || node < countedUntil[fn]) continue;
+    addCost(sums, fn, total, node);
+    countedUntil[fn] = profile.end[node];
+  }
+  return sums;
+}
+
+// As in `report`, a sample in inlined code is charged to the function that holds that code.
+export const functionCosts = remembered(() => [nodeCosts(), state.inlined], () => {
+  const nodes = nodeCosts(), self = noCosts(profile.functions.length);
+  const called = new Uint8Array(profile.functions.length);
+  for (let node = 0; node < profile.fn.length; node++) {
+    if (profile.fn[node] === NONE) continue;
+    addCost(self, profile.fn[profile.holder[node]], nodes.self, node);
+    if (!profile.inlined[node]) called[profile.fn[node]] = 1;
+  }
+  return { self, total: totalsBy(node => profile.fn[node]), called };
+});
+
+/** @param {number} fn */
+export function kindOf(fn) {
+  return functionCosts().called[fn] ? profile.functions[fn].kind : "inlined";
+}
+
+/** @param {number} node */
+export function shownCaller(node) {
+  return state.inlined ? profile.parent[node] : profile.holder[profile.parent[node]];
+}
+
+/** @param {number} fn */
+export function neighbours(fn) {
+  return {
+    callers: totalsBy(node => profile.fn[node] === fn ? profile.fn[shownCaller(node)] : NONE),
+    callees: totalsBy(node => profile.fn[shownCaller(node)] === fn ? profile.fn[node] : NONE),
+  };
+}
+
+/**
+ * The functions that have any of these costs, heaviest first.
+ * @param {Costs} costs
+ */
+export function ranked({ weight, samples }) {
+  return [...samples.keys()].filter(fn => samples[fn]).sort((a, b) => weight[b] - weight[a] || a - b);
+}
+
+/**
+ * @param {string} search
+ * @returns {(text: string) => boolean}
+ */
+function matcher(search) {
+  const lower = search.toLowerCase();
+  try {
+    const pattern = /^\/.+\/$/.test(search) ? new RegExp(search.slice(1, -1)) : null;
+    if (pattern) return text => pattern.test(text);
+  } catch (error) {
+    // What is no regular expression is sought as text.
+  }
+  return text => text.toLowerCase().includes(lower);
+}
+
+// The functions that the search finds, and the nodes that have one in their stack. Null without a search.
+export const found = remembered(() => [state.search, state.inlined], () => {
+  if (!state.search) return null;
+  const matches = matcher(state.search);
+  const functions = profile.functions.map(fn => matches(fn.symbol) || matches(fn.name) || matches(fn.object));
+  const nodes = new Uint8Array(profile.fn.length);
+  for (let node = 0; node < nodes.length; node++) {
+    nodes[node] = nodes[profile.parent[node]] || Number(isShown(node) && functions[profile.fn[node]]);
+  }
+  return { functions, nodes };
+});
+
+/** @param {number} weight */
+export function amount(weight) {
+  return profile.facts.events[state.event].isTime ? duration(weight) : count(weight);
+}
+
+/** @param {number} weight @param {number} samples */
+export function costText(weight, samples) {
+  const unit = profile.facts.events[state.event].isTime ? "" : " events";
+  return (weight === samples ? "" : `${amount(weight)}${unit} · `) + counted(samples, "sample");
+}

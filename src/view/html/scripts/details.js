@@ -1,0 +1,59 @@
+// The side panel: the hottest functions, or the chosen one with its callers and callees.
+import { hasCode } from "./code.js";
+import { costText, functionCosts, kindOf, neighbours, nodeCosts, ranked } from "./costs.js";
+import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
+import { toggleFocus } from "./flame.js";
+import { counted, percent } from "./format.js";
+import { functionLabel } from "./functions.js";
+import { NONE, profile } from "./profile.js";
+import { state, update } from "./state.js";
+
+const MOST_HOTTEST = 30;
+const MOST_NEIGHBOURS = 8;
+
+/**
+ * @param {string} title @param {string} hint @param {import("./costs.js").Costs} costs
+ * @param {number} whole @param {number} most
+ */
+function functionList(title, hint, costs, whole, most) {
+  const order = ranked(costs), rest = order.slice(most);
+  const entry = (/** @type {number} */ fn) => button(`entry ${kindOf(fn)}`, () => update({ chosen: fn }),
+    functionLabel("span", "", fn), make("span", "number", percent(costs.weight[fn], whole)),
+    withShare(make("span", "meter"), costs.weight[fn], state.chosen === NONE ? costs.weight[order[0]] : whole));
+  /** @type {HTMLElement} */
+  const more = button("entry faint", () => more.replaceWith(...rest.map(entry)), `${counted(rest.length, "other")}…`);
+  return [make("h3", "", title, make("small", "", order.length ? hint : "none")), ...order.slice(0, most).map(entry),
+    rest.length && state.chosen !== NONE ? more : null];
+}
+
+/** @param {string} title @param {import("./costs.js").Costs} costs @param {number} fn */
+function figure(title, costs, fn) {
+  return make("div", "", make("small", "", title), make("b", "", percent(costs.weight[fn], nodeCosts().all.weight)),
+    ...costText(costs.weight[fn], costs.samples[fn]).split(" · ").map(text => make("p", "faint", text)));
+}
+
+/** @param {number} fn */
+function functionDetails(fn) {
+  const { name, place, symbol, object } = profile.functions[fn], { self, total } = functionCosts();
+  const { callers, callees } = neighbours(fn), kind = kindOf(fn);
+  const focus = titled(button("", () => toggleFocus(fn), "Graph all its calls"), "From every caller together (f)");
+  focus.setAttribute("aria-pressed", String(state.focus === fn));
+  return [
+    titled(make("h2", `dot ${kind}`, name), symbol),
+    make("p", "faint", [place, object, kind === "inlined" ? "always inlined" : ""].filter(Boolean).join(" · ")),
+    make("div", "figures", figure("Total", total, fn), kind === "inlined" ? null : figure("Self", self, fn)),
+    make("div", "actions", focus, hasCode(fn) ? button("", () => update({ view: "code" }), "Code") : null,
+      button("", () => update({ chosen: NONE }), "Close")),
+    ...functionList("Called by", "share of its total", callers, total.weight[fn], MOST_NEIGHBOURS),
+    ...functionList("Calls", "share of its total", callees, total.weight[fn], MOST_NEIGHBOURS),
+  ];
+}
+
+export const drawDetails = remembered(() => [functionCosts(), state.chosen, state.focus, hasCode(state.chosen)], () => {
+  const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
+  fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) :
+    functionList("Hottest functions", "self", functionCosts().self, nodeCosts().all.weight, MOST_HOTTEST));
+  panel.scrollTop = 0;
+  const first = panel.querySelector("button");
+  if (hadFocus && first) first.focus();
+});

@@ -1,0 +1,241 @@
+// The flame graph, with callers above their callees. The canvas covers only the part that is scrolled into view.
+import { boxAt, childrenOf, pathOf, rootBox } from "./boxes.js";
+import { costText, found, nodeCosts } from "./costs.js";
+import { byId, fill, freshContext, make, remembered, shades, themeValue } from "./dom.js";
+import { percent, shortenings } from "./format.js";
+import { NONE, profile } from "./profile.js";
+import { state, update } from "./state.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/**
+ * @typedef {import("./boxes.js").Box} Box
+ * @typedef {{box: Box, x: number, width: number}} Placed
+ */
+
+const ROW_PIXELS = 20;
+const LEAST_BOX_PIXELS = 0.75;
+const LEAST_LABEL_PIXELS = 30;
+const LABEL_MARGIN = 5;
+const CALLERS_IN_VIEW = 3;
+
+/** @type {number[] | null} the path of the box that the arrow keys have reached */
+let cursorPath = null;
+/** @type {Box | null} */
+let hoveredBox = null;
+
+// The boxes that are wide enough to see, by depth.
+const placedRows = remembered(() => [rootBox(), state.zoom, byId("graph").clientWidth], () => {
+  const zoomed = boxAt(state.zoom), width = byId("graph").clientWidth, scale = width / zoomed.weight;
+  /** @type {Placed[][]} */
+  const rows = [];
+  for (let box = /** @type {Box | null} */ (zoomed); box; box = box.parent) rows[box.depth] = [{ box, x: 0, width }];
+  for (;;) {
+    const row = [];
+    for (const placed of rows[rows.length - 1]) {
+      let x = placed.x;
+      for (const box of childrenOf(placed.box)) {
+        if (!(box.weight * scale >= LEAST_BOX_PIXELS)) break;
+        row.push({ box, x, width: box.weight * scale });
+        x += box.weight * scale;
+      }
+    }
+    if (!row.length) return rows;
+    rows.push(row);
+  }
+});
+
+/** @param {Box} box */
+function boxName(box) {
+  if (box.parent) return profile.functions[box.fn].name;
+  if (!box.samples) return "No samples here";
+  return state.focus !== NONE ? "All calls" : state.inverted ? "All samples, by where they were taken" : "All samples";
+}
+
+/** @param {Box} box */
+function boxKind(box) {
+  return !box.parent ? "dimmed" : box.inlined ? "inlined" : profile.functions[box.fn].kind;
+}
+
+/** @param {Box} box */
+function boxCost(box) {
+  return `${percent(box.weight, nodeCosts().all.weight)} · ${costText(box.weight, box.samples)}`;
+}
+
+/**
+ * From -1 to 1, and the same for a name in every profile.
+ * @param {string} name
+ */
+function shadeOf(name) {
+  let hash = 0;
+  for (let at = Math.max(0, name.length - 24); at < name.length; at++) hash = (hash * 31 + name.charCodeAt(at)) % 1009;
+  return hash / 504 - 1;
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Placed} placed @param {number} y */
+function drawLabel(context, { box, x, width }, y) {
+  const widthOf = (/** @type {string} */ text) => context.measureText(text).width;
+  const room = width - 2 * LABEL_MARGIN, ways = shortenings(boxName(box).slice(0, 400));
+  let label = ways.find(way => widthOf(way) <= room);
+  if (!label) {
+    const shortest = ways[ways.length - 1];
+    let length = Math.floor(shortest.length * room / widthOf(shortest));
+    while (length > 1 && widthOf(`${shortest.slice(0, length)}…`) > room) length--;
+    label = `${shortest.slice(0, length)}…`;
+  }
+  context.fillText(label, x + LABEL_MARGIN, y);
+  const left = room - widthOf(label) - 2 * LABEL_MARGIN, share = percent(box.weight, nodeCosts().all.weight);
+  const place = box.parent ? profile.functions[box.fn].place : "";
+  if (left < widthOf(share)) return;
+  context.globalAlpha *= 0.65;
+  context.fillText(share, x + width - LABEL_MARGIN - widthOf(share) - 1, y);
+  if (widthOf(place + share) + LABEL_MARGIN < left) context.fillText(place, x + widthOf(label) + 2 * LABEL_MARGIN, y);
+}
+
+function paintFlame() {
+  const graph = byId("graph"), canvas = /** @type {HTMLCanvasElement} */ (byId("boxes"));
+  const { clientWidth, clientHeight } = graph, rows = placedRows(), zoomDepth = boxAt(state.zoom).depth;
+  const leastHeight = Math.max(0, zoomDepth - CALLERS_IN_VIEW) * ROW_PIXELS + clientHeight;
+  byId("graph-height").style.height = `${Math.max(rows.length * ROW_PIXELS, leastHeight)}px`;
+  Object.assign(canvas.style, { width: `${clientWidth}px`, height: `${clientHeight}px` });
+
+  const context = freshContext(canvas, clientWidth, clientHeight), top = Math.round(graph.scrollTop), search = found();
+  const palette = new Map(["native", "jit", "kernel", "inlined", "unknown", "dimmed", "found"].map(
+    kind => [kind, shades(kind)]));
+  const [text, faint] = ["box-text", "faint"].map(themeValue), cursor = cursorPath && boxAt(cursorPath);
+  const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+  context.font = `11.5px ${themeValue("sans")}`;
+  context.strokeStyle = themeValue("text");
+  for (const placed of rows.slice(top / ROW_PIXELS, (top + clientHeight) / ROW_PIXELS + 1).flat()) {
+    const { box } = placed, x = snap(placed.x), y = box.depth * ROW_PIXELS - top;
+    const width = Math.max(snap(placed.x + placed.width) - x - (placed.width > 2.5 ? 1 : 0), 0.5);
+    const kind = search ? (search.functions[box.fn] ? "found" : "dimmed") : boxKind(box);
+    const shade = kind === "dimmed" ? 0 : shadeOf(boxName(box)), colour = palette.get(kind) || shades(kind);
+    context.globalAlpha = box.depth < zoomDepth ? 0.45 : 1;
+    context.fillStyle = colour(3.5 * shade, -4 * shade);
+    context.beginPath();
+    // @ts-ignore: TypeScript 4 does not know roundRect().
+    context.roundRect(x, y, width, ROW_PIXELS - 1, width > 6 ? 2.5 : 0);
+    context.fill();
+    if (box === cursor || (hoveredBox && box.fn === hoveredBox.fn && width > 3)) {
+      context.lineWidth = box === cursor ? 2 : 1;
+      context.strokeRect(x + 0.5, y + 0.5, width - 1, ROW_PIXELS - 2);
+    }
+    context.globalAlpha = box.depth < zoomDepth ? 0.75 : 1;
+    context.fillStyle = kind === "dimmed" ? faint : text;
+    if (width >= LEAST_LABEL_PIXELS) drawLabel(context, placed, y + 13.5);
+  }
+}
+
+const scrollToZoom = remembered(() => [state.zoom], () => {
+  byId("graph").scrollTop = (boxAt(state.zoom).depth - CALLERS_IN_VIEW) * ROW_PIXELS;
+});
+
+export function drawFlame() {
+  const box = boxAt(cursorPath || state.zoom), { hasStacks } = profile.facts.events[state.event];
+  byId("invert").setAttribute("aria-pressed", String(state.inverted));
+  byId("inlined").setAttribute("aria-pressed", String(state.inlined));
+  fill(byId("cursor"), [box.parent ? `${boxName(box)}: ${boxCost(box)}` :
+    hasStacks ? "Click a box to zoom into it" : "This recording has no call stacks. Record with -g to see callers."]);
+  hoveredBox = null;
+  paintFlame();
+  scrollToZoom();
+}
+
+/** @param {MouseEvent} event */
+function boxUnder({ offsetX, offsetY }) {
+  const row = placedRows()[Math.floor((offsetY + byId("graph").scrollTop) / ROW_PIXELS)] || [];
+  const placed = row.find(({ x, width }) => x <= offsetX && offsetX < x + width);
+  return placed ? placed.box : null;
+}
+
+/** @param {Box} box */
+function describeBox(box) {
+  const fn = profile.functions[box.fn];
+  return [
+    make("b", fn ? `dot ${boxKind(box)}` : "", fn ? fn.symbol : boxName(box)),
+    fn ? make("p", "faint", (box.inlined ? "Inlined · " : "") + fn.object) : null,
+    make("p", "", boxCost(box)),
+    box.parent && box.parent.parent ?
+      make("p", "faint", `${percent(box.weight, box.parent.weight)} of ${boxName(box.parent)}`) : null,
+  ];
+}
+
+/** @param {Box | null} box */
+function hover(box) {
+  if (!box) hideTooltip();
+  if (box === hoveredBox) return;
+  hoveredBox = box;
+  byId("boxes").style.cursor = box ? "pointer" : "";
+  paintFlame();
+}
+
+/** @param {Box} box */
+function zoomTo(box) {
+  cursorPath = null;
+  hideTooltip();
+  update({ zoom: pathOf(box), chosen: box.fn });
+}
+
+/**
+ * The box that an arrow key leads to, among those that are drawn.
+ * @param {Box} box @param {string} key
+ * @returns {Placed | undefined}
+ */
+function boxToward(box, key) {
+  const rows = placedRows(), row = rows[box.depth] || [], at = row.findIndex(placed => placed.box === box);
+  if (at < 0) return rows[boxAt(state.zoom).depth][0];
+  if (key === "ArrowUp") return (rows[box.depth - 1] || []).find(placed => placed.box === box.parent);
+  if (key === "ArrowDown") return (rows[box.depth + 1] || []).find(placed => placed.box.parent === box);
+  return row[key === "ArrowLeft" ? at - 1 : at + 1];
+}
+
+/** @param {string} key */
+function moveCursor(key) {
+  const next = boxToward(boxAt(cursorPath || state.zoom), key), graph = byId("graph");
+  if (!next) return;
+  const y = next.box.depth * ROW_PIXELS;
+  cursorPath = pathOf(next.box);
+  graph.scrollTop = Math.max(y + 2 * ROW_PIXELS - graph.clientHeight, Math.min(graph.scrollTop, y - ROW_PIXELS));
+  update({ chosen: next.box.fn });
+}
+
+/**
+ * Changes which tree is drawn, so that no path in the last one holds.
+ * @param {Partial<typeof state>} changes
+ */
+export function reshapeFlame(changes) {
+  cursorPath = null;
+  update({ zoom: [], ...changes });
+}
+
+/** @param {number} fn */
+export function toggleFocus(fn) {
+  reshapeFlame({ focus: state.focus === fn && state.view === "flame" ? NONE : fn, view: "flame" });
+}
+
+export function startFlame() {
+  const canvas = byId("boxes"), graph = byId("graph");
+  byId("invert").onclick = () => reshapeFlame({ inverted: !state.inverted });
+  byId("inlined").onclick = () => reshapeFlame({ inlined: !state.inlined });
+  graph.onscroll = () => {
+    hideTooltip();
+    paintFlame();
+  };
+  canvas.onmouseleave = () => hover(null);
+  canvas.onmousemove = event => {
+    hover(boxUnder(event));
+    if (hoveredBox) showTooltip(event, describeBox(hoveredBox));
+  };
+  canvas.onclick = event => {
+    const box = boxUnder(event);
+    if (box) zoomTo(box);
+  };
+  graph.onkeydown = event => {
+    if (event.altKey) return;
+    if (event.key.startsWith("Arrow")) moveCursor(event.key);
+    else if (event.key === "Enter") zoomTo(boxAt(cursorPath || state.zoom));
+    else if (event.key === "Backspace") zoomTo(boxAt(state.zoom).parent || rootBox());
+    else return;
+    event.preventDefault();
+  };
+}

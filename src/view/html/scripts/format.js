@@ -1,0 +1,67 @@
+// Numbers and names as people read them.
+
+/** @param {number} number */
+export function count(number) {
+  return Math.round(number).toLocaleString("en-US");
+}
+
+/** @param {number} number @param {string} noun */
+export function counted(number, noun) {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** @param {number} part @param {number} whole */
+export function percent(part, whole) {
+  const share = whole ? 100 * part / whole : 0;
+  return share > 0 && share < 0.05 ? "<0.1%" : share >= 99.95 ? "100%" : `${share.toFixed(1)}%`;
+}
+
+/**
+ * @param {number} nanoseconds
+ * @param {number} [step] the least difference that must show; without it, three digits do
+ */
+export function duration(nanoseconds, step = nanoseconds / 100) {
+  const power = Math.max(0, Math.min(3, Math.floor(Math.log10(Math.max(nanoseconds, step, 1)) / 3)));
+  const unit = 1000 ** power;
+  const decimals = step && power ? Math.max(0, Math.min(9, -Math.floor(Math.log10(step / unit) + 1e-9))) : 0;
+  return `${(nanoseconds / unit).toFixed(decimals)} ${["ns", "µs", "ms", "s"][power]}`;
+}
+
+/** @param {string} path */
+export function lastPart(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/**
+ * Control characters and marks that reorder text, spelled out.
+ * @param {string} text
+ */
+export function harmless(text) {
+  // eslint-disable-next-line no-control-regex
+  return text.replace(/[\0-\x08\n-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g, character =>
+    encodeURIComponent(character).toLowerCase().replace(/%/g, "\\x"));
+}
+
+/**
+ * Runtimes put a function's file into its name, as in "JS:parse /srv/app.js:12:3" and "py::parse:/srv/app.py".
+ * @param {string} symbol
+ * @returns {[string, string]} the function, and its file without the folders
+ */
+export function splitJitName(symbol) {
+  const match = /^(?:JS:|LazyCompile:|Function:)(.*?) ((?:\w+:)?\/.*|\S+):(\d+):\d+$/.exec(symbol) ||
+    /^py::(.*?):([/<].*)$/.exec(symbol);
+  return match ? [match[1] || "(anonymous)", lastPart(match[2]) + (match[3] ? `:${match[3]}` : "")] : [symbol, ""];
+}
+
+/**
+ * Ever shorter ways to write a name: whole, without template arguments, and without more and more of its scope.
+ * @param {string} name
+ */
+export function shortenings(name) {
+  let plain = name;
+  for (let round = 0; round < 8 && /\w<[^<>]*>/.test(plain); round++) {
+    plain = plain.replace(/(\w)<[^<>]*>/g, "$1");
+  }
+  const scopes = plain.split("::");
+  return [name, plain, scopes.slice(-2).join("::"), scopes[scopes.length - 1] || plain];
+}

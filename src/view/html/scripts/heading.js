@@ -1,0 +1,98 @@
+// What the profile is, and a chip for each choice that narrows it.
+import { found, functionCosts, nodeCosts } from "./costs.js";
+import { button, byId, fill, make, titled } from "./dom.js";
+import { reshapeFlame } from "./flame.js";
+import { count, counted, duration, percent } from "./format.js";
+import { NONE, profile } from "./profile.js";
+import { state, update } from "./state.js";
+import { toggleStretch } from "./timeline.js";
+
+/** @param {number} event */
+function samplesOf(event) {
+  let samples = 0;
+  for (const { track, first, end } of profile.series) {
+    if (profile.facts.tracks[track].event !== event) continue;
+    for (let cell = first; cell < end; cell++) samples += profile.samples[cell];
+  }
+  return samples;
+}
+
+function drawFacts() {
+  const { events, processor, system, date } = profile.facts, event = events[state.event];
+  const kept = samplesOf(state.event);
+  const facts = [
+    `${kept < event.samples ? `${count(kept)} of ` : ""}${counted(event.samples, "sample")} of ${event.name}`,
+    event.lost && `${count(event.lost)} lost`,
+    profile.facts.duration && duration(profile.facts.duration),
+    date && `${new Date(date).toISOString().slice(0, 16).replace("T", " ")} UTC`,
+  ].filter(Boolean);
+  titled(fill(byId("facts"), [facts.join(" · ")]), [...facts, processor, system && `Linux ${system}`].filter(Boolean).join(" · "));
+}
+
+/** @param {string} text @param {() => void} undo */
+function chip(text, undo) {
+  const element = button("clip", undo, `✕\u2002${text}`);
+  element.setAttribute("aria-pressed", "true");
+  return titled(element, `Undo: ${text}`);
+}
+
+/** @param {import("./state.js").Slots} range */
+function rangeText(range) {
+  const [from, to] = range.map(slot => slot * profile.facts.slotLength);
+  return `${from ? duration(from, (to - from) / 20) : "0"} to ${duration(to, (to - from) / 20)}`;
+}
+
+function drawChips() {
+  const { range, stretch, tracks, focus } = state;
+  fill(byId("chips"), [
+    range && chip(rangeText(range), () => update({ range: null, stretch: null })),
+    range !== stretch && range ? titled(button("", toggleStretch, "Stretch"), "Fill the timeline with this range (z)") :
+      stretch && chip("Stretched", () => update({ stretch: null })),
+    tracks.length ? chip(tracks.length > 1 ? counted(tracks.length, "thread") : profile.facts.tracks[tracks[0]].name,
+      () => update({ tracks: [] })) : null,
+    focus === NONE ? null : chip(`Calls of ${profile.functions[focus].name}`, () => reshapeFlame({ focus: NONE })),
+    state.zoom.length && state.view === "flame" ? chip("Zoomed", () => reshapeFlame({})) : null,
+    range || tracks.length ? make("small", "selected clip", counted(nodeCosts().all.samples, "sample")) : null,
+  ]);
+}
+
+function drawMatches() {
+  const search = found(), { self, all } = nodeCosts();
+  if (!search) return fill(byId("matches"), []);
+  const weight = self.weight.reduce((sum, own, node) => sum + own * search.nodes[node], 0);
+  const functions = search.functions.filter((matches, fn) => matches && functionCosts().total.samples[fn]).length;
+  return fill(byId("matches"), [`${counted(functions, "function")}, in ${percent(weight, all.weight)}`]);
+}
+
+export function drawHeading() {
+  drawChips();
+  drawMatches();
+}
+
+function busiestThread() {
+  const samples = profile.facts.tracks.map(() => 0);
+  for (const { track, first, end } of profile.series) samples[track] += end - first;
+  const busiest = profile.facts.tracks[samples.indexOf(samples.reduce((a, b) => Math.max(a, b), 0))];
+  return busiest ? busiest.name : "Empty profile";
+}
+
+export function startHeading() {
+  const { events, notes, version } = profile.facts, title = profile.facts.title || busiestThread();
+  const chooser = /** @type {HTMLSelectElement} */ (byId("event"));
+  document.title = `${title} · sonde`;
+  titled(fill(byId("title"), [title]), title);
+  fill(chooser, events.map(event => make("option", "", event.name)));
+  chooser.selectedIndex = state.event;
+  chooser.hidden = events.length < 2;
+  chooser.onchange = () => {
+    reshapeFlame({ event: chooser.selectedIndex, tracks: [] });
+    drawFacts();
+  };
+  fill(byId("note-list"), notes.map(note => make("li", "", note)));
+  fill(byId("show-notes"), [counted(notes.length, "warning")]).hidden = !notes.length;
+  fill(byId("version"), [`Written by sonde ${version}`]);
+  for (const name of ["notes", "help"]) {
+    byId(`show-${name}`).onclick = () => /** @type {HTMLDialogElement} */ (byId(name)).showModal();
+  }
+  drawFacts();
+}

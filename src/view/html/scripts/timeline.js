@@ -1,0 +1,215 @@
+// A row for each thread, showing when it had samples and in which kind of code. Dragging chooses a range.
+import { found } from "./costs.js";
+import { button, byId, fill, freshContext, make, remembered, shades, titled } from "./dom.js";
+import { counted, duration, percent } from "./format.js";
+import { profile } from "./profile.js";
+import { state, update } from "./state.js";
+
+/** @typedef {{tracks: number[], weight: number, samples: number, element: HTMLElement}} Row */
+
+const MOST_ROWS = 100;
+const LAYERS = ["found", "native", "jit", "kernel", "unknown"];
+const BAR_PIXELS = 4;
+const SAMPLES_PER_BAR = 8;
+const TICK_PIXELS = 90;
+const LEAST_DRAG_PIXELS = 3;
+const KEY_STEPS = 20;
+
+/** @returns {import("./state.js").Slots} */
+function shownSlots() {
+  return state.stretch || [0, profile.facts.slotCount];
+}
+
+/** @param {number[]} tracks @param {boolean} adds */
+function chooseTracks(tracks, adds) {
+  const others = state.tracks.filter(track => !tracks.includes(track));
+  const were = state.tracks.length - others.length === tracks.length;
+  update({ tracks: adds ? (were ? others : [...others, ...tracks]) : were && !others.length ? [] : tracks });
+}
+
+/**
+ * @param {{track: number, weight: number, samples: number}[]} members
+ * @param {number} whole @param {string} [name] for several threads
+ * @returns {Row}
+ */
+function newRow(members, whole, name) {
+  const tracks = members.map(member => member.track), first = profile.facts.tracks[tracks[0]];
+  const weight = members.reduce((sum, member) => sum + member.weight, 0);
+  const samples = members.reduce((sum, member) => sum + member.samples, 0);
+  const isAll = weight === whole;
+  const label = button("track-name",
+    event => isAll ? update({ tracks: [] }) : chooseTracks(tracks, event.ctrlKey || event.metaKey || event.shiftKey),
+    make("span", "clip", name || first.name), name ? null : make("small", "", String(first.tid)),
+    make("span", "number faint", percent(weight, whole)));
+  label.tabIndex = -1;
+  titled(label, `${name || `${first.name}, thread ${first.tid} of process ${first.pid}`}: ` +
+    `${counted(samples, "sample")}. Click to choose, with Ctrl to add.`);
+  return { tracks, weight, samples, element: make("div", "track", label, make("canvas", "")) };
+}
+
+// With several threads, the first row has them all.
+const timelineRows = remembered(() => [state.event], () => {
+  const sums = profile.facts.tracks.map((_, track) => ({ track, weight: 0, samples: 0 }));
+  for (const { track, first, end } of profile.series) {
+    for (let cell = first; cell < end; cell++) {
+      sums[track].weight += profile.weight[cell];
+      sums[track].samples += profile.samples[cell];
+    }
+  }
+  const threads = sums.filter(({ track }) => profile.facts.tracks[track].event === state.event);
+  threads.sort((a, b) => b.weight - a.weight || a.track - b.track);
+  const whole = threads.reduce((sum, thread) => sum + thread.weight, 0), rest = threads.slice(MOST_ROWS);
+  const rows = threads.slice(0, MOST_ROWS).map(thread => newRow([thread], whole));
+  if (rest.length) rows.push(newRow(rest, whole, counted(rest.length, "other thread")));
+  if (rows.length > 1) rows.unshift(newRow(threads, whole, `All ${counted(threads.length, "thread")}`));
+  fill(byId("tracks"), rows.map(row => row.element));
+  return rows;
+});
+
+function laneWidth() {
+  const [first] = timelineRows();
+  return first ? first.element.children[1].clientWidth : 0;
+}
+
+/**
+ * For each row, the weight in each bar and layer.
+ * @param {Row[]} rows @param {number} slotsPerBar
+ */
+function addUpBars(rows, slotsPerBar) {
+  const [from, to] = shownSlots(), search = found();
+  const bars = rows.map(() => new Float64Array(Math.ceil((to - from) / slotsPerBar) * LAYERS.length));
+  const rowOfTrack = new Map(rows.flatMap((row, index) => row.tracks.map(track => [track, index])));
+  for (const { track, node, first, end } of profile.series) {
+    const row = rowOfTrack.get(track);
+    if (row === undefined) continue;
+    const kind = search ? (search.nodes[node] ? "found" : "unknown") : profile.functions[profile.fn[node]].kind;
+    const layer = LAYERS.indexOf(kind);
+    for (let cell = first; cell < end && profile.slot[cell] < to; cell++) {
+      if (profile.slot[cell] < from) continue;
+      const at = Math.floor((profile.slot[cell] - from) / slotsPerBar) * LAYERS.length + layer;
+      bars[row][at] += profile.weight[cell];
+      if (row) bars[0][at] += profile.weight[cell];
+    }
+  }
+  return bars;
+}
+
+/** @param {Float64Array} bars */
+function tallest(bars) {
+  let most = 0;
+  for (let at = 0; at < bars.length; at += LAYERS.length) {
+    most = Math.max(most, bars.subarray(at, at + LAYERS.length).reduce((sum, weight) => sum + weight));
+  }
+  return most;
+}
+
+const drawBars = remembered(() => [timelineRows(), state.stretch, found(), laneWidth(), state.dark], () => {
+  const rows = timelineRows(), width = laneWidth(), [from, to] = shownSlots();
+  if (!width) return;
+  const samples = rows[0].samples * (to - from) / profile.facts.slotCount;
+  const slotsPerBar = Math.ceil((to - from) / Math.min(width / BAR_PIXELS, Math.max(40, samples / SAMPLES_PER_BAR)));
+  const bars = addUpBars(rows, slotsPerBar), peaks = bars.map(tallest), step = width * slotsPerBar / (to - from);
+  const colours = LAYERS.map(layer => shades(layer)(state.dark ? 8 : -6, 0));
+  const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+  const height = rows.map(row => row.element.clientHeight), threadPeak = Math.max(...peaks.slice(1));
+  rows.forEach((row, index) => {
+    const context = freshContext(/** @type {HTMLCanvasElement} */ (row.element.children[1]), width, height[index]);
+    const scale = (height[index] - 5) / (index ? threadPeak : peaks[0]);
+    let y = 0;
+    bars[index].forEach((weight, at) => {
+      const bar = Math.floor(at / LAYERS.length), left = snap(bar * step);
+      if (at % LAYERS.length === 0) y = height[index] - 1;
+      if (!weight) return;
+      context.fillStyle = colours[at % LAYERS.length];
+      context.fillRect(left, y -= weight * scale, snap((bar + 1) * step) - left, Math.max(weight * scale, 0.5));
+    });
+  });
+});
+
+function drawTicks() {
+  const [from, to] = shownSlots().map(slot => slot * profile.facts.slotLength), width = laneWidth();
+  const least = Math.max(1, (to - from) * TICK_PIXELS / Math.max(width, 1));
+  const power = 10 ** Math.floor(Math.log10(least));
+  const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
+  const ticks = [];
+  for (let time = Math.ceil(from / step) * step; time < to; time += step) {
+    const tick = make("span", "", time ? duration(time, step) : "0");
+    const left = width * (time - from) / (to - from);
+    tick.style.left = `${left}px`;
+    if (left + TICK_PIXELS / 2 < width) ticks.push(tick);
+  }
+  fill(byId("ticks"), ticks);
+}
+
+/** @param {import("./state.js").Slots | null} range */
+function drawRange(range) {
+  const [from, to] = shownSlots(), { style } = byId("range");
+  byId("range").hidden = !range;
+  byId("lane").style.width = `${laneWidth()}px`;
+  if (!range) return;
+  style.left = `${100 * (range[0] - from) / (to - from)}%`;
+  style.width = `${100 * (range[1] - range[0]) / (to - from)}%`;
+}
+
+export function drawTimeline() {
+  const rows = timelineRows();
+  byId("timeline").hidden = !rows.length;
+  rows.forEach((row, index) => {
+    const chosen = state.tracks.includes(row.tracks[0]) && index > 0;
+    row.element.classList.toggle("left-out", state.tracks.length > 0 && !chosen);
+    row.element.children[0].setAttribute("aria-pressed", String(chosen));
+  });
+  drawBars();
+  drawTicks();
+  drawRange(state.range);
+}
+
+/** @param {PointerEvent} start */
+function dragRange(start) {
+  const lane = byId("lane").getBoundingClientRect(), [from, to] = shownSlots(), area = byId("timeline");
+  if (start.button || start.clientX < lane.left || start.clientX > lane.right) return;
+  const slotAt = (/** @type {number} */ x) => from + (to - from) * Math.max(0, Math.min(1, (x - lane.left) / lane.width));
+  /** @param {PointerEvent} event @returns {import("./state.js").Slots | null} */
+  const rangeTo = ({ clientX }) => Math.abs(clientX - start.clientX) < LEAST_DRAG_PIXELS ? null :
+    [Math.floor(slotAt(Math.min(clientX, start.clientX))), Math.ceil(slotAt(Math.max(clientX, start.clientX)))];
+  area.setPointerCapture(start.pointerId);
+  area.onpointermove = event => update({ range: rangeTo(event) });
+  area.onpointerup = area.onpointercancel = event => {
+    area.onpointermove = area.onpointerup = area.onpointercancel = null;
+    update({ range: event.type === "pointerup" ? rangeTo(event) : null });
+  };
+}
+
+/** @param {number} direction @param {boolean} onlyEnd */
+function moveRange(direction, onlyEnd) {
+  const [from, to] = shownSlots(), step = Math.ceil((to - from) / KEY_STEPS);
+  if (!state.range) return update({ range: direction > 0 ? [from, from + step] : [to - step, to] });
+  const [first, end] = state.range;
+  if (onlyEnd) return update({ range: [first, Math.max(first + 1, Math.min(to, end + direction * step))] });
+  const shift = Math.max(from - first, Math.min(to - end, direction * step));
+  return update({ range: [first + shift, end + shift] });
+}
+
+/** @param {number} direction */
+function moveThread(direction) {
+  const rows = timelineRows();
+  const now = Math.max(0, rows.findIndex((row, index) => index && row.tracks[0] === state.tracks[0]));
+  const next = Math.max(0, Math.min(rows.length - 1, now + direction));
+  update({ tracks: next ? rows[next].tracks : [] });
+  rows[next].element.scrollIntoView({ block: "nearest" });
+}
+
+export function toggleStretch() {
+  update({ stretch: state.range === state.stretch ? null : state.range });
+}
+
+export function startTimeline() {
+  byId("timeline").onpointerdown = dragRange;
+  byId("tracks").onkeydown = event => {
+    const direction = event.key === "ArrowLeft" || event.key === "ArrowUp" ? -1 : 1;
+    if (event.key === "ArrowLeft" || event.key === "ArrowRight") moveRange(direction, event.shiftKey);
+    else if (event.key === "ArrowUp" || event.key === "ArrowDown") moveThread(direction);
+    else return;
+    event.preventDefault();
+  };
+}
