@@ -17,7 +17,7 @@ FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-backg
          "--disable-component-update --disable-extensions --disable-dev-shm-usage --remote-debugging-pipe").split()
 NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND"
 UNTIL_READY = """new Promise((resolve, reject) => (function look() {
-  const failure = document.getElementById("failure"), ready = document.documentElement.dataset.ready;
+  const failure = document.getElementById("failure"), ready = document.documentElement?.dataset.ready;
   if (failure && !failure.hidden) reject(failure.textContent);
   else if (ready) resolve(Number(ready));
   else setTimeout(look, 20);
@@ -38,6 +38,7 @@ class Browser:
         self.session: dict[str, str] = {}
         self.complaints: list[Any] = []
         self.requests: list[str] = []
+        self.has_loaded = False
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in "Runtime", "Log", "Network", "Page":
@@ -57,6 +58,7 @@ class Browser:
             self.complaints.append(message["params"])
         elif message.get("method") == "Network.requestWillBeSent":
             self.requests.append(message["params"]["request"]["url"])
+        self.has_loaded |= message.get("method") == "Page.loadEventFired"
         return message
 
     def call(self, method: str, **parameters: Any) -> Any:
@@ -81,8 +83,12 @@ class Browser:
                   mobile=False)
         self.call("Emulation.setEmulatedMedia",
                   features=[{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
-        self.complaints, self.requests = [], []
+        self.complaints, self.requests, self.has_loaded = [], [], False
         self.call("Page.navigate", url=page.resolve().as_uri())
+        while not self.has_loaded:
+            self.receive()
+        if self.complaints:
+            raise RuntimeError(f"{page} does not load: {self.complaints}")
         return float(self.evaluate(UNTIL_READY)) / 1000
 
     def mouse(self, kind: str, x: float, y: float, held: bool = False) -> None:

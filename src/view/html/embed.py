@@ -31,7 +31,6 @@ def main() -> None:
     *sources, output = map(Path, sys.argv[1:])
     style = joined(sources, ".css")
     script = re.sub(r"^import .*;\n|^export ", "", joined(sources, ".js"), flags=re.MULTILINE)
-    script = re.sub(r"^ */\*\*.*?\*/\n", "", script, flags=re.MULTILINE | re.DOTALL)
     parts = {"style": style, "script": script, "style-digest": digest(style), "script-digest": digest(script)}
     start, end = (re.sub(r"@([a-z-]+)@", lambda match: parts[match[1]], half)
                   for half in joined(sources, ".html").split("@data@\n"))

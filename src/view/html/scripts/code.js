@@ -53,7 +53,7 @@ function centreRow(row) {
 function linkRows(clicked) {
   for (const pane of byId("code").querySelectorAll(".pane")) {
     const linked = [...pane.querySelectorAll("tr")].filter(row =>
-      row.classList.toggle("linked", row === clicked || (!!row.dataset.line && row.dataset.line === clicked.dataset.line)));
+      row.classList.toggle("linked", row === clicked || row.dataset.line === (clicked.dataset.line || null)));
     linked.sort((a, b) => Number(b.dataset.samples) - Number(a.dataset.samples));
     if (linked.length && !pane.contains(clicked)) centreRow(linked[0]);
   }
@@ -180,7 +180,8 @@ export const drawCode = remembered(() => [hotFunctions, state.event, state.chose
   const shown = fitting.find(hot => hot === pickedCode) || fitting[0] ||
     (state.chosen === NONE ? hotOfEvent()[0] : undefined);
   fill(byId("code"), [
-    make("div", "bar", codeChooser(shown), make("span", "faint clip", "Shares of this function, over all threads and time")),
+    make("div", "bar", codeChooser(shown),
+      make("span", "faint clip", "Shares of this function, over all threads and time")),
     codeBody(shown)]);
   const [hottest] = [...byId("code").querySelectorAll("tr")].filter(row => row.closest(".pane:last-child"))
     .sort((a, b) => Number(b.dataset.samples || 0) - Number(a.dataset.samples || 0));

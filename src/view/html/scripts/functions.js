@@ -63,7 +63,8 @@ const functionTable = remembered(() => [functionCosts(), found(), tableOrder], (
     .sort((a, b) => a.key === b.key ? 0 : a.key < b.key ? -sign : sign).map(({ fn }) => fn);
   const body = make("tbody", "");
   const head = make("thead", "", make("tr", "", ...COLUMNS.map((_, column) => columnHeading(column))));
-  fill(byId("functions"), [make("table", "", head, body), order.length ? null : make("p", "empty", "No function here")]);
+  fill(byId("functions"), [make("table", "", head, body),
+    order.length ? null : make("p", "empty", "No function here")]);
   byId("functions").scrollTop = 0;
   return { order, body };
 });

@@ -26,7 +26,8 @@ function drawFacts() {
     profile.facts.duration && duration(profile.facts.duration),
     date && `${new Date(date).toISOString().slice(0, 16).replace("T", " ")} UTC`,
   ].filter(Boolean);
-  titled(fill(byId("facts"), [facts.join(" · ")]), [...facts, processor, system && `Linux ${system}`].filter(Boolean).join(" · "));
+  const machine = [processor, system && `Linux ${system}`].filter(Boolean);
+  titled(fill(byId("facts"), [facts.join(" · ")]), [...facts, ...machine].join(" · "));
 }
 
 /** @param {string} text @param {() => void} undo */

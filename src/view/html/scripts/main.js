@@ -111,6 +111,7 @@ async function startPage() {
 }
 
 startPage().catch(error => {
-  fill(byId("failure"), [`This page cannot be drawn (${error}). It needs the whole file, and a browser from 2023 or later.`]).hidden = false;
+  const message = `This page cannot be drawn (${error}). It needs the whole file, and a browser from 2023 or later.`;
+  fill(byId("failure"), [message]).hidden = false;
   throw error;
 });

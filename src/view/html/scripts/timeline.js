@@ -168,7 +168,8 @@ export function drawTimeline() {
 function dragRange(start) {
   const lane = byId("lane").getBoundingClientRect(), [from, to] = shownSlots(), area = byId("timeline");
   if (start.button || start.clientX < lane.left || start.clientX > lane.right) return;
-  const slotAt = (/** @type {number} */ x) => from + (to - from) * Math.max(0, Math.min(1, (x - lane.left) / lane.width));
+  /** @param {number} x */
+  const slotAt = x => from + (to - from) * Math.max(0, Math.min(1, (x - lane.left) / lane.width));
   /** @param {PointerEvent} event @returns {import("./state.js").Slots | null} */
   const rangeTo = ({ clientX }) => Math.abs(clientX - start.clientX) < LEAST_DRAG_PIXELS ? null :
     [Math.floor(slotAt(Math.min(clientX, start.clientX))), Math.ceil(slotAt(Math.max(clientX, start.clientX)))];
