@@ -1,0 +1,185 @@
+#include "arch/access_backends.h"
+
+enum {
+	MARK_START = 1,
+	MARK_TARGET = 2,
+	FENCE_REACH = 4 /* instructions between a store and its fence */
+};
+
+unsigned access_stack_register(enum arch arch)
+{
+	return arch == ARCH_AARCH64 ? AARCH64_STACK_REGISTER : X86_STACK_REGISTER;
+}
+
+static bool decode(enum arch arch, const uint8_t *code, size_t size, struct instruction *instruction)
+{
+	if (arch == ARCH_X86_64)
+		return x86_instruction(code, size, instruction);
+	return arch == ARCH_AARCH64 && aarch64_instruction(code, size, instruction);
+}
+
+void code_survey_run(struct code_survey *survey)
+{
+	struct instruction instruction;
+
+	for (size_t at = 0; at < survey->size;) {
+		if (!decode(survey->arch, survey->code + at, survey->size - at, &instruction)) {
+			/* Data among the code. Only a branch tells where instructions start again. */
+			do
+				at++;
+			while (at < survey->size && !(survey->marks[at] & MARK_TARGET));
+			continue;
+		}
+		survey->marks[at] |= MARK_START;
+		if (instruction.has_target && at + instruction.target < survey->size)
+			survey->marks[at + instruction.target] |= MARK_TARGET;
+		survey->jump_registers |= register_bit(instruction.jump_register);
+		survey->jumps_through_table |= instruction.flow == FLOW_TABLE;
+		at += instruction.size;
+	}
+}
+
+/* Moves `*at` to the one instruction that can have run before it. */
+static enum access_doubt step_back(const struct code_survey *survey, size_t *at, struct instruction *instruction)
+{
+	size_t start = *at;
+
+	if (!*at || survey->marks[*at] & MARK_TARGET)
+		return DOUBT_BRANCH_TARGET;
+	do
+		start--;
+	while (start && *at - start < LONGEST_INSTRUCTION && !(survey->marks[start] & MARK_START));
+	if (!(survey->marks[start] & MARK_START) ||
+	    !decode(survey->arch, survey->code + start, survey->size - start, instruction) || start + instruction->size != *at)
+		return DOUBT_NO_CODE;
+	*at = start;
+	return instruction->flow >= FLOW_AWAY ? DOUBT_BRANCH_TARGET : DOUBT_NONE;
+}
+
+/* `written` holds the registers that changed between the instruction and the sample. */
+static struct access_recipe recipe_of(const struct instruction *instruction, size_t distance, uint64_t written)
+{
+	struct access_recipe recipe = { instruction->doubt, instruction->operand, distance };
+	uint64_t used = register_bit(recipe.operand.base) | register_bit(recipe.operand.index);
+
+	if (recipe.operand.is_relative)
+		recipe.operand.displacement -= (int64_t)distance;
+	if (!recipe.doubt && used & (written | instruction->written))
+		recipe.doubt = DOUBT_OVERWRITTEN;
+	return recipe;
+}
+
+/* A string instruction is interrupted in its middle, and its registers say how far it has come. */
+static bool is_under_way(enum arch arch, const uint8_t *code, size_t size, struct access_recipe *recipe)
+{
+	struct instruction instruction;
+
+	if (!decode(arch, code, size, &instruction) || instruction.operand.counter == ABSENT_REGISTER)
+		return false;
+	*recipe = (struct access_recipe){ instruction.doubt, instruction.operand };
+	return true;
+}
+
+/* The time of a fence is that of the store before it, which is how Java writes a volatile field. */
+static struct access_recipe store_before_fence(const struct code_survey *survey, size_t at, size_t offset)
+{
+	struct instruction instruction;
+	uint64_t written = 0;
+
+	for (unsigned i = 0; i < FENCE_REACH && !step_back(survey, &at, &instruction); i++) {
+		if (instruction.operand.flags & ACCESS_WRITE)
+			return recipe_of(&instruction, offset - at, written);
+		written |= instruction.written | instruction.stepped;
+	}
+	return (struct access_recipe){ DOUBT_NO_MEMORY };
+}
+
+static struct access_recipe find_before(const struct code_survey *survey, size_t offset)
+{
+	struct instruction instruction;
+	size_t at = offset;
+	enum access_doubt doubt = step_back(survey, &at, &instruction);
+
+	if (doubt)
+		return (struct access_recipe){ doubt };
+	if (instruction.is_fence)
+		return store_before_fence(survey, at, offset);
+
+	uint64_t written = 0;
+
+	if (instruction.flow == FLOW_BRANCH) {
+		written = instruction.written;
+		if (step_back(survey, &at, &instruction) || !instruction.fuses)
+			return (struct access_recipe){ DOUBT_NO_MEMORY };
+	}
+	return recipe_of(&instruction, offset - at, written);
+}
+
+struct access_recipe access_before(const struct code_survey *survey, size_t offset)
+{
+	struct access_recipe recipe;
+
+	if (offset >= survey->size || !(survey->marks[offset] & MARK_START))
+		return (struct access_recipe){ DOUBT_NO_CODE };
+	if (is_under_way(survey->arch, survey->code + offset, survey->size - offset, &recipe))
+		return recipe;
+	recipe = find_before(survey, offset);
+	recipe.jump_registers = survey->jump_registers;
+	if (survey->jumps_through_table && recipe.doubt != DOUBT_NO_MEMORY)
+		return (struct access_recipe){ DOUBT_BRANCH_TARGET };
+	return recipe;
+}
+
+struct access_recipe access_at(enum arch arch, const uint8_t *code, size_t size)
+{
+	struct instruction instruction;
+
+	if (!decode(arch, code, size, &instruction))
+		return (struct access_recipe){ DOUBT_NO_CODE };
+	return (struct access_recipe){ instruction.doubt, instruction.operand };
+}
+
+size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset, struct access_recipe guesses[MOST_GUESSES])
+{
+	size_t count = offset < size && is_under_way(arch, code + offset, size - offset, guesses);
+	size_t step = arch == ARCH_AARCH64 ? 4 : 1;
+	bool leads_here[GUESS_REACH + 1] = { true }; /* by distance: through what access_before() steps over */
+	bool fenced = false;
+	struct instruction instruction;
+
+	for (size_t distance = step; distance <= min_u64(offset, GUESS_REACH) && count < MOST_GUESSES; distance += step) {
+		if (!decode(arch, code + offset - distance, distance, &instruction) || !leads_here[distance - instruction.size])
+			continue;
+		fenced |= instruction.is_fence;
+		leads_here[distance] = instruction.flow == FLOW_BRANCH || (fenced && !(instruction.operand.flags & ACCESS_WRITE));
+		guesses[count] = recipe_of(&instruction, distance, 0);
+		count += !guesses[count].doubt;
+	}
+	return count;
+}
+
+enum access_doubt access_address(const struct access_recipe *recipe, const struct register_values *registers, uint64_t sampled, uint64_t *address)
+{
+	const struct memory_operand *operand = &recipe->operand;
+
+	if (recipe->doubt)
+		return recipe->doubt;
+	if (~registers->present & (register_bit(operand->base) | register_bit(operand->index) | register_bit(operand->counter) | recipe->jump_registers))
+		return DOUBT_NO_REGISTERS;
+	for (uint64_t left = recipe->jump_registers; left; left &= left - 1)
+		if (registers->values[__builtin_ctzll(left)] == sampled)
+			return DOUBT_BRANCH_TARGET;
+	/* A string instruction that is over has moved its pointers past the end. */
+	if (operand->counter != ABSENT_REGISTER && (recipe->distance || !registers->values[operand->counter]))
+		return DOUBT_OVERWRITTEN;
+
+	uint64_t base = operand->base != ABSENT_REGISTER ? registers->values[operand->base] : 0;
+	uint64_t index = operand->index != ABSENT_REGISTER ? registers->values[operand->index] : 0;
+
+	if (operand->index_width != INDEX_64)
+		index = operand->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)index : (uint32_t)index;
+	*address = (operand->is_relative ? sampled : base) + (index << operand->shift) + operand->displacement;
+	if (operand->wraps)
+		*address &= UINT32_MAX;
+	return DOUBT_NONE;
+}

@@ -1,0 +1,145 @@
+/* Zydis lists every operand, the implied ones too, with what the instruction does to each. */
+#include <Zydis/Zydis.h>
+
+#include "arch/access_backends.h"
+
+enum {
+	COUNTER_REGISTER = 2,
+	LARGEST_ACCESS = 128
+};
+
+static uint8_t perf_number(ZydisRegister name)
+{
+	/* The processor's order is ax, cx, dx, bx, sp, bp, si, di. */
+	static const uint8_t numbers[] = { 0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23 };
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+
+	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? numbers[whole - ZYDIS_REGISTER_RAX] : ABSENT_REGISTER;
+}
+
+static void read_flow(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *first, struct instruction *instruction)
+{
+	bool jumps = decoded->meta.category == ZYDIS_CATEGORY_UNCOND_BR;
+
+	switch (decoded->meta.category) {
+	case ZYDIS_CATEGORY_COND_BR:
+		instruction->flow = FLOW_BRANCH;
+		break;
+	case ZYDIS_CATEGORY_UNCOND_BR:
+	case ZYDIS_CATEGORY_CALL:
+	case ZYDIS_CATEGORY_RET:
+		instruction->flow = FLOW_AWAY;
+		break;
+	default:
+		return;
+	}
+	if (first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && first->imm.is_relative) {
+		instruction->has_target = true;
+		instruction->target = decoded->length + first->imm.value.s;
+	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+		instruction->jump_register = perf_number(first->reg.value);
+	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_MEMORY && first->mem.index != ZYDIS_REGISTER_NONE) {
+		instruction->flow = FLOW_TABLE;
+	}
+}
+
+/* A locked instruction that leaves the stack as it is makes a cheaper fence than mfence. */
+static bool is_fence(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_MFENCE || decoded->mnemonic == ZYDIS_MNEMONIC_SFENCE)
+		return true;
+	return decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK &&
+	       (decoded->mnemonic == ZYDIS_MNEMONIC_ADD || decoded->mnemonic == ZYDIS_MNEMONIC_OR) &&
+	       operands[0].mem.base == ZYDIS_REGISTER_RSP && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operands[1].imm.value.u;
+}
+
+static bool only_hints(const ZydisDecodedInstruction *decoded)
+{
+	return decoded->meta.category == ZYDIS_CATEGORY_NOP || decoded->meta.category == ZYDIS_CATEGORY_WIDENOP ||
+	       decoded->meta.category == ZYDIS_CATEGORY_PREFETCH || decoded->meta.category == ZYDIS_CATEGORY_PREFETCHWT1;
+}
+
+/* Whether the bytes that it touches depend on more than the operand says. */
+static bool reaches_elsewhere(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands)
+{
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_BT:
+	case ZYDIS_MNEMONIC_BTC:
+	case ZYDIS_MNEMONIC_BTR:
+	case ZYDIS_MNEMONIC_BTS:
+		return operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
+	case ZYDIS_MNEMONIC_XLAT:
+	case ZYDIS_MNEMONIC_ENTER:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Push and pop move the stack pointer by a known step, so their slot can be told afterwards. */
+static void undo_stack_step(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands, struct instruction *instruction)
+{
+	bool pops = decoded->mnemonic == ZYDIS_MNEMONIC_POP;
+
+	if ((!pops && decoded->mnemonic != ZYDIS_MNEMONIC_PUSH) ||
+	    (pops && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER && perf_number(operands[0].reg.value) == X86_STACK_REGISTER))
+		return;
+	instruction->stepped = register_bit(X86_STACK_REGISTER);
+	instruction->written &= ~instruction->stepped;
+	instruction->operand.displacement = pops ? -(int64_t)instruction->operand.size : 0;
+}
+
+static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *memory, struct instruction *instruction)
+{
+	struct memory_operand *operand = &instruction->operand;
+
+	operand->base = perf_number(memory->mem.base);
+	operand->index = perf_number(memory->mem.index);
+	operand->shift = memory->mem.scale ? __builtin_ctz(memory->mem.scale) : 0;
+	operand->is_relative = memory->mem.base == ZYDIS_REGISTER_RIP || memory->mem.base == ZYDIS_REGISTER_EIP;
+	operand->displacement = memory->mem.disp.value + (operand->is_relative ? decoded->length : 0);
+	operand->wraps = decoded->address_width == 32;
+	operand->size = min_u64(memory->size / 8, LARGEST_ACCESS);
+	operand->flags = (memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? ACCESS_READ : 0) |
+			 (memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? ACCESS_WRITE : 0) |
+			 (memory->mem.segment == ZYDIS_REGISTER_FS ? ACCESS_THREAD_LOCAL : 0);
+	if (decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK || decoded->mnemonic == ZYDIS_MNEMONIC_XCHG)
+		operand->flags |= ACCESS_ATOMIC;
+	if (decoded->meta.category == ZYDIS_CATEGORY_STRINGOP) {
+		instruction->written |= register_bit(operand->base);
+		if (decoded->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
+			operand->counter = COUNTER_REGISTER;
+	}
+	instruction->doubt = memory->mem.type != ZYDIS_MEMOP_TYPE_MEM || memory->mem.segment == ZYDIS_REGISTER_GS ? DOUBT_UNSUPPORTED : DOUBT_NONE;
+}
+
+bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instruction)
+{
+	ZydisDecoder decoder;
+	ZydisDecodedInstruction decoded;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	const ZydisDecodedOperand *memory = NULL;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &decoded, operands)))
+		return false;
+	*instruction = plain_instruction(decoded.length);
+	read_flow(&decoded, operands, instruction);
+	instruction->is_fence = is_fence(&decoded, operands);
+	instruction->fuses = decoded.mnemonic == ZYDIS_MNEMONIC_CMP || decoded.mnemonic == ZYDIS_MNEMONIC_TEST;
+	/* Of two memory operands the first is the one that is written out, or a string's destination. */
+	for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count; operand++) {
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			instruction->written |= register_bit(perf_number(operand->reg.value));
+		else if (!memory && operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN)
+			memory = operand;
+	}
+	if (!memory || instruction->is_fence || only_hints(&decoded))
+		return true;
+	read_operand(&decoded, memory, instruction);
+	if (memory->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+		undo_stack_step(&decoded, operands, instruction);
+	if (reaches_elsewhere(&decoded, operands))
+		instruction->doubt = DOUBT_UNSUPPORTED;
+	return true;
+}
