@@ -40,7 +40,8 @@ void code_survey_run(struct code_survey *survey)
 }
 
 /* Moves `*at` to the one instruction that can have run before it. */
-static enum access_doubt step_back(const struct code_survey *survey, size_t *at, struct instruction *instruction)
+static enum access_doubt step_back(const struct code_survey *survey, size_t *at,
+				   struct instruction *instruction)
 {
 	size_t start = *at;
 
@@ -50,14 +51,16 @@ static enum access_doubt step_back(const struct code_survey *survey, size_t *at,
 		start--;
 	while (start && *at - start < LONGEST_INSTRUCTION && !(survey->marks[start] & MARK_START));
 	if (!(survey->marks[start] & MARK_START) ||
-	    !decode(survey->arch, survey->code + start, survey->size - start, instruction) || start + instruction->size != *at)
+	    !decode(survey->arch, survey->code + start, survey->size - start, instruction) ||
+	    start + instruction->size != *at)
 		return DOUBT_NO_CODE;
 	*at = start;
 	return instruction->flow >= FLOW_AWAY ? DOUBT_BRANCH_TARGET : DOUBT_NONE;
 }
 
 /* `written` holds the registers that changed between the instruction and the sample. */
-static struct access_recipe recipe_of(const struct instruction *instruction, size_t distance, uint64_t written)
+static struct access_recipe recipe_of(const struct instruction *instruction, size_t distance,
+				      uint64_t written)
 {
 	struct access_recipe recipe = { instruction->doubt, instruction->operand, distance };
 	uint64_t used = register_bit(recipe.operand.base) | register_bit(recipe.operand.index);
@@ -139,32 +142,40 @@ struct access_recipe access_at(enum arch arch, const uint8_t *code, size_t size)
 	return (struct access_recipe){ instruction.doubt, instruction.operand };
 }
 
-size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset, struct access_recipe guesses[MOST_GUESSES])
+size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset,
+		    struct access_recipe guesses[MOST_GUESSES])
 {
 	size_t count = offset < size && is_under_way(arch, code + offset, size - offset, guesses);
 	size_t step = arch == ARCH_AARCH64 ? 4 : 1;
-	bool leads_here[GUESS_REACH + 1] = { true }; /* by distance: through what access_before() steps over */
+	bool leads_here[GUESS_REACH + 1] = {
+		true
+	}; /* by distance: through what access_before() steps over */
 	bool fenced = false;
 	struct instruction instruction;
 
-	for (size_t distance = step; distance <= min_u64(offset, GUESS_REACH) && count < MOST_GUESSES; distance += step) {
-		if (!decode(arch, code + offset - distance, distance, &instruction) || !leads_here[distance - instruction.size])
+	for (size_t distance = step; distance <= min_u64(offset, GUESS_REACH) && count < MOST_GUESSES;
+	     distance += step) {
+		if (!decode(arch, code + offset - distance, distance, &instruction) ||
+		    !leads_here[distance - instruction.size])
 			continue;
 		fenced |= instruction.is_fence;
-		leads_here[distance] = instruction.flow == FLOW_BRANCH || (fenced && !(instruction.operand.flags & ACCESS_WRITE));
+		leads_here[distance] = instruction.flow == FLOW_BRANCH ||
+				       (fenced && !(instruction.operand.flags & ACCESS_WRITE));
 		guesses[count] = recipe_of(&instruction, distance, 0);
 		count += !guesses[count].doubt;
 	}
 	return count;
 }
 
-enum access_doubt access_address(const struct access_recipe *recipe, const struct register_values *registers, uint64_t sampled, uint64_t *address)
+enum access_doubt access_address(const struct access_recipe *recipe, const struct register_values *registers,
+				 uint64_t sampled, uint64_t *address)
 {
 	const struct memory_operand *operand = &recipe->operand;
 
 	if (recipe->doubt)
 		return recipe->doubt;
-	if (~registers->present & (register_bit(operand->base) | register_bit(operand->index) | register_bit(operand->counter) | recipe->jump_registers))
+	if (~registers->present & (register_bit(operand->base) | register_bit(operand->index) |
+				   register_bit(operand->counter) | recipe->jump_registers))
 		return DOUBT_NO_REGISTERS;
 	for (uint64_t left = recipe->jump_registers; left; left &= left - 1)
 		if (registers->values[__builtin_ctzll(left)] == sampled)
@@ -178,7 +189,8 @@ enum access_doubt access_address(const struct access_recipe *recipe, const struc
 
 	if (operand->index_width != INDEX_64)
 		index = operand->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)index : (uint32_t)index;
-	*address = (operand->is_relative ? sampled : base) + (index << operand->shift) + operand->displacement;
+	*address =
+		(operand->is_relative ? sampled : base) + (index << operand->shift) + operand->displacement;
 	if (operand->wraps)
 		*address &= UINT32_MAX;
 	return DOUBT_NONE;

@@ -1,9 +1,11 @@
 /*
- * Which memory an instruction touched, told from the registers of a sample. For x86-64 and aarch64 on any host.
+ * Which memory an instruction touched, told from the registers of a sample. For x86-64 and aarch64 on any
+ * host.
  *
  * A timer interrupt waits for the slow instruction to finish, so the access that took the time is that of the
  * instruction before the sampled address. It is known only if no other instruction can have come before, and
- * if the registers that made the address still hold their values. Both follow from one sweep over the function.
+ * if the registers that made the address still hold their values. Both follow from one sweep over the
+ * function.
  */
 #pragma once
 
@@ -108,6 +110,8 @@ enum {
  * Without a function's bounds: every operand that access_before() might choose for `offset`, among wrong
  * ones. `code` should hold GUESS_REACH bytes on either side. Returns their number.
  */
-size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset, struct access_recipe guesses[MOST_GUESSES]);
+size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset,
+		    struct access_recipe guesses[MOST_GUESSES]);
 
-enum access_doubt access_address(const struct access_recipe *recipe, const struct register_values *registers, uint64_t sampled, uint64_t *address);
+enum access_doubt access_address(const struct access_recipe *recipe, const struct register_values *registers,
+				 uint64_t sampled, uint64_t *address);

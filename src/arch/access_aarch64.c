@@ -31,7 +31,8 @@ static void touch(struct instruction *instruction, uint32_t word, unsigned size,
 	instruction->operand.flags = flags;
 }
 
-/* A base that moves before the access ends up as the address, and one that moves after it lies a step beyond. */
+/* A base that moves before the access ends up as the address, and one that moves after it lies a step beyond.
+ */
 static void step_base(struct instruction *instruction, bool before, int64_t step)
 {
 	instruction->stepped = register_bit(instruction->operand.base);
@@ -50,9 +51,11 @@ static void read_exclusive(uint32_t word, struct instruction *instruction)
 		touch(instruction, word, 8 * size, READ_AND_WRITE);
 		instruction->written = general_bit(status) | general_bit(status + 1);
 	} else {
-		touch(instruction, word, size << paired, (loads ? ACCESS_READ : ACCESS_WRITE) | (ordered ? 0 : ACCESS_ATOMIC));
+		touch(instruction, word, size << paired,
+		      (loads ? ACCESS_READ : ACCESS_WRITE) | (ordered ? 0 : ACCESS_ATOMIC));
 		if (loads)
-			instruction->written = general_bit(field(word, 0, 5)) | (paired ? general_bit(field(word, 10, 5)) : 0);
+			instruction->written = general_bit(field(word, 0, 5)) |
+					       (paired ? general_bit(field(word, 10, 5)) : 0);
 		else if (!ordered)
 			instruction->written = general_bit(status);
 	}
@@ -87,7 +90,8 @@ static void read_pair(uint32_t word, struct instruction *instruction)
 	instruction->operand.displacement = offset;
 	if (mode & 1)
 		step_base(instruction, mode == 3, offset);
-	instruction->written = loads && !vector ? general_bit(field(word, 0, 5)) | general_bit(field(word, 10, 5)) : 0;
+	instruction->written =
+		loads && !vector ? general_bit(field(word, 0, 5)) | general_bit(field(word, 10, 5)) : 0;
 }
 
 static void read_atomic(uint32_t word, struct instruction *instruction)
@@ -96,7 +100,8 @@ static void read_atomic(uint32_t word, struct instruction *instruction)
 
 	if (field(word, 26, 1) || (operation > 8 && operation != 12))
 		return;
-	touch(instruction, word, 1U << field(word, 30, 2), operation == 12 ? ACCESS_READ : READ_AND_WRITE); /* 12: ldapr */
+	touch(instruction, word, 1U << field(word, 30, 2),
+	      operation == 12 ? ACCESS_READ : READ_AND_WRITE); /* 12: ldapr */
 	instruction->written = general_bit(field(word, 0, 5));
 }
 
@@ -137,7 +142,9 @@ static void read_single(uint32_t word, struct instruction *instruction)
 	} else if (extended) {
 		operand->index = field(word, 16, 5) == ZERO_REGISTER ? ABSENT_REGISTER : field(word, 16, 5);
 		operand->shift = field(word, 12, 1) ? scale : 0;
-		operand->index_width = option & 1 ? INDEX_64 : option & 4 ? INDEX_SIGNED_32 : INDEX_UNSIGNED_32;
+		operand->index_width = option & 1   ? INDEX_64
+				       : option & 4 ? INDEX_SIGNED_32
+						    : INDEX_UNSIGNED_32;
 	} else {
 		operand->displacement = signed_field(word, 12, 9);
 		if (mode & 1)
@@ -148,7 +155,9 @@ static void read_single(uint32_t word, struct instruction *instruction)
 /* The bytes that ld1 to ld4 and st1 to st4 move, or 0. */
 static unsigned structure_size(uint32_t word)
 {
-	static const uint8_t registers[16] = { [0] = 4, [2] = 4, [4] = 3, [6] = 3, [7] = 1, [8] = 2, [10] = 2 };
+	static const uint8_t registers[16] = {
+		[0] = 4, [2] = 4, [4] = 3, [6] = 3, [7] = 1, [8] = 2, [10] = 2
+	};
 	unsigned scale = field(word, 14, 2), count = (field(word, 13, 1) << 1 | field(word, 21, 1)) + 1;
 
 	if (!field(word, 24, 1))
@@ -186,7 +195,8 @@ static void read_memory(uint32_t word, struct instruction *instruction)
 		read_single(word, instruction);
 	else if ((word & 0xbe000000) == 0x0c000000)
 		read_structure(word, instruction);
-	else if ((word & 0x3f200c00) == 0x19000000 && read_transfer(word, instruction) >= 0) /* ldapur, stlur */
+	else if ((word & 0x3f200c00) == 0x19000000 &&
+		 read_transfer(word, instruction) >= 0) /* ldapur, stlur */
 		instruction->operand.displacement = signed_field(word, 12, 9);
 }
 

@@ -14,10 +14,13 @@ static uint8_t perf_number(ZydisRegister name)
 	static const uint8_t numbers[] = { 0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23 };
 	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
 
-	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15 ? numbers[whole - ZYDIS_REGISTER_RAX] : ABSENT_REGISTER;
+	return whole >= ZYDIS_REGISTER_RAX && whole <= ZYDIS_REGISTER_R15
+		       ? numbers[whole - ZYDIS_REGISTER_RAX]
+		       : ABSENT_REGISTER;
 }
 
-static void read_flow(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *first, struct instruction *instruction)
+static void read_flow(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *first,
+		      struct instruction *instruction)
 {
 	bool jumps = decoded->meta.category == ZYDIS_CATEGORY_UNCOND_BR;
 
@@ -38,7 +41,8 @@ static void read_flow(const ZydisDecodedInstruction *decoded, const ZydisDecoded
 		instruction->target = decoded->length + first->imm.value.s;
 	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		instruction->jump_register = perf_number(first->reg.value);
-	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_MEMORY && first->mem.index != ZYDIS_REGISTER_NONE) {
+	} else if (jumps && first->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		   first->mem.index != ZYDIS_REGISTER_NONE) {
 		instruction->flow = FLOW_TABLE;
 	}
 }
@@ -50,13 +54,16 @@ static bool is_fence(const ZydisDecodedInstruction *decoded, const ZydisDecodedO
 		return true;
 	return decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK &&
 	       (decoded->mnemonic == ZYDIS_MNEMONIC_ADD || decoded->mnemonic == ZYDIS_MNEMONIC_OR) &&
-	       operands[0].mem.base == ZYDIS_REGISTER_RSP && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operands[1].imm.value.u;
+	       operands[0].mem.base == ZYDIS_REGISTER_RSP &&
+	       operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operands[1].imm.value.u;
 }
 
 static bool only_hints(const ZydisDecodedInstruction *decoded)
 {
-	return decoded->meta.category == ZYDIS_CATEGORY_NOP || decoded->meta.category == ZYDIS_CATEGORY_WIDENOP ||
-	       decoded->meta.category == ZYDIS_CATEGORY_PREFETCH || decoded->meta.category == ZYDIS_CATEGORY_PREFETCHWT1;
+	return decoded->meta.category == ZYDIS_CATEGORY_NOP ||
+	       decoded->meta.category == ZYDIS_CATEGORY_WIDENOP ||
+	       decoded->meta.category == ZYDIS_CATEGORY_PREFETCH ||
+	       decoded->meta.category == ZYDIS_CATEGORY_PREFETCHWT1;
 }
 
 /* Whether the bytes that it touches depend on more than the operand says. */
@@ -77,26 +84,30 @@ static bool reaches_elsewhere(const ZydisDecodedInstruction *decoded, const Zydi
 }
 
 /* Push and pop move the stack pointer by a known step, so their slot can be told afterwards. */
-static void undo_stack_step(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands, struct instruction *instruction)
+static void undo_stack_step(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
+			    struct instruction *instruction)
 {
 	bool pops = decoded->mnemonic == ZYDIS_MNEMONIC_POP;
 
 	if ((!pops && decoded->mnemonic != ZYDIS_MNEMONIC_PUSH) ||
-	    (pops && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER && perf_number(operands[0].reg.value) == X86_STACK_REGISTER))
+	    (pops && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	     perf_number(operands[0].reg.value) == X86_STACK_REGISTER))
 		return;
 	instruction->stepped = register_bit(X86_STACK_REGISTER);
 	instruction->written &= ~instruction->stepped;
 	instruction->operand.displacement = pops ? -(int64_t)instruction->operand.size : 0;
 }
 
-static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *memory, struct instruction *instruction)
+static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *memory,
+			 struct instruction *instruction)
 {
 	struct memory_operand *operand = &instruction->operand;
 
 	operand->base = perf_number(memory->mem.base);
 	operand->index = perf_number(memory->mem.index);
 	operand->shift = memory->mem.scale ? __builtin_ctz(memory->mem.scale) : 0;
-	operand->is_relative = memory->mem.base == ZYDIS_REGISTER_RIP || memory->mem.base == ZYDIS_REGISTER_EIP;
+	operand->is_relative =
+		memory->mem.base == ZYDIS_REGISTER_RIP || memory->mem.base == ZYDIS_REGISTER_EIP;
 	operand->displacement = memory->mem.disp.value + (operand->is_relative ? decoded->length : 0);
 	operand->wraps = decoded->address_width == 32;
 	operand->size = min_u64(memory->size / 8, LARGEST_ACCESS);
@@ -107,10 +118,14 @@ static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDeco
 		operand->flags |= ACCESS_ATOMIC;
 	if (decoded->meta.category == ZYDIS_CATEGORY_STRINGOP) {
 		instruction->written |= register_bit(operand->base);
-		if (decoded->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
+		if (decoded->attributes &
+		    (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
 			operand->counter = COUNTER_REGISTER;
 	}
-	instruction->doubt = memory->mem.type != ZYDIS_MEMOP_TYPE_MEM || memory->mem.segment == ZYDIS_REGISTER_GS ? DOUBT_UNSUPPORTED : DOUBT_NONE;
+	instruction->doubt =
+		memory->mem.type != ZYDIS_MEMOP_TYPE_MEM || memory->mem.segment == ZYDIS_REGISTER_GS
+			? DOUBT_UNSUPPORTED
+			: DOUBT_NONE;
 }
 
 bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instruction)
@@ -126,12 +141,16 @@ bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instr
 	*instruction = plain_instruction(decoded.length);
 	read_flow(&decoded, operands, instruction);
 	instruction->is_fence = is_fence(&decoded, operands);
-	instruction->fuses = decoded.mnemonic == ZYDIS_MNEMONIC_CMP || decoded.mnemonic == ZYDIS_MNEMONIC_TEST;
+	instruction->fuses =
+		decoded.mnemonic == ZYDIS_MNEMONIC_CMP || decoded.mnemonic == ZYDIS_MNEMONIC_TEST;
 	/* Of two memory operands the first is the one that is written out, or a string's destination. */
-	for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count; operand++) {
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+	for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count;
+	     operand++) {
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 			instruction->written |= register_bit(perf_number(operand->reg.value));
-		else if (!memory && operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN)
+		else if (!memory && operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			 operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN)
 			memory = operand;
 	}
 	if (!memory || instruction->is_fence || only_hints(&decoded))

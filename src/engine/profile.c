@@ -117,6 +117,7 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 static struct error *add_block(void *context, unsigned number, size_t index)
 {
 	const struct collector *collector = context;
+	const struct profile_options *options = collector->options;
 	const struct engine *engine = collector->engine;
 	const struct block *block = collector->ripe.items[index];
 	uint8_t *bytes = block->bytes ? block->bytes : collector->profile->parts.items[number]->bytes;
@@ -131,7 +132,8 @@ static struct error *add_block(void *context, unsigned number, size_t index)
 		if (walk.record.type == PERF_RECORD_SAMPLE && walk.event &&
 		    engine_take_sample(engine, engine->workers.items[number], &walk.record, walk.event, block,
 				       block_walk_offset(&walk), &sample))
-			TRY(add_sample(collector, number, &walk, &sample));
+			TRY(options->divert ? options->divert(options->divert_context, number, &walk, &sample)
+					    : add_sample(collector, number, &walk, &sample));
 	return NULL;
 }
 

@@ -13,6 +13,11 @@ struct profile_options {
 	bool threads, cpus;
 	bool samples; /* also list each sample with its time */
 	uint32_t max_depth; /* or 0 */
+
+	/* If set, it is given each sample in place of the profile. `number` is that of the worker. */
+	struct error *(*divert)(void *context, unsigned number, const struct block_walk *walk,
+				const struct sample *sample);
+	void *divert_context;
 };
 
 /* The start of an entry's key, which its frames follow. */

@@ -22,6 +22,7 @@ enum chunk_kind {
 	CHUNK_UNWOUND_STACKS = 16,
 	CHUNK_WATCHED_FUNCTION = 24,
 	CHUNK_WATCH_END,
+	CHUNK_PHYSICAL_PAGES = 40,
 	CHUNK_KERNEL_BOOT = 48,
 	CHUNK_KERNEL_SYMBOLS
 };
@@ -68,6 +69,24 @@ struct file_identity_chunk {
  */
 enum {
 	FEATURE_CHUNK_VERSION = 1
+};
+
+enum {
+	PHYSICAL_PAGES_VERSION = 1
+};
+
+/* What /proc/PID/pagemap said about pages that timer samples may have touched. `count` sightings follow. */
+struct physical_pages_chunk {
+	uint32_t page_bits;
+	uint32_t count;
+};
+
+/* Holds from `time`, which is that of a sample, until the next sighting of the same page. */
+struct page_sighting {
+	uint64_t time;
+	uint64_t address, physical; /* of the page's start; `physical` is 0 if it has gone */
+	int32_t pid;
+	uint32_t reserved;
 };
 
 enum {

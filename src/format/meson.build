@@ -20,6 +20,7 @@ core_sources += files(
   'metadata.c',
   'parts.c',
   'perf_map.c',
+  'physical.c',
   'reader.c',
   'record.c',
   'sample.c',

@@ -135,6 +135,8 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		return NULL;
 	if (chunk.kind == CHUNK_FILE_IDENTITY && chunk.version == FILE_IDENTITY_VERSION)
 		return add_file_identity(metadata, chunk.payload);
+	if (chunk.kind == CHUNK_PHYSICAL_PAGES && chunk.version == PHYSICAL_PAGES_VERSION)
+		return physical_pages_add(&metadata->physical_pages, chunk.payload);
 	if (chunk.kind == CHUNK_KERNEL_SYMBOLS && chunk.version == KERNEL_SYMBOLS_VERSION)
 		return kept_kernel_add_symbols(&metadata->kernel, chunk.payload);
 	if (chunk.kind == CHUNK_KERNEL_BOOT && chunk.version == KERNEL_BOOT_VERSION) {
@@ -255,6 +257,7 @@ void metadata_free(struct metadata *metadata)
 	map_free(&metadata->event_of_id);
 	map_free(&metadata->build_ids);
 	map_free(&metadata->identities);
+	physical_pages_free(&metadata->physical_pages);
 	kept_kernel_free(&metadata->kernel);
 	arena_free(&metadata->arena);
 }

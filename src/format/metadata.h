@@ -10,6 +10,7 @@
 #include "base/notes.h"
 #include "format/chunk.h"
 #include "format/kept_kernel.h"
+#include "format/physical.h"
 #include "format/record.h"
 
 struct feature_section {
@@ -56,6 +57,7 @@ struct metadata {
 	MAP(struct path_build_id) build_ids; /* by path, without its NUL */
 	MAP(file_identities) identities; /* by struct inode_key */
 	struct kept_kernel kernel;
+	struct physical_pages physical_pages;
 	struct archive *archive; /* that the recording came in, or NULL; the reader owns it */
 	struct arena arena;
 };

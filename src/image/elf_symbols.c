@@ -66,9 +66,9 @@ static bool names_code(struct elf_file *file, const struct elf_section *strings,
 	}
 }
 
-static bool names_data(const struct elf_file *file, const struct elf_symbol *symbol)
+static bool names_data(const struct elf_file *file, const struct elf_symbol *symbol, unsigned type)
 {
-	return symbol->name && symbol->size && ELF64_ST_TYPE(symbol->info) == STT_OBJECT && symbol->section &&
+	return symbol->name && symbol->size && ELF64_ST_TYPE(symbol->info) == type && symbol->section &&
 	       symbol->section < min_u64(file->sections.count, SHN_LORESERVE);
 }
 
@@ -105,7 +105,7 @@ static struct error *add_run(struct elf_symbols *symbols, uint8_t source, struct
 	while (run.left >= elf_symbol_size(file)) {
 		struct elf_symbol symbol = elf_symbol_parse(file, &run);
 
-		if (symbols->of_data ? !names_data(file, &symbol)
+		if (symbols->of_data ? !names_data(file, &symbol, symbols->of_threads ? STT_TLS : STT_OBJECT)
 				     : !names_code(file, symbols->sources[source].strings, &symbol))
 			continue;
 

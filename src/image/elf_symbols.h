@@ -13,6 +13,7 @@ struct elf_symbols {
 	} sources[2]; /* a full table and the dynamic one */
 	uint8_t source_count;
 	bool of_data; /* set by the owner to keep variables in place of code */
+	bool of_threads; /* and of those the thread-local ones, by their offsets */
 };
 
 struct elf_symbol {

@@ -50,6 +50,7 @@ void image_close(struct image *image)
 {
 	if (!image)
 		return;
+	variable_index_free(image->variable_index);
 	source_index_free(image->source);
 	plt_free(&image->plt);
 	symbol_table_free(&image->symbols.table);

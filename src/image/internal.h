@@ -29,6 +29,7 @@ struct image {
 	const char *module; /* a module's name, as kallsyms spells it */
 	bool list_is_named; /* by the user; otherwise `search.kallsyms` is what was found */
 	const struct archive_member *archived_list;
+	struct variable_index *variable_index; /* NULL until first asked for */
 	struct buffer kallsyms;
 	VECTOR(struct image_symbol *) kept; /* from the recording, by address */
 	struct plt plt;
@@ -143,7 +144,21 @@ char *image_split_member(uint64_t unit_id, char name[ARCHIVE_NAME_SIZE]);
 MUST_USE struct error *image_pack_contents(struct archive_writer *writer, const char *name,
 					   struct paged_file *contents);
 
+/* names.c */
+
+MUST_USE struct error *image_load_variables(struct image *image, struct elf_symbols *symbols);
+
+/* variables.c */
+
+/* Accepts NULL. */
+void variable_index_free(struct variable_index *index);
+
 /* source.c */
+
+struct dwarf_file;
+
+/* Sets `*file` to NULL if the image has no DWARF. */
+MUST_USE struct error *image_dwarf_file(struct image *image, struct dwarf_file **file);
 
 /* Packs the dwz and .dwo files that were opened. Accepts NULL. */
 MUST_USE struct error *source_index_pack(const struct source_index *index, struct archive_writer *writer);

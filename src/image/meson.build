@@ -2,6 +2,7 @@ core_sources += files(
   'cache.c',
   'cache_list.c',
   'code.c',
+  'data_field.c',
   'debug_file.c',
   'decompress.c',
   'demangle.c',
@@ -38,6 +39,7 @@ core_sources += files(
   'sort.c',
   'source.c',
   'symbol_table.c',
+  'variables.c',
 )
 core_dependencies += [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),

@@ -24,26 +24,26 @@ struct error *image_visit_symbols(struct image *image, image_symbol_visitor *vis
 	return NULL;
 }
 
-static struct error *load_variables(struct image *image)
+struct error *image_load_variables(struct image *image, struct elf_symbols *symbols)
 {
 	TRY(image_load_symbols(image));
-	image->variables.of_data = true;
-	image->variables.table.bias = image->bias;
+	symbols->of_data = true;
+	symbols->table.bias = image->bias;
 
 	/* The first source is the fullest. */
 	struct elf_file *file = image->symbols.sources[0].file;
 
 	if (file)
-		TRY(elf_symbols_add(&image->variables, file,
+		TRY(elf_symbols_add(symbols, file,
 				    elf_section_of_type(file, SHT_SYMTAB) ? SHT_SYMTAB : SHT_DYNSYM));
-	return elf_symbols_finish(&image->variables);
+	return elf_symbols_finish(symbols);
 }
 
 struct error *image_find_variable(struct image *image, struct elf_address address,
 				  const struct image_symbol **symbol)
 {
 	if (!image->variables.of_data)
-		TRY(load_variables(image));
+		TRY(image_load_variables(image, &image->variables));
 	return symbol_table_find(&image->variables.table, address.value, symbol);
 }
 

@@ -126,6 +126,14 @@ static struct error *open_index(struct image *image)
 	return NULL;
 }
 
+struct error *image_dwarf_file(struct image *image, struct dwarf_file **file)
+{
+	if (!image->source)
+		TRY(open_index(image));
+	*file = image->source->file;
+	return NULL;
+}
+
 static struct unit_indexes *open_unit(struct image *image, uint64_t start)
 {
 	struct source_index *index = image->source;

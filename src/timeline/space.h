@@ -19,6 +19,7 @@ struct space {
 	uint64_t born;
 	const struct space *parent;
 	struct range_history mappings;
+	VECTOR(const struct mapping *) listed; /* the same ones, in the order in which they were added */
 	struct jit_index jit;
 	bool has_jit_memory; /* its own or inherited */
 	bool has_jit_names; /* a dump or map of its own was found */

@@ -98,6 +98,7 @@ void tasks_free(struct tasks *tasks)
 {
 	vector_for_each(space, &tasks->spaces) {
 		range_history_free(&(*space)->mappings);
+		vector_free(&(*space)->listed);
 		jit_index_free(&(*space)->jit);
 		free(*space);
 	}

@@ -46,6 +46,7 @@ void timeline_destroy(struct timeline *timeline)
 	vector_free(&timeline->queue);
 	jit_sources_free(&timeline->jit_sources);
 	range_history_free(&timeline->kernel.mappings);
+	vector_free(&timeline->kernel.listed);
 	tasks_free(&timeline->tasks);
 	objects_free(&timeline->objects);
 	interner_free(&timeline->paths);
@@ -86,7 +87,7 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 
 	struct mapping *kept = arena_copy(&timeline->mappings, &mapping, sizeof(mapping));
 
-	TRY_ALLOC(mapping.record.path && kept);
+	TRY_ALLOC(mapping.record.path && kept && vector_push(&space->listed, kept));
 	return range_history_add(&space->mappings, &kept->range);
 }
 

@@ -1,0 +1,115 @@
+/*
+ * What memory lay at an address: which bytes they truly are, and what a programmer calls them.
+ *
+ * Equal addresses in two processes are usually different memory, and one memory can lie at two addresses. So
+ * a byte is a `memory` and a position in it. A shared mapping shows the memory (device, inode, generation) at
+ * its file offset. All else is the memory of its own address space, also after a fork, where the first write
+ * makes a copy. Neither needs a physical address, which the kernel may give to other bytes at any time.
+ *
+ * The timeline must be complete. One thread at a time.
+ */
+#pragma once
+
+#include "engine/engine.h"
+#include "image/variables.h"
+
+enum area_kind {
+	AREA_GLOBAL, /* a loaded program or library, with its .bss */
+	AREA_THREAD_LOCAL,
+	AREA_HEAP, /* what brk gave */
+	AREA_ANONYMOUS, /* where allocators and runtimes keep the rest of the heap */
+	AREA_STACK,
+	AREA_FILE, /* also shared memory of each kind, which the kernel keeps as a file */
+	AREA_KERNEL,
+	AREA_UNKNOWN
+};
+
+/* Has no padding, so that it can be interned. */
+struct data_area {
+	const char *name; /* a path, or a word such as "[heap]" */
+	const struct object *image; /* that has its variables, or NULL */
+	uint64_t origin; /* the address of the object's offset 0 */
+	uint32_t memory; /* dense */
+	uint32_t object; /* dense; a file or an image is one object in all processes */
+	int32_t pid, tid; /* the owners of private memory, or -1; a global has none */
+	uint32_t kind;
+	uint32_t is_shared;
+};
+
+/* Where an address is in its area's `memory`. */
+static inline uint64_t area_position(const struct data_area *area, uint64_t address)
+{
+	return area->is_shared ? address - area->origin : address;
+}
+
+/* "global", "heap" and so on. */
+const char *area_kind_name(enum area_kind kind);
+
+struct area_question {
+	const struct space *space; /* or NULL */
+	int32_t pid, tid;
+	uint64_t address, time;
+	bool is_thread_local; /* `address` then counts from the thread pointer */
+};
+
+/* With the addresses and times around the question that have the same answer for that thread. */
+struct area_answer {
+	uint64_t first, size;
+	struct lifetime valid;
+	uint32_t area;
+};
+
+static inline bool area_answer_holds(const struct area_answer *answer, uint64_t address, uint64_t time)
+{
+	return address - answer->first < answer->size && lifetime_holds(answer->valid, time);
+}
+
+/* Where a thread's stack pointer was seen, from `time` on. */
+struct stack_use {
+	const struct space *space;
+	int32_t tid;
+	uint64_t time, lowest, highest;
+};
+
+/* Set `engine`, and zero the rest. */
+struct data_areas {
+	struct engine *engine;
+	MAP(const struct data_area *) all; /* `values` is by id */
+	bool has_unknown;
+
+	struct interner memories, objects, names;
+	MAP(struct space_plan *) plans; /* by space */
+	MAP(struct image_layout) layouts; /* by executable mapping */
+	MAP(const struct mapping *) generations; /* the first mapping of each inode that gives one */
+	bool has_generations;
+	MAP(struct area_answer) answers; /* the last for each thread between two edges of mappings */
+};
+
+/* Before the first question. */
+MUST_USE struct error *data_areas_note_stack(struct data_areas *areas, const struct stack_use *use);
+
+MUST_USE struct error *data_areas_find(struct data_areas *areas, const struct area_question *question,
+				       struct area_answer *answer);
+
+void data_areas_free(struct data_areas *areas);
+
+/* The rest is in data_names.c. */
+
+/* Sets `variable->name` to NULL where there is none. */
+MUST_USE struct error *data_variable_at(const struct data_areas *areas, const struct data_area *area,
+					uint64_t address, struct variable *variable);
+
+/* An address in words. The texts last as long as the areas. */
+struct datum {
+	const struct data_area *area;
+	uint64_t offset; /* in the object; an ELF address for a global */
+	const char *variable; /* or NULL */
+	const char *field; /* the variable and the way into it, as in "stats.slots[3].hits"; or NULL */
+	const char *type; /* the field's, or NULL */
+	uint64_t field_offset, field_size; /* the offset is in the object too */
+	bool is_padding;
+};
+
+/* `folded` leaves out the indexes of arrays. */
+MUST_USE struct error *data_name(struct data_areas *areas, const struct data_area *area, uint64_t address,
+				 bool folded, struct datum *datum);
