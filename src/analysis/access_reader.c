@@ -3,12 +3,12 @@
 #include <linux/hw_breakpoint.h>
 
 #include "engine/unwinding.h"
+#include "format/sample_values.h"
 #include "image/code.h"
 #include "unwind/cfi_entry.h"
 
 enum {
-	LARGEST_FUNCTION = 4 << 20,
-	TAG_SHIFT = 56 /* aarch64 ignores the top byte of a user's pointer */
+	LARGEST_FUNCTION = 4 << 20
 };
 
 static enum access_source software_source(const struct event *event, bool decodable)
@@ -162,21 +162,6 @@ static struct error *study(struct access_reader *reader, const struct viewpoint 
 	return error;
 }
 
-/* Those of user space, if that is where the sample was taken. */
-static void load_registers(const struct sample *sample, struct register_values *registers)
-{
-	const struct sample_registers *sampled =
-		sample->user_registers.mask ? &sample->user_registers : &sample->interrupt_registers;
-	bool usable = sample->mode == PERF_RECORD_MISC_USER && sampled->abi == PERF_SAMPLE_REGS_ABI_64;
-	size_t index = 0;
-
-	if (sample->interrupt_registers.values.count > sampled->values.count)
-		sampled = &sample->interrupt_registers;
-	registers->present = usable ? sampled->mask : 0;
-	for (uint64_t left = registers->present; left; left &= left - 1)
-		registers->values[__builtin_ctzll(left)] = words_get(sampled->values, index++);
-}
-
 static void read_hardware(const struct sample *sample, const struct access_recipe *recipe,
 			  struct access_reading *reading)
 {
@@ -253,7 +238,7 @@ struct error *access_reader_read(struct access_reader *reader, const struct samp
 
 	const struct studied_frame *studied = &reader->frames.items[frame];
 
-	load_registers(sample, &reader->registers);
+	sample_user_values(sample, &reader->registers);
 	*reading = (struct access_reading){
 		.site = { .space = task->space,
 			  .frame = studied->frame,
@@ -263,11 +248,10 @@ struct error *access_reader_read(struct access_reader *reader, const struct samp
 			  .idle_cpu = sample->tid ? 0 : sample->cpu,
 			  .page_bits = sample->data_page_size ? __builtin_ctzll(sample->data_page_size) : 0 },
 	};
-	if (access_is_decodable(arch) && reader->registers.present >> stack_register & 1)
-		reading->stack_pointer = reader->registers.values[stack_register];
+	if (access_is_decodable(arch))
+		reading->stack_pointer = register_value(&reader->registers, stack_register);
 	reading->site.doubt = find_address(reader, sample, &studied->recipe, reading);
-	if (arch == ARCH_AARCH64 && !(reading->address >> (TAG_SHIFT - 1) & 1))
-		reading->address &= (1ULL << TAG_SHIFT) - 1;
+	reading->address = access_untagged(arch, reading->address);
 	return NULL;
 }
 

@@ -281,7 +281,7 @@ static struct error *judge(const struct accesses *accesses)
 	if (no_code && no_code * 100 >= accesses->samples * NOTABLE_PERCENT)
 		notes_add(&engine->notes,
 			  "%" PRIu64 " samples (%.1f%%) have no address because their instructions are not "
-				     "known; native code needs its binary, and JIT code a jitdump",
+			  "known; native code needs its binary, and JIT code a jitdump",
 			  no_code, 100.0 * (double)no_code / (double)accesses->samples);
 	return NULL;
 }

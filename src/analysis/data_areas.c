@@ -16,6 +16,7 @@ struct thread_stack {
 	int32_t tid;
 	uint64_t since;
 	uint64_t start, end;
+	const struct mapping *mapping;
 };
 
 /* What is worked out once for an address space. */
@@ -103,7 +104,8 @@ static const struct mapping *mapping_at(const struct space *space, uint64_t addr
 static struct thread_stack stack_around(const struct stack_use *use, const struct mapping *mapping)
 {
 	const struct mapping *below = mapping_at(use->space, mapping->range.start - 1, use->time);
-	struct thread_stack stack = { use->tid, use->time, mapping->range.start, mapping->range.end };
+	struct thread_stack stack = { use->tid, use->time, mapping->range.start, mapping->range.end,
+				      mapping };
 
 	if (below && below->record.has_protection && !below->record.protection)
 		return stack;
@@ -126,7 +128,8 @@ struct error *data_areas_note_stack(struct data_areas *areas, const struct stack
 	struct thread_stack stack = stack_around(use, mapping);
 
 	vector_for_each(known, &plan->stacks) {
-		if (known->tid == stack.tid && known->start == stack.start && known->end == stack.end) {
+		if (known->tid == stack.tid && known->mapping == mapping && known->start == stack.start &&
+		    known->end == stack.end) {
 			known->since = min_u64(known->since, stack.since);
 			return NULL;
 		}
@@ -232,10 +235,13 @@ static bool owns_rather(const struct area_question *question, const struct threa
 
 static bool try_stack(struct search *search)
 {
+	const struct range *range = &search->mapping->range;
 	const struct thread_stack *owner = NULL;
 
 	vector_for_each(stack, &search->plan->stacks) {
-		if (!lies_within(search, stack->start, stack->end))
+		/* Its addresses may have been other memory before, or be so by now. */
+		if (range->start != stack->mapping->range.start || range->born < stack->mapping->range.born ||
+		    !lies_within(search, stack->start, stack->end))
 			continue;
 		lifetime_cut(&search->valid, stack->since, search->question->time);
 		if (!owner || owns_rather(search->question, stack, owner))

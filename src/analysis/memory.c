@@ -23,6 +23,7 @@ static const struct {
 	{ "tid" },
 	{ "comm" },
 	{ "access", "op" },
+	{ "size" },
 	{ "page-size", "data_page_size" },
 	{ "level", "mem" },
 	{ "snoop" },
@@ -123,6 +124,8 @@ static uint64_t site_number(enum memory_key_kind kind, const struct access_site 
 	case BY_ACCESS:
 		return site->key.flags & ACCESS_ATOMIC ? ACCESS_ATOMIC
 						       : site->key.flags & (ACCESS_READ | ACCESS_WRITE);
+	case BY_SIZE:
+		return site->key.size;
 	case BY_PAGE_SIZE:
 		return site->key.page_bits;
 	case BY_LEVEL:

@@ -25,6 +25,7 @@ enum memory_key_kind {
 	BY_THREAD,
 	BY_COMM,
 	BY_ACCESS,
+	BY_SIZE,
 	BY_PAGE_SIZE,
 	BY_LEVEL,
 	BY_SNOOP,

@@ -178,14 +178,15 @@ enum access_doubt access_address(const struct access_recipe *recipe, const struc
 				   register_bit(operand->counter) | recipe->jump_registers))
 		return DOUBT_NO_REGISTERS;
 	for (uint64_t left = recipe->jump_registers; left; left &= left - 1)
-		if (registers->values[__builtin_ctzll(left)] == sampled)
+		if (register_value(registers, __builtin_ctzll(left)) == sampled)
 			return DOUBT_BRANCH_TARGET;
 	/* A string instruction that is over has moved its pointers past the end. */
-	if (operand->counter != ABSENT_REGISTER && (recipe->distance || !registers->values[operand->counter]))
+	if (operand->counter != ABSENT_REGISTER &&
+	    (recipe->distance || !register_value(registers, operand->counter)))
 		return DOUBT_OVERWRITTEN;
 
-	uint64_t base = operand->base != ABSENT_REGISTER ? registers->values[operand->base] : 0;
-	uint64_t index = operand->index != ABSENT_REGISTER ? registers->values[operand->index] : 0;
+	uint64_t base = register_value(registers, operand->base),
+		 index = register_value(registers, operand->index);
 
 	if (operand->index_width != INDEX_64)
 		index = operand->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)index : (uint32_t)index;

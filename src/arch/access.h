@@ -10,7 +10,7 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "base/error.h"
+#include "base/cursor.h"
 
 /* Why a sample has no address. */
 enum access_doubt {
@@ -63,11 +63,29 @@ struct access_recipe {
 	uint64_t jump_registers; /* one of these that holds the sampled address has led there */
 };
 
-/* By perf's numbers. */
+/* As a sample has them: one word for each bit of `present`, which has perf's numbers. */
 struct register_values {
 	uint64_t present;
-	uint64_t values[64];
+	const uint8_t *values;
+	bool swapped;
 };
+
+/* 0 for a register that is not present. */
+static inline uint64_t register_value(const struct register_values *registers, unsigned number)
+{
+	if (number == ABSENT_REGISTER || !(registers->present >> number & 1))
+		return 0;
+
+	size_t index = __builtin_popcountll(registers->present & ((1ULL << number) - 1));
+
+	return load_u64(registers->values + 8 * index, registers->swapped);
+}
+
+/* aarch64 ignores the top byte of a user's pointer. */
+static inline uint64_t access_untagged(enum arch arch, uint64_t address)
+{
+	return arch == ARCH_AARCH64 && !(address >> 55 & 1) ? address << 8 >> 8 : address;
+}
 
 /* What the sweep found. `code` stays the caller's. */
 struct code_survey {

@@ -8,6 +8,7 @@
 #include "cli/ending.h"
 #include "cli/record_options.h"
 #include "cli/shell_words.h"
+#include "record/memory_events.h"
 #include "view/attr.h"
 
 /* One recording, with all that it owns. */
@@ -192,9 +193,45 @@ static struct error *settings_from_request(const struct record_request *request,
 	if (settings->output && !strcmp(settings->output, "-"))
 		return error_with_cure(error_new(ERROR_USAGE, "--record cannot write to the standard output"),
 				       "name a file, or pipe `sonde record -o -` into a command with `-i -`");
-	if (!settings->call_graph && !settings->stacks)
+	if (!settings->call_graph && !settings->stacks && !request->memory_event)
 		settings->call_graph = request->call_graph;
 	return NULL;
+}
+
+static void ask_for_memory_fields(struct record_settings *settings)
+{
+	struct sample_fields *fields = &settings->sampling.fields;
+	bool is_timer = !strcmp(settings->events.items[0], MEMORY_TIMER_EVENT);
+
+	fields->data_address = fields->physical_address = true;
+	fields->data_page_size = !is_timer && !memory_fields_refusal(PERF_SAMPLE_DATA_PAGE_SIZE);
+	fields->weight = !is_timer && !memory_fields_refusal(PERF_SAMPLE_WEIGHT_STRUCT);
+	if (!settings->interrupt_registers && sample_fields_general_registers())
+		settings->interrupt_registers = "";
+}
+
+static struct error *record_memory(const struct record_request *request, struct record_settings *settings,
+				   struct session *session)
+{
+	struct record_plan blank = session->plan;
+	bool falls_back = !settings->events.count && request->fallback_event;
+
+	TRY_ALLOC(settings->events.count || vector_push(&settings->events, request->memory_event));
+	ask_for_memory_fields(settings);
+
+	struct error *error = session_record(session, settings);
+
+	if (!error || session->recorder || !falls_back)
+		return error;
+	session_free(session);
+	*session = (struct session){ .plan = blank };
+	notes_add(&session->notes,
+		  "decoding timer samples, since the processor's own sampling of memory failed: %s%s%s",
+		  error->message, error->cure ? "; " : "", error->cure ? error->cure : "");
+	error_destroy(error);
+	settings->events.items[0] = request->fallback_event;
+	ask_for_memory_fields(settings);
+	return session_record(session, settings);
 }
 
 struct error *record_for_analysis(const struct record_request *request, char **path, int *status)
@@ -216,7 +253,8 @@ struct error *record_for_analysis(const struct record_request *request, char **p
 	struct error *error = settings_from_request(request, flags, &settings, &operands);
 
 	if (!error)
-		error = session_record(&session, &settings);
+		error = request->memory_event ? record_memory(request, &settings, &session)
+					      : session_record(&session, &settings);
 	options_free(&record_command, &settings, &operands);
 	TRY(error);
 	*status = ending_status(session.outcome.end);

@@ -18,6 +18,10 @@ struct record_request {
 	bool for_values; /* samples are to have registers that agree with their address */
 	const struct watch_request
 		*watch; /* the functions whose entries to record in place of samples; or NULL */
+
+	/* For `mem` and `sharing`. Unless NULL, samples get all that tells about data. */
+	const char *memory_event; /* to sample if no other is named */
+	const char *fallback_event; /* to sample if the kernel refuses that one; or NULL */
 };
 
 /*

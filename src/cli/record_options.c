@@ -1,11 +1,13 @@
 #include "cli/record_options.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "cli/event_options.h"
 #include "format/deflater.h"
 #include "record/machine.h"
+#include "record/memory_events.h"
 
 #define AT(member) offsetof(struct record_settings, member)
 
@@ -295,6 +297,11 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	TRY(plan_compression(settings->compression, &plan->compression_level));
 	TRY(plan_files(settings, plan));
 	TRY(plan_fields(settings, sampling));
+	if (sampling->fields.physical_address && memory_fields_refusal(PERF_SAMPLE_PHYS_ADDR) == EACCES) {
+		sampling->fields.physical_address = false;
+		notes_add(notes, "recording without physical addresses and NUMA nodes, which need root; all "
+				 "else works without them");
+	}
 	TRY(plan_rate(settings, sampling, notes));
 	return plan_target(settings, plan, notes);
 }

@@ -47,6 +47,7 @@ struct writer_header {
 	/* Empty without tracepoints. The brief form, which may lack the kernel's strings, opens a file's
 	 * stream. */
 	struct buffer tracing_data, brief_tracing_data;
+	const struct buffer *memory_topology; /* that feature's section; NULL or empty for none */
 	int compression_level; /* zstd's, or 0 */
 };
 

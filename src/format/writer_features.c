@@ -121,6 +121,10 @@ static void put_from_header(struct buffer *out, enum perf_feature feature, const
 	case FEATURE_EVENT_DESC:
 		put_events(out, header);
 		break;
+	case FEATURE_MEM_TOPOLOGY:
+		if (header->memory_topology)
+			buffer_append(out, header->memory_topology->bytes, header->memory_topology->size);
+		break;
 	case FEATURE_CLOCKID:
 		encode_u64(out, header->clock.resolution);
 		break;

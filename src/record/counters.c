@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "format/metadata.h"
 #include "record/machine.h"
 
 enum {
@@ -146,4 +147,13 @@ void counters_close(struct counters *counters)
 	vector_free(&counters->keepers);
 	vector_free(&counters->rings);
 	vector_free(&counters->events);
+}
+
+struct error *counters_describe(const struct counters *counters, struct metadata *metadata)
+{
+	vector_for_each(counter, &counters->events)
+		TRY(metadata_add_event(
+			metadata, cursor_over(&counter->attr, counter->attr.size, false),
+			cursor_over(counter->ids.items, counter->ids.count * sizeof(uint64_t), false)));
+	return NULL;
 }

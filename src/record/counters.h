@@ -78,3 +78,8 @@ void counters_pass_loss(struct counters *counters);
 
 void counter_free(struct counter *counter);
 void counters_close(struct counters *counters);
+
+struct metadata;
+
+/* Adds the events as the kernel has them, so that its records can be decoded. */
+MUST_USE struct error *counters_describe(const struct counters *counters, struct metadata *metadata);

@@ -81,12 +81,9 @@ struct error *kernel_watch_create(const struct kernel_watch_plan *plan, struct b
 		(struct record_stamp){ .sample_type = first->attr.sample_type, .id = first->ids.items[0] };
 	watch->clock = first->attr.use_clockid ? first->attr.clockid : CLOCK_MONOTONIC;
 	watch->metadata.path = "the recording";
-	vector_for_each(counter, &plan->counters->events) {
+	vector_for_each(counter, &plan->counters->events)
 		watch->samples_kernel |= !counter->attr.exclude_kernel;
-		TRY(metadata_add_event(
-			&watch->metadata, cursor_over(&counter->attr, counter->attr.size, false),
-			cursor_over(counter->ids.items, counter->ids.count * sizeof(uint64_t), false)));
-	}
+	TRY(counters_describe(plan->counters, &watch->metadata));
 	if (plan->is_read_here && !watch->samples_kernel)
 		return NULL;
 	TRY(survey(watch));

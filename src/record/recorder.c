@@ -12,7 +12,9 @@
 #include "record/handover.h"
 #include "record/kernel_watch.h"
 #include "record/machine.h"
+#include "record/memory_events.h"
 #include "record/output.h"
+#include "record/page_watch.h"
 #include "record/renewal.h"
 #include "record/runtimes.h"
 #include "record/tracefs.h"
@@ -32,6 +34,8 @@ struct recorder {
 	struct identities identities;
 	struct kernel_watch *kernel;
 	struct jit_follower *jit;
+	struct page_watch *pages; /* or NULL */
+	struct buffer memory_topology;
 	struct runtimes *runtimes; /* or NULL */
 	struct watch *watch; /* or NULL */
 	struct unwind_stage *stage;
@@ -74,6 +78,7 @@ static struct error *start_writer(struct recorder *recorder)
 		.clock = { clock, clock_resolution(clock), clock_now(clock), clock_now(CLOCK_REALTIME) },
 		.version = "sonde " SONDE_VERSION,
 		.command_line = plan->command_line,
+		.memory_topology = &recorder->memory_topology,
 		.compression_level = plan->compression_level,
 	};
 	TRY(tracefs_describe(&plan->events, true, &recorder->header.tracing_data));
@@ -168,6 +173,9 @@ static struct error *set_up(struct recorder *recorder)
 							 &recorder->machine.online_cpus },
 			       plan->default_cgroup, recorder->notes, &recorder->unwinds));
 	counters_note_compromises(&recorder->counters, recorder->notes);
+	TRY(page_watch_create(&recorder->counters, recorder->notes, &recorder->pages));
+	if (plan->sampling.fields.physical_address)
+		TRY(memory_topology_encode(&recorder->memory_topology));
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	if (plan->watch)
 		TRY(watch_create(plan->watch, &recorder->counters, &recorder->target, recorder->notes,
@@ -286,7 +294,7 @@ static struct error *start_stages(struct recorder *recorder, pid_t command, stru
 	}
 	*sink = kernel_watch_sink(recorder->kernel, *sink);
 	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, *sink, &recorder->jit));
-	*sink = jit_follower_sink(recorder->jit);
+	*sink = page_watch_sink(recorder->pages, jit_follower_sink(recorder->jit));
 	return NULL;
 }
 
@@ -475,6 +483,8 @@ void recorder_destroy(struct recorder *recorder)
 	jit_follower_destroy(recorder->jit);
 	kernel_watch_destroy(recorder->kernel);
 	runtimes_destroy(recorder->runtimes);
+	page_watch_destroy(recorder->pages);
+	buffer_free(&recorder->memory_topology);
 	writer_free(&recorder->writer);
 	buffer_free(&recorder->header.tracing_data);
 	buffer_free(&recorder->header.brief_tracing_data);

@@ -150,11 +150,7 @@ static struct error *describe(struct metadata *metadata, const struct counters *
 	metadata->os_release = header->machine.os_release;
 	metadata->reference_clock_time = header->clock.time;
 	metadata->reference_wall_time = header->clock.wall_time;
-	vector_for_each(counter, &counters->events)
-		TRY(metadata_add_event(
-			metadata, cursor_over(&counter->attr, counter->attr.size, false),
-			cursor_over(counter->ids.items, counter->ids.count * sizeof(uint64_t), false)));
-	return NULL;
+	return counters_describe(counters, metadata);
 }
 
 static struct error *set_up(struct unwind_stage *stage, const struct counters *counters,

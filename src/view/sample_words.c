@@ -123,6 +123,27 @@ static void write_level(struct buffer *out, const struct data_source *source)
 	write_outcome(out, source->level_bits);
 }
 
+void data_source_part(struct buffer *out, uint64_t bits, enum data_source_part part)
+{
+	struct data_source source = take_apart(bits);
+
+	if (part == SOURCE_LEVEL) {
+		if (source.level_number == PERF_MEM_LVLNUM_NA)
+			source.level_number = 0;
+		else if (source.level_number)
+			source.level_bits &= HIT | MISS;
+		source.remote &= source.level_number || !(source.level_bits & REMOTE_LEVELS);
+		write_level(out, &source);
+	} else if (part == SOURCE_SNOOP) {
+		if (!write_alternatives(out, source.snoop, snoops, ARRAY_SIZE(snoops), " or "))
+			buffer_string(out, "N/A");
+	} else {
+		if (!write_alternatives(out, source.tlb, tlbs, ARRAY_SIZE(tlbs), " or "))
+			buffer_string(out, "N/A");
+		write_outcome(out, source.tlb);
+	}
+}
+
 void data_source_text(struct buffer *out, uint64_t bits)
 {
 	struct data_source source = take_apart(bits);
@@ -132,12 +153,9 @@ void data_source_text(struct buffer *out, uint64_t bits)
 	buffer_string(out, "|LVL ");
 	write_level(out, &source);
 	buffer_string(out, "|SNP ");
-	if (!write_alternatives(out, source.snoop, snoops, ARRAY_SIZE(snoops), " or "))
-		buffer_string(out, "N/A");
+	data_source_part(out, bits, SOURCE_SNOOP);
 	buffer_string(out, "|TLB ");
-	if (!write_alternatives(out, source.tlb, tlbs, ARRAY_SIZE(tlbs), " or "))
-		buffer_string(out, "N/A");
-	write_outcome(out, source.tlb);
+	data_source_part(out, bits, SOURCE_TLB);
 	buffer_string(out, "|LCK ");
 	buffer_string(out, source.lock & PERF_MEM_LOCK_NA ? "N/A" : source.lock ? "Yes" : "No");
 	buffer_string(out, "|BLK ");

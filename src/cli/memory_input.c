@@ -1,0 +1,144 @@
+#include "cli/memory_input.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/pager.h"
+#include "record/memory_events.h"
+
+enum {
+	USUAL_LEAST_LATENCY = 30,
+	GREATEST_LEAST_LATENCY = 65535
+};
+
+#define AT(member) offsetof(struct memory_settings, member)
+
+const struct option_spec memory_options[] = {
+	{ 'p', NULL, OPTION_LIST, AT(pids), "PID,...",
+	  "Record these running processes, until they end or Ctrl-C." },
+	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
+	  "Stop recording after this many seconds, or a time in ms, m or h." },
+	{ 0, "source", OPTION_TEXT, AT(source), "SOURCE",
+	  "Where addresses come from: hardware, watchpoint, decoded or faults. Default: the first that there "
+	  "is." },
+	{ 0, "ldlat", OPTION_NUMBER, AT(least_latency), "CYCLES",
+	  "With Intel's sampling: record only loads that take this long. Default: 30." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, as is always done." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
+	{ 0 },
+};
+
+static struct error *parse_source(const char *text, enum access_source *source)
+{
+	for (*source = 0; *source < SOURCE_ANY; ++*source)
+		if (text && !strcmp(text, access_source_name(*source)))
+			return NULL;
+	if (!text || !strcmp(text, "auto"))
+		return NULL;
+	return error_with_cure(error_new(ERROR_USAGE, "unknown source '%s'", text),
+			       "--source takes hardware, watchpoint, decoded or faults");
+}
+
+/* For when the user names no event. `events` holds what the request points to. */
+static struct error *choose_events(const struct memory_settings *settings, enum access_source source,
+				   struct buffer *events, struct record_request *request)
+{
+	bool may_name_event = settings->input.event || settings->input.record_flags;
+
+	if (source == SOURCE_WATCHPOINT && !may_name_event)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--source watchpoint needs an address to watch"),
+			"add --event mem:ADDRESS/8:rw");
+	if (source == SOURCE_HARDWARE || source == SOURCE_ANY)
+		TRY(memory_events_choose(settings->least_latency.given ? settings->least_latency.value
+								       : USUAL_LEAST_LATENCY,
+					 events));
+	if (source == SOURCE_HARDWARE && !events->size && !may_name_event)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "this machine offers no sampling of loads and stores, "
+						     "as is usual in a virtual one"),
+			"leave out --source to decode timer samples");
+	if (source == SOURCE_FAULTS || (!events->size && !access_is_decodable(arch_native())))
+		buffer_string(events, settings->input.frequency
+					      ? "minor-faults,major-faults"
+					      : "minor-faults/period=1/,major-faults/period=1/");
+	else if (source == SOURCE_ANY && events->size)
+		request->fallback_event = MEMORY_TIMER_EVENT;
+	request->memory_event = events->size ? buffer_text(events) : MEMORY_TIMER_EVENT;
+	TRY_ALLOC(!events->failed);
+	return NULL;
+}
+
+static struct error *prepare(const struct memory_settings *settings, const struct operands *operands,
+			     enum access_source source, struct memory_session *session)
+{
+	CLEANUP(buffer_free) struct buffer events = { 0 }, pids = { 0 };
+	struct record_request *request = &session->session.request;
+	bool records = operands->command || settings->pids.count;
+
+	if (!records && (settings->duration || settings->least_latency.given))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "--duration and --ldlat say how to record, but there is no command"),
+			"add `-- COMMAND` or -p, or leave them out to read a recording");
+	if (settings->least_latency.given && settings->least_latency.value - 1 >= GREATEST_LEAST_LATENCY)
+		return error_new(ERROR_USAGE, "--ldlat takes a number of cycles from 1 to %d",
+				 GREATEST_LEAST_LATENCY);
+	vector_for_each(list, &settings->pids)
+		buffer_printf(&pids, "%s%s", pids.size ? "," : "", *list);
+	*request = (struct record_request){ .pids = settings->pids.count ? buffer_text(&pids) : NULL,
+					    .duration = settings->duration };
+	TRY_ALLOC(!pids.failed);
+	if (records)
+		TRY(choose_events(settings, source, &events, request));
+	return input_prepare(&settings->input, operands, session->format, &session->session);
+}
+
+struct error *memory_session_open(const struct memory_settings *settings, const struct operands *operands,
+				  struct memory_session *session)
+{
+	enum access_source source;
+
+	if (operands->words.count)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "unexpected word '%s'", operands->words.items[0]),
+			"there is no separate record or report step: put a command after --, or name a "
+			"recording with -i");
+	TRY(input_parse_format(settings->format, "json", &session->format));
+	TRY(parse_source(settings->source, &source));
+	TRY(prepare(settings, operands, source, session));
+	TRY(input_open(&settings->input, &session->session));
+	session->accesses.hides_inlines = settings->input.inlines == CHOICE_NO;
+	return accesses_collect(session->session.engine, source, &session->accesses);
+}
+
+void memory_session_want_physical(struct memory_session *session, const char *consequence)
+{
+	struct engine *engine = session->session.engine;
+
+	if (!session->accesses.has_physical && session->accesses.count)
+		notes_add(&engine->notes,
+			  "%s has no physical addresses, so %s; record as root with `sonde record "
+			  "-e " MEMORY_TIMER_EVENT " -d -I --phys-data`",
+			  engine->metadata->path, consequence);
+}
+
+struct error *memory_session_finish(const struct memory_settings *settings, struct memory_session *session)
+{
+	struct pager pager = session->format == FORMAT_TEXT ? pager_start() : (struct pager){ STDOUT_FILENO };
+	struct error *error = buffer_flush(&session->out, pager.fd);
+
+	pager_finish(&pager);
+	if (settings->quiet || (error && error->errnum != EPIPE))
+		return error;
+	error_destroy(error);
+	return input_warn(&session->session);
+}
+
+void memory_session_free(struct memory_session *session)
+{
+	buffer_free(&session->out);
+	accesses_free(&session->accesses);
+	session_free(&session->session);
+}

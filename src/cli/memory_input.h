@@ -1,0 +1,37 @@
+/* What `mem` and `sharing` share: recording with the best source of addresses, and reading them. */
+#pragma once
+
+#include "analysis/accesses.h"
+#include "cli/input.h"
+
+struct memory_settings {
+	struct input_settings input;
+	text_list pids;
+	const char *duration, *source, *format;
+	struct option_number least_latency;
+	bool quiet;
+};
+
+extern const struct option_spec memory_options[];
+
+/* Zeroed, it is ready. */
+struct memory_session {
+	struct session session;
+	enum output_format format;
+	struct accesses accesses;
+	struct buffer out; /* for the results */
+};
+
+/* Records if there is a command or -p, and collects the accesses. */
+MUST_USE struct error *memory_session_open(const struct memory_settings *settings,
+					   const struct operands *operands, struct memory_session *session);
+
+/* Writes the results, and then the warnings. */
+MUST_USE struct error *memory_session_finish(const struct memory_settings *settings,
+					     struct memory_session *session);
+
+/* For a flag that needs physical addresses: notes what would give them, if there are none. */
+void memory_session_want_physical(struct memory_session *session, const char *consequence);
+
+/* Suits CLEANUP. */
+void memory_session_free(struct memory_session *session);

@@ -1,0 +1,19 @@
+/* What this machine offers for sampling memory: the processor's own events, and the map of its NUMA nodes. */
+#pragma once
+
+#include "base/buffer.h"
+
+#define MEMORY_TIMER_EVENT "cpu-clock:u"
+
+/*
+ * Appends the events that sample loads and stores, in the syntax of -e: Intel's PEBS on each kind of core, or
+ * AMD's IBS. Appends nothing if sysfs lists neither. Loads that take fewer cycles than `least_latency` are
+ * left out where the processor can do that.
+ */
+MUST_USE struct error *memory_events_choose(uint64_t least_latency, struct buffer *events);
+
+/* 0 if the kernel lets this user sample these PERF_SAMPLE_ fields, or nothing at all; else an errno. */
+int memory_fields_refusal(uint64_t fields);
+
+/* Appends perf's MEM_TOPOLOGY feature, or nothing if sysfs does not say which node has which memory. */
+MUST_USE struct error *memory_topology_encode(struct buffer *feature);
