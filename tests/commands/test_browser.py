@@ -222,8 +222,9 @@ def test_a_piped_recording_can_be_browsed(app, tmp_path):
         browser.finish("q")
 
 
+# ncurses leaks when it refuses a terminal.
 @pytest.mark.parametrize("flags, env", [(["--stdio"], {}), (["-g", "folded"], {}), ([], {"TERM": "dumb"}),
-                                        ([], {"TERM": "unheard-of"})])
+                                        pytest.param([], {"TERM": "unheard-of"}, marks=pytest.mark.once)])
 def test_text_stands_in_where_it_is_asked_for_or_needed(app, tmp_path, flags, env):
     with terminal(tmp_path, "report", *flags, env=env | {"PAGER": ""}) as text:
         left = text.finish()

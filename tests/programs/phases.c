@@ -33,8 +33,9 @@ static void come_and_go(void)
 	pid_t child = fork();
 
 	for (int i = 0; !child && i < 200; i++)
-		mmap(NULL, 4096, i % 2 ? PROT_EXEC : PROT_READ | PROT_EXEC, MAP_PRIVATE,
-		     open("/proc/self/exe", O_RDONLY), 0);
+		if (mmap(NULL, 4096, i % 2 ? PROT_EXEC : PROT_READ | PROT_EXEC, MAP_PRIVATE,
+			 open("/proc/self/exe", O_RDONLY), 0) == MAP_FAILED)
+			break;
 	if (!child)
 		_exit(0);
 	waitpid(child, NULL, 0);
