@@ -85,7 +85,7 @@ static const struct option_spec output_options[] = {
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai" },
 	{ 'B', "no-buildid", OPTION_FLAG, AT(no_build_ids), NULL, "do not note which build each binary was" },
 	{ 'N', "no-buildid-cache", OPTION_FLAG, AT(no_cache), NULL,
-	  "do not copy the vdso to ~/.debug for perf" },
+	  "keep no copies of the sampled binaries in ~/.debug" },
 	{ 0, "sample-identifier", OPTION_FLAG, AT(sampling.identifier), NULL,
 	  "name the event in each sample even if there is only one" },
 	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL, "print each event's attr as the kernel took it" },

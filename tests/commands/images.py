@@ -135,3 +135,15 @@ def perf_names(perf, path, offsets):
 def perf_kernel_names(perf, kallsyms, addresses):
     return perf_script(perf, 1, -1, b"[kernel.kallsyms]", addresses[0], addresses[-1] - addresses[0] + 1, addresses,
                        "--kallsyms", kallsyms)
+
+
+def assert_module_is_placed(root, name, kallsyms):
+    """Each function of the module's .ko file under `root` lands where the kernel put it."""
+    rows = [line.split() for line in kallsyms.read_text().splitlines()]
+    listed = {(int(row[0], 16), row[2]) for row in rows if row[3:] == [f"[{name}]"] and row[1] in "tT"}
+    addresses = sorted({address for address, symbol in listed if symbol[0] != "$"})
+    release, = (root / "lib/modules").iterdir()
+    found = symbols(addresses, kind=MODULE, path=f"[{name}]", id=build_id(next(release.rglob(f"{name}.ko"))),
+                    base=addresses[0], release=release.name, symfs=root)
+    assert [symbol and symbol.start for symbol in found] == addresses
+    assert {(symbol.start, symbol.name) for symbol in found} <= listed

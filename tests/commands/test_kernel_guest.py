@@ -104,14 +104,8 @@ def test_another_module_under_its_name_is_not_used(sonde, run, tmp_path):
 
 
 def test_every_function_of_a_ko_file_lands_where_the_kernel_put_it(run):
-    rows = [line.split() for line in (run.out / "kallsyms").read_text().splitlines()]
     for name in ("wp512", "af_alg", "virtio_ring", "virtio_blk"):
-        listed = {(int(row[0], 16), row[2]) for row in rows if row[3:] == [f"[{name}]"] and row[1] in "tT"}
-        addresses = sorted({address for address, _ in listed})
-        found = images.symbols(addresses, kind=images.MODULE, path=f"[{name}]", id=images.build_id(run.module(name)),
-                               base=addresses[0], release=run.release, symfs=run.root)
-        assert [symbol.start for symbol in found] == addresses
-        assert {(symbol.start, symbol.name) for symbol in found} <= listed
+        images.assert_module_is_placed(run.root, name, run.out / "kallsyms")
 
 
 def test_a_module_can_be_annotated(sonde, run):

@@ -8,6 +8,7 @@ import pytest
 import guest
 import images
 import known_stacks
+import profiles
 import recorder
 import support
 from known_stacks import PHASES, WITHOUT_DWARF, assert_phase
@@ -29,14 +30,16 @@ BUILDS = {
 def recorded(tmp_path_factory, compile):
     """A folder with the guest's files under root/, and a recording of each build under out/."""
     guest.require(GCC)
-    machine = guest.Guest(guest.AARCH64)
+    machine = guest.Guest(guest.AARCH64).load("algif_hash", "wp512")
     folder = tmp_path_factory.mktemp("aarch64")
     files = {f"/lib/{name}": LIBRARIES / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")}
-    files |= {"/bin/record": recorder.build(GCC, folder), "/bin/copy_vdso": compile("copy_vdso.c", "-O2", GCC)}
+    files |= {"/bin/record": recorder.build(GCC, machine.root, folder),
+              "/bin/load": compile("kernel_load.c", "-O2", GCC), "/bin/copy_vdso": compile("copy_vdso.c", "-O2", GCC)}
     script = "copy_vdso > /out/vdso\n"
     for name, (compiler, flags, phases) in BUILDS.items():
         files[f"/bin/{name}"] = compile("stacks.c", flags, compiler)
         script += f"record -e cpu-clock:u -F 400 --call-graph dwarf -o /out/{name} {name} 300 {' '.join(phases)}\n"
+    script += "record -e cpu-clock -a -g -z -F 400 -o /out/module load wp512 600; cp /proc/kallsyms /out"
     out = machine.run(script, files, folder)
     vdso = images.by_build_id(folder / "home" / ".debug", images.build_id(out / "vdso")) / "vdso"
     for source, copy in [(out / "vdso", vdso), *((path, folder / f"root{name}") for name, path in files.items())]:
@@ -76,3 +79,11 @@ def test_samples_land_in_the_plt_and_the_vdso(stacks):
 
 def test_a_signal_frame_is_crossed_without_the_vdso(sonde, recorded):
     assert_phase(read(sonde, recorded, "gcc"), "signal")
+
+
+def test_a_module_is_named_from_the_recording_and_placed_from_its_file(sonde, recorded):
+    output = sonde("report", "-i", recorded / "out/module", "--format", "json").stdout
+    assert profiles.self_samples(output, "dso", "symbol")["[wp512]", "wp512_process_buffer"] > 20
+    root = guest.Guest(guest.AARCH64).root
+    for name in ("wp512", "af_alg", "virtio_blk"):
+        images.assert_module_is_placed(root, name, recorded / "out/kallsyms")

@@ -48,10 +48,12 @@ class Machine:
     debian_name: str
     qemu: tuple
     console: str
+    packages: tuple = ()  # besides the kernel and busybox
 
 
 # This processor really signs return addresses, with an algorithm that is quick to emulate.
-AARCH64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0")
+AARCH64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
+                  ("libdeflate-dev", "libiberty-dev", "liblzma-dev", "libtraceevent-dev", "libzstd-dev"))
 X86_64 = Machine("amd64", ("qemu-system-x86_64", "-cpu", "qemu64", "-vga", "none"), "ttyS0")
 
 
@@ -75,8 +77,9 @@ def cpio(files):
     return archive
 
 
-def fetch(architecture, folder):
-    """Unpacks the kernel and busybox into `folder`. apt keeps its state there too, so the system's is untouched."""
+def fetch(machine, folder):
+    """Unpacks the machine's packages into `folder`. apt keeps its state there too, so the system's is untouched."""
+    architecture = machine.debian_name
     (folder / "lists" / "partial").mkdir(parents=True)
     (folder / "status").touch()
     settings = {"APT::Architecture": architecture, "APT::Architectures": architecture, "Dir::Cache": folder,
@@ -93,7 +96,7 @@ def fetch(architecture, folder):
     # One unreachable source fails the update, though the others may serve all that is wanted.
     apt("apt-get", "update", check=False)
     kernel = re.search(r"Depends: (linux-image-\S+)", apt("apt-cache", "show", f"linux-image-cloud-{architecture}"))
-    apt("apt-get", "download", kernel[1], "busybox-static")
+    apt("apt-get", "download", kernel[1], "busybox-static", *machine.packages)
     for package in folder.glob("*.deb"):
         subprocess.run(["dpkg-deb", "--extract", package, folder / "root"], check=True)
     return folder / "root"
@@ -115,18 +118,18 @@ def libraries_of(program):
 
 
 class Guest:
-    """`root` is where the kernel's package is unpacked here, and `files` is {guest's path: host's path or bytes}."""
+    """`root` is where its packages are unpacked here, and `files` is {guest's path: host's path or bytes}."""
 
     def __init__(self, machine, cpus=1):
         require(machine.qemu[0], "apt-get", "dpkg-deb")
         self.machine, self.cpus = machine, cpus
-        self.root = CACHE / f"root-{machine.debian_name}"
+        self.root = CACHE / "-".join(["root", machine.debian_name, *machine.packages])
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not self.root.exists():
                 with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-                    fetch(machine.debian_name, Path(folder)).rename(self.root)
+                    fetch(machine, Path(folder)).rename(self.root)
         self.kernel = next(self.root.glob("boot/vmlinuz-*"))
         self.files = ACCOUNTS | {"/bin/busybox": next(self.root.glob("**/bin/busybox"))}
         self.loaded = []

@@ -1,16 +1,12 @@
-"""Cross-builds `sonde record` alone, statically.
-
-It has no library but libc, so what calls another stays unresolved: it must record neither JIT code nor compressed
-debug sections.
-"""
+"""Cross-builds `sonde record` alone, statically, against the libraries among a guest's packages."""
 import re
 import subprocess
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
-ROOMS = ("format", "image", "record")
-LEFT_OUT = ("deflater.c", "tracepoints.c")
+ROOMS = ("format", "image", "record", "unwind")
+LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "zstd")
 
 
 def needed_sources(main):
@@ -22,13 +18,16 @@ def needed_sources(main):
             seen.add(path)
             for name in re.findall(r'^#include "(.*)\.h"', path.read_text(), re.MULTILINE):
                 waiting += [SOURCES / f"{name}.h", SOURCES / f"{name}.c"]
-    return sorted(path for path in seen if path.suffix == ".c" and path.name not in LEFT_OUT)
+    return sorted(path for path in seen if path.suffix == ".c")
 
 
-def build(compiler, folder):
+def build(compiler, root, folder):
     program = folder / "record"
-    subprocess.run([compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', f"-I{SOURCES}", "-static",
-                    "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-o", program,
-                    "-Wl,--unresolved-symbols=ignore-all", '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',
-                    *needed_sources(HERE / "record_main.c")], check=True)
+    libraries = root / "usr" / "lib" / compiler.removesuffix("-gcc")
+    result = subprocess.run(
+        [compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',
+         f"-I{SOURCES}", f"-I{root}/usr/include", f"-I{root}/usr/include/traceevent", f"-L{libraries}", "-static",
+         "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-o", program,
+         *needed_sources(HERE / "record_main.c"), *(f"-l{name}" for name in LIBRARIES)], text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
     return program
