@@ -151,7 +151,6 @@ static struct error *plan_record(struct job *job)
 		return error_new(ERROR_USAGE, "-K and -U together would hide everything");
 	TRY(parse_record_flags(job));
 	record->output = "-";
-	record->no_cache = true;
 	record->stacks |= job->plan.browses || settings->children;
 	record->sampling.user_only |= settings->hide_kernel;
 	record->sampling.kernel_only |= settings->hide_user;

@@ -67,6 +67,11 @@ def test_a_short_run_after_a_quiet_time_is_secured_before_its_rebuild(sonde, bui
     assert names_in(sonde, "app", "-i", "packed") == {"one", "two"}
 
 
+def test_top_names_a_binary_that_was_deleted_while_it_runs(sonde, build):
+    build()
+    assert "[.] one" in sonde("top", "--stdio", "--", "sh", "-c", "./app 400 | (read ready; rm app; cat)").stdout
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_a_binary_in_a_container_that_ended_keeps_its_names(sonde, perf, build, tmp_path):
     build()
@@ -182,6 +187,7 @@ needs_kernel = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to see t
 
 
 @needs_kernel
+@pytest.mark.threads
 @pytest.mark.parametrize("flags", [[], ["-z"], ["--call-graph", "auto"]])
 def test_the_recording_keeps_the_kernel_symbols_that_it_sampled(sonde, compile, tmp_path, flags):
     sonde("record", "-e", "cpu-clock", *flags, compile("kernel_load.c"), "zero", 150)
