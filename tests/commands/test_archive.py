@@ -14,8 +14,8 @@ from jitdump import Jitdump
 from perfdata import Recording
 from profiles import self_samples
 
-QUESTIONS = [("report", "--format", "json"), ("report", "--stdio", "--sort", "srcline"), ("script", "--format", "jsonl"),
-             ("annotate", "work", "--stdio")]
+QUESTIONS = [("report", "--format", "json"), ("report", "--stdio", "--sort", "srcline"),
+             ("script", "--format", "jsonl"), ("annotate", "work", "--stdio")]
 ARCHIVE = "perf.data.tar.zst"
 BUILDS = {
     "plain": "gcc -O2 -g $SOURCE -o app",

@@ -115,7 +115,8 @@ def test_lists_agree_with_perf_and_readelf(sonde, perf, build, tmp_path):
     assert f"{build_id(two)} {two}" in sonde("buildid-list").stdout
     piped = sonde("buildid-list", "-H", "-i", "-", input=(tmp_path / "perf.data").read_bytes(), text=False).stdout
     assert f"{build_id(one)} {one}".encode() in piped and bytes(two) not in piped
-    listed = {entry["path"]: entry for entry in json.loads(sonde("buildid-list", "--format", "json").stdout)["binaries"]}
+    binaries = json.loads(sonde("buildid-list", "--format", "json").stdout)["binaries"]
+    listed = {entry["path"]: entry for entry in binaries}
     assert listed[str(one)]["samples"] > 0 and not listed[str(two)]["hit"]
     assert "-Wl,--build-id" in sonde("buildid-list", "-i", build(WITHOUT_ID)[0], status=1).stderr
 
