@@ -32,7 +32,7 @@ def main() -> None:
     style = joined(sources, ".css")
     script = re.sub(r"^import .*;\n|^export ", "", joined(sources, ".js"), flags=re.MULTILINE)
     parts = {"style": style, "script": script, "style-digest": digest(style), "script-digest": digest(script)}
-    start, end = (re.sub(r"@([a-z-]+)@", lambda match: parts[match[1]], half)
+    start, end = (re.sub(r"@([a-z-]+)@", lambda match: parts[str(match[1])], half)
                   for half in joined(sources, ".html").split("@data@\n"))
     output.write_text('#include "view/html/template.h"\n' + c_array("html_start", start) + c_array("html_end", end))
 

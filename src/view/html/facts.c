@@ -16,7 +16,8 @@ static void put_name(struct buffer *out, struct buffer *scratch, const char *bef
 	out->failed |= scratch->failed;
 }
 
-/* What follows "--" on the recorder's command line, if anything does. */
+/* What follows "--" on the recorder's command line, if anything does, with no folders before absolute paths.
+ */
 static void append_command(struct buffer *command, const struct metadata *metadata)
 {
 	bool reached = false;
@@ -24,7 +25,7 @@ static void append_command(struct buffer *command, const struct metadata *metada
 	vector_for_each(word, &metadata->command_line) {
 		if (reached)
 			buffer_printf(command, "%s%s", command->size ? " " : "",
-				      command->size ? *word : path_last_part(*word));
+				      command->size && **word != '/' ? *word : path_last_part(*word));
 		reached |= !strcmp(*word, "--");
 	}
 }

@@ -1,7 +1,7 @@
 // A hot function's source beside its instructions. Choosing a row on one side marks its rows on the other.
 import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
 import { counted, lastPart, percent } from "./format.js";
-import { NONE, profile, unpack } from "./profile.js";
+import { NONE, jsonPart, profile } from "./profile.js";
 import { state, update } from "./state.js";
 
 /**
@@ -16,6 +16,8 @@ import { state, update } from "./state.js";
 const NEAR_INSTRUCTIONS = 4;
 const LEAST_FOLD = 6;
 const MOST_HEAT = 0.6;
+const SLIGHT_SHARE = 0.005;
+const HOT_SPOTS = 4;
 
 /** @type {HotFunction[] | null} */
 let hotFunctions = null;
@@ -23,7 +25,7 @@ let hotFunctions = null;
 let pickedCode = null;
 
 export async function loadCode() {
-  hotFunctions = await unpack("code").json();
+  hotFunctions = await jsonPart("code");
 }
 
 function hotOfEvent() {
@@ -67,7 +69,8 @@ function rowMaker(listing, items) {
   const weigh = (/** @type {Costed} */ item) => listing.period ? item.period : item.samples;
   const most = items.reduce((heaviest, item) => Math.max(heaviest, weigh(item)), 0);
   return (item, classes, ...cells) => {
-    const share = make("td", "number", item.samples ? percent(weigh(item), weigh(listing)) : "");
+    const share = make("td", weigh(item) < SLIGHT_SHARE * weigh(listing) ? "number slight" : "number",
+      item.samples ? percent(weigh(item), weigh(listing)) : "");
     const row = make("tr", classes, withShare(share, MOST_HEAT * weigh(item), most), ...cells);
     titled(share, counted(item.samples, "sample"));
     Object.assign(row.dataset, { line: lineKey(item), samples: item.samples });
@@ -174,18 +177,28 @@ function codeChooser(shown) {
   return chooser;
 }
 
+/**
+ * Buttons that lead to the hottest lines, or without lines to the hottest instructions.
+ * @param {HTMLElement} body
+ */
+function hotSpots(body) {
+  const rows = [...body.querySelectorAll("tr")].filter(row =>
+    row.closest(".pane:first-child") && Number(row.dataset.samples));
+  rows.sort((a, b) => Number(b.dataset.samples) - Number(a.dataset.samples));
+  return rows.slice(0, HOT_SPOTS).map(row => button("", () => {
+    linkRows(row);
+    centreRow(row);
+  }, `${body.children.length > 1 ? "Line " : "+"}${row.cells[1].textContent} `,
+  make("small", "", row.cells[0].textContent)));
+}
+
 export const drawCode = remembered(() => [hotFunctions, state.event, state.chosen, pickedCode], () => {
   if (!hotFunctions) return;
   const fitting = hotOfEvent().filter(hot => state.chosen === NONE ? hot.listing : hot.fn === state.chosen);
   const shown = fitting.find(hot => hot === pickedCode) || fitting[0] ||
     (state.chosen === NONE ? hotOfEvent()[0] : undefined);
-  fill(byId("code"), [
-    make("div", "bar", codeChooser(shown),
-      make("span", "faint clip", "Shares of this function, over all threads and time")),
-    codeBody(shown)]);
-  const [hottest] = [...byId("code").querySelectorAll("tr")].filter(row => row.closest(".pane:last-child"))
-    .sort((a, b) => Number(b.dataset.samples || 0) - Number(a.dataset.samples || 0));
-  if (!hottest) return;
-  linkRows(hottest);
-  centreRow(hottest);
+  const body = codeBody(shown), spots = hotSpots(body);
+  fill(byId("code"), [make("div", "bar", codeChooser(shown), ...spots,
+    make("span", "faint clip", "Shares of this function, over all threads and time")), body]);
+  if (spots.length) spots[0].click();
 });

@@ -10,6 +10,7 @@ import { state, update } from "./state.js";
 
 const MOST_HOTTEST = 30;
 const MOST_NEIGHBOURS = 8;
+const ENTRY_CHARACTERS = 42;
 
 /**
  * @param {string} title @param {string} hint @param {import("./costs.js").Costs} costs
@@ -18,7 +19,7 @@ const MOST_NEIGHBOURS = 8;
 function functionList(title, hint, costs, whole, most) {
   const order = ranked(costs), rest = order.slice(most);
   const entry = (/** @type {number} */ fn) => button(`entry ${kindOf(fn)}`, () => update({ chosen: fn }),
-    functionLabel("span", "", fn), make("span", "number", percent(costs.weight[fn], whole)),
+    functionLabel("span", "", fn, ENTRY_CHARACTERS), make("span", "number", percent(costs.weight[fn], whole)),
     withShare(make("span", "meter"), costs.weight[fn], state.chosen === NONE ? costs.weight[order[0]] : whole));
   /** @type {HTMLElement} */
   const more = button("entry faint", () => more.replaceWith(...rest.map(entry)), `${counted(rest.length, "other")}…`);

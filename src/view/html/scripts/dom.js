@@ -66,6 +66,14 @@ export function shades(kind) {
 }
 
 /**
+ * To the nearest of the screen's pixels.
+ * @param {number} x
+ */
+export function snap(x) {
+  return Math.round(x * devicePixelRatio) / devicePixelRatio;
+}
+
+/**
  * Clears a canvas, with a pixel for each of the screen's.
  * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height
  */

@@ -1,7 +1,7 @@
 // The flame graph, with callers above their callees. The canvas covers only the part that is scrolled into view.
 import { boxAt, childrenOf, pathOf, rootBox } from "./boxes.js";
 import { costText, found, nodeCosts } from "./costs.js";
-import { byId, fill, freshContext, make, remembered, shades, themeValue } from "./dom.js";
+import { byId, fill, freshContext, make, remembered, shades, snap, themeValue } from "./dom.js";
 import { percent, shortenings } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
@@ -9,9 +9,11 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /**
  * @typedef {import("./boxes.js").Box} Box
- * @typedef {{box: Box, x: number, width: number}} Placed
+ * @typedef {{box: Box, x: number, width: number, crumbs?: {x: number, width: number}}} Placed
+ *   `crumbs` are the children that are too narrow to draw. Left blank, they would look like the box's own cost.
  */
 
+const KINDS = ["native", "jit", "kernel", "inlined", "unknown", "dimmed", "found"];
 const ROW_PIXELS = 20;
 const LEAST_BOX_PIXELS = 0.75;
 const LEAST_LABEL_PIXELS = 30;
@@ -32,12 +34,16 @@ const placedRows = remembered(() => [rootBox(), state.zoom, byId("graph").client
   for (;;) {
     const row = [];
     for (const placed of rows[rows.length - 1]) {
-      let x = placed.x;
+      let x = placed.x, crumbs = 0;
       for (const box of childrenOf(placed.box)) {
-        if (!(box.weight * scale >= LEAST_BOX_PIXELS)) break;
-        row.push({ box, x, width: box.weight * scale });
-        x += box.weight * scale;
+        if (box.weight * scale >= LEAST_BOX_PIXELS) {
+          row.push({ box, x, width: box.weight * scale });
+          x += box.weight * scale;
+        } else {
+          crumbs += box.weight * scale;
+        }
       }
+      placed.crumbs = { x, width: crumbs };
     }
     if (!row.length) return rows;
     rows.push(row);
@@ -74,10 +80,10 @@ function shadeOf(name) {
 /** @param {CanvasRenderingContext2D} context @param {Placed} placed @param {number} y */
 function drawLabel(context, { box, x, width }, y) {
   const widthOf = (/** @type {string} */ text) => context.measureText(text).width;
-  const room = width - 2 * LABEL_MARGIN, ways = shortenings(boxName(box).slice(0, 400));
-  let label = ways.find(way => widthOf(way) <= room);
+  const room = width - 2 * LABEL_MARGIN, ways = shortenings(boxName(box));
+  let label = ways.find(way => way.length < room && widthOf(way) <= room);
   if (!label) {
-    const shortest = ways[ways.length - 1];
+    const shortest = ways[ways.length - 1].slice(0, room);
     let length = Math.floor(shortest.length * room / widthOf(shortest));
     while (length > 1 && widthOf(`${shortest.slice(0, length)}…`) > room) length--;
     label = `${shortest.slice(0, length)}…`;
@@ -91,38 +97,49 @@ function drawLabel(context, { box, x, width }, y) {
   if (widthOf(place + share) + LABEL_MARGIN < left) context.fillText(place, x + widthOf(label) + 2 * LABEL_MARGIN, y);
 }
 
-function paintFlame() {
-  const graph = byId("graph"), canvas = /** @type {HTMLCanvasElement} */ (byId("boxes"));
-  const { clientWidth, clientHeight } = graph, rows = placedRows(), zoomDepth = boxAt(state.zoom).depth;
-  const leastHeight = Math.max(0, zoomDepth - CALLERS_IN_VIEW) * ROW_PIXELS + clientHeight;
-  byId("graph-height").style.height = `${Math.max(rows.length * ROW_PIXELS, leastHeight)}px`;
-  Object.assign(canvas.style, { width: `${clientWidth}px`, height: `${clientHeight}px` });
-
-  const context = freshContext(canvas, clientWidth, clientHeight), top = Math.round(graph.scrollTop), search = found();
-  const palette = new Map(["native", "jit", "kernel", "inlined", "unknown", "dimmed", "found"].map(
-    kind => [kind, shades(kind)]));
-  const [text, faint] = ["box-text", "faint"].map(themeValue), cursor = cursorPath && boxAt(cursorPath);
-  const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @returns {(placed: Placed, y: number) => void}
+ */
+function boxPainter(context) {
+  const palette = new Map(KINDS.map(kind => [kind, shades(kind)]));
+  const [text, faint] = ["box-text", "faint"].map(themeValue);
+  const search = found(), zoomDepth = boxAt(state.zoom).depth, cursor = cursorPath && boxAt(cursorPath);
   context.font = `11.5px ${themeValue("sans")}`;
   context.strokeStyle = themeValue("text");
-  for (const placed of rows.slice(top / ROW_PIXELS, (top + clientHeight) / ROW_PIXELS + 1).flat()) {
-    const { box } = placed, x = snap(placed.x), y = box.depth * ROW_PIXELS - top;
+  return (placed, y) => {
+    const { box, crumbs } = placed, x = snap(placed.x), isCaller = box.depth < zoomDepth;
     const width = Math.max(snap(placed.x + placed.width) - x - (placed.width > 2.5 ? 1 : 0), 0.5);
     const kind = search ? (search.functions[box.fn] ? "found" : "dimmed") : boxKind(box);
     const shade = kind === "dimmed" ? 0 : shadeOf(boxName(box)), colour = palette.get(kind) || shades(kind);
-    context.globalAlpha = box.depth < zoomDepth ? 0.45 : 1;
-    context.fillStyle = colour(3.5 * shade, -4 * shade);
+    context.fillStyle = colour(3 * shade, -3 * shade);
+    context.globalAlpha = box.parent ? 0.35 : 1;
+    if (crumbs) context.fillRect(crumbs.x, y + ROW_PIXELS, crumbs.width, ROW_PIXELS - 1);
+    context.globalAlpha = isCaller ? 0.35 : 1;
     context.beginPath();
     // @ts-ignore: TypeScript 4 does not know roundRect().
     context.roundRect(x, y, width, ROW_PIXELS - 1, width > 6 ? 2.5 : 0);
     context.fill();
+    context.globalAlpha = 1;
     if (box === cursor || (hoveredBox && box.fn === hoveredBox.fn && width > 3)) {
       context.lineWidth = box === cursor ? 2 : 1;
       context.strokeRect(x + 0.5, y + 0.5, width - 1, ROW_PIXELS - 2);
     }
-    context.globalAlpha = box.depth < zoomDepth ? 0.75 : 1;
-    context.fillStyle = kind === "dimmed" ? faint : text;
+    context.fillStyle = kind === "dimmed" ? faint : isCaller ? context.strokeStyle : text;
     if (width >= LEAST_LABEL_PIXELS) drawLabel(context, placed, y + 13.5);
+  };
+}
+
+function paintFlame() {
+  const graph = byId("graph"), canvas = /** @type {HTMLCanvasElement} */ (byId("boxes"));
+  const { clientWidth, clientHeight } = graph, rows = placedRows();
+  const leastHeight = Math.max(0, boxAt(state.zoom).depth - CALLERS_IN_VIEW) * ROW_PIXELS + clientHeight;
+  byId("graph-height").style.height = `${Math.max(rows.length * ROW_PIXELS, leastHeight)}px`;
+  Object.assign(canvas.style, { width: `${clientWidth}px`, height: `${clientHeight}px` });
+
+  const paint = boxPainter(freshContext(canvas, clientWidth, clientHeight)), top = Math.round(graph.scrollTop);
+  for (const placed of rows.slice(Math.max(0, top / ROW_PIXELS - 1), (top + clientHeight) / ROW_PIXELS + 1).flat()) {
+    paint(placed, placed.box.depth * ROW_PIXELS - top);
   }
 }
 
@@ -163,7 +180,7 @@ function describeBox(box) {
 /** @param {Box | null} box */
 function hover(box) {
   if (!box) hideTooltip();
-  if (box === hoveredBox) return;
+  if (box === hoveredBox || state.view !== "flame") return;
   hoveredBox = box;
   byId("boxes").style.cursor = box ? "pointer" : "";
   paintFlame();
@@ -219,7 +236,7 @@ export function startFlame() {
   byId("inlined").onclick = () => reshapeFlame({ inlined: !state.inlined });
   graph.onscroll = () => {
     hideTooltip();
-    paintFlame();
+    if (state.view === "flame") paintFlame();
   };
   canvas.onmouseleave = () => hover(null);
   canvas.onmousemove = event => {

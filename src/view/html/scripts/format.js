@@ -58,7 +58,7 @@ export function splitJitName(symbol) {
  * @param {string} name
  */
 export function shortenings(name) {
-  let plain = name;
+  let plain = name.slice(0, 2000);
   for (let round = 0; round < 8 && /\w<[^<>]*>/.test(plain); round++) {
     plain = plain.replace(/(\w)<[^<>]*>/g, "$1");
   }

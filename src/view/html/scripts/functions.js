@@ -1,11 +1,12 @@
 // The table of functions. Rows are added as it is scrolled.
 import { amount, found, functionCosts, kindOf, nodeCosts, ranked } from "./costs.js";
 import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
-import { count, percent } from "./format.js";
+import { count, percent, shortenings } from "./format.js";
 import { profile } from "./profile.js";
 import { state, update } from "./state.js";
 
 const ROWS_AT_ONCE = 150;
+const NAME_CHARACTERS = 100;
 
 /** @type {{title: string, hint: string, value: (fn: number) => number | string}[]} */
 const COLUMNS = [
@@ -22,22 +23,27 @@ let tableOrder = { column: 0, descending: true };
 
 /**
  * A function's name, and its file where the runtime gives one.
- * @param {string} tag @param {string} classes @param {number} fn
+ * @param {string} tag @param {string} classes @param {number} fn @param {number} room in characters
  */
-export function functionLabel(tag, classes, fn) {
+export function functionLabel(tag, classes, fn, room) {
   const { name, place, symbol, object } = profile.functions[fn];
-  return titled(make(tag, `clip ${classes}`, name, place ? make("small", "", ` ${place}`) : null),
+  const ways = shortenings(name), short = ways.find(way => way.length <= room) || ways[2];
+  return titled(make(tag, `clip ${classes}`, short, place ? make("small", "", ` ${place}`) : null),
     `${symbol}\u2003${object}`);
 }
+
+const heaviestSelf = remembered(() => [functionCosts()], () =>
+  functionCosts().self.weight.reduce((most, weight) => Math.max(most, weight), 0));
 
 /** @param {number} fn */
 function functionRow(fn) {
   const { self, total } = functionCosts(), whole = nodeCosts().all.weight, kind = kindOf(fn);
-  const share = (/** @type {number} */ weight) =>
-    withShare(titled(make("td", "number meter", weight ? percent(weight, whole) : ""), amount(weight)), weight, whole);
-  const row = make("tr", kind, share(self.weight[fn]),
-    make("td", "number faint", self.samples[fn] ? count(self.samples[fn]) : ""), share(total.weight[fn]),
-    functionLabel("td", "dot", fn),
+  /** @param {number} weight @param {number} full */
+  const share = (weight, full) =>
+    withShare(titled(make("td", "number meter", weight ? percent(weight, whole) : ""), amount(weight)), weight, full);
+  const row = make("tr", kind, share(self.weight[fn], heaviestSelf()),
+    make("td", "number faint", self.samples[fn] ? count(self.samples[fn]) : ""), share(total.weight[fn], whole),
+    functionLabel("td", "dot", fn, NAME_CHARACTERS),
     make("td", "clip faint", profile.functions[fn].object, kind === "inlined" ? ", inlined" : ""));
   row.onclick = () => update({ chosen: fn });
   row.ondblclick = () => update({ view: "code" });

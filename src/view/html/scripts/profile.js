@@ -50,12 +50,17 @@ export function hasPart(name) {
 }
 
 /** @param {string} name */
-export function unpack(name) {
+function unpack(name) {
   const text = atob(/** @type {HTMLElement} */ (document.getElementById(`data-${name}`)).textContent || "");
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   // @ts-ignore: TypeScript 4 does not know DecompressionStream.
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+}
+
+/** @param {string} name */
+export function jsonPart(name) {
+  return unpack(name).json();
 }
 
 /** @param {Uint8Array} bytes */
@@ -131,7 +136,7 @@ function readFunction([symbol, object, code]) {
 }
 
 export async function loadProfile() {
-  const [facts, numbers] = await Promise.all([unpack("facts").json(), unpack("numbers").arrayBuffer()]);
+  const [facts, numbers] = await Promise.all([jsonPart("facts"), unpack("numbers").arrayBuffer()]);
   const next = numberReader(new Uint8Array(numbers));
   profile.facts = facts;
   profile.functions = facts.functions.map(readFunction);

@@ -1,1 +1,70 @@
-export function drawSharing() {}
+// A map of each contended cache line, from the JSON of `sharing`: a row for each access, and a column for each byte.
+import { byId, fill, make, remembered, titled } from "./dom.js";
+import { count, counted, lastPart } from "./format.js";
+import { jsonPart } from "./profile.js";
+
+/**
+ * @typedef {{offset: number, size?: number}} Bytes
+ * @typedef {Bytes & {tid: number, comm?: string, write?: boolean, atomic?: boolean, field?: string, symbol: string,
+ *                    file?: string, line?: number, samples: number}} Access
+ * @typedef {{verdict: string, samples: number, hitm?: number, object?: string, offset?: number, variable?: string,
+ *            addr: string, advice: string, fields: (Bytes & {name: string})[], accesses: Access[]}} CacheLine
+ */
+
+const MOST_LINES = 50;
+const MOST_ACCESSES = 32;
+const WORD_BYTES = 8;
+
+/**
+ * @param {number} lineSize @param {string} classes
+ * @param {(Bytes & {name: string, kind: string})[]} parts
+ */
+function byteRow(lineSize, classes, parts) {
+  const row = make("div", `bytes ${classes}`, ...parts.map(({ offset, size, name, kind }) => {
+    const part = titled(make("span", `clip ${kind}`, name), `${name} at byte ${offset}`);
+    part.style.left = `${100 * offset / lineSize}%`;
+    part.style.width = `${100 * Math.min(size || 1, lineSize - offset) / lineSize}%`;
+    return part;
+  }));
+  row.style.setProperty("--word", `${100 * WORD_BYTES / lineSize}%`);
+  return row;
+}
+
+/** @param {Access} access @param {number} lineSize */
+function accessRow(access, lineSize) {
+  const name = access.atomic ? "atomic" : access.write ? "write" : access.write === false ? "read" : "access";
+  const kind = access.write ? "native" : access.write === false ? "kernel" : "unknown";
+  const place = `${access.file ? ` ${lastPart(access.file)}:${access.line}` : ""} · ${access.comm || ""} ${access.tid}`;
+  return [titled(make("span", "clip", access.symbol, make("small", "", place)), access.symbol + place),
+    byteRow(lineSize, "", [{ ...access, name, kind }]), make("span", "number", count(access.samples))];
+}
+
+/** @param {CacheLine} line @param {number} lineSize */
+function lineCard(line, lineSize) {
+  const words = Array.from({ length: lineSize / WORD_BYTES }, (_, word) =>
+    ({ offset: word * WORD_BYTES, size: WORD_BYTES, name: String(word * WORD_BYTES), kind: "faint" }));
+  const heaviest = new Set([...line.accesses].sort((a, b) => b.samples - a.samples).slice(0, MOST_ACCESSES));
+  const fields = line.fields.length ? [make("span", "faint", "Fields"),
+    byteRow(lineSize, "", line.fields.map(field => ({ ...field, kind: "unknown" }))), make("span", "")] : [];
+  const left = line.accesses.length - heaviest.size;
+  const facts = [line.object, line.offset !== undefined && `offset ${line.offset}`, `address ${line.addr}`,
+    counted(line.samples, "sample"), line.hitm !== undefined && `${count(line.hitm)} HITM`,
+    left && `${count(left)} rarer accesses are not drawn`];
+  return make("article", "card",
+    make("h3", "", line.verdict === "true-sharing" ? "True sharing" : "False sharing",
+      line.variable ? ` in ${line.variable}` : null),
+    make("p", "faint", facts.filter(Boolean).join(" · ")),
+    make("div", "cache-line", make("span", "faint", "Byte"), byteRow(lineSize, "ruler", words),
+      make("span", "number faint", "Samples"), ...fields,
+      ...line.accesses.filter(access => heaviest.has(access)).flatMap(access => accessRow(access, lineSize))),
+    make("p", "", line.advice));
+}
+
+export const drawSharing = remembered(() => [], async () => {
+  /** @type {{line_size: number, lines: CacheLine[]}} */
+  const sharing = await jsonPart("sharing"), { lines } = sharing;
+  const rest = lines.length > MOST_LINES ? `; these are the first ${MOST_LINES}` : "";
+  fill(byId("sharing"), [
+    make("p", "lead faint", `${counted(lines.length, "contended line")} over all threads and time, worst first${rest}`),
+    ...lines.slice(0, MOST_LINES).map(line => lineCard(line, sharing.line_size))]);
+});

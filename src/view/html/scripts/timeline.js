@@ -1,6 +1,6 @@
 // A row for each thread, showing when it had samples and in which kind of code. Dragging chooses a range.
 import { found } from "./costs.js";
-import { button, byId, fill, freshContext, make, remembered, shades, titled } from "./dom.js";
+import { button, byId, fill, freshContext, make, remembered, shades, snap, titled } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
 import { profile } from "./profile.js";
 import { state, update } from "./state.js";
@@ -8,7 +8,7 @@ import { state, update } from "./state.js";
 /** @typedef {{tracks: number[], weight: number, samples: number, element: HTMLElement}} Row */
 
 const MOST_ROWS = 100;
-const LAYERS = ["found", "native", "jit", "kernel", "unknown"];
+const LAYERS = ["found", "native", "jit", "kernel", "unknown", "dimmed"];
 const BAR_PIXELS = 4;
 const SAMPLES_PER_BAR = 8;
 const TICK_PIXELS = 90;
@@ -82,7 +82,7 @@ function addUpBars(rows, slotsPerBar) {
   for (const { track, node, first, end } of profile.series) {
     const row = rowOfTrack.get(track);
     if (row === undefined) continue;
-    const kind = search ? (search.nodes[node] ? "found" : "unknown") : profile.functions[profile.fn[node]].kind;
+    const kind = search ? (search.nodes[node] ? "found" : "dimmed") : profile.functions[profile.fn[node]].kind;
     const layer = LAYERS.indexOf(kind);
     for (let cell = first; cell < end && profile.slot[cell] < to; cell++) {
       if (profile.slot[cell] < from) continue;
@@ -109,8 +109,7 @@ const drawBars = remembered(() => [timelineRows(), state.stretch, found(), laneW
   const samples = rows[0].samples * (to - from) / profile.facts.slotCount;
   const slotsPerBar = Math.ceil((to - from) / Math.min(width / BAR_PIXELS, Math.max(40, samples / SAMPLES_PER_BAR)));
   const bars = addUpBars(rows, slotsPerBar), peaks = bars.map(tallest), step = width * slotsPerBar / (to - from);
-  const colours = LAYERS.map(layer => shades(layer)(state.dark ? 8 : -6, 0));
-  const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+  const colours = LAYERS.map(layer => shades(layer)(!state.dark ? -6 : layer === "dimmed" ? 10 : -2, 0));
   const height = rows.map(row => row.element.clientHeight), threadPeak = Math.max(...peaks.slice(1));
   rows.forEach((row, index) => {
     const context = freshContext(/** @type {HTMLCanvasElement} */ (row.element.children[1]), width, height[index]);
