@@ -8,7 +8,9 @@ struct error *top_text_write(const struct top_text *top, int fd)
 	CLEANUP(task_names_free) struct task_names names = { 0 };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const struct report_style *style = top->style;
-	struct hotspots_options options = { { style->sort }, style->children, style->children };
+	struct hotspots_options options = { .tree.sort = style->sort,
+					    .callers = style->children,
+					    .by_total = style->children };
 
 	TRY(hotspots_build(&hotspots, top->engine, top->profile, &options));
 	TRY(task_names_build(&names, top->engine, top->profile));

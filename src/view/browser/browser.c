@@ -81,8 +81,10 @@ struct error *browser_rebuild(struct browser *browser)
 	const struct browser_options *options = &browser->options;
 	struct engine *engine = browser->data.engine;
 	struct hotspots_options wanted = {
-		.tree = { options->style.sort, options->branches, false, options->hide_unnamed,
-			  ASPECT_SYMBOL },
+		.tree = { .sort = options->style.sort,
+			  .branches = options->branches,
+			  .hide_unnamed = options->hide_unnamed,
+			  .graph_aspects = ASPECT_SYMBOL },
 		.callers = true,
 		.by_total = options->style.children,
 	};
