@@ -148,7 +148,11 @@ static struct error *make_plan(const struct settings *settings, const struct eng
 		.max_depth = settings->input.max_stack.value,
 	};
 	plan->hotspots = (struct hotspots_options){
-		.tree = { *sort, branches, json, settings->hide_unnamed, graph_aspects },
+		.tree = { .sort = *sort,
+			  .branches = branches,
+			  .by_name = json,
+			  .hide_unnamed = settings->hide_unnamed,
+			  .graph_aspects = graph_aspects },
 		.callers = style->children,
 		.by_total = style->children && (!json || settings->children == CHOICE_YES),
 	};
