@@ -52,22 +52,26 @@ static struct error *read_number(const struct event_spec *event, struct term ter
 			       (unsigned long long)most);
 }
 
+static bool is_config(const char *name)
+{
+	return !strcmp(name, "config") || !strcmp(name, "config1") || !strcmp(name, "config2");
+}
+
 static __u64 *config_named(struct perf_event_attr *attr, const char *name)
 {
-	if (!strcmp(name, "config"))
-		return &attr->config;
 	if (!strcmp(name, "config1"))
 		return &attr->config1;
-	return !strcmp(name, "config2") ? &attr->config2 : NULL;
+	return !strcmp(name, "config2") ? &attr->config2 : &attr->config;
 }
 
 /* Spreads the term's value over the bits that a format such as "config:0-7,32-35" names. */
 static struct error *set_field(struct event_spec *event, struct term term, char *format)
 {
-	__u64 *config = config_named(&event->attr, strsep(&format, ":"));
+	const char *word = strsep(&format, ":");
+	__u64 *config = config_named(&event->attr, word);
 	uint64_t mask = format ? pmu_format_mask(format) : 0, value;
 
-	if (!config || !mask)
+	if (!is_config(word) || !mask)
 		return error_new(ERROR_UNAVAILABLE, "sonde cannot set %s in event '%s'", term.key,
 				 event->name);
 	TRY(read_number(event, term, 0, UINT64_MAX >> (64 - __builtin_popcountll(mask)), &value));
@@ -98,14 +102,10 @@ static struct error *set_stacks(struct event_spec *event, const char *method)
 static struct error *apply_common(struct event_spec *event, struct term term, bool *known)
 {
 	struct perf_event_attr *attr = &event->attr;
-	__u64 *config = config_named(attr, term.key);
 	uint64_t value = 0;
 
 	*known = true;
-	if (config) {
-		TRY(read_number(event, term, 0, UINT64_MAX, &value));
-		*config = value;
-	} else if (!strcmp(term.key, "period") || !strcmp(term.key, "freq")) {
+	if (!strcmp(term.key, "period") || !strcmp(term.key, "freq")) {
 		TRY(read_number(event, term, 1, INT64_MAX, &value));
 		attr->freq = term.key[0] == 'f';
 		attr->sample_period = value;
@@ -139,6 +139,11 @@ static struct error *apply_plain(struct event_spec *event, const struct pmu *pmu
 
 	if (pmu && pmu_read_entry(pmu, "format", term.key, "", &text))
 		return set_field(event, term, text.bytes);
+	if (is_config(term.key)) {
+		buffer_printf(&text, "%s:0-63%c", term.key, '\0');
+		TRY_ALLOC(!text.failed);
+		return set_field(event, term, text.bytes);
+	}
 	TRY(apply_common(event, term, &known));
 	if (known)
 		return NULL;

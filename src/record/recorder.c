@@ -374,7 +374,8 @@ static struct error *turn_to_next_file(struct recorder *recorder)
 	recorder->output = next;
 	next = (struct output){ 0 };
 	recorder->outcome->earlier_files++;
-	totals->first_sample_time = totals->last_sample_time = recorder->file_size = 0;
+	totals->first_sample_time = totals->last_sample_time = 0;
+	recorder->file_size = 0;
 	counters_pass_loss(&recorder->counters);
 	return NULL;
 }

@@ -30,7 +30,8 @@ static struct cells cells_of(const struct counts *counts, const struct count *co
 	if (count->runs)
 		snprintf(cells.value, sizeof(cells.value), "%.*f", decimals, count->value.mean);
 	else
-		strcpy(cells.value, count->is_supported ? "<not counted>" : "<not supported>");
+		snprintf(cells.value, sizeof(cells.value), "%s",
+			 count->is_supported ? "<not counted>" : "<not supported>");
 	if (count->cpu >= 0)
 		snprintf(cells.place, sizeof(cells.place), "CPU%d", count->cpu);
 	else if (count->tid >= 0)

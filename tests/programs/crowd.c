@@ -70,7 +70,7 @@ static int start_thread(void *is_link)
 int main(int argc, char **argv)
 {
 	threads = strtol(argv[1], NULL, 10);
-	touch(NULL); /* so that its own code is in memory */
+	touch(argv[0]); /* so that its own code is in memory */
 	pages = strtol(argv[2], NULL, 10);
 	pthread_barrier_init(&go, NULL, threads + 1);
 	pthread_barrier_init(&done, NULL, threads + 1);
