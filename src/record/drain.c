@@ -191,8 +191,11 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 	size_t count = WAIT_FIRST_RING + drain->counters->rings.count, used;
 
 	TRY(twins_prepare(&drain->twins, drain->counters));
-	if (census->size)
+	/* The files of the census are read at once, before their processes can end. */
+	if (census->size) {
 		TRY(visit_run(drain, (const uint8_t *)census->bytes, census->size, &used));
+		TRY(pass_over_rings(drain));
+	}
 	for (;;) {
 		mind_bell(drain);
 		struct timespec wait = next_wait(drain, target);

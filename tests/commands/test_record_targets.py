@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support import Runner
-from test_record import assert_one_error, attrs, needs_barred_kernel, needs_root, symbols, wait_until, written
+from test_record import (ROUND, assert_one_error, attrs, needs_barred_kernel, needs_root, records, symbols, wait_until,
+                         written)
 from test_record_events import assert_same_attrs, samples
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", 1)
@@ -30,10 +31,14 @@ def crowds(compile, tmp_path):
     return Runner([compile("crowd.c")], tmp_path, tmp_path)
 
 
+def has_a_round(path):
+    return path.exists() and any(kind == ROUND for kind, _ in records(path))
+
+
 def record_crowd(sonde, target, *flags):
     """Lets the crowd go once the recording has begun, and waits for sonde to notice its end."""
     with sonde.start("record", *flags) as recorder:
-        wait_until(lambda: (sonde.folder / "perf.data").exists() or recorder.poll() is not None)
+        wait_until(lambda: has_a_round(sonde.folder / "perf.data") or recorder.poll() is not None)
         target.finish()
         return sonde.finish(recorder)
 

@@ -91,7 +91,7 @@ TEST(refusals_name_their_cure)
 {
 	struct perf_event_attr user = { .exclude_kernel = true, .clockid = CLOCK_MONOTONIC };
 	struct perf_event_attr precise = { .precise_ip = 2, .clockid = CLOCK_MONOTONIC };
-	struct perf_event_attr wall = { .clockid = CLOCK_REALTIME };
+	struct perf_event_attr wall = { .use_clockid = true, .clockid = CLOCK_REALTIME };
 
 	assert_cure(refusal_explain(&(struct refusal){ EACCES, "cycles", &user, 4 }),
 		    "perf_event_paranoid=2");
