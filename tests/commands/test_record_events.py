@@ -50,7 +50,7 @@ def samples(sonde, path="perf.data"):
     "-e {cpu-clock,faults}:S -i",
     "-e software/config=2,period=7,name=mine/u,cpu-clock/freq=99,call-graph=fp,max-stack=5/",
     "-e mem:0x1000,mem:0x2000/8:w,mem:0x3000:x:u",
-    "-e sched:sched_process_e* -e syscalls:sys_enter_write --filter fd==1",
+    "-e sched:sched_process_exe? -e syscalls:sys_enter_write --filter fd==1",
     "-e faults -d --phys-data --data-page-size --code-page-size -W",
     "-e cpu-clock -I --user-regs=ax,sp --switch-events",
     "-e cpu-clock -D 1",
@@ -194,3 +194,10 @@ def test_a_killed_compressed_recording_can_be_read(sonde, perf, compile, tmp_pat
         wait_until(lambda: (tmp_path / "perf.data").exists() and len(samples(sonde)) > 50)
         os.kill(process.pid, signal.SIGKILL)
     assert symbols(perf).total() == len(samples(sonde))
+
+
+@needs_root
+def test_a_pattern_stands_for_the_tracepoints_that_it_does_in_perf(sonde, perf):
+    sonde("record", "-e", "sch*:sched_process_e*", "true")
+    names = [name for name, _ in attrs(perf)]
+    assert names == sorted(perf("list", "--raw-dump", "sched:sched_process_e*").stdout.split()) and len(names) > 1
