@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static struct error *not_regular(const char *path)
@@ -113,4 +114,16 @@ void file_close(int *fd)
 	if (*fd >= 0)
 		close(*fd);
 	*fd = -1;
+}
+
+void file_close_if_scarce(int *fd)
+{
+	enum {
+		RESERVE = 64
+	};
+	struct rlimit limit;
+
+	/* A new descriptor has the lowest number that is free. */
+	if (*fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)*fd + RESERVE > limit.rlim_cur)
+		file_close(fd);
 }

@@ -32,5 +32,8 @@ static inline uint64_t file_modified(const struct stat *status)
 /* Best effort. */
 void file_set_modified(int fd, uint64_t nanoseconds);
 
+/* Closes a descriptor that is a luxury, as file_close() does, if few are left under the limit. */
+void file_close_if_scarce(int *fd);
+
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */
 void file_close(int *fd);

@@ -98,7 +98,7 @@ enum perf_feature {
 	FEATURE_SIMPLEPERF_FIRST = 128,
 	FEATURE_SIMPLEPERF_META_INFO = 129,
 	/* Copies of chunk records, which a reader of a compressed stream would otherwise meet too late. */
-	FEATURE_SONDE_CHUNKS = 200,
+	FEATURE_SONDE_CHUNKS = 211,
 };
 
 /* In a build-id record's `misc`: byte 20 of the id field holds the id's size. */

@@ -30,6 +30,7 @@ static void add_ring(struct exec_bell *bell, pid_t pid, uint32_t cpu)
 	struct bell_ring ring = { (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1,
 					       PERF_FLAG_FD_CLOEXEC) };
 
+	file_close_if_scarce(&ring.fd);
 	ring.pages = ring.fd < 0 ? MAP_FAILED : mmap(NULL, ring_bytes(), PROT_READ, MAP_SHARED, ring.fd, 0);
 	/* On edges, because an event whose task has gone stays ready for ever. */
 	if (ring.pages != MAP_FAILED &&

@@ -178,6 +178,7 @@ static void hold(struct file_keeper *keeper, struct kept_file *kept)
 	/* What was running before the recording seldom goes soon, and would use up the descriptors. */
 	if (keeper->open_files < (kept->mapping.time ? MOST_OPEN_FILES : MOST_OPEN_FILES / 2))
 		kept->fd = mapped_file_open(&kept->mapping);
+	file_close_if_scarce(&kept->fd);
 	keeper->open_files += kept->fd >= 0;
 	pthread_mutex_unlock(&keeper->lock);
 }
