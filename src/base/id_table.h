@@ -50,6 +50,12 @@ static inline bool id_table_next(const struct id_table *table, struct id_probe *
 	}
 }
 
+static inline void id_table_prefetch(const struct id_table *table, uint64_t hash)
+{
+	if (table->capacity)
+		__builtin_prefetch(&table->slots[(uint32_t)hash & (table->capacity - 1)]);
+}
+
 #define id_table_for_each_match(probe, table, key_hash)                                    \
 	/* NOLINTNEXTLINE(bugprone-macro-parentheses): `probe` is a name being declared */ \
 	for (struct id_probe probe = id_probe_start(key_hash); id_table_next(table, &probe);)

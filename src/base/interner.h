@@ -23,6 +23,17 @@ struct interner {
 /* Returns NO_ID without memory. The id of something new is the count before the call. */
 MUST_USE uint32_t interner_add(struct interner *interner, const void *bytes, size_t size);
 
+enum {
+	INTERNER_BATCH = 32
+};
+
+/*
+ * interner_add() for up to INTERNER_BATCH keys in turn. In a large table it is faster, since their cache
+ * misses overlap. Returns false without memory.
+ */
+MUST_USE bool interner_add_batch(struct interner *interner, const struct interned *keys, size_t count,
+				 uint32_t *ids);
+
 /* Returns NO_ID if the bytes were never added. */
 uint32_t interner_find(const struct interner *interner, const void *bytes, size_t size);
 

@@ -3,11 +3,20 @@
 #include "base/parallel.h"
 #include "engine/stack.h"
 
+/* Samples that wait to be looked up together. */
+struct pending {
+	size_t count;
+	struct interned keys[INTERNER_BATCH];
+	struct profile_sample samples[INTERNER_BATCH];
+	struct buffer bytes; /* of the keys */
+};
+
 /* What one worker has added up. Its frame numbers are the worker's own until the end. */
 struct profile_part {
 	MAP(struct weight) weights;
 	profile_samples samples; /* their entries count from the part's first */
 	bool lists_samples;
+	struct pending pending;
 	uint64_t time; /* of the sample at hand */
 	struct {
 		struct profile_context context;
@@ -24,18 +33,40 @@ struct collector {
 	VECTOR(struct block *) ripe;
 };
 
+static struct error *add_pending(struct profile_part *part)
+{
+	struct pending *pending = &part->pending;
+	const char *bytes = pending->bytes.bytes;
+	size_t count = pending->count;
+	uint32_t ids[INTERNER_BATCH];
+
+	if (!count)
+		return NULL;
+	pending->count = pending->bytes.size = 0;
+	TRY_ALLOC(!pending->bytes.failed);
+	for (size_t i = 0; i < count; bytes += pending->keys[i++].size)
+		pending->keys[i].bytes = bytes;
+	TRY_ALLOC(interner_add_batch(&part->weights.keys, pending->keys, count, ids) &&
+		  vector_resize(&part->weights.values, interner_count(&part->weights.keys)));
+	for (size_t i = 0; i < count; i++) {
+		pending->samples[i].entry = ids[i];
+		weight_add(&part->weights.values.items[ids[i]],
+			   (struct weight){ 1, pending->samples[i].period });
+		if (part->lists_samples)
+			TRY_ALLOC(vector_push(&part->samples, pending->samples[i]));
+	}
+	return NULL;
+}
+
 static inline struct error *add(struct profile_part *part, uint32_t depth, uint64_t period)
 {
-	struct weight *weight = map_put_bytes(&part->weights, &part->key,
-					      sizeof(part->key.context) + depth * sizeof(uint32_t));
+	struct pending *pending = &part->pending;
+	size_t size = sizeof(part->key.context) + depth * sizeof(uint32_t);
 
-	TRY_ALLOC(weight);
-	weight_add(weight, (struct weight){ 1, period });
-	if (part->lists_samples)
-		TRY_ALLOC(vector_push(
-			&part->samples,
-			(struct profile_sample){ part->time, period, weight - part->weights.values.items }));
-	return NULL;
+	buffer_append(&pending->bytes, &part->key, size);
+	pending->keys[pending->count].size = size;
+	pending->samples[pending->count++] = (struct profile_sample){ part->time, period };
+	return pending->count == INTERNER_BATCH ? add_pending(part) : NULL;
 }
 
 static struct error *add_branches(struct profile_part *part, struct worker *worker,
@@ -134,7 +165,7 @@ static struct error *add_block(void *context, unsigned number, size_t index)
 				       block_walk_offset(&walk), &sample))
 			TRY(options->divert ? options->divert(options->divert_context, number, &walk, &sample)
 					    : add_sample(collector, number, &walk, &sample));
-	return NULL;
+	return add_pending(collector->profile->parts.items[number]);
 }
 
 /* Adds up the blocks that lie wholly within the horizon. The others wait for a later batch. */
@@ -163,6 +194,12 @@ static struct error *add_batch(struct collector *collector)
 
 static struct error *publish_samples(struct profile_part *part, struct profile *profile)
 {
+	if (!profile->entries.count) {
+		vector_free(&profile->samples);
+		profile->samples = part->samples;
+		part->samples = (profile_samples){ 0 };
+		return NULL;
+	}
 	TRY_ALLOC(vector_reserve(&profile->samples, profile->samples.count + part->samples.count));
 	vector_for_each(sample, &part->samples) {
 		sample->entry += profile->entries.count;
@@ -243,6 +280,7 @@ void profile_free(struct profile *profile)
 		if (*part) {
 			map_free(&(*part)->weights);
 			vector_free(&(*part)->samples);
+			buffer_free(&(*part)->pending.bytes);
 		}
 		free(*part);
 	}
