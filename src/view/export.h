@@ -11,4 +11,5 @@ struct export_input {
 	const char *title; /* or NULL */
 	bool inlines;
 	struct source_files *sources; /* NULL to leave source text out */
+	struct buffer values, sharing; /* for a page: the JSON of those commands, or nothing */
 };

@@ -1,12 +1,12 @@
 #include "analysis/annotation.h"
-#include "view/annotate_json.h"
 #include "view/html/parts.h"
 #include "view/json.h"
 
 enum {
 	MOST_FUNCTIONS = 40, /* of one event */
 	MOST_INSTRUCTIONS = 40000, /* once an event's functions have so many, no more are added */
-	CONTEXT_LINES = 3
+	CONTEXT_LINES = 3,
+	LONGEST_LINE = 400 /* in bytes; a minified program is one line */
 };
 
 #define LEAST_PERCENT 0.2
@@ -16,12 +16,23 @@ struct line_place {
 	uint64_t number;
 };
 
-/* Lines without code, such as comments and braces, make the others readable. */
-static struct error *put_context(struct buffer *out, const struct annotation *annotation,
-				 struct source_files *sources)
+/* A file or an inlined function is written in full only where it differs from the one before. */
+static void put_change(struct buffer *out, const char *text, const char **last)
+{
+	buffer_char(out, ',');
+	if (text == *last)
+		buffer_char(out, '0');
+	else
+		json_string(out, text ? text : "");
+	*last = text;
+}
+
+/* The lines that have samples, and those around them. */
+static struct error *put_source(struct buffer *out, const struct annotation *annotation,
+				struct source_files *sources)
 {
 	CLEANUP(interner_free) struct interner seen = { 0 };
-	const char *separator = "[";
+	const char *separator = "[", *file = NULL;
 
 	vector_for_each(each, &annotation->lines) {
 		const struct annotation_line *line = *each;
@@ -40,14 +51,46 @@ static struct error *put_context(struct buffer *out, const struct annotation *an
 			if (id < known || !text.bytes)
 				continue;
 			buffer_string(out, separator);
-			json_string(out, line->file);
-			buffer_printf(out, ",%u,", (unsigned)number);
-			json_string_sized(out, text.bytes, text.size);
+			buffer_unsigned(out, number);
+			buffer_char(out, ',');
+			json_string_sized(out, text.bytes, min_u64(text.size, LONGEST_LINE));
+			put_change(out, line->file, &file);
 			buffer_char(out, ']');
 			separator = ",[";
 		}
 	}
 	return NULL;
+}
+
+static void put_weight(struct buffer *out, const char *before, struct weight weight)
+{
+	buffer_string(out, before);
+	buffer_unsigned(out, weight.samples);
+	buffer_char(out, ',');
+	buffer_unsigned(out, weight.period);
+	buffer_char(out, ',');
+}
+
+static void put_instructions(struct buffer *out, const struct annotation *annotation)
+{
+	const char *file = NULL, *inlined = NULL;
+
+	vector_for_each(instruction, &annotation->instructions) {
+		const struct annotation_site *site = instruction->site;
+
+		put_weight(out, instruction == annotation->instructions.items ? "[" : ",[",
+			   instruction->weight);
+		buffer_unsigned(out, instruction->address - annotation->start);
+		buffer_char(out, ',');
+		buffer_unsigned(out, instruction->label);
+		buffer_char(out, ',');
+		json_string(out, instruction->text);
+		buffer_char(out, ',');
+		buffer_unsigned(out, site ? site->line->number : 0);
+		put_change(out, site ? site->line->file : NULL, &file);
+		put_change(out, site ? site->inlined : NULL, &inlined);
+		buffer_char(out, ']');
+	}
 }
 
 /* Returns -1 for one that the tree lacks. */
@@ -85,11 +128,13 @@ static struct error *put_function(struct buffer *out, const struct export_input 
 	}
 	TRY(error);
 	*instructions += annotation.instructions.count;
-	buffer_string(out, ",\"listing\":");
-	annotate_json_append(out, &annotation);
-	buffer_string(out, ",\"context\":[");
+	buffer_string(out, ",\"address\":");
+	json_hex(out, annotation.start);
+	buffer_string(out, ",\"instructions\":[");
+	put_instructions(out, &annotation);
+	buffer_string(out, "],\"source\":[");
 	if (input->sources)
-		TRY(put_context(out, &annotation, input->sources));
+		TRY(put_source(out, &annotation, input->sources));
 	buffer_string(out, "]}");
 	return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include <libdeflate.h>
 
+#include "base/parallel.h"
 #include "view/html/parts.h"
 #include "view/html/template.h"
 
@@ -32,8 +33,8 @@ static void compressor_free(struct libdeflate_compressor **compressor)
 	libdeflate_free_compressor(*compressor);
 }
 
-/* Leaves `part` empty. An empty one is left out of the page. */
-static struct error *embed(struct buffer *out, const char *name, struct buffer *part)
+/* An empty part is left out of the page. */
+static struct error *embed(struct buffer *out, const char *name, const struct buffer *part)
 {
 	CLEANUP(compressor_free)
 	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
@@ -50,25 +51,55 @@ static struct error *embed(struct buffer *out, const char *name, struct buffer *
 	append_base64(out, packed,
 		      libdeflate_gzip_compress(compressor, part->bytes, part->size, packed, room));
 	buffer_string(out, "</script>\n");
-	part->size = 0;
 	return NULL;
+}
+
+/* The samples and the code take about as long, and are written side by side. */
+struct writer {
+	const struct export_input *input;
+	struct ordered_tree tree;
+	struct time_series times;
+	struct buffer numbers, code;
+};
+
+static void writer_free(struct writer *writer)
+{
+	ordered_tree_free(&writer->tree);
+	time_series_free(&writer->times);
+	buffer_free(&writer->numbers);
+	buffer_free(&writer->code);
+}
+
+static struct error *write_half(void *context, unsigned worker, size_t index)
+{
+	struct writer *writer = context;
+	CLEANUP(buffer_free) struct buffer part = { 0 };
+
+	(void)worker;
+	if (!index) {
+		TRY(html_code(writer->input, &writer->tree, &part));
+		return embed(&writer->code, "code", &part);
+	}
+	TRY(time_series_build(&writer->times, writer->input->profile, writer->tree.ends.items));
+	html_numbers(&writer->tree, &writer->times, &part);
+	return embed(&writer->numbers, "numbers", &part);
 }
 
 struct error *html_write(const struct export_input *input, struct buffer *out)
 {
-	CLEANUP(ordered_tree_free) struct ordered_tree tree = { 0 };
-	CLEANUP(time_series_free) struct time_series times = { 0 };
-	CLEANUP(buffer_free) struct buffer part = { 0 };
+	CLEANUP(writer_free) struct writer writer = { input };
+	CLEANUP(buffer_free) struct buffer facts = { 0 };
 
-	TRY(ordered_tree_build(&tree, input->engine, input->profile));
-	TRY(time_series_build(&times, input->profile, tree.ends.items));
+	TRY(ordered_tree_build(&writer.tree, input->engine, input->profile));
+	TRY(parallel_for(input->engine->jobs, 2, write_half, &writer));
+	TRY_ALLOC(!writer.numbers.failed && !writer.code.failed);
+	TRY(html_facts(input, &writer.tree, &writer.times, &facts));
 	buffer_string(out, html_start);
-	html_numbers(&tree, &times, &part);
-	TRY(embed(out, "numbers", &part));
-	TRY(html_code(input, &tree, &part));
-	TRY(embed(out, "code", &part));
-	TRY(html_facts(input, &tree, &times, &part));
-	TRY(embed(out, "facts", &part));
+	TRY(embed(out, "facts", &facts));
+	buffer_append(out, writer.numbers.bytes, writer.numbers.size);
+	buffer_append(out, writer.code.bytes, writer.code.size);
+	TRY(embed(out, "values", &input->values));
+	TRY(embed(out, "sharing", &input->sharing));
 	buffer_string(out, html_end);
 	return NULL;
 }

@@ -24,7 +24,11 @@ MUST_USE struct error *html_facts(const struct export_input *input, const struct
  */
 void html_numbers(const struct ordered_tree *tree, const struct time_series *times, struct buffer *out);
 
-/* JSON: the hot functions as `annotate` gives them, each beside the source lines around its own. */
+/*
+ * JSON: the hot functions, each with its source as [line, text, file] and its instructions as
+ * [samples, period, offset, label, text, line, file, inlined function]. A name that is 0 is that of the row
+ * before.
+ */
 MUST_USE struct error *html_code(const struct export_input *input, const struct ordered_tree *tree,
 				 struct buffer *out);
 

@@ -6,10 +6,11 @@ import { state, update } from "./state.js";
 
 /**
  * @typedef {{samples: number, period: number, file?: string, line?: number, text?: string}} Costed
- * @typedef {Costed & {offset: number, label?: string, inlined: {symbol: string}[]}} Instruction
+ * @typedef {Costed & {offset: number, label: number, inlined: string}} Instruction
  * @typedef {Costed & {address: string, instructions: Instruction[], lines: Costed[]}} Listing
- * @typedef {{fn: number, event: number, share: number, tier: string, cause?: string, cure?: string,
- *            listing?: Listing, context: [string, number, string][]}} HotFunction
+ * @typedef {[number, number, number, number, string, number, string | 0, string | 0]} InstructionRow
+ * @typedef {{fn: number, event: number, share: number, tier: string, cause?: string, cure?: string, address: string,
+ *            instructions?: InstructionRow[], source: [number, string, string | 0][]}} HotFunction
  * @typedef {(item: Costed, classes: string, ...cells: HTMLElement[]) => HTMLElement} RowMaker
  */
 
@@ -34,12 +35,41 @@ function hotOfEvent() {
 
 /** @param {number} fn */
 export function hasCode(fn) {
-  return hotOfEvent().some(hot => hot.fn === fn && hot.listing);
+  return hotOfEvent().some(hot => hot.fn === fn && hot.instructions);
 }
 
 /** @param {Costed} item */
 function lineKey({ file, line }) {
   return file ? `${file}:${line || 0}` : "";
+}
+
+/**
+ * Its lines are those that have samples, heaviest first, and then those around them.
+ * @param {HotFunction} hot
+ * @returns {Listing}
+ */
+function readListing(hot) {
+  const whole = { samples: 0, period: 0 }, last = { file: "", inlined: "" };
+  /** @type {Map<string, Costed>} */
+  const lines = new Map();
+  /** @param {string} file @param {number} line */
+  const lineAt = (file, line) => {
+    const item = lines.get(`${file}:${line}`) || { file, line, samples: 0, period: 0 };
+    lines.set(`${file}:${line}`, item);
+    return item;
+  };
+  const instructions = (hot.instructions || []).map(([samples, period, offset, label, text, line, file, inlined]) => {
+    if (file !== 0) last.file = file;
+    if (inlined !== 0) last.inlined = inlined;
+    for (const sum of samples ? [whole, lineAt(last.file, line)] : []) {
+      sum.samples += samples;
+      sum.period += period;
+    }
+    return { samples, period, offset, label, text, line, ...last };
+  });
+  for (const [line, text, file] of hot.source) lineAt(last.file = file || last.file, line).text = text;
+  return { ...whole, address: hot.address, instructions,
+    lines: [...lines.values()].sort((a, b) => b.period - a.period || b.samples - a.samples) };
 }
 
 /** @param {HTMLElement} row */
@@ -88,17 +118,14 @@ function wideRow(classes, tag, content) {
 
 /**
  * Files by weight, and in each the lines that have samples with those around them.
- * @param {HotFunction} hot @param {Listing} listing
+ * @param {Listing} listing
  */
-function sourceRows({ context }, listing) {
+function sourceRows(listing) {
   const newLine = rowMaker(listing, listing.lines), rows = [];
   /** @type {Map<string, Map<number, Costed>>} */
   const files = new Map();
-  const around = context.map(([file, line, text]) => ({ file, line, text, samples: 0, period: 0 }));
-  for (const item of [...listing.lines.filter(line => line.samples), ...around]) {
-    if (!item.file) continue;
-    const lines = files.get(item.file) || new Map();
-    if (!lines.has(item.line || 0)) files.set(item.file, lines.set(item.line || 0, item));
+  for (const item of listing.lines) {
+    if (item.file) files.set(item.file, (files.get(item.file) || new Map()).set(item.line, item));
   }
   for (const [file, lines] of files) {
     const hasText = [...lines.values()].some(item => item.text !== undefined);
@@ -120,9 +147,9 @@ function instructionRows(listing) {
   const { instructions } = listing, newLine = rowMaker(listing, instructions);
   const rows = [wideRow("", "th", `Instructions at ${listing.address}`)];
   const rowOf = (/** @type {Instruction} */ item) => titled(newLine(item, item.samples ? "" : "cold",
-    make("td", "number faint", item.offset.toString(16)), make("td", "faint", item.label ? `${item.label}:` : ""),
+    make("td", "number faint", item.offset.toString(16)), make("td", "faint", item.label ? `L${item.label}:` : ""),
     make("td", "", item.text || "")),
-  [lastPart(lineKey(item)), ...item.inlined.map(call => `inlined from ${call.symbol}`)].join(", "));
+  lastPart(lineKey(item)) + (item.inlined && `, inlined from ${item.inlined}`));
   const isNear = (/** @type {number} */ at) =>
     instructions.slice(Math.max(0, at - NEAR_INSTRUCTIONS), at + NEAR_INSTRUCTIONS + 1).some(item => item.samples);
   for (let at = 0, end = 0; at < instructions.length; at = end) {
@@ -157,9 +184,9 @@ function codeBody(hot) {
       `This page has the code of the hottest functions only, and ${profile.functions[state.chosen].name} is not ` +
       "among them. With the recording, `sonde annotate` shows any function.");
   }
-  if (!hot.listing) return make("p", "empty", [hot.cause, hot.cure].filter(Boolean).join("; "));
-  const source = sourceRows(hot, hot.listing);
-  return make("div", "panes", source.length ? codePane(source) : null, codePane(instructionRows(hot.listing)));
+  if (!hot.instructions) return make("p", "empty", [hot.cause, hot.cure].filter(Boolean).join("; "));
+  const listing = readListing(hot), source = sourceRows(listing);
+  return make("div", "panes", source.length ? codePane(source) : null, codePane(instructionRows(listing)));
 }
 
 /** @param {HotFunction | undefined} shown */
@@ -194,7 +221,7 @@ function hotSpots(body) {
 
 export const drawCode = remembered(() => [hotFunctions, state.event, state.chosen, pickedCode], () => {
   if (!hotFunctions) return;
-  const fitting = hotOfEvent().filter(hot => state.chosen === NONE ? hot.listing : hot.fn === state.chosen);
+  const fitting = hotOfEvent().filter(hot => state.chosen === NONE ? hot.instructions : hot.fn === state.chosen);
   const shown = fitting.find(hot => hot === pickedCode) || fitting[0] ||
     (state.chosen === NONE ? hotOfEvent()[0] : undefined);
   const body = codeBody(shown), spots = hotSpots(body);
