@@ -5,7 +5,8 @@
 
 enum {
 	/* A stack grows without the kernel's saying so, and a thread's is just anonymous memory. */
-	NEAR_STACK_POINTER = 256 << 10
+	NEAR_STACK_POINTER = 256 << 10,
+	FURTHEST_HEAP = INT32_MAX /* from the program */
 };
 
 static struct error *name_symbol(struct value_sites *sites, struct image *image, struct elf_address address,
@@ -34,14 +35,53 @@ static bool is_on_stack(const struct value_frame *frame, const struct mapping *m
 	return mapping ? mapping->range.start <= top : pointer - top < NEAR_STACK_POINTER;
 }
 
-static const char *region_name(const struct value_frame *frame, const struct mapping *mapping,
-			       uint64_t pointer)
+struct error *value_pointers_note(struct value_pointers *pointers, const struct record *record)
+{
+	struct comm_record comm;
+	struct mmap_record mmap;
+	uint64_t *program;
+
+	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec) {
+		program = map_put(&pointers->programs, &comm.pid);
+		TRY_ALLOC(program);
+		*program = 0;
+	} else if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap) &&
+		   mmap.path[0] == '/') {
+		program = map_get(&pointers->programs, &mmap.pid);
+		if (program && !*program)
+			*program = mmap.address;
+	}
+	return NULL;
+}
+
+/* The kernel calls the heap anonymous until it grows a second time. It lies near the program, apart from
+ * .bss. */
+static bool is_young_heap(const struct value_pointers *pointers, struct viewpoint from,
+			  const struct mapping *mapping)
+{
+	const struct space *origin = from.space;
+
+	while (origin->parent)
+		origin = origin->parent;
+
+	const uint64_t *program = map_get(&pointers->programs, &origin->pid);
+	const struct mapping *below =
+		space_place(from.space, RUNTIME_ADDRESS(mapping->range.start - 1), from.moment).mapping;
+
+	return program && mapping->range.start - *program < FURTHEST_HEAP && !below &&
+	       !mapping->record.executable;
+}
+
+static const char *region_name(const struct value_pointers *pointers, const struct value_frame *frame,
+			       const struct mapping *mapping, uint64_t pointer)
 {
 	if (is_on_stack(frame, mapping, pointer))
 		return "[stack]";
 	if (!mapping)
 		return "[unknown]";
-	return text_starts_with(mapping->record.path, "//anon") ? "[anon]" : mapping->object->name;
+	if (!text_starts_with(mapping->record.path, "//anon"))
+		return mapping->object->name;
+	return is_young_heap(pointers, frame->owner->from, mapping) ? "[heap]" : "[anon]";
 }
 
 /* A recording need not have the mappings of data, and .bss never has one of its file. */
@@ -71,8 +111,8 @@ static struct error *try_mapped_binary(const struct value_frame *frame, const st
 	return name_symbol(frame->owner->sites, binary->image, address, mapping->record.executable, target);
 }
 
-struct error *value_find_target(const struct value_frame *frame, uint64_t pointer, struct interner *names,
-				struct value_target *target)
+struct error *value_find_target(const struct value_frame *frame, uint64_t pointer,
+				struct value_pointers *pointers, struct value_target *target)
 {
 	struct viewpoint from = frame->owner->from;
 
@@ -81,12 +121,18 @@ struct error *value_find_target(const struct value_frame *frame, uint64_t pointe
 		const struct mapping *mapping =
 			space_place(from.space, RUNTIME_ADDRESS(pointer), from.moment).mapping;
 
-		target->region = region_name(frame, mapping, pointer);
+		target->region = region_name(pointers, frame, mapping, pointer);
 		if (mapping)
 			TRY(try_mapped_binary(frame, mapping, pointer, target));
 		TRY(try_own_binary(frame, pointer, target));
 	}
-	target->region = interner_text(names, target->region, strlen(target->region));
+	target->region = interner_text(&pointers->names, target->region, strlen(target->region));
 	TRY_ALLOC(target->region);
 	return NULL;
+}
+
+void value_pointers_free(struct value_pointers *pointers)
+{
+	interner_free(&pointers->names);
+	map_free(&pointers->programs);
 }

@@ -16,7 +16,7 @@ struct value_collector {
 	struct value_sites sites;
 	struct value_table table;
 	struct value_reader reader;
-	struct interner regions;
+	struct value_pointers pointers;
 	struct sequence *sequence;
 };
 
@@ -96,7 +96,7 @@ static struct error *count_parameter(struct value_collector *collector, const st
 		TRY(value_read_parameter(reader, scope, index, &reading));
 	if (!reading.gap && parameter->type->kind == DATA_POINTER)
 		TRY(value_find_target(reader->callers.frames, value_number(parameter->type, &reading.datum),
-				      &collector->regions, &target));
+				      &collector->pointers, &target));
 	if (share)
 		TRY(count(&share->parameters[index], &reading, target, MOST_VALUES));
 	return count(parameter, &reading, target, function->is_entry ? MOST_ENTRY_VALUES : MOST_VALUES);
@@ -219,6 +219,7 @@ static struct error *read_all(struct value_collector *collector)
 	do {
 		TRY(sequence_next(collector->sequence, &window));
 		for (const struct item *item = window.items; item < window.items + window.count; item++) {
+			TRY(value_pointers_note(&collector->pointers, &item->record));
 			if (item->record.type != PERF_RECORD_SAMPLE)
 				TRY(value_table_note(&collector->table, &item->record, collector->values));
 			else if (item->event == collector->values->event)
@@ -262,6 +263,6 @@ void values_free(struct values *values)
 	value_callers_free(&collector->reader.callers);
 	value_table_free(&collector->table);
 	value_sites_free(&collector->sites);
-	interner_free(&collector->regions);
+	value_pointers_free(&collector->pointers);
 	free(collector);
 }

@@ -96,6 +96,21 @@ static struct error *note_new_code(struct watch *watch, uint32_t pid, bool is_fr
 	return NULL;
 }
 
+/* The process may be gone before its mappings are read, and a name should not be called unknown for that. */
+static struct error *note_binary(struct watch *watch, const struct mmap_record *mmap)
+{
+	struct user_mapping mapping = { .start = mmap->address,
+					.size = mmap->length,
+					.major = mmap->major,
+					.minor = mmap->minor,
+					.inode = mmap->inode,
+					.path = mmap->path };
+	struct watch_binary *binary;
+
+	TRY(watch_names_binary(&watch->names, mmap->pid, &mapping, &binary));
+	return note_new_code(watch, mmap->pid, false);
+}
+
 static struct error *observe(struct watch *watch, const struct record *record)
 {
 	struct mmap_record mmap;
@@ -107,7 +122,7 @@ static struct error *observe(struct watch *watch, const struct record *record)
 		watch->credit -= HIT_SPACING;
 	} else if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap)) {
 		if (mmap.executable && mmap.inode)
-			return note_new_code(watch, mmap.pid, false);
+			return note_binary(watch, &mmap);
 	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		struct cursor body = record_body(record);
 
@@ -297,7 +312,13 @@ static struct error *account_for_names(struct watch *watch, bool may_yet_come)
 	vector_for_each(state, &watch->names.states)
 		found += state->is_found;
 	for (size_t i = 0; i < watch->request->count; i++) {
-		if (watch->names.states.items[i].is_found)
+		const struct watch_name *state = &watch->names.states.items[i];
+
+		if (state->is_found && !state->was_placed)
+			notes_add(watch->notes,
+				  "%s was gone before its breakpoint was set; --every-call waits for that",
+				  watch->request->names[i]);
+		if (state->is_found)
 			continue;
 
 		struct error *error = watch_names_explain(&watch->names, i);

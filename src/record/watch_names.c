@@ -330,11 +330,6 @@ struct error *watch_names_explain(struct watch_names *names, size_t index)
 
 	if (interner_count(&names->states.items[index].rivals))
 		return explain_ambiguity(search.name, &names->states.items[index].rivals);
-	if (!names->binaries.values.count)
-		return error_with_cure(error_new(ERROR_UNAVAILABLE,
-						 "the target ended before '%s' could be looked for",
-						 search.name),
-				       "add --every-call, which stops it until the breakpoints are set");
 	find_word(&search);
 	TRY(look_further(names, &search, &stripped));
 	for (size_t i = 0; i < SUGGESTIONS && search.nearest[i].name; i++)

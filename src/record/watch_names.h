@@ -27,6 +27,7 @@ struct watch_binary {
 
 struct watch_name {
 	bool is_found;
+	bool was_placed; /* in a process that still ran */
 	struct interner rivals; /* the functions that an ambiguous name may mean */
 };
 

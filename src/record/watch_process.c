@@ -155,7 +155,8 @@ static struct error *consider_jit(struct look *look, const char *function, uint6
 				(process->jit_places.items + --process->jit_places.count - oldest) *
 					sizeof(*oldest));
 		TRY_ALLOC(vector_push(&process->jit_places, (struct jit_place){ name, address }));
-		look->names->states.items[name].is_found = process->was_late = true;
+		look->names->states.items[name].is_found = look->names->states.items[name].was_placed = true;
+		process->was_late = true;
 		TRY(watch_names_announce(look->names, request->names[name], "", address));
 	}
 	return NULL;
@@ -213,7 +214,7 @@ static struct error *find_name(struct look *look, uint32_t name)
 		vector_for_each(match, &module->binary->matches) {
 			if (match->name != name || !holds(module, match->address + module->bias))
 				continue;
-			is_found = true;
+			is_found = look->names->states.items[name].was_placed = true;
 			is_for_good |=
 				module->binary->is_libc || (is_program(process, module) && process->has_libc);
 			TRY(add_match(look, module, match));

@@ -199,8 +199,8 @@ static void put_parameters(struct pen *pen, const struct value_function *functio
 
 static void put_count(struct pen *pen, uint64_t samples)
 {
-	buffer_printf(pen->out, "%" PRIu64 " %s%s", samples,
-		      pen->values->is_exact || !samples ? "call" : "sample", samples == 1 ? "" : "s");
+	buffer_printf(pen->out, "%" PRIu64 " %s%s", samples, pen->values->is_exact ? "call" : "sample",
+		      samples == 1 ? "" : "s");
 }
 
 static void put_callers(struct pen *pen, const struct value_function *function)

@@ -58,6 +58,7 @@ class Event:
     stack_user: int = 0
     clockid: int = 1
     regs_intr: int = 0
+    bp_type: int = 0
 
 
 def padded(data, alignment=8):
@@ -125,7 +126,7 @@ class Recording:
     def attr(self, event):
         flags = self.bit_fields(*((event.flags >> bit & 1, 1) for bit in range(64)))
         data = (self.pack("IIQQQQ", event.type, self.attr_size, event.config, event.period, event.sample_type,
-                          event.read_format) + flags + bytes(24) +
+                          event.read_format) + flags + self.pack("II", 0, event.bp_type) + bytes(16) +
                 self.pack("QQIiQ", event.branch_sample_type, event.regs_user, event.stack_user, event.clockid,
                           event.regs_intr))
         return data.ljust(self.attr_size, b"\0")[:self.attr_size]

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #ifdef __clang__
 #define KEPT __attribute__((noinline))
@@ -150,12 +151,33 @@ static void callers(long count)
 	}
 }
 
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
 static void phases(long count)
 {
+	double start = now();
+
 	for (long i = 0; i < count * 9; i++)
 		phased(1, 0);
+
+	double middle = now();
+
 	for (long i = 0; i < count; i++)
 		phased(2, 100);
+	printf("cheap %f slow %f\n", middle - start, now() - middle);
+}
+
+static void mixed(long milliseconds)
+{
+	for (double end = now() + (double)milliseconds / 1000; now() < end;)
+		for (int i = 0; i < 10000; i++)
+			phased(i % 10 < 7 ? 64 : -1, 1);
 }
 
 static void scattered(long count)
@@ -177,6 +199,8 @@ int main(int argc, char **argv)
 		callers(count);
 	else if (!strcmp(argv[1], "phases"))
 		phases(count);
+	else if (!strcmp(argv[1], "mixed"))
+		mixed(count);
 	else
 		scattered(count);
 	puts("done");

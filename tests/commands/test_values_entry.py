@@ -1,0 +1,255 @@
+"""`sonde values --function`: arguments as passed, from breakpoints."""
+import collections
+import os
+import platform
+import re
+import signal
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import perfdata
+import support
+from value_reports import Values, counts_of, every_call, share_of, values, watching
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the expected registers are x86-64's")
+
+BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
+
+
+@pytest.fixture
+def types(compile):
+    return compile("values_types.c", "-O2 -g -fno-builtin")
+
+
+@pytest.fixture
+def family(compile):
+    return [compile("values_family.c", "-O2 -g -pthread"), compile("values_family.c", "-O2 -g -DPLUGIN -shared -fPIC")]
+
+
+@pytest.mark.parametrize("compiler, level", BUILDS)
+def test_every_call_is_exact(sonde, compile, compiler, level):
+    result = every_call(sonde, ["leaf", "brief"], compile("values_known.c", f"{level} -g", compiler), "shares", 1000)
+    leaf = result.function("leaf")
+    assert result.json["exact"] and (leaf["mode"], leaf["weight"], leaf["samples"]) == ("entry", "calls", 1000)
+    assert result.counts("leaf", "size") == {"64": 700, "-1": 300}
+    assert result.counts("leaf", "mode") == {"FAST": 700, "SLOW": 300}
+    assert result.counts("brief", "seventh") == {"128": 5600, "-2": 2400}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("compiler, level", BUILDS)
+def test_windows_give_shares_within_three_points(sonde, compile, compiler, level):
+    result = values(sonde, *watching("phased"), "--", compile("values_known.c", f"{level} -g", compiler), "mixed", 500)
+    kind = result.parameter("phased", "kind")
+    assert set(counts_of(kind)) == {"64", "-1"} and share_of(kind, "64") == pytest.approx(70, abs=3)
+    assert 500 < kind["available"] < 20000
+
+
+@pytest.mark.once
+def test_many_cheap_calls_and_few_slow_ones_are_labelled_as_time(sonde, compile):
+    result = values(sonde, *watching("phased"), "--", compile("values_known.c", "-O2 -g"), "phases", 10000000)
+    cheap, slow = map(float, re.search(r"cheap (\S+) slow (\S+)", result.stderr).groups())
+    assert result.function("phased")["weight"] == "time" and not result.json["exact"]
+    assert share_of(result.parameter("phased", "kind"), "1") == pytest.approx(100 * cheap / (cheap + slow), abs=15)
+    assert "weighted by time, not by calls" in sonde("values").stdout
+
+
+@pytest.mark.parametrize("compiler, level", BUILDS)
+def test_types_and_the_calling_convention(sonde, compile, compiler, level):
+    program = compile("values_types.c", f"{level} -g -fno-builtin", compiler)
+    result = every_call(sonde, ["widths", "kinds", "pointers", "records"], program)
+    assert [value for _, value in result.arguments("widths")] == [
+        "-8", "200", "-300", "65535", "-70000", "4000000000", str(-2**63), str(2**64 - 1)]
+    assert result.parameter("widths", "d")["type"] == "port"
+    assert [value for _, value in result.arguments("kinds")] == ["true", "97 'a'", "GREEN", "(READ | RUN)", "7"]
+    assert [re.sub("^0x[0-9a-f]+ ", "", value) for _, value in result.arguments("pointers")] == [
+        "NULL", "<counter>", "<kinds>", "[heap]", "[stack]"]
+    assert result.function("pointers")["signature"] == (
+        "void pointers(void *none, int *global, void (*function)(_Bool, char, enum colour, enum access, enum colour), "
+        "char *heap, const int *stack)")
+    assert [value for _, value in result.arguments("records")] == [
+        "{x = -1, y = 2}", "{first = 3, second = 4}", "{ratio = <unavailable>, count = 5}", "{low = 6, high = -7}",
+        "{first = 8, second = 9}", "10"]
+    result = every_call(sonde, ["returning", "advancing", "pruned"], program)
+    assert result.arguments("returning") == [("ratio", "float-register"), ("after", "11"),
+                                             ("large", "{items = {12, 13, 14}}"), ("wide", str(-2**70))]
+    assert result.arguments("advancing") == [("start", "15")]
+    unused, kept = result.arguments("pruned")
+    assert kept == ("kept", "16") and unused[1] in ("1000", "optimised-out", "entry-value")
+
+
+@pytest.mark.parametrize("compiler, level", [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O0")])
+def test_cxx(sonde, compile, compiler, level):
+    program = compile("values_classes.cpp", f"{level} -g -std=c++17", compiler)
+    result = every_call(sonde, ["Cache::find", "store::put(long,bool)", "gather"], program)
+    key, owner, plain = result.arguments("store::Cache::find")[1:4]
+    assert (key, plain) == (("key", "2"), ("plain", "{id = 4}"))
+    assert owner[1] == "{id = 3}" or (level, owner[1]) == ("-O2", "entry-value")
+    assert result.arguments("store::put") == [("size", "6"), ("urgent", "true")]
+    assert [value for _, value in result.arguments("store::gather<int, long>")] == ["7", "8"]
+    stderr = sonde("values", "--every-call", *watching("store::put"), "--", program, status=1).stderr
+    assert "ambiguous" in stderr and "'store::put(int)'" in stderr and "'store::put(long, bool)'" in stderr
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("level", "02")
+def test_rust(sonde, compile, level):
+    result = every_call(sonde, ["codec::encode"], compile("values_rust.rs", f"-g -Copt-level={level}", "rustc"))
+    name = "values_rust::codec::encode"
+    assert result.counts(name, "width") == {"640": 10} and result.counts(name, "shift") == {"-3": 10}
+    assert result.counts(name, "level") == {"High": 7, "Low": 3}
+    assert [text.endswith("length = 5}") for text in result.counts(name, "text")] == [True]
+
+
+def test_aapcs64(sonde, compile, tmp_path):
+    """A constructed sample at each entry, with 100 + N in xN and 200 + N in the stack's Nth word."""
+    program = compile("values_types.c", "-O0 -g -no-pie", "aarch64-linux-gnu-gcc")
+    symbols = subprocess.check_output(["nm", program], text=True)
+    fields = perfdata.BASIC | perfdata.Sample.REGS_USER | perfdata.Sample.STACK_USER
+    event = perfdata.Event("mem", type=5, period=1, sample_type=fields, regs_user=2**33 - 1, stack_user=64, bp_type=4)
+    recording = perfdata.Recording([event], arch="aarch64")
+    recording.mmap(1, 0x400000, 0x10000, str(program))
+    for name in ("records", "returning"):
+        ip = int(re.search(rf"(\w+) T {name}", symbols)[1], 16)
+        recording.sample(1, ip, time=5, regs_user=[*range(100, 131), 0x7000, ip],
+                         stack=struct.pack("<8Q", *range(200, 208)))
+    recording.write(tmp_path / "perf.data")
+    result = values(sonde)
+    assert [value for _, value in result.arguments("records")] == [
+        "{x = 100, y = 0}", "{first = 101, second = 102}", "{ratio = 5.08888e-322, count = 104}",
+        "{low = 1, high = 13}", "{first = 106, second = 107}", "200"]
+    assert result.arguments("returning") == [("ratio", "float-register"), ("after", "100"), ("large", "not-copied"),
+                                             ("wide", str(102 + (103 << 64)))]
+    assert values(sonde, "--registers").arguments("records") == [(f"x{n}", hex(100 + n)) for n in range(8)]
+
+
+def test_without_dwarf_the_registers_are_shown(sonde, compile):
+    result = every_call(sonde, ["brief"], compile("values_known.c", "-O2"), "shares", 10)
+    assert result.function("brief")["shows"] == "registers"
+    assert result.arguments("brief") == list(zip(["rdi", "rsi", "rdx", "rcx", "r8", "r9"], map(hex, [64, 1, 2, 3, 4, 5])))
+
+
+def test_an_ifunc_is_resolved(sonde, types):
+    result = every_call(sonde, ["memset"], types)
+    memset = result.function("memset")
+    assert result.json["exact"] and counts_of(memset["parameters"][2])[hex(3001)] == 5
+
+
+def test_a_jit_function(sonde, compile):
+    result = values(sonde, *watching("heavy"), "--", compile("tiny_jit.c"), "plain")
+    heavy = result.function("heavy")
+    assert heavy["shows"] == "registers" and heavy["samples"] and len(heavy["parameters"]) == 6
+
+
+def test_threads_children_exec_and_dlopen_without_privileges(unprivileged, family):
+    program = unprivileged.adopt(family[0]).rename(unprivileged.folder / "program")
+    result = every_call(unprivileged.sonde, ["work", "plugged"], program, unprivileged.adopt(family[1]), 500, 0)
+    assert "1 signal\n" in result.stderr and "status" not in result.stderr and result.json["exact"]
+    assert result.counts("work", "tag") == {"1": 500, "2": 1000, "3": 1000, "4": 1000}
+    assert result.counts("plugged", "tag") == {"0": 2, "5": 500, "6": 500}
+
+
+def test_windows_follow_a_family_and_leave_it_alone(sonde, family):
+    result = values(sonde, *watching("work", "plugged"), "--", *family, 100, 1500)
+    assert "1 signal\n" in result.stderr and "status" not in result.stderr
+    assert set(result.counts("work", "tag")) == set("1234") and set(result.counts("plugged", "tag")) >= set("56")
+
+
+def test_more_than_four_take_turns(sonde, compile):
+    names = ["leaf", "branch", "brief", "outer", "nothing", "forgetful"]
+    result = values(sonde, *watching(*names), "--", compile("values_known.c", "-O2 -g"), "shares", 1500000)
+    assert [result.function(name)["samples"] > 0 for name in names] == [True] * 5 + [False]
+
+
+def test_a_running_process(sonde, family):
+    with support.Runner([family[0]], sonde.folder, sonde.home).start(family[1], "forever") as target:
+        while len(os.listdir(f"/proc/{target.pid}/task")) < 3:
+            time.sleep(0.01)
+        result = values(sonde, *watching("work"), "-p", target.pid, "--duration", "0.3")
+        assert list(result.counts("work", "tag")) == ["7"] and target.poll() is None
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_a_traced_target_outlives_sonde(sonde, family, tmp_path, ending):
+    script = f"{family[0]} {family[1]} forever >/dev/null 2>&1 & echo $! >pid.new; mv pid.new pid; exec sleep 60"
+    with sonde.start("values", "--every-call", *watching("work"), "--", "sh", "-c", script,
+                     stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while not (tmp_path / "pid").exists():
+            time.sleep(0.01)
+        status = Path(f"/proc/{(tmp_path / 'pid').read_text().strip()}/status")
+        while "Threads:\t3" not in status.read_text():
+            time.sleep(0.01)
+        process.send_signal(ending)
+        process.wait(30)
+        time.sleep(0.1)
+        assert "TracerPid:\t0" in status.read_text() and re.search(r"State:\t[SR]", status.read_text())
+
+
+def test_memory_is_bounded_and_the_common_value_survives(sonde, compile):
+    result = every_call(sonde, ["phased"], compile("values_known.c", "-O2 -g"), "scattered", 20000)
+    kind = result.parameter("phased", "kind")
+    assert kind["values"][0] == {"value": "-7", "count": 5000} and len(kind["values"]) <= 8192 and kind["other"]
+    assert (kind["min"], kind["max"]) == ("-7", "19999") and int(kind["median"]) == pytest.approx(6666, rel=0.15)
+    assert kind["buckets"][0] == {"low": "-7", "high": "-4", "count": 5000}
+    assert kind["buckets"][-2] == {"low": "8192", "high": "16383", "count": 6144}
+    assert re.search(r"int kind: min -7, median about \d+, max 19999\n +25.0% +5000 #+ +-7 to -4\n",
+                     sonde("values").stdout)
+
+
+def test_malloc_agrees_with_a_preloaded_counter(sonde, compile, tmp_path):
+    """The counter passes each call on to libc's malloc, so both see the same run."""
+    counter = compile("values_malloc_log.c", "-O2 -shared -fPIC")
+    script = 'my %h; $h{$_} = "x" x ($_ % 700) for 1 .. 3000'
+    result = values(sonde, "--every-call", *watching("malloc"), "--by-caller", "-c", "perl", "--", "sh", "-c",
+                    f"MALLOC_LOG_FD=9 LD_PRELOAD={counter} exec perl -e '{script}' 9>log")
+    logged = collections.Counter((tmp_path / "log").read_text().split())
+    in_counter = counts_of(result.function("malloc", counter.name)["parameters"][0])
+    # libc's realloc calls its malloc directly, which the counter cannot see.
+    in_libc = sum((collections.Counter(counts_of(caller["parameters"][0]))
+                   for caller in result.function("malloc", "libc.so.6")["callers"]
+                   if "libc_realloc" not in caller["symbol"]), collections.Counter())
+    assert result.json["exact"] and logged.total() > 3000
+    assert {str(int(size, 16)): count for size, count in in_counter.items()} == logged
+    assert in_libc == logged
+
+
+def test_arguments_agree_with_gdb(sonde, tmp_path):
+    """In libc as the distribution optimised it, under a real program."""
+    command = ["/usr/bin/sed", "-nE", "/(a|b)+c{2}$/p", support.ROOT / "LICENSE"]
+    (tmp_path / "commands").write_text("set breakpoint pending on\nset language c\n"
+                                       "starti\nbreak __libc_start_main\ncontinue\nbreak *__libc_realloc\ncommands\n"
+                                       'silent\nprintf "size %lu\\n", bytes\ncontinue\nend\ncontinue\n')
+    gdb = support.Runner(["gdb", "-batch", "-nx", "-x", "commands", "--args"], tmp_path, sonde.home)
+    seen = collections.Counter(re.findall(r"^size (\d+)", gdb(*command).stdout, re.M))
+    assert seen.total() > 3 and every_call(sonde, ["realloc"], *command).counts("realloc", "bytes") == seen
+
+
+def test_a_function_that_is_never_called_is_listed(sonde, types):
+    assert every_call(sonde, ["never_called"], types).function("never_called")["samples"] == 0
+
+
+def test_one_unknown_name_does_not_cost_the_others(sonde, types):
+    result = Values(sonde("values", "--format", "json", "--every-call", *watching("kinds", "widht"), "--", types))
+    assert result.function("kinds")["samples"] == 1 and "'widths'" in result.stderr
+
+
+@pytest.mark.parametrize("name, advice", [("widht", "the nearest names: 'widths'"),
+                                          ("only_inlined", "use sampled mode")])
+@pytest.mark.parametrize("flags", [["--every-call"], []])
+def test_a_name_that_has_no_entry(sonde, types, name, advice, flags):
+    assert advice in sonde("values", *flags, *watching(name), "--", types, status=1).stderr
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["--every-call", "--", "true"], "needs --function"),
+    (["--function", "f"], "needs a command or -p"),
+    (["--function", "", "--", "true"], "empty"),
+    (["--function", "f", "--freq", "99", "--", "true"], "for sampled mode"),
+    (["--function", "f", "--record", "-e page-faults", "--", "true"], "does not go with"),
+    (["--every-call", *watching(*"abcde"), "--", "true"], "at most four")])
+def test_wrong_usage(sonde, arguments, words):
+    assert words in sonde("values", *arguments, status=2).stderr

@@ -1,0 +1,160 @@
+"""`sonde values` without --function: current values at samples."""
+import platform
+import re
+import subprocess
+
+import pytest
+
+import perfdata
+import support
+from value_reports import Values, counts_of, parameter_of, share_of, values
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs overwrite x86-64 registers")
+
+BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
+TIMER = ("--event", "cpu-clock", "--freq", "25000", "--record", "--call-graph dwarf,512")
+EVER_HAD = {
+    "leaf": {"size": {"64", "-1"}, "mode": {"FAST", "SLOW"}, "level": {"200"}, "flag": {"true", "false"}},
+    "branch": {"size": {"64", "-1"}, "step": {"-3"}},
+    "brief": {"size": {"64", "-1"}, "a": {"1"}, "b": {"2"}, "c": {"3"}, "d": {"4"}, "e": {"5"},
+              "seventh": {"128", "-2"}},
+    "outer": {"size": {"64", "-1"}},
+    "inner": {"size": {"1064", "999"}},
+}
+
+
+def check_nothing_is_made_up(result):
+    for symbol, parameters in EVER_HAD.items():
+        for name, had in parameters.items():
+            assert set(result.counts(symbol, name)) <= had, (symbol, name)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("compiler, level", BUILDS)
+def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, compiler, level):
+    result = values(sonde, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "shares", 3000000)
+    check_nothing_is_made_up(result)
+    assert result.json["source"] == "timer"
+    for symbol, common in (("leaf", "64"), ("inner", "1064")):
+        function = result.function(symbol)
+        size = parameter_of(function, "size")
+        assert (function["mode"], function["weight"], function["shows"]) == ("sampled", "time", "current")
+        assert size["available"] > 0.8 * function["samples"]
+        assert share_of(size, common) == pytest.approx(70, abs=3)
+        assert not size["assigned"]
+    assert result.function("inner")["inlined_samples"] == result.function("inner")["samples"]
+    assert result.parameter("branch", "step")["constant"]
+
+
+@pytest.mark.parametrize("flags, compiler", [
+    ("-O2 -gdwarf-4", "gcc"), ("-O2 -gdwarf-4 -gsplit-dwarf", "gcc"), ("-O2 -g -gsplit-dwarf", "gcc"),
+    ("-O2 -g -flto", "gcc"), ("-O0 -g -fomit-frame-pointer", "clang"), ("-O2 -gdwarf-4", "clang"),
+    ("-O0 -g -fstack-protector-all -no-pie", "gcc")])
+def test_other_forms_of_dwarf_and_frames(sonde, compile, flags, compiler):
+    result = values(sonde, *TIMER, "--", compile("values_known.c", flags, compiler), "shares", 300000)
+    check_nothing_is_made_up(result)
+    assert set(result.counts("leaf", "size")) == set(result.counts("branch", "size")) == {"64", "-1"}
+
+
+@pytest.fixture(scope="module", params=["gcc", "clang"])
+def callers(request, tmp_path_factory, compile):
+    sonde = support.sonde_in(tmp_path_factory.mktemp("callers"))
+    sonde("values", *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 1000000)
+    return sonde
+
+
+def test_an_overwritten_argument_comes_from_the_call_site(callers):
+    size = values(callers).parameter("forgetful", "size")
+    assert set(counts_of(size)) == {"64", "-1"}
+    assert size["entry_values"] > 0.8 * size["available"] > 100
+
+
+def test_a_call_site_is_not_believed_after_tail_calls(callers):
+    """The caller passed 1, and the function runs its loop only once it has been entered again with 2."""
+    result = values(callers)
+    size = result.parameter("ping", "size")
+    assert counts_of(size).get("1", 0) < 0.1 * result.function("ping")["samples"]
+    assert set(counts_of(size)) <= {"1", "2"} and not size["entry_values"] and size["unavailable"]
+
+
+def test_by_caller(callers):
+    shares = values(callers, "--by-caller").function("forgetful")["callers"]
+    assert [(share["symbol"], *counts_of(parameter_of(share, "size"))) for share in shares] == [
+        ("common_caller", "64"), ("rare_caller", "-1")]
+    assert re.search(r"called from rare_caller: .*\n +long (int )?size: constant.*, -1",
+                     callers("values", "--by-caller").stdout)
+
+
+def test_an_assigned_parameter_is_marked(callers):
+    assert values(callers).parameter("countdown", "left")["assigned"]
+    assert "int left (assigned to: current values, not those passed)" in callers("values").stdout
+
+
+def test_registers_are_labelled_as_such(callers):
+    function = values(callers, "--registers").function("forgetful")
+    assert function["shows"] == "registers"
+    assert [parameter["name"] for parameter in function["parameters"]] == ["rdi", "rsi", "rdx", "rcx", "r8", "r9"]
+    assert function["parameters"][0]["values"][0]["value"] == hex(999)
+    assert "register contents" in callers("values", "--registers").stdout
+
+
+def test_without_dwarf_the_cure_is_named(sonde, compile):
+    text = sonde("values", "--", compile("values_known.c", "-O2"), "shares", 200000).stdout
+    assert re.search(r"^leaf\n.*no DWARF for its parameters: build with -g, or try --registers", text, re.M)
+
+
+@pytest.mark.parametrize("flags", ["-I", "--user-regs", "--call-graph=dwarf"])
+def test_recordings_by_perf(sonde, perf, compile, flags):
+    perf("record", "-o", "perf.data", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O2 -g"), "shares", 400000)
+    assert set(values(sonde).counts("leaf", "size")) == {"64", "-1"}
+
+
+def test_a_recording_without_registers(sonde):
+    sonde("record", "true")
+    assert "have no registers" in sonde("values", status=1).stderr
+
+
+def symbol_address(program, name):
+    return int(re.search(rf"^(\w+) . {name}$", subprocess.check_output(["nm", program], text=True), re.M)[1], 16)
+
+
+def one_sample(path, program, event, name, misc, kernel=False, **fields):
+    """At the first instruction of a function, with 77 in rdi."""
+    recording = perfdata.Recording([event])
+    ip = symbol_address(program, name)
+    if kernel:
+        recording.mmap(-1, 0xffffffff81000000, 1 << 20, "[kernel.kallsyms]_text", misc=perfdata.KERNEL,
+                       offset=symbol_address(program, "_text"))
+    else:
+        recording.mmap(1, 0x400000, 0x10000, str(program))
+    recording.sample(1, ip, time=5, misc=misc, regs_intr=[77, ip], **fields)
+    recording.write(path)
+
+
+def register_event(**attributes):
+    return perfdata.Event(sample_type=perfdata.BASIC | perfdata.Sample.REGS_INTR, regs_intr=1 << 5 | 1 << 8,
+                          **attributes)
+
+
+def test_precise_registers_belong_to_the_next_instruction(sonde, compile, tmp_path):
+    """The first instruction overwrites rdi, so what PEBS saves after it is no longer the argument."""
+    (tmp_path / "first.c").write_text('__attribute__((noipa)) void f(long n) { __asm__ volatile("mov $77, %%edi" '
+                                      '::: "rdi"); }\nint main(void) { f(1); }\n')
+    program = compile(tmp_path / "first.c", "-O2 -g -no-pie -fcf-protection=none")
+    precise, exact_ip = 2 << 15, 1 << 14
+    event = register_event(name="cycles:pp", type=0)
+    event.flags |= precise
+    one_sample(tmp_path / "perf.data", program, event, "f", perfdata.USER | exact_ip)
+    result = values(sonde)
+    assert result.json["source"] == "pebs" and result.arguments("f") == [("n", "entry-value")]
+    assert "precise (PEBS)" in sonde("values").stdout
+    one_sample(tmp_path / "perf.data", program, event, "f", perfdata.USER)
+    assert values(sonde).arguments("f") == [("n", "77")]
+
+
+def test_kernel_functions(sonde, compile, tmp_path):
+    (tmp_path / "vmlinux.c").write_text("volatile long s;\nvoid _text(void) {}\nvoid schedule(long n) { s = n; }\n")
+    kernel = compile(tmp_path / "vmlinux.c", "-O2 -g -nostdlib -static -mcmodel=kernel -fno-pie "
+                                             "-Wl,-Ttext=0xffffffff81000000,-e,_text")
+    one_sample(tmp_path / "perf.data", kernel, register_event(), "schedule", perfdata.KERNEL, kernel=True)
+    assert Values(sonde("values", "--format", "json", "--vmlinux", kernel)).arguments("schedule") == [("n", "77")]
