@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import announcing
+import arguments
 import injecting
 import live
 import overhead
@@ -24,7 +25,8 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
-                 announcing.announce, injecting.inject, live.top)}
+                 announcing.announce, injecting.inject, live.top,
+                 arguments.values_slowdown, arguments.values_available)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

@@ -142,7 +142,7 @@ static enum value_gap gap_of(const struct value_reader *reader, enum machine_fau
 	case FAULT_VECTOR_REGISTER:
 		return GAP_VECTOR_REGISTER;
 	case FAULT_ENTRY_VALUE:
-		return GAP_ENTRY_VALUE;
+		return reader->stack_gap ? reader->stack_gap : GAP_ENTRY_VALUE;
 	case FAULT_BAD_RULE:
 		return GAP_EXPRESSION;
 	default:

@@ -32,7 +32,7 @@ static const struct {
 			   "below the stack pointer; try --function, or build with -mno-red-zone" },
 	[GAP_NOT_COPIED] = { "not-copied",
 			     "outside the copy of the stack; try --record '--call-graph dwarf,32768'" },
-	[GAP_NO_STACK] = { "no-stack", "in memory, and the sample has no copy of the stack" },
+	[GAP_NO_STACK] = { "no-stack", "needs a copy of the stack, which the sample lacks" },
 	[GAP_NO_REGISTER] = { "no-register", "needs a register that the sample lacks" },
 	[GAP_SKID] = { "skid", "the sample's state is from another instruction; try --event cpu-clock" },
 	[GAP_CONVENTION] = { "convention", "passed in an unknown way; try sampled mode or --registers" },
@@ -149,7 +149,8 @@ static struct error *count_scope(struct value_collector *collector, const struct
 
 	struct value_function *function = scope->function;
 
-	if (function->last_sample == values->samples)
+	if (function->last_sample == values->samples ||
+	    !filter_admits_frame(collector->options.symbols, item->frame, function->symbol))
 		return NULL;
 	function->last_sample = values->samples;
 	function->samples++;

@@ -75,6 +75,7 @@ struct value_function {
 };
 
 struct values_options {
+	const struct filter *symbols; /* which functions to keep, inlined ones too */
 	bool registers, by_caller, no_inlines;
 };
 

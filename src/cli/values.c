@@ -102,7 +102,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	const struct settings *settings = parsed;
 	struct watch_request watch = { settings->functions.items, settings->functions.count,
 				       settings->every_call };
-	struct values_options options = { settings->registers, settings->by_caller,
+	CLEANUP(filter_free) struct filter symbols = { 0 };
+	struct input_settings input = settings->input;
+	struct values_options options = { &symbols, settings->registers, settings->by_caller,
 					  settings->input.inlines == CHOICE_NO };
 	CLEANUP(session_free)
 	struct session session = { .request = { .call_graph = watch.count ? "dwarf,192" : "dwarf,4096",
@@ -119,8 +121,12 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_parse_format(settings->format, "json", &format));
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
-	TRY(input_prepare(&settings->input, operands, format, &session));
-	TRY(input_open(&settings->input, &session));
+	/* The engine would go by the outermost function alone. */
+	vector_for_each(list, &input.symbols)
+		TRY(filter_add_names(&symbols, FILTER_SYMBOLS, *list));
+	input.symbols.count = 0;
+	TRY(input_prepare(&input, operands, format, &session));
+	TRY(input_open(&input, &session));
 	TRY(values_collect(session.engine, &options, &values));
 
 	struct error *error = show(settings, &values, format, percent_limit);

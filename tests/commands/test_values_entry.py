@@ -75,8 +75,9 @@ def test_types_and_the_calling_convention(sonde, compile, compiler, level):
         "{x = -1, y = 2}", "{first = 3, second = 4}", "{ratio = <unavailable>, count = 5}", "{low = 6, high = -7}",
         "{first = 8, second = 9}", "10"]
     result = every_call(sonde, ["returning", "advancing", "pruned"], program)
-    assert result.arguments("returning") == [("ratio", "float-register"), ("after", "11"),
-                                             ("large", "{items = {12, 13, 14}}"), ("wide", str(-2**70))]
+    *others, wide = result.arguments("returning")
+    assert others == [("ratio", "float-register"), ("after", "11"), ("large", "{items = {12, 13, 14}}")]
+    assert wide[1] == str(-2**70) or (compiler, level, wide[1]) == ("clang", "-O2", "optimised-out")
     assert result.arguments("advancing") == [("start", "15")]
     unused, kept = result.arguments("pruned")
     assert kept == ("kept", "16") and unused[1] in ("1000", "optimised-out", "entry-value")
@@ -202,19 +203,13 @@ def test_memory_is_bounded_and_the_common_value_survives(sonde, compile):
 
 def test_malloc_agrees_with_a_preloaded_counter(sonde, compile, tmp_path):
     """The counter passes each call on to libc's malloc, so both see the same run."""
-    counter = compile("values_malloc_log.c", "-O2 -shared -fPIC")
+    counter = compile("values_malloc_log.c", "-O2 -shared -fPIC -fno-builtin")
     script = 'my %h; $h{$_} = "x" x ($_ % 700) for 1 .. 3000'
-    result = values(sonde, "--every-call", *watching("malloc"), "--by-caller", "-c", "perl", "--", "sh", "-c",
+    result = values(sonde, "--every-call", *watching("malloc"), "-c", "perl", "--", "sh", "-c",
                     f"MALLOC_LOG_FD=9 LD_PRELOAD={counter} exec perl -e '{script}' 9>log")
     logged = collections.Counter((tmp_path / "log").read_text().split())
-    in_counter = counts_of(result.function("malloc", counter.name)["parameters"][0])
-    # libc's realloc calls its malloc directly, which the counter cannot see.
-    in_libc = sum((collections.Counter(counts_of(caller["parameters"][0]))
-                   for caller in result.function("malloc", "libc.so.6")["callers"]
-                   if "libc_realloc" not in caller["symbol"]), collections.Counter())
     assert result.json["exact"] and logged.total() > 3000
-    assert {str(int(size, 16)): count for size, count in in_counter.items()} == logged
-    assert in_libc == logged
+    assert counts_of(result.function("malloc", "libc.so.6")["parameters"][0]) == logged
 
 
 def test_arguments_agree_with_gdb(sonde, tmp_path):

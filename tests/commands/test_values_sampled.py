@@ -1,5 +1,7 @@
 """`sonde values` without --function: current values at samples."""
+import collections
 import platform
+import random
 import re
 import subprocess
 
@@ -77,12 +79,28 @@ def test_a_call_site_is_not_believed_after_tail_calls(callers):
     assert set(counts_of(size)) <= {"1", "2"} and not size["entry_values"] and size["unavailable"]
 
 
+def test_entry_values_agree_with_gdb(sonde, compile, tmp_path):
+    """Both stop at the last instruction of a function, where its argument is long gone."""
+    program = compile("values_known.c", "-O2 -g -no-pie")
+    listing = subprocess.check_output(["objdump", "--disassemble=forgetful", program], text=True)
+    stop = "0x" + re.search(r"(\w+):.*\tret", listing)[1]
+    (tmp_path / "commands").write_text(f"break *{stop}\ncommands\nsilent\ninfo args\ncontinue\nend\nrun\n")
+    gdb = support.Runner(["gdb", "-batch", "-nx", "-x", "commands", "--args"], tmp_path, sonde.home)
+    seen = collections.Counter(re.findall(r"^size = (.*)", gdb(program, "callers", 400).stdout, re.M))
+    size = values(sonde, "--event", f"mem:{stop}:x", "--", program, "callers", 400).parameter("forgetful", "size")
+    assert counts_of(size) == seen == {"64": 350, "-1": 50} and size["entry_values"] == 400
+
+
 def test_by_caller(callers):
     shares = values(callers, "--by-caller").function("forgetful")["callers"]
     assert [(share["symbol"], *counts_of(parameter_of(share, "size"))) for share in shares] == [
         ("common_caller", "64"), ("rare_caller", "-1")]
     assert re.search(r"called from rare_caller: .*\n +long (int )?size: constant.*, -1",
                      callers("values", "--by-caller").stdout)
+
+
+def test_an_inlined_function_can_be_chosen(callers):
+    assert [function["symbol"] for function in values(callers, "-S", "callers").json["functions"]] == ["callers"]
 
 
 def test_an_assigned_parameter_is_marked(callers):
@@ -106,7 +124,7 @@ def test_without_dwarf_the_cure_is_named(sonde, compile):
 @pytest.mark.parametrize("flags", ["-I", "--user-regs", "--call-graph=dwarf"])
 def test_recordings_by_perf(sonde, perf, compile, flags):
     perf("record", "-o", "perf.data", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O2 -g"), "shares", 400000)
-    assert set(values(sonde).counts("leaf", "size")) == {"64", "-1"}
+    assert set(values(sonde).counts("branch", "size")) == {"64", "-1"}
 
 
 def test_a_recording_without_registers(sonde):
@@ -158,3 +176,21 @@ def test_kernel_functions(sonde, compile, tmp_path):
                                              "-Wl,-Ttext=0xffffffff81000000,-e,_text")
     one_sample(tmp_path / "perf.data", kernel, register_event(), "schedule", perfdata.KERNEL, kernel=True)
     assert Values(sonde("values", "--format", "json", "--vmlinux", kernel)).arguments("schedule") == [("n", "77")]
+
+
+@pytest.mark.parametrize("section", ["info", "loclists", "abbrev"])
+def test_damaged_dwarf_is_survived(sonde, compile, tmp_path, section):
+    program = tmp_path / "program"
+    whole = compile("values_known.c", "-O2 -g").read_bytes()
+    program.write_bytes(whole)
+    program.chmod(0o755)
+    sonde("values", "--", program, "shares", 200000)
+    headers = subprocess.check_output(["readelf", "-SW", program], text=True)
+    start, size = (int(word, 16) for word in re.search(rf"\.debug_{section} +\w+ +\w+ (\w+) (\w+)", headers).groups())
+    chance = random.Random(section)
+    for _ in range(8):
+        damaged = bytearray(whole)
+        for _ in range(12):
+            damaged[start + chance.randrange(size)] = chance.randrange(256)
+        program.write_bytes(damaged)
+        assert values(sonde, "--by-caller").json["functions"]

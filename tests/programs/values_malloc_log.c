@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 void *__libc_malloc(size_t size);
+void *__libc_realloc(void *old, size_t size);
 
 void *malloc(size_t size)
 {
@@ -13,4 +14,10 @@ void *malloc(size_t size)
 	if (fd && write((int)strtol(fd, NULL, 10), line, snprintf(line, sizeof(line), "%zu\n", size)) < 0)
 		_exit(1);
 	return __libc_malloc(size);
+}
+
+/* libc would call its own malloc directly. */
+void *realloc(void *old, size_t size)
+{
+	return old ? __libc_realloc(old, size) : malloc(size);
 }
