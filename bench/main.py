@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import announcing
-import arguments
 import injecting
 import live
 import overhead
 import reading
+import values
 from measure import Settings
 from table import Row, heading_lines, row_line
 from workspace import SONDE, Unavailable, progress, run_cacheless
@@ -26,7 +26,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  announcing.announce, injecting.inject, live.top,
-                 arguments.values_slowdown, arguments.values_available)}
+                 values.values_slowdown, values.values_available)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

@@ -6,6 +6,7 @@
 enum {
 	/* A stack grows without the kernel's saying so, and a thread's is just anonymous memory. */
 	NEAR_STACK_POINTER = 256 << 10,
+	MOST_SEGMENTS = 6,
 	FURTHEST_HEAP = INT32_MAX /* from the program */
 };
 
@@ -84,7 +85,7 @@ static const char *region_name(const struct value_pointers *pointers, const stru
 	return is_young_heap(pointers, frame->owner->from, mapping) ? "[heap]" : "[anon]";
 }
 
-/* A recording need not have the mappings of data, and .bss never has one of its file. */
+/* A recording need not have the mappings of data. */
 static struct error *try_own_binary(const struct value_frame *frame, uint64_t pointer,
 				    struct value_target *target)
 {
@@ -97,18 +98,29 @@ static struct error *try_own_binary(const struct value_frame *frame, uint64_t po
 	return NULL;
 }
 
-static struct error *try_mapped_binary(const struct value_frame *frame, const struct mapping *mapping,
-				       uint64_t pointer, struct value_target *target)
+/* A binary's data and .bss follow its code without a gap. */
+static struct error *try_code_below(const struct value_frame *frame, const struct mapping *mapping,
+				    uint64_t pointer, struct value_target *target)
 {
+	struct viewpoint from = frame->owner->from;
 	struct binary *binary;
-	struct elf_address address;
+	uint64_t bias;
 
-	TRY(value_binary_of(frame->owner->sites, mapping->object, &binary));
-	if (!binary ||
-	    !image_address_of(binary->image, FILE_OFFSET(mapping_offset(mapping, RUNTIME_ADDRESS(pointer))),
-			      &address))
+	for (int i = 0; mapping && !mapping->record.executable && i < MOST_SEGMENTS; i++)
+		mapping = space_place(from.space, RUNTIME_ADDRESS(mapping->range.start - 1), from.moment)
+				  .mapping;
+	if (!mapping)
 		return NULL;
-	return name_symbol(frame->owner->sites, binary->image, address, mapping->record.executable, target);
+	TRY(value_binary_of(frame->owner->sites, mapping->object, &binary));
+	if (!binary || !image_bias_of(binary->image, RUNTIME_ADDRESS(mapping->range.start),
+				      mapping->range.end - mapping->range.start,
+				      FILE_OFFSET(mapping->record.offset), &bias))
+		return NULL;
+	TRY(name_symbol(frame->owner->sites, binary->image, ELF_ADDRESS(pointer - bias),
+			pointer < mapping->range.end, target));
+	if (target->symbol)
+		target->region = mapping->object->name;
+	return NULL;
 }
 
 struct error *value_find_target(const struct value_frame *frame, uint64_t pointer,
@@ -122,8 +134,7 @@ struct error *value_find_target(const struct value_frame *frame, uint64_t pointe
 			space_place(from.space, RUNTIME_ADDRESS(pointer), from.moment).mapping;
 
 		target->region = region_name(pointers, frame, mapping, pointer);
-		if (mapping)
-			TRY(try_mapped_binary(frame, mapping, pointer, target));
+		TRY(try_code_below(frame, mapping, pointer, target));
 		TRY(try_own_binary(frame, pointer, target));
 	}
 	target->region = interner_text(&pointers->names, target->region, strlen(target->region));

@@ -80,3 +80,16 @@ struct error *proc_list_threads(uint32_t pid, u32_vector *tids)
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
 	return list_numbers(path, tids);
 }
+
+uint64_t proc_run_delay(uint32_t tid)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u/schedstat", tid);
+	error_destroy(file_read_all(path, &text));
+
+	const char *second = strchr(buffer_text(&text), ' ');
+
+	return second ? strtoull(second, NULL, 10) : 0;
+}

@@ -23,3 +23,6 @@ bool proc_read_name(uint32_t tid, struct buffer *name);
 /* These append. */
 MUST_USE struct error *proc_list_processes(u32_vector *pids);
 MUST_USE struct error *proc_list_threads(uint32_t pid, u32_vector *tids);
+
+/* The nanoseconds that a thread has spent waiting for a processor, or 0 if that is not known. */
+uint64_t proc_run_delay(uint32_t tid);

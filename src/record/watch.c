@@ -1,6 +1,6 @@
 #include "record/watch.h"
 
-#include "format/record.h"
+#include "format/sample.h"
 #include "record/machine.h"
 #include "record/proc.h"
 #include "record/watch_process.h"
@@ -8,14 +8,15 @@
 
 /* Times are in nanoseconds. Credit is time too: it grows as time passes, and each hit takes HIT_SPACING. */
 enum {
-	HIT_SPACING = 250000,
-	MOST_CREDIT = 100 * HIT_SPACING,
+	HIT_SPACING = 400000,
+	MOST_CREDIT = 64 * HIT_SPACING,
 	LEAST_WINDOW_CREDIT = 10 * HIT_SPACING,
 	WINDOW_CREDIT_SPREAD = 30 * HIT_SPACING,
 	FIRST_LOOK =
 		150000, /* after the breakpoints are switched on; it doubles while there is credit left */
 	LONGEST_LOOK = 2000000,
-	TURN = 5000000
+	TURN = 5000000,
+	STALE_DELAY = 1000000000
 };
 
 struct watch {
@@ -25,12 +26,15 @@ struct watch {
 	struct record_sink next;
 	struct watch_names names;
 	struct slot_maker maker;
+	struct event layout; /* of the samples */
 	struct tracer tracer;
 	VECTOR(struct watch_process) processes;
 
 	bool is_on, is_checked, is_running;
 	int64_t credit;
 	uint64_t counted_until, look, turn, turn_end, reopening, next_search;
+	uint32_t last_thread, timed_thread; /* that hit a breakpoint */
+	uint64_t timed_delay, timed_at;
 	bool was_limited, missed_calls;
 	uint64_t lost;
 };
@@ -60,6 +64,7 @@ struct error *watch_create(const struct watch_request *request, const struct cou
 		.look = FIRST_LOOK
 	};
 	slot_maker_start(&(*watch)->maker, counters);
+	(*watch)->layout.attr = (*watch)->maker.attr;
 	TRY_ALLOC(vector_resize(&(*watch)->names.states, request->count));
 	return NULL;
 }
@@ -119,7 +124,11 @@ static struct error *observe(struct watch *watch, const struct record *record)
 	struct watch_process *process;
 
 	if (record->type == PERF_RECORD_SAMPLE) {
+		struct sample sample;
+
 		watch->credit -= HIT_SPACING;
+		if (!watch->last_thread && sample_decode(record, &watch->layout, &sample))
+			watch->last_thread = sample.tid;
 	} else if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap)) {
 		if (mmap.executable && mmap.inode)
 			return note_binary(watch, &mmap);
@@ -236,6 +245,22 @@ static void start_turn(struct watch *watch, uint64_t now)
 	watch->look = FIRST_LOOK;
 }
 
+/* Time that the target has spent waiting for a processor earns no credit. One thread stands for all. */
+static int64_t take_delay(struct watch *watch, uint64_t now)
+{
+	uint64_t delay = proc_run_delay(watch->timed_thread);
+	uint64_t gained = delay > watch->timed_delay && now - watch->timed_at < STALE_DELAY
+				  ? delay - watch->timed_delay
+				  : 0;
+
+	watch->timed_delay =
+		watch->timed_thread == watch->last_thread ? delay : proc_run_delay(watch->last_thread);
+	watch->timed_thread = watch->last_thread;
+	watch->timed_at = now;
+	watch->last_thread = 0;
+	return (int64_t)min_u64(gained, STALE_DELAY);
+}
+
 static void keep_to_budget(struct watch *watch, uint64_t now)
 {
 	watch->credit += (int64_t)(now - watch->counted_until);
@@ -246,6 +271,7 @@ static void keep_to_budget(struct watch *watch, uint64_t now)
 	if (watch->is_on && watch->credit < 0) {
 		watch->is_on = false;
 		watch->was_limited = true;
+		watch->credit -= take_delay(watch, now);
 		watch->reopening =
 			now - watch->credit + LEAST_WINDOW_CREDIT + hash_u64(now) % WINDOW_CREDIT_SPREAD;
 	} else if (watch->is_on ? now >= watch->turn_end && takes_turns(watch) : now >= watch->reopening) {

@@ -140,6 +140,13 @@ def test_an_ifunc_is_resolved(sonde, types):
     assert result.json["exact"] and counts_of(memset["parameters"][2])[hex(3001)] == 5
 
 
+def test_a_pointer_into_another_binary_is_named(sonde, compile, tmp_path):
+    (tmp_path / "lock.c").write_text("#include <pthread.h>\nstatic pthread_mutex_t locks[1000];\n"
+                                     "int main(void) { return pthread_mutex_trylock(&locks[900]); }\n")
+    result = every_call(sonde, ["pthread_mutex_trylock"], compile(tmp_path / "lock.c"))
+    assert result.arguments("pthread_mutex_trylock")[0][1].endswith(" <locks+36000>")
+
+
 def test_a_jit_function(sonde, compile):
     result = values(sonde, *watching("heavy"), "--", compile("tiny_jit.c"), "plain")
     heavy = result.function("heavy")

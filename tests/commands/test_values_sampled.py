@@ -123,8 +123,9 @@ def test_without_dwarf_the_cure_is_named(sonde, compile):
 
 @pytest.mark.parametrize("flags", ["-I", "--user-regs", "--call-graph=dwarf"])
 def test_recordings_by_perf(sonde, perf, compile, flags):
-    perf("record", "-o", "perf.data", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O2 -g"), "shares", 400000)
-    assert set(values(sonde).counts("branch", "size")) == {"64", "-1"}
+    perf("record", "-o", "perf.data", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O0 -g"),
+         "shares", 400000)
+    assert set(values(sonde).counts("leaf", "size")) == {"64", "-1"}
 
 
 def test_a_recording_without_registers(sonde):
