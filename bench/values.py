@@ -21,7 +21,7 @@ def values_slowdown(settings: Settings) -> Iterator[Row]:
     loop: Command = [kept("calls", lambda folder: run_step(build, folder)) / "calls", "seconds"]
     watched: Command = [*VALUES, "--function", "submit", "--", *loop]
     times: dict[str, list[float]] = {"plain": [], "watched": []}
-    shares = []
+    shares: list[float] = []
     for run in range(settings.runs):
         progress(f"run {run + 1} of {settings.runs}")
         for name, command in (("plain", loop), ("watched", watched)):

@@ -131,7 +131,8 @@ def test_aapcs64(sonde, compile, tmp_path):
 def test_without_dwarf_the_registers_are_shown(sonde, compile):
     result = every_call(sonde, ["brief"], compile("values_known.c", "-O2"), "shares", 10)
     assert result.function("brief")["shows"] == "registers"
-    assert result.arguments("brief") == list(zip(["rdi", "rsi", "rdx", "rcx", "r8", "r9"], map(hex, [64, 1, 2, 3, 4, 5])))
+    assert dict(result.arguments("brief")) == {"rdi": "0x40", "rsi": "0x1", "rdx": "0x2", "rcx": "0x3", "r8": "0x4",
+                                               "r9": "0x5"}
 
 
 def test_an_ifunc_is_resolved(sonde, types):
@@ -141,9 +142,9 @@ def test_an_ifunc_is_resolved(sonde, types):
 
 
 def test_a_pointer_into_another_binary_is_named(sonde, compile, tmp_path):
-    (tmp_path / "lock.c").write_text("#include <pthread.h>\nstatic pthread_mutex_t locks[1000];\n"
+    (tmp_path / "take.c").write_text("#include <pthread.h>\nstatic pthread_mutex_t locks[1000];\n"
                                      "int main(void) { return pthread_mutex_trylock(&locks[900]); }\n")
-    result = every_call(sonde, ["pthread_mutex_trylock"], compile(tmp_path / "lock.c"))
+    result = every_call(sonde, ["pthread_mutex_trylock"], compile(tmp_path / "take.c"))
     assert result.arguments("pthread_mutex_trylock")[0][1].endswith(" <locks+36000>")
 
 

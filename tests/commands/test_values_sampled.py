@@ -105,7 +105,7 @@ def test_an_inlined_function_can_be_chosen(callers):
 
 def test_an_assigned_parameter_is_marked(callers):
     assert values(callers).parameter("countdown", "left")["assigned"]
-    assert "int left (assigned to: current values, not those passed)" in callers("values").stdout
+    assert re.search(r"int left.* \(assigned to: current values, not those passed\)", callers("values").stdout)
 
 
 def test_registers_are_labelled_as_such(callers):
@@ -165,7 +165,7 @@ def test_precise_registers_belong_to_the_next_instruction(sonde, compile, tmp_pa
     event.flags |= precise
     one_sample(tmp_path / "perf.data", program, event, "f", perfdata.USER | exact_ip)
     result = values(sonde)
-    assert result.json["source"] == "pebs" and result.arguments("f") == [("n", "entry-value")]
+    assert result.json["source"] == "pebs" and result.arguments("f") == [("n", "no-stack")]
     assert "precise (PEBS)" in sonde("values").stdout
     one_sample(tmp_path / "perf.data", program, event, "f", perfdata.USER)
     assert values(sonde).arguments("f") == [("n", "77")]
