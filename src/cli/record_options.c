@@ -22,6 +22,8 @@ static const struct option_spec event_options[] = {
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "take a sample every N events instead" },
 	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "sample only user space" },
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "sample only the kernel" },
+	{ 0, "off-cpu", OPTION_FLAG, AT(sampling.off_cpu), NULL,
+	  "also record where threads wait, and how long; stacks are by auto unless chosen" },
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
 	  "also record each context switch" },
 	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
@@ -118,7 +120,7 @@ const char record_perf_only[] =
 	"-n --no-samples -r --realtime -S --snapshot -s --stat --affinity --aio --all-cgroups "
 	"--aux-sample --buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run "
 	"--exclude-perf --group --kcore --mmap-flush --namespaces --no-buffering --num-thread-synthesize "
-	"--off-cpu --overwrite --per-thread --proc-map-timeout --running-time --switch-output-event "
+	"--overwrite --per-thread --proc-map-timeout --running-time --switch-output-event "
 	"--synth --tail-synthesize --threads --vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
@@ -289,6 +291,8 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
 	if (settings->call_graph || settings->stacks)
 		TRY(sampling_parse_stacks(sampling, settings->call_graph ? settings->call_graph : "fp"));
+	else if (sampling->off_cpu)
+		TRY(sampling_parse_stacks(sampling, "auto"));
 	if (settings->clock)
 		TRY(sampling_parse_clock(sampling, settings->clock));
 	if (settings->ring_size)

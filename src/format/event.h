@@ -32,6 +32,14 @@ void event_read_attr(struct event *event, struct cursor attr);
 /* The name that perf gives an event that the file does not name, such as "cycles:u". NULL without memory. */
 const char *event_default_name(const struct perf_event_attr *attr, struct arena *arena);
 
+/* The event whose periods are nanoseconds spent waiting. */
+#define OFF_CPU_EVENT "offcpu-time"
+
+static inline bool event_is_off_cpu(const struct event *event)
+{
+	return event->name && !strcmp(event->name, OFF_CPU_EVENT);
+}
+
 static inline bool event_samples(const struct event *event, uint64_t fields)
 {
 	return (event->attr.sample_type & fields) == fields;

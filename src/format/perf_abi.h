@@ -62,6 +62,11 @@ enum {
 	RECORD_BPF_METADATA = 84,
 };
 
+/* What a RECORD_EVENT_UPDATE is about. */
+enum {
+	EVENT_UPDATE_NAME = 2
+};
+
 enum perf_feature {
 	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID,

@@ -139,6 +139,26 @@ static void stream_feature(struct writer *writer, enum perf_feature feature)
 		out->size = start;
 }
 
+/* Otherwise only the trailer has them, and a name such as "offcpu-time" does not follow from the attr. */
+static void stream_event_names(struct writer *writer)
+{
+	struct buffer *out = &writer->pending;
+
+	for (size_t i = 0; i < writer->header->event_count; i++) {
+		const struct writer_event *event = &writer->header->events[i];
+
+		if (!event->id_count)
+			continue;
+
+		size_t start = encode_begin(out, RECORD_EVENT_UPDATE, 0);
+
+		encode_u64(out, EVENT_UPDATE_NAME);
+		encode_u64(out, event->ids[0]);
+		buffer_append(out, event->name, strlen(event->name) + 1);
+		encode_end(out, start);
+	}
+}
+
 static void stream_tracing_data(struct writer *writer)
 {
 	const struct buffer *data = &writer->header->tracing_data;
@@ -176,6 +196,7 @@ struct error *writer_start(struct writer *writer, struct writer_destination to,
 	for (enum perf_feature feature = FEATURE_BUILD_ID; feature < FEATURE_KNOWN_END; feature++)
 		if (to.is_pipe || is_vital(feature))
 			stream_feature(writer, feature);
+	stream_event_names(writer);
 	if (header->tracing_data.size && to.is_pipe)
 		stream_tracing_data(writer);
 	else if (header->tracing_data.size)

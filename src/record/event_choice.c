@@ -1,5 +1,23 @@
 #include "record/event_choice.h"
 
+#include "record/off_cpu.h"
+
+static struct error *open_listed(struct counters *counters, struct counter_request request)
+{
+	CLEANUP(vector_cleanup) event_list events = { 0 };
+
+	if (!request.sampling->off_cpu)
+		return counters_open(counters, &request);
+	TRY(off_cpu_add_event(&events));
+	vector_for_each(event, request.events) {
+		TRY_ALLOC(vector_push(&events, *event));
+		if (event == request.events->items)
+			events.items->cgroup = event->cgroup;
+	}
+	request.events = &events;
+	return counters_open(counters, &request);
+}
+
 static struct error *open_default(struct counters *counters, struct counter_request request, const char *name,
 				  const char *cgroup)
 {
@@ -12,14 +30,14 @@ static struct error *open_default(struct counters *counters, struct counter_requ
 	}
 	request.events = &events;
 	counters_close(counters);
-	return counters_open(counters, &request);
+	return open_listed(counters, request);
 }
 
 static struct error *open_events(struct counters *counters, struct counter_request request,
 				 const char *cgroup)
 {
 	if (request.events->count)
-		return counters_open(counters, &request);
+		return open_listed(counters, request);
 
 	static const char *const names[] = { "cycles", "cycles:p", "cpu-clock", "dummy:u" };
 	enum default_event choice = request.sampling->default_event;

@@ -36,6 +36,7 @@ tool_sources += files(
   'mapped_file.c',
   'memory_events.c',
   'names.c',
+  'off_cpu.c',
   'output.c',
   'page_watch.c',
   'pmu.c',

@@ -13,6 +13,7 @@
 #include "record/kernel_watch.h"
 #include "record/machine.h"
 #include "record/memory_events.h"
+#include "record/off_cpu.h"
 #include "record/output.h"
 #include "record/page_watch.h"
 #include "record/renewal.h"
@@ -38,6 +39,8 @@ struct recorder {
 	struct buffer memory_topology;
 	struct runtimes *runtimes; /* or NULL */
 	struct watch *watch; /* or NULL */
+	struct off_cpu *off_cpu; /* or NULL */
+	uint64_t drained_until; /* on the recording's clock, for `off_cpu` */
 	struct unwind_stage *stage;
 	uint64_t overloaded;
 	int next_fd; /* during a renewal */
@@ -153,6 +156,7 @@ static struct error *set_up(struct recorder *recorder)
 	const struct record_plan *plan = recorder->plan;
 
 	TRY(machine_read(&recorder->machine));
+	TRY(plan->sampling.off_cpu ? off_cpu_check(&plan->scope, &plan->sampling) : NULL);
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(output_open(&recorder->output, plan->output));
 	if (renames_files(plan) && !output_can_be_renamed(&recorder->output))
@@ -181,6 +185,8 @@ static struct error *set_up(struct recorder *recorder)
 		TRY(watch_create(plan->watch, &recorder->counters, &recorder->target, recorder->notes,
 				 &recorder->watch));
 	TRY(start_writer(recorder));
+	if (plan->sampling.off_cpu)
+		TRY(off_cpu_create(&recorder->header, plan->sampling.switch_events, &recorder->off_cpu));
 	TRY(write_opening(recorder));
 	return plan->no_build_ids ? NULL : start_identities(recorder);
 }
@@ -288,6 +294,8 @@ static void end_target(struct recorder *recorder)
 static struct error *start_stages(struct recorder *recorder, pid_t command, struct record_sink *sink)
 {
 	*sink = (struct record_sink){ write_records, write_round_end, recorder };
+	if (recorder->off_cpu)
+		*sink = off_cpu_sink(recorder->off_cpu, *sink);
 	if (recorder->unwinds) {
 		TRY(unwind_stage_start(&recorder->counters, &recorder->header, *sink, &recorder->stage));
 		*sink = unwind_stage_sink(recorder->stage);
@@ -310,6 +318,9 @@ static struct error *finish_stages(struct recorder *recorder, struct error *erro
 		error = first_error(error, unwind_stage_finish(recorder->stage, &overloaded));
 	recorder->stage = NULL;
 	recorder->overloaded += overloaded;
+	if (!error && recorder->off_cpu)
+		error = off_cpu_flush(recorder->off_cpu, recorder->drained_until,
+				      &recorder->outcome->totals.samples, recorder->notes);
 	return error;
 }
 
@@ -384,6 +395,7 @@ static struct error *turn_to_next_stream(void *context, const struct buffer *sta
 {
 	struct recorder *recorder = context;
 
+	recorder->drained_until = clock_now(recorder->sampling.clock);
 	TRY(finish_stages(recorder, NULL));
 	TRY(recorder->plan->live ? turn_to_next_pipe(recorder) : turn_to_next_file(recorder));
 
@@ -432,6 +444,7 @@ static struct error *drain(struct recorder *recorder, struct drain_totals *total
 		drain_until_end(&recorder->counters, &recorder->target, &recorder->census.records,
 				recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
 
+	recorder->drained_until = clock_now(plan->sampling.clock);
 	if (recorder->watch)
 		error = first_error(error, watch_finish(recorder->watch));
 	end_target(recorder);
@@ -485,6 +498,7 @@ void recorder_destroy(struct recorder *recorder)
 	kernel_watch_destroy(recorder->kernel);
 	runtimes_destroy(recorder->runtimes);
 	page_watch_destroy(recorder->pages);
+	off_cpu_destroy(recorder->off_cpu);
 	buffer_free(&recorder->memory_topology);
 	writer_free(&recorder->writer);
 	buffer_free(&recorder->header.tracing_data);

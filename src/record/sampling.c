@@ -194,11 +194,15 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	attr->clockid = sampling->clock;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
 	attr->mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF);
-	attr->context_switch = role.tracks && sampling->switch_events;
+	attr->context_switch = role.tracks && (sampling->switch_events || sampling->off_cpu);
 	if (role.only_tracks)
 		return;
 	sample_fields_ask(&sampling->fields, attr);
 	ask_for_stacks(sampling, event, attr);
+	if (event->is_off_cpu) {
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PERIOD;
+		attr->exclude_callchain_kernel = true;
+	}
 	if (event->reads_values)
 		ask_for_values(event, role, attr);
 }
@@ -212,7 +216,7 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 	attr.disabled = !role.leader;
 	attr.enable_on_exec = role.starts_at_exec && !role.leader;
 	attr.inherit = role.leader ? role.leader->inherit : !sampling->no_inherit && !event->no_inherit;
-	if ((sampling->user_only || sampling->kernel_only) && !role.only_tracks) {
+	if ((sampling->user_only || sampling->kernel_only) && !role.only_tracks && !event->is_off_cpu) {
 		attr.exclude_kernel = sampling->user_only;
 		attr.exclude_user = sampling->kernel_only;
 	}

@@ -36,6 +36,7 @@ struct sampling {
 	bool user_only, kernel_only;
 	bool user_stacks_only, kernel_stacks_only;
 	bool switch_events;
+	bool off_cpu; /* adds its event before the others */
 	bool identifier; /* samples name their event even if there is only one */
 };
 

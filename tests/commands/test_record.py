@@ -241,7 +241,7 @@ def test_nothing_is_lost_if_the_earlier_output_cannot_be_moved(sonde, tmp_path):
     ("-k sundial true", 2, "monotonic"),
     ("--call-graph dwarf,70000 true", 2, "65528"),
     ("--call-graph fp,65000 true", 1, "perf_event_max_stack"),
-    ("--off-cpu true", 2, "option of perf record"),
+    ("--kcore true", 2, "option of perf record"),
 ])
 def test_bad_input_gets_one_message_and_touches_nothing(sonde, tmp_path, words, status, message):
     for name in ("perf.data", "perf.data.old"):
