@@ -14,6 +14,7 @@ enum {
 struct error *function_code_open(struct function_code *code, const struct engine *engine,
 				 const struct sampled_function *function)
 {
+	engine = function->engine ? function->engine : engine;
 	*code = (struct function_code){ engine, function };
 	return binaries_acquire(&engine->binaries, function->frame->key.object, &code->binary);
 }
@@ -78,6 +79,9 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 	enum arch arch = code->engine->metadata->arch;
 	uint8_t *room = NULL;
 
+	if (code->engine->combined)
+		return no_code(jit->object, "it is not from one of the first few recordings",
+			       "read that recording alone");
 	if (!jit->code.size)
 		return no_code(jit->object, "it has the names of functions, but not their instructions",
 			       "have the runtime write a jitdump, as `node --perf-prof` does");

@@ -1,5 +1,7 @@
 #include "analysis/annotation_functions.h"
 
+#include "engine/combined.h"
+
 /* Has no padding, so that it can be interned. */
 struct function_key {
 	uint64_t event, start;
@@ -21,12 +23,15 @@ static struct error *add_entry(const struct engine *engine, const struct profile
 	struct function_key key = { context->event, frame->symbol_start, frame->key.object, frame->key.jit };
 	uint32_t id = interner_add(keys, &key, sizeof(key));
 
+	const struct frame *original = frame;
+	const struct engine *origin = engine_origin(engine, &original);
+
 	TRY_ALLOC(id != NO_ID);
 	if (id == functions->count)
 		TRY_ALLOC(vector_push(
-			functions,
-			(struct sampled_function){ engine->metadata->events.items[context->event],
-						   context->event, frame, context->pid, context->tid }));
+			functions, (struct sampled_function){ engine->metadata->events.items[context->event],
+							      context->event, original, context->pid,
+							      context->tid, origin }));
 
 	struct sampled_function *function = &functions->items[id];
 

@@ -17,6 +17,7 @@ struct sampled_function {
 	const struct frame
 		*frame; /* one in the function: it gives the name, the object and the JIT function */
 	int32_t pid, tid; /* of a thread that ran it, or -1 */
+	const struct engine *engine; /* whose frame that is; see engine_origin() */
 	struct weight weight;
 	double share; /* in percent of the event's period */
 	VECTOR(struct sampled_place) places; /* by rising offset, which may repeat */

@@ -134,7 +134,7 @@ static struct error *find_symbols(struct search *search)
 {
 	CLEANUP(vector_cleanup) VECTOR(const struct object *) objects = { 0 };
 
-	TRY_ALLOC(vector_resize(&objects, timeline_object_count(search->engine->timeline)));
+	TRY_ALLOC(vector_resize(&objects, search->engine->binaries.by_object.count));
 	for (uint32_t id = 0; id < engine_frame_count(search->engine); id++) {
 		const struct object *object = engine_frame(search->engine, id)->key.object;
 

@@ -1,5 +1,7 @@
 #include "analysis/call_tree.h"
 
+#include "engine/combined.h"
+
 /* The steps of one frame, in `builder.steps`: its inlined functions, its own, and then the one for its leaf.
  */
 struct frame_steps {
@@ -100,6 +102,11 @@ static uint32_t add_context(struct builder *builder, const struct profile_entry 
 		.admitted = filter_admits_task(builder->engine->filter, sampled->pid, sampled->tid, comm),
 	};
 
+	if (sort_keys_have(sort, SORT_HOST) || sort_keys_have(sort, SORT_PID) ||
+	    sort_keys_have(sort, SORT_TID)) {
+		context.host = sampled->host;
+		context.host_name = engine_host(builder->engine, sampled->host);
+	}
 	if (sort_keys_have(sort, SORT_COMM)) {
 		comm = task_name(comm, sampled->tid, room);
 		context.comm = interner_text(&tree->labels.texts, comm, strlen(comm));
@@ -255,6 +262,7 @@ struct error *call_tree_build(struct call_tree *tree, const struct engine *engin
 	struct builder builder = { tree, engine, options, sort_keys_aspects(&options->sort, false) };
 
 	tree->labels.by_name = options->by_name;
+	tree->labels.across_builds = engine->combined;
 
 	struct error *error = build(&builder, profile);
 

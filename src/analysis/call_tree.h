@@ -26,7 +26,8 @@ struct call_tree_options {
 
 /* The part of a row's key that is not about code. What is not sorted by is 0. Has no padding. */
 struct row_context {
-	const char *comm;
+	const char *comm, *host_name;
+	uint64_t host; /* also where ids are sorted by, since each host has its own */
 	uint32_t event;
 	int32_t pid, tid, cpu;
 	uint32_t branch_cycles, branch_prediction;

@@ -88,8 +88,9 @@ static struct error *count(struct hotspots *hotspots, const struct hotspots_opti
 
 static int compare_contexts(const struct row_context *a, const struct row_context *b)
 {
-	int order = text_compare(a->comm, b->comm);
+	int order = text_compare(a->host_name, b->host_name);
 
+	order = order ? order : text_compare(a->comm, b->comm);
 	order = order ? order : COMPARE(a->pid, b->pid);
 	order = order ? order : COMPARE(a->tid, b->tid);
 	order = order ? order : COMPARE(a->cpu, b->cpu);

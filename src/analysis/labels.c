@@ -50,7 +50,9 @@ uint32_t labels_add(struct labels *labels, const struct site *site, unsigned asp
 	if (apart) {
 		label.mode = (unsigned char)mode_letter(frame->key.mode);
 		label.inlined = site->function != &frame->site;
-		label.address = label.inlined ? 0 : label.symbol ? frame->symbol_start : frame->key.offset;
+		label.address = label.inlined || (label.symbol && labels->across_builds) ? 0
+				: label.symbol						 ? frame->symbol_start
+											 : frame->key.offset;
 	}
 	if (aspects & (ASPECT_FILE | ASPECT_LINE))
 		label.file = labels_text(labels, site->line->file, &failed);

@@ -28,6 +28,7 @@ struct labels {
 	 * each address without a name have labels of their own.
 	 */
 	bool by_name;
+	bool across_builds; /* a function has many addresses, so they cannot tell namesakes apart */
 
 	struct interner all;
 	MAP(const char *) texts_by_address;

@@ -10,7 +10,8 @@ static bool admits(const struct selection *selection, const struct engine *engin
 	if (context->event != selection->event || (in_kernel ? selection->hide_kernel : selection->hide_user))
 		return false;
 	return selection->tasks == SELECT_ALL ||
-	       selection->id == (selection->tasks == SELECT_PROCESS ? context->pid : context->tid);
+	       (selection->host == context->host &&
+		selection->id == (selection->tasks == SELECT_PROCESS ? context->pid : context->tid));
 }
 
 struct error *selection_apply(const struct selection *selection, const struct engine *engine,
@@ -33,7 +34,7 @@ struct tally {
 
 static struct error *tally_add(struct tally *tally, struct task_share task)
 {
-	const int32_t key[] = { task.kind, task.pid, task.id };
+	const int32_t key[] = { task.kind, task.pid, task.id, (int32_t)task.host };
 	struct task_share *known = map_put(&tally->tasks, &key);
 
 	TRY_ALLOC(known);
@@ -52,6 +53,7 @@ static int compare_tasks(const void *left, const void *right)
 	const struct task_share *a = left, *b = right;
 	int order = COMPARE(b->process_weight.period, a->process_weight.period);
 
+	order = order ? order : COMPARE(a->host, b->host);
 	order = order ? order : COMPARE(a->pid, b->pid);
 	order = order ? order : COMPARE(a->kind, b->kind);
 	order = order ? order : COMPARE(b->weight.period, a->weight.period);
@@ -72,12 +74,14 @@ struct error *selection_list_tasks(const struct engine *engine, const struct pro
 					timeline_comm(engine->timeline, entry->context->comm)))
 			continue;
 		weight_add(all, entry->weight);
-		TRY(tally_add(&tally, (struct task_share){ SELECT_PROCESS, pid, pid, entry->weight }));
-		TRY(tally_add(&tally, (struct task_share){ SELECT_THREAD, pid, tid, entry->weight }));
+		TRY(tally_add(&tally, (struct task_share){ SELECT_PROCESS, pid, pid, entry->weight,
+							   .host = entry->context->host }));
+		TRY(tally_add(&tally, (struct task_share){ SELECT_THREAD, pid, tid, entry->weight,
+							   .host = entry->context->host }));
 	}
 	tasks->count = 0;
 	vector_for_each(task, &tally.tasks.values) {
-		const int32_t key[] = { SELECT_PROCESS, task->pid, task->pid };
+		const int32_t key[] = { SELECT_PROCESS, task->pid, task->pid, (int32_t)task->host };
 		const struct task_share *process = map_get(&tally.tasks, &key);
 
 		task->process_weight = process ? process->weight : task->weight;

@@ -14,6 +14,7 @@ struct selection {
 	enum selected_tasks tasks;
 	int32_t id; /* the pid or tid */
 	bool hide_kernel, hide_user; /* by where the sample was taken */
+	uint32_t host; /* of that process or thread */
 };
 
 /*
@@ -27,6 +28,7 @@ struct task_share {
 	enum selected_tasks kind;
 	int32_t pid, id;
 	struct weight weight, process_weight;
+	uint32_t host;
 };
 
 typedef VECTOR(struct task_share) task_shares;

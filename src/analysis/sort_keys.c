@@ -13,6 +13,7 @@ static const struct sort_key_info infos[SORT_KEY_COUNT] = {
 	[SORT_FILE] = { "srcfile", "Source File", ASPECT_FILE },
 	[SORT_TIER] = { "tier", "Tier", ASPECT_TIER },
 	[SORT_COMPILATION] = { "compilation", "Compilation", ASPECT_COMPILATION },
+	[SORT_HOST] = { "host", "Host" },
 	[SORT_OBJECT_FROM] = { "dso_from", "Source Shared Object", ASPECT_OBJECT, true },
 	[SORT_OBJECT_TO] = { "dso_to", "Target Shared Object", ASPECT_OBJECT },
 	[SORT_SYMBOL_FROM] = { "symbol_from", "Source Symbol", ASPECT_SYMBOL, true },
@@ -39,7 +40,8 @@ struct error *sort_keys_add(struct sort_keys *sort, const char *list)
 		if (key == SORT_KEY_COUNT)
 			return error_with_cure(
 				error_new(ERROR_USAGE, "sonde has no sort key '%.*s'", (int)length, list),
-				"--sort takes comm, pid, tid, cpu, dso, sym, srcline, srcfile, tier and "
+				"--sort takes host, comm, pid, tid, cpu, dso, sym, srcline, srcfile, tier "
+				"and "
 				"compilation; for "
 				"branches also dso_from, dso_to, symbol_from, symbol_to, srcline_from, "
 				"srcline_to, mispredict and cycles");
@@ -56,6 +58,14 @@ bool sort_keys_have(const struct sort_keys *sort, enum sort_key key)
 		if (sort->keys[i] == key)
 			return true;
 	return false;
+}
+
+void sort_keys_put_first(struct sort_keys *sort, enum sort_key key)
+{
+	if (sort_keys_have(sort, key))
+		return;
+	memmove(sort->keys + 1, sort->keys, sort->count++ * sizeof(*sort->keys));
+	sort->keys[0] = key;
 }
 
 bool sort_keys_need_branches(const struct sort_keys *sort)

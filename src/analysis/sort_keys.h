@@ -14,6 +14,7 @@ enum sort_key {
 	SORT_FILE,
 	SORT_TIER,
 	SORT_COMPILATION,
+	SORT_HOST,
 	/* The rest are about branches, for which the keys about code above are about the target. */
 	SORT_OBJECT_FROM,
 	SORT_OBJECT_TO,
@@ -56,6 +57,9 @@ MUST_USE struct error *sort_keys_add(struct sort_keys *sort, const char *list);
 
 bool sort_keys_have(const struct sort_keys *sort, enum sort_key key);
 bool sort_keys_need_branches(const struct sort_keys *sort);
+
+/* Does nothing if the key is there. */
+void sort_keys_put_first(struct sort_keys *sort, enum sort_key key);
 
 /* All the aspects that the keys ask about the sampled place, or about a branch's source. */
 unsigned sort_keys_aspects(const struct sort_keys *sort, bool of_source);

@@ -18,7 +18,7 @@ MUST_USE struct error *task_names_build(struct task_names *names, const struct e
 					const struct profile *profile);
 
 /* NULL if the recording gives none. */
-const char *task_names_process(const struct task_names *names, int32_t pid);
-const char *task_names_thread(const struct task_names *names, int32_t tid);
+const char *task_names_process(const struct task_names *names, uint32_t host, int32_t pid);
+const char *task_names_thread(const struct task_names *names, uint32_t host, int32_t tid);
 
 void task_names_free(struct task_names *names);

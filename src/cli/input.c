@@ -10,13 +10,15 @@
 #include "cli/console.h"
 #include "cli/progress_line.h"
 #include "cli/record.h"
+#include "engine/combined.h"
 #include "engine/findings.h"
 
 #define AT(member) offsetof(struct input_settings, member)
 
 const struct option_spec input_options[] = {
-	{ 'i', "input", OPTION_TEXT, AT(path), "FILE",
-	  "The recording to read, or - for standard input. Default: perf.data." },
+	{ 'i', "input", OPTION_REPEATED_TEXT, AT(path), "FILE",
+	  "The recording to read, or - for standard input. Default: perf.data. report and export add up "
+	  "several." },
 	{ 'f', "force", OPTION_FLAG, AT(force), NULL,
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N",
@@ -77,6 +79,14 @@ struct error *input_parse_percent(const char *text, double *percent)
 	return error_new(ERROR_USAGE, "--percent-limit takes a number from 0 to 100, not '%s'", text);
 }
 
+/* The part of a filter that an engine applies as it reads. */
+static struct error *filter_samples(const struct input_settings *settings, struct filter *filter)
+{
+	vector_for_each(list, &settings->cpus)
+		TRY(filter_add_numbers(filter, FILTER_CPUS, *list, "--cpu"));
+	return settings->time ? filter_add_times(filter, settings->time) : NULL;
+}
+
 static struct error *build_filter(const struct input_settings *settings, struct filter *filter)
 {
 	vector_for_each(list, &settings->comms)
@@ -89,9 +99,7 @@ static struct error *build_filter(const struct input_settings *settings, struct 
 		TRY(filter_add_numbers(filter, FILTER_PIDS, *list, "--pid"));
 	vector_for_each(list, &settings->tids)
 		TRY(filter_add_numbers(filter, FILTER_TIDS, *list, "--tid"));
-	vector_for_each(list, &settings->cpus)
-		TRY(filter_add_numbers(filter, FILTER_CPUS, *list, "--cpu"));
-	return settings->time ? filter_add_times(filter, settings->time) : NULL;
+	return filter_samples(settings, filter);
 }
 
 static struct error *check_path(const char *flag, const char *path)
@@ -145,6 +153,30 @@ static struct error *check(const struct input_settings *settings, bool records)
 	return check_path("--kallsyms", settings->kallsyms);
 }
 
+/* The words after an -i are more recordings, so that the shell's patterns work. */
+static struct error *list_paths(const struct input_settings *settings, const struct operands *operands,
+				struct session *session)
+{
+	size_t pipes = 0;
+
+	if (!session->merges && settings->paths.count > 1)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "-i is given %zu times, but this command reads one recording",
+				  settings->paths.count),
+			"run it on each; `sonde report` and `sonde export` add up several");
+	if (!session->merges || settings->paths.count + operands->words.count < 2)
+		return NULL;
+	vector_for_each(path, &settings->paths)
+		TRY_ALLOC(vector_push(&session->paths, *path));
+	vector_for_each(path, &operands->words)
+		TRY_ALLOC(vector_push(&session->paths, *path));
+	vector_for_each(path, &session->paths)
+		if (!strcmp(*path, "-") && pipes++)
+			return error_new(ERROR_USAGE,
+					 "standard input can be read only once, but - is named twice");
+	return NULL;
+}
+
 struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 			    enum output_format format, struct session *session)
 {
@@ -159,7 +191,12 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	request->stdout_to_stderr = format == FORMAT_JSON;
 	request->command = operands->command;
 	request->jit = settings->jit;
+	if (session->merges && operands->words.count && !settings->path)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "unexpected word '%s'", operands->words.items[0]),
+			"a recording goes after -i, and a command to run after --");
 	TRY(check(settings, records));
+	TRY(list_paths(settings, operands, session));
 	TRY(build_filter(settings, &session->filter));
 	if (!records) {
 		if (!settings->path)
@@ -202,6 +239,20 @@ bool input_is_stream(const char *path)
 	return !strcmp(path, "-") ? !isatty(STDIN_FILENO) : !stat(path, &status) && S_ISFIFO(status.st_mode);
 }
 
+static struct engine_options options_for(const struct input_settings *settings, struct session *session)
+{
+	return (struct engine_options){
+		.path = session->path,
+		.jobs = settings->jobs.value,
+		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
+		.progress = session->live ? NULL : console_show_download,
+		.filter = &session->filter,
+		.trusts_any_owner = settings->force,
+		.work = session->progress,
+		.live = session->live,
+	};
+}
+
 struct error *input_open(const struct input_settings *settings, struct session *session)
 {
 	const char *home = getenv("HOME");
@@ -214,20 +265,50 @@ struct error *input_open(const struct input_settings *settings, struct session *
 	if (!session->live && !session->progress)
 		session->progress = progress_line_start();
 
-	struct engine_options options = {
-		.path = session->path,
-		.jobs = settings->jobs.value,
-		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
-		.progress = session->live ? NULL : console_show_download,
-		.filter = &session->filter,
-		.trusts_any_owner = settings->force,
-		.work = session->progress,
-		.live = session->live,
-	};
+	struct engine_options options = options_for(settings, session);
 
-	TRY(engine_open(&options, &session->engine));
+	TRY(session->paths.count ? combined_create(&options, &session->engine)
+				 : engine_open(&options, &session->engine));
 	session->engine->symbolise.keep_mangled = settings->demangle == CHOICE_NO;
 	return NULL;
+}
+
+static void note_repeats(struct session *session, size_t index)
+{
+	const char *path = session->paths.items[index];
+
+	for (size_t i = 0; i < index && !session->labels_by_position; i++)
+		if (!strcmp(session->paths.items[i], path))
+			notes_add(&session->engine->notes, "%s is named more than once, and counts each time",
+				  path);
+}
+
+/* Each has a filter of its own, since --time in percent is of each. */
+static struct error *add_recording(const struct input_settings *settings, struct session *session,
+				   size_t index, const struct profile_options *profile_options,
+				   struct profile *profile)
+{
+	CLEANUP(filter_free) struct filter filter = { 0 };
+	struct engine_options options = options_for(settings, session);
+	struct engine *part;
+	char position[24];
+
+	options.path = session->paths.items[index];
+	options.filter = &filter;
+	snprintf(position, sizeof(position), "%zu", index);
+	note_repeats(session, index);
+	TRY(filter_samples(settings, &filter));
+	TRY(engine_open(&options, &part));
+	return combined_add(session->engine, part, session->labels_by_position ? position : NULL,
+			    profile_options, profile);
+}
+
+struct error *input_collect(const struct input_settings *settings, struct session *session,
+			    const struct profile_options *options, struct profile *profile)
+{
+	for (size_t i = 0; i < session->paths.count; i++)
+		TRY(add_recording(settings, session, i, options, profile));
+	return session->paths.count ? NULL : profile_collect(session->engine, options, profile);
 }
 
 struct error *input_warn(struct session *session)
@@ -242,6 +323,7 @@ void session_free(struct session *session)
 	engine_close(session->engine);
 	progress_line_finish(session->progress);
 	filter_free(&session->filter);
+	vector_free(&session->paths);
 	free(session->cache);
 	free(session->path);
 }

@@ -3,10 +3,11 @@
 
 #include "cli/options.h"
 #include "cli/record.h"
-#include "engine/engine.h"
+#include "engine/profile.h"
 
 struct input_settings {
-	const char *path;
+	const char *path; /* the last -i */
+	text_list paths; /* every -i */
 	struct option_number jobs;
 	bool force;
 	const char *event, *frequency, *record_flags, *jit;
@@ -44,9 +45,12 @@ MUST_USE struct error *input_parse_percent(const char *text, double *percent);
 /* Zeroed, it is ready for input_prepare(). */
 struct session {
 	char *path;
+	bool merges; /* set by a command that takes several recordings */
+	text_list paths; /* all that were named, if that is more than one */
 	struct filter filter;
 	char *cache;
 	bool live; /* as in struct engine_options */
+	bool labels_by_position; /* rather than by host: recording N is then host N */
 	struct progress *progress;
 	struct record_request request; /* a command may set what the settings do not cover */
 	struct engine *engine; /* after input_open() */
@@ -67,6 +71,13 @@ MUST_USE struct error *input_spool(struct session *session, int *fd);
 
 /* Starts the engine. It names symbols and no more, until the command asks for more in `engine->symbolise`. */
 MUST_USE struct error *input_open(const struct input_settings *settings, struct session *session);
+
+/*
+ * Adds up the samples. With several recordings, input_open() has started a combined engine that knows no
+ * events yet, and they are all read here.
+ */
+MUST_USE struct error *input_collect(const struct input_settings *settings, struct session *session,
+				     const struct profile_options *options, struct profile *profile);
 
 /* After the results: says on stderr what the user should know about them. */
 MUST_USE struct error *input_warn(struct session *session);

@@ -117,6 +117,10 @@ static struct error *store(struct parser *parser, struct match match, const char
 	case OPTION_ATTACHED_TEXT:
 		*(const char **)match.target = value;
 		break;
+	case OPTION_REPEATED_TEXT:
+		*(const char **)match.target = value;
+		TRY_ALLOC(vector_push((text_list *)((const char **)match.target + 1), value));
+		break;
 	case OPTION_LIST:
 		TRY_ALLOC(vector_push((text_list *)match.target, value));
 		break;
@@ -223,5 +227,8 @@ void options_free(const struct command *command, void *settings, struct operands
 	for_each_option(spec, group, command)
 		if (spec->type == OPTION_LIST || spec->type == OPTION_LIST_SUFFIX)
 			vector_free((text_list *)((char *)settings + group->offset + spec->offset));
+		else if (spec->type == OPTION_REPEATED_TEXT)
+			vector_free((text_list *)((char *)settings + group->offset + spec->offset +
+						  sizeof(char *)));
 	vector_free(&operands->words);
 }

@@ -14,6 +14,7 @@ enum option_type {
 	OPTION_CHOICE, /* enum choice, for a flag whose default depends on something */
 	OPTION_NUMBER, /* struct option_number */
 	OPTION_TEXT, /* const char *; the last one wins */
+	OPTION_REPEATED_TEXT, /* the same, followed by a text_list of them all */
 	OPTION_OPTIONAL_TEXT, /* const char *; "" if no value follows, or the next word starts with a dash */
 	OPTION_ATTACHED_TEXT, /* const char *; "" unless the value is in the same word, as in -z3 or --regs=ax
 			       */

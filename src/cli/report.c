@@ -8,6 +8,7 @@
 #include "cli/inspect.h"
 #include "cli/pager.h"
 #include "cli/screen.h"
+#include "engine/combined.h"
 #include "view/header.h"
 #include "view/report_json.h"
 #include "view/report_text.h"
@@ -24,8 +25,9 @@ struct settings {
 
 static const struct option_spec report_options[] = {
 	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
-	  "What makes a row: comm, pid, tid, cpu, dso, sym, srcline, srcfile, and for JIT code tier and "
-	  "compilation. Default: comm,dso,sym." },
+	  "What makes a row: host, comm, pid, tid, cpu, dso, sym, srcline, srcfile, and for JIT code tier "
+	  "and "
+	  "compilation. Default: comm,dso,sym, after host if there are several." },
 	{ 0, "children", OPTION_CHOICE, AT(children), NULL,
 	  "Show the cost of each row with all that it called, and order by it. On by default where there are "
 	  "stacks." },
@@ -114,23 +116,37 @@ struct plan {
 	struct symbolise_options symbolise;
 };
 
-/* Settles what the recording allows, and asks the engine for no more than the report will show. */
-static struct error *make_plan(const struct settings *settings, const struct engine *engine, bool json,
-			       struct report_style *style, struct plan *plan)
+static bool counts_branches(const struct settings *settings, const struct report_style *style)
 {
-	const struct metadata *metadata = engine->metadata;
-	const struct sort_keys *sort = &style->sort;
-	const struct filter *filter = engine->filter;
-	bool branches = settings->branches || sort_keys_need_branches(sort), stacks = false;
+	return settings->branches || sort_keys_need_branches(&style->sort);
+}
 
+/* Settles what the recording allows. */
+static struct error *check_recording(const struct settings *settings, const struct metadata *metadata,
+				     const struct report_style *style, bool *stacks)
+{
+	bool branches = counts_branches(settings, style);
+
+	*stacks = false;
 	vector_for_each(event, &metadata->events)
-		stacks |= event_has_stacks(*event) && !branches;
+		*stacks |= event_has_stacks(*event) && !branches;
 	if (branches && !metadata_samples(metadata, PERF_SAMPLE_BRANCH_STACK))
 		return lacks(metadata, "branch stacks", "`perf record -b`");
-	if (sort_keys_have(sort, SORT_CPU) && !metadata_samples(metadata, PERF_SAMPLE_CPU))
+	if (sort_keys_have(&style->sort, SORT_CPU) && !metadata_samples(metadata, PERF_SAMPLE_CPU))
 		return lacks(metadata, "processor numbers to sort by", "--sample-cpu");
-	if (settings->graph && style->graph.form != GRAPH_NONE && !stacks && !branches)
+	if (settings->graph && style->graph.form != GRAPH_NONE && !*stacks && !branches)
 		return lacks(metadata, "call stacks to draw a graph from", "-g");
+	return NULL;
+}
+
+/* Asks the engine for no more than the report will show. */
+static void make_plan(const struct settings *settings, const struct engine *engine, bool json, bool stacks,
+		      struct report_style *style, struct plan *plan)
+{
+	const struct sort_keys *sort = &style->sort;
+	const struct filter *filter = engine->filter;
+	bool branches = counts_branches(settings, style);
+
 	style->children = stacks && settings->children != CHOICE_NO;
 	if (!stacks || json)
 		style->graph.form = GRAPH_NONE;
@@ -159,7 +175,6 @@ static struct error *make_plan(const struct settings *settings, const struct eng
 	plan->symbolise = engine->symbolise;
 	plan->symbolise.detail = aspects & (ASPECT_FILE | ASPECT_LINE) ? DETAIL_LINES : DETAIL_SYMBOLS;
 	plan->symbolise.inlines = settings->input.inlines != CHOICE_NO && (style->children || graphs);
-	return NULL;
 }
 
 static struct error *write_text(const struct settings *settings, const struct engine *engine,
@@ -242,6 +257,46 @@ static struct error *browse(const struct settings *settings, struct session *ses
 	return *done ? screen_browse(&screen, &(struct browser_data){ session->engine, profile }) : NULL;
 }
 
+/* An id means something only with its host. */
+static void label_hosts(const struct settings *settings, const struct engine *engine,
+			struct report_style *style)
+{
+	struct sort_keys *sort = &style->sort;
+
+	if (engine_host_count(engine) > 1 &&
+	    (!settings->sort || *settings->sort == '+' || sort_keys_have(sort, SORT_PID) ||
+	     sort_keys_have(sort, SORT_TID)))
+		sort_keys_put_first(sort, SORT_HOST);
+	style->graph.skip_first = sort->keys[0] == SORT_SYMBOL;
+}
+
+/* What several recordings allow is known only once they are read, so they are read as if they allowed all. */
+static struct error *collect(const struct settings *settings, struct session *session, bool json,
+			     struct report_style *style, struct plan *plan, struct profile *profile)
+{
+	struct engine *engine = session->engine;
+	bool stacks = !counts_branches(settings, style);
+
+	if (!engine->combined)
+		TRY(check_recording(settings, engine->metadata, style, &stacks));
+	make_plan(settings, engine, json, stacks, style, plan);
+	if (wants_browser(settings)) {
+		plan->profile.threads = true;
+		plan->profile.stacks = !plan->profile.branches;
+		plan->profile.cpus = engine->combined || metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
+		if (engine->combined)
+			plan->symbolise.detail = DETAIL_LINES;
+	}
+	engine->symbolise = plan->symbolise;
+	TRY(input_collect(&settings->input, session, &plan->profile, profile));
+	if (!engine->combined)
+		return NULL;
+	label_hosts(settings, engine, style);
+	TRY(check_recording(settings, engine->metadata, style, &stacks));
+	make_plan(settings, engine, json, stacks, style, plan);
+	return NULL;
+}
+
 static struct error *report(const struct settings *settings, struct session *session, bool json,
 			    struct report_style *style)
 {
@@ -249,17 +304,10 @@ static struct error *report(const struct settings *settings, struct session *ses
 	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
 	struct engine *engine = session->engine;
 	struct plan plan = { 0 };
-	bool browses = wants_browser(settings), browsed = false;
+	bool browsed = false;
 
-	TRY(make_plan(settings, engine, json, style, &plan));
-	if (browses) {
-		plan.profile.threads = true;
-		plan.profile.stacks = !plan.profile.branches;
-		plan.profile.cpus = metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
-	}
-	engine->symbolise = plan.symbolise;
-	TRY(profile_collect(engine, &plan.profile, &profile));
-	if (browses)
+	TRY(collect(settings, session, json, style, &plan, &profile));
+	if (wants_browser(settings))
 		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
 	if (browsed)
 		return input_warn(session);
@@ -279,7 +327,7 @@ static struct error *report(const struct settings *settings, struct session *ses
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	CLEANUP(session_free) struct session session = { 0 };
+	CLEANUP(session_free) struct session session = { .merges = true };
 	enum output_format format;
 	struct report_style style;
 
@@ -296,6 +344,12 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 			"leave out --tui to get text");
 	TRY(parse_style(settings, &style));
 	TRY(input_prepare(&settings->input, operands, format, &session));
+	if (session.paths.count &&
+	    (settings->header || settings->header_only || settings->stats || settings->dump))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "--header, --header-only, --stats and -D are about one recording"),
+			"give a single -i");
 	if (settings->header_only)
 		return inspect_header(session.path);
 	if (settings->dump)
@@ -322,7 +376,8 @@ const struct command report_command = {
 		"  sonde report -- node app.js                the same, with JIT functions by name\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
-		"  sonde report --sort srcline --format json  cost by source line, for a script\n",
+		"  sonde report --sort srcline --format json  cost by source line, for a script\n"
+		"  sonde report -i fleet/*.data --sort sym    many recordings, added up\n",
 	.groups = groups,
 	.perf_only = "-F --fields -I --show-info -M --disassembler-style -m --modules -p --parent -T "
 		     "--threads -v --verbose -w --column-widths -x --exclude-other --asm-raw "
@@ -332,6 +387,7 @@ const struct command report_command = {
 		     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
 		     "--socket-filter --source --stdio-color --stitch-lbr --switch-off --switch-on "
 		     "--symbol-filter --tasks --time-quantum --total-cycles",
+	.most_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

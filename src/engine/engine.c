@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include "base/parallel.h"
+#include "engine/combined.h"
 
 static struct error *reach_horizon(struct engine *engine, bool first)
 {
@@ -90,7 +91,7 @@ static struct error *fit_filter(struct engine *engine)
 	return filter_set_duration(filter, samples);
 }
 
-static struct error *start(struct engine *engine, const struct engine_options *options)
+static struct error *start_reading(struct engine *engine, const struct engine_options *options)
 {
 	TRY(reader_open(options->path, &engine->notes, &engine->scanner.reader));
 	engine->metadata = engine->binaries.search.recording = reader_metadata(engine->scanner.reader);
@@ -108,7 +109,8 @@ static struct error *start(struct engine *engine, const struct engine_options *o
 	return fit_filter(engine);
 }
 
-struct error *engine_open(const struct engine_options *options, struct engine **engine)
+struct error *engine_create(const struct engine_options *options, engine_starter *start,
+			    struct engine **engine)
 {
 	struct engine *made = calloc(1, sizeof(*made));
 
@@ -129,6 +131,11 @@ struct error *engine_open(const struct engine_options *options, struct engine **
 	return error;
 }
 
+struct error *engine_open(const struct engine_options *options, struct engine **engine)
+{
+	return engine_create(options, start_reading, engine);
+}
+
 void engine_close(struct engine *engine)
 {
 	if (!engine)
@@ -142,6 +149,7 @@ void engine_close(struct engine *engine)
 	scanner_free(&engine->scanner);
 	timeline_destroy(engine->timeline);
 	reader_close(engine->scanner.reader);
+	combined_destroy(engine->combined);
 	notes_free(&engine->notes);
 	arena_free(&engine->arena);
 	free(engine);
@@ -179,7 +187,7 @@ struct error *engine_merge_frames(struct engine *engine)
 
 struct error *engine_add_lines(struct engine *engine)
 {
-	if (engine->symbolise.detail >= DETAIL_LINES)
+	if (engine->symbolise.detail >= DETAIL_LINES || engine->combined)
 		return NULL;
 	engine->symbolise.detail = DETAIL_LINES;
 	return symbolise(engine->frames.values.items, engine_frame_count(engine), &engine->binaries,

@@ -43,6 +43,7 @@ struct engine {
 	VECTOR(struct worker *) workers;
 	MAP(struct frame *) frames; /* by struct frame_key; `values` is by id */
 	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
+	struct combined *combined; /* NULL unless it is the sum of several; see engine/combined.h */
 	struct filter no_filter;
 	struct arena arena;
 };
@@ -52,6 +53,11 @@ struct engine {
  * start of a pipe. What `options` points to must outlive the engine.
  */
 MUST_USE struct error *engine_open(const struct engine_options *options, struct engine **engine);
+
+/* For this room: an engine with the options' settings, which `start` then brings to life. */
+typedef struct error *engine_starter(struct engine *engine, const struct engine_options *options);
+MUST_USE struct error *engine_create(const struct engine_options *options, engine_starter *start,
+				     struct engine **engine);
 
 /* Accepts NULL. */
 void engine_close(struct engine *engine);
@@ -66,7 +72,7 @@ static inline uint32_t engine_frame_count(const struct engine *engine)
 	return engine->frames.values.count;
 }
 
-/* Gives all frames their source lines, unless they have them. */
+/* Gives all frames their source lines, unless they have them. A combined engine cannot add any. */
 MUST_USE struct error *engine_add_lines(struct engine *engine);
 
 /* For the drivers. Reads one more batch, unless the scanner has ended. */

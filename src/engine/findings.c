@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "engine/combined.h"
+
 /* Shares of all samples, in percent, from which something is worth a warning. */
 #define MANY_UNNAMED 5.0
 #define NOTABLE_GROUP 0.5
@@ -294,6 +296,10 @@ struct error *findings_note(struct engine *engine)
 {
 	uint64_t total = 0;
 
+	if (engine->combined) {
+		combined_note(engine);
+		return NULL;
+	}
 	vector_for_each(frame, &engine->frames.values)
 		total += (*frame)->samples;
 	image_shared_take_notes(engine->binaries.search.shared, &engine->notes);

@@ -1,6 +1,7 @@
 core_sources += files(
   'binaries.c',
   'block.c',
+  'combined.c',
   'deferred.c',
   'engine.c',
   'filter.c',

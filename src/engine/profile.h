@@ -26,6 +26,7 @@ struct profile_context {
 	uint32_t comm; /* for timeline_comm() */
 	int32_t pid, tid; /* -1 unless `threads`; but the tid is kept where there is no comm */
 	int32_t cpu; /* -1 unless `cpus` */
+	uint32_t host; /* for engine_host() */
 	uint16_t branch_cycles;
 	uint8_t branch_prediction; /* 'Y' if mispredicted, 'N' if predicted, else 0 */
 	uint8_t stack_end; /* enum unwind_end */

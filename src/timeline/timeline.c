@@ -230,6 +230,13 @@ struct task_state timeline_task(const struct timeline *timeline, int32_t pid, in
 	return tasks_find(&timeline->tasks, pid, tid, moment);
 }
 
+struct error *timeline_add_comm(struct timeline *timeline, const char *comm, uint32_t *comm_id)
+{
+	*comm_id = interner_add(&timeline->tasks.comms, comm, strlen(comm));
+	TRY_ALLOC(*comm_id != NO_ID);
+	return NULL;
+}
+
 const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id)
 {
 	return comm_id == NO_ID ? NULL : interner_get(&timeline->tasks.comms, comm_id).bytes;

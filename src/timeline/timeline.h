@@ -49,6 +49,9 @@ struct task_state timeline_task(const struct timeline *timeline, int32_t pid, in
 /* The name with a task_state's `comm_id`; NULL for NO_ID. */
 const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id);
 
+/* Gives an id to a name that no task has. */
+MUST_USE struct error *timeline_add_comm(struct timeline *timeline, const char *comm, uint32_t *comm_id);
+
 /* Where an address seen in that processor mode belongs. NULL for guests and the hypervisor. */
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
 				   uint8_t mode);

@@ -76,6 +76,8 @@ static void print_key(struct buffer *out, const struct event *event, const struc
 		print_code(out, info, info->of_source ? row->branch_source : row->label);
 	} else if (sort_key == SORT_COMM) {
 		text_member(out, info->name, context->comm);
+	} else if (sort_key == SORT_HOST) {
+		text_member(out, info->name, context->host_name);
 	} else if (sort_key == SORT_PID || sort_key == SORT_TID) {
 		id_member(out, info->name, sort_key == SORT_PID ? context->pid : context->tid,
 			  event_samples(event, PERF_SAMPLE_TID));

@@ -83,10 +83,14 @@ static void print_context(struct buffer *out, const struct table *table, const s
 {
 	if (key == SORT_COMM)
 		text_append(out, context->comm);
+	else if (key == SORT_HOST)
+		text_append(out, context->host_name);
 	else if (key == SORT_PID)
-		print_task(out, context->pid, task_names_process(table->report->names, context->pid));
+		print_task(out, context->pid,
+			   task_names_process(table->report->names, context->host, context->pid));
 	else if (key == SORT_TID)
-		print_task(out, context->tid, task_names_thread(table->report->names, context->tid));
+		print_task(out, context->tid,
+			   task_names_thread(table->report->names, context->host, context->tid));
 	else if (key == SORT_CPU)
 		buffer_printf(out, "%3.3d", context->cpu);
 	else if (key == SORT_MISPREDICT)

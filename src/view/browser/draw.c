@@ -49,8 +49,8 @@ static void describe_state(const struct browser *browser, const struct pen *pen,
 
 	buffer_string(text, browser->data.ended ? "ended" : browser->wishes.pause ? "paused" : "");
 	if (selection->tasks != SELECT_ALL) {
-		const char *name =
-			(is_thread ? task_names_thread : task_names_process)(&browser->names, selection->id);
+		const char *name = (is_thread ? task_names_thread : task_names_process)(
+			&browser->names, selection->host, selection->id);
 
 		separate(pen, text);
 		buffer_printf(text, "%s %d%s%s", is_thread ? "thread" : "process", selection->id,

@@ -1,5 +1,6 @@
 /* The screens that lie over the table or a listing: help, warnings, details and the menus. */
 #include "base/text.h"
+#include "engine/combined.h"
 #include "view/browser/pen.h"
 #include "view/browser/state.h"
 
@@ -162,15 +163,21 @@ static struct error *write_tasks(struct browser *browser)
 	buffer_string(out, " 100.00%  All threads\n");
 	vector_for_each(task, &browser->tasks) {
 		bool is_thread = task->kind == SELECT_THREAD;
-		const char *name =
-			(is_thread ? task_names_thread : task_names_process)(&browser->names, task->id);
+		const char *name = (is_thread ? task_names_thread : task_names_process)(&browser->names,
+											task->host, task->id);
 
 		percent_print(out, task->weight.period, all.period, 8, false);
 		buffer_string(out, is_thread && task->pid == process ? "    " : "  ");
 		text_append(out, name ? name : UNKNOWN_NAME);
-		buffer_printf(out, PAGE_FAINT "  %s %d\n", is_thread ? "thread" : "process", task->id);
+		buffer_printf(out, PAGE_FAINT "  %s %d", is_thread ? "thread" : "process", task->id);
+		if (engine_host_count(browser->data.engine) > 1) {
+			buffer_string(out, " on ");
+			text_append(out, engine_host(browser->data.engine, task->host));
+		}
+		buffer_char(out, '\n');
 		process = is_thread ? process : task->pid;
-		if (task->kind == selection->tasks && task->id == selection->id)
+		if (task->kind == selection->tasks && task->id == selection->id &&
+		    task->host == selection->host)
 			browser->page.scroll.cursor = 1 + task - browser->tasks.items;
 	}
 	return NULL;
@@ -251,6 +258,7 @@ struct error *pages_choose(struct browser *browser)
 		TRY(keys_of_choice(browser, index, &browser->options.style.sort));
 	} else {
 		selection->tasks = index ? browser->tasks.items[index - 1].kind : SELECT_ALL;
+		selection->host = index ? browser->tasks.items[index - 1].host : 0;
 		selection->id = index ? browser->tasks.items[index - 1].id : 0;
 	}
 	browser->screen = SCREEN_TABLE;
