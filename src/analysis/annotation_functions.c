@@ -22,7 +22,6 @@ static struct error *add_entry(const struct engine *engine, const struct profile
 
 	struct function_key key = { context->event, frame->symbol_start, frame->key.object, frame->key.jit };
 	uint32_t id = interner_add(keys, &key, sizeof(key));
-
 	const struct frame *original = frame;
 	const struct engine *origin = engine_origin(engine, &original);
 

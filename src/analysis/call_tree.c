@@ -37,15 +37,6 @@ struct builder {
 	u32_vector last_way; /* its root, then the sprout at each of its frames, outermost first */
 };
 
-static enum code_kind kind_of(const struct frame *frame)
-{
-	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
-		return CODE_KERNEL;
-	return frame->key.jit || frame->unnamed == UNNAMED_NO_JIT_NAMES || frame->unnamed == UNNAMED_JIT_GAP
-		       ? CODE_JIT
-		       : CODE_NATIVE;
-}
-
 static struct error *add_step(struct builder *builder, const struct site *site)
 {
 	const struct call_tree_options *options = builder->options;
@@ -59,7 +50,7 @@ static struct error *add_step(struct builder *builder, const struct site *site)
 			    filter_admits_frame(builder->engine->filter, site->frame,
 						symbol ? symbol : UNKNOWN_NAME),
 		.inlined = site->function != &site->frame->site,
-		.kind = kind_of(site->frame),
+		.kind = frame_kind(site->frame),
 	};
 	uint32_t id = interner_add(&tree->steps, &step, sizeof(step));
 

@@ -35,12 +35,6 @@ struct row_context {
 	uint32_t admitted; /* by the filters */
 };
 
-enum code_kind {
-	CODE_NATIVE,
-	CODE_KERNEL,
-	CODE_JIT
-};
-
 /* One function in a stack. Has no padding. */
 struct step {
 	uint32_t row_label;

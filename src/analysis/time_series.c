@@ -8,7 +8,7 @@ enum {
 };
 
 struct keyed_entry {
-	uint32_t event;
+	uint32_t event, host;
 	int32_t pid, tid;
 	uint32_t stack, entry;
 };
@@ -18,6 +18,7 @@ static int compare_entries(const void *left, const void *right)
 	const struct keyed_entry *a = left, *b = right;
 	int order = COMPARE(a->event, b->event);
 
+	order = order ? order : COMPARE(a->host, b->host);
 	order = order ? order : COMPARE(a->pid, b->pid);
 	order = order ? order : COMPARE(a->tid, b->tid);
 	return order ? order : COMPARE(a->stack, b->stack);
@@ -35,8 +36,9 @@ static struct error *find_series(struct time_series *result, const struct profil
 
 		numbers[i] = NO_ID;
 		if (stacks[i] != NO_ID)
-			TRY_ALLOC(vector_push(&keys, (struct keyed_entry){ context->event, context->pid,
-									   context->tid, stacks[i], i }));
+			TRY_ALLOC(vector_push(&keys, (struct keyed_entry){ context->event, context->host,
+									   context->pid, context->tid,
+									   stacks[i], i }));
 	}
 	vector_sort(&keys, compare_entries);
 	vector_for_each(key, &keys) {
@@ -44,8 +46,8 @@ static struct error *find_series(struct time_series *result, const struct profil
 
 		if (key == keys.items || compare_entries(key - 1, key))
 			TRY_ALLOC(vector_push(&result->series,
-					      (struct series){ key->event, key->pid, key->tid, key->stack,
-							       .first_cell = samples }));
+					      (struct series){ key->event, key->host, key->pid, key->tid,
+							       key->stack, .first_cell = samples }));
 		weight_add(&vector_last(&result->series)->weight, weight);
 		samples += weight.samples;
 		numbers[key->entry] = result->series.count - 1;

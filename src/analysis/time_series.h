@@ -12,7 +12,7 @@ struct time_cell {
 };
 
 struct series {
-	uint32_t event;
+	uint32_t event, host;
 	int32_t pid, tid;
 	uint32_t stack;
 	struct weight weight;
@@ -23,7 +23,7 @@ struct time_series {
 	uint64_t start, duration; /* from the first sample to the last, in nanoseconds */
 	uint64_t slot_length;
 	uint32_t slot_count;
-	VECTOR(struct series) series; /* by event, process, thread and stack */
+	VECTOR(struct series) series; /* by event, host, process, thread and stack */
 	VECTOR(struct time_cell) cells;
 };
 

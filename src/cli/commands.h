@@ -7,6 +7,7 @@ extern const struct command annotate_command;
 extern const struct command archive_command;
 extern const struct command buildid_cache_command;
 extern const struct command buildid_list_command;
+extern const struct command diff_command;
 extern const struct command doctor_command;
 extern const struct command export_command;
 extern const struct command inject_command;

@@ -1,32 +1,40 @@
 /* sonde export: a recording as a picture, or in another tool's format. */
-#include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/output.h"
+#include "engine/combined.h"
+#include "view/firefox.h"
+#include "view/folded.h"
 #include "view/html/page.h"
+#include "view/pprof.h"
+#include "view/svg.h"
 
 struct format {
 	const char *name;
-	const char *ending; /* of a file in this format */
+	const char *endings[2]; /* of a file in this format, before any ".gz" */
 	const char *default_path; /* "-" is standard output */
 	bool lists_samples; /* see struct profile_options */
 	enum frame_detail detail;
 	struct error *(*write)(const struct export_input *input, struct buffer *out);
+	bool has_groups, has_weights, is_compressed;
 };
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "html", ".html", "profile.html", true, DETAIL_SYMBOLS, html_write },
+	{ "html", { ".html", ".htm" }, "profile.html", true, DETAIL_SYMBOLS, html_write },
+	{ "svg", { ".svg" }, "profile.svg", false, DETAIL_SYMBOLS, svg_write, true, true },
+	{ "folded", { ".folded", ".collapsed" }, "-", false, DETAIL_SYMBOLS, folded_write, true, true },
+	{ "pprof", { ".pb", ".pprof" }, "profile.pb.gz", true, DETAIL_LINES, pprof_write, false, true, true },
+	{ "firefox", { ".json" }, "profile.json", true, DETAIL_LINES, firefox_write, false, true },
 };
 
 struct settings {
 	struct input_settings input;
-	const char *format, *output, *title;
+	const char *format, *output, *title, *groups, *weight;
 	text_list source_maps;
 	enum choice source;
 	bool quiet;
@@ -35,10 +43,19 @@ struct settings {
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec export_options[] = {
-	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT", "html. Default: by the ending of -o, else html." },
+	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
+	  "html, svg, folded, pprof or firefox. Default: by the ending of -o, else html." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
-	  "Where to write, or - for standard output. Default: profile.html." },
+	  "Where to write, or - for standard output. Default: profile.html, .svg, .pb.gz or .json, and - for "
+	  "folded. A name that ends in .gz is compressed." },
 	{ 0, "title", OPTION_TEXT, AT(title), "TEXT", "The heading. Default: the recorded command." },
+	{ 0, "group-by", OPTION_TEXT, AT(groups), "KEY,...",
+	  "For svg and folded, the levels above the functions: host, pid, tid, comm, or none. Default: comm, "
+	  "after host if there are several." },
+	{ 0, "weight", OPTION_TEXT, AT(weight), "KIND",
+	  "Except for html: count samples, or weigh each by its period. Default: period, but samples for "
+	  "folded "
+	  "unless there are waits." },
 	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
 	  "For html: put the source lines of hot functions into the page. On by default." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
@@ -47,6 +64,19 @@ static const struct option_spec export_options[] = {
 	{ 0 },
 };
 
+static bool has_ending(const char *path, const struct format *format)
+{
+	size_t length = strlen(path) - (text_ends_with(path, ".gz") ? strlen(".gz") : 0);
+
+	for (size_t i = 0; i < ARRAY_SIZE(format->endings) && format->endings[i]; i++) {
+		size_t size = strlen(format->endings[i]);
+
+		if (length >= size && !strncmp(path + length - size, format->endings[i], size))
+			return true;
+	}
+	return false;
+}
+
 static struct error *choose_format(const struct settings *settings, const struct format **chosen)
 {
 	CLEANUP(buffer_free) struct buffer names = { 0 };
@@ -54,7 +84,7 @@ static struct error *choose_format(const struct settings *settings, const struct
 	*chosen = formats;
 	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats); format++) {
 		if (settings->format ? !strcmp(settings->format, format->name)
-				     : settings->output && text_ends_with(settings->output, format->ending)) {
+				     : settings->output && has_ending(settings->output, format)) {
 			*chosen = format;
 			return NULL;
 		}
@@ -66,38 +96,47 @@ static struct error *choose_format(const struct settings *settings, const struct
 			       "--format takes %s", buffer_text(&names));
 }
 
-static struct error *check_output(const char *path, const char *recording)
+static struct error *parse_style(const struct settings *settings, const struct format *format,
+				 struct export_input *input)
 {
-	struct stat output, input;
+	const char *weight = settings->weight;
 
-	if (stat(path, &output) || stat(recording, &input) || output.st_dev != input.st_dev ||
-	    output.st_ino != input.st_ino || !S_ISREG(input.st_mode))
-		return NULL;
-	return error_with_cure(error_new(ERROR_USAGE, "-o names %s, which is the recording itself", path),
-			       "write to another file");
+	if ((settings->groups && !format->has_groups) || (weight && !format->has_weights))
+		return error_with_cure(error_new(ERROR_USAGE, "%s does not go with the format %s",
+						 format->has_weights || !weight ? "--group-by" : "--weight",
+						 format->name),
+				       "leave it out, or use --format svg or folded");
+	if (weight && strcmp(weight, "samples") != 0 && strcmp(weight, "period") != 0)
+		return error_new(ERROR_USAGE, "--weight takes samples or period, not '%s'", weight);
+	input->weight = !weight ? WEIGH_AS_USUAL : *weight == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;
+	input->title = settings->title;
+	input->inlines = settings->input.inlines != CHOICE_NO;
+	return flame_parse_groups(settings->groups ? settings->groups : "comm", &input->groups);
 }
 
-/* The file is touched only once all of its contents are ready. */
-static struct error *save(const char *path, struct buffer *contents)
+static void explain_emptiness(struct engine *engine, const struct profile *profile)
 {
-	TRY_ALLOC(!contents->failed);
-	if (!strcmp(path, "-"))
-		return buffer_flush(contents, STDOUT_FILENO);
+	CLEANUP(stack_list_free) struct stack_list list = { 0 };
+	const struct filter *filter = engine->filter;
+	size_t conditions = filter->numbers[FILTER_PIDS].count + filter->numbers[FILTER_TIDS].count;
 
-	CLEANUP(file_close) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-
-	if (fd < 0)
-		return error_with_cure(error_system(errno, "cannot create %s", path),
-				       "name another file with -o");
-	return file_write(fd, path, contents->bytes, contents->size);
+	for (int kind = 0; kind < FILTER_NAME_KINDS; kind++)
+		conditions += interner_count(&filter->names[kind]);
+	if (profile->entries.count && !conditions)
+		return;
+	notes_add_error(&engine->notes, stack_list_build(&list, engine, profile));
+	if (!engine->scanner.counts.by_type[PERF_RECORD_SAMPLE])
+		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
+	else if (!list.stacks.count)
+		notes_add(&engine->notes, "no sample is left after the filters; `sonde script` shows the "
+					  "names, ids and times that there are");
 }
 
 static struct error *convert(const struct settings *settings, const struct format *format,
-			     struct engine *engine, struct source_files *sources, struct buffer *out)
+			     struct session *session, struct export_input input, struct buffer *out)
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
-	struct export_input input = { engine, &profile, settings->title, settings->input.inlines != CHOICE_NO,
-				      settings->source != CHOICE_NO ? sources : NULL };
+	struct engine *engine = session->engine;
 	struct profile_options options = { .stacks = true,
 					   .threads = true,
 					   .samples = format->lists_samples,
@@ -105,32 +144,54 @@ static struct error *convert(const struct settings *settings, const struct forma
 
 	engine->symbolise.detail = format->detail;
 	engine->symbolise.inlines = input.inlines;
-	TRY(profile_collect(engine, &options, &profile));
+	TRY(input_collect(&settings->input, session, &options, &profile));
+	explain_emptiness(engine, &profile);
+	input.engine = engine;
+	input.profile = &profile;
+	if (engine_host_count(engine) > 1 && (!settings->groups || (input.groups & (GROUP_PID | GROUP_TID))))
+		input.groups |= GROUP_HOST;
 	return format->write(&input, out);
+}
+
+static struct error *save(const char *path, const struct format *format, struct buffer *contents)
+{
+	CLEANUP(buffer_free) struct buffer packed = { 0 };
+
+	if (format->is_compressed || !text_ends_with(path, ".gz"))
+		return output_save(path, contents);
+	TRY(export_gzip(contents, &packed));
+	return output_save(path, &packed);
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	CLEANUP(session_free) struct session session = { 0 };
+	CLEANUP(session_free) struct session session = { .merges = true };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	CLEANUP(source_files_free)
 	struct source_files sources = { { settings->source_maps.items, settings->source_maps.count,
 					  .root = settings->input.symfs } };
+	struct export_input input = { .sources = settings->source != CHOICE_NO ? &sources : NULL };
 	const struct format *format;
 
 	(void)status;
 	TRY(choose_format(settings, &format));
+	TRY(parse_style(settings, format, &input));
 	TRY(source_paths_check(&sources.paths));
 
 	const char *path = settings->output ? settings->output : format->default_path;
 	bool to_stdout = !strcmp(path, "-");
 
+	if (to_stdout && format->is_compressed && isatty(STDOUT_FILENO))
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "%s is not text, and standard output is a terminal",
+						 format->name),
+				       "name a file with -o");
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT, &session));
-	TRY(check_output(path, session.path));
+	TRY(output_check(path, &session));
 	TRY(input_open(&settings->input, &session));
-	TRY(convert(settings, format, session.engine, &sources, &out));
-	TRY(save(path, &out));
+	TRY(convert(settings, format, &session, input, &out));
+	TRY(save(path, format, &out));
 	if (settings->quiet)
 		return NULL;
 	TRY(input_warn(&session));
@@ -150,8 +211,11 @@ const struct command export_command = {
 	.summary = "Write a flame graph, or another tool's format",
 	.usage = "[OPTIONS] [-- COMMAND]",
 	.examples = "  sonde export -- node app.js         record app.js, then write profile.html\n"
-		    "  sonde export -o slow.html -c app    the threads called app, from perf.data\n",
+		    "  sonde export -o slow.html -c app    the threads called app, from perf.data\n"
+		    "  sonde export --format folded        stacks for flamegraph.pl or speedscope\n"
+		    "  sonde export -i *.data -o a.pb.gz   many recordings, as one profile for pprof\n",
 	.groups = groups,
+	.most_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -14,23 +14,12 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&record_command,
-	&report_command,
-	&script_command,
-	&annotate_command,
-	&top_command,
-	&values_command,
-	&mem_command,
-	&sharing_command,
-	&export_command,
-	&inject_command,
-	&buildid_list_command,
-	&buildid_cache_command,
-	&archive_command,
-	&stat_command,
-	&list_command,
-	&doctor_command,
-	NULL,
+	&record_command,	&report_command,  &script_command,
+	&annotate_command,	&top_command,	  &values_command,
+	&mem_command,		&sharing_command, &export_command,
+	&diff_command,		&inject_command,  &buildid_list_command,
+	&buildid_cache_command, &archive_command, &stat_command,
+	&list_command,		&doctor_command,  NULL,
 };
 
 static struct error *find_command(const char *name, const struct command **found)

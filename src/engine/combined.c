@@ -226,20 +226,13 @@ static struct error *copy_entry(struct copier *copier, const struct profile_entr
 	return NULL;
 }
 
-/* A recording that does not relate its clock to the wall is taken to end when its file was last written. */
 static struct error *copy_samples(struct copier *copier, struct profile *profile)
 {
-	const struct metadata *metadata = copier->part->metadata;
-	uint64_t last = copier->part->scanner.counts.last_sample_time;
-	uint64_t shift = (metadata->reference_wall_time ? metadata_wall_time(metadata, last)
-							: max_u64(metadata->modified, last)) -
-			 last;
-
 	vector_for_each(sample, &copier->profile.samples)
 		TRY_ALLOC(vector_push(&profile->samples,
-				      (struct profile_sample){ sample->time ? sample->time + shift : 0,
-							       sample->period,
-							       copier->entries.items[sample->entry] }));
+				      (struct profile_sample){
+					      sample->time ? engine_wall_time(copier->part, sample->time) : 0,
+					      sample->period, copier->entries.items[sample->entry] }));
 	return NULL;
 }
 
@@ -403,4 +396,13 @@ const struct engine *engine_origin(const struct engine *engine, const struct fra
 		return engine;
 	*frame = origin->frame;
 	return origin->engine;
+}
+
+uint64_t engine_wall_time(const struct engine *engine, uint64_t time)
+{
+	const struct metadata *metadata = engine->metadata;
+	uint64_t last = engine->scanner.counts.last_sample_time;
+
+	return metadata->reference_wall_time ? metadata_wall_time(metadata, time)
+					     : max_u64(metadata->modified, last) - last + time;
 }

@@ -29,9 +29,12 @@ void combined_note(struct engine *engine);
 /* For engine_close(). Accepts NULL. */
 void combined_destroy(struct combined *combined);
 
-/* These three take any engine. Hosts are numbered in the order of their first recordings. */
+/* The rest take any engine. Hosts are numbered in the order of their first recordings. */
 uint32_t engine_host_count(const struct engine *engine);
 const char *engine_host(const struct engine *engine, uint32_t host);
 
 /* Returns the engine that has the frame's code at hand, and sets `*frame` to the same place in that one. */
 const struct engine *engine_origin(const struct engine *engine, const struct frame **frame);
+
+/* A recording that does not relate its clock to the wall is taken to end when its file was last written. */
+uint64_t engine_wall_time(const struct engine *engine, uint64_t time);

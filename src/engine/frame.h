@@ -62,6 +62,21 @@ struct frame {
 
 #define UNKNOWN_NAME "[unknown]"
 
+enum code_kind {
+	CODE_NATIVE,
+	CODE_KERNEL,
+	CODE_JIT
+};
+
+static inline enum code_kind frame_kind(const struct frame *frame)
+{
+	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
+		return CODE_KERNEL;
+	return frame->key.jit || frame->unnamed == UNNAMED_NO_JIT_NAMES || frame->unnamed == UNNAMED_JIT_GAP
+		       ? CODE_JIT
+		       : CODE_NATIVE;
+}
+
 /* The innermost source line. */
 static inline const struct frame_site *frame_innermost(const struct frame *frame)
 {

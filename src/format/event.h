@@ -45,6 +45,18 @@ static inline bool event_samples(const struct event *event, uint64_t fields)
 	return (event->attr.sample_type & fields) == fields;
 }
 
+static inline bool event_counts_cpu_time(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
+							  event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* Whether its periods are nanoseconds, on a processor or off it. */
+static inline bool event_counts_time(const struct event *event)
+{
+	return event_counts_cpu_time(event) || event_is_off_cpu(event);
+}
+
 /* Whether its branch stacks are call stacks (--call-graph lbr). */
 static inline bool event_has_branch_call_stacks(const struct event *event)
 {

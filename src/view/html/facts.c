@@ -2,6 +2,7 @@
 
 #include "analysis/task_names.h"
 #include "base/text.h"
+#include "engine/combined.h"
 #include "engine/findings.h"
 #include "view/html/parts.h"
 #include "view/json.h"
@@ -16,28 +17,14 @@ static void put_name(struct buffer *out, struct buffer *scratch, const char *bef
 	out->failed |= scratch->failed;
 }
 
-/* What follows "--" on the recorder's command line, if anything does, with no folders before absolute paths.
- */
-static void append_command(struct buffer *command, const struct metadata *metadata)
-{
-	bool reached = false;
-
-	vector_for_each(word, &metadata->command_line) {
-		if (reached)
-			buffer_printf(command, "%s%s", command->size ? " " : "",
-				      command->size && **word != '/' ? *word : path_last_part(*word));
-		reached |= !strcmp(*word, "--");
-	}
-}
-
 static void put_recording(struct buffer *out, struct buffer *scratch, const struct export_input *input,
 			  const struct time_series *times)
 {
 	const struct metadata *metadata = input->engine->metadata;
 	CLEANUP(buffer_free) struct buffer command = { 0 };
 
-	append_command(&command, metadata);
-	put_name(out, scratch, "{\"title\":", input->title ? input->title : buffer_text(&command));
+	export_title(input, &command);
+	put_name(out, scratch, "{\"title\":", buffer_text(&command));
 	out->failed |= command.failed;
 	put_name(out, scratch, ",\"system\":", metadata->os_release);
 	put_name(out, scratch, ",\"processor\":", metadata->cpu_description);
@@ -46,12 +33,6 @@ static void put_recording(struct buffer *out, struct buffer *scratch, const stru
 		      ",\"duration\":%" PRIu64 ",\"slotLength\":%" PRIu64 ",\"slotCount\":%u",
 		      metadata_wall_time(metadata, times->start) / 1000000, times->start, times->duration,
 		      times->slot_length, times->slot_count);
-}
-
-static bool counts_nanoseconds(const struct event *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE && (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-							  event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 static void put_events(struct buffer *out, struct buffer *scratch, const struct export_input *input)
@@ -65,7 +46,7 @@ static void put_events(struct buffer *out, struct buffer *scratch, const struct 
 		put_name(out, scratch, event->index ? ",{\"name\":" : "{\"name\":", event->name);
 		buffer_printf(out,
 			      ",\"isTime\":%s,\"hasStacks\":%s,\"samples\":%" PRIu64 ",\"lost\":%" PRIu64 "}",
-			      counts_nanoseconds(event) ? "true" : "false",
+			      event_counts_time(event) ? "true" : "false",
 			      event_has_stacks(event) ? "true" : "false",
 			      input->profile->totals.items[event->index].samples,
 			      scan_counts_lost(&engine->scanner.counts, event));
@@ -77,6 +58,7 @@ static struct error *put_tracks(struct buffer *out, struct buffer *scratch, cons
 				const struct time_series *times)
 {
 	CLEANUP(task_names_free) struct task_names names = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
 	char room[TASK_NAME_SIZE];
 
 	TRY(task_names_build(&names, input->engine, input->profile));
@@ -84,8 +66,14 @@ static struct error *put_tracks(struct buffer *out, struct buffer *scratch, cons
 	vector_for_each(series, &times->series) {
 		if (!series_starts_track(times, series))
 			continue;
-		put_name(out, scratch, series == times->series.items ? "{\"name\":" : ",{\"name\":",
-			 task_name(task_names_thread(&names, series->tid), series->tid, room));
+		name.size = 0;
+		if (engine_host_count(input->engine) > 1)
+			buffer_printf(&name, "%s: ", engine_host(input->engine, series->host));
+		buffer_string(&name, task_name(task_names_thread(&names, series->host, series->tid),
+					       series->tid, room));
+		TRY_ALLOC(!name.failed);
+		put_name(out, scratch,
+			 series == times->series.items ? "{\"name\":" : ",{\"name\":", buffer_text(&name));
 		buffer_printf(out, ",\"event\":%u,\"pid\":%d,\"tid\":%d}", series->event, series->pid,
 			      series->tid);
 	}

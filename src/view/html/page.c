@@ -1,15 +1,9 @@
 /* Each part of the data is compressed and in base64, so no name from a recording is ever read as markup. */
 #include "view/html/page.h"
 
-#include <libdeflate.h>
-
 #include "base/parallel.h"
 #include "view/html/parts.h"
 #include "view/html/template.h"
-
-enum {
-	FASTEST_LEVEL = 1
-};
 
 static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 {
@@ -28,28 +22,17 @@ static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 	}
 }
 
-static void compressor_free(struct libdeflate_compressor **compressor)
-{
-	libdeflate_free_compressor(*compressor);
-}
-
 /* An empty part is left out of the page. */
 static struct error *embed(struct buffer *out, const char *name, const struct buffer *part)
 {
-	CLEANUP(compressor_free)
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+	CLEANUP(buffer_free) struct buffer packed = { 0 };
 
-	TRY_ALLOC(compressor && !part->failed);
+	TRY_ALLOC(!part->failed);
 	if (!part->size)
 		return NULL;
-
-	size_t room = libdeflate_gzip_compress_bound(compressor, part->size);
-	CLEANUP(free_pointer) uint8_t *packed = malloc(room);
-
-	TRY_ALLOC(packed);
+	TRY(export_gzip(part, &packed));
 	buffer_printf(out, "<script type=\"text/plain\" id=\"data-%s\">", name);
-	append_base64(out, packed,
-		      libdeflate_gzip_compress(compressor, part->bytes, part->size, packed, room));
+	append_base64(out, (const uint8_t *)packed.bytes, packed.size);
 	buffer_string(out, "</script>\n");
 	return NULL;
 }

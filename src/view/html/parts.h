@@ -35,5 +35,6 @@ MUST_USE struct error *html_code(const struct export_input *input, const struct 
 static inline bool series_starts_track(const struct time_series *times, const struct series *series)
 {
 	return series == times->series.items || series->event != series[-1].event ||
-	       series->pid != series[-1].pid || series->tid != series[-1].tid;
+	       series->host != series[-1].host || series->pid != series[-1].pid ||
+	       series->tid != series[-1].tid;
 }

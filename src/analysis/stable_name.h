@@ -1,0 +1,16 @@
+/*
+ * A function's name without the parts that change from one build or run to the next:
+ *
+ *	parse.constprop.0, parse.cold               parse
+ *	f(int) [clone .isra.0]                      f(int)
+ *	app::run::h0123456789abcdef                 app::run
+ *	JS:parse /build/7/a.js:3:14                 JS:parse a.js
+ *	App$$Lambda$14/0x00007f1c.run()             App$$Lambda.run()
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "engine/frame.h"
+
+/* The result is in `room`, and lasts until that changes. */
+const char *stable_name(const char *name, enum code_kind kind, struct buffer *room);

@@ -1,0 +1,52 @@
+/*
+ * The stacks that the filters admit, each once, with their frames, in an order that depends on nothing but
+ * their contents. A file that is written in this order is the same for any number of threads.
+ */
+#pragma once
+
+#include "engine/profile.h"
+
+struct listed_stack {
+	const struct profile_entry *entry; /* one of those that have it, for its context and frames */
+	const char *comm; /* or NULL */
+	struct weight weight;
+};
+
+struct stack_list {
+	VECTOR(const struct frame *) frames; /* by object and address */
+	u32_vector frame_numbers; /* the place in `frames` by a frame's id, for those in a listed stack */
+	VECTOR(struct listed_stack) stacks; /* by event, host, process and thread */
+	u32_vector stack_numbers; /* the place in `stacks` for each of the profile's entries, or NO_ID */
+	VECTOR(struct weight) totals; /* by event */
+	uint32_t sampled_events; /* those whose total is not zero */
+};
+
+/*
+ * The filters on objects and symbols admit a stack that has such a function anywhere in it. `list` starts
+ * zeroed, and is to be freed also after an error. The engine and the profile must outlive it.
+ */
+MUST_USE struct error *stack_list_build(struct stack_list *list, const struct engine *engine,
+					const struct profile *profile);
+
+void stack_list_free(struct stack_list *list);
+
+/* The order of the frames' objects; 0 where they count as one. NULL comes last. */
+int stack_list_compare_objects(const struct object *a, const struct object *b);
+
+/* Level 0 is the sampled frame. */
+static inline uint32_t stack_list_frame(const struct stack_list *list, const struct listed_stack *stack,
+					uint32_t level)
+{
+	return list->frame_numbers.items[stack->entry->frames[level]];
+}
+
+/*
+ * The function of a frame, or at a `depth` from 1 to its `inlined_count` one that is inlined there. Code
+ * without a name goes by its object, as "[libc.so.6]", which is written into `room`.
+ */
+const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *room);
+
+static inline const struct frame_site *frame_site_at(const struct frame *frame, uint32_t depth)
+{
+	return depth ? &frame->inlined[frame->inlined_count - depth] : &frame->site;
+}
