@@ -10,7 +10,7 @@
 enum {
 	SLAB_SIZE = 2 << 20, /* a huge page, which costs one fault */
 	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
-	RECENT_SITES = 4096,
+	RECENT_SITES = 1 << 15,
 	NOTABLE_PERCENT = 10
 };
 
@@ -21,6 +21,7 @@ struct gathering {
 	struct access_reader reader;
 	MAP(struct access_site) sites;
 	uint32_t recent[RECENT_SITES]; /* a site's number plus 1, by its frame and thread */
+	u32_vector site_numbers; /* what each is called in the whole */
 	VECTOR(struct access_run) runs;
 	VECTOR(struct access *) slabs;
 	size_t slab_used;
@@ -40,6 +41,18 @@ const char *access_source_name(enum access_source source)
 	static const char *const names[] = { "hardware", "watchpoint", "decoded", "faults" };
 
 	return names[source];
+}
+
+void *accesses_allocate(size_t size)
+{
+	if (size < SLAB_SIZE)
+		return malloc(size + 1);
+
+	void *bytes = aligned_alloc(SLAB_SIZE, align_up(size, SLAB_SIZE));
+
+	if (bytes)
+		madvise(bytes, align_up(size, SLAB_SIZE), MADV_HUGEPAGE);
+	return bytes;
 }
 
 static struct error *choose_source(const struct metadata *metadata, enum access_source wanted,
@@ -76,11 +89,22 @@ static struct error *choose_source(const struct metadata *metadata, enum access_
 			       "`, or add `-- COMMAND` here to record and analyse in one step");
 }
 
+/* memcmp() would load in wider words than the key was just stored in, which stalls. */
+static bool is_same_site(const struct access_site_key *a, const struct access_site_key *b)
+{
+	return a->space == b->space && a->data_source == b->data_source && a->frame == b->frame &&
+	       a->comm == b->comm && a->pid == b->pid && a->tid == b->tid && a->idle_cpu == b->idle_cpu &&
+	       a->size == b->size && a->flags == b->flags && a->page_bits == b->page_bits &&
+	       a->doubt == b->doubt;
+}
+
 static struct access_site *find_site(struct gathering *part, const struct access_site_key *key)
 {
-	uint32_t *recent = &part->recent[(key->frame * 7 + (uint32_t)key->tid * 613) % RECENT_SITES];
+	uint32_t *recent =
+		&part->recent[hash_pair((uint64_t)key->frame << 32 | (uint32_t)key->tid, key->data_source) %
+			      RECENT_SITES];
 
-	if (*recent && !memcmp(&part->sites.values.items[*recent - 1].key, key, sizeof(*key)))
+	if (*recent && is_same_site(&part->sites.values.items[*recent - 1].key, key))
 		return &part->sites.values.items[*recent - 1];
 
 	struct access_site *site = map_put(&part->sites, key);
@@ -109,10 +133,9 @@ static struct error *start_run(struct gathering *part, const struct block_walk *
 	if (!part->slabs.count || part->slab_used == SLAB_ACCESSES) {
 		TRY_ALLOC(vector_reserve(&part->slabs, part->slabs.count + 1));
 
-		struct access *slab = aligned_alloc(SLAB_SIZE, SLAB_SIZE);
+		struct access *slab = accesses_allocate(SLAB_SIZE);
 
 		TRY_ALLOC(slab);
-		madvise(slab, SLAB_SIZE, MADV_HUGEPAGE);
 		part->slabs.items[part->slabs.count++] = slab;
 		part->slab_used = 0;
 	}
@@ -156,6 +179,7 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 	bool is_decoded = part->reader.source == SOURCE_DECODED;
 
 	part->slab_used++;
+	run->worker = number;
 	run->items[run->count++] = (struct access){
 		moment,
 		reading.address,
@@ -170,24 +194,19 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 /* Gives the part's sites and runs to the whole. */
 static struct error *merge_part(struct accesses *accesses, struct gathering *part)
 {
-	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
-
 	vector_for_each(own, &part->sites.values) {
 		own->key.frame = part->reader.worker->frames.items[own->key.frame]->id;
 
 		struct access_site *site = map_put(&accesses->sites, &own->key);
 
-		TRY_ALLOC(site && vector_push(&numbers, site - accesses->sites.values.items));
+		TRY_ALLOC(site && vector_push(&part->site_numbers, site - accesses->sites.values.items));
 		if (site->samples)
 			site_add(site, own);
 		else
 			*site = *own;
 	}
-	vector_for_each(run, &part->runs) {
-		for (size_t i = 0; i < run->count && numbers.items; i++)
-			run->items[i].site = numbers.items[run->items[i].site];
+	vector_for_each(run, &part->runs)
 		TRY_ALLOC(vector_push(&accesses->runs, *run));
-	}
 	return NULL;
 }
 
@@ -218,7 +237,8 @@ static struct error *settle_site(struct collection *collection, struct access_si
 }
 
 /* Gives each access its area and its physical page, and leaves out those that the filter does not admit. */
-static struct error *place_run(struct accesses *accesses, struct access_run *run, struct area_answer *answers)
+static struct error *place_run(struct accesses *accesses, struct access_run *run,
+			       const uint32_t *site_numbers, struct area_answer *answers)
 {
 	const struct physical_pages *pages = &accesses->engine->metadata->physical_pages;
 	bool looks_up = accesses->source == SOURCE_DECODED && pages->page_bits;
@@ -226,6 +246,9 @@ static struct error *place_run(struct accesses *accesses, struct access_run *run
 
 	for (size_t i = 0; i < run->count; i++) {
 		struct access access = run->items[i];
+
+		access.site = site_numbers[access.site];
+
 		const struct access_site *site = access_site(accesses, &access);
 		const struct access_site_key *key = &site->key;
 		struct area_answer *answer = &answers[access.site];
@@ -311,7 +334,8 @@ static struct error *gather(struct collection *collection)
 	answers = calloc(accesses->sites.values.count + 1, sizeof(*answers));
 	TRY_ALLOC(answers);
 	vector_for_each(run, &accesses->runs)
-		TRY(place_run(accesses, run, answers));
+		TRY(place_run(accesses, run, collection->parts.items[run->worker]->site_numbers.items,
+			      answers));
 	return judge(accesses);
 }
 
@@ -325,6 +349,7 @@ static bool end_part(struct accesses *accesses, struct gathering *part, bool kee
 	}
 	access_reader_free(&part->reader);
 	map_free(&part->sites);
+	vector_free(&part->site_numbers);
 	vector_free(&part->runs);
 	vector_free(&part->slabs);
 	free(part);
@@ -364,11 +389,6 @@ int32_t access_node(const struct accesses *accesses, const struct access *access
 		return -1;
 	return physical_node(metadata_feature(accesses->engine->metadata, FEATURE_MEM_TOPOLOGY),
 			     access_physical(access));
-}
-
-bool access_site_is_hitm(const struct access_site *site)
-{
-	return site->key.data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM;
 }
 
 bool access_site_is_remote(const struct access_site *site)

@@ -66,11 +66,19 @@ static inline uint64_t access_physical(const struct access *access)
 	return page ? page << PHYSICAL_PAGE_BITS | (access->address & ((1U << PHYSICAL_PAGE_BITS) - 1)) : 0;
 }
 
+/* Whether only its time and its latency are new. */
+static inline bool access_repeats(const struct access *earlier, const struct access *access)
+{
+	return access->address == earlier->address && access->site == earlier->site &&
+	       access->area == earlier->area && access->physical_page == earlier->physical_page;
+}
+
 /* Accesses that follow each other in the file. */
 struct access_run {
 	struct access *items;
 	size_t count;
 	uint64_t position;
+	unsigned worker;
 };
 
 struct accesses {
@@ -115,11 +123,17 @@ static inline const struct frame *access_frame(const struct accesses *accesses, 
 	return engine_frame(accesses->engine, access_site(accesses, access)->key.frame);
 }
 
+/* Like malloc(), for an array with an item for each access. Huge pages save most of its faults. */
+MUST_USE void *accesses_allocate(size_t size);
+
 /* The NUMA node of its physical address, or -1. */
 int32_t access_node(const struct accesses *accesses, const struct access *access);
 
 /* Whether the line came from another processor's cache, where it had been changed. */
-bool access_site_is_hitm(const struct access_site *site);
+static inline bool access_site_is_hitm(const struct access_site *site)
+{
+	return site->key.data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM;
+}
 
 /* Whether it came from another node. */
 bool access_site_is_remote(const struct access_site *site);

@@ -90,6 +90,7 @@ struct row_key {
 struct site_memo {
 	uint32_t class; /* equal for sites that agree in all chosen keys */
 	uint32_t row; /* plus 1 */
+	const struct access *last; /* that went to that row; or NULL */
 	uint32_t area; /* of `variable` */
 	struct variable variable;
 };
@@ -245,12 +246,10 @@ static bool is_row(const struct builder *builder, uint32_t row, const struct row
 	return !difference;
 }
 
-static struct error *add_access(struct builder *builder, const struct access *access)
+static struct error *find_row(struct builder *builder, const struct access *access, uint64_t offset)
 {
 	struct site_memo *memo = &builder->memos[access->site];
 	struct memory_table *table = builder->table;
-	uint8_t flags = access_site(builder->accesses, access)->key.flags;
-	uint64_t offset = access->address - access_area(builder->accesses, access)->origin;
 	size_t count = 1;
 	struct row_key key;
 
@@ -266,6 +265,19 @@ static struct error *add_access(struct builder *builder, const struct access *ac
 									  .order = number })));
 		memo->row = number + 1;
 	}
+	memo->last = access;
+	return NULL;
+}
+
+static struct error *add_access(struct builder *builder, const struct access *access)
+{
+	const struct site_memo *memo = &builder->memos[access->site];
+	struct memory_table *table = builder->table;
+	uint8_t flags = access_site(builder->accesses, access)->key.flags;
+	uint64_t offset = access->address - access_area(builder->accesses, access)->origin;
+
+	if (!memo->last || !access_repeats(memo->last, access))
+		TRY(find_row(builder, access, offset));
 
 	struct memory_row *row = &table->rows.items[memo->row - 1];
 

@@ -25,7 +25,12 @@ static void merge(struct timed_access *items, size_t middle, size_t count, struc
 static struct error *sort_user(struct overlap *overlap, const struct line_user *user)
 {
 	struct timed_access *items = user->accesses;
+	size_t ordered = 1;
 
+	while (ordered < user->count && items[ordered - 1].time <= items[ordered].time)
+		ordered++;
+	if (ordered == user->count)
+		return NULL;
 	TRY_ALLOC(vector_reserve(&overlap->spare, user->count));
 	for (size_t width = 1; width < user->count; width *= 2)
 		for (size_t start = 0; start + width < user->count; start += 2 * width)
@@ -35,26 +40,36 @@ static struct error *sort_user(struct overlap *overlap, const struct line_user *
 	return NULL;
 }
 
+static struct burst make_burst(const struct overlap *overlap, const struct timed_access *items,
+			       uint32_t count, uint32_t user)
+{
+	struct burst burst = { items, count, user, .first_conflict = UINT64_MAX };
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct access *access = items[i].access;
+
+		if (i && access_repeats(items[i - 1].access, access))
+			continue;
+
+		const struct access_site *site = access_site(overlap->accesses, access);
+
+		burst.bytes |= line_bytes_of(access->address & (overlap->line_size - 1), site->key.size);
+		burst.has_hitm |= access_site_is_hitm(site);
+	}
+	return burst;
+}
+
 static struct error *cut_bursts(struct overlap *overlap, const struct line_user *user, uint32_t number)
 {
 	const struct timed_access *items = user->accesses;
 	uint64_t span = items[user->count - 1].time - items[0].time;
 	uint64_t pause = user->count > PAUSE_FACTOR ? (span / (user->count - 1) + 1) * PAUSE_FACTOR : span;
 
-	for (uint32_t i = 0; i < user->count; i++) {
-		const struct access_site *site = access_site(overlap->accesses, items[i].access);
-
-		if (!i || items[i].time - items[i - 1].time > pause)
-			TRY_ALLOC(vector_push(
-				&overlap->bursts,
-				(struct burst){ items + i, .user = number, .first_conflict = UINT64_MAX }));
-
-		struct burst *burst = vector_last(&overlap->bursts);
-
-		burst->count++;
-		burst->bytes |=
-			line_bytes_of(items[i].access->address & (overlap->line_size - 1), site->key.size);
-		burst->has_hitm |= access_site_is_hitm(site);
+	for (uint32_t first = 0, end = 1; first < user->count; first = end++) {
+		while (end < user->count && items[end].time - items[end - 1].time <= pause)
+			end++;
+		TRY_ALLOC(vector_push(&overlap->bursts,
+				      make_burst(overlap, items + first, end - first, number)));
 	}
 	return NULL;
 }

@@ -4,10 +4,17 @@
 
 enum {
 	RECENT_USERS = 1024,
+	PREFETCHED = 32,
+	SEVERAL_TASKS = (1 << 13) - 1,
+	LEAST_SAMPLES = 4 /* two of each of two users */
+};
 
-	/* A cell of the sieve. Lines that collide there only get a closer look than they need. */
-	CELL_TASK = 0x3fff, /* a task's number plus 1, or all ones for several */
-	CELL_WRITTEN = 0x4000
+/* What the sieve knows of a line. Lines that share a cell only get a closer look than they need. */
+struct cell {
+	uint32_t tag : 15; /* of the line's hash; 0 in a free cell */
+	uint32_t task : 13;
+	uint32_t samples : 3; /* up to LEAST_SAMPLES */
+	uint32_t is_written : 1;
 };
 
 /* Has no padding, so that it can be interned. */
@@ -26,13 +33,13 @@ struct finder {
 	const struct accesses *accesses;
 	bool by_physical;
 	unsigned line_bits;
-	uint16_t *cells;
-	uint64_t cell_mask;
+	struct cell *cells;
+	uint32_t cell_mask;
 
 	MAP(uint32_t) users; /* their counts */
 	struct recent_user recent[RECENT_USERS];
-	u32_vector user_of_access; /* NO_ID for one that the sieve dropped */
-	VECTOR(struct timed_access) sorted;
+	uint32_t *numbers; /* for each access its cell, and later its user or NO_ID */
+	struct timed_access *sorted;
 	struct overlap overlap;
 };
 
@@ -49,33 +56,58 @@ static inline struct user_key user_of(const struct finder *finder, const struct 
 				  task };
 }
 
-/* Neighbouring lines get neighbouring cells, which keeps a sweep through an array cheap. */
-static inline uint16_t *cell_of(const struct finder *finder, struct user_key key)
+static inline uint32_t sift_access(const struct finder *finder, const struct access_site *site, uint64_t hash)
 {
-	return &finder->cells[(key.line + hash_pair(key.line >> 12, key.memory)) & finder->cell_mask];
+	uint32_t tag = hash >> 49 | 1, number = hash & finder->cell_mask;
+
+	while (finder->cells[number].tag && finder->cells[number].tag != tag)
+		number = (number + 1) & finder->cell_mask;
+
+	struct cell cell = finder->cells[number];
+	uint32_t task = min_u64(site->task, SEVERAL_TASKS);
+
+	if (cell.task != SEVERAL_TASKS || cell.samples < LEAST_SAMPLES || !cell.is_written)
+		finder->cells[number] =
+			(struct cell){ tag, cell.tag && cell.task != task ? SEVERAL_TASKS : task,
+				       min_u64(cell.samples + 1, LEAST_SAMPLES),
+				       cell.is_written || site->key.flags & ACCESS_WRITE ||
+					       access_site_is_hitm(site) };
+	return number;
+}
+
+static void sift_some(const struct finder *finder, const struct access *accesses, size_t count,
+		      uint32_t *numbers)
+{
+	uint64_t hashes[PREFETCHED];
+
+	for (size_t i = 0; i < count; i++) {
+		struct user_key key = user_of(finder, &accesses[i]);
+
+		hashes[i] = hash_pair(key.line, key.memory);
+		__builtin_prefetch(&finder->cells[hashes[i] & finder->cell_mask]);
+	}
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = sift_access(finder, access_site(finder->accesses, &accesses[i]), hashes[i]);
 }
 
 static struct error *sift(struct finder *finder)
 {
 	const struct accesses *accesses = finder->accesses;
-	uint64_t size = 1024;
+	uint64_t size = 1024, done = 0;
 
-	while (size < 2 * accesses->count)
+	while (size < accesses->count + accesses->count / 2)
 		size *= 2;
-	finder->cells = calloc(size, sizeof(*finder->cells));
+	TRY_ALLOC(size <= UINT32_MAX);
+	finder->cells = accesses_allocate(size * sizeof(struct cell));
 	finder->cell_mask = size - 1;
-	TRY_ALLOC(finder->cells);
+	finder->numbers = accesses_allocate(accesses->count * sizeof(uint32_t));
+	TRY_ALLOC(finder->cells && finder->numbers);
+	memset(finder->cells, 0, size * sizeof(struct cell));
 	vector_for_each(run, &accesses->runs) {
-		for (const struct access *access = run->items; access < run->items + run->count; access++) {
-			struct user_key key = user_of(finder, access);
-			uint16_t *cell = cell_of(finder, key);
-			uint16_t task = min_u64((key.task_and_write >> 1) + 1, CELL_TASK),
-				 before = *cell & CELL_TASK;
-			bool written =
-				key.task_and_write & 1 || access_site_is_hitm(access_site(accesses, access));
-
-			*cell |= (before && before != task ? CELL_TASK : task) | (written ? CELL_WRITTEN : 0);
-		}
+		for (size_t i = 0; i < run->count; i += PREFETCHED)
+			sift_some(finder, run->items + i, min_u64(run->count - i, PREFETCHED),
+				  finder->numbers + done + i);
+		done += run->count;
 	}
 	return NULL;
 }
@@ -84,7 +116,8 @@ static uint32_t count_user(struct finder *finder, struct user_key key)
 {
 	struct recent_user *recent = &finder->recent[(key.line * 31 + key.task_and_write) % RECENT_USERS];
 
-	if (!recent->number || memcmp(&recent->key, &key, sizeof(key)) != 0) {
+	if (!recent->number || recent->key.line != key.line || recent->key.memory != key.memory ||
+	    recent->key.task_and_write != key.task_and_write) {
 		const uint32_t *count = map_put(&finder->users, &key);
 
 		if (!count)
@@ -97,17 +130,16 @@ static uint32_t count_user(struct finder *finder, struct user_key key)
 
 static struct error *count_users(struct finder *finder)
 {
-	TRY_ALLOC(vector_reserve(&finder->user_of_access, finder->accesses->count));
-	vector_for_each(run, &finder->accesses->runs) {
-		for (const struct access *access = run->items; access < run->items + run->count; access++) {
-			struct user_key key = user_of(finder, access);
-			uint32_t user = NO_ID;
+	uint32_t *number = finder->numbers;
 
-			if (*cell_of(finder, key) == (CELL_TASK | CELL_WRITTEN)) {
-				user = count_user(finder, key);
-				TRY_ALLOC(user != NO_ID);
-			}
-			finder->user_of_access.items[finder->user_of_access.count++] = user;
+	vector_for_each(run, &finder->accesses->runs) {
+		for (size_t i = 0; i < run->count; i++, number++) {
+			struct cell cell = finder->cells[*number];
+			bool passes = cell.task == SEVERAL_TASKS && cell.is_written &&
+				      cell.samples == LEAST_SAMPLES;
+
+			*number = passes ? count_user(finder, user_of(finder, &run->items[i])) : NO_ID;
+			TRY_ALLOC(!passes || *number != NO_ID);
 		}
 	}
 	return NULL;
@@ -158,18 +190,18 @@ static struct error *deal_out(struct finder *finder, const placed_users *placed,
 {
 	CLEANUP(free_pointer)
 	struct line_user **by_number = calloc(finder->users.values.count + 1, sizeof(struct line_user *));
-	const uint32_t *user = finder->user_of_access.items;
-	size_t total = 0;
+	const uint32_t *user = finder->numbers;
+	size_t total = 0, used = 0;
 
 	vector_for_each(each, placed)
 		total += finder->users.values.items[each->number];
-	TRY_ALLOC(by_number && vector_reserve(&finder->sorted, total));
+	finder->sorted = accesses_allocate(total * sizeof(struct timed_access));
+	TRY_ALLOC(by_number && finder->sorted);
 	for (size_t i = 0; i < placed->count; i++) {
 		uint32_t number = placed->items[i].number, task = key_of(finder, number)->task_and_write;
 
-		users[i] = (struct line_user){ finder->sorted.items + finder->sorted.count, 0, task >> 1,
-					       task & 1 };
-		finder->sorted.count += finder->users.values.items[number];
+		users[i] = (struct line_user){ finder->sorted + used, 0, task >> 1, task & 1 };
+		used += finder->users.values.items[number];
 		by_number[number] = &users[i];
 	}
 	vector_for_each(run, &finder->accesses->runs) {
@@ -227,8 +259,8 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 
 	free(finder->cells);
 	map_free(&finder->users);
-	vector_free(&finder->user_of_access);
-	vector_free(&finder->sorted);
+	free(finder->numbers);
+	free(finder->sorted);
 	overlap_free(&finder->overlap);
 	return error ? error : sharing_describe(sharing, accesses);
 }

@@ -65,31 +65,41 @@ static struct line_access *find_entry(struct tally *tally, const struct accesses
 	return entry;
 }
 
+/* Adds an access and those that repeat it. */
+static struct error *add_alike(struct tally *tally, const struct overlap *overlap, const struct burst *burst,
+			       const struct access *access, struct sharing_counts counts)
+{
+	const struct access_site *site = access_site(overlap->accesses, access);
+	uint8_t offset = access->address & (overlap->line_size - 1);
+	struct line_access *entry = find_entry(tally, overlap->accesses, access, offset);
+
+	TRY_ALLOC(entry);
+	counts.truly_shared = line_bytes_of(offset, site->key.size) & burst->rival_bytes ? counts.samples : 0;
+	counts.hitm = access_site_is_hitm(site) ? counts.samples : 0;
+	counts.remote_hitm = counts.hitm && access_site_is_remote(site) ? counts.samples : 0;
+	counts_add(&entry->counts, &counts);
+	if (access->physical_page)
+		entry->physical = access_physical(access);
+	if (!tally->first || (access->physical_page && !tally->first->physical_page))
+		tally->first = access;
+	return NULL;
+}
+
 static struct error *add_burst(struct tally *tally, const struct overlap *overlap, const struct burst *burst)
 {
-	for (const struct timed_access *timed = burst->accesses; timed < burst->accesses + burst->count;
-	     timed++) {
+	const struct timed_access *timed = burst->accesses, *end = timed + burst->count;
+
+	while (timed < end && timed->time < burst->first_conflict)
+		timed++;
+	while (timed < end && end[-1].time > burst->last_conflict)
+		end--;
+	while (timed < end) {
 		const struct access *access = timed->access;
-		const struct access_site *site = access_site(overlap->accesses, access);
-		uint8_t offset = access->address & (overlap->line_size - 1);
+		struct sharing_counts counts = { 0 };
 
-		if (timed->time < burst->first_conflict || timed->time > burst->last_conflict)
-			continue;
-
-		struct line_access *entry = find_entry(tally, overlap->accesses, access, offset);
-
-		TRY_ALLOC(entry);
-		entry->counts.samples++;
-		entry->counts.truly_shared += !!(line_bytes_of(offset, site->key.size) & burst->rival_bytes);
-		if (access_site_is_hitm(site)) {
-			entry->counts.hitm++;
-			entry->counts.remote_hitm += access_site_is_remote(site);
-		}
-		latency_add(&entry->counts.latency, access->latency);
-		if (access->physical_page)
-			entry->physical = access_physical(access);
-		if (!tally->first || (access->physical_page && !tally->first->physical_page))
-			tally->first = access;
+		for (; timed < end && access_repeats(access, timed->access); timed++, counts.samples++)
+			latency_add(&counts.latency, timed->access->latency);
+		TRY(add_alike(tally, overlap, burst, access, counts));
 	}
 	return NULL;
 }
@@ -187,7 +197,7 @@ static struct error *name_fields(struct sharing *sharing, struct data_areas *are
 	uint64_t most = 0;
 	struct datum datum;
 
-	for (unsigned offset = 0, size; offset < sharing->line_size; offset += size) {
+	for (unsigned offset = 0, size; line->area->image && offset < sharing->line_size; offset += size) {
 		TRY(data_name(areas, line->area, line->address + offset, false, &datum));
 		size = min_u64(max_u64(datum.field_offset + datum.field_size - datum.offset, 1),
 			       sharing->line_size - offset);

@@ -76,8 +76,11 @@ static inline uint64_t register_value(const struct register_values *registers, u
 	if (number == ABSENT_REGISTER || !(registers->present >> number & 1))
 		return 0;
 
-	size_t index = __builtin_popcountll(registers->present & ((1ULL << number) - 1));
+	/* Masks have few gaps, and counting bits is a library call on plain x86-64. */
+	size_t index = number;
 
+	for (uint64_t gaps = ~registers->present & ((1ULL << number) - 1); gaps; gaps &= gaps - 1)
+		index--;
 	return load_u64(registers->values + 8 * index, registers->swapped);
 }
 

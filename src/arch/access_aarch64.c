@@ -56,8 +56,8 @@ static void read_exclusive(uint32_t word, struct instruction *instruction)
 		if (loads)
 			instruction->written = general_bit(field(word, 0, 5)) |
 					       (paired ? general_bit(field(word, 10, 5)) : 0);
-		else if (!ordered)
-			instruction->written = general_bit(status);
+		else
+			instruction->written = ordered ? 0 : general_bit(status);
 	}
 }
 

@@ -45,6 +45,16 @@ bool image_layout(const struct image *image, struct runtime_address start, struc
 	return true;
 }
 
+/* An empty one if the file has none. */
+static struct elf_segment thread_segment(const struct elf_file *file)
+{
+	if (file)
+		vector_for_each(segment, &file->segments)
+			if (segment->type == PT_TLS)
+				return *segment;
+	return (struct elf_segment){ 0 };
+}
+
 /* False unless the location is one fixed address, or one offset in the thread's block. */
 static bool read_location(const struct dwarf_unit *unit, struct dwarf_value location,
 			  struct variable_key *key)
@@ -82,6 +92,7 @@ static struct error *index_unit(const struct image *image, struct variable_index
 {
 	struct dwarf_entry entry;
 	struct variable_key key;
+	struct elf_segment block = thread_segment(image->file);
 
 	TRY_ALLOC(vector_reserve(&index->split_files, index->split_files.count + 1));
 	if (unit && unit->split_name && (unit = dwarf_open_split(image, unit)))
@@ -97,6 +108,9 @@ static struct error *index_unit(const struct image *image, struct variable_index
 		if (entry.tag != DW_TAG_variable ||
 		    !read_location(unit, dwarf_get(&entry, ATTRIBUTE_LOCATION), &key))
 			continue;
+		/* In a split unit GCC gives the address of the variable's initial value. */
+		if (key.is_thread_local && key.address >= max_u64(block.memory_size, block.address))
+			key.address -= block.address;
 
 		struct dwarf_place *place = map_put(&index->places, &key);
 
@@ -153,16 +167,6 @@ struct error *image_variable_at(struct image *image, struct elf_address address,
 	return add_type(image, (struct variable_key){ symbol->start - image->bias }, variable);
 }
 
-static uint64_t thread_block_size(const struct elf_file *file)
-{
-	vector_for_each(segment, &file->segments)
-		if (segment->type == PT_TLS)
-			return align_up(segment->address + segment->memory_size,
-					max_u64(segment->alignment, 1)) -
-			       segment->address;
-	return 0;
-}
-
 struct error *image_thread_variable_at(struct image *image, uint64_t offset, struct variable *variable)
 {
 	const struct image_symbol *symbol;
@@ -173,7 +177,9 @@ struct error *image_thread_variable_at(struct image *image, uint64_t offset, str
 	TRY(open_index(image));
 
 	struct elf_symbols *symbols = &image->variable_index->thread_symbols;
-	uint64_t block_size = thread_block_size(image->file);
+	struct elf_segment block = thread_segment(image->file);
+	uint64_t block_size =
+		align_up(block.address + block.memory_size, max_u64(block.alignment, 1)) - block.address;
 
 	symbols->of_threads = true;
 	if (!symbols->of_data)

@@ -31,7 +31,7 @@ public class Neighbours {
     }
 
     static void work(String what, int worker) {
-        for (int round = 0; round < 1000 && !done; round++) {
+        for (int round = 0; round < 400 && !done; round++) {
             if (!what.equals("adjacent"))
                 add(what.equals("same") ? 16 : 16 + 32 * worker);
             else if (worker == 0)

@@ -22,10 +22,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifndef BATCH
+#define BATCH 20000
+#endif
+
 enum {
 	SIZE = 1 << 17,
 	PLACE = (1 << 16) + 128, /* of the counters in a mapping */
-	BATCH = 20000,
 	TURNS = 6
 };
 

@@ -1,0 +1,148 @@
+"""Addresses from timer samples, on instructions that binutils assembled and registers that the test chose.
+
+Each case is a function. Its sample stands at the "|", and the expected address is worked out by hand.
+"""
+import json
+import re
+
+import pytest
+
+import images
+import perfdata
+from perfdata import BASIC, Event, Flag, Recording, Sample
+
+TEXT = 0x800000
+X86 = "ax bx cx dx si di bp sp ip flags cs ss - - - - r8 r9 r10 r11 r12 r13 r14 r15".split()
+AARCH64 = [f"x{number}" for number in range(31)] + ["sp", "pc"]
+HERE = object()
+
+# code, registers, and (address, size, access) or the reason for having none
+X86_CASES = [
+    ("lock addq $1, 8(%rdi) | nop", dict(di=0x1000), (0x1008, 8, "atomic")),
+    ("xchg %eax, (%rsi) | nop", dict(si=0x1000), (0x1000, 4, "atomic")),
+    ("lock cmpxchg16b (%r8) | nop", dict(r8=0x1000), (0x1000, 16, "atomic")),
+    ("movw %ax, -2(%r13,%r9,4) | nop", dict(r13=0x1000, r9=3), (0x100a, 2, "write")),
+    ("movzbl 0x5000(,%rcx,8), %eax | nop", dict(cx=2), (0x5010, 1, "read")),
+    ("incl (%rbx) | nop", dict(bx=0x1000), (0x1000, 4, "read+write")),
+    ("mov 0x20(%edx), %eax | nop", dict(dx=0x7_ffff_fff0), (0x10, 4, "read")),
+    ("movl $1, TEXT+0x9000(%rip) | nop", {}, (TEXT + 0x9000, 4, "write")),
+    ("mov %rax, %fs:-16 | nop", {}, (2**64 - 16, 8, "write")),
+    ("movups (%rdi), %xmm0 | nop", dict(di=0x1000), (0x1000, 16, "read")),
+    ("vmovdqa %ymm1, 32(%rdi) | nop", dict(di=0x1000), (0x1020, 32, "write")),
+    ("vmovdqu64 128(%rdi), %zmm3 | nop", dict(di=0x1000), (0x1080, 64, "read")),
+    ("push %rbx | nop", dict(sp=0x1000), (0x1000, 8, "write")),
+    ("pop %rbx | nop", dict(sp=0x1000), (0xff8, 8, "read")),
+    ("nop | rep movsb", dict(di=0x1000, si=0x2000, cx=5), (0x1000, 1, "write")),
+    ("cmpl $0, (%rdi); jne 1f | nop; 1: nop", dict(di=0x1000), (0x1000, 4, "read")),
+    ("mov %r10d, 0x10(%r11); lock addl $0, -0x40(%rsp) | nop", dict(r11=0x1000), (0x1010, 4, "write")),
+    ("mov %rax, (%rdi); mfence | nop", dict(di=0x1000), (0x1000, 8, "write")),
+    ("mov (%rdi), %ecx | nop; jmp *%rax", dict(di=0x1000, ax=1), (0x1000, 4, "read")),
+    ("mov (%rdi), %ecx | nop; jmp *%rax", dict(ax=HERE), "branch-target"),
+    ("mov (%rdi), %ecx | nop; jmp *(%r12,%rax,8)", {}, "branch-target"),
+    ("mov %rax, (%rdi); 1: | nop; jne 1b", {}, "branch-target"),
+    ("call *(%rdi) | nop", {}, "branch-target"),
+    ("| nop", {}, "branch-target"),
+    ("mov (%rax), %rax | nop", {}, "register-overwritten"),
+    ("mov (%rdi,%rcx), %cl | nop", {}, "register-overwritten"),
+    ("lock cmpxchg %rbx, (%rax) | nop", {}, "register-overwritten"),
+    ("mulq (%rdx) | nop", {}, "register-overwritten"),
+    ("rep stosb | nop", {}, "register-overwritten"),
+    ("mov %rax, (%rdi); inc %rdi; mfence | nop", {}, "register-overwritten"),
+    ("lea 8(%rdi), %rax | nop", {}, "no-memory-operand"),
+    ("nopw 0(%rax,%rax) | nop", {}, "no-memory-operand"),
+    ("prefetcht0 (%rdi) | nop", {}, "no-memory-operand"),
+    # The immediate's last bytes read as a store.
+    ("mov $0x07894800, %eax | nop", {}, "no-memory-operand"),
+    ("vpgatherdd %ymm2, (%rdi,%ymm1,4), %ymm0 | nop", {}, "unsupported-instruction"),
+    ("lock btsq %rax, (%rdi) | nop", {}, "unsupported-instruction"),
+    ("mov %gs:8, %rax | nop", {}, "unsupported-instruction"),
+]
+
+AARCH64_CASES = [
+    ("ldr x0, [x1, #24] | nop", dict(x1=0x1000), (0x1018, 8, "read")),
+    ("strb w0, [x1, #3] | nop", dict(x1=0xab00_0000_0000_1000), (0x1003, 1, "write")),
+    ("ldursh x0, [sp, #-6] | nop", dict(sp=0x1000), (0xffa, 2, "read")),
+    ("ldr w0, [x1, w2, sxtw #2] | nop", dict(x1=0x1000, x2=0xffff_ffff), (0xffc, 4, "read")),
+    ("str x0, [x1, w2, uxtw] | nop", dict(x1=0x1000, x2=0x5_0000_0010), (0x1010, 8, "write")),
+    ("ldr q0, [x1, x2, lsl #4] | nop", dict(x1=0x1000, x2=2), (0x1020, 16, "read")),
+    ("ldr d1, [x1, #8] | nop", dict(x1=0x1000), (0x1008, 8, "read")),
+    ("ldr x0, [x1], #8 | nop", dict(x1=0x1008), (0x1000, 8, "read")),
+    ("str w0, [x1, #-4]! | nop", dict(x1=0x1000), (0x1000, 4, "write")),
+    ("stp x29, x30, [sp, #-32]! | nop", dict(sp=0x1000), (0x1000, 16, "write")),
+    ("ldp q0, q1, [x3], #64 | nop", dict(x3=0x1040), (0x1000, 32, "read")),
+    ("ldpsw x0, x1, [x3, #8] | nop", dict(x3=0x1000), (0x1008, 8, "read")),
+    ("ldr x0, TEXT+0x9000 | nop", {}, (TEXT + 0x9000, 8, "read")),
+    ("ldaxr w0, [x1] | nop", dict(x1=0x1000), (0x1000, 4, "atomic")),
+    ("stlxr w2, x0, [x1] | nop", dict(x1=0x1000), (0x1000, 8, "atomic")),
+    ("ldxp x0, x2, [x1] | nop", dict(x1=0x1000), (0x1000, 16, "atomic")),
+    ("stlr x0, [x1] | nop", dict(x1=0x1000), (0x1000, 8, "write")),
+    ("ldapr w0, [x1] | nop", dict(x1=0x1000), (0x1000, 4, "read")),
+    ("stlur w0, [x1, #-8] | nop", dict(x1=0x1000), (0xff8, 4, "write")),
+    ("ldaddal x0, x0, [x1] | nop", dict(x1=0x1000), (0x1000, 8, "atomic")),
+    ("stadd w0, [sp] | nop", dict(sp=0x1000), (0x1000, 4, "atomic")),
+    ("swpb w0, w2, [x1] | nop", dict(x1=0x1000), (0x1000, 1, "atomic")),
+    ("casal x0, x1, [x2] | nop", dict(x2=0x1000), (0x1000, 8, "atomic")),
+    ("casp x0, x1, x2, x3, [x4] | nop", dict(x4=0x1000), (0x1000, 16, "atomic")),
+    ("ld1 {v0.16b, v1.16b}, [x1], #32 | nop", dict(x1=0x1020), (0x1000, 32, "read")),
+    ("st1 {v0.d}[1], [x1] | nop", dict(x1=0x1000), (0x1000, 8, "write")),
+    ("ld2r {v0.4s, v1.4s}, [x1] | nop", dict(x1=0x1000), (0x1000, 8, "read")),
+    ("str w0, [x1]; dmb ish | nop", dict(x1=0x1000), (0x1000, 4, "write")),
+    ("ldr x0, [x1] | nop; br x16", dict(x16=HERE), "branch-target"),
+    ("str x0, [x1]; 1: | nop; cbnz x2, 1b", {}, "branch-target"),
+    ("str x0, [x1]; 1: | nop; tbz x2, #3, 1b", {}, "branch-target"),
+    ("blr x1 | nop", {}, "branch-target"),
+    ("ldr x1, [x1] | nop", {}, "register-overwritten"),
+    ("ldp x0, x1, [x1] | nop", {}, "register-overwritten"),
+    ("cas x2, x1, [x2] | nop", {}, "register-overwritten"),
+    ("ld1 {v0.16b}, [x1], x2 | nop", {}, "register-overwritten"),
+    ("add x0, x1, x2 | nop", {}, "no-memory-operand"),
+    ("prfm pldl1keep, [x1] | nop", {}, "no-memory-operand"),
+    ("ld1d z0.d, p0/z, [x1] | nop", {}, "unsupported-instruction"),
+]
+
+
+def assemble(folder, prefix, preamble, cases):
+    source = f"{preamble}\n.text\n.globl _start\n_start:\nTEXT:\nret\n"
+    for number, (code, _, _) in enumerate(cases):
+        body = code.replace("|", f"; at_{number}: ")
+        source += (f".type case_{number}, %function\ncase_{number}:\n.cfi_startproc\n{body}\nret\n.cfi_endproc\n"
+                   f".size case_{number}, . - case_{number}\n")
+    (folder / "cases.s").write_text(source)
+    images.run(f"{prefix}as", "-o", folder / "cases.o", folder / "cases.s")
+    images.run(f"{prefix}ld", f"-Ttext={TEXT:#x}", "--build-id", "--eh-frame-hdr", "-o", folder / "cases",
+               folder / "cases.o")
+    return folder / "cases"
+
+
+@pytest.mark.parametrize("arch, preamble, names, cases, stripped", [
+    ("x86_64", "", X86, X86_CASES, False),
+    ("x86_64", "", X86, X86_CASES, True),
+    ("aarch64", ".arch armv8.4-a+sve", AARCH64, AARCH64_CASES, False),
+], ids=["x86_64", "x86_64-stripped", "aarch64"])
+def test_each_kind_of_instruction(sonde, tmp_path, arch, preamble, names, cases, stripped):
+    program = assemble(tmp_path, f"{arch}-linux-gnu-", preamble, cases)
+    places = {int(number): int(address, 16)
+              for address, number in re.findall(r"(\w+) t at_(\d+)", images.run("llvm-nm", program))}
+    if stripped:
+        images.run("llvm-strip", program)
+    mask = sum(1 << bit for bit, name in enumerate(names) if name != "-")
+    recording = Recording([Event(sample_type=BASIC | Sample.REGS_INTR, regs_intr=mask,
+                                 flags=Event.flags | Flag.MMAP_DATA)], arch=arch)
+    recording.mmap2(7, TEXT, 0x1000, program, offset=images.sections(program)[".text"].offset,
+                    build_id=bytes.fromhex(images.build_id(program)))
+    for number, (_, registers, _) in enumerate(cases):
+        values = [registers.get(name, 0x77770000) for name in names if name != "-"]
+        recording.sample(7, places[number], time=number + 1, tid=100 + number, misc=perfdata.USER,
+                         regs_intr=[places[number] if value is HERE else value for value in values])
+    recording.write(tmp_path / "perf.data")
+
+    def answer(*flags):
+        return json.loads(sonde("mem", "-s", "tid,address,size,access", "--format", "json", *flags).stdout)
+
+    found = {row["tid"] - 100: (int(row["addr"], 16), row["size"], row["access"]) for row in answer()["rows"]}
+    for reason in {wanted for _, _, wanted in cases if isinstance(wanted, str)}:
+        numbers = [number for number, (_, _, wanted) in enumerate(cases) if wanted == reason]
+        assert answer("--tid", ",".join(str(100 + number) for number in numbers))["dropped"] == {reason: len(numbers)}
+        found |= dict.fromkeys(numbers, reason)
+    assert [(code, found.get(number)) for number, (code, _, _) in enumerate(cases)] == [
+        (code, wanted) for code, _, wanted in cases]
