@@ -236,10 +236,11 @@ struct error *access_reader_read(struct access_reader *reader, const struct samp
 	if (UNLIKELY(!reader->frames.items[frame].is_studied))
 		TRY(study(reader, &from, sample->ip, frame));
 
-	const struct studied_frame *studied = &reader->frames.items[frame];
+	struct studied_frame *studied = &reader->frames.items[frame];
 
 	sample_user_values(sample, &reader->registers);
 	*reading = (struct access_reading){
+		.studied = studied,
 		.site = { .space = task->space,
 			  .frame = studied->frame,
 			  .comm = task->comm_id,

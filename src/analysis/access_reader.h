@@ -14,6 +14,11 @@ struct studied_frame {
 	struct access_recipe recipe;
 	uint32_t frame; /* of the instruction that made the access */
 	bool is_studied;
+
+	/* For the reader's owner, which thus finds the site of most samples without another cache miss. */
+	struct access_site_key last_key;
+	uint32_t last_site; /* plus 1 */
+	uint32_t uncounted; /* samples of that site */
 };
 
 /* Set the first two members, and zero the rest. */
@@ -30,6 +35,7 @@ struct access_reading {
 	struct access_site_key site; /* its frame has the worker's number */
 	uint64_t address;
 	uint64_t stack_pointer; /* or 0 */
+	struct studied_frame *studied; /* until the next call */
 };
 
 MUST_USE struct error *access_reader_read(struct access_reader *reader, const struct sample *sample,

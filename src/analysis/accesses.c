@@ -10,7 +10,8 @@
 enum {
 	SLAB_SIZE = 2 << 20, /* a huge page, which costs one fault */
 	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
-	RECENT_SITES = 1 << 15,
+	RECENT_SITES = 1 << 14,
+	STACK_WINDOW_BITS = 16, /* stack pointers further apart may be on different stacks */
 	NOTABLE_PERCENT = 10
 };
 
@@ -22,6 +23,8 @@ struct gathering {
 	MAP(struct access_site) sites;
 	uint32_t recent[RECENT_SITES]; /* a site's number plus 1, by its frame and thread */
 	u32_vector site_numbers; /* what each is called in the whole */
+	MAP(struct stack_use) stacks; /* by thread and window */
+	struct stack_use *last_stack; /* or NULL */
 	VECTOR(struct access_run) runs;
 	VECTOR(struct access *) slabs;
 	size_t slab_used;
@@ -111,21 +114,57 @@ static struct access_site *find_site(struct gathering *part, const struct access
 
 	if (!site)
 		return NULL;
-	if (!site->samples)
-		*site = (struct access_site){ *key, .first_time = UINT64_MAX, .lowest_stack = UINT64_MAX };
+	site->key = *key;
 	*recent = site - part->sites.values.items + 1;
 	return site;
 }
 
-static void site_add(struct access_site *sum, const struct access_site *more)
+static void count_pending(struct gathering *part, struct studied_frame *studied)
 {
-	sum->samples += more->samples;
-	sum->first_time = min_u64(sum->first_time, more->first_time);
-	sum->last_time = max_u64(sum->last_time, more->last_time);
-	if (!more->highest_stack)
-		return;
-	sum->lowest_stack = min_u64(sum->lowest_stack, more->lowest_stack);
-	sum->highest_stack = max_u64(sum->highest_stack, more->highest_stack);
+	if (studied->last_site)
+		part->sites.values.items[studied->last_site - 1].samples += studied->uncounted;
+	studied->uncounted = 0;
+}
+
+/* Leaves the site's number in `reading->studied`. */
+static struct error *count_sample(struct gathering *part, const struct access_reading *reading)
+{
+	struct studied_frame *studied = reading->studied;
+
+	if (!studied->last_site || !is_same_site(&studied->last_key, &reading->site) ||
+	    studied->uncounted == UINT32_MAX) {
+		count_pending(part, studied);
+
+		const struct access_site *site = find_site(part, &reading->site);
+
+		TRY_ALLOC(site);
+		studied->last_key = reading->site;
+		studied->last_site = site - part->sites.values.items + 1;
+	}
+	studied->uncounted++;
+	return NULL;
+}
+
+static struct error *note_stack(struct gathering *part, const struct access_reading *reading, uint64_t moment)
+{
+	const struct access_site_key *site = &reading->site;
+	struct stack_use *use = part->last_stack;
+	uint64_t pointer = reading->stack_pointer;
+
+	if (!use || use->tid != site->tid || use->space != site->space ||
+	    (use->lowest ^ pointer) >> STACK_WINDOW_BITS) {
+		const uint64_t key[] = { (uintptr_t)site->space, (uint32_t)site->tid,
+					 pointer >> STACK_WINDOW_BITS };
+
+		use = part->last_stack = map_put(&part->stacks, &key);
+		TRY_ALLOC(use);
+		if (!use->highest)
+			*use = (struct stack_use){ site->space, site->tid, moment, pointer };
+	}
+	use->time = min_u64(use->time, moment);
+	use->lowest = min_u64(use->lowest, pointer);
+	use->highest = max_u64(use->highest, pointer);
+	return NULL;
 }
 
 static struct error *start_run(struct gathering *part, const struct block_walk *walk)
@@ -160,15 +199,9 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 	if (!part->takes_event)
 		return NULL;
 	TRY(access_reader_read(&part->reader, sample, moment, &reading));
-
-	struct access_site *site = find_site(part, &reading.site);
-
-	TRY_ALLOC(site);
-	site_add(site, &(struct access_site){ .samples = 1,
-					      .first_time = moment,
-					      .last_time = moment,
-					      .lowest_stack = reading.stack_pointer,
-					      .highest_stack = reading.stack_pointer });
+	TRY(count_sample(part, &reading));
+	if (reading.stack_pointer)
+		TRY(note_stack(part, &reading, moment));
 	if (reading.site.doubt)
 		return NULL;
 	if (!part->runs.count || part->block_position != walk->block->position ||
@@ -183,7 +216,7 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 	run->items[run->count++] = (struct access){
 		moment,
 		reading.address,
-		site - part->sites.values.items,
+		reading.studied->last_site - 1,
 		.physical_page = is_decoded ? 0 : sample->phys_addr >> PHYSICAL_PAGE_BITS,
 		.latency =
 			part->reader.source == SOURCE_HARDWARE ? min_u64(sample->weight, LONGEST_LATENCY) : 0,
@@ -194,19 +227,39 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 /* Gives the part's sites and runs to the whole. */
 static struct error *merge_part(struct accesses *accesses, struct gathering *part)
 {
+	vector_for_each(studied, &part->reader.frames)
+		count_pending(part, studied);
 	vector_for_each(own, &part->sites.values) {
 		own->key.frame = part->reader.worker->frames.items[own->key.frame]->id;
 
 		struct access_site *site = map_put(&accesses->sites, &own->key);
 
 		TRY_ALLOC(site && vector_push(&part->site_numbers, site - accesses->sites.values.items));
-		if (site->samples)
-			site_add(site, own);
-		else
-			*site = *own;
+		site->key = own->key;
+		site->samples += own->samples;
 	}
 	vector_for_each(run, &part->runs)
 		TRY_ALLOC(vector_push(&accesses->runs, *run));
+	return NULL;
+}
+
+/* The workers' shares are joined first, so that their number changes nothing. */
+static struct error *merge_stacks(struct collection *collection)
+{
+	struct gathering *first = collection->parts.items[0];
+
+	for (size_t i = 1; i < collection->parts.count; i++) {
+		vector_for_each(use, &collection->parts.items[i]->stacks.values) {
+			struct access_reading reading = { { use->space, .tid = use->tid },
+							  .stack_pointer = use->lowest };
+
+			TRY(note_stack(first, &reading, use->time));
+			reading.stack_pointer = use->highest;
+			TRY(note_stack(first, &reading, use->time));
+		}
+	}
+	vector_for_each(use, &first->stacks.values)
+		TRY(data_areas_note_stack(&collection->accesses->areas, use));
 	return NULL;
 }
 
@@ -220,10 +273,6 @@ static struct error *settle_site(struct collection *collection, struct access_si
 
 	site->task = interner_add(&collection->tasks, task, sizeof(task));
 	TRY_ALLOC(site->task != NO_ID);
-	if (site->highest_stack)
-		TRY(data_areas_note_stack(&accesses->areas,
-					  &(struct stack_use){ key->space, key->tid, site->first_time,
-							       site->lowest_stack, site->highest_stack }));
 	site->is_admitted = filter_admits_task(engine->filter, key->pid, key->tid,
 					       timeline_comm(engine->timeline, key->comm)) &&
 			    filter_admits_frame(engine->filter, frame, frame_symbol(frame));
@@ -328,6 +377,7 @@ static struct error *gather(struct collection *collection)
 			    &nothing));
 	vector_for_each(part, &collection->parts)
 		TRY(merge_part(accesses, *part));
+	TRY(merge_stacks(collection));
 	vector_sort(&accesses->runs, compare_runs);
 	vector_for_each(site, &accesses->sites.values)
 		TRY(settle_site(collection, site));
@@ -349,6 +399,7 @@ static bool end_part(struct accesses *accesses, struct gathering *part, bool kee
 	}
 	access_reader_free(&part->reader);
 	map_free(&part->sites);
+	map_free(&part->stacks);
 	vector_free(&part->site_numbers);
 	vector_free(&part->runs);
 	vector_free(&part->slabs);

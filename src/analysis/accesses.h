@@ -40,9 +40,6 @@ struct access_site_key {
 struct access_site {
 	struct access_site_key key;
 	uint64_t samples;
-	uint64_t first_time, last_time;
-	uint64_t lowest_stack,
-		highest_stack; /* the stack pointer; `highest_stack` is 0 if it was not sampled */
 	uint32_t task; /* dense */
 	bool is_admitted;
 };

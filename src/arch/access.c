@@ -18,12 +18,18 @@ static bool decode(enum arch arch, const uint8_t *code, size_t size, struct inst
 	return arch == ARCH_AARCH64 && aarch64_instruction(code, size, instruction);
 }
 
+static bool decode_flow(enum arch arch, const uint8_t *code, size_t size, struct instruction *instruction)
+{
+	return arch == ARCH_X86_64 ? x86_instruction_flow(code, size, instruction)
+				   : decode(arch, code, size, instruction);
+}
+
 void code_survey_run(struct code_survey *survey)
 {
 	struct instruction instruction;
 
 	for (size_t at = 0; at < survey->size;) {
-		if (!decode(survey->arch, survey->code + at, survey->size - at, &instruction)) {
+		if (!decode_flow(survey->arch, survey->code + at, survey->size - at, &instruction)) {
 			/* Data among the code. Only a branch tells where instructions start again. */
 			do
 				at++;

@@ -46,4 +46,8 @@ enum {
 
 /* False for bytes that are no instruction. */
 MUST_USE bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instruction);
+
+/* Faster, and tells only the size and where the instruction may lead. */
+MUST_USE bool x86_instruction_flow(const uint8_t *code, size_t size, struct instruction *instruction);
+
 MUST_USE bool aarch64_instruction(const uint8_t *code, size_t size, struct instruction *instruction);

@@ -162,3 +162,19 @@ bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instr
 		instruction->doubt = DOUBT_UNSUPPORTED;
 	return true;
 }
+
+bool x86_instruction_flow(const uint8_t *code, size_t size, struct instruction *instruction)
+{
+	ZydisDecoder decoder;
+	ZydisDecodedInstruction decoded;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+		return false;
+	*instruction = plain_instruction(decoded.length);
+	instruction->has_target = decoded.raw.imm[0].is_relative;
+	instruction->target = instruction->has_target ? decoded.length + decoded.raw.imm[0].value.s : 0;
+	if (instruction->has_target || decoded.meta.category != ZYDIS_CATEGORY_UNCOND_BR)
+		return true;
+	return x86_instruction(code, size, instruction);
+}
