@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import addresses
 import announcing
 import injecting
 import live
@@ -26,7 +27,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  announcing.announce, injecting.inject, live.top,
-                 values.values_slowdown, values.values_available)}
+                 addresses.memory, values.values_slowdown, values.values_available)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:
