@@ -4,7 +4,13 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+  default_options: [
+    'c_std=gnu11',
+    'warning_level=2',
+    'werror=true',
+    'buildtype=debugoptimized',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 # An installed sonde finds its Java agent by this relative path, so the installation can be moved.
@@ -85,7 +91,7 @@ internal = declare_dependency(
   dependencies: core_dependencies + tool_dependencies,
 )
 
-executable('sonde', cli_sources, dependencies: internal, install: true)
+sonde = executable('sonde', cli_sources, dependencies: internal, install: true)
 
 libsonde = shared_library(
   'sonde',
@@ -115,5 +121,9 @@ shared_module(
   install: true,
 )
 
-subdir('tests/unit')
-subdir('tests/tools')
+subdir('packaging')
+
+if get_option('tests')
+  subdir('tests/unit')
+  subdir('tests/tools')
+endif

@@ -38,13 +38,12 @@ static const struct option_spec annotate_options[] = {
 	  "Add a column with the number of samples." },
 	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
 	{ 0, "asm-raw", OPTION_FLAG, AT(bytes), NULL, "Add a column with each instruction's bytes." },
-	{ 'M', "disassembler-style", OPTION_TEXT, AT(syntax), "STYLE",
-	  "For x86: att (the default) or intel." },
+	{ 'M', "disassembler-style", OPTION_TEXT, AT(syntax), "att|intel", "For x86. Default: att." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
 	  "Go on past functions whose code cannot be had, as sonde always does." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
-	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT", "text or json." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
 
@@ -266,6 +265,9 @@ static const struct option_group groups[] = {
 const struct command annotate_command = {
 	.name = "annotate",
 	.summary = "Show a function's source and instructions with their samples",
+	.about = "It works on native code, the kernel and JIT code. Source lines need debug information and "
+		 "the source files; without them the instructions are shown alone.",
+	.manual = "annotate.md",
 	.usage = "[SYMBOL] [OPTIONS] [-- COMMAND]",
 	.examples =
 		"  sonde annotate parse -- ./app              record ./app, then annotate its function "

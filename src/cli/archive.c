@@ -89,6 +89,9 @@ static struct error *run_archive(void *given, const struct operands *operands, i
 const struct command archive_command = {
 	.name = "archive",
 	.summary = "Pack a recording with its binaries, to be read on any machine",
+	.about = "The archive holds the recording, the binaries and their debug files. Every command reads "
+		 "it as it is, with -i.",
+	.manual = "build-ids.md",
 	.usage = "[OPTIONS] [RECORDING] [-- COMMAND [ARGUMENTS]]",
 	.examples = "  sonde archive\n"
 		    "  sonde report -i perf.data.tar.zst\n",

@@ -328,6 +328,9 @@ static struct error *run_cache(void *given, const struct operands *operands, int
 const struct command buildid_cache_command = {
 	.name = "buildid-cache",
 	.summary = "Add, list and remove the copies of binaries in ~/.debug",
+	.about = "`sonde record` keeps a copy of each sampled binary there, so that a recording can still be "
+		 "read after a rebuild or an upgrade. The cache has perf's layout, and both tools share it.",
+	.manual = "build-ids.md",
 	.usage = "OPTIONS",
 	.examples = "  sonde buildid-cache --add app.debug\n"
 		    "  sonde buildid-cache --list -v\n"

@@ -29,7 +29,7 @@ static const struct option_spec list_options[] = {
 	{ 'k', "kernel", OPTION_FLAG, AT(kernel), NULL, "The build-id of the running kernel." },
 	{ 'm', "kernel-maps", OPTION_FLAG, AT(kernel_maps), NULL,
 	  "The running kernel and its modules, with their addresses." },
-	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT", "For a recording: text or json." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "For a recording. Default: text." },
 	{ 0, "jobs", OPTION_NUMBER, AT(input.jobs), "N", "Worker threads." },
 	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,
 	  "Read the recording whoever owns it, as sonde always does." },
@@ -154,6 +154,9 @@ static struct error *run_list(void *given, const struct operands *operands, int 
 const struct command buildid_list_command = {
 	.name = "buildid-list",
 	.summary = "List the build-ids of a recording, a binary or the kernel",
+	.about = "A build-id names one build of a program, a library, the kernel or a module. sonde takes "
+		 "symbols only from a file whose id matches the recording's.",
+	.manual = "build-ids.md",
 	.usage = "[OPTIONS] [FILE]",
 	.examples = "  sonde buildid-list --with-hits\n"
 		    "  sonde buildid-list -i /usr/bin/node\n"

@@ -11,7 +11,7 @@ struct settings {
 };
 
 static const struct option_spec doctor_options[] = {
-	{ 0, "format", OPTION_TEXT, offsetof(struct settings, format), "FORMAT", "text or json." },
+	{ 0, "format", OPTION_TEXT, offsetof(struct settings, format), "text|json", "Default: text." },
 	{ 0 },
 };
 
@@ -44,6 +44,9 @@ static const struct option_group groups[] = {
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Show what works on this machine, and how to enable the rest",
+	.about = "It tries each feature as the current user and changes nothing. For whatever fails it names "
+		 "the cause and the setting or package that would help.",
+	.manual = "doctor.md",
 	.usage = "[OPTIONS]",
 	.examples = "  sonde doctor                  check as this user; nothing is changed\n"
 		    "  sonde doctor --format json    the same for a script\n",

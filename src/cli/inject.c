@@ -143,6 +143,9 @@ static const struct option_group groups[] = {
 const struct command inject_command = {
 	.name = "inject",
 	.summary = "Rewrite a recording with an ELF image for each JIT function, for perf and binutils",
+	.about = "sonde itself needs no such step. The new recording is for perf, objdump and other tools "
+		 "that know JIT code only as ELF files.",
+	.manual = "jit.md",
 	.usage = "--jit [OPTIONS] [-- COMMAND [ARGUMENTS]]",
 	.examples = "sonde inject --jit -o jitted.data && perf report -i jitted.data\n"
 		    "sonde inject --jit --sampled-only --jit-dir images -- node app.js\n",

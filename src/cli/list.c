@@ -158,11 +158,11 @@ static struct error *run_list(void *settings, const struct operands *operands, i
 
 static const struct option_spec list_options[] = {
 	{ 0, "details", OPTION_FLAG, offsetof(struct list_settings, details), NULL,
-	  "show the terms of a PMU's events, and the fields of tracepoints" },
+	  "Show the terms of a PMU's events, and the fields of tracepoints." },
 	{ 0, "raw-dump", OPTION_FLAG, offsetof(struct list_settings, only_names), NULL,
-	  "print only the names" },
-	{ 0, "format", OPTION_TEXT, offsetof(struct list_settings, format), "text|json", "how to print" },
-	{ 'd', "desc", OPTION_IGNORED, 0, NULL, "accepted as in perf" },
+	  "Print only the names." },
+	{ 0, "format", OPTION_TEXT, offsetof(struct list_settings, format), "text|json", "How to print." },
+	{ 'd', "desc", OPTION_IGNORED, 0, NULL, "Accepted as in perf." },
 	{ 0 },
 };
 
@@ -171,6 +171,8 @@ static const struct option_group list_groups[] = { { "Options", list_options }, 
 const struct command list_command = {
 	.name = "list",
 	.summary = "Show the events that this machine has",
+	.about = "The names are those that -e takes in `sonde record`, `sonde stat` and `sonde top`.",
+	.manual = "events.md",
 	.usage = "[OPTIONS] [hw|sw|cache|pmu|tracepoint|PATTERN]...",
 	.examples = "  sonde list hw cache\n"
 		    "  sonde list --details 'sched:*'\n",

@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/suggest.h"
 
 enum {
 	STATUS_FAILURE = 1,
@@ -24,22 +24,30 @@ static const struct command *const commands[] = {
 
 static struct error *find_command(const char *name, const struct command **found)
 {
-	const char *nearest = NULL;
-
 	for (const struct command *const *command = commands; *command; command++) {
 		if (!strcmp((*command)->name, name)) {
 			*found = *command;
 			return NULL;
 		}
-		if (text_distance((*command)->name, name) <= 2)
-			nearest = (*command)->name;
 	}
+	return suggest_command(commands, name);
+}
 
-	struct error *error = error_new(ERROR_USAGE, "unknown command '%s'", name);
+/* `words` follow "help". */
+static struct error *show_help(char **words, struct buffer *out)
+{
+	const struct command *command = NULL;
 
-	if (nearest)
-		return error_with_cure(error, "did you mean `sonde %s`?", nearest);
-	return error_with_cure(error, "`sonde --help` lists the commands");
+	if (!words[0]) {
+		help_overview(out, commands);
+	} else if (!strcmp(words[0], "--format=json") ||
+		   (!strcmp(words[0], "--format") && words[1] && !strcmp(words[1], "json"))) {
+		help_json(out, commands);
+	} else {
+		TRY(find_command(words[0], &command));
+		help_command(out, command);
+	}
+	return NULL;
 }
 
 static struct error *run_command(const struct command *command, char **arguments, struct buffer *help,
@@ -71,11 +79,8 @@ static struct error *dispatch(char **words, int *status)
 		*status = STATUS_USAGE;
 		return buffer_flush(&out, STDERR_FILENO);
 	}
-	if (!strcmp(words[0], "help") && words[1]) {
-		TRY(find_command(words[1], &command));
-		help_command(&out, command);
-	} else if (!strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h")) {
-		help_overview(&out, commands);
+	if (!strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h")) {
+		TRY(show_help(words + 1, &out));
 	} else if (!strcmp(words[0], "version") || !strcmp(words[0], "--version") ||
 		   !strcmp(words[0], "-v")) {
 		buffer_string(&out, "sonde " SONDE_VERSION "\n");

@@ -87,6 +87,10 @@ static const struct option_group groups[] = {
 const struct command mem_command = {
 	.name = "mem",
 	.summary = "Show which data was touched: by object, page and physical address",
+	.about = "Addresses come from the processor's load and store sampling where it has that, and "
+		 "otherwise from decoding the instructions at timer samples. Variables and their fields are "
+		 "named from debug information. Physical addresses need root.",
+	.manual = "memory.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde mem -- ./app                       variables, heap, stacks and files, by function\n"

@@ -40,30 +40,43 @@ static bool perf_has(const struct command *command, const char *flag, bool as_pr
 	return false;
 }
 
-static struct error *refuse(const struct command *command, const char *flag)
+/* The long option that `typed` is most likely a slip for, or NULL. */
+static const char *nearest_name(const struct command *command, const char *typed)
 {
 	const char *nearest = NULL;
 	unsigned least = 3;
 
-	if (perf_has(command, flag, false))
-		return error_with_cure(error_new(ERROR_USAGE,
-						 "%s is an option of perf %s that sonde does not support",
-						 flag, command->name),
-				       "leave it out; `sonde %s --help` lists the options", command->name);
 	for_each_option(spec, group, command) {
-		unsigned distance =
-			spec->name && flag[1] == '-' ? text_distance(flag + 2, spec->name) : least;
+		if (!spec->name || !*typed)
+			continue;
 
+		unsigned distance = text_distance(typed, spec->name);
+
+		if (distance > 2 && text_starts_with(spec->name, typed))
+			distance = 2;
 		if (distance < least) {
 			least = distance;
 			nearest = spec->name;
 		}
 	}
+	return nearest;
+}
+
+static struct error *refuse(const struct command *command, const char *flag)
+{
+	if (perf_has(command, flag, false))
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "%s is an option of perf %s that sonde does not support",
+						 flag, command->name),
+				       "leave it out; `sonde %s --help` lists the options", command->name);
 
 	struct error *error = error_new(ERROR_USAGE, "unknown option %s for sonde %s", flag, command->name);
+	const char *nearest = flag[1] == '-' ? nearest_name(command, flag + 2) : NULL;
 
 	if (nearest)
 		return error_with_cure(error, "did you mean --%s?", nearest);
+	if (text_starts_with(flag, "--no-") && (nearest = nearest_name(command, flag + 5)))
+		return error_with_cure(error, "did you mean --no-%s?", nearest);
 	return error_with_cure(error, "`sonde %s --help` lists the options", command->name);
 }
 
@@ -171,6 +184,13 @@ static struct error *parse_long(struct parser *parser, const char *word)
 
 static struct error *parse_letters(struct parser *parser, const char *letters)
 {
+	struct match whole;
+
+	/* Read as letters, -stdio would be -s with the value "tdio". A letter and a value can spell a short
+	 * name. */
+	if (strlen(letters) > 4 && find_long(parser, letters, false, &whole))
+		return error_with_cure(error_new(ERROR_USAGE, "-%s has one dash", letters),
+				       "did you mean --%s?", letters);
 	for (; *letters; letters++) {
 		const char flag[] = { '-', *letters, '\0' };
 		struct match match = { 0 };

@@ -1,7 +1,7 @@
 /*
- * Command lines as data. Each command describes its options in tables, and parsing and help are both
- * driven by them. The syntax is perf's: -abc, -F99, -F 99, --freq=99, --freq 99, --no-FLAG, and any
- * unambiguous start of a long name.
+ * Command lines as data. Each command describes its options in tables, from which parsing, help, the
+ * man pages and completion are all made. The syntax is perf's: -abc, -F99, -F 99, --freq=99, --freq 99,
+ * --no-FLAG, and any unambiguous start of a long name.
  */
 #pragma once
 
@@ -43,7 +43,8 @@ struct option_spec {
 	const char *name; /* or NULL */
 	enum option_type type;
 	size_t offset;
-	const char *value_name; /* for help; NULL if the option takes no value */
+	/* NULL if it takes no value. Completion knows FILE, FOLDER, PID, USER, EVENT and lists like a|b. */
+	const char *value_name;
 	const char *help; /* NULL ends a table */
 };
 
@@ -63,8 +64,11 @@ struct operands {
 struct command {
 	const char *name;
 	const char *summary;
+	const char *about; /* a paragraph for help and the man page */
+	const char *manual; /* its page under docs/ */
 	const char *usage; /* what follows "sonde NAME" */
-	const char *examples; /* lines, each ending in a newline */
+	/* Lines that each end in a newline: a command, and perhaps after two or more spaces what it does. */
+	const char *examples;
 	const struct option_group *groups;
 	/* The flags of perf's command that sonde lacks, with their dashes and a space between them. */
 	const char *perf_only;

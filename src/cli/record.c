@@ -161,6 +161,10 @@ static struct error *run_record(void *settings, const struct operands *operands,
 const struct command record_command = {
 	.name = "record",
 	.summary = "Sample a command, a process or the machine into a perf.data file",
+	.about = "Samples are written as they come, so the file is readable even if sonde is killed. It is a "
+		 "standard perf.data file that also holds the build-ids and the JIT code needed to read it "
+		 "later. An earlier file becomes FILE.old. The exit status is that of the command.",
+	.manual = "record.md",
 	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde record -g ./app\n"
 		    "  sonde record --call-graph auto -F 999 -o app.data -- ./app --flag\n"

@@ -55,7 +55,7 @@ static const struct option_spec report_options[] = {
 	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print text in perf's layout, even on a terminal." },
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
 	  "Open the browser, which is the default on a terminal. In it, ? lists the keys." },
-	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT", "text or json." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
 
@@ -370,6 +370,10 @@ static const struct option_group groups[] = {
 const struct command report_command = {
 	.name = "report",
 	.summary = "Show where the time went: functions, their callers and callees",
+	.about = "Given a command after --, it first records that command into perf.data, with whole stacks "
+		 "and with JIT code switched on. Otherwise it reads a recording by sonde or perf. On a "
+		 "terminal it opens a browser; elsewhere it prints perf's layout.",
+	.manual = "report.md",
 	.usage = "[OPTIONS] [-- COMMAND]",
 	.examples =
 		"  sonde report -- ./app                      record ./app, then report\n"

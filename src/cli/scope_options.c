@@ -5,16 +5,16 @@
 
 const struct option_spec scope_options[] = {
 	{ 'p', "pid", OPTION_TEXT, AT(pids), "PID,...",
-	  "running processes; a command then only says for how long" },
-	{ 't', "tid", OPTION_TEXT, AT(tids), "TID,...", "running threads" },
-	{ 'u', "uid", OPTION_TEXT, AT(user), "USER", "the running processes of a user" },
-	{ 'a', "all-cpus", OPTION_FLAG, AT(all_cpus), NULL, "the whole machine" },
-	{ 'C', "cpu", OPTION_TEXT, AT(cpus), "CPU,...", "all that runs on these CPUs, such as 0,2-3" },
+	  "Running processes; a command then only says for how long." },
+	{ 't', "tid", OPTION_TEXT, AT(tids), "TID,...", "Running threads." },
+	{ 'u', "uid", OPTION_TEXT, AT(user), "USER", "The running processes of a user." },
+	{ 'a', "all-cpus", OPTION_FLAG, AT(all_cpus), NULL, "The whole machine." },
+	{ 'C', "cpu", OPTION_TEXT, AT(cpus), "CPU,...", "All that runs on these CPUs, such as 0,2-3." },
 	{ 'G', "cgroup", OPTION_LIST, AT(cgroups), "NAME,...",
-	  "all that runs in a cgroup; several go to the events in turn" },
-	{ 'D', "delay", OPTION_NUMBER, AT(delay), "MS", "start after this many milliseconds" },
+	  "All that runs in a cgroup; several go to the events in turn." },
+	{ 'D', "delay", OPTION_NUMBER, AT(delay), "MS", "Start after this many milliseconds." },
 	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
-	  "stop after this many seconds, or a time in ms, m or h" },
+	  "Stop after this many seconds, or a time in ms, m or h." },
 	{ 0 },
 };
 

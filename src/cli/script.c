@@ -141,7 +141,11 @@ static const struct option_group groups[] = {
 
 const struct command script_command = {
 	.name = "script",
-	.summary = "Every record, as perf's text or as JSON Lines",
+	.summary = "Print every record, as perf's text or as JSON Lines",
+	.about = "Records come in order of time, with names resolved. The text has perf's layout, so tools "
+		 "that parse perf script can read it. JSON Lines hold every field of every record. The input "
+		 "may also be a jitdump or a perf map.",
+	.manual = "scripting.md",
 	.usage = "[OPTIONS] [-- COMMAND [ARGUMENTS]]",
 	.examples = "sonde script\n"
 		    "sonde script -F comm,tid,time,ip,sym --ns\n"

@@ -153,6 +153,9 @@ static struct error *run_stat(void *settings, const struct operands *operands, i
 const struct command stat_command = {
 	.name = "stat",
 	.summary = "Count the events of a command, a process or the machine",
+	.about = "It takes the same events and targets as `sonde record`, but counts them instead of "
+		 "sampling. The exit status is that of the command.",
+	.manual = "stat.md",
 	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde stat ./app\n"
 		    "  sonde stat -r 5 -e '{cycles,instructions}:u' -- ./app --flag\n"

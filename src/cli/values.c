@@ -43,7 +43,7 @@ static const struct option_spec values_options[] = {
 	  "text." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings about the results." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
-	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT", "text or json." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
 
@@ -146,6 +146,10 @@ static const struct option_group groups[] = {
 const struct command values_command = {
 	.name = "values",
 	.summary = "Show histograms of the arguments that functions get",
+	.about = "Without --function it samples the parameters of all hot functions, weighted by time. With "
+		 "--function it sets a hardware breakpoint at the entry and counts the arguments as they are "
+		 "passed. Names and types come from debug information, so compile with -g.",
+	.manual = "values.md",
 	.usage = "[OPTIONS] [-- COMMAND]",
 	.examples = "  sonde values -- ./app                                 the parameters of all hot "
 		    "functions\n"

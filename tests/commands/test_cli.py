@@ -1,5 +1,11 @@
 """What the program does before any command runs."""
+import json
 import re
+import shlex
+
+import pytest
+
+import support
 
 
 def test_version(sonde):
@@ -15,3 +21,33 @@ def test_unknown_command_is_wrong_usage(sonde):
 def test_help_needs_no_privilege(sonde, unprivileged):
     assert unprivileged.runner("id")("-u").stdout != "0\n"
     assert unprivileged.sonde("--help").stdout == sonde("--help").stdout
+
+
+@pytest.mark.parametrize("typed, hint", [
+    ("reprot", "did you mean `sonde report`?"), ("value", "`sonde values`"), ("memory", "`sonde mem`"),
+    ("anno", "`sonde annotate`"), ("tpo", "`sonde top`"), ("stats", "`sonde stat`"), ("c2c", "`sonde sharing`"),
+    ("kvm", "use `perf kvm`"), ("./app", "`sonde report -- ./app`"), ("xyz", "`sonde --help`"),
+    ("report --chidlren", "did you mean --children?"), ("report --no-chidlren", "did you mean --no-children?"),
+    ("report --show", "--show-nr-samples"), ("values --functions f", "did you mean --function?"),
+    ("report --callgraph", "did you mean --call-graph?"), ("report -stdio", "did you mean --stdio?"),
+])
+def test_a_slip_gets_a_suggestion(sonde, typed, hint):
+    assert hint in sonde(*typed.split(), status=2).stderr
+
+
+def test_help_has_every_option_and_example(sonde):
+    commands = json.loads(sonde("help", "--format", "json").stdout)["commands"]
+    assert re.findall(r"^  ([a-z-]+)  ", sonde("--help").stdout, re.MULTILINE) == [each["name"] for each in commands]
+    for command in commands:
+        text = sonde(command["name"], "--help").stdout
+        assert command["about"] in " ".join(text.split())
+        assert (support.ROOT / "docs" / command["manual"]).is_file()
+        for option in command["options"]:
+            assert option["help"].endswith(".") and option["help"] in " ".join(text.split())
+        assert command["examples"]
+        for example in command["examples"]:
+            assert example["command"] in text
+            words = shlex.split(example["command"].split(" && ")[0].split(" | ")[0].split(" > ")[0])
+            # With --help ahead of the program to run, sonde checks the flags and does nothing.
+            end = next((i for i, word in enumerate(words) if word in ("--", "./app")), len(words))
+            assert "Usage: sonde" in sonde(*words[1:end], "--help").stdout

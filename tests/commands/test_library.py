@@ -68,8 +68,7 @@ def example(tmp_path_factory):
     run = support.Runner([], folder, folder / "home")
     run("meson", "install", "-C", support.BUILD, "--no-rebuild", "--destdir", folder)
     [description] = folder.rglob("sonde.pc")
-    flags = run("pkg-config", "--cflags", "--libs", "sonde",
-                env={"PKG_CONFIG_PATH": str(description.parent), "PKG_CONFIG_SYSROOT_DIR": str(folder)}).stdout
+    flags = run("pkg-config", "--cflags", "--libs", "sonde", env={"PKG_CONFIG_PATH": str(description.parent)}).stdout
     run("gcc", "-Wall", "-Wextra", "-Werror", support.ROOT / "examples" / "stacks.c", *shlex.split(flags),
         f"-Wl,-rpath,{description.parents[1]}", "-o", "stacks")
     return folder / "stacks"
