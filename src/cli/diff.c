@@ -254,6 +254,9 @@ static const struct option_group groups[] = {
 const struct command diff_command = {
 	.name = "diff",
 	.summary = "Compare two builds: which functions got slower or faster",
+	.about = "Functions are matched by name, so the recordings may be of different builds. The largest "
+		 "changes come first, and those within sampling noise are marked as such.",
+	.manual = "diff.md",
 	.usage = "[OPTIONS] [BEFORE [AFTER]]",
 	.examples = "  sonde diff old.data new.data                 the changes, with the noise marked\n"
 		    "  sonde diff old.data new.data -o change.svg   a differential flame graph\n"

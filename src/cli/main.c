@@ -22,15 +22,13 @@ static const struct command *const commands[] = {
 	&list_command,		&doctor_command,  NULL,
 };
 
-static struct error *find_command(const char *name, const struct command **found)
+static const struct command *find_command(const char *name)
 {
-	for (const struct command *const *command = commands; *command; command++) {
-		if (!strcmp((*command)->name, name)) {
-			*found = *command;
-			return NULL;
-		}
-	}
-	return suggest_command(commands, name);
+	const struct command *const *command = commands;
+
+	while (*command && strcmp((*command)->name, name) != 0)
+		command++;
+	return *command;
 }
 
 /* `words` follow "help". */
@@ -43,9 +41,10 @@ static struct error *show_help(char **words, struct buffer *out)
 	} else if (!strcmp(words[0], "--format=json") ||
 		   (!strcmp(words[0], "--format") && words[1] && !strcmp(words[1], "json"))) {
 		help_json(out, commands);
-	} else {
-		TRY(find_command(words[0], &command));
+	} else if ((command = find_command(words[0]))) {
 		help_command(out, command);
+	} else {
+		return suggest_command(commands, words[0]);
 	}
 	return NULL;
 }
@@ -84,9 +83,10 @@ static struct error *dispatch(char **words, int *status)
 	} else if (!strcmp(words[0], "version") || !strcmp(words[0], "--version") ||
 		   !strcmp(words[0], "-v")) {
 		buffer_string(&out, "sonde " SONDE_VERSION "\n");
-	} else {
-		TRY(find_command(words[0], &command));
+	} else if ((command = find_command(words[0]))) {
 		TRY(run_command(command, words + 1, &out, status));
+	} else {
+		return suggest_command(commands, words[0]);
 	}
 	return buffer_flush(&out, STDOUT_FILENO);
 }

@@ -75,7 +75,7 @@ static struct error *refuse(const struct command *command, const char *flag)
 
 	if (nearest)
 		return error_with_cure(error, "did you mean --%s?", nearest);
-	if (text_starts_with(flag, "--no-") && (nearest = nearest_name(command, flag + 5)))
+	if (!strncmp(flag, "--no-", 5) && (nearest = nearest_name(command, flag + 5)))
 		return error_with_cure(error, "did you mean --no-%s?", nearest);
 	return error_with_cure(error, "`sonde %s --help` lists the options", command->name);
 }

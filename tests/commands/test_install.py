@@ -58,12 +58,13 @@ def check_installation(prefix, run, compile):
     # Only the agent knows source files.
     assert any("grind" in row["symbol"] and row["srcfile"].endswith("Turn.java") for row in hottest("java", "Turn")[:3])
 
-    [description] = prefix.rglob("sonde.pc")
+    libdir = next(prefix.rglob("sonde.pc")).parents[1]
     examples = prefix / "share/doc/sonde/examples"
     for example, library in (("stacks", "sonde"), ("spin_jit", "sonde-jit")):
-        flags = run("pkg-config", "--cflags", "--libs", library, env={"PKG_CONFIG_PATH": str(description.parent)}).stdout
+        flags = run("pkg-config", "--cflags", "--libs", library,
+                    env={"PKG_CONFIG_PATH": str(libdir / "pkgconfig")}).stdout
         assert str(prefix) in flags
-        run("gcc", examples / f"{example}.c", *shlex.split(flags), f"-Wl,-rpath,{description.parents[1]}", "-o", example)
+        run("gcc", examples / f"{example}.c", *shlex.split(flags), f"-Wl,-rpath,{libdir}", "-o", example)
     assert hottest(compile("ratio.c"))[0]["symbol"] == "heavy"
     assert "heavy" in run("./stacks").stdout
 
