@@ -106,7 +106,7 @@ class Browser:
 
 
 @contextlib.contextmanager
-def browser() -> Iterator[Browser]:
+def browser(kind: type[Browser] = Browser) -> Iterator[Browser]:
     (its_input, commands), (answers, its_output) = os.pipe(), os.pipe()
     with tempfile.TemporaryDirectory(prefix="sonde-chromium-", ignore_cleanup_errors=True) as home:
         # Chromium wants the pipes as descriptors 3 and 4, and will not start its sandbox as root.
@@ -118,7 +118,7 @@ def browser() -> Iterator[Browser]:
         os.close(its_input)
         os.close(its_output)
         try:
-            yield Browser(commands, answers)
+            yield kind(commands, answers)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()

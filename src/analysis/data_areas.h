@@ -100,7 +100,7 @@ MUST_USE struct error *data_variable_at(const struct data_areas *areas, const st
 					uint64_t address, struct variable *variable);
 
 /* An address in words. The texts last as long as the areas. */
-struct datum {
+struct named_data {
 	const struct data_area *area;
 	uint64_t offset; /* in the object; an ELF address for a global */
 	const char *variable; /* or NULL */
@@ -112,4 +112,4 @@ struct datum {
 
 /* `folded` leaves out the indexes of arrays. */
 MUST_USE struct error *data_name(struct data_areas *areas, const struct data_area *area, uint64_t address,
-				 bool folded, struct datum *datum);
+				 bool folded, struct named_data *datum);

@@ -43,12 +43,12 @@ static void append_variable(const struct engine *engine, const char *name, struc
 }
 
 struct error *data_name(struct data_areas *areas, const struct data_area *area, uint64_t address, bool folded,
-			struct datum *datum)
+			struct named_data *datum)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	struct variable variable;
 
-	*datum = (struct datum){ area, address - area->origin };
+	*datum = (struct named_data){ area, address - area->origin };
 	TRY(data_variable_at(areas, area, address, &variable));
 	if (!variable.name)
 		return NULL;

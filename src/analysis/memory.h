@@ -45,7 +45,7 @@ bool memory_keys_have(const struct memory_keys *keys, enum memory_key_kind kind)
 
 struct memory_row {
 	const struct access *access;
-	struct datum datum; /* of that access, with BY_OBJECT, BY_REGION or an address's key */
+	struct named_data datum; /* of that access, with BY_OBJECT, BY_REGION or an address's key */
 	uint64_t first_offset, last_offset; /* the lowest and highest that were touched in the object */
 	uint64_t samples, reads, writes; /* an access can be both, or of unknown kind */
 	struct latency latency;

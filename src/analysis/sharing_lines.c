@@ -195,7 +195,7 @@ static struct error *name_fields(struct sharing *sharing, struct data_areas *are
 {
 	struct line_field fields[LARGEST_LINE_SIZE];
 	uint64_t most = 0;
-	struct datum datum;
+	struct named_data datum;
 
 	for (unsigned offset = 0, size; line->area->image && offset < sharing->line_size; offset += size) {
 		TRY(data_name(areas, line->area, line->address + offset, false, &datum));

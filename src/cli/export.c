@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/export_panels.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "engine/combined.h"
@@ -37,6 +38,7 @@ struct settings {
 	const char *format, *output, *title, *groups, *weight;
 	text_list source_maps;
 	enum choice source;
+	struct panel_settings panels;
 	bool quiet;
 };
 
@@ -60,6 +62,10 @@ static const struct option_spec export_options[] = {
 	  "For html: put the source lines of hot functions into the page. On by default." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
 	  "Look under the folder NEW for files that were compiled under OLD. May be repeated." },
+	{ 0, "values", OPTION_CHOICE, AT(panels.values), NULL,
+	  "For html: add histograms of the hot functions' parameters. Default: if the recording allows." },
+	{ 0, "sharing", OPTION_CHOICE, AT(panels.sharing), NULL,
+	  "For html: add maps of contended cache lines. Default: if the recording allows." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
 };
@@ -106,6 +112,9 @@ static struct error *parse_style(const struct settings *settings, const struct f
 						 format->has_weights || !weight ? "--group-by" : "--weight",
 						 format->name),
 				       "leave it out, or use --format svg or folded");
+	if (format->write != html_write &&
+	    (settings->panels.values == CHOICE_YES || settings->panels.sharing == CHOICE_YES))
+		return error_new(ERROR_USAGE, "--values and --sharing go only with the format html");
 	if (weight && strcmp(weight, "samples") != 0 && strcmp(weight, "period") != 0)
 		return error_new(ERROR_USAGE, "--weight takes samples or period, not '%s'", weight);
 	input->weight = !weight ? WEIGH_AS_USUAL : *weight == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;
@@ -150,7 +159,15 @@ static struct error *convert(const struct settings *settings, const struct forma
 	input.profile = &profile;
 	if (engine_host_count(engine) > 1 && (!settings->groups || (input.groups & (GROUP_PID | GROUP_TID))))
 		input.groups |= GROUP_HOST;
-	return format->write(&input, out);
+
+	struct error *error = format->write == html_write
+				      ? panels_collect(&settings->panels, &settings->input, session, &input)
+				      : NULL;
+
+	error = error ? error : format->write(&input, out);
+	buffer_free(&input.values);
+	buffer_free(&input.sharing);
+	return error;
 }
 
 static struct error *save(const char *path, const struct format *format, struct buffer *contents)
@@ -187,6 +204,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 						 "%s is not text, and standard output is a terminal",
 						 format->name),
 				       "name a file with -o");
+	panels_request(&settings->panels, &session.request);
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT, &session));
 	TRY(output_check(path, &session));
 	TRY(input_open(&settings->input, &session));

@@ -9,6 +9,7 @@ cli_sources = files(
   'ending.c',
   'event_options.c',
   'export.c',
+  'export_panels.c',
   'feed.c',
   'help.c',
   'help_json.c',

@@ -9,7 +9,7 @@ static void write_data(struct buffer *out, const struct memory_keys *keys, const
 	static const char *const names[] = {
 		[BY_ADDRESS] = "addr", [BY_LINE] = "cache_line", [BY_PAGE] = "page"
 	};
-	const struct datum *datum = &row->datum;
+	const struct named_data *datum = &row->datum;
 	bool has_field = memory_keys_have(keys, BY_OBJECT) || memory_keys_have(keys, BY_ADDRESS);
 	bool has_variable = has_field || memory_keys_have(keys, BY_REGION), has_address = false;
 

@@ -13,7 +13,7 @@ static const char *const titles[BY_COUNT] = {
 
 static void write_object(struct buffer *out, const struct memory_row *row, bool whole)
 {
-	const struct datum *datum = &row->datum;
+	const struct named_data *datum = &row->datum;
 	const char *name = whole ? datum->variable : datum->field;
 
 	if (name) {

@@ -20,17 +20,33 @@ function addCost(sums, to, costs, from) {
   sums.samples[to] += costs.samples[from];
 }
 
+/**
+ * A wait is sampled when it ends, and reaches back from there. One that began before the timeline is squeezed into it.
+ * @param {number} cell @param {number} from @param {number} to
+ * @returns {number} the share of the cell's waits that lies in those slots
+ */
+export function waitShare(cell, from, to) {
+  const end = profile.slot[cell] + 1, start = waitStart(cell);
+  return Math.max(0, Math.min(end, to) - Math.max(start, from)) / (end - start);
+}
+
+/** @param {number} cell */
+export function waitStart(cell) {
+  return Math.max(0, profile.slot[cell] + 1 - Math.max(1, profile.weight[cell] / profile.facts.slotLength));
+}
+
 export const nodeCosts = remembered(() => [state.event, state.range, state.tracks], () => {
   const { slot, samples, weight, parent } = profile;
-  const [from, to] = state.range || [0, Infinity];
+  const [from, to] = state.range || [0, Infinity], { isWait } = profile.facts.events[state.event];
   const wanted = profile.facts.tracks.map(track => track.event === state.event && !state.tracks.length);
   const self = noCosts(parent.length), all = { weight: 0, samples: 0 };
   for (const track of state.tracks) wanted[track] = true;
   for (const { track, node, first, end } of profile.series) {
     if (!wanted[track]) continue;
-    for (let cell = first; cell < end && slot[cell] < to; cell++) {
-      if (slot[cell] < from) continue;
-      self.weight[node] += weight[cell];
+    for (let cell = first; cell < end; cell++) {
+      const share = isWait ? waitShare(cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
+      if (!share) continue;
+      self.weight[node] += share * weight[cell];
       self.samples[node] += samples[cell];
     }
   }
@@ -136,6 +152,6 @@ export function amount(weight) {
 
 /** @param {number} weight @param {number} samples */
 export function costText(weight, samples) {
-  const unit = profile.facts.events[state.event].isTime ? "" : " events";
-  return (weight === samples ? "" : `${amount(weight)}${unit} · `) + counted(samples, "sample");
+  const { isTime, isWait } = profile.facts.events[state.event], unit = isTime ? "" : " events";
+  return (weight === samples ? "" : `${amount(weight)}${unit} · `) + counted(samples, isWait ? "wait" : "sample");
 }

@@ -1,5 +1,5 @@
 // A row for each thread, showing when it had samples and in which kind of code. Dragging chooses a range.
-import { found } from "./costs.js";
+import { found, waitShare, waitStart } from "./costs.js";
 import { button, byId, fill, freshContext, make, remembered, shades, snap, titled } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
 import { profile } from "./profile.js";
@@ -76,7 +76,7 @@ function laneWidth() {
  * @param {Row[]} rows @param {number} slotsPerBar
  */
 function addUpBars(rows, slotsPerBar) {
-  const [from, to] = shownSlots(), search = found();
+  const [from, to] = shownSlots(), search = found(), { isWait } = profile.facts.events[state.event];
   const bars = rows.map(() => new Float64Array(Math.ceil((to - from) / slotsPerBar) * LAYERS.length));
   const rowOfTrack = new Map(rows.flatMap((row, index) => row.tracks.map(track => [track, index])));
   for (const { track, node, first, end } of profile.series) {
@@ -84,11 +84,16 @@ function addUpBars(rows, slotsPerBar) {
     if (row === undefined) continue;
     const kind = search ? (search.nodes[node] ? "found" : "dimmed") : profile.functions[profile.fn[node]].kind;
     const layer = LAYERS.indexOf(kind);
-    for (let cell = first; cell < end && profile.slot[cell] < to; cell++) {
-      if (profile.slot[cell] < from) continue;
-      const at = Math.floor((profile.slot[cell] - from) / slotsPerBar) * LAYERS.length + layer;
-      bars[row][at] += profile.weight[cell];
-      if (row) bars[0][at] += profile.weight[cell];
+    for (let cell = first; cell < end; cell++) {
+      const last = Math.min(profile.slot[cell], to - 1);
+      const start = Math.max(from, isWait ? waitStart(cell) : profile.slot[cell]);
+      if (start >= last + 1) continue;
+      for (let bar = Math.floor((start - from) / slotsPerBar); from + bar * slotsPerBar <= last; bar++) {
+        const left = from + bar * slotsPerBar, at = bar * LAYERS.length + layer;
+        const weight = profile.weight[cell] * (isWait ? waitShare(cell, left, Math.min(to, left + slotsPerBar)) : 1);
+        bars[row][at] += weight;
+        if (row) bars[0][at] += weight;
+      }
     }
   }
   return bars;
@@ -106,7 +111,8 @@ function tallest(bars) {
 const drawBars = remembered(() => [timelineRows(), state.stretch, found(), laneWidth(), state.dark], () => {
   const rows = timelineRows(), width = laneWidth(), [from, to] = shownSlots();
   if (!width) return;
-  const samples = rows[0].samples * (to - from) / profile.facts.slotCount;
+  const { events, slotCount } = profile.facts;
+  const samples = events[state.event].isWait ? Infinity : rows[0].samples * (to - from) / slotCount;
   const slotsPerBar = Math.ceil((to - from) / Math.min(width / BAR_PIXELS, Math.max(40, samples / SAMPLES_PER_BAR)));
   const bars = addUpBars(rows, slotsPerBar), peaks = bars.map(tallest), step = width * slotsPerBar / (to - from);
   const colours = LAYERS.map(layer => shades(layer)(!state.dark ? -6 : layer === "dimmed" ? 10 : -2, 0));

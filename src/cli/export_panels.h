@@ -1,0 +1,21 @@
+/* The page's value histograms and cache lines. Each needs a pass of its own over the recording. */
+#pragma once
+
+#include "cli/input.h"
+#include "view/export.h"
+
+/* Zeroed, it asks for whatever the recording allows. */
+struct panel_settings {
+	enum choice values, sharing;
+};
+
+/* Before input_prepare(): has a command recorded with what the panels that were asked for need. */
+void panels_request(const struct panel_settings *wanted, struct record_request *request);
+
+/*
+ * Fills `input->values` and `input->sharing`, which the caller frees, after the session's own pass. What
+ * was not asked for by name is left out where it cannot be had.
+ */
+MUST_USE struct error *panels_collect(const struct panel_settings *wanted,
+				      const struct input_settings *settings, struct session *session,
+				      struct export_input *input);
