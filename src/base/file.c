@@ -127,3 +127,13 @@ void file_close_if_scarce(int *fd)
 	if (*fd >= 0 && !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)*fd + RESERVE > limit.rlim_cur)
 		file_close(fd);
 }
+
+DIR *file_list_folder(int base, const char *path)
+{
+	int fd = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!folder)
+		file_close(&fd);
+	return folder;
+}

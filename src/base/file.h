@@ -1,6 +1,7 @@
 /* File access that survives interruptions and short transfers. `name` is only for error messages. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -37,3 +38,6 @@ void file_close_if_scarce(int *fd);
 
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */
 void file_close(int *fd);
+
+/* Like opendir(), with `path` counting from the folder `base`. */
+DIR *file_list_folder(int base, const char *path);

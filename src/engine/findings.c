@@ -10,6 +10,7 @@
 #define NOTABLE_GROUP 0.5
 #define NOTABLE_DOUBT 0.1
 #define MANY_SHORT_STACKS 2.0
+#define MUCH_INTERPRETED 10.0
 
 enum {
 	MOST_GROUPS = 5
@@ -208,6 +209,24 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 			samples, percent(samples, total));
 }
 
+/* HotSpot generates its interpreter, and reports it as one piece of code under this name. */
+static void note_interpreted(struct engine *engine, uint64_t total)
+{
+	uint64_t samples = 0;
+
+	vector_for_each(frame, &engine->frames.values)
+		if ((*frame)->key.jit && !strcmp(frame_symbol(*frame), "Interpreter"))
+			samples += (*frame)->samples;
+	if (percent(samples, total) >= MUCH_INTERPRETED)
+		notes_add(&engine->notes,
+			  "%s (%.1f%%) %s in `Interpreter`, which stands for all Java methods that HotSpot "
+			  "had not "
+			  "compiled; record a longer run, or have it compile sooner with "
+			  "-XX:CompileThresholdScaling=0.1",
+			  counted(samples, "sample").text, percent(samples, total),
+			  verb(samples, "is", "are"));
+}
+
 static void note_short_stacks(struct engine *engine, uint64_t total)
 {
 	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
@@ -307,6 +326,7 @@ struct error *findings_note(struct engine *engine)
 	note_skipped(engine);
 	note_losses(engine);
 	note_ambiguous(engine, total);
+	note_interpreted(engine, total);
 	note_short_stacks(engine, total);
 	return note_unnamed(engine, total);
 }

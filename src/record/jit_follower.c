@@ -31,6 +31,7 @@ struct jit_follower {
 	pthread_t thread;
 	bool has_thread;
 	bool owes_round;
+	size_t handed_out;
 	uint64_t round_start, last_hurry;
 };
 
@@ -253,6 +254,14 @@ static struct error *end_pass(void *context)
 struct record_sink jit_follower_sink(struct jit_follower *follower)
 {
 	return (struct record_sink){ take, end_round, follower, end_pass };
+}
+
+bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source)
+{
+	bool exists = jit_outbox_get_source(&follower->watcher.outbox, follower->handed_out, source);
+
+	follower->handed_out += exists;
+	return exists;
 }
 
 /* Unless it `stores`, or once that has failed, what the watcher still has to say is dropped. */

@@ -32,6 +32,9 @@ MUST_USE struct error *jit_follower_create(const struct perf_event_attr *attr, i
 
 struct record_sink jit_follower_sink(struct jit_follower *follower);
 
+/* Hands out each file once, when it is held open and needs its name no more. False if there is none. */
+bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source);
+
 /* Stores the rest of every source. Runtimes write some of it only as they exit, so call it after that. */
 MUST_USE struct error *jit_follower_finish(struct jit_follower *follower, struct notes *notes);
 

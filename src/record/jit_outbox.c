@@ -80,7 +80,12 @@ struct error *jit_outbox_add_source(struct jit_outbox *outbox, struct jit_source
 					  .device = source->device,
 					  .inode = source->inode };
 
-	TRY_ALLOC(listed.path && vector_push(&outbox->sources, listed));
+	pthread_mutex_lock(&outbox->lock);
+
+	bool has_room = listed.path && vector_push(&outbox->sources, listed);
+
+	pthread_mutex_unlock(&outbox->lock);
+	TRY_ALLOC(has_room);
 	source->number = outbox->sources.count - 1;
 	jit_chunk_encode(&outbox->made, CHUNK_JIT_SOURCE, source, sizeof(*source), path, strlen(path) + 1);
 	return publish(outbox);
@@ -106,6 +111,25 @@ struct error *jit_outbox_add_clock_point(struct jit_outbox *outbox)
 	jit_chunk_encode(&outbox->made, CHUNK_CLOCK_POINT, &point, sizeof(point), NULL, 0);
 	outbox->last_point_time = point.time;
 	return publish(outbox);
+}
+
+void jit_outbox_end_source(struct jit_outbox *outbox, size_t number, bool stored_whole)
+{
+	pthread_mutex_lock(&outbox->lock);
+	outbox->sources.items[number].stored_whole = stored_whole;
+	pthread_mutex_unlock(&outbox->lock);
+}
+
+bool jit_outbox_get_source(struct jit_outbox *outbox, size_t number, struct followed_source *source)
+{
+	pthread_mutex_lock(&outbox->lock);
+
+	bool exists = number < outbox->sources.count;
+
+	if (exists)
+		*source = outbox->sources.items[number];
+	pthread_mutex_unlock(&outbox->lock);
+	return exists;
 }
 
 void jit_outbox_close(struct jit_outbox *outbox)

@@ -12,6 +12,7 @@ struct jit_outbox {
 	pthread_cond_t changed;
 	struct buffer ready;
 	bool closed;
+	VECTOR(struct followed_source) sources; /* only the watcher changes them */
 
 	/* The watcher's, until it has ended. */
 	clockid_t clock;
@@ -20,7 +21,6 @@ struct jit_outbox {
 	uint64_t last_point_time;
 	struct jit_codec codec;
 	struct buffer made;
-	VECTOR(struct followed_source) sources;
 	struct arena paths;
 	struct notes notes;
 };
@@ -39,6 +39,11 @@ MUST_USE struct error *jit_outbox_add_piece(struct jit_outbox *outbox, struct ji
 
 /* Relates the clocks, unless that was done a moment ago. */
 MUST_USE struct error *jit_outbox_add_clock_point(struct jit_outbox *outbox);
+
+void jit_outbox_end_source(struct jit_outbox *outbox, size_t number, bool stored_whole);
+
+/* For the drain's thread. False if there is none with that number yet. */
+bool jit_outbox_get_source(struct jit_outbox *outbox, size_t number, struct followed_source *source);
 
 /* Nothing more will be added. */
 void jit_outbox_close(struct jit_outbox *outbox);

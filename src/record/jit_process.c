@@ -90,6 +90,7 @@ void jit_process_open(struct jit_process *process, int32_t pid, const struct jit
 		.root_fd = -1,
 		.tmp_fd = -1,
 		.memory_fd = -1,
+		.deleted_map_fd = -1,
 	};
 	if (relative)
 		memcpy(process->users, relative->users, sizeof(process->users));
@@ -176,16 +177,14 @@ static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping
 /* A runtime keeps its dump open, also one that has lost its name. */
 static bool keep_if_open(int *handle, const struct jit_process *process, const struct file_mapping *marker)
 {
-	int fd = marker->key.inode ? openat(process->proc_fd, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	DIR *folder = marker->key.inode ? file_list_folder(process->proc_fd, "fd") : NULL;
 	bool found = false;
 
-	if (!folder) {
-		file_close(&fd);
+	if (!folder)
 		return false;
-	}
 	for (const struct dirent *entry; !found && (entry = readdir(folder));)
-		found = keep_if_mapped(handle, openat(fd, entry->d_name, O_PATH | O_CLOEXEC), marker);
+		found = keep_if_mapped(handle, openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC),
+				       marker);
 	closedir(folder);
 	return found;
 }
@@ -217,12 +216,34 @@ void jit_process_map_path(const struct jit_process *process, char path[JIT_MAP_P
 	snprintf(path, JIT_MAP_PATH_SIZE, "/tmp/perf-%d.map", process->inner_pid);
 }
 
+void jit_process_find_deleted_map(struct jit_process *process)
+{
+	char path[JIT_MAP_PATH_SIZE], ending[2 * JIT_MAP_PATH_SIZE], target[PATH_MAX];
+	struct stat status;
+	DIR *folder =
+		jit_process_find_map(process, &status) ? NULL : file_list_folder(process->proc_fd, "fd");
+
+	if (!folder)
+		return;
+	jit_process_map_path(process, path);
+	snprintf(ending, sizeof(ending), "/%s (deleted)", path_last_part(path));
+	for (const struct dirent *entry; process->deleted_map_fd < 0 && (entry = readdir(folder));) {
+		ssize_t length = readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1);
+
+		target[length > 0 ? length : 0] = '\0';
+		if (text_ends_with(target, ending))
+			process->deleted_map_fd = openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
+	}
+	closedir(folder);
+}
+
 bool jit_process_find_map(const struct jit_process *process, struct stat *status)
 {
 	char path[JIT_MAP_PATH_SIZE];
 
 	jit_process_map_path(process, path);
-	return !fstatat(process->tmp_fd, path_last_part(path), status, AT_SYMLINK_NOFOLLOW);
+	return !fstatat(process->tmp_fd, path_last_part(path), status, AT_SYMLINK_NOFOLLOW) ||
+	       (process->deleted_map_fd >= 0 && !fstat(process->deleted_map_fd, status));
 }
 
 struct error *jit_process_open_map(const struct jit_process *process, int *fd, struct stat *status)
@@ -235,7 +256,7 @@ struct error *jit_process_open_map(const struct jit_process *process, int *fd, s
 	CLEANUP(file_close)
 	int handle = openat(process->tmp_fd, path_last_part(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
 
-	return open_trusted(process, handle, path, fd, status);
+	return open_trusted(process, handle < 0 ? process->deleted_map_fd : handle, path, fd, status);
 }
 
 static void read_regions(struct jit_process *process)
@@ -318,5 +339,6 @@ void jit_process_close(struct jit_process *process)
 	file_close(&process->root_fd);
 	file_close(&process->tmp_fd);
 	file_close(&process->memory_fd);
+	file_close(&process->deleted_map_fd);
 	vector_free(&process->regions);
 }

@@ -23,6 +23,7 @@ struct jit_process {
 	int proc_fd; /* -1 if it was gone before it could be seen; the other handles are then a relative's */
 	int root_fd, tmp_fd;
 	int memory_fd;
+	int deleted_map_fd; /* or -1 */
 	VECTOR(struct memory_region) regions; /* those that can be read or run */
 	uint64_t regions_time;
 };
@@ -52,7 +53,10 @@ enum {
 
 void jit_process_map_path(const struct jit_process *process, char path[JIT_MAP_PATH_SIZE]);
 
-/* False if there is nothing at that path. */
+/* Looks among its open files for a map that was removed, as by an earlier recording. */
+void jit_process_find_deleted_map(struct jit_process *process);
+
+/* False if there is nothing at that path, and no deleted map was found. */
 bool jit_process_find_map(const struct jit_process *process, struct stat *status);
 
 MUST_USE struct error *jit_process_open_map(const struct jit_process *process, int *fd, struct stat *status);

@@ -67,8 +67,8 @@ static struct error *end_file(struct jit_watcher *watcher, struct jit_file *file
 	struct error *error = file->fd < 0 ? NULL : jit_file_look(file, writer, time, &watcher->outbox);
 
 	if (file->is_announced)
-		watcher->outbox.sources.items[file->source.number].stored_whole =
-			!error && writers_ended && !file->is_cut;
+		jit_outbox_end_source(&watcher->outbox, file->source.number,
+				      !error && writers_ended && !file->is_cut);
 	jit_file_close(file);
 	return error;
 }
@@ -214,6 +214,8 @@ static struct error *begin_process(struct jit_watcher *watcher, const struct jit
 		(struct watched_process){ .jit_since = news->time, .last_seen = now(watcher), .map.fd = -1 };
 	open_handles(&process->handles, news, parent);
 	process->born = news->born ? news->born : jit_process_birth(&process->handles, watcher->outbox.clock);
+	if (process->born < watcher->outbox.first_point.time)
+		jit_process_find_deleted_map(&process->handles);
 	watcher->processes.items[watcher->processes.count++] = process;
 	for (size_t i = 0; parent && news->kind == NEWS_FORK && i < parent->dumps.count; i++) {
 		TRY_ALLOC(vector_push(&process->dumps, parent->dumps.items[i]));

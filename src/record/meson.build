@@ -49,6 +49,7 @@ tool_sources += files(
   'runtime_attach.c',
   'runtime_blanks.c',
   'runtime_kinds.c',
+  'runtime_launch.c',
   'runtime_litter.c',
   'runtime_switches.c',
   'runtimes.c',

@@ -93,3 +93,11 @@ uint64_t proc_run_delay(uint32_t tid)
 
 	return second ? strtoull(second, NULL, 10) : 0;
 }
+
+void proc_read_file(uint32_t pid, const char *name, struct buffer *contents)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u/%s", pid, name);
+	error_destroy(file_read_all(path, contents));
+}

@@ -17,6 +17,9 @@ struct proc_status {
 /* Returns false if there is no such thread. */
 bool proc_read_status(uint32_t tid, struct proc_status *status);
 
+/* Appends /proc/PID/NAME, or as much of it as can be read. */
+void proc_read_file(uint32_t pid, const char *name, struct buffer *contents);
+
 /* Appends the name of a thread, if there is one. */
 bool proc_read_name(uint32_t tid, struct buffer *name);
 

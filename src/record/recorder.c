@@ -436,7 +436,7 @@ static struct error *drain(struct recorder *recorder, struct drain_totals *total
 
 	if (recorder->runtimes)
 		sink = runtimes_sink(recorder->runtimes, &recorder->counters.events.items->attr,
-				     recorder->target.pid, sink);
+				     recorder->target.pid, &recorder->jit, sink);
 	if (recorder->watch)
 		sink = watch_sink(recorder->watch, sink);
 

@@ -20,6 +20,7 @@
 #include "record/jit_process.h"
 #include "record/machine.h"
 #include "record/proc.h"
+#include "record/runtime_launch.h"
 
 #define AGENT_NAME "libsonde-jvmti.so"
 
@@ -277,6 +278,14 @@ static struct error *fork_worker(struct attacher *attacher, const struct errand 
 	return NULL;
 }
 
+static bool forbids_attaching(int32_t pid)
+{
+	CLEANUP(launch_free) struct launch launch;
+
+	launch_read(&launch, pid);
+	return launch_disables_attach(&launch);
+}
+
 struct error *attacher_start(struct attacher *attacher, struct attach_request request, struct notes *notes)
 {
 	struct errand errand = { request };
@@ -291,8 +300,15 @@ struct error *attacher_start(struct attacher *attacher, struct attach_request re
 		return NULL;
 	}
 	jit_process_open(&errand.jvm, request.pid, NULL);
-	if (errand.jvm.proc_fd >= 0 && proc_read_status(request.pid, &errand.status))
+	if (forbids_attaching(request.pid)) {
+		attacher->has_complained = true;
+		notes_add(notes,
+			  "the JVM %d has -XX:+DisableAttachMechanism, so its methods have no names; "
+			  "start it without that, or with -agentpath:%s",
+			  request.pid, errand.agent);
+	} else if (errand.jvm.proc_fd >= 0 && proc_read_status(request.pid, &errand.status)) {
 		error = fork_worker(attacher, &errand, notes);
+	}
 	jit_process_close(&errand.jvm);
 	file_close(&errand.agent_fd);
 	return error;

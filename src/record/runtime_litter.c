@@ -9,15 +9,24 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/jit_process.h"
+#include "record/machine.h"
 
 enum {
 	MOST_VIEWS = 64,
+	MOST_DUE_FOLDERS = 64,
+	NANOSECONDS_FOR_A_LOG = 500000000,
 	/* File times are coarse. */
 	MARGIN_NANOSECONDS = 50000000
 };
 
 struct file_view {
 	int root_fd, tmp_fd;
+};
+
+/* It is held only briefly, since a handle keeps its file system from being unmounted. */
+struct due_folder {
+	int fd;
+	uint64_t time;
 };
 
 static bool is_same(int a, int b)
@@ -69,7 +78,21 @@ static bool is_v8_log(const struct litter *litter, const char *name)
 	return !strcmp(end, "-v8.log") && map_get(&litter->logging_pids, &pid);
 }
 
-static void sweep_v8_logs(struct litter *litter, int folder)
+static void sweep_v8_logs(const struct litter *litter, int folder)
+{
+	DIR *listing = file_list_folder(folder, ".");
+	struct stat status;
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		if (is_v8_log(litter, entry->d_name) && is_new(litter, folder, entry->d_name, &status))
+			unlinkat(folder, entry->d_name, 0);
+	closedir(listing);
+}
+
+/* Once between two calls of litter_sweep(). */
+static void sweep_v8_logs_once(struct litter *litter, int folder)
 {
 	uint32_t known = interner_count(&litter->swept_folders);
 	struct stat status;
@@ -79,20 +102,48 @@ static void sweep_v8_logs(struct litter *litter, int folder)
 
 	const uint64_t key[] = { status.st_dev, status.st_ino };
 
-	if (interner_add(&litter->swept_folders, key, sizeof(key)) < known)
-		return;
+	if (interner_add(&litter->swept_folders, key, sizeof(key)) >= known)
+		sweep_v8_logs(litter, folder);
+}
 
-	int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+static int open_working_folder(int32_t pid)
+{
+	char path[32];
 
-	if (!listing) {
-		file_close(&fd);
+	snprintf(path, sizeof(path), "/proc/%d/cwd", pid);
+	return open(path, O_PATH | O_CLOEXEC);
+}
+
+void litter_expect_v8_log(struct litter *litter, int32_t pid)
+{
+	CLEANUP(file_close) int folder = open_working_folder(pid);
+	uint64_t time = clock_now(CLOCK_MONOTONIC) + NANOSECONDS_FOR_A_LOG;
+
+	if (folder < 0)
 		return;
+	sweep_v8_logs_once(litter, folder);
+	vector_for_each(due, &litter->due_folders)
+		if (is_same(due->fd, folder)) {
+			due->time = time;
+			return;
+		}
+	if (litter->due_folders.count < MOST_DUE_FOLDERS &&
+	    vector_push(&litter->due_folders, (struct due_folder){ folder, time }))
+		folder = -1;
+}
+
+void litter_sweep(struct litter *litter, bool all)
+{
+	interner_free(&litter->swept_folders);
+	for (size_t i = litter->due_folders.count; i--;) {
+		struct due_folder *due = &litter->due_folders.items[i];
+
+		if (!all && clock_now(CLOCK_MONOTONIC) < due->time)
+			continue;
+		sweep_v8_logs(litter, due->fd);
+		file_close(&due->fd);
+		*due = litter->due_folders.items[--litter->due_folders.count];
 	}
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (is_v8_log(litter, entry->d_name) && is_new(litter, folder, entry->d_name, &status))
-			unlinkat(folder, entry->d_name, 0);
-	closedir(listing);
 }
 
 /* LLVM makes .debug/jit/llvm-IR-jit-DATE-XXXX, and libsonde-jit sonde-jit-XXXXXX. Only empty ones go. */
@@ -124,13 +175,12 @@ static bool remove_at(struct litter *litter, enum runtime_kind kind, const struc
 
 	CLEANUP(file_close) int folder = openat(base, *folder_path ? folder_path : ".", O_PATH | O_CLOEXEC);
 
+	if (kind == RUNTIME_NODE && source->is_dump)
+		sweep_v8_logs_once(litter, folder);
 	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) || status.st_dev != source->device ||
 	    status.st_ino != source->inode)
 		return false;
-	if (kind == RUNTIME_NODE && source->is_dump)
-		sweep_v8_logs(litter, folder);
-	/* The Java agent has been stopped by now; any other writer that runs on still needs its file. */
-	if ((source->stored_whole || kind == RUNTIME_HOTSPOT) && !unlinkat(folder, name, 0))
+	if (!unlinkat(folder, name, 0))
 		remove_folders(base, folder_path);
 	return true;
 }
@@ -144,6 +194,31 @@ void litter_remove(struct litter *litter, enum runtime_kind kind, const struct f
 		    (text_starts_with(source->path, "/tmp/") &&
 		     remove_at(litter, kind, source, view->tmp_fd, source->path + strlen("/tmp/"))))
 			return;
+}
+
+static void remove_if_new(const struct litter *litter, int folder, const char *name)
+{
+	struct stat status;
+
+	if (is_new(litter, folder, name, &status))
+		unlinkat(folder, name, 0);
+}
+
+void litter_remove_unseen(struct litter *litter, enum runtime_kind kind, int32_t pid, unsigned files)
+{
+	CLEANUP(jit_process_close) struct jit_process process;
+	CLEANUP(file_close) int working = open_working_folder(pid);
+	char name[JIT_MAP_PATH_SIZE];
+
+	jit_process_open(&process, pid, NULL);
+	jit_process_map_path(&process, name);
+	if (files & RUNTIME_MAP)
+		remove_if_new(litter, process.tmp_fd, path_last_part(name));
+	snprintf(name, sizeof(name), "jit-%d.dump", process.inner_pid);
+	if (files & RUNTIME_DUMP)
+		remove_if_new(litter, kind == RUNTIME_NODE ? working : process.tmp_fd, name);
+	if (kind == RUNTIME_NODE)
+		sweep_v8_logs_once(litter, working);
 }
 
 void litter_remove_leftovers(const struct litter *litter, enum runtime_kind kind, int32_t inner_pid)
@@ -160,8 +235,8 @@ void litter_remove_leftovers(const struct litter *litter, enum runtime_kind kind
 			unlinkat(view->tmp_fd, name, 0);
 		/* Before version 8, .NET lists its assemblies too. */
 		snprintf(name, sizeof(name), "perfinfo-%d.map", inner_pid);
-		if (kind == RUNTIME_DOTNET && is_new(litter, view->tmp_fd, name, &status))
-			unlinkat(view->tmp_fd, name, 0);
+		if (kind == RUNTIME_DOTNET)
+			remove_if_new(litter, view->tmp_fd, name);
 	}
 }
 
@@ -172,6 +247,9 @@ void litter_free(struct litter *litter)
 		file_close(&view->tmp_fd);
 	}
 	vector_free(&litter->views);
+	vector_for_each(due, &litter->due_folders)
+		file_close(&due->fd);
+	vector_free(&litter->due_folders);
 	map_free(&litter->logging_pids);
 	interner_free(&litter->swept_folders);
 }

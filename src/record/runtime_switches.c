@@ -93,7 +93,9 @@ static struct error *switch_node(struct runtime_switches *switches)
 			"it can write neither in the working folder nor in /tmp; run it from another";
 		return NULL;
 	}
-	if (!can_write_in("."))
+	node->lacks_dump = !can_write_in(".") ||
+			   strstr(value_of(switches, "NODE_OPTIONS"), "--perf-basic-prof-only-functions");
+	if (node->lacks_dump)
 		words = "--perf-basic-prof-only-functions --interpreted-frames-native-stack";
 	else if (!can_write_in("/tmp"))
 		words = "--perf-prof --interpreted-frames-native-stack";

@@ -14,6 +14,7 @@
 struct runtime_switch {
 	const char *setting; /* "NAME=VALUE" in the new environment; NULL if sonde sets nothing */
 	unsigned users_own; /* the files that the user asked for too, and that stay */
+	bool lacks_dump; /* sonde asks for the map alone */
 	const char *obstacle; /* why it was left off; or NULL */
 };
 

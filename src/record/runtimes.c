@@ -1,13 +1,13 @@
 #include "record/runtimes.h"
 
-#include <stdio.h>
+#include <poll.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "format/record.h"
 #include "record/machine.h"
 #include "record/proc.h"
 #include "record/runtime_attach.h"
+#include "record/runtime_launch.h"
 #include "record/runtime_litter.h"
 #include "record/runtime_switches.h"
 
@@ -15,6 +15,7 @@ enum {
 	/* In milliseconds. */
 	WAIT_FOR_ATTACH = 5000,
 	WAIT_AT_END = 200,
+	STEP = 5,
 	LONGEST_ANCESTRY = 1000
 };
 
@@ -24,7 +25,9 @@ struct instance {
 	int32_t pid, inner_pid;
 	uint64_t time;
 	bool is_switched; /* by sonde */
-	bool wants_logs;
+	bool has_our_logs; /* V8's */
+	bool owes_dump; /* a V8 that was asked for one */
+	bool outlives; /* the recording */
 	unsigned ours, found; /* the files that are sonde's doing, and those that were stored */
 };
 
@@ -42,6 +45,7 @@ struct runtimes {
 	struct attacher attacher;
 	struct litter litter;
 	struct record_sink next;
+	struct jit_follower *const *follower;
 	size_t time_from_end;
 	bool is_monotonic;
 	int32_t command;
@@ -51,19 +55,6 @@ struct runtimes {
 	struct buffer seen;
 };
 
-static void read_proc(int32_t pid, const char *name, struct buffer *contents)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
-	error_destroy(file_read_all(path, contents));
-}
-
-static bool holds(const struct buffer *contents, const char *text)
-{
-	return contents->size && memmem(contents->bytes, contents->size, text, strlen(text));
-}
-
 static struct error *attach_to_named_jvms(struct runtimes *runtimes)
 {
 	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
@@ -72,9 +63,9 @@ static struct error *attach_to_named_jvms(struct runtimes *runtimes)
 	vector_for_each(pid, &pids) {
 		CLEANUP(buffer_free) struct buffer maps = { 0 };
 
-		read_proc((int32_t)*pid, "maps", &maps);
+		proc_read_file(*pid, "maps", &maps);
 		/* A JVM that maps a dump has the agent at work for somebody else. */
-		if (!holds(&maps, "/libjvm.so") || holds(&maps, ".dump\n"))
+		if (!strstr(buffer_text(&maps), "/libjvm.so") || strstr(buffer_text(&maps), ".dump\n"))
 			continue;
 		TRY_ALLOC(map_put(&runtimes->visited, pid));
 		TRY(attacher_start(&runtimes->attacher, (struct attach_request){ (int32_t)*pid },
@@ -123,39 +114,36 @@ static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
 	return false;
 }
 
-/* A script may have dropped it, or put words around it. Of a process that is gone, neither is known. */
-static bool has_setting(const struct buffer *environment, const char *setting)
-{
-	return !environment->size ||
-	       holds(environment, strchr(setting, ' ') ? strchr(setting, '=') + 1 : setting);
-}
-
 static struct error *examine(struct runtimes *runtimes, struct instance *instance)
 {
 	enum runtime_kind kind = instance->sighting.kind;
 	const struct runtime_switch *given = &runtimes->switches.of[kind];
-	CLEANUP(buffer_free) struct buffer arguments = { 0 };
-	CLEANUP(buffer_free) struct buffer environment = { 0 };
+	CLEANUP(launch_free) struct launch launch;
 
-	read_proc(instance->pid, "cmdline", &arguments);
-	read_proc(instance->pid, "environ", &environment);
+	launch_read(&launch, instance->pid);
 	instance->inner_pid = litter_add_view(&runtimes->litter, instance->pid);
 
-	unsigned own = given->users_own | runtime_files_asked_for(kind, arguments.bytes, arguments.size);
+	unsigned own = given->users_own |
+		       runtime_files_asked_for(kind, launch.arguments.bytes, launch.arguments.size);
 
 	if (kind == RUNTIME_HOTSPOT)
-		instance->is_switched =
-			!own && !runtime_files_asked_for(kind, environment.bytes, environment.size);
+		instance->is_switched = !own && !runtime_files_asked_for(kind, launch.environment.bytes,
+									 launch.environment.size);
 	else
-		instance->is_switched = given->setting && has_setting(&environment, given->setting) &&
+		instance->is_switched = given->setting && launch_has_setting(&launch, given->setting) &&
 					!runtime_is_too_old(instance->sighting);
 	instance->ours = instance->is_switched ? runtime_traits(kind)->files & ~own : 0;
-	instance->wants_logs = own || holds(&arguments, "--prof") || holds(&arguments, "--log-");
+	instance->has_our_logs =
+		kind == RUNTIME_NODE && instance->is_switched && !own && !launch_asks_for_v8_log(&launch);
+	instance->owes_dump = kind == RUNTIME_NODE && instance->is_switched && !given->lacks_dump &&
+			      !launch_mentions(&launch, "--no-perf-prof");
+	if (instance->has_our_logs)
+		TRY(litter_add_v8_logs(&runtimes->litter, instance->inner_pid));
 	if (kind != RUNTIME_HOTSPOT || !instance->is_switched)
 		return NULL;
 	return attacher_start(&runtimes->attacher,
 			      (struct attach_request){ instance->pid,
-						       holds(&environment, "-XX:+StartAttachListener"),
+						       launch_mentions(&launch, "-XX:+StartAttachListener"),
 						       runtimes->is_monotonic ? instance->time : 0 },
 			      runtimes->notes);
 }
@@ -198,6 +186,15 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	return is_commands_own(runtimes, mmap->pid) ? examine(runtimes, known) : NULL;
 }
 
+static void observe_thread(struct runtimes *runtimes, int32_t pid)
+{
+	const struct lineage *lineage = map_get(&runtimes->lineages, &pid);
+	uint32_t number = lineage ? lineage->instances[RUNTIME_NODE] : 0;
+
+	if (number && runtimes->instances.items[number - 1].has_our_logs)
+		litter_expect_v8_log(&runtimes->litter, pid);
+}
+
 static struct error *observe(struct runtimes *runtimes, const struct record *record)
 {
 	struct mmap_record mmap;
@@ -215,73 +212,15 @@ static struct error *observe(struct runtimes *runtimes, const struct record *rec
 	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec) {
 		TRY_ALLOC(lineage = map_put(&runtimes->lineages, &comm.pid));
 		lineage->last_exec = max_u64(lineage->last_exec, time);
-	} else if (record->type == PERF_RECORD_FORK && record_read_task(record, &task) &&
-		   task.pid == task.tid) {
+	} else if (record->type == PERF_RECORD_FORK && record_read_task(record, &task)) {
+		if (task.pid != task.tid) {
+			observe_thread(runtimes, task.pid);
+			return NULL;
+		}
 		TRY_ALLOC(lineage = map_put(&runtimes->lineages, &task.pid));
 		lineage->parent = task.parent_pid;
 		lineage->forked = time;
 	}
-	return NULL;
-}
-
-static struct error *take(void *context, const void *records, size_t size)
-{
-	struct runtimes *runtimes = context;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		if (record.type != PERF_RECORD_SAMPLE)
-			TRY(observe(runtimes, &record));
-	return runtimes->next.take(runtimes->next.context, records, size);
-}
-
-static struct error *end_round(void *context)
-{
-	struct runtimes *runtimes = context;
-
-	attacher_collect(&runtimes->attacher, 0, runtimes->notes);
-	return runtimes->next.end_round(runtimes->next.context);
-}
-
-static struct error *end_pass(void *context)
-{
-	struct runtimes *runtimes = context;
-
-	return runtimes->next.end_pass ? runtimes->next.end_pass(runtimes->next.context) : NULL;
-}
-
-struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
-				 int32_t command, struct record_sink next)
-{
-	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-				     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-
-	runtimes->next = next;
-	runtimes->command = command;
-	runtimes->is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
-	runtimes->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
-	return (struct record_sink){ take, end_round, runtimes, end_pass };
-}
-
-static bool still_runs(const struct runtimes *runtimes, const struct instance *instance)
-{
-	const struct lineage *lineage = map_get(&runtimes->lineages, &instance->pid);
-	struct proc_status status;
-
-	return lineage && lineage->forked <= instance->time && proc_read_status(instance->pid, &status) &&
-	       !status.process_ended;
-}
-
-struct error *runtimes_release(struct runtimes *runtimes)
-{
-	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
-	attacher_free(&runtimes->attacher);
-	vector_for_each(instance, &runtimes->instances)
-		if (instance->is_switched && instance->sighting.kind == RUNTIME_HOTSPOT &&
-		    still_runs(runtimes, instance))
-			TRY(attacher_start(&runtimes->attacher,
-					   (struct attach_request){ instance->pid, true, .stops = true },
-					   runtimes->notes));
-	attacher_collect(&runtimes->attacher, WAIT_FOR_ATTACH, runtimes->notes);
 	return NULL;
 }
 
@@ -317,11 +256,99 @@ static struct instance *writer_of(const struct runtimes *runtimes, const struct 
 	return bystander;
 }
 
-static struct error *tidy_up(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+static void keep_working_folders_clean(struct runtimes *runtimes)
 {
+	litter_sweep(&runtimes->litter, false);
+	for (struct followed_source source; jit_follower_next_opened(*runtimes->follower, &source);) {
+		const struct instance *writer = source.is_dump ? writer_of(runtimes, &source) : NULL;
+
+		if (writer && writer->sighting.kind == RUNTIME_NODE && (writer->ours & RUNTIME_DUMP))
+			litter_remove(&runtimes->litter, RUNTIME_NODE, &source);
+	}
+}
+
+static struct error *take(void *context, const void *records, size_t size)
+{
+	struct runtimes *runtimes = context;
+
+	for (struct record record = { 0 }; records_next(records, size, &record);)
+		if (record.type != PERF_RECORD_SAMPLE)
+			TRY(observe(runtimes, &record));
+	return runtimes->next.take(runtimes->next.context, records, size);
+}
+
+static struct error *end_round(void *context)
+{
+	struct runtimes *runtimes = context;
+
+	attacher_collect(&runtimes->attacher, 0, runtimes->notes);
+	keep_working_folders_clean(runtimes);
+	return runtimes->next.end_round(runtimes->next.context);
+}
+
+static struct error *end_pass(void *context)
+{
+	struct runtimes *runtimes = context;
+
+	keep_working_folders_clean(runtimes);
+	return runtimes->next.end_pass ? runtimes->next.end_pass(runtimes->next.context) : NULL;
+}
+
+struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
+				 int32_t command, struct jit_follower *const *follower,
+				 struct record_sink next)
+{
+	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+				     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+
+	runtimes->next = next;
+	runtimes->follower = follower;
+	runtimes->command = command;
+	runtimes->is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
+	runtimes->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
+	return (struct record_sink){ take, end_round, runtimes, end_pass };
+}
+
+static bool still_runs(const struct runtimes *runtimes, const struct instance *instance)
+{
+	const struct lineage *lineage = map_get(&runtimes->lineages, &instance->pid);
+	struct proc_status status;
+
+	return lineage && lineage->forked <= instance->time && proc_read_status(instance->pid, &status) &&
+	       !status.process_ended;
+}
+
+/* After Ctrl-C the command can end just before its children do, and they have yet to flush their dumps. */
+static void wait_for_stragglers(struct runtimes *runtimes)
+{
+	int left = WAIT_AT_END;
+
+	vector_for_each(instance, &runtimes->instances) {
+		if (!instance->ours || map_get(&runtimes->visited, &instance->pid))
+			continue;
+		for (; (instance->outlives = still_runs(runtimes, instance)) && left > 0; left -= STEP)
+			poll(NULL, 0, STEP);
+	}
+}
+
+struct error *runtimes_release(struct runtimes *runtimes)
+{
+	wait_for_stragglers(runtimes);
+	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
+	attacher_free(&runtimes->attacher);
 	vector_for_each(instance, &runtimes->instances)
-		if (instance->is_switched && instance->sighting.kind == RUNTIME_NODE && !instance->wants_logs)
-			TRY(litter_add_v8_logs(&runtimes->litter, instance->inner_pid));
+		if (instance->is_switched && instance->sighting.kind == RUNTIME_HOTSPOT &&
+		    still_runs(runtimes, instance))
+			TRY(attacher_start(&runtimes->attacher,
+					   (struct attach_request){ instance->pid, true, .stops = true },
+					   runtimes->notes));
+	attacher_collect(&runtimes->attacher, WAIT_FOR_ATTACH, runtimes->notes);
+	return NULL;
+}
+
+static void tidy_up(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+{
+	litter_sweep(&runtimes->litter, true);
 	for (size_t i = 0; i < count; i++) {
 		struct instance *writer = writer_of(runtimes, &sources[i]);
 
@@ -335,7 +362,6 @@ static struct error *tidy_up(struct runtimes *runtimes, const struct followed_so
 		if (instance->ours && !still_runs(runtimes, instance))
 			litter_remove_leftovers(&runtimes->litter, instance->sighting.kind,
 						instance->inner_pid);
-	return NULL;
 }
 
 /* Why a runtime that sonde switched on may still have written nothing, or NULL. */
@@ -344,8 +370,10 @@ static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind
 	if (kind == RUNTIME_HOTSPOT)
 		return runtimes->attacher.has_complained
 			       ? NULL
-			       : "it ended at once, or cannot be attached to; give it a /tmp that it can "
-				 "write, and no -XX:+DisableAttachMechanism";
+			       : "it ended before the agent came, or has no /tmp that it can write";
+	if (kind == RUNTIME_NODE)
+		return "it ended at once, or could not write them. V8 aborts where it cannot write in /tmp; "
+		       "for such a place, record with NODE_OPTIONS=--no-perf-basic-prof";
 	if (kind == RUNTIME_CPYTHON)
 		return "it ran with -E or -I, or was built without perf support; try -X perf";
 	return "it could not write them, or was built without perf support";
@@ -357,9 +385,7 @@ struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_sou
 
 	for (size_t i = 0; i < count; i++)
 		TRY_ALLOC(!sources[i].stored_whole || vector_push(&whole, sources[i]));
-	TRY(tidy_up(runtimes, whole.items, whole.count));
-	/* Later processes may leave logs in the same folders. */
-	interner_free(&runtimes->litter.swept_folders);
+	tidy_up(runtimes, whole.items, whole.count);
 	return NULL;
 }
 
@@ -370,6 +396,13 @@ static void explain(const struct runtimes *runtimes, const struct instance *inst
 	const struct runtime_switch *given = &runtimes->switches.of[sighting.kind];
 	const char *reason = instance->is_switched ? failure_of(runtimes, sighting.kind) : given->obstacle;
 
+	if (instance->owes_dump && instance->found == RUNTIME_MAP)
+		notes_add(
+			runtimes->notes,
+			"Node.js left no jitdump, so its functions have no lines. If it ran in a folder that "
+			"it "
+			"cannot write, V8 has also logged to its standard output; to avoid that, record with "
+			"NODE_OPTIONS=--perf-basic-prof-only-functions");
 	if (instance->found)
 		return;
 	if (runtime_is_too_old(sighting))
@@ -384,6 +417,18 @@ static void explain(const struct runtimes *runtimes, const struct instance *inst
 			  "%s gave no names for its code: it ran without sonde's settings; %s%s",
 			  traits->name, traits->by_hand ? "start it with " : "record it with -p",
 			  traits->by_hand ? traits->by_hand : "");
+}
+
+static void leave_running(struct runtimes *runtimes, const struct instance *instance)
+{
+	enum runtime_kind kind = instance->sighting.kind;
+
+	litter_remove_unseen(&runtimes->litter, kind, instance->pid, instance->ours);
+	if (kind != RUNTIME_HOTSPOT)
+		notes_add(runtimes->notes,
+			  "%s runs on after the command, and keeps naming its code in deleted files; restart "
+			  "it to end that",
+			  runtime_traits(kind)->name);
 }
 
 static struct error *list_seen(struct runtimes *runtimes)
@@ -416,9 +461,13 @@ struct error *runtimes_finish(struct runtimes *runtimes, const struct followed_s
 			      const char **seen)
 {
 	*seen = NULL;
-	TRY(tidy_up(runtimes, sources, count));
-	vector_for_each(instance, &runtimes->instances)
-		explain(runtimes, instance);
+	tidy_up(runtimes, sources, count);
+	vector_for_each(instance, &runtimes->instances) {
+		if (instance->outlives && still_runs(runtimes, instance))
+			leave_running(runtimes, instance);
+		else
+			explain(runtimes, instance);
+	}
 	TRY(list_seen(runtimes));
 	if (runtimes->seen.size)
 		*seen = buffer_text(&runtimes->seen);

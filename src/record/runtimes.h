@@ -22,15 +22,19 @@ MUST_USE struct error *runtimes_create(char *const *command, const struct scope 
 /* For the command; NULL if it is to have sonde's own. */
 char *const *runtimes_environment(const struct runtimes *runtimes);
 
-/* Passes everything on. `attr` is any of the events', and `command` the command's pid or 0. */
+/*
+ * Passes everything on. `attr` is any of the events', and `command` the command's pid or 0. `*follower` is
+ * the one that `next` leads to at any time.
+ */
 struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
-				 int32_t command, struct record_sink next);
+				 int32_t command, struct jit_follower *const *follower,
+				 struct record_sink next);
 
 /* For a recording that goes on in a new stream: removes the files of the old one whose writers have ended. */
 MUST_USE struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_source *sources,
 				     size_t count);
 
-/* When sampling has ended: stops the agent in the JVMs that run on. */
+/* When sampling has ended: gives runtimes a moment to end, and stops the agent in the JVMs that run on. */
 MUST_USE struct error *runtimes_release(struct runtimes *runtimes);
 
 /*

@@ -38,7 +38,9 @@ static struct error *read_code(struct bench *bench, const struct jit_function *f
 	TRY_ALLOC(bytes);
 	if (!jit_function_read(function, function->code, 0, bytes, code->code_size))
 		memset(bytes, 0, code->code_size);
-	bench->without_code += jitdump_is_blank(bytes, code->code_size);
+	/* HotSpot reports this room for stubs while it is truly empty. */
+	if (strcmp(function->name, "InlineCacheBuffer") != 0)
+		bench->without_code += jitdump_is_blank(bytes, code->code_size);
 	code->bytes = bytes;
 	return NULL;
 }

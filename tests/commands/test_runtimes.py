@@ -2,6 +2,7 @@
 import os
 import shlex
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from runtimes import RECORD, as_root, assert_tidy, check_ratio, in_container, re
 
 RATIO_JS = support.PROGRAMS / "ratio.js"
 BRIEF_JS = "function brief() { let n = 0; while (n < 3e7) n++; console.log(process.pid) } brief()"
+READ_ONLY_TMP = "mount --rbind /tmp /tmp; mount --bind . .; mount -o remount,bind,ro /tmp"
 ROOTLESS = ["setpriv", f"--reuid={support.NOBODY}", f"--regid={support.NOBODY}", "--clear-groups"]
 
 
@@ -48,6 +50,7 @@ def test_hotspot_behind_a_script(sonde, classes):
     assert "sonde: runtimes seen: HotSpot\n" in result.stderr and "warning" not in result.stderr
     assert result.stdout == "warm\n"
     assert_tidy(sonde, check_ratio(sonde, "turn", "Ratio.java"))
+    assert "warning" not in sonde("inject", "--jit", "-o", "home/jitted.data").stderr
     # The interpreter ran before the agent came.
     unnamed = [sample for sample in records(sonde, "sample") if sample["symbol"] == "[unknown]"]
     assert sum(sample.get("dso", "").endswith(".map") for sample in unnamed) < 10
@@ -97,7 +100,27 @@ def test_a_running_jvm_is_attached_to_and_left_as_it_was(sonde, classes):
 @pytest.mark.once
 def test_a_jvm_that_cannot_be_attached_to_runs_and_is_explained(sonde):
     result = sonde("record", "java", "-XX:+DisableAttachMechanism", "--version")
-    assert "Runtime" in result.stdout and "DisableAttachMechanism" in result.stderr.partition("sonde: warning")[2]
+    [warning] = [line for line in result.stderr.splitlines() if "warning" in line]
+    assert "Runtime" in result.stdout and "DisableAttachMechanism" in warning
+    cured = sonde("record", "java", "-XX:+DisableAttachMechanism", warning.split()[-1], "--version")
+    assert "warning" not in cured.stderr and "Interpreter" in names(sonde)
+
+
+@pytest.mark.once
+def test_a_running_jvm_that_forbids_attaching_gets_no_signal(sonde, classes):
+    command = java(classes, "-XX:+DisableAttachMechanism")
+    with support.Runner([], sonde.folder, sonde.home).start(*command, "for-ever") as jvm:
+        assert jvm.stdout.readline() == "warm\n"
+        result = sonde("record", "-p", jvm.pid, "--", "sleep", "0.1")
+        jvm.terminate()
+        assert jvm.communicate() == ("", "")
+    assert "-agentpath:" in result.stderr
+
+
+@pytest.mark.once
+def test_much_time_in_the_interpreter_is_explained(sonde, classes):
+    result = sonde("report", "--", *java(classes, "-Xint"))
+    assert "in `Interpreter`, which stands for all Java methods" in result.stderr
 
 
 @pytest.mark.long
@@ -165,6 +188,57 @@ def test_a_killed_node_has_its_names_from_the_map(sonde):
     assert_tidy(sonde, [])
 
 
+def test_the_command_does_not_meet_the_files_of_v8(sonde):
+    """A worker starts its log in what is the working folder by then."""
+    script = """process.chdir("home");
+        new worker_threads.Worker("", {eval: true}).on("exit", function look() {
+            const found = [".", ".."].flatMap(folder => fs.readdirSync(folder));
+            if (found.some(name => /^(isolate|jit)-/.test(name))) setTimeout(look, 20);
+        })"""
+    assert "warning" not in sonde("record", "node", "-e", script).stderr
+    assert_tidy(sonde, [])
+
+
+def test_ctrl_c_leaves_no_files(sonde):
+    script = f"{BRIEF_JS}; setInterval(() => 0, 1000)"
+    with sonde.start("record", "sh", "-c", f"node -e '{script}'; true") as recorder:
+        recorder.stdout.readline()
+        os.killpg(recorder.pid, signal.SIGINT)
+        recorder.communicate()
+    assert "brief" in names(sonde)
+    assert_tidy(sonde, [])
+
+
+@pytest.mark.once
+def test_a_daemon_leaves_no_files_and_can_be_recorded_again(sonde):
+    script = f"{BRIEF_JS}; setInterval(brief, 20); setTimeout(process.exit, 60000)"
+    result = sonde("record", "sh", "-c",
+                   f"setsid node -e '{script}' >home/out 2>&1 & until test -s home/out; do sleep 0.05; done; echo $!")
+    try:
+        assert "Node.js runs on after the command" in result.stderr and "brief" in names(sonde)
+        assert_tidy(sonde, [])
+        sonde("record", "-p", int(result.stdout), "--", "sleep", "0.3")
+        assert "brief" in names(sonde)
+    finally:
+        os.kill(int(result.stdout), signal.SIGKILL)
+
+
+def test_node_that_a_script_takes_to_a_read_only_folder_is_explained(sonde):
+    command = "record", "env", "-C", "/proc", "node", "-e", BRIEF_JS
+    assert "record with NODE_OPTIONS=--perf-basic-prof-only-functions" in sonde(*command).stderr
+    cured = sonde(*command, env={"NODE_OPTIONS": "--perf-basic-prof-only-functions"})
+    Path(f"/tmp/perf-{int(cured.stdout)}.map").unlink()
+    assert "warning" not in cured.stderr and "brief" in names(sonde)
+
+
+@as_root
+def test_node_that_a_script_gives_a_read_only_tmp_is_explained(sonde):
+    command = "record", "unshare", "--mount", "sh", "-c", f'{READ_ONLY_TMP}; "$@"; true', "sh", "node", "-e", BRIEF_JS
+    assert "record with NODE_OPTIONS=--no-perf-basic-prof" in sonde(*command).stderr
+    cured = sonde(*command, env={"NODE_OPTIONS": "--no-perf-basic-prof"})
+    assert "warning" not in cured.stderr and "brief" in names(sonde)
+
+
 def test_a_dropped_environment_is_explained(sonde):
     result = sonde("record", "env", "-u", "NODE_OPTIONS", "node", "-e", f"{BRIEF_JS}; setTimeout(brief, 300)")
     assert "Node.js gave no names" in result.stderr and "--perf-prof" in result.stderr
@@ -178,7 +252,7 @@ def test_node_in_a_read_only_folder_keeps_its_output(unprivileged):
 
 @as_root
 def test_node_starts_with_a_read_only_tmp(sonde):
-    script = 'mount --rbind /tmp /tmp; mount --bind . .; mount -o remount,bind,ro /tmp; exec "$@"'
+    script = f'{READ_ONLY_TMP}; exec "$@"'
     sonde.under("unshare", "--mount", "sh", "-ec", script, "sh")("record", "node", "-e", BRIEF_JS)
     assert "brief" in names(sonde)
 
