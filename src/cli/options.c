@@ -71,11 +71,11 @@ static struct error *refuse(const struct command *command, const char *flag)
 				       "leave it out; `sonde %s --help` lists the options", command->name);
 
 	struct error *error = error_new(ERROR_USAGE, "unknown option %s for sonde %s", flag, command->name);
-	const char *nearest = flag[1] == '-' ? nearest_name(command, flag + 2) : NULL;
+	const char *typed = flag[1] == '-' ? flag + 2 : "", *nearest = nearest_name(command, typed);
 
 	if (nearest)
 		return error_with_cure(error, "did you mean --%s?", nearest);
-	if (!strncmp(flag, "--no-", 5) && (nearest = nearest_name(command, flag + 5)))
+	if (text_starts_with(typed, "no-") && (nearest = nearest_name(command, strchr(typed, '-') + 1)))
 		return error_with_cure(error, "did you mean --no-%s?", nearest);
 	return error_with_cure(error, "`sonde %s --help` lists the options", command->name);
 }
