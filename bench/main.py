@@ -13,6 +13,7 @@ from pathlib import Path
 
 import addresses
 import announcing
+import exporting
 import injecting
 import live
 import overhead
@@ -26,7 +27,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
-                 announcing.announce, injecting.inject, live.top,
+                 announcing.announce, exporting.html, injecting.inject, live.top,
                  addresses.memory, values.values_slowdown, values.values_available)}
 
 

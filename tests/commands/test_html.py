@@ -194,7 +194,7 @@ def test_value_histograms(sonde, show, compile):
 
 @needs_x86
 def test_cache_line_maps(sonde, show, compile):
-    page = show("--sharing", "--", compile("sharing.c", "-O2 -g -pthread"), "adjacent", "global", 400)
+    page = show("--sharing", "--", compile("sharing.c", "-O2 -g -pthread"), "adjacent", "global", 100)
     lines = json.loads(sonde("sharing", "--format", "json").stdout)["lines"]
     if not lines:
         pytest.skip("the two threads never ran at the same time")

@@ -225,7 +225,7 @@ export const drawCode = remembered(() => [hotFunctions, state.event, state.chose
   const shown = fitting.find(hot => hot === pickedCode) || fitting[0] ||
     (state.chosen === NONE ? hotOfEvent()[0] : undefined);
   const body = codeBody(shown), spots = hotSpots(body);
-  fill(byId("code"), [make("div", "bar", codeChooser(shown), ...spots,
-    make("span", "faint clip", "Shares of this function, over all threads and time")), body]);
+  fill(byId("code"), [make("div", "bar", codeChooser(shown), ...spots), body,
+    make("p", "footnote faint", "Shares of this function, over all threads and time")]);
   if (spots.length) spots[0].click();
 });

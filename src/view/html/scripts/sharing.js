@@ -39,13 +39,30 @@ function accessRow(access, lineSize) {
     byteRow(lineSize, "", [{ ...access, name, kind }]), make("span", "number", count(access.samples))];
 }
 
+/**
+ * Named from the variable on. Neighbouring elements of an array become one field, unless they were accessed.
+ * @param {CacheLine} line
+ */
+function fieldParts({ fields, accesses, variable }) {
+  /** @type {(Bytes & {name: string, kind: string})[]} */
+  const parts = [];
+  for (const { name, offset, size = 1 } of fields) {
+    const isUsed = accesses.some(access => access.offset < offset + size && offset < access.offset + (access.size || 1));
+    const short = name.startsWith(`${variable}.`) ? name.slice(`${variable}.`.length) : name;
+    const label = isUsed ? short : short.replace(/\[\d+\].*/, "[…]"), last = parts[parts.length - 1];
+    if (last && last.name === label) last.size = offset + size - last.offset;
+    else parts.push({ name: label, offset, size, kind: isUsed ? "inlined" : "unknown" });
+  }
+  return parts;
+}
+
 /** @param {CacheLine} line @param {number} lineSize */
 function lineCard(line, lineSize) {
   const words = Array.from({ length: lineSize / WORD_BYTES }, (_, word) =>
     ({ offset: word * WORD_BYTES, size: WORD_BYTES, name: String(word * WORD_BYTES), kind: "faint" }));
   const heaviest = new Set([...line.accesses].sort((a, b) => b.samples - a.samples).slice(0, MOST_ACCESSES));
   const fields = line.fields.length ? [make("span", "faint", "Fields"),
-    byteRow(lineSize, "", line.fields.map(field => ({ ...field, kind: "unknown" }))), make("span", "")] : [];
+    byteRow(lineSize, "", fieldParts(line)), make("span", "")] : [];
   const left = line.accesses.length - heaviest.size;
   const facts = [line.object, line.offset !== undefined && `offset ${line.offset}`, `address ${line.addr}`,
     counted(line.samples, "sample"), line.hitm !== undefined && `${count(line.hitm)} HITM`,
