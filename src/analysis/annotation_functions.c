@@ -9,10 +9,23 @@ struct function_key {
 	const struct jit_function *jit;
 };
 
+/* Where a frame's last entry went. Most of its others differ only in their callers, and go there too. */
+struct frame_place {
+	const struct profile_context *context; /* NULL before the first */
+	uint32_t function, place;
+};
+
 static struct error *add_entry(const struct engine *engine, const struct profile_entry *entry,
-			       struct interner *keys, sampled_functions *functions)
+			       struct frame_place *last, struct interner *keys, sampled_functions *functions)
 {
 	const struct profile_context *context = entry->context;
+
+	if (last->context && !memcmp(last->context, context, sizeof(*context))) {
+		weight_add(&functions->items[last->function].weight, entry->weight);
+		weight_add(&functions->items[last->function].places.items[last->place].weight, entry->weight);
+		return NULL;
+	}
+
 	const struct frame *frame = engine_frame(engine, entry->frames[0]);
 
 	if (!frame->function || !filter_admits_frame(engine->filter, frame, frame->site.symbol) ||
@@ -39,6 +52,7 @@ static struct error *add_entry(const struct engine *engine, const struct profile
 		function->pid = context->pid;
 		function->tid = context->tid;
 	}
+	*last = (struct frame_place){ context, id, function->places.count };
 	weight_add(&function->weight, entry->weight);
 	TRY_ALLOC(vector_push(&function->places,
 			      (struct sampled_place){ frame->symbol_offset, entry->weight }));
@@ -70,10 +84,12 @@ struct error *sampled_functions_collect(const struct engine *engine, const struc
 					sampled_functions *functions)
 {
 	CLEANUP(interner_free) struct interner keys = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(struct frame_place) places = { 0 };
 
+	TRY_ALLOC(vector_resize(&places, engine_frame_count(engine)));
 	vector_for_each(entry, &profile->entries)
 		if (entry->depth)
-			TRY(add_entry(engine, entry, &keys, functions));
+			TRY(add_entry(engine, entry, &places.items[entry->frames[0]], &keys, functions));
 	vector_for_each(function, functions) {
 		function->share =
 			weight_percent(function->weight, profile->totals.items[function->event_number]);

@@ -7,15 +7,16 @@ enum {
 	MOST_SLOTS_FOR_MANY = 2000
 };
 
-struct keyed_entry {
+/* Has no padding, so that it can be interned. */
+struct series_key {
 	uint32_t event, host;
 	int32_t pid, tid;
-	uint32_t stack, entry;
+	uint32_t stack;
 };
 
-static int compare_entries(const void *left, const void *right)
+static int compare_series(const void *left, const void *right)
 {
-	const struct keyed_entry *a = left, *b = right;
+	const struct series *a = left, *b = right;
 	int order = COMPARE(a->event, b->event);
 
 	order = order ? order : COMPARE(a->host, b->host);
@@ -28,29 +29,27 @@ static int compare_entries(const void *left, const void *right)
 static struct error *find_series(struct time_series *result, const struct profile *profile,
 				 const uint32_t *stacks, uint32_t *numbers)
 {
-	CLEANUP(vector_cleanup) VECTOR(struct keyed_entry) keys = { 0 };
+	CLEANUP(interner_free) struct interner keys = { 0 };
 	size_t samples = 0;
 
 	for (uint32_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_context *context = profile->entries.items[i].context;
+		struct series_key key = { context->event, context->host, context->pid, context->tid,
+					  stacks[i] };
 
 		numbers[i] = NO_ID;
-		if (stacks[i] != NO_ID)
-			TRY_ALLOC(vector_push(&keys, (struct keyed_entry){ context->event, context->host,
-									   context->pid, context->tid,
-									   stacks[i], i }));
+		if (stacks[i] == NO_ID)
+			continue;
+		numbers[i] = interner_add(&keys, &key, sizeof(key));
+		TRY_ALLOC(numbers[i] != NO_ID);
+		if (numbers[i] == result->series.count)
+			TRY_ALLOC(vector_push(&result->series, (struct series){ key.event, key.host, key.pid,
+										key.tid, key.stack }));
+		weight_add(&result->series.items[numbers[i]].weight, profile->entries.items[i].weight);
 	}
-	vector_sort(&keys, compare_entries);
-	vector_for_each(key, &keys) {
-		struct weight weight = profile->entries.items[key->entry].weight;
-
-		if (key == keys.items || compare_entries(key - 1, key))
-			TRY_ALLOC(vector_push(&result->series,
-					      (struct series){ key->event, key->host, key->pid, key->tid,
-							       key->stack, .first_cell = samples }));
-		weight_add(&vector_last(&result->series)->weight, weight);
-		samples += weight.samples;
-		numbers[key->entry] = result->series.count - 1;
+	vector_for_each(series, &result->series) {
+		series->first_cell = samples;
+		samples += series->weight.samples;
 	}
 	TRY_ALLOC(vector_reserve(&result->cells, samples));
 	result->cells.count = samples;
@@ -135,7 +134,9 @@ struct error *time_series_build(struct time_series *result, const struct profile
 	if (!result->series.count)
 		return NULL;
 	cut_time(result, profile, numbers.items);
-	return fill_cells(result, profile, numbers.items);
+	TRY(fill_cells(result, profile, numbers.items));
+	vector_sort(&result->series, compare_series);
+	return NULL;
 }
 
 void time_series_free(struct time_series *result)
