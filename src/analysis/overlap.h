@@ -6,8 +6,8 @@
  *
  * A user (a task as a reader or as a writer) is at the line in bursts, which end at a pause much longer than
  * its average. So the test needs no clock of its own, and suits a watchpoint as well as a rare hardware
- *sample. Two bursts conflict if they are of different tasks, one writes, and both have samples in their
- *common time.
+ * sample. Two bursts conflict if they are of different tasks, one writes, and both have samples in their
+ * common time.
  */
 #pragma once
 

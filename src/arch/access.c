@@ -3,7 +3,8 @@
 enum {
 	MARK_START = 1,
 	MARK_TARGET = 2,
-	FENCE_REACH = 4 /* instructions between a store and its fence */
+	FENCE_REACH = 4, /* instructions between a store and its fence */
+	UPDATE_REACH = 8 /* and between a load and the store that puts the new value back */
 };
 
 unsigned access_stack_register(enum arch arch)
@@ -59,7 +60,7 @@ static enum access_doubt step_back(const struct code_survey *survey, size_t *at,
 	if (!(survey->marks[start] & MARK_START) ||
 	    !decode(survey->arch, survey->code + start, survey->size - start, instruction) ||
 	    start + instruction->size != *at)
-		return DOUBT_NO_CODE;
+		return DOUBT_UNSUPPORTED;
 	*at = start;
 	return instruction->flow >= FLOW_AWAY ? DOUBT_BRANCH_TARGET : DOUBT_NONE;
 }
@@ -124,18 +125,58 @@ static struct access_recipe find_before(const struct code_survey *survey, size_t
 	return recipe_of(&instruction, offset - at, written);
 }
 
+/* `distance` is from the address that `load` counts from, if it is relative, to the store's start. */
+static bool is_same_place(const struct memory_operand *load, const struct memory_operand *store,
+			  size_t distance)
+{
+	return load->base == store->base && load->index == store->index && load->shift == store->shift &&
+	       load->index_width == store->index_width && load->size == store->size &&
+	       load->is_relative == store->is_relative && load->wraps == store->wraps &&
+	       !((load->flags ^ store->flags) & ACCESS_THREAD_LOCAL) &&
+	       load->displacement == store->displacement + (store->is_relative ? (int64_t)distance : 0);
+}
+
+/*
+ * In `counter++` the load waits for the line and the store is hardly ever sampled. So a load counts as a
+ * write too if the code from `offset` on cannot but store to the same bytes.
+ */
+static bool is_written_back(const struct code_survey *survey, size_t offset,
+			    const struct memory_operand *load)
+{
+	uint64_t used = register_bit(load->base) | register_bit(load->index);
+	struct instruction next;
+	size_t at = offset;
+
+	for (unsigned i = 0; i < UPDATE_REACH; i++, at += next.size) {
+		if (!decode(survey->arch, survey->code + at, survey->size - at, &next) ||
+		    next.flow != FLOW_ON)
+			return false;
+		if (!next.doubt && next.operand.flags & ACCESS_WRITE && !next.stepped &&
+		    is_same_place(load, &next.operand, at - offset))
+			return true;
+		if (used & (next.written | next.stepped))
+			return false;
+	}
+	return false;
+}
+
 struct access_recipe access_before(const struct code_survey *survey, size_t offset)
 {
 	struct access_recipe recipe;
 
-	if (offset >= survey->size || !(survey->marks[offset] & MARK_START))
+	if (offset >= survey->size)
 		return (struct access_recipe){ DOUBT_NO_CODE };
+	if (!(survey->marks[offset] & MARK_START))
+		return (struct access_recipe){ DOUBT_UNSUPPORTED };
 	if (is_under_way(survey->arch, survey->code + offset, survey->size - offset, &recipe))
 		return recipe;
 	recipe = find_before(survey, offset);
 	recipe.jump_registers = survey->jump_registers;
 	if (survey->jumps_through_table && recipe.doubt != DOUBT_NO_MEMORY)
 		return (struct access_recipe){ DOUBT_BRANCH_TARGET };
+	if (!recipe.doubt && !(recipe.operand.flags & ACCESS_WRITE) &&
+	    is_written_back(survey, offset, &recipe.operand))
+		recipe.operand.flags |= ACCESS_WRITE;
 	return recipe;
 }
 

@@ -18,7 +18,7 @@ enum access_doubt {
 	DOUBT_NO_MEMORY, /* the instruction touches none */
 	DOUBT_BRANCH_TARGET, /* also a function's start, and the return from a call */
 	DOUBT_OVERWRITTEN, /* a register of the address has changed since */
-	DOUBT_UNSUPPORTED, /* a gather, a scalable vector, an unknown segment */
+	DOUBT_UNSUPPORTED, /* a gather, a scalable vector, an unknown segment; code that follows data */
 	DOUBT_NO_CODE,
 	DOUBT_NO_REGISTERS,
 	DOUBT_KERNEL,

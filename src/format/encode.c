@@ -106,7 +106,7 @@ void encode_user_mmap(struct buffer *out, const struct user_mapping *mapping,
 	encode_u32(out, mapping->major);
 	encode_u32(out, mapping->minor);
 	encode_u64(out, mapping->inode);
-	encode_u64(out, 0); /* the inode's generation, which only the kernel knows */
+	encode_u64(out, mapping->generation);
 	encode_u32(out, mapping->protection);
 	encode_u32(out, mapping->flags);
 	put_name(out, mapping->path);

@@ -52,6 +52,7 @@ struct user_mapping {
 	uint64_t start, size, offset, inode;
 	uint32_t major, minor, protection, flags;
 	const char *path;
+	uint64_t generation; /* of the inode; 0 if it is not known, as from /proc */
 };
 
 void encode_user_mmap(struct buffer *out, const struct user_mapping *mapping,

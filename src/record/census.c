@@ -47,7 +47,7 @@ static void restore_newlines(char *path)
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
 bool census_parse_mapping(char *line, struct user_mapping *mapping)
 {
-	mapping->start = take_number(&line, 16);
+	*mapping = (struct user_mapping){ .start = take_number(&line, 16) };
 	mapping->size = take_number(&line, 16) - mapping->start;
 	if (strnlen(line, 5) < 5)
 		return false;

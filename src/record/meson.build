@@ -35,6 +35,7 @@ tool_sources += files(
   'machine.c',
   'mapped_file.c',
   'memory_events.c',
+  'move_watch.c',
   'names.c',
   'off_cpu.c',
   'output.c',

@@ -13,6 +13,7 @@
 #include "record/kernel_watch.h"
 #include "record/machine.h"
 #include "record/memory_events.h"
+#include "record/move_watch.h"
 #include "record/off_cpu.h"
 #include "record/output.h"
 #include "record/page_watch.h"
@@ -36,6 +37,7 @@ struct recorder {
 	struct kernel_watch *kernel;
 	struct jit_follower *jit;
 	struct page_watch *pages; /* or NULL */
+	struct move_watch *moves; /* or NULL */
 	struct buffer memory_topology;
 	struct runtimes *runtimes; /* or NULL */
 	struct watch *watch; /* or NULL */
@@ -178,6 +180,7 @@ static struct error *set_up(struct recorder *recorder)
 			       plan->default_cgroup, recorder->notes, &recorder->unwinds));
 	counters_note_compromises(&recorder->counters, recorder->notes);
 	TRY(page_watch_create(&recorder->counters, recorder->notes, &recorder->pages));
+	TRY(move_watch_create(&recorder->counters, &recorder->census.stamp, &recorder->moves));
 	if (plan->sampling.fields.physical_address)
 		TRY(memory_topology_encode(&recorder->memory_topology));
 	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
@@ -303,6 +306,7 @@ static struct error *start_stages(struct recorder *recorder, pid_t command, stru
 	*sink = kernel_watch_sink(recorder->kernel, *sink);
 	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, *sink, &recorder->jit));
 	*sink = page_watch_sink(recorder->pages, jit_follower_sink(recorder->jit));
+	*sink = move_watch_sink(recorder->moves, *sink);
 	return NULL;
 }
 
@@ -498,6 +502,7 @@ void recorder_destroy(struct recorder *recorder)
 	kernel_watch_destroy(recorder->kernel);
 	runtimes_destroy(recorder->runtimes);
 	page_watch_destroy(recorder->pages);
+	move_watch_destroy(recorder->moves);
 	off_cpu_destroy(recorder->off_cpu);
 	buffer_free(&recorder->memory_topology);
 	writer_free(&recorder->writer);

@@ -24,6 +24,12 @@ X86_CASES = [
     ("movw %ax, -2(%r13,%r9,4) | nop", dict(r13=0x1000, r9=3), (0x100a, 2, "write")),
     ("movzbl 0x5000(,%rcx,8), %eax | nop", dict(cx=2), (0x5010, 1, "read")),
     ("incl (%rbx) | nop", dict(bx=0x1000), (0x1000, 4, "read+write")),
+    ("mov 8(%rdi), %rax | inc %rax; mov %rax, 8(%rdi)", dict(di=0x1000), (0x1008, 8, "read+write")),
+    ("mov TEXT+0x9000(%rip), %eax | inc %eax; mov %eax, TEXT+0x9000(%rip)", {}, (TEXT + 0x9000, 4, "read+write")),
+    ("mov (%rdi), %eax | lea 1(%rax), %edx; lock cmpxchg %edx, (%rdi)", dict(di=0x1000), (0x1000, 4, "read+write")),
+    ("mov 8(%rdi), %rax | mov %rax, 16(%rdi)", dict(di=0x1000), (0x1008, 8, "read")),
+    ("mov (%rdi), %rax | inc %rdi; mov %rax, (%rdi)", dict(di=0x1000), (0x1000, 8, "read")),
+    ("mov (%rdi), %rax | jne 1f; mov %rax, (%rdi); 1: nop", dict(di=0x1000), (0x1000, 8, "read")),
     ("mov 0x20(%edx), %eax | nop", dict(dx=0x7_ffff_fff0), (0x10, 4, "read")),
     ("movl $1, TEXT+0x9000(%rip) | nop", {}, (TEXT + 0x9000, 4, "write")),
     ("mov %rax, %fs:-16 | nop", {}, (2**64 - 16, 8, "write")),
@@ -55,11 +61,14 @@ X86_CASES = [
     ("mov $0x07894800, %eax | nop", {}, "no-memory-operand"),
     ("vpgatherdd %ymm2, (%rdi,%ymm1,4), %ymm0 | nop", {}, "unsupported-instruction"),
     ("lock btsq %rax, (%rdi) | nop", {}, "unsupported-instruction"),
+    (".byte 6; mov (%rdi), %eax | nop", {}, "unsupported-instruction"),
     ("mov %gs:8, %rax | nop", {}, "unsupported-instruction"),
 ]
 
 AARCH64_CASES = [
     ("ldr x0, [x1, #24] | nop", dict(x1=0x1000), (0x1018, 8, "read")),
+    ("ldr x0, [x1, #8] | add x0, x0, #1; str x0, [x1, #8]", dict(x1=0x1000), (0x1008, 8, "read+write")),
+    ("ldr x0, [x1], #8 | str x0, [x1]", dict(x1=0x1008), (0x1000, 8, "read")),
     ("strb w0, [x1, #3] | nop", dict(x1=0xab00_0000_0000_1000), (0x1003, 1, "write")),
     ("ldursh x0, [sp, #-6] | nop", dict(sp=0x1000), (0xffa, 2, "read")),
     ("ldr w0, [x1, w2, sxtw #2] | nop", dict(x1=0x1000, x2=0xffff_ffff), (0xffc, 4, "read")),

@@ -97,6 +97,24 @@ def test_processes_on_shared_memory(sonde, unprivileged, compile, user, memory, 
 
 
 @needs_two
+@pytest.mark.parametrize("what", ["adjacent", "same"])
+def test_increments_that_are_not_atomic(sonde, compile, what):
+    answer, workers, _ = run_sharing(sonde, compile("sharing.c", "-O2 -g -DPLAIN"), what, "global")
+    assert_counters(answer, workers, what)
+
+
+def test_only_moved_mappings_get_a_record_of_the_recorder(sonde, perf, compile):
+    def mappings(tool, memory):
+        tool("record", "-o", "perf.data", "-e", "cpu-clock:u", "-d", "--", compile("sharing.c"), "same", memory, 30)
+        records = [json.loads(line) for line in sonde("script", "--format", "jsonl").stdout.splitlines()]
+        return Counter((record["path"], record["length"], record["prot"]) for record in records
+                       if record["type"] == "mmap" and record["pid"] > 0 and record["path"] != "[stack]")
+
+    assert mappings(sonde, "memfd") == mappings(perf, "memfd")
+    assert mappings(sonde, "anonymous") - mappings(perf, "anonymous") == {("/dev/zero (deleted)", 1 << 17, "rw-"): 1}
+
+
+@needs_two
 def test_unprivileged_threads_on_the_heap(unprivileged, compile):
     answer, workers, _ = run_sharing(unprivileged.sonde, unprivileged.adopt(compile("sharing.c")), "adjacent", "heap")
     line = assert_counters(answer, workers, "adjacent")
@@ -186,7 +204,7 @@ def test_mem_names_each_kind_of_data(sonde, compile, tmp_path, flags, compiler):
     assert named("in_bss", "kind", "field") == ("global", "table[].hits")
     assert top["in_static"]["field"].endswith("calls.hits")
     assert named("in_heap", "kind", "object") == ("heap", "[heap]")
-    assert named("in_large_heap", "kind") == ("anonymous",)
+    assert named("in_large_heap", "kind") == named("in_moved_heap", "kind") == ("anonymous",)
     assert named("in_stack", "kind", "owner_tid") == ("stack", top["in_heap"]["owner_pid"])
     assert named("in_thread_stack", "kind", "owner_tid") == ("stack", thread)
     assert named("in_file", "object", "offset", "last_offset") == (str(tmp_path / "mapped"), 0x23040, 0x23040)

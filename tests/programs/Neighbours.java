@@ -13,7 +13,7 @@ public class Neighbours {
 
     static final Aligned PAIR = new Aligned();
     static final AtomicLongArray VALUES = new AtomicLongArray(64);
-    static volatile boolean done;
+    static final AtomicLongArray PROGRESS = new AtomicLongArray(64);
 
     static void push() {
         for (int i = 0; i < BATCH; i++)
@@ -30,16 +30,24 @@ public class Neighbours {
             VALUES.getAndIncrement(index);
     }
 
+    /* Counts only rounds in which the other worker got on too, so that a busy machine changes no result. */
     static void work(String what, int worker) {
-        for (int round = 0; round < 400 && !done; round++) {
+        int own = 16 + 32 * worker, other = 48 - 32 * worker;
+
+        for (int round = 0, together = 0; PROGRESS.get(own + 1) == 0 || PROGRESS.get(other + 1) == 0; round++) {
+            long before = PROGRESS.get(other);
+
             if (!what.equals("adjacent"))
                 add(what.equals("same") ? 16 : 16 + 32 * worker);
             else if (worker == 0)
                 push();
             else
                 pop();
+            PROGRESS.set(own, round);
+            together += PROGRESS.get(other) != before ? 1 : 0;
+            if (together >= 200 || round >= 20_000)
+                PROGRESS.set(own + 1, 1);
         }
-        done = true;
     }
 
     public static void main(String[] arguments) throws InterruptedException {

@@ -12,6 +12,7 @@
 enum {
 	BATCH = 50000,
 	NANOSECONDS = 12000000,
+	LOOK_MICROSECONDS = 250000, /* for the recorder to see moved memory in /proc */
 	LARGE = 1 << 22,
 	FILE_SIZE = 1 << 18,
 	FILE_START = 1 << 16,
@@ -53,6 +54,7 @@ TOUCH(in_bss, &table[1000 + i % 64].hits)
 TOUCH(in_static, static_counter())
 TOUCH(in_heap, pointer)
 TOUCH(in_large_heap, pointer + 1)
+TOUCH(in_moved_heap, pointer + 5)
 TOUCH(in_stack, pointer + 2)
 TOUCH(in_thread_stack, pointer + 3)
 TOUCH(in_file, pointer + 4)
@@ -109,8 +111,13 @@ int main(void)
 	spend(in_tls, NULL);
 	spend(in_heap, small);
 	spend(in_large_heap, large);
+	large = realloc(large, 8UL * LARGE); /* the kernel moves it, and reports nothing */
+	if (!large)
+		abort();
+	spend(in_moved_heap, large + LARGE / 2);
 	spend(in_stack, local);
 	spend(in_file, (long *)(file + FILE_PLACE - FILE_START) - 4);
+	usleep(LOOK_MICROSECONDS);
 	free(small);
 	free(large);
 	return pthread_create(&thread, NULL, second_thread, NULL) || pthread_join(thread, NULL);

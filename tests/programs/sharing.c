@@ -3,10 +3,10 @@
  *
  *	sharing WHAT MEMORY [MILLISECONDS]
  *
- * WHAT is adjacent, same, padded, reader (one only reads its neighbour), read-only, or turns (they
- *alternate). MEMORY is global or heap for threads. For processes it is private, or a kind of shared memory,
- *which the child maps at another address: file, posix, sysv, memfd, anonymous; or inherited, which stays
- *where it is. Each worker prints its pid, tid, and the virtual and physical address of its counter.
+ * WHAT is adjacent, same, padded, reader (one only reads its neighbour), read-only, or turns.
+ * MEMORY is global or heap for threads. For processes it is private, or a kind of shared memory, which the
+ * child maps at another address: file, posix, sysv, memfd, anonymous; or inherited, which stays where it is.
+ * Each worker prints its pid, tid, and the virtual and physical address of its counter.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -26,9 +26,16 @@
 #define BATCH 20000
 #endif
 
+#ifdef PLAIN
+#define ADD(counter, step) (*(volatile long *)(counter) += (step))
+#else
+#define ADD(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_RELAXED)
+#endif
+
 enum {
 	SIZE = 1 << 17,
 	PLACE = (1 << 16) + 128, /* of the counters in a mapping */
+	LOOK_MICROSECONDS = 250000, /* for the recorder to see moved memory in /proc */
 	TURNS = 6
 };
 
@@ -54,13 +61,13 @@ static long milliseconds = 150;
 __attribute__((noinline)) void push(long *counter)
 {
 	for (int i = 0; i < BATCH; i++)
-		__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); /* in push */
+		ADD(counter, 1); /* in push */
 }
 
 __attribute__((noinline)) void pop(long *counter)
 {
 	for (int i = 0; i < BATCH; i++)
-		__atomic_fetch_add(counter, -1, __ATOMIC_RELAXED); /* in pop */
+		ADD(counter, -1); /* in pop */
 }
 
 /* Each load waits for the one before, so that the time goes into loads. */
@@ -208,8 +215,7 @@ static int open_memory(const char *memory)
 	return fd >= 0 && !ftruncate(fd, SIZE) ? fd : -1;
 }
 
-/* The second mapping of a file starts further into it. A moved mapping would go unrecorded without mprotect.
- */
+/* The second mapping of a file starts further into it. Anonymous memory can only be moved. */
 static char *map_again(const char *memory, int handle, char *first)
 {
 	if (is(memory, "sysv"))
@@ -222,11 +228,9 @@ static char *map_again(const char *memory, int handle, char *first)
 	if (!is(memory, "anonymous"))
 		return first + PLACE;
 
-	char *second = need(mremap(first, 0, SIZE, MREMAP_MAYMOVE), "mremap");
+	void *room = need(mmap(NULL, SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), "mmap");
 
-	mprotect(second, SIZE, PROT_READ);
-	mprotect(second, SIZE, PROT_READ | PROT_WRITE);
-	return second + PLACE;
+	return (char *)need(mremap(first, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, room), "mremap") + PLACE;
 }
 
 static int run_processes(const char *memory)
@@ -246,6 +250,8 @@ static int run_processes(const char *memory)
 	if (child < 0)
 		return 1;
 	work(!child, (struct counters *)(child ? first + PLACE : map_again(memory, handle, first)));
+	if (is(memory, "anonymous"))
+		usleep(LOOK_MICROSECONDS);
 	return child && (wait(&status) < 0 || status);
 }
 
