@@ -73,6 +73,7 @@ def phases(sonde):
         (1, at, MILLISECOND, ["main", "render", "draw" if at % 4 else "hash"]) for at in range(1000)])
 
 
+@pytest.mark.once
 def test_zoom_search_and_time_range(show, phases):
     page = show()
     assert page.box(2, 0.9)[::2] == ["render", "40.0% · 400 ms · 400 samples"]
@@ -124,6 +125,7 @@ def test_the_keyboard_zooms_and_the_theme_follows_the_system(show, phases):
     assert brightness() > 200
 
 
+@pytest.mark.once
 def test_filters_apply(show, phases):
     assert show("--tid", 8).own_samples() == {"draw": 300, "hash": 100}
 
@@ -142,6 +144,7 @@ def test_names_stay_text(sonde, show):
     assert page.on("img, #title b", "e.outerHTML") == []
 
 
+@pytest.mark.once
 def test_waits_weigh_their_time_and_reach_back(sonde, show):
     naps = [(0, at, 10 * MILLISECOND, ["nap"]) for at in range(0, 250, 10)]
     write_recording(sonde.folder, [*naps, (0, 1000, 750 * MILLISECOND, ["queue_up"])], event="offcpu-time")

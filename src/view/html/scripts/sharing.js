@@ -47,7 +47,7 @@ function fieldParts({ fields, accesses, variable }) {
   /** @type {(Bytes & {name: string, kind: string})[]} */
   const parts = [];
   for (const { name, offset, size = 1 } of fields) {
-    const isUsed = accesses.some(access => access.offset < offset + size && offset < access.offset + (access.size || 1));
+    const isUsed = accesses.some(used => used.offset < offset + size && offset < used.offset + (used.size || 1));
     const short = name.startsWith(`${variable}.`) ? name.slice(`${variable}.`.length) : name;
     const label = isUsed ? short : short.replace(/\[\d+\].*/, "[…]"), last = parts[parts.length - 1];
     if (last && last.name === label) last.size = offset + size - last.offset;
