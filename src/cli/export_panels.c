@@ -88,6 +88,9 @@ static struct error *collect(const struct panel *panel, const struct input_setti
 
 	struct error *error = read_again(panel, settings, session);
 
+	if (!error && is_demanded && !panel->out->size)
+		notes_add(&session->engine->notes, "%s found nothing to show, so the page lacks that view",
+			  panel->flag);
 	if (!error || error->kind != ERROR_UNAVAILABLE || is_demanded)
 		return error;
 	error_destroy(error);
