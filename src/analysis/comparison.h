@@ -38,6 +38,7 @@ struct comparison_options {
 	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
 	double threshold; /* the least change that matters, as a part of the function's cost */
 	double least_share; /* likewise, as a part of the total */
+	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
 };
 
 struct comparison {
@@ -58,6 +59,11 @@ MUST_USE struct error *comparison_build(struct comparison *comparison, const str
 					const struct profile *profile);
 
 void comparison_free(struct comparison *comparison);
+
+static inline bool comparison_has_drift(const struct comparison_options *options)
+{
+	return !options->absolute && !options->waits;
+}
 
 static inline bool verdict_is_flagged(enum verdict verdict)
 {

@@ -10,12 +10,23 @@
 #define ROUGHEST_CONTROL 0.2 /* of counting, for a function to be a control */
 #define EQUAL_VOTES 0.05 /* controls that are counted more finely than this have about the same say */
 #define ROUGHEST_REFERENCE 0.06 /* of all other controls together, for them to show the drift */
+#define MOST_UNEVENNESS 0.05 /* with which a change in the machine's speed is taken to hit functions */
+
+/* Where the square of a standard normal variable is cut off, and its mean then. */
+#define CLIPPED_SQUARE 2.25
+#define MEAN_CLIPPED_SQUARE 0.7785
+
+/* The part of all samples that the other heavy controls must have, to show the drift. */
+#define LEAST_REFERENCE 0.05
 
 enum {
 	MOST_CONTROLS = 50,
+	/* A control is light if the second heaviest has this many times its samples. */
+	LIGHTNESS = 20,
 	FEW_CONTROLS = 5,
 	/* Scatter has heavier tails than a normal distribution, however many controls measure it. */
 	MOST_FREEDOM = 6,
+	FREEDOM_OF_A_LIMIT = 100,
 	/* Against a function's own runs, the scatter of the controls counts as this many. */
 	WEIGHT_OF_CONTROLS = 2
 };
@@ -34,8 +45,11 @@ struct control {
 struct judge {
 	struct comparison *comparison;
 	const struct comparison_options *options;
+	/* The heavy ones come first. The rest are often overheads that follow the machine's load, so they
+	 * show only how other light functions scatter. */
 	struct control controls[MOST_CONTROLS];
-	size_t count;
+	size_t count, heavy_count;
+	double least_heavy; /* in samples */
 	double anchor; /* the ratio of the control in the middle */
 	double *speeds; /* by run: its typical cost, against the mean of its side */
 };
@@ -70,6 +84,14 @@ static double bound(double chance, double known, struct variance estimated)
 	double freedom = estimated.freedom * square(sum / estimated.value);
 
 	return sqrt(sum * freedom * expm1(square(z * (8 * freedom + 3) / (8 * freedom + 1)) / freedom));
+}
+
+/* Of both sides, so that it says nothing about the change. */
+static double samples_of(const struct compared *function, bool total)
+{
+	const struct weight *weights = total ? function->total : function->self;
+
+	return (double)(weights[0].samples + weights[1].samples);
 }
 
 static double mean_cost(const struct judge *judge, const struct compared *function, bool total, int side)
@@ -160,9 +182,13 @@ static struct error *choose_controls(struct judge *judge)
 			TRY_ALLOC(vector_push(&fit, control));
 	}
 	vector_sort(&fit, compare_variances);
-	for (; judge->count < min_u64(fit.count, MOST_CONTROLS); judge->count++)
+	judge->least_heavy = fit.count > 1 ? samples_of(fit.items[1].function, false) / LIGHTNESS : 0;
+	for (; judge->count < min_u64(fit.count, MOST_CONTROLS); judge->count++) {
 		judge->controls[judge->count] = fit.items[judge->count];
-	judge->anchor = middle_ratio(judge->controls, judge->count);
+		if (samples_of(fit.items[judge->count].function, false) >= judge->least_heavy)
+			judge->heavy_count = judge->count + 1;
+	}
+	judge->anchor = middle_ratio(judge->controls, judge->heavy_count);
 	return NULL;
 }
 
@@ -175,7 +201,7 @@ static void measure_speeds(struct judge *judge)
 		size_t count = 0;
 
 		for (const struct control *control = judge->controls;
-		     control < judge->controls + judge->count; control++) {
+		     control < judge->controls + judge->heavy_count; control++) {
 			double part = control->function->runs[run].self /
 				      mean_cost(judge, control->function, false, run >= runs[0]);
 
@@ -188,31 +214,74 @@ static void measure_speeds(struct judge *judge)
 }
 
 /*
- * What the other controls, or those of one kind, show beyond counting. It is read from a quantile, so that a
- * few that really changed do not hide each other.
+ * The variance that, added to counting, explains how far many controls stray: Huber's estimate of scale.
+ * Finely counted controls have the most say, and clipping keeps those that really changed from hiding each
+ * other.
  */
+static struct variance scatter_of_many(const struct judge *judge, const struct control *const *controls,
+				       size_t count)
+{
+	double low = 0, high = 1;
+
+	for (int step = 0; step < 16; step++) {
+		double middle = (low + high) / 2, surplus = 0;
+
+		for (size_t i = 0; i < count; i++) {
+			double stray = square(controls[i]->ratio - judge->anchor) /
+				       (controls[i]->variance + square(middle));
+
+			surplus += square(vote(controls[i])) *
+				   (fmin(stray, CLIPPED_SQUARE) - MEAN_CLIPPED_SQUARE);
+		}
+		*(surplus > 0 ? &low : &high) = middle;
+	}
+	return (struct variance){ square(low), MOST_FREEDOM };
+}
+
+/*
+ * With few it is read from their median. But a busy neighbour slows some loops and spares others: where there
+ * is drift, even one that clearly strays counts, up to a limit.
+ */
+static struct variance scatter_of_few(const struct judge *judge, const struct control *const *controls,
+				      size_t count)
+{
+	size_t rank = (count - 1) / 2;
+	double usual = normal_bound(1 - (double)(rank + 1) / (double)(count + 1));
+	double excesses[FEW_CONTROLS], widest = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		double stray = square(controls[i]->ratio - judge->anchor);
+
+		excesses[i] = stray / square(usual) - controls[i]->variance;
+		if (stray > square(3) * controls[i]->variance)
+			widest = fmax(widest, stray);
+	}
+	qsort(excesses, count, sizeof(*excesses), compare_numbers);
+
+	double median = fmax(excesses[rank], 0);
+	double uneven = fmin(widest, square(fmin(2 * fabs(judge->anchor), MOST_UNEVENNESS)));
+
+	return uneven > median ? (struct variance){ uneven, FREEDOM_OF_A_LIMIT }
+			       : (struct variance){ median, (double)count };
+}
+
+/* What the other controls, or those of one kind, show beyond counting. */
 static struct variance scatter_of_controls(const struct judge *judge, const struct compared *function,
 					   bool same_kind)
 {
 	const struct control *others[MOST_CONTROLS];
-	double excesses[MOST_CONTROLS];
+	bool is_light = same_kind && samples_of(function, judge->options->children) < judge->least_heavy;
+	const struct control *end = judge->controls + (is_light ? judge->count : judge->heavy_count);
 	size_t count = 0;
 
-	for (const struct control *control = judge->controls; control < judge->controls + judge->count;
-	     control++)
+	for (const struct control *control = judge->controls; control < end; control++)
 		if (control->function != function &&
 		    (!same_kind || control->function->kind == function->kind))
 			others[count++] = control;
 	if (count < 2)
 		return (struct variance){ 0, 1 };
-
-	size_t rank = count < FEW_CONTROLS ? (count - 1) / 2 : (count - 1) * 3 / 4;
-	double usual = normal_bound(1 - (double)(rank + 1) / (double)(count + 1));
-
-	for (size_t i = 0; i < count; i++)
-		excesses[i] = square((others[i]->ratio - judge->anchor) / usual) - others[i]->variance;
-	qsort(excesses, count, sizeof(*excesses), compare_numbers);
-	return (struct variance){ fmax(excesses[rank], 0), (double)min_u64(count, MOST_FREEDOM) };
+	return count < FEW_CONTROLS ? scatter_of_few(judge, others, count)
+				    : scatter_of_many(judge, others, count);
 }
 
 /* The variance of the difference of the sides' means, counting included, as the function's own runs show it.
@@ -242,27 +311,35 @@ static struct variance variance_of_runs(const struct judge *judge, const struct 
 
 /*
  * The drift is the mean of the controls that agree with the anchor. Returns the variance with which the
- * others know it: 0 if they are too few, or too rough, to tell.
+ * others know it: 0 if they are too few, or too rough, to tell. With no `function` it is that of the whole,
+ * once all are judged.
  */
 static double estimate_drift(const struct judge *judge, const struct compared *function, double scatter,
 			     double *drift)
 {
-	double sum = 0, agreeing = 0, others = 0, agreeing_others = 0;
+	double sum = 0, agreeing = 0, others = 0, agreeing_others = 0, samples = 0, heaviest = 0;
 
-	for (const struct control *control = judge->controls; control < judge->controls + judge->count;
+	for (const struct control *control = judge->controls; control < judge->controls + judge->heavy_count;
 	     control++) {
 		double precision = 1 / (control->variance + scatter);
-		bool agrees = square(control->ratio - judge->anchor) * precision <= square(2);
+		bool agrees = square(control->ratio - judge->anchor) * precision <= square(2) &&
+			      (function || !verdict_is_flagged(control->function->verdict));
 
 		others += control->function != function ? 1 / control->variance : 0;
+		samples += control->function != function ? samples_of(control->function, false) : 0;
+		heaviest = fmax(heaviest, samples_of(control->function, false));
 		agreeing += agrees ? precision : 0;
 		if (agrees && control->function != function) {
 			sum += control->ratio * precision;
 			agreeing_others += precision;
 		}
 	}
+	/* A function that has nearly all the samples is no reference for its callers. */
+	if (judge->options->children && (!function || samples_of(function, false) < heaviest))
+		samples -= heaviest;
 	*drift = 1;
-	if (judge->options->absolute || others * square(ROUGHEST_REFERENCE) < 1)
+	if (!comparison_has_drift(judge->options) || others * square(ROUGHEST_REFERENCE) < 1 ||
+	    samples < LEAST_REFERENCE * samples_of(&judge->comparison->all, false))
 		return 0;
 
 	/* Where nothing agrees with the anchor, it is its own reference. */
@@ -316,7 +393,7 @@ static void judge_function(const struct judge *judge, struct compared *function,
 	function->noise = common * bound(FALSE_ALARMS * share, counting + reference, scatter);
 	give_verdict(judge, function, drift);
 	if (verdict_is_flagged(function->verdict) && reference <= 0 && !own.freedom &&
-	    !judge->options->absolute)
+	    comparison_has_drift(judge->options))
 		judge->comparison->lacks_reference = true;
 }
 
@@ -333,14 +410,6 @@ static void judge_total(const struct judge *judge)
 		all->verdict = VERDICT_UNKNOWN;
 }
 
-/* Of both sides, so that it says nothing about the change. */
-static double size_of(const struct judge *judge, const struct compared *function)
-{
-	const struct weight *weights = judge->options->children ? function->total : function->self;
-
-	return (double)(weights[0].samples + weights[1].samples);
-}
-
 struct error *noise_judge(struct comparison *comparison)
 {
 	const uint32_t *runs = comparison->options.runs;
@@ -351,11 +420,11 @@ struct error *noise_judge(struct comparison *comparison)
 	TRY_ALLOC(judge.speeds);
 	TRY(choose_controls(&judge));
 	measure_speeds(&judge);
-	estimate_drift(&judge, NULL, scatter_of_controls(&judge, NULL, false).value, &comparison->drift);
 	judge_total(&judge);
 	vector_for_each(function, &comparison->functions)
-		sizes += size_of(&judge, function);
+		sizes += samples_of(function, judge.options->children);
 	vector_for_each(function, &comparison->functions)
-		judge_function(&judge, function, size_of(&judge, function) / sizes);
+		judge_function(&judge, function, samples_of(function, judge.options->children) / sizes);
+	estimate_drift(&judge, NULL, scatter_of_controls(&judge, NULL, false).value, &comparison->drift);
 	return NULL;
 }

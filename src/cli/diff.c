@@ -151,7 +151,8 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 		for (size_t j = 0; run == NO_ID && j < metadata->events.count; j++) {
 			const struct event *after = metadata->events.items[(i + j) % metadata->events.count];
 			bool alike = (after->attr.type == before->attr.type &&
-				      after->attr.config == before->attr.config) ||
+				      after->attr.config == before->attr.config &&
+				      event_is_off_cpu(after) == event_is_off_cpu(before)) ||
 				     (event_counts_cpu_time(before) && event_counts_cpu_time(after));
 
 			if (!alike || run_without(profile, options->runs, 1, after) != NO_ID)
@@ -161,6 +162,7 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 					  after->name);
 			options->events[0] = before->index;
 			options->events[1] = after->index;
+			options->waits = event_is_off_cpu(before);
 			return NULL;
 		}
 		if (lacking)
@@ -174,6 +176,25 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 				       : error_new(ERROR_UNAVAILABLE, "no recording has an event called %s",
 						   settings->event),
 			       "record every run with the same -e; `sonde report --stats` shows the events");
+}
+
+static void note_doubts(const struct comparison *comparison, struct notes *notes)
+{
+	const uint32_t *runs = comparison->options.runs;
+	bool has_flags = false, has_jit = false;
+
+	vector_for_each(function, &comparison->functions) {
+		has_flags |= verdict_is_flagged(function->verdict);
+		has_jit |= function->kind == CODE_JIT;
+	}
+	if (comparison->lacks_reference)
+		notes_add(notes, "one function has nearly all the samples, so its change cannot be "
+				 "told from one in the machine's speed or in the amount of work; "
+				 "record several runs of each build, and see --runs");
+	else if (has_flags && has_jit && runs[0] + runs[1] == 2)
+		notes_add(notes,
+			  "a JIT compiler can decide differently in two runs of one build; to rule that out, "
+			  "record several runs of each, and see --runs");
 }
 
 static struct error *compare(const struct settings *settings, struct session *session,
@@ -199,10 +220,7 @@ static struct error *compare(const struct settings *settings, struct session *se
 				       "record them with -g");
 	TRY(stack_list_build(&list, engine, &profile));
 	TRY(comparison_build(comparison, &list, &profile));
-	if (comparison->lacks_reference)
-		notes_add(&engine->notes, "one function has nearly all the samples, so its change cannot be "
-					  "told from one in the machine's speed or in the amount of work; "
-					  "record several runs of each build, and see --runs");
+	note_doubts(comparison, &engine->notes);
 	return format->write(&(struct diff_view){ comparison, engine, &list, session->paths.items,
 						  !settings->output && console_has_colour() },
 			     out);

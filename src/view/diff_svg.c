@@ -117,7 +117,7 @@ static void describe(const void *context, const struct flame_node *node, struct 
 		     cost_of(picture, node->total, 1) * picture->view->comparison->drift);
 	if (before > 0)
 		buffer_printf(out, ", %+.1f%%%s", 100 * change_of(picture, node->total) / before,
-			      picture->view->comparison->options.absolute ? "" : " without the drift");
+			      picture->view->comparison->drift == 1 ? "" : " without the drift");
 }
 
 struct error *diff_svg_write(const struct diff_view *view, struct buffer *out)

@@ -69,7 +69,7 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 	else
 		buffer_printf(out, " ±%.1f%%, %s\n", 100 * all->noise / all->before,
 			      verdict_name(all->verdict));
-	if (!comparison->options.absolute)
+	if (comparison_has_drift(&comparison->options))
 		buffer_printf(
 			out, "# Drift:  %+.1f%% in the typical function, which is taken out of each change\n",
 			100 * (comparison->drift - 1));

@@ -1,0 +1,159 @@
+"""diff, on real builds with a planted regression and on constructed runs whose noise is known."""
+import json
+import math
+import random
+import subprocess
+
+import pytest
+
+from exports import svg_boxes
+from named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
+from perfdata import Event
+
+USUAL = {"parse": 8000, "plan": 6000, "execute": 4000, "reply": 2000}
+
+
+def compare(sonde, *arguments):
+    return json.loads(sonde("diff", "--format", "json", *arguments).stdout)
+
+
+def flagged(sonde, *arguments):
+    return {function["symbol"]: function["verdict"] for function in compare(sonde, *arguments)["functions"]
+            if function["verdict"] in ("slower", "faster")}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """`run({"f": 10}, speed=2)` writes a recording with those samples under main, and gives its path."""
+    paths = []
+
+    def write(counts, speed=1, event=CPU_CLOCK):
+        stacks = NamedStacks(tmp_path / f"{len(paths)}.data", [event])
+        for name, count in counts.items():
+            stacks.add(["main", name], round(count * speed))
+        paths.append(stacks.write())
+        return paths[-1]
+    return write
+
+
+@pytest.mark.once
+def test_real_builds(sonde, compile):
+    old, new = compile("stages.c", "-O2"), compile("stages.c", "-O2 -DPARSE_MILLISECONDS=11")
+    for name, program in ("a", old), ("b", old), ("c", new):
+        sonde("record", "-e", "cpu-clock:u", "-F", 25000, "-o", name, program)
+    assert flagged(sonde, "a", "b") == {}
+    assert flagged(sonde, "a", "c") == {"parse": "slower"}
+    first = compare(sonde, "a", "c")["functions"][0]
+    assert (first["symbol"], first["dso"], first["percent"]) == ("parse", "stages", pytest.approx(10, abs=3))
+
+
+def test_exit_status(sonde, run):
+    old, new = run(USUAL), run(USUAL | {"parse": 8800})
+    assert "slower   [.] parse" in sonde("diff", old, new).stdout
+    assert "regression" in sonde("diff", "--fail-on-regression", old, new, status=1).stderr
+    assert "faster   [.] parse" in sonde("diff", "--fail-on-regression", new, old).stdout
+    assert "small    [.] parse" in sonde("diff", "--fail-on-regression", "--threshold", 15, old, new).stdout
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("functions, scatter, alarms", [(4, 0, 0), (200, 0, 0), (200, 0.08, 1)])
+def test_chance_is_seldom_flagged(sonde, run, functions, scatter, alarms):
+    generator = random.Random(1)
+
+    def draw():
+        means = {f"f{rank}": 4000 / rank * generator.gauss(1, scatter) for rank in range(1, functions + 1)}
+        return run({name: max(0, generator.gauss(mean, math.sqrt(mean))) for name, mean in means.items()})
+    assert sum(bool(flagged(sonde, draw(), draw())) for _ in range(8)) <= alarms
+
+
+@pytest.mark.parametrize("speed", [0.5, 1.3])
+def test_drift_is_taken_out(sonde, run, speed):
+    old, same, new = run(USUAL), run(USUAL, speed), run(USUAL | {"parse": 8800}, speed)
+    assert flagged(sonde, old, same) == {}
+    assert flagged(sonde, old, new) == {"parse": "slower"}
+    assert compare(sonde, old, new)["drift"] == pytest.approx(speed, rel=0.001)
+    assert compare(sonde, "--absolute", old, same)["total"]["verdict"] == ("slower" if speed > 1 else "faster")
+
+
+def test_a_neighbour_that_slows_some_loops_more(sonde, run):
+    assert flagged(sonde, run(USUAL), run(USUAL | {"parse": 8800, "execute": 4400}, 1.05)) == {}
+    assert flagged(sonde, run(USUAL), run(USUAL | {"parse": 12000, "reply": 1000}, 1.05)) == {
+        "parse": "slower", "reply": "faster"}
+
+
+def test_overheads_do_not_set_the_drift(sonde, run):
+    overheads = {f"overhead{number}": 60 for number in range(20)}
+    doubled = {name: 2 * count for name, count in overheads.items()}
+    assert compare(sonde, run(USUAL | overheads), run(USUAL | doubled))["drift"] == 1
+
+
+def test_runs_show_how_a_function_varies(sonde, run):
+    wild = [run(USUAL | {"parse": count}) for count in (8000, 10000, 6500, 9500, 7000, 10500)]
+    assert flagged(sonde, wild[0], wild[3]) == {"parse": "slower"}
+    assert "JIT compiler can decide" in sonde("diff", wild[0], wild[3]).stderr
+    assert flagged(sonde, "--runs", 3, *wild) == {}
+    steady = [run(USUAL, speed) for speed in (1, 1.01, 0.99, 1.2, 1.21, 1.19)]
+    assert compare(sonde, "--runs", 3, *steady)["total"]["verdict"] == "slower"
+    sonde("diff", "--fail-on-regression", "--runs", 3, *steady, status=1)
+
+
+def test_a_lone_function_has_no_reference(sonde, run):
+    result = sonde("diff", run({"f": 9000}), run({"f": 10000}))
+    assert "slower   [.] f" in result.stdout and "several runs" in result.stderr
+
+
+def test_callers_of_one_function(sonde, tmp_path):
+    for name, count in ("a", 8000), ("b", 8800):
+        NamedStacks(tmp_path / name).add(["parse", "burn"], count).add(["plan", "burn"], 8000).write()
+    assert flagged(sonde, "--children", "--threshold", 8, "a", "b") == {"parse": "slower"}
+
+
+def test_new_and_gone_functions_come_first(sonde, run):
+    old, new = run(USUAL | {"was": 500}), run(USUAL | {"is": 900})
+    assert [(row["symbol"], row["verdict"]) for row in compare(sonde, old, new)["functions"][:3]] == [
+        ("is", "slower"), ("was", "faster"), ("execute", "noise")]
+
+
+def test_jit_names_match_across_runs(sonde, run):
+    old = run({"JS:*parse /build/1/a.js:3:14": 500, "App$$Lambda$14/0x00007f1c.run()": 300})
+    new = run({"JS:^parse /build/2/a.js:9:14": 500, "App$$Lambda$17/0x00007fa0.run()": 300})
+    assert [row["change"] for row in compare(sonde, old, new)["functions"]] == [0, 0]
+
+
+def test_clones_match_their_function(sonde, compile):
+    for name, clone in ("a", "work.constprop.0"), ("b", "work.isra.3"):
+        program = sonde.folder / f"{name}.out"
+        subprocess.run(["objcopy", f"--redefine-sym=work={clone}", compile("inlined_spin.c", "-O2"), program], check=True)
+        sonde("record", "-o", name, program)
+        assert clone in sonde("report", "-i", name).stdout
+    hottest = max(compare(sonde, "a", "b")["functions"], key=lambda row: row["before"])
+    assert hottest["symbol"] == "work" and hottest["after"] > hottest["before"] / 2
+
+
+def test_waits_are_compared_by_their_length(sonde, tmp_path):
+    for name, length in ("a", 10**6), ("b", 2 * 10**6):
+        stacks = NamedStacks(tmp_path / name, [OFF_CPU, CPU_CLOCK]).add(["main", "work"], 50, event=1)
+        stacks.add(["nap", "wait"], 1000, period=3 * 10**6).add(["lock", "wait"], 1000, period=length).write()
+    rows = {row["symbol"]: (row["before"], row["after"], row["verdict"])
+            for row in compare(sonde, "--children", "a", "b")["functions"]}
+    assert rows["lock"] == (10**9, 2 * 10**9, "slower") and rows["nap"] == (3 * 10**9, 3 * 10**9, "noise")
+    assert compare(sonde, "-e", "cpu-clock", "a", "b")["total"]["change"] == 0
+
+
+def test_the_picture_colours_only_what_is_flagged(sonde, run):
+    old, new = run(USUAL), run(USUAL | {"parse": 12000, "reply": 1000, "plan": 6050})
+    sonde("diff", old, new, "-o", "a.svg")
+    colours = {name: bytes.fromhex(fill[1:]) for name, _, _, fill in svg_boxes((sonde.folder / "a.svg").read_text())}
+    redness = {name: red - blue for name, (red, _, blue) in colours.items()}
+    assert redness["parse"] > 80 > redness["main"] > 10 and redness["reply"] < -80
+    assert colours["plan"] == colours["execute"] and abs(redness["plan"]) < 10
+
+
+def test_what_cannot_be_compared(sonde, run):
+    old, faults = run({"f": 5}), run({"f": 5}, event=Event("page-faults", config=2, sample_type=WITH_STACKS))
+    assert "has no samples of cpu-clock" in sonde("diff", old, faults, status=1).stderr
+    assert "has no samples" in sonde("diff", old, run({}), status=1).stderr
+    assert "absent" in sonde("diff", old, "absent", status=1).stderr
+    assert "perf.data.old" in sonde("diff", status=1).stderr
+    assert "--runs" in sonde("diff", old, old, old, status=2).stderr
+    assert "the recording itself" in sonde("diff", old, faults, "-o", faults, status=2).stderr
