@@ -116,20 +116,21 @@ static int open_working_folder(int32_t pid)
 
 void litter_expect_v8_log(struct litter *litter, int32_t pid)
 {
-	CLEANUP(file_close) int folder = open_working_folder(pid);
-	uint64_t time = clock_now(CLOCK_MONOTONIC) + NANOSECONDS_FOR_A_LOG;
+	struct due_folder folder = { open_working_folder(pid),
+				     clock_now(CLOCK_MONOTONIC) + NANOSECONDS_FOR_A_LOG };
+	bool is_known = false;
 
-	if (folder < 0)
+	if (folder.fd < 0)
 		return;
-	sweep_v8_logs_once(litter, folder);
+	sweep_v8_logs_once(litter, folder.fd);
 	vector_for_each(due, &litter->due_folders)
-		if (is_same(due->fd, folder)) {
-			due->time = time;
-			return;
+		if (is_same(due->fd, folder.fd)) {
+			due->time = folder.time;
+			is_known = true;
 		}
-	if (litter->due_folders.count < MOST_DUE_FOLDERS &&
-	    vector_push(&litter->due_folders, (struct due_folder){ folder, time }))
-		folder = -1;
+	if (is_known || litter->due_folders.count == MOST_DUE_FOLDERS ||
+	    !vector_push(&litter->due_folders, folder))
+		close(folder.fd);
 }
 
 void litter_sweep(struct litter *litter, bool all)
