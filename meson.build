@@ -91,7 +91,7 @@ internal = declare_dependency(
   dependencies: core_dependencies + tool_dependencies,
 )
 
-sonde = executable('sonde', cli_sources, dependencies: internal, install: true)
+sonde = executable('sonde', cli_sources, 'src/cli/main.c', dependencies: internal, install: true)
 
 libsonde = shared_library(
   'sonde',
@@ -126,4 +126,5 @@ subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/tools')
+  subdir('fuzz')
 endif

@@ -17,7 +17,6 @@ cli_sources = files(
   'input.c',
   'inspect.c',
   'list.c',
-  'main.c',
   'mem.c',
   'memory_input.c',
   'options.c',
