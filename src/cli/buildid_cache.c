@@ -12,6 +12,7 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "image/cache.h"
+#include "image/cache_place.h"
 #include "image/elf_file.h"
 
 struct cache_settings {
@@ -45,7 +46,7 @@ static const struct option_spec cache_options[] = {
 
 struct job {
 	const struct cache_settings *settings;
-	char cache[PATH_MAX];
+	const char *cache;
 	struct buffer out;
 	int status;
 };
@@ -305,7 +306,7 @@ static struct error *work(struct job *job)
 static struct error *run_cache(void *given, const struct operands *operands, int *status)
 {
 	const struct cache_settings *settings = given;
-	const char *home = getenv("HOME");
+	CLEANUP(free_pointer) char *cache = NULL;
 	struct job job = { settings };
 
 	if (operands->command || !(settings->add.count || settings->update.count || settings->remove.count ||
@@ -313,10 +314,12 @@ static struct error *run_cache(void *given, const struct operands *operands, int
 				   settings->list || settings->missing))
 		return error_with_cure(error_new(ERROR_USAGE, "buildid-cache was not told what to do"),
 				       "give --list, --add FILE, --remove FILE or --prune SIZE");
-	if (!home || !*home ||
-	    (size_t)snprintf(job.cache, sizeof(job.cache), "%s/.debug", home) >= sizeof(job.cache))
-		return error_with_cure(error_new(ERROR_UNAVAILABLE, "HOME does not name a folder"),
-				       "set it: the cache is $HOME/.debug");
+	TRY(cache_place(getenv, settings->add.count || settings->update.count, &cache));
+	if (!cache)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "HOME does not name a folder of this user's"),
+			"set it, or name the cache with `sonde --buildid-dir DIR buildid-cache`");
+	job.cache = cache;
 
 	struct error *error = work(&job);
 

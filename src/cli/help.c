@@ -16,7 +16,8 @@ void help_overview(struct buffer *out, const struct command *const *commands)
 			   "  sonde values --function malloc -- ./app  which arguments a function gets\n"
 			   "  sonde sharing -- ./app                   which cache lines threads fight over\n"
 			   "  sonde export -- ./app                    a flame graph, as profile.html\n"
-			   "\n`sonde COMMAND --help` lists a command's options.\n");
+			   "\n`sonde COMMAND --help` lists a command's options.\n"
+			   "`sonde --buildid-dir DIR COMMAND` keeps copies of binaries in DIR.\n");
 }
 
 /* The output stands at column `indent`. */

@@ -12,6 +12,7 @@
 #include "cli/record.h"
 #include "engine/combined.h"
 #include "engine/findings.h"
+#include "image/cache_place.h"
 
 #define AT(member) offsetof(struct input_settings, member)
 
@@ -255,12 +256,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 
 struct error *input_open(const struct input_settings *settings, struct session *session)
 {
-	const char *home = getenv("HOME");
-
-	if (home && asprintf(&session->cache, "%s/.debug", home) < 0) {
-		session->cache = NULL;
-		return error_no_memory();
-	}
+	TRY(cache_place(getenv, false, &session->cache));
 
 	if (!session->live && !session->progress)
 		session->progress = progress_line_start();

@@ -177,7 +177,7 @@ const struct command list_command = {
 	.examples = "  sonde list hw cache\n"
 		    "  sonde list --details 'sched:*'\n",
 	.groups = list_groups,
-	.perf_only = "-v --long-desc --deprecated --debug --cputype",
+	.perf_only = "-j --json -o --output -v --unit --long-desc --deprecated --debug --cputype",
 	.most_words = SIZE_MAX,
 	.settings_size = sizeof(struct list_settings),
 	.run = run_list,

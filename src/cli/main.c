@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/suggest.h"
+#include "image/cache_place.h"
 
 enum {
 	STATUS_FAILURE = 1,
@@ -68,11 +69,30 @@ static struct error *run_command(const struct command *command, char **arguments
 	return error;
 }
 
+/* Takes perf's `--buildid-dir DIR` from before the command, and passes it on as perf does. */
+static struct error *take_cache_option(char ***words)
+{
+	static const char name[] = "--buildid-dir";
+	const char *rest = **words && text_starts_with(**words, name) ? **words + strlen(name) : NULL;
+
+	if (!rest || (rest[0] && rest[0] != '='))
+		return NULL;
+
+	const char *folder = rest[0] ? rest + 1 : *++*words;
+
+	if (!folder || !folder[0])
+		return error_new(ERROR_USAGE, "%s takes a folder", name);
+	++*words;
+	TRY_ALLOC(!setenv(CACHE_VARIABLE, folder, true));
+	return NULL;
+}
+
 static struct error *dispatch(char **words, int *status)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const struct command *command = NULL;
 
+	TRY(take_cache_option(&words));
 	if (!words[0]) {
 		help_overview(&out, commands);
 		*status = STATUS_USAGE;

@@ -285,7 +285,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 
 	plan->output = settings->output ? settings->output : "perf.data";
 	plan->no_build_ids = settings->no_build_ids;
-	plan->cache_home = settings->no_cache ? NULL : getenv("HOME");
+	plan->keeps_copies = !settings->no_cache;
 	plan->leaves_runtimes_off = settings->jit && !strcmp(settings->jit, "off");
 	if (settings->jit && !plan->leaves_runtimes_off && strcmp(settings->jit, "auto") != 0)
 		return error_new(ERROR_USAGE, "--jit takes auto or off, not '%s'", settings->jit);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine/findings.h"
+#include "image/cache_place.h"
 
 #define KNOWN_FLAGS (SONDE_LINES | SONDE_INLINES | SONDE_MANGLED | SONDE_RAW)
 
@@ -55,15 +56,16 @@ static struct error *keep_path(struct arena *arena, const char *option, const ch
 static struct error *keep_search(struct arena *arena, const struct sonde_options *options,
 				 struct image_search *search)
 {
-	const char *home = secure_getenv("HOME");
+	CLEANUP(free_pointer) char *usual = NULL;
 
 	TRY(keep_path(arena, "symfs", options->symfs, &search->symfs));
 	TRY(keep_path(arena, "vmlinux", options->vmlinux, &search->vmlinux));
 	TRY(keep_path(arena, "kallsyms", options->kallsyms, &search->kallsyms));
-	if (options->cache || !home)
+	if (options->cache)
 		return keep_path(arena, "cache", options->cache, &search->cache);
-	search->cache = arena_printf(arena, "%s/.debug", home);
-	TRY_ALLOC(search->cache);
+	TRY(cache_place(secure_getenv, false, &usual));
+	search->cache = usual ? arena_string(arena, usual) : NULL;
+	TRY_ALLOC(!usual || search->cache);
 	return NULL;
 }
 

@@ -148,7 +148,7 @@ static struct error *note_group(struct engine *engine, const struct unnamed_grou
 		explanation = image_problem(binary->image);
 	} else if (group->reason == UNNAMED_UNMAPPED && 2 * unmapped_in_kernel(engine) > group->samples) {
 		explanation = "most are in the kernel, where the recording has no mapping for them; to name "
-			      "kernel code, record as root and without :u";
+			      "kernel code, record as root and without :u, while no module is being replaced";
 	} else if (group->reason == UNNAMED_UNMAPPED || group->reason == UNNAMED_NOT_CODE) {
 		more = why_no_mapping(engine);
 	}

@@ -1,6 +1,7 @@
 core_sources += files(
   'cache.c',
   'cache_list.c',
+  'cache_place.c',
   'code.c',
   'data_field.c',
   'debug_file.c',

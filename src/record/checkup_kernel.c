@@ -13,8 +13,11 @@
 #include "record/checkup.h"
 #include "record/machine.h"
 #include "record/refusal.h"
+#include "record/tracefs.h"
 
 #define PARANOID_CURE(level) "sudo sysctl kernel.perf_event_paranoid=" #level
+#define TRACEFS "/sys/kernel/tracing"
+#define OPEN_TRACEFS "sudo mount -o remount,mode=750,gid=$(id -g) " TRACEFS
 #define PMUS "/sys/bus/event_source/devices/"
 
 enum {
@@ -287,36 +290,30 @@ static void check_breakpoints(struct check *check, const void *context)
 
 static void check_tracepoints(struct check *check, const void *context)
 {
-	static const char *const roots[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
 	const struct facts *facts = context;
-	bool denied = false;
+	bool may_sample = facts->paranoid < 0 || is_capable(CAP_PERFMON) || is_capable(CAP_SYS_ADMIN);
 
 	if (lacks_sampling(check, facts))
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-		char path[64];
-
-		snprintf(path, sizeof(path), "%s/events/header_page", roots[i]);
-		if (access(path, R_OK)) {
-			denied |= i == 0 && errno == EACCES;
-		} else if (facts->paranoid < 0 || is_capable(CAP_PERFMON) || is_capable(CAP_SYS_ADMIN)) {
-			check_conclude(check, CHECK_WORKS, NULL, "from %s", roots[i]);
-			return;
-		} else {
+	if (tracefs_is_readable()) {
+		if (may_sample)
+			check_conclude(check, CHECK_WORKS, NULL, "`sonde list tracepoint` shows them");
+		else
 			check_conclude(check, CHECK_OFF, PARANOID_CURE(-1),
 				       "kernel.perf_event_paranoid is %ld", facts->paranoid);
-			return;
-		}
+		return;
 	}
-	if (denied)
-		check_conclude(check, CHECK_OFF,
-			       "sudo mount -o remount,mode=750,gid=$(id -g) /sys/kernel/tracing",
-			       "%s is closed to this user", roots[0]);
-	else if (!access(roots[0], F_OK))
-		check_conclude(check, CHECK_OFF, "sudo mount -t tracefs nodev /sys/kernel/tracing",
-			       "tracefs is not mounted");
-	else
+	if (access(TRACEFS, F_OK)) {
 		check_conclude(check, CHECK_ABSENT, NULL, "the kernel has no tracefs");
+		return;
+	}
+	if (access(TRACEFS "/events", R_OK) && errno == EACCES)
+		check_conclude(check, CHECK_OFF, OPEN_TRACEFS, TRACEFS " is closed to this user");
+	else
+		check_conclude(check, CHECK_OFF, "sudo mount -t tracefs nodev " TRACEFS " && " OPEN_TRACEFS,
+			       "tracefs is not mounted");
+	if (!may_sample)
+		buffer_string(&check->cure, " && " PARANOID_CURE(-1));
 }
 
 /* Each user may lock perf_event_mlock_kb for each CPU, and each process RLIMIT_MEMLOCK beyond that. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "format/event_name.h"
 #include "record/event_word.h"
 
 const char *tool_event_name(enum tool_event tool)
@@ -122,8 +123,11 @@ struct error *event_list_parse(event_list *events, const char *text)
 {
 	CLEANUP(pmus_free) struct pmus pmus = { 0 };
 	struct event_reading reading = { events, &pmus, .group_modifiers = "" };
+	struct perf_event_attr plain = { 0 };
 
-	TRY(pmus_read(&pmus));
+	/* A server has a hundred PMUs, and a plain software event needs none. */
+	if (!event_from_name(text, &plain) || plain.type != PERF_TYPE_SOFTWARE)
+		TRY(pmus_read(&pmus));
 	for (const char *at = text;; at++) {
 		at += strspn(at, " ");
 		TRY(*at == '{' ? take_group(&reading, &at) : take_word(&reading, &at));

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "image/cache.h"
+#include "image/cache_place.h"
 #include "record/elf_id.h"
 
 enum {
@@ -34,6 +35,8 @@ struct file_keeper {
 	MAP(struct kept_file *) files;
 	struct arena arena;
 	struct slot slots[SLOT_COUNT];
+	VECTOR(struct slot *)
+	used; /* those that have had files waiting; most pages of `slots` stay untouched */
 	bool has_thread;
 	pthread_t thread;
 
@@ -45,21 +48,23 @@ struct file_keeper {
 	struct notes notes;
 };
 
-struct error *file_keeper_create(const char *home, struct file_keeper **result)
+struct error *file_keeper_create(struct file_keeper **result)
 {
 	struct vdso_image vdso = elf_id_of_vdso();
-	struct stat status;
+	char *cache;
 
 	*result = NULL;
-	if (!home || stat(home, &status) || status.st_uid != geteuid())
+	TRY(cache_place(getenv, true, &cache));
+	if (!cache)
 		return NULL;
 
 	struct file_keeper *keeper = calloc(1, sizeof(*keeper));
 
-	if (!keeper || asprintf(&keeper->cache, "%s/.debug", home) < 0) {
-		free(keeper);
+	if (!keeper) {
+		free(cache);
 		return error_no_memory();
 	}
+	keeper->cache = cache;
 	pthread_mutex_init(&keeper->lock, NULL);
 	pthread_cond_init(&keeper->news, NULL);
 	if (vdso.id.size)
@@ -207,6 +212,7 @@ struct error *file_keeper_note_mapping(struct file_keeper *keeper, const struct 
 	vector_for_each(waiting, &slot->waiting)
 		if (*waiting == *known)
 			return NULL;
+	TRY_ALLOC(slot->waiting.count || vector_push(&keeper->used, slot));
 	TRY_ALLOC(vector_push(&slot->waiting, *known));
 	return NULL;
 }
@@ -228,9 +234,9 @@ void file_keeper_finish(struct file_keeper *keeper, struct notes *notes)
 	vector_for_each(kept, &keeper->files.values)
 		if (*kept && !(*kept)->is_wanted)
 			file_close(&(*kept)->fd);
-	for (size_t i = 0; i < SLOT_COUNT; i++)
-		if (keeper->slots[i].waiting.items)
-			vector_free(&keeper->slots[i].waiting);
+	vector_for_each(slot, &keeper->used)
+		vector_free(&(*slot)->waiting);
+	vector_free(&keeper->used);
 	notes_free(&keeper->notes);
 	map_free(&keeper->files);
 	arena_free(&keeper->arena);

@@ -14,9 +14,9 @@ struct file_keeper;
 
 /*
  * Keeps the vdso at once: it has no file, and perf looks for it only in the cache. Sets `*keeper` to NULL
- * unless `home` belongs to this user, so that sudo leaves no files of root's behind.
+ * if this user has no cache.
  */
-MUST_USE struct error *file_keeper_create(const char *home, struct file_keeper **keeper);
+MUST_USE struct error *file_keeper_create(struct file_keeper **keeper);
 
 void file_keeper_note_fork(struct file_keeper *keeper, uint32_t pid, uint32_t parent);
 void file_keeper_note_sample(struct file_keeper *keeper, uint32_t pid);

@@ -121,7 +121,8 @@ static struct error *start_identities(struct recorder *recorder)
 
 	exec_bell_open(&recorder->identities.bell, &plan->scope, recorder->target.pid,
 		       &recorder->machine.online_cpus);
-	TRY(file_keeper_create(plan->cache_home, &recorder->identities.keeper));
+	if (plan->keeps_copies)
+		TRY(file_keeper_create(&recorder->identities.keeper));
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 

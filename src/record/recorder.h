@@ -21,7 +21,7 @@ struct record_plan {
 	uint64_t duration; /* in nanoseconds, or 0 */
 	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
 	const char *output; /* "-" for the standard output */
-	const char *cache_home; /* the folder of perf's .debug, or NULL to leave it alone */
+	bool keeps_copies; /* of the sampled binaries, in the cache */
 	event_list events; /* none for the default */
 	const char *default_cgroup; /* of the default event, or NULL */
 	struct sampling sampling;

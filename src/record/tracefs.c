@@ -56,6 +56,16 @@ static struct error *tracefs_open(struct tracefs *tracefs)
 		"run sonde as root, or `sudo mount -t tracefs nodev /sys/kernel/tracing`");
 }
 
+bool tracefs_is_readable(void)
+{
+	CLEANUP(tracefs_close) struct tracefs tracefs = { .mount_fd = -1 };
+	struct error *error = tracefs_open(&tracefs);
+	bool is_open = !error;
+
+	error_destroy(error);
+	return is_open;
+}
+
 PRINTF_LIKE(3, 4)
 static struct error *read_file(const struct tracefs *tracefs, struct buffer *out, const char *format, ...)
 {

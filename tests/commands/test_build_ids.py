@@ -168,6 +168,17 @@ def test_a_stripped_binary_takes_its_names_from_an_added_debug_file(sonde, build
     assert names_in(sonde) == {"one"}
 
 
+def test_the_cache_can_be_named(sonde, perf, build, tmp_path):
+    build()
+    sonde("--buildid-dir", "kept", "record", "./app", 30)
+    (tmp_path / "app").unlink()
+    assert not (sonde.home / ".debug").exists() and names_in(sonde) == {"[unknown]"}
+    assert names_in(sonde.under("env", "PERF_BUILDID_DIR=kept")) == {"one"}
+    assert "/app" in sonde("--buildid-dir=kept", "buildid-cache", "--list").stdout
+    assert "[.] one" in perf("--buildid-dir", tmp_path / "kept", "report", "--stdio").stdout
+    assert "takes a folder" in sonde("--buildid-dir", status=2).stderr
+
+
 def test_pruning_and_purging(sonde, build, tmp_path):
     one, two = build()
     sonde("buildid-cache", "--add", f"{one},{two}")

@@ -1,0 +1,42 @@
+#include "image/cache_place.h"
+
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_own(const char *folder)
+{
+	struct stat status;
+
+	return !stat(folder, &status) && status.st_uid == geteuid();
+}
+
+static struct error *join(const char *start, const char *rest, char **folder)
+{
+	if (asprintf(folder, "%s%s", start, rest) >= 0)
+		return NULL;
+	*folder = NULL;
+	return error_no_memory();
+}
+
+struct error *cache_place(char *(*lookup)(const char *), bool is_written, char **folder)
+{
+	const char *named = lookup(CACHE_VARIABLE), *home = lookup("HOME");
+	bool has_home = home && home[0];
+	struct passwd entry, *account = NULL;
+	char strings[4096];
+
+	*folder = NULL;
+	if (named && named[0])
+		return join(named, "", folder);
+	if (has_home && is_own(home))
+		return join(home, "/.debug", folder);
+	/* A HOME that names nothing is a way of asking for no files. */
+	if (has_home && access(home, F_OK))
+		return NULL;
+	getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &account);
+	if (account && is_own(account->pw_dir))
+		return join(account->pw_dir, "/.debug", folder);
+	return has_home && !is_written ? join(home, "/.debug", folder) : NULL;
+}

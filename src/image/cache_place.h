@@ -1,0 +1,17 @@
+/*
+ * Where the cache is: in $PERF_BUILDID_DIR, or else ~/.debug. `sudo -E` leaves HOME at another user's folder,
+ * where root's files would lock that user out of the cache, and a service has no HOME at all. In both cases
+ * the account's own home takes its place.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#define CACHE_VARIABLE "PERF_BUILDID_DIR"
+
+/*
+ * Sets `*folder` to a path that the caller frees, or to NULL if there is no place. Whoever has no home of
+ * their own still reads the cache in HOME, but gets none that `is_written`. `lookup` is getenv or
+ * secure_getenv.
+ */
+MUST_USE struct error *cache_place(char *(*lookup)(const char *), bool is_written, char **folder);
