@@ -143,7 +143,7 @@ def assert_module_is_placed(root, name, kallsyms):
     listed = {(int(row[0], 16), row[2]) for row in rows if row[3:] == [f"[{name}]"] and row[1] in "tT"}
     addresses = sorted({address for address, symbol in listed if symbol[0] != "$"})
     release, = (root / "lib/modules").iterdir()
-    found = symbols(addresses, kind=MODULE, path=f"[{name}]", id=build_id(next(release.rglob(f"{name}.ko"))),
+    found = symbols(addresses, kind=MODULE, path=f"[{name}]", id=build_id(next(root.rglob(f"{name}.ko"))),
                     base=addresses[0], release=release.name, symfs=root)
     assert [symbol and symbol.start for symbol in found] == addresses
     assert {(symbol.start, symbol.name) for symbol in found} <= listed

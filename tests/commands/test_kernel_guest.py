@@ -64,7 +64,7 @@ def test_the_kernel_and_its_modules_have_their_true_ids(sonde, perf, run):
     for tool in (sonde, perf):
         assert expected <= set(tool("buildid-list", "-f", "-i", run.out / "all.data").stdout.splitlines())
     hits = sonde("buildid-list", "-H", "-i", run.out / "all.data").stdout
-    assert "[wp512]" in hits and "[virtio_pci_legacy_dev]" not in hits
+    assert "[wp512]" in hits and "[virtio_blk]" not in hits
     assert expected <= {" ".join(line.split()[::3]) for line in run.done["maps"].stdout.splitlines()}
 
 
@@ -104,7 +104,7 @@ def test_another_module_under_its_name_is_not_used(sonde, run, tmp_path):
 
 
 def test_every_function_of_a_ko_file_lands_where_the_kernel_put_it(run):
-    for name in ("wp512", "af_alg", "virtio_ring", "virtio_blk"):
+    for name in ("wp512", "af_alg", "algif_hash", "virtio_blk"):
         images.assert_module_is_placed(run.root, name, run.out / "kallsyms")
 
 

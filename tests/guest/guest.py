@@ -10,6 +10,7 @@ tracefs, terminals and the user nobody. Its packages come from the machine's own
 $SONDE_GUEST_CACHE, by default build/guest/.
 """
 import fcntl
+import lzma
 import os
 import re
 import shutil
@@ -48,13 +49,17 @@ class Machine:
     debian_name: str
     qemu: tuple
     console: str
+    kernel: str  # the package that depends on the newest of a series
     packages: tuple = ()  # besides the kernel and busybox
 
 
 # This processor really signs return addresses, with an algorithm that is quick to emulate.
 AARCH64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
+                  "linux-image-cloud-arm64",
                   ("libdeflate-dev", "libiberty-dev", "liblzma-dev", "libtraceevent-dev", "libzstd-dev"))
-X86_64 = Machine("amd64", ("qemu-system-x86_64", "-cpu", "qemu64", "-vga", "none"), "ttyS0")
+# The two kernels lie on either side of Linux 6.4, since which a module's code and data are allocated apart.
+X86_64 = Machine("amd64", ("qemu-system-x86_64", "-cpu", "qemu64", "-vga", "none"), "ttyS0",
+                 "linux-image-6.12-cloud-amd64")
 
 
 def require(*programs):
@@ -95,18 +100,29 @@ def fetch(machine, folder):
 
     # One unreachable source fails the update, though the others may serve all that is wanted.
     apt("apt-get", "update", check=False)
-    kernel = re.search(r"Depends: (linux-image-\S+)", apt("apt-cache", "show", f"linux-image-cloud-{architecture}"))
+    kernel = re.search(r"Depends: (linux-image-\S+)", apt("apt-cache", "show", machine.kernel))
     apt("apt-get", "download", kernel[1], "busybox-static", *machine.packages)
     for package in folder.glob("*.deb"):
         subprocess.run(["dpkg-deb", "--extract", package, folder / "root"], check=True)
     return folder / "root"
 
 
+def unpacked_module(root, name):
+    """A list of the module's .ko file, which is empty if it is built in. Debian's own .ko.xz stays where it is."""
+    pattern = name.replace("_", "[-_]") + ".ko"
+    for packed in root.glob(f"lib/modules/**/{pattern}.xz"):
+        if not (root / packed.stem).exists():
+            with tempfile.NamedTemporaryFile(dir=root, delete=False) as file:
+                file.write(lzma.decompress(packed.read_bytes()))
+            os.rename(file.name, root / packed.stem)
+    return list(root.rglob(pattern))
+
+
 def with_dependencies(root, names):
-    """The modules' files in an order in which they load. One that is built in has none."""
+    """The modules' files in an order in which they load."""
     ordered = []
     for name in names:
-        for path in root.rglob(name.replace("_", "[-_]") + ".ko"):
+        for path in unpacked_module(root, name):
             needed = re.search(rb"depends=([^\0]*)", path.read_bytes())[1].decode()
             ordered += [*with_dependencies(root, filter(None, needed.split(","))), path]
     return list(dict.fromkeys(ordered))
@@ -123,7 +139,7 @@ class Guest:
     def __init__(self, machine, cpus=1):
         require(machine.qemu[0], "apt-get", "dpkg-deb")
         self.machine, self.cpus = machine, cpus
-        self.root = CACHE / "-".join(["root", machine.debian_name, *machine.packages])
+        self.root = CACHE / "-".join([machine.kernel, *machine.packages])
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -180,9 +196,11 @@ class Guest:
         """Runs {name: script} in order, in one boot. Returns {name: CompletedProcess}.
 
         A script ends at its first failing command or after `timeout` seconds, and the next one runs all the same.
+        out/steps/times has the guest's uptime after each.
         """
         lines = [f"status=0; timeout -s KILL {timeout} sh -e /steps/{name} </dev/null >steps/{name}.out "
-                 f"2>steps/{name}.err || status=$?; echo $status >steps/{name}.status" for name in scripts]
+                 f"2>steps/{name}.err || status=$?; echo $status >steps/{name}.status; "
+                 f"echo {name} $(cat /proc/uptime) >>steps/times" for name in scripts]
         files = {f"/steps/{name}": script.encode() for name, script in scripts.items()}
         out = self.run("\n".join(["mkdir steps", *lines]), files, folder, 400 + timeout * len(scripts))
 
