@@ -221,29 +221,56 @@ static enum access_doubt find_address(const struct access_reader *reader, const 
 	return reading->address ? DOUBT_NONE : DOUBT_NO_ADDRESS;
 }
 
-struct error *access_reader_read(struct access_reader *reader, const struct sample *sample, uint64_t moment,
+void access_reader_expect(struct access_reader *reader, const struct sample *sample, uint64_t moment,
+			  struct waiting_sample *waiting)
+{
+	const struct task_state *task = worker_task(reader->worker, sample->pid, sample->tid, moment);
+	struct viewpoint from = worker_viewpoint(reader->worker, task, sample->mode, moment);
+
+	__builtin_prefetch(
+		worker_place_slot(reader->worker, place_context(from, false), RUNTIME_ADDRESS(sample->ip)));
+	waiting->sample = *sample;
+	waiting->from = from;
+	waiting->space = task->space;
+	waiting->comm = task->comm_id;
+}
+
+void access_reader_place(struct access_reader *reader, struct waiting_sample *waiting)
+{
+	waiting->frame =
+		worker_place(reader->worker, &waiting->from, RUNTIME_ADDRESS(waiting->sample.ip), false);
+	if (waiting->frame >= reader->frames.count)
+		return;
+
+	const struct studied_frame *studied = &reader->frames.items[waiting->frame];
+
+	__builtin_prefetch(studied);
+	__builtin_prefetch(&studied->is_studied);
+	__builtin_prefetch(&studied->uncounted);
+}
+
+struct error *access_reader_read(struct access_reader *reader, const struct waiting_sample *waiting,
 				 struct access_reading *reading)
 {
-	struct worker *worker = reader->worker;
+	const struct sample *sample = &waiting->sample;
+	const struct worker *worker = reader->worker;
 	enum arch arch = worker->metadata->arch;
-	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, moment);
-	struct viewpoint from = worker_viewpoint(worker, task, sample->mode, moment);
-	uint32_t frame = worker_place(worker, &from, RUNTIME_ADDRESS(sample->ip), false);
+	uint32_t frame = waiting->frame;
 	unsigned stack_register = access_stack_register(arch);
 
 	TRY_ALLOC(!worker->failed &&
 		  (frame < reader->frames.count || vector_resize(&reader->frames, frame + 1)));
 	if (UNLIKELY(!reader->frames.items[frame].is_studied))
-		TRY(study(reader, &from, sample->ip, frame));
+		TRY(study(reader, &waiting->from, sample->ip, frame));
 
 	struct studied_frame *studied = &reader->frames.items[frame];
 
 	sample_user_values(sample, &reader->registers);
 	*reading = (struct access_reading){
 		.studied = studied,
-		.site = { .space = task->space,
+		.site = { .space = waiting->space,
 			  .frame = studied->frame,
-			  .comm = task->comm_id,
+			  .comm = waiting->comm,
 			  .pid = sample->pid,
 			  .tid = sample->tid,
 			  .idle_cpu = sample->tid ? 0 : sample->cpu,

@@ -38,7 +38,18 @@ struct access_reading {
 	struct studied_frame *studied; /* until the next call */
 };
 
-MUST_USE struct error *access_reader_read(struct access_reader *reader, const struct sample *sample,
-					  uint64_t moment, struct access_reading *reading);
+/* A sample on its way through the three steps below. Many take each in turn, so that cache misses overlap. */
+struct waiting_sample {
+	struct sample sample;
+	struct viewpoint from;
+	const struct space *space; /* of its task, also in the kernel */
+	uint32_t comm, frame;
+};
+
+void access_reader_expect(struct access_reader *reader, const struct sample *sample, uint64_t moment,
+			  struct waiting_sample *waiting);
+void access_reader_place(struct access_reader *reader, struct waiting_sample *waiting);
+MUST_USE struct error *access_reader_read(struct access_reader *reader, const struct waiting_sample *waiting,
+					  struct access_reading *reading);
 
 void access_reader_free(struct access_reader *reader);

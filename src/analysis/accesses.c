@@ -10,6 +10,7 @@
 enum {
 	SLAB_SIZE = 2 << 20, /* a huge page, which costs one fault */
 	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
+	BATCH = 32,
 	RECENT_SITES = 1 << 14,
 	STACK_WINDOW_BITS = 16, /* stack pointers further apart may be on different stacks */
 	NOTABLE_PERCENT = 10
@@ -28,7 +29,10 @@ struct gathering {
 	VECTOR(struct access_run) runs;
 	VECTOR(struct access *) slabs;
 	size_t slab_used;
-	uint64_t block_position;
+	uint64_t block_position; /* of the last run */
+	struct waiting_sample waiting[BATCH];
+	uint64_t waiting_block, waiting_offsets[BATCH];
+	unsigned waiting_count;
 	const struct event *event; /* of the last sample */
 	bool takes_event;
 };
@@ -167,7 +171,7 @@ static struct error *note_stack(struct gathering *part, const struct access_read
 	return NULL;
 }
 
-static struct error *start_run(struct gathering *part, const struct block_walk *walk)
+static struct error *start_run(struct gathering *part, uint64_t offset)
 {
 	if (!part->slabs.count || part->slab_used == SLAB_ACCESSES) {
 		TRY_ALLOC(vector_reserve(&part->slabs, part->slabs.count + 1));
@@ -178,35 +182,27 @@ static struct error *start_run(struct gathering *part, const struct block_walk *
 		part->slabs.items[part->slabs.count++] = slab;
 		part->slab_used = 0;
 	}
-	part->block_position = walk->block->position;
-	TRY_ALLOC(vector_push(&part->runs,
-			      (struct access_run){ *vector_last(&part->slabs) + part->slab_used, 0,
-						   walk->block->position + block_walk_offset(walk) }));
+	part->block_position = part->waiting_block;
+	TRY_ALLOC(vector_push(&part->runs, (struct access_run){ *vector_last(&part->slabs) + part->slab_used,
+								0, part->waiting_block + offset }));
 	return NULL;
 }
 
-static struct error *take_sample(void *context, unsigned number, const struct block_walk *walk,
-				 const struct sample *sample)
+static struct error *add_access(struct gathering *part, unsigned number, unsigned index)
 {
-	struct gathering *part = ((struct collection *)context)->parts.items[number];
-	const struct metadata *metadata = part->reader.worker->metadata;
-	uint64_t moment = block_walk_moment(walk, metadata);
+	const struct sample *sample = &part->waiting[index].sample;
+	uint64_t moment = part->waiting[index].from.moment;
 	struct access_reading reading;
 
-	if (sample->event != part->event)
-		part->takes_event = access_source_of(sample->event, metadata->arch) == part->reader.source;
-	part->event = sample->event;
-	if (!part->takes_event)
-		return NULL;
-	TRY(access_reader_read(&part->reader, sample, moment, &reading));
+	TRY(access_reader_read(&part->reader, &part->waiting[index], &reading));
 	TRY(count_sample(part, &reading));
 	if (reading.stack_pointer)
 		TRY(note_stack(part, &reading, moment));
 	if (reading.site.doubt)
 		return NULL;
-	if (!part->runs.count || part->block_position != walk->block->position ||
+	if (!part->runs.count || part->block_position != part->waiting_block ||
 	    part->slab_used == SLAB_ACCESSES)
-		TRY(start_run(part, walk));
+		TRY(start_run(part, part->waiting_offsets[index]));
 
 	struct access_run *run = vector_last(&part->runs);
 	bool is_decoded = part->reader.source == SOURCE_DECODED;
@@ -222,6 +218,37 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 			part->reader.source == SOURCE_HARDWARE ? min_u64(sample->weight, LONGEST_LATENCY) : 0,
 	};
 	return NULL;
+}
+
+static struct error *add_waiting(void *context, unsigned number)
+{
+	struct gathering *part = ((struct collection *)context)->parts.items[number];
+	unsigned count = part->waiting_count;
+
+	part->waiting_count = 0;
+	for (unsigned i = 0; i < count; i++)
+		access_reader_place(&part->reader, &part->waiting[i]);
+	for (unsigned i = 0; i < count; i++)
+		TRY(add_access(part, number, i));
+	return NULL;
+}
+
+static struct error *take_sample(void *context, unsigned number, const struct block_walk *walk,
+				 const struct sample *sample)
+{
+	struct gathering *part = ((struct collection *)context)->parts.items[number];
+	const struct metadata *metadata = part->reader.worker->metadata;
+
+	if (sample->event != part->event)
+		part->takes_event = access_source_of(sample->event, metadata->arch) == part->reader.source;
+	part->event = sample->event;
+	if (!part->takes_event)
+		return NULL;
+	part->waiting_block = walk->block->position;
+	part->waiting_offsets[part->waiting_count] = block_walk_offset(walk);
+	access_reader_expect(&part->reader, sample, block_walk_moment(walk, metadata),
+			     &part->waiting[part->waiting_count++]);
+	return part->waiting_count == BATCH ? add_waiting(context, number) : NULL;
 }
 
 /* Gives the part's sites and runs to the whole. */
@@ -373,7 +400,9 @@ static struct error *gather(struct collection *collection)
 		collection->parts.items[i]->reader.source = accesses->source;
 	}
 	TRY(profile_collect(engine,
-			    &(struct profile_options){ .divert = take_sample, .divert_context = collection },
+			    &(struct profile_options){ .divert = take_sample,
+						       .end_block = add_waiting,
+						       .divert_context = collection },
 			    &nothing));
 	vector_for_each(part, &collection->parts)
 		TRY(merge_part(accesses, *part));

@@ -165,6 +165,8 @@ static struct error *add_block(void *context, unsigned number, size_t index)
 				       block_walk_offset(&walk), &sample))
 			TRY(options->divert ? options->divert(options->divert_context, number, &walk, &sample)
 					    : add_sample(collector, number, &walk, &sample));
+	if (options->divert)
+		return options->end_block ? options->end_block(options->divert_context, number) : NULL;
 	return add_pending(collector->profile->parts.items[number]);
 }
 

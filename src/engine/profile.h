@@ -17,6 +17,8 @@ struct profile_options {
 	/* If set, it is given each sample in place of the profile. `number` is that of the worker. */
 	struct error *(*divert)(void *context, unsigned number, const struct block_walk *walk,
 				const struct sample *sample);
+	/* May be NULL. Until this is called, what the diverted samples point to stays valid. */
+	struct error *(*end_block)(void *context, unsigned worker);
 	void *divert_context;
 };
 

@@ -84,14 +84,19 @@ static inline uint32_t place_context(struct viewpoint from, bool is_return)
 void worker_fill_place(struct worker *worker, const struct viewpoint *from, struct runtime_address at,
 		       bool is_return, struct cached_place *place);
 
+static inline struct cached_place *worker_place_slot(struct worker *worker, uint32_t context,
+						     struct runtime_address at)
+{
+	return &worker->places[((at.value + ((uint64_t)context << 28)) * 0x9e3779b97f4a7c15) >>
+			       (64 - PLACE_CACHE_BITS)];
+}
+
 /* The worker's number for the frame at an address. Sets `failed` without memory. */
 static inline uint32_t worker_place(struct worker *worker, const struct viewpoint *from,
 				    struct runtime_address at, bool is_return)
 {
 	uint32_t context = place_context(*from, is_return);
-	struct cached_place *place =
-		&worker->places[((at.value + ((uint64_t)context << 28)) * 0x9e3779b97f4a7c15) >>
-				(64 - PLACE_CACHE_BITS)];
+	struct cached_place *place = worker_place_slot(worker, context, at);
 
 	if (UNLIKELY(place->address != at.value || place->context != context ||
 		     !lifetime_holds(place->valid, from->moment)))
