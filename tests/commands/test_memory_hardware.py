@@ -29,8 +29,8 @@ def recording(order="<"):
 
 
 def share(made, pid, address, path="/dev/shm/q", **identity):
-    made.mmap2(pid, address, 0x4000, path, **dict(prot="rw-", shared=True, device=(0, 25), inode=42, generation=1, time=1)
-               | identity)
+    usual = dict(prot="rw-", shared=True, device=(0, 25), inode=42, generation=1, time=1)
+    made.mmap2(pid, address, 0x4000, path, **usual | identity)
 
 
 def take_turns(made, *accesses, rounds=20, start=1000):
@@ -51,7 +51,8 @@ def test_levels_and_latencies_match_perf(sonde, perf, corpus):
     listed = perf("script", "-f", "-i", path, "-F", "tid,addr,data_src,weight").stdout
     theirs = [(int(tid), int(address, 16), level.split(" or ")[-1], snoop, tlb, int(weight))
               for tid, address, level, snoop, tlb, weight in
-              re.findall(r"(\d+) +(\w+) +\w+ \|OP LOAD\|LVL (.*?)\|SNP (.*?)\|TLB (.*?)\|.* (\d+)$", listed, re.MULTILINE)]
+              re.findall(r"(\d+) +(\w+) +\w+ \|OP LOAD\|LVL (.*?)\|SNP (.*?)\|TLB (.*?)\|.* (\d+)$", listed,
+                         re.MULTILINE)]
     answer = json.loads(sonde("mem", "-i", path, "-s", "tid,address,level,snoop,tlb", "--format", "json").stdout)
     assert len(theirs) == 14 and answer["source"] == "hardware"
     assert Counter((row["tid"], int(row["addr"], 16), row["level"], row["snoop"], row["tlb"], row["latency"]["total"])
@@ -75,7 +76,8 @@ def test_hitms_rank_lines_and_are_counted_as_perf_does(sonde, perf, order, pipe)
                (9, SECOND + 0x88, REMOTE_HITM, dict(weight=300)), rounds=10)
     worst, busiest = lines(sonde, made, pipe=pipe)
     assert [(line["verdict"], line["offset"], line["samples"], line["hitm"], line["remote_hitm"])
-            for line in (worst, busiest)] == [("false-sharing", 0x1080, 30, 20, 10), ("true-sharing", 0x1000, 100, 0, 0)]
+            for line in (worst, busiest)] == [
+        ("false-sharing", 0x1080, 30, 20, 10), ("true-sharing", 0x1000, 100, 0, 0)]
     assert [(access["pid"], access["offset"], access["write"], access["hitm"], access.get("latency"))
             for access in worst["accesses"]] == [
         (7, 0, True, 0, None), (9, 8, False, 20, {"samples": 20, "total": 4000, "min": 100, "max": 300})]
@@ -161,7 +163,8 @@ def test_any_number_of_threads_gives_the_same_bytes(sonde):
     share(made, 7, FIRST, "/dev/shm/\x1b[2J")
     share(made, 9, SECOND)
     take_turns(made, *((pid, base + offset, source, dict(tid=pid * 10 + offset % 3))
-                       for offset in range(0, 4000, 40) for pid, base, source in ((7, FIRST, STORE), (9, SECOND, HITM))),
+                       for offset in range(0, 4000, 40)
+                       for pid, base, source in ((7, FIRST, STORE), (9, SECOND, HITM))),
                rounds=40)
     # As if from two rings.
     made.records[-8000:] = made.records[-4000:] + made.records[-8000:-4000]

@@ -142,7 +142,8 @@ def test_attaching_to_two_processes(sonde, compile, tmp_path):
         while not children and target.poll() is None:
             children = Path(f"/proc/{target.pid}/task/{target.pid}/children").read_text().strip()
         for _ in range(20):
-            answer = sonde("sharing", *DECODED, "-p", f"{target.pid},{children}", "--duration", 0.15, "--format", "json")
+            answer = sonde("sharing", *DECODED, "-p", f"{target.pid},{children}", "--duration", 0.15,
+                           "--format", "json")
             if lines := counter_lines(json.loads(answer.stdout)):
                 break
     assert {(access["pid"], access["offset"]) for access in lines[0]["accesses"]} == {
@@ -233,13 +234,13 @@ def test_physical_pages_and_nodes(sonde, perf, compile):
 
 
 def test_page_faults_agree_with_perf(sonde, perf, compile):
-    answer = json.loads(sonde("mem", "--source", "faults", "-s", "address,phys-page,page-size", "--format", "json", "--",
-                              compile("sharing.c"), "same", "file", 0).stdout)
+    answer = json.loads(sonde("mem", "--source", "faults", "-s", "address,phys-page,page-size", "--format", "json",
+                              "--", compile("sharing.c"), "same", "file", 0).stdout)
     fields = "addr,phys_addr" if any("phys_page" in row for row in answer["rows"]) else "addr"
     theirs = [[int(word, 16) for word in line.split()] for line in perf("script", "-F", fields).stdout.splitlines()]
     assert answer["source"] == "faults" and answer["addressed"] == len(theirs) > 20
-    assert {int(row["phys_page"], 16) for row in answer["rows"] if row.get("page_size") == 4096 and "phys_page" in row} <= {
-        numbers[-1] & ~0xfff for numbers in theirs}
+    assert {int(row["phys_page"], 16) for row in answer["rows"]
+            if row.get("page_size") == 4096 and "phys_page" in row} <= {numbers[-1] & ~0xfff for numbers in theirs}
     ours = Counter()
     for row in answer["rows"]:
         ours[int(row["addr"], 16) % 4096] += row["samples"]
