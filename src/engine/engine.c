@@ -34,6 +34,14 @@ struct error *engine_settle(struct engine *engine)
 	return reach_horizon(engine, false);
 }
 
+/* The kernel takes as long to print its symbols as the scan takes for 200 MB, and a processor is idle. */
+static void foresee_kernel(void *owner)
+{
+	const struct engine *engine = owner;
+
+	image_foresee_running_kernel(&engine->binaries.search);
+}
+
 static struct error *read_first_batch(struct engine *engine, const struct engine_options *options)
 {
 	struct scanner *scanner = &engine->scanner;
@@ -41,6 +49,10 @@ static struct error *read_first_batch(struct engine *engine, const struct engine
 	CLEANUP(progress_end)
 	struct progress *progress = reader_is_live(scanner->reader) ? NULL : options->work;
 
+	if (engine->jobs > 1 && !reader_is_live(scanner->reader)) {
+		scanner->foresee_kernel = foresee_kernel;
+		scanner->owner = engine;
+	}
 	scanner->eager = options->live;
 	scanner->progress = progress;
 	scanner_announce(scanner);

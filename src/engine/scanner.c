@@ -66,6 +66,10 @@ static struct error *open_block(struct scanner *scanner, const struct record_ori
 	scanner->blocks.items[scanner->blocks.count++] = scanner->open = block;
 	scanner->part = origin->part;
 	progress_set(scanner->progress, origin->offset);
+	if (scanner->foresee_kernel && scanner->met_kernel && scanner->position >= BATCH_SIZE) {
+		scanner->foresee_kernel(scanner->owner);
+		scanner->foresee_kernel = NULL;
+	}
 	TRY_ALLOC(origin->rereadable || block->bytes);
 	return NULL;
 }
@@ -118,6 +122,7 @@ static inline struct error *take_sample(struct scanner *scanner, const struct re
 		return NULL;
 	}
 	scanner->open->samples++;
+	scanner->met_kernel |= record_mode(record) == PERF_RECORD_MISC_KERNEL;
 	if (scanner->time < counts->first_sample_time || !counts->first_sample_time)
 		counts->first_sample_time = scanner->time;
 	counts->last_sample_time = max_u64(counts->last_sample_time, scanner->time);

@@ -42,11 +42,15 @@ struct scanner {
 	uint64_t jit_patience;
 	bool eager; /* a batch can end before the first sample */
 	struct progress *progress; /* or NULL */
+	/* Called once, when a long scan has met a sample in the kernel. May be NULL. */
+	void (*foresee_kernel)(void *owner);
+	void *owner;
 
 	/* The blocks that nobody has taken yet, in the order of the file. Whoever takes one destroys it. */
 	VECTOR(struct block *) blocks;
 	uint64_t horizon; /* every record up to and including this time has been seen */
 	bool ended;
+	bool met_kernel;
 	struct deferred deferred;
 	struct scan_counts counts;
 

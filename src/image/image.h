@@ -106,3 +106,6 @@ MUST_USE bool image_bias_of(const struct image *image, struct runtime_address st
 /* Sets `*symbol` to NULL where no function holds the address. Fails only without memory. */
 MUST_USE struct error *image_find_symbol(struct image *image, struct elf_address address,
 					 const struct image_symbol **symbol);
+
+/* Starts reading /proc/kallsyms if the kernel's image will need it. `search` has a recording and `shared`. */
+void image_foresee_running_kernel(const struct image_search *search);

@@ -6,6 +6,7 @@
 #include "format/kallsyms.h"
 #include "format/metadata.h"
 #include "image/internal.h"
+#include "image/shared.h"
 
 enum {
 	PAGE = 4096
@@ -18,6 +19,22 @@ static const struct kernel_boot_chunk *boot_of(const struct image *image)
 	static const struct kernel_boot_chunk unknown;
 
 	return image->search.recording ? &image->search.recording->kernel.boot : &unknown;
+}
+
+void image_foresee_running_kernel(const struct image_search *search)
+{
+	const struct metadata *recording = search->recording;
+	const struct path_build_id *recorded = metadata_build_id(recording, "[kernel.kallsyms]");
+
+	/* A recording that names its boot keeps the symbols that it sampled. */
+	if (!recorded || search->kallsyms || search->vmlinux || recording->archive ||
+	    recording->kernel.boot.boot_id[0])
+		return;
+
+	struct build_id running = kallsyms_running_build_id(NULL);
+
+	if (build_id_equal(&running, &recorded->id))
+		image_shared_read_early(search->shared, running_kallsyms);
 }
 
 struct error *image_choose_list(struct image *image)

@@ -12,6 +12,8 @@ struct image_shared {
 	char *list_path;
 	struct buffer list;
 	struct server server;
+	pthread_t early_reader;
+	const char *early_path; /* NULL unless that thread was started */
 };
 
 struct error *image_shared_create(bool may_download, image_progress *progress, struct image_shared **shared)
@@ -30,6 +32,8 @@ void image_shared_destroy(struct image_shared *shared)
 {
 	if (!shared)
 		return;
+	if (shared->early_path)
+		pthread_join(shared->early_reader, NULL);
 	server_close(&shared->server);
 	buffer_free(&shared->list);
 	free(shared->list_path);
@@ -83,6 +87,26 @@ static struct error *read_list_once(struct image_shared *shared, const char *pat
 	shared->list_path = strdup(path);
 	TRY_ALLOC(shared->list_path);
 	return NULL;
+}
+
+static void *read_early(void *argument)
+{
+	struct image_shared *shared = argument;
+
+	pthread_mutex_lock(&shared->lock);
+	/* Whoever needs the list meets the error again, and reports it. */
+	error_destroy(read_list_once(shared, shared->early_path, false));
+	pthread_mutex_unlock(&shared->lock);
+	return NULL;
+}
+
+void image_shared_read_early(struct image_shared *shared, const char *path)
+{
+	if (shared->early_path)
+		return;
+	shared->early_path = path;
+	if (pthread_create(&shared->early_reader, NULL, read_early, shared))
+		shared->early_path = NULL;
 }
 
 /* From the first line that holds `mark` to the last. Without one, all of it, so that it can be judged. */

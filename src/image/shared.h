@@ -19,6 +19,9 @@ MUST_USE struct error *image_shared_create(bool may_download, image_progress *pr
 /* Accepts NULL. */
 void image_shared_destroy(struct image_shared *shared);
 
+/* Starts to read a list of kernel symbols on another thread. Only for the owner; `path` must last. */
+void image_shared_read_early(struct image_shared *shared, const char *path);
+
 /* Has the next image read the list of kernel symbols again. */
 void image_shared_forget_list(struct image_shared *shared);
 
