@@ -14,10 +14,12 @@ from pathlib import Path
 import addresses
 import announcing
 import exporting
+import floods
 import injecting
 import live
 import overhead
 import reading
+import scaling
 import values
 from measure import Settings
 from table import Row, heading_lines, row_line
@@ -27,6 +29,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     case.__name__.replace("_", "-"): case
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
+                 floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top,
                  addresses.memory, values.values_slowdown, values.values_available)}
 

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 static struct error *not_regular(const char *path)
@@ -10,13 +12,9 @@ static struct error *not_regular(const char *path)
 	return error_new(ERROR_FORMAT, "%s is not a regular file", path);
 }
 
-struct error *file_open_regular(const char *path, int *fd, struct stat *status)
+static struct error *open_regular(const char *path, int *fd, struct stat *status)
 {
-	struct stat own;
-
 	*fd = -1;
-	if (!status)
-		status = &own;
 	if (stat(path, status))
 		return error_system(errno, "cannot open %s", path);
 	if (!S_ISREG(status->st_mode))
@@ -31,6 +29,62 @@ struct error *file_open_regular(const char *path, int *fd, struct stat *status)
 		return not_regular(path);
 	}
 	return NULL;
+}
+
+/* Such as /proc/kmsg or trace_pipe, which pass for regular files, and give away what is read from them. */
+static bool is_kernel_stream(int fd, const struct stat *status)
+{
+	struct statfs system;
+
+	return !status->st_size && !fstatfs(fd, &system) &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == TRACEFS_MAGIC ||
+		system.f_type == DEBUGFS_MAGIC);
+}
+
+struct error *file_open_regular(const char *path, int *fd, struct stat *status)
+{
+	struct stat own;
+
+	status = status ? status : &own;
+	TRY(open_regular(path, fd, status));
+	if (!is_kernel_stream(*fd, status))
+		return NULL;
+	file_close(fd);
+	return not_regular(path);
+}
+
+static bool is_ours(uid_t user)
+{
+	const char *sudo = getenv("SUDO_UID");
+
+	return !user || user == geteuid() || (sudo && user == strtoul(sudo, NULL, 10));
+}
+
+static struct error *planted(const char *path, uid_t user)
+{
+	return error_with_cure(
+		error_new(ERROR_UNAVAILABLE, "will not write to %s, a link or FIFO of user %u", path, user),
+		"remove it, or name another file with -o");
+}
+
+struct error *file_open_output(const char *path, int flags, int *fd)
+{
+	struct stat seen, opened;
+	bool exists = !lstat(path, &seen), is_link = exists && S_ISLNK(seen.st_mode);
+
+	*fd = -1;
+	if (exists && (is_link || S_ISFIFO(seen.st_mode)) && !is_ours(seen.st_uid))
+		return planted(path, seen.st_uid);
+	/* The flags and the second look are for a path that changes meanwhile. */
+	*fd = open(path, flags | O_CLOEXEC | O_NOCTTY | (is_link ? 0 : O_NOFOLLOW) | (exists ? 0 : O_EXCL),
+		   0666);
+	if (*fd < 0)
+		return error_with_cure(error_system(errno, "cannot create %s", path),
+				       "name a file in a folder that you can write to with -o");
+	if (is_link || fstat(*fd, &opened) || !S_ISFIFO(opened.st_mode) || is_ours(opened.st_uid))
+		return NULL;
+	file_close(fd);
+	return planted(path, opened.st_uid);
 }
 
 struct error *file_open_temporary(int *fd)
@@ -69,7 +123,7 @@ struct error *file_read_all(const char *path, struct buffer *contents)
 	CLEANUP(file_close) int fd = -1;
 	struct stat status = { 0 };
 
-	TRY(file_open_regular(path, &fd, &status));
+	TRY(open_regular(path, &fd, &status));
 	TRY_ALLOC(buffer_room(contents, status.st_size));
 	for (;;) {
 		char *room = buffer_room(contents, 4096);

@@ -12,6 +12,12 @@
  */
 MUST_USE struct error *file_open_regular(const char *path, int *fd, struct stat *status);
 
+/*
+ * Opens the path that the user gave with -o; `flags` are open()'s. Another user's link or FIFO is refused: it
+ * could lead root to any file or device, or pass the output to its owner.
+ */
+MUST_USE struct error *file_open_output(const char *path, int flags, int *fd);
+
 /* Makes a private file with no name, in $TMPDIR or /tmp. */
 MUST_USE struct error *file_open_temporary(int *fd);
 

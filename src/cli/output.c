@@ -1,6 +1,5 @@
 #include "cli/output.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -30,10 +29,8 @@ struct error *output_save(const char *path, struct buffer *contents)
 	if (!strcmp(path, "-"))
 		return buffer_flush(contents, STDOUT_FILENO);
 
-	CLEANUP(file_close) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	CLEANUP(file_close) int fd = -1;
 
-	if (fd < 0)
-		return error_with_cure(error_system(errno, "cannot create %s", path),
-				       "name another file with -o");
+	TRY(file_open_output(path, O_WRONLY | O_CREAT | O_TRUNC, &fd));
 	return file_write(fd, path, contents->bytes, contents->size);
 }

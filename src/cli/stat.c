@@ -58,12 +58,10 @@ static struct error *open_output(struct job *job)
 	const struct stat_settings *settings = job->settings;
 	int fd = settings->log_fd.given ? (int)min_u64(settings->log_fd.value, INT32_MAX) : STDOUT_FILENO;
 
-	if (settings->output && strcmp(settings->output, "-") != 0) {
-		job->fd =
-			open(settings->output,
-			     O_WRONLY | O_CREAT | O_CLOEXEC | (settings->appends ? O_APPEND : O_TRUNC), 0666);
-		return job->fd < 0 ? error_system(errno, "cannot create %s", settings->output) : NULL;
-	}
+	if (settings->output && strcmp(settings->output, "-") != 0)
+		return file_open_output(settings->output,
+					O_WRONLY | O_CREAT | (settings->appends ? O_APPEND : O_TRUNC),
+					&job->fd);
 	job->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	return job->fd < 0 ? error_system(errno, "cannot write to descriptor %d", fd) : NULL;
 }

@@ -266,13 +266,22 @@ static void note_losses(struct engine *engine)
 {
 	const struct scan_counts *counts = &engine->scanner.counts;
 	uint64_t lost = lost_samples(engine), throttles = counts->by_type[PERF_RECORD_THROTTLE];
+	const char *cure =
+		counts->by_type[PERF_RECORD_LOST]
+			? "a larger -m or a lower -F"
+			: "a lower -F, or with a larger -m if the recorder said that its rings were full";
 
 	if (lost)
-		notes_add(&engine->notes,
-			  "%s (%.1f%%) %s lost while recording; record again with a larger -m or a lower -F",
+		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s",
 			  counted(lost, "sample").text,
 			  percent(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
-			  verb(lost, "was", "were"));
+			  verb(lost, "was", "were"), cure);
+	/* sonde's recorder looks the mappings up again: see record/gaps.h. */
+	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))
+		notes_add(&engine->notes,
+			  "records of mappings may have been lost too, so code that was loaded or started "
+			  "meanwhile can have the names of what was there before; `sonde record` guards "
+			  "against that");
 	if (throttles)
 		notes_add(&engine->notes,
 			  "the kernel throttled sampling %s, so busy stretches count too little; record "

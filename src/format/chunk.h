@@ -22,6 +22,7 @@ enum chunk_kind {
 	CHUNK_UNWOUND_STACKS = 16,
 	CHUNK_WATCHED_FUNCTION = 24,
 	CHUNK_WATCH_END,
+	CHUNK_SURVEY = 32,
 	CHUNK_PHYSICAL_PAGES = 40,
 	CHUNK_KERNEL_BOOT = 48,
 	CHUNK_KERNEL_SYMBOLS
@@ -69,6 +70,27 @@ struct file_identity_chunk {
  */
 enum {
 	FEATURE_CHUNK_VERSION = 1
+};
+
+enum {
+	SURVEY_VERSION = 1
+};
+
+/*
+ * The executable mappings that /proc showed for a process at `until`, after a full ring may have dropped
+ * records. `count` of them follow, by address. From `from` to `until`, a binary that was mapped before
+ * `gap_end` names code only where they agree with it. MMAP2 records at `until` then say what is there.
+ */
+struct survey_chunk {
+	uint64_t from;
+	uint64_t until; /* UINT64_MAX if the process had ended or could not be read */
+	uint64_t gap_end;
+	int32_t pid;
+	uint32_t count;
+};
+
+struct surveyed_mapping {
+	uint64_t start, end, offset, inode;
 };
 
 enum {

@@ -152,6 +152,8 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 	if ((chunk.kind == CHUNK_WATCHED_FUNCTION || chunk.kind == CHUNK_WATCH_END) &&
 	    chunk.version == WATCH_VERSION)
 		return NULL;
+	if (chunk.kind == CHUNK_SURVEY && chunk.version == SURVEY_VERSION)
+		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		metadata->has_unwound_stacks = true;
 		return NULL;

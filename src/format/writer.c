@@ -1,7 +1,9 @@
 #include "format/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "format/deflater.h"
@@ -267,19 +269,52 @@ static struct error *cut_back(struct writer *writer)
 	return ftruncate(writer->to.fd, (off_t)writer->written) ? write_failure(writer, errno) : NULL;
 }
 
+/* Commits the whole records that a failed write got onto the disk, which may be all that there are. */
+static void salvage(struct writer *writer)
+{
+	struct perf_file_section *data = &writer->file_header.data, committed = *data;
+	struct perf_event_header record;
+	struct stat status;
+
+	/* A compressed record can end in the middle of what it holds. */
+	if (writer->deflater || fstat(writer->to.fd, &status))
+		return;
+	for (off_t at = (off_t)(data->offset + data->size);
+	     pread(writer->to.fd, &record, sizeof(record), at) == sizeof(record) &&
+	     record.size >= sizeof(record) && record.size <= status.st_size - at;
+	     at += record.size)
+		data->size += record.size;
+
+	struct error *error = write_file_header(writer);
+
+	if (error)
+		*data = committed;
+	error_destroy(error);
+}
+
+/* A network file system reports a failed write only when a descriptor is closed. */
+static struct error *check_delivery(struct writer *writer)
+{
+	int copy = fcntl(writer->to.fd, F_DUPFD_CLOEXEC, 0);
+
+	return copy >= 0 && close(copy) && errno != EINTR ? write_failure(writer, errno) : NULL;
+}
+
 struct error *writer_finish(struct writer *writer, const struct writer_trailer *trailer)
 {
 	struct error *error = writer->broken ? NULL : writer_commit(writer);
 
 	if (writer->to.is_pipe || !writer->file_header.data.size)
 		return error;
-	if (error || writer->broken)
+	if (error || writer->broken) {
+		salvage(writer);
 		error_destroy(cut_back(writer));
+	}
 
 	struct error *late = write_features(writer, trailer);
 
 	if (!late)
-		return error;
+		return error ? error : check_delivery(writer);
 	error_destroy(cut_back(writer));
 	error_destroy(error);
 	return late;

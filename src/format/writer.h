@@ -86,7 +86,7 @@ MUST_USE struct error *writer_append(struct writer *writer, const void *records,
 
 MUST_USE struct error *writer_commit(struct writer *writer);
 
-/* After a failed write this still leaves a valid file, with the records up to the last commit. */
+/* After a failed write this still leaves a valid file, with the whole records that were written. */
 MUST_USE struct error *writer_finish(struct writer *writer, const struct writer_trailer *trailer);
 
 void writer_free(struct writer *writer);

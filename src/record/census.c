@@ -145,6 +145,28 @@ struct error *census_take(struct census *census, struct notes *notes)
 	return NULL;
 }
 
+struct error *census_take_again(struct census *census, uint32_t pid)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+
+	census->stamp.pid = census->stamp.tid = (int32_t)pid;
+	if (!proc_read_name(pid, &name))
+		return NULL;
+	encode_comm(&census->records, buffer_text(&name), &census->stamp);
+
+	size_t without_mappings = census->records.size;
+
+	/* Listing the threads can take longer than all the rest. */
+	if (describe_mappings(census, pid, &(u32_vector){ &pid, 1 }) &&
+	    census->records.size == without_mappings) {
+		TRY(proc_list_threads(pid, &tids));
+		describe_mappings(census, pid, &tids);
+	}
+	TRY_ALLOC(!census->records.failed);
+	return NULL;
+}
+
 void census_free(struct census *census)
 {
 	vector_free(&census->earlier);

@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "format/encode.h"
+#include "record/gaps.h"
 #include "record/machine.h"
 #include "record/twins.h"
 
@@ -38,6 +39,10 @@ struct drain {
 	uint64_t round_start, round_bytes;
 	int wait;
 	struct twins twins;
+	struct gaps gaps;
+	/* Of the ring at hand: the last time before which it cannot have dropped a mapping, and its room. */
+	uint64_t safe_time;
+	int64_t safe_room;
 	struct ring_scratch scratch;
 	struct pollfd waits[];
 };
@@ -58,15 +63,29 @@ static uint64_t word_at(const struct perf_event_header *record, size_t offset)
 	return cursor_u64(&cursor);
 }
 
+static void observe_sample(struct drain *drain, const struct perf_event_header *record, uint64_t time)
+{
+	uint32_t pid = load_u32((const uint8_t *)record + drain->time_in_sample - 8, false);
+
+	count_sample(drain->totals, time);
+	gaps_note_sample(&drain->gaps, (int32_t)pid, time);
+	if (drain->identities && drain->identities->keeper)
+		file_keeper_note_sample(drain->identities->keeper, pid);
+}
+
 static struct error *observe(struct drain *drain, const struct perf_event_header *record)
 {
+	uint64_t time =
+		word_at(record, record->type == PERF_RECORD_SAMPLE ? drain->time_in_sample
+								   : record->size - drain->time_from_end);
+
+	if (drain->safe_room >= 0)
+		drain->safe_time = time;
+	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM)
+		gaps_note_task(&drain->gaps, record, time);
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		count_sample(drain->totals, word_at(record, drain->time_in_sample));
-		if (drain->identities && drain->identities->keeper)
-			file_keeper_note_sample(
-				drain->identities->keeper,
-				load_u32((const uint8_t *)record + drain->time_in_sample - 8, false));
+		observe_sample(drain, record, time);
 		break;
 	case PERF_RECORD_LOST:
 		drain->totals->lost += word_at(record, sizeof(*record) + sizeof(uint64_t));
@@ -81,8 +100,7 @@ static struct error *observe(struct drain *drain, const struct perf_event_header
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		if (drain->identities)
-			return identities_observe(drain->identities, record,
-						  word_at(record, record->size - drain->time_from_end));
+			return identities_observe(drain->identities, record, time);
 		break;
 	default:
 		break;
@@ -113,6 +131,7 @@ static struct error *visit_run(void *context, const uint8_t *bytes, size_t size,
 			TRY(observe(drain, record));
 		}
 		at += record->size;
+		drain->safe_room -= record->size;
 	}
 	*used = at;
 	return pass_on(drain, bytes + kept_from, at - kept_from);
@@ -131,13 +150,29 @@ static void adapt_wait(struct drain *drain)
 		drain->wait = (int)min_u64(drain->wait * 2ULL, LONGEST_WAIT_MILLISECONDS);
 }
 
+static struct error *empty_rings(struct drain *drain)
+{
+	struct buffer *surveys = &drain->gaps.records;
+	size_t used;
+
+	vector_for_each(ring, &drain->counters->rings) {
+		drain->safe_room = (int64_t)ring_safe_fill(&ring->ring);
+		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
+		if (ring->ring.was_full)
+			gaps_note_full_ring(&drain->gaps, drain->safe_time);
+	}
+	TRY(gaps_survey(&drain->gaps));
+	TRY(surveys->size ? visit_run(drain, (const uint8_t *)surveys->bytes, surveys->size, &used) : NULL);
+	surveys->size = 0;
+	return NULL;
+}
+
 static struct error *pass_over_rings(struct drain *drain)
 {
 	struct identities *identities = drain->identities;
 
 	adapt_wait(drain);
-	vector_for_each(ring, &drain->counters->rings)
-		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
+	TRY(empty_rings(drain));
 	if (!identities)
 		return NULL;
 	if (identities->new_mappings.count)
@@ -260,7 +295,7 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 			      struct identities *identities, struct record_sink sink,
 			      struct drain_totals *totals)
 {
-	const struct counter *first = counters->events.items;
+	const struct counter *first = counters->events.items, *tracking = counters_tracking(counters);
 	size_t identifier = first->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0;
 	CLEANUP(free_pointer)
 	struct drain *drain =
@@ -275,6 +310,9 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 	drain->time_in_sample = 3 * sizeof(uint64_t) + identifier;
 	drain->time_from_end = 2 * sizeof(uint64_t) + identifier;
 	drain->wait = SHORTEST_WAIT_MILLISECONDS;
+	drain->gaps.clock = first->attr.clockid;
+	drain->gaps.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
+						   .id = tracking->ids.items[0] };
 	drain->waits[WAIT_STOP] = (struct pollfd){ target->signals->stop_fd, POLLIN };
 	drain->waits[WAIT_CHILD] = (struct pollfd){ target->signals->child_fd, POLLIN };
 	for (size_t i = 0; i < counters->rings.count; i++)
@@ -286,5 +324,6 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 	if (!error)
 		error = finish(drain);
 	twins_free(&drain->twins);
+	gaps_free(&drain->gaps);
 	return error;
 }

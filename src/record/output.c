@@ -38,9 +38,7 @@ static struct error *open_standard_output(struct output *output)
 static struct error *open_in_place(struct output *output, const char *path, const struct stat *status)
 {
 	output->is_pipe = !S_ISREG(status->st_mode);
-	output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | (output->is_pipe ? 0 : O_TRUNC));
-	if (output->fd < 0)
-		return cannot_create(errno, path);
+	TRY(file_open_output(path, output->is_pipe ? O_WRONLY : O_RDWR | O_TRUNC, &output->fd));
 	if (output->is_pipe)
 		fcntl(output->fd, F_SETFL, O_NONBLOCK);
 	else

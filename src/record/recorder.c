@@ -17,6 +17,7 @@
 #include "record/off_cpu.h"
 #include "record/output.h"
 #include "record/page_watch.h"
+#include "record/priority.h"
 #include "record/renewal.h"
 #include "record/runtimes.h"
 #include "record/tracefs.h"
@@ -479,8 +480,11 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 
 	recorder->outcome = outcome;
 
+	bool is_raised = priority_raise();
 	struct error *error = record(recorder, outcome);
 
+	if (is_raised)
+		priority_restore();
 	counters_close(&recorder->counters);
 	end_target(recorder);
 	if (!error)

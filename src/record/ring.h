@@ -13,6 +13,7 @@ struct ring {
 	struct perf_event_mmap_page *control; /* NULL if not mapped */
 	const uint8_t *data;
 	uint64_t size; /* a power of two */
+	bool was_full; /* during the last ring_drain(), it held more than ring_safe_fill() */
 };
 
 /* Room for the one record that can lie across the ring's end. */
@@ -25,6 +26,9 @@ int ring_map(struct ring *ring, int fd, uint64_t size);
 void ring_unmap(struct ring *ring);
 
 uint64_t ring_used(const struct ring *ring);
+
+/* A ring that holds no more than this has room for the record of any mapping. */
+uint64_t ring_safe_fill(const struct ring *ring);
 
 /*
  * Hands what the ring holds now to `visit`, in runs of contiguous bytes that start with a record. `visit`

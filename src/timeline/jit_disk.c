@@ -48,14 +48,22 @@ static bool has_good_owner(const struct jit_source *source, const char *path, co
 {
 	const struct followed_process *process = process_of(source);
 	struct stat link;
-	uid_t user = is_trusted(source, status->st_uid) && !lstat(path, &link) ? link.st_uid : status->st_uid;
 
-	if (is_trusted(source, user) || is_its_own(source, status))
+	/* A user's link must not lead root to a file that only root may read. */
+	if (!lstat(path, &link) && link.st_uid && link.st_uid != geteuid() && link.st_uid != status->st_uid) {
+		notes_add(
+			source->owner->notes,
+			"%s is a link of user %u to a file of user %u, so it was not used; if you trust it, "
+			"copy it beside the recording",
+			path, link.st_uid, status->st_uid);
+		return false;
+	}
+	if (is_trusted(source, status->st_uid) || is_its_own(source, status))
 		return true;
 	notes_add(source->owner->notes,
 		  "%s belongs to user %u, who is neither root nor known to be the user of process %d, so it "
 		  "was not used; if you trust it, %scopy it beside the recording",
-		  path, user, source->pid, process && process->has_user ? "" : "pass -f or ");
+		  path, status->st_uid, source->pid, process && process->has_user ? "" : "pass -f or ");
 	return false;
 }
 

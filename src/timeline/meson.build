@@ -11,6 +11,7 @@ core_sources += files(
   'object.c',
   'range_history.c',
   'space.c',
+  'survey.c',
   'tasks.c',
   'timeline.c',
 )

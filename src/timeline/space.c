@@ -22,6 +22,22 @@ static const struct mapping *find_mapping(const struct space *space, struct runt
 	return NULL;
 }
 
+/* Whether a lost record may have replaced the mapping, in the process or in one that passed it on. */
+static bool is_in_doubt(const struct space *space, const struct mapping *mapping, struct runtime_address at,
+			uint64_t time, struct lifetime *valid)
+{
+	if (mapping->may_hold_jit || !mapping->record.executable)
+		return false;
+	for (struct lifetime ignored = FOREVER; space && time >= mapping->range.born;
+	     space = inherit(space, &time, &valid, &ignored)) {
+		const struct survey *survey = survey_at(&space->surveys, time, valid);
+
+		if (survey && mapping->range.born < survey->head.gap_end)
+			return !survey_confirms(survey, &mapping->record, at);
+	}
+	return false;
+}
+
 /* The last that a dump has had there by then, living or not. */
 struct dumped {
 	const struct jit_function *last, *living; /* each may be NULL */
@@ -104,6 +120,8 @@ struct placement space_place(const struct space *space, struct runtime_address a
 	struct placement placement = { .valid = FOREVER };
 
 	placement.mapping = find_mapping(space, at, time, &placement.valid);
+	if (placement.mapping && is_in_doubt(space, placement.mapping, at, time, &placement.valid))
+		placement.mapping = NULL;
 
 	struct dumped dumped = find_timed(space, at, time, &placement.valid);
 

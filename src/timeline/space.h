@@ -5,6 +5,7 @@
 #pragma once
 
 #include "timeline/jit_index.h"
+#include "timeline/survey.h"
 
 struct mapping {
 	struct range range;
@@ -20,6 +21,7 @@ struct space {
 	const struct space *parent;
 	struct range_history mappings;
 	VECTOR(const struct mapping *) listed; /* the same ones, in the order in which they were added */
+	survey_list surveys;
 	struct jit_index jit;
 	bool has_jit_memory; /* its own or inherited */
 	bool has_jit_names; /* a dump or map of its own was found */

@@ -99,6 +99,7 @@ void tasks_free(struct tasks *tasks)
 	vector_for_each(space, &tasks->spaces) {
 		range_history_free(&(*space)->mappings);
 		vector_free(&(*space)->listed);
+		vector_free(&(*space)->surveys);
 		jit_index_free(&(*space)->jit);
 		free(*space);
 	}

@@ -57,13 +57,17 @@ void timeline_destroy(struct timeline *timeline)
 struct error *timeline_queue(struct timeline *timeline, const struct record *record, uint64_t moment)
 {
 	uint8_t mode = record_mode(record);
+	struct survey_chunk survey;
+	struct cursor surveyed;
 
 	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
-	if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
-	    record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_FORK &&
-	    record->type != PERF_RECORD_KSYMBOL)
+	if (survey_read(record, &survey, &surveyed))
+		moment = survey.from;
+	else if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
+		 record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_FORK &&
+		 record->type != PERF_RECORD_KSYMBOL)
 		return NULL;
 	TRY_ALLOC(vector_reserve(&timeline->queue, timeline->queue.count + 1));
 
@@ -100,6 +104,21 @@ static struct error *map_in_kernel(struct timeline *timeline, struct mapping map
 	return add_mapping(timeline, &timeline->kernel, mapping, moment);
 }
 
+/* A survey repeats all that a process has. The first record knows more, such as a file's generation. */
+static bool is_repeated(const struct space *space, const struct mmap_record *record, uint64_t moment)
+{
+	const struct survey *survey = space->surveys.count ? *vector_last(&space->surveys) : NULL;
+	struct runtime_address at = RUNTIME_ADDRESS(record->address);
+
+	if (!survey || survey->head.until != moment)
+		return false;
+
+	const struct mapping *known = space_place(space, at, moment).mapping;
+
+	return known && known->record.executable && known->record.address == record->address &&
+	       known->record.length == record->length && survey_confirms(survey, &known->record, at);
+}
+
 static struct error *apply_mmap(struct timeline *timeline, const struct mmap_record *record, bool in_kernel,
 				uint64_t moment)
 {
@@ -117,6 +136,8 @@ static struct error *apply_mmap(struct timeline *timeline, const struct mmap_rec
 	/* The process ran before the recording began. */
 	if (!space)
 		TRY(tasks_new_space(&timeline->tasks, record->pid, 0, &space));
+	if (is_repeated(space, record, moment))
+		return NULL;
 	mapping.may_hold_jit = mapping.object->kind != OBJECT_BINARY || jit_mapping_may_hold_code(record);
 	TRY(jit_sources_add_marker(&timeline->jit_sources, space, record, &is_marker));
 	if (!space->has_jit_memory && (is_marker || (mapping.may_hold_jit && record->executable &&
@@ -127,12 +148,35 @@ static struct error *apply_mmap(struct timeline *timeline, const struct mmap_rec
 	return add_mapping(timeline, space, mapping, moment);
 }
 
+static struct error *apply_survey(struct timeline *timeline, const struct survey_chunk *head,
+				  struct cursor mappings)
+{
+	struct space *space = tasks_find(&timeline->tasks, head->pid, head->pid, head->from).space;
+
+	if (!space)
+		return NULL;
+
+	const struct survey *survey = survey_keep(&timeline->mappings, head, mappings);
+
+	TRY_ALLOC(survey && vector_push(&space->surveys, survey));
+	return NULL;
+}
+
+/* An exec that one ring reports may be followed by mappings that another drops. */
+static struct error *apply_exec(struct timeline *timeline, int32_t pid, uint64_t moment)
+{
+	struct space *space = tasks_find(&timeline->tasks, pid, pid, moment).space;
+	const struct survey *survey = space ? survey_at(&space->surveys, moment, &FOREVER) : NULL;
+
+	TRY(tasks_new_space(&timeline->tasks, pid, moment, &space));
+	TRY_ALLOC(!survey || vector_push(&space->surveys, survey));
+	return NULL;
+}
+
 static struct error *apply_comm(struct timeline *timeline, const struct comm_record *comm, uint64_t moment)
 {
-	struct space *space;
-
 	if (comm->exec)
-		TRY(tasks_new_space(&timeline->tasks, comm->pid, moment, &space));
+		TRY(apply_exec(timeline, comm->pid, moment));
 	return tasks_set_comm(&timeline->tasks, comm->pid, comm->tid, comm->comm, moment);
 }
 
@@ -171,7 +215,11 @@ static struct error *apply(struct timeline *timeline, const struct queued *queue
 	struct comm_record comm;
 	struct task_record fork;
 	struct ksymbol_record ksymbol;
+	struct survey_chunk survey;
+	struct cursor surveyed;
 
+	if (survey_read(&record, &survey, &surveyed))
+		return apply_survey(timeline, &survey, surveyed);
 	if (is_mmap && record_read_mmap(&record, &mmap))
 		return apply_mmap(timeline, &mmap, record_mode(&record) == PERF_RECORD_MISC_KERNEL,
 				  queued->moment);
@@ -213,6 +261,11 @@ struct error *timeline_advance(struct timeline *timeline, uint64_t horizon, bool
 uint64_t timeline_first_unsettled(struct timeline *timeline)
 {
 	return jit_stored_first_unsettled(&timeline->jit_sources.stored);
+}
+
+bool timeline_was_followed(const struct timeline *timeline)
+{
+	return timeline->jit_sources.stored.is_promised;
 }
 
 void timeline_read_dumps_ahead(struct timeline *timeline)

@@ -38,6 +38,9 @@ MUST_USE struct error *timeline_advance(struct timeline *timeline, uint64_t hori
  */
 uint64_t timeline_first_unsettled(struct timeline *timeline);
 
+/* Whether sonde's recorder made the recording, and so looked into the processes as they ran. */
+bool timeline_was_followed(const struct timeline *timeline);
+
 /* For the recorder, whose samples cannot wait until a new dump's first chunks have come. */
 void timeline_read_dumps_ahead(struct timeline *timeline);
 

@@ -1,0 +1,86 @@
+"""The cases that flood the rings: the share of samples that sonde and perf lose, each with its default rings."""
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from answers import Verdict, perf_sample_count, sonde_event
+from measure import Settings
+from overhead import SONDE_RECORD
+from recordings import PERF_RECORD
+from table import Row
+from workspace import ROOT, Command, kept, progress, run_cacheless, run_step, scratch_folder
+
+TARGET = 10
+DATA_SECTION = 40
+RECORD_LOST = 2
+
+
+@dataclass
+class Tally:
+    """Over all runs. `judged` is the number of samples that perf finds in the same files."""
+    samples: int = 0
+    lost: int = 0
+    in_rings: int = 0
+    judged: int = 0
+
+    @property
+    def share(self) -> float:
+        return self.lost / max(1, self.lost + self.samples)
+
+    def __str__(self) -> str:
+        return f"{100 * self.share:.2f}% ({self.lost:,} of {self.lost + self.samples:,})"
+
+
+def flood_program() -> Path:
+    def build(folder: Path) -> None:
+        run_step(["gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", ROOT / "bench" / "flood.c", "-o", "flood"],
+                 folder)
+
+    return kept("flood", build) / "flood"
+
+
+def lost_in_rings(recording: Path) -> int:
+    """The sum of the LOST records. The rest of a loss is what the kernel missed with room to spare."""
+    data = recording.read_bytes()
+    at, size = struct.unpack_from("QQ", data, DATA_SECTION)
+    end, lost = at + size, 0
+    while at < end:
+        kind, _, length = struct.unpack_from("IHH", data, at)
+        lost += struct.unpack_from("Q", data, at + 16)[0] if kind == RECORD_LOST else 0
+        at += length
+    return lost
+
+
+def compare_loss(flags: Command, load: Command, settings: Settings) -> Iterator[Row]:
+    ours, theirs = Tally(), Tally()
+    for run in range(settings.runs):
+        progress(f"run {run + 1} of {settings.runs}: sonde, perf")
+        for tally, recorder in (ours, SONDE_RECORD), (theirs, PERF_RECORD):
+            with scratch_folder() as folder:
+                run_cacheless([*recorder, "-e", "cpu-clock", *flags, "--", flood_program(), *load], folder)
+                event = sonde_event(folder / "perf.data")
+                tally.samples += event["samples"]
+                tally.lost += event["lost"]
+                tally.in_rings += lost_in_rings(folder / "perf.data")
+                tally.judged += perf_sample_count(folder / "perf.data")
+    yield Row("samples lost", str(ours), "perf record", str(theirs),
+              f"{theirs.share / ours.share:.3g}x" if ours.lost else "",
+              Verdict(ours.share * TARGET <= theirs.share, f"{TARGET}x"),
+              Verdict(0 < ours.samples == ours.judged, f"perf finds {ours.judged:,} of {ours.samples:,} samples"))
+    yield Row("of those, to full rings", f"{ours.in_rings:,}", "perf record", f"{theirs.in_rings:,}")
+
+
+def loss_processes(settings: Settings) -> Iterator[Row]:
+    """the samples lost from 2,000 short processes"""
+    return compare_loss(["-g"], ["processes", "2000"], settings)
+
+
+def loss_threads(settings: Settings) -> Iterator[Row]:
+    """the samples lost from 1,000 threads that start together, with DWARF stacks"""
+    return compare_loss(["--call-graph", "dwarf"], ["threads", "1000"], settings)
+
+
+def loss_rate(settings: Settings) -> Iterator[Row]:
+    """the samples lost at 50 kHz, with frame pointers and every core busy"""
+    return compare_loss(["-g", "-F", "50000"], ["spin", "2000"], settings)

@@ -1,0 +1,15 @@
+/*
+ * Among a thousand busy threads, a recorder of equal priority gets too little time to empty its rings,
+ * however large they are. So it records at the best nice value that it may take.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * For the calling thread and those that it starts, so call it after the target was forked. A nice value
+ * that the user chose is kept. Returns whether priority_restore() has anything to do.
+ */
+bool priority_raise(void);
+
+void priority_restore(void);
