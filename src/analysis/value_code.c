@@ -189,7 +189,10 @@ static void apply(const struct code_step *step, struct mirror *mirrors)
 	if (effect->to != NO_REGISTER && in_frame)
 		mirrors[effect->to] = (struct mirror){ (int32_t)slot, effect->moved };
 	else if (effect->to != NO_REGISTER && effect->from != NO_REGISTER && effect->from != effect->to)
-		mirrors[effect->to] = (struct mirror){ .twin = effect->from, .twin_width = effect->moved };
+		mirrors[effect->to] =
+			(struct mirror){ .twin = effect->from,
+					 .twin_width = effect->moved,
+					 .origin = effect->moved == 8 ? mirrors[effect->from].origin : 0 };
 }
 
 struct sweep {
@@ -224,6 +227,10 @@ static void merge(struct sweep *sweep, size_t index, const struct mirror *arrivi
 		if (held[i].twin_width &&
 		    (held[i].twin != arriving[i].twin || held[i].twin_width != arriving[i].twin_width)) {
 			held[i].twin_width = held[i].twin = 0;
+			sweep->changed = true;
+		}
+		if (held[i].origin && held[i].origin != arriving[i].origin) {
+			held[i].origin = 0;
 			sweep->changed = true;
 		}
 	}
@@ -272,6 +279,8 @@ static struct error *find_mirrors(struct code_map *map)
 	map->mirrors = calloc(map->steps.count, sizeof(*map->mirrors));
 	TRY_ALLOC(reached && map->mirrors);
 	reached[0] = true;
+	for (size_t i = 0; i < MIRROR_REGISTERS; i++)
+		map->mirrors[0][i].origin = i + 1;
 	while (sweep.first_turn < map->steps.count &&
 	       map->steps.items[sweep.first_turn].effect.flow <= FLOW_PADDING)
 		sweep.first_turn++;
@@ -299,6 +308,49 @@ struct error *code_map_mirrors(struct code_map *map, struct elf_address address,
 	if (map->is_whole)
 		*mirrors = map->mirrors[index];
 	return NULL;
+}
+
+uint32_t code_map_unwritten(const struct code_map *map, struct elf_address address)
+{
+	uint32_t written = 0;
+
+	vector_for_each(step, &map->steps) {
+		if (step->address == address.value)
+			return ~written;
+		if (step->effect.flow > FLOW_PADDING)
+			break;
+		written |= step->effect.written;
+	}
+	return 0;
+}
+
+bool code_map_base_is_astray(const struct code_map *map, struct elf_address address, uint32_t base)
+{
+	size_t index = step_at(map, address.value), first_use = 0;
+
+	if (index == SIZE_MAX || map->arch != ARCH_X86_64)
+		return false;
+	while (first_use < map->steps.count && map->steps.items[first_use].effect.base != base)
+		first_use++;
+	/* Arguments are pushed and popped, and the frame is left, within one block. */
+	for (size_t i = index; i > first_use && map->steps.items[i - 1].effect.flow <= FLOW_CALL; i--) {
+		const struct effect *effect = &map->steps.items[i - 1].effect;
+
+		if (effect->flow != FLOW_CALL && effect->written >> base & 1)
+			return true;
+	}
+	return index < first_use;
+}
+
+bool code_map_touches(const struct code_map *map, int64_t slot, uint64_t size)
+{
+	vector_for_each(step, &map->steps) {
+		int64_t operand;
+
+		if (operand_slot(step, &operand) && operand >= slot && (uint64_t)(operand - slot) < size)
+			return true;
+	}
+	return false;
 }
 
 void code_map_free(struct code_map *map)

@@ -28,6 +28,7 @@ struct mirror {
 	int32_t slot;
 	uint8_t width; /* 0 if it holds no slot's contents */
 	uint8_t twin, twin_width; /* it is a copy of so many bytes of that register; or 0 */
+	uint8_t origin; /* one more than the register whose value on entry it holds; or 0 */
 };
 
 struct code_step {
@@ -72,5 +73,14 @@ struct slot_use code_map_slot_use(const struct code_map *map, int64_t slot, uint
 /* Sets `*mirrors` to those of the registers at `address`, or to NULL. */
 MUST_USE struct error *code_map_mirrors(struct code_map *map, struct elf_address address,
 					const struct mirror **mirrors);
+
+/* The registers that an instruction in the first block finds as they were on entry, a bit for each. */
+uint32_t code_map_unwritten(const struct code_map *map, struct elf_address address);
+
+/* For a frame that is realigned: whether `base` may be elsewhere than the prologue left it. */
+bool code_map_base_is_astray(const struct code_map *map, struct elf_address address, uint32_t base);
+
+/* Whether any instruction names one of these bytes of the frame. */
+bool code_map_touches(const struct code_map *map, int64_t slot, uint64_t size);
 
 void code_map_free(struct code_map *map);

@@ -247,6 +247,38 @@ uint32_t passing_register(const struct location *location)
 	return is_register ? (uint32_t)(location->bytes[0] - DW_OP_reg0) : NO_ID;
 }
 
+bool passing_pair(const struct location *location, uint32_t registers[2])
+{
+	const uint8_t *bytes = location->bytes;
+
+	if (location->kind < LOCATION_FIXED || location->size != 6 || bytes[1] != DW_OP_piece ||
+	    bytes[2] != 8 || bytes[4] != DW_OP_piece)
+		return false;
+	registers[0] = bytes[0] - DW_OP_reg0;
+	registers[1] = bytes[3] - DW_OP_reg0;
+	return registers[0] < 32 && registers[1] < 32;
+}
+
+bool passing_is_llvm(const struct location *frame_base)
+{
+	return passing_register(frame_base) != NO_ID;
+}
+
+/* Before version 18, LLVM splits a 128-bit integer between r9 and the stack, and aligns it to 8 bytes. */
+static void forget_from_wide_integer(const struct routine *function, struct passing *passings)
+{
+	bool is_lost = false;
+
+	for (uint32_t i = 0; i < function->parameter_count; i++) {
+		const struct data_type *type = function->parameters[i].type;
+
+		is_lost |=
+			type->kind == DATA_INTEGER && type->size > 8 && passings[i].bytes[0] >= DW_OP_breg0;
+		if (is_lost)
+			passings[i] = (struct passing){ 0 };
+	}
+}
+
 static bool contradicts(enum arch arch, const struct passing *passing, const struct location *stated)
 {
 	uint32_t expected = passing_register(&passing->location), found = passing_register(stated);
@@ -268,28 +300,48 @@ static bool holds_on_entry(const struct location *stated, const struct location 
 	       (stated->bytes[0] < DW_OP_breg0 || stated->bytes[0] > DW_OP_breg31);
 }
 
+static bool is_variable(const struct location *stated)
+{
+	if (stated->kind < LOCATION_FIXED || !stated->size)
+		return false;
+
+	uint8_t operation = stated->bytes[stated->size > 2 && stated->bytes[0] == DW_OP_piece ? 2 : 0];
+
+	return (operation >= DW_OP_reg0 && operation <= DW_OP_bregx) || operation == DW_OP_entry_value ||
+	       operation == DW_OP_GNU_entry_value;
+}
+
 void passing_find(struct image *image, const struct routine *function, bool is_clone,
 		  struct passing *passings)
 {
 	struct location frame_base = image_frame_base_at(image, function, function->entry);
 	enum arch arch = image_arch(image);
 	bool is_own = is_clone, is_in_step = true;
+	bool is_pruned = passing_is_llvm(&frame_base) && function->lists_tail_calls;
 
 	passing_by_convention(arch, function, passings);
+	if (arch == ARCH_X86_64 && passing_is_llvm(&frame_base))
+		forget_from_wide_integer(function, passings);
 	for (uint32_t i = 0; i < function->parameter_count; i++) {
 		struct location stated =
 			image_parameter_at(image, &function->parameters[i], function->entry, true);
 
 		is_own |= frame_convention(arch) && contradicts(arch, &passings[i], &stated);
 	}
-	/* A parameter that is nowhere may have been removed, which would shift those after it. */
+	/*
+	 * A parameter that is nowhere may have been removed, which would shift those after it. Optimising
+	 * LLVM also removes constant ones and unused halves, and does not rename the function.
+	 */
 	for (uint32_t i = 0; i < function->parameter_count; i++) {
 		struct location stated =
 			image_parameter_at(image, &function->parameters[i], function->entry, true);
 
-		is_in_step =
-			function->parameters[i].is_kept && (is_in_step || passing_register(&stated) != NO_ID);
-		if (is_own || !is_in_step || !passings[i].location.kind)
+		bool is_there = is_pruned ? is_variable(&stated) : function->parameters[i].is_kept;
+		bool is_halved = is_pruned && stated.kind == LOCATION_LISTED && !passings[i].is_indirect &&
+				 function->parameters[i].type->size > 8;
+
+		is_in_step = is_there && (is_in_step || passing_register(&stated) != NO_ID);
+		if (is_own || !is_in_step || is_halved || !passings[i].location.kind)
 			passings[i] = (struct passing){ holds_on_entry(&stated, &frame_base)
 								? stated
 								: (struct location){ 0 } };

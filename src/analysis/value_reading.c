@@ -188,6 +188,7 @@ static enum value_gap read_current(const struct value_reader *reader, const stru
 
 	enum machine_fault fault = location_read(&plan->location, frame, size, datum);
 
+	datum->known &= ~plan->stale;
 	if (fault && plan->mirrors)
 		read_mirrors(frame->machine, plan, datum);
 	if (fault == FAULT_BELOW_COPY && plan->slot < 0 && plan->slot >= -2 * (int64_t)RED_ZONE)
@@ -233,7 +234,9 @@ struct error *value_read_parameter(struct value_reader *reader, const struct sit
 	const struct passing *passing = scope->routine->host ? NULL : &reader->site->body->passings[index];
 	size_t size = parameter->type->size;
 
-	*reading = (struct value_reading){ plan->wanted ? reader->gap : GAP_TYPE };
+	*reading = (struct value_reading){ !plan->wanted       ? GAP_TYPE
+					   : plan->is_unpassed ? GAP_OPTIMISED_OUT
+							       : reader->gap };
 	if (reading->gap)
 		return NULL;
 	callers->used_call_site = false;

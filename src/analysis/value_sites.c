@@ -4,6 +4,11 @@
 #include "image/code.h"
 #include "image/demangle.h"
 
+enum {
+	RBX = 3,
+	X19 = 19
+};
+
 struct site_key {
 	const struct object *object;
 	const struct jit_function *jit;
@@ -135,15 +140,19 @@ static struct error *need_code(struct value_body *body)
 	return had_code ? NULL : code_map_build(&body->code, body->binary, body->routine);
 }
 
-static bool is_frame_register(const struct value_site *site, uint32_t number)
+/* Where a frame is both realigned and of varying size, LLVM keeps a third register for it. */
+static bool is_frame_register(const struct value_site *site, const struct location *location, uint32_t number)
 {
-	const struct frame_convention *convention = frame_convention(image_arch(site->binary->image));
+	enum arch arch = image_arch(site->binary->image);
+	const struct frame_convention *convention = frame_convention(arch);
 
+	if (location->kind == LOCATION_FIXED && passing_is_llvm(&site->frame_base) &&
+	    number == (arch == ARCH_X86_64 ? RBX : X19))
+		return convention;
 	return convention && (number == convention->stack_pointer || number == convention->frame_pointer);
 }
 
-/* gcc describes a place from the CFA, which always holds. LLVM does so from a register as it is in the body.
- */
+/* gcc describes a place from the CFA, which always holds. LLVM uses a register as it is in the body. */
 static struct error *check_frame(const struct value_site *site, struct site_parameter *plan)
 {
 	struct value_body *body = site->body;
@@ -151,11 +160,16 @@ static struct error *check_frame(const struct value_site *site, struct site_para
 	struct stack_slot base;
 
 	if (!location_stack_base(&plan->location, &site->frame_base, &base) ||
-	    !is_frame_register(site, base.base))
+	    !is_frame_register(site, &plan->location, base.base))
 		return NULL;
 	TRY(need_code(body));
-	if (base.base == convention->stack_pointer || body->code.settled.base != convention->stack_pointer)
+
+	bool has_frame_pointer = body->code.settled.base != convention->stack_pointer;
+
+	if (base.base == convention->stack_pointer || has_frame_pointer)
 		plan->is_unready = !frame_shape_equal(site->shape, body->code.settled);
+	if (has_frame_pointer && base.base != convention->frame_pointer)
+		plan->is_unready |= code_map_base_is_astray(&body->code, site->address, base.base);
 	return NULL;
 }
 
@@ -173,7 +187,7 @@ static struct error *check_slot(const struct value_site *site, const struct rout
 	bool is_plain = location_is_slot(&plan->location, &site->frame_base, &place);
 	bool is_known = frame_shape_slot(code->settled, place, &plan->slot);
 
-	if (is_known ? plan->slot >= 0 : !is_frame_register(site, place.base))
+	if (is_known ? plan->slot >= 0 : !is_frame_register(site, &plan->location, place.base))
 		return NULL;
 
 	/* Any other expression starts with the slot of a pointer. */
@@ -185,6 +199,48 @@ static struct error *check_slot(const struct value_site *site, const struct rout
 	plan->is_assigned = use.is_assigned && !routine->host;
 	return is_plain && is_known && !use.escapes ? code_map_mirrors(code, site->address, &plan->mirrors)
 						    : NULL;
+}
+
+/* gcc goes on naming the two registers of a wide parameter after it has put other things there. */
+static struct error *check_pair(const struct value_site *site, const struct passing *passing,
+				struct site_parameter *plan)
+{
+	uint32_t stated[2], passed[2];
+	const struct mirror *mirrors;
+
+	if (!passing_pair(&plan->location, stated) || !passing_pair(&passing->location, passed) ||
+	    passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64)
+		return NULL;
+	TRY(need_code(site->body));
+	TRY(code_map_mirrors(&site->body->code, site->address, &mirrors));
+
+	uint32_t unwritten = code_map_unwritten(&site->body->code, site->address);
+
+	for (unsigned word = 0; word < 2; word++)
+		if (mirrors && stated[word] < MIRROR_REGISTERS
+			    ? mirrors[stated[word]].origin != passed[word] + 1
+			    : stated[word] == passed[word] && !(unwritten >> stated[word] & 1))
+			plan->stale |= 0xffU << 8 * word;
+	return NULL;
+}
+
+/* LLVM's callers leave unwritten a struct that the callee never reads, yet the callee describes its slot. */
+static struct error *check_unread(const struct value_site *site, const struct data_type *type,
+				  struct site_parameter *plan)
+{
+	struct value_body *body = site->body;
+	struct stack_slot place;
+	int64_t slot;
+
+	if (type->kind < DATA_STRUCT || !body->routine->lists_tail_calls ||
+	    !passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64 ||
+	    !location_is_slot(&plan->location, &site->frame_base, &place))
+		return NULL;
+	TRY(need_code(body));
+	if (frame_shape_slot(body->code.settled, place, &slot) && slot >= 0 &&
+	    !code_map_touches(&body->code, slot, type->size))
+		plan->is_unpassed = true;
+	return NULL;
 }
 
 static struct error *plan_scope(struct value_sites *sites, const struct value_site *site,
@@ -203,6 +259,10 @@ static struct error *plan_scope(struct value_sites *sites, const struct value_si
 		plan->wanted = value_shown_bytes(routine->parameters[i].type);
 		TRY(check_frame(site, plan));
 		TRY(check_slot(site, routine, plan));
+		if (routine->host)
+			continue;
+		TRY(check_pair(site, &site->body->passings[i], plan));
+		TRY(check_unread(site, routine->parameters[i].type, plan));
 	}
 	return NULL;
 }

@@ -25,7 +25,9 @@ struct value_body {
 struct site_parameter {
 	struct location location;
 	uint32_t wanted; /* a bit for each byte that is not padding; 0 if the type cannot be shown */
+	uint32_t stale; /* a bit for each byte that the DWARF describes, but wrongly */
 	bool is_unready; /* the frame that it lives in is not set up here */
+	bool is_unpassed; /* callers need not have filled its place */
 	bool is_assigned;
 	int64_t slot;
 	const struct mirror *mirrors; /* if registers may stand in for that slot; else NULL */
