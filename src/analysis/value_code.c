@@ -39,11 +39,13 @@ bool frame_shape_slot(struct frame_shape shape, struct stack_slot place, int64_t
 static struct frame_shape find_settled(const struct code_map *map)
 {
 	uint8_t stack_pointer = frame_convention(map->arch)->stack_pointer;
+	uint8_t frame_pointer = frame_convention(map->arch)->frame_pointer;
 	struct frame_shape settled = map->steps.items[0].shape;
 	bool has_grown = false;
 
 	vector_for_each(step, &map->steps)
-		if (step->shape.is_known && step->shape.base != stack_pointer)
+		if (step->shape.is_known &&
+		    (step->shape.base == frame_pointer || step->shape.base == NO_REGISTER))
 			return step->shape;
 	vector_for_each(step, &map->steps) {
 		if (step->shape.offset > settled.offset) {

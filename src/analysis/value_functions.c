@@ -6,6 +6,10 @@
 #include "format/jit_chunk.h"
 #include "image/name_match.h"
 
+enum {
+	X86_FLAGS = 9 /* its bit in perf's masks */
+};
+
 static void append_watch_key(struct buffer *key, const char *path, uint64_t address)
 {
 	buffer_printf(key, "%" PRIx64 " %s", address, path);
@@ -18,19 +22,64 @@ static struct error *note_watched(struct value_table *table, struct cursor chunk
 	uint32_t size = cursor_u32(&fields);
 
 	cursor_bytes(&chunk, size);
-	cursor_u32(&fields);
 
+	uint16_t role = cursor_u16(&fields), condition = cursor_u16(&fields);
 	const char *name = cursor_string(&chunk);
+	const char *path = cursor_string(&chunk);
+	bool is_in_binary = path && *path;
 
-	append_watch_key(&key, cursor_string(&chunk), cursor_u64(&fields));
+	append_watch_key(&key, path, cursor_u64(&fields));
 	if (chunk.overrun || fields.overrun)
 		return NULL;
 
-	const char **known = key.failed ? NULL : map_put_bytes(&table->watched, key.bytes, key.size);
+	struct watched_place *known = key.failed ? NULL : map_put_bytes(&table->watched, key.bytes, key.size);
 
-	TRY_ALLOC(known);
-	*known = arena_string(&table->arena, name);
-	TRY_ALLOC(*known);
+	name = arena_string(&table->arena, name);
+	TRY_ALLOC(known && name);
+	if (known->name && is_in_binary && strcmp(known->name, name) != 0 && role == WATCHED_ENTRY) {
+		TRY_ALLOC(vector_push(&table->aliases, (struct watched_alias){ name, known->name }));
+		return NULL;
+	}
+	*known = (struct watched_place){ known->name && is_in_binary ? known->name : name, role, condition };
+	table->has_jumps |= role == WATCHED_JUMP_BACK;
+	return NULL;
+}
+
+static struct error *find_watched(struct value_table *table, const struct value_site *site,
+				  struct watched_place *place)
+{
+	CLEANUP(buffer_free) struct buffer key = { 0 };
+
+	append_watch_key(&key, site->binary ? site->object->identity.path : "", site->address.value);
+	TRY_ALLOC(!key.failed);
+
+	uint32_t id = interner_find(&table->watched.keys, key.bytes, key.size);
+
+	*place = id == NO_ID ? (struct watched_place){ 0 } : table->watched.values.items[id];
+	return NULL;
+}
+
+static uint64_t flags_of(const struct sample_registers *registers)
+{
+	size_t index = __builtin_popcountll(registers->mask & ((1U << X86_FLAGS) - 1));
+
+	return index < registers->values.count ? words_get(registers->values, index) : 0;
+}
+
+struct error *value_table_sift(struct value_table *table, const struct value_site *site,
+			       const struct sample *sample, bool *is_call)
+{
+	if (!table->has_jumps)
+		return NULL;
+
+	bool *is_jumping = map_put(&table->is_jumping, &sample->tid);
+	struct watched_place place;
+
+	TRY_ALLOC(is_jumping);
+	TRY(find_watched(table, site, &place));
+	*is_call = !*is_jumping && place.role != WATCHED_JUMP_BACK;
+	*is_jumping = place.role == WATCHED_JUMP_BACK &&
+		      effect_condition_holds(place.condition, flags_of(&sample->user_registers));
 	return NULL;
 }
 
@@ -123,19 +172,18 @@ static void append_key(struct buffer *key, const struct object *object, const st
 static struct error *use_watched_name(struct value_table *table, const struct value_site *site,
 				      struct value_function *function)
 {
-	CLEANUP(buffer_free) struct buffer key = { 0 };
+	struct watched_place place;
 
-	append_watch_key(&key, site->binary ? site->object->identity.path : "", site->address.value);
-	TRY_ALLOC(!key.failed);
+	TRY(find_watched(table, site, &place));
 
-	uint32_t id = interner_find(&table->watched.keys, key.bytes, key.size);
-	const char *name = id == NO_ID ? NULL : table->watched.values.items[id];
+	const char *name = place.name;
 
 	/* A JIT may have put another function in the place. */
 	if (name && !site->binary && strcmp(site->symbol, UNKNOWN_NAME) != 0 &&
 	    !name_has_word(site->symbol, name))
 		return NULL;
 	function->is_entry |= name != NULL;
+	function->has_rounds = place.role == WATCHED_LOOP_HEAD;
 	if (name && strcmp(name, function->symbol) != 0) {
 		function->implementation =
 			strcmp(function->symbol, UNKNOWN_NAME) != 0 ? function->symbol : NULL;
@@ -230,12 +278,12 @@ static struct error *finish(value_functions *functions)
 	return NULL;
 }
 
-static bool has_symbol(const value_functions *functions, const char *symbol)
+static struct value_function *find_symbol(const value_functions *functions, const char *symbol)
 {
 	vector_for_each(function, functions)
 		if (!strcmp((*function)->symbol, symbol))
-			return true;
-	return false;
+			return *function;
+	return NULL;
 }
 
 /* That a function was never called is an answer too. */
@@ -243,15 +291,35 @@ static struct error *add_uncalled(struct value_table *table, value_functions *fu
 {
 	for (uint32_t id = 0; id < table->watched.values.count; id++) {
 		const char *path = strchr(interner_get(&table->watched.keys, id).bytes, ' ');
-		struct value_function wanted = { table->watched.values.items[id],
+		struct value_function wanted = { table->watched.values.items[id].name,
 						 path && path[1] ? path_last_part(path) : UNKNOWN_NAME,
 						 .is_entry = true },
 				      *made;
 
-		if (has_symbol(functions, wanted.symbol))
+		if (find_symbol(functions, wanted.symbol))
 			continue;
 		TRY(make(table, &wanted, &made));
 		TRY_ALLOC(vector_push(functions, made));
+	}
+	return NULL;
+}
+
+/* The copies share the finished histograms. */
+static struct error *add_aliases(struct value_table *table, value_functions *functions)
+{
+	vector_for_each(alias, &table->aliases) {
+		const struct value_function *first = find_symbol(functions, alias->first);
+
+		if (!first || find_symbol(functions, alias->name))
+			continue;
+
+		struct value_function *copy = arena_copy(&table->arena, first, sizeof(*first));
+
+		TRY_ALLOC(copy && vector_push(functions, copy));
+		copy->symbol = alias->name;
+		notes_add(&table->sites->engine->notes,
+			  "%s and %s are the same code, so each is shown with the calls of both",
+			  alias->first, alias->name);
 	}
 	return NULL;
 }
@@ -261,8 +329,12 @@ struct error *value_table_finish(struct value_table *table, value_functions *fun
 	vector_for_each(function, &table->functions.values)
 		if ((*function)->samples)
 			TRY_ALLOC(vector_push(functions, *function));
+	TRY(finish(functions));
+	TRY(add_aliases(table, functions));
 	TRY(add_uncalled(table, functions));
-	return finish(functions);
+	TRY(add_aliases(table, functions));
+	vector_sort(functions, by_samples);
+	return NULL;
 }
 
 static void function_free(struct value_function *function)
@@ -285,5 +357,7 @@ void value_table_free(struct value_table *table)
 	map_free(&table->functions);
 	map_free(&table->callers);
 	map_free(&table->watched);
+	map_free(&table->is_jumping);
+	vector_free(&table->aliases);
 	arena_free(&table->arena);
 }

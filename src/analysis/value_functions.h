@@ -4,6 +4,16 @@
 #include "analysis/value_sites.h"
 #include "analysis/values.h"
 
+struct watched_place {
+	const char *name; /* that the user asked for */
+	uint16_t role, condition;
+};
+
+/* Two names that were asked for, and turned out to be the same code. */
+struct watched_alias {
+	const char *name, *first;
+};
+
 /* Set the first three, and zero the rest. */
 struct value_table {
 	struct value_sites *sites;
@@ -12,13 +22,21 @@ struct value_table {
 
 	MAP(struct value_function *) functions;
 	MAP(struct value_function *) callers;
-	MAP(const char *) watched; /* the names that the user asked for, by path and address */
+	MAP(struct watched_place) watched; /* by path and address */
+	VECTOR(struct watched_alias) aliases;
+	bool has_jumps;
+	MAP(bool) is_jumping; /* by thread: its last hit was a jump back that is taken */
 	struct arena arena;
 };
 
 /* Takes a record of any kind. */
 MUST_USE struct error *value_table_note(struct value_table *table, const struct record *record,
 					struct values *values);
+
+/* For each sample of a breakpoint, in order. Clears `*is_call` for a jump back to an entry, and its arrival.
+ */
+MUST_USE struct error *value_table_sift(struct value_table *table, const struct value_site *site,
+					const struct sample *sample, bool *is_call);
 
 /* Sets the scope's function. */
 MUST_USE struct error *value_table_find(struct value_table *table, const struct value_site *site,

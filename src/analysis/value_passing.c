@@ -247,16 +247,19 @@ uint32_t passing_register(const struct location *location)
 	return is_register ? (uint32_t)(location->bytes[0] - DW_OP_reg0) : NO_ID;
 }
 
-bool passing_pair(const struct location *location, uint32_t registers[2])
+unsigned passing_words(const struct location *location, uint32_t registers[2])
 {
 	const uint8_t *bytes = location->bytes;
 
+	registers[0] = passing_register(location);
+	if (registers[0] != NO_ID)
+		return 1;
 	if (location->kind < LOCATION_FIXED || location->size != 6 || bytes[1] != DW_OP_piece ||
 	    bytes[2] != 8 || bytes[4] != DW_OP_piece)
-		return false;
+		return 0;
 	registers[0] = bytes[0] - DW_OP_reg0;
 	registers[1] = bytes[3] - DW_OP_reg0;
-	return registers[0] < 32 && registers[1] < 32;
+	return registers[0] < 32 && registers[1] < 32 ? 2 : 0;
 }
 
 bool passing_is_llvm(const struct location *frame_base)

@@ -28,8 +28,8 @@ void passing_find(struct image *image, const struct routine *function, bool is_c
 /* The register, if the location is nothing else; or NO_ID. */
 uint32_t passing_register(const struct location *location);
 
-/* Whether the location is two registers, a word each, and which. */
-MUST_USE bool passing_pair(const struct location *location, uint32_t registers[2]);
+/* If the location is one or two registers, a word each, says which and how many; else 0. */
+unsigned passing_words(const struct location *location, uint32_t registers[2]);
 
 /* LLVM, which clang and rustc use, gives a register as a function's frame base; gcc gives the CFA. */
 bool passing_is_llvm(const struct location *frame_base);

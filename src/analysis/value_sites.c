@@ -201,14 +201,16 @@ static struct error *check_slot(const struct value_site *site, const struct rout
 						    : NULL;
 }
 
-/* gcc goes on naming the two registers of a wide parameter after it has put other things there. */
-static struct error *check_pair(const struct value_site *site, const struct passing *passing,
-				struct site_parameter *plan)
+/* gcc goes on naming the registers of a parameter with several parts after it has put other things there. */
+static struct error *check_parts(const struct value_site *site, const struct data_type *type,
+				 const struct passing *passing, struct site_parameter *plan)
 {
 	uint32_t stated[2], passed[2];
+	unsigned words = passing_words(&plan->location, stated);
 	const struct mirror *mirrors;
 
-	if (!passing_pair(&plan->location, stated) || !passing_pair(&passing->location, passed) ||
+	if (!words || words != passing_words(&passing->location, passed) ||
+	    (words == 1 && (type->kind != DATA_STRUCT || type->count < 2)) ||
 	    passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64)
 		return NULL;
 	TRY(need_code(site->body));
@@ -216,7 +218,7 @@ static struct error *check_pair(const struct value_site *site, const struct pass
 
 	uint32_t unwritten = code_map_unwritten(&site->body->code, site->address);
 
-	for (unsigned word = 0; word < 2; word++)
+	for (unsigned word = 0; word < words; word++)
 		if (mirrors && stated[word] < MIRROR_REGISTERS
 			    ? mirrors[stated[word]].origin != passed[word] + 1
 			    : stated[word] == passed[word] && !(unwritten >> stated[word] & 1))
@@ -261,7 +263,7 @@ static struct error *plan_scope(struct value_sites *sites, const struct value_si
 		TRY(check_slot(site, routine, plan));
 		if (routine->host)
 			continue;
-		TRY(check_pair(site, &site->body->passings[i], plan));
+		TRY(check_parts(site, routine->parameters[i].type, &site->body->passings[i], plan));
 		TRY(check_unread(site, routine->parameters[i].type, plan));
 	}
 	return NULL;

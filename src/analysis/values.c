@@ -168,11 +168,15 @@ static struct error *count_sample(struct value_collector *collector, const struc
 {
 	struct value_reader *reader = &collector->reader;
 	struct sample sample;
+	bool is_call = true;
 
 	if (!sample_decode(&item->record, item->event, &sample))
 		return NULL;
-	collector->values->samples++;
 	TRY(value_reader_start(reader, item, &sample, collector->values->source));
+	TRY(value_table_sift(&collector->table, reader->site, &sample, &is_call));
+	if (!is_call)
+		return NULL;
+	collector->values->samples++;
 
 	struct value_site *site = reader->site;
 	bool only_outermost =

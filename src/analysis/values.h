@@ -66,6 +66,7 @@ struct value_function {
 	const struct routine *routine; /* NULL without DWARF, and for `shows_registers` */
 	bool is_entry; /* its samples are at its entry */
 	bool shows_registers;
+	bool has_rounds; /* its entry is the head of a loop, whose rounds are among the samples */
 	uint64_t samples, inlined_samples;
 	struct value_parameter *parameters;
 	uint32_t parameter_count;

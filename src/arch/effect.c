@@ -78,6 +78,10 @@ static struct effect decode_x86(const uint8_t *code, size_t size, uint64_t addre
 	if (instruction.raw.imm[0].is_relative)
 		effect.target = address + effect.size + instruction.raw.imm[0].value.u;
 	effect.flow = x86_flow(&instruction, effect.target);
+	effect.condition = effect.flow == FLOW_JUMP ? CONDITION_ALWAYS
+			   : (instruction.opcode & 0xf0) == 0x70 || (instruction.opcode & 0xf0) == 0x80
+				   ? instruction.opcode & 0xf
+				   : CONDITION_UNKNOWN;
 	for (unsigned i = 0; i < instruction.operand_count; i++)
 		take_operand(&operands[i], &effect);
 	if (instruction.mnemonic == ZYDIS_MNEMONIC_MOV || instruction.mnemonic == ZYDIS_MNEMONIC_MOVZX ||
@@ -134,4 +138,15 @@ static struct effect decode_aarch64(const uint8_t *code, size_t size)
 struct effect effect_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address)
 {
 	return arch == ARCH_X86_64 ? decode_x86(code, size, address) : decode_aarch64(code, size);
+}
+
+bool effect_condition_holds(unsigned condition, uint64_t flags)
+{
+	bool carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1,
+	     overflow = flags >> 11 & 1;
+	const bool tests[] = {
+		overflow, carry, zero, carry || zero, sign, parity, sign != overflow, zero || sign != overflow
+	};
+
+	return condition >= CONDITION_ALWAYS || tests[condition / 2] != condition % 2;
 }

@@ -20,9 +20,16 @@ enum flow {
 	FLOW_END,
 };
 
+/* Below these are x86's own sixteen codes. */
+enum {
+	CONDITION_ALWAYS = 16,
+	CONDITION_UNKNOWN
+};
+
 struct effect {
 	uint8_t size; /* 0 for bytes that are no instruction */
 	uint8_t flow;
+	uint8_t condition; /* of a direct branch or jump on x86-64 */
 	uint16_t written; /* a bit for each register */
 	uint64_t target; /* of a direct call, branch or jump; else 0 */
 
@@ -38,3 +45,6 @@ struct effect {
 
 /* For x86-64 and aarch64. */
 struct effect effect_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address);
+
+/* Whether a branch is taken, given x86's flags register. */
+bool effect_condition_holds(unsigned condition, uint64_t flags);

@@ -151,13 +151,21 @@ enum {
 	WATCH_VERSION = 1
 };
 
+enum watched_role {
+	WATCHED_ENTRY,
+	WATCHED_LOOP_HEAD, /* an entry that the function jumps back to, unseen */
+	WATCHED_JUMP_BACK /* such a jump, with a breakpoint: if it is taken, the thread's next hit is no call
+			   */
+};
+
 /*
  * A function whose entry had a breakpoint. Two strings follow at `size`: its name as the user should see it,
  * and the path of its binary, which is empty for JIT code.
  */
 struct watched_function_chunk {
 	uint32_t size; /* of this struct */
-	uint32_t reserved;
+	uint16_t role;
+	uint16_t condition; /* of a jump, as in arch/effect.h */
 	uint64_t address; /* the ELF address; for JIT code the runtime address */
 };
 

@@ -35,7 +35,7 @@ struct watch {
 	uint64_t counted_until, look, turn, turn_end, reopening, next_search;
 	uint32_t last_thread, timed_thread; /* that hit a breakpoint */
 	uint64_t timed_delay, timed_at;
-	bool was_limited, missed_calls;
+	bool was_limited, missed_calls, has_loops;
 	uint64_t lost;
 };
 
@@ -176,9 +176,11 @@ static struct error *arm(struct watch *watch, struct watch_process *process)
 static struct error *search(struct watch *watch, struct watch_process *process)
 {
 	size_t known = process->addresses.count;
-	bool is_held = watch->tracer.target && !process->is_settled, is_fresh = !process->modules.count;
+	bool is_held = watch->request->every_call && watch->tracer.target && !process->is_settled,
+	     is_fresh = !process->modules.count;
 
 	TRY(watch_process_look(process, &watch->names));
+	watch->has_loops |= process->has_loops;
 	watch->missed_calls |=
 		process->was_late || (watch->is_running && !is_held && process->addresses.count > known);
 	if (watch->request->every_call && process->addresses.count > WATCH_SLOTS) {
@@ -224,6 +226,9 @@ static struct error *follow_processes(struct watch *watch, uint64_t now)
 		if (process->has_new_code || (process->has_unbound && (is_due || is_holding)) ||
 		    (process->wants_jit && is_due))
 			TRY(search(watch, process));
+		if (!process->has_started && !process->is_settled)
+			watch_process_note_call(process,
+						tracer_calling_address(&watch->tracer, process->pid));
 		TRY(arm(watch, process));
 	}
 	return NULL;
@@ -286,6 +291,16 @@ static bool needs_calls(void *context, uint32_t pid)
 	return !process || !process->is_settled;
 }
 
+/* Windows need the command held only until the loader has done its work. */
+static bool is_done_holding(const struct watch *watch)
+{
+	const struct watch_process *process =
+		watch->tracer.target ? find_process(watch, watch->target->pid) : NULL;
+
+	return process && !watch->request->every_call && tracer_holds_any(&watch->tracer) &&
+	       (process->is_settled || process->has_started);
+}
+
 static struct error *act(struct watch *watch)
 {
 	struct buffer *records = &watch->names.records;
@@ -293,6 +308,8 @@ static struct error *act(struct watch *watch)
 
 	keep_to_budget(watch, now);
 	TRY(follow_processes(watch, now));
+	if (is_done_holding(watch))
+		tracer_stop(&watch->tracer);
 	tracer_resume(&watch->tracer, needs_calls, watch);
 	if (records->size)
 		TRY(watch->next.take(watch->next.context, records->bytes, records->size));
@@ -364,7 +381,9 @@ struct error *watch_start(struct watch *watch)
 
 	watch->counted_until = clock_now(CLOCK_MONOTONIC);
 	if (scope->kind == SCOPE_COMMAND && watch->request->every_call)
-		notes_add_error(watch->notes, tracer_start(&watch->tracer, watch->target));
+		notes_add_error(watch->notes, tracer_start(&watch->tracer, watch->target, true));
+	else if (scope->kind == SCOPE_COMMAND)
+		error_destroy(tracer_start(&watch->tracer, watch->target, false));
 	vector_for_each(pid, &scope->pids)
 		TRY(note_new_code(watch, *pid, true));
 	TRY(follow_processes(watch, watch->counted_until));
@@ -387,9 +406,9 @@ struct error *watch_finish(struct watch *watch)
 
 	let_go(watch);
 
-	struct watch_end_chunk end = { is_whole		    ? WATCH_EVERY_CALL
-				       : watch->was_limited ? WATCH_WINDOWS
-							    : WATCH_UNLIMITED,
+	struct watch_end_chunk end = { is_whole && !watch->has_loops ? WATCH_EVERY_CALL
+				       : watch->was_limited	     ? WATCH_WINDOWS
+								     : WATCH_UNLIMITED,
 				       0, max_u64(watch->lost, watch->maker.lost) };
 
 	encode_chunk(&record, CHUNK_WATCH_END, WATCH_VERSION, &end, sizeof(end));
@@ -401,6 +420,12 @@ struct error *watch_finish(struct watch *watch)
 			  "some calls may have come before their breakpoint, so the counts are not exact; "
 			  "that happens with JIT code, an IFUNC that is bound lazily (set LD_BIND_NOW=1), "
 			  "and what a -p target loads or starts");
+	if (watch->has_loops)
+		notes_add(watch->notes,
+			  "a function's first instruction is also the head of a loop, so its samples include "
+			  "rounds "
+			  "of that loop; %s tells them from calls",
+			  watch->request->every_call ? "with fewer functions, sonde" : "--every-call");
 	if (watch->request->every_call && end.lost)
 		notes_add(watch->notes,
 			  "calls were lost, so the counts are not exact; give --record '-m 64M'");

@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "arch/effect.h"
 #include "base/text.h"
+#include "image/code.h"
 #include "image/demangle.h"
 #include "image/name_match.h"
 #include "image/names.h"
@@ -11,7 +13,8 @@
 
 enum {
 	SUGGESTIONS = 4,
-	MOST_RIVALS_SHOWN = 8
+	MOST_RIVALS_SHOWN = 8,
+	LONGEST_INSTRUCTION = 15
 };
 
 enum likeness {
@@ -141,6 +144,29 @@ static struct error *consider(void *context, const char *raw, struct elf_address
 	return NULL;
 }
 
+static struct error *find_jumps(struct image *image, struct watch_match *match)
+{
+	const struct image_symbol *symbol;
+
+	TRY(image_find_symbol(image, ELF_ADDRESS(match->address), &symbol));
+	for (uint64_t at = match->address; symbol && at < symbol->end && match->jump_count < WATCH_SLOTS;) {
+		uint8_t code[LONGEST_INSTRUCTION];
+		size_t size = image_read_code(image, ELF_ADDRESS(at), code, sizeof(code));
+		struct effect effect = effect_decode(image_arch(image), code, size, at);
+
+		if (!effect.size)
+			break;
+		if (effect.target == match->address && effect.flow != FLOW_CALL) {
+			match->jumps[match->jump_count++] =
+				(struct watched_function_chunk){ 0, WATCHED_JUMP_BACK, effect.condition, at };
+			if (effect.condition == CONDITION_UNKNOWN)
+				match->jump_count = WATCH_SLOTS;
+		}
+		at += effect.size;
+	}
+	return NULL;
+}
+
 static struct error *keep_matches(struct watch_binary *binary, struct search *search, uint32_t index)
 {
 	bool has_resolver = false;
@@ -149,6 +175,8 @@ static struct error *keep_matches(struct watch_binary *binary, struct search *se
 		match->name = index;
 		TRY(image_is_resolver(binary->image, ELF_ADDRESS(match->address), &match->is_resolver));
 		has_resolver |= match->is_resolver;
+		if (!match->is_resolver)
+			TRY(find_jumps(binary->image, match));
 	}
 	/* Beside an IFUNC, a plain function of its name is an old version. */
 	vector_for_each(match, &search->found)
@@ -165,8 +193,7 @@ static struct error *search_binary(struct watch_names *names, struct watch_binar
 				 .arena = &names->arena };
 
 	/* The loader has private copies of some of libc's functions, which would only take up breakpoints. */
-	if (text_starts_with(path_last_part(binary->path), "ld-linux") && !strstr(search.name, "dl_") &&
-	    !strstr(search.name, "tls_"))
+	if (binary->is_loader && !strstr(search.name, "dl_") && !strstr(search.name, "tls_"))
 		return NULL;
 	find_word(&search);
 	TRY(image_visit_symbols(binary->image, consider, &search));
@@ -219,6 +246,7 @@ struct error *watch_names_binary(struct watch_names *names, uint32_t pid, const 
 	(*binary)->path = arena_string(&names->arena, mapping->path);
 	(*binary)->is_libc = text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2") ||
 			     text_starts_with(name, "ld-musl");
+	(*binary)->is_loader = text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2.");
 	TRY_ALLOC((*binary)->path);
 	TRY(open_image(pid, mapping, key, &(*binary)->image));
 	for (uint32_t i = 0; i < names->request->count; i++)
@@ -227,12 +255,12 @@ struct error *watch_names_binary(struct watch_names *names, uint32_t pid, const 
 }
 
 struct error *watch_names_announce(struct watch_names *names, const char *shown, const char *path,
-				   uint64_t address)
+				   struct watched_function_chunk fields)
 {
 	CLEANUP(buffer_free) struct buffer chunk = { 0 };
-	struct watched_function_chunk fields = { sizeof(fields), 0, address };
 	uint32_t known = interner_count(&names->announced);
 
+	fields.size = sizeof(fields);
 	buffer_append(&chunk, &fields, sizeof(fields));
 	buffer_append(&chunk, shown, strlen(shown) + 1);
 	buffer_append(&chunk, path, strlen(path) + 1);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "format/chunk.h"
 #include "format/encode.h"
 #include "image/image.h"
 #include "record/watch.h"
@@ -15,6 +16,10 @@ struct watch_match {
 	uint64_t address;
 	const char *symbol, *shown;
 	bool is_resolver;
+
+	/* Its own jumps to its entry. A count of WATCH_SLOTS means that they cannot all be watched. */
+	struct watched_function_chunk jumps[WATCH_SLOTS];
+	size_t jump_count;
 };
 
 struct watch_binary {
@@ -22,7 +27,7 @@ struct watch_binary {
 	const char *path;
 	VECTOR(struct watch_match) matches;
 	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
-	bool is_libc;
+	bool is_libc, is_loader;
 };
 
 struct watch_name {
@@ -47,7 +52,7 @@ MUST_USE struct error *watch_names_binary(struct watch_names *names, uint32_t pi
 
 /* Makes the chunk for a function, once. */
 MUST_USE struct error *watch_names_announce(struct watch_names *names, const char *shown, const char *path,
-					    uint64_t address);
+					    struct watched_function_chunk fields);
 
 /* An error if some name is ambiguous so far. */
 MUST_USE struct error *watch_names_check(const struct watch_names *names);

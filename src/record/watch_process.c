@@ -16,10 +16,16 @@ enum {
 	JIT_PLACES_FOR_A_NAME = 2 /* the latest, since an older tier can go on running */
 };
 
+struct loop_head {
+	const struct watch_module *module;
+	const struct watch_match *match;
+};
+
 struct look {
 	struct watch_process *process;
 	struct watch_names *names;
 	struct buffer text;
+	VECTOR(struct loop_head) loops;
 };
 
 static struct error *add_mapping(struct look *look, const struct user_mapping *mapping)
@@ -132,7 +138,10 @@ static struct error *add_match(struct look *look, const struct watch_module *mod
 	process->has_unbound |= !address;
 	process->was_late |= !address && is_lazy && module->bias;
 	TRY(watch_names_announce(look->names, match->shown, module->binary->path,
-				 address ? address - module->bias : match->address));
+				 (struct watched_function_chunk){ .address = address ? address - module->bias
+										     : match->address }));
+	if (match->jump_count)
+		TRY_ALLOC(vector_push(&look->loops, (struct loop_head){ module, match }));
 	return address ? add_address(process, address) : NULL;
 }
 
@@ -157,7 +166,8 @@ static struct error *consider_jit(struct look *look, const char *function, uint6
 		TRY_ALLOC(vector_push(&process->jit_places, (struct jit_place){ name, address }));
 		look->names->states.items[name].is_found = look->names->states.items[name].was_placed = true;
 		process->was_late = true;
-		TRY(watch_names_announce(look->names, request->names[name], "", address));
+		TRY(watch_names_announce(look->names, request->names[name], "",
+					 (struct watched_function_chunk){ .address = address }));
 	}
 	return NULL;
 }
@@ -220,7 +230,35 @@ static struct error *find_name(struct look *look, uint32_t name)
 			TRY(add_match(look, module, match));
 		}
 	process->wants_jit |= !is_found;
-	process->is_settled &= is_for_good && !process->has_unbound;
+	process->is_settled &= (is_for_good || (is_found && process->had_all)) && !process->has_unbound;
+	return NULL;
+}
+
+/* The jumps go before the entries, so that their breakpoints are set first. */
+static struct error *add_jumps(struct look *look, const struct loop_head *loop)
+{
+	struct watch_process *process = look->process;
+	const struct watch_match *match = loop->match;
+	const char *path = loop->module->binary->path;
+	u64_vector *addresses = &process->addresses;
+
+	if (!look->names->request->every_call || addresses->count + match->jump_count > WATCH_SLOTS) {
+		process->has_loops = true;
+		return watch_names_announce(look->names, match->shown, path,
+					    (struct watched_function_chunk){ .role = WATCHED_LOOP_HEAD,
+									     .address = match->address });
+	}
+	for (size_t i = 0; i < match->jump_count; i++) {
+		size_t known = addresses->count;
+		uint64_t address = match->jumps[i].address + loop->module->bias;
+
+		TRY(watch_names_announce(look->names, match->shown, path, match->jumps[i]));
+		TRY(add_address(process, address));
+		if (addresses->count == known)
+			continue;
+		memmove(addresses->items + 1, addresses->items, known * sizeof(address));
+		addresses->items[0] = address;
+	}
 	return NULL;
 }
 
@@ -239,6 +277,8 @@ static struct error *find_all(struct look *look)
 		TRY(read_jit_names(look));
 	vector_for_each(place, &process->jit_places)
 		TRY(add_address(process, place->address));
+	vector_for_each(loop, &look->loops)
+		TRY(add_jumps(look, loop));
 	return NULL;
 }
 
@@ -248,7 +288,20 @@ struct error *watch_process_look(struct watch_process *process, struct watch_nam
 	struct error *error = find_all(&look);
 
 	buffer_free(&look.text);
+	vector_free(&look.loops);
 	return error;
+}
+
+void watch_process_note_call(struct watch_process *process, uint64_t address)
+{
+	vector_for_each(module, &process->modules)
+		if (holds(module, address) && module->binary->is_loader)
+			return;
+	if (!address || !process->modules.count)
+		return;
+	process->has_started = true;
+	process->had_all = !process->wants_jit;
+	process->is_settled = process->had_all && !process->has_unbound;
 }
 
 void watch_process_reset(struct watch_process *process, struct slot_maker *maker)

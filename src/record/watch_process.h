@@ -25,7 +25,10 @@ struct watch_process {
 	uint32_t pid;
 	bool has_new_code, is_leaving;
 	bool has_libc;
-	bool is_settled; /* every name is in the program or libc, so that nothing it does can bring another */
+	bool has_started; /* it has made a system call from outside the loader */
+	bool had_all; /* every name had been found by then */
+	bool is_settled; /* every name is in code that stays, so that it need not be held for more */
+	bool has_loops; /* an entry is the head of a loop, and the jumps back to it have no breakpoints */
 	bool has_unbound; /* an IFUNC that no slot tells yet */
 	bool wants_jit; /* some name is in none of its binaries */
 	bool was_late; /* a function may have been called before it was found */
@@ -42,6 +45,9 @@ struct watch_process {
 
 /* Brings `addresses` up to date. */
 MUST_USE struct error *watch_process_look(struct watch_process *process, struct watch_names *names);
+
+/* Takes the address from which it is making a system call, or 0. */
+void watch_process_note_call(struct watch_process *process, uint64_t address);
 
 /* Leaves it as it is after an exec. */
 void watch_process_reset(struct watch_process *process, struct slot_maker *maker);

@@ -147,6 +147,7 @@ struct error *watch_slots_set(struct slot_maker *maker, uint32_t pid, struct wat
 
 void watch_slots_close(struct slot_maker *maker, struct watch_slot *slots)
 {
-	for (size_t i = 0; i < WATCH_SLOTS; i++)
+	/* Jumps back to an entry come first, and must be seen for as long as it is. */
+	for (size_t i = WATCH_SLOTS; i--;)
 		close_slot(maker, &slots[i]);
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "record/proc.h"
@@ -21,6 +23,29 @@ static long request(int what, pid_t tid, uintptr_t data)
 static int pending_signal(int status)
 {
 	return status >> 16 || WSTOPSIG(status) == SYSTEM_CALL_STOP ? 0 : WSTOPSIG(status);
+}
+
+/*
+ * A signal that would be ignored still wakes a tracee, and so does an interrupt. Calls like epoll_wait would
+ * then fail with EINTR. This has the kernel repeat them unless a handler runs, as it does for poll.
+ */
+static void hide_waking(pid_t tid, int status)
+{
+#ifdef __x86_64__
+	const long restart_without_handler = -514;
+	int signal = pending_signal(status);
+	bool is_job_control = signal >= SIGCONT && signal <= SIGTTOU;
+	struct user_regs_struct registers;
+
+	if ((signal ? is_job_control : status >> 8 != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) ||
+	    request(PTRACE_GETREGS, tid, (uintptr_t)&registers))
+		return;
+	if ((long)registers.rax == -EINTR && (long)registers.orig_rax >= 0 && registers.orig_rax != SYS_close)
+		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), restart_without_handler);
+#else
+	(void)tid;
+	(void)status;
+#endif
 }
 
 static struct tracee *find(const struct tracer *tracer, pid_t tid)
@@ -42,6 +67,7 @@ static void hold(struct tracer *tracer, pid_t tid, int status)
 	struct tracee *tracee = find(tracer, tid);
 	struct proc_status process;
 
+	hide_waking(tid, status);
 	if (tracee)
 		tracee->status = status;
 	else if (!proc_read_status(tid, &process) ||
@@ -67,12 +93,12 @@ static void reap(void *context)
 	}
 }
 
-struct error *tracer_start(struct tracer *tracer, struct target *target)
+struct error *tracer_start(struct tracer *tracer, struct target *target, bool with_family)
 {
+	uintptr_t family = with_family ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE : 0;
+
 	TRY_ALLOC(vector_reserve(&tracer->tracees, 1));
-	if (request(PTRACE_SEIZE, target->pid,
-		    PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-			    PTRACE_O_TRACECLONE))
+	if (request(PTRACE_SEIZE, target->pid, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | family))
 		return error_with_cure(
 			error_system(errno, "cannot hold %s with ptrace, so its first calls may be missed",
 				     target->command[0]),
@@ -90,6 +116,17 @@ bool tracer_holds_any(const struct tracer *tracer)
 		if (tracee->status)
 			return true;
 	return false;
+}
+
+uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid)
+{
+	const struct tracee *tracee = find(tracer, (pid_t)pid);
+	struct __ptrace_syscall_info call;
+
+	if (!tracee || !tracee->status || WSTOPSIG(tracee->status) != SYSTEM_CALL_STOP ||
+	    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(call), &call) <= 0)
+		return 0;
+	return call.op == PTRACE_SYSCALL_INFO_ENTRY ? call.instruction_pointer : 0;
 }
 
 void tracer_resume(struct tracer *tracer, bool (*needs_calls)(void *context, uint32_t pid), void *context)

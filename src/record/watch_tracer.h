@@ -18,8 +18,9 @@ struct tracer {
 	VECTOR(struct tracee) tracees;
 };
 
-/* Before the command starts. From then on, target_has_ended() collects the stops. */
-MUST_USE struct error *tracer_start(struct tracer *tracer, struct target *target);
+/* Before the command starts; of it alone, unless `with_family`. Then target_has_ended() collects the stops.
+ */
+MUST_USE struct error *tracer_start(struct tracer *tracer, struct target *target, bool with_family);
 
 bool tracer_holds_any(const struct tracer *tracer);
 
@@ -28,3 +29,6 @@ void tracer_resume(struct tracer *tracer, bool (*needs_calls)(void *context, uin
 
 /* Lets them go for good. */
 void tracer_stop(struct tracer *tracer);
+
+/* Where the main thread of a process is held on its way into a system call; else 0. */
+uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid);

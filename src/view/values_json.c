@@ -129,11 +129,11 @@ static void put_function(struct pen *pen, const struct values *values, const str
 	struct buffer *out = pen->out;
 
 	key_string(out, "mode", function->is_entry ? "entry" : "sampled");
-	key_string(out, "weight", values->counts_calls ? "calls" : "time");
+	key_string(out, "weight", values->counts_calls && !function->has_rounds ? "calls" : "time");
 	key_string(out, "shows",
-		   function->shows_registers ? "registers"
-		   : function->is_entry	     ? "passed"
-					     : "current");
+		   function->shows_registers			 ? "registers"
+		   : function->is_entry && !function->has_rounds ? "passed"
+								 : "current");
 	if (function->implementation)
 		key_string(out, "implementation", function->implementation);
 	if (function->routine) {

@@ -245,6 +245,9 @@ static void put_function(struct pen *pen, const struct value_function *function)
 	put_text(pen, false);
 	if (function->inlined_samples)
 		buffer_printf(out, ", %.0f%% inlined", percent(function->inlined_samples, function->samples));
+	if (function->has_rounds)
+		buffer_string(out,
+			      "; current values, at calls and at rounds of a loop that starts at its entry");
 	if (function->shows_registers)
 		buffer_string(out, function->is_entry
 					   ? "; register contents on entry"
