@@ -291,7 +291,7 @@ static bool contradicts(enum arch arch, const struct passing *passing, const str
 }
 
 /* A place in the frame means nothing before the prologue has run, unless it is the caller's. */
-static bool holds_on_entry(const struct location *stated, const struct location *frame_base)
+static bool holds_on_entry(enum arch arch, const struct location *stated, const struct location *frame_base)
 {
 	struct stack_slot place;
 
@@ -299,6 +299,9 @@ static bool holds_on_entry(const struct location *stated, const struct location 
 		return true;
 	if (location_is_slot(stated, frame_base, &place))
 		return place.base == NO_ID && place.offset >= 0;
+	for (unsigned i = 0; frame_convention(arch) && i < frame_convention(arch)->argument_count; i++)
+		if (stated->bytes[0] == DW_OP_breg0 + frame_convention(arch)->arguments[i])
+			return true;
 	return stated->bytes[0] != DW_OP_fbreg &&
 	       (stated->bytes[0] < DW_OP_breg0 || stated->bytes[0] > DW_OP_breg31);
 }
@@ -345,7 +348,7 @@ void passing_find(struct image *image, const struct routine *function, bool is_c
 
 		is_in_step = is_there && (is_in_step || passing_register(&stated) != NO_ID);
 		if (is_own || !is_in_step || is_halved || !passings[i].location.kind)
-			passings[i] = (struct passing){ holds_on_entry(&stated, &frame_base)
+			passings[i] = (struct passing){ holds_on_entry(arch, &stated, &frame_base)
 								? stated
 								: (struct location){ 0 } };
 	}
