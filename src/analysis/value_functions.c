@@ -26,7 +26,7 @@ static struct error *note_watched(struct value_table *table, struct cursor chunk
 	uint16_t role = cursor_u16(&fields), condition = cursor_u16(&fields);
 	const char *name = cursor_string(&chunk);
 	const char *path = cursor_string(&chunk);
-	bool is_in_binary = path && *path;
+	bool is_in_binary = *path;
 
 	append_watch_key(&key, path, cursor_u64(&fields));
 	if (chunk.overrun || fields.overrun)
@@ -35,7 +35,8 @@ static struct error *note_watched(struct value_table *table, struct cursor chunk
 	struct watched_place *known = key.failed ? NULL : map_put_bytes(&table->watched, key.bytes, key.size);
 
 	name = arena_string(&table->arena, name);
-	TRY_ALLOC(known && name);
+	TRY_ALLOC(known);
+	TRY_ALLOC(name);
 	if (known->name && is_in_binary && strcmp(known->name, name) != 0 && role == WATCHED_ENTRY) {
 		TRY_ALLOC(vector_push(&table->aliases, (struct watched_alias){ name, known->name }));
 		return NULL;
@@ -50,7 +51,8 @@ static struct error *find_watched(struct value_table *table, const struct value_
 {
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 
-	append_watch_key(&key, site->binary ? site->object->identity.path : "", site->address.value);
+	append_watch_key(&key, site->binary && site->object ? site->object->identity.path : "",
+			 site->address.value);
 	TRY_ALLOC(!key.failed);
 
 	uint32_t id = interner_find(&table->watched.keys, key.bytes, key.size);

@@ -49,10 +49,11 @@ static enum flow x86_flow(const ZydisDecodedInstruction *instruction, bool is_di
 static void take_operand(const ZydisDecodedOperand *operand, struct effect *effect)
 {
 	bool writes = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+	uint8_t number =
+		operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : NO_REGISTER;
 
-	if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && writes &&
-	    number_of(operand->reg.value) != NO_REGISTER)
-		effect->written |= 1U << number_of(operand->reg.value);
+	if (number < 16 && writes)
+		effect->written |= 1U << number;
 	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
 	    operand->visibility != ZYDIS_OPERAND_VISIBILITY_EXPLICIT ||
 	    operand->mem.index != ZYDIS_REGISTER_NONE)
@@ -97,17 +98,16 @@ static struct effect decode_x86(const uint8_t *code, size_t size, uint64_t addre
 static void take_aarch64_store(uint32_t word, struct effect *effect)
 {
 	bool is_vector = word >> 26 & 1;
+	bool is_load = word >> 22 & 1 || (!is_vector && word >> 23 & 1);
 	unsigned scale = is_vector && word >> 23 & 1 ? 4 : word >> 30;
 
 	if ((word & 0x3bc00000) == 0x29000000) {
 		scale = is_vector ? 2 + (word >> 30) : 2 + (word >> 31);
 		effect->displacement = ((int32_t)(word << 10) >> 25) * (1 << scale);
 		scale++;
-	} else if (word >> 22 & 1 || (!is_vector && word >> 23 & 1)) {
-		return;
-	} else if ((word & 0x3b000000) == 0x39000000) {
+	} else if (!is_load && (word & 0x3b000000) == 0x39000000) {
 		effect->displacement = (int32_t)((word >> 10 & 0xfff) << scale);
-	} else if ((word & 0x3b200c00) == 0x38000000) {
+	} else if (!is_load && (word & 0x3b200c00) == 0x38000000) {
 		effect->displacement = (int32_t)(word << 11) >> 23;
 	} else {
 		return;
