@@ -7,6 +7,8 @@ HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
 ROOMS = ("format", "image", "record", "unwind")
 LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "zstd")
+# The decoder for x86 needs Zydis, and a recorder only ever decodes its own machine's code.
+DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort")
 
 
 def needed_sources(main):
@@ -28,6 +30,7 @@ def build(compiler, root, folder):
         [compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',
          f"-I{SOURCES}", f"-I{root}/usr/include", f"-I{root}/usr/include/traceevent", f"-L{libraries}", "-static",
          "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-o", program,
-         *needed_sources(HERE / "record_main.c"), *(f"-l{name}" for name in LIBRARIES)], text=True, capture_output=True)
+         *needed_sources(HERE / "record_main.c"), *DECODER, *(f"-l{name}" for name in LIBRARIES)],
+        text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
     return program
