@@ -1,4 +1,5 @@
 """The case that reads constructed recordings at one size and at ten times that size."""
+import struct
 import sys
 from array import array
 from collections.abc import Callable, Iterator
@@ -12,13 +13,14 @@ from workspace import ROOT, SONDE, Command, scratch_folder
 
 sys.path.append(str(ROOT / "tests" / "commands"))
 from jitdump import Jitdump  # noqa: E402
-from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample  # noqa: E402
+from perfdata import BASIC, CONTEXT_USER, USER, Event, Record, Recording, Sample  # noqa: E402
 
 FACTOR = 10
 MOST_GROWTH = 12
 MOST_MEMORY_GROWTH = 1.25  # where nothing more is distinct
 PID, PROGRAM, HEAP, PAGE = 5_000_000, 0x400000, 0x7F0000000000, 0x1000
 SAMPLES_IN_ROUND = 10_000
+SAMPLE = struct.Struct("<Q2i7Q")  # ip, pid, tid, time, cpu, period, and a callchain of three
 READERS: dict[str, Command] = {"report": ["report", "--stdio"], "script": ["script"]}
 
 
@@ -28,6 +30,7 @@ class Scene:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
+        self.program = floods.flood_program()
         self.now = 0
         self.start_program(PID)
 
@@ -37,10 +40,12 @@ class Scene:
 
     def start_program(self, pid: int) -> None:
         self.recording.comm(pid, "flood", exec=True, time=self.tick())
-        self.recording.mmap2(pid, PROGRAM, 2 * PAGE, floods.flood_program(), time=self.tick())
+        self.recording.mmap2(pid, PROGRAM, 2 * PAGE, self.program, time=self.tick())
 
     def sample(self, pid: int, address: int) -> None:
-        self.recording.sample(pid, address, time=self.tick(), callchain=[CONTEXT_USER, address, PROGRAM + PAGE + 0x100])
+        """Recording.sample() would take most of the case's time."""
+        body = SAMPLE.pack(address, pid, pid, self.tick(), 0, 1000, 3, CONTEXT_USER, address, PROGRAM + PAGE + 0x100)
+        self.recording.tool_record(Record.SAMPLE, body, USER)
 
 
 def samples(scene: Scene, count: int) -> None:
@@ -63,7 +68,7 @@ def mappings(scene: Scene, count: int) -> None:
     for number in range(count):
         is_new = number % 2
         address = HEAP + 16 * PAGE * (100 + number if is_new else number // 2 % 100)
-        path = f"/none/lib{number}.so" if is_new else floods.flood_program()
+        path = f"/none/lib{number}.so" if is_new else scene.program
         scene.recording.mmap2(PID, address, PAGE * (2 + number % 13), path, time=scene.tick())
         scene.sample(PID, address + PAGE + number % 500)
 

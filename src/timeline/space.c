@@ -1,18 +1,34 @@
 #include "timeline/space.h"
 
+/* The parent, if there can be JIT functions to find in it or above it. */
+static const struct space *jit_parent(const struct space *space)
+{
+	return space->parent && space->parent->has_jit_memory ? space->parent : NULL;
+}
+
 /* Steps to the parent as of the fork. Nothing that happened there can change the answer in the child. */
 static const struct space *inherit(const struct space *space, uint64_t *time, struct lifetime **valid,
 				   struct lifetime *ignored)
 {
 	*time = space->born;
 	*valid = ignored;
-	return space->parent;
+	return jit_parent(space);
+}
+
+/* Likewise for mappings, past any number of ancestors that added none. */
+static const struct space *inherit_mappings(const struct space *space, uint64_t *time,
+					    struct lifetime **valid, struct lifetime *ignored)
+{
+	*time = space->donated;
+	*valid = ignored;
+	return space->donor;
 }
 
 static const struct mapping *find_mapping(const struct space *space, struct runtime_address at, uint64_t time,
 					  struct lifetime *valid)
 {
-	for (struct lifetime ignored = FOREVER; space; space = inherit(space, &time, &valid, &ignored)) {
+	for (struct lifetime ignored = FOREVER; space;
+	     space = inherit_mappings(space, &time, &valid, &ignored)) {
 		const struct mapping *mapping =
 			(const void *)range_history_find(&space->mappings, at, time, valid);
 
@@ -29,7 +45,7 @@ static bool is_in_doubt(const struct space *space, const struct mapping *mapping
 	if (mapping->may_hold_jit || !mapping->record.executable)
 		return false;
 	for (struct lifetime ignored = FOREVER; space && time >= mapping->range.born;
-	     space = inherit(space, &time, &valid, &ignored)) {
+	     space = inherit_mappings(space, &time, &valid, &ignored)) {
 		const struct survey *survey = survey_at(&space->surveys, time, valid);
 
 		if (survey && mapping->range.born < survey->head.gap_end)
@@ -79,7 +95,7 @@ static const struct jit_function *find_untimed(const struct space *space, struct
 {
 	const struct jit_function *function = NULL;
 
-	for (; space && !function; space = space->parent)
+	for (; space && !function; space = jit_parent(space))
 		function = jit_index_find_untimed(&space->jit, at);
 	return function;
 }
@@ -141,6 +157,6 @@ struct placement space_place(const struct space *space, struct runtime_address a
 bool space_has_jit_names(const struct space *space)
 {
 	while (space && !space->has_jit_names)
-		space = space->parent;
+		space = jit_parent(space);
 	return space;
 }

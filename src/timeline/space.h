@@ -19,6 +19,9 @@ struct space {
 	int32_t pid;
 	uint64_t born;
 	const struct space *parent;
+	/* The nearest ancestor with mappings or surveys of its own, and when the line left it. */
+	const struct space *donor;
+	uint64_t donated;
 	struct range_history mappings;
 	VECTOR(const struct mapping *) listed; /* the same ones, in the order in which they were added */
 	survey_list surveys;

@@ -88,7 +88,11 @@ struct error *tasks_fork(struct tasks *tasks, const struct task_record *fork, bo
 		return NULL;
 	TRY(tasks_new_space(tasks, fork->pid, time, &space));
 	if (inherits && parent.space) {
+		bool is_bare = !parent.space->listed.count && !parent.space->surveys.count;
+
 		space->parent = parent.space;
+		space->donor = is_bare ? parent.space->donor : parent.space;
+		space->donated = is_bare ? parent.space->donated : time;
 		space->has_jit_memory = parent.space->has_jit_memory;
 	}
 	return NULL;

@@ -64,7 +64,7 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (survey_read(record, &survey, &surveyed))
-		moment = survey.from;
+		moment = survey.from - (survey.from > 0); /* ahead of a fork at that very time */
 	else if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
 		 record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_FORK &&
 		 record->type != PERF_RECORD_KSYMBOL)

@@ -30,9 +30,9 @@ def kill_after(sonde, perf, compile, seconds, flags, names):
     """The target takes turns in native and JIT code, removes its JIT files, and ends when told to."""
     folder = sonde.folder
     turn = f"{compile('busy.c')} 50; {compile('reusing_jit.c')} {names} unlink"
-    script = f"until [ -e stop ]; do {turn}; done >pids; echo well"
+    script = f"until [ -e stop ]; do {turn}; done >/dev/null; echo well"
     with sonde.start("record", "-e", "cpu-clock:u", "-F", 2000, *flags, "sh", "-c", script) as recorder:
-        wait_until((folder / "pids").exists)
+        wait_until((folder / "perf.data").exists)
         time.sleep(seconds)
         recorder.kill()
         killed = time.monotonic_ns()
