@@ -181,6 +181,8 @@ struct error *flame_build(struct flame *flame, const struct engine *engine, cons
 	vector_for_each(event, &engine->metadata->events)
 		TRY_ALLOC(vector_push(&builder.nodes, (struct flame_node){ (*event)->name, NO_ID,
 									   .event = (*event)->index }));
+	if (!builder.nodes.items)
+		return NULL;
 	TRY(name_frames(&builder));
 	vector_for_each(stack, &list->stacks)
 		TRY(add_stack(&builder, stack));

@@ -123,7 +123,8 @@ def test_jit_names_match_across_runs(sonde, run):
 def test_clones_match_their_function(sonde, compile):
     for name, clone in ("a", "work.constprop.0"), ("b", "work.isra.3"):
         program = sonde.folder / f"{name}.out"
-        subprocess.run(["objcopy", f"--redefine-sym=work={clone}", compile("inlined_spin.c", "-O2"), program], check=True)
+        original = compile("inlined_spin.c", "-O2")
+        subprocess.run(["objcopy", f"--redefine-sym=work={clone}", original, program], check=True)
         sonde("record", "-o", name, program)
         assert clone in sonde("report", "-i", name).stdout
     hottest = max(compare(sonde, "a", "b")["functions"], key=lambda row: row["before"])

@@ -91,6 +91,15 @@ def test_the_same_for_any_number_of_threads(native, format):
     assert one == four and len(one) > 100
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("name", ["armv7-multievent-3.4", "group-4.14", "lbr-callstack-5.4", "pipe-zstd2-dwarf-6.16"])
+def test_recordings_from_other_machines(sonde, corpus, name):
+    source = "-i", corpus / f"{name}.data"
+    total = sum(event["samples"] for event in json.loads(sonde("report", "--format", "json", *source).stdout)["events"])
+    assert folded(export(sonde, "folded", *source)).total() == total > 0
+    assert sum(samples.total() for _, samples, _ in firefox_tracks(export(sonde, "firefox", *source))) == total
+
+
 def weights_in(sonde, format, *flags):
     """By the innermost function, in the format's own unit."""
     if format == "pprof":
