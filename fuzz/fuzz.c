@@ -80,3 +80,12 @@ unsigned choice_of(struct cursor input)
 {
 	return hash_stable(input.at, input.left);
 }
+
+/* libtraceevent 1.7 loses a few bytes at each damaged print format. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): LeakSanitizer looks for this name */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent.so\n";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */

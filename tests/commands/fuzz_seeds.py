@@ -45,7 +45,7 @@ CODE = bytes.fromhex("554889e5f00107e80000000075f65dc3").ljust(64, b"\x90")
 
 
 class Seeds:
-    """Each public method is named after a target, and yields its inputs."""
+    """A method that is named after a target yields its inputs."""
 
     def __init__(self, folder, compile):
         self.folder = folder
@@ -91,19 +91,19 @@ class Seeds:
                              regs_user=registers, stack=recording.words([code[0], 1, STACK + 48, code[-1]] * 2))
         return recording
 
-    def _native(self, **layout):
+    def native(self, **layout):
         start, code = self._section(self.app, ".text")
         return self._stacks([APP + start + len(code) * part // 6 for part in range(6)], **layout)
 
-    def _generated(self):
+    def generated(self):
         return self._stacks([JIT + 64 * number + 7 for number in range(len(NAMES))])
 
-    def _with_dump(self):
-        recording = self._generated()
+    def with_dump(self):
+        recording = self.generated()
         Jitdump(7).announce(recording, "jit-7.dump", time=5)
         return recording
 
-    def _dump(self, order="<", flags=0):
+    def dump(self, order="<", flags=0):
         dump = Jitdump(7, order, flags=flags)
         frames = self._section(self.app, ".eh_frame")[1]
         for number, name in enumerate(NAMES):
@@ -122,13 +122,13 @@ class Seeds:
         dump.close(time=200)
         return dump
 
-    def _stored_jit(self):
-        recording = self._generated()
+    def stored_jit(self):
+        recording = self.generated()
         samples, recording.records = recording.records[-len(NAMES):], recording.records[:-len(NAMES)]
         chunks = jit_chunks.Chunks(recording)
         chunks.clock_point(1, 1, 1000)
         chunks.process(7, jit_chunks.BEGUN, 1)
-        chunks.piece(chunks.source(jit_chunks.DUMP, 7, "/tmp/jit-7.dump", 1, 1), self._dump().data, 20)
+        chunks.piece(chunks.source(jit_chunks.DUMP, 7, "/tmp/jit-7.dump", 1, 1), self.dump().data, 20)
         chunks.line(chunks.source(jit_chunks.MAP, 8, "/tmp/perf-8.map", 4, 4), "mapped", JIT + 64, 64, 5, 20, CODE)
         chunks.process(7, jit_chunks.ENDED, 300)
         recording.records += samples
@@ -149,14 +149,14 @@ class Seeds:
         return recording
 
     def recording(self):
-        self._put("jit-7.dump", self._dump().data)
+        self._put("jit-7.dump", self.dump().data)
         knocks = tracepoint_data.knocks(self.folder).read_bytes()
-        deep = [self._native().as_file(), self._stored_jit().as_pipe(), specimens.rich().as_file()]
+        deep = [self.native().as_file(), self.stored_jit().as_pipe(), specimens.rich().as_file()]
         for data, command in itertools.product(deep, range(COMMANDS)):
             yield data + bytes([command])
-        others = [knocks, self._deferred().as_pipe(), self._with_dump().as_file(finished=False),
+        others = [knocks, self._deferred().as_pipe(), self.with_dump().as_file(finished=False),
                   specimens.rich(order=">", attr_size=144).as_file(word_bits=32), specimens.rich().as_pipe(),
-                  self._native(arch="aarch64").as_file(), specimens.plain(12).compress(plain_size=300).as_file(),
+                  self.native(arch="aarch64").as_file(), specimens.plain(12).compress(plain_size=300).as_file(),
                   specimens.plain(12).compress(Record.COMPRESSED2).as_pipe()]
         for data, command in itertools.product(others, (0, 1, 3, 7)):
             yield data + bytes([command])
@@ -177,12 +177,12 @@ class Seeds:
                     yield (self.folder / "perf.data").read_bytes() + bytes([command])
 
     def jitdump(self):
-        self._with_dump().write(self.folder / "perf.data")
-        for dump in (self._dump(), self._dump(">"), self._dump(flags=1)):
+        self.with_dump().write(self.folder / "perf.data")
+        for dump in (self.dump(), self.dump(">"), self.dump(flags=1)):
             yield dump.data
 
     def perf_map(self):
-        self._generated().write(self.folder / "perf.data")
+        self.generated().write(self.folder / "perf.data")
         yield from (MAP, b"\xef\xbb\xbf" + MAP.upper().replace(b"\n", b"\r\n\r\n"),
                     MAP + MAP.replace(b" 40 ", b"\t0x80\t"), b"junk\n0x" + MAP.rstrip(), MAP.decode().encode("utf-16"))
 
@@ -192,8 +192,8 @@ class Seeds:
                     b"knock 16384 1 - Live 0xffffffffc0000000 (OE)\nring 4096 0 knock, Loading 0x0000000000000000\n")
 
     def archive(self):
-        self._put("jit-7.dump", self._dump().data)
-        for recording in (self._native(), self._with_dump(), specimens.rich()):
+        self._put("jit-7.dump", self.dump().data)
+        for recording in (self.native(), self.with_dump(), specimens.rich()):
             recording.write(self.folder / "perf.data")
             self.sonde("archive", "--symfs", "root", "--kallsyms", "kallsyms", "-o", "packed")
             yield (self.folder / "packed").read_bytes()
