@@ -9,9 +9,10 @@
 
 struct notes {
 	struct interner texts;
+	bool failed; /* a note, or the work that it was about, was lost for want of memory */
 };
 
-/* Adds a note unless the same one is there already. Without memory the note is dropped. */
+/* Adds a note unless the same one is there already. Without memory it sets `failed`. */
 PRINTF_LIKE(2, 3) void notes_add(struct notes *notes, const char *format, ...);
 
 /* Turns an error that need not stop the work into a note, and destroys it. Accepts NULL. */

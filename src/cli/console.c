@@ -33,6 +33,8 @@ void console_warn(const struct notes *notes)
 {
 	for (size_t i = 0; i < notes_count(notes); i++)
 		print_line("sonde: warning: ", notes_get(notes, i));
+	if (notes->failed)
+		print_line("sonde: warning: ", "out of memory, so a warning or a name may be missing");
 }
 
 void console_error(const struct error *error)

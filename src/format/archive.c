@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
@@ -180,6 +181,7 @@ static struct error *unpack(const struct archive *archive, const struct archive_
 			taken += in.size;
 		}
 		wanted = ZSTD_decompressStream(stream, &out, &in);
+		TRY_ALLOC(ZSTD_getErrorCode(wanted) != ZSTD_error_memory_allocation);
 		if (ZSTD_isError(wanted) || out.pos > member->size - given || (!in.size && !out.pos))
 			return damaged(archive, member->name);
 		if (memory)

@@ -1,9 +1,18 @@
 #include "format/inflater.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
-	WINDOW_SIZE = 256 * 1024
+	WINDOW_SIZE = 256 * 1024,
+
+	/* An idle program's 64 KB stack copies differ only in their times, which pack into a dozen bytes. */
+	UNPACKED_FOR_FREE = 256 << 20,
+	LARGEST_RATIO = 8192,
+
+	/* Samples pass through, but the timeline keeps other records in memory. Those pack 5 to 50 times. */
+	OTHERS_FOR_FREE = 16 << 20,
+	LARGEST_RATIO_OF_OTHERS = 256
 };
 
 struct error *inflater_feed(struct inflater *inflater, const struct record *record)
@@ -21,19 +30,21 @@ struct error *inflater_feed(struct inflater *inflater, const struct record *reco
 	return NULL;
 }
 
-static const char *inflate(struct inflater *inflater)
+static struct error *inflate(struct inflater *inflater)
 {
 	ZSTD_inBuffer in = { inflater->compressed.at, inflater->compressed.left, 0 };
 	ZSTD_outBuffer out = { inflater->window, WINDOW_SIZE, inflater->end - inflater->start };
 
 	if (inflater->compressed.overrun)
-		return "a compressed record is shorter than it says";
+		return error_new(ERROR_FORMAT, "a compressed record is shorter than it says");
 	memmove(inflater->window, inflater->window + inflater->start, out.pos);
 
 	size_t result = ZSTD_decompressStream(inflater->stream, &out, &in);
 
+	TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
 	if (ZSTD_isError(result))
-		return "the compressed data is damaged";
+		return error_new(ERROR_FORMAT, "the compressed data is damaged");
+	inflater->packed += in.pos;
 	cursor_bytes(&inflater->compressed, in.pos);
 	inflater->start = 0;
 	inflater->end = out.pos;
@@ -41,7 +52,20 @@ static const char *inflate(struct inflater *inflater)
 	return NULL;
 }
 
-const char *inflater_next(struct inflater *inflater, struct record *record)
+static struct error *hand_out(struct inflater *inflater, const struct record *record)
+{
+	inflater->start += record->size;
+	inflater->unpacked += record->size;
+	if (record->type != PERF_RECORD_SAMPLE)
+		inflater->unpacked_besides_samples += record->size;
+	if (inflater->unpacked > UNPACKED_FOR_FREE + LARGEST_RATIO * inflater->packed ||
+	    inflater->unpacked_besides_samples > OTHERS_FOR_FREE + LARGEST_RATIO_OF_OTHERS * inflater->packed)
+		return error_new(ERROR_FORMAT,
+				 "the compressed data expands further than that of any real recording");
+	return NULL;
+}
+
+struct error *inflater_next(struct inflater *inflater, struct record *record)
 {
 	for (;;) {
 		size_t available = inflater->end - inflater->start;
@@ -49,20 +73,15 @@ const char *inflater_next(struct inflater *inflater, struct record *record)
 		if (available >= RECORD_HEADER_SIZE) {
 			*record = record_at(inflater->window + inflater->start, inflater->compressed.swapped);
 			if (record->size < RECORD_HEADER_SIZE)
-				return "a compressed record is smaller than its own header";
-			if (record->size <= available) {
-				inflater->start += record->size;
-				return NULL;
-			}
+				return error_new(ERROR_FORMAT,
+						 "a compressed record is smaller than its own header");
+			if (record->size <= available)
+				return hand_out(inflater, record);
 		}
 		record->bytes = NULL;
 		if (!inflater->has_more)
 			return NULL;
-
-		const char *problem = inflate(inflater);
-
-		if (problem)
-			return problem;
+		TRY(inflate(inflater));
 	}
 }
 

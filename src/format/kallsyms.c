@@ -18,6 +18,9 @@ struct kallsyms_reader kallsyms_over(char *text, size_t size)
 
 	if (size < mark || memcmp(text, byte_order_mark, mark) != 0)
 		mark = 0;
+	if (size && !memchr(text, '\n', size))
+		for (char *at = text; (at = memchr(at, '\r', text + size - at));)
+			*at = '\n';
 	return (struct kallsyms_reader){ text + mark, text + size };
 }
 

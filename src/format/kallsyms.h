@@ -3,7 +3,7 @@
  *
  *	ffffffffc0a01000 t wp512_init	[wp512]
  *
- * Copies that went through an editor or another system read the same: a byte order mark, CRLF, blank
+ * Copies that went through an editor or another system read the same: a byte order mark, CRLF or CR, blank
  * lines, any spacing, either case of hex, and no final newline. Lines of any other shape are skipped.
  */
 #pragma once

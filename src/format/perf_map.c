@@ -71,10 +71,10 @@ bool perf_map_starts_here(const void *bytes, size_t size)
 
 /* Sets `*size` to that of the next line with its newline; at the end, or if it is too long, to what there is.
  */
-static struct error *find_line(struct input *input, size_t *size, bool *whole)
+static struct error *find_line(struct input *input, char ending, size_t *size, bool *whole)
 {
 	for (size_t searched = 0;;) {
-		const uint8_t *newline = memchr(input->next + searched, '\n', input->available - searched);
+		const uint8_t *newline = memchr(input->next + searched, ending, input->available - searched);
 
 		*whole = newline;
 		*size = newline ? (size_t)(newline - input->next) + 1 : input->available;
@@ -99,9 +99,13 @@ struct error *perf_map_read(int fd, const char *path, bool growing, struct perf_
 		size_t size;
 		bool whole;
 
-		TRY(find_line(&input, &size, &whole));
+		TRY(find_line(&input, progress->lacks_newlines ? '\r' : '\n', &size, &whole));
 		if (!size || (growing && !whole && size < INPUT_WINDOW_SIZE))
 			break;
+		if (!progress->offset && !whole && memchr(input.next, '\r', size)) {
+			progress->lacks_newlines = true;
+			continue;
+		}
 
 		struct line line = { (const char *)input.next, (const char *)input.next + size };
 
@@ -114,7 +118,9 @@ struct error *perf_map_read(int fd, const char *path, bool growing, struct perf_
 				first_skipped = progress->lines + 1;
 		}
 		input_consume(&input, size);
-		*progress = (struct perf_map_progress){ input.offset, progress->lines + whole, !whole };
+		progress->offset = input.offset;
+		progress->lines += whole;
+		progress->in_long_line = !whole;
 	}
 	if (skipped)
 		notes_add(notes,

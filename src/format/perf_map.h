@@ -1,6 +1,6 @@
 /*
  * A perf map: lines of "START SIZE NAME", the numbers in hex with or without 0x. It has no times.
- * A byte-order mark, CRLF, tabs, blank lines and upper case are all accepted.
+ * A byte-order mark, CRLF or CR, tabs, blank lines and upper case are all accepted.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct perf_map_progress {
 	uint64_t offset;
 	uint64_t lines;
 	bool in_long_line;
+	bool lacks_newlines; /* its lines end in CR alone */
 };
 
 typedef struct error *perf_map_visitor(void *context, const struct perf_map_entry *entry);

@@ -253,10 +253,13 @@ static struct error *next_from_input(struct reader *reader, struct record *recor
 
 static struct error *next_from_inflater(struct reader *reader, struct record *record)
 {
-	const char *problem = inflater_next(&reader->inflater, record);
+	struct error *error = inflater_next(&reader->inflater, record);
 
-	if (problem) {
-		end_at_damage(reader, reader->origin.offset, problem);
+	if (error && error->kind != ERROR_FORMAT)
+		return error;
+	if (error) {
+		end_at_damage(reader, reader->origin.offset, error->message);
+		error_destroy(error);
 		record->bytes = NULL;
 	}
 	reader->origin.rereadable = false;

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/buffer.h"
 #include "base/cursor.h"
@@ -27,6 +28,15 @@ static struct error *inflate_whole(bool is_gzip, const void *input, size_t input
 	return NULL;
 }
 
+static struct error *unzstd_whole(const void *input, size_t input_size, void *output, size_t size, bool *good)
+{
+	size_t result = ZSTD_decompress(output, size, input, input_size);
+
+	TRY_ALLOC(ZSTD_getErrorCode(result) != ZSTD_error_memory_allocation);
+	*good = result == size;
+	return NULL;
+}
+
 struct error *decompress_sized(enum compression method, const void *input, size_t input_size, uint64_t size,
 			       uint8_t **result)
 {
@@ -42,7 +52,7 @@ struct error *decompress_sized(enum compression method, const void *input, size_
 	if (method == COMPRESSION_ZLIB || method == COMPRESSION_GZIP)
 		error = inflate_whole(method == COMPRESSION_GZIP, input, input_size, output, size, &good);
 	else if (method == COMPRESSION_ZSTD)
-		good = ZSTD_decompress(output, size, input, input_size) == size;
+		error = unzstd_whole(input, input_size, output, size, &good);
 	if (good)
 		*result = output;
 	else
@@ -91,7 +101,7 @@ static struct error *decompress_zstd(const void *input, size_t input_size, uint8
 	}
 	ZSTD_freeDStream(stream);
 
-	bool failed = output.failed;
+	bool failed = output.failed || ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation;
 
 	if (wanted)
 		buffer_free(&output);
