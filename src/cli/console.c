@@ -23,10 +23,9 @@ void console_say(const char *format, ...)
 	va_start(arguments, format);
 	int length = vasprintf(&text, format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		return;
-	print_line("sonde: ", text);
-	free(text);
+	print_line("sonde: ", length < 0 ? "out of memory" : text);
+	if (length >= 0)
+		free(text);
 }
 
 void console_warn(const struct notes *notes)

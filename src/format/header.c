@@ -6,7 +6,8 @@
 #include "base/file.h"
 
 enum {
-	OLDEST_HEADER_SIZE = offsetof(struct perf_file_header, features)
+	OLDEST_HEADER_SIZE = offsetof(struct perf_file_header, features),
+	LARGEST_SECTION = 256 << 20
 };
 
 struct header_file {
@@ -83,7 +84,7 @@ static struct error *load(struct header_file *file, struct perf_file_section sec
 			  struct cursor *contents)
 {
 	bool inside =
-		saturating_add(section.offset, section.size) <= file->size && section.size <= file->budget;
+		saturating_add(section.offset, section.size) <= file->size && section.size <= min_u64(file->budget, LARGEST_SECTION);
 	size_t got = 0;
 
 	TRY_ALLOC(buffer_room(storage, inside ? section.size : 0));
@@ -109,6 +110,8 @@ static struct error *read_events(struct header_file *file, struct perf_file_sect
 	if (entry_size < PERF_ATTR_SIZE_VER0 + sizeof(struct perf_file_section) || section.size < entry_size)
 		return damaged(metadata, offsetof(struct perf_file_header, attr_size),
 			       "the header describes no event");
+	if (section.size > LARGEST_SECTION)
+		return damaged(metadata, offsetof(struct perf_file_header, attrs), "the list of events claims more than 256 MB");
 	TRY(load(file, section, &attr_storage, &attrs));
 	if (attrs.overrun)
 		return damaged(metadata, section.offset, "the file ends before its list of events does");
@@ -160,7 +163,7 @@ static struct error *read_features(struct header_file *file, const uint64_t *bit
 	if (lost)
 		notes_add(file->notes,
 			  "%s: at offset %#" PRIx64
-			  ": %u feature sections lie beyond the end of the file, which is cut short or "
+			  ": %u feature sections lie beyond the end of the file or claim more than 256 MB, so it is cut short or "
 			  "damaged; build-ids and event names may be missing",
 			  file->metadata->path, first_lost, lost);
 	return NULL;

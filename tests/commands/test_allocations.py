@@ -76,9 +76,10 @@ def test_a_failing_allocation(sonde, compile, tmp_path, recording, command):
     faults, refusals = [], 0
     for setting in [*map(str, numbers), *(f"{number}+" for number in numbers[::8])]:
         result = run(setting)
-        if result.returncode == 1 and (b"out of memory" in result.stderr or b"allocate memory" in result.stderr):
+        says_so = b"out of memory" in result.stderr or b"allocate memory" in result.stderr
+        if result.returncode == 1 and says_so:
             refusals += 1
-        elif (result.returncode, result.stdout, result.stderr) != (0, whole.stdout, whole.stderr):
+        elif (result.returncode, result.stdout) != (0, whole.stdout) or not (says_so or result.stderr == whole.stderr):
             faults.append(f"{setting} gives status {result.returncode}: {named(callers[int(setting.strip('+')) - 1])}")
     assert not faults, "\n".join(faults)
     assert refusals > len(numbers) / 2

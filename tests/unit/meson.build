@@ -50,3 +50,16 @@ test(
   ),
   timeout: 120,
 )
+
+# This one writes with the internal writer, and reads with the shared library.
+test(
+  'recordings',
+  executable(
+    'test_recordings',
+    'test_recordings.c',
+    link_with: libsonde,
+    dependencies: [internal, cmocka],
+    build_by_default: false,
+  ),
+  timeout: 300,
+)
