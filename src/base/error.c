@@ -75,7 +75,10 @@ struct error *error_with_cure(struct error *error, const char *format, ...)
 	va_start(arguments, format);
 	error->cure = format_text(format, arguments);
 	va_end(arguments);
-	return error;
+	if (error->cure)
+		return error;
+	error_destroy(error);
+	return error_no_memory();
 }
 
 void error_destroy(struct error *error)

@@ -40,7 +40,7 @@ ERROR_RESULT PRINTF_LIKE(2, 3) struct error *error_system(int errnum, const char
 ERROR_RESULT PRINTF_LIKE(3, 4) struct error *error_at(const char *path, uint64_t offset, const char *format,
 						      ...);
 
-/* Sets the cure of `error` and returns it. */
+/* Sets the cure of `error` and returns it, or else the out-of-memory error in its place. */
 ERROR_RESULT PRINTF_LIKE(2, 3) struct error *error_with_cure(struct error *error, const char *format, ...);
 
 /* Accepts NULL. */

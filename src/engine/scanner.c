@@ -3,7 +3,9 @@
 #include "base/file.h"
 
 enum {
-	BATCH_SIZE = 4 << 20
+	BATCH_SIZE = 4 << 20,
+	SPILLED_FOR_FREE = 256 << 20,
+	LARGEST_SPILL_RATIO = 1024
 };
 
 /* How long a live stream is held up for a deferred callchain, as when a task sleeps in the kernel. */
@@ -11,6 +13,12 @@ enum {
 
 static struct error *spill(struct scanner *scanner, struct block *block)
 {
+	if (scanner->spilled > SPILLED_FOR_FREE + LARGEST_SPILL_RATIO * scanner->input_size)
+		return error_with_cure(
+			error_at(block->file, block->origin,
+				 "the compressed data expands over %d times, and could fill the disk",
+				 LARGEST_SPILL_RATIO),
+			"if you trust it, unpack it first with `perf inject -i FILE -o NEW`");
 	if (scanner->spill_fd < 0)
 		TRY(file_open_temporary(&scanner->spill_fd));
 
@@ -189,6 +197,7 @@ static inline struct error *take(struct scanner *scanner, const struct metadata 
 
 	if (record->type < COUNTED_RECORD_TYPES)
 		scanner->counts.by_type[record->type]++;
+	scanner->input_size += origin->was_compressed ? 0 : record->size;
 	/* These are only wrappers, and what is inside follows. */
 	if (UNLIKELY(record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2))
 		return NULL;

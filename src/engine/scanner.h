@@ -59,7 +59,7 @@ struct scanner {
 	uint64_t position, time, latest_time;
 	uint64_t latest_in_last_round, latest_in_round_before;
 	size_t bytes_in_memory, new_bytes;
-	uint64_t spilled;
+	uint64_t spilled, input_size; /* the latter counts compressed records as they are stored */
 	MAP(uint64_t) counter_values;
 };
 

@@ -83,8 +83,8 @@ static struct perf_file_section read_section(struct cursor *cursor)
 static struct error *load(struct header_file *file, struct perf_file_section section, struct buffer *storage,
 			  struct cursor *contents)
 {
-	bool inside =
-		saturating_add(section.offset, section.size) <= file->size && section.size <= min_u64(file->budget, LARGEST_SECTION);
+	bool inside = saturating_add(section.offset, section.size) <= file->size &&
+		      section.size <= min_u64(file->budget, LARGEST_SECTION);
 	size_t got = 0;
 
 	TRY_ALLOC(buffer_room(storage, inside ? section.size : 0));
@@ -111,7 +111,8 @@ static struct error *read_events(struct header_file *file, struct perf_file_sect
 		return damaged(metadata, offsetof(struct perf_file_header, attr_size),
 			       "the header describes no event");
 	if (section.size > LARGEST_SECTION)
-		return damaged(metadata, offsetof(struct perf_file_header, attrs), "the list of events claims more than 256 MB");
+		return damaged(metadata, offsetof(struct perf_file_header, attrs),
+			       "the list of events claims more than 256 MB");
 	TRY(load(file, section, &attr_storage, &attrs));
 	if (attrs.overrun)
 		return damaged(metadata, section.offset, "the file ends before its list of events does");
@@ -162,8 +163,8 @@ static struct error *read_features(struct header_file *file, const uint64_t *bit
 	}
 	if (lost)
 		notes_add(file->notes,
-			  "%s: at offset %#" PRIx64
-			  ": %u feature sections lie beyond the end of the file or claim more than 256 MB, so it is cut short or "
+			  "%s: at offset %#" PRIx64 ": %u feature sections lie beyond the end of the file or "
+			  "claim more than 256 MB, so it is cut short or "
 			  "damaged; build-ids and event names may be missing",
 			  file->metadata->path, first_lost, lost);
 	return NULL;

@@ -6,11 +6,7 @@
 enum {
 	WINDOW_SIZE = 256 * 1024,
 
-	/* An idle program's 64 KB stack copies differ only in their times, which pack into a dozen bytes. */
-	UNPACKED_FOR_FREE = 256 << 20,
-	LARGEST_RATIO = 8192,
-
-	/* Samples pass through, but the timeline keeps other records in memory. Those pack 5 to 50 times. */
+	/* Samples pass through, but the timeline keeps other records in memory. */
 	OTHERS_FOR_FREE = 16 << 20,
 	LARGEST_RATIO_OF_OTHERS = 256
 };
@@ -55,11 +51,9 @@ static struct error *inflate(struct inflater *inflater)
 static struct error *hand_out(struct inflater *inflater, const struct record *record)
 {
 	inflater->start += record->size;
-	inflater->unpacked += record->size;
 	if (record->type != PERF_RECORD_SAMPLE)
 		inflater->unpacked_besides_samples += record->size;
-	if (inflater->unpacked > UNPACKED_FOR_FREE + LARGEST_RATIO * inflater->packed ||
-	    inflater->unpacked_besides_samples > OTHERS_FOR_FREE + LARGEST_RATIO_OF_OTHERS * inflater->packed)
+	if (inflater->unpacked_besides_samples > OTHERS_FOR_FREE + LARGEST_RATIO_OF_OTHERS * inflater->packed)
 		return error_new(ERROR_FORMAT,
 				 "the compressed data expands further than that of any real recording");
 	return NULL;

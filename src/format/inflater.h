@@ -14,7 +14,7 @@ struct inflater {
 	uint8_t *window;
 	size_t start, end; /* of the plain bytes in the window that are not yet handed out */
 	bool has_more; /* the stream may have more to give without further input */
-	uint64_t packed, unpacked, unpacked_besides_samples; /* bytes so far */
+	uint64_t packed, unpacked_besides_samples; /* bytes so far */
 };
 
 /* The record's bytes must stay in place until inflater_next() has run dry. */

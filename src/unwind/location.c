@@ -302,7 +302,13 @@ enum machine_fault location_read(const struct location *location, const struct l
 		return FAULT_NONE;
 	}
 	begin(&reading, location, frame);
-	for (size_t offset = 0, piece; offset < size && reading.run.program.left; offset += piece) {
+	for (size_t offset = 0, piece, count = 0; offset < size && reading.run.program.left;
+	     offset += piece) {
+		/* A branch can lead back to an empty piece for ever. */
+		if (count++ == EXPRESSION_MAX_STEPS) {
+			*datum = (struct datum){ 0 };
+			return FAULT_BAD_RULE;
+		}
 		piece = min_u64(run_piece(&reading), size - offset);
 
 		enum machine_fault fault = take_piece(&reading, offset, piece, datum);

@@ -12,7 +12,8 @@ enum {
 	ID_WIDTH = 7,
 	WIDEST_LAST_TITLE = 60,
 	ROWS_PER_TASK = 8,
-	TASKS_PER_WRITE = 128
+	TASKS_PER_WRITE = 128,
+	USUAL_WRITE = 8 << 20
 };
 
 struct column {
@@ -319,16 +320,18 @@ static struct error *write_section(struct table *table, struct buffer *out, int 
 	TRY(lay_out(table));
 	if (!table->style->quiet)
 		print_heading(out, table);
-	for (table->first_row = 0; table->first_row < table->row_count;
-	     table->first_row += (size_t)TASKS_PER_WRITE * ROWS_PER_TASK) {
-		size_t tasks = min_u64(TASKS_PER_WRITE, (table->row_count - table->first_row + ROWS_PER_TASK -
-							 1) / ROWS_PER_TASK);
-
+	table->first_row = 0;
+	/* The graphs of very deep stacks make a row large, so fewer of those are held at once. */
+	for (size_t tasks = table->report->jobs; table->first_row < table->row_count;) {
+		tasks = min_u64(min_u64(tasks, TASKS_PER_WRITE),
+				(table->row_count - table->first_row + ROWS_PER_TASK - 1) / ROWS_PER_TASK);
 		TRY(parallel_for(table->report->jobs, tasks, print_rows, table));
 		for (size_t i = 0; i < tasks; table->parts[i++].size = 0) {
 			TRY_ALLOC(!table->parts[i].failed);
 			buffer_append(out, table->parts[i].bytes, table->parts[i].size);
 		}
+		table->first_row += tasks * ROWS_PER_TASK;
+		tasks = out->size < USUAL_WRITE ? 2 * tasks : max_u64(tasks / 2, table->report->jobs);
 		TRY(buffer_flush(out, fd));
 	}
 	buffer_string(out, "\n\n");

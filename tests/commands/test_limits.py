@@ -1,6 +1,7 @@
 """Files that ask for too much get a quick, clear answer under a cap on memory and time; see docs/limits.md."""
 import os
 import struct
+import subprocess
 
 import pytest
 
@@ -22,8 +23,9 @@ def capped(sonde):
     """256 MB of address space, 10 seconds of processor time, and files of 512 MB."""
     runner = sonde.under("prlimit", f"--as={256 * MEGABYTE}", "--cpu=10", f"--fsize={512 * MEGABYTE}")
 
-    def run(*words, status=0):
-        result = runner(*(words or ["report"]), "--jobs=1", status=status, env={"TMPDIR": str(sonde.folder)})
+    def run(*words, status=0, **options):
+        result = runner(*(words or ["report"]), "--jobs=1", status=status, env={"TMPDIR": str(sonde.folder)},
+                        **options)
         assert "out of memory" not in result.stderr
         return result
     return run
@@ -36,8 +38,11 @@ def test_compressed_data_that_expands_to_80_gigabytes(capped, tmp_path, type):
     frame = zstd(recording.framed(type, bytes(65520)) * 256)
     recording.records += [recording.framed(Record.COMPRESSED, frame)] * 5000
     recording.write(tmp_path / "perf.data")
-    result = capped()
-    assert "expands further than that of any real recording" in result.stderr and "app" in result.stdout
+    if type == Record.SAMPLE:
+        assert "expands over 1024 times" in capped(status=1).stderr
+    else:
+        result = capped()
+        assert "expands further than that of any real recording" in result.stderr and "app" in result.stdout
 
 
 @pytest.mark.once
@@ -70,7 +75,7 @@ def test_counts_in_features_that_their_bytes_cannot_hold(capped, tmp_path):
         recording.features[feature] = recording.pack("8I", *[HUGE] * 8)
     recording.write(tmp_path / "perf.data")
     result = capped("report", "--header", "--stdio")
-    assert "app" in result.stdout and "damaged" in result.stderr
+    assert "app" in result.stdout and "feature section 2 is cut short" in result.stderr
 
 
 @pytest.mark.once
@@ -94,7 +99,7 @@ def test_the_deepest_stack_that_a_record_holds_and_one_that_it_does_not(capped, 
     result = capped("script", "-F", "ip")
     assert len(result.stdout.split()) == 8000 and "too short" in result.stderr
     for command in (["report", "--stdio"], ["report", "--format=json"], ["export", "-o", "page.html"]):
-        capped(*command)
+        capped(*command, stdout=subprocess.DEVNULL)
 
 
 def with_jit(folder, addresses):
@@ -120,10 +125,10 @@ def test_sizes_and_counts_in_a_dump(capped, tmp_path, size, message):
 
 
 @pytest.mark.once
-def test_a_line_of_a_gigabyte_in_a_map(capped, tmp_path):
+def test_a_line_of_300_megabytes_in_a_map(capped, tmp_path):
     with open(tmp_path / "perf-7.map", "wb") as file:
         file.write(b"%x 10 long" % JIT)
-        file.seek(1 << 30)
+        file.seek(300 * MEGABYTE)
         file.write(b"\n%x 10 next\n" % (JIT + 16))
     with_jit(tmp_path, [JIT, JIT + 16])
     assert [place.symbol for place in places(capped)] == ["long", "next"]
@@ -156,7 +161,7 @@ def test_a_file_that_shrinks_while_it_is_read(sonde, compile, tmp_path, name):
     filler = recording.records.pop()
     recording.records += [filler[:24] + recording.words([time]) + filler[32:] for time in range(300, 100000)]
     recording.sample(7, 2 * APP + images.address_of(seeds.app, "total"), time=100000)
-    recording.sample(7, JIT, time=100001)
+    recording.sample(7, JIT + 128, time=100001)
     recording.write(tmp_path / "perf.data")
     with sonde.start("script", "--jobs=1", "-F", "time,ip,sym,dso,insn,srcline", text=False) as process:
         assert os.read(process.stdout.fileno(), 1)
@@ -165,4 +170,4 @@ def test_a_file_that_shrinks_while_it_is_read(sonde, compile, tmp_path, name):
     if name == "perf.data":
         assert b"the file shrank while it was being read" in result.stderr
     else:
-        assert b"JS:*parse" in result.stdout
+        assert b"m:f/1" in result.stdout

@@ -3,6 +3,7 @@
 
 #include "unwind/cfi_row.h"
 #include "unwind/expression.h"
+#include "unwind/location.h"
 
 #define COMMON(encoding) BYTES(1, 'z', 'R', 0, 1, 0x78, 16, 1, encoding, 0x0c, 7, 8, 0x90, 1)
 
@@ -230,6 +231,18 @@ TEST(damaged_tables_and_code_give_only_mapped_frames)
 	assert_true(__builtin_popcountll(ends_seen) >= 5);
 }
 
+TEST(a_location_that_loops_through_an_empty_piece_ends)
+{
+	/* DW_OP_lit1, DW_OP_stack_value, DW_OP_piece 0, DW_OP_skip -7 */
+	static const uint8_t bytes[] = { 0x31, 0x9f, 0x93, 0, 0x2f, 0xf9, 0xff };
+	const struct location location = { LOCATION_LISTED, sizeof(bytes), bytes };
+	const struct location_frame frame = { &(struct machine){ 0 } };
+	struct datum datum;
+
+	assert_int_equal(location_read(&location, &frame, 8, &datum), FAULT_BAD_RULE);
+	assert_int_equal(datum.known, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -238,6 +251,7 @@ int main(void)
 		cmocka_unit_test(jit_records_have_their_header_at_either_end),
 		cmocka_unit_test(rare_instructions_make_rows),
 		cmocka_unit_test(expressions_compute_or_say_why_not),
+		cmocka_unit_test(a_location_that_loops_through_an_empty_piece_ends),
 		cmocka_unit_test(damaged_tables_and_code_give_only_mapped_frames),
 	};
 
