@@ -18,7 +18,8 @@ static struct error *spill(struct scanner *scanner, struct block *block)
 			error_at(block->file, block->origin,
 				 "the compressed data expands over %d times, and could fill the disk",
 				 LARGEST_SPILL_RATIO),
-			"if you trust it, unpack it first with `perf inject -i FILE -o NEW`");
+			"the file is damaged, unless its samples are nearly all alike; then record without "
+			"-z");
 	if (scanner->spill_fd < 0)
 		TRY(file_open_temporary(&scanner->spill_fd));
 

@@ -57,13 +57,15 @@ def named(callers):
                                                         for case in MORE_CASES])
 def test_a_failing_allocation(sonde, compile, tmp_path, recording, command):
     prepare(tmp_path, compile, recording)
-    env = {"LD_PRELOAD": str(compile("failing_malloc.c", "-O1 -shared -fPIC")),
-           "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
+    library = compile("failing_malloc.c", "-O1 -shared -fPIC")
 
     def run(setting):
         shutil.rmtree(tmp_path / "made")
         (tmp_path / "made").mkdir()
-        return sonde(*command.split(), env=env | {"FAILING_ALLOCATION": setting}, status=None, text=False)
+        # To list the callers it loads libgcc, which then looks like a leak.
+        env = {"LD_PRELOAD": str(library), "FAILING_ALLOCATION": setting,
+               "ASAN_OPTIONS": f"exitcode=99:verify_asan_link_order=0:detect_leaks={int(setting != '0')}"}
+        return sonde(*command.split(), env=env, status=None, text=False)
 
     whole = run("0")
     assert whole.returncode == 0, whole.stderr
@@ -83,3 +85,27 @@ def test_a_failing_allocation(sonde, compile, tmp_path, recording, command):
             faults.append(f"{setting} gives status {result.returncode}: {named(callers[int(setting.strip('+')) - 1])}")
     assert not faults, "\n".join(faults)
     assert refusals > len(numbers) / 2
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("command", ["record -g", "record -z --call-graph=auto", "stat -e {cpu-clock,faults}"])
+def test_a_failing_allocation_beside_a_running_command(sonde, compile, tmp_path, command):
+    """Threads make the order of allocations vary, so this asks only for an orderly end and a sound file."""
+    library, program = compile("failing_malloc.c", "-O1 -shared -fPIC"), compile("busy.c")
+
+    def run(number):
+        env = {"LD_PRELOAD": str(library), "FAILING_ALLOCATION": str(number)}
+        return sonde(*command.split(), "--", program, "10", env=env, status=None, timeout=20)
+
+    assert run(0).returncode == 0
+    callers = (tmp_path / "allocations").read_text().splitlines()
+    faults, refusals = [], 0
+    for number in sorted({callers.index(chain) + 1 for chain in callers}):
+        (tmp_path / "perf.data").unlink(missing_ok=True)
+        result = run(number)
+        refusals += result.returncode == 1
+        if result.returncode and not (result.returncode == 1 and "sonde: error: " in result.stderr):
+            faults.append(f"{number} gives status {result.returncode}: {named(callers[number - 1])}")
+        elif (tmp_path / "perf.data").exists():
+            assert "at offset" not in sonde("report", "--stats").stderr
+    assert refusals and not faults, "\n".join(faults)

@@ -35,6 +35,7 @@ static __attribute__((constructor)) void start(void)
 		backtrace(&frame, 1); /* its first call allocates */
 		log_fd = open("allocations", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	}
+	unsetenv("LD_PRELOAD"); /* a command that is recorded is left alone */
 	owner = getpid();
 	is_counting = true;
 }

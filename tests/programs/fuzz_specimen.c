@@ -29,6 +29,7 @@ static __attribute__((noinline)) int measure(struct shape shape, int unused, _Bo
 {
 	int sum = 0;
 
+	(void)unused;
 	for (unsigned side = 0; side < shape.sides; side++)
 		sum += scaled(shape.corners[twice][side % 3], shape.colour);
 	return sum;

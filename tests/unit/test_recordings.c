@@ -12,7 +12,7 @@
 #include "format/writer.h"
 
 enum {
-	ROUND_TRIPS = 120,
+	ROUND_TRIPS = 60,
 	MOST_EVENTS = 3,
 	MOST_CALLERS = 6,
 	PID = 7,
