@@ -310,7 +310,6 @@ struct error *input_collect(const struct input_settings *settings, struct sessio
 struct error *input_warn(struct session *session)
 {
 	TRY(findings_note(session->engine));
-	TRY_ALLOC(!session->engine->notes.failed);
 	console_warn(&session->engine->notes);
 	return NULL;
 }

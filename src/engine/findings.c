@@ -326,6 +326,7 @@ struct error *findings_note(struct engine *engine)
 
 	if (engine->combined) {
 		combined_note(engine);
+		TRY_ALLOC(!engine->notes.failed);
 		return NULL;
 	}
 	vector_for_each(frame, &engine->frames.values)
@@ -337,7 +338,9 @@ struct error *findings_note(struct engine *engine)
 	note_ambiguous(engine, total);
 	note_interpreted(engine, total);
 	note_short_stacks(engine, total);
-	return note_unnamed(engine, total);
+	TRY(note_unnamed(engine, total));
+	TRY_ALLOC(!engine->notes.failed);
+	return NULL;
 }
 
 struct error *findings_so_far(struct engine *engine, struct notes *notes)

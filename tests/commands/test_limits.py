@@ -149,7 +149,7 @@ def test_a_debug_section_that_claims_gigabytes(capped, compile, tmp_path):
 
 @pytest.mark.parametrize("name", ["perf.data", "app", "jit-7.dump"])
 def test_a_file_that_shrinks_while_it_is_read(sonde, compile, tmp_path, name):
-    """`script` stalls on a full pipe, long before its last samples, which are the first in the binary and the dump."""
+    """`script` stalls on a full pipe, long before its last samples, which need code from the binary and the dump."""
     seeds = fuzz_seeds.Seeds(tmp_path, compile)
     seeds.dump().write(tmp_path)
     recording = specimens.started([Event(sample_type=BASIC | Sample.RAW)])
