@@ -28,6 +28,15 @@ void notes_add_error(struct notes *notes, struct error *error)
 	error_destroy(error);
 }
 
+void notes_copy(struct notes *notes, const struct notes *from)
+{
+	if (!from)
+		return;
+	for (size_t i = 0; i < notes_count(from); i++)
+		notes_add(notes, "%s", notes_get(from, i));
+	notes->failed |= from->failed;
+}
+
 void notes_free(struct notes *notes)
 {
 	interner_free(&notes->texts);

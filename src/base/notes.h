@@ -18,6 +18,9 @@ PRINTF_LIKE(2, 3) void notes_add(struct notes *notes, const char *format, ...);
 /* Turns an error that need not stop the work into a note, and destroys it. Accepts NULL. */
 void notes_add_error(struct notes *notes, struct error *error);
 
+/* Adds all of `from`, which may be NULL. */
+void notes_copy(struct notes *notes, const struct notes *from);
+
 static inline size_t notes_count(const struct notes *notes)
 {
 	return interner_count(&notes->texts);

@@ -62,8 +62,8 @@ static struct error *read_again(const struct panel *panel, const struct input_se
 
 	error = error ? error : input_open(&same, &again);
 	error = error ? error : panel->write(again.engine, settings, panel->out);
-	for (size_t i = 0; !error && panel->out->size && i < notes_count(&again.engine->notes); i++)
-		notes_add(&session->engine->notes, "%s", notes_get(&again.engine->notes, i));
+	if (!error && panel->out->size)
+		notes_copy(&session->engine->notes, &again.engine->notes);
 	if (again.progress == session->progress)
 		again.progress = NULL;
 	return error;

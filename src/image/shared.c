@@ -46,9 +46,7 @@ void image_shared_destroy(struct image_shared *shared)
 void image_shared_take_notes(struct image_shared *shared, struct notes *notes)
 {
 	pthread_mutex_lock(&shared->lock);
-	for (size_t i = 0; i < notes_count(&shared->notes); i++)
-		notes_add(notes, "%s", notes_get(&shared->notes, i));
-	notes->failed |= shared->notes.failed;
+	notes_copy(notes, &shared->notes);
 	notes_free(&shared->notes);
 	pthread_mutex_unlock(&shared->lock);
 }

@@ -229,8 +229,8 @@ void file_keeper_finish(struct file_keeper *keeper, struct notes *notes)
 		pthread_join(keeper->thread, NULL);
 	else
 		copy_queued(keeper);
-	for (size_t i = 0; notes && i < notes_count(&keeper->notes); i++)
-		notes_add(notes, "%s", notes_get(&keeper->notes, i));
+	if (notes)
+		notes_copy(notes, &keeper->notes);
 	vector_for_each(kept, &keeper->files.values)
 		if (*kept && !(*kept)->is_wanted)
 			file_close(&(*kept)->fd);

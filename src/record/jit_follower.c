@@ -287,8 +287,7 @@ struct error *jit_follower_finish(struct jit_follower *follower, struct notes *n
 	const struct notes *own = &follower->watcher.outbox.notes;
 	struct error *error = end_thread(follower, true);
 
-	for (size_t i = 0; i < notes_count(own); i++)
-		notes_add(notes, "%s", notes_get(own, i));
+	notes_copy(notes, own);
 	return error;
 }
 

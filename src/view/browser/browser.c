@@ -98,19 +98,13 @@ struct error *browser_rebuild(struct browser *browser)
 	return browser_refilter(browser);
 }
 
-static void copy_notes(struct notes *to, const struct notes *from)
-{
-	for (size_t i = 0; from && i < notes_count(from); i++)
-		notes_add(to, "%s", notes_get(from, i));
-}
-
 static struct error *gather_warnings(struct browser *browser)
 {
 	notes_free(&browser->warnings);
 	TRY(findings_so_far(browser->data.engine, &browser->warnings));
-	copy_notes(&browser->warnings, browser->data.notes);
-	copy_notes(&browser->warnings, &browser->data.engine->notes);
-	copy_notes(&browser->warnings, &browser->listing_notes);
+	notes_copy(&browser->warnings, browser->data.notes);
+	notes_copy(&browser->warnings, &browser->data.engine->notes);
+	notes_copy(&browser->warnings, &browser->listing_notes);
 	source_files_note(&browser->listing_view.sources, &browser->warnings);
 	return NULL;
 }
