@@ -280,9 +280,9 @@ const struct command diff_command = {
 		    "  sonde diff old.data new.data -o change.svg   a differential flame graph\n"
 		    "  sonde diff --runs 3 old.[123] new.[123] --fail-on-regression\n",
 	.groups = groups,
-	.perf_only =
-		"-b --baseline-only -D --dump-raw-trace -F --formula -m --modules -p --period -s --sort -t "
-		"--field-separator -v --verbose --compute --cycles-hist --order --percentage --stream",
+	.perf_only = "-C -c -b --baseline-only -D --dump-raw-trace -F --formula -m --modules -p --period -s "
+		     "--sort -t "
+		     "--field-separator -v --verbose --compute --cycles-hist --order --percentage --stream",
 	.most_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,

@@ -40,12 +40,12 @@ static void wrap(struct buffer *out, const char *text, size_t indent)
 	buffer_char(out, '\n');
 }
 
-static void describe(struct buffer *out, const struct option_spec *spec)
+static void describe(struct buffer *out, const struct option_spec *spec, char letter)
 {
 	size_t start = out->size;
 
-	if (spec->letter)
-		buffer_printf(out, "  -%c%s", spec->letter, spec->name ? ", " : "");
+	if (letter)
+		buffer_printf(out, "  -%c%s", letter, spec->name ? ", " : "");
 	else
 		buffer_string(out, "      ");
 	if (spec->name)
@@ -105,7 +105,7 @@ void help_command(struct buffer *out, const struct command *command)
 	for (const struct option_group *group = command->groups; group->options; group++) {
 		buffer_printf(out, "\n%s:\n", group->title);
 		for (const struct option_spec *spec = group->options; spec->help; spec++)
-			describe(out, spec);
+			describe(out, spec, option_letter(command, spec));
 	}
 	buffer_string(out, "\nExamples:\n");
 	list_examples(out, command->examples);

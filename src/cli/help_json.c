@@ -18,11 +18,11 @@ static const char *value_form(const struct option_spec *spec)
 	return spec->type == OPTION_OPTIONAL_TEXT ? "optional" : "required";
 }
 
-static void write_option(struct buffer *out, const struct option_spec *spec, const char *group)
+static void write_option(struct buffer *out, const struct option_spec *spec, char letter, const char *group)
 {
 	buffer_printf(out, "{\"value\": \"%s\", \"negatable\": %s", value_form(spec),
 		      spec->type == OPTION_CHOICE ? "true" : "false");
-	text_member(out, "letter", spec->letter ? (const char[]){ spec->letter, 0 } : NULL);
+	text_member(out, "letter", letter ? (const char[]){ letter, 0 } : NULL);
 	text_member(out, "name", spec->name);
 	text_member(out, "value_name", spec->value_name);
 	text_member(out, "group", group);
@@ -68,7 +68,7 @@ static void write_command(struct buffer *out, const struct command *command)
 	for (const struct option_group *group = command->groups; group->options; group++) {
 		for (const struct option_spec *spec = group->options; spec->help; spec++) {
 			buffer_string(out, separator);
-			write_option(out, spec, group->title);
+			write_option(out, spec, option_letter(command, spec), group->title);
 			separator = ",\n  ";
 		}
 	}

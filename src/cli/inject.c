@@ -152,7 +152,7 @@ const struct command inject_command = {
 	.groups = groups,
 	.perf_only =
 		"-b --build-ids -B --mmap2-buildids --mmap2-buildid-all --buildid-all --known-build-ids -s "
-		"--sched-stat -v --verbose --vmlinux --ignore-vmlinux --kallsyms --itrace --strip "
+		"--sched-stat -v --verbose -k --vmlinux --ignore-vmlinux --kallsyms --itrace --strip "
 		"--vm-time-correlation --guest-data --guestmount --convert-callchain",
 	.settings_size = sizeof(struct inject_settings),
 	.run = run,

@@ -40,6 +40,13 @@ static bool perf_has(const struct command *command, const char *flag, bool as_pr
 	return false;
 }
 
+char option_letter(const struct command *command, const struct option_spec *spec)
+{
+	if (spec->letter && perf_has(command, (const char[]){ '-', spec->letter, '\0' }, false))
+		return '\0';
+	return spec->letter;
+}
+
 /* The long option that `typed` is most likely a slip for, or NULL. */
 static const char *nearest_name(const struct command *command, const char *typed)
 {
@@ -196,7 +203,7 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
 		struct match match = { 0 };
 
 		for_each_option(spec, group, parser->command)
-			if (spec->letter == *letters)
+			if (spec->letter == *letters && option_letter(parser->command, spec))
 				match = (struct match){ spec, parser->settings + group->offset + spec->offset,
 							false };
 		if (!match.spec)

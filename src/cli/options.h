@@ -80,6 +80,9 @@ struct command {
 	struct error *(*run)(void *settings, const struct operands *operands, int *status);
 };
 
+/* The option's letter; or 0 if it has none, or if perf's command of that name uses it for something else. */
+char option_letter(const struct command *command, const struct option_spec *spec);
+
 /* Fills `settings` and `operands` from `arguments`, which end in NULL and must outlive them. */
 MUST_USE struct error *options_parse(const struct command *command, char **arguments, void *settings,
 				     struct operands *operands, bool *wants_help);

@@ -153,7 +153,7 @@ const struct command script_command = {
 		    "sonde script -i jit-4711.dump\n",
 	.groups = groups,
 	.perf_only =
-		"-a --all-cpus --debug-mode -D --dump-raw-trace --dump-unsorted-raw-trace -g --gen-script "
+		"-d -a --all-cpus --debug-mode -D --dump-raw-trace --dump-unsorted-raw-trace -g --gen-script "
 		"-I --show-info -L --Latency -l --list -s --script -v --verbose --addr-range "
 		"--call-ret-trace --call-trace --demangle-kernel --dlarg --dlfilter --list-dlfilters "
 		"--graph-function --guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
