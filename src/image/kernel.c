@@ -87,6 +87,12 @@ static struct error *open_named_vmlinux(struct image *image)
 
 static struct error *fail_as_missing(struct image *image)
 {
+	const struct metadata *recording = image->search.recording;
+
+	if (!image->identity.build_id.size && !image->identity.os_release &&
+	    !(recording && recording->kernel.boot.boot_id[0]))
+		return image_fail(image, IMAGE_MISSING, "the recording does not say which kernel ran; %s",
+				  image_kernel_cure(image));
 	if (image->module)
 		return image_fail(image, IMAGE_MISSING, "the recorded build of %s is not loaded here; %s",
 				  image->identity.path, image_kernel_cure(image));

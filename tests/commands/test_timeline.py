@@ -57,7 +57,7 @@ def test_real_renaming(sonde, lifecycle):
 @pytest.mark.parametrize("rewrite", ["in place", "as a new file"])
 def test_a_rebuilt_binary_is_never_used(request, sonde, compile, recorder, rewrite):
     program = Path(shutil.copy(compile("ratio.c"), sonde.folder / "app"))
-    request.getfixturevalue(recorder)("record", "-o", "perf.data", "--", program)
+    request.getfixturevalue(recorder)("record", "--no-buildid-cache", "-o", "perf.data", "--", program)
     if rewrite == "as a new file":
         program.rename(sonde.folder / "old")
     shutil.copy(compile("ratio.c", "-O2 -g -fno-omit-frame-pointer -Dheavy=wrong -Dlight=bogus"), program)
