@@ -1,5 +1,5 @@
 /* The syntax of events, on the made-up machine in ./sys. */
-#include "record/event.h"
+#include "record/events/event.h"
 
 #include "fuzz.h"
 

@@ -2,7 +2,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "fuzz.h"
 
 #define NAMING "--jobs=1 --symfs=root --kallsyms=kallsyms "

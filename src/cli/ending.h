@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "record/target.h"
+#include "record/target/target.h"
 
 /* As a shell gives it. */
 int ending_status(struct target_ending end);

@@ -1,8 +1,8 @@
 #include "cli/export_panels.h"
 
-#include "record/memory_events.h"
-#include "view/sharing.h"
-#include "view/values_json.h"
+#include "record/events/memory.h"
+#include "view/memory/sharing.h"
+#include "view/values/json.h"
 
 #define LEAST_HOT_PERCENT 1.0
 

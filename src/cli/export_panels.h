@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/input.h"
-#include "view/export.h"
+#include "view/export/export.h"
 
 /* Zeroed, it asks for whatever the recording allows. */
 struct panel_settings {

@@ -11,8 +11,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/console.h"
-#include "cli/record.h"
+#include "cli/commands/record.h"
+#include "cli/terminal/console.h"
 #include "record/handover.h"
 
 enum {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 
 /* Starts out zeroed. */
 struct feed {

@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "cli/console.h"
-#include "cli/progress_line.h"
-#include "cli/record.h"
+#include "cli/commands/record.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/progress_line.h"
 #include "engine/combined.h"
 #include "engine/findings.h"
 #include "image/cache_place.h"

@@ -1,8 +1,8 @@
 /* What every analysis command shares: where the samples come from, which to keep, and how to name them. */
 #pragma once
 
-#include "cli/options.h"
-#include "cli/record.h"
+#include "cli/commands/record.h"
+#include "cli/options/options.h"
 #include "engine/profile.h"
 
 struct input_settings {

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "cli/console.h"
-#include "view/dump.h"
-#include "view/header.h"
-#include "view/stats.h"
+#include "cli/terminal/console.h"
+#include "view/inspect/dump.h"
+#include "view/inspect/header.h"
+#include "view/inspect/stats.h"
 
 enum {
 	FLUSH_SIZE = 64 * 1024

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/help.h"
-#include "cli/suggest.h"
+#include "cli/commands/commands.h"
+#include "cli/options/help.h"
+#include "cli/options/suggest.h"
+#include "cli/terminal/console.h"
 #include "image/cache_place.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "cli/pager.h"
-#include "record/memory_events.h"
+#include "cli/terminal/pager.h"
+#include "record/events/memory.h"
 
 enum {
 	USUAL_LEAST_LATENCY = 30,
@@ -55,10 +55,10 @@ static struct error *choose_events(const struct memory_settings *settings, enum 
 								       : USUAL_LEAST_LATENCY,
 					 events));
 	if (source == SOURCE_HARDWARE && !events->size && !may_name_event)
-		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "this machine offers no sampling of loads and stores, "
-						     "as is usual in a virtual one"),
-			"leave out --source to decode timer samples");
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "this machine offers no sampling of loads and stores, "
+						 "as is usual in a virtual one"),
+				       "leave out --source to decode timer samples");
 	if (source == SOURCE_FAULTS || (!events->size && !access_is_decodable(arch_native())))
 		buffer_string(events, settings->input.frequency
 					      ? "minor-faults,major-faults"

@@ -1,7 +1,7 @@
 /* What `mem` and `sharing` share: recording with the best source of addresses, and reading them. */
 #pragma once
 
-#include "analysis/accesses.h"
+#include "analysis/memory/accesses.h"
 #include "cli/input.h"
 
 struct memory_settings {

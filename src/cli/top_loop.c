@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "cli/console.h"
 #include "cli/feed.h"
-#include "cli/screen.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/screen.h"
 #include "engine/live_profile.h"
-#include "record/machine.h"
-#include "view/top_text.h"
+#include "record/system/machine.h"
+#include "view/report/top_text.h"
 
 enum {
 	/* In nanoseconds. A browser is refreshed sooner at first, so that it does not stay empty. */

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "cli/input.h"
-#include "cli/record_options.h"
+#include "cli/options/record.h"
 #include "view/browser/browser.h"
 
 struct top_plan {

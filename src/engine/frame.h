@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "timeline/jit_index.h"
+#include "timeline/jit/index.h"
 
 /* Has no padding, so that it can be interned. */
 struct frame_key {

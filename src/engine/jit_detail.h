@@ -8,7 +8,7 @@
 
 #include "engine/binaries.h"
 #include "image/source.h"
-#include "timeline/jit_index.h"
+#include "timeline/jit/index.h"
 
 /*
  * As image_source_at(), for an offset in a function. `binary` is that of the function's object, and the

@@ -5,9 +5,9 @@
 
 #include "base/cursor.h"
 #include "format/encode.h"
+#include "record/counters/twins.h"
 #include "record/gaps.h"
-#include "record/machine.h"
-#include "record/twins.h"
+#include "record/system/machine.h"
 
 enum {
 	/*

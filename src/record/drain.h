@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "record/counters.h"
-#include "record/identity.h"
+#include "record/binaries/identity.h"
+#include "record/counters/counters.h"
 #include "record/sink.h"
-#include "record/target.h"
+#include "record/target/target.h"
 
 struct drain_totals {
 	uint64_t samples;

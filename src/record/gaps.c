@@ -1,8 +1,8 @@
 #include "record/gaps.h"
 
 #include "format/record.h"
-#include "record/census.h"
-#include "record/machine.h"
+#include "record/system/machine.h"
+#include "record/target/census.h"
 
 enum {
 	MOST_SURVEYED = 2000 /* mappings that fit a record; any further ones stay in doubt */

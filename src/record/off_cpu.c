@@ -7,8 +7,8 @@
 
 #include "format/metadata.h"
 #include "format/sample.h"
-#include "record/counter_open.h"
-#include "record/machine.h"
+#include "record/counters/open.h"
+#include "record/system/machine.h"
 
 enum {
 	/* A longer wait is written in pieces, which bounds what a killed recorder loses. */

@@ -12,7 +12,7 @@
 
 #include "base/notes.h"
 #include "format/writer.h"
-#include "record/counters.h"
+#include "record/counters/counters.h"
 #include "record/sink.h"
 
 /* The kernel's event, named as perf names its own. */

@@ -11,9 +11,9 @@
 #pragma once
 
 #include "record/drain.h"
-#include "record/jit_follower.h"
+#include "record/jit/follower.h"
 #include "record/rotation.h"
-#include "record/watch.h"
+#include "record/watch/watch.h"
 
 struct record_plan {
 	char *const *command; /* may be NULL if there is a scope */

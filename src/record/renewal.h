@@ -10,8 +10,8 @@
 #pragma once
 
 #include "base/interner.h"
-#include "record/census.h"
 #include "record/sink.h"
+#include "record/target/census.h"
 
 struct renewal_owner {
 	/* Asked after each pass over the rings. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "record/machine.h"
+#include "record/system/machine.h"
 
 static sigset_t switch_signal(void)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "timeline/jit_index.h"
+#include "timeline/jit/index.h"
 #include "timeline/survey.h"
 
 struct mapping {

@@ -1,7 +1,7 @@
 #include "timeline/timeline.h"
 
 #include "format/jit_mapping.h"
-#include "timeline/jit_archive.h"
+#include "timeline/jit/archive.h"
 
 struct queued {
 	uint64_t moment;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "record/counts.h"
+#include "record/stat/counts.h"
 
 enum stat_layout {
 	STAT_TEXT,

@@ -1,7 +1,7 @@
 /* `sonde record` as a program of its own, for guests. */
-#include "cli/commands.h"
-#include "cli/console.h"
-#include "cli/record.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/record.h"
+#include "cli/terminal/console.h"
 
 int main(int count, char **arguments)
 {

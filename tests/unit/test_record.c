@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
-#include "record/kernel.h"
-#include "record/machine.h"
-#include "record/refusal.h"
-#include "record/ring.h"
-#include "record/sampling.h"
+#include "record/counters/refusal.h"
+#include "record/counters/ring.h"
+#include "record/events/sampling.h"
+#include "record/kernel/kernel.h"
+#include "record/system/machine.h"
 #include "unit.h"
 
 static struct event_spec parse_one(const char *text)

@@ -1,7 +1,7 @@
 /* The range history and the JIT index against a list that is searched from end to end. */
 #include "unit.h"
 
-#include "timeline/jit_index.h"
+#include "timeline/jit/index.h"
 
 enum {
 	RANGES = 600,

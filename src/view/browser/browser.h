@@ -9,9 +9,9 @@
  */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/hotspots/selection.h"
 #include "view/browser/terminal.h"
-#include "view/report_text.h"
+#include "view/report/text.h"
 
 /* What it points to must outlive the browser. */
 struct browser_options {

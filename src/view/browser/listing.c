@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "analysis/annotation_search.h"
+#include "analysis/annotation/search.h"
 
 enum {
 	MOST_LISTINGS = 8

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/labels.h"
-#include "view/annotate_text.h"
+#include "view/annotate/text.h"
 #include "view/browser/page.h"
 
 /* Starts zeroed but for the options and the paths of `sources`. */

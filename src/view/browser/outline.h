@@ -14,9 +14,9 @@
  */
 #pragma once
 
-#include "analysis/call_graph.h"
+#include "analysis/hotspots/call_graph.h"
 #include "view/browser/scroll.h"
-#include "view/report_text.h"
+#include "view/report/text.h"
 
 enum line_kind {
 	LINE_ROW,

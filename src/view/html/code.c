@@ -1,4 +1,4 @@
-#include "analysis/annotation.h"
+#include "analysis/annotation/annotation.h"
 #include "view/html/parts.h"
 #include "view/json.h"
 

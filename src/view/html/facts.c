@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/task_names.h"
+#include "analysis/hotspots/task_names.h"
 #include "base/text.h"
 #include "engine/combined.h"
 #include "engine/findings.h"

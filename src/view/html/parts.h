@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "analysis/ordered_tree.h"
-#include "analysis/time_series.h"
-#include "view/export.h"
+#include "analysis/stacks/ordered_tree.h"
+#include "analysis/stacks/time_series.h"
+#include "view/export/export.h"
 
 /* JSON: the recording, its events, threads and functions, and the warnings about it. */
 MUST_USE struct error *html_facts(const struct export_input *input, const struct ordered_tree *tree,

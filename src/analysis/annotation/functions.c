@@ -1,0 +1,107 @@
+#include "analysis/annotation/functions.h"
+
+#include "engine/combined.h"
+
+/* Has no padding, so that it can be interned. */
+struct function_key {
+	uint64_t event, start;
+	const struct object *object;
+	const struct jit_function *jit;
+};
+
+/* Where a frame's last entry went. Most of its others differ only in their callers, and go there too. */
+struct frame_place {
+	const struct profile_context *context; /* NULL before the first */
+	uint32_t function, place;
+};
+
+static struct error *add_entry(const struct engine *engine, const struct profile_entry *entry,
+			       struct frame_place *last, struct interner *keys, sampled_functions *functions)
+{
+	const struct profile_context *context = entry->context;
+
+	if (last->context && !memcmp(last->context, context, sizeof(*context))) {
+		weight_add(&functions->items[last->function].weight, entry->weight);
+		weight_add(&functions->items[last->function].places.items[last->place].weight, entry->weight);
+		return NULL;
+	}
+
+	const struct frame *frame = engine_frame(engine, entry->frames[0]);
+
+	if (!frame->function || !filter_admits_frame(engine->filter, frame, frame->site.symbol) ||
+	    !filter_admits_task(engine->filter, context->pid, context->tid,
+				timeline_comm(engine->timeline, context->comm)))
+		return NULL;
+
+	struct function_key key = { context->event, frame->symbol_start, frame->key.object, frame->key.jit };
+	uint32_t id = interner_add(keys, &key, sizeof(key));
+	const struct frame *original = frame;
+	const struct engine *origin = engine_origin(engine, &original);
+
+	TRY_ALLOC(id != NO_ID);
+	if (id == functions->count)
+		TRY_ALLOC(vector_push(
+			functions, (struct sampled_function){ engine->metadata->events.items[context->event],
+							      context->event, original, context->pid,
+							      context->tid, origin }));
+
+	struct sampled_function *function = &functions->items[id];
+
+	/* The order of the entries depends on timing, so the choice of thread must not. */
+	if (context->tid < function->tid) {
+		function->pid = context->pid;
+		function->tid = context->tid;
+	}
+	*last = (struct frame_place){ context, id, function->places.count };
+	weight_add(&function->weight, entry->weight);
+	TRY_ALLOC(vector_push(&function->places,
+			      (struct sampled_place){ frame->symbol_offset, entry->weight }));
+	return NULL;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct sampled_place *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct sampled_function *a = left, *b = right;
+	const struct frame_key *a_key = &a->frame->key, *b_key = &b->frame->key;
+	int order = COMPARE(a->event_number, b->event_number);
+
+	order = order ? order : weight_compare(a->weight, b->weight);
+	order = order ? order : strcmp(a->frame->function, b->frame->function);
+	order = order ? order : COMPARE(a_key->object->id, b_key->object->id);
+	if (!order && a_key->jit && b_key->jit)
+		order = COMPARE(a_key->jit->range.born, b_key->jit->range.born);
+	return order ? order : COMPARE(sampled_function_start(a), sampled_function_start(b));
+}
+
+struct error *sampled_functions_collect(const struct engine *engine, const struct profile *profile,
+					sampled_functions *functions)
+{
+	CLEANUP(interner_free) struct interner keys = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(struct frame_place) places = { 0 };
+
+	TRY_ALLOC(vector_resize(&places, engine_frame_count(engine)));
+	vector_for_each(entry, &profile->entries)
+		if (entry->depth)
+			TRY(add_entry(engine, entry, &places.items[entry->frames[0]], &keys, functions));
+	vector_for_each(function, functions) {
+		function->share =
+			weight_percent(function->weight, profile->totals.items[function->event_number]);
+		vector_sort(&function->places, compare_places);
+	}
+	vector_sort(functions, compare_functions);
+	return NULL;
+}
+
+void sampled_functions_free(sampled_functions *functions)
+{
+	vector_for_each(function, functions)
+		vector_free(&function->places);
+	vector_free(functions);
+}

@@ -1,0 +1,259 @@
+#include "analysis/annotation/search.h"
+
+#include "analysis/annotation/code.h"
+#include "base/text.h"
+#include "engine/findings.h"
+#include "image/demangle.h"
+#include "image/names.h"
+
+enum {
+	SUGGESTIONS = 3
+};
+
+struct symbol_place {
+	const struct object *object;
+	uint64_t start;
+};
+
+struct search {
+	const struct engine *engine;
+	const sampled_functions *functions;
+	const char *name;
+	struct function_choice *choice;
+	const struct object *object; /* whose symbols are being visited */
+	VECTOR(struct symbol_place) symbols; /* all of that name, sampled or not */
+	struct buffer scratch;
+	source_frames frames;
+};
+
+typedef struct error *matcher(struct search *search, const struct sampled_function *function, bool *matches);
+
+/* Lasts until the next use of the scratch buffer. */
+static const char *readable(struct search *search, const char *raw)
+{
+	search->scratch.size = 0;
+	return demangle(raw, &search->scratch) ? buffer_text(&search->scratch) : raw;
+}
+
+static bool is_named(struct search *search, const char *raw)
+{
+	return name_is_variant(raw, search->name) || name_is_variant(readable(search, raw), search->name);
+}
+
+static struct error *match_name(struct search *search, const struct sampled_function *function, bool *matches)
+{
+	const struct frame *frame = function->frame;
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	const struct image_symbol *symbol = NULL;
+
+	if (frame->key.jit) {
+		*matches = name_has_word(frame->function, search->name) ||
+			   name_has_word(frame->key.jit->name, search->name);
+		return NULL;
+	}
+	TRY(binaries_acquire(&search->engine->binaries, frame->key.object, &binary));
+	if (binary->image)
+		TRY(image_find_symbol(binary->image, frame->address, &symbol));
+	*matches = is_named(search, symbol ? symbol->name : frame->function);
+	return NULL;
+}
+
+static struct error *match_alias(struct search *search, const struct sampled_function *function,
+				 bool *matches)
+{
+	vector_for_each(symbol, &search->symbols)
+		*matches |= symbol->object == function->frame->key.object &&
+			    symbol->start == function->frame->symbol_start;
+	return NULL;
+}
+
+static struct error *match_word(struct search *search, const struct sampled_function *function, bool *matches)
+{
+	*matches = name_has_word(readable(search, function->frame->function), search->name);
+	return NULL;
+}
+
+/* Keeps the name under which the listing will show the inlined function that matched. */
+static struct error *keep_inlined_name(struct search *search, const char *raw)
+{
+	const char *shown = search->engine->symbolise.keep_mangled ? raw : readable(search, raw);
+
+	search->choice->inlined = arena_string(&search->choice->arena,
+					       name_has_word(shown, search->name) ? search->name : shown);
+	TRY_ALLOC(search->choice->inlined);
+	return NULL;
+}
+
+static struct error *match_inlined(struct search *search, const struct sampled_function *function,
+				   bool *matches)
+{
+	CLEANUP(function_code_close) struct function_code code = { 0 };
+
+	TRY(function_code_open(&code, search->engine, function));
+	vector_for_each(place, &function->places) {
+		TRY(function_code_source(&code, place->offset, false, &search->frames));
+		for (size_t i = 0; i + 1 < search->frames.count; i++) {
+			const char *raw = search->frames.items[i].function;
+
+			*matches = raw && (!strcmp(raw, search->name) ||
+					   name_has_word(readable(search, raw), search->name));
+			if (*matches)
+				return keep_inlined_name(search, raw);
+		}
+	}
+	return NULL;
+}
+
+/* Does nothing once something is chosen. */
+static struct error *choose(struct search *search, matcher *match)
+{
+	if (search->choice->functions.count)
+		return NULL;
+	vector_for_each(function, search->functions) {
+		bool matches = false;
+
+		TRY(match(search, function, &matches));
+		TRY_ALLOC(!search->scratch.failed &&
+			  (!matches || vector_push(&search->choice->functions, function)));
+	}
+	return NULL;
+}
+
+static struct error *keep_symbol(void *context, const char *name, struct elf_address start)
+{
+	struct search *search = context;
+
+	if (is_named(search, name))
+		TRY_ALLOC(
+			vector_push(&search->symbols, (struct symbol_place){ search->object, start.value }));
+	return NULL;
+}
+
+/* Looks through the whole symbol table of each binary that has samples. */
+static struct error *find_symbols(struct search *search)
+{
+	CLEANUP(vector_cleanup) VECTOR(const struct object *) objects = { 0 };
+
+	TRY_ALLOC(vector_resize(&objects, search->engine->binaries.by_object.count));
+	for (uint32_t id = 0; id < engine_frame_count(search->engine); id++) {
+		const struct object *object = engine_frame(search->engine, id)->key.object;
+
+		if (object && object->kind == OBJECT_BINARY)
+			objects.items[object->id] = object;
+	}
+	vector_for_each(object, &objects) {
+		CLEANUP(binary_release) struct binary *binary = NULL;
+
+		if (!*object)
+			continue;
+		search->object = *object;
+		TRY(binaries_acquire(&search->engine->binaries, *object, &binary));
+		TRY(image_visit_symbols(binary->image, keep_symbol, search));
+	}
+	return NULL;
+}
+
+static const char *nearest_name(const struct search *search, const char *const *taken, size_t taken_count)
+{
+	uint32_t least = UINT32_MAX;
+	const char *nearest = NULL;
+
+	vector_for_each(function, search->functions) {
+		const char *name = function->frame->function;
+		uint32_t distance = name_remoteness(name, search->name);
+
+		for (size_t i = 0; i < taken_count && distance < least; i++)
+			if (!strcmp(taken[i], name))
+				distance = UINT32_MAX;
+		if (distance < least) {
+			least = distance;
+			nearest = name;
+		}
+	}
+	return nearest;
+}
+
+static void suggest_names(const struct search *search, struct buffer *cure)
+{
+	const char *names[SUGGESTIONS];
+	size_t count = 0;
+
+	for (; count < SUGGESTIONS && (names[count] = nearest_name(search, names, count)); count++)
+		buffer_printf(cure, "%s'%s'",
+			      count ? ", " : "the nearest names with samples: ", names[count]);
+	if (!count)
+		buffer_string(cure, "`sonde report` lists the functions that have");
+}
+
+/* The function may well have samples, in the binary that has the most without a name. */
+static struct error *suggest_binary(const struct search *search, struct buffer *cure)
+{
+	CLEANUP(vector_cleanup) unnamed_groups groups = { 0 };
+
+	TRY(findings_unnamed(search->engine, &groups));
+	vector_for_each(group, &groups) {
+		CLEANUP(binary_release) struct binary *binary = NULL;
+
+		if (!group->object || group->object->kind != OBJECT_BINARY)
+			continue;
+		TRY(binaries_acquire(&search->engine->binaries, group->object, &binary));
+		if (image_problem(binary->image))
+			buffer_printf(cure, "; or it is among the samples without a name: %s",
+				      image_problem(binary->image));
+		else if (group->reason == UNNAMED_STRIPPED)
+			buffer_printf(cure, "; or it is in %s, which is stripped: install its debug symbols",
+				      group->object->path);
+		else
+			continue;
+		break;
+	}
+	return NULL;
+}
+
+static struct error *explain_nothing_found(const struct search *search)
+{
+	CLEANUP(buffer_free) struct buffer cure = { 0 };
+
+	if (search->symbols.count)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "%s in %s has no samples of its own", search->name,
+				  search->symbols.items[0].object->name),
+			"`sonde report -S '%s'` shows the time in what it calls; to catch a brief function, "
+			"record for longer or with a higher -F",
+			search->name);
+	suggest_names(search, &cure);
+	TRY(suggest_binary(search, &cure));
+	return error_with_cure(
+		error_new(ERROR_UNAVAILABLE, "no function named '%s' has samples", search->name), "%s",
+		buffer_text(&cure));
+}
+
+static struct error *run_search(struct search *search)
+{
+	TRY(choose(search, match_name));
+	if (!search->choice->functions.count)
+		TRY(find_symbols(search));
+	TRY(choose(search, match_alias));
+	if (!search->symbols.count)
+		TRY(choose(search, match_word));
+	TRY(choose(search, match_inlined));
+	return search->choice->functions.count ? NULL : explain_nothing_found(search);
+}
+
+struct error *function_choice_search(struct function_choice *choice, const struct engine *engine,
+				     const sampled_functions *functions, const char *name)
+{
+	struct search search = { engine, functions, name, choice };
+	struct error *error = run_search(&search);
+
+	vector_free(&search.symbols);
+	vector_free(&search.frames);
+	buffer_free(&search.scratch);
+	return error;
+}
+
+void function_choice_free(struct function_choice *choice)
+{
+	vector_free(&choice->functions);
+	arena_free(&choice->arena);
+}

@@ -1,0 +1,74 @@
+/* The functions of two builds, matched by name, each with its cost in every run. analysis/diff/noise.h judges
+ * them. */
+#pragma once
+
+#include "analysis/stacks/stack_list.h"
+
+enum verdict {
+	VERDICT_NOISE, /* chance explains the change */
+	VERDICT_SMALL, /* it does not, but the change is below the thresholds */
+	VERDICT_SLOWER,
+	VERDICT_FASTER,
+	VERDICT_UNKNOWN /* for the total: one run on each side says nothing about how runs vary */
+};
+
+/* Costs are sums of periods. */
+struct run_cost {
+	double self, total;
+};
+
+struct compared {
+	const char *name, *object;
+	enum code_kind kind;
+	struct run_cost *runs;
+	struct weight self[2], total[2]; /* by side, over all its runs */
+	struct run_cost squares[2]; /* the sums of the squared periods */
+
+	/* Of the mean run, in the cost that is compared. */
+	double before, after;
+	double change; /* from `before` to `after` without the drift */
+	double noise; /* the largest change that chance explains */
+	enum verdict verdict;
+};
+
+struct comparison_options {
+	uint32_t runs[2]; /* the engine's hosts are the runs of one side, then of the other */
+	uint32_t events[2];
+	bool children; /* compare inclusive costs */
+	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
+	double threshold; /* the least change that matters, as a part of the function's cost */
+	double least_share; /* likewise, as a part of the total */
+	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
+};
+
+struct comparison {
+	struct comparison_options options;
+	VECTOR(struct compared) functions; /* the largest change first */
+	struct compared all;
+	double drift; /* the factor by which the typical function's cost changed */
+	bool lacks_reference; /* a function is flagged, though nothing else shows the machine's speed */
+	struct interner names;
+	struct arena arena;
+};
+
+/*
+ * The profile must list its samples. `comparison` starts zeroed but for its options, and is to be freed also
+ * after an error. The engine must outlive it.
+ */
+MUST_USE struct error *comparison_build(struct comparison *comparison, const struct stack_list *list,
+					const struct profile *profile);
+
+void comparison_free(struct comparison *comparison);
+
+static inline bool comparison_has_drift(const struct comparison_options *options)
+{
+	return !options->absolute && !options->waits;
+}
+
+static inline bool verdict_is_flagged(enum verdict verdict)
+{
+	return verdict == VERDICT_SLOWER || verdict == VERDICT_FASTER;
+}
+
+/* Short and stable, for machines too. */
+const char *verdict_name(enum verdict verdict);

@@ -1,0 +1,291 @@
+/*
+ * Walkers set out from nodes of the call tree, each with some samples, and move in step: down to children,
+ * where a walker divides, or up to the parent. Those that come to the same label make one node of the graph.
+ */
+#include "analysis/hotspots/call_graph.h"
+
+struct walker {
+	uint32_t node;
+	uint32_t branch;
+	struct weight weight;
+
+	/* Going down: the row's own leaves below the node, and whether it carries just those or all the
+	 * others. */
+	uint32_t first_leaf, end_leaf;
+	bool own;
+};
+
+/* The walkers that come to one label. */
+struct branch {
+	const struct label *label;
+	uint32_t label_id, number;
+	uint32_t walkers;
+	struct weight weight;
+};
+
+/* The walkers that stand at the first label of a node, by the node's index. */
+struct crowd {
+	uint32_t first, count;
+};
+
+struct builder {
+	struct call_graph *graph;
+	const struct call_tree *tree;
+	const struct graph_options *options;
+};
+
+/* Adds a walker to `moved`, and counts it in `branches`. */
+static inline struct error *arrive(const struct builder *builder, struct walker walker)
+{
+	struct call_graph *graph = builder->graph;
+
+	if (!walker.weight.samples)
+		return NULL;
+
+	uint32_t label = call_tree_step(builder->tree, walker.node)->graph_label;
+	uint32_t *number = &graph->branch_of_label.items[label];
+
+	/* What an earlier step left there is harmless, since it is checked. */
+	if (*number >= graph->branches.count || graph->branches.items[*number].label_id != label) {
+		*number = graph->branches.count;
+		TRY_ALLOC(vector_push(
+			&graph->branches,
+			(struct branch){ labels_get(&builder->tree->labels, label), label, *number }));
+	}
+	walker.branch = *number;
+	graph->branches.items[*number].walkers++;
+	weight_add(&graph->branches.items[*number].weight, walker.weight);
+	TRY_ALLOC(vector_push(&graph->moved, walker));
+	return NULL;
+}
+
+/* The index of the first of the row's leaves from `low` to `high` that is `node` or comes after it. */
+static uint32_t first_leaf_from(const struct call_graph *graph, uint32_t low, uint32_t high, uint32_t node)
+{
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (graph->row_leaves.items[middle] < node)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Sends a walker to a node below it, with the samples that go there. */
+static inline struct error *descend_to(const struct builder *builder, struct walker walker, uint32_t node)
+{
+	const struct call_graph *graph = builder->graph;
+
+	walker.node = node;
+	walker.first_leaf = first_leaf_from(graph, walker.first_leaf, walker.end_leaf, node);
+	walker.end_leaf = first_leaf_from(graph, walker.first_leaf, walker.end_leaf,
+					  builder->tree->nodes.items[node].end);
+	walker.weight = weight_less(graph->leaf_sums.items[walker.end_leaf],
+				    graph->leaf_sums.items[walker.first_leaf]);
+	if (!walker.own)
+		walker.weight = weight_less(call_tree_weight(builder->tree, node), walker.weight);
+	return arrive(builder, walker);
+}
+
+static struct error *move(const struct builder *builder, struct walker walker)
+{
+	const struct tree_node *nodes = builder->tree->nodes.items;
+
+	if (!builder->options->from_callers) {
+		walker.node = nodes[walker.node].parent;
+		return nodes[walker.node].parent == NO_ID ? NULL : arrive(builder, walker);
+	}
+	for (uint32_t child = walker.node + 1; child < nodes[walker.node].end; child = nodes[child].end)
+		if (!call_tree_is_leaf(builder->tree, child))
+			TRY(descend_to(builder, walker, child));
+	return NULL;
+}
+
+/* The row's own samples set out from the root, and the others from the row's outermost calls. */
+static struct error *set_out_downward(const struct builder *builder)
+{
+	const struct call_graph *graph = builder->graph;
+	const struct tree_node *nodes = builder->tree->nodes.items;
+	struct walker walker = { .node = graph->row_nodes.items[0],
+				 .end_leaf = graph->row_leaves.count,
+				 .own = true };
+	uint32_t covered_until = 0;
+
+	while (nodes[walker.node].parent != NO_ID)
+		walker.node = nodes[walker.node].parent;
+	if (builder->options->from_row)
+		walker.end_leaf = 0;
+	else
+		TRY(move(builder, walker));
+	walker.own = false;
+	vector_for_each(node, &graph->row_nodes) {
+		if (*node >= covered_until && !call_tree_is_leaf(builder->tree, *node)) {
+			covered_until = nodes[*node].end;
+			TRY(descend_to(builder, walker, *node));
+		}
+	}
+	return NULL;
+}
+
+/* Each sample sets out from the row's innermost call in its stack, or from its top if it is the row's own. */
+static struct error *set_out_upward(const struct builder *builder)
+{
+	const struct call_tree *tree = builder->tree;
+	/* Going through the nodes backward: those whose nearest enclosing one has not come yet. */
+	CLEANUP(vector_cleanup) u32_vector open = { 0 };
+
+	for (size_t i = builder->graph->row_nodes.count; i--;) {
+		uint32_t node = builder->graph->row_nodes.items[i];
+		struct walker walker = { call_tree_is_leaf(tree, node) ? tree->nodes.items[node].parent
+								       : node,
+					 0, call_tree_weight(tree, node) };
+
+		while (builder->options->from_row && walker.node != node &&
+		       call_tree_step(tree, walker.node)->inlined)
+			walker.node = tree->nodes.items[walker.node].parent;
+		for (; open.count && *vector_last(&open) < tree->nodes.items[node].end; open.count--)
+			walker.weight =
+				weight_less(walker.weight, call_tree_weight(tree, *vector_last(&open)));
+		TRY_ALLOC(vector_push(&open, node));
+		TRY(arrive(builder, walker));
+	}
+	return NULL;
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+	const struct branch *a = left, *b = right;
+
+	return a->weight.period != b->weight.period ? COMPARE(b->weight.period, a->weight.period)
+						    : label_compare(a->label, b->label);
+}
+
+/* Gives the node a child for each branch that is heavy enough, with the walkers that came to it. */
+static struct error *split(const struct builder *builder, uint32_t index)
+{
+	struct call_graph *graph = builder->graph;
+	struct weight onward = { 0 };
+	size_t heavy = 0, next = graph->walkers.count;
+
+	graph->child_of_branch.count = 0;
+	TRY_ALLOC(vector_resize(&graph->child_of_branch, graph->branches.count));
+	vector_for_each(branch, &graph->branches)
+		weight_add(&onward, branch->weight);
+	vector_for_each(branch, &graph->branches)
+		if (branch->weight.period >= builder->options->least_period &&
+		    (double)branch->weight.period >= builder->options->least_share * (double)onward.period)
+			graph->branches.items[heavy++] = *branch;
+	graph->branches.count = heavy;
+	vector_sort(&graph->branches, compare_branches);
+	graph->nodes.items[index].first_child = graph->nodes.count;
+	graph->nodes.items[index].child_count = heavy;
+	graph->nodes.items[index].onward = onward;
+	vector_for_each(branch, &graph->branches) {
+		graph->child_of_branch.items[branch->number] = graph->nodes.count;
+		TRY_ALLOC(vector_push(&graph->nodes, (struct graph_node){ .total = branch->weight }) &&
+			  vector_push(&graph->crowds, (struct crowd){ next, 0 }));
+		next += branch->walkers;
+	}
+	TRY_ALLOC(vector_reserve(&graph->walkers, next));
+	graph->walkers.count = next;
+	vector_for_each(walker, &graph->moved) {
+		uint32_t child = graph->child_of_branch.items[walker->branch];
+		struct crowd *crowd = &graph->crowds.items[child];
+
+		if (child)
+			graph->walkers.items[crowd->first + crowd->count++] = *walker;
+	}
+	return NULL;
+}
+
+/* Lengthens a node for as long as all its samples go the same way. */
+static struct error *grow(const struct builder *builder, uint32_t index)
+{
+	struct call_graph *graph = builder->graph;
+	struct graph_node *node = &graph->nodes.items[index];
+	struct crowd crowd = graph->crowds.items[index];
+	size_t in_use = graph->walkers.count;
+
+	for (node->first_label = graph->labels.count;;) {
+		const struct step *step =
+			call_tree_step(builder->tree, graph->walkers.items[crowd.first].node);
+
+		TRY_ALLOC(vector_push(&graph->labels, labels_get(&builder->tree->labels, step->graph_label)));
+		node->label_count++;
+		graph->moved.count = graph->branches.count = 0;
+		for (uint32_t i = 0; i < crowd.count; i++)
+			TRY(move(builder, graph->walkers.items[crowd.first + i]));
+		if (graph->branches.count != 1 ||
+		    graph->branches.items[0].weight.samples != node->total.samples)
+			return split(builder, index);
+		crowd = (struct crowd){ in_use, graph->moved.count };
+		TRY_ALLOC(vector_reserve(&graph->walkers, in_use + crowd.count));
+		memcpy(graph->walkers.items + in_use, graph->moved.items,
+		       crowd.count * sizeof(struct walker));
+	}
+}
+
+/* Lists the row's nodes in the order of the tree, and its leaves among them with their running sums. */
+static struct error *list_nodes(struct call_graph *graph, const struct hotspots *hotspots,
+				const struct row *row, bool with_callees)
+{
+	u32_vector *nodes = &graph->row_nodes;
+	struct weight sum = { 0 };
+
+	nodes->count = graph->row_leaves.count = graph->leaf_sums.count = 0;
+	for (uint32_t node = row->last_node; node != NO_ID; node = hotspots->earlier_nodes.items[node])
+		TRY_ALLOC((!with_callees && !call_tree_is_leaf(&hotspots->tree, node)) ||
+			  vector_push(nodes, node));
+	for (size_t low = 0, high = nodes->count; low + 1 < high; low++, high--) {
+		uint32_t node = nodes->items[low];
+
+		nodes->items[low] = nodes->items[high - 1];
+		nodes->items[high - 1] = node;
+	}
+	TRY_ALLOC(vector_push(&graph->leaf_sums, sum));
+	vector_for_each(node, nodes) {
+		if (!call_tree_is_leaf(&hotspots->tree, *node))
+			continue;
+		weight_add(&sum, call_tree_weight(&hotspots->tree, *node));
+		TRY_ALLOC(vector_push(&graph->row_leaves, *node) && vector_push(&graph->leaf_sums, sum));
+	}
+	return NULL;
+}
+
+struct error *call_graph_build(struct call_graph *graph, const struct hotspots *hotspots,
+			       const struct row *row, const struct graph_options *options)
+{
+	struct builder builder = { graph, &hotspots->tree, options };
+
+	graph->nodes.count = graph->labels.count = graph->walkers.count = graph->crowds.count = 0;
+	graph->moved.count = graph->branches.count = 0;
+	TRY_ALLOC(
+		vector_resize(&graph->branch_of_label, interner_count(&hotspots->tree.labels.all)) &&
+		vector_push(&graph->nodes,
+			    (struct graph_node){ .total = options->with_callees ? row->total : row->self }) &&
+		vector_push(&graph->crowds, (struct crowd){ 0 }));
+	TRY(list_nodes(graph, hotspots, row, options->with_callees));
+	if (graph->row_nodes.count)
+		TRY(options->from_callers ? set_out_downward(&builder) : set_out_upward(&builder));
+	TRY(split(&builder, 0));
+	for (uint32_t index = 1; index < graph->nodes.count; index++)
+		TRY(grow(&builder, index));
+	return NULL;
+}
+
+void call_graph_free(struct call_graph *graph)
+{
+	vector_free(&graph->nodes);
+	vector_free(&graph->labels);
+	vector_free(&graph->row_nodes);
+	vector_free(&graph->row_leaves);
+	vector_free(&graph->leaf_sums);
+	vector_free(&graph->walkers);
+	vector_free(&graph->moved);
+	vector_free(&graph->branches);
+	vector_free(&graph->branch_of_label);
+	vector_free(&graph->child_of_branch);
+	vector_free(&graph->crowds);
+}

@@ -1,0 +1,98 @@
+#include "analysis/hotspots/selection.h"
+
+static bool admits(const struct selection *selection, const struct engine *engine,
+		   const struct profile_entry *entry)
+{
+	const struct profile_context *context = entry->context;
+	uint16_t mode = engine_frame(engine, entry->frames[0])->key.mode;
+	bool in_kernel = mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_GUEST_USER;
+
+	if (context->event != selection->event || (in_kernel ? selection->hide_kernel : selection->hide_user))
+		return false;
+	return selection->tasks == SELECT_ALL ||
+	       (selection->host == context->host &&
+		selection->id == (selection->tasks == SELECT_PROCESS ? context->pid : context->tid));
+}
+
+struct error *selection_apply(const struct selection *selection, const struct engine *engine,
+			      const struct profile *whole, struct profile *part)
+{
+	part->entries.count = part->totals.count = 0;
+	TRY_ALLOC(vector_resize(&part->totals, engine->metadata->events.count));
+	vector_for_each(entry, &whole->entries) {
+		if (!admits(selection, engine, entry))
+			continue;
+		TRY_ALLOC(vector_push(&part->entries, *entry));
+		weight_add(&part->totals.items[selection->event], entry->weight);
+	}
+	return NULL;
+}
+
+struct tally {
+	MAP(struct task_share) tasks;
+};
+
+static struct error *tally_add(struct tally *tally, struct task_share task)
+{
+	const int32_t key[] = { task.kind, task.pid, task.id, (int32_t)task.host };
+	struct task_share *known = map_put(&tally->tasks, &key);
+
+	TRY_ALLOC(known);
+	weight_add(&task.weight, known->weight);
+	*known = task;
+	return NULL;
+}
+
+static void tally_free(struct tally *tally)
+{
+	map_free(&tally->tasks);
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct task_share *a = left, *b = right;
+	int order = COMPARE(b->process_weight.period, a->process_weight.period);
+
+	order = order ? order : COMPARE(a->host, b->host);
+	order = order ? order : COMPARE(a->pid, b->pid);
+	order = order ? order : COMPARE(a->kind, b->kind);
+	order = order ? order : COMPARE(b->weight.period, a->weight.period);
+	return order ? order : COMPARE(a->id, b->id);
+}
+
+struct error *selection_list_tasks(const struct engine *engine, const struct profile *profile, uint32_t event,
+				   task_shares *tasks, struct weight *all)
+{
+	CLEANUP(tally_free) struct tally tally = { 0 };
+
+	*all = (struct weight){ 0 };
+	vector_for_each(entry, &profile->entries) {
+		int32_t pid = entry->context->pid, tid = entry->context->tid;
+
+		if (entry->context->event != event ||
+		    !filter_admits_task(engine->filter, pid, tid,
+					timeline_comm(engine->timeline, entry->context->comm)))
+			continue;
+		weight_add(all, entry->weight);
+		TRY(tally_add(&tally, (struct task_share){ SELECT_PROCESS, pid, pid, entry->weight,
+							   .host = entry->context->host }));
+		TRY(tally_add(&tally, (struct task_share){ SELECT_THREAD, pid, tid, entry->weight,
+							   .host = entry->context->host }));
+	}
+	tasks->count = 0;
+	vector_for_each(task, &tally.tasks.values) {
+		const int32_t key[] = { SELECT_PROCESS, task->pid, task->pid, (int32_t)task->host };
+		const struct task_share *process = map_get(&tally.tasks, &key);
+
+		task->process_weight = process ? process->weight : task->weight;
+
+		bool alone = task->process_weight.samples == all->samples;
+
+		if (task->kind == SELECT_PROCESS
+			    ? !alone
+			    : alone || task->weight.samples < task->process_weight.samples)
+			TRY_ALLOC(vector_push(tasks, *task));
+	}
+	vector_sort(tasks, compare_tasks);
+	return NULL;
+}

@@ -1,0 +1,291 @@
+#include "analysis/memory/access_reader.h"
+
+#include <linux/hw_breakpoint.h>
+
+#include "engine/unwinding.h"
+#include "format/sample_values.h"
+#include "image/code.h"
+#include "unwind/cfi_entry.h"
+
+enum {
+	LARGEST_FUNCTION = 4 << 20
+};
+
+static enum access_source software_source(const struct event *event, bool decodable)
+{
+	switch (event->attr.config) {
+	case PERF_COUNT_SW_CPU_CLOCK:
+	case PERF_COUNT_SW_TASK_CLOCK:
+		return decodable ? SOURCE_DECODED : SOURCE_ANY;
+	case PERF_COUNT_SW_PAGE_FAULTS:
+	case PERF_COUNT_SW_PAGE_FAULTS_MIN:
+	case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
+		return event_samples(event, PERF_SAMPLE_ADDR) ? SOURCE_FAULTS : SOURCE_ANY;
+	default:
+		return SOURCE_ANY;
+	}
+}
+
+enum access_source access_source_of(const struct event *event, enum arch arch)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	bool decodable = access_is_decodable(arch) &&
+			 attr->sample_type & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER);
+
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return software_source(event, decodable);
+	if (attr->type == PERF_TYPE_BREAKPOINT)
+		return attr->bp_type & HW_BREAKPOINT_X ? SOURCE_ANY : SOURCE_WATCHPOINT;
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return SOURCE_ANY;
+	/* The registers of a precise event need not belong to its instruction. */
+	if (decodable && !attr->precise_ip && attr->type == PERF_TYPE_HARDWARE)
+		return SOURCE_DECODED;
+	return event_samples(event, PERF_SAMPLE_ADDR) ? SOURCE_HARDWARE : SOURCE_ANY;
+}
+
+/* The function around a frame. */
+struct function_place {
+	const struct frame_key *key;
+	struct binary *binary; /* NULL for JIT code */
+	uint64_t start, size; /* `size` is 0 if there is none */
+	uint64_t offset; /* of the frame in it */
+};
+
+/* Stripped code still has an unwind entry for each function. */
+static struct error *find_in_binary(const struct worker *worker, struct function_place *place)
+{
+	const struct image_symbol *symbol;
+	const struct cfi_table *table;
+	struct cfi_entry entry;
+	struct elf_address address;
+
+	TRY(binaries_acquire(worker->binaries, place->key->object, &place->binary));
+	if (image_arch(place->binary->image) != worker->metadata->arch ||
+	    !image_address_of(place->binary->image, FILE_OFFSET(place->key->offset), &address))
+		return NULL;
+	TRY(image_find_symbol(place->binary->image, address, &symbol));
+	if (symbol) {
+		place->start = symbol->start;
+		place->size = symbol->end - symbol->start;
+	} else {
+		TRY(unwinding_table(place->binary, CFI_EH_FRAME, &table));
+		if (!cfi_table_find(table, address, &entry))
+			return NULL;
+		place->start = entry.start;
+		place->size = entry.size;
+	}
+	place->offset = address.value - place->start;
+	return NULL;
+}
+
+static struct error *find_function(const struct worker *worker, struct function_place *place)
+{
+	const struct frame_key *key = place->key;
+
+	if (key->jit) {
+		place->size = key->jit->ambiguous ? 0 : key->jit->code.size;
+		place->offset = key->offset;
+		return NULL;
+	}
+	/* The kernel patches its code as it boots, so its file would mislead. */
+	if (!key->object || key->object->kind != OBJECT_BINARY || key->mode != PERF_RECORD_MISC_USER)
+		return NULL;
+	return find_in_binary(worker, place);
+}
+
+static size_t read_code(const struct function_place *place, uint64_t from, uint8_t *bytes, size_t size)
+{
+	const struct jit_function *jit = place->key->jit;
+
+	if (jit)
+		return jit_function_read(jit, jit->code, from, bytes, size) ? size : 0;
+	return image_read_code(place->binary->image, ELF_ADDRESS(place->start + from), bytes, size);
+}
+
+static struct error *survey_function(struct access_reader *reader, const struct function_place *place,
+				     struct code_survey **survey)
+{
+	const uint64_t key[] = { (uintptr_t)place->key->object, (uintptr_t)place->key->jit, place->start,
+				 place->size };
+
+	*survey = map_put(&reader->surveys, &key);
+	TRY_ALLOC(*survey);
+	if ((*survey)->code)
+		return NULL;
+
+	uint8_t *bytes = arena_zero(&reader->code, 2, place->size);
+
+	TRY_ALLOC(bytes);
+	**survey = (struct code_survey){ reader->worker->metadata->arch, bytes,
+					 read_code(place, 0, bytes, place->size), bytes + place->size };
+	code_survey_run(*survey);
+	return NULL;
+}
+
+static struct error *study_place(struct access_reader *reader, const struct function_place *place,
+				 bool comes_after, struct access_recipe *recipe)
+{
+	struct code_survey *survey;
+	uint8_t bytes[LONGEST_INSTRUCTION];
+
+	*recipe = (struct access_recipe){ DOUBT_NO_CODE };
+	if (place->offset >= place->size || place->size > LARGEST_FUNCTION)
+		return NULL;
+	if (comes_after) {
+		TRY(survey_function(reader, place, &survey));
+		*recipe = access_before(survey, place->offset);
+	} else {
+		*recipe = access_at(reader->worker->metadata->arch, bytes,
+				    read_code(place, place->offset, bytes,
+					      min_u64(sizeof(bytes), place->size - place->offset)));
+	}
+	return NULL;
+}
+
+static struct error *study(struct access_reader *reader, const struct viewpoint *from, uint64_t ip,
+			   uint32_t frame)
+{
+	struct worker *worker = reader->worker;
+	struct function_place place = { worker_frame_key(worker, frame) };
+	struct studied_frame *studied = &reader->frames.items[frame];
+	bool comes_after =
+		reader->source == SOURCE_DECODED ||
+		(reader->source == SOURCE_WATCHPOINT && access_traps_afterwards(worker->metadata->arch));
+	struct error *error = find_function(worker, &place);
+
+	if (!error)
+		error = study_place(reader, &place, comes_after, &studied->recipe);
+	binary_release(&place.binary);
+	studied->frame = worker_place(worker, from, RUNTIME_ADDRESS(ip - studied->recipe.distance), false);
+	studied->is_studied = true;
+	return error;
+}
+
+static void read_hardware(const struct sample *sample, const struct access_recipe *recipe,
+			  struct access_reading *reading)
+{
+	struct access_site_key *site = &reading->site;
+	unsigned operation = sample->data_source >> PERF_MEM_OP_SHIFT;
+	uint8_t flags = (operation & PERF_MEM_OP_LOAD ? ACCESS_READ : 0) |
+			(operation & PERF_MEM_OP_STORE ? ACCESS_WRITE : 0);
+
+	site->data_source = sample->data_source;
+	/* An event that is not exact may name the next instruction, and then that one's operand does not fit.
+	 */
+	if (sample->event->attr.precise_ip == 1 || (flags & ~recipe->operand.flags))
+		site->size = site->flags = 0;
+	/* A load of a locked instruction also writes. */
+	if (sample->data_source >> PERF_MEM_LOCK_SHIFT & PERF_MEM_LOCK_LOCKED)
+		flags |= ACCESS_WRITE | ACCESS_ATOMIC;
+	site->flags |= flags;
+}
+
+/* The event gives the start of what is watched. Registers can tell the very bytes. */
+static void read_watchpoint(const struct access_reader *reader, const struct sample *sample,
+			    const struct access_recipe *recipe, struct access_reading *reading)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+	uint64_t address = 0;
+	bool decoded = recipe->distance && !access_address(recipe, &reader->registers, sample->ip, &address);
+
+	reading->address = sample->addr ? sample->addr : attr->bp_addr;
+	if (decoded && address < attr->bp_addr + attr->bp_len &&
+	    attr->bp_addr < address + recipe->operand.size)
+		reading->address = address;
+	else
+		reading->site.size = min_u64(attr->bp_len, UINT8_MAX);
+	if (attr->bp_type != HW_BREAKPOINT_RW && !(reading->site.flags & ACCESS_ATOMIC))
+		reading->site.flags = attr->bp_type == HW_BREAKPOINT_W ? ACCESS_WRITE : ACCESS_READ;
+}
+
+static enum access_doubt find_address(const struct access_reader *reader, const struct sample *sample,
+				      const struct access_recipe *recipe, struct access_reading *reading)
+{
+	reading->site.size = recipe->operand.size;
+	reading->site.flags = recipe->operand.flags;
+	if (reader->source == SOURCE_DECODED)
+		return sample->mode == PERF_RECORD_MISC_USER
+			       ? access_address(recipe, &reader->registers, sample->ip, &reading->address)
+			       : DOUBT_KERNEL;
+	reading->site.flags &= ~ACCESS_THREAD_LOCAL;
+	reading->address = sample->addr;
+	if (reader->source == SOURCE_HARDWARE) {
+		read_hardware(sample, recipe, reading);
+	} else if (reader->source == SOURCE_WATCHPOINT) {
+		read_watchpoint(reader, sample, recipe, reading);
+	} else if (sample->addr - sample->ip < LONGEST_INSTRUCTION) { /* it was the code that faulted */
+		reading->site.size = 0;
+		reading->site.flags = ACCESS_READ;
+	}
+	return reading->address ? DOUBT_NONE : DOUBT_NO_ADDRESS;
+}
+
+void access_reader_expect(struct access_reader *reader, const struct sample *sample, uint64_t moment,
+			  struct waiting_sample *waiting)
+{
+	const struct task_state *task = worker_task(reader->worker, sample->pid, sample->tid, moment);
+	struct viewpoint from = worker_viewpoint(reader->worker, task, sample->mode, moment);
+
+	__builtin_prefetch(
+		worker_place_slot(reader->worker, place_context(from, false), RUNTIME_ADDRESS(sample->ip)));
+	waiting->sample = *sample;
+	waiting->from = from;
+	waiting->space = task->space;
+	waiting->comm = task->comm_id;
+}
+
+void access_reader_place(struct access_reader *reader, struct waiting_sample *waiting)
+{
+	waiting->frame =
+		worker_place(reader->worker, &waiting->from, RUNTIME_ADDRESS(waiting->sample.ip), false);
+	if (waiting->frame >= reader->frames.count)
+		return;
+
+	const struct studied_frame *studied = &reader->frames.items[waiting->frame];
+
+	__builtin_prefetch(studied);
+	__builtin_prefetch(&studied->is_studied);
+	__builtin_prefetch(&studied->uncounted);
+}
+
+struct error *access_reader_read(struct access_reader *reader, const struct waiting_sample *waiting,
+				 struct access_reading *reading)
+{
+	const struct sample *sample = &waiting->sample;
+	const struct worker *worker = reader->worker;
+	enum arch arch = worker->metadata->arch;
+	uint32_t frame = waiting->frame;
+	unsigned stack_register = access_stack_register(arch);
+
+	TRY_ALLOC(!worker->failed &&
+		  (frame < reader->frames.count || vector_resize(&reader->frames, frame + 1)));
+	if (UNLIKELY(!reader->frames.items[frame].is_studied))
+		TRY(study(reader, &waiting->from, sample->ip, frame));
+
+	struct studied_frame *studied = &reader->frames.items[frame];
+
+	sample_user_values(sample, &reader->registers);
+	*reading = (struct access_reading){
+		.studied = studied,
+		.site = { .space = waiting->space,
+			  .frame = studied->frame,
+			  .comm = waiting->comm,
+			  .pid = sample->pid,
+			  .tid = sample->tid,
+			  .idle_cpu = sample->tid ? 0 : sample->cpu,
+			  .page_bits = sample->data_page_size ? __builtin_ctzll(sample->data_page_size) : 0 },
+	};
+	if (access_is_decodable(arch))
+		reading->stack_pointer = register_value(&reader->registers, stack_register);
+	reading->site.doubt = find_address(reader, sample, &studied->recipe, reading);
+	reading->address = access_untagged(arch, reading->address);
+	return NULL;
+}
+
+void access_reader_free(struct access_reader *reader)
+{
+	vector_free(&reader->frames);
+	map_free(&reader->surveys);
+	arena_free(&reader->code);
+}

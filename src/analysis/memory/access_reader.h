@@ -1,0 +1,55 @@
+/*
+ * From one sample to the access that it stands for. Each worker has a reader, which studies an instruction
+ * once, however many samples and processes it has.
+ */
+#pragma once
+
+#include "analysis/memory/accesses.h"
+
+/* SOURCE_ANY for an event whose samples lead to no address. */
+enum access_source access_source_of(const struct event *event, enum arch arch);
+
+/* What is known about the samples at one frame. */
+struct studied_frame {
+	struct access_recipe recipe;
+	uint32_t frame; /* of the instruction that made the access */
+	bool is_studied;
+
+	/* For the reader's owner, which thus finds the site of most samples without another cache miss. */
+	struct access_site_key last_key;
+	uint32_t last_site; /* plus 1 */
+	uint32_t uncounted; /* samples of that site */
+};
+
+/* Set the first two members, and zero the rest. */
+struct access_reader {
+	struct worker *worker;
+	enum access_source source;
+	VECTOR(struct studied_frame) frames; /* by the worker's numbers */
+	MAP(struct code_survey) surveys; /* by function */
+	struct arena code;
+	struct register_values registers;
+};
+
+struct access_reading {
+	struct access_site_key site; /* its frame has the worker's number */
+	uint64_t address;
+	uint64_t stack_pointer; /* or 0 */
+	struct studied_frame *studied; /* until the next call */
+};
+
+/* A sample on its way through the three steps below. Many take each in turn, so that cache misses overlap. */
+struct waiting_sample {
+	struct sample sample;
+	struct viewpoint from;
+	const struct space *space; /* of its task, also in the kernel */
+	uint32_t comm, frame;
+};
+
+void access_reader_expect(struct access_reader *reader, const struct sample *sample, uint64_t moment,
+			  struct waiting_sample *waiting);
+void access_reader_place(struct access_reader *reader, struct waiting_sample *waiting);
+MUST_USE struct error *access_reader_read(struct access_reader *reader, const struct waiting_sample *waiting,
+					  struct access_reading *reading);
+
+void access_reader_free(struct access_reader *reader);

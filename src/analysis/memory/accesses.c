@@ -1,0 +1,516 @@
+#include "analysis/memory/accesses.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "analysis/memory/access_reader.h"
+#include "base/text.h"
+#include "engine/profile.h"
+
+enum {
+	SLAB_SIZE = 2 << 20, /* a huge page, which costs one fault */
+	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
+	BATCH = 32,
+	RECENT_SITES = 1 << 14,
+	STACK_WINDOW_BITS = 16, /* stack pointers further apart may be on different stacks */
+	NOTABLE_PERCENT = 10
+};
+
+#define RECORD_COMMAND "sonde record -e cpu-clock:u -d -I -- COMMAND"
+
+/* What one worker has gathered. Its sites have numbers of their own until the end. */
+struct gathering {
+	struct access_reader reader;
+	MAP(struct access_site) sites;
+	uint32_t recent[RECENT_SITES]; /* a site's number plus 1, by its frame and thread */
+	u32_vector site_numbers; /* what each is called in the whole */
+	MAP(struct stack_use) stacks; /* by thread and window */
+	struct stack_use *last_stack; /* or NULL */
+	VECTOR(struct access_run) runs;
+	VECTOR(struct access *) slabs;
+	size_t slab_used;
+	uint64_t block_position; /* of the last run */
+	struct waiting_sample waiting[BATCH];
+	uint64_t waiting_block, waiting_offsets[BATCH];
+	unsigned waiting_count;
+	const struct event *event; /* of the last sample */
+	bool takes_event;
+};
+
+struct collection {
+	struct accesses *accesses;
+	VECTOR(struct gathering *) parts;
+	struct interner tasks;
+};
+
+const char *access_source_name(enum access_source source)
+{
+	static const char *const names[] = { "hardware", "watchpoint", "decoded", "faults" };
+
+	return names[source];
+}
+
+void *accesses_allocate(size_t size)
+{
+	if (size < SLAB_SIZE)
+		return malloc(size + 1);
+
+	void *bytes = aligned_alloc(SLAB_SIZE, align_up(size, SLAB_SIZE));
+
+	if (bytes)
+		madvise(bytes, align_up(size, SLAB_SIZE), MADV_HUGEPAGE);
+	return bytes;
+}
+
+static struct error *choose_source(const struct metadata *metadata, enum access_source wanted,
+				   enum access_source *chosen)
+{
+	static const char *const commands[] = {
+		"perf mem record -- COMMAND", "sonde record -e mem:ADDRESS/8:rw -d -I -- COMMAND",
+		RECORD_COMMAND, "sonde record -e minor-faults -c 1 -d -- COMMAND", RECORD_COMMAND
+	};
+
+	*chosen = SOURCE_ANY;
+	vector_for_each(event, &metadata->events) {
+		enum access_source source = access_source_of(*event, metadata->arch);
+
+		if (wanted == SOURCE_ANY ? source < *chosen : source == wanted)
+			*chosen = source;
+	}
+	if (*chosen != SOURCE_ANY)
+		return NULL;
+	if (wanted != SOURCE_ANY)
+		return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no samples for --source %s",
+						 metadata->path, access_source_name(wanted)),
+				       "leave out --source, or record with `%s`", commands[wanted]);
+	if (!access_is_decodable(metadata->arch))
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE,
+				  "%s has no data addresses, and only x86-64 and aarch64 code is decoded",
+				  metadata->path),
+			"record with `%s`, or with `%s`", commands[SOURCE_HARDWARE], commands[SOURCE_FAULTS]);
+	return error_with_cure(error_new(ERROR_UNAVAILABLE,
+					 "%s has neither data addresses nor the registers to work them out",
+					 metadata->path),
+			       "record with `" RECORD_COMMAND
+			       "`, or add `-- COMMAND` here to record and analyse in one step");
+}
+
+/* memcmp() would load in wider words than the key was just stored in, which stalls. */
+static bool is_same_site(const struct access_site_key *a, const struct access_site_key *b)
+{
+	return a->space == b->space && a->data_source == b->data_source && a->frame == b->frame &&
+	       a->comm == b->comm && a->pid == b->pid && a->tid == b->tid && a->idle_cpu == b->idle_cpu &&
+	       a->size == b->size && a->flags == b->flags && a->page_bits == b->page_bits &&
+	       a->doubt == b->doubt;
+}
+
+static struct access_site *find_site(struct gathering *part, const struct access_site_key *key)
+{
+	uint32_t *recent =
+		&part->recent[hash_pair((uint64_t)key->frame << 32 | (uint32_t)key->tid, key->data_source) %
+			      RECENT_SITES];
+
+	if (*recent && is_same_site(&part->sites.values.items[*recent - 1].key, key))
+		return &part->sites.values.items[*recent - 1];
+
+	struct access_site *site = map_put(&part->sites, key);
+
+	if (!site)
+		return NULL;
+	site->key = *key;
+	*recent = site - part->sites.values.items + 1;
+	return site;
+}
+
+static void count_pending(struct gathering *part, struct studied_frame *studied)
+{
+	if (studied->last_site)
+		part->sites.values.items[studied->last_site - 1].samples += studied->uncounted;
+	studied->uncounted = 0;
+}
+
+/* Leaves the site's number in `reading->studied`. */
+static struct error *count_sample(struct gathering *part, const struct access_reading *reading)
+{
+	struct studied_frame *studied = reading->studied;
+
+	if (!studied->last_site || !is_same_site(&studied->last_key, &reading->site) ||
+	    studied->uncounted == UINT32_MAX) {
+		count_pending(part, studied);
+
+		const struct access_site *site = find_site(part, &reading->site);
+
+		TRY_ALLOC(site);
+		studied->last_key = reading->site;
+		studied->last_site = site - part->sites.values.items + 1;
+	}
+	studied->uncounted++;
+	return NULL;
+}
+
+static struct error *note_stack(struct gathering *part, const struct access_reading *reading, uint64_t moment)
+{
+	const struct access_site_key *site = &reading->site;
+	struct stack_use *use = part->last_stack;
+	uint64_t pointer = reading->stack_pointer;
+
+	if (!use || use->tid != site->tid || use->space != site->space ||
+	    (use->lowest ^ pointer) >> STACK_WINDOW_BITS) {
+		const uint64_t key[] = { (uintptr_t)site->space, (uint32_t)site->tid,
+					 pointer >> STACK_WINDOW_BITS };
+
+		use = part->last_stack = map_put(&part->stacks, &key);
+		TRY_ALLOC(use);
+		if (!use->highest)
+			*use = (struct stack_use){ site->space, site->tid, moment, pointer };
+	}
+	use->time = min_u64(use->time, moment);
+	use->lowest = min_u64(use->lowest, pointer);
+	use->highest = max_u64(use->highest, pointer);
+	return NULL;
+}
+
+static struct error *start_run(struct gathering *part, uint64_t offset)
+{
+	if (!part->slabs.count || part->slab_used == SLAB_ACCESSES) {
+		TRY_ALLOC(vector_reserve(&part->slabs, part->slabs.count + 1));
+
+		struct access *slab = accesses_allocate(SLAB_SIZE);
+
+		TRY_ALLOC(slab);
+		part->slabs.items[part->slabs.count++] = slab;
+		part->slab_used = 0;
+	}
+	part->block_position = part->waiting_block;
+	TRY_ALLOC(vector_push(&part->runs, (struct access_run){ *vector_last(&part->slabs) + part->slab_used,
+								0, part->waiting_block + offset }));
+	return NULL;
+}
+
+static struct error *add_access(struct gathering *part, unsigned number, unsigned index)
+{
+	const struct sample *sample = &part->waiting[index].sample;
+	uint64_t moment = part->waiting[index].from.moment;
+	struct access_reading reading;
+
+	TRY(access_reader_read(&part->reader, &part->waiting[index], &reading));
+	TRY(count_sample(part, &reading));
+	if (reading.stack_pointer)
+		TRY(note_stack(part, &reading, moment));
+	if (reading.site.doubt)
+		return NULL;
+	if (!part->runs.count || part->block_position != part->waiting_block ||
+	    part->slab_used == SLAB_ACCESSES)
+		TRY(start_run(part, part->waiting_offsets[index]));
+
+	struct access_run *run = vector_last(&part->runs);
+	bool is_decoded = part->reader.source == SOURCE_DECODED;
+
+	part->slab_used++;
+	run->worker = number;
+	run->items[run->count++] = (struct access){
+		moment,
+		reading.address,
+		reading.studied->last_site - 1,
+		.physical_page = is_decoded ? 0 : sample->phys_addr >> PHYSICAL_PAGE_BITS,
+		.latency =
+			part->reader.source == SOURCE_HARDWARE ? min_u64(sample->weight, LONGEST_LATENCY) : 0,
+	};
+	return NULL;
+}
+
+static struct error *add_waiting(void *context, unsigned number)
+{
+	struct gathering *part = ((struct collection *)context)->parts.items[number];
+	unsigned count = part->waiting_count;
+
+	part->waiting_count = 0;
+	for (unsigned i = 0; i < count; i++)
+		access_reader_place(&part->reader, &part->waiting[i]);
+	for (unsigned i = 0; i < count; i++)
+		TRY(add_access(part, number, i));
+	return NULL;
+}
+
+static struct error *take_sample(void *context, unsigned number, const struct block_walk *walk,
+				 const struct sample *sample)
+{
+	struct gathering *part = ((struct collection *)context)->parts.items[number];
+	const struct metadata *metadata = part->reader.worker->metadata;
+
+	if (sample->event != part->event)
+		part->takes_event = access_source_of(sample->event, metadata->arch) == part->reader.source;
+	part->event = sample->event;
+	if (!part->takes_event)
+		return NULL;
+	part->waiting_block = walk->block->position;
+	part->waiting_offsets[part->waiting_count] = block_walk_offset(walk);
+	access_reader_expect(&part->reader, sample, block_walk_moment(walk, metadata),
+			     &part->waiting[part->waiting_count++]);
+	return part->waiting_count == BATCH ? add_waiting(context, number) : NULL;
+}
+
+/* Gives the part's sites and runs to the whole. */
+static struct error *merge_part(struct accesses *accesses, struct gathering *part)
+{
+	vector_for_each(studied, &part->reader.frames)
+		count_pending(part, studied);
+	vector_for_each(own, &part->sites.values) {
+		own->key.frame = part->reader.worker->frames.items[own->key.frame]->id;
+
+		struct access_site *site = map_put(&accesses->sites, &own->key);
+
+		TRY_ALLOC(site && vector_push(&part->site_numbers, site - accesses->sites.values.items));
+		site->key = own->key;
+		site->samples += own->samples;
+	}
+	vector_for_each(run, &part->runs)
+		TRY_ALLOC(vector_push(&accesses->runs, *run));
+	return NULL;
+}
+
+/* The workers' shares are joined first, so that their number changes nothing. */
+static struct error *merge_stacks(struct collection *collection)
+{
+	struct gathering *first = collection->parts.items[0];
+
+	for (size_t i = 1; i < collection->parts.count; i++) {
+		vector_for_each(use, &collection->parts.items[i]->stacks.values) {
+			struct access_reading reading = { { use->space, .tid = use->tid },
+							  .stack_pointer = use->lowest };
+
+			TRY(note_stack(first, &reading, use->time));
+			reading.stack_pointer = use->highest;
+			TRY(note_stack(first, &reading, use->time));
+		}
+	}
+	vector_for_each(use, &first->stacks.values)
+		TRY(data_areas_note_stack(&collection->accesses->areas, use));
+	return NULL;
+}
+
+static struct error *settle_site(struct collection *collection, struct access_site *site)
+{
+	struct accesses *accesses = collection->accesses;
+	const struct engine *engine = accesses->engine;
+	const struct access_site_key *key = &site->key;
+	struct frame *frame = engine->frames.values.items[key->frame];
+	const int64_t task[] = { key->space ? key->space->id : 0, key->pid, key->tid, key->idle_cpu };
+
+	site->task = interner_add(&collection->tasks, task, sizeof(task));
+	TRY_ALLOC(site->task != NO_ID);
+	site->is_admitted = filter_admits_task(engine->filter, key->pid, key->tid,
+					       timeline_comm(engine->timeline, key->comm)) &&
+			    filter_admits_frame(engine->filter, frame, frame_symbol(frame));
+	if (!site->is_admitted)
+		return NULL;
+	frame->samples += site->samples;
+	accesses->samples += site->samples;
+	accesses->dropped[key->doubt] += key->doubt ? site->samples : 0;
+	accesses->has_levels |= !key->doubt && key->data_source;
+	return NULL;
+}
+
+/* Gives each access its area and its physical page, and leaves out those that the filter does not admit. */
+static struct error *place_run(struct accesses *accesses, struct access_run *run,
+			       const uint32_t *site_numbers, struct area_answer *answers)
+{
+	const struct physical_pages *pages = &accesses->engine->metadata->physical_pages;
+	bool looks_up = accesses->source == SOURCE_DECODED && pages->page_bits;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < run->count; i++) {
+		struct access access = run->items[i];
+
+		access.site = site_numbers[access.site];
+
+		const struct access_site *site = access_site(accesses, &access);
+		const struct access_site_key *key = &site->key;
+		struct area_answer *answer = &answers[access.site];
+
+		if (!site->is_admitted)
+			continue;
+		if (!area_answer_holds(answer, access.address, access.time))
+			TRY(data_areas_find(&accesses->areas,
+					    &(struct area_question){ key->space, key->pid, key->tid,
+								     access.address, access.time,
+								     key->flags & ACCESS_THREAD_LOCAL },
+					    answer));
+		access.area = answer->area;
+		if (looks_up && key->space && !(key->flags & ACCESS_THREAD_LOCAL))
+			access.physical_page = physical_pages_find(pages, key->pid, access.address,
+								   key->space->born, access.time) >>
+					       PHYSICAL_PAGE_BITS;
+		accesses->has_physical |= access.physical_page != 0;
+		accesses->has_latency |= access.latency != 0;
+		run->items[kept++] = access;
+	}
+	run->count = kept;
+	accesses->count += kept;
+	return NULL;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+	return COMPARE(((const struct access_run *)left)->position,
+		       ((const struct access_run *)right)->position);
+}
+
+static struct error *judge(const struct accesses *accesses)
+{
+	struct engine *engine = accesses->engine;
+	const struct metadata *metadata = engine->metadata;
+	uint64_t no_code = accesses->dropped[DOUBT_NO_CODE];
+	bool has_mappings = false;
+
+	if (!accesses->count && accesses->dropped[DOUBT_NO_ADDRESS] + accesses->dropped[DOUBT_NO_REGISTERS])
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE,
+				  "no sample in %s has a data address, or the registers to work one out",
+				  metadata->path),
+			"record with `" RECORD_COMMAND "`");
+	vector_for_each(event, &metadata->events)
+		has_mappings |= (*event)->attr.mmap_data;
+	if (!has_mappings && accesses->areas.has_unknown)
+		notes_add(&engine->notes,
+			  "%s lacks the mappings of data, so only global variables have names, and memory "
+			  "that processes share is not recognised; record with -d",
+			  metadata->path);
+	if (no_code && no_code * 100 >= accesses->samples * NOTABLE_PERCENT)
+		notes_add(&engine->notes,
+			  "%" PRIu64 " samples (%.1f%%) have no address because their instructions are not "
+			  "known; native code needs its binary, and JIT code a jitdump",
+			  no_code, 100.0 * (double)no_code / (double)accesses->samples);
+	return NULL;
+}
+
+static struct error *gather(struct collection *collection)
+{
+	struct accesses *accesses = collection->accesses;
+	struct engine *engine = accesses->engine;
+	CLEANUP(profile_free) struct profile nothing = { 0 };
+	CLEANUP(free_pointer) struct area_answer *answers = NULL;
+
+	TRY_ALLOC(vector_resize(&collection->parts, engine->jobs));
+	for (unsigned i = 0; i < engine->jobs; i++) {
+		collection->parts.items[i] = calloc(1, sizeof(struct gathering));
+		TRY_ALLOC(collection->parts.items[i]);
+		collection->parts.items[i]->reader.worker = engine->workers.items[i];
+		collection->parts.items[i]->reader.source = accesses->source;
+	}
+	TRY(profile_collect(engine,
+			    &(struct profile_options){ .divert = take_sample,
+						       .end_block = add_waiting,
+						       .divert_context = collection },
+			    &nothing));
+	vector_for_each(part, &collection->parts)
+		TRY(merge_part(accesses, *part));
+	TRY(merge_stacks(collection));
+	vector_sort(&accesses->runs, compare_runs);
+	vector_for_each(site, &accesses->sites.values)
+		TRY(settle_site(collection, site));
+	answers = calloc(accesses->sites.values.count + 1, sizeof(*answers));
+	TRY_ALLOC(answers);
+	vector_for_each(run, &accesses->runs)
+		TRY(place_run(accesses, run, collection->parts.items[run->worker]->site_numbers.items,
+			      answers));
+	return judge(accesses);
+}
+
+/* The slabs go to `accesses`, unless that fails. */
+static bool end_part(struct accesses *accesses, struct gathering *part, bool keeps)
+{
+	vector_for_each(slab, &part->slabs) {
+		keeps = keeps && vector_push(&accesses->slabs, *slab);
+		if (!keeps)
+			free(*slab);
+	}
+	access_reader_free(&part->reader);
+	map_free(&part->sites);
+	map_free(&part->stacks);
+	vector_free(&part->site_numbers);
+	vector_free(&part->runs);
+	vector_free(&part->slabs);
+	free(part);
+	return keeps;
+}
+
+struct error *accesses_collect(struct engine *engine, enum access_source wanted, struct accesses *accesses)
+{
+	struct collection collection = { accesses };
+
+	accesses->engine = accesses->areas.engine = engine;
+	TRY(choose_source(engine->metadata, wanted, &accesses->source));
+
+	struct error *error = gather(&collection);
+	bool kept = !error;
+
+	vector_for_each(part, &collection.parts)
+		kept = *part && end_part(accesses, *part, kept);
+	vector_free(&collection.parts);
+	interner_free(&collection.tasks);
+	return error || kept ? error : error_no_memory();
+}
+
+void accesses_free(struct accesses *accesses)
+{
+	vector_for_each(slab, &accesses->slabs)
+		free(*slab);
+	vector_free(&accesses->slabs);
+	vector_free(&accesses->runs);
+	map_free(&accesses->sites);
+	data_areas_free(&accesses->areas);
+}
+
+int32_t access_node(const struct accesses *accesses, const struct access *access)
+{
+	if (!access->physical_page)
+		return -1;
+	return physical_node(metadata_feature(accesses->engine->metadata, FEATURE_MEM_TOPOLOGY),
+			     access_physical(access));
+}
+
+bool access_site_is_remote(const struct access_site *site)
+{
+	uint64_t source = site->key.data_source;
+
+	return source >> PERF_MEM_REMOTE_SHIFT & 1 ||
+	       source >> PERF_MEM_LVL_SHIFT & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2 |
+					       PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2);
+}
+
+struct error *accesses_add_lines(const struct accesses *accesses, const u32_vector *frames)
+{
+	struct engine *engine = accesses->engine;
+	struct symbolise_options options = { DETAIL_LINES, !accesses->hides_inlines,
+					     engine->symbolise.keep_mangled };
+	CLEANUP(vector_cleanup) VECTOR(struct frame *) chosen = { 0 };
+	CLEANUP(free_pointer) bool *is_chosen = calloc(engine_frame_count(engine) + 1, sizeof(bool));
+
+	TRY_ALLOC(is_chosen);
+	vector_for_each(id, frames) {
+		TRY_ALLOC(is_chosen[*id] || vector_push(&chosen, engine->frames.values.items[*id]));
+		is_chosen[*id] = true;
+	}
+	return symbolise(chosen.items, chosen.count, &engine->binaries, &options, engine->jobs);
+}
+
+static bool is_from_library(const struct frame_site *site)
+{
+	static const char *const folders[] = { "/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
+					       "/rustc/" };
+
+	for (size_t i = 0; site->file && i < ARRAY_SIZE(folders); i++)
+		if (strstr(site->file, folders[i]))
+			return true;
+	return text_starts_with(site->symbol, "java.") || text_starts_with(site->symbol, "jdk.");
+}
+
+const struct frame_site *frame_own_site(const struct frame *frame)
+{
+	for (uint32_t i = 0; i < frame->inlined_count; i++)
+		if (!is_from_library(&frame->inlined[i]))
+			return &frame->inlined[i];
+	return &frame->site;
+}

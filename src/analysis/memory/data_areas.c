@@ -1,0 +1,490 @@
+#include "analysis/memory/data_areas.h"
+
+#include <sys/mman.h>
+
+#include "base/text.h"
+
+enum {
+	RED_ZONE = 128, /* what a function may use below the stack pointer */
+	USUAL_FRAMES = 4096 /* how far above it a stack is assumed to reach, where nothing marks its end */
+};
+
+/* How far beyond a program the kernel may start its heap. */
+#define BREAK_REACH ((1ULL << 30) + (32ULL << 20))
+
+struct thread_stack {
+	int32_t tid;
+	uint64_t since;
+	uint64_t start, end;
+	const struct mapping *mapping;
+};
+
+/* What is worked out once for an address space. */
+struct space_plan {
+	u64_vector edges; /* each address at which one of its mappings ever began or ended, sorted */
+	VECTOR(const struct mapping *) code; /* the executable mappings of binaries, the program's first */
+	VECTOR(struct thread_stack) stacks;
+};
+
+enum memory_kind {
+	MEMORY_KERNEL,
+	MEMORY_PRIVATE,
+	MEMORY_THREAD,
+	MEMORY_INODE,
+	MEMORY_SEGMENT, /* System V: its inode is its id, which a file on the same device can have too */
+	MEMORY_PATH
+};
+
+/* Has no padding, so that it can be interned. */
+struct memory_key {
+	uint64_t kind, owner, number, generation;
+};
+
+/* One question on its way to an answer. */
+struct search {
+	struct data_areas *areas;
+	const struct area_question *question;
+	const struct space_plan *plan;
+	const struct mapping *mapping; /* or NULL */
+	uint64_t first, last; /* the addresses that have the same answer so far */
+	struct lifetime valid;
+	struct data_area area;
+	struct memory_key memory;
+};
+
+static int compare_edges(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static struct error *fill_plan(const struct space *space, struct space_plan *plan)
+{
+	CLEANUP(vector_cleanup) VECTOR(const struct space *) line = { 0 };
+
+	for (; space; space = space->parent)
+		TRY_ALLOC(vector_push(&line, space));
+	for (size_t i = line.count; i--;) {
+		vector_for_each(listed, &line.items[i]->listed) {
+			const struct mapping *mapping = *listed;
+
+			if (i && mapping->range.born > line.items[i - 1]->born)
+				continue;
+			TRY_ALLOC(vector_push(&plan->edges, mapping->range.start) &&
+				  vector_push(&plan->edges, mapping->range.end));
+			if (mapping->object && mapping->record.executable && !mapping->may_hold_jit &&
+			    mapping->object->identity.kind == IMAGE_FILE)
+				TRY_ALLOC(vector_push(&plan->code, mapping));
+		}
+	}
+	vector_sort(&plan->edges, compare_edges);
+	return NULL;
+}
+
+static struct error *find_plan(struct data_areas *areas, const struct space *space, struct space_plan **plan)
+{
+	uint32_t id = space ? space->id : NO_ID;
+	struct space_plan **slot = map_put(&areas->plans, &id);
+
+	TRY_ALLOC(slot);
+	if (!*slot) {
+		*slot = calloc(1, sizeof(**slot));
+		TRY_ALLOC(*slot);
+		TRY(fill_plan(space, *slot));
+	}
+	*plan = *slot;
+	return NULL;
+}
+
+static const struct mapping *mapping_at(const struct space *space, uint64_t address, uint64_t time)
+{
+	return space_place(space, RUNTIME_ADDRESS(address), time).mapping;
+}
+
+/* A thread library puts a guard below each stack. Without one, the stack may be part of the heap. */
+static struct thread_stack stack_around(const struct stack_use *use, const struct mapping *mapping)
+{
+	const struct mapping *below = mapping_at(use->space, mapping->range.start - 1, use->time);
+	struct thread_stack stack = { use->tid, use->time, mapping->range.start, mapping->range.end,
+				      mapping };
+
+	if (below && below->record.has_protection && !below->record.protection)
+		return stack;
+	stack.start = max_u64(stack.start, use->lowest - RED_ZONE);
+	stack.end = min_u64(stack.end, saturating_add(use->highest < stack.end ? use->highest : use->lowest,
+						      USUAL_FRAMES));
+	return stack;
+}
+
+struct error *data_areas_note_stack(struct data_areas *areas, const struct stack_use *use)
+{
+	const struct mapping *mapping = mapping_at(use->space, use->lowest, use->time);
+	struct space_plan *plan;
+
+	if (!mapping || mapping->object->kind != OBJECT_MEMORY ||
+	    text_starts_with(mapping->record.path, "[stack"))
+		return NULL;
+	TRY(find_plan(areas, use->space, &plan));
+
+	struct thread_stack stack = stack_around(use, mapping);
+
+	vector_for_each(known, &plan->stacks) {
+		if (known->tid == stack.tid && known->mapping == mapping && known->start == stack.start &&
+		    known->end == stack.end) {
+			known->since = min_u64(known->since, stack.since);
+			return NULL;
+		}
+	}
+	TRY_ALLOC(vector_push(&plan->stacks, stack));
+	return NULL;
+}
+
+/* Keeps the answer on the question's side of both ends, and tells whether that is between them. */
+static bool lies_within(struct search *search, uint64_t start, uint64_t end)
+{
+	uint64_t address = search->question->address, edges[] = { start, end };
+
+	for (size_t i = 0; i < ARRAY_SIZE(edges); i++) {
+		if (edges[i] <= address)
+			search->first = max_u64(search->first, edges[i]);
+		else
+			search->last = min_u64(search->last, edges[i] - 1);
+	}
+	return start <= address && address < end;
+}
+
+/* Sets an empty layout if the binary is not to be had. */
+static struct error *find_layout(struct data_areas *areas, const struct mapping *code,
+				 struct image_layout *layout)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	uintptr_t key = (uintptr_t)code;
+	struct image_layout *known = map_get(&areas->layouts, &key);
+
+	if (!known) {
+		known = map_put(&areas->layouts, &key);
+		TRY_ALLOC(known);
+		TRY(binaries_acquire(&areas->engine->binaries, code->object, &binary));
+		if (!image_layout(binary->image, RUNTIME_ADDRESS(code->range.start),
+				  FILE_OFFSET(code->record.offset), code->record.length, known))
+			*known = (struct image_layout){ 0 };
+	}
+	*layout = *known;
+	return NULL;
+}
+
+static bool is_file(const struct mapping *mapping)
+{
+	return mapping && mapping->object->kind == OBJECT_BINARY;
+}
+
+/* The code of the image that may hold the address: the same file, or for a .bss the nearest below. */
+static const struct mapping *nearest_code(struct search *search)
+{
+	const struct area_question *question = search->question;
+	const struct mapping *nearest = NULL;
+	uint64_t least = UINT64_MAX;
+
+	vector_for_each(listed, &search->plan->code) {
+		const struct mapping *code = *listed;
+		bool is_below = code->range.start <= question->address;
+		uint64_t distance = is_below ? question->address - code->range.start
+					     : code->range.start - question->address;
+
+		if (is_file(search->mapping) ? code->record.path != search->mapping->record.path : !is_below)
+			continue;
+		lifetime_cut(&search->valid, code->range.born, question->time);
+		if (code->range.born <= question->time && distance <= least) {
+			nearest = code;
+			least = distance;
+		}
+	}
+
+	const struct mapping *still =
+		nearest ? mapping_at(question->space, nearest->range.start, question->time) : NULL;
+
+	return still && still->record.path == nearest->record.path ? nearest : NULL;
+}
+
+static struct error *try_image(struct search *search, bool *found)
+{
+	const struct mapping *code = nearest_code(search);
+	struct image_layout layout;
+
+	*found = false;
+	if (!code)
+		return NULL;
+	TRY(find_layout(search->areas, code, &layout));
+	*found = lies_within(search, layout.start, layout.end);
+	if (*found)
+		search->area = (struct data_area){ code->object->path, code->object, layout.bias,
+						   .pid = -1,	       .tid = -1,    .kind = AREA_GLOBAL };
+	return NULL;
+}
+
+/* Of two threads that had the same stack: the one that asks, else the last to have started. */
+static bool owns_rather(const struct area_question *question, const struct thread_stack *stack,
+			const struct thread_stack *other)
+{
+	if ((stack->tid == question->tid) != (other->tid == question->tid))
+		return stack->tid == question->tid;
+	if (stack->since == other->since)
+		return stack->tid < other->tid;
+	return max_u64(stack->since, other->since) <= question->time ? stack->since > other->since
+								     : stack->since < other->since;
+}
+
+static bool try_stack(struct search *search)
+{
+	const struct range *range = &search->mapping->range;
+	const struct thread_stack *owner = NULL;
+
+	vector_for_each(stack, &search->plan->stacks) {
+		/* Its addresses may have been other memory before, or be so by now. */
+		if (range->start != stack->mapping->range.start || range->born < stack->mapping->range.born ||
+		    !lies_within(search, stack->start, stack->end))
+			continue;
+		lifetime_cut(&search->valid, stack->since, search->question->time);
+		if (!owner || owns_rather(search->question, stack, owner))
+			owner = stack;
+	}
+	if (owner)
+		search->area = (struct data_area){ "[stack]", .origin = search->mapping->range.start,
+						   .pid = search->question->pid, .tid = owner->tid,
+						   .kind = AREA_STACK };
+	return owner;
+}
+
+/* The kernel reports the first piece of the heap before it knows that it is one. */
+static struct error *is_heap(struct search *search, bool *found)
+{
+	const struct mapping *mapping = search->mapping;
+	struct image_layout program = { 0 };
+
+	if (search->plan->code.count)
+		TRY(find_layout(search->areas, search->plan->code.items[0], &program));
+	*found = !strcmp(mapping->record.path, "[heap]") ||
+		 (program.end && !mapping->record.executable && mapping->range.end > program.end &&
+		  mapping->range.end - program.end < BREAK_REACH &&
+		  mapping->range.end - mapping->range.start < (1 << 20));
+	return NULL;
+}
+
+static struct error *name_private(struct search *search)
+{
+	const struct mapping *mapping = search->mapping;
+	const char *path = mapping ? mapping->record.path : "";
+	int32_t pid = search->question->pid;
+	bool found;
+
+	TRY(try_image(search, &found));
+	if (found)
+		return NULL;
+	if (!mapping) {
+		search->area =
+			(struct data_area){ UNKNOWN_NAME, .pid = pid, .tid = -1, .kind = AREA_UNKNOWN };
+		search->areas->has_unknown = true;
+	} else if (text_starts_with(path, "[stack")) {
+		search->area = (struct data_area){ "[stack]", .origin = mapping->range.start, .pid = pid,
+						   .tid = pid, .kind = AREA_STACK };
+	} else if (mapping->object->has_file_offsets) {
+		search->area =
+			(struct data_area){ path, .origin = mapping->range.start - mapping->record.offset,
+					    .pid = -1, .tid = -1, .kind = AREA_FILE };
+	} else if (!try_stack(search)) {
+		TRY(is_heap(search, &found));
+		search->area = (struct data_area){ found ? "[heap]" : "[anon]",
+						   .origin = mapping->range.start, .pid = pid, .tid = -1,
+						   .kind = found ? AREA_HEAP : AREA_ANONYMOUS };
+	}
+	return NULL;
+}
+
+static struct memory_key inode_of(const struct mmap_record *record)
+{
+	return (struct memory_key){ text_starts_with(record->path, "/SYSV") ? MEMORY_SEGMENT : MEMORY_INODE,
+				    (uint64_t)record->major << 32 | record->minor, record->inode };
+}
+
+static struct error *list_generations(struct data_areas *areas)
+{
+	const struct space *space;
+
+	areas->has_generations = true;
+	for (size_t i = 0; (space = timeline_space_at(areas->engine->timeline, i)); i++) {
+		vector_for_each(mapping, &space->listed) {
+			struct memory_key key = inode_of(&(*mapping)->record);
+
+			if (!(*mapping)->record.generation)
+				continue;
+
+			const struct mapping **first = map_put(&areas->generations, &key);
+
+			TRY_ALLOC(first);
+			if (!*first || (*mapping)->range.born < (*first)->range.born)
+				*first = *mapping;
+		}
+	}
+	return NULL;
+}
+
+/*
+ * /proc gives no generation. A mapping that was there from the start keeps its inode from being reused, so
+ * the first generation that the recording shows for it is its own.
+ */
+static struct error *identify_file(struct search *search, struct memory_key *key)
+{
+	const struct mmap_record *record = &search->mapping->record;
+
+	*key = inode_of(record);
+	if (!record->has_inode || (!key->owner && !key->number && key->kind != MEMORY_SEGMENT)) {
+		/* Without a name either, only a fork can have passed it on. */
+		bool has_name = is_file(search->mapping) && !text_ends_with(record->path, " (deleted)");
+
+		*key = (struct memory_key){ MEMORY_PATH,
+					    has_name ? (uintptr_t)record->path : (uintptr_t)search->mapping };
+		return NULL;
+	}
+	if (!record->generation && !search->areas->has_generations)
+		TRY(list_generations(search->areas));
+
+	const struct mapping **first = record->generation ? NULL : map_get(&search->areas->generations, key);
+
+	key->generation = first ? (*first)->record.generation : record->generation;
+	return NULL;
+}
+
+static bool is_kernel_address(enum arch arch, uint64_t address)
+{
+	return arch == ARCH_I386 || arch == ARCH_ARM ? address >> 30 == 3 : address >> 63;
+}
+
+static struct error *describe(struct search *search)
+{
+	const struct area_question *question = search->question;
+	struct placement placement =
+		space_place(question->space, RUNTIME_ADDRESS(question->address), question->time);
+	const struct mapping *mapping = placement.mapping;
+
+	search->memory =
+		(struct memory_key){ MEMORY_PRIVATE, (uintptr_t)question->space, (uint32_t)question->pid };
+	if (question->is_thread_local) {
+		search->memory = (struct memory_key){ MEMORY_THREAD, (uintptr_t)question->space,
+						      (uint32_t)question->tid };
+		search->area = (struct data_area){
+			"[tls]", search->plan->code.count ? search->plan->code.items[0]->object : NULL,
+			.pid = question->pid, .tid = question->tid, .kind = AREA_THREAD_LOCAL
+		};
+		return NULL;
+	}
+	search->mapping = mapping;
+	search->valid = placement.valid;
+	lies_within(search, 3ULL << 30, 1ULL << 32);
+	lies_within(search, 0, 1ULL << 63);
+	if (!mapping && is_kernel_address(search->areas->engine->metadata->arch, question->address)) {
+		search->memory = (struct memory_key){ MEMORY_KERNEL };
+		search->area = (struct data_area){ "[kernel]", .pid = -1, .tid = -1, .kind = AREA_KERNEL };
+		return NULL;
+	}
+	if (!mapping || !(mapping->record.flags & MAP_SHARED))
+		return name_private(search);
+	search->area = (struct data_area){ mapping->record.path,
+					   .origin = mapping->range.start - mapping->record.offset,
+					   .pid = -1,
+					   .tid = -1,
+					   .kind = AREA_FILE,
+					   .is_shared = true };
+	return identify_file(search, &search->memory);
+}
+
+/* A stack or a heap is one object however its mapping grows. */
+static struct error *number_object(struct search *search)
+{
+	struct data_area *area = &search->area;
+	struct {
+		struct memory_key memory;
+		uint64_t kind, detail;
+	} key = { search->memory, area->kind,
+		  area->kind == AREA_ANONYMOUS ? area->origin : (uint32_t)area->tid };
+
+	if (area->kind == AREA_GLOBAL)
+		key.memory = (struct memory_key){ .owner = area->image->id };
+	else if (area->kind == AREA_FILE)
+		TRY(identify_file(search, &key.memory));
+	if (area->kind == AREA_FILE && !area->is_shared && !is_file(search->mapping))
+		key.memory = (struct memory_key){ MEMORY_PATH, (uintptr_t)area->name };
+	area->object = interner_add(&search->areas->objects, &key, sizeof(key));
+	area->memory = interner_add(&search->areas->memories, &search->memory, sizeof(search->memory));
+	TRY_ALLOC(area->object != NO_ID && area->memory != NO_ID);
+	return NULL;
+}
+
+static size_t edges_up_to(const u64_vector *edges, uint64_t address)
+{
+	size_t low = 0, high = edges->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (edges->items[middle] <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct error *data_areas_find(struct data_areas *areas, const struct area_question *question,
+			      struct area_answer *answer)
+{
+	struct space_plan *plan;
+
+	TRY(find_plan(areas, question->space, &plan));
+
+	size_t below = edges_up_to(&plan->edges, question->address);
+	const int64_t key[] = { (intptr_t)plan, question->pid, question->tid,
+				question->is_thread_local ? -1 : (int64_t)below };
+	struct area_answer *known = map_put(&areas->answers, &key);
+
+	TRY_ALLOC(known);
+	if (!area_answer_holds(known, question->address, question->time)) {
+		struct search search = { areas,
+					 question,
+					 plan,
+					 .valid = FOREVER,
+					 .first = below ? plan->edges.items[below - 1] : 0,
+					 .last = below < plan->edges.count ? plan->edges.items[below] - 1
+									   : UINT64_MAX };
+
+		TRY(describe(&search));
+		TRY(number_object(&search));
+
+		const struct data_area **area = map_put(&areas->all, &search.area);
+
+		TRY_ALLOC(area);
+		*known = (struct area_answer){ search.first, saturating_add(search.last - search.first, 1),
+					       search.valid, area - areas->all.values.items };
+		*area = interner_get(&areas->all.keys, known->area).bytes;
+	}
+	*answer = *known;
+	return NULL;
+}
+
+void data_areas_free(struct data_areas *areas)
+{
+	vector_for_each(plan, &areas->plans.values) {
+		if (!*plan)
+			continue;
+		vector_free(&(*plan)->edges);
+		vector_free(&(*plan)->code);
+		vector_free(&(*plan)->stacks);
+		free(*plan);
+	}
+	map_free(&areas->plans);
+	map_free(&areas->all);
+	map_free(&areas->layouts);
+	map_free(&areas->generations);
+	map_free(&areas->answers);
+	interner_free(&areas->memories);
+	interner_free(&areas->objects);
+	interner_free(&areas->names);
+}

@@ -1,0 +1,338 @@
+#include "analysis/memory/memory.h"
+
+#include "analysis/memory/sharing.h"
+
+enum {
+	ADDRESS_KEYS = BY_NODE + 1
+};
+
+static const struct {
+	const char *name, *alias; /* the alias is perf's */
+} key_names[BY_COUNT] = {
+	{ "object", "symbol_daddr" },
+	{ "region", "dso_daddr" },
+	{ "address" },
+	{ "line", "dcacheline" },
+	{ "page" },
+	{ "phys-page", "phys_daddr" },
+	{ "node" },
+	{ "symbol", "sym" },
+	{ "dso" },
+	{ "srcline" },
+	{ "pid" },
+	{ "tid" },
+	{ "comm" },
+	{ "access", "op" },
+	{ "size" },
+	{ "page-size", "data_page_size" },
+	{ "level", "mem" },
+	{ "snoop" },
+	{ "tlb" },
+};
+
+bool memory_keys_have(const struct memory_keys *keys, enum memory_key_kind kind)
+{
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->kinds[i] == kind)
+			return true;
+	return false;
+}
+
+static bool is_word(const char *name, const char *word, size_t length)
+{
+	return name && strlen(name) == length && !memcmp(name, word, length);
+}
+
+static struct error *unknown_key(const char *word, size_t length)
+{
+	CLEANUP(buffer_free) struct buffer known = { 0 };
+
+	for (size_t kind = 0; kind < BY_COUNT; kind++)
+		buffer_printf(&known, " %s", key_names[kind].name);
+	return error_with_cure(error_new(ERROR_USAGE, "unknown sort key '%.*s'", (int)length, word),
+			       "choose from:%s", buffer_text(&known));
+}
+
+struct error *memory_keys_parse(const char *text, struct memory_keys *keys)
+{
+	for (keys->count = 0;; text++) {
+		size_t length = strcspn(text, ","), kind = 0;
+
+		while (kind < BY_COUNT && !is_word(key_names[kind].name, text, length) &&
+		       !is_word(key_names[kind].alias, text, length))
+			kind++;
+		if (kind == BY_COUNT)
+			return unknown_key(text, length);
+		if (!memory_keys_have(keys, kind))
+			keys->kinds[keys->count++] = kind;
+		text += length;
+		if (!*text)
+			return NULL;
+	}
+}
+
+uint64_t memory_key_start(enum memory_key_kind kind, const struct access_site *site, uint64_t address)
+{
+	if (kind == BY_LINE)
+		return address & ~(uint64_t)(USUAL_LINE_SIZE - 1);
+	if (kind == BY_PAGE || kind == BY_PHYSICAL_PAGE)
+		return address &
+		       ~((1ULL << (site->key.page_bits ? site->key.page_bits : PHYSICAL_PAGE_BITS)) - 1);
+	return address;
+}
+
+/* What tells rows apart: the site's class, then two words for each key that depends on the address. */
+struct row_key {
+	uint64_t words[1 + 2 * ADDRESS_KEYS];
+};
+
+/* What was last worked out for a site, whose next access is usually much the same. */
+struct site_memo {
+	uint32_t class; /* equal for sites that agree in all chosen keys */
+	uint32_t row; /* plus 1 */
+	const struct access *last; /* that went to that row; or NULL */
+	uint32_t area; /* of `variable` */
+	struct variable variable;
+};
+
+struct builder {
+	struct accesses *accesses;
+	struct memory_table *table;
+	struct memory_keys address_keys;
+	struct interner classes, rows;
+	struct site_memo *memos;
+};
+
+static void append_text(struct buffer *key, const char *text)
+{
+	buffer_append(key, text ? text : "", text ? strlen(text) + 1 : 1);
+}
+
+static uint64_t source_field(const struct access_site *site, unsigned shift, unsigned width)
+{
+	return site->key.data_source & ((1ULL << width) - 1) << shift;
+}
+
+static uint64_t site_number(enum memory_key_kind kind, const struct access_site *site)
+{
+	switch (kind) {
+	case BY_PROCESS:
+		return (uint32_t)site->key.pid;
+	case BY_THREAD:
+		return (uint64_t)(uint32_t)site->key.pid << 32 | (uint32_t)site->key.tid;
+	case BY_COMM:
+		return site->key.comm;
+	case BY_ACCESS:
+		return site->key.flags & ACCESS_ATOMIC ? ACCESS_ATOMIC
+						       : site->key.flags & (ACCESS_READ | ACCESS_WRITE);
+	case BY_SIZE:
+		return site->key.size;
+	case BY_PAGE_SIZE:
+		return site->key.page_bits;
+	case BY_LEVEL:
+		return source_field(site, PERF_MEM_LVL_SHIFT, 14) |
+		       source_field(site, PERF_MEM_LVLNUM_SHIFT, 5) |
+		       source_field(site, PERF_MEM_HOPS_SHIFT, 3);
+	case BY_SNOOP:
+		return source_field(site, PERF_MEM_SNOOP_SHIFT, 5) |
+		       source_field(site, PERF_MEM_SNOOPX_SHIFT, 2);
+	case BY_TLB:
+		return source_field(site, PERF_MEM_TLB_SHIFT, 7);
+	default:
+		return 0;
+	}
+}
+
+static void append_site(struct buffer *key, enum memory_key_kind kind, const struct access_site *site,
+			const struct frame *frame)
+{
+	uint64_t number = kind == BY_SOURCE_LINE ? frame_own_site(frame)->line : site_number(kind, site);
+
+	buffer_append(key, &number, sizeof(number));
+	if (kind == BY_SYMBOL)
+		append_text(key, frame->function);
+	if (kind == BY_SYMBOL || kind == BY_DSO)
+		append_text(key, frame_object_name(frame));
+	if (kind == BY_SOURCE_LINE)
+		append_text(key, frame_own_site(frame)->file);
+}
+
+static struct error *add_lines(const struct accesses *accesses)
+{
+	CLEANUP(vector_cleanup) u32_vector frames = { 0 };
+
+	vector_for_each(site, &accesses->sites.values)
+		if (site->is_admitted && !site->key.doubt)
+			TRY_ALLOC(vector_push(&frames, site->key.frame));
+	return accesses_add_lines(accesses, &frames);
+}
+
+static struct error *classify_sites(struct builder *builder)
+{
+	const struct accesses *accesses = builder->accesses;
+	const struct memory_keys *keys = &builder->table->keys;
+	CLEANUP(buffer_free) struct buffer key = { 0 };
+
+	if (memory_keys_have(keys, BY_SOURCE_LINE))
+		TRY(add_lines(accesses));
+	builder->memos = calloc(accesses->sites.values.count + 1, sizeof(*builder->memos));
+	TRY_ALLOC(builder->memos);
+	for (size_t number = 0; number < accesses->sites.values.count; number++) {
+		const struct access_site *site = &accesses->sites.values.items[number];
+
+		key.size = 0;
+		if (site->key.doubt)
+			continue;
+		for (size_t i = 0; i < keys->count; i++)
+			append_site(&key, keys->kinds[i], site,
+				    engine_frame(accesses->engine, site->key.frame));
+		TRY_ALLOC(!key.failed);
+		builder->memos[number].class = interner_add(&builder->classes, key.bytes, key.size);
+		TRY_ALLOC(builder->memos[number].class != NO_ID);
+	}
+	return NULL;
+}
+
+/* Sets `*part` to what tells the access from others in its object. */
+static struct error *find_part(struct builder *builder, const struct access *access, bool whole,
+			       uint64_t *part)
+{
+	const struct data_area *area = access_area(builder->accesses, access);
+	struct site_memo *memo = &builder->memos[access->site];
+	const struct variable *variable = &memo->variable;
+	uint64_t offset = access->address - area->origin;
+
+	*part = area->kind == AREA_FILE && !whole ? offset >> PHYSICAL_PAGE_BITS : 0;
+	if (!area->image)
+		return NULL;
+	if (memo->area != access->area || offset - variable->start >= variable->size)
+		TRY(data_variable_at(&builder->accesses->areas, area, access->address, &memo->variable));
+	memo->area = access->area;
+	*part = variable->name ? variable->start : 1ULL << 63;
+	if (variable->type && !whole)
+		*part += data_field_at(variable->type, offset - variable->start, true, NULL).folded_offset;
+	return NULL;
+}
+
+static struct error *fill_words(struct builder *builder, enum memory_key_kind kind,
+				const struct access *access, uint64_t words[2])
+{
+	const struct data_area *area = access_area(builder->accesses, access);
+	const struct access_site *site = access_site(builder->accesses, access);
+
+	words[0] = 0;
+	if (kind == BY_OBJECT || kind == BY_REGION) {
+		words[0] = area->object;
+		return find_part(builder, access, kind == BY_REGION, &words[1]);
+	}
+	if (kind == BY_NODE) {
+		words[1] = (uint32_t)access_node(builder->accesses, access);
+	} else if (kind == BY_PHYSICAL_PAGE) {
+		words[1] = memory_key_start(kind, site, access_physical(access));
+	} else {
+		words[0] = area->memory;
+		words[1] = memory_key_start(kind, site, area_position(area, access->address));
+	}
+	return NULL;
+}
+
+static bool is_row(const struct builder *builder, uint32_t row, const struct row_key *key, size_t count)
+{
+	const uint64_t *words = interner_get(&builder->rows, row).bytes;
+	uint64_t difference = 0;
+
+	for (size_t i = 0; i < count; i++)
+		difference |= words[i] ^ key->words[i];
+	return !difference;
+}
+
+static struct error *find_row(struct builder *builder, const struct access *access, uint64_t offset)
+{
+	struct site_memo *memo = &builder->memos[access->site];
+	struct memory_table *table = builder->table;
+	size_t count = 1;
+	struct row_key key;
+
+	key.words[0] = memo->class;
+	for (size_t i = 0; i < builder->address_keys.count; i++, count += 2)
+		TRY(fill_words(builder, builder->address_keys.kinds[i], access, key.words + count));
+	if (!memo->row || !is_row(builder, memo->row - 1, &key, count)) {
+		uint32_t number = interner_add(&builder->rows, key.words, count * sizeof(uint64_t));
+
+		TRY_ALLOC(number != NO_ID &&
+			  (number < table->rows.count ||
+			   vector_push(&table->rows, (struct memory_row){ access, .first_offset = offset,
+									  .order = number })));
+		memo->row = number + 1;
+	}
+	memo->last = access;
+	return NULL;
+}
+
+static struct error *add_access(struct builder *builder, const struct access *access)
+{
+	const struct site_memo *memo = &builder->memos[access->site];
+	struct memory_table *table = builder->table;
+	uint8_t flags = access_site(builder->accesses, access)->key.flags;
+	uint64_t offset = access->address - access_area(builder->accesses, access)->origin;
+
+	if (!memo->last || !access_repeats(memo->last, access))
+		TRY(find_row(builder, access, offset));
+
+	struct memory_row *row = &table->rows.items[memo->row - 1];
+
+	row->samples++;
+	row->reads += !!(flags & ACCESS_READ);
+	row->writes += !!(flags & ACCESS_WRITE);
+	row->first_offset = min_u64(row->first_offset, offset);
+	row->last_offset = max_u64(row->last_offset, offset);
+	latency_add(&row->latency, access->latency);
+	return NULL;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct memory_row *a = left, *b = right;
+
+	if (a->samples != b->samples)
+		return COMPARE(b->samples, a->samples);
+	return a->latency.total != b->latency.total ? COMPARE(b->latency.total, a->latency.total)
+						    : COMPARE(a->order, b->order);
+}
+
+static struct error *build(struct builder *builder)
+{
+	struct accesses *accesses = builder->accesses;
+	struct memory_table *table = builder->table;
+	bool folded = !memory_keys_have(&table->keys, BY_ADDRESS);
+
+	for (size_t i = 0; i < table->keys.count; i++)
+		if ((size_t)table->keys.kinds[i] < ADDRESS_KEYS)
+			builder->address_keys.kinds[builder->address_keys.count++] = table->keys.kinds[i];
+	TRY(classify_sites(builder));
+	vector_for_each(run, &accesses->runs)
+		for (size_t i = 0; i < run->count; i++)
+			TRY(add_access(builder, &run->items[i]));
+	vector_sort(&table->rows, compare_rows);
+	if (builder->address_keys.count)
+		vector_for_each(row, &table->rows)
+			TRY(data_name(&accesses->areas, access_area(accesses, row->access),
+				      row->access->address, folded, &row->datum));
+	return NULL;
+}
+
+struct error *memory_table_fill(struct accesses *accesses, struct memory_table *table)
+{
+	struct builder builder = { accesses, table };
+	struct error *error = build(&builder);
+
+	interner_free(&builder.classes);
+	interner_free(&builder.rows);
+	free(builder.memos);
+	return error;
+}
+
+void memory_table_free(struct memory_table *table)
+{
+	vector_free(&table->rows);
+}

@@ -1,0 +1,342 @@
+#include "analysis/memory/sharing_lines.h"
+
+#include "base/text.h"
+
+enum {
+	RECENT_ACCESSES = 64
+};
+
+/* The accesses of one line while they are added up. */
+struct tally {
+	MAP(struct line_access) accesses; /* by site and offset */
+	struct {
+		uint64_t key;
+		uint32_t number; /* plus 1 */
+	} recent[RECENT_ACCESSES];
+	const struct access *first;
+};
+
+static void tally_free(struct tally *tally)
+{
+	map_free(&tally->accesses);
+}
+
+static void counts_add(struct sharing_counts *sum, const struct sharing_counts *more)
+{
+	sum->samples += more->samples;
+	sum->truly_shared += more->truly_shared;
+	sum->hitm += more->hitm;
+	sum->remote_hitm += more->remote_hitm;
+	if (!more->latency.samples)
+		return;
+	sum->latency = (struct latency){
+		sum->latency.samples + more->latency.samples, sum->latency.total + more->latency.total,
+		sum->latency.samples ? min_u64(sum->latency.least, more->latency.least) : more->latency.least,
+		max_u64(sum->latency.most, more->latency.most)
+	};
+}
+
+static struct line_access *find_entry(struct tally *tally, const struct accesses *accesses,
+				      const struct access *access, uint8_t offset)
+{
+	uint64_t key = (uint64_t)access->site << 8 | offset;
+	__auto_type recent = &tally->recent[(access->site * 5 + offset) % RECENT_ACCESSES];
+
+	if (recent->number && recent->key == key)
+		return &tally->accesses.values.items[recent->number - 1];
+
+	const struct access_site_key *site = &access_site(accesses, access)->key;
+	struct line_access *entry = map_put(&tally->accesses, &key);
+
+	if (!entry)
+		return NULL;
+	if (!entry->frame)
+		*entry = (struct line_access){ site->pid,
+					       site->tid,
+					       timeline_comm(accesses->engine->timeline, site->comm),
+					       access_frame(accesses, access),
+					       access->address,
+					       0,
+					       offset,
+					       site->size,
+					       site->flags };
+	recent->key = key;
+	recent->number = entry - tally->accesses.values.items + 1;
+	return entry;
+}
+
+/* Adds an access and those that repeat it. */
+static struct error *add_alike(struct tally *tally, const struct overlap *overlap, const struct burst *burst,
+			       const struct access *access, struct sharing_counts counts)
+{
+	const struct access_site *site = access_site(overlap->accesses, access);
+	uint8_t offset = access->address & (overlap->line_size - 1);
+	struct line_access *entry = find_entry(tally, overlap->accesses, access, offset);
+
+	TRY_ALLOC(entry);
+	counts.truly_shared = line_bytes_of(offset, site->key.size) & burst->rival_bytes ? counts.samples : 0;
+	counts.hitm = access_site_is_hitm(site) ? counts.samples : 0;
+	counts.remote_hitm = counts.hitm && access_site_is_remote(site) ? counts.samples : 0;
+	counts_add(&entry->counts, &counts);
+	if (access->physical_page)
+		entry->physical = access_physical(access);
+	if (!tally->first || (access->physical_page && !tally->first->physical_page))
+		tally->first = access;
+	return NULL;
+}
+
+static struct error *add_burst(struct tally *tally, const struct overlap *overlap, const struct burst *burst)
+{
+	const struct timed_access *timed = burst->accesses, *end = timed + burst->count;
+
+	while (timed < end && timed->time < burst->first_conflict)
+		timed++;
+	while (timed < end && end[-1].time > burst->last_conflict)
+		end--;
+	while (timed < end) {
+		const struct access *access = timed->access;
+		struct sharing_counts counts = { 0 };
+
+		for (; timed < end && access_repeats(access, timed->access); timed++, counts.samples++)
+			latency_add(&counts.latency, timed->access->latency);
+		TRY(add_alike(tally, overlap, burst, access, counts));
+	}
+	return NULL;
+}
+
+struct error *sharing_add_line(struct sharing *sharing, const struct overlap *overlap)
+{
+	CLEANUP(tally_free) struct tally tally = { 0 };
+	uint64_t start_mask = ~(uint64_t)(sharing->line_size - 1);
+
+	vector_for_each(burst, &overlap->bursts)
+		if (burst->evidence)
+			TRY(add_burst(&tally, overlap, burst));
+	if (!tally.first)
+		return NULL;
+
+	struct contended_line line = {
+		.area = access_area(overlap->accesses, tally.first),
+		.address = tally.first->address & start_mask,
+		.physical = access_physical(tally.first) & start_mask,
+		.node = access_node(overlap->accesses, tally.first),
+		.accesses = arena_copy(&sharing->arena, tally.accesses.values.items,
+				       tally.accesses.values.count * sizeof(struct line_access)),
+		.access_count = tally.accesses.values.count,
+	};
+
+	vector_for_each(entry, &tally.accesses.values)
+		counts_add(&line.counts, &entry->counts);
+	line.offset = line.address - line.area->origin;
+	line.is_true_sharing = 2 * line.counts.truly_shared > line.counts.samples;
+	TRY_ALLOC(line.accesses && vector_push(&sharing->lines, line));
+	return NULL;
+}
+
+static int compare_texts(const char *a, const char *b)
+{
+	return strcmp(a ? a : "", b ? b : "");
+}
+
+/* Equal for two accesses that a reader would not tell apart. */
+static int compare_meanings(const struct line_access *a, const struct line_access *b)
+{
+	const struct frame_site *here = frame_own_site(a->frame), *there = frame_own_site(b->frame);
+	const int64_t left[] = { a->offset, a->pid, a->tid, a->size, -a->flags, here->line };
+	const int64_t right[] = { b->offset, b->pid, b->tid, b->size, -b->flags, there->line };
+	int order = 0;
+
+	for (size_t i = 0; !order && i < ARRAY_SIZE(left); i++)
+		order = COMPARE(left[i], right[i]);
+	order = order ? order : compare_texts(a->frame->function, b->frame->function);
+	order = order ? order : compare_texts(here->file, there->file);
+	return order ? order : compare_texts(frame_object_path(a->frame), frame_object_path(b->frame));
+}
+
+static int compare_accesses(const void *left, const void *right)
+{
+	const struct line_access *a = left, *b = right;
+	int order = compare_meanings(a, b);
+
+	order = order ? order : COMPARE(b->counts.samples, a->counts.samples);
+	order = order ? order : COMPARE(a->frame->key.offset, b->frame->key.offset);
+	return order ? order : compare_texts(a->comm, b->comm);
+}
+
+static void join_accesses(struct contended_line *line, struct line_access *accesses)
+{
+	size_t count = 0;
+
+	qsort(accesses, line->access_count, sizeof(*accesses), compare_accesses);
+	for (size_t i = 0; i < line->access_count; i++) {
+		if (count && !compare_meanings(&accesses[count - 1], &accesses[i]))
+			counts_add(&accesses[count - 1].counts, &accesses[i].counts);
+		else
+			accesses[count++] = accesses[i];
+	}
+	line->access_count = count;
+}
+
+static struct error *count_tasks(struct contended_line *line)
+{
+	CLEANUP(interner_free) struct interner threads = { 0 }, processes = { 0 };
+
+	for (const struct line_access *access = line->accesses; access < line->accesses + line->access_count;
+	     access++)
+		TRY_ALLOC(interner_add(&threads, &access->tid, sizeof(access->tid)) != NO_ID &&
+			  interner_add(&processes, &access->pid, sizeof(access->pid)) != NO_ID);
+	line->threads = interner_count(&threads);
+	line->processes = interner_count(&processes);
+	return NULL;
+}
+
+static struct error *name_fields(struct sharing *sharing, struct data_areas *areas,
+				 struct contended_line *line, struct line_access *accesses)
+{
+	struct line_field fields[LARGEST_LINE_SIZE];
+	uint64_t most = 0;
+	struct named_data datum;
+
+	for (unsigned offset = 0, size; line->area->image && offset < sharing->line_size; offset += size) {
+		TRY(data_name(areas, line->area, line->address + offset, false, &datum));
+		size = min_u64(max_u64(datum.field_offset + datum.field_size - datum.offset, 1),
+			       sharing->line_size - offset);
+		if (!datum.field || datum.is_padding) {
+			size = 1;
+			continue;
+		}
+		fields[line->field_count++] = (struct line_field){ datum.field, datum.type, offset, size };
+		for (struct line_access *access = accesses; access < accesses + line->access_count;
+		     access++) {
+			if (access->offset - offset >= size)
+				continue;
+			access->field = datum.field;
+			line->variable = access->counts.samples > most ? datum.variable : line->variable;
+			most = max_u64(most, access->counts.samples);
+		}
+	}
+	line->fields = arena_copy(&sharing->arena, fields, line->field_count * sizeof(*fields));
+	TRY_ALLOC(line->fields);
+	return NULL;
+}
+
+/* The busiest access that is of the verdict's kind and, given `other`, conflicts with that one on other
+ * bytes. */
+static const struct line_access *busiest(const struct contended_line *line, const struct line_access *other)
+{
+	const struct line_access *found = NULL;
+	uint64_t most = 0;
+
+	for (const struct line_access *access = line->accesses; access < line->accesses + line->access_count;
+	     access++) {
+		uint64_t samples = line->is_true_sharing
+					   ? access->counts.truly_shared
+					   : access->counts.samples - access->counts.truly_shared;
+
+		if (other) {
+			bool conflicts = access->tid != other->tid &&
+					 ((access->flags | other->flags) & ACCESS_WRITE || line->counts.hitm);
+
+			samples = conflicts && access->offset != other->offset ? access->counts.samples : 0;
+		}
+		found = samples > most ? access : found;
+		most = max_u64(most, samples);
+	}
+	return found;
+}
+
+static void append_bytes(struct buffer *text, const struct line_access *access, bool with_name)
+{
+	if (with_name && access->field)
+		buffer_string(text, access->field);
+	else if (access->size > 1)
+		buffer_printf(text, "bytes %u-%u", access->offset, access->offset + access->size - 1);
+	else
+		buffer_printf(text, "the value at byte %u", access->offset);
+}
+
+static bool is_java(const struct line_access *access)
+{
+	const char *file = access->frame->site.file;
+
+	return access->frame->key.jit && file && text_ends_with(file, ".java");
+}
+
+static void advise_on_false_sharing(const struct contended_line *line, unsigned line_size,
+				    struct buffer *text)
+{
+	const struct line_access *one = busiest(line, NULL), *other = one ? busiest(line, one) : NULL;
+
+	buffer_string(text, "Put ");
+	if (other) {
+		append_bytes(text, one->offset < other->offset ? one : other, one->field != other->field);
+		buffer_string(text, " and ");
+		append_bytes(text, one->offset < other->offset ? other : one, one->field != other->field);
+	} else {
+		buffer_string(text, "each thread's data");
+	}
+	buffer_string(text, " on separate cache lines: ");
+	if (one && is_java(one))
+		buffer_printf(text,
+			      "mark the fields @Contended and run with -XX:-RestrictContended, or keep %u "
+			      "bytes of padding between them.",
+			      line_size);
+	else if (line->area->kind == AREA_HEAP || line->area->kind == AREA_ANONYMOUS)
+		buffer_printf(text, "align each with alignas(%u), and allocate with aligned_alloc(%u, ...).",
+			      line_size, line_size);
+	else
+		buffer_printf(text, "align each with alignas(%u), or pad each to %u bytes.", line_size,
+			      line_size);
+}
+
+static struct error *advise(struct sharing *sharing, struct contended_line *line)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	const struct line_access *worst = busiest(line, NULL);
+
+	if (line->is_true_sharing && worst) {
+		buffer_string(&text, "Padding will not help, since the threads share ");
+		append_bytes(&text, worst, true);
+		buffer_string(
+			&text,
+			is_java(worst)
+				? ": give each thread its own copy, as LongAdder does, or write less often."
+				: ": give each thread its own copy and combine them later, or write less "
+				  "often.");
+	} else {
+		advise_on_false_sharing(line, sharing->line_size, &text);
+	}
+	line->advice = arena_string(&sharing->arena, buffer_text(&text));
+	TRY_ALLOC(line->advice && !text.failed);
+	return NULL;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct contended_line *a = left, *b = right;
+	int order = COMPARE(b->counts.hitm, a->counts.hitm);
+
+	order = order ? order : COMPARE(b->counts.samples, a->counts.samples);
+	order = order ? order : COMPARE(a->area->memory, b->area->memory);
+	return order ? order : COMPARE(a->address, b->address);
+}
+
+struct error *sharing_describe(struct sharing *sharing, struct accesses *accesses)
+{
+	CLEANUP(vector_cleanup) u32_vector frames = { 0 };
+
+	vector_for_each(line, &sharing->lines)
+		for (size_t i = 0; i < line->access_count; i++)
+			TRY_ALLOC(vector_push(&frames, line->accesses[i].frame->id));
+	TRY(accesses_add_lines(accesses, &frames));
+	vector_for_each(line, &sharing->lines) {
+		struct line_access *own = (struct line_access *)line->accesses;
+
+		join_accesses(line, own);
+		TRY(count_tasks(line));
+		TRY(name_fields(sharing, &accesses->areas, line, own));
+		TRY(advise(sharing, line));
+	}
+	vector_sort(&sharing->lines, compare_lines);
+	return NULL;
+}

@@ -1,0 +1,146 @@
+#include "analysis/stacks/time_series.h"
+
+enum {
+	MOST_SLOTS = 20000,
+	/* Beyond so many samples, fewer and longer slots keep the number of cells down. */
+	MANY_SAMPLES = 2000000,
+	MOST_SLOTS_FOR_MANY = 2000
+};
+
+/* Has no padding, so that it can be interned. */
+struct series_key {
+	uint32_t event, host;
+	int32_t pid, tid;
+	uint32_t stack;
+};
+
+static int compare_series(const void *left, const void *right)
+{
+	const struct series *a = left, *b = right;
+	int order = COMPARE(a->event, b->event);
+
+	order = order ? order : COMPARE(a->host, b->host);
+	order = order ? order : COMPARE(a->pid, b->pid);
+	order = order ? order : COMPARE(a->tid, b->tid);
+	return order ? order : COMPARE(a->stack, b->stack);
+}
+
+/* Gives each series room for a cell a sample, and leaves each entry's series in `numbers`. */
+static struct error *find_series(struct time_series *result, const struct profile *profile,
+				 const uint32_t *stacks, uint32_t *numbers)
+{
+	CLEANUP(interner_free) struct interner keys = { 0 };
+	size_t samples = 0;
+
+	for (uint32_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_context *context = profile->entries.items[i].context;
+		struct series_key key = { context->event, context->host, context->pid, context->tid,
+					  stacks[i] };
+
+		numbers[i] = NO_ID;
+		if (stacks[i] == NO_ID)
+			continue;
+		numbers[i] = interner_add(&keys, &key, sizeof(key));
+		TRY_ALLOC(numbers[i] != NO_ID);
+		if (numbers[i] == result->series.count)
+			TRY_ALLOC(vector_push(&result->series, (struct series){ key.event, key.host, key.pid,
+										key.tid, key.stack }));
+		weight_add(&result->series.items[numbers[i]].weight, profile->entries.items[i].weight);
+	}
+	vector_for_each(series, &result->series) {
+		series->first_cell = samples;
+		samples += series->weight.samples;
+	}
+	TRY_ALLOC(vector_reserve(&result->cells, samples));
+	result->cells.count = samples;
+	return NULL;
+}
+
+/* A slot lasts 1, 2 or 5 times a power of ten. Samples that have no time go into the first. */
+static void cut_time(struct time_series *result, const struct profile *profile, const uint32_t *numbers)
+{
+	uint64_t most = result->cells.count > MANY_SAMPLES ? MOST_SLOTS_FOR_MANY : MOST_SLOTS;
+	uint64_t first = UINT64_MAX, last = 0;
+
+	vector_for_each(sample, &profile->samples)
+		if (sample->time && numbers[sample->entry] != NO_ID) {
+			first = min_u64(first, sample->time);
+			last = max_u64(last, sample->time);
+		}
+	result->start = min_u64(first, last);
+	result->duration = last - result->start;
+	for (unsigned i = 0; result->duration / result->slot_length >= most; i++)
+		result->slot_length = i % 3 == 1 ? result->slot_length / 2 * 5 : result->slot_length * 2;
+	result->slot_count = result->duration / result->slot_length + 1;
+}
+
+static uint32_t slot_of(const struct time_series *result, const struct profile_sample *sample)
+{
+	return sample->time ? (sample->time - result->start) / result->slot_length : 0;
+}
+
+static void add_sample(struct time_series *result, struct series *series, uint32_t slot, uint64_t period)
+{
+	struct time_cell *cells = result->cells.items + series->first_cell;
+
+	if (!series->cell_count || cells[series->cell_count - 1].slot != slot)
+		cells[series->cell_count++] = (struct time_cell){ slot };
+	cells[series->cell_count - 1].samples++;
+	cells[series->cell_count - 1].period += period;
+}
+
+/* A counting sort brings the samples into the order of their slots. */
+static struct error *fill_cells(struct time_series *result, const struct profile *profile,
+				const uint32_t *numbers)
+{
+	CLEANUP(vector_cleanup) u32_vector places = { 0 };
+	CLEANUP(vector_cleanup) u32_vector order = { 0 };
+
+	TRY_ALLOC(vector_resize(&places, result->slot_count + 1) &&
+		  vector_resize(&order, result->cells.count));
+	vector_for_each(sample, &profile->samples)
+		if (numbers[sample->entry] != NO_ID)
+			places.items[slot_of(result, sample) + 1]++;
+	for (uint32_t slot = 1; slot < result->slot_count; slot++)
+		places.items[slot] += places.items[slot - 1];
+	vector_for_each(sample, &profile->samples)
+		if (numbers[sample->entry] != NO_ID)
+			order.items[places.items[slot_of(result, sample)]++] =
+				sample - profile->samples.items;
+	for (uint32_t slot = 0, at = 0; slot < result->slot_count; slot++)
+		for (; at < places.items[slot]; at++) {
+			const struct profile_sample *sample = &profile->samples.items[order.items[at]];
+
+			add_sample(result, &result->series.items[numbers[sample->entry]], slot,
+				   sample->period);
+		}
+	return NULL;
+}
+
+struct error *time_series_build(struct time_series *result, const struct profile *profile,
+				const uint32_t *stacks)
+{
+	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
+
+	result->slot_length = result->slot_count = 1;
+	if (profile->samples.count >= UINT32_MAX)
+		return error_with_cure(error_new(ERROR_UNAVAILABLE, "%zu samples are too many for a timeline",
+						 profile->samples.count),
+				       "choose a part of them with --time");
+	if (!profile->entries.count)
+		return NULL;
+	TRY_ALLOC(vector_resize(&numbers, profile->entries.count));
+	TRY(find_series(result, profile, stacks, numbers.items));
+	if (!result->series.count)
+		return NULL;
+	cut_time(result, profile, numbers.items);
+	TRY(fill_cells(result, profile, numbers.items));
+	vector_sort(&result->series, compare_series);
+	return NULL;
+}
+
+void time_series_free(struct time_series *result)
+{
+	vector_free(&result->series);
+	vector_free(&result->cells);
+}

@@ -1,0 +1,45 @@
+/*
+ * One sample's frames, and the entry values that its callers' call sites give.
+ *
+ * A call site tells what was passed only if that call is what entered the function. So its callee must be
+ * this very function, and no chain of tail calls may lead from the function back into it.
+ */
+#pragma once
+
+#include "analysis/values/sites.h"
+
+enum {
+	VALUE_FRAMES = 6 /* an entry value can be stated in terms of the caller's own */
+};
+
+struct value_frame {
+	struct value_callers *owner;
+	struct value_site *site;
+	struct location_frame state;
+	uint64_t address;
+};
+
+/* Set `sites`, and zero the rest. */
+struct value_callers {
+	struct value_sites *sites;
+	MAP(struct symbol_addresses *) symbols; /* by the address of the image */
+
+	/* Of the current sample. */
+	const struct sample *sample;
+	struct viewpoint from;
+	struct machine leaf, machines[VALUE_FRAMES];
+	struct value_frame frames[VALUE_FRAMES];
+	size_t count;
+	bool is_unwound, is_at_entry;
+	bool used_call_site; /* for the owner to clear */
+	struct error *error; /* from within an evaluation, for the owner to take */
+};
+
+/* Starts on a sample whose registers are in `leaf`, and stand at `address`. */
+void value_callers_start(struct value_callers *callers, const struct sample *sample, struct viewpoint from,
+			 struct value_site *site, uint64_t address);
+
+/* The frame above `frame`, or NULL. */
+const struct value_frame *value_caller_of(const struct value_frame *frame);
+
+void value_callers_free(struct value_callers *callers);

@@ -1,0 +1,365 @@
+#include "analysis/values/functions.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "format/jit_chunk.h"
+#include "image/name_match.h"
+
+enum {
+	X86_FLAGS = 9 /* its bit in perf's masks */
+};
+
+static void append_watch_key(struct buffer *key, const char *path, uint64_t address)
+{
+	buffer_printf(key, "%" PRIx64 " %s", address, path);
+}
+
+static struct error *note_watched(struct value_table *table, struct cursor chunk)
+{
+	CLEANUP(buffer_free) struct buffer key = { 0 };
+	struct cursor fields = chunk;
+	uint32_t size = cursor_u32(&fields);
+
+	cursor_bytes(&chunk, size);
+
+	uint16_t role = cursor_u16(&fields), condition = cursor_u16(&fields);
+	const char *name = cursor_string(&chunk);
+	const char *path = cursor_string(&chunk);
+	bool is_in_binary = *path;
+
+	append_watch_key(&key, path, cursor_u64(&fields));
+	if (chunk.overrun || fields.overrun)
+		return NULL;
+
+	struct watched_place *known = key.failed ? NULL : map_put_bytes(&table->watched, key.bytes, key.size);
+
+	name = arena_string(&table->arena, name);
+	TRY_ALLOC(known);
+	TRY_ALLOC(name);
+	if (known->name && is_in_binary && strcmp(known->name, name) != 0 && role == WATCHED_ENTRY) {
+		TRY_ALLOC(vector_push(&table->aliases, (struct watched_alias){ name, known->name }));
+		return NULL;
+	}
+	*known = (struct watched_place){ known->name && is_in_binary ? known->name : name, role, condition };
+	table->has_jumps |= role == WATCHED_JUMP_BACK;
+	return NULL;
+}
+
+static struct error *find_watched(struct value_table *table, const struct value_site *site,
+				  struct watched_place *place)
+{
+	CLEANUP(buffer_free) struct buffer key = { 0 };
+
+	append_watch_key(&key, site->binary && site->object ? site->object->identity.path : "",
+			 site->address.value);
+	TRY_ALLOC(!key.failed);
+
+	uint32_t id = interner_find(&table->watched.keys, key.bytes, key.size);
+
+	*place = id == NO_ID ? (struct watched_place){ 0 } : table->watched.values.items[id];
+	return NULL;
+}
+
+static uint64_t flags_of(const struct sample_registers *registers)
+{
+	size_t index = __builtin_popcountll(registers->mask & ((1U << X86_FLAGS) - 1));
+
+	return index < registers->values.count ? words_get(registers->values, index) : 0;
+}
+
+struct error *value_table_sift(struct value_table *table, const struct value_site *site,
+			       const struct sample *sample, bool *is_call)
+{
+	if (!table->has_jumps)
+		return NULL;
+
+	bool *is_jumping = map_put(&table->is_jumping, &sample->tid);
+	struct watched_place place;
+
+	TRY_ALLOC(is_jumping);
+	TRY(find_watched(table, site, &place));
+	*is_call = !*is_jumping && place.role != WATCHED_JUMP_BACK;
+	*is_jumping = place.role == WATCHED_JUMP_BACK &&
+		      effect_condition_holds(place.condition, flags_of(&sample->user_registers));
+	return NULL;
+}
+
+struct error *value_table_note(struct value_table *table, const struct record *record, struct values *values)
+{
+	struct chunk chunk;
+
+	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
+	    chunk.version != WATCH_VERSION)
+		return NULL;
+	if (chunk.kind == CHUNK_WATCHED_FUNCTION) {
+		values->counts_calls = false;
+		return note_watched(table, chunk.payload);
+	}
+	if (chunk.kind != CHUNK_WATCH_END)
+		return NULL;
+
+	uint32_t coverage = cursor_u32(&chunk.payload);
+
+	cursor_u32(&chunk.payload);
+	values->lost = cursor_u64(&chunk.payload);
+	values->counts_calls = coverage == WATCH_UNLIMITED || coverage == WATCH_EVERY_CALL;
+	values->is_exact = coverage == WATCH_EVERY_CALL && !values->lost;
+	return NULL;
+}
+
+static struct error *add_parameters(struct value_table *table, struct value_function *function)
+{
+	const struct frame_convention *convention = frame_convention(table->arch);
+	const struct routine *routine = function->routine;
+
+	function->parameter_count = routine				      ? routine->parameter_count
+				    : function->shows_registers && convention ? convention->argument_count
+									      : 0;
+	function->parameters =
+		arena_zero(&table->arena, function->parameter_count + 1, sizeof(*function->parameters));
+	TRY_ALLOC(function->parameters);
+	for (uint32_t i = 0; i < function->parameter_count; i++) {
+		struct value_parameter *parameter = &function->parameters[i];
+
+		if (routine) {
+			parameter->name =
+				routine->parameters[i].name ?: arena_printf(&table->arena, "#%u", i + 1);
+			parameter->type = routine->parameters[i].type;
+		} else {
+			const char *name = arch_register_name(
+				table->arch, convention->perf_register[convention->arguments[i]]);
+
+			parameter->name = table->arch == ARCH_X86_64 && name[0] != 'r'
+						  ? arena_printf(&table->arena, "r%s", name)
+						  : name;
+			parameter->type = &value_register_type;
+		}
+		TRY_ALLOC(parameter->name);
+	}
+	return NULL;
+}
+
+static struct error *make(struct value_table *table, const struct value_function *wanted,
+			  struct value_function **made)
+{
+	*made = arena_copy(&table->arena, wanted, sizeof(*wanted));
+	TRY_ALLOC(*made);
+
+	struct error *error = add_parameters(table, *made);
+
+	if (error)
+		*made = NULL;
+	return error;
+}
+
+/* Copies share their histograms only if they agree on how each value is to be read. */
+static void append_key(struct buffer *key, const struct object *object, const struct value_function *function)
+{
+	const struct routine *routine = function->routine;
+
+	buffer_printf(key, "%d %d %d %s", object ? (int)object->id : -1, function->is_entry,
+		      function->shows_registers, function->symbol);
+	if (!routine)
+		return;
+	buffer_printf(key, "%c%u", 0, routine->line);
+	for (uint32_t i = 0; i < routine->parameter_count; i++) {
+		const struct data_type *type = routine->parameters[i].type;
+
+		buffer_printf(key, "%c%s %d %" PRIu64 " %x", 0, type->name, type->kind, type->size,
+			      value_shown_bytes(type));
+	}
+}
+
+static struct error *use_watched_name(struct value_table *table, const struct value_site *site,
+				      struct value_function *function)
+{
+	struct watched_place place;
+
+	TRY(find_watched(table, site, &place));
+
+	const char *name = place.name;
+
+	/* A JIT may have put another function in the place. */
+	if (name && !site->binary && strcmp(site->symbol, UNKNOWN_NAME) != 0 &&
+	    !name_has_word(site->symbol, name))
+		return NULL;
+	function->is_entry |= name != NULL;
+	function->has_rounds = place.role == WATCHED_LOOP_HEAD;
+	if (name && strcmp(name, function->symbol) != 0) {
+		function->implementation =
+			strcmp(function->symbol, UNKNOWN_NAME) != 0 ? function->symbol : NULL;
+		function->symbol = name;
+	}
+	return NULL;
+}
+
+struct error *value_table_find(struct value_table *table, const struct value_site *site, bool is_breakpoint,
+			       struct site_scope *scope)
+{
+	const struct routine *routine = scope->routine;
+	struct value_function wanted = { site->symbol, site->object ? site->object->name : UNKNOWN_NAME,
+					 .is_entry = is_breakpoint && site->is_entry };
+	CLEANUP(buffer_free) struct buffer key = { 0 };
+
+	/* A clone goes by its function's name, but where there is no linkage name the symbol says more. */
+	if (routine && routine->name &&
+	    (routine->host || text_starts_with(site->symbol, routine->name) || routine->name[0] == '_'))
+		wanted.symbol = value_shown_name(table->sites, routine->name);
+	TRY_ALLOC(wanted.symbol);
+	if (is_breakpoint)
+		TRY(use_watched_name(table, site, &wanted));
+	if (routine && (routine->is_described || routine->host) && !table->shows_registers)
+		wanted.routine = routine;
+	wanted.shows_registers = !wanted.routine && (table->shows_registers || wanted.is_entry);
+	append_key(&key, site->object, &wanted);
+
+	struct value_function **known =
+		key.failed ? NULL : map_put_bytes(&table->functions, key.bytes, key.size);
+
+	TRY_ALLOC(known);
+	if (!*known)
+		TRY(make(table, &wanted, known));
+	scope->function = *known;
+	return NULL;
+}
+
+struct error *value_table_caller(struct value_table *table, struct value_function *function,
+				 const char *symbol, const struct object *object,
+				 struct value_function **share)
+{
+	CLEANUP(buffer_free) struct buffer key = { 0 };
+
+	buffer_append(&key, &function, sizeof(function));
+	buffer_append(&key, &object, sizeof(object));
+	buffer_string(&key, symbol);
+
+	struct value_function **known =
+		key.failed ? NULL : map_put_bytes(&table->callers, key.bytes, key.size);
+
+	TRY_ALLOC(known);
+	if (!*known) {
+		TRY(make(table,
+			 &(struct value_function){ symbol, object ? object->name : UNKNOWN_NAME, NULL,
+						   function->routine, function->is_entry,
+						   function->shows_registers },
+			 known));
+		TRY_ALLOC(vector_push(&function->callers, *known));
+	}
+	*share = *known;
+	return NULL;
+}
+
+static int by_samples(const void *left, const void *right)
+{
+	const struct value_function *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return COMPARE(b->samples, a->samples) ?: strcmp(a->symbol, b->symbol) ?: strcmp(a->object, b->object)
+		?: COMPARE(a->last_sample, b->last_sample);
+}
+
+static int by_count(const void *left, const void *right)
+{
+	const struct value_region *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: strcmp(a->name, b->name);
+}
+
+static struct error *finish(value_functions *functions)
+{
+	vector_sort(functions, by_samples);
+	vector_for_each(function, functions) {
+		for (uint32_t i = 0; i < (*function)->parameter_count; i++) {
+			struct value_parameter *parameter = &(*function)->parameters[i];
+
+			TRY(value_histogram_finish(&parameter->histogram, parameter->type));
+			vector_sort(&parameter->regions, by_count);
+		}
+		TRY(finish(&(*function)->callers));
+	}
+	return NULL;
+}
+
+static struct value_function *find_symbol(const value_functions *functions, const char *symbol)
+{
+	vector_for_each(function, functions)
+		if (!strcmp((*function)->symbol, symbol))
+			return *function;
+	return NULL;
+}
+
+/* That a function was never called is an answer too. */
+static struct error *add_uncalled(struct value_table *table, value_functions *functions)
+{
+	for (uint32_t id = 0; id < table->watched.values.count; id++) {
+		const char *path = strchr(interner_get(&table->watched.keys, id).bytes, ' ');
+		struct value_function wanted = { table->watched.values.items[id].name,
+						 path && path[1] ? path_last_part(path) : UNKNOWN_NAME,
+						 .is_entry = true },
+				      *made;
+
+		if (find_symbol(functions, wanted.symbol))
+			continue;
+		TRY(make(table, &wanted, &made));
+		TRY_ALLOC(vector_push(functions, made));
+	}
+	return NULL;
+}
+
+/* The copies share the finished histograms. */
+static struct error *add_aliases(struct value_table *table, value_functions *functions)
+{
+	vector_for_each(alias, &table->aliases) {
+		const struct value_function *first = find_symbol(functions, alias->first);
+
+		if (!first || find_symbol(functions, alias->name))
+			continue;
+
+		struct value_function *copy = arena_copy(&table->arena, first, sizeof(*first));
+
+		TRY_ALLOC(copy && vector_push(functions, copy));
+		copy->symbol = alias->name;
+		notes_add(&table->sites->engine->notes,
+			  "%s and %s are the same code, so each is shown with the calls of both",
+			  alias->first, alias->name);
+	}
+	return NULL;
+}
+
+struct error *value_table_finish(struct value_table *table, value_functions *functions)
+{
+	vector_for_each(function, &table->functions.values)
+		if ((*function)->samples)
+			TRY_ALLOC(vector_push(functions, *function));
+	TRY(finish(functions));
+	TRY(add_aliases(table, functions));
+	TRY(add_uncalled(table, functions));
+	TRY(add_aliases(table, functions));
+	vector_sort(functions, by_samples);
+	return NULL;
+}
+
+static void function_free(struct value_function *function)
+{
+	if (!function)
+		return;
+	for (uint32_t i = 0; i < function->parameter_count; i++) {
+		value_histogram_free(&function->parameters[i].histogram);
+		vector_free(&function->parameters[i].regions);
+	}
+	vector_free(&function->callers);
+}
+
+void value_table_free(struct value_table *table)
+{
+	vector_for_each(function, &table->functions.values)
+		function_free(*function);
+	vector_for_each(function, &table->callers.values)
+		function_free(*function);
+	map_free(&table->functions);
+	map_free(&table->callers);
+	map_free(&table->watched);
+	map_free(&table->is_jumping);
+	vector_free(&table->aliases);
+	arena_free(&table->arena);
+}

@@ -1,0 +1,53 @@
+/* The functions of a value profile. All copies of one function, inlined or cloned, share one. */
+#pragma once
+
+#include "analysis/values/sites.h"
+#include "analysis/values/values.h"
+
+struct watched_place {
+	const char *name; /* that the user asked for */
+	uint16_t role, condition;
+};
+
+/* Two names that were asked for, and turned out to be the same code. */
+struct watched_alias {
+	const char *name, *first;
+};
+
+/* Set the first three, and zero the rest. */
+struct value_table {
+	struct value_sites *sites;
+	enum arch arch;
+	bool shows_registers;
+
+	MAP(struct value_function *) functions;
+	MAP(struct value_function *) callers;
+	MAP(struct watched_place) watched; /* by path and address */
+	VECTOR(struct watched_alias) aliases;
+	bool has_jumps;
+	MAP(bool) is_jumping; /* by thread: its last hit was a jump back that is taken */
+	struct arena arena;
+};
+
+/* Takes a record of any kind. */
+MUST_USE struct error *value_table_note(struct value_table *table, const struct record *record,
+					struct values *values);
+
+/* For each sample of a breakpoint, in order. Clears `*is_call` for a jump back to an entry, and its arrival.
+ */
+MUST_USE struct error *value_table_sift(struct value_table *table, const struct value_site *site,
+					const struct sample *sample, bool *is_call);
+
+/* Sets the scope's function. */
+MUST_USE struct error *value_table_find(struct value_table *table, const struct value_site *site,
+					bool is_breakpoint, struct site_scope *scope);
+
+/* The share of `function` that has that caller. */
+MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,
+					  const char *symbol, const struct object *object,
+					  struct value_function **share);
+
+/* Finishes the histograms, and lists the functions in order. */
+MUST_USE struct error *value_table_finish(struct value_table *table, value_functions *functions);
+
+void value_table_free(struct value_table *table);

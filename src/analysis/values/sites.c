@@ -1,0 +1,300 @@
+#include "analysis/values/sites.h"
+
+#include "analysis/values/text.h"
+#include "image/code.h"
+#include "image/demangle.h"
+
+enum {
+	RBX = 3,
+	X19 = 19
+};
+
+struct site_key {
+	const struct object *object;
+	const struct jit_function *jit;
+	uint64_t offset, is_return;
+};
+
+const char *value_shown_name(struct value_sites *sites, const char *raw)
+{
+	if (!raw || sites->engine->symbolise.keep_mangled)
+		return raw ? raw : UNKNOWN_NAME;
+
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	const char **known = map_put(&sites->names, &raw);
+
+	if (known && !*known)
+		*known = demangle(raw, &name) ? arena_string(&sites->arena, buffer_text(&name)) : raw;
+	return known && !name.failed ? *known : NULL;
+}
+
+struct error *value_binary_of(struct value_sites *sites, const struct object *object, struct binary **binary)
+{
+	CLEANUP(binary_release) struct binary *held = NULL;
+
+	*binary = NULL;
+	if (!object || object->kind != OBJECT_BINARY)
+		return NULL;
+	TRY(binaries_acquire(&sites->engine->binaries, object, &held));
+	*binary = image_problem(held->image) ? NULL : held;
+	return NULL;
+}
+
+static struct error *body_of(struct value_sites *sites, struct binary *binary, const struct routine *function,
+			     struct value_body **body)
+{
+	struct value_body **known = map_put(&sites->bodies, &function);
+	const struct image_symbol *symbol;
+
+	TRY_ALLOC(known);
+	*body = *known;
+	if (*body)
+		return NULL;
+	*body = *known = arena_zero(&sites->arena, 1, sizeof(**body));
+	TRY_ALLOC(*body);
+	**body = (struct value_body){ binary, function,
+				      arena_zero(&sites->arena, function->parameter_count + 1,
+						 sizeof(struct passing)) };
+	TRY_ALLOC((*body)->passings);
+	TRY(image_find_symbol(binary->image, function->entry, &symbol));
+	passing_find(binary->image, function,
+		     symbol && (strstr(symbol->name, ".isra") || strstr(symbol->name, ".constprop") ||
+				strstr(symbol->name, ".part") || strstr(symbol->name, ".specialized")),
+		     (*body)->passings);
+	return NULL;
+}
+
+struct error *value_body_at(struct value_sites *sites, struct binary *binary, struct elf_address entry,
+			    struct value_body **body)
+{
+	const struct routine *routine;
+
+	*body = NULL;
+	TRY(image_routine_at(binary->image, entry, &routine));
+	routine = routine_outermost(routine);
+	return routine && routine->entry.value == entry.value ? body_of(sites, binary, routine, body) : NULL;
+}
+
+static struct error *describe(struct value_sites *sites, struct value_site *site)
+{
+	struct image *image = site->binary->image;
+	struct elf_address at = ELF_ADDRESS(site->address.value - site->is_return);
+	const struct image_symbol *symbol;
+
+	TRY(image_find_symbol(image, at, &symbol));
+	TRY(image_routine_at(image, at, &site->routine));
+
+	const struct routine *function = routine_outermost(site->routine);
+
+	site->symbol = value_shown_name(sites, symbol ? symbol->name : function ? function->name : NULL);
+	TRY_ALLOC(site->symbol);
+	site->is_entry = function ? function->entry.value == at.value : symbol && symbol->start == at.value;
+	if (!function)
+		return NULL;
+	site->frame_base = image_frame_base_at(image, function, at);
+	TRY(frame_shape_at(site->binary, at, &site->shape));
+	return body_of(sites, site->binary, function, &site->body);
+}
+
+struct error *value_site_at(struct value_sites *sites, const struct viewpoint *from,
+			    struct runtime_address at, bool is_return, struct value_site **site)
+{
+	struct placement place =
+		space_place(from->space, RUNTIME_ADDRESS(at.value - is_return), from->moment);
+	struct site_key key = { place.jit	? place.jit->object
+				: place.mapping ? place.mapping->object
+						: NULL,
+				place.jit, 0, is_return };
+
+	if (key.object)
+		key.offset = place.jit ? at.value : mapping_offset(place.mapping, at);
+
+	struct value_site **known = map_put(&sites->sites, &key);
+
+	TRY_ALLOC(known);
+	*site = *known;
+	if (*site)
+		return NULL;
+	*site = *known = arena_zero(&sites->arena, 1, sizeof(**site));
+	TRY_ALLOC(*site);
+	**site = (struct value_site){ key.object, .address = { at.value }, .is_return = is_return,
+				      .symbol = UNKNOWN_NAME };
+	if (place.jit) {
+		(*site)->symbol = place.jit->name;
+		(*site)->is_entry = place.jit->range.start == at.value;
+		return NULL;
+	}
+	TRY(value_binary_of(sites, key.object, &(*site)->binary));
+	if ((*site)->binary &&
+	    image_address_of((*site)->binary->image, FILE_OFFSET(key.offset), &(*site)->address))
+		return describe(sites, *site);
+	(*site)->binary = NULL;
+	return NULL;
+}
+
+static struct error *need_code(struct value_body *body)
+{
+	bool had_code = body->has_code;
+
+	body->has_code = true;
+	return had_code ? NULL : code_map_build(&body->code, body->binary, body->routine);
+}
+
+/* Where a frame is both realigned and of varying size, LLVM keeps a third register for it. */
+static bool is_frame_register(const struct value_site *site, const struct location *location, uint32_t number)
+{
+	enum arch arch = image_arch(site->binary->image);
+	const struct frame_convention *convention = frame_convention(arch);
+
+	if (location->kind == LOCATION_FIXED && passing_is_llvm(&site->frame_base) &&
+	    number == (arch == ARCH_X86_64 ? RBX : X19))
+		return convention;
+	return convention && (number == convention->stack_pointer || number == convention->frame_pointer);
+}
+
+/* gcc describes a place from the CFA, which always holds. LLVM uses a register as it is in the body. */
+static struct error *check_frame(const struct value_site *site, struct site_parameter *plan)
+{
+	struct value_body *body = site->body;
+	const struct frame_convention *convention = frame_convention(image_arch(site->binary->image));
+	struct stack_slot base;
+
+	if (!location_stack_base(&plan->location, &site->frame_base, &base) ||
+	    !is_frame_register(site, &plan->location, base.base))
+		return NULL;
+	TRY(need_code(body));
+
+	bool has_frame_pointer = body->code.settled.base != convention->stack_pointer;
+
+	if (base.base == convention->stack_pointer || has_frame_pointer)
+		plan->is_unready = !frame_shape_equal(site->shape, body->code.settled);
+	if (has_frame_pointer && base.base != convention->frame_pointer)
+		plan->is_unready |= code_map_base_is_astray(&body->code, site->address, base.base);
+	return NULL;
+}
+
+static struct error *check_slot(const struct value_site *site, const struct routine *routine,
+				struct site_parameter *plan)
+{
+	struct code_map *code = &site->body->code;
+	struct stack_slot place;
+
+	if (plan->location.kind != LOCATION_FIXED ||
+	    !location_stack_base(&plan->location, &site->frame_base, &place))
+		return NULL;
+	TRY(need_code(site->body));
+
+	bool is_plain = location_is_slot(&plan->location, &site->frame_base, &place);
+	bool is_known = frame_shape_slot(code->settled, place, &plan->slot);
+
+	if (is_known ? plan->slot >= 0 : !is_frame_register(site, &plan->location, place.base))
+		return NULL;
+
+	/* Any other expression starts with the slot of a pointer. */
+	struct slot_use use =
+		code_map_slot_use(code, is_known ? plan->slot : INT32_MIN, is_plain ? plan->wanted : 0xff);
+
+	plan->is_unready |= site->address.value >= site->body->routine->entry.value &&
+			    site->address.value < min_u64(use.filled, site->body->routine->end.value);
+	plan->is_assigned = use.is_assigned && !routine->host;
+	return is_plain && is_known && !use.escapes ? code_map_mirrors(code, site->address, &plan->mirrors)
+						    : NULL;
+}
+
+/* gcc goes on naming the registers of a parameter with several parts after it has put other things there. */
+static struct error *check_parts(const struct value_site *site, const struct data_type *type,
+				 const struct passing *passing, struct site_parameter *plan)
+{
+	uint32_t stated[2], passed[2];
+	unsigned words = passing_words(&plan->location, stated);
+	const struct mirror *mirrors;
+
+	if (!words || words != passing_words(&passing->location, passed) ||
+	    (words == 1 && (type->kind != DATA_STRUCT || type->count < 2)) ||
+	    passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64)
+		return NULL;
+	TRY(need_code(site->body));
+	TRY(code_map_mirrors(&site->body->code, site->address, &mirrors));
+
+	uint32_t unwritten = code_map_unwritten(&site->body->code, site->address);
+
+	for (unsigned word = 0; word < words; word++)
+		if (mirrors && stated[word] < MIRROR_REGISTERS
+			    ? mirrors[stated[word]].origin != passed[word] + 1
+			    : stated[word] == passed[word] && !(unwritten >> stated[word] & 1))
+			plan->stale |= 0xffU << 8 * word;
+	return NULL;
+}
+
+/* LLVM's callers leave unwritten a struct that the callee never reads, yet the callee describes its slot. */
+static struct error *check_unread(const struct value_site *site, const struct data_type *type,
+				  struct site_parameter *plan)
+{
+	struct value_body *body = site->body;
+	struct stack_slot place;
+	int64_t slot;
+
+	if (type->kind < DATA_STRUCT || !body->routine->lists_tail_calls ||
+	    !passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64 ||
+	    !location_is_slot(&plan->location, &site->frame_base, &place))
+		return NULL;
+	TRY(need_code(body));
+	if (frame_shape_slot(body->code.settled, place, &slot) && slot >= 0 &&
+	    !code_map_touches(&body->code, slot, type->size))
+		plan->is_unpassed = true;
+	return NULL;
+}
+
+static struct error *plan_scope(struct value_sites *sites, const struct value_site *site,
+				struct site_scope *scope)
+{
+	const struct routine *routine = scope->routine;
+
+	scope->parameters =
+		arena_zero(&sites->arena, routine->parameter_count + 1, sizeof(*scope->parameters));
+	TRY_ALLOC(scope->parameters);
+	for (uint32_t i = 0; i < routine->parameter_count; i++) {
+		struct site_parameter *plan = &scope->parameters[i];
+
+		plan->location = image_parameter_at(site->binary->image, &routine->parameters[i],
+						    site->address, false);
+		plan->wanted = value_shown_bytes(routine->parameters[i].type);
+		TRY(check_frame(site, plan));
+		TRY(check_slot(site, routine, plan));
+		if (routine->host)
+			continue;
+		TRY(check_parts(site, routine->parameters[i].type, &site->body->passings[i], plan));
+		TRY(check_unread(site, routine->parameters[i].type, plan));
+	}
+	return NULL;
+}
+
+struct error *value_site_plan(struct value_sites *sites, struct value_site *site)
+{
+	if (site->scopes)
+		return NULL;
+	site->scope_count = 1;
+	for (const struct routine *routine = site->routine; routine && routine->host; routine = routine->host)
+		site->scope_count++;
+	site->scopes = arena_zero(&sites->arena, site->scope_count, sizeof(*site->scopes));
+	TRY_ALLOC(site->scopes);
+
+	struct site_scope *scope = site->scopes;
+
+	for (const struct routine *routine = site->routine; routine; routine = routine->host, scope++) {
+		scope->routine = routine;
+		TRY(plan_scope(sites, site, scope));
+	}
+	return NULL;
+}
+
+void value_sites_free(struct value_sites *sites)
+{
+	vector_for_each(body, &sites->bodies.values)
+		if (*body)
+			code_map_free(&(*body)->code);
+	map_free(&sites->sites);
+	map_free(&sites->bodies);
+	map_free(&sites->names);
+	arena_free(&sites->arena);
+}

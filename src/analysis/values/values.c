@@ -1,0 +1,273 @@
+#include "analysis/values/values.h"
+
+#include "analysis/values/functions.h"
+#include "analysis/values/pointers.h"
+#include "analysis/values/reading.h"
+
+enum {
+	MOST_VALUES = 1024, /* that one histogram tells apart */
+	MOST_ENTRY_VALUES = 8192,
+	MOST_REGIONS = 32
+};
+
+struct value_collector {
+	struct values *values;
+	struct values_options options;
+	struct value_sites sites;
+	struct value_table table;
+	struct value_reader reader;
+	struct value_pointers pointers;
+	struct sequence *sequence;
+};
+
+static const struct {
+	const char *name, *text;
+} gaps[GAP_COUNT] = {
+	[GAP_OPTIMISED_OUT] = { "optimised-out", "optimised out" },
+	[GAP_ENTRY_VALUE] = { "entry-value", "overwritten, and the caller does not tell; try --function" },
+	[GAP_VECTOR_REGISTER] = { "float-register",
+				  "in a floating-point register, which the kernel does not sample" },
+	[GAP_PROLOGUE] = { "prologue", "in the prologue or epilogue" },
+	[GAP_RED_ZONE] = { "red-zone",
+			   "below the stack pointer; try --function, or build with -mno-red-zone" },
+	[GAP_NOT_COPIED] = { "not-copied",
+			     "outside the copy of the stack; try --record '--call-graph dwarf,32768'" },
+	[GAP_NO_STACK] = { "no-stack", "needs a copy of the stack, which the sample lacks" },
+	[GAP_NO_REGISTER] = { "no-register", "needs a register that the sample lacks" },
+	[GAP_SKID] = { "skid", "the sample's state is from another instruction; try --event cpu-clock" },
+	[GAP_CONVENTION] = { "convention", "passed in an unknown way; try sampled mode or --registers" },
+	[GAP_TYPE] = { "type", "of a type that is empty, too large or not described" },
+	[GAP_EXPRESSION] = { "expression", "described by a DWARF expression that sonde cannot evaluate" },
+};
+
+const char *value_gap_name(enum value_gap gap)
+{
+	return gaps[gap].name;
+}
+
+const char *value_gap_text(enum value_gap gap)
+{
+	return gaps[gap].text;
+}
+
+static struct error *count_region(struct value_parameter *parameter, const char *name)
+{
+	static const char others[] = "[other]";
+
+	vector_for_each(region, &parameter->regions)
+		if (region->name == name || region->name == others) {
+			region->count++;
+			return NULL;
+		}
+	TRY_ALLOC(vector_push(
+		&parameter->regions,
+		(struct value_region){ parameter->regions.count < MOST_REGIONS ? name : others, 1 }));
+	return NULL;
+}
+
+static struct error *count(struct value_parameter *parameter, const struct value_reading *reading,
+			   struct value_target target, size_t limit)
+{
+	if (reading->gap) {
+		parameter->gaps[reading->gap]++;
+		return NULL;
+	}
+	parameter->from_callers += reading->is_from_caller;
+	parameter->is_assigned |= reading->is_assigned;
+	if (target.region)
+		TRY(count_region(parameter, target.region));
+	return value_histogram_add(&parameter->histogram, parameter->type, &reading->datum, target, limit);
+}
+
+/* `share` may be NULL. */
+static struct error *count_parameter(struct value_collector *collector, const struct site_scope *scope,
+				     uint32_t index, struct value_function *share)
+{
+	struct value_function *function = scope->function;
+	struct value_parameter *parameter = &function->parameters[index];
+	struct value_reader *reader = &collector->reader;
+	struct value_target target = { 0 };
+	struct value_reading reading;
+
+	if (function->shows_registers)
+		reading = value_read_register(reader,
+					      frame_convention(collector->table.arch)->arguments[index]);
+	else
+		TRY(value_read_parameter(reader, scope, index, &reading));
+	if (!reading.gap && parameter->type->kind == DATA_POINTER)
+		TRY(value_find_target(reader->callers.frames, value_number(parameter->type, &reading.datum),
+				      &collector->pointers, &target));
+	if (share)
+		TRY(count(&share->parameters[index], &reading, target, MOST_VALUES));
+	return count(parameter, &reading, target, function->is_entry ? MOST_ENTRY_VALUES : MOST_VALUES);
+}
+
+/* Without a copy of the stack, a recorded callchain may still tell. */
+static struct error *find_calling_site(struct value_collector *collector, const struct item *item,
+				       struct value_site **site)
+{
+	const struct value_callers *callers = &collector->reader.callers;
+	const struct value_frame *caller = value_caller_of(callers->frames);
+
+	*site = caller ? caller->site : NULL;
+	if (caller || callers->is_at_entry || item->depth < 2 ||
+	    item->stack[1].frame->key.mode != callers->from.mode)
+		return NULL;
+	return value_site_at(&collector->sites, &callers->from, RUNTIME_ADDRESS(item->stack[1].address), true,
+			     site);
+}
+
+static struct error *find_share(struct value_collector *collector, const struct item *item,
+				const struct site_scope *scope, struct value_function **share)
+{
+	struct value_site *site = collector->reader.site;
+	const struct routine *caller = scope->routine ? scope->routine->host : NULL;
+
+	if (!caller) {
+		TRY(find_calling_site(collector, item, &site));
+		caller = site ? site->routine : NULL;
+	}
+
+	const char *symbol = caller && caller->name ? value_shown_name(&collector->sites, caller->name)
+			     : site		    ? site->symbol
+						    : UNKNOWN_NAME;
+
+	TRY_ALLOC(symbol);
+	return value_table_caller(&collector->table, scope->function, symbol, site ? site->object : NULL,
+				  share);
+}
+
+static struct error *count_scope(struct value_collector *collector, const struct item *item,
+				 struct site_scope *scope)
+{
+	struct values *values = collector->values;
+	struct value_function *share = NULL;
+
+	if (!scope->function)
+		TRY(value_table_find(&collector->table, collector->reader.site,
+				     values->source == SOURCE_BREAKPOINT, scope));
+
+	struct value_function *function = scope->function;
+
+	if (function->last_sample == values->samples ||
+	    !filter_admits_frame(collector->options.symbols, item->frame, function->symbol))
+		return NULL;
+	function->last_sample = values->samples;
+	function->samples++;
+	function->inlined_samples += scope->routine && scope->routine->host;
+	if (collector->options.by_caller) {
+		TRY(find_share(collector, item, scope, &share));
+		share->samples++;
+	}
+	for (uint32_t i = 0; i < function->parameter_count; i++)
+		TRY(count_parameter(collector, scope, i, share));
+	return NULL;
+}
+
+static struct error *count_sample(struct value_collector *collector, const struct item *item)
+{
+	struct value_reader *reader = &collector->reader;
+	struct sample sample;
+	bool is_call = true;
+
+	if (!sample_decode(&item->record, item->event, &sample))
+		return NULL;
+	TRY(value_reader_start(reader, item, &sample, collector->values->source));
+	TRY(value_table_sift(&collector->table, reader->site, &sample, &is_call));
+	if (!is_call)
+		return NULL;
+	collector->values->samples++;
+
+	struct value_site *site = reader->site;
+	bool only_outermost =
+		collector->options.registers || collector->options.no_inlines || reader->callers.is_at_entry;
+
+	for (uint32_t i = only_outermost ? site->scope_count - 1 : 0; i < site->scope_count; i++)
+		TRY(count_scope(collector, item, &site->scopes[i]));
+	return NULL;
+}
+
+static struct error *choose_event(struct engine *engine, struct values *values)
+{
+	const struct metadata *metadata = engine->metadata;
+
+	vector_for_each(each, &metadata->events) {
+		const struct event *event = *each;
+
+		if (!(event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)) ||
+		    (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY))
+			continue;
+		if (values->event)
+			notes_add(&engine->notes, "only the samples of %s are shown, not those of %s",
+				  values->event->name, event->name);
+		else
+			values->event = event;
+	}
+	if (!values->event)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "the samples in %s have no registers", metadata->path),
+			"run `sonde values -- COMMAND`, or record with --call-graph dwarf, -I or "
+			"--user-regs");
+	if (!frame_convention(metadata->arch))
+		return error_new(
+			ERROR_UNAVAILABLE, "sonde reads values on x86-64 and aarch64, and %s is from %s",
+			metadata->path, metadata->arch_name ? metadata->arch_name : "an unknown machine");
+	values->source = value_source_of(metadata, values->event);
+	values->counts_calls = values->source == SOURCE_BREAKPOINT && !values->event->attr.freq;
+	return NULL;
+}
+
+static struct error *read_all(struct value_collector *collector)
+{
+	struct window window;
+
+	do {
+		TRY(sequence_next(collector->sequence, &window));
+		for (const struct item *item = window.items; item < window.items + window.count; item++) {
+			TRY(value_pointers_note(&collector->pointers, &item->record));
+			if (item->record.type != PERF_RECORD_SAMPLE)
+				TRY(value_table_note(&collector->table, &item->record, collector->values));
+			else if (item->event == collector->values->event)
+				TRY(count_sample(collector, item));
+		}
+	} while (window.count);
+	return NULL;
+}
+
+struct error *values_collect(struct engine *engine, const struct values_options *options,
+			     struct values *values)
+{
+	TRY(choose_event(engine, values));
+
+	struct value_collector *collector = values->collector = calloc(1, sizeof(*collector));
+	bool needs_chains = options->by_caller && !event_samples(values->event, PERF_SAMPLE_STACK_USER);
+
+	TRY_ALLOC(collector);
+	collector->values = values;
+	collector->options = *options;
+	collector->sites.engine = engine;
+	collector->table =
+		(struct value_table){ &collector->sites, engine->metadata->arch, options->registers };
+	collector->reader.callers.sites = &collector->sites;
+	TRY(sequence_create(
+		engine,
+		&(struct sequence_options){ .all_records = true, .stacks = needs_chains, .max_depth = 2 },
+		&collector->sequence));
+	TRY(read_all(collector));
+	return value_table_finish(&collector->table, &values->functions);
+}
+
+void values_free(struct values *values)
+{
+	struct value_collector *collector = values->collector;
+
+	vector_free(&values->functions);
+	if (!collector)
+		return;
+	sequence_destroy(collector->sequence);
+	value_callers_free(&collector->reader.callers);
+	value_table_free(&collector->table);
+	value_sites_free(&collector->sites);
+	value_pointers_free(&collector->pointers);
+	free(collector);
+}

@@ -1,0 +1,106 @@
+/*
+ * Which values each function's parameters had in a recording, as plain data for any view.
+ *
+ *	sample - site (functions, locations) - reading (registers, stack, callers) - histogram
+ *
+ * A sample of a timer or counter gives the current values of the function that it fell in, and of all that
+ * were inlined there. One of a breakpoint on a function's entry gives that function's arguments as passed.
+ */
+#pragma once
+
+#include "analysis/values/text.h"
+#include "engine/engine.h"
+
+/* Why a parameter could not be read. */
+enum value_gap {
+	GAP_NONE,
+	GAP_OPTIMISED_OUT,
+	GAP_ENTRY_VALUE,
+	GAP_VECTOR_REGISTER,
+	GAP_PROLOGUE,
+	GAP_RED_ZONE,
+	GAP_NOT_COPIED,
+	GAP_NO_STACK,
+	GAP_NO_REGISTER,
+	GAP_SKID,
+	GAP_CONVENTION,
+	GAP_TYPE,
+	GAP_EXPRESSION,
+	GAP_COUNT
+};
+
+/* Short and stable, for machines; and for people, with the cure where there is one. */
+const char *value_gap_name(enum value_gap gap);
+const char *value_gap_text(enum value_gap gap);
+
+/* What took the samples. */
+enum value_source {
+	SOURCE_TIMER,
+	SOURCE_EVENT, /* any other that interrupts */
+	SOURCE_PEBS,
+	SOURCE_IBS,
+	SOURCE_BREAKPOINT
+};
+
+struct value_region {
+	const char *name;
+	uint64_t count;
+};
+
+struct value_parameter {
+	const char *name;
+	const struct data_type *type;
+	struct value_histogram histogram;
+	VECTOR(struct value_region) regions; /* what a pointer points into, the commonest first */
+	uint64_t gaps[GAP_COUNT];
+	uint64_t from_callers; /* how many values were entry values from a call site */
+	bool is_assigned; /* the function was seen to change it */
+};
+
+typedef VECTOR(struct value_function *) value_functions;
+
+struct value_function {
+	const char *symbol, *object;
+	const char
+		*implementation; /* the symbol, where the function was asked for by another name; or NULL */
+	const struct routine *routine; /* NULL without DWARF, and for `shows_registers` */
+	bool is_entry; /* its samples are at its entry */
+	bool shows_registers;
+	bool has_rounds; /* its entry is the head of a loop, whose rounds are among the samples */
+	uint64_t samples, inlined_samples;
+	struct value_parameter *parameters;
+	uint32_t parameter_count;
+	value_functions callers; /* with `by_caller`: the same for each, named after it */
+
+	uint64_t last_sample; /* so that recursive inlining counts once */
+};
+
+struct values_options {
+	const struct filter *symbols; /* which functions to keep, inlined ones too */
+	bool registers, by_caller, no_inlines;
+};
+
+/* Starts zeroed, and is to be freed also after an error. It points into the engine. */
+struct values {
+	const struct event *event;
+	enum value_source source;
+	bool counts_calls; /* otherwise time, or the event */
+	bool is_exact; /* every call is there */
+	uint64_t samples, lost;
+	value_functions functions; /* the most samples first */
+
+	struct value_collector *collector;
+};
+
+/* Runs the engine to the end of the recording. An ERROR_UNAVAILABLE if no event has registers. */
+MUST_USE struct error *values_collect(struct engine *engine, const struct values_options *options,
+				      struct values *values);
+
+void values_free(struct values *values);
+
+/* Whether every one of at least two values was the same. */
+static inline bool value_is_constant(const struct value_parameter *parameter)
+{
+	return parameter->histogram.total > 1 && parameter->histogram.values.count == 1 &&
+	       !parameter->histogram.other;
+}

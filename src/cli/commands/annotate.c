@@ -1,0 +1,285 @@
+/* sonde annotate: a function's source and instructions, with their samples. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "analysis/annotation/search.h"
+#include "cli/commands/commands.h"
+#include "cli/input.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/pager.h"
+#include "view/annotate/json.h"
+#include "view/annotate/text.h"
+
+enum {
+	HOTTEST_FUNCTIONS = 10,
+	LEAST_HOT_PERCENT = 1
+};
+
+struct settings {
+	struct input_settings input;
+	const char *symbol, *format, *percent_limit, *syntax, *prefix;
+	text_list source_maps;
+	struct option_number prefix_strip, context;
+	enum choice source;
+	bool sample_counts, periods, bytes, full_paths, quiet;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec annotate_options[] = {
+	{ 's', "symbol", OPTION_TEXT, AT(symbol), "SYMBOL",
+	  "The function, by its demangled or raw name. Default: the hottest, up to ten, that have 1% or "
+	  "more." },
+	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
+	  "Show the functions with at least this share of the samples, however many they are." },
+	{ 0, "context", OPTION_NUMBER, AT(context), "N",
+	  "In the text, show only the marked instructions and N on either side of each." },
+	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
+	  "Add a column with the number of samples." },
+	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
+	{ 0, "asm-raw", OPTION_FLAG, AT(bytes), NULL, "Add a column with each instruction's bytes." },
+	{ 'M', "disassembler-style", OPTION_TEXT, AT(syntax), "att|intel", "For x86. Default: att." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
+	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
+	  "Go on past functions whose code cannot be had, as sonde always does." },
+	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	{ 0 },
+};
+
+static const struct option_spec source_options[] = {
+	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
+	  "Show source lines between the instructions. On by default." },
+	{ 'l', "print-line", OPTION_IGNORED, 0, NULL, "List the hottest lines first, which is the default." },
+	{ 'P', "full-paths", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their folders." },
+	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
+	  "Look under the folder NEW for files that were compiled under OLD. May be repeated." },
+	{ 0, "prefix", OPTION_TEXT, AT(prefix), "FOLDER",
+	  "Look for source files with this before their paths." },
+	{ 0, "prefix-strip", OPTION_NUMBER, AT(prefix_strip), "N",
+	  "With --prefix: first take N folders off the start of each path." },
+	{ 0 },
+};
+
+struct job {
+	const struct settings *settings;
+	const char *symbol; /* or NULL */
+	enum output_format format;
+	double percent_limit;
+	struct annotation_options options;
+	struct annotate_style style;
+	struct source_files sources;
+
+	struct engine *engine;
+	struct pager pager; /* started with the first listing */
+	struct buffer out;
+	size_t listings;
+	struct error *refusal; /* why the first function that could not be annotated was not */
+};
+
+static void job_free(struct job *job)
+{
+	source_files_free(&job->sources);
+	buffer_free(&job->out);
+	error_destroy(job->refusal);
+}
+
+static struct error *check(const struct settings *settings, const struct operands *operands)
+{
+	if (settings->symbol && operands->words.count)
+		return error_with_cure(error_new(ERROR_USAGE, "two functions are named: '%s' and '%s'",
+						 settings->symbol, operands->words.items[0]),
+				       "name one, or several with -S NAME,NAME");
+	if (settings->syntax && strcmp(settings->syntax, "att") != 0 &&
+	    strcmp(settings->syntax, "intel") != 0)
+		return error_new(ERROR_USAGE, "-M takes att or intel, not '%s'", settings->syntax);
+	if (settings->prefix_strip.given && !settings->prefix)
+		return error_with_cure(error_new(ERROR_USAGE, "--prefix-strip needs --prefix"),
+				       "add --prefix FOLDER, or use --source-map OLD=NEW");
+	return NULL;
+}
+
+/* All that can be checked before anything is recorded or read. */
+static struct error *plan(const struct settings *settings, const struct operands *operands, struct job *job)
+{
+	bool source = settings->source != CHOICE_NO;
+
+	TRY(check(settings, operands));
+	TRY(input_parse_format(settings->format, "json", &job->format));
+	if (settings->percent_limit)
+		TRY(input_parse_percent(settings->percent_limit, &job->percent_limit));
+	job->symbol = operands->words.count ? operands->words.items[0] : settings->symbol;
+	if (job->symbol && !job->symbol[0])
+		return error_with_cure(error_new(ERROR_USAGE, "the function's name is empty"),
+				       "leave it out for the hottest functions");
+	job->sources.paths = (struct source_paths){ settings->source_maps.items, settings->source_maps.count,
+						    settings->prefix, settings->prefix_strip.value,
+						    settings->input.symfs };
+	TRY(source_paths_check(&job->sources.paths));
+	job->options = (struct annotation_options){
+		.syntax = settings->syntax && !strcmp(settings->syntax, "intel") ? SYNTAX_INTEL : SYNTAX_ATT,
+		.inlines = settings->input.inlines != CHOICE_NO,
+		.sources = source ? &job->sources : NULL,
+	};
+	job->style = (struct annotate_style){
+		.colour = console_has_colour(),
+		.source = source,
+		.bytes = settings->bytes,
+		.sample_counts = settings->sample_counts,
+		.periods = settings->periods,
+		.full_paths = settings->full_paths,
+		.only_near_hot = settings->context.given,
+		.context = settings->context.value,
+	};
+	return NULL;
+}
+
+static struct error *choose(struct job *job, const sampled_functions *functions,
+			    struct function_choice *choice)
+{
+	if (job->symbol) {
+		TRY(function_choice_search(choice, job->engine, functions, job->symbol));
+		job->style.only_inlined = choice->inlined;
+		job->options.inlines |= choice->inlined != NULL;
+		return NULL;
+	}
+
+	bool limited = !job->settings->percent_limit && !job->settings->input.symbols.count;
+	size_t rank = 0;
+
+	vector_for_each(function, functions) {
+		rank = function > functions->items && function[-1].event == function->event ? rank + 1 : 0;
+		if (!limited || !rank || (rank < HOTTEST_FUNCTIONS && function->share >= LEAST_HOT_PERCENT))
+			TRY_ALLOC(vector_push(&choice->functions, function));
+	}
+	return NULL;
+}
+
+static struct error *write_listing(struct job *job, const struct annotation *annotation)
+{
+	bool first = !job->listings++;
+
+	if (job->format == FORMAT_JSON) {
+		buffer_string(&job->out, first ? "{\"functions\": [\n" : ",\n");
+		annotate_json_append(&job->out, annotation);
+	} else {
+		if (first)
+			job->pager = pager_start();
+		buffer_string(&job->out, first ? "" : "\n\n");
+		TRY(annotate_text_append(&job->out, annotation, &job->style));
+	}
+	return buffer_flush(&job->out, job->pager.fd);
+}
+
+static struct error *annotate_function(struct job *job, const struct sampled_function *function)
+{
+	CLEANUP(annotation_free) struct annotation annotation = { 0 };
+	struct error *error = annotation_build(&annotation, job->engine, function, &job->options);
+
+	if (error && error->kind == ERROR_UNAVAILABLE) {
+		if (!job->refusal)
+			job->refusal = error;
+		else if (!strcmp(error->message, job->refusal->message))
+			error_destroy(error);
+		else
+			notes_add_error(&job->engine->notes, error);
+		return NULL;
+	}
+	TRY(error);
+	if (!annotation.lines.count && job->style.source && !function->frame->key.jit)
+		notes_add(&job->engine->notes,
+			  "%s has no source lines for code shown here; build it with -g, or install its "
+			  "debug symbols",
+			  frame_object_path(function->frame));
+	return write_listing(job, &annotation);
+}
+
+/* A function that cannot be annotated is a warning if another could, and the command's error if none could.
+ */
+static struct error *finish(struct job *job)
+{
+	struct error *refusal = job->refusal;
+
+	job->refusal = NULL;
+	if (refusal && !job->listings)
+		return refusal;
+	notes_add_error(&job->engine->notes, refusal);
+	source_files_note(&job->sources, &job->engine->notes);
+	if (!job->listings)
+		notes_add(&job->engine->notes,
+			  "no function with a name has %s; `sonde report` shows what %s holds",
+			  job->percent_limit ? "that share of the samples" : "samples",
+			  job->engine->metadata->path);
+	if (job->format == FORMAT_JSON)
+		buffer_string(&job->out, job->listings ? "\n]}\n" : "{\"functions\": []}\n");
+	return buffer_flush(&job->out, job->pager.fd);
+}
+
+static struct error *annotate(struct job *job)
+{
+	CLEANUP(profile_free) struct profile profile = { 0 };
+	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
+	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
+
+	TRY(profile_collect(job->engine, &(struct profile_options){ .threads = true }, &profile));
+	TRY(sampled_functions_collect(job->engine, &profile, &functions));
+	TRY(choose(job, &functions, &choice));
+	vector_for_each(function, &choice.functions)
+		if ((*function)->share >= job->percent_limit)
+			TRY(annotate_function(job, *function));
+	return finish(job);
+}
+
+static struct error *run(void *parsed, const struct operands *operands, int *status)
+{
+	const struct settings *settings = parsed;
+	CLEANUP(session_free) struct session session = { 0 };
+	CLEANUP(job_free) struct job job = { settings, .pager = { STDOUT_FILENO } };
+
+	(void)status;
+	TRY(plan(settings, operands, &job));
+	TRY(input_prepare(&settings->input, operands, job.format, &session));
+	TRY(input_open(&settings->input, &session));
+	job.engine = session.engine;
+
+	struct error *error = annotate(&job);
+
+	pager_finish(&job.pager);
+
+	/* Whoever read only the top of a listing still needs to know how far to trust it. */
+	if (settings->quiet || (error && error->errnum != EPIPE))
+		return error;
+	if (error)
+		source_files_note(&job.sources, &job.engine->notes);
+	error_destroy(error);
+	return input_warn(&session);
+}
+
+static const struct option_group groups[] = {
+	{ "Annotate", annotate_options, 0 },
+	{ "Source", source_options, 0 },
+	INPUT_OPTION_GROUPS(struct settings, input),
+	{ 0 },
+};
+
+const struct command annotate_command = {
+	.name = "annotate",
+	.summary = "Show a function's source and instructions with their samples",
+	.about = "It works on native code, the kernel and JIT code. Source lines need debug information and "
+		 "the source files; without them the instructions are shown alone.",
+	.manual = "annotate.md",
+	.usage = "[SYMBOL] [OPTIONS] [-- COMMAND]",
+	.examples =
+		"  sonde annotate parse -- ./app              record ./app, then annotate its function "
+		"parse\n"
+		"  sonde annotate --context 5                 the hot instructions of the hottest functions\n"
+		"  sonde annotate parse --source-map /ci=.    with sources that were compiled under /ci\n"
+		"  sonde annotate schedule --vmlinux vmlinux  a function of the kernel\n",
+	.groups = groups,
+	.perf_only = "-D --dump-raw-trace -m --modules -v --verbose --addr2line --code-with-type --data-type "
+		     "--demangle-kernel --group --gtk --ignore-vmlinux --insn-stat --itrace --objdump "
+		     "--percent-type --skip-empty --stdio-color --stdio2 --tui --type-stat",
+	.most_words = 1,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

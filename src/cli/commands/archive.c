@@ -1,0 +1,105 @@
+/* `sonde archive`: one file with a recording and all that names its code. */
+#include <fcntl.h>
+
+#include "analysis/archive/packing.h"
+#include "base/file.h"
+#include "cli/commands/commands.h"
+#include "cli/input.h"
+#include "cli/terminal/console.h"
+#include "record/output.h"
+
+struct archive_settings {
+	struct input_settings input;
+	const char *output;
+	bool quiet;
+};
+
+#define AT(member) offsetof(struct archive_settings, member)
+
+static const struct option_spec output_options[] = {
+	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
+	  "The archive, or - for standard output. Default: the recording's name and .tar.zst." },
+	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "FOLDER",
+	  "Look for binaries under this folder, as if it were the root." },
+	{ 'k', "vmlinux", OPTION_TEXT, AT(input.vmlinux), "FILE", "The kernel's image, to be packed too." },
+	{ 0, "kallsyms", OPTION_TEXT, AT(input.kallsyms), "FILE",
+	  "A copy of the recorded machine's /proc/kallsyms." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
+	{ 0 },
+};
+
+static void name_output(const char *input, struct buffer *name)
+{
+	size_t length = strlen(input);
+
+	while (length > 1 && input[length - 1] == '/')
+		length--;
+	buffer_printf(name, "%.*s.tar.zst", (int)length, input);
+}
+
+static struct error *write_archive(struct session *session, const struct archive_settings *settings,
+				   const char *path)
+{
+	CLEANUP(output_close) struct output output = { 0 };
+
+	TRY(output_open(&output, path));
+	fcntl(output.fd, F_SETFL, fcntl(output.fd, F_GETFL) & ~O_NONBLOCK);
+	TRY(input_open(&settings->input, session));
+
+	CLEANUP(archive_writer_free)
+	struct archive_writer writer = { output.fd, strcmp(path, "-") != 0 ? path : "the archive" };
+
+	TRY(packing_write(session->engine, &writer));
+	output_publish(&output, &session->engine->notes);
+	if (settings->quiet)
+		return NULL;
+	TRY(input_warn(session));
+	console_say("wrote the recording and %u more files to %s (%.3f MB); read it with -i",
+		    interner_count(&writer.names) - reader_part_count(session->engine->scanner.reader),
+		    strcmp(path, "-") != 0 ? output.path : "the standard output",
+		    (double)writer.written / (1 << 20));
+	return NULL;
+}
+
+static struct error *run_archive(void *given, const struct operands *operands, int *status)
+{
+	CLEANUP(session_free) struct session session = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	CLEANUP(file_close) int spool_fd = -1;
+	struct archive_settings *settings = given;
+
+	*status = 0;
+	if (operands->words.count && settings->input.path)
+		return error_new(ERROR_USAGE, "archive takes one recording");
+	if (operands->words.count)
+		settings->input.path = operands->words.items[0];
+	TRY(input_prepare(&settings->input, operands,
+			  settings->output && !strcmp(settings->output, "-") ? FORMAT_JSON : FORMAT_TEXT,
+			  &session));
+	if (settings->output)
+		buffer_string(&name, settings->output);
+	else
+		name_output(input_is_stream(session.path) ? "perf.data" : session.path, &name);
+	TRY_ALLOC(!name.failed);
+	if (input_is_stream(session.path))
+		TRY(input_spool(&session, &spool_fd));
+	return write_archive(&session, settings, buffer_text(&name));
+}
+
+const struct command archive_command = {
+	.name = "archive",
+	.summary = "Pack a recording with its binaries, to be read on any machine",
+	.about = "The archive holds the recording, the binaries and their debug files. Every command reads "
+		 "it as it is, with -i.",
+	.manual = "build-ids.md",
+	.usage = "[OPTIONS] [RECORDING] [-- COMMAND [ARGUMENTS]]",
+	.examples = "  sonde archive\n"
+		    "  sonde report -i perf.data.tar.zst\n",
+	.groups = (const struct option_group[]){ { "Input", input_options, AT(input) },
+						 { "Archive", output_options },
+						 { 0 } },
+	.perf_only = "--all --unpack",
+	.most_words = 1,
+	.settings_size = sizeof(struct archive_settings),
+	.run = run_archive,
+};

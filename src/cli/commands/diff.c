@@ -1,0 +1,289 @@
+/* sonde diff: which functions got slower or faster. */
+#include <math.h>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "cli/terminal/console.h"
+#include "view/diff/diff.h"
+
+struct format {
+	const char *name, *ending;
+	struct error *(*write)(const struct diff_view *view, struct buffer *out);
+};
+
+/* The first is the default. */
+static const struct format formats[] = {
+	{ "text", ".txt", diff_text_write },
+	{ "json", ".json", diff_json_write },
+	{ "svg", ".svg", diff_svg_write },
+};
+
+struct settings {
+	struct input_settings input;
+	const char *format, *output, *threshold, *percent_limit, *event;
+	struct option_number runs;
+	bool children, absolute, fails, quiet;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec diff_options[] = {
+	{ 0, "runs", OPTION_NUMBER, AT(runs), "N",
+	  "The first N recordings are runs from before the change, and the rest from after it." },
+	{ 0, "children", OPTION_FLAG, AT(children), NULL,
+	  "Compare each function together with all that it called." },
+	{ 0, "absolute", OPTION_FLAG, AT(absolute), NULL,
+	  "The runs did the same work on a steady machine: take no drift out, and judge the total too." },
+	{ 0, "threshold", OPTION_TEXT, AT(threshold), "PERCENT",
+	  "Flag only changes of at least this part of the function's cost. Default: 5." },
+	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
+	  "Flag only changes of at least this part of the total. Default: 0.5." },
+	{ 0, "fail-on-regression", OPTION_FLAG, AT(fails), NULL,
+	  "Exit with status 1 if anything is flagged as slower." },
+	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
+	  "The event to compare. Default: the first that has samples on both sides." },
+	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
+	  "text, json, or svg for a differential flame graph. Default: by the ending of -o, else text." },
+	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
+	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,
+	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
+	{ 0, "jobs", OPTION_NUMBER, AT(input.jobs), "N",
+	  "Worker threads. Default: one for each processor, at most 16." },
+	{ 0 },
+};
+
+static struct error *choose_format(const struct settings *settings, const struct format **chosen)
+{
+	*chosen = formats;
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats); format++)
+		if (settings->format ? !strcmp(settings->format, format->name)
+				     : settings->output && text_ends_with(settings->output, format->ending)) {
+			*chosen = format;
+			return NULL;
+		}
+	return settings->format
+		       ? error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", settings->format),
+					 "--format takes text, json or svg")
+		       : NULL;
+}
+
+static struct error *parse_limits(const struct settings *settings, struct comparison_options *options)
+{
+	const char *threshold = settings->threshold ? settings->threshold : "5";
+	char *end;
+
+	*options = (struct comparison_options){ .children = settings->children,
+						settings->absolute,
+						strtod(threshold, &end) / 100 };
+	if (end == threshold || (*end && strcmp(end, "%") != 0) || !isfinite(options->threshold) ||
+	    options->threshold < 0)
+		return error_new(ERROR_USAGE, "--threshold takes a percentage, not '%s'", threshold);
+	TRY(input_parse_percent(settings->percent_limit ? settings->percent_limit : "0.5",
+				&options->least_share));
+	options->least_share /= 100;
+	return NULL;
+}
+
+/* As in perf, what is not named is perf.data.old and perf.data. */
+static struct error *list_runs(const struct settings *settings, const struct operands *operands,
+			       text_list *paths, uint32_t runs[2])
+{
+	if (operands->command)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "diff compares recordings, and runs no command"),
+			"record each build with `sonde record -o FILE`");
+	vector_for_each(word, &operands->words)
+		TRY_ALLOC(vector_push(paths, *word));
+	TRY_ALLOC((paths->count || vector_push(paths, "perf.data.old")) &&
+		  (paths->count > 1 || vector_push(paths, "perf.data")));
+	if (!settings->runs.given && paths->count > 2)
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "%zu recordings are named, but not which are from before the change",
+				  paths->count),
+			"name those first, and give their number with --runs");
+	if (settings->runs.given && (!settings->runs.value || settings->runs.value >= paths->count))
+		return error_new(ERROR_USAGE, "with %zu recordings, --runs takes a number from 1 to %zu",
+				 paths->count, paths->count - 1);
+	runs[0] = settings->runs.given ? settings->runs.value : 1;
+	runs[1] = paths->count - runs[0];
+	return NULL;
+}
+
+static bool is_named(const struct event *event, const char *name)
+{
+	return !name || (text_starts_with(event->name, name) && strchr(":/", event->name[strlen(name)]));
+}
+
+/* The first run of that side without samples of the event, or NO_ID. */
+static uint32_t run_without(const struct profile *profile, const uint32_t runs[2], int side,
+			    const struct event *event)
+{
+	for (uint32_t run = side ? runs[0] : 0; run < runs[0] + (side ? runs[1] : 0); run++) {
+		size_t i = 0;
+
+		while (i < profile->entries.count &&
+		       (profile->entries.items[i].context->host != run ||
+			profile->entries.items[i].context->event != event->index))
+			i++;
+		if (i == profile->entries.count)
+			return run;
+	}
+	return NO_ID;
+}
+
+/* An event may be spelled in two ways, or have other modifiers. One with the same name is tried first. */
+static struct error *choose_events(const struct settings *settings, struct session *session,
+				   const struct profile *profile, struct comparison_options *options)
+{
+	const struct metadata *metadata = session->engine->metadata;
+	const char *lacking = NULL;
+
+	for (size_t i = 0; i < metadata->events.count; i++) {
+		const struct event *before = metadata->events.items[i];
+		uint32_t run = run_without(profile, options->runs, 0, before);
+
+		if (!is_named(before, settings->event))
+			continue;
+		for (size_t j = 0; run == NO_ID && j < metadata->events.count; j++) {
+			const struct event *after = metadata->events.items[(i + j) % metadata->events.count];
+			bool alike = (after->attr.type == before->attr.type &&
+				      after->attr.config == before->attr.config &&
+				      event_is_off_cpu(after) == event_is_off_cpu(before)) ||
+				     (event_counts_cpu_time(before) && event_counts_cpu_time(after));
+
+			if (!alike || run_without(profile, options->runs, 1, after) != NO_ID)
+				continue;
+			if (j)
+				notes_add(&session->engine->notes, "%s is compared with %s", before->name,
+					  after->name);
+			options->events[0] = before->index;
+			options->events[1] = after->index;
+			options->waits = event_is_off_cpu(before);
+			return NULL;
+		}
+		if (lacking)
+			continue;
+		run = run != NO_ID ? run : run_without(profile, options->runs, 1, before);
+		lacking = arena_printf(&session->engine->arena, "%s has no samples of %s",
+				       session->paths.items[run], before->name);
+		TRY_ALLOC(lacking);
+	}
+	return error_with_cure(lacking ? error_new(ERROR_UNAVAILABLE, "%s", lacking)
+				       : error_new(ERROR_UNAVAILABLE, "no recording has an event called %s",
+						   settings->event),
+			       "record every run with the same -e; `sonde report --stats` shows the events");
+}
+
+static void note_doubts(const struct comparison *comparison, struct notes *notes)
+{
+	const uint32_t *runs = comparison->options.runs;
+	bool has_flags = false, has_jit = false;
+
+	vector_for_each(function, &comparison->functions) {
+		has_flags |= verdict_is_flagged(function->verdict);
+		has_jit |= function->kind == CODE_JIT;
+	}
+	if (comparison->lacks_reference)
+		notes_add(notes, "one function has nearly all the samples, so its change cannot be "
+				 "told from one in the machine's speed or in the amount of work; "
+				 "record several runs of each build, and see --runs");
+	else if (has_flags && has_jit && runs[0] + runs[1] == 2)
+		notes_add(notes,
+			  "a JIT compiler can decide differently in two runs of one build; to rule that out, "
+			  "record several runs of each, and see --runs");
+}
+
+static struct error *compare(const struct settings *settings, struct session *session,
+			     const struct format *format, struct comparison *comparison, struct buffer *out)
+{
+	CLEANUP(profile_free) struct profile profile = { 0 };
+	CLEANUP(stack_list_free) struct stack_list list = { 0 };
+	struct engine *engine = session->engine;
+	bool draws = settings->children || format->write == diff_svg_write;
+	struct profile_options options = {
+		draws || settings->input.objects.count || settings->input.symbols.count,
+		.threads = settings->input.pids.count || settings->input.tids.count, .samples = true,
+		.max_depth = settings->input.max_stack.value
+	};
+
+	engine->symbolise.inlines = options.stacks && settings->input.inlines != CHOICE_NO;
+	TRY(input_collect(&settings->input, session, &options, &profile));
+	TRY(choose_events(settings, session, &profile, &comparison->options));
+	if (settings->children &&
+	    !event_has_stacks(engine->metadata->events.items[comparison->options.events[1]]))
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "--children needs call stacks, which the recordings lack"),
+				       "record them with -g");
+	TRY(stack_list_build(&list, engine, &profile));
+	TRY(comparison_build(comparison, &list, &profile));
+	note_doubts(comparison, &engine->notes);
+	return format->write(&(struct diff_view){ comparison, engine, &list, session->paths.items,
+						  !settings->output && console_has_colour() },
+			     out);
+}
+
+static bool has_regression(const struct comparison *comparison)
+{
+	vector_for_each(function, &comparison->functions)
+		if (function->verdict == VERDICT_SLOWER)
+			return true;
+	return comparison->all.verdict == VERDICT_SLOWER;
+}
+
+static struct error *run(void *parsed, const struct operands *operands, int *status)
+{
+	struct settings *settings = parsed;
+	CLEANUP(session_free) struct session session = { .merges = true, .labels_by_position = true };
+	CLEANUP(comparison_free) struct comparison comparison = { 0 };
+	CLEANUP(vector_cleanup) text_list paths = { 0 };
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+	const char *path = settings->output ? settings->output : "-";
+	const struct format *format;
+
+	TRY(choose_format(settings, &format));
+	TRY(parse_limits(settings, &comparison.options));
+	TRY(list_runs(settings, operands, &paths, comparison.options.runs));
+	settings->input.path = paths.items[0];
+	settings->input.paths = paths;
+	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
+	TRY(output_check(path, &session));
+	TRY(input_open(&settings->input, &session));
+	TRY(compare(settings, &session, format, &comparison, &out));
+	*status = settings->fails && has_regression(&comparison);
+	TRY(output_save(path, &out));
+	if (!settings->quiet)
+		TRY(input_warn(&session));
+	if (*status && !settings->quiet)
+		console_say("there is a regression");
+	return NULL;
+}
+
+static const struct option_group groups[] = {
+	{ "Diff", diff_options, 0 },
+	{ "Filters", filter_options, AT(input) },
+	{ "Names", naming_options, AT(input) },
+	{ 0 },
+};
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "Compare two builds: which functions got slower or faster",
+	.about = "Functions are matched by name, so the recordings may be of different builds. The largest "
+		 "changes come first, and those within sampling noise are marked as such.",
+	.manual = "diff.md",
+	.usage = "[OPTIONS] [BEFORE [AFTER]]",
+	.examples = "  sonde diff old.data new.data                 the changes, with the noise marked\n"
+		    "  sonde diff old.data new.data -o change.svg   a differential flame graph\n"
+		    "  sonde diff --runs 3 old.[123] new.[123] --fail-on-regression\n",
+	.groups = groups,
+	.perf_only = "-C -c -b --baseline-only -D --dump-raw-trace -F --formula -m --modules -p --period -s "
+		     "--sort -t "
+		     "--field-separator -v --verbose --compute --cycles-hist --order --percentage --stream",
+	.most_words = SIZE_MAX,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

@@ -1,0 +1,282 @@
+#include "cli/commands/record.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "cli/commands/commands.h"
+#include "cli/ending.h"
+#include "cli/options/record.h"
+#include "cli/options/shell_words.h"
+#include "cli/terminal/console.h"
+#include "record/events/memory.h"
+#include "view/inspect/attr.h"
+
+/* One recording, with all that it owns. */
+struct session {
+	bool quiet;
+	struct record_plan plan;
+	struct notes notes;
+	struct buffer own_arguments;
+	text_list command_line;
+	struct recorder *recorder;
+	struct record_outcome outcome;
+};
+
+static void session_free(struct session *session)
+{
+	recorder_destroy(session->recorder);
+	vector_free(&session->plan.events);
+	scope_free(&session->plan.scope);
+	vector_free(&session->command_line);
+	buffer_free(&session->own_arguments);
+	notes_free(&session->notes);
+}
+
+static struct error *read_command_line(struct session *session)
+{
+	struct buffer *arguments = &session->own_arguments;
+
+	error_destroy(file_read_all("/proc/self/cmdline", arguments));
+
+	const char *text = buffer_text(arguments);
+
+	TRY_ALLOC(!arguments->failed);
+	for (size_t at = 0; at < arguments->size; at += strlen(text + at) + 1)
+		TRY_ALLOC(vector_push(&session->command_line, text + at));
+	TRY_ALLOC(vector_push(&session->command_line, NULL));
+	session->plan.command_line = session->command_line.items;
+	return NULL;
+}
+
+static void show_notes(struct session *session)
+{
+	if (!session->quiet)
+		console_warn(&session->notes);
+	notes_free(&session->notes);
+}
+
+static void note_shortfalls(const struct record_outcome *outcome, struct notes *notes)
+{
+	const struct drain_totals *totals = &outcome->totals;
+
+	if (totals->lost)
+		notes_add(notes,
+			  "lost %" PRIu64
+			  " samples (%.1f%%) because the rings were full; sample less often with -F "
+			  "or -c, or give -m more than %" PRIu64 "K",
+			  totals->lost,
+			  100.0 * (double)totals->lost / (double)(totals->lost + totals->samples),
+			  outcome->ring_size >> 10);
+	if (outcome->overloaded)
+		notes_add(notes,
+			  "unwinding fell behind, so %" PRIu64
+			  " stacks (%.1f%%) follow only frame pointers; sample "
+			  "less often with -F or -c, or write to a faster disk or reader",
+			  outcome->overloaded, 100.0 * (double)outcome->overloaded / (double)totals->samples);
+	if (totals->throttles)
+		notes_add(notes,
+			  "the kernel throttled sampling %" PRIu64
+			  " times, so some time has no samples; sample less "
+			  "often with -F or -c",
+			  totals->throttles);
+	ending_note(outcome->end, notes);
+}
+
+static void summarise(const struct record_outcome *outcome)
+{
+	const struct drain_totals *totals = &outcome->totals;
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	if (outcome->runtimes)
+		console_say("runtimes seen: %s", outcome->runtimes);
+	buffer_printf(&line, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", totals->samples,
+		      totals->samples == 1 ? "" : "s",
+		      strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output",
+		      (double)outcome->size / (1 << 20));
+	if (outcome->earlier_files)
+		buffer_printf(&line, " and %zu earlier file%s", outcome->earlier_files,
+			      outcome->earlier_files == 1 ? "" : "s");
+	if (outcome->reached_size)
+		buffer_string(&line, "; stopped at --max-size");
+	if (totals->dropped)
+		buffer_printf(&line, "; the kernel missed %" PRIu64 " more", totals->dropped);
+	console_say("%s", buffer_text(&line));
+}
+
+static void announce_file(const char *path)
+{
+	console_say("finished %s", path);
+}
+
+/* The attrs as the kernel took them. */
+static void show_events(const struct counters *counters)
+{
+	vector_for_each(counter, &counters->events) {
+		CLEANUP(buffer_free) struct buffer fields = { 0 };
+
+		attr_print(&fields,
+			   &(struct event){ .attr = counter->attr, .attr_size = counter->attr.size });
+		console_say("%s on %zu descriptors%s", counter->event.name, counter->ids.count,
+			    buffer_text(&fields));
+	}
+}
+
+static struct error *session_record(struct session *session, const struct record_settings *settings)
+{
+	session->quiet = settings->quiet;
+	TRY(record_settings_plan(settings, &session->plan, &session->notes));
+	session->plan.rotation.announce = session->quiet ? NULL : announce_file;
+	TRY(read_command_line(session));
+	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
+	if (settings->verbose)
+		show_events(recorder_counters(session->recorder));
+	TRY(recorder_start(session->recorder));
+	if (recorder_counters(session->recorder)->kernel_barred && !session->quiet)
+		console_say("sampling user space only; for the kernel too, run as root or "
+			    "`sudo sysctl kernel.perf_event_paranoid=1`");
+	show_notes(session);
+
+	struct error *error = recorder_run(session->recorder, &session->outcome);
+
+	note_shortfalls(&session->outcome, &session->notes);
+	show_notes(session);
+	if (session->plan.live)
+		return error;
+	if (!session->quiet && !error)
+		summarise(&session->outcome);
+	else if (!session->quiet && session->outcome.is_file)
+		console_say("stopped early; %s keeps what was recorded until then", session->outcome.path);
+	return error;
+}
+
+static struct error *run_record(void *settings, const struct operands *operands, int *status)
+{
+	CLEANUP(session_free) struct session session = { .plan.command = operands->command };
+
+	TRY(session_record(&session, settings));
+	*status = ending_pass_on(session.outcome.end);
+	return NULL;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "Sample a command, a process or the machine into a perf.data file",
+	.about = "Samples are written as they come, so the file is readable even if sonde is killed. It is a "
+		 "standard perf.data file that also holds the build-ids and the JIT code needed to read it "
+		 "later. An earlier file becomes FILE.old. The exit status is that of the command.",
+	.manual = "record.md",
+	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
+	.examples = "  sonde record -g ./app\n"
+		    "  sonde record --call-graph auto -F 999 -o app.data -- ./app --flag\n"
+		    "  sonde record -e page-faults:u -c 1 -- make\n"
+		    "  sonde record -g -p 1234 --duration 10\n",
+	.groups = record_option_groups,
+	.perf_only = record_perf_only,
+	.words_start_command = true,
+	.settings_size = sizeof(struct record_settings),
+	.run = run_record,
+};
+
+static struct error *settings_from_request(const struct record_request *request, char **flags,
+					   struct record_settings *settings, struct operands *operands)
+{
+	bool wants_help = false;
+
+	if (request->event)
+		TRY_ALLOC(vector_push(&settings->events, request->event));
+	settings->frequency = request->frequency;
+	settings->jit = request->jit;
+	settings->scope.pids = request->pids;
+	settings->scope.duration = request->duration;
+	settings->interrupt_registers = request->for_values ? "" : NULL;
+	TRY(options_parse(&record_command, flags, settings, operands, &wants_help));
+	if (wants_help || operands->command)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--record takes only options of `sonde record`"),
+			"`sonde record --help` lists them; the command goes after --");
+	if (settings->output && !strcmp(settings->output, "-"))
+		return error_with_cure(error_new(ERROR_USAGE, "--record cannot write to the standard output"),
+				       "name a file, or pipe `sonde record -o -` into a command with `-i -`");
+	if (!settings->call_graph && !settings->stacks && !request->memory_event)
+		settings->call_graph = request->call_graph;
+	return NULL;
+}
+
+static void ask_for_memory_fields(struct record_settings *settings)
+{
+	struct sample_fields *fields = &settings->sampling.fields;
+	bool is_timer = !strcmp(settings->events.items[0], MEMORY_TIMER_EVENT);
+
+	fields->data_address = fields->physical_address = true;
+	fields->data_page_size = !is_timer && !memory_fields_refusal(PERF_SAMPLE_DATA_PAGE_SIZE);
+	fields->weight = !is_timer && !memory_fields_refusal(PERF_SAMPLE_WEIGHT_STRUCT);
+	if (!settings->interrupt_registers && sample_fields_general_registers())
+		settings->interrupt_registers = "";
+}
+
+static struct error *record_memory(const struct record_request *request, struct record_settings *settings,
+				   struct session *session)
+{
+	struct record_plan blank = session->plan;
+	bool falls_back = !settings->events.count && request->fallback_event;
+
+	TRY_ALLOC(settings->events.count || vector_push(&settings->events, request->memory_event));
+	ask_for_memory_fields(settings);
+
+	struct error *error = session_record(session, settings);
+
+	if (!error || session->recorder || !falls_back)
+		return error;
+	session_free(session);
+	*session = (struct session){ .plan = blank };
+	notes_add(&session->notes,
+		  "decoding timer samples, since the processor's own sampling of memory failed: %s%s%s",
+		  error->message, error->cure ? "; " : "", error->cure ? error->cure : "");
+	error_destroy(error);
+	settings->events.items[0] = request->fallback_event;
+	ask_for_memory_fields(settings);
+	return session_record(session, settings);
+}
+
+struct error *record_for_analysis(const struct record_request *request, char **path, int *status)
+{
+	CLEANUP(free_pointer) char **flags = NULL;
+	CLEANUP(session_free)
+	struct session session = {
+		.plan = { .command = request->command,
+			  .stdout_to_stderr = request->stdout_to_stderr,
+			  .for_values = request->for_values,
+			  .watch = request->watch },
+	};
+	struct record_settings settings = { 0 };
+	struct operands operands = { 0 };
+
+	*path = NULL;
+	TRY(shell_words_split(request->flags ? request->flags : "", &flags));
+
+	struct error *error = settings_from_request(request, flags, &settings, &operands);
+
+	if (!error)
+		error = request->memory_event ? record_memory(request, &settings, &session)
+					      : session_record(&session, &settings);
+	options_free(&record_command, &settings, &operands);
+	TRY(error);
+	*status = ending_status(session.outcome.end);
+	*path = strdup(session.outcome.path);
+	TRY_ALLOC(*path);
+	return NULL;
+}
+
+struct error *record_live(const struct record_settings *settings, char **command, int control_fd)
+{
+	CLEANUP(session_free)
+	struct session session = { .plan = { .command = command, .live = true, .control_fd = control_fd } };
+
+	TRY(session_record(&session, settings));
+
+	int signal = session.outcome.end.signal, status = ending_status(session.outcome.end);
+
+	if (command && status && signal != SIGINT && signal != SIGTERM && signal != SIGHUP)
+		console_say("%s ended with status %d", command[0], status);
+	return NULL;
+}

@@ -1,0 +1,397 @@
+/* sonde report: where the time went. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/input.h"
+#include "cli/inspect.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/pager.h"
+#include "cli/terminal/screen.h"
+#include "engine/combined.h"
+#include "view/inspect/header.h"
+#include "view/report/json.h"
+#include "view/report/text.h"
+
+struct settings {
+	struct input_settings input;
+	const char *format, *sort, *graph, *percent_limit, *percentage, *separator;
+	enum choice children;
+	bool inverted, branches, sample_counts, periods, quiet, hide_unnamed, full_paths;
+	bool header, header_only, stats, dump, stdio, tui;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec report_options[] = {
+	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
+	  "What makes a row: host, comm, pid, tid, cpu, dso, sym, srcline, srcfile, and for JIT code tier "
+	  "and "
+	  "compilation. Default: comm,dso,sym, after host if there are several." },
+	{ 0, "children", OPTION_CHOICE, AT(children), NULL,
+	  "Show the cost of each row with all that it called, and order by it. On by default where there are "
+	  "stacks." },
+	{ 'g', "call-graph", OPTION_OPTIONAL_TEXT, AT(graph), "WORD,...",
+	  "The graph under each row: graph, fractal, flat, folded or none; a threshold in percent; caller or "
+	  "callee; function, address or srcline; percent, period or count. Default: graph,0.5,caller, and "
+	  "callee with --no-children." },
+	{ 'G', "inverted", OPTION_FLAG, AT(inverted), NULL, "The same as -g caller." },
+	{ 'b', "branch-stack", OPTION_FLAG, AT(branches), NULL,
+	  "Count the recorded branches by source and target, in place of the samples." },
+	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
+	  "Add a column with the number of samples." },
+	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
+	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
+	  "Leave rows and branches below this share out of the text. JSON keeps every row." },
+	{ 0, "percentage", OPTION_TEXT, AT(percentage), "KIND",
+	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
+	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
+	  "Leave out the samples and callers that have no symbol." },
+	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their folders." },
+	{ 't', "field-separator", OPTION_TEXT, AT(separator), "TEXT",
+	  "Put this between fields, in place of columns." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL,
+	  "Print the rows alone, with no headings and no warnings." },
+	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print text in perf's layout, even on a terminal." },
+	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
+	  "Open the browser, which is the default on a terminal. In it, ? lists the keys." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	{ 0 },
+};
+
+static const struct option_spec inspect_options[] = {
+	{ 0, "header", OPTION_FLAG, AT(header), NULL,
+	  "Print what the recording says about itself before the report." },
+	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Print only that." },
+	{ 0, "stats", OPTION_FLAG, AT(stats), NULL, "Count the records by type and by event." },
+	{ 'D', "dump-raw-trace", OPTION_FLAG, AT(dump), NULL,
+	  "Print every record with its offset, fields and bytes." },
+	{ 0 },
+};
+
+static struct error *parse_sort(const struct settings *settings, struct sort_keys *sort)
+{
+	const char *keys = settings->sort;
+
+	if (!keys || *keys == '+')
+		TRY(sort_keys_add(sort, settings->branches ? "comm,dso_from,symbol_from,symbol_to,cycles"
+							   : "comm,dso,symbol"));
+	return keys ? sort_keys_add(sort, keys + (*keys == '+')) : NULL;
+}
+
+/* All that can be checked before anything is recorded or read. */
+static struct error *parse_style(const struct settings *settings, struct report_style *style)
+{
+	*style = (struct report_style){
+		.sample_counts = settings->sample_counts,
+		.periods = settings->periods,
+		.quiet = settings->quiet,
+		.relative = settings->percentage && !strcmp(settings->percentage, "relative"),
+		.separator = settings->separator,
+		.graph = { GRAPH_TREE, GRAPH_PERCENT, ASPECT_SYMBOL,
+			   settings->children != CHOICE_NO || settings->inverted, 0.5,
+			   .full_paths = settings->full_paths, .colour = console_has_colour() },
+	};
+	TRY(parse_sort(settings, &style->sort));
+	style->graph.skip_first = style->sort.keys[0] == SORT_SYMBOL;
+	if (settings->percentage && !style->relative && strcmp(settings->percentage, "absolute") != 0)
+		return error_new(ERROR_USAGE, "--percentage takes absolute or relative, not '%s'",
+				 settings->percentage);
+	if (settings->percent_limit) {
+		TRY(input_parse_percent(settings->percent_limit, &style->percent_limit));
+		style->graph.threshold = style->percent_limit;
+	}
+	return settings->graph ? graph_style_parse(&style->graph, settings->graph) : NULL;
+}
+
+static struct error *lacks(const struct metadata *metadata, const char *what, const char *flag)
+{
+	return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no %s", metadata->path, what),
+			       "record it with %s", flag);
+}
+
+struct plan {
+	struct profile_options profile;
+	struct hotspots_options hotspots;
+	struct symbolise_options symbolise;
+};
+
+static bool counts_branches(const struct settings *settings, const struct report_style *style)
+{
+	return settings->branches || sort_keys_need_branches(&style->sort);
+}
+
+/* Settles what the recording allows. */
+static struct error *check_recording(const struct settings *settings, const struct metadata *metadata,
+				     const struct report_style *style, bool *stacks)
+{
+	bool branches = counts_branches(settings, style);
+
+	*stacks = false;
+	vector_for_each(event, &metadata->events)
+		*stacks |= event_has_stacks(*event) && !branches;
+	if (branches && !metadata_samples(metadata, PERF_SAMPLE_BRANCH_STACK))
+		return lacks(metadata, "branch stacks", "`perf record -b`");
+	if (sort_keys_have(&style->sort, SORT_CPU) && !metadata_samples(metadata, PERF_SAMPLE_CPU))
+		return lacks(metadata, "processor numbers to sort by", "--sample-cpu");
+	if (settings->graph && style->graph.form != GRAPH_NONE && !*stacks && !branches)
+		return lacks(metadata, "call stacks to draw a graph from", "-g");
+	return NULL;
+}
+
+/* Asks the engine for no more than the report will show. */
+static void make_plan(const struct settings *settings, const struct engine *engine, bool json, bool stacks,
+		      struct report_style *style, struct plan *plan)
+{
+	const struct sort_keys *sort = &style->sort;
+	const struct filter *filter = engine->filter;
+	bool branches = counts_branches(settings, style);
+
+	style->children = stacks && settings->children != CHOICE_NO;
+	if (!stacks || json)
+		style->graph.form = GRAPH_NONE;
+
+	bool graphs = style->graph.form != GRAPH_NONE;
+	unsigned graph_aspects = graphs ? ASPECT_SYMBOL | style->graph.key : 0;
+	unsigned aspects = sort_keys_aspects(sort, false) | sort_keys_aspects(sort, true) | graph_aspects;
+
+	plan->profile = (struct profile_options){
+		.stacks = style->children || graphs || (stacks && json),
+		.branches = branches,
+		.threads = sort_keys_have(sort, SORT_PID) || sort_keys_have(sort, SORT_TID) ||
+			   filter->numbers[FILTER_PIDS].count || filter->numbers[FILTER_TIDS].count,
+		.cpus = sort_keys_have(sort, SORT_CPU),
+		.max_depth = settings->input.max_stack.value,
+	};
+	plan->hotspots = (struct hotspots_options){
+		.tree = { .sort = *sort,
+			  .branches = branches,
+			  .by_name = json,
+			  .hide_unnamed = settings->hide_unnamed,
+			  .graph_aspects = graph_aspects },
+		.callers = style->children,
+		.by_total = style->children && (!json || settings->children == CHOICE_YES),
+	};
+	plan->symbolise = engine->symbolise;
+	plan->symbolise.detail = aspects & (ASPECT_FILE | ASPECT_LINE) ? DETAIL_LINES : DETAIL_SYMBOLS;
+	plan->symbolise.inlines = settings->input.inlines != CHOICE_NO && (style->children || graphs);
+}
+
+static struct error *write_text(const struct settings *settings, const struct engine *engine,
+				const struct profile *profile, const struct hotspots *hotspots,
+				const struct report_style *style)
+{
+	CLEANUP(task_names_free) struct task_names names = { 0 };
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+
+	if (sort_keys_have(&style->sort, SORT_PID) || sort_keys_have(&style->sort, SORT_TID))
+		TRY(task_names_build(&names, engine, profile));
+	if (settings->header)
+		TRY(header_print(&out, engine->metadata));
+
+	CLEANUP(pager_finish) struct pager pager = pager_start();
+
+	return report_text_write(
+		&(struct report_text){ hotspots, &names, engine->filter, style, engine->jobs }, &out,
+		pager.fd);
+}
+
+static void explain_empty_report(struct engine *engine, const struct hotspots *hotspots, bool children)
+{
+	const uint64_t *records = engine->scanner.counts.by_type;
+	bool own_symbols = !children && interner_count(&engine->filter->names[FILTER_SYMBOLS]);
+
+	if (hotspots->rows.count)
+		return;
+	if (records[PERF_RECORD_SAMPLE])
+		notes_add(&engine->notes,
+			  "no sample is left after the filters; `sonde script` shows the names, ids and "
+			  "times that there are%s",
+			  own_symbols ? ". A function that is inlined, or only calls others, has a row only "
+					"with --children, which needs stacks"
+				      : "");
+	else if (records[RECORD_AUXTRACE])
+		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
+	else
+		notes_add(&engine->notes,
+			  "%s has no samples; if the program was quick or mostly asleep, give it more work "
+			  "or record with a higher -F",
+			  engine->metadata->path);
+}
+
+static struct error *build_hotspots(struct hotspots *hotspots, const struct engine *engine,
+				    const struct profile *profile, const struct hotspots_options *options)
+{
+	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
+
+	progress_begin(progress, "adding up callers", 0);
+	return hotspots_build(hotspots, engine, profile, options);
+}
+
+/* Options that shape only the text ask for the text. */
+static bool wants_browser(const struct settings *settings)
+{
+	return settings->tui ||
+	       (!settings->stdio && !settings->format && !settings->graph && !settings->quiet &&
+		!settings->separator && !settings->header && terminal_is_at_hand());
+}
+
+/* Leaves `*done` false where text must stand in for the browser. */
+static struct error *browse(const struct settings *settings, struct session *session,
+			    const struct profile *profile, const struct report_style *style, bool branches,
+			    bool *done)
+{
+	CLEANUP(screen_close) struct browser_screen screen = { 0 };
+	struct browser_options options = { session->engine->metadata->path, *style, .branches = branches,
+					   .hide_unnamed = settings->hide_unnamed,
+					   .symfs = settings->input.symfs };
+
+	options.style.children &= settings->children == CHOICE_YES;
+
+	struct error *error = profile->entries.count ? screen_open(&screen, &options) : NULL;
+
+	if (error && settings->tui)
+		return error;
+	notes_add_error(&session->engine->notes, error);
+	*done = screen.browser;
+	return *done ? screen_browse(&screen, &(struct browser_data){ session->engine, profile }) : NULL;
+}
+
+/* An id means something only with its host. */
+static void label_hosts(const struct settings *settings, const struct engine *engine,
+			struct report_style *style)
+{
+	struct sort_keys *sort = &style->sort;
+
+	if (engine_host_count(engine) > 1 &&
+	    (!settings->sort || *settings->sort == '+' || sort_keys_have(sort, SORT_PID) ||
+	     sort_keys_have(sort, SORT_TID)))
+		sort_keys_put_first(sort, SORT_HOST);
+	style->graph.skip_first = sort->keys[0] == SORT_SYMBOL;
+}
+
+/* What several recordings allow is known only once they are read, so they are read as if they allowed all. */
+static struct error *collect(const struct settings *settings, struct session *session, bool json,
+			     struct report_style *style, struct plan *plan, struct profile *profile)
+{
+	struct engine *engine = session->engine;
+	bool stacks = !counts_branches(settings, style);
+
+	if (!engine->combined)
+		TRY(check_recording(settings, engine->metadata, style, &stacks));
+	make_plan(settings, engine, json, stacks, style, plan);
+	if (wants_browser(settings)) {
+		plan->profile.threads = true;
+		plan->profile.stacks = !plan->profile.branches;
+		plan->profile.cpus = engine->combined || metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
+		if (engine->combined)
+			plan->symbolise.detail = DETAIL_LINES;
+	}
+	engine->symbolise = plan->symbolise;
+	TRY(input_collect(&settings->input, session, &plan->profile, profile));
+	if (!engine->combined)
+		return NULL;
+	label_hosts(settings, engine, style);
+	TRY(check_recording(settings, engine->metadata, style, &stacks));
+	make_plan(settings, engine, json, stacks, style, plan);
+	return NULL;
+}
+
+static struct error *report(const struct settings *settings, struct session *session, bool json,
+			    struct report_style *style)
+{
+	CLEANUP(profile_free) struct profile profile = { 0 };
+	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
+	struct engine *engine = session->engine;
+	struct plan plan = { 0 };
+	bool browsed = false;
+
+	TRY(collect(settings, session, json, style, &plan, &profile));
+	if (wants_browser(settings))
+		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
+	if (browsed)
+		return input_warn(session);
+	TRY(build_hotspots(&hotspots, engine, &profile, &plan.hotspots));
+	explain_empty_report(engine, &hotspots, style->children);
+
+	struct error *error = json ? report_json_write(engine, &hotspots, &style->sort, STDOUT_FILENO)
+				   : write_text(settings, engine, &profile, &hotspots, style);
+
+	/* Whoever read only the top of the report still needs to know how far to trust it. */
+	if (settings->quiet || (error && error->errnum != EPIPE))
+		return error;
+	error_destroy(error);
+	return input_warn(session);
+}
+
+static struct error *run(void *parsed, const struct operands *operands, int *status)
+{
+	const struct settings *settings = parsed;
+	CLEANUP(session_free) struct session session = { .merges = true };
+	enum output_format format;
+	struct report_style style;
+
+	(void)status;
+	TRY(input_parse_format(settings->format, "json", &format));
+	if (format == FORMAT_JSON &&
+	    (settings->header || settings->header_only || settings->stats || settings->dump))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--header, --header-only, --stats and -D print only text"),
+			"leave out --format, or use `sonde script --format jsonl` for the records");
+	if (settings->tui && (settings->stdio || settings->format || !terminal_is_at_hand()))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--tui needs a terminal, and neither --stdio nor --format"),
+			"leave out --tui to get text");
+	TRY(parse_style(settings, &style));
+	TRY(input_prepare(&settings->input, operands, format, &session));
+	if (session.paths.count &&
+	    (settings->header || settings->header_only || settings->stats || settings->dump))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "--header, --header-only, --stats and -D are about one recording"),
+			"give a single -i");
+	if (settings->header_only)
+		return inspect_header(session.path);
+	if (settings->dump)
+		return inspect_dump(session.path);
+	if (settings->stats)
+		return inspect_stats(session.path);
+	TRY(input_open(&settings->input, &session));
+	return report(settings, &session, format == FORMAT_JSON, &style);
+}
+
+static const struct option_group groups[] = {
+	{ "Report", report_options, 0 },
+	INPUT_OPTION_GROUPS(struct settings, input),
+	{ "The recording itself", inspect_options, 0 },
+	{ 0 },
+};
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Show where the time went: functions, their callers and callees",
+	.about = "Given a command after --, it first records that command into perf.data, with whole stacks "
+		 "and with JIT code switched on. Otherwise it reads a recording by sonde or perf. On a "
+		 "terminal it opens a browser; elsewhere it prints perf's layout.",
+	.manual = "report.md",
+	.usage = "[OPTIONS] [-- COMMAND]",
+	.examples =
+		"  sonde report -- ./app                      record ./app, then report\n"
+		"  sonde report -- node app.js                the same, with JIT functions by name\n"
+		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
+		"  sonde report --no-children -S malloc       who calls malloc\n"
+		"  sonde report --sort srcline --format json  cost by source line, for a script\n"
+		"  sonde report -i fleet/*.data --sort sym    many recordings, added up\n",
+	.groups = groups,
+	.perf_only = "-F --fields -I --show-info -M --disassembler-style -m --modules -p --parent -T "
+		     "--threads -v --verbose -w --column-widths -x --exclude-other --asm-raw "
+		     "--branch-history --demangle-kernel --disable-order --group --group-sort-idx --gtk "
+		     "--hierarchy --ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns "
+		     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
+		     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
+		     "--socket-filter --source --stdio-color --stitch-lbr --switch-off --switch-on "
+		     "--symbol-filter --tasks --time-quantum --total-cycles",
+	.most_words = SIZE_MAX,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

@@ -1,0 +1,77 @@
+#include "view/memory/sharing.h"
+#include "cli/commands/commands.h"
+#include "cli/memory_input.h"
+#include "cli/terminal/console.h"
+
+enum {
+	USUAL_LINES = 10,
+	SMALLEST_LINE_SIZE = 32
+};
+
+struct settings {
+	struct memory_settings memory;
+	struct option_number lines, line_size;
+	bool physical;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec sharing_options[] = {
+	{ 'n', "lines", OPTION_NUMBER, AT(lines), "N",
+	  "In text, show the N worst lines, or all with 0. Default: 10." },
+	{ 0, "line-size", OPTION_NUMBER, AT(line_size), "BYTES",
+	  "32, 64 or 128, which suits processors that fetch lines in pairs. Default: 64." },
+	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL,
+	  "Match shared memory by its physical address, not by its file and offset." },
+	{ 0 },
+};
+
+static struct error *run(void *parsed, const struct operands *operands, int *status)
+{
+	const struct settings *settings = parsed;
+	CLEANUP(memory_session_free) struct memory_session session = { 0 };
+	CLEANUP(sharing_free) struct sharing sharing = { 0 };
+	struct sharing_style style = { settings->lines.given ? settings->lines.value : USUAL_LINES,
+				       console_has_colour() };
+	uint64_t size = settings->line_size.given ? settings->line_size.value : USUAL_LINE_SIZE;
+
+	(void)status;
+	if (size < SMALLEST_LINE_SIZE || size > LARGEST_LINE_SIZE || size & (size - 1))
+		return error_new(ERROR_USAGE, "--line-size takes 32, 64 or 128");
+	TRY(memory_session_open(&settings->memory, operands, &session));
+	if (settings->physical)
+		memory_session_want_physical(&session, "shared memory goes by its file and offset");
+	TRY(sharing_find(&session.accesses, &(struct sharing_options){ size, settings->physical }, &sharing));
+	if (session.format == FORMAT_JSON)
+		sharing_json_append(&session.out, &session.accesses, &sharing);
+	else
+		sharing_text_append(&session.out, &session.accesses, &sharing, &style);
+	return memory_session_finish(&settings->memory, &session);
+}
+
+static const struct option_group groups[] = {
+	{ "Cache lines", sharing_options, 0 },
+	{ "Addresses", memory_options, AT(memory) },
+	INPUT_OPTION_GROUPS(struct settings, memory.input),
+	{ 0 },
+};
+
+const struct command sharing_command = {
+	.name = "sharing",
+	.summary = "Find the cache lines that threads or processes fight over",
+	.about = "A line is contended if two threads or processes use it at the same time and one writes. "
+		 "For each such line it shows who touches which bytes, says whether the sharing is false or "
+		 "true, and suggests a fix. It needs no special hardware and no privilege.",
+	.manual = "memory.md",
+	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
+	.examples =
+		"  sonde sharing -- ./app                      record ./app, and draw its contended lines\n"
+		"  sonde sharing -p 1234,1240 --duration 5     two processes with memory in common\n"
+		"  sonde sharing -i c2c.data                   a recording by `perf c2c record`\n",
+	.groups = groups,
+	.perf_only = "-N --node-info --coalesce -g --call-graph --display --double-cl --full-symbols "
+		     "--no-source --show-all --stats --stitch-lbr -v --verbose",
+	.most_words = 1,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

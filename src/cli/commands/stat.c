@@ -1,0 +1,166 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/commands/commands.h"
+#include "cli/ending.h"
+#include "cli/options/stat.h"
+#include "cli/terminal/console.h"
+
+struct job {
+	const struct stat_settings *settings;
+	struct count_plan plan;
+	struct stat_view view;
+	struct notes notes;
+	struct signals signals;
+	struct buffer subject;
+	int fd;
+	struct counts sum;
+	struct target_ending end;
+	bool is_stopped;
+};
+
+static void job_free(struct job *job)
+{
+	signals_release(&job->signals);
+	file_close(&job->fd);
+	vector_free(&job->plan.events);
+	scope_free(&job->plan.scope);
+	notes_free(&job->notes);
+	buffer_free(&job->subject);
+	counts_free(&job->sum);
+}
+
+static void name_subject(struct job *job)
+{
+	const struct scope_settings *scope = &job->settings->scope;
+	struct buffer *out = &job->subject;
+
+	if (scope->pids || scope->tids) {
+		buffer_printf(out, "%s id '%s'", scope->pids ? "process" : "thread",
+			      scope->pids ? scope->pids : scope->tids);
+	} else if (scope->user) {
+		buffer_printf(out, "user '%s'", scope->user);
+	} else if (job->plan.scope.kind == SCOPE_CPUS) {
+		buffer_printf(out, "'%s%s'", scope->cpus ? "CPU(s) " : "system wide",
+			      scope->cpus ? scope->cpus : "");
+	} else {
+		for (char *const *word = job->plan.command; *word; word++)
+			buffer_printf(out, "%c%s", out->size ? ' ' : '\'', *word);
+		buffer_char(out, '\'');
+	}
+	job->view.subject = buffer_text(out);
+}
+
+static struct error *open_output(struct job *job)
+{
+	const struct stat_settings *settings = job->settings;
+	int fd = settings->log_fd.given ? (int)min_u64(settings->log_fd.value, INT32_MAX) : STDOUT_FILENO;
+
+	if (settings->output && strcmp(settings->output, "-") != 0)
+		return file_open_output(settings->output,
+					O_WRONLY | O_CREAT | (settings->appends ? O_APPEND : O_TRUNC),
+					&job->fd);
+	job->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	return job->fd < 0 ? error_system(errno, "cannot write to descriptor %d", fd) : NULL;
+}
+
+static struct error *show(struct job *job, const struct counts *counts, bool is_first)
+{
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+
+	stat_print(&out, &job->view, counts, is_first);
+	return buffer_flush(&out, job->fd);
+}
+
+static struct error *show_intervals(struct job *job, struct counting *counting)
+{
+	CLEANUP(counts_free) struct counts counts = { 0 };
+	uint64_t step = job->settings->interval.value * 1000000, most = job->settings->interval_count.value;
+	bool goes_on = true;
+
+	for (uint64_t shown = 0; goes_on && (!most || shown < most); shown++) {
+		goes_on = counting_wait(counting, (counts.time / step + 1) * step);
+		TRY(counting_read(counting, &counts));
+		TRY(show(job, &counts, !shown));
+	}
+	return NULL;
+}
+
+static struct error *count_once(struct job *job)
+{
+	CLEANUP(counting_free) struct counting counting = { 0 };
+	CLEANUP(counts_free) struct counts counts = { 0 };
+
+	TRY(counting_start(&counting, &job->plan, &job->signals, &job->notes));
+	if (counting.counters.kernel_barred)
+		notes_add(&job->notes, "counting user space only, which has no context switches or "
+				       "migrations; for the kernel too, "
+				       "run as root or `sudo sysctl kernel.perf_event_paranoid=1`");
+	if (job->view.has_intervals) {
+		TRY(show_intervals(job, &counting));
+	} else {
+		counting_wait(&counting, 0);
+		TRY(counting_read(&counting, &counts));
+	}
+
+	struct target_ending end = counting_end(&counting);
+
+	/* A failure in any run shows in the status. */
+	if (!ending_status(job->end))
+		job->end = end;
+	ending_note(end, &job->notes);
+	job->is_stopped = counting.stop.signal || end.signal == SIGINT || scope_has_ended(&job->plan.scope);
+	/* A run that was cut short would spoil the means of whole ones. */
+	return job->view.has_intervals || (job->is_stopped && job->sum.runs)
+		       ? NULL
+		       : counts_add_run(&job->sum, &counts);
+}
+
+static void note_idle_events(struct job *job)
+{
+	vector_for_each(count, &job->sum.rows)
+		if (count->enabled && !count->running && !count->cores && !count->cgroup)
+			notes_add(&job->notes,
+				  "%s never got a counter; count fewer events, split its group, or run for "
+				  "longer",
+				  count->name);
+}
+
+static struct error *run_stat(void *settings, const struct operands *operands, int *status)
+{
+	CLEANUP(job_free) struct job job = { settings, .plan.command = operands->command, .fd = -1 };
+	uint64_t repeats = job.settings->repeats.given ? job.settings->repeats.value : 1;
+
+	TRY(stat_settings_plan(settings, &job.plan, &job.view, &job.notes));
+	name_subject(&job);
+	TRY(open_output(&job));
+	TRY(signals_catch(&job.signals));
+	for (uint64_t run = 0; (!repeats || run < repeats) && !job.is_stopped; run++)
+		TRY(count_once(&job));
+	if (job.sum.runs)
+		TRY(show(&job, &job.sum, true));
+	note_idle_events(&job);
+	if (!job.settings->quiet)
+		console_warn(&job.notes);
+	*status = ending_pass_on(job.end);
+	return NULL;
+}
+
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "Count the events of a command, a process or the machine",
+	.about = "It takes the same events and targets as `sonde record`, but counts them instead of "
+		 "sampling. The exit status is that of the command.",
+	.manual = "stat.md",
+	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
+	.examples = "  sonde stat ./app\n"
+		    "  sonde stat -r 5 -e '{cycles,instructions}:u' -- ./app --flag\n"
+		    "  sonde stat -I 1000 -x, -e 'syscalls:sys_enter_read' -p 1234\n",
+	.groups = stat_option_groups,
+	.perf_only = stat_perf_only,
+	.words_start_command = true,
+	.settings_size = sizeof(struct stat_settings),
+	.run = run_stat,
+};

@@ -1,0 +1,280 @@
+/* sonde top: a live report. */
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/options/shell_words.h"
+#include "cli/terminal/console.h"
+#include "cli/top_loop.h"
+
+enum {
+	DEFAULT_ROWS = 20,
+	DEFAULT_GROWTH_MEGABYTES = 64,
+	/* Over all processors. More would cost much, and show nothing new. */
+	MOST_SAMPLES_A_SECOND = 32000,
+	LEAST_FREQUENCY = 100
+};
+
+struct settings {
+	struct record_settings record;
+	struct input_settings input;
+	const char *record_flags, *delay, *window, *sort, *percent_limit;
+	struct option_number rows, growth;
+	bool children, sample_counts, periods, zero, stdio, tui, hide_kernel, hide_user;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec target_options[] = {
+	{ 'p', "pid", OPTION_TEXT, AT(record.scope.pids), "PID,...", "Running processes." },
+	{ 't', "tid", OPTION_TEXT, AT(record.scope.tids), "TID,...", "Running threads." },
+	{ 'u', "uid", OPTION_TEXT, AT(record.scope.user), "USER", "The running processes of a user." },
+	{ 'a', "all-cpus", OPTION_FLAG, AT(record.scope.all_cpus), NULL,
+	  "The whole machine, which is the default without a command." },
+	{ 'C', "cpu", OPTION_TEXT, AT(record.scope.cpus), "CPU,...", "All that runs on these processors." },
+	{ 'i', "no-inherit", OPTION_FLAG, AT(record.sampling.no_inherit), NULL,
+	  "Leave out the threads and children that the target starts." },
+	{ 0, "duration", OPTION_TEXT, AT(record.scope.duration), "TIME",
+	  "Stop sampling after this many seconds." },
+	{ 0 },
+};
+
+static const struct option_spec sampling_options[] = {
+	{ 'e', "event", OPTION_LIST, AT(record.events), "EVENT,...",
+	  "What to sample. Default: cycles, else cpu-clock." },
+	{ 'F', "freq", OPTION_TEXT, AT(record.frequency), "HZ",
+	  "Samples a second. Default: 4000, and less for a machine of over 8 processors." },
+	{ 'c', "count", OPTION_NUMBER, AT(record.period), "N", "Take a sample every N events instead." },
+	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
+	  "Stacks by frame pointers, as the browser has anyway." },
+	{ 0, "call-graph", OPTION_TEXT, AT(record.call_graph), "METHOD",
+	  "fp, or auto for code without frame pointers; see `sonde record --help`." },
+	{ 'K', "hide_kernel_symbols", OPTION_FLAG, AT(hide_kernel), NULL,
+	  "Sample only user space. The kernel's symbols are then never read." },
+	{ 'U', "hide_user_symbols", OPTION_FLAG, AT(hide_user), NULL,
+	  "Sample only the kernel. No program's symbols are then read." },
+	{ 'm', "mmap-pages", OPTION_TEXT, AT(record.ring_size), "SIZE", "Each processor's ring buffer." },
+	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'", "Any other options of `sonde record`." },
+	{ 0 },
+};
+
+static const struct option_spec view_options[] = {
+	{ 'd', "delay", OPTION_TEXT, AT(delay), "TIME", "Seconds between refreshes. Default: 2." },
+	{ 0, "window", OPTION_TEXT, AT(window), "TIME",
+	  "Show the samples of the last so many seconds. Default: 10." },
+	{ 'z', "zero", OPTION_FLAG, AT(zero), NULL, "Show only the samples since the last refresh." },
+	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
+	  "What makes a row, as in `sonde report`. Default: dso,sym." },
+	{ 0, "children", OPTION_FLAG, AT(children), NULL,
+	  "Order the rows by their cost with all that they called." },
+	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
+	  "Add a column with the number of samples." },
+	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
+	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT", "Leave out rows below this share." },
+	{ 0, "comms", OPTION_LIST, AT(input.comms), "NAME,...", "Only threads with these names." },
+	{ 0, "dsos", OPTION_LIST, AT(input.objects), "NAME,...", "Only these programs and libraries." },
+	{ 0, "symbols", OPTION_LIST, AT(input.symbols), "NAME,...", "Only these functions." },
+	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print a table at each refresh, as without a terminal." },
+	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
+	  "Open the browser, which is the default. In it, ? lists the keys." },
+	{ 'E', "entries", OPTION_NUMBER, AT(rows), "N", "The rows of a printed table. Default: 20." },
+	{ 0, "max-growth", OPTION_NUMBER, AT(growth), "MB",
+	  "Forget ended processes and unused binaries once memory has grown by this much. Default: 64." },
+	{ 0, "jobs", OPTION_NUMBER, AT(input.jobs), "N", "Worker threads. Default: 1." },
+	{ 0, "force", OPTION_FLAG, AT(input.force), NULL, "Use JIT files whoever owns them." },
+	{ 0 },
+};
+
+static const struct option_spec name_options[] = {
+	{ 0, "inline", OPTION_CHOICE, AT(input.inlines), NULL,
+	  "Show inlined functions in stacks, which takes reading debug information." },
+	{ 0, "demangle", OPTION_CHOICE, AT(input.demangle), NULL,
+	  "Show C++ and Rust names as in the source. On by default." },
+	{ 0, "max-stack", OPTION_NUMBER, AT(input.max_stack), "N",
+	  "Use only the innermost N frames of each stack." },
+	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "FOLDER", "Look for binaries under this folder." },
+	{ 'k', "vmlinux", OPTION_TEXT, AT(input.vmlinux), "FILE",
+	  "The kernel's image, for its symbols and code." },
+	{ 0, "kallsyms", OPTION_TEXT, AT(input.kallsyms), "FILE", "A copy of /proc/kallsyms." },
+	{ 0 },
+};
+
+/* The settings with what they come to own. */
+struct job {
+	struct settings *settings;
+	char **flags;
+	struct operands flag_operands;
+	struct buffer subject;
+	char frequency[24];
+	struct top_plan plan;
+};
+
+static void job_free(struct job *job)
+{
+	options_free(&record_command, &job->settings->record, &job->flag_operands);
+	free(job->flags);
+	buffer_free(&job->subject);
+}
+
+static struct error *parse_record_flags(struct job *job)
+{
+	struct record_settings *record = &job->settings->record;
+	bool wants_help = false;
+
+	TRY(shell_words_split(job->settings->record_flags ? job->settings->record_flags : "", &job->flags));
+	TRY(options_parse(&record_command, job->flags, record, &job->flag_operands, &wants_help));
+	if (wants_help || job->flag_operands.command || record->output)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--record takes only options of `sonde record`, and not -o"),
+			"`sonde record --help` lists them; the command goes after --");
+	return NULL;
+}
+
+/* The recorder checks them again, but could not tell wrong usage from a failure by its exit status. */
+static struct error *check_record(const struct record_settings *record, char **command)
+{
+	CLEANUP(notes_free) struct notes notes = { 0 };
+	struct record_plan plan = { .command = command };
+	struct error *error = record_settings_plan(record, &plan, &notes);
+
+	vector_free(&plan.events);
+	scope_free(&plan.scope);
+	return error;
+}
+
+static struct error *plan_record(struct job *job)
+{
+	const struct settings *settings = job->settings;
+	struct record_settings *record = &job->settings->record;
+
+	if (settings->hide_kernel && settings->hide_user)
+		return error_new(ERROR_USAGE, "-K and -U together would hide everything");
+	TRY(parse_record_flags(job));
+	record->output = "-";
+	record->stacks |= job->plan.browses || settings->children;
+	record->sampling.user_only |= settings->hide_kernel;
+	record->sampling.kernel_only |= settings->hide_user;
+	record->sampling.kernel_stacks_only |= settings->hide_user;
+	record->scope.all_cpus |= !job->plan.command && !scope_settings_given(&record->scope);
+
+	uint64_t frequency = MOST_SAMPLES_A_SECOND / max_u64(sysconf(_SC_NPROCESSORS_ONLN), 1);
+
+	if (record->scope.all_cpus && !record->frequency && !record->period.given &&
+	    frequency < SAMPLING_DEFAULT_FREQUENCY) {
+		snprintf(job->frequency, sizeof(job->frequency), "%d",
+			 (int)max_u64(frequency, LEAST_FREQUENCY));
+		record->frequency = job->frequency;
+	}
+	return check_record(record, job->plan.command);
+}
+
+static void name_subject(struct job *job)
+{
+	const struct scope_settings *scope = &job->settings->record.scope;
+	struct buffer *text = &job->subject;
+
+	if (scope->pids || scope->tids)
+		buffer_printf(text, "%s %s", scope->pids ? "process" : "thread",
+			      scope->pids ? scope->pids : scope->tids);
+	else if (scope->user || scope->cpus)
+		buffer_printf(text, "%s %s", scope->user ? "user" : "CPU",
+			      scope->user ? scope->user : scope->cpus);
+	else if (scope_settings_given(scope))
+		buffer_string(text, "the whole machine");
+	else
+		for (char **word = job->plan.command; *word; word++)
+			buffer_printf(text, "%s%s", text->size ? " " : "", *word);
+	job->plan.view.subject = buffer_text(text);
+}
+
+static struct error *plan_view(struct job *job)
+{
+	const struct settings *settings = job->settings;
+	struct top_plan *plan = &job->plan;
+	struct report_style *style = &plan->view.style;
+
+	if (settings->tui && (settings->stdio || !terminal_is_at_hand()))
+		return error_with_cure(error_new(ERROR_USAGE, "--tui needs a terminal, and no --stdio"),
+				       "leave out --tui to get text");
+	if (settings->rows.given && !settings->rows.value)
+		return error_new(ERROR_USAGE, "-E takes a number of rows, at least 1");
+	plan->browses = !settings->stdio && terminal_is_at_hand();
+	plan->most_rows = settings->rows.given ? settings->rows.value : DEFAULT_ROWS;
+	plan->most_growth =
+		min_u64(settings->growth.given ? settings->growth.value : DEFAULT_GROWTH_MEGABYTES,
+			UINT32_MAX)
+		<< 20;
+	plan->view = (struct browser_options){ .live = true, .symfs = settings->input.symfs };
+	*style = (struct report_style){ .children = settings->children,
+					.sample_counts = settings->sample_counts,
+					.periods = settings->periods,
+					.graph.colour = console_has_colour() };
+	TRY(duration_parse(settings->delay ? settings->delay : "2", &plan->delay));
+	TRY(duration_parse(settings->window ? settings->window : "10", &plan->window));
+	plan->window = settings->zero ? 0 : plan->window;
+	if (!settings->sort || *settings->sort == '+')
+		TRY(sort_keys_add(&style->sort, "dso,symbol"));
+	TRY(settings->sort ? sort_keys_add(&style->sort, settings->sort + (*settings->sort == '+')) : NULL);
+	if (sort_keys_need_branches(&style->sort))
+		return error_with_cure(error_new(ERROR_USAGE, "top does not count branches"),
+				       "use `sonde record -b`, and then `sonde report -b`");
+	return settings->percent_limit ? input_parse_percent(settings->percent_limit, &style->percent_limit)
+				       : NULL;
+}
+
+/* All that can be refused is, before the command runs. */
+static struct error *check_input(const struct input_settings *input)
+{
+	CLEANUP(session_free) struct session session = { 0 };
+
+	return input_prepare(input, &(struct operands){ 0 }, FORMAT_TEXT, &session);
+}
+
+static struct error *run(void *parsed, const struct operands *operands, int *status)
+{
+	struct settings *settings = parsed;
+	CLEANUP(job_free)
+	struct job job = { settings, .plan = { &settings->record, operands->command, &settings->input } };
+
+	settings->input.path = "-";
+	/* A batch is a tenth of a second, which is too little to share out. */
+	if (!settings->input.jobs.given)
+		settings->input.jobs = (struct option_number){ 1, true };
+	TRY(plan_view(&job));
+	TRY(plan_record(&job));
+	TRY(check_input(&settings->input));
+	name_subject(&job);
+	return top_loop_run(&job.plan, status);
+}
+
+static const struct option_group groups[] = {
+	{ "Target", target_options },
+	{ "Sampling", sampling_options },
+	{ "View", view_options },
+	{ "Names", name_options },
+	{ 0 },
+};
+
+const struct command top_command = {
+	.name = "top",
+	.summary = "Show live where the time goes, in a command, a process or the machine",
+	.about = "The view covers the last few seconds and writes no recording. Watching the whole machine "
+		 "needs privileges, which `sonde doctor` explains.",
+	.manual = "top.md",
+	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
+	.examples = "  sonde top                        the whole machine\n"
+		    "  sonde top -p 1234                one process\n"
+		    "  sonde top -- node app.js         a command, with its JIT functions\n"
+		    "  sonde top --stdio -d 5 -E 10 -K  a table every 5 seconds, without the kernel\n",
+	.groups = groups,
+	.perf_only =
+		"-b --branch-any -D --dump-symtab -f --count-filter -G --cgroup -j --branch-filter -M "
+		"--disassembler-style -r --realtime -v --verbose -w --column-widths --all-cgroups --asm-raw "
+		"--demangle-kernel --fields --group --group-sort-idx --hierarchy --ignore-callees "
+		"--ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize --objdump --overwrite "
+		"--percentage --prefix --prefix-strip --proc-map-timeout --raw-trace --show-on-off-events "
+		"--source --stitch-lbr --switch-off --switch-on --sym-annotate",
+	.words_start_command = true,
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

@@ -1,0 +1,163 @@
+/* sonde values: histograms of function arguments. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "cli/commands/commands.h"
+#include "cli/input.h"
+#include "cli/terminal/console.h"
+#include "cli/terminal/pager.h"
+#include "record/watch/watch.h"
+#include "view/values/json.h"
+#include "view/values/text.h"
+
+enum {
+	DEFAULT_TOP = 10,
+	LEAST_HOT_PERCENT = 1
+};
+
+struct settings {
+	struct input_settings input;
+	text_list functions;
+	const char *pids, *duration, *format, *percent_limit;
+	struct option_number top;
+	bool every_call, registers, by_caller, quiet;
+};
+
+#define AT(member) offsetof(struct settings, member)
+
+static const struct option_spec values_options[] = {
+	{ 0, "function", OPTION_LIST, AT(functions), "NAME",
+	  "Show this function's arguments as they are passed, from a breakpoint. May be repeated. Default: "
+	  "sample the current values in all hot functions." },
+	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
+	  "With up to four --function: count every call, at some microseconds each." },
+	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
+	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
+	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values apart." },
+	{ 'p', NULL, OPTION_TEXT, AT(pids), "PID,...", "Watch these running processes." },
+	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
+	  "Stop after this many seconds, or a time in ms, m or h." },
+	{ 0, "top", OPTION_NUMBER, AT(top), "N", "In the text, the most values in one chart. Default: 10." },
+	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
+	  "Leave out functions with less than this share of the samples. Default: 1 in sampled mode's "
+	  "text." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings about the results." },
+	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	{ 0 },
+};
+
+static struct error *check(const struct settings *settings, const struct operands *operands)
+{
+	bool records = operands->command || settings->pids;
+
+	if (settings->every_call && !settings->functions.count)
+		return error_with_cure(error_new(ERROR_USAGE, "--every-call needs --function"),
+				       "name up to four functions, each with --function NAME");
+	if (settings->every_call && settings->functions.count > WATCH_SLOTS)
+		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most four functions, "
+							      "one for each of the processor's breakpoints"),
+				       "name fewer, or leave out --every-call and they will take turns");
+	if (settings->functions.count && !records)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--function sets breakpoints, so it needs a command or -p"),
+			"add `-- COMMAND`; to choose functions in a recording, use -S NAME");
+	if (settings->functions.count && (settings->input.event || settings->input.frequency))
+		return error_new(ERROR_USAGE,
+				 "--event and --freq are for sampled mode, and do not go with --function");
+	if (settings->duration && !records)
+		return error_new(ERROR_USAGE, "--duration needs a command or -p");
+	if (settings->top.given && !settings->top.value)
+		return error_new(ERROR_USAGE, "--top takes a number of values, at least 1");
+	vector_for_each(name, &settings->functions)
+		if (!**name)
+			return error_new(ERROR_USAGE, "--function takes a name, and this one is empty");
+	return NULL;
+}
+
+static struct error *show(const struct settings *settings, const struct values *values,
+			  enum output_format format, double percent_limit)
+{
+	CLEANUP(buffer_free) struct buffer out = { 0 };
+
+	if (format == FORMAT_JSON) {
+		values_json_append(&out, values, percent_limit);
+		return buffer_flush(&out, STDOUT_FILENO);
+	}
+	if (!settings->percent_limit && values->source != SOURCE_BREAKPOINT && !settings->input.symbols.count)
+		percent_limit = LEAST_HOT_PERCENT;
+	values_text_append(&out, values,
+			   &(struct values_style){ console_has_colour(), percent_limit,
+						   settings->top.given ? settings->top.value : DEFAULT_TOP });
+
+	struct pager pager = pager_start();
+	struct error *error = buffer_flush(&out, pager.fd);
+
+	pager_finish(&pager);
+	return error;
+}
+
+static struct error *run(void *parsed, const struct operands *operands, int *status)
+{
+	const struct settings *settings = parsed;
+	struct watch_request watch = { settings->functions.items, settings->functions.count,
+				       settings->every_call };
+	CLEANUP(filter_free) struct filter symbols = { 0 };
+	struct input_settings input = settings->input;
+	struct values_options options = { &symbols, settings->registers, settings->by_caller,
+					  settings->input.inlines == CHOICE_NO };
+	CLEANUP(session_free)
+	struct session session = { .request = { .call_graph = watch.count ? "dwarf,192" : "dwarf,4096",
+						.pids = settings->pids,
+						.duration = settings->duration,
+						.for_values = !watch.count,
+						.watch = watch.count ? &watch : NULL } };
+	CLEANUP(values_free) struct values values = { 0 };
+	enum output_format format;
+	double percent_limit = 0;
+
+	(void)status;
+	TRY(check(settings, operands));
+	TRY(input_parse_format(settings->format, "json", &format));
+	if (settings->percent_limit)
+		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
+	/* The engine would go by the outermost function alone. */
+	vector_for_each(list, &input.symbols)
+		TRY(filter_add_names(&symbols, FILTER_SYMBOLS, *list));
+	input.symbols.count = 0;
+	TRY(input_prepare(&input, operands, format, &session));
+	TRY(input_open(&input, &session));
+	TRY(values_collect(session.engine, &options, &values));
+
+	struct error *error = show(settings, &values, format, percent_limit);
+
+	if (settings->quiet || (error && error->errnum != EPIPE))
+		return error;
+	error_destroy(error);
+	return input_warn(&session);
+}
+
+static const struct option_group groups[] = {
+	{ "Values", values_options, 0 },
+	INPUT_OPTION_GROUPS(struct settings, input),
+	{ 0 },
+};
+
+const struct command values_command = {
+	.name = "values",
+	.summary = "Show histograms of the arguments that functions get",
+	.about = "Without --function it samples the parameters of all hot functions, weighted by time. With "
+		 "--function it sets a hardware breakpoint at the entry and counts the arguments as they are "
+		 "passed. Names and types come from debug information, so compile with -g.",
+	.manual = "values.md",
+	.usage = "[OPTIONS] [-- COMMAND]",
+	.examples = "  sonde values -- ./app                                 the parameters of all hot "
+		    "functions\n"
+		    "  sonde values --function malloc --by-caller -- ./app   who asks for which sizes\n"
+		    "  sonde values --function Cache::find --every-call -- ./app\n"
+		    "  sonde values --function memcpy -p 1234 --duration 5\n",
+	.groups = groups,
+	.perf_only = "",
+	.settings_size = sizeof(struct settings),
+	.run = run,
+};

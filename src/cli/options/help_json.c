@@ -1,0 +1,89 @@
+#include "cli/options/help.h"
+#include "view/json.h"
+
+static void text_member(struct buffer *out, const char *key, const char *text)
+{
+	if (!text)
+		return;
+	buffer_printf(out, ", \"%s\": ", key);
+	json_string(out, text);
+}
+
+static const char *value_form(const struct option_spec *spec)
+{
+	if (!spec->value_name)
+		return "none";
+	if (spec->type == OPTION_ATTACHED_TEXT)
+		return "attached";
+	return spec->type == OPTION_OPTIONAL_TEXT ? "optional" : "required";
+}
+
+static void write_option(struct buffer *out, const struct option_spec *spec, char letter, const char *group)
+{
+	buffer_printf(out, "{\"value\": \"%s\", \"negatable\": %s", value_form(spec),
+		      spec->type == OPTION_CHOICE ? "true" : "false");
+	text_member(out, "letter", letter ? (const char[]){ letter, 0 } : NULL);
+	text_member(out, "name", spec->name);
+	text_member(out, "value_name", spec->value_name);
+	text_member(out, "group", group);
+	text_member(out, "help", spec->help);
+	buffer_char(out, '}');
+}
+
+static void write_examples(struct buffer *out, const char *examples)
+{
+	struct example example;
+
+	for (const char *separator = ""; help_next_example(&examples, &example); separator = ", ") {
+		buffer_printf(out, "%s{\"command\": ", separator);
+		json_string_sized(out, example.command, example.command_size);
+		buffer_string(out, ", \"note\": ");
+		json_string_sized(out, example.note, example.note_size);
+		buffer_char(out, '}');
+	}
+}
+
+static void write_words(struct buffer *out, const char *words)
+{
+	for (const char *separator = ""; words && *words; words += strspn(words, " "), separator = ", ") {
+		size_t size = strcspn(words, " ");
+
+		buffer_string(out, separator);
+		json_string_sized(out, words, size);
+		words += size;
+	}
+}
+
+static void write_command(struct buffer *out, const struct command *command)
+{
+	const char *separator = "\n  ";
+
+	buffer_printf(out, "{\"name\": \"%s\"", command->name);
+	text_member(out, "summary", command->summary);
+	text_member(out, "about", command->about);
+	text_member(out, "manual", command->manual);
+	text_member(out, "usage", command->usage);
+	buffer_printf(out, ", \"words_start_command\": %s, \"options\": [",
+		      command->words_start_command ? "true" : "false");
+	for (const struct option_group *group = command->groups; group->options; group++) {
+		for (const struct option_spec *spec = group->options; spec->help; spec++) {
+			buffer_string(out, separator);
+			write_option(out, spec, option_letter(command, spec), group->title);
+			separator = ",\n  ";
+		}
+	}
+	buffer_string(out, "],\n \"examples\": [");
+	write_examples(out, command->examples);
+	buffer_string(out, "],\n \"perf_only\": [");
+	write_words(out, command->perf_only);
+	buffer_string(out, "]}");
+}
+
+void help_json(struct buffer *out, const struct command *const *commands)
+{
+	buffer_string(out, "{\"version\": \"" SONDE_VERSION "\", \"commands\": [\n");
+	for (; *commands; commands++) {
+		write_command(out, *commands);
+		buffer_string(out, commands[1] ? ",\n" : "]}\n");
+	}
+}

@@ -1,0 +1,315 @@
+#include "cli/options/record.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/options/events.h"
+#include "format/deflater.h"
+#include "record/events/memory.h"
+#include "record/system/machine.h"
+
+#define AT(member) offsetof(struct record_settings, member)
+
+static const struct option_spec event_options[] = {
+	{ 'e', "event", OPTION_LIST, AT(events), "EVENT,...",
+	  "What to sample; `sonde list` shows the choice. Default: cycles, else cpu-clock." },
+	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
+	  "Keep only some hits of the tracepoint before it, such as 'fd == 1'." },
+	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ", "Samples a second, or max. Default: 4000." },
+	{ 0, "strict-freq", OPTION_FLAG, AT(strict_frequency), NULL,
+	  "Fail if the kernel does not allow that frequency." },
+	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "Take a sample every N events instead." },
+	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "Sample only user space." },
+	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "Sample only the kernel." },
+	{ 0, "off-cpu", OPTION_FLAG, AT(sampling.off_cpu), NULL,
+	  "Also record where threads wait, and how long; stacks are by auto unless chosen." },
+	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
+	  "Also record each context switch." },
+	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
+	  "With -t, take in the threads and children that it starts." },
+	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
+	  "Leave out the threads and children that the target starts (the default with -t)." },
+	{ 0 },
+};
+
+static const struct option_spec stack_options[] = {
+	{ 'g', NULL, OPTION_FLAG, AT(stacks), NULL, "Record stacks, by frame pointers." },
+	{ 0, "call-graph", OPTION_TEXT, AT(call_graph), "METHOD",
+	  "Record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
+	  "(default: 16384); by auto[,SIZE], which unwinds them at once and stores none (default: 32768); or "
+	  "by lbr, the processor's own record of calls." },
+	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
+	  "Whether to make Java, Node.js, Python, .NET, Erlang and Julia name their code. Default: auto." },
+	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL,
+	  "Leave out kernel frames." },
+	{ 0, "kernel-callchains", OPTION_FLAG, AT(sampling.kernel_stacks_only), NULL,
+	  "Leave out user frames." },
+	{ 0 },
+};
+
+static const struct option_spec field_options[] = {
+	{ 'I', "intr-regs", OPTION_ATTACHED_TEXT, AT(interrupt_registers), "REGISTER,...",
+	  "The registers at the sample. Default: all general ones." },
+	{ 0, "user-regs", OPTION_ATTACHED_TEXT, AT(user_registers), "REGISTER,...",
+	  "The registers of user space." },
+	{ 'd', "data", OPTION_FLAG, AT(sampling.fields.data_address), NULL,
+	  "The address of the data, and the mappings of data." },
+	{ 0, "phys-data", OPTION_FLAG, AT(sampling.fields.physical_address), NULL, "Its physical address." },
+	{ 0, "data-page-size", OPTION_FLAG, AT(sampling.fields.data_page_size), NULL,
+	  "The size of its page." },
+	{ 0, "code-page-size", OPTION_FLAG, AT(sampling.fields.code_page_size), NULL,
+	  "The size of the code's page." },
+	{ 'W', "weight", OPTION_FLAG, AT(sampling.fields.weight), NULL,
+	  "The cost that the hardware reports, such as a load's latency." },
+	{ 0, "transaction", OPTION_FLAG, AT(sampling.fields.transaction), NULL,
+	  "Why a transaction aborted." },
+	{ 'R', "raw-samples", OPTION_FLAG, AT(sampling.fields.raw), NULL,
+	  "The event's raw data (always for tracepoints)." },
+	{ 'b', "branch-any", OPTION_FLAG, AT(any_branch), NULL, "The last branches taken." },
+	{ 'j', "branch-filter", OPTION_TEXT, AT(branch_filter), "KIND,...",
+	  "The last branches of some kinds, such as any_call,u." },
+	{ 0 },
+};
+
+static const struct option_spec output_options[] = {
+	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
+	  "Where to write, or - for the standard output. Default: perf.data." },
+	{ 'z', "compression-level", OPTION_ATTACHED_TEXT, AT(compression), "LEVEL",
+	  "Compress with zstd, from 1 (the default) to 22." },
+	{ 0, "switch-output", OPTION_ATTACHED_TEXT, AT(switch_output), "WHEN",
+	  "Go on in a new file at each SIGUSR2 (the default), at a size such as 100M, or after a time such "
+	  "as 30s." },
+	{ 0, "switch-max-files", OPTION_NUMBER, AT(most_files), "N", "Keep only the last N of those files." },
+	{ 0, "timestamp-filename", OPTION_FLAG, AT(stamps_names), NULL, "Add the time to the file's name." },
+	{ 0, "max-size", OPTION_TEXT, AT(most_size), "SIZE",
+	  "Stop once the file has this size, such as 1G." },
+	{ 'm', "mmap-pages", OPTION_TEXT, AT(ring_size), "SIZE",
+	  "Each CPU's ring buffer, in pages or with B, K, M or G. Default: by the rate." },
+	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
+	  "monotonic (the default), monotonic_raw, realtime, boottime or tai." },
+	{ 'B', "no-buildid", OPTION_FLAG, AT(no_build_ids), NULL,
+	  "Do not note which build each binary was." },
+	{ 'N', "no-buildid-cache", OPTION_FLAG, AT(no_cache), NULL,
+	  "Keep no copies of the sampled binaries in ~/.debug." },
+	{ 0, "sample-identifier", OPTION_FLAG, AT(sampling.identifier), NULL,
+	  "Name the event in each sample even if there is only one." },
+	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL, "Print each event's attr as the kernel took it." },
+	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print nothing but errors." },
+	{ 0 },
+};
+
+static const struct option_spec implied_options[] = {
+	{ 'T', "timestamp", OPTION_IGNORED, 0, NULL, "Record each sample's time." },
+	{ 'P', "period", OPTION_IGNORED, 0, NULL, "Record each sample's period." },
+	{ 0, "sample-cpu", OPTION_IGNORED, 0, NULL, "Record each sample's CPU." },
+	{ 0, "timestamp-boundary", OPTION_IGNORED, 0, NULL, "Note the times of the first and last sample." },
+	{ 0, "buildid-all", OPTION_IGNORED, 0, NULL, "Note the build-ids of binaries without samples too." },
+	{ 0, "no-bpf-event", OPTION_IGNORED, 0, NULL, "Record no BPF program details." },
+	{ 'f', "force", OPTION_IGNORED, 0, NULL, "Replace the output without asking." },
+	{ 0 },
+};
+
+const struct option_group record_option_groups[] = {
+	{ "Target", scope_options, AT(scope) },
+	{ "Events", event_options },
+	{ "Stacks", stack_options },
+	{ "In each sample", field_options },
+	{ "Output", output_options },
+	{ "Always so, and accepted as in perf", implied_options },
+	{ 0 },
+};
+
+const char record_perf_only[] =
+	"-n --no-samples -r --realtime -S --snapshot -s --stat --affinity --aio --all-cgroups "
+	"--aux-sample --buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run "
+	"--exclude-perf --group --kcore --mmap-flush --namespaces --no-buffering --num-thread-synthesize "
+	"--overwrite --per-thread --proc-map-timeout --running-time --switch-output-event "
+	"--synth --tail-synthesize --threads --vmlinux";
+
+static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
+				    struct notes *notes)
+{
+	uint64_t limit = machine_setting("perf_event_max_sample_rate", 100000);
+	const char *text = settings->frequency;
+
+	*frequency = SAMPLING_DEFAULT_FREQUENCY;
+	if (text && !strcmp(text, "max"))
+		*frequency = limit;
+	else if (text && (!text_to_u64(text, frequency) || !*frequency))
+		return error_with_cure(error_new(ERROR_USAGE, "bad frequency '%s'", text),
+				       "give the samples a second as a whole number above 0, or max");
+	if (*frequency <= limit)
+		return NULL;
+
+	struct error *excess =
+		error_new(ERROR_UNAVAILABLE, "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz%s",
+			  *frequency, limit, settings->strict_frequency ? "" : ", so sampling at the limit");
+
+	excess = error_with_cure(excess, "use -F max, or raise the sysctl kernel.perf_event_max_sample_rate");
+	if (settings->strict_frequency)
+		return excess;
+	notes_add_error(notes, excess);
+	*frequency = limit;
+	return NULL;
+}
+
+static struct error *plan_rate(const struct record_settings *settings, struct sampling *sampling,
+			       struct notes *notes)
+{
+	sampling->rate_given = settings->period.given || settings->frequency;
+	if (!settings->period.given)
+		return plan_frequency(settings, &sampling->frequency, notes);
+	if (settings->frequency)
+		return error_with_cure(error_new(ERROR_USAGE, "-F and -c both say how often to sample"),
+				       "give only one of them");
+	if (!settings->period.value || settings->period.value > INT64_MAX)
+		return error_new(ERROR_USAGE, "-c takes a number of events from 1 to %" PRId64, INT64_MAX);
+	sampling->period = settings->period.value;
+	return NULL;
+}
+
+static struct error *plan_events(const struct record_settings *settings, struct record_plan *plan)
+{
+	const text_list *cgroups = &settings->scope.cgroups;
+
+	TRY(event_options_parse(&settings->events, &settings->filters, &plan->events));
+	TRY(event_options_set_cgroups(cgroups, &plan->events));
+	plan->default_cgroup = cgroups->count && cgroups->items[0][0] ? cgroups->items[0] : NULL;
+	vector_for_each(event, &plan->events) {
+		if (event->tool)
+			return error_with_cure(error_new(ERROR_USAGE, "%s cannot be sampled", event->name),
+					       "count it with `sonde stat`");
+		if (event->stacks_given && plan->sampling.stacks == STACKS_AUTO)
+			return error_with_cure(
+				error_new(ERROR_USAGE,
+					  "--call-graph auto holds for all events, so %s cannot have its own",
+					  event->name),
+				"use --call-graph fp or dwarf");
+	}
+	return NULL;
+}
+
+static struct error *plan_compression(const char *text, int *level)
+{
+	uint64_t value = text != NULL;
+
+	if (text && *text && (!text_to_u64(text, &value) || value > DEFLATER_MOST_LEVEL))
+		return error_with_cure(error_new(ERROR_USAGE, "bad compression level '%s'", text),
+				       "give a number from 1 to %d", DEFLATER_MOST_LEVEL);
+	*level = (int)value;
+	return NULL;
+}
+
+/* "100M": the unit is needed, and is a capital, since "100m" is a time. */
+static bool parse_size(const char *text, uint64_t *size)
+{
+	static const char units[] = "BKMG";
+	const char *rest = text + strspn(text, "0123456789"),
+		   *unit = rest[0] && !rest[1] ? strchr(units, rest[0]) : NULL;
+	uint64_t count = strtoull(text, NULL, 10);
+
+	if (!unit || !count || count > UINT64_MAX >> 10 * (unit - units))
+		return false;
+	*size = count << 10 * (unit - units);
+	return true;
+}
+
+static struct error *plan_switch(const char *text, struct rotation_plan *rotation)
+{
+	rotation->on_signal = !*text || !strcmp(text, "signal");
+	if (rotation->on_signal || parse_size(text, &rotation->size))
+		return NULL;
+
+	struct error *error = duration_parse(text, &rotation->period);
+
+	if (!error && strchr("smhd", text[strlen(text) - 1]))
+		return NULL;
+	error_destroy(error);
+	return error_with_cure(error_new(ERROR_USAGE, "bad value '%s' for --switch-output", text),
+			       "give signal, a size with B, K, M or G, or a time with s, m, h or d");
+}
+
+static struct error *plan_files(const struct record_settings *settings, struct record_plan *plan)
+{
+	plan->rotation = (struct rotation_plan){ .most_files = settings->most_files.value,
+						 .stamps_names = settings->stamps_names };
+	if (settings->most_size && !parse_size(settings->most_size, &plan->most_size))
+		return error_with_cure(error_new(ERROR_USAGE, "bad size '%s'", settings->most_size),
+				       "give a number with B, K, M or G");
+	if (settings->most_files.given && !settings->switch_output)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--switch-max-files counts the files of --switch-output"),
+			"add --switch-output=100M");
+	return settings->switch_output ? plan_switch(settings->switch_output, &plan->rotation) : NULL;
+}
+
+static struct error *plan_fields(const struct record_settings *settings, struct sampling *sampling)
+{
+	struct sample_fields *fields = &sampling->fields;
+
+	if (settings->interrupt_registers)
+		TRY(sample_fields_parse_registers(settings->interrupt_registers,
+						  &fields->interrupt_registers));
+	if (settings->user_registers)
+		TRY(sample_fields_parse_registers(settings->user_registers, &fields->user_registers));
+	if (settings->user_registers && sampling->stacks == STACKS_AUTO)
+		return error_with_cure(error_new(ERROR_USAGE, "--call-graph auto keeps no user registers"),
+				       "use -I in place of --user-regs, or --call-graph dwarf");
+	if ((settings->branch_filter || settings->any_branch) && sampling->stacks == STACKS_LBR)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "-b and -j need the same hardware as --call-graph lbr"),
+			"take stacks with --call-graph auto");
+	if (settings->branch_filter || settings->any_branch)
+		TRY(sample_fields_parse_branches(settings->branch_filter ? settings->branch_filter : "any",
+						 &fields->branches));
+	return NULL;
+}
+
+static struct error *plan_target(const struct record_settings *settings, struct record_plan *plan,
+				 struct notes *notes)
+{
+	if (!plan->command && !scope_settings_given(&settings->scope))
+		return error_with_cure(error_new(ERROR_USAGE, "no command to record"),
+				       "name the program to run, as in `sonde record -- ./app`, a process "
+				       "with -p, or the machine with -a");
+	plan->sampling.no_inherit |= settings->scope.tids && !settings->scope.pids && !settings->inherits;
+	TRY(scope_settings_times(&settings->scope, &plan->sampling.delay, &plan->duration));
+	return scope_settings_plan(&settings->scope, &plan->scope, notes);
+}
+
+struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
+				   struct notes *notes)
+{
+	struct sampling *sampling = &plan->sampling;
+
+	plan->output = settings->output ? settings->output : "perf.data";
+	plan->no_build_ids = settings->no_build_ids;
+	plan->keeps_copies = !settings->no_cache;
+	plan->leaves_runtimes_off = settings->jit && !strcmp(settings->jit, "off");
+	if (settings->jit && !plan->leaves_runtimes_off && strcmp(settings->jit, "auto") != 0)
+		return error_new(ERROR_USAGE, "--jit takes auto or off, not '%s'", settings->jit);
+	*sampling = settings->sampling;
+	sampling->clock = CLOCK_MONOTONIC;
+	if (sampling->user_only && sampling->kernel_only)
+		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
+	if (settings->call_graph || settings->stacks)
+		TRY(sampling_parse_stacks(sampling, settings->call_graph ? settings->call_graph : "fp"));
+	else if (sampling->off_cpu)
+		TRY(sampling_parse_stacks(sampling, "auto"));
+	if (settings->clock)
+		TRY(sampling_parse_clock(sampling, settings->clock));
+	if (settings->ring_size)
+		TRY(sampling_parse_ring_size(sampling, settings->ring_size));
+	TRY(plan_events(settings, plan));
+	TRY(plan_compression(settings->compression, &plan->compression_level));
+	TRY(plan_files(settings, plan));
+	TRY(plan_fields(settings, sampling));
+	if (sampling->fields.physical_address && memory_fields_refusal(PERF_SAMPLE_PHYS_ADDR) == EACCES) {
+		sampling->fields.physical_address = false;
+		notes_add(notes, "recording without physical addresses and NUMA nodes, which need root; all "
+				 "else works without them");
+	}
+	TRY(plan_rate(settings, sampling, notes));
+	return plan_target(settings, plan, notes);
+}

@@ -1,0 +1,30 @@
+/* The options of `sonde record`, and the plan that they stand for. */
+#pragma once
+
+#include "base/notes.h"
+#include "cli/options/options.h"
+#include "cli/options/scope.h"
+#include "record/recorder.h"
+
+struct record_settings {
+	text_list events, filters;
+	const char *compression, *switch_output, *most_size;
+	struct option_number most_files;
+	bool stamps_names, verbose;
+	struct scope_settings scope;
+	const char *interrupt_registers, *user_registers, *branch_filter;
+	bool inherits;
+	bool any_branch;
+	const char *frequency, *call_graph, *ring_size, *clock, *output, *jit;
+	struct option_number period;
+	bool strict_frequency, stacks, quiet, no_build_ids, no_cache;
+	struct sampling sampling; /* only its flags */
+};
+
+extern const struct option_group record_option_groups[];
+extern const char record_perf_only[];
+
+/* Fills all of `plan` but what concerns the command. The caller frees its events and scope, also after an
+ * error. */
+MUST_USE struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
+					    struct notes *notes);

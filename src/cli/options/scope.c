@@ -1,0 +1,77 @@
+#include "cli/options/scope.h"
+
+#define AT(member) offsetof(struct scope_settings, member)
+#define LONGEST_TIME 1e18 /* nanoseconds */
+
+const struct option_spec scope_options[] = {
+	{ 'p', "pid", OPTION_TEXT, AT(pids), "PID,...",
+	  "Running processes; a command then only says for how long." },
+	{ 't', "tid", OPTION_TEXT, AT(tids), "TID,...", "Running threads." },
+	{ 'u', "uid", OPTION_TEXT, AT(user), "USER", "The running processes of a user." },
+	{ 'a', "all-cpus", OPTION_FLAG, AT(all_cpus), NULL, "The whole machine." },
+	{ 'C', "cpu", OPTION_TEXT, AT(cpus), "CPU,...", "All that runs on these CPUs, such as 0,2-3." },
+	{ 'G', "cgroup", OPTION_LIST, AT(cgroups), "NAME,...",
+	  "All that runs in a cgroup; several go to the events in turn." },
+	{ 'D', "delay", OPTION_NUMBER, AT(delay), "MS", "Start after this many milliseconds." },
+	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
+	  "Stop after this many seconds, or a time in ms, m or h." },
+	{ 0 },
+};
+
+struct error *duration_parse(const char *text, uint64_t *nanoseconds)
+{
+	static const struct {
+		const char *suffix;
+		double nanoseconds;
+	} units[] = { { "", 1e9 },   { "ms", 1e6 },   { "s", 1e9 },
+		      { "m", 60e9 }, { "h", 3600e9 }, { "d", 86400e9 } };
+	char *suffix;
+	double count = strtod(text, &suffix);
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		double time = count * units[i].nanoseconds;
+
+		if (!strcmp(suffix, units[i].suffix) && time >= 1e6 && time <= LONGEST_TIME) {
+			*nanoseconds = (uint64_t)time;
+			return NULL;
+		}
+	}
+	return error_with_cure(error_new(ERROR_USAGE, "bad time '%s'", text),
+			       "give seconds, or a time of at least 1ms such as 500ms, 2m or 1h");
+}
+
+struct error *scope_settings_times(const struct scope_settings *settings, uint64_t *delay, uint64_t *duration)
+{
+	if (settings->delay.value > (uint64_t)(LONGEST_TIME / 1e6))
+		return error_new(ERROR_USAGE, "--delay is too long; it takes milliseconds");
+	*delay = settings->delay.value * 1000000;
+	*duration = 0;
+	return settings->duration ? duration_parse(settings->duration, duration) : NULL;
+}
+
+/* As in perf, the narrower target wins. */
+struct error *scope_settings_plan(const struct scope_settings *settings, struct scope *scope,
+				  struct notes *notes)
+{
+	bool names_tasks = settings->pids || settings->tids,
+	     names_cpus = settings->cpus || settings->all_cpus;
+
+	if (settings->cgroups.count && (names_tasks || settings->user))
+		return error_with_cure(error_new(ERROR_USAGE, "-G does not go with -p, -t or -u"),
+				       "give only one target");
+	if (names_tasks && (names_cpus || settings->user))
+		notes_add(notes, "-p and -t override -a, -C and -u");
+	else if (settings->user && names_cpus)
+		notes_add(notes, "-u overrides -a and -C");
+	if (settings->pids)
+		TRY(scope_parse_pids(scope, settings->pids));
+	if (settings->tids)
+		TRY(scope_parse_tids(scope, settings->tids));
+	if (names_tasks)
+		return NULL;
+	if (settings->user)
+		return scope_parse_user(scope, settings->user);
+	if (settings->all_cpus || settings->cgroups.count)
+		scope->kind = SCOPE_CPUS;
+	return settings->cpus ? scope_parse_cpus(scope, settings->cpus) : NULL;
+}

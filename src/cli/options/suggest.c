@@ -1,0 +1,77 @@
+#include "cli/options/suggest.h"
+
+#include "base/text.h"
+
+static const struct {
+	const char *name;
+	const char *instead; /* or NULL */
+} perf_commands[] = {
+	{ "bench" },
+	{ "c2c", "sharing" },
+	{ "config" },
+	{ "daemon", "record --switch-output" },
+	{ "data", "script --format jsonl" },
+	{ "evlist", "report --header-only" },
+	{ "ftrace" },
+	{ "iostat" },
+	{ "kallsyms" },
+	{ "kmem" },
+	{ "kvm" },
+	{ "kwork" },
+	{ "lock", "record --off-cpu" },
+	{ "probe", "values --function NAME" },
+	{ "sched", "record --off-cpu" },
+	{ "test", "doctor" },
+	{ "timechart", "export --format html" },
+	{ "trace", "record -e 'syscalls:*'" },
+};
+
+static struct error *refuse_perf_command(const char *word)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(perf_commands); i++) {
+		if (strcmp(word, perf_commands[i].name) != 0)
+			continue;
+
+		struct error *error =
+			error_new(ERROR_USAGE, "'%s' is a command of perf that sonde lacks", word);
+
+		if (perf_commands[i].instead)
+			return error_with_cure(error, "the nearest is `sonde %s`", perf_commands[i].instead);
+		return error_with_cure(error, "use `perf %s`; `sonde --help` lists sonde's commands", word);
+	}
+	return NULL;
+}
+
+static const char *nearest_command(const struct command *const *commands, const char *word)
+{
+	const char *nearest = NULL;
+	unsigned least = 3;
+
+	for (; *commands; commands++) {
+		const char *name = (*commands)->name;
+		bool is_start =
+			strlen(word) >= 3 && (text_starts_with(name, word) || text_starts_with(word, name));
+		unsigned distance = min_u64(text_distance(name, word), is_start ? 1 : least);
+
+		/* Any short word is two slips from a short name. */
+		if (distance < least && (distance < 2 || *name == *word)) {
+			least = distance;
+			nearest = name;
+		}
+	}
+	return nearest;
+}
+
+struct error *suggest_command(const struct command *const *commands, const char *word)
+{
+	TRY(refuse_perf_command(word));
+
+	struct error *error = error_new(ERROR_USAGE, "unknown command '%s'", word);
+	const char *nearest = nearest_command(commands, word);
+
+	if (strchr(word, '/') || !strcmp(word, "--"))
+		return error_with_cure(error, "to profile a program, write `sonde report -- ./app`");
+	if (nearest)
+		return error_with_cure(error, "did you mean `sonde %s`?", nearest);
+	return error_with_cure(error, "`sonde --help` lists the commands");
+}

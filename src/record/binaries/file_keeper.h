@@ -1,0 +1,30 @@
+/*
+ * Copies the binaries of sampled processes into the build-id cache while those processes live, so that they
+ * keep their names after they are deleted or rebuilt, or their container ends.
+ *
+ * A file is held open from when it is first seen, and is copied once its process, or a child of that, has a
+ * sample. A thread does the copying, so that the rings do not wait for the disk.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "record/system/mapped_file.h"
+
+struct file_keeper;
+
+/*
+ * Keeps the vdso at once: it has no file, and perf looks for it only in the cache. Sets `*keeper` to NULL
+ * if this user has no cache.
+ */
+MUST_USE struct error *file_keeper_create(struct file_keeper **keeper);
+
+void file_keeper_note_fork(struct file_keeper *keeper, uint32_t pid, uint32_t parent);
+void file_keeper_note_sample(struct file_keeper *keeper, uint32_t pid);
+
+/* `file` is what the mapping is known to hold. The mapping's path must outlive the keeper. */
+MUST_USE struct error *file_keeper_note_mapping(struct file_keeper *keeper,
+						const struct file_mapping *mapping,
+						const struct mapped_file *file);
+
+/* Waits for the copies, and notes those that failed of files that are gone. Accepts NULL for either. */
+void file_keeper_finish(struct file_keeper *keeper, struct notes *notes);

@@ -1,0 +1,85 @@
+/*
+ * The open events of a recording or a count. An event that children inherit can only be mapped per CPU, so
+ * a recording has a descriptor for each event, thread and CPU. All those of a CPU share one ring.
+ *
+ * A command's events start when it calls exec. All others wait for counters_start().
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "record/counters/keeper.h"
+#include "record/counters/ring.h"
+#include "record/events/sampling.h"
+#include "record/target/scope.h"
+
+struct descriptor {
+	int fd;
+	int32_t tid, cpu; /* -1 for any */
+	uint32_t keeper; /* that holds `fd`, or NO_ID */
+	uint64_t lost; /* as of counters_pass_loss() */
+};
+
+struct counter {
+	struct event_spec event; /* after any fallback */
+	struct perf_event_attr attr; /* as the kernel took it */
+	VECTOR(struct descriptor) descriptors;
+	u64_vector ids; /* of the descriptors */
+	u32_vector cpus; /* that its PMU has; none for all */
+	bool is_tracker; /* takes no samples, and reports tasks and mappings where the others cannot */
+	bool unsupported; /* left closed, which only a count allows */
+};
+
+struct cpu_ring {
+	struct ring ring;
+	int fd; /* an idle event on sonde itself, which unlike the others never hangs up */
+	uint32_t cpu;
+};
+
+/* Starts out zeroed. */
+struct counters {
+	const u32_vector *cpus; /* all that are online */
+	VECTOR(struct counter) events;
+	VECTOR(struct cpu_ring) rings;
+	VECTOR(struct keeper) keepers;
+	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
+	bool kernel_barred; /* some event had to be confined to user space */
+	size_t late_threads; /* born while the events were being opened; see twins.h */
+	size_t barred_threads; /* of the user's, which the kernel would not let sonde watch */
+};
+
+int counters_ioctl(const struct counters *counters, const struct descriptor *descriptor,
+		   unsigned long request, int argument);
+
+/* Gives all descriptors so far to a new keeper. */
+MUST_USE struct error *counters_hand_over(struct counters *counters);
+
+/* The event that reports tasks and mappings. */
+const struct counter *counters_tracking(const struct counters *counters);
+
+void counters_start_tracking(const struct counters *counters);
+
+/* With a `delay` in nanoseconds, a later counters_start_if_due() does it. */
+void counters_start(struct counters *counters, uint64_t delay);
+void counters_start_if_due(struct counters *counters);
+
+void counters_stop(const struct counters *counters);
+
+/* What the attr's read_format does not ask for is 0, and so is everything for an event in error. */
+struct reading {
+	uint64_t value;
+	uint64_t enabled, running; /* in nanoseconds */
+	uint64_t lost; /* records; kernels before 6.0 always say 0 */
+};
+
+struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position);
+
+/* Notes the loss so far in each descriptor, as that of an earlier file. */
+void counters_pass_loss(struct counters *counters);
+
+void counter_free(struct counter *counter);
+void counters_close(struct counters *counters);
+
+struct metadata;
+
+/* Adds the events as the kernel has them, so that its records can be decoded. */
+MUST_USE struct error *counters_describe(const struct counters *counters, struct metadata *metadata);

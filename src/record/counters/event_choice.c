@@ -1,0 +1,70 @@
+#include "record/counters/event_choice.h"
+
+#include "record/off_cpu.h"
+
+static struct error *open_listed(struct counters *counters, struct counter_request request)
+{
+	CLEANUP(vector_cleanup) event_list events = { 0 };
+
+	if (!request.sampling->off_cpu)
+		return counters_open(counters, &request);
+	TRY(off_cpu_add_event(&events));
+	vector_for_each(event, request.events) {
+		TRY_ALLOC(vector_push(&events, *event));
+		if (event == request.events->items)
+			events.items->cgroup = event->cgroup;
+	}
+	request.events = &events;
+	return counters_open(counters, &request);
+}
+
+static struct error *open_default(struct counters *counters, struct counter_request request, const char *name,
+				  const char *cgroup)
+{
+	CLEANUP(vector_cleanup) event_list events = { 0 };
+
+	TRY(event_list_parse(&events, name));
+	vector_for_each(event, &events) {
+		event->best_precision = event->attr.type == PERF_TYPE_HARDWARE && !event->attr.precise_ip;
+		event->cgroup = cgroup;
+	}
+	request.events = &events;
+	counters_close(counters);
+	return open_listed(counters, request);
+}
+
+static struct error *open_events(struct counters *counters, struct counter_request request,
+				 const char *cgroup)
+{
+	if (request.events->count)
+		return open_listed(counters, request);
+
+	static const char *const names[] = { "cycles", "cycles:p", "cpu-clock", "dummy:u" };
+	enum default_event choice = request.sampling->default_event;
+	struct error *error = open_default(counters, request, names[choice], cgroup);
+
+	if (!error || choice >= DEFAULT_TIMER || request.sampling->fields.branches ||
+	    request.sampling->stacks == STACKS_LBR)
+		return error;
+	error_destroy(error);
+	return open_default(counters, request, "cpu-clock", cgroup);
+}
+
+struct error *counters_open_best(struct counters *counters, struct counter_request request,
+				 const char *cgroup, struct notes *notes, bool *unwinds)
+{
+	struct sampling plainer = *request.sampling;
+	struct error *error = open_events(counters, request, cgroup);
+
+	*unwinds = !error && plainer.stacks == STACKS_AUTO;
+	if (!error || plainer.stacks != STACKS_AUTO)
+		return error;
+	error_destroy(error);
+	counters_close(counters);
+	plainer.stacks = STACKS_FRAME_POINTERS;
+	request.sampling = &plainer;
+	TRY(open_events(counters, request, cgroup));
+	notes_add(notes, "the kernel does not sample stack memory here, so stacks follow frame pointers; "
+			 "build with -fno-omit-frame-pointer");
+	return NULL;
+}

@@ -1,0 +1,339 @@
+#include "record/counters/request.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/interner.h"
+#include "record/counters/open.h"
+#include "record/counters/refusal.h"
+#include "record/counters/rings.h"
+#include "record/system/cgroup.h"
+#include "record/system/machine.h"
+
+enum {
+	/* A process that starts threads all the time never shows the same list twice. */
+	MOST_LOOKS = 16,
+	SPARE_DESCRIPTORS = 128 /* for all else that a recording opens */
+};
+
+struct opening {
+	struct counters *counters;
+	const struct counter_request *request;
+	struct interner seen; /* thread ids */
+	int last_fd;
+};
+
+/* NULL for an event that stands alone or leads. */
+static const struct counter *leader_of(const struct counter *counter)
+{
+	if (!counter->event.is_member)
+		return NULL;
+	while (counter->event.is_member)
+		counter--;
+	return counter->unsupported ? NULL : counter;
+}
+
+/* The leader's descriptors for a thread are opened just before its members'. */
+static int leader_fd(const struct counter *counter, struct open_site site)
+{
+	const struct counter *leader = leader_of(counter);
+
+	for (size_t i = leader ? leader->descriptors.count : 0; i-- > 0;)
+		if (leader->descriptors.items[i].tid == site.tid &&
+		    leader->descriptors.items[i].cpu == site.cpu)
+			return leader->descriptors.items[i].fd;
+	return -1;
+}
+
+static struct event_role role_of(const struct opening *opening, const struct counter *counter)
+{
+	const struct counter_request *request = opening->request;
+	const struct counter *leader = leader_of(counter);
+
+	return (struct event_role){
+		.tracks = counter == counters_tracking(opening->counters),
+		.only_tracks = counter->is_tracker,
+		.is_named = opening->counters->events.count > 1 ||
+			    (scope_attaches(request->scope) && !request->sampling->no_inherit),
+		.starts_at_exec = request->scope->kind == SCOPE_COMMAND && !counter->event.is_uncore &&
+				  (counter->is_tracker || !request->sampling->delay),
+		.leader = leader ? &leader->attr : NULL,
+	};
+}
+
+static int open_first(struct opening *opening, struct counter *counter, struct open_site site)
+{
+	for (;;) {
+		int fd = counter_open_first(counter, opening->request->sampling, role_of(opening, counter),
+					    site, &opening->counters->kernel_barred);
+
+		if (fd != -EINVAL || !counter->event.is_weak || site.leader_fd < 0)
+			return fd;
+		counter->event.is_member = counter->event.reads_values = false;
+		site.leader_fd = -1;
+	}
+}
+
+/* Returns 0 or an errno. */
+static int open_at(struct opening *opening, struct counter *counter, struct open_site site)
+{
+	size_t count = counter->ids.count;
+
+	if (!vector_reserve(&counter->descriptors, count + 1) || !vector_reserve(&counter->ids, count + 1))
+		return ENOMEM;
+	site.leader_fd = leader_fd(counter, site);
+
+	int fd = count ? counter_open_attr(&counter->attr, site) : open_first(opening, counter, site);
+
+	if (fd < 0)
+		return -fd;
+	opening->last_fd = fd;
+	counter->descriptors.items[counter->descriptors.count++] =
+		(struct descriptor){ fd, site.tid, site.cpu, NO_ID };
+	return ioctl(fd, PERF_EVENT_IOC_ID, &counter->ids.items[counter->ids.count++]) ? errno : 0;
+}
+
+static bool runs_on(const struct opening *opening, const struct counter *counter, uint32_t cpu)
+{
+	const u32_vector *chosen = &opening->request->scope->cpus;
+
+	if (counter->cpus.count && !u32_vector_has(&counter->cpus, cpu))
+		return false;
+	/* A task may map its code on one CPU and run it on another. */
+	return counter->is_tracker || counter->event.is_uncore || !chosen->count ||
+	       u32_vector_has(chosen, cpu);
+}
+
+static int open_on_cpus(struct opening *opening, struct counter *counter, struct open_site site)
+{
+	int errnum = 0;
+
+	if (site.tid >= 0 && opening->request->sampling->only_counts)
+		return open_at(opening, counter, site);
+	vector_for_each(cpu, opening->counters->cpus) {
+		site.cpu = (int32_t)*cpu;
+		if (!errnum && runs_on(opening, counter, *cpu))
+			errnum = open_at(opening, counter, site);
+	}
+	return errnum;
+}
+
+/* Whether to go on without this thread. */
+static bool can_skip(struct opening *opening, const struct counter *counter, int errnum)
+{
+	const struct scope *scope = opening->request->scope;
+
+	if (scope->kind == SCOPE_USER && errnum == EACCES &&
+	    refusal_is_about_task(&counter->attr, machine_setting("perf_event_paranoid", 2))) {
+		opening->counters->barred_threads++;
+		return true;
+	}
+	/* A late thread with no room for a breakpoint has inherited it. */
+	return scope_attaches(scope) &&
+	       (errnum == ESRCH || (errnum == ENOSPC && opening->counters->late_threads));
+}
+
+static bool is_lacking(const struct counter *counter, int errnum)
+{
+	if (counter->ids.count || counter->attr.type == PERF_TYPE_BREAKPOINT ||
+	    (counter->event.cgroup && counter->attr.type == PERF_TYPE_SOFTWARE))
+		return false;
+	/* A member that the PMU knows but has no room for is refused with EINVAL. */
+	return errnum == ENOENT || errnum == EOPNOTSUPP || errnum == ENODEV || errnum == ENXIO ||
+	       (errnum == EINVAL && !leader_of(counter));
+}
+
+static struct error *set_filter(const struct counter *counter, size_t from)
+{
+	for (size_t i = from; counter->event.filter && i < counter->descriptors.count; i++)
+		if (ioctl(counter->descriptors.items[i].fd, PERF_EVENT_IOC_SET_FILTER, counter->event.filter))
+			return error_with_cure(error_system(errno,
+							    "the kernel refuses the filter '%s' for %s",
+							    counter->event.filter, counter->event.name),
+					       "compare fields with values, as in 'fd == 1 && count > 100'; "
+					       "`sonde list --details %s` names the fields",
+					       counter->event.tracepoint);
+	return NULL;
+}
+
+static struct error *open_counter(struct opening *opening, struct counter *counter, int32_t tid,
+				  bool *skipped)
+{
+	CLEANUP(file_close) int cgroup_fd = -1;
+	size_t before = counter->ids.count;
+
+	if (counter->unsupported || counter->event.tool || (counter->event.is_uncore && before))
+		return NULL;
+	if (counter->event.cgroup)
+		TRY(cgroup_open(counter->event.cgroup, &cgroup_fd));
+
+	struct open_site site = { counter->event.is_uncore ? -1 : tid, -1, -1, cgroup_fd };
+	int errnum = open_on_cpus(opening, counter, site);
+
+	*skipped = errnum && can_skip(opening, counter, errnum);
+	counter->unsupported =
+		errnum && opening->request->sampling->only_counts && is_lacking(counter, errnum);
+	if (!errnum || *skipped || counter->unsupported)
+		return set_filter(counter, before);
+	return refusal_explain(
+		&(struct refusal){ errnum, counter->event.name, &counter->attr,
+				   machine_setting("perf_event_paranoid", 2), .whole_cpu = site.tid < 0,
+				   .attached_thread = scope_attaches(opening->request->scope) ? tid : 0,
+				   .in_group = leader_of(counter), .in_cgroup = cgroup_fd >= 0 });
+}
+
+static struct error *open_thread(struct opening *opening, int32_t tid)
+{
+	bool skipped = false;
+
+	vector_for_each(counter, &opening->counters->events)
+		if (!skipped)
+			TRY(open_counter(opening, counter, tid, &skipped));
+	return NULL;
+}
+
+static struct error *make_room_for_thread(struct opening *opening)
+{
+	struct counters *counters = opening->counters;
+	bool only_counts = opening->request->sampling->only_counts;
+	size_t needed = (counters->events.count + 1) * (only_counts ? 1 : counters->cpus->count);
+
+	if (!opening->last_fd || descriptor_limit_allows(opening->last_fd + needed + SPARE_DESCRIPTORS))
+		return NULL;
+	opening->last_fd = 0;
+	if (!only_counts)
+		TRY(counters_open_rings(counters));
+	return counters_hand_over(counters);
+}
+
+/* Sets `*found` if there was a thread that no earlier look has shown. */
+static struct error *look_for_threads(struct opening *opening, bool is_late, bool *found)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+
+	*found = false;
+	TRY(scope_list_threads(opening->request->scope, &tids));
+	vector_for_each(tid, &tids) {
+		uint32_t known = interner_count(&opening->seen),
+			 id = interner_add(&opening->seen, tid, sizeof(*tid));
+
+		TRY_ALLOC(id != NO_ID);
+		if (id < known)
+			continue;
+		opening->counters->late_threads += is_late && !opening->request->sampling->no_inherit;
+		if (is_late && opening->request->skips_late_threads)
+			continue;
+		*found = true;
+		TRY(make_room_for_thread(opening));
+		TRY(open_thread(opening, (int32_t)*tid));
+	}
+	return NULL;
+}
+
+static struct error *attach(struct opening *opening)
+{
+	bool found = true;
+
+	for (int look = 0; found && look < MOST_LOOKS; look++)
+		TRY(look_for_threads(opening, look > 0, &found));
+	vector_for_each(counter, &opening->counters->events) {
+		if (counter->ids.count || counter->unsupported || counter->event.tool)
+			continue;
+		if (opening->request->scope->kind == SCOPE_TASKS)
+			return error_new(ERROR_UNAVAILABLE,
+					 "the target ended before sonde could attach to it");
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "user %u has no process that you may watch",
+						 opening->request->scope->uid),
+				       "start one first; another user's processes take root");
+	}
+	return NULL;
+}
+
+/* Whether the first event cannot be trusted to see every task and mapping from the start. */
+static bool needs_tracker(const struct counter_request *request)
+{
+	const struct event_spec *first = request->events->items;
+
+	return !request->sampling->only_counts &&
+	       (request->sampling->delay || request->scope->kind == SCOPE_CPUS || first->is_hybrid ||
+		first->is_uncore ||
+		((first->no_inherit || first->reads_values) && !request->sampling->no_inherit));
+}
+
+static struct error *list_counters(struct counters *counters, const struct counter_request *request)
+{
+	struct counter tracker = {
+		.event = { "dummy:u",
+			   { .type = PERF_TYPE_SOFTWARE,
+			     .config = PERF_COUNT_SW_DUMMY,
+			     .sample_period = 1,
+			     .exclude_kernel = true,
+			     .exclude_hv = true },
+			   .levels_given = true },
+		.is_tracker = true,
+	};
+
+	vector_for_each(event, request->events) {
+		TRY_ALLOC(vector_push(&counters->events, (struct counter){ .event = *event }));
+		TRY(cpu_list_parse(&vector_last(&counters->events)->cpus, event->cpus));
+	}
+	if (needs_tracker(request))
+		TRY_ALLOC(vector_push(&counters->events, tracker));
+	return NULL;
+}
+
+/* -C can leave out a whole kind of core. */
+static struct error *drop_unopened(struct counters *counters)
+{
+	bool had_some = counters->events.count;
+	size_t kept = 0;
+
+	vector_for_each(counter, &counters->events) {
+		if (counter->ids.count || counter->unsupported || counter->event.tool)
+			counters->events.items[kept++] = *counter;
+		else
+			counter_free(counter);
+	}
+	counters->events.count = kept;
+	if (kept ? counters->events.items[0].is_tracker : had_some)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "none of the events exists on these CPUs"),
+			"choose others with -C, or leave the PMU out of the event's name");
+	return NULL;
+}
+
+struct error *counters_open(struct counters *counters, const struct counter_request *request)
+{
+	struct opening opening = { counters, request };
+
+	*counters = (struct counters){ .cpus = request->cpus };
+	TRY(list_counters(counters, request));
+
+	struct error *error =
+		scope_attaches(request->scope)
+			? attach(&opening)
+			: open_thread(&opening, request->scope->kind == SCOPE_CPUS ? -1 : request->command);
+
+	interner_free(&opening.seen);
+	return error ? error : drop_unopened(counters);
+}
+
+void counters_note_compromises(const struct counters *counters, struct notes *notes)
+{
+	vector_for_each(counter, &counters->events) {
+		if (counter->ids.count && counter->attr.precise_ip < counter->event.attr.precise_ip)
+			notes_add(notes,
+				  "%s has precision %u here, not %u, so samples may land some instructions "
+				  "late; "
+				  ":P takes the best without this warning",
+				  counter->event.name, (unsigned)counter->attr.precise_ip,
+				  (unsigned)counter->event.attr.precise_ip);
+	}
+	if (counters->barred_threads)
+		notes_add(notes,
+			  "%zu of the user's threads may not be watched and are left out; run sonde as root",
+			  counters->barred_threads);
+}

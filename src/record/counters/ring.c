@@ -1,0 +1,72 @@
+#include "record/counters/ring.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+
+enum {
+	/* Room is given back at least this often, so that the kernel need not wait for one long write. */
+	LONGEST_RUN = 1 << 20,
+	LARGEST_MAPPING_RECORD = PATH_MAX + 256 /* with a LOST record ahead of it */
+};
+
+int ring_map(struct ring *ring, int fd, uint64_t size)
+{
+	size_t page = sysconf(_SC_PAGESIZE);
+	uint8_t *start = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (start == MAP_FAILED)
+		return errno;
+	*ring = (struct ring){ (struct perf_event_mmap_page *)start, start + page, size };
+	return 0;
+}
+
+void ring_unmap(struct ring *ring)
+{
+	if (ring->control)
+		munmap(ring->control, sysconf(_SC_PAGESIZE) + ring->size);
+	*ring = (struct ring){ 0 };
+}
+
+uint64_t ring_used(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
+}
+
+uint64_t ring_safe_fill(const struct ring *ring)
+{
+	/* The smallest rings would otherwise always count as full. */
+	return ring->size - min_u64(LARGEST_MAPPING_RECORD, ring->size / 4);
+}
+
+struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit, void *context)
+{
+	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+
+	ring->was_full = false;
+	for (uint64_t tail = ring->control->data_tail; tail != head;) {
+		size_t offset = tail & (ring->size - 1), to_end = ring->size - offset, used = 0;
+		size_t size = min_u64(min_u64(head - tail, to_end), LONGEST_RUN);
+		const uint8_t *run = ring->data + offset;
+		/* Records are aligned to 8, so a header is never split. */
+		size_t first = load_u16(run + offsetof(struct perf_event_header, size), false);
+
+		if (first > to_end && first <= head - tail) {
+			memcpy(scratch->words, run, to_end);
+			memcpy((uint8_t *)scratch->words + to_end, ring->data, first - to_end);
+			run = (const uint8_t *)scratch->words;
+			size = first;
+		}
+		TRY(visit(context, run, size, &used));
+		if (!used)
+			return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged record");
+		tail += used;
+		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+		/* A ring is at its fullest just before it is given room. */
+		ring->was_full |= used + ring_used(ring) > ring_safe_fill(ring);
+	}
+	return NULL;
+}

@@ -1,0 +1,102 @@
+#include "record/counters/rings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "record/counters/open.h"
+#include "record/system/machine.h"
+
+enum {
+	SMALLEST_CHOSEN_RING = 512 << 10, /* what any user may lock for each CPU */
+	LARGEST_CHOSEN_RING = 32 << 20,
+	MEMORY_SHARE_DIVISOR = 64 /* all rings together take no more of the machine's memory */
+};
+
+/* Half a second of samples: the kernel wakes the reader at half full, and the rest covers a stall. */
+static uint64_t choose_ring_size(const struct counters *counters)
+{
+	uint64_t most = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,
+				LARGEST_CHOSEN_RING);
+	uint64_t rate = 0, size = SMALLEST_CHOSEN_RING;
+
+	vector_for_each(counter, &counters->events)
+		rate += counter->is_tracker ? 0 : sampling_data_rate(&counter->attr);
+	while (size < rate / 2 && size * 2 <= most)
+		size *= 2;
+	return size;
+}
+
+struct error *counters_open_rings(struct counters *counters)
+{
+	const struct perf_event_attr *first = &counters->events.items[0].attr;
+	struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
+					.size = first->size,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = true,
+					.exclude_kernel = true,
+					.exclude_hv = true,
+					.use_clockid = true,
+					.clockid = first->clockid };
+
+	if (counters->rings.count)
+		return NULL;
+	TRY_ALLOC(vector_reserve(&counters->rings, counters->cpus->count));
+	vector_for_each(cpu, counters->cpus) {
+		int fd = counter_open_attr(&idle, (struct open_site){ 0, (int32_t)*cpu, -1, -1 });
+
+		if (fd < 0)
+			return error_with_cure(
+				error_system(-fd, "cannot open a ring buffer for CPU %u", *cpu),
+				"raise `ulimit -n`, or record fewer events");
+		counters->rings.items[counters->rings.count++] = (struct cpu_ring){ .fd = fd, .cpu = *cpu };
+	}
+	return NULL;
+}
+
+static int map_all(struct counters *counters, uint64_t size)
+{
+	int errnum = 0;
+
+	for (size_t i = 0; i < counters->rings.count && !errnum; i++)
+		errnum = ring_map(&counters->rings.items[i].ring, counters->rings.items[i].fd, size);
+	for (size_t i = 0; i < counters->rings.count && errnum; i++)
+		ring_unmap(&counters->rings.items[i].ring);
+	return errnum;
+}
+
+static int owner_on(const struct counters *counters, uint32_t cpu)
+{
+	vector_for_each(ring, &counters->rings)
+		if (ring->cpu == cpu)
+			return ring->fd;
+	return -1;
+}
+
+static struct error *share_rings(const struct counters *counters)
+{
+	vector_for_each(counter, &counters->events)
+		vector_for_each(descriptor, &counter->descriptors)
+			if (counters_ioctl(counters, descriptor, PERF_EVENT_IOC_SET_OUTPUT,
+					   owner_on(counters, descriptor->cpu)))
+				return error_system(errno, "cannot record %s on CPU %d", counter->event.name,
+						    descriptor->cpu);
+	return NULL;
+}
+
+struct error *counters_map_rings(struct counters *counters, uint64_t size, struct notes *notes)
+{
+	static const char cure[] = "raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb";
+	uint64_t trying = size ? size : choose_ring_size(counters);
+
+	TRY(counters_open_rings(counters));
+	for (int errnum; (errnum = map_all(counters, trying)); trying /= 2)
+		if ((errnum != EPERM && errnum != ENOMEM) || trying <= (uint64_t)sysconf(_SC_PAGESIZE))
+			return error_with_cure(
+				error_system(errnum, "cannot lock memory for the ring buffers"),
+				"end your other recordings, or %s", cure);
+	if (trying < size)
+		notes_add(notes, "the rings have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
+			  trying >> 10, size >> 10, cure);
+	return share_rings(counters);
+}

@@ -1,0 +1,61 @@
+/* How to sample: the choices that all events of a recording share, and the attr that follows from them. */
+#pragma once
+
+#include <time.h>
+
+#include "record/events/event.h"
+#include "record/events/sample_fields.h"
+
+enum {
+	SAMPLING_DEFAULT_FREQUENCY = 4000,
+	SAMPLING_LARGEST_STACK_COPY = 65528
+};
+
+/* What is sampled if no event is named. Each of the first two falls back on the timer. */
+enum default_event {
+	DEFAULT_CYCLES,
+	DEFAULT_PEBS, /* at its first level, where the address is the one that the registers go with */
+	DEFAULT_TIMER,
+	DEFAULT_DUMMY
+};
+
+struct sampling {
+	enum default_event default_event;
+	bool only_counts; /* for `stat`: there are no samples and no rings */
+	uint64_t frequency; /* samples a second, or 0 if `period` counts */
+	uint64_t period;
+	bool rate_given; /* if not, breakpoints and tracepoints sample every hit */
+	enum stack_method stacks;
+	uint32_t stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO */
+	uint16_t most_frames; /* 0 leaves it to the kernel */
+	clockid_t clock;
+	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
+	struct sample_fields fields;
+	uint64_t delay; /* nanoseconds until the events start */
+	bool no_inherit;
+	bool user_only, kernel_only;
+	bool user_stacks_only, kernel_stacks_only;
+	bool switch_events;
+	bool off_cpu; /* adds its event before the others */
+	bool identifier; /* samples name their event even if there is only one */
+};
+
+/* The values of --call-graph, -k and -m. */
+MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const char *text);
+MUST_USE struct error *sampling_parse_clock(struct sampling *sampling, const char *text);
+MUST_USE struct error *sampling_parse_ring_size(struct sampling *sampling, const char *text);
+
+/* What an event has to do because of the others and the target. */
+struct event_role {
+	bool tracks; /* it reports tasks and mappings */
+	bool only_tracks;
+	bool is_named; /* its samples carry the id of their descriptor */
+	bool starts_at_exec;
+	const struct perf_event_attr *leader; /* of its group, or NULL */
+};
+
+struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
+				     struct event_role role);
+
+/* A generous guess at the bytes a second that an event writes on a busy CPU. */
+uint64_t sampling_data_rate(const struct perf_event_attr *attr);

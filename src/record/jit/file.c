@@ -1,0 +1,207 @@
+#include "record/jit/file.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "record/system/machine.h"
+
+enum {
+	/* Larger pieces pack better; these two bound what a kill loses, and how long other files must wait.
+	 */
+	PIECE_SIZE = 512 << 10,
+	PIECE_NANOSECONDS = 50000000,
+	LARGEST_CODE = 2 << 20,
+	STDIO_BLOCK = 4096
+};
+
+/* A sparse file must not keep the recorder from ending. */
+#define LARGEST_FILE (4ULL << 30)
+
+struct look {
+	struct jit_file *file;
+	struct jit_process *writer;
+	struct jit_outbox *outbox;
+	uint64_t before, after; /* the file had `size` bytes at some time between these */
+	uint64_t size;
+	uint64_t ended;
+};
+
+static struct error *announce(struct jit_file *file, struct jit_outbox *outbox)
+{
+	if (!file->is_announced)
+		TRY(jit_outbox_add_source(outbox, &file->source, file->path, file->program));
+	file->is_announced = true;
+	return NULL;
+}
+
+static struct error *flush(struct jit_file *file, struct jit_outbox *outbox)
+{
+	if (!file->pending.size)
+		return NULL;
+	TRY(announce(file, outbox));
+	if (file->source.kind == JIT_SOURCE_DUMP)
+		TRY(jit_outbox_add_clock_point(outbox));
+	file->piece.source = file->source.number;
+	TRY(jit_outbox_add_piece(outbox, file->piece, &file->pending));
+	file->piece.flags = 0;
+	buffer_free(&file->pending);
+	return NULL;
+}
+
+/* What the file does not have reads as zeros. */
+static struct error *read_tail(const struct jit_file *file, uint8_t tail[JIT_FILE_TAIL_SIZE])
+{
+	size_t size = min_u64(file->offset, JIT_FILE_TAIL_SIZE), got;
+
+	memset(tail, 0, JIT_FILE_TAIL_SIZE);
+	return file_read_at(file->fd, file->path, tail, size, file->offset - size, &got);
+}
+
+struct error *jit_file_skip_stale(struct jit_file *file, const struct stat *status)
+{
+	file->offset = file->map.offset = file->last_size = status->st_size;
+	file->stale_modified = file_modified(status);
+	return read_tail(file, file->tail);
+}
+
+static struct error *restart_if_rewritten(const struct look *look, const struct stat *status)
+{
+	struct jit_file *file = look->file;
+	uint8_t tail[JIT_FILE_TAIL_SIZE];
+	bool repeats_stale = file->stale_modified && look->size == file->offset &&
+			     file_modified(status) != file->stale_modified;
+
+	TRY(read_tail(file, tail));
+	if (look->size >= file->offset && !repeats_stale && !memcmp(tail, file->tail, sizeof(tail)))
+		return NULL;
+	TRY(flush(file, look->outbox));
+	file->piece.flags = JIT_PIECE_RESTARTS;
+	file->offset = file->stale_modified = file->last_size = 0;
+	file->map = (struct perf_map_progress){ 0 };
+	/* A map that is written anew is a snapshot, of code that was made at any time since the one before.
+	 */
+	if (file->last_growth)
+		file->earliest = min_u64(file->earliest, file->last_growth);
+	memset(file->tail, 0, sizeof(file->tail));
+	return NULL;
+}
+
+static struct error *read_dump(const struct look *look)
+{
+	struct jit_file *file = look->file;
+
+	do {
+		size_t size = min_u64(look->size - file->offset, PIECE_SIZE), got;
+		char *room = buffer_room(&file->pending, size);
+
+		TRY_ALLOC(room);
+		TRY(file_read_at(file->fd, file->path, room, size, file->offset, &got));
+		dump_blanks_fill(&file->blanks, file->fd, file->offset, room, got);
+		file->pending.size += got;
+		file->offset += got;
+		file->is_behind = got && file->offset < look->size;
+		if (file->pending.size >= PIECE_SIZE)
+			TRY(flush(file, look->outbox));
+	} while (file->is_behind && look->ended);
+	return NULL;
+}
+
+static struct error *take_line(void *context, const struct perf_map_entry *line)
+{
+	const struct look *look = context;
+	struct jit_file *file = look->file;
+	struct buffer *out = &file->pending;
+	/* Reading goes on to the end of the file, which may have moved. */
+	uint64_t found = file->map.offset + line->name_length < look->size ? look->after
+									   : clock_now(look->outbox->clock);
+	uint64_t latest = look->ended ? min_u64(found, look->ended) : found;
+	struct jit_map_entry entry = { min_u64(file->earliest, latest), latest, line->address, line->size,
+				       line->name_length };
+	size_t start = out->size;
+
+	buffer_append(out, &entry, sizeof(entry));
+	buffer_append(out, line->name, line->name_length);
+	TRY_ALLOC(!out->failed);
+	if (line->size <= LARGEST_CODE &&
+	    jit_process_read_code(look->writer, line->address, line->size, look->after, out)) {
+		entry.code_size = line->size;
+		memcpy(out->bytes + start, &entry, sizeof(entry));
+	}
+	return out->size >= PIECE_SIZE ? flush(file, look->outbox) : NULL;
+}
+
+static struct error *read_map(struct look *look)
+{
+	struct jit_file *file = look->file;
+	CLEANUP(notes_free) struct notes notes = { 0 };
+
+	TRY(perf_map_read(file->fd, file->path, !look->ended, &file->map, &notes, take_line, look));
+	if (notes_count(&notes))
+		notes_add(
+			&look->outbox->notes,
+			"%s has lines that are not of the form \"START SIZE NAME\" with both numbers in hex; "
+			"they were skipped",
+			file->path);
+	file->offset = file->map.offset;
+	file->stale_modified = 0;
+	return NULL;
+}
+
+/* A writer that flushes only full blocks leaves part of a line, and has the next ones in its buffer. */
+static void move_earliest(const struct look *look, bool grew)
+{
+	struct jit_file *file = look->file;
+	bool holds_back = file->stale_modified || look->size > file->offset || look->size % STDIO_BLOCK == 0;
+
+	if (!holds_back)
+		file->earliest = look->before;
+	else if (grew)
+		file->earliest = max_u64(file->earliest, file->last_look);
+}
+
+struct error *jit_file_look(struct jit_file *file, struct jit_process *writer, uint64_t ended,
+			    struct jit_outbox *outbox)
+{
+	struct look look = { file, writer, outbox, .before = clock_now(outbox->clock), .ended = ended };
+	struct stat status;
+
+	if (fstat(file->fd, &status))
+		return error_system(errno, "cannot read %s", file->path);
+	look.after = clock_now(outbox->clock);
+	look.size = min_u64(status.st_size, LARGEST_FILE);
+	if (look.size == LARGEST_FILE) {
+		notes_add(&outbox->notes, "%s is larger than 4 GiB, so the rest of it is not stored",
+			  file->path);
+		file->is_cut = true;
+		file->is_behind = false;
+		return flush(file, outbox);
+	}
+	/* An empty dump is news too: a reader must know that its contents are yet to come. */
+	if (!writer)
+		TRY(announce(file, outbox));
+	TRY(restart_if_rewritten(&look, &status));
+
+	bool grew = look.size != file->last_size;
+
+	if (look.size > file->offset && (grew || ended || !writer)) {
+		file->pending_since = file->pending.size ? file->pending_since : look.after;
+		file->piece.time = look.after;
+		TRY(writer ? read_map(&look) : read_dump(&look));
+		TRY(read_tail(file, file->tail));
+		file->last_growth = look.before;
+	}
+	move_earliest(&look, grew);
+	file->last_look = look.before;
+	file->last_size = look.size;
+	return ended || outbox->is_hurried || look.after - file->pending_since >= PIECE_NANOSECONDS
+		       ? flush(file, outbox)
+		       : NULL;
+}
+
+void jit_file_close(struct jit_file *file)
+{
+	file_close(&file->fd);
+	free(file->path);
+	buffer_free(&file->pending);
+	*file = (struct jit_file){ .fd = -1 };
+}

@@ -1,0 +1,312 @@
+#include "record/jit/follower.h"
+
+#include <signal.h>
+
+#include "format/jit_mapping.h"
+#include "record/jit/watcher.h"
+#include "record/system/machine.h"
+
+/* In nanoseconds. */
+enum {
+	LONGEST_ROUND = 250000000,
+	BETWEEN_HURRIES = 4000000
+};
+
+/* What the records have shown of the latest process with a pid. */
+struct lineage {
+	int32_t parent;
+	uint64_t born;
+	uint64_t jit_since; /* when its address space got memory for generated code, or 0 */
+	bool is_watched;
+};
+
+struct jit_follower {
+	struct record_sink next;
+	size_t time_from_end; /* in a record that is no sample */
+	MAP(struct lineage) lineages;
+	jit_news_list observed, chosen;
+	struct interner paths;
+	struct buffer records;
+	struct jit_watcher watcher;
+	pthread_t thread;
+	bool has_thread;
+	bool owes_round;
+	size_t handed_out;
+	uint64_t round_start, last_hurry;
+};
+
+struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command,
+				  struct record_sink next, struct jit_follower **follower)
+{
+	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+				     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	struct jit_follower *made = calloc(1, sizeof(*made));
+
+	*follower = made;
+	TRY_ALLOC(made);
+	made->next = next;
+	made->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
+	jit_outbox_start(&made->watcher.outbox, attr->clockid);
+	jit_chunk_encode(&made->records, CHUNK_JIT_FOLLOWED, NULL, 0, NULL, 0);
+
+	struct lineage *lineage = map_put(&made->lineages, &command);
+
+	TRY_ALLOC(lineage);
+	lineage->born = clock_now(attr->clockid);
+	return NULL;
+}
+
+/* Records that are made up for running processes may have a time of 0, which here means never. */
+static struct error *note(struct jit_follower *follower, const struct record *record, struct jit_news news)
+{
+	news.time = max_u64(load_u64(record->bytes + record->size - follower->time_from_end, false), 1);
+	TRY_ALLOC(vector_push(&follower->observed, news));
+	return NULL;
+}
+
+static struct error *observe_mapping(struct jit_follower *follower, const struct record *record,
+				     const struct mmap_record *mmap)
+{
+	size_t marker_length = jit_marker_path_length(mmap->path);
+	struct jit_news news = { marker_length ? NEWS_MARKER : NEWS_JIT_MEMORY, mmap->pid };
+
+	if (!marker_length)
+		return mmap->executable && jit_mapping_may_hold_code(mmap) ? note(follower, record, news)
+									   : NULL;
+	news.marker =
+		(struct file_mapping){ .key = { mmap->major, mmap->minor, mmap->inode },
+				       .start = mmap->address,
+				       .size = mmap->length,
+				       .path = interner_text(&follower->paths, mmap->path, marker_length) };
+	TRY_ALLOC(news.marker.path);
+	return note(follower, record, news);
+}
+
+static struct error *observe(struct jit_follower *follower, const struct record *record)
+{
+	struct mmap_record mmap;
+	struct comm_record comm;
+	struct task_record task;
+
+	if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER &&
+	    record_read_mmap(record, &mmap))
+		return observe_mapping(follower, record, &mmap);
+	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec)
+		return note(follower, record, (struct jit_news){ NEWS_EXEC, comm.pid });
+
+	bool is_fork = record->type == PERF_RECORD_FORK && !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
+
+	if ((is_fork || record->type == PERF_RECORD_EXIT) && record_read_task(record, &task) &&
+	    task.pid == task.tid)
+		return note(follower, record,
+			    (struct jit_news){ is_fork ? NEWS_FORK : NEWS_EXIT, task.pid, task.parent_pid });
+	return NULL;
+}
+
+static struct error *tell(struct jit_follower *follower, struct jit_news news, const struct lineage *lineage)
+{
+	news.born = lineage->born;
+	news.parent = lineage->parent;
+	TRY_ALLOC(vector_push(&follower->chosen, news));
+	return NULL;
+}
+
+static void begin(struct jit_follower *follower, const struct jit_news *news, struct lineage *lineage)
+{
+	struct jit_process_chunk chunk = { news->time, news->pid, 0, JIT_PROCESS_BEGUN };
+
+	jit_chunk_encode(&follower->records, CHUNK_JIT_PROCESS, &chunk, sizeof(chunk), NULL, 0);
+	lineage->jit_since = news->time;
+	lineage->is_watched = true;
+}
+
+/* Another CPU's ring can bring an earlier record in a later pass, hence the looks at `jit_since`. */
+static struct error *choose(struct jit_follower *follower, const struct jit_news *news)
+{
+	const struct lineage *parent = map_get(&follower->lineages, &news->parent);
+	bool inherits_jit = parent && parent->jit_since && parent->jit_since <= news->time;
+	struct lineage *lineage = map_put(&follower->lineages, &news->pid);
+
+	TRY_ALLOC(lineage);
+	if (news->kind == NEWS_MARKER || news->kind == NEWS_JIT_MEMORY) {
+		if (lineage->jit_since && news->kind == NEWS_JIT_MEMORY)
+			return NULL;
+		if (!lineage->jit_since)
+			begin(follower, news, lineage);
+		return tell(follower, *news, lineage);
+	}
+	if (news->kind == NEWS_FORK) {
+		lineage->parent = news->parent;
+		lineage->born = news->time;
+	}
+	if (lineage->jit_since > news->time)
+		return NULL;
+	if (news->kind != NEWS_EXIT)
+		lineage->jit_since = 0;
+	if (news->kind == NEWS_FORK) {
+		lineage->is_watched = false;
+		if (inherits_jit)
+			begin(follower, news, lineage);
+	}
+	return lineage->is_watched ? tell(follower, *news, lineage) : NULL;
+}
+
+/* The recording goes on without it, and a reader then looks on disk. */
+static void start_thread(struct jit_follower *follower)
+{
+	sigset_t all, before;
+
+	/* Signals are the drain's business. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int errnum = pthread_create(&follower->thread, NULL, jit_watcher_run, &follower->watcher);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	follower->has_thread = !errnum;
+	if (!errnum)
+		return;
+	notes_add_error(&follower->watcher.outbox.notes,
+			error_with_cure(error_system(errnum, "cannot start the thread that stores JIT code"),
+					"raise `ulimit -u`, or keep the jitdumps and perf maps"));
+	jit_outbox_close(&follower->watcher.outbox);
+}
+
+static int compare_news(const void *left, const void *right)
+{
+	const struct jit_news *a = left, *b = right;
+
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->kind, b->kind);
+}
+
+static struct error *pass_on(struct jit_follower *follower)
+{
+	size_t size = follower->records.size;
+
+	TRY_ALLOC(!follower->records.failed);
+	follower->records.size = 0;
+	return size ? follower->next.take(follower->next.context, follower->records.bytes, size) : NULL;
+}
+
+static struct error *take(void *context, const void *records, size_t size)
+{
+	struct jit_follower *follower = context;
+
+	TRY(pass_on(follower));
+	for (struct record record = { 0 }; records_next(records, size, &record);)
+		if (record.type != PERF_RECORD_SAMPLE)
+			TRY(observe(follower, &record));
+	return follower->next.take(follower->next.context, records, size);
+}
+
+/* A sink that goes by passes unwinds this one's samples after the next, and needs their code by then. */
+static void hurry_for_unwinder(struct jit_follower *follower)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (!follower->next.end_pass || now - follower->last_hurry < BETWEEN_HURRIES)
+		return;
+	follower->last_hurry = now;
+	jit_watcher_hurry(&follower->watcher);
+}
+
+/* Acts on what was observed, and passes on the chunks that are ready. Never waits. */
+static struct error *exchange(struct jit_follower *follower)
+{
+	vector_sort(&follower->observed, compare_news);
+	vector_for_each(news, &follower->observed)
+		TRY(choose(follower, news));
+	follower->observed.count = 0;
+	if (follower->chosen.count) {
+		TRY(jit_watcher_post(&follower->watcher, &follower->chosen));
+		if (!follower->has_thread && !follower->watcher.outbox.closed)
+			start_thread(follower);
+	}
+	if (follower->has_thread) {
+		jit_outbox_take(&follower->watcher.outbox, false, &follower->records);
+		hurry_for_unwinder(follower);
+	}
+	follower->owes_round |= follower->records.size > 0;
+	return pass_on(follower);
+}
+
+static struct error *end_round(void *context)
+{
+	struct jit_follower *follower = context;
+
+	TRY(exchange(follower));
+	follower->owes_round = false;
+	follower->round_start = clock_now(CLOCK_MONOTONIC);
+	return follower->next.end_round(follower->next.context);
+}
+
+/* Chunks are safe from a kill only once their round has ended, and idle rings end none. */
+static struct error *end_pass(void *context)
+{
+	struct jit_follower *follower = context;
+
+	TRY(exchange(follower));
+	if (follower->owes_round && clock_now(CLOCK_MONOTONIC) - follower->round_start >= LONGEST_ROUND)
+		return end_round(follower);
+	return follower->next.end_pass ? follower->next.end_pass(follower->next.context) : NULL;
+}
+
+struct record_sink jit_follower_sink(struct jit_follower *follower)
+{
+	return (struct record_sink){ take, end_round, follower, end_pass };
+}
+
+bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source)
+{
+	bool exists = jit_outbox_get_source(&follower->watcher.outbox, follower->handed_out, source);
+
+	follower->handed_out += exists;
+	return exists;
+}
+
+/* Unless it `stores`, or once that has failed, what the watcher still has to say is dropped. */
+static struct error *end_thread(struct jit_follower *follower, bool stores)
+{
+	struct error *error = NULL;
+
+	if (!follower->has_thread)
+		return NULL;
+	jit_watcher_stop(&follower->watcher);
+	while (jit_outbox_take(&follower->watcher.outbox, true, &follower->records)) {
+		if (stores && !error)
+			error = pass_on(follower);
+		follower->records.size = 0;
+	}
+	pthread_join(follower->thread, NULL);
+	follower->has_thread = false;
+	return error;
+}
+
+struct error *jit_follower_finish(struct jit_follower *follower, struct notes *notes)
+{
+	const struct notes *own = &follower->watcher.outbox.notes;
+	struct error *error = end_thread(follower, true);
+
+	notes_copy(notes, own);
+	return error;
+}
+
+const struct followed_source *jit_follower_sources(const struct jit_follower *follower, size_t *count)
+{
+	*count = follower->watcher.outbox.sources.count;
+	return follower->watcher.outbox.sources.items;
+}
+
+void jit_follower_destroy(struct jit_follower *follower)
+{
+	if (!follower)
+		return;
+	error_destroy(end_thread(follower, false));
+	jit_watcher_free(&follower->watcher);
+	map_free(&follower->lineages);
+	vector_free(&follower->observed);
+	vector_free(&follower->chosen);
+	interner_free(&follower->paths);
+	buffer_free(&follower->records);
+	free(follower);
+}

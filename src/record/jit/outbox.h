@@ -1,0 +1,54 @@
+/* Makes the watcher's findings into chunks, and holds them until the drain's thread takes them. */
+#pragma once
+
+#include <pthread.h>
+
+#include "format/jit_chunk.h"
+#include "record/jit/follower.h"
+
+struct jit_outbox {
+	/* Shared by the two threads. */
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct buffer ready;
+	bool closed;
+	VECTOR(struct followed_source) sources; /* only the watcher changes them */
+
+	/* The watcher's, until it has ended. */
+	clockid_t clock;
+	bool is_hurried; /* in this round of looks */
+	struct clock_point_chunk first_point;
+	uint64_t last_point_time;
+	struct jit_codec codec;
+	struct buffer made;
+	struct arena paths;
+	struct notes notes;
+};
+
+/* Takes a zeroed outbox. */
+void jit_outbox_start(struct jit_outbox *outbox, clockid_t clock);
+
+/* These four wait while the outbox is full. */
+MUST_USE struct error *jit_outbox_add_process(struct jit_outbox *outbox, struct jit_process_chunk process);
+
+/* Gives `source` its number. `program` must be from `paths`. */
+MUST_USE struct error *jit_outbox_add_source(struct jit_outbox *outbox, struct jit_source_chunk *source,
+					     const char *path, const char *program);
+MUST_USE struct error *jit_outbox_add_piece(struct jit_outbox *outbox, struct jit_piece_chunk piece,
+					    const struct buffer *plain);
+
+/* Relates the clocks, unless that was done a moment ago. */
+MUST_USE struct error *jit_outbox_add_clock_point(struct jit_outbox *outbox);
+
+void jit_outbox_end_source(struct jit_outbox *outbox, size_t number, bool stored_whole);
+
+/* For the drain's thread. False if there is none with that number yet. */
+bool jit_outbox_get_source(struct jit_outbox *outbox, size_t number, struct followed_source *source);
+
+/* Nothing more will be added. */
+void jit_outbox_close(struct jit_outbox *outbox);
+
+/* Appends the records that are ready, if any, or with `wait` once there are some or it is closed. */
+bool jit_outbox_take(struct jit_outbox *outbox, bool wait, struct buffer *records);
+
+void jit_outbox_free(struct jit_outbox *outbox);

@@ -1,0 +1,344 @@
+#include "record/jit/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "record/system/machine.h"
+
+enum {
+	PROC_PATH_SIZE = 64,
+	START_TIME_FIELD = 20, /* of /proc/PID/stat, counting from after the name */
+	REGIONS_LAST_NANOSECONDS = 100000000
+};
+
+/* Follows symbolic links as the process would: an absolute one starts again at its root. */
+static int locate(int root_fd, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return fd >= 0 || errno == ENOENT ? fd : openat(root_fd, path + 1, O_PATH | O_CLOEXEC);
+}
+
+static void replace_fd(int *fd, int fresh)
+{
+	if (fresh < 0)
+		return;
+	file_close(fd);
+	*fd = fresh;
+}
+
+static bool read_proc_file(const struct jit_process *process, const char *name, struct buffer *text)
+{
+	char path[PROC_PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", process->proc_fd, name);
+
+	struct error *error = file_read_all(path, text);
+
+	error_destroy(error);
+	return !error;
+}
+
+/* The first and the last number on a line of /proc/PID/status. */
+static bool read_status_line(const char *status, const char *label, uint32_t numbers[2])
+{
+	char *at = strstr(status, label);
+
+	if (!at)
+		return false;
+	numbers[0] = numbers[1] = strtoul(at + strlen(label), &at, 10);
+	while (*at == '\t')
+		numbers[1] = strtoul(at, &at, 10);
+	return true;
+}
+
+void jit_process_refresh(struct jit_process *process)
+{
+	CLEANUP(buffer_free) struct buffer status = { 0 };
+	uint32_t pids[2];
+
+	if (process->proc_fd < 0 || !read_proc_file(process, "status", &status))
+		return;
+	if (read_status_line(buffer_text(&status), "\nNSpid:", pids) && pids[1])
+		process->inner_pid = (int32_t)pids[1];
+	read_status_line(buffer_text(&status), "\nUid:", process->users);
+	replace_fd(&process->root_fd, openat(process->proc_fd, "root", O_PATH | O_CLOEXEC));
+	replace_fd(&process->tmp_fd, locate(process->root_fd, "/tmp"));
+	file_close(&process->memory_fd);
+}
+
+void jit_process_open(struct jit_process *process, int32_t pid, const struct jit_process *relative)
+{
+	char path[PROC_PATH_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/%d", pid);
+	*process = (struct jit_process){
+		.pid = pid,
+		.inner_pid = pid,
+		.users = { getuid(), geteuid() },
+		.proc_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
+		.root_fd = -1,
+		.tmp_fd = -1,
+		.memory_fd = -1,
+		.deleted_map_fd = -1,
+	};
+	if (relative)
+		memcpy(process->users, relative->users, sizeof(process->users));
+	jit_process_refresh(process);
+	if (process->root_fd >= 0)
+		return;
+	if (relative) {
+		process->root_fd = fcntl(relative->root_fd, F_DUPFD_CLOEXEC, 0);
+		process->tmp_fd = fcntl(relative->tmp_fd, F_DUPFD_CLOEXEC, 0);
+	} else {
+		process->root_fd = open("/", O_PATH | O_CLOEXEC);
+		process->tmp_fd = locate(process->root_fd, "/tmp");
+	}
+}
+
+size_t jit_process_threads(const struct jit_process *process)
+{
+	struct stat status;
+
+	/* A folder has two links, and one more for each folder in it. */
+	return fstatat(process->proc_fd, "task", &status, 0) || status.st_nlink < 2 ? 0 : status.st_nlink - 2;
+}
+
+uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
+{
+	CLEANUP(buffer_free) struct buffer stat = { 0 };
+	const char *at = read_proc_file(process, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
+
+	for (int field = 0; at && field < START_TIME_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return 0;
+
+	uint64_t now = clock_now(clock),
+		 started = strtoull(at, NULL, 10) * (1000000000 / sysconf(_SC_CLK_TCK));
+
+	return now - min_u64(clock_now(CLOCK_BOOTTIME) - started, now);
+}
+
+const char *jit_process_program(const struct jit_process *process, struct arena *arena)
+{
+	char path[PATH_MAX];
+	ssize_t length = readlinkat(process->proc_fd, "exe", path, sizeof(path));
+
+	return length > 0 ? arena_copy(arena, path, length) : "";
+}
+
+/* Turns a handle that only names a file into one that reads it, unless opening it could do harm or mislead.
+ */
+static struct error *open_trusted(const struct jit_process *process, int handle, const char *path, int *fd,
+				  struct stat *status)
+{
+	char link[PROC_PATH_SIZE];
+
+	*fd = -1;
+	if (handle < 0 || fstat(handle, status))
+		return error_system(errno, "cannot open %s of process %d", path, process->pid);
+	if (!S_ISREG(status->st_mode))
+		return error_new(ERROR_FORMAT, "%s of process %d is not a regular file", path, process->pid);
+	if (status->st_uid && status->st_uid != process->users[0] && status->st_uid != process->users[1])
+		return error_new(ERROR_UNAVAILABLE,
+				 "%s belongs to user %u, who is neither root nor the user of process %d",
+				 path, status->st_uid, process->pid);
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	*fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return *fd < 0 ? error_system(errno, "cannot open %s of process %d", path, process->pid) : NULL;
+}
+
+static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping *marker)
+{
+	char link[PROC_PATH_SIZE];
+	struct stat status;
+
+	*handle = candidate;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", candidate);
+	/* A record with a build-id has no inode. */
+	if (candidate >= 0 && !fstat(candidate, &status) &&
+	    (!marker->key.inode || mapped_file_is_inode(&marker->key, link, &status)))
+		return true;
+	file_close(handle);
+	return false;
+}
+
+/* A runtime keeps its dump open, also one that has lost its name. */
+static bool keep_if_open(int *handle, const struct jit_process *process, const struct file_mapping *marker)
+{
+	DIR *folder = marker->key.inode ? file_list_folder(process->proc_fd, "fd") : NULL;
+	bool found = false;
+
+	if (!folder)
+		return false;
+	for (const struct dirent *entry; !found && (entry = readdir(folder));)
+		found = keep_if_mapped(handle, openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC),
+				       marker);
+	closedir(folder);
+	return found;
+}
+
+struct error *jit_process_open_dump(const struct jit_process *process, const struct file_mapping *marker,
+				    int *fd, struct stat *status)
+{
+	CLEANUP(file_close) int handle = -1;
+	char range[PROC_PATH_SIZE];
+	const int flags = O_PATH | O_CLOEXEC;
+
+	snprintf(range, sizeof(range), "map_files/%" PRIx64 "-%" PRIx64, marker->start,
+		 marker->start + marker->size);
+	/* The first works even for a deleted file, but takes privilege. */
+	if (keep_if_mapped(&handle, openat(process->proc_fd, range, flags), marker) ||
+	    keep_if_mapped(&handle, locate(process->root_fd, marker->path), marker) ||
+	    keep_if_mapped(&handle, openat(process->tmp_fd, path_last_part(marker->path), flags), marker) ||
+	    keep_if_mapped(&handle, open(marker->path, flags), marker) ||
+	    keep_if_open(&handle, process, marker))
+		return open_trusted(process, handle, marker->path, fd, status);
+	*fd = -1;
+	return error_new(ERROR_UNAVAILABLE,
+			 "%s of process %d was gone or out of reach before it could be read", marker->path,
+			 process->pid);
+}
+
+void jit_process_map_path(const struct jit_process *process, char path[JIT_MAP_PATH_SIZE])
+{
+	snprintf(path, JIT_MAP_PATH_SIZE, "/tmp/perf-%d.map", process->inner_pid);
+}
+
+void jit_process_find_deleted_map(struct jit_process *process)
+{
+	char path[JIT_MAP_PATH_SIZE], ending[2 * JIT_MAP_PATH_SIZE], target[PATH_MAX];
+	struct stat status;
+	DIR *folder =
+		jit_process_find_map(process, &status) ? NULL : file_list_folder(process->proc_fd, "fd");
+
+	if (!folder)
+		return;
+	jit_process_map_path(process, path);
+	snprintf(ending, sizeof(ending), "/%s (deleted)", path_last_part(path));
+	for (const struct dirent *entry; process->deleted_map_fd < 0 && (entry = readdir(folder));) {
+		ssize_t length = readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1);
+
+		target[length > 0 ? length : 0] = '\0';
+		if (text_ends_with(target, ending))
+			process->deleted_map_fd = openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
+	}
+	closedir(folder);
+}
+
+bool jit_process_find_map(const struct jit_process *process, struct stat *status)
+{
+	char path[JIT_MAP_PATH_SIZE];
+
+	jit_process_map_path(process, path);
+	return !fstatat(process->tmp_fd, path_last_part(path), status, AT_SYMLINK_NOFOLLOW) ||
+	       (process->deleted_map_fd >= 0 && !fstat(process->deleted_map_fd, status));
+}
+
+struct error *jit_process_open_map(const struct jit_process *process, int *fd, struct stat *status)
+{
+	char path[JIT_MAP_PATH_SIZE];
+
+	jit_process_map_path(process, path);
+
+	/* A link could lead to any file of root's. */
+	CLEANUP(file_close)
+	int handle = openat(process->tmp_fd, path_last_part(path), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	return open_trusted(process, handle < 0 ? process->deleted_map_fd : handle, path, fd, status);
+}
+
+static void read_regions(struct jit_process *process)
+{
+	CLEANUP(buffer_free) struct buffer maps = { 0 };
+
+	process->regions.count = 0;
+	if (!read_proc_file(process, "maps", &maps))
+		return;
+	for (const char *line = buffer_text(&maps); *line; line += *line == '\n') {
+		char *at;
+		struct memory_region region = { .start = strtoull(line, &at, 16) };
+
+		region.end = *at ? strtoull(at + 1, &at, 16) : 0;
+		line = strchrnul(at, '\n');
+		if (line - at < 4)
+			continue;
+		region.executable = at[3] == 'x';
+
+		struct memory_region *last = process->regions.count ? vector_last(&process->regions) : NULL;
+
+		if (last && last->end == region.start && last->executable && region.executable)
+			last->end = region.end;
+		else if ((at[1] == 'r' || region.executable) && !vector_push(&process->regions, region))
+			return;
+	}
+}
+
+static int compare_with_region(const void *address, const void *item)
+{
+	const struct memory_region *region = item;
+	uint64_t value = *(const uint64_t *)address;
+
+	return value < region->start ? -1 : value >= region->end;
+}
+
+static const struct memory_region *find_region(const struct jit_process *process, uint64_t address)
+{
+	return process->regions.count ? bsearch(&address, process->regions.items, process->regions.count,
+						sizeof(struct memory_region), compare_with_region)
+				      : NULL;
+}
+
+/* V8 lists bytecode in its heap as well, and the heap's contents have no place in a recording. */
+static bool is_code(struct jit_process *process, uint64_t address, size_t size, uint64_t now)
+{
+	const struct memory_region *region = find_region(process, address);
+	bool is_known =
+		region && (region->executable ? size <= region->end - address
+					      : now - process->regions_time < REGIONS_LAST_NANOSECONDS);
+
+	if (!is_known && now != process->regions_time) {
+		process->regions_time = now;
+		read_regions(process);
+		region = find_region(process, address);
+	}
+	return region && region->executable && size <= region->end - address;
+}
+
+bool jit_process_read_code(struct jit_process *process, uint64_t address, size_t size, uint64_t now,
+			   struct buffer *out)
+{
+	if (!is_code(process, address, size, now))
+		return false;
+	/* This handle stays with the memory that it was opened on, whatever becomes of the pid. */
+	if (process->memory_fd < 0)
+		process->memory_fd = openat(process->proc_fd, "mem", O_RDONLY | O_CLOEXEC);
+
+	char *room = buffer_room(out, size);
+
+	if (!room || pread(process->memory_fd, room, size, (off_t)address) != (ssize_t)size)
+		return false;
+	out->size += size;
+	return true;
+}
+
+void jit_process_close(struct jit_process *process)
+{
+	file_close(&process->proc_fd);
+	file_close(&process->root_fd);
+	file_close(&process->tmp_fd);
+	file_close(&process->memory_fd);
+	file_close(&process->deleted_map_fd);
+	vector_free(&process->regions);
+}

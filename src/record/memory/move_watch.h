@@ -1,0 +1,27 @@
+/*
+ * The kernel reports no mremap(), which is how realloc() grows a large block and how shared anonymous memory
+ * gets a second address. For recordings of data addresses, this sink passes everything on, and adds an MMAP2
+ * record for what /proc shows of a sampled process and no record explains.
+ *
+ *	pass N: samples of the process | read its maps | pass N+1: late records | compare
+ *
+ * A mapping that was made just before the reading has its record in the next pass, so the comparison waits
+ * for that. The new record is dated back to the first sample since the reading before.
+ */
+#pragma once
+
+#include "format/encode.h"
+#include "record/counters/counters.h"
+#include "record/sink.h"
+
+struct move_watch;
+
+/* Sets `*watch` to NULL if no event calls for one. `stamp` is that of the census, and is read later. */
+MUST_USE struct error *move_watch_create(const struct counters *counters, const struct record_stamp *stamp,
+					 struct move_watch **watch);
+
+/* Returns `next` for a NULL watch. */
+struct record_sink move_watch_sink(struct move_watch *watch, struct record_sink next);
+
+/* Accepts NULL. */
+void move_watch_destroy(struct move_watch *watch);

@@ -1,0 +1,229 @@
+#include "record/stat/counting.h"
+
+#include <poll.h>
+#include <stdio.h>
+
+#include "record/counters/request.h"
+#include "record/system/machine.h"
+#include "record/system/proc.h"
+
+enum {
+	MOST_ATTEMPTS = 8
+};
+
+/*
+ * A thread that is born while the events are opened may or may not inherit them, and a count, unlike a
+ * sample, cannot be told from its twin. So this starts over until no thread is born meanwhile.
+ */
+static struct error *open_counters(struct counting *counting, struct notes *notes)
+{
+	const struct count_plan *plan = counting->plan;
+	struct counters *counters = &counting->counters;
+	struct counter_request request = {
+		&plan->events,	      &plan->sampling, &plan->scope,
+		counting->target.pid, &counting->cpus, .skips_late_threads = !plan->sampling.no_inherit
+	};
+
+	for (int attempt = 0; attempt < MOST_ATTEMPTS && (!attempt || counters->late_threads); attempt++) {
+		counters_close(counters);
+		TRY(counters_open(counters, &request));
+	}
+	if (counters->late_threads)
+		notes_add(
+			notes,
+			"up to %zu threads that started while sonde attached may be missing from the counts; "
+			"start the program under sonde, or count its cgroup with -G",
+			counters->late_threads);
+	counters_note_compromises(counters, notes);
+	return NULL;
+}
+
+static struct error *label_threads(struct counting *counting)
+{
+	vector_for_each(counter, &counting->counters.events) {
+		vector_for_each(descriptor, &counter->descriptors) {
+			CLEANUP(buffer_free) struct buffer name = { 0 };
+			struct count_label *label = map_put(&counting->thread_labels, &descriptor->tid);
+
+			TRY_ALLOC(label);
+			if (!label->text[0] && proc_read_name(descriptor->tid, &name))
+				snprintf(label->text, sizeof(label->text), "%.32s", buffer_text(&name));
+		}
+	}
+	return NULL;
+}
+
+struct error *counting_start(struct counting *counting, const struct count_plan *plan,
+			     const struct signals *signals, struct notes *notes)
+{
+	size_t descriptors = 0;
+
+	counting->plan = plan;
+	TRY(machine_online_cpus(&counting->cpus));
+	TRY(target_prepare(&counting->target, plan->command, &plan->scope, plan->stdout_to_stderr, signals));
+	TRY(open_counters(counting, notes));
+	if (plan->split == SPLIT_BY_THREAD)
+		TRY(label_threads(counting));
+	vector_for_each(counter, &counting->counters.events)
+		descriptors += counter->ids.count;
+	TRY_ALLOC(vector_resize(&counting->readings, descriptors));
+	getrusage(RUSAGE_CHILDREN, &counting->usage);
+	counting->start = counting->read_time = clock_now(CLOCK_MONOTONIC) + plan->sampling.delay;
+	if (plan->duration)
+		counting->target.deadline = counting->start + plan->duration;
+	counters_start(&counting->counters, plan->sampling.delay);
+	return target_start(&counting->target);
+}
+
+static void stop(struct counting *counting)
+{
+	if (counting->end)
+		return;
+	counters_stop(&counting->counters);
+	counting->end = clock_now(CLOCK_MONOTONIC);
+	counting->stop = signals_take_stop(counting->target.signals);
+}
+
+bool counting_wait(struct counting *counting, uint64_t time)
+{
+	struct target *target = &counting->target;
+	struct pollfd waits[] = { { target->signals->stop_fd, POLLIN },
+				  { target->signals->child_fd, POLLIN } };
+
+	while (!waits[0].revents && !target_has_ended(target) && !target_is_over(target)) {
+		uint64_t delayed = counting->counters.start_time;
+		int wait = time ? clock_limit_wait(-1, counting->start + time) : -1;
+
+		if (!wait)
+			return true;
+		poll(waits, ARRAY_SIZE(waits),
+		     target_limit_wait(target, delayed ? clock_limit_wait(wait, delayed) : wait));
+		counters_start_if_due(&counting->counters);
+	}
+	stop(counting);
+	return false;
+}
+
+static struct count row_for(const struct counter *counter)
+{
+	const struct event_spec *event = &counter->event;
+	struct count row = { .type = event->attr.type,
+			     .config = event->attr.config,
+			     .cgroup = event->cgroup,
+			     .tool = event->tool,
+			     .cpu = -1,
+			     .tid = -1,
+			     .is_supported = !counter->unsupported };
+
+	memcpy(row.name, event->name, sizeof(row.name));
+	memcpy(row.unit, event->unit, sizeof(row.unit));
+	row.scale = event->scale ? event->scale : 1;
+	row.levels = event->attr.exclude_user | event->attr.exclude_kernel << 1;
+	if (count_is_clock(&row)) {
+		row.scale = 1e-6;
+		strcpy(row.unit, "msec");
+	}
+	return row;
+}
+
+static uint64_t nanoseconds_between(struct timeval from, struct timeval to)
+{
+	return ((to.tv_sec - from.tv_sec) * 1000000LL + to.tv_usec - from.tv_usec) * 1000;
+}
+
+static void read_times(struct counting *counting, struct counts *counts)
+{
+	uint64_t now =
+		max_u64(counting->end ? counting->end : clock_now(CLOCK_MONOTONIC), counting->read_time);
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	*counts = (struct counts){
+		.rows = counts->rows,
+		.time = now - counting->start,
+		.elapsed.mean = (double)(now - counting->read_time),
+		.user_time.mean = (double)nanoseconds_between(counting->usage.ru_utime, usage.ru_utime),
+		.system_time.mean = (double)nanoseconds_between(counting->usage.ru_stime, usage.ru_stime),
+		.has_usage = counting->plan->scope.kind == SCOPE_COMMAND && counting->target.ended &&
+			     !counting->target.outlasted,
+		.runs = 1,
+	};
+	counts->rows.count = 0;
+	counting->read_time = now;
+	counting->usage = usage;
+}
+
+static struct error *add_tool_row(struct counts *counts, struct count row)
+{
+	const struct spread *times[] = { NULL, &counts->elapsed, &counts->user_time, &counts->system_time };
+
+	if (row.tool == TOOL_DURATION || counts->has_usage)
+		count_add(&row, (uint64_t)times[row.tool]->mean, (uint64_t)counts->elapsed.mean,
+			  (uint64_t)counts->elapsed.mean);
+	TRY_ALLOC(vector_push(&counts->rows, row));
+	return NULL;
+}
+
+/* `earlier` has the last reading of each descriptor. */
+static struct error *add_rows(struct counting *counting, const struct counter *counter,
+			      struct reading *earlier, struct counts *counts)
+{
+	enum count_split split = counting->plan->split;
+	struct count row = row_for(counter);
+
+	if (row.tool)
+		return add_tool_row(counts, row);
+	if (!split || !counter->ids.count)
+		TRY_ALLOC(vector_push(&counts->rows, row));
+	for (size_t i = 0; i < counter->ids.count; i++) {
+		const struct descriptor *descriptor = &counter->descriptors.items[i];
+		const struct count_label *label = map_get(&counting->thread_labels, &descriptor->tid);
+		struct reading now = counters_read(&counting->counters, counter, i);
+
+		if (split) {
+			row.cpu = descriptor->cpu;
+			row.tid = descriptor->tid;
+			row.thread = label ? *label : row.thread;
+			TRY_ALLOC(vector_push(&counts->rows, row));
+		}
+		if (descriptor->tid >= 0 && counter->event.is_hybrid)
+			vector_last(&counts->rows)->cores = counter->event.cpus;
+		if (now.enabled < earlier[i].enabled)
+			continue;
+		count_add(vector_last(&counts->rows), now.value - earlier[i].value,
+			  now.enabled - earlier[i].enabled, now.running - earlier[i].running);
+		earlier[i] = now;
+	}
+	return NULL;
+}
+
+struct error *counting_read(struct counting *counting, struct counts *counts)
+{
+	size_t position = 0;
+
+	read_times(counting, counts);
+	vector_for_each(counter, &counting->counters.events) {
+		TRY(add_rows(counting, counter,
+			     counter->ids.count ? counting->readings.items + position : NULL, counts));
+		position += counter->ids.count;
+	}
+	counts_settle(counts, !counting->plan->no_scaling);
+	return NULL;
+}
+
+struct target_ending counting_end(struct counting *counting)
+{
+	stop(counting);
+	target_end(&counting->target, counting->stop);
+	return target_ending(&counting->target, counting->stop);
+}
+
+void counting_free(struct counting *counting)
+{
+	counters_close(&counting->counters);
+	if (counting->target.waiting || (counting->target.pid && !counting->end))
+		target_end(&counting->target, counting->stop);
+	vector_free(&counting->cpus);
+	vector_free(&counting->readings);
+	map_free(&counting->thread_labels);
+}

@@ -1,0 +1,56 @@
+/* One run of `stat`: opens the events without samples, runs or watches the target, and reads their values. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "base/interner.h"
+#include "record/counters/counters.h"
+#include "record/stat/counts.h"
+#include "record/target/target.h"
+
+enum count_split {
+	SPLIT_NONE,
+	SPLIT_BY_CPU,
+	SPLIT_BY_THREAD
+};
+
+struct count_plan {
+	char *const *command; /* may be NULL if there is a scope */
+	struct scope scope;
+	event_list events;
+	struct sampling sampling; /* with `only_counts` */
+	uint64_t duration; /* in nanoseconds, or 0 */
+	enum count_split split;
+	bool no_scaling, stdout_to_stderr;
+};
+
+/* Starts out zeroed. */
+struct counting {
+	const struct count_plan *plan;
+	u32_vector cpus;
+	struct target target;
+	struct counters counters;
+	uint64_t start, end; /* on CLOCK_MONOTONIC; `end` is 0 until then */
+	struct stop_request stop;
+	MAP(struct count_label) thread_labels; /* by thread id, read while the threads lived */
+
+	/* As of the last counting_read(). */
+	VECTOR(struct reading) readings; /* of all descriptors of all events */
+	uint64_t read_time;
+	struct rusage usage;
+};
+
+/* `plan` and `signals` must outlive it. counting_free() is needed even after an error. */
+MUST_USE struct error *counting_start(struct counting *counting, const struct count_plan *plan,
+				      const struct signals *signals, struct notes *notes);
+
+/* Waits until that many nanoseconds after the start, or for the end with 0. Returns false at the end. */
+bool counting_wait(struct counting *counting, uint64_t time);
+
+/* Replaces `counts` with what was counted since the last call. */
+MUST_USE struct error *counting_read(struct counting *counting, struct counts *counts);
+
+/* Ends a command that still runs. */
+struct target_ending counting_end(struct counting *counting);
+
+void counting_free(struct counting *counting);

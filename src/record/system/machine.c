@@ -1,0 +1,119 @@
+#include "record/system/machine.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+	MOST_CPUS = 1 << 16,
+	CPUINFO_LINES = 64 /* the first CPU's entry; the whole file is slow to make on a large machine */
+};
+
+struct error *cpu_list_parse(u32_vector *cpus, const char *text)
+{
+	for (const char *at = text; *at && *at != '\n';) {
+		char *end;
+		unsigned long first = strtoul(at, &end, 10), last = first;
+
+		if (end > at && *end == '-')
+			last = strtoul(end + 1, &end, 10);
+		if (end == at || last < first || last >= MOST_CPUS)
+			return error_new(ERROR_FORMAT, "'%s' is not a list of CPUs", text);
+		for (; first <= last; first++)
+			TRY_ALLOC(vector_push(cpus, first));
+		at = end + (*end == ',');
+	}
+	return NULL;
+}
+
+struct error *machine_online_cpus(u32_vector *cpus)
+{
+	CLEANUP(buffer_free) struct buffer list = { 0 };
+
+	error_destroy(file_read_all("/sys/devices/system/cpu/online", &list));
+	if (!list.size)
+		buffer_printf(&list, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+	TRY(cpu_list_parse(cpus, buffer_text(&list)));
+	TRY_ALLOC(cpus->count);
+	return NULL;
+}
+
+static void read_cpu_description(struct machine *machine)
+{
+	FILE *file = fopen("/proc/cpuinfo", "re");
+	char line[256];
+
+	if (!file)
+		return;
+	for (int i = 0; i < CPUINFO_LINES && fgets(line, sizeof(line), file); i++)
+		if (sscanf(line, "model name : %127[^\n]", machine->cpu_description) == 1)
+			break;
+	fclose(file);
+}
+
+struct error *machine_read(struct machine *machine)
+{
+	uname(&machine->names);
+	read_cpu_description(machine);
+	return machine_online_cpus(&machine->online_cpus);
+}
+
+struct writer_machine machine_describe(const struct machine *machine)
+{
+	return (struct writer_machine){
+		.hostname = machine->names.nodename,
+		.os_release = machine->names.release,
+		.arch = machine->names.machine,
+		.cpu_description = *machine->cpu_description ? machine->cpu_description : NULL,
+		/* Readers size their tables by this, so it must cover the highest CPU number. */
+		.cpus_available =
+			max_u64(sysconf(_SC_NPROCESSORS_CONF), *vector_last(&machine->online_cpus) + 1),
+		.cpus_online = machine->online_cpus.count,
+		.memory_kilobytes = machine_memory_size() / 1024,
+	};
+}
+
+void machine_free(struct machine *machine)
+{
+	vector_free(&machine->online_cpus);
+}
+
+long machine_setting(const char *name, long fallback)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	char path[128];
+
+	snprintf(path, sizeof(path), "/proc/sys/kernel/%s", name);
+	error_destroy(file_read_all(path, &text));
+	return text.size ? strtol(buffer_text(&text), NULL, 10) : fallback;
+}
+
+uint64_t machine_memory_size(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+uint64_t clock_now(clockid_t clock)
+{
+	struct timespec time = { 0 };
+
+	clock_gettime(clock, &time);
+	return timespec_nanoseconds(time);
+}
+
+uint64_t clock_resolution(clockid_t clock)
+{
+	struct timespec time = { 0 };
+
+	clock_getres(clock, &time);
+	return timespec_nanoseconds(time);
+}
+
+int clock_limit_wait(int wait, uint64_t moment)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC),
+		 left = moment > now ? (moment - now + 999999) / 1000000 : 0;
+
+	return (int)min_u64(left, wait < 0 ? INT32_MAX : wait);
+}

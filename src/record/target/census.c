@@ -1,0 +1,174 @@
+#include "record/target/census.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "record/system/proc.h"
+
+struct error *census_prepare(struct census *census, const struct scope *scope)
+{
+	census->scope = scope;
+	return scope_attaches(scope) ? proc_list_processes(&census->earlier) : NULL;
+}
+
+static void describe_thread(struct census *census, const struct proc_status *process, uint32_t tid)
+{
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+
+	if (!proc_read_name(tid, &name))
+		return;
+	census->stamp.tid = (int32_t)tid;
+	encode_existing_task(&census->records, tid == process->pid ? process->parent_pid : process->pid,
+			     &census->stamp);
+	encode_comm(&census->records, buffer_text(&name), &census->stamp);
+}
+
+/* Reads a number and steps over the character after it. */
+static uint64_t take_number(char **at, int base)
+{
+	uint64_t number = strtoull(*at, at, base);
+
+	*at += **at != '\0';
+	return number;
+}
+
+/* /proc writes a newline in a path as \012. */
+static void restore_newlines(char *path)
+{
+	while ((path = strstr(path, "\\012"))) {
+		*path++ = '\n';
+		memmove(path, path + 3, strlen(path + 3) + 1);
+	}
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+bool census_parse_mapping(char *line, struct user_mapping *mapping)
+{
+	*mapping = (struct user_mapping){ .start = take_number(&line, 16) };
+	mapping->size = take_number(&line, 16) - mapping->start;
+	if (strnlen(line, 5) < 5)
+		return false;
+	mapping->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
+			      (line[2] == 'x' ? PROT_EXEC : 0);
+	mapping->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	line += 5;
+	mapping->offset = take_number(&line, 16);
+	mapping->major = take_number(&line, 16);
+	mapping->minor = take_number(&line, 16);
+	mapping->inode = take_number(&line, 10);
+	line += strspn(line, " ");
+	restore_newlines(line);
+	/* The kernel's own records know nothing of the names that a program gives its memory. */
+	if (text_starts_with(line, "[anon_shmem:"))
+		mapping->path = "/dev/zero (deleted)";
+	else
+		mapping->path = *line && !text_starts_with(line, "[anon:") ? line : "//anon";
+	return true;
+}
+
+/* Returns false if the mappings are closed to this user. A main thread that has exited shows none. */
+static bool describe_mappings(struct census *census, uint32_t pid, const u32_vector *tids)
+{
+	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	int errnum = 0;
+
+	for (size_t i = 0; i < tids->count && !maps.size && errnum != EACCES; i++) {
+		char path[64];
+
+		snprintf(path, sizeof(path), "/proc/%u/task/%u/maps", pid, tids->items[i]);
+
+		struct error *error = file_read_all(path, &maps);
+
+		errnum = error ? error->errnum : 0;
+		error_destroy(error);
+	}
+	census->stamp.tid = (int32_t)pid;
+	buffer_char(&maps, '\0');
+	census->records.failed |= maps.failed;
+	for (char *rest = maps.failed ? NULL : maps.bytes, *line; (line = strsep(&rest, "\n"));) {
+		struct user_mapping mapping;
+
+		if (census_parse_mapping(line, &mapping) &&
+		    (census->with_data || mapping.protection & PROT_EXEC))
+			encode_user_mmap(&census->records, &mapping, &census->stamp);
+	}
+	return errnum != EACCES;
+}
+
+static struct error *describe_process(struct census *census, uint32_t pid, size_t *closed)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	struct proc_status status;
+
+	if (!proc_read_status(pid, &status))
+		return NULL;
+	TRY(proc_list_threads(pid, &tids));
+	census->stamp.pid = (int32_t)pid;
+	vector_for_each(tid, &tids)
+		describe_thread(census, &status, *tid);
+	*closed += !describe_mappings(census, pid, &tids);
+	return NULL;
+}
+
+static struct error *add_newborn(const struct census *census, u32_vector *pids)
+{
+	CLEANUP(vector_cleanup) u32_vector all = { 0 };
+	struct proc_status status;
+
+	TRY(proc_list_processes(&all));
+	vector_for_each(pid, &all)
+		if (!u32_vector_has(&census->earlier, *pid) && !u32_vector_has(pids, *pid) &&
+		    proc_read_status(*pid, &status) && u32_vector_has(pids, status.parent_pid))
+			TRY_ALLOC(vector_push(pids, *pid));
+	return NULL;
+}
+
+struct error *census_take(struct census *census, struct notes *notes)
+{
+	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
+	size_t closed = 0;
+
+	TRY(scope_list_processes(census->scope, &pids));
+	if (scope_attaches(census->scope))
+		TRY(add_newborn(census, &pids));
+	vector_for_each(pid, &pids)
+		TRY(describe_process(census, *pid, &closed));
+	if (closed)
+		notes_add(notes,
+			  "the mappings of %zu running process%s cannot be read, so their code will have no "
+			  "names; run sonde as root",
+			  closed, closed == 1 ? "" : "es");
+	TRY_ALLOC(!census->records.failed);
+	return NULL;
+}
+
+struct error *census_take_again(struct census *census, uint32_t pid)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+
+	census->stamp.pid = census->stamp.tid = (int32_t)pid;
+	if (!proc_read_name(pid, &name))
+		return NULL;
+	encode_comm(&census->records, buffer_text(&name), &census->stamp);
+
+	size_t without_mappings = census->records.size;
+
+	/* Listing the threads can take longer than all the rest. */
+	if (describe_mappings(census, pid, &(u32_vector){ &pid, 1 }) &&
+	    census->records.size == without_mappings) {
+		TRY(proc_list_threads(pid, &tids));
+		describe_mappings(census, pid, &tids);
+	}
+	TRY_ALLOC(!census->records.failed);
+	return NULL;
+}
+
+void census_free(struct census *census)
+{
+	vector_free(&census->earlier);
+	buffer_free(&census->records);
+}

@@ -1,0 +1,37 @@
+/*
+ * The kernel reports only what changes. This makes up the records for the threads and mappings that are
+ * there already, from /proc. They carry time 0, so any record of the kernel's overrides them.
+ *
+ * The census is taken once the events report changes, so that nothing falls in between.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "format/encode.h"
+#include "record/target/scope.h"
+
+struct census {
+	const struct scope *scope;
+	/*
+	 * All processes before the events were opened, if they are attached to tasks. A child born since then
+	 * may have inherited events that were still too early to report its birth.
+	 */
+	u32_vector earlier;
+	struct record_stamp stamp;
+	bool with_data; /* mappings that are not executable too */
+	struct buffer records;
+};
+
+/* To be called before the events are opened. */
+MUST_USE struct error *census_prepare(struct census *census, const struct scope *scope);
+
+/* Fills `records`. */
+MUST_USE struct error *census_take(struct census *census, struct notes *notes);
+
+/* Appends the name and the mappings of one process, at the stamp's time. */
+MUST_USE struct error *census_take_again(struct census *census, uint32_t pid);
+
+/* Takes apart a line of /proc/PID/maps, which the path then points into. */
+MUST_USE bool census_parse_mapping(char *line, struct user_mapping *mapping);
+
+void census_free(struct census *census);

@@ -1,0 +1,64 @@
+/*
+ * The command under the profiler. It is forked first and waits on a socket while its events are opened, so
+ * it is never stopped by a signal, and if sonde dies meanwhile it just exits.
+ *
+ * A target also knows when watching is over, and for that it needs no command.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "record/target/scope.h"
+#include "record/target/signals.h"
+
+/* Starts out zeroed. */
+struct target {
+	char *const *environment; /* may be set before target_prepare(); by default sonde's own */
+	char *const *command; /* or NULL */
+	const struct scope *scope;
+	uint64_t deadline; /* on CLOCK_MONOTONIC, or 0 */
+	uint64_t next_look; /* at whether the scope has ended */
+	const struct signals *signals;
+	pid_t pid;
+	int gate; /* the socket, while `waiting` */
+	bool waiting; /* forked, but not yet running the command */
+	bool ended;
+	bool outlasted; /* it still ran when watching was over, though no signal had asked to stop */
+	int wait_status; /* once `ended` */
+
+	/* While the command is traced, this collects its status and sets `ended`. Or NULL. */
+	void (*reap)(void *context);
+	void *reap_context;
+};
+
+MUST_USE struct error *target_prepare(struct target *target, char *const *command, const struct scope *scope,
+				      bool stdout_to_stderr, const struct signals *signals);
+
+/* Lets it exec, and returns once that has worked or failed. */
+MUST_USE struct error *target_start(struct target *target);
+
+/* Does not wait. */
+bool target_has_ended(struct target *target);
+
+/* Whether the deadline has passed, or the tasks that sonde attached to are gone. Cheap enough for any loop.
+ */
+bool target_is_over(struct target *target);
+
+/* Shortens a wait in milliseconds, which may be -1, so that target_is_over() is asked in time. */
+int target_limit_wait(const struct target *target, int wait);
+
+/*
+ * Asks a command that still runs to end, and waits a few seconds at most; one that refuses is left running.
+ * `request` is why. Accepts a target in any state.
+ */
+void target_end(struct target *target, struct stop_request request);
+
+/* All 0 without a command, or if sonde ended it because its time was up. */
+struct target_ending {
+	pid_t left_running; /* the command, if it would not end; or 0 */
+	int exit_code; /* the command's, if `signal` is 0 */
+	int signal; /* that killed the command, or else that ended a recording which it outlived */
+};
+
+/* After target_end(), with the same `request`. */
+struct target_ending target_ending(const struct target *target, struct stop_request request);

@@ -1,0 +1,133 @@
+#include "record/unwinding/sample.h"
+
+#define FIELDS_BEFORE_CPU                                                                                  \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
+	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)
+
+#define WORD sizeof(uint64_t)
+
+/* Offsets in a record. Each field starts with its count, ABI or size. */
+struct layout {
+	size_t chain, after_chain, registers, stack, tail;
+};
+
+static struct layout layout_of(const struct record *record, const struct sample *sample)
+{
+	size_t entries = sample->callchain.bytes - record->bytes;
+	size_t copy = sample->user_stack.bytes - record->bytes;
+
+	return (struct layout){
+		.chain = entries - WORD,
+		.after_chain = entries + WORD * sample->callchain.count,
+		.registers = copy - WORD * (2 + sample->user_registers.values.count),
+		.stack = copy - WORD,
+		.tail = copy + sample->user_stack_room + (sample->user_stack_room ? WORD : 0),
+	};
+}
+
+static uint8_t *put_word(uint8_t *at, uint64_t word)
+{
+	return mempcpy(at, &word, sizeof(word));
+}
+
+static void set_header(uint8_t *bytes, size_t size, const struct sample *sample, uint32_t end)
+{
+	size_t cpu = RECORD_HEADER_SIZE +
+		     WORD * __builtin_popcountll(sample->event->attr.sample_type & FIELDS_BEFORE_CPU);
+
+	memcpy(bytes + offsetof(struct perf_event_header, size), &(uint16_t){ size }, sizeof(uint16_t));
+	memcpy(bytes + cpu + sizeof(uint32_t), &end, sizeof(end));
+}
+
+struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct record *record,
+				    const struct sample *sample)
+{
+	struct layout layout = layout_of(record, sample);
+	bool sheds = unwind_sample_is_shed(queue, sample);
+
+	/* A little room stays unfilled if any was, since that tells why the copy ends. */
+	size_t room =
+		sheds ? 0 : min_u64(align_up(sample->user_stack.size + 1, WORD), sample->user_stack_room);
+	size_t head = sheds ? layout.registers : layout.stack, tail = record->size - layout.tail;
+	size_t size = head + (sheds || room ? 2 * WORD : WORD) + room + tail;
+	uint8_t *start = unwind_queue_append(queue, size);
+
+	TRY_ALLOC(start);
+
+	uint8_t *at = mempcpy(start, record->bytes, head);
+
+	if (sheds)
+		at = put_word(at, PERF_SAMPLE_REGS_ABI_NONE);
+	at = put_word(at, room);
+	if (room)
+		at = put_word(mempcpy(at, sample->user_stack.bytes, room), sample->user_stack.size);
+	memcpy(at, record->bytes + layout.tail, tail);
+	set_header(start, size, sample, sheds ? UNWIND_OVERLOADED : UNWIND_COMPLETE);
+	return NULL;
+}
+
+static uint64_t context_of_mode(uint8_t mode)
+{
+	switch (mode) {
+	case PERF_RECORD_MISC_KERNEL:
+		return PERF_CONTEXT_KERNEL;
+	case PERF_RECORD_MISC_HYPERVISOR:
+		return PERF_CONTEXT_HV;
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+		return PERF_CONTEXT_GUEST_KERNEL;
+	case PERF_RECORD_MISC_GUEST_USER:
+		return PERF_CONTEXT_GUEST_USER;
+	default:
+		return PERF_CONTEXT_USER;
+	}
+}
+
+/* Writes at most `room` entries, and returns their number. */
+static size_t put_chain(uint8_t *entries, size_t room, const struct worker *worker, struct stack *stack)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct frame_key *key = worker_frame_key(worker, stack->frames[i]);
+
+		/* A walk of frame pointers that went astray yields the program's data, which is not kept. */
+		if (key->is_return && key->mode == PERF_RECORD_MISC_USER && !key->executable)
+			break;
+		if (count + 2 > room) {
+			stack->end = UNWIND_TOO_DEEP;
+			break;
+		}
+		if (!key->is_return)
+			put_word(entries + WORD * count++, context_of_mode(key->mode));
+		put_word(entries + WORD * count++, stack->addresses[i]);
+	}
+	return count;
+}
+
+struct error *unwind_sample_store(struct buffer *out, const struct record *record,
+				  const struct sample *sample, struct worker *worker, struct stack *stack)
+{
+	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, sample->time);
+
+	TRY(stack_build(worker, sample, task, sample->time, stack));
+	TRY_ALLOC(!worker->failed);
+	if (sample->stack_end != UNWIND_COMPLETE)
+		stack->end = sample->stack_end;
+
+	struct layout layout = layout_of(record, sample);
+	size_t middle = layout.registers - layout.after_chain, tail = record->size - layout.tail;
+	size_t fixed = layout.chain + WORD + middle + tail;
+	size_t room = min_u64(2 * (stack->depth + 1ULL), (PERF_MAX_RECORD_SIZE - fixed) / WORD);
+	uint8_t *start = (uint8_t *)buffer_room(out, fixed + WORD * room);
+
+	TRY_ALLOC(start);
+
+	uint8_t *at = mempcpy(start, record->bytes, layout.chain);
+	size_t count = put_chain(at + WORD, room, worker, stack);
+
+	at = mempcpy(put_word(at, count) + WORD * count, record->bytes + layout.after_chain, middle);
+	memcpy(at, record->bytes + layout.tail, tail);
+	set_header(start, fixed + WORD * count, sample, stack->end);
+	out->size += fixed + WORD * count;
+	return NULL;
+}

@@ -1,0 +1,66 @@
+/*
+ * Which functions of a binary the watched names mean. A symbol is taken, with its clones, if it has the name
+ * raw, demangled or with its C++ parameters. Failing that anywhere, it may have the name as a word, as
+ * "Queue<int>::push" has "push". Either way, all that are taken must be one function.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "format/chunk.h"
+#include "format/encode.h"
+#include "image/image.h"
+#include "record/watch/watch.h"
+
+struct watch_match {
+	uint32_t name; /* its index in the request */
+	uint64_t address;
+	const char *symbol, *shown;
+	bool is_resolver;
+
+	/* Its own jumps to its entry. A count of WATCH_SLOTS means that they cannot all be watched. */
+	struct watched_function_chunk jumps[WATCH_SLOTS];
+	size_t jump_count;
+};
+
+struct watch_binary {
+	struct image *image;
+	const char *path;
+	VECTOR(struct watch_match) matches;
+	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
+	bool is_libc, is_loader;
+};
+
+struct watch_name {
+	bool is_found;
+	bool was_placed; /* in a process that still ran */
+	struct interner rivals; /* the functions that an ambiguous name may mean */
+};
+
+/* Set `request`, and zero the rest. */
+struct watch_names {
+	const struct watch_request *request;
+	VECTOR(struct watch_name) states;
+	MAP(struct watch_binary *) binaries; /* by struct inode_key */
+	struct interner announced;
+	struct buffer records; /* chunks, for the owner to take and empty */
+	struct arena arena;
+};
+
+/* Sets `*binary` to that of an executable mapping, or to NULL. */
+MUST_USE struct error *watch_names_binary(struct watch_names *names, uint32_t pid,
+					  const struct user_mapping *mapping, struct watch_binary **binary);
+
+/* Makes the chunk for a function, once. */
+MUST_USE struct error *watch_names_announce(struct watch_names *names, const char *shown, const char *path,
+					    struct watched_function_chunk fields);
+
+/* An error if some name is ambiguous so far. */
+MUST_USE struct error *watch_names_check(const struct watch_names *names);
+
+/* The error that says why a name was not found. */
+ERROR_RESULT struct error *watch_names_explain(struct watch_names *names, size_t index);
+
+/* Notes the functions that have inlined copies, which no breakpoint sees. */
+MUST_USE struct error *watch_names_note_inlining(struct watch_names *names, struct notes *notes);
+
+void watch_names_free(struct watch_names *names);

@@ -1,0 +1,315 @@
+#include "record/watch/process.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "image/name_match.h"
+#include "image/names.h"
+#include "record/system/proc.h"
+#include "record/target/census.h"
+
+enum {
+	JIT_PLACES_FOR_A_NAME = 2 /* the latest, since an older tier can go on running */
+};
+
+struct loop_head {
+	const struct watch_module *module;
+	const struct watch_match *match;
+};
+
+struct look {
+	struct watch_process *process;
+	struct watch_names *names;
+	struct buffer text;
+	VECTOR(struct loop_head) loops;
+};
+
+static struct error *add_mapping(struct look *look, const struct user_mapping *mapping)
+{
+	struct watch_process *process = look->process;
+	struct watch_module module = { NULL, mapping->start, mapping->start + mapping->size };
+
+	if (text_ends_with(mapping->path, ".dump") &&
+	    text_starts_with(path_last_part(mapping->path), "jit-")) {
+		if (!process->dump_path &&
+		    asprintf(&process->dump_path, "/proc/%u/root%s", process->pid, mapping->path) < 0) {
+			process->dump_path = NULL;
+			return error_no_memory();
+		}
+		return NULL;
+	}
+	if (!(mapping->protection & PROT_EXEC) || !mapping->inode)
+		return NULL;
+	TRY(watch_names_binary(look->names, process->pid, mapping, &module.binary));
+	process->has_libc |= module.binary->is_libc;
+	if (image_bias_of(module.binary->image, RUNTIME_ADDRESS(mapping->start), mapping->size,
+			  FILE_OFFSET(mapping->offset), &module.bias))
+		TRY_ALLOC(vector_push(&process->modules, module));
+	return NULL;
+}
+
+/* A main thread that has exited shows no mappings. */
+static struct error *read_mappings(struct look *look)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	struct watch_process *process = look->process;
+	char path[64];
+
+	TRY(proc_list_threads(process->pid, &tids));
+	for (size_t i = 0; i < tids.count && !maps.size; i++) {
+		snprintf(path, sizeof(path), "/proc/%u/task/%u/maps", process->pid, tids.items[i]);
+		error_destroy(file_read_all(path, &maps));
+	}
+	buffer_char(&maps, '\0');
+	TRY_ALLOC(!maps.failed);
+	process->modules.count = 0;
+	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
+		struct user_mapping mapping;
+
+		if (census_parse_mapping(line, &mapping))
+			TRY(add_mapping(look, &mapping));
+	}
+	return NULL;
+}
+
+static struct error *add_address(struct watch_process *process, uint64_t address)
+{
+	vector_for_each(known, &process->addresses)
+		if (*known == address)
+			return NULL;
+	TRY_ALLOC(vector_push(&process->addresses, address));
+	return NULL;
+}
+
+static uint64_t read_word(uint32_t pid, uint64_t address)
+{
+	uint64_t word = 0;
+	struct iovec there = { (void *)(uintptr_t)address, sizeof(word) }, here = { &word, sizeof(word) };
+
+	return process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0) == sizeof(word) ? word : 0;
+}
+
+static bool holds(const struct watch_module *module, uint64_t address)
+{
+	return module->start <= address && address < module->end;
+}
+
+/* Sets `*address` from the slots of `user`, and `*is_lazy` if one of them still leads to the loader. */
+static struct error *read_slots(const struct watch_process *process, const struct watch_module *user,
+				const struct watch_module *home, const struct watch_match *match,
+				uint64_t *address, bool *is_lazy)
+{
+	size_t known = user->binary->slots.values.count;
+	u64_vector *slots = map_put(&user->binary->slots, &match);
+
+	TRY_ALLOC(slots);
+	if (user->binary->slots.values.count > known)
+		TRY(image_find_slots(user->binary->image, match->symbol,
+				     ELF_ADDRESS(user->binary == home->binary ? match->address : 0), slots));
+	vector_for_each(slot, slots) {
+		uint64_t value = read_word(process->pid, *slot + user->bias);
+
+		if (holds(user, value) && image_is_stub(user->binary->image, ELF_ADDRESS(value - user->bias)))
+			*is_lazy = true;
+		else if (holds(home, value))
+			*address = value;
+	}
+	return NULL;
+}
+
+static struct error *add_match(struct look *look, const struct watch_module *module,
+			       const struct watch_match *match)
+{
+	struct watch_process *process = look->process;
+	uint64_t address = match->is_resolver ? 0 : match->address + module->bias;
+	bool is_lazy = false;
+
+	/* Its own slots are filled first, and by no other version of the function. */
+	if (!address)
+		TRY(read_slots(process, module, module, match, &address, &is_lazy));
+	vector_for_each(user, &process->modules)
+		if (!address)
+			TRY(read_slots(process, user, module, match, &address, &is_lazy));
+	process->has_unbound |= !address;
+	process->was_late |= !address && is_lazy && module->bias;
+	TRY(watch_names_announce(look->names, match->shown, module->binary->path,
+				 (struct watched_function_chunk){ .address = address ? address - module->bias
+										     : match->address }));
+	if (match->jump_count)
+		TRY_ALLOC(vector_push(&look->loops, (struct loop_head){ module, match }));
+	return address ? add_address(process, address) : NULL;
+}
+
+static struct error *consider_jit(struct look *look, const char *function, uint64_t address)
+{
+	struct watch_process *process = look->process;
+	const struct watch_request *request = look->names->request;
+
+	for (uint32_t name = 0; name < request->count; name++) {
+		struct jit_place *oldest = NULL;
+		size_t count = 0;
+
+		if (!address || !name_has_word(function, request->names[name]))
+			continue;
+		vector_for_each(place, &process->jit_places)
+			if (place->name == name && !count++)
+				oldest = place;
+		if (count == JIT_PLACES_FOR_A_NAME)
+			memmove(oldest, oldest + 1,
+				(process->jit_places.items + --process->jit_places.count - oldest) *
+					sizeof(*oldest));
+		TRY_ALLOC(vector_push(&process->jit_places, (struct jit_place){ name, address }));
+		look->names->states.items[name].is_found = look->names->states.items[name].was_placed = true;
+		process->was_late = true;
+		TRY(watch_names_announce(look->names, request->names[name], "",
+					 (struct watched_function_chunk){ .address = address }));
+	}
+	return NULL;
+}
+
+static struct error *take_map_entry(void *context, const struct perf_map_entry *entry)
+{
+	struct look *look = context;
+
+	look->text.size = 0;
+	buffer_append(&look->text, entry->name, entry->name_length);
+	return consider_jit(look, buffer_text(&look->text), entry->address);
+}
+
+static struct error *take_dump_record(void *context, const struct jitdump_record *record)
+{
+	return record->name ? consider_jit(context, record->name, record->address) : NULL;
+}
+
+static int open_if_there(const char *path)
+{
+	int fd = -1;
+
+	if (path && !access(path, R_OK))
+		error_destroy(file_open_regular(path, &fd, NULL));
+	return fd;
+}
+
+/* What is wrong with these files is told when the recording is read. */
+static struct error *read_jit_names(struct look *look)
+{
+	struct watch_process *process = look->process;
+	CLEANUP(notes_free) struct notes ignored = { 0 };
+	CLEANUP(file_close) int fd = open_if_there(process->dump_path);
+	char path[64];
+
+	if (fd >= 0)
+		return jitdump_read(fd, process->dump_path, &process->dump, &ignored, take_dump_record, look);
+	snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%u.map", process->pid, process->pid);
+	fd = open_if_there(path);
+	return fd < 0 ? NULL : perf_map_read(fd, path, true, &process->map, &ignored, take_map_entry, look);
+}
+
+static bool is_program(const struct watch_process *process, const struct watch_module *module)
+{
+	return module == process->modules.items && !strstr(path_last_part(module->binary->path), ".so");
+}
+
+static struct error *find_name(struct look *look, uint32_t name)
+{
+	struct watch_process *process = look->process;
+	bool is_found = false, is_for_good = false;
+
+	vector_for_each(module, &process->modules)
+		vector_for_each(match, &module->binary->matches) {
+			if (match->name != name || !holds(module, match->address + module->bias))
+				continue;
+			is_found = look->names->states.items[name].was_placed = true;
+			is_for_good |=
+				module->binary->is_libc || (is_program(process, module) && process->has_libc);
+			TRY(add_match(look, module, match));
+		}
+	process->wants_jit |= !is_found;
+	process->is_settled &= (is_for_good || (is_found && process->had_all)) && !process->has_unbound;
+	return NULL;
+}
+
+/* The jumps go before the entries, so that their breakpoints are set first. */
+static struct error *add_jumps(struct look *look, const struct loop_head *loop)
+{
+	struct watch_process *process = look->process;
+	const struct watch_match *match = loop->match;
+	const char *path = loop->module->binary->path;
+	u64_vector *addresses = &process->addresses;
+
+	if (!look->names->request->every_call || addresses->count + match->jump_count > WATCH_SLOTS) {
+		process->has_loops = true;
+		return watch_names_announce(look->names, match->shown, path,
+					    (struct watched_function_chunk){ .role = WATCHED_LOOP_HEAD,
+									     .address = match->address });
+	}
+	for (size_t i = 0; i < match->jump_count; i++) {
+		size_t known = addresses->count;
+		uint64_t address = match->jumps[i].address + loop->module->bias;
+
+		TRY(watch_names_announce(look->names, match->shown, path, match->jumps[i]));
+		TRY(add_address(process, address));
+		if (addresses->count == known)
+			continue;
+		memmove(addresses->items + 1, addresses->items, known * sizeof(address));
+		addresses->items[0] = address;
+	}
+	return NULL;
+}
+
+static struct error *find_all(struct look *look)
+{
+	struct watch_process *process = look->process;
+
+	if (process->has_new_code)
+		TRY(read_mappings(look));
+	process->has_new_code = process->has_unbound = process->wants_jit = false;
+	process->is_settled = true;
+	process->addresses.count = 0;
+	for (uint32_t name = 0; name < look->names->request->count; name++)
+		TRY(find_name(look, name));
+	if (process->wants_jit)
+		TRY(read_jit_names(look));
+	vector_for_each(place, &process->jit_places)
+		TRY(add_address(process, place->address));
+	vector_for_each(loop, &look->loops)
+		TRY(add_jumps(look, loop));
+	return NULL;
+}
+
+struct error *watch_process_look(struct watch_process *process, struct watch_names *names)
+{
+	struct look look = { process, names };
+	struct error *error = find_all(&look);
+
+	buffer_free(&look.text);
+	vector_free(&look.loops);
+	return error;
+}
+
+void watch_process_note_call(struct watch_process *process, uint64_t address)
+{
+	vector_for_each(module, &process->modules)
+		if (holds(module, address) && module->binary->is_loader)
+			return;
+	if (!address || !process->modules.count)
+		return;
+	process->has_started = true;
+	process->had_all = !process->wants_jit;
+	process->is_settled = process->had_all && !process->has_unbound;
+}
+
+void watch_process_reset(struct watch_process *process, struct slot_maker *maker)
+{
+	watch_slots_close(maker, process->slots);
+	vector_free(&process->modules);
+	vector_free(&process->addresses);
+	vector_free(&process->jit_places);
+	free(process->dump_path);
+	*process = (struct watch_process){ process->pid, .has_new_code = true };
+}

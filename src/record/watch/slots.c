@@ -1,0 +1,153 @@
+#include "record/watch/slots.h"
+
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "record/counters/open.h"
+#include "record/counters/refusal.h"
+#include "record/system/machine.h"
+#include "record/system/proc.h"
+
+enum {
+	MOST_ATTEMPTS = 8,
+	IDLE_ADDRESS = 4096 /* where nothing is mapped */
+};
+
+void slot_maker_start(struct slot_maker *maker, const struct counters *counters)
+{
+	struct perf_event_attr *attr = &maker->attr;
+
+	*maker = (struct slot_maker){ counters, counters->events.items->attr };
+	attr->type = PERF_TYPE_BREAKPOINT;
+	attr->config = 0;
+	attr->bp_type = HW_BREAKPOINT_X;
+	attr->bp_addr = IDLE_ADDRESS;
+	attr->bp_len = arch_native() == ARCH_AARCH64 ? HW_BREAKPOINT_LEN_4 : sizeof(long);
+	attr->disabled = attr->inherit = attr->inherit_thread = attr->remove_on_exec = true;
+	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task =
+		attr->ksymbol = attr->bpf_event = attr->build_id = attr->enable_on_exec = false;
+}
+
+static void close_slot(struct slot_maker *maker, struct watch_slot *slot)
+{
+	vector_for_each(fd, &slot->fds) {
+		uint64_t reading[3]; /* the count, the id, and what was lost */
+
+		if (read(*fd, reading, sizeof(reading)) == sizeof(reading))
+			maker->lost += reading[2];
+		close(*fd);
+	}
+	vector_free(&slot->fds);
+	*slot = (struct watch_slot){ 0 };
+}
+
+static ERROR_RESULT struct error *explain(const struct slot_maker *maker, int errnum)
+{
+	if (errnum == EINVAL)
+		return error_with_cure(error_system(errnum, "cannot set a hardware breakpoint"),
+				       "--function needs Linux 5.13; sampled mode works without it");
+	if (errnum == ENOSPC)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "the target has no hardware breakpoint free"),
+			"end the debugger or profiler that holds them, or name fewer functions");
+	return refusal_explain(&(struct refusal){ errnum, "a breakpoint", &maker->attr,
+						  machine_setting("perf_event_paranoid", 2) });
+}
+
+static struct error *open_thread(struct slot_maker *maker, uint32_t tid, struct watch_slot *slot)
+{
+	vector_for_each(ring, &maker->counters->rings) {
+		TRY_ALLOC(vector_reserve(&slot->fds, slot->fds.count + 1));
+
+		int fd = counter_open_attr(&maker->attr,
+					   (struct open_site){ (int32_t)tid, (int32_t)ring->cpu, -1, -1 });
+
+		/* A program that has gained privileges is closed to us. */
+		maker->missed_threads |= fd == -EACCES;
+		if (fd == -ESRCH || fd == -EACCES)
+			return NULL;
+		if (fd < 0)
+			return explain(maker, -fd);
+		slot->fds.items[slot->fds.count++] = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+			return error_system(errno, "cannot record a breakpoint's samples");
+	}
+	return NULL;
+}
+
+/* A thread that is born meanwhile may or may not have inherited the slot, so that means starting over. */
+struct error *watch_slot_open(struct slot_maker *maker, uint32_t pid, struct watch_slot *slot)
+{
+	CLEANUP(vector_cleanup) u32_vector before = { 0 };
+	CLEANUP(vector_cleanup) u32_vector after = { 0 };
+	bool is_steady = false;
+
+	for (int attempt = 0; attempt < MOST_ATTEMPTS && !is_steady; attempt++) {
+		close_slot(maker, slot);
+		before.count = after.count = 0;
+		TRY(proc_list_threads(pid, &before));
+		vector_for_each(tid, &before)
+			TRY(open_thread(maker, *tid, slot));
+		TRY(proc_list_threads(pid, &after));
+		is_steady = true;
+		vector_for_each(tid, &after)
+			is_steady &= u32_vector_has(&before, *tid);
+	}
+	maker->missed_threads |= !is_steady;
+	return NULL;
+}
+
+static struct error *change(struct slot_maker *maker, uint32_t pid, struct watch_slot *slot, uint64_t address,
+			    bool on)
+{
+	struct perf_event_attr attr = maker->attr;
+
+	if (address && !slot->fds.count && address != slot->address)
+		TRY(watch_slot_open(maker, pid, slot));
+	attr.bp_addr = address;
+	attr.disabled = !on;
+	vector_for_each(fd, &slot->fds) {
+		if (address && address != slot->address) {
+			if (ioctl(*fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
+				return explain(maker, errno);
+		} else if (on != slot->is_on) {
+			ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		}
+	}
+	slot->address = address;
+	slot->is_on = on;
+	return NULL;
+}
+
+struct error *watch_slots_set(struct slot_maker *maker, uint32_t pid, struct watch_slot *slots,
+			      const uint64_t *addresses, size_t count, bool on)
+{
+	uint64_t wanted[WATCH_SLOTS] = { 0 };
+	bool is_placed[WATCH_SLOTS] = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		for (size_t slot = 0; slot < WATCH_SLOTS; slot++)
+			if (slots[slot].address == addresses[i]) {
+				wanted[slot] = addresses[i];
+				is_placed[i] = true;
+			}
+	for (size_t i = 0, slot = 0; i < count; i++) {
+		while (slot < WATCH_SLOTS && wanted[slot])
+			slot++;
+		if (!is_placed[i] && slot < WATCH_SLOTS)
+			wanted[slot] = addresses[i];
+	}
+	for (size_t slot = 0; slot < WATCH_SLOTS; slot++)
+		TRY(change(maker, pid, &slots[slot], wanted[slot], on && wanted[slot]));
+	return NULL;
+}
+
+void watch_slots_close(struct slot_maker *maker, struct watch_slot *slots)
+{
+	/* Jumps back to an entry come first, and must be seen for as long as it is. */
+	for (size_t i = WATCH_SLOTS; i--;)
+		close_slot(maker, &slots[i]);
+}

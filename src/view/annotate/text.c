@@ -1,0 +1,319 @@
+#include "view/annotate/text.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+enum {
+	SUMMARY_LINES = 8,
+	PERCENT_WIDTH = 7,
+	SAMPLES_WIDTH = 8,
+	PERIOD_WIDTH = 14,
+	BYTES_WIDTH = 22,
+	LONGEST_SOURCE = 160, /* minified JavaScript has lines of megabytes */
+	DEEPEST_SHOWN = 64
+};
+
+/* In percent of the function, as in perf. */
+static const double hot = 5, warm = 0.5;
+
+static const char red[] = "\033[31m", green[] = "\033[32m", cyan[] = "\033[36m", bold[] = "\033[1m",
+		  faint[] = "\033[2m", plain[] = "\033[m";
+
+struct listing {
+	struct buffer *out;
+	const struct annotation *annotation;
+	const struct annotate_style *style;
+	int address_width;
+	VECTOR(bool) shown; /* by instruction */
+	const struct annotation_site *site; /* of the last instruction printed */
+};
+
+static void paint(const struct listing *listing, const char *colour)
+{
+	if (listing->style->colour)
+		buffer_string(listing->out, colour);
+}
+
+static void end_row(const struct listing *listing, bool painted)
+{
+	if (painted)
+		paint(listing, plain);
+	buffer_char(listing->out, '\n');
+}
+
+static double percent_of(const struct listing *listing, struct weight weight)
+{
+	return weight_percent(weight, listing->annotation->function->weight);
+}
+
+static int weight_width(const struct annotate_style *style)
+{
+	return 1 + PERCENT_WIDTH + style->sample_counts * SAMPLES_WIDTH + style->periods * PERIOD_WIDTH;
+}
+
+static void print_margin(const struct listing *listing)
+{
+	buffer_repeat(listing->out, ' ', weight_width(listing->style));
+	buffer_string(listing->out, " : ");
+}
+
+/* Starts a row. Returns whether it is painted. */
+static bool print_weight(const struct listing *listing, struct weight weight)
+{
+	double percent = percent_of(listing, weight);
+
+	if (!weight.samples) {
+		print_margin(listing);
+		return false;
+	}
+	if (percent >= warm)
+		paint(listing, percent >= hot ? red : green);
+	buffer_printf(listing->out, "%c%*.2f",
+		      percent >= hot	? '*'
+		      : percent >= warm ? '+'
+					: ' ',
+		      PERCENT_WIDTH, percent);
+	if (listing->style->sample_counts)
+		buffer_printf(listing->out, " %*" PRIu64, SAMPLES_WIDTH - 1, weight.samples);
+	if (listing->style->periods)
+		buffer_printf(listing->out, " %*" PRIu64, PERIOD_WIDTH - 1, weight.period);
+	buffer_string(listing->out, " : ");
+	return percent >= warm;
+}
+
+static void print_titles(const struct listing *listing, const char *title)
+{
+	buffer_printf(listing->out, "\n %*s", PERCENT_WIDTH, "Percent");
+	if (listing->style->sample_counts)
+		buffer_printf(listing->out, "%*s", SAMPLES_WIDTH, "Samples");
+	if (listing->style->periods)
+		buffer_printf(listing->out, "%*s", PERIOD_WIDTH, "Period");
+	buffer_printf(listing->out, " | %s\n", title);
+}
+
+static void print_address(const struct listing *listing, uint64_t address)
+{
+	buffer_hex_padded(listing->out, address, listing->address_width, ' ');
+	buffer_string(listing->out, ":  ");
+}
+
+static void print_place(const struct listing *listing, const struct annotation_line *line)
+{
+	if (!line->file) {
+		buffer_string(listing->out, "(no source line)");
+		return;
+	}
+	text_append(listing->out, listing->style->full_paths ? line->file : path_last_part(line->file));
+	if (line->number)
+		buffer_printf(listing->out, ":%u", line->number);
+	else
+		buffer_string(listing->out, " (no line)");
+}
+
+/* Lines come out of order, so their indentation would only mislead. */
+static void print_source(struct buffer *out, struct source_text text)
+{
+	const char *gap = "  ";
+	size_t limit = LONGEST_SOURCE;
+
+	for (size_t at = 0, size, shown = 0; at < text.size; at += size) {
+		size = max_u64(1, utf8_character_size(text.bytes + at, text.size - at));
+		if (text.bytes[at] == ' ' || text.bytes[at] == '\t') {
+			gap = gap[0] ? gap : " ";
+			continue;
+		}
+		if (shown++ == limit) {
+			buffer_string(out, "...");
+			break;
+		}
+		buffer_string(out, gap);
+		text_append_sized(out, text.bytes + at, size);
+		gap = "";
+	}
+}
+
+static void print_heading(const struct listing *listing)
+{
+	const struct annotation *annotation = listing->annotation;
+	const struct sampled_function *function = annotation->function;
+	struct buffer *out = listing->out;
+
+	paint(listing, bold);
+	text_append(out, function->frame->function);
+	end_row(listing, true);
+	if (strcmp(annotation->raw_name, function->frame->function) != 0) {
+		buffer_string(out, function->frame->key.jit ? "  compiled as " : "  symbol ");
+		text_append(out, annotation->raw_name);
+		buffer_char(out, '\n');
+	}
+	buffer_printf(out, "  %" PRIu64 " bytes at 0x%" PRIx64 " in ", annotation->size, annotation->start);
+	text_append(out, frame_object_path(function->frame));
+	buffer_printf(out, "\n  %" PRIu64 " sample%s, %.2f%% of ", function->weight.samples,
+		      function->weight.samples == 1 ? "" : "s", function->share);
+	text_append(out, function->event->name);
+	buffer_char(out, '\n');
+}
+
+static void print_inlined_share(const struct listing *listing)
+{
+	struct weight weight = { 0 };
+
+	vector_for_each(instruction, &listing->annotation->instructions)
+		if (annotation_site_is_in(instruction->site, listing->style->only_inlined))
+			weight_add(&weight, instruction->weight);
+	buffer_printf(listing->out, "  %.2f%% of them in ", percent_of(listing, weight));
+	text_append(listing->out, listing->style->only_inlined);
+	buffer_string(listing->out, ", which is inlined here; only its instructions follow\n");
+}
+
+static void print_summary(const struct listing *listing)
+{
+	const struct annotation *annotation = listing->annotation;
+
+	for (size_t i = 0; i < min_u64(annotation->lines.count, SUMMARY_LINES); i++) {
+		const struct annotation_line *line = annotation->lines.items[i];
+
+		if (!line->weight.samples || (i && percent_of(listing, line->weight) < warm))
+			break;
+		if (!i)
+			print_titles(listing, "Hottest lines");
+
+		const struct annotation_instruction *hottest = &annotation->instructions.items[line->hottest];
+		bool painted = print_weight(listing, line->weight);
+
+		print_place(listing, line);
+		if (hottest->site->inlined) {
+			buffer_string(listing->out, " in ");
+			text_append(listing->out, hottest->site->inlined);
+		}
+		buffer_printf(listing->out, " [%" PRIx64 "]", hottest->address);
+		print_source(listing->out, line->text);
+		end_row(listing, painted);
+	}
+}
+
+static bool site_holds(const struct annotation_site *outer, const struct annotation_site *inner)
+{
+	while (inner && inner->depth > outer->depth)
+		inner = inner->caller;
+	return inner == outer;
+}
+
+static void print_site_row(const struct listing *listing, const struct annotation_site *site)
+{
+	print_margin(listing);
+	paint(listing, cyan);
+	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(site->depth, DEEPEST_SHOWN));
+	if (site->inlined) {
+		text_append(listing->out, site->inlined);
+		buffer_string(listing->out, " (inlined) ");
+	}
+	print_place(listing, site->line);
+	print_source(listing->out, site->line->text);
+	end_row(listing, true);
+}
+
+/* A row for the site, after one for each call that leads to it and that the last instruction was not under.
+ */
+static void print_site(struct listing *listing, const struct annotation_site *site)
+{
+	const struct annotation_site nowhere = { .line = &(struct annotation_line){ 0 } };
+	const struct annotation_site *rows[DEEPEST_SHOWN] = { site ? site : &nowhere };
+	size_t count = 1;
+
+	if (site == listing->site)
+		return;
+	for (const struct annotation_site *call = rows[0]->caller;
+	     call && count < DEEPEST_SHOWN && !site_holds(call, listing->site); call = call->caller)
+		rows[count++] = call;
+	while (count)
+		print_site_row(listing, rows[--count]);
+	listing->site = site;
+}
+
+static void print_instruction(struct listing *listing, const struct annotation_instruction *instruction)
+{
+	struct buffer *out = listing->out;
+
+	if (instruction->label) {
+		print_margin(listing);
+		paint(listing, bold);
+		buffer_printf(out, "L%u:", instruction->label);
+		end_row(listing, true);
+	}
+	if (listing->style->source)
+		print_site(listing, instruction->site);
+
+	bool painted = print_weight(listing, instruction->weight);
+
+	print_address(listing, instruction->address);
+	if (listing->style->bytes) {
+		buffer_hex_bytes(out, instruction->bytes, instruction->size);
+		buffer_repeat(out, ' ', BYTES_WIDTH - 2 * instruction->size);
+		buffer_char(out, ' ');
+	}
+	text_append(out, instruction->text);
+	end_row(listing, painted);
+}
+
+/* Prints one row for the run of hidden instructions that starts at `first`, and returns its length. */
+static size_t print_gap(struct listing *listing, size_t first)
+{
+	struct weight weight = { 0 };
+	size_t end = first;
+
+	for (; end < listing->shown.count && !listing->shown.items[end]; end++)
+		weight_add(&weight, listing->annotation->instructions.items[end].weight);
+	print_margin(listing);
+	paint(listing, faint);
+	buffer_printf(listing->out, "... %zu instruction%s with %.2f%%", end - first,
+		      end - first == 1 ? "" : "s", percent_of(listing, weight));
+	end_row(listing, true);
+	listing->site = NULL;
+	return end - first;
+}
+
+static void choose_instructions(struct listing *listing)
+{
+	const struct annotation_instruction *instructions = listing->annotation->instructions.items;
+	const struct annotate_style *style = listing->style;
+	size_t count = listing->shown.count, done = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t context = style->only_near_hot ? min_u64(style->context, count) : 0;
+
+		if (style->only_near_hot && percent_of(listing, instructions[i].weight) < warm)
+			continue;
+		for (done = max_u64(done, i - min_u64(i, context)); done < min_u64(count, i + context + 1);
+		     done++)
+			listing->shown.items[done] =
+				!style->only_inlined ||
+				annotation_site_is_in(instructions[done].site, style->only_inlined);
+	}
+}
+
+struct error *annotate_text_append(struct buffer *out, const struct annotation *annotation,
+				   const struct annotate_style *style)
+{
+	uint64_t last = vector_last(&annotation->instructions)->address;
+	struct listing listing = { out, annotation, style, 4 + (64 - __builtin_clzll(last | 1) + 3) / 4 };
+
+	TRY_ALLOC(vector_resize(&listing.shown, annotation->instructions.count));
+	choose_instructions(&listing);
+	print_heading(&listing);
+	if (style->only_inlined)
+		print_inlined_share(&listing);
+	else if (style->source)
+		print_summary(&listing);
+	print_titles(&listing,
+		     style->source && annotation->lines.count ? "Source and instructions" : "Instructions");
+	for (size_t i = 0; i < listing.shown.count;)
+		if (listing.shown.items[i])
+			print_instruction(&listing, &annotation->instructions.items[i++]);
+		else
+			i += print_gap(&listing, i);
+	vector_free(&listing.shown);
+	TRY_ALLOC(!out->failed);
+	return NULL;
+}

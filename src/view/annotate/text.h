@@ -1,0 +1,17 @@
+/*
+ * An annotation as text: a heading, the hottest source lines, then the listing. An instruction's row has
+ * perf's shape, "PERCENT : ADDRESS: TEXT", with a mark in the first column if it is hot.
+ */
+#pragma once
+
+#include "analysis/annotation/annotation.h"
+
+struct annotate_style {
+	bool colour, source, bytes, sample_counts, periods, full_paths;
+	bool only_near_hot; /* leave out the instructions further than `context` from a marked one */
+	uint64_t context;
+	const char *only_inlined; /* or NULL; leave out all but the inlined copies of this function */
+};
+
+MUST_USE struct error *annotate_text_append(struct buffer *out, const struct annotation *annotation,
+					    const struct annotate_style *style);

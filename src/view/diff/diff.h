@@ -1,0 +1,31 @@
+/* Two builds compared: as a table, as JSON, and as a flame graph that is coloured by change. */
+#pragma once
+
+#include "analysis/diff/comparison.h"
+#include "base/buffer.h"
+
+struct diff_view {
+	const struct comparison *comparison;
+	const struct engine *engine;
+	const struct stack_list *list;
+	const char *const *paths; /* by run */
+	bool colour;
+};
+
+/* The caller checks `out->failed`. */
+MUST_USE struct error *diff_text_write(const struct diff_view *view, struct buffer *out);
+MUST_USE struct error *diff_json_write(const struct diff_view *view, struct buffer *out);
+MUST_USE struct error *diff_svg_write(const struct diff_view *view, struct buffer *out);
+
+/* One sentence: how many functions are slower and faster. */
+void diff_summarise(const struct comparison *comparison, struct buffer *out);
+
+static inline const struct event *diff_event(const struct diff_view *view, int side)
+{
+	return view->engine->metadata->events.items[view->comparison->options.events[side]];
+}
+
+static inline const char *diff_first_path(const struct diff_view *view, int side)
+{
+	return view->paths[side ? view->comparison->options.runs[0] : 0];
+}

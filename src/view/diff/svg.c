@@ -1,0 +1,148 @@
+/* Only what the table flags has colour, so that two runs of one build give a grey picture. */
+#include <math.h>
+
+#include "view/diff/diff.h"
+#include "view/export/svg.h"
+
+enum {
+	RED = 0xf0685c,
+	BLUE = 0x5d9cec,
+	GREY = 0xe3e6ea
+};
+
+/* The flagged change at a node: in its own function, and in all that it calls. */
+struct mark {
+	double own, all;
+};
+
+struct picture {
+	const struct diff_view *view;
+	struct flame flame;
+	VECTOR(struct mark) marks; /* by node */
+	MAP(enum verdict) verdicts; /* by the flame's name and the kind of code */
+};
+
+static void picture_free(struct picture *picture)
+{
+	flame_free(&picture->flame);
+	vector_free(&picture->marks);
+	map_free(&picture->verdicts);
+}
+
+static double cost_of(const struct picture *picture, const struct weight *weights, int side)
+{
+	const struct comparison *comparison = picture->view->comparison;
+
+	return (double)weights[side].period / comparison->options.runs[side] / (side ? comparison->drift : 1);
+}
+
+static double change_of(const struct picture *picture, const struct weight *weights)
+{
+	return cost_of(picture, weights, 1) - cost_of(picture, weights, 0);
+}
+
+/* By both sides, so that what has gone and what is new can both be seen. */
+static double size_of(const void *picture, const struct flame_node *node)
+{
+	return cost_of(picture, node->total, 0) + cost_of(picture, node->total, 1);
+}
+
+static struct error *index_verdicts(struct picture *picture)
+{
+	vector_for_each(function, &picture->view->comparison->functions) {
+		if (!verdict_is_flagged(function->verdict))
+			continue;
+
+		const uintptr_t key[] = { (uintptr_t)interner_text(&picture->flame.names, function->name,
+								   strlen(function->name)),
+					  function->kind };
+		enum verdict *verdict = map_put(&picture->verdicts, &key);
+
+		TRY_ALLOC(key[0] && verdict);
+		*verdict = function->verdict;
+	}
+	return NULL;
+}
+
+/* An inlined function's samples are charged to the function that it is in. Its box then has no colour of its
+ * own. */
+static struct error *mark_nodes(struct picture *picture)
+{
+	bool children = picture->view->comparison->options.children;
+	CLEANUP(vector_cleanup) VECTOR(double) inlined = { 0 };
+
+	TRY_ALLOC(vector_resize(&picture->marks, picture->flame.nodes.count) &&
+		  vector_resize(&inlined, picture->flame.nodes.count));
+	for (size_t i = picture->flame.nodes.count; i--;) {
+		const struct flame_node *node = &picture->flame.nodes.items[i];
+		const uintptr_t key[] = { (uintptr_t)node->name, node->kind };
+		const enum verdict *verdict = map_get(&picture->verdicts, &key);
+		double change = children ? change_of(picture, node->total)
+					 : change_of(picture, node->self) + inlined.items[i];
+		struct mark *mark = &picture->marks.items[i];
+
+		if (node->role == FLAME_INLINED && !children)
+			inlined.items[node->parent] += change;
+		else if (node->role != FLAME_GROUP && verdict && (change > 0) == (*verdict == VERDICT_SLOWER))
+			mark->own = change;
+		mark->all += children ? 0 : mark->own;
+		if (node->depth)
+			picture->marks.items[node->parent].all += mark->all;
+	}
+	return NULL;
+}
+
+/* Full colour is a change by half. */
+static uint32_t colour_of(const void *context, const struct flame_node *node)
+{
+	const struct picture *picture = context;
+	struct mark mark = picture->marks.items[node - picture->flame.nodes.items];
+	double change = mark.own != 0 ? mark.own : mark.all;
+	double strength = fmin(1, 4 * fabs(change) / size_of(picture, node));
+
+	if (change == 0)
+		return GREY;
+	return svg_blend(0xffffff, change > 0 ? RED : BLUE,
+			 mark.own != 0 ? 0.6 + 0.4 * strength : 0.18 + 0.12 * strength);
+}
+
+static void describe(const void *context, const struct flame_node *node, struct buffer *out)
+{
+	const struct picture *picture = context;
+	double before = cost_of(picture, node->total, 0);
+
+	amount_print(out, diff_event(picture->view, 0), before);
+	buffer_string(out, " → ");
+	amount_print(out, diff_event(picture->view, 1),
+		     cost_of(picture, node->total, 1) * picture->view->comparison->drift);
+	if (before > 0)
+		buffer_printf(out, ", %+.1f%%%s", 100 * change_of(picture, node->total) / before,
+			      picture->view->comparison->drift == 1 ? "" : " without the drift");
+}
+
+struct error *diff_svg_write(const struct diff_view *view, struct buffer *out)
+{
+	static const struct svg_key legend[] = {
+		{ "slower", RED }, { "faster", BLUE }, { "not flagged", GREY }, { 0 }
+	};
+	const struct comparison_options *options = &view->comparison->options;
+	CLEANUP(picture_free) struct picture picture = { view };
+	CLEANUP(buffer_free) struct buffer title = { 0 };
+	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
+
+	TRY(flame_build(
+		&picture.flame, view->engine, view->list,
+		&(struct flame_options){ 0, options->runs[0], { options->events[0], options->events[1] } }));
+	TRY(index_verdicts(&picture));
+	TRY(mark_nodes(&picture));
+	buffer_printf(&title, "%s → %s", diff_first_path(view, 0), diff_first_path(view, 1));
+	diff_summarise(view->comparison, &subtitle);
+	buffer_string(&subtitle, " A width is the mean of before and after. Pale boxes call what changed.");
+
+	struct svg_style style = {
+		buffer_text(&title), buffer_text(&subtitle), legend, &picture, size_of, colour_of, describe
+	};
+
+	TRY_ALLOC(!title.failed && !subtitle.failed);
+	return svg_draw(&picture.flame, &style, out);
+}

@@ -1,0 +1,165 @@
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "view/diff/diff.h"
+#include "view/export/export.h"
+#include "view/json.h"
+
+enum {
+	AMOUNT_WIDTH = 10,
+	MOST_PLAIN_ROWS = 25
+};
+
+void diff_summarise(const struct comparison *comparison, struct buffer *out)
+{
+	size_t slower = 0, faster = 0;
+
+	vector_for_each(function, &comparison->functions) {
+		slower += function->verdict == VERDICT_SLOWER;
+		faster += function->verdict == VERDICT_FASTER;
+	}
+	if (slower || faster)
+		buffer_printf(out, "Slower: %zu, faster: %zu, of %zu functions.", slower, faster,
+			      comparison->functions.count);
+	else
+		buffer_printf(out, "None of %zu functions stands out from the noise and the thresholds.",
+			      comparison->functions.count);
+}
+
+static void print_amount(struct buffer *out, const struct event *event, const char *sign, double amount)
+{
+	CLEANUP(buffer_free) struct buffer cell = { 0 };
+
+	buffer_string(&cell, sign);
+	amount_print(&cell, event, amount);
+	buffer_char(out, ' ');
+	text_append_padded(out, buffer_text(&cell), AMOUNT_WIDTH);
+	out->failed |= cell.failed;
+}
+
+static void print_side(struct buffer *out, const struct diff_view *view, int side)
+{
+	const struct comparison *comparison = view->comparison;
+	uint32_t runs = comparison->options.runs[side];
+
+	buffer_string(out, side ? "# After:  " : "# Before: ");
+	text_append(out, diff_first_path(view, side));
+	if (runs > 1)
+		buffer_printf(out, " and %u more", runs - 1);
+	buffer_printf(out, ", %" PRIu64 " samples of ", comparison->all.self[side].samples);
+	text_append(out, diff_event(view, side)->name);
+	buffer_string(out, ", ");
+	amount_print(out, diff_event(view, side), side ? comparison->all.after : comparison->all.before);
+	buffer_string(out, runs > 1 ? " a run\n" : "\n");
+}
+
+static void print_heading(struct buffer *out, const struct diff_view *view)
+{
+	const struct comparison *comparison = view->comparison;
+	const struct compared *all = &comparison->all;
+
+	print_side(out, view, 0);
+	print_side(out, view, 1);
+	buffer_printf(out, "# Total:  %+.1f%%", 100 * all->change / all->before);
+	if (all->verdict == VERDICT_UNKNOWN)
+		buffer_string(out,
+			      ", which one run of each cannot tell from the machine's speed; see --runs\n");
+	else
+		buffer_printf(out, " ±%.1f%%, %s\n", 100 * all->noise / all->before,
+			      verdict_name(all->verdict));
+	if (comparison_has_drift(&comparison->options))
+		buffer_printf(
+			out, "# Drift:  %+.1f%% in the typical function, which is taken out of each change\n",
+			100 * (comparison->drift - 1));
+	buffer_string(out, "# ");
+	diff_summarise(comparison, out);
+	buffer_printf(out, "\n#\n# %*s %*s %*s %9s %8s  %-7s  %s\n", AMOUNT_WIDTH - 1, "Before", AMOUNT_WIDTH,
+		      "After", AMOUNT_WIDTH, "Change", "Percent", "Noise", "Verdict",
+		      comparison->options.children ? "Function, with all that it calls" : "Function");
+}
+
+static void print_row(struct buffer *out, const struct diff_view *view, const struct compared *function)
+{
+	const struct event *event = diff_event(view, 1);
+	char percent[32] = "new", noise[32] = "";
+
+	if (function->before > 0) {
+		snprintf(percent, sizeof(percent), function->after > 0 ? "%+.1f%%" : "gone",
+			 100 * function->change / function->before);
+		snprintf(noise, sizeof(noise),
+			 function->noise < 9.99 * function->before ? "±%.1f%%" : ">999%%",
+			 100 * function->noise / function->before);
+	}
+	if (view->colour)
+		buffer_string(out, function->verdict == VERDICT_SLOWER	 ? "\033[31m"
+				   : function->verdict == VERDICT_FASTER ? "\033[32m"
+									 : "\033[2m");
+	print_amount(out, event, "", function->before);
+	print_amount(out, event, "", function->after);
+	print_amount(out, event, function->change < 0 ? "-" : "+", fabs(function->change));
+	text_append_padded(out, percent, 10);
+	text_append_padded(out, noise, 9);
+	buffer_printf(out, "  %-7s  %s", verdict_name(function->verdict),
+		      function->kind == CODE_KERNEL ? "[k] " : "[.] ");
+	text_append(out, function->name);
+	buffer_string(out, view->colour ? "\033[m\n" : "\n");
+}
+
+struct error *diff_text_write(const struct diff_view *view, struct buffer *out)
+{
+	size_t plain = 0;
+
+	print_heading(out, view);
+	vector_for_each(function, &view->comparison->functions)
+		if (verdict_is_flagged(function->verdict) || plain++ < MOST_PLAIN_ROWS)
+			print_row(out, view, function);
+	if (plain > MOST_PLAIN_ROWS)
+		buffer_printf(out, "# %zu more are not flagged; --format json lists them all\n",
+			      plain - MOST_PLAIN_ROWS);
+	return NULL;
+}
+
+static void put_change(struct buffer *out, const struct compared *function, bool total)
+{
+	const struct weight *weights = total ? function->total : function->self;
+
+	buffer_printf(out,
+		      "\"before_samples\": %" PRIu64 ", \"after_samples\": %" PRIu64
+		      ", \"before\": %.0f, \"after\": %.0f, \"change\": %.0f",
+		      weights[0].samples, weights[1].samples, function->before, function->after,
+		      function->change);
+	if (function->before > 0)
+		buffer_printf(out, ", \"percent\": %.2f", 100 * function->change / function->before);
+	if (function->verdict != VERDICT_UNKNOWN)
+		buffer_printf(out, ", \"noise\": %.0f", fmin(function->noise, 1e30));
+	buffer_printf(out, ", \"verdict\": \"%s\"}", verdict_name(function->verdict));
+}
+
+struct error *diff_json_write(const struct diff_view *view, struct buffer *out)
+{
+	const struct comparison *comparison = view->comparison;
+	const uint32_t *runs = comparison->options.runs;
+
+	buffer_string(out, "{\"event\": ");
+	json_string(out, diff_event(view, 1)->name);
+	for (uint32_t run = 0; run < runs[0] + runs[1]; run++) {
+		buffer_string(out, !run ? ", \"before\": [" : run == runs[0] ? "], \"after\": [" : ", ");
+		json_string(out, view->paths[run]);
+	}
+	buffer_printf(out, "], \"drift\": %.5g,\n \"total\": {", comparison->drift);
+	put_change(out, &comparison->all, false);
+	buffer_string(out, ",\n \"functions\": [");
+	vector_for_each(function, &comparison->functions) {
+		buffer_string(out, function == comparison->functions.items ? "\n  {\"symbol\": "
+									   : ",\n  {\"symbol\": ");
+		json_string(out, function->name);
+		buffer_string(out, ", \"dso\": ");
+		json_string(out, function->object);
+		buffer_string(out, ", ");
+		put_change(out, function, comparison->options.children);
+	}
+	buffer_string(out, "]}\n");
+	return NULL;
+}

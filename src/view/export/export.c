@@ -1,0 +1,76 @@
+#include "view/export/export.h"
+
+#include <libdeflate.h>
+
+#include "base/text.h"
+
+enum {
+	FASTEST_LEVEL = 1
+};
+
+/* What follows "--" on the recorder's command line, if anything does, with no folders before absolute paths.
+ */
+void export_title(const struct export_input *input, struct buffer *title)
+{
+	const struct metadata *metadata = input->engine->metadata;
+	bool reached = false;
+
+	title->size = 0;
+	if (input->title) {
+		buffer_string(title, input->title);
+		return;
+	}
+	vector_for_each(word, &metadata->command_line) {
+		if (reached)
+			buffer_printf(title, "%s%s", title->size ? " " : "",
+				      title->size && **word != '/' ? *word : path_last_part(*word));
+		reached |= !strcmp(*word, "--");
+	}
+}
+
+struct span export_time_span(const struct export_input *input, const struct stack_list *list)
+{
+	struct span span = { UINT64_MAX, 0 };
+
+	vector_for_each(sample, &input->profile->samples)
+		if (sample->time && list->stack_numbers.items[sample->entry] != NO_ID)
+			span = (struct span){ min_u64(span.first, sample->time),
+					      max_u64(span.last, sample->time) };
+	span.first = min_u64(span.first, span.last);
+	return span;
+}
+
+static void compressor_free(struct libdeflate_compressor **compressor)
+{
+	libdeflate_free_compressor(*compressor);
+}
+
+struct error *export_gzip(const struct buffer *plain, struct buffer *out)
+{
+	CLEANUP(compressor_free)
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_LEVEL);
+
+	TRY_ALLOC(compressor && !plain->failed);
+
+	size_t most = libdeflate_gzip_compress_bound(compressor, plain->size);
+	char *room = buffer_room(out, most);
+
+	TRY_ALLOC(room);
+	out->size += libdeflate_gzip_compress(compressor, plain->bytes, plain->size, room, most);
+	return NULL;
+}
+
+void amount_print(struct buffer *out, const struct event *event, double amount)
+{
+	static const char *const times[] = { " ns", " µs", " ms", " s" }, *const counts[] = { "", " k", " M",
+											      " G" };
+	size_t unit = 0;
+
+	for (; amount >= 999.5 && unit + 1 < ARRAY_SIZE(times); unit++)
+		amount /= 1000;
+	buffer_printf(out, "%.*f%s",
+		      !unit || amount >= 99.95 ? 0
+		      : amount >= 9.995	       ? 1
+					       : 2,
+		      amount, amount > 0 && event_counts_time(event) ? times[unit] : counts[unit]);
+}

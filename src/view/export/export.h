@@ -1,0 +1,36 @@
+/* What `export` hands to the writer of a format. */
+#pragma once
+
+#include "analysis/annotation/source_files.h"
+#include "analysis/stacks/stack_list.h"
+
+enum export_weight {
+	WEIGH_AS_USUAL, /* for the format */
+	WEIGH_SAMPLES,
+	WEIGH_PERIOD
+};
+
+struct export_input {
+	struct engine *engine; /* at the end of its pass; a writer may add to its notes */
+	const struct profile
+		*profile; /* with stacks and threads; only the filters on time and CPU are applied */
+	const char *title; /* or NULL */
+	bool inlines;
+	struct source_files *sources; /* NULL to leave source text out */
+	struct buffer values, sharing; /* for a page: the JSON of those commands, or nothing */
+	unsigned groups; /* see enum flame_group */
+	enum export_weight weight;
+};
+
+/* Sets `title` to the one given, or else to the recorded command, which may be unknown. */
+void export_title(const struct export_input *input, struct buffer *title);
+
+/* The times of the first and the last listed sample; 0 where there are none. The profile must list its
+ * samples. */
+struct span export_time_span(const struct export_input *input, const struct stack_list *list);
+
+/* Appends `plain` in compressed form. */
+MUST_USE struct error *export_gzip(const struct buffer *plain, struct buffer *out);
+
+/* A sum of periods, to three digits: "1.25 s", "310 M". */
+void amount_print(struct buffer *out, const struct event *event, double amount);

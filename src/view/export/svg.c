@@ -1,0 +1,241 @@
+#include "view/export/svg.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "engine/combined.h"
+
+/* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
+#define CHARACTER_WIDTH 6.65
+#define NARROWEST_BOX 0.1
+
+enum {
+	WIDTH = 1200,
+	MARGIN = 12,
+	HEADING_HEIGHT = 62,
+	ROW_HEIGHT = 17,
+	TEXT_INSET = 3,
+	LONGEST_TITLE = 85,
+	LONGEST_SUBTITLE = 175
+};
+
+struct box {
+	const struct flame_node *node;
+	double x, width;
+	uint32_t row;
+};
+
+typedef VECTOR(struct box) boxes;
+
+/* Appends at most `most` characters, of which the last is an ellipsis if there were more. */
+static void append_text(struct buffer *out, struct buffer *scratch, const char *text, size_t most)
+{
+	scratch->size = 0;
+
+	size_t length = text_append(scratch, text), left = length > most ? most - 1 : length;
+
+	out->failed |= scratch->failed;
+	for (const char *at = buffer_text(scratch); *at && left; left--) {
+		size_t size = utf8_character_size(at, strnlen(at, 4));
+
+		if (strchr("<>&", *at))
+			buffer_string(out, *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;");
+		else if (text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf"))
+			buffer_printf(out, "\\xef\\xbf\\x%02x",
+				      (uint8_t)at[2]); /* XML has no such characters */
+		else
+			buffer_append(out, at, size);
+		at += size;
+	}
+	buffer_string(out, length > most ? "…" : "");
+}
+
+/* A box that is too narrow to see is left out. Its samples stay in those of its callers. */
+static struct error *place_boxes(const struct flame *flame, const struct svg_style *style, boxes *placed,
+				 uint32_t *rows)
+{
+	CLEANUP(vector_cleanup) VECTOR(double) next = { 0 }; /* where the next box goes, by depth */
+	uint32_t first_row = 0;
+	double scale = 0;
+
+	vector_for_each(node, &flame->nodes) {
+		double size = style->size(style->context, node);
+
+		TRY_ALLOC(vector_resize(&next, node->depth + 2));
+		if (!node->depth) {
+			first_row = *rows ? *rows + 1 : 0;
+			scale = size > 0 ? (WIDTH - 2 * MARGIN) / size : 0;
+			next.items[0] = MARGIN;
+		}
+
+		struct box box = { node, next.items[node->depth],
+				   node->depth ? size * scale : WIDTH - 2 * MARGIN, first_row + node->depth };
+
+		next.items[node->depth] += box.width;
+		next.items[node->depth + 1] = box.x;
+		if (box.width < NARROWEST_BOX)
+			continue;
+		TRY_ALLOC(vector_push(placed, box));
+		*rows = max_u64(*rows, box.row + 1);
+	}
+	return NULL;
+}
+
+static void draw_heading(struct buffer *out, struct buffer *scratch, const struct svg_style *style,
+			 uint32_t rows)
+{
+	uint64_t height = HEADING_HEIGHT + (uint64_t)rows * ROW_HEIGHT + MARGIN;
+	double x = WIDTH - MARGIN;
+
+	buffer_printf(out,
+		      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%" PRIu64
+		      "\" viewBox=\"0 0 %d %" PRIu64 "\">\n"
+		      "<style>text{font:11px 'DejaVu Sans "
+		      "Mono',Menlo,Consolas,monospace;fill:#1c1f24;white-space:pre}"
+		      ".title{font:600 16px system-ui,sans-serif}.faint{fill:#59616c}"
+		      "g:hover rect{stroke:#1c1f24}</style>\n"
+		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<text class=\"title\" "
+		      "x=\"%d\" y=\"27\">",
+		      WIDTH, height, WIDTH, height, MARGIN);
+	append_text(out, scratch, style->title, LONGEST_TITLE);
+	buffer_printf(out, "</text>\n<text class=\"faint\" x=\"%d\" y=\"48\">", MARGIN);
+	append_text(out, scratch, style->subtitle, LONGEST_SUBTITLE);
+	buffer_string(out, "</text>\n");
+	for (const struct svg_key *key = style->legend; key->text; key++)
+		x -= (double)strlen(key->text) * CHARACTER_WIDTH + 28;
+	for (const struct svg_key *key = style->legend; key->text; key++) {
+		buffer_printf(out,
+			      "<rect x=\"%.1f\" y=\"17\" width=\"11\" height=\"11\" rx=\"2\" fill=\"#%06x\"/>"
+			      "<text class=\"faint\" x=\"%.1f\" y=\"26.5\">%s</text>\n",
+			      x + 12, key->colour, x + 28, key->text);
+		x += (double)strlen(key->text) * CHARACTER_WIDTH + 28;
+	}
+}
+
+static void draw_box(struct buffer *out, struct buffer *scratch, struct buffer *label,
+		     const struct svg_style *style, const struct box *box)
+{
+	uint64_t y = HEADING_HEIGHT + (uint64_t)box->row * ROW_HEIGHT;
+	double characters = (box->width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
+
+	label->size = 0;
+	buffer_printf(label, "%s (", box->node->name);
+	style->describe(style->context, box->node, label);
+	buffer_char(label, ')');
+	buffer_string(out, "<g><title>");
+	append_text(out, scratch, buffer_text(label), SIZE_MAX);
+	buffer_printf(out,
+		      "</title><rect x=\"%.2f\" y=\"%" PRIu64
+		      "\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%06x\"/>",
+		      box->x, y, box->width - fmin(0.8, box->width / 5), ROW_HEIGHT - 1,
+		      style->colour(style->context, box->node));
+	if (characters >= 3) {
+		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", box->x + TEXT_INSET, y + 12);
+		append_text(out, scratch, box->node->depth ? box->node->name : buffer_text(label),
+			    (size_t)characters);
+		buffer_string(out, "</text>");
+	}
+	buffer_string(out, "</g>\n");
+	out->failed |= label->failed;
+}
+
+struct error *svg_draw(const struct flame *flame, const struct svg_style *style, struct buffer *out)
+{
+	CLEANUP(vector_cleanup) boxes placed = { 0 };
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
+	CLEANUP(buffer_free) struct buffer label = { 0 };
+	uint32_t rows = 0;
+
+	TRY(place_boxes(flame, style, &placed, &rows));
+	draw_heading(out, &scratch, style, rows);
+	vector_for_each(box, &placed)
+		draw_box(out, &scratch, &label, style, box);
+	buffer_string(out, "</svg>\n");
+	return NULL;
+}
+
+uint32_t svg_blend(uint32_t from, uint32_t to, double part)
+{
+	uint32_t colour = 0;
+
+	for (int shift = 0; shift < 24; shift += 8)
+		colour |= (uint32_t)lround((from >> shift & 0xff) * (1 - part) + (to >> shift & 0xff) * part)
+			  << shift;
+	return colour;
+}
+
+/* The first three are by enum code_kind. */
+static const struct svg_key kinds[] = {
+	[CODE_NATIVE] = { "native", 0xf9b576 },
+	[CODE_KERNEL] = { "kernel", 0x9fb8f4 },
+	[CODE_JIT] = { "JIT", 0x7dd4ba },
+	{ "inlined", 0xfde1c9 },
+	{ 0 },
+};
+
+static double size_of(const void *context, const struct flame_node *node)
+{
+	const struct export_input *input = context;
+	bool has_periods = input->profile->totals.items[node->event].period;
+
+	return (double)(input->weight == WEIGH_SAMPLES || !has_periods ? node->total->samples
+								       : node->total->period);
+}
+
+/* A shade that follows from the name keeps neighbours apart, and a function the same everywhere. */
+static uint32_t colour_of(const void *context, const struct flame_node *node)
+{
+	double shade = (double)(hash_bytes(node->name, strlen(node->name)) % 64) / 256;
+
+	(void)context;
+	if (node->role == FLAME_GROUP)
+		return 0xdfe3e8;
+	return svg_blend(kinds[node->kind].colour, 0xffffff,
+			 node->role == FLAME_INLINED ? 0.55 + shade / 2 : shade);
+}
+
+static void describe(const void *context, const struct flame_node *node, struct buffer *out)
+{
+	const struct export_input *input = context;
+	const struct event *event = input->engine->metadata->events.items[node->event];
+	struct flame_node all = { .event = node->event,
+				  .total = { input->profile->totals.items[node->event] } };
+
+	buffer_printf(out, "%" PRIu64 " sample%s, ", node->total->samples,
+		      node->total->samples == 1 ? "" : "s");
+	amount_print(out, event, (double)node->total->period);
+	buffer_printf(out, "%s, %.2f%%%s", event_counts_time(event) ? "" : " events",
+		      100 * size_of(input, node) / size_of(input, &all),
+		      node->role == FLAME_INLINED ? ", inlined" : "");
+}
+
+struct error *svg_write(const struct export_input *input, struct buffer *out)
+{
+	const struct engine *engine = input->engine;
+	CLEANUP(stack_list_free) struct stack_list list = { 0 };
+	CLEANUP(flame_free) struct flame flame = { 0 };
+	CLEANUP(buffer_free) struct buffer title = { 0 };
+	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
+
+	TRY(stack_list_build(&list, engine, input->profile));
+	TRY(flame_build(&flame, engine, &list, &(struct flame_options){ input->groups }));
+	export_title(input, &title);
+	buffer_string(&title, title.size ? "" : path_last_part(engine->metadata->path));
+	buffer_string(&subtitle, flame.nodes.count
+					 ? "Callers above, callees below; the wider, the more samples"
+					 : "No samples");
+	if (flame.nodes.count && input->weight != WEIGH_SAMPLES)
+		buffer_string(&subtitle, ", each weighed by its period");
+	if (engine_host_count(engine) > 1)
+		buffer_printf(&subtitle, ". From %u hosts", engine_host_count(engine));
+	buffer_char(&subtitle, '.');
+
+	struct svg_style style = {
+		buffer_text(&title), buffer_text(&subtitle), kinds, input, size_of, colour_of, describe
+	};
+
+	TRY_ALLOC(!title.failed && !subtitle.failed);
+	return svg_draw(&flame, &style, out);
+}

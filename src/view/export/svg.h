@@ -1,0 +1,32 @@
+/*
+ * Flame graphs as plain pictures: no script, and nothing fetched, so they show wherever an image does.
+ * Callers are on top, since a browser opens a tall picture at its top. Each box has a tooltip.
+ */
+#pragma once
+
+#include "analysis/stacks/flame.h"
+#include "view/export/export.h"
+
+struct svg_key {
+	const char *text;
+	uint32_t colour; /* 0xRRGGBB */
+};
+
+/* What differs between the kinds of graph. */
+struct svg_style {
+	const char *title, *subtitle;
+	const struct svg_key *legend; /* ends with a NULL text */
+	const void *context;
+	double (*size)(const void *context, const struct flame_node *node); /* with all below it */
+	uint32_t (*colour)(const void *context, const struct flame_node *node);
+	/* Appends what follows the name in the tooltip, and in an event's box. */
+	void (*describe)(const void *context, const struct flame_node *node, struct buffer *out);
+};
+
+/* Draws a graph for each event. */
+MUST_USE struct error *svg_draw(const struct flame *flame, const struct svg_style *style, struct buffer *out);
+
+/* The colour that lies at `part`, from 0 to 1, of the way between the two. */
+uint32_t svg_blend(uint32_t from, uint32_t to, double part);
+
+MUST_USE struct error *svg_write(const struct export_input *input, struct buffer *out);

@@ -1,0 +1,140 @@
+#include "view/memory/words.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "view/jsonl_keys.h"
+
+enum {
+	MOST_COLUMNS = 32,
+	WIDEST_COLUMN = 60 /* a longer cell pushes its own row out of line, and no other */
+};
+
+static const struct {
+	const char *json, *text;
+} doubts[DOUBT_COUNT] = {
+	[DOUBT_NO_MEMORY] = { "no-memory-operand", "touched no memory" },
+	[DOUBT_BRANCH_TARGET] = { "branch-target", "stood at a branch target or after a call" },
+	[DOUBT_OVERWRITTEN] = { "register-overwritten", "had overwritten their address register" },
+	[DOUBT_UNSUPPORTED] = { "unsupported-instruction", "followed an instruction that is not decoded" },
+	[DOUBT_NO_CODE] = { "no-code", "were in code whose bytes are not known" },
+	[DOUBT_NO_REGISTERS] = { "no-registers", "lacked registers" },
+	[DOUBT_KERNEL] = { "kernel", "were in the kernel" },
+	[DOUBT_NO_ADDRESS] = { "no-address", "came without an address" },
+};
+
+const char *access_kind_word(uint8_t flags)
+{
+	static const char *const words[] = { "access", "read", "write", "read+write" };
+
+	return flags & ACCESS_ATOMIC ? "atomic" : words[flags & (ACCESS_READ | ACCESS_WRITE)];
+}
+
+void area_text(struct buffer *out, const struct data_area *area)
+{
+	if (area->kind == AREA_ANONYMOUS) {
+		buffer_printf(out, "[anon] heap or mmap at 0x%" PRIx64, area->origin);
+	} else if (area->kind == AREA_FILE && !strcmp(area->name, "/dev/zero (deleted)")) {
+		buffer_string(out, "[shared anon]");
+	} else {
+		text_append(out, area->kind == AREA_GLOBAL ? path_last_part(area->name) : area->name);
+	}
+	if (area->tid >= 0)
+		buffer_printf(out, " of thread %d", area->tid);
+	else if (area->pid >= 0)
+		buffer_printf(out, " of process %d", area->pid);
+}
+
+void source_line_text(struct buffer *out, const struct frame_site *site)
+{
+	if (!site->file)
+		return;
+	text_append(out, path_last_part(site->file));
+	buffer_printf(out, ":%u", site->line);
+}
+
+void accesses_heading(struct buffer *out, const struct accesses *accesses)
+{
+	static const char *const sources[] = { "hardware sampling of loads and stores", "watchpoints",
+					       "decoded timer samples", "page faults" };
+
+	buffer_printf(out, "# Source: %s\n# Samples: %" PRIu64 ", of which %" PRIu64 " have an address\n",
+		      sources[accesses->source], accesses->samples, accesses->count);
+	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
+		if (accesses->dropped[doubt])
+			buffer_printf(out, "# %8" PRIu64 " %s\n", accesses->dropped[doubt],
+				      doubts[doubt].text);
+}
+
+void accesses_json_open(struct buffer *out, const struct accesses *accesses)
+{
+	size_t reasons = 0;
+
+	buffer_string(out, "{\"source\": ");
+	json_string(out, access_source_name(accesses->source));
+	jsonl_unsigned(out, "samples", accesses->samples);
+	jsonl_unsigned(out, "addressed", accesses->count);
+	jsonl_key(out, "dropped");
+	buffer_char(out, '{');
+	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
+		if (accesses->dropped[doubt])
+			buffer_printf(out, "%s\"%s\": %" PRIu64, reasons++ ? ", " : "", doubts[doubt].json,
+				      accesses->dropped[doubt]);
+	buffer_char(out, '}');
+}
+
+void area_json(struct buffer *out, const struct data_area *area)
+{
+	jsonl_text(out, "object", area->name);
+	jsonl_text(out, "kind", area_kind_name(area->kind));
+	if (area->kind == AREA_FILE)
+		jsonl_bool(out, "shared", area->is_shared);
+	if (area->kind == AREA_ANONYMOUS)
+		jsonl_hex(out, "start", area->origin);
+	if (area->pid >= 0)
+		jsonl_signed(out, "owner_pid", area->pid);
+	if (area->tid >= 0)
+		jsonl_signed(out, "owner_tid", area->tid);
+}
+
+void latency_json(struct buffer *out, const struct latency *latency)
+{
+	if (!latency->samples)
+		return;
+	jsonl_key(out, "latency");
+	buffer_printf(out, "{\"samples\": %" PRIu64 ", \"total\": %" PRIu64 ", \"min\": %u, \"max\": %u}",
+		      latency->samples, latency->total, latency->least, latency->most);
+}
+
+void grid_cell(struct grid *grid, const char *text)
+{
+	text_append(&grid->cells, text);
+	grid_end_cell(grid);
+}
+
+void grid_flush(struct grid *grid, const char *first_margin, const char *margin, struct buffer *out)
+{
+	const char *start = grid->cells.bytes,
+		   *end = grid->cells.failed || !start ? start : start + grid->cells.size;
+	size_t widths[MOST_COLUMNS] = { 0 }, index = 0;
+
+	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++)
+		widths[index % grid->columns] =
+			max_u64(widths[index % grid->columns], min_u64(text_width(cell), WIDEST_COLUMN));
+	index = 0;
+	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++) {
+		size_t column = index % grid->columns;
+
+		buffer_string(out, column ? "  " : index ? margin : first_margin);
+		text_append_padded(out, cell,
+				   grid->right_aligned >> column & 1 ? (int)widths[column]
+								     : -(int)widths[column]);
+		if (column + 1 < grid->columns)
+			continue;
+		while (out->size && out->bytes[out->size - 1] == ' ')
+			out->size--;
+		buffer_char(out, '\n');
+	}
+	out->failed |= grid->cells.failed;
+	buffer_free(&grid->cells);
+}

@@ -1,0 +1,43 @@
+/* Call graphs as text, in the four forms of perf's -g. */
+#pragma once
+
+#include "analysis/hotspots/call_graph.h"
+#include "base/buffer.h"
+
+enum graph_form {
+	GRAPH_NONE,
+	GRAPH_TREE,
+	GRAPH_FRACTAL,
+	GRAPH_FLAT,
+	GRAPH_FOLDED
+};
+enum graph_value {
+	GRAPH_PERCENT,
+	GRAPH_PERIOD,
+	GRAPH_COUNT
+};
+
+struct graph_style {
+	enum graph_form form;
+	enum graph_value value;
+	unsigned key; /* the set of enum code_aspect that tells frames apart */
+	bool from_callers;
+	double threshold; /* in percent */
+	uint64_t most_entries; /* for each row, or 0 */
+	bool skip_first; /* the row's first column names the function already */
+	bool full_paths;
+	bool colour;
+};
+
+/* Changes the style by perf's words, such as "graph,0.5,caller,function,percent". */
+MUST_USE struct error *graph_style_parse(struct graph_style *style, const char *words);
+
+/* `all` is the period that percentages are of. */
+MUST_USE struct error *graph_text_print(struct buffer *out, const struct call_graph *graph,
+					const struct graph_style *style, uint64_t all);
+
+/* "12.34%", right-aligned in `width` columns; with `colour`, red from 5% and green from 0.5%. */
+void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width, bool colour);
+
+/* "app.c:14", or just the file; "??:0" or "??" where it is not known. */
+void source_print(struct buffer *out, const struct label *label, bool with_line, bool full_path);

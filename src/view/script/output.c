@@ -1,0 +1,253 @@
+#include "view/script/output.h"
+
+#include <pthread.h>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "view/json.h"
+#include "view/script/jsonl.h"
+#include "view/script/text.h"
+
+enum {
+	SLICE_ITEMS = 128
+};
+
+struct output {
+	struct script_context context;
+	int fd;
+	struct sequence *sequence;
+	struct script_pen *pens; /* by worker */
+	struct interner texts; /* the labels and cgroup paths */
+	size_t traced_events; /* what the tracepoints were made from */
+	const uint8_t *tracing_data;
+
+	struct window window;
+	u64_vector times_before; /* by slice: the time of the last line before it */
+	uint64_t last_time;
+	bool started;
+
+	pthread_mutex_t lock;
+	pthread_cond_t turn_changed;
+	size_t turn; /* the slice to write next */
+	bool stopped;
+};
+
+static struct error *make_label(struct output *output, const char *name, int width, const char **label)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (output->context.options->jsonl)
+		json_string(&text, name);
+	else
+		text_append_padded(&text, name, width);
+	*label = interner_text(&output->texts, buffer_text(&text), text.size);
+	TRY_ALLOC(*label && !text.failed);
+	return NULL;
+}
+
+static struct error *describe_tracepoints(struct output *output)
+{
+	struct script_context *context = &output->context;
+	const struct metadata *metadata = context->engine->metadata;
+	const uint8_t *data = metadata->features[FEATURE_TRACING_DATA].bytes;
+	bool wanted = false;
+
+	vector_for_each(event, &metadata->events)
+		wanted |= context->events.items[(*event)->index].fields & FIELD_TRACE;
+	if (!wanted || (output->traced_events == metadata->events.count && output->tracing_data == data))
+		return NULL;
+	output->traced_events = metadata->events.count;
+	output->tracing_data = data;
+	tracepoints_destroy(context->tracepoints);
+	TRY(tracepoints_create(metadata, &context->engine->notes, &context->tracepoints));
+	vector_for_each(event, &metadata->events)
+		context->events.items[(*event)->index].tracepoint =
+			tracepoints_find(context->tracepoints, *event);
+	return NULL;
+}
+
+/* For each window, since a pipe may add and rename events at any time. */
+static struct error *describe_events(struct output *output)
+{
+	struct script_context *context = &output->context;
+	const struct metadata *metadata = context->engine->metadata;
+	size_t width = 0;
+
+	TRY_ALLOC(vector_resize(&context->events, metadata->events.count));
+	vector_for_each(event, &metadata->events)
+		width = max_u64(width, text_width((*event)->name));
+	vector_for_each(event, &metadata->events) {
+		struct script_event *described = &context->events.items[(*event)->index];
+
+		described->with_stack = !context->options->hide_stacks && event_has_stacks(*event);
+		described->fields =
+			script_fields_of(&context->options->fields, *event, described->with_stack);
+		TRY(make_label(output, (*event)->name, (int)min_u64(width, UINT8_MAX), &described->label));
+	}
+	return NULL;
+}
+
+static struct error *learn_cgroup(struct output *output, const struct record *record)
+{
+	struct cursor body = record_body(record);
+	uint64_t id = cursor_u64(&body);
+	const char *path = cursor_string(&body);
+
+	if (body.overrun || script_cgroup_path(&output->context, id))
+		return NULL;
+
+	const char **known = map_put(&output->context.cgroup_paths, &id);
+
+	TRY_ALLOC(known);
+	*known = interner_text(&output->texts, path, strlen(path));
+	TRY_ALLOC(*known);
+	return NULL;
+}
+
+/* Works out in order what one line hands on to later ones, so that the slices are independent. */
+static struct error *look_through_window(struct output *output)
+{
+	bool relative = output->context.options->time_base != TIME_AS_RECORDED;
+	uint32_t of_code = script_fields_named(&output->context.options->fields) & FIELDS_OF_CODE;
+
+	output->times_before.count = 0;
+	for (size_t i = 0; i < output->window.count; i++) {
+		const struct item *item = &output->window.items[i];
+
+		if (i % SLICE_ITEMS == 0)
+			TRY_ALLOC(vector_push(&output->times_before, output->last_time));
+		if (UNLIKELY(item->record.type == PERF_RECORD_CGROUP))
+			TRY(learn_cgroup(output, &item->record));
+		if (of_code && item->record.type == PERF_RECORD_SAMPLE)
+			TRY(script_code_learn(&output->context.code, output->context.engine, item->frame,
+					      of_code));
+		if (!relative || !item->has_time || !item->time || !script_text_shows(&output->context, item))
+			continue;
+		if (!output->started)
+			output->context.start_time = item->time;
+		output->started = true;
+		output->last_time = item->time;
+	}
+	return NULL;
+}
+
+static struct error *write_in_turn(struct output *output, size_t slice, struct buffer *text)
+{
+	struct error *error = NULL;
+
+	pthread_mutex_lock(&output->lock);
+	while (output->turn != slice)
+		pthread_cond_wait(&output->turn_changed, &output->lock);
+	pthread_mutex_unlock(&output->lock);
+
+	if (!output->stopped)
+		error = buffer_flush(text, output->fd);
+	output->stopped |= error != NULL;
+	text->size = 0;
+
+	pthread_mutex_lock(&output->lock);
+	output->turn++;
+	pthread_cond_broadcast(&output->turn_changed);
+	pthread_mutex_unlock(&output->lock);
+	return error;
+}
+
+static struct error *write_slice(void *context, unsigned worker, size_t slice)
+{
+	struct output *output = context;
+	struct script_pen *pen = &output->pens[worker];
+	size_t end = min_u64((slice + 1) * SLICE_ITEMS, output->window.count);
+
+	pen->context = &output->context;
+	pen->previous_time = output->times_before.items[slice];
+	for (size_t i = slice * SLICE_ITEMS; i < end; i++) {
+		if (output->context.options->jsonl)
+			jsonl_item(pen, &output->window.items[i]);
+		else
+			script_text_item(pen, &output->window.items[i]);
+	}
+	return write_in_turn(output, slice, &pen->out);
+}
+
+static enum frame_detail detail_for(const struct engine *engine, uint32_t fields)
+{
+	if (fields & (FIELD_SRCLINE | FIELD_SRCCODE))
+		return DETAIL_LINES;
+	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM | FIELDS_OF_CODE) || engine->symbolise.inlines ||
+	    interner_count(&engine->filter->names[FILTER_SYMBOLS]))
+		return DETAIL_SYMBOLS;
+	return DETAIL_NONE;
+}
+
+/* Has the engine do what the output needs, and no more. */
+static struct error *start_sequence(struct output *output)
+{
+	const struct script_options *options = output->context.options;
+	struct engine *engine = output->context.engine;
+	struct sequence_options wanted = { .max_depth = options->max_depth };
+	uint32_t fields = options->jsonl ? UINT32_MAX : script_fields_named(&options->fields);
+
+	TRY(describe_events(output));
+	vector_for_each(event, &engine->metadata->events) {
+		const struct script_event *described = &output->context.events.items[(*event)->index];
+
+		fields |= described->fields;
+		wanted.data |= !options->jsonl && script_text_names_data(*event, described->fields);
+	}
+	wanted.all_records = fields & FIELD_CGROUP || memcmp(&options->shown, &(struct shown_records){ 0 },
+							     sizeof(options->shown)) != 0;
+	wanted.stacks = !options->hide_stacks && fields & FIELD_IP;
+	wanted.branches = fields & FIELDS_OF_BRANCHES;
+	engine->symbolise.inlines = options->inlines && wanted.stacks && options->jsonl;
+	vector_for_each(event, &output->context.events)
+		engine->symbolise.inlines |=
+			options->inlines && event->with_stack && event->fields & FIELD_IP;
+	engine->symbolise.detail = detail_for(engine, fields);
+	return sequence_create(engine, &wanted, &output->sequence);
+}
+
+static void output_free(struct output *output)
+{
+	for (unsigned i = 0; output->pens && i < output->context.engine->jobs; i++) {
+		struct script_pen *pen = &output->pens[i];
+
+		for (size_t style = 0; style <= FIELDS_OF_PLACES; style++) {
+			frame_texts_free(&pen->sampled[style]);
+			frame_texts_free(&pen->stacked[style]);
+		}
+		buffer_free(&pen->out);
+	}
+	free(output->pens);
+	sequence_destroy(output->sequence);
+	tracepoints_destroy(output->context.tracepoints);
+	vector_free(&output->context.events);
+	map_free(&output->context.cgroup_paths);
+	script_code_free(&output->context.code);
+	vector_free(&output->times_before);
+	interner_free(&output->texts);
+}
+
+struct error *script_write(struct engine *engine, const struct script_options *options, int fd)
+{
+	CLEANUP(output_free)
+	struct output output = { .context = { options, engine, .code.sources.paths = options->sources },
+				 .fd = fd,
+				 .pens = calloc(engine->jobs, sizeof(struct script_pen)),
+				 .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .turn_changed = PTHREAD_COND_INITIALIZER };
+
+	TRY_ALLOC(output.pens);
+	TRY(start_sequence(&output));
+	for (;;) {
+		TRY(sequence_next(output.sequence, &output.window));
+		if (!output.window.count)
+			break;
+		TRY(describe_events(&output));
+		TRY(describe_tracepoints(&output));
+		TRY(look_through_window(&output));
+		output.turn = 0;
+		TRY(parallel_for(engine->jobs, output.times_before.count, write_slice, &output));
+	}
+	source_files_note(&output.context.code.sources, &engine->notes);
+	return NULL;
+}

@@ -1,0 +1,148 @@
+#include "view/script/places.h"
+
+#include "base/text.h"
+#include "view/sample_words.h"
+
+enum {
+	ADDRESS_WIDTH = 16
+};
+
+static void write_symbol(struct buffer *out, const struct frame *frame, const struct frame_site *site,
+			 bool with_offset)
+{
+	text_append(out, site->symbol ? site->symbol : UNKNOWN_NAME);
+	if (with_offset && frame->site.symbol) {
+		buffer_string(out, "+0x");
+		buffer_hex(out, frame->symbol_offset);
+	}
+}
+
+static void write_object(struct buffer *out, const struct frame *frame)
+{
+	buffer_char(out, '(');
+	text_append(out, frame_object_path(frame));
+	buffer_char(out, ')');
+}
+
+static void write_names(struct buffer *out, const struct frame *frame, const struct frame_site *site,
+			uint32_t fields)
+{
+	if (fields & FIELD_SYM) {
+		buffer_char(out, ' ');
+		write_symbol(out, frame, site, fields & FIELD_SYMOFF);
+	}
+	if (fields & FIELD_DSO && site == &frame->site) {
+		buffer_char(out, ' ');
+		write_object(out, frame);
+	}
+}
+
+void script_place_names(struct buffer *out, const struct frame *frame, uint32_t fields)
+{
+	write_names(out, frame, &frame->site, fields);
+}
+
+static void write_source_line(struct buffer *out, const struct frame *frame, const struct frame_site *site,
+			      const struct frame_style *style)
+{
+	if (!(style->fields & FIELD_SRCLINE) || !frame->key.object)
+		return;
+	buffer_string(out, "\n  ");
+	if (site->file) {
+		text_append(out, style->full_paths ? site->file : path_last_part(site->file));
+		buffer_char(out, ':');
+		buffer_unsigned(out, site->line);
+	} else {
+		text_append(out, frame_object_name(frame));
+		buffer_char(out, '[');
+		buffer_hex(out, frame->address.value);
+		buffer_char(out, ']');
+	}
+}
+
+static void write_sampled(struct buffer *out, const struct frame *frame, const struct frame_style *style)
+{
+	buffer_char(out, ' ');
+	buffer_char(out, ADDRESS_HOLE);
+	script_place_names(out, frame, style->fields);
+	write_source_line(out, frame, frame_innermost(frame), style);
+}
+
+void script_sampled_place(struct script_pen *pen, struct located place, uint32_t fields)
+{
+	struct frame_style style = { write_sampled, ADDRESS_WIDTH, fields,
+				     pen->context->options->full_paths };
+
+	frame_texts_append(&pen->sampled[fields & FIELDS_OF_PLACES], &pen->out, place, &style);
+}
+
+/* Stacks and `brstackoff` give a place in a user's binary by its offset in the file. */
+static bool goes_by_offset(const struct frame *frame)
+{
+	return frame->key.object && frame->key.object->has_file_offsets && !frame->key.jit &&
+	       frame->key.mode != PERF_RECORD_MISC_KERNEL;
+}
+
+static void write_stacked(struct buffer *out, const struct frame *frame, const struct frame_style *style)
+{
+	for (size_t i = 0; i <= frame->inlined_count; i++) {
+		const struct frame_site *site = i < frame->inlined_count ? &frame->inlined[i] : &frame->site;
+
+		buffer_char(out, '\t');
+		if (goes_by_offset(frame))
+			buffer_hex_padded(out, frame->key.offset, ADDRESS_WIDTH, ' ');
+		else
+			buffer_char(out, ADDRESS_HOLE);
+		write_names(out, frame, site, style->fields);
+		write_source_line(out, frame, site, style);
+		buffer_string(out, site == &frame->site ? "\n" : " (inlined)\n");
+	}
+}
+
+void script_stack(struct script_pen *pen, const struct item *item, uint32_t fields)
+{
+	struct frame_style style = { write_stacked, ADDRESS_WIDTH, fields,
+				     pen->context->options->full_paths };
+	struct frame_texts *texts = &pen->stacked[fields & FIELDS_OF_PLACES];
+
+	buffer_char(&pen->out, '\n');
+	for (size_t i = 0; i < item->depth; i++)
+		frame_texts_append(texts, &pen->out, item->stack[i], &style);
+}
+
+static void write_branch_end(struct buffer *out, struct located end, uint32_t fields)
+{
+	if (!(fields & FIELD_BRSTACK) && fields & FIELD_BRSTACKSYM) {
+		write_symbol(out, end.frame, &end.frame->site, true);
+	} else {
+		buffer_string(out, "0x");
+		buffer_hex(out, !(fields & FIELD_BRSTACK) && goes_by_offset(end.frame) ? end.frame->key.offset
+										       : end.address);
+	}
+	if (fields & FIELD_DSO)
+		write_object(out, end.frame);
+}
+
+void script_branches(struct buffer *out, const struct item *item, const struct sample *sample,
+		     uint32_t fields)
+{
+	for (size_t i = 0; item->branches && i < sample_branch_count(sample); i++) {
+		struct sample_branch branch = sample_branch(sample, i);
+		const char *type = branch_type_name(&branch);
+
+		/* perf runs the first symbol into the column before it. */
+		if (fields & FIELD_BRSTACK || !(fields & FIELD_BRSTACKSYM) ||
+		    (!i && fields & (FIELD_IP | FIELD_ADDR)))
+			buffer_char(out, ' ');
+		write_branch_end(out, item->branches[2 * i], fields);
+		buffer_char(out, '/');
+		write_branch_end(out, item->branches[2 * i + 1], fields);
+		buffer_string(out, branch.predicted ? "/P" : branch.mispredicted ? "/M" : "/-");
+		buffer_string(out, branch.in_transaction ? "/X" : "/-");
+		buffer_string(out, branch.aborted ? "/A/" : "/-/");
+		buffer_unsigned(out, branch.cycles);
+		buffer_char(out, '/');
+		buffer_string(out, type ? type : "");
+		buffer_char(out, ' ');
+	}
+}

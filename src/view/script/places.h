@@ -1,0 +1,16 @@
+/* The columns of text that show places in code or data. `fields` says which parts of a place to write. */
+#pragma once
+
+#include "view/script/pen.h"
+
+/* The sampled address, on the sample's own line. */
+void script_sampled_place(struct script_pen *pen, struct located place, uint32_t fields);
+
+/* A line for each frame and for each function inlined there. */
+void script_stack(struct script_pen *pen, const struct item *item, uint32_t fields);
+
+/* What follows an address: " symbol+0x12 (object)". */
+void script_place_names(struct buffer *out, const struct frame *frame, uint32_t fields);
+
+void script_branches(struct buffer *out, const struct item *item, const struct sample *sample,
+		     uint32_t fields);

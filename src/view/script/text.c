@@ -1,0 +1,228 @@
+#include "view/script/text.h"
+
+#include "base/text.h"
+#include "view/sample_words.h"
+#include "view/script/places.h"
+#include "view/script/records.h"
+#include "view/script/start.h"
+
+enum {
+	NUMBER_WIDTH = 16,
+	PERIOD_WIDTH = 10,
+	DATA_SOURCE_WIDTH = 88,
+	REGISTER_NAME_WIDTH = 5
+};
+
+bool script_text_names_data(const struct event *event, uint32_t fields)
+{
+	uint64_t config = event->attr.config;
+
+	return fields & FIELD_ADDR && fields & (FIELD_SYM | FIELD_DSO) &&
+	       event->attr.type == PERF_TYPE_SOFTWARE &&
+	       (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+		config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+struct kernel_view {
+	const struct engine *engine;
+	uint64_t moment;
+};
+
+/* For the tracepoints that print an address as a function. Without memory it stays a number. */
+static const char *name_kernel_function(void *context, uint64_t *address)
+{
+	const struct kernel_view *view = context;
+	const struct space *kernel =
+		timeline_space(view->engine->timeline, &(struct task_state){ 0 }, PERF_RECORD_MISC_KERNEL);
+	const struct mapping *mapping = space_place(kernel, RUNTIME_ADDRESS(*address), view->moment).mapping;
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	const struct image_symbol *symbol = NULL;
+	struct elf_address at;
+
+	if (!mapping || !mapping->object || mapping->object->kind != OBJECT_BINARY)
+		return NULL;
+	error_destroy(binaries_acquire(&view->engine->binaries, mapping->object, &binary));
+	if (!binary || !image_address_of(binary->image, FILE_OFFSET(*address), &at))
+		return NULL;
+	error_destroy(image_find_symbol(binary->image, at, &symbol));
+	if (!symbol)
+		return NULL;
+	*address -= at.value - symbol->start;
+	return symbol->name;
+}
+
+static void write_trace(struct script_pen *pen, const struct item *item, const struct sample *sample,
+			const struct tracepoint *tracepoint)
+{
+	struct kernel_view view = { pen->context->engine, item->moment };
+
+	tracepoint_text(pen->context->tracepoints, tracepoint, sample->raw,
+			(struct kernel_namer){ name_kernel_function, &view }, &pen->out);
+}
+
+static void write_memory_access(struct buffer *out, const struct item *item, const struct sample *sample,
+				uint32_t fields)
+{
+	if (fields & FIELD_ADDR)
+		buffer_hex_padded(out, sample->addr, NUMBER_WIDTH, ' ');
+	if (item->data_frame && script_text_names_data(sample->event, fields))
+		script_place_names(out, item->data_frame, fields);
+	if (fields & FIELD_DATA_SRC) {
+		buffer_hex_padded(out, sample->data_source, NUMBER_WIDTH, ' ');
+
+		size_t start = out->size;
+
+		buffer_char(out, ' ');
+		data_source_text(out, sample->data_source);
+		buffer_repeat(out, ' ', DATA_SOURCE_WIDTH - (ptrdiff_t)(out->size - start));
+	}
+	if (fields & FIELD_WEIGHT)
+		buffer_unsigned_padded(out, sample->weight, NUMBER_WIDTH, ' ');
+	if (fields & FIELD_INS_LAT)
+		buffer_unsigned_padded(out, sample->weight2, NUMBER_WIDTH, ' ');
+	if (fields & FIELD_RETIRE_LAT)
+		buffer_unsigned_padded(out, sample->weight3, NUMBER_WIDTH, ' ');
+}
+
+static void write_registers(struct buffer *out, enum arch arch, const struct sample_registers *registers)
+{
+	uint64_t mask = registers->mask;
+	char room[REGISTER_NAME_SIZE];
+
+	if (registers->abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	buffer_string(out, " ABI:");
+	buffer_unsigned(out, registers->abi);
+	buffer_char(out, ' ');
+	for (size_t i = 0; i < registers->values.count; i++, mask &= mask - 1) {
+		const char *name = register_name(arch, __builtin_ctzll(mask), room);
+		bool capitals = arch == ARCH_X86_64 || arch == ARCH_I386;
+
+		buffer_repeat(out, ' ', REGISTER_NAME_WIDTH - (ptrdiff_t)strlen(name));
+		for (; *name; name++)
+			buffer_char(out, (char)(capitals && *name >= 'a' ? *name - 'a' + 'A' : *name));
+		buffer_string(out, ":0x");
+		buffer_hex(out, words_get(registers->values, i));
+		buffer_char(out, ' ');
+	}
+}
+
+static void write_page_size(struct buffer *out, uint64_t size)
+{
+	static const char units[] = "BKMG";
+	size_t unit = 0;
+
+	buffer_char(out, ' ');
+	if (!size) {
+		buffer_string(out, "N/A");
+		return;
+	}
+	for (; size >= 1024 && units[unit + 1]; unit++)
+		size /= 1024;
+	buffer_unsigned(out, size);
+	buffer_char(out, units[unit]);
+}
+
+static void write_after_code(struct script_pen *pen, const struct item *item, const struct sample *sample,
+			     uint32_t fields)
+{
+	struct buffer *out = &pen->out;
+	enum arch arch = pen->context->engine->metadata->arch;
+
+	if (fields & FIELD_IREGS)
+		write_registers(out, arch, &sample->interrupt_registers);
+	if (fields & FIELD_UREGS)
+		write_registers(out, arch, &sample->user_registers);
+	if (fields & FIELDS_OF_BRANCHES)
+		script_branches(out, item, sample, fields);
+	if (fields & FIELDS_OF_CODE)
+		script_code_instruction(out, &pen->context->code, item->frame, fields);
+	if (fields & FIELD_PHYS_ADDR)
+		buffer_hex_padded(out, sample->phys_addr, NUMBER_WIDTH, ' ');
+	if (fields & FIELD_DATA_PAGE_SIZE)
+		write_page_size(out, sample->data_page_size);
+	if (fields & FIELD_CODE_PAGE_SIZE)
+		write_page_size(out, sample->code_page_size);
+}
+
+/* `event` is the sample's own, or one whose counter it carries. */
+static void write_sample(struct script_pen *pen, const struct item *item, const struct sample *sample,
+			 struct script_event event, uint64_t period)
+{
+	struct line_start start = { item->comm,	 sample->tid, sample->pid,
+				    sample->tid, sample->cpu, sample->time };
+	struct buffer *out = &pen->out;
+	uint32_t fields = event.fields;
+
+	if (!fields)
+		return;
+	script_line_start(pen, &event, &item->record, &start);
+	if (fields & FIELD_PERIOD) {
+		buffer_unsigned_padded(out, period, PERIOD_WIDTH, ' ');
+		buffer_char(out, ' ');
+	}
+	if (fields & FIELD_EVENT) {
+		buffer_string(out, event.label);
+		buffer_string(out, ": ");
+	}
+	if (fields & FIELD_TRACE && event.tracepoint)
+		write_trace(pen, item, sample, event.tracepoint);
+	write_memory_access(out, item, sample, fields);
+	if (fields & FIELD_CGROUP) {
+		const char *path = script_cgroup_path(pen->context, sample->cgroup);
+
+		buffer_char(out, ' ');
+		text_append(out, path ? path : "unknown");
+	}
+	if (fields & FIELD_IP && event.with_stack)
+		script_stack(pen, item, fields);
+	else if (fields & FIELD_IP)
+		script_sampled_place(pen, (struct located){ sample->ip, .frame = item->frame }, fields);
+	write_after_code(pen, item, sample, fields);
+	buffer_char(out, '\n');
+	if (fields & FIELDS_OF_CODE)
+		script_code_source(out, &pen->context->code, item->frame, fields);
+}
+
+bool script_text_shows(const struct script_context *context, const struct item *item)
+{
+	const struct counter_step *steps;
+
+	if (item->record.type != PERF_RECORD_SAMPLE)
+		return script_shows_record(context, item);
+	if (!event_samples_counters(item->event))
+		return context->events.items[item->event->index].fields;
+	for (size_t i = block_steps(item->block, item->offset, &steps); i--;)
+		if (steps[i].step && context->events.items[steps[i].event].fields)
+			return true;
+	return false;
+}
+
+void script_text_item(struct script_pen *pen, const struct item *item)
+{
+	const struct script_event *events = pen->context->events.items;
+	const struct counter_step *steps;
+	struct sample sample;
+
+	if (item->record.type != PERF_RECORD_SAMPLE) {
+		if (script_shows_record(pen->context, item))
+			script_record(pen, item);
+		return;
+	}
+	if (!sample_decode(&item->record, item->event, &sample))
+		return;
+	if (LIKELY(!event_samples_counters(item->event))) {
+		write_sample(pen, item, &sample, events[item->event->index], sample.period);
+		return;
+	}
+	for (size_t i = 0, count = block_steps(item->block, item->offset, &steps); i < count; i++) {
+		struct script_event event = events[steps[i].event];
+
+		event.with_stack = events[item->event->index].with_stack;
+		/* The payload is that of the sample's own event. */
+		if (steps[i].event != item->event->index)
+			event.tracepoint = NULL;
+		if (steps[i].step)
+			write_sample(pen, item, &sample, event, steps[i].step);
+	}
+}

@@ -1,0 +1,176 @@
+#include "view/values/json.h"
+
+#include <inttypes.h>
+
+#include "view/json.h"
+
+struct pen {
+	struct buffer *out;
+	struct buffer text;
+};
+
+static void key_string(struct buffer *out, const char *key, const char *text)
+{
+	buffer_printf(out, ", \"%s\": ", key);
+	json_string(out, text);
+}
+
+/* Takes what was appended to the pen's text. */
+static void put_text(struct pen *pen)
+{
+	json_string(pen->out, buffer_text(&pen->text));
+	pen->out->failed |= pen->text.failed;
+	pen->text.size = 0;
+}
+
+static void put_number(struct pen *pen, const char *before, const struct data_type *type, uint64_t number)
+{
+	buffer_string(pen->out, before);
+	value_append_number(&pen->text, type, number);
+	put_text(pen);
+}
+
+static void put_spread(struct pen *pen, const struct value_parameter *parameter)
+{
+	const struct value_spread *spread = parameter->histogram.spread;
+	const char *separator = "{\"low\": ";
+
+	put_number(pen, ", \"min\": ", parameter->type, spread->least);
+	put_number(pen, ", \"median\": ", parameter->type, spread->median);
+	put_number(pen, ", \"max\": ", parameter->type, spread->greatest);
+	buffer_string(pen->out, ", \"buckets\": [");
+	for (size_t i = 0; i < VALUE_BUCKETS; i++) {
+		uint64_t low, high;
+
+		if (!spread->buckets[i])
+			continue;
+		value_bucket_range(i, &low, &high);
+		put_number(pen, separator, parameter->type, low);
+		put_number(pen, ", \"high\": ", parameter->type, high);
+		buffer_printf(pen->out, ", \"count\": %" PRIu64 "}", spread->buckets[i]);
+		separator = ", {\"low\": ";
+	}
+	buffer_char(pen->out, ']');
+}
+
+static void put_values(struct pen *pen, const struct value_parameter *parameter)
+{
+	struct buffer *out = pen->out;
+
+	buffer_string(out, ", \"values\": [");
+	vector_for_each(value, &parameter->histogram.values) {
+		buffer_string(out,
+			      value == parameter->histogram.values.items ? "{\"value\": " : ", {\"value\": ");
+		value_append(&pen->text, parameter->type, value);
+		put_text(pen);
+		if (value->target.symbol)
+			key_string(out, "symbol", value->target.symbol);
+		buffer_printf(out, ", \"count\": %" PRIu64 "}", value->count);
+	}
+	buffer_char(out, ']');
+	if (parameter->type->kind != DATA_POINTER)
+		return;
+	buffer_string(out, ", \"regions\": [");
+	vector_for_each(region, &parameter->regions) {
+		buffer_string(out, region == parameter->regions.items ? "{\"name\": " : ", {\"name\": ");
+		json_string(out, region->name);
+		buffer_printf(out, ", \"count\": %" PRIu64 "}", region->count);
+	}
+	buffer_char(out, ']');
+}
+
+static void put_parameter(struct pen *pen, const struct value_parameter *parameter)
+{
+	const struct value_histogram *histogram = &parameter->histogram;
+	struct buffer *out = pen->out;
+	const char *separator = "";
+
+	buffer_string(out, "\n  {\"name\": ");
+	json_string(out, parameter->name);
+	key_string(out, "type", parameter->type->name);
+	buffer_printf(
+		out,
+		", \"available\": %" PRIu64 ", \"other\": %" PRIu64 ", \"slack\": %" PRIu64
+		", \"entry_values\": %" PRIu64 ", \"constant\": %s, \"assigned\": %s, \"unavailable\": {",
+		histogram->total, histogram->other, histogram->slack, parameter->from_callers,
+		value_is_constant(parameter) ? "true" : "false", parameter->is_assigned ? "true" : "false");
+	for (enum value_gap gap = 0; gap < GAP_COUNT; gap++)
+		if (parameter->gaps[gap]) {
+			buffer_printf(out, "%s\"%s\": %" PRIu64, separator, value_gap_name(gap),
+				      parameter->gaps[gap]);
+			separator = ", ";
+		}
+	buffer_char(out, '}');
+	put_values(pen, parameter);
+	if (histogram->spread)
+		put_spread(pen, parameter);
+	buffer_char(out, '}');
+}
+
+static void open_function(struct buffer *out, const struct value_function *function, bool is_first)
+{
+	buffer_string(out, is_first ? "\n{\"symbol\": " : ",\n{\"symbol\": ");
+	json_string(out, function->symbol);
+	key_string(out, "dso", function->object);
+}
+
+static void put_parameters(struct pen *pen, const struct value_function *function)
+{
+	buffer_printf(pen->out, ", \"samples\": %" PRIu64 ", \"parameters\": [", function->samples);
+	for (uint32_t i = 0; i < function->parameter_count; i++) {
+		buffer_string(pen->out, i ? "," : "");
+		put_parameter(pen, &function->parameters[i]);
+	}
+	buffer_char(pen->out, ']');
+}
+
+static void put_function(struct pen *pen, const struct values *values, const struct value_function *function)
+{
+	struct buffer *out = pen->out;
+
+	key_string(out, "mode", function->is_entry ? "entry" : "sampled");
+	key_string(out, "weight", values->counts_calls && !function->has_rounds ? "calls" : "time");
+	key_string(out, "shows",
+		   function->shows_registers			 ? "registers"
+		   : function->is_entry && !function->has_rounds ? "passed"
+								 : "current");
+	if (function->implementation)
+		key_string(out, "implementation", function->implementation);
+	if (function->routine) {
+		buffer_string(out, ", \"signature\": ");
+		value_append_signature(&pen->text, function->symbol, function->routine);
+		put_text(pen);
+	}
+	buffer_printf(out, ", \"inlined_samples\": %" PRIu64, function->inlined_samples);
+	put_parameters(pen, function);
+	buffer_string(out, ", \"callers\": [");
+	vector_for_each(caller, &function->callers) {
+		open_function(out, *caller, caller == function->callers.items);
+		put_parameters(pen, *caller);
+		buffer_char(out, '}');
+	}
+	buffer_string(out, "]}");
+}
+
+void values_json_append(struct buffer *out, const struct values *values, double percent_limit)
+{
+	static const char *const sources[] = { [SOURCE_TIMER] = "timer",
+					       [SOURCE_EVENT] = "event",
+					       [SOURCE_PEBS] = "pebs",
+					       [SOURCE_IBS] = "ibs",
+					       [SOURCE_BREAKPOINT] = "breakpoint" };
+	struct pen pen = { out };
+
+	buffer_printf(out, "{\"source\": \"%s\"", sources[values->source]);
+	key_string(out, "event", values->event->name);
+	buffer_printf(out, ", \"samples\": %" PRIu64 ", \"exact\": %s, \"functions\": [", values->samples,
+		      values->is_exact ? "true" : "false");
+	vector_for_each(function, &values->functions) {
+		if (100.0 * (double)(*function)->samples < percent_limit * (double)values->samples)
+			break;
+		open_function(out, *function, function == values->functions.items);
+		put_function(&pen, values, *function);
+	}
+	buffer_string(out, "\n]}\n");
+	buffer_free(&pen.text);
+}
