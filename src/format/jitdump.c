@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "format/jitdump_calls.h"
 
 enum {
 	MAGIC = 0x4a695444,
+	NEWEST_VERSION = 2, /* some runtimes call the layout of version 1 that */
 	HEADER_SIZE = 40,
 	LARGEST_HEADER = 1 << 16,
 	PREFIX_SIZE = 16,
@@ -37,6 +39,16 @@ static struct cursor take(struct dump *dump, size_t size)
 	return cursor_split(&dump->bytes, size);
 }
 
+static void refuse_version(struct dump *dump)
+{
+	dump->progress->broken = true;
+	notes_add(dump->notes,
+		  "%s is a jitdump of version %u, and this sonde reads up to version %d, so its code has no "
+		  "names; "
+		  "upgrade sonde",
+		  dump->path, dump->progress->header.version, NEWEST_VERSION);
+}
+
 static void read_header(struct dump *dump)
 {
 	struct jitdump_header *header = &dump->progress->header;
@@ -64,6 +76,8 @@ static void read_header(struct dump *dump)
 			"%s: at offset 0: this is not the header of a jitdump; JIT code announced after that "
 			"has no name",
 			dump->path);
+	else if (header->version > NEWEST_VERSION)
+		refuse_version(dump);
 	else if (size <= dump->bytes.left)
 		take(dump, size);
 }
@@ -195,6 +209,11 @@ struct error *jitdump_parse(struct cursor bytes, const char *path, struct jitdum
 			note_damage(&dump, record.offset);
 			continue;
 		}
+		if (record.type == JITDUMP_DEBUG_INFO && jitdump_calls_are_newer(record.payload))
+			notes_add(notes,
+				  "%s has inlined calls from a newer libsonde-jit, which this sonde skips; "
+				  "upgrade to use them",
+				  path);
 		progress->last_time = record.time ? record.time : progress->last_time;
 		TRY(visit(context, &record));
 	}

@@ -46,7 +46,7 @@ struct jitdump_progress {
 	uint64_t offset;
 	struct jitdump_header header; /* valid once `offset` is not 0 */
 	bool torn; /* the file ends in part of a header or record */
-	bool broken; /* it is no jitdump, and a note says so */
+	bool broken; /* it is no jitdump of a known version, and a note says so */
 	bool in_junk; /* `offset` is not known to be the start of a record */
 	bool reported_damage;
 	uint64_t last_time;

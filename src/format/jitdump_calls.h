@@ -23,6 +23,8 @@ struct jitdump_run {
 	uint32_t offset, call;
 };
 
+bool jitdump_calls_are_newer(struct cursor payload);
+
 /* Cuts the calls off a record's payload, which leaves its lines. False if it has none of a known version. */
 bool jitdump_split_calls(struct cursor *payload, struct jitdump_calls *calls);
 

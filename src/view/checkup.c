@@ -32,7 +32,7 @@ void checkup_text_append(struct buffer *out, const checks *all, bool colour)
 
 void checkup_json_append(struct buffer *out, const checks *all)
 {
-	buffer_string(out, "{\"checks\": [");
+	buffer_string(out, JSON_DOCUMENT "\"checks\": [");
 	vector_for_each(check, all) {
 		buffer_printf(out, "%s\n{\"name\": \"%s\", \"state\": \"%s\", \"detail\": ",
 			      check == all->items ? "" : ",", check->name, states[check->state].word);

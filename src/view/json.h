@@ -3,6 +3,10 @@
 
 #include "base/buffer.h"
 
+/* Opens what `--format json` prints, up to its second key. docs/compatibility.md says when the number rises.
+ */
+#define JSON_DOCUMENT "{\"json_version\": 1, "
+
 /* With its quotes. A byte that is not UTF-8 becomes U+FFFD. */
 void json_string_sized(struct buffer *out, const char *text, size_t size);
 

@@ -223,7 +223,7 @@ static void print_json_event(struct buffer *out, const struct counts *counts, co
 
 static void print_json(struct buffer *out, const struct stat_view *view, const struct counts *counts)
 {
-	buffer_char(out, '{');
+	buffer_string(out, JSON_DOCUMENT);
 	if (view->has_intervals)
 		buffer_printf(out, "\"time\": %" PRIu64 ", ", counts->time);
 	buffer_printf(out, "\"runs\": %" PRIu64 ", \"elapsed\": %.0f, ", counts->runs, counts->elapsed.mean);

@@ -9,6 +9,7 @@
 #include "cli/terminal/pager.h"
 #include "view/annotate/json.h"
 #include "view/annotate/text.h"
+#include "view/json.h"
 
 enum {
 	HOTTEST_FUNCTIONS = 10,
@@ -160,7 +161,7 @@ static struct error *write_listing(struct job *job, const struct annotation *ann
 	bool first = !job->listings++;
 
 	if (job->format == FORMAT_JSON) {
-		buffer_string(&job->out, first ? "{\"functions\": [\n" : ",\n");
+		buffer_string(&job->out, first ? JSON_DOCUMENT "\"functions\": [\n" : ",\n");
 		annotate_json_append(&job->out, annotation);
 	} else {
 		if (first)
@@ -211,7 +212,7 @@ static struct error *finish(struct job *job)
 			  job->percent_limit ? "that share of the samples" : "samples",
 			  job->engine->metadata->path);
 	if (job->format == FORMAT_JSON)
-		buffer_string(&job->out, job->listings ? "\n]}\n" : "{\"functions\": []}\n");
+		buffer_string(&job->out, job->listings ? "\n]}\n" : JSON_DOCUMENT "\"functions\": []}\n");
 	return buffer_flush(&job->out, job->pager.fd);
 }
 

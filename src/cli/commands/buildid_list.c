@@ -105,7 +105,7 @@ static struct error *show_recording(struct buffer *out, const struct list_settin
 	TRY(input_open(&settings->input, &session));
 	session.engine->symbolise.detail = DETAIL_NONE;
 	TRY(inventory_take(session.engine, settings->with_hits || format == FORMAT_JSON, &entries));
-	buffer_string(out, format == FORMAT_JSON ? "{\"binaries\": [" : "");
+	buffer_string(out, format == FORMAT_JSON ? JSON_DOCUMENT "\"binaries\": [" : "");
 	vector_for_each(entry, &entries) {
 		if (!entry->is_hit && (settings->with_hits || !entry->id.size))
 			continue;

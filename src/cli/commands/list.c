@@ -100,7 +100,7 @@ static void print_json(struct buffer *out, const struct listed_event *event, con
 static struct error *print(struct buffer *out, const struct list_settings *settings, bool is_json,
 			   const struct catalogue *catalogue)
 {
-	buffer_string(out, is_json ? "{\"events\": [" : "");
+	buffer_string(out, is_json ? JSON_DOCUMENT "\"events\": [" : "");
 	vector_for_each(event, &catalogue->events) {
 		CLEANUP(buffer_free) struct buffer details = { 0 };
 

@@ -81,7 +81,7 @@ static void write_command(struct buffer *out, const struct command *command)
 
 void help_json(struct buffer *out, const struct command *const *commands)
 {
-	buffer_string(out, "{\"version\": \"" SONDE_VERSION "\", \"commands\": [\n");
+	buffer_string(out, JSON_DOCUMENT "\"version\": \"" SONDE_VERSION "\", \"commands\": [\n");
 	for (; *commands; commands++) {
 		write_command(out, *commands);
 		buffer_string(out, commands[1] ? ",\n" : "]}\n");

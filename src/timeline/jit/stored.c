@@ -65,6 +65,9 @@ static struct error *take_source(struct jit_sources *sources, struct cursor payl
 	if (payload.overrun || chunk.number != stored->by_number.count)
 		return damaged(sources);
 	if (chunk.kind > JIT_SOURCE_MAP) {
+		notes_add(sources->notes,
+			  "%s holds JIT code from a newer sonde, which this one skips; upgrade to use it",
+			  sources->metadata->path);
 		TRY_ALLOC(vector_push(&stored->by_number, NULL));
 		return NULL;
 	}

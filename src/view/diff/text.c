@@ -142,7 +142,7 @@ struct error *diff_json_write(const struct diff_view *view, struct buffer *out)
 	const struct comparison *comparison = view->comparison;
 	const uint32_t *runs = comparison->options.runs;
 
-	buffer_string(out, "{\"event\": ");
+	buffer_string(out, JSON_DOCUMENT "\"event\": ");
 	json_string(out, diff_event(view, 1)->name);
 	for (uint32_t run = 0; run < runs[0] + runs[1]; run++) {
 		buffer_string(out, !run ? ", \"before\": [" : run == runs[0] ? "], \"after\": [" : ", ");

@@ -70,7 +70,7 @@ void accesses_json_open(struct buffer *out, const struct accesses *accesses)
 {
 	size_t reasons = 0;
 
-	buffer_string(out, "{\"source\": ");
+	buffer_string(out, JSON_DOCUMENT "\"source\": ");
 	json_string(out, access_source_name(accesses->source));
 	jsonl_unsigned(out, "samples", accesses->samples);
 	jsonl_unsigned(out, "addressed", accesses->count);

@@ -173,7 +173,7 @@ struct error *report_json_write(const struct engine *engine, const struct hotspo
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const char *gap = "\n ";
 
-	buffer_string(&out, "{\"events\": [");
+	buffer_string(&out, JSON_DOCUMENT "\"events\": [");
 	vector_for_each(section, &hotspots->sections) {
 		if (is_carrier(section))
 			continue;

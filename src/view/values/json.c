@@ -161,7 +161,7 @@ void values_json_append(struct buffer *out, const struct values *values, double 
 					       [SOURCE_BREAKPOINT] = "breakpoint" };
 	struct pen pen = { out };
 
-	buffer_printf(out, "{\"source\": \"%s\"", sources[values->source]);
+	buffer_printf(out, JSON_DOCUMENT "\"source\": \"%s\"", sources[values->source]);
 	key_string(out, "event", values->event->name);
 	buffer_printf(out, ", \"samples\": %" PRIu64 ", \"exact\": %s, \"functions\": [", values->samples,
 		      values->is_exact ? "true" : "false");
