@@ -11,7 +11,7 @@ import images
 import specimens
 import tracepoint_data
 from fuzz_seeds import PERF_REGISTERS, STACK
-from perfdata import BASIC, CONTEXT_USER, KERNEL, Event, Feature, Flag, Record, Sample
+from perfdata import BASIC, CONTEXT_USER, KERNEL, USER, Event, Feature, Flag, Record, Sample
 from specimens import APP, DATA
 
 # Objects whose keys are data, such as the names of registers.
@@ -24,6 +24,7 @@ MEMORY_KEYS = ("object,region,address,line,page,phys-page,node,symbol,dso",
 HITM = 2 | (0x02 | 0x40) << 5 | 0x10 << 19 | (0x02 | 0x08) << 26
 STORE = 4 | (0x02 | 0x08) << 5
 ANONYMOUS = 0x7e0000000000
+MISC_EXACT_IP = 1 << 14
 
 
 def keys(value, path=""):
@@ -37,12 +38,13 @@ def keys(value, path=""):
             yield from keys(member, f"{path}.{'*' if path.rpartition('.')[2] in OPEN else key}")
 
 
-def busy(seeds, rounds=1):
+def busy(seeds, rounds=1, timer=False):
     """Two threads run each instruction of a real binary, and take turns at a variable and at other memory."""
     fields = (BASIC | Sample.CALLCHAIN | Sample.REGS_USER | Sample.STACK_USER | Sample.ADDR | Sample.DATA_SRC |
               Sample.WEIGHT | Sample.PHYS_ADDR | Sample.DATA_PAGE_SIZE)
-    made = specimens.started([Event("cpu/mem-loads/P", 4, 0x1cd, sample_type=fields, regs_user=PERF_REGISTERS,
-                                    stack_user=64, flags=Event.flags | Flag.MMAP_DATA | Flag.PRECISE_SECOND)])
+    loads = dict(name="cpu/mem-loads/P", type=4, config=0x1cd, flags=Event.flags | Flag.MMAP_DATA | Flag.PRECISE_SECOND)
+    made = specimens.started([Event(sample_type=fields, regs_user=PERF_REGISTERS, stack_user=64,
+                                    **{} if timer else loads)])
     made.features[Feature.MEM_TOPOLOGY] = made.words([1, 1 << 27, 1, 0, 64, 64, 1])
     made.features[Feature.HOSTNAME] = made.string("here")
     made.mmap2(7, APP, 0x2000, "/opt/app", build_id=bytes.fromhex(images.build_id(seeds.app)), time=3)
@@ -64,12 +66,16 @@ def busy(seeds, rounds=1):
 
 
 def rare():
-    """A record of each of the types that the other recordings lack."""
-    made = specimens.started()
+    """The records and the fields that the other recordings lack."""
+    made = specimens.started([Event(sample_type=BASIC | Sample.BRANCH_STACK | Sample.DATA_SRC)])
+    # A conditional branch in user space on the wrong path, and data from another core.
+    branch = made.words([1, APP, APP, 1 << 20 | 1 << 24 | 1 << 30])
+    made.tool_record(Record.SAMPLE, made.words([APP, 7 << 32 | 7, 5, 0, 1]) + branch + made.words([HITM | 1 << 43]),
+                     USER | MISC_EXACT_IP)
     for type, body in ((5, made.words([9, 1, 1])), (6, made.words([9, 1, 1])), (8, made.pack("iiQ", 7, 7, 1)),
                        (11, bytes(24)), (12, bytes(8)), (13, bytes(8)), (15, bytes(8)),
-                       (16, made.pack("ii3Q", 7, 7, 1, 2, 3)), (17, made.pack("QIHH", 0xf000, 32, 1, 1) + b"bpf_x\0\0\0"),
-                       (18, bytes(16)), (19, made.words([99]) + b"/slice\0\0"),
+                       (16, made.pack("ii3Q", 7, 7, 1, 2, 3)), (18, bytes(16)),
+                       (17, made.pack("QIHH8s", 0xf000, 32, 1, 1, b"bpf_x")), (19, made.words([99]) + b"/slice\0\0"),
                        (20, made.pack("QHH4x", 0xf000, 1, 1)), (21, bytes(8)), (22, made.words([5, 1, APP])),
                        (50, bytes(8))):
         made.kernel_record(type, body, misc=KERNEL, pid=7, time=9)
@@ -87,7 +93,7 @@ def documents(sonde, compile):
     rich = specimens.rich()
     rich.kernel_record(19, rich.words([21]) + b"/slice\0\0", time=2)
     for name, recording in dict(busy=busy(seeds), busier=busy(seeds, 2), rich=rich, rare=rare(),
-                                jit=seeds.stored_jit(), timer=seeds.native()).items():
+                                jit=seeds.stored_jit(), timer=busy(seeds, timer=True)).items():
         recording.write(folder / name, pipe=name == "rich")
     tracepoint_data.knocks(folder)
 
@@ -101,12 +107,12 @@ def documents(sonde, compile):
     yield reading("report", "rich", "-b", "--sort", "dso_from,dso_to,symbol_from,symbol_to,cycles,mispredict")
     yield reading("annotate", "busy")
     yield reading("annotate", "jit")
-    yield reading("values", "busy", "--by-caller")
+    yield reading("values", "timer", "--by-caller")
     yield from (reading("mem", "busy", "--sort", sort) for sort in MEMORY_KEYS)
     yield reading("sharing", "busy")
-    yield "diff", ("diff", "busy", "busier", *NAMING, "--format", "json")
+    yield "diff", ("diff", "busy", "busier", *NAMING, "--absolute", "--format", "json")
     yield "buildid-list", ("buildid-list", "-i", "busy", "--format", "json")
-    yield "list", ("list", "--details", "--format", "json", "sw")
+    yield "list", ("list", "--details", "--format", "json", "sw", "form")
     yield "doctor", ("doctor", "--format", "json")
     yield "help", ("help", "--format", "json")
     counting = ("stat", "-e", "task-clock:u")
