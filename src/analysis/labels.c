@@ -1,6 +1,7 @@
 #include "analysis/labels.h"
 
-const char *labels_text(struct labels *labels, const char *text, bool *failed)
+/* One stored copy for each text, so that pointers can be compared. Keeps NULL. */
+static const char *labels_text(struct labels *labels, const char *text, bool *failed)
 {
 	if (!text)
 		return NULL;

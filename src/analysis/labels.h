@@ -45,10 +45,6 @@ struct site {
 /* `aspects` is a set of enum code_aspect. Returns NO_ID without memory. */
 MUST_USE uint32_t labels_add(struct labels *labels, const struct site *site, unsigned aspects);
 
-/* One stored copy for each text, so that pointers can be compared. Keeps NULL. Sets `*failed` without memory.
- */
-const char *labels_text(struct labels *labels, const char *text, bool *failed);
-
 static inline const struct label *labels_get(const struct labels *labels, uint32_t id)
 {
 	return interner_get(&labels->all, id).bytes;

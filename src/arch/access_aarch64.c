@@ -1,4 +1,5 @@
 /* The loads, stores and branches of A64, by their encodings. Capstone 4 lacks the LSE atomics. */
+#include "arch/aarch64_word.h"
 #include "arch/access_backends.h"
 
 enum {
@@ -6,16 +7,6 @@ enum {
 	ZERO_REGISTER = 31,
 	READ_AND_WRITE = ACCESS_READ | ACCESS_WRITE | ACCESS_ATOMIC
 };
-
-static uint32_t field(uint32_t word, unsigned low, unsigned width)
-{
-	return word >> low & ((1U << width) - 1);
-}
-
-static int64_t signed_field(uint32_t word, unsigned low, unsigned width)
-{
-	return (int64_t)field(word, low, width) - ((int64_t)field(word, low + width - 1, 1) << width);
-}
 
 /* For a place where 31 means no register. */
 static uint64_t general_bit(uint32_t number)

@@ -5,6 +5,7 @@
 #include <capstone.h>
 #include <dlfcn.h>
 
+#include "arch/aarch64_word.h"
 #include "arch/disassemble_backends.h"
 #include "base/cursor.h"
 
@@ -59,22 +60,10 @@ void aarch64_disassembler_destroy(struct aarch64_disassembler *aarch64)
 	free(aarch64);
 }
 
-static uint32_t field(uint32_t word, unsigned low, unsigned width)
-{
-	return word >> low & ((1U << width) - 1);
-}
-
-static uint64_t signed_field(uint32_t word, unsigned low, unsigned width)
-{
-	uint64_t sign = (uint64_t)1 << (width - 1);
-
-	return (field(word, low, width) ^ sign) - sign;
-}
-
 /* The immediate of adr and adrp. */
 static uint64_t split_field(uint32_t word)
 {
-	return signed_field(word, 5, 19) << 2 | field(word, 29, 2);
+	return signed_field(word, 5, 19) * 4 + field(word, 29, 2);
 }
 
 static struct disassembled reference(enum reference_kind kind, uint64_t target)
@@ -88,13 +77,13 @@ static struct disassembled find_reference(const uint64_t *pages, uint32_t word, 
 
 	if ((word & 0x7c000000) == 0x14000000) /* b, bl */
 		return reference(word >> 31 ? REFERENCE_CALL : REFERENCE_JUMP,
-				 address + (signed_field(word, 0, 26) << 2));
+				 address + signed_field(word, 0, 26) * 4);
 	if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000) /* b.cond, cbz, cbnz */
-		return reference(REFERENCE_JUMP, address + (signed_field(word, 5, 19) << 2));
+		return reference(REFERENCE_JUMP, address + signed_field(word, 5, 19) * 4);
 	if ((word & 0x7e000000) == 0x36000000) /* tbz, tbnz */
-		return reference(REFERENCE_JUMP, address + (signed_field(word, 5, 14) << 2));
+		return reference(REFERENCE_JUMP, address + signed_field(word, 5, 14) * 4);
 	if ((word & 0x3b000000) == 0x18000000) /* a load of a literal */
-		return reference(REFERENCE_DATA, address + (signed_field(word, 5, 19) << 2));
+		return reference(REFERENCE_DATA, address + signed_field(word, 5, 19) * 4);
 	if ((word & 0x9f000000) == 0x10000000) /* adr */
 		return reference(REFERENCE_DATA, address + split_field(word));
 	if (page && (word & 0xffc00000) == 0x91000000) /* add */

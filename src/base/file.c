@@ -154,11 +154,16 @@ struct error *file_write(int fd, const char *name, const void *bytes, size_t siz
 	return NULL;
 }
 
+uint64_t file_modified_at(const char *path)
+{
+	struct stat status;
+
+	return path && !stat(path, &status) ? file_modified(&status) : 0;
+}
+
 void file_set_modified(int fd, uint64_t nanoseconds)
 {
-	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
-					  { (time_t)(nanoseconds / 1000000000),
-					    (long)(nanoseconds % 1000000000) } };
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, timespec_from(nanoseconds) };
 
 	futimens(fd, times);
 }
@@ -182,12 +187,22 @@ void file_close_if_scarce(int *fd)
 		file_close(fd);
 }
 
-DIR *file_list_folder(int base, const char *path)
+DIR *file_list_open_folder(int fd)
 {
-	int fd = openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!folder)
 		file_close(&fd);
 	return folder;
+}
+
+DIR *file_list_folder(int base, const char *path)
+{
+	return file_list_open_folder(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+void file_close_folder(DIR **folder)
+{
+	if (*folder)
+		closedir(*folder);
 }

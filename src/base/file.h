@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 
 /*
  * Opens a path that a recording named. Anything but a regular file is refused without being opened, so
@@ -33,7 +34,15 @@ MUST_USE struct error *file_write(int fd, const char *name, const void *bytes, s
 /* The mtime in nanoseconds. */
 static inline uint64_t file_modified(const struct stat *status)
 {
-	return (uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
+	return timespec_nanoseconds(status->st_mtim);
+}
+
+/* That of the file at `path`, which may be NULL; 0 if there is none. */
+uint64_t file_modified_at(const char *path);
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* Best effort. */
@@ -47,3 +56,9 @@ void file_close(int *fd);
 
 /* Like opendir(), with `path` counting from the folder `base`. */
 DIR *file_list_folder(int base, const char *path);
+
+/* Likewise for an open folder, which it takes over. `fd` may be negative. */
+DIR *file_list_open_folder(int fd);
+
+/* For CLEANUP. Accepts a pointer to NULL. */
+void file_close_folder(DIR **folder);

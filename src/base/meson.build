@@ -2,6 +2,7 @@ core_sources += files(
   'arena.c',
   'buffer.c',
   'build_id.c',
+  'clock.c',
   'error.c',
   'file.c',
   'id_table.c',

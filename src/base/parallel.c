@@ -1,7 +1,7 @@
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 enum {
@@ -74,4 +74,17 @@ unsigned parallel_default_jobs(void)
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
 		return MOST_DEFAULT_JOBS;
 	return min_u64(CPU_COUNT(&allowed), MOST_DEFAULT_JOBS);
+}
+
+int parallel_start_deaf(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	sigset_t all, earlier;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &earlier);
+
+	int errnum = pthread_create(thread, NULL, run, argument);
+
+	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
+	return errnum;
 }

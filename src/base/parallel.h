@@ -1,6 +1,8 @@
 /* Fork and join over numbered tasks. The calling thread is worker 0. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/error.h"
 
 enum {
@@ -19,3 +21,6 @@ MUST_USE struct error *parallel_for(unsigned jobs, size_t count, parallel_task *
 
 /* The processors that this process may use, up to the number beyond which more do not pay. */
 unsigned parallel_default_jobs(void);
+
+/* pthread_create() for a thread that is to take no signal. */
+MUST_USE int parallel_start_deaf(pthread_t *thread, void *(*run)(void *), void *argument);

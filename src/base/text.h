@@ -39,6 +39,12 @@ unsigned text_distance(const char *a, const char *b);
 /* Reads a whole string as a decimal number, or as hex after "0x". */
 MUST_USE bool text_to_u64(const char *text, uint64_t *value);
 
+/* Whether `length` bytes, which need not end in a NUL, are just `word`. */
+static inline bool text_is_word(const char *bytes, size_t length, const char *word)
+{
+	return strlen(word) == length && !memcmp(word, bytes, length);
+}
+
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));

@@ -9,8 +9,8 @@ static struct error *check_output(const char *path, const char *recording)
 {
 	struct stat output, input;
 
-	if (stat(path, &output) || stat(recording, &input) || output.st_dev != input.st_dev ||
-	    output.st_ino != input.st_ino || !S_ISREG(input.st_mode))
+	if (stat(path, &output) || stat(recording, &input) || !file_is_same(&output, &input) ||
+	    !S_ISREG(input.st_mode))
 		return NULL;
 	return error_with_cure(error_new(ERROR_USAGE, "-o names %s, which is the recording itself", path),
 			       "write to another file");

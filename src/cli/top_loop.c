@@ -4,17 +4,16 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "cli/feed.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/screen.h"
 #include "engine/live_profile.h"
-#include "record/system/machine.h"
 #include "view/report/top_text.h"
 
 enum {
 	/* In nanoseconds. A browser is refreshed sooner at first, so that it does not stay empty. */
-	MILLISECOND = 1000000,
 	FIRST_DELAY = 400 * MILLISECOND,
 	/* A recorder that has samples ends a round several times in this. */
 	SILENCE = 600 * MILLISECOND,

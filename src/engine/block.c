@@ -1,6 +1,7 @@
 #include "engine/block.h"
 
 #include "base/file.h"
+#include "base/search.h"
 
 struct error *block_read(const struct block *block, uint8_t *bytes)
 {
@@ -29,18 +30,11 @@ void block_destroy(struct block *block)
 
 size_t block_steps(const struct block *block, uint32_t record, const struct counter_step **steps)
 {
-	size_t low = 0, high = block->steps.count;
+	size_t first = search_boundary(i, 0, block->steps.count, block->steps.items[i].record < record);
+	size_t end = first;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (block->steps.items[middle].record < record)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (high < block->steps.count && block->steps.items[high].record == record)
-		high++;
-	*steps = high > low ? &block->steps.items[low] : NULL;
-	return high - low;
+	while (end < block->steps.count && block->steps.items[end].record == record)
+		end++;
+	*steps = end > first ? &block->steps.items[first] : NULL;
+	return end - first;
 }

@@ -28,6 +28,18 @@ struct error *engine_next_batch(struct engine *engine)
 	return reach_horizon(engine, first);
 }
 
+struct error *engine_skip_samples(struct engine *engine)
+{
+	for (;;) {
+		vector_for_each(block, &engine->scanner.blocks)
+			block_destroy(*block);
+		engine->scanner.blocks.count = 0;
+		if (engine->scanner.ended)
+			return NULL;
+		TRY(engine_next_batch(engine));
+	}
+}
+
 struct error *engine_settle(struct engine *engine)
 {
 	scanner_settle(&engine->scanner);

@@ -75,6 +75,9 @@ static inline uint32_t engine_frame_count(const struct engine *engine)
 /* Gives all frames their source lines, unless they have them. A combined engine cannot add any. */
 MUST_USE struct error *engine_add_lines(struct engine *engine);
 
+/* Reads to the end for the timeline and the metadata alone. */
+MUST_USE struct error *engine_skip_samples(struct engine *engine);
+
 /* For the drivers. Reads one more batch, unless the scanner has ended. */
 MUST_USE struct error *engine_next_batch(struct engine *engine);
 

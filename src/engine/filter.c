@@ -2,11 +2,10 @@
 
 #include <ctype.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "timeline/tasks.h"
-
-#define NANOSECONDS 1000000000ULL
 
 static struct error *add_name(struct interner *names, const char *name, size_t length)
 {
@@ -101,10 +100,10 @@ static bool read_decimal(const char **text, uint64_t *value)
 
 	if (!isdigit((unsigned char)**text))
 		return true;
-	if (!read_number(text, &whole) || __builtin_mul_overflow(whole, NANOSECONDS, value))
+	if (!read_number(text, &whole) || __builtin_mul_overflow(whole, SECOND, value))
 		return false;
 	if (skip(text, '.'))
-		for (uint64_t unit = NANOSECONDS / 10; isdigit((unsigned char)**text); ++*text, unit /= 10)
+		for (uint64_t unit = SECOND / 10; isdigit((unsigned char)**text); ++*text, unit /= 10)
 			*value = saturating_add(*value, (**text - '0') * unit);
 	return true;
 }
@@ -115,7 +114,7 @@ static bool read_percent(const char **text, double *share)
 
 	if (!read_decimal(text, &billionths) || !skip(text, '%'))
 		return false;
-	*share = (double)billionths / (100.0 * NANOSECONDS);
+	*share = (double)billionths / (100.0 * SECOND);
 	return true;
 }
 

@@ -82,11 +82,6 @@ struct error *findings_unnamed(const struct engine *engine, unnamed_groups *grou
 	return NULL;
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 struct phrase {
 	char text[64];
 };
@@ -153,7 +148,7 @@ static struct error *note_group(struct engine *engine, const struct unnamed_grou
 		more = why_no_mapping(engine);
 	}
 	notes_add(&engine->notes, "%s (%.1f%%)%s%s %s no name: %s%s%s",
-		  counted(group->samples, "sample").text, percent(group->samples, total),
+		  counted(group->samples, "sample").text, percentage(group->samples, total),
 		  group->object ? " in " : "", group->object ? group->object->name : "",
 		  verb(group->samples, "has", "have"), explanation, *more ? "; " : "", more);
 	return NULL;
@@ -169,10 +164,10 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 	vector_for_each(group, &groups)
 		unnamed += group->samples;
 
-	bool many = percent(unnamed, total) >= MANY_UNNAMED;
+	bool many = percentage(unnamed, total) >= MANY_UNNAMED;
 
 	vector_for_each(group, &groups) {
-		bool notable = many && (!told || percent(group->samples, total) >= NOTABLE_GROUP);
+		bool notable = many && (!told || percentage(group->samples, total) >= NOTABLE_GROUP);
 
 		/* A binary that has changed surprises people however little it ran. */
 		if (told < MOST_GROUPS && (notable || group->reason == UNNAMED_BINARY_CHANGED)) {
@@ -182,11 +177,11 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 			untold += group->samples;
 		}
 	}
-	if (many && percent(untold, total) >= NOTABLE_GROUP)
+	if (many && percentage(untold, total) >= NOTABLE_GROUP)
 		notes_add(&engine->notes,
 			  "%s (%.1f%%) %s no name; `sonde report --format json` lists them all under "
 			  "\"unnamed\"",
-			  counted(untold, "more sample").text, percent(untold, total),
+			  counted(untold, "more sample").text, percentage(untold, total),
 			  verb(untold, "has", "have"));
 	return NULL;
 }
@@ -198,7 +193,7 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 	vector_for_each(frame, &engine->frames.values)
 		if ((*frame)->key.jit && (*frame)->key.jit->ambiguous)
 			samples += (*frame)->samples;
-	if (percent(samples, total) >= NOTABLE_DOUBT)
+	if (percentage(samples, total) >= NOTABLE_DOUBT)
 		notes_add(
 			&engine->notes,
 			"%" PRIu64
@@ -206,7 +201,7 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 			"functions used them and there are no exact times to tell which; they got the later "
 			"name. "
 			"Have the runtime write a jitdump (`node --perf-prof`), and record with `-k mono`",
-			samples, percent(samples, total));
+			samples, percentage(samples, total));
 }
 
 /* HotSpot generates its interpreter, and reports it as one piece of code under this name. */
@@ -217,13 +212,13 @@ static void note_interpreted(struct engine *engine, uint64_t total)
 	vector_for_each(frame, &engine->frames.values)
 		if ((*frame)->key.jit && !strcmp(frame_symbol(*frame), "Interpreter"))
 			samples += (*frame)->samples;
-	if (percent(samples, total) >= MUCH_INTERPRETED)
+	if (percentage(samples, total) >= MUCH_INTERPRETED)
 		notes_add(&engine->notes,
 			  "%s (%.1f%%) %s in `Interpreter`, which stands for all Java methods that HotSpot "
 			  "had not "
 			  "compiled; record a longer run, or have it compile sooner with "
 			  "-XX:CompileThresholdScaling=0.1",
-			  counted(samples, "sample").text, percent(samples, total),
+			  counted(samples, "sample").text, percentage(samples, total),
 			  verb(samples, "is", "are"));
 }
 
@@ -232,7 +227,7 @@ static void note_short_stacks(struct engine *engine, uint64_t total)
 	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
 		const struct unwind_end_text *text = unwind_end_text(end);
 		uint64_t count = engine->stack_ends[end];
-		double share = percent(count, total);
+		double share = percentage(count, total);
 		const char *cure = end == UNWIND_UNMAPPED ? why_no_mapping(engine) : text->cure;
 
 		if (share >= MANY_SHORT_STACKS)
@@ -274,7 +269,7 @@ static void note_losses(struct engine *engine)
 	if (lost)
 		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s",
 			  counted(lost, "sample").text,
-			  percent(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
+			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
 			  verb(lost, "was", "were"), cure);
 	/* sonde's recorder looks the mappings up again: see record/gaps.h. */
 	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))

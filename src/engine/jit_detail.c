@@ -1,5 +1,6 @@
 #include "engine/jit_detail.h"
 
+#include "base/search.h"
 #include "base/text.h"
 #include "format/jit_name.h"
 #include "format/jitdump_calls.h"
@@ -81,8 +82,7 @@ static struct error *read_file_name(struct table_reader *reader)
 	const char *last = reader->last_file;
 
 	/* One byte of 0xff stands for the name before. */
-	if (!name || (length == 1 && name[0] == '\xff') ||
-	    (last && strlen(last) == length && !memcmp(last, name, length)))
+	if (!name || (length == 1 && name[0] == '\xff') || (last && text_is_word(name, length, last)))
 		return NULL;
 	if (!length || !is_text(name, length)) {
 		bool is_last = reader->entries.left <= ENTRY_NUMBERS_SIZE;
@@ -194,17 +194,9 @@ static struct error *read_table(struct arena *arena, const struct jit_function *
 /* A zeroed row where none holds. */
 static struct row row_at(struct rows rows, uint64_t offset)
 {
-	size_t low = 0, high = rows.count;
+	size_t begun = search_boundary(i, 0, rows.count, rows.items[i].offset <= offset);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (rows.items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? rows.items[low - 1] : (struct row){ 0 };
+	return begun ? rows.items[begun - 1] : (struct row){ 0 };
 }
 
 static struct source_frame frame_at(const char *file, uint32_t line)

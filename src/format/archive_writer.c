@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <zstd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 enum {
@@ -38,7 +39,7 @@ static void put_tar_header(struct buffer *out, const char *name, uint64_t size, 
 
 	snprintf(header.name, sizeof(header.name), "%s", name);
 	snprintf(header.size, sizeof(header.size), "%011" PRIo64, size & largest);
-	snprintf(header.modified, sizeof(header.modified), "%011" PRIo64, (modified / 1000000000) & largest);
+	snprintf(header.modified, sizeof(header.modified), "%011" PRIo64, (modified / SECOND) & largest);
 	/* From 8 GB on, the size is binary, with the top bit set. */
 	for (size_t i = 0; size > largest && i < sizeof(header.size); i++)
 		header.size[i] = (char)(!i ? 0x80 : i < 4 ? 0 : size >> 8 * (sizeof(header.size) - 1 - i));

@@ -180,13 +180,20 @@ void encode_build_id(struct buffer *out, const char *path, const struct build_id
 	encode_end(out, start);
 }
 
-void encode_chunk(struct buffer *out, enum chunk_kind kind, uint16_t version, const void *contents,
-		  uint32_t size)
+size_t encode_chunk_begin(struct buffer *out, enum chunk_kind kind, uint16_t version, uint32_t size)
 {
 	struct chunk_header header = { CHUNK_MAGIC, kind, version, size };
 	size_t start = encode_begin(out, RECORD_FINISHED_INIT, 0);
 
 	buffer_append(out, &header, sizeof(header));
+	return start;
+}
+
+void encode_chunk(struct buffer *out, enum chunk_kind kind, uint16_t version, const void *contents,
+		  uint32_t size)
+{
+	size_t start = encode_chunk_begin(out, kind, version, size);
+
 	buffer_append(out, contents, size);
 	encode_end(out, start);
 }

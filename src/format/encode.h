@@ -66,5 +66,8 @@ void encode_lost_samples(struct buffer *out, uint64_t count, const struct record
 /* Serves both in the stream and as an entry of the build-id feature. */
 void encode_build_id(struct buffer *out, const char *path, const struct build_id *id, bool is_kernel);
 
+/* Opens a chunk whose `size` bytes of contents the caller appends, before encode_end(). */
+size_t encode_chunk_begin(struct buffer *out, enum chunk_kind kind, uint16_t version, uint32_t size);
+
 void encode_chunk(struct buffer *out, enum chunk_kind kind, uint16_t version, const void *contents,
 		  uint32_t size);

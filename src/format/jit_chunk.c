@@ -78,10 +78,8 @@ struct clock_point_chunk jit_chunk_read_clock_point(struct cursor *payload)
 void jit_chunk_encode(struct buffer *out, enum chunk_kind kind, const void *fields, size_t fields_size,
 		      const void *rest, size_t rest_size)
 {
-	struct chunk_header header = { CHUNK_MAGIC, kind, JIT_CHUNK_VERSION, fields_size + rest_size };
-	size_t start = encode_begin(out, RECORD_FINISHED_INIT, 0);
+	size_t start = encode_chunk_begin(out, kind, JIT_CHUNK_VERSION, fields_size + rest_size);
 
-	buffer_append(out, &header, sizeof(header));
 	buffer_append(out, fields, fields_size);
 	buffer_append(out, rest, rest_size);
 	encode_end(out, start);

@@ -2,8 +2,8 @@
  * The numbers and layouts of perf.data that <linux/perf_event.h> lacks, because they belong to perf's tools
  * or to kernels newer than the headers.
  *
- *	file:  header | attrs and their ids | data: records | one (offset, size) for each feature bit |
- *features pipe:  magic, 16 | records, among them the attrs and features
+ *	file:  header | attrs and their ids | records | an (offset, size) for each feature | features
+ *	pipe:  magic, 16 | records, among them the attrs and features
  */
 #pragma once
 
@@ -100,7 +100,6 @@ enum perf_feature {
 	FEATURE_HYBRID_TOPOLOGY,
 	FEATURE_PMU_CAPS,
 	FEATURE_KNOWN_END,
-	FEATURE_SIMPLEPERF_FIRST = 128,
 	FEATURE_SIMPLEPERF_META_INFO = 129,
 	/* Copies of chunk records, which a reader of a compressed stream would otherwise meet too late. */
 	FEATURE_SONDE_CHUNKS = 211,

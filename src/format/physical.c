@@ -1,5 +1,7 @@
 #include "format/physical.h"
 
+#include "base/search.h"
+
 enum {
 	SMALLEST_PAGE_BITS = 12,
 	LARGEST_PAGE_BITS = 30
@@ -43,18 +45,9 @@ uint64_t physical_pages_find(const struct physical_pages *pages, int32_t pid, ui
 {
 	struct page_key key = { pid, address >> pages->page_bits };
 	const page_sightings *sightings = map_get(&pages->pages, &key);
-	size_t low = 0, high = sightings ? sightings->count : 0;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sightings->items[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-
-	const struct page_sighting *sighting = low ? &sightings->items[low - 1] : NULL;
+	size_t seen =
+		search_boundary(i, 0, sightings ? sightings->count : 0, sightings->items[i].time <= time);
+	const struct page_sighting *sighting = seen ? &sightings->items[seen - 1] : NULL;
 
 	if (!sighting || sighting->time < since || !sighting->physical)
 		return 0;

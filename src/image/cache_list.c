@@ -11,25 +11,14 @@
 #include "image/cache.h"
 #include "image/cache_folder.h"
 
-static void close_folder(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
 static DIR *open_folder(int top, const char *path)
 {
-	int fd = cache_enter(top, path, false);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-
-	if (!folder)
-		file_close(&fd);
-	return folder;
+	return file_list_open_folder(cache_enter(top, path, false));
 }
 
 static void measure(int top, struct cache_entry *entry)
 {
-	CLEANUP(close_folder) DIR *folder = open_folder(top, entry->folder);
+	CLEANUP(file_close_folder) DIR *folder = open_folder(top, entry->folder);
 	struct stat status;
 
 	if (!fstatat(top, entry->link, &status, 0)) {
@@ -69,10 +58,10 @@ static struct error *add_entry(struct cache_listing *listing, int top, const cha
 
 static struct error *list_links(struct cache_listing *listing, int top, bool of_stand_ins)
 {
-	CLEANUP(close_folder) DIR *groups = open_folder(top, cache_links(of_stand_ins));
+	CLEANUP(file_close_folder) DIR *groups = open_folder(top, cache_links(of_stand_ins));
 
 	for (const struct dirent *group; groups && (group = readdir(groups));) {
-		CLEANUP(close_folder)
+		CLEANUP(file_close_folder)
 		DIR *links = strlen(group->d_name) == 2 ? open_folder(dirfd(groups), group->d_name) : NULL;
 		char id[NAME_MAX + 3];
 
@@ -135,7 +124,7 @@ static int remove_upwards(int top, const char *path)
 struct error *cache_remove(const char *cache, const struct cache_entry *entry)
 {
 	CLEANUP(file_close) int top = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	CLEANUP(close_folder) DIR *folder = open_folder(top, entry->folder);
+	CLEANUP(file_close_folder) DIR *folder = open_folder(top, entry->folder);
 
 	for (const struct dirent *file; folder && (file = readdir(folder));)
 		unlinkat(dirfd(folder), file->d_name, 0);

@@ -155,6 +155,12 @@ bool demangle(const char *name, struct buffer *out)
 	return demangle_with(DMGL_NO_OPTS, name, out);
 }
 
+const char *demangled(const char *name, struct buffer *scratch)
+{
+	scratch->size = 0;
+	return demangle(name, scratch) ? buffer_text(scratch) : name;
+}
+
 bool demangle_signature(const char *name, struct buffer *out)
 {
 	return demangle_with(DMGL_PARAMS | DMGL_RET_DROP, name, out);

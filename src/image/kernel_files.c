@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "image/internal.h"
 #include "image/relocatable.h"
@@ -56,16 +57,10 @@ static bool is_file_of(const char *file, const char *module)
 	return text_starts_with(file, ".ko");
 }
 
-static void close_folder(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
 /* modules.dep would do for installed modules, but debug files and unpacked packages have none. */
 static struct error *search_folder(struct image *image, const char *path, unsigned depth)
 {
-	CLEANUP(close_folder) DIR *folder = image->file ? NULL : opendir(path);
+	CLEANUP(file_close_folder) DIR *folder = image->file ? NULL : opendir(path);
 	CLEANUP(buffer_free) struct buffer inner = { 0 };
 
 	for (const struct dirent *entry; folder && !image->file && (entry = readdir(folder));) {

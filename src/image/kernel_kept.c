@@ -1,4 +1,5 @@
 /* The kernel symbols that the recording itself holds. */
+#include "base/search.h"
 #include "format/metadata.h"
 #include "image/internal.h"
 
@@ -40,17 +41,9 @@ struct error *image_find_kept(struct image *image, uint64_t address, const struc
 {
 	TRY(catch_up(image));
 
-	size_t low = 0, high = image->kept.count;
+	size_t begun = search_boundary(i, 0, image->kept.count, image->kept.items[i]->start <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (image->kept.items[middle]->start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	*symbol = low && address < image->kept.items[low - 1]->end ? image->kept.items[low - 1] : NULL;
+	*symbol = begun && address < image->kept.items[begun - 1]->end ? image->kept.items[begun - 1] : NULL;
 	return NULL;
 }
 

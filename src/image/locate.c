@@ -107,7 +107,7 @@ static const char *objection(const struct image *image, const struct elf_file *f
 {
 	const struct image_identity *identity = &image->identity;
 	const struct stat *status = &file->contents.status;
-	uint64_t modified = (uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
+	uint64_t modified = file_modified(status);
 
 	if (identity->size && identity->size != file->contents.size)
 		return "has another size than the file that ran";

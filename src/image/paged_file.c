@@ -73,7 +73,7 @@ static bool copy_from(const struct paged_file *file, const char *path, uint64_t 
 	/* Looking after the read also catches a write that raced with it. */
 	bool good = !error && got == size && !fstat(fd, &now) && then->st_size == now.st_size &&
 		    file_modified(then) == file_modified(&now) &&
-		    (path == file->spare || (then->st_dev == now.st_dev && then->st_ino == now.st_ino));
+		    (path == file->spare || file_is_same(then, &now));
 
 	error_destroy(error);
 	return good;

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -40,10 +40,7 @@ bool server_is_wanted(void)
 
 static double seconds_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+	return (double)clock_now(CLOCK_MONOTONIC) / SECOND;
 }
 
 static double patience(void)

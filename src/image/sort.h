@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "base/search.h"
 
 /* Returns false without memory. */
 MUST_USE bool sort_by_key(void *items, size_t count, size_t item_size);
@@ -17,17 +17,7 @@ static inline uint64_t key_at(const void *items, size_t index, size_t item_size)
 /* How many of the sorted items have a key that is at most `key`. */
 static inline size_t count_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (key_at(items, middle, item_size) <= key)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return search_boundary(i, 0, count, key_at(items, i, item_size) <= key);
 }
 
 #define vector_sort_by_key(vector) sort_by_key((vector)->items, (vector)->count, sizeof(*(vector)->items))

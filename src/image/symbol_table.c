@@ -75,7 +75,7 @@ struct candidate {
 static struct error *weigh_name(struct candidate *candidate)
 {
 	CLEANUP(buffer_free) struct buffer readable = { 0 };
-	const char *shown = demangle(candidate->name, &readable) ? buffer_text(&readable) : candidate->name;
+	const char *shown = demangled(candidate->name, &readable);
 
 	TRY_ALLOC(!readable.failed);
 	candidate->merits[MERIT_FEW_UNDERSCORES] = -(int64_t)strspn(shown, "_");

@@ -71,8 +71,7 @@ static bool read_location(const struct dwarf_unit *unit, struct dwarf_value loca
 		key->address = dwarf_number(&expression, operation == DW_OP_const4u ? 4 : 8);
 	else if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index || operation == DW_OP_constx ||
 		 operation == DW_OP_GNU_const_index)
-		key->address = dwarf_address(
-			unit, (struct dwarf_value){ DW_FORM_addrx, .number = cursor_uleb128(&expression) });
+		key->address = dwarf_indexed_address(unit, cursor_uleb128(&expression));
 	else
 		return false;
 	if (expression.left > 1 && *expression.at == DW_OP_plus_uconst) {

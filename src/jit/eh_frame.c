@@ -1,23 +1,7 @@
 #include "jit/eh_frame.h"
 
-#include "base/cursor.h"
+#include "base/eh_pointer.h"
 #include "jit/arguments.h"
-
-/* Pointer encodings: a format, and what the number counts from. */
-enum {
-	POINTER_WORD = 0x00,
-	POINTER_ULEB128 = 0x01,
-	POINTER_U16 = 0x02,
-	POINTER_U32 = 0x03,
-	POINTER_U64 = 0x04,
-	POINTER_SLEB128 = 0x09,
-	POINTER_S16 = 0x0a,
-	POINTER_S32 = 0x0b,
-	POINTER_S64 = 0x0c,
-	POINTER_FORMAT = 0x0f,
-	POINTER_FROM_ITSELF = 0x10,
-	POINTER_FROM_HEADER = 0x30
-};
 
 struct cie {
 	uint8_t version, encoding;
@@ -61,30 +45,12 @@ static uint32_t distance(const struct rewriter *rewriter)
 	return eh_frame_distance(rewriter->code) + rewriter->out->size - rewriter->start;
 }
 
+/* Only a number of a stated size may be signed. */
 static uint64_t read_number(struct cursor *cursor, uint8_t encoding, unsigned word)
 {
-	switch (encoding & POINTER_FORMAT) {
-	case POINTER_WORD:
-		return word == 8 ? cursor_u64(cursor) : cursor_u32(cursor);
-	case POINTER_ULEB128:
-		return cursor_uleb128(cursor);
-	case POINTER_SLEB128:
-		return cursor_sleb128(cursor);
-	case POINTER_U16:
-		return cursor_u16(cursor);
-	case POINTER_S16:
-		return (int16_t)cursor_u16(cursor);
-	case POINTER_U32:
-		return cursor_u32(cursor);
-	case POINTER_S32:
-		return (int32_t)cursor_u32(cursor);
-	case POINTER_U64:
-	case POINTER_S64:
-		return cursor_u64(cursor);
-	default:
+	if ((encoding & POINTER_FORMAT) == POINTER_SIGNED)
 		cursor_fail(cursor);
-		return 0;
-	}
+	return cursor_eh_number(cursor, encoding, word);
 }
 
 static bool read_augmentation(const char *letters, struct cursor data, unsigned word, struct cie *cie)
@@ -101,7 +67,7 @@ static bool read_augmentation(const char *letters, struct cursor data, unsigned 
 		else
 			return false;
 	}
-	return !data.overrun && !(cie->encoding & ~(POINTER_FORMAT | POINTER_FROM_ITSELF));
+	return !data.overrun && !(cie->encoding & ~(POINTER_FORMAT | POINTER_FROM_HERE));
 }
 
 static bool read_cie(const struct rewriter *rewriter, size_t offset, struct cie *cie)
@@ -150,7 +116,7 @@ static void put_cie(struct rewriter *rewriter, const struct cie *cie)
 	put_string(out, cie->marks);
 	put_bytes(out, cie->factors.at, cie->factors.left);
 	put_uleb128(out, 1);
-	put_number(out, POINTER_FROM_ITSELF | POINTER_S32, 1);
+	put_number(out, POINTER_FROM_HERE | POINTER_SIGNED | POINTER_U32, 1);
 	end_entry(rewriter, rewriter->cie_written, cie->instructions);
 }
 
@@ -181,7 +147,7 @@ static bool rewrite_fde(struct rewriter *rewriter, size_t cie_source, struct cur
 	uint64_t offset = read_number(&body, cie.encoding, rewriter->word) - code->address;
 	uint64_t size = read_number(&body, cie.encoding, rewriter->word);
 
-	if (cie.encoding & POINTER_FROM_ITSELF)
+	if (cie.encoding & POINTER_FROM_HERE)
 		offset += place;
 	if (rewriter->word == 4)
 		offset = (uint32_t)offset;
@@ -226,8 +192,9 @@ static int compare_rows(const void *left, const void *right)
 
 static void put_header(struct rewriter *rewriter)
 {
-	static const uint8_t version_and_encodings[] = { 1, POINTER_FROM_ITSELF | POINTER_S32, POINTER_U32,
-							 POINTER_FROM_HEADER | POINTER_S32 };
+	static const uint8_t version_and_encodings[] = { 1, POINTER_FROM_HERE | POINTER_SIGNED | POINTER_U32,
+							 POINTER_U32,
+							 POINTER_FROM_DATA | POINTER_SIGNED | POINTER_U32 };
 	struct bytes *out = rewriter->out;
 	struct row *rows = (struct row *)rewriter->rows.start;
 	size_t count = rewriter->rows.size / sizeof(*rows);

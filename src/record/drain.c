@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "format/encode.h"
 #include "record/counters/twins.h"
 #include "record/gaps.h"
-#include "record/system/machine.h"
 
 enum {
 	/*
@@ -111,7 +111,7 @@ static struct error *observe(struct drain *drain, const struct perf_event_header
 static struct error *pass_on(struct drain *drain, const void *records, size_t size)
 {
 	drain->round_bytes += size;
-	return size ? drain->sink.take(drain->sink.context, records, size) : NULL;
+	return size ? sink_take(&drain->sink, records, size) : NULL;
 }
 
 static struct error *visit_run(void *context, const uint8_t *bytes, size_t size, size_t *used)
@@ -189,10 +189,10 @@ static struct error *end_round_if_due(struct drain *drain)
 
 	if (!drain->round_bytes ||
 	    (drain->round_bytes < ROUND_BYTES && now - drain->round_start < ROUND_NANOSECONDS))
-		return drain->sink.end_pass ? drain->sink.end_pass(drain->sink.context) : NULL;
+		return sink_end_pass(&drain->sink);
 	drain->round_start = now;
 	drain->round_bytes = 0;
-	return drain->sink.end_round(drain->sink.context);
+	return sink_end_round(&drain->sink);
 }
 
 /* While the rings are looked at often anyway, the bell is not listened for. */
@@ -288,7 +288,7 @@ static struct error *finish(struct drain *drain)
 		crowded |= ring_used(&ring->ring) >= ring->ring.size / 2;
 	TRY(pass_over_rings(drain));
 	TRY(account_for_loss(drain, crowded));
-	return drain->sink.end_round(drain->sink.context);
+	return sink_end_round(&drain->sink);
 }
 
 struct error *drain_until_end(struct counters *counters, struct target *target, const struct buffer *census,

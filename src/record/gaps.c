@@ -1,7 +1,8 @@
 #include "record/gaps.h"
 
+#include "base/clock.h"
+#include "base/search.h"
 #include "format/record.h"
-#include "record/system/machine.h"
 #include "record/target/census.h"
 
 enum {
@@ -34,17 +35,9 @@ void gaps_note_full_ring(struct gaps *gaps, uint64_t since)
 /* The first gap that ends after `time`, or NULL. */
 static const struct gap *gap_after(const struct gaps *gaps, uint64_t time)
 {
-	size_t low = 0, high = gaps->all.count;
+	size_t ended = search_boundary(i, 0, gaps->all.count, gaps->all.items[i].end <= time);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (gaps->all.items[middle].end <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < gaps->all.count ? &gaps->all.items[low] : NULL;
+	return ended < gaps->all.count ? &gaps->all.items[ended] : NULL;
 }
 
 static void list_mappings(const struct buffer *records, struct buffer *list)

@@ -54,6 +54,7 @@ tool_sources += files(
   'system/elf_id.c',
   'system/machine.c',
   'system/mapped_file.c',
+  'system/maps.c',
   'system/names.c',
   'system/pmu.c',
   'system/priority.c',

@@ -225,15 +225,6 @@ static struct error *observe(struct off_cpu *stage, const struct record *record,
 	}
 }
 
-static struct error *write_out(struct off_cpu *stage)
-{
-	size_t size = stage->out.size;
-
-	TRY_ALLOC(!stage->out.failed);
-	stage->out.size = 0;
-	return size ? stage->next.take(stage->next.context, stage->out.bytes, size) : NULL;
-}
-
 static struct error *take(void *context, const void *records, size_t size)
 {
 	struct off_cpu *stage = context;
@@ -244,7 +235,7 @@ static struct error *take(void *context, const void *records, size_t size)
 		if (passes)
 			buffer_append(&stage->out, record.bytes, record.size);
 	}
-	return write_out(stage);
+	return sink_flush(&stage->next, &stage->out);
 }
 
 /* The sample gets the time at which the wait ends, since an older one would break the order of rounds. */
@@ -314,7 +305,7 @@ static struct error *advance(struct off_cpu *stage, uint64_t until, uint64_t lea
 	vector_for_each(waiter, &stage->waiters.values)
 		if (waiter->since + least <= until)
 			write_wait(stage, waiter, until);
-	return write_out(stage);
+	return sink_flush(&stage->next, &stage->out);
 }
 
 static struct error *end_round(void *context)
@@ -323,7 +314,7 @@ static struct error *end_round(void *context)
 
 	TRY(advance(stage, stage->horizon, PIECE_NANOSECONDS));
 	stage->horizon = stage->latest;
-	return stage->next.end_round(stage->next.context);
+	return sink_end_round(&stage->next);
 }
 
 struct record_sink off_cpu_sink(struct off_cpu *stage, struct record_sink next)

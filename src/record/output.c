@@ -113,7 +113,7 @@ bool output_is_stdout(const struct output *output)
 	struct stat own, standard;
 
 	return !fstat(output->fd, &own) && !fstat(STDOUT_FILENO, &standard) && !S_ISCHR(own.st_mode) &&
-	       own.st_dev == standard.st_dev && own.st_ino == standard.st_ino;
+	       file_is_same(&own, &standard);
 }
 
 bool output_can_be_renamed(const struct output *output)

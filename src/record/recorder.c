@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "format/record.h"
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
@@ -351,17 +352,17 @@ static struct error *pass_state(struct recorder *recorder, const struct buffer *
 {
 	struct identities *identities = &recorder->identities;
 
-	TRY(sink.take(sink.context, state->bytes, state->size));
+	TRY(sink_take(&sink, state->bytes, state->size));
 	if (recorder->plan->no_build_ids)
-		return sink.end_round(sink.context);
+		return sink_end_round(&sink);
 	TRY(start_identities(recorder));
 	for (struct record record = { 0 }; records_next(state->bytes, state->size, &record);)
 		if (record.type == PERF_RECORD_MMAP2)
 			TRY(identities_observe(identities, (const void *)record.bytes, 0));
 	TRY(identities_settle(identities));
-	TRY(sink.take(sink.context, identities->records.bytes, identities->records.size));
+	TRY(sink_take(&sink, identities->records.bytes, identities->records.size));
 	identities->records.size = 0;
-	return sink.end_round(sink.context);
+	return sink_end_round(&sink);
 }
 
 static struct error *turn_to_next_pipe(struct recorder *recorder)

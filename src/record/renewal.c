@@ -33,7 +33,7 @@ static struct error *take(void *context, const void *records, size_t size)
 	struct renewal *renewal = context;
 
 	TRY(observe_all(renewal, records, size, false));
-	return renewal->next.take(renewal->next.context, records, size);
+	return sink_take(&renewal->next, records, size);
 }
 
 static struct error *take_census(struct renewal *renewal)
@@ -84,7 +84,7 @@ static struct error *end_round(void *context)
 {
 	struct renewal *renewal = context;
 
-	TRY(renewal->next.end_round(renewal->next.context));
+	TRY(sink_end_round(&renewal->next));
 	return after_pass(renewal);
 }
 
@@ -92,7 +92,7 @@ static struct error *end_pass(void *context)
 {
 	struct renewal *renewal = context;
 
-	TRY(renewal->next.end_pass ? renewal->next.end_pass(renewal->next.context) : NULL);
+	TRY(sink_end_pass(&renewal->next));
 	return after_pass(renewal);
 }
 

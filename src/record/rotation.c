@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "record/system/machine.h"
+#include "base/buffer.h"
+#include "base/clock.h"
 
 static sigset_t switch_signal(void)
 {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 struct record_sink {
 	/* One or more whole records, aligned to 8. The bytes last only for the call. */
@@ -18,3 +18,29 @@ struct record_sink {
 	/* May be NULL. The most nanoseconds to wait before the next pass. */
 	uint64_t (*patience)(void *context);
 };
+
+MUST_USE static inline struct error *sink_take(const struct record_sink *sink, const void *records,
+					       size_t size)
+{
+	return sink->take(sink->context, records, size);
+}
+
+/* Hands over what a stage has made, if anything, and empties the buffer. */
+MUST_USE static inline struct error *sink_flush(const struct record_sink *sink, struct buffer *records)
+{
+	size_t size = records->size;
+
+	TRY_ALLOC(!records->failed);
+	records->size = 0;
+	return size ? sink_take(sink, records->bytes, size) : NULL;
+}
+
+MUST_USE static inline struct error *sink_end_round(const struct record_sink *sink)
+{
+	return sink->end_round(sink->context);
+}
+
+MUST_USE static inline struct error *sink_end_pass(const struct record_sink *sink)
+{
+	return sink->end_pass ? sink->end_pass(sink->context) : NULL;
+}

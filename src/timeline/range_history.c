@@ -1,5 +1,7 @@
 #include "timeline/range_history.h"
 
+#include "base/search.h"
+
 enum {
 	SMALLEST_CELL_BITS = 8,
 	TOP_LEVEL = 27
@@ -33,17 +35,7 @@ static unsigned level_of(const struct range *range)
 /* The number of links born by `time`. */
 static size_t born_by(const struct range_cell *cell, uint64_t time)
 {
-	size_t low = 0, high = cell->links.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (cell->links.items[middle].range->born <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, cell->links.count, cell->links.items[i].range->born <= time);
 }
 
 static struct error *link_into(struct range_cell *cell, struct range *range)

@@ -1,5 +1,6 @@
 #include "timeline/survey.h"
 
+#include "base/search.h"
 #include "format/jit_chunk.h"
 
 bool survey_read(const struct record *record, struct survey_chunk *head, struct cursor *mappings)
@@ -37,22 +38,14 @@ const struct survey *survey_keep(struct arena *arena, const struct survey_chunk 
 
 const struct survey *survey_at(const survey_list *surveys, uint64_t time, struct lifetime *valid)
 {
-	size_t low = 0, high = surveys->count;
+	size_t begun = search_boundary(i, 0, surveys->count, surveys->items[i]->head.from <= time);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (surveys->items[middle]->head.from <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low < surveys->count)
-		lifetime_cut(valid, surveys->items[low]->head.from, time);
-	if (!low)
+	if (begun < surveys->count)
+		lifetime_cut(valid, surveys->items[begun]->head.from, time);
+	if (!begun)
 		return NULL;
 
-	const struct survey *survey = surveys->items[low - 1];
+	const struct survey *survey = surveys->items[begun - 1];
 
 	lifetime_cut(valid, survey->head.from, time);
 	lifetime_cut(valid, survey->head.until, time);

@@ -2,20 +2,12 @@
 
 #include <stdio.h>
 
+#include "base/search.h"
+
 /* The number of changes made by `time`. */
 static size_t made_by(const task_changes *changes, uint64_t time)
 {
-	size_t low = 0, high = changes->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (changes->items[middle].since <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, changes->count, changes->items[i].since <= time);
 }
 
 static const struct task_change *in_force(const task_changes *changes, uint64_t time, struct lifetime *valid)

@@ -1,3 +1,4 @@
+#include "arch/aarch64_word.h"
 #include "arch/frame_convention.h"
 #include "base/cursor.h"
 #include "unwind/bare_code.h"
@@ -26,16 +27,6 @@ static uint32_t word_at(const struct code_view *view, size_t at)
 
 	cursor_bytes(&cursor, at);
 	return cursor_u32(&cursor);
-}
-
-static uint32_t field(uint32_t word, int low, int width)
-{
-	return word >> low & ((1U << width) - 1);
-}
-
-static int64_t signed_field(uint32_t word, int low, int width)
-{
-	return (int32_t)(word << (32 - low - width)) >> (32 - width);
 }
 
 static bool is_return_instruction(uint32_t word)

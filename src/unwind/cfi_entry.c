@@ -8,32 +8,6 @@ enum {
 	MAX_CIE_FIELDS = 256
 };
 
-static uint64_t read_number(struct cursor *cursor, uint8_t format)
-{
-	switch (format) {
-	case POINTER_NATIVE:
-	case POINTER_SIGNED:
-	case POINTER_U64:
-	case POINTER_SIGNED | POINTER_U64:
-		return cursor_u64(cursor);
-	case POINTER_ULEB128:
-		return cursor_uleb128(cursor);
-	case POINTER_U16:
-		return cursor_u16(cursor);
-	case POINTER_U32:
-		return cursor_u32(cursor);
-	case POINTER_SIGNED | POINTER_ULEB128:
-		return (uint64_t)cursor_sleb128(cursor);
-	case POINTER_SIGNED | POINTER_U16:
-		return (uint64_t)(int16_t)cursor_u16(cursor);
-	case POINTER_SIGNED | POINTER_U32:
-		return (uint64_t)(int32_t)cursor_u32(cursor);
-	default:
-		cursor_fail(cursor);
-		return 0;
-	}
-}
-
 static uint64_t address_of(const struct cursor *cursor, const struct cfi_section *section)
 {
 	return section->address.value + ((uintptr_t)cursor->at - (uintptr_t)section->bytes);
@@ -43,7 +17,7 @@ static uint64_t read_without_base(struct cursor *cursor, uint8_t encoding, const
 {
 	if ((encoding & POINTER_BASE) == POINTER_ALIGNED)
 		cursor_bytes(cursor, -address_of(cursor, section) % 8);
-	return read_number(cursor, encoding & POINTER_FORMAT);
+	return cursor_eh_number(cursor, encoding, 8);
 }
 
 uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, const struct cfi_section *section)
@@ -183,7 +157,7 @@ bool cfi_entry_read(const struct cfi_section *section, enum cfi_kind kind, uint6
 	if (!read_common(kind, kind == CFI_EH_FRAME ? id_offset - id : id, entry, &has_data))
 		return false;
 	entry->start = cfi_read_pointer(&body, entry->pointer_encoding, section);
-	entry->size = read_number(&body, entry->pointer_encoding & POINTER_FORMAT);
+	entry->size = cursor_eh_number(&body, entry->pointer_encoding, 8);
 	if (has_data)
 		cursor_bytes(&body, cursor_uleb128(&body));
 	entry->program = body;

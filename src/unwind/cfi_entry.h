@@ -1,25 +1,8 @@
 /* The entries of .eh_frame and .debug_frame: an FDE for each function, and the CIEs that they share. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/eh_pointer.h"
 #include "unwind/cfi_table.h"
-
-/* The DW_EH_PE_* encodings of a pointer: a format in the low four bits, and what it is relative to. */
-enum pointer_encoding {
-	POINTER_NATIVE = 0x00,
-	POINTER_ULEB128 = 0x01,
-	POINTER_U16 = 0x02,
-	POINTER_U32 = 0x03,
-	POINTER_U64 = 0x04,
-	POINTER_SIGNED = 0x08,
-	POINTER_FORMAT = 0x0f,
-	POINTER_FROM_HERE = 0x10,
-	POINTER_FROM_DATA = 0x30,
-	POINTER_ALIGNED = 0x50,
-	POINTER_BASE = 0x70,
-	POINTER_INDIRECT = 0x80,
-	POINTER_OMITTED = 0xff,
-};
 
 /* An FDE together with its CIE. */
 struct cfi_entry {

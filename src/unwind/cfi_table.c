@@ -1,6 +1,7 @@
 #include "unwind/cfi_table.h"
 
 #include "arch/frame_convention.h"
+#include "base/search.h"
 #include "base/vector.h"
 #include "unwind/cfi_entry.h"
 
@@ -176,21 +177,13 @@ bool cfi_table_find(const struct cfi_table *table, struct elf_address address, s
 		return false;
 
 	uint64_t wanted = address.value + table->bias;
-	size_t low = 0, high = table->count;
+	size_t begun = search_boundary(i, 0, table->count, row_at(table, i).start <= wanted);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (row_at(table, middle).start <= wanted)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	/* An empty function shares its start with the next one, in either order. */
-	for (size_t back = 1; back <= low && back <= MAX_EQUAL_STARTS; back++) {
-		struct index_row row = row_at(table, low - back);
+	for (size_t back = 1; back <= begun && back <= MAX_EQUAL_STARTS; back++) {
+		struct index_row row = row_at(table, begun - back);
 
-		if (row.start != row_at(table, low - 1).start)
+		if (row.start != row_at(table, begun - 1).start)
 			break;
 		if (cfi_entry_read(&table->frames, table->kind, row.offset, entry) &&
 		    wanted - entry->start < entry->size) {

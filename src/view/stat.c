@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "view/json.h"
 
@@ -57,7 +58,7 @@ static bool has_cgroups(const struct counts *counts)
 
 static void print_time(struct buffer *out, uint64_t time, int width)
 {
-	buffer_printf(out, "%*" PRIu64 ".%09" PRIu64, width, time / 1000000000, time % 1000000000);
+	buffer_printf(out, "%*" PRIu64 ".%09" PRIu64, width, time / SECOND, time % SECOND);
 }
 
 static void print_text_row(struct buffer *out, const struct stat_view *view, const struct counts *counts,

@@ -2,6 +2,7 @@
 
 #include "analysis/annotation/code.h"
 #include "analysis/annotation/search.h"
+#include "base/search.h"
 
 /* Has no padding, so that it can be interned. */
 struct line_key {
@@ -57,17 +58,11 @@ static struct error *decode(struct builder *builder)
 /* The instruction that holds an offset; the last one for any offset beyond it. */
 static struct annotation_instruction *instruction_at(const struct annotation *annotation, uint64_t offset)
 {
-	size_t low = 0, high = annotation->instructions.count;
+	struct annotation_instruction *all = annotation->instructions.items;
+	size_t next = search_boundary(i, 1, annotation->instructions.count,
+				      all[i].address - annotation->start <= offset);
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (annotation->instructions.items[middle].address - annotation->start <= offset)
-			low = middle;
-		else
-			high = middle;
-	}
-	return &annotation->instructions.items[low];
+	return &all[next - 1];
 }
 
 /* NULL unless `from` jumps to the start of an instruction in the function. */

@@ -24,13 +24,6 @@ void function_code_close(struct function_code *code)
 	binary_release(&code->binary);
 }
 
-static uint64_t modified(const char *path)
-{
-	struct stat status;
-
-	return path && !stat(path, &status) ? file_modified(&status) : 0;
-}
-
 static struct error *no_code(const struct object *object, const char *cause, const char *cure)
 {
 	return error_with_cure(
@@ -93,7 +86,7 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 			       "the runtime wrote zeros in place of this function's instructions",
 			       "record with `sonde record`, which reads them from the process");
 	*bytes = (struct code_bytes){ arch == ARCH_UNKNOWN ? arch_native() : arch, jit->name, room,
-				      jit->code.size, modified(jit->object->path) };
+				      jit->code.size, file_modified_at(jit->object->path) };
 	return NULL;
 }
 
@@ -115,7 +108,7 @@ struct error *function_code_read(const struct function_code *code, struct arena 
 	*bytes = (struct code_bytes){ image_arch(image), symbol->name, room,
 				      image_read_code(image, ELF_ADDRESS(symbol->start), room,
 						      symbol->end - symbol->start),
-				      modified(image_file_path(image)) };
+				      file_modified_at(image_file_path(image)) };
 	return bytes->size ? NULL : explain_no_code(frame->key.object, image);
 }
 

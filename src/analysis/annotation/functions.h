@@ -45,9 +45,7 @@ static inline uint64_t sampled_function_start(const struct sampled_function *fun
 /* In percent, by period; by samples where the periods are all zero. */
 static inline double weight_percent(struct weight part, struct weight whole)
 {
-	if (whole.period)
-		return 100 * (double)part.period / (double)whole.period;
-	return whole.samples ? 100 * (double)part.samples / (double)whole.samples : 0;
+	return whole.period ? percentage(part.period, whole.period) : percentage(part.samples, whole.samples);
 }
 
 /* Orders the heavier first. */

@@ -28,16 +28,10 @@ struct search {
 
 typedef struct error *matcher(struct search *search, const struct sampled_function *function, bool *matches);
 
-/* Lasts until the next use of the scratch buffer. */
-static const char *readable(struct search *search, const char *raw)
-{
-	search->scratch.size = 0;
-	return demangle(raw, &search->scratch) ? buffer_text(&search->scratch) : raw;
-}
-
 static bool is_named(struct search *search, const char *raw)
 {
-	return name_is_variant(raw, search->name) || name_is_variant(readable(search, raw), search->name);
+	return name_is_variant(raw, search->name) ||
+	       name_is_variant(demangled(raw, &search->scratch), search->name);
 }
 
 static struct error *match_name(struct search *search, const struct sampled_function *function, bool *matches)
@@ -69,14 +63,14 @@ static struct error *match_alias(struct search *search, const struct sampled_fun
 
 static struct error *match_word(struct search *search, const struct sampled_function *function, bool *matches)
 {
-	*matches = name_has_word(readable(search, function->frame->function), search->name);
+	*matches = name_has_word(demangled(function->frame->function, &search->scratch), search->name);
 	return NULL;
 }
 
 /* Keeps the name under which the listing will show the inlined function that matched. */
 static struct error *keep_inlined_name(struct search *search, const char *raw)
 {
-	const char *shown = search->engine->symbolise.keep_mangled ? raw : readable(search, raw);
+	const char *shown = search->engine->symbolise.keep_mangled ? raw : demangled(raw, &search->scratch);
 
 	search->choice->inlined = arena_string(&search->choice->arena,
 					       name_has_word(shown, search->name) ? search->name : shown);
@@ -96,7 +90,7 @@ static struct error *match_inlined(struct search *search, const struct sampled_f
 			const char *raw = search->frames.items[i].function;
 
 			*matches = raw && (!strcmp(raw, search->name) ||
-					   name_has_word(readable(search, raw), search->name));
+					   name_has_word(demangled(raw, &search->scratch), search->name));
 			if (*matches)
 				return keep_inlined_name(search, raw);
 		}

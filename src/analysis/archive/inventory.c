@@ -17,18 +17,6 @@ static struct error *pass_samples(struct engine *engine)
 	return error;
 }
 
-static struct error *pass_records(struct engine *engine)
-{
-	for (;;) {
-		vector_for_each(block, &engine->scanner.blocks)
-			block_destroy(*block);
-		engine->scanner.blocks.count = 0;
-		if (engine->scanner.ended)
-			return NULL;
-		TRY(engine_next_batch(engine));
-	}
-}
-
 static struct error *add_objects(const struct engine *engine, inventory *entries)
 {
 	TRY_ALLOC(vector_resize(entries, timeline_object_count(engine->timeline)));
@@ -100,7 +88,7 @@ static void tidy(inventory *entries)
 
 struct error *inventory_take(struct engine *engine, bool resolves, inventory *entries)
 {
-	TRY(resolves ? pass_samples(engine) : pass_records(engine));
+	TRY(resolves ? pass_samples(engine) : engine_skip_samples(engine));
 	TRY(add_objects(engine, entries));
 	TRY(add_table(engine->metadata, entries));
 	tidy(entries);

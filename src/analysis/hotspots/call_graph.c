@@ -3,6 +3,7 @@
  * where a walker divides, or up to the parent. Those that come to the same label make one node of the graph.
  */
 #include "analysis/hotspots/call_graph.h"
+#include "base/search.h"
 
 struct walker {
 	uint32_t node;
@@ -62,15 +63,7 @@ static inline struct error *arrive(const struct builder *builder, struct walker 
 /* The index of the first of the row's leaves from `low` to `high` that is `node` or comes after it. */
 static uint32_t first_leaf_from(const struct call_graph *graph, uint32_t low, uint32_t high, uint32_t node)
 {
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (graph->row_leaves.items[middle] < node)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, low, high, graph->row_leaves.items[i] < node);
 }
 
 /* Sends a walker to a node below it, with the samples that go there. */

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/search.h"
 #include "base/text.h"
 
 enum {
@@ -420,17 +421,7 @@ static struct error *number_object(struct search *search)
 
 static size_t edges_up_to(const u64_vector *edges, uint64_t address)
 {
-	size_t low = 0, high = edges->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (edges->items[middle] <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, edges->count, edges->items[i] <= address);
 }
 
 struct error *data_areas_find(struct data_areas *areas, const struct area_question *question,

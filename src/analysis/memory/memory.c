@@ -1,6 +1,7 @@
 #include "analysis/memory/memory.h"
 
 #include "analysis/memory/sharing.h"
+#include "base/text.h"
 
 enum {
 	ADDRESS_KEYS = BY_NODE + 1
@@ -40,7 +41,7 @@ bool memory_keys_have(const struct memory_keys *keys, enum memory_key_kind kind)
 
 static bool is_word(const char *name, const char *word, size_t length)
 {
-	return name && strlen(name) == length && !memcmp(name, word, length);
+	return name && text_is_word(word, length, name);
 }
 
 static struct error *unknown_key(const char *word, size_t length)

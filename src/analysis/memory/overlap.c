@@ -1,5 +1,7 @@
 #include "analysis/memory/overlap.h"
 
+#include "base/search.h"
+
 enum {
 	PAUSE_FACTOR = 6, /* random arrivals have such a gap once in 400 */
 	LEAST_EVIDENCE = 3 /* samples of one user in common time; fewer may be a handover */
@@ -81,17 +83,8 @@ static uint64_t burst_end(const struct burst *burst)
 
 static uint32_t count_before(const struct burst *burst, uint64_t time, bool or_at)
 {
-	uint32_t low = 0, high = burst->count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (burst->accesses[middle].time < time || (or_at && burst->accesses[middle].time == time))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, burst->count,
+			       burst->accesses[i].time < time || (or_at && burst->accesses[i].time == time));
 }
 
 static uint32_t count_between(const struct burst *burst, uint64_t first, uint64_t last)

@@ -64,8 +64,7 @@ static void note_shortfalls(const struct record_outcome *outcome, struct notes *
 			  "lost %" PRIu64
 			  " samples (%.1f%%) because the rings were full; sample less often with -F "
 			  "or -c, or give -m more than %" PRIu64 "K",
-			  totals->lost,
-			  100.0 * (double)totals->lost / (double)(totals->lost + totals->samples),
+			  totals->lost, percentage(totals->lost, totals->lost + totals->samples),
 			  outcome->ring_size >> 10);
 	if (outcome->overloaded)
 		notes_add(notes,

@@ -1,13 +1,5 @@
 #include "cli/options/help.h"
-#include "view/json.h"
-
-static void text_member(struct buffer *out, const char *key, const char *text)
-{
-	if (!text)
-		return;
-	buffer_printf(out, ", \"%s\": ", key);
-	json_string(out, text);
-}
+#include "view/jsonl_keys.h"
 
 static const char *value_form(const struct option_spec *spec)
 {
@@ -22,11 +14,11 @@ static void write_option(struct buffer *out, const struct option_spec *spec, cha
 {
 	buffer_printf(out, "{\"value\": \"%s\", \"negatable\": %s", value_form(spec),
 		      spec->type == OPTION_CHOICE ? "true" : "false");
-	text_member(out, "letter", letter ? (const char[]){ letter, 0 } : NULL);
-	text_member(out, "name", spec->name);
-	text_member(out, "value_name", spec->value_name);
-	text_member(out, "group", group);
-	text_member(out, "help", spec->help);
+	jsonl_text(out, "letter", letter ? (const char[]){ letter, 0 } : NULL);
+	jsonl_text(out, "name", spec->name);
+	jsonl_text(out, "value_name", spec->value_name);
+	jsonl_text(out, "group", group);
+	jsonl_text(out, "help", spec->help);
 	buffer_char(out, '}');
 }
 
@@ -59,10 +51,10 @@ static void write_command(struct buffer *out, const struct command *command)
 	const char *separator = "\n  ";
 
 	buffer_printf(out, "{\"name\": \"%s\"", command->name);
-	text_member(out, "summary", command->summary);
-	text_member(out, "about", command->about);
-	text_member(out, "manual", command->manual);
-	text_member(out, "usage", command->usage);
+	jsonl_text(out, "summary", command->summary);
+	jsonl_text(out, "about", command->about);
+	jsonl_text(out, "manual", command->manual);
+	jsonl_text(out, "usage", command->usage);
 	buffer_printf(out, ", \"words_start_command\": %s, \"options\": [",
 		      command->words_start_command ? "true" : "false");
 	for (const struct option_group *group = command->groups; group->options; group++) {

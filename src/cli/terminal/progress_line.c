@@ -1,16 +1,15 @@
 #include "cli/terminal/progress_line.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/parallel.h"
 #include "cli/terminal/console.h"
-#include "record/system/machine.h"
 
 enum {
-	SECOND = 1000000000,
 	PATIENCE = SECOND / 2,
 	INTERVAL = SECOND / 10
 };
@@ -41,7 +40,7 @@ static void show(struct progress_line *line)
 	char text[128], share[16] = "";
 
 	if (line->total)
-		snprintf(share, sizeof(share), " %.0f%%", 100 * (double)done / (double)line->total);
+		snprintf(share, sizeof(share), " %.0f%%", percentage(done, line->total));
 	snprintf(text, sizeof(text), "sonde: %s%s (%.1f s)", line->work, share, seconds);
 	/* A line that wrapped could not be wiped. */
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
@@ -56,7 +55,7 @@ static void *watch(void *context)
 	pthread_mutex_lock(&line->lock);
 	while (!line->finished) {
 		uint64_t now = clock_now(CLOCK_MONOTONIC), next = now + INTERVAL;
-		struct timespec limit = { (time_t)(next / SECOND), (long)(next % SECOND) };
+		struct timespec limit = timespec_from(next);
 
 		if (line->work && now - line->start >= PATIENCE && is_in_foreground() &&
 		    !console_is_downloading())
@@ -91,7 +90,6 @@ struct progress *progress_line_start(void)
 	const char *terminal = getenv("TERM");
 	bool wanted = terminal && strcmp(terminal, "dumb") != 0 && is_in_foreground();
 	struct progress_line *line = wanted ? malloc(sizeof(*line)) : NULL;
-	sigset_t all, earlier;
 
 	if (!line)
 		return NULL;
@@ -99,13 +97,7 @@ struct progress *progress_line_start(void)
 					.start = clock_now(CLOCK_MONOTONIC),
 					.lock = PTHREAD_MUTEX_INITIALIZER,
 					.changed = PTHREAD_COND_INITIALIZER };
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &earlier);
-
-	int errnum = pthread_create(&line->thread, NULL, watch, line);
-
-	pthread_sigmask(SIG_SETMASK, &earlier, NULL);
-	if (!errnum)
+	if (!parallel_start_deaf(&line->thread, watch, line))
 		return &line->progress;
 	free(line);
 	return NULL;

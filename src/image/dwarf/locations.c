@@ -16,8 +16,7 @@ struct list {
 
 static uint64_t indexed(const struct list *list, struct cursor *head)
 {
-	return dwarf_address(list->unit,
-			     (struct dwarf_value){ DW_FORM_addrx, .number = cursor_uleb128(head) });
+	return dwarf_indexed_address(list->unit, cursor_uleb128(head));
 }
 
 /* These return false at the end of the list. */
@@ -152,7 +151,7 @@ struct location dwarf_constant(struct dwarf_value value)
 
 uint64_t location_address(const struct location *location, uint64_t index)
 {
-	return dwarf_address(location->unit, (struct dwarf_value){ DW_FORM_addrx, .number = index });
+	return dwarf_indexed_address(location->unit, index);
 }
 
 bool location_integer_type(const struct location *location, uint64_t offset, unsigned *bits, bool *is_signed)

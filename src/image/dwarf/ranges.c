@@ -35,8 +35,7 @@ static void set_base(struct collector *collector, uint64_t base)
 
 static uint64_t indexed_address(const struct collector *collector, struct cursor *item)
 {
-	return dwarf_address(collector->unit,
-			     (struct dwarf_value){ DW_FORM_addrx, .number = cursor_uleb128(item) });
+	return dwarf_indexed_address(collector->unit, cursor_uleb128(item));
 }
 
 /* Returns false at the end of the list. */

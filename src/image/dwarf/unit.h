@@ -53,6 +53,12 @@ MUST_USE bool dwarf_entry_at(struct dwarf_place place, struct dwarf_entry *entry
 /* These give NULL, 0 or nowhere for a value that is absent, damaged or of another class. */
 const char *dwarf_string(const struct dwarf_unit *unit, struct dwarf_value value);
 uint64_t dwarf_address(const struct dwarf_unit *unit, struct dwarf_value value);
+
+/* An entry of the unit's table in .debug_addr. */
+static inline uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint64_t index)
+{
+	return dwarf_address(unit, (struct dwarf_value){ DW_FORM_addrx, .number = index });
+}
 struct dwarf_place dwarf_reference(struct dwarf_unit *unit, struct dwarf_value value);
 
 /* Adds the code that `entry` covers to `index`, with `value`. */

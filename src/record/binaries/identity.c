@@ -2,10 +2,10 @@
 
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "format/encode.h"
-#include "record/system/machine.h"
 
 struct error *identities_name(struct identities *identities, const char *path, const struct build_id *id,
 			      bool is_kernel)

@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "format/metadata.h"
-#include "record/system/machine.h"
 
 enum {
 	LARGEST_READING = 16384

@@ -44,7 +44,7 @@ struct event_spec {
 	bool is_weak; /* :W, may leave its group */
 	bool reads_values; /* :S; members then take no samples of their own */
 	bool leads_group;
-	bool is_off_cpu; /* see off_cpu.h */
+	bool is_off_cpu; /* see record/off_cpu.h */
 	bool is_more_of_word; /* the event before it came from the same word */
 
 	/* From terms. */

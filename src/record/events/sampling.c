@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "arch/frame_convention.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "format/writer.h"
 
@@ -239,6 +240,6 @@ uint64_t sampling_data_rate(const struct perf_event_attr *attr)
 	if (attr->freq)
 		rate = attr->sample_freq;
 	else if (is_clock)
-		rate = attr->sample_period ? 1000000000 / attr->sample_period : 0;
+		rate = attr->sample_period ? SECOND / attr->sample_period : 0;
 	return min_u64(rate, FASTEST_SAMPLE_RATE) * size;
 }

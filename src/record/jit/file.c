@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/file.h"
-#include "record/system/machine.h"
 
 enum {
 	/* Larger pieces pack better; these two bound what a kill loses, and how long other files must wait.

@@ -1,10 +1,9 @@
 #include "record/jit/follower.h"
 
-#include <signal.h>
-
+#include "base/clock.h"
+#include "base/parallel.h"
 #include "format/jit_mapping.h"
 #include "record/jit/watcher.h"
-#include "record/system/machine.h"
 
 /* In nanoseconds. */
 enum {
@@ -154,15 +153,9 @@ static struct error *choose(struct jit_follower *follower, const struct jit_news
 /* The recording goes on without it, and a reader then looks on disk. */
 static void start_thread(struct jit_follower *follower)
 {
-	sigset_t all, before;
-
 	/* Signals are the drain's business. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int errnum = parallel_start_deaf(&follower->thread, jit_watcher_run, &follower->watcher);
 
-	int errnum = pthread_create(&follower->thread, NULL, jit_watcher_run, &follower->watcher);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	follower->has_thread = !errnum;
 	if (!errnum)
 		return;
@@ -179,24 +172,15 @@ static int compare_news(const void *left, const void *right)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->kind, b->kind);
 }
 
-static struct error *pass_on(struct jit_follower *follower)
-{
-	size_t size = follower->records.size;
-
-	TRY_ALLOC(!follower->records.failed);
-	follower->records.size = 0;
-	return size ? follower->next.take(follower->next.context, follower->records.bytes, size) : NULL;
-}
-
 static struct error *take(void *context, const void *records, size_t size)
 {
 	struct jit_follower *follower = context;
 
-	TRY(pass_on(follower));
+	TRY(sink_flush(&follower->next, &follower->records));
 	for (struct record record = { 0 }; records_next(records, size, &record);)
 		if (record.type != PERF_RECORD_SAMPLE)
 			TRY(observe(follower, &record));
-	return follower->next.take(follower->next.context, records, size);
+	return sink_take(&follower->next, records, size);
 }
 
 /* A sink that goes by passes unwinds this one's samples after the next, and needs their code by then. */
@@ -227,7 +211,7 @@ static struct error *exchange(struct jit_follower *follower)
 		hurry_for_unwinder(follower);
 	}
 	follower->owes_round |= follower->records.size > 0;
-	return pass_on(follower);
+	return sink_flush(&follower->next, &follower->records);
 }
 
 static struct error *end_round(void *context)
@@ -237,7 +221,7 @@ static struct error *end_round(void *context)
 	TRY(exchange(follower));
 	follower->owes_round = false;
 	follower->round_start = clock_now(CLOCK_MONOTONIC);
-	return follower->next.end_round(follower->next.context);
+	return sink_end_round(&follower->next);
 }
 
 /* Chunks are safe from a kill only once their round has ended, and idle rings end none. */
@@ -248,7 +232,7 @@ static struct error *end_pass(void *context)
 	TRY(exchange(follower));
 	if (follower->owes_round && clock_now(CLOCK_MONOTONIC) - follower->round_start >= LONGEST_ROUND)
 		return end_round(follower);
-	return follower->next.end_pass ? follower->next.end_pass(follower->next.context) : NULL;
+	return sink_end_pass(&follower->next);
 }
 
 struct record_sink jit_follower_sink(struct jit_follower *follower)
@@ -274,7 +258,7 @@ static struct error *end_thread(struct jit_follower *follower, bool stores)
 	jit_watcher_stop(&follower->watcher);
 	while (jit_outbox_take(&follower->watcher.outbox, true, &follower->records)) {
 		if (stores && !error)
-			error = pass_on(follower);
+			error = sink_flush(&follower->next, &follower->records);
 		follower->records.size = 0;
 	}
 	pthread_join(follower->thread, NULL);

@@ -1,6 +1,6 @@
 #include "record/jit/outbox.h"
 
-#include "record/system/machine.h"
+#include "base/clock.h"
 
 enum {
 	MOST_READY = 4 << 20,

@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "record/system/machine.h"
 
 enum {
 	PROC_PATH_SIZE = 64,
@@ -124,8 +124,7 @@ uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
 	if (!at)
 		return 0;
 
-	uint64_t now = clock_now(clock),
-		 started = strtoull(at, NULL, 10) * (1000000000 / sysconf(_SC_CLK_TCK));
+	uint64_t now = clock_now(clock), started = strtoull(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
 
 	return now - min_u64(clock_now(CLOCK_BOOTTIME) - started, now);
 }

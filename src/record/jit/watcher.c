@@ -1,8 +1,8 @@
 #include "record/jit/watcher.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "record/jit/file.h"
-#include "record/system/machine.h"
 
 /* In nanoseconds. */
 enum {
@@ -329,7 +329,7 @@ static bool wait_for_news(struct jit_watcher *watcher, uint64_t pause, jit_news_
 {
 	struct jit_outbox *outbox = &watcher->outbox;
 	uint64_t end = clock_now(CLOCK_MONOTONIC) + pause;
-	struct timespec deadline = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
+	struct timespec deadline = timespec_from(end);
 	jit_news_list spent = *news;
 
 	pthread_mutex_lock(&outbox->lock);

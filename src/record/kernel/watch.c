@@ -1,11 +1,11 @@
 #include "record/kernel/watch.h"
 
+#include "base/clock.h"
 #include "format/kallsyms.h"
 #include "format/metadata.h"
 #include "format/sample.h"
 #include "record/kernel/bpf_programs.h"
 #include "record/kernel/symbols.h"
-#include "record/system/machine.h"
 
 struct kernel_watch {
 	struct identities *identities;
@@ -139,7 +139,7 @@ static struct error *take(void *context, const void *records, size_t size)
 	for (struct record record = { 0 }; records_next(records, size, &record);)
 		if (record.type == PERF_RECORD_SAMPLE && record_mode(&record) == PERF_RECORD_MISC_KERNEL)
 			TRY(note_sample(watch, &record));
-	return watch->next.take(watch->next.context, records, size);
+	return sink_take(&watch->next, records, size);
 }
 
 static uint64_t stray(const struct kernel_watch *watch, uint32_t index)
@@ -244,7 +244,7 @@ static struct error *pass_on_news(struct kernel_watch *watch, bool waits)
 	buffer_append(&watch->chunks, records->bytes + size, records->size - size);
 	size = records->size;
 	records->size = 0;
-	return watch->next.take(watch->next.context, records->bytes, size);
+	return sink_take(&watch->next, records->bytes, size);
 }
 
 static struct error *end_round(void *context)
@@ -254,14 +254,14 @@ static struct error *end_round(void *context)
 	if (interner_count(&watch->strays))
 		TRY(follow_modules(watch));
 	TRY(pass_on_news(watch, false));
-	return watch->next.end_round(watch->next.context);
+	return sink_end_round(&watch->next);
 }
 
 static struct error *end_pass(void *context)
 {
 	struct kernel_watch *watch = context;
 
-	return watch->next.end_pass ? watch->next.end_pass(watch->next.context) : NULL;
+	return sink_end_pass(&watch->next);
 }
 
 struct record_sink kernel_watch_sink(struct kernel_watch *watch, struct record_sink next)
@@ -277,7 +277,7 @@ struct error *kernel_watch_finish(struct kernel_watch *watch)
 	size_t before = watch->chunks.size;
 
 	TRY(pass_on_news(watch, true));
-	return watch->chunks.size > before ? watch->next.end_round(watch->next.context) : NULL;
+	return watch->chunks.size > before ? sink_end_round(&watch->next) : NULL;
 }
 
 const struct buffer *kernel_watch_chunks(const struct kernel_watch *watch)

@@ -3,11 +3,12 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/search.h"
 #include "format/metadata.h"
 #include "format/sample.h"
-#include "record/system/machine.h"
-#include "record/target/census.h"
+#include "record/system/maps.h"
 
 enum {
 	COST_FACTOR = 100, /* the looks take at most one part in this many of the time */
@@ -199,22 +200,15 @@ static struct error *take(void *context, const void *records, size_t size)
 		if (event)
 			TRY(observe(watch, &record, event));
 	}
-	return watch->next.take(watch->next.context, records, size);
+	return sink_take(&watch->next, records, size);
 }
 
 static struct listed *first_line_after(const struct comparison *comparison, uint64_t address)
 {
-	size_t low = 0, high = comparison->lines.count;
+	size_t ended = search_boundary(i, 0, comparison->lines.count,
+				       comparison->lines.items[i].span.end <= address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (comparison->lines.items[middle].span.end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return comparison->lines.items + low;
+	return comparison->lines.items + ended;
 }
 
 static struct error *lay_over(struct comparison *comparison, const struct span *span, bool is_late)
@@ -326,7 +320,7 @@ static struct error *parse_maps(struct buffer *maps, uint64_t since, struct comp
 		struct user_mapping mapping = { 0 };
 
 		/* The file is read in pieces, between which the mappings can change. */
-		if (census_parse_mapping(text, &mapping) &&
+		if (maps_parse_line(text, &mapping) &&
 		    (!comparison->lines.count || vector_last(&comparison->lines)->span.end <= mapping.start))
 			TRY_ALLOC(vector_push(&comparison->lines,
 					      (struct listed){ mapping, span_of(&mapping, since) }));
@@ -421,12 +415,7 @@ static struct error *serve_all(struct move_watch *watch)
 	watch->active.count = waiting;
 	vector_for_each(number, &served)
 		TRY_ALLOC(vector_push(&watch->active, *number));
-	TRY_ALLOC(!watch->records.failed);
-
-	size_t size = watch->records.size;
-
-	watch->records.size = 0;
-	return size ? watch->next.take(watch->next.context, watch->records.bytes, size) : NULL;
+	return sink_flush(&watch->next, &watch->records);
 }
 
 static struct error *end_pass(void *context)
@@ -434,7 +423,7 @@ static struct error *end_pass(void *context)
 	struct move_watch *watch = context;
 
 	TRY(serve_all(watch));
-	return watch->next.end_pass ? watch->next.end_pass(watch->next.context) : NULL;
+	return sink_end_pass(&watch->next);
 }
 
 static struct error *end_round(void *context)
@@ -444,7 +433,7 @@ static struct error *end_round(void *context)
 	TRY(serve_all(watch));
 	watch->newest_by_round[1] = watch->newest_by_round[0];
 	watch->newest_by_round[0] = watch->newest;
-	return watch->next.end_round(watch->next.context);
+	return sink_end_round(&watch->next);
 }
 
 struct record_sink move_watch_sink(struct move_watch *watch, struct record_sink next)

@@ -168,7 +168,7 @@ static struct error *take(void *context, const void *records, size_t size)
 		if (event && needs_lookups(&event->attr) && sample_decode(&record, event, &sample))
 			TRY(observe(watch, &sample));
 	}
-	return watch->next.take(watch->next.context, records, size);
+	return sink_take(&watch->next, records, size);
 }
 
 static int compare_sightings(const void *left, const void *right)
@@ -232,8 +232,8 @@ static struct error *write_sightings(struct page_watch *watch)
 	map_free(&watch->wanted);
 	if (watch->written.values.count > MOST_REMEMBERED_PAGES)
 		map_free(&watch->written);
-	TRY_ALLOC(!payload.failed && !records.failed);
-	return records.size ? watch->next.take(watch->next.context, records.bytes, records.size) : NULL;
+	TRY_ALLOC(!payload.failed);
+	return sink_flush(&watch->next, &records);
 }
 
 static struct error *end_pass(void *context)
@@ -241,7 +241,7 @@ static struct error *end_pass(void *context)
 	struct page_watch *watch = context;
 
 	TRY(write_sightings(watch));
-	return watch->next.end_pass ? watch->next.end_pass(watch->next.context) : NULL;
+	return sink_end_pass(&watch->next);
 }
 
 static struct error *end_round(void *context)
@@ -251,7 +251,7 @@ static struct error *end_round(void *context)
 	map_free(&watch->guesses);
 	arena_free(&watch->recipes);
 	TRY(write_sightings(watch));
-	return watch->next.end_round(watch->next.context);
+	return sink_end_round(&watch->next);
 }
 
 struct record_sink page_watch_sink(struct page_watch *watch, struct record_sink next)

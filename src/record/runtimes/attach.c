@@ -15,11 +15,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "record/jit/process.h"
 #include "record/runtimes/launch.h"
-#include "record/system/machine.h"
 #include "record/system/proc.h"
 
 #define AGENT_NAME "libsonde-jvmti.so"
@@ -158,8 +158,8 @@ static bool reaches_agent(const struct errand *errand)
 	CLEANUP(file_close) int fd = openat(errand->jvm.root_fd, errand->agent + 1, O_PATH);
 	struct stat own, seen;
 
-	return !fstat(fd, &seen) && !fstat(errand->agent_fd, &own) && own.st_dev == seen.st_dev &&
-	       own.st_ino == seen.st_ino && !faccessat(errand->jvm.root_fd, errand->agent + 1, R_OK, 0);
+	return !fstat(fd, &seen) && !fstat(errand->agent_fd, &own) && file_is_same(&own, &seen) &&
+	       !faccessat(errand->jvm.root_fd, errand->agent + 1, R_OK, 0);
 }
 
 static bool copy_agent(const struct errand *errand, const char *name)

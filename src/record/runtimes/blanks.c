@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "format/jitdump.h"
-#include "record/system/machine.h"
 
 struct record_start {
 	uint32_t type, size;

@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "record/jit/process.h"
-#include "record/system/machine.h"
 
 enum {
 	MOST_VIEWS = 64,
@@ -33,8 +33,7 @@ static bool is_same(int a, int b)
 {
 	struct stat first, second;
 
-	return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return !fstat(a, &first) && !fstat(b, &second) && file_is_same(&first, &second);
 }
 
 int32_t litter_add_view(struct litter *litter, int32_t pid)

@@ -3,12 +3,12 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "format/record.h"
 #include "record/runtimes/attach.h"
 #include "record/runtimes/launch.h"
 #include "record/runtimes/litter.h"
 #include "record/runtimes/switches.h"
-#include "record/system/machine.h"
 #include "record/system/proc.h"
 
 enum {
@@ -274,7 +274,7 @@ static struct error *take(void *context, const void *records, size_t size)
 	for (struct record record = { 0 }; records_next(records, size, &record);)
 		if (record.type != PERF_RECORD_SAMPLE)
 			TRY(observe(runtimes, &record));
-	return runtimes->next.take(runtimes->next.context, records, size);
+	return sink_take(&runtimes->next, records, size);
 }
 
 static struct error *end_round(void *context)
@@ -283,7 +283,7 @@ static struct error *end_round(void *context)
 
 	attacher_collect(&runtimes->attacher, 0, runtimes->notes);
 	keep_working_folders_clean(runtimes);
-	return runtimes->next.end_round(runtimes->next.context);
+	return sink_end_round(&runtimes->next);
 }
 
 static struct error *end_pass(void *context)
@@ -291,7 +291,7 @@ static struct error *end_pass(void *context)
 	struct runtimes *runtimes = context;
 
 	keep_working_folders_clean(runtimes);
-	return runtimes->next.end_pass ? runtimes->next.end_pass(runtimes->next.context) : NULL;
+	return sink_end_pass(&runtimes->next);
 }
 
 struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,

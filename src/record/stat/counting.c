@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "record/counters/request.h"
 #include "record/system/machine.h"
 #include "record/system/proc.h"

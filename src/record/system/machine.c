@@ -93,27 +93,3 @@ uint64_t machine_memory_size(void)
 {
 	return (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
-
-uint64_t clock_now(clockid_t clock)
-{
-	struct timespec time = { 0 };
-
-	clock_gettime(clock, &time);
-	return timespec_nanoseconds(time);
-}
-
-uint64_t clock_resolution(clockid_t clock)
-{
-	struct timespec time = { 0 };
-
-	clock_getres(clock, &time);
-	return timespec_nanoseconds(time);
-}
-
-int clock_limit_wait(int wait, uint64_t moment)
-{
-	uint64_t now = clock_now(CLOCK_MONOTONIC),
-		 left = moment > now ? (moment - now + 999999) / 1000000 : 0;
-
-	return (int)min_u64(left, wait < 0 ? INT32_MAX : wait);
-}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <sys/utsname.h>
-#include <time.h>
 
 #include "base/vector.h"
 #include "format/writer.h"
@@ -30,15 +29,3 @@ MUST_USE struct error *cpu_list_parse(u32_vector *cpus, const char *text);
 long machine_setting(const char *name, long fallback);
 
 uint64_t machine_memory_size(void);
-
-static inline uint64_t timespec_nanoseconds(struct timespec time)
-{
-	return time.tv_sec * 1000000000ULL + time.tv_nsec;
-}
-
-/* In nanoseconds. */
-uint64_t clock_now(clockid_t clock);
-uint64_t clock_resolution(clockid_t clock);
-
-/* Shortens a wait in milliseconds, which may be -1, so that it ends at `moment` on CLOCK_MONOTONIC. */
-int clock_limit_wait(int wait, uint64_t moment);

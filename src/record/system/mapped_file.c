@@ -8,10 +8,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "image/elf_file.h"
 #include "record/system/elf_id.h"
-#include "record/system/machine.h"
 
 #define BCACHEFS_MAGIC 0xca451a4e
 

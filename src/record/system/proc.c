@@ -17,10 +17,9 @@ static const char *field(const char *text, const char *label)
 bool proc_read_status(uint32_t tid, struct proc_status *status)
 {
 	CLEANUP(buffer_free) struct buffer contents = { 0 };
-	char path[64], *after_real;
+	char *after_real;
 
-	snprintf(path, sizeof(path), "/proc/%u/status", tid);
-	error_destroy(file_read_all(path, &contents));
+	proc_read_file(tid, "status", &contents);
 
 	const char *text = buffer_text(&contents);
 	char state = *field(text, "\nState:\t");
@@ -38,11 +37,9 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
 
 bool proc_read_name(uint32_t tid, struct buffer *name)
 {
-	char path[64];
 	size_t start = name->size;
 
-	snprintf(path, sizeof(path), "/proc/%u/comm", tid);
-	error_destroy(file_read_all(path, name));
+	proc_read_file(tid, "comm", name);
 	if (name->size == start)
 		return false;
 	name->size--; /* the newline */
@@ -84,10 +81,8 @@ struct error *proc_list_threads(uint32_t pid, u32_vector *tids)
 uint64_t proc_run_delay(uint32_t tid)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
-	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/%u/schedstat", tid);
-	error_destroy(file_read_all(path, &text));
+	proc_read_file(tid, "schedstat", &text);
 
 	const char *second = strchr(buffer_text(&text), ' ');
 

@@ -1,11 +1,8 @@
 #include "record/target/census.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "record/system/maps.h"
 #include "record/system/proc.h"
 
 struct error *census_prepare(struct census *census, const struct scope *scope)
@@ -26,76 +23,21 @@ static void describe_thread(struct census *census, const struct proc_status *pro
 	encode_comm(&census->records, buffer_text(&name), &census->stamp);
 }
 
-/* Reads a number and steps over the character after it. */
-static uint64_t take_number(char **at, int base)
-{
-	uint64_t number = strtoull(*at, at, base);
-
-	*at += **at != '\0';
-	return number;
-}
-
-/* /proc writes a newline in a path as \012. */
-static void restore_newlines(char *path)
-{
-	while ((path = strstr(path, "\\012"))) {
-		*path++ = '\n';
-		memmove(path, path + 3, strlen(path + 3) + 1);
-	}
-}
-
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-bool census_parse_mapping(char *line, struct user_mapping *mapping)
-{
-	*mapping = (struct user_mapping){ .start = take_number(&line, 16) };
-	mapping->size = take_number(&line, 16) - mapping->start;
-	if (strnlen(line, 5) < 5)
-		return false;
-	mapping->protection = (line[0] == 'r' ? PROT_READ : 0) | (line[1] == 'w' ? PROT_WRITE : 0) |
-			      (line[2] == 'x' ? PROT_EXEC : 0);
-	mapping->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	line += 5;
-	mapping->offset = take_number(&line, 16);
-	mapping->major = take_number(&line, 16);
-	mapping->minor = take_number(&line, 16);
-	mapping->inode = take_number(&line, 10);
-	line += strspn(line, " ");
-	restore_newlines(line);
-	/* The kernel's own records know nothing of the names that a program gives its memory. */
-	if (text_starts_with(line, "[anon_shmem:"))
-		mapping->path = "/dev/zero (deleted)";
-	else
-		mapping->path = *line && !text_starts_with(line, "[anon:") ? line : "//anon";
-	return true;
-}
-
-/* Returns false if the mappings are closed to this user. A main thread that has exited shows none. */
+/* Returns false if the mappings are closed to this user. */
 static bool describe_mappings(struct census *census, uint32_t pid, const u32_vector *tids)
 {
 	CLEANUP(buffer_free) struct buffer maps = { 0 };
-	int errnum = 0;
+	bool is_open = maps_read(pid, tids, &maps);
 
-	for (size_t i = 0; i < tids->count && !maps.size && errnum != EACCES; i++) {
-		char path[64];
-
-		snprintf(path, sizeof(path), "/proc/%u/task/%u/maps", pid, tids->items[i]);
-
-		struct error *error = file_read_all(path, &maps);
-
-		errnum = error ? error->errnum : 0;
-		error_destroy(error);
-	}
 	census->stamp.tid = (int32_t)pid;
-	buffer_char(&maps, '\0');
 	census->records.failed |= maps.failed;
 	for (char *rest = maps.failed ? NULL : maps.bytes, *line; (line = strsep(&rest, "\n"));) {
 		struct user_mapping mapping;
 
-		if (census_parse_mapping(line, &mapping) &&
-		    (census->with_data || mapping.protection & PROT_EXEC))
+		if (maps_parse_line(line, &mapping) && (census->with_data || mapping.protection & PROT_EXEC))
 			encode_user_mmap(&census->records, &mapping, &census->stamp);
 	}
-	return errnum != EACCES;
+	return is_open;
 }
 
 static struct error *describe_process(struct census *census, uint32_t pid, size_t *closed)

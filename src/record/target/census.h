@@ -31,7 +31,4 @@ MUST_USE struct error *census_take(struct census *census, struct notes *notes);
 /* Appends the name and the mappings of one process, at the stamp's time. */
 MUST_USE struct error *census_take_again(struct census *census, uint32_t pid);
 
-/* Takes apart a line of /proc/PID/maps, which the path then points into. */
-MUST_USE bool census_parse_mapping(char *line, struct user_mapping *mapping);
-
 void census_free(struct census *census);

@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
-#include "record/system/machine.h"
 
 enum {
 	/* In milliseconds: how long a command gets to act on a signal. */

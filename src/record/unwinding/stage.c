@@ -1,5 +1,6 @@
 #include "record/unwinding/stage.h"
 
+#include "base/clock.h"
 #include "record/system/machine.h"
 #include "record/unwinding/crew.h"
 #include "record/unwinding/sample.h"
@@ -46,10 +47,9 @@ static struct error *pass_on(struct unwind_stage *stage, struct parcel_list *rip
 	TRY(unwind_crew_run(stage->crew, ripe->first, horizon));
 	for (const struct parcel *parcel = ripe->first; parcel; parcel = parcel->next) {
 		if (parcel->unwound.size)
-			TRY(stage->next.take(stage->next.context, parcel->unwound.bytes,
-					     parcel->unwound.size));
+			TRY(sink_take(&stage->next, parcel->unwound.bytes, parcel->unwound.size));
 		if (parcel->ends_round)
-			TRY(stage->next.end_round(stage->next.context));
+			TRY(sink_end_round(&stage->next));
 	}
 	unwind_queue_recycle(&stage->queue, ripe);
 	return NULL;

@@ -66,12 +66,6 @@ static void find_word(struct search *search)
 		search->word[0] = '\0';
 }
 
-static const char *readable(struct search *search, const char *raw)
-{
-	search->text.size = 0;
-	return demangle(raw, &search->text) ? buffer_text(&search->text) : raw;
-}
-
 /* Without the marks of clones and versions. */
 static const char *signature(struct search *search, const char *raw)
 {
@@ -103,7 +97,8 @@ static enum likeness compare(struct search *search, const char *raw)
 {
 	if (!strstr(raw, search->word))
 		return UNLIKE;
-	if (name_is_variant(raw, search->name) || name_is_variant(readable(search, raw), search->name) ||
+	if (name_is_variant(raw, search->name) ||
+	    name_is_variant(demangled(raw, &search->text), search->name) ||
 	    (strchr(search->name, '(') && same_but_for_spaces(signature(search, raw), search->name)))
 		return SAME;
 	return search->text.size && name_has_word(buffer_text(&search->text), search->name) ? HAS_WORD
@@ -135,7 +130,7 @@ static struct error *consider(void *context, const char *raw, struct elf_address
 		if (match->address == start.value)
 			return NULL;
 
-	const char *function = signature(search, raw), *shown = readable(search, raw);
+	const char *function = signature(search, raw), *shown = demangled(raw, &search->text);
 	struct watch_match match = { 0, start.value, arena_copy(search->arena, raw, strcspn(raw, "@")),
 				     shown == raw ? search->name : arena_string(search->arena, shown) };
 
@@ -295,7 +290,7 @@ struct error *watch_names_check(const struct watch_names *names)
 static struct error *keep_if_near(void *context, const char *raw, struct elf_address start)
 {
 	struct search *search = context;
-	const char *name = readable(search, raw);
+	const char *name = demangled(raw, &search->text);
 	size_t length = strcspn(name, name == raw ? ".@" : "");
 	uint64_t remoteness = name_remoteness(name, search->name);
 	size_t place = 0;

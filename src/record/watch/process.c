@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "image/name_match.h"
 #include "image/names.h"
+#include "record/system/maps.h"
 #include "record/system/proc.h"
-#include "record/target/census.h"
 
 enum {
 	JIT_PLACES_FOR_A_NAME = 2 /* the latest, since an older tier can go on running */
@@ -52,26 +52,20 @@ static struct error *add_mapping(struct look *look, const struct user_mapping *m
 	return NULL;
 }
 
-/* A main thread that has exited shows no mappings. */
 static struct error *read_mappings(struct look *look)
 {
 	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 	CLEANUP(buffer_free) struct buffer maps = { 0 };
 	struct watch_process *process = look->process;
-	char path[64];
 
 	TRY(proc_list_threads(process->pid, &tids));
-	for (size_t i = 0; i < tids.count && !maps.size; i++) {
-		snprintf(path, sizeof(path), "/proc/%u/task/%u/maps", process->pid, tids.items[i]);
-		error_destroy(file_read_all(path, &maps));
-	}
-	buffer_char(&maps, '\0');
+	maps_read(process->pid, &tids, &maps);
 	TRY_ALLOC(!maps.failed);
 	process->modules.count = 0;
 	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
 		struct user_mapping mapping;
 
-		if (census_parse_mapping(line, &mapping))
+		if (maps_parse_line(line, &mapping))
 			TRY(add_mapping(look, &mapping));
 	}
 	return NULL;

@@ -1,7 +1,7 @@
 #include "record/watch/watch.h"
 
+#include "base/clock.h"
 #include "format/sample.h"
-#include "record/system/machine.h"
 #include "record/system/proc.h"
 #include "record/watch/process.h"
 #include "record/watch/tracer.h"
@@ -160,7 +160,7 @@ static struct error *take(void *context, const void *records, size_t size)
 
 	for (struct record record = { 0 }; records_next(records, size, &record);)
 		TRY(observe(watch, &record));
-	return watch->next.take(watch->next.context, records, size);
+	return sink_take(&watch->next, records, size);
 }
 
 static struct error *arm(struct watch *watch, struct watch_process *process)
@@ -312,7 +312,7 @@ static struct error *act(struct watch *watch)
 		tracer_stop(&watch->tracer);
 	tracer_resume(&watch->tracer, needs_calls, watch);
 	if (records->size)
-		TRY(watch->next.take(watch->next.context, records->bytes, records->size));
+		TRY(sink_take(&watch->next, records->bytes, records->size));
 	records->size = 0;
 	return NULL;
 }
@@ -322,7 +322,7 @@ static struct error *end_pass(void *context)
 	struct watch *watch = context;
 
 	TRY(act(watch));
-	return watch->next.end_pass ? watch->next.end_pass(watch->next.context) : NULL;
+	return sink_end_pass(&watch->next);
 }
 
 static struct error *end_round(void *context)
@@ -330,7 +330,7 @@ static struct error *end_round(void *context)
 	struct watch *watch = context;
 
 	TRY(act(watch));
-	return watch->next.end_round(watch->next.context);
+	return sink_end_round(&watch->next);
 }
 
 static uint64_t patience(void *context)
@@ -413,7 +413,7 @@ struct error *watch_finish(struct watch *watch)
 
 	encode_chunk(&record, CHUNK_WATCH_END, WATCH_VERSION, &end, sizeof(end));
 	TRY_ALLOC(!record.failed);
-	TRY(watch->next.take(watch->next.context, record.bytes, record.size));
+	TRY(sink_take(&watch->next, record.bytes, record.size));
 	TRY(account_for_names(watch, false));
 	if (watch->request->every_call && !is_whole)
 		notes_add(watch->notes,

@@ -2,7 +2,8 @@
 
 #include <time.h>
 
-#define SECOND 1000000000ULL
+#include "base/clock.h"
+#include "base/search.h"
 
 enum {
 	/* NTP changes the rate of a clock by at most 500 parts in a million. */
@@ -74,20 +75,11 @@ bool jit_clocks_can_convert(const struct jit_clocks *clocks, enum dump_clock clo
 static uint64_t interpolate(const struct jit_clocks *clocks, enum dump_clock clock, uint64_t stamp)
 {
 	const struct clock_point_chunk *points = clocks->points.items;
-	size_t low = 1, high = clocks->points.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (reading(&points[middle], clock) < stamp)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t next = search_boundary(i, 1, clocks->points.count, reading(&points[i], clock) < stamp);
 
 	/* Past the last point, the longest span gives the best rate. */
-	bool is_past = low == clocks->points.count;
-	const struct clock_point_chunk *from = &points[is_past ? 0 : low - 1], *to = &points[low - is_past];
+	bool is_past = next == clocks->points.count;
+	const struct clock_point_chunk *from = &points[is_past ? 0 : next - 1], *to = &points[next - is_past];
 	double rate = (double)(to->time - from->time) / (double)(reading(to, clock) - reading(from, clock));
 	uint64_t known = reading(to, clock);
 	double distance = rate * (double)(is_past ? stamp - known : known - stamp);

@@ -38,7 +38,6 @@ struct jit_function {
 	bool has_inlined_calls; /* at the end of `lines` */
 	uint64_t lines_origin; /* the address by which `lines` mean the function's first byte */
 	uint32_t eh_frame_header_size; /* of `unwind_info` */
-	uint32_t unwind_mapped_size;
 	uint64_t code_index; /* the runtime's number for it, or 0 */
 };
 

@@ -128,7 +128,6 @@ struct error *jit_source_take_record(void *context, const struct jitdump_record 
 		source->announced.unwind_info =
 			(struct dump_bytes){ record.payload_offset, record.payload.left };
 		source->announced.eh_frame_header_size = min_u64(record.eh_frame_header_size, UINT32_MAX);
-		source->announced.unwind_mapped_size = min_u64(record.mapped_size, UINT32_MAX);
 	}
 	if (record.type == JITDUMP_DEBUG_INFO)
 		return jit_line_tables_add(&source->line_tables, &record);

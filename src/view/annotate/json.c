@@ -2,16 +2,7 @@
 
 #include <inttypes.h>
 
-#include "view/json.h"
-
-/* Every object here starts with a member that is always there, so each later one follows a comma. */
-static void optional_text(struct buffer *out, const char *name, const char *text)
-{
-	if (!text)
-		return;
-	buffer_printf(out, ", \"%s\": ", name);
-	json_string(out, text);
-}
+#include "view/jsonl_keys.h"
 
 static void print_weight(struct buffer *out, struct weight weight)
 {
@@ -49,7 +40,7 @@ static void print_instruction(struct buffer *out, const struct annotation *annot
 		      instruction->address - annotation->start);
 	buffer_hex_bytes(out, instruction->bytes, instruction->size);
 	buffer_char(out, '"');
-	optional_text(out, "text", instruction->text);
+	jsonl_text(out, "text", instruction->text);
 	buffer_string(out, ", ");
 	print_weight(out, instruction->weight);
 	if (instruction->site)
@@ -57,7 +48,7 @@ static void print_instruction(struct buffer *out, const struct annotation *annot
 	print_inlined(out, instruction->site);
 	if (instruction->label)
 		buffer_printf(out, ", \"label\": \"L%u\"", instruction->label);
-	optional_text(out, "target", instruction->target);
+	jsonl_text(out, "target", instruction->target);
 	if (instruction->reference != REFERENCE_NONE) {
 		buffer_string(out, ", \"target_address\": ");
 		json_hex(out, instruction->target_address);
@@ -83,10 +74,10 @@ void annotate_json_append(struct buffer *out, const struct annotation *annotatio
 
 	buffer_string(out, "{\"symbol\": ");
 	json_string(out, function->frame->function);
-	optional_text(out, "raw_symbol", annotation->raw_name);
-	optional_text(out, "dso", frame_object_name(function->frame));
-	optional_text(out, "path", frame_object_path(function->frame));
-	optional_text(out, "event", function->event->name);
+	jsonl_text(out, "raw_symbol", annotation->raw_name);
+	jsonl_text(out, "dso", frame_object_name(function->frame));
+	jsonl_text(out, "path", frame_object_path(function->frame));
+	jsonl_text(out, "event", function->event->name);
 	buffer_string(out, ", \"address\": ");
 	json_hex(out, annotation->start);
 	buffer_printf(out, ", \"size\": %" PRIu64 ", ", annotation->size);

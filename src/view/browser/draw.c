@@ -153,8 +153,7 @@ static void draw_typed(const struct browser *browser, struct pen *pen)
 	pen_text(pen, browser->typing ? INK_SELECTED : INK_PLAIN, " ");
 	if (is_filter && *browser->filter)
 		pen_printf(pen, INK_PLAIN, " %zu row%s, %.2f%% self ", outline->row_count,
-			   outline->row_count == 1 ? "" : "s",
-			   whole ? 100 * (double)outline->self.period / (double)whole : 0);
+			   outline->row_count == 1 ? "" : "s", percentage(outline->self.period, whole));
 	draw_hints(pen, &(struct hint){ "Esc", "clear" }, 1);
 }
 

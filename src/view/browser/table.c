@@ -140,9 +140,7 @@ static void draw_titles(const struct layout *layout, int row)
 
 static double percent_of(const struct layout *layout, struct weight weight)
 {
-	uint64_t whole = outline_whole(layout->outline);
-
-	return whole ? 100 * (double)weight.period / (double)whole : 0;
+	return percentage(weight.period, outline_whole(layout->outline));
 }
 
 static enum ink ink_of_percent(double percent)

@@ -4,13 +4,10 @@
 
 #include "analysis/hotspots/task_names.h"
 #include "analysis/stacks/stack_list.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "engine/combined.h"
 #include "view/json.h"
-
-enum {
-	MILLISECOND = 1000000
-};
 
 /*
  * The tables are interners, whose rows are runs of 32-bit cells. NO_ID is a missing value.

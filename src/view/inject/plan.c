@@ -1,5 +1,6 @@
 #include "view/inject/plan.h"
 
+#include "base/search.h"
 #include "engine/profile.h"
 
 #define LAST_MOMENT (UINT64_MAX - 1)
@@ -17,18 +18,6 @@ struct planner {
 	MAP(bool) sampled; /* by the function's address in memory */
 	MAP(uint32_t) image_numbers; /* counted from 1, by struct image_key */
 };
-
-static struct error *pass_over_samples(struct engine *engine)
-{
-	for (struct scanner *scanner = &engine->scanner;;) {
-		vector_for_each(block, &scanner->blocks)
-			block_destroy(*block);
-		scanner->blocks.count = 0;
-		if (scanner->ended)
-			return NULL;
-		TRY(engine_next_batch(engine));
-	}
-}
 
 static struct error *find_sampled(struct planner *planner, struct engine *engine)
 {
@@ -129,7 +118,7 @@ static struct error *fill(struct planner *planner, struct engine *engine)
 	uint64_t reach = 0;
 
 	planner->sampled_only &= !metadata_samples(engine->metadata, PERF_SAMPLE_BRANCH_STACK);
-	TRY(planner->sampled_only ? find_sampled(planner, engine) : pass_over_samples(engine));
+	TRY(planner->sampled_only ? find_sampled(planner, engine) : engine_skip_samples(engine));
 	for (size_t i = 0; (space = timeline_space_at(engine->timeline, i)); i++)
 		vector_for_each(function, &space->jit.functions)
 			TRY(add_place(planner, space, *function));
@@ -159,17 +148,7 @@ static bool descends_from(const struct space *space, const struct space *ancesto
 /* No place before this one ends above the address. */
 static size_t first_reaching(const struct inject_plan *plan, uint64_t address)
 {
-	size_t low = 0, high = plan->places.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (plan->places.items[middle].reach <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return search_boundary(i, 0, plan->places.count, plan->places.items[i].reach <= address);
 }
 
 bool inject_plan_is_covered_by(const struct inject_plan *plan, const struct space *space,

@@ -3,10 +3,9 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "view/inspect/attr.h"
-
-#define SECOND UINT64_C(1000000000)
 
 enum {
 	COMPRESSION_ZSTD = 1

@@ -34,7 +34,7 @@ static void print_count(struct buffer *out, const char *name, uint64_t count, ui
 		return;
 	buffer_printf(out, "%16s events: %10" PRIu64, name, count);
 	if (total)
-		buffer_printf(out, "  (%4.1f%%)", 100.0 * (double)count / (double)total);
+		buffer_printf(out, "  (%4.1f%%)", percentage(count, total));
 	buffer_char(out, '\n');
 }
 

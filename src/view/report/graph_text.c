@@ -72,7 +72,7 @@ struct error *graph_style_parse(struct graph_style *style, const char *words)
 
 void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width, bool colour)
 {
-	double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+	double percent = percentage(part, whole);
 
 	colour = colour && percent > 0.5;
 	if (colour)

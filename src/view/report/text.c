@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "base/text.h"
 
@@ -75,7 +76,7 @@ static void print_compilation(struct buffer *out, const struct label *label)
 	}
 	buffer_printf(out, "%#" PRIx64, label->code_address);
 	if (label->loaded)
-		buffer_printf(out, " at %" PRIu64 ".%06" PRIu64, label->loaded / 1000000000,
+		buffer_printf(out, " at %" PRIu64 ".%06" PRIu64, label->loaded / SECOND,
 			      label->loaded / 1000 % 1000000);
 }
 

@@ -60,10 +60,7 @@ static struct error *learn_instruction(struct script_code *code, const struct en
 
 static uint64_t built(const struct image *image)
 {
-	const char *path = image ? image_file_path(image) : NULL;
-	struct stat status;
-
-	return path && !stat(path, &status) ? file_modified(&status) : 0;
+	return image ? file_modified_at(image_file_path(image)) : 0;
 }
 
 struct error *script_code_learn(struct script_code *code, const struct engine *engine,

@@ -56,25 +56,20 @@ static const char *const perf_only_fields[] = {
 
 static const char *const kind_names[KIND_COUNT] = { "hw", "sw", "trace", "raw", "break" };
 
-static bool is_word(const char *word, const char *text, size_t length)
-{
-	return strlen(word) == length && !memcmp(word, text, length);
-}
-
 static struct error *find_field(const char *name, size_t length, uint32_t *bit)
 {
 	CLEANUP(buffer_free) struct buffer list = { 0 };
 	const char *problem = "is unknown";
 
 	for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++) {
-		if (is_word(known_fields[i].name, name, length)) {
+		if (text_is_word(name, length, known_fields[i].name)) {
 			*bit = known_fields[i].bit;
 			return NULL;
 		}
 		buffer_printf(&list, "%s%s", i ? ", " : "", known_fields[i].name);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(perf_only_fields); i++)
-		if (is_word(perf_only_fields[i], name, length))
+		if (text_is_word(name, length, perf_only_fields[i]))
 			problem = "is one of perf's that sonde does not have";
 	return error_with_cure(error_new(ERROR_USAGE, "the field '%.*s' %s", (int)length, name, problem),
 			       "-F takes %s", buffer_text(&list));
@@ -125,7 +120,7 @@ struct error *script_fields_parse(struct script_fields *fields, const char *text
 		return error_with_cure(error_new(ERROR_USAGE, "-F names no field"),
 				       "name some, as in -F comm,tid,ip,sym");
 	for (size_t kind = 0; kind < KIND_COUNT; kind++) {
-		if (!colon || is_word(kind_names[kind], text, colon - text)) {
+		if (!colon || text_is_word(text, colon - text, kind_names[kind])) {
 			apply(&fields->kinds[kind], change);
 			applied = true;
 		}

@@ -2,12 +2,12 @@
 
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 +-./:_"
 
 enum {
-	SECOND = 1000000000,
 	COMM_WIDTH = 16,
 	ID_WIDTH = 5,
 	MISC_WIDTH = 6
