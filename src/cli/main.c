@@ -8,6 +8,7 @@
 #include "cli/options/help.h"
 #include "cli/options/suggest.h"
 #include "cli/terminal/console.h"
+#include "cli/terminal/pager.h"
 #include "image/cache_place.h"
 
 enum {
@@ -33,12 +34,17 @@ static const struct command *find_command(const char *name)
 	return *command;
 }
 
+static bool is_help(const char *word)
+{
+	return !strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h");
+}
+
 /* `words` follow "help". */
 static struct error *show_help(char **words, struct buffer *out)
 {
 	const struct command *command = NULL;
 
-	if (!words[0]) {
+	if (!words[0] || is_help(words[0])) {
 		help_overview(out, commands);
 	} else if (!strcmp(words[0], "--format=json") ||
 		   (!strcmp(words[0], "--format") && words[1] && !strcmp(words[1], "json"))) {
@@ -88,18 +94,31 @@ static struct error *take_cache_option(char ***words)
 	return NULL;
 }
 
+static struct error *take_leading_options(char ***words)
+{
+	for (char **before = NULL; before != *words;) {
+		before = *words;
+		TRY(take_cache_option(words));
+		if (**words && !strcmp(**words, "--no-pager")) {
+			pager_forbid();
+			++*words;
+		}
+	}
+	return NULL;
+}
+
 static struct error *dispatch(char **words, int *status)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const struct command *command = NULL;
 
-	TRY(take_cache_option(&words));
+	TRY(take_leading_options(&words));
 	if (!words[0]) {
 		help_overview(&out, commands);
 		*status = STATUS_USAGE;
 		return buffer_flush(&out, STDERR_FILENO);
 	}
-	if (!strcmp(words[0], "help") || !strcmp(words[0], "--help") || !strcmp(words[0], "-h")) {
+	if (is_help(words[0])) {
 		TRY(show_help(words + 1, &out));
 	} else if (!strcmp(words[0], "version") || !strcmp(words[0], "--version") ||
 		   !strcmp(words[0], "-v")) {

@@ -1,10 +1,12 @@
 """What the program does before any command runs."""
 import json
+import pty
 import re
 import shlex
 
 import pytest
 
+import specimens
 import support
 
 
@@ -30,6 +32,9 @@ def test_help_needs_no_privilege(sonde, unprivileged):
     ("report --chidlren", "did you mean --children?"), ("report --no-chidlren", "did you mean --no-children?"),
     ("report --show", "--show-nr-samples"), ("values --functions f", "did you mean --function?"),
     ("report --callgraph", "did you mean --call-graph?"), ("report -stdio", "did you mean --stdio?"),
+    ("report -F 99 -- ./app", "write --freq HZ"), ("values -e cycles", "write --event EVENT"),
+    ("export -z -- ./app", "write --record '-z"), ("--debug verbose=1 report", "--debug is an option of perf"),
+    ("-i old.data report", "options follow the command"),
 ])
 def test_a_slip_gets_a_suggestion(sonde, typed, hint):
     assert hint in sonde(*typed.split(), status=2).stderr
@@ -51,3 +56,13 @@ def test_help_has_every_option_and_example(sonde):
             # With --help ahead of the program to run, sonde checks the flags and does nothing.
             end = next((i for i, word in enumerate(words) if word in ("--", "./app")), len(words))
             assert "Usage: sonde" in sonde(*words[1:end], "--help").stdout
+
+
+def test_options_before_the_command(sonde):
+    specimens.plain().write(sonde.folder / "perf.data")
+    ours, theirs = pty.openpty()
+    with open(ours, "rb") as screen, open(theirs, "wb") as terminal:
+        for flags in (["--no-pager", "--buildid-dir", "cache"], ["--buildid-dir=cache", "--no-pager"], []):
+            sonde(*flags, "report", "--stdio", "-g", "none", stdout=terminal, env={"PAGER": "cat >paged"})
+            assert (sonde.folder / "paged").exists() == (not flags)
+            assert not flags or screen.read1()

@@ -17,7 +17,8 @@ void help_overview(struct buffer *out, const struct command *const *commands)
 			   "  sonde sharing -- ./app                   which cache lines threads fight over\n"
 			   "  sonde export -- ./app                    a flame graph, as profile.html\n"
 			   "\n`sonde COMMAND --help` lists a command's options.\n"
-			   "`sonde --buildid-dir DIR COMMAND` keeps copies of binaries in DIR.\n");
+			   "`sonde --buildid-dir DIR COMMAND` keeps copies of binaries in DIR.\n"
+			   "`sonde --no-pager COMMAND` prints text straight to the terminal.\n");
 }
 
 /* The output stands at column `indent`. */

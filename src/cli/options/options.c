@@ -1,6 +1,7 @@
 #include "cli/options/options.h"
 
 #include "base/text.h"
+#include "cli/options/record.h"
 
 struct parser {
 	const struct command *command;
@@ -69,15 +70,47 @@ static const char *nearest_name(const struct command *command, const char *typed
 	return nearest;
 }
 
+/* The option that is spelt exactly `flag`, or NULL. */
+static const struct option_spec *find_flag(const struct command *command, const char *flag)
+{
+	for_each_option(spec, group, command)
+		if (flag[1] == '-' ? spec->name && !strcmp(spec->name, flag + 2) : spec->letter == flag[1])
+			return spec;
+	return NULL;
+}
+
+/* Says how a flag of `sonde record` reaches a command that can record, if `flag` is one. */
+static bool cure_by_recording(const struct command *command, const char *flag, struct error **error)
+{
+	static const struct command recorder = { .groups = record_option_groups };
+	const struct option_spec *spec = find_flag(command, "--record") ? find_flag(&recorder, flag) : NULL;
+
+	if (!spec)
+		return false;
+	if (!strcmp(flag, "-e") || !strcmp(flag, "-F"))
+		*error = error_with_cure(*error, "if it was meant for recording, write --%s %s", spec->name,
+					 flag[1] == 'e' ? "EVENT" : "HZ");
+	else
+		*error = error_with_cure(*error,
+					 "if it was meant for recording, write --record '%s%s' -- COMMAND",
+					 flag, takes_value(spec) ? " ..." : "");
+	return true;
+}
+
 static struct error *refuse(const struct command *command, const char *flag)
 {
-	if (perf_has(command, flag, false))
-		return error_with_cure(error_new(ERROR_USAGE,
-						 "%s is an option of perf %s that sonde does not support",
-						 flag, command->name),
-				       "leave it out; `sonde %s --help` lists the options", command->name);
+	bool is_perfs = perf_has(command, flag, false);
+	struct error *error =
+		is_perfs ? error_new(ERROR_USAGE, "%s is an option of perf %s that sonde does not support",
+				     flag, command->name)
+			 : error_new(ERROR_USAGE, "unknown option %s for sonde %s", flag, command->name);
 
-	struct error *error = error_new(ERROR_USAGE, "unknown option %s for sonde %s", flag, command->name);
+	if (cure_by_recording(command, flag, &error))
+		return error;
+	if (is_perfs)
+		return error_with_cure(error, "leave it out; `sonde %s --help` lists the options",
+				       command->name);
+
 	const char *typed = flag[1] == '-' ? flag + 2 : "", *nearest = nearest_name(command, typed);
 
 	if (nearest)

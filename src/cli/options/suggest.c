@@ -42,6 +42,21 @@ static struct error *refuse_perf_command(const char *word)
 	return NULL;
 }
 
+/* Those that stand before perf's command. */
+static bool is_leading_perf_option(const char *word)
+{
+	static const char *const flags[] = { "-p",	     "--paginate",    "--debug",
+					     "--debug-file", "--debugfs-dir", "--exec-path",
+					     "--html-path",  "--list-cmds",   "--list-opts",
+					     "-vv" };
+	size_t length = strcspn(word, "=");
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		if (strlen(flags[i]) == length && !strncmp(word, flags[i], length))
+			return true;
+	return false;
+}
+
 static const char *nearest_command(const struct command *const *commands, const char *word)
 {
 	const char *nearest = NULL;
@@ -65,6 +80,14 @@ static const char *nearest_command(const struct command *const *commands, const 
 struct error *suggest_command(const struct command *const *commands, const char *word)
 {
 	TRY(refuse_perf_command(word));
+	if (is_leading_perf_option(word))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "%s is an option of perf that sonde does not support", word),
+			"leave it out; a command's own options follow its name");
+	if (word[0] == '-' && strcmp(word, "--") != 0)
+		return error_with_cure(error_new(ERROR_USAGE, "unknown option %s", word),
+				       "options follow the command, as in `sonde report -i FILE`; `sonde "
+				       "--help` lists the commands");
 
 	struct error *error = error_new(ERROR_USAGE, "unknown command '%s'", word);
 	const char *nearest = nearest_command(commands, word);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,13 @@ static const char script[] = "export LESS=\"${LESS-FRSX}\"; "
 			     "if [ -n \"$PAGER\" ]; then eval \"$PAGER\"; "
 			     "elif command -v less >/dev/null; then exec less; else exec cat; fi";
 
+static bool forbidden;
+
+void pager_forbid(void)
+{
+	forbidden = true;
+}
+
 struct pager pager_start(void)
 {
 	char *arguments[] = { "sh", "-c", (char *)script, NULL };
@@ -21,7 +29,7 @@ struct pager pager_start(void)
 	posix_spawn_file_actions_t actions;
 	int ends[2];
 
-	if (!isatty(STDOUT_FILENO) || (chosen && !*chosen) || pipe2(ends, O_CLOEXEC))
+	if (forbidden || !isatty(STDOUT_FILENO) || (chosen && !*chosen) || pipe2(ends, O_CLOEXEC))
 		return pager;
 	if (!posix_spawn_file_actions_init(&actions)) {
 		if (posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO) ||

@@ -13,3 +13,6 @@ struct pager pager_start(void);
 
 /* Waits until the user has left the pager. Suits CLEANUP. */
 void pager_finish(struct pager *pager);
+
+/* From now on, pager_start() gives the standard output. */
+void pager_forbid(void);
