@@ -11,6 +11,12 @@ from description import Command, Option
 INTRODUCTION = """sonde is a sampling profiler for Linux. It reads and writes perf's files and takes perf's flags. \
 An analysis command reads a recording, by default perf.data, or first records the command that follows --. \
 So `sonde report -- ./app` profiles a program with its libraries, the kernel and its JIT code."""
+LEADING_OPTIONS = {
+    "--buildid-dir DIR": "Keep copies of binaries in DIR.",
+    "--no-pager": "Print text straight to the terminal.",
+    "--help": "List the commands.",
+    "--version": "Print the version.",
+}
 STATUS = {"0": "There is a result. A damaged file that gave one also gives a warning.",
           "1": "The command failed.",
           "2": "The command line is wrong."}
@@ -73,6 +79,7 @@ def overview_page(commands: list[Command], version: str) -> Iterator[str]:
     yield from (".SH SYNOPSIS", ".B sonde", "COMMAND [OPTIONS]", ".SH DESCRIPTION", prose(INTRODUCTION), ".SH COMMANDS")
     for command in commands:
         yield from (".TP", f".BR sonde\\-{literal(command.name)} (1)", prose(f"{command.summary}."))
+    yield from definitions("OPTIONS BEFORE THE COMMAND", LEADING_OPTIONS)
     yield from definitions("EXIT STATUS", STATUS)
     yield from definitions("ENVIRONMENT", ENVIRONMENT)
     yield from definitions("FILES", FILES)

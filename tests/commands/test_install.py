@@ -80,6 +80,8 @@ def test_man_pages_have_every_flag_and_example(prefix, run, commands):
         return shown.stdout
 
     overview = page("sonde")
+    leading = re.findall(r"`sonde (--[\w-]+)", run(prefix / "bin/sonde", "--help").stdout)
+    assert leading and all(flag in overview for flag in leading)
     for command in commands:
         text = page(f"sonde-{command['name']}")
         assert f"sonde-{command['name']}(1)" in overview
