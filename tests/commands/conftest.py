@@ -7,6 +7,8 @@ import pytest
 
 import support
 
+pytest.register_assert_rewrite("recorders")
+
 
 @pytest.fixture
 def sonde(tmp_path):

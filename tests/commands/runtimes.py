@@ -1,6 +1,5 @@
 """What the tests of real runtimes share. Their programs are tests/programs/ratio.* and Ratio.*."""
 import functools
-import json
 import os
 import re
 import shutil
@@ -11,6 +10,7 @@ import pytest
 
 import support
 from profiles import assert_three_to_one
+from support import records_of
 
 RECORD = ("record", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "auto")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or another user")
@@ -23,11 +23,6 @@ def find(folder, program):
     if not found:
         pytest.skip(f"needs {path.name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
     return Path(found)
-
-
-def records(sonde, kind, *flags):
-    listed = map(json.loads, sonde("script", "--format", "jsonl", *flags).stdout.splitlines())
-    return [record for record in listed if record["type"] == kind]
 
 
 def word_in(words, frame):
@@ -45,7 +40,7 @@ def hot_line(source, function):
 def check_ratio(sonde, caller=None, source=None, coverage=0.5, flags=()):
     """heavy and light stand 3:1, under `caller`, on the lines marked in `source`. Returns the JIT files' paths."""
     counts, called, on_line, paths = Counter(), 0, 0, set()
-    for sample in records(sonde, "sample", *flags):
+    for sample in records_of(sonde, "sample", *flags):
         stack = sample["stack"]
         at = next((index for index, frame in enumerate(stack) if word_in("heavy|light", frame)), None)
         name = "other" if at is None else word_in("heavy|light", stack[at])
@@ -64,7 +59,7 @@ def check_ratio(sonde, caller=None, source=None, coverage=0.5, flags=()):
 
 def assert_tidy(sonde, paths, *kept):
     """The JIT files at `paths` are gone, as are those of any sampled process, and all else from the folder."""
-    pids = {sample["pid"] for sample in records(sonde, "sample")}
+    pids = {sample["pid"] for sample in records_of(sonde, "sample")}
     in_tmp = [Path("/tmp", name.format(pid)) for pid in pids
               for name in ("perf-{}.map", "jit-{}.dump", ".java_pid{}", ".{}-libsonde-jvmti.so")]
     since = (sonde.folder / "home").stat().st_mtime - 60

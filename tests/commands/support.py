@@ -6,11 +6,13 @@ module shares, calls `sonde_in` or `perf_in` on a folder from `tmp_path_factory`
 import contextlib
 import fcntl
 import hashlib
+import json
 import os
 import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -105,6 +107,21 @@ def sonde_in(folder):
 def perf_in(folder):
     """perf has a HOME of its own, so that sonde never finds a binary in the cache that perf fills."""
     return PerfRunner(["perf"], folder, folder / "perf-home")
+
+
+def wait_until(find, describe=lambda: ""):
+    """Returns the first true result of `find()`."""
+    deadline = time.monotonic() + TIMEOUT // 2
+    while not (found := find()):
+        assert time.monotonic() < deadline, f"waited in vain:\n{describe()}"
+        time.sleep(0.02)
+    return found
+
+
+def records_of(sonde, kind, *flags):
+    """The objects of one type in `script --format jsonl`."""
+    listed = map(json.loads, sonde("script", "--format", "jsonl", *flags).stdout.splitlines())
+    return [record for record in listed if record["type"] == kind]
 
 
 class Unprivileged:

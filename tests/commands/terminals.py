@@ -4,25 +4,16 @@ import re
 import shlex
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import support
+from support import wait_until
 
 PATIENCE = 60
 # The shell neither dies with sonde nor repairs the terminal after it. Its words are sonde's command line.
 WRAPPER = """trap : INT QUIT; ulimit -c 0; stty -g >modes-before
 sh -c 'echo $$ >pid; exec "$@"' sh "$@"; status=$?
 stty -g >modes-after; echo "[status $status]"; exec sleep 600"""
-
-
-def wait_until(find, describe=lambda: ""):
-    """Returns the first true result of `find()`."""
-    deadline = time.monotonic() + PATIENCE
-    while not (found := find()):
-        assert time.monotonic() < deadline, f"waited in vain:\n{describe()}"
-        time.sleep(0.05)
-    return found
 
 
 def is_running(pid):

@@ -7,7 +7,7 @@ import pytest
 
 from perfdata import Recording
 from profiles import self_samples
-from terminals import wait_until
+from support import wait_until
 
 STRANGER = 4242
 WRITERS = [["record", "-o", "out", "true"], ["stat", "-o", "out", "true"], ["archive", "-o", "out"],

@@ -9,8 +9,9 @@ import pytest
 import support
 from jitdump import Jitdump
 from perfdata import BASIC, CONTEXT_USER, KERNEL, Event, Recording, Sample
-from terminals import is_running, terminal, wait_until
-from test_report import App
+from support import wait_until
+from ten_functions import App
+from terminals import is_running, terminal
 
 HOSTILE = ["\033]0;owned\007\033[2J", "new\nline\ttab", "bad\udcff\udcc0", "漢字" * 40, "e\u0301tude",
            "\u202eright", "f<[u8; 2]> %s%n", "x" * 3000 + "end"]

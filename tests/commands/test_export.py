@@ -10,6 +10,7 @@ import support
 from exports import firefox_tracks, folded, pprof, pprof_top, svg_boxes
 from named_stacks import CPU_CLOCK, OFF_CPU, NamedStacks
 from profiles import self_samples
+from support import records_of
 
 FORMATS = ["svg", "folded", "pprof", "firefox"]
 
@@ -60,9 +61,8 @@ def test_each_format_holds_every_sample_of_the_report(request, program):
 
 
 def test_stacks_are_those_of_script(native):
-    records = map(json.loads, native("script", "--format", "jsonl").stdout.splitlines())
     stacks = Counter(tuple(frame["symbol"] for frame in reversed(record["stack"]))
-                     for record in records if record["type"] == "sample")
+                     for record in records_of(native, "sample"))
     hottest, count = stacks.most_common(1)[0]
     assert hottest[-3:] == ("main", "work", "spin")
     assert folded(export(native, "folded"))["inlined_spin", *hottest] == count

@@ -11,7 +11,7 @@ import pytest
 
 from perfdata import Recording
 from profiles import only_event, self_samples
-from terminals import wait_until
+from support import wait_until
 
 UNKNOWN = "[unknown]"
 

@@ -1,6 +1,5 @@
 """libsonde-jvmti.so in a real HotSpot."""
 import bisect
-import json
 import platform
 import re
 import subprocess
@@ -10,6 +9,7 @@ import pytest
 
 import support
 from profiles import assert_three_to_one
+from support import records_of
 
 # The agent is never sanitized.
 pytestmark = pytest.mark.once
@@ -33,11 +33,6 @@ def run(tmp_path):
     return support.Runner([], tmp_path, tmp_path / "home")
 
 
-def records(sonde, kind, *flags):
-    listed = map(json.loads, sonde("script", "--format", "jsonl", *flags).stdout.splitlines())
-    return [record for record in listed if record["type"] == kind]
-
-
 def place(method, comment):
     [line] = [number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if text.endswith(comment)]
     return f"Inlined.{method}", "Inlined.java", line
@@ -59,7 +54,7 @@ def assert_inlined_stacks(samples):
 
 def test_inlined_methods_with_their_lines_and_callers(sonde, java):
     sonde("record", *BY_HAND, "-g", "--", *java, f"-agentpath:{AGENT}=dir=.", "Inlined", 700)
-    samples = records(sonde, "sample")
+    samples = records_of(sonde, "sample")
     assert_inlined_stacks(samples)
     stacks = [[frame["symbol"] for frame in sample["stack"]] for sample in samples]
     working = [stack for stack in stacks if "Inlined.heavy(long)" in stack]
@@ -75,7 +70,7 @@ def test_inlined_methods_with_their_lines_and_callers(sonde, java):
 def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, compiler, frames):
     sonde("record", *BY_HAND, "--call-graph", "dwarf,4096", "--", *java, compiler, frames,
           "-XX:-Inline", "-XX:CompileCommand=exclude,Chain::c", f"-agentpath:{AGENT}=dir=.", "Chain", 120000)
-    samples = records(sonde, "sample")
+    samples = records_of(sonde, "sample")
     stacks = [" ".join(frame["symbol"].partition("(")[0].removeprefix("Chain.") for frame in sample["stack"])
               for sample in samples]
     leaf = r"((itable stub|InlineCacheBuffer|Chain\$.\.take) )?e "
@@ -90,7 +85,7 @@ def test_code_that_takes_the_place_of_unloaded_code(sonde, java):
                    "-XX:SweeperThreshold=0.001", f"-agentpath:{AGENT}=dir=.", "Reloads").stdout
     times, names = zip(*map(str.split, output.splitlines()))
     times = [int(time) for time in times]
-    samples = records(sonde, "sample")
+    samples = records_of(sonde, "sample")
     names_at = defaultdict(set)
     for sample in samples:
         if sample["symbol"].startswith("Reloads$"):
@@ -106,7 +101,7 @@ def test_attaching_names_the_code_that_is_there(sonde, run, java, tmp_path):
         assert "return code: 0" in answer
 
     def compiled():
-        return {record["name"] for record in records(sonde, "jit_load", "-i", dump)}
+        return {record["name"] for record in records_of(sonde, "jit_load", "-i", dump)}
 
     with run.start(*java, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "Inlined", 400, "wait", 60000,
                    stdin=subprocess.PIPE) as jvm:
@@ -122,8 +117,8 @@ def test_attaching_names_the_code_that_is_there(sonde, run, java, tmp_path):
         sonde("record", *BY_HAND, "-g", "-p", jvm.pid, "--", "sh", "-c",
               f"set -- $(cut -d' ' -f14 /proc/{jvm.pid}/stat); {waiter}")
         load("stop")
-        assert records(sonde, "jit_close", "-i", dump) and jvm.poll() is None
-    assert_inlined_stacks(records(sonde, "sample"))
+        assert records_of(sonde, "jit_close", "-i", dump) and jvm.poll() is None
+    assert_inlined_stacks(records_of(sonde, "sample"))
 
 
 @pytest.mark.parametrize("options, limit, complaint", [

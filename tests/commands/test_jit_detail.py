@@ -9,6 +9,7 @@ import pytest
 from jitdump import DEBUG_INFO, LOAD, Jitdump
 from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 from profiles import places, self_samples
+from support import records_of
 
 PID = 2**22 + 9
 CODE = 0x7f0000001000
@@ -140,9 +141,8 @@ def stacks_with_calls(sonde, calls, runs, order="<", version=1, count=None, flag
     dump.record(DEBUG_INFO, dump.pack("QQ", CODE, 4) + entries + tail + footer, 10)
     dump.load("f", CODE, 64, 11)
     record_samples(sonde, dump, range(CODE, CODE + 64, 16))
-    records = map(json.loads, sonde("script", "--format", "jsonl", *flags).stdout.splitlines())
     return [[(frame["symbol"], frame.get("line")) for frame in record["stack"]]
-            for record in records if record["type"] == "sample"]
+            for record in records_of(sonde, "sample", *flags)]
 
 
 CALLS, RUNS = [(0, 10, b"g"), (1, 20, b"h")], [(16, 2), (32, 1), (48, 0)]

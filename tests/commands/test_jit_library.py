@@ -17,6 +17,7 @@ from jitdump import MARKER_ADDRESS
 from libsonde_jit import code, dump_in
 from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 from profiles import assert_three_to_one, self_samples
+from support import records_of
 
 HEADERS = [support.ROOT / "include" / "sonde" / name for name in ("jit.h", "elf.h")]
 LIBRARY = support.BUILD / "libsonde-jit.so"
@@ -81,7 +82,7 @@ def test_lines_and_calls_move_and_late_code_counts_from_when_it_came(sonde, tmp_
         dump.load(code(b"late", CODE + 0x200, bytes(1), since=since))
     recording.write(tmp_path / "perf.data")
     stacks = [[(frame["symbol"], frame.get("line")) for frame in record["stack"]]
-              for record in records(sonde) if record["type"] == "sample"]
+              for record in records_of(sonde, "sample")]
     nothing, inlined = [("[unknown]", None)], [("g", 20), ("f", 7)]
     assert stacks == [nothing, [("f", None)], [("f", 5)], inlined, [("f", 6)], nothing, inlined, [("late", None)]]
     listed = records(sonde, "-i", dump.path)
@@ -110,7 +111,7 @@ def test_example_shows_its_lines_and_callers(sonde, run, tmp_path):
           SCRIPT, 0.5, ".", env={"JITDUMPDIR": str(tmp_path)})
     assert_three_to_one(self_samples(sonde("report", "--format", "json").stdout))
     stacks = Counter(tuple((frame["symbol"], frame.get("line")) for frame in record["stack"][:2]) +
-                     (record["stack"][-1]["symbol"],) for record in records(sonde) if record["type"] == "sample")
+                     (record["stack"][-1]["symbol"],) for record in records_of(sonde, "sample"))
     right = stacks[("heavy", 2), ("main", 6), "_start"] + stacks[("light", 4), ("main", 7), "_start"]
     assert right > 0.95 * stacks.total(), stacks
     assert re.search(rf"{SCRIPT}:2\n.*mov +\$0x493e0,%ecx", run("objdump", "-dl", "heavy.so").stdout)

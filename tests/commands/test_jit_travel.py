@@ -17,6 +17,7 @@ import pytest
 import guest
 import support
 from profiles import assert_three_to_one, self_samples
+from support import wait_until
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the test JIT emits x86-64")
 JAVA_MAP = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
@@ -40,13 +41,6 @@ def check(sonde, *flags):
     assert_three_to_one(counts)
     assert "decoy" not in counts
     return result.stderr
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ import support
 from libsonde import items
 from perfdata import BASIC, Event, Feature, Record, Sample
 from specimens import APP, DATA, KERNEL_TEXT
+from support import records_of
 
 # A sanitized library cannot be loaded into a plain program; tests/unit/test_library.c runs under the sanitizers.
 pytestmark = pytest.mark.once
@@ -219,8 +220,7 @@ def test_corpus_gives_the_samples_that_script_does(sonde, corpus):
     paths = sorted(corpus.glob("*.data"))
     assert paths
     for path in paths:
-        records = map(json.loads, sonde("script", "--format", "jsonl", "-i", path).stdout.splitlines())
-        wanted = Counter((record.get("tid", -1), int(record["ip"], 16)) for record in records
-                         if record["type"] == "sample")
+        wanted = Counter((record.get("tid", -1), int(record["ip"], 16))
+                         for record in records_of(sonde, "sample", "-i", path))
         with libsonde.opened(path) as reader:
             assert Counter((sample.tid, sample.ip) for sample in reader.samples()) == wanted, path

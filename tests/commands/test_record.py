@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-MMAP2, SAMPLE, BUILD_ID, ROUND, FEATURE, CHUNK = 10, 9, 67, 68, 80, 82
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-GONE = "gone"
+from images import build_id
+from recorders import (BUILD_ID, CHUNK, FEATURE, MMAP2, ROUND, SAMPLE, assert_one_error, attrs, needs_barred_kernel,
+                       needs_root, records, symbols, wait_for_samples, written)
+from support import wait_until
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-needs_barred_kernel = pytest.mark.skipif(PARANOID != 2, reason="needs kernel.perf_event_paranoid=2")
+GONE = "gone"
 
 
 @pytest.fixture
@@ -30,18 +30,6 @@ def busy(compile):
 def builds(compile, tmp_path):
     """Two builds of one program, as ./one and ./two."""
     return [shutil.copy(compile("busy.c", f"-O2 -g -DBURN={name}"), tmp_path / name) for name in ("one", "two")]
-
-
-def records(path):
-    """The (type, body) of each record that the file's header counts."""
-    data = Path(path).read_bytes()
-    at, size = struct.unpack_from("QQ", data, 40)
-    end = at + size
-    while at < end:
-        kind, _, length = struct.unpack_from("IHH", data, at)
-        yield kind, data[at + 8:at + length]
-        at += length
-    assert at == end <= len(data)
 
 
 def identities(path, name):
@@ -56,45 +44,8 @@ def identities(path, name):
     return [max(chunk for chunk in chunks[inode] if chunk[0] <= when)[1] for when, inode in sorted(mappings)]
 
 
-def build_id(program):
-    return re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", program], text=True))[1]
-
-
-def symbols(perf, path="perf.data"):
-    result = perf("script", "-f", "-i", path, "-G", "-F", "ip,sym")
-    return collections.Counter(line.split()[1] for line in result.stdout.splitlines())
-
-
-def attrs(perf, path="perf.data"):
-    """Each event's name and attr, as perf prints them."""
-    lines = perf("evlist", "-f", "-v", "-i", path).stdout.splitlines()
-    return [(line.split(": ")[0], dict(re.findall(r"(\w+)(?: })?: ([^,]+)", line.split(": ", 1)[1])))
-            for line in lines if not line.startswith("#")]
-
-
-def written(result):
-    return int(re.search(r"wrote (\d+) sample", result.stderr)[1])
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def wait_for_samples(path):
-    wait_until(lambda: path.exists() and sum(kind == SAMPLE for kind, _ in records(path)) > 50)
-
-
 def ready_pid(stream):
     return next(int(line.split()[1]) for line in stream if line.startswith("ready"))
-
-
-def assert_one_error(result, *words):
-    assert result.stderr.count("sonde:") == 1 and result.stderr.startswith("sonde: error:"), result.stderr
-    for word in words:
-        assert word in result.stderr
 
 
 @pytest.mark.parametrize("how", ["main", "thread", "child"])

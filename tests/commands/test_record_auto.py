@@ -5,11 +5,12 @@ import re
 import shutil
 import signal
 import struct
-import time
 from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
+
+from support import wait_until
 
 NO_FRAME_POINTERS = "-O2 -g -fomit-frame-pointer -fno-builtin -fno-optimize-sibling-calls -pthread"
 AUTO = ("record", "-e", "cpu-clock:u", "--call-graph", "auto")
@@ -67,13 +68,6 @@ def own(sample, program="stacks"):
 def assert_known(found, phases):
     for phase in phases:
         assert {(own(sample), sample.end) for sample in in_leaf(found, comm=phase)} == {(KNOWN[phase], None)}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.threads

@@ -1,6 +1,5 @@
 """The events of `sonde record`, and what their samples hold. perf judges the attrs and reads the files."""
 import collections
-import json
 import os
 import re
 import signal
@@ -8,39 +7,11 @@ import signal
 import pytest
 
 import pmus
-from test_record import assert_one_error, attrs, needs_root, symbols, wait_for_samples, wait_until, written
+from recorders import (assert_one_error, assert_same_attrs, attrs, needs_root, samples, symbols, wait_for_samples,
+                       written)
+from support import wait_until
 
 needs_two_cpus = pytest.mark.skipif(len(pmus.CPUS) < 2, reason="needs two CPUs")
-
-# sonde stamps with a known clock and always has the CPU; the rest of these say nothing about what is sampled.
-OWN_FIELDS = {"use_clockid", "clockid", "size", "bpf_event", "exclude_guest"}
-OWN_BITS = {"ID", "IDENTIFIER", "CPU"}
-
-
-def comparable(attr):
-    kept = {name: value for name, value in attr.items() if name not in OWN_FIELDS}
-    kept["sample_type"] = set(attr["sample_type"].split("|")) - OWN_BITS
-    if (attr.get("type"), attr.get("config")) == ("1", "0x9"):  # the dummy, which any user must be able to open
-        kept |= {"exclude_kernel": "1", "exclude_hv": "1"}
-    return kept
-
-
-def attrs_that_perf_opens(result):
-    """From `perf record -vv`: the last attr tried before each run of successful calls."""
-    blocks = re.findall(r"^perf_event_attr:\n(.*?)^-+\n(sys_perf_event_open[^\n]*)", result.stderr, re.M | re.S)
-    found = [dict(re.findall(r"(\w+)(?: })? +(\S+)$", fields, re.M)) for fields, call in blocks if " = " in call]
-    return [attr for attr in found if "sample_type" in attr]
-
-
-def assert_same_attrs(sonde, perf, *flags, env=None):
-    sonde("record", "-o", "ours", *flags, env=env)
-    theirs = attrs_that_perf_opens(perf("record", "-vv", "-N", "-B", "-o", "theirs", *flags, env=env))
-    assert [comparable(attr) for _, attr in attrs(perf, "ours")] == [comparable(attr) for attr in theirs] != []
-
-
-def samples(sonde, path="perf.data"):
-    lines = map(json.loads, sonde("script", "-i", path, "--format", "jsonl").stdout.splitlines())
-    return [line for line in lines if line["type"] == "sample"]
 
 
 @needs_root

@@ -1,6 +1,5 @@
 """What `sonde record` watches, for how long, and into how many files. Only the tests' own processes are watched."""
 import collections
-import contextlib
 import os
 import re
 import shutil
@@ -9,21 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from support import Runner
-from test_record import (ROUND, assert_one_error, attrs, needs_barred_kernel, needs_root, records, symbols, wait_until,
-                         written)
-from test_record_events import assert_same_attrs, samples
+from recorders import (ROUND, Crowd, assert_one_error, assert_same_attrs, attrs, crowd, needs_barred_kernel, needs_root,
+                       records, samples, symbols, written)
+from support import Runner, wait_until
 
 EVERY_FAULT = ("-e", "page-faults:u", "-c", 1)
-Crowd = collections.namedtuple("Crowd", "pid tid address finish")
-
-
-@contextlib.contextmanager
-def crowd(runner, *arguments):
-    """tests/programs/crowd.c, ready and waiting for `finish`."""
-    with runner.start(*arguments, stdin=-1) as process:
-        _, pid, tid, address = process.stdout.readline().split()
-        yield Crowd(int(pid), int(tid), address, process.stdin.close)
 
 
 @pytest.fixture

@@ -12,33 +12,7 @@ import pytest
 from jitdump import Jitdump
 from perfdata import BASIC, CONTEXT_USER, KERNEL, USER, Event, Recording, Sample
 from profiles import only_event, self_samples
-
-LOAD_ADDRESS = 0x400000
-SECOND = 10**9
-
-
-class App:
-    """A recording of ten_functions.c, in which a stack is a list of function numbers, innermost first."""
-
-    def __init__(self, program, events=None):
-        table = subprocess.run(["nm", program], capture_output=True, text=True, check=True).stdout
-        self.starts = {int(number): int(start, 16) for start, number in re.findall(r"(\w+) T f(\d)$", table, re.M)}
-        self.program = program
-        self.recording = Recording(events or [Event(sample_type=BASIC | Sample.CALLCHAIN)])
-        self.time = SECOND
-        self.start(7, "app")
-
-    def start(self, pid, comm):
-        self.recording.comm(pid, comm, exec=True, time=1)
-        self.recording.mmap2(pid, LOAD_ADDRESS, 0x2000, str(self.program), time=2)
-
-    def sample(self, stack, pid=7, **fields):
-        addresses = [self.starts[number] + 2 for number in stack]
-        self.recording.sample(pid, addresses[0], time=self.time, callchain=[CONTEXT_USER, *addresses], **fields)
-        self.time += SECOND
-
-    def write(self, folder):
-        self.recording.write(folder / "perf.data")
+from ten_functions import LOAD_ADDRESS, App
 
 
 @pytest.fixture
@@ -99,7 +73,9 @@ def test_text_is_perfs(sonde, perf, tangle, flags):
     else:
         expected = perf("report", "--stdio", *flags.split())
     assert len(body(expected.stdout)) >= 2
-    assert body(sonde("report", "--stdio", *flags.split()).stdout) == body(expected.stdout)
+    # Whether perf calls its line for the remaining branches inlined depends on its environment.
+    theirs = expected.stdout.replace("[...] (inlined)", "[...]")
+    assert body(sonde("report", "--stdio", *flags.split()).stdout) == body(theirs)
 
 
 def test_headings_are_perfs(sonde, perf, tangle):

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import support
-from runtimes import RECORD, as_root, assert_tidy, check_ratio, in_container, records
+from runtimes import RECORD, as_root, assert_tidy, check_ratio, in_container
+from support import records_of
 
 RATIO_JS = support.PROGRAMS / "ratio.js"
 BRIEF_JS = "function brief() { let n = 0; while (n < 3e7) n++; console.log(process.pid) } brief()"
@@ -30,7 +31,7 @@ def java(classes, *flags):
 
 
 def names(sonde):
-    return " ".join(sample["symbol"] for sample in records(sonde, "sample"))
+    return " ".join(sample["symbol"] for sample in records_of(sonde, "sample"))
 
 
 def environment(sonde, *flags, command=(), **settings):
@@ -52,7 +53,7 @@ def test_hotspot_behind_a_script(sonde, classes):
     assert_tidy(sonde, check_ratio(sonde, "turn", "Ratio.java"))
     assert "warning" not in sonde("inject", "--jit", "-o", "home/jitted.data").stderr
     # The interpreter ran before the agent came.
-    unnamed = [sample for sample in records(sonde, "sample") if sample["symbol"] == "[unknown]"]
+    unnamed = [sample for sample in records_of(sonde, "sample") if sample["symbol"] == "[unknown]"]
     assert sum(sample.get("dso", "").endswith(".map") for sample in unnamed) < 10
 
 
@@ -89,7 +90,7 @@ def test_a_running_jvm_is_attached_to_and_left_as_it_was(sonde, classes):
         for _ in range(2):
             result = sonde(*RECORD, "-p", jvm.pid, "--", "sleep", "0.3")
             assert "sonde: runtimes seen: HotSpot\n" in result.stderr
-            samples = [sample for sample in records(sonde, "sample") if sample["comm"] == "java"]
+            samples = [sample for sample in records_of(sonde, "sample") if sample["comm"] == "java"]
             assert sum(sample["symbol"].startswith("Ratio.") for sample in samples) > 0.8 * len(samples)
             assert not Path(f"/tmp/jit-{jvm.pid}.dump").exists()
             assert f"jit-{jvm.pid}.dump" not in Path(f"/proc/{jvm.pid}/maps").read_text()

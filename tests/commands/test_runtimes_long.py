@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import support
-from runtimes import RECORD, as_root, assert_tidy, check_ratio, find, in_container, records
+from runtimes import RECORD, as_root, assert_tidy, check_ratio, find, in_container
+from support import records_of
 
 pytestmark = pytest.mark.long
 PROGRAMS = support.PROGRAMS
@@ -54,7 +55,7 @@ def built(tmp_path_factory):
 
 
 def hot_frames(sonde, function):
-    return [sample["stack"][0] for sample in records(sonde, "sample") if function in sample["symbol"]]
+    return [sample["stack"][0] for sample in records_of(sonde, "sample") if function in sample["symbol"]]
 
 
 @pytest.mark.parametrize("place", ["plain", pytest.param("container", marks=as_root)])
@@ -68,7 +69,7 @@ def test_with_no_flag(sonde, built, name, place):
     assert_tidy(sonde, paths if place == "plain" else [])
     assert not (sonde.home / ".debug/jit").exists()
     if name == "Erlang":
-        assert not any("stack_end" in sample for sample in records(sonde, "sample", "--symbols", "ratio:heavy/2"))
+        assert not any("stack_end" in sample for sample in records_of(sonde, "sample", "--symbols", "ratio:heavy/2"))
         lines = Counter((Path(frame.get("file", "")).name, frame.get("line")) for frame in hot_frames(sonde, "heavy"))
         assert lines["ratio.erl", 5] + lines["ratio.erl", 6] > 0.95 * lines.total()
     if name == "Julia":
@@ -99,7 +100,7 @@ def test_dotnets_broken_dump_gives_way_to_its_map(sonde, built):
 
 
 def remove_own_files(sonde):
-    for pid in {sample["pid"] for sample in records(sonde, "sample")}:
+    for pid in {sample["pid"] for sample in records_of(sonde, "sample")}:
         for name in (f"jit-{pid}.dump", f"perf-{pid}.map"):
             Path("/tmp", name).unlink(missing_ok=True)
 

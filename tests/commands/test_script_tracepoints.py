@@ -1,18 +1,17 @@
 """Tracepoint fields from constructed tracing data: each way of storing it, and each way of getting it wrong."""
-import json
 import random
 
 import pytest
 
 from perfdata import Recording
+from support import records_of
 from tracepoint_data import FIELDS, ID, PRINT, knocks, payload
 
 PLAIN = "level=-5 door=a\\x0ab where=0xbeef taps=1,2 who=anna"
 
 
 def fields(sonde):
-    records = map(json.loads, sonde("script", "--format", "jsonl").stdout.splitlines())
-    return [record.get("fields") for record in records if record["type"] == "sample"]
+    return [record.get("fields") for record in records_of(sonde, "sample")]
 
 
 @pytest.mark.parametrize("order", "<>")

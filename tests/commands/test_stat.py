@@ -7,9 +7,8 @@ import statistics
 import pytest
 
 import pmus
+from recorders import assert_one_error, crowd, needs_barred_kernel, needs_root
 from support import Runner
-from test_record import assert_one_error, needs_barred_kernel, needs_root
-from test_record_targets import crowd
 
 WRITES = ("-e", "syscalls:sys_enter_write", "--filter", "fd > 2")
 

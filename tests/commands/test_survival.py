@@ -1,5 +1,4 @@
 """A recording is valid at every moment: after a kill, on a full disk, and with the target none the worse."""
-import json
 import os
 import platform
 import random
@@ -13,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from profiles import only_event, self_samples
-from terminals import wait_until
+from support import records_of, wait_until
 
 SECOND = 10**9
 MODES = [[], ["-g"], ["-z", "-g"], ["--call-graph", "auto"], ["--call-graph", "dwarf,1024"]]
@@ -39,8 +38,7 @@ def kill_after(sonde, perf, compile, seconds, flags, names):
         recorder.wait()
         (folder / "stop").touch()
         assert recorder.stdout.read() == "well\n"
-    records = map(json.loads, sonde("script", "--format", "jsonl").stdout.splitlines())
-    samples = [record for record in records if record["type"] == "sample"]
+    samples = records_of(sonde, "sample")
     assert samples_in_perf(perf) == len(samples)
     if seconds < 1:
         return

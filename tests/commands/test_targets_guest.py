@@ -7,8 +7,7 @@ import pytest
 
 import guest
 import support
-from test_record import attrs, symbols
-from test_record_events import attrs_that_perf_opens, comparable, samples
+from recorders import attrs, attrs_that_perf_opens, comparable, samples, symbols
 
 pytestmark = pytest.mark.once
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import support
-from terminals import is_running, terminal, wait_until
+from support import wait_until
+from terminals import is_running, terminal
 
 QUICK = ("-d", "0.2", "--window", "1")
 ROW = re.compile(r"^ +[\d.]+% +(\d+) +(.*?) +\[.\] (.*)$", re.M)

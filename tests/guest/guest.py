@@ -82,29 +82,11 @@ def cpio(files):
     return archive
 
 
-def fetch(machine, folder):
-    """Unpacks the machine's packages into `folder`. apt keeps its state there too, so the system's is untouched."""
-    architecture = machine.debian_name
-    (folder / "lists" / "partial").mkdir(parents=True)
-    (folder / "status").touch()
-    settings = {"APT::Architecture": architecture, "APT::Architectures": architecture, "Dir::Cache": folder,
-                "Dir::State::Lists": folder / "lists", "Dir::State::Status": folder / "status",
-                "Acquire::Languages": "none", "APT::Sandbox::User": "root"}
-    options = [f"-o{name}={value}" for name, value in settings.items()]
-
-    def apt(program, *words, check=True):
-        result = subprocess.run([program, *options, *words], cwd=folder, text=True, capture_output=True, timeout=600)
-        if check and result.returncode:
-            pytest.skip(f"Debian's {architecture} packages cannot be had: {result.stderr.strip()}")
-        return result.stdout
-
-    # One unreachable source fails the update, though the others may serve all that is wanted.
-    apt("apt-get", "update", check=False)
-    kernel = re.search(r"Depends: (linux-image-\S+)", apt("apt-cache", "show", machine.kernel))
-    apt("apt-get", "download", kernel[1], "busybox-static", *machine.packages)
-    for package in folder.glob("*.deb"):
-        subprocess.run(["dpkg-deb", "--extract", package, folder / "root"], check=True)
-    return folder / "root"
+def fetch(machine, root):
+    result = subprocess.run([ROOT / "scripts" / "unpack-debs", machine.debian_name, root, f"{machine.kernel}+",
+                             "busybox-static", *machine.packages], text=True, capture_output=True, timeout=1200)
+    if result.returncode:
+        pytest.skip(f"Debian's {machine.debian_name} packages cannot be had: {result.stderr.strip()}")
 
 
 def unpacked_module(root, name):
@@ -144,8 +126,7 @@ class Guest:
         with open(CACHE / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not self.root.exists():
-                with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-                    fetch(machine, Path(folder)).rename(self.root)
+                fetch(machine, self.root)
         self.kernel = next(self.root.glob("boot/vmlinuz-*"))
         self.files = ACCOUNTS | {"/bin/busybox": next(self.root.glob("**/bin/busybox"))}
         self.loaded = []
