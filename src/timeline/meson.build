@@ -1,4 +1,5 @@
 core_sources += files(
+  'lineage.c',
   'object.c',
   'range_history.c',
   'space.c',

@@ -4,13 +4,19 @@
 
 enum {
 	SMALLEST_CELL_BITS = 8,
-	TOP_LEVEL = 27
+	TOP_LEVEL = 27,
+	PART_BITS = 6
 };
 
 struct range_link {
 	struct range *range;
 	/* How many links remain to be searched if this range misses: those in between lie within it. */
 	size_t remaining;
+	/*
+	 * A bit for each 64th of the cell that is touched by this link, the Nth, or by one that is skipped
+	 * when N loses its lowest bit. A search thus passes any amount of churn elsewhere in the cell.
+	 */
+	uint64_t touched;
 };
 
 static unsigned cell_bits(unsigned level)
@@ -38,7 +44,20 @@ static size_t born_by(const struct range_cell *cell, uint64_t time)
 	return search_boundary(i, 0, cell->links.count, cell->links.items[i].range->born <= time);
 }
 
-static struct error *link_into(struct range_cell *cell, struct range *range)
+/* Which 64th of the cell with that number holds the address, or lies nearest to it. */
+static unsigned part_of(uint64_t address, unsigned bits, uint64_t number)
+{
+	uint64_t start = number << bits;
+
+	return address < start ? 0 : min_u64((address - start) >> (bits - PART_BITS), 63);
+}
+
+static size_t without_lowest_bit(size_t number)
+{
+	return number & (number - 1);
+}
+
+static struct error *link_into(struct range_cell *cell, unsigned bits, uint64_t number, struct range *range)
 {
 	size_t at = born_by(cell, range->born);
 
@@ -56,6 +75,10 @@ static struct error *link_into(struct range_cell *cell, struct range *range)
 		       links[remaining - 1].range->end <= outer->end)
 			remaining = links[remaining - 1].remaining;
 		links[at].remaining = remaining;
+		links[at].touched = UINT64_MAX << part_of(outer->start, bits, number) &
+				    UINT64_MAX >> (63 - part_of(outer->end - 1, bits, number));
+		for (size_t i = at; i > without_lowest_bit(at + 1); i = without_lowest_bit(i))
+			links[at].touched |= links[i - 1].touched;
 	}
 	return NULL;
 }
@@ -71,7 +94,7 @@ static struct error *add(struct range_history *history, struct range *range, boo
 		struct range_cell *cell = map_put(&history->cells, &key);
 
 		TRY_ALLOC(cell);
-		TRY(link_into(cell, range));
+		TRY(link_into(cell, bits, number, range));
 		TRY_ALLOC(!standing || vector_push(&cell->standing, range));
 	}
 	return NULL;
@@ -128,34 +151,44 @@ static bool lies_above(const struct range *range, const struct range *other)
 	return range->born != other->born ? range->born > other->born : range->order > other->order;
 }
 
+/* The last of the first `remaining` links that holds the address, unless `top` lies above it. */
+static struct range *search_cell(const struct range_link *links, size_t remaining, struct runtime_address at,
+				 unsigned part, struct range *top)
+{
+	while (remaining) {
+		const struct range_link *link = &links[remaining - 1];
+
+		if (!(link->touched >> part & 1))
+			remaining = min_u64(without_lowest_bit(remaining), link->remaining);
+		else if (top && !lies_above(link->range, top))
+			break;
+		else if (link->range->start <= at.value && at.value < link->range->end)
+			return link->range;
+		else
+			remaining = link->remaining;
+	}
+	return top;
+}
+
 struct range *range_history_find(const struct range_history *history, struct runtime_address at,
 				 uint64_t time, struct lifetime *valid)
 {
 	struct range *top = NULL;
 
 	for (uint32_t levels = history->levels; levels; levels &= levels - 1) {
-		unsigned level = __builtin_ctz(levels);
-		uint64_t key = cell_key(level, at.value >> cell_bits(level));
+		unsigned level = __builtin_ctz(levels), bits = cell_bits(level);
+		uint64_t key = cell_key(level, at.value >> bits);
 		const struct range_cell *cell = map_get(&history->cells, &key);
 
 		if (!cell)
 			continue;
 
-		const struct range_link *links = cell->links.items;
-		size_t remaining = born_by(cell, time);
+		size_t born = born_by(cell, time);
 
-		if (remaining < cell->links.count)
-			lifetime_cut(valid, links[remaining].range->born, time);
-		for (; remaining; remaining = links[remaining - 1].remaining) {
-			struct range *range = links[remaining - 1].range;
-
-			if (top && !lies_above(range, top))
-				break;
-			if (range->start <= at.value && at.value < range->end) {
-				top = range;
-				break;
-			}
-		}
+		if (born < cell->links.count)
+			lifetime_cut(valid, cell->links.items[born].range->born, time);
+		top = search_cell(cell->links.items, born, at, part_of(at.value, bits, at.value >> bits),
+				  top);
 	}
 	if (top)
 		lifetime_cut(valid, top->born, time);

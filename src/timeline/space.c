@@ -1,34 +1,29 @@
 #include "timeline/space.h"
 
-/* The parent, if there can be JIT functions to find in it or above it. */
-static const struct space *jit_parent(const struct space *space)
+#include "timeline/lineage.h"
+
+/* Steps to an ancestor as of its fork. Nothing that happens there can change the answer in the child. */
+static const struct space *inherit(const struct space *space, enum legacy legacy, struct runtime_address at,
+				   uint64_t *time, struct lifetime **valid, struct lifetime *ignored)
 {
-	return space->parent && space->parent->has_jit_memory ? space->parent : NULL;
+	*valid = ignored;
+	return lineage_next(space, legacy, at, time);
 }
 
-/* Steps to the parent as of the fork. Nothing that happened there can change the answer in the child. */
-static const struct space *inherit(const struct space *space, uint64_t *time, struct lifetime **valid,
-				   struct lifetime *ignored)
+/* For what has no time, and so may have come to an ancestor only after the fork. */
+static const struct space *inherit_untimed(const struct space *space, enum legacy legacy,
+					   struct runtime_address at)
 {
-	*time = space->born;
-	*valid = ignored;
-	return jit_parent(space);
-}
+	const struct space *ancestor = lineage_next(space, legacy, at, &(uint64_t){ 0 });
 
-/* Likewise for mappings, past any number of ancestors that added none. */
-static const struct space *inherit_mappings(const struct space *space, uint64_t *time,
-					    struct lifetime **valid, struct lifetime *ignored)
-{
-	*time = space->donated;
-	*valid = ignored;
-	return space->donor;
+	return ancestor && ancestor->generation >= space->first_jit_generation ? ancestor : NULL;
 }
 
 static const struct mapping *find_mapping(const struct space *space, struct runtime_address at, uint64_t time,
 					  struct lifetime *valid)
 {
 	for (struct lifetime ignored = FOREVER; space;
-	     space = inherit_mappings(space, &time, &valid, &ignored)) {
+	     space = inherit(space, LEGACY_MAPPING, at, &time, &valid, &ignored)) {
 		const struct mapping *mapping =
 			(const void *)range_history_find(&space->mappings, at, time, valid);
 
@@ -45,7 +40,7 @@ static bool is_in_doubt(const struct space *space, const struct mapping *mapping
 	if (mapping->may_hold_jit || !mapping->record.executable)
 		return false;
 	for (struct lifetime ignored = FOREVER; space && time >= mapping->range.born;
-	     space = inherit_mappings(space, &time, &valid, &ignored)) {
+	     space = inherit(space, LEGACY_SURVEY, at, &time, &valid, &ignored)) {
 		const struct survey *survey = survey_at(&space->surveys, time, valid);
 
 		if (survey && mapping->range.born < survey->head.gap_end)
@@ -63,7 +58,8 @@ struct dumped {
 static struct dumped find_timed(const struct space *space, struct runtime_address at, uint64_t time,
 				struct lifetime *valid)
 {
-	for (struct lifetime ignored = FOREVER; space; space = inherit(space, &time, &valid, &ignored)) {
+	for (struct lifetime ignored = FOREVER; space;
+	     space = inherit(space, LEGACY_TIMED_JIT, at, &time, &valid, &ignored)) {
 		const struct jit_function *function = jit_index_find(&space->jit, at, time, valid);
 
 		if (function)
@@ -86,7 +82,7 @@ static const struct jit_function *find_listed(const struct space *space, struct 
 	const struct jit_function *function = NULL;
 
 	for (struct lifetime ignored = FOREVER; space && !function;
-	     space = inherit(space, &time, &valid, &ignored))
+	     space = inherit(space, LEGACY_LISTED_JIT, at, &time, &valid, &ignored))
 		function = jit_index_find_listed(&space->jit, at, time, valid);
 	return function;
 }
@@ -95,7 +91,7 @@ static const struct jit_function *find_untimed(const struct space *space, struct
 {
 	const struct jit_function *function = NULL;
 
-	for (; space && !function; space = jit_parent(space))
+	for (; space && !function; space = inherit_untimed(space, LEGACY_UNTIMED_JIT, at))
 		function = jit_index_find_untimed(&space->jit, at);
 	return function;
 }
@@ -157,6 +153,6 @@ struct placement space_place(const struct space *space, struct runtime_address a
 bool space_has_jit_names(const struct space *space)
 {
 	while (space && !space->has_jit_names)
-		space = jit_parent(space);
+		space = inherit_untimed(space, LEGACY_JIT_NAMES, RUNTIME_ADDRESS(0));
 	return space;
 }

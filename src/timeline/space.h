@@ -18,10 +18,10 @@ struct space {
 	uint32_t id; /* dense; the kernel's is 0 */
 	int32_t pid;
 	uint64_t born;
-	const struct space *parent;
-	/* The nearest ancestor with mappings or surveys of its own, and when the line left it. */
-	const struct space *donor;
-	uint64_t donated;
+	struct space *parent;
+	uint32_t generation; /* its number of ancestors */
+	uint32_t first_jit_generation; /* ancestors before it had no JIT memory to pass on */
+	struct membership *membership; /* or NULL; see lineage.h */
 	struct range_history mappings;
 	VECTOR(const struct mapping *) listed; /* the same ones, in the order in which they were added */
 	survey_list surveys;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/search.h"
+#include "timeline/lineage.h"
 
 /* The number of changes made by `time`. */
 static size_t made_by(const task_changes *changes, uint64_t time)
@@ -79,20 +80,13 @@ struct error *tasks_fork(struct tasks *tasks, const struct task_record *fork, bo
 	if (fork->pid == fork->parent_pid || fork->pid != fork->tid)
 		return NULL;
 	TRY(tasks_new_space(tasks, fork->pid, time, &space));
-	if (inherits && parent.space) {
-		bool is_bare = !parent.space->listed.count && !parent.space->surveys.count;
-
-		space->parent = parent.space;
-		space->donor = is_bare ? parent.space->donor : parent.space;
-		space->donated = is_bare ? parent.space->donated : time;
-		space->has_jit_memory = parent.space->has_jit_memory;
-	}
-	return NULL;
+	return inherits && parent.space ? lineage_add_child(parent.space, space, &tasks->lineages) : NULL;
 }
 
 void tasks_free(struct tasks *tasks)
 {
 	vector_for_each(space, &tasks->spaces) {
+		lineage_free(*space);
 		range_history_free(&(*space)->mappings);
 		vector_free(&(*space)->listed);
 		vector_free(&(*space)->surveys);
@@ -107,6 +101,7 @@ void tasks_free(struct tasks *tasks)
 	map_free(&tasks->threads);
 	map_free(&tasks->processes);
 	interner_free(&tasks->comms);
+	arena_free(&tasks->lineages);
 }
 
 const char *task_name(const char *comm, int32_t tid, char room[TASK_NAME_SIZE])

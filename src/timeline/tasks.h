@@ -25,6 +25,7 @@ struct tasks {
 	MAP(task_changes) threads, processes;
 	VECTOR(struct space *) spaces;
 	struct interner comms;
+	struct arena lineages;
 };
 
 struct task_state {

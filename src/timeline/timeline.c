@@ -2,6 +2,7 @@
 
 #include "format/jit_mapping.h"
 #include "timeline/jit/archive.h"
+#include "timeline/lineage.h"
 
 struct queued {
 	uint64_t moment;
@@ -92,7 +93,8 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 	struct mapping *kept = arena_copy(&timeline->mappings, &mapping, sizeof(mapping));
 
 	TRY_ALLOC(mapping.record.path && kept && vector_push(&space->listed, kept));
-	return range_history_add(&space->mappings, &kept->range);
+	TRY(range_history_add(&space->mappings, &kept->range));
+	return lineage_update(space);
 }
 
 static struct error *map_in_kernel(struct timeline *timeline, struct mapping mapping, uint64_t moment)
@@ -159,7 +161,7 @@ static struct error *apply_survey(struct timeline *timeline, const struct survey
 	const struct survey *survey = survey_keep(&timeline->mappings, head, mappings);
 
 	TRY_ALLOC(survey && vector_push(&space->surveys, survey));
-	return NULL;
+	return lineage_update(space);
 }
 
 /* An exec that one ring reports may be followed by mappings that another drops. */

@@ -15,6 +15,7 @@ from profiles import places, self_samples
 SEEDS = range(*map(int, os.environ.get("SONDE_MODEL_SEEDS", "0:12").split(":")))
 PAGE, PAGES, CODE, SLOTS = 0x1000, 12, 0x7f0000000000, 24
 UNKNOWN = "[unknown]"
+FOUNDER = 5_000_000  # no real process has such a pid, or a map in /tmp
 
 
 class History:
@@ -120,3 +121,54 @@ def test_every_sample_is_placed_as_the_model_says(sonde, seed):
     mapped = [(comm, place[len("/none/"):]) for comm, place in history.expected if place.startswith("/none/")]
     assert sorted((comm, dso.split("/")[-1]) for comm, dso in counts.elements() if dso.split("/")[-1].isdigit()
                   ) == sorted(mapped)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_long_lines_of_descent(sonde, seed):
+    """Hundreds of generations without exec, with side branches. Ancestors go on changing after their forks."""
+    chance, recording, dump, expected = random.Random(seed), Recording(), Jitdump(FOUNDER), []
+    recording.comm(FOUNDER, "vm", exec=True, time=1)
+    recording.mmap2(FOUNDER, CODE, 2 * PAGE, "//anon", prot="rwx", time=2)
+    dump.announce(recording, f"jit-{FOUNDER}.dump", time=3)
+    pages, slots = range(PAGE, 60 * PAGE, PAGE), range(CODE, CODE + 1024, 16)
+    lines = range(CODE + PAGE, CODE + PAGE + 320, 16)
+    names = {FOUNDER: {}}
+    for time in range(10, 4000):
+        pid = max(FOUNDER, FOUNDER + len(names) - 1 - int(chance.expovariate(chance.choice([1, 1, 1, 0.03]))))
+        step = chance.choice(["fork", "fork", "map", "load", *["sample"] * 6])
+        if step == "fork":
+            child = FOUNDER + len(names)
+            recording.fork(child, pid, time=time)
+            names[child] = dict(names[pid])
+            if chance.random() < 0.1:
+                address = chance.choice(lines)
+                (sonde.folder / f"perf-{child}.map").write_text(f"{address:x} 10 line{time}\n")
+                names[child][address] = f"line{time}"
+        elif step == "map":
+            address = chance.choice(pages)
+            recording.mmap2(pid, address, PAGE, f"/none/{time}", time=time)
+            names[pid][address] = f"/none/{time}"
+        elif step == "load":
+            address = chance.choice(slots)
+            dump.load(f"code{time}", address, 16, time, pid=pid)
+            names[pid][address] = f"code{time}"
+        else:
+            address = chance.choice(chance.choice([pages, slots, lines]))
+            recording.sample(pid, address, time=time)
+            expected.append(names[pid].get(address, UNKNOWN))
+    recording.write(sonde.folder / "perf.data")
+    dump.write(sonde.folder)
+    found = places(sonde, "--symfs", sonde.folder)
+    assert [place.dso if place.dso.startswith("/none/") else place.symbol for place in found] == expected
+
+
+def test_code_that_a_parent_first_makes_after_the_fork_is_not_the_childs(sonde):
+    recording = Recording()
+    recording.comm(FOUNDER, "vm", exec=True, time=1)
+    recording.fork(FOUNDER + 1, FOUNDER, time=2)
+    for pid in FOUNDER, FOUNDER + 1:
+        recording.mmap2(pid, CODE, PAGE, "//anon", prot="rwx", time=3)
+        recording.sample(pid, CODE, time=4)
+    recording.write(sonde.folder / "perf.data")
+    (sonde.folder / f"perf-{FOUNDER}.map").write_text(f"{CODE:x} 10 parents\n")
+    assert [place.symbol for place in places(sonde)] == ["parents", UNKNOWN]

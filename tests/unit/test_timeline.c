@@ -1,7 +1,10 @@
-/* The range history and the JIT index against a list that is searched from end to end. */
+/* The range history and the JIT index against a list that is searched from end to end, and their speed. */
 #include "unit.h"
 
-#include "timeline/jit/index.h"
+#include <time.h>
+
+#include "timeline/lineage.h"
+#include "timeline/tasks.h"
 
 enum {
 	RANGES = 600,
@@ -109,12 +112,69 @@ TEST(a_range_may_cover_all_addresses)
 	range_history_free(&history);
 }
 
+enum {
+	MANY = 40000
+};
+
+/* Work that grows with the square of MANY takes several times as long, even without sanitizers. */
+static void assert_quick_since(clock_t start)
+{
+	assert_true(clock() - start < 2 * CLOCKS_PER_SEC);
+}
+
+TEST(a_search_passes_the_churn_beside_it)
+{
+	static struct range ranges[2 * MANY];
+	struct range_history history = { 0 };
+	clock_t start = clock();
+
+	for (uint64_t i = 0; i < ARRAY_SIZE(ranges); i++) {
+		uint64_t slot = i ? 1 + i % 2 : 0;
+
+		ranges[i] = (struct range){ 64 * slot, 64 * slot + 60, i };
+		assert_ok(range_history_add(&history, &ranges[i]));
+		assert_ptr_equal(range_history_find(&history, RUNTIME_ADDRESS(8), i, &FOREVER), ranges);
+	}
+	assert_quick_since(start);
+	range_history_free(&history);
+}
+
+TEST(a_search_passes_ancestors_that_have_nothing_there)
+{
+	static const struct object object;
+	static struct mapping mappings[MANY];
+	struct tasks tasks = { 0 };
+	clock_t start = clock();
+
+	for (int32_t pid = 1; pid < MANY; pid++) {
+		struct task_record fork = {
+			.pid = pid, .tid = pid, .parent_pid = pid - 1, .parent_tid = pid - 1
+		};
+		struct mapping *own = &mappings[pid], *older = &mappings[(pid + 9) / 10];
+
+		assert_ok(tasks_fork(&tasks, &fork, true, pid));
+
+		struct space *space = tasks_find(&tasks, pid, pid, pid).space;
+
+		*own = (struct mapping){ { 4096ULL * pid, 4096ULL * (pid + 1), pid }, &object };
+		assert_true(vector_push(&space->listed, own));
+		assert_ok(range_history_add(&space->mappings, &own->range));
+		assert_ok(lineage_update(space));
+		assert_ptr_equal(space_place(space, RUNTIME_ADDRESS(older->range.start), pid).mapping, older);
+		assert_true(lineage_descends(space, tasks.spaces.items[0]));
+	}
+	assert_quick_since(start);
+	tasks_free(&tasks);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_last_range_wins_in_whatever_order_they_are_added),
 		cmocka_unit_test(a_function_dies_at_the_first_load_that_overlaps_it),
 		cmocka_unit_test(a_range_may_cover_all_addresses),
+		cmocka_unit_test(a_search_passes_the_churn_beside_it),
+		cmocka_unit_test(a_search_passes_ancestors_that_have_nothing_there),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

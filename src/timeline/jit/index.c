@@ -18,6 +18,7 @@ static void mark_ambiguous(struct range *displaced, struct range *by)
 struct error *jit_index_add(struct jit_index *index, struct jit_function *function, bool timed)
 {
 	function->died = UINT64_MAX;
+	function->layer = timed ? JIT_LAYER_TIMED : JIT_LAYER_UNTIMED;
 	TRY_ALLOC(vector_push(&index->functions, function));
 	if (timed) {
 		index->last_timed_birth = max_u64(index->last_timed_birth, function->range.born);
@@ -51,6 +52,7 @@ struct error *jit_index_add_listed(struct jit_index *index, struct jit_function 
 {
 	TRY_ALLOC(vector_push(&index->functions, pair));
 	pair[0].died = UINT64_MAX;
+	pair[0].layer = JIT_LAYER_LISTED;
 	pair[1] = pair[0];
 	pair[1].ambiguous = true;
 	return range_history_displace(&index->listed, &pair->range, contest);

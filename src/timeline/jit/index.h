@@ -24,6 +24,12 @@ struct dump_bytes {
 	uint32_t size; /* 0 if there are none */
 };
 
+enum jit_layer {
+	JIT_LAYER_TIMED,
+	JIT_LAYER_LISTED,
+	JIT_LAYER_UNTIMED
+};
+
 struct jit_function {
 	struct range range;
 	uint64_t died; /* or UINT64_MAX */
@@ -31,6 +37,7 @@ struct jit_function {
 	const struct object *object; /* its path is the dump's or the map's */
 	const struct jit_store *store; /* has its bytes; NULL if that file does */
 	uint64_t listed; /* if it is listed, it was made between its birth and this; else 0 */
+	uint8_t layer; /* an enum jit_layer, set by the index */
 	bool ambiguous;
 	bool contested; /* it is listed, and took the place of another name */
 	bool swapped; /* the dump's byte order is not this machine's */

@@ -1,5 +1,7 @@
 #include "timeline/jit/source.h"
 
+#include "timeline/lineage.h"
+
 struct error *jit_source_create(const struct jit_source *model, struct jit_source **source)
 {
 	struct jit_sources *sources = model->owner;
@@ -168,7 +170,8 @@ struct error *jit_source_take_untimed_line(void *context, const struct perf_map_
 	function->object = source->object;
 	TRY_ALLOC(function->name);
 	source->owner->has_entered = true;
-	return jit_index_add(&source->space->jit, function, false);
+	TRY(jit_index_add(&source->space->jit, function, false));
+	return lineage_update(source->space);
 }
 
 void jit_source_free(struct jit_source *source)

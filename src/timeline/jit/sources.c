@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "format/jit_mapping.h"
 #include "timeline/jit/disk.h"
+#include "timeline/lineage.h"
 
 static struct error *note_exit(struct jit_sources *sources, const struct record *record, uint64_t moment)
 {
@@ -88,8 +89,13 @@ static struct space *descendant(const struct jit_source *source, int32_t pid, ui
 {
 	struct space *child = space_at(source->owner, pid, time);
 
+	if (!jit_source_is_stored(source))
+		return lineage_descends(child, source->space) ? child : NULL;
+	if (lineage_descends(child, space_at(source->owner, source->pid, time)))
+		return child;
+	/* The dump's process has called exec since, or its pid has gone to another. */
 	for (const struct space *ancestor = child; ancestor; ancestor = ancestor->parent)
-		if (jit_source_is_stored(source) ? ancestor->pid == source->pid : ancestor == source->space)
+		if (ancestor->pid == source->pid)
 			return child;
 	return NULL;
 }
@@ -153,6 +159,7 @@ static struct error *apply_line(struct jit_sources *sources, const struct jit_ch
 		TRY_ALLOC(copy);
 		later->has_jit_names = true;
 		TRY(jit_index_add_listed(&later->jit, copy));
+		TRY(lineage_update(later));
 	}
 	return jit_index_add_listed(&space->jit, change->function);
 }
@@ -180,12 +187,9 @@ static struct error *apply_roughly(struct jit_sources *sources, const struct jit
 	return jit_index_add_listed(&space->jit, pair);
 }
 
-static struct error *apply(struct jit_sources *sources, const struct jit_change *change)
+static struct error *apply_to(struct jit_sources *sources, const struct jit_change *change,
+			      struct space *space)
 {
-	struct space *space = space_of(change);
-
-	if (!space)
-		return NULL;
 	space->has_jit_names = true;
 	if (change->kind == JIT_CHANGE_FOUND)
 		return NULL;
@@ -204,6 +208,16 @@ static struct error *apply(struct jit_sources *sources, const struct jit_change 
 	if (change->source->clock == DUMP_CLOCK_UNRELATED)
 		return apply_roughly(sources, change, space, latest);
 	return jit_index_add(&space->jit, change->function, change->timed);
+}
+
+static struct error *apply(struct jit_sources *sources, const struct jit_change *change)
+{
+	struct space *space = space_of(change);
+
+	if (!space)
+		return NULL;
+	TRY(apply_to(sources, change, space));
+	return lineage_update(space);
 }
 
 static uint64_t birth(const struct jit_change *change)

@@ -2,6 +2,7 @@
 
 #include "base/search.h"
 #include "engine/profile.h"
+#include "timeline/lineage.h"
 
 #define LAST_MOMENT (UINT64_MAX - 1)
 
@@ -138,13 +139,6 @@ struct error *inject_plan_make(struct engine *engine, bool sampled_only, struct 
 	return error;
 }
 
-static bool descends_from(const struct space *space, const struct space *ancestor)
-{
-	while (space && space != ancestor)
-		space = space->parent;
-	return space;
-}
-
 /* No place before this one ends above the address. */
 static size_t first_reaching(const struct inject_plan *plan, uint64_t address)
 {
@@ -161,7 +155,7 @@ bool inject_plan_is_covered_by(const struct inject_plan *plan, const struct spac
 
 		if (place->start >= end)
 			break;
-		if (place->end > start.value && place->time <= time && descends_from(space, place->space))
+		if (place->end > start.value && place->time <= time && lineage_descends(space, place->space))
 			return true;
 	}
 	return false;
