@@ -1,4 +1,8 @@
-"""The cases that flood the rings: the share of samples that sonde and perf lose, each with its default rings."""
+"""The cases that flood the rings: the share of samples that sonde and perf lose, each with its default rings.
+
+The target is on what full rings lose, which is all that a recorder decides. The kernel's total also has the ticks that
+it missed because one interrupt outlasted the period. Rings of any size miss as many, so that total has no target.
+"""
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,12 +28,11 @@ class Tally:
     in_rings: int = 0
     judged: int = 0
 
-    @property
-    def share(self) -> float:
-        return self.lost / max(1, self.lost + self.samples)
+    def share(self, count: int) -> float:
+        return count / max(1, self.lost + self.samples)
 
-    def __str__(self) -> str:
-        return f"{100 * self.share:.2f}% ({self.lost:,} of {self.lost + self.samples:,})"
+    def spell(self, count: int) -> str:
+        return f"{100 * self.share(count):.2f}% ({count:,} of {self.lost + self.samples:,})"
 
 
 def flood_program() -> Path:
@@ -64,11 +67,12 @@ def compare_loss(flags: Command, load: Command, settings: Settings) -> Iterator[
                 tally.lost += event["lost"]
                 tally.in_rings += lost_in_rings(folder / "perf.data")
                 tally.judged += perf_sample_count(folder / "perf.data")
-    yield Row("samples lost", str(ours), "perf record", str(theirs),
-              f"{theirs.share / ours.share:.3g}x" if ours.lost else "",
-              Verdict(ours.share * TARGET <= theirs.share, f"{TARGET}x"),
+    own, peers = ours.share(ours.in_rings), theirs.share(theirs.in_rings)
+    yield Row("lost to full rings", ours.spell(ours.in_rings), "perf record", theirs.spell(theirs.in_rings),
+              f"{peers / own:.3g}x" if own else "", Verdict(own * TARGET <= peers, f"{TARGET}x"),
               Verdict(0 < ours.samples == ours.judged, f"perf finds {ours.judged:,} of {ours.samples:,} samples"))
-    yield Row("of those, to full rings", f"{ours.in_rings:,}", "perf record", f"{theirs.in_rings:,}")
+    yield Row("lost in all, with the ticks that the kernel missed", ours.spell(ours.lost), "perf record",
+              theirs.spell(theirs.lost))
 
 
 def loss_processes(settings: Settings) -> Iterator[Row]:
