@@ -98,6 +98,9 @@ static void start_file(struct writer *writer)
 		buffer_append(out, &ids, sizeof(ids));
 	}
 	file->data.offset = out->size;
+	/* So that the very first write leaves a recording, which readers take for an unfinished one. */
+	if (!out->failed)
+		memcpy(out->bytes, file, sizeof(*file));
 }
 
 static struct error *start_pipe(struct writer *writer)

@@ -20,7 +20,11 @@ enum {
 	COMFORTABLE_FILL = 2 << 20,
 	/* A round ends at either limit. It bounds what a kill loses and what a reader must sort. */
 	ROUND_NANOSECONDS = 100000000,
-	ROUND_BYTES = 8 << 20
+	ROUND_BYTES = 8 << 20,
+	/* The events' counts of loss are read this often, but for no more than this part of the time. */
+	LOSS_NANOSECONDS = 500000000,
+	LOSS_TIME_DIVISOR = 500,
+	FEW_DESCRIPTORS = 1024
 };
 
 enum {
@@ -36,7 +40,7 @@ struct drain {
 	struct record_sink sink;
 	struct drain_totals *totals;
 	size_t time_in_sample, time_from_end; /* all events share one layout */
-	uint64_t round_start, round_bytes;
+	uint64_t round_start, round_bytes, loss_due;
 	int wait;
 	struct twins twins;
 	struct gaps gaps;
@@ -183,10 +187,57 @@ static struct error *pass_over_rings(struct drain *drain)
 	return NULL;
 }
 
+/*
+ * The kernel writes a LOST record only ahead of the next record that fits, so loss at the very end shows
+ * in the events' own counts alone. Recent kernels also count there what they missed with room to spare, such
+ * as the ticks of a timer whose interrupt came late. Like perf, this writes those counts as LOST_SAMPLES
+ * records, but it does so now and then as well, for a recording that is killed or read live.
+ */
+static struct error *write_loss(struct drain *drain, uint64_t *total)
+{
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID), time = clock_now(drain->gaps.clock);
+
+	*total = 0;
+	vector_for_each(counter, &drain->counters->events) {
+		for (size_t i = 0; i < counter->ids.count; i++) {
+			struct descriptor *descriptor = &counter->descriptors.items[i];
+			uint64_t lost = counters_read(drain->counters, counter, i).lost;
+			struct record_stamp stamp = { .sample_type = counter->attr.sample_type,
+						      .time = time,
+						      .id = counter->ids.items[i],
+						      .cpu = descriptor->cpu };
+
+			if (lost > descriptor->lost)
+				encode_lost_samples(&records, lost - descriptor->lost, &stamp);
+			descriptor->lost = max_u64(descriptor->lost, lost);
+			*total += descriptor->lost;
+		}
+	}
+
+	uint64_t cost = clock_now(CLOCK_THREAD_CPUTIME_ID) - start;
+
+	drain->loss_due = clock_now(CLOCK_MONOTONIC) + max_u64(LOSS_NANOSECONDS, cost * LOSS_TIME_DIVISOR);
+	TRY_ALLOC(!records.failed);
+	return pass_on(drain, records.bytes, records.size);
+}
+
+/* The rings wait while the counts are read. */
+static bool has_few_descriptors(const struct counters *counters)
+{
+	size_t count = 0;
+
+	vector_for_each(counter, &counters->events)
+		count += counter->descriptors.count;
+	return count <= FEW_DESCRIPTORS;
+}
+
 static struct error *end_round_if_due(struct drain *drain)
 {
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	uint64_t now = clock_now(CLOCK_MONOTONIC), lost;
 
+	if (drain->round_bytes && now >= drain->loss_due && has_few_descriptors(drain->counters))
+		TRY(write_loss(drain, &lost));
 	if (!drain->round_bytes ||
 	    (drain->round_bytes < ROUND_BYTES && now - drain->round_start < ROUND_NANOSECONDS))
 		return sink_end_pass(&drain->sink);
@@ -246,48 +297,22 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 	}
 }
 
-/*
- * The kernel writes a LOST record only ahead of the next record that fits, so loss at the very end shows
- * in the events' own counts alone. Like perf, this writes those whole counts as LOST_SAMPLES records.
- * Recent kernels also count there what they missed with room to spare, which no larger ring would cure.
- */
-static struct error *account_for_loss(struct drain *drain, bool ended_crowded)
-{
-	CLEANUP(buffer_free) struct buffer records = { 0 };
-	uint64_t total = 0;
-
-	vector_for_each(counter, &drain->counters->events) {
-		for (size_t i = 0; i < counter->ids.count; i++) {
-			uint64_t lost = counters_read(drain->counters, counter, i).lost;
-			struct record_stamp stamp = { .sample_type = counter->attr.sample_type,
-						      .id = counter->ids.items[i],
-						      .cpu = counter->descriptors.items[i].cpu };
-
-			if (lost > counter->descriptors.items[i].lost)
-				encode_lost_samples(&records, lost - counter->descriptors.items[i].lost,
-						    &stamp);
-			total += lost;
-		}
-	}
-	TRY_ALLOC(!records.failed);
-
-	uint64_t unreported = total - min_u64(total, drain->totals->lost);
-
-	if (ended_crowded)
-		drain->totals->lost += unreported;
-	else
-		drain->totals->dropped += unreported;
-	return pass_on(drain, records.bytes, records.size);
-}
-
 static struct error *finish(struct drain *drain)
 {
 	bool crowded = false;
+	uint64_t lost;
 
 	vector_for_each(ring, &drain->counters->rings)
 		crowded |= ring_used(&ring->ring) >= ring->ring.size / 2;
 	TRY(pass_over_rings(drain));
-	TRY(account_for_loss(drain, crowded));
+	TRY(write_loss(drain, &lost));
+
+	uint64_t unreported = lost - min_u64(lost, drain->totals->lost);
+
+	if (crowded)
+		drain->totals->lost += unreported;
+	else
+		drain->totals->dropped += unreported;
 	return sink_end_round(&drain->sink);
 }
 
@@ -310,6 +335,7 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 	drain->time_in_sample = 3 * sizeof(uint64_t) + identifier;
 	drain->time_from_end = 2 * sizeof(uint64_t) + identifier;
 	drain->wait = SHORTEST_WAIT_MILLISECONDS;
+	drain->loss_due = clock_now(CLOCK_MONOTONIC) + LOSS_NANOSECONDS;
 	drain->gaps.clock = first->attr.clockid;
 	drain->gaps.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
 						   .id = tracking->ids.items[0] };

@@ -7,11 +7,17 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
+#include "record/system/machine.h"
 
 enum {
-	PIPE_SIZE = 1 << 20 /* the most that any user may ask for */
+	PIPE_SIZE = 1 << 20, /* the most that any user may ask for */
+	DESCRIPTOR_PATH_SIZE = 32,
+	MOST_TRIES = 100
 };
+
+#define RANDOM_PART "XXXXXX"
 
 static struct error *cannot_create(int errnum, const char *path)
 {
@@ -46,22 +52,60 @@ static struct error *open_in_place(struct output *output, const char *path, cons
 	return NULL;
 }
 
+static void descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE])
+{
+	snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+}
+
+/* Returns -1 where the file system has no such files, or there is no /proc through which to name one. */
+static int open_nameless(const char *folder)
+{
+	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	char path[DESCRIPTOR_PATH_SIZE];
+
+	descriptor_path(fd, path);
+	if (access(path, F_OK))
+		file_close(&fd);
+	return fd;
+}
+
 static struct error *open_temporary(struct output *output, const char *path)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
+	CLEANUP(buffer_free) struct buffer folder = { 0 };
 	const char *last = path_last_part(path);
 
 	if (!*last)
 		return cannot_create(*path ? EISDIR : ENOENT, path);
-	buffer_printf(&name, "%.*s%.*s.XXXXXX", (int)(last - path), path, NAME_MAX - (int)sizeof("XXXXXX"),
-		      last);
+	buffer_printf(&folder, "%.*s.", (int)(last - path), path);
+	buffer_printf(&name, "%.*s%.*s." RANDOM_PART, (int)(last - path), path,
+		      NAME_MAX - (int)sizeof(RANDOM_PART), last);
 	free(output->path);
 	output->path = strdup(buffer_text(&name));
-	TRY_ALLOC(output->path && !name.failed);
-	output->fd = mkostemp(output->path, O_CLOEXEC);
+	TRY_ALLOC(output->path && !name.failed && !folder.failed);
+	output->fd = open_nameless(buffer_text(&folder));
+	output->is_nameless = output->fd >= 0;
+	if (!output->is_nameless)
+		output->fd = mkostemp(output->path, O_CLOEXEC);
 	if (output->fd < 0)
 		return cannot_create(errno, path);
 	output->wanted_path = path;
+	return NULL;
+}
+
+struct error *output_link(struct output *output)
+{
+	char source[DESCRIPTOR_PATH_SIZE];
+
+	descriptor_path(output->fd, source);
+	for (int tries = 1; output->is_nameless; tries++) {
+		snprintf(output->path + strlen(output->path) - strlen(RANDOM_PART), sizeof(RANDOM_PART),
+			 "%06x", (unsigned)hash_u64(clock_now(CLOCK_REALTIME)) & 0xffffff);
+		if (!linkat(AT_FDCWD, source, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW))
+			output->is_nameless = false;
+		else if (errno != EEXIST || tries == MOST_TRIES)
+			return cannot_create(errno, output->wanted_path);
+	}
 	return NULL;
 }
 
@@ -158,7 +202,7 @@ void output_close(struct output *output)
 {
 	if (!output->path)
 		return;
-	if (output->wanted_path)
+	if (output->wanted_path && !output->is_nameless)
 		unlink(output->path);
 	file_close(&output->fd);
 	free(output->path);

@@ -1,6 +1,7 @@
 /*
- * Where a recording goes. A file starts under a temporary name, so that a path that cannot be written is
- * found before the command runs, while an earlier recording stays as it is until the command does run.
+ * Where a recording goes. A file starts beside its place, so that a path that cannot be written is found
+ * before the command runs, while an earlier recording stays as it is until the command does run. It has no
+ * name until it is valid, so a kill leaves nothing that cannot be read.
  */
 #pragma once
 
@@ -10,6 +11,7 @@ struct output {
 	int fd;
 	char *path; /* where the data is now; NULL before output_open() */
 	const char *wanted_path; /* until output_publish(), if that is elsewhere */
+	bool is_nameless; /* `path` does not lead to it until output_link() */
 	bool is_pipe; /* anything but a regular file */
 };
 
@@ -19,7 +21,10 @@ MUST_USE struct error *output_open(struct output *output, const char *path);
 /* Whether it is a file or pipe that the standard output also leads to, under whatever name. */
 bool output_is_stdout(const struct output *output);
 
-/* Gives the file its name, and an earlier one the name PATH.old. If that fails, a note says where it is. */
+/* Gives a file that is now valid a temporary name, if it needs one. */
+MUST_USE struct error *output_link(struct output *output);
+
+/* Then gives it its name, and an earlier one the name PATH.old. If that fails, a note says where it is. */
 void output_publish(struct output *output, struct notes *notes);
 
 /* Removes a file that was never published. Accepts a zeroed output. */

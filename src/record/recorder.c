@@ -242,6 +242,7 @@ struct error *recorder_start(struct recorder *recorder)
 	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
 	if (recorder->output.wanted_path)
 		TRY(writer_commit(&recorder->writer));
+	TRY(output_link(&recorder->output));
 	TRY(start_counters(recorder));
 	if (recorder->watch)
 		TRY(watch_start(recorder->watch));
@@ -420,6 +421,7 @@ static struct error *turn_to_next_stream(void *context, const struct buffer *sta
 	TRY(start_writer(recorder));
 	TRY(write_opening(recorder));
 	TRY(writer_commit(&recorder->writer));
+	TRY(output_link(&recorder->output));
 	output_publish(&recorder->output, recorder->notes);
 	TRY(start_stages(recorder, 0, sink));
 	return pass_state(recorder, state, *sink);

@@ -52,8 +52,10 @@ def swapping(compile):
 def recorded(sonde, program, *flags):
     with sonde.start("record", "-e", "cpu-clock:u", "-F", 10000, "-m", "8K", *flags, program,
                      stdin=subprocess.PIPE) as recorder:
-        yield Swapper(recorder)
-        assert re.search(r"lost \d+ samples", sonde.finish(recorder, input="").stderr)
+        swapper = Swapper(recorder)
+        yield swapper
+        swapper.last_words = sonde.finish(recorder, input="").stderr
+        assert re.search(r"lost \d+ samples", swapper.last_words)
 
 
 def named(sonde):
@@ -102,6 +104,18 @@ def test_samples_on_another_cpu_are_named_only_if_the_mapping_held(sonde, swappi
         time.sleep(0.3)
     counts = named(sonde)
     assert counts[name] > 100 and counts["own"] > 100 and (name == "alpha" or "alpha" not in counts), counts
+
+
+@pytest.mark.once
+@pytest.mark.skipif(int(os.uname().release.split(".")[0]) < 6, reason="the kernel keeps no such count")
+def test_the_kernels_count_of_loss_is_written_before_the_end(sonde, swapping):
+    """So a kill keeps it. It also has what the kernel missed with room to spare, which no LOST record tells."""
+    with recorded(sonde, swapping("own")) as swapper:
+        with swapper.unheard():
+            time.sleep(0.5)
+        wait_until(lambda: swapper.do("own") or "LOST_SAMPLES" in sonde("report", "--stats").stdout)
+    told = re.findall(r"(?:lost|missed) (\d+)", swapper.last_words)
+    assert only_event(sonde("report", "--format", "json").stdout)["lost"] == sum(map(int, told))
 
 
 def test_loss_in_another_recorders_file_puts_names_in_doubt(sonde):

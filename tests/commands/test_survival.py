@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import specimens
 from profiles import only_event, self_samples
 from support import records_of, wait_until
 
@@ -39,7 +40,8 @@ def kill_after(sonde, perf, compile, seconds, flags, names):
         (folder / "stop").touch()
         assert recorder.stdout.read() == "well\n"
     samples = records_of(sonde, "sample")
-    assert samples_in_perf(perf) == len(samples)
+    # perf stops where the header says, and sonde reads on.
+    assert sum(sample["time"] < killed - SECOND for sample in samples) <= samples_in_perf(perf) <= len(samples)
     if seconds < 1:
         return
     assert samples[-1]["time"] > killed - SECOND
@@ -51,9 +53,24 @@ def kill_after(sonde, perf, compile, seconds, flags, names):
 
 @with_jit
 @pytest.mark.once
-@pytest.mark.parametrize("seconds, flags, names", [(0, [], "dump"), (0.2, ["-z"], "map"), (1.6, ["-g"], "dump")])
-def test_a_kill_leaves_a_readable_file(sonde, perf, compile, seconds, flags, names):
-    kill_after(sonde, perf, compile, seconds, flags, names)
+def test_a_kill_leaves_a_readable_file(sonde, perf, compile):
+    kill_after(sonde, perf, compile, 1.6, ["-g"], "dump")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("call, number, flags", [
+    ("perf_event_open", 1, []), ("pwrite64", 1, []), ("pwrite64", 2, []), ("/^rename", 1, []), ("/^rename", 2, []),
+    ("pwrite64", 3, []), ("pwrite64", 4, []), ("pwrite64", 4, ["-z"]), ("pwrite64", 5, ["-z"])])
+def test_a_kill_at_a_system_call_leaves_only_files_that_open(sonde, perf, call, number, flags):
+    earlier = specimens.plain(5).write(sonde.folder / "perf.data").read_bytes()
+    killer = sonde.under("strace", "-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={number}")
+    killer("record", "-B", "-e", "cpu-clock:u", *flags, "true", status=-signal.SIGKILL)
+    left = {path.read_bytes(): path for path in sonde.folder.glob("perf.data*")}
+    assert left.pop(earlier).name in ("perf.data", "perf.data.old")
+    assert len(left) == (call == "/^rename" or number > 2)
+    for path in left.values():
+        assert "was not finished" in sonde("report", "--stats", "-i", path).stderr
+        perf("report", "--stats", "-i", path)
 
 
 @with_jit
@@ -88,7 +105,7 @@ def on_small_disk(sonde, kilobytes, prepare=":"):
 
 @as_root
 @pytest.mark.parametrize("kilobytes, flags", [
-    (64, []), (16, ["-z"]), (64, ["--call-graph", "auto"]), (1024, ["--call-graph", "dwarf"])])
+    (32, []), (8, ["-z"]), (32, ["--call-graph", "auto"]), (1024, ["--call-graph", "dwarf"])])
 def test_a_full_disk_leaves_a_readable_file(sonde, perf, compile, kilobytes, flags):
     result = on_small_disk(sonde, kilobytes)("record", "-e", "cpu-clock:u", "-o", "disk/perf.data", *flags,
                                              compile("busy.c"), 100000, status=1)

@@ -50,6 +50,7 @@ static struct error *write_archive(struct session *session, const struct archive
 	struct archive_writer writer = { output.fd, strcmp(path, "-") != 0 ? path : "the archive" };
 
 	TRY(packing_write(session->engine, &writer));
+	TRY(output_link(&output));
 	output_publish(&output, &session->engine->notes);
 	if (settings->quiet)
 		return NULL;

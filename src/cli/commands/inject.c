@@ -97,6 +97,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 		fcntl(output->fd, F_SETFL, fcntl(output->fd, F_GETFL) & ~O_NONBLOCK);
 	TRY(inject_rewrite(engine, injection->session.path, &injection->plan,
 			   (struct inject_destination){ output->fd, name, output->is_pipe }));
+	TRY(output_link(output));
 	output_publish(output, &engine->notes);
 	if (settings->quiet)
 		return NULL;

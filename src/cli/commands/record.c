@@ -99,6 +99,9 @@ static void summarise(const struct record_outcome *outcome)
 		buffer_string(&line, "; stopped at --max-size");
 	if (totals->dropped)
 		buffer_printf(&line, "; the kernel missed %" PRIu64 " more", totals->dropped);
+	if (totals->dropped > totals->samples / 20)
+		buffer_printf(&line, " (%.0f%%), so sample less often with -F or -c",
+			      100.0 * (double)totals->dropped / (double)(totals->dropped + totals->samples));
 	console_say("%s", buffer_text(&line));
 }
 

@@ -16,7 +16,7 @@ struct descriptor {
 	int fd;
 	int32_t tid, cpu; /* -1 for any */
 	uint32_t keeper; /* that holds `fd`, or NO_ID */
-	uint64_t lost; /* as of counters_pass_loss() */
+	uint64_t lost; /* what has been written of it, or passed by counters_pass_loss() */
 };
 
 struct counter {
