@@ -41,10 +41,8 @@ struct error *sort_keys_add(struct sort_keys *sort, const char *list)
 			return error_with_cure(
 				error_new(ERROR_USAGE, "sonde has no sort key '%.*s'", (int)length, list),
 				"--sort takes host, comm, pid, tid, cpu, dso, sym, srcline, srcfile, tier "
-				"and "
-				"compilation; for "
-				"branches also dso_from, dso_to, symbol_from, symbol_to, srcline_from, "
-				"srcline_to, mispredict and cycles");
+				"and compilation; for branches also dso_from, dso_to, symbol_from, "
+				"symbol_to, srcline_from, srcline_to, mispredict and cycles");
 		if (!sort_keys_have(sort, key))
 			sort->keys[sort->count++] = key;
 		list += length;

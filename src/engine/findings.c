@@ -194,14 +194,13 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 		if ((*frame)->key.jit && (*frame)->key.jit->ambiguous)
 			samples += (*frame)->samples;
 	if (percentage(samples, total) >= NOTABLE_DOUBT)
-		notes_add(
-			&engine->notes,
-			"%" PRIu64
-			" samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since several "
-			"functions used them and there are no exact times to tell which; they got the later "
-			"name. "
-			"Have the runtime write a jitdump (`node --perf-prof`), and record with `-k mono`",
-			samples, percentage(samples, total));
+		notes_add(&engine->notes,
+			  "%" PRIu64
+			  " samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since "
+			  "several functions used them and there are no exact times to tell which; they "
+			  "got the later name. Have the runtime write a jitdump (`node --perf-prof`), and "
+			  "record with `-k mono`",
+			  samples, percentage(samples, total));
 }
 
 /* HotSpot generates its interpreter, and reports it as one piece of code under this name. */
@@ -215,8 +214,7 @@ static void note_interpreted(struct engine *engine, uint64_t total)
 	if (percentage(samples, total) >= MUCH_INTERPRETED)
 		notes_add(&engine->notes,
 			  "%s (%.1f%%) %s in `Interpreter`, which stands for all Java methods that HotSpot "
-			  "had not "
-			  "compiled; record a longer run, or have it compile sooner with "
+			  "had not compiled; record a longer run, or have it compile sooner with "
 			  "-XX:CompileThresholdScaling=0.1",
 			  counted(samples, "sample").text, percentage(samples, total),
 			  verb(samples, "is", "are"));

@@ -44,8 +44,7 @@ static void refuse_version(struct dump *dump)
 	dump->progress->broken = true;
 	notes_add(dump->notes,
 		  "%s is a jitdump of version %u, and this sonde reads up to version %d, so its code has no "
-		  "names; "
-		  "upgrade sonde",
+		  "names; upgrade sonde",
 		  dump->path, dump->progress->header.version, NEWEST_VERSION);
 }
 

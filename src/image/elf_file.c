@@ -60,7 +60,6 @@ static struct elf_section parse_section(const struct elf_file *file, struct curs
 	section.link = cursor_u32(&entry);
 	section.info = cursor_u32(&entry);
 	section.alignment = elf_word(file, &entry);
-	section.entry_size = elf_word(file, &entry);
 	return section;
 }
 

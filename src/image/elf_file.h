@@ -20,7 +20,7 @@ struct elf_segment {
 struct elf_section {
 	const char *name;
 	uint32_t type, link, info;
-	uint64_t flags, address, alignment, entry_size;
+	uint64_t flags, address, alignment;
 	uint64_t offset;
 	uint64_t size; /* of the contents, once elf_section_unpack() has succeeded */
 	bool compressed; /* or otherwise in need of elf_section_unpack() */

@@ -42,8 +42,7 @@ static void add_frame(struct value_callers *callers, struct value_site *site, co
 				       site,
 				       { machine, convention ? convention->program_counter : 0,
 					 address - site->address.value, 0, site->frame_base, entry_value,
-					 frame },
-				       address };
+					 frame } };
 	if (site->shape.is_known && !machine_register(machine, site->shape.base, &base))
 		frame->state.cfa = base + site->shape.offset;
 }

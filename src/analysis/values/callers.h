@@ -16,7 +16,6 @@ struct value_frame {
 	struct value_callers *owner;
 	struct value_site *site;
 	struct location_frame state;
-	uint64_t address;
 };
 
 /* Set `sites`, and zero the rest. */

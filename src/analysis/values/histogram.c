@@ -68,8 +68,7 @@ static struct error *start_spread(struct value_histogram *histogram, const struc
 
 	histogram->spread = calloc(1, sizeof(*histogram->spread));
 	TRY_ALLOC(histogram->spread && vector_reserve(&histogram->subset, size ? SUBSET_SIZE : 0));
-	*histogram->spread =
-		(struct value_spread){ type->is_signed, rank_of(type, UINT64_MAX), 0, rank_of(type, 0) };
+	*histogram->spread = (struct value_spread){ rank_of(type, UINT64_MAX), 0, rank_of(type, 0) };
 	vector_for_each(value, &histogram->values) {
 		uint64_t number = value_number(type, &value->datum);
 

@@ -30,7 +30,6 @@ struct value_count {
 };
 
 struct value_spread {
-	bool is_signed;
 	uint64_t least, median, greatest; /* to be cast if they are signed */
 	uint64_t buckets[VALUE_BUCKETS];
 };

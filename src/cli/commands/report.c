@@ -26,8 +26,7 @@ struct settings {
 static const struct option_spec report_options[] = {
 	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
 	  "What makes a row: host, comm, pid, tid, cpu, dso, sym, srcline, srcfile, and for JIT code tier "
-	  "and "
-	  "compilation. Default: comm,dso,sym, after host if there are several." },
+	  "and compilation. Default: comm,dso,sym, after host if there are several." },
 	{ 0, "children", OPTION_CHOICE, AT(children), NULL,
 	  "Show the cost of each row with all that it called, and order by it. On by default where there are "
 	  "stacks." },

@@ -59,11 +59,10 @@ const struct option_group stat_option_groups[] = {
 
 const char stat_perf_only[] =
 	"-b --bpf-prog -g --group -M --metrics -S --sync -T --transaction -v --verbose --bpf-attr-map "
-	"--bpf-counters "
-	"--control --cputype --for-each-cgroup --hybrid-merge --interval-clear --iostat --metric-no-group "
-	"--metric-no-merge --metric-only --no-csv-summary --no-merge --per-core --per-die --per-node "
-	"--per-socket "
-	"--percore-show-thread --post --pre --smi-cost --summary --table --td-level --topdown";
+	"--bpf-counters --control --cputype --for-each-cgroup --hybrid-merge --interval-clear --iostat "
+	"--metric-no-group --metric-no-merge --metric-only --no-csv-summary --no-merge --per-core --per-die "
+	"--per-node --per-socket --percore-show-thread --post --pre --smi-cost --summary --table --td-level "
+	"--topdown";
 
 static struct error *plan_events(const struct stat_settings *settings, struct count_plan *plan)
 {

@@ -79,8 +79,7 @@ static struct error *unsupported(const struct refusal *refusal)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "this machine cannot record branches with %s", event),
 			"-b, -j and --call-graph lbr take a hardware event and a processor that keeps its "
-			"last "
-			"branches; for stacks use --call-graph auto");
+			"last branches; for stacks use --call-graph auto");
 	if (errnum == ENOENT && refusal->in_cgroup && !is_hardware)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "the kernel keeps no perf events for the cgroup of %s",

@@ -327,8 +327,7 @@ void counters_note_compromises(const struct counters *counters, struct notes *no
 		if (counter->ids.count && counter->attr.precise_ip < counter->event.attr.precise_ip)
 			notes_add(notes,
 				  "%s has precision %u here, not %u, so samples may land some instructions "
-				  "late; "
-				  ":P takes the best without this warning",
+				  "late; :P takes the best without this warning",
 				  counter->event.name, (unsigned)counter->attr.precise_ip,
 				  (unsigned)counter->event.attr.precise_ip);
 	}

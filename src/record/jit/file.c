@@ -29,7 +29,7 @@ struct look {
 static struct error *announce(struct jit_file *file, struct jit_outbox *outbox)
 {
 	if (!file->is_announced)
-		TRY(jit_outbox_add_source(outbox, &file->source, file->path, file->program));
+		TRY(jit_outbox_add_source(outbox, &file->source, file->path));
 	file->is_announced = true;
 	return NULL;
 }

@@ -20,7 +20,6 @@ struct jit_file {
 	int fd;
 	struct jit_source_chunk source;
 	char *path; /* from malloc */
-	const char *program;
 	uint64_t earliest; /* of a map's next line */
 
 	bool is_announced;

@@ -20,7 +20,6 @@ struct jit_follower;
 struct followed_source {
 	int32_t pid;
 	const char *path; /* as the process knows it */
-	const char *program; /* what the process ran, likewise; "" if it was gone too soon */
 	bool is_dump;
 	bool stored_whole; /* its writers have ended, and the recording holds all that it does */
 	uint64_t device, inode; /* as stat() gives them: the path may lead elsewhere from here, or by now */

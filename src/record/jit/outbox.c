@@ -71,11 +71,10 @@ struct error *jit_outbox_add_process(struct jit_outbox *outbox, struct jit_proce
 }
 
 struct error *jit_outbox_add_source(struct jit_outbox *outbox, struct jit_source_chunk *source,
-				    const char *path, const char *program)
+				    const char *path)
 {
 	struct followed_source listed = { .pid = source->pid,
 					  .path = arena_string(&outbox->paths, path),
-					  .program = program,
 					  .is_dump = source->kind == JIT_SOURCE_DUMP,
 					  .device = source->device,
 					  .inode = source->inode };

@@ -31,9 +31,9 @@ void jit_outbox_start(struct jit_outbox *outbox, clockid_t clock);
 /* These four wait while the outbox is full. */
 MUST_USE struct error *jit_outbox_add_process(struct jit_outbox *outbox, struct jit_process_chunk process);
 
-/* Gives `source` its number. `program` must be from `paths`. */
+/* Gives `source` its number. */
 MUST_USE struct error *jit_outbox_add_source(struct jit_outbox *outbox, struct jit_source_chunk *source,
-					     const char *path, const char *program);
+					     const char *path);
 MUST_USE struct error *jit_outbox_add_piece(struct jit_outbox *outbox, struct jit_piece_chunk piece,
 					    const struct buffer *plain);
 

@@ -129,14 +129,6 @@ uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
 	return now - min_u64(clock_now(CLOCK_BOOTTIME) - started, now);
 }
 
-const char *jit_process_program(const struct jit_process *process, struct arena *arena)
-{
-	char path[PATH_MAX];
-	ssize_t length = readlinkat(process->proc_fd, "exe", path, sizeof(path));
-
-	return length > 0 ? arena_copy(arena, path, length) : "";
-}
-
 /* Turns a handle that only names a file into one that reads it, unless opening it could do harm or mislead.
  */
 static struct error *open_trusted(const struct jit_process *process, int handle, const char *path, int *fd,

@@ -40,9 +40,6 @@ size_t jit_process_threads(const struct jit_process *process);
 /* When it started, or a little earlier; 0 if that is not known. */
 uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock);
 
-/* The path of its program, or ""; NULL without memory. */
-const char *jit_process_program(const struct jit_process *process, struct arena *arena);
-
 /* Opens the file behind a marker. `*fd` is -1 after an error. */
 MUST_USE struct error *jit_process_open_dump(const struct jit_process *process,
 					     const struct file_mapping *marker, int *fd, struct stat *status);

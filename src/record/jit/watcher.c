@@ -47,17 +47,15 @@ static void note_refusal(struct jit_watcher *watcher, struct error *error)
 				error_with_cure(error, "the JIT code that it lists will have no names"));
 }
 
-static struct error *start_file(struct jit_watcher *watcher, struct jit_file *file,
-				const struct watched_process *process, const char *path,
-				const struct stat *status)
+static struct error *start_file(struct jit_file *file, const struct watched_process *process,
+				const char *path, const struct stat *status)
 {
 	file->source.pid = process->handles.pid;
 	file->source.born = process->born;
 	file->source.device = status->st_dev;
 	file->source.inode = status->st_ino;
 	file->path = strdup(path);
-	file->program = jit_process_program(&process->handles, &watcher->outbox.paths);
-	TRY_ALLOC(file->path && file->program);
+	TRY_ALLOC(file->path);
 	return NULL;
 }
 
@@ -96,7 +94,7 @@ static struct error *open_map(struct jit_watcher *watcher, struct watched_proces
 	map->source = (struct jit_source_chunk){ .kind = JIT_SOURCE_MAP, .since = process->jit_since };
 	map->earliest = earliest;
 	jit_process_map_path(&process->handles, path);
-	TRY(start_file(watcher, map, process, path, &status));
+	TRY(start_file(map, process, path, &status));
 	return predates(watcher, &status, process->born) ? jit_file_skip_stale(map, &status) : NULL;
 }
 
@@ -142,7 +140,7 @@ static struct error *open_dump(struct jit_watcher *watcher, struct watched_proce
 	watcher->dumps.items[watcher->dumps.count++] = process->dumps.items[process->dumps.count++] = dump;
 	process->has_own_dump = true;
 	dump->file.blanks.process = &process->handles;
-	return start_file(watcher, &dump->file, process, news->marker.path, &status);
+	return start_file(&dump->file, process, news->marker.path, &status);
 }
 
 static void destroy_process(struct watched_process *process)

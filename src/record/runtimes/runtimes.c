@@ -397,12 +397,10 @@ static void explain(const struct runtimes *runtimes, const struct instance *inst
 	const char *reason = instance->is_switched ? failure_of(runtimes, sighting.kind) : given->obstacle;
 
 	if (instance->owes_dump && instance->found == RUNTIME_MAP)
-		notes_add(
-			runtimes->notes,
-			"Node.js left no jitdump, so its functions have no lines. If it ran in a folder that "
-			"it "
-			"cannot write, V8 has also logged to its standard output; to avoid that, record with "
-			"NODE_OPTIONS=--perf-basic-prof-only-functions");
+		notes_add(runtimes->notes,
+			  "Node.js left no jitdump, so its functions have no lines. If it ran in a folder "
+			  "that it cannot write, V8 has also logged to its standard output; to avoid that, "
+			  "record with NODE_OPTIONS=--perf-basic-prof-only-functions");
 	if (instance->found)
 		return;
 	if (runtime_is_too_old(sighting))

@@ -423,8 +423,7 @@ struct error *watch_finish(struct watch *watch)
 	if (watch->has_loops)
 		notes_add(watch->notes,
 			  "a function's first instruction is also the head of a loop, so its samples include "
-			  "rounds "
-			  "of that loop; %s tells them from calls",
+			  "rounds of that loop; %s tells them from calls",
 			  watch->request->every_call ? "with fewer functions, sonde" : "--every-call");
 	if (watch->request->every_call && end.lost)
 		notes_add(watch->notes,
