@@ -43,6 +43,7 @@ tool_sources += files(
   'memory/page_watch.c',
   'runtimes/attach.c',
   'runtimes/blanks.c',
+  'runtimes/ending.c',
   'runtimes/kinds.c',
   'runtimes/launch.c',
   'runtimes/litter.c',

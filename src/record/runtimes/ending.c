@@ -1,0 +1,174 @@
+/* When a recording ends: lets the runtimes go, removes their files, and explains what has no names. */
+#include <poll.h>
+
+#include "record/runtimes/state.h"
+#include "record/system/proc.h"
+
+/* In milliseconds. */
+enum {
+	WAIT_AT_END = 200,
+	STEP = 5
+};
+
+static bool still_runs(const struct runtimes *runtimes, const struct instance *instance)
+{
+	const struct lineage *lineage = map_get(&runtimes->lineages, &instance->pid);
+	struct proc_status status;
+
+	return lineage && lineage->forked <= instance->time && proc_read_status(instance->pid, &status) &&
+	       !status.process_ended;
+}
+
+/* After Ctrl-C the command can end just before its children do, and they have yet to flush their dumps. */
+static void wait_for_stragglers(struct runtimes *runtimes)
+{
+	int left = WAIT_AT_END;
+
+	vector_for_each(instance, &runtimes->instances) {
+		if (!instance->ours || map_get(&runtimes->visited, &instance->pid))
+			continue;
+		for (; (instance->outlives = still_runs(runtimes, instance)) && left > 0; left -= STEP)
+			poll(NULL, 0, STEP);
+	}
+}
+
+struct error *runtimes_release(struct runtimes *runtimes)
+{
+	wait_for_stragglers(runtimes);
+	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
+	attacher_free(&runtimes->attacher);
+	vector_for_each(instance, &runtimes->instances)
+		if (instance->is_switched && instance->sighting.kind == RUNTIME_HOTSPOT &&
+		    still_runs(runtimes, instance))
+			TRY(attacher_start(&runtimes->attacher,
+					   (struct attach_request){ instance->pid, true, .stops = true },
+					   runtimes->notes));
+	attacher_collect(&runtimes->attacher, WAIT_FOR_ATTACH, runtimes->notes);
+	return NULL;
+}
+
+static void tidy_up(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+{
+	litter_sweep(&runtimes->litter, true);
+	for (size_t i = 0; i < count; i++) {
+		struct instance *writer = runtimes_writer_of(runtimes, &sources[i]);
+
+		if (!writer)
+			continue;
+		writer->found |= runtime_file_of(&sources[i]);
+		if (writer->ours & runtime_file_of(&sources[i]))
+			litter_remove(&runtimes->litter, writer->sighting.kind, &sources[i]);
+	}
+	vector_for_each(instance, &runtimes->instances)
+		if (instance->ours && !still_runs(runtimes, instance))
+			litter_remove_leftovers(&runtimes->litter, instance->sighting.kind,
+						instance->inner_pid);
+}
+
+/* Why a runtime that sonde switched on may still have written nothing, or NULL. */
+static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind kind)
+{
+	if (kind == RUNTIME_HOTSPOT)
+		return runtimes->attacher.has_complained
+			       ? NULL
+			       : "it ended before the agent came, or has no /tmp that it can write";
+	if (kind == RUNTIME_NODE)
+		return "it ended at once, or could not write them. V8 aborts where it cannot write in /tmp; "
+		       "for such a place, record with NODE_OPTIONS=--no-perf-basic-prof";
+	if (kind == RUNTIME_CPYTHON)
+		return "it ran with -E or -I, or was built without perf support; try -X perf";
+	return "it could not write them, or was built without perf support";
+}
+
+struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+{
+	CLEANUP(vector_cleanup) VECTOR(struct followed_source) whole = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		TRY_ALLOC(!sources[i].stored_whole || vector_push(&whole, sources[i]));
+	tidy_up(runtimes, whole.items, whole.count);
+	return NULL;
+}
+
+static void explain(const struct runtimes *runtimes, const struct instance *instance)
+{
+	struct runtime_sighting sighting = instance->sighting;
+	const struct runtime_traits *traits = runtime_traits(sighting.kind);
+	const struct runtime_switch *given = &runtimes->switches.of[sighting.kind];
+	const char *reason = instance->is_switched ? failure_of(runtimes, sighting.kind) : given->obstacle;
+
+	if (instance->owes_dump && instance->found == RUNTIME_MAP)
+		notes_add(runtimes->notes,
+			  "Node.js left no jitdump, so its functions have no lines. If it ran in a folder "
+			  "that it cannot write, V8 has also logged to its standard output; to avoid that, "
+			  "record with NODE_OPTIONS=--perf-basic-prof-only-functions");
+	if (instance->found)
+		return;
+	if (runtime_is_too_old(sighting))
+		notes_add(runtimes->notes,
+			  "CPython %u.%u cannot name its Python functions, so only the interpreter's own "
+			  "show; 3.12 and later can",
+			  sighting.major, sighting.minor);
+	else if (reason)
+		notes_add(runtimes->notes, "%s gave no names for its code: %s", traits->name, reason);
+	else if (!instance->is_switched && !given->users_own)
+		notes_add(runtimes->notes,
+			  "%s gave no names for its code: it ran without sonde's settings; %s%s",
+			  traits->name, traits->by_hand ? "start it with " : "record it with -p",
+			  traits->by_hand ? traits->by_hand : "");
+}
+
+static void leave_running(struct runtimes *runtimes, const struct instance *instance)
+{
+	enum runtime_kind kind = instance->sighting.kind;
+
+	litter_remove_unseen(&runtimes->litter, kind, instance->pid, instance->ours);
+	if (kind != RUNTIME_HOTSPOT)
+		notes_add(runtimes->notes,
+			  "%s runs on after the command, and keeps naming its code in deleted files; restart "
+			  "it to end that",
+			  runtime_traits(kind)->name);
+}
+
+static struct error *list_seen(struct runtimes *runtimes)
+{
+	MAP(size_t) counts = { 0 };
+	struct buffer *out = &runtimes->seen;
+
+	vector_for_each(instance, &runtimes->instances) {
+		size_t *count = map_put(&counts, &instance->sighting);
+
+		out->failed |= !count;
+		if (count)
+			++*count;
+	}
+	for (uint32_t i = 0; i < counts.values.count; i++) {
+		const struct runtime_sighting *sighting = interner_get(&counts.keys, i).bytes;
+
+		buffer_printf(out, "%s%s", i ? ", " : "", runtime_traits(sighting->kind)->name);
+		if (sighting->major)
+			buffer_printf(out, " %u.%u", sighting->major, sighting->minor);
+		if (counts.values.items[i] > 1)
+			buffer_printf(out, " (%zu processes)", counts.values.items[i]);
+	}
+	map_free(&counts);
+	TRY_ALLOC(!out->failed);
+	return NULL;
+}
+
+struct error *runtimes_finish(struct runtimes *runtimes, const struct followed_source *sources, size_t count,
+			      const char **seen)
+{
+	*seen = NULL;
+	tidy_up(runtimes, sources, count);
+	vector_for_each(instance, &runtimes->instances) {
+		if (instance->outlives && still_runs(runtimes, instance))
+			leave_running(runtimes, instance);
+		else
+			explain(runtimes, instance);
+	}
+	TRY(list_seen(runtimes));
+	if (runtimes->seen.size)
+		*seen = buffer_text(&runtimes->seen);
+	return NULL;
+}

@@ -1,0 +1,58 @@
+/* What runtimes.c learns while recording, and ending.c acts on afterwards. */
+#pragma once
+
+#include "record/runtimes/attach.h"
+#include "record/runtimes/litter.h"
+#include "record/runtimes/runtimes.h"
+#include "record/runtimes/switches.h"
+
+enum {
+	WAIT_FOR_ATTACH = 5000 /* milliseconds */
+};
+
+/* A runtime in a process. */
+struct instance {
+	struct runtime_sighting sighting;
+	int32_t pid, inner_pid;
+	uint64_t time;
+	bool is_switched; /* by sonde */
+	bool has_our_logs; /* V8's */
+	bool owes_dump; /* a V8 that was asked for one */
+	bool outlives; /* the recording */
+	unsigned ours, found; /* the files that are sonde's doing, and those that were stored */
+};
+
+/* Records from different CPUs come in any order, so this is only collected, and read at the end. */
+struct lineage {
+	int32_t parent;
+	uint64_t forked, last_exec;
+	uint32_t instances[RUNTIME_COUNT]; /* counted from 1 */
+};
+
+struct runtimes {
+	const struct scope *scope;
+	struct notes *notes;
+	struct runtime_switches switches;
+	struct attacher attacher;
+	struct litter litter;
+	struct record_sink next;
+	struct jit_follower *const *follower;
+	size_t time_from_end;
+	bool is_monotonic;
+	int32_t command;
+	MAP(struct lineage) lineages;
+	VECTOR(struct instance) instances;
+	MAP(bool) visited; /* the pids of the JVMs that were attached to before the start */
+	struct buffer seen;
+};
+
+static inline unsigned runtime_file_of(const struct followed_source *source)
+{
+	return source->is_dump ? RUNTIME_DUMP : RUNTIME_MAP;
+}
+
+/*
+ * The runtime that wrote a file, in its process or in one that this was forked from. A dump that follows an
+ * exec is the new program's, and any other JIT in a runtime that writes no dump has its own reasons.
+ */
+struct instance *runtimes_writer_of(const struct runtimes *runtimes, const struct followed_source *source);
