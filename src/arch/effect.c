@@ -91,6 +91,9 @@ static struct effect decode_x86(const uint8_t *code, size_t size, uint64_t addre
 		effect.from = low_register(&operands[1]);
 		effect.moved = operands[1].size / 8;
 	}
+	effect.keeps_low_bit = instruction.mnemonic == ZYDIS_MNEMONIC_AND &&
+			       operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+			       operands[1].imm.value.u == 1;
 	return effect;
 }
 

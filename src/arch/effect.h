@@ -41,6 +41,7 @@ struct effect {
 
 	/* For a plain move, its registers. The side that is in memory has NO_REGISTER. */
 	uint8_t from, to, moved;
+	bool keeps_low_bit; /* it is an AND with 1, which leaves a bool as it is */
 };
 
 /* For x86-64 and aarch64. */

@@ -191,6 +191,13 @@ static bool compute(struct reading *reading, uint8_t operation, uint64_t *value)
 	}
 }
 
+/* gcc shifts by negative counts where it has miscounted a member's bits. */
+static bool shifts_too_far(const struct evaluation *run, uint8_t operation)
+{
+	return operation >= DW_OP_shl && operation <= DW_OP_shra && run->depth &&
+	       run->stack[run->depth - 1] >= 64;
+}
+
 static void execute(struct reading *reading, uint8_t operation)
 {
 	struct evaluation *run = &reading->run;
@@ -214,8 +221,9 @@ static void execute(struct reading *reading, uint8_t operation)
 	} else if (operation == DW_OP_regval_type || operation == DW_OP_GNU_regval_type) {
 		evaluation_note(run, FAULT_VECTOR_REGISTER);
 		cursor_fail(&run->program);
-	} else if (reading->is_wide_unsigned &&
-		   (operation == DW_OP_div || (operation >= DW_OP_ge && operation <= DW_OP_lt))) {
+	} else if (shifts_too_far(run, operation) ||
+		   (reading->is_wide_unsigned &&
+		    (operation == DW_OP_div || (operation >= DW_OP_ge && operation <= DW_OP_lt)))) {
 		evaluation_note(run, FAULT_BAD_RULE);
 	} else {
 		expression_execute(run, operation);

@@ -32,21 +32,21 @@ def family(compile):
 
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_every_call_is_exact(sonde, compile, compiler, level):
-    result = every_call(sonde, ["leaf", "brief"], compile("values_known.c", f"{level} -g", compiler), "shares", 1000)
+    result = every_call(sonde, ["leaf", "brief"], compile("values_known.c", f"{level} -g", compiler), "shares", 500)
     leaf = result.function("leaf")
-    assert result.json["exact"] and (leaf["mode"], leaf["weight"], leaf["samples"]) == ("entry", "calls", 1000)
-    assert result.counts("leaf", "size") == {"64": 700, "-1": 300}
-    assert result.counts("leaf", "mode") == {"FAST": 700, "SLOW": 300}
-    assert result.counts("brief", "seventh") == {"128": 5600, "-2": 2400}
+    assert result.json["exact"] and (leaf["mode"], leaf["weight"], leaf["samples"]) == ("entry", "calls", 500)
+    assert result.counts("leaf", "size") == {"64": 350, "-1": 150}
+    assert result.counts("leaf", "mode") == {"FAST": 350, "SLOW": 150}
+    assert result.counts("brief", "seventh") == {"128": 2800, "-2": 1200}
 
 
 @pytest.mark.once
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_windows_give_shares_within_three_points(sonde, compile, compiler, level):
-    result = values(sonde, *watching("phased"), "--", compile("values_known.c", f"{level} -g", compiler), "mixed", 500)
+    result = values(sonde, *watching("phased"), "--", compile("values_known.c", f"{level} -g", compiler), "mixed", 250)
     kind = result.parameter("phased", "kind")
     assert set(counts_of(kind)) == {"64", "-1"} and share_of(kind, "64") == pytest.approx(70, abs=3)
-    assert 500 < kind["available"] < 20000
+    assert 250 < kind["available"] < 10000
 
 
 @pytest.mark.once
@@ -231,8 +231,13 @@ def test_arguments_agree_with_gdb(sonde, tmp_path):
     assert seen.total() > 3 and every_call(sonde, ["realloc"], *command).counts("realloc", "bytes") == seen
 
 
-def test_a_function_that_is_never_called_is_listed(sonde, types):
-    assert every_call(sonde, ["never_called"], types).function("never_called")["samples"] == 0
+def test_a_function_that_is_never_called_is_listed_with_its_parameters(sonde, compile, types):
+    function = every_call(sonde, ["never_called"], types).function("never_called")
+    assert (function["samples"], function["signature"]) == (0, "void never_called(int size)")
+    assert [(each["name"], each["type"], each["available"]) for each in function["parameters"]] == [("size", "int", 0)]
+    assert "void never_called(int size)\n  0 calls in values_types\n" in sonde("values").stdout
+    function = every_call(sonde, ["forgetful"], compile("values_known.c", "-O2"), "shares", 1).function("forgetful")
+    assert (function["samples"], function["shows"], len(function["parameters"])) == (0, "registers", 6)
 
 
 def test_one_unknown_name_does_not_cost_the_others(sonde, types):

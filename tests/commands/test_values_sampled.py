@@ -23,6 +23,8 @@ EVER_HAD = {
     "outer": {"size": {"64", "-1"}},
     "inner": {"size": {"1064", "999"}},
 }
+# Leaves out main and libc, whose DWARF takes longer to read than the program does to run.
+KNOWN = ("-d", "values_known", "-S", ",".join([*EVER_HAD, "forgetful", "ping", "countdown"]))
 
 
 def check_nothing_is_made_up(result):
@@ -34,7 +36,8 @@ def check_nothing_is_made_up(result):
 @pytest.mark.once
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, compiler, level):
-    result = values(sonde, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "shares", 3000000)
+    rounds = 1500000 if level == "-O0" else 2500000
+    result = values(sonde, *KNOWN, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "shares", rounds)
     check_nothing_is_made_up(result)
     assert result.json["source"] == "timer"
     for symbol, common in (("leaf", "64"), ("inner", "1064")):
@@ -53,7 +56,7 @@ def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, 
     ("-O2 -g -flto", "gcc"), ("-O0 -g -fomit-frame-pointer", "clang"), ("-O2 -gdwarf-4", "clang"),
     ("-O0 -g -fstack-protector-all -no-pie", "gcc")])
 def test_other_forms_of_dwarf_and_frames(sonde, compile, flags, compiler):
-    result = values(sonde, *TIMER, "--", compile("values_known.c", flags, compiler), "shares", 300000)
+    result = values(sonde, *KNOWN, *TIMER, "--", compile("values_known.c", flags, compiler), "shares", 200000)
     check_nothing_is_made_up(result)
     assert set(result.counts("leaf", "size")) == set(result.counts("branch", "size")) == {"64", "-1"}
 
@@ -61,19 +64,19 @@ def test_other_forms_of_dwarf_and_frames(sonde, compile, flags, compiler):
 @pytest.fixture(scope="module", params=["gcc", "clang"])
 def callers(request, tmp_path_factory, compile):
     sonde = support.sonde_in(tmp_path_factory.mktemp("callers"))
-    sonde("values", *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 1000000)
+    sonde("values", *KNOWN, *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 700000)
     return sonde
 
 
 def test_an_overwritten_argument_comes_from_the_call_site(callers):
-    size = values(callers).parameter("forgetful", "size")
+    size = values(callers, *KNOWN).parameter("forgetful", "size")
     assert set(counts_of(size)) == {"64", "-1"}
     assert size["entry_values"] > 0.8 * size["available"] > 100
 
 
 def test_a_call_site_is_not_believed_after_tail_calls(callers):
     """The caller passed 1, and the function runs its loop only once it has been entered again with 2."""
-    result = values(callers)
+    result = values(callers, *KNOWN)
     size = result.parameter("ping", "size")
     assert counts_of(size).get("1", 0) < 0.1 * result.function("ping")["samples"]
     assert set(counts_of(size)) <= {"1", "2"} and not size["entry_values"] and size["unavailable"]
@@ -92,40 +95,40 @@ def test_entry_values_agree_with_gdb(sonde, compile, tmp_path):
 
 
 def test_by_caller(callers):
-    shares = values(callers, "--by-caller").function("forgetful")["callers"]
+    shares = values(callers, *KNOWN, "--by-caller").function("forgetful")["callers"]
     assert [(share["symbol"], *counts_of(parameter_of(share, "size"))) for share in shares] == [
         ("common_caller", "64"), ("rare_caller", "-1")]
     assert re.search(r"called from rare_caller: .*\n +long (int )?size: constant.*, -1",
-                     callers("values", "--by-caller").stdout)
+                     callers("values", *KNOWN, "--by-caller").stdout)
 
 
 def test_an_inlined_function_can_be_chosen(callers):
-    assert [function["symbol"] for function in values(callers, "-S", "callers").json["functions"]] == ["callers"]
+    assert [function["symbol"] for function in values(callers, "-d", "values_known", "-S", "callers").json["functions"]] == ["callers"]
 
 
 def test_an_assigned_parameter_is_marked(callers):
-    assert values(callers).parameter("countdown", "left")["assigned"]
-    assert re.search(r"int left.* \(assigned to: current values, not those passed\)", callers("values").stdout)
+    assert values(callers, *KNOWN).parameter("countdown", "left")["assigned"]
+    assert re.search(r"int left.* \(assigned to: current values, not those passed\)", callers("values", *KNOWN).stdout)
 
 
 def test_registers_are_labelled_as_such(callers):
-    function = values(callers, "--registers").function("forgetful")
+    function = values(callers, *KNOWN, "--registers").function("forgetful")
     assert function["shows"] == "registers"
     assert [parameter["name"] for parameter in function["parameters"]] == ["rdi", "rsi", "rdx", "rcx", "r8", "r9"]
     assert function["parameters"][0]["values"][0]["value"] == hex(999)
-    assert "register contents" in callers("values", "--registers").stdout
+    assert "register contents" in callers("values", *KNOWN, "--registers").stdout
 
 
 def test_without_dwarf_the_cure_is_named(sonde, compile):
-    text = sonde("values", "--", compile("values_known.c", "-O2"), "shares", 200000).stdout
+    text = sonde("values", *KNOWN, "--", compile("values_known.c", "-O2"), "shares", 200000).stdout
     assert re.search(r"^leaf\n.*no DWARF for its parameters: build with -g, or try --registers", text, re.M)
 
 
 @pytest.mark.parametrize("flags", ["-I", "--user-regs", "--call-graph=dwarf"])
 def test_recordings_by_perf(sonde, perf, compile, flags):
-    perf("record", "-o", "perf.data", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O0 -g"),
-         "shares", 400000)
-    assert set(values(sonde).counts("leaf", "size")) == {"64", "-1"}
+    perf("record", "-o", "perf.data", "-N", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O0 -g"),
+         "shares", 200000)
+    assert set(values(sonde, *KNOWN).counts("leaf", "size")) == {"64", "-1"}
 
 
 def test_a_recording_without_registers(sonde):
@@ -182,7 +185,7 @@ def test_kernel_functions(sonde, compile, tmp_path):
 @pytest.mark.parametrize("section", ["info", "loclists", "abbrev"])
 def test_damaged_dwarf_is_survived(sonde, compile, tmp_path, section):
     program = tmp_path / "program"
-    whole = compile("values_known.c", "-O2 -g").read_bytes()
+    whole = compile("values_known.c", "-O2 -g -static").read_bytes()
     program.write_bytes(whole)
     program.chmod(0o755)
     sonde("values", "--", program, "shares", 200000)

@@ -52,8 +52,7 @@ void value_callers_start(struct value_callers *callers, const struct sample *sam
 {
 	callers->sample = sample;
 	callers->from = from;
-	callers->count = 0;
-	callers->is_unwound = false;
+	callers->count = callers->depth = 0;
 	add_frame(callers, site, &callers->leaf, address);
 }
 
@@ -62,16 +61,26 @@ static struct error *unwind_callers(struct value_callers *callers)
 	struct engine *engine = callers->sites->engine;
 	struct unwind_stack stack;
 
+	callers->depth = 1;
 	if (callers->sample->mode != PERF_RECORD_MISC_USER || !unwinding_applies(callers->sample->event))
 		return NULL;
 	TRY(unwinding_states(engine->workers.items[0], &callers->from, callers->sample, callers->machines,
 			     VALUE_FRAMES, &stack));
-	for (size_t i = 1; i < stack.count && stack.frames[i].is_return; i++) {
-		struct value_site *site;
+	for (size_t i = 1; i < stack.count && stack.frames[i].is_return; i++)
+		callers->returns[callers->depth++] = stack.frames[i].address;
+	return NULL;
+}
 
-		TRY(value_site_at(callers->sites, &callers->from, stack.frames[i].address, true, &site));
-		add_frame(callers, site, &callers->machines[i], stack.frames[i].address.value);
-	}
+static struct error *add_caller(struct value_callers *callers)
+{
+	struct value_site *site;
+
+	if (!callers->depth)
+		TRY(unwind_callers(callers));
+	if (callers->count >= callers->depth)
+		return NULL;
+	TRY(value_site_at(callers->sites, &callers->from, callers->returns[callers->count], true, &site));
+	add_frame(callers, site, &callers->machines[callers->count], callers->returns[callers->count].value);
 	return NULL;
 }
 
@@ -79,9 +88,8 @@ const struct value_frame *value_caller_of(const struct value_frame *frame)
 {
 	struct value_callers *callers = frame->owner;
 
-	if (!callers->is_unwound)
-		succeeded(callers, unwind_callers(callers));
-	callers->is_unwound = true;
+	if (frame + 1 == callers->frames + callers->count && !succeeded(callers, add_caller(callers)))
+		callers->depth = callers->count;
 	return frame + 1 < callers->frames + callers->count ? frame + 1 : NULL;
 }
 

@@ -28,8 +28,10 @@ struct value_callers {
 	struct viewpoint from;
 	struct machine leaf, machines[VALUE_FRAMES];
 	struct value_frame frames[VALUE_FRAMES];
-	size_t count;
-	bool is_unwound, is_at_entry;
+	struct runtime_address returns[VALUE_FRAMES];
+	size_t count; /* of `frames`, which are looked up only as they are needed */
+	size_t depth; /* of `machines` and `returns`; 0 until the stack is unwound */
+	bool is_at_entry;
 	bool used_call_site; /* for the owner to clear */
 	struct error *error; /* from within an evaluation, for the owner to take */
 };

@@ -8,6 +8,7 @@
 enum {
 	LARGEST_FUNCTION = 1 << 20,
 	MOST_MIRRORED_STEPS = 1 << 14,
+	MOST_STORED_STEPS = 1 << 16,
 	MOST_SWEEPS = 32
 };
 
@@ -99,8 +100,7 @@ struct error *code_map_build(struct code_map *map, struct binary *binary, const 
 	return NULL;
 }
 
-/* Whether the instruction's operand is in the frame, and where. */
-static bool operand_slot(const struct code_step *step, int64_t *slot)
+bool code_step_slot(const struct code_step *step, int64_t *slot)
 {
 	return step->effect.base != NO_REGISTER &&
 	       frame_shape_slot(step->shape,
@@ -129,7 +129,7 @@ struct slot_use code_map_slot_use(const struct code_map *map, int64_t slot, uint
 
 		if (step->effect.flow > FLOW_PADDING)
 			first_turn = min_u64(first_turn, next);
-		if (!operand_slot(step, &operand))
+		if (!code_step_slot(step, &operand))
 			continue;
 
 		uint32_t touched =
@@ -181,20 +181,31 @@ static void apply(const struct code_step *step, struct mirror *mirrors)
 {
 	const struct effect *effect = &step->effect;
 	int64_t slot;
-	bool in_frame = operand_slot(step, &slot);
+	bool in_frame = code_step_slot(step, &slot);
 
 	if (in_frame && effect->stores)
 		note_store(mirrors, effect, slot);
-	for (unsigned i = 0; i < MIRROR_REGISTERS; i++)
+
+	struct mirror source = effect->from == NO_REGISTER ? (struct mirror){ 0 } : mirrors[effect->from];
+
+	for (unsigned i = 0; i < MIRROR_REGISTERS; i++) {
+		struct mirror before = mirrors[i];
+
 		if (effect->written >> i & 1 || effect->flow == FLOW_CALL)
 			forget_register(mirrors, i);
+		if (!(effect->written >> i & 1) && frame_convention(ARCH_X86_64)->callee_saved >> i & 1) {
+			mirrors[i].origin = before.origin;
+			mirrors[i].origin_width = before.origin_width;
+		}
+	}
 	if (effect->to != NO_REGISTER && in_frame)
 		mirrors[effect->to] = (struct mirror){ (int32_t)slot, effect->moved };
-	else if (effect->to != NO_REGISTER && effect->from != NO_REGISTER && effect->from != effect->to)
+	else if (effect->to != NO_REGISTER && effect->from != NO_REGISTER)
 		mirrors[effect->to] =
 			(struct mirror){ .twin = effect->from,
-					 .twin_width = effect->moved,
-					 .origin = effect->moved == 8 ? mirrors[effect->from].origin : 0 };
+					 .twin_width = effect->from == effect->to ? 0 : effect->moved,
+					 .origin = source.origin,
+					 .origin_width = min_u64(source.origin_width, effect->moved) };
 }
 
 struct sweep {
@@ -233,6 +244,10 @@ static void merge(struct sweep *sweep, size_t index, const struct mirror *arrivi
 		}
 		if (held[i].origin && held[i].origin != arriving[i].origin) {
 			held[i].origin = 0;
+			sweep->changed = true;
+		}
+		if (held[i].origin_width > arriving[i].origin_width) {
+			held[i].origin_width = arriving[i].origin_width;
 			sweep->changed = true;
 		}
 	}
@@ -282,7 +297,7 @@ static struct error *find_mirrors(struct code_map *map)
 	TRY_ALLOC(reached && map->mirrors);
 	reached[0] = true;
 	for (size_t i = 0; i < MIRROR_REGISTERS; i++)
-		map->mirrors[0][i].origin = i + 1;
+		map->mirrors[0][i] = (struct mirror){ .origin = i + 1, .origin_width = 8 };
 	while (sweep.first_turn < map->steps.count &&
 	       map->steps.items[sweep.first_turn].effect.flow <= FLOW_PADDING)
 		sweep.first_turn++;
@@ -309,6 +324,71 @@ struct error *code_map_mirrors(struct code_map *map, struct elf_address address,
 		TRY(find_mirrors(map));
 	if (map->is_whole)
 		*mirrors = map->mirrors[index];
+	return NULL;
+}
+
+static bool narrow(uint32_t *stored, size_t count, size_t index, uint32_t arriving)
+{
+	bool changes = index < count && stored[index] & ~arriving;
+
+	if (changes)
+		stored[index] &= arriving;
+	return changes;
+}
+
+/* Returns whether anything changed. A jump table may lead to any step that follows a jump or return. */
+static bool follow_stores(const struct code_map *map, int64_t slot, uint32_t *stored, uint32_t *anywhere)
+{
+	size_t count = map->steps.count;
+	bool changed = false, is_run_into = true;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct effect *effect = &map->steps.items[i].effect;
+		int64_t operand;
+
+		if (!is_run_into)
+			changed |= narrow(stored, count, i, *anywhere);
+
+		uint32_t after = stored[i];
+
+		if (effect->stores && code_step_slot(&map->steps.items[i], &operand))
+			after |= overlap(slot, operand, effect->width);
+		is_run_into = effect->flow <= FLOW_BRANCH;
+		if (is_run_into)
+			narrow(stored, count, i + 1, after);
+		if (effect->flow == FLOW_BRANCH || effect->flow == FLOW_JUMP)
+			changed |= narrow(stored, count, step_at(map, effect->target), after);
+		if (effect->flow == FLOW_ANYWHERE)
+			changed |= narrow(anywhere, 1, 0, after);
+	}
+	return changed;
+}
+
+struct error *code_map_stored(struct code_map *map, struct elf_address address, int64_t slot,
+			      uint32_t *stored)
+{
+	size_t index = step_at(map, address.value), size = map->steps.count * sizeof(*stored);
+
+	if (index == SIZE_MAX || map->steps.count > MOST_STORED_STEPS)
+		return NULL;
+
+	uint32_t **known = map_put(&map->stored, &slot);
+
+	TRY_ALLOC(known);
+	if (!*known) {
+		uint32_t anywhere = UINT32_MAX;
+		bool changed = true;
+
+		*known = malloc(size);
+		TRY_ALLOC(*known);
+		memset(*known, 0xff, size);
+		**known = 0;
+		for (int i = 0; i < MOST_SWEEPS && changed; i++)
+			changed = follow_stores(map, slot, *known, &anywhere);
+		if (changed)
+			memset(*known, 0, size);
+	}
+	*stored = (*known)[index];
 	return NULL;
 }
 
@@ -349,7 +429,7 @@ bool code_map_touches(const struct code_map *map, int64_t slot, uint64_t size)
 	vector_for_each(step, &map->steps) {
 		int64_t operand;
 
-		if (operand_slot(step, &operand) && operand >= slot && (uint64_t)(operand - slot) < size)
+		if (code_step_slot(step, &operand) && operand >= slot && (uint64_t)(operand - slot) < size)
 			return true;
 	}
 	return false;
@@ -359,4 +439,7 @@ void code_map_free(struct code_map *map)
 {
 	vector_free(&map->steps);
 	free(map->mirrors);
+	vector_for_each(stored, &map->stored.values)
+		free(*stored);
+	map_free(&map->stored);
 }

@@ -29,6 +29,7 @@ struct mirror {
 	uint8_t width; /* 0 if it holds no slot's contents */
 	uint8_t twin, twin_width; /* it is a copy of so many bytes of that register; or 0 */
 	uint8_t origin; /* one more than the register whose value on entry it holds; or 0 */
+	uint8_t origin_width; /* in so many of its bytes */
 };
 
 struct code_step {
@@ -43,6 +44,7 @@ struct code_map {
 	struct frame_shape settled; /* between the prologue and the epilogue */
 	bool is_whole;
 	struct mirror (*mirrors)[MIRROR_REGISTERS]; /* by step; NULL until asked for */
+	MAP(uint32_t *) stored; /* by slot, then by step: what code_map_stored() gives */
 };
 
 /* What the instructions do with one slot. */
@@ -66,6 +68,14 @@ MUST_USE struct error *code_map_build(struct code_map *map, struct binary *binar
 
 /* Turns a place into a slot, for an instruction of that shape. */
 MUST_USE bool frame_shape_slot(struct frame_shape shape, struct stack_slot place, int64_t *slot);
+
+/* Whether the instruction's operand is in the frame, and where. */
+MUST_USE bool code_step_slot(const struct code_step *step, int64_t *slot);
+
+/* Sets a bit for each byte from `slot` on that is stored to on every way to `address`.
+ * Leaves `*stored` alone where the instructions are not known. */
+MUST_USE struct error *code_map_stored(struct code_map *map, struct elf_address address, int64_t slot,
+				       uint32_t *stored);
 
 /* `wanted` has a bit for each byte of the slot that is not padding. */
 struct slot_use code_map_slot_use(const struct code_map *map, int64_t slot, uint32_t wanted);

@@ -288,20 +288,44 @@ static struct value_function *find_symbol(const value_functions *functions, cons
 	return NULL;
 }
 
+/* Sets the site's object and binary, and the routine that starts at its address, as far as they are found. */
+static struct error *find_entry(struct value_table *table, const char *path, struct value_site *site)
+{
+	const struct timeline *timeline = table->sites->engine->timeline;
+
+	for (uint32_t id = 0; *path && !site->binary && id < timeline_object_count(timeline); id++) {
+		const struct object *object = timeline_object(timeline, id);
+
+		if (object->kind != OBJECT_BINARY || strcmp(object->identity.path, path) != 0)
+			continue;
+		site->object = object;
+		TRY(value_binary_of(table->sites, object, &site->binary));
+	}
+	if (site->binary)
+		TRY(value_body_at(table->sites, site->binary, site->address, &site->body));
+	site->routine = site->body ? site->body->routine : NULL;
+	return NULL;
+}
+
 /* That a function was never called is an answer too. */
 static struct error *add_uncalled(struct value_table *table, value_functions *functions)
 {
 	for (uint32_t id = 0; id < table->watched.values.count; id++) {
-		const char *path = strchr(interner_get(&table->watched.keys, id).bytes, ' ');
-		struct value_function wanted = { table->watched.values.items[id].name,
-						 path && path[1] ? path_last_part(path) : UNKNOWN_NAME,
-						 .is_entry = true },
-				      *made;
+		const struct watched_place *place = &table->watched.values.items[id];
+		char *path;
+		struct value_site site = { .address = { strtoull(interner_get(&table->watched.keys, id).bytes,
+								 &path, 16) },
+					   .symbol = place->name,
+					   .is_entry = true };
 
-		if (find_symbol(functions, wanted.symbol))
+		if (place->role == WATCHED_JUMP_BACK || find_symbol(functions, place->name))
 			continue;
-		TRY(make(table, &wanted, &made));
-		TRY_ALLOC(vector_push(functions, made));
+		TRY(find_entry(table, path + 1, &site));
+
+		struct site_scope scope = { site.routine };
+
+		TRY(value_table_find(table, &site, true, &scope));
+		TRY_ALLOC(vector_push(functions, scope.function));
 	}
 	return NULL;
 }

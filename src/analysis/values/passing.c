@@ -317,13 +317,29 @@ static bool is_variable(const struct location *stated)
 	       operation == DW_OP_GNU_entry_value;
 }
 
+bool passing_is_optimised(struct image *image, const struct routine *function)
+{
+	struct location frame_base = image_frame_base_at(image, function, function->entry);
+
+	for (uint32_t i = 0; i < function->parameter_count; i++) {
+		const struct parameter *parameter = &function->parameters[i];
+		struct location stated = image_parameter_at(image, parameter, function->entry, true);
+
+		if (parameter->type->kind < DATA_STRUCT && parameter->type->size &&
+		    parameter->type->size <= 8 &&
+		    (stated.kind != LOCATION_FIXED || passing_register(&stated) != NO_ID))
+			return true;
+	}
+	return passing_is_llvm(&frame_base) && function->lists_tail_calls;
+}
+
 void passing_find(struct image *image, const struct routine *function, bool is_clone,
 		  struct passing *passings)
 {
 	struct location frame_base = image_frame_base_at(image, function, function->entry);
 	enum arch arch = image_arch(image);
 	bool is_own = is_clone, is_in_step = true;
-	bool is_pruned = passing_is_llvm(&frame_base) && function->lists_tail_calls;
+	bool is_pruned = passing_is_llvm(&frame_base) && passing_is_optimised(image, function);
 
 	passing_by_convention(arch, function, passings);
 	if (arch == ARCH_X86_64 && passing_is_llvm(&frame_base))
@@ -351,5 +367,6 @@ void passing_find(struct image *image, const struct routine *function, bool is_c
 			passings[i] = (struct passing){ holds_on_entry(arch, &stated, &frame_base)
 								? stated
 								: (struct location){ 0 } };
+		is_in_step &= !is_halved || passing_words(&stated, (uint32_t[2]){ 0 }) == 2;
 	}
 }

@@ -9,7 +9,7 @@
 #include "image/routine.h"
 
 enum {
-	LONGEST_PASSING = 16
+	LONGEST_PASSING = 48
 };
 
 struct passing {
@@ -24,6 +24,9 @@ void passing_by_convention(enum arch arch, const struct routine *function, struc
 /* Likewise, by the convention where the DWARF bears it out, and else by the DWARF. */
 void passing_find(struct image *image, const struct routine *function, bool is_clone,
 		  struct passing *passings);
+
+/* Whether the DWARF shows the function to be optimised. One whose scalars all have slots may still be. */
+bool passing_is_optimised(struct image *image, const struct routine *function);
 
 /* The register, if the location is nothing else; or NO_ID. */
 uint32_t passing_register(const struct location *location);

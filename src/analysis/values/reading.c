@@ -79,8 +79,7 @@ static void vet_late_stack(struct value_reader *reader)
 			return;
 	}
 	callers->leaf.stack_size = 0;
-	callers->count = 1;
-	callers->is_unwound = true;
+	callers->count = callers->depth = 1;
 	reader->stack_gap = GAP_SKID;
 }
 
@@ -187,13 +186,14 @@ static enum value_gap read_current(const struct value_reader *reader, const stru
 		return GAP_PROLOGUE;
 
 	enum machine_fault fault = location_read(&plan->location, frame, size, datum);
+	bool is_doubted = datum->known & plan->stale & plan->wanted;
 
 	datum->known &= ~plan->stale;
 	if (fault && plan->mirrors)
 		read_mirrors(frame->machine, plan, datum);
 	if (fault == FAULT_BELOW_COPY && plan->slot < 0 && plan->slot >= -2 * (int64_t)RED_ZONE)
 		return GAP_RED_ZONE;
-	return gap_of(reader, fault);
+	return is_doubted ? GAP_DOUBTFUL : gap_of(reader, fault);
 }
 
 /* Keeps only the bytes that are not padding. A struct counts as available if any of its members is. */

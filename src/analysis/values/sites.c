@@ -1,5 +1,8 @@
 #include "analysis/values/sites.h"
 
+#include "analysis/values/doubts.h"
+#include "analysis/values/pieces.h"
+#include "analysis/values/prologue.h"
 #include "analysis/values/text.h"
 #include "image/code.h"
 #include "image/demangle.h"
@@ -56,6 +59,7 @@ static struct error *body_of(struct value_sites *sites, struct binary *binary, c
 				      arena_zero(&sites->arena, function->parameter_count + 1,
 						 sizeof(struct passing)) };
 	TRY_ALLOC((*body)->passings);
+	(*body)->is_optimised = passing_is_optimised(binary->image, function);
 	TRY(image_find_symbol(binary->image, function->entry, &symbol));
 	passing_find(binary->image, function,
 		     symbol && (strstr(symbol->name, ".isra") || strstr(symbol->name, ".constprop") ||
@@ -132,7 +136,7 @@ struct error *value_site_at(struct value_sites *sites, const struct viewpoint *f
 	return NULL;
 }
 
-static struct error *need_code(struct value_body *body)
+struct error *value_body_need_code(struct value_body *body)
 {
 	bool had_code = body->has_code;
 
@@ -153,23 +157,39 @@ static bool is_frame_register(const struct value_site *site, const struct locati
 }
 
 /* gcc describes a place from the CFA, which always holds. LLVM uses a register as it is in the body. */
-static struct error *check_frame(const struct value_site *site, struct site_parameter *plan)
+static struct error *check_base(const struct value_site *site, uint32_t base, struct site_parameter *plan)
 {
 	struct value_body *body = site->body;
 	const struct frame_convention *convention = frame_convention(image_arch(site->binary->image));
-	struct stack_slot base;
 
-	if (!location_stack_base(&plan->location, &site->frame_base, &base) ||
-	    !is_frame_register(site, &plan->location, base.base))
+	if (!is_frame_register(site, &plan->location, base))
 		return NULL;
-	TRY(need_code(body));
+	TRY(value_body_need_code(body));
 
 	bool has_frame_pointer = body->code.settled.base != convention->stack_pointer;
 
-	if (base.base == convention->stack_pointer || has_frame_pointer)
-		plan->is_unready = !frame_shape_equal(site->shape, body->code.settled);
-	if (has_frame_pointer && base.base != convention->frame_pointer)
-		plan->is_unready |= code_map_base_is_astray(&body->code, site->address, base.base);
+	if (base == convention->stack_pointer || has_frame_pointer)
+		plan->is_unready |= !frame_shape_equal(site->shape, body->code.settled);
+	if (has_frame_pointer && base != convention->frame_pointer)
+		plan->is_unready |= code_map_base_is_astray(&body->code, site->address, base);
+	return NULL;
+}
+
+static struct error *check_frame(const struct value_site *site, uint64_t size, struct site_parameter *plan)
+{
+	enum arch arch = image_arch(site->binary->image);
+	struct piece piece;
+
+	if (!frame_convention(arch))
+		return NULL;
+	for (struct pieces pieces = pieces_of(&plan->location, size, arch, &site->frame_base);
+	     pieces_next(&pieces, &piece);) {
+		struct stack_slot first;
+
+		if (location_stack_base(&piece.location, &site->frame_base, &first))
+			TRY(check_base(site, first.base, plan));
+		TRY(check_base(site, piece.frame_register, plan));
+	}
 	return NULL;
 }
 
@@ -182,7 +202,7 @@ static struct error *check_slot(const struct value_site *site, const struct rout
 	if (plan->location.kind != LOCATION_FIXED ||
 	    !location_stack_base(&plan->location, &site->frame_base, &place))
 		return NULL;
-	TRY(need_code(site->body));
+	TRY(value_body_need_code(site->body));
 
 	bool is_plain = location_is_slot(&plan->location, &site->frame_base, &place);
 	bool is_known = frame_shape_slot(code->settled, place, &plan->slot);
@@ -201,31 +221,6 @@ static struct error *check_slot(const struct value_site *site, const struct rout
 						    : NULL;
 }
 
-/* gcc goes on naming the registers of a parameter with several parts after it has put other things there. */
-static struct error *check_parts(const struct value_site *site, const struct data_type *type,
-				 const struct passing *passing, struct site_parameter *plan)
-{
-	uint32_t stated[2], passed[2];
-	unsigned words = passing_words(&plan->location, stated);
-	const struct mirror *mirrors;
-
-	if (!words || words != passing_words(&passing->location, passed) ||
-	    (words == 1 && (type->kind != DATA_STRUCT || type->count < 2)) ||
-	    passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64)
-		return NULL;
-	TRY(need_code(site->body));
-	TRY(code_map_mirrors(&site->body->code, site->address, &mirrors));
-
-	uint32_t unwritten = code_map_unwritten(&site->body->code, site->address);
-
-	for (unsigned word = 0; word < words; word++)
-		if (mirrors && stated[word] < MIRROR_REGISTERS
-			    ? mirrors[stated[word]].origin != passed[word] + 1
-			    : stated[word] == passed[word] && !(unwritten >> stated[word] & 1))
-			plan->stale |= 0xffU << 8 * word;
-	return NULL;
-}
-
 /* LLVM's callers leave unwritten a struct that the callee never reads, yet the callee describes its slot. */
 static struct error *check_unread(const struct value_site *site, const struct data_type *type,
 				  struct site_parameter *plan)
@@ -234,11 +229,11 @@ static struct error *check_unread(const struct value_site *site, const struct da
 	struct stack_slot place;
 	int64_t slot;
 
-	if (type->kind < DATA_STRUCT || !body->routine->lists_tail_calls ||
-	    !passing_is_llvm(&site->frame_base) || image_arch(site->binary->image) != ARCH_X86_64 ||
+	if (type->kind < DATA_STRUCT || !body->is_optimised || !passing_is_llvm(&site->frame_base) ||
+	    image_arch(site->binary->image) != ARCH_X86_64 ||
 	    !location_is_slot(&plan->location, &site->frame_base, &place))
 		return NULL;
-	TRY(need_code(body));
+	TRY(value_body_need_code(body));
 	if (frame_shape_slot(body->code.settled, place, &slot) && slot >= 0 &&
 	    !code_map_touches(&body->code, slot, type->size))
 		plan->is_unpassed = true;
@@ -259,12 +254,12 @@ static struct error *plan_scope(struct value_sites *sites, const struct value_si
 		plan->location = image_parameter_at(site->binary->image, &routine->parameters[i],
 						    site->address, false);
 		plan->wanted = value_shown_bytes(routine->parameters[i].type);
-		TRY(check_frame(site, plan));
+		TRY(check_frame(site, routine->parameters[i].type->size, plan));
 		TRY(check_slot(site, routine, plan));
-		if (routine->host)
-			continue;
-		TRY(check_parts(site, routine->parameters[i].type, &site->body->passings[i], plan));
-		TRY(check_unread(site, routine->parameters[i].type, plan));
+		TRY(value_find_doubts(site, routine->parameters[i].type,
+				      routine->host ? NULL : &site->body->passings[i], plan));
+		if (!routine->host)
+			TRY(check_unread(site, routine->parameters[i].type, plan));
 	}
 	return NULL;
 }
@@ -273,6 +268,8 @@ struct error *value_site_plan(struct value_sites *sites, struct value_site *site
 {
 	if (site->scopes)
 		return NULL;
+	if (site->is_entry && site->body)
+		TRY(prologue_find_passings(site->body));
 	site->scope_count = 1;
 	for (const struct routine *routine = site->routine; routine && routine->host; routine = routine->host)
 		site->scope_count++;

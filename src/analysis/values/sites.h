@@ -15,6 +15,7 @@ struct value_body {
 	struct passing *passings; /* by parameter */
 	struct code_map code;
 	bool has_code;
+	bool is_optimised; /* as passing_is_optimised() says */
 	enum {
 		LOOP_UNASKED,
 		LOOP_NONE,
@@ -71,6 +72,9 @@ MUST_USE struct error *value_site_plan(struct value_sites *sites, struct value_s
 /* Sets `*body` to that of the function which starts at `entry`, or to NULL. */
 MUST_USE struct error *value_body_at(struct value_sites *sites, struct binary *binary,
 				     struct elf_address entry, struct value_body **body);
+
+/* Decodes its instructions, the first time. */
+MUST_USE struct error *value_body_need_code(struct value_body *body);
 
 /* Demangled, unless the engine keeps names mangled. NULL without memory. */
 const char *value_shown_name(struct value_sites *sites, const char *raw);

@@ -38,6 +38,8 @@ static const struct {
 	[GAP_CONVENTION] = { "convention", "passed in an unknown way; try sampled mode or --registers" },
 	[GAP_TYPE] = { "type", "of a type that is empty, too large or not described" },
 	[GAP_EXPRESSION] = { "expression", "described by a DWARF expression that sonde cannot evaluate" },
+	[GAP_DOUBTFUL] = { "doubtful",
+			   "described in a way that this compiler often gets wrong; try --function" },
 };
 
 const char *value_gap_name(enum value_gap gap)

@@ -26,6 +26,7 @@ enum value_gap {
 	GAP_CONVENTION,
 	GAP_TYPE,
 	GAP_EXPRESSION,
+	GAP_DOUBTFUL,
 	GAP_COUNT
 };
 
