@@ -99,6 +99,10 @@ class PerfRunner(Runner):
         return super().start(*arguments, **options)
 
 
+def is_sanitized():
+    return b"__asan_init" in SONDE.read_bytes()
+
+
 def sonde_in(folder):
     assert SONDE.exists(), f"{SONDE} is missing: run scripts/setup, or name another build in SONDE_BUILD"
     return Runner([SONDE], folder, folder / "home")

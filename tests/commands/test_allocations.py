@@ -15,12 +15,12 @@ import support
 NAMING = "--jobs=1 --symfs=root --kallsyms=kallsyms"
 CASES = [
     ("native", f"report {NAMING} --stdio --sort=sym,srcline"),
-    ("native", f"values {NAMING} --format=json"),
     ("stored_jit", f"script {NAMING} -F +srcline"),
-    ("compressed", f"script {NAMING} --format=jsonl"),
     ("archive", "report --jobs=1 --format=json"),
 ]
 MORE_CASES = [
+    ("native", f"values {NAMING} --format=json"),
+    ("compressed", f"script {NAMING} --format=jsonl"),
     ("native", f"annotate {NAMING} --stdio"),
     ("native", f"mem {NAMING} --stdio"),
     ("native", f"sharing {NAMING} --format=json"),
@@ -74,7 +74,7 @@ def test_a_failing_allocation(sonde, compile, tmp_path, recording, command):
     if not os.environ.get("SONDE_EVERY_ALLOCATION"):
         numbers = sorted(dict(zip(reversed(callers), reversed(numbers))).values())
         # A sanitized program takes ten times as long to start and to end.
-        numbers = numbers[::12 if b"__asan_init" in support.SONDE.read_bytes() else 1]
+        numbers = numbers[::12 if support.is_sanitized() else 1]
     faults, refusals = [], 0
     for setting in [*map(str, numbers), *(f"{number}+" for number in numbers[::8])]:
         result = run(setting)

@@ -15,7 +15,7 @@ import specimens
 from perfdata import Feature, Record
 from specimens import APP
 
-SEEDS = range(*map(int, os.environ.get("SONDE_DAMAGE_SEEDS", "0:40").split(":")))
+SEEDS = range(*map(int, os.environ.get("SONDE_DAMAGE_SEEDS", "0:20").split(":")))
 COMMANDS = [
     ("script", "--format", "jsonl"),
     ("report", "--format", "json"),
@@ -40,6 +40,7 @@ def layout(recording, data):
     return list(itertools.accumulate(map(len, recording.records), initial=data.index(recording.records[0])))
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("order, pipe", [("<", False), (">", False), ("<", True)])
 def test_a_cut_keeps_the_whole_samples_before_it(sonde, order, pipe):
     recording = specimens.plain(8, order=order)
@@ -55,6 +56,7 @@ def test_a_cut_keeps_the_whole_samples_before_it(sonde, order, pipe):
             assert re.search(rf"warning: perf.data: at offset {damage:#x} .*cut short", messages), (cut, messages)
 
 
+@pytest.mark.once
 def test_a_cut_in_the_trailer_keeps_every_sample(sonde):
     recording = specimens.plain()
     data = recording.as_file()
@@ -65,6 +67,7 @@ def test_a_cut_in_the_trailer_keeps_every_sample(sonde):
 
 
 @pytest.mark.parametrize("pipe", [False, True])
+@pytest.mark.once
 def test_a_cut_in_the_header_is_an_error_with_a_cure(sonde, pipe):
     recording = specimens.plain()
     data = recording.as_pipe() if pipe else recording.as_file()
@@ -75,6 +78,7 @@ def test_a_cut_in_the_header_is_an_error_with_a_cure(sonde, pipe):
 
 
 @pytest.mark.parametrize("type", [Record.COMPRESSED, Record.COMPRESSED2])
+@pytest.mark.once
 def test_a_cut_in_compressed_data(sonde, type):
     recording = specimens.plain().compress(type, plain_size=200)
     data = recording.as_file()

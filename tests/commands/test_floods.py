@@ -65,7 +65,8 @@ def named(sonde):
     return self_samples(result.stdout)
 
 
-@pytest.mark.parametrize("flags, work", [([], "work"), (["-z"], "work"), ([], "fork")])
+@pytest.mark.parametrize("flags, work", [
+    ([], "work"), pytest.param(["-z"], "work", marks=pytest.mark.once), ([], "fork")])
 def test_a_library_swapped_during_a_loss_gets_its_own_name(sonde, swapping, load, flags, work):
     alpha, beta = load("alpha"), load("beta")
     with recorded(sonde, swapping("own"), *flags) as swapper:
@@ -90,6 +91,7 @@ def test_an_exec_during_a_loss_gets_its_own_names_also_in_perf(sonde, perf, swap
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs a second ring")
 @pytest.mark.parametrize("swaps, ends, name", [(False, False, "alpha"), (True, False, UNKNOWN), (True, True, UNKNOWN)])
+@pytest.mark.once
 def test_samples_on_another_cpu_are_named_only_if_the_mapping_held(sonde, swapping, load, swaps, ends, name):
     alpha, beta = load("alpha"), load("beta")
     with recorded(sonde, swapping("own")) as swapper:

@@ -98,7 +98,7 @@ def test_the_deepest_stack_that_a_record_holds_and_one_that_it_does_not(capped, 
     recording.write(tmp_path / "perf.data")
     result = capped("script", "-F", "ip")
     assert len(result.stdout.split()) == 8000 and "too short" in result.stderr
-    for command in (["report", "--stdio"], ["report", "--format=json"], ["export", "-o", "page.html"]):
+    for command in (["report", "--no-children"], ["report", "--format=json"], ["export", "-o", "page.html"]):
         capped(*command, stdout=subprocess.DEVNULL)
 
 

@@ -52,6 +52,7 @@ def write(folder, perf_map, kallsyms):
     return "-i", folder / "perf.data", "--kallsyms", folder / "kallsyms", "--symfs", folder
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("form", FORMS)
 def test_a_saved_form_gives_the_same_names_and_warnings(sonde, tmp_path, form):
     clean = sonde("script", *write(tmp_path, SAVED_MAP, SAVED_KALLSYMS))

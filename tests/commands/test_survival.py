@@ -105,7 +105,8 @@ def on_small_disk(sonde, kilobytes, prepare=":"):
 
 @as_root
 @pytest.mark.parametrize("kilobytes, flags", [
-    (32, []), (8, ["-z"]), (32, ["--call-graph", "auto"]), (1024, ["--call-graph", "dwarf"])])
+    (16, []), (8, ["-z"]), (32, ["--call-graph", "auto"]),
+    pytest.param(1024, ["--call-graph", "dwarf"], marks=pytest.mark.once)])
 def test_a_full_disk_leaves_a_readable_file(sonde, perf, compile, kilobytes, flags):
     result = on_small_disk(sonde, kilobytes)("record", "-e", "cpu-clock:u", "-o", "disk/perf.data", *flags,
                                              compile("busy.c"), 100000, status=1)
@@ -127,6 +128,7 @@ def test_a_disk_that_is_full_already_costs_nothing(sonde):
 
 
 @as_root
+@pytest.mark.once
 def test_a_full_disk_leaves_an_attached_process_running(sonde, compile):
     with subprocess.Popen([compile("busy.c"), "100000"], stdout=subprocess.DEVNULL) as target:
         try:

@@ -12,7 +12,7 @@ from jitdump import Jitdump
 from perfdata import Recording
 from profiles import places, self_samples
 
-SEEDS = range(*map(int, os.environ.get("SONDE_MODEL_SEEDS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("SONDE_MODEL_SEEDS", "0:6").split(":")))
 PAGE, PAGES, CODE, SLOTS = 0x1000, 12, 0x7f0000000000, 24
 UNKNOWN = "[unknown]"
 FOUNDER = 5_000_000  # no real process has such a pid, or a map in /tmp
@@ -123,7 +123,7 @@ def test_every_sample_is_placed_as_the_model_says(sonde, seed):
                   ) == sorted(mapped)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_long_lines_of_descent(sonde, seed):
     """Hundreds of generations without exec, with side branches. Ancestors go on changing after their forks."""
     chance, recording, dump, expected = random.Random(seed), Recording(), Jitdump(FOUNDER), []

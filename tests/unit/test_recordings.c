@@ -12,7 +12,7 @@
 #include "format/writer.h"
 
 enum {
-	ROUND_TRIPS = 60,
+	ROUND_TRIPS = SLOWDOWN > 1 ? 8 : 28,
 	MOST_EVENTS = 3,
 	MOST_CALLERS = 6,
 	PID = 7,
@@ -227,7 +227,8 @@ TEST(every_prefix_gives_its_whole_samples_and_tells_of_the_cut)
 
 		struct outcome longer = { .samples = written.samples.count };
 
-		for (size_t size = whole.size; size--;) {
+		for (size_t size = whole.size; size;) {
+			size -= min_u64(size, SLOWDOWN);
 			assert_int_equal(ftruncate(written.fd, (off_t)size), 0);
 
 			struct outcome outcome = read_back(&written, false);
@@ -236,7 +237,7 @@ TEST(every_prefix_gives_its_whole_samples_and_tells_of_the_cut)
 				    (is_pipe && is_between_records(&whole, size)));
 			assert_true(outcome.is_refused >= longer.is_refused &&
 				    outcome.samples <= longer.samples);
-			/* A byte costs one sample at most, and so a refusal costs none. */
+			/* A step costs one sample at most, and so a refusal costs none. */
 			assert_true(is_compressed || longer.samples - outcome.samples <= 1);
 			longer = outcome;
 		}

@@ -113,10 +113,10 @@ TEST(a_range_may_cover_all_addresses)
 }
 
 enum {
-	MANY = 40000
+	MANY = 40000 / SLOWDOWN
 };
 
-/* Work that grows with the square of MANY takes several times as long, even without sanitizers. */
+/* Work that grows with the square of MANY takes several times as long. */
 static void assert_quick_since(clock_t start)
 {
 	assert_true(clock() - start < 2 * CLOCKS_PER_SEC);

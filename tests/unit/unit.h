@@ -10,6 +10,15 @@
 
 #include "base/error.h"
 
+/* About how many times slower this build is, for tests that do less there. */
+#if defined(__SANITIZE_THREAD__)
+#define SLOWDOWN 29
+#elif defined(__SANITIZE_ADDRESS__)
+#define SLOWDOWN 7
+#else
+#define SLOWDOWN 1
+#endif
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #define assert_ok(call)                                  \
