@@ -1,4 +1,4 @@
-"""Each fuzz target takes its seeds and, under ASan, prefixes and corruptions of them. fuzz/run does the fuzzing."""
+"""Each fuzz target takes its seeds, prefixes of them and seeded corruptions. fuzz/run does the real fuzzing."""
 import random
 
 import pytest
@@ -17,12 +17,13 @@ def test_every_target_is_listed(tmp_path):
     assert support.Runner([FUZZ], tmp_path, tmp_path / "home")(status=2).stdout.split() == list(TARGETS)
 
 
+@pytest.mark.skipif(not support.is_sanitized(), reason="runs in the asan stage, which sees more")
 @pytest.mark.parametrize("target", TARGETS)
 def test_seeds_and_changes_to_them(tmp_path, compile, target):
     paths = fuzz_seeds.make(tmp_path, target, compile)
     seeds = [path.read_bytes() for path in paths]
     chance = random.Random(1)
-    for number in range(TARGETS[target] if support.is_sanitized() else 0):
+    for number in range(TARGETS[target]):
         seed = chance.choice(seeds)
         paths.append(tmp_path / "seeds" / f"changed-{number}")
         paths[-1].write_bytes(corrupt(seed, chance) if number % 4 else seed[:chance.randrange(len(seed))])
