@@ -90,7 +90,7 @@ def jit_functions(scene: Scene, count: int) -> None:
 
 
 def processes(scene: Scene, count: int) -> None:
-    """Every other one calls exec. The rest form one line of descent, as when a server hands over by forking."""
+    """Every other one calls exec. The rest form one line of descent, in which each loads a library."""
     heir = PID
     for pid in range(PID + 1, PID + 1 + count):
         scene.recording.fork(pid, heir, time=scene.tick())
@@ -98,6 +98,7 @@ def processes(scene: Scene, count: int) -> None:
             scene.start_program(pid)
         else:
             heir = pid
+            scene.recording.mmap2(pid, HEAP + 2 * PAGE * pid, 2 * PAGE, scene.program, time=scene.tick())
         scene.sample(pid, PROGRAM + PAGE + pid % 500)
 
 

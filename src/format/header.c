@@ -172,10 +172,11 @@ static struct error *read_features(struct header_file *file, const uint64_t *bit
 
 void header_note_unfinished(const struct metadata *metadata, struct notes *notes)
 {
-	notes_add(notes,
-		  "%s was not finished: its recorder was killed or is still running; reading the records "
-		  "that are there",
-		  metadata->path);
+	notes_add(
+		notes,
+		"%s was not finished: its recorder was killed, ran out of room or is still running; reading "
+		"the records that are there",
+		metadata->path);
 }
 
 static struct error *read_trailer(struct header_file *file, const uint64_t *bits, uint64_t *data_end)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -45,6 +46,7 @@ static struct error *open_in_place(struct output *output, const char *path, cons
 {
 	output->is_pipe = !S_ISREG(status->st_mode);
 	TRY(file_open_output(path, output->is_pipe ? O_WRONLY : O_RDWR | O_TRUNC, &output->fd));
+	output->is_emptied = !output->is_pipe;
 	if (output->is_pipe)
 		fcntl(output->fd, F_SETFL, O_NONBLOCK);
 	else
@@ -194,8 +196,42 @@ void output_publish(struct output *output, struct notes *notes)
 	struct error *error = output->wanted_path ? move_into_place(output, output->wanted_path) : NULL;
 
 	output->wanted_path = NULL;
+	output->is_emptied = false;
 	if (error)
 		notes_add_error(notes, error_with_cure(error, "the new recording is %s", output->path));
+}
+
+static struct error *copy_into_place(const struct output *output, off_t size, struct notes *notes)
+{
+	CLEANUP(output_close) struct output copy = { .fd = -1 };
+
+	TRY(open_temporary(&copy, output->path));
+	for (off_t done = 0; done < size;) {
+		ssize_t count = TEMP_FAILURE_RETRY(sendfile(copy.fd, output->fd, &done, size - done));
+
+		if (count <= 0)
+			return error_system(count ? errno : EIO, "cannot write %s", output->path);
+	}
+	TRY(output_link(&copy));
+	output_publish(&copy, notes);
+	return NULL;
+}
+
+struct error *output_restore(struct output *output, struct notes *notes)
+{
+	struct stat status;
+
+	/* The second look is for file systems that count no links. */
+	if (!output_can_be_renamed(output) || fstat(output->fd, &status) || status.st_nlink ||
+	    !access(output->path, F_OK))
+		return NULL;
+
+	struct error *error = copy_into_place(output, status.st_size, notes);
+
+	if (error)
+		return error_with_cure(error, "it was removed while recording; name a safer place with -o");
+	notes_add(notes, "%s was removed while recording, so it was written again", output->path);
+	return NULL;
 }
 
 void output_close(struct output *output)
@@ -204,6 +240,8 @@ void output_close(struct output *output)
 		return;
 	if (output->wanted_path && !output->is_nameless)
 		unlink(output->path);
+	if (output->is_emptied)
+		TEMP_FAILURE_RETRY(ftruncate(output->fd, 0));
 	file_close(&output->fd);
 	free(output->path);
 	*output = (struct output){ 0 };

@@ -11,6 +11,7 @@ struct output {
 	int fd;
 	char *path; /* where the data is now; NULL before output_open() */
 	const char *wanted_path; /* until output_publish(), if that is elsewhere */
+	bool is_emptied; /* it is an existing file, until output_publish() */
 	bool is_nameless; /* `path` does not lead to it until output_link() */
 	bool is_pipe; /* anything but a regular file */
 };
@@ -27,7 +28,13 @@ MUST_USE struct error *output_link(struct output *output);
 /* Then gives it its name, and an earlier one the name PATH.old. If that fails, a note says where it is. */
 void output_publish(struct output *output, struct notes *notes);
 
-/* Removes a file that was never published. Accepts a zeroed output. */
+/*
+ * If the published file has since been removed, as by a `make clean` under the recorder, puts a copy at its
+ * path. Nothing more may be written afterwards.
+ */
+MUST_USE struct error *output_restore(struct output *output, struct notes *notes);
+
+/* Removes or empties a file that was never published. Accepts a zeroed output. */
 void output_close(struct output *output);
 
 bool output_can_be_renamed(const struct output *output);

@@ -240,7 +240,7 @@ static struct error *start_counters(struct recorder *recorder)
 struct error *recorder_start(struct recorder *recorder)
 {
 	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
-	if (recorder->output.wanted_path)
+	if (!recorder->output.is_pipe)
 		TRY(writer_commit(&recorder->writer));
 	TRY(output_link(&recorder->output));
 	TRY(start_counters(recorder));
@@ -466,6 +466,7 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	struct error *late = finish_file(recorder, &outcome->totals);
 
 	identities_finish(&recorder->identities, recorder->notes);
+	late = first_error(late, output_restore(&recorder->output, recorder->notes));
 	if (!error && !late && renames_files(recorder->plan))
 		late = rotation_retire(&recorder->rotation, &recorder->output);
 	outcome->overloaded = recorder->overloaded;

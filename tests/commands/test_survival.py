@@ -81,6 +81,17 @@ def test_a_kill_at_a_random_moment(sonde, perf, compile, seed):
     kill_after(sonde, perf, compile, 2 * chance.random() ** 2, chance.choice(MODES), chance.choice(["dump", "map"]))
 
 
+def test_a_recording_that_its_command_removes_is_written_again(sonde, compile):
+    script = f"until rm out/perf.data; do sleep 0.01; done; {compile('busy.c')} 30; $0"
+    record = ["record", "-e", "cpu-clock:u", "-o", "out/perf.data", "sh", "-c", script]
+    (sonde.folder / "out").mkdir()
+    assert "was removed while recording, so it was written again" in sonde(*record, "true").stderr
+    report = sonde("report", "-i", "out/perf.data", "--format", "json")
+    assert self_samples(report.stdout)["burn"] > 20 and "not finished" not in report.stderr
+    (sonde.folder / "out" / "perf.data").unlink()
+    assert "it was removed while recording" in sonde(*record, "rmdir out", status=1).stderr
+
+
 def test_a_kill_releases_a_target_that_is_held_by_ptrace(sonde, compile):
     """`values --every-call` holds each process at its start, to set breakpoints."""
     busy = compile("busy.c")
@@ -120,11 +131,12 @@ def test_a_full_disk_leaves_a_readable_file(sonde, perf, compile, kilobytes, fla
 
 
 @as_root
-def test_a_disk_that_is_full_already_costs_nothing(sonde):
-    full = on_small_disk(sonde, 8, "echo earlier >disk/perf.data; echo >disk/filler")
+@pytest.mark.parametrize("earlier", ["earlier", ""])
+def test_a_disk_that_is_full_already_costs_nothing(sonde, earlier):
+    full = on_small_disk(sonde, 8, f"printf '{earlier}' >disk/perf.data; cat /dev/zero >disk/filler 2>&-")
     result = full("record", "-o", "disk/perf.data", "echo", "ran", status=1)
     assert "No space left on device" in result.stderr and not result.stdout
-    assert [path.read_text() for path in sonde.folder.glob("perf.data*")] == ["earlier\n"]
+    assert [path.read_text() for path in sonde.folder.glob("perf.data*")] == [earlier]
 
 
 @as_root
