@@ -37,7 +37,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
 def parse_arguments() -> tuple[list[str], Settings]:
     parser = argparse.ArgumentParser(
         prog="bench/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="cases:\n" + "\n".join(f"  {name:15}{case.__doc__}" for name, case in CASES.items()))
+        epilog="cases:\n" + "\n".join(f"  {name:18}{case.__doc__}" for name, case in CASES.items()))
     parser.add_argument("cases", nargs="*", metavar="CASE", help="the cases to run (default: all)")
     parser.add_argument("--runs", type=int, default=3, metavar="N", help="take the median of N runs (default: 3)")
     parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS",

@@ -106,7 +106,8 @@ def build(folder: Path, fill: Callable[[Scene, int], None], count: int) -> Path:
     folder.mkdir()
     scene = Scene(folder)
     fill(scene, count)
-    return scene.recording.write(folder / "perf.data")
+    scene.recording.write(folder / "perf.data")
+    return folder / "perf.data"
 
 
 def growth(fill: Callable[[Scene, int], None], count: int, settings: Settings) -> Iterator[Row]:
