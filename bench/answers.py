@@ -11,6 +11,7 @@ from workspace import SONDE, Command, run_cacheless, scratch_folder
 TOP = 20
 TOLERANCE = 0.1  # percentage points
 ROW = re.compile(r"^ *([\d.]+)% +(?:[\d.]+% +)?\[.\] (.*?)(?: +- +-)? *$", re.MULTILINE)
+V8_TIER = re.compile(r"(?<=^JS:)[~^+*]")  # sonde adds up the tiers of a function
 UNNAMED = re.compile(r"0x[0-9a-f]+|0+|\[unknown\]")
 
 
@@ -77,7 +78,7 @@ def samply_answer(command: Command) -> Answer:
 
 def leaf_name(thread: Any, stack: int) -> str:
     function = thread["frameTable"]["func"][thread["stackTable"]["frame"][stack]]
-    return str(thread["stringArray"][thread["funcTable"]["name"][function]])
+    return V8_TIER.sub("", thread["stringArray"][thread["funcTable"]["name"][function]])
 
 
 def heaviest(answer: Answer) -> set[str]:

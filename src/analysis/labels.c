@@ -1,5 +1,14 @@
 #include "analysis/labels.h"
 
+enum {
+	RECENT_LABELS = 4096
+};
+
+struct recent_label {
+	struct label given;
+	uint32_t id_plus_one;
+};
+
 /* One stored copy for each text, so that pointers can be compared. Keeps NULL. */
 static const char *labels_text(struct labels *labels, const char *text, bool *failed)
 {
@@ -31,6 +40,30 @@ static char mode_letter(uint16_t mode)
 	}
 }
 
+/* Its texts are still the frame's own. Most frames repeat a recent one's, and then need no lookup. */
+static uint32_t add_label(struct labels *labels, const struct label *given)
+{
+	if (!labels->recent.count && !vector_resize(&labels->recent, RECENT_LABELS))
+		return NO_ID;
+
+	struct recent_label *recent =
+		&labels->recent.items[hash_bytes(given, sizeof(*given)) % RECENT_LABELS];
+	struct label label = *given;
+	bool failed = false;
+
+	if (recent->id_plus_one && !memcmp(&recent->given, given, sizeof(*given)))
+		return recent->id_plus_one - 1;
+	label.object = labels_text(labels, label.object, &failed);
+	label.symbol = labels_text(labels, label.symbol, &failed);
+	label.file = labels_text(labels, label.file, &failed);
+	label.tier = labels_text(labels, label.tier, &failed);
+
+	uint32_t id = failed ? NO_ID : interner_add(&labels->all, &label, sizeof(label));
+
+	*recent = (struct recent_label){ *given, id + 1 };
+	return id;
+}
+
 uint32_t labels_add(struct labels *labels, const struct site *site, unsigned aspects)
 {
 	const struct frame *frame = site->frame;
@@ -40,14 +73,12 @@ uint32_t labels_add(struct labels *labels, const struct site *site, unsigned asp
 	if ((aspects & ASPECT_LINE) && !site->line->file && !labels->by_name)
 		aspects |= ASPECT_SYMBOL | ASPECT_ADDRESS;
 
-	bool apart = (aspects & ASPECT_SYMBOL) && !labels->by_name, failed = false;
+	bool apart = (aspects & ASPECT_SYMBOL) && !labels->by_name;
 
 	if ((aspects & ASPECT_OBJECT) || apart)
-		label.object = labels_text(labels, frame_object_name(frame), &failed);
+		label.object = frame_object_name(frame);
 	if (aspects & ASPECT_SYMBOL)
-		label.symbol = labels_text(
-			labels, site->function == &frame->site ? frame->function : site->function->symbol,
-			&failed);
+		label.symbol = site->function == &frame->site ? frame->function : site->function->symbol;
 	if (apart) {
 		label.mode = (unsigned char)mode_letter(frame->key.mode);
 		label.inlined = site->function != &frame->site;
@@ -56,18 +87,18 @@ uint32_t labels_add(struct labels *labels, const struct site *site, unsigned asp
 											 : frame->key.offset;
 	}
 	if (aspects & (ASPECT_FILE | ASPECT_LINE))
-		label.file = labels_text(labels, site->line->file, &failed);
+		label.file = site->line->file;
 	if ((aspects & ASPECT_LINE) && label.file)
 		label.line = site->line->line;
 	if (aspects & ASPECT_TIER)
-		label.tier = labels_text(labels, frame->tier, &failed);
+		label.tier = frame->tier;
 	if ((aspects & ASPECT_COMPILATION) && frame->key.jit) {
 		label.code_address = frame->key.jit->range.start;
 		label.loaded = frame->key.jit->range.born;
 	}
 	if ((aspects & ASPECT_ADDRESS) && !label.inlined)
 		label.offset = frame->symbol_offset;
-	return failed ? NO_ID : interner_add(&labels->all, &label, sizeof(label));
+	return add_label(labels, &label);
 }
 
 int text_compare(const char *a, const char *b)
@@ -96,6 +127,7 @@ int label_compare(const struct label *a, const struct label *b)
 void labels_free(struct labels *labels)
 {
 	interner_free(&labels->all);
+	vector_free(&labels->recent);
 	map_free(&labels->texts_by_address);
 	interner_free(&labels->texts);
 }

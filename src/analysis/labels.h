@@ -31,6 +31,7 @@ struct labels {
 	bool across_builds; /* a function has many addresses, so they cannot tell namesakes apart */
 
 	struct interner all;
+	VECTOR(struct recent_label) recent;
 	MAP(const char *) texts_by_address;
 	struct interner texts;
 };

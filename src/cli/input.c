@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "cli/commands/record.h"
 #include "cli/terminal/console.h"
@@ -257,7 +258,8 @@ static struct engine_options options_for(const struct input_settings *settings, 
 struct error *input_open(const struct input_settings *settings, struct session *session)
 {
 	TRY(cache_place(getenv, false, &session->cache));
-
+	if (!session->live)
+		pages_use_huge_heap();
 	if (!session->live && !session->progress)
 		session->progress = progress_line_start();
 

@@ -75,7 +75,7 @@ static struct error *create_workers(struct engine *engine)
 {
 	TRY_ALLOC(vector_reserve(&engine->workers, engine->jobs));
 	while (engine->workers.count < engine->jobs) {
-		struct worker *worker = calloc(1, sizeof(*worker));
+		struct worker *worker = worker_create();
 
 		TRY_ALLOC(worker);
 		worker->metadata = engine->metadata;
@@ -181,7 +181,8 @@ void engine_close(struct engine *engine)
 
 static struct error *merge_worker(struct engine *engine, struct worker *worker)
 {
-	TRY_ALLOC(!worker->failed && vector_reserve(&worker->frames, interner_count(&worker->keys)));
+	TRY_ALLOC(!worker->failed && vector_reserve(&worker->frames, interner_count(&worker->keys)) &&
+		  vector_reserve(&worker->frame_ids, interner_count(&worker->keys)));
 	while (worker->frames.count < interner_count(&worker->keys)) {
 		const struct frame_key *key = worker_frame_key(worker, worker->frames.count);
 		struct frame **frame = map_put(&engine->frames, key);
@@ -193,6 +194,7 @@ static struct error *merge_worker(struct engine *engine, struct worker *worker)
 			**frame = (struct frame){ *key, engine_frame_count(engine) - 1 };
 		}
 		worker->frames.items[worker->frames.count++] = *frame;
+		worker->frame_ids.items[worker->frame_ids.count++] = frame - engine->frames.values.items;
 	}
 	return NULL;
 }

@@ -11,11 +11,18 @@ struct pending {
 	struct buffer bytes; /* of the keys */
 };
 
+/* The last entry whose stack was just one frame. */
+struct shortcut {
+	struct profile_context context;
+	uint32_t entry_plus_one;
+};
+
 /* What one worker has added up. Its frame numbers are the worker's own until the end. */
 struct profile_part {
 	MAP(struct weight) weights;
 	profile_samples samples; /* their entries count from the part's first */
 	bool lists_samples;
+	VECTOR(struct shortcut) shortcuts; /* by frame */
 	struct pending pending;
 	uint64_t time; /* of the sample at hand */
 	struct {
@@ -32,6 +39,26 @@ struct collector {
 	struct profile *profile;
 	VECTOR(struct block *) ripe;
 };
+
+static inline struct error *count_sample(struct profile_part *part, struct profile_sample sample)
+{
+	weight_add(&part->weights.values.items[sample.entry], (struct weight){ 1, sample.period });
+	TRY_ALLOC(!part->lists_samples || vector_push(&part->samples, sample));
+	return NULL;
+}
+
+static struct error *add_shortcut(struct profile_part *part, const char *key, uint32_t entry)
+{
+	struct shortcut shortcut = { .entry_plus_one = entry + 1 };
+	uint32_t frame;
+
+	memcpy(&shortcut.context, key, sizeof(shortcut.context));
+	memcpy(&frame, key + sizeof(shortcut.context), sizeof(frame));
+	TRY_ALLOC(frame != NO_ID &&
+		  (frame < part->shortcuts.count || vector_resize(&part->shortcuts, frame + 1)));
+	part->shortcuts.items[frame] = shortcut;
+	return NULL;
+}
 
 static struct error *add_pending(struct profile_part *part)
 {
@@ -50,10 +77,9 @@ static struct error *add_pending(struct profile_part *part)
 		  vector_resize(&part->weights.values, interner_count(&part->weights.keys)));
 	for (size_t i = 0; i < count; i++) {
 		pending->samples[i].entry = ids[i];
-		weight_add(&part->weights.values.items[ids[i]],
-			   (struct weight){ 1, pending->samples[i].period });
-		if (part->lists_samples)
-			TRY_ALLOC(vector_push(&part->samples, pending->samples[i]));
+		TRY(count_sample(part, pending->samples[i]));
+		if (pending->keys[i].size == sizeof(struct profile_context) + sizeof(uint32_t))
+			TRY(add_shortcut(part, pending->keys[i].bytes, ids[i]));
 	}
 	return NULL;
 }
@@ -63,6 +89,14 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 	struct pending *pending = &part->pending;
 	size_t size = sizeof(part->key.context) + depth * sizeof(uint32_t);
 
+	if (depth == 1 && part->key.frames[0] < part->shortcuts.count) {
+		const struct shortcut *shortcut = &part->shortcuts.items[part->key.frames[0]];
+
+		if (shortcut->entry_plus_one &&
+		    !memcmp(&shortcut->context, &part->key.context, sizeof(shortcut->context)))
+			return count_sample(part, (struct profile_sample){ part->time, period,
+									   shortcut->entry_plus_one - 1 });
+	}
 	buffer_append(&pending->bytes, &part->key, size);
 	pending->keys[pending->count].size = size;
 	pending->samples[pending->count++] = (struct profile_sample){ part->time, period };
@@ -112,6 +146,20 @@ static inline struct error *place_frames(const struct profile_options *options, 
 	return NULL;
 }
 
+/* Callers are few, but sampled addresses are many. The next is likely in the same process, so fetch its
+ * place. */
+static inline void foresee_next(struct worker *worker, const struct block_walk *walk, struct viewpoint from)
+{
+	uint32_t at = walk->next + RECORD_HEADER_SIZE +
+		      (event_samples(walk->event, PERF_SAMPLE_IDENTIFIER) ? 8 : 0);
+	uint64_t address;
+
+	if (at + sizeof(address) > walk->end)
+		return;
+	memcpy(&address, walk->bytes + at, sizeof(address));
+	__builtin_prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(address)));
+}
+
 static inline struct error *add_sample(const struct collector *collector, unsigned number,
 				       const struct block_walk *walk, const struct sample *sample)
 {
@@ -123,6 +171,7 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 	const struct counter_step *step;
 	uint32_t depth;
 
+	foresee_next(worker, walk, (struct viewpoint){ task->space, moment, PERF_RECORD_MISC_USER });
 	part->lists_samples = options->samples;
 	part->time = sample->time;
 	part->key.context = (struct profile_context){
@@ -228,7 +277,7 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 
 		worker->frames.items[frames[0]]->samples += entry.weight.samples;
 		for (uint32_t level = 0; level < entry.depth; level++)
-			frames[level] = worker->frames.items[frames[level]]->id;
+			frames[level] = worker->frame_ids.items[frames[level]];
 		weight_add(&profile->totals.items[context->event], entry.weight);
 		engine->stack_ends[context->stack_end] += entry.weight.samples;
 		profile->entries.items[profile->entries.count++] = entry;
@@ -282,6 +331,7 @@ void profile_free(struct profile *profile)
 		if (*part) {
 			map_free(&(*part)->weights);
 			vector_free(&(*part)->samples);
+			vector_free(&(*part)->shortcuts);
 			buffer_free(&(*part)->pending.bytes);
 		}
 		free(*part);

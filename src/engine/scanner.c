@@ -119,8 +119,8 @@ static struct error *add_counter_steps(struct scanner *scanner, const struct sam
 	return NULL;
 }
 
-static inline struct error *take_sample(struct scanner *scanner, const struct record *record,
-					const struct event *event)
+__attribute__((always_inline)) static inline struct error *
+take_sample(struct scanner *scanner, const struct record *record, const struct event *event)
 {
 	struct scan_counts *counts = &scanner->counts;
 	struct sample sample;
@@ -191,8 +191,10 @@ static struct error *take_other(struct scanner *scanner, const struct record *re
 	}
 }
 
-static inline struct error *take(struct scanner *scanner, const struct metadata *metadata,
-				 const struct record *record, const struct record_origin *origin)
+__attribute__((always_inline)) static inline struct error *take(struct scanner *scanner,
+								const struct metadata *metadata,
+								const struct record *record,
+								const struct record_origin *origin)
 {
 	const struct event *event = metadata_event_of(metadata, record);
 
@@ -218,6 +220,25 @@ static inline struct error *take(struct scanner *scanner, const struct metadata 
 		memcpy(block->bytes + block->size, record->bytes, record->size);
 	block->size += record->size;
 	scanner->position += record->size;
+	return NULL;
+}
+
+/* Takes the samples that directly follow one at `origin`, as far as the reader has them in memory. */
+static struct error *take_more_samples(struct scanner *scanner, const struct metadata *metadata,
+				       struct record record, struct record_origin origin)
+{
+	size_t size, done = 0;
+	const uint8_t *bytes = reader_bytes_at_hand(scanner->reader, &size);
+
+	for (; size - done >= RECORD_HEADER_SIZE; done += record.size) {
+		origin.offset += record.size;
+		record = record_at(bytes + done, metadata->swapped);
+		if (record.type != PERF_RECORD_SAMPLE || record.size < RECORD_HEADER_SIZE ||
+		    record.size > size - done)
+			break;
+		TRY(take(scanner, metadata, &record, &origin));
+	}
+	reader_pass(scanner->reader, done);
 	return NULL;
 }
 
@@ -276,6 +297,8 @@ struct error *scanner_scan(struct scanner *scanner)
 			break;
 		}
 		TRY(take(scanner, metadata, &record, &origin));
+		if (record.type == PERF_RECORD_SAMPLE && !origin.was_compressed)
+			TRY(take_more_samples(scanner, metadata, record, origin));
 	} while (record.type != RECORD_FINISHED_ROUND || !batch_is_due(scanner));
 	move_horizon(scanner, first_waiting_for_jit(scanner));
 	return close_block(scanner);

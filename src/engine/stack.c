@@ -43,23 +43,33 @@ static uint8_t mode_of_context(uint64_t context)
 	}
 }
 
+/* Adds the addresses from `index` to the next marker, and returns the index of that. This is the hottest
+ * loop. */
+static inline size_t add_run(struct builder *builder, struct words chain, size_t index)
+{
+	struct stack stack = *builder->stack;
+	struct worker *worker = builder->worker;
+	uint64_t moment = builder->from.moment, address;
+
+	for (uint32_t context = place_context(builder->from, false);
+	     index < chain.count && (address = words_get(chain, index)) < PERF_CONTEXT_MAX;
+	     index++, context |= PLACE_IS_RETURN) {
+		stack.addresses[stack.depth] = address;
+		stack.frames[stack.depth++] = worker_place_in_context(worker, &builder->from, moment, context,
+								      RUNTIME_ADDRESS(address));
+	}
+	builder->stack->depth = stack.depth;
+	return index;
+}
+
 /*
  * Adds the entries of a callchain, up to its user part if `before_user`. Returns the index of the marker at
  * which it stopped, or the length. The first entry in each mode is where that mode was left, and exact.
  */
 static size_t add_chain(struct builder *builder, struct words chain, bool before_user)
 {
-	bool is_return = false;
-
-	for (size_t i = 0; i < chain.count; i++) {
+	for (size_t i = 0; (i = add_run(builder, chain, i)) < chain.count; i++) {
 		uint64_t entry = words_get(chain, i);
-
-		if (LIKELY(entry < PERF_CONTEXT_MAX)) {
-			add(builder, entry, is_return);
-			is_return = true;
-			continue;
-		}
-
 		uint8_t mode = mode_of_context(entry);
 
 		if (entry == CONTEXT_USER_DEFERRED || (before_user && entry == PERF_CONTEXT_USER))
@@ -68,8 +78,8 @@ static size_t add_chain(struct builder *builder, struct words chain, bool before
 		 * it. */
 		if (mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
 			break;
-		enter_mode(builder, mode);
-		is_return = false;
+		if (mode != builder->from.mode)
+			enter_mode(builder, mode);
 	}
 	return chain.count;
 }

@@ -5,11 +5,17 @@
 #include "engine/jit_detail.h"
 #include "format/jit_name.h"
 #include "image/demangle.h"
+#include "image/sort.h"
 #include "image/source.h"
+
+struct keyed_frame {
+	uint64_t key;
+	struct frame *frame;
+};
 
 /* The frames of one object. */
 struct share {
-	struct frame **frames;
+	struct keyed_frame *frames;
 	size_t count;
 };
 
@@ -188,16 +194,31 @@ static struct error *name_frame(struct namer *namer, struct frame *frame)
 	return NULL;
 }
 
+/* Neighbours in the code share their function, and their place in its tables. */
+static bool sort_by_place(const struct share *share)
+{
+	for (size_t i = 0; i < share->count; i++) {
+		const struct frame_key *key = &share->frames[i].frame->key;
+
+		share->frames[i].key = key->jit ? (uintptr_t)key->jit : key->offset;
+	}
+	return sort_by_key(share->frames, share->count, sizeof(*share->frames));
+}
+
 static struct error *name_share(void *context, unsigned worker, size_t index)
 {
 	const struct job *job = context;
 	const struct share *share = &job->shares.items[index];
 	struct namer namer = { job->options };
-	struct error *error = binaries_acquire(job->binaries, share->frames[0]->key.object, &namer.binary);
+
+	TRY_ALLOC(sort_by_place(share));
+
+	struct error *error =
+		binaries_acquire(job->binaries, share->frames[0].frame->key.object, &namer.binary);
 
 	(void)worker;
 	for (size_t i = 0; !error && i < share->count; i++) {
-		struct frame *frame = share->frames[i];
+		struct frame *frame = share->frames[i].frame;
 
 		error = name_frame(&namer, frame);
 		frame->function = frame->function ? frame->function : frame->site.symbol;
@@ -208,21 +229,10 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 	return error;
 }
 
-static int compare_frames(const void *left, const void *right)
-{
-	const struct frame_key *a = &(*(struct frame *const *)left)->key,
-			       *b = &(*(struct frame *const *)right)->key;
-
-	if (a->object != b->object)
-		return COMPARE(a->object->id, b->object->id);
-	return a->jit != b->jit ? COMPARE((uintptr_t)a->jit, (uintptr_t)b->jit)
-				: COMPARE(a->offset, b->offset);
-}
-
 /* The longest work goes first, so that no thread is left with it at the end. */
 static size_t expected_work(const struct share *share)
 {
-	return share->frames[0]->key.object->identity.kind == IMAGE_KERNEL ? SIZE_MAX : share->count;
+	return share->frames[0].frame->key.object->identity.kind == IMAGE_KERNEL ? SIZE_MAX : share->count;
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -233,7 +243,7 @@ static int compare_shares(const void *left, const void *right)
 struct error *symbolise(struct frame *const *frames, size_t count, const struct binaries *binaries,
 			const struct symbolise_options *options, unsigned jobs)
 {
-	CLEANUP(vector_cleanup) VECTOR(struct frame *) mapped = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(struct keyed_frame) mapped = { 0 };
 	struct job job = { binaries, options };
 
 	for (size_t i = 0; i < count; i++) {
@@ -245,11 +255,11 @@ struct error *symbolise(struct frame *const *frames, size_t count, const struct 
 		if (!frame->key.object)
 			frame->unnamed = here ? UNNAMED_UNMAPPED : UNNAMED_OTHER_MACHINE;
 		else if (options->detail != DETAIL_NONE)
-			TRY_ALLOC(vector_push(&mapped, frame));
+			TRY_ALLOC(vector_push(&mapped, (struct keyed_frame){ frame->key.object->id, frame }));
 	}
-	vector_sort(&mapped, compare_frames);
+	TRY_ALLOC(vector_sort_by_key(&mapped));
 	vector_for_each(frame, &mapped) {
-		if (frame == mapped.items || frame[-1]->key.object != frame[0]->key.object)
+		if (frame == mapped.items || frame[-1].key != frame[0].key)
 			TRY_ALLOC(vector_push(&job.shares, (struct share){ frame, 0 }));
 		vector_last(&job.shares)->count++;
 	}

@@ -45,6 +45,13 @@ void worker_forget_places(struct worker *worker)
 	memset(worker->places, 0, sizeof(worker->places));
 }
 
+struct worker *worker_create(void)
+{
+	struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof(*worker));
+
+	return worker ? memset(worker, 0, sizeof(*worker)) : NULL;
+}
+
 void worker_destroy(struct worker *worker)
 {
 	if (!worker)
@@ -52,5 +59,6 @@ void worker_destroy(struct worker *worker)
 	unwinder_destroy(worker->unwinder);
 	interner_free(&worker->keys);
 	vector_free(&worker->frames);
+	vector_free(&worker->frame_ids);
 	free(worker);
 }

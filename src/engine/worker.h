@@ -11,8 +11,9 @@
 #include "unwind/unwind.h"
 
 enum {
-	PLACE_CACHE_BITS = 15,
-	TASK_CACHE_SIZE = 64
+	PLACE_CACHE_BITS = 16,
+	TASK_CACHE_SIZE = 64,
+	PLACE_IS_RETURN = 1 /* in a context */
 };
 
 struct cached_place {
@@ -43,12 +44,13 @@ struct worker {
 
 	struct interner keys; /* struct frame_key, by the worker's own number for the frame */
 	VECTOR(struct frame *) frames; /* by the same number, as far as they are merged */
+	u32_vector frame_ids; /* their ids, which lie closer together here */
 	bool failed; /* memory ran out, and frame numbers since then mean nothing */
 	struct damage damage;
 	struct unwinder *unwinder; /* NULL until it is needed */
 
 	struct cached_task tasks[TASK_CACHE_SIZE];
-	struct cached_place places[1 << PLACE_CACHE_BITS];
+	_Alignas(64) struct cached_place places[1 << PLACE_CACHE_BITS]; /* none spans two cache lines */
 };
 
 /* A process at a moment, in one processor mode: all that an address needs to be placed. */
@@ -91,17 +93,23 @@ static inline struct cached_place *worker_place_slot(struct worker *worker, uint
 			       (64 - PLACE_CACHE_BITS)];
 }
 
+/* worker_place() for a loop that keeps the viewpoint's moment and context in registers. */
+static inline uint32_t worker_place_in_context(struct worker *worker, const struct viewpoint *from,
+					       uint64_t moment, uint32_t context, struct runtime_address at)
+{
+	struct cached_place *place = worker_place_slot(worker, context, at);
+
+	if (UNLIKELY(place->address != at.value || place->context != context ||
+		     !lifetime_holds(place->valid, moment)))
+		worker_fill_place(worker, from, at, context & PLACE_IS_RETURN, place);
+	return place->frame;
+}
+
 /* The worker's number for the frame at an address. Sets `failed` without memory. */
 static inline uint32_t worker_place(struct worker *worker, const struct viewpoint *from,
 				    struct runtime_address at, bool is_return)
 {
-	uint32_t context = place_context(*from, is_return);
-	struct cached_place *place = worker_place_slot(worker, context, at);
-
-	if (UNLIKELY(place->address != at.value || place->context != context ||
-		     !lifetime_holds(place->valid, from->moment)))
-		worker_fill_place(worker, from, at, is_return, place);
-	return place->frame;
+	return worker_place_in_context(worker, from, from->moment, place_context(*from, is_return), at);
 }
 
 /* For an address that comes without a mode, as a branch's ends and a data address do. */
@@ -115,6 +123,9 @@ static inline const struct frame_key *worker_frame_key(const struct worker *work
 
 /* After the timeline has changed. */
 void worker_forget_places(struct worker *worker);
+
+/* Returns NULL without memory. The caller sets what it works on. */
+MUST_USE struct worker *worker_create(void);
 
 /* Accepts NULL. */
 void worker_destroy(struct worker *worker);

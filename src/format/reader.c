@@ -297,6 +297,17 @@ struct error *reader_next(struct reader *reader, struct record *record, struct r
 	return NULL;
 }
 
+const uint8_t *reader_bytes_at_hand(const struct reader *reader, size_t *size)
+{
+	*size = reader->inflating || reader->payload || reader->part_ended ? 0 : reader->input.available;
+	return reader->input.next;
+}
+
+void reader_pass(struct reader *reader, size_t size)
+{
+	input_consume(&reader->input, size);
+}
+
 const struct metadata *reader_metadata(const struct reader *reader)
 {
 	return &reader->metadata;

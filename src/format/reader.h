@@ -38,6 +38,13 @@ const struct metadata *reader_metadata(const struct reader *reader);
 MUST_USE struct error *reader_next(struct reader *reader, struct record *record,
 				   struct record_origin *origin);
 
+/*
+ * A way around a call for each record: the bytes that follow the last one, as far as they are in memory. The
+ * caller may take whole records of the kernel's from their start, and must then pass them.
+ */
+const uint8_t *reader_bytes_at_hand(const struct reader *reader, size_t *size);
+void reader_pass(struct reader *reader, size_t size);
+
 /* Whether the recording comes through a pipe, so that its processes may still be running. */
 bool reader_is_live(const struct reader *reader);
 

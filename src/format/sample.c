@@ -149,14 +149,22 @@ static bool decode_rare_fields(struct cursor body, const struct perf_event_attr 
 	return !body.overrun;
 }
 
+/* In pieces: for the whole, gcc chooses `rep stos`, which takes as long as all the decoding. */
+static inline void clear(struct sample *sample)
+{
+#pragma GCC unroll 16
+	for (size_t done = 0; done < sizeof(*sample); done += 32)
+		memset((char *)sample + done, 0, min_u64(32, sizeof(*sample) - done));
+}
+
 bool sample_decode(const struct record *record, const struct event *event, struct sample *sample)
 {
-	static const struct sample blank = { .pid = -1, .tid = -1, .cpu = -1 };
 	const struct perf_event_attr *attr = &event->attr;
 	struct cursor body = record_body(record);
 	uint64_t type = attr->sample_type;
 
-	*sample = blank;
+	clear(sample);
+	sample->pid = sample->tid = sample->cpu = -1;
 	sample->event = event;
 	sample->mode = record_mode(record);
 	sample->id = word_if(&body, type & PERF_SAMPLE_IDENTIFIER);

@@ -5,6 +5,10 @@
 #include "analysis/hotspots/call_graph.h"
 #include "base/search.h"
 
+enum {
+	FETCH_AHEAD = 6
+};
+
 struct walker {
 	uint32_t node;
 	uint32_t branch;
@@ -93,6 +97,25 @@ static struct error *move(const struct builder *builder, struct walker walker)
 	for (uint32_t child = walker.node + 1; child < nodes[walker.node].end; child = nodes[child].end)
 		if (!call_tree_is_leaf(builder->tree, child))
 			TRY(descend_to(builder, walker, child));
+	return NULL;
+}
+
+/* The walkers are all over a tree that is larger than the caches, so their nodes and sums are fetched early.
+ */
+static struct error *move_crowd(const struct builder *builder, const struct walker *walkers, uint32_t count)
+{
+	const struct tree_node *nodes = builder->tree->nodes.items;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if (i + 2 * FETCH_AHEAD < count) {
+			const struct tree_node *near = &nodes[walkers[i + FETCH_AHEAD].node];
+
+			__builtin_prefetch(&nodes[walkers[i + 2 * FETCH_AHEAD].node + 1]);
+			__builtin_prefetch(&nodes[near->end]);
+			__builtin_prefetch(&builder->tree->sums.items[near->leaves_before]);
+		}
+		TRY(move(builder, walkers[i]));
+	}
 	return NULL;
 }
 
@@ -208,8 +231,7 @@ static struct error *grow(const struct builder *builder, uint32_t index)
 		TRY_ALLOC(vector_push(&graph->labels, labels_get(&builder->tree->labels, step->graph_label)));
 		node->label_count++;
 		graph->moved.count = graph->branches.count = 0;
-		for (uint32_t i = 0; i < crowd.count; i++)
-			TRY(move(builder, graph->walkers.items[crowd.first + i]));
+		TRY(move_crowd(builder, graph->walkers.items + crowd.first, crowd.count));
 		if (graph->branches.count != 1 ||
 		    graph->branches.items[0].weight.samples != node->total.samples)
 			return split(builder, index);

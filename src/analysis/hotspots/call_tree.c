@@ -52,10 +52,11 @@ static struct error *add_step(struct builder *builder, const struct site *site)
 		.inlined = site->function != &site->frame->site,
 		.kind = frame_kind(site->frame),
 	};
-	uint32_t id = interner_add(&tree->steps, &step, sizeof(step));
+	struct step *stored = map_put(&tree->steps, &step);
 
-	TRY_ALLOC(step.row_label != NO_ID && step.graph_label != NO_ID && id != NO_ID &&
-		  vector_push(&builder->steps, id));
+	TRY_ALLOC(step.row_label != NO_ID && step.graph_label != NO_ID && stored &&
+		  vector_push(&builder->steps, stored - tree->steps.values.items));
+	*stored = step;
 	return NULL;
 }
 
@@ -66,7 +67,8 @@ static struct error *add_frame(struct builder *builder, const struct frame *fram
 	for (uint32_t i = 0; i < frame->inlined_count; i++)
 		TRY(add_step(builder, &(struct site){ frame, &frame->inlined[i], &frame->inlined[i] }));
 	TRY(add_step(builder, &(struct site){ frame, &frame->site, &frame->site }));
-	if (frame->inlined_count)
+	if (frame->inlined_count &&
+	    (builder->row_aspects | builder->options->graph_aspects) & (ASPECT_FILE | ASPECT_LINE))
 		return add_step(builder, &(struct site){ frame, &frame->site, frame_innermost(frame) });
 
 	uint32_t own = *vector_last(&builder->steps);
@@ -115,11 +117,20 @@ static uint32_t add_context(struct builder *builder, const struct profile_entry 
 					      : interner_add(&tree->contexts, &context, sizeof(context));
 }
 
-/* Returns NO_ID without memory. */
+/*
+ * Returns NO_ID without memory. A new call is always followed by its first child, so that one needs no index,
+ * and a deep stack is mostly read in a straight line.
+ */
 static inline uint32_t find_child(struct builder *builder, uint32_t parent, uint32_t step)
 {
-	uint64_t hash = hash_pair(parent, step);
 	uint32_t id = builder->sprouts.count;
+
+	if (parent != NO_ID && parent + 1 == id)
+		return vector_push(&builder->sprouts, (struct sprout){ step, parent }) ? id : NO_ID;
+	if (parent != NO_ID && builder->sprouts.items[parent + 1].step == step)
+		return parent + 1;
+
+	uint64_t hash = hash_pair(parent, step);
 
 	id_table_for_each_match(probe, &builder->sprout_index, hash)
 		if (builder->sprouts.items[probe.id].parent == parent &&
@@ -270,7 +281,7 @@ void call_tree_free(struct call_tree *tree)
 {
 	labels_free(&tree->labels);
 	interner_free(&tree->contexts);
-	interner_free(&tree->steps);
+	map_free(&tree->steps);
 	vector_free(&tree->nodes);
 	vector_free(&tree->sums);
 	vector_free(&tree->leaves);

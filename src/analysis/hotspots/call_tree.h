@@ -53,7 +53,8 @@ struct tree_node {
 
 struct call_tree {
 	struct labels labels;
-	struct interner contexts, steps;
+	struct interner contexts;
+	MAP(struct step) steps; /* from each to itself, since the values lie close together */
 	VECTOR(struct tree_node) nodes; /* with one more at the end, for its `leaves_before` */
 	VECTOR(struct weight) sums; /* of the first N leaves */
 	u32_vector leaves; /* if asked for: the node of each of the profile's entries */
@@ -98,7 +99,7 @@ static inline struct weight call_tree_weight(const struct call_tree *tree, uint3
 /* Not for a root. */
 static inline const struct step *call_tree_step(const struct call_tree *tree, uint32_t node)
 {
-	return interner_get(&tree->steps, tree->nodes.items[node].step).bytes;
+	return &tree->steps.values.items[tree->nodes.items[node].step];
 }
 
 static inline const struct row_context *call_tree_context(const struct call_tree *tree, uint32_t root)

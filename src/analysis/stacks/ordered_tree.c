@@ -42,7 +42,7 @@ static void mark(struct builder *builder)
 
 static struct ordered_function function_of(const struct call_tree *calls, uint32_t step_id)
 {
-	const struct step *step = interner_get(&calls->steps, step_id).bytes;
+	const struct step *step = &calls->steps.values.items[step_id];
 
 	return (struct ordered_function){ labels_get(&calls->labels, step->row_label), step->kind };
 }
@@ -149,7 +149,7 @@ struct error *ordered_tree_build(struct ordered_tree *tree, const struct engine 
 		return NULL;
 	TRY_ALLOC(vector_resize(&builder.kept, call_tree_size(calls)) &&
 		  vector_resize(&builder.numbers, call_tree_size(calls)) &&
-		  vector_resize(&builder.functions, interner_count(&calls->steps)));
+		  vector_resize(&builder.functions, calls->steps.values.count));
 	mark(&builder);
 	TRY(number_functions(&builder));
 	TRY(number_nodes(&builder));

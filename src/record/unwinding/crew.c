@@ -94,7 +94,7 @@ static struct error *add_hand(struct unwind_crew *crew)
 
 	TRY_ALLOC(hand);
 	crew->hands.items[crew->hands.count++] = hand;
-	hand->worker = calloc(1, sizeof(*hand->worker));
+	hand->worker = worker_create();
 	TRY_ALLOC(hand->worker);
 	hand->worker->metadata = crew->metadata;
 	hand->worker->timeline = crew->timeline;

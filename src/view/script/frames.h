@@ -63,4 +63,12 @@ static inline void frame_texts_append(struct frame_texts *texts, struct buffer *
 		memcpy(room + done, from + done, TEXT_STRIDE);
 }
 
+static inline void frame_texts_prefetch(const struct frame_texts *texts, const struct frame *frame)
+{
+	if (frame->id < texts->by_id.count && texts->by_id.items[frame->id].bytes) {
+		__builtin_prefetch(texts->by_id.items[frame->id].bytes);
+		__builtin_prefetch(texts->by_id.items[frame->id].bytes + TEXT_STRIDE - 1);
+	}
+}
+
 void frame_texts_free(struct frame_texts *texts);

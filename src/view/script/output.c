@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "view/json.h"
 #include "view/script/jsonl.h"
+#include "view/script/places.h"
 #include "view/script/text.h"
 
 enum {
@@ -160,6 +161,7 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 
 	pen->context = &output->context;
 	pen->previous_time = output->times_before.items[slice];
+	script_foresee_stacks(pen, output->window.items + slice * SLICE_ITEMS, end - slice * SLICE_ITEMS);
 	for (size_t i = slice * SLICE_ITEMS; i < end; i++) {
 		if (output->context.options->jsonl)
 			jsonl_item(pen, &output->window.items[i]);

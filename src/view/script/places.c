@@ -99,6 +99,16 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 	}
 }
 
+void script_foresee_stacks(struct script_pen *pen, const struct item *items, size_t count)
+{
+	for (const struct item *item = items; item < items + count; item++)
+		if (item->depth) {
+			uint32_t fields = pen->context->events.items[item->event->index].fields;
+
+			frame_texts_prefetch(&pen->stacked[fields & FIELDS_OF_PLACES], item->stack[0].frame);
+		}
+}
+
 void script_stack(struct script_pen *pen, const struct item *item, uint32_t fields)
 {
 	struct frame_style style = { write_stacked, ADDRESS_WIDTH, fields,
