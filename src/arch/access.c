@@ -1,8 +1,6 @@
 #include "arch/access_backends.h"
 
 enum {
-	MARK_START = 1,
-	MARK_TARGET = 2,
 	FENCE_REACH = 4, /* instructions between a store and its fence */
 	UPDATE_REACH = 8 /* and between a load and the store that puts the new value back */
 };
@@ -46,8 +44,7 @@ void code_survey_run(struct code_survey *survey)
 	}
 }
 
-/* Moves `*at` to the one instruction that can have run before it. */
-static enum access_doubt step_back(const struct code_survey *survey, size_t *at,
+enum access_doubt survey_step_back(const struct code_survey *survey, size_t *at,
 				   struct instruction *instruction)
 {
 	size_t start = *at;
@@ -70,13 +67,25 @@ static struct access_recipe recipe_of(const struct instruction *instruction, siz
 				      uint64_t written)
 {
 	struct access_recipe recipe = { instruction->doubt, instruction->operand, distance };
-	uint64_t used = register_bit(recipe.operand.base) | register_bit(recipe.operand.index);
 
 	if (recipe.operand.is_relative)
 		recipe.operand.displacement -= (int64_t)distance;
-	if (!recipe.doubt && used & (written | instruction->written))
+	if (!recipe.doubt && operand_registers(&recipe.operand) & (written | instruction->written))
 		recipe.doubt = DOUBT_OVERWRITTEN;
 	return recipe;
+}
+
+/* As recipe_of(), for the instruction at `at` and a sample at `offset`. */
+static struct access_recipe traced_recipe(struct code_survey *survey, struct instruction *instruction,
+					  size_t at, size_t offset, uint64_t written)
+{
+	struct access_recipe recipe = recipe_of(instruction, offset - at, written);
+
+	if (recipe.doubt != DOUBT_OVERWRITTEN || instruction->stepped ||
+	    instruction->operand.counter != ABSENT_REGISTER ||
+	    !access_trace(survey, at, written | instruction->written, &instruction->operand))
+		return recipe;
+	return recipe_of(instruction, offset - at, written);
 }
 
 /* A string instruction is interrupted in its middle, and its registers say how far it has come. */
@@ -91,24 +100,24 @@ static bool is_under_way(enum arch arch, const uint8_t *code, size_t size, struc
 }
 
 /* The time of a fence is that of the store before it, which is how Java writes a volatile field. */
-static struct access_recipe store_before_fence(const struct code_survey *survey, size_t at, size_t offset)
+static struct access_recipe store_before_fence(struct code_survey *survey, size_t at, size_t offset)
 {
 	struct instruction instruction;
 	uint64_t written = 0;
 
-	for (unsigned i = 0; i < FENCE_REACH && !step_back(survey, &at, &instruction); i++) {
+	for (unsigned i = 0; i < FENCE_REACH && !survey_step_back(survey, &at, &instruction); i++) {
 		if (instruction.operand.flags & ACCESS_WRITE)
-			return recipe_of(&instruction, offset - at, written);
+			return traced_recipe(survey, &instruction, at, offset, written);
 		written |= instruction.written | instruction.stepped;
 	}
 	return (struct access_recipe){ DOUBT_NO_MEMORY };
 }
 
-static struct access_recipe find_before(const struct code_survey *survey, size_t offset)
+static struct access_recipe find_before(struct code_survey *survey, size_t offset)
 {
 	struct instruction instruction;
 	size_t at = offset;
-	enum access_doubt doubt = step_back(survey, &at, &instruction);
+	enum access_doubt doubt = survey_step_back(survey, &at, &instruction);
 
 	if (doubt)
 		return (struct access_recipe){ doubt };
@@ -119,10 +128,10 @@ static struct access_recipe find_before(const struct code_survey *survey, size_t
 
 	if (instruction.flow == FLOW_BRANCH) {
 		written = instruction.written;
-		if (step_back(survey, &at, &instruction) || !instruction.fuses)
+		if (survey_step_back(survey, &at, &instruction) || !instruction.fuses)
 			return (struct access_recipe){ DOUBT_NO_MEMORY };
 	}
-	return recipe_of(&instruction, offset - at, written);
+	return traced_recipe(survey, &instruction, at, offset, written);
 }
 
 /* `distance` is from the address that `load` counts from, if it is relative, to the store's start. */
@@ -140,10 +149,9 @@ static bool is_same_place(const struct memory_operand *load, const struct memory
  * In `counter++` the load waits for the line and the store is hardly ever sampled. So a load counts as a
  * write too if the code from `offset` on cannot but store to the same bytes.
  */
-static bool is_written_back(const struct code_survey *survey, size_t offset,
-			    const struct memory_operand *load)
+static bool is_written_back(struct code_survey *survey, size_t offset, const struct memory_operand *load)
 {
-	uint64_t used = register_bit(load->base) | register_bit(load->index);
+	uint64_t written = 0;
 	struct instruction next;
 	size_t at = offset;
 
@@ -152,15 +160,17 @@ static bool is_written_back(const struct code_survey *survey, size_t offset,
 		    next.flow != FLOW_ON)
 			return false;
 		if (!next.doubt && next.operand.flags & ACCESS_WRITE && !next.stepped &&
+		    next.operand.size == load->size && access_trace(survey, at, written, &next.operand) &&
 		    is_same_place(load, &next.operand, at - offset))
 			return true;
-		if (used & (next.written | next.stepped))
+		written |= next.written | next.stepped;
+		if (operand_registers(load) & written)
 			return false;
 	}
 	return false;
 }
 
-struct access_recipe access_before(const struct code_survey *survey, size_t offset)
+struct access_recipe access_before(struct code_survey *survey, size_t offset)
 {
 	struct access_recipe recipe;
 
@@ -237,8 +247,8 @@ enum access_doubt access_address(const struct access_recipe *recipe, const struc
 
 	if (operand->index_width != INDEX_64)
 		index = operand->index_width == INDEX_SIGNED_32 ? (uint64_t)(int32_t)index : (uint32_t)index;
-	*address =
-		(operand->is_relative ? sampled : base) + (index << operand->shift) + operand->displacement;
+	*address = (operand->is_relative ? sampled : 0) + base + (index << operand->shift) +
+		   operand->displacement;
 	if (operand->wraps)
 		*address &= UINT32_MAX;
 	return DOUBT_NONE;

@@ -4,8 +4,8 @@
  *
  * A timer interrupt waits for the slow instruction to finish, so the access that took the time is that of the
  * instruction before the sampled address. It is known only if no other instruction can have come before, and
- * if the registers that made the address still hold their values. Both follow from one sweep over the
- * function.
+ * if the registers that made the address still hold their values, or those that they were made from. Both
+ * follow from a sweep over the function.
  */
 #pragma once
 
@@ -52,7 +52,7 @@ struct memory_operand {
 	uint8_t counter; /* a register that must not be 0, for a repeated string instruction */
 	uint8_t size; /* in bytes, at most 128 */
 	uint8_t flags;
-	bool is_relative; /* the base is the sampled address */
+	bool is_relative; /* the sampled address is added */
 	bool wraps; /* at 32 bits */
 };
 
@@ -90,14 +90,30 @@ static inline uint64_t access_untagged(enum arch arch, uint64_t address)
 	return arch == ARCH_AARCH64 && !(address >> 55 & 1) ? address << 8 >> 8 : address;
 }
 
+/* A word of the stack frame that is written once, before the function's first branch. */
+struct fixed_slot {
+	int32_t displacement;
+	uint32_t store; /* the offset of that instruction */
+	uint64_t written; /* the registers that any later instruction changes */
+};
+
+enum {
+	MOST_FIXED_SLOTS = 8
+};
+
 /* What the sweep found. `code` stays the caller's. */
 struct code_survey {
 	enum arch arch;
 	const uint8_t *code;
 	size_t size;
 	uint8_t *marks; /* one for each byte */
+	uint64_t address; /* of the code; only its place in a 4 KB page matters */
 	uint64_t jump_registers;
 	bool jumps_through_table; /* so that any instruction may be a target */
+
+	bool has_slots; /* they are looked for when first needed */
+	uint8_t slot_count;
+	struct fixed_slot slots[MOST_FIXED_SLOTS];
 };
 
 static inline bool access_is_decodable(enum arch arch)
@@ -107,11 +123,11 @@ static inline bool access_is_decodable(enum arch arch)
 
 unsigned access_stack_register(enum arch arch);
 
-/* Set the first three members, and give `marks` room for `size` bytes of zeros. */
+/* Set the first five members. `marks` has `size` bytes of zeros. */
 void code_survey_run(struct code_survey *survey);
 
 /* For a sample that was taken with `offset` as the next instruction. */
-struct access_recipe access_before(const struct code_survey *survey, size_t offset);
+struct access_recipe access_before(struct code_survey *survey, size_t offset);
 
 /* For an event that names the instruction itself. Only the size and the flags are of use. */
 struct access_recipe access_at(enum arch arch, const uint8_t *code, size_t size);

@@ -198,6 +198,26 @@ static void branch_to(struct instruction *instruction, enum instruction_flow flo
 	instruction->target = words * INSTRUCTION_SIZE;
 }
 
+static enum transfer_kind read_sum(uint32_t word, struct memory_operand *sum)
+{
+	if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
+		sum->is_relative = true;
+		sum->displacement =
+			(signed_field(word, 5, 19) * 4 + field(word, 29, 2)) * (word >> 31 ? 4096 : 1);
+		return word >> 31 ? TRANSFER_PAGE : TRANSFER_SUM;
+	}
+	if ((word & 0xff800000) == 0x91000000) { /* add, with a constant */
+		sum->base = field(word, 5, 5);
+		sum->displacement = field(word, 10, 12) << 12 * field(word, 22, 1);
+		return TRANSFER_SUM;
+	}
+	if ((word & 0xffe0ffe0) == 0xaa0003e0 && field(word, 16, 5) != ZERO_REGISTER) { /* mov */
+		sum->base = field(word, 16, 5);
+		return field(word, 0, 5) == ZERO_REGISTER ? TRANSFER_NONE : TRANSFER_SUM;
+	}
+	return TRANSFER_NONE;
+}
+
 bool aarch64_instruction(const uint8_t *code, size_t size, struct instruction *instruction)
 {
 	if (size < INSTRUCTION_SIZE)
@@ -221,6 +241,9 @@ bool aarch64_instruction(const uint8_t *code, size_t size, struct instruction *i
 		instruction->is_fence = field(word, 9, 1);
 	} else {
 		instruction->written = 1ULL << field(word, 0, 5);
+		instruction->transferred = field(word, 0, 5);
+		instruction->transfer = read_sum(word, &instruction->sum);
+		instruction->calls = (word & 0xff000000) == 0xd4000000; /* svc */
 		if ((word & 0x9e000000) == 0x84000000) /* SVE's loads and stores */
 			instruction->doubt = DOUBT_UNSUPPORTED;
 	}

@@ -98,11 +98,9 @@ static void undo_stack_step(const ZydisDecodedInstruction *decoded, const ZydisD
 	instruction->operand.displacement = pops ? -(int64_t)instruction->operand.size : 0;
 }
 
-static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *memory,
-			 struct instruction *instruction)
+static void read_address(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *memory,
+			 struct memory_operand *operand)
 {
-	struct memory_operand *operand = &instruction->operand;
-
 	operand->base = perf_number(memory->mem.base);
 	operand->index = perf_number(memory->mem.index);
 	operand->shift = memory->mem.scale ? __builtin_ctz(memory->mem.scale) : 0;
@@ -110,6 +108,14 @@ static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDeco
 		memory->mem.base == ZYDIS_REGISTER_RIP || memory->mem.base == ZYDIS_REGISTER_EIP;
 	operand->displacement = memory->mem.disp.value + (operand->is_relative ? decoded->length : 0);
 	operand->wraps = decoded->address_width == 32;
+}
+
+static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *memory,
+			 struct instruction *instruction)
+{
+	struct memory_operand *operand = &instruction->operand;
+
+	read_address(decoded, memory, operand);
 	operand->size = min_u64(memory->size / 8, LARGEST_ACCESS);
 	operand->flags = (memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? ACCESS_READ : 0) |
 			 (memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? ACCESS_WRITE : 0) |
@@ -126,6 +132,70 @@ static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDeco
 		memory->mem.type != ZYDIS_MEMOP_TYPE_MEM || memory->mem.segment == ZYDIS_REGISTER_GS
 			? DOUBT_UNSUPPORTED
 			: DOUBT_NONE;
+}
+
+static uint8_t whole_register(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->size == 64
+		       ? perf_number(operand->reg.value)
+		       : ABSENT_REGISTER;
+}
+
+static enum transfer_kind read_move(const ZydisDecodedOperand *from, struct instruction *instruction)
+{
+	if (from->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		return TRANSFER_LOAD;
+	if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		instruction->sum.displacement = from->imm.value.s;
+		return TRANSFER_SUM;
+	}
+	instruction->sum.base = whole_register(from);
+	return instruction->sum.base == ABSENT_REGISTER ? TRANSFER_NONE : TRANSFER_SUM;
+}
+
+static enum transfer_kind read_transfer(const ZydisDecodedInstruction *decoded,
+					const ZydisDecodedOperand *operands, struct instruction *instruction)
+{
+	const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
+	bool moves = decoded->mnemonic == ZYDIS_MNEMONIC_MOV;
+
+	if (!moves && decoded->mnemonic != ZYDIS_MNEMONIC_LEA && decoded->mnemonic != ZYDIS_MNEMONIC_ADD)
+		return TRANSFER_NONE;
+	if (moves && to->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		instruction->transferred = whole_register(from);
+		return instruction->transferred == ABSENT_REGISTER ? TRANSFER_NONE : TRANSFER_STORE;
+	}
+	/* How code that is not position-independent takes an address. */
+	if (moves && to->size == 32 && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		instruction->transferred = perf_number(to->reg.value);
+		instruction->sum.displacement = (uint32_t)from->imm.value.u;
+		return TRANSFER_SUM;
+	}
+	instruction->transferred = whole_register(to);
+	if (instruction->transferred == ABSENT_REGISTER)
+		return TRANSFER_NONE;
+	if (decoded->mnemonic == ZYDIS_MNEMONIC_LEA) {
+		read_address(decoded, from, &instruction->sum);
+		return instruction->sum.wraps ? TRANSFER_NONE : TRANSFER_SUM;
+	}
+
+	enum transfer_kind kind = read_move(from, instruction);
+
+	if (moves)
+		return kind;
+	instruction->sum.index = instruction->sum.base;
+	instruction->sum.base = instruction->transferred;
+	return kind == TRANSFER_SUM ? kind : TRANSFER_NONE;
+}
+
+static void read_register(const ZydisDecodedOperand *operand, struct instruction *instruction)
+{
+	uint64_t bit = register_bit(perf_number(operand->reg.value));
+
+	instruction->written |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? bit : 0;
+	if (operand->visibility != ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+	    operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+		instruction->used |= bit;
 }
 
 bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instruction)
@@ -146,13 +216,19 @@ bool x86_instruction(const uint8_t *code, size_t size, struct instruction *instr
 	/* Of two memory operands the first is the one that is written out, or a string's destination. */
 	for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count;
 	     operand++) {
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-			instruction->written |= register_bit(perf_number(operand->reg.value));
-		else if (!memory && operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-			 operand->mem.type != ZYDIS_MEMOP_TYPE_AGEN)
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+			read_register(operand, instruction);
+		else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+			 operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
+			instruction->used |= register_bit(perf_number(operand->mem.base)) |
+					     register_bit(perf_number(operand->mem.index));
+		else if (!memory && operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
 			memory = operand;
 	}
+	instruction->transfer = read_transfer(&decoded, operands, instruction);
+	instruction->calls = decoded.meta.category == ZYDIS_CATEGORY_CALL ||
+			     decoded.meta.category == ZYDIS_CATEGORY_SYSCALL ||
+			     decoded.meta.category == ZYDIS_CATEGORY_INTERRUPT;
 	if (!memory || instruction->is_fence || only_hints(&decoded))
 		return true;
 	read_operand(&decoded, memory, instruction);

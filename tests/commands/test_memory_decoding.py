@@ -15,6 +15,8 @@ TEXT = 0x800000
 X86 = "ax bx cx dx si di bp sp ip flags cs ss - - - - r8 r9 r10 r11 r12 r13 r14 r15".split()
 AARCH64 = [f"x{number}" for number in range(31)] + ["sp", "pc"]
 HERE = object()
+FRAME = "push %rbp; mov %rsp, %rbp; mov %rdi, -24(%rbp)"
+RELOAD = "1: mov -24(%rbp), %rax; mov 8(%rax), %rax |"
 
 # code, registers, and (address, size, access) or the reason for having none
 X86_CASES = [
@@ -48,6 +50,25 @@ X86_CASES = [
     ("mov %rax, (%rdi); 1: | nop; jne 1b", {}, "branch-target"),
     ("call *(%rdi) | nop", {}, "branch-target"),
     ("| nop", {}, "branch-target"),
+    # The address register is lost, but not what it was made from.
+    ("lea TEXT+0x9000(%rip), %rax; mov (%rdx,%rax), %rax | nop", dict(dx=24), (TEXT + 0x9018, 8, "read")),
+    ("mov $0x5000, %eax; add $8, %rax; mov (%rax), %eax | nop", {}, (0x5008, 4, "read")),
+    ("lea (,%rax,8), %rdx; mov %rdi, %rax; add %rdx, %rax; mov (%rax), %rax | nop", dict(di=0x1000, dx=16),
+     (0x1010, 8, "read")),
+    ("lea 2(%rsi), %rax; mov (%rdi,%rax,4), %eax | nop", dict(di=0x1000, si=1), (0x100c, 4, "read")),
+    ("lea 16(%rax), %rbx; mov 8(%rax), %rax | nop", dict(bx=0x1010), (0x1008, 8, "read")),
+    (f"{FRAME}; {RELOAD} dec %ecx; jne 1b; pop %rbp", dict(di=0x1000), (0x1008, 8, "read")),
+    (f"{FRAME}; mov -24(%rbp), %rax; mov %rax, -8(%rbp); 1: mov -8(%rbp), %rax; mov (%rax), %rax | lea 1(%rax), %rdx;"
+     "mov -8(%rbp), %rax; mov %rdx, (%rax); jmp 1b", dict(di=0x1000), (0x1000, 8, "read+write")),
+    ("mov %rdi, %rax; inc %rdi; mov (%rax), %rax | nop", {}, "register-overwritten"),
+    ("mov %rdi, %rax; syscall; mov (%rax), %rax | nop", {}, "register-overwritten"),
+    ("mov %edi, %eax; mov (%rax), %rax | nop", {}, "register-overwritten"),
+    ("mov %rax, %rbx; inc %rbx; mov (%rax), %rax | nop", {}, "register-overwritten"),
+    ("mov %rdi, %rax; 1: mov (%rax), %rax | jmp 1b", {}, "register-overwritten"),
+    ("mov %rdi, %rax; mov (%rax), %rax | jmp *%rcx", {}, "register-overwritten"),
+    *((f"{FRAME}; {RELOAD} {spoiler}; jmp 1b", {}, "register-overwritten") for spoiler in [
+        "inc %rdi", "call TEXT", "mov %rax, -24(%rbp)", "movb $0, -17(%rbp)", "lea -32(%rbp), %rcx",
+        "mov %rsp, %rcx", "mov %eax, -64(%rbp,%rcx)", "mov %rax, -24(%rsp)", "jne TEXT"]),
     ("mov (%rax), %rax | nop", {}, "register-overwritten"),
     ("mov (%rdi,%rcx), %cl | nop", {}, "register-overwritten"),
     ("lock cmpxchg %rbx, (%rax) | nop", {}, "register-overwritten"),
@@ -100,6 +121,11 @@ AARCH64_CASES = [
     ("str x0, [x1]; 1: | nop; cbnz x2, 1b", {}, "branch-target"),
     ("str x0, [x1]; 1: | nop; tbz x2, #3, 1b", {}, "branch-target"),
     ("blr x1 | nop", {}, "branch-target"),
+    ("adrp x0, TEXT+0x9000; ldr x0, [x0, #24] | nop", {}, (TEXT + 0x9018, 8, "read")),
+    ("adrp x0, TEXT+0x9000; add x0, x0, #16; ldr x0, [x0] | add x1, x0, #1; adrp x0, TEXT+0x9000; str x1, [x0, #16]",
+     {}, (TEXT + 0x9010, 8, "read+write")),
+    ("mov x0, x19; ldr w0, [x0, #4] | nop", dict(x19=0x1000), (0x1004, 4, "read")),
+    ("ldr x0, [sp, #8]; ldr x0, [x0] | nop", {}, "register-overwritten"),
     ("ldr x1, [x1] | nop", {}, "register-overwritten"),
     ("ldp x0, x1, [x1] | nop", {}, "register-overwritten"),
     ("cas x2, x1, [x2] | nop", {}, "register-overwritten"),

@@ -50,6 +50,7 @@ struct function_place {
 	struct binary *binary; /* NULL for JIT code */
 	uint64_t start, size; /* `size` is 0 if there is none */
 	uint64_t offset; /* of the frame in it */
+	uint64_t ip; /* of one of the frame's samples */
 };
 
 /* Stripped code still has an unwind entry for each function. */
@@ -118,7 +119,8 @@ static struct error *survey_function(struct access_reader *reader, const struct 
 
 	TRY_ALLOC(bytes);
 	**survey = (struct code_survey){ reader->worker->metadata->arch, bytes,
-					 read_code(place, 0, bytes, place->size), bytes + place->size };
+					 read_code(place, 0, bytes, place->size), bytes + place->size,
+					 place->ip - place->offset };
 	code_survey_run(*survey);
 	return NULL;
 }
@@ -147,7 +149,7 @@ static struct error *study(struct access_reader *reader, const struct viewpoint 
 			   uint32_t frame)
 {
 	struct worker *worker = reader->worker;
-	struct function_place place = { worker_frame_key(worker, frame) };
+	struct function_place place = { worker_frame_key(worker, frame), .ip = ip };
 	struct studied_frame *studied = &reader->frames.items[frame];
 	bool comes_after =
 		reader->source == SOURCE_DECODED ||
