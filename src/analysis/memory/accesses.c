@@ -96,6 +96,22 @@ static struct error *choose_source(const struct metadata *metadata, enum access_
 			       "`, or add `-- COMMAND` here to record and analyse in one step");
 }
 
+static uint64_t longest_tick(const struct metadata *metadata)
+{
+	uint64_t longest = 0;
+
+	vector_for_each(event, &metadata->events) {
+		const struct perf_event_attr *attr = &(*event)->attr;
+
+		if (access_source_of(*event, metadata->arch) != SOURCE_DECODED)
+			continue;
+		if (attr->freq ? !attr->sample_freq : attr->type != PERF_TYPE_SOFTWARE)
+			return 0;
+		longest = max_u64(longest, attr->freq ? 1000000000 / attr->sample_freq : attr->sample_period);
+	}
+	return longest;
+}
+
 /* memcmp() would load in wider words than the key was just stored in, which stalls. */
 static bool is_same_site(const struct access_site_key *a, const struct access_site_key *b)
 {
@@ -442,6 +458,7 @@ struct error *accesses_collect(struct engine *engine, enum access_source wanted,
 
 	accesses->engine = accesses->areas.engine = engine;
 	TRY(choose_source(engine->metadata, wanted, &accesses->source));
+	accesses->tick = accesses->source == SOURCE_DECODED ? longest_tick(engine->metadata) : 0;
 
 	struct error *error = gather(&collection);
 	bool kept = !error;

@@ -4,7 +4,8 @@
 
 enum {
 	PAUSE_FACTOR = 6, /* random arrivals have such a gap once in 400 */
-	LEAST_EVIDENCE = 3 /* samples of one user in common time; fewer may be a handover */
+	LEAST_EVIDENCE = 3, /* samples of one user in common time; fewer may be a handover */
+	MOST_PROBES = 256 /* samples of one burst that stand for all when their nearness is counted */
 };
 
 /* Merges [0, middle) and [middle, count) from the back, which touches only what is out of place. */
@@ -104,8 +105,30 @@ static void note_rival(struct burst *burst, const struct burst *rival, uint32_t 
 	burst->last_conflict = max_u64(burst->last_conflict, saturating_add(burst_end(rival), gap));
 }
 
+/* `count` samples of `probed` from the number `start` on fall in the time of `rival`. */
+static void count_near(struct overlap *overlap, const struct burst *probed, uint32_t start, uint32_t count,
+		       const struct burst *rival)
+{
+	struct nearness *nearness = &overlap->nearness;
+	uint64_t reach = overlap->reach, span = burst_end(rival) - rival->accesses[0].time;
+	double neighbours = 2.0 * (double)reach * (rival->count - 1) / ((double)span + 1);
+	uint32_t stride = count / MOST_PROBES + 1;
+
+	for (uint32_t i = 0; i < count && !nearness_is_proof(nearness); i += stride) {
+		uint64_t time = probed->accesses[start + i].time;
+		uint32_t next = count_before(rival, time, false);
+		bool before = next && time - rival->accesses[next - 1].time <= reach,
+		     after = next < rival->count && rival->accesses[next].time - time <= reach;
+
+		nearness->enclosed += before && after;
+		nearness->seen += before || after ? stride : 0;
+		nearness->expected += stride * neighbours / (1 + neighbours); /* a little below 1 - exp(-x) */
+	}
+}
+
 /* A HITM shows that somebody wrote, also where stores were not sampled. */
-static void meet(const struct line_user *users, struct burst *earlier, struct burst *later)
+static void meet(struct overlap *overlap, const struct line_user *users, struct burst *earlier,
+		 struct burst *later)
 {
 	const struct line_user *a = &users[earlier->user], *b = &users[later->user];
 	uint64_t first = later->accesses[0].time, last = min_u64(burst_end(earlier), burst_end(later));
@@ -113,10 +136,16 @@ static void meet(const struct line_user *users, struct burst *earlier, struct bu
 	if (a->task == b->task || !(a->writes || b->writes || (earlier->has_hitm && later->has_hitm)))
 		return;
 
-	uint32_t evidence = min_u64(count_between(earlier, first, last), count_between(later, first, last));
+	uint32_t of_earlier = count_between(earlier, first, last),
+		 of_later = count_between(later, first, last);
+	uint32_t evidence = min_u64(of_earlier, of_later);
 
 	if (!evidence)
 		return;
+	if (overlap->reach && of_earlier < of_later)
+		count_near(overlap, earlier, count_before(earlier, first, false), of_earlier, later);
+	else if (overlap->reach)
+		count_near(overlap, later, 0, of_later, earlier);
 	note_rival(earlier, later, evidence);
 	note_rival(later, earlier, evidence);
 }
@@ -141,7 +170,7 @@ static struct error *sweep(struct overlap *overlap, const struct line_user *user
 		vector_for_each(open, &overlap->open) {
 			if (burst_end(&bursts[*open]) < bursts[next].accesses[0].time)
 				continue;
-			meet(users, &bursts[*open], &bursts[next]);
+			meet(overlap, users, &bursts[*open], &bursts[next]);
 			overlap->open.items[kept++] = *open;
 		}
 		overlap->open.count = kept;
@@ -155,6 +184,7 @@ struct error *overlap_find(struct overlap *overlap, const struct line_user *user
 {
 	*contended = false;
 	overlap->bursts.count = overlap->evidence.count = 0;
+	overlap->nearness = (struct nearness){ 0 };
 	TRY_ALLOC(vector_resize(&overlap->evidence, count));
 	for (size_t i = 0; i < count; i++) {
 		TRY(sort_user(overlap, &users[i]));

@@ -8,6 +8,10 @@
  * its average. So the test needs no clock of its own, and suits a watchpoint as well as a rare hardware
  * sample. Two bursts conflict if they are of different tasks, one writes, and both have samples in their
  * common time.
+ *
+ * Where a line has few samples, one burst spans many turns of tasks that never meet. Timers tick whatever a
+ * task does, so tasks that do meet have samples at nearly the same time as often as chance predicts, and
+ * tasks that take turns have hardly any. `struct nearness` counts that.
  */
 #pragma once
 
@@ -44,11 +48,25 @@ struct burst {
 	uint64_t first_conflict, last_conflict;
 };
 
-/* Set the first two members, and zero the rest. It serves for one line after another. */
+/* Samples that have one of a rival within `reach`. Those of several lines can be added up. */
+struct nearness {
+	double seen, expected;
+	uint32_t enclosed; /* on both sides, which no handover explains */
+};
+
+/* Whether the line's own samples leave no doubt. The counting stops there. */
+static inline bool nearness_is_proof(const struct nearness *nearness)
+{
+	return nearness->enclosed >= 3;
+}
+
+/* Set the first three members, and zero the rest. It serves for one line after another. */
 struct overlap {
 	const struct accesses *accesses;
 	unsigned line_size;
+	uint64_t reach; /* in nanoseconds; 0 leaves `nearness` empty */
 	VECTOR(struct burst) bursts; /* of the last line */
+	struct nearness nearness; /* likewise */
 	u32_vector open, evidence;
 	VECTOR(struct timed_access) spare;
 };

@@ -6,7 +6,11 @@ enum {
 	RECENT_USERS = 1024,
 	PREFETCHED = 32,
 	SEVERAL_TASKS = (1 << 13) - 1,
-	LEAST_SAMPLES = 4 /* two of each of two users */
+	LEAST_SAMPLES = 4, /* two of each of two users */
+	NEAR_TICKS = 2,
+	LEAST_NEAR = 3, /* fewer may be handovers */
+	CHANCE_FACTOR = 4, /* tasks with this many times fewer near samples than expected take turns */
+	TELLING_EXPECTATION = 8 /* of near samples: chance hardly ever gives that few then */
 };
 
 /* What the sieve knows of a line. Lines that share a cell only get a closer look than they need. */
@@ -243,6 +247,35 @@ static struct error *find_lines(struct finder *finder, struct sharing *sharing)
 	return NULL;
 }
 
+/* A line with too few samples of its own is judged together with the like lines of its object. */
+static struct error *drop_turns(const struct accesses *accesses, struct sharing *sharing)
+{
+	CLEANUP(free_pointer)
+	struct nearness *pools = calloc(interner_count(&accesses->areas.objects) + 1, sizeof(*pools));
+	size_t kept = 0;
+
+	TRY_ALLOC(pools);
+	vector_for_each(line, &sharing->lines) {
+		if (nearness_is_proof(&line->nearness) || line->nearness.expected >= TELLING_EXPECTATION)
+			continue;
+		pools[line->area->object].seen += line->nearness.seen;
+		pools[line->area->object].expected += line->nearness.expected;
+	}
+	vector_for_each(line, &sharing->lines) {
+		const struct nearness *near = line->nearness.expected >= TELLING_EXPECTATION
+						      ? &line->nearness
+						      : &pools[line->area->object];
+
+		if (nearness_is_proof(&line->nearness) ||
+		    (near->seen >= LEAST_NEAR && near->seen * CHANCE_FACTOR >= near->expected))
+			sharing->lines.items[kept++] = *line;
+		else
+			sharing->undecided += near->expected < TELLING_EXPECTATION;
+	}
+	sharing->lines.count = kept;
+	return NULL;
+}
+
 struct error *sharing_find(struct accesses *accesses, const struct sharing_options *options,
 			   struct sharing *sharing)
 {
@@ -253,7 +286,8 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 	finder->accesses = accesses;
 	finder->by_physical = options->by_physical;
 	finder->line_bits = __builtin_ctz(sharing->line_size);
-	finder->overlap = (struct overlap){ accesses, sharing->line_size };
+	finder->overlap = (struct overlap){ accesses, sharing->line_size,
+					    min_u64(accesses->tick, UINT32_MAX) * NEAR_TICKS };
 
 	struct error *error = find_lines(finder, sharing);
 
@@ -262,6 +296,8 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 	free(finder->numbers);
 	free(finder->sorted);
 	overlap_free(&finder->overlap);
+	if (!error && accesses->tick)
+		error = drop_turns(accesses, sharing);
 	return error ? error : sharing_describe(sharing, accesses);
 }
 

@@ -4,11 +4,12 @@
  * A line counts if two tasks use it in overlapping time and one of them writes; analysis/memory/overlap.h
  * says what that means for samples. Only the accesses of those times are listed, so the writes that filled a
  * table do not make its later readers contend. An access is truly shared if it has a byte in common with one
- * that it conflicts with, and a line's verdict is that of most of its accesses.
+ * that it conflicts with, unless those are rare beside the rivals' work on bytes of their own. A line's
+ * verdict is that of most of its accesses.
  */
 #pragma once
 
-#include "analysis/memory/accesses.h"
+#include "analysis/memory/overlap.h"
 
 enum {
 	USUAL_LINE_SIZE = 64,
@@ -56,6 +57,7 @@ struct contended_line {
 	const char *variable; /* the one with the most samples, or NULL */
 	uint32_t threads, processes;
 	const char *advice; /* a sentence or two */
+	struct nearness nearness;
 
 	const struct line_access *accesses; /* by offset, then by thread */
 	size_t access_count;
@@ -66,6 +68,7 @@ struct contended_line {
 struct sharing {
 	unsigned line_size;
 	VECTOR(struct contended_line) lines; /* by HITMs and then by samples, worst first */
+	size_t undecided; /* other lines, whose samples are too few to tell contention from taking turns */
 	struct arena arena;
 };
 

@@ -3,7 +3,8 @@
 #include "base/text.h"
 
 enum {
-	RECENT_ACCESSES = 64
+	RECENT_ACCESSES = 64,
+	RARITY = 4 /* what has this many times fewer samples than something else is rare beside it */
 };
 
 /* The accesses of one line while they are added up. */
@@ -104,6 +105,72 @@ static struct error *add_burst(struct tally *tally, const struct overlap *overla
 	return NULL;
 }
 
+/* The samples on each byte of a line. */
+struct byte_use {
+	uint64_t all[LARGEST_LINE_SIZE], written[LARGEST_LINE_SIZE];
+};
+
+static unsigned end_in_line(const struct line_access *access, unsigned line_size)
+{
+	return min_u64(access->offset + max_u64(access->size, 1), line_size);
+}
+
+static void count_use(struct byte_use *use, const struct line_access *first, const struct line_access *end,
+		      unsigned line_size)
+{
+	*use = (struct byte_use){ 0 };
+	for (const struct line_access *access = first; access < end; access++) {
+		bool writes = access->flags & ACCESS_WRITE || access->counts.hitm;
+
+		for (unsigned byte = access->offset; byte < end_in_line(access, line_size); byte++) {
+			use->all[byte] += access->counts.samples;
+			use->written[byte] += writes ? access->counts.samples : 0;
+		}
+	}
+}
+
+/* Whether others only visit these bytes, as to add up counters, and mostly keep to bytes of their own. */
+static bool is_only_visited(const struct line_access *access, const struct byte_use *own,
+			    const struct byte_use *total, unsigned line_size)
+{
+	uint64_t mine = 0, visits = 0, theirs = 0;
+
+	for (unsigned byte = 0; byte < line_size; byte++) {
+		uint64_t rivals = access->flags & ACCESS_WRITE ? total->all[byte] - own->all[byte]
+							       : total->written[byte] - own->written[byte];
+
+		if (byte >= access->offset && byte < end_in_line(access, line_size)) {
+			mine = max_u64(mine, own->all[byte]);
+			visits = max_u64(visits, rivals);
+		} else if (own->all[byte] * RARITY < rivals) {
+			theirs = max_u64(theirs, rivals);
+		}
+	}
+	return visits * RARITY < min_u64(mine, theirs);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+	return COMPARE(((const struct line_access *)left)->tid, ((const struct line_access *)right)->tid);
+}
+
+static void discount_visits(struct tally *tally, unsigned line_size)
+{
+	struct line_access *first = tally->accesses.values.items, *end = first + tally->accesses.values.count;
+	struct byte_use total, own;
+
+	vector_sort(&tally->accesses.values, compare_threads);
+	count_use(&total, first, end, line_size);
+	for (struct line_access *next = first; first < end;) {
+		while (next < end && next->tid == first->tid)
+			next++;
+		count_use(&own, first, next, line_size);
+		for (; first < next; first++)
+			if (first->counts.truly_shared && is_only_visited(first, &own, &total, line_size))
+				first->counts.truly_shared = 0;
+	}
+}
+
 struct error *sharing_add_line(struct sharing *sharing, const struct overlap *overlap)
 {
 	CLEANUP(tally_free) struct tally tally = { 0 };
@@ -114,8 +181,10 @@ struct error *sharing_add_line(struct sharing *sharing, const struct overlap *ov
 			TRY(add_burst(&tally, overlap, burst));
 	if (!tally.first)
 		return NULL;
+	discount_visits(&tally, sharing->line_size);
 
 	struct contended_line line = {
+		.nearness = overlap->nearness,
 		.area = access_area(overlap->accesses, tally.first),
 		.address = tally.first->address & start_mask,
 		.physical = access_physical(tally.first) & start_mask,

@@ -80,6 +80,7 @@ void sharing_json_append(struct buffer *out, const struct accesses *accesses, co
 {
 	accesses_json_open(out, accesses);
 	jsonl_unsigned(out, "line_size", sharing->line_size);
+	jsonl_unsigned(out, "undecided_lines", sharing->undecided);
 	jsonl_array(out, "lines");
 	vector_for_each(line, &sharing->lines) {
 		buffer_string(out, line == sharing->lines.items ? "\n{\"verdict\": " : ",\n{\"verdict\": ");

@@ -197,6 +197,12 @@ void sharing_text_append(struct buffer *out, const struct accesses *accesses, co
 	       shown = style->most_lines ? min_u64(count, style->most_lines) : count;
 
 	accesses_heading(out, accesses);
+	if (sharing->undecided)
+		buffer_printf(
+			out,
+			"# Left out: %zu line%s with too few samples to tell contention from taking turns. "
+			"Record for longer, or raise --freq.\n",
+			sharing->undecided, plural(sharing->undecided, "s"));
 	if (!count)
 		buffer_printf(out, "\nNo contended cache lines were seen.%s\n",
 			      accesses->count < FEW_SAMPLES
