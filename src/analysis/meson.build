@@ -15,6 +15,7 @@ tool_sources += files(
   'hotspots/hotspots.c',
   'hotspots/selection.c',
   'hotspots/task_names.c',
+  'memory/access_places.c',
   'memory/access_reader.c',
   'memory/accesses.c',
   'memory/data_areas.c',

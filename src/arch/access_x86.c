@@ -245,12 +245,13 @@ bool x86_instruction_flow(const uint8_t *code, size_t size, struct instruction *
 	ZydisDecodedInstruction decoded;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
 		return false;
 	*instruction = plain_instruction(decoded.length);
 	instruction->has_target = decoded.raw.imm[0].is_relative;
 	instruction->target = instruction->has_target ? decoded.length + decoded.raw.imm[0].value.s : 0;
-	if (instruction->has_target || decoded.meta.category != ZYDIS_CATEGORY_UNCOND_BR)
+	if (instruction->has_target || decoded.mnemonic != ZYDIS_MNEMONIC_JMP)
 		return true;
 	return x86_instruction(code, size, instruction);
 }

@@ -96,9 +96,14 @@ static struct error *end_pass(void *context)
 	return after_pass(renewal);
 }
 
+static uint64_t patience(void *context)
+{
+	return sink_patience(&((const struct renewal *)context)->next);
+}
+
 struct record_sink renewal_sink(struct renewal *renewal)
 {
-	return (struct record_sink){ take, end_round, renewal, end_pass };
+	return (struct record_sink){ take, end_round, renewal, end_pass, patience };
 }
 
 void renewal_free(struct renewal *renewal)

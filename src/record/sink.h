@@ -44,3 +44,8 @@ MUST_USE static inline struct error *sink_end_pass(const struct record_sink *sin
 {
 	return sink->end_pass ? sink->end_pass(sink->context) : NULL;
 }
+
+static inline uint64_t sink_patience(const struct record_sink *sink)
+{
+	return sink->patience ? sink->patience(sink->context) : UINT64_MAX;
+}

@@ -3,6 +3,7 @@
 Each case is a function. Its sample stands at the "|", and the expected address is worked out by hand.
 """
 import json
+import random
 import re
 
 import pytest
@@ -11,7 +12,8 @@ import images
 import perfdata
 from perfdata import BASIC, Event, Flag, Recording, Sample
 
-TEXT = 0x800000
+TEXT, DATA = 0x800000, 0x7f0000000000
+TICK = 250_000
 X86 = "ax bx cx dx si di bp sp ip flags cs ss - - - - r8 r9 r10 r11 r12 r13 r14 r15".split()
 AARCH64 = [f"x{number}" for number in range(31)] + ["sp", "pc"]
 HERE = object()
@@ -149,6 +151,14 @@ def assemble(folder, prefix, preamble, cases):
     return folder / "cases"
 
 
+def recording_of(program, registers, arch):
+    recording = Recording([Event(sample_type=BASIC | Sample.REGS_INTR, regs_intr=registers, period=TICK,
+                                 flags=(Event.flags | Flag.MMAP_DATA) & ~Flag.FREQ)], arch=arch)
+    recording.mmap2(7, TEXT, 0x1000, program, offset=images.sections(program)[".text"].offset,
+                    build_id=bytes.fromhex(images.build_id(program)))
+    return recording
+
+
 @pytest.mark.parametrize("arch, preamble, names, cases, stripped", [
     ("x86_64", "", X86, X86_CASES, False),
     ("x86_64", "", X86, X86_CASES, True),
@@ -160,11 +170,7 @@ def test_each_kind_of_instruction(sonde, tmp_path, arch, preamble, names, cases,
               for address, number in re.findall(r"(\w+) t at_(\d+)", images.run("llvm-nm", program))}
     if stripped:
         images.run("llvm-strip", program)
-    mask = sum(1 << bit for bit, name in enumerate(names) if name != "-")
-    recording = Recording([Event(sample_type=BASIC | Sample.REGS_INTR, regs_intr=mask,
-                                 flags=Event.flags | Flag.MMAP_DATA)], arch=arch)
-    recording.mmap2(7, TEXT, 0x1000, program, offset=images.sections(program)[".text"].offset,
-                    build_id=bytes.fromhex(images.build_id(program)))
+    recording = recording_of(program, sum(1 << bit for bit, name in enumerate(names) if name != "-"), arch)
     for number, (_, registers, _) in enumerate(cases):
         values = [registers.get(name, 0x77770000) for name in names if name != "-"]
         recording.sample(7, places[number], time=number + 1, tid=100 + number, misc=perfdata.USER,
@@ -181,3 +187,47 @@ def test_each_kind_of_instruction(sonde, tmp_path, arch, preamble, names, cases,
         found |= dict.fromkeys(numbers, reason)
     assert [(code, found.get(number)) for number, (code, _, _) in enumerate(cases)] == [
         (code, wanted) for code, _, wanted in cases]
+
+
+@pytest.fixture(scope="module")
+def storing(tmp_path_factory):
+    return assemble(tmp_path_factory.mktemp("storing"), "x86_64-linux-gnu-", "", [("mov %rax, (%rdi) | nop", 0, 0)])
+
+
+def analyse_stores(sonde, program, stores, command, path="//anon", prot="rw-"):
+    """Each store is (time, tid, offset in the mapping)."""
+    recording = recording_of(program, 1 << X86.index("di"), "x86_64")
+    recording.mmap2(7, DATA, 1 << 20, path, prot=prot)
+    for time, tid, offset in stores:
+        recording.sample(7, TEXT + 4, time=1000 + time, tid=tid, misc=perfdata.USER, regs_intr=[DATA + offset])
+    recording.write(sonde.folder / "perf.data")
+    result = sonde(command, "--format", "json")
+    return json.loads(result.stdout), result.stderr
+
+
+@pytest.mark.parametrize("habit, is_contended", [("together", True), ("in turns", False), ("swapping halves", False)])
+def test_lines_with_few_samples_each(sonde, storing, habit, is_contended):
+    choose = random.Random(1).randrange
+    stores = []
+    for tick in range(1600):
+        for worker in 0, 1:
+            half = (tick // 80 + worker) % 2
+            if habit != "in turns" or half:
+                line = choose(128) + (128 * half if habit == "swapping halves" else 0)
+                stores.append((tick * TICK + worker * 1000, 7 + worker, 64 * line + 8 * worker))
+    found = len(analyse_stores(sonde, storing, stores, "sharing")[0]["lines"])
+    assert found > 100 if is_contended else found == 0
+
+
+def test_a_line_with_too_few_samples_to_tell_is_counted(sonde, storing):
+    stores = [(number * 100 * TICK, 7 + number % 2, 0) for number in range(12)]
+    answer, _ = analyse_stores(sonde, storing, stores, "sharing")
+    assert (answer["lines"], answer["undecided_lines"]) == ([], 1)
+    assert "Left out: 1 line with too few samples" in sonde("sharing").stdout
+
+
+@pytest.mark.parametrize("prot, kind", [("rw-", "file"), ("r--", "unknown")])
+def test_a_store_shows_that_a_read_only_mapping_is_gone(sonde, storing, prot, kind):
+    answer, messages = analyse_stores(sonde, storing, [(0, 7, 0)], "mem", "/data/input", prot)
+    assert [row["kind"] for row in answer["rows"]] == [kind]
+    assert ("lie in no recorded mapping" in messages) == (kind == "unknown")

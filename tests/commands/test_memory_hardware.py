@@ -149,6 +149,15 @@ def test_an_earlier_write_to_other_bytes_leaves_the_verdict(sonde):
     assert line["truly_shared"] == 0
 
 
+@pytest.mark.parametrize("own, visits, verdict", [(8, 1, "false-sharing"), (1, 1, "true-sharing")])
+def test_a_rare_look_at_each_others_counter_leaves_sharing_false(sonde, own, visits, verdict):
+    made = recording()
+    other = dict(tid=8)
+    take_turns(made, *[(7, FIRST, STORE), (7, FIRST + 8, STORE, other)] * own,
+               *[(7, FIRST + 8, LOAD), (7, FIRST, LOAD, other)] * visits)
+    assert [line["verdict"] for line in lines(sonde, made)] == [verdict]
+
+
 def test_line_size(sonde):
     made = recording()
     take_turns(made, (7, FIRST, STORE), (7, FIRST + 127, STORE, dict(tid=8)))

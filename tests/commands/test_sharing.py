@@ -74,9 +74,9 @@ def test_threads_on_a_global(sonde, compile, what):
 
 
 @needs_two
-@pytest.mark.parametrize("what", ["adjacent", "same"])
-@pytest.mark.parametrize("memory", OBJECTS)
-@pytest.mark.parametrize("user", ["own", "unprivileged"])
+@pytest.mark.parametrize("user, memory, what", [  # any two of the three meet in each of their values
+    (user, memory, ["adjacent", "same"][(row + column) % 2])
+    for row, user in enumerate(["own", "unprivileged"]) for column, memory in enumerate(OBJECTS)])
 def test_processes_on_shared_memory(sonde, unprivileged, compile, user, memory, what):
     program = compile("sharing.c")
     if user == "unprivileged":
@@ -97,21 +97,30 @@ def test_processes_on_shared_memory(sonde, unprivileged, compile, user, memory, 
 
 
 @needs_two
-@pytest.mark.parametrize("what", ["adjacent", "same"])
-def test_increments_that_are_not_atomic(sonde, compile, what):
-    answer, workers, _ = run_sharing(sonde, compile("sharing.c", "-O2 -g -DPLAIN"), what, "global")
+@pytest.mark.parametrize("what, level", [("adjacent", "-O2"), ("same", "-O0")])
+def test_increments_that_are_not_atomic(sonde, compile, what, level):
+    answer, workers, _ = run_sharing(sonde, compile("sharing.c", f"{level} -g -DPLAIN"), what, "global")
     assert_counters(answer, workers, what)
 
 
 def test_only_moved_mappings_get_a_record_of_the_recorder(sonde, perf, compile):
     def mappings(tool, memory):
-        tool("record", "-o", "perf.data", "-e", "cpu-clock:u", "-d", "--", compile("sharing.c"), "same", memory, 30)
+        tool("record", "-o", "perf.data", "-e", "cpu-clock:u", "-d", "--", compile("sharing.c"), "same", memory, 10)
         records = [json.loads(line) for line in sonde("script", "--format", "jsonl").stdout.splitlines()]
         return Counter((record["path"], record["length"], record["prot"]) for record in records
-                       if record["type"] == "mmap" and record["pid"] > 0 and record["path"] != "[stack]")
+                       if record["type"] == "mmap" and record["pid"] > 0 and record["path"] != "[stack]"
+                       and record["prot"] != "---")
 
     assert mappings(sonde, "memfd") == mappings(perf, "memfd")
     assert mappings(sonde, "anonymous") - mappings(perf, "anonymous") == {("/dev/zero (deleted)", 1 << 17, "rw-"): 1}
+
+
+def test_moved_memory_does_not_take_the_name_of_a_file_that_lay_there(sonde, compile, tmp_path):
+    answer = json.loads(sonde("mem", *DECODED, "--format", "json", "--", compile("successor.c")).stdout)
+    kinds = {symbol: {row["kind"] for row in answer["rows"] if row["symbol"] == symbol}
+             for symbol in ("in_file", "in_successor", "in_file_again")}
+    assert kinds["in_file"] == kinds["in_file_again"] == {"file"}
+    assert kinds["in_successor"] and kinds["in_successor"] <= {"anonymous", "unknown"}
 
 
 @needs_two

@@ -12,7 +12,7 @@
 enum {
 	BATCH = 50000,
 	NANOSECONDS = 12000000,
-	LOOK_MICROSECONDS = 250000, /* for the recorder to see moved memory in /proc */
+	LOOK_MICROSECONDS = 150000, /* for the recorder to see moved memory in /proc */
 	LARGE = 1 << 22,
 	FILE_SIZE = 1 << 18,
 	FILE_START = 1 << 16,

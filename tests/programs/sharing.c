@@ -35,7 +35,7 @@
 enum {
 	SIZE = 1 << 17,
 	PLACE = (1 << 16) + 128, /* of the counters in a mapping */
-	LOOK_MICROSECONDS = 250000, /* for the recorder to see moved memory in /proc */
+	LOOK_MICROSECONDS = 150000, /* for the recorder to see moved memory in /proc */
 	TURNS = 6
 };
 

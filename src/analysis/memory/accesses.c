@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "analysis/memory/access_places.h"
 #include "analysis/memory/access_reader.h"
 #include "base/text.h"
 #include "engine/profile.h"
@@ -23,7 +24,6 @@ struct gathering {
 	struct access_reader reader;
 	MAP(struct access_site) sites;
 	uint32_t recent[RECENT_SITES]; /* a site's number plus 1, by its frame and thread */
-	u32_vector site_numbers; /* what each is called in the whole */
 	MAP(struct stack_use) stacks; /* by thread and window */
 	struct stack_use *last_stack; /* or NULL */
 	VECTOR(struct access_run) runs;
@@ -40,6 +40,7 @@ struct gathering {
 struct collection {
 	struct accesses *accesses;
 	VECTOR(struct gathering *) parts;
+	VECTOR(u32_vector) site_numbers; /* for each part: what its sites are called in the whole */
 	struct interner tasks;
 };
 
@@ -268,7 +269,7 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 }
 
 /* Gives the part's sites and runs to the whole. */
-static struct error *merge_part(struct accesses *accesses, struct gathering *part)
+static struct error *merge_part(struct accesses *accesses, struct gathering *part, u32_vector *site_numbers)
 {
 	vector_for_each(studied, &part->reader.frames)
 		count_pending(part, studied);
@@ -277,7 +278,7 @@ static struct error *merge_part(struct accesses *accesses, struct gathering *par
 
 		struct access_site *site = map_put(&accesses->sites, &own->key);
 
-		TRY_ALLOC(site && vector_push(&part->site_numbers, site - accesses->sites.values.items));
+		TRY_ALLOC(site && vector_push(site_numbers, site - accesses->sites.values.items));
 		site->key = own->key;
 		site->samples += own->samples;
 	}
@@ -328,45 +329,6 @@ static struct error *settle_site(struct collection *collection, struct access_si
 	return NULL;
 }
 
-/* Gives each access its area and its physical page, and leaves out those that the filter does not admit. */
-static struct error *place_run(struct accesses *accesses, struct access_run *run,
-			       const uint32_t *site_numbers, struct area_answer *answers)
-{
-	const struct physical_pages *pages = &accesses->engine->metadata->physical_pages;
-	bool looks_up = accesses->source == SOURCE_DECODED && pages->page_bits;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < run->count; i++) {
-		struct access access = run->items[i];
-
-		access.site = site_numbers[access.site];
-
-		const struct access_site *site = access_site(accesses, &access);
-		const struct access_site_key *key = &site->key;
-		struct area_answer *answer = &answers[access.site];
-
-		if (!site->is_admitted)
-			continue;
-		if (!area_answer_holds(answer, access.address, access.time))
-			TRY(data_areas_find(&accesses->areas,
-					    &(struct area_question){ key->space, key->pid, key->tid,
-								     access.address, access.time,
-								     key->flags & ACCESS_THREAD_LOCAL },
-					    answer));
-		access.area = answer->area;
-		if (looks_up && key->space && !(key->flags & ACCESS_THREAD_LOCAL))
-			access.physical_page = physical_pages_find(pages, key->pid, access.address,
-								   key->space->born, access.time) >>
-					       PHYSICAL_PAGE_BITS;
-		accesses->has_physical |= access.physical_page != 0;
-		accesses->has_latency |= access.latency != 0;
-		run->items[kept++] = access;
-	}
-	run->count = kept;
-	accesses->count += kept;
-	return NULL;
-}
-
 static int compare_runs(const void *left, const void *right)
 {
 	return COMPARE(((const struct access_run *)left)->position,
@@ -378,7 +340,6 @@ static struct error *judge(const struct accesses *accesses)
 	struct engine *engine = accesses->engine;
 	const struct metadata *metadata = engine->metadata;
 	uint64_t no_code = accesses->dropped[DOUBT_NO_CODE];
-	bool has_mappings = false;
 
 	if (!accesses->count && accesses->dropped[DOUBT_NO_ADDRESS] + accesses->dropped[DOUBT_NO_REGISTERS])
 		return error_with_cure(
@@ -386,9 +347,15 @@ static struct error *judge(const struct accesses *accesses)
 				  "no sample in %s has a data address, or the registers to work one out",
 				  metadata->path),
 			"record with `" RECORD_COMMAND "`");
-	vector_for_each(event, &metadata->events)
-		has_mappings |= (*event)->attr.mmap_data;
-	if (!has_mappings && accesses->areas.has_unknown)
+	if (accesses->has_data_mappings && accesses->unplaced &&
+	    accesses->unplaced * 100 >= accesses->count * NOTABLE_PERCENT)
+		notes_add(&engine->notes,
+			  "%" PRIu64
+			  " addresses (%.1f%%) lie in no recorded mapping, and show as " UNKNOWN_NAME
+			  "; the kernel does not report memory that moves, as realloc's large blocks do. "
+			  "`sonde record -d` looks for it, and finds what stays for some 20 ms",
+			  accesses->unplaced, 100.0 * (double)accesses->unplaced / (double)accesses->count);
+	if (!accesses->has_data_mappings && accesses->unplaced)
 		notes_add(&engine->notes,
 			  "%s lacks the mappings of data, so only global variables have names, and memory "
 			  "that processes share is not recognised; record with -d",
@@ -406,9 +373,9 @@ static struct error *gather(struct collection *collection)
 	struct accesses *accesses = collection->accesses;
 	struct engine *engine = accesses->engine;
 	CLEANUP(profile_free) struct profile nothing = { 0 };
-	CLEANUP(free_pointer) struct area_answer *answers = NULL;
 
-	TRY_ALLOC(vector_resize(&collection->parts, engine->jobs));
+	TRY_ALLOC(vector_resize(&collection->parts, engine->jobs) &&
+		  vector_resize(&collection->site_numbers, engine->jobs));
 	for (unsigned i = 0; i < engine->jobs; i++) {
 		collection->parts.items[i] = calloc(1, sizeof(struct gathering));
 		TRY_ALLOC(collection->parts.items[i]);
@@ -420,17 +387,13 @@ static struct error *gather(struct collection *collection)
 						       .end_block = add_waiting,
 						       .divert_context = collection },
 			    &nothing));
-	vector_for_each(part, &collection->parts)
-		TRY(merge_part(accesses, *part));
+	for (unsigned i = 0; i < engine->jobs; i++)
+		TRY(merge_part(accesses, collection->parts.items[i], &collection->site_numbers.items[i]));
 	TRY(merge_stacks(collection));
 	vector_sort(&accesses->runs, compare_runs);
 	vector_for_each(site, &accesses->sites.values)
 		TRY(settle_site(collection, site));
-	answers = calloc(accesses->sites.values.count + 1, sizeof(*answers));
-	TRY_ALLOC(answers);
-	vector_for_each(run, &accesses->runs)
-		TRY(place_run(accesses, run, collection->parts.items[run->worker]->site_numbers.items,
-			      answers));
+	TRY(accesses_place(accesses, collection->site_numbers.items));
 	return judge(accesses);
 }
 
@@ -445,7 +408,6 @@ static bool end_part(struct accesses *accesses, struct gathering *part, bool kee
 	access_reader_free(&part->reader);
 	map_free(&part->sites);
 	map_free(&part->stacks);
-	vector_free(&part->site_numbers);
 	vector_free(&part->runs);
 	vector_free(&part->slabs);
 	free(part);
@@ -458,6 +420,8 @@ struct error *accesses_collect(struct engine *engine, enum access_source wanted,
 
 	accesses->engine = accesses->areas.engine = engine;
 	TRY(choose_source(engine->metadata, wanted, &accesses->source));
+	vector_for_each(event, &engine->metadata->events)
+		accesses->has_data_mappings |= (*event)->attr.mmap_data;
 	accesses->tick = accesses->source == SOURCE_DECODED ? longest_tick(engine->metadata) : 0;
 
 	struct error *error = gather(&collection);
@@ -465,6 +429,9 @@ struct error *accesses_collect(struct engine *engine, enum access_source wanted,
 
 	vector_for_each(part, &collection.parts)
 		kept = *part && end_part(accesses, *part, kept);
+	vector_for_each(numbers, &collection.site_numbers)
+		vector_free(numbers);
+	vector_free(&collection.site_numbers);
 	vector_free(&collection.parts);
 	interner_free(&collection.tasks);
 	return error || kept ? error : error_no_memory();

@@ -85,7 +85,9 @@ struct accesses {
 	uint64_t samples; /* of that source, which the filter admits */
 	uint64_t count; /* those of them that have an address */
 	uint64_t dropped[DOUBT_COUNT]; /* and the others */
+	uint64_t unplaced; /* addresses in memory of which nothing is known */
 	uint64_t tick; /* nanoseconds between a thread's decoded samples, or 0 if they have no fixed pace */
+	bool has_data_mappings;
 	bool has_physical, has_latency, has_levels;
 
 	VECTOR(struct access_run) runs; /* in the order of the file */

@@ -283,7 +283,6 @@ static struct error *name_private(struct search *search)
 	if (!mapping) {
 		search->area =
 			(struct data_area){ UNKNOWN_NAME, .pid = pid, .tid = -1, .kind = AREA_UNKNOWN };
-		search->areas->has_unknown = true;
 	} else if (text_starts_with(path, "[stack")) {
 		search->area = (struct data_area){ "[stack]", .origin = mapping->range.start, .pid = pid,
 						   .tid = pid, .kind = AREA_STACK };
@@ -359,12 +358,20 @@ static bool is_kernel_address(enum arch arch, uint64_t address)
 	return arch == ARCH_I386 || arch == ARCH_ARM ? address >> 30 == 3 : address >> 63;
 }
 
+/* The kernel reports neither munmap() nor mremap(), so the last mapping that it told of may be long gone. */
+static bool refuses(const struct mapping *mapping, uint32_t needs)
+{
+	return needs && mapping && mapping->record.has_protection &&
+	       !(mapping->record.protection & (needs == PROT_WRITE ? PROT_WRITE : ~0U));
+}
+
 static struct error *describe(struct search *search)
 {
 	const struct area_question *question = search->question;
 	struct placement placement =
 		space_place(question->space, RUNTIME_ADDRESS(question->address), question->time);
-	const struct mapping *mapping = placement.mapping;
+	const struct mapping *mapping =
+		refuses(placement.mapping, question->needs) ? NULL : placement.mapping;
 
 	search->memory =
 		(struct memory_key){ MEMORY_PRIVATE, (uintptr_t)question->space, (uint32_t)question->pid };
@@ -432,7 +439,7 @@ struct error *data_areas_find(struct data_areas *areas, const struct area_questi
 	TRY(find_plan(areas, question->space, &plan));
 
 	size_t below = edges_up_to(&plan->edges, question->address);
-	const int64_t key[] = { (intptr_t)plan, question->pid, question->tid,
+	const int64_t key[] = { (intptr_t)plan, question->pid, question->tid, question->needs,
 				question->is_thread_local ? -1 : (int64_t)below };
 	struct area_answer *known = map_put(&areas->answers, &key);
 
@@ -453,7 +460,8 @@ struct error *data_areas_find(struct data_areas *areas, const struct area_questi
 
 		TRY_ALLOC(area);
 		*known = (struct area_answer){ search.first, saturating_add(search.last - search.first, 1),
-					       search.valid, area - areas->all.values.items };
+					       search.valid, area - areas->all.values.items,
+					       search.area.kind == AREA_UNKNOWN };
 		*area = interner_get(&areas->all.keys, known->area).bytes;
 	}
 	*answer = *known;

@@ -50,6 +50,7 @@ struct area_question {
 	int32_t pid, tid;
 	uint64_t address, time;
 	bool is_thread_local; /* `address` then counts from the thread pointer */
+	uint32_t needs; /* PROT_READ or PROT_WRITE if the access is known to have succeeded; or 0 */
 };
 
 /* With the addresses and times around the question that have the same answer for that thread. */
@@ -57,6 +58,7 @@ struct area_answer {
 	uint64_t first, size;
 	struct lifetime valid;
 	uint32_t area;
+	bool is_unknown; /* the area's kind, where it costs no look-up */
 };
 
 static inline bool area_answer_holds(const struct area_answer *answer, uint64_t address, uint64_t time)
@@ -75,7 +77,6 @@ struct stack_use {
 struct data_areas {
 	struct engine *engine;
 	MAP(const struct data_area *) all; /* `values` is by id */
-	bool has_unknown;
 
 	struct interner memories, objects, names;
 	MAP(struct space_plan *) plans; /* by space */

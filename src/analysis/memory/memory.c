@@ -91,8 +91,14 @@ struct row_key {
 struct site_memo {
 	uint32_t class; /* equal for sites that agree in all chosen keys */
 	uint32_t row; /* plus 1 */
-	const struct access *last; /* that went to that row; or NULL */
-	uint32_t area; /* of `variable` */
+	uint32_t area; /* of the last access, as are the next three */
+	uint8_t flags;
+	bool is_whole; /* all of the area goes to that row */
+	uint64_t address, physical_page;
+};
+
+struct variable_memo {
+	uint32_t area;
 	struct variable variable;
 };
 
@@ -101,7 +107,9 @@ struct builder {
 	struct memory_table *table;
 	struct memory_keys address_keys;
 	struct interner classes, rows;
+	bool parts_objects; /* some key looks closer than at the object */
 	struct site_memo *memos;
+	struct variable_memo *variables; /* also by site */
 };
 
 static void append_text(struct buffer *key, const char *text)
@@ -177,7 +185,8 @@ static struct error *classify_sites(struct builder *builder)
 	if (memory_keys_have(keys, BY_SOURCE_LINE))
 		TRY(add_lines(accesses));
 	builder->memos = calloc(accesses->sites.values.count + 1, sizeof(*builder->memos));
-	TRY_ALLOC(builder->memos);
+	builder->variables = calloc(accesses->sites.values.count + 1, sizeof(*builder->variables));
+	TRY_ALLOC(builder->memos && builder->variables);
 	for (size_t number = 0; number < accesses->sites.values.count; number++) {
 		const struct access_site *site = &accesses->sites.values.items[number];
 
@@ -199,7 +208,7 @@ static struct error *find_part(struct builder *builder, const struct access *acc
 			       uint64_t *part)
 {
 	const struct data_area *area = access_area(builder->accesses, access);
-	struct site_memo *memo = &builder->memos[access->site];
+	struct variable_memo *memo = &builder->variables[access->site];
 	const struct variable *variable = &memo->variable;
 	uint64_t offset = access->address - area->origin;
 
@@ -266,7 +275,14 @@ static struct error *find_row(struct builder *builder, const struct access *acce
 									  .order = number })));
 		memo->row = number + 1;
 	}
-	memo->last = access;
+
+	const struct data_area *area = access_area(builder->accesses, access);
+
+	memo->area = access->area;
+	memo->flags = access_site(builder->accesses, access)->key.flags;
+	memo->is_whole = !builder->parts_objects && !area->image && area->kind != AREA_FILE;
+	memo->address = access->address;
+	memo->physical_page = access->physical_page;
 	return NULL;
 }
 
@@ -274,17 +290,18 @@ static struct error *add_access(struct builder *builder, const struct access *ac
 {
 	const struct site_memo *memo = &builder->memos[access->site];
 	struct memory_table *table = builder->table;
-	uint8_t flags = access_site(builder->accesses, access)->key.flags;
 	uint64_t offset = access->address - access_area(builder->accesses, access)->origin;
 
-	if (!memo->last || !access_repeats(memo->last, access))
+	if (!memo->row || memo->area != access->area ||
+	    (!memo->is_whole &&
+	     (memo->address != access->address || memo->physical_page != access->physical_page)))
 		TRY(find_row(builder, access, offset));
 
 	struct memory_row *row = &table->rows.items[memo->row - 1];
 
 	row->samples++;
-	row->reads += !!(flags & ACCESS_READ);
-	row->writes += !!(flags & ACCESS_WRITE);
+	row->reads += !!(memo->flags & ACCESS_READ);
+	row->writes += !!(memo->flags & ACCESS_WRITE);
 	row->first_offset = min_u64(row->first_offset, offset);
 	row->last_offset = max_u64(row->last_offset, offset);
 	latency_add(&row->latency, access->latency);
@@ -307,9 +324,14 @@ static struct error *build(struct builder *builder)
 	struct memory_table *table = builder->table;
 	bool folded = !memory_keys_have(&table->keys, BY_ADDRESS);
 
-	for (size_t i = 0; i < table->keys.count; i++)
-		if ((size_t)table->keys.kinds[i] < ADDRESS_KEYS)
-			builder->address_keys.kinds[builder->address_keys.count++] = table->keys.kinds[i];
+	for (size_t i = 0; i < table->keys.count; i++) {
+		enum memory_key_kind kind = table->keys.kinds[i];
+
+		if ((size_t)kind >= ADDRESS_KEYS)
+			continue;
+		builder->address_keys.kinds[builder->address_keys.count++] = kind;
+		builder->parts_objects |= kind > BY_REGION;
+	}
 	TRY(classify_sites(builder));
 	vector_for_each(run, &accesses->runs)
 		for (size_t i = 0; i < run->count; i++)
@@ -330,6 +352,7 @@ struct error *memory_table_fill(struct accesses *accesses, struct memory_table *
 	interner_free(&builder.classes);
 	interner_free(&builder.rows);
 	free(builder.memos);
+	free(builder.variables);
 	return error;
 }
 

@@ -14,7 +14,9 @@ enum {
 	COST_FACTOR = 100, /* the looks take at most one part in this many of the time */
 	MOST_CREDIT = 1000000000, /* in nanoseconds: how much idle time a burst of looks may draw on */
 	SPANS_FOR_A_LOOK = 4096, /* which drops those that have gone, also if no sample calls for it */
-	MOST_ANCESTORS = 8
+	MOST_ANCESTORS = 8,
+	LOOK_INTERVAL = 10000000, /* in nanoseconds, while there is time to spare */
+	NO_ORIGIN = 1 /* of a range where nothing is mapped */
 };
 
 /* Addresses that a record has explained. */
@@ -33,6 +35,7 @@ struct process {
 	int32_t parent; /* until the first comparison; then 0 */
 	uint64_t forked, born; /* the second is also set by an exec */
 	spans known;
+	spans gone; /* files that the last comparison missed, less what has been mapped there since */
 	uint64_t first_sample; /* since the last reading, or 0 */
 	struct buffer maps; /* a reading that awaits its comparison */
 	uint64_t maps_since;
@@ -56,11 +59,13 @@ struct listed {
 	struct user_mapping mapping;
 	struct span span; /* its time is the earliest at which it can have come */
 	bool is_unsure; /* something else was mapped there around the time of the reading */
+	struct span gone; /* around the files that once lay between this line and the one before */
 };
 
 struct comparison {
 	VECTOR(struct listed) lines;
 	spans explained;
+	bool has_holes; /* some lines were left out */
 };
 
 struct error *move_watch_create(const struct counters *counters, const struct record_stamp *stamp,
@@ -125,6 +130,22 @@ static struct error *want_look(struct move_watch *watch, struct process *process
 	return activate(watch, process);
 }
 
+static struct error *cut_out(spans *gone, const struct span *span)
+{
+	for (size_t i = gone->count; i--;) {
+		struct span above = gone->items[i];
+
+		if (span->end <= above.start || above.end <= span->start)
+			continue;
+		gone->items[i].end = max_u64(above.start, span->start);
+		above.start = span->end;
+		if (gone->items[i].start == gone->items[i].end)
+			gone->items[i] = gone->items[--gone->count];
+		TRY_ALLOC(above.start >= above.end || vector_push(gone, above));
+	}
+	return NULL;
+}
+
 static struct error *note_mapping(struct move_watch *watch, const struct mmap_record *mmap, uint64_t time)
 {
 	struct user_mapping mapping = { mmap->address,
@@ -138,6 +159,7 @@ static struct error *note_mapping(struct move_watch *watch, const struct mmap_re
 
 	TRY(find_process(watch, mmap->pid, &process));
 	TRY_ALLOC(vector_push(&process->known, span_of(&mapping, time)));
+	TRY(cut_out(&process->gone, vector_last(&process->known)));
 	return process->known.count % SPANS_FOR_A_LOOK ? NULL : want_look(watch, process, mmap->tid, time);
 }
 
@@ -153,6 +175,7 @@ static struct error *note_start(struct move_watch *watch, int32_t pid, int32_t p
 	}
 	process->born = max_u64(process->born, time);
 	buffer_free(&process->maps);
+	process->gone.count = 0;
 	return NULL;
 }
 
@@ -227,6 +250,57 @@ static struct error *lay_over(struct comparison *comparison, const struct span *
 		line->is_unsure |= is_late;
 	}
 	return NULL;
+}
+
+/* Notes the parts of a file's span that lie between the lines. */
+static void note_gone(struct comparison *comparison, const struct span *span)
+{
+	for (struct listed *line = first_line_after(comparison, span->start);
+	     line <= vector_last(&comparison->lines); line++) {
+		uint64_t start = max_u64(span->start,
+					 line == comparison->lines.items ? 0 : line[-1].span.end),
+			 end = min_u64(span->end, line->span.start);
+
+		if (start < end) {
+			line->gone.start = line->gone.end ? min_u64(line->gone.start, start) : start;
+			line->gone.end = max_u64(line->gone.end, end);
+		}
+		if (span->end <= line->span.end)
+			break;
+	}
+}
+
+/* The samples that were taken before the reading have all come by now, so none of them loses its name. */
+static struct error *list_gone(const struct move_watch *watch, struct process *process,
+			       const struct comparison *comparison, spans *known)
+{
+	size_t late = known->count;
+
+	vector_for_each(line, &comparison->lines)
+		TRY_ALLOC(!line->gone.end ||
+			  vector_push(&process->gone, (struct span){ line->gone.start, line->gone.end,
+								     watch->newest + 1, NO_ORIGIN }));
+	for (size_t i = 0; i < late; i++)
+		TRY(cut_out(&process->gone, &known->items[i]));
+	vector_for_each(span, &process->gone)
+		TRY_ALLOC(vector_push(known, *span));
+	return NULL;
+}
+
+/* A pass after list_gone(), when the records of all that was mapped there before its time have come. */
+static void announce_gone(struct move_watch *watch, struct process *process)
+{
+	struct record_stamp stamp = *watch->stamp;
+
+	stamp.pid = stamp.tid = process->pid;
+	vector_for_each(span, &process->gone) {
+		stamp.time = span->time;
+		encode_user_mmap(&watch->records,
+				 &(struct user_mapping){ span->start, span->end - span->start,
+							 .flags = MAP_PRIVATE, .path = "//anon" },
+				 &stamp);
+	}
+	vector_free(&process->gone);
 }
 
 /* A child has what its parent had at the fork. Once it has been compared, it has its own copy of that. */
@@ -324,6 +398,8 @@ static struct error *parse_maps(struct buffer *maps, uint64_t since, struct comp
 		    (!comparison->lines.count || vector_last(&comparison->lines)->span.end <= mapping.start))
 			TRY_ALLOC(vector_push(&comparison->lines,
 					      (struct listed){ mapping, span_of(&mapping, since) }));
+		else
+			comparison->has_holes |= *text != '\0';
 	}
 	return NULL;
 }
@@ -346,11 +422,15 @@ static struct error *compare(struct move_watch *watch, struct process *process)
 	known.count = 0;
 	process->parent = 0;
 	for (size_t i = 0; i < process->known.count; i++) {
+		const struct span *span = &process->known.items[i];
 		bool is_late = i >= process->known_at_reading && i < own;
 
-		TRY(lay_over(&comparison, &process->known.items[i], is_late));
-		TRY_ALLOC(!is_late || vector_push(&known, process->known.items[i]));
+		TRY(lay_over(&comparison, span, is_late));
+		TRY_ALLOC(!is_late || vector_push(&known, *span));
+		if (!is_late && span->origin > NO_ORIGIN && !comparison.has_holes)
+			note_gone(&comparison, span);
 	}
+	TRY(list_gone(watch, process, &comparison, &known));
 	TRY(announce_gaps(watch, process, &comparison, &known));
 	vector_free(&process->known);
 	process->known = known;
@@ -379,16 +459,18 @@ static void read_maps(struct process *process)
 
 static struct error *serve(struct move_watch *watch, struct process *process, bool may_read)
 {
+	announce_gone(watch, process);
 	if (process->maps.size)
 		TRY(compare(watch, process));
 	buffer_free(&process->maps);
 	if (process->has_ended) {
 		vector_free(&process->known);
+		vector_free(&process->gone);
 		*process = (struct process){ process->pid };
 	}
 	if (process->first_sample && may_read)
 		read_maps(process);
-	process->is_active = process->first_sample || process->maps.size;
+	process->is_active = process->first_sample || process->maps.size || process->gone.count;
 	return NULL;
 }
 
@@ -436,12 +518,20 @@ static struct error *end_round(void *context)
 	return sink_end_round(&watch->next);
 }
 
+static uint64_t patience(void *context)
+{
+	const struct move_watch *watch = context;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	return max_u64(LOOK_INTERVAL, watch->paid_until - min_u64(watch->paid_until, now));
+}
+
 struct record_sink move_watch_sink(struct move_watch *watch, struct record_sink next)
 {
 	if (!watch)
 		return next;
 	watch->next = next;
-	return (struct record_sink){ take, end_round, watch, end_pass };
+	return (struct record_sink){ take, end_round, watch, end_pass, patience };
 }
 
 void move_watch_destroy(struct move_watch *watch)
@@ -450,6 +540,7 @@ void move_watch_destroy(struct move_watch *watch)
 		return;
 	vector_for_each(process, &watch->processes.values) {
 		vector_free(&process->known);
+		vector_free(&process->gone);
 		buffer_free(&process->maps);
 	}
 	metadata_free(&watch->metadata);

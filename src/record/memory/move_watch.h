@@ -7,6 +7,9 @@
  *
  * A mapping that was made just before the reading has its record in the next pass, so the comparison waits
  * for that. The new record is dated back to the first sample since the reading before.
+ *
+ * Nor does the kernel report munmap(), so memory that moves to where a file lay would go by that file's name
+ * until it is seen. Where a file has gone, the sink therefore adds a record of memory without any access.
  */
 #pragma once
 

@@ -242,6 +242,11 @@ static struct error *end_pass(void *context)
 	return sink_end_pass(&runtimes->next);
 }
 
+static uint64_t patience(void *context)
+{
+	return sink_patience(&((const struct runtimes *)context)->next);
+}
+
 struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
 				 int32_t command, struct jit_follower *const *follower,
 				 struct record_sink next)
@@ -254,7 +259,7 @@ struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_ev
 	runtimes->command = command;
 	runtimes->is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 	runtimes->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
-	return (struct record_sink){ take, end_round, runtimes, end_pass };
+	return (struct record_sink){ take, end_round, runtimes, end_pass, patience };
 }
 
 void runtimes_destroy(struct runtimes *runtimes)
