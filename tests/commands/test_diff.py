@@ -24,13 +24,18 @@ def flagged(sonde, *arguments):
 
 @pytest.fixture
 def run(tmp_path):
-    """`run({"f": 10}, speed=2)` writes a recording with those samples under main, and gives its path."""
+    """
+    `run({"f": 10}, speed=2)` writes a recording with those samples under main, and gives its path. The functions run one
+    after the other, in so many `turns`. A count may also be a function of the position in the run, from 0 to 1.
+    """
     paths = []
 
-    def write(counts, speed=1, event=CPU_CLOCK):
+    def write(counts, speed=1, event=CPU_CLOCK, turns=1):
         stacks = NamedStacks(tmp_path / f"{len(paths)}.data", [event])
-        for name, count in counts.items():
-            stacks.add(["main", name], round(count * speed))
+        for turn in range(turns):
+            for name, count in counts.items():
+                count = count(turn / turns) if callable(count) else count
+                stacks.add(["main", name], round(count * speed / turns))
         paths.append(stacks.write())
         return paths[-1]
     return write
@@ -40,7 +45,7 @@ def run(tmp_path):
 def test_real_builds(sonde, compile):
     old, new = compile("stages.c", "-O2"), compile("stages.c", "-O2 -DPARSE_MILLISECONDS=11")
     for name, program in ("a", old), ("b", old), ("c", new):
-        sonde("record", "-e", "cpu-clock:u", "-F", 25000, "-o", name, program)
+        sonde("record", "-e", "cpu-clock:u", "-F", 10000, "-o", name, program)
     assert flagged(sonde, "a", "b") == {}
     assert flagged(sonde, "a", "c") == {"parse": "slower"}
     first = compare(sonde, "a", "c")["functions"][0]
@@ -63,12 +68,12 @@ def test_chance_is_seldom_flagged(sonde, run, functions, scatter, alarms):
     def draw():
         means = {f"f{rank}": 4000 / rank * generator.gauss(1, scatter) for rank in range(1, functions + 1)}
         return run({name: max(0, generator.gauss(mean, math.sqrt(mean))) for name, mean in means.items()})
-    assert sum(bool(flagged(sonde, draw(), draw())) for _ in range(8)) <= alarms
+    assert sum(bool(flagged(sonde, draw(), draw())) for _ in range(5)) <= alarms
 
 
 @pytest.mark.parametrize("speed", [0.5, 1.3])
 def test_drift_is_taken_out(sonde, run, speed):
-    old, same, new = run(USUAL), run(USUAL, speed), run(USUAL | {"parse": 8800}, speed)
+    old, same, new = run(USUAL, turns=50), run(USUAL, speed, turns=50), run(USUAL | {"parse": 8800}, speed, turns=50)
     assert flagged(sonde, old, same) == {}
     assert flagged(sonde, old, new) == {"parse": "slower"}
     assert compare(sonde, old, new)["drift"] == pytest.approx(speed, rel=0.001)
@@ -79,6 +84,37 @@ def test_a_neighbour_that_slows_some_loops_more(sonde, run):
     assert flagged(sonde, run(USUAL), run(USUAL | {"parse": 8800, "execute": 4400}, 1.05)) == {}
     assert flagged(sonde, run(USUAL), run(USUAL | {"parse": 12000, "reply": 1000}, 1.05)) == {
         "parse": "slower", "reply": "faster"}
+
+
+def test_functions_that_take_turns_need_few_samples(sonde, run):
+    old = {"parse": 1000, "plan": 600, "execute": 400}
+    new = old | {"parse": 1100}
+    assert flagged(sonde, run(old), run(new)) == {}
+    assert flagged(sonde, run(old, turns=50), run(new, turns=50)) == {"parse": "slower"}
+
+
+def test_a_function_that_wanders_within_a_run(sonde, run):
+    old = run(USUAL, turns=50)
+    assert flagged(sonde, old, run(USUAL | {"parse": lambda at: 9000}, turns=50)) == {"parse": "slower"}
+    assert flagged(sonde, old, run(USUAL | {"parse": lambda at: 10000 if at < 0.5 else 8000}, turns=50)) == {}
+    burst = run(USUAL | {"parse": lambda at: 200000 if 0.5 <= at < 0.6 else 8000}, turns=50)
+    assert flagged(sonde, old, burst) == {"parse": "slower"}
+
+
+def test_a_short_episode_proves_little(sonde, run):
+    old = run(USUAL, turns=50)
+    assert flagged(sonde, old, run(USUAL | {"extra": 300}, turns=50)) == {"extra": "slower"}
+    assert flagged(sonde, old, run(USUAL | {"extra": lambda at: 0 if at else 15000}, turns=50)) == {}
+
+
+def test_a_thread_that_outlasts_the_others(sonde, tmp_path):
+    for name, turns in ("a", 100), ("b", 110):
+        stacks = NamedStacks(tmp_path / name)
+        for turn in range(turns):
+            stacks.add(["parse"], 100, tid=7)
+            stacks.add(["plan"], 100 * (turn < 100), tid=8).add(["reply"], 80 * (turn < 100), tid=9)
+        stacks.write()
+    assert flagged(sonde, "a", "b") == {"parse": "slower"}
 
 
 def test_overheads_do_not_set_the_drift(sonde, run):

@@ -15,7 +15,7 @@ SPINNER(reply)
 
 int main(void)
 {
-	for (int turn = 0; turn < 30; turn++) {
+	for (int turn = 0; turn < 16; turn++) {
 		parse(PARSE_MILLISECONDS);
 		plan(7);
 		execute(5);

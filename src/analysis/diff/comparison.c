@@ -8,7 +8,7 @@
 struct builder {
 	struct comparison *comparison;
 	const struct stack_list *list;
-	VECTOR(double) squares; /* by stack */
+	course_list courses; /* by stack */
 	u32_vector functions; /* for each listed frame its own, then those inlined there */
 	u32_vector first_functions; /* by listed frame */
 	u32_vector last_stacks; /* by function: the last stack that is in its total, plus 1 */
@@ -17,7 +17,7 @@ struct builder {
 
 static void builder_free(struct builder *builder)
 {
-	vector_free(&builder->squares);
+	vector_free(&builder->courses);
 	vector_free(&builder->functions);
 	vector_free(&builder->first_functions);
 	vector_free(&builder->last_stacks);
@@ -56,13 +56,13 @@ static struct error *add_function(struct builder *builder, const struct frame *f
 	return NULL;
 }
 
-static void charge(struct compared *function, const struct listed_stack *stack, double square, bool side,
-		   bool self)
+static void charge(struct compared *function, const struct listed_stack *stack, const struct course *course,
+		   bool side, bool self)
 {
 	struct run_cost *run = &function->runs[stack->entry->context->host];
 
 	*(self ? &run->self : &run->total) += (double)stack->weight.period;
-	*(self ? &function->squares[side].self : &function->squares[side].total) += square;
+	course_add(self ? &function->self_course[side] : &function->total_course[side], course);
 	weight_add(self ? &function->self[side] : &function->total[side], stack->weight);
 }
 
@@ -73,26 +73,26 @@ static void add_stack(struct builder *builder, uint32_t index)
 	struct comparison *comparison = builder->comparison;
 	const struct listed_stack *stack = &builder->list->stacks.items[index];
 	bool side = stack->entry->context->host >= comparison->options.runs[0];
-	double square = builder->squares.items[index];
+	const struct course *course = &builder->courses.items[index];
 
 	if (stack->entry->context->event != comparison->options.events[side])
 		return;
-	charge(&comparison->all, stack, square, side, true);
-	charge(&comparison->all, stack, square, side, false);
+	charge(&comparison->all, stack, course, side, true);
+	charge(&comparison->all, stack, course, side, false);
 	for (uint32_t level = 0; level < stack->entry->depth; level++) {
 		uint32_t number = stack_list_frame(builder->list, stack, level);
 		const struct frame *frame = builder->list->frames.items[number];
 		const uint32_t *ids = builder->functions.items + builder->first_functions.items[number];
 
 		if (!level)
-			charge(&comparison->functions.items[*ids], stack, square, side, true);
+			charge(&comparison->functions.items[*ids], stack, course, side, true);
 		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
 			struct compared *function = &comparison->functions.items[ids[depth]];
 
 			if (builder->last_stacks.items[ids[depth]] == index + 1)
 				continue;
 			builder->last_stacks.items[ids[depth]] = index + 1;
-			charge(function, stack, square, side, false);
+			charge(function, stack, course, side, false);
 			function->object = function->kind == CODE_JIT ? "[JIT]" : frame_object_name(frame);
 		}
 	}
@@ -114,11 +114,8 @@ struct error *comparison_build(struct comparison *comparison, const struct stack
 	size_t kept = 0;
 
 	comparison->all = (struct compared){ .runs = new_runs(comparison) };
-	TRY_ALLOC(comparison->all.runs && vector_resize(&builder.squares, list->stacks.count));
-	vector_for_each(sample, &profile->samples)
-		if (list->stack_numbers.items[sample->entry] != NO_ID)
-			builder.squares.items[list->stack_numbers.items[sample->entry]] +=
-				(double)sample->period * (double)sample->period;
+	TRY_ALLOC(comparison->all.runs);
+	TRY(courses_trace(list, profile, &builder.courses));
 	vector_for_each(frame, &list->frames) {
 		TRY_ALLOC(vector_push(&builder.first_functions, builder.functions.count));
 		for (uint32_t depth = 0; depth <= (*frame)->inlined_count; depth++)

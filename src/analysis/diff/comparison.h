@@ -2,7 +2,7 @@
  * them. */
 #pragma once
 
-#include "analysis/stacks/stack_list.h"
+#include "analysis/diff/course.h"
 
 enum verdict {
 	VERDICT_NOISE, /* chance explains the change */
@@ -22,7 +22,7 @@ struct compared {
 	enum code_kind kind;
 	struct run_cost *runs;
 	struct weight self[2], total[2]; /* by side, over all its runs */
-	struct run_cost squares[2]; /* the sums of the squared periods */
+	struct course self_course[2], total_course[2];
 
 	/* Of the mean run, in the cost that is compared. */
 	double before, after;
@@ -52,8 +52,8 @@ struct comparison {
 };
 
 /*
- * The profile must list its samples. `comparison` starts zeroed but for its options, and is to be freed also
- * after an error. The engine must outlive it.
+ * The profile must list its samples, and keep threads apart. `comparison` starts zeroed but for its options,
+ * and is to be freed also after an error. The engine must outlive it.
  */
 MUST_USE struct error *comparison_build(struct comparison *comparison, const struct stack_list *list,
 					const struct profile *profile);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/diff/scatter.h"
+
 /* The chance that anything at all is flagged in vain. Each function gets a part of it by its share of the
  * cost. */
 #define FALSE_ALARMS 0.01
@@ -10,23 +12,27 @@
 #define ROUGHEST_CONTROL 0.2 /* of counting, for a function to be a control */
 #define EQUAL_VOTES 0.05 /* controls that are counted more finely than this have about the same say */
 #define ROUGHEST_REFERENCE 0.06 /* of all other controls together, for them to show the drift */
-#define MOST_UNEVENNESS 0.05 /* with which a change in the machine's speed is taken to hit functions */
+#define MOST_WANDER 0.15 /* more than this is taken for a change in one part of the run */
+#define STEADY_EXPOSURE 0.005 /* to what lasts a whole run, such as the layout of memory */
+#define BLIND_EXPOSURE 0.007 /* of a function whose course says nothing */
 
-/* Where the square of a standard normal variable is cut off, and its mean then. */
-#define CLIPPED_SQUARE 2.25
-#define MEAN_CLIPPED_SQUARE 0.7785
+/* A busy neighbour slows some loops and spares others, so this part of the drift is exposure too. A larger
+ * drift than the second is more likely another amount of work. */
+#define UNEVENNESS 0.2
+#define MOST_UNEVEN_DRIFT 0.2
 
-/* The part of all samples that the other heavy controls must have, to show the drift. */
-#define LEAST_REFERENCE 0.05
+/* These are parts of the whole cost. */
+#define LEAST_REFERENCE 0.05 /* that the other controls must have, to show the drift */
+#define LONGEST_EPISODE 0.02 /* by which a burst of interrupts, or a wait for a compiler, varies */
+#define LIGHT_FUNCTION 0.05 /* a heavier one is more than an episode */
 
 enum {
 	MOST_CONTROLS = 50,
-	/* A control is light if the second heaviest has this many times its samples. */
+	/* No control has under this part of the second heaviest's samples: those are often overheads that
+	 * follow the machine's load. */
 	LIGHTNESS = 20,
-	FEW_CONTROLS = 5,
-	/* Scatter has heavier tails than a normal distribution, however many controls measure it. */
-	MOST_FREEDOM = 6,
-	FREEDOM_OF_A_LIMIT = 100,
+	/* Each control's wander is measured against the others, which are weighed by theirs. */
+	ROUNDS_OF_WEIGHING = 3,
 	/* Against a function's own runs, the scatter of the controls counts as this many. */
 	WEIGHT_OF_CONTROLS = 2
 };
@@ -39,18 +45,18 @@ struct variance {
 struct control {
 	const struct compared *function;
 	double ratio; /* its logarithm */
-	double variance; /* of that, from counting */
+	double counting; /* the variance of that, if samples were independent */
 };
 
 struct judge {
 	struct comparison *comparison;
 	const struct comparison_options *options;
-	/* The heavy ones come first. The rest are often overheads that follow the machine's load, so they
-	 * show only how other light functions scatter. */
 	struct control controls[MOST_CONTROLS];
-	size_t count, heavy_count;
-	double least_heavy; /* in samples */
-	double anchor; /* the ratio of the control in the middle */
+	struct observation observations[MOST_CONTROLS]; /* by control */
+	size_t count;
+	struct scatter scatter;
+	struct belief belief; /* from all the controls */
+	double drift; /* likewise; its logarithm */
 	double *speeds; /* by run: its typical cost, against the mean of its side */
 };
 
@@ -94,6 +100,11 @@ static double samples_of(const struct compared *function, bool total)
 	return (double)(weights[0].samples + weights[1].samples);
 }
 
+static const struct course *courses_of(const struct compared *function, bool total)
+{
+	return total ? function->total_course : function->self_course;
+}
+
 static double mean_cost(const struct judge *judge, const struct compared *function, bool total, int side)
 {
 	return (double)(total ? function->total : function->self)[side].period / judge->options->runs[side];
@@ -111,7 +122,7 @@ static double counting_variance(const struct judge *judge, const struct compared
 		double period = (double)all[side].period / (double)all[side].samples;
 
 		units[side] = period / judge->options->runs[side] / (side ? drift : 1);
-		squares += total ? function->squares[side].total : function->squares[side].self;
+		squares += courses_of(function, total)[side].squares;
 		even_squares += period * mean_cost(judge, function, total, side) * judge->options->runs[side];
 	}
 	*common = (mean_cost(judge, function, total, 0) * units[1] +
@@ -120,11 +131,78 @@ static double counting_variance(const struct judge *judge, const struct compared
 	return squares / even_squares * (units[0] + units[1]) / *common;
 }
 
+static double wave_change(const struct course *courses, int wave)
+{
+	return courses[1].waves[wave] / courses[1].sum - courses[0].waves[wave] / courses[0].sum;
+}
+
+static bool are_steady(const struct course *courses)
+{
+	return course_is_steady(&courses[0]) && course_is_steady(&courses[1]);
+}
+
+/* The variance with which the function wanders against the steady controls. False if that cannot be seen. */
+static bool measure_wander(const struct judge *judge, const struct compared *function, bool total,
+			   double counting, double *wander)
+{
+	double reference[COURSE_WAVES] = { 0 }, precision = 0, power = 0, weights = 0;
+
+	if (judge->options->waits || !are_steady(courses_of(function, total)))
+		return false;
+	for (size_t i = 0; i < judge->count; i++) {
+		const struct compared *other = judge->controls[i].function;
+		double weight = 1 / judge->observations[i].variation.known;
+
+		if (other == function || !are_steady(other->self_course))
+			continue;
+		precision += weight;
+		for (int wave = 0; wave < COURSE_WAVES; wave++)
+			reference[wave] += weight * wave_change(other->self_course, wave);
+	}
+	if (precision <= 0)
+		return false;
+
+	/* The slower a wave, the more it says about the sum. */
+	for (int wave = 0; wave < COURSE_WAVES; wave++) {
+		double stray = wave_change(courses_of(function, total), wave) - reference[wave] / precision;
+
+		power += square(stray) / sqrt(wave + 1);
+		weights += 1 / sqrt(wave + 1);
+	}
+	power /= weights;
+	/* Part of it is the controls' own. */
+	*wander = fmin(fmax(power - 1 / precision, power * counting / (counting + 1 / precision)),
+		       square(MOST_WANDER));
+	return true;
+}
+
+/*
+ * A timer counts functions that take turns far more finely than by the root of n, and the wander shows that.
+ * It is trusted to do so only within one thread, since it is blind to a processor that is slower than
+ * another.
+ */
+static struct variation variation_of(const struct judge *judge, const struct compared *function, bool total,
+				     double counting)
+{
+	const struct course *courses = courses_of(function, total);
+	double wander, uneven = square(UNEVENNESS * fmin(fabs(judge->drift), MOST_UNEVEN_DRIFT));
+
+	if (!measure_wander(judge, function, total, counting, &wander))
+		return (struct variation){ counting, square(BLIND_EXPOSURE) + uneven };
+
+	bool is_fine = comparison_has_drift(judge->options) &&
+		       10 * (courses[0].aside + courses[1].aside) < courses[0].sum + courses[1].sum;
+	/* A few waves can be small by luck, hence the margin. */
+	double known = fmax(is_fine ? fmin(counting, counting / 10 + 1.5 * wander) : counting, wander);
+
+	return (struct variation){ known, square(STEADY_EXPOSURE) + uneven + wander / 2 };
+}
+
 static int compare_variances(const void *left, const void *right)
 {
 	const struct control *a = left, *b = right;
 
-	return a->variance != b->variance ? COMPARE(a->variance, b->variance)
+	return a->counting != b->counting ? COMPARE(a->counting, b->counting)
 					  : strcmp(a->function->name, b->function->name);
 }
 
@@ -135,14 +213,9 @@ static int compare_ratios(const void *left, const void *right)
 	return a->ratio != b->ratio ? COMPARE(a->ratio, b->ratio) : compare_variances(a, b);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-	return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static double vote(const struct control *control)
 {
-	return 1 / (control->variance + square(EQUAL_VOTES));
+	return 1 / (control->counting + square(EQUAL_VOTES));
 }
 
 /* A weighted median, which sorts the controls. Of those in the middle third, it is the one that changed
@@ -178,18 +251,32 @@ static struct error *choose_controls(struct judge *judge)
 					   counting_variance(judge, function, false, after / before,
 							     &common) };
 
-		if (control.variance <= square(ROUGHEST_CONTROL))
+		if (control.counting <= square(ROUGHEST_CONTROL))
 			TRY_ALLOC(vector_push(&fit, control));
 	}
 	vector_sort(&fit, compare_variances);
-	judge->least_heavy = fit.count > 1 ? samples_of(fit.items[1].function, false) / LIGHTNESS : 0;
-	for (; judge->count < min_u64(fit.count, MOST_CONTROLS); judge->count++) {
-		judge->controls[judge->count] = fit.items[judge->count];
-		if (samples_of(fit.items[judge->count].function, false) >= judge->least_heavy)
-			judge->heavy_count = judge->count + 1;
-	}
-	judge->anchor = middle_ratio(judge->controls, judge->heavy_count);
+
+	double least = fit.count > 1 ? samples_of(fit.items[1].function, false) / LIGHTNESS : 0;
+
+	vector_for_each(control, &fit)
+		if (judge->count < MOST_CONTROLS && samples_of(control->function, false) >= least)
+			judge->controls[judge->count++] = *control;
 	return NULL;
+}
+
+static void observe_controls(struct judge *judge)
+{
+	judge->drift = middle_ratio(judge->controls, judge->count);
+	for (size_t i = 0; i < judge->count; i++)
+		judge->observations[i] =
+			(struct observation){ judge->controls[i].ratio, { judge->controls[i].counting } };
+	for (int round = 0; round < ROUNDS_OF_WEIGHING; round++)
+		for (size_t i = 0; i < judge->count; i++)
+			judge->observations[i].variation = variation_of(judge, judge->controls[i].function,
+									false, judge->controls[i].counting);
+	scatter_fit(&judge->scatter, judge->drift, judge->observations, judge->count);
+	judge->belief = scatter_belief(&judge->scatter, NULL);
+	judge->drift = scatter_drift(&judge->scatter, judge->observations, judge->count, NULL);
 }
 
 static void measure_speeds(struct judge *judge)
@@ -201,87 +288,16 @@ static void measure_speeds(struct judge *judge)
 		size_t count = 0;
 
 		for (const struct control *control = judge->controls;
-		     control < judge->controls + judge->heavy_count; control++) {
+		     control < judge->controls + judge->count; control++) {
 			double part = control->function->runs[run].self /
 				      mean_cost(judge, control->function, false, run >= runs[0]);
 
 			if (part > 0)
 				controls[count++] =
-					(struct control){ control->function, log(part), control->variance };
+					(struct control){ control->function, log(part), control->counting };
 		}
 		judge->speeds[run] = exp(middle_ratio(controls, count));
 	}
-}
-
-/*
- * The variance that, added to counting, explains how far many controls stray: Huber's estimate of scale.
- * Finely counted controls have the most say, and clipping keeps those that really changed from hiding each
- * other.
- */
-static struct variance scatter_of_many(const struct judge *judge, const struct control *const *controls,
-				       size_t count)
-{
-	double low = 0, high = 1;
-
-	for (int step = 0; step < 16; step++) {
-		double middle = (low + high) / 2, surplus = 0;
-
-		for (size_t i = 0; i < count; i++) {
-			double stray = square(controls[i]->ratio - judge->anchor) /
-				       (controls[i]->variance + square(middle));
-
-			surplus += square(vote(controls[i])) *
-				   (fmin(stray, CLIPPED_SQUARE) - MEAN_CLIPPED_SQUARE);
-		}
-		*(surplus > 0 ? &low : &high) = middle;
-	}
-	return (struct variance){ square(low), MOST_FREEDOM };
-}
-
-/*
- * With few it is read from their median. But a busy neighbour slows some loops and spares others: where there
- * is drift, even one that clearly strays counts, up to a limit.
- */
-static struct variance scatter_of_few(const struct judge *judge, const struct control *const *controls,
-				      size_t count)
-{
-	size_t rank = (count - 1) / 2;
-	double usual = normal_bound(1 - (double)(rank + 1) / (double)(count + 1));
-	double excesses[FEW_CONTROLS], widest = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		double stray = square(controls[i]->ratio - judge->anchor);
-
-		excesses[i] = stray / square(usual) - controls[i]->variance;
-		if (stray > square(3) * controls[i]->variance)
-			widest = fmax(widest, stray);
-	}
-	qsort(excesses, count, sizeof(*excesses), compare_numbers);
-
-	double median = fmax(excesses[rank], 0);
-	double uneven = fmin(widest, square(fmin(2 * fabs(judge->anchor), MOST_UNEVENNESS)));
-
-	return uneven > median ? (struct variance){ uneven, FREEDOM_OF_A_LIMIT }
-			       : (struct variance){ median, (double)count };
-}
-
-/* What the other controls, or those of one kind, show beyond counting. */
-static struct variance scatter_of_controls(const struct judge *judge, const struct compared *function,
-					   bool same_kind)
-{
-	const struct control *others[MOST_CONTROLS];
-	bool is_light = same_kind && samples_of(function, judge->options->children) < judge->least_heavy;
-	const struct control *end = judge->controls + (is_light ? judge->count : judge->heavy_count);
-	size_t count = 0;
-
-	for (const struct control *control = judge->controls; control < end; control++)
-		if (control->function != function &&
-		    (!same_kind || control->function->kind == function->kind))
-			others[count++] = control;
-	if (count < 2)
-		return (struct variance){ 0, 1 };
-	return count < FEW_CONTROLS ? scatter_of_few(judge, others, count)
-				    : scatter_of_many(judge, others, count);
 }
 
 /* The variance of the difference of the sides' means, counting included, as the function's own runs show it.
@@ -309,42 +325,24 @@ static struct variance variance_of_runs(const struct judge *judge, const struct 
 				  freedom };
 }
 
-/*
- * The drift is the mean of the controls that agree with the anchor. Returns the variance with which the
- * others know it: 0 if they are too few, or too rough, to tell. With no `function` it is that of the whole,
- * once all are judged.
- */
-static double estimate_drift(const struct judge *judge, const struct compared *function, double scatter,
-			     double *drift)
+/* Whether the other controls are enough to show the drift. With no `function`, whether all of them are. */
+static bool has_reference(const struct judge *judge, const struct compared *function)
 {
-	double sum = 0, agreeing = 0, others = 0, agreeing_others = 0, samples = 0, heaviest = 0;
+	double precision = 0, samples = 0, heaviest = 0;
 
-	for (const struct control *control = judge->controls; control < judge->controls + judge->heavy_count;
+	for (const struct control *control = judge->controls; control < judge->controls + judge->count;
 	     control++) {
-		double precision = 1 / (control->variance + scatter);
-		bool agrees = square(control->ratio - judge->anchor) * precision <= square(2) &&
-			      (function || !verdict_is_flagged(control->function->verdict));
-
-		others += control->function != function ? 1 / control->variance : 0;
-		samples += control->function != function ? samples_of(control->function, false) : 0;
 		heaviest = fmax(heaviest, samples_of(control->function, false));
-		agreeing += agrees ? precision : 0;
-		if (agrees && control->function != function) {
-			sum += control->ratio * precision;
-			agreeing_others += precision;
-		}
+		if (control->function == function)
+			continue;
+		precision += 1 / control->counting;
+		samples += samples_of(control->function, false);
 	}
 	/* A function that has nearly all the samples is no reference for its callers. */
-	if (judge->options->children && (!function || samples_of(function, false) < heaviest))
+	if (!function || (judge->options->children && samples_of(function, false) < heaviest))
 		samples -= heaviest;
-	*drift = 1;
-	if (!comparison_has_drift(judge->options) || others * square(ROUGHEST_REFERENCE) < 1 ||
-	    samples < LEAST_REFERENCE * samples_of(&judge->comparison->all, false))
-		return 0;
-
-	/* Where nothing agrees with the anchor, it is its own reference. */
-	*drift = exp(agreeing_others > 0 ? sum / agreeing_others : judge->anchor);
-	return 1 / (agreeing_others > 0 ? agreeing_others : agreeing);
+	return comparison_has_drift(judge->options) && precision * square(ROUGHEST_REFERENCE) >= 1 &&
+	       samples >= LEAST_REFERENCE * samples_of(&judge->comparison->all, false);
 }
 
 static void give_verdict(const struct judge *judge, struct compared *function, double drift)
@@ -366,35 +364,68 @@ static void give_verdict(const struct judge *judge, struct compared *function, d
 		function->verdict = function->change > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
 }
 
-static struct variance scatter_for(const struct judge *judge, const struct compared *function)
+/* A function is no evidence about itself. Returns the drift. */
+static double ask_the_others(const struct judge *judge, const struct compared *function, bool drifts,
+			     struct belief *belief)
 {
-	struct variance all = scatter_of_controls(judge, function, false),
-			kind = scatter_of_controls(judge, function, true);
+	double drift = judge->drift;
 
-	return kind.value > all.value ? kind : all;
+	*belief = judge->belief;
+	for (size_t i = 0; i < judge->count; i++) {
+		if (judge->controls[i].function != function)
+			continue;
+		*belief = scatter_belief(&judge->scatter, &judge->observations[i]);
+		drift = scatter_drift(&judge->scatter, judge->observations, judge->count,
+				      &judge->observations[i]);
+	}
+	for (int level = 0; !drifts && level < SCATTER_LEVELS; level++)
+		belief->levels[level].drift = belief->levels[level].variance = 0;
+	return drifts ? exp(drift) : 1;
+}
+
+/* The kernel charges other tasks' interrupts to this one, and code runs slowly until it is compiled. */
+static bool may_be_an_episode(const struct judge *judge, const struct compared *function, double common)
+{
+	const struct course *courses = courses_of(function, judge->options->children);
+
+	return !judge->options->waits && common < LIGHT_FUNCTION * judge->comparison->all.before &&
+	       (function->kind == CODE_KERNEL ||
+		!course_is_steady(&courses[courses[1].sum > courses[0].sum]));
+}
+
+static double noise_of_runs(const struct belief *belief, struct variation variation, struct variance own,
+			    double chance)
+{
+	double freedom = own.freedom + WEIGHT_OF_CONTROLS, excess = fmax(own.value - variation.known, 0);
+	double pooled =
+		(own.freedom * excess + WEIGHT_OF_CONTROLS * belief_excess(belief, variation)) / freedom;
+	double of_drift = 0;
+
+	for (int level = 0; level < SCATTER_LEVELS; level++)
+		of_drift += belief->levels[level].chance * belief->levels[level].variance;
+	return bound(chance, variation.known + of_drift, (struct variance){ fmax(excess, pooled), freedom });
 }
 
 static void judge_function(const struct judge *judge, struct compared *function, double share)
 {
-	struct variance scatter = scatter_for(judge, function);
-	double drift, common;
-	double reference = estimate_drift(judge, function, scatter.value, &drift);
+	struct comparison *comparison = judge->comparison;
+	bool drifts = has_reference(judge, function);
+	struct belief belief;
+	double drift = ask_the_others(judge, function, drifts, &belief), chance = FALSE_ALARMS * share,
+	       common;
 	double counting = counting_variance(judge, function, judge->options->children, drift, &common);
-	struct variance own = variance_of_runs(judge, function, reference <= 0, drift, common);
+	struct variation variation = variation_of(judge, function, judge->options->children, counting);
+	struct variance own = variance_of_runs(judge, function, !drifts, drift, common);
 
-	if (own.freedom) {
-		double freedom = own.freedom + WEIGHT_OF_CONTROLS, excess = fmax(own.value - counting, 0);
-
-		scatter = (struct variance){
-			fmax(excess, (own.freedom * excess + WEIGHT_OF_CONTROLS * scatter.value) / freedom),
-			freedom
-		};
-	}
-	function->noise = common * bound(FALSE_ALARMS * share, counting + reference, scatter);
+	variation.known = fmax(variation.known, drifts ? 0 : counting);
+	function->noise = common * (own.freedom ? noise_of_runs(&belief, variation, own, chance)
+						: belief_bound(&belief, variation, log(drift), chance));
+	if (!own.freedom && may_be_an_episode(judge, function, common))
+		function->noise = fmax(function->noise, LONGEST_EPISODE * comparison->all.before);
 	give_verdict(judge, function, drift);
-	if (verdict_is_flagged(function->verdict) && reference <= 0 && !own.freedom &&
+	if (verdict_is_flagged(function->verdict) && !drifts && !own.freedom &&
 	    comparison_has_drift(judge->options))
-		judge->comparison->lacks_reference = true;
+		comparison->lacks_reference = true;
 }
 
 static void judge_total(const struct judge *judge)
@@ -419,12 +450,13 @@ struct error *noise_judge(struct comparison *comparison)
 
 	TRY_ALLOC(judge.speeds);
 	TRY(choose_controls(&judge));
+	observe_controls(&judge);
+	comparison->drift = has_reference(&judge, NULL) ? exp(judge.drift) : 1;
 	measure_speeds(&judge);
 	judge_total(&judge);
 	vector_for_each(function, &comparison->functions)
 		sizes += samples_of(function, judge.options->children);
 	vector_for_each(function, &comparison->functions)
 		judge_function(&judge, function, samples_of(function, judge.options->children) / sizes);
-	estimate_drift(&judge, NULL, scatter_of_controls(&judge, NULL, false).value, &comparison->drift);
 	return NULL;
 }

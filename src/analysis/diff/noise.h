@@ -1,13 +1,13 @@
 /*
  * Which changes are more than chance. Three things move a function's cost between runs of one build:
  *
- *	counting   n samples vary by the root of n
+ *	counting   n independent samples vary by the root of n; course.h measures it where it can
  *	drift      the machine's speed and the amount of work move all functions together
  *	scatter    caches, neighbours and JIT decisions move each function on its own
  *
  * Most functions do not change from one build to the next, so the heavy ones serve as each other's
- * controls: their typical ratio is the drift, and how far they stray from it is the scatter. Repeated runs
- * also measure each function's own scatter. docs/diff.md has the method and its limits.
+ * controls: their typical ratio is the drift, and how far they stray from it is the scatter (scatter.h).
+ *Repeated runs also measure each function's own scatter. docs/diff.md has the method and its limits.
  */
 #pragma once
 

@@ -204,11 +204,10 @@ static struct error *compare(const struct settings *settings, struct session *se
 	CLEANUP(stack_list_free) struct stack_list list = { 0 };
 	struct engine *engine = session->engine;
 	bool draws = settings->children || format->write == diff_svg_write;
-	struct profile_options options = {
-		draws || settings->input.objects.count || settings->input.symbols.count,
-		.threads = settings->input.pids.count || settings->input.tids.count, .samples = true,
-		.max_depth = settings->input.max_stack.value
-	};
+	struct profile_options options = { draws || settings->input.objects.count ||
+						   settings->input.symbols.count,
+					   .threads = true, .samples = true,
+					   .max_depth = settings->input.max_stack.value };
 
 	engine->symbolise.inlines = options.stacks && settings->input.inlines != CHOICE_NO;
 	TRY(input_collect(&settings->input, session, &options, &profile));

@@ -1,0 +1,119 @@
+#include "analysis/diff/course.h"
+
+#include <math.h>
+
+struct placed_sample {
+	uint64_t time, period;
+	uint32_t thread, stack; /* the thread's first stack, and the sample's */
+};
+
+void course_add_sample(struct course *course, double position, double period)
+{
+	double first = cos(M_PI * position), earlier = 1, wave = first;
+
+	for (int i = 0; i < COURSE_WAVES; i++) {
+		double next = 2 * first * wave - earlier;
+
+		/* So scaled, chance moves each wave as much as it does the sum. */
+		course->waves[i] += M_SQRT2 * wave * period;
+		earlier = wave;
+		wave = next;
+	}
+	course->sum += period;
+	course->squares += period * period;
+	course->slices |= 1U << (int)fmin(position * COURSE_SLICES, COURSE_SLICES - 1);
+}
+
+void course_add(struct course *sum, const struct course *course)
+{
+	for (int i = 0; i < COURSE_WAVES; i++)
+		sum->waves[i] += course->waves[i];
+	sum->sum += course->sum;
+	sum->squares += course->squares;
+	sum->aside += course->aside;
+	sum->slices |= course->slices;
+}
+
+bool course_is_steady(const struct course *course)
+{
+	return 4 * __builtin_popcount(course->slices) >= 3 * COURSE_SLICES;
+}
+
+static const struct profile_context *context_of(const struct stack_list *list, uint32_t stack)
+{
+	return list->stacks.items[stack].entry->context;
+}
+
+static bool same_run(const struct profile_context *a, const struct profile_context *b)
+{
+	return a->event == b->event && a->host == b->host;
+}
+
+static bool same_thread(const struct profile_context *a, const struct profile_context *b)
+{
+	return same_run(a, b) && a->pid == b->pid && a->tid == b->tid;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct placed_sample *a = left, *b = right;
+	int order = COMPARE(a->thread, b->thread);
+
+	order = order ? order : COMPARE(a->time, b->time);
+	order = order ? order : COMPARE(a->stack, b->stack);
+	return order ? order : COMPARE(a->period, b->period);
+}
+
+/* `threads` has for each stack the first of its thread, and `costs` has at that one the thread's cost. */
+static void mark_aside(const struct stack_list *list, const uint32_t *threads, const double *costs,
+		       struct course *courses)
+{
+	for (uint32_t first = 0, end = 0; first < list->stacks.count; first = end) {
+		uint32_t busiest = first;
+
+		for (; end < list->stacks.count && same_run(context_of(list, first), context_of(list, end));
+		     end++)
+			busiest = costs[end] > costs[busiest] ? end : busiest;
+		for (uint32_t stack = first; stack < end; stack++)
+			courses[stack].aside = threads[stack] == busiest ? 0 : courses[stack].sum;
+	}
+}
+
+struct error *courses_trace(const struct stack_list *list, const struct profile *profile,
+			    course_list *courses)
+{
+	CLEANUP(vector_cleanup) VECTOR(struct placed_sample) samples = { 0 };
+	CLEANUP(vector_cleanup) u32_vector threads = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(double) costs = { 0 };
+	size_t count = list->stacks.count;
+	double passed = 0;
+
+	TRY_ALLOC(vector_resize(courses, count) && vector_resize(&threads, count) &&
+		  vector_resize(&costs, count));
+	for (uint32_t i = 0; i < count; i++) {
+		threads.items[i] = i && same_thread(context_of(list, i - 1), context_of(list, i))
+					   ? threads.items[i - 1]
+					   : i;
+		costs.items[threads.items[i]] += (double)list->stacks.items[i].weight.period;
+	}
+	vector_for_each(sample, &profile->samples) {
+		uint32_t stack = list->stack_numbers.items[sample->entry];
+
+		if (stack != NO_ID && sample->period)
+			TRY_ALLOC(
+				vector_push(&samples, (struct placed_sample){ sample->time, sample->period,
+									      threads.items[stack], stack }));
+	}
+	vector_sort(&samples, compare_samples);
+	vector_for_each(sample, &samples) {
+		double period = (double)sample->period;
+
+		if (sample > samples.items && sample->thread != sample[-1].thread)
+			passed = 0;
+		course_add_sample(&courses->items[sample->stack],
+				  (passed + period / 2) / costs.items[sample->thread], period);
+		passed += period;
+	}
+	mark_aside(list, threads.items, costs.items, courses->items);
+	return NULL;
+}
