@@ -297,6 +297,11 @@ const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id)
 	return comm_id == NO_ID ? NULL : interner_get(&timeline->tasks.comms, comm_id).bytes;
 }
 
+bool timeline_has_comm(const struct timeline *timeline, const char *comm, size_t length)
+{
+	return interner_find(&timeline->tasks.comms, comm, length) != NO_ID;
+}
+
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
 				   uint8_t mode)
 {

@@ -52,6 +52,9 @@ struct task_state timeline_task(const struct timeline *timeline, int32_t pid, in
 /* The name with a task_state's `comm_id`; NULL for NO_ID. */
 const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id);
 
+/* Whether any task ever had the name. */
+bool timeline_has_comm(const struct timeline *timeline, const char *comm, size_t length);
+
 /* Gives an id to a name that no task has. */
 MUST_USE struct error *timeline_add_comm(struct timeline *timeline, const char *comm, uint32_t *comm_id);
 

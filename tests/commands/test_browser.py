@@ -14,7 +14,7 @@ from ten_functions import App
 from terminals import is_running, terminal
 
 HOSTILE = ["\033]0;owned\007\033[2J", "new\nline\ttab", "bad\udcff\udcc0", "漢字" * 40, "e\u0301tude",
-           "\u202eright", "f<[u8; 2]> %s%n", "x" * 3000 + "end"]
+           "\u202eright", "f<[u8; 2]> %s%n", "std::map<" + "key, " * 50 + "int>::find", "x" * 3000 + "end"]
 
 
 @pytest.fixture
@@ -157,6 +157,7 @@ def test_hostile_names_stay_in_their_cells(tmp_path, locale):
         assert len(set(cells)) == 1 and all(row.endswith(r"[io\x1bc; 0]") for row in rows), screen
         for shown in (r"\x1b]0;owned\x07\x1b[2J", r"new\x0aline\x09tab", r"bad\xff\xc0", r"\xe2\x80\xaeright", "%s%n"):
             assert shown in screen
+        assert "std::map<>::find" in screen
         assert screen.isascii() if locale == "C" else "漢字漢字" in screen and "e\u0301tude" in screen
         browser.press("a", until="nop")
         browser.press("q", "t", until=r"\[io\\x1bc; 0\] +thread 7")

@@ -3,12 +3,14 @@ import gzip
 import json
 import re
 from collections import Counter
+from xml.etree import ElementTree
 
 import pytest
 
 import support
-from exports import firefox_tracks, folded, pprof, pprof_top, svg_boxes
+from exports import SVG, firefox_tracks, folded, pprof, pprof_top, svg_boxes
 from named_stacks import CPU_CLOCK, OFF_CPU, NamedStacks
+from perfdata import Feature
 from profiles import self_samples
 from support import records_of
 
@@ -198,6 +200,34 @@ def test_names_that_a_format_would_misread(sonde):
     NamedStacks(sonde.folder / "perf.data", comm="#1").add(["line 12"]).add(["no\uffffxml"]).write()
     assert export(sonde, "folded").startswith("\\x231;line_12 1\n")
     assert svg_boxes(export(sonde, "svg"))[-1][0] == r"no\xef\xbf\xbfxml"
+
+
+def svg_texts(sonde, *flags):
+    return [text.text for text in ElementTree.fromstring(export(sonde, "svg", *flags)).iter(SVG + "text")]
+
+
+@pytest.mark.parametrize("words, title", [
+    ("record -o app -- /opt/app -v /etc/a.conf", "app -v a.conf"), ("record -g -o app ./app -- 7", "app -- 7"),
+    ("record -u app -p 7", "app")])
+def test_the_title_is_the_command_or_the_program(sonde, words, title):
+    stacks = NamedStacks(sonde.folder / "perf.data")
+    stacks.recording.comm(7, "worker", tid=8, time=2)
+    strings = [stacks.recording.string(word) for word in ["perf", *words.split()]]
+    stacks.recording.features[Feature.CMDLINE] = len(strings).to_bytes(4, "little") + b"".join(strings)
+    stacks.add(["main"]).add(["work"], 5, tid=8).write()
+    assert svg_texts(sonde)[0] == json.loads(export(sonde, "firefox"))["meta"]["product"] == title
+
+
+def test_a_narrow_box_keeps_the_part_that_names_the_function(sonde):
+    stacks = NamedStacks(sonde.folder / "perf.data").add(["rest"], 600)
+    labels = {"std::map<std::pair<int, long>, fn() -> u8>::find": "std::map<>::find",
+              "std::operator< <char, std::char_traits<char> >": "std::operator< <>",
+              "a_long_outer_namespace::<Vec<u8> as io::Write>::write": "write",
+              "JS:parse /srv/www/releases/7/lib/a.js:3:14": "JS:parse a.js:3:14"}
+    for name in labels:
+        stacks.add([name], 130)
+    stacks.write()
+    assert set(labels.values()) <= set(svg_texts(sonde))
 
 
 def test_the_ending_chooses_format_and_compression(sonde):

@@ -155,6 +155,18 @@ def test_waits_weigh_their_time_and_reach_back(sonde, show):
     assert (name, float(cost.split()[2])) == ("queue_up", pytest.approx(200, abs=5))
 
 
+@pytest.mark.once
+def test_long_names_and_a_long_trunk(sonde, show):
+    trunk, arguments = [f"outer{depth}" for depth in range(40)], "std::pair<int, long>, " * 6
+    names = {f"std::operator< <{arguments}char>": "std::operator<", f"run<main()::<lambda()>, {arguments}A>": "run",
+             f"map<{arguments}fn() -> u8>::find": "map::find"}
+    write_recording(sonde.folder, [(0, at, 1, [*trunk, name, *trunk]) for at, name in enumerate(names)])
+    page = show()
+    assert page.text("#title") == "app"
+    assert page.box(41, 0.5)[0] in names
+    assert set(names.values()) < {name for name, *_ in page.rows()}
+
+
 def test_a_recording_without_samples(sonde, show):
     write_recording(sonde.folder, [])
     page = show()

@@ -2,6 +2,8 @@
 #include "view/browser/pen.h"
 #include "view/browser/state.h"
 #include "view/browser/table.h"
+#include "view/export/export.h"
+#include "view/short_name.h"
 
 enum {
 	LEAST_ROWS_FOR_FRAME = 4,
@@ -21,7 +23,8 @@ static void describe_samples(const struct browser *browser, const struct pen *pe
 {
 	const struct section *section = browser->outline.source.section;
 	const struct metadata *metadata = browser->data.engine->metadata;
-	uint64_t samples = (browser->options.style.relative ? section->admitted : section->all).samples;
+	struct weight shown = browser->options.style.relative ? section->admitted : section->all;
+	uint64_t samples = shown.samples;
 	uint64_t all = browser->data.profile->totals.items[section->event->index].samples;
 	char room[GROUPED_SIZE];
 
@@ -33,6 +36,11 @@ static void describe_samples(const struct browser *browser, const struct pen *pe
 	if (samples != all)
 		buffer_printf(text, " of %s", number_grouped(all, room));
 	buffer_string(text, browser->options.branches ? " branches" : all == 1 ? " sample" : " samples");
+	if (event_is_off_cpu(section->event)) {
+		separate(pen, text);
+		amount_print(text, section->event, (double)shown.period);
+		buffer_string(text, " of waiting");
+	}
 	if (browser->options.live)
 		buffer_printf(text, " in %.*f s", browser->data.seconds < 1.95, browser->data.seconds);
 	if (section->lost) {
@@ -70,7 +78,7 @@ static int width_of(const struct pen *pen, struct buffer *text)
 /* The state always shows, then the counts, and the subject gets what is left. */
 static void draw_title(const struct browser *browser)
 {
-	CLEANUP(buffer_free) struct buffer samples = { 0 }, state = { 0 };
+	CLEANUP(buffer_free) struct buffer samples = { 0 }, state = { 0 }, name = { 0 };
 	struct pen pen = pen_start(browser->terminal, 0, true), left;
 
 	describe_samples(browser, &pen, &samples);
@@ -91,8 +99,9 @@ static void draw_title(const struct browser *browser)
 
 		subject.end = subject.column + room;
 		pen_text(&subject, INK_PLAIN,
-			 browser->screen == SCREEN_LISTING ? browser->listing_view.symbol
-							   : browser->options.subject);
+			 browser->screen == SCREEN_LISTING
+				 ? short_name(browser->listing_view.symbol, room, 2, &name)
+				 : browser->options.subject);
 		left.column = subject.column;
 		pen_text(&left, INK_PLAIN, pen_choose(&pen, " · ", " | "));
 	}

@@ -1,6 +1,7 @@
 #include "view/browser/table.h"
 
 #include "view/browser/pen.h"
+#include "view/short_name.h"
 
 enum {
 	PERCENT_WIDTH = 8,
@@ -9,6 +10,7 @@ enum {
 	BAR_WIDTH = 10,
 	GAP = 2,
 	INDENT = 2,
+	LEAST_SCOPES = 2,
 	LEAST_NAME_WIDTH = 32,
 	USUAL_NAME_WIDTH = 56,
 	WIDEST_OTHER = 22,
@@ -207,6 +209,7 @@ static void draw_name(const struct layout *layout, struct pen *pen, const struct
 {
 	bool is_function = line->label && (line->kind != LINE_ROW || layout->name.key == SORT_SYMBOL);
 	const char *name = cell_of(layout->outline, line, layout->name.key, true);
+	CLEANUP(buffer_free) struct buffer room = { 0 };
 
 	pen->column += INDENT * (int)(line->depth - min_u64(line->depth, layout->hidden_depth));
 	pen_text(pen, INK_FAINT, marker_of(pen, line));
@@ -218,10 +221,16 @@ static void draw_name(const struct layout *layout, struct pen *pen, const struct
 	else if (line->kind == LINE_REST)
 		pen_text(pen, INK_FAINT, "smaller branches");
 	pen->skip = layout->outline->scroll.sideways;
+
+	const char *suffix = is_function && line->label->inlined ? " (inlined)" : "";
+	int width = pen->end - pen->column - (int)strlen(suffix);
+
+	/* What is sought, or scrolled to, may be in the part that a short name lacks. */
+	if (is_function && !pen->skip && !*layout->outline->source.filter)
+		name = short_name(name, width > 0 ? width : 0, LEAST_SCOPES, &room);
 	pen_marked(pen, is_function ? ink_of_function(line->label) : INK_PLAIN, name, strlen(name),
 		   layout->outline->source.filter);
-	if (is_function && line->label->inlined)
-		pen_text(pen, INK_FAINT, " (inlined)");
+	pen_text(pen, INK_FAINT, suffix);
 }
 
 static void draw_line(const struct layout *layout, struct pen *pen, const struct outline_line *line)

@@ -2,31 +2,9 @@
 
 #include <libdeflate.h>
 
-#include "base/text.h"
-
 enum {
 	FASTEST_LEVEL = 1
 };
-
-/* What follows "--" on the recorder's command line, if anything does, with no folders before absolute paths.
- */
-void export_title(const struct export_input *input, struct buffer *title)
-{
-	const struct metadata *metadata = input->engine->metadata;
-	bool reached = false;
-
-	title->size = 0;
-	if (input->title) {
-		buffer_string(title, input->title);
-		return;
-	}
-	vector_for_each(word, &metadata->command_line) {
-		if (reached)
-			buffer_printf(title, "%s%s", title->size ? " " : "",
-				      title->size && **word != '/' ? *word : path_last_part(*word));
-		reached |= !strcmp(*word, "--");
-	}
-}
 
 struct span export_time_span(const struct export_input *input, const struct stack_list *list)
 {

@@ -22,8 +22,8 @@ struct export_input {
 	enum export_weight weight;
 };
 
-/* Sets `title` to the one given, or else to the recorded command, which may be unknown. */
-void export_title(const struct export_input *input, struct buffer *title);
+/* Sets `title` to the one given, or else to the recorded command, or else to the busiest program. */
+MUST_USE struct error *export_title(const struct export_input *input, struct buffer *title);
 
 /* The times of the first and the last listed sample; 0 where there are none. The profile must list its
  * samples. */

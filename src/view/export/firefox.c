@@ -492,14 +492,12 @@ static uint64_t interval_of(const struct writer *writer)
 	return MILLISECOND;
 }
 
-static void put_meta(struct writer *writer)
+static void put_meta(struct writer *writer, const char *title)
 {
 	const struct engine *engine = writer->input->engine;
 	struct buffer *out = writer->out;
 
-	export_title(writer->input, &writer->room);
-	buffer_string(&writer->room, writer->room.size ? "" : path_last_part(engine->metadata->path));
-	put_text(writer, "{\"meta\":{\"product\":", buffer_text(&writer->room));
+	put_text(writer, "{\"meta\":{\"product\":", title);
 	buffer_string(out,
 		      ",\"version\":29,\"preprocessedProfileVersion\":48,\"processType\":0,\"stackwalk\":1,"
 		      "\"symbolicated\":true,\"markerSchema\":[],\"importedFrom\":\"sonde\","
@@ -525,7 +523,8 @@ struct error *firefox_write(const struct export_input *input, struct buffer *out
 	TRY(task_names_build(&writer.names, input->engine, input->profile));
 	TRY(sort_samples(&writer));
 	writer.time = export_time_span(input, &writer.list);
-	put_meta(&writer);
+	TRY(export_title(input, &writer.room));
+	put_meta(&writer, buffer_text(&writer.room));
 	TRY(put_libs(&writer));
 	buffer_string(out, ",\n\"threads\":[");
 	for (size_t first = 0, end = 0; first < writer.rows.count; first = end) {

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "engine/combined.h"
+#include "view/short_name.h"
 
 /* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
 #define CHARACTER_WIDTH 6.65
@@ -114,6 +115,14 @@ static void draw_heading(struct buffer *out, struct buffer *scratch, const struc
 	}
 }
 
+/* `label` comes with the tooltip, which is what an event's box shows. */
+static const char *label_of(const struct flame_node *node, size_t width, struct buffer *label)
+{
+	if (!node->depth)
+		return buffer_text(label);
+	return node->role == FLAME_GROUP ? node->name : short_name(node->name, width, 1, label);
+}
+
 static void draw_box(struct buffer *out, struct buffer *scratch, struct buffer *label,
 		     const struct svg_style *style, const struct box *box)
 {
@@ -133,8 +142,7 @@ static void draw_box(struct buffer *out, struct buffer *scratch, struct buffer *
 		      style->colour(style->context, box->node));
 	if (characters >= 3) {
 		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", box->x + TEXT_INSET, y + 12);
-		append_text(out, scratch, box->node->depth ? box->node->name : buffer_text(label),
-			    (size_t)characters);
+		append_text(out, scratch, label_of(box->node, (size_t)characters, label), (size_t)characters);
 		buffer_string(out, "</text>");
 	}
 	buffer_string(out, "</g>\n");
@@ -166,12 +174,14 @@ uint32_t svg_blend(uint32_t from, uint32_t to, double part)
 	return colour;
 }
 
+#define INLINED_COLOUR 0xf8e08e
+
 /* The first three are by enum code_kind. */
 static const struct svg_key kinds[] = {
 	[CODE_NATIVE] = { "native", 0xf9b576 },
 	[CODE_KERNEL] = { "kernel", 0x9fb8f4 },
 	[CODE_JIT] = { "JIT", 0x7dd4ba },
-	{ "inlined", 0xfde1c9 },
+	{ "inlined", INLINED_COLOUR },
 	{ 0 },
 };
 
@@ -192,8 +202,8 @@ static uint32_t colour_of(const void *context, const struct flame_node *node)
 	(void)context;
 	if (node->role == FLAME_GROUP)
 		return 0xdfe3e8;
-	return svg_blend(kinds[node->kind].colour, 0xffffff,
-			 node->role == FLAME_INLINED ? 0.55 + shade / 2 : shade);
+	return svg_blend(node->role == FLAME_INLINED ? INLINED_COLOUR : kinds[node->kind].colour, 0xffffff,
+			 shade);
 }
 
 static void describe(const void *context, const struct flame_node *node, struct buffer *out)
@@ -221,8 +231,7 @@ struct error *svg_write(const struct export_input *input, struct buffer *out)
 
 	TRY(stack_list_build(&list, engine, input->profile));
 	TRY(flame_build(&flame, engine, &list, &(struct flame_options){ input->groups }));
-	export_title(input, &title);
-	buffer_string(&title, title.size ? "" : path_last_part(engine->metadata->path));
+	TRY(export_title(input, &title));
 	buffer_string(&subtitle, flame.nodes.count
 					 ? "Callers above, callees below; the wider, the more samples"
 					 : "No samples");

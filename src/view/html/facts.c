@@ -17,15 +17,14 @@ static void put_name(struct buffer *out, struct buffer *scratch, const char *bef
 	out->failed |= scratch->failed;
 }
 
-static void put_recording(struct buffer *out, struct buffer *scratch, const struct export_input *input,
-			  const struct time_series *times)
+static struct error *put_recording(struct buffer *out, struct buffer *scratch,
+				   const struct export_input *input, const struct time_series *times)
 {
 	const struct metadata *metadata = input->engine->metadata;
 	CLEANUP(buffer_free) struct buffer command = { 0 };
 
-	export_title(input, &command);
+	TRY(export_title(input, &command));
 	put_name(out, scratch, "{\"title\":", buffer_text(&command));
-	out->failed |= command.failed;
 	put_name(out, scratch, ",\"system\":", metadata->os_release);
 	put_name(out, scratch, ",\"processor\":", metadata->cpu_description);
 	buffer_printf(out,
@@ -33,6 +32,7 @@ static void put_recording(struct buffer *out, struct buffer *scratch, const stru
 		      ",\"duration\":%" PRIu64 ",\"slotLength\":%" PRIu64 ",\"slotCount\":%u",
 		      metadata_wall_time(metadata, times->start) / 1000000, times->start, times->duration,
 		      times->slot_length, times->slot_count);
+	return NULL;
 }
 
 static void put_events(struct buffer *out, struct buffer *scratch, const struct export_input *input)
@@ -111,7 +111,7 @@ struct error *html_facts(const struct export_input *input, const struct ordered_
 {
 	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 
-	put_recording(out, &scratch, input, times);
+	TRY(put_recording(out, &scratch, input, times));
 	put_events(out, &scratch, input);
 	TRY(put_tracks(out, &scratch, input, times));
 	put_functions(out, &scratch, tree);

@@ -53,7 +53,8 @@ function functionDetails(fn) {
 export const drawDetails = remembered(() => [functionCosts(), state.chosen, state.focus, hasCode(state.chosen)], () => {
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
   fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) :
-    functionList("Hottest functions", "self", functionCosts().self, nodeCosts().all.weight, MOST_HOTTEST));
+    functionList(profile.facts.events[state.event].isWait ? "Where it waits" : "Hottest functions", "self",
+      functionCosts().self, nodeCosts().all.weight, MOST_HOTTEST));
   panel.scrollTop = 0;
   const first = panel.querySelector("button");
   if (hadFocus && first) first.focus();

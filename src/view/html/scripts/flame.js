@@ -19,6 +19,7 @@ const LEAST_BOX_PIXELS = 0.75;
 const LEAST_LABEL_PIXELS = 30;
 const LABEL_MARGIN = 5;
 const CALLERS_IN_VIEW = 3;
+const TRUNK_SHARE = 0.8;
 
 /** @type {number[] | null} the path of the box that the arrow keys have reached */
 let cursorPath = null;
@@ -143,8 +144,17 @@ function paintFlame() {
   }
 }
 
+// A runtime's stacks share dozens of outer calls. Where those would fill the view, it starts near their end.
+function firstDepth() {
+  const zoomed = boxAt(state.zoom);
+  let box = zoomed;
+  while (childrenOf(box).length && childrenOf(box)[0].weight >= TRUNK_SHARE * zoomed.weight) [box] = childrenOf(box);
+  const isLong = !zoomed.parent && !state.inverted && box.depth * ROW_PIXELS > byId("graph").clientHeight / 2;
+  return (isLong ? box : zoomed).depth - CALLERS_IN_VIEW;
+}
+
 const scrollToZoom = remembered(() => [state.zoom], () => {
-  byId("graph").scrollTop = (boxAt(state.zoom).depth - CALLERS_IN_VIEW) * ROW_PIXELS;
+  byId("graph").scrollTop = firstDepth() * ROW_PIXELS;
 });
 
 export function drawFlame() {

@@ -54,14 +54,31 @@ export function splitJitName(symbol) {
 }
 
 /**
+ * Without template arguments. The signs of an operator and of "->" are no brackets, and Rust's "<T as Trait>" stays.
+ * @param {string} name
+ */
+function withoutArguments(name) {
+  let plain = "", depth = 0;
+  for (const token of name.match(/\boperator[<=>-]+ ?|->|\w+|[^]/g) || []) {
+    if (token === "<" && (depth || /(\w|< )$/.test(plain.slice(-2)))) depth++;
+    else if (token === ">" && depth) depth--;
+    else if (!depth) plain += token;
+  }
+  return depth ? name : plain.trimEnd();
+}
+
+/**
  * Ever shorter ways to write a name: whole, without template arguments, and without more and more of its scope.
  * @param {string} name
  */
 export function shortenings(name) {
-  let plain = name.slice(0, 2000);
-  for (let round = 0; round < 8 && /\w<[^<>]*>/.test(plain); round++) {
-    plain = plain.replace(/(\w)<[^<>]*>/g, "$1");
+  const plain = name.includes("<") ? withoutArguments(name) : name;
+  const scopes = [""];
+  let depth = 0;
+  for (const token of plain.split(/(\boperator\b.*|::|->|[<({[\]})>])/)) {
+    if (token.length === 1) depth += Number("<({[".includes(token)) - Number(">)}]".includes(token));
+    if (token === "::" && !depth) scopes.push("");
+    else scopes[scopes.length - 1] += token;
   }
-  const scopes = plain.split("::");
   return [name, plain, scopes.slice(-2).join("::"), scopes[scopes.length - 1] || plain];
 }

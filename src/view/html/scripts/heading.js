@@ -19,9 +19,9 @@ function samplesOf(event) {
 
 function drawFacts() {
   const { events, processor, system, date } = profile.facts, event = events[state.event];
-  const kept = samplesOf(state.event);
+  const kept = samplesOf(state.event), noun = event.isWait ? "wait" : "sample";
   const facts = [
-    `${kept < event.samples ? `${count(kept)} of ` : ""}${counted(event.samples, "sample")} of ${event.name}`,
+    `${kept < event.samples ? `${count(kept)} of ` : ""}${counted(event.samples, noun)} of ${event.name}`,
     event.lost && `${count(event.lost)} lost`,
     profile.facts.duration && duration(profile.facts.duration),
     date && `${new Date(date).toISOString().slice(0, 16).replace("T", " ")} UTC`,
@@ -70,15 +70,8 @@ export function drawHeading() {
   drawMatches();
 }
 
-function busiestThread() {
-  const samples = profile.facts.tracks.map(() => 0);
-  for (const { track, first, end } of profile.series) samples[track] += end - first;
-  const busiest = profile.facts.tracks[samples.indexOf(samples.reduce((a, b) => Math.max(a, b), 0))];
-  return busiest ? busiest.name : "Empty profile";
-}
-
 export function startHeading() {
-  const { events, notes, version } = profile.facts, title = profile.facts.title || busiestThread();
+  const { events, notes, title, version } = profile.facts;
   const chooser = /** @type {HTMLSelectElement} */ (byId("event"));
   document.title = `${title} · sonde`;
   titled(fill(byId("title"), [title]), title);
