@@ -1,5 +1,5 @@
 core_sources += files('arch.c', 'frame_convention.c')
-tool_sources += files('disassemble.c', 'disassemble_aarch64.c', 'disassemble_x86.c', 'effect.c')
+tool_sources += files('disassemble.c', 'disassemble_aarch64.c', 'disassemble_x86.c', 'effect.c', 'effect_x86.c')
 tool_sources += files('access.c', 'access_aarch64.c', 'access_trace.c', 'access_x86.c')
 tool_dependencies += [
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),

@@ -201,7 +201,7 @@ def test_an_ordinary_user(unprivileged, stacks):
 @pytest.mark.threads
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_what_came_before_a_pause_survives_a_signal(sonde, perf, stacks, tmp_path, ending):
-    with sonde.start(*AUTO, "sh", "-c", f"{stacks} 60 plain thread; touch done; exec sleep 100") as process:
+    with sonde.start(*AUTO, "sh", "-c", f"{stacks} 60 plain thread; exec flock done sleep 100") as process:
         wait_until((tmp_path / "done").exists)
         if ending == signal.SIGKILL:
             wait_until(lambda: "in_thread" in sonde("script", status=None).stdout)

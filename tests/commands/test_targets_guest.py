@@ -61,7 +61,7 @@ def booted(compile, tmp_path_factory):
         machine.files[f"/usr/local/bin/{name}"] = compile("busy.c", f"-O2 -DBURN={name}")
     steps = {"loads": LOADS}
     for name, target in TARGETS.items():
-        steps[name] = LOADED(f"sonde record {FLAGS} {target} -o {name} --duration 0.3")
+        steps[name] = LOADED(f"sonde record {FLAGS} {target} -o {name} --duration 0.6")
         steps[f"perf-{name}"] = WITHOUT_KALLSYMS(
             f"perf record --no-bpf-event --synth=no -B -vv {FLAGS} {target} -o /tmp/p true")
     steps |= {

@@ -89,7 +89,8 @@ def test_frame_pointers_serve_where_there_are_no_tables(sonde, compile, compiler
 
 def test_no_frame_is_invented_where_there_is_nothing_to_go_by(sonde, compile):
     stacks = record(sonde, compile("stacks.c", f"-O2 -fomit-frame-pointer {NO_TABLES}"), 60, "plain")
-    assert_exact(stacks, "leaf", "leaf work", "no-unwind-info")
+    # The two instructions that end `work` prove where its return address is. Nothing does so in `outer`.
+    assert_exact(stacks, "leaf", "leaf work outer", "no-unwind-info")
 
 
 def split(program, debug_file):

@@ -7,8 +7,8 @@ HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
 ROOMS = ("format", "image", "record", "unwind")
 LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "zstd")
-# The decoder for x86 needs Zydis, and a recorder only ever decodes its own machine's code.
-DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort")
+# The decoders for x86 need Zydis, and a recorder only ever decodes its own machine's code.
+DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort,--defsym=effect_decode_x86=abort")
 
 
 def needed_sources(main):
@@ -20,7 +20,7 @@ def needed_sources(main):
             seen.add(path)
             for name in re.findall(r'^#include "(.*)\.h"', path.read_text(), re.MULTILINE):
                 waiting += [SOURCES / f"{name}.h", SOURCES / f"{name}.c"]
-    return sorted(path for path in seen if path.suffix == ".c")
+    return sorted(path for path in seen if path.suffix == ".c" and path.name != "effect_x86.c")
 
 
 def build(compiler, root, folder):
