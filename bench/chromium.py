@@ -1,5 +1,4 @@
 """Headless Chromium on local files, driven through the DevTools protocol on a pair of pipes. The tests use it too."""
-import base64
 import contextlib
 import json
 import os
@@ -100,9 +99,6 @@ class Browser:
         for key in keys:
             text = "\r" if key == "Enter" else key if len(key) == 1 else ""
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text, modifiers=8 * shift)
-
-    def screenshot(self) -> bytes:
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
 
 
 @contextlib.contextmanager

@@ -2,18 +2,12 @@
 
 #include <inttypes.h>
 
-#include "view/json.h"
+#include "view/jsonl_keys.h"
 
 struct pen {
 	struct buffer *out;
 	struct buffer text;
 };
-
-static void key_string(struct buffer *out, const char *key, const char *text)
-{
-	buffer_printf(out, ", \"%s\": ", key);
-	json_string(out, text);
-}
 
 /* Takes what was appended to the pen's text. */
 static void put_text(struct pen *pen)
@@ -64,7 +58,7 @@ static void put_values(struct pen *pen, const struct value_parameter *parameter)
 		value_append(&pen->text, parameter->type, value);
 		put_text(pen);
 		if (value->target.symbol)
-			key_string(out, "symbol", value->target.symbol);
+			jsonl_text(out, "symbol", value->target.symbol);
 		buffer_printf(out, ", \"count\": %" PRIu64 "}", value->count);
 	}
 	buffer_char(out, ']');
@@ -87,7 +81,7 @@ static void put_parameter(struct pen *pen, const struct value_parameter *paramet
 
 	buffer_string(out, "\n  {\"name\": ");
 	json_string(out, parameter->name);
-	key_string(out, "type", parameter->type->name);
+	jsonl_text(out, "type", parameter->type->name);
 	buffer_printf(
 		out,
 		", \"available\": %" PRIu64 ", \"other\": %" PRIu64 ", \"slack\": %" PRIu64
@@ -111,7 +105,7 @@ static void open_function(struct buffer *out, const struct value_function *funct
 {
 	buffer_string(out, is_first ? "\n{\"symbol\": " : ",\n{\"symbol\": ");
 	json_string(out, function->symbol);
-	key_string(out, "dso", function->object);
+	jsonl_text(out, "dso", function->object);
 }
 
 static void put_parameters(struct pen *pen, const struct value_function *function)
@@ -128,14 +122,14 @@ static void put_function(struct pen *pen, const struct values *values, const str
 {
 	struct buffer *out = pen->out;
 
-	key_string(out, "mode", function->is_entry ? "entry" : "sampled");
-	key_string(out, "weight", values->counts_calls && !function->has_rounds ? "calls" : "time");
-	key_string(out, "shows",
+	jsonl_text(out, "mode", function->is_entry ? "entry" : "sampled");
+	jsonl_text(out, "weight", values->counts_calls && !function->has_rounds ? "calls" : "time");
+	jsonl_text(out, "shows",
 		   function->shows_registers			 ? "registers"
 		   : function->is_entry && !function->has_rounds ? "passed"
 								 : "current");
 	if (function->implementation)
-		key_string(out, "implementation", function->implementation);
+		jsonl_text(out, "implementation", function->implementation);
 	if (function->routine) {
 		buffer_string(out, ", \"signature\": ");
 		value_append_signature(&pen->text, function->symbol, function->routine);
@@ -162,7 +156,7 @@ void values_json_append(struct buffer *out, const struct values *values, double 
 	struct pen pen = { out };
 
 	buffer_printf(out, JSON_DOCUMENT "\"source\": \"%s\"", sources[values->source]);
-	key_string(out, "event", values->event->name);
+	jsonl_text(out, "event", values->event->name);
 	buffer_printf(out, ", \"samples\": %" PRIu64 ", \"exact\": %s, \"functions\": [", values->samples,
 		      values->is_exact ? "true" : "false");
 	vector_for_each(function, &values->functions) {

@@ -20,11 +20,6 @@ struct pen {
 	int indent;
 };
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static void start_line(struct pen *pen, int deeper)
 {
 	buffer_repeat(pen->out, ' ', pen->indent + deeper);
@@ -44,10 +39,10 @@ static void put_text(struct pen *pen, bool bold)
 /* Labelled with the pen's text. */
 static void put_bar(struct pen *pen, uint64_t count, uint64_t total)
 {
-	int filled = (int)(percent(count, total) * BAR_WIDTH / 100 + 0.5);
+	int filled = (int)(percentage(count, total) * BAR_WIDTH / 100 + 0.5);
 
 	start_line(pen, 4);
-	buffer_printf(pen->out, "%5.1f%% %9" PRIu64 " %s", percent(count, total), count,
+	buffer_printf(pen->out, "%5.1f%% %9" PRIu64 " %s", percentage(count, total), count,
 		      pen->style->colour ? "\033[36m" : "");
 	buffer_repeat(pen->out, '#', filled);
 	buffer_string(pen->out, pen->style->colour ? "\033[0m" : "");
@@ -116,7 +111,7 @@ static void put_summary(struct pen *pen, const struct value_parameter *parameter
 		put_bar(pen, region->count, histogram->total);
 	}
 	while (notable < min_u64(histogram->values.count, MOST_BESIDE_A_SUMMARY) &&
-	       percent(histogram->values.items[notable].count, histogram->total) >= NOTABLE_PERCENT)
+	       percentage(histogram->values.items[notable].count, histogram->total) >= NOTABLE_PERCENT)
 		notable++;
 	if (!notable)
 		return;
@@ -132,7 +127,7 @@ static bool is_scattered(const struct pen *pen, const struct value_histogram *hi
 
 	for (size_t i = 0; i < min_u64(histogram->values.count, pen->style->most_values); i++)
 		shown += histogram->values.items[i].count;
-	return percent(shown, histogram->total) < 100 - NOTABLE_PERCENT;
+	return percentage(shown, histogram->total) < 100 - NOTABLE_PERCENT;
 }
 
 static void put_remarks(struct pen *pen, const struct value_parameter *parameter, uint64_t samples)
@@ -160,7 +155,7 @@ static void put_remarks(struct pen *pen, const struct value_parameter *parameter
 		buffer_string(text, " (assigned to: current values, not those passed)");
 	if (parameter->from_callers)
 		buffer_printf(text, " (%.0f%% entry values from callers)",
-			      percent(parameter->from_callers, histogram->total));
+			      percentage(parameter->from_callers, histogram->total));
 	put_text(pen, false);
 	buffer_char(pen->out, '\n');
 }
@@ -187,7 +182,7 @@ static void put_parameter(struct pen *pen, const struct value_parameter *paramet
 			continue;
 		start_line(pen, 4);
 		buffer_printf(pen->out, "unavailable in %" PRIu64 " (%.1f%%): %s\n", parameter->gaps[gap],
-			      percent(parameter->gaps[gap], samples), value_gap_text(gap));
+			      percentage(parameter->gaps[gap], samples), value_gap_text(gap));
 	}
 }
 
@@ -213,7 +208,7 @@ static void put_callers(struct pen *pen, const struct value_function *function)
 		buffer_string(pen->out, "  called from ");
 		buffer_string(&pen->text, caller->symbol);
 		put_text(pen, true);
-		buffer_printf(pen->out, ": %.1f%%, ", percent(caller->samples, function->samples));
+		buffer_printf(pen->out, ": %.1f%%, ", percentage(caller->samples, function->samples));
 		put_count(pen, caller->samples);
 		buffer_char(pen->out, '\n');
 		pen->indent = 2;
@@ -237,14 +232,15 @@ static void put_function(struct pen *pen, const struct value_function *function)
 	put_text(pen, true);
 	buffer_string(out, "\n  ");
 	if (!function->is_entry)
-		buffer_printf(out, "%.2f%%, ", percent(function->samples, pen->values->samples));
+		buffer_printf(out, "%.2f%%, ", percentage(function->samples, pen->values->samples));
 	put_count(pen, function->samples);
 	buffer_printf(&pen->text, " in %s", function->object);
 	if (function->implementation)
 		buffer_printf(&pen->text, ", as %s", function->implementation);
 	put_text(pen, false);
 	if (function->inlined_samples)
-		buffer_printf(out, ", %.0f%% inlined", percent(function->inlined_samples, function->samples));
+		buffer_printf(out, ", %.0f%% inlined",
+			      percentage(function->inlined_samples, function->samples));
 	if (function->has_rounds)
 		buffer_string(out,
 			      "; current values, at calls and at rounds of a loop that starts at its entry");
@@ -294,7 +290,8 @@ void values_text_append(struct buffer *out, const struct values *values, const s
 
 	put_heading(&pen);
 	for (; shown < values->functions.count; shown++) {
-		if (percent(values->functions.items[shown]->samples, values->samples) < style->percent_limit)
+		if (percentage(values->functions.items[shown]->samples, values->samples) <
+		    style->percent_limit)
 			break;
 		put_function(&pen, values->functions.items[shown]);
 	}
