@@ -231,3 +231,16 @@ def test_a_store_shows_that_a_read_only_mapping_is_gone(sonde, storing, prot, ki
     answer, messages = analyse_stores(sonde, storing, [(0, 7, 0)], "mem", "/data/input", prot)
     assert [row["kind"] for row in answer["rows"]] == [kind]
     assert ("lie in no recorded mapping" in messages) == (kind == "unknown")
+
+
+def test_a_block_that_the_kernel_merged_with_a_stack_is_not_that_stack(sonde, storing):
+    size, guard = 1 << 20, 0x1000
+    recording = recording_of(storing, 1 << X86.index("di") | 1 << X86.index("sp"), "x86_64")
+    recording.mmap2(7, DATA + size, size, "//anon", prot="rw-", time=1)
+    recording.mmap2(7, DATA, size, "//anon", prot="---", time=2)
+    recording.mmap2(7, DATA + guard, 2 * size - guard, "//anon", prot="rw-", time=3)
+    for address in DATA + size - 64, DATA + size + 64:
+        recording.sample(7, TEXT + 4, time=10, tid=8, misc=perfdata.USER, regs_intr=[address, DATA + size // 2])
+    recording.write(sonde.folder / "perf.data")
+    rows = json.loads(sonde("mem", "-s", "object,address", "--format", "json").stdout)["rows"]
+    assert {int(row["addr"], 16) - DATA - size: row["kind"] for row in rows} == {-64: "stack", 64: "anonymous"}

@@ -158,6 +158,12 @@ def test_a_rare_look_at_each_others_counter_leaves_sharing_false(sonde, own, vis
     assert [line["verdict"] for line in lines(sonde, made)] == [verdict]
 
 
+def test_a_precise_event_of_another_kind_claims_no_hitm_counts(sonde, corpus):
+    path = corpus / "pipe-zstd2-dwarf-6.16.data"
+    text = sonde("mem", "-i", path).stdout
+    assert "but no level or HITM" in text and "Level" not in text and "[stack]" in text
+
+
 def test_line_size(sonde):
     made = recording()
     take_turns(made, (7, FIRST, STORE), (7, FIRST + 127, STORE, dict(tid=8)))

@@ -307,6 +307,13 @@ static struct error *merge_stacks(struct collection *collection)
 	return NULL;
 }
 
+/* A precise event of another kind has a data source too, which says "not available" throughout. */
+static bool tells_something(uint64_t source)
+{
+	return source && !(source >> PERF_MEM_OP_SHIFT & PERF_MEM_OP_NA &&
+			   source >> PERF_MEM_LVL_SHIFT & PERF_MEM_LVL_NA);
+}
+
 static struct error *settle_site(struct collection *collection, struct access_site *site)
 {
 	struct accesses *accesses = collection->accesses;
@@ -325,7 +332,7 @@ static struct error *settle_site(struct collection *collection, struct access_si
 	frame->samples += site->samples;
 	accesses->samples += site->samples;
 	accesses->dropped[key->doubt] += key->doubt ? site->samples : 0;
-	accesses->has_levels |= !key->doubt && key->data_source;
+	accesses->has_levels |= !key->doubt && tells_something(key->data_source);
 	return NULL;
 }
 

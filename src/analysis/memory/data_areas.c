@@ -7,6 +7,7 @@
 
 enum {
 	RED_ZONE = 128, /* what a function may use below the stack pointer */
+	MOST_MERGES = 64,
 	USUAL_FRAMES = 4096 /* how far above it a stack is assumed to reach, where nothing marks its end */
 };
 
@@ -101,6 +102,31 @@ static const struct mapping *mapping_at(const struct space *space, uint64_t addr
 	return space_place(space, RUNTIME_ADDRESS(address), time).mapping;
 }
 
+static bool is_inaccessible(const struct mapping *mapping)
+{
+	return mapping && mapping->record.has_protection && !mapping->record.protection;
+}
+
+/*
+ * The kernel may merge a stack with the memory above it. But a thread library first reserves the stack and
+ * its guard without any access, and that record shows where it ends.
+ */
+static uint64_t reserved_end(const struct stack_use *use, const struct mapping *mapping)
+{
+	const struct mapping *earlier = mapping;
+	uint64_t end = mapping->range.end;
+
+	for (unsigned i = 0; i < MOST_MERGES && earlier->range.born; i++) {
+		earlier = mapping_at(use->space, use->lowest, earlier->range.born - 1);
+		if (is_inaccessible(earlier) && earlier->range.start < mapping->range.start &&
+		    use->highest < earlier->range.end)
+			return min_u64(end, earlier->range.end);
+		if (!earlier || earlier->range.start != mapping->range.start)
+			break;
+	}
+	return end;
+}
+
 /* A thread library puts a guard below each stack. Without one, the stack may be part of the heap. */
 static struct thread_stack stack_around(const struct stack_use *use, const struct mapping *mapping)
 {
@@ -108,8 +134,10 @@ static struct thread_stack stack_around(const struct stack_use *use, const struc
 	struct thread_stack stack = { use->tid, use->time, mapping->range.start, mapping->range.end,
 				      mapping };
 
-	if (below && below->record.has_protection && !below->record.protection)
+	if (is_inaccessible(below)) {
+		stack.end = reserved_end(use, mapping);
 		return stack;
+	}
 	stack.start = max_u64(stack.start, use->lowest - RED_ZONE);
 	stack.end = min_u64(stack.end, saturating_add(use->highest < stack.end ? use->highest : use->lowest,
 						      USUAL_FRAMES));
@@ -182,6 +210,7 @@ static bool is_file(const struct mapping *mapping)
 static const struct mapping *nearest_code(struct search *search)
 {
 	const struct area_question *question = search->question;
+	const char *file = search->mapping && is_file(search->mapping) ? search->mapping->record.path : NULL;
 	const struct mapping *nearest = NULL;
 	uint64_t least = UINT64_MAX;
 
@@ -191,7 +220,7 @@ static const struct mapping *nearest_code(struct search *search)
 		uint64_t distance = is_below ? question->address - code->range.start
 					     : code->range.start - question->address;
 
-		if (is_file(search->mapping) ? code->record.path != search->mapping->record.path : !is_below)
+		if (file ? code->record.path != file : !is_below)
 			continue;
 		lifetime_cut(&search->valid, code->range.born, question->time);
 		if (code->range.born <= question->time && distance <= least) {

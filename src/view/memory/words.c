@@ -58,8 +58,12 @@ void accesses_heading(struct buffer *out, const struct accesses *accesses)
 	static const char *const sources[] = { "hardware sampling of loads and stores", "watchpoints",
 					       "decoded timer samples", "page faults" };
 
+	bool is_incidental = accesses->source == SOURCE_HARDWARE && !accesses->has_levels;
+
 	buffer_printf(out, "# Source: %s\n# Samples: %" PRIu64 ", of which %" PRIu64 " have an address\n",
-		      sources[accesses->source], accesses->samples, accesses->count);
+		      is_incidental ? "hardware samples with an address, but no level or HITM"
+				    : sources[accesses->source],
+		      accesses->samples, accesses->count);
 	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
 		if (accesses->dropped[doubt])
 			buffer_printf(out, "# %8" PRIu64 " %s\n", accesses->dropped[doubt],
