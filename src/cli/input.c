@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/pages.h"
 #include "base/parallel.h"
 #include "cli/commands/record.h"
+#include "cli/heap.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/progress_line.h"
 #include "engine/combined.h"
@@ -259,7 +259,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 {
 	TRY(cache_place(getenv, false, &session->cache));
 	if (!session->live)
-		pages_use_huge_heap();
+		heap_use_huge_pages();
 	if (!session->live && !session->progress)
 		session->progress = progress_line_start();
 

@@ -2,6 +2,7 @@ cli_sources = files(
   'ending.c',
   'export_panels.c',
   'feed.c',
+  'heap.c',
   'input.c',
   'inspect.c',
   'memory_input.c',
