@@ -6,7 +6,9 @@
 
 enum {
 	BATCH_SIZE = 256 << 10,
-	LARGEST_PIECE = PERF_MAX_RECORD_SIZE + 1 - 2 * sizeof(struct perf_event_header)
+	LARGEST_PIECE = PERF_MAX_RECORD_SIZE + 1 - 2 * sizeof(struct perf_event_header),
+	MOST_GROWTH = ZSTD_COMPRESSBOUND(LARGEST_PIECE) - LARGEST_PIECE,
+	SMALLEST_ROOM = 32 << 10
 };
 
 struct deflater {
@@ -24,14 +26,34 @@ struct error *deflater_create(int level, struct deflater **deflater)
 	return NULL;
 }
 
+/*
+ * perf gives up on a record that yields nothing, as one does that holds only part of a zstd block. So input
+ * goes in by slices that fit the rest of the piece even if they do not shrink, and each is flushed.
+ */
+static struct error *fill_piece(struct deflater *deflater, ZSTD_inBuffer *in, ZSTD_outBuffer *piece)
+{
+	while (in->pos < deflater->waiting.size && piece->size - piece->pos >= SMALLEST_ROOM) {
+		in->size =
+			min_u64(deflater->waiting.size, in->pos + (piece->size - piece->pos - MOST_GROWTH));
+
+		size_t left = ZSTD_compressStream2(deflater->stream, piece, in, ZSTD_e_flush);
+
+		if (left)
+			return error_new(ERROR_UNAVAILABLE, "cannot compress the recording: %s",
+					 ZSTD_isError(left) ? ZSTD_getErrorName(left) : "it grew instead");
+	}
+	return NULL;
+}
+
 /* The records are not padded, since readers take all of one for the stream. */
 struct error *deflater_flush(struct deflater *deflater, struct buffer *out)
 {
-	ZSTD_inBuffer in = { deflater->waiting.bytes, deflater->waiting.size, 0 };
+	ZSTD_inBuffer in = { deflater->waiting.bytes };
 
 	TRY_ALLOC(!deflater->waiting.failed);
-	deflater->waiting.size = 0;
-	for (size_t left = in.size; left || in.pos < in.size;) {
+	/* After an error the stream has seen input that the output lacks, so it must not go on. */
+	deflater->waiting.failed = true;
+	while (in.pos < deflater->waiting.size) {
 		struct perf_event_header header = { RECORD_COMPRESSED, 0, sizeof(header) };
 		char *room = buffer_room(out, sizeof(header) + LARGEST_PIECE);
 
@@ -39,14 +61,13 @@ struct error *deflater_flush(struct deflater *deflater, struct buffer *out)
 
 		ZSTD_outBuffer piece = { room + sizeof(header), LARGEST_PIECE, 0 };
 
-		left = ZSTD_compressStream2(deflater->stream, &piece, &in, ZSTD_e_flush);
-		if (ZSTD_isError(left))
-			return error_new(ERROR_UNAVAILABLE, "cannot compress the recording: %s",
-					 ZSTD_getErrorName(left));
+		TRY(fill_piece(deflater, &in, &piece));
 		header.size += piece.pos;
 		memcpy(room, &header, sizeof(header));
-		out->size += piece.pos ? header.size : 0;
+		out->size += header.size;
 	}
+	deflater->waiting.size = 0;
+	deflater->waiting.failed = false;
 	return NULL;
 }
 

@@ -70,7 +70,7 @@ def test_a_kill_at_a_system_call_leaves_only_files_that_open(sonde, perf, call, 
     assert len(left) == (call == "/^rename" or number > 2)
     for path in left.values():
         assert "was not finished" in sonde("report", "--stats", "-i", path).stderr
-        perf("report", "--stats", "-i", path)
+        perf("script", "-i", path)
 
 
 @with_jit
@@ -79,6 +79,13 @@ def test_a_kill_at_a_system_call_leaves_only_files_that_open(sonde, perf, call, 
 def test_a_kill_at_a_random_moment(sonde, perf, compile, seed):
     chance = random.Random(seed)
     kill_after(sonde, perf, compile, 2 * chance.random() ** 2, chance.choice(MODES), chance.choice(["dump", "map"]))
+
+
+def test_perf_reads_compressed_records_of_data_that_does_not_shrink(sonde, perf, compile):
+    sonde("record", "-z", "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,65000",
+          "-m", "16M", compile("noisy_stack.c"))
+    assert (sonde.folder / "perf.data").stat().st_size > 500_000
+    assert samples_in_perf(perf) == len(records_of(sonde, "sample")) > 16
 
 
 def test_a_recording_that_its_command_removes_is_written_again(sonde, compile):
