@@ -3,6 +3,7 @@ tool_sources += files(
   'drain.c',
   'gaps.c',
   'handover.c',
+  'first_waits.c',
   'off_cpu.c',
   'output.c',
   'recorder.c',

@@ -8,6 +8,7 @@
 #include "format/metadata.h"
 #include "format/sample.h"
 #include "record/counters/open.h"
+#include "record/first_waits.h"
 #include "record/system/machine.h"
 
 enum {
@@ -21,6 +22,7 @@ enum {
 /* In the order in which they happen at one instant. */
 enum mark_kind {
 	MARK_BIRTH,
+	MARK_FOUND_BLOCKED,
 	MARK_SAMPLE,
 	MARK_BLOCKS,
 	MARK_PREEMPTED,
@@ -33,12 +35,13 @@ struct mark {
 	uint64_t time;
 	int32_t tid;
 	enum mark_kind kind;
-	uint8_t *sample; /* owned; only for MARK_SAMPLE */
+	uint8_t *sample; /* owned; only for MARK_SAMPLE and MARK_FOUND_BLOCKED */
 };
 
 struct waiter {
 	uint8_t *sample; /* of its latest switch, or NULL */
 	uint64_t since; /* 0 unless it is blocked */
+	bool has_switched;
 	bool has_exited; /* its last switch has no end */
 };
 
@@ -178,7 +181,8 @@ static struct error *hold_sample(struct off_cpu *stage, const struct record *rec
 	stage->taken++;
 	if (!sample_decode(record, event, &sample) || sample.tid <= 0)
 		return NULL;
-	TRY(add_mark(stage, MARK_SAMPLE, sample.tid, sample.time));
+	TRY(add_mark(stage, sample.period == FIRST_WAIT_PERIOD ? MARK_FOUND_BLOCKED : MARK_SAMPLE, sample.tid,
+		     sample.time));
 	vector_last(&stage->marks)->sample = copy_as_user_sample(record, &sample);
 	TRY_ALLOC(vector_last(&stage->marks)->sample);
 	return NULL;
@@ -271,6 +275,15 @@ static struct error *apply(struct off_cpu *stage, struct mark *mark)
 	TRY_ALLOC(waiter);
 	if (mark->kind == MARK_BIRTH) {
 		waiter->has_exited = false;
+	} else if (mark->kind == MARK_FOUND_BLOCKED) {
+		/* What the kernel has reported since the start is better. */
+		if (!waiter->has_switched && !waiter->sample) {
+			waiter->since = mark->time;
+			waiter->sample = mark->sample;
+		} else {
+			free(mark->sample);
+		}
+		mark->sample = NULL;
 	} else if (mark->kind == MARK_BLOCKS && !waiter->since) {
 		waiter->since = waiter->sample && !waiter->has_exited ? mark->time : 0;
 	} else {
@@ -278,7 +291,11 @@ static struct error *apply(struct off_cpu *stage, struct mark *mark)
 			write_wait(stage, waiter, mark->time);
 			waiter->since = 0;
 		}
+		/* Without an earlier switch, it was found blocked only a moment before it did block. */
+		if (!waiter->has_switched)
+			waiter->since = 0;
 		forget_wait(stage, waiter);
+		waiter->has_switched = true;
 		waiter->has_exited |= mark->kind == MARK_EXIT;
 		waiter->sample = mark->sample;
 		mark->sample = NULL;
@@ -330,7 +347,7 @@ struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, uint64_t *sampl
 	if (stage->uncertain)
 		notes_add(notes,
 			  "left out %" PRIu64 " of the waits, since records were lost while they lasted; "
-			  "enlarge the rings with -m, or use -g",
+			  "enlarge the rings with -m, or use --call-graph fp",
 			  stage->uncertain);
 	stage->written = stage->taken = stage->uncertain = 0;
 	return NULL;

@@ -9,6 +9,7 @@
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
 #include "record/events/memory.h"
+#include "record/first_waits.h"
 #include "record/handover.h"
 #include "record/kernel/watch.h"
 #include "record/memory/move_watch.h"
@@ -237,6 +238,16 @@ static struct error *start_counters(struct recorder *recorder)
 	return tracking->is_tracker ? NULL : census_take(&recorder->census, recorder->notes);
 }
 
+static struct error *take_first_waits(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+
+	if (!recorder->off_cpu || !scope_attaches(&plan->scope) || plan->sampling.delay)
+		return NULL;
+	return first_waits_take(recorder->counters.events.items, &plan->scope, &recorder->census.records,
+				recorder->notes);
+}
+
 struct error *recorder_start(struct recorder *recorder)
 {
 	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
@@ -244,6 +255,7 @@ struct error *recorder_start(struct recorder *recorder)
 		TRY(writer_commit(&recorder->writer));
 	TRY(output_link(&recorder->output));
 	TRY(start_counters(recorder));
+	TRY(take_first_waits(recorder));
 	if (recorder->watch)
 		TRY(watch_start(recorder->watch));
 	TRY(target_start(&recorder->target));

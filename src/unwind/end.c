@@ -18,7 +18,8 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 				    "put the recorded build in a folder and name that with --symfs" },
 	[UNWIND_UNMAPPED] = { "unmapped", "an address is outside every executable mapping" },
 	[UNWIND_BAD_RULE] = { "bad-rule", "an unwind rule is damaged or does not fit the stack",
-			      "check the .cfi directives of the last function, if it is assembly" },
+			      "check the .cfi directives of the last function, if it is assembly; a wait "
+			      "that began before the recording can end so too" },
 	[UNWIND_TOO_DEEP] = { "too-deep", "it has more than 4096 frames" },
 	[UNWIND_NO_REGISTERS] = { "no-registers", "the sample has no user registers, as in a kernel thread "
 						  "or an exiting task" },

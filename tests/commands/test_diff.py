@@ -25,8 +25,8 @@ def flagged(sonde, *arguments):
 @pytest.fixture
 def run(tmp_path):
     """
-    `run({"f": 10}, speed=2)` writes a recording with those samples under main, and gives its path. The functions run one
-    after the other, in so many `turns`. A count may also be a function of the position in the run, from 0 to 1.
+    `run({"f": 10}, speed=2)` writes a recording with those samples under main, and gives its path. The functions
+    run one after the other, in so many `turns`. A count may also be a function of the place in the run, from 0 to 1.
     """
     paths = []
 
@@ -80,6 +80,7 @@ def test_drift_is_taken_out(sonde, run, speed):
     assert compare(sonde, "--absolute", old, same)["total"]["verdict"] == ("slower" if speed > 1 else "faster")
 
 
+@pytest.mark.once
 def test_a_neighbour_that_slows_some_loops_more(sonde, run):
     assert flagged(sonde, run(USUAL), run(USUAL | {"parse": 8800, "execute": 4400}, 1.05)) == {}
     assert flagged(sonde, run(USUAL), run(USUAL | {"parse": 12000, "reply": 1000}, 1.05)) == {
@@ -93,6 +94,7 @@ def test_functions_that_take_turns_need_few_samples(sonde, run):
     assert flagged(sonde, run(old, turns=50), run(new, turns=50)) == {"parse": "slower"}
 
 
+@pytest.mark.once
 def test_a_function_that_wanders_within_a_run(sonde, run):
     old = run(USUAL, turns=50)
     assert flagged(sonde, old, run(USUAL | {"parse": lambda at: 9000}, turns=50)) == {"parse": "slower"}
@@ -101,6 +103,7 @@ def test_a_function_that_wanders_within_a_run(sonde, run):
     assert flagged(sonde, old, burst) == {"parse": "slower"}
 
 
+@pytest.mark.once
 def test_a_short_episode_proves_little(sonde, run):
     old = run(USUAL, turns=50)
     assert flagged(sonde, old, run(USUAL | {"extra": 300}, turns=50)) == {"extra": "slower"}
@@ -117,6 +120,7 @@ def test_a_thread_that_outlasts_the_others(sonde, tmp_path):
     assert flagged(sonde, "a", "b") == {"parse": "slower"}
 
 
+@pytest.mark.once
 def test_overheads_do_not_set_the_drift(sonde, run):
     overheads = {f"overhead{number}": 60 for number in range(20)}
     doubled = {name: 2 * count for name, count in overheads.items()}
@@ -156,6 +160,7 @@ def test_jit_names_match_across_runs(sonde, run):
     assert [row["change"] for row in compare(sonde, old, new)["functions"]] == [0, 0]
 
 
+@pytest.mark.once
 def test_clones_match_their_function(sonde, compile):
     for name, clone in ("a", "work.constprop.0"), ("b", "work.isra.3"):
         program = sonde.folder / f"{name}.out"

@@ -3,10 +3,13 @@ import json
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
+
+from support import wait_until
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 and PARANOID > 1, reason="context switches need privilege")
@@ -24,7 +27,7 @@ def waits(sonde, *flags):
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("flags", [[], ["--call-graph", "dwarf"], ["-e", "task-clock", "-d", "-z", "--all-user"]])
+@pytest.mark.parametrize("flags", [["-g"], ["--call-graph", "dwarf"], ["-e", "task-clock", "-d", "-z", "--all-user"]])
 def test_a_sleep_and_a_lock(sonde, waiter, flags):
     napped, queued = map(int, sonde("record", "--off-cpu", *flags, waiter, 5, 20).stdout.split())
     found = waits(sonde)
@@ -46,6 +49,21 @@ def test_a_wait_that_outlasts_the_recording(sonde, waiter):
     assert 0.3e9 < waits(sonde)["linger"] < time.monotonic_ns() - start
 
 
+@pytest.mark.parametrize("flags", [[], ["--call-graph", "dwarf", "-d"]])
+def test_a_wait_that_began_before_the_recording(sonde, perf, waiter, flags):
+    with subprocess.Popen([waiter, "0", "0"]) as hung:
+        try:
+            wait_until(lambda: Path(f"/proc/{hung.pid}/stat").read_text().split()[2] == "S")
+            start = time.monotonic_ns()
+            said = sonde("record", "--off-cpu", *flags, "-p", hung.pid, "--duration", "0.2").stderr
+        finally:
+            hung.kill()
+    found = waits(sonde)
+    assert 0.1e9 < found["linger"] == found["main"] == found[None] < time.monotonic_ns() - start
+    assert "1 sample" in said and "warning" not in said
+    assert perf("script", "-G", "-F", "period").stdout.split() == [str(found[None])]
+
+
 def test_a_killed_recorder_keeps_most_of_a_long_wait(sonde, waiter):
     with sonde.start("record", "--off-cpu", "sh", "-c", f"{waiter} 0 0 & {waiter} 1000 5") as recorder:
         deadline = time.monotonic() + 30
@@ -60,7 +78,7 @@ def test_a_killed_recorder_keeps_most_of_a_long_wait(sonde, waiter):
 def test_being_preempted_is_not_waiting(sonde):
     spin = "timeout 0.4 sha1sum /dev/zero"
     cpu = min(os.sched_getaffinity(0))
-    sonde("record", "--off-cpu", "-g", "taskset", "-c", cpu, "sh", "-c", f"{spin} & {spin}; wait")
+    sonde("record", "--off-cpu", "--call-graph", "fp", "taskset", "-c", cpu, "sh", "-c", f"{spin} & {spin}; wait")
     rows = json.loads(sonde("report", "--format", "json", "--sort", "comm").stdout)["events"][0]["rows"]
     waited = {row["comm"]: row["self_period"] for row in rows}
     assert waited["timeout"] > 0.6e9 and waited.get("sha1sum", 0) < 0.1e9

@@ -23,7 +23,7 @@ static const struct option_spec event_options[] = {
 	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "Sample only user space." },
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "Sample only the kernel." },
 	{ 0, "off-cpu", OPTION_FLAG, AT(sampling.off_cpu), NULL,
-	  "Also record where threads wait, and how long; stacks are by auto unless chosen." },
+	  "Also record where threads wait, and how long; stacks are by auto unless --call-graph is given." },
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
 	  "Also record each context switch." },
 	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
@@ -293,10 +293,11 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	sampling->clock = CLOCK_MONOTONIC;
 	if (sampling->user_only && sampling->kernel_only)
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
-	if (settings->call_graph || settings->stacks)
-		TRY(sampling_parse_stacks(sampling, settings->call_graph ? settings->call_graph : "fp"));
-	else if (sampling->off_cpu)
-		TRY(sampling_parse_stacks(sampling, "auto"));
+	/* Waits end in libc, where frame pointers would skip the very function that waits. */
+	if (settings->call_graph)
+		TRY(sampling_parse_stacks(sampling, settings->call_graph));
+	else if (settings->stacks || sampling->off_cpu)
+		TRY(sampling_parse_stacks(sampling, sampling->off_cpu ? "auto" : "fp"));
 	if (settings->clock)
 		TRY(sampling_parse_clock(sampling, settings->clock));
 	if (settings->ring_size)
