@@ -3,7 +3,7 @@ import platform
 
 import pytest
 
-from value_reports import counts_of, every_call, values, watching
+from value_reports import counts_of, every_call, own_values, values, watching
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the program overwrites x86-64 registers")
 
@@ -29,8 +29,8 @@ def check_nothing_is_made_up(result):
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_no_value_is_made_up(sonde, compile, compiler, level):
     program = compile("values_awkward.c", f"{level} -g", compiler)
-    sampled = values(sonde, "-d", "values_awkward", "--event", "cpu-clock", "--freq", "25000",
-                     "--record", "--call-graph dwarf,512", "--", program, 500000)
+    sampled = own_values(sonde, "--event", "cpu-clock:u", "--freq", "25000",
+                         "--record", "--call-graph dwarf,512", "--", program, 300000)
     check_nothing_is_made_up(sampled)
     assert sampled.function("realigned")["dso"].startswith("values_awkward")
     passed = every_call(sonde, ["overwrites_pair", "reads_half", "loses_constant", "splits_wide"], program, 3)

@@ -9,12 +9,12 @@ import pytest
 
 import perfdata
 import support
-from value_reports import Values, counts_of, parameter_of, share_of, values
+from value_reports import Values, counts_of, own_values, parameter_of, share_of, values, without_libraries
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the programs overwrite x86-64 registers")
 
 BUILDS = [(compiler, level) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")]
-TIMER = ("--event", "cpu-clock", "--freq", "25000", "--record", "--call-graph dwarf,512")
+TIMER = ("--event", "cpu-clock:u", "--freq", "25000", "--record", "--call-graph dwarf,512")
 EVER_HAD = {
     "leaf": {"size": {"64", "-1"}, "mode": {"FAST", "SLOW"}, "level": {"200"}, "flag": {"true", "false"}},
     "branch": {"size": {"64", "-1"}, "step": {"-3"}},
@@ -23,8 +23,6 @@ EVER_HAD = {
     "outer": {"size": {"64", "-1"}},
     "inner": {"size": {"1064", "999"}},
 }
-# Leaves out main and libc, whose DWARF takes longer to read than the program does to run.
-KNOWN = ("-d", "values_known", "-S", ",".join([*EVER_HAD, "forgetful", "ping", "countdown"]))
 
 
 def check_nothing_is_made_up(result):
@@ -37,7 +35,7 @@ def check_nothing_is_made_up(result):
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, compiler, level):
     rounds = 1500000 if level == "-O0" else 2500000
-    result = values(sonde, *KNOWN, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "shares", rounds)
+    result = own_values(sonde, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "shares", rounds)
     check_nothing_is_made_up(result)
     assert result.json["source"] == "timer"
     for symbol, common in (("leaf", "64"), ("inner", "1064")):
@@ -56,7 +54,7 @@ def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, 
     ("-O2 -g -flto", "gcc"), ("-O0 -g -fomit-frame-pointer", "clang"), ("-O2 -gdwarf-4", "clang"),
     ("-O0 -g -fstack-protector-all -no-pie", "gcc")])
 def test_other_forms_of_dwarf_and_frames(sonde, compile, flags, compiler):
-    result = values(sonde, *KNOWN, *TIMER, "--", compile("values_known.c", flags, compiler), "shares", 200000)
+    result = own_values(sonde, *TIMER, "--", compile("values_known.c", flags, compiler), "shares", 120000)
     check_nothing_is_made_up(result)
     assert set(result.counts("leaf", "size")) == set(result.counts("branch", "size")) == {"64", "-1"}
 
@@ -64,19 +62,19 @@ def test_other_forms_of_dwarf_and_frames(sonde, compile, flags, compiler):
 @pytest.fixture(scope="module", params=["gcc", "clang"])
 def callers(request, tmp_path_factory, compile):
     sonde = support.sonde_in(tmp_path_factory.mktemp("callers"))
-    sonde("values", *KNOWN, *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 700000)
+    own_values(sonde, *TIMER, "--", compile("values_known.c", "-O2 -g", request.param), "callers", 400000)
     return sonde
 
 
 def test_an_overwritten_argument_comes_from_the_call_site(callers):
-    size = values(callers, *KNOWN).parameter("forgetful", "size")
+    size = own_values(callers).parameter("forgetful", "size")
     assert set(counts_of(size)) == {"64", "-1"}
     assert size["entry_values"] > 0.8 * size["available"] > 100
 
 
 def test_a_call_site_is_not_believed_after_tail_calls(callers):
     """The caller passed 1, and the function runs its loop only once it has been entered again with 2."""
-    result = values(callers, *KNOWN)
+    result = own_values(callers)
     size = result.parameter("ping", "size")
     assert counts_of(size).get("1", 0) < 0.1 * result.function("ping")["samples"]
     assert set(counts_of(size)) <= {"1", "2"} and not size["entry_values"] and size["unavailable"]
@@ -87,48 +85,51 @@ def test_entry_values_agree_with_gdb(sonde, compile, tmp_path):
     program = compile("values_known.c", "-O2 -g -no-pie")
     listing = subprocess.check_output(["objdump", "--disassemble=forgetful", program], text=True)
     stop = "0x" + re.search(r"(\w+):.*\tret", listing)[1]
-    (tmp_path / "commands").write_text(f"break *{stop}\ncommands\nsilent\ninfo args\ncontinue\nend\nrun\n")
+    (tmp_path / "commands").write_text(f"set auto-solib-add off\nbreak *{stop}\n"
+                                       "commands\nsilent\ninfo args\ncontinue\nend\nrun\n")
     gdb = support.Runner(["gdb", "-batch", "-nx", "-x", "commands", "--args"], tmp_path, sonde.home)
     seen = collections.Counter(re.findall(r"^size = (.*)", gdb(program, "callers", 400).stdout, re.M))
-    size = values(sonde, "--event", f"mem:{stop}:x", "--", program, "callers", 400).parameter("forgetful", "size")
+    size = own_values(sonde, "--event", f"mem:{stop}:x", "--", program, "callers", 400).parameter("forgetful", "size")
     assert counts_of(size) == seen == {"64": 350, "-1": 50} and size["entry_values"] == 400
 
 
 def test_by_caller(callers):
-    shares = values(callers, *KNOWN, "--by-caller").function("forgetful")["callers"]
+    shares = own_values(callers, "--by-caller").function("forgetful")["callers"]
     assert [(share["symbol"], *counts_of(parameter_of(share, "size"))) for share in shares] == [
         ("common_caller", "64"), ("rare_caller", "-1")]
     assert re.search(r"called from rare_caller: .*\n +long (int )?size: constant.*, -1",
-                     callers("values", *KNOWN, "--by-caller").stdout)
+                     callers("values", *without_libraries(callers), "--by-caller").stdout)
 
 
 def test_an_inlined_function_can_be_chosen(callers):
-    assert [function["symbol"] for function in values(callers, "-d", "values_known", "-S", "callers").json["functions"]] == ["callers"]
+    assert [function["symbol"] for function in own_values(callers, "-S", "callers").json["functions"]] == ["callers"]
 
 
 def test_an_assigned_parameter_is_marked(callers):
-    assert values(callers, *KNOWN).parameter("countdown", "left")["assigned"]
-    assert re.search(r"int left.* \(assigned to: current values, not those passed\)", callers("values", *KNOWN).stdout)
+    assert own_values(callers).parameter("countdown", "left")["assigned"]
+    assert re.search(r"int left.* \(assigned to: current values, not those passed\)",
+                     callers("values", *without_libraries(callers)).stdout)
 
 
 def test_registers_are_labelled_as_such(callers):
-    function = values(callers, *KNOWN, "--registers").function("forgetful")
+    function = own_values(callers, "--registers").function("forgetful")
     assert function["shows"] == "registers"
     assert [parameter["name"] for parameter in function["parameters"]] == ["rdi", "rsi", "rdx", "rcx", "r8", "r9"]
     assert function["parameters"][0]["values"][0]["value"] == hex(999)
-    assert "register contents" in callers("values", *KNOWN, "--registers").stdout
+    assert "register contents" in callers("values", *without_libraries(callers), "--registers").stdout
 
 
 def test_without_dwarf_the_cure_is_named(sonde, compile):
-    text = sonde("values", *KNOWN, "--", compile("values_known.c", "-O2"), "shares", 200000).stdout
+    program = compile("values_known.c", "-O2")
+    text = sonde("values", *without_libraries(sonde), "--", program, "shares", 200000).stdout
     assert re.search(r"^leaf\n.*no DWARF for its parameters: build with -g, or try --registers", text, re.M)
 
 
 @pytest.mark.parametrize("flags", ["-I", "--user-regs", "--call-graph=dwarf"])
 def test_recordings_by_perf(sonde, perf, compile, flags):
-    perf("record", "-o", "perf.data", "-N", flags, "-e", "cpu-clock", "--", compile("values_known.c", "-O0 -g"),
+    perf("record", "-o", "perf.data", "-N", flags, "-e", "cpu-clock:u", "--", compile("values_known.c", "-O0 -g"),
          "shares", 200000)
-    assert set(values(sonde, *KNOWN).counts("leaf", "size")) == {"64", "-1"}
+    assert set(own_values(sonde).counts("leaf", "size")) == {"64", "-1"}
 
 
 def test_a_recording_without_registers(sonde):
@@ -185,10 +186,10 @@ def test_kernel_functions(sonde, compile, tmp_path):
 @pytest.mark.parametrize("section", ["info", "loclists", "abbrev"])
 def test_damaged_dwarf_is_survived(sonde, compile, tmp_path, section):
     program = tmp_path / "program"
-    whole = compile("values_known.c", "-O2 -g -static").read_bytes()
+    whole = compile("values_known.c", "-O2 -g").read_bytes()
     program.write_bytes(whole)
     program.chmod(0o755)
-    sonde("values", "--", program, "shares", 200000)
+    own_values(sonde, *TIMER, "--", program, "shares", 30000)
     headers = subprocess.check_output(["readelf", "-SW", program], text=True)
     start, size = (int(word, 16) for word in re.search(rf"\.debug_{section} +\w+ +\w+ (\w+) (\w+)", headers).groups())
     chance = random.Random(section)
@@ -197,4 +198,4 @@ def test_damaged_dwarf_is_survived(sonde, compile, tmp_path, section):
         for _ in range(12):
             damaged[start + chance.randrange(size)] = chance.randrange(256)
         program.write_bytes(damaged)
-        assert values(sonde, "--by-caller").json["functions"]
+        assert own_values(sonde, "--by-caller").json["functions"]

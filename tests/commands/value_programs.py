@@ -15,7 +15,8 @@ class Program:
     A type is a name, and a value is a number, a list of values, or None for one that sonde does not show.
     """
 
-    def __init__(self, seed, count):
+    def __init__(self, seed, count, only=None):
+        """Makes `count` functions. With `only`, it keeps just the trees that have one of those names."""
         self.chance = random.Random(seed)
         self.members = {}
         self.arguments = {}
@@ -28,7 +29,10 @@ class Program:
             self.members[self.declare(f"s{number}", members)] = members
         calls = []
         while self.left:
+            start, known = len(self.lines), set(self.arguments)
             calls.append(self.call([], 0))
+            if only and not set(only) & (set(self.arguments) - known):
+                del self.lines[start:], calls[-1]
         self.end(calls)
         self.text = "\n".join(self.lines) + "\n"
 

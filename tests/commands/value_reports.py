@@ -47,6 +47,19 @@ def values(sonde, *arguments, **options):
     return Values(sonde("values", "--format", "json", *arguments, **options))
 
 
+def without_libraries(sonde):
+    """Options that hide /usr and /lib, since libc's DWARF takes longer to read than a test's program to run."""
+    root, top = sonde.folder / "root", sonde.folder.parts[1]
+    if not root.exists():
+        root.mkdir()
+        (root / top).symlink_to(f"/{top}")
+    return "--symfs", root
+
+
+def own_values(sonde, *arguments):
+    return values(sonde, *without_libraries(sonde), *arguments)
+
+
 def watching(*names):
     return [word for name in names for word in ("--function", name)]
 

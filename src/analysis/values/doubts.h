@@ -2,12 +2,13 @@
  * Where optimising compilers are known to describe a parameter wrongly.
  *
  * gcc follows a scalar by its value, but a struct or a 128-bit integer by the registers and slots that
- * were assigned to it. It goes on naming those after it has put other things there, and names a slot whose
- * stores it has put off or removed. Such a place is believed only where the instructions bear it out.
+ * were assigned to it, and goes on naming those after it has put other things there. Both gcc and LLVM name
+ * slots whose stores they have put off or removed. Such a place is believed only where the instructions bear
+ * it out.
  *
- * LLVM describes a lost value by the arithmetic that made it. When it spills an operand, it may leave out
- * the load, and so compute with the slot's address. And where a struct is packed into one integer, it puts
- * zeros for the members that the program does not read.
+ * LLVM describes a value that it never computes by the arithmetic that would make it. Later passes may spill
+ * an operand and leave out the load, change bits that the program does not read, or take the result for the
+ * operand.
  */
 #pragma once
 
