@@ -245,6 +245,13 @@ def test_a_function_that_is_never_called_is_listed_with_its_parameters(sonde, co
     assert (function["samples"], function["shows"], len(function["parameters"])) == (0, "registers", 6)
 
 
+def test_a_function_that_is_filtered_out_is_not_called_uncalled(sonde, types):
+    every_call(sonde, ["kinds", "never_called", "wmemset"], types)
+    assert [each["symbol"] for each in values(sonde, "-S", "never_called").json["functions"]] == ["never_called"]
+    [unbound] = values(sonde, "-d", "libc.so.6").json["functions"]
+    assert (unbound["symbol"], unbound["shows"]) == ("wmemset", "registers")
+
+
 def test_one_unknown_name_does_not_cost_the_others(sonde, types):
     result = Values(sonde("values", "--format", "json", "--every-call", *watching("kinds", "widht"), "--", types))
     assert result.function("kinds")["samples"] == 1 and "'widths'" in result.stderr

@@ -47,6 +47,7 @@ def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, 
         assert not size["assigned"]
     assert result.function("inner")["inlined_samples"] == result.function("inner")["samples"]
     assert result.parameter("branch", "step")["constant"]
+    assert share_of(result.parameter("leaf", "flag"), "true") == pytest.approx(70, abs=3)
 
 
 @pytest.mark.parametrize("flags, compiler", [

@@ -25,6 +25,8 @@ static bool llvm_is_right(const struct suspect *suspect)
 		return true;
 	if (piece->uses_frame && (piece->alters_frame || !may_be_address))
 		return false;
+	if (piece->masks && has_parts(type))
+		return false;
 	return !piece->has_arithmetic || type->kind == DATA_POINTER;
 }
 

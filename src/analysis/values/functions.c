@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/jit_chunk.h"
 #include "image/name_match.h"
+#include "image/names.h"
 
 enum {
 	X86_FLAGS = 9 /* its bit in perf's masks */
@@ -292,6 +293,7 @@ static struct value_function *find_symbol(const value_functions *functions, cons
 static struct error *find_entry(struct value_table *table, const char *path, struct value_site *site)
 {
 	const struct timeline *timeline = table->sites->engine->timeline;
+	bool is_unbound = false; /* an IFUNC, whose resolver has other parameters */
 
 	for (uint32_t id = 0; *path && !site->binary && id < timeline_object_count(timeline); id++) {
 		const struct object *object = timeline_object(timeline, id);
@@ -302,6 +304,8 @@ static struct error *find_entry(struct value_table *table, const char *path, str
 		TRY(value_binary_of(table->sites, object, &site->binary));
 	}
 	if (site->binary)
+		TRY(image_is_resolver(site->binary->image, site->address, &is_unbound));
+	if (site->binary && !is_unbound)
 		TRY(value_body_at(table->sites, site->binary, site->address, &site->body));
 	site->routine = site->body ? site->body->routine : NULL;
 	return NULL;
@@ -323,8 +327,13 @@ static struct error *add_uncalled(struct value_table *table, value_functions *fu
 		TRY(find_entry(table, path + 1, &site));
 
 		struct site_scope scope = { site.routine };
+		struct frame frame = { .key.object = site.object };
 
+		if (!filter_admits_frame(table->symbols, &frame, place->name) ||
+		    !filter_admits_frame(table->sites->engine->filter, &frame, place->name))
+			continue;
 		TRY(value_table_find(table, &site, true, &scope));
+		scope.function->has_rounds = false;
 		TRY_ALLOC(vector_push(functions, scope.function));
 	}
 	return NULL;

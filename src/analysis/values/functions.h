@@ -14,11 +14,12 @@ struct watched_alias {
 	const char *name, *first;
 };
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct value_table {
 	struct value_sites *sites;
 	enum arch arch;
 	bool shows_registers;
+	const struct filter *symbols;
 
 	MAP(struct value_function *) functions;
 	MAP(struct value_function *) callers;

@@ -62,6 +62,13 @@ static uint32_t skip_operands(struct cursor *program, uint8_t operation)
 	return NO_ID;
 }
 
+static bool pushes_mask(struct cursor operands, uint8_t operation)
+{
+	uint64_t value = operation == DW_OP_constu ? cursor_uleb128(&operands) : operation == DW_OP_lit1;
+
+	return value && !(value & (value + 1));
+}
+
 struct pieces pieces_of(const struct location *location, uint64_t size, enum arch arch,
 			const struct location *frame_base)
 {
@@ -78,7 +85,7 @@ bool pieces_next(struct pieces *pieces, struct piece *piece)
 
 	struct cursor program =
 		cursor_over(whole->bytes + pieces->at, whole->size - pieces->at, FRAME_DATA_SWAPPED);
-	bool frame_is_on_top = false;
+	bool frame_is_on_top = false, mask_is_on_top = false;
 
 	*piece = (struct piece){ pieces->offset, pieces->size - pieces->offset, *whole, !pieces->at };
 	piece->location.bytes = program.at;
@@ -97,6 +104,10 @@ bool pieces_next(struct pieces *pieces, struct piece *piece)
 			break;
 		}
 
+		bool is_masking = operation == DW_OP_and && mask_is_on_top;
+
+		mask_is_on_top = pushes_mask(program, operation);
+
 		uint32_t base = skip_operands(&program, operation);
 
 		if (frame_is_on_top && operation != DW_OP_deref && operation != DW_OP_deref_size) {
@@ -109,8 +120,9 @@ bool pieces_next(struct pieces *pieces, struct piece *piece)
 		if (frame_is_on_top)
 			piece->frame_register = base == NO_ID ? pieces->frame_register : base;
 		piece->is_value |= operation == DW_OP_stack_value;
-		piece->has_arithmetic |=
-			operation >= DW_OP_abs && operation <= DW_OP_xor && operation != DW_OP_shr;
+		piece->has_arithmetic |= operation >= DW_OP_abs && operation <= DW_OP_xor &&
+					 operation != DW_OP_shr && !is_masking;
+		piece->masks |= is_masking;
 		piece->location.size = whole->size - pieces->at - program.left;
 	}
 	pieces->at = whole->size - program.left;

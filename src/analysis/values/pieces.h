@@ -9,6 +9,7 @@ struct piece {
 	bool is_whole; /* the location has no pieces, so this is all of it */
 	bool is_value; /* it is computed, and not in a place */
 	bool has_arithmetic; /* beyond an offset from a register, a conversion and a shift to the right */
+	bool masks; /* it keeps only some low bits, which is not counted as arithmetic */
 	uint32_t frame_register; /* the last that it names, or NO_ID */
 	bool uses_frame; /* it has a frame register's own value, and not what that points to */
 	bool alters_frame; /* and goes on to compute with that */

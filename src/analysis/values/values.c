@@ -248,8 +248,8 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	collector->values = values;
 	collector->options = *options;
 	collector->sites.engine = engine;
-	collector->table =
-		(struct value_table){ &collector->sites, engine->metadata->arch, options->registers };
+	collector->table = (struct value_table){ &collector->sites, engine->metadata->arch,
+						 options->registers, options->symbols };
 	collector->reader.callers.sites = &collector->sites;
 	TRY(sequence_create(
 		engine,

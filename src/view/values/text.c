@@ -244,7 +244,7 @@ static void put_function(struct pen *pen, const struct value_function *function)
 	if (function->has_rounds)
 		buffer_string(out,
 			      "; current values, at calls and at rounds of a loop that starts at its entry");
-	if (function->shows_registers)
+	if (function->shows_registers && function->samples)
 		buffer_string(out, function->is_entry
 					   ? "; register contents on entry"
 					   : "; register contents, which may no longer be arguments");
@@ -253,7 +253,7 @@ static void put_function(struct pen *pen, const struct value_function *function)
 	buffer_char(out, '\n');
 	if (function->callers.count)
 		put_callers(pen, function);
-	else
+	else if (function->samples)
 		put_parameters(pen, function);
 }
 
