@@ -33,6 +33,7 @@ def test_no_value_is_made_up(sonde, compile, compiler, level):
                          "--record", "--call-graph dwarf,512", "--", program, 300000)
     check_nothing_is_made_up(sampled)
     assert sampled.function("realigned")["dso"].startswith("values_awkward")
+    assert list(sampled.counts("flagged", "flag")) == ["true"]
     passed = every_call(sonde, ["overwrites_pair", "reads_half", "loses_constant", "splits_wide"], program, 3)
     check_nothing_is_made_up(passed)
     assert passed.counts("loses_constant", "kept") == {"9": 3}

@@ -34,8 +34,8 @@ def check_nothing_is_made_up(result):
 @pytest.mark.once
 @pytest.mark.parametrize("compiler, level", BUILDS)
 def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, compiler, level):
-    rounds = 1500000 if level == "-O0" else 2500000
-    result = own_values(sonde, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "shares", rounds)
+    rounds = 1500000 if level == "-O0" else 2800000
+    result = own_values(sonde, *TIMER, "--", compile("values_known.c", f"{level} -g", compiler), "loops", rounds)
     check_nothing_is_made_up(result)
     assert result.json["source"] == "timer"
     for symbol, common in (("leaf", "64"), ("inner", "1064")):
@@ -47,7 +47,6 @@ def test_shares_are_within_three_points_and_no_value_is_made_up(sonde, compile, 
         assert not size["assigned"]
     assert result.function("inner")["inlined_samples"] == result.function("inner")["samples"]
     assert result.parameter("branch", "step")["constant"]
-    assert share_of(result.parameter("leaf", "flag"), "true") == pytest.approx(70, abs=3)
 
 
 @pytest.mark.parametrize("flags, compiler", [

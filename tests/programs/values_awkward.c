@@ -65,6 +65,13 @@ KEPT void realigned_and_growing(long size)
 		sink = size;
 }
 
+/* LLVM describes the flag as some bits of its register. */
+KEPT void flagged(_Bool flag)
+{
+	for (int i = 0; i < 10 + zero; i++)
+		sink = flag;
+}
+
 KEPT void counts_down(volatile long *place, long left)
 {
 	do
@@ -88,13 +95,14 @@ int main(int argc, char **argv)
 {
 	if (argc < 2)
 		wait_past_a_child();
-	for (long left = argc < 2 ? 1 : atol(argv[1]); left; left--) {
+	for (long left = argc < 2 ? 1 : strtol(argv[1], NULL, 10); left; left--) {
 		overwrites_pair((struct two){ 1 + zero, 2 + zero });
 		reads_half((struct two){ 3 + zero, 4 + zero }, (struct three){ 5 + zero, 6, 7 });
 		loses_constant(8, 9 + zero);
 		splits_wide(1, 1, 1, 1, 1, 10 + zero);
 		realigned(11 + zero);
 		realigned_and_growing(12 + zero);
+		flagged(!zero);
 		counts_down(&sink, 5 + zero);
 	}
 	return 0;

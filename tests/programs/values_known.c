@@ -112,7 +112,8 @@ KEPT void phased(int kind, int cost)
 		sink += kind;
 }
 
-static void shares(long count)
+/* `skipped` masks the rounds that call only the two loops. */
+static void shares(long count, long skipped)
 {
 	for (long i = 0; i < count; i++) {
 		/* Blocks, so that branches are predicted equally well for both values. */
@@ -120,10 +121,12 @@ static void shares(long count)
 		int size = common ? 64 : -1;
 
 		leaf(size, common ? FAST : SLOW, 200, common, common ? &table[2] : NULL);
+		outer(size);
+		if (i & skipped)
+			continue;
 		branch(size, -3);
 		for (int j = 0; j < 8; j++)
 			sink += brief(size, 1, 2, 3, 4, 5, size * 2);
-		outer(size);
 	}
 }
 
@@ -194,7 +197,9 @@ int main(int argc, char **argv)
 	long count = strtol(argv[2], NULL, 10);
 
 	if (!strcmp(argv[1], "shares"))
-		shares(count);
+		shares(count, 0);
+	else if (!strcmp(argv[1], "loops"))
+		shares(count, 7);
 	else if (!strcmp(argv[1], "callers"))
 		callers(count);
 	else if (!strcmp(argv[1], "phases"))
