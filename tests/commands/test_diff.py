@@ -8,7 +8,7 @@ import pytest
 
 from exports import svg_boxes
 from named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
-from perfdata import Event
+from perfdata import KERNEL, Event
 
 USUAL = {"parse": 8000, "plan": 6000, "execute": 4000, "reply": 2000}
 
@@ -108,6 +108,20 @@ def test_a_short_episode_proves_little(sonde, run):
     old = run(USUAL, turns=50)
     assert flagged(sonde, old, run(USUAL | {"extra": 300}, turns=50)) == {"extra": "slower"}
     assert flagged(sonde, old, run(USUAL | {"extra": lambda at: 0 if at else 15000}, turns=50)) == {}
+
+
+@pytest.mark.once
+def test_preemption_is_not_the_build_s_fault(sonde, tmp_path):
+    start = 0xffffffff81000000
+    (tmp_path / "symbols").write_text(f"{start:x} T _text\n{start + 64:x} T finish_task_switch\n"
+                                      f"{start + 128:x} T vfs_read\n{start + 192:x} T _etext\n")
+    for name, count in ("a", 10), ("b", 1000):
+        stacks = NamedStacks(tmp_path / name).add(["parse"], 8000).add(["plan"], 8000)
+        stacks.recording.mmap(-1, start, 4096, "[kernel.kallsyms]_text", offset=start, misc=KERNEL, time=0)
+        for offset in [64, 128] * count:
+            stacks.recording.sample(7, start + offset, time=stacks.time, misc=KERNEL, callchain=[])
+        stacks.write()
+    assert flagged(sonde, "--kallsyms", "symbols", "a", "b") == {"vfs_read": "slower"}
 
 
 def test_a_thread_that_outlasts_the_others(sonde, tmp_path):

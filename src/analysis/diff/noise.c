@@ -24,6 +24,7 @@
 /* These are parts of the whole cost. */
 #define LEAST_REFERENCE 0.05 /* that the other controls must have, to show the drift */
 #define LONGEST_EPISODE 0.02 /* by which a burst of interrupts, or a wait for a compiler, varies */
+#define HEAVIEST_LOAD 0.1 /* that other tasks put on this one */
 #define LIGHT_FUNCTION 0.05 /* a heavier one is more than an episode */
 
 enum {
@@ -383,14 +384,32 @@ static double ask_the_others(const struct judge *judge, const struct compared *f
 	return drifts ? exp(drift) : 1;
 }
 
-/* The kernel charges other tasks' interrupts to this one, and code runs slowly until it is compiled. */
-static bool may_be_an_episode(const struct judge *judge, const struct compared *function, double common)
+/* Interrupts and preemption, which the kernel charges to whichever task they hit. */
+static bool follows_the_load(const struct compared *function)
+{
+	static const char *const parts[] = { "irqentry_",  "irq_exit", "softirq",	    "sysvec_",
+					     "_interrupt", "schedule", "finish_task_switch" };
+
+	for (size_t i = 0; function->kind == CODE_KERNEL && i < ARRAY_SIZE(parts); i++)
+		if (strstr(function->name, parts[i]))
+			return true;
+	return false;
+}
+
+/* The part of the whole by which a single run can be off in this function, whatever else is known. */
+static double longest_episode(const struct judge *judge, const struct compared *function, double common)
 {
 	const struct course *courses = courses_of(function, judge->options->children);
+	bool is_steady = course_is_steady(&courses[courses[1].sum > courses[0].sum]);
 
-	return !judge->options->waits && common < LIGHT_FUNCTION * judge->comparison->all.before &&
-	       (function->kind == CODE_KERNEL ||
-		!course_is_steady(&courses[courses[1].sum > courses[0].sum]));
+	if (judge->options->waits)
+		return 0;
+	if (follows_the_load(function))
+		return HEAVIEST_LOAD;
+	return common < LIGHT_FUNCTION * judge->comparison->all.before &&
+			       (function->kind == CODE_KERNEL || !is_steady)
+		       ? LONGEST_EPISODE
+		       : 0;
 }
 
 static double noise_of_runs(const struct belief *belief, struct variation variation, struct variance own,
@@ -420,8 +439,9 @@ static void judge_function(const struct judge *judge, struct compared *function,
 	variation.known = fmax(variation.known, drifts ? 0 : counting);
 	function->noise = common * (own.freedom ? noise_of_runs(&belief, variation, own, chance)
 						: belief_bound(&belief, variation, log(drift), chance));
-	if (!own.freedom && may_be_an_episode(judge, function, common))
-		function->noise = fmax(function->noise, LONGEST_EPISODE * comparison->all.before);
+	if (!own.freedom)
+		function->noise = fmax(function->noise,
+				       longest_episode(judge, function, common) * comparison->all.before);
 	give_verdict(judge, function, drift);
 	if (verdict_is_flagged(function->verdict) && !drifts && !own.freedom &&
 	    comparison_has_drift(judge->options))
@@ -456,6 +476,8 @@ struct error *noise_judge(struct comparison *comparison)
 	judge_total(&judge);
 	vector_for_each(function, &comparison->functions)
 		sizes += samples_of(function, judge.options->children);
+	/* Callers in a chain rise and fall together, so they are fewer trials than they seem. */
+	sizes = sqrt(sizes * samples_of(&comparison->all, false));
 	vector_for_each(function, &comparison->functions)
 		judge_function(&judge, function, samples_of(function, judge.options->children) / sizes);
 	return NULL;
