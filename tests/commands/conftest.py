@@ -10,6 +10,22 @@ import support
 pytest.register_assert_rewrite("recorders")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--end-cases", action="store_true",
+                     help="of a parametrized test that is not marked 'damage', run only the first and the last case")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--end-cases"):
+        return
+    cases = {}
+    for item in items:
+        cases.setdefault(item.function, []).append(item)
+    left_out = {item for of_test in cases.values() for item in of_test[1:-1] if not item.get_closest_marker("damage")}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
 @pytest.fixture
 def sonde(tmp_path):
     """`sonde("report", "-i", path, status=0)`, run in `tmp_path`. See support.Runner."""

@@ -21,6 +21,7 @@ SONDE = BUILD / "sonde"
 PROGRAMS = ROOT / "tests" / "programs"
 CORPUS = ROOT.parent / "shared" / "corpus"
 
+ADDR_NO_RANDOMIZE = 0x40000
 NOBODY = 65534
 TIMEOUT = 120
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|:\d+: runtime error: ")
@@ -37,6 +38,11 @@ def environment(home):
         "UBSAN_OPTIONS": "exitcode=99:halt_on_error=1:print_stacktrace=1",
         "TSAN_OPTIONS": "exitcode=99:halt_on_error=1",
     }
+
+
+def randomises_addresses():
+    """The sanitizers' stages switch that off, and the programs that they record inherit it."""
+    return not int(Path("/proc/self/personality").read_text(), 16) & ADDR_NO_RANDOMIZE
 
 
 def as_text(output):

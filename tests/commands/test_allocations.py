@@ -12,6 +12,7 @@ import images
 import specimens
 import support
 
+pytestmark = pytest.mark.damage
 NAMING = "--jobs=1 --symfs=root --kallsyms=kallsyms"
 CASES = [
     ("native", f"report {NAMING} --stdio --sort=sym,srcline"),

@@ -15,6 +15,7 @@ import specimens
 from perfdata import Feature, Record
 from specimens import APP
 
+pytestmark = pytest.mark.damage
 SEEDS = range(*map(int, os.environ.get("SONDE_DAMAGE_SEEDS", "0:20").split(":")))
 COMMANDS = [
     ("script", "--format", "jsonl"),

@@ -279,7 +279,10 @@ def perf_places(perf, path):
 @pytest.mark.parametrize("flags", [["-z"], ["--threads"], ["--threads", "-z"], ["--overwrite"], ["--no-timestamp"]],
                          ids=" ".join)
 def test_what_perf_records(sonde, perf, compile, flags):
-    perf("record", *flags, "-o", "perf.data", "-e", "cpu-clock", "-g", "sh", "-c", TWO_PROCESSES, compile("busy.c"))
+    # Without times, only one processor's ring keeps samples and mappings in order.
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))] if "--no-timestamp" in flags else []
+    perf.under(*pinned)("record", "--no-bpf-event", *flags, "-o", "perf.data", "-e", "cpu-clock", "-g", "sh", "-c",
+                        TWO_PROCESSES, compile("busy.c"))
     found = samples(sonde, "perf.data")
     counts = profiles.self_samples(sonde("report", "--format", "json").stdout)
     assert places(found) == perf_places(perf, "perf.data")

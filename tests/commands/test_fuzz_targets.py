@@ -7,6 +7,7 @@ import fuzz_seeds
 import support
 from test_damage import corrupt
 
+pytestmark = pytest.mark.damage
 FUZZ = support.BUILD / "fuzz" / "fuzz"
 # With the number of changed inputs, which is lower where an input runs a whole command.
 TARGETS = {"archive": 30, "dwarf": 100, "elf": 100, "event": 200, "expression": 500, "jitdump": 30, "kallsyms": 200,

@@ -151,6 +151,7 @@ def test_a_moved_dwo_is_found_and_a_stale_one_leaves_only_lines(tmp_path):
     assert images.frames([main], path=moved / "app") == [[frame._replace(function="??")]]
 
 
+@pytest.mark.damage
 @pytest.mark.parametrize("compiler, flags", [("gcc", "-gdwarf-4"), ("gcc", "-g -gz"), ("clang", "-gdwarf-5")])
 def test_damaged_files_are_answered_for(build, tmp_path, compiler, flags):
     whole = build(flags, compiler)

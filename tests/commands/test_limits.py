@@ -14,6 +14,7 @@ from perfdata import BASIC, CONTEXT_USER, Event, Feature, Record, Sample, zstd
 from profiles import places
 from specimens import APP
 
+pytestmark = pytest.mark.damage
 MEGABYTE = 1 << 20
 HUGE = 2**32 - 1
 

@@ -57,6 +57,7 @@ def test_damaged_descriptions_lose_no_sample(sonde, tmp_path):
         for _ in range(2):
             description[chance.randrange(20, len(description))] = chance.choice(b'09[]()%,;"*?:\0\n')
         knocks(tmp_path, bytes(description), payloads=[payload(Recording()), b"\x2c\x01" + chance.randbytes(34)])
-        result = sonde("script", "-F", "event,trace")
+        # libtraceevent 1.7 loses a token when it gives up on a description.
+        result = sonde("script", "-F", "event,trace", env={"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"})
         assert [line[:13] for line in result.stdout.split("\n")] == ["house:knock: "] * 2 + [""]
         assert all(line.startswith("sonde: ") for line in result.stderr.splitlines())

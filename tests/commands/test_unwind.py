@@ -41,7 +41,7 @@ def test_phase(every_phase, phase):
 def test_samples_land_in_the_plt_and_the_vdso(every_phase):
     stacks = every_phase[1]
     assert any(stack.names.startswith("labs@plt run_plt main") for stack in stacks)
-    assert any(stack.frames[0]["dso"] == "[vdso]" and " run_vdso main " in stack.names for stack in stacks)
+    assert any(stack.frames[0].get("dso") == "[vdso]" and " run_vdso main " in stack.names for stack in stacks)
 
 
 def test_early_ends_are_counted_and_explained(every_phase):

@@ -72,7 +72,7 @@ def test_types_and_the_calling_convention(sonde, compile, compiler, level):
     assert result.parameter("widths", "d")["type"] == "port"
     assert [value for _, value in result.arguments("kinds")] == ["true", "97 'a'", "GREEN", "(READ | RUN)", "7"]
     assert [re.sub("^0x[0-9a-f]+ ", "", value) for _, value in result.arguments("pointers")] == [
-        "NULL", "<counter>", "<kinds>", "[heap]", "[stack]"]
+        "NULL", "<counter>", "<kinds>", "[heap]" if support.randomises_addresses() else "[anon]", "[stack]"]
     assert result.function("pointers")["signature"] == (
         "void pointers(void *none, int *global, void (*function)(_Bool, char, enum colour, enum access, enum colour), "
         "char *heap, const int *stack)")

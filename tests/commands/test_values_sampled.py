@@ -183,6 +183,7 @@ def test_kernel_functions(sonde, compile, tmp_path):
     assert Values(sonde("values", "--format", "json", "--vmlinux", kernel)).arguments("schedule") == [("n", "77")]
 
 
+@pytest.mark.damage
 @pytest.mark.parametrize("section", ["info", "loclists", "abbrev"])
 def test_damaged_dwarf_is_survived(sonde, compile, tmp_path, section):
     program = tmp_path / "program"

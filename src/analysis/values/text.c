@@ -220,7 +220,7 @@ static void append_scalar(struct buffer *out, struct field field, const struct d
 		append_float(out, bits, field.size == 64);
 	else if (type->kind != DATA_ENUM || !append_enumerator(out, type, bits))
 		append_integer(out, type->is_signed, bits);
-	if (type->kind == DATA_CHAR)
+	if (type->kind == DATA_CHAR && field.size && field.size <= 64)
 		append_character(out, (uint64_t)bits & UINT64_MAX >> (64 - field.size));
 }
 
@@ -244,7 +244,7 @@ static void append_field(struct buffer *out, struct field field, const struct da
 	buffer_char(out, '{');
 	for (uint64_t i = 0; i < field.type->count; i++) {
 		buffer_string(out, i ? ", " : "");
-		if (field.type->members && field.type->members[i].name)
+		if (field.type->kind != DATA_ARRAY && field.type->members[i].name)
 			buffer_printf(out, "%s = ", field.type->members[i].name);
 		append_field(out, part_of(field, i), datum);
 	}

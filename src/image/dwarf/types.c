@@ -21,7 +21,7 @@ static bool is_alias(uint32_t tag)
 /* Moves past typedefs and qualifiers. False for void, and where the chain is damaged. */
 static bool strip(struct dwarf_place *place, struct dwarf_entry *entry)
 {
-	for (size_t i = 0; i < LONGEST_ALIAS_CHAIN && dwarf_entry_at(*place, entry); i++) {
+	for (size_t i = 0; i < LONGEST_ALIAS_CHAIN && place->unit && dwarf_entry_at(*place, entry); i++) {
 		if (!is_alias(entry->tag))
 			return true;
 		*place = dwarf_type_of(*place);
