@@ -10,13 +10,9 @@ import support
 pytest.register_assert_rewrite("recorders")
 
 
-def pytest_addoption(parser):
-    parser.addoption("--end-cases", action="store_true",
-                     help="of a parametrized test that is not marked 'damage', run only the first and the last case")
-
-
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--end-cases"):
+    """With $SONDE_END_CASES, a parametrized test runs its first and last case, unless it is marked 'damage'."""
+    if not os.environ.get("SONDE_END_CASES"):
         return
     cases = {}
     for item in items:
