@@ -11,7 +11,7 @@
 #include "unwind/unwind.h"
 
 enum {
-	PLACE_CACHE_BITS = 16,
+	PLACE_CACHE_BITS = 15,
 	TASK_CACHE_SIZE = 64,
 	PLACE_IS_RETURN = 1 /* in a context */
 };
