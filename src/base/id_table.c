@@ -1,7 +1,5 @@
 #include "base/id_table.h"
 
-#include "base/pages.h"
-
 static void place(struct id_slot *slots, uint32_t capacity, struct id_slot slot)
 {
 	uint32_t at = slot.hash & (capacity - 1);
@@ -18,7 +16,6 @@ static bool grow(struct id_table *table)
 
 	if (!slots)
 		return false;
-	pages_advise_huge(slots, capacity * sizeof(*slots));
 	for (uint32_t i = 0; i < table->capacity; i++)
 		if (table->slots[i].id_plus_one)
 			place(slots, capacity, table->slots[i]);

@@ -8,7 +8,6 @@ core_sources += files(
   'id_table.c',
   'interner.c',
   'notes.c',
-  'pages.c',
   'parallel.c',
   'text.c',
   'vector.c',

@@ -24,3 +24,22 @@ unsigned parallel_default_jobs(void);
 
 /* pthread_create() for a thread that is to take no signal. */
 MUST_USE int parallel_start_deaf(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/*
+ * Threads that stay, for work that comes in thousands of short rounds. Waking an idle processor can take
+ * longer than a round, so they keep looking out for a while before they sleep.
+ */
+struct parallel_team;
+
+MUST_USE struct error *parallel_team_create(unsigned jobs, struct parallel_team **team);
+
+/* Like parallel_for(). One thread at a time. */
+MUST_USE struct error *parallel_team_run(struct parallel_team *team, size_t count, parallel_task *task,
+					 void *context);
+
+/* For a task: returns once all tasks of lower indexes have called parallel_team_end_turn(). Each must. */
+void parallel_team_await_turn(struct parallel_team *team, size_t index);
+void parallel_team_end_turn(struct parallel_team *team);
+
+/* Accepts NULL. */
+void parallel_team_destroy(struct parallel_team *team);

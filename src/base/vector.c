@@ -1,7 +1,5 @@
 #include "base/vector.h"
 
-#include "base/pages.h"
-
 bool vector_grow_(void *items_address, size_t *capacity, size_t wanted, size_t item_size)
 {
 	size_t grown = max_u64(wanted, max_u64(*capacity * 2, 4));
@@ -11,7 +9,6 @@ bool vector_grow_(void *items_address, size_t *capacity, size_t wanted, size_t i
 	items = reallocarray(items, grown, item_size);
 	if (!items)
 		return false;
-	pages_advise_huge(items, grown * item_size);
 	memcpy(items_address, &items, sizeof(items));
 	*capacity = grown;
 	return true;

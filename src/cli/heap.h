@@ -2,6 +2,9 @@
  */
 #pragma once
 
-/* From here on all threads share one heap, which starts with huge pages. Only the first call has an effect.
+/*
+ * From here on all threads share one heap, and what they free is used again, which saves page faults.
+ * Huge pages would save more, but a virtual machine that hands free memory back takes twice as long with
+ * them.
  */
-void heap_use_huge_pages(void);
+void heap_reuse_pages(void);

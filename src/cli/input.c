@@ -259,7 +259,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 {
 	TRY(cache_place(getenv, false, &session->cache));
 	if (!session->live)
-		heap_use_huge_pages();
+		heap_reuse_pages();
 	if (!session->live && !session->progress)
 		session->progress = progress_line_start();
 

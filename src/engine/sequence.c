@@ -1,6 +1,5 @@
 #include "engine/sequence.h"
 
-#include "base/parallel.h"
 #include "engine/merger.h"
 #include "engine/stack.h"
 
@@ -197,14 +196,22 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 	return NULL;
 }
 
+static struct error *each_slice(struct sequence *sequence, parallel_task *task)
+{
+	size_t slices = (sequence->count + SLICE_ITEMS - 1) / SLICE_ITEMS;
+
+	return sequence->options.team ? parallel_team_run(sequence->options.team, slices, task, sequence)
+				      : parallel_for(sequence->engine->jobs, slices, task, sequence);
+}
+
 static struct error *resolve(struct sequence *sequence)
 {
 	struct engine *engine = sequence->engine;
-	size_t slices = (sequence->count + SLICE_ITEMS - 1) / SLICE_ITEMS, kept = 0;
+	size_t kept = 0;
 
-	TRY(parallel_for(engine->jobs, slices, place_slice, sequence));
+	TRY(each_slice(sequence, place_slice));
 	TRY(engine_merge_frames(engine));
-	TRY(parallel_for(engine->jobs, slices, link_slice, sequence));
+	TRY(each_slice(sequence, link_slice));
 	for (size_t i = 0; i < sequence->count; i++) {
 		const struct item *item = &sequence->items[i];
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/parallel.h"
 #include "engine/engine.h"
 
 struct sequence_options {
@@ -12,6 +13,8 @@ struct sequence_options {
 	bool branches; /* resolve both ends of each branch */
 	bool data; /* resolve the data address as if it were code, which gives its object */
 	uint32_t max_depth; /* or 0 */
+	struct parallel_team
+		*team; /* of the engine's number of jobs; or NULL, and no thread outlasts a call */
 };
 
 struct located {

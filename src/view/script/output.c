@@ -1,7 +1,5 @@
 #include "view/script/output.h"
 
-#include <pthread.h>
-
 #include "base/parallel.h"
 #include "base/text.h"
 #include "view/json.h"
@@ -27,9 +25,7 @@ struct output {
 	uint64_t last_time;
 	bool started;
 
-	pthread_mutex_t lock;
-	pthread_cond_t turn_changed;
-	size_t turn; /* the slice to write next */
+	struct parallel_team *team;
 	bool stopped;
 };
 
@@ -136,20 +132,12 @@ static struct error *write_in_turn(struct output *output, size_t slice, struct b
 {
 	struct error *error = NULL;
 
-	pthread_mutex_lock(&output->lock);
-	while (output->turn != slice)
-		pthread_cond_wait(&output->turn_changed, &output->lock);
-	pthread_mutex_unlock(&output->lock);
-
+	parallel_team_await_turn(output->team, slice);
 	if (!output->stopped)
 		error = buffer_flush(text, output->fd);
 	output->stopped |= error != NULL;
 	text->size = 0;
-
-	pthread_mutex_lock(&output->lock);
-	output->turn++;
-	pthread_cond_broadcast(&output->turn_changed);
-	pthread_mutex_unlock(&output->lock);
+	parallel_team_end_turn(output->team);
 	return error;
 }
 
@@ -186,7 +174,7 @@ static struct error *start_sequence(struct output *output)
 {
 	const struct script_options *options = output->context.options;
 	struct engine *engine = output->context.engine;
-	struct sequence_options wanted = { .max_depth = options->max_depth };
+	struct sequence_options wanted = { .max_depth = options->max_depth, .team = output->team };
 	uint32_t fields = options->jsonl ? UINT32_MAX : script_fields_named(&options->fields);
 
 	TRY(describe_events(output));
@@ -219,6 +207,7 @@ static void output_free(struct output *output)
 		}
 		buffer_free(&pen->out);
 	}
+	parallel_team_destroy(output->team);
 	free(output->pens);
 	sequence_destroy(output->sequence);
 	tracepoints_destroy(output->context.tracepoints);
@@ -234,11 +223,10 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 	CLEANUP(output_free)
 	struct output output = { .context = { options, engine, .code.sources.paths = options->sources },
 				 .fd = fd,
-				 .pens = calloc(engine->jobs, sizeof(struct script_pen)),
-				 .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .turn_changed = PTHREAD_COND_INITIALIZER };
+				 .pens = calloc(engine->jobs, sizeof(struct script_pen)) };
 
 	TRY_ALLOC(output.pens);
+	TRY(parallel_team_create(engine->jobs, &output.team));
 	TRY(start_sequence(&output));
 	for (;;) {
 		TRY(sequence_next(output.sequence, &output.window));
@@ -247,8 +235,7 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 		TRY(describe_events(&output));
 		TRY(describe_tracepoints(&output));
 		TRY(look_through_window(&output));
-		output.turn = 0;
-		TRY(parallel_for(engine->jobs, output.times_before.count, write_slice, &output));
+		TRY(parallel_team_run(output.team, output.times_before.count, write_slice, &output));
 	}
 	source_files_note(&output.context.code.sources, &engine->notes);
 	return NULL;
