@@ -6,11 +6,16 @@
 #include "image/internal.h"
 #include "image/server.h"
 
+enum {
+	SOME_LINES = 4096
+};
+
 struct image_shared {
 	pthread_mutex_t lock, server_lock; /* the second is taken first */
 	struct notes notes;
 	char *list_path;
 	struct buffer list;
+	bool list_is_whole; /* or only its end, with the modules */
 	struct server server;
 	pthread_t early_reader;
 	const char *early_path; /* NULL unless that thread was started */
@@ -83,6 +88,7 @@ static struct error *read_list_once(struct image_shared *shared, const char *pat
 	shared->list_path = NULL;
 	shared->list.size = 0;
 	TRY(file_read_all(path, &shared->list));
+	shared->list_is_whole = true;
 	shared->list_path = strdup(path);
 	TRY_ALLOC(shared->list_path);
 	return NULL;
@@ -122,6 +128,24 @@ static void copy_lines(const struct buffer *list, const char *mark, struct buffe
 	buffer_append(text, first ? first : list->bytes, first ? (size_t)(last - first) : list->size);
 }
 
+/* Saves copying megabytes. Some lines before the modules stay too, so that the rest can still be judged. */
+static void hand_over_list(struct image_shared *shared, struct buffer *text)
+{
+	struct buffer whole = shared->list;
+	const char *module = memchr(whole.bytes, '[', whole.size);
+	size_t kept_from = module ? (size_t)(module - whole.bytes) : whole.size;
+
+	kept_from -= min_u64(kept_from, SOME_LINES);
+	while (kept_from && whole.bytes[kept_from - 1] != '\n')
+		kept_from--;
+	shared->list = (struct buffer){ 0 };
+	shared->list_is_whole = false;
+	buffer_append(&shared->list, whole.bytes + kept_from, whole.size - kept_from);
+	whole.failed |= shared->list.failed;
+	buffer_free(text);
+	*text = whole;
+}
+
 struct error *image_read_list(const struct image *image, const char *mark, bool anew, struct buffer *text)
 {
 	struct image_shared *shared = image->search.shared;
@@ -130,9 +154,12 @@ struct error *image_read_list(const struct image *image, const char *mark, bool 
 		return file_read_all(image->search.kallsyms, text);
 	pthread_mutex_lock(&shared->lock);
 
-	struct error *error = read_list_once(shared, image->search.kallsyms, anew);
+	struct error *error =
+		read_list_once(shared, image->search.kallsyms, anew || (!mark && !shared->list_is_whole));
 
-	if (!error)
+	if (!error && !mark && !text->size)
+		hand_over_list(shared, text);
+	else if (!error)
 		copy_lines(&shared->list, mark, text);
 	pthread_mutex_unlock(&shared->lock);
 	return error || !text->failed ? error : error_no_memory();
