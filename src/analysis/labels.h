@@ -43,7 +43,10 @@ struct site {
 	const struct frame_site *line;
 };
 
-/* `aspects` is a set of enum code_aspect. Returns NO_ID without memory. */
+/*
+ * `aspects` is a set of enum code_aspect. Returns NO_ID without memory. Texts are recognised by their
+ * address, so those of every site must stay as they are until the last label is added.
+ */
 MUST_USE uint32_t labels_add(struct labels *labels, const struct site *site, unsigned aspects);
 
 static inline const struct label *labels_get(const struct labels *labels, uint32_t id)

@@ -5,10 +5,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "base/clock.h"
+
 enum {
-	MOST_DEFAULT_JOBS = 16,
-	LOOKS_BEFORE_SLEEP = 1000 /* about half a millisecond */
+	MOST_DEFAULT_JOBS = 16
 };
+
+#define LONGEST_LOOKOUT (MILLISECOND / 2)
+#define SLOW_YIELD MILLISECOND
+#define CROWDED_SPELL (50 * MILLISECOND)
 
 struct member {
 	struct parallel_team *team;
@@ -29,6 +34,7 @@ struct parallel_team {
 	atomic_size_t rounds, finished, turns;
 	pthread_mutex_t lock;
 	pthread_cond_t counted;
+	_Atomic uint64_t crowded_until;
 
 	unsigned jobs, started; /* both with the calling thread */
 	struct member members[PARALLEL_MAX_JOBS];
@@ -42,13 +48,31 @@ static void count_up(struct parallel_team *team, atomic_size_t *counter)
 	pthread_mutex_unlock(&team->lock);
 }
 
+/*
+ * Waits a little without sleeping. Where other programs want the processor, each yield gives away a whole
+ * time slice and sleeping is quicker, so a slow yield suspends this for a spell.
+ */
+static bool look_out(struct parallel_team *team, atomic_size_t *counter, size_t wanted)
+{
+	uint64_t start = clock_now(CLOCK_MONOTONIC);
+
+	for (uint64_t now = start; atomic_load(counter) < wanted;) {
+		uint64_t before = now;
+
+		if (now - start > LONGEST_LOOKOUT || now < atomic_load(&team->crowded_until))
+			return false;
+		sched_yield();
+		now = clock_now(CLOCK_MONOTONIC);
+		if (now - before > SLOW_YIELD)
+			atomic_store(&team->crowded_until, now + CROWDED_SPELL);
+	}
+	return true;
+}
+
 static void await_count(struct parallel_team *team, atomic_size_t *counter, size_t wanted)
 {
-	for (unsigned look = 0; look < LOOKS_BEFORE_SLEEP; look++) {
-		if (atomic_load(counter) >= wanted)
-			return;
-		sched_yield();
-	}
+	if (look_out(team, counter, wanted))
+		return;
 	pthread_mutex_lock(&team->lock);
 	while (atomic_load(counter) < wanted)
 		pthread_cond_wait(&team->counted, &team->lock);

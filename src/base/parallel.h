@@ -37,7 +37,10 @@ MUST_USE struct error *parallel_team_create(unsigned jobs, struct parallel_team 
 MUST_USE struct error *parallel_team_run(struct parallel_team *team, size_t count, parallel_task *task,
 					 void *context);
 
-/* For a task: returns once all tasks of lower indexes have called parallel_team_end_turn(). Each must. */
+/*
+ * Between these two, the tasks of a round run one at a time, in the order of their indexes. If one task calls
+ * them, each must call both once, even one that fails, or the later ones wait for ever.
+ */
 void parallel_team_await_turn(struct parallel_team *team, size_t index);
 void parallel_team_end_turn(struct parallel_team *team);
 

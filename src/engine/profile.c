@@ -260,11 +260,13 @@ static struct error *publish_samples(struct profile_part *part, struct profile *
 	return NULL;
 }
 
-/* Rewrites the part's keys in place with the engine's frame ids. Its index is useless from then on. */
+/* Rewrites the part's keys in place with the engine's frame ids. Nothing can be looked up in it after that.
+ */
 static struct error *publish(struct engine *engine, const struct worker *worker, struct profile_part *part,
 			     struct profile *profile)
 {
 	id_table_free(&part->weights.keys.index);
+	vector_free(&part->shortcuts);
 	TRY(publish_samples(part, profile));
 	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count));
 	for (uint32_t i = 0; i < part->weights.values.count; i++) {

@@ -13,8 +13,8 @@ struct sequence_options {
 	bool branches; /* resolve both ends of each branch */
 	bool data; /* resolve the data address as if it were code, which gives its object */
 	uint32_t max_depth; /* or 0 */
-	struct parallel_team
-		*team; /* of the engine's number of jobs; or NULL, and no thread outlasts a call */
+	/* With no more jobs than the engine has. If it is NULL, no thread outlasts a call. */
+	struct parallel_team *team;
 };
 
 struct located {

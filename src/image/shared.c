@@ -7,7 +7,7 @@
 #include "image/server.h"
 
 enum {
-	SOME_LINES = 4096
+	KEPT_BEFORE_MODULES = 4096 /* bytes */
 };
 
 struct image_shared {
@@ -135,13 +135,18 @@ static void hand_over_list(struct image_shared *shared, struct buffer *text)
 	const char *module = memchr(whole.bytes, '[', whole.size);
 	size_t kept_from = module ? (size_t)(module - whole.bytes) : whole.size;
 
-	kept_from -= min_u64(kept_from, SOME_LINES);
+	kept_from -= min_u64(kept_from, KEPT_BEFORE_MODULES);
 	while (kept_from && whole.bytes[kept_from - 1] != '\n')
 		kept_from--;
 	shared->list = (struct buffer){ 0 };
 	shared->list_is_whole = false;
 	buffer_append(&shared->list, whole.bytes + kept_from, whole.size - kept_from);
-	whole.failed |= shared->list.failed;
+	if (shared->list.failed) {
+		/* The next image reads the list again, and does not take it for an empty one. */
+		buffer_free(&shared->list);
+		free(shared->list_path);
+		shared->list_path = NULL;
+	}
 	buffer_free(text);
 	*text = whole;
 }

@@ -21,6 +21,17 @@ foreach name : unit_tests
 endforeach
 
 test(
+  'parallel',
+  executable(
+    'test_parallel',
+    'test_parallel.c',
+    link_args: '-Wl,--wrap=pthread_create',
+    dependencies: [internal, cmocka],
+    build_by_default: false,
+  ),
+  timeout: 120,
+)
+test(
   'jit',
   executable('test_jit', 'test_jit.c', dependencies: [internal, cmocka], build_by_default: false),
   timeout: 120,

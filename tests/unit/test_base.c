@@ -4,7 +4,6 @@
 
 #include "base/cursor.h"
 #include "base/interner.h"
-#include "base/parallel.h"
 #include "base/text.h"
 
 TEST(cursor_stops_at_the_end)
@@ -74,31 +73,12 @@ TEST(names_become_harmless)
 	assert_string_equal(buffer_text(&out), "\\x1b[2J\\x0a\xc3\xa9\\xff\\xc2\\x9b\\xed\\xa0\\x80");
 }
 
-static struct error *fail_from_seven(void *context, unsigned worker, size_t index)
-{
-	(void)worker;
-	((bool *)context)[index] = true;
-	return index >= 7 ? error_new(ERROR_FORMAT, "task %zu.", index) : NULL;
-}
-
-TEST(parallel_for_returns_the_first_error)
-{
-	bool done[100] = { 0 };
-
-	assert_fails(parallel_for(4, ARRAY_SIZE(done), fail_from_seven, done), "task 7.");
-	for (int i = 0; i < 7; i++)
-		assert_true(done[i]);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(cursor_stops_at_the_end),
-		cmocka_unit_test(cursor_reads_leb128),
-		cmocka_unit_test(map_keeps_every_key),
-		cmocka_unit_test(numbers_match_printf),
+		cmocka_unit_test(cursor_stops_at_the_end), cmocka_unit_test(cursor_reads_leb128),
+		cmocka_unit_test(map_keeps_every_key),	   cmocka_unit_test(numbers_match_printf),
 		cmocka_unit_test(names_become_harmless),
-		cmocka_unit_test(parallel_for_returns_the_first_error),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -67,6 +67,7 @@ static struct error *add_frame(struct builder *builder, const struct frame *fram
 	for (uint32_t i = 0; i < frame->inlined_count; i++)
 		TRY(add_step(builder, &(struct site){ frame, &frame->inlined[i], &frame->inlined[i] }));
 	TRY(add_step(builder, &(struct site){ frame, &frame->site, &frame->site }));
+	/* As a leaf it has the innermost line, which matters only where lines are shown. */
 	if (frame->inlined_count &&
 	    (builder->row_aspects | builder->options->graph_aspects) & (ASPECT_FILE | ASPECT_LINE))
 		return add_step(builder, &(struct site){ frame, &frame->site, frame_innermost(frame) });
