@@ -68,6 +68,18 @@ def test_a_map_that_is_larger_than_the_readers_window(sonde, tmp_path, form):
     assert [place.symbol for place in places(sonde, *flags)] == EXPECTED
 
 
+@pytest.mark.threads
+def test_modules_and_archives_still_have_a_long_list_once_the_kernel_has_taken_it(sonde, tmp_path):
+    start = SAVED_KALLSYMS.rindex(b"\n", 0, SAVED_KALLSYMS.index(b"[")) + 1
+    filler = b"".join(b"%x d datum%d\n" % (0xffffffff90000000 + 8 * number, number) for number in range(1000))
+    flags = write(tmp_path, SAVED_MAP, SAVED_KALLSYMS[:start] + filler + SAVED_KALLSYMS[start:])
+    for jobs in (1, 4):
+        assert [place.symbol for place in places(sonde, *flags, "--jobs", jobs)] == EXPECTED
+    sonde("archive", *flags, "-o", "packed.tar.zst")
+    (tmp_path / "kallsyms").unlink()
+    assert [place.symbol for place in places(sonde, "-i", "packed.tar.zst")] == EXPECTED
+
+
 def test_utf16_is_refused_aloud(sonde, tmp_path):
     flags = write(tmp_path, *(text.decode().encode("utf-16") for text in (SAVED_MAP, SAVED_KALLSYMS)))
     assert {place.symbol for place in places(sonde, *flags)} == {"[unknown]"}
