@@ -10,6 +10,7 @@ import support
 pytest.register_assert_rewrite("recorders")
 
 
+@pytest.hookimpl(trylast=True)  # after -m and -k, so that the two cases are ones that will run
 def pytest_collection_modifyitems(config, items):
     """With $SONDE_END_CASES, a parametrized test runs its first and last case, unless it is marked 'damage'."""
     if not os.environ.get("SONDE_END_CASES"):

@@ -24,6 +24,8 @@ CORPUS = ROOT.parent / "shared" / "corpus"
 ADDR_NO_RANDOMIZE = 0x40000
 NOBODY = 65534
 TIMEOUT = 120
+# 99 is the sanitizers' exit status.
+CRASHES = {-signal.SIGILL, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGSEGV, 99}
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|:\d+: runtime error: ")
 
 
@@ -70,10 +72,11 @@ class Runner:
         return Runner([*wrapper, *self.command], self.folder, self.home)
 
     @contextlib.contextmanager
-    def start(self, *arguments, env=None, text=True, **options):
+    def start(self, *arguments, env=None, text=True, may_crash=False, **options):
         """Yields a Popen that leads a process group of its own; leaving the block ends the whole group.
 
         `env` adds to the environment, `text=False` gives bytes, and other options go to Popen.
+        Unless `may_crash`, a crash fails the test, whether or not that looks at the status.
         """
         defaults = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "start_new_session": True}
@@ -86,6 +89,8 @@ class Runner:
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
+                assert may_crash or process.poll() not in CRASHES, (
+                    f"`{' '.join(words)}` crashed with status {process.returncode}")
 
     @staticmethod
     def finish(process, status=0, input=None, timeout=TIMEOUT):
@@ -102,7 +107,7 @@ class PerfRunner(Runner):
         # Watching for BPF programs adds a second to every recording.
         if arguments[:1] == ("record",):
             arguments = ("record", "--no-bpf-event", *arguments[1:])
-        return super().start(*arguments, **options)
+        return super().start(*arguments, may_crash=True, **options)
 
 
 def is_sanitized():

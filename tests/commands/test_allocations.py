@@ -66,7 +66,7 @@ def test_a_failing_allocation(sonde, compile, tmp_path, recording, command):
         # To list the callers it loads libgcc, which then looks like a leak.
         env = {"LD_PRELOAD": str(library), "FAILING_ALLOCATION": setting,
                "ASAN_OPTIONS": f"exitcode=99:verify_asan_link_order=0:detect_leaks={int(setting != '0')}"}
-        return sonde(*command.split(), env=env, status=None, text=False)
+        return sonde(*command.split(), env=env, status=None, may_crash=True, text=False)
 
     whole = run("0")
     assert whole.returncode == 0, whole.stderr
@@ -96,7 +96,7 @@ def test_a_failing_allocation_beside_a_running_command(sonde, compile, tmp_path,
 
     def run(number):
         env = {"LD_PRELOAD": str(library), "FAILING_ALLOCATION": str(number)}
-        return sonde(*command.split(), "--", program, "10", env=env, status=None, timeout=20)
+        return sonde(*command.split(), "--", program, "10", env=env, status=None, may_crash=True, timeout=20)
 
     assert run(0).returncode == 0
     callers = (tmp_path / "allocations").read_text().splitlines()
