@@ -1,6 +1,5 @@
 """The cases that record: what recording costs in start-up, in the workload's time, and in bytes and samples."""
 import os
-import statistics
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -11,7 +10,9 @@ from recordings import PERF_RECORD
 from table import Row, size_row, time_row
 from workspace import SONDE, Command, Unavailable, progress, run_cacheless, scratch_folder
 
-ROUNDS = "30"  # of the SQLite workload: a few seconds
+ROUNDS = "15"  # of the SQLite workload: a second or two
+# A few percent drown in the noise of a shared machine. That only ever adds time, so the fastest of more runs counts.
+MORE_RUNS = 3
 SONDE_RECORD: Command = [SONDE, "record", "-o", "perf.data"]
 AUTO: Command = [*SONDE_RECORD, "-F", "1000", "--call-graph", "auto", "--"]
 AUTO_SLOWDOWN_PERCENT = 3
@@ -36,17 +37,17 @@ def record(command: Command) -> Outcome:
 
 
 def workload_seconds(recorders: Mapping[str, Command], workload: Command, settings: Settings) -> dict[str, float]:
-    """The workload's own median wall time under each recorder, without the recorder's start and end."""
+    """The workload's own best wall time under each recorder, without the recorder's start and end."""
     times: dict[str, list[float]] = {name: [] for name in recorders}
-    for run in range(settings.runs):
-        progress(f"run {run + 1} of {settings.runs}: {', '.join(recorders)}")
+    for run in range(MORE_RUNS * settings.runs):
+        progress(f"run {run + 1} of {MORE_RUNS * settings.runs}: {', '.join(recorders)}")
         for name, recorder in recorders.items():
             with scratch_folder() as folder:
                 run_cacheless([*recorder, "/usr/bin/time", "--format=%e", "--output=seconds", *workload], folder)
                 times[name].append(float((folder / "seconds").read_text()))
                 if recorder and not perf_sample_count(folder / "perf.data"):
                     raise Unavailable(f"the recording by {name} holds no samples")
-    return {name: statistics.median(seconds) for name, seconds in times.items()}
+    return {name: min(seconds) for name, seconds in times.items()}
 
 
 def slowdown_row(ours: float, peer: str, theirs: float, target: Verdict | None) -> Row:

@@ -1,12 +1,11 @@
 """The cases of `sonde values`: what entry mode costs, and how much sampled mode can read."""
 import json
-import statistics
 from collections.abc import Iterator
 
 import programs
 from answers import Verdict
 from measure import Settings
-from overhead import slowdown_row
+from overhead import MORE_RUNS, slowdown_row
 from table import Row
 from workspace import ROOT, SONDE, Command, kept, progress, run_cacheless, run_step, scratch_folder
 
@@ -22,15 +21,15 @@ def values_slowdown(settings: Settings) -> Iterator[Row]:
     watched: Command = [*VALUES, "--function", "submit", "--", *loop]
     times: dict[str, list[float]] = {"plain": [], "watched": []}
     shares: list[float] = []
-    for run in range(settings.runs):
-        progress(f"run {run + 1} of {settings.runs}")
+    for run in range(MORE_RUNS * settings.runs):
+        progress(f"run {run + 1} of {MORE_RUNS * settings.runs}")
         for name, command in (("plain", loop), ("watched", watched)):
             with scratch_folder() as folder:
                 output = run_cacheless(command, folder)
                 times[name].append(float((folder / "seconds").read_text()))
         size = json.loads(output)["functions"][0]["parameters"][0]
         shares.append(100 * size["values"][0]["count"] / size["available"])
-    ours, plain = statistics.median(times["watched"]), statistics.median(times["plain"])
+    ours, plain = min(times["watched"]), min(times["plain"])
     yield slowdown_row(ours, "not watched", plain, Verdict(ours <= plain * (1 + MOST_SLOWDOWN_PERCENT / 100),
                                                            f"at most +{MOST_SLOWDOWN_PERCENT}%"))
     worst = max(shares, key=lambda share: abs(share - 70))
