@@ -49,8 +49,8 @@ static bool is_near(const struct jit_function *function, uint64_t address)
 }
 
 /*
- * Node 20 writes the right number of wrong bytes for some file names, NULs among them. So a name ends at the
- * first NUL after which the table goes on, or only padding is left.
+ * Node 18 and 20 write the right number of wrong bytes for some file names, NULs among them. So a name ends
+ * at the first NUL after which the table goes on, or only padding is left.
  */
 static size_t name_length(const struct table_reader *reader)
 {

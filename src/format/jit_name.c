@@ -107,6 +107,14 @@ bool jit_name_has_bytecode_lines(const char *name)
 	       (!strcmp(v8.tier, "interpreted") || !strcmp(v8.tier, "baseline"));
 }
 
+/* The colon of a text that ends in ":NUMBER"; otherwise NULL. */
+static const char *cut_number(const char *start, const char *end)
+{
+	const char *number = skip_digits_back(start, end);
+
+	return number > start && number < end && number[-1] == ':' ? number - 1 : NULL;
+}
+
 const char *jit_name_script(const char *name, size_t *length)
 {
 	struct v8_name v8;
@@ -114,14 +122,15 @@ const char *jit_name_script(const char *name, size_t *length)
 	if (!read_v8_name(name, &v8))
 		return NULL;
 
-	/* "NAME SCRIPT:LINE:COLUMN". Both may hold spaces, as in "get size", but a script's start shows. */
-	const char *end = v8.rest + strlen(v8.rest), *start = NULL;
+	/*
+	 * "NAME SCRIPT:LINE:COLUMN", and before Node 20 without the column. Name and script may hold spaces,
+	 * as in "get size", but a script's start shows.
+	 */
+	const char *end = cut_number(v8.rest, v8.rest + strlen(v8.rest)), *start = NULL;
 
-	for (int number = 0; number < 2; number++) {
-		end = skip_digits_back(v8.rest, end);
-		if (end == v8.rest || *--end != ':')
-			return NULL;
-	}
+	if (!end)
+		return NULL;
+	end = cut_number(v8.rest, end) ?: end;
 	for (const char *space = v8.rest; (space = memchr(space, ' ', end - space)); space++) {
 		start = space + 1;
 		if (*start == '/' || text_starts_with(start, "file:"))

@@ -30,6 +30,8 @@ def test_libraries_have_the_names_that_perf_gives(perf, name):
 @pytest.mark.once
 def test_node_has_the_names_that_perf_gives_except_at_labels(perf):
     node = Path(shutil.which("node")).resolve()
+    # Debian's node is only a launcher.
+    node = Path(next(iter(re.findall(r"/\S*libnode\.so\S*", images.run("ldd", node))), node)).resolve()
     labels = {name for _, size, name in images.functions(node) if not size}
     assert [pair for pair in differences_from_perf(perf, node) if pair[1] not in labels] == []
 

@@ -174,7 +174,7 @@ def test_a_running_jit(sonde, perf, compile, scenario):
 def test_node_with_no_flag(sonde, perf, run, tmp_path):
     sonde("record", "-e", "cpu-clock:u", "-F", "2000", "-g", "node", support.PROGRAMS / "ratio.js")
     sonde("inject", "--jit", "--jobs", "3", "--jit-dir", "all")
-    ours, theirs = ([name for name in symbols(*tool) if name.startswith("JS:")]
+    ours, theirs = ([name for name in symbols(*tool) if name.startswith(("JS:", "LazyCompile:"))]
                     for tool in ([sonde], [perf, "-i", JITTED]))
     assert ours == theirs and len(ours) > 500
     [(hottest, _)] = Counter(place.dso for place in places(perf, "-i", JITTED)).most_common(1)

@@ -196,7 +196,9 @@ def test_the_command_does_not_meet_the_files_of_v8(sonde):
             const found = [".", ".."].flatMap(folder => fs.readdirSync(folder));
             if (found.some(name => /^(isolate|jit)-/.test(name))) setTimeout(look, 20);
         })"""
-    assert "warning" not in sonde("record", "node", "-e", script).stderr
+    # In Node 18 a worker truncates the map under the main thread, which leaves a damaged line.
+    warnings = [line for line in sonde("record", "node", "-e", script).stderr.splitlines() if "warning" in line]
+    assert all("START SIZE NAME" in line for line in warnings), warnings
     assert_tidy(sonde, [])
 
 
