@@ -80,7 +80,8 @@ def test_lines_move_with_their_code(sonde):
     assert lines_at(sonde, dump, [0, 8]) == ["a.x:1", "a.x:2"]
 
 
-def test_garbled_file_names_of_node_20(sonde):
+@pytest.mark.parametrize("form", ["JS:*get size {}:4:9", "LazyCompile:*get size {}:4"], ids=["20", "18"])
+def test_garbled_file_names_of_node(sonde, form):
     script = "/my app/a.js"
     garbage = b"\x01\0\0\xfe\0\x90\x91\0\0\0\0\x02"
     assert len(garbage) == len(script)
@@ -89,7 +90,7 @@ def test_garbled_file_names_of_node_20(sonde):
     entries = b"".join(dump.pack("Qii", CODE + BIAS + 16 * index, 5 + index, 1) + name + b"\0"
                        for index, name in enumerate(names))
     dump.record(DEBUG_INFO, dump.pack("QQ", CODE, len(names)) + entries + bytes(-len(entries) % 8), 10)
-    dump.load(f"JS:*get size {script}:4:9", CODE, 64, 11)
+    dump.load(form.format(script), CODE, 64, 11)
     assert lines_at(sonde, dump, [0, 16, 32, 48]) == [f"{script}:5", "/lib/other.js:6", None, f"{script}:8"]
 
 
