@@ -1,7 +1,6 @@
 #include "analysis/memory/accesses.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
 #include "analysis/memory/access_places.h"
 #include "analysis/memory/access_reader.h"
@@ -9,7 +8,7 @@
 #include "engine/profile.h"
 
 enum {
-	SLAB_SIZE = 2 << 20, /* a huge page, which costs one fault */
+	SLAB_SIZE = 2 << 20,
 	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
 	BATCH = 32,
 	RECENT_SITES = 1 << 14,
@@ -49,18 +48,6 @@ const char *access_source_name(enum access_source source)
 	static const char *const names[] = { "hardware", "watchpoint", "decoded", "faults" };
 
 	return names[source];
-}
-
-void *accesses_allocate(size_t size)
-{
-	if (size < SLAB_SIZE)
-		return malloc(size + 1);
-
-	void *bytes = aligned_alloc(SLAB_SIZE, align_up(size, SLAB_SIZE));
-
-	if (bytes)
-		madvise(bytes, align_up(size, SLAB_SIZE), MADV_HUGEPAGE);
-	return bytes;
 }
 
 static struct error *choose_source(const struct metadata *metadata, enum access_source wanted,
@@ -193,7 +180,7 @@ static struct error *start_run(struct gathering *part, uint64_t offset)
 	if (!part->slabs.count || part->slab_used == SLAB_ACCESSES) {
 		TRY_ALLOC(vector_reserve(&part->slabs, part->slabs.count + 1));
 
-		struct access *slab = accesses_allocate(SLAB_SIZE);
+		struct access *slab = malloc(SLAB_SIZE);
 
 		TRY_ALLOC(slab);
 		part->slabs.items[part->slabs.count++] = slab;

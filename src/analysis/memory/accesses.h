@@ -123,9 +123,6 @@ static inline const struct frame *access_frame(const struct accesses *accesses, 
 	return engine_frame(accesses->engine, access_site(accesses, access)->key.frame);
 }
 
-/* Like malloc(), for an array with an item for each access. Huge pages save most of its faults. */
-MUST_USE void *accesses_allocate(size_t size);
-
 /* The NUMA node of its physical address, or -1. */
 int32_t access_node(const struct accesses *accesses, const struct access *access);
 

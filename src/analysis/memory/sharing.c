@@ -102,9 +102,9 @@ static struct error *sift(struct finder *finder)
 	while (size < accesses->count + accesses->count / 2)
 		size *= 2;
 	TRY_ALLOC(size <= UINT32_MAX);
-	finder->cells = accesses_allocate(size * sizeof(struct cell));
+	finder->cells = malloc(size * sizeof(struct cell));
 	finder->cell_mask = size - 1;
-	finder->numbers = accesses_allocate(accesses->count * sizeof(uint32_t));
+	finder->numbers = malloc((accesses->count + 1) * sizeof(uint32_t));
 	TRY_ALLOC(finder->cells && finder->numbers);
 	memset(finder->cells, 0, size * sizeof(struct cell));
 	vector_for_each(run, &accesses->runs) {
@@ -199,7 +199,7 @@ static struct error *deal_out(struct finder *finder, const placed_users *placed,
 
 	vector_for_each(each, placed)
 		total += finder->users.values.items[each->number];
-	finder->sorted = accesses_allocate(total * sizeof(struct timed_access));
+	finder->sorted = malloc((total + 1) * sizeof(struct timed_access));
 	TRY_ALLOC(by_number && finder->sorted);
 	for (size_t i = 0; i < placed->count; i++) {
 		uint32_t number = placed->items[i].number, task = key_of(finder, number)->task_and_write;
