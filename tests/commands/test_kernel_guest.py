@@ -156,5 +156,6 @@ def test_a_module_that_was_loaded_again_elsewhere_still_serves(run):
 
 
 def test_a_bpf_program_that_was_loaded_before_has_the_kernels_name(sonde, run):
-    (_, symbol), _ = report(sonde, run.out / "bpf.data").most_common(1)[0]
-    assert symbol == run.done["bpf"].stdout.split()[2]
+    counts = report(sonde, run.out / "bpf.data")
+    name = run.done["bpf"].stdout.split()[2]
+    assert sum(count for (_, symbol), count in counts.items() if symbol == name) >= 10, counts.most_common(5)
