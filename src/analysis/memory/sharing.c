@@ -102,11 +102,10 @@ static struct error *sift(struct finder *finder)
 	while (size < accesses->count + accesses->count / 2)
 		size *= 2;
 	TRY_ALLOC(size <= UINT32_MAX);
-	finder->cells = malloc(size * sizeof(struct cell));
+	finder->cells = calloc(size, sizeof(struct cell));
 	finder->cell_mask = size - 1;
-	finder->numbers = malloc((accesses->count + 1) * sizeof(uint32_t));
+	finder->numbers = calloc(accesses->count + 1, sizeof(uint32_t));
 	TRY_ALLOC(finder->cells && finder->numbers);
-	memset(finder->cells, 0, size * sizeof(struct cell));
 	vector_for_each(run, &accesses->runs) {
 		for (size_t i = 0; i < run->count; i += PREFETCHED)
 			sift_some(finder, run->items + i, min_u64(run->count - i, PREFETCHED),
