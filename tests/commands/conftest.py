@@ -1,5 +1,6 @@
 """Fixtures for the whole-command tests. The program under test is $SONDE_BUILD/sonde, by default build/sonde."""
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,13 @@ import pytest
 import support
 
 pytest.register_assert_rewrite("recorders")
+
+
+def pytest_configure():
+    """A background job or nohup ignores these signals. Programs inherit that, but do not inherit a handler."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(trylast=True)  # after -m and -k, so that the two cases are ones that will run
