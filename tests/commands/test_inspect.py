@@ -69,6 +69,7 @@ def test_dump_has_perfs_offsets_bytes_and_fields(sonde, perf, corpus, name):
         assert dumped(ours, pattern) == dumped(theirs, pattern), pattern
 
 
+@pytest.mark.costly
 def test_every_mode_runs_on_the_whole_corpus(sonde, corpus):
     paths = sorted(corpus.glob("*.data"))
     assert paths

@@ -19,7 +19,8 @@ import support
 from profiles import assert_three_to_one, self_samples
 from support import wait_until
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the test JIT emits x86-64")
+pytestmark = [pytest.mark.costly,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="the test JIT emits x86-64")]
 JAVA_MAP = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or another user")
 

@@ -10,6 +10,8 @@ import support
 from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 from profiles import assert_three_to_one, only_event, self_samples, shares
 
+pytestmark = pytest.mark.costly
+
 RATIO_JS = support.PROGRAMS / "ratio.js"
 WORKLOADS = {
     "node": ["node", "--jitless", support.PROGRAMS / "chores.js"],

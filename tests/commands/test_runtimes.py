@@ -11,6 +11,8 @@ import support
 from runtimes import RECORD, as_root, assert_tidy, check_ratio, in_container
 from support import records_of
 
+pytestmark = pytest.mark.costly
+
 RATIO_JS = support.PROGRAMS / "ratio.js"
 BRIEF_JS = "function brief() { let n = 0; while (n < 3e7) n++; console.log(process.pid) } brief()"
 READ_ONLY_TMP = "mount --rbind /tmp /tmp; mount --bind . .; mount -o remount,bind,ro /tmp"

@@ -9,6 +9,8 @@ import pytest
 
 import support
 
+pytestmark = pytest.mark.costly
+
 RECORDS = ["--show-mmap-events", "--show-task-events", "--show-switch-events", "--show-namespace-events"]
 CORPUS_FILES = sorted(path.name for path in support.CORPUS.glob("*.data")) or ["no-corpus"]
 PAGES = 50

@@ -164,6 +164,7 @@ def test_a_renewal_keeps_a_process_whose_parent_is_gone(sonde, phases):
     assert counts["first"] > 0 and not [name for name in counts if name.startswith("0x")], counts
 
 
+@pytest.mark.costly
 def test_renewals_keep_jit_names_and_leave_no_litter(sonde, tmp_path):
     script = f"node -e 0; sleep 0.5; exec node {support.PROGRAMS / 'phases.js'}"
     with sonde.start("top", "-z", "-d", "0.1", "--max-growth", "0", "sh", "-c", script) as top:
