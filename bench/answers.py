@@ -64,12 +64,18 @@ def sonde_self_answer(recording: Path) -> Answer:
     return answer_from_counts(counts)
 
 
-def samply_answer(command: Command) -> Answer:
+def repeated_samples(recording: Path) -> int:
+    """Those with the thread and the time of an earlier one. samply leaves them out; perf and sonde count them."""
+    lines = run_cacheless(["perf", "script", "-i", recording, "-G", "--ns", "-F", "tid,time"]).splitlines()
+    return len(lines) - len(set(lines))
+
+
+def samply_answer(command: Command, recording: Path) -> Answer:
     """`command` writes profile.json, in the Firefox Profiler's processed format."""
     with scratch_folder() as folder:
         run_cacheless(command, folder)
         profile = json.loads((folder / "profile.json").read_bytes())
-    counts: Counter[str] = Counter()
+    counts = Counter({"[unknown]": repeated_samples(recording)})
     for thread in profile["threads"]:
         for stack, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
             counts["[unknown]" if stack is None else leaf_name(thread, stack)] += weight

@@ -30,7 +30,7 @@ def samply_rows(recording: Path, ours: Cost, settings: Settings, target: float |
     except Unavailable as reason:
         yield Row("time", peer="samply import", theirs=f"skipped: {reason}")
         return
-    answers = compare(sonde_self_answer(recording), samply_answer(command), peer_names_all=False)
+    answers = compare(sonde_self_answer(recording), samply_answer(command, recording), peer_names_all=False)
     theirs = median_costs({"samply": command}, settings)["samply"]
     yield time_row(ours, "samply import", theirs, target, answers)
     yield from memory_rows(ours, "samply import", theirs)
