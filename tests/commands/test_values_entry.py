@@ -175,7 +175,7 @@ def test_windows_follow_a_family_and_leave_it_alone(sonde, family):
 
 def test_more_than_four_take_turns(sonde, compile):
     names = ["leaf", "branch", "brief", "outer", "nothing", "forgetful"]
-    result = values(sonde, *watching(*names), "--", compile("values_known.c", "-O2 -g"), "shares", 1500000)
+    result = values(sonde, *watching(*names), "--", compile("values_known.c", "-O2 -g"), "shares", 10000000)
     assert [result.function(name)["samples"] > 0 for name in names] == [True] * 5 + [False]
 
 
