@@ -133,10 +133,13 @@ static inline uint32_t find_child(struct builder *builder, uint32_t parent, uint
 
 	uint64_t hash = hash_pair(parent, step);
 
-	id_table_for_each_match(probe, &builder->sprout_index, hash)
-		if (builder->sprouts.items[probe.id].parent == parent &&
-		    builder->sprouts.items[probe.id].step == step)
+	id_table_for_each_match(probe, &builder->sprout_index, hash) {
+		const struct sprout *sprout = &builder->sprouts.items[probe.id];
+
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the index has only ids of sprouts */
+		if (sprout->parent == parent && sprout->step == step)
 			return probe.id;
+	}
 	return vector_push(&builder->sprouts, (struct sprout){ step, parent }) &&
 			       id_table_insert(&builder->sprout_index, hash, id)
 		       ? id

@@ -148,6 +148,7 @@ static struct error *list_seen(struct runtimes *runtimes)
 		buffer_printf(out, "%s%s", i ? ", " : "", runtime_traits(sighting->kind)->name);
 		if (sighting->major)
 			buffer_printf(out, " %u.%u", sighting->major, sighting->minor);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with a count has items */
 		if (counts.values.items[i] > 1)
 			buffer_printf(out, " (%zu processes)", counts.values.items[i]);
 	}
