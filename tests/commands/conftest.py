@@ -10,12 +10,21 @@ import support
 
 pytest.register_assert_rewrite("recorders")
 
+MOST_STATISTICAL = 25  # of about a thousand test functions
+
 
 def pytest_configure():
     """A background job or nohup ignores these signals. Programs inherit that, but do not inherit a handler."""
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_finish(session):
+    marked = {item.function for item in session.items if item.get_closest_marker("statistical")}
+    if len(marked) > MOST_STATISTICAL:
+        raise pytest.UsageError(f"{len(marked)} tests are marked 'statistical', and at most {MOST_STATISTICAL} may be: "
+                                "make some of them independent of chance")
 
 
 @pytest.hookimpl(trylast=True)  # after -m and -k, so that the two cases are ones that will run
