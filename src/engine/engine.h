@@ -87,6 +87,12 @@ MUST_USE struct error *engine_settle(struct engine *engine);
 /* For the drivers. Takes in the frames that the workers have met since the last call, and names them. */
 MUST_USE struct error *engine_merge_frames(struct engine *engine);
 
+/* Whether the event's samples are waits that --time cuts down. */
+static inline bool engine_clips(const struct engine *engine, const struct event *event)
+{
+	return UNLIKELY(engine->filter->times.count) && event_is_off_cpu(event);
+}
+
 /* For the drivers. Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
 static inline bool engine_take_sample(const struct engine *engine, struct worker *worker,
 				      const struct record *record, const struct event *event,
@@ -95,7 +101,8 @@ static inline bool engine_take_sample(const struct engine *engine, struct worker
 	struct damage *damage = &worker->damage;
 
 	if (LIKELY(sample_decode(record, event, sample)))
-		return filter_admits_sample(engine->filter, sample);
+		return (!engine_clips(engine, event) || wait_clip(sample, &engine->filter->times)) &&
+		       filter_admits_sample(engine->filter, sample);
 	if (!damage->count++ || block->position + offset < damage->first_position)
 		*damage = (struct damage){ damage->count, block->position + offset,
 					   block_origin(block, offset), block->file };

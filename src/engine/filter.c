@@ -173,6 +173,24 @@ struct error *filter_add_times(struct filter *filter, const char *text)
 			       "out), or shares such as 0%%-10%% or 10%%/2");
 }
 
+static int compare_spans(const void *left, const void *right)
+{
+	return COMPARE(((const struct span *)left)->first, ((const struct span *)right)->first);
+}
+
+static void join_overlapping(spans *list)
+{
+	size_t kept = 0;
+
+	vector_sort(list, compare_spans);
+	vector_for_each(span, list)
+		if (kept && span->first <= list->items[kept - 1].last)
+			list->items[kept - 1].last = max_u64(list->items[kept - 1].last, span->last);
+		else
+			list->items[kept++] = *span;
+	list->count = kept;
+}
+
 struct error *filter_set_duration(struct filter *filter, struct span samples)
 {
 	double length = (double)(samples.last - samples.first);
@@ -186,6 +204,7 @@ struct error *filter_set_duration(struct filter *filter, struct span samples)
 		TRY_ALLOC(vector_push(&filter->times, span));
 	}
 	filter->time_shares.count = 0;
+	join_overlapping(&filter->times);
 	return NULL;
 }
 

@@ -53,7 +53,7 @@ MUST_USE struct error *filter_add_numbers(struct filter *filter, enum filter_num
 /* perf's --time: "START,STOP" in seconds, several with spaces between them; or "10%/2" and "0%-10%". */
 MUST_USE struct error *filter_add_times(struct filter *filter, const char *text);
 
-/* Turns shares of the recording into times. */
+/* Turns shares of the recording into times, and leaves all times in order and apart. */
 MUST_USE struct error *filter_set_duration(struct filter *filter, struct span samples);
 
 void filter_free(struct filter *filter);

@@ -16,6 +16,7 @@ core_sources += files(
   'stack.c',
   'symbolise.c',
   'unwinding.c',
+  'waits.c',
   'worker.c',
 )
 

@@ -327,6 +327,27 @@ struct error *profile_collect(struct engine *engine, const struct profile_option
 	return profile_finish(engine, profile);
 }
 
+struct span profile_time_span(const struct engine *engine, const struct profile *profile,
+			      const uint32_t *numbers)
+{
+	struct span span = { UINT64_MAX, 0 };
+
+	vector_for_each(sample, &profile->samples) {
+		if (!sample->time || numbers[sample->entry] == NO_ID)
+			continue;
+		span.last = max_u64(span.last, sample->time);
+		if (sample->time - min_u64(sample->period, sample->time) >= span.first)
+			continue;
+
+		const struct event *event =
+			engine->metadata->events.items[profile->entries.items[sample->entry].context->event];
+
+		span.first = min_u64(span.first, sample_start(event, sample->time, sample->period));
+	}
+	span.first = min_u64(span.first, span.last);
+	return span;
+}
+
 void profile_free(struct profile *profile)
 {
 	vector_for_each(part, &profile->parts) {

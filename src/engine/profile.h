@@ -82,4 +82,11 @@ MUST_USE struct error *profile_add_batch(struct engine *engine, const struct pro
 					 struct profile *profile);
 MUST_USE struct error *profile_finish(struct engine *engine, struct profile *profile);
 
+/*
+ * From the start of the first listed sample to the end of the last, leaving out the entries for which
+ * `numbers` has NO_ID. It is 0 to 0 where no sample has a time.
+ */
+struct span profile_time_span(const struct engine *engine, const struct profile *profile,
+			      const uint32_t *numbers);
+
 void profile_free(struct profile *profile);

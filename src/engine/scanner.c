@@ -191,13 +191,11 @@ static struct error *take_other(struct scanner *scanner, const struct record *re
 	}
 }
 
-__attribute__((always_inline)) static inline struct error *take(struct scanner *scanner,
-								const struct metadata *metadata,
-								const struct record *record,
-								const struct record_origin *origin)
+__attribute__((always_inline)) static inline struct error *add_record(struct scanner *scanner,
+								      const struct record *record,
+								      const struct event *event,
+								      const struct record_origin *origin)
 {
-	const struct event *event = metadata_event_of(metadata, record);
-
 	if (record->type < COUNTED_RECORD_TYPES)
 		scanner->counts.by_type[record->type]++;
 	scanner->input_size += origin->was_compressed ? 0 : record->size;
@@ -221,6 +219,57 @@ __attribute__((always_inline)) static inline struct error *take(struct scanner *
 	block->size += record->size;
 	scanner->position += record->size;
 	return NULL;
+}
+
+/* Adds the waits that were put together. Their bytes are in no file, like those of inflated records. */
+static struct error *add_whole_waits(struct scanner *scanner, const struct record_origin *near)
+{
+	struct waits *waits = &scanner->waits;
+	struct buffer *whole = &waits->whole;
+	const struct record_origin origin = { .part = near->part,
+					      .offset = near->offset,
+					      .was_compressed = true };
+
+	TRY_ALLOC(!whole->failed);
+	if (!whole->size)
+		return NULL;
+	for (size_t done = 0; done < whole->size;) {
+		struct record record = record_at((const uint8_t *)whole->bytes + done, waits->event->swapped);
+
+		TRY(add_record(scanner, &record, waits->event, &origin));
+		done += record.size;
+	}
+	whole->size = 0;
+	return near->rereadable ? close_block(scanner) : NULL;
+}
+
+static struct error *take_wait(struct scanner *scanner, const struct record *record,
+			       const struct event *event, const struct record_origin *origin)
+{
+	uint64_t *first = &scanner->counts.first_sample_time;
+	struct sample sample;
+	bool is_piece = false;
+
+	if (sample_decode(record, event, &sample)) {
+		uint64_t start = sample_start(event, sample.time, sample.period);
+
+		*first = *first ? min_u64(*first, start) : start;
+		TRY(waits_take(&scanner->waits, record, &sample, &is_piece));
+		TRY(add_whole_waits(scanner, origin));
+	}
+	return is_piece ? NULL : add_record(scanner, record, event, origin);
+}
+
+__attribute__((always_inline)) static inline struct error *take(struct scanner *scanner,
+								const struct metadata *metadata,
+								const struct record *record,
+								const struct record_origin *origin)
+{
+	const struct event *event = metadata_event_of(metadata, record);
+
+	if (event && waits_come_in_pieces(event) && record->type == PERF_RECORD_SAMPLE)
+		return take_wait(scanner, record, event, origin);
+	return add_record(scanner, record, event, origin);
 }
 
 /* Takes the samples that directly follow one at `origin`, as far as the reader has them in memory. */
@@ -267,6 +316,8 @@ static void move_horizon(struct scanner *scanner, uint64_t limit)
 	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, LONGEST_DEFERRAL) : safe;
 	uint64_t waiting = min_u64(deferred_first_waiting(&scanner->deferred, safe - patience), limit);
 
+	if (scanner->waits.first_held_end)
+		waiting = min_u64(waiting, scanner->waits.first_held_end);
 	safe = min_u64(safe, waiting ? waiting - 1 : 0);
 	scanner->horizon = scanner->ended ? UINT64_MAX : max_u64(scanner->horizon, safe);
 }
@@ -286,7 +337,7 @@ static struct error *start_batch(struct scanner *scanner)
 struct error *scanner_scan(struct scanner *scanner)
 {
 	const struct metadata *metadata = reader_metadata(scanner->reader);
-	struct record_origin origin;
+	struct record_origin origin = { 0 };
 	struct record record;
 
 	TRY(start_batch(scanner));
@@ -294,11 +345,17 @@ struct error *scanner_scan(struct scanner *scanner)
 		TRY(reader_next(scanner->reader, &record, &origin));
 		if (!record.bytes) {
 			scanner->ended = true;
+			waits_release(&scanner->waits, UINT64_MAX);
+			TRY(add_whole_waits(scanner, &origin));
 			break;
 		}
 		TRY(take(scanner, metadata, &record, &origin));
 		if (record.type == PERF_RECORD_SAMPLE && !origin.was_compressed)
 			TRY(take_more_samples(scanner, metadata, record, origin));
+		if (record.type == RECORD_FINISHED_ROUND) {
+			waits_release(&scanner->waits, scanner->latest_in_round_before);
+			TRY(add_whole_waits(scanner, &origin));
+		}
 	} while (record.type != RECORD_FINISHED_ROUND || !batch_is_due(scanner));
 	move_horizon(scanner, first_waiting_for_jit(scanner));
 	return close_block(scanner);
@@ -326,6 +383,7 @@ void scanner_free(struct scanner *scanner)
 	vector_free(&scanner->counts.events);
 	map_free(&scanner->counter_values);
 	deferred_free(&scanner->deferred);
+	waits_free(&scanner->waits);
 	file_close(&scanner->spill_fd);
 }
 

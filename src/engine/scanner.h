@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "engine/block.h"
 #include "engine/deferred.h"
+#include "engine/waits.h"
 #include "format/reader.h"
 #include "timeline/timeline.h"
 
@@ -30,7 +31,8 @@ struct scan_counts {
 	uint64_t without_event; /* samples with an id that no event has */
 	uint64_t first_without_event; /* its offset */
 	uint64_t late; /* records older than a batch that was done before they came */
-	uint64_t first_sample_time, last_sample_time;
+	uint64_t first_sample_time,
+		last_sample_time; /* the first is the start of a wait, if that is earlier */
 };
 
 struct scanner {
@@ -52,6 +54,7 @@ struct scanner {
 	bool ended;
 	bool met_kernel;
 	struct deferred deferred;
+	struct waits waits;
 	struct scan_counts counts;
 
 	struct block *open;

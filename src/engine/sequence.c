@@ -110,6 +110,11 @@ static struct error *place_sample(struct sequence *sequence, struct slice *slice
 		item->block = NULL;
 		return NULL;
 	}
+	if (engine_clips(sequence->engine, item->event)) {
+		/* Whoever takes the item decodes it again, from the merger's own copy. */
+		wait_store((uint8_t *)item->record.bytes, &sample);
+		item->time = sample.time;
+	}
 
 	const struct task_state *task = worker_task(worker, sample.pid, sample.tid, item->moment);
 	struct viewpoint from = worker_viewpoint(worker, task, sample.mode, item->moment);

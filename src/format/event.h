@@ -35,6 +35,9 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 /* The event whose periods are nanoseconds spent waiting. */
 #define OFF_CPU_EVENT "offcpu-time"
 
+/* A wait is written in pieces of at least so many nanoseconds, which bounds what a killed recorder loses. */
+#define OFF_CPU_PIECE 1000000000ULL
+
 static inline bool event_is_off_cpu(const struct event *event)
 {
 	return event->name && !strcmp(event->name, OFF_CPU_EVENT);

@@ -74,6 +74,12 @@ struct sample {
 	struct sample_bytes aux;
 };
 
+/* A wait ends at its sample's time and lasts its period. Any other sample is an instant. */
+static inline uint64_t sample_start(const struct event *event, uint64_t time, uint64_t period)
+{
+	return event_is_off_cpu(event) && period < time ? time - period : time;
+}
+
 /* Returns false if the record is too short for the event's fields. */
 MUST_USE bool sample_decode(const struct record *record, const struct event *event, struct sample *sample);
 

@@ -54,9 +54,7 @@ struct drain {
 static void count_sample(struct drain_totals *totals, uint64_t time)
 {
 	totals->samples++;
-	totals->first_sample_time =
-		totals->first_sample_time ? min_u64(totals->first_sample_time, time) : time;
-	totals->last_sample_time = max_u64(totals->last_sample_time, time);
+	drain_totals_cover(totals, time);
 }
 
 static uint64_t word_at(const struct perf_event_header *record, size_t offset)

@@ -17,6 +17,13 @@ struct drain_totals {
 	uint64_t first_sample_time, last_sample_time;
 };
 
+static inline void drain_totals_cover(struct drain_totals *totals, uint64_t time)
+{
+	totals->first_sample_time =
+		totals->first_sample_time ? min_u64(totals->first_sample_time, time) : time;
+	totals->last_sample_time = max_u64(totals->last_sample_time, time);
+}
+
 /*
  * `census` holds records that go ahead of the kernel's.
  * `identities` may be NULL. Stops the counters at the end. `totals` is valid even after an error.

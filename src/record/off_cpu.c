@@ -12,8 +12,6 @@
 #include "record/system/machine.h"
 
 enum {
-	/* A longer wait is written in pieces, which bounds what a killed recorder loses. */
-	PIECE_NANOSECONDS = 1000000000,
 	/* Every sample starts: header, identifier, ip, tid, time, and then perhaps addr, cpu, period. */
 	IP_AT = RECORD_HEADER_SIZE + 8,
 	TIME_AT = IP_AT + 16
@@ -41,6 +39,7 @@ struct mark {
 struct waiter {
 	uint8_t *sample; /* of its latest switch, or NULL */
 	uint64_t since; /* 0 unless it is blocked */
+	bool has_piece; /* a part of this wait is written */
 	bool has_switched;
 	bool has_exited; /* its last switch has no end */
 };
@@ -54,6 +53,7 @@ struct off_cpu {
 	MAP(struct waiter) waiters; /* by tid */
 	uint64_t latest, horizon; /* the latest time seen, now and at the end of the last round */
 	uint64_t taken, written, uncertain;
+	uint64_t first_start, last_end; /* of the waits written; 0 before the first */
 	struct buffer out;
 };
 
@@ -250,8 +250,11 @@ static void write_wait(struct off_cpu *stage, struct waiter *waiter, uint64_t un
 	put_word(waiter->sample + TIME_AT, until);
 	put_word(waiter->sample + stage->period_at, until - waiter->since);
 	buffer_append(&stage->out, waiter->sample, record_at(waiter->sample, false).size);
+	stage->first_start = stage->first_start ? min_u64(stage->first_start, waiter->since) : waiter->since;
+	stage->last_end = max_u64(stage->last_end, until);
+	stage->written += !waiter->has_piece;
+	waiter->has_piece = true;
 	waiter->since = until;
-	stage->written++;
 }
 
 static void forget_wait(struct off_cpu *stage, struct waiter *waiter)
@@ -260,6 +263,7 @@ static void forget_wait(struct off_cpu *stage, struct waiter *waiter)
 	free(waiter->sample);
 	waiter->sample = NULL;
 	waiter->since = 0;
+	waiter->has_piece = false;
 }
 
 static struct error *apply(struct off_cpu *stage, struct mark *mark)
@@ -329,7 +333,7 @@ static struct error *end_round(void *context)
 {
 	struct off_cpu *stage = context;
 
-	TRY(advance(stage, stage->horizon, PIECE_NANOSECONDS));
+	TRY(advance(stage, stage->horizon, OFF_CPU_PIECE));
 	stage->horizon = stage->latest;
 	return sink_end_round(&stage->next);
 }
@@ -340,16 +344,24 @@ struct record_sink off_cpu_sink(struct off_cpu *stage, struct record_sink next)
 	return (struct record_sink){ take, end_round, stage };
 }
 
-struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, uint64_t *samples, struct notes *notes)
+struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, struct drain_totals *totals,
+			    struct notes *notes)
 {
 	TRY(advance(stage, max_u64(now, stage->latest), 0));
-	*samples += stage->written - stage->taken;
+	totals->samples += stage->written - stage->taken;
+	if (stage->last_end) {
+		drain_totals_cover(totals, stage->first_start);
+		drain_totals_cover(totals, stage->last_end);
+	}
+	/* What follows goes to another file. */
+	vector_for_each(waiter, &stage->waiters.values)
+		waiter->has_piece = false;
 	if (stage->uncertain)
 		notes_add(notes,
 			  "left out %" PRIu64 " of the waits, since records were lost while they lasted; "
 			  "enlarge the rings with -m, or use --call-graph fp",
 			  stage->uncertain);
-	stage->written = stage->taken = stage->uncertain = 0;
+	stage->written = stage->taken = stage->uncertain = stage->first_start = stage->last_end = 0;
 	return NULL;
 }
 

@@ -13,6 +13,7 @@
 #include "base/notes.h"
 #include "format/writer.h"
 #include "record/counters/counters.h"
+#include "record/drain.h"
 #include "record/sink.h"
 
 /* The kernel's event, named as perf names its own. */
@@ -31,9 +32,9 @@ struct record_sink off_cpu_sink(struct off_cpu *stage, struct record_sink next);
 
 /*
  * At the end of a file: writes all waits as far as `now`. Those that go on continue in the next file.
- * Corrects `*samples`, a count of what the kernel delivered, to what was written.
+ * Corrects `totals`, which are of what the kernel delivered, to the waits that were written.
  */
-MUST_USE struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, uint64_t *samples,
+MUST_USE struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, struct drain_totals *totals,
 				     struct notes *notes);
 
 /* Accepts NULL. */

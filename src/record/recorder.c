@@ -339,8 +339,8 @@ static struct error *finish_stages(struct recorder *recorder, struct error *erro
 	recorder->stage = NULL;
 	recorder->overloaded += overloaded;
 	if (!error && recorder->off_cpu)
-		error = off_cpu_flush(recorder->off_cpu, recorder->drained_until,
-				      &recorder->outcome->totals.samples, recorder->notes);
+		error = off_cpu_flush(recorder->off_cpu, recorder->drained_until, &recorder->outcome->totals,
+				      recorder->notes);
 	return error;
 }
 

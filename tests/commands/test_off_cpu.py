@@ -89,3 +89,12 @@ def test_without_privilege_it_says_what_is_needed(unprivileged):
     said = unprivileged.sonde("record", "--off-cpu", "true", status=1).stderr
     assert "context switches" in said and "kernel.perf_event_paranoid=1" in said
     assert not (unprivileged.folder / "perf.data").exists()
+
+
+def test_a_long_wait_is_counted_once(sonde, perf):
+    said = sonde("record", "--off-cpu", "sh", "-c", "for i in $(seq 18); do sleep 0.1; done & exec sleep 1.8")
+    periods = [int(line) for line in sonde("script", "-G", "-F", "period", "--comms", "sleep").stdout.split()]
+    assert max(periods) >= 1.79e9
+    counted = len(sonde("script", "-G", "-F", "period").stdout.split())
+    assert int(re.search(r"([\d,]+) samples", said.stderr)[1].replace(",", "")) == counted
+    assert len(perf("script", "-G", "-F", "period").stdout.split()) > counted

@@ -57,18 +57,12 @@ static struct error *find_series(struct time_series *result, const struct profil
 }
 
 /* A slot lasts 1, 2 or 5 times a power of ten. Samples that have no time go into the first. */
-static void cut_time(struct time_series *result, const struct profile *profile, const uint32_t *numbers)
+static void cut_time(struct time_series *result, struct span time)
 {
 	uint64_t most = result->cells.count > MANY_SAMPLES ? MOST_SLOTS_FOR_MANY : MOST_SLOTS;
-	uint64_t first = UINT64_MAX, last = 0;
 
-	vector_for_each(sample, &profile->samples)
-		if (sample->time && numbers[sample->entry] != NO_ID) {
-			first = min_u64(first, sample->time);
-			last = max_u64(last, sample->time);
-		}
-	result->start = min_u64(first, last);
-	result->duration = last - result->start;
+	result->start = time.first;
+	result->duration = time.last - time.first;
 	for (unsigned i = 0; result->duration / result->slot_length >= most; i++)
 		result->slot_length = i % 3 == 1 ? result->slot_length / 2 * 5 : result->slot_length * 2;
 	result->slot_count = result->duration / result->slot_length + 1;
@@ -117,8 +111,8 @@ static struct error *fill_cells(struct time_series *result, const struct profile
 	return NULL;
 }
 
-struct error *time_series_build(struct time_series *result, const struct profile *profile,
-				const uint32_t *stacks)
+struct error *time_series_build(struct time_series *result, const struct engine *engine,
+				const struct profile *profile, const uint32_t *stacks)
 {
 	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
 
@@ -133,7 +127,7 @@ struct error *time_series_build(struct time_series *result, const struct profile
 	TRY(find_series(result, profile, stacks, numbers.items));
 	if (!result->series.count)
 		return NULL;
-	cut_time(result, profile, numbers.items);
+	cut_time(result, profile_time_span(engine, profile, numbers.items));
 	TRY(fill_cells(result, profile, numbers.items));
 	vector_sort(&result->series, compare_series);
 	return NULL;

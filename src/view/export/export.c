@@ -6,18 +6,6 @@ enum {
 	FASTEST_LEVEL = 1
 };
 
-struct span export_time_span(const struct export_input *input, const struct stack_list *list)
-{
-	struct span span = { UINT64_MAX, 0 };
-
-	vector_for_each(sample, &input->profile->samples)
-		if (sample->time && list->stack_numbers.items[sample->entry] != NO_ID)
-			span = (struct span){ min_u64(span.first, sample->time),
-					      max_u64(span.last, sample->time) };
-	span.first = min_u64(span.first, span.last);
-	return span;
-}
-
 static void compressor_free(struct libdeflate_compressor **compressor)
 {
 	libdeflate_free_compressor(*compressor);

@@ -25,10 +25,6 @@ struct export_input {
 /* Sets `title` to the one given, or else to the recorded command, or else to the busiest program. */
 MUST_USE struct error *export_title(const struct export_input *input, struct buffer *title);
 
-/* The times of the first and the last listed sample; 0 where there are none. The profile must list its
- * samples. */
-struct span export_time_span(const struct export_input *input, const struct stack_list *list);
-
 /* Appends `plain` in compressed form. */
 MUST_USE struct error *export_gzip(const struct buffer *plain, struct buffer *out);
 

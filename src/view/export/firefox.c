@@ -522,7 +522,7 @@ struct error *firefox_write(const struct export_input *input, struct buffer *out
 	TRY(stack_list_build(&writer.list, input->engine, input->profile));
 	TRY(task_names_build(&writer.names, input->engine, input->profile));
 	TRY(sort_samples(&writer));
-	writer.time = export_time_span(input, &writer.list);
+	writer.time = profile_time_span(input->engine, input->profile, writer.list.stack_numbers.items);
 	TRY(export_title(input, &writer.room));
 	put_meta(&writer, buffer_text(&writer.room));
 	TRY(put_libs(&writer));

@@ -340,7 +340,7 @@ struct error *pprof_write(const struct export_input *input, struct buffer *out)
 
 	TRY(stack_list_build(&writer.list, input->engine, input->profile));
 
-	struct span time = export_time_span(input, &writer.list);
+	struct span time = profile_time_span(input->engine, input->profile, writer.list.stack_numbers.items);
 
 	string_of(&writer, "");
 	put_types(&writer);

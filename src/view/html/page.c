@@ -63,7 +63,8 @@ static struct error *write_half(void *context, unsigned worker, size_t index)
 		TRY(html_code(writer->input, &writer->tree, &part));
 		return embed(&writer->code, "code", &part);
 	}
-	TRY(time_series_build(&writer->times, writer->input->profile, writer->tree.ends.items));
+	TRY(time_series_build(&writer->times, writer->input->engine, writer->input->profile,
+			      writer->tree.ends.items));
 	html_numbers(&writer->tree, &writer->times, &part);
 	return embed(&writer->numbers, "numbers", &part);
 }
