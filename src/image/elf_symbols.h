@@ -10,7 +10,7 @@ struct elf_symbols {
 	struct {
 		struct elf_file *file;
 		const struct elf_section *strings;
-	} sources[2]; /* a full table and the dynamic one */
+	} sources[2]; /* the dynamic table, and a full one or Go's */
 	uint8_t source_count;
 	bool of_data; /* set by the owner to keep variables in place of code */
 	bool of_threads; /* and of those the thread-local ones, by their offsets */

@@ -1,3 +1,4 @@
+#include "image/go/functions.h"
 #include "image/internal.h"
 
 /* Replaces a string, which may be NULL, by the image's own copy. */
@@ -52,6 +53,7 @@ void image_close(struct image *image)
 		return;
 	variable_index_free(image->variable_index);
 	source_index_free(image->source);
+	go_table_close(&image->go);
 	plt_free(&image->plt);
 	symbol_table_free(&image->symbols.table);
 	symbol_table_free(&image->variables.table);
@@ -75,6 +77,11 @@ const char *image_problem(const struct image *image)
 	return image->problem;
 }
 
+struct error *image_open_go(struct image *image)
+{
+	return image->go.file ? NULL : go_table_open(&image->go, image->file);
+}
+
 static struct error *load_file_symbols(struct image *image)
 {
 	struct elf_file *full;
@@ -93,6 +100,10 @@ static struct error *load_file_symbols(struct image *image)
 	/* MiniDebugInfo leaves out what is exported, and so may a partly stripped file. */
 	if (!full || full != image->debug_file)
 		TRY(elf_symbols_add(&image->symbols, image->file, SHT_DYNSYM));
+	if (!full) {
+		TRY(image_open_go(image));
+		TRY(go_add_symbols(&image->go, &image->symbols));
+	}
 	return elf_symbols_finish(&image->symbols);
 }
 

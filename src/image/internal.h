@@ -5,6 +5,7 @@
 #include "format/archive_writer.h"
 #include "format/kept_kernel.h"
 #include "image/elf_symbols.h"
+#include "image/go/table.h"
 #include "image/plt.h"
 
 struct image {
@@ -33,6 +34,7 @@ struct image {
 	struct buffer kallsyms;
 	VECTOR(struct image_symbol *) kept; /* from the recording, by address */
 	struct plt plt;
+	struct go_table go; /* see image_open_go() */
 	struct source_index *source; /* NULL until first asked for */
 };
 
@@ -170,6 +172,9 @@ void source_index_free(struct source_index *index);
 
 /* Does its work once. For the kernel it also settles `file` and `bias`. */
 MUST_USE struct error *image_load_symbols(struct image *image);
+
+/* Fills `go`, once. */
+MUST_USE struct error *image_open_go(struct image *image);
 
 static inline bool image_is_kernel_code(const struct image *image)
 {

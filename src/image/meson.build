@@ -23,6 +23,8 @@ core_sources += files(
   'elf_file.c',
   'elf_symbols.c',
   'files.c',
+  'go/functions.c',
+  'go/table.c',
   'image.c',
   'kernel.c',
   'kernel_files.c',

@@ -4,6 +4,7 @@
 #include "image/dwarf/lines.h"
 #include "image/dwarf/locations.h"
 #include "image/dwarf/routines.h"
+#include "image/go/functions.h"
 
 enum {
 	FIRST_BUDGET = 1 << 20
@@ -206,7 +207,10 @@ struct error *image_source_at(struct image *image, struct elf_address address, b
 	if (unit)
 		TRY(list_frames(unit, address.value - image->bias, with_lines, frames));
 	TRY_ALLOC(!image->source->context.out_of_memory);
-	return NULL;
+	if (frames->count)
+		return NULL;
+	TRY(image_open_go(image));
+	return go_source_at(&image->go, address.value, with_lines, frames);
 }
 
 struct error *source_index_pack(const struct source_index *index, struct archive_writer *writer)
