@@ -11,6 +11,7 @@ tool_sources += files(
   'diff/comparison.c',
   'diff/course.c',
   'diff/noise.c',
+  'diff/regression.c',
   'diff/scatter.c',
   'hotspots/call_graph.c',
   'hotspots/call_tree.c',

@@ -2,6 +2,7 @@
 import json
 import math
 import random
+import re
 import subprocess
 
 import pytest
@@ -11,6 +12,7 @@ from named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
 from perfdata import KERNEL, Event
 
 USUAL = {"parse": 8000, "plan": 6000, "execute": 4000, "reply": 2000}
+SMALL = {name: count // 4 for name, count in USUAL.items()}
 
 
 def compare(sonde, *arguments):
@@ -58,6 +60,38 @@ def test_exit_status(sonde, run):
     assert "regression" in sonde("diff", "--fail-on-regression", old, new, status=1).stderr
     assert "faster   [.] parse" in sonde("diff", "--fail-on-regression", new, old).stdout
     assert "small    [.] parse" in sonde("diff", "--fail-on-regression", "--threshold", 15, old, new).stdout
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("flags", [[], ["--children"]])
+@pytest.mark.parametrize("before, after, cause", [
+    (SMALL, {name: 1.92 * count for name, count in SMALL.items()}, "the total is 92.0% higher"),
+    (SMALL, {name: 1.15 * count for name, count in SMALL.items()}, None),
+    ({"bubble": 988}, {"quick": 400, "split": 192}, None),
+    ({"quick": 400, "split": 192}, {"bubble": 988}, "the total"),
+    ({"was": 1000}, {"is": 1100}, None),
+    (SMALL | {"was": 1000}, SMALL | {"is": 1020}, None),
+    (SMALL | {"was": 500}, SMALL | {"is": 1200}, "is (new|slower)"),
+    (SMALL, SMALL | {"extra": 500}, "is (new|slower)"),
+    (SMALL, SMALL | {"parse": 1000, "lex": 1000}, None),
+    (SMALL, SMALL | {"parse": 2600, "reply": 100}, "(parse|main) is slower"),
+    (SMALL | {"sort": 3000}, SMALL | {"sort": 100, "parse": 2400}, None),
+    (SMALL, {name: count / (1.5 if name == "parse" else 3) for name, count in SMALL.items()}, None),
+])
+def test_the_gate_asks_whether_the_program_got_slower(sonde, run, flags, before, after, cause):
+    files = run(before, turns=20), run(after, turns=20)
+    said = sonde("diff", "--fail-on-regression", *flags, *files, status=int(bool(cause))).stderr
+    assert re.search(cause, said) if cause else "regression" not in said
+
+
+def test_the_gate_lets_a_function_be_inlined(sonde, run):
+    old, new = run(SMALL | {"lex": 1000}, turns=20), run(SMALL | {"parse": 3000}, turns=20)
+    assert "slower   [.] parse" in sonde("diff", "--fail-on-regression", old, new).stdout
+
+
+def test_instructions_do_not_follow_the_machine_s_speed(sonde, run):
+    event = Event("instructions", type=0, config=1, sample_type=WITH_STACKS)
+    assert compare(sonde, run(SMALL, event=event), run(SMALL, 1.15, event=event))["total"]["verdict"] == "slower"
 
 
 @pytest.mark.once

@@ -4,12 +4,15 @@
 
 #include "analysis/diff/course.h"
 
+/* How much slower a machine can run one build in one run than in another, as a part of the faster. */
+#define MACHINE_SWING 0.25
+
 enum verdict {
 	VERDICT_NOISE, /* chance explains the change */
 	VERDICT_SMALL, /* it does not, but the change is below the thresholds */
 	VERDICT_SLOWER,
 	VERDICT_FASTER,
-	VERDICT_UNKNOWN /* for the total: one run on each side says nothing about how runs vary */
+	VERDICT_UNKNOWN /* for the total of single runs, where MACHINE_SWING could explain the change */
 };
 
 /* Costs are sums of periods. */
@@ -38,6 +41,7 @@ struct comparison_options {
 	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
 	double threshold; /* the least change that matters, as a part of the function's cost */
 	double least_share; /* likewise, as a part of the total */
+	bool counts_work; /* the event is instructions, which the machine's speed leaves alone */
 	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
 };
 
@@ -46,6 +50,7 @@ struct comparison {
 	VECTOR(struct compared) functions; /* the largest change first */
 	struct compared all;
 	double drift; /* the factor by which the typical function's cost changed */
+	bool knows_speed; /* by the drift, by --absolute, or by an event that does not follow it */
 	bool lacks_reference; /* a function is flagged, though nothing else shows the machine's speed */
 	struct interner names;
 	struct arena arena;

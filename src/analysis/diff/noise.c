@@ -457,7 +457,11 @@ static void judge_total(const struct judge *judge)
 	own.value = fmax(own.value - counting, 0);
 	all->noise = common * bound(FALSE_ALARMS / 2, counting, own);
 	give_verdict(judge, all, 1);
-	if (!own.freedom && !judge->options->absolute)
+	if (own.freedom || judge->options->absolute || judge->options->counts_work)
+		return;
+	all->noise = hypot(all->noise, MACHINE_SWING * fmin(all->before, all->after));
+	give_verdict(judge, all, 1);
+	if (all->verdict == VERDICT_NOISE)
 		all->verdict = VERDICT_UNKNOWN;
 }
 
@@ -472,6 +476,8 @@ struct error *noise_judge(struct comparison *comparison)
 	TRY(choose_controls(&judge));
 	observe_controls(&judge);
 	comparison->drift = has_reference(&judge, NULL) ? exp(judge.drift) : 1;
+	comparison->knows_speed = has_reference(&judge, NULL) || comparison->options.absolute ||
+				  comparison->options.counts_work;
 	measure_speeds(&judge);
 	judge_total(&judge);
 	vector_for_each(function, &comparison->functions)

@@ -1,6 +1,7 @@
 /* sonde diff: which functions got slower or faster. */
 #include <math.h>
 
+#include "analysis/diff/regression.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
@@ -41,7 +42,7 @@ static const struct option_spec diff_options[] = {
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Flag only changes of at least this part of the total. Default: 0.5." },
 	{ 0, "fail-on-regression", OPTION_FLAG, AT(fails), NULL,
-	  "Exit with status 1 if anything is flagged as slower." },
+	  "Exit with status 1 if the total is slower, or a function whose cost has not just moved there." },
 	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
 	  "The event to compare. Default: the first that has samples on both sides." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
@@ -163,6 +164,8 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 			options->events[0] = before->index;
 			options->events[1] = after->index;
 			options->waits = event_is_off_cpu(before);
+			options->counts_work = before->attr.type == PERF_TYPE_HARDWARE &&
+					       (uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS;
 			return NULL;
 		}
 		if (lacking)
@@ -225,12 +228,14 @@ static struct error *compare(const struct settings *settings, struct session *se
 			     out);
 }
 
-static bool has_regression(const struct comparison *comparison)
+static void name_regression(const struct comparison *comparison, const struct compared *cause)
 {
-	vector_for_each(function, &comparison->functions)
-		if (function->verdict == VERDICT_SLOWER)
-			return true;
-	return comparison->all.verdict == VERDICT_SLOWER;
+	if (cause == &comparison->all)
+		console_say("there is a regression: the total is %.1f%% higher",
+			    100 * cause->change / cause->before);
+	else
+		console_say("there is a regression: %s is %s", cause->name,
+			    cause->before > 0 ? "slower" : "new");
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
@@ -252,12 +257,15 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(output_check(path, &session));
 	TRY(input_open(&settings->input, &session));
 	TRY(compare(settings, &session, format, &comparison, &out));
-	*status = settings->fails && has_regression(&comparison);
+
+	const struct compared *regression = settings->fails ? regression_find(&comparison) : NULL;
+
+	*status = regression != NULL;
 	TRY(output_save(path, &out));
 	if (!settings->quiet)
 		TRY(input_warn(&session));
-	if (*status && !settings->quiet)
-		console_say("there is a regression");
+	if (regression && !settings->quiet)
+		name_regression(&comparison, regression);
 	return NULL;
 }
 
