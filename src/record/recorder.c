@@ -32,6 +32,7 @@ struct recorder {
 	struct output output;
 	struct signals signals;
 	struct target target;
+	uint64_t started; /* on the recording's clock, just before the command was let run */
 	struct sampling sampling;
 	struct counters counters;
 	struct census census;
@@ -258,6 +259,7 @@ struct error *recorder_start(struct recorder *recorder)
 	TRY(take_first_waits(recorder));
 	if (recorder->watch)
 		TRY(watch_start(recorder->watch));
+	recorder->started = clock_now(recorder->sampling.clock);
 	TRY(target_start(&recorder->target));
 	output_publish(&recorder->output, recorder->notes);
 	return NULL;
@@ -320,7 +322,8 @@ static struct error *start_stages(struct recorder *recorder, pid_t command, stru
 		*sink = unwind_stage_sink(recorder->stage);
 	}
 	*sink = kernel_watch_sink(recorder->kernel, *sink);
-	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, *sink, &recorder->jit));
+	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, recorder->started, *sink,
+				&recorder->jit));
 	*sink = page_watch_sink(recorder->pages, jit_follower_sink(recorder->jit));
 	*sink = move_watch_sink(recorder->moves, *sink);
 	return NULL;

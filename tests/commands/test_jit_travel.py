@@ -67,6 +67,16 @@ def test_the_files_are_not_needed(sonde, jit, words):
     assert "gone" not in check(sonde)
 
 
+def test_a_map_written_before_the_recorder_is_ready_is_stored(sonde, compile):
+    """The recorder asks for its priority once the command runs. strace holds it up there, and not the command."""
+    slow = sonde.under("strace", "-o", "trace", "-e", "trace=getpriority", "-e", "inject=getpriority:delay_enter=200ms",
+                       "-E", "ASAN_OPTIONS=detect_leaks=0")
+    remove_files(sonde.folder, slow("record", compile("tiny_jit.c"), "map", "", "", "\n").stdout)
+    assert "DELAYED" in (sonde.folder / "trace").read_text()
+    hottest = self_samples(sonde("report", "--format", "json").stdout).most_common(2)
+    assert [name for name, _ in hottest] == ["static int heavy(int, long) [tier 2]", "light  of day"]
+
+
 def test_a_maps_code_is_read_from_the_process_and_perf_is_not_disturbed(sonde, perf, jit):
     remove_files(sonde.folder, sonde("record", jit, "map").stdout)
     assert re.search(r"dec +%rdi", sonde("annotate", "--stdio", "heavy").stdout)

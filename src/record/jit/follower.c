@@ -34,7 +34,7 @@ struct jit_follower {
 	uint64_t round_start, last_hurry;
 };
 
-struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command,
+struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command, uint64_t started,
 				  struct record_sink next, struct jit_follower **follower)
 {
 	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
@@ -51,7 +51,7 @@ struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t co
 	struct lineage *lineage = map_put(&made->lineages, &command);
 
 	TRY_ALLOC(lineage);
-	lineage->born = clock_now(attr->clockid);
+	lineage->born = started;
 	return NULL;
 }
 

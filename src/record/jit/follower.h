@@ -25,9 +25,10 @@ struct followed_source {
 	uint64_t device, inode; /* as stat() gives them: the path may lead elsewhere from here, or by now */
 };
 
-/* `attr` is any of the events'. `command` is the process that is about to be started, or 0. */
+/* `attr` is any of the events'. `command` is the process that was let run at the time `started`, or 0. */
 MUST_USE struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command,
-					   struct record_sink next, struct jit_follower **follower);
+					   uint64_t started, struct record_sink next,
+					   struct jit_follower **follower);
 
 struct record_sink jit_follower_sink(struct jit_follower *follower);
 

@@ -71,12 +71,13 @@ static struct error *end_file(struct jit_watcher *watcher, struct jit_file *file
 	return error;
 }
 
-/* File times are cut to the timer's tick. */
+/* File times are cut to the timer's tick. The wall clock is read first, so that a pause ages no file. */
 static bool predates(const struct jit_watcher *watcher, const struct stat *status, uint64_t born)
 {
+	uint64_t wall_time = clock_now(CLOCK_REALTIME);
 	uint64_t age = now(watcher) - born + 2 * clock_resolution(CLOCK_REALTIME_COARSE);
 
-	return born && file_modified(status) + age < clock_now(CLOCK_REALTIME);
+	return born && file_modified(status) + age < wall_time;
 }
 
 static struct error *open_map(struct jit_watcher *watcher, struct watched_process *process)
