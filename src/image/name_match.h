@@ -3,8 +3,22 @@
 
 #include "base/common.h"
 
-/* Whether `word` is `name`, or names the same function without its scope, arguments or a runtime's marks. */
+enum {
+	NAME_GENERIC_SIZE = 1024
+};
+
+/*
+ * Whether `word` is `name`, or names the same function without its scope, its parameters, the arguments of
+ * its templates or a runtime's marks.
+ */
 bool name_has_word(const char *name, const char *word);
+
+/*
+ * The name that all instances of a template or generic function share: "Cache::find" for "Cache<int>::find"
+ * and
+ * "<Cache<T> as Find>::find", "main.Cache.Find" for "main.(*Cache[int]).Find". False if it is too long.
+ */
+bool name_make_generic(const char *name, char generic[NAME_GENERIC_SIZE]);
 
 /* Whether `symbol` is `name`, or one of its parts, clones or versions. */
 bool name_is_variant(const char *symbol, const char *name);

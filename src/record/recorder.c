@@ -155,7 +155,9 @@ static struct error *choose_sampling(struct recorder *recorder)
 	if (plan->for_values)
 		recorder->sampling.default_event =
 			strstr(recorder->machine.cpu_description, "Intel") ? DEFAULT_PEBS : DEFAULT_TIMER;
-	return plan->watch ? watch_adapt(&plan->events, &plan->scope, &recorder->sampling) : NULL;
+	return plan->watch ? watch_adapt(&plan->events, &plan->scope, rotation_switches(&plan->rotation),
+					 &recorder->sampling)
+			   : NULL;
 }
 
 static struct error *set_up(struct recorder *recorder)
@@ -163,6 +165,7 @@ static struct error *set_up(struct recorder *recorder)
 	const struct record_plan *plan = recorder->plan;
 
 	TRY(machine_read(&recorder->machine));
+	TRY(choose_sampling(recorder));
 	TRY(plan->sampling.off_cpu ? off_cpu_check(&plan->scope, &plan->sampling) : NULL);
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(output_open(&recorder->output, plan->output));
@@ -177,7 +180,6 @@ static struct error *set_up(struct recorder *recorder)
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));
-	TRY(choose_sampling(recorder));
 	TRY(counters_open_best(&recorder->counters,
 			       (struct counter_request){ &plan->events, &recorder->sampling, &plan->scope,
 							 recorder->target.pid,

@@ -187,6 +187,18 @@ def test_a_running_process(sonde, family):
         assert list(result.counts("work", "tag")) == ["7"] and target.poll() is None
 
 
+def test_a_running_process_has_its_calls_under_the_name_asked_for(sonde, compile):
+    """Each run reads the rings in one pass or in many, and the names must come first either way."""
+    program = compile("values_allocating.c")
+    with support.Runner([program], sonde.folder, sonde.home).start(stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        for _ in range(3):
+            result = values(sonde, *watching("malloc", "memcpy"), "-p", target.pid, "--duration", "0.1")
+            assert sorted(function["symbol"] for function in result.json["functions"]) == ["malloc", "memcpy"]
+            assert list(counts_of(result.function("malloc")["parameters"][0])) in (["48"], ["0x30"])
+            assert result.function("memcpy")["samples"]
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_traced_target_outlives_sonde(sonde, family, tmp_path, ending):
     script = f"{family[0]} {family[1]} forever >/dev/null 2>&1 & echo $! >pid.new; mv pid.new pid; exec sleep 60"
@@ -270,6 +282,10 @@ def test_a_name_that_has_no_entry(sonde, types, name, advice, flags):
     (["--function", "", "--", "true"], "empty"),
     (["--function", "f", "--freq", "99", "--", "true"], "for sampled mode"),
     (["--function", "f", "--record", "-e page-faults", "--", "true"], "does not go with"),
+    (["--function", "f", "--record", "--off-cpu", "--", "true"], "does not go with --off-cpu"),
+    (["--function", "f", "--record", "--switch-output=1M", "--", "true"], "does not go with --switch-output"),
+    (["--function", "f", "--record", "-k realtime", "--", "true"], "does not go with -k"),
+    (["--function", "f", "--record", "-c 10", "--", "true"], "does not go with -F or -c"),
     (["--every-call", *watching(*"abcde"), "--", "true"], "at most four")])
 def test_wrong_usage(sonde, arguments, words):
     assert words in sonde("values", *arguments, status=2).stderr

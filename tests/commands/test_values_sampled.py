@@ -1,5 +1,6 @@
 """`sonde values` without --function: current values at samples."""
 import collections
+import os
 import platform
 import random
 import re
@@ -200,3 +201,16 @@ def test_damaged_dwarf_is_survived(sonde, compile, tmp_path, section):
             damaged[start + chance.randrange(size)] = chance.randrange(256)
         program.write_bytes(damaged)
         assert own_values(sonde, "--by-caller").json["functions"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="context switches need privilege")
+def test_waits_do_not_take_the_place_of_the_timer(sonde, compile):
+    result = own_values(sonde, "--event", "cpu-clock", "--record", "--off-cpu", "--",
+                        compile("values_known.c", "-O2 -g"), "loops", 300000)
+    assert result.json["event"] == "cpu-clock" and result.function("leaf")["samples"]
+
+
+def test_shares_of_page_faults_are_not_called_time(sonde, compile):
+    result = own_values(sonde, "--event", "page-faults:u", "--", compile("values_known.c", "-O2 -g"), "loops", 1)
+    assert {function["weight"] for function in result.json["functions"]} == {"events"}
+    assert "weighted by events" in sonde("values", *without_libraries(sonde)).stdout

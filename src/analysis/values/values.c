@@ -199,6 +199,9 @@ static struct error *choose_event(struct engine *engine, struct values *values)
 		if (!(event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)) ||
 		    (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY))
 			continue;
+		/* A thread waits inside a system call, where no function of the program is running. */
+		if (event_is_off_cpu(event) && metadata->events.count > 1)
+			continue;
 		if (values->event)
 			notes_add(&engine->notes, "only the samples of %s are shown, not those of %s",
 				  values->event->name, event->name);

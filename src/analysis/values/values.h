@@ -99,6 +99,15 @@ MUST_USE struct error *values_collect(struct engine *engine, const struct values
 
 void values_free(struct values *values);
 
+/* What the shares are of where they are not of calls. */
+static inline const char *value_weight_name(const struct values *values)
+{
+	bool is_time = values->source == SOURCE_BREAKPOINT || values->source == SOURCE_IBS ||
+		       event_counts_cpu_time(values->event) || strstr(values->event->name, "cycles");
+
+	return is_time ? "time" : "events";
+}
+
 /* Whether every one of at least two values was the same. */
 static inline bool value_is_constant(const struct value_parameter *parameter)
 {

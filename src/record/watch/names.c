@@ -25,11 +25,13 @@ enum likeness {
 
 struct search {
 	const char *name;
+	const char *meaning; /* the generic name of what it was taken for in another binary, or NULL */
 	char word[64]; /* a part of the name that a mangled symbol must hold too */
 	struct buffer text, signature;
 	enum likeness best;
 	VECTOR(struct watch_match) found;
 	struct interner functions; /* their signatures */
+	struct interner instances, generics; /* their names, with and without the arguments of templates */
 	struct arena *arena;
 
 	struct {
@@ -38,12 +40,19 @@ struct search {
 	} nearest[SUGGESTIONS];
 };
 
+static void forget_found(struct search *search)
+{
+	vector_free(&search->found);
+	interner_free(&search->functions);
+	interner_free(&search->instances);
+	interner_free(&search->generics);
+}
+
 static void search_free(struct search *search)
 {
 	buffer_free(&search->text);
 	buffer_free(&search->signature);
-	vector_free(&search->found);
-	interner_free(&search->functions);
+	forget_found(search);
 	for (size_t i = 0; i < SUGGESTIONS; i++)
 		free(search->nearest[i].name);
 }
@@ -59,7 +68,7 @@ static void find_word(struct search *search)
 
 		if (length && !depth && !(at > search->name && at[-1] == ' '))
 			snprintf(search->word, sizeof(search->word), "%.*s", (int)length, at);
-		depth += (*at == '<' || *at == '(') - (depth && (*at == '>' || *at == ')'));
+		depth += !!strchr("<([", *at) - (depth && strchr(">)]", *at));
 		at += length ? length : 1;
 	}
 	if (strstr(search->name, "operator") || text_starts_with(search->name, "std::"))
@@ -101,8 +110,10 @@ static enum likeness compare(struct search *search, const char *raw)
 	    name_is_variant(demangled(raw, &search->text), search->name) ||
 	    (strchr(search->name, '(') && same_but_for_spaces(signature(search, raw), search->name)))
 		return SAME;
-	return search->text.size && name_has_word(buffer_text(&search->text), search->name) ? HAS_WORD
-											    : UNLIKE;
+	if (name_has_word(demangled(raw, &search->text), search->name))
+		return HAS_WORD;
+	return strchr(search->name, '(') && name_has_word(signature(search, raw), search->name) ? HAS_WORD
+												: UNLIKE;
 }
 
 /* A cold part is jumped to, and a .part goes on with a call that has begun. */
@@ -121,22 +132,38 @@ static struct error *consider(void *context, const char *raw, struct elf_address
 
 	if (!likeness || likeness < search->best || !is_entry(raw, search->name))
 		return NULL;
-	if (likeness > search->best) {
-		search->found.count = 0;
-		interner_free(&search->functions);
-	}
+
+	const char *function = signature(search, raw), *shown = demangled(raw, &search->text);
+	char name[NAME_GENERIC_SIZE];
+
+	shown = shown == raw ? function : shown;
+
+	const char *generic = name_make_generic(shown, name) ? name : shown;
+
+	if (likeness != SAME && search->meaning && strcmp(generic, search->meaning) != 0)
+		return NULL;
+	if (likeness > search->best)
+		forget_found(search);
 	search->best = likeness;
 	vector_for_each(match, &search->found)
 		if (match->address == start.value)
 			return NULL;
 
-	const char *function = signature(search, raw), *shown = demangled(raw, &search->text);
 	struct watch_match match = { 0, start.value, arena_copy(search->arena, raw, strcspn(raw, "@")),
-				     shown == raw ? search->name : arena_string(search->arena, shown) };
+				     arena_string(search->arena, shown) };
 
-	TRY_ALLOC(match.symbol && match.shown && vector_push(&search->found, match) &&
-		  interner_text(&search->functions, function, strlen(function)));
+	TRY_ALLOC(match.symbol && match.shown && vector_push(&search->found, match));
+	TRY_ALLOC(interner_text(&search->functions, function, strlen(function)) &&
+		  interner_text(&search->instances, match.shown, strlen(match.shown)) &&
+		  interner_text(&search->generics, generic, strlen(generic)));
 	return NULL;
+}
+
+/* The instances of a template are one function. Overloads are not, and share the name of an instance. */
+static bool is_one_function(const struct search *search)
+{
+	return interner_count(&search->generics) == 1 &&
+	       interner_count(&search->functions) == interner_count(&search->instances);
 }
 
 static struct error *find_jumps(struct image *image, struct watch_match *match)
@@ -184,8 +211,7 @@ static struct error *search_binary(struct watch_names *names, struct watch_binar
 {
 	struct watch_name *state = &names->states.items[index];
 	CLEANUP(search_free)
-	struct search search = { names->request->names[index], .best = state->is_found ? SAME : UNLIKE,
-				 .arena = &names->arena };
+	struct search search = { names->request->names[index], state->meaning, .arena = &names->arena };
 
 	/* The loader has private copies of some of libc's functions, which would only take up breakpoints. */
 	if (binary->is_loader && !strstr(search.name, "dl_") && !strstr(search.name, "tls_"))
@@ -193,8 +219,12 @@ static struct error *search_binary(struct watch_names *names, struct watch_binar
 	find_word(&search);
 	TRY(image_visit_symbols(binary->image, consider, &search));
 	TRY_ALLOC(!search.text.failed && !search.signature.failed);
-	if (interner_count(&search.functions) == 1) {
+	if (is_one_function(&search) || (search.found.count && search.best == HAS_WORD && state->meaning)) {
 		state->is_found = true;
+		state->meaning =
+			state->meaning
+				?: arena_string(&names->arena, interner_get(&search.generics, 0).bytes);
+		TRY_ALLOC(state->meaning);
 		return keep_matches(binary, &search, index);
 	}
 	vector_for_each(function, &search.functions.entries)

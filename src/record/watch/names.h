@@ -1,7 +1,8 @@
 /*
  * Which functions of a binary the watched names mean. A symbol is taken, with its clones, if it has the name
  * raw, demangled or with its C++ parameters. Failing that anywhere, it may have the name as a word, as
- * "Queue<int>::push" has "push". Either way, all that are taken must be one function.
+ * "Queue<int>::push" has "push" and "Queue::push". Either way, all that are taken must be one function, or
+ * instances of one template.
  */
 #pragma once
 
@@ -33,6 +34,7 @@ struct watch_binary {
 struct watch_name {
 	bool is_found;
 	bool was_placed; /* in a process that still ran */
+	const char *meaning; /* the generic name of the function that was found first, or NULL */
 	struct interner rivals; /* the functions that an ambiguous name may mean */
 };
 

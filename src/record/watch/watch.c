@@ -39,15 +39,45 @@ struct watch {
 	uint64_t lost;
 };
 
-struct error *watch_adapt(const event_list *events, const struct scope *scope, struct sampling *sampling)
+/* The option of `sonde record` that breakpoints cannot go with, or NULL. */
+static const char *find_conflict(const event_list *events, const struct scope *scope,
+				 const struct sampling *sampling)
 {
-	if ((scope->kind != SCOPE_COMMAND && (scope->kind != SCOPE_TASKS || scope->tids.count)) ||
-	    scope->cpus.count || events->count || sampling->delay || sampling->no_inherit ||
-	    sampling->kernel_only || sampling->stacks != STACKS_DWARF)
-		return error_with_cure(
-			error_new(ERROR_USAGE, "--function does not go with those options in --record"),
-			"it takes a command or -p, and from --record only -o, -m and --call-graph "
-			"dwarf,SIZE");
+	const struct {
+		bool is_given;
+		const char *option;
+	} conflicts[] = {
+		{ sampling->off_cpu, "--off-cpu" },
+		{ events->count, "-e" },
+		{ sampling->rate_given, "-F or -c" },
+		{ scope->kind != SCOPE_COMMAND && (scope->kind != SCOPE_TASKS || scope->tids.count),
+		  "another target than a command or -p" },
+		{ scope->cpus.count, "-C" },
+		{ sampling->delay, "--delay" },
+		{ sampling->no_inherit, "--no-inherit" },
+		{ sampling->kernel_only, "--all-kernel" },
+		{ sampling->fields.branches, "-b or -j" },
+		{ sampling->clock != CLOCK_MONOTONIC, "-k" },
+		{ sampling->stacks != STACKS_DWARF, "other stacks than --call-graph dwarf,SIZE" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
+		if (conflicts[i].is_given)
+			return conflicts[i].option;
+	return NULL;
+}
+
+struct error *watch_adapt(const event_list *events, const struct scope *scope, bool switches_files,
+			  struct sampling *sampling)
+{
+	const char *conflict = switches_files ? "--switch-output" : find_conflict(events, scope, sampling);
+
+	if (conflict)
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "--function records nothing but calls, into one file, so it "
+						 "does not go with %s",
+						 conflict),
+				       "take that out of --record");
 	sampling->default_event = DEFAULT_DUMMY;
 	sampling->frequency = 0;
 	sampling->period = 1;
@@ -158,6 +188,9 @@ static struct error *take(void *context, const void *records, size_t size)
 {
 	struct watch *watch = context;
 
+	/* A running process has its breakpoints before the first pass, and a name must precede its samples.
+	 */
+	TRY(sink_flush(&watch->next, &watch->names.records));
 	for (struct record record = { 0 }; records_next(records, size, &record);)
 		TRY(observe(watch, &record));
 	return sink_take(&watch->next, records, size);
@@ -303,7 +336,6 @@ static bool is_done_holding(const struct watch *watch)
 
 static struct error *act(struct watch *watch)
 {
-	struct buffer *records = &watch->names.records;
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
 	keep_to_budget(watch, now);
@@ -311,10 +343,7 @@ static struct error *act(struct watch *watch)
 	if (is_done_holding(watch))
 		tracer_stop(&watch->tracer);
 	tracer_resume(&watch->tracer, needs_calls, watch);
-	if (records->size)
-		TRY(sink_take(&watch->next, records->bytes, records->size));
-	records->size = 0;
-	return NULL;
+	return sink_flush(&watch->next, &watch->names.records);
 }
 
 static struct error *end_pass(void *context)

@@ -32,7 +32,7 @@ struct watch_request {
 struct watch;
 
 /* Makes the sampling fit for the dummy event, or refuses it. */
-MUST_USE struct error *watch_adapt(const event_list *events, const struct scope *scope,
+MUST_USE struct error *watch_adapt(const event_list *events, const struct scope *scope, bool switches_files,
 				   struct sampling *sampling);
 
 /* The arguments must outlive the watch, which is to be destroyed also after an error. */

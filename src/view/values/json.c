@@ -123,7 +123,8 @@ static void put_function(struct pen *pen, const struct values *values, const str
 	struct buffer *out = pen->out;
 
 	jsonl_text(out, "mode", function->is_entry ? "entry" : "sampled");
-	jsonl_text(out, "weight", values->counts_calls && !function->has_rounds ? "calls" : "time");
+	jsonl_text(out, "weight",
+		   values->counts_calls && !function->has_rounds ? "calls" : value_weight_name(values));
 	jsonl_text(out, "shows",
 		   function->shows_registers			 ? "registers"
 		   : function->is_entry && !function->has_rounds ? "passed"

@@ -275,9 +275,9 @@ static void put_heading(struct pen *pen)
 						  "# --every-call counts calls.\n");
 		return;
 	}
-	buffer_printf(&pen->text,
-		      "# %" PRIu64 " %s samples of %s. Shares are weighted by time, not by calls.",
-		      values->samples, sources[values->source], values->event->name);
+	buffer_printf(&pen->text, "# %" PRIu64 " %s samples of %s. Shares are weighted by %s, not by calls.",
+		      values->samples, sources[values->source], values->event->name,
+		      value_weight_name(values));
 	put_text(pen, false);
 	buffer_string(pen->out,
 		      "\n# Each is the current value at the sample; --function shows arguments as passed.\n");
