@@ -149,6 +149,7 @@ struct sonde_frame {
 	const char *file;
 	uint32_t line;
 	uint32_t inlined; /* 1 if it was inlined into the next frame, which has the same address */
+	uint64_t function_start; /* without a symbol: the function's ELF address by the unwind tables, or 0 */
 };
 
 struct sonde_branch {

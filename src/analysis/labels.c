@@ -86,6 +86,10 @@ uint32_t labels_add(struct labels *labels, const struct site *site, unsigned asp
 				: label.symbol						 ? frame->symbol_start
 											 : frame->key.offset;
 	}
+	if (label.symbol && site->function == &frame->site && frame_is_nameless(frame)) {
+		label.nameless = true;
+		label.address = frame->symbol_start;
+	}
 	if (aspects & (ASPECT_FILE | ASPECT_LINE))
 		label.file = site->line->file;
 	if ((aspects & ASPECT_LINE) && label.file)

@@ -18,14 +18,15 @@ struct label {
 	uint64_t offset; /* in the symbol, for ASPECT_ADDRESS */
 	uint32_t line;
 	uint16_t mode; /* perf's letter: '.' for user code, 'k' for the kernel */
-	uint16_t inlined;
+	uint8_t inlined;
+	uint8_t nameless; /* `symbol` is "OBJECT+0xSTART", and `address` that start */
 };
 
 /* Zeroed, it is empty and ready. Labels never move. */
 struct labels {
 	/*
 	 * Whether only names count. Otherwise, as in perf, two functions of one name, an inlined copy and
-	 * each address without a name have labels of their own.
+	 * each address in no known function have labels of their own.
 	 */
 	bool by_name;
 	bool across_builds; /* a function has many addresses, so they cannot tell namesakes apart */

@@ -10,6 +10,7 @@ tool_sources += files(
   'archive/packing.c',
   'diff/comparison.c',
   'diff/course.c',
+  'diff/nameless.c',
   'diff/noise.c',
   'diff/regression.c',
   'diff/scatter.c',

@@ -17,6 +17,7 @@ static struct sonde_frame show_site(struct located place, const struct frame_sit
 		.file = site->file,
 		.line = site->line,
 		.inlined = site != &frame->site,
+		.function_start = !site->symbol && frame_is_nameless(frame) ? frame->symbol_start : 0,
 	};
 }
 

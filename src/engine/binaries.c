@@ -44,6 +44,7 @@ void binaries_free(struct binaries *binaries)
 		image_close(binary->image);
 		map_free(&binary->shown_names);
 		map_free(&binary->jit_lines);
+		map_free(&binary->nameless_functions);
 		arena_free(&binary->arena);
 		pthread_mutex_destroy(&binary->lock);
 		free(binary);

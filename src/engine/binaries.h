@@ -15,6 +15,7 @@ struct binary {
 	struct cfi_table *cfi[2]; /* by enum cfi_kind; likewise */
 	MAP(const char *) shown_names; /* by the address of the name that the image gave */
 	MAP(struct jit_lines *) jit_lines; /* by the function's address in memory; see engine/jit_detail.h */
+	MAP(struct image_symbol *) nameless_functions; /* by their bounds; see engine/function_bounds.h */
 	struct arena arena; /* for whatever lasts as long as the object's frames */
 };
 

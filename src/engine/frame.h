@@ -48,7 +48,8 @@ struct frame {
 
 	/* The ELF symbol or JIT function. With inlined calls, its line is that of the outermost call. */
 	struct frame_site site;
-	const char *function; /* the symbol less the mark of a JIT tier, so that tiers add up; or NULL */
+	/* The symbol less the mark of a JIT tier, so that tiers add up; see frame_is_nameless(); or NULL. */
+	const char *function;
 	const char *tier; /* such as "baseline"; or NULL */
 	uint64_t symbol_start; /* tells apart two symbols of one name in an object; 0 for JIT code */
 	uint64_t symbol_offset; /* of the address as recorded */
@@ -81,6 +82,12 @@ static inline enum code_kind frame_kind(const struct frame *frame)
 static inline const struct frame_site *frame_innermost(const struct frame *frame)
 {
 	return frame->inlined_count ? &frame->inlined[0] : &frame->site;
+}
+
+/* Whether its function is known by its bounds alone. `function` is then "OBJECT+0xSTART". */
+static inline bool frame_is_nameless(const struct frame *frame)
+{
+	return frame->function && !frame->site.symbol;
 }
 
 static inline const char *frame_symbol(const struct frame *frame)

@@ -6,6 +6,7 @@ core_sources += files(
   'engine.c',
   'filter.c',
   'findings.c',
+  'function_bounds.c',
   'jit_detail.c',
   'live.c',
   'live_profile.c',

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "engine/function_bounds.h"
 #include "engine/jit_detail.h"
 #include "format/jit_name.h"
 #include "image/demangle.h"
@@ -94,20 +95,20 @@ static struct error *add_source(struct namer *namer, struct frame *frame)
  * But one at the very start of a function may be no return address at all: an interrupt in the kernel, or a
  * trampoline that a signal handler returns to. Sets `*at` to the address that names the frame.
  */
-static struct error *find_symbol(struct image *image, const struct frame *frame, struct elf_address *at,
+static struct error *find_symbol(struct binary *binary, const struct frame *frame, struct elf_address *at,
 				 const struct image_symbol **symbol)
 {
 	const struct image_symbol *before;
 
 	*at = frame->address;
-	TRY(image_find_symbol(image, *at, symbol));
+	TRY(function_at(binary, frame->key.object, *at, symbol));
 	if (!frame->key.is_return)
 		return NULL;
 	if (*symbol && (*symbol)->start < at->value) {
 		at->value--;
 		return NULL;
 	}
-	TRY(image_find_symbol(image, ELF_ADDRESS(at->value - 1), &before));
+	TRY(function_at(binary, frame->key.object, ELF_ADDRESS(at->value - 1), &before));
 	if (!*symbol || (before && frame->key.mode != PERF_RECORD_MISC_KERNEL)) {
 		at->value--;
 		*symbol = before;
@@ -133,7 +134,7 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 
 	if (image_address_of(image, FILE_OFFSET(frame->key.offset - frame->key.is_return), &at)) {
 		frame->address.value = at.value + frame->key.is_return;
-		TRY(find_symbol(image, frame, &at, &symbol));
+		TRY(find_symbol(namer->binary, frame, &at, &symbol));
 		if (wants_source(namer)) {
 			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
 					    &namer->source));
@@ -143,7 +144,9 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 	if (symbol) {
 		frame->symbol_start = symbol->start;
 		frame->symbol_offset = frame->address.value - symbol->start;
-		return shown_name(namer, symbol->name, &frame->site.symbol);
+		if (!symbol->nameless)
+			return shown_name(namer, symbol->name, &frame->site.symbol);
+		frame->function = symbol->name;
 	}
 	if (image_problem(image)) {
 		frame->unnamed = why_no_image(frame, image_status(image));

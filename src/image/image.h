@@ -70,6 +70,8 @@ enum image_status {
 struct image_symbol {
 	uint64_t start, end; /* ELF addresses */
 	const char *name; /* not demangled */
+	bool unsized; /* `end` is only where the next symbol starts */
+	bool nameless; /* it is no symbol; see engine/function_bounds.h */
 };
 
 struct image;

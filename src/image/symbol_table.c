@@ -126,7 +126,10 @@ static struct error *resolve(struct symbol_table *table, size_t last)
 	for (; first && entries[first - 1].start == start; first--)
 		if (!entries[first - 1].unsized)
 			end = max_u64(end, end_of(&entries[first - 1]));
-	if (end == start) {
+
+	bool unsized = end == start;
+
+	if (unsized) {
 		end = end_of(&entries[last]);
 		if (last + 1 < table->entries.count)
 			end = min_u64(end, entries[last + 1].start);
@@ -135,7 +138,7 @@ static struct error *resolve(struct symbol_table *table, size_t last)
 	struct image_symbol *symbol = arena_alloc(&table->arena, sizeof(*symbol));
 
 	TRY_ALLOC(symbol);
-	*symbol = (struct image_symbol){ start + table->bias, end + table->bias };
+	*symbol = (struct image_symbol){ start + table->bias, end + table->bias, .unsized = unsized };
 	TRY(choose_name(table, first, last, false, &symbol->name));
 	table->chosen[last] = symbol;
 	return NULL;

@@ -29,7 +29,7 @@ def shares(output):
     """The first percentage of each named row of `report --stdio --sort sym`; rows of one name are added up."""
     found = Counter()
     for match in filter(None, map(ROW.fullmatch, output.splitlines())):
-        if not re.fullmatch(r"\[.\] (0x[0-9a-f]+|0+|\[unknown\])", match[3]):
+        if not re.fullmatch(r"\[.\] ((\S+\+)?0x[0-9a-f]+|0+|\[unknown\])", match[3]):
             found[match[3]] += float(match[1] or match[2])
     return found
 

@@ -85,6 +85,18 @@ def rare():
     return made
 
 
+def stripped_documents(folder, seeds):
+    """The same recordings, read with a binary that has no symbols."""
+    (folder / "stripped/opt").mkdir(parents=True)
+    images.run("objcopy", "--strip-all", "-R", ".dynsym", seeds.app, folder / "stripped/opt/app")
+    naming = ("--symfs", "stripped", "--format")
+    yield "script", ("script", "-i", "busy", *naming, "jsonl")
+    yield from ((command, (command, "-i", "busy", *naming, "json")) for command in ("report", "annotate", "sharing"))
+    yield "mem", ("mem", "-i", "busy", "--sort", "symbol", *naming, "json")
+    yield "values", ("values", "-i", "timer", "--registers", "--by-caller", *naming, "json")
+    yield "diff", ("diff", "busy", "busier", "--absolute", *naming, "json")
+
+
 def documents(sonde, compile):
     """(title, words that print JSON)"""
     folder = sonde.folder
@@ -111,6 +123,7 @@ def documents(sonde, compile):
     yield from (reading("mem", "busy", "--sort", sort) for sort in MEMORY_KEYS)
     yield reading("sharing", "busy")
     yield "diff", ("diff", "busy", "busier", *NAMING, "--absolute", "--format", "json")
+    yield from stripped_documents(folder, seeds)
     yield "buildid-list", ("buildid-list", "-i", "busy", "--format", "json")
     yield "list", ("list", "--details", "--format", "json", "sw", "form")
     yield "doctor", ("doctor", "--format", "json")

@@ -30,7 +30,8 @@ def leaves(stacks):
 
 def named(counts):
     """Each format has its own word for code without a name."""
-    return {name: count for name, count in counts.items() if not name.startswith(("[", "<unknown>"))}
+    return {name: count for name, count in counts.items()
+            if not name.startswith(("[", "<unknown>")) and "+0x" not in name}
 
 
 @pytest.fixture(scope="module")

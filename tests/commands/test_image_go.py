@@ -16,7 +16,8 @@ KINDS = {
     "plain": {},
     "pie": {"mode": "pie"},
     # The table may have no section of its own, and its pointers are only in relocations.
-    "pie by lld": {"mode": "pie", "link": "-linkmode=external -extldflags=-fuse-ld=lld", "CGO_ENABLED": "1", "CC": "gcc"},
+    "pie by lld": {"mode": "pie", "link": "-linkmode=external -extldflags=-fuse-ld=lld", "CGO_ENABLED": "1",
+                   "CC": "gcc"},
     "arm64": {"GOARCH": "arm64"},
     "386": {"GOARCH": "386"},
     "big-endian": {"GOARCH": "s390x"},

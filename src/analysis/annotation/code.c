@@ -1,6 +1,7 @@
 #include "analysis/annotation/code.h"
 
 #include "base/file.h"
+#include "engine/function_bounds.h"
 #include "engine/jit_detail.h"
 #include "format/jitdump.h"
 #include "image/code.h"
@@ -101,7 +102,7 @@ struct error *function_code_read(const struct function_code *code, struct arena 
 	if (frame->key.jit)
 		return read_jit(code, arena, bytes);
 	if (image && image_arch(image) != ARCH_UNKNOWN)
-		TRY(image_find_symbol(image, frame->address, &symbol));
+		TRY(function_at(code->binary, frame->key.object, frame->address, &symbol));
 	if (!symbol)
 		return explain_no_code(frame->key.object, image);
 	TRY(make_room(code, arena, symbol->end - symbol->start, &room));
@@ -140,13 +141,15 @@ void append_name_offset(uint64_t offset, struct buffer *out)
 	buffer_hex(out, offset);
 }
 
-static struct error *name_in_image(const struct engine *engine, struct image *image, enum reference_kind kind,
+static struct error *name_in_image(const struct engine *engine, struct binary *binary,
+				   const struct object *object, enum reference_kind kind,
 				   struct elf_address address, struct buffer *name)
 {
+	struct image *image = binary->image;
 	const struct image_symbol *symbol;
 	const char *slot = NULL;
 
-	TRY(image_find_symbol(image, address, &symbol));
+	TRY(function_at(binary, object, address, &symbol));
 	if (!symbol && kind == REFERENCE_DATA)
 		TRY(image_find_variable(image, address, &symbol));
 	if (!symbol && kind == REFERENCE_DATA)
@@ -184,7 +187,7 @@ static struct error *name_from_jit(const struct function_code *code, enum refere
 	TRY(binaries_acquire(&engine->binaries, place.mapping->object, &binary));
 	if (!image_address_of(binary->image, FILE_OFFSET(mapping_offset(place.mapping, at)), &address))
 		return NULL;
-	return name_in_image(engine, binary->image, kind, address, name);
+	return name_in_image(engine, binary, place.mapping->object, kind, address, name);
 }
 
 struct error *function_code_name_target(const struct function_code *code, enum reference_kind kind,
@@ -192,5 +195,6 @@ struct error *function_code_name_target(const struct function_code *code, enum r
 {
 	if (code->function->frame->key.jit)
 		return name_from_jit(code, kind, RUNTIME_ADDRESS(address), name);
-	return name_in_image(code->engine, code->binary->image, kind, ELF_ADDRESS(address), name);
+	return name_in_image(code->engine, code->binary, code->function->frame->key.object, kind,
+			     ELF_ADDRESS(address), name);
 }

@@ -28,7 +28,7 @@ static struct error *add_entry(const struct engine *engine, const struct profile
 
 	const struct frame *frame = engine_frame(engine, entry->frames[0]);
 
-	if (!frame->function || !filter_admits_frame(engine->filter, frame, frame->site.symbol) ||
+	if (!frame->function || !filter_admits_frame(engine->filter, frame, frame_symbol(frame)) ||
 	    !filter_admits_task(engine->filter, context->pid, context->tid,
 				timeline_comm(engine->timeline, context->comm)))
 		return NULL;

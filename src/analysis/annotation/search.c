@@ -46,7 +46,7 @@ static struct error *match_name(struct search *search, const struct sampled_func
 		return NULL;
 	}
 	TRY(binaries_acquire(&search->engine->binaries, frame->key.object, &binary));
-	if (binary->image)
+	if (binary->image && !frame_is_nameless(frame))
 		TRY(image_find_symbol(binary->image, frame->address, &symbol));
 	*matches = is_named(search, symbol ? symbol->name : frame->function);
 	return NULL;
@@ -63,7 +63,8 @@ static struct error *match_alias(struct search *search, const struct sampled_fun
 
 static struct error *match_word(struct search *search, const struct sampled_function *function, bool *matches)
 {
-	*matches = name_has_word(demangled(function->frame->function, &search->scratch), search->name);
+	*matches = !frame_is_nameless(function->frame) &&
+		   name_has_word(demangled(function->frame->function, &search->scratch), search->name);
 	return NULL;
 }
 

@@ -50,7 +50,8 @@ static struct error *add_function(struct builder *builder, const struct frame *f
 		return NULL;
 
 	struct compared function = { interner_get(&comparison->names, id).bytes, NULL, kind,
-				     new_runs(comparison) };
+				     new_runs(comparison),
+				     !depth && frame_is_nameless(frame) ? frame : NULL };
 
 	TRY_ALLOC(function.runs && vector_push(&comparison->functions, function));
 	return NULL;

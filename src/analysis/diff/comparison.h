@@ -24,6 +24,7 @@ struct compared {
 	const char *name, *object;
 	enum code_kind kind;
 	struct run_cost *runs;
+	const struct frame *nameless; /* a frame of the function if it is nameless, else NULL */
 	struct weight self[2], total[2]; /* by side, over all its runs */
 	struct course self_course[2], total_course[2];
 

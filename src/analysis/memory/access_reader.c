@@ -2,10 +2,9 @@
 
 #include <linux/hw_breakpoint.h>
 
-#include "engine/unwinding.h"
+#include "engine/function_bounds.h"
 #include "format/sample_values.h"
 #include "image/code.h"
-#include "unwind/cfi_entry.h"
 
 enum {
 	LARGEST_FUNCTION = 4 << 20
@@ -53,29 +52,20 @@ struct function_place {
 	uint64_t ip; /* of one of the frame's samples */
 };
 
-/* Stripped code still has an unwind entry for each function. */
 static struct error *find_in_binary(const struct worker *worker, struct function_place *place)
 {
 	const struct image_symbol *symbol;
-	const struct cfi_table *table;
-	struct cfi_entry entry;
 	struct elf_address address;
 
 	TRY(binaries_acquire(worker->binaries, place->key->object, &place->binary));
 	if (image_arch(place->binary->image) != worker->metadata->arch ||
 	    !image_address_of(place->binary->image, FILE_OFFSET(place->key->offset), &address))
 		return NULL;
-	TRY(image_find_symbol(place->binary->image, address, &symbol));
-	if (symbol) {
-		place->start = symbol->start;
-		place->size = symbol->end - symbol->start;
-	} else {
-		TRY(unwinding_table(place->binary, CFI_EH_FRAME, &table));
-		if (!cfi_table_find(table, address, &entry))
-			return NULL;
-		place->start = entry.start;
-		place->size = entry.size;
-	}
+	TRY(function_at(place->binary, place->key->object, address, &symbol));
+	if (!symbol)
+		return NULL;
+	place->start = symbol->start;
+	place->size = symbol->end - symbol->start;
 	place->offset = address.value - place->start;
 	return NULL;
 }

@@ -42,7 +42,7 @@ static inline uint32_t stack_list_frame(const struct stack_list *list, const str
 
 /*
  * The function of a frame, or at a `depth` from 1 to its `inlined_count` one that is inlined there. Code
- * without a name goes by its object, as "[libc.so.6]", which is written into `room`.
+ * in no known function goes by its object, as "[libc.so.6]", which is written into `room`.
  */
 const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *room);
 

@@ -189,7 +189,10 @@ static struct error *use_watched_name(struct value_table *table, const struct va
 	function->has_rounds = place.role == WATCHED_LOOP_HEAD;
 	if (name && strcmp(name, function->symbol) != 0) {
 		function->implementation =
-			strcmp(function->symbol, UNKNOWN_NAME) != 0 ? function->symbol : NULL;
+			strcmp(function->symbol, UNKNOWN_NAME) != 0 && !site->function_start
+				? function->symbol
+				: NULL;
+		function->function_start = 0;
 		function->symbol = name;
 	}
 	return NULL;
@@ -200,7 +203,8 @@ struct error *value_table_find(struct value_table *table, const struct value_sit
 {
 	const struct routine *routine = scope->routine;
 	struct value_function wanted = { site->symbol, site->object ? site->object->name : UNKNOWN_NAME,
-					 .is_entry = is_breakpoint && site->is_entry };
+					 .is_entry = is_breakpoint && site->is_entry,
+					 .function_start = site->function_start };
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 
 	/* A clone goes by its function's name, but where there is no linkage name the symbol says more. */

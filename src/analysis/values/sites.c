@@ -4,6 +4,7 @@
 #include "analysis/values/pieces.h"
 #include "analysis/values/prologue.h"
 #include "analysis/values/text.h"
+#include "engine/function_bounds.h"
 #include "image/code.h"
 #include "image/demangle.h"
 
@@ -85,11 +86,14 @@ static struct error *describe(struct value_sites *sites, struct value_site *site
 	struct elf_address at = ELF_ADDRESS(site->address.value - site->is_return);
 	const struct image_symbol *symbol;
 
-	TRY(image_find_symbol(image, at, &symbol));
+	TRY(function_at(site->binary, site->object, at, &symbol));
 	TRY(image_routine_at(image, at, &site->routine));
 
 	const struct routine *function = routine_outermost(site->routine);
 
+	if (symbol && symbol->nameless && function && function->name)
+		symbol = NULL;
+	site->function_start = symbol && symbol->nameless ? symbol->start : 0;
 	site->symbol = value_shown_name(sites, symbol ? symbol->name : function ? function->name : NULL);
 	TRY_ALLOC(site->symbol);
 	site->is_entry = function ? function->entry.value == at.value : symbol && symbol->start == at.value;

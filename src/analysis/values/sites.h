@@ -46,6 +46,7 @@ struct value_site {
 	struct elf_address address; /* as sampled; for JIT code the runtime address */
 	bool is_return, is_entry;
 	const char *symbol; /* as it is shown */
+	uint64_t function_start; /* of a nameless function, else 0 */
 	const struct routine *routine; /* the innermost, or NULL */
 	struct value_body *body; /* of the outermost, or NULL */
 	struct location frame_base;

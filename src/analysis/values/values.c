@@ -135,8 +135,10 @@ static struct error *find_share(struct value_collector *collector, const struct 
 						    : UNKNOWN_NAME;
 
 	TRY_ALLOC(symbol);
-	return value_table_caller(&collector->table, scope->function, symbol, site ? site->object : NULL,
-				  share);
+	TRY(value_table_caller(&collector->table, scope->function, symbol, site ? site->object : NULL,
+			       share));
+	(*share)->function_start = site ? site->function_start : 0;
+	return NULL;
 }
 
 static struct error *count_scope(struct value_collector *collector, const struct item *item,

@@ -68,6 +68,7 @@ struct value_function {
 	bool is_entry; /* its samples are at its entry */
 	bool shows_registers;
 	bool has_rounds; /* its entry is the head of a loop, whose rounds are among the samples */
+	uint64_t function_start; /* if it is nameless, and `symbol` is "OBJECT+0xSTART"; else 0 */
 	uint64_t samples, inlined_samples;
 	struct value_parameter *parameters;
 	uint32_t parameter_count;

@@ -1,6 +1,7 @@
 /* sonde diff: which functions got slower or faster. */
 #include <math.h>
 
+#include "analysis/diff/nameless.h"
 #include "analysis/diff/regression.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -220,6 +221,7 @@ static struct error *compare(const struct settings *settings, struct session *se
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "--children needs call stacks, which the recordings lack"),
 				       "record them with -g");
+	TRY(nameless_merge_unmatched(engine, &profile, comparison->options.runs[0]));
 	TRY(stack_list_build(&list, engine, &profile));
 	TRY(comparison_build(comparison, &list, &profile));
 	note_doubts(comparison, &engine->notes);

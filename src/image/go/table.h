@@ -37,7 +37,7 @@ struct go_table {
 	struct elf_section names, index, records, file_numbers, file_names, values;
 
 	VECTOR(struct go_relocation)
-		relocations; /* by address; only if the linker left pointers to the loader */
+	relocations; /* by address, if pointers are left to the loader */
 };
 
 /* Leaves `version` at GO_NONE if the file has no sound table. Fails only without memory. */

@@ -73,8 +73,13 @@ void annotate_json_append(struct buffer *out, const struct annotation *annotatio
 	const struct sampled_function *function = annotation->function;
 
 	buffer_string(out, "{\"symbol\": ");
-	json_string(out, function->frame->function);
-	jsonl_text(out, "raw_symbol", annotation->raw_name);
+	if (frame_is_nameless(function->frame)) {
+		json_string(out, UNKNOWN_NAME);
+		jsonl_hex(out, "function_start", function->frame->symbol_start);
+	} else {
+		json_string(out, function->frame->function);
+		jsonl_text(out, "raw_symbol", annotation->raw_name);
+	}
 	jsonl_text(out, "dso", frame_object_name(function->frame));
 	jsonl_text(out, "path", frame_object_path(function->frame));
 	jsonl_text(out, "event", function->event->name);

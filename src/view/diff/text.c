@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "view/diff/diff.h"
 #include "view/export/export.h"
-#include "view/json.h"
+#include "view/jsonl_keys.h"
 
 enum {
 	AMOUNT_WIDTH = 10,
@@ -154,7 +154,9 @@ struct error *diff_json_write(const struct diff_view *view, struct buffer *out)
 	vector_for_each(function, &comparison->functions) {
 		buffer_string(out, function == comparison->functions.items ? "\n  {\"symbol\": "
 									   : ",\n  {\"symbol\": ");
-		json_string(out, function->name);
+		json_string(out, function->nameless ? UNKNOWN_NAME : function->name);
+		if (function->nameless)
+			jsonl_hex(out, "function_start", function->nameless->symbol_start);
 		buffer_string(out, ", \"dso\": ");
 		json_string(out, function->object);
 		buffer_string(out, ", ");

@@ -233,7 +233,7 @@ static uint64_t function_of(struct writer *writer, const char *name, const char 
 	return (uint64_t)id + 1;
 }
 
-/* Code without a name has no lines, so that whoever has its binary can still name it. */
+/* Code in no known function has no lines, so that whoever has its binary can still name it. */
 static void put_location(struct writer *writer, uint32_t number, uint64_t mapping)
 {
 	const struct frame *frame = writer->list.frames.items[number];

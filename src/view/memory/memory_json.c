@@ -1,4 +1,4 @@
-#include "view/jsonl_keys.h"
+#include "view/jsonl_function.h"
 #include "view/memory/memory.h"
 #include "view/memory/words.h"
 #include "view/sample_words.h"
@@ -55,7 +55,7 @@ static void write_key(struct buffer *out, enum memory_key_kind kind, const struc
 	if (kind == BY_NODE && access_node(accesses, access) >= 0)
 		jsonl_signed(out, "node", access_node(accesses, access));
 	if (kind == BY_SYMBOL)
-		jsonl_text(out, "symbol", frame->function ? frame->function : UNKNOWN_NAME);
+		jsonl_function(out, frame);
 	if (kind == BY_DSO || (kind == BY_SYMBOL && !memory_keys_have(keys, BY_DSO)))
 		jsonl_text(out, "dso", frame_object_name(frame));
 	if (kind == BY_SOURCE_LINE && frame_own_site(frame)->file) {

@@ -1,4 +1,4 @@
-#include "view/jsonl_keys.h"
+#include "view/jsonl_function.h"
 #include "view/memory/sharing.h"
 #include "view/memory/words.h"
 
@@ -30,7 +30,7 @@ static void write_access(struct buffer *out, const struct line_access *access, b
 		jsonl_bool(out, "atomic", access->flags & ACCESS_ATOMIC);
 	}
 	jsonl_text(out, "field", access->field);
-	jsonl_text(out, "symbol", frame->function ? frame->function : UNKNOWN_NAME);
+	jsonl_function(out, frame);
 	jsonl_text(out, "inlined", site != &frame->site ? site->symbol : NULL);
 	jsonl_text(out, "dso", frame_object_name(frame));
 	if (site->file) {

@@ -51,7 +51,13 @@ static void print_code(struct buffer *out, const struct sort_key_info *info, con
 	if (info->aspect == ASPECT_OBJECT) {
 		text_member(out, info->name, label->object);
 	} else if (info->aspect == ASPECT_SYMBOL) {
-		text_member(out, info->name, label->symbol ? label->symbol : UNKNOWN_NAME);
+		text_member(out, info->name,
+			    label->symbol && !label->nameless ? label->symbol : UNKNOWN_NAME);
+		if (label->nameless) {
+			/* The keys of branches end in _from and _to. */
+			buffer_printf(out, ", \"function_start%s\": ", info->name + strlen("symbol"));
+			json_hex(out, label->address);
+		}
 	} else if (info->aspect == ASPECT_TIER) {
 		if (label->tier)
 			text_member(out, info->name, label->tier);

@@ -61,9 +61,11 @@ static void print_symbol(struct buffer *out, const struct label *label)
 
 static void print_place_without_line(struct buffer *out, const struct label *label)
 {
-	text_append(out, label->symbol ? label->symbol : label->object);
-	if (!label->symbol)
-		buffer_printf(out, "[%" PRIx64 "]", label->address);
+	bool is_named = label->symbol && !label->nameless;
+
+	text_append(out, is_named ? label->symbol : label->object);
+	if (!is_named)
+		buffer_printf(out, "[%" PRIx64 "]", label->address + label->offset);
 	else if (!label->inlined)
 		buffer_printf(out, "+%" PRIu64, label->offset);
 }

@@ -17,6 +17,8 @@ static void write_names(struct buffer *out, const struct frame *frame, const str
 		jsonl_text(out, "unnamed", unnamed_name(frame->unnamed));
 	else if (site == &frame->site)
 		jsonl_unsigned(out, "symbol_offset", frame->symbol_offset);
+	if (!site->symbol && frame_is_nameless(frame))
+		jsonl_hex(out, "function_start", frame->symbol_start);
 	jsonl_text(out, "dso", frame->key.object ? frame->key.object->path : NULL);
 }
 

@@ -10,8 +10,8 @@ enum {
 static void write_symbol(struct buffer *out, const struct frame *frame, const struct frame_site *site,
 			 bool with_offset)
 {
-	text_append(out, site->symbol ? site->symbol : UNKNOWN_NAME);
-	if (with_offset && frame->site.symbol) {
+	text_append(out, site->symbol ? site->symbol : frame->function ? frame->function : UNKNOWN_NAME);
+	if (with_offset && frame->function) {
 		buffer_string(out, "+0x");
 		buffer_hex(out, frame->symbol_offset);
 	}

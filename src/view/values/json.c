@@ -104,7 +104,9 @@ static void put_parameter(struct pen *pen, const struct value_parameter *paramet
 static void open_function(struct buffer *out, const struct value_function *function, bool is_first)
 {
 	buffer_string(out, is_first ? "\n{\"symbol\": " : ",\n{\"symbol\": ");
-	json_string(out, function->symbol);
+	json_string(out, function->function_start ? UNKNOWN_NAME : function->symbol);
+	if (function->function_start)
+		jsonl_hex(out, "function_start", function->function_start);
 	jsonl_text(out, "dso", function->object);
 }
 

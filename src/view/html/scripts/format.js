@@ -27,6 +27,11 @@ export function duration(nanoseconds, step = nanoseconds / 100) {
   return `${(nanoseconds / unit).toFixed(decimals)} ${["ns", "µs", "ms", "s"][power]}`;
 }
 
+/** @param {{symbol: string, dso: string, function_start?: string}} fn */
+export function functionName(fn) {
+  return fn.function_start ? `${fn.dso}+${fn.function_start}` : fn.symbol;
+}
+
 /** @param {string} path */
 export function lastPart(path) {
   return path.slice(path.lastIndexOf("/") + 1);

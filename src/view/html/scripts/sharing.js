@@ -1,12 +1,12 @@
 // A map of each contended cache line, from the JSON of `sharing`: a row for each access, and a column for each byte.
 import { byId, fill, make, remembered, titled } from "./dom.js";
-import { count, counted, lastPart } from "./format.js";
+import { count, counted, functionName, lastPart } from "./format.js";
 import { jsonPart } from "./profile.js";
 
 /**
  * @typedef {{offset: number, size?: number}} Bytes
  * @typedef {Bytes & {tid: number, comm?: string, write?: boolean, atomic?: boolean, field?: string, symbol: string,
- *                    file?: string, line?: number, samples: number}} Access
+ *                    dso: string, function_start?: string, file?: string, line?: number, samples: number}} Access
  * @typedef {{verdict: string, samples: number, hitm?: number, object?: string, offset?: number, variable?: string,
  *            addr: string, advice: string, fields: (Bytes & {name: string})[], accesses: Access[]}} CacheLine
  */
@@ -35,7 +35,8 @@ function accessRow(access, lineSize) {
   const name = access.atomic ? "atomic" : access.write ? "write" : access.write === false ? "read" : "access";
   const kind = access.write ? "native" : access.write === false ? "kernel" : "unknown";
   const place = `${access.file ? ` ${lastPart(access.file)}:${access.line}` : ""} · ${access.comm || ""} ${access.tid}`;
-  return [titled(make("span", "clip", access.symbol, make("small", "", place)), access.symbol + place),
+  const symbol = functionName(access);
+  return [titled(make("span", "clip", symbol, make("small", "", place)), symbol + place),
     byteRow(lineSize, "", [{ ...access, name, kind }]), make("span", "number", count(access.samples))];
 }
 

@@ -1,6 +1,6 @@
 // Histograms of the hot functions' parameters, from the JSON of `values`.
 import { byId, fill, make, remembered, titled, withShare } from "./dom.js";
-import { count, counted, percent } from "./format.js";
+import { count, counted, functionName, percent } from "./format.js";
 import { jsonPart } from "./profile.js";
 
 /**
@@ -19,7 +19,7 @@ import { jsonPart } from "./profile.js";
  * @property {string} [max]
  *
  * @typedef {{symbol: string, dso: string, signature?: string, samples: number, weight: string, shows: string,
- *            parameters: Parameter[]}} ValueFunction
+ *            function_start?: string, parameters: Parameter[]}} ValueFunction
  */
 
 const MOST_VALUES = 8;
@@ -69,7 +69,7 @@ function parameterBlock(parameter, samples) {
 
 /** @param {ValueFunction} fn @param {number} whole */
 function valueCard(fn, whole) {
-  return make("article", "card", make("h2", "", fn.signature || fn.symbol),
+  return make("article", "card", make("h2", "", fn.signature || functionName(fn)),
     make("p", "faint", `${fn.dso} · ${counted(fn.samples, "sample")} (${percent(fn.samples, whole)}) · ` +
       `${SHOWN_VALUES[fn.shows]}, as shares of ${fn.weight}`),
     make("div", "parameters", ...fn.parameters.map(parameter => parameterBlock(parameter, fn.samples))));

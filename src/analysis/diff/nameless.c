@@ -1,0 +1,66 @@
+#include "analysis/diff/nameless.h"
+
+enum {
+	BOTH_SIDES = 3
+};
+
+/* The objects of one name that have nameless functions. */
+struct namesakes {
+	const struct object *first;
+	unsigned sides;
+	bool differ;
+};
+
+static bool is_same_build(const struct object *a, const struct object *b)
+{
+	return a == b ||
+	       (a->identity.build_id.size && build_id_equal(&a->identity.build_id, &b->identity.build_id) &&
+		a->identity.names_hash == b->identity.names_hash);
+}
+
+typedef MAP(struct namesakes) namesakes_by_name;
+
+static void namesakes_free(namesakes_by_name *all)
+{
+	map_free(all);
+}
+
+static struct namesakes *namesakes_of(namesakes_by_name *all, const struct object *object)
+{
+	return map_put_bytes(all, object->name, strlen(object->name));
+}
+
+struct error *nameless_merge_unmatched(struct engine *engine, const struct profile *profile,
+				       uint32_t runs_before)
+{
+	CLEANUP(namesakes_free) namesakes_by_name all = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(uint8_t) sides = { 0 }; /* by frame, a bit for each */
+
+	TRY_ALLOC(vector_resize(&sides, engine_frame_count(engine)));
+	vector_for_each(entry, &profile->entries)
+		for (uint32_t level = 0; level < entry->depth; level++)
+			sides.items[entry->frames[level]] |= 1 << (entry->context->host >= runs_before);
+	vector_for_each(frame, &engine->frames.values) {
+		if (!frame_is_nameless(*frame))
+			continue;
+
+		const struct object *object = (*frame)->key.object;
+		struct namesakes *namesakes = namesakes_of(&all, object);
+
+		TRY_ALLOC(namesakes);
+		namesakes->first = namesakes->first ? namesakes->first : object;
+		namesakes->differ |= !is_same_build(namesakes->first, object);
+		namesakes->sides |= sides.items[(*frame)->id];
+	}
+	vector_for_each(frame, &engine->frames.values) {
+		if (!frame_is_nameless(*frame))
+			continue;
+
+		const struct namesakes *namesakes = namesakes_of(&all, (*frame)->key.object);
+
+		TRY_ALLOC(namesakes);
+		if (namesakes->differ || namesakes->sides != BOTH_SIDES)
+			(*frame)->function = NULL;
+	}
+	return NULL;
+}
