@@ -77,7 +77,7 @@ def compare_loss(flags: Command, load: Command, settings: Settings) -> Iterator[
 
 def loss_processes(settings: Settings) -> Iterator[Row]:
     """the samples lost from 2,000 short processes"""
-    return compare_loss(["-g"], ["processes", "2000"], settings)
+    return compare_loss(["--call-graph", "fp"], ["processes", "2000"], settings)
 
 
 def loss_threads(settings: Settings) -> Iterator[Row]:
@@ -87,4 +87,4 @@ def loss_threads(settings: Settings) -> Iterator[Row]:
 
 def loss_rate(settings: Settings) -> Iterator[Row]:
     """the samples lost at 50 kHz, with frame pointers and every core busy"""
-    return compare_loss(["-g", "-F", "50000"], ["spin", "2000"], settings)
+    return compare_loss(["--call-graph", "fp", "-F", "50000"], ["spin", "2000"], settings)

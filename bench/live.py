@@ -18,9 +18,9 @@ from workspace import SONDE, Command, Unavailable, cacheless_environment, progre
 
 SECONDS = 20
 HOTTEST = b"sqlite3VdbeExec"
-# sonde always takes stacks, so that callers can be shown. perf takes them only with -g.
+# sonde always takes stacks, so that callers can be shown. perf takes them only with -g, by frame pointers.
 TOOLS: dict[str, Command] = {
-    "sonde": [SONDE, "top"],
+    "sonde": [SONDE, "top", "--call-graph", "fp"],
     "perf top": ["perf", "top", "--no-bpf-event"],
     "perf top -g": ["perf", "top", "--no-bpf-event", "-g"],
 }

@@ -63,7 +63,7 @@ def startup(settings: Settings) -> Iterator[Row]:
 
 def slowdown(settings: Settings) -> Iterator[Row]:
     """SQLite while it is recorded with frame pointers at 4 kHz"""
-    flags = ["-F", "4000", "-g", "--"]
+    flags = ["-F", "4000", "--call-graph", "fp", "--"]
     seconds = workload_seconds({"nothing": [], "sonde": [*SONDE_RECORD, *flags], "perf": [*PERF_RECORD, *flags]},
                                [programs.sqlite(frame_pointers=True), "rounds", ROUNDS], settings)
     yield slowdown_row(seconds["sonde"], "under perf", seconds["perf"],

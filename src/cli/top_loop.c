@@ -69,7 +69,8 @@ static struct error *chapter_open(struct chapter *chapter, const struct top_plan
 	chapter->live.engine = chapter->session.engine;
 	chapter->live.engine->symbolise.inlines = input.inlines == CHOICE_YES;
 	chapter->live.options = (struct profile_options){
-		.stacks = plan->browses || plan->view.style.children,
+		.stacks = plan->browses || plan->view.style.children ||
+			  plan->view.style.graph.form != GRAPH_NONE,
 		.threads = true,
 		.cpus = plan->browses || sort_keys_have(&plan->view.style.sort, SORT_CPU),
 		.max_depth = input.max_stack.value,

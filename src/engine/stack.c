@@ -119,9 +119,9 @@ static struct error *add_unwound(struct builder *builder, size_t stop)
 }
 
 /* A reason that only a newer recorder knows still marks the stack as short. */
-static enum unwind_end stored_end(const struct metadata *metadata, const struct sample *sample)
+static enum unwind_end stored_end(const struct sample *sample)
 {
-	if (!metadata->has_unwound_stacks)
+	if (!sample->event->is_unwound)
 		return UNWIND_COMPLETE;
 	return sample->stack_end < UNWIND_END_COUNT ? sample->stack_end : UNWIND_NO_INFORMATION;
 }
@@ -136,7 +136,7 @@ struct error *stack_build(struct worker *worker, const struct sample *sample, co
 	uint64_t cookie;
 
 	stack->depth = 0;
-	stack->end = stored_end(worker->metadata, sample);
+	stack->end = stored_end(sample);
 
 	size_t stop = add_chain(&builder, sample->callchain, from_branches || unwinds);
 

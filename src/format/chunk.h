@@ -142,6 +142,7 @@ enum {
  * Comes before the first sample, and says that the recorder unwound the user part of each callchain. The 32
  * bits that the kernel reserves after a sample's cpu then hold why its stack ends, as an `enum unwind_end`.
  * A repeated PERF_CONTEXT_USER stands before each frame whose address is exact, and no return address.
+ * The indexes of the events for which none of this holds follow, in 32 bits each.
  */
 struct unwound_stacks_chunk {
 	uint32_t copy_size; /* how much of the stack the recorder saw */

@@ -15,6 +15,7 @@ struct event {
 	uint32_t leader; /* the index of its group's leader, or its own */
 	const char *group_name; /* or NULL */
 	bool defers_callchains;
+	bool is_unwound; /* by its recorder; see CHUNK_UNWOUND_STACKS */
 	bool swapped;
 
 	/* Where to peek without decoding, in 8-byte words; -1 if the field is not there. */

@@ -126,6 +126,19 @@ const struct file_identity_chunk *metadata_file_identity(const struct metadata *
 	return latest;
 }
 
+static void mark_unwound_events(struct metadata *metadata, struct cursor payload)
+{
+	vector_for_each(event, &metadata->events)
+		(*event)->is_unwound = true;
+	cursor_bytes(&payload, sizeof(struct unwound_stacks_chunk));
+	while (payload.left >= sizeof(uint32_t)) {
+		uint32_t index = cursor_u32(&payload);
+
+		if (index < metadata->events.count)
+			metadata->events.items[index]->is_unwound = false;
+	}
+}
+
 static struct error *add_chunk(struct metadata *metadata, struct cursor body, struct notes *notes)
 {
 	struct chunk chunk;
@@ -155,7 +168,7 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 	if (chunk.kind == CHUNK_SURVEY && chunk.version == SURVEY_VERSION)
 		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
-		metadata->has_unwound_stacks = true;
+		mark_unwound_events(metadata, chunk.payload);
 		return NULL;
 	}
 	notes_add(notes, "%s holds data from a newer sonde, which this one skips; upgrade to use it",

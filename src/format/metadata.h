@@ -37,7 +37,6 @@ struct metadata {
 	bool pipe_mode;
 	bool old_magic;
 	bool has_trailer; /* the header promises feature sections behind the data */
-	bool has_unwound_stacks; /* see CHUNK_UNWOUND_STACKS */
 	struct perf_file_section data;
 	uint64_t modified; /* the file's mtime in nanoseconds */
 

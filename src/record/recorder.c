@@ -36,7 +36,6 @@ struct recorder {
 	struct sampling sampling;
 	struct counters counters;
 	struct census census;
-	bool unwinds;
 	struct identities identities;
 	struct kernel_watch *kernel;
 	struct jit_follower *jit;
@@ -72,12 +71,10 @@ static struct error *start_writer(struct recorder *recorder)
 	buffer_free(&recorder->header.tracing_data);
 	buffer_free(&recorder->header.brief_tracing_data);
 	vector_for_each(counter, &recorder->counters.events)
-		TRY_ALLOC(vector_push(
-			&recorder->events,
-			(struct writer_event){
-				counter->event.name,
-				recorder->unwinds ? unwind_stage_attr(&counter->attr) : counter->attr,
-				counter->ids.items, counter->ids.count, counter->event.is_member }));
+		TRY_ALLOC(vector_push(&recorder->events,
+				      (struct writer_event){ counter->event.name, unwind_stage_attr(counter),
+							     counter->ids.items, counter->ids.count,
+							     counter->event.is_member }));
 	if (recorder->watch)
 		watch_describe(recorder->watch, recorder->events.items);
 	recorder->header = (struct writer_header){
@@ -110,10 +107,8 @@ static struct error *write_opening(struct recorder *recorder)
 	stamp.pid = stamp.tid = recorder->target.pid;
 	if (recorder->plan->scope.kind == SCOPE_COMMAND && recorder->target.waiting)
 		encode_comm(&records, "sonde-exec", &stamp);
-	if (recorder->unwinds)
-		encode_chunk(&records, CHUNK_UNWOUND_STACKS, UNWOUND_STACKS_VERSION,
-			     &(struct unwound_stacks_chunk){ first->attr.sample_stack_user },
-			     sizeof(struct unwound_stacks_chunk));
+	if (counters_unwound(&recorder->counters))
+		unwind_stage_announce(&recorder->counters, &records);
 	TRY_ALLOC(!records.failed);
 	return writer_append(&recorder->writer, records.bytes, records.size);
 }
@@ -160,6 +155,38 @@ static struct error *choose_sampling(struct recorder *recorder)
 			   : NULL;
 }
 
+static struct error *open_counters(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+
+	TRY(counters_open_best(&recorder->counters,
+			       (struct counter_request){ &plan->events, &recorder->sampling, &plan->scope,
+							 recorder->target.pid,
+							 &recorder->machine.online_cpus },
+			       plan->default_cgroup, recorder->notes));
+	TRY(page_watch_create(&recorder->counters, recorder->notes, &recorder->pages));
+	TRY(move_watch_create(&recorder->counters, &recorder->census.stamp, &recorder->moves));
+	return counters_map_rings(&recorder->counters, recorder->sampling.ring_size, recorder->notes);
+}
+
+/* The limit of locked memory shows only once the rings are mapped, and an open event cannot be changed. */
+static struct error *fit_copies_to_rings(struct recorder *recorder)
+{
+	struct sampling *sampling = &recorder->sampling;
+	uint64_t ring_size = recorder->counters.rings.items[0].ring.size;
+
+	if (!counters_unwound(&recorder->counters) ||
+	    sampling_auto_copy_size(ring_size) == sampling_auto_copy_size(sampling->ring_size))
+		return NULL;
+	sampling->ring_size = ring_size;
+	page_watch_destroy(recorder->pages);
+	move_watch_destroy(recorder->moves);
+	recorder->pages = NULL;
+	recorder->moves = NULL;
+	counters_close(&recorder->counters);
+	return open_counters(recorder);
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
@@ -180,17 +207,11 @@ static struct error *set_up(struct recorder *recorder)
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
 	TRY(census_prepare(&recorder->census, &plan->scope));
-	TRY(counters_open_best(&recorder->counters,
-			       (struct counter_request){ &plan->events, &recorder->sampling, &plan->scope,
-							 recorder->target.pid,
-							 &recorder->machine.online_cpus },
-			       plan->default_cgroup, recorder->notes, &recorder->unwinds));
+	TRY(open_counters(recorder));
+	TRY(fit_copies_to_rings(recorder));
 	counters_note_compromises(&recorder->counters, recorder->notes);
-	TRY(page_watch_create(&recorder->counters, recorder->notes, &recorder->pages));
-	TRY(move_watch_create(&recorder->counters, &recorder->census.stamp, &recorder->moves));
 	if (plan->sampling.fields.physical_address)
 		TRY(memory_topology_encode(&recorder->memory_topology));
-	TRY(counters_map_rings(&recorder->counters, plan->sampling.ring_size, recorder->notes));
 	if (plan->watch)
 		TRY(watch_create(plan->watch, &recorder->counters, &recorder->target, recorder->notes,
 				 &recorder->watch));
@@ -319,7 +340,7 @@ static struct error *start_stages(struct recorder *recorder, pid_t command, stru
 	*sink = (struct record_sink){ write_records, write_round_end, recorder };
 	if (recorder->off_cpu)
 		*sink = off_cpu_sink(recorder->off_cpu, *sink);
-	if (recorder->unwinds) {
+	if (counters_unwound(&recorder->counters)) {
 		TRY(unwind_stage_start(&recorder->counters, &recorder->header, *sink, &recorder->stage));
 		*sink = unwind_stage_sink(recorder->stage);
 	}

@@ -167,7 +167,8 @@ class Seeds:
         busy = self.compile("busy.c")
         for path in (program, busy):
             self._put(f"root/{path}", path.read_bytes())
-        runs = [(self.sonde, "record", "-F", "200", "-g"), (self.sonde, "record", "-F", "200", "--call-graph=auto"),
+        runs = [(self.sonde, "record", "-F", "200", "--call-graph=fp"),
+                (self.sonde, "record", "-F", "200", "--call-graph=auto"),
                 (self.sonde, "record", "-F", "100", "--call-graph=dwarf,256", "-e", "cpu-clock:u"),
                 (self.sonde, "record", "-F", "100", "--off-cpu"),
                 (support.perf_in(self.folder), "record", "-F", "200", "-g", "--namespaces", "--all-cgroups", "-k1")]

@@ -89,7 +89,7 @@ def test_a_failing_allocation(sonde, compile, tmp_path, recording, command):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("command", ["record -g", "record -z --call-graph=auto", "stat -e {cpu-clock,faults}"])
+@pytest.mark.parametrize("command", ["record --call-graph=fp", "record -z -g", "stat -e {cpu-clock,faults}"])
 def test_a_failing_allocation_beside_a_running_command(sonde, compile, tmp_path, command):
     """Threads make the order of allocations vary, so this asks only for an orderly end and a sound file."""
     library, program = compile("failing_malloc.c", "-O1 -shared -fPIC"), compile("busy.c")

@@ -53,7 +53,7 @@ def assert_inlined_stacks(samples):
 
 
 def test_inlined_methods_with_their_lines_and_callers(sonde, java):
-    sonde("record", *BY_HAND, "-g", "--", *java, f"-agentpath:{AGENT}=dir=.", "Inlined", 700)
+    sonde("record", *BY_HAND, "--call-graph", "fp", "--", *java, f"-agentpath:{AGENT}=dir=.", "Inlined", 700)
     samples = records_of(sonde, "sample")
     assert_inlined_stacks(samples)
     stacks = [[frame["symbol"] for frame in sample["stack"]] for sample in samples]

@@ -73,7 +73,7 @@ def test_header_describes_the_machine_and_the_clock(sonde, perf):
 @pytest.mark.parametrize("flags", [
     "-e cpu-clock --call-graph dwarf,8192",
     "-e task-clock:u --call-graph dwarf,1001 -F 99",
-    "-e faults:uP,cs:upp -e minor-faults -c 7 -g --sample-identifier",
+    "-e faults:uP,cs:upp -e minor-faults -c 7 --call-graph fp --sample-identifier",
     "-e cpu-clock --call-graph fp,20 --user-callchains --all-user",
 ])
 def test_attrs_are_perfs(sonde, perf, flags):

@@ -61,7 +61,7 @@ def recording(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recording")
     recorder = support.sonde_in(folder) if tool == "sonde" else support.perf_in(folder)
     # perf cannot read the JIT names that a recording holds.
-    recorder("record", *["--jit=off"] * (tool == "sonde"), "-g", "-F", "5000", "-o", "perf.data", "--",
+    recorder("record", *["--jit=off"] * (tool == "sonde"), "--call-graph=fp", "-F5000", "-o", "perf.data", "--",
              *WORKLOADS[workload])
     return folder / "perf.data"
 

@@ -112,7 +112,7 @@ def assert_same_text(sonde, perf, *flags, expect):
 @pytest.mark.parametrize("recorder", ["sonde", "perf"])
 def test_stacks_and_times(sonde, perf, toucher, recorder):
     record = sonde if recorder == "sonde" else perf
-    record(*RECORD, "-e", "minor-faults:u", "-c", 1, "-g", "-k", "monotonic", "--sample-cpu", "--", *toucher)
+    record(*RECORD, "-e", "minor-faults:u", "-c", 1, "--call-graph=fp", "-kmonotonic", "--sample-cpu", "--", *toucher)
     sampled = ["-S", "touch", "--no-inline"]
     for flags in ([], ["-G", "--ns"], ["--max-stack", 1], ["-F", "+pid,+misc,+tod,-period"], ["-F", "sw:tid,ip,sym"]):
         assert_same_text(sonde, perf, *sampled, *flags, expect=r" touch\b")

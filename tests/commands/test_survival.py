@@ -16,7 +16,7 @@ from profiles import only_event, self_samples
 from support import records_of, wait_until
 
 SECOND = 10**9
-MODES = [[], ["-g"], ["-z", "-g"], ["--call-graph", "auto"], ["--call-graph", "dwarf,1024"]]
+MODES = [[], ["--call-graph", "fp"], ["-z", "-g"], ["--call-graph", "auto"], ["--call-graph", "dwarf,1024"]]
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs to mount a tmpfs")
 with_jit = pytest.mark.skipif(platform.machine() != "x86_64", reason="the test JIT emits x86-64")

@@ -234,7 +234,8 @@ static struct error *annotate(struct job *job)
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	CLEANUP(session_free) struct session session = { 0 };
+	/* A listing shows no callers, and without stacks the default event is precise. */
+	CLEANUP(session_free) struct session session = { .request.without_stacks = true };
 	CLEANUP(job_free) struct job job = { settings, .pager = { STDOUT_FILENO } };
 
 	(void)status;

@@ -169,7 +169,7 @@ const struct command record_command = {
 	.manual = "record.md",
 	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde record -g ./app\n"
-		    "  sonde record --call-graph auto -F 999 -o app.data -- ./app --flag\n"
+		    "  sonde record -g -F 999 -o app.data -- ./app --flag\n"
 		    "  sonde record -e page-faults:u -c 1 -- make\n"
 		    "  sonde record -g -p 1234 --duration 10\n",
 	.groups = record_option_groups,
@@ -199,7 +199,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	if (settings->output && !strcmp(settings->output, "-"))
 		return error_with_cure(error_new(ERROR_USAGE, "--record cannot write to the standard output"),
 				       "name a file, or pipe `sonde record -o -` into a command with `-i -`");
-	if (!settings->call_graph && !settings->stacks && !request->memory_event)
+	if (!settings->call_graph && !settings->stacks && !request->memory_event && !request->without_stacks)
 		settings->call_graph = request->call_graph;
 	return NULL;
 }

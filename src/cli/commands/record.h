@@ -10,6 +10,7 @@ struct record_request {
 	const char *flags; /* --record 'FLAGS', split like shell words and parsed as `sonde record` does; or
 			      NULL */
 	const char *call_graph; /* the default if `flags` name none, such as "fp" */
+	bool without_stacks; /* unless `flags` ask for them */
 	bool stdout_to_stderr;
 	char **command; /* may be NULL if `pids` or `flags` name a target */
 	const char *pids; /* -p, or NULL */

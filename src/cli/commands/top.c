@@ -1,4 +1,5 @@
 /* sonde top: a live report. */
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -14,6 +15,8 @@ enum {
 	MOST_SAMPLES_A_SECOND = 32000,
 	LEAST_FREQUENCY = 100
 };
+
+#define LEAST_BRANCH_PERCENT 0.5
 
 struct settings {
 	struct record_settings record;
@@ -46,9 +49,10 @@ static const struct option_spec sampling_options[] = {
 	  "Samples a second. Default: 4000, and less for a machine of over 8 processors." },
 	{ 'c', "count", OPTION_NUMBER, AT(record.period), "N", "Take a sample every N events instead." },
 	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
-	  "Stacks by frame pointers, as the browser has anyway." },
+	  "Print each row's callers in a table. The browser has them anyway." },
 	{ 0, "call-graph", OPTION_TEXT, AT(record.call_graph), "METHOD",
-	  "fp, or auto for code without frame pointers; see `sonde record --help`." },
+	  "The same, and how to find them: auto (the default), fp, dwarf or lbr; see `sonde record "
+	  "--help`." },
 	{ 'K', "hide_kernel_symbols", OPTION_FLAG, AT(hide_kernel), NULL,
 	  "Sample only user space. The kernel's symbols are then never read." },
 	{ 'U', "hide_user_symbols", OPTION_FLAG, AT(hide_user), NULL,
@@ -142,6 +146,17 @@ static struct error *check_record(const struct record_settings *record, char **c
 	return error;
 }
 
+static void ask_for_graphs(struct report_style *style)
+{
+	style->graph = (struct graph_style){ GRAPH_TREE,
+					     GRAPH_PERCENT,
+					     ASPECT_SYMBOL,
+					     .from_callers = style->children,
+					     .threshold = fmax(style->percent_limit, LEAST_BRANCH_PERCENT),
+					     .skip_first = style->sort.keys[0] == SORT_SYMBOL,
+					     .colour = style->graph.colour };
+}
+
 static struct error *plan_record(struct job *job)
 {
 	const struct settings *settings = job->settings;
@@ -151,6 +166,8 @@ static struct error *plan_record(struct job *job)
 		return error_new(ERROR_USAGE, "-K and -U together would hide everything");
 	TRY(parse_record_flags(job));
 	record->output = "-";
+	if (!job->plan.browses && (record->stacks || record->call_graph))
+		ask_for_graphs(&job->plan.view.style);
 	record->stacks |= job->plan.browses || settings->children;
 	record->sampling.user_only |= settings->hide_kernel;
 	record->sampling.kernel_only |= settings->hide_user;

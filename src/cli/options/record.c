@@ -34,7 +34,7 @@ static const struct option_spec event_options[] = {
 };
 
 static const struct option_spec stack_options[] = {
-	{ 'g', NULL, OPTION_FLAG, AT(stacks), NULL, "Record stacks, by frame pointers." },
+	{ 'g', NULL, OPTION_FLAG, AT(stacks), NULL, "Record stacks, as --call-graph auto does." },
 	{ 0, "call-graph", OPTION_TEXT, AT(call_graph), "METHOD",
 	  "Record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
 	  "(default: 16384); by auto[,SIZE], which unwinds them at once and stores none (default: 32768); or "
@@ -176,17 +176,10 @@ static struct error *plan_events(const struct record_settings *settings, struct 
 	TRY(event_options_parse(&settings->events, &settings->filters, &plan->events));
 	TRY(event_options_set_cgroups(cgroups, &plan->events));
 	plan->default_cgroup = cgroups->count && cgroups->items[0][0] ? cgroups->items[0] : NULL;
-	vector_for_each(event, &plan->events) {
+	vector_for_each(event, &plan->events)
 		if (event->tool)
 			return error_with_cure(error_new(ERROR_USAGE, "%s cannot be sampled", event->name),
 					       "count it with `sonde stat`");
-		if (event->stacks_given && plan->sampling.stacks == STACKS_AUTO)
-			return error_with_cure(
-				error_new(ERROR_USAGE,
-					  "--call-graph auto holds for all events, so %s cannot have its own",
-					  event->name),
-				"use --call-graph fp or dwarf");
-	}
 	return NULL;
 }
 
@@ -253,9 +246,6 @@ static struct error *plan_fields(const struct record_settings *settings, struct 
 						  &fields->interrupt_registers));
 	if (settings->user_registers)
 		TRY(sample_fields_parse_registers(settings->user_registers, &fields->user_registers));
-	if (settings->user_registers && sampling->stacks == STACKS_AUTO)
-		return error_with_cure(error_new(ERROR_USAGE, "--call-graph auto keeps no user registers"),
-				       "use -I in place of --user-regs, or --call-graph dwarf");
 	if ((settings->branch_filter || settings->any_branch) && sampling->stacks == STACKS_LBR)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "-b and -j need the same hardware as --call-graph lbr"),
@@ -293,11 +283,10 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	sampling->clock = CLOCK_MONOTONIC;
 	if (sampling->user_only && sampling->kernel_only)
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
-	/* Waits end in libc, where frame pointers would skip the very function that waits. */
 	if (settings->call_graph)
 		TRY(sampling_parse_stacks(sampling, settings->call_graph));
 	else if (settings->stacks || sampling->off_cpu)
-		TRY(sampling_parse_stacks(sampling, sampling->off_cpu ? "auto" : "fp"));
+		TRY(sampling_parse_stacks(sampling, "auto"));
 	if (settings->clock)
 		TRY(sampling_parse_clock(sampling, settings->clock));
 	if (settings->ring_size)

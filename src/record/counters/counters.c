@@ -56,6 +56,14 @@ static void tell(const struct counters *counters, const struct counter *counter,
 			counters_ioctl(counters, descriptor, order, 0);
 }
 
+const struct counter *counters_unwound(const struct counters *counters)
+{
+	vector_for_each(counter, &counters->events)
+		if (counter->is_unwound)
+			return counter;
+	return NULL;
+}
+
 void counters_start_tracking(const struct counters *counters)
 {
 	if (!counters_tracking(counters)->attr.enable_on_exec)

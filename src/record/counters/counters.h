@@ -26,6 +26,8 @@ struct counter {
 	u64_vector ids; /* of the descriptors */
 	u32_vector cpus; /* that its PMU has; none for all */
 	bool is_tracker; /* takes no samples, and reports tasks and mappings where the others cannot */
+	bool is_unwound; /* by the recorder; see record/unwinding/stage.h */
+	uint64_t stored_registers; /* the user registers that the file then keeps */
 	bool unsupported; /* left closed, which only a count allows */
 };
 
@@ -55,6 +57,9 @@ MUST_USE struct error *counters_hand_over(struct counters *counters);
 
 /* The event that reports tasks and mappings. */
 const struct counter *counters_tracking(const struct counters *counters);
+
+/* The first event whose stacks the recorder unwinds, or NULL. */
+const struct counter *counters_unwound(const struct counters *counters);
 
 void counters_start_tracking(const struct counters *counters);
 

@@ -25,7 +25,9 @@ static struct error *open_default(struct counters *counters, struct counter_requ
 
 	TRY(event_list_parse(&events, name));
 	vector_for_each(event, &events) {
-		event->best_precision = event->attr.type == PERF_TYPE_HARDWARE && !event->attr.precise_ip;
+		/* A precise address is from an earlier instant than the registers and the callchain. */
+		event->best_precision = event->attr.type == PERF_TYPE_HARDWARE && !event->attr.precise_ip &&
+					request.sampling->stacks == STACKS_NONE;
 		event->cgroup = cgroup;
 	}
 	request.events = &events;
@@ -51,17 +53,16 @@ static struct error *open_events(struct counters *counters, struct counter_reque
 }
 
 struct error *counters_open_best(struct counters *counters, struct counter_request request,
-				 const char *cgroup, struct notes *notes, bool *unwinds)
+				 const char *cgroup, struct notes *notes)
 {
 	struct sampling plainer = *request.sampling;
 	struct error *error = open_events(counters, request, cgroup);
 
-	*unwinds = !error && plainer.stacks == STACKS_AUTO;
-	if (!error || plainer.stacks != STACKS_AUTO)
+	if (!error || !counters_unwound(counters))
 		return error;
 	error_destroy(error);
 	counters_close(counters);
-	plainer.stacks = STACKS_FRAME_POINTERS;
+	plainer.lacks_stack_copies = true;
 	request.sampling = &plainer;
 	TRY(open_events(counters, request, cgroup));
 	notes_add(notes, "the kernel does not sample stack memory here, so stacks follow frame pointers; "

@@ -3,9 +3,6 @@
 
 #include "record/counters/request.h"
 
-/*
- * The request may have no events; the default is then for `cgroup`, which may be NULL. Sets `*unwinds` if
- * the samples are for the recorder to unwind.
- */
+/* The request may have no events; the default is then for `cgroup`, which may be NULL. */
 MUST_USE struct error *counters_open_best(struct counters *counters, struct counter_request request,
-					  const char *cgroup, struct notes *notes, bool *unwinds);
+					  const char *cgroup, struct notes *notes);

@@ -277,7 +277,14 @@ static struct error *list_counters(struct counters *counters, const struct count
 	};
 
 	vector_for_each(event, request->events) {
-		TRY_ALLOC(vector_push(&counters->events, (struct counter){ .event = *event }));
+		struct counter counter = {
+			.event = *event,
+			.is_unwound = !request->sampling->only_counts &&
+				      sampling_stacks_of(request->sampling, event) == STACKS_AUTO,
+			.stored_registers = request->sampling->fields.user_registers,
+		};
+
+		TRY_ALLOC(vector_push(&counters->events, counter));
 		TRY(cpu_list_parse(&vector_last(&counters->events)->cpus, event->cpus));
 	}
 	if (needs_tracker(request))

@@ -11,6 +11,7 @@
 enum {
 	DEFAULT_STACK_COPY = 16384, /* perf's 8192 cuts off a quarter of Node's stacks */
 	DEFAULT_AUTO_COPY = 32768, /* none of it is kept, and the kernel copies only what the stack has */
+	COPIES_IN_RING = 16, /* at least, so that the reader has time to wake up */
 	PLAIN_SAMPLE_SIZE = 64,
 	USUAL_CALLCHAIN_SIZE = 256,
 	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
@@ -36,12 +37,10 @@ static struct error *parse_limit(const char *text, const char *what, uint64_t mo
 
 static struct error *parse_auto(struct sampling *sampling, const char *text)
 {
-	uint64_t size = DEFAULT_AUTO_COPY;
+	uint64_t size = 0;
 
 	TRY(parse_limit(text, "stack size", SAMPLING_LARGEST_STACK_COPY, &size));
-	sampling->stacks = frame_convention(arch_native()) && !sampling->kernel_stacks_only
-				   ? STACKS_AUTO
-				   : STACKS_FRAME_POINTERS;
+	sampling->stacks = STACKS_AUTO;
 	sampling->stack_copy_size = align_up(size, 8);
 	return NULL;
 }
@@ -118,13 +117,28 @@ struct error *sampling_parse_ring_size(struct sampling *sampling, const char *te
 	return NULL;
 }
 
-static void ask_for_stacks(const struct sampling *sampling, const struct event_spec *event,
-			   struct perf_event_attr *attr)
+enum stack_method sampling_stacks_of(const struct sampling *sampling, const struct event_spec *event)
 {
 	enum stack_method stacks = event->stacks_given ? event->stacks : sampling->stacks;
 
-	if (stacks == STACKS_NONE && attr->sample_max_stack && !event->stacks_given)
-		stacks = STACKS_FRAME_POINTERS;
+	if (stacks == STACKS_NONE && event->attr.sample_max_stack && !event->stacks_given)
+		stacks = STACKS_AUTO;
+	if (stacks == STACKS_AUTO && (!frame_convention(arch_native()) || sampling->kernel_stacks_only ||
+				      sampling->lacks_stack_copies))
+		return STACKS_FRAME_POINTERS;
+	return stacks;
+}
+
+uint32_t sampling_auto_copy_size(uint64_t ring_size)
+{
+	return ring_size ? min_u64(ring_size / COPIES_IN_RING, DEFAULT_AUTO_COPY) : DEFAULT_AUTO_COPY;
+}
+
+static void ask_for_stacks(const struct sampling *sampling, const struct event_spec *event,
+			   struct perf_event_attr *attr)
+{
+	enum stack_method stacks = sampling_stacks_of(sampling, event);
+
 	if (stacks == STACKS_NONE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -138,11 +152,19 @@ static void ask_for_stacks(const struct sampling *sampling, const struct event_s
 					   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
 					   PERF_SAMPLE_BRANCH_HW_INDEX;
 	}
+	/* A function that keeps no frame record has its caller in the link register alone. */
+	if (stacks == STACKS_FRAME_POINTERS && arch_native() == ARCH_AARCH64 &&
+	    !sampling->kernel_stacks_only) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user |= 1ULL << frame_convention(ARCH_AARCH64)->return_column;
+	}
 	if (stacks == STACKS_FRAME_POINTERS || stacks == STACKS_LBR)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user |= sample_fields_general_registers();
 	attr->sample_stack_user = event->stack_copy_size ? event->stack_copy_size : sampling->stack_copy_size;
+	if (!attr->sample_stack_user)
+		attr->sample_stack_user = sampling_auto_copy_size(sampling->ring_size);
 
 	/* The kernel's own chain carries a stack with frame pointers on beyond the copy. */
 	if (stacks == STACKS_AUTO)

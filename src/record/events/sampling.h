@@ -26,7 +26,9 @@ struct sampling {
 	uint64_t period;
 	bool rate_given; /* if not, breakpoints and tracepoints sample every hit */
 	enum stack_method stacks;
-	uint32_t stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO */
+	uint32_t
+		stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO; 0 lets the latter fit it to the rings */
+	bool lacks_stack_copies; /* the kernel refuses them, so STACKS_AUTO follows frame pointers */
 	uint16_t most_frames; /* 0 leaves it to the kernel */
 	clockid_t clock;
 	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
@@ -44,6 +46,12 @@ struct sampling {
 MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const char *text);
 MUST_USE struct error *sampling_parse_clock(struct sampling *sampling, const char *text);
 MUST_USE struct error *sampling_parse_ring_size(struct sampling *sampling, const char *text);
+
+/* The method that the event ends up with. */
+enum stack_method sampling_stacks_of(const struct sampling *sampling, const struct event_spec *event);
+
+/* The copy that STACKS_AUTO takes by default with rings of this size; 0 stands for ample ones. */
+uint32_t sampling_auto_copy_size(uint64_t ring_size);
 
 /* What an event has to do because of the others and the target. */
 struct event_role {

@@ -85,10 +85,6 @@ static struct error *set_stacks(struct event_spec *event, const char *method)
 {
 	struct sampling sampling = { 0 };
 
-	if (!strcmp(method, "auto"))
-		return error_with_cure(
-			error_new(ERROR_USAGE, "call-graph=auto cannot hold for one event alone"),
-			"use --call-graph auto");
 	if (strcmp(method, "no") != 0)
 		TRY(sampling_parse_stacks(&sampling, method));
 	event->stacks_given = true;

@@ -2,7 +2,6 @@
 
 #include "base/parallel.h"
 #include "engine/live.h"
-#include "record/unwinding/sample.h"
 
 enum {
 	/* Less work than this is done sooner than another thread would have warmed its caches. */
@@ -17,6 +16,7 @@ struct hand {
 
 struct unwind_crew {
 	struct metadata *metadata;
+	const unwind_plans *plans;
 	struct notes notes; /* dropped, since whoever reads the recording is told the same */
 	struct timeline *timeline;
 	struct binaries binaries;
@@ -28,13 +28,15 @@ struct unwind_crew {
 	VECTOR(struct parcel *) parcels; /* being unwound */
 };
 
-struct error *unwind_crew_create(struct metadata *metadata, struct unwind_crew **crew)
+struct error *unwind_crew_create(struct metadata *metadata, const unwind_plans *plans,
+				 struct unwind_crew **crew)
 {
 	struct unwind_crew *made = calloc(1, sizeof(*made));
 
 	*crew = made;
 	TRY_ALLOC(made);
 	made->metadata = metadata;
+	made->plans = plans;
 	made->most_hands = parallel_default_jobs();
 	TRY(timeline_create(metadata, NULL, &made->notes, &made->timeline));
 	timeline_read_dumps_ahead(made->timeline);
@@ -114,10 +116,15 @@ static struct error *unwind_parcel(void *context, unsigned number, size_t index)
 
 	parcel->unwound.size = 0;
 	for (struct record record = { 0 }; records_next(parcel->words, parcel->size, &record);) {
-		if (record.type != PERF_RECORD_SAMPLE)
+		const struct event *event =
+			record.type == PERF_RECORD_SAMPLE ? metadata_event_of(crew->metadata, &record) : NULL;
+		const struct unwind_plan *plan = event ? &crew->plans->items[event->index] : NULL;
+
+		if (!plan || !plan->is_unwound)
 			buffer_append(&parcel->unwound, record.bytes, record.size);
-		else if (sample_decode(&record, metadata_event_of(crew->metadata, &record), &sample))
-			TRY(unwind_sample_store(&parcel->unwound, &record, &sample, hand->worker, &stack));
+		else if (sample_decode(&record, event, &sample))
+			TRY(unwind_sample_store(&parcel->unwound, &record, &sample, plan->stored_registers,
+						hand->worker, &stack));
 	}
 	TRY_ALLOC(!parcel->unwound.failed);
 	return NULL;

@@ -4,13 +4,14 @@
  */
 #pragma once
 
-#include "record/unwinding/queue.h"
+#include "record/unwinding/sample.h"
 
 struct metadata;
 struct unwind_crew;
 
 /* `metadata` describes the events as the kernel has them. It learns the binaries' identities here. */
-MUST_USE struct error *unwind_crew_create(struct metadata *metadata, struct unwind_crew **crew);
+MUST_USE struct error *unwind_crew_create(struct metadata *metadata, const unwind_plans *plans,
+					  struct unwind_crew **crew);
 
 /* Accepts NULL. */
 void unwind_crew_destroy(struct unwind_crew *crew);

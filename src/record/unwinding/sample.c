@@ -48,17 +48,14 @@ struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct rec
 	/* A little room stays unfilled if any was, since that tells why the copy ends. */
 	size_t room =
 		sheds ? 0 : min_u64(align_up(sample->user_stack.size + 1, WORD), sample->user_stack_room);
-	size_t head = sheds ? layout.registers : layout.stack, tail = record->size - layout.tail;
-	size_t size = head + (sheds || room ? 2 * WORD : WORD) + room + tail;
+	size_t tail = record->size - layout.tail;
+	size_t size = layout.stack + (room ? 2 * WORD : WORD) + room + tail;
 	uint8_t *start = unwind_queue_append(queue, size);
 
 	TRY_ALLOC(start);
 
-	uint8_t *at = mempcpy(start, record->bytes, head);
+	uint8_t *at = put_word(mempcpy(start, record->bytes, layout.stack), room);
 
-	if (sheds)
-		at = put_word(at, PERF_SAMPLE_REGS_ABI_NONE);
-	at = put_word(at, room);
 	if (room)
 		at = put_word(mempcpy(at, sample->user_stack.bytes, room), sample->user_stack.size);
 	memcpy(at, record->bytes + layout.tail, tail);
@@ -104,19 +101,57 @@ static size_t put_chain(uint8_t *entries, size_t room, const struct worker *work
 	return count;
 }
 
-struct error *unwind_sample_store(struct buffer *out, const struct record *record,
-				  const struct sample *sample, struct worker *worker, struct stack *stack)
+static size_t registers_size(const struct sample_registers *registers, uint64_t stored)
+{
+	return stored ? WORD * (1 + __builtin_popcountll(registers->mask & stored)) : 0;
+}
+
+static uint8_t *put_registers(uint8_t *at, const struct sample_registers *registers, uint64_t stored)
+{
+	size_t index = 0;
+
+	if (!stored)
+		return at;
+	at = put_word(at, registers->abi);
+	for (uint64_t mask = registers->mask; mask; mask &= mask - 1, index++)
+		if (mask & -mask & stored)
+			at = put_word(at, words_get(registers->values, index));
+	return at;
+}
+
+/* A sample that was shed has only the kernel's chain to go by. */
+static struct error *build_stack(struct worker *worker, const struct sample *sample, struct stack *stack)
 {
 	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, sample->time);
 
-	TRY(stack_build(worker, sample, task, sample->time, stack));
+	if (sample->stack_end == UNWIND_COMPLETE)
+		return stack_build(worker, sample, task, sample->time, stack);
+
+	struct sample shed = *sample;
+
+	shed.user_registers = (struct sample_registers){ PERF_SAMPLE_REGS_ABI_NONE };
+	TRY(stack_build(worker, &shed, task, sample->time, stack));
+	stack->end = sample->stack_end;
+	return NULL;
+}
+
+struct error *unwind_sample_store(struct buffer *out, const struct record *record,
+				  const struct sample *sample, uint64_t stored_registers,
+				  struct worker *worker, struct stack *stack)
+{
+	uint16_t most_frames = sample->event->attr.sample_max_stack;
+
+	TRY(build_stack(worker, sample, stack));
 	TRY_ALLOC(!worker->failed);
-	if (sample->stack_end != UNWIND_COMPLETE)
-		stack->end = sample->stack_end;
+	if (most_frames && stack->depth >= most_frames) {
+		stack->depth = most_frames;
+		stack->end = UNWIND_COMPLETE; /* it has all that was asked for */
+	}
 
 	struct layout layout = layout_of(record, sample);
 	size_t middle = layout.registers - layout.after_chain, tail = record->size - layout.tail;
-	size_t fixed = layout.chain + WORD + middle + tail;
+	size_t fixed = layout.chain + WORD + middle +
+		       registers_size(&sample->user_registers, stored_registers) + tail;
 	size_t room = min_u64(2 * (stack->depth + 1ULL), (PERF_MAX_RECORD_SIZE - fixed) / WORD);
 	uint8_t *start = (uint8_t *)buffer_room(out, fixed + WORD * room);
 
@@ -126,7 +161,8 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 	size_t count = put_chain(at + WORD, room, worker, stack);
 
 	at = mempcpy(put_word(at, count) + WORD * count, record->bytes + layout.after_chain, middle);
-	memcpy(at, record->bytes + layout.tail, tail);
+	memcpy(put_registers(at, &sample->user_registers, stored_registers), record->bytes + layout.tail,
+	       tail);
 	set_header(start, fixed + WORD * count, sample, stack->end);
 	out->size += fixed + WORD * count;
 	return NULL;

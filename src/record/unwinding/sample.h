@@ -3,7 +3,7 @@
  *
  *	from the kernel   head | kernel and frame-pointer chain | registers | room for the stack | tail
  *	in the queue      head | kernel and frame-pointer chain | registers | the filled part    | tail
- *	in the file       head | kernel and unwound chain       |                                  tail
+ *	in the file       head | kernel and unwound chain       | --user-regs                    | tail
  *
  * The first two decode by the kernel's attr. See CHUNK_UNWOUND_STACKS for what the last one says.
  */
@@ -12,7 +12,16 @@
 #include "engine/stack.h"
 #include "record/unwinding/queue.h"
 
-/* In a crowded queue a sample keeps no registers or stack, and is marked as UNWIND_OVERLOADED. */
+/* What becomes of an event's samples. */
+struct unwind_plan {
+	bool is_unwound;
+	uint64_t stored_registers; /* a part of those that the kernel samples */
+};
+
+/* By the index of the event. */
+typedef VECTOR(struct unwind_plan) unwind_plans;
+
+/* In a crowded queue a sample keeps no stack, and is marked as UNWIND_OVERLOADED. */
 static inline bool unwind_sample_is_shed(const struct unwind_queue *queue, const struct sample *sample)
 {
 	return queue->is_crowded && sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE;
@@ -23,5 +32,5 @@ MUST_USE struct error *unwind_sample_enqueue(struct unwind_queue *queue, const s
 
 /* Unwinds a sample from the queue and appends it as the file has it. `stack` is scratch space. */
 MUST_USE struct error *unwind_sample_store(struct buffer *out, const struct record *record,
-					   const struct sample *sample, struct worker *worker,
-					   struct stack *stack);
+					   const struct sample *sample, uint64_t stored_registers,
+					   struct worker *worker, struct stack *stack);

@@ -1,6 +1,7 @@
 #include "record/unwinding/stage.h"
 
 #include "base/clock.h"
+#include "format/encode.h"
 #include "record/system/machine.h"
 #include "record/unwinding/crew.h"
 #include "record/unwinding/sample.h"
@@ -18,8 +19,10 @@ enum {
 
 struct unwind_stage {
 	struct metadata metadata; /* its events never change, and both threads read them */
+	unwind_plans plans; /* likewise */
 	struct unwind_queue queue;
 	pthread_t thread;
+	bool has_thread; /* at the limit of processes, the draining thread unwinds too */
 
 	/* The draining thread's. */
 	uint64_t sealed_at;
@@ -27,17 +30,36 @@ struct unwind_stage {
 
 	/* The unwinding thread's, until it abandons the queue. */
 	struct unwind_crew *crew;
+	struct delivery earlier, latest;
 	struct record_sink next;
 	struct error *error;
 };
 
-struct perf_event_attr unwind_stage_attr(const struct perf_event_attr *attr)
+struct perf_event_attr unwind_stage_attr(const struct counter *counter)
 {
-	struct perf_event_attr stored = *attr;
+	struct perf_event_attr stored = counter->attr;
 
-	stored.sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
-	stored.sample_regs_user = stored.sample_stack_user = 0;
+	if (!counter->is_unwound)
+		return stored;
+	stored.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
+	stored.sample_stack_user = 0;
+	stored.sample_regs_user = counter->stored_registers;
+	if (!stored.sample_regs_user)
+		stored.sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
 	return stored;
+}
+
+void unwind_stage_announce(const struct counters *counters, struct buffer *out)
+{
+	struct unwound_stacks_chunk chunk = { counters_unwound(counters)->attr.sample_stack_user };
+	CLEANUP(buffer_free) struct buffer payload = { 0 };
+
+	buffer_append(&payload, &chunk, sizeof(chunk));
+	for (uint32_t index = 0; index < counters->events.count; index++)
+		if (!counters->events.items[index].is_unwound)
+			buffer_append(&payload, &index, sizeof(index));
+	out->failed |= payload.failed;
+	encode_chunk(out, CHUNK_UNWOUND_STACKS, UNWOUND_STACKS_VERSION, payload.bytes, payload.size);
 }
 
 static struct error *pass_on(struct unwind_stage *stage, struct parcel_list *ripe, uint64_t horizon)
@@ -55,47 +77,57 @@ static struct error *pass_on(struct unwind_stage *stage, struct parcel_list *rip
 	return NULL;
 }
 
-static struct error *unwind_deliveries(struct unwind_stage *stage, struct delivery *earlier,
-				       struct delivery *latest)
+static struct error *take_delivery(struct unwind_stage *stage)
 {
-	do {
-		uint64_t horizon = unwind_crew_latest_time(stage->crew);
+	uint64_t horizon = unwind_crew_latest_time(stage->crew);
 
-		*earlier = *latest;
-		*latest = unwind_queue_receive(&stage->queue);
-		TRY(unwind_crew_survey(stage->crew, latest->parcels.first));
-		TRY(pass_on(stage, &earlier->parcels, horizon));
-	} while (!latest->is_last);
-	return pass_on(stage, &latest->parcels, UINT64_MAX);
+	stage->earlier = stage->latest;
+	stage->latest = unwind_queue_receive(&stage->queue);
+	TRY(unwind_crew_survey(stage->crew, stage->latest.parcels.first));
+	TRY(pass_on(stage, &stage->earlier.parcels, horizon));
+	return stage->latest.is_last ? pass_on(stage, &stage->latest.parcels, UINT64_MAX) : NULL;
 }
 
-static void *run_thread(void *context)
+/* Returns false once the queue is abandoned. */
+static bool unwind_next(struct unwind_stage *stage)
 {
-	struct unwind_stage *stage = context;
-	struct delivery earlier = { 0 }, latest = { 0 };
-
-	stage->error = unwind_deliveries(stage, &earlier, &latest);
-	unwind_queue_recycle(&stage->queue, &earlier.parcels);
-	unwind_queue_recycle(&stage->queue, &latest.parcels);
+	stage->error = take_delivery(stage);
+	if (!stage->error && !stage->latest.is_last)
+		return true;
+	unwind_queue_recycle(&stage->queue, &stage->earlier.parcels);
+	unwind_queue_recycle(&stage->queue, &stage->latest.parcels);
 	unwind_queue_abandon(&stage->queue);
+	return false;
+}
+
+static void *run_thread(void *stage)
+{
+	while (unwind_next(stage))
+		continue;
+	return NULL;
+}
+
+static struct error *take_unchanged(struct unwind_stage *stage, const struct record *record)
+{
+	uint8_t *room = unwind_queue_append(&stage->queue, record->size);
+
+	TRY_ALLOC(room);
+	memcpy(room, record->bytes, record->size);
 	return NULL;
 }
 
 static struct error *take_record(struct unwind_stage *stage, const struct record *record)
 {
-	if (record->type != PERF_RECORD_SAMPLE) {
-		uint8_t *room = unwind_queue_append(&stage->queue, record->size);
-
-		TRY_ALLOC(room);
-		memcpy(room, record->bytes, record->size);
-		return NULL;
-	}
+	if (record->type != PERF_RECORD_SAMPLE)
+		return take_unchanged(stage, record);
 
 	const struct event *event = metadata_event_of(&stage->metadata, record);
 	struct sample sample;
 
 	if (!event || !sample_decode(record, event, &sample))
 		return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged sample");
+	if (!stage->plans.items[event->index].is_unwound)
+		return take_unchanged(stage, record);
 	stage->overloaded += unwind_sample_is_shed(&stage->queue, &sample);
 	return unwind_sample_enqueue(&stage->queue, record, &sample);
 }
@@ -110,7 +142,7 @@ static struct error *take(void *stage, const void *records, size_t size)
 static struct error *seal(struct unwind_stage *stage)
 {
 	stage->sealed_at = clock_now(CLOCK_MONOTONIC);
-	if (unwind_queue_seal(&stage->queue))
+	if (unwind_queue_seal(&stage->queue) && (stage->has_thread || unwind_next(stage)))
 		return NULL;
 
 	struct error *error = stage->error;
@@ -157,13 +189,11 @@ static struct error *set_up(struct unwind_stage *stage, const struct counters *c
 			    const struct writer_header *header)
 {
 	TRY(describe(&stage->metadata, counters, header));
-	TRY(unwind_crew_create(&stage->metadata, &stage->crew));
-
-	int errnum = pthread_create(&stage->thread, NULL, run_thread, stage);
-
-	if (errnum)
-		return error_with_cure(error_system(errnum, "cannot start a thread to unwind stacks"),
-				       "raise `ulimit -u`, or record with --call-graph fp");
+	vector_for_each(counter, &counters->events)
+		TRY_ALLOC(vector_push(&stage->plans, (struct unwind_plan){ counter->is_unwound,
+									   counter->stored_registers }));
+	TRY(unwind_crew_create(&stage->metadata, &stage->plans, &stage->crew));
+	stage->has_thread = !pthread_create(&stage->thread, NULL, run_thread, stage);
 	return NULL;
 }
 
@@ -171,6 +201,7 @@ static void destroy(struct unwind_stage *stage)
 {
 	unwind_crew_destroy(stage->crew);
 	unwind_queue_free(&stage->queue);
+	vector_free(&stage->plans);
 	metadata_free(&stage->metadata);
 	free(stage);
 }
@@ -199,7 +230,10 @@ struct error *unwind_stage_start(const struct counters *counters, const struct w
 struct error *unwind_stage_finish(struct unwind_stage *stage, uint64_t *overloaded)
 {
 	unwind_queue_close(&stage->queue);
-	pthread_join(stage->thread, NULL);
+	if (stage->has_thread)
+		pthread_join(stage->thread, NULL);
+	else if (!stage->queue.is_abandoned)
+		unwind_next(stage);
 
 	struct error *error = stage->error;
 

@@ -1,6 +1,7 @@
 /*
  * --call-graph auto: a sink that replaces each sample's registers and stack copy by its callchain, and passes
- * all records on in the order and the rounds in which they came.
+ * all records on in the order and the rounds in which they came. The samples of an event with another method
+ * stay as they are.
  *
  *	drain ─ queue ═ crew ─ next sink
  *
@@ -15,7 +16,10 @@
 struct unwind_stage;
 
 /* The attr of an event as the stage's output has it. */
-struct perf_event_attr unwind_stage_attr(const struct perf_event_attr *attr);
+struct perf_event_attr unwind_stage_attr(const struct counter *counter);
+
+/* Appends the CHUNK_UNWOUND_STACKS that describes the stage's output. */
+void unwind_stage_announce(const struct counters *counters, struct buffer *out);
 
 struct writer_header;
 

@@ -8,7 +8,8 @@ struct error *top_text_write(const struct top_text *top, int fd)
 	CLEANUP(task_names_free) struct task_names names = { 0 };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const struct report_style *style = top->style;
-	struct hotspots_options options = { .tree.sort = style->sort,
+	struct hotspots_options options = { .tree = { .sort = style->sort,
+						      .graph_aspects = style->graph.key },
 					    .callers = style->children,
 					    .by_total = style->children };
 
