@@ -27,6 +27,7 @@ tool_sources += files(
   'memory/memory.c',
   'memory/overlap.c',
   'memory/sharing.c',
+  'memory/sharing_advice.c',
   'memory/sharing_lines.c',
   'stacks/flame.c',
   'stacks/ordered_tree.c',

@@ -9,6 +9,7 @@ core_sources += files(
   'interner.c',
   'notes.c',
   'parallel.c',
+  'privilege.c',
   'text.c',
   'vector.c',
 )

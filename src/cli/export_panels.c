@@ -1,10 +1,61 @@
 #include "cli/export_panels.h"
 
+#include "engine/cures.h"
+#include "engine/findings.h"
 #include "record/events/memory.h"
 #include "view/memory/sharing.h"
 #include "view/values/json.h"
 
 #define LEAST_HOT_PERCENT 1.0
+
+/* By samples, and then by place, since the ids of frames depend on the threads' timing. */
+static const struct frame *hottest_user_frame(const struct engine *engine)
+{
+	const struct frame *hottest = NULL;
+
+	vector_for_each(entry, &engine->frames.values) {
+		const struct frame *frame = *entry;
+
+		if (frame->samples && frame->key.object && frame_kind(frame) != CODE_KERNEL &&
+		    (!hottest || frame->samples > hottest->samples ||
+		     (frame->samples == hottest->samples && frame->key.offset < hottest->key.offset)))
+			hottest = frame;
+	}
+	return hottest;
+}
+
+static struct error *append_parameters_cure(const struct engine *engine, const struct frame *frame,
+					    struct buffer *cure)
+{
+	enum language language;
+
+	buffer_printf(cure, "the hottest code is in %s: ", frame_object_name(frame));
+	if (frame_kind(frame) == CODE_JIT) {
+		buffer_string(cure, "JIT code has no DWARF, so leave out --values");
+		return NULL;
+	}
+	if (frame->unnamed >= UNNAMED_BINARY_MISSING && frame->unnamed <= UNNAMED_BINARY_UNREADABLE)
+		return findings_explain(engine, &(struct unnamed_group){ frame->key.object, frame->unnamed },
+					cure);
+	TRY(frame_language(engine, frame, &language));
+	buffer_printf(cure,
+		      "if its functions take parameters, install its debug symbols, or build it %s and "
+		      "record again",
+		      language_add_debug_info(language));
+	return NULL;
+}
+
+static struct error *explain_no_parameters(const struct engine *engine)
+{
+	CLEANUP(buffer_free) struct buffer cure = { 0 };
+	const struct frame *frame = hottest_user_frame(engine);
+
+	if (frame)
+		TRY(append_parameters_cure(engine, frame, &cure));
+	return error_with_cure(
+		error_new(ERROR_UNAVAILABLE, "no sampled function has parameters that DWARF describes"), "%s",
+		frame ? buffer_text(&cure) : "there are no samples in user space; record a longer run");
+}
 
 static struct error *write_values(struct engine *engine, const struct input_settings *settings,
 				  struct buffer *out)
@@ -18,9 +69,7 @@ static struct error *write_values(struct engine *engine, const struct input_sett
 	vector_for_each(function, &values.functions)
 		has_parameters |= (*function)->parameter_count > 0;
 	if (!has_parameters)
-		return error_with_cure(error_new(ERROR_UNAVAILABLE,
-						 "no sampled function has parameters that DWARF describes"),
-				       "build with -g; `sonde values` says more");
+		return explain_no_parameters(engine);
 	values_json_append(out, &values, values.source == SOURCE_BREAKPOINT ? 0 : LEAST_HOT_PERCENT);
 	return NULL;
 }

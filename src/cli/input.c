@@ -252,6 +252,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.trusts_any_owner = settings->force,
 		.work = session->progress,
 		.live = session->live,
+		.records_itself = !session->live && (session->request.command || session->request.pids),
 	};
 }
 

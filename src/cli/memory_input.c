@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "cli/terminal/pager.h"
 #include "record/events/memory.h"
 
@@ -117,7 +118,12 @@ void memory_session_want_physical(struct memory_session *session, const char *co
 {
 	struct engine *engine = session->session.engine;
 
-	if (!session->accesses.has_physical && session->accesses.count)
+	if (session->accesses.has_physical || !session->accesses.count)
+		return;
+	if (engine->records_itself)
+		notes_add(&engine->notes, "the recording has no physical addresses, so %s; %s", consequence,
+			  privilege_cure(PRIVILEGE_ADMIN));
+	else
 		notes_add(&engine->notes,
 			  "%s has no physical addresses, so %s; record as root with `sonde record "
 			  "-e " MEMORY_TIMER_EVENT " -d -I --phys-data`",

@@ -142,6 +142,7 @@ struct error *engine_create(const struct engine_options *options, engine_starter
 	TRY_ALLOC(made);
 	made->scanner.spill_fd = -1;
 	made->binaries.search = options->search;
+	made->records_itself = options->records_itself;
 	made->filter = options->filter ? options->filter : &made->no_filter;
 	made->jobs = options->jobs ? min_u64(options->jobs, PARALLEL_MAX_JOBS) : parallel_default_jobs();
 	made->symbolise.detail = DETAIL_SYMBOLS;
@@ -168,6 +169,7 @@ void engine_close(struct engine *engine)
 		worker_destroy(*worker);
 	vector_free(&engine->workers);
 	map_free(&engine->frames);
+	map_free(&engine->short_stack_places);
 	binaries_free(&engine->binaries);
 	image_shared_destroy(engine->binaries.search.shared);
 	scanner_free(&engine->scanner);
@@ -177,6 +179,15 @@ void engine_close(struct engine *engine)
 	notes_free(&engine->notes);
 	arena_free(&engine->arena);
 	free(engine);
+}
+
+uint64_t engine_lost_samples(const struct engine *engine)
+{
+	uint64_t lost = 0;
+
+	vector_for_each(event, &engine->metadata->events)
+		lost += scan_counts_lost(&engine->scanner.counts, *event);
+	return lost;
 }
 
 static struct error *merge_worker(struct engine *engine, struct worker *worker)

@@ -23,6 +23,7 @@ struct engine_options {
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
 	struct progress *work; /* or NULL */
+	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
 	bool live; /* do not wait for the first sample; see engine/live_profile.h
 		    */
 };
@@ -35,6 +36,7 @@ struct engine {
 	struct binaries binaries;
 	struct filter *filter;
 	unsigned jobs;
+	bool records_itself;
 	struct notes notes;
 
 	/* How far frames are symbolised. Whoever drives the engine may set it before the first sample. */
@@ -43,6 +45,7 @@ struct engine {
 	VECTOR(struct worker *) workers;
 	MAP(struct frame *) frames; /* by struct frame_key; `values` is by id */
 	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
+	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
 	struct combined *combined; /* NULL unless it is the sum of several; see engine/combined.h */
 	struct filter no_filter;
 	struct arena arena;
@@ -71,6 +74,9 @@ static inline uint32_t engine_frame_count(const struct engine *engine)
 {
 	return engine->frames.values.count;
 }
+
+/* Of all events. */
+uint64_t engine_lost_samples(const struct engine *engine);
 
 /* Gives all frames their source lines, unless they have them. A combined engine cannot add any. */
 MUST_USE struct error *engine_add_lines(struct engine *engine);

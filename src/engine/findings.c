@@ -4,12 +4,13 @@
 #include <stdio.h>
 
 #include "engine/combined.h"
+#include "engine/cures.h"
+#include "engine/short_stacks.h"
 
 /* Shares of all samples, in percent, from which something is worth a warning. */
 #define MANY_UNNAMED 5.0
 #define NOTABLE_GROUP 0.5
 #define NOTABLE_DOUBT 0.1
-#define MANY_SHORT_STACKS 2.0
 #define MUCH_INTERPRETED 10.0
 
 enum {
@@ -18,28 +19,25 @@ enum {
 
 static const struct {
 	const char *name;
-	const char *explanation; /* NULL where the image explains */
+	const char *explanation; /* NULL where it depends on the object */
 } reasons[UNNAMED_COUNT] = {
 	[UNNAMED_NOT] = { "named", "" },
 	[UNNAMED_UNMAPPED] = { "unmapped", "the recording has no mapping at their addresses" },
 	[UNNAMED_OTHER_MACHINE] = { "guest", "they were taken in a virtual machine or the hypervisor; "
 					     "profile inside the guest" },
 	[UNNAMED_NOT_CODE] = { "not-code", "the recording does not have that memory as code" },
-	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names",
-				   "this is generated code, and the process left no jitdump "
-				   "or perf map; record a command with `sonde record`, which switches on the "
-				   "usual runtimes, or do so yourself, as with `node --perf-prof` or `python "
-				   "-X perf`" },
+	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names" },
 	[UNNAMED_JIT_GAP] = { "not-in-jit-names",
-			      "the process's jitdump or perf map has no function there at that time; let the "
-			      "runtime exit normally, so that it writes all it has" },
+			      "the process's jitdump or perf map has no function there at that time; either "
+			      "the runtime does not announce such code, or it had not yet written that part "
+			      "when it was killed or the recording ended" },
 	[UNNAMED_BINARY_MISSING] = { "binary-missing" },
 	[UNNAMED_BINARY_CHANGED] = { "binary-changed" },
 	[UNNAMED_BINARY_UNREADABLE] = { "binary-unreadable" },
-	[UNNAMED_STRIPPED] = { "stripped", "it is stripped; install its debug package (-dbg or -dbgsym), or "
-					   "build it without stripping" },
-	[UNNAMED_NO_SYMBOL] = { "no-symbol", "no symbol covers their addresses; assembly needs .type and "
-					     ".size directives" },
+	[UNNAMED_STRIPPED] = { "stripped" },
+	[UNNAMED_NO_SYMBOL] = { "no-symbol", "no symbol covers their addresses; either local symbols were "
+					     "discarded, as by `strip -x` or the linker's -x, or it is "
+					     "assembly without .type and .size directives" },
 };
 
 const char *unnamed_name(enum unnamed reason)
@@ -100,24 +98,6 @@ static const char *verb(uint64_t count, const char *singular, const char *plural
 	return count == 1 ? singular : plural;
 }
 
-static uint64_t lost_samples(const struct engine *engine)
-{
-	uint64_t lost = 0;
-
-	vector_for_each(event, &engine->metadata->events)
-		lost += scan_counts_lost(&engine->scanner.counts, *event);
-	return lost;
-}
-
-/* Why a mapping that must have existed is not in the recording, and the cure. */
-static const char *why_no_mapping(const struct engine *engine)
-{
-	if (lost_samples(engine))
-		return "records were lost, so record again with a larger -m";
-	return "that is usual for a moment during exec, and where a recording is cut short or was made "
-	       "without mmap records";
-}
-
 static uint64_t unmapped_in_kernel(const struct engine *engine)
 {
 	uint64_t samples = 0;
@@ -133,24 +113,42 @@ static uint64_t unmapped_in_kernel(const struct engine *engine)
 	return samples;
 }
 
-static struct error *note_group(struct engine *engine, const struct unnamed_group *group, uint64_t total)
+struct error *findings_explain(const struct engine *engine, const struct unnamed_group *group,
+			       struct buffer *text)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
-	const char *explanation = reasons[group->reason].explanation, *more = "";
 
-	if (!explanation) {
+	if (group->reason == UNNAMED_STRIPPED)
+		return cure_explain_stripped(engine, group->object, text);
+	if (group->reason == UNNAMED_NO_JIT_NAMES) {
+		cure_explain_no_jit_names(engine, group->object, text);
+	} else if (!reasons[group->reason].explanation) {
 		TRY(binaries_acquire(&engine->binaries, group->object, &binary));
-		explanation = image_problem(binary->image);
+		buffer_string(text, image_problem(binary->image));
 	} else if (group->reason == UNNAMED_UNMAPPED && 2 * unmapped_in_kernel(engine) > group->samples) {
-		explanation = "most are in the kernel, where the recording has no mapping for them; to name "
-			      "kernel code, record as root and without :u, while no module is being replaced";
+		buffer_string(
+			text,
+			"most are in the kernel, where the recording has no mapping for them; to name "
+			"kernel code, record as root and without :u, while no module is being replaced");
 	} else if (group->reason == UNNAMED_UNMAPPED || group->reason == UNNAMED_NOT_CODE) {
-		more = why_no_mapping(engine);
+		buffer_printf(text, "%s; ", reasons[group->reason].explanation);
+		cure_explain_no_mapping(engine, text);
+	} else {
+		buffer_string(text, reasons[group->reason].explanation);
 	}
-	notes_add(&engine->notes, "%s (%.1f%%)%s%s %s no name: %s%s%s",
-		  counted(group->samples, "sample").text, percentage(group->samples, total),
-		  group->object ? " in " : "", group->object ? group->object->name : "",
-		  verb(group->samples, "has", "have"), explanation, *more ? "; " : "", more);
+	return NULL;
+}
+
+static struct error *note_group(struct engine *engine, const struct unnamed_group *group, uint64_t total)
+{
+	CLEANUP(buffer_free) struct buffer explanation = { 0 };
+
+	TRY(findings_explain(engine, group, &explanation));
+	TRY_ALLOC(!explanation.failed);
+	notes_add(&engine->notes, "%s (%.1f%%)%s%s %s no name: %s", counted(group->samples, "sample").text,
+		  percentage(group->samples, total), group->object ? " in " : "",
+		  group->object ? group->object->name : "", verb(group->samples, "has", "have"),
+		  buffer_text(&explanation));
 	return NULL;
 }
 
@@ -188,19 +186,29 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 
 static void note_ambiguous(struct engine *engine, uint64_t total)
 {
+	CLEANUP(buffer_free) struct buffer cure = { 0 };
+	const struct frame *worst = NULL;
 	uint64_t samples = 0;
 
-	vector_for_each(frame, &engine->frames.values)
-		if ((*frame)->key.jit && (*frame)->key.jit->ambiguous)
-			samples += (*frame)->samples;
-	if (percentage(samples, total) >= NOTABLE_DOUBT)
-		notes_add(&engine->notes,
-			  "%" PRIu64
-			  " samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since "
-			  "several functions used them and there are no exact times to tell which; they "
-			  "got the later name. Have the runtime write a jitdump (`node --perf-prof`), and "
-			  "record with `-k mono`",
-			  samples, percentage(samples, total));
+	vector_for_each(entry, &engine->frames.values) {
+		const struct frame *frame = *entry;
+
+		if (!frame->key.jit || !frame->key.jit->ambiguous)
+			continue;
+		samples += frame->samples;
+		if (!worst || frame->samples > worst->samples ||
+		    (frame->samples == worst->samples && frame->key.object->id < worst->key.object->id))
+			worst = frame;
+	}
+	if (!worst || percentage(samples, total) < NOTABLE_DOUBT)
+		return;
+	cure_append_for_ambiguity(engine, worst->key.object, &cure);
+	engine->notes.failed |= cure.failed;
+	notes_add(&engine->notes,
+		  "%" PRIu64 " samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since "
+		  "several functions used them and there are no exact times to tell which, so "
+		  "they got the later name; %s",
+		  samples, percentage(samples, total), buffer_text(&cure));
 }
 
 /* HotSpot generates its interpreter, and reports it as one piece of code under this name. */
@@ -218,21 +226,6 @@ static void note_interpreted(struct engine *engine, uint64_t total)
 			  "-XX:CompileThresholdScaling=0.1",
 			  counted(samples, "sample").text, percentage(samples, total),
 			  verb(samples, "is", "are"));
-}
-
-static void note_short_stacks(struct engine *engine, uint64_t total)
-{
-	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
-		const struct unwind_end_text *text = unwind_end_text(end);
-		uint64_t count = engine->stack_ends[end];
-		double share = percentage(count, total);
-		const char *cure = end == UNWIND_UNMAPPED ? why_no_mapping(engine) : text->cure;
-
-		if (share >= MANY_SHORT_STACKS)
-			notes_add(&engine->notes, "%s (%.1f%%) %s early because %s%s%s",
-				  counted(count, "stack").text, share, verb(count, "ends", "end"),
-				  text->explanation, cure ? "; " : "", cure ? cure : "");
-	}
 }
 
 static void note_damaged_samples(struct engine *engine)
@@ -258,17 +251,21 @@ static void note_damaged_samples(struct engine *engine)
 static void note_losses(struct engine *engine)
 {
 	const struct scan_counts *counts = &engine->scanner.counts;
-	uint64_t lost = lost_samples(engine), throttles = counts->by_type[PERF_RECORD_THROTTLE];
-	const char *cure =
-		counts->by_type[PERF_RECORD_LOST]
-			? "a larger -m or a lower -F"
-			: "a lower -F, or with a larger -m if the recorder said that its rings were full";
+	uint64_t lost = engine_lost_samples(engine), throttles = counts->by_type[PERF_RECORD_THROTTLE];
+	const char *rate = cure_for_rate(engine, true), *rings = cure_for_rings(engine->records_itself);
 
-	if (lost)
-		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s",
+	if (lost && counts->by_type[PERF_RECORD_LOST])
+		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s or %s",
 			  counted(lost, "sample").text,
 			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
-			  verb(lost, "was", "were"), cure);
+			  verb(lost, "was", "were"), rings, rate);
+	else if (lost)
+		notes_add(&engine->notes,
+			  "%s (%.1f%%) %s lost while recording; record again with %s, or with %s if the "
+			  "recorder said that its rings were full",
+			  counted(lost, "sample").text,
+			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
+			  verb(lost, "was", "were"), rate, rings);
 	/* sonde's recorder looks the mappings up again: see record/gaps.h. */
 	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))
 		notes_add(&engine->notes,
@@ -278,8 +275,8 @@ static void note_losses(struct engine *engine)
 	if (throttles)
 		notes_add(&engine->notes,
 			  "the kernel throttled sampling %s, so busy stretches count too little; record "
-			  "again with a lower -F",
-			  counted(throttles, "time").text);
+			  "again with %s",
+			  counted(throttles, "time").text, rate);
 }
 
 static void note_skipped(struct engine *engine)
@@ -330,7 +327,7 @@ struct error *findings_note(struct engine *engine)
 	note_losses(engine);
 	note_ambiguous(engine, total);
 	note_interpreted(engine, total);
-	note_short_stacks(engine, total);
+	TRY(short_stacks_note(engine, total));
 	TRY(note_unnamed(engine, total));
 	TRY_ALLOC(!engine->notes.failed);
 	return NULL;

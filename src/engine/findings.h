@@ -15,6 +15,10 @@ typedef VECTOR(struct unnamed_group) unnamed_groups;
 /* Among the samples handled so far, the most first. */
 MUST_USE struct error *findings_unnamed(const struct engine *engine, unnamed_groups *groups);
 
+/* Appends the cause and the cure. */
+MUST_USE struct error *findings_explain(const struct engine *engine, const struct unnamed_group *group,
+					struct buffer *text);
+
 /* Short and stable, for machines: "stripped". */
 const char *unnamed_name(enum unnamed reason);
 

@@ -1,6 +1,7 @@
 #include "engine/profile.h"
 
 #include "base/parallel.h"
+#include "engine/short_stacks.h"
 #include "engine/stack.h"
 
 /* Samples that wait to be looked up together. */
@@ -282,6 +283,10 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 			frames[level] = worker->frame_ids.items[frames[level]];
 		weight_add(&profile->totals.items[context->event], entry.weight);
 		engine->stack_ends[context->stack_end] += entry.weight.samples;
+		if (context->stack_end && entry.depth != profile->max_depth)
+			TRY(short_stacks_count(engine, context->stack_end,
+					       engine_frame(engine, frames[entry.depth - 1]),
+					       entry.weight.samples));
 		profile->entries.items[profile->entries.count++] = entry;
 	}
 	vector_free(&part->weights.values);
@@ -297,6 +302,7 @@ struct error *profile_add_batch(struct engine *engine, const struct profile_opti
 		*part = *part ? *part : calloc(1, sizeof(**part));
 		TRY_ALLOC(*part);
 	}
+	profile->max_depth = options->max_depth;
 	return add_batch(&(struct collector){ engine, options, profile });
 }
 

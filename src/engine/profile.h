@@ -68,6 +68,7 @@ struct profile {
 	VECTOR(struct profile_entry) entries;
 	profile_samples samples; /* if asked for; in no order */
 	VECTOR(struct weight) totals; /* by event */
+	uint32_t max_depth; /* as in the options */
 	VECTOR(struct profile_part *) parts; /* which own the entries' keys */
 };
 

@@ -1,6 +1,7 @@
 #include "engine/sequence.h"
 
 #include "engine/merger.h"
+#include "engine/short_stacks.h"
 #include "engine/stack.h"
 
 enum {
@@ -225,6 +226,9 @@ static struct error *resolve(struct sequence *sequence)
 		if (item->frame) {
 			engine->frames.values.items[item->frame->id]->samples++;
 			engine->stack_ends[item->stack_end]++;
+			if (item->stack_end && item->depth && item->depth != sequence->options.max_depth)
+				TRY(short_stacks_count(engine, item->stack_end,
+						       item->stack[item->depth - 1].frame, 1));
 		}
 		if (kept++ != i)
 			sequence->items[kept - 1] = *item;

@@ -32,10 +32,12 @@ static struct error *not_a_recording(const char *path, const uint8_t *bytes, siz
 		{ "#!", "a script", "to profile it, run `sonde report -- PROGRAM`" },
 		{ "DTiJ", "a jitdump",
 		  "give the recording that goes with it; `sonde script --format jsonl` lists a dump" },
-		{ "\x1f\x8b", "compressed with gzip", "unpack it first, or pipe it into `-i -`" },
-		{ "\x28\xb5\x2f\xfd", "compressed with zstd", "unpack it first, or pipe it into `-i -`" },
-		{ "\3757zXZ", "compressed with xz", "unpack it first, or pipe it into `-i -`" },
-		{ "BZh", "compressed with bzip2", "unpack it first, or pipe it into `-i -`" },
+		{ "\x1f\x8b", "compressed with gzip",
+		  "unpack it first, or pipe `gzip -dc FILE` into `-i -`" },
+		{ "\x28\xb5\x2f\xfd", "compressed with zstd",
+		  "unpack it first, or pipe `zstd -dc FILE` into `-i -`" },
+		{ "\3757zXZ", "compressed with xz", "unpack it first, or pipe `xz -dc FILE` into `-i -`" },
+		{ "BZh", "compressed with bzip2", "unpack it first, or pipe `bzip2 -dc FILE` into `-i -`" },
 	};
 	const char *cure = "make one with `sonde record -- COMMAND`";
 

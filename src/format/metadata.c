@@ -130,7 +130,7 @@ static void mark_unwound_events(struct metadata *metadata, struct cursor payload
 {
 	vector_for_each(event, &metadata->events)
 		(*event)->is_unwound = true;
-	cursor_bytes(&payload, sizeof(struct unwound_stacks_chunk));
+	metadata->unwound_copy_size = cursor_u32(&payload);
 	while (payload.left >= sizeof(uint32_t)) {
 		uint32_t index = cursor_u32(&payload);
 

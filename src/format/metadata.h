@@ -37,6 +37,7 @@ struct metadata {
 	bool pipe_mode;
 	bool old_magic;
 	bool has_trailer; /* the header promises feature sections behind the data */
+	uint32_t unwound_copy_size; /* 0 unless the recorder unwound stacks; see CHUNK_UNWOUND_STACKS */
 	struct perf_file_section data;
 	uint64_t modified; /* the file's mtime in nanoseconds */
 

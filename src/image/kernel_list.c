@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "format/kallsyms.h"
 #include "format/metadata.h"
 #include "image/internal.h"
@@ -148,10 +149,8 @@ static struct error *judge_list(struct image *image, const struct survey *survey
 				  cure);
 	if (!survey->any_address)
 		return image_fail(image, IMAGE_HIDDEN, "%s shows no addresses; %s", path,
-				  path == running_kallsyms
-					  ? "run as root, or allow them with: sudo sysctl "
-					    "kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
-					  : "copy /proc/kallsyms again as root");
+				  path == running_kallsyms ? privilege_cure_for_kernel_addresses()
+							   : "copy /proc/kallsyms again as root");
 	if (image->module && (!survey->base || survey->base - identity->base_address >= PAGE))
 		return image_fail(image, IMAGE_MISMATCH, "%s does not list %s at its recorded address; %s",
 				  path, identity->path, cure);

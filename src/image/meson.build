@@ -30,6 +30,7 @@ core_sources += files(
   'kernel_files.c',
   'kernel_kept.c',
   'kernel_list.c',
+  'language.c',
   'locate.c',
   'name_match.c',
   'names.c',

@@ -8,6 +8,7 @@
 
 #include "arch/arch.h"
 #include "base/clock.h"
+#include "base/privilege.h"
 #include "format/encode.h"
 #include "record/system/proc.h"
 
@@ -136,8 +137,8 @@ struct error *first_waits_take(const struct counter *counter, const struct scope
 		notes_add(notes,
 			  "cannot see where %zu of the threads were waiting as the recording began, so each "
 			  "shows "
-			  "only from its next wait on; run sonde as root or with CAP_SYS_PTRACE",
-			  barred);
+			  "only from its next wait on; %s",
+			  barred, privilege_cure(PRIVILEGE_PTRACE));
 	TRY_ALLOC(!records->failed);
 	return NULL;
 }

@@ -45,7 +45,6 @@ tool_sources += files(
   'runtimes/attach.c',
   'runtimes/blanks.c',
   'runtimes/ending.c',
-  'runtimes/kinds.c',
   'runtimes/launch.c',
   'runtimes/litter.c',
   'runtimes/runtimes.c',

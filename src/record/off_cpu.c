@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "format/metadata.h"
 #include "format/sample.h"
 #include "record/counters/open.h"
@@ -94,8 +95,7 @@ struct error *off_cpu_check(const struct scope *scope, const struct sampling *sa
 			  "--off-cpu samples context switches, which happen in the kernel, and "
 			  "kernel.perf_event_paranoid is %ld",
 			  machine_setting("perf_event_paranoid", 2)),
-		"run sonde as root or with CAP_PERFMON, or run `sudo sysctl "
-		"kernel.perf_event_paranoid=1`");
+		"run `sudo sysctl kernel.perf_event_paranoid=1`, or %s", privilege_cure(PRIVILEGE_PERFMON));
 }
 
 struct error *off_cpu_create(const struct writer_header *header, bool keeps_switches, struct off_cpu **stage)

@@ -11,6 +11,8 @@ core_sources += files(
   'jit/disk.c',
   'jit/index.c',
   'jit/line_tables.c',
+  'jit/runtime_kinds.c',
+  'jit/runtime_of.c',
   'jit/source.c',
   'jit/sources.c',
   'jit/store.c',

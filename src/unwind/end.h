@@ -19,8 +19,8 @@ enum unwind_end {
 
 struct unwind_end_text {
 	const char *name; /* short and stable, for machines: "copy-too-small" */
-	const char *explanation; /* completes "the stack ends early because ..." */
-	const char *cure; /* or NULL */
+	const char *explanation; /* completes "the stack ends early because ..."; cures are in
+				    engine/short_stacks.c */
 };
 
 const struct unwind_end_text *unwind_end_text(enum unwind_end end);

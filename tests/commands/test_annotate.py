@@ -211,7 +211,7 @@ def test_binaries_that_cannot_serve_are_explained(sonde, program, compile, tmp_p
     shutil.copy(program, copy)
     sample_every_byte(sonde, copy, "work")
     images.run("strip", copy)
-    assert f"{copy}, which is stripped" in sonde("annotate", "work", status=1).stderr
+    assert f"{copy}: it is stripped" in sonde("annotate", "work", status=1).stderr
     shutil.copy(compile("annotated.c", "-O2 -g"), copy)
     changed = sonde("annotate", "work", status=1).stderr
     copy.unlink()

@@ -286,7 +286,7 @@ def test_inlined_functions_have_inclusive_rows_and_lines(sonde, compile):
 
 @pytest.mark.parametrize("path, reason, advice", [
     (None, "unmapped", "no mapping"),
-    ("//anon", "no-jit-names", "--perf-prof"),
+    ("//anon", "no-jit-names", "perf support"),
     ("/no/such/library.so", "binary-missing", "--symfs"),
     ("stripped", "stripped", "debug package"),
 ])

@@ -190,7 +190,7 @@ def test_java(sonde, tmp_path):
 
     adjacent = lines("adjacent")[0]
     left = min(writers(adjacent))[0]
-    assert adjacent["verdict"] == "false-sharing" and "@Contended" in adjacent["advice"]
+    assert adjacent["verdict"] == "false-sharing" and "annotation.Contended" in adjacent["advice"]
     assert writers(adjacent) == {(left, 4, "Neighbours.push"), (left + 4, 4, "Neighbours.pop")}
     same = lines("same")[0]
     assert same["verdict"] == "true-sharing" and len({access["offset"] for access in same["accesses"]}) == 1

@@ -41,10 +41,12 @@ static struct error *explain_no_code(const struct object *object, const struct i
 		return no_code(object, "the kernel made it while running, and the recording has no copy",
 			       by_function);
 	if (object->identity.kind == IMAGE_MODULE)
-		return no_code(object, "the code of kernel modules is not read", by_function);
+		return no_code(object, "the module's .ko file was not found",
+			       "add the recorded build with `sonde buildid-cache --add FILE`");
 	if (object->identity.kind != IMAGE_KERNEL)
 		return no_code(object, "only its symbols were found, not its instructions",
-			       "put the recorded build back at that path, or under the folder of --symfs");
+			       "put the recorded build back at that path, or add it with `sonde "
+			       "buildid-cache --add FILE`");
 	return error_with_cure(
 		error_new(ERROR_UNAVAILABLE,
 			  "cannot annotate kernel code: no vmlinux with its instructions was found"),
@@ -71,6 +73,10 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 {
 	const struct jit_function *jit = code->function->frame->key.jit;
 	enum arch arch = code->engine->metadata->arch;
+	const char *cure = timeline_was_followed(code->engine->timeline)
+				   ? "sonde could not copy them from the process, which had ended or may not "
+				     "be traced; let it run for longer, and record as its user"
+				   : "record with `sonde record`, which copies them from the process";
 	uint8_t *room = NULL;
 
 	if (code->engine->combined)
@@ -78,14 +84,13 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 			       "read that recording alone");
 	if (!jit->code.size)
 		return no_code(jit->object, "it has the names of functions, but not their instructions",
-			       "have the runtime write a jitdump, as `node --perf-prof` does");
+			       cure);
 	TRY(make_room(code, arena, jit->code.size, &room));
 	if (!jit_function_read(jit, jit->code, 0, room, jit->code.size))
 		return no_code(jit->object, "it cannot be read any more", "record again");
 	if (jitdump_is_blank(room, jit->code.size))
 		return no_code(jit->object,
-			       "the runtime wrote zeros in place of this function's instructions",
-			       "record with `sonde record`, which reads them from the process");
+			       "the runtime wrote zeros in place of this function's instructions", cure);
 	*bytes = (struct code_bytes){ arch == ARCH_UNKNOWN ? arch_native() : arch, jit->name, room,
 				      jit->code.size, file_modified_at(jit->object->path) };
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include "analysis/annotation/code.h"
 #include "base/text.h"
+#include "engine/cures.h"
 #include "engine/findings.h"
 #include "image/demangle.h"
 #include "image/names.h"
@@ -180,29 +181,35 @@ static void suggest_names(const struct search *search, struct buffer *cure)
 		buffer_string(cure, "`sonde report` lists the functions that have");
 }
 
-/* The function may well have samples, in the binary that has the most without a name. */
-static struct error *suggest_binary(const struct search *search, struct buffer *cure)
+/* The function may well have samples, in the object that has the most without a name. */
+static struct error *suggest_unnamed(const struct search *search, struct buffer *cure)
 {
 	CLEANUP(vector_cleanup) unnamed_groups groups = { 0 };
 
 	TRY(findings_unnamed(search->engine, &groups));
-	vector_for_each(group, &groups) {
-		CLEANUP(binary_release) struct binary *binary = NULL;
-
-		if (!group->object || group->object->kind != OBJECT_BINARY)
-			continue;
-		TRY(binaries_acquire(&search->engine->binaries, group->object, &binary));
-		if (image_problem(binary->image))
-			buffer_printf(cure, "; or it is among the samples without a name: %s",
-				      image_problem(binary->image));
-		else if (group->reason == UNNAMED_STRIPPED)
-			buffer_printf(cure, "; or it is in %s, which is stripped: install its debug symbols",
+	vector_for_each(group, &groups)
+		if (group->object && group->reason != UNNAMED_NOT_CODE &&
+		    group->reason != UNNAMED_NO_SYMBOL) {
+			buffer_printf(cure, "; or it is among the samples without a name in %s: ",
 				      group->object->path);
-		else
-			continue;
-		break;
-	}
+			return findings_explain(search->engine, group, cure);
+		}
 	return NULL;
+}
+
+static struct error *explain_no_samples(const struct search *search)
+{
+	struct error *error = error_new(ERROR_UNAVAILABLE, "%s in %s has no samples of its own", search->name,
+					search->symbols.items[0].object->name);
+	const char *rate = cure_for_rate(search->engine, false);
+	bool has_stacks = false;
+
+	vector_for_each(event, &search->engine->metadata->events)
+		has_stacks |= event_has_stacks(*event);
+	return error_with_cure(error,
+			       "%s`sonde report -S '%s'` shows the time in what it calls; to catch a brief "
+			       "function, record for longer or with %s",
+			       has_stacks ? "" : "on a recording made with -g, ", search->name, rate);
 }
 
 static struct error *explain_nothing_found(const struct search *search)
@@ -210,14 +217,9 @@ static struct error *explain_nothing_found(const struct search *search)
 	CLEANUP(buffer_free) struct buffer cure = { 0 };
 
 	if (search->symbols.count)
-		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "%s in %s has no samples of its own", search->name,
-				  search->symbols.items[0].object->name),
-			"`sonde report -S '%s'` shows the time in what it calls; to catch a brief function, "
-			"record for longer or with a higher -F",
-			search->name);
+		return explain_no_samples(search);
 	suggest_names(search, &cure);
-	TRY(suggest_binary(search, &cure));
+	TRY(suggest_unnamed(search, &cure));
 	return error_with_cure(
 		error_new(ERROR_UNAVAILABLE, "no function named '%s' has samples", search->name), "%s",
 		buffer_text(&cure));

@@ -54,7 +54,7 @@ static struct error *choose_source(const struct metadata *metadata, enum access_
 				   enum access_source *chosen)
 {
 	static const char *const commands[] = {
-		"perf mem record -- COMMAND", "sonde record -e mem:ADDRESS/8:rw -d -I -- COMMAND",
+		"sonde mem --source hardware -- COMMAND", "sonde record -e mem:ADDRESS/8:rw -d -I -- COMMAND",
 		RECORD_COMMAND, "sonde record -e minor-faults -c 1 -d -- COMMAND", RECORD_COMMAND
 	};
 
@@ -334,21 +334,30 @@ static struct error *judge(const struct accesses *accesses)
 	struct engine *engine = accesses->engine;
 	const struct metadata *metadata = engine->metadata;
 	uint64_t no_code = accesses->dropped[DOUBT_NO_CODE];
+	bool has_registers = metadata_samples(metadata, PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER);
 
 	if (!accesses->count && accesses->dropped[DOUBT_NO_ADDRESS] + accesses->dropped[DOUBT_NO_REGISTERS])
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE,
 				  "no sample in %s has a data address, or the registers to work one out",
 				  metadata->path),
-			"record with `" RECORD_COMMAND "`");
+			"%s",
+			has_registers
+				? "the samples are of the kernel or of 32-bit code, which are not decoded; "
+				  "`sonde mem --source faults -- COMMAND` shows the first touch of each page"
+				: "record with `" RECORD_COMMAND "`");
 	if (accesses->has_data_mappings && accesses->unplaced &&
 	    accesses->unplaced * 100 >= accesses->count * NOTABLE_PERCENT)
 		notes_add(&engine->notes,
 			  "%" PRIu64
 			  " addresses (%.1f%%) lie in no recorded mapping, and show as " UNKNOWN_NAME
 			  "; the kernel does not report memory that moves, as realloc's large blocks do. "
-			  "`sonde record -d` looks for it, and finds what stays for some 20 ms",
-			  accesses->unplaced, 100.0 * (double)accesses->unplaced / (double)accesses->count);
+			  "%s",
+			  accesses->unplaced, 100.0 * (double)accesses->unplaced / (double)accesses->count,
+			  timeline_was_followed(engine->timeline)
+				  ? "sonde looked for it, but finds only what stays in place for some 20 ms; "
+				    "reserve the final size at once"
+				  : "`sonde record -d` looks for it, and finds what stays for some 20 ms");
 	if (!accesses->has_data_mappings && accesses->unplaced)
 		notes_add(&engine->notes,
 			  "%s lacks the mappings of data, so only global variables have names, and memory "
@@ -482,7 +491,8 @@ static bool is_from_library(const struct frame_site *site)
 	for (size_t i = 0; site->file && i < ARRAY_SIZE(folders); i++)
 		if (strstr(site->file, folders[i]))
 			return true;
-	return text_starts_with(site->symbol, "java.") || text_starts_with(site->symbol, "jdk.");
+	return text_starts_with(site->symbol, "sync/atomic.") || text_starts_with(site->symbol, "java.") ||
+	       text_starts_with(site->symbol, "jdk.");
 }
 
 const struct frame_site *frame_own_site(const struct frame *frame)

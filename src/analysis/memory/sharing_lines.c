@@ -1,7 +1,5 @@
 #include "analysis/memory/sharing_lines.h"
 
-#include "base/text.h"
-
 enum {
 	RECENT_ACCESSES = 64,
 	RARITY = 4 /* what has this many times fewer samples than something else is rare beside it */
@@ -289,97 +287,6 @@ static struct error *name_fields(struct sharing *sharing, struct data_areas *are
 	return NULL;
 }
 
-/* The busiest access that is of the verdict's kind and, given `other`, conflicts with that one on other
- * bytes. */
-static const struct line_access *busiest(const struct contended_line *line, const struct line_access *other)
-{
-	const struct line_access *found = NULL;
-	uint64_t most = 0;
-
-	for (const struct line_access *access = line->accesses; access < line->accesses + line->access_count;
-	     access++) {
-		uint64_t samples = line->is_true_sharing
-					   ? access->counts.truly_shared
-					   : access->counts.samples - access->counts.truly_shared;
-
-		if (other) {
-			bool conflicts = access->tid != other->tid &&
-					 ((access->flags | other->flags) & ACCESS_WRITE || line->counts.hitm);
-
-			samples = conflicts && access->offset != other->offset ? access->counts.samples : 0;
-		}
-		found = samples > most ? access : found;
-		most = max_u64(most, samples);
-	}
-	return found;
-}
-
-static void append_bytes(struct buffer *text, const struct line_access *access, bool with_name)
-{
-	if (with_name && access->field)
-		buffer_string(text, access->field);
-	else if (access->size > 1)
-		buffer_printf(text, "bytes %u-%u", access->offset, access->offset + access->size - 1);
-	else
-		buffer_printf(text, "the value at byte %u", access->offset);
-}
-
-static bool is_java(const struct line_access *access)
-{
-	const char *file = access->frame->site.file;
-
-	return access->frame->key.jit && file && text_ends_with(file, ".java");
-}
-
-static void advise_on_false_sharing(const struct contended_line *line, unsigned line_size,
-				    struct buffer *text)
-{
-	const struct line_access *one = busiest(line, NULL), *other = one ? busiest(line, one) : NULL;
-
-	buffer_string(text, "Put ");
-	if (other) {
-		append_bytes(text, one->offset < other->offset ? one : other, one->field != other->field);
-		buffer_string(text, " and ");
-		append_bytes(text, one->offset < other->offset ? other : one, one->field != other->field);
-	} else {
-		buffer_string(text, "each thread's data");
-	}
-	buffer_string(text, " on separate cache lines: ");
-	if (one && is_java(one))
-		buffer_printf(text,
-			      "mark the fields @Contended and run with -XX:-RestrictContended, or keep %u "
-			      "bytes of padding between them.",
-			      line_size);
-	else if (line->area->kind == AREA_HEAP || line->area->kind == AREA_ANONYMOUS)
-		buffer_printf(text, "align each with alignas(%u), and allocate with aligned_alloc(%u, ...).",
-			      line_size, line_size);
-	else
-		buffer_printf(text, "align each with alignas(%u), or pad each to %u bytes.", line_size,
-			      line_size);
-}
-
-static struct error *advise(struct sharing *sharing, struct contended_line *line)
-{
-	CLEANUP(buffer_free) struct buffer text = { 0 };
-	const struct line_access *worst = busiest(line, NULL);
-
-	if (line->is_true_sharing && worst) {
-		buffer_string(&text, "Padding will not help, since the threads share ");
-		append_bytes(&text, worst, true);
-		buffer_string(
-			&text,
-			is_java(worst)
-				? ": give each thread its own copy, as LongAdder does, or write less often."
-				: ": give each thread its own copy and combine them later, or write less "
-				  "often.");
-	} else {
-		advise_on_false_sharing(line, sharing->line_size, &text);
-	}
-	line->advice = arena_string(&sharing->arena, buffer_text(&text));
-	TRY_ALLOC(line->advice && !text.failed);
-	return NULL;
-}
-
 static int compare_lines(const void *left, const void *right)
 {
 	const struct contended_line *a = left, *b = right;
@@ -404,7 +311,7 @@ struct error *sharing_describe(struct sharing *sharing, struct accesses *accesse
 		join_accesses(line, own);
 		TRY(count_tasks(line));
 		TRY(name_fields(sharing, &accesses->areas, line, own));
-		TRY(advise(sharing, line));
+		TRY(sharing_advise(sharing, accesses->engine, line));
 	}
 	vector_sort(&sharing->lines, compare_lines);
 	return NULL;

@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include "analysis/annotation/search.h"
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
+#include "engine/cures.h"
 #include "view/annotate/json.h"
 #include "view/annotate/text.h"
 #include "view/json.h"
@@ -172,6 +174,21 @@ static struct error *write_listing(struct job *job, const struct annotation *ann
 	return buffer_flush(&job->out, job->pager.fd);
 }
 
+static struct error *note_no_lines(struct engine *engine, const struct frame *frame)
+{
+	enum language language;
+
+	/* The linker makes these, and no flag gives them lines. */
+	if (text_ends_with(frame_symbol(frame), "@plt") || text_starts_with(frame_symbol(frame), ".plt"))
+		return NULL;
+	TRY(frame_language(engine, frame, &language));
+	notes_add(&engine->notes,
+		  "%s has no source lines for code shown here; install its debug symbols, or build it %s and "
+		  "record again",
+		  frame_object_path(frame), language_add_debug_info(language));
+	return NULL;
+}
+
 static struct error *annotate_function(struct job *job, const struct sampled_function *function)
 {
 	CLEANUP(annotation_free) struct annotation annotation = { 0 };
@@ -188,10 +205,7 @@ static struct error *annotate_function(struct job *job, const struct sampled_fun
 	}
 	TRY(error);
 	if (!annotation.lines.count && job->style.source && !function->frame->key.jit)
-		notes_add(&job->engine->notes,
-			  "%s has no source lines for code shown here; build it with -g, or install its "
-			  "debug symbols",
-			  frame_object_path(function->frame));
+		TRY(note_no_lines(job->engine, function->frame));
 	return write_listing(job, &annotation);
 }
 

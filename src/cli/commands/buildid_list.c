@@ -4,6 +4,7 @@
 
 #include "analysis/archive/inventory.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
@@ -54,9 +55,8 @@ static struct error *show_kernel_maps(struct buffer *out)
 
 	TRY(kernel_parts_survey(&parts, &boot));
 	if (!parts.count)
-		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "the kernel hides its addresses"),
-			"run as root, or `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`");
+		return error_with_cure(error_new(ERROR_UNAVAILABLE, "the kernel hides its addresses"), "%s",
+				       privilege_cure_for_kernel_addresses());
 	vector_for_each(part, &parts) {
 		buffer_printf(out, "%s %16" PRIx64 " %16" PRIx64 " ", build_id_format(&(*part)->id, id),
 			      (*part)->start, (*part)->start + kernel_part_extent(&parts, *part));

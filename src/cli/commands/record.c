@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "cli/commands/commands.h"
 #include "cli/ending.h"
 #include "cli/options/record.h"
 #include "cli/options/shell_words.h"
 #include "cli/terminal/console.h"
+#include "engine/cures.h"
 #include "record/events/memory.h"
 #include "view/inspect/attr.h"
 
@@ -20,6 +22,7 @@ struct session {
 	text_list command_line;
 	struct recorder *recorder;
 	struct record_outcome outcome;
+	bool for_analysis;
 };
 
 static void session_free(struct session *session)
@@ -55,33 +58,44 @@ static void show_notes(struct session *session)
 	notes_free(&session->notes);
 }
 
-static void note_shortfalls(const struct record_outcome *outcome, struct notes *notes)
+static const char *slower_rate(const struct session *session)
 {
+	struct rate_change change = { .fewer = true, .for_analysis = session->for_analysis };
+
+	vector_for_each(counter, &recorder_counters(session->recorder)->events)
+		change.by_frequency |= counter->attr.freq;
+	return cure_spell_rate(change);
+}
+
+static void note_shortfalls(struct session *session)
+{
+	const struct record_outcome *outcome = &session->outcome;
 	const struct drain_totals *totals = &outcome->totals;
+	const char *rate = slower_rate(session);
+	struct notes *notes = &session->notes;
 
 	if (totals->lost)
 		notes_add(notes,
-			  "lost %" PRIu64
-			  " samples (%.1f%%) because the rings were full; sample less often with -F "
-			  "or -c, or give -m more than %" PRIu64 "K",
+			  "lost %" PRIu64 " samples (%.1f%%) because the rings were full at %" PRIu64
+			  "K each; record with %s or %s",
 			  totals->lost, percentage(totals->lost, totals->lost + totals->samples),
-			  outcome->ring_size >> 10);
+			  outcome->ring_size >> 10, rate, cure_for_rings(session->for_analysis));
 	if (outcome->overloaded)
 		notes_add(notes,
 			  "unwinding fell behind, so %" PRIu64
-			  " stacks (%.1f%%) follow only frame pointers; sample "
-			  "less often with -F or -c, or write to a faster disk or reader",
-			  outcome->overloaded, 100.0 * (double)outcome->overloaded / (double)totals->samples);
+			  " stacks (%.1f%%) follow only frame pointers; record with %s, or write to a faster "
+			  "disk or reader",
+			  outcome->overloaded, 100.0 * (double)outcome->overloaded / (double)totals->samples,
+			  rate);
 	if (totals->throttles)
 		notes_add(notes,
 			  "the kernel throttled sampling %" PRIu64
-			  " times, so some time has no samples; sample less "
-			  "often with -F or -c",
-			  totals->throttles);
+			  " times, so some time has no samples; record with %s",
+			  totals->throttles, rate);
 	ending_note(outcome->end, notes);
 }
 
-static void summarise(const struct record_outcome *outcome)
+static void summarise(const struct record_outcome *outcome, const char *rate)
 {
 	const struct drain_totals *totals = &outcome->totals;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
@@ -100,8 +114,9 @@ static void summarise(const struct record_outcome *outcome)
 	if (totals->dropped)
 		buffer_printf(&line, "; the kernel missed %" PRIu64 " more", totals->dropped);
 	if (totals->dropped > totals->samples / 20)
-		buffer_printf(&line, " (%.0f%%), so sample less often with -F or -c",
-			      100.0 * (double)totals->dropped / (double)(totals->dropped + totals->samples));
+		buffer_printf(&line, " (%.0f%%), so record with %s",
+			      100.0 * (double)totals->dropped / (double)(totals->dropped + totals->samples),
+			      rate);
 	console_say("%s", buffer_text(&line));
 }
 
@@ -134,18 +149,19 @@ static struct error *session_record(struct session *session, const struct record
 		show_events(recorder_counters(session->recorder));
 	TRY(recorder_start(session->recorder));
 	if (recorder_counters(session->recorder)->kernel_barred && !session->quiet)
-		console_say("sampling user space only; for the kernel too, run as root or "
-			    "`sudo sysctl kernel.perf_event_paranoid=1`");
+		console_say("sampling user space only; for the kernel too, run `sudo sysctl "
+			    "kernel.perf_event_paranoid=1`, or %s",
+			    privilege_cure(PRIVILEGE_PERFMON));
 	show_notes(session);
 
 	struct error *error = recorder_run(session->recorder, &session->outcome);
 
-	note_shortfalls(&session->outcome, &session->notes);
+	note_shortfalls(session);
 	show_notes(session);
 	if (session->plan.live)
 		return error;
 	if (!session->quiet && !error)
-		summarise(&session->outcome);
+		summarise(&session->outcome, slower_rate(session));
 	else if (!session->quiet && session->outcome.is_file)
 		console_say("stopped early; %s keeps what was recorded until then", session->outcome.path);
 	return error;
@@ -230,7 +246,7 @@ static struct error *record_memory(const struct record_request *request, struct 
 	if (!error || session->recorder || !falls_back)
 		return error;
 	session_free(session);
-	*session = (struct session){ .plan = blank };
+	*session = (struct session){ .plan = blank, .for_analysis = true };
 	notes_add(&session->notes,
 		  "decoding timer samples, since the processor's own sampling of memory failed: %s%s%s",
 		  error->message, error->cure ? "; " : "", error->cure ? error->cure : "");
@@ -249,6 +265,7 @@ struct error *record_for_analysis(const struct record_request *request, char **p
 			  .stdout_to_stderr = request->stdout_to_stderr,
 			  .for_values = request->for_values,
 			  .watch = request->watch },
+		.for_analysis = true,
 	};
 	struct record_settings settings = { 0 };
 	struct operands operands = { 0 };

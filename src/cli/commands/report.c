@@ -9,6 +9,7 @@
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
 #include "engine/combined.h"
+#include "engine/cures.h"
 #include "view/inspect/header.h"
 #include "view/report/json.h"
 #include "view/report/text.h"
@@ -130,7 +131,7 @@ static struct error *check_recording(const struct settings *settings, const stru
 	vector_for_each(event, &metadata->events)
 		*stacks |= event_has_stacks(*event) && !branches;
 	if (branches && !metadata_samples(metadata, PERF_SAMPLE_BRANCH_STACK))
-		return lacks(metadata, "branch stacks", "`perf record -b`");
+		return lacks(metadata, "branch stacks", "-b, on a processor that keeps its last branches");
 	if (sort_keys_have(&style->sort, SORT_CPU) && !metadata_samples(metadata, PERF_SAMPLE_CPU))
 		return lacks(metadata, "processor numbers to sort by", "--sample-cpu");
 	if (settings->graph && style->graph.form != GRAPH_NONE && !*stacks && !branches)
@@ -195,6 +196,14 @@ static struct error *write_text(const struct settings *settings, const struct en
 		pager.fd);
 }
 
+static bool samples_every_event(const struct metadata *metadata)
+{
+	vector_for_each(event, &metadata->events)
+		if ((*event)->attr.freq || (*event)->attr.sample_period > 1)
+			return false;
+	return true;
+}
+
 static void explain_empty_report(struct engine *engine, const struct hotspots *hotspots, bool children)
 {
 	const uint64_t *records = engine->scanner.counts.by_type;
@@ -211,11 +220,15 @@ static void explain_empty_report(struct engine *engine, const struct hotspots *h
 				      : "");
 	else if (records[RECORD_AUXTRACE])
 		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
+	else if (samples_every_event(engine->metadata))
+		notes_add(&engine->notes,
+			  "%s has no samples: the event did not occur in the recorded processes",
+			  engine->metadata->path);
 	else
 		notes_add(&engine->notes,
 			  "%s has no samples; if the program was quick or mostly asleep, give it more work "
-			  "or record with a higher -F",
-			  engine->metadata->path);
+			  "or record with %s",
+			  engine->metadata->path, cure_for_rate(engine, false));
 }
 
 static struct error *build_hotspots(struct hotspots *hotspots, const struct engine *engine,

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "cli/commands/commands.h"
 #include "cli/ending.h"
 #include "cli/options/stat.h"
@@ -95,9 +96,11 @@ static struct error *count_once(struct job *job)
 
 	TRY(counting_start(&counting, &job->plan, &job->signals, &job->notes));
 	if (counting.counters.kernel_barred)
-		notes_add(&job->notes, "counting user space only, which has no context switches or "
-				       "migrations; for the kernel too, "
-				       "run as root or `sudo sysctl kernel.perf_event_paranoid=1`");
+		notes_add(&job->notes,
+			  "counting user space only, which has no context switches or "
+			  "migrations; for the kernel too, "
+			  "run `sudo sysctl kernel.perf_event_paranoid=1`, or %s",
+			  privilege_cure(PRIVILEGE_PERFMON));
 	if (job->view.has_intervals) {
 		TRY(show_intervals(job, &counting));
 	} else {

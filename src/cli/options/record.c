@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/privilege.h"
 #include "base/text.h"
 #include "cli/options/events.h"
 #include "format/deflater.h"
@@ -297,8 +298,10 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	TRY(plan_fields(settings, sampling));
 	if (sampling->fields.physical_address && memory_fields_refusal(PERF_SAMPLE_PHYS_ADDR) == EACCES) {
 		sampling->fields.physical_address = false;
-		notes_add(notes, "recording without physical addresses and NUMA nodes, which need root; all "
-				 "else works without them");
+		notes_add(notes,
+			  "recording without physical addresses and NUMA nodes, which nothing else needs; "
+			  "for them, %s",
+			  privilege_cure(PRIVILEGE_ADMIN));
 	}
 	TRY(plan_rate(settings, sampling, notes));
 	return plan_target(settings, plan, notes);

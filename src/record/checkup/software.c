@@ -9,8 +9,8 @@
 #include "image/source.h"
 #include "record/checkup/checkup.h"
 #include "record/runtimes/attach.h"
-#include "record/runtimes/kinds.h"
 #include "record/system/elf_id.h"
+#include "timeline/jit/runtime_kinds.h"
 
 /* Sets `real` to what the shell would run, with links resolved. */
 static bool find_program(const char *name, char real[PATH_MAX])

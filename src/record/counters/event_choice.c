@@ -65,7 +65,8 @@ struct error *counters_open_best(struct counters *counters, struct counter_reque
 	plainer.lacks_stack_copies = true;
 	request.sampling = &plainer;
 	TRY(open_events(counters, request, cgroup));
-	notes_add(notes, "the kernel does not sample stack memory here, so stacks follow frame pointers; "
-			 "build with -fno-omit-frame-pointer");
+	notes_add(notes,
+		  "the kernel does not sample stack memory here, so stacks follow frame pointers; for those, "
+		  "build C and C++ with -fno-omit-frame-pointer, and Rust with -C force-frame-pointers=yes");
 	return NULL;
 }

@@ -4,6 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
+
 static long paranoid_needed(const struct perf_event_attr *attr)
 {
 	if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_RAW)
@@ -35,18 +37,19 @@ static struct error *forbidden(const struct refusal *refusal)
 	/* The sysctl answers EACCES, but EPERM for raw data; container runtimes' filters answer EPERM or
 	 * ENOSYS. */
 	if ((errnum == EACCES || needed < 0) && refusal->paranoid > needed)
-		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE,
-				  "not allowed to %s %s%s: kernel.perf_event_paranoid is %ld",
-				  refusal->attr->sample_type ? "sample" : "count", refusal->event,
-				  what_takes_permission(refusal, needed), refusal->paranoid),
-			"run `sudo sysctl kernel.perf_event_paranoid=%ld`, or run sonde as root", needed);
+		return error_with_cure(error_new(ERROR_UNAVAILABLE,
+						 "not allowed to %s %s%s: kernel.perf_event_paranoid is %ld",
+						 refusal->attr->sample_type ? "sample" : "count",
+						 refusal->event, what_takes_permission(refusal, needed),
+						 refusal->paranoid),
+				       "run `sudo sysctl kernel.perf_event_paranoid=%ld`, or %s", needed,
+				       privilege_cure_for_paranoid(refusal->paranoid));
 	if (errnum == EACCES && refusal->attached_thread)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "not allowed to watch %d: it is another user's, or has "
 						 "changed its privileges",
 						 refusal->attached_thread),
-				       "run sonde as root");
+				       "%s", privilege_cure(PRIVILEGE_PTRACE));
 	return error_with_cure(
 		error_system(errnum,
 			     "perf_event_open is forbidden here, most likely by a container's seccomp "
@@ -103,10 +106,12 @@ static struct error *unsupported(const struct refusal *refusal)
 	if (is_hardware)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "this machine has no hardware counter for %s", event),
-			"use -e cpu-clock, which works everywhere; a virtual machine needs its PMU switched "
+			"use the event cpu-clock, which works everywhere; a virtual machine needs its PMU "
+			"switched "
 			"on");
-	return error_with_cure(error_system(errnum, "this kernel cannot sample %s", event),
-			       "try -e cpu-clock with no other options; sonde needs Linux 4.1 or later");
+	return error_with_cure(
+		error_system(errnum, "this kernel cannot sample %s", event),
+		"try the event cpu-clock with no other options; sonde needs Linux 4.1 or later");
 }
 
 struct error *refusal_explain(const struct refusal *refusal)
@@ -133,14 +138,15 @@ struct error *refusal_explain(const struct refusal *refusal)
 		return bad_breakpoint(refusal);
 	case EMFILE:
 		return error_with_cure(error_system(errnum, "cannot open %s on every CPU", event),
-				       "raise `ulimit -n`, or record fewer events");
+				       "raise the hard limit `ulimit -Hn`, or record fewer events");
 	case EOVERFLOW:
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "the kernel does not walk %u frames",
 						 attr->sample_max_stack),
 				       "ask for fewer, or raise the sysctl kernel.perf_event_max_stack");
 	case EBUSY:
-		return error_with_cure(error_system(errnum, "cannot open %s", event),
-				       "another profiler holds the counters; end it, or use -e cpu-clock");
+		return error_with_cure(
+			error_system(errnum, "cannot open %s", event),
+			"another profiler holds the counters; end it, or use the event cpu-clock");
 	default:
 		return error_system(errnum, "cannot open %s", event);
 	}

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/interner.h"
+#include "base/privilege.h"
 #include "record/counters/open.h"
 #include "record/counters/refusal.h"
 #include "record/counters/rings.h"
@@ -339,7 +340,6 @@ void counters_note_compromises(const struct counters *counters, struct notes *no
 				  (unsigned)counter->event.attr.precise_ip);
 	}
 	if (counters->barred_threads)
-		notes_add(notes,
-			  "%zu of the user's threads may not be watched and are left out; run sonde as root",
-			  counters->barred_threads);
+		notes_add(notes, "%zu of the user's threads may not be watched and are left out; %s",
+			  counters->barred_threads, privilege_cure(PRIVILEGE_PTRACE));
 }

@@ -48,7 +48,7 @@ struct error *counters_open_rings(struct counters *counters)
 		if (fd < 0)
 			return error_with_cure(
 				error_system(-fd, "cannot open a ring buffer for CPU %u", *cpu),
-				"raise `ulimit -n`, or record fewer events");
+				"raise the hard limit `ulimit -Hn`, or record fewer events");
 		counters->rings.items[counters->rings.count++] = (struct cpu_ring){ .fd = fd, .cpu = *cpu };
 	}
 	return NULL;

@@ -1,6 +1,7 @@
 #include "record/kernel/watch.h"
 
 #include "base/clock.h"
+#include "base/privilege.h"
 #include "format/kallsyms.h"
 #include "format/metadata.h"
 #include "format/sample.h"
@@ -88,8 +89,8 @@ struct error *kernel_watch_create(const struct kernel_watch_plan *plan, struct b
 		return NULL;
 	TRY(survey(watch));
 	if (!watch->parts.count && watch->samples_kernel)
-		notes_add(notes, "the kernel hides its addresses, so its functions will have no names; "
-				 "run `sudo sysctl kernel.kptr_restrict=0`");
+		notes_add(notes, "the kernel hides its addresses, so its functions will have no names; %s",
+			  privilege_cure_for_kernel_addresses());
 	return encode_opening(watch, opening);
 }
 

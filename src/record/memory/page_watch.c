@@ -7,6 +7,7 @@
 
 #include "arch/access.h"
 #include "base/file.h"
+#include "base/privilege.h"
 #include "format/encode.h"
 #include "format/metadata.h"
 #include "format/sample_values.h"
@@ -80,8 +81,10 @@ struct error *page_watch_create(const struct counters *counters, struct notes *n
 	if (!is_needed || !access_is_decodable(arch_native()))
 		return NULL;
 	if (!shows_frames(page_bits)) {
-		notes_add(notes, "pagemap hides page frames from this user, so timer samples get no physical "
-				 "addresses or NUMA nodes; run sonde as root for those");
+		notes_add(notes,
+			  "pagemap hides page frames from this user, so timer samples get no physical "
+			  "addresses or NUMA nodes; for those, %s",
+			  privilege_cure(PRIVILEGE_ADMIN));
 		return NULL;
 	}
 	*watch = calloc(1, sizeof(**watch));

@@ -12,7 +12,7 @@
 #include <time.h>
 
 #include "record/jit/follower.h"
-#include "record/runtimes/kinds.h"
+#include "timeline/jit/runtime_kinds.h"
 
 /* Starts out zeroed, but for `since`. */
 struct litter {

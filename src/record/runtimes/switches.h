@@ -9,7 +9,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vector.h"
-#include "record/runtimes/kinds.h"
+#include "timeline/jit/runtime_kinds.h"
 
 struct runtime_switch {
 	const char *setting; /* "NAME=VALUE" in the new environment; NULL if sonde sets nothing */

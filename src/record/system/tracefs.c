@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/privilege.h"
 #include "format/encode.h"
 #include "record/system/names.h"
 
@@ -50,10 +51,10 @@ static struct error *tracefs_open(struct tracefs *tracefs)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE,
 				  "not allowed to read the tracepoints in /sys/kernel/tracing"),
-			"run sonde as root");
+			"%s", privilege_cure(PRIVILEGE_ADMIN));
 	return error_with_cure(
 		error_new(ERROR_UNAVAILABLE, "there are no tracepoints, since tracefs is not mounted"),
-		"run sonde as root, or `sudo mount -t tracefs nodev /sys/kernel/tracing`");
+		"%s, which then mounts it for itself", privilege_cure(PRIVILEGE_ADMIN));
 }
 
 bool tracefs_is_readable(void)
@@ -97,7 +98,7 @@ static struct error *find_in_system(const struct tracefs *tracefs, const char *s
 		struct error *error = read_file(tracefs, &id, "%s/%s/id", system, *name);
 
 		if (error && error->errnum == EACCES)
-			return error_with_cure(error, "run sonde as root");
+			return error_with_cure(error, "%s", privilege_cure(PRIVILEGE_ADMIN));
 		error_destroy(error);
 		snprintf(tracepoint.name, sizeof(tracepoint.name), "%s:%s", system, *name);
 		tracepoint.id = strtoull(buffer_text(&id), NULL, 10);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/privilege.h"
 #include "record/system/maps.h"
 #include "record/system/proc.h"
 
@@ -81,8 +82,8 @@ struct error *census_take(struct census *census, struct notes *notes)
 	if (closed)
 		notes_add(notes,
 			  "the mappings of %zu running process%s cannot be read, so their code will have no "
-			  "names; run sonde as root",
-			  closed, closed == 1 ? "" : "es");
+			  "names; %s",
+			  closed, closed == 1 ? "" : "es", privilege_cure(PRIVILEGE_PTRACE));
 	TRY_ALLOC(!census->records.failed);
 	return NULL;
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,6 +67,24 @@ struct error *target_prepare(struct target *target, char *const *command, const 
 	return NULL;
 }
 
+static const char *why_not_executable(const char *path)
+{
+	struct statvfs mount;
+	struct stat status;
+
+	if (!strchr(path, '/'))
+		return "a folder in PATH is closed to you, or the file there is not executable; give its "
+		       "full path";
+	if (stat(path, &status))
+		return "a folder on the way to it is closed to you; copy it elsewhere, or run sonde as its "
+		       "owner";
+	if (!S_ISREG(status.st_mode))
+		return "it is not a regular file; name the program itself";
+	if (!statvfs(path, &mount) && mount.f_flag & ST_NOEXEC)
+		return "its file system is mounted with noexec; copy it to another";
+	return "it must be a file that you may execute; try `chmod +x` on it";
+}
+
 static struct error *explain_exec(int errnum, const char *name)
 {
 	bool is_path = strchr(name, '/'), exists = !access(name, F_OK);
@@ -84,7 +104,7 @@ static struct error *explain_exec(int errnum, const char *name)
 	if (errnum == ENOENT)
 		return error_with_cure(error, "check the path, and that the program has been built");
 	if (errnum == EACCES)
-		return error_with_cure(error, "it must be a file that you may execute; try `chmod +x` on it");
+		return error_with_cure(error, "%s", why_not_executable(name));
 	return error;
 }
 

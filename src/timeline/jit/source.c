@@ -48,8 +48,8 @@ static void note_clock(const struct jit_source *source, enum dump_clock claimed)
 		notes_add(
 			notes,
 			"%s is stamped with the processor's counter, which the recording does not relate to "
-			"its clock, so its functions are matched by address alone; record with `sonde "
-			"record`, or have the runtime use CLOCK_MONOTONIC",
+			"its clock, so its functions are matched by address alone; have the runtime use "
+			"CLOCK_MONOTONIC, and record with `-k mono`",
 			path);
 	else
 		notes_add(notes, "the recording is not on the clock of its jitdumps, so JIT functions are "

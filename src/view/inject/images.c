@@ -154,12 +154,14 @@ static void note_shortfalls(const struct bench *sum, struct notes *notes)
 	if (sum->without_code)
 		notes_add(notes,
 			  "%zu images have a name but only zeros for code, which their source did not hold; "
-			  "have the runtime write a jitdump",
+			  "a jitdump holds it, and `sonde record` copies it from a process that lives long "
+			  "enough",
 			  sum->without_code);
 	if (sum->ambiguous)
 		notes_add(notes,
 			  "%zu functions share addresses and have no times, so perf will show the last one "
-			  "for all of them; have the runtime write a jitdump, and record with `-k mono`",
+			  "for all of them; times come from a jitdump on the recording's clock (sonde's "
+			  "default, or `perf record -k mono`)",
 			  sum->ambiguous);
 	if (sum->refused)
 		notes_add(notes, "%zu functions have no image, since their address or size is impossible",

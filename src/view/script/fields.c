@@ -30,7 +30,7 @@ static const struct field {
 	{ "weight", FIELD_WEIGHT, PERF_SAMPLE_WEIGHT_TYPE, "-W" },
 	{ "ins_lat", FIELD_INS_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
 	{ "retire_lat", FIELD_RETIRE_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
-	{ "cgroup", FIELD_CGROUP, PERF_SAMPLE_CGROUP, "--all-cgroups" },
+	{ "cgroup", FIELD_CGROUP, PERF_SAMPLE_CGROUP, "`perf record --all-cgroups`" },
 	{ "ip", FIELD_IP, PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN, "-g" },
 	{ "sym", FIELD_SYM },
 	{ "symoff", FIELD_SYMOFF },

@@ -1,4 +1,4 @@
-#include "record/runtimes/kinds.h"
+#include "timeline/jit/runtime_kinds.h"
 
 #include <ctype.h>
 

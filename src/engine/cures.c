@@ -1,0 +1,143 @@
+#include "engine/cures.h"
+
+#include "base/text.h"
+#include "timeline/jit/runtime_of.h"
+
+struct error *object_language(const struct engine *engine, const struct object *object,
+			      enum language *language)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+
+	*language = LANG_UNKNOWN;
+	if (!object || object->kind != OBJECT_BINARY)
+		return NULL;
+	TRY(binaries_acquire(&engine->binaries, object, &binary));
+	*language = image_language(binary->image);
+	return NULL;
+}
+
+struct error *frame_language(const struct engine *engine, const struct frame *frame, enum language *language)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	const struct object *object = frame->key.object;
+	const struct image_symbol *symbol = NULL;
+
+	*language = frame_kind(frame) == CODE_KERNEL ? LANG_KERNEL : language_of_source(frame->site.file);
+	if (*language || !object || object->kind != OBJECT_BINARY || frame->key.jit)
+		return NULL;
+	TRY(binaries_acquire(&engine->binaries, object, &binary));
+	if (frame->site.symbol)
+		TRY(image_find_symbol(binary->image, frame->address, &symbol));
+	*language = symbol ? language_of_symbol(symbol->name) : LANG_UNKNOWN;
+	*language = *language ? *language : image_language(binary->image);
+	return NULL;
+}
+
+/* -F is refused beside -c, and the analysis commands have another use for both letters. */
+const char *cure_spell_rate(struct rate_change change)
+{
+	if (change.by_frequency && change.for_analysis)
+		return change.fewer ? "a lower --freq" : "a higher --freq";
+	if (change.by_frequency)
+		return change.fewer ? "a lower -F" : "a higher -F";
+	if (change.for_analysis)
+		return change.fewer ? "a longer period (--record '-c N')"
+				    : "a shorter period (--record '-c N')";
+	return change.fewer ? "a larger -c" : "a smaller -c";
+}
+
+const char *cure_for_rate(const struct engine *engine, bool fewer)
+{
+	struct rate_change change = { .fewer = fewer, .for_analysis = engine->records_itself };
+
+	vector_for_each(event, &engine->metadata->events)
+		change.by_frequency |= (*event)->attr.freq;
+	return cure_spell_rate(change);
+}
+
+const char *cure_for_rings(bool for_analysis)
+{
+	return for_analysis ? "larger rings (--record '-m SIZE')" : "a larger -m";
+}
+
+void cure_explain_no_mapping(const struct engine *engine, struct buffer *text)
+{
+	if (engine_lost_samples(engine))
+		buffer_printf(text, "records were lost, so record again with %s",
+			      cure_for_rings(engine->records_itself));
+	else
+		buffer_string(text, "that is usual for a moment during exec, and where a recording is cut "
+				    "short or was made without mmap records");
+}
+
+void cure_append_record_option(const struct engine *engine, const char *option, struct buffer *cure)
+{
+	buffer_printf(cure, engine->records_itself ? "--record '%s'" : "%s", option);
+}
+
+struct error *cure_explain_stripped(const struct engine *engine, const struct object *object,
+				    struct buffer *text)
+{
+	enum language language;
+
+	TRY(object_language(engine, object, &language));
+	if (language == LANG_KERNEL)
+		buffer_string(text,
+			      "it lists only its exported functions; install the kernel's debug package");
+	else
+		buffer_printf(
+			text,
+			"it is stripped; install its debug package (-dbg or -dbgsym), or build it %s, and "
+			"record again",
+			language_keep_symbols(language));
+	return NULL;
+}
+
+void cure_explain_no_jit_names(const struct engine *engine, const struct object *object, struct buffer *text)
+{
+	struct code_runtime runtime = runtime_of(engine->timeline, object);
+	bool by_sonde = timeline_was_followed(engine->timeline);
+
+	buffer_printf(text, "this is generated code, and %s left no jitdump or perf map; ",
+		      runtime.name ? runtime.name : "the process");
+	if (!runtime.name)
+		buffer_string(text,
+			      "sonde knows no switch for this JIT compiler, so look in its manual for perf "
+			      "support, or have it call libsonde-jit");
+	else if (runtime.kind == RUNTIME_HOTSPOT && by_sonde)
+		buffer_string(text,
+			      "sonde's agent, which writes one, goes only into the JVMs of a command or of "
+			      "-p, and not with --jit=off or -XX:+DisableAttachMechanism");
+	else if (runtime.kind == RUNTIME_HOTSPOT)
+		buffer_string(text, "record it with `sonde record`, which attaches an agent, also with -p");
+	else if (runtime.kind == RUNTIME_COUNT || by_sonde)
+		buffer_printf(text, "start it with %s", runtime.for_names);
+	else
+		buffer_printf(text, "start it under `sonde record`, or with %s", runtime.for_names);
+}
+
+void cure_append_for_ambiguity(const struct engine *engine, const struct object *object, struct buffer *cure)
+{
+	struct code_runtime runtime = runtime_of(engine->timeline, object);
+
+	if (!timeline_was_followed(engine->timeline))
+		buffer_string(cure, "record with `sonde record`, which notes when each function appears");
+	else if (!text_ends_with(object->path, ".map"))
+		buffer_string(cure, "have the runtime stamp its jitdump with CLOCK_MONOTONIC");
+	else
+		buffer_printf(cure, "have the runtime write a jitdump%s",
+			      runtime.kind == RUNTIME_NODE ? ", by `node --perf-prof`"
+							   : " in place of a perf map");
+}
+
+void cure_append_for_jit_frames(const struct engine *engine, const struct object *object, struct buffer *cure)
+{
+	struct code_runtime runtime = runtime_of(engine->timeline, object);
+
+	if (runtime.for_frame_pointers)
+		buffer_printf(cure, "start %s with %s", runtime.name, runtime.for_frame_pointers);
+	else
+		buffer_string(
+			cure,
+			"its JIT compiler must keep frame pointers, or put unwind tables into a jitdump");
+}

@@ -1,0 +1,186 @@
+#include "engine/short_stacks.h"
+
+#include <inttypes.h>
+
+#include "engine/cures.h"
+
+#define NOTABLE_PERCENT 2.0
+#define COPY_SIZE_MAX 65528
+
+/* Has no padding, so that it can be a key. */
+struct ending {
+	const struct object *object; /* NULL for stacks that lack only the start-up code */
+	uint32_t end;
+	uint32_t is_generated;
+};
+
+/* rustc leaves its `main` without tables under panic=abort, and the C library keeps no frame pointers. */
+static bool lacks_only_start_up(const struct frame *outermost)
+{
+	static const char *const roots[] = { "main", "__libc_start_call_main", "__libc_start_main",
+					     "start_thread" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
+		if (!strcmp(frame_symbol(outermost), roots[i]) && outermost->key.is_return)
+			return true;
+	return false;
+}
+
+struct error *short_stacks_count(struct engine *engine, enum unwind_end end, const struct frame *outermost,
+				 uint64_t samples)
+{
+	if (!outermost->key.object || frame_kind(outermost) == CODE_KERNEL)
+		return NULL;
+
+	struct ending key = { lacks_only_start_up(outermost) ? NULL : outermost->key.object, end,
+			      frame_kind(outermost) == CODE_JIT };
+	uint64_t *count = map_put(&engine->short_stack_places, &key);
+
+	TRY_ALLOC(count);
+	*count += samples;
+	return NULL;
+}
+
+/* Without an object, unless more than half of these stacks end in one. */
+static struct ending usual_ending(const struct engine *engine, enum unwind_end end, uint64_t count)
+{
+	for (uint32_t i = 0; i < engine->short_stack_places.values.count; i++) {
+		const struct ending *ending = interner_get(&engine->short_stack_places.keys, i).bytes;
+
+		if (ending->end == end && ending->object &&
+		    engine->short_stack_places.values.items[i] > count / 2)
+			return *ending;
+	}
+	return (struct ending){ NULL, end };
+}
+
+static void append_build_step(const char *step, struct buffer *cure)
+{
+	if (step)
+		buffer_printf(cure, "build it %s", step);
+}
+
+static void cure_small_copy(const struct engine *engine, enum language language, struct buffer *cure)
+{
+	const struct metadata *metadata = engine->metadata;
+	const char *step = language_keep_frame_pointers(language);
+	uint32_t size = metadata->unwound_copy_size;
+
+	vector_for_each(event, &metadata->events)
+		size = max_u64(size, (*event)->attr.sample_stack_user);
+	if (size < COPY_SIZE_MAX) {
+		buffer_string(cure, "record with a larger copy, up to ");
+		cure_append_record_option(engine,
+					  metadata->unwound_copy_size ? "--call-graph auto,65528"
+								      : "--call-graph dwarf,65528",
+					  cure);
+		return;
+	}
+	buffer_string(cure, "the kernel copies no more");
+	if (step)
+		buffer_printf(cure, ", but a stack goes on beyond the copy in code that is built %s", step);
+}
+
+static void cure_by_frame_pointers(const struct engine *engine, enum language language, struct buffer *cure)
+{
+	const char *step = language_keep_frame_pointers(language);
+
+	if (step)
+		buffer_printf(cure, "build it %s and ", step);
+	buffer_string(cure, "record with ");
+	cure_append_record_option(engine, "--call-graph fp", cure);
+}
+
+static struct error *cure_missing_binary(const struct engine *engine, const struct object *object,
+					 struct buffer *cure)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+
+	if (engine->metadata->unwound_copy_size) {
+		buffer_string(cure, "the recorder could not read it while it ran, so keep the file in place "
+				    "and record again");
+		return NULL;
+	}
+	if (object && object->kind == OBJECT_BINARY)
+		TRY(binaries_acquire(&engine->binaries, object, &binary));
+	buffer_string(cure, binary && image_problem(binary->image)
+				    ? image_problem(binary->image)
+				    : "put a copy of the file that ran at the same path under a folder DIR, "
+				      "and pass --symfs DIR");
+	return NULL;
+}
+
+static struct error *append_cure(const struct engine *engine, struct ending ending, struct buffer *cure)
+{
+	enum language language;
+
+	TRY(object_language(engine, ending.object, &language));
+	switch (ending.end) {
+	case UNWIND_COPY_TOO_SMALL:
+		cure_small_copy(engine, language, cure);
+		break;
+	case UNWIND_STACK_UNREADABLE:
+	case UNWIND_UNSUPPORTED:
+		cure_by_frame_pointers(engine, language, cure);
+		break;
+	case UNWIND_SIGNAL_STACK:
+		/* Go's runtime crashes if a handler runs on a goroutine's small stack. */
+		if (language != LANG_GO && !ending.is_generated)
+			buffer_string(cure, "if the handler is your own, install it without SA_ONSTACK");
+		break;
+	case UNWIND_NO_INFORMATION:
+		if (ending.is_generated)
+			cure_append_for_jit_frames(engine, ending.object, cure);
+		else
+			append_build_step(language_add_unwind_tables(language), cure);
+		break;
+	case UNWIND_MISSING_BINARY:
+		return cure_missing_binary(engine, ending.object, cure);
+	case UNWIND_UNMAPPED:
+		cure_explain_no_mapping(engine, cure);
+		break;
+	case UNWIND_BAD_RULE:
+		if (language != LANG_GO && !ending.is_generated)
+			buffer_string(cure,
+				      "check the .cfi directives of the last function, if it is assembly; a "
+				      "wait that began before the recording can end so too");
+		break;
+	case UNWIND_OVERLOADED:
+		buffer_printf(cure, "record with %s, or write to a faster disk or reader",
+			      cure_for_rate(engine, true));
+		break;
+	default:
+		break;
+	}
+	return NULL;
+}
+
+static bool is_fault_of_code(enum unwind_end end)
+{
+	return end == UNWIND_NO_INFORMATION || end == UNWIND_MISSING_BINARY || end == UNWIND_BAD_RULE;
+}
+
+struct error *short_stacks_note(struct engine *engine, uint64_t total)
+{
+	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
+		CLEANUP(buffer_free) struct buffer cure = { 0 };
+		const uint64_t *harmless =
+			map_get(&engine->short_stack_places, &((struct ending){ NULL, end }));
+		uint64_t count = engine->stack_ends[end] - (harmless ? *harmless : 0);
+
+		if (percentage(count, total) < NOTABLE_PERCENT)
+			continue;
+
+		struct ending ending = usual_ending(engine, end, count);
+		bool names_place = ending.object && is_fault_of_code(end);
+
+		TRY(append_cure(engine, ending, &cure));
+		TRY_ALLOC(!cure.failed);
+		notes_add(&engine->notes, "%" PRIu64 " %s (%.1f%%) %s early because %s%s%s%s%s", count,
+			  count == 1 ? "stack" : "stacks", percentage(count, total),
+			  count == 1 ? "ends" : "end", unwind_end_text(end)->explanation,
+			  names_place ? ", mostly in " : "", names_place ? ending.object->name : "",
+			  cure.size ? "; " : "", buffer_text(&cure));
+	}
+	return NULL;
+}

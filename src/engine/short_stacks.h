@@ -1,0 +1,14 @@
+/*
+ * The warnings about stacks that end early. The cure depends on the code in which they end, so each such
+ * stack is counted by its reason and by the object of its outermost frame.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Not for a stack that --max-stack has cut. */
+MUST_USE struct error *short_stacks_count(struct engine *engine, enum unwind_end end,
+					  const struct frame *outermost, uint64_t samples);
+
+/* Adds a note for each reason that affects a notable share of `total` samples. */
+MUST_USE struct error *short_stacks_note(struct engine *engine, uint64_t total);

@@ -1,0 +1,15 @@
+/* Which runtime generated some code, told by the binaries that its process maps. For hints: it is slow. */
+#pragma once
+
+#include "timeline/jit/runtime_kinds.h"
+#include "timeline/timeline.h"
+
+struct code_runtime {
+	const char *name; /* NULL if it is none that sonde knows */
+	enum runtime_kind kind; /* RUNTIME_COUNT unless sonde switches it on */
+	const char *for_names; /* completes "start it with"; or NULL */
+	const char *for_frame_pointers; /* likewise */
+};
+
+/* `object` is JIT memory, a jitdump or a perf map. */
+struct code_runtime runtime_of(const struct timeline *timeline, const struct object *object);
