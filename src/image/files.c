@@ -107,5 +107,5 @@ struct error *image_pack(struct image *image, struct archive_writer *writer)
 					&image->debug_file->contents));
 	if (image->kallsyms.size && !image->problem)
 		TRY(pack_list(image, writer));
-	return source_index_pack(image->source, writer);
+	return image_pack_companions(image, writer);
 }

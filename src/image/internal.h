@@ -162,8 +162,8 @@ struct dwarf_file;
 /* Sets `*file` to NULL if the image has no DWARF. */
 MUST_USE struct error *image_dwarf_file(struct image *image, struct dwarf_file **file);
 
-/* Packs the dwz and .dwo files that were opened. Accepts NULL. */
-MUST_USE struct error *source_index_pack(const struct source_index *index, struct archive_writer *writer);
+/* Packs the dwz, .dwo and .dwp files that were used. */
+MUST_USE struct error *image_pack_companions(const struct image *image, struct archive_writer *writer);
 
 /* Accepts NULL. */
 void source_index_free(struct source_index *index);

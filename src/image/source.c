@@ -213,9 +213,9 @@ struct error *image_source_at(struct image *image, struct elf_address address, b
 	return go_source_at(&image->go, address.value, with_lines, frames);
 }
 
-struct error *source_index_pack(const struct source_index *index, struct archive_writer *writer)
+struct error *image_pack_companions(const struct image *image, struct archive_writer *writer)
 {
-	char name[ARCHIVE_NAME_SIZE];
+	const struct source_index *index = image->source;
 
 	if (!index)
 		return NULL;
@@ -223,8 +223,7 @@ struct error *source_index_pack(const struct source_index *index, struct archive
 		const struct dwarf_unit *split = unit->indexes ? unit->indexes->functions.unit : NULL;
 
 		if (split && split->skeleton)
-			TRY(image_pack_contents(writer, image_split_member(split->split_id, name),
-						&split->file->elf->contents));
+			TRY(dwarf_pack_split(image, split, writer));
 	}
 	return dwarf_pack_supplement(index->file, writer);
 }
@@ -289,8 +288,10 @@ struct error *image_has_inlined(struct image *image, bool (*is_wanted)(void *con
 
 	for (size_t i = 0; file && !*found && dwarf_unit_start(file, i, &start); i++) {
 		struct dwarf_unit *unit = dwarf_unit_at(file, start);
+		struct dwarf_unit *split = unit && unit->split_name ? dwarf_open_split(image, unit) : NULL;
 
-		*found = unit && dwarf_unit_inlines(unit, is_wanted, context);
+		*found = unit && dwarf_unit_inlines(split ? split : unit, is_wanted, context);
+		dwarf_close_companion(split ? split->file : NULL);
 	}
 	TRY_ALLOC(!image->source->context.out_of_memory);
 	return NULL;
@@ -320,6 +321,8 @@ void source_index_free(struct source_index *index)
 	}
 	if (index->file)
 		dwarf_close_companion(index->file->supplement);
+	for (size_t i = 0; index->file && i < PACKAGE_PLACES; i++)
+		dwarf_close_companion(index->file->packages[i]);
 	dwarf_routines_free(&index->routines);
 	dwarf_units_free(index->file);
 	vector_free(&index->units);

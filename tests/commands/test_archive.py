@@ -22,6 +22,7 @@ BUILDS = {
     "no-id": "gcc -O2 -g $SOURCE -o app -Wl,--build-id=none; objcopy --only-keep-debug app app.debug; strip app;"
              "objcopy --add-gnu-debuglink=app.debug app",
     "split": "gcc -O2 -g -gsplit-dwarf $SOURCE -o app",
+    "dwp": "gcc -O2 -gdwarf-4 -gsplit-dwarf $SOURCE -o app; dwp -e app -o app.dwp; rm *.dwo",
     "dwz": "gcc -O2 -g $SOURCE -o app; cp app twin; dwz -m $PWD/common app twin",
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "image/cache.h"
+#include "image/dwarf/package.h"
 
 static void note(struct dwarf_context *context, struct error *error)
 {
@@ -111,22 +112,25 @@ static struct dwarf_unit *find_split(struct dwarf_file *file, const struct dwarf
 	return NULL;
 }
 
+/* Takes over `file`, which may be NULL. */
+static struct dwarf_unit *split_of(const struct dwarf_unit *skeleton, struct dwarf_file *file)
+{
+	struct dwarf_unit *unit = file ? find_split(file, skeleton) : NULL;
+
+	if (!unit)
+		dwarf_close_companion(file);
+	return unit;
+}
+
 /* Takes over `elf`, which may be NULL. */
 static struct dwarf_unit *split_in(const struct dwarf_unit *skeleton, struct elf_file *elf)
 {
 	struct dwarf_context *context = skeleton->file->context;
 	struct dwarf_file *file = elf ? dwarf_file_new(context, elf, ".dwo") : NULL;
 
-	if (!file) {
+	if (!file)
 		elf_file_close(elf);
-		return NULL;
-	}
-
-	struct dwarf_unit *unit = find_split(file, skeleton);
-
-	if (!unit)
-		dwarf_close_companion(file);
-	return unit;
+	return split_of(skeleton, file);
 }
 
 static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const char *root, const char *folder,
@@ -137,6 +141,56 @@ static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const cha
 	note(skeleton->file->context,
 	     image_try_path(&elf, NULL, "%s%s%s%s", root, folder, folder[0] ? "/" : "", name));
 	return split_in(skeleton, elf);
+}
+
+static char *package_member(const struct image *image, char name[CACHE_NAME_SIZE])
+{
+	struct cache_key key = cache_key_of(&image->identity);
+
+	return cache_name(&key, "dwp", name);
+}
+
+static void seek_packages(const struct image *image, struct dwarf_file *file)
+{
+	const char *root = image_root(image), *path = image->identity.path;
+	const char *debug_path = file->elf != image->file ? file->elf->contents.path : NULL;
+	int length = (int)path_length_undeleted(path);
+	struct elf_file *found[PACKAGE_PLACES] = { 0 };
+	char member[CACHE_NAME_SIZE];
+
+	note(file->context, image_try_member(image, &found[0], NULL, package_member(image, member)));
+	note(file->context, image_try_path(&found[1], NULL, "%s%.*s.dwp", root, length, path));
+	note(file->context, image_try_path(&found[2], NULL, "%s/usr/lib/debug%.*s.dwp", root, length, path));
+	if (debug_path)
+		note(file->context, image_try_path(&found[3], NULL, "%s.dwp", debug_path));
+	for (size_t i = 0; i < PACKAGE_PLACES; i++)
+		file->packages[i] = dwarf_package_new(file->context, found[i]);
+	file->packages_sought = true;
+}
+
+static struct dwarf_unit *try_packages(const struct image *image, const struct dwarf_unit *skeleton)
+{
+	struct dwarf_file *file = skeleton->file;
+	struct dwarf_unit *unit = NULL;
+
+	if (!file->packages_sought)
+		seek_packages(image, file);
+	for (size_t i = 0; !unit && i < PACKAGE_PLACES; i++)
+		if (file->packages[i])
+			unit = split_of(skeleton, dwarf_package_part(file->packages[i], PACKAGE_UNITS,
+								     skeleton->split_id));
+	return unit;
+}
+
+struct error *dwarf_pack_split(const struct image *image, const struct dwarf_unit *split,
+			       struct archive_writer *writer)
+{
+	char package[CACHE_NAME_SIZE], single[ARCHIVE_NAME_SIZE];
+
+	return image_pack_contents(writer,
+				   split->file->whole ? package_member(image, package)
+						      : image_split_member(split->split_id, single),
+				   &split->file->elf->contents);
 }
 
 struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwarf_unit *skeleton)
@@ -153,6 +207,8 @@ struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwar
 	struct dwarf_unit *unit = split_in(skeleton, packed);
 
 	if (!unit)
+		unit = try_packages(image, skeleton);
+	if (!unit)
 		unit = try_split(skeleton, image_root(image), compiled_in, name);
 	if (!unit && image->search.symfs)
 		unit = try_split(skeleton, "", compiled_in, name);
@@ -164,6 +220,6 @@ struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwar
 void dwarf_close_companion(struct dwarf_file *file)
 {
 	dwarf_units_free(file);
-	if (file)
+	if (file && !file->whole)
 		elf_file_close(file->elf);
 }

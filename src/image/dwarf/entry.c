@@ -39,6 +39,7 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 		[DW_AT_dwo_name] = ATTRIBUTE_DWO_NAME,
 		[DW_AT_language] = ATTRIBUTE_LANGUAGE,
 		[DW_AT_type] = ATTRIBUTE_TYPE,
+		[DW_AT_signature] = ATTRIBUTE_SIGNATURE,
 		[DW_AT_byte_size] = ATTRIBUTE_BYTE_SIZE,
 		[DW_AT_alignment] = ATTRIBUTE_ALIGNMENT,
 		[DW_AT_encoding] = ATTRIBUTE_ENCODING,

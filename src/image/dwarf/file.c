@@ -6,7 +6,7 @@ enum {
 	STEPS_PER_BYTE = 4
 };
 
-static void earn(struct dwarf_context *context, const struct elf_section *section, uint64_t most)
+void dwarf_earn(struct dwarf_context *context, const struct elf_section *section, uint64_t most)
 {
 	if (section && !section->compressed)
 		context->budget += STEPS_PER_BYTE * min_u64(section->size, most);
@@ -14,13 +14,14 @@ static void earn(struct dwarf_context *context, const struct elf_section *sectio
 
 struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file *elf, const char *suffix)
 {
-	static const char *const names[DWARF_SECTION_COUNT] = {
+	static const char *const names[] = {
 		[DWARF_INFO] = "info",	   [DWARF_ABBREV] = "abbrev",
 		[DWARF_ADDR] = "addr",	   [DWARF_ARANGES] = "aranges",
 		[DWARF_LINE] = "line",	   [DWARF_LINE_STR] = "line_str",
 		[DWARF_LOC] = "loc",	   [DWARF_LOCLISTS] = "loclists",
 		[DWARF_RANGES] = "ranges", [DWARF_RNGLISTS] = "rnglists",
 		[DWARF_STR] = "str",	   [DWARF_STR_OFFSETS] = "str_offsets",
+		[DWARF_TYPES] = "types",
 	};
 	struct dwarf_file *file = arena_zero(&context->arena, 1, sizeof(*file));
 
@@ -28,7 +29,7 @@ struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file
 		return NULL;
 	file->context = context;
 	file->elf = elf;
-	for (size_t i = 0; i < DWARF_SECTION_COUNT; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		char name[32];
 
 		snprintf(name, sizeof(name), ".debug_%s%s", names[i], suffix);
@@ -39,9 +40,21 @@ struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file
 		vector_for_each(section, &elf->sections)
 			if (section->type != SHT_NOBITS && !strcmp(section->name, name))
 				file->sections[i] = section;
-		earn(context, file->sections[i], elf->contents.size);
+		dwarf_earn(context, file->sections[i], elf->contents.size);
 	}
 	return file;
+}
+
+struct dwarf_file *dwarf_file_part(struct dwarf_file *whole)
+{
+	struct dwarf_file *part = arena_alloc(&whole->context->arena, sizeof(*part));
+
+	if (!dwarf_allocated(whole->context, part))
+		return NULL;
+	*part = (struct dwarf_file){ whole->context, whole->elf, .supplement = whole->supplement,
+				     .whole = whole };
+	memcpy(part->sections, whole->sections, sizeof(part->sections));
+	return part;
 }
 
 static struct elf_section *unpacked(struct dwarf_file *file, enum dwarf_section which)
@@ -54,7 +67,7 @@ static struct elf_section *unpacked(struct dwarf_file *file, enum dwarf_section 
 		if (!dwarf_allocated(file->context, !error))
 			file->sections[which] = NULL;
 		error_destroy(error);
-		earn(file->context, section, UINT64_MAX);
+		dwarf_earn(file->context, section, UINT64_MAX);
 	}
 	return file->sections[which];
 }

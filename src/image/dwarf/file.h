@@ -42,7 +42,14 @@ enum dwarf_section {
 	DWARF_RNGLISTS,
 	DWARF_STR,
 	DWARF_STR_OFFSETS,
+	DWARF_TYPES,
+	DWARF_CU_INDEX, /* these two are set only in a package */
+	DWARF_TU_INDEX,
 	DWARF_SECTION_COUNT
+};
+
+enum {
+	PACKAGE_PLACES = 4
 };
 
 struct dwarf_file {
@@ -50,6 +57,13 @@ struct dwarf_file {
 	struct elf_file *elf;
 	struct elf_section *sections[DWARF_SECTION_COUNT];
 	struct dwarf_file *supplement; /* what dwz moved out to be shared; or NULL */
+	struct dwarf_file *whole; /* see dwarf_file_part(); or NULL */
+	bool has_old_types; /* DWARF_INFO is in truth .debug_types */
+	struct dwarf_type_units *type_units; /* of a whole file; NULL until a signature is met */
+
+	/* Of the program's own file: the .dwp files that lie where its package may be. */
+	struct dwarf_file *packages[PACKAGE_PLACES];
+	bool packages_sought;
 
 	VECTOR(struct dwarf_unit *) units; /* those opened so far */
 	struct id_table units_by_offset, units_by_abbreviations;
@@ -60,6 +74,9 @@ struct dwarf_file {
 /* `suffix` is ".dwo" in a split unit's file and "" elsewhere. `elf` stays the caller's. NULL without memory.
  */
 struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file *elf, const char *suffix);
+
+/* A second view of `whole`, whose sections the caller changes. It owns no ELF file. NULL without memory. */
+struct dwarf_file *dwarf_file_part(struct dwarf_file *whole);
 
 /* Notes a failed allocation, and passes `succeeded` on. */
 static inline bool dwarf_allocated(struct dwarf_context *context, bool succeeded)
@@ -77,6 +94,9 @@ static inline bool dwarf_spend(struct dwarf_context *context, uint64_t steps)
 	context->budget -= min_u64(steps, context->budget);
 	return context->budget;
 }
+
+/* Adds to the budget for up to `most` bytes of a section, unless that is NULL or compressed. */
+void dwarf_earn(struct dwarf_context *context, const struct elf_section *section, uint64_t most);
 
 /* Each of these decompresses its section on first use. */
 uint64_t dwarf_section_size(struct dwarf_file *file, enum dwarf_section which);

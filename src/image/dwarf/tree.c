@@ -84,6 +84,18 @@ struct dwarf_found dwarf_inherited(struct dwarf_place place, enum dwarf_attribut
 	return (struct dwarf_found){ 0 };
 }
 
+struct dwarf_place dwarf_type_of(struct dwarf_place place)
+{
+	struct dwarf_found found = dwarf_inherited(place, ATTRIBUTE_TYPE);
+	struct dwarf_place type = dwarf_reference(found.unit, found.value);
+	struct dwarf_entry entry;
+
+	/* A declaration may stand in for a type that has a unit of its own. */
+	if (dwarf_entry_at(type, &entry) && dwarf_has(&entry, ATTRIBUTE_SIGNATURE))
+		type = dwarf_reference(type.unit, entry.values[ATTRIBUTE_SIGNATURE]);
+	return type.unit ? type : (struct dwarf_place){ found.unit };
+}
+
 struct dwarf_place dwarf_abstract(struct dwarf_place place)
 {
 	struct dwarf_entry entry;

@@ -36,12 +36,8 @@ static inline const char *dwarf_inherited_string(struct dwarf_place place, enum 
 	return dwarf_string(found.unit, found.value);
 }
 
-static inline struct dwarf_place dwarf_type_of(struct dwarf_place place)
-{
-	struct dwarf_found found = dwarf_inherited(place, ATTRIBUTE_TYPE);
-
-	return dwarf_reference(found.unit, found.value);
-}
+/* Nowhere for void. A type that cannot be found is a place without an entry. */
+struct dwarf_place dwarf_type_of(struct dwarf_place place);
 
 /* The last of the entry's abstract origins, or the entry itself. */
 struct dwarf_place dwarf_abstract(struct dwarf_place place);

@@ -137,14 +137,15 @@ static void spell(struct dwarf_place place, struct buffer *out, unsigned *links)
 	while (!is_void && *links && --*links && dwarf_entry_at(place, &entry) &&
 	       add_link(&speller, place, &entry, links)) {
 		is_void = !dwarf_has(&entry, ATTRIBUTE_TYPE);
-		place = dwarf_reference(place.unit, dwarf_get(&entry, ATTRIBUTE_TYPE));
+		place = dwarf_type_of(place);
+		entry.tag = 0;
 	}
 	for (size_t i = 0; i < speller.qualifier_count; i++)
 		buffer_printf(out, "%s ", speller.qualifiers[i]);
 	if (is_void)
 		buffer_string(out, "void");
 	else
-		append_name(place, place.unit ? entry.tag : 0, out);
+		append_name(place, entry.tag, out);
 	if (speller.declarator.size)
 		buffer_printf(out, " %s", buffer_text(&speller.declarator));
 	out->failed |= speller.declarator.failed;

@@ -1,5 +1,6 @@
 #include "image/dwarf/unit.h"
 
+#include "image/dwarf/type_units.h"
 #include "image/sort.h"
 
 enum {
@@ -35,6 +36,7 @@ static bool read_header(struct dwarf_unit *unit)
 	struct dwarf_encoding *encoding = &unit->encoding;
 	uint64_t header_end = unit->start + header.left;
 	uint64_t length = dwarf_length(&header, &encoding->offset_size);
+	bool is_type = unit->file->has_old_types;
 
 	unit->end = saturating_add(header_end - header.left, length);
 	encoding->version = cursor_u16(&header);
@@ -43,13 +45,18 @@ static bool read_header(struct dwarf_unit *unit)
 
 		encoding->address_size = cursor_u8(&header);
 		unit->abbreviations_offset = dwarf_number(&header, encoding->offset_size);
+		is_type = type == DW_UT_type || type == DW_UT_split_type;
 		if (type == DW_UT_skeleton || type == DW_UT_split_compile)
 			unit->split_id = cursor_u64(&header);
-		else if (type != DW_UT_compile && type != DW_UT_partial)
+		else if (!is_type && type != DW_UT_compile && type != DW_UT_partial)
 			return false;
 	} else {
 		unit->abbreviations_offset = dwarf_number(&header, encoding->offset_size);
 		encoding->address_size = cursor_u8(&header);
+	}
+	if (is_type) {
+		unit->signature = cursor_u64(&header);
+		unit->type_offset = dwarf_number(&header, encoding->offset_size);
 	}
 	unit->root = header_end - header.left;
 	return !header.overrun && encoding->version >= 2 && encoding->version <= 5 &&
@@ -104,17 +111,20 @@ static bool find_abbreviations(struct dwarf_unit *unit, uint32_t id)
 	return dwarf_allocated(file->context, id_table_insert(&file->units_by_abbreviations, hash, id));
 }
 
-struct dwarf_unit *dwarf_unit_at(struct dwarf_file *file, uint64_t start)
+static struct dwarf_unit *open_unit(struct dwarf_file *file, uint64_t start, bool of_type)
 {
 	uint64_t hash = hash_u64(start);
 
-	id_table_for_each_match(probe, &file->units_by_offset, hash)
-		if (file->units.items[probe.id]->start == start)
-			return file->units.items[probe.id]->tag ? file->units.items[probe.id] : NULL;
+	id_table_for_each_match(probe, &file->units_by_offset, hash) {
+		struct dwarf_unit *known = file->units.items[probe.id];
+
+		if (known->start == start)
+			return known->tag && (known->type_offset != 0) == of_type ? known : NULL;
+	}
 
 	struct dwarf_unit header = { .file = file, .start = start };
 
-	if (!read_header(&header) || !dwarf_spend(file->context, 16))
+	if (!read_header(&header) || (header.type_offset != 0) != of_type || !dwarf_spend(file->context, 16))
 		return NULL;
 
 	struct dwarf_unit *unit = arena_copy(&file->context->arena, &header, sizeof(header));
@@ -124,6 +134,25 @@ struct dwarf_unit *dwarf_unit_at(struct dwarf_file *file, uint64_t start)
 						    id_table_insert(&file->units_by_offset, hash, id)))
 		return NULL;
 	return find_abbreviations(unit, id) && read_root(unit) && unit->tag ? unit : NULL;
+}
+
+struct dwarf_unit *dwarf_unit_at(struct dwarf_file *file, uint64_t start)
+{
+	return open_unit(file, start, false);
+}
+
+struct dwarf_unit *dwarf_type_unit_at(struct dwarf_file *file, uint64_t start)
+{
+	return open_unit(file, start, true);
+}
+
+bool dwarf_unit_signature(struct dwarf_file *file, uint64_t start, uint64_t *signature)
+{
+	struct dwarf_unit header = { .file = file, .start = start };
+	bool is_type = read_header(&header) && header.type_offset;
+
+	*signature = header.signature;
+	return is_type;
 }
 
 static bool find_next_start(struct dwarf_file *file)
@@ -154,6 +183,7 @@ void dwarf_units_free(struct dwarf_file *file)
 		return;
 	vector_for_each(unit, &file->units)
 		dwarf_abbreviations_free(&(*unit)->own_abbreviations);
+	dwarf_type_units_free(file->type_units);
 	vector_free(&file->units);
 	vector_free(&file->unit_starts);
 	id_table_free(&file->units_by_offset);
@@ -229,6 +259,8 @@ struct dwarf_place dwarf_reference(struct dwarf_unit *unit, struct dwarf_value v
 		return (struct dwarf_place){ unit, unit->start + value.number };
 	case DW_FORM_ref_addr:
 		return place_in(unit->file, value.number);
+	case DW_FORM_ref_sig8:
+		return dwarf_type_by_signature(unit->file, value.number);
 	case DW_FORM_ref_sup4:
 	case DW_FORM_ref_sup8:
 	case DW_FORM_GNU_ref_alt:

@@ -11,6 +11,7 @@ struct dwarf_unit {
 	struct dwarf_abbreviations *abbreviations; /* `own_abbreviations`, or an earlier unit's */
 	struct dwarf_abbreviations own_abbreviations;
 	uint64_t abbreviations_offset;
+	uint64_t signature, type_offset; /* of a type unit; the offset is 0 for any other */
 
 	/* From the first entry. */
 	uint32_t tag, language;
@@ -29,8 +30,12 @@ struct dwarf_place {
 	uint64_t offset;
 };
 
-/* The unit whose header is at `start`, or NULL. */
+/* The unit whose header is at `start`, or NULL. Each finds only its own kind. */
 struct dwarf_unit *dwarf_unit_at(struct dwarf_file *file, uint64_t start);
+struct dwarf_unit *dwarf_type_unit_at(struct dwarf_file *file, uint64_t start);
+
+/* Reads just the header. False unless it is that of a type unit. */
+MUST_USE bool dwarf_unit_signature(struct dwarf_file *file, uint64_t start, uint64_t *signature);
 
 /* Sets `*start` to where unit number `index` starts. False past the last. */
 MUST_USE bool dwarf_unit_start(struct dwarf_file *file, size_t index, uint64_t *start);
