@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -85,6 +86,26 @@ struct error *file_open_output(const char *path, int flags, int *fd)
 		return NULL;
 	file_close(fd);
 	return planted(path, opened.st_uid);
+}
+
+int file_move(const char *from, const char *to)
+{
+	struct stat status;
+
+	if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
+		return 0;
+	if (errno != EINVAL)
+		return errno;
+	/* NFS refuses the flag. */
+	if (!lstat(to, &status))
+		return EEXIST;
+	return rename(from, to) ? errno : 0;
+}
+
+const char *file_descriptor_path(int fd, char path[FILE_DESCRIPTOR_PATH_SIZE])
+{
+	snprintf(path, FILE_DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+	return path;
 }
 
 struct error *file_open_temporary(int *fd)

@@ -19,6 +19,16 @@ MUST_USE struct error *file_open_regular(const char *path, int *fd, struct stat 
  */
 MUST_USE struct error *file_open_output(const char *path, int flags, int *fd);
 
+/* Renames, unless `to` exists. Returns 0 or an errno. */
+int file_move(const char *from, const char *to);
+
+enum {
+	FILE_DESCRIPTOR_PATH_SIZE = 32
+};
+
+/* The link in /proc that leads to an open file. Returns `path`. */
+const char *file_descriptor_path(int fd, char path[FILE_DESCRIPTOR_PATH_SIZE]);
+
 /* Makes a private file with no name, in $TMPDIR or /tmp. */
 MUST_USE struct error *file_open_temporary(int *fd);
 

@@ -100,7 +100,7 @@ struct panel {
 static struct error *read_again(const struct panel *panel, const struct input_settings *settings,
 				struct session *session)
 {
-	CLEANUP(session_free) struct session again = { .progress = session->progress };
+	CLEANUP(session_free) struct session again = { .fd = session->fd, .progress = session->progress };
 	struct input_settings same = *settings;
 
 	same.path = session->path;
@@ -115,6 +115,8 @@ static struct error *read_again(const struct panel *panel, const struct input_se
 		notes_copy(&session->engine->notes, &again.engine->notes);
 	if (again.progress == session->progress)
 		again.progress = NULL;
+	if (again.fd == session->fd)
+		again.fd = 0;
 	return error;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "base/parallel.h"
 #include "cli/commands/record.h"
 #include "cli/heap.h"
+#include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/progress_line.h"
 #include "engine/combined.h"
@@ -179,6 +181,36 @@ static struct error *list_paths(const struct input_settings *settings, const str
 	return NULL;
 }
 
+/* Some commands read a recording twice, and a recorder may take its name in between. */
+static void hold_recording(struct session *session)
+{
+	CLEANUP(file_close) int fd = -1;
+
+	/* The reader has the words for whatever fails. */
+	if (!session->fd && !session->paths.count && strcmp(session->path, "-") != 0)
+		error_destroy(file_open_regular(session->path, &fd, NULL));
+	if (fd > STDERR_FILENO) {
+		session->fd = fd;
+		fd = -1;
+	}
+}
+
+static struct error *record_target(struct session *session, int *status)
+{
+	const struct output *output = &session->fresh.output;
+
+	TRY(record_for_analysis(&session->request, &session->fresh, status));
+	session->path = strdup(output->is_temporary ? output->wanted_path : output->path);
+	TRY_ALLOC(session->path);
+
+	int fd = fcntl(output->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (fd < 0)
+		return error_system(errno, "cannot read %s", session->path);
+	session->fd = fd;
+	return NULL;
+}
+
 struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 			    enum output_format format, struct session *session)
 {
@@ -205,12 +237,20 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 			warn_of_unread_pipe();
 		session->path = strdup(settings->path ? settings->path : "perf.data");
 		TRY_ALLOC(session->path);
+		hold_recording(session);
 		return NULL;
 	}
-	TRY(record_for_analysis(request, &session->path, &status));
+	TRY(record_target(session, &status));
 	if (status && operands->command)
 		console_say("%s ended with status %d", operands->command[0], status);
 	return NULL;
+}
+
+struct error *input_check_output(const struct session *session, const char *path)
+{
+	vector_for_each(recording, &session->paths)
+		TRY(overwrite_check_source(path, *recording));
+	return overwrite_check_source(path, session->path);
 }
 
 struct error *input_spool(struct session *session, int *fd)
@@ -245,6 +285,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 {
 	return (struct engine_options){
 		.path = session->path,
+		.fd = session->fd,
 		.jobs = settings->jobs.value,
 		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
 		.progress = session->live ? NULL : console_show_download,
@@ -321,6 +362,9 @@ void session_free(struct session *session)
 {
 	engine_close(session->engine);
 	progress_line_finish(session->progress);
+	fresh_recording_close(&session->fresh);
+	if (session->fd)
+		close(session->fd);
 	filter_free(&session->filter);
 	vector_free(&session->paths);
 	free(session->cache);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/record.h"
+#include "cli/fresh_recording.h"
 #include "cli/options/options.h"
 #include "engine/profile.h"
 
@@ -45,6 +46,8 @@ MUST_USE struct error *input_parse_percent(const char *text, double *percent);
 /* Zeroed, it is ready for input_prepare(). */
 struct session {
 	char *path;
+	int fd; /* of the one recording, if that is a regular file; or 0. It is read in place of `path` */
+	struct fresh_recording fresh;
 	bool merges; /* set by a command that takes several recordings */
 	text_list paths; /* all that were named, if that is more than one */
 	struct filter filter;
@@ -62,6 +65,21 @@ struct session {
  */
 MUST_USE struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 				     enum output_format format, struct session *session);
+
+/* For reading the recording without the engine, or once more. */
+static inline struct reader_source input_source(const struct session *session)
+{
+	return (struct reader_source){ session->path, session->fd };
+}
+
+/* Once there is a result, and before it is shown: a recording that was just made takes its name. */
+MUST_USE static inline struct error *input_keep(struct session *session)
+{
+	return fresh_recording_keep(&session->fresh);
+}
+
+/* Refuses an output that is one of the session's recordings. */
+MUST_USE struct error *input_check_output(const struct session *session, const char *path);
 
 /* Whether the path leads to what can be read only once. */
 bool input_is_stream(const char *path);

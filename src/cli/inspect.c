@@ -73,13 +73,13 @@ static struct error *show_dump(struct reader *reader, struct buffer *out)
 	return show_records(reader, out, true);
 }
 
-static struct error *inspect(const char *path, inspection *show)
+static struct error *inspect(struct reader_source source, inspection *show)
 {
 	CLEANUP(notes_free) struct notes notes = { 0 };
 	CLEANUP(reader_cleanup) struct reader *reader = NULL;
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 
-	TRY(reader_open(path, &notes, &reader));
+	TRY(reader_open_source(source, &notes, &reader));
 
 	/* What was shown before an error is still worth having. */
 	struct error *error = show(reader, &out);
@@ -92,17 +92,17 @@ static struct error *inspect(const char *path, inspection *show)
 	return error;
 }
 
-struct error *inspect_header(const char *path)
+struct error *inspect_header(struct reader_source source)
 {
-	return inspect(path, show_header);
+	return inspect(source, show_header);
 }
 
-struct error *inspect_stats(const char *path)
+struct error *inspect_stats(struct reader_source source)
 {
-	return inspect(path, show_stats);
+	return inspect(source, show_stats);
 }
 
-struct error *inspect_dump(const char *path)
+struct error *inspect_dump(struct reader_source source)
 {
-	return inspect(path, show_dump);
+	return inspect(source, show_dump);
 }

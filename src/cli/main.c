@@ -136,20 +136,24 @@ static void do_nothing(int signal_number)
 	(void)signal_number;
 }
 
-/* A closed pipe becomes EPIPE. Unlike SIG_IGN, a handler is not passed on to the programs that sonde runs. */
-static void survive_closed_pipes(void)
+/*
+ * A closed pipe becomes EPIPE, and the limit on file size EFBIG. Unlike SIG_IGN, a handler is not passed on
+ * to the programs that sonde runs.
+ */
+static void turn_into_error(int signal_number)
 {
 	struct sigaction inherited, handled = { .sa_handler = do_nothing };
 
-	if (!sigaction(SIGPIPE, NULL, &inherited) && inherited.sa_handler != SIG_IGN)
-		sigaction(SIGPIPE, &handled, NULL);
+	if (!sigaction(signal_number, NULL, &inherited) && inherited.sa_handler != SIG_IGN)
+		sigaction(signal_number, &handled, NULL);
 }
 
 int main(int argc, char **argv)
 {
 	int status = 0;
 
-	survive_closed_pipes();
+	turn_into_error(SIGPIPE);
+	turn_into_error(SIGXFSZ);
 
 	struct error *error = dispatch(argv + (argc > 0), &status);
 

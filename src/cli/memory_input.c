@@ -132,6 +132,8 @@ void memory_session_want_physical(struct memory_session *session, const char *co
 
 struct error *memory_session_finish(const struct memory_settings *settings, struct memory_session *session)
 {
+	TRY(input_keep(&session->session));
+
 	struct pager pager = session->format == FORMAT_TEXT ? pager_start() : (struct pager){ STDOUT_FILENO };
 	struct error *error = buffer_flush(&session->out, pager.fd);
 

@@ -117,7 +117,8 @@ static struct error *fit_filter(struct engine *engine)
 
 static struct error *start_reading(struct engine *engine, const struct engine_options *options)
 {
-	TRY(reader_open(options->path, &engine->notes, &engine->scanner.reader));
+	TRY(reader_open_source((struct reader_source){ options->path, options->fd }, &engine->notes,
+			       &engine->scanner.reader));
 	engine->metadata = engine->binaries.search.recording = reader_metadata(engine->scanner.reader);
 	TRY(image_shared_create(true, options->progress, &engine->binaries.search.shared));
 	TRY(timeline_create(engine->metadata, options->search.symfs, &engine->notes, &engine->timeline));

@@ -17,6 +17,7 @@
 
 struct engine_options {
 	const char *path; /* "-" is standard input */
+	int fd; /* or 0; see struct reader_source */
 	unsigned jobs; /* 0 for the default */
 	struct image_search search; /* the engine fills in `recording` and `shared` */
 	image_progress *progress; /* or NULL */

@@ -83,7 +83,7 @@ static struct error *open_folder(struct parts *parts, const char *path, struct n
 	return error;
 }
 
-struct error *parts_open(struct parts *parts, const char *path, struct notes *notes)
+struct error *parts_open(struct parts *parts, const char *path, int open_fd, struct notes *notes)
 {
 	bool standard_input = !strcmp(path, "-");
 	const char *name = arena_string(&parts->arena, standard_input ? "standard input" : path);
@@ -94,11 +94,11 @@ struct error *parts_open(struct parts *parts, const char *path, struct notes *no
 	if (standard_input && isatty(STDIN_FILENO))
 		return error_with_cure(error_new(ERROR_USAGE, "standard input is a terminal"),
 				       "pipe a recording into `-i -`, or name a file");
-	if (!standard_input && !stat(path, &status) && S_ISDIR(status.st_mode))
+	if (!standard_input && !open_fd && !stat(path, &status) && S_ISDIR(status.st_mode))
 		return open_folder(parts, path, notes);
 
-	int fd = standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-				: open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	int fd = standard_input || open_fd ? fcntl(open_fd ? open_fd : STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+					   : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
 	if (fd < 0)
 		return cannot_open(name, errno);

@@ -15,8 +15,9 @@ struct parts {
 	struct arena arena;
 };
 
-/* `path` may be "-". `parts` starts zeroed, and is to be closed also after an error. */
-MUST_USE struct error *parts_open(struct parts *parts, const char *path, struct notes *notes);
+/* `path` and `open_fd` are as in struct reader_source. `parts` starts zeroed, and is to be closed also after
+ * an error. */
+MUST_USE struct error *parts_open(struct parts *parts, const char *path, int open_fd, struct notes *notes);
 
 /* Replaces the open files by temporary copies of the recording in an archive. */
 MUST_USE struct error *parts_unpack(struct parts *parts, const struct archive *archive);

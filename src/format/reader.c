@@ -68,14 +68,14 @@ static struct error *enter_archive(struct reader *reader)
 	return look_at_start(reader);
 }
 
-static struct error *start(struct reader *reader, const char *path)
+static struct error *start(struct reader *reader, struct reader_source source)
 {
 	struct metadata *metadata = &reader->metadata;
 	struct input *input = &reader->input;
 	struct stat status;
 	uint64_t data_end;
 
-	TRY(parts_open(&reader->parts, path, reader->notes));
+	TRY(parts_open(&reader->parts, source.path, source.fd, reader->notes));
 	metadata->path = reader->parts.name;
 	TRY(look_at_start(reader));
 	if (archive_has_signature(input->next, input->available))
@@ -103,11 +103,16 @@ static struct error *start(struct reader *reader, const char *path)
 
 struct error *reader_open(const char *path, struct notes *notes, struct reader **reader)
 {
+	return reader_open_source((struct reader_source){ path }, notes, reader);
+}
+
+struct error *reader_open_source(struct reader_source source, struct notes *notes, struct reader **reader)
+{
 	*reader = calloc(1, sizeof(**reader));
 	TRY_ALLOC(*reader);
 	(*reader)->notes = notes;
 
-	struct error *error = start(*reader, path);
+	struct error *error = start(*reader, source);
 
 	if (error) {
 		reader_close(*reader);

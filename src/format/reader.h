@@ -22,6 +22,14 @@ struct record_origin {
 /* `path` may be "-" for standard input. `notes` must outlive the reader. */
 MUST_USE struct error *reader_open(const char *path, struct notes *notes, struct reader **reader);
 
+struct reader_source {
+	const char *path; /* with a descriptor, only for messages */
+	int fd; /* if above 0, the regular file to read, whatever `path` leads to by now; it stays open */
+};
+
+MUST_USE struct error *reader_open_source(struct reader_source source, struct notes *notes,
+					  struct reader **reader);
+
 /* Accepts NULL. */
 void reader_close(struct reader *reader);
 

@@ -1,6 +1,8 @@
 tool_dependencies += cc.find_library('m')
 tool_sources += files(
+  'backup.c',
   'drain.c',
+  'file_kind.c',
   'gaps.c',
   'handover.c',
   'first_waits.c',

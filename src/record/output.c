@@ -14,7 +14,7 @@
 
 enum {
 	PIPE_SIZE = 1 << 20, /* the most that any user may ask for */
-	DESCRIPTOR_PATH_SIZE = 32,
+	PRIVATE_MODE = S_IRUSR | S_IWUSR,
 	MOST_TRIES = 100
 };
 
@@ -24,6 +24,16 @@ static struct error *cannot_create(int errnum, const char *path)
 {
 	return error_with_cure(error_system(errnum, "cannot create %s", path),
 			       "name a file in a folder that you can write to with -o");
+}
+
+static struct error *set_path(struct output *output, const char *path)
+{
+	char *copy = strdup(path);
+
+	TRY_ALLOC(copy);
+	free(output->path);
+	output->path = copy;
+	return NULL;
 }
 
 static struct error *open_standard_output(struct output *output)
@@ -42,76 +52,90 @@ static struct error *open_standard_output(struct output *output)
 	return output->fd < 0 ? error_system(errno, "cannot write to the standard output") : NULL;
 }
 
-static struct error *open_in_place(struct output *output, const char *path, const struct stat *status)
+/* Leaves `fd` negative if another recorder has the file, or has just filled it. */
+static struct error *open_in_place(struct output *output, const char *path, const struct stat *seen)
 {
-	output->is_pipe = !S_ISREG(status->st_mode);
-	TRY(file_open_output(path, output->is_pipe ? O_WRONLY : O_RDWR | O_TRUNC, &output->fd));
-	output->is_emptied = !output->is_pipe;
-	if (output->is_pipe)
+	struct stat status;
+
+	output->is_pipe = !S_ISREG(seen->st_mode);
+	TRY(file_open_output(path, output->is_pipe ? O_WRONLY : O_RDWR, &output->fd));
+	if (output->is_pipe) {
 		fcntl(output->fd, F_SETFL, O_NONBLOCK);
-	else
-		fchmod(output->fd, S_IRUSR | S_IWUSR);
+		return NULL;
+	}
+	if (!backup_mark_in_use(output->fd) || fstat(output->fd, &status) || status.st_size > seen->st_size) {
+		file_close(&output->fd);
+		return output_names_descriptor(path) ? cannot_create(EBUSY, path) : NULL;
+	}
+	output->is_in_place = true;
+	if (TEMP_FAILURE_RETRY(ftruncate(output->fd, 0)))
+		return cannot_create(errno, path);
+	fchmod(output->fd, PRIVATE_MODE);
 	return NULL;
 }
 
-static void descriptor_path(int fd, char path[DESCRIPTOR_PATH_SIZE])
-{
-	snprintf(path, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
-}
-
 /* Returns -1 where the file system has no such files, or there is no /proc through which to name one. */
-static int open_nameless(const char *folder)
+static int open_nameless(const char *folder, mode_t mode)
 {
-	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
-	char path[DESCRIPTOR_PATH_SIZE];
+	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	char path[FILE_DESCRIPTOR_PATH_SIZE];
 
-	descriptor_path(fd, path);
-	if (access(path, F_OK))
+	if (access(file_descriptor_path(fd, path), F_OK))
 		file_close(&fd);
 	return fd;
 }
 
-static struct error *open_temporary(struct output *output, const char *path)
+static const char *draw_name(struct output *output)
+{
+	snprintf(output->path + strlen(output->path) - strlen(RANDOM_PART), sizeof(RANDOM_PART), "%06x",
+		 (unsigned)hash_u64(clock_now(CLOCK_REALTIME)) & 0xffffff);
+	return output->path;
+}
+
+static struct error *open_temporary(struct output *output, mode_t mode)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 	CLEANUP(buffer_free) struct buffer folder = { 0 };
-	const char *last = path_last_part(path);
+	const char *path = output->wanted_path, *last = path_last_part(path);
+	struct stat status;
 
 	if (!*last)
 		return cannot_create(*path ? EISDIR : ENOENT, path);
 	buffer_printf(&folder, "%.*s.", (int)(last - path), path);
 	buffer_printf(&name, "%.*s%.*s." RANDOM_PART, (int)(last - path), path,
 		      NAME_MAX - (int)sizeof(RANDOM_PART), last);
-	free(output->path);
-	output->path = strdup(buffer_text(&name));
-	TRY_ALLOC(output->path && !name.failed && !folder.failed);
-	output->fd = open_nameless(buffer_text(&folder));
+	TRY(set_path(output, buffer_text(&name)));
+	TRY_ALLOC(!name.failed && !folder.failed);
+	output->fd = open_nameless(buffer_text(&folder), mode);
 	output->is_nameless = output->fd >= 0;
-	if (!output->is_nameless)
-		output->fd = mkostemp(output->path, O_CLOEXEC);
-	if (output->fd < 0)
-		return cannot_create(errno, path);
-	output->wanted_path = path;
+	for (int tries = 1; output->fd < 0; tries++) {
+		output->fd = open(draw_name(output), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+		if (output->fd < 0 && (errno != EEXIST || tries == MOST_TRIES))
+			return cannot_create(errno, path);
+	}
+	output->is_temporary = true;
+	backup_mark_in_use(output->fd);
+	if (!fstat(output->fd, &status))
+		output->newcomer.created = file_modified(&status);
 	return NULL;
 }
 
 struct error *output_link(struct output *output)
 {
-	char source[DESCRIPTOR_PATH_SIZE];
+	char source[FILE_DESCRIPTOR_PATH_SIZE];
 
-	descriptor_path(output->fd, source);
-	for (int tries = 1; output->is_nameless; tries++) {
-		snprintf(output->path + strlen(output->path) - strlen(RANDOM_PART), sizeof(RANDOM_PART),
-			 "%06x", (unsigned)hash_u64(clock_now(CLOCK_REALTIME)) & 0xffffff);
-		if (!linkat(AT_FDCWD, source, AT_FDCWD, output->path, AT_SYMLINK_FOLLOW))
-			output->is_nameless = false;
-		else if (errno != EEXIST || tries == MOST_TRIES)
+	if (!output->is_nameless)
+		return NULL;
+	file_descriptor_path(output->fd, source);
+	for (int tries = 1; linkat(AT_FDCWD, source, AT_FDCWD, draw_name(output), AT_SYMLINK_FOLLOW); tries++)
+		if (errno != EEXIST || tries == MOST_TRIES)
 			return cannot_create(errno, output->wanted_path);
-	}
+	output->is_nameless = false;
+	output->name_fd = open(output->path, O_PATH | O_CLOEXEC);
 	return NULL;
 }
 
-static bool names_descriptor(const char *path)
+bool output_names_descriptor(const char *path)
 {
 	return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
 	       text_starts_with(path, "/proc/self/fd/");
@@ -120,7 +144,7 @@ static bool names_descriptor(const char *path)
 /* Devices, FIFOs, names of descriptors, and an empty file that the user made ready are never renamed. */
 static bool stays_in_place(const char *path, const struct stat *status)
 {
-	return !S_ISREG(status->st_mode) || names_descriptor(path) ||
+	return !S_ISREG(status->st_mode) || output_names_descriptor(path) ||
 	       (!status->st_size && status->st_uid == geteuid());
 }
 
@@ -131,15 +155,31 @@ static struct error *open_any(struct output *output, const char *path)
 	if (!strcmp(path, "-"))
 		return open_standard_output(output);
 	if (stat(path, &status))
-		return errno == ENOENT ? open_temporary(output, path) : cannot_create(errno, path);
-	return stays_in_place(path, &status) ? open_in_place(output, path, &status)
-					     : open_temporary(output, path);
+		return errno == ENOENT ? open_temporary(output, PRIVATE_MODE) : cannot_create(errno, path);
+	if (stays_in_place(path, &status))
+		TRY(open_in_place(output, path, &status));
+	return output->fd < 0 ? open_temporary(output, PRIVATE_MODE) : NULL;
 }
 
-struct error *output_open(struct output *output, const char *path)
+static struct error *start(struct output *output, const char *path)
 {
-	*output = (struct output){ .fd = -1, .path = strdup(path) };
-	TRY_ALLOC(output->path);
+	*output = (struct output){ .fd = -1, .name_fd = -1 };
+	TRY(set_path(output, path));
+	output->wanted_path = strdup(path);
+	TRY_ALLOC(output->wanted_path);
+	return NULL;
+}
+
+struct error *output_open_beside(struct output *output, const char *path, mode_t mode)
+{
+	TRY(start(output, path));
+	return open_temporary(output, mode);
+}
+
+struct error *output_open(struct output *output, const char *path, enum file_kind kind)
+{
+	TRY(start(output, path));
+	output->newcomer.kind = kind;
 	TRY(open_any(output, path));
 	/* If sonde was started without a stderr, its messages must not land in the recording. */
 	if (output->fd <= STDERR_FILENO) {
@@ -164,85 +204,150 @@ bool output_is_stdout(const struct output *output)
 
 bool output_can_be_renamed(const struct output *output)
 {
-	return !output->is_pipe && !names_descriptor(output->path);
+	return !output->is_pipe && !output_names_descriptor(output->path);
 }
 
-struct error *output_rename(struct output *output, const char *path)
+static struct error *move(struct output *output, const char *path)
 {
 	CLEANUP(free_pointer) char *copy = strdup(path);
 
 	TRY_ALLOC(copy);
-	if (rename(output->path, path))
-		return error_system(errno, "cannot create %s", path);
+
+	int errnum = file_move(output->path, path);
+
+	if (errnum)
+		return error_system(errnum, "cannot create %s", path);
 	free(output->path);
 	output->path = copy;
 	copy = NULL;
+	output->is_temporary = false;
 	return NULL;
 }
 
-static struct error *move_into_place(struct output *output, const char *path)
+struct error *output_rename(struct output *output, const char *path)
 {
-	CLEANUP(buffer_free) struct buffer old = { 0 };
+	output->is_kept = true;
+	return move(output, path);
+}
 
-	buffer_printf(&old, "%s.old", path);
-	TRY_ALLOC(!old.failed);
-	if (!access(path, F_OK) && rename(path, buffer_text(&old)))
-		return error_system(errno, "cannot rename %s to %s", path, buffer_text(&old));
-	return output_rename(output, path);
+static struct error *move_into_place(struct output *output, struct notes *notes)
+{
+	struct error *error;
+
+	while ((error = move(output, output->wanted_path)) && error->errnum == EEXIST) {
+		error_destroy(error);
+		TRY(backup_make_way(output->wanted_path, output->newcomer, notes));
+	}
+	return error;
 }
 
 void output_publish(struct output *output, struct notes *notes)
 {
-	struct error *error = output->wanted_path ? move_into_place(output, output->wanted_path) : NULL;
+	struct error *error = output->is_temporary ? move_into_place(output, notes) : NULL;
 
-	output->wanted_path = NULL;
-	output->is_emptied = false;
+	output->is_kept = true;
 	if (error)
 		notes_add_error(notes, error_with_cure(error, "the new recording is %s", output->path));
 }
 
-static struct error *copy_into_place(const struct output *output, off_t size, struct notes *notes)
+void output_take_free_name(struct output *output)
 {
-	CLEANUP(output_close) struct output copy = { .fd = -1 };
+	if (output->is_temporary)
+		error_destroy(move(output, output->wanted_path));
+}
 
-	TRY(open_temporary(&copy, output->path));
-	for (off_t done = 0; done < size;) {
-		ssize_t count = TEMP_FAILURE_RETRY(sendfile(copy.fd, output->fd, &done, size - done));
+static bool is_at(const struct output *output, const char *path)
+{
+	struct stat own, named;
 
-		if (count <= 0)
-			return error_system(count ? errno : EIO, "cannot write %s", output->path);
+	return !fstat(output->fd, &own) && !stat(path, &named) && file_is_same(&own, &named);
+}
+
+/* Appends the file's present name, if it has one. */
+static bool find_name(const struct output *output, struct buffer *name)
+{
+	char link[FILE_DESCRIPTOR_PATH_SIZE], found[PATH_MAX];
+	const char *wanted = output->wanted_path;
+
+	/* NFS and FUSE hide a file that is removed while it is open, and delete it when it is closed. */
+	if (!realpath(file_descriptor_path(output->name_fd >= 0 ? output->name_fd : output->fd, link),
+		      found) ||
+	    *path_last_part(found) == '.' || !is_at(output, found))
+		return false;
+	buffer_printf(name, "%.*s%s", (int)(path_last_part(wanted) - wanted), wanted, path_last_part(found));
+	if (!is_at(output, buffer_text(name))) {
+		name->size = 0;
+		buffer_string(name, found);
 	}
+	return true;
+}
+
+static struct error *write_again(struct output *output)
+{
+	CLEANUP(output_close) struct output copy = { 0 };
+	ssize_t count;
+	off_t done = 0;
+
+	TRY(output_open_beside(&copy, output->wanted_path, PRIVATE_MODE));
+	while ((count = TEMP_FAILURE_RETRY(sendfile(copy.fd, output->fd, &done, INT_MAX))))
+		if (count < 0)
+			return error_system(errno, "cannot write %s", output->wanted_path);
 	TRY(output_link(&copy));
-	output_publish(&copy, notes);
+	if (dup3(copy.fd, output->fd, O_CLOEXEC) < 0)
+		return error_system(errno, "cannot write %s", output->wanted_path);
+	TRY(set_path(output, copy.path));
+	file_close(&output->name_fd);
+	output->name_fd = copy.name_fd;
+	copy.name_fd = -1;
+	copy.is_kept = output->is_temporary = true;
+	output->is_in_place = false;
+	output_take_free_name(output);
 	return NULL;
 }
 
 struct error *output_restore(struct output *output, struct notes *notes)
 {
-	struct stat status;
+	CLEANUP(buffer_free) struct buffer name = { 0 };
 
-	/* The second look is for file systems that count no links. */
-	if (!output_can_be_renamed(output) || fstat(output->fd, &status) || status.st_nlink ||
-	    !access(output->path, F_OK))
+	if (!output_can_be_renamed(output) || output->is_nameless || is_at(output, output->path))
 		return NULL;
+	if (find_name(output, &name)) {
+		output->is_temporary = false;
+		TRY_ALLOC(!name.failed);
+		notes_add(notes, "%s was renamed meanwhile, so this recording is %s", output->path,
+			  buffer_text(&name));
+		return set_path(output, buffer_text(&name));
+	}
 
-	struct error *error = copy_into_place(output, status.st_size, notes);
+	struct error *error = write_again(output);
 
 	if (error)
 		return error_with_cure(error, "it was removed while recording; name a safer place with -o");
-	notes_add(notes, "%s was removed while recording, so it was written again", output->path);
+	notes_add(notes, "%s was removed while recording, so it was written again", output->wanted_path);
 	return NULL;
+}
+
+static void discard(const struct output *output)
+{
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+
+	if (output->is_in_place)
+		TEMP_FAILURE_RETRY(ftruncate(output->fd, 0));
+	else if (is_at(output, output->path))
+		unlink(output->path);
+	else if (find_name(output, &name))
+		unlink(buffer_text(&name));
 }
 
 void output_close(struct output *output)
 {
 	if (!output->path)
 		return;
-	if (output->wanted_path && !output->is_nameless)
-		unlink(output->path);
-	if (output->is_emptied)
-		TEMP_FAILURE_RETRY(ftruncate(output->fd, 0));
+	if (output->fd >= 0 && !output->is_kept && !output->is_pipe && !output->is_nameless)
+		discard(output);
 	file_close(&output->fd);
+	file_close(&output->name_fd);
 	free(output->path);
+	free(output->wanted_path);
 	*output = (struct output){ 0 };
 }

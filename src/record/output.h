@@ -1,23 +1,37 @@
 /*
  * Where a recording goes. A file starts beside its place, so that a path that cannot be written is found
- * before the command runs, while an earlier recording stays as it is until the command does run. It has no
- * name until it is valid, so a kill leaves nothing that cannot be read.
+ * before the command runs, while an earlier recording stays as it is until the new one is published. It has
+ * no name until it is valid, so a kill leaves nothing that cannot be read.
+ *
+ * Others may rename or remove the file at any time: only the descriptor is sure to lead to it.
  */
 #pragma once
 
-#include "base/notes.h"
+#include <sys/types.h>
+
+#include "record/backup.h"
 
 struct output {
 	int fd;
-	char *path; /* where the data is now; NULL before output_open() */
-	const char *wanted_path; /* until output_publish(), if that is elsewhere */
-	bool is_emptied; /* it is an existing file, until output_publish() */
+	int name_fd; /* opened by its name, which it follows through renames; or -1 */
+	char *path; /* where the data was last seen; NULL before output_open() */
+	char *wanted_path;
+	struct newcomer newcomer;
+	bool is_temporary; /* `path` is a name beside the wanted one */
 	bool is_nameless; /* `path` does not lead to it until output_link() */
+	bool is_in_place; /* it is a regular file that existed before */
 	bool is_pipe; /* anything but a regular file */
+	bool is_kept; /* output_close() leaves it */
 };
 
-/* "-" is the standard output. `path` must outlive the output. */
-MUST_USE struct error *output_open(struct output *output, const char *path);
+/* "-" is the standard output. `kind` is what it will hold; see backup.h. */
+MUST_USE struct error *output_open(struct output *output, const char *path, enum file_kind kind);
+
+/* Starts a temporary file beside `path`, whatever is there. The umask applies to `mode`. */
+MUST_USE struct error *output_open_beside(struct output *output, const char *path, mode_t mode);
+
+/* Whether the path is one such as /dev/stdout, which stands for an open file and cannot be renamed. */
+bool output_names_descriptor(const char *path);
 
 /* Whether it is a file or pipe that the standard output also leads to, under whatever name. */
 bool output_is_stdout(const struct output *output);
@@ -25,19 +39,22 @@ bool output_is_stdout(const struct output *output);
 /* Gives a file that is now valid a temporary name, if it needs one. */
 MUST_USE struct error *output_link(struct output *output);
 
-/* Then gives it its name, and an earlier one the name PATH.old. If that fails, a note says where it is. */
+/* Then keeps it under its name, and an earlier one as PATH.old. If that fails, a note says where it is. */
 void output_publish(struct output *output, struct notes *notes);
 
+/* Or gives it its name only if no other file has that. */
+void output_take_free_name(struct output *output);
+
 /*
- * If the published file has since been removed, as by a `make clean` under the recorder, puts a copy at its
- * path. Nothing more may be written afterwards.
+ * Makes `path` true again if the file has been renamed, as by another recorder. If it has been removed, as by
+ * a `make clean` under the recorder, a copy takes its place, also behind the descriptor.
  */
 MUST_USE struct error *output_restore(struct output *output, struct notes *notes);
 
-/* Removes or empties a file that was never published. Accepts a zeroed output. */
+/* Removes or empties a file that is not kept. Accepts a zeroed output. */
 void output_close(struct output *output);
 
 bool output_can_be_renamed(const struct output *output);
 
-/* Gives a published file another name. */
+/* Keeps it under another name. If a file has that name, `errnum` of the error is EEXIST. */
 MUST_USE struct error *output_rename(struct output *output, const char *path);

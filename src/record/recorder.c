@@ -25,6 +25,10 @@
 #include "record/target/census.h"
 #include "record/unwinding/stage.h"
 
+enum {
+	LARGE_FILE = 256 << 20
+};
+
 struct recorder {
 	const struct record_plan *plan;
 	struct notes *notes;
@@ -51,6 +55,7 @@ struct recorder {
 	int next_fd; /* during a renewal */
 	struct rotation rotation;
 	_Atomic uint64_t file_size; /* as of the last round, which another thread may have written */
+	uint64_t announced_size;
 	struct record_outcome *outcome; /* during recorder_run() */
 	bool has_stopped;
 	struct stop_request stop;
@@ -187,6 +192,19 @@ static struct error *fit_copies_to_rings(struct recorder *recorder)
 	return open_counters(recorder);
 }
 
+static struct error *open_output(const struct record_plan *plan, struct output *output)
+{
+	return output_open(output, plan->output, plan->for_analysis ? FILE_SCRATCH : FILE_RECORDING);
+}
+
+static void name_output(struct recorder *recorder)
+{
+	if (recorder->plan->for_analysis)
+		output_take_free_name(&recorder->output);
+	else
+		output_publish(&recorder->output, recorder->notes);
+}
+
 static struct error *set_up(struct recorder *recorder)
 {
 	const struct record_plan *plan = recorder->plan;
@@ -195,7 +213,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(choose_sampling(recorder));
 	TRY(plan->sampling.off_cpu ? off_cpu_check(&plan->scope, &plan->sampling) : NULL);
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
-	TRY(output_open(&recorder->output, plan->output));
+	TRY(open_output(plan, &recorder->output));
 	if (renames_files(plan) && !output_can_be_renamed(&recorder->output))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "only a file can be switched or stamped with the time"),
@@ -284,13 +302,26 @@ struct error *recorder_start(struct recorder *recorder)
 		TRY(watch_start(recorder->watch));
 	recorder->started = clock_now(recorder->sampling.clock);
 	TRY(target_start(&recorder->target));
-	output_publish(&recorder->output, recorder->notes);
+	name_output(recorder);
 	return NULL;
 }
 
 static struct error *write_records(void *context, const void *records, size_t size)
 {
 	return writer_append(&((struct recorder *)context)->writer, records, size);
+}
+
+/* At LARGE_FILE, and each time that the size has doubled. */
+static void announce_growth(struct recorder *recorder)
+{
+	const struct record_plan *plan = recorder->plan;
+	uint64_t size = recorder->writer.written;
+
+	if (size < max_u64(LARGE_FILE, 2 * recorder->announced_size) || !plan->announce_growth ||
+	    recorder->output.is_pipe || plan->most_size || plan->rotation.size)
+		return;
+	recorder->announced_size = size;
+	plan->announce_growth(size);
 }
 
 static struct error *write_round_end(void *context)
@@ -301,6 +332,7 @@ static struct error *write_round_end(void *context)
 	TRY(writer_append(&recorder->writer, &mark, sizeof(mark)));
 	TRY(writer_commit(&recorder->writer));
 	recorder->file_size = recorder->writer.written;
+	announce_growth(recorder);
 	return NULL;
 }
 
@@ -421,8 +453,9 @@ static struct error *turn_to_next_file(struct recorder *recorder)
 	CLEANUP(output_close) struct output next = { 0 };
 
 	/* If there can be no next file, this one is finished as the last. */
+	TRY(output_restore(&recorder->output, recorder->notes));
 	TRY(rotation_retire(&recorder->rotation, &recorder->output));
-	TRY(output_open(&next, recorder->plan->output));
+	TRY(open_output(recorder->plan, &next));
 	TRY(finish_file(recorder, totals));
 	identities_finish(&recorder->identities, recorder->notes);
 	if (recorder->plan->rotation.announce)
@@ -460,9 +493,17 @@ static struct error *turn_to_next_stream(void *context, const struct buffer *sta
 	TRY(write_opening(recorder));
 	TRY(writer_commit(&recorder->writer));
 	TRY(output_link(&recorder->output));
-	output_publish(&recorder->output, recorder->notes);
+	name_output(recorder);
 	TRY(start_stages(recorder, 0, sink));
 	return pass_state(recorder, state, *sink);
+}
+
+/* What the system denies the recorder is no reason to end the user's job. `top` ends it by closing the pipe.
+ */
+static bool spares_command(struct recorder *recorder, const struct error *error)
+{
+	return error && (error->kind == ERROR_SYSTEM || error->kind == ERROR_NO_MEMORY) &&
+	       !recorder->plan->live && recorder->target.pid && !target_has_ended(&recorder->target);
 }
 
 /* The target ends before the recording does, since runtimes write the last of their JIT files as they exit.
@@ -494,7 +535,9 @@ static struct error *drain(struct recorder *recorder, struct drain_totals *total
 	recorder->drained_until = clock_now(plan->sampling.clock);
 	if (recorder->watch)
 		error = first_error(error, watch_finish(recorder->watch));
-	end_target(recorder);
+	recorder->outcome->command_runs_on = spares_command(recorder, error);
+	if (!recorder->outcome->command_runs_on)
+		end_target(recorder);
 	return recorder->runtimes ? first_error(error, runtimes_release(recorder->runtimes)) : error;
 }
 
@@ -504,12 +547,16 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	struct error *late = finish_file(recorder, &outcome->totals);
 
 	identities_finish(&recorder->identities, recorder->notes);
-	late = first_error(late, output_restore(&recorder->output, recorder->notes));
+	recorder->output.is_kept |= outcome->totals.samples > 0;
+
+	struct error *lost = output_restore(&recorder->output, recorder->notes);
+
+	outcome->is_file = !recorder->output.is_pipe && recorder->output.is_kept && !lost;
+	late = first_error(late, lost);
 	if (!error && !late && renames_files(recorder->plan))
 		late = rotation_retire(&recorder->rotation, &recorder->output);
 	outcome->overloaded = recorder->overloaded;
 	outcome->path = recorder->output.path;
-	outcome->is_file = !recorder->output.is_pipe;
 	outcome->size = recorder->writer.written;
 	return first_error(error, late);
 }
@@ -528,6 +575,8 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 	if (is_raised)
 		priority_restore();
 	counters_close(&recorder->counters);
+	if (outcome->command_runs_on)
+		return error;
 	end_target(recorder);
 	if (!error)
 		outcome->jit_sources = jit_follower_sources(recorder->jit, &outcome->jit_source_count);
@@ -536,6 +585,21 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 					&outcome->runtimes);
 	outcome->end = target_ending(target, recorder->stop);
 	return error;
+}
+
+void recorder_wait(struct recorder *recorder, struct record_outcome *outcome)
+{
+	target_wait(&recorder->target);
+	end_target(recorder);
+	outcome->end = target_ending(&recorder->target, recorder->stop);
+}
+
+struct output recorder_take_output(struct recorder *recorder)
+{
+	struct output output = recorder->output;
+
+	recorder->output = (struct output){ 0 };
+	return output;
 }
 
 void recorder_destroy(struct recorder *recorder)

@@ -21,6 +21,8 @@ struct record_plan {
 	uint64_t duration; /* in nanoseconds, or 0 */
 	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
 	const char *output; /* "-" for the standard output */
+	bool for_analysis; /* the file displaces no other; see recorder_take_output() */
+	void (*announce_growth)(uint64_t size); /* as a file of unbounded size gets large; may be NULL */
 	bool keeps_copies; /* of the sampled binaries, in the cache */
 	event_list events; /* none for the default */
 	const char *default_cgroup; /* of the default event, or NULL */
@@ -40,7 +42,7 @@ struct record_plan {
 struct record_outcome {
 	struct drain_totals totals;
 	const char *path; /* of the file written, until recorder_destroy() */
-	bool is_file; /* not a pipe or device */
+	bool is_file; /* not a pipe or device, nor a file that is to be discarded */
 	uint64_t size;
 	size_t earlier_files; /* of --switch-output; `totals` covers them too */
 	bool reached_size;
@@ -49,6 +51,7 @@ struct record_outcome {
 	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
 	size_t jit_source_count;
 	const char *runtimes; /* a list of those seen, or NULL; likewise */
+	bool command_runs_on; /* after an error; recorder_wait() then fills in `end` */
 	struct target_ending end;
 };
 
@@ -64,8 +67,14 @@ const struct counters *recorder_counters(const struct recorder *recorder);
 /* Starts the events and the command, and then gives the file its name. */
 MUST_USE struct error *recorder_start(struct recorder *recorder);
 
-/* Records until the end, and fills `outcome` even after an error. */
+/* Records until the end, and fills `outcome` even after an error. A failure to write spares the command. */
 MUST_USE struct error *recorder_run(struct recorder *recorder, struct record_outcome *outcome);
+
+/* Lets a command that runs on come to the end that it would have had under the recorder. */
+void recorder_wait(struct recorder *recorder, struct record_outcome *outcome);
+
+/* After recorder_run(): hands over the open file, for the caller to publish and close. */
+struct output recorder_take_output(struct recorder *recorder);
 
 /* Accepts NULL. */
 void recorder_destroy(struct recorder *recorder);

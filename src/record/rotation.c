@@ -48,31 +48,33 @@ bool rotation_is_due(struct rotation *rotation, uint64_t file_size)
 	return take_signal(rotation) || (plan->size && file_size >= plan->size);
 }
 
-/* perf's form: the local time down to hundredths of a second. Later files sort later, and replace none. */
+/* perf's form: the local time down to hundredths of a second. Later files sort later. */
 static void choose_name(struct rotation *rotation, const char *path, struct buffer *name)
 {
-	do {
-		rotation->last_stamp =
-			max_u64(clock_now(CLOCK_REALTIME) / 10000000, rotation->last_stamp + 1);
+	rotation->last_stamp = max_u64(clock_now(CLOCK_REALTIME) / 10000000, rotation->last_stamp + 1);
 
-		time_t seconds = (time_t)(rotation->last_stamp / 100);
-		struct tm local = { 0 };
-		char text[32];
+	time_t seconds = (time_t)(rotation->last_stamp / 100);
+	struct tm local = { 0 };
+	char text[32];
 
-		localtime_r(&seconds, &local);
-		strftime(text, sizeof(text), "%Y%m%d%H%M%S", &local);
-		name->size = 0;
-		buffer_printf(name, "%s.%s%02u", path, text, (unsigned)(rotation->last_stamp % 100));
-	} while (!access(buffer_text(name), F_OK));
+	localtime_r(&seconds, &local);
+	strftime(text, sizeof(text), "%Y%m%d%H%M%S", &local);
+	name->size = 0;
+	buffer_printf(name, "%s.%s%02u", path, text, (unsigned)(rotation->last_stamp % 100));
 }
 
 struct error *rotation_retire(struct rotation *rotation, struct output *output)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
+	struct error *error = NULL;
 
-	choose_name(rotation, output->path, &name);
-	TRY_ALLOC(!name.failed);
-	TRY(output_rename(output, buffer_text(&name)));
+	do {
+		error_destroy(error);
+		choose_name(rotation, output->wanted_path, &name);
+		TRY_ALLOC(!name.failed);
+		error = output_rename(output, buffer_text(&name));
+	} while (error && error->errnum == EEXIST);
+	TRY(error);
 	if (!rotation->plan->most_files)
 		return NULL;
 	TRY_ALLOC(vector_push(&rotation->paths, name.bytes));

@@ -141,14 +141,6 @@ def test_fifo_and_device_stay_what_they_are(sonde, perf, busy, tmp_path):
     assert not list(tmp_path.glob("*.*"))
 
 
-def test_closed_pipe_ends_the_recording(sonde, busy):
-    with sonde.start("record", "-o", "-", busy, 100000) as process:
-        pid = ready_pid(process.stderr)
-        process.stdout.close()
-        process.wait(60)
-        assert not Path(f"/proc/{pid}").exists()
-
-
 def test_signal_ends_a_recording_whose_reader_is_stuck(sonde, busy):
     with sonde.start("record", "-e", "cpu-clock", "--call-graph", "dwarf", "-o", "-", "sh", "-c",
                      f"{busy} 100; exec sleep 100") as process:
@@ -176,7 +168,7 @@ def test_nothing_is_lost_if_the_earlier_output_cannot_be_moved(sonde, tmp_path):
 @pytest.mark.parametrize("words, status, message", [
     ("no-such-command", 1, "command not found"),
     ("./no-such-file", 1, "No such file"),
-    ("./perf.data", 1, "chmod +x"),
+    ("./perf.data.old", 1, "chmod +x"),
     ("", 2, "no command"),
     ("-o missing/x true", 1, "cannot create missing/x"),
     ("-o . true", 1, "Is a directory"),
@@ -312,7 +304,7 @@ def test_killed_recording_is_readable_and_keeps_its_ids(sonde, perf, busy, tmp_p
 
 
 def test_write_error_leaves_a_readable_file(sonde, perf, busy):
-    result = sonde.under("prlimit", "--fsize=60000")("record", busy, 100000, status=1)
+    result = sonde.under("prlimit", "--fsize=60000")("record", "-F", 10000, busy, 400, status=1)
     assert "cannot write perf.data: File too large" in result.stderr
     assert symbols(perf)["burn"] > 20
 

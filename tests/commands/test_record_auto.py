@@ -214,7 +214,7 @@ def test_what_came_before_a_pause_survives_a_signal(sonde, perf, stacks, tmp_pat
 
 @pytest.mark.threads
 def test_a_write_error_ends_the_recording(sonde, stacks):
-    result = sonde.under("prlimit", "--fsize=200000")(*AUTO, stacks, 60000, "plain", status=1)
+    result = sonde.under("prlimit", "--fsize=200000")(*AUTO, stacks, 1000, "plain", status=1)
     assert "File too large" in result.stderr
     assert_known(samples(sonde), ["plain"])
 

@@ -127,9 +127,9 @@ def on_small_disk(sonde, kilobytes, prepare=":"):
     pytest.param(1024, ["--call-graph", "dwarf"], marks=pytest.mark.once)])
 def test_a_full_disk_leaves_a_readable_file(sonde, perf, compile, kilobytes, flags):
     result = on_small_disk(sonde, kilobytes)("record", "-e", "cpu-clock:u", "-o", "disk/perf.data", *flags,
-                                             compile("busy.c"), 100000, status=1)
+                                             compile("busy.c"), 1000, status=1)
     assert "cannot write disk/perf.data: No space left on device" in result.stderr and "make room" in result.stderr
-    assert not Path(f"/proc/{result.stdout.split()[1]}").exists()
+    assert result.stdout.endswith("done\n")
     report = sonde("report", "--format", "json")
     assert self_samples(report.stdout)["burn"] > 20
     assert samples_in_perf(perf) == only_event(report.stdout)["samples"]

@@ -73,6 +73,7 @@ struct job {
 	struct annotate_style style;
 	struct source_files sources;
 
+	struct session *session;
 	struct engine *engine;
 	struct pager pager; /* started with the first listing */
 	struct buffer out;
@@ -206,6 +207,7 @@ static struct error *annotate_function(struct job *job, const struct sampled_fun
 	TRY(error);
 	if (!annotation.lines.count && job->style.source && !function->frame->key.jit)
 		TRY(note_no_lines(job->engine, function->frame));
+	TRY(input_keep(job->session));
 	return write_listing(job, &annotation);
 }
 
@@ -242,7 +244,8 @@ static struct error *annotate(struct job *job)
 	vector_for_each(function, &choice.functions)
 		if ((*function)->share >= job->percent_limit)
 			TRY(annotate_function(job, *function));
-	return finish(job);
+	TRY(finish(job));
+	return input_keep(job->session);
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
@@ -256,6 +259,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(plan(settings, operands, &job));
 	TRY(input_prepare(&settings->input, operands, job.format, &session));
 	TRY(input_open(&settings->input, &session));
+	job.session = &session;
 	job.engine = session.engine;
 
 	struct error *error = annotate(&job);

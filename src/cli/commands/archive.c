@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
+#include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "record/output.h"
 
@@ -42,7 +43,9 @@ static struct error *write_archive(struct session *session, const struct archive
 {
 	CLEANUP(output_close) struct output output = { 0 };
 
-	TRY(output_open(&output, path));
+	TRY(input_check_output(session, path));
+	TRY(overwrite_check(path, FILE_ARCHIVE, NULL));
+	TRY(output_open(&output, path, FILE_ARCHIVE));
 	fcntl(output.fd, F_SETFL, fcntl(output.fd, F_GETFL) & ~O_NONBLOCK);
 	TRY(input_open(&settings->input, session));
 
@@ -51,6 +54,7 @@ static struct error *write_archive(struct session *session, const struct archive
 
 	TRY(packing_write(session->engine, &writer));
 	TRY(output_link(&output));
+	TRY(input_keep(session));
 	output_publish(&output, &session->engine->notes);
 	if (settings->quiet)
 		return NULL;
@@ -74,6 +78,9 @@ static struct error *run_archive(void *given, const struct operands *operands, i
 		return error_new(ERROR_USAGE, "archive takes one recording");
 	if (operands->words.count)
 		settings->input.path = operands->words.items[0];
+	session.request.result_path = settings->output;
+	if (settings->output && operands->command)
+		TRY(overwrite_check(settings->output, FILE_ARCHIVE, operands->command));
 	TRY(input_prepare(&settings->input, operands,
 			  settings->output && !strcmp(settings->output, "-") ? FORMAT_JSON : FORMAT_TEXT,
 			  &session));

@@ -256,7 +256,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	settings->input.path = paths.items[0];
 	settings->input.paths = paths;
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
-	TRY(output_check(path, &session));
+	TRY(input_check_output(&session, path));
+	TRY(output_check(path, NULL));
 	TRY(input_open(&settings->input, &session));
 	TRY(compare(settings, &session, format, &comparison, &out));
 

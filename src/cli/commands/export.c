@@ -205,11 +205,17 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 						 format->name),
 				       "name a file with -o");
 	panels_request(&settings->panels, &session.request);
+	session.request.result_path = path;
+	if (operands->command)
+		TRY(output_check(path, operands->command));
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT, &session));
-	TRY(output_check(path, &session));
+	TRY(input_check_output(&session, path));
+	TRY(output_check(path, NULL));
 	TRY(input_open(&settings->input, &session));
 	TRY(convert(settings, format, &session, input, &out));
+	TRY(to_stdout ? input_keep(&session) : NULL);
 	TRY(save(path, format, &out));
+	TRY(input_keep(&session));
 	if (settings->quiet)
 		return NULL;
 	TRY(input_warn(&session));

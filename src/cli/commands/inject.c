@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
+#include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "record/output.h"
 #include "view/inject/images.h"
@@ -70,7 +71,11 @@ static struct error *open_output(struct injection *injection, const struct injec
 	const char *path = buffer_text(&injection->output_path);
 
 	TRY_ALLOC(!injection->output_path.failed);
-	TRY(output_open(&injection->output, path));
+	TRY(input_check_output(&injection->session, path));
+	TRY(overwrite_check(path, FILE_RECORDING, NULL));
+	/* Under any name but the default, the earlier files may be originals, which must not be pushed out.
+	 */
+	TRY(output_open(&injection->output, path, settings->output ? FILE_OTHER : FILE_RECORDING));
 	if (settings->folder)
 		buffer_string(&injection->folder, settings->folder);
 	else if (!injection->output.is_pipe && !text_starts_with(path, "/dev/std"))
@@ -95,9 +100,10 @@ static struct error *write_all(struct injection *injection, const struct inject_
 	/* The recorder must not block on a pipe, but this may. */
 	if (output->is_pipe)
 		fcntl(output->fd, F_SETFL, fcntl(output->fd, F_GETFL) & ~O_NONBLOCK);
-	TRY(inject_rewrite(engine, injection->session.path, &injection->plan,
+	TRY(inject_rewrite(engine, input_source(&injection->session), &injection->plan,
 			   (struct inject_destination){ output->fd, name, output->is_pipe }));
 	TRY(output_link(output));
+	TRY(input_keep(&injection->session));
 	output_publish(output, &engine->notes);
 	if (settings->quiet)
 		return NULL;
@@ -125,6 +131,9 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	*status = 0;
 	if (!settings->jit)
 		return error_with_cure(error_new(ERROR_USAGE, "nothing to inject"), "add --jit");
+	injection.session.request.result_path = settings->output;
+	if (settings->output && operands->command)
+		TRY(overwrite_check(settings->output, FILE_RECORDING, operands->command));
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT,
 			  &injection.session));
 	TRY(open_output(&injection, settings));

@@ -1,13 +1,16 @@
 #include "cli/commands/record.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/file.h"
 #include "base/privilege.h"
 #include "cli/commands/commands.h"
 #include "cli/ending.h"
+#include "cli/fresh_recording.h"
 #include "cli/options/record.h"
 #include "cli/options/shell_words.h"
+#include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "engine/cures.h"
 #include "record/events/memory.h"
@@ -16,13 +19,13 @@
 /* One recording, with all that it owns. */
 struct session {
 	bool quiet;
+	const char *result_path; /* as in struct record_request */
 	struct record_plan plan;
 	struct notes notes;
 	struct buffer own_arguments;
 	text_list command_line;
 	struct recorder *recorder;
 	struct record_outcome outcome;
-	bool for_analysis;
 };
 
 static void session_free(struct session *session)
@@ -60,7 +63,7 @@ static void show_notes(struct session *session)
 
 static const char *slower_rate(const struct session *session)
 {
-	struct rate_change change = { .fewer = true, .for_analysis = session->for_analysis };
+	struct rate_change change = { .fewer = true, .for_analysis = session->plan.for_analysis };
 
 	vector_for_each(counter, &recorder_counters(session->recorder)->events)
 		change.by_frequency |= counter->attr.freq;
@@ -79,7 +82,7 @@ static void note_shortfalls(struct session *session)
 			  "lost %" PRIu64 " samples (%.1f%%) because the rings were full at %" PRIu64
 			  "K each; record with %s or %s",
 			  totals->lost, percentage(totals->lost, totals->lost + totals->samples),
-			  outcome->ring_size >> 10, rate, cure_for_rings(session->for_analysis));
+			  outcome->ring_size >> 10, rate, cure_for_rings(session->plan.for_analysis));
 	if (outcome->overloaded)
 		notes_add(notes,
 			  "unwinding fell behind, so %" PRIu64
@@ -95,16 +98,13 @@ static void note_shortfalls(struct session *session)
 	ending_note(outcome->end, notes);
 }
 
-static void summarise(const struct record_outcome *outcome, const char *rate)
+void record_summarise(const struct record_outcome *outcome, const char *path, const char *rate)
 {
 	const struct drain_totals *totals = &outcome->totals;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
-	if (outcome->runtimes)
-		console_say("runtimes seen: %s", outcome->runtimes);
 	buffer_printf(&line, "wrote %" PRIu64 " sample%s to %s (%.3f MB)", totals->samples,
-		      totals->samples == 1 ? "" : "s",
-		      strcmp(outcome->path, "-") != 0 ? outcome->path : "the standard output",
+		      totals->samples == 1 ? "" : "s", strcmp(path, "-") != 0 ? path : "the standard output",
 		      (double)outcome->size / (1 << 20));
 	if (outcome->earlier_files)
 		buffer_printf(&line, " and %zu earlier file%s", outcome->earlier_files,
@@ -125,6 +125,14 @@ static void announce_file(const char *path)
 	console_say("finished %s", path);
 }
 
+static void announce_growth(uint64_t size)
+{
+	console_say("the recording has grown to %" PRIu64
+		    " MB; Ctrl-C ends it, and record's -z or --max-size "
+		    "keep it smaller",
+		    size >> 20);
+}
+
 /* The attrs as the kernel took them. */
 static void show_events(const struct counters *counters)
 {
@@ -138,11 +146,39 @@ static void show_events(const struct counters *counters)
 	}
 }
 
+static struct error *check_output(const struct session *session)
+{
+	const struct record_plan *plan = &session->plan;
+	struct stat status;
+
+	if (plan->for_analysis && !stat(plan->output, &status) && !S_ISREG(status.st_mode))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "cannot record into %s and read it back: it is no regular file",
+				  plan->output),
+			"name a file with --record '-o FILE'");
+	if (session->result_path)
+		TRY(overwrite_check_source(session->result_path, plan->output));
+	return overwrite_check(plan->output, FILE_RECORDING, plan->command);
+}
+
+static void wait_for_command(struct session *session, const struct error *error)
+{
+	if (!session->quiet)
+		console_say("%s; the recording ends here, and %s runs on", error->message,
+			    session->plan.command[0]);
+	recorder_wait(session->recorder, &session->outcome);
+	ending_note(session->outcome.end, &session->notes);
+	show_notes(session);
+}
+
 static struct error *session_record(struct session *session, const struct record_settings *settings)
 {
 	session->quiet = settings->quiet;
 	TRY(record_settings_plan(settings, &session->plan, &session->notes));
 	session->plan.rotation.announce = session->quiet ? NULL : announce_file;
+	session->plan.announce_growth = session->quiet ? NULL : announce_growth;
+	TRY(check_output(session));
 	TRY(read_command_line(session));
 	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
 	if (settings->verbose)
@@ -158,11 +194,15 @@ static struct error *session_record(struct session *session, const struct record
 
 	note_shortfalls(session);
 	show_notes(session);
-	if (session->plan.live)
+	if (error && session->outcome.command_runs_on)
+		wait_for_command(session, error);
+	if (session->plan.live || session->quiet)
 		return error;
-	if (!session->quiet && !error)
-		summarise(&session->outcome, slower_rate(session));
-	else if (!session->quiet && session->outcome.is_file)
+	if (session->outcome.runtimes)
+		console_say("runtimes seen: %s", session->outcome.runtimes);
+	if (!error && !session->plan.for_analysis)
+		record_summarise(&session->outcome, session->outcome.path, slower_rate(session));
+	else if (error && session->outcome.is_file)
 		console_say("stopped early; %s keeps what was recorded until then", session->outcome.path);
 	return error;
 }
@@ -170,10 +210,12 @@ static struct error *session_record(struct session *session, const struct record
 static struct error *run_record(void *settings, const struct operands *operands, int *status)
 {
 	CLEANUP(session_free) struct session session = { .plan.command = operands->command };
+	struct error *error = session_record(&session, settings);
 
-	TRY(session_record(&session, settings));
-	*status = ending_pass_on(session.outcome.end);
-	return NULL;
+	/* A reader that has had enough is no failure. */
+	if (!error || error->errnum == EPIPE)
+		*status = ending_pass_on(session.outcome.end);
+	return error;
 }
 
 const struct command record_command = {
@@ -246,7 +288,7 @@ static struct error *record_memory(const struct record_request *request, struct 
 	if (!error || session->recorder || !falls_back)
 		return error;
 	session_free(session);
-	*session = (struct session){ .plan = blank, .for_analysis = true };
+	*session = (struct session){ .result_path = request->result_path, .plan = blank };
 	notes_add(&session->notes,
 		  "decoding timer samples, since the processor's own sampling of memory failed: %s%s%s",
 		  error->message, error->cure ? "; " : "", error->cure ? error->cure : "");
@@ -256,21 +298,22 @@ static struct error *record_memory(const struct record_request *request, struct 
 	return session_record(session, settings);
 }
 
-struct error *record_for_analysis(const struct record_request *request, char **path, int *status)
+struct error *record_for_analysis(const struct record_request *request, struct fresh_recording *fresh,
+				  int *status)
 {
 	CLEANUP(free_pointer) char **flags = NULL;
 	CLEANUP(session_free)
 	struct session session = {
+		.result_path = request->result_path,
 		.plan = { .command = request->command,
+			  .for_analysis = true,
 			  .stdout_to_stderr = request->stdout_to_stderr,
 			  .for_values = request->for_values,
 			  .watch = request->watch },
-		.for_analysis = true,
 	};
 	struct record_settings settings = { 0 };
 	struct operands operands = { 0 };
 
-	*path = NULL;
 	TRY(shell_words_split(request->flags ? request->flags : "", &flags));
 
 	struct error *error = settings_from_request(request, flags, &settings, &operands);
@@ -281,8 +324,8 @@ struct error *record_for_analysis(const struct record_request *request, char **p
 	options_free(&record_command, &settings, &operands);
 	TRY(error);
 	*status = ending_status(session.outcome.end);
-	*path = strdup(session.outcome.path);
-	TRY_ALLOC(*path);
+	*fresh = (struct fresh_recording){ recorder_take_output(session.recorder), session.outcome,
+					   session.quiet, slower_rate(&session) };
 	return NULL;
 }
 

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+struct fresh_recording;
+struct record_outcome;
 struct watch_request;
 
 struct record_request {
@@ -11,6 +13,7 @@ struct record_request {
 			      NULL */
 	const char *call_graph; /* the default if `flags` name none, such as "fp" */
 	bool without_stacks; /* unless `flags` ask for them */
+	const char *result_path; /* where the command is going to write its result, or NULL */
 	bool stdout_to_stderr;
 	char **command; /* may be NULL if `pids` or `flags` name a target */
 	const char *pids; /* -p, or NULL */
@@ -26,10 +29,14 @@ struct record_request {
 };
 
 /*
- * Sets `*path` to the file written, which the caller frees, and `*status` to the command's, as a shell gives
+ * Fills `fresh`, which the caller closes, and sets `*status` to the command's, as a shell gives
  * it. Ctrl-C ends the recording and returns normally, with signal handling as it was before.
  */
-MUST_USE struct error *record_for_analysis(const struct record_request *request, char **path, int *status);
+MUST_USE struct error *record_for_analysis(const struct record_request *request,
+					   struct fresh_recording *fresh, int *status);
+
+/* Says how many samples went to `path`. `rate` is the flag with which the user would sample less often. */
+void record_summarise(const struct record_outcome *outcome, const char *path, const char *rate);
 
 struct record_settings;
 

@@ -319,6 +319,7 @@ static struct error *report(const struct settings *settings, struct session *ses
 	bool browsed = false;
 
 	TRY(collect(settings, session, json, style, &plan, &profile));
+	TRY(input_keep(session));
 	if (wants_browser(settings))
 		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
 	if (browsed)
@@ -362,12 +363,14 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 			error_new(ERROR_USAGE,
 				  "--header, --header-only, --stats and -D are about one recording"),
 			"give a single -i");
+	if (settings->header_only || settings->dump || settings->stats)
+		TRY(input_keep(&session));
 	if (settings->header_only)
-		return inspect_header(session.path);
+		return inspect_header(input_source(&session));
 	if (settings->dump)
-		return inspect_dump(session.path);
+		return inspect_dump(input_source(&session));
 	if (settings->stats)
-		return inspect_stats(session.path);
+		return inspect_stats(input_source(&session));
 	TRY(input_open(&settings->input, &session));
 	return report(settings, &session, format == FORMAT_JSON, &style);
 }

@@ -111,7 +111,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	struct script_settings *settings = untyped;
 	CLEANUP(session_free) struct session session = { 0 };
 	enum output_format format;
-	bool listed;
+	bool listed = false;
 
 	*status = 0;
 	TRY(input_parse_format(settings->format, "jsonl", &format));
@@ -119,13 +119,17 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	/* Fewer turns with the reader of a pipe. Any other output refuses, which does no harm. */
 	fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
-	if (settings->header_only)
-		return inspect_header(session.path);
-	TRY(list_jit(session.path, &settings->output, &listed));
+	if (settings->header_only) {
+		TRY(input_keep(&session));
+		return inspect_header(input_source(&session));
+	}
+	if (!operands->command)
+		TRY(list_jit(session.path, &settings->output, &listed));
 	if (listed)
 		return NULL;
 	TRY(input_open(&settings->input, &session));
 	TRY(script_fields_check(&settings->output.fields, session.engine->metadata));
+	TRY(input_keep(&session));
 	if (settings->header)
 		TRY(write_header(session.engine->metadata));
 	TRY(script_write(session.engine, &settings->output, STDOUT_FILENO));

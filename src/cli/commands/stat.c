@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/ending.h"
 #include "cli/options/stat.h"
+#include "cli/output.h"
 #include "cli/terminal/console.h"
 
 struct job {
@@ -16,7 +17,7 @@ struct job {
 	struct notes notes;
 	struct signals signals;
 	struct buffer subject;
-	int fd;
+	int fd; /* negative until the first counts, if they replace a file */
 	struct counts sum;
 	struct target_ending end;
 	bool is_stopped;
@@ -59,10 +60,14 @@ static struct error *open_output(struct job *job)
 	const struct stat_settings *settings = job->settings;
 	int fd = settings->log_fd.given ? (int)min_u64(settings->log_fd.value, INT32_MAX) : STDOUT_FILENO;
 
-	if (settings->output && strcmp(settings->output, "-") != 0)
+	if (settings->output && strcmp(settings->output, "-") != 0) {
+		TRY(output_check(settings->output, job->plan.command));
+		if (!settings->appends && output_is_replaceable(settings->output))
+			return NULL;
 		return file_open_output(settings->output,
 					O_WRONLY | O_CREAT | (settings->appends ? O_APPEND : O_TRUNC),
 					&job->fd);
+	}
 	job->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	return job->fd < 0 ? error_system(errno, "cannot write to descriptor %d", fd) : NULL;
 }
@@ -72,7 +77,22 @@ static struct error *show(struct job *job, const struct counts *counts, bool is_
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 
 	stat_print(&out, &job->view, counts, is_first);
-	return buffer_flush(&out, job->fd);
+	if (job->fd >= 0)
+		return buffer_flush(&out, job->fd);
+	TRY(output_save(job->settings->output, &out));
+	return job->view.has_intervals
+		       ? file_open_output(job->settings->output, O_WRONLY | O_APPEND, &job->fd)
+		       : NULL;
+}
+
+/* A failure to write ends the counts, and not the user's job. Returns `error`. */
+static struct error *wait_for_command(struct job *job, struct counting *counting, struct error *error)
+{
+	if (!job->settings->quiet)
+		console_say("%s; the counts end here, and %s runs on", error->message, job->plan.command[0]);
+	counting_wait(counting, 0);
+	job->end = counting_end(counting);
+	return error;
 }
 
 static struct error *show_intervals(struct job *job, struct counting *counting)
@@ -84,7 +104,11 @@ static struct error *show_intervals(struct job *job, struct counting *counting)
 	for (uint64_t shown = 0; goes_on && (!most || shown < most); shown++) {
 		goes_on = counting_wait(counting, (counts.time / step + 1) * step);
 		TRY(counting_read(counting, &counts));
-		TRY(show(job, &counts, !shown));
+
+		struct error *error = show(job, &counts, !shown);
+
+		if (error)
+			return goes_on && job->plan.command ? wait_for_command(job, counting, error) : error;
 	}
 	return NULL;
 }
@@ -131,19 +155,30 @@ static void note_idle_events(struct job *job)
 				  count->name);
 }
 
+static struct error *count_and_show(struct job *job)
+{
+	uint64_t repeats = job->settings->repeats.given ? job->settings->repeats.value : 1;
+
+	for (uint64_t run = 0; (!repeats || run < repeats) && !job->is_stopped; run++)
+		TRY(count_once(job));
+	return job->sum.runs ? show(job, &job->sum, true) : NULL;
+}
+
 static struct error *run_stat(void *settings, const struct operands *operands, int *status)
 {
 	CLEANUP(job_free) struct job job = { settings, .plan.command = operands->command, .fd = -1 };
-	uint64_t repeats = job.settings->repeats.given ? job.settings->repeats.value : 1;
 
 	TRY(stat_settings_plan(settings, &job.plan, &job.view, &job.notes));
 	name_subject(&job);
 	TRY(open_output(&job));
 	TRY(signals_catch(&job.signals));
-	for (uint64_t run = 0; (!repeats || run < repeats) && !job.is_stopped; run++)
-		TRY(count_once(&job));
-	if (job.sum.runs)
-		TRY(show(&job, &job.sum, true));
+
+	struct error *error = count_and_show(&job);
+
+	/* A reader that has had enough is no failure. */
+	if (error && error->errnum != EPIPE)
+		return error;
+	error_destroy(error);
 	note_idle_events(&job);
 	if (!job.settings->quiet)
 		console_warn(&job.notes);

@@ -128,6 +128,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_prepare(&input, operands, format, &session));
 	TRY(input_open(&input, &session));
 	TRY(values_collect(session.engine, &options, &values));
+	TRY(input_keep(&session));
 
 	struct error *error = show(settings, &values, format, percent_limit);
 

@@ -6,7 +6,7 @@
 #include "cli/terminal/console.h"
 
 static const int fatal_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU,
-				     SIGXFSZ, SIGABRT, SIGSEGV, SIGBUS,	 SIGILL,  SIGFPE,  SIGTRAP, SIGSYS };
+				     SIGABRT, SIGSEGV, SIGBUS,	SIGILL,	 SIGFPE,  SIGTRAP, SIGSYS };
 
 static struct sigaction earlier_actions[ARRAY_SIZE(fatal_signals)];
 static struct terminal_rescue rescue;

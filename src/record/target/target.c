@@ -163,6 +163,15 @@ int target_limit_wait(const struct target *target, int wait)
 	return target->deadline ? clock_limit_wait(wait, target->deadline) : wait;
 }
 
+void target_wait(struct target *target)
+{
+	struct pollfd waits[] = { { target->signals->stop_fd, POLLIN },
+				  { target->signals->child_fd, POLLIN } };
+
+	while (!waits[0].revents && !target_has_ended(target) && !target_is_over(target))
+		poll(waits, ARRAY_SIZE(waits), target_limit_wait(target, -1));
+}
+
 /* Another stop signal cuts the wait short. */
 static bool ends_within(struct target *target, int64_t milliseconds)
 {

@@ -47,6 +47,9 @@ bool target_is_over(struct target *target);
 /* Shortens a wait in milliseconds, which may be -1, so that target_is_over() is asked in time. */
 int target_limit_wait(const struct target *target, int wait);
 
+/* Waits until the command ends, watching is over, or a signal asks to stop. */
+void target_wait(struct target *target);
+
 /*
  * Asks a command that still runs to end, and waits a few seconds at most; one that refuses is left running.
  * `request` is why. Accepts a target in any state.

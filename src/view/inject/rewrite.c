@@ -224,12 +224,12 @@ static int compare_times(const void *left, const void *right)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->order, b->order);
 }
 
-static struct error *rewrite(struct rewriter *rewriter, const char *path)
+static struct error *rewrite(struct rewriter *rewriter, struct reader_source source)
 {
 	vector_for_each(place, &rewriter->plan->places)
 		TRY_ALLOC(vector_push(&rewriter->by_time, place));
 	vector_sort(&rewriter->by_time, compare_times);
-	TRY(reader_open(path, &rewriter->repeated_notes, &rewriter->reader));
+	TRY(reader_open_source(source, &rewriter->repeated_notes, &rewriter->reader));
 	rewriter->metadata = reader_metadata(rewriter->reader);
 	if (rewriter->metadata->pipe_mode)
 		TRY(copy_bytes(rewriter, 0, 0, PERF_PIPE_HEADER_SIZE));
@@ -241,11 +241,11 @@ static struct error *rewrite(struct rewriter *rewriter, const char *path)
 	return writes_pipe_form(rewriter) ? NULL : finish_file(rewriter);
 }
 
-struct error *inject_rewrite(const struct engine *engine, const char *path, const struct inject_plan *plan,
-			     struct inject_destination to)
+struct error *inject_rewrite(const struct engine *engine, struct reader_source source,
+			     const struct inject_plan *plan, struct inject_destination to)
 {
 	struct rewriter rewriter = { engine->timeline, plan, to };
-	struct error *error = rewrite(&rewriter, path);
+	struct error *error = rewrite(&rewriter, source);
 
 	reader_close(rewriter.reader);
 	notes_free(&rewriter.repeated_notes);

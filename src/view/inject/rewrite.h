@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "format/reader.h"
 #include "view/inject/plan.h"
 
 struct inject_destination {
@@ -18,6 +19,6 @@ struct inject_destination {
 /* Whether the engine's recording can be rewritten. */
 MUST_USE struct error *inject_check_recording(const struct engine *engine);
 
-/* `path` is the engine's recording, which is read once more. The plan's images are written. */
-MUST_USE struct error *inject_rewrite(const struct engine *engine, const char *path,
+/* `source` is the engine's recording, which is read once more. The plan's images are written. */
+MUST_USE struct error *inject_rewrite(const struct engine *engine, struct reader_source source,
 				      const struct inject_plan *plan, struct inject_destination to);

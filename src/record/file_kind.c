@@ -1,0 +1,63 @@
+#include "record/file_kind.h"
+
+#include <elf.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "format/archive.h"
+#include "format/perf_abi.h"
+#include "format/reader.h"
+
+enum {
+	START_SIZE = 64
+};
+
+static bool has_perf_magic(const uint8_t *start)
+{
+	return load_u64(start, false) == PERF_MAGIC || load_u64(start, true) == PERF_MAGIC ||
+	       !memcmp(start, PERF_OLD_MAGIC, strlen(PERF_OLD_MAGIC)) ||
+	       load_u64(start, true) == load_u64(PERF_OLD_MAGIC, false);
+}
+
+/* The header names the tool and its command line. Any doubt makes it a recording that the user asked for. */
+static bool is_scratch(const char *path, int fd)
+{
+	CLEANUP(notes_free) struct notes notes = { 0 };
+	CLEANUP(reader_cleanup) struct reader *reader = NULL;
+
+	error_destroy(reader_open_source((struct reader_source){ path, fd }, &notes, &reader));
+	if (!reader)
+		return false;
+
+	const struct metadata *metadata = reader_metadata(reader);
+
+	if (!metadata->tool_version || !text_starts_with(metadata->tool_version, "sonde "))
+		return false;
+	vector_for_each(word, &metadata->command_line) {
+		if (!*word || !strcmp(*word, "record"))
+			return false;
+		if (!strcmp(*word, "--"))
+			break;
+	}
+	return metadata->command_line.count > 1;
+}
+
+enum file_kind file_kind_of(const char *path)
+{
+	CLEANUP(file_close) int fd = -1;
+	uint8_t start[START_SIZE] = { 0 };
+	struct stat status;
+	size_t size = 0;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size)
+		return FILE_NOTHING;
+	error_destroy(file_open_regular(path, &fd, NULL));
+	if (fd >= 0)
+		error_destroy(file_read_at(fd, path, start, sizeof(start), 0, &size));
+	if (has_perf_magic(start))
+		return is_scratch(path, fd) ? FILE_SCRATCH : FILE_RECORDING;
+	if (archive_has_signature(start, size))
+		return FILE_ARCHIVE;
+	return !memcmp(start, ELFMAG, SELFMAG) || !memcmp(start, "#!", 2) ? FILE_PROGRAM : FILE_OTHER;
+}
