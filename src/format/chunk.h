@@ -25,7 +25,8 @@ enum chunk_kind {
 	CHUNK_SURVEY = 32,
 	CHUNK_PHYSICAL_PAGES = 40,
 	CHUNK_KERNEL_BOOT = 48,
-	CHUNK_KERNEL_SYMBOLS
+	CHUNK_KERNEL_SYMBOLS,
+	CHUNK_WARNING = 72
 };
 
 struct chunk_header {
@@ -70,6 +71,11 @@ struct file_identity_chunk {
  */
 enum {
 	FEATURE_CHUNK_VERSION = 1
+};
+
+/* A CHUNK_WARNING is a text with its NUL: what only the recorder could see, and every reader should know. */
+enum {
+	WARNING_VERSION = 1
 };
 
 enum {

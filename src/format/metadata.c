@@ -165,6 +165,13 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 	if ((chunk.kind == CHUNK_WATCHED_FUNCTION || chunk.kind == CHUNK_WATCH_END) &&
 	    chunk.version == WATCH_VERSION)
 		return NULL;
+	if (chunk.kind == CHUNK_WARNING && chunk.version == WARNING_VERSION) {
+		const char *text = cursor_string(&chunk.payload);
+
+		if (text && *text)
+			notes_add(notes, "%s", text);
+		return NULL;
+	}
 	if (chunk.kind == CHUNK_SURVEY && chunk.version == SURVEY_VERSION)
 		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {

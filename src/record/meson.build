@@ -1,6 +1,7 @@
 tool_dependencies += cc.find_library('m')
 tool_sources += files(
   'backup.c',
+  'cpu_audit.c',
   'drain.c',
   'file_kind.c',
   'gaps.c',

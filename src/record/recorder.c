@@ -8,6 +8,7 @@
 #include "format/record.h"
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
+#include "record/cpu_audit.h"
 #include "record/events/memory.h"
 #include "record/first_waits.h"
 #include "record/handover.h"
@@ -49,6 +50,8 @@ struct recorder {
 	struct runtimes *runtimes; /* or NULL */
 	struct watch *watch; /* or NULL */
 	struct off_cpu *off_cpu; /* or NULL */
+	struct cpu_audit *audit; /* or NULL */
+	struct notes doubts;
 	uint64_t drained_until; /* on the recording's clock, for `off_cpu` */
 	struct unwind_stage *stage;
 	uint64_t overloaded;
@@ -228,6 +231,9 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(open_counters(recorder));
 	TRY(fit_copies_to_rings(recorder));
 	counters_note_compromises(&recorder->counters, recorder->notes);
+	if (!plan->live)
+		TRY(cpu_audit_create(&recorder->counters, &recorder->target, &plan->sampling,
+				     &recorder->audit));
 	if (plan->sampling.fields.physical_address)
 		TRY(memory_topology_encode(&recorder->memory_topology));
 	if (plan->watch)
@@ -527,12 +533,15 @@ static struct error *drain(struct recorder *recorder, struct drain_totals *total
 				     recorder->target.pid, &recorder->jit, sink);
 	if (recorder->watch)
 		sink = watch_sink(recorder->watch, sink);
+	sink = cpu_audit_sink(recorder->audit, sink);
 
 	struct error *error =
 		drain_until_end(&recorder->counters, &recorder->target, &recorder->census.records,
 				recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
 
 	recorder->drained_until = clock_now(plan->sampling.clock);
+	if (!error)
+		error = cpu_audit_finish(recorder->audit, totals, &recorder->doubts);
 	if (recorder->watch)
 		error = first_error(error, watch_finish(recorder->watch));
 	recorder->outcome->command_runs_on = spares_command(recorder, error);
@@ -555,6 +564,7 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	late = first_error(late, lost);
 	if (!error && !late && renames_files(recorder->plan))
 		late = rotation_retire(&recorder->rotation, &recorder->output);
+	outcome->doubts = &recorder->doubts;
 	outcome->overloaded = recorder->overloaded;
 	outcome->path = recorder->output.path;
 	outcome->size = recorder->writer.written;
@@ -615,6 +625,8 @@ void recorder_destroy(struct recorder *recorder)
 	page_watch_destroy(recorder->pages);
 	move_watch_destroy(recorder->moves);
 	off_cpu_destroy(recorder->off_cpu);
+	cpu_audit_destroy(recorder->audit);
+	notes_free(&recorder->doubts);
 	buffer_free(&recorder->memory_topology);
 	writer_free(&recorder->writer);
 	buffer_free(&recorder->header.tracing_data);

@@ -50,6 +50,7 @@ struct record_outcome {
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
 	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
 	size_t jit_source_count;
+	const struct notes *doubts; /* the warnings that the recording holds for its readers; likewise */
 	const char *runtimes; /* a list of those seen, or NULL; likewise */
 	bool command_runs_on; /* after an error; recorder_wait() then fills in `end` */
 	struct target_ending end;

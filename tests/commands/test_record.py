@@ -71,10 +71,10 @@ def test_header_describes_the_machine_and_the_clock(sonde, perf):
 
 @needs_root
 @pytest.mark.parametrize("flags", [
-    "-e cpu-clock --call-graph dwarf,8192",
+    "-e cpu-clock --call-graph dwarf,8192 -F 4000",
     "-e task-clock:u --call-graph dwarf,1001 -F 99",
     "-e faults:uP,cs:upp -e minor-faults -c 7 --call-graph fp --sample-identifier",
-    "-e cpu-clock --call-graph fp,20 --user-callchains --all-user",
+    "-e cpu-clock --call-graph fp,20 --user-callchains --all-user -F 4000",
 ])
 def test_attrs_are_perfs(sonde, perf, flags):
     words = [*flags.split(), "-k", "CLOCK_MONOTONIC_RAW", "--sample-cpu"]

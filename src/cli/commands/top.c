@@ -46,7 +46,7 @@ static const struct option_spec sampling_options[] = {
 	{ 'e', "event", OPTION_LIST, AT(record.events), "EVENT,...",
 	  "What to sample. Default: cycles, else cpu-clock." },
 	{ 'F', "freq", OPTION_TEXT, AT(record.frequency), "HZ",
-	  "Samples a second. Default: 4000, and less for a machine of over 8 processors." },
+	  "Samples a second. Default: 3919, and less for a machine of over 8 processors." },
 	{ 'c', "count", OPTION_NUMBER, AT(record.period), "N", "Take a sample every N events instead." },
 	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
 	  "Print each row's callers in a table. The browser has them anyway." },
@@ -179,7 +179,7 @@ static struct error *plan_record(struct job *job)
 	if (record->scope.all_cpus && !record->frequency && !record->period.given &&
 	    frequency < SAMPLING_DEFAULT_FREQUENCY) {
 		snprintf(job->frequency, sizeof(job->frequency), "%d",
-			 (int)max_u64(frequency, LEAST_FREQUENCY));
+			 (int)sampling_frequency_below(max_u64(frequency, LEAST_FREQUENCY)));
 		record->frequency = job->frequency;
 	}
 	return check_record(record, job->plan.command);

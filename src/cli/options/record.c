@@ -17,7 +17,7 @@ static const struct option_spec event_options[] = {
 	  "What to sample; `sonde list` shows the choice. Default: cycles, else cpu-clock." },
 	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
 	  "Keep only some hits of the tracepoint before it, such as 'fd == 1'." },
-	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ", "Samples a second, or max. Default: 4000." },
+	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ", "Samples a second, or max. Default: 3919." },
 	{ 0, "strict-freq", OPTION_FLAG, AT(strict_frequency), NULL,
 	  "Fail if the kernel does not allow that frequency." },
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "Take a sample every N events instead." },
@@ -151,7 +151,7 @@ static struct error *plan_frequency(const struct record_settings *settings, uint
 	if (settings->strict_frequency)
 		return excess;
 	notes_add_error(notes, excess);
-	*frequency = limit;
+	*frequency = text ? limit : sampling_frequency_below(limit);
 	return NULL;
 }
 

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "record/checkup/checkup.h"
 #include "record/counters/refusal.h"
+#include "record/events/sampling.h"
 #include "record/system/machine.h"
 #include "record/system/tracefs.h"
 
@@ -21,8 +22,7 @@
 #define PMUS "/sys/bus/event_source/devices/"
 
 enum {
-	USUAL_RING_KB = 516,
-	USUAL_FREQUENCY = 4000
+	USUAL_RING_KB = 516
 };
 
 struct facts {
@@ -345,7 +345,7 @@ static void check_rate(struct check *check, const void *context)
 	(void)context;
 	if (!rate)
 		check_conclude(check, CHECK_ABSENT, NULL, "kernel.perf_event_max_sample_rate cannot be read");
-	else if (rate >= USUAL_FREQUENCY)
+	else if (rate >= SAMPLING_DEFAULT_FREQUENCY)
 		check_conclude(check, CHECK_WORKS, NULL, "up to %ld Hz", rate);
 	else
 		check_conclude(check, CHECK_OFF, "sudo sysctl kernel.perf_event_max_sample_rate=100000",

@@ -213,6 +213,9 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	ask_for_rate(sampling, attr);
 	attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
+	/* With these, record/cpu_audit.h turns cycles into time. */
+	if (attr->type == PERF_TYPE_HARDWARE && !event->reads_values)
+		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->sample_id_all = attr->use_clockid = true;
 	attr->clockid = sampling->clock;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
@@ -264,4 +267,13 @@ uint64_t sampling_data_rate(const struct perf_event_attr *attr)
 	else if (is_clock)
 		rate = attr->sample_period ? SECOND / attr->sample_period : 0;
 	return min_u64(rate, FASTEST_SAMPLE_RATE) * size;
+}
+
+uint64_t sampling_frequency_below(uint64_t limit)
+{
+	uint64_t frequency = max_u64(limit * SAMPLING_DEFAULT_FREQUENCY / 4000, 1);
+
+	while (frequency > 10 && (frequency % 2 == 0 || frequency % 3 == 0 || frequency % 5 == 0))
+		frequency--;
+	return frequency;
 }

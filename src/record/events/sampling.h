@@ -7,7 +7,8 @@
 #include "record/events/sample_fields.h"
 
 enum {
-	SAMPLING_DEFAULT_FREQUENCY = 4000,
+	/* Near perf's 4000, but far out of step with loops that run at round rates, from 50 Hz to 20 kHz. */
+	SAMPLING_DEFAULT_FREQUENCY = 3919,
 	SAMPLING_LARGEST_STACK_COPY = 65528
 };
 
@@ -67,3 +68,6 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 
 /* A generous guess at the bytes a second that an event writes on a busy CPU. */
 uint64_t sampling_data_rate(const struct perf_event_attr *attr);
+
+/* A frequency just below a round `limit` that, like the default, is out of step with round rates. */
+uint64_t sampling_frequency_below(uint64_t limit);

@@ -1,10 +1,22 @@
 #include "record/system/proc.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+
+enum {
+	/* Fields of /proc/PID/stat, as proc(5) numbers them. */
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME,
+	FLAG_EXITING = 4
+};
 
 /* The kernel escapes newlines in the task's name, so a name cannot pass for a field. */
 static const char *field(const char *text, const char *label)
@@ -44,6 +56,45 @@ bool proc_read_name(uint32_t tid, struct buffer *name)
 		return false;
 	name->size--; /* the newline */
 	return true;
+}
+
+bool proc_read_times(uint32_t tid, struct proc_times *times)
+{
+	CLEANUP(buffer_free) struct buffer contents = { 0 };
+	uint64_t fields[STAT_SYSTEM_TIME + 1], tick = SECOND / sysconf(_SC_CLK_TCK);
+	char path[32];
+
+	snprintf(path, sizeof(path), "task/%u/stat", tid);
+	proc_read_file(tid, path, &contents);
+
+	const char *name = strchr(buffer_text(&contents), '(');
+	char *at = strrchr(buffer_text(&contents), ')');
+
+	if (!name || !at || strlen(at) < strlen(") R"))
+		return false;
+	snprintf(times->name, sizeof(times->name), "%.*s", (int)(at - name - 1), name + 1);
+	at += strlen(") R");
+	for (int i = STAT_STATE + 1; i <= STAT_SYSTEM_TIME; i++)
+		fields[i] = strtoull(at, &at, 10);
+	times->user = fields[STAT_USER_TIME] * tick;
+	times->system = fields[STAT_SYSTEM_TIME] * tick;
+	times->is_exiting = fields[STAT_FLAGS] & FLAG_EXITING;
+	return true;
+}
+
+bool proc_gained_privilege(uint32_t pid)
+{
+	CLEANUP(buffer_free) struct buffer vector = { 0 };
+	unsigned long entry[2];
+
+	proc_read_file(pid, "auxv", &vector);
+	for (size_t at = 0; at + sizeof(entry) <= vector.size; at += sizeof(entry)) {
+		memcpy(entry, vector.bytes + at, sizeof(entry));
+		if (entry[0] == AT_SECURE)
+			return entry[1];
+	}
+	/* Only root may read that of such a process. */
+	return !vector.size;
 }
 
 static struct error *list_numbers(const char *path, u32_vector *numbers)

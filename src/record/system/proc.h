@@ -23,6 +23,18 @@ void proc_read_file(uint32_t pid, const char *name, struct buffer *contents);
 /* Appends the name of a thread, if there is one. */
 bool proc_read_name(uint32_t tid, struct buffer *name);
 
+struct proc_times {
+	char name[16];
+	uint64_t user, system; /* the thread's CPU time in nanoseconds, in steps of 10 ms */
+	bool is_exiting;
+};
+
+/* Returns false if there is no such thread. */
+bool proc_read_times(uint32_t tid, struct proc_times *times);
+
+/* Whether its last exec was of a set-user-id program or the like. Also true of a process that has ended. */
+bool proc_gained_privilege(uint32_t pid);
+
 /* These append. */
 MUST_USE struct error *proc_list_processes(u32_vector *pids);
 MUST_USE struct error *proc_list_threads(uint32_t pid, u32_vector *tids);

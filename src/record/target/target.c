@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -134,13 +135,27 @@ struct error *target_start(struct target *target)
 	return NULL;
 }
 
+static uint64_t nanoseconds_of(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static void collect(struct target *target)
+{
+	struct rusage usage = { 0 };
+
+	target->ended = wait4(target->pid, &target->wait_status, WNOHANG, &usage) != 0;
+	target->user_time = nanoseconds_of(usage.ru_utime);
+	target->system_time = nanoseconds_of(usage.ru_stime);
+}
+
 bool target_has_ended(struct target *target)
 {
 	signals_take_child(target->signals);
 	if (target->reap)
 		target->reap(target->reap_context);
 	else if (target->pid && !target->ended)
-		target->ended = waitpid(target->pid, &target->wait_status, WNOHANG) != 0;
+		collect(target);
 	return target->ended;
 }
 

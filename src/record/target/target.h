@@ -25,6 +25,7 @@ struct target {
 	bool ended;
 	bool outlasted; /* it still ran when watching was over, though no signal had asked to stop */
 	int wait_status; /* once `ended` */
+	uint64_t user_time, system_time; /* likewise; in nanoseconds, with the children that it waited for */
 
 	/* While the command is traced, this collects its status and sets `ended`. Or NULL. */
 	void (*reap)(void *context);
