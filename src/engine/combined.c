@@ -35,6 +35,7 @@ struct object_key {
 	const char *path;
 	uint64_t base_address, build_id_size;
 	uint8_t build_id[24];
+	uint32_t layout, code; /* of its fingerprint */
 };
 
 /* One recording may have the symbols of a binary that another lacks, so the result is part of the key. */
@@ -80,6 +81,8 @@ static struct error *copy_object(struct copier *copier, const struct object *obj
 				  identity->build_id.size };
 
 	memcpy(key.build_id, identity->build_id.bytes, sizeof(identity->build_id.bytes));
+	key.layout = identity->fingerprint.parts[FINGERPRINT_LAYOUT];
+	key.code = identity->fingerprint.parts[FINGERPRINT_CODE];
 	if (!identity->build_id.size)
 		key.local = (struct local_key){ combined->parts, object };
 

@@ -7,12 +7,13 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "base/fingerprint.h"
 
 #define CHUNK_MAGIC "sonde\0\0" /* 8 bytes with the NUL */
 
 enum chunk_kind {
 	CHUNK_FILE_IDENTITY = 1,
+	CHUNK_MEMBER_IDENTITY,
 	CHUNK_FEATURE = 7,
 	CHUNK_JIT_FOLLOWED = 8, /* format/jit_chunk.h has these five */
 	CHUNK_JIT_PROCESS,
@@ -49,6 +50,9 @@ enum file_identity_state {
  * Which binary a device and inode held. perf's build-id records go by path, so they cannot tell two builds
  * of one path apart. This holds for the MMAP2 records of that inode from `since` until a later chunk's
  * `since`, and is written no later than the end of the round that has the first of those records.
+ *
+ * A CHUNK_MEMBER_IDENTITY says the same of an ELF file inside that file, for the records that map a part of
+ * it.
  */
 struct file_identity_chunk {
 	uint32_t major, minor;
@@ -62,7 +66,10 @@ struct file_identity_chunk {
 	uint8_t build_id_size;
 	uint8_t state;
 	uint16_t reserved;
-	uint64_t names_hash; /* see elf_names_hash(), or 0; may be absent */
+	/* Each of the rest may be 0 or absent. */
+	uint64_t names_hash; /* see elf_names_hash() */
+	struct fingerprint fingerprint;
+	uint64_t start; /* of a member, whose size is `size` */
 };
 
 /*

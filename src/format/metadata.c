@@ -104,6 +104,9 @@ static struct error *add_file_identity(struct metadata *metadata, struct cursor 
 		return NULL;
 	cursor_u16(&body);
 	chunk.names_hash = cursor_u64(&body);
+	for (size_t i = 0; i < FINGERPRINT_PART_COUNT; i++)
+		chunk.fingerprint.parts[i] = cursor_u32(&body);
+	chunk.start = cursor_u64(&body);
 
 	struct inode_key key = { chunk.major, chunk.minor, chunk.inode, chunk.generation };
 	file_identities *identities = map_put(&metadata->identities, &key);
@@ -113,16 +116,20 @@ static struct error *add_file_identity(struct metadata *metadata, struct cursor 
 }
 
 const struct file_identity_chunk *metadata_file_identity(const struct metadata *metadata,
-							 struct inode_key key, uint64_t time)
+							 struct inode_key key, uint64_t offset, uint64_t time)
 {
 	const file_identities *identities = map_get(&metadata->identities, &key);
 	const struct file_identity_chunk *latest = NULL;
 
 	if (!identities)
 		return NULL;
-	vector_for_each(chunk, identities)
-		if (chunk->since <= time && (!latest || chunk->since >= latest->since))
+	vector_for_each(chunk, identities) {
+		if (chunk->since > time || (chunk->start && offset - chunk->start >= chunk->size))
+			continue;
+		if (!latest ||
+		    (COMPARE(chunk->since, latest->since) ?: COMPARE(chunk->start, latest->start)) >= 0)
 			latest = chunk;
+	}
 	return latest;
 }
 
@@ -145,7 +152,8 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 
 	if (!chunk_read(body, &chunk) || chunk_is_about_jit(&chunk))
 		return NULL;
-	if (chunk.kind == CHUNK_FILE_IDENTITY && chunk.version == FILE_IDENTITY_VERSION)
+	if ((chunk.kind == CHUNK_FILE_IDENTITY || chunk.kind == CHUNK_MEMBER_IDENTITY) &&
+	    chunk.version == FILE_IDENTITY_VERSION)
 		return add_file_identity(metadata, chunk.payload);
 	if (chunk.kind == CHUNK_PHYSICAL_PAGES && chunk.version == PHYSICAL_PAGES_VERSION)
 		return physical_pages_add(&metadata->physical_pages, chunk.payload);

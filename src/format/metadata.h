@@ -94,9 +94,9 @@ struct event *metadata_event_of_id(const struct metadata *metadata, uint64_t id)
 /* NULL if the recording has no id for that path. */
 const struct path_build_id *metadata_build_id(const struct metadata *metadata, const char *path);
 
-/* What sonde's recorder saw at that inode at that time, or NULL. */
-const struct file_identity_chunk *metadata_file_identity(const struct metadata *metadata,
-							 struct inode_key key, uint64_t time);
+/* What sonde's recorder saw at that offset of that inode at that time, or NULL. */
+const struct file_identity_chunk *
+metadata_file_identity(const struct metadata *metadata, struct inode_key key, uint64_t offset, uint64_t time);
 
 /* The time on the recording's clock as wall-clock nanoseconds, or 0 if the recording does not relate them. */
 uint64_t metadata_wall_time(const struct metadata *metadata, uint64_t time);

@@ -3,25 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/fs.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "image/cache_folder.h"
-#include "image/elf_file.h"
-
-enum {
-	/* A copy survives a file that is overwritten in place. Above this size a hard link has to do. */
-	LARGEST_CHEAP_COPY = 16 << 20,
-	/* The recording may need the same disk. */
-	ROOM_TO_LEAVE = 256 << 20
-};
+#include "image/fingerprint.h"
 
 struct cache_key cache_key_of(const struct image_identity *identity)
 {
@@ -29,7 +17,8 @@ struct cache_key cache_key_of(const struct image_identity *identity)
 		return (struct cache_key){ identity->build_id };
 
 	struct cache_key key = { { .size = BUILD_ID_MAX }, true };
-	const uint64_t fields[] = { hash_stable(identity->path, path_length_undeleted(identity->path)),
+	const uint64_t fields[] = { hash_stable(identity->path, path_length_undeleted(identity->path)) ^
+					    identity->start,
 				    identity->modified ^ identity->generation,
 				    identity->inode ^ identity->size };
 
@@ -38,14 +27,34 @@ struct cache_key cache_key_of(const struct image_identity *identity)
 	return key;
 }
 
-struct cache_key cache_key_of_variant(const struct image_identity *identity)
+static void add_variant(struct cache_keys *keys, uint64_t difference)
 {
-	struct cache_key key = { identity->build_id, true };
+	struct cache_key *key = &keys->items[keys->count++];
 
-	for (size_t i = 0; i < sizeof(identity->names_hash); i++)
-		key.id.bytes[i] ^= identity->names_hash >> 8 * i;
-	key.id.size = BUILD_ID_MAX;
-	return key;
+	*key = (struct cache_key){ keys->items[0].id, true };
+	for (size_t i = 0; i < sizeof(difference); i++)
+		key->id.bytes[i] ^= difference >> 8 * i;
+	key->id.size = BUILD_ID_MAX;
+}
+
+struct cache_keys cache_keys_of(const struct image_identity *identity)
+{
+	const uint32_t *parts = identity->fingerprint.parts;
+	struct cache_keys keys = { { cache_key_of(identity) }, 1 };
+	uint8_t bytes[sizeof(identity->fingerprint.parts)];
+
+	if (!identity->build_id.size || identity->kind != IMAGE_FILE)
+		return keys;
+	if (!fingerprint_is_known(&identity->fingerprint)) {
+		add_variant(&keys,
+			    identity->names_hash ?: hash_stable(identity->path, strlen(identity->path)));
+		return keys;
+	}
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		bytes[i] = parts[i / 4] >> 8 * (i % 4);
+	add_variant(&keys, parts[FINGERPRINT_LAYOUT]);
+	add_variant(&keys, hash_stable(bytes, sizeof(bytes)));
+	return keys;
 }
 
 char *cache_name(const struct cache_key *key, const char *file, char name[CACHE_NAME_SIZE])
@@ -83,150 +92,36 @@ int cache_enter(int top, const char *path, bool creates)
 	return folder;
 }
 
-bool cache_has(const char *cache, const struct cache_item *item)
+enum cache_content cache_content_at(const char *cache, const struct cache_key *key,
+				    const struct cache_item *item)
 {
+	const struct image_identity *identity = &item->identity;
 	struct elf_file *file = NULL;
 	char path[PATH_MAX], name[CACHE_NAME_SIZE];
+	enum cache_content content = CACHE_HAS_COPY;
 
-	if ((size_t)snprintf(path, sizeof(path), "%s/%s", cache, cache_name(&item->key, item->file, name)) <
+	if ((size_t)snprintf(path, sizeof(path), "%s/%s", cache, cache_name(key, item->file, name)) <
 	    sizeof(path))
 		error_destroy(elf_file_open(path, &file));
-
-	bool good = file && file->contents.size >= item->size && !elf_is_renamed(file, item->names_hash) &&
-		    (item->key.is_stand_in || build_id_equal(&file->build_id, &item->key.id));
-
+	if (!file || (identity->build_id.size && !build_id_equal(&file->build_id, &identity->build_id)))
+		content = CACHE_HAS_NOTHING;
+	else if (fingerprint_rules_out_copy(&identity->fingerprint, file) ||
+		 elf_is_renamed(file, identity->names_hash))
+		content = CACHE_HAS_OTHER_BUILD;
+	else if (file->contents.size < cache_item_size(item))
+		content = CACHE_HAS_SMALLER_COPY;
+	else if (file->contents.status.st_nlink > 1)
+		content = CACHE_HAS_HARD_LINK;
 	elf_file_close(file);
-	return good;
+	return content;
 }
 
-static struct error *cannot_store(int errnum, const char *cache, const struct cache_item *item)
+bool cache_has(const char *cache, const struct cache_item *item)
 {
-	return error_system(errnum, "cannot keep a copy of %s in %s", item->path, cache);
-}
+	struct cache_keys keys = cache_keys_of(&item->identity);
 
-/* These return 0 or an errno. */
-static int copy_contents(int fd, const struct cache_item *item)
-{
-	struct statvfs disk;
-
-	if (!item->bytes && !ioctl(fd, FICLONE, item->fd))
-		return 0;
-	if (!item->bytes && !fstatvfs(fd, &disk) && disk.f_blocks &&
-	    disk.f_bavail * disk.f_frsize <
-		    item->size + min_u64(ROOM_TO_LEAVE, disk.f_blocks * disk.f_frsize / 8))
-		return ENOSPC;
-	for (uint64_t done = 0; done < item->size;) {
-		off_t offset = (off_t)done;
-		ssize_t count = item->bytes ? write(fd, (const char *)item->bytes + done, item->size - done)
-					    : sendfile(fd, item->fd, &offset, item->size - done);
-
-		if (count > 0)
-			done += count;
-		else if (!count || errno != EINTR)
-			return count ? errno : ESTALE;
-	}
-	return 0;
-}
-
-static int make_copy(int folder, const char *name, const struct cache_item *item)
-{
-	CLEANUP(file_close) int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int errnum = fd < 0 ? errno : copy_contents(fd, item);
-
-	if (!errnum && item->modified)
-		file_set_modified(fd, item->modified);
-	return errnum;
-}
-
-/* A link would keep a set-id program runnable after its upgrade, and nothing checks one that has no id. */
-static bool make_link(int folder, const char *name, const struct cache_item *item)
-{
-	struct stat status;
-	char source[32];
-
-	snprintf(source, sizeof(source), "/proc/self/fd/%d", item->fd);
-	return !item->bytes && !item->key.is_stand_in && item->size > LARGEST_CHEAP_COPY &&
-	       !fstat(item->fd, &status) && !(status.st_mode & (S_ISUID | S_ISGID)) &&
-	       !linkat(AT_FDCWD, source, folder, name, AT_SYMLINK_FOLLOW);
-}
-
-static int store_file(int folder, const struct cache_item *item)
-{
-	struct stat status;
-	char name[32];
-
-	snprintf(name, sizeof(name), ".new-%d", gettid());
-	unlinkat(folder, name, 0);
-
-	int errnum = make_link(folder, name, item) ? 0 : make_copy(folder, name, item);
-
-	if (!errnum && !item->bytes &&
-	    (fstat(item->fd, &status) || (uint64_t)status.st_size != item->size ||
-	     file_modified(&status) != item->modified))
-		errnum = ESTALE;
-	if (!errnum && renameat(folder, name, folder, item->file))
-		errnum = errno;
-	unlinkat(folder, name, 0);
-	return errnum;
-}
-
-/* An entry that exists takes the file, wherever it lies. Returns -1 if there is none. */
-static int enter_existing(int top, const char *link)
-{
-	char target[PATH_MAX] = "";
-
-	if (readlinkat(top, link, target, sizeof(target) - 1) < 0)
-		return cache_enter(top, link, false);
-	return text_starts_with(target, "../../") ? cache_enter(top, target + strlen("../../"), false) : -1;
-}
-
-static int store_new_entry(int top, const char *link, const struct cache_item *item)
-{
-	char id[BUILD_ID_TEXT_SIZE], group[CACHE_NAME_SIZE], target[PATH_MAX];
-	const char *path = item->path + strspn(item->path, "/");
-
-	snprintf(group, sizeof(group), "%.*s", (int)(path_last_part(link) - link), link);
-	if ((size_t)snprintf(target, sizeof(target), "../../%.*s/%s", (int)path_length_undeleted(path), path,
-			     build_id_format(&item->key.id, id)) >= sizeof(target))
-		return ENAMETOOLONG;
-
-	CLEANUP(file_close) int folder = cache_enter(top, target + strlen("../../"), true);
-	CLEANUP(file_close) int links = folder < 0 ? -1 : cache_enter(top, group, true);
-	int errnum = links < 0 ? errno : store_file(folder, item);
-
-	if (errnum) {
-		if (folder >= 0)
-			unlinkat(top, target + strlen("../../"), AT_REMOVEDIR);
-		return errnum;
-	}
-	if (faccessat(links, path_last_part(link), F_OK, 0) ||
-	    faccessat(top, cache_name(&item->key, item->file, group), F_OK, 0))
-		unlinkat(links, path_last_part(link), 0);
-	return symlinkat(target, links, path_last_part(link)) && errno != EEXIST ? errno : 0;
-}
-
-struct error *cache_store(const char *cache, const struct cache_item *item)
-{
-	char link[CACHE_NAME_SIZE];
-
-	mkdir(cache, 0700);
-
-	CLEANUP(file_close) int top = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (top < 0)
-		return cannot_store(errno, cache, item);
-
-	CLEANUP(file_close) int folder = enter_existing(top, cache_name(&item->key, "", link));
-	int errnum = 0;
-
-	if (folder < 0)
-		errnum = store_new_entry(top, link, item);
-	else if (cache_has(cache, item))
-		futimens(folder, NULL);
-	else
-		errnum = store_file(folder, item);
-	if (errnum == ESTALE)
-		return error_new(ERROR_UNAVAILABLE, "%s was overwritten before a copy could be kept",
-				 item->path);
-	return errnum ? cannot_store(errnum, cache, item) : NULL;
+	vector_for_each(key, &keys)
+		if (cache_content_at(cache, key, item) >= CACHE_HAS_SMALLER_COPY)
+			return true;
+	return false;
 }

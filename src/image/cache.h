@@ -4,15 +4,20 @@
  *	usr/bin/app/abcdef…/elf
  *	.build-id/ab/cdef… -> ../../usr/bin/app/abcdef…
  *
- * A binary without a build-id is filed under a stand-in, with its link in .no-build-id/, where perf does not
- * look. An entry gets its name only once it is whole, so any number of processes may use one cache. Whoever
- * reads an entry checks it: a hard link changes with its original. No link is followed out of the cache.
+ * A binary without a build-id, or whose id is taken, is filed under a stand-in, with its link in
+ * .no-build-id/, where perf does not look. A file gets its name only once it is whole, so any number of
+ * processes may use one cache. Whoever reads an entry checks it: perf's are hard links, which change with
+ *their originals. No link is followed out of the cache.
+ *
+ * The entries that a recorder makes are marked as evictable. Only those count against its limit, and only
+ *those ever go by themselves.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/vector.h"
 #include "image/image.h"
+#include "image/strip.h"
 
 struct cache_key {
 	struct build_id id;
@@ -22,8 +27,16 @@ struct cache_key {
 /* Without a build-id, it is made of all that tells this file from others that had its path. */
 struct cache_key cache_key_of(const struct image_identity *identity);
 
-/* The stand-in for a build whose build-id is taken by one with other names. */
-struct cache_key cache_key_of_variant(const struct image_identity *identity);
+/*
+ * Where a build may be filed: under cache_key_of(), or under ever more specific stand-ins if other builds
+ * have the same build-id. A writer takes the first that is free, and a reader starts with the last.
+ */
+struct cache_keys {
+	struct cache_key items[3];
+	size_t count;
+};
+
+struct cache_keys cache_keys_of(const struct image_identity *identity);
 
 enum {
 	CACHE_NAME_SIZE = 80
@@ -33,21 +46,46 @@ enum {
 char *cache_name(const struct cache_key *key, const char *file, char name[CACHE_NAME_SIZE]);
 
 struct cache_item {
-	struct cache_key key;
-	const char *path; /* where it ran, or "[vdso]" */
+	struct image_identity identity; /* its path is where it ran, or "[vdso]" */
 	const char *file; /* "elf", "debug" or "vdso" */
-	uint64_t size, modified;
-	const void *bytes; /* the contents; if NULL, `fd` has them, as long as its size and mtime are those
-			      above */
+	const void *bytes; /* the contents; if NULL, `fd` has them, as long as its mtime is the identity's */
 	int fd;
-	uint64_t names_hash; /* or 0 */
+	const struct strip_plan *strip; /* or NULL for a whole copy */
 };
 
-/* Whether the cache has a file of that key and kind that is sound, and no smaller than the item. */
+static inline uint64_t cache_item_size(const struct cache_item *item)
+{
+	return item->strip ? item->strip->size : item->identity.size;
+}
+
+enum cache_content {
+	CACHE_HAS_NOTHING, /* or nothing sound */
+	CACHE_HAS_OTHER_BUILD,
+	CACHE_HAS_SMALLER_COPY, /* such as a stripped one */
+	CACHE_HAS_HARD_LINK,
+	CACHE_HAS_COPY
+};
+
+/* What lies under one key, in relation to the item. */
+enum cache_content cache_content_at(const char *cache, const struct cache_key *key,
+				    const struct cache_item *item);
+
+/* Whether the cache has a file of that build and kind, under any key. */
 bool cache_has(const char *cache, const struct cache_item *item);
 
-/* Makes the cache if need be. A sound entry that is no smaller stays, and counts as used just now. */
-MUST_USE struct error *cache_store(const char *cache, const struct cache_item *item);
+/* What one recording may add. */
+struct cache_limit {
+	uint64_t size; /* of all evictable entries together */
+	uint64_t since; /* on the files' clock; entries that were used from then on are not evicted */
+	uint64_t in_use; /* at least so much of those is known to be there; starts at 0 */
+};
+
+/*
+ * Makes the cache if need be. A copy that is there already stays, and counts as used just now. With a `limit`
+ * the entry is evictable, and others may be evicted for it. Without, it stays until it is removed.
+ */
+MUST_USE struct error *cache_store(const char *cache, const struct cache_item *item,
+				   struct cache_limit *limit);
 
 struct cache_entry {
 	struct cache_key key;
@@ -55,6 +93,7 @@ struct cache_entry {
 	const char *link, *folder; /* within the cache */
 	uint64_t size; /* of all its files */
 	uint64_t used; /* when it was last stored, in nanoseconds */
+	bool is_evictable;
 };
 
 /* Zeroed, it is empty and ready. */

@@ -16,6 +16,21 @@ static DIR *open_folder(int top, const char *path)
 	return file_list_open_folder(cache_enter(top, path, false));
 }
 
+/* perf adds a list of probes to each entry that it takes into use. */
+bool cache_is_evictable(int folder)
+{
+	if (folder < 0 || faccessat(folder, CACHE_EVICTABLE_MARK, F_OK, 0))
+		return false;
+
+	CLEANUP(file_close_folder) DIR *files = file_list_folder(folder, ".");
+
+	for (const struct dirent *file; files && (file = readdir(files));)
+		if (file->d_name[0] != '.' && strcmp(file->d_name, "elf") != 0 &&
+		    strcmp(file->d_name, "vdso") != 0)
+			return false;
+	return files;
+}
+
 static void measure(int top, struct cache_entry *entry)
 {
 	CLEANUP(file_close_folder) DIR *folder = open_folder(top, entry->folder);
@@ -25,6 +40,7 @@ static void measure(int top, struct cache_entry *entry)
 		entry->used = file_modified(&status);
 		entry->size = S_ISREG(status.st_mode) ? status.st_size : 0;
 	}
+	entry->is_evictable = folder && cache_is_evictable(dirfd(folder));
 	for (const struct dirent *file; folder && (file = readdir(folder));)
 		if (!fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 		    S_ISREG(status.st_mode))
@@ -130,6 +146,9 @@ struct error *cache_remove(const char *cache, const struct cache_entry *entry)
 		unlinkat(dirfd(folder), file->d_name, 0);
 
 	int errnum = remove_upwards(top, entry->folder) ?: remove_upwards(top, entry->link);
+
+	if (faccessat(top, cache_links(false), F_OK, 0) && faccessat(top, cache_links(true), F_OK, 0))
+		unlinkat(top, CACHE_TALLY, 0);
 
 	return errnum ? error_system(errnum, "cannot remove %s/%s", cache, entry->folder) : NULL;
 }

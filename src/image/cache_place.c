@@ -40,3 +40,25 @@ struct error *cache_place(char *(*lookup)(const char *), bool is_written, char *
 		return join(account->pw_dir, "/.debug", folder);
 	return has_home && !is_written ? join(home, "/.debug", folder) : NULL;
 }
+
+struct error *cache_parse_size(const char *what, const char *text, uint64_t *size)
+{
+	static const char units[] = "BKMGT";
+	char *end;
+	double number = strtod(text, &end);
+	const char *unit = *end ? strchr(units, *end & ~0x20) : units;
+
+	if (end == text || !(number >= 0 && number < 1e15) || !unit || !*unit ||
+	    (*end && end[1] && strcasecmp(end + 1, "B") != 0))
+		return error_new(ERROR_USAGE, "%s takes a size such as 500M or 2G, not '%s'", what, text);
+	number *= (double)(1ULL << 10 * (unit - units));
+	*size = number < 1e19 ? (uint64_t)number : UINT64_MAX;
+	return NULL;
+}
+
+struct error *cache_size_limit(uint64_t *size)
+{
+	const char *text = getenv(CACHE_LIMIT_VARIABLE);
+
+	return cache_parse_size(CACHE_LIMIT_VARIABLE, text && text[0] ? text : "500M", size);
+}

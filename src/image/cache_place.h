@@ -8,6 +8,7 @@
 #include "base/error.h"
 
 #define CACHE_VARIABLE "PERF_BUILDID_DIR"
+#define CACHE_LIMIT_VARIABLE "SONDE_CACHE_LIMIT"
 
 /*
  * Sets `*folder` to a path that the caller frees, or to NULL if there is no place. Whoever has no home of
@@ -15,3 +16,9 @@
  * secure_getenv.
  */
 MUST_USE struct error *cache_place(char *(*lookup)(const char *), bool is_written, char **folder);
+
+/* Reads a size such as 500M or 2G. `what` is the flag or variable that gave it. */
+MUST_USE struct error *cache_parse_size(const char *what, const char *text, uint64_t *size);
+
+/* How much recordings may add to the cache. */
+MUST_USE struct error *cache_size_limit(uint64_t *size);

@@ -30,6 +30,16 @@ struct error *image_try_debug_id(const struct image *image, struct elf_file **fi
 	return NULL;
 }
 
+struct error *image_try_own_debug_file(const struct image *image, struct elf_file **file,
+				       const struct build_id *id)
+{
+	if (*file || !id->size)
+		return NULL;
+	TRY(image_try_archive(image, file, "debug"));
+	TRY(image_vet(image, file, image_try_debug_id(image, file, id)));
+	return image_try_cache(image, file, "debug");
+}
+
 static struct error *has_checksum(struct elf_file *file, uint32_t wanted, bool *matches)
 {
 	CLEANUP(free_pointer) uint8_t *bytes = malloc(CHECKSUM_STEP);
@@ -61,7 +71,8 @@ static struct error *check_linked(struct image *image, uint32_t checksum)
 		matches =
 			build_id_equal(&found->build_id, &image->file->build_id) &&
 			(elf_section_of_type(found, SHT_SYMTAB) || elf_section_named(found, ".debug_info")) &&
-			found->contents.size != image->file->contents.size;
+			found->contents.size != image->file->contents.size &&
+			!image_is_other_build(image, found);
 	else
 		error = has_checksum(found, checksum, &matches);
 	if (!matches) {
@@ -98,25 +109,23 @@ static struct error *seek_debug_file(struct image *image)
 	const char *root = image_root(image), *path = image->identity.path;
 
 	TRY(image_try_archive(image, &image->debug_file, "debug"));
-	TRY(image_try_debug_id(image, &image->debug_file, id));
+	TRY(image_try_own_debug_file(image, &image->debug_file, id));
 	TRY(follow_debug_link(image));
 	if (!id->size)
 		return NULL;
-	TRY(image_try_path(&image->debug_file, id, "%s%s%s.debug", root, debug_root, path));
-	TRY(image_try_path(&image->debug_file, id, "%s%s%s", root, debug_root, path));
-	TRY(image_try_path(&image->debug_file, id, "%s%s.debug", root, path));
 
-	/* The cache may have kept the file as it was before it was stripped. */
-	if (!image->debug_file) {
-		TRY(image_try_cache(image, &image->debug_file, "elf"));
-		if (image->debug_file && (image->debug_file->contents.size <= image->file->contents.size ||
-					  elf_is_renamed(image->debug_file, image->identity.names_hash))) {
-			elf_file_close(image->debug_file);
-			image->debug_file = NULL;
-		}
-	}
-	return image->identity.kind == IMAGE_KERNEL ? NULL
-						    : image_try_server(image, &image->debug_file, id, true);
+	const struct {
+		const char *before, *after;
+	} places[] = { { debug_root, ".debug" }, { debug_root, "" }, { "", ".debug" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		TRY(image_vet(image, &image->debug_file,
+			      image_try_path(&image->debug_file, id, "%s%s%s%s", root, places[i].before, path,
+					     places[i].after)));
+	TRY(image_try_unstripped_copy(image, &image->debug_file));
+	if (image->identity.kind == IMAGE_KERNEL)
+		return NULL;
+	return image_vet(image, &image->debug_file, image_try_server(image, &image->debug_file, id, true));
 }
 
 struct error *image_file_with(struct image *image, const char *name, struct elf_file **file)

@@ -203,6 +203,39 @@ struct error *elf_file_open(const char *path, struct elf_file **file)
 	return open_contents(&contents, path, file);
 }
 
+/* Nothing but its headers says where an ELF file ends. */
+static uint64_t extent_of(struct elf_file *file)
+{
+	struct cursor header = elf_file_range(file, 0, sizeof(Elf64_Ehdr));
+
+	cursor_bytes(&header, file->wide ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff));
+
+	uint64_t end = elf_word(file, &header) +
+		       file->sections.count * (file->wide ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr));
+
+	vector_for_each(segment, &file->segments)
+		end = max_u64(end, saturating_add(segment->offset, segment->file_size));
+	vector_for_each(section, &file->sections)
+		if (section->type != SHT_NOBITS)
+			end = max_u64(end, saturating_add(section->offset, section->size));
+	return end;
+}
+
+struct error *elf_file_open_at(const char *path, uint64_t start, struct elf_file **file)
+{
+	struct paged_file contents;
+
+	if (!start)
+		return elf_file_open(path, file);
+	*file = NULL;
+	TRY(paged_file_open(&contents, path));
+	contents.start = min_u64(start, contents.size);
+	contents.size -= contents.start;
+	TRY(open_contents(&contents, path, file));
+	(*file)->contents.size = min_u64(contents.size, extent_of(*file));
+	return NULL;
+}
+
 struct error *elf_file_adopt(void *bytes, size_t size, struct elf_file **file)
 {
 	struct paged_file contents;

@@ -9,6 +9,7 @@
 #include <elf.h>
 
 #include "base/build_id.h"
+#include "base/fingerprint.h"
 #include "base/vector.h"
 #include "image/paged_file.h"
 
@@ -35,12 +36,16 @@ struct elf_file {
 	uint16_t type, machine;
 	uint64_t entry;
 	struct build_id build_id;
+	struct fingerprint fingerprint; /* the parts that image/fingerprint.h has worked out so far */
 	VECTOR(struct elf_segment) segments;
 	VECTOR(struct elf_section) sections;
 };
 
 /* A file whose name ends in .ko.xz, .ko.gz or .ko.zst is decompressed into memory. */
 MUST_USE struct error *elf_file_open(const char *path, struct elf_file **file);
+
+/* The ELF file that starts `start` bytes into another file, as in an archive. */
+MUST_USE struct error *elf_file_open_at(const char *path, uint64_t start, struct elf_file **file);
 
 /* Takes over `bytes`, which come from malloc, even when it fails. */
 MUST_USE struct error *elf_file_adopt(void *bytes, size_t size, struct elf_file **file);
@@ -76,8 +81,8 @@ static inline struct cursor elf_section_all(struct elf_file *file, const struct 
 }
 
 /*
- * GNU ld leaves the symbol table out of the build-id, so without DWARF two builds that differ only in a name
- * have one id. This sums up the names of such a file. It is 0 for one that has DWARF or no symbol table.
+ * What the recordings of sonde 0.1 have in place of a fingerprint: a sum of the symbols' names. It is 0 for a
+ * file that has DWARF or no symbol table.
  */
 uint64_t elf_names_hash(struct elf_file *file);
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "format/metadata.h"
 #include "image/cache.h"
+#include "image/fingerprint.h"
 #include "image/internal.h"
 
 const struct archive *image_archive(const struct image *image)
@@ -32,14 +33,6 @@ struct error *image_try_member(const struct image *image, struct elf_file **file
 		error = error_new(ERROR_FORMAT, "%s in the archive is another build, and was not used", name);
 	}
 	return image_warn(image, error);
-}
-
-struct error *image_try_archive(const struct image *image, struct elf_file **file, const char *kind)
-{
-	struct cache_key key = cache_key_of(&image->identity);
-	char name[CACHE_NAME_SIZE];
-
-	return image_try_member(image, file, &image->identity.build_id, cache_name(&key, kind, name));
 }
 
 char *image_list_member(const struct image *image, char name[ARCHIVE_NAME_SIZE])
@@ -86,25 +79,41 @@ static struct error *pack_list(struct image *image, struct archive_writer *write
 				   &(struct paged_file){ .bytes = (uint8_t *)text.bytes, .size = text.size });
 }
 
-struct error *image_pack(struct image *image, struct archive_writer *writer)
+/* Packs the file under the first of the image's keys that no other build has taken. */
+static struct error *pack_file(const struct image *image, struct elf_file *file, const char *kind,
+			       struct archive_writer *writer, packed_files *packed)
 {
-	struct cache_key key = cache_key_of(&image->identity);
+	struct cache_keys keys = cache_keys_of(&image->identity);
 	char name[CACHE_NAME_SIZE];
 
-	cache_name(&key, "elf", name);
+	if (!file)
+		return NULL;
 
-	bool is_variant =
-		image->identity.names_hash && interner_find(&writer->names, name, strlen(name)) != NO_ID;
-	struct cache_key file_key = is_variant ? cache_key_of_variant(&image->identity) : key;
+	struct fingerprint own = keys.count > 1 ? fingerprint_of(file) : (struct fingerprint){ 0 };
 
-	if (image->file)
-		TRY(image_pack_contents(
-			writer,
-			cache_name(&file_key, image->identity.kind == IMAGE_VDSO ? "vdso" : "elf", name),
-			&image->file->contents));
-	if (image->debug_file)
-		TRY(image_pack_contents(writer, cache_name(&key, "debug", name),
-					&image->debug_file->contents));
+	vector_for_each(key, &keys) {
+		size_t known = packed->values.count;
+
+		cache_name(key, kind, name);
+
+		struct fingerprint *there = map_put_bytes(packed, name, strlen(name));
+
+		TRY_ALLOC(there);
+		if (packed->values.count > known) {
+			*there = own;
+			return image_pack_contents(writer, name, &file->contents);
+		}
+		if (!memcmp(there, &own, sizeof(own)))
+			break;
+	}
+	return NULL;
+}
+
+struct error *image_pack(struct image *image, struct archive_writer *writer, packed_files *packed)
+{
+	TRY(pack_file(image, image->file, image->identity.kind == IMAGE_VDSO ? "vdso" : "elf", writer,
+		      packed));
+	TRY(pack_file(image, image->debug_file, "debug", writer, packed));
 	if (image->kallsyms.size && !image->problem)
 		TRY(pack_list(image, writer));
 	return image_pack_companions(image, writer);

@@ -13,6 +13,7 @@
 #include "base/address.h"
 #include "base/build_id.h"
 #include "base/error.h"
+#include "base/fingerprint.h"
 
 enum image_kind {
 	IMAGE_FILE,
@@ -26,7 +27,9 @@ struct image_identity {
 	enum image_kind kind;
 	const char *path; /* as recorded, so it may end in " (deleted)" */
 	struct build_id build_id;
-	uint64_t names_hash; /* tells builds with one build-id apart; see elf_names_hash() */
+	struct fingerprint fingerprint; /* tells builds with one build-id apart */
+	uint64_t names_hash; /* or else this does; see elf_names_hash() */
+	uint64_t start; /* where the ELF file begins in the file at `path`, which may be an archive */
 	bool gone; /* the recorder saw that the file at `path` was no longer the mapped one */
 
 	/* For a file without a build-id. */

@@ -51,20 +51,42 @@ void image_accept(struct image *image);
 MUST_USE PRINTF_LIKE(3, 4) struct error *image_try_path(struct elf_file **file, const struct build_id *id,
 							const char *format, ...);
 
-/* Likewise for the image's file `kind` in the cache. All image_try_ calls do nothing if `*file` is set. */
-MUST_USE struct error *image_try_cache(const struct image *image, struct elf_file **file, const char *kind);
-
 /* Whether a recording without a build-id comes from the kernel release that runs here. */
 bool image_release_is_running(const struct image *image);
 
 MUST_USE struct error *image_locate_file(struct image *image);
 MUST_USE struct error *image_locate_vdso(struct image *image);
 
+/* copies.c. All image_try_ calls do nothing if `*file` is set. */
+
+/*
+ * Whether a file that has the right build-id is not of the build that ran. It is judged as the image's `file`
+ * if it is that, or if there is none yet, and otherwise as a debug file.
+ */
+bool image_is_other_build(const struct image *image, struct elf_file *file);
+
+/* Goes around the image_try_ call that gave `error`, and drops what that found if it is of another build. */
+MUST_USE struct error *image_vet(const struct image *image, struct elf_file **file, struct error *error);
+
+/* The image's own file `kind`, vetted. */
+MUST_USE struct error *image_try_archive(const struct image *image, struct elf_file **file, const char *kind);
+MUST_USE struct error *image_try_cache(const struct image *image, struct elf_file **file, const char *kind);
+
+/* The cache may have kept the image's file as it was before it was stripped. */
+MUST_USE struct error *image_try_unstripped_copy(const struct image *image, struct elf_file **file);
+
+/* Lets the image's file fall back on its copy in the cache. */
+MUST_USE struct error *image_name_spares(struct image *image);
+
 /* debug_file.c */
 
 /* Looks in the archive, under /usr/lib/debug/.build-id and in the cache. */
 MUST_USE struct error *image_try_debug_id(const struct image *image, struct elf_file **file,
 					  const struct build_id *id);
+
+/* Likewise for the image's own id, and vetted. */
+MUST_USE struct error *image_try_own_debug_file(const struct image *image, struct elf_file **file,
+						const struct build_id *id);
 
 /* Sets `*file` to the image's own file if it has the section `name`, else to a debug file that has, or NULL.
  */
@@ -135,9 +157,6 @@ const struct archive *image_archive(const struct image *image);
 /* The archive's member `name`, which must have the build-id `id` unless that is NULL or empty. */
 MUST_USE struct error *image_try_member(const struct image *image, struct elf_file **file,
 					const struct build_id *id, const char *name);
-
-/* The image's own file `kind` in the archive. */
-MUST_USE struct error *image_try_archive(const struct image *image, struct elf_file **file, const char *kind);
 
 /* What an archive calls the image's symbol list, and the .dwo file of a unit. Both return `name`. */
 char *image_list_member(const struct image *image, char name[ARCHIVE_NAME_SIZE]);

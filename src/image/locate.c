@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "image/cache.h"
+#include "image/fingerprint.h"
 #include "image/internal.h"
 
 static const char deleted_mark[] = " (deleted)";
@@ -61,27 +61,6 @@ struct error *image_try_path(struct elf_file **file, const struct build_id *id, 
 	return NULL;
 }
 
-struct error *image_try_cache(const struct image *image, struct elf_file **file, const char *kind)
-{
-	const struct image_identity *identity = &image->identity;
-	struct cache_key key = cache_key_of(identity);
-	char name[CACHE_NAME_SIZE];
-
-	/* Only sonde's recorder says enough about a file without an id to find its copy. */
-	if (*file || !image->search.cache || (key.is_stand_in && !identity->modified))
-		return NULL;
-	TRY(image_try_path(file, key.is_stand_in ? NULL : &key.id, "%s/%s", image->search.cache,
-			   cache_name(&key, kind, name)));
-	if (*file && key.is_stand_in && (*file)->contents.size != identity->size) {
-		elf_file_close(*file);
-		*file = NULL;
-	}
-
-	/* Before Linux 4.8, perf's link led to the file itself. */
-	return image_try_path(file, &identity->build_id, "%s/%s", image->search.cache,
-			      cache_name(&key, "", name));
-}
-
 bool image_release_is_running(const struct image *image)
 {
 	const struct image_identity *identity = &image->identity;
@@ -129,6 +108,22 @@ static const char *objection(const struct image *image, const struct elf_file *f
 	return NULL;
 }
 
+static bool has_changed(const struct image *image, const struct elf_file *file)
+{
+	return !image->search.symfs && image->identity.recorded_until &&
+	       file_modified(&file->contents.status) > image->identity.recorded_until;
+}
+
+/* The usual case, which needs no fingerprint. */
+static bool is_untouched(const struct image_identity *identity, const struct elf_file *file)
+{
+	const struct stat *status = &file->contents.status;
+
+	return identity->inode == status->st_ino && identity->size == file->contents.size &&
+	       identity->modified == file_modified(status) &&
+	       timespec_nanoseconds(status->st_ctim) < identity->recorded_until;
+}
+
 static struct error *judge(struct image *image, struct elf_file *file)
 {
 	const struct build_id *wanted = &image->identity.build_id;
@@ -142,8 +137,8 @@ static struct error *judge(struct image *image, struct elf_file *file)
 			build_id_format(wanted, wanted_text), symfs_cure);
 
 	const char *reason = !wanted->size ? objection(image, file)
-			     : elf_is_renamed(file, image->identity.names_hash)
-				     ? "has the recorded build-id, but other names"
+			     : !is_untouched(&image->identity, file) && image_is_other_build(image, file)
+				     ? "has the recorded build-id, but other code or names"
 				     : NULL;
 
 	if (reason)
@@ -173,7 +168,7 @@ static struct error *try_recorded_path(struct image *image)
 
 	TRY_ALLOC(path);
 
-	struct error *error = elf_file_open(path, &image->file);
+	struct error *error = elf_file_open_at(path, image->identity.start, &image->file);
 	struct error *failure = error ? explain(image, path, error) : judge(image, image->file);
 
 	error_destroy(error);
@@ -187,9 +182,13 @@ static struct error *try_recorded_path(struct image *image)
 /* Falls back on a debug file alone, which serves only if it tells where the code lay in the file that ran. */
 static struct error *settle(struct image *image)
 {
-	TRY(image_try_server(image, &image->file, &image->identity.build_id, false));
-	TRY(image_try_debug_id(image, &image->file, &image->identity.build_id));
-	TRY(image_try_server(image, &image->file, &image->identity.build_id, true));
+	const struct build_id *id = &image->identity.build_id;
+
+	if (!image->file)
+		TRY(image_vet(image, &image->file, image_try_server(image, &image->file, id, false)));
+	TRY(image_try_own_debug_file(image, &image->file, id));
+	if (!image->file)
+		TRY(image_vet(image, &image->file, image_try_server(image, &image->file, id, true)));
 	if (!image->file)
 		return NULL;
 	TRY(image_read_loads(image));
@@ -207,61 +206,61 @@ static struct error *settle(struct image *image)
 	return error;
 }
 
-/* Symbols are read as they are needed, and under `top` the file may be rebuilt in the meantime. */
-static struct error *name_spare(struct image *image)
+/*
+ * Without a fingerprint, the build-id vouches for a file that has changed only until the cache shows another
+ * build under that id. The copy there may be older still, unless it is perf's link to the very file.
+ */
+static struct error *weigh_changed_file(struct image *image)
 {
-	struct cache_key key = cache_key_of(&image->identity);
-	char name[CACHE_NAME_SIZE];
+	struct elf_file *changed = image->file;
 
-	if (!image->file || !image->search.cache)
+	if (!changed || !image->identity.build_id.size ||
+	    fingerprint_is_known(&image->identity.fingerprint) || image->identity.names_hash ||
+	    !has_changed(image, changed))
 		return NULL;
-	image->file->contents.spare =
-		arena_printf(&image->arena, "%s/%s", image->search.cache, cache_name(&key, "elf", name));
-	TRY_ALLOC(image->file->contents.spare);
-	return NULL;
-}
+	image->file = NULL;
 
-static void drop_if_renamed(struct image *image)
-{
-	if (image->file && elf_is_renamed(image->file, image->identity.names_hash)) {
-		elf_file_close(image->file);
-		image->file = NULL;
+	struct error *error = image_try_cache(image, &image->file, "elf");
+	struct elf_file *copy = image->file;
+
+	if (error || !copy || !fingerprints_differ(changed, copy)) {
+		elf_file_close(copy);
+		image->file = changed;
+		return error;
 	}
-}
-
-/* Looks in the archive, or else in the cache. */
-static struct error *try_copies(struct image *image, bool in_archive)
-{
-	const struct image_identity *identity = &image->identity;
-	struct cache_key variant = cache_key_of_variant(identity);
-	char name[CACHE_NAME_SIZE];
-
-	TRY((in_archive ? image_try_archive : image_try_cache)(image, &image->file, "elf"));
-	drop_if_renamed(image);
-	if (!identity->names_hash)
+	elf_file_close(changed);
+	if (image->identity.inode && !objection(image, copy))
 		return NULL;
-	cache_name(&variant, "elf", name);
-	if (in_archive)
-		return image_try_member(image, &image->file, &identity->build_id, name);
-	return image->search.cache
-		       ? image_try_path(&image->file, &identity->build_id, "%s/%s", image->search.cache, name)
-		       : NULL;
+	elf_file_close(copy);
+	image->file = NULL;
+	return image_fail(image, IMAGE_MISMATCH,
+			  "%s has changed since the recording, and its build-id is that of several builds; "
+			  "record again, or %s",
+			  image->identity.path, symfs_cure);
 }
 
 struct error *image_locate_file(struct image *image)
 {
 	const struct build_id *id = &image->identity.build_id;
 
-	TRY(try_copies(image, true));
-	if (!image->file)
-		TRY(try_recorded_path(image));
-	TRY(name_spare(image));
-	TRY(try_copies(image, false));
+	TRY(image_try_archive(image, &image->file, "elf"));
+	if (image->file)
+		return settle(image);
+	TRY(try_recorded_path(image));
+
+	bool was_at_path = image->file;
+
+	TRY(weigh_changed_file(image));
+	if (was_at_path && !image->file)
+		return NULL;
+	/* Symbols are read as they are needed, and under `top` the file may be rebuilt in the meantime. */
+	TRY(image_name_spares(image));
+	TRY(image_try_cache(image, &image->file, "elf"));
 
 	/* The build-id vouches for a file wherever it lies, even under a name that only looks deleted. */
-	if (id->size)
-		TRY(image_try_path(&image->file, id, "%s", image->identity.path));
-	drop_if_renamed(image);
+	if (id->size && !image->file)
+		TRY(image_vet(image, &image->file,
+			      image_try_path(&image->file, id, "%s", image->identity.path)));
 	return settle(image);
 }
 

@@ -1,7 +1,10 @@
 core_sources += files(
   'cache.c',
+  'cache_limit.c',
   'cache_list.c',
   'cache_place.c',
+  'cache_store.c',
+  'copies.c',
   'code.c',
   'data_field.c',
   'debug_file.c',
@@ -25,6 +28,7 @@ core_sources += files(
   'elf_file.c',
   'elf_symbols.c',
   'files.c',
+  'fingerprint.c',
   'go/functions.c',
   'go/table.c',
   'image.c',
@@ -44,6 +48,7 @@ core_sources += files(
   'shared.c',
   'sort.c',
   'source.c',
+  'strip.c',
   'symbol_table.c',
   'variables.c',
 )

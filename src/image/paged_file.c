@@ -11,7 +11,7 @@ enum {
 
 static size_t mapping_size(const struct paged_file *file)
 {
-	return file->size + file->size / PAGE + 1;
+	return file->status.st_size + file->status.st_size / PAGE + 1;
 }
 
 struct error *paged_file_open(struct paged_file *file, const char *path)
@@ -65,15 +65,16 @@ static bool copy_from(const struct paged_file *file, const char *path, uint64_t 
 	const struct stat *then = &file->status;
 	struct stat now;
 	size_t got = 0;
+	bool is_spare = path != file->path;
 	struct error *error = file_open_regular(path, &fd, NULL);
 
 	if (!error)
-		error = file_read_at(fd, path, bytes, size, offset, &got);
+		error = file_read_at(fd, path, bytes, size, is_spare ? offset : file->start + offset, &got);
 
 	/* Looking after the read also catches a write that raced with it. */
-	bool good = !error && got == size && !fstat(fd, &now) && then->st_size == now.st_size &&
-		    file_modified(then) == file_modified(&now) &&
-		    (path == file->spare || file_is_same(then, &now));
+	bool good = !error && got == size && !fstat(fd, &now) && file_modified(then) == file_modified(&now) &&
+		    (is_spare ? (uint64_t)now.st_size == file->size
+			      : then->st_size == now.st_size && file_is_same(then, &now));
 
 	error_destroy(error);
 	return good;
@@ -87,8 +88,12 @@ bool paged_file_copy(struct paged_file *file, uint64_t offset, void *bytes, size
 		memcpy(bytes, file->bytes + offset, size);
 		return true;
 	}
-	return copy_from(file, file->path, offset, bytes, size) ||
-	       (file->spare && copy_from(file, file->spare, offset, bytes, size));
+	if (copy_from(file, file->path, offset, bytes, size))
+		return true;
+	for (const char *const *spare = file->spares; spare && *spare; spare++)
+		if (copy_from(file, *spare, offset, bytes, size))
+			return true;
+	return false;
 }
 
 const uint8_t *paged_file_bytes(struct paged_file *file, uint64_t offset, uint64_t size)

@@ -12,11 +12,12 @@
 
 struct paged_file {
 	char *path; /* NULL for bytes that were in memory from the start */
-	const char *spare; /* a copy that serves once the file has changed, if it has its size and mtime; or
-			      NULL */
+	/* Paths, up to a NULL; or NULL. Once the file has changed, a copy there serves if it has its size and
+	 * mtime. */
+	const char *const *spares;
 	struct stat status;
 	uint8_t *bytes;
-	uint64_t size;
+	uint64_t start, size; /* of the part that is used; the owner may narrow it, `start` before any read */
 	uint8_t *present; /* a flag for each page, in the same mapping as `bytes` */
 };
 

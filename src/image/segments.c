@@ -66,6 +66,8 @@ struct error *image_read_loads(struct image *image)
 			TRY_ALLOC(vector_push(&image->loads, *segment));
 	if (offsets_are_lost(image->file))
 		restore_offsets(image);
+	vector_for_each(segment, &image->loads)
+		segment->offset += image->identity.start;
 	return NULL;
 }
 

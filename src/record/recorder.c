@@ -129,7 +129,7 @@ static struct error *start_identities(struct recorder *recorder)
 	exec_bell_open(&recorder->identities.bell, &plan->scope, recorder->target.pid,
 		       &recorder->machine.online_cpus);
 	if (plan->keeps_copies)
-		TRY(file_keeper_create(&recorder->identities.keeper));
+		TRY(file_keeper_create(&recorder->identities.keeper, recorder->notes));
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 

@@ -30,14 +30,15 @@ char *perf_map_path(int32_t pid, char path[PERF_MAP_PATH_SIZE])
 static void append_key(struct buffer *key, const struct object *object)
 {
 	const struct image_identity *identity = &object->identity;
-	const uint64_t always[] = { object->kind, identity->kind, identity->gone, identity->base_address,
-				    identity->names_hash };
+	const uint64_t always[] = { object->kind,	    identity->kind,	  identity->gone,
+				    identity->base_address, identity->names_hash, identity->start };
 	const uint64_t without_id[] = { identity->major, identity->minor, identity->inode,
 					identity->generation, identity->modified };
 
 	buffer_append(key, object->path, strlen(object->path) + 1);
 	buffer_append(key, object->name, strlen(object->name) + 1);
 	buffer_append(key, always, sizeof(always));
+	buffer_append(key, &identity->fingerprint, sizeof(identity->fingerprint));
 	if (identity->build_id.size)
 		buffer_append(key, identity->build_id.bytes, BUILD_ID_MAX);
 	else
@@ -110,14 +111,16 @@ static void identify(const struct metadata *metadata, const struct mmap_record *
 		identity->recorded_until = time && metadata->reference_wall_time
 						   ? metadata_wall_time(metadata, time)
 						   : metadata->modified;
-		seen = metadata_file_identity(metadata, inode, time);
+		seen = metadata_file_identity(metadata, inode, mmap->offset, time);
 	}
 	if (mmap->build_id.size) {
 		identity->build_id = mmap->build_id;
 	} else if (seen) {
 		identity->build_id = build_id_from(seen->build_id, seen->build_id_size);
 		identity->gone = seen->state == FILE_IDENTITY_GONE;
+		identity->fingerprint = seen->fingerprint;
 		identity->names_hash = seen->names_hash;
+		identity->start = seen->start;
 		identity->size = seen->size;
 		identity->modified = seen->modified;
 	} else if (by_path && by_path->conflicting) {

@@ -67,17 +67,6 @@ def test_a_short_run_after_a_quiet_time_is_secured_before_its_rebuild(sonde, bui
     assert names_in(sonde, "app", "-i", "packed") == {"one", "two"}
 
 
-def test_a_large_binary_is_linked_and_checked_after_an_overwrite(sonde, build, tmp_path):
-    one, _ = build()
-    os.truncate(tmp_path / "app", 17 << 20)
-    sonde("record", "./app", 30)
-    assert (images.by_build_id(sonde.home / ".debug", build_id(one)) / "elf").samefile(tmp_path / "app")
-    (tmp_path / "app").rename(tmp_path / "moved")
-    assert names_in(sonde) == {"one"}
-    shell(tmp_path, "cp two moved")
-    assert names_in(sonde) == {"[unknown]"}
-
-
 def test_few_descriptors_cost_no_names(sonde, build):
     build()
     script = "for i in $(seq 60); do cp two idle$i; ./idle$i 0; done; ./app 100"

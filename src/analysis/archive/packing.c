@@ -16,7 +16,7 @@ static struct error *pack_recording(const struct reader *reader, struct archive_
 }
 
 static struct error *pack_object(struct engine *engine, const struct object *object, bool is_hit,
-				 struct archive_writer *writer)
+				 struct archive_writer *writer, packed_files *packed)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	bool full;
@@ -28,13 +28,19 @@ static struct error *pack_object(struct engine *engine, const struct object *obj
 		return NULL;
 	TRY(binaries_acquire(&engine->binaries, object, &binary));
 	TRY(image_has_full_symbols(binary->image, &full));
-	return image_pack(binary->image, writer);
+	return image_pack(binary->image, writer, packed);
+}
+
+static void free_packed(packed_files *packed)
+{
+	map_free(packed);
 }
 
 struct error *packing_write(struct engine *engine, struct archive_writer *writer)
 {
 	CLEANUP(vector_cleanup) inventory entries = { 0 };
 	CLEANUP(vector_cleanup) VECTOR(bool) hits = { 0 };
+	CLEANUP(free_packed) packed_files packed = { 0 };
 
 	engine->symbolise =
 		(struct symbolise_options){ .detail = DETAIL_LINES, .inlines = true, .keep_mangled = true };
@@ -46,7 +52,8 @@ struct error *packing_write(struct engine *engine, struct archive_writer *writer
 	TRY(archive_writer_start(writer));
 	TRY(pack_recording(engine->scanner.reader, writer));
 	for (uint32_t id = 0; id < hits.count; id++)
-		TRY(pack_object(engine, timeline_object(engine->timeline, id), hits.items[id], writer));
+		TRY(pack_object(engine, timeline_object(engine->timeline, id), hits.items[id], writer,
+				&packed));
 	TRY(timeline_pack_jit(engine->timeline, writer));
 	return archive_writer_finish(writer);
 }

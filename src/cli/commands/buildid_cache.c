@@ -13,7 +13,7 @@
 #include "cli/terminal/console.h"
 #include "image/cache.h"
 #include "image/cache_place.h"
-#include "image/elf_file.h"
+#include "image/fingerprint.h"
 
 struct cache_settings {
 	text_list add, update, remove, purge;
@@ -73,6 +73,15 @@ static bool has_code(const struct elf_file *file)
 	return file->segments.count;
 }
 
+static struct image_identity identify(struct elf_file *file, const char *path)
+{
+	return (struct image_identity){ .path = path,
+					.build_id = file->build_id,
+					.fingerprint = fingerprint_of(file),
+					.size = file->contents.size,
+					.modified = file_modified(&file->contents.status) };
+}
+
 static struct error *remove_entry(struct job *job, const struct cache_entry *entry)
 {
 	char id[BUILD_ID_TEXT_SIZE];
@@ -82,8 +91,23 @@ static struct error *remove_entry(struct job *job, const struct cache_entry *ent
 	return cache_remove(job->cache, entry);
 }
 
-/* Takes out the entries with that id or that path, or with neither all, and counts them. */
-static struct error *remove_matching(struct job *job, const struct build_id *id, const char *path,
+/* A build that shares its id with another is filed under a stand-in, so the entry's files have to tell. */
+static bool holds(const struct job *job, const struct cache_entry *entry, const struct image_identity *build)
+{
+	bool is_keyed = build_id_equal(&build->build_id, &entry->key.id);
+
+	if (!is_keyed && !entry->key.is_stand_in)
+		return false;
+
+	enum cache_content content =
+		cache_content_at(job->cache, &entry->key, &(struct cache_item){ *build, "elf" })
+			?: cache_content_at(job->cache, &entry->key, &(struct cache_item){ *build, "debug" });
+
+	return content == CACHE_HAS_NOTHING ? is_keyed : content != CACHE_HAS_OTHER_BUILD;
+}
+
+/* Takes out the entries of that build or that path, or with neither all, and counts them. */
+static struct error *remove_matching(struct job *job, const struct image_identity *build, const char *path,
 				     size_t *count)
 {
 	CLEANUP(cache_listing_free) struct cache_listing listing = { 0 };
@@ -91,7 +115,7 @@ static struct error *remove_matching(struct job *job, const struct build_id *id,
 	*count = 0;
 	TRY(cache_list(job->cache, &listing));
 	vector_for_each(entry, &listing.entries) {
-		if ((id && !build_id_equal(id, &entry->key.id)) || (path && strcmp(path, entry->path) != 0))
+		if ((build && !holds(job, entry, build)) || (path && strcmp(path, entry->path) != 0))
 			continue;
 		TRY(remove_entry(job, entry));
 		++*count;
@@ -111,17 +135,13 @@ static struct error *store(struct job *job, const char *name, bool replaces)
 	if (!realpath(name, path))
 		return error_system(errno, "cannot open %s", name);
 	if (replaces)
-		TRY(remove_matching(job, &file->build_id, NULL, &removed));
+		TRY(remove_matching(job, &(struct image_identity){ .build_id = file->build_id }, NULL,
+				    &removed));
 
-	const struct paged_file *contents = &file->contents;
+	const struct cache_item item = { identify(file, path), has_code(file) ? "elf" : "debug",
+					 file->contents.path ? NULL : file->contents.bytes, fd };
 
-	TRY(cache_store(job->cache, &(struct cache_item){ { file->build_id },
-							  path,
-							  has_code(file) ? "elf" : "debug",
-							  contents->size,
-							  file_modified(&contents->status),
-							  contents->path ? NULL : contents->bytes,
-							  fd }));
+	TRY(cache_store(job->cache, &item, NULL));
 	if (job->settings->verbose)
 		console_say("keeping %s %s", build_id_format(&file->build_id, id), path);
 	return NULL;
@@ -146,18 +166,18 @@ static struct error *not_cached(const char *name)
 static struct error *remove_build(struct job *job, const char *name)
 {
 	CLEANUP(close_elf) struct elf_file *file = NULL;
-	struct build_id id;
+	struct image_identity build = { 0 };
 	size_t count;
 
-	if (!access(name, F_OK) || !build_id_parse(name, &id)) {
+	if (!access(name, F_OK) || !build_id_parse(name, &build.build_id)) {
 		struct error *error = open_identified(name, &file);
 
 		if (error)
 			return error_with_cure(
 				error, "give its build-id, or remove all builds of a path with --purge");
-		id = file->build_id;
+		build = identify(file, name);
 	}
-	TRY(remove_matching(job, &id, NULL, &count));
+	TRY(remove_matching(job, &build, NULL, &count));
 	return count ? NULL : not_cached(name);
 }
 
@@ -197,21 +217,6 @@ static struct error *for_each_name(struct job *job, const text_list *lists,
 			error_destroy(error);
 		}
 	}
-	return NULL;
-}
-
-static struct error *parse_size(const char *text, uint64_t *size)
-{
-	static const char units[] = "BKMGT";
-	char *end;
-	double number = strtod(text, &end);
-	const char *unit = *end ? strchr(units, *end & ~0x20) : units;
-
-	if (end == text || !(number >= 0 && number < 1e15) || !unit || !*unit ||
-	    (*end && end[1] && strcasecmp(end + 1, "B") != 0))
-		return error_new(ERROR_USAGE, "--prune takes a size such as 500M or 2G, not '%s'", text);
-	number *= (double)(1ULL << 10 * (unit - units));
-	*size = number < 1e19 ? (uint64_t)number : UINT64_MAX;
 	return NULL;
 }
 
@@ -271,11 +276,11 @@ static struct error *list_missing(struct job *job)
 	session.engine->symbolise.detail = DETAIL_NONE;
 	TRY(inventory_take(session.engine, true, &entries));
 	vector_for_each(entry, &entries) {
-		const struct cache_item item = { { entry->id },
-						 .file = entry->kind == IMAGE_VDSO ? "vdso" : "elf" };
-
-		if (entry->is_hit && entry->id.size && !cache_has(job->cache, &item))
-			show_entry(job, &item.key, NULL, entry->path);
+		if (entry->is_hit && entry->id.size &&
+		    !cache_has(job->cache,
+			       &(struct cache_item){ entry->object->identity,
+						     entry->kind == IMAGE_VDSO ? "vdso" : "elf" }))
+			show_entry(job, &(struct cache_key){ entry->id }, NULL, entry->path);
 	}
 	return NULL;
 }
@@ -287,7 +292,7 @@ static struct error *work(struct job *job)
 	size_t count;
 
 	if (settings->prune)
-		TRY(parse_size(settings->prune, &limit));
+		TRY(cache_parse_size("--prune", settings->prune, &limit));
 	if (settings->purge_all)
 		TRY(remove_matching(job, NULL, NULL, &count));
 	TRY(for_each_name(job, &settings->purge, purge_path));
@@ -332,7 +337,9 @@ const struct command buildid_cache_command = {
 	.name = "buildid-cache",
 	.summary = "Add, list and remove the copies of binaries in ~/.debug",
 	.about = "`sonde record` keeps a copy of each sampled binary there, so that a recording can still be "
-		 "read after a rebuild or an upgrade. The cache has perf's layout, and both tools share it.",
+		 "read after a rebuild or an upgrade. The cache has perf's layout, and both tools share it. "
+		 "Recordings add at most 500 MB, or $" CACHE_LIMIT_VARIABLE
+		 ", and remove only their own copies to make room.",
 	.manual = "build-ids.md",
 	.usage = "OPTIONS",
 	.examples = "  sonde buildid-cache --add app.debug\n"

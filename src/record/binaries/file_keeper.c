@@ -13,7 +13,9 @@ enum {
 	/* Processes share slots by pid. That keeps memory flat, and at worst copies a file too many. */
 	SLOT_COUNT = 8192,
 	/* A file beyond these is opened again when its turn comes. */
-	MOST_OPEN_FILES = 128
+	MOST_OPEN_FILES = 128,
+	/* A file above this part of the limit is kept without its DWARF, so that several builds of it fit. */
+	LARGE_FILE_DIVISOR = 4
 };
 
 struct kept_file {
@@ -32,6 +34,8 @@ struct slot {
 
 struct file_keeper {
 	char *cache;
+	struct cache_limit limit;
+	struct notes notes; /* like `limit`, the copying thread's */
 	MAP(struct kept_file *) files;
 	struct arena arena;
 	struct slot slots[SLOT_COUNT];
@@ -45,18 +49,28 @@ struct file_keeper {
 	struct kept_file *first, *last;
 	unsigned open_files;
 	bool is_closing;
-	struct notes notes;
+	struct error *failure; /* the first, or else the first of a file that is gone */
+	bool failure_is_loss;
+	size_t failure_count;
 };
 
-struct error *file_keeper_create(struct file_keeper **result)
+struct error *file_keeper_create(struct file_keeper **result, struct notes *notes)
 {
 	struct vdso_image vdso = elf_id_of_vdso();
 	char *cache;
+	uint64_t limit;
 
 	*result = NULL;
+	TRY(cache_size_limit(&limit));
 	TRY(cache_place(getenv, true, &cache));
-	if (!cache)
+	if (!cache) {
+		notes_add(
+			notes,
+			"no copies of binaries are kept, since this user has no home folder, so a rebuild or "
+			"an upgrade will cost the recording its names; name a folder for them "
+			"in " CACHE_VARIABLE);
 		return NULL;
+	}
 
 	struct file_keeper *keeper = calloc(1, sizeof(*keeper));
 
@@ -65,49 +79,89 @@ struct error *file_keeper_create(struct file_keeper **result)
 		return error_no_memory();
 	}
 	keeper->cache = cache;
+	keeper->limit = (struct cache_limit){ limit, clock_now(CLOCK_REALTIME_COARSE) };
 	pthread_mutex_init(&keeper->lock, NULL);
 	pthread_cond_init(&keeper->news, NULL);
 	if (vdso.id.size)
-		error_destroy(
-			cache_store(keeper->cache,
-				    &(struct cache_item){
-					    { vdso.id }, "[vdso]", "vdso", vdso.size, .bytes = vdso.bytes }));
+		error_destroy(cache_store(
+			keeper->cache,
+			&(struct cache_item){
+				{ IMAGE_VDSO, "[vdso]", vdso.id, .size = vdso.size }, "vdso", vdso.bytes },
+			&keeper->limit));
 	*result = keeper;
 	return NULL;
 }
 
-static struct error *copy(const struct file_keeper *keeper, const struct kept_file *kept)
+static struct error *plan_strip(const struct cache_item *item, struct strip_plan *plan)
+{
+	struct elf_file *file = mapped_file_open_elf(item->fd, item->identity.start);
+	struct error *error = file ? strip_plan_make(file, plan) : NULL;
+
+	elf_file_close(file);
+	return error;
+}
+
+static struct error *store(struct file_keeper *keeper, struct cache_item *item)
+{
+	CLEANUP(strip_plan_free) struct strip_plan plan = { 0 };
+	bool is_large = item->identity.size > keeper->limit.size / LARGE_FILE_DIVISOR;
+	struct error *whole = is_large ? NULL : cache_store(keeper->cache, item, &keeper->limit);
+
+	if (!is_large && !whole)
+		return NULL;
+	error_destroy(plan_strip(item, &plan));
+	if (!plan.size)
+		return whole ? whole : cache_store(keeper->cache, item, &keeper->limit);
+	error_destroy(whole);
+	item->strip = &plan;
+
+	bool is_new = !cache_has(keeper->cache, item);
+	struct error *error = cache_store(keeper->cache, item, &keeper->limit);
+
+	item->strip = NULL;
+	if (!error && is_new)
+		notes_add(&keeper->notes,
+			  "to save room, the copy of %s in %s has no DWARF, so a rebuild will cost its lines "
+			  "but not its "
+			  "names; `sonde buildid-cache --add FILE` keeps all of it",
+			  item->identity.path, keeper->cache);
+	return error;
+}
+
+static struct error *copy(struct file_keeper *keeper, const struct kept_file *kept)
 {
 	const struct file_mapping *mapping = &kept->mapping;
-	const struct file_version *version = &kept->file.version;
 	CLEANUP(file_close) int fd = kept->fd >= 0 ? kept->fd : mapped_file_open(mapping);
-	struct image_identity identity = { .path = mapping->path,
-					   .build_id = kept->file.id,
-					   .names_hash = kept->file.names_hash,
-					   .inode = mapping->key.inode,
-					   .generation = mapping->key.generation,
-					   .size = version->size,
-					   .modified = version->modified };
-	struct cache_item item = { cache_key_of(&identity), mapping->path,     "elf",
-				   version->size,	    version->modified, .fd = fd };
-	struct cache_item any_build = { item.key, .file = item.file };
-	struct cache_item this_build = { item.key, .file = item.file, .names_hash = identity.names_hash };
+	struct cache_item item = { { .path = mapping->path,
+				     .build_id = kept->file.id,
+				     .fingerprint = kept->file.fingerprint,
+				     .start = kept->file.start,
+				     .inode = mapping->key.inode,
+				     .generation = mapping->key.generation,
+				     .size = kept->file.size,
+				     .modified = kept->file.version.modified },
+				   "elf",
+				   .fd = fd };
 
-	if (identity.names_hash && identity.build_id.size && cache_has(keeper->cache, &any_build) &&
-	    !cache_has(keeper->cache, &this_build))
-		item.key = cache_key_of_variant(&identity);
-	item.names_hash = identity.names_hash;
+	if (fd >= 0)
+		return store(keeper, &item);
+	if (cache_has(keeper->cache, &item))
+		return NULL;
+	return error_with_cure(
+		error_new(ERROR_UNAVAILABLE, "%s was gone before a copy could be kept", mapping->path),
+		"add that build with `sonde buildid-cache --add FILE`");
+}
 
-	struct error *error = fd < 0 ? error_new(ERROR_UNAVAILABLE, "%s was gone before a copy could be kept",
-						 mapping->path)
-				     : cache_store(keeper->cache, &item);
-
-	/* Nothing is lost while the file itself is there. */
-	if (error && !mapped_file_is_at(mapping, version))
-		return error_with_cure(
-			error, "if its code has no names, add that build with `sonde buildid-cache --add`");
-	error_destroy(error);
-	return NULL;
+static void count_failure(struct file_keeper *keeper, struct error *error, bool is_loss)
+{
+	keeper->failure_count++;
+	if (keeper->failure && (keeper->failure_is_loss || !is_loss)) {
+		error_destroy(error);
+		return;
+	}
+	error_destroy(keeper->failure);
+	keeper->failure = error;
+	keeper->failure_is_loss = is_loss;
 }
 
 static void *copy_queued(void *context)
@@ -126,10 +180,12 @@ static void *copy_queued(void *context)
 		pthread_mutex_unlock(&keeper->lock);
 
 		struct error *error = copy(keeper, kept);
+		bool is_loss = error && !mapped_file_is_at(&kept->mapping, &kept->file.version);
 
 		pthread_mutex_lock(&keeper->lock);
 		keeper->open_files -= kept->fd >= 0;
-		notes_add_error(&keeper->notes, error);
+		if (error)
+			count_failure(keeper, error, is_loss);
 	}
 	pthread_mutex_unlock(&keeper->lock);
 	return NULL;
@@ -193,8 +249,9 @@ struct error *file_keeper_note_mapping(struct file_keeper *keeper, const struct 
 {
 	const struct {
 		struct inode_key inode;
-		uint64_t size, modified;
-	} key = { mapping->key, file->version.size, file->version.modified };
+		uint64_t start, size, modified;
+		struct fingerprint fingerprint;
+	} key = { mapping->key, file->start, file->size, file->version.modified, file->fingerprint };
 	struct slot *slot = &keeper->slots[mapping->pid % SLOT_COUNT];
 	struct kept_file **known = map_put(&keeper->files, &key);
 
@@ -217,6 +274,20 @@ struct error *file_keeper_note_mapping(struct file_keeper *keeper, const struct 
 	return NULL;
 }
 
+static void note_failures(const struct file_keeper *keeper, struct notes *notes)
+{
+	const struct error *error = keeper->failure;
+	char others[48] = "";
+
+	if (keeper->failure_count > 1)
+		snprintf(others, sizeof(others), " (likewise %zu more binar%s)", keeper->failure_count - 1,
+			 keeper->failure_count > 2 ? "ies" : "y");
+	notes_add(notes, "%s%s, so %s%s%s", error->message, others,
+		  keeper->failure_is_loss ? "its code may have no names"
+					  : "a rebuild or an upgrade will cost its names",
+		  error->cure ? "; " : "", error->cure ? error->cure : "");
+}
+
 void file_keeper_finish(struct file_keeper *keeper, struct notes *notes)
 {
 	if (!keeper)
@@ -231,12 +302,15 @@ void file_keeper_finish(struct file_keeper *keeper, struct notes *notes)
 		copy_queued(keeper);
 	if (notes)
 		notes_copy(notes, &keeper->notes);
+	if (notes && keeper->failure)
+		note_failures(keeper, notes);
 	vector_for_each(kept, &keeper->files.values)
 		if (*kept && !(*kept)->is_wanted)
 			file_close(&(*kept)->fd);
 	vector_for_each(slot, &keeper->used)
 		vector_free(&(*slot)->waiting);
 	vector_free(&keeper->used);
+	error_destroy(keeper->failure);
 	notes_free(&keeper->notes);
 	map_free(&keeper->files);
 	arena_free(&keeper->arena);

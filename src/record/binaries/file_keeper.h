@@ -13,10 +13,10 @@
 struct file_keeper;
 
 /*
- * Keeps the vdso at once: it has no file, and perf looks for it only in the cache. Sets `*keeper` to NULL
- * if this user has no cache.
+ * Keeps the vdso at once: it has no file, and perf looks for it only in the cache. Sets `*keeper` to NULL,
+ * with a note, if this user has no cache.
  */
-MUST_USE struct error *file_keeper_create(struct file_keeper **keeper);
+MUST_USE struct error *file_keeper_create(struct file_keeper **keeper, struct notes *notes);
 
 void file_keeper_note_fork(struct file_keeper *keeper, uint32_t pid, uint32_t parent);
 void file_keeper_note_sample(struct file_keeper *keeper, uint32_t pid);
@@ -26,5 +26,5 @@ MUST_USE struct error *file_keeper_note_mapping(struct file_keeper *keeper,
 						const struct file_mapping *mapping,
 						const struct mapped_file *file);
 
-/* Waits for the copies, and notes those that failed of files that are gone. Accepts NULL for either. */
+/* Waits for the copies, and leaves one note if any failed. Accepts NULL for either. */
 void file_keeper_finish(struct file_keeper *keeper, struct notes *notes);

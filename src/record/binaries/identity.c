@@ -19,10 +19,10 @@ struct error *identities_name(struct identities *identities, const char *path, c
 	return NULL;
 }
 
-/* Shared memory has inodes and path-like names too. */
-static bool is_file(const char *path)
+/* Shared memory has inodes and path-like names too. A JIT shares its memfd, and a loader does not. */
+static bool is_file(const char *path, bool is_shared)
 {
-	return path[0] == '/' && path[1] != '/' && !text_starts_with(path, "/memfd:") &&
+	return path[0] == '/' && path[1] != '/' && !(is_shared && text_starts_with(path, "/memfd:")) &&
 	       !text_starts_with(path, "/dev/zero") && !text_starts_with(path, "/SYSV") &&
 	       !text_starts_with(path, "/anon_hugepage");
 }
@@ -34,7 +34,7 @@ static struct error *observe_mapping(struct identities *identities, struct curso
 	cursor_u32(body); /* tid */
 	mapping.start = cursor_u64(body);
 	mapping.size = cursor_u64(body);
-	cursor_u64(body); /* offset */
+	mapping.offset = cursor_u64(body);
 	mapping.key.major = cursor_u32(body);
 	mapping.key.minor = cursor_u32(body);
 	mapping.key.inode = cursor_u64(body);
@@ -42,11 +42,11 @@ static struct error *observe_mapping(struct identities *identities, struct curso
 
 	uint32_t protection = cursor_u32(body);
 
-	cursor_u32(body); /* flags */
+	mapping.is_shared = cursor_u32(body) & MAP_SHARED;
 
 	const char *path = cursor_string(body);
 
-	if (!(protection & PROT_EXEC) || !is_file(path))
+	if (!(protection & PROT_EXEC) || !is_file(path, mapping.is_shared))
 		return NULL;
 
 	/* The table's key serves as a copy that outlasts the ring's bytes. */
@@ -105,6 +105,12 @@ static bool may_follow(const struct identities *identities, const struct file_ma
 	return false;
 }
 
+static bool is_same_build(const struct mapped_file *a, const struct mapped_file *b)
+{
+	return !memcmp(&a->id, &b->id, sizeof(a->id)) &&
+	       !memcmp(&a->fingerprint, &b->fingerprint, sizeof(a->fingerprint)) && a->start == b->start;
+}
+
 /* Whether `file`, as it is now, is what was mapped. */
 static bool was_mapped(const struct identities *identities, const struct file_mapping *mapping,
 		       const struct inode_history *history, const struct mapped_file *file)
@@ -116,19 +122,19 @@ static bool was_mapped(const struct identities *identities, const struct file_ma
 
 	/* Something happened to the inode. A chmod, rename or link leaves the mtime, but so does `cp -p`. */
 	if (may_follow(identities, mapping, file->version.modified, now))
-		return file->still_mapped && !history->gone && build_id_equal(&history->file.id, &file->id);
+		return file->still_mapped && !history->gone && file->id.size &&
+		       is_same_build(&history->file, file);
 	if (file->still_mapped)
 		return true;
 	return history->announced && !history->gone && history->file.version.size == file->version.size &&
 	       history->file.version.modified == file->version.modified &&
-	       !memcmp(&history->file.id, &file->id, sizeof(file->id));
+	       is_same_build(&history->file, file);
 }
 
 static bool says_the_same(const struct inode_history *a, const struct inode_history *b)
 {
 	return a->gone == b->gone && a->file.version.size == b->file.version.size &&
-	       a->file.version.modified == b->file.version.modified &&
-	       !memcmp(&a->file.id, &b->file.id, sizeof(a->file.id));
+	       a->file.version.modified == b->file.version.modified && is_same_build(&a->file, &b->file);
 }
 
 static void announce(struct identities *identities, const struct inode_key *key,
@@ -140,20 +146,24 @@ static void announce(struct identities *identities, const struct inode_key *key,
 		.inode = key->inode,
 		.generation = key->generation,
 		.since = finding->since,
-		.size = finding->file.version.size,
+		.size = finding->file.size,
 		.modified = finding->file.version.modified,
 		.build_id_size = finding->file.id.size,
 		.state = finding->gone ? FILE_IDENTITY_GONE : FILE_IDENTITY_READ,
-		.names_hash = finding->file.names_hash,
+		.fingerprint = finding->file.fingerprint,
+		.start = finding->file.start,
 	};
 
 	memcpy(chunk.build_id, finding->file.id.bytes, sizeof(chunk.build_id));
-	encode_chunk(&identities->records, CHUNK_FILE_IDENTITY, FILE_IDENTITY_VERSION, &chunk, sizeof(chunk));
+	encode_chunk(&identities->records, chunk.start ? CHUNK_MEMBER_IDENTITY : CHUNK_FILE_IDENTITY,
+		     FILE_IDENTITY_VERSION, &chunk, sizeof(chunk));
 }
 
 static bool still_holds(struct inode_history *history, const struct file_mapping *mapping, uint64_t now)
 {
-	if (!history->announced || history->gone || mapping->time < history->since)
+	if (!history->announced || history->gone || mapping->time < history->since ||
+	    mapping->offset >= history->file.code_end ||
+	    mapping->offset + mapping->size <= history->file.code_start)
 		return false;
 	if (mapping->time > history->checked && mapped_file_is_at(mapping, &history->file.version))
 		history->checked = now;
@@ -180,7 +190,8 @@ static struct error *settle_mapping(struct identities *identities, const struct 
 	bool found = mapped_file_read(mapping, &finding.file);
 
 	/* A jitdump or a code cache. An image that is being rewritten is no ELF file either, but is empty. */
-	if (found && !finding.file.is_elf && finding.file.version.size && !history->announced)
+	if (found && !finding.file.is_elf && finding.file.version.size &&
+	    (!history->announced || mapped_file_is_at(mapping, &history->file.version)))
 		return NULL;
 	if (!found || !was_mapped(identities, mapping, history, &finding.file))
 		finding = (struct inode_history){ .announced = true, .gone = true, .since = mapping->time };
@@ -197,7 +208,9 @@ static struct error *settle_mapping(struct identities *identities, const struct 
 	if (finding.gone)
 		return NULL;
 	TRY(keep(identities, mapping, &finding.file));
-	return identities_name(identities, mapping->path, &finding.file.id, false);
+	/* perf would take a member's id for that of the whole file. */
+	return finding.file.start ? NULL
+				  : identities_name(identities, mapping->path, &finding.file.id, false);
 }
 
 static int compare_times(const void *a, const void *b)

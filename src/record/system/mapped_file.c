@@ -1,5 +1,6 @@
 #include "record/system/mapped_file.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -10,10 +11,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "image/elf_file.h"
+#include "base/text.h"
+#include "image/fingerprint.h"
 #include "record/system/elf_id.h"
 
 #define BCACHEFS_MAGIC 0xca451a4e
+
+enum {
+	MOST_BYTES_BEFORE_CODE = 256 << 20,
+	MOST_DESCRIPTORS = 1024
+};
 
 /* On these, stat() shows a layer's or a subvolume's device, and overlayfs may tag the inode's high bits. */
 static bool has_its_own_numbers(const char *path)
@@ -53,6 +60,26 @@ static int open_through(const char *path, const struct inode_key *key)
 	return fd;
 }
 
+/* A memfd has no other name, and nor has a library that was unpacked and deleted. */
+static int open_held(const struct file_mapping *mapping)
+{
+	char path[NAME_MAX + 32];
+	struct stat status;
+	int fd = -1;
+
+	snprintf(path, sizeof(path), "/proc/%u/fd", mapping->pid);
+
+	CLEANUP(file_close_folder) DIR *folder = file_list_folder(AT_FDCWD, path);
+	const struct dirent *entry;
+
+	for (unsigned i = 0; folder && fd < 0 && i < MOST_DESCRIPTORS && (entry = readdir(folder)); i++) {
+		snprintf(path, sizeof(path), "/proc/%u/fd/%s", mapping->pid, entry->d_name);
+		if (!stat(path, &status) && mapped_file_is_inode(&mapping->key, path, &status))
+			fd = open_through(path, &mapping->key);
+	}
+	return fd;
+}
+
 static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 {
 	char range[96], program[32], rooted[PATH_MAX + 32];
@@ -73,7 +100,8 @@ static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 			return fd;
 		}
 	}
-	return -1;
+	*still_mapped = !lstat(range, &status);
+	return text_ends_with(mapping->path, " (deleted)") ? open_held(mapping) : -1;
 }
 
 int mapped_file_open(const struct file_mapping *mapping)
@@ -83,33 +111,94 @@ int mapped_file_open(const struct file_mapping *mapping)
 	return open_mapped(mapping, &still_mapped);
 }
 
-static uint64_t names_hash_of(int fd)
+static void describe(struct elf_file *elf, struct mapped_file *file)
 {
-	struct elf_file *file;
-	char path[32];
+	file->is_elf = true;
+	file->id = elf->build_id;
+	file->fingerprint = file->id.size ? fingerprint_of(elf) : (struct fingerprint){ 0 };
+	file->start = elf->contents.start;
+	file->size = elf->contents.size;
+	file->code_start = UINT64_MAX;
+	vector_for_each(segment, &elf->segments) {
+		if (segment->type != PT_LOAD || !(segment->flags & PF_X))
+			continue;
+		file->code_start = min_u64(file->code_start, file->start + segment->offset);
+		file->code_end = max_u64(file->code_end, file->start + segment->offset + segment->file_size);
+	}
+}
+
+static bool has_mapped_code(const struct elf_file *elf, const struct file_mapping *mapping)
+{
+	vector_for_each(segment, &elf->segments) {
+		uint64_t start = elf->contents.start + segment->offset;
+
+		if (segment->type == PT_LOAD && segment->flags & PF_X &&
+		    start < mapping->offset + mapping->size && mapping->offset < start + segment->file_size)
+			return true;
+	}
+	return false;
+}
+
+struct elf_file *mapped_file_open_elf(int fd, uint64_t start)
+{
+	struct elf_file *elf = NULL;
+	char path[32], magic[SELFMAG];
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	error_destroy(elf_file_open(path, &file));
+	if (pread(fd, magic, SELFMAG, (off_t)start) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG))
+		error_destroy(elf_file_open_at(path, start, &elf));
+	return elf;
+}
 
-	uint64_t hash = file ? elf_names_hash(file) : 0;
+/*
+ * A loader can map an ELF file out of any archive that stores it uncompressed at the start of a page. Its
+ * header is then the nearest one before the mapping that has code there.
+ */
+static struct elf_file *find_member(int fd, const struct file_mapping *mapping)
+{
+	uint64_t page = sysconf(_SC_PAGESIZE);
 
-	elf_file_close(file);
-	return hash;
+	for (uint64_t back = 0; back < min_u64(mapping->offset, MOST_BYTES_BEFORE_CODE); back += page) {
+		struct elf_file *elf = mapped_file_open_elf(fd, mapping->offset - back);
+
+		if (elf && has_mapped_code(elf, mapping))
+			return elf;
+		elf_file_close(elf);
+	}
+	return NULL;
+}
+
+static void read_elf(int fd, const struct file_mapping *mapping, struct mapped_file *file)
+{
+	struct elf_file *whole = mapped_file_open_elf(fd, 0);
+	/* A loader's mappings are private, and those of a JIT's code cache are not. */
+	struct elf_file *member = mapping->is_shared || (whole && has_mapped_code(whole, mapping))
+					  ? NULL
+					  : find_member(fd, mapping);
+
+	if (member || whole)
+		describe(member ? member : whole, file);
+	else /* its sections may be damaged, or not yet written */
+		file->is_elf = elf_id_read(fd, &file->id);
+	elf_file_close(member);
+	elf_file_close(whole);
 }
 
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file)
 {
+	*file = (struct mapped_file){ 0 };
+
 	CLEANUP(file_close) int fd = open_mapped(mapping, &file->still_mapped);
 	struct stat status;
 
 	if (fd < 0)
 		return false;
-	file->is_elf = elf_id_read(fd, &file->id);
-	file->names_hash = file->id.size ? names_hash_of(fd) : 0;
+	read_elf(fd, mapping, file);
 	/* Taken after the read, so that a write in between shows. */
 	if (fstat(fd, &status))
 		return false;
 	file->version = version_of(&status);
+	file->size = file->start ? file->size : file->version.size;
 	return true;
 }
 

@@ -5,12 +5,15 @@
 
 #include "base/build_id.h"
 #include "format/metadata.h"
+#include "image/elf_file.h"
 
 struct file_mapping {
 	struct inode_key key;
 	uint32_t pid;
 	uint64_t start, size, time;
 	const char *path;
+	uint64_t offset;
+	bool is_shared;
 };
 
 /* What stat() says that changes with a file. Times are wall-clock nanoseconds. */
@@ -21,16 +24,21 @@ struct file_version {
 struct mapped_file {
 	struct file_version version;
 	struct build_id id;
-	uint64_t names_hash;
+	struct fingerprint fingerprint; /* if it has an id */
+	uint64_t start, size; /* of the ELF file, which is all of the file unless that is an archive */
+	uint64_t code_start, code_end; /* the offsets in the file that span its code */
 	bool is_elf;
 	bool still_mapped; /* by the process of the record */
 };
 
-/* Returns false if that inode cannot be reached any more. */
+/* Describes the ELF file whose code is mapped. Returns false if that inode cannot be reached any more. */
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file);
 
 /* A descriptor of that inode, or -1. */
 int mapped_file_open(const struct file_mapping *mapping);
+
+/* The ELF file that begins at `start` in an open file, or NULL. */
+struct elf_file *mapped_file_open_elf(int fd, uint64_t start);
 
 /* Whether `status`, which is of `path`, is of that inode. */
 bool mapped_file_is_inode(const struct inode_key *key, const char *path, const struct stat *status);
