@@ -39,6 +39,7 @@ tool_sources += files(
   'values/doubts.c',
   'values/functions.c',
   'values/histogram.c',
+  'values/hits.c',
   'values/passing.c',
   'values/pieces.c',
   'values/pointers.c',

@@ -168,8 +168,17 @@ enum {
 enum watched_role {
 	WATCHED_ENTRY,
 	WATCHED_LOOP_HEAD, /* an entry that the function jumps back to, unseen */
-	WATCHED_JUMP_BACK /* such a jump, with a breakpoint: if it is taken, the thread's next hit is no call
-			   */
+	/* Such a jump, with a breakpoint. If it is taken, the next hit with that stack pointer is no call. */
+	WATCHED_JUMP_BACK,
+	/* A branch whose breakpoint stands for that of the entry. It is a call unless it is taken. */
+	WATCHED_STACK_CHECK,
+	/*
+	 * The first two instructions of Go's runtime.asyncPreempt. A goroutine that was interrupted just
+	 * after a breakpoint brings along the flag that skips one, so it hits only the second. It will hit
+	 * the breakpoint at which it was interrupted once more.
+	 */
+	WATCHED_PREEMPTION_FIRST,
+	WATCHED_PREEMPTION_SECOND
 };
 
 /*
@@ -181,6 +190,7 @@ struct watched_function_chunk {
 	uint16_t role;
 	uint16_t condition; /* of a jump, as in arch/effect.h */
 	uint64_t address; /* the ELF address; for JIT code the runtime address */
+	uint64_t entry; /* of the function that a jump or a stack check is in */
 };
 
 enum watch_coverage {

@@ -31,6 +31,7 @@ enum {
 	WAIT_STOP,
 	WAIT_CHILD,
 	WAIT_BELL,
+	WAIT_SINK_BELL,
 	WAIT_FIRST_RING
 };
 
@@ -289,6 +290,8 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
 			return NULL;
+		if (drain->waits[WAIT_SINK_BELL].revents)
+			exec_bell_reset(drain->sink.bell);
 		counters_start_if_due(drain->counters);
 		TRY(pass_over_rings(drain));
 		TRY(end_round_if_due(drain));
@@ -339,6 +342,7 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 						   .id = tracking->ids.items[0] };
 	drain->waits[WAIT_STOP] = (struct pollfd){ target->signals->stop_fd, POLLIN };
 	drain->waits[WAIT_CHILD] = (struct pollfd){ target->signals->child_fd, POLLIN };
+	drain->waits[WAIT_SINK_BELL] = (struct pollfd){ sink.bell ? exec_bell_fd(sink.bell) : -1, POLLIN };
 	for (size_t i = 0; i < counters->rings.count; i++)
 		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ counters->rings.items[i].fd, POLLIN };
 

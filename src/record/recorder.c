@@ -305,7 +305,7 @@ struct error *recorder_start(struct recorder *recorder)
 	TRY(start_counters(recorder));
 	TRY(take_first_waits(recorder));
 	if (recorder->watch)
-		TRY(watch_start(recorder->watch));
+		TRY(watch_start(recorder->watch, &recorder->machine.online_cpus));
 	recorder->started = clock_now(recorder->sampling.clock);
 	TRY(target_start(&recorder->target));
 	name_output(recorder);

@@ -17,6 +17,8 @@ struct record_sink {
 	struct error *(*end_pass)(void *context);
 	/* May be NULL. The most nanoseconds to wait before the next pass. */
 	uint64_t (*patience)(void *context);
+	/* May be NULL. A pass follows at once whenever it rings. */
+	const struct exec_bell *bell;
 };
 
 MUST_USE static inline struct error *sink_take(const struct record_sink *sink, const void *records,

@@ -49,7 +49,7 @@ def test_such_a_loop_is_owned_up_to_where_it_cannot_be_told_apart(sonde, awkward
     result = values(sonde, *flags, *watching("counts_down"), "--", awkward, 2)
     function = result.function("counts_down")
     assert (function["shows"], function["weight"], result.json["exact"]) == ("current", "time", False)
-    assert "head of a loop" in result.stderr
+    assert "starts with a loop" in result.stderr
 
 
 def test_an_ignored_signal_does_not_end_a_wait(sonde, awkward):

@@ -7,10 +7,6 @@
 #include "image/name_match.h"
 #include "image/names.h"
 
-enum {
-	X86_FLAGS = 9 /* its bit in perf's masks */
-};
-
 static void append_watch_key(struct buffer *key, const char *path, uint64_t address)
 {
 	buffer_printf(key, "%" PRIx64 " %s", address, path);
@@ -29,7 +25,10 @@ static struct error *note_watched(struct value_table *table, struct cursor chunk
 	const char *path = cursor_string(&chunk);
 	bool is_in_binary = *path;
 
-	append_watch_key(&key, path, cursor_u64(&fields));
+	uint64_t address = cursor_u64(&fields);
+	uint64_t entry = role == WATCHED_STACK_CHECK ? cursor_u64(&fields) : address;
+
+	append_watch_key(&key, path, address);
 	if (chunk.overrun || fields.overrun)
 		return NULL;
 
@@ -42,12 +41,12 @@ static struct error *note_watched(struct value_table *table, struct cursor chunk
 		TRY_ALLOC(vector_push(&table->aliases, (struct watched_alias){ name, known->name }));
 		return NULL;
 	}
-	*known = (struct watched_place){ known->name && is_in_binary ? known->name : name, role, condition };
-	table->has_jumps |= role == WATCHED_JUMP_BACK;
+	*known = (struct watched_place){ known->name && is_in_binary ? known->name : name, role, condition,
+					 address - entry };
 	return NULL;
 }
 
-static struct error *find_watched(struct value_table *table, const struct value_site *site,
+struct error *value_table_watched(struct value_table *table, const struct value_site *site,
 				  struct watched_place *place)
 {
 	CLEANUP(buffer_free) struct buffer key = { 0 };
@@ -59,30 +58,6 @@ static struct error *find_watched(struct value_table *table, const struct value_
 	uint32_t id = interner_find(&table->watched.keys, key.bytes, key.size);
 
 	*place = id == NO_ID ? (struct watched_place){ 0 } : table->watched.values.items[id];
-	return NULL;
-}
-
-static uint64_t flags_of(const struct sample_registers *registers)
-{
-	size_t index = __builtin_popcountll(registers->mask & ((1U << X86_FLAGS) - 1));
-
-	return index < registers->values.count ? words_get(registers->values, index) : 0;
-}
-
-struct error *value_table_sift(struct value_table *table, const struct value_site *site,
-			       const struct sample *sample, bool *is_call)
-{
-	if (!table->has_jumps)
-		return NULL;
-
-	bool *is_jumping = map_put(&table->is_jumping, &sample->tid);
-	struct watched_place place;
-
-	TRY_ALLOC(is_jumping);
-	TRY(find_watched(table, site, &place));
-	*is_call = !*is_jumping && place.role != WATCHED_JUMP_BACK;
-	*is_jumping = place.role == WATCHED_JUMP_BACK &&
-		      effect_condition_holds(place.condition, flags_of(&sample->user_registers));
 	return NULL;
 }
 
@@ -177,7 +152,7 @@ static struct error *use_watched_name(struct value_table *table, const struct va
 {
 	struct watched_place place;
 
-	TRY(find_watched(table, site, &place));
+	TRY(value_table_watched(table, site, &place));
 
 	const char *name = place.name;
 
@@ -326,7 +301,7 @@ static struct error *add_uncalled(struct value_table *table, value_functions *fu
 					   .symbol = place->name,
 					   .is_entry = true };
 
-		if (place->role == WATCHED_JUMP_BACK || find_symbol(functions, place->name))
+		if (place->role > WATCHED_LOOP_HEAD || find_symbol(functions, place->name))
 			continue;
 		TRY(find_entry(table, path + 1, &site));
 
@@ -396,7 +371,6 @@ void value_table_free(struct value_table *table)
 	map_free(&table->functions);
 	map_free(&table->callers);
 	map_free(&table->watched);
-	map_free(&table->is_jumping);
 	vector_free(&table->aliases);
 	arena_free(&table->arena);
 }

@@ -1,13 +1,9 @@
 /* The functions of a value profile. All copies of one function, inlined or cloned, share one. */
 #pragma once
 
+#include "analysis/values/hits.h"
 #include "analysis/values/sites.h"
 #include "analysis/values/values.h"
-
-struct watched_place {
-	const char *name; /* that the user asked for */
-	uint16_t role, condition;
-};
 
 /* Two names that were asked for, and turned out to be the same code. */
 struct watched_alias {
@@ -25,8 +21,6 @@ struct value_table {
 	MAP(struct value_function *) callers;
 	MAP(struct watched_place) watched; /* by path and address */
 	VECTOR(struct watched_alias) aliases;
-	bool has_jumps;
-	MAP(bool) is_jumping; /* by thread: its last hit was a jump back that is taken */
 	struct arena arena;
 };
 
@@ -34,10 +28,9 @@ struct value_table {
 MUST_USE struct error *value_table_note(struct value_table *table, const struct record *record,
 					struct values *values);
 
-/* For each sample of a breakpoint, in order. Clears `*is_call` for a jump back to an entry, and its arrival.
- */
-MUST_USE struct error *value_table_sift(struct value_table *table, const struct value_site *site,
-					const struct sample *sample, bool *is_call);
+/* Sets `*place` to what the recording says of a breakpoint there. */
+MUST_USE struct error *value_table_watched(struct value_table *table, const struct value_site *site,
+					   struct watched_place *place);
 
 /* Sets the scope's function. */
 MUST_USE struct error *value_table_find(struct value_table *table, const struct value_site *site,

@@ -15,6 +15,7 @@ struct value_collector {
 	struct values_options options;
 	struct value_sites sites;
 	struct value_table table;
+	struct value_hits hits;
 	struct value_reader reader;
 	struct value_pointers pointers;
 	struct sequence *sequence;
@@ -168,6 +169,26 @@ static struct error *count_scope(struct value_collector *collector, const struct
 	return NULL;
 }
 
+/* Leaves the reader at the function's entry if the hit is a call. */
+static struct error *sift_hit(struct value_collector *collector, const struct item *item,
+			      struct sample *sample, bool *is_call)
+{
+	struct value_reader *reader = &collector->reader;
+	struct watched_place place;
+
+	TRY(value_table_watched(&collector->table, reader->site, &place));
+	/* Forked processes share their breakpoints, though one may have other code at such an address. */
+	if (!place.name && reader->site->binary && !reader->site->is_entry) {
+		*is_call = false;
+		return NULL;
+	}
+	TRY(value_hits_sift(&collector->hits, &place, sample, is_call));
+	if (!*is_call || !place.past_entry)
+		return NULL;
+	sample->ip -= place.past_entry;
+	return value_reader_start(reader, item, sample, SOURCE_BREAKPOINT);
+}
+
 static struct error *count_sample(struct value_collector *collector, const struct item *item)
 {
 	struct value_reader *reader = &collector->reader;
@@ -177,7 +198,8 @@ static struct error *count_sample(struct value_collector *collector, const struc
 	if (!sample_decode(&item->record, item->event, &sample))
 		return NULL;
 	TRY(value_reader_start(reader, item, &sample, collector->values->source));
-	TRY(value_table_sift(&collector->table, reader->site, &sample, &is_call));
+	if (collector->table.watched.values.count)
+		TRY(sift_hit(collector, item, &sample, &is_call));
 	if (!is_call)
 		return NULL;
 	collector->values->samples++;
@@ -273,6 +295,7 @@ void values_free(struct values *values)
 		return;
 	sequence_destroy(collector->sequence);
 	value_callers_free(&collector->reader.callers);
+	value_hits_free(&collector->hits);
 	value_table_free(&collector->table);
 	value_sites_free(&collector->sites);
 	value_pointers_free(&collector->pointers);

@@ -10,24 +10,8 @@
 #include "record/checkup/checkup.h"
 #include "record/runtimes/attach.h"
 #include "record/system/elf_id.h"
+#include "record/system/program.h"
 #include "timeline/jit/runtime_kinds.h"
-
-/* Sets `real` to what the shell would run, with links resolved. */
-static bool find_program(const char *name, char real[PATH_MAX])
-{
-	const char *folders = getenv("PATH");
-
-	while (folders && *folders) {
-		size_t length = strcspn(folders, ":");
-		char path[PATH_MAX];
-
-		snprintf(path, sizeof(path), "%.*s/%s", (int)length, folders, name);
-		if (!access(path, X_OK) && realpath(path, real))
-			return true;
-		folders += length + (folders[length] == ':');
-	}
-	return false;
-}
 
 /* Asks for the line of a function of the C library, just as a report would. */
 static struct error *find_line(const Dl_info *function, bool *found)
@@ -53,9 +37,9 @@ static const char *debug_info_cure(void)
 {
 	char path[PATH_MAX];
 
-	if (find_program("apt-get", path))
+	if (program_find("apt-get", path))
 		return "sudo apt-get install libc6-dbg";
-	if (find_program("dnf", path))
+	if (program_find("dnf", path))
 		return "sudo dnf debuginfo-install glibc";
 	return "install the C library's debug package, or set DEBUGINFOD_URLS";
 }
@@ -104,7 +88,7 @@ static void check_symbol_server(struct check *check, const void *context)
 
 static bool check_installed(struct check *check, const char *program, char path[PATH_MAX])
 {
-	bool found = find_program(program, path);
+	bool found = program_find(program, path);
 
 	if (found)
 		check_conclude(check, CHECK_WORKS, NULL, "%s", path);

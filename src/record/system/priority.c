@@ -1,9 +1,14 @@
 #include "record/system/priority.h"
 
+#include <sched.h>
+#include <stdint.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
 	BEST_NICE = -20,
+	SHORTEST_SLICE_NANOSECONDS = 100000,
 	NICE_LIMIT_BASE = 20 /* RLIMIT_NICE counts down from this value */
 };
 
@@ -22,4 +27,21 @@ bool priority_raise(void)
 void priority_restore(void)
 {
 	setpriority(PRIO_PROCESS, 0, 0);
+}
+
+void priority_shorten_slice(void)
+{
+	/* The kernel's struct sched_attr, whose header clashes with libc's. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime, deadline, period;
+	} attr = { 0 };
+
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)
+		return;
+	attr.runtime = SHORTEST_SLICE_NANOSECONDS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
 }

@@ -13,3 +13,6 @@
 bool priority_raise(void);
 
 void priority_restore(void);
+
+/* Makes the calling thread preempt others when it wakes, from Linux 6.12. It gets no more time for that. */
+void priority_shorten_slice(void);

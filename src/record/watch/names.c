@@ -2,9 +2,7 @@
 
 #include <stdio.h>
 
-#include "arch/effect.h"
 #include "base/text.h"
-#include "image/code.h"
 #include "image/demangle.h"
 #include "image/name_match.h"
 #include "image/names.h"
@@ -13,8 +11,7 @@
 
 enum {
 	SUGGESTIONS = 4,
-	MOST_RIVALS_SHOWN = 8,
-	LONGEST_INSTRUCTION = 15
+	MOST_RIVALS_SHOWN = 8
 };
 
 enum likeness {
@@ -166,39 +163,19 @@ static bool is_one_function(const struct search *search)
 	       interner_count(&search->functions) == interner_count(&search->instances);
 }
 
-static struct error *find_jumps(struct image *image, struct watch_match *match)
-{
-	const struct image_symbol *symbol;
-
-	TRY(image_find_symbol(image, ELF_ADDRESS(match->address), &symbol));
-	for (uint64_t at = match->address; symbol && at < symbol->end && match->jump_count < WATCH_SLOTS;) {
-		uint8_t code[LONGEST_INSTRUCTION];
-		size_t size = image_read_code(image, ELF_ADDRESS(at), code, sizeof(code));
-		struct effect effect = effect_decode(image_arch(image), code, size, at);
-
-		if (!effect.size)
-			break;
-		if (effect.target == match->address && effect.flow != FLOW_CALL) {
-			match->jumps[match->jump_count++] =
-				(struct watched_function_chunk){ 0, WATCHED_JUMP_BACK, effect.condition, at };
-			if (effect.condition == CONDITION_UNKNOWN)
-				match->jump_count = WATCH_SLOTS;
-		}
-		at += effect.size;
-	}
-	return NULL;
-}
-
 static struct error *keep_matches(struct watch_binary *binary, struct search *search, uint32_t index)
 {
 	bool has_resolver = false;
 
+	if (!binary->matches.count)
+		TRY(watch_entry_find_preemption(binary->image, &binary->preemption));
 	vector_for_each(match, &search->found) {
 		match->name = index;
 		TRY(image_is_resolver(binary->image, ELF_ADDRESS(match->address), &match->is_resolver));
 		has_resolver |= match->is_resolver;
 		if (!match->is_resolver)
-			TRY(find_jumps(binary->image, match));
+			TRY(watch_entry_study(binary->image, match->address, binary->preemption,
+					      &match->entry));
 	}
 	/* Beside an IFUNC, a plain function of its name is an old version. */
 	vector_for_each(match, &search->found)
@@ -430,6 +407,7 @@ void watch_names_free(struct watch_names *names)
 		interner_free(&state->rivals);
 	vector_free(&names->states);
 	map_free(&names->binaries);
+	interner_free(&names->paths);
 	interner_free(&names->announced);
 	buffer_free(&names->records);
 	arena_free(&names->arena);

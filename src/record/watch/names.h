@@ -10,17 +10,14 @@
 #include "format/chunk.h"
 #include "format/encode.h"
 #include "image/image.h"
-#include "record/watch/watch.h"
+#include "record/watch/entry.h"
 
 struct watch_match {
 	uint32_t name; /* its index in the request */
 	uint64_t address;
 	const char *symbol, *shown;
 	bool is_resolver;
-
-	/* Its own jumps to its entry. A count of WATCH_SLOTS means that they cannot all be watched. */
-	struct watched_function_chunk jumps[WATCH_SLOTS];
-	size_t jump_count;
+	struct watch_entry entry;
 };
 
 struct watch_binary {
@@ -28,12 +25,12 @@ struct watch_binary {
 	const char *path;
 	VECTOR(struct watch_match) matches;
 	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
+	uint64_t preemption; /* the address of Go's runtime.asyncPreempt, or 0 */
 	bool is_libc, is_loader;
 };
 
 struct watch_name {
 	bool is_found;
-	bool was_placed; /* in a process that still ran */
 	const char *meaning; /* the generic name of the function that was found first, or NULL */
 	struct interner rivals; /* the functions that an ambiguous name may mean */
 };
@@ -43,7 +40,7 @@ struct watch_names {
 	const struct watch_request *request;
 	VECTOR(struct watch_name) states;
 	MAP(struct watch_binary *) binaries; /* by struct inode_key */
-	struct interner announced;
+	struct interner paths, announced;
 	struct buffer records; /* chunks, for the owner to take and empty */
 	struct arena arena;
 };

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "image/code.h"
 #include "image/name_match.h"
 #include "image/names.h"
 #include "record/system/maps.h"
@@ -16,7 +17,8 @@ enum {
 	JIT_PLACES_FOR_A_NAME = 2 /* the latest, since an older tier can go on running */
 };
 
-struct loop_head {
+/* A function whose entry can be hit more than once in a call. */
+struct unsure_entry {
 	const struct watch_module *module;
 	const struct watch_match *match;
 };
@@ -25,13 +27,13 @@ struct look {
 	struct watch_process *process;
 	struct watch_names *names;
 	struct buffer text;
-	VECTOR(struct loop_head) loops;
+	VECTOR(struct unsure_entry) unsure;
 };
 
 static struct error *add_mapping(struct look *look, const struct user_mapping *mapping)
 {
 	struct watch_process *process = look->process;
-	struct watch_module module = { NULL, mapping->start, mapping->start + mapping->size };
+	struct watch_module module = { NULL, NULL, mapping->start, mapping->start + mapping->size };
 
 	if (text_ends_with(mapping->path, ".dump") &&
 	    text_starts_with(path_last_part(mapping->path), "jit-")) {
@@ -45,6 +47,8 @@ static struct error *add_mapping(struct look *look, const struct user_mapping *m
 	if (!(mapping->protection & PROT_EXEC) || !mapping->inode)
 		return NULL;
 	TRY(watch_names_binary(look->names, process->pid, mapping, &module.binary));
+	module.path = interner_text(&look->names->paths, mapping->path, strlen(mapping->path));
+	TRY_ALLOC(module.path);
 	process->has_libc |= module.binary->is_libc;
 	if (image_bias_of(module.binary->image, RUNTIME_ADDRESS(mapping->start), mapping->size,
 			  FILE_OFFSET(mapping->offset), &module.bias))
@@ -71,12 +75,12 @@ static struct error *read_mappings(struct look *look)
 	return NULL;
 }
 
-static struct error *add_address(struct watch_process *process, uint64_t address)
+struct error *watch_add_address(u64_vector *addresses, uint64_t address)
 {
-	vector_for_each(known, &process->addresses)
+	vector_for_each(known, addresses)
 		if (*known == address)
 			return NULL;
-	TRY_ALLOC(vector_push(&process->addresses, address));
+	TRY_ALLOC(vector_push(addresses, address));
 	return NULL;
 }
 
@@ -130,13 +134,17 @@ static struct error *add_match(struct look *look, const struct watch_module *mod
 		if (!address)
 			TRY(read_slots(process, user, module, match, &address, &is_lazy));
 	process->has_unbound |= !address;
-	process->was_late |= !address && is_lazy && module->bias;
-	TRY(watch_names_announce(look->names, match->shown, module->binary->path,
+	process->misses |= (uint32_t)(!address && is_lazy && module->bias) << MISS_BINDING;
+	TRY(watch_names_announce(look->names, match->shown, module->path,
 				 (struct watched_function_chunk){ .address = address ? address - module->bias
 										     : match->address }));
-	if (match->jump_count)
-		TRY_ALLOC(vector_push(&look->loops, (struct loop_head){ module, match }));
-	return address ? add_address(process, address) : NULL;
+	if (match->entry.stack_check.address) {
+		TRY(watch_names_announce(look->names, match->shown, module->path, match->entry.stack_check));
+		address = match->entry.stack_check.address + module->bias;
+	}
+	if (match->entry.jump_count || match->entry.is_preemptible)
+		TRY_ALLOC(vector_push(&look->unsure, (struct unsure_entry){ module, match }));
+	return address ? watch_add_address(&process->addresses, address) : NULL;
 }
 
 static struct error *consider_jit(struct look *look, const char *function, uint64_t address)
@@ -158,8 +166,8 @@ static struct error *consider_jit(struct look *look, const char *function, uint6
 				(process->jit_places.items + --process->jit_places.count - oldest) *
 					sizeof(*oldest));
 		TRY_ALLOC(vector_push(&process->jit_places, (struct jit_place){ name, address }));
-		look->names->states.items[name].is_found = look->names->states.items[name].was_placed = true;
-		process->was_late = true;
+		look->names->states.items[name].is_found = true;
+		process->misses |= 1U << MISS_JIT;
 		TRY(watch_names_announce(look->names, request->names[name], "",
 					 (struct watched_function_chunk){ .address = address }));
 	}
@@ -218,7 +226,7 @@ static struct error *find_name(struct look *look, uint32_t name)
 		vector_for_each(match, &module->binary->matches) {
 			if (match->name != name || !holds(module, match->address + module->bias))
 				continue;
-			is_found = look->names->states.items[name].was_placed = true;
+			is_found = true;
 			is_for_good |=
 				module->binary->is_libc || (is_program(process, module) && process->has_libc);
 			TRY(add_match(look, module, match));
@@ -228,31 +236,63 @@ static struct error *find_name(struct look *look, uint32_t name)
 	return NULL;
 }
 
-/* The jumps go before the entries, so that their breakpoints are set first. */
-static struct error *add_jumps(struct look *look, const struct loop_head *loop)
+/*
+ * Adds breakpoints that tell calls from other hits, if all fit. They go before the entries, so that they are
+ * set first.
+ */
+static struct error *add_telltales(struct look *look, const struct watch_module *module, const char *name,
+				   const struct watched_function_chunk *places, size_t count, bool *fits)
 {
-	struct watch_process *process = look->process;
-	const struct watch_match *match = loop->match;
-	const char *path = loop->module->binary->path;
-	u64_vector *addresses = &process->addresses;
+	u64_vector *addresses = &look->process->addresses;
+	size_t known = addresses->count;
+	uint64_t entries[WATCH_SLOTS];
 
-	if (!look->names->request->every_call || addresses->count + match->jump_count > WATCH_SLOTS) {
-		process->has_loops = true;
-		return watch_names_announce(look->names, match->shown, path,
-					    (struct watched_function_chunk){ .role = WATCHED_LOOP_HEAD,
-									     .address = match->address });
+	*fits = look->names->request->every_call && count < WATCH_SLOTS;
+	for (size_t i = 0; *fits && i < count; i++)
+		TRY(watch_add_address(addresses, places[i].address + module->bias));
+	*fits &= addresses->count <= WATCH_SLOTS;
+	if (!*fits) {
+		addresses->count = known;
+		return NULL;
 	}
-	for (size_t i = 0; i < match->jump_count; i++) {
-		size_t known = addresses->count;
-		uint64_t address = match->jumps[i].address + loop->module->bias;
+	memcpy(entries, addresses->items, known * sizeof(*entries));
+	memmove(addresses->items, addresses->items + known, (addresses->count - known) * sizeof(*entries));
+	memcpy(addresses->items + addresses->count - known, entries, known * sizeof(*entries));
+	for (size_t i = 0; i < count; i++)
+		TRY(watch_names_announce(look->names, name, module->path, places[i]));
+	return NULL;
+}
 
-		TRY(watch_names_announce(look->names, match->shown, path, match->jumps[i]));
-		TRY(add_address(process, address));
-		if (addresses->count == known)
-			continue;
-		memmove(addresses->items + 1, addresses->items, known * sizeof(address));
-		addresses->items[0] = address;
-	}
+static struct error *add_jumps(struct look *look, const struct watch_module *module,
+			       const struct watch_match *match)
+{
+	bool fits;
+
+	TRY(add_telltales(look, module, match->shown, match->entry.jumps, match->entry.jump_count, &fits));
+	if (fits)
+		return NULL;
+	look->process->misses |= 1U << MISS_LOOP;
+	return watch_names_announce(
+		look->names, match->shown, module->path,
+		(struct watched_function_chunk){ .role = WATCHED_LOOP_HEAD, .address = match->address });
+}
+
+static struct error *add_preemption(struct look *look, const struct watch_module *module)
+{
+	const uint8_t push_rbp = 0x55;
+	uint64_t address = module->binary->preemption;
+	const struct watched_function_chunk places[] = {
+		{ .role = WATCHED_PREEMPTION_FIRST, .address = address },
+		{ .role = WATCHED_PREEMPTION_SECOND, .address = address + sizeof(push_rbp) },
+	};
+	struct image *image = module->binary->image;
+	uint8_t first = 0;
+	bool fits = false;
+
+	if (image_arch(image) == ARCH_X86_64 && image_read_code(image, ELF_ADDRESS(address), &first, 1) &&
+	    first == push_rbp)
+		TRY(add_telltales(look, module, "runtime.asyncPreempt", places, ARRAY_SIZE(places), &fits));
+	look->process->misses |= (uint32_t)!fits << MISS_PREEMPTION;
 	return NULL;
 }
 
@@ -270,9 +310,13 @@ static struct error *find_all(struct look *look)
 	if (process->wants_jit)
 		TRY(read_jit_names(look));
 	vector_for_each(place, &process->jit_places)
-		TRY(add_address(process, place->address));
-	vector_for_each(loop, &look->loops)
-		TRY(add_jumps(look, loop));
+		TRY(watch_add_address(&process->addresses, place->address));
+	vector_for_each(unsure, &look->unsure)
+		if (unsure->match->entry.jump_count)
+			TRY(add_jumps(look, unsure->module, unsure->match));
+	vector_for_each(unsure, &look->unsure)
+		if (unsure->match->entry.is_preemptible)
+			TRY(add_preemption(look, unsure->module));
 	return NULL;
 }
 
@@ -282,7 +326,7 @@ struct error *watch_process_look(struct watch_process *process, struct watch_nam
 	struct error *error = find_all(&look);
 
 	buffer_free(&look.text);
-	vector_free(&look.loops);
+	vector_free(&look.unsure);
 	return error;
 }
 
@@ -298,12 +342,28 @@ void watch_process_note_call(struct watch_process *process, uint64_t address)
 	process->is_settled = process->had_all && !process->has_unbound;
 }
 
-void watch_process_reset(struct watch_process *process, struct slot_maker *maker)
+struct error *watch_process_copy(struct watch_process *child, uint32_t pid,
+				 const struct watch_process *parent)
 {
-	watch_slots_close(maker, process->slots);
+	*child = (struct watch_process){ pid,
+					 .has_new_code = parent->has_new_code,
+					 .has_libc = parent->has_libc,
+					 .has_started = true,
+					 .has_unbound = parent->has_unbound,
+					 .wants_jit = parent->wants_jit };
+	vector_for_each(module, &parent->modules)
+		TRY_ALLOC(vector_push(&child->modules, *module));
+	vector_for_each(address, &parent->addresses)
+		TRY_ALLOC(vector_push(&child->addresses, *address));
+	vector_for_each(place, &parent->jit_places)
+		TRY_ALLOC(vector_push(&child->jit_places, *place));
+	return NULL;
+}
+
+void watch_process_free(struct watch_process *process)
+{
 	vector_free(&process->modules);
 	vector_free(&process->addresses);
 	vector_free(&process->jit_places);
 	free(process->dump_path);
-	*process = (struct watch_process){ process->pid, .has_new_code = true };
 }

@@ -7,11 +7,12 @@
 
 #include "format/jitdump.h"
 #include "format/perf_map.h"
+#include "record/watch/misses.h"
 #include "record/watch/names.h"
-#include "record/watch/slots.h"
 
 struct watch_module {
 	struct watch_binary *binary;
+	const char *path; /* as it is mapped here, which differs among hard links */
 	uint64_t start, end, bias;
 };
 
@@ -23,19 +24,17 @@ struct jit_place {
 /* Set `pid`, and zero the rest. */
 struct watch_process {
 	uint32_t pid;
-	bool has_new_code, is_leaving;
+	bool has_new_code;
 	bool has_libc;
 	bool has_started; /* it has made a system call from outside the loader */
 	bool had_all; /* every name had been found by then */
 	bool is_settled; /* every name is in code that stays, so that it need not be held for more */
-	bool has_loops; /* an entry is the head of a loop, and the jumps back to it have no breakpoints */
 	bool has_unbound; /* an IFUNC that no slot tells yet */
 	bool wants_jit; /* some name is in none of its binaries */
-	bool was_late; /* a function may have been called before it was found */
+	uint32_t misses; /* a bit for each enum watch_miss */
 
 	VECTOR(struct watch_module) modules;
 	u64_vector addresses; /* distinct */
-	struct watch_slot slots[WATCH_SLOTS];
 
 	char *dump_path; /* or NULL */
 	struct jitdump_progress dump;
@@ -49,5 +48,11 @@ MUST_USE struct error *watch_process_look(struct watch_process *process, struct 
 /* Takes the address from which it is making a system call, or 0. */
 void watch_process_note_call(struct watch_process *process, uint64_t address);
 
-/* Leaves it as it is after an exec. */
-void watch_process_reset(struct watch_process *process, struct slot_maker *maker);
+/* Makes that of a forked child, which is to be freed also after an error. */
+MUST_USE struct error *watch_process_copy(struct watch_process *child, uint32_t pid,
+					  const struct watch_process *parent);
+
+void watch_process_free(struct watch_process *process);
+
+/* Appends it, unless it is there. */
+MUST_USE struct error *watch_add_address(u64_vector *addresses, uint64_t address);

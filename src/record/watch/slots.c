@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "record/counters/open.h"
 #include "record/counters/refusal.h"
 #include "record/system/machine.h"
 #include "record/system/proc.h"
+#include "record/watch/misses.h"
 
 enum {
 	MOST_ATTEMPTS = 8,
@@ -26,7 +28,7 @@ void slot_maker_start(struct slot_maker *maker, const struct counters *counters)
 	attr->bp_type = HW_BREAKPOINT_X;
 	attr->bp_addr = IDLE_ADDRESS;
 	attr->bp_len = arch_native() == ARCH_AARCH64 ? HW_BREAKPOINT_LEN_4 : sizeof(long);
-	attr->disabled = attr->inherit = attr->inherit_thread = attr->remove_on_exec = true;
+	attr->disabled = attr->inherit = attr->remove_on_exec = true;
 	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task =
 		attr->ksymbol = attr->bpf_event = attr->build_id = attr->enable_on_exec = false;
 }
@@ -51,13 +53,14 @@ static ERROR_RESULT struct error *explain(const struct slot_maker *maker, int er
 				       "--function needs Linux 5.13; sampled mode works without it");
 	if (errnum == ENOSPC)
 		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "the target has no hardware breakpoint free"),
+			error_system(errnum, "the target has no hardware breakpoint free"),
 			"end the debugger or profiler that holds them, or name fewer functions");
 	return refusal_explain(&(struct refusal){ errnum, "a breakpoint", &maker->attr,
 						  machine_setting("perf_event_paranoid", 2) });
 }
 
-static struct error *open_thread(struct slot_maker *maker, uint32_t tid, struct watch_slot *slot)
+static struct error *open_thread(struct slot_maker *maker, uint32_t tid, struct watch_slot *slot,
+				 uint32_t *misses)
 {
 	vector_for_each(ring, &maker->counters->rings) {
 		TRY_ALLOC(vector_reserve(&slot->fds, slot->fds.count + 1));
@@ -66,7 +69,7 @@ static struct error *open_thread(struct slot_maker *maker, uint32_t tid, struct 
 					   (struct open_site){ (int32_t)tid, (int32_t)ring->cpu, -1, -1 });
 
 		/* A program that has gained privileges is closed to us. */
-		maker->missed_threads |= fd == -EACCES;
+		*misses |= (uint32_t)(fd == -EACCES) << MISS_DENIED;
 		if (fd == -ESRCH || fd == -EACCES)
 			return NULL;
 		if (fd < 0)
@@ -78,35 +81,45 @@ static struct error *open_thread(struct slot_maker *maker, uint32_t tid, struct 
 	return NULL;
 }
 
+static struct error *list_threads(const struct watch_slots *slots, u32_vector *tids)
+{
+	tids->count = 0;
+	vector_for_each(pid, &slots->pids)
+		TRY(proc_list_threads(*pid, tids));
+	return NULL;
+}
+
 /* A thread that is born meanwhile may or may not have inherited the slot, so that means starting over. */
-struct error *watch_slot_open(struct slot_maker *maker, uint32_t pid, struct watch_slot *slot)
+struct error *watch_slots_open(struct slot_maker *maker, struct watch_slots *slots, size_t index)
 {
 	CLEANUP(vector_cleanup) u32_vector before = { 0 };
 	CLEANUP(vector_cleanup) u32_vector after = { 0 };
+	struct watch_slot *slot = &slots->items[index];
 	bool is_steady = false;
 
 	for (int attempt = 0; attempt < MOST_ATTEMPTS && !is_steady; attempt++) {
 		close_slot(maker, slot);
-		before.count = after.count = 0;
-		TRY(proc_list_threads(pid, &before));
+		TRY(list_threads(slots, &before));
 		vector_for_each(tid, &before)
-			TRY(open_thread(maker, *tid, slot));
-		TRY(proc_list_threads(pid, &after));
+			TRY(open_thread(maker, *tid, slot, &slots->misses));
+		TRY(list_threads(slots, &after));
 		is_steady = true;
 		vector_for_each(tid, &after)
 			is_steady &= u32_vector_has(&before, *tid);
 	}
-	maker->missed_threads |= !is_steady;
+	slot->opened_at = clock_now(CLOCK_MONOTONIC);
+	slots->misses |= (uint32_t)!is_steady << MISS_THREADS;
 	return NULL;
 }
 
-static struct error *change(struct slot_maker *maker, uint32_t pid, struct watch_slot *slot, uint64_t address,
-			    bool on)
+static struct error *change(struct slot_maker *maker, struct watch_slots *slots, size_t index,
+			    uint64_t address, bool on)
 {
+	struct watch_slot *slot = &slots->items[index];
 	struct perf_event_attr attr = maker->attr;
 
 	if (address && !slot->fds.count && address != slot->address)
-		TRY(watch_slot_open(maker, pid, slot));
+		TRY(watch_slots_open(maker, slots, index));
 	attr.bp_addr = address;
 	attr.disabled = !on;
 	vector_for_each(fd, &slot->fds) {
@@ -122,15 +135,15 @@ static struct error *change(struct slot_maker *maker, uint32_t pid, struct watch
 	return NULL;
 }
 
-struct error *watch_slots_set(struct slot_maker *maker, uint32_t pid, struct watch_slot *slots,
-			      const uint64_t *addresses, size_t count, bool on)
+struct error *watch_slots_set(struct slot_maker *maker, struct watch_slots *slots, const uint64_t *addresses,
+			      size_t count, bool on)
 {
 	uint64_t wanted[WATCH_SLOTS] = { 0 };
 	bool is_placed[WATCH_SLOTS] = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		for (size_t slot = 0; slot < WATCH_SLOTS; slot++)
-			if (slots[slot].address == addresses[i]) {
+			if (slots->items[slot].address == addresses[i]) {
 				wanted[slot] = addresses[i];
 				is_placed[i] = true;
 			}
@@ -141,13 +154,21 @@ struct error *watch_slots_set(struct slot_maker *maker, uint32_t pid, struct wat
 			wanted[slot] = addresses[i];
 	}
 	for (size_t slot = 0; slot < WATCH_SLOTS; slot++)
-		TRY(change(maker, pid, &slots[slot], wanted[slot], on && wanted[slot]));
+		TRY(change(maker, slots, slot, wanted[slot], on && wanted[slot]));
 	return NULL;
 }
 
-void watch_slots_close(struct slot_maker *maker, struct watch_slot *slots)
+bool watch_slots_opened_after(const struct watch_slots *slots, uint64_t time)
+{
+	for (size_t i = 0; i < WATCH_SLOTS; i++)
+		if (slots->items[i].opened_at > time)
+			return true;
+	return false;
+}
+
+void watch_slots_close(struct slot_maker *maker, struct watch_slots *slots)
 {
 	/* Jumps back to an entry come first, and must be seen for as long as it is. */
 	for (size_t i = WATCH_SLOTS; i--;)
-		close_slot(maker, &slots[i]);
+		close_slot(maker, &slots->items[i]);
 }

@@ -1,9 +1,11 @@
 #include "record/watch/tracer.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <poll.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
@@ -11,6 +13,8 @@
 
 enum {
 	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+	OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC,
+	FAMILY_OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE,
 	LEAVING_MILLISECONDS = 500 /* a thread can be too deep in the kernel to stop */
 };
 
@@ -75,39 +79,80 @@ static void hold(struct tracer *tracer, pid_t tid, int status)
 		request(PTRACE_DETACH, tid, pending_signal(status));
 }
 
+/* Takes what `which` has to report, as waitpid() means it. Returns false if there is nothing. */
+static bool collect(struct tracer *tracer, pid_t which)
+{
+	int status;
+	pid_t tid = waitpid(which, &status, WNOHANG | __WALL);
+
+	if (tid > 0 && WIFSTOPPED(status))
+		hold(tracer, tid, status);
+	else if (tid)
+		forget(tracer, find(tracer, tid > 0 ? tid : which));
+	if (tid > 0 && tid == tracer->target->pid && !WIFSTOPPED(status)) {
+		tracer->target->ended = true;
+		tracer->target->wait_status = status;
+	}
+	return tid > 0;
+}
+
+/* A tracee of the family can be known only by its first stop. Otherwise sonde's other children are left
+ * alone. */
 static void reap(void *context)
 {
 	struct tracer *tracer = context;
-	int status;
 
-	for (pid_t tid; (tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-		if (WIFSTOPPED(status)) {
-			hold(tracer, tid, status);
-			continue;
-		}
-		forget(tracer, find(tracer, tid));
-		if (tid == tracer->target->pid) {
-			tracer->target->ended = true;
-			tracer->target->wait_status = status;
-		}
-	}
+	while (tracer->has_family && collect(tracer, -1))
+		continue;
+	for (size_t i = tracer->has_family ? 0 : tracer->tracees.count; i--;)
+		collect(tracer, tracer->tracees.items[i].tid);
+	if (tracer->target->pid && !tracer->target->ended)
+		collect(tracer, tracer->target->pid);
 }
 
-struct error *tracer_start(struct tracer *tracer, struct target *target, bool with_family)
+void tracer_start(struct tracer *tracer, struct target *target)
 {
-	uintptr_t family = with_family ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE : 0;
+	tracer->target = target;
+	target->reap = reap;
+	target->reap_context = tracer;
+}
+
+struct error *tracer_take_command(struct tracer *tracer, bool with_family)
+{
+	const struct target *target = tracer->target;
 
 	TRY_ALLOC(vector_reserve(&tracer->tracees, 1));
-	if (request(PTRACE_SEIZE, target->pid, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | family))
+	if (request(PTRACE_SEIZE, target->pid, OPTIONS | (with_family ? FAMILY_OPTIONS : 0)))
 		return error_with_cure(
 			error_system(errno, "cannot hold %s with ptrace, so its first calls may be missed",
 				     target->command[0]),
 			"allow ptrace, as with the sysctl kernel.yama.ptrace_scope=1");
 	tracer->tracees.items[tracer->tracees.count++] = (struct tracee){ target->pid, target->pid };
-	tracer->target = target;
-	target->reap = reap;
-	target->reap_context = tracer;
+	tracer->has_family = with_family;
 	return NULL;
+}
+
+/* Neither exec nor the loader waits like that, and an interrupt could cut the program's system call short. */
+static bool is_asleep(uint32_t pid)
+{
+	CLEANUP(buffer_free) struct buffer stat = { 0 };
+
+	proc_read_file(pid, "stat", &stat);
+
+	const char *name_end = strrchr(buffer_text(&stat), ')');
+
+	return !name_end || !name_end[1] || !strchr("RD", name_end[2]);
+}
+
+/* The exec has settled the privileges by the time that the kernel lets a tracer attach. */
+void tracer_catch(struct tracer *tracer, uint32_t pid)
+{
+	if (!tracer->target || find(tracer, (pid_t)pid) || is_asleep(pid) ||
+	    !vector_reserve(&tracer->tracees, tracer->tracees.count + 1) ||
+	    request(PTRACE_SEIZE, (pid_t)pid, OPTIONS))
+		return;
+	request(PTRACE_INTERRUPT, (pid_t)pid, 0);
+	tracer->tracees.items[tracer->tracees.count++] = (struct tracee){ (pid_t)pid, (pid_t)pid };
 }
 
 bool tracer_holds_any(const struct tracer *tracer)
@@ -116,6 +161,32 @@ bool tracer_holds_any(const struct tracer *tracer)
 		if (tracee->status)
 			return true;
 	return false;
+}
+
+bool tracer_follows_calls(const struct tracer *tracer, uint32_t pid)
+{
+	vector_for_each(tracee, &tracer->tracees)
+		if (tracee->pid == (pid_t)pid && tracee->course == COURSE_SYSTEM_CALL)
+			return true;
+	return false;
+}
+
+/* An exec clears the thread pointer, and every loader and runtime sets it before it calls the program's code.
+ */
+bool tracer_holds_at_start(const struct tracer *tracer, uint32_t pid)
+{
+	const struct tracee *tracee = find(tracer, (pid_t)pid);
+	uint64_t pointer = 0;
+
+	if (!tracee || !tracee->status)
+		return false;
+#ifdef __x86_64__
+	pointer = ptrace(PTRACE_PEEKUSER, tracee->tid, offsetof(struct user, regs.fs_base), NULL);
+#else
+	if (ptrace(PTRACE_GETREGSET, tracee->tid, NT_ARM_TLS, &(struct iovec){ &pointer, sizeof(pointer) }))
+		return false;
+#endif
+	return !pointer;
 }
 
 uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid)
@@ -129,17 +200,28 @@ uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid)
 	return call.op == PTRACE_SYSCALL_INFO_ENTRY ? call.instruction_pointer : 0;
 }
 
-void tracer_resume(struct tracer *tracer, bool (*needs_calls)(void *context, uint32_t pid), void *context)
+void tracer_resume(struct tracer *tracer, enum tracee_course (*course_of)(void *context, uint32_t pid),
+		   void *context)
 {
-	vector_for_each(tracee, &tracer->tracees) {
+	static const int requests[] = { [COURSE_SYSTEM_CALL] = PTRACE_SYSCALL,
+					[COURSE_FORK_OR_EXEC] = PTRACE_CONT,
+					[COURSE_RELEASE] = PTRACE_DETACH };
+
+	for (size_t i = tracer->tracees.count; i--;) {
+		struct tracee *tracee = &tracer->tracees.items[i];
 		int status = tracee->status;
 
-		if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP)
-			request(PTRACE_LISTEN, tracee->tid, 0);
-		else if (status)
-			request(needs_calls(context, tracee->pid) ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid,
-				pending_signal(status));
 		tracee->status = 0;
+		if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
+			request(PTRACE_LISTEN, tracee->tid, 0);
+		} else if (status) {
+			tracee->course = course_of(context, tracee->pid);
+			/* One that was killed meanwhile is still to be reaped, or its parent would never
+			 * know. */
+			if (!request(requests[tracee->course], tracee->tid, pending_signal(status)) &&
+			    tracee->course == COURSE_RELEASE)
+				forget(tracer, tracee);
+		}
 	}
 }
 

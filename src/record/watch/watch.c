@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "format/sample.h"
+#include "record/binaries/exec_bell.h"
+#include "record/system/priority.h"
 #include "record/system/proc.h"
-#include "record/watch/process.h"
-#include "record/watch/tracer.h"
+#include "record/system/program.h"
+#include "record/watch/family.h"
 
 /* Times are in nanoseconds. Credit is time too: it grows as time passes, and each hit takes HIT_SPACING. */
 enum {
@@ -16,7 +18,14 @@ enum {
 		150000, /* after the breakpoints are switched on; it doubles while there is credit left */
 	LONGEST_LOOK = 2000000,
 	TURN = 5000000,
+	STALE_EXEC = 100000000,
 	STALE_DELAY = 1000000000
+};
+
+/* A record about a task or its code. */
+struct news {
+	uint64_t time;
+	size_t offset, size;
 };
 
 struct watch {
@@ -25,17 +34,18 @@ struct watch {
 	struct notes *notes;
 	struct record_sink next;
 	struct watch_names names;
-	struct slot_maker maker;
-	struct event layout; /* of the samples */
-	struct tracer tracer;
-	VECTOR(struct watch_process) processes;
+	struct watch_family family;
+	struct exec_bell bell;
+	struct event layout; /* of the records */
+	VECTOR(struct news) news; /* of this pass, since each ring is in order only by itself */
+	struct buffer news_bytes;
 
-	bool is_on, is_checked, is_running;
+	bool is_on, is_checked, can_hold;
 	int64_t credit;
-	uint64_t counted_until, look, turn, turn_end, reopening, next_search;
+	uint64_t counted_until, look, turn, turn_end, reopening;
 	uint32_t last_thread, timed_thread; /* that hit a breakpoint */
 	uint64_t timed_delay, timed_at;
-	bool was_limited, missed_calls, has_loops;
+	bool was_limited;
 	uint64_t lost;
 };
 
@@ -87,14 +97,22 @@ struct error *watch_adapt(const event_list *events, const struct scope *scope, b
 struct error *watch_create(const struct watch_request *request, const struct counters *counters,
 			   struct target *target, struct notes *notes, struct watch **watch)
 {
+	if (target->scope->kind == SCOPE_COMMAND && program_changes_privileges(target->command[0]))
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE,
+				  "%s is set-user-id, set-group-id or has capabilities, so the kernel would "
+				  "remove its breakpoints",
+				  target->command[0]),
+			"run sonde itself with those privileges, as in `sudo sonde values ...`");
 	*watch = calloc(1, sizeof(**watch));
 	TRY_ALLOC(*watch);
 	**watch = (struct watch){
 		request,	   target, notes, .names = { request }, .is_on = true, .credit = MOST_CREDIT,
 		.look = FIRST_LOOK
 	};
-	slot_maker_start(&(*watch)->maker, counters);
-	(*watch)->layout.attr = (*watch)->maker.attr;
+	(*watch)->family.names = &(*watch)->names;
+	slot_maker_start(&(*watch)->family.maker, counters);
+	(*watch)->layout.attr = (*watch)->family.maker.attr;
 	TRY_ALLOC(vector_resize(&(*watch)->names.states, request->count));
 	return NULL;
 }
@@ -102,86 +120,52 @@ struct error *watch_create(const struct watch_request *request, const struct cou
 void watch_describe(const struct watch *watch, struct writer_event *event)
 {
 	event->name = "function-entries";
-	event->attr.type = watch->maker.attr.type;
-	event->attr.config = watch->maker.attr.config;
-	event->attr.bp_type = watch->maker.attr.bp_type;
-	event->attr.bp_len = watch->maker.attr.bp_len;
+	event->attr.type = watch->layout.attr.type;
+	event->attr.config = watch->layout.attr.config;
+	event->attr.bp_type = watch->layout.attr.bp_type;
+	event->attr.bp_len = watch->layout.attr.bp_len;
 }
 
-static struct watch_process *find_process(const struct watch *watch, uint32_t pid)
+static struct error *keep_news(struct watch *watch, const struct record *record)
 {
-	vector_for_each(process, &watch->processes)
-		if (process->pid == pid)
-			return process;
+	/* A record ends: time, cpu, [identifier]. */
+	size_t from_end = sizeof(uint64_t) * (event_samples(&watch->layout, PERF_SAMPLE_IDENTIFIER) ? 3 : 2);
+	struct news news = { load_u64(record->bytes + record->size - from_end, false), watch->news_bytes.size,
+			     record->size };
+	struct comm_record comm;
+
+	/* Before anything slow is done, since the process runs on meanwhile. */
+	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec &&
+	    clock_now(CLOCK_MONOTONIC) - news.time < STALE_EXEC)
+		tracer_catch(&watch->family.tracer, comm.pid);
+	buffer_append(&watch->news_bytes, record->bytes, record->size);
+	TRY_ALLOC(!watch->news_bytes.failed && vector_push(&watch->news, news));
 	return NULL;
-}
-
-/* `is_fresh` after a fork or an exec. */
-static struct error *note_new_code(struct watch *watch, uint32_t pid, bool is_fresh)
-{
-	struct watch_process *process = find_process(watch, pid);
-
-	if (!process)
-		TRY_ALLOC(
-			vector_push(&watch->processes, (struct watch_process){ pid, .has_new_code = true }));
-	else if (is_fresh)
-		watch_process_reset(process, &watch->maker);
-	else
-		process->has_new_code = true;
-	return NULL;
-}
-
-/* The process may be gone before its mappings are read, and a name should not be called unknown for that. */
-static struct error *note_binary(struct watch *watch, const struct mmap_record *mmap)
-{
-	struct user_mapping mapping = { .start = mmap->address,
-					.size = mmap->length,
-					.major = mmap->major,
-					.minor = mmap->minor,
-					.inode = mmap->inode,
-					.path = mmap->path };
-	struct watch_binary *binary;
-
-	TRY(watch_names_binary(&watch->names, mmap->pid, &mapping, &binary));
-	return note_new_code(watch, mmap->pid, false);
 }
 
 static struct error *observe(struct watch *watch, const struct record *record)
 {
-	struct mmap_record mmap;
-	struct task_record task;
+	struct sample sample;
 	struct lost_record lost;
-	struct watch_process *process;
 
-	if (record->type == PERF_RECORD_SAMPLE) {
-		struct sample sample;
-
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
 		watch->credit -= HIT_SPACING;
 		if (!watch->last_thread && sample_decode(record, &watch->layout, &sample))
 			watch->last_thread = sample.tid;
-	} else if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap)) {
-		if (mmap.executable && mmap.inode)
-			return note_binary(watch, &mmap);
-	} else if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		struct cursor body = record_body(record);
-
-		return note_new_code(watch, cursor_u32(&body), true);
-	} else if (record->type == PERF_RECORD_FORK && record_read_task(record, &task)) {
-		if (task.pid == task.tid && task.time)
-			return note_new_code(watch, task.pid, true);
-	} else if (record->type == PERF_RECORD_EXIT && record_read_task(record, &task)) {
-		process = find_process(watch, task.pid);
-		if (process)
-			process->is_leaving |= task.pid == task.tid;
-		/* It came and went unseen. */
-		watch->missed_calls |=
-			process && process->has_new_code && !watch->tracer.target && !process->modules.count;
-	} else if (record->type == PERF_RECORD_LOST && record_read_lost(record, &lost)) {
-		watch->lost += lost.count;
-		vector_for_each(each, &watch->processes)
-			each->has_new_code = true;
+		return NULL;
+	case PERF_RECORD_LOST:
+		watch->lost += record_read_lost(record, &lost) ? lost.count : 0;
+		watch_family_doubt(&watch->family);
+		return NULL;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_MMAP2:
+		return keep_news(watch, record);
+	default:
+		return NULL;
 	}
-	return NULL;
 }
 
 static struct error *take(void *context, const void *records, size_t size)
@@ -196,83 +180,24 @@ static struct error *take(void *context, const void *records, size_t size)
 	return sink_take(&watch->next, records, size);
 }
 
-static struct error *arm(struct watch *watch, struct watch_process *process)
+static int by_time(const void *left, const void *right)
 {
-	size_t count = process->addresses.count, shown = min_u64(count, WATCH_SLOTS);
-	uint64_t addresses[WATCH_SLOTS];
+	const struct news *a = left, *b = right;
 
-	for (size_t i = 0; i < shown; i++)
-		addresses[i] = process->addresses.items[(watch->turn * WATCH_SLOTS + i) % count];
-	return watch_slots_set(&watch->maker, process->pid, process->slots, addresses, shown, watch->is_on);
+	return COMPARE(a->time, b->time) ?: COMPARE(a->offset, b->offset);
 }
 
-static struct error *search(struct watch *watch, struct watch_process *process)
+static struct error *pass_news(struct watch *watch)
 {
-	size_t known = process->addresses.count;
-	bool is_held = watch->request->every_call && watch->tracer.target && !process->is_settled,
-	     is_fresh = !process->modules.count;
+	vector_sort(&watch->news, by_time);
+	vector_for_each(news, &watch->news) {
+		struct record record = { 0 };
 
-	TRY(watch_process_look(process, &watch->names));
-	watch->has_loops |= process->has_loops;
-	watch->missed_calls |=
-		process->was_late || (watch->is_running && !is_held && process->addresses.count > known);
-	if (watch->request->every_call && process->addresses.count > WATCH_SLOTS) {
-		watch->missed_calls = true;
-		notes_add(watch->notes,
-			  "the functions have more than four entries, so they took turns; name fewer");
+		if (records_next(watch->news_bytes.bytes + news->offset, news->size, &record))
+			TRY(watch_family_note(&watch->family, &record, news->time));
 	}
-	/* While it has one thread, no other can be born halfway through. */
-	for (size_t i = 0; is_held && is_fresh && process->modules.count && i < watch->request->count; i++)
-		if (!process->slots[i].fds.count)
-			TRY(watch_slot_open(&watch->maker, process->pid, &process->slots[i]));
-
-	/* Once the libraries are there, an ambiguous name is not worth a whole run. */
-	if (process->has_libc && !watch->is_checked) {
-		watch->is_checked = true;
-		TRY(watch_names_check(&watch->names));
-	}
+	watch->news.count = watch->news_bytes.size = 0;
 	return NULL;
-}
-
-static bool has_ended(const struct watch_process *process)
-{
-	struct proc_status status;
-
-	return process->is_leaving && (!proc_read_status(process->pid, &status) || status.process_ended);
-}
-
-static struct error *follow_processes(struct watch *watch, uint64_t now)
-{
-	bool is_due = now >= watch->next_search, is_holding = tracer_holds_any(&watch->tracer);
-
-	if (is_due)
-		watch->next_search = now + LONGEST_LOOK;
-	for (size_t i = 0; i < watch->processes.count; i++) {
-		struct watch_process *process = &watch->processes.items[i];
-
-		if (is_due && has_ended(process)) {
-			watch_process_reset(process, &watch->maker);
-			*process = watch->processes.items[--watch->processes.count];
-			i--;
-			continue;
-		}
-		if (process->has_new_code || (process->has_unbound && (is_due || is_holding)) ||
-		    (process->wants_jit && is_due))
-			TRY(search(watch, process));
-		if (!process->has_started && !process->is_settled)
-			watch_process_note_call(process,
-						tracer_calling_address(&watch->tracer, process->pid));
-		TRY(arm(watch, process));
-	}
-	return NULL;
-}
-
-static bool takes_turns(const struct watch *watch)
-{
-	vector_for_each(process, &watch->processes)
-		if (process->addresses.count > WATCH_SLOTS)
-			return true;
-	return false;
 }
 
 static void start_turn(struct watch *watch, uint64_t now)
@@ -312,37 +237,25 @@ static void keep_to_budget(struct watch *watch, uint64_t now)
 		watch->credit -= take_delay(watch, now);
 		watch->reopening =
 			now - watch->credit + LEAST_WINDOW_CREDIT + hash_u64(now) % WINDOW_CREDIT_SPREAD;
-	} else if (watch->is_on ? now >= watch->turn_end && takes_turns(watch) : now >= watch->reopening) {
+	} else if (watch->is_on ? now >= watch->turn_end && watch_family_takes_turns(&watch->family)
+				: now >= watch->reopening) {
 		start_turn(watch, now);
 	}
 }
 
-static bool needs_calls(void *context, uint32_t pid)
-{
-	const struct watch_process *process = find_process(context, pid);
-
-	return !process || !process->is_settled;
-}
-
-/* Windows need the command held only until the loader has done its work. */
-static bool is_done_holding(const struct watch *watch)
-{
-	const struct watch_process *process =
-		watch->tracer.target ? find_process(watch, watch->target->pid) : NULL;
-
-	return process && !watch->request->every_call && tracer_holds_any(&watch->tracer) &&
-	       (process->is_settled || process->has_started);
-}
-
 static struct error *act(struct watch *watch)
 {
+	TRY(pass_news(watch));
+
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
 	keep_to_budget(watch, now);
-	TRY(follow_processes(watch, now));
-	if (is_done_holding(watch))
-		tracer_stop(&watch->tracer);
-	tracer_resume(&watch->tracer, needs_calls, watch);
+	TRY(watch_family_update(&watch->family, now, watch->turn, watch->is_on));
+	/* Once the libraries are there, an ambiguous name is not worth a whole run. */
+	if (watch->family.has_libc && !watch->is_checked) {
+		watch->is_checked = true;
+		TRY(watch_names_check(&watch->names));
+	}
 	return sink_flush(&watch->next, &watch->names.records);
 }
 
@@ -373,7 +286,7 @@ static uint64_t patience(void *context)
 struct record_sink watch_sink(struct watch *watch, struct record_sink next)
 {
 	watch->next = next;
-	return (struct record_sink){ take, end_round, watch, end_pass, patience };
+	return (struct record_sink){ take, end_round, watch, end_pass, patience, &watch->bell };
 }
 
 /* A name that was not found is a note, or the error if none was. */
@@ -384,13 +297,7 @@ static struct error *account_for_names(struct watch *watch, bool may_yet_come)
 	vector_for_each(state, &watch->names.states)
 		found += state->is_found;
 	for (size_t i = 0; i < watch->request->count; i++) {
-		const struct watch_name *state = &watch->names.states.items[i];
-
-		if (state->is_found && !state->was_placed)
-			notes_add(watch->notes,
-				  "%s was gone before its breakpoint was set; --every-call waits for that",
-				  watch->request->names[i]);
-		if (state->is_found)
+		if (watch->names.states.items[i].is_found)
 			continue;
 
 		struct error *error = watch_names_explain(&watch->names, i);
@@ -404,57 +311,49 @@ static struct error *account_for_names(struct watch *watch, bool may_yet_come)
 	return NULL;
 }
 
-struct error *watch_start(struct watch *watch)
+struct error *watch_start(struct watch *watch, const u32_vector *cpus)
 {
 	const struct scope *scope = watch->target->scope;
+	struct watch_family *family = &watch->family;
 
-	watch->counted_until = clock_now(CLOCK_MONOTONIC);
-	if (scope->kind == SCOPE_COMMAND && watch->request->every_call)
-		notes_add_error(watch->notes, tracer_start(&watch->tracer, watch->target, true));
-	else if (scope->kind == SCOPE_COMMAND)
-		error_destroy(tracer_start(&watch->tracer, watch->target, false));
+	exec_bell_open(&watch->bell, scope, watch->target->pid, cpus);
+	priority_shorten_slice();
+	tracer_start(&family->tracer, watch->target);
+	if (scope->kind == SCOPE_COMMAND) {
+		struct error *error = tracer_take_command(&family->tracer, watch->request->every_call);
+
+		watch->can_hold = !error;
+		notes_add_error(watch->notes, error);
+	}
+	family->maker.attr.inherit_thread = family->tracer.has_family;
 	vector_for_each(pid, &scope->pids)
-		TRY(note_new_code(watch, *pid, true));
-	TRY(follow_processes(watch, watch->counted_until));
-	watch->is_running = true;
-	return scope->pids.count ? account_for_names(watch, true) : NULL;
-}
-
-static void let_go(struct watch *watch)
-{
-	tracer_stop(&watch->tracer);
-	vector_for_each(process, &watch->processes)
-		watch_process_reset(process, &watch->maker);
-	vector_free(&watch->processes);
+		TRY(watch_family_attach(family, *pid));
+	watch->counted_until = family->start_time = clock_now(CLOCK_MONOTONIC);
+	TRY(watch_family_update(family, watch->counted_until, watch->turn, watch->is_on));
+	if (!scope->pids.count)
+		return NULL;
+	TRY(watch_names_check(&watch->names));
+	return account_for_names(watch, true);
 }
 
 struct error *watch_finish(struct watch *watch)
 {
 	CLEANUP(buffer_free) struct buffer record = { 0 };
-	bool is_whole = watch->request->every_call && !watch->missed_calls && !watch->maker.missed_threads;
+	const struct watch_misses *misses = &watch->family.misses;
+	bool every_call = watch->request->every_call;
 
-	let_go(watch);
+	watch_family_end(&watch->family);
 
-	struct watch_end_chunk end = { is_whole && !watch->has_loops ? WATCH_EVERY_CALL
-				       : watch->was_limited	     ? WATCH_WINDOWS
-								     : WATCH_UNLIMITED,
-				       0, max_u64(watch->lost, watch->maker.lost) };
+	struct watch_end_chunk end = { every_call && !watch_misses_any(misses) ? WATCH_EVERY_CALL
+				       : watch->was_limited		       ? WATCH_WINDOWS
+									       : WATCH_UNLIMITED,
+				       0, max_u64(watch->lost, watch->family.maker.lost) };
 
 	encode_chunk(&record, CHUNK_WATCH_END, WATCH_VERSION, &end, sizeof(end));
-	TRY_ALLOC(!record.failed);
-	TRY(sink_take(&watch->next, record.bytes, record.size));
+	TRY(sink_flush(&watch->next, &record));
 	TRY(account_for_names(watch, false));
-	if (watch->request->every_call && !is_whole)
-		notes_add(watch->notes,
-			  "some calls may have come before their breakpoint, so the counts are not exact; "
-			  "that happens with JIT code, an IFUNC that is bound lazily (set LD_BIND_NOW=1), "
-			  "and what a -p target loads or starts");
-	if (watch->has_loops)
-		notes_add(watch->notes,
-			  "a function's first instruction is also the head of a loop, so its samples include "
-			  "rounds of that loop; %s tells them from calls",
-			  watch->request->every_call ? "with fewer functions, sonde" : "--every-call");
-	if (watch->request->every_call && end.lost)
+	watch_misses_note(misses, every_call, watch->can_hold, watch->notes);
+	if (every_call && end.lost)
 		notes_add(watch->notes,
 			  "calls were lost, so the counts are not exact; give --record '-m 64M'");
 	return watch_names_note_inlining(&watch->names, watch->notes);
@@ -464,7 +363,10 @@ void watch_destroy(struct watch *watch)
 {
 	if (!watch)
 		return;
-	let_go(watch);
+	watch_family_end(&watch->family);
+	exec_bell_close(&watch->bell);
 	watch_names_free(&watch->names);
+	vector_free(&watch->news);
+	buffer_free(&watch->news_bytes);
 	free(watch);
 }

@@ -2,11 +2,12 @@
  * Records the entries of named functions, by hardware execute breakpoints.
  *
  *	drain - watch - next sink
- *	          |- processes: mappings - names - addresses - slots
- *	          '- tracer, for every call
+ *	          '- family -+- processes: mappings - names - entries - addresses
+ *	                     |- slots
+ *	                     '- tracer
  *
  * The recording's one event is a dummy, whose records tell the watch of new processes and mappings. Each
- * process then gets breakpoints of its own, which write samples of the dummy's layout into the same rings.
+ * process then gets breakpoints, which write samples of the dummy's layout into the same rings.
  * The target's memory is never changed. Uprobes would do that, trap while disabled, and break fork.
  *
  * A hit costs microseconds. So the breakpoints are switched off whenever hits exceed a fixed rate, for as
@@ -43,7 +44,7 @@ MUST_USE struct error *watch_create(const struct watch_request *request, const s
 void watch_describe(const struct watch *watch, struct writer_event *event);
 
 /* Just before the command starts. */
-MUST_USE struct error *watch_start(struct watch *watch);
+MUST_USE struct error *watch_start(struct watch *watch, const u32_vector *cpus);
 
 /* It must be the one that the drain calls. */
 struct record_sink watch_sink(struct watch *watch, struct record_sink next);
