@@ -138,6 +138,14 @@ def test_an_ordinary_user_is_told_what_is_left_out(unprivileged):
     assert values(result)["page-faults:u"] > 0 and "user space only" in result.stderr
 
 
+@needs_barred_kernel
+def test_an_ordinary_user_gets_the_context_switches_and_no_false_zero(unprivileged):
+    naps = ("/usr/bin/python3", "-c", "import time; [time.sleep(0.001) for _ in range(200)]")
+    counts = values(unprivileged.sonde("stat", "--format", "json", *naps))
+    assert 200 <= counts["context-switches:u"] < 1000 and counts["cpu-migrations:u"] is None
+    assert values(unprivileged.sonde("stat", "--format", "json", "-D", 1, *naps))["context-switches:u"] is None
+
+
 def test_output_goes_where_it_is_told(sonde, tmp_path):
     for _ in range(2):
         assert sonde("stat", "-x,", "-e", "faults", "-o", "out", "--append", "echo", "hi").stdout == "hi\n"

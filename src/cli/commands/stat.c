@@ -121,8 +121,7 @@ static struct error *count_once(struct job *job)
 	TRY(counting_start(&counting, &job->plan, &job->signals, &job->notes));
 	if (counting.counters.kernel_barred)
 		notes_add(&job->notes,
-			  "counting user space only, which has no context switches or "
-			  "migrations; for the kernel too, "
+			  "counting user space only; for the kernel too, "
 			  "run `sudo sysctl kernel.perf_event_paranoid=1`, or %s",
 			  privilege_cure(PRIVILEGE_PERFMON));
 	if (job->view.has_intervals) {

@@ -145,6 +145,8 @@ static void read_times(struct counting *counting, struct counts *counts)
 		.elapsed.mean = (double)(now - counting->read_time),
 		.user_time.mean = (double)nanoseconds_between(counting->usage.ru_utime, usage.ru_utime),
 		.system_time.mean = (double)nanoseconds_between(counting->usage.ru_stime, usage.ru_stime),
+		.context_switches = usage.ru_nvcsw + usage.ru_nivcsw - counting->usage.ru_nvcsw -
+				    counting->usage.ru_nivcsw,
 		.has_usage = counting->plan->scope.kind == SCOPE_COMMAND && counting->target.ended &&
 			     !counting->target.outlasted,
 		.runs = 1,
@@ -165,6 +167,29 @@ static struct error *add_tool_row(struct counts *counts, struct count row)
 	return NULL;
 }
 
+/* These happen only in the kernel, so a counter that was confined to user space stays at 0. */
+static bool is_blind(const struct counting *counting, const struct event_spec *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && !event->tool && event->attr.exclude_kernel &&
+	       !event->levels_given && !counting->plan->sampling.user_only &&
+	       (event->attr.config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		event->attr.config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
+/* The resource usage of a command has its context switches, but only for the whole of its run. */
+static struct error *add_blind_row(const struct counting *counting, struct counts *counts, struct count row)
+{
+	bool is_whole_run = counts->time == (uint64_t)counts->elapsed.mean && !counting->plan->sampling.delay;
+
+	row.is_supported = row.config == PERF_COUNT_SW_CONTEXT_SWITCHES && counts->has_usage &&
+			   is_whole_run && !counting->plan->sampling.no_inherit;
+	if (row.is_supported)
+		count_add(&row, counts->context_switches, (uint64_t)counts->elapsed.mean,
+			  (uint64_t)counts->elapsed.mean);
+	TRY_ALLOC(vector_push(&counts->rows, row));
+	return NULL;
+}
+
 /* `earlier` has the last reading of each descriptor. */
 static struct error *add_rows(struct counting *counting, const struct counter *counter,
 			      struct reading *earlier, struct counts *counts)
@@ -174,6 +199,8 @@ static struct error *add_rows(struct counting *counting, const struct counter *c
 
 	if (row.tool)
 		return add_tool_row(counts, row);
+	if (is_blind(counting, &counter->event))
+		return add_blind_row(counting, counts, row);
 	if (!split || !counter->ids.count)
 		TRY_ALLOC(vector_push(&counts->rows, row));
 	for (size_t i = 0; i < counter->ids.count; i++) {

@@ -44,7 +44,8 @@ struct counts {
 	uint64_t runs;
 	uint64_t time; /* nanoseconds from the start to the reading */
 	struct spread elapsed, user_time, system_time; /* likewise in nanoseconds */
-	bool has_usage; /* the last two are known */
+	uint64_t context_switches; /* of this run alone */
+	bool has_usage; /* the last three are known */
 };
 
 static inline bool count_is_clock(const struct count *count)
