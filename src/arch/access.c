@@ -36,11 +36,29 @@ void code_survey_run(struct code_survey *survey)
 			continue;
 		}
 		survey->marks[at] |= MARK_START;
-		if (instruction.has_target && at + instruction.target < survey->size)
+		if (instruction.has_target && at + instruction.target < survey->size) {
 			survey->marks[at + instruction.target] |= MARK_TARGET;
+		} else if (instruction.has_target && instruction.flow == FLOW_BRANCH &&
+			   !survey->has_cold_part) {
+			survey->has_cold_part = true;
+			survey->cold_offset = (int64_t)at + instruction.target;
+		}
 		survey->jump_registers |= register_bit(instruction.jump_register);
 		survey->jumps_through_table |= instruction.flow == FLOW_TABLE;
 		at += instruction.size;
+	}
+}
+
+void code_survey_add_part(struct code_survey *survey, const uint8_t *code, size_t size, int64_t distance)
+{
+	struct instruction instruction;
+
+	for (size_t at = 0; at < size && decode_flow(survey->arch, code + at, size - at, &instruction);
+	     at += instruction.size) {
+		uint64_t target = at + distance + instruction.target;
+
+		if (instruction.has_target && target < survey->size)
+			survey->marks[target] |= MARK_TARGET;
 	}
 }
 

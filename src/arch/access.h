@@ -109,6 +109,8 @@ struct code_survey {
 	uint8_t *marks; /* one for each byte */
 	uint64_t address; /* of the code; only its place in a 4 KB page matters */
 	uint64_t jump_registers;
+	bool has_cold_part; /* a conditional branch leaves the function, the first one for `cold_offset` */
+	int64_t cold_offset;
 	bool jumps_through_table; /* so that any instruction may be a target */
 
 	bool has_slots; /* they are looked for when first needed */
@@ -125,6 +127,9 @@ unsigned access_stack_register(enum arch arch);
 
 /* Set the first five members. `marks` has `size` bytes of zeros. */
 void code_survey_run(struct code_survey *survey);
+
+/* Adds the branches back from a part of the function that lies `distance` bytes from its start. */
+void code_survey_add_part(struct code_survey *survey, const uint8_t *code, size_t size, int64_t distance);
 
 /* For a sample that was taken with `offset` as the next instruction. */
 struct access_recipe access_before(struct code_survey *survey, size_t offset);

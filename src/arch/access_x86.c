@@ -251,6 +251,11 @@ bool x86_instruction_flow(const uint8_t *code, size_t size, struct instruction *
 	*instruction = plain_instruction(decoded.length);
 	instruction->has_target = decoded.raw.imm[0].is_relative;
 	instruction->target = instruction->has_target ? decoded.length + decoded.raw.imm[0].value.s : 0;
+	if (instruction->has_target)
+		instruction->flow =
+			decoded.mnemonic == ZYDIS_MNEMONIC_JMP || decoded.mnemonic == ZYDIS_MNEMONIC_CALL
+				? FLOW_AWAY
+				: FLOW_BRANCH;
 	if (instruction->has_target || decoded.mnemonic != ZYDIS_MNEMONIC_JMP)
 		return true;
 	return x86_instruction(code, size, instruction);

@@ -94,6 +94,26 @@ static size_t read_code(const struct function_place *place, uint64_t from, uint8
 	return image_read_code(place->binary->image, ELF_ADDRESS(place->start + from), bytes, size);
 }
 
+/* A compiler moves all unlikely code of a function to one place, from which it jumps back. */
+static struct error *add_cold_part(const struct function_place *place, struct code_survey *survey)
+{
+	const struct image_symbol *part;
+
+	TRY(function_at(place->binary, place->key->object, ELF_ADDRESS(place->start + survey->cold_offset),
+			&part));
+	if (!part || part->end - part->start > LARGEST_FUNCTION)
+		return NULL;
+
+	CLEANUP(free_pointer) uint8_t *bytes = malloc(part->end - part->start);
+
+	TRY_ALLOC(bytes);
+	code_survey_add_part(survey, bytes,
+			     image_read_code(place->binary->image, ELF_ADDRESS(part->start), bytes,
+					     part->end - part->start),
+			     (int64_t)(part->start - place->start));
+	return NULL;
+}
+
 static struct error *survey_function(struct access_reader *reader, const struct function_place *place,
 				     struct code_survey **survey)
 {
@@ -112,7 +132,7 @@ static struct error *survey_function(struct access_reader *reader, const struct 
 					 read_code(place, 0, bytes, place->size), bytes + place->size,
 					 place->ip - place->offset };
 	code_survey_run(*survey);
-	return NULL;
+	return (*survey)->has_cold_part && !place->key->jit ? add_cold_part(place, *survey) : NULL;
 }
 
 static struct error *study_place(struct access_reader *reader, const struct function_place *place,
