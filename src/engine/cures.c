@@ -125,9 +125,9 @@ void cure_append_for_ambiguity(const struct engine *engine, const struct object 
 	else if (!text_ends_with(object->path, ".map"))
 		buffer_string(cure, "have the runtime stamp its jitdump with CLOCK_MONOTONIC");
 	else
-		buffer_printf(cure, "have the runtime write a jitdump%s",
-			      runtime.kind == RUNTIME_NODE ? ", by `node --perf-prof`"
-							   : " in place of a perf map");
+		buffer_string(cure, runtime.kind == RUNTIME_NODE ? "start Node.js with --perf-prof"
+								 : "a perf map has no times, so this takes a "
+								   "runtime that can write a jitdump");
 }
 
 void cure_append_for_jit_frames(const struct engine *engine, const struct object *object, struct buffer *cure)

@@ -50,6 +50,9 @@ X86_CASES = [
     ("mov (%rdi), %ecx | nop; jmp *%rax", dict(ax=HERE), "branch-target"),
     ("mov (%rdi), %ecx | nop; jmp *(%r12,%rax,8)", {}, "branch-target"),
     ("mov %rax, (%rdi); 1: | nop; jne 1b", {}, "branch-target"),
+    # The second is the cold part of the first, and jumps back into it.
+    ("jne cold; mov %rax, (%rdi); warm: | nop", {}, "branch-target"),
+    ("cold: mov %rax, (%rsi) | nop; jmp warm", dict(si=0x1000), (0x1000, 8, "write")),
     ("call *(%rdi) | nop", {}, "branch-target"),
     ("| nop", {}, "branch-target"),
     # The address register is lost, but not what it was made from.
@@ -194,12 +197,13 @@ def storing(tmp_path_factory):
     return assemble(tmp_path_factory.mktemp("storing"), "x86_64-linux-gnu-", "", [("mov %rax, (%rdi) | nop", 0, 0)])
 
 
-def analyse_stores(sonde, program, stores, command, path="//anon", prot="rw-"):
+def analyse_stores(sonde, program, stores, command, path="//anon", prot="rw-", cpus=2):
     """Each store is (time, tid, offset in the mapping)."""
     recording = recording_of(program, 1 << X86.index("di"), "x86_64")
     recording.mmap2(7, DATA, 1 << 20, path, prot=prot)
     for time, tid, offset in stores:
-        recording.sample(7, TEXT + 4, time=1000 + time, tid=tid, misc=perfdata.USER, regs_intr=[DATA + offset])
+        recording.sample(7, TEXT + 4, time=1000 + time, tid=tid, cpu=tid % cpus, misc=perfdata.USER,
+                         regs_intr=[DATA + offset])
     recording.write(sonde.folder / "perf.data")
     result = sonde(command, "--format", "json")
     return json.loads(result.stdout), result.stderr
@@ -217,6 +221,13 @@ def test_lines_with_few_samples_each(sonde, storing, habit, is_contended):
                 stores.append((tick * TICK + worker * 1000, 7 + worker, 64 * line + 8 * worker))
     found = len(analyse_stores(sonde, storing, stores, "sharing")[0]["lines"])
     assert found > 100 if is_contended else found == 0
+
+
+@pytest.mark.parametrize("cpus", [1, 2])
+def test_threads_on_one_cpu_do_not_contend(sonde, storing, cpus):
+    stores = [(number * TICK, 7 + number % 2, 8 * (number % 2)) for number in range(200)]
+    assert len(analyse_stores(sonde, storing, stores, "sharing", cpus=cpus)[0]["lines"]) == cpus - 1
+    assert ("1 line whose threads took turns on one CPU" in sonde("sharing").stdout) == (cpus == 1)
 
 
 def test_a_line_with_too_few_samples_to_tell_is_counted(sonde, storing):

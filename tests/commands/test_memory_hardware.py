@@ -38,7 +38,7 @@ def take_turns(made, *accesses, rounds=20, start=1000):
     for number in range(rounds * len(accesses)):
         pid, address, source, *more = accesses[number % len(accesses)]
         made.sample(pid, 0x1000, time=start + number * STEP, addr=address, data_src=source, event=int(source == STORE),
-                    **(more[0] if more else {}))
+                    **{"cpu": number % len(accesses) % 4} | (more[0] if more else {}))
 
 
 def lines(sonde, made, *flags, pipe=False):

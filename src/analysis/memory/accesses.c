@@ -25,6 +25,8 @@ struct gathering {
 	uint32_t recent[RECENT_SITES]; /* a site's number plus 1, by its frame and thread */
 	MAP(struct stack_use) stacks; /* by thread and window */
 	struct stack_use *last_stack; /* or NULL */
+	MAP(int32_t) cpus; /* by tid: the one CPU of all its samples, or -1 */
+	int32_t last_tid, last_cpu;
 	VECTOR(struct access_run) runs;
 	VECTOR(struct access *) slabs;
 	size_t slab_used;
@@ -175,6 +177,18 @@ static struct error *note_stack(struct gathering *part, const struct access_read
 	return NULL;
 }
 
+static struct error *note_cpu(struct gathering *part, int32_t tid, int32_t cpu)
+{
+	size_t known = part->cpus.values.count;
+	int32_t *only = map_put(&part->cpus, &tid);
+
+	TRY_ALLOC(only);
+	*only = part->cpus.values.count > known || *only == cpu ? cpu : -1;
+	part->last_tid = tid;
+	part->last_cpu = cpu;
+	return NULL;
+}
+
 static struct error *start_run(struct gathering *part, uint64_t offset)
 {
 	if (!part->slabs.count || part->slab_used == SLAB_ACCESSES) {
@@ -200,6 +214,8 @@ static struct error *add_access(struct gathering *part, unsigned number, unsigne
 
 	TRY(access_reader_read(&part->reader, &part->waiting[index], &reading));
 	TRY(count_sample(part, &reading));
+	if (UNLIKELY(sample->tid != part->last_tid || sample->cpu != part->last_cpu))
+		TRY(note_cpu(part, sample->tid, sample->cpu));
 	if (reading.stack_pointer)
 		TRY(note_stack(part, &reading, moment));
 	if (reading.site.doubt)
@@ -301,6 +317,20 @@ static bool tells_something(uint64_t source)
 			   source >> PERF_MEM_LVL_SHIFT & PERF_MEM_LVL_NA);
 }
 
+static int32_t only_cpu_of(const struct collection *collection, int32_t tid)
+{
+	const int32_t *found = NULL;
+
+	vector_for_each(part, &collection->parts) {
+		const int32_t *own = map_get(&(*part)->cpus, &tid);
+
+		if (own && found && *own != *found)
+			return -1;
+		found = own ? own : found;
+	}
+	return found ? *found : -1;
+}
+
 static struct error *settle_site(struct collection *collection, struct access_site *site)
 {
 	struct accesses *accesses = collection->accesses;
@@ -310,7 +340,9 @@ static struct error *settle_site(struct collection *collection, struct access_si
 	const int64_t task[] = { key->space ? key->space->id : 0, key->pid, key->tid, key->idle_cpu };
 
 	site->task = interner_add(&collection->tasks, task, sizeof(task));
-	TRY_ALLOC(site->task != NO_ID);
+	TRY_ALLOC(site->task != NO_ID &&
+		  (site->task < accesses->task_cpus.count ||
+		   vector_push(&accesses->task_cpus, only_cpu_of(collection, key->tid))));
 	site->is_admitted = filter_admits_task(engine->filter, key->pid, key->tid,
 					       timeline_comm(engine->timeline, key->comm)) &&
 			    filter_admits_frame(engine->filter, frame, frame_symbol(frame));
@@ -384,6 +416,7 @@ static struct error *gather(struct collection *collection)
 		TRY_ALLOC(collection->parts.items[i]);
 		collection->parts.items[i]->reader.worker = engine->workers.items[i];
 		collection->parts.items[i]->reader.source = accesses->source;
+		collection->parts.items[i]->last_cpu = INT32_MIN;
 	}
 	TRY(profile_collect(engine,
 			    &(struct profile_options){ .divert = take_sample,
@@ -411,6 +444,7 @@ static bool end_part(struct accesses *accesses, struct gathering *part, bool kee
 	access_reader_free(&part->reader);
 	map_free(&part->sites);
 	map_free(&part->stacks);
+	map_free(&part->cpus);
 	vector_free(&part->runs);
 	vector_free(&part->slabs);
 	free(part);
@@ -447,6 +481,7 @@ void accesses_free(struct accesses *accesses)
 	vector_free(&accesses->slabs);
 	vector_free(&accesses->runs);
 	map_free(&accesses->sites);
+	vector_free(&accesses->task_cpus);
 	data_areas_free(&accesses->areas);
 }
 

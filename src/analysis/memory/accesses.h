@@ -92,6 +92,7 @@ struct accesses {
 
 	VECTOR(struct access_run) runs; /* in the order of the file */
 	MAP(struct access_site) sites;
+	VECTOR(int32_t) task_cpus; /* by task: the CPU that took all its samples, or -1 */
 	struct data_areas areas;
 	VECTOR(struct access *) slabs;
 };

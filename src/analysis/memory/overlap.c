@@ -126,6 +126,15 @@ static void count_near(struct overlap *overlap, const struct burst *probed, uint
 	}
 }
 
+/* Such tasks also share its cache, so the line never moves. */
+static bool share_one_cpu(const struct accesses *accesses, const struct line_user *a,
+			  const struct line_user *b)
+{
+	const int32_t *cpus = accesses->task_cpus.items;
+
+	return cpus[a->task] >= 0 && cpus[a->task] == cpus[b->task];
+}
+
 /* A HITM shows that somebody wrote, also where stores were not sampled. */
 static void meet(struct overlap *overlap, const struct line_user *users, struct burst *earlier,
 		 struct burst *later)
@@ -142,6 +151,10 @@ static void meet(struct overlap *overlap, const struct line_user *users, struct 
 
 	if (!evidence)
 		return;
+	if (share_one_cpu(overlap->accesses, a, b) && !earlier->has_hitm && !later->has_hitm) {
+		overlap->met_on_one_cpu = true;
+		return;
+	}
 	if (overlap->reach && of_earlier < of_later)
 		count_near(overlap, earlier, count_before(earlier, first, false), of_earlier, later);
 	else if (overlap->reach)
@@ -182,7 +195,7 @@ static struct error *sweep(struct overlap *overlap, const struct line_user *user
 struct error *overlap_find(struct overlap *overlap, const struct line_user *users, size_t count,
 			   bool *contended)
 {
-	*contended = false;
+	*contended = overlap->met_on_one_cpu = false;
 	overlap->bursts.count = overlap->evidence.count = 0;
 	overlap->nearness = (struct nearness){ 0 };
 	TRY_ALLOC(vector_resize(&overlap->evidence, count));

@@ -7,7 +7,7 @@
  * A user (a task as a reader or as a writer) is at the line in bursts, which end at a pause much longer than
  * its average. So the test needs no clock of its own, and suits a watchpoint as well as a rare hardware
  * sample. Two bursts conflict if they are of different tasks, one writes, and both have samples in their
- * common time.
+ * common time, unless the two tasks ran only on one and the same CPU.
  *
  * Where a line has few samples, one burst spans many turns of tasks that never meet. Timers tick whatever a
  * task does, so tasks that do meet have samples at nearly the same time as often as chance predicts, and
@@ -67,6 +67,7 @@ struct overlap {
 	uint64_t reach; /* in nanoseconds; 0 leaves `nearness` empty */
 	VECTOR(struct burst) bursts; /* of the last line */
 	struct nearness nearness; /* likewise */
+	bool met_on_one_cpu; /* likewise: bursts would conflict, had their tasks run on different CPUs */
 	u32_vector open, evidence;
 	VECTOR(struct timed_access) spare;
 };

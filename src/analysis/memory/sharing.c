@@ -242,6 +242,8 @@ static struct error *find_lines(struct finder *finder, struct sharing *sharing)
 			TRY(overlap_find(&finder->overlap, users + first, end - first, &contended));
 		if (contended)
 			TRY(sharing_add_line(sharing, &finder->overlap));
+		else
+			sharing->on_one_cpu += has_several && finder->overlap.met_on_one_cpu;
 	}
 	return NULL;
 }

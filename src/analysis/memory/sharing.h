@@ -69,6 +69,7 @@ struct sharing {
 	unsigned line_size;
 	VECTOR(struct contended_line) lines; /* by HITMs and then by samples, worst first */
 	size_t undecided; /* other lines, whose samples are too few to tell contention from taking turns */
+	size_t on_one_cpu; /* and those whose tasks took turns on one CPU */
 	struct arena arena;
 };
 

@@ -203,6 +203,11 @@ void sharing_text_append(struct buffer *out, const struct accesses *accesses, co
 			"# Left out: %zu line%s with too few samples to tell contention from taking turns. "
 			"Record for longer, or raise --freq.\n",
 			sharing->undecided, plural(sharing->undecided, "s"));
+	if (sharing->on_one_cpu)
+		buffer_printf(out,
+			      "# Left out: %zu line%s whose threads took turns on one CPU, where nothing is "
+			      "contended. Let them run on several.\n",
+			      sharing->on_one_cpu, plural(sharing->on_one_cpu, "s"));
 	if (!count)
 		buffer_printf(out, "\nNo contended cache lines were seen.%s\n",
 			      accesses->count < FEW_SAMPLES
