@@ -193,7 +193,7 @@ static struct error *session_record(struct session *session, const struct record
 	struct error *error = recorder_run(session->recorder, &session->outcome);
 
 	note_shortfalls(session);
-	if (!session->for_analysis)
+	if (!session->plan.for_analysis)
 		notes_copy(&session->notes, session->outcome.doubts);
 	show_notes(session);
 	if (error && session->outcome.command_runs_on)
