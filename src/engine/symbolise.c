@@ -6,6 +6,8 @@
 #include "engine/jit_detail.h"
 #include "format/jit_name.h"
 #include "image/demangle.h"
+#include "image/demangle/ada.h"
+#include "image/names.h"
 #include "image/sort.h"
 #include "image/source.h"
 
@@ -38,7 +40,7 @@ struct namer {
 static struct error *shown_name(struct namer *namer, const char *name, const char **shown)
 {
 	*shown = name;
-	if (!name || namer->options->keep_mangled || name[0] != '_')
+	if (!name || namer->options->keep_mangled || !(demangle_may_apply(name) || demangle_may_be_ada(name)))
 		return NULL;
 
 	const char **known = map_put(&namer->binary->shown_names, &name);
@@ -47,7 +49,7 @@ static struct error *shown_name(struct namer *namer, const char *name, const cha
 	if (!*known) {
 		namer->scratch.size = 0;
 		*known =
-			demangle(name, &namer->scratch)
+			image_demangle(namer->binary->image, name, &namer->scratch)
 				? arena_copy(&namer->binary->arena, namer->scratch.bytes, namer->scratch.size)
 				: name;
 		TRY_ALLOC(*known && !namer->scratch.failed);

@@ -5,6 +5,7 @@
 #include <setjmp.h>
 
 #include "base/text.h"
+#include "image/demangle/schemes.h"
 
 enum {
 	LONGEST_NAME = 8192,
@@ -127,24 +128,42 @@ static bool expands_too_far(const char *name, int options)
 		      &budget));
 }
 
+static bool demangle_bare(int options, char *name, struct buffer *out)
+{
+	if (name[0] != '_')
+		return demangle_ocaml(name, out);
+	if (name[1] == 'D')
+		return demangle_d(name, options & DMGL_PARAMS, LONGEST_RESULT, out);
+	if (name[1] == 'R' && binds_too_many(name, out))
+		return false;
+	return run(rust_demangle_callback, DMGL_NO_OPTS, name, out) ||
+	       (!expands_too_far(name, options) && run(cplus_demangle_v3_callback, options, name, out));
+}
+
+bool demangle_may_apply(const char *name)
+{
+	if (name[0] != '_')
+		return text_starts_with(name, "caml");
+	return name[1] == 'Z' || name[1] == 'R' || name[1] == 'D' || text_starts_with(name, "_GLOBAL_");
+}
+
 static bool demangle_with(int options, const char *name, struct buffer *out)
 {
-	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R' && !text_starts_with(name, "_GLOBAL_")))
+	if (!demangle_may_apply(name))
 		return false;
 
 	/* What follows an @ is a symbol version, which perf drops, or the mark of a stub, which it keeps. */
-	size_t length = strcspn(name, "@");
+	size_t length = strcspn(name, "@"), size = out->size;
 	char bare[LONGEST_NAME];
 
 	if (length >= sizeof(bare))
 		return false;
 	memcpy(bare, name, length);
 	bare[length] = '\0';
-	if (bare[1] == 'R' && binds_too_many(bare, out))
+	if (!demangle_bare(options, bare, out)) {
+		out->size = size;
 		return false;
-	if (!run(rust_demangle_callback, DMGL_NO_OPTS, bare, out) &&
-	    (expands_too_far(bare, options) || !run(cplus_demangle_v3_callback, options, bare, out)))
-		return false;
+	}
 	if (text_ends_with(name, plt_suffix))
 		buffer_string(out, plt_suffix);
 	return true;

@@ -25,6 +25,7 @@ struct image {
 	struct elf_file *mini_debug_file;
 
 	bool symbols_loaded, symbols_full;
+	bool ada_sought, has_ada;
 	struct elf_symbols symbols;
 	struct elf_symbols variables; /* loaded once `of_data` is set */
 	const char *module; /* a module's name, as kallsyms spells it */

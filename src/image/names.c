@@ -1,6 +1,12 @@
 #include "image/names.h"
 
+#include "image/demangle.h"
+#include "image/demangle/ada.h"
 #include "image/internal.h"
+
+enum {
+	NAMES_SEARCHED = 256 * 1024
+};
 
 struct error *image_visit_symbols(struct image *image, image_symbol_visitor *visit, void *context)
 {
@@ -73,6 +79,40 @@ struct error *image_is_resolver(struct image *image, struct elf_address address,
 	TRY(symbol_table_indirect_name(&image->symbols.table, address.value, &name));
 	*is_resolver = name;
 	return NULL;
+}
+
+/* A full table starts with the names of source files, and a dynamic one names GNAT's runtime. */
+static bool holds_ada(const struct image *image)
+{
+	for (uint8_t i = 0; i < image->symbols.source_count; i++) {
+		const struct elf_section *strings = image->symbols.sources[i].strings;
+		struct cursor names = elf_section_range(image->symbols.sources[i].file, strings, 0,
+							strings ? min_u64(strings->size, NAMES_SEARCHED) : 0);
+
+		if (names.left && (memmem(names.at, names.left, ".adb", sizeof(".adb")) ||
+				   memmem(names.at, names.left, "__gnat_", strlen("__gnat_"))))
+			return true;
+	}
+	return false;
+}
+
+bool image_demangle(struct image *image, const char *name, struct buffer *out)
+{
+	if (demangle(name, out))
+		return true;
+	if (!image || image->identity.kind != IMAGE_FILE || !image->symbols_loaded ||
+	    !demangle_may_be_ada(name))
+		return false;
+	if (!image->ada_sought)
+		image->has_ada = holds_ada(image);
+	image->ada_sought = true;
+	return image->has_ada && demangle_ada(name, out);
+}
+
+const char *image_demangled(struct image *image, const char *name, struct buffer *scratch)
+{
+	scratch->size = 0;
+	return image_demangle(image, name, scratch) ? buffer_text(scratch) : name;
 }
 
 bool image_is_stub(const struct image *image, struct elf_address address)

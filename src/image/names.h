@@ -1,6 +1,7 @@
 /* Names beyond that of the function at an address. The ownership rules of image/image.h apply. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/vector.h"
 #include "image/image.h"
 
@@ -23,6 +24,10 @@ MUST_USE struct error *image_find_slots(struct image *image, const char *name, s
 
 /* Sets `*is_resolver` if the symbol at `address` is an IFUNC, whose code only chooses the real function. */
 MUST_USE struct error *image_is_resolver(struct image *image, struct elf_address address, bool *is_resolver);
+
+/* Like demangle() and demangled(), and also for GNAT's names if the image holds Ada. `image` may be NULL. */
+bool image_demangle(struct image *image, const char *name, struct buffer *out);
+const char *image_demangled(struct image *image, const char *name, struct buffer *scratch);
 
 bool image_is_stub(const struct image *image, struct elf_address address);
 

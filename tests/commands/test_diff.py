@@ -209,15 +209,17 @@ def test_jit_names_match_across_runs(sonde, run):
 
 
 @pytest.mark.once
-def test_clones_match_their_function(sonde, compile):
-    for name, clone in ("a", "work.constprop.0"), ("b", "work.isra.3"):
+@pytest.mark.parametrize("before, after, function", [("work.constprop.0", "work.isra.3", "work"),
+                                                     ("Spin.work_81", "Spin.work_95", "Spin.work")])
+def test_clones_match_their_function(sonde, compile, before, after, function):
+    for name, clone in ("a", before), ("b", after):
         program = sonde.folder / f"{name}.out"
         original = compile("inlined_spin.c", "-O2")
         subprocess.run(["objcopy", f"--redefine-sym=work={clone}", original, program], check=True)
         sonde("record", "-o", name, program)
         assert clone in sonde("report", "-i", name).stdout
     hottest = max(compare(sonde, "a", "b")["functions"], key=lambda row: row["before"])
-    assert hottest["symbol"] == "work" and hottest["after"] > hottest["before"] / 2
+    assert hottest["symbol"] == function and hottest["after"] > hottest["before"] / 2
 
 
 def test_waits_are_compared_by_their_length(sonde, tmp_path):

@@ -10,6 +10,7 @@
  *	code		an ELF address; 16 bytes of code in hex
  *	unwind		no input; the address and size of each unwind section
  *	demangle	a name; the name as shown
+ *	signature	the same, with its parameters
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@
 #include "base/text.h"
 #include "image/code.h"
 #include "image/demangle.h"
+#include "image/names.h"
 #include "image/source.h"
 
 static void check(struct error *error)
@@ -76,9 +78,9 @@ static struct image *open_image(char **arguments)
 	return image;
 }
 
-static void append_shown(const char *name, struct buffer *out)
+static void append_shown(struct image *image, const char *name, struct buffer *out)
 {
-	if (!demangle(name, out))
+	if (!image_demangle(image, name, out))
 		text_append(out, name);
 }
 
@@ -117,7 +119,7 @@ static void answer_symbol(struct image *image, struct elf_address address, struc
 	buffer_printf(out, "%" PRIx64 "\t%" PRIx64 "\t", symbol->start, symbol->end);
 	text_append(out, symbol->name);
 	buffer_char(out, '\t');
-	append_shown(symbol->name, out);
+	append_shown(image, symbol->name, out);
 }
 
 static void answer_source(struct image *image, struct elf_address address, bool with_lines,
@@ -142,7 +144,9 @@ static void answer(struct image *image, const char *query, const char *line, str
 	uint8_t code[16];
 
 	if (!strcmp(query, "demangle"))
-		append_shown(line, out);
+		append_shown(image, line, out);
+	else if (!strcmp(query, "signature"))
+		buffer_string(out, demangle_signature(line, out) ? "" : line);
 	else if (!strcmp(query, "lines") || !strcmp(query, "inlines"))
 		answer_source(image, address, query[0] == 'l', out);
 	else if (!strcmp(query, "code"))

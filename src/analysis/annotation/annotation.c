@@ -160,7 +160,7 @@ static struct error *find_site(struct builder *builder, struct annotation_instru
 		struct annotation_site site = { instruction->site };
 
 		if (site.caller) {
-			append_shown_name(builder->code.engine,
+			append_shown_name(builder->code.engine, builder->code.binary->image,
 					  frame->function ? frame->function : UNKNOWN_NAME, &builder->text);
 			site.inlined = take_text(builder);
 			site.depth = site.caller->depth + 1;

@@ -5,7 +5,6 @@
 #include "engine/jit_detail.h"
 #include "format/jitdump.h"
 #include "image/code.h"
-#include "image/demangle.h"
 #include "image/names.h"
 
 enum {
@@ -132,9 +131,9 @@ struct error *function_code_source(const struct function_code *code, uint64_t of
 			       frames);
 }
 
-void append_shown_name(const struct engine *engine, const char *raw, struct buffer *out)
+void append_shown_name(const struct engine *engine, struct image *image, const char *raw, struct buffer *out)
 {
-	if (engine->symbolise.keep_mangled || !demangle(raw, out))
+	if (engine->symbolise.keep_mangled || !image_demangle(image, raw, out))
 		buffer_string(out, raw);
 }
 
@@ -160,10 +159,10 @@ static struct error *name_in_image(const struct engine *engine, struct binary *b
 	if (!symbol && kind == REFERENCE_DATA)
 		TRY(image_slot_name(image, address, &slot));
 	if (symbol) {
-		append_shown_name(engine, symbol->name, name);
+		append_shown_name(engine, image, symbol->name, name);
 		append_name_offset(address.value - symbol->start, name);
 	} else if (slot && slot[0]) {
-		append_shown_name(engine, slot, name);
+		append_shown_name(engine, image, slot, name);
 		buffer_string(name, "@got");
 	}
 	return NULL;
@@ -182,7 +181,7 @@ static struct error *name_from_jit(const struct function_code *code, enum refere
 	struct elf_address address;
 
 	if (place.jit && place.jit->name && !place.jit->ambiguous) {
-		append_shown_name(engine, place.jit->name, name);
+		append_shown_name(engine, NULL, place.jit->name, name);
 		append_name_offset(at.value - place.jit->range.start, name);
 		return NULL;
 	}

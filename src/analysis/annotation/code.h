@@ -37,8 +37,8 @@ MUST_USE struct error *function_code_source(const struct function_code *code, ui
 MUST_USE struct error *function_code_name_target(const struct function_code *code, enum reference_kind kind,
 						 uint64_t address, struct buffer *name);
 
-/* Appends a raw name as the engine would show it. */
-void append_shown_name(const struct engine *engine, const char *raw, struct buffer *out);
+/* Appends a raw name as the engine would show it. `image`, where it is from, may be NULL. */
+void append_shown_name(const struct engine *engine, struct image *image, const char *raw, struct buffer *out);
 
 /* Appends "+0x1c", or nothing for 0. */
 void append_name_offset(uint64_t offset, struct buffer *out);

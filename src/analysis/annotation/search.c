@@ -49,7 +49,7 @@ static struct error *match_name(struct search *search, const struct sampled_func
 	TRY(binaries_acquire(&search->engine->binaries, frame->key.object, &binary));
 	if (binary->image && !frame_is_nameless(frame))
 		TRY(image_find_symbol(binary->image, frame->address, &symbol));
-	*matches = is_named(search, symbol ? symbol->name : frame->function);
+	*matches = is_named(search, frame->function) || (symbol && is_named(search, symbol->name));
 	return NULL;
 }
 
@@ -70,9 +70,10 @@ static struct error *match_word(struct search *search, const struct sampled_func
 }
 
 /* Keeps the name under which the listing will show the inlined function that matched. */
-static struct error *keep_inlined_name(struct search *search, const char *raw)
+static struct error *keep_inlined_name(struct search *search, struct image *image, const char *raw)
 {
-	const char *shown = search->engine->symbolise.keep_mangled ? raw : demangled(raw, &search->scratch);
+	const char *shown =
+		search->engine->symbolise.keep_mangled ? raw : image_demangled(image, raw, &search->scratch);
 
 	search->choice->inlined = arena_string(&search->choice->arena,
 					       name_has_word(shown, search->name) ? search->name : shown);
@@ -91,10 +92,12 @@ static struct error *match_inlined(struct search *search, const struct sampled_f
 		for (size_t i = 0; i + 1 < search->frames.count; i++) {
 			const char *raw = search->frames.items[i].function;
 
-			*matches = raw && (!strcmp(raw, search->name) ||
-					   name_has_word(demangled(raw, &search->scratch), search->name));
+			*matches = raw &&
+				   (!strcmp(raw, search->name) ||
+				    name_has_word(image_demangled(code.binary->image, raw, &search->scratch),
+						  search->name));
 			if (*matches)
-				return keep_inlined_name(search, raw);
+				return keep_inlined_name(search, code.binary->image, raw);
 		}
 	}
 	return NULL;

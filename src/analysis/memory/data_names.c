@@ -39,7 +39,7 @@ static void append_variable(const struct engine *engine, const char *name, struc
 	if (name[0] != '_' && dot && dot > name && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
 		buffer_append(text, name, dot - name);
 	else
-		append_shown_name(engine, name, text);
+		append_shown_name(engine, NULL, name, text);
 }
 
 struct error *data_name(struct data_areas *areas, const struct data_area *area, uint64_t address, bool folded,

@@ -41,10 +41,23 @@ static size_t unstable_in_jit(const char *name, const char *at)
 	return column && !at[2 + line + column] && !strstr(name, ": ") ? 2 + line + column : 0;
 }
 
+/* OCaml numbers the functions of a module, as in "List.map_123". */
+static const char *ocaml_stamp(const char *name)
+{
+	const char *mark = strrchr(name, '_'), *dot = strchr(name, '.');
+
+	return name[0] >= 'A' && name[0] <= 'Z' && mark && dot && dot < mark && mark[1] &&
+			       !mark[1 + strspn(mark + 1, DIGITS)]
+		       ? mark
+		       : NULL;
+}
+
 const char *stable_name(const char *name, enum code_kind kind, struct buffer *room)
 {
+	const char *stamp = kind == CODE_NATIVE ? ocaml_stamp(name) : NULL;
+
 	room->size = 0;
-	for (const char *at = name; *at; at++) {
+	for (const char *at = name; *at && at != stamp; at++) {
 		if (kind == CODE_JIT)
 			at += unstable_in_jit(name, at);
 		else if (at > name && starts_compiler_suffix(at))

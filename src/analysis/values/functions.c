@@ -185,7 +185,7 @@ struct error *value_table_find(struct value_table *table, const struct value_sit
 	/* A clone goes by its function's name, but where there is no linkage name the symbol says more. */
 	if (routine && routine->name &&
 	    (routine->host || text_starts_with(site->symbol, routine->name) || routine->name[0] == '_'))
-		wanted.symbol = value_shown_name(table->sites, routine->name);
+		wanted.symbol = value_shown_name(table->sites, site->binary->image, routine->name);
 	TRY_ALLOC(wanted.symbol);
 	if (is_breakpoint)
 		TRY(use_watched_name(table, site, &wanted));

@@ -20,7 +20,7 @@ static struct error *name_symbol(struct value_sites *sites, struct image *image,
 		TRY(image_find_symbol(image, address, &symbol));
 	if (!symbol)
 		return NULL;
-	target->symbol = value_shown_name(sites, symbol->name);
+	target->symbol = value_shown_name(sites, image, symbol->name);
 	target->offset = address.value - symbol->start;
 	TRY_ALLOC(target->symbol);
 	return NULL;

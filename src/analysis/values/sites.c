@@ -6,7 +6,7 @@
 #include "analysis/values/text.h"
 #include "engine/function_bounds.h"
 #include "image/code.h"
-#include "image/demangle.h"
+#include "image/names.h"
 
 enum {
 	RBX = 3,
@@ -19,7 +19,7 @@ struct site_key {
 	uint64_t offset, is_return;
 };
 
-const char *value_shown_name(struct value_sites *sites, const char *raw)
+const char *value_shown_name(struct value_sites *sites, struct image *image, const char *raw)
 {
 	if (!raw || sites->engine->symbolise.keep_mangled)
 		return raw ? raw : UNKNOWN_NAME;
@@ -28,7 +28,8 @@ const char *value_shown_name(struct value_sites *sites, const char *raw)
 	const char **known = map_put(&sites->names, &raw);
 
 	if (known && !*known)
-		*known = demangle(raw, &name) ? arena_string(&sites->arena, buffer_text(&name)) : raw;
+		*known = image_demangle(image, raw, &name) ? arena_string(&sites->arena, buffer_text(&name))
+							   : raw;
 	return known && !name.failed ? *known : NULL;
 }
 
@@ -94,7 +95,10 @@ static struct error *describe(struct value_sites *sites, struct value_site *site
 	if (symbol && symbol->nameless && function && function->name)
 		symbol = NULL;
 	site->function_start = symbol && symbol->nameless ? symbol->start : 0;
-	site->symbol = value_shown_name(sites, symbol ? symbol->name : function ? function->name : NULL);
+	site->symbol = value_shown_name(sites, image,
+					symbol	   ? symbol->name
+					: function ? function->name
+						   : NULL);
 	TRY_ALLOC(site->symbol);
 	site->is_entry = function ? function->entry.value == at.value : symbol && symbol->start == at.value;
 	if (!function)

@@ -78,7 +78,7 @@ MUST_USE struct error *value_body_at(struct value_sites *sites, struct binary *b
 MUST_USE struct error *value_body_need_code(struct value_body *body);
 
 /* Demangled, unless the engine keeps names mangled. NULL without memory. */
-const char *value_shown_name(struct value_sites *sites, const char *raw);
+const char *value_shown_name(struct value_sites *sites, struct image *image, const char *raw);
 
 /* The binary of an object, or NULL if it has none that can be read. */
 MUST_USE struct error *value_binary_of(struct value_sites *sites, const struct object *object,

@@ -131,9 +131,10 @@ static struct error *find_share(struct value_collector *collector, const struct 
 		caller = site ? site->routine : NULL;
 	}
 
-	const char *symbol = caller && caller->name ? value_shown_name(&collector->sites, caller->name)
-			     : site		    ? site->symbol
-						    : UNKNOWN_NAME;
+	const char *symbol = caller && caller->name
+				     ? value_shown_name(&collector->sites, site->binary->image, caller->name)
+			     : site ? site->symbol
+				    : UNKNOWN_NAME;
 
 	TRY_ALLOC(symbol);
 	TRY(value_table_caller(&collector->table, scope->function, symbol, site ? site->object : NULL,

@@ -24,6 +24,7 @@ struct search {
 	const char *name;
 	const char *meaning; /* the generic name of what it was taken for in another binary, or NULL */
 	char word[64]; /* a part of the name that a mangled symbol must hold too */
+	struct image *image; /* whose symbols are being visited */
 	struct buffer text, signature;
 	enum likeness best;
 	VECTOR(struct watch_match) found;
@@ -104,10 +105,10 @@ static enum likeness compare(struct search *search, const char *raw)
 	if (!strstr(raw, search->word))
 		return UNLIKE;
 	if (name_is_variant(raw, search->name) ||
-	    name_is_variant(demangled(raw, &search->text), search->name) ||
+	    name_is_variant(image_demangled(search->image, raw, &search->text), search->name) ||
 	    (strchr(search->name, '(') && same_but_for_spaces(signature(search, raw), search->name)))
 		return SAME;
-	if (name_has_word(demangled(raw, &search->text), search->name))
+	if (name_has_word(image_demangled(search->image, raw, &search->text), search->name))
 		return HAS_WORD;
 	return strchr(search->name, '(') && name_has_word(signature(search, raw), search->name) ? HAS_WORD
 												: UNLIKE;
@@ -130,7 +131,8 @@ static struct error *consider(void *context, const char *raw, struct elf_address
 	if (!likeness || likeness < search->best || !is_entry(raw, search->name))
 		return NULL;
 
-	const char *function = signature(search, raw), *shown = demangled(raw, &search->text);
+	const char *function = signature(search, raw),
+		   *shown = image_demangled(search->image, raw, &search->text);
 	char name[NAME_GENERIC_SIZE];
 
 	shown = shown == raw ? function : shown;
@@ -194,6 +196,7 @@ static struct error *search_binary(struct watch_names *names, struct watch_binar
 	if (binary->is_loader && !strstr(search.name, "dl_") && !strstr(search.name, "tls_"))
 		return NULL;
 	find_word(&search);
+	search.image = binary->image;
 	TRY(image_visit_symbols(binary->image, consider, &search));
 	TRY_ALLOC(!search.text.failed && !search.signature.failed);
 	if (is_one_function(&search) || (search.found.count && search.best == HAS_WORD && state->meaning)) {
@@ -297,7 +300,7 @@ struct error *watch_names_check(const struct watch_names *names)
 static struct error *keep_if_near(void *context, const char *raw, struct elf_address start)
 {
 	struct search *search = context;
-	const char *name = demangled(raw, &search->text);
+	const char *name = image_demangled(search->image, raw, &search->text);
 	size_t length = strcspn(name, name == raw ? ".@" : "");
 	uint64_t remoteness = name_remoteness(name, search->name);
 	size_t place = 0;
@@ -335,6 +338,7 @@ static struct error *look_further(struct watch_names *names, struct search *sear
 	vector_for_each(binary, &names->binaries.values) {
 		bool is_inlined = false, is_full = true;
 
+		search->image = (*binary)->image;
 		TRY(image_has_inlined((*binary)->image, is_sought, search, &is_inlined));
 		if (is_inlined)
 			return error_with_cure(
