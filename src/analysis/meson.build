@@ -38,6 +38,7 @@ tool_sources += files(
   'values/code.c',
   'values/doubts.c',
   'values/functions.c',
+  'values/gaps.c',
   'values/histogram.c',
   'values/hits.c',
   'values/passing.c',

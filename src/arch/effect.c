@@ -27,7 +27,17 @@ static void take_aarch64_store(uint32_t word, struct effect *effect)
 	effect->stores = true;
 }
 
-static struct effect decode_aarch64(const uint8_t *code, size_t size)
+/* Of B, B.cond, CBZ, CBNZ, TBZ and TBNZ; else 0. */
+static uint64_t aarch64_jump_target(uint32_t word, uint64_t address)
+{
+	if ((word & 0xfc000000) == 0x14000000)
+		return address + 4 * (int64_t)((int32_t)(word << 6) >> 6);
+	if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+		return address + 4 * (int64_t)((int32_t)(word << 8) >> 13);
+	return (word & 0x7e000000) == 0x36000000 ? address + 4 * (int64_t)((int32_t)(word << 13) >> 18) : 0;
+}
+
+static struct effect decode_aarch64(const uint8_t *code, size_t size, uint64_t address)
 {
 	struct effect effect = NO_EFFECT;
 
@@ -41,13 +51,15 @@ static struct effect decode_aarch64(const uint8_t *code, size_t size)
 	/* The group of branches also has the hints and barriers, which start with 0xd5. */
 	if ((word & 0x1c000000) == 0x14000000 && word >> 24 != 0xd5)
 		effect.flow = FLOW_ANYWHERE;
+	effect.target = aarch64_jump_target(word, address);
+	effect.condition = CONDITION_UNKNOWN;
 	take_aarch64_store(word, &effect);
 	return effect;
 }
 
 struct effect effect_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address)
 {
-	return arch == ARCH_X86_64 ? effect_decode_x86(code, size, address) : decode_aarch64(code, size);
+	return arch == ARCH_X86_64 ? effect_decode_x86(code, size, address) : decode_aarch64(code, size, address);
 }
 
 bool effect_condition_holds(unsigned condition, uint64_t flags)

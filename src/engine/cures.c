@@ -36,6 +36,8 @@ struct error *frame_language(const struct engine *engine, const struct frame *fr
 /* -F is refused beside -c, and the analysis commands have another use for both letters. */
 const char *cure_spell_rate(struct rate_change change)
 {
+	if (change.of_calls)
+		return change.fewer ? "fewer functions" : "--every-call";
 	if (change.by_frequency && change.for_analysis)
 		return change.fewer ? "a lower --freq" : "a higher --freq";
 	if (change.by_frequency)
@@ -50,8 +52,10 @@ const char *cure_for_rate(const struct engine *engine, bool fewer)
 {
 	struct rate_change change = { .fewer = fewer, .for_analysis = engine->records_itself };
 
-	vector_for_each(event, &engine->metadata->events)
+	vector_for_each(event, &engine->metadata->events) {
 		change.by_frequency |= (*event)->attr.freq;
+		change.of_calls |= !strcmp((*event)->name, "function-entries");
+	}
 	return cure_spell_rate(change);
 }
 

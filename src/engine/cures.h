@@ -18,6 +18,7 @@ MUST_USE struct error *object_language(const struct engine *engine, const struct
 struct rate_change {
 	bool fewer; /* samples; otherwise more */
 	bool by_frequency; /* otherwise the events have a fixed period */
+	bool of_calls; /* the samples are those of `values --function`, which has no rate to choose */
 	bool for_analysis; /* the user ran an analysis command, and not `record` */
 };
 

@@ -40,7 +40,8 @@ struct parameter {
 enum routine_language {
 	LANGUAGE_OTHER,
 	LANGUAGE_C, /* and all that follow the platform's calling convention */
-	LANGUAGE_RUST
+	LANGUAGE_RUST,
+	LANGUAGE_GO
 };
 
 /* A function, or one inlined copy of it. */
@@ -50,6 +51,7 @@ struct routine {
 	const struct routine *host; /* what it was inlined into, or NULL */
 	const struct parameter *parameters; /* as declared */
 	uint32_t parameter_count;
+	uint32_t go_result_count; /* Go's results, which follow the parameters in their array */
 	const struct data_type *result; /* NULL for none */
 	bool is_variadic;
 	bool is_described; /* otherwise the lack of parameters means nothing, as with -g1 and assembly */

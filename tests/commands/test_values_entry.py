@@ -171,6 +171,7 @@ def test_windows_follow_a_family_and_leave_it_alone(sonde, family):
     result = values(sonde, *watching("work", "plugged"), "--", *family, 100, 1500)
     assert "1 signal\n" in result.stderr and "status" not in result.stderr
     assert set(result.counts("work", "tag")) == set("1234") and set(result.counts("plugged", "tag")) >= set("56")
+    assert "loaded a watched function while it ran" in result.stderr
 
 
 def test_more_than_four_take_turns(sonde, compile):
@@ -289,3 +290,11 @@ def test_a_name_that_has_no_entry(sonde, types, name, advice, flags):
     (["--every-call", *watching(*"abcde"), "--", "true"], "at most four")])
 def test_wrong_usage(sonde, arguments, words):
     assert words in sonde("values", *arguments, status=2).stderr
+
+
+def test_lost_calls_get_a_cure_that_function_accepts(sonde, compile):
+    """One page holds a few calls, and two functions are called without a pause."""
+    result = values(sonde, "--every-call", *watching("leaf", "brief"), "--record", "-m 1", "--",
+                    compile("values_known.c", "-O2 -g"), "shares", 2000)
+    assert not result.json["exact"] and "--record '-m SIZE'" in result.stderr and "-c N" not in result.stderr
+    assert "loaded a watched function" not in result.stderr

@@ -49,3 +49,21 @@ def test_a_generic_method(sonde, program, name):
     result = every_call(sonde, [name], program, "types")
     assert sorted(result.arguments(function["symbol"])[1:3] for function in result.json["functions"]) == [
         [("key", "11"), ("limit", "12")], [("key", "13"), ("limit", "14")]]
+
+
+def test_results_are_no_parameters_and_types_are_spelled_as_in_go(sonde, program):
+    result = every_call(sonde, ["mixed", "main.Larger[go.shape.int8_0]"], program, "types")
+    assert result.function("main.mixed")["signature"] == (
+        "func main.mixed(small int8, text string, ratio float64, point main.Point, unused int, items []int, ok bool) "
+        "(int, error)")
+    assert [name for name, _ in result.arguments("main.mixed")][-1] == "ok"
+    larger = result.function("main.Larger[go.shape.int8_0]")["parameters"]
+    assert [(each["name"], each["type"]) for each in larger] == [("a", "go.shape.int8_0"), ("b", "go.shape.int8_0")]
+
+
+def test_a_stripped_program_shows_the_registers_of_go_and_gets_a_cure_for_go(sonde, build):
+    stripped = build("-ldflags=-s -w")
+    result = every_call(sonde, ["spilled"], stripped, "types")
+    assert result.json["exact"] and result.arguments("main.spilled")[:2] == [("rax", "0x7"), ("rbx", "0xa")]
+    text = sonde("values", "--event", "page-faults:u", "--record", "-c 1", "--", stripped, "growing").stdout
+    assert "without -s or -w in -ldflags" in text and "with -g" not in text

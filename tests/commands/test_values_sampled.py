@@ -4,6 +4,7 @@ import os
 import platform
 import random
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -123,7 +124,7 @@ def test_registers_are_labelled_as_such(callers):
 def test_without_dwarf_the_cure_is_named(sonde, compile):
     program = compile("values_known.c", "-O2")
     text = sonde("values", *without_libraries(sonde), "--", program, "shares", 200000).stdout
-    assert re.search(r"^leaf\n.*no DWARF for its parameters: build with -g, or try --registers", text, re.M)
+    assert re.search(r"^leaf\n.*no DWARF for its parameters: try --registers, .*build it with -g$", text, re.M)
 
 
 @pytest.mark.parametrize("flags", ["-I", "--user-regs", "--call-graph=dwarf"])
@@ -214,3 +215,11 @@ def test_shares_of_page_faults_are_not_called_time(sonde, compile):
     result = own_values(sonde, "--event", "page-faults:u", "--", compile("values_known.c", "-O2 -g"), "loops", 1)
     assert {function["weight"] for function in result.json["functions"]} == {"events"}
     assert "weighted by events" in sonde("values", *without_libraries(sonde)).stdout
+
+
+def test_a_missing_binary_is_not_blamed_on_the_compiler(sonde, compile, tmp_path):
+    program = shutil.copy(compile("values_known.c", "-O2 -g"), tmp_path / "gone")
+    sonde("record", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf,512", program, "loops", 300000)
+    os.unlink(program)
+    text = sonde("values", *without_libraries(sonde)).stdout
+    assert re.search(r"samples in gone; its binary was not found", text) and "with -g" not in text

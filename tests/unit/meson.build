@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 unit_tests = [
   'base',
+  'effect',
   'record',
   'timeline',
   'unwind_aarch64',

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/values/gaps.h"
 #include "base/text.h"
 #include "format/jit_chunk.h"
 #include "image/name_match.h"
@@ -86,12 +87,17 @@ struct error *value_table_note(struct value_table *table, const struct record *r
 
 static struct error *add_parameters(struct value_table *table, struct value_function *function)
 {
+	/* rax, rbx, rcx, rdi, rsi and r8 to r11 */
+	static const uint8_t go_registers[] = { 0, 3, 2, 5, 4, 8, 9, 10, 11 };
 	const struct frame_convention *convention = frame_convention(table->arch);
 	const struct routine *routine = function->routine;
+	bool is_go = function->language == LANG_GO && table->arch == ARCH_X86_64;
 
-	function->parameter_count = routine				      ? routine->parameter_count
-				    : function->shows_registers && convention ? convention->argument_count
-									      : 0;
+	function->parameter_count = routine ? routine->parameter_count : 0;
+	if (function->shows_registers && convention) {
+		function->registers = is_go ? go_registers : convention->arguments;
+		function->parameter_count = is_go ? ARRAY_SIZE(go_registers) : convention->argument_count;
+	}
 	function->parameters =
 		arena_zero(&table->arena, function->parameter_count + 1, sizeof(*function->parameters));
 	TRY_ALLOC(function->parameters);
@@ -104,7 +110,7 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 			parameter->type = routine->parameters[i].type;
 		} else {
 			const char *name = arch_register_name(
-				table->arch, convention->perf_register[convention->arguments[i]]);
+				table->arch, convention->perf_register[function->registers[i]]);
 
 			parameter->name = table->arch == ARCH_X86_64 && name[0] != 'r'
 						  ? arena_printf(&table->arena, "r%s", name)
@@ -178,7 +184,7 @@ struct error *value_table_find(struct value_table *table, const struct value_sit
 {
 	const struct routine *routine = scope->routine;
 	struct value_function wanted = { site->symbol, site->object ? site->object->name : UNKNOWN_NAME,
-					 .is_entry = is_breakpoint && site->is_entry,
+					 .language = site->language, .is_entry = is_breakpoint && site->is_entry,
 					 .function_start = site->function_start };
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 
@@ -198,8 +204,16 @@ struct error *value_table_find(struct value_table *table, const struct value_sit
 		key.failed ? NULL : map_put_bytes(&table->functions, key.bytes, key.size);
 
 	TRY_ALLOC(known);
-	if (!*known)
+	if (!*known) {
+		CLEANUP(buffer_free) struct buffer why = { 0 };
+
+		if (!wanted.routine && !wanted.shows_registers) {
+			value_explain_no_parameters(site, &why);
+			wanted.no_parameters = arena_string(&table->arena, buffer_text(&why));
+			TRY_ALLOC(!why.failed && wanted.no_parameters);
+		}
 		TRY(make(table, &wanted, known));
+	}
 	scope->function = *known;
 	return NULL;
 }
@@ -220,9 +234,7 @@ struct error *value_table_caller(struct value_table *table, struct value_functio
 	TRY_ALLOC(known);
 	if (!*known) {
 		TRY(make(table,
-			 &(struct value_function){ symbol, object ? object->name : UNKNOWN_NAME, NULL,
-						   function->routine, function->is_entry,
-						   function->shows_registers },
+			 &(struct value_function){ symbol, object ? object->name : UNKNOWN_NAME, .routine = function->routine, .language = function->language, .is_entry = function->is_entry, .shows_registers = function->shows_registers },
 			 known));
 		TRY_ALLOC(vector_push(&function->callers, *known));
 	}
@@ -286,6 +298,7 @@ static struct error *find_entry(struct value_table *table, const char *path, str
 		TRY(image_is_resolver(site->binary->image, site->address, &is_unbound));
 	if (site->binary && !is_unbound)
 		TRY(value_body_at(table->sites, site->binary, site->address, &site->body));
+	site->language = site->binary ? image_language(site->binary->image) : LANG_UNKNOWN;
 	site->routine = site->body ? site->body->routine : NULL;
 	return NULL;
 }

@@ -81,6 +81,17 @@ struct error *value_body_at(struct value_sites *sites, struct binary *binary, st
 	return routine && routine->entry.value == entry.value ? body_of(sites, binary, routine, body) : NULL;
 }
 
+/* The names of Go's functions have their package, unlike those of the C that it is linked with. */
+static enum language language_of(struct image *image, const struct image_symbol *symbol)
+{
+	enum language language = symbol ? language_of_symbol(symbol->name) : LANG_UNKNOWN;
+
+	if (language)
+		return language;
+	language = image_language(image);
+	return language == LANG_GO && symbol && !strchr(symbol->name, '.') ? LANG_UNKNOWN : language;
+}
+
 static struct error *describe(struct value_sites *sites, struct value_site *site)
 {
 	struct image *image = site->binary->image;
@@ -100,6 +111,7 @@ static struct error *describe(struct value_sites *sites, struct value_site *site
 					: function ? function->name
 						   : NULL);
 	TRY_ALLOC(site->symbol);
+	site->language = language_of(image, symbol);
 	site->is_entry = function ? function->entry.value == at.value : symbol && symbol->start == at.value;
 	if (!function)
 		return NULL;

@@ -7,6 +7,7 @@
 #include "analysis/values/code.h"
 #include "analysis/values/passing.h"
 #include "engine/engine.h"
+#include "image/language.h"
 
 /* One copy of a function in a binary. */
 struct value_body {
@@ -47,6 +48,7 @@ struct value_site {
 	bool is_return, is_entry;
 	const char *symbol; /* as it is shown */
 	uint64_t function_start; /* of a nameless function, else 0 */
+	enum language language; /* as far as marks tell */
 	const struct routine *routine; /* the innermost, or NULL */
 	struct value_body *body; /* of the outermost, or NULL */
 	struct location frame_base;

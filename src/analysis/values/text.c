@@ -276,11 +276,30 @@ void value_append_declaration(struct buffer *out, const struct data_type *type, 
 	buffer_printf(out, "%s%s", name, spelled + before);
 }
 
+static void append_go_signature(struct buffer *out, const char *name, const struct routine *routine)
+{
+	const struct parameter *results = routine->parameters + routine->parameter_count;
+	bool has_several = routine->go_result_count > 1;
+
+	buffer_printf(out, "func %s(", name);
+	for (uint32_t i = 0; i < routine->parameter_count; i++)
+		buffer_printf(out, "%s%s %s", i ? ", " : "", routine->parameters[i].name ?: "_",
+			      routine->parameters[i].type->name);
+	buffer_string(out, has_several ? ") (" : routine->go_result_count ? ") " : ")");
+	for (uint32_t i = 0; i < routine->go_result_count; i++)
+		buffer_printf(out, "%s%s", i ? ", " : "", results[i].type->name);
+	buffer_string(out, has_several ? ")" : "");
+}
+
 void value_append_signature(struct buffer *out, const char *name, const struct routine *routine)
 {
 	bool is_rust = routine->language == LANGUAGE_RUST;
 	const char *result = routine->result ? routine->result->name : "void";
 
+	if (routine->language == LANGUAGE_GO) {
+		append_go_signature(out, name, routine);
+		return;
+	}
 	if (is_rust)
 		buffer_printf(out, "fn %s(", name);
 	else

@@ -21,38 +21,6 @@ struct value_collector {
 	struct sequence *sequence;
 };
 
-static const struct {
-	const char *name, *text;
-} gaps[GAP_COUNT] = {
-	[GAP_OPTIMISED_OUT] = { "optimised-out", "optimised out" },
-	[GAP_ENTRY_VALUE] = { "entry-value", "overwritten, and the caller does not tell; try --function" },
-	[GAP_VECTOR_REGISTER] = { "float-register",
-				  "in a floating-point register, which the kernel does not sample" },
-	[GAP_PROLOGUE] = { "prologue", "in the prologue or epilogue" },
-	[GAP_RED_ZONE] = { "red-zone",
-			   "below the stack pointer; try --function, or build with -mno-red-zone" },
-	[GAP_NOT_COPIED] = { "not-copied",
-			     "outside the copy of the stack; try --record '--call-graph dwarf,32768'" },
-	[GAP_NO_STACK] = { "no-stack", "needs a copy of the stack, which the sample lacks" },
-	[GAP_NO_REGISTER] = { "no-register", "needs a register that the sample lacks" },
-	[GAP_SKID] = { "skid", "the sample's state is from another instruction; try --event cpu-clock" },
-	[GAP_CONVENTION] = { "convention", "passed in an unknown way; try sampled mode or --registers" },
-	[GAP_TYPE] = { "type", "of a type that is empty, too large or not described" },
-	[GAP_EXPRESSION] = { "expression", "described by a DWARF expression that sonde cannot evaluate" },
-	[GAP_DOUBTFUL] = { "doubtful",
-			   "described in a way that this compiler often gets wrong; try --function" },
-};
-
-const char *value_gap_name(enum value_gap gap)
-{
-	return gaps[gap].name;
-}
-
-const char *value_gap_text(enum value_gap gap)
-{
-	return gaps[gap].text;
-}
-
 static struct error *count_region(struct value_parameter *parameter, const char *name)
 {
 	static const char others[] = "[other]";
@@ -93,8 +61,7 @@ static struct error *count_parameter(struct value_collector *collector, const st
 	struct value_reading reading;
 
 	if (function->shows_registers)
-		reading = value_read_register(reader,
-					      frame_convention(collector->table.arch)->arguments[index]);
+		reading = value_read_register(reader, function->registers[index]);
 	else
 		TRY(value_read_parameter(reader, scope, index, &reading));
 	if (!reading.gap && parameter->type->kind == DATA_POINTER)
@@ -164,6 +131,7 @@ static struct error *count_scope(struct value_collector *collector, const struct
 	if (collector->options.by_caller) {
 		TRY(find_share(collector, item, scope, &share));
 		share->samples++;
+		share->inlined_samples += scope->routine && scope->routine->host;
 	}
 	for (uint32_t i = 0; i < function->parameter_count; i++)
 		TRY(count_parameter(collector, scope, i, share));
@@ -242,6 +210,7 @@ static struct error *choose_event(struct engine *engine, struct values *values)
 		return error_new(
 			ERROR_UNAVAILABLE, "sonde reads values on x86-64 and aarch64, and %s is from %s",
 			metadata->path, metadata->arch_name ? metadata->arch_name : "an unknown machine");
+	values->is_fresh = engine->records_itself;
 	values->source = value_source_of(metadata, values->event);
 	values->counts_calls = values->source == SOURCE_BREAKPOINT && !values->event->attr.freq;
 	return NULL;

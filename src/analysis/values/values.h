@@ -10,6 +10,7 @@
 
 #include "analysis/values/text.h"
 #include "engine/engine.h"
+#include "image/language.h"
 
 /* Why a parameter could not be read. */
 enum value_gap {
@@ -29,10 +30,6 @@ enum value_gap {
 	GAP_DOUBTFUL,
 	GAP_COUNT
 };
-
-/* Short and stable, for machines; and for people, with the cure where there is one. */
-const char *value_gap_name(enum value_gap gap);
-const char *value_gap_text(enum value_gap gap);
 
 /* What took the samples. */
 enum value_source {
@@ -65,6 +62,9 @@ struct value_function {
 	const char
 		*implementation; /* the symbol, where the function was asked for by another name; or NULL */
 	const struct routine *routine; /* NULL without DWARF, and for `shows_registers` */
+	const char *no_parameters; /* without a routine and `shows_registers`: why, with the cure */
+	const uint8_t *registers; /* for `shows_registers`: those that its language passes integers in */
+	enum language language;
 	bool is_entry; /* its samples are at its entry */
 	bool shows_registers;
 	bool has_rounds; /* its entry is the head of a loop, whose rounds are among the samples */
@@ -87,6 +87,7 @@ struct values {
 	const struct event *event;
 	enum value_source source;
 	bool counts_calls; /* otherwise time, or the event */
+	bool is_fresh; /* this command has recorded it */
 	bool is_exact; /* every call is there */
 	uint64_t samples, lost;
 	value_functions functions; /* the most samples first */

@@ -52,6 +52,7 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 		[DW_AT_const_value] = ATTRIBUTE_CONST_VALUE,
 		[DW_AT_declaration] = ATTRIBUTE_DECLARATION,
 		[DW_AT_decl_line] = ATTRIBUTE_DECL_LINE,
+		[DW_AT_variable_parameter] = ATTRIBUTE_VARIABLE_PARAMETER,
 		[DW_AT_artificial] = ATTRIBUTE_ARTIFICIAL,
 		[DW_AT_defaulted] = ATTRIBUTE_DEFAULTED,
 		[DW_AT_deleted] = ATTRIBUTE_DELETED,

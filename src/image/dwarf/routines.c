@@ -66,6 +66,11 @@ static void read_parameters(struct dwarf_routines *routines, struct dwarf_place 
 	}
 	routine->parameters = parameters;
 	routine->parameter_count = fullest->count;
+	while (place.unit->language == DW_LANG_Go && routine->parameter_count &&
+	       dwarf_inherited(fullest->items[routine->parameter_count - 1], ATTRIBUTE_VARIABLE_PARAMETER).value.number) {
+		routine->parameter_count--;
+		routine->go_result_count++;
+	}
 	routine->is_variadic = declared.is_variadic;
 }
 
@@ -86,6 +91,8 @@ static enum routine_language language_of(const struct dwarf_unit *unit)
 	if (unit->language == DW_LANG_Rust)
 		return LANGUAGE_RUST;
 	switch (unit->language) {
+	case DW_LANG_Go:
+		return LANGUAGE_GO;
 	case DW_LANG_C_plus_plus:
 	case DW_LANG_C_plus_plus_03:
 	case DW_LANG_C_plus_plus_11:
@@ -110,7 +117,7 @@ static void read_routine(struct dwarf_routines *routines, struct dwarf_place pla
 	routine->line = dwarf_inherited(place, ATTRIBUTE_DECL_LINE).value.number;
 	routine->result = result.unit ? dwarf_type(&routines->types, result) : NULL;
 	routine->language = language_of(place.unit);
-	routine->is_described = routine->parameter_count ||
+	routine->is_described = routine->parameter_count || routine->go_result_count ||
 				dwarf_inherited(place, ATTRIBUTE_PROTOTYPED).unit ||
 				(routine->result && routine->language != LANGUAGE_OTHER);
 	routine->unit = place.unit;

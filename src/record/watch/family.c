@@ -117,7 +117,8 @@ static struct error *note_binary(struct watch_family *family, const struct mmap_
 	if (!member || time < member->since)
 		return NULL;
 	member->process.has_new_code = true;
-	if (!binary->matches.count || time < family->start_time)
+	if (!binary->matches.count || time < family->start_time ||
+	    watch_process_knows(&member->process, binary, mmap->address))
 		return NULL;
 	member->has_function = member->is_behind = true;
 	if (!tracer_follows_calls(&family->tracer, mmap->pid))
@@ -162,14 +163,17 @@ static struct error *search(struct watch_family *family, struct watch_member *me
 	struct watch_process *process = &member->process;
 	struct watch_slots *slots = &find_group(family, member->group)->slots;
 	bool was_unbound = process->has_unbound, is_fresh = !process->modules.count;
+	bool is_held = tracer_follows_calls(&family->tracer, process->pid);
+	size_t matching = watch_process_count_matching(process);
 
 	TRY(watch_process_look(process, family->names));
 	member->has_function |= process->addresses.count || process->has_unbound;
 	member->is_behind = false;
 	family->has_libc |= process->has_libc;
-	if (was_unbound && !process->has_unbound && process->addresses.count &&
-	    !tracer_follows_calls(&family->tracer, process->pid))
+	if (was_unbound && !process->has_unbound && process->addresses.count && !is_held)
 		process->misses |= 1U << MISS_BINDING;
+	if (!is_fresh && !is_held && watch_process_count_matching(process) > matching)
+		process->misses |= 1U << MISS_LIBRARY;
 	if (!family->tracer.has_family || !is_fresh || !process->modules.count)
 		return NULL;
 	/* While it has one thread, no other can be born halfway through. */
@@ -266,11 +270,17 @@ static enum tracee_course course_of(void *context, uint32_t pid)
 	const struct watch_family *family = context;
 	const struct watch_member *member = find_member(family, pid);
 
-	if (!member || !member->process.has_started)
+	if (!member)
 		return COURSE_SYSTEM_CALL;
-	if (!family->tracer.has_family)
-		return COURSE_RELEASE;
-	return member->process.is_settled ? COURSE_FORK_OR_EXEC : COURSE_SYSTEM_CALL;
+
+	const struct watch_process *process = &member->process;
+
+	if (family->tracer.has_family)
+		return process->has_started && process->is_settled ? COURSE_FORK_OR_EXEC : COURSE_SYSTEM_CALL;
+	/* The loader takes some fifty stops, which a build or a script should not pay for each of its tools.
+	 */
+	return process->has_started || watch_process_has_usual_code(process) ? COURSE_RELEASE
+									     : COURSE_SYSTEM_CALL;
 }
 
 struct error *watch_family_update(struct watch_family *family, uint64_t now, uint64_t turn, bool is_on)

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "arch/arch.h"
+
 void watch_misses_add(struct watch_misses *misses, uint32_t kinds)
 {
 	/* The libraries of a process that was late are part of that. */
@@ -52,6 +54,8 @@ static const char *describe(enum watch_miss kind, bool every_call)
 				    "name fewer functions, or single instances of a template"
 				  : NULL;
 	case MISS_LOOP:
+		if (arch_native() != ARCH_X86_64)
+			return "has a function that jumps back to its start, so its samples include more than its calls";
 		return every_call ? "has a function that starts with a loop, and too few breakpoints are "
 				    "left to "
 				    "tell its rounds from calls; each jump back to its start needs one of "

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "image/demangle.h"
+#include "image/language.h"
 #include "image/name_match.h"
 #include "image/names.h"
 #include "image/routine.h"
@@ -333,7 +334,7 @@ static bool is_sought(void *context, const char *raw)
 	return compare(search, raw) || name_has_word(search->name, raw);
 }
 
-static struct error *look_further(struct watch_names *names, struct search *search, const char **stripped)
+static struct error *look_further(struct watch_names *names, struct search *search, const struct watch_binary **stripped)
 {
 	vector_for_each(binary, &names->binaries.values) {
 		bool is_inlined = false, is_full = true;
@@ -351,7 +352,7 @@ static struct error *look_further(struct watch_names *names, struct search *sear
 		TRY(image_visit_symbols((*binary)->image, keep_if_near, search));
 		TRY(image_has_full_symbols((*binary)->image, &is_full));
 		if (!is_full && binary == names->binaries.values.items)
-			*stripped = (*binary)->path;
+			*stripped = *binary;
 	}
 	return NULL;
 }
@@ -360,7 +361,7 @@ struct error *watch_names_explain(struct watch_names *names, size_t index)
 {
 	CLEANUP(search_free) struct search search = { names->request->names[index] };
 	CLEANUP(buffer_free) struct buffer cure = { 0 };
-	const char *stripped = NULL;
+	const struct watch_binary *stripped = NULL;
 
 	if (interner_count(&names->states.items[index].rivals))
 		return explain_ambiguity(search.name, &names->states.items[index].rivals);
@@ -371,8 +372,8 @@ struct error *watch_names_explain(struct watch_names *names, size_t index)
 	if (!cure.size)
 		buffer_string(&cure, "`sonde report` lists the functions that run");
 	if (stripped)
-		buffer_printf(&cure, "; or it is in %s, which is stripped: install its debug symbols",
-			      stripped);
+		buffer_printf(&cure, "; or it is in %s, which is stripped: install its debug package, or build it %s",
+			      stripped->path, language_keep_symbols(image_language(stripped->image)));
 	return error_with_cure(error_new(ERROR_UNAVAILABLE,
 					 "no function named '%s' is in the target or its libraries",
 					 search.name),

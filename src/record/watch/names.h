@@ -26,6 +26,9 @@ struct watch_binary {
 	VECTOR(struct watch_match) matches;
 	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
 	uint64_t preemption; /* the address of Go's runtime.asyncPreempt, or 0 */
+	/* Of a program that has been seen to start: how many of its modules had a match by then. */
+	bool was_started;
+	size_t matching_modules;
 	bool is_libc, is_loader;
 };
 

@@ -330,6 +330,32 @@ struct error *watch_process_look(struct watch_process *process, struct watch_nam
 	return error;
 }
 
+size_t watch_process_count_matching(const struct watch_process *process)
+{
+	size_t count = 0;
+
+	vector_for_each(module, &process->modules)
+		count += module->binary->matches.count != 0;
+	return count;
+}
+
+bool watch_process_knows(const struct watch_process *process, const struct watch_binary *binary,
+			 uint64_t address)
+{
+	vector_for_each(module, &process->modules)
+		if (module->binary == binary && holds(module, address))
+			return true;
+	return false;
+}
+
+bool watch_process_has_usual_code(const struct watch_process *process)
+{
+	const struct watch_binary *program = process->modules.count ? process->modules.items->binary : NULL;
+
+	return program && program->was_started && !process->has_unbound &&
+	       watch_process_count_matching(process) >= program->matching_modules;
+}
+
 void watch_process_note_call(struct watch_process *process, uint64_t address)
 {
 	vector_for_each(module, &process->modules)
@@ -337,6 +363,11 @@ void watch_process_note_call(struct watch_process *process, uint64_t address)
 			return;
 	if (!address || !process->modules.count)
 		return;
+
+	struct watch_binary *program = process->modules.items->binary;
+
+	program->was_started = is_program(process, process->modules.items);
+	program->matching_modules = max_u64(program->matching_modules, watch_process_count_matching(process));
 	process->has_started = true;
 	process->had_all = !process->wants_jit;
 	process->is_settled = process->had_all && !process->has_unbound;

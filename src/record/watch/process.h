@@ -48,6 +48,16 @@ MUST_USE struct error *watch_process_look(struct watch_process *process, struct 
 /* Takes the address from which it is making a system call, or 0. */
 void watch_process_note_call(struct watch_process *process, uint64_t address);
 
+/* How many of its modules have a watched function. */
+size_t watch_process_count_matching(const struct watch_process *process);
+
+/* Whether the last look found that binary at that address. */
+bool watch_process_knows(const struct watch_process *process, const struct watch_binary *binary,
+			 uint64_t address);
+
+/* Whether it has all the functions that its program had by the end of an earlier start. */
+bool watch_process_has_usual_code(const struct watch_process *process);
+
 /* Makes that of a forked child, which is to be freed also after an error. */
 MUST_USE struct error *watch_process_copy(struct watch_process *child, uint32_t pid,
 					  const struct watch_process *parent);

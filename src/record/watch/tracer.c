@@ -8,6 +8,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "record/system/proc.h"
 
@@ -144,10 +145,19 @@ static bool is_asleep(uint32_t pid)
 	return !name_end || !name_end[1] || !strchr("RD", name_end[2]);
 }
 
+/* An exec drops the list of robust futexes, and glibc registers one before it runs any of the program. */
+static bool has_set_up_libc(uint32_t pid)
+{
+	void *list = NULL;
+	size_t size;
+
+	return !syscall(SYS_get_robust_list, pid, &list, &size) && list;
+}
+
 /* The exec has settled the privileges by the time that the kernel lets a tracer attach. */
 void tracer_catch(struct tracer *tracer, uint32_t pid)
 {
-	if (!tracer->target || find(tracer, (pid_t)pid) || is_asleep(pid) ||
+	if (!tracer->target || find(tracer, (pid_t)pid) || is_asleep(pid) || has_set_up_libc(pid) ||
 	    !vector_reserve(&tracer->tracees, tracer->tracees.count + 1) ||
 	    request(PTRACE_SEIZE, (pid_t)pid, OPTIONS))
 		return;

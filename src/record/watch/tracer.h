@@ -35,7 +35,7 @@ void tracer_start(struct tracer *tracer, struct target *target);
 /* Before the command starts; of it alone, unless `with_family`. */
 MUST_USE struct error *tracer_take_command(struct tracer *tracer, bool with_family);
 
-/* Stops a process that has just called exec, if that is allowed and it has not got as far as a wait. */
+/* Stops a process that has just called exec, if that is allowed and it is not seen to be under way. */
 void tracer_catch(struct tracer *tracer, uint32_t pid);
 
 bool tracer_holds_any(const struct tracer *tracer);

@@ -354,8 +354,7 @@ struct error *watch_finish(struct watch *watch)
 	TRY(account_for_names(watch, false));
 	watch_misses_note(misses, every_call, watch->can_hold, watch->notes);
 	if (every_call && end.lost)
-		notes_add(watch->notes,
-			  "calls were lost, so the counts are not exact; give --record '-m 64M'");
+		notes_add(watch->notes, "calls were lost, so the counts are not exact");
 	return watch_names_note_inlining(&watch->names, watch->notes);
 }
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/values/gaps.h"
 #include "view/jsonl_keys.h"
 
 struct pen {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/values/gaps.h"
 #include "base/text.h"
 
 enum {
@@ -160,13 +161,16 @@ static void put_remarks(struct pen *pen, const struct value_parameter *parameter
 	buffer_char(pen->out, '\n');
 }
 
-static void put_parameter(struct pen *pen, const struct value_parameter *parameter, uint64_t samples)
+static void put_parameter(struct pen *pen, const struct value_function *function, const struct value_parameter *parameter)
 {
+	uint64_t samples = function->samples;
 	const struct value_histogram *histogram = &parameter->histogram;
 
 	start_line(pen, 2);
 	if (parameter->type == &value_register_type)
 		buffer_printf(&pen->text, "register %s", parameter->name);
+	else if (function->routine->language == LANGUAGE_GO)
+		buffer_printf(&pen->text, "%s %s", parameter->name, parameter->type->name);
 	else
 		value_append_declaration(&pen->text, parameter->type, parameter->name);
 	put_text(pen, true);
@@ -178,18 +182,20 @@ static void put_parameter(struct pen *pen, const struct value_parameter *paramet
 		put_commonest(pen, parameter, min_u64(histogram->values.count, pen->style->most_values),
 			      true);
 	for (enum value_gap gap = 0; gap < GAP_COUNT; gap++) {
+		const char *cure = value_gap_cure(gap, pen->values, function);
+
 		if (!parameter->gaps[gap])
 			continue;
 		start_line(pen, 4);
-		buffer_printf(pen->out, "unavailable in %" PRIu64 " (%.1f%%): %s\n", parameter->gaps[gap],
-			      percentage(parameter->gaps[gap], samples), value_gap_text(gap));
+		buffer_printf(pen->out, "unavailable in %" PRIu64 " (%.1f%%): %s%s%s\n", parameter->gaps[gap],
+			      percentage(parameter->gaps[gap], samples), value_gap_text(gap), cure ? "; try " : "", cure ?: "");
 	}
 }
 
 static void put_parameters(struct pen *pen, const struct value_function *function)
 {
 	for (uint32_t i = 0; i < function->parameter_count; i++)
-		put_parameter(pen, &function->parameters[i], function->samples);
+		put_parameter(pen, function, &function->parameters[i]);
 }
 
 static void put_count(struct pen *pen, uint64_t samples)
@@ -248,8 +254,8 @@ static void put_function(struct pen *pen, const struct value_function *function)
 		buffer_string(out, function->is_entry
 					   ? "; register contents on entry"
 					   : "; register contents, which may no longer be arguments");
-	else if (!function->routine && function->samples)
-		buffer_string(out, "; no DWARF for its parameters: build with -g, or try --registers");
+	else if (function->no_parameters && function->samples)
+		buffer_printf(out, "; %s", function->no_parameters);
 	buffer_char(out, '\n');
 	if (function->callers.count)
 		put_callers(pen, function);
