@@ -43,7 +43,7 @@ static bool is_scratch(const char *path, int fd)
 	return metadata->command_line.count > 1;
 }
 
-enum file_kind file_kind_of(const char *path)
+static enum file_kind kind_of_contents(const char *path)
 {
 	CLEANUP(file_close) int fd = -1;
 	uint8_t start[START_SIZE] = { 0 };
@@ -60,4 +60,24 @@ enum file_kind file_kind_of(const char *path)
 	if (archive_has_signature(start, size))
 		return FILE_ARCHIVE;
 	return !memcmp(start, ELFMAG, SELFMAG) || !memcmp(start, "#!", 2) ? FILE_PROGRAM : FILE_OTHER;
+}
+
+/* In the folder of `perf record --threads`, data.N has bare records, and "data" has their header. */
+static bool is_part_of_recording(const char *path)
+{
+	CLEANUP(free_pointer) char *real = realpath(path, NULL);
+	char *dot = real ? strrchr(real, '.') : NULL;
+	uint64_t number;
+
+	if (!dot || !text_to_u64(dot + 1, &number))
+		return false;
+	*dot = '\0';
+	return !strcmp(path_last_part(real), "data") && kind_of_contents(real) == FILE_RECORDING;
+}
+
+enum file_kind file_kind_of(const char *path)
+{
+	enum file_kind kind = kind_of_contents(path);
+
+	return kind == FILE_OTHER && is_part_of_recording(path) ? FILE_RECORDING : kind;
 }

@@ -1,4 +1,4 @@
-/* What a file holds that an output is about to take the place of. It goes by contents, never by name. */
+/* What a file holds that an output is about to take the place of. */
 #pragma once
 
 enum file_kind {

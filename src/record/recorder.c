@@ -327,7 +327,7 @@ static void announce_growth(struct recorder *recorder)
 	    recorder->output.is_pipe || plan->most_size || plan->rotation.size)
 		return;
 	recorder->announced_size = size;
-	plan->announce_growth(size);
+	plan->announce_growth(size, plan->for_analysis);
 }
 
 static struct error *write_round_end(void *context)

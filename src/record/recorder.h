@@ -22,7 +22,8 @@ struct record_plan {
 	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
 	const char *output; /* "-" for the standard output */
 	bool for_analysis; /* the file displaces no other; see recorder_take_output() */
-	void (*announce_growth)(uint64_t size); /* as a file of unbounded size gets large; may be NULL */
+	/* Called as a file of unbounded size gets large. May be NULL. */
+	void (*announce_growth)(uint64_t size, bool for_analysis);
 	bool keeps_copies; /* of the sampled binaries, in the cache */
 	event_list events; /* none for the default */
 	const char *default_cgroup; /* of the default event, or NULL */

@@ -1,6 +1,7 @@
 """Files belong to the user: no run loses a recording, a program or an earlier report, or ends the user's job."""
 import contextlib
 import os
+import platform
 import re
 import shutil
 import signal
@@ -159,6 +160,14 @@ def test_no_output_replaces_the_recording_that_is_yet_to_be_made(sonde, tmp_path
     assert not files(tmp_path)
 
 
+def test_no_output_replaces_a_part_of_a_recording(sonde, perf, busy, tmp_path):
+    perf("record", "--threads", "-o", "parts", "-B", *TIMER, busy, 10)
+    before = files(tmp_path / "parts")
+    for name in filter(before.get, before):
+        assert_one_error(sonde("stat", "-o", f"parts/{name}", "true", status=2), "a recording")
+    assert before.keys() > {"data"} and files(tmp_path / "parts") == before
+
+
 def test_inject_and_archives_lose_no_recording(sonde, earlier, tmp_path):
     sonde("archive", "-o", "packed")
     before = files(tmp_path)
@@ -251,3 +260,11 @@ def test_a_large_recording_says_so_as_it_grows(sonde, compile):
     path.unlink()
     [size] = re.findall(rb"has grown to (\d+) MB", said)
     assert 256 <= int(size) <= 300
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="breakpoints have been tried only there")
+def test_every_call_takes_little_room(sonde, perf, compile):
+    calls = 5000
+    sonde("values", "--function", "leaf", "--every-call", "--", compile("values_known.c"), "shares", calls)
+    assert (sonde.folder / "perf.data").stat().st_size < 60 * calls
+    assert symbols(perf)["leaf"] == calls

@@ -125,12 +125,10 @@ static void announce_file(const char *path)
 	console_say("finished %s", path);
 }
 
-static void announce_growth(uint64_t size)
+static void announce_growth(uint64_t size, bool for_analysis)
 {
-	console_say("the recording has grown to %" PRIu64
-		    " MB; Ctrl-C ends it, and record's -z or --max-size "
-		    "keep it smaller",
-		    size >> 20);
+	console_say("the recording has grown to %" PRIu64 " MB; Ctrl-C ends it, and %s sets a limit",
+		    size >> 20, for_analysis ? "--record '--max-size 1G'" : "--max-size 1G");
 }
 
 /* The attrs as the kernel took them. */
@@ -248,6 +246,8 @@ static struct error *settings_from_request(const struct record_request *request,
 		TRY_ALLOC(vector_push(&settings->events, request->event));
 	settings->frequency = request->frequency;
 	settings->jit = request->jit;
+	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
+	settings->compression = request->watch && request->watch->every_call ? "1" : NULL;
 	settings->scope.pids = request->pids;
 	settings->scope.duration = request->duration;
 	settings->interrupt_registers = request->for_values ? "" : NULL;
