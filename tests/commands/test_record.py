@@ -206,6 +206,12 @@ def test_rings_are_not_blamed_while_they_have_room(sonde, busy):
     assert written(result) > 100 and "rings were full" not in result.stderr
 
 
+@pytest.mark.parametrize("rate, cure", [("-F10000", "a lower -F"), ("-c100000", "a larger -c")])
+def test_loss_names_the_flag_that_set_the_rate(sonde, busy, rate, cure):
+    script = f"kill -STOP $PPID; {busy} 50; kill -CONT $PPID; {busy} 50"
+    assert f"record with {cure}" in sonde("record", "-e", "cpu-clock", rate, "-m", 1, "sh", "-c", script).stderr
+
+
 def test_frequency_is_lowered_to_the_limit(sonde, perf):
     limit = re.search(r"limit of (\d+) Hz", sonde("record", "-F", 999999999, "true").stderr)[1]
     assert attrs(perf)[0][1]["sample_freq"] == limit

@@ -25,6 +25,7 @@ struct session {
 	struct buffer own_arguments;
 	text_list command_line;
 	struct recorder *recorder;
+	const char *rate; /* how to sample less often; the counters that tell are closed by the end */
 	struct record_outcome outcome;
 };
 
@@ -74,7 +75,7 @@ static void note_shortfalls(struct session *session)
 {
 	const struct record_outcome *outcome = &session->outcome;
 	const struct drain_totals *totals = &outcome->totals;
-	const char *rate = slower_rate(session);
+	const char *rate = session->rate;
 	struct notes *notes = &session->notes;
 
 	if (totals->lost)
@@ -179,6 +180,7 @@ static struct error *session_record(struct session *session, const struct record
 	TRY(check_output(session));
 	TRY(read_command_line(session));
 	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
+	session->rate = slower_rate(session);
 	if (settings->verbose)
 		show_events(recorder_counters(session->recorder));
 	TRY(recorder_start(session->recorder));
@@ -201,7 +203,7 @@ static struct error *session_record(struct session *session, const struct record
 	if (session->outcome.runtimes)
 		console_say("runtimes seen: %s", session->outcome.runtimes);
 	if (!error && !session->plan.for_analysis)
-		record_summarise(&session->outcome, session->outcome.path, slower_rate(session));
+		record_summarise(&session->outcome, session->outcome.path, session->rate);
 	else if (error && session->outcome.is_file)
 		console_say("stopped early; %s keeps what was recorded until then", session->outcome.path);
 	return error;
@@ -327,7 +329,7 @@ struct error *record_for_analysis(const struct record_request *request, struct f
 	TRY(error);
 	*status = ending_status(session.outcome.end);
 	*fresh = (struct fresh_recording){ recorder_take_output(session.recorder), session.outcome,
-					   session.quiet, slower_rate(&session) };
+					   session.quiet, session.rate };
 	return NULL;
 }
 
