@@ -29,6 +29,7 @@ tool_sources += files(
   'memory/sharing.c',
   'memory/sharing_advice.c',
   'memory/sharing_lines.c',
+  'stacks/cycle_time.c',
   'stacks/flame.c',
   'stacks/ordered_tree.c',
   'stacks/stable_name.c',

@@ -100,7 +100,8 @@ struct panel {
 static struct error *read_again(const struct panel *panel, const struct input_settings *settings,
 				struct session *session)
 {
-	CLEANUP(session_free) struct session again = { .fd = session->fd, .progress = session->progress };
+	CLEANUP(session_free)
+	struct session again = { .fd = session->fd, .merges_hybrid = true, .progress = session->progress };
 	struct input_settings same = *settings;
 
 	same.path = session->path;

@@ -291,6 +291,8 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.progress = session->live ? NULL : console_show_download,
 		.filter = &session->filter,
 		.trusts_any_owner = settings->force,
+		.merges_hybrid = settings->hybrid_merge ? settings->hybrid_merge == CHOICE_YES
+							: session->merges_hybrid,
 		.work = session->progress,
 		.live = session->live,
 		.records_itself = !session->live && (session->request.command || session->request.pids),

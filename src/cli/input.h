@@ -17,7 +17,7 @@ struct input_settings {
 	const char *time;
 
 	const char *symfs, *vmlinux, *kallsyms;
-	enum choice demangle, inlines;
+	enum choice demangle, inlines, hybrid_merge;
 	struct option_number max_stack;
 };
 
@@ -29,6 +29,13 @@ extern const struct option_spec input_options[], filter_options[], naming_option
 		{ "Filters", filter_options, offsetof(settings_type, member) }, \
 	{                                                                       \
 		"Names", naming_options, offsetof(settings_type, member)        \
+	}
+
+/* For the table of a command that sets `merges_hybrid`, whose settings have the member `input`. */
+#define HYBRID_MERGE_OPTION(default_text)                                                              \
+	{                                                                                              \
+		0, "hybrid-merge", OPTION_CHOICE, offsetof(struct settings, input.hybrid_merge), NULL, \
+			"Show an event on several kinds of core as one. " default_text                 \
 	}
 
 enum output_format {
@@ -52,6 +59,7 @@ struct session {
 	text_list paths; /* all that were named, if that is more than one */
 	struct filter filter;
 	char *cache;
+	bool merges_hybrid; /* the command's default for --hybrid-merge */
 	bool live; /* as in struct engine_options */
 	bool labels_by_position; /* rather than by host: recording N is then host N */
 	struct progress *progress;

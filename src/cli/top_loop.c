@@ -63,7 +63,7 @@ static struct error *chapter_open(struct chapter *chapter, const struct top_plan
 	struct input_settings input = *plan->input;
 
 	input.path = "-";
-	chapter->session.live = true;
+	chapter->session.live = chapter->session.merges_hybrid = true;
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
 	TRY(input_open(&input, &chapter->session));
 	chapter->live.engine = chapter->session.engine;

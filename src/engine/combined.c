@@ -175,6 +175,11 @@ static struct error *copy_event(struct copier *copier, const struct event *event
 	const char *name = copy_text(copier, event->name);
 	uint32_t index = 0;
 
+	if (event->merged_into) {
+		index = copier->events.items[event->merged_into->index];
+		TRY_ALLOC(vector_push(&copier->events, index));
+		return NULL;
+	}
 	while (index < metadata->events.count &&
 	       (metadata->events.items[index]->name != name || u32_vector_has(&copier->events, index)))
 		index++;
@@ -193,7 +198,7 @@ static struct error *copy_event(struct copier *copier, const struct event *event
 			  "only some recordings have stacks for %s, so callers count too little", name);
 	same->attr.sample_type |= event->attr.sample_type;
 	same->attr.branch_sample_type |= event->attr.branch_sample_type;
-	counts->events.items[index].lost_records += scan_counts_lost(&copier->part->scanner.counts, event);
+	counts->events.items[index].lost_records += engine_event_lost(copier->part, event);
 	TRY_ALLOC(vector_push(&copier->events, index));
 	return NULL;
 }

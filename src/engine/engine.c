@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "engine/combined.h"
+#include "engine/hybrid.h"
 
 static struct error *reach_horizon(struct engine *engine, bool first)
 {
@@ -25,7 +26,22 @@ struct error *engine_next_batch(struct engine *engine)
 	if (engine->scanner.ended)
 		return NULL;
 	TRY(scanner_scan(&engine->scanner));
+	/* A stream names its events before its first sample. */
+	if (engine->will_merge_hybrid &&
+	    (engine->scanner.ended || engine->scanner.counts.by_type[PERF_RECORD_SAMPLE])) {
+		engine->will_merge_hybrid = false;
+		TRY(hybrid_merge_events(engine->metadata, &engine->arena));
+	}
 	return reach_horizon(engine, first);
+}
+
+uint64_t engine_event_lost(const struct engine *engine, const struct event *event)
+{
+	uint64_t lost = 0;
+
+	for (const struct event *part = event->merged_into ? NULL : event; part; part = part->next_merged)
+		lost += scan_counts_lost(&engine->scanner.counts, part);
+	return lost;
 }
 
 struct error *engine_skip_samples(struct engine *engine)
@@ -147,6 +163,7 @@ struct error *engine_create(const struct engine_options *options, engine_starter
 	made->filter = options->filter ? options->filter : &made->no_filter;
 	made->jobs = options->jobs ? min_u64(options->jobs, PARALLEL_MAX_JOBS) : parallel_default_jobs();
 	made->symbolise.detail = DETAIL_SYMBOLS;
+	made->will_merge_hybrid = options->merges_hybrid;
 
 	struct error *error = start(made, options);
 

@@ -23,6 +23,7 @@ struct engine_options {
 	image_progress *progress; /* or NULL */
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
+	bool merges_hybrid; /* see engine/hybrid.h */
 	struct progress *work; /* or NULL */
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
 	bool live; /* do not wait for the first sample; see engine/live_profile.h
@@ -48,6 +49,7 @@ struct engine {
 	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
 	struct combined *combined; /* NULL unless it is the sum of several; see engine/combined.h */
+	bool will_merge_hybrid; /* once the events have their names */
 	struct filter no_filter;
 	struct arena arena;
 };
@@ -78,6 +80,9 @@ static inline uint32_t engine_frame_count(const struct engine *engine)
 
 /* Of all events. */
 uint64_t engine_lost_samples(const struct engine *engine);
+
+/* The lost samples that are shown under an event: its own, and those of the events merged into it. */
+uint64_t engine_event_lost(const struct engine *engine, const struct event *event);
 
 /* Gives all frames their source lines, unless they have them. A combined engine cannot add any. */
 MUST_USE struct error *engine_add_lines(struct engine *engine);

@@ -8,6 +8,7 @@ core_sources += files(
   'filter.c',
   'findings.c',
   'function_bounds.c',
+  'hybrid.c',
   'jit_detail.c',
   'live.c',
   'live_profile.c',

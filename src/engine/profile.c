@@ -38,6 +38,7 @@ struct collector {
 	struct engine *engine;
 	const struct profile_options *options;
 	struct profile *profile;
+	bool lists_samples;
 	VECTOR(struct block *) ripe;
 };
 
@@ -173,7 +174,7 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 	uint32_t depth;
 
 	foresee_next(worker, walk, (struct viewpoint){ task->space, moment, PERF_RECORD_MISC_USER });
-	part->lists_samples = options->samples;
+	part->lists_samples = collector->lists_samples;
 	part->time = sample->time;
 	part->key.context = (struct profile_context){
 		.event = sample->event->index,
@@ -261,7 +262,8 @@ static struct error *publish_samples(struct profile_part *part, struct profile *
 	return NULL;
 }
 
-/* Rewrites the part's keys in place with the engine's frame ids. Nothing can be looked up in it after that.
+/* Rewrites the part's keys in place with the engine's frame ids and merged events. Nothing can be looked up
+ * in it after that.
  */
 static struct error *publish(struct engine *engine, const struct worker *worker, struct profile_part *part,
 			     struct profile *profile)
@@ -272,12 +274,13 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count));
 	for (uint32_t i = 0; i < part->weights.values.count; i++) {
 		struct interned key = interner_get(&part->weights.keys, i);
-		const struct profile_context *context = key.bytes;
+		struct profile_context *context = (struct profile_context *)key.bytes;
 		uint32_t *frames = (uint32_t *)(context + 1);
 		struct profile_entry entry = { context, frames,
 					       (key.size - sizeof(*context)) / sizeof(*frames),
 					       part->weights.values.items[i] };
 
+		context->event = event_merged(engine->metadata->events.items[context->event])->index;
 		worker->frames.items[frames[0]]->samples += entry.weight.samples;
 		for (uint32_t level = 0; level < entry.depth; level++)
 			frames[level] = worker->frame_ids.items[frames[level]];
@@ -294,6 +297,17 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 	return NULL;
 }
 
+static bool has_waits_and_hardware(const struct metadata *metadata)
+{
+	bool waits = false, hardware = false;
+
+	vector_for_each(event, &metadata->events) {
+		waits |= event_is_off_cpu(*event);
+		hardware |= (*event)->attr.type == PERF_TYPE_HARDWARE;
+	}
+	return waits && hardware;
+}
+
 struct error *profile_add_batch(struct engine *engine, const struct profile_options *options,
 				struct profile *profile)
 {
@@ -303,7 +317,10 @@ struct error *profile_add_batch(struct engine *engine, const struct profile_opti
 		TRY_ALLOC(*part);
 	}
 	profile->max_depth = options->max_depth;
-	return add_batch(&(struct collector){ engine, options, profile });
+	return add_batch(&(struct collector){
+		engine, options, profile,
+		options->samples ||
+			(options->samples_beside_waits && has_waits_and_hardware(engine->metadata)) });
 }
 
 struct error *profile_finish(struct engine *engine, struct profile *profile)

@@ -12,6 +12,7 @@ struct profile_options {
 	bool branches; /* instead of samples count their branches, each as the two frames "from" and "to" */
 	bool threads, cpus;
 	bool samples; /* also list each sample with its time */
+	bool samples_beside_waits; /* the same, if the recording has waits and a hardware event */
 	uint32_t max_depth; /* or 0 */
 
 	/* If set, it is given each sample in place of the profile. `number` is that of the worker. */
@@ -89,5 +90,13 @@ MUST_USE struct error *profile_finish(struct engine *engine, struct profile *pro
  */
 struct span profile_time_span(const struct engine *engine, const struct profile *profile,
 			      const uint32_t *numbers);
+
+/* Whether a view should list the event: not if it is merged into another, or an idle dummy. */
+static inline bool profile_shows_event(const struct profile *profile, const struct event *event)
+{
+	return !event->merged_into &&
+	       (!event_is_dummy(event) ||
+		(event->index < profile->totals.count && profile->totals.items[event->index].samples));
+}
 
 void profile_free(struct profile *profile);

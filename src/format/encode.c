@@ -197,3 +197,19 @@ void encode_chunk(struct buffer *out, enum chunk_kind kind, uint16_t version, co
 	buffer_append(out, contents, size);
 	encode_end(out, start);
 }
+
+void encode_feature_text(struct buffer *out, const char *text)
+{
+	enum {
+		TEXT_ALIGNMENT = 64
+	};
+
+	if (!text)
+		return;
+
+	size_t length = strlen(text), padded = align_up(length + 1, TEXT_ALIGNMENT);
+
+	encode_u32(out, padded);
+	buffer_append(out, text, length);
+	buffer_repeat(out, 0, (ptrdiff_t)(padded - length));
+}

@@ -71,3 +71,6 @@ size_t encode_chunk_begin(struct buffer *out, enum chunk_kind kind, uint16_t ver
 
 void encode_chunk(struct buffer *out, enum chunk_kind kind, uint16_t version, const void *contents,
 		  uint32_t size);
+
+/* A string as feature sections hold it. Appends nothing for NULL. */
+void encode_feature_text(struct buffer *out, const char *text);

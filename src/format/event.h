@@ -14,6 +14,9 @@ struct event {
 	u64_vector ids;
 	uint32_t leader; /* the index of its group's leader, or its own */
 	const char *group_name; /* or NULL */
+	/* The event that stands for this one, and the next that it stands for; or NULL. See engine/hybrid.h.
+	 */
+	const struct event *merged_into, *next_merged;
 	bool defers_callchains;
 	bool is_unwound; /* by its recorder; see CHUNK_UNWOUND_STACKS */
 	bool swapped;
@@ -42,6 +45,18 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 static inline bool event_is_off_cpu(const struct event *event)
 {
 	return event->name && !strcmp(event->name, OFF_CPU_EVENT);
+}
+
+/* The event that the samples of this one are shown under. */
+static inline const struct event *event_merged(const struct event *event)
+{
+	return event->merged_into ? event->merged_into : event;
+}
+
+/* Recorders add such an event only to carry the records about tasks and mappings. */
+static inline bool event_is_dummy(const struct event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
 static inline bool event_samples(const struct event *event, uint64_t fields)

@@ -85,6 +85,14 @@ static inline struct cursor metadata_feature(const struct metadata *metadata, en
 			   metadata->swapped);
 }
 
+/* In bytes, or 0. */
+static inline uint32_t metadata_cache_line_size(const struct metadata *metadata)
+{
+	struct cursor section = metadata_feature(metadata, FEATURE_CLN_SIZE);
+
+	return cursor_u32(&section);
+}
+
 /* Reads a feature's string: a 32-bit size, then text padded with NULs. */
 const char *feature_string(struct cursor *section);
 

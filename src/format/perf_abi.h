@@ -8,6 +8,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PERF_MAGIC 0x32454c4946524550ULL /* "PERFILE2", which shows the writer's byte order */
@@ -99,6 +100,9 @@ enum perf_feature {
 	FEATURE_CLOCK_DATA,
 	FEATURE_HYBRID_TOPOLOGY,
 	FEATURE_PMU_CAPS,
+	FEATURE_CPU_DOMAIN_INFO, /* perf 6 knows those before this one */
+	FEATURE_E_MACHINE,
+	FEATURE_CLN_SIZE,
 	FEATURE_KNOWN_END,
 	FEATURE_SIMPLEPERF_META_INFO = 129,
 	/* Copies of chunk records, which a reader of a compressed stream would otherwise meet too late. */
@@ -110,6 +114,19 @@ enum perf_feature {
 
 /* In a callchain: the next entry is a cookie, and the user stack comes in a RECORD_CALLCHAIN_DEFERRED. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+/* Whether every processor knows the event by this number. The upper half of its config may name a PMU. */
+static inline bool attr_is_generic(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+/* Whether some hardware counts it, and not the kernel. */
+static inline bool attr_needs_pmu(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+	       attr->type != PERF_TYPE_BREAKPOINT;
+}
 
 #define FORMAT_LOST (1U << 4)
 #define SAMPLE_BRANCH_COUNTERS (1U << 19)

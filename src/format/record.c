@@ -27,13 +27,14 @@ const char *record_type_name(uint32_t type)
 						    "TEXT_POKE",
 						    "AUX_OUTPUT_HW_ID",
 						    "CALLCHAIN_DEFERRED" };
-	static const char *const tool_names[] = { "ATTR",	   "EVENT_TYPE",     "TRACING_DATA",
-						  "BUILD_ID",	   "FINISHED_ROUND", "ID_INDEX",
-						  "AUXTRACE_INFO", "AUXTRACE",	     "AUXTRACE_ERROR",
-						  "THREAD_MAP",	   "CPU_MAP",	     "STAT_CONFIG",
-						  "STAT",	   "STAT_ROUND",     "EVENT_UPDATE",
-						  "TIME_CONV",	   "FEATURE",	     "COMPRESSED",
-						  "FINISHED_INIT", "COMPRESSED2",    "BPF_METADATA" };
+	static const char *const tool_names[] = { "ATTR",	   "EVENT_TYPE",      "TRACING_DATA",
+						  "BUILD_ID",	   "FINISHED_ROUND",  "ID_INDEX",
+						  "AUXTRACE_INFO", "AUXTRACE",	      "AUXTRACE_ERROR",
+						  "THREAD_MAP",	   "CPU_MAP",	      "STAT_CONFIG",
+						  "STAT",	   "STAT_ROUND",      "EVENT_UPDATE",
+						  "TIME_CONV",	   "FEATURE",	      "COMPRESSED",
+						  "FINISHED_INIT", "COMPRESSED2",     "BPF_METADATA",
+						  "SCHEDSTAT_CPU", "SCHEDSTAT_DOMAIN" };
 
 	if (type < ARRAY_SIZE(kernel_names))
 		return kernel_names[type];

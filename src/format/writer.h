@@ -47,7 +47,7 @@ struct writer_header {
 	/* Empty without tracepoints. The brief form, which may lack the kernel's strings, opens a file's
 	 * stream. */
 	struct buffer tracing_data, brief_tracing_data;
-	const struct buffer *memory_topology; /* that feature's section; NULL or empty for none */
+	const struct buffer *topology; /* the sections on nodes and PMUs, by feature; or NULL */
 	int compression_level; /* zstd's, or 0 */
 };
 

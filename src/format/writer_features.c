@@ -5,21 +5,8 @@
 
 enum {
 	CLOCK_DATA_VERSION = 1,
-	COMPRESSION_ZSTD = 1,
-	TEXT_ALIGNMENT = 64
+	COMPRESSION_ZSTD = 1
 };
-
-static void put_text(struct buffer *out, const char *text)
-{
-	if (!text)
-		return;
-
-	size_t length = strlen(text), padded = align_up(length + 1, TEXT_ALIGNMENT);
-
-	encode_u32(out, padded);
-	buffer_append(out, text, length);
-	buffer_repeat(out, 0, (ptrdiff_t)(padded - length));
-}
 
 static void put_words(struct buffer *out, const char *const *words)
 {
@@ -29,7 +16,7 @@ static void put_words(struct buffer *out, const char *const *words)
 		count++;
 	encode_u32(out, count);
 	for (; *words; words++)
-		put_text(out, *words);
+		encode_feature_text(out, *words);
 }
 
 static void put_events(struct buffer *out, const struct writer_header *header)
@@ -41,7 +28,7 @@ static void put_events(struct buffer *out, const struct writer_header *header)
 
 		encode_attr(out, &event->attr);
 		encode_u32(out, event->id_count);
-		put_text(out, event->name);
+		encode_feature_text(out, event->name);
 		buffer_append(out, event->ids, event->id_count * sizeof(uint64_t));
 	}
 }
@@ -65,7 +52,7 @@ static void put_groups(struct buffer *out, const struct writer_header *header)
 		encode_u32(out, count);
 	for (size_t i = 0; i < header->event_count; i += group_size(header, i)) {
 		if (group_size(header, i) > 1) {
-			put_text(out, "{anon_group}");
+			encode_feature_text(out, "{anon_group}");
 			encode_u32(out, i);
 			encode_u32(out, group_size(header, i));
 		}
@@ -94,23 +81,23 @@ static void put_from_header(struct buffer *out, enum perf_feature feature, const
 		put_compression(out, header->compression_level);
 		break;
 	case FEATURE_HOSTNAME:
-		put_text(out, header->machine.hostname);
+		encode_feature_text(out, header->machine.hostname);
 		break;
 	case FEATURE_OSRELEASE:
-		put_text(out, header->machine.os_release);
+		encode_feature_text(out, header->machine.os_release);
 		break;
 	case FEATURE_VERSION:
-		put_text(out, header->version);
+		encode_feature_text(out, header->version);
 		break;
 	case FEATURE_ARCH:
-		put_text(out, header->machine.arch);
+		encode_feature_text(out, header->machine.arch);
 		break;
 	case FEATURE_NRCPUS:
 		encode_u32(out, header->machine.cpus_available);
 		encode_u32(out, header->machine.cpus_online);
 		break;
 	case FEATURE_CPUDESC:
-		put_text(out, header->machine.cpu_description);
+		encode_feature_text(out, header->machine.cpu_description);
 		break;
 	case FEATURE_TOTAL_MEM:
 		encode_u64(out, header->machine.memory_kilobytes);
@@ -121,9 +108,12 @@ static void put_from_header(struct buffer *out, enum perf_feature feature, const
 	case FEATURE_EVENT_DESC:
 		put_events(out, header);
 		break;
+	case FEATURE_NUMA_TOPOLOGY:
 	case FEATURE_MEM_TOPOLOGY:
-		if (header->memory_topology)
-			buffer_append(out, header->memory_topology->bytes, header->memory_topology->size);
+	case FEATURE_PMU_MAPPINGS:
+	case FEATURE_HYBRID_TOPOLOGY:
+		if (header->topology)
+			buffer_append(out, header->topology[feature].bytes, header->topology[feature].size);
 		break;
 	case FEATURE_CLOCKID:
 		encode_u64(out, header->clock.resolution);

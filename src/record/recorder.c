@@ -9,7 +9,6 @@
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
 #include "record/cpu_audit.h"
-#include "record/events/memory.h"
 #include "record/first_waits.h"
 #include "record/handover.h"
 #include "record/kernel/watch.h"
@@ -22,6 +21,7 @@
 #include "record/system/elf_id.h"
 #include "record/system/machine.h"
 #include "record/system/priority.h"
+#include "record/system/topology.h"
 #include "record/system/tracefs.h"
 #include "record/target/census.h"
 #include "record/unwinding/stage.h"
@@ -46,7 +46,7 @@ struct recorder {
 	struct jit_follower *jit;
 	struct page_watch *pages; /* or NULL */
 	struct move_watch *moves; /* or NULL */
-	struct buffer memory_topology;
+	struct topology topology;
 	struct runtimes *runtimes; /* or NULL */
 	struct watch *watch; /* or NULL */
 	struct off_cpu *off_cpu; /* or NULL */
@@ -92,7 +92,7 @@ static struct error *start_writer(struct recorder *recorder)
 		.clock = { clock, clock_resolution(clock), clock_now(clock), clock_now(CLOCK_REALTIME) },
 		.version = "sonde " SONDE_VERSION,
 		.command_line = plan->command_line,
-		.memory_topology = &recorder->memory_topology,
+		.topology = recorder->topology.features,
 		.compression_level = plan->compression_level,
 	};
 	TRY(tracefs_describe(&plan->events, true, &recorder->header.tracing_data));
@@ -154,6 +154,11 @@ static struct error *choose_sampling(struct recorder *recorder)
 	const struct record_plan *plan = recorder->plan;
 
 	recorder->sampling = plan->sampling;
+	/* Waits are nanoseconds, as a timer's periods are. And only a timer's registers lead to the slow
+	 * access. */
+	if (plan->sampling.off_cpu ||
+	    (plan->sampling.fields.data_address && plan->sampling.fields.interrupt_registers))
+		recorder->sampling.default_event = DEFAULT_TIMER;
 	/* AMD's precise events keep the registers of the interrupt, which come later than their address. */
 	if (plan->for_values)
 		recorder->sampling.default_event =
@@ -234,8 +239,7 @@ static struct error *set_up(struct recorder *recorder)
 	if (!plan->live)
 		TRY(cpu_audit_create(&recorder->counters, &recorder->target, &plan->sampling,
 				     &recorder->audit));
-	if (plan->sampling.fields.physical_address)
-		TRY(memory_topology_encode(&recorder->memory_topology));
+	TRY(topology_read(&recorder->topology, &recorder->machine, &recorder->counters));
 	if (plan->watch)
 		TRY(watch_create(plan->watch, &recorder->counters, &recorder->target, recorder->notes,
 				 &recorder->watch));
@@ -627,7 +631,7 @@ void recorder_destroy(struct recorder *recorder)
 	off_cpu_destroy(recorder->off_cpu);
 	cpu_audit_destroy(recorder->audit);
 	notes_free(&recorder->doubts);
-	buffer_free(&recorder->memory_topology);
+	topology_free(&recorder->topology);
 	writer_free(&recorder->writer);
 	buffer_free(&recorder->header.tracing_data);
 	buffer_free(&recorder->header.brief_tracing_data);

@@ -12,10 +12,15 @@ PLAIN = {"cpu": {"type": 4, **CORE_FORMATS}, "software": {"type": 1},
          "uncore_imc_0": {"type": 20, **UNCORE}, "uncore_imc_1": {"type": 21, **UNCORE}}
 HYBRID = {"cpu_core": {"type": 4, "cpus": CPUS[0], **CORE_FORMATS},
           "cpu_atom": {"type": 10, "cpus": CPUS[-1], **CORE_FORMATS}}
+ARM_EVENTS = {"format/event": "config:0-15", "events/cpu_cycles": "event=0x0011", "events/inst_retired": "event=0x0008"}
+ARM = {"armv8_pmuv3_0": {"type": 8, "cpus": f"0-{CPUS[-1]}", **ARM_EVENTS}}
+BIG_LITTLE = {"armv8_cortex_a55": {"type": 8, "cpus": CPUS[0], **ARM_EVENTS},
+              "armv8_cortex_a76": {"type": 9, "cpus": CPUS[-1], **ARM_EVENTS}}
+AMD = {"cpu": {"type": 4}, "ibs_op": {"type": 11, "format/cnt_ctl": "config:19", "format/swfilt": "config2:0"}}
 
 
-def pretend(machine, folder, compile):
-    """The environment in which sonde and perf see `machine`."""
+def pretend(machine, folder, compile, driver=""):
+    """The environment in which sonde and perf see `machine`. See fake_pmu.c for the drivers."""
     for pmu, files in machine.items():
         for name, text in files.items():
             path = folder / "sys/bus/event_source/devices" / pmu / name
@@ -23,7 +28,7 @@ def pretend(machine, folder, compile):
             path.write_text(f"{text}\n")
     if not (folder / "sys/devices").exists():
         (folder / "sys/devices").symlink_to("/sys/devices")
-    return {"SYSFS_PATH": str(folder / "sys"), "FAKE_PMU_LOG": str(folder / "opened"),
+    return {"SYSFS_PATH": str(folder / "sys"), "FAKE_PMU_LOG": str(folder / "opened"), "FAKE_PMU_DRIVER": driver,
             "LD_PRELOAD": str(compile("fake_pmu.c", "-O1 -shared -fPIC")),
             "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
 

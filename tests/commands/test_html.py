@@ -6,6 +6,7 @@ import re
 import pytest
 
 import chromium
+import hybrids
 from jitdump import Jitdump
 from pages import Page
 from perfdata import BASIC, Event, Recording, Sample
@@ -224,3 +225,12 @@ def test_a_panel_that_cannot_be_had(sonde, phases):
     assert "register" in sonde("export", "--values", status=1).stderr
     assert not (sonde.folder / "profile.html").exists()
     assert "html" in sonde("export", "--format", "svg", "--sharing", status=2).stderr
+
+
+def test_two_kinds_of_core_are_one_profile(sonde, show, compile):
+    hybrids.app(compile, hybrids.SPLIT).write(sonde.folder)
+    page = show()
+    assert page.own_samples() == {"f1": 8, "f2": 4}
+    assert page.on("#event", "[e.hidden, e.value]") == [[True, "cycles:P"]]
+    page = show("--no-hybrid-merge")
+    assert page.on("#event option", "e.value") == ["cpu_atom/cycles/P", "cpu_core/cycles/P"]

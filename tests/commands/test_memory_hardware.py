@@ -227,3 +227,50 @@ def test_hardware_that_the_kernel_refuses_gives_way_to_decoding(sonde, compile, 
     assert "mem-loads" in sonde("mem", "--source", "hardware", "--", "true", env=listed, status=1).stderr
     absent = sonde("mem", "--source", "hardware", "--", "true", env={"SYSFS_PATH": str(tmp_path)}, status=1)
     assert "offers no sampling of loads and stores" in absent.stderr
+
+
+def shares(sonde, *flags):
+    rows = json.loads(sonde("mem", "-s", "address", "--format", "json", *flags).stdout)["rows"]
+    return [(int(row["addr"], 16) - FIRST, pytest.approx(row["percent"], abs=0.001)) for row in rows]
+
+
+@pytest.mark.parametrize("store_latency", [0, 1])
+def test_a_few_misses_outweigh_many_cheap_stores(sonde, store_latency):
+    made = recording()
+    share(made, 7, FIRST)
+    take_turns(made, (7, FIRST, STORE, dict(weight=store_latency, period=500_000)), rounds=1000)
+    take_turns(made, (7, FIRST + 64, HITM, dict(weight=300, period=100)), rounds=20)
+    take_turns(made, (7, FIRST + 128, LOAD, dict(weight=30, period=100)), rounds=100)
+    made.write(sonde.folder / "perf.data")
+    assert shares(sonde) == [(64, 60), (128, 30), (0, 10)]
+    assert re.findall(r"([\d.]+)% +(\d+) ", sonde("mem", "-s", "address", "--percent-limit", 20).stdout) == [
+        ("60.00", "20"), ("30.00", "100")]
+
+
+def test_a_sample_weighs_the_accesses_that_it_stands_for(sonde):
+    """At a fixed frequency, a phase with few slow loads has as many samples as one with many."""
+    made = recording()
+    share(made, 7, FIRST)
+    take_turns(made, (9, FIRST, LOAD, dict(weight=100, period=7777)),
+               (7, FIRST, LOAD, dict(weight=100, period=100)), (7, FIRST + 64, LOAD, dict(weight=100, period=900)))
+    made.write(sonde.folder / "perf.data")
+    assert shares(sonde, "--pid", 7) == [(64, 90), (0, 10)]
+
+
+def test_shares_of_a_real_recording_are_its_latency_times_its_periods(sonde, perf, corpus):
+    path = corpus / "pebs-loadlat-weightstruct-5.17.data"
+    costs = Counter()
+    for line in perf("script", "-f", "-i", path, "-F", "period,addr,weight").stdout.splitlines():
+        period, address, weight = line.split()
+        costs[int(address, 16) - FIRST] += int(period) * int(weight)
+    assert dict(shares(sonde, "-i", path)) == {address: 100 * cost / costs.total() for address, cost in costs.items()}
+
+
+@pytest.mark.parametrize("flags, size", [([], 128), (["--line-size", 64], 64)])
+def test_lines_have_the_size_that_the_recording_gives(sonde, flags, size):
+    made = recording()
+    made.features[34] = made.pack("I", 128)
+    share(made, 7, FIRST)
+    share(made, 9, SECOND)
+    take_turns(made, (7, FIRST, STORE), (9, SECOND + 64, LOAD))
+    assert [line["verdict"] for line in lines(sonde, made, *flags)] == ["false-sharing"] * (size == 128)

@@ -3,6 +3,10 @@
  * for a processor whose best precision is 1 and whose groups hold three events. Each event that it takes
  * is a line "TYPE CONFIG PID CPU LEADS" in the file $FAKE_PMU_LOG. With $FAKE_PMU_SHARED set, every count
  * reads as 1000, gathered in a quarter of the time.
+ *
+ * $FAKE_PMU_DRIVER lends it a real driver's habits:
+ *	arm   as in Linux 6.1: it takes any precision, and no generic event that names a PMU
+ *	ibs   precise events and type 11 exclude no guest, and the kernel only with bit 0 of config2
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -12,6 +16,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +26,22 @@ enum {
 
 static int members[MOST_FDS], is_fake[MOST_FDS];
 
+/* Returns 0 or an errno. */
+static int refusal_of(const struct perf_event_attr *attr, int leader)
+{
+	const char *driver = getenv("FAKE_PMU_DRIVER") ?: "";
+	int is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+
+	if (!strcmp(driver, "arm"))
+		return is_generic && attr->config >> 32 ? ENOENT : 0;
+	if (attr->precise_ip > 1)
+		return EOPNOTSUPP;
+	if (!strcmp(driver, "ibs") && (attr->precise_ip || attr->type == 11) &&
+	    (attr->exclude_guest || (attr->exclude_kernel && !(attr->config2 & 1))))
+		return EINVAL;
+	return leader >= 0 && members[leader] == 2 ? EINVAL : 0;
+}
+
 static long open_event(long (*real)(long, ...), const struct perf_event_attr *asked, int pid, int cpu,
 		       int leader, long flags)
 {
@@ -28,8 +49,8 @@ static long open_event(long (*real)(long, ...), const struct perf_event_attr *as
 	int fake = attr.type != PERF_TYPE_SOFTWARE && attr.type != PERF_TYPE_TRACEPOINT &&
 		   attr.type != PERF_TYPE_BREAKPOINT;
 
-	if (fake && (attr.precise_ip > 1 || (leader >= 0 && members[leader] == 2))) {
-		errno = attr.precise_ip > 1 ? EOPNOTSUPP : EINVAL;
+	if (fake && refusal_of(&attr, leader)) {
+		errno = refusal_of(&attr, leader);
 		return -1;
 	}
 	if (fake) {

@@ -144,10 +144,9 @@ struct error *hotspots_build(struct hotspots *hotspots, const struct engine *eng
 			     const struct profile *profile, const struct hotspots_options *options)
 {
 	vector_for_each(event, &engine->metadata->events)
-		TRY_ALLOC(vector_push(
-			&hotspots->sections,
-			(struct section){ *event, profile->totals.items[(*event)->index],
-					  .lost = scan_counts_lost(&engine->scanner.counts, *event) }));
+		TRY_ALLOC(vector_push(&hotspots->sections,
+				      (struct section){ *event, profile->totals.items[(*event)->index],
+							.lost = engine_event_lost(engine, *event) }));
 	TRY(call_tree_build(&hotspots->tree, engine, profile, &options->tree));
 	vector_for_each(entry, &profile->entries) {
 		struct section *section = &hotspots->sections.items[entry->context->event];

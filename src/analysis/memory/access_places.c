@@ -108,8 +108,11 @@ static struct error *place_run(struct placer *placer, struct access_run *run, co
 		unplaced += site->answer.is_unknown;
 		physical |= access->physical_page;
 		latency |= access->latency;
-		if (kept++ != i)
-			run->items[kept - 1] = *access;
+		if (kept++ == i)
+			continue;
+		run->items[kept - 1] = *access;
+		if (run->periods)
+			run->periods[kept - 1] = run->periods[i];
 	}
 	run->count = kept;
 	accesses->count += kept;

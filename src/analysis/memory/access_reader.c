@@ -37,8 +37,9 @@ enum access_source access_source_of(const struct event *event, enum arch arch)
 		return attr->bp_type & HW_BREAKPOINT_X ? SOURCE_ANY : SOURCE_WATCHPOINT;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		return SOURCE_ANY;
-	/* The registers of a precise event need not belong to its instruction. */
-	if (decodable && !attr->precise_ip && attr->type == PERF_TYPE_HARDWARE)
+	/* The registers of a precise event need not belong to its instruction. Arm's driver ignores
+	 * precision. */
+	if (decodable && (!attr->precise_ip || arch == ARCH_AARCH64) && attr->type == PERF_TYPE_HARDWARE)
 		return SOURCE_DECODED;
 	return event_samples(event, PERF_SAMPLE_ADDR) ? SOURCE_HARDWARE : SOURCE_ANY;
 }

@@ -35,7 +35,7 @@ struct gathering {
 	uint64_t waiting_block, waiting_offsets[BATCH];
 	unsigned waiting_count;
 	const struct event *event; /* of the last sample */
-	bool takes_event;
+	bool takes_event, keeps_periods;
 };
 
 struct collection {
@@ -189,20 +189,26 @@ static struct error *note_cpu(struct gathering *part, int32_t tid, int32_t cpu)
 	return NULL;
 }
 
+/* A slab's periods follow its accesses. */
 static struct error *start_run(struct gathering *part, uint64_t offset)
 {
 	if (!part->slabs.count || part->slab_used == SLAB_ACCESSES) {
 		TRY_ALLOC(vector_reserve(&part->slabs, part->slabs.count + 1));
 
-		struct access *slab = malloc(SLAB_SIZE);
+		struct access *slab =
+			malloc(SLAB_SIZE + (part->keeps_periods ? SLAB_ACCESSES * sizeof(float) : 0));
 
 		TRY_ALLOC(slab);
 		part->slabs.items[part->slabs.count++] = slab;
 		part->slab_used = 0;
 	}
 	part->block_position = part->waiting_block;
-	TRY_ALLOC(vector_push(&part->runs, (struct access_run){ *vector_last(&part->slabs) + part->slab_used,
-								0, part->waiting_block + offset }));
+
+	struct access *slab = *vector_last(&part->slabs);
+	float *periods = part->keeps_periods ? (float *)(slab + SLAB_ACCESSES) + part->slab_used : NULL;
+
+	TRY_ALLOC(vector_push(&part->runs, (struct access_run){ slab + part->slab_used, periods, 0,
+								part->waiting_block + offset }));
 	return NULL;
 }
 
@@ -229,6 +235,8 @@ static struct error *add_access(struct gathering *part, unsigned number, unsigne
 
 	part->slab_used++;
 	run->worker = number;
+	if (run->periods)
+		run->periods[run->count] = (float)max_u64(sample->period, 1);
 	run->items[run->count++] = (struct access){
 		moment,
 		reading.address,
@@ -417,6 +425,7 @@ static struct error *gather(struct collection *collection)
 		collection->parts.items[i]->reader.worker = engine->workers.items[i];
 		collection->parts.items[i]->reader.source = accesses->source;
 		collection->parts.items[i]->last_cpu = INT32_MIN;
+		collection->parts.items[i]->keeps_periods = accesses->has_periods;
 	}
 	TRY(profile_collect(engine,
 			    &(struct profile_options){ .divert = take_sample,
@@ -457,8 +466,11 @@ struct error *accesses_collect(struct engine *engine, enum access_source wanted,
 
 	accesses->engine = accesses->areas.engine = engine;
 	TRY(choose_source(engine->metadata, wanted, &accesses->source));
-	vector_for_each(event, &engine->metadata->events)
+	vector_for_each(event, &engine->metadata->events) {
 		accesses->has_data_mappings |= (*event)->attr.mmap_data;
+		accesses->has_periods |= !event_counts_cpu_time(*event) &&
+					 access_source_of(*event, engine->metadata->arch) == accesses->source;
+	}
 	accesses->tick = accesses->source == SOURCE_DECODED ? longest_tick(engine->metadata) : 0;
 
 	struct error *error = gather(&collection);

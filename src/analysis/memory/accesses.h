@@ -73,6 +73,7 @@ static inline bool access_repeats(const struct access *earlier, const struct acc
 /* Accesses that follow each other in the file. */
 struct access_run {
 	struct access *items;
+	float *periods; /* of each item; NULL for timer samples, which all stand for as much */
 	size_t count;
 	uint64_t position;
 	unsigned worker;
@@ -87,7 +88,7 @@ struct accesses {
 	uint64_t dropped[DOUBT_COUNT]; /* and the others */
 	uint64_t unplaced; /* addresses in memory of which nothing is known */
 	uint64_t tick; /* nanoseconds between a thread's decoded samples, or 0 if they have no fixed pace */
-	bool has_data_mappings;
+	bool has_data_mappings, has_periods;
 	bool has_physical, has_latency, has_levels;
 
 	VECTOR(struct access_run) runs; /* in the order of the file */

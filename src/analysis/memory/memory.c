@@ -7,6 +7,13 @@ enum {
 	ADDRESS_KEYS = BY_NODE + 1
 };
 
+enum operation {
+	OPERATION_LOAD,
+	OPERATION_STORE,
+	OPERATION_UNKNOWN,
+	OPERATION_COUNT
+};
+
 static const struct {
 	const char *name, *alias; /* the alias is perf's */
 } key_names[BY_COUNT] = {
@@ -110,6 +117,7 @@ struct builder {
 	bool parts_objects; /* some key looks closer than at the object */
 	struct site_memo *memos;
 	struct variable_memo *variables; /* also by site */
+	double mean_periods[OPERATION_COUNT];
 };
 
 static void append_text(struct buffer *key, const char *text)
@@ -286,7 +294,43 @@ static struct error *find_row(struct builder *builder, const struct access *acce
 	return NULL;
 }
 
-static struct error *add_access(struct builder *builder, const struct access *access)
+/* What the hardware said that it sampled. */
+static enum operation operation_of(const struct accesses *accesses, const struct access *access)
+{
+	uint64_t bits = access_site(accesses, access)->key.data_source >> PERF_MEM_OP_SHIFT;
+
+	return bits & PERF_MEM_OP_LOAD	  ? OPERATION_LOAD
+	       : bits & PERF_MEM_OP_STORE ? OPERATION_STORE
+					  : OPERATION_UNKNOWN;
+}
+
+static void find_mean_periods(struct builder *builder)
+{
+	uint64_t counts[OPERATION_COUNT] = { 0 };
+
+	vector_for_each(run, &builder->accesses->runs) {
+		for (size_t i = 0; run->periods && i < run->count; i++) {
+			enum operation operation = operation_of(builder->accesses, &run->items[i]);
+
+			builder->mean_periods[operation] += run->periods[i];
+			counts[operation]++;
+		}
+	}
+	for (size_t i = 0; i < OPERATION_COUNT; i++)
+		builder->mean_periods[i] /= (double)max_u64(counts[i], 1);
+}
+
+static double weight_of(const struct builder *builder, const struct access_run *run, size_t index)
+{
+	const struct access *access = &run->items[index];
+
+	if (!run->periods)
+		return 1;
+	return (double)max_u64(access->latency, 1) * run->periods[index] /
+	       builder->mean_periods[operation_of(builder->accesses, access)];
+}
+
+static struct error *add_access(struct builder *builder, const struct access *access, double weight)
 {
 	const struct site_memo *memo = &builder->memos[access->site];
 	struct memory_table *table = builder->table;
@@ -300,6 +344,7 @@ static struct error *add_access(struct builder *builder, const struct access *ac
 	struct memory_row *row = &table->rows.items[memo->row - 1];
 
 	row->samples++;
+	row->weight += weight;
 	row->reads += !!(memo->flags & ACCESS_READ);
 	row->writes += !!(memo->flags & ACCESS_WRITE);
 	row->first_offset = min_u64(row->first_offset, offset);
@@ -312,10 +357,9 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct memory_row *a = left, *b = right;
 
-	if (a->samples != b->samples)
-		return COMPARE(b->samples, a->samples);
-	return a->latency.total != b->latency.total ? COMPARE(b->latency.total, a->latency.total)
-						    : COMPARE(a->order, b->order);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->order, b->order);
 }
 
 static struct error *build(struct builder *builder)
@@ -333,9 +377,12 @@ static struct error *build(struct builder *builder)
 		builder->parts_objects |= kind > BY_REGION;
 	}
 	TRY(classify_sites(builder));
+	find_mean_periods(builder);
 	vector_for_each(run, &accesses->runs)
 		for (size_t i = 0; i < run->count; i++)
-			TRY(add_access(builder, &run->items[i]));
+			TRY(add_access(builder, &run->items[i], weight_of(builder, run, i)));
+	vector_for_each(row, &table->rows)
+		table->weight += row->weight;
 	vector_sort(&table->rows, compare_rows);
 	if (builder->address_keys.count)
 		vector_for_each(row, &table->rows)

@@ -2,6 +2,10 @@
  * Accesses added up by what was touched, and by whom, as plain data for any view.
  *
  * A row keeps its first access, from which a view reads whatever the row's keys have in common.
+ *
+ * An access weighs its latency, or one cycle if it has none, times the number of accesses that its sample
+ * stands for. That number is its period, relative to the mean period of the loads or of the stores. Periods
+ * do not compare loads with stores: Intel's counter sees every store, but only the loads that it tags.
  */
 #pragma once
 
@@ -48,17 +52,24 @@ struct memory_row {
 	struct named_data datum; /* of that access, with BY_OBJECT, BY_REGION or an address's key */
 	uint64_t first_offset, last_offset; /* the lowest and highest that were touched in the object */
 	uint64_t samples, reads, writes; /* an access can be both, or of unknown kind */
+	double weight;
 	struct latency latency;
 	uint32_t order;
 };
 
 struct memory_table {
 	struct memory_keys keys;
-	VECTOR(struct memory_row) rows; /* most samples first */
+	VECTOR(struct memory_row) rows; /* the heaviest first */
+	double weight; /* of all rows */
 };
 
 /* Set `table->keys`, and zero the rest. It is to be freed also after an error, and points into `accesses`. */
 MUST_USE struct error *memory_table_fill(struct accesses *accesses, struct memory_table *table);
+
+static inline double memory_row_percent(const struct memory_table *table, const struct memory_row *row)
+{
+	return 100 * row->weight / table->weight;
+}
 
 /* Suits CLEANUP. */
 void memory_table_free(struct memory_table *table);

@@ -190,7 +190,7 @@ static struct error *choose_event(struct engine *engine, struct values *values)
 		const struct event *event = *each;
 
 		if (!(event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)) ||
-		    (event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY))
+		    event_is_dummy(event) || event->merged_into)
 			continue;
 		/* A thread waits inside a system call, where no function of the program is running. */
 		if (event_is_off_cpu(event) && metadata->events.count > 1)
@@ -226,7 +226,7 @@ static struct error *read_all(struct value_collector *collector)
 			TRY(value_pointers_note(&collector->pointers, &item->record));
 			if (item->record.type != PERF_RECORD_SAMPLE)
 				TRY(value_table_note(&collector->table, &item->record, collector->values));
-			else if (item->event == collector->values->event)
+			else if (event_merged(item->event) == collector->values->event)
 				TRY(count_sample(collector, item));
 		}
 	} while (window.count);

@@ -42,6 +42,7 @@ static const struct option_spec annotate_options[] = {
 	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
 	{ 0, "asm-raw", OPTION_FLAG, AT(bytes), NULL, "Add a column with each instruction's bytes." },
 	{ 'M', "disassembler-style", OPTION_TEXT, AT(syntax), "att|intel", "For x86. Default: att." },
+	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
 	  "Go on past functions whose code cannot be had, as sonde always does." },
@@ -252,7 +253,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 {
 	const struct settings *settings = parsed;
 	/* A listing shows no callers, and without stacks the default event is precise. */
-	CLEANUP(session_free) struct session session = { .request.without_stacks = true };
+	CLEANUP(session_free)
+	struct session session = { .merges_hybrid = true, .request.without_stacks = true };
 	CLEANUP(job_free) struct job job = { settings, .pager = { STDOUT_FILENO } };
 
 	(void)status;

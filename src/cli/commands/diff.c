@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/terminal/console.h"
+#include "engine/hybrid.h"
 #include "view/diff/diff.h"
 
 struct format {
@@ -49,6 +50,7 @@ static const struct option_spec diff_options[] = {
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
 	  "text, json, or svg for a differential flame graph. Default: by the ending of -o, else text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
+	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
 	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
@@ -255,6 +257,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(list_runs(settings, operands, &paths, comparison.options.runs));
 	settings->input.path = paths.items[0];
 	settings->input.paths = paths;
+	session.merges_hybrid = !settings->event || !hybrid_names_core(settings->event);
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
 	TRY(input_check_output(&session, path));
 	TRY(output_check(path, NULL));

@@ -66,6 +66,7 @@ static const struct option_spec export_options[] = {
 	  "For html: add histograms of the hot functions' parameters. Default: if the recording allows." },
 	{ 0, "sharing", OPTION_CHOICE, AT(panels.sharing), NULL,
 	  "For html: add maps of contended cache lines. Default: if the recording allows." },
+	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
 };
@@ -149,6 +150,7 @@ static struct error *convert(const struct settings *settings, const struct forma
 	struct profile_options options = { .stacks = true,
 					   .threads = true,
 					   .samples = format->lists_samples,
+					   .samples_beside_waits = format->write == folded_write,
 					   .max_depth = settings->input.max_stack.value };
 
 	engine->symbolise.detail = format->detail;
@@ -183,7 +185,7 @@ static struct error *save(const char *path, const struct format *format, struct 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	CLEANUP(session_free) struct session session = { .merges = true };
+	CLEANUP(session_free) struct session session = { .merges = true, .merges_hybrid = true };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	CLEANUP(source_files_free)
 	struct source_files sources = { { settings->source_maps.items, settings->source_maps.count,

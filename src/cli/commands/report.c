@@ -47,6 +47,7 @@ static const struct option_spec report_options[] = {
 	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
 	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
 	  "Leave out the samples and callers that have no symbol." },
+	HYBRID_MERGE_OPTION("On by default, except in the text."),
 	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their folders." },
 	{ 't', "field-separator", OPTION_TEXT, AT(separator), "TEXT",
 	  "Put this between fields, in place of columns." },
@@ -371,6 +372,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return inspect_dump(input_source(&session));
 	if (settings->stats)
 		return inspect_stats(input_source(&session));
+	session.merges_hybrid = format == FORMAT_JSON || wants_browser(settings);
 	TRY(input_open(&settings->input, &session));
 	return report(settings, &session, format == FORMAT_JSON, &style);
 }

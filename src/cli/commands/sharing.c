@@ -20,11 +20,17 @@ static const struct option_spec sharing_options[] = {
 	{ 'n', "lines", OPTION_NUMBER, AT(lines), "N",
 	  "In text, show the N worst lines, or all with 0. Default: 10." },
 	{ 0, "line-size", OPTION_NUMBER, AT(line_size), "BYTES",
-	  "32, 64 or 128, which suits processors that fetch lines in pairs. Default: 64." },
+	  "32, 64 or 128, which suits processors that fetch lines in pairs. Default: what the recording "
+	  "says, else 64." },
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL,
 	  "Match shared memory by its physical address, not by its file and offset." },
 	{ 0 },
 };
+
+static bool is_line_size(uint64_t size)
+{
+	return size >= SMALLEST_LINE_SIZE && size <= LARGEST_LINE_SIZE && !(size & (size - 1));
+}
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
@@ -36,9 +42,14 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	uint64_t size = settings->line_size.given ? settings->line_size.value : USUAL_LINE_SIZE;
 
 	(void)status;
-	if (size < SMALLEST_LINE_SIZE || size > LARGEST_LINE_SIZE || size & (size - 1))
+	if (!is_line_size(size))
 		return error_new(ERROR_USAGE, "--line-size takes 32, 64 or 128");
 	TRY(memory_session_open(&settings->memory, operands, &session));
+
+	uint32_t recorded_size = metadata_cache_line_size(session.session.engine->metadata);
+
+	if (!settings->line_size.given && is_line_size(recorded_size))
+		size = recorded_size;
 	if (settings->physical)
 		memory_session_want_physical(&session, "shared memory goes by its file and offset");
 	TRY(sharing_find(&session.accesses, &(struct sharing_options){ size, settings->physical }, &sharing));

@@ -78,6 +78,7 @@ static const struct option_spec view_options[] = {
 	{ 0, "comms", OPTION_LIST, AT(input.comms), "NAME,...", "Only threads with these names." },
 	{ 0, "dsos", OPTION_LIST, AT(input.objects), "NAME,...", "Only these programs and libraries." },
 	{ 0, "symbols", OPTION_LIST, AT(input.symbols), "NAME,...", "Only these functions." },
+	HYBRID_MERGE_OPTION("On by default."),
 	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print a table at each refresh, as without a terminal." },
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
 	  "Open the browser, which is the default. In it, ? lists the keys." },

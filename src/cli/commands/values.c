@@ -107,7 +107,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	struct values_options options = { &symbols, settings->registers, settings->by_caller,
 					  settings->input.inlines == CHOICE_NO };
 	CLEANUP(session_free)
-	struct session session = { .request = { .call_graph = watch.count ? "dwarf,192" : "dwarf,4096",
+	struct session session = { .merges_hybrid = true,
+				   .request = { .call_graph = watch.count ? "dwarf,192" : "dwarf,4096",
 						.pids = settings->pids,
 						.duration = settings->duration,
 						.for_values = !watch.count,

@@ -14,12 +14,12 @@
 #include "record/counters/refusal.h"
 #include "record/events/sampling.h"
 #include "record/system/machine.h"
+#include "record/system/pmu.h"
 #include "record/system/tracefs.h"
 
 #define PARANOID_CURE(level) "sudo sysctl kernel.perf_event_paranoid=" #level
 #define TRACEFS "/sys/kernel/tracing"
 #define OPEN_TRACEFS "sudo mount -o remount,mode=750,gid=$(id -g) " TRACEFS
-#define PMUS "/sys/bus/event_source/devices/"
 
 enum {
 	USUAL_RING_KB = 516
@@ -29,6 +29,7 @@ struct facts {
 	long paranoid;
 	int refusal; /* the errno of the plainest event, or 0 */
 	bool has_counters;
+	const struct pmus *pmus;
 };
 
 static struct perf_event_attr plain_event(uint32_t type, uint64_t config)
@@ -219,22 +220,35 @@ static void check_counters(struct check *check, const void *context)
 			"none here, so cpu-clock is the default event");
 }
 
-static bool has_ibs(void)
+static bool has_ibs(const struct pmus *pmus)
 {
-	return !access(PMUS "ibs_op", F_OK);
+	vector_for_each(pmu, &pmus->list)
+		if (!strcmp(pmu->name, "ibs_op"))
+			return true;
+	return false;
+}
+
+static bool has_load_latency(const struct pmus *pmus)
+{
+	for (const struct pmu *core = NULL; (core = pmu_next_core(pmus, core));)
+		if (pmu_has_event(core, "mem-loads"))
+			return true;
+	return false;
 }
 
 static void check_precise(struct check *check, const void *context)
 {
+	const struct facts *facts = context;
 	struct perf_event_attr attr = cycles_event();
 
 	if (lacks_counters(check, context, "`values` uses timer samples"))
 		return;
-	for (attr.precise_ip = 3; attr.precise_ip && try_event(attr);)
+	for (attr.precise_ip = pmus_ignore_precision(facts->pmus) ? 0 : EVENT_MOST_PRECISE;
+	     attr.precise_ip && try_event(attr);)
 		attr.precise_ip--;
 	if (attr.precise_ip)
 		check_conclude(check, CHECK_WORKS, NULL, "up to cycles:%.*s", (int)attr.precise_ip, "ppp");
-	else if (has_ibs())
+	else if (has_ibs(facts->pmus))
 		check_conclude(check, CHECK_WORKS, NULL,
 			       "through IBS, which older kernels allow only with -a");
 	else
@@ -258,12 +272,13 @@ static void check_branches(struct check *check, const void *context)
 static void check_memory_sampling(struct check *check, const void *context)
 {
 	static const char instead[] = "`mem` and `sharing` decode timer samples";
+	const struct facts *facts = context;
 
 	if (lacks_counters(check, context, instead))
 		return;
-	if (!access(PMUS "cpu/events/mem-loads", F_OK) || !access(PMUS "cpu_core/events/mem-loads", F_OK))
+	if (has_load_latency(facts->pmus))
 		check_conclude(check, CHECK_WORKS, NULL, "PEBS load latency");
-	else if (has_ibs())
+	else if (has_ibs(facts->pmus))
 		check_conclude(check, CHECK_WORKS, NULL, "IBS");
 	else
 		check_conclude(check, CHECK_ABSENT, NULL, "no PEBS or IBS; %s", instead);
@@ -369,11 +384,14 @@ struct error *checkup_kernel(checks *all)
 		{ "locked_memory", "Locked memory", check_locked_memory },
 		{ "sample_rate", "Sample rate", check_rate },
 	};
+	CLEANUP(pmus_free) struct pmus pmus = { 0 };
 	const struct facts facts = {
 		.paranoid = machine_setting("perf_event_paranoid", 2),
 		.refusal = try_event(timer_event()),
 		.has_counters = !try_event(cycles_event()),
+		.pmus = &pmus,
 	};
 
+	TRY(pmus_read(&pmus));
 	return checks_run(all, specs, ARRAY_SIZE(specs), &facts);
 }

@@ -46,22 +46,55 @@ int counter_open_attr(const struct perf_event_attr *attr, struct open_site site)
 	}
 }
 
-/* Gives up the newest thing that an older kernel or a simple PMU may not know. */
-static bool drop_a_nicety(struct perf_event_attr *attr)
+/* What an older kernel or a simple PMU may not know, in the order in which it is given up. */
+enum nicety {
+	NICETY_LOST_COUNT = 1 << 0,
+	NICETY_KERNEL_SYMBOLS = 1 << 1,
+	NICETY_HOST_ONLY = 1 << 2,
+	NICETY_BRANCH_INDEX = 1 << 3,
+	NICETY_WEIGHT_PARTS = 1 << 4
+};
+
+static unsigned niceties_of(const struct perf_event_attr *attr)
 {
-	if (attr->read_format & FORMAT_LOST)
+	return (attr->read_format & FORMAT_LOST ? NICETY_LOST_COUNT : 0) |
+	       (attr->ksymbol ? NICETY_KERNEL_SYMBOLS : 0) | (attr->exclude_guest ? NICETY_HOST_ONLY : 0) |
+	       (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX ? NICETY_BRANCH_INDEX : 0) |
+	       (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? NICETY_WEIGHT_PARTS : 0);
+}
+
+/* Leaves in `attr` what it tried. `dropped` are some of the niceties that `asked` has. */
+static int open_without(struct perf_event_attr *attr, const struct perf_event_attr *asked, unsigned dropped,
+			struct open_site site)
+{
+	*attr = *asked;
+	if (dropped & NICETY_LOST_COUNT)
 		attr->read_format &= ~(uint64_t)FORMAT_LOST;
-	else if (attr->ksymbol)
+	if (dropped & NICETY_KERNEL_SYMBOLS)
 		attr->ksymbol = false;
-	else if (attr->exclude_guest)
+	if (dropped & NICETY_HOST_ONLY)
 		attr->exclude_guest = false;
-	else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+	if (dropped & NICETY_BRANCH_INDEX)
 		attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX;
-	else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+	if (dropped & NICETY_WEIGHT_PARTS)
 		attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
-	else
-		return false;
-	return true;
+	return counter_open_attr(attr, site);
+}
+
+/* A refusal does not say what it is about: IBS minds only exclude_guest. So what went before `last` is tried
+ * again. */
+static int open_with_most(struct perf_event_attr *attr, const struct perf_event_attr *asked, unsigned dropped,
+			  unsigned last, struct open_site site)
+{
+	for (unsigned nicety = 1; nicety < last; nicety <<= 1) {
+		int fd = dropped & nicety ? open_without(attr, asked, dropped & ~nicety, site) : -EINVAL;
+
+		if (fd < 0)
+			continue;
+		close(fd);
+		dropped &= ~nicety;
+	}
+	return open_without(attr, asked, dropped, site);
 }
 
 /* Recent kernels refuse an ordinary user even the empty kernel part of a user-only event's stacks. */
@@ -74,29 +107,71 @@ static bool drop_kernel_frames(struct perf_event_attr *attr)
 	return true;
 }
 
-static bool ask_for_less(struct perf_event_attr *attr, int errnum)
+static int open_as_known(struct perf_event_attr *attr, struct perf_event_attr asked, struct open_site site)
 {
-	if (errnum == EACCES || errnum == EPERM)
-		return drop_kernel_frames(attr);
-	return (errnum == EINVAL || errnum == EOPNOTSUPP) && drop_a_nicety(attr);
+	unsigned dropped = 0, last = 0;
+
+	for (;;) {
+		int fd = open_without(attr, &asked, dropped, site);
+		unsigned left = niceties_of(&asked) & ~dropped;
+
+		if (fd >= 0 && dropped != last) {
+			close(fd);
+			return open_with_most(attr, &asked, dropped, last, site);
+		}
+		if ((fd == -EINVAL || fd == -EOPNOTSUPP) && left) {
+			last = left & -left;
+			dropped |= last;
+		} else if ((fd != -EACCES && fd != -EPERM) || !drop_kernel_frames(&asked)) {
+			return fd;
+		}
+	}
+}
+
+static int open_as_precise(struct perf_event_attr *attr, struct perf_event_attr asked, struct open_site site)
+{
+	for (;; asked.precise_ip--) {
+		int fd = open_as_known(attr, asked, site);
+
+		if (fd >= 0 || !asked.precise_ip)
+			return fd;
+	}
+}
+
+/*
+ * Before Linux 6.6, Arm's driver refuses a generic event that names its PMU. On one CPU a plain event finds
+ * that CPU's PMU. One that follows a task would always get the first, so it takes the PMU's own code.
+ */
+static bool name_core_otherwise(const struct event_spec *event, struct open_site site,
+				struct perf_event_attr *attr)
+{
+	uint32_t pmu_type = attr_is_generic(attr) ? attr->config >> PERF_PMU_TYPE_SHIFT : 0;
+
+	if (!pmu_type || (site.cpu < 0 && !event->native_config))
+		return false;
+	attr->type = site.cpu < 0 ? pmu_type : attr->type;
+	attr->config = site.cpu < 0 ? event->native_config : (uint32_t)attr->config;
+	return true;
 }
 
 static int open_as_supported(struct counter *counter, const struct sampling *sampling, struct event_role role,
 			     struct open_site site)
 {
-	struct perf_event_attr asked = sampling_attr(sampling, &counter->event, role);
-	int fd;
+	const struct event_spec *event = &counter->event;
+	struct perf_event_attr asked = sampling_attr(sampling, event, role);
 
-	if (counter->event.best_precision && !sampling->only_counts)
+	if (event->ignores_precision)
+		asked.precise_ip = 0;
+	else if (event->best_precision && !sampling->only_counts)
 		asked.precise_ip = EVENT_MOST_PRECISE;
-	for (;; asked.precise_ip--) {
-		counter->attr = asked;
-		do
-			fd = counter_open_attr(&counter->attr, site);
-		while (fd < 0 && ask_for_less(&counter->attr, -fd));
-		if (fd >= 0 || !asked.precise_ip)
-			return fd;
-	}
+	if (asked.exclude_kernel || asked.exclude_user)
+		asked.config2 |= event->privilege_filter;
+
+	int fd = open_as_precise(&counter->attr, asked, site);
+
+	return fd == -ENOENT && name_core_otherwise(event, site, &asked)
+		       ? open_as_precise(&counter->attr, asked, site)
+		       : fd;
 }
 
 static int open_as_permitted(struct counter *counter, const struct sampling *sampling, struct event_role role,

@@ -56,6 +56,10 @@ struct event_spec {
 	char cpus[EVENT_NAME_SIZE]; /* a list, or "" for all */
 	bool is_uncore; /* belongs to no task */
 	bool is_hybrid; /* belongs to one of several kinds of core */
+	bool ignores_precision; /* its PMU takes any level, and has none */
+	uint64_t privilege_filter; /* the bit of config2 without which its PMU cannot leave out a level; or 0
+				    */
+	uint64_t native_config; /* of a generic event on one kind of core: that PMU's own code for it; or 0 */
 	double scale; /* or 0 */
 	char unit[32];
 

@@ -1,4 +1,4 @@
-/* What this machine offers for sampling memory: the processor's own events, and the map of its NUMA nodes. */
+/* What this machine offers for sampling memory. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,6 +14,3 @@ MUST_USE struct error *memory_events_choose(uint64_t least_latency, struct buffe
 
 /* 0 if the kernel lets this user sample these PERF_SAMPLE_ fields, or nothing at all; else an errno. */
 int memory_fields_refusal(uint64_t fields);
-
-/* Appends perf's MEM_TOPOLOGY feature, or nothing if sysfs does not say which node has which memory. */
-MUST_USE struct error *memory_topology_encode(struct buffer *feature);

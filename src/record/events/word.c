@@ -6,12 +6,9 @@
 
 #include "base/text.h"
 #include "format/event_name.h"
+#include "record/events/arm_names.h"
 #include "record/events/terms.h"
 #include "record/system/tracefs.h"
-
-enum {
-	PMU_TYPE_SHIFT = 32 /* where a generic event's config names the kind of core */
-};
 
 struct word {
 	const char *text;
@@ -50,6 +47,17 @@ static struct error *apply_modifiers(struct event_spec *event, const char *own, 
 	return NULL;
 }
 
+/* The config that a listed event or a field of the PMU sets. It is all zero if the PMU has no such word. */
+static struct perf_event_attr attr_of_term(const struct pmu *pmu, const char *kind, const char *name)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct event_spec event = { 0 };
+
+	if (name && pmu_read_entry(pmu, kind, name, "", &text))
+		error_destroy(event_terms_apply(&event, pmu, name));
+	return event.attr;
+}
+
 /* `event` has its number, and may have a name. `pmu` may be NULL. */
 static struct error *add(struct event_reading *reading, const struct word *word, const struct pmu *pmu,
 			 struct event_spec *event)
@@ -61,7 +69,10 @@ static struct error *add(struct event_reading *reading, const struct word *word,
 		memcpy(event->cpus, pmu->cpus, sizeof(event->cpus));
 		event->is_uncore = pmu->is_uncore;
 		event->is_hybrid = pmu->is_core && reading->pmus->is_hybrid;
+		event->privilege_filter = attr_of_term(pmu, "format", "swfilt").config2;
 	}
+	event->ignores_precision =
+		pmus_ignore_precision(reading->pmus) && (pmu ? pmu->is_core : attr_needs_pmu(&event->attr));
 	if (word->terms)
 		TRY(event_terms_apply(event, pmu, word->terms));
 	TRY(apply_modifiers(event, word->modifiers, reading->group_modifiers));
@@ -91,8 +102,10 @@ static struct error *add_on_pmu(struct event_reading *reading, const struct word
 	TRY_ALLOC(first);
 	if (pmu->is_core && event_from_name(first, &generic) && generic.type != PERF_TYPE_SOFTWARE) {
 		event.attr.type = generic.type;
-		event.attr.config = generic.config |
-				    (reading->pmus->is_hybrid ? (uint64_t)pmu->type << PMU_TYPE_SHIFT : 0);
+		event.attr.config =
+			generic.config |
+			(reading->pmus->is_hybrid ? (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT : 0);
+		event.native_config = attr_of_term(pmu, "events", arm_event_name(&generic)).config;
 		whole.terms += strlen(first);
 	}
 	return add(reading, &whole, pmu, &event);

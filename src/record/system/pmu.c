@@ -65,6 +65,14 @@ const struct pmu *pmu_next_core(const struct pmus *pmus, const struct pmu *after
 	return NULL;
 }
 
+/* x86 calls its PMUs cpu, or cpu_core and the like. Arm's are named after their cores. */
+bool pmus_ignore_precision(const struct pmus *pmus)
+{
+	const struct pmu *core = pmu_next_core(pmus, NULL);
+
+	return core && !text_starts_with(core->name, "cpu");
+}
+
 static bool is_name_or_numbered(const char *own, const char *name)
 {
 	if (!text_starts_with(own, name))

@@ -29,6 +29,9 @@ void pmus_free(struct pmus *pmus);
 /* The first core for NULL, and NULL after the last. */
 const struct pmu *pmu_next_core(const struct pmus *pmus, const struct pmu *after);
 
+/* Whether the processor's driver takes any precise_ip and does nothing about it, as Arm's does. */
+bool pmus_ignore_precision(const struct pmus *pmus);
+
 /* uncore_imc_0 also answers to uncore_imc, imc_0 and imc. */
 bool pmu_answers_to(const struct pmu *pmu, const char *name);
 

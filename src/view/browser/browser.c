@@ -134,6 +134,16 @@ struct error *browser_relist(struct browser *browser, bool *written)
 	return gather_warnings(browser);
 }
 
+uint32_t browser_count_events(const struct browser *browser, size_t end)
+{
+	const struct metadata *metadata = browser->data.engine->metadata;
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < min_u64(end, metadata->events.count); i++)
+		count += profile_shows_event(browser->data.profile, metadata->events.items[i]);
+	return count;
+}
+
 /* A recording's first event may be one that never fired. */
 static void choose_first_event(struct browser *browser)
 {

@@ -22,15 +22,16 @@ static void separate(const struct pen *pen, struct buffer *text)
 static void describe_samples(const struct browser *browser, const struct pen *pen, struct buffer *text)
 {
 	const struct section *section = browser->outline.source.section;
-	const struct metadata *metadata = browser->data.engine->metadata;
+	uint32_t events = browser_count_events(browser, SIZE_MAX);
 	struct weight shown = browser->options.style.relative ? section->admitted : section->all;
 	uint64_t samples = shown.samples;
 	uint64_t all = browser->data.profile->totals.items[section->event->index].samples;
 	char room[GROUPED_SIZE];
 
 	buffer_string(text, section->event->name);
-	if (metadata->events.count > 1)
-		buffer_printf(text, " (%u/%zu)", section->event->index + 1, metadata->events.count);
+	if (events > 1)
+		buffer_printf(text, " (%u/%u)", browser_count_events(browser, section->event->index + 1),
+			      events);
 	separate(pen, text);
 	buffer_string(text, number_grouped(samples, room));
 	if (samples != all)
@@ -129,7 +130,7 @@ static void draw_hints_of_screen(const struct browser *browser, struct pen *pen)
 		{ "a", "annotate" },
 		{ "/", "filter" },
 		{ browser->options.live ? "p" : NULL, browser->wishes.pause ? "go on" : "pause" },
-		{ browser->data.engine->metadata->events.count > 1 ? "Tab" : NULL, "event" },
+		{ browser_count_events(browser, SIZE_MAX) > 1 ? "Tab" : NULL, "event" },
 		{ "t", "thread" },
 		{ "s", "rows" },
 		{ browser->outline.source.stacks ? "o" : NULL, "order" },

@@ -80,11 +80,14 @@ static struct error *switch_event(struct browser *browser, bool backward)
 	uint32_t count = browser->data.engine->metadata->events.count,
 		 *event = &browser->options.selection.event;
 
-	if (count == 1) {
+	if (browser_count_events(browser, count) < 2) {
 		browser_say(browser, "There is only this event.");
 		return NULL;
 	}
-	*event = (*event + (backward ? count - 1 : 1)) % count;
+	do
+		*event = (*event + (backward ? count - 1 : 1)) % count;
+	while (!profile_shows_event(browser->data.profile,
+				    browser->data.engine->metadata->events.items[*event]));
 	return browser_rebuild(browser);
 }
 

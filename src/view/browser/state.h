@@ -51,6 +51,9 @@ struct browser {
 /* After a change of the selection, or of the keys or order of the rows. */
 MUST_USE struct error *browser_rebuild(struct browser *browser);
 
+/* How many of the events before number `end` can be shown. */
+uint32_t browser_count_events(const struct browser *browser, size_t end);
+
 /* After a change of the filter. */
 MUST_USE struct error *browser_refilter(struct browser *browser);
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/stacks/cycle_time.h"
 #include "analysis/stacks/flame.h"
 #include "base/text.h"
 
@@ -57,15 +58,43 @@ static void note_skew(const struct flame *flame, struct notes *notes)
 	}
 }
 
-/* A count of waits says nothing of their length. Other events then go by period too, to keep the scale. */
-static bool weighs_by_period(const struct export_input *input, const struct stack_list *list)
+static bool has_waits(const struct export_input *input, const struct stack_list *list)
 {
-	if (input->weight != WEIGH_AS_USUAL)
-		return input->weight == WEIGH_PERIOD;
 	vector_for_each(event, &input->engine->metadata->events)
 		if (event_is_off_cpu(*event) && list->totals.items[(*event)->index].samples)
 			return true;
 	return false;
+}
+
+/*
+ * Readers add up all lines, so beside waits everything must be in nanoseconds. Sets `*scale` to those of one
+ * count of the event, or to 0 if it is to be left out.
+ */
+static struct error *find_scale(const struct export_input *input, const struct event *event, double *scale)
+{
+	struct notes *notes = &input->engine->notes;
+
+	*scale = 1;
+	if (event_counts_time(event))
+		return NULL;
+	TRY(cycle_time_estimate(input->engine, input->profile, event, scale));
+	if (*scale > 0)
+		notes_add(notes,
+			  "%s is written as nanoseconds, at the %.2f GHz that its samples show; with -e "
+			  "cpu-clock "
+			  "that time is measured",
+			  event->name, 1 / *scale);
+	else
+		notes_add(notes,
+			  "%s is left out, since its counts cannot be added to the nanoseconds of waits; "
+			  "--weight samples keeps it, and so do the other formats",
+			  event->name);
+	return NULL;
+}
+
+static uint64_t scaled(uint64_t period, double scale)
+{
+	return scale == 1 ? period : (uint64_t)fmin(round((double)period * scale), 0x1p63);
 }
 
 struct error *folded_write(const struct export_input *input, struct buffer *out)
@@ -78,9 +107,14 @@ struct error *folded_write(const struct export_input *input, struct buffer *out)
 	TRY(stack_list_build(&list, input->engine, input->profile));
 	TRY(flame_build(&flame, input->engine, &list, &(struct flame_options){ input->groups }));
 
-	bool by_period = weighs_by_period(input, &list);
+	/* A count of waits says nothing of their length. */
+	bool in_nanoseconds = input->weight != WEIGH_SAMPLES && has_waits(input, &list);
+	bool by_period = in_nanoseconds || input->weight == WEIGH_PERIOD;
+	double scale = 1;
 
 	vector_for_each(node, &flame.nodes) {
+		if (in_nanoseconds && !node->depth)
+			TRY(find_scale(input, input->engine->metadata->events.items[node->event], &scale));
 		TRY_ALLOC(vector_resize(&ends, node->depth + 1));
 		line.size = node->depth ? ends.items[node->depth - 1] : 0;
 		buffer_string(&line, line.size ? ";" : "");
@@ -88,11 +122,11 @@ struct error *folded_write(const struct export_input *input, struct buffer *out)
 			append_name(&line, node);
 		TRY_ALLOC(!line.failed);
 		ends.items[node->depth] = line.size;
-		if (!node->self->samples)
+		if (!node->self->samples || scale == 0)
 			continue;
 		buffer_append(out, line.bytes, line.size);
 		buffer_char(out, ' ');
-		buffer_unsigned(out, by_period ? node->self->period : node->self->samples);
+		buffer_unsigned(out, by_period ? scaled(node->self->period, scale) : node->self->samples);
 		buffer_char(out, '\n');
 	}
 	if (input->weight == WEIGH_AS_USUAL && !by_period)

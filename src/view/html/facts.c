@@ -46,12 +46,13 @@ static void put_events(struct buffer *out, struct buffer *scratch, const struct 
 		put_name(out, scratch, event->index ? ",{\"name\":" : "{\"name\":", event->name);
 		buffer_printf(out,
 			      ",\"isTime\":%s,\"isWait\":%s,\"hasStacks\":%s,\"samples\":%" PRIu64
-			      ",\"lost\":%" PRIu64 "}",
+			      ",\"lost\":%" PRIu64 "%s}",
 			      event_counts_time(event) ? "true" : "false",
 			      event_is_off_cpu(event) ? "true" : "false",
 			      event_has_stacks(event) ? "true" : "false",
 			      input->profile->totals.items[event->index].samples,
-			      scan_counts_lost(&engine->scanner.counts, event));
+			      engine_event_lost(engine, event),
+			      profile_shows_event(input->profile, event) ? "" : ",\"isHidden\":true");
 	}
 	buffer_char(out, ']');
 }

@@ -86,7 +86,8 @@ static void start_pipe_from_file(struct rewriter *rewriter)
 	buffer_append(&rewriter->out, header, sizeof(header));
 	vector_for_each(event, &metadata->events)
 		inject_encode_event(&rewriter->out, *event);
-	for (unsigned feature = 0; feature < FEATURE_KNOWN_END; feature++)
+	/* perf 6 complains of later ones in a pipe. */
+	for (unsigned feature = 0; feature < FEATURE_CPU_DOMAIN_INFO; feature++)
 		if (keeps_feature(metadata, feature))
 			inject_encode_feature(&rewriter->out, feature, metadata->features[feature].bytes,
 					      metadata->features[feature].size);

@@ -230,43 +230,55 @@ static void print_pmu_capabilities(struct buffer *out, const struct metadata *me
 		print_capabilities(out, &others, NULL);
 }
 
+static void print_processor(struct buffer *out, const struct metadata *metadata)
+{
+	struct cursor machine = metadata_feature(metadata, FEATURE_E_MACHINE);
+	uint32_t number = cursor_u32(&machine), flags = cursor_u32(&machine);
+
+	if (!machine.overrun)
+		buffer_printf(out, "# e_machine : %u\n#   e_flags : %u\n", number, flags);
+	if (metadata_cache_line_size(metadata))
+		buffer_printf(out, "# cacheline size: %u\n", metadata_cache_line_size(metadata));
+}
+
+/* Of those that perf 6 knows. */
 static void print_missing_features(struct buffer *out, const struct metadata *metadata)
 {
-	static const char *const names[FEATURE_KNOWN_END] = { NULL,
-							      "TRACING_DATA",
-							      "BUILD_ID",
-							      "HOSTNAME",
-							      "OSRELEASE",
-							      "VERSION",
-							      "ARCH",
-							      "NRCPUS",
-							      "CPUDESC",
-							      "CPUID",
-							      "TOTAL_MEM",
-							      "CMDLINE",
-							      "EVENT_DESC",
-							      "CPU_TOPOLOGY",
-							      "NUMA_TOPOLOGY",
-							      "BRANCH_STACK",
-							      "PMU_MAPPINGS",
-							      "GROUP_DESC",
-							      "AUXTRACE",
-							      "STAT",
-							      "CACHE",
-							      "SAMPLE_TIME",
-							      "MEM_TOPOLOGY",
-							      "CLOCKID",
-							      "DIR_FORMAT",
-							      "BPF_PROG_INFO",
-							      "BPF_BTF",
-							      "COMPRESSED",
-							      "CPU_PMU_CAPS",
-							      "CLOCK_DATA",
-							      "HYBRID_TOPOLOGY",
-							      "PMU_CAPS" };
+	static const char *const names[] = { NULL,
+					     "TRACING_DATA",
+					     "BUILD_ID",
+					     "HOSTNAME",
+					     "OSRELEASE",
+					     "VERSION",
+					     "ARCH",
+					     "NRCPUS",
+					     "CPUDESC",
+					     "CPUID",
+					     "TOTAL_MEM",
+					     "CMDLINE",
+					     "EVENT_DESC",
+					     "CPU_TOPOLOGY",
+					     "NUMA_TOPOLOGY",
+					     "BRANCH_STACK",
+					     "PMU_MAPPINGS",
+					     "GROUP_DESC",
+					     "AUXTRACE",
+					     "STAT",
+					     "CACHE",
+					     "SAMPLE_TIME",
+					     "MEM_TOPOLOGY",
+					     "CLOCKID",
+					     "DIR_FORMAT",
+					     "BPF_PROG_INFO",
+					     "BPF_BTF",
+					     "COMPRESSED",
+					     "CPU_PMU_CAPS",
+					     "CLOCK_DATA",
+					     "HYBRID_TOPOLOGY",
+					     "PMU_CAPS" };
 
 	buffer_string(out, "# missing features: ");
-	for (size_t feature = FEATURE_TRACING_DATA; feature < FEATURE_KNOWN_END; feature++)
+	for (size_t feature = FEATURE_TRACING_DATA; feature < ARRAY_SIZE(names); feature++)
 		if (!metadata->features[feature].bytes)
 			buffer_printf(out, "%s ", names[feature]);
 	buffer_char(out, '\n');
@@ -291,6 +303,7 @@ struct error *header_print(struct buffer *out, const struct metadata *metadata)
 	print_clock(out, metadata);
 	print_hybrid_topology(out, metadata_feature(metadata, FEATURE_HYBRID_TOPOLOGY));
 	print_pmu_capabilities(out, metadata);
+	print_processor(out, metadata);
 	/* A pipe's list is never known to be complete. */
 	if (!metadata->pipe_mode)
 		print_missing_features(out, metadata);

@@ -89,6 +89,8 @@ void memory_json_append(struct buffer *out, const struct accesses *accesses, con
 	vector_for_each(row, &table->rows) {
 		buffer_string(out, row == table->rows.items ? "\n{\"samples\": " : ",\n{\"samples\": ");
 		buffer_unsigned(out, row->samples);
+		jsonl_key(out, "percent");
+		buffer_printf(out, "%.4f", memory_row_percent(table, row));
 		jsonl_unsigned(out, "reads", row->reads);
 		jsonl_unsigned(out, "writes", row->writes);
 		write_data(out, &table->keys, access_site(accesses, row->access), row);

@@ -107,14 +107,14 @@ static void write_site(struct buffer *out, enum memory_key_kind kind, const stru
 						    : SOURCE_TLB);
 }
 
-static void add_row(struct grid *grid, const struct accesses *accesses, const struct memory_keys *keys,
+static void add_row(struct grid *grid, const struct accesses *accesses, const struct memory_table *table,
 		    const struct memory_row *row)
 {
+	const struct memory_keys *keys = &table->keys;
 	struct buffer *out = &grid->cells;
 
-	buffer_printf(out, "%.2f%%%c%" PRIu64 "%c%" PRIu64 "%c%" PRIu64 "%c",
-		      100.0 * (double)row->samples / (double)accesses->count, 0, row->samples, 0, row->reads,
-		      0, row->writes, 0);
+	buffer_printf(out, "%.2f%%%c%" PRIu64 "%c%" PRIu64 "%c%" PRIu64 "%c", memory_row_percent(table, row),
+		      0, row->samples, 0, row->reads, 0, row->writes, 0);
 	if (accesses->has_latency) {
 		if (row->latency.samples)
 			buffer_printf(out, "%.0f", (double)row->latency.total / (double)row->latency.samples);
@@ -143,13 +143,15 @@ void memory_text_append(struct buffer *out, const struct accesses *accesses, con
 	accesses_heading(out, accesses);
 	if (!table->rows.count)
 		return;
-	buffer_string(out, "#\n");
+	buffer_string(out, accesses->has_latency
+				   ? "# Shares are of latency; an access without one counts as one cycle\n#\n"
+				   : "#\n");
 	for (size_t i = 0; i < grid.columns; i++)
 		grid_cell(&grid, i < count ? numbers[i] : titles[table->keys.kinds[i - count]]);
 	for (; shown < table->rows.count &&
-	       100.0 * (double)table->rows.items[shown].samples >= percent_limit * (double)accesses->count;
+	       memory_row_percent(table, &table->rows.items[shown]) >= percent_limit;
 	     shown++)
-		add_row(&grid, accesses, &table->keys, &table->rows.items[shown]);
+		add_row(&grid, accesses, table, &table->rows.items[shown]);
 	grid_flush(&grid, "# ", "  ", out);
 	if (shown < table->rows.count)
 		buffer_printf(out, "# Rows below %g%%: %zu more; --percent-limit 0 shows them\n",

@@ -164,13 +164,10 @@ static struct error *print_findings(struct buffer *out, const struct engine *eng
 	return NULL;
 }
 
-/* perf adds such an event only to carry the records about tasks and mappings. */
-static bool is_carrier(const struct section *section)
+static bool is_left_out(const struct section *section)
 {
-	const struct perf_event_attr *attr = &section->event->attr;
-
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY &&
-	       !section->all.samples && !section->lost;
+	return section->event->merged_into ||
+	       (event_is_dummy(section->event) && !section->all.samples && !section->lost);
 }
 
 struct error *report_json_write(const struct engine *engine, const struct hotspots *hotspots,
@@ -181,7 +178,7 @@ struct error *report_json_write(const struct engine *engine, const struct hotspo
 
 	buffer_string(&out, JSON_DOCUMENT "\"events\": [");
 	vector_for_each(section, &hotspots->sections) {
-		if (is_carrier(section))
+		if (is_left_out(section))
 			continue;
 		buffer_string(&out, gap);
 		TRY(write_section(&out, section, sort, fd));

@@ -75,11 +75,12 @@ export function startHeading() {
   const chooser = /** @type {HTMLSelectElement} */ (byId("event"));
   document.title = `${title} · sonde`;
   titled(fill(byId("title"), [title]), title);
-  fill(chooser, events.map(event => make("option", "", event.name)));
-  chooser.selectedIndex = state.event;
-  chooser.hidden = events.length < 2;
+  const offered = [...events.keys()].filter(event => !events[event].isHidden);
+  fill(chooser, offered.map(event => make("option", "", events[event].name)));
+  chooser.selectedIndex = offered.indexOf(state.event);
+  chooser.hidden = offered.length < 2;
   chooser.onchange = () => {
-    reshapeFlame({ event: chooser.selectedIndex, tracks: [] });
+    reshapeFlame({ event: offered[chooser.selectedIndex], tracks: [] });
     drawFacts();
   };
   fill(byId("note-list"), notes.map(note => make("li", "", note)));

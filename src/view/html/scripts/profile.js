@@ -3,7 +3,7 @@ import { splitJitName } from "./format.js";
 
 /**
  * @typedef {{name: string, isTime: boolean, isWait?: boolean, hasStacks: boolean, samples: number,
- *            lost: number}} SampledEvent
+ *            lost: number, isHidden?: boolean}} SampledEvent
  * @typedef {{name: string, event: number, pid: number, tid: number}} Track
  * @typedef {{symbol: string, object: string, kind: string, name: string, place: string}} Fn
  * @typedef {{track: number, node: number, first: number, end: number}} Series
