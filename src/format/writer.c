@@ -28,8 +28,7 @@ static struct error *write_failure(struct writer *writer, int errnum)
 	struct error *error = error_system(errnum, "cannot write %s", writer->to.name);
 
 	if (errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG)
-		return error_with_cure(error,
-				       "make room, write elsewhere with -o, or sample less often with -F");
+		return error_with_cure(error, "make room, record onto another disk, or sample less often");
 	return error;
 }
 

@@ -322,7 +322,9 @@ struct error *output_restore(struct output *output, struct notes *notes)
 	struct error *error = write_again(output);
 
 	if (error)
-		return error_with_cure(error, "it was removed while recording; name a safer place with -o");
+		return error_with_cure(
+			error,
+			"it was removed while recording; record into a folder that the program leaves alone");
 	notes_add(notes, "%s was removed while recording, so it was written again", output->wanted_path);
 	return NULL;
 }

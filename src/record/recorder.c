@@ -202,7 +202,14 @@ static struct error *fit_copies_to_rings(struct recorder *recorder)
 
 static struct error *open_output(const struct record_plan *plan, struct output *output)
 {
-	return output_open(output, plan->output, plan->for_analysis ? FILE_SCRATCH : FILE_RECORDING);
+	struct error *error =
+		output_open(output, plan->output, plan->for_analysis ? FILE_SCRATCH : FILE_RECORDING);
+
+	/* An analysis command has no -o, or another use for it. */
+	if (error && error->kind == ERROR_SYSTEM && plan->for_analysis)
+		return error_with_cure(
+			error, "name a file in a folder that you can write to with --record '-o FILE'");
+	return error;
 }
 
 static void name_output(struct recorder *recorder)

@@ -216,6 +216,15 @@ def test_an_analysis_command_names_its_own_flag_for_the_rate(sonde):
     assert "did not occur" in warning(sonde("report", "--event", "mem:0x1000/8:w", "--", "true"), "has no samples")
 
 
+def test_an_analysis_command_names_its_own_flag_for_the_recording(unprivileged):
+    closed = unprivileged.folder / "closed"
+    closed.mkdir(mode=0o555)
+    message = unprivileged.sonde("report", "--", "true", cwd=closed, status=1).stderr
+    flags = shlex.split(message.split(" with ")[-1].replace("FILE", "../elsewhere.data"))
+    unprivileged.sonde("report", *flags, "--", "true", cwd=closed)
+    assert (unprivileged.folder / "elsewhere.data").exists()
+
+
 def test_without_stacks_no_report_of_callees_is_promised(sonde, build):
     sampled_in(sonde, build("c"), work_offset(build("c")))
     assert "on a recording made with -g, `sonde report -S 'main'`" in sonde("annotate", "main", status=1).stderr
