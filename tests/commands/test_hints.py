@@ -225,6 +225,12 @@ def test_an_analysis_command_names_its_own_flag_for_the_recording(unprivileged):
     assert (unprivileged.folder / "elsewhere.data").exists()
 
 
+def test_32_bit_code_is_not_blamed_on_a_missing_binary(sonde, compile):
+    program = compile(SOURCES / "deep.c", "-O2 -m32")
+    words = re.search(r"32-bit code.*`sonde (.*) COMMAND`", sonde("mem", "--", program, status=1).stderr)[1].split()
+    assert "descend" in sonde(*words, program).stdout
+
+
 def test_without_stacks_no_report_of_callees_is_promised(sonde, build):
     sampled_in(sonde, build("c"), work_offset(build("c")))
     assert "on a recording made with -g, `sonde report -S 'main'`" in sonde("annotate", "main", status=1).stderr
