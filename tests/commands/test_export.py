@@ -99,8 +99,14 @@ def test_the_same_for_any_number_of_threads(native, format):
 def test_recordings_from_other_machines(sonde, corpus, name):
     source = "-i", corpus / f"{name}.data"
     total = sum(event["samples"] for event in json.loads(sonde("report", "--format", "json", *source).stdout)["events"])
-    assert folded(export(sonde, "folded", *source)).total() == total > 0
+    assert folded(export(sonde, "folded", "--weight", "samples", *source)).total() == total > 0
     assert sum(samples.total() for _, samples, _ in firefox_tracks(export(sonde, "firefox", *source))) == total
+
+
+def test_folded_has_the_shares_of_the_report_where_periods_vary(sonde, corpus):
+    source = "-i", corpus / "lbr-callstack-5.4.data"
+    [event] = json.loads(sonde("report", "--format", "json", *source).stdout)["events"]
+    assert folded(export(sonde, "folded", *source)).total() == event["period"]
 
 
 def weights_in(sonde, format, *flags):
@@ -137,11 +143,10 @@ def test_each_event_keeps_its_samples(sonde):
         ("app (offcpu-time)", "tracing-ms", {("nap",): 5}), ("app (cpu-clock)", "samples", {("work",): 4})]
 
 
-def test_folded_says_when_counts_mislead(sonde):
+def test_folded_weighs_by_period_where_counts_mislead(sonde):
     NamedStacks(sonde.folder / "perf.data").add(["big"], period=10**6).add(["small"], 9, period=10).write()
-    result = sonde("export", "--format", "folded")
-    assert result.stdout == "app;big 1\napp;small 9\n" and "--weight period" in result.stderr
-    assert export(sonde, "folded", "--weight", "period", "--group-by", "none") == "big 1000000\nsmall 90\n"
+    assert export(sonde, "folded", "--group-by", "none") == "big 1000000\nsmall 90\n"
+    assert export(sonde, "folded", "--weight", "samples") == "app;big 1\napp;small 9\n"
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -220,7 +220,9 @@ static enum access_doubt find_address(const struct access_reader *reader, const 
 	if (reader->source == SOURCE_DECODED && sample->mode != PERF_RECORD_MISC_USER)
 		return DOUBT_KERNEL;
 	if (reader->source == SOURCE_DECODED)
-		return reader->registers.present ? access_address(recipe, &reader->registers, sample->ip, &reading->address) : DOUBT_NO_REGISTERS;
+		return reader->registers.present
+			       ? access_address(recipe, &reader->registers, sample->ip, &reading->address)
+			       : DOUBT_NO_REGISTERS;
 	reading->site.flags &= ~ACCESS_THREAD_LOCAL;
 	reading->address = sample->addr;
 	if (reader->source == SOURCE_HARDWARE) {

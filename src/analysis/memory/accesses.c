@@ -374,7 +374,8 @@ static struct error *judge(const struct accesses *accesses)
 	struct engine *engine = accesses->engine;
 	const struct metadata *metadata = engine->metadata;
 	uint64_t no_code = accesses->dropped[DOUBT_NO_CODE];
-	bool has_registers = metadata_samples(metadata, PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER);
+	bool has_registers = metadata_samples(metadata, PERF_SAMPLE_REGS_INTR) ||
+			     metadata_samples(metadata, PERF_SAMPLE_REGS_USER);
 
 	if (!accesses->count && accesses->dropped[DOUBT_NO_ADDRESS] + accesses->dropped[DOUBT_NO_REGISTERS])
 		return error_with_cure(

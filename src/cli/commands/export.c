@@ -57,7 +57,7 @@ static const struct option_spec export_options[] = {
 	{ 0, "weight", OPTION_TEXT, AT(weight), "KIND",
 	  "Except for html: count samples, or weigh each by its period. Default: period, but samples for "
 	  "folded "
-	  "unless there are waits." },
+	  "where they are alike and none is a wait." },
 	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
 	  "For html: put the source lines of hot functions into the page. On by default." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",

@@ -6,7 +6,7 @@
 #include "analysis/stacks/flame.h"
 #include "base/text.h"
 
-/* The part of the profile that may be misplaced by counting samples before that is worth a warning. */
+/* The part of the profile that may be misplaced by counting samples before periods take over. */
 #define NOTABLE_SKEW 0.05
 
 static void append_name(struct buffer *line, const struct flame_node *node)
@@ -32,7 +32,7 @@ static void append_name(struct buffer *line, const struct flame_node *node)
 }
 
 /* Whether samples differ so much in their periods that counting them gives another picture. */
-static void note_skew(const struct flame *flame, struct notes *notes)
+static bool counts_mislead(const struct flame *flame)
 {
 	const struct flame_node *event = NULL;
 	double skew = 0;
@@ -48,14 +48,10 @@ static void note_skew(const struct flame *flame, struct notes *notes)
 		if (event->total->period)
 			skew += fabs(by_samples - (double)node->self->period / (double)event->total->period) /
 				2;
-		if (skew > NOTABLE_SKEW) {
-			notes_add(notes,
-				  "folded stacks count samples, but those of %s stand for very different "
-				  "amounts; add --weight period for the shares that `report` shows",
-				  event->name);
-			return;
-		}
+		if (skew > NOTABLE_SKEW)
+			return true;
 	}
+	return false;
 }
 
 static bool has_waits(const struct export_input *input, const struct stack_list *list)
@@ -109,7 +105,8 @@ struct error *folded_write(const struct export_input *input, struct buffer *out)
 
 	/* A count of waits says nothing of their length. */
 	bool in_nanoseconds = input->weight != WEIGH_SAMPLES && has_waits(input, &list);
-	bool by_period = in_nanoseconds || input->weight == WEIGH_PERIOD;
+	bool by_period = in_nanoseconds || input->weight == WEIGH_PERIOD ||
+			 (input->weight == WEIGH_AS_USUAL && counts_mislead(&flame));
 	double scale = 1;
 
 	vector_for_each(node, &flame.nodes) {
@@ -129,7 +126,5 @@ struct error *folded_write(const struct export_input *input, struct buffer *out)
 		buffer_unsigned(out, by_period ? scaled(node->self->period, scale) : node->self->samples);
 		buffer_char(out, '\n');
 	}
-	if (input->weight == WEIGH_AS_USUAL && !by_period)
-		note_skew(&flame, &input->engine->notes);
 	return NULL;
 }
