@@ -3,7 +3,10 @@
 
 volatile long sink;
 
-enum Mode { FAST, SLOW };
+enum Mode {
+	FAST,
+	SLOW
+};
 
 struct Point {
 	int x, y;
