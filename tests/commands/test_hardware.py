@@ -104,6 +104,15 @@ def test_ibs_leaves_out_the_kernel_by_its_software_filter(sonde, perf, compile, 
     assert (attr["exclude_kernel"], attr["config2"]) == ("1", "0x1")
 
 
+@needs_root
+def test_mem_uses_ibs_without_privilege(unprivileged, compile):
+    env = pmus.pretend(pmus.AMD, unprivileged.sonde.folder, compile, "ibs")
+    env["LD_PRELOAD"] = str(unprivileged.adopt(compile("fake_pmu.c", "-O1 -shared -fPIC")))
+    result = unprivileged.sonde("mem", "--", "true", env=env, status=None)
+    assert "sampling of memory failed" not in result.stderr
+    assert "name = ibs_op//" in unprivileged.sonde("report", "--header-only").stdout
+
+
 @pytest.mark.parametrize("pipe", [False, True])
 def test_what_perf_7_adds_is_known(sonde, pipe):
     made = specimens.started([Event()])

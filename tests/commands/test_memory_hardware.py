@@ -274,3 +274,12 @@ def test_lines_have_the_size_that_the_recording_gives(sonde, flags, size):
     share(made, 9, SECOND)
     take_turns(made, (7, FIRST, STORE), (9, SECOND + 64, LOAD))
     assert [line["verdict"] for line in lines(sonde, made, *flags)] == ["false-sharing"] * (size == 128)
+
+
+def test_cycles_on_arm_are_decoded_whatever_precision_they_claim(sonde):
+    event = Event("cycles:P", 0, sample_type=FIELDS | Sample.REGS_INTR, flags=FLAGS, regs_intr=1)
+    made = Recording([event], arch="aarch64")
+    made.sample(7, 0x1000, time=5, regs_intr=[FIRST])
+    made.write(sonde.folder / "perf.data")
+    answer = json.loads(sonde("mem", "--format", "json").stdout)
+    assert (answer["source"], answer["dropped"]) == ("decoded", {"no-code": 1})
