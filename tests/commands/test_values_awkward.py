@@ -1,5 +1,7 @@
 """`sonde values` where the DWARF, the breakpoint or ptrace would mislead."""
+import os
 import platform
+import shutil
 
 import pytest
 
@@ -42,6 +44,12 @@ def test_no_value_is_made_up(sonde, compile, compiler, level):
 def test_a_loop_through_the_entry_is_not_a_call(sonde, awkward):
     result = every_call(sonde, ["counts_down"], awkward, 10)
     assert result.json["exact"] and result.counts("counts_down", "left") == {"5": 10}
+
+
+def test_nor_under_another_hard_link(sonde, awkward, tmp_path):
+    os.link(shutil.copy(awkward, tmp_path / "first"), tmp_path / "second")
+    result = every_call(sonde, ["counts_down"], "sh", "-c", "./first 10 && ./second 10")
+    assert result.json["exact"] and sum(function["samples"] for function in result.json["functions"]) == 20
 
 
 @pytest.mark.parametrize("flags", [[], ["--every-call", *watching("realigned", "reads_half", "splits_wide")]])

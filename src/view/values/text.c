@@ -161,7 +161,8 @@ static void put_remarks(struct pen *pen, const struct value_parameter *parameter
 	buffer_char(pen->out, '\n');
 }
 
-static void put_parameter(struct pen *pen, const struct value_function *function, const struct value_parameter *parameter)
+static void put_parameter(struct pen *pen, const struct value_function *function,
+			  const struct value_parameter *parameter)
 {
 	uint64_t samples = function->samples;
 	const struct value_histogram *histogram = &parameter->histogram;
@@ -188,7 +189,8 @@ static void put_parameter(struct pen *pen, const struct value_function *function
 			continue;
 		start_line(pen, 4);
 		buffer_printf(pen->out, "unavailable in %" PRIu64 " (%.1f%%): %s%s%s\n", parameter->gaps[gap],
-			      percentage(parameter->gaps[gap], samples), value_gap_text(gap), cure ? "; try " : "", cure ?: "");
+			      percentage(parameter->gaps[gap], samples), value_gap_text(gap),
+			      cure ? "; try " : "", cure ?: "");
 	}
 }
 
@@ -274,8 +276,7 @@ static void put_heading(struct pen *pen)
 	if (values->source == SOURCE_BREAKPOINT) {
 		buffer_string(pen->out, values->is_exact ? "# Arguments as passed, in every call.\n"
 					: values->counts_calls
-						? "# Arguments as passed. Shares are of the calls seen; "
-						  "--every-call misses none.\n"
+						? "# Arguments as passed. Shares are of the calls seen.\n"
 						: "# Arguments as passed, seen in short windows. Shares are "
 						  "weighted by time, not by calls;\n"
 						  "# --every-call counts calls.\n");
