@@ -1,12 +1,17 @@
 #include "engine/live.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
 
+#include "base/file.h"
+#include "base/text.h"
+
 enum {
+	MOST_DESCRIPTORS = 1024,
 	REACH = 128 /* enough for a stub or a small function, a prologue or an epilogue */
 };
 
@@ -86,15 +91,21 @@ void live_view_code(const struct live *live, const struct space *space, struct r
 	memcpy(view->bytes, copy->bytes + (first - copy->start), view->size);
 }
 
-static struct error *try_path(struct image_identity identity, const char *path, struct binary *binary)
+static bool is_found(const struct binary *binary)
+{
+	return image_status(binary->image) <= IMAGE_UNVERIFIED;
+}
+
+static struct error *try_path(struct image_identity identity, const struct image_search *search,
+			      const char *path, struct binary *binary)
 {
 	struct image *image;
 
-	if (image_status(binary->image) == IMAGE_VERIFIED)
+	if (is_found(binary))
 		return NULL;
 	identity.path = path;
-	TRY(image_open(&identity, &(struct image_search){ 0 }, &image));
-	if (image_status(image) == IMAGE_VERIFIED) {
+	TRY(image_open(&identity, search, &image));
+	if (image_status(image) <= IMAGE_UNVERIFIED) {
 		image_close(binary->image);
 		binary->image = image;
 	} else {
@@ -103,25 +114,54 @@ static struct error *try_path(struct image_identity identity, const char *path, 
 	return NULL;
 }
 
-struct error *live_find_binary(const struct space *space, struct runtime_address at, uint64_t time,
-			       struct binary *binary)
+/* Without privilege, an open descriptor is the only way to a library in a memfd. */
+static struct error *try_descriptors(const struct image_identity *identity, const struct image_search *search,
+				     int32_t pid, struct binary *binary)
 {
-	if (image_status(binary->image) <= IMAGE_UNVERIFIED)
+	char path[NAME_MAX + 32];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	CLEANUP(file_close_folder) DIR *folder = file_list_folder(AT_FDCWD, path);
+	const struct dirent *entry;
+
+	for (unsigned i = 0; folder && !is_found(binary) && i < MOST_DESCRIPTORS && (entry = readdir(folder));
+	     i++) {
+		snprintf(path, sizeof(path), "/proc/%d/fd/%s", pid, entry->d_name);
+		if (!stat(path, &status) && status.st_ino == identity->inode)
+			TRY(try_path(*identity, search, path, binary));
+	}
+	return NULL;
+}
+
+struct error *live_find_binary(const struct image_search *search, const struct space *space,
+			       struct runtime_address at, uint64_t time, struct binary *binary)
+{
+	if (is_found(binary))
 		return NULL;
 
 	const struct mapping *mapping = space_place(space, at, time).mapping;
 	char path[PATH_MAX + 32];
 
 	if (!mapping || mapping->object->identity.kind != IMAGE_FILE ||
-	    !mapping->object->identity.build_id.size)
+	    !object_is_known_binary(mapping->object))
 		return NULL;
+
+	const struct image_identity *identity = &mapping->object->identity;
+
+	/* The copy in the cache may have been finished since the last try. */
+	TRY(try_path(*identity, search, identity->path, binary));
 	snprintf(path, sizeof(path), "/proc/%d/root%s", space->pid, mapping->object->path);
-	TRY(try_path(mapping->object->identity, path, binary));
+	TRY(try_path(*identity, search, path, binary));
 	snprintf(path, sizeof(path), "/proc/%d/exe", space->pid);
-	TRY(try_path(mapping->object->identity, path, binary));
+	TRY(try_path(*identity, search, path, binary));
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
 		 mapping->range.start, mapping->range.end);
-	return try_path(mapping->object->identity, path, binary);
+	TRY(try_path(*identity, search, path, binary));
+	return is_found(binary) || !text_ends_with(identity->path, " (deleted)")
+		       ? NULL
+		       : try_descriptors(identity, search, space->pid, binary);
 }
 
 void live_free(struct live *live)

@@ -36,10 +36,10 @@ void live_view_code(const struct live *live, const struct space *space, struct r
 		    uint64_t time, struct code_view *view);
 
 /*
- * Gives an acquired binary whose file was not found the one that the process maps at `at`, if that has the
- * recorded build-id: it may be deleted, or lie in another mount namespace.
+ * Gives an acquired binary whose file was not found the one that the process maps at `at`, if that is the
+ * recorded build: it may be deleted, a memfd, or in another mount namespace.
  */
-MUST_USE struct error *live_find_binary(const struct space *space, struct runtime_address at, uint64_t time,
-					struct binary *binary);
+MUST_USE struct error *live_find_binary(const struct image_search *search, const struct space *space,
+					struct runtime_address at, uint64_t time, struct binary *binary);
 
 void live_free(struct live *live);

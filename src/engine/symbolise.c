@@ -120,7 +120,7 @@ static struct error *find_symbol(struct binary *binary, const struct frame *fram
 
 static enum unnamed why_no_image(const struct frame *frame, enum image_status status)
 {
-	if (text_starts_with(frame->key.object->path, "/memfd:"))
+	if (object_is_jit_memfd(frame->key.object))
 		return frame->key.has_jit_names ? UNNAMED_JIT_GAP : UNNAMED_NO_JIT_NAMES;
 	if (status == IMAGE_MISMATCH)
 		return UNNAMED_BINARY_CHANGED;

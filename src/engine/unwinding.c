@@ -42,7 +42,8 @@ static struct error *acquire(const struct lookup *lookup, const struct object *o
 	TRY(binaries_acquire(lookup->worker->binaries, object, binary));
 	if (!lookup->worker->live)
 		return NULL;
-	return live_find_binary(lookup->from->space, lookup->address, lookup->from->moment, *binary);
+	return live_find_binary(&lookup->worker->binaries->search, lookup->from->space, lookup->address,
+				lookup->from->moment, *binary);
 }
 
 static struct error *read_section(struct image *image, enum unwind_section which, struct cfi_section *section)
@@ -185,9 +186,7 @@ static struct error *find_view(void *context, struct code_place place, struct co
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	struct elf_address address;
 
-	/* A runtime that maps its code twice does so through a memfd. */
-	if (key->jit || key->object->kind != OBJECT_BINARY ||
-	    text_starts_with(key->object->path, "/memfd:")) {
+	if (key->jit || key->object->kind != OBJECT_BINARY || object_is_jit_memfd(key->object)) {
 		view_generated(lookup, key->jit, place.offset, view);
 		return NULL;
 	}

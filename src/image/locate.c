@@ -152,6 +152,12 @@ static struct error *explain(struct image *image, const char *path, const struct
 {
 	if (error->kind == ERROR_NO_MEMORY)
 		return error_no_memory();
+	if (text_starts_with(image->identity.path, "/memfd:"))
+		return image_fail(image, IMAGE_MISSING, "%s was only in memory, and %s", image->identity.path,
+				  image->identity.gone
+					  ? "the recorder could not open it; record as root, or have the "
+					    "program keep the descriptor open"
+					  : "the cache has no copy; record again without -N");
 	if (error->errnum == ENOENT || error->errnum == ENOTDIR)
 		return image_fail(image, IMAGE_MISSING, "%s does not exist; %s", path, symfs_cure);
 	return image_fail(image, IMAGE_UNREADABLE, "%s; %s", error->message,

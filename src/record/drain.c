@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "format/encode.h"
+#include "record/binaries/text_moves.h"
 #include "record/counters/twins.h"
 #include "record/gaps.h"
 
@@ -45,6 +46,7 @@ struct drain {
 	int wait;
 	struct twins twins;
 	struct gaps gaps;
+	struct text_moves moves;
 	/* Of the ring at hand: the last time before which it cannot have dropped a mapping, and its room. */
 	uint64_t safe_time;
 	int64_t safe_room;
@@ -102,6 +104,12 @@ static struct error *observe(struct drain *drain, const struct perf_event_header
 	case PERF_RECORD_MMAP2:
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
+		TRY(text_moves_observe(&drain->moves,
+				       &(struct record){ .bytes = (const void *)record,
+							 .type = record->type,
+							 .misc = record->misc,
+							 .size = record->size },
+				       time));
 		if (drain->identities)
 			return identities_observe(drain->identities, record, time);
 		break;
@@ -153,21 +161,27 @@ static void adapt_wait(struct drain *drain)
 		drain->wait = (int)min_u64(drain->wait * 2ULL, LONGEST_WAIT_MILLISECONDS);
 }
 
+/* Takes records that the recorder made as if a ring had them, and empties the buffer. */
+static struct error *take_own(struct drain *drain, struct buffer *records)
+{
+	size_t size = records->size, used;
+
+	records->size = 0;
+	return size ? visit_run(drain, (const uint8_t *)records->bytes, size, &used) : NULL;
+}
+
 static struct error *empty_rings(struct drain *drain)
 {
-	struct buffer *surveys = &drain->gaps.records;
-	size_t used;
-
 	vector_for_each(ring, &drain->counters->rings) {
 		drain->safe_room = (int64_t)ring_safe_fill(&ring->ring);
 		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
 		if (ring->ring.was_full)
 			gaps_note_full_ring(&drain->gaps, drain->safe_time);
 	}
+	TRY(text_moves_settle(&drain->moves, drain->gaps.stamp));
+	TRY(take_own(drain, &drain->moves.records));
 	TRY(gaps_survey(&drain->gaps));
-	TRY(surveys->size ? visit_run(drain, (const uint8_t *)surveys->bytes, surveys->size, &used) : NULL);
-	surveys->size = 0;
-	return NULL;
+	return take_own(drain, &drain->gaps.records);
 }
 
 static struct error *pass_over_rings(struct drain *drain)
@@ -353,5 +367,6 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 		error = finish(drain);
 	twins_free(&drain->twins);
 	gaps_free(&drain->gaps);
+	text_moves_free(&drain->moves);
 	return error;
 }

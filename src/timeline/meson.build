@@ -1,4 +1,5 @@
 core_sources += files(
+  'huge_text.c',
   'lineage.c',
   'object.c',
   'range_history.c',

@@ -207,6 +207,17 @@ struct error *objects_for_mmap(struct objects *objects, const struct metadata *m
 	return intern(objects, &wanted, object);
 }
 
+bool object_is_known_binary(const struct object *object)
+{
+	return object->identity.build_id.size || object->identity.size;
+}
+
+bool object_is_jit_memfd(const struct object *object)
+{
+	return text_starts_with(object->path, "/memfd:") && !object_is_known_binary(object) &&
+	       !object->identity.gone;
+}
+
 void objects_free(struct objects *objects)
 {
 	map_free(&objects->all);

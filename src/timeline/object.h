@@ -44,6 +44,12 @@ MUST_USE struct error *objects_for_kernel_symbol(struct objects *objects, const 
 MUST_USE struct error *objects_for_jit(struct objects *objects, const char *path, int32_t pid,
 				       const struct object **object);
 
+/* Whether the recorder found an ELF file there. */
+bool object_is_known_binary(const struct object *object);
+
+/* A runtime that maps its code twice does so through a memfd. But a memfd can also hold an ELF file. */
+bool object_is_jit_memfd(const struct object *object);
+
 static inline void objects_set_copy(struct objects *objects, const struct object *object, const char *path)
 {
 	objects->all.values.items[object->id]->copy_path = path;

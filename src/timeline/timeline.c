@@ -1,6 +1,9 @@
 #include "timeline/timeline.h"
 
+#include <sys/mman.h>
+
 #include "format/jit_mapping.h"
+#include "timeline/huge_text.h"
 #include "timeline/jit/archive.h"
 #include "timeline/lineage.h"
 
@@ -140,14 +143,19 @@ static struct error *apply_mmap(struct timeline *timeline, const struct mmap_rec
 		TRY(tasks_new_space(&timeline->tasks, record->pid, 0, &space));
 	if (is_repeated(space, record, moment))
 		return NULL;
-	mapping.may_hold_jit = mapping.object->kind != OBJECT_BINARY || jit_mapping_may_hold_code(record);
+	mapping.may_hold_jit = mapping.object->kind != OBJECT_BINARY ||
+			       (jit_mapping_may_hold_code(record) &&
+				(record->flags & MAP_SHARED || !object_is_known_binary(mapping.object)));
 	TRY(jit_sources_add_marker(&timeline->jit_sources, space, record, &is_marker));
 	if (!space->has_jit_memory && (is_marker || (mapping.may_hold_jit && record->executable &&
 						     strcmp(record->path, "[vsyscall]") != 0))) {
 		space->has_jit_memory = true;
 		TRY(jit_sources_add_map(&timeline->jit_sources, space));
 	}
-	return add_mapping(timeline, space, mapping, moment);
+	TRY(add_mapping(timeline, space, mapping, moment));
+	if (mapping.may_hold_jit && record->executable && time && huge_text_find(space, record, &mapping))
+		return add_mapping(timeline, space, mapping, moment);
+	return NULL;
 }
 
 static struct error *apply_survey(struct timeline *timeline, const struct survey_chunk *head,

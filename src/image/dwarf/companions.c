@@ -145,9 +145,9 @@ static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const cha
 
 static char *package_member(const struct image *image, char name[CACHE_NAME_SIZE])
 {
-	struct cache_key key = cache_key_of(&image->identity);
+	struct cache_keys keys = cache_keys_of(&image->identity);
 
-	return cache_name(&key, "dwp", name);
+	return cache_name(vector_last(&keys), "dwp", name);
 }
 
 static void seek_packages(const struct image *image, struct dwarf_file *file)

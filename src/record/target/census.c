@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/privilege.h"
-#include "record/system/maps.h"
+#include "record/system/moved_text.h"
 #include "record/system/proc.h"
 
 struct error *census_prepare(struct census *census, const struct scope *scope)
@@ -28,16 +28,16 @@ static void describe_thread(struct census *census, const struct proc_status *pro
 static bool describe_mappings(struct census *census, uint32_t pid, const u32_vector *tids)
 {
 	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	CLEANUP(vector_cleanup) mapping_list mappings = { 0 };
 	bool is_open = maps_read(pid, tids, &maps);
+	struct error *error = moved_text_list_mappings(pid, &maps, &mappings);
 
 	census->stamp.tid = (int32_t)pid;
-	census->records.failed |= maps.failed;
-	for (char *rest = maps.failed ? NULL : maps.bytes, *line; (line = strsep(&rest, "\n"));) {
-		struct user_mapping mapping;
-
-		if (maps_parse_line(line, &mapping) && (census->with_data || mapping.protection & PROT_EXEC))
-			encode_user_mmap(&census->records, &mapping, &census->stamp);
-	}
+	census->records.failed |= error != NULL;
+	error_destroy(error);
+	vector_for_each(listed, &mappings)
+		if (census->with_data || listed->mapping.protection & PROT_EXEC)
+			encode_user_mmap(&census->records, &listed->mapping, &census->stamp);
 	return is_open;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "engine/live.h"
+#include "image/cache_place.h"
 
 enum {
 	/* Less work than this is done sooner than another thread would have warmed its caches. */
@@ -19,6 +20,7 @@ struct unwind_crew {
 	const unwind_plans *plans;
 	struct notes notes; /* dropped, since whoever reads the recording is told the same */
 	struct timeline *timeline;
+	char *cache; /* or NULL; it has the binaries that are gone */
 	struct binaries binaries;
 	struct deferred deferred; /* stays empty: the recorder never lets the kernel defer */
 	struct live live;
@@ -38,6 +40,8 @@ struct error *unwind_crew_create(struct metadata *metadata, const unwind_plans *
 	made->metadata = metadata;
 	made->plans = plans;
 	made->most_hands = parallel_default_jobs();
+	TRY(cache_place(getenv, false, &made->cache));
+	made->binaries.search.cache = made->cache;
 	TRY(timeline_create(metadata, NULL, &made->notes, &made->timeline));
 	timeline_read_dumps_ahead(made->timeline);
 	return NULL;
@@ -55,6 +59,7 @@ void unwind_crew_destroy(struct unwind_crew *crew)
 	vector_free(&crew->parcels);
 	live_free(&crew->live);
 	binaries_free(&crew->binaries);
+	free(crew->cache);
 	timeline_destroy(crew->timeline);
 	notes_free(&crew->notes);
 	free(crew);

@@ -10,7 +10,7 @@
 #include "image/code.h"
 #include "image/name_match.h"
 #include "image/names.h"
-#include "record/system/maps.h"
+#include "record/system/moved_text.h"
 #include "record/system/proc.h"
 
 enum {
@@ -60,18 +60,15 @@ static struct error *read_mappings(struct look *look)
 {
 	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	CLEANUP(vector_cleanup) mapping_list mappings = { 0 };
 	struct watch_process *process = look->process;
 
 	TRY(proc_list_threads(process->pid, &tids));
 	maps_read(process->pid, &tids, &maps);
-	TRY_ALLOC(!maps.failed);
+	TRY(moved_text_list_mappings(process->pid, &maps, &mappings));
 	process->modules.count = 0;
-	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
-		struct user_mapping mapping;
-
-		if (maps_parse_line(line, &mapping))
-			TRY(add_mapping(look, &mapping));
-	}
+	vector_for_each(listed, &mappings)
+		TRY(add_mapping(look, &listed->mapping));
 	return NULL;
 }
 
