@@ -44,11 +44,12 @@ struct error *short_stacks_count(struct engine *engine, enum unwind_end end, con
 /* Without an object, unless more than half of these stacks end in one. */
 static struct ending usual_ending(const struct engine *engine, enum unwind_end end, uint64_t count)
 {
-	for (uint32_t i = 0; i < engine->short_stack_places.values.count; i++) {
-		const struct ending *ending = interner_get(&engine->short_stack_places.keys, i).bytes;
+	uint32_t number = 0;
 
-		if (ending->end == end && ending->object &&
-		    engine->short_stack_places.values.items[i] > count / 2)
+	vector_for_each(stacks, &engine->short_stack_places.values) {
+		const struct ending *ending = interner_get(&engine->short_stack_places.keys, number++).bytes;
+
+		if (ending->end == end && ending->object && *stacks > count / 2)
 			return *ending;
 	}
 	return (struct ending){ NULL, end };

@@ -17,7 +17,7 @@ __attribute__((noinline)) void work(long rounds)
 
 int main(int count, char **words)
 {
-	work(count > 1 ? atol(words[1]) : 0);
+	work(count > 1 ? strtol(words[1], NULL, 10) : 0);
 	printf("%p %p\n", (void *)&counters.first, (void *)&counters.second);
 	return 0;
 }
