@@ -1,4 +1,5 @@
-/* Source lines and inlined calls from DWARF, or else from Go's table. The ownership rules of image/image.h apply. */
+/* Source lines and inlined calls from DWARF, or else from Go's table. The ownership rules of image/image.h
+ * apply. */
 #pragma once
 
 #include "base/vector.h"
