@@ -59,7 +59,8 @@ static struct effect decode_aarch64(const uint8_t *code, size_t size, uint64_t a
 
 struct effect effect_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address)
 {
-	return arch == ARCH_X86_64 ? effect_decode_x86(code, size, address) : decode_aarch64(code, size, address);
+	return arch == ARCH_X86_64 ? effect_decode_x86(code, size, address)
+				   : decode_aarch64(code, size, address);
 }
 
 bool effect_condition_holds(unsigned condition, uint64_t flags)

@@ -184,7 +184,8 @@ struct error *value_table_find(struct value_table *table, const struct value_sit
 {
 	const struct routine *routine = scope->routine;
 	struct value_function wanted = { site->symbol, site->object ? site->object->name : UNKNOWN_NAME,
-					 .language = site->language, .is_entry = is_breakpoint && site->is_entry,
+					 .language = site->language,
+					 .is_entry = is_breakpoint && site->is_entry,
 					 .function_start = site->function_start };
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 
@@ -234,7 +235,10 @@ struct error *value_table_caller(struct value_table *table, struct value_functio
 	TRY_ALLOC(known);
 	if (!*known) {
 		TRY(make(table,
-			 &(struct value_function){ symbol, object ? object->name : UNKNOWN_NAME, .routine = function->routine, .language = function->language, .is_entry = function->is_entry, .shows_registers = function->shows_registers },
+			 &(struct value_function){
+				 symbol, object ? object->name : UNKNOWN_NAME, .routine = function->routine,
+				 .language = function->language, .is_entry = function->is_entry,
+				 .shows_registers = function->shows_registers },
 			 known));
 		TRY_ALLOC(vector_push(&function->callers, *known));
 	}

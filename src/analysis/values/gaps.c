@@ -33,7 +33,8 @@ const char *value_gap_text(enum value_gap gap)
 	return gaps[gap].text;
 }
 
-const char *value_gap_cure(enum value_gap gap, const struct values *values, const struct value_function *function)
+const char *value_gap_cure(enum value_gap gap, const struct values *values,
+			   const struct value_function *function)
 {
 	bool may_be_watched = !function->is_entry && function->inlined_samples < function->samples &&
 			      function->language != LANG_KERNEL;
@@ -71,9 +72,13 @@ void value_explain_no_parameters(const struct value_site *site, struct buffer *t
 	else if (site->language == LANG_KERNEL)
 		buffer_printf(text, "no DWARF for its parameters: give --vmlinux a kernel built %s", rebuild);
 	else if (site->routine)
-		buffer_string(text, "its DWARF lists no parameters, as for assembly or with line tables only; if it "
-				    "has some, try --registers");
+		buffer_string(
+			text,
+			"its DWARF lists no parameters, as for assembly or with line tables only; if it "
+			"has some, try --registers");
 	else
-		buffer_printf(text, "no DWARF for its parameters: try --registers, install its debug package, or "
-				    "build it %s", rebuild);
+		buffer_printf(text,
+			      "no DWARF for its parameters: try --registers, install its debug package, or "
+			      "build it %s",
+			      rebuild);
 }

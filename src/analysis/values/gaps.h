@@ -9,7 +9,8 @@ const char *value_gap_name(enum value_gap gap);
 const char *value_gap_text(enum value_gap gap);
 
 /* Completes "try ...". NULL where no step would help this function. */
-const char *value_gap_cure(enum value_gap gap, const struct values *values, const struct value_function *function);
+const char *value_gap_cure(enum value_gap gap, const struct values *values,
+			   const struct value_function *function);
 
 /* Appends why the parameters of the function at a site are not known, with the cure. */
 void value_explain_no_parameters(const struct value_site *site, struct buffer *text);

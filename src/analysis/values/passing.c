@@ -218,8 +218,8 @@ void passing_by_convention(enum arch arch, const struct routine *function, struc
 	struct allocation allocation = { arch, frame_convention(arch) };
 
 	memset(passings, 0, function->parameter_count * sizeof(*passings));
-	if (!allocation.convention || function->language == LANGUAGE_OTHER || function->language == LANGUAGE_GO ||
-	    !pass_result(&allocation, function))
+	if (!allocation.convention || function->language == LANGUAGE_OTHER ||
+	    function->language == LANGUAGE_GO || !pass_result(&allocation, function))
 		return;
 	for (uint32_t i = 0; i < function->parameter_count; i++) {
 		const struct data_type *type = function->parameters[i].type;

@@ -67,7 +67,8 @@ static void read_parameters(struct dwarf_routines *routines, struct dwarf_place 
 	routine->parameters = parameters;
 	routine->parameter_count = fullest->count;
 	while (place.unit->language == DW_LANG_Go && routine->parameter_count &&
-	       dwarf_inherited(fullest->items[routine->parameter_count - 1], ATTRIBUTE_VARIABLE_PARAMETER).value.number) {
+	       dwarf_inherited(fullest->items[routine->parameter_count - 1], ATTRIBUTE_VARIABLE_PARAMETER)
+		       .value.number) {
 		routine->parameter_count--;
 		routine->go_result_count++;
 	}

@@ -86,7 +86,8 @@ static bool add_qualifier(struct speller *speller, const char *word)
 static bool add_link(struct speller *speller, struct dwarf_place place, const struct dwarf_entry *entry,
 		     unsigned *links)
 {
-	/* Go names the type arguments of a generic function ".param0" and so on, as typedefs of their shapes. */
+	/* Go names the type arguments of a generic function ".param0" and so on, as typedefs of their shapes.
+	 */
 	if (dwarf_has(entry, ATTRIBUTE_NAME))
 		return entry->tag == DW_TAG_typedef && place.unit->language == DW_LANG_Go &&
 		       (dwarf_string(place.unit, dwarf_get(entry, ATTRIBUTE_NAME)) ?: "")[0] == '.';

@@ -55,7 +55,8 @@ static const char *describe(enum watch_miss kind, bool every_call)
 				  : NULL;
 	case MISS_LOOP:
 		if (arch_native() != ARCH_X86_64)
-			return "has a function that jumps back to its start, so its samples include more than its calls";
+			return "has a function that jumps back to its start, so its samples include more "
+			       "than its calls";
 		return every_call ? "has a function that starts with a loop, and too few breakpoints are "
 				    "left to "
 				    "tell its rounds from calls; each jump back to its start needs one of "

@@ -334,7 +334,8 @@ static bool is_sought(void *context, const char *raw)
 	return compare(search, raw) || name_has_word(search->name, raw);
 }
 
-static struct error *look_further(struct watch_names *names, struct search *search, const struct watch_binary **stripped)
+static struct error *look_further(struct watch_names *names, struct search *search,
+				  const struct watch_binary **stripped)
 {
 	vector_for_each(binary, &names->binaries.values) {
 		bool is_inlined = false, is_full = true;
@@ -372,8 +373,10 @@ struct error *watch_names_explain(struct watch_names *names, size_t index)
 	if (!cure.size)
 		buffer_string(&cure, "`sonde report` lists the functions that run");
 	if (stripped)
-		buffer_printf(&cure, "; or it is in %s, which is stripped: install its debug package, or build it %s",
-			      stripped->path, language_keep_symbols(image_language(stripped->image)));
+		buffer_printf(
+			&cure,
+			"; or it is in %s, which is stripped: install its debug package, or build it %s",
+			stripped->path, language_keep_symbols(image_language(stripped->image)));
 	return error_with_cure(error_new(ERROR_UNAVAILABLE,
 					 "no function named '%s' is in the target or its libraries",
 					 search.name),
