@@ -64,7 +64,9 @@ static void show_notes(struct session *session)
 
 static const char *slower_rate(const struct session *session)
 {
-	struct rate_change change = { .fewer = true, .of_calls = session->plan.watch, .for_analysis = session->plan.for_analysis };
+	struct rate_change change = { .fewer = true,
+				      .of_calls = session->plan.watch,
+				      .for_analysis = session->plan.for_analysis };
 
 	vector_for_each(counter, &recorder_counters(session->recorder)->events)
 		change.by_frequency |= counter->attr.freq;
