@@ -23,7 +23,8 @@ enum choice {
 	IS_BINARY = 0x08,
 	IS_WHOLE_FUNCTION = 0x10,
 	HAS_CHAIN = 0x20,
-	KEEPS_MACHINES = 0x40
+	KEEPS_MACHINES = 0x40,
+	IS_32_BIT = 0x80
 };
 
 enum form {
@@ -106,7 +107,7 @@ static void walk(struct world *world, struct cursor registers, struct cursor sta
 	struct machine machines[4];
 	const struct unwind_sample sample = {
 		.arch = arch,
-		.abi = PERF_SAMPLE_REGS_ABI_64,
+		.abi = world->choices & IS_32_BIT ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
 		.register_mask = (1ULL << FRAME_REGISTERS) - 1,
 		.registers = values,
 		.stack = stack.at,
@@ -152,6 +153,7 @@ void fuzz_unwind(struct cursor input)
 	header.bytes = header_bytes;
 	frames.bytes = input.at;
 	frames.size = input.left;
+	frames.is_32_bit = world.choices & IS_32_BIT;
 	REQUIRE(succeeds(make_table(&world, frames, header)));
 	walk(&world, registers, cursor_over(stack, stack_size, false));
 	cfi_table_destroy(world.table);

@@ -55,6 +55,13 @@ enum arch arch_native(void)
 #endif
 }
 
+enum arch arch_of_task(enum arch machine, bool is_32_bit)
+{
+	if (is_32_bit && machine == ARCH_X86_64)
+		return ARCH_I386;
+	return is_32_bit && machine == ARCH_AARCH64 ? ARCH_ARM : machine;
+}
+
 #define TEN(prefix)                                                                                     \
 	prefix "0", prefix "1", prefix "2", prefix "3", prefix "4", prefix "5", prefix "6", prefix "7", \
 		prefix "8", prefix "9"

@@ -19,5 +19,8 @@ enum arch arch_from_name(const char *name);
 enum arch arch_from_elf_machine(unsigned machine);
 enum arch arch_native(void);
 
+/* A 64-bit machine runs 32-bit tasks too. */
+enum arch arch_of_task(enum arch machine, bool is_32_bit);
+
 /* The lower-case name of a bit in perf's register masks ("ax", "x29"), or NULL. */
 const char *arch_register_name(enum arch arch, unsigned perf_register);

@@ -10,10 +10,11 @@ enum {
 	FRAME_REGISTERS = 33
 };
 
-/* The data of both supported architectures is little-endian. As `swapped` in base/cursor.h. */
+/* The data of all supported architectures is little-endian. As `swapped` in base/cursor.h. */
 #define FRAME_DATA_SWAPPED (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
 
 struct frame_convention {
+	uint8_t word; /* the size of an address */
 	uint8_t stack_pointer, frame_pointer;
 	uint8_t program_counter; /* the highest number */
 	uint8_t return_column; /* the link register, or where CFI describes the return address */
@@ -32,5 +33,9 @@ struct frame_convention {
 	uint8_t signal_slot[FRAME_REGISTERS];
 };
 
-/* NULL for an architecture that cannot be unwound. */
+/* NULL unless both the architecture's frames and its way of passing arguments are known. */
 const struct frame_convention *frame_convention(enum arch arch);
+
+/* NULL for an architecture that cannot be unwound. That of i386 has no `arguments`, and of its two signal
+ * frames only `signal_slot`. */
+const struct frame_convention *unwind_convention(enum arch arch);

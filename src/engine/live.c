@@ -12,7 +12,7 @@
 
 enum {
 	MOST_DESCRIPTORS = 1024,
-	REACH = 128 /* enough for a stub or a small function, a prologue or an epilogue */
+	REACH = 1024 /* enough for a prologue, or to find the way out of a loop */
 };
 
 /* Returns how many bytes it got. */

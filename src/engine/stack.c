@@ -112,8 +112,8 @@ static struct error *add_unwound(struct builder *builder, size_t stop)
 		add(builder, unwound.frames[i].address.value, unwound.frames[i].is_return);
 	if (!unwound.count && chain.count)
 		add_chain(builder, chain, false);
-	else if (unwound.end != UNWIND_NO_REGISTERS ||
-		 builder->task->space) /* a kernel thread lacks nothing */
+	/* A kernel thread lacks nothing. */
+	if (unwound.end != UNWIND_NO_REGISTERS || (builder->task->space && !chain.count))
 		builder->stack->end = unwound.end;
 	return NULL;
 }

@@ -13,6 +13,7 @@ enum {
 struct lookup {
 	struct worker *worker;
 	const struct viewpoint *from;
+	enum arch arch; /* of the task */
 	struct runtime_address address; /* of the place that was located last */
 	uint64_t offset; /* likewise */
 
@@ -51,7 +52,8 @@ static struct error *read_section(struct image *image, enum unwind_section which
 	struct image_section found;
 
 	TRY(image_unwind_section(image, which, &found));
-	*section = (struct cfi_section){ found.bytes, found.size, found.address };
+	*section = (struct cfi_section){ found.bytes, found.size, found.address,
+					 image_arch(image) == ARCH_I386 };
 	return NULL;
 }
 
@@ -109,7 +111,7 @@ static struct error *find_table(void *context, struct code_place place, enum cfi
 	if (key->object->kind != OBJECT_BINARY)
 		return NULL;
 	TRY(acquire(lookup, key->object, &binary));
-	if (image_arch(binary->image) != lookup->worker->metadata->arch ||
+	if (image_arch(binary->image) != lookup->arch ||
 	    !image_address_of(binary->image, FILE_OFFSET(place.offset), address))
 		return NULL;
 	return unwinding_table(binary, kind, table);
@@ -191,7 +193,7 @@ static struct error *find_view(void *context, struct code_place place, struct co
 		return NULL;
 	}
 	TRY(acquire(lookup, key->object, &binary));
-	if (image_arch(binary->image) != lookup->worker->metadata->arch) {
+	if (image_arch(binary->image) != lookup->arch) {
 		view->origin =
 			key->object->identity.kind == IMAGE_VDSO ? CODE_MISSING_VDSO : CODE_MISSING_BINARY;
 		return NULL;
@@ -210,7 +212,9 @@ static struct error *run(struct worker *worker, const struct viewpoint *from, co
 			 struct words chain, struct machine *machines, size_t machine_count,
 			 struct unwind_stack *stack)
 {
-	struct lookup lookup = { worker, from };
+	struct lookup lookup = { worker, from,
+				 arch_of_task(worker->metadata->arch,
+					      sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_32) };
 	const struct unwind_source source = { &lookup, locate, find_table, find_view };
 	const struct unwind_sample input = {
 		.arch = worker->metadata->arch,

@@ -4,7 +4,6 @@
 #include <linux/fs.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 
@@ -12,6 +11,7 @@
 #include "base/text.h"
 #include "image/fingerprint.h"
 #include "image/internal.h"
+#include "image/vdso.h"
 
 static const char deleted_mark[] = " (deleted)";
 static const char symfs_cure[] =
@@ -270,36 +270,13 @@ struct error *image_locate_file(struct image *image)
 	return settle(image);
 }
 
-/* The kernel maps all of the vdso's file, which ends with its section headers. */
-static struct error *copy_own_vdso(struct elf_file **file)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds addresses as numbers */
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-
-	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64)
-		return NULL;
-
-	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	void *copy = malloc(size);
-
-	TRY_ALLOC(copy);
-
-	struct error *error = elf_file_adopt(memcpy(copy, header, size), size, file);
-
-	if (error && error->kind == ERROR_NO_MEMORY)
-		return error;
-	error_destroy(error);
-	return NULL;
-}
-
 struct error *image_locate_vdso(struct image *image)
 {
 	const struct build_id *id = &image->identity.build_id;
 
 	TRY(image_try_archive(image, &image->file, "vdso"));
-	if (!image->file &&
-	    (id->size || (image_release_is_running(image) && !strstr(image->identity.path, "32"))))
-		TRY(copy_own_vdso(&image->file));
+	if (!image->file && (id->size || image_release_is_running(image)))
+		TRY((strstr(image->identity.path, "32") ? vdso_copy_i386 : vdso_copy_own)(&image->file));
 	if (image->file && id->size && !build_id_equal(id, &image->file->build_id)) {
 		elf_file_close(image->file);
 		image->file = NULL;

@@ -54,6 +54,7 @@ core_sources += files(
   'strip.c',
   'symbol_table.c',
   'variables.c',
+  'vdso.c',
 )
 core_dependencies += [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),

@@ -5,6 +5,7 @@
 
 #define MOV_X8_SIGRETURN 0xd2801168
 #define SVC_0 0xd4000001
+#define BRK 0xd4200000
 #define BR_X17 0xd61f0220
 #define AUTIA1716 0xd503219f
 #define MOV_X0_X19 0xaa1303e0
@@ -16,6 +17,7 @@ enum {
 	LR = 30,
 	SP = 31,
 	MAX_LOOK_AHEAD = 16 * INSTRUCTION,
+	MAX_PENDING = 32,
 	MAX_PLT_STUB = 6 * INSTRUCTION,
 	MAX_FRAME_SIZE = 1 << 24
 };
@@ -86,20 +88,51 @@ static bool loads_frame_record(uint32_t word)
 	return is_load && (first == FP || first == LR || second == FP || second == LR);
 }
 
-/* Whether a return follows with the frame pointer and the link register as they are now. */
+/* The distance of b.cond, cbz, cbnz, tbz or tbnz; else 0. */
+static int64_t conditional_distance(uint32_t word)
+{
+	if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+		return signed_field(word, 5, 19) * INSTRUCTION;
+	return (word & 0x7e000000) == 0x36000000 ? signed_field(word, 5, 14) * INSTRUCTION : 0;
+}
+
+/* Arithmetic, logic or a move whose target is the link register. */
+static bool sets_link_register(uint32_t word)
+{
+	return field(word, 0, 5) == LR &&
+	       ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000);
+}
+
+/* Whether some path returns with the frame pointer and the link register as they are now. */
 static bool returns_as_it_is(const struct code_view *view, int64_t *depth)
 {
+	struct path {
+		size_t at;
+		int64_t depth;
+	} pending[MAX_PENDING] = { { view->at } };
+	bool seen[sizeof(view->bytes) / INSTRUCTION] = { 0 };
 	int64_t unused;
 
-	*depth = 0;
-	for (size_t at = view->at; at < view->at + MAX_LOOK_AHEAD; at += INSTRUCTION) {
-		uint32_t word = word_at(view, at);
+	for (size_t count = 1; count;) {
+		struct path path = pending[--count];
 
-		if (leaves_straight_line(word))
-			return is_return_instruction(word);
-		if (loads_frame_record(word) || is_add(word, FP, SP, &unused) ||
-		    !follow_stack_pointer(word, depth))
-			break;
+		while (path.at < view->size && !seen[path.at / INSTRUCTION]) {
+			uint32_t word = word_at(view, path.at);
+			bool jumps = (word & 0xfc000000) == 0x14000000;
+
+			seen[path.at / INSTRUCTION] = true;
+			*depth = path.depth;
+			if (is_return_instruction(word))
+				return true;
+			if ((leaves_straight_line(word) && !jumps) || (word & 0xffe0001f) == BRK ||
+			    loads_frame_record(word) || sets_link_register(word) ||
+			    is_add(word, FP, SP, &unused) || !follow_stack_pointer(word, &path.depth))
+				break;
+			if (conditional_distance(word) && count < MAX_PENDING)
+				pending[count++] =
+					(struct path){ path.at + conditional_distance(word), path.depth };
+			path.at += jumps ? signed_field(word, 0, 26) * INSTRUCTION : INSTRUCTION;
+		}
 	}
 	return false;
 }
@@ -172,6 +205,11 @@ static bool at_context_root(const struct code_view *view)
 	return is_hint(word_at(view, at - INSTRUCTION)) && word_at(view, at) == MOV_X0_X19 &&
 	       (word_at(view, at + INSTRUCTION) & 0xff00001f) == 0xb5000000 &&
 	       (word_at(view, at + 2 * (size_t)INSTRUCTION) & 0xfc000000) == 0x14000000;
+}
+
+bool bare_ends_call_aarch64(const struct code_view *view)
+{
+	return is_call(word_at(view, view->at + 1 - INSTRUCTION));
 }
 
 struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_return)

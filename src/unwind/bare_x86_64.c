@@ -1,23 +1,8 @@
 #include "arch/frame_convention.h"
+#include "arch/x86_instruction.h"
 #include "base/cursor.h"
 #include "unwind/bare_code.h"
-
-/* Bytes of code, of which ANY matches all. */
-struct pattern {
-	size_t size;
-	int16_t bytes[12];
-};
-
-#define ANY (-1)
-#define ANY4 ANY, ANY, ANY, ANY
-#define PATTERN(...)                                                  \
-	{                                                             \
-		sizeof((int16_t[]){ __VA_ARGS__ }) / sizeof(int16_t), \
-		{                                                     \
-			__VA_ARGS__                                   \
-		}                                                     \
-	}
-#define PATTERNS(name, ...) static const struct pattern name[] = { __VA_ARGS__, { 0 } }
+#include "unwind/x86_pattern.h"
 
 /* Most instructions between two registers have two encodings: assemblers pick one, and JITs the other. */
 PATTERNS(set_frame_pointer, PATTERN(0x48, 0x89, 0xe5), PATTERN(0x48, 0x8b, 0xec), /* mov rbp, rsp */
@@ -45,66 +30,25 @@ PATTERNS(push_from_got, PATTERN(0xff, 0x35, ANY4));
 PATTERNS(push_and_jump, PATTERN(0x68, ANY, ANY, 0, 0, 0xe9), PATTERN(0x68, ANY, ANY, 0, 0, 0xf2, 0xe9));
 PATTERNS(signal_return, PATTERN(0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05), /* mov rax, 15; syscall */
 	 PATTERN(0xb8, 15, 0, 0, 0, 0x0f, 0x05));
-PATTERNS(context_root, PATTERN(0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24)); /* mov rsp, rbx; mov rdi, [rsp] */
+PATTERNS(context_root,
+	 PATTERN(0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24), /* glibc: mov rsp, rbx; mov rdi, [rsp] */
+	 PATTERN(0x48, 0x31, 0xff, 0xe8, ANY4, 0xf4)); /* Boost.Context: xor rdi, rdi; call _exit; hlt */
+PATTERNS(traps, PATTERN(0x0f, 0x0b), PATTERN(0xf4), PATTERN(0xcc)); /* ud2; hlt; int3 */
 
 /* glibc ends the CFI of clone and clone3 before: syscall; test rax, rax; jl error; je child; ret */
 PATTERNS(clone_tail, PATTERN(0x0f, 0x05, 0x48, 0x85, 0xc0, 0x7c, ANY, 0x74, 0x01, 0xc3));
 
 enum {
 	WORD = 8,
+	FRAME_POINTER = 6,
 	PLT_PUSH_SIZE = 5,
 	MAX_BEFORE_PROLOGUE = 64, /* JITs check the receiver, or for deoptimisation, first */
 	MAX_AFTER_EPILOGUE = 24, /* and poll for a safepoint, or count arguments, last */
+	MAX_FIBER_ENTRY = 64,
 	MAX_FRAME_SIZE = 1 << 24
 };
 
 #define FRAMELESS(pushed) ((struct bare_frame){ BARE_FRAMELESS, WORD + (uint32_t)(pushed) })
-
-static bool matches(const struct code_view *view, size_t at, const struct pattern *pattern)
-{
-	if (at > view->size || pattern->size > view->size - at)
-		return false;
-	for (size_t i = 0; i < pattern->size; i++)
-		if (pattern->bytes[i] != ANY && pattern->bytes[i] != view->bytes[at + i])
-			return false;
-	return true;
-}
-
-/* The size of the pattern that starts at `at`, or 0. */
-static size_t starts(const struct code_view *view, size_t at, const struct pattern *patterns)
-{
-	for (; patterns->size; patterns++)
-		if (matches(view, at, patterns))
-			return patterns->size;
-	return 0;
-}
-
-static bool ends(const struct code_view *view, size_t at, const struct pattern *patterns)
-{
-	for (; patterns->size; patterns++)
-		if (matches(view, at - patterns->size, patterns))
-			return true;
-	return false;
-}
-
-/* Whether the place is within one of the patterns. */
-static bool stands_in(const struct code_view *view, const struct pattern *patterns)
-{
-	for (size_t back = 0; back < ARRAY_SIZE(patterns->bytes); back++)
-		if (starts(view, view->at - back, patterns) > back)
-			return true;
-	return false;
-}
-
-/* Where the first of the patterns starts, or the view's size. */
-static size_t find(const struct code_view *view, const struct pattern *patterns)
-{
-	size_t at = 0;
-
-	while (at < view->size && !starts(view, at, patterns))
-		at++;
-	return at;
-}
 
 /* A stub jumps through the GOT. To bind lazily it pushes an index, and the first stub pushes once more. */
 static bool in_plt(const struct code_view *view, uint64_t *pushed)
@@ -218,7 +162,7 @@ static bool moves_stack_pointer(const struct code_view *view)
 }
 
 /* A call is e8 and a distance, or ff and an operand of 1 to 6 bytes whose first has 2 in its middle field. */
-static bool ends_call(const struct code_view *view)
+bool bare_ends_call_x86(const struct code_view *view)
 {
 	if (view->at >= view->size)
 		return false;
@@ -238,9 +182,44 @@ static bool has_only_pushed(const struct code_view *view)
 	       find(view, skip_stack) >= view->at;
 }
 
+/*
+ * A function that is called must move the stack pointer before it can call another, to align it. A stub that
+ * does not, and expects no return, was jumped to on a new stack.
+ */
+static bool starts_fiber(const struct code_view *view)
+{
+	if (!code_view_is_whole_function(view) || view->size > MAX_FIBER_ENTRY ||
+	    (view->at + 1 < view->size && !starts(view, view->at + 1, traps)))
+		return false;
+	for (size_t at = 0, size; at <= view->at; at += size) {
+		size = x86_instruction_read(view->bytes + at, view->size - at, true).size;
+		if (!size || starts(view, at, push_saved) || starts(view, at, grow_stack) ||
+		    starts(view, at, skip_stack))
+			return false;
+	}
+	return true;
+}
+
+/* Code that has set the frame pointer and will restore it is left by that, as the kernel's chain is. */
+static bool trace(const struct code_view *view, bool is_return, struct bare_frame *frame)
+{
+	if (view->role == JIT_FRAME_CONTINUATION ||
+	    !x86_trace_to_return(ARCH_X86_64, view, view->at + is_return, frame) ||
+	    (frame->saved_at[FRAME_POINTER] && view->starts_function &&
+	     find(view, set_frame_pointer) < view->at))
+		return false;
+	if (!is_return)
+		return true;
+
+	/* The callee may have popped its arguments. If it never returns, another function may follow. */
+	frame->kind = BARE_EITHER;
+	return frame->cfa_offset > WORD;
+}
+
 struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return)
 {
 	bool is_compiled = view->origin == CODE_BINARY;
+	struct bare_frame traced;
 	uint64_t pushed = 0;
 
 	if (!is_return) {
@@ -251,15 +230,25 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 			return (struct bare_frame){ BARE_CONTEXT_ROOT };
 		if (stands_in(view, clone_tail))
 			return (struct bare_frame){ BARE_AFTER_CLONE, WORD };
-		if ((is_compiled && in_plt(view, &pushed)) || in_plain_prologue(view, &pushed) ||
-		    before_frame_is_set(view, &pushed))
+		if (is_compiled && in_plt(view, &pushed))
+			return FRAMELESS(pushed);
+		if (trace(view, false, &traced))
+			return traced;
+		if (in_plain_prologue(view, &pushed) || before_frame_is_set(view, &pushed))
 			return FRAMELESS(pushed);
 		if (starts(view, view->at, landing_pad) || after_frame_is_dropped(view))
 			return FRAMELESS(0);
 	}
-	if (in_calling_stub(view, is_return, &pushed) ||
-	    (!is_compiled && in_fixed_frame(view, is_return, &pushed)))
+	if (in_calling_stub(view, is_return, &pushed))
 		return FRAMELESS(pushed);
+	if (is_return && trace(view, true, &traced))
+		return traced;
+	if (!is_compiled && in_fixed_frame(view, is_return, &pushed))
+		return FRAMELESS(pushed);
+	if (is_compiled && !is_return && x86_trace_fiber_switch(view, &traced))
+		return traced;
+	if (is_compiled && is_return && starts_fiber(view))
+		return (struct bare_frame){ BARE_FIBER_ENTRY };
 	/* Generated code may run in a frame that a shared prologue, or the interpreter, has built. */
 	if (is_compiled && code_view_is_whole_function(view) && find(view, set_frame_pointer) == view->size)
 		return is_return || moves_stack_pointer(view) ? (struct bare_frame){ BARE_UNKNOWN }
@@ -267,5 +256,5 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 	/* V8's stubs and bytecode handlers build a frame on their slow paths only. */
 	if (!is_return && has_only_pushed(view))
 		return (struct bare_frame){ BARE_EITHER, WORD };
-	return (struct bare_frame){ BARE_FRAME_POINTER, 2 * WORD, is_return && ends_call(view) };
+	return (struct bare_frame){ BARE_FRAME_POINTER, 2 * WORD };
 }

@@ -13,11 +13,16 @@ static uint64_t address_of(const struct cursor *cursor, const struct cfi_section
 	return section->address.value + ((uintptr_t)cursor->at - (uintptr_t)section->bytes);
 }
 
+static unsigned word_of(const struct cfi_section *section)
+{
+	return section->is_32_bit ? 4 : 8;
+}
+
 static uint64_t read_without_base(struct cursor *cursor, uint8_t encoding, const struct cfi_section *section)
 {
 	if ((encoding & POINTER_BASE) == POINTER_ALIGNED)
-		cursor_bytes(cursor, -address_of(cursor, section) % 8);
-	return cursor_eh_number(cursor, encoding, 8);
+		cursor_bytes(cursor, -address_of(cursor, section) % word_of(section));
+	return cursor_eh_number(cursor, encoding, word_of(section));
 }
 
 uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, const struct cfi_section *section)
@@ -122,8 +127,8 @@ static bool read_common(enum cfi_kind kind, uint64_t offset, struct cfi_entry *e
 
 	if ((version != 1 && version != 3 && version != 4) || strlen(letters) > MAX_AUGMENTATION)
 		return false;
-	if (version == 4 &&
-	    cursor_u16(&fields) != 8) /* a byte each for the sizes of addresses and segments */
+	/* Version 4 has a byte each for the sizes of addresses and segments. */
+	if (version == 4 && cursor_u16(&fields) != word_of(&entry->section))
 		return false;
 	entry->code_alignment = cursor_uleb128(&fields);
 	entry->data_alignment = cursor_sleb128(&fields);
@@ -157,7 +162,7 @@ bool cfi_entry_read(const struct cfi_section *section, enum cfi_kind kind, uint6
 	if (!read_common(kind, kind == CFI_EH_FRAME ? id_offset - id : id, entry, &has_data))
 		return false;
 	entry->start = cfi_read_pointer(&body, entry->pointer_encoding, section);
-	entry->size = cursor_eh_number(&body, entry->pointer_encoding, 8);
+	entry->size = cursor_eh_number(&body, entry->pointer_encoding, word_of(section));
 	if (has_data)
 		cursor_bytes(&body, cursor_uleb128(&body));
 	entry->program = body;

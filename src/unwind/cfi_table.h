@@ -18,6 +18,7 @@ struct cfi_section {
 	const uint8_t *bytes;
 	size_t size;
 	struct elf_address address;
+	bool is_32_bit; /* its addresses have 4 bytes */
 };
 
 struct cfi_table;

@@ -14,7 +14,7 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 	[UNWIND_TOO_DEEP] = { "too-deep", "it has more than 4096 frames" },
 	[UNWIND_NO_REGISTERS] = { "no-registers", "the sample has no user registers, as in a kernel thread "
 						  "or an exiting task" },
-	[UNWIND_UNSUPPORTED] = { "unsupported-arch", "only 64-bit x86-64 and aarch64 tasks can be unwound" },
+	[UNWIND_UNSUPPORTED] = { "unsupported-arch", "only x86-64, i386 and aarch64 tasks can be unwound" },
 	[UNWIND_OVERLOADED] = { "overloaded", "the recorder fell behind, and followed only frame pointers" },
 };
 

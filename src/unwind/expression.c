@@ -182,7 +182,7 @@ static uint64_t compute(struct evaluation *run, uint8_t operation)
 	case PICK:
 		return peek(run, cursor_u8(program));
 	case DEREF:
-		return load(run, 8);
+		return load(run, run->machine->is_32_bit ? 4 : 8);
 	case DEREF_SIZE:
 		return load(run, cursor_u8(program));
 	case ABS:
@@ -231,6 +231,6 @@ enum machine_fault expression_evaluate(const uint8_t *bytes, size_t size, const 
 		expression_execute(&run, cursor_u8(&run.program));
 	if (run.program.left || run.program.overrun)
 		evaluation_note(&run, FAULT_BAD_RULE);
-	*result = evaluation_pop(&run);
+	*result = evaluation_pop(&run) & (machine->is_32_bit ? UINT32_MAX : UINT64_MAX);
 	return run.fault;
 }

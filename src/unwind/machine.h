@@ -25,6 +25,9 @@ struct machine {
 
 	const uint8_t *stack;
 	uint64_t stack_start, stack_size;
+
+	uint64_t sampled; /* the registers that were known in the first frame */
+	bool is_32_bit;
 };
 
 static inline enum machine_fault machine_register(const struct machine *machine, uint64_t number,
@@ -54,8 +57,11 @@ static inline void machine_take_registers(struct machine *machine, const struct 
 		unsigned bit = convention->perf_register[number];
 
 		if (mask >> bit & 1)
-			machine_set(machine, number, values[bit]);
+			machine_set(machine, number,
+				    convention->word == 4 ? (uint32_t)values[bit] : values[bit]);
 	}
+	machine->sampled = machine->known;
+	machine->is_32_bit = convention->word == 4;
 }
 
 /* `size` is from 1 to 8. */
@@ -72,8 +78,11 @@ static inline enum machine_fault machine_load_sized(const struct machine *machin
 	return FAULT_NONE;
 }
 
+/* Loads a word. */
 static inline enum machine_fault machine_load(const struct machine *machine, uint64_t address,
 					      uint64_t *value)
 {
+	if (UNLIKELY(machine->is_32_bit))
+		return machine_load_sized(machine, address, 4, value);
 	return machine_load_sized(machine, address, 8, value);
 }

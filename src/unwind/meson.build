@@ -1,5 +1,6 @@
 core_sources += files(
   'bare_aarch64.c',
+  'bare_i386.c',
   'bare_x86_64.c',
   'cfi_entry.c',
   'cfi_row.c',
@@ -7,8 +8,10 @@ core_sources += files(
   'end.c',
   'expression.c',
   'location.c',
+  'red_zone.c',
   'rule.c',
   'rule_cache.c',
   'step.c',
   'unwind.c',
+  'x86_trace.c',
 )

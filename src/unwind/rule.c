@@ -1,6 +1,7 @@
 #include "unwind/rule.h"
 
 #include "unwind/bare_code.h"
+#include "unwind/red_zone.h"
 
 enum {
 	/* ld.so's entry code calls the libraries' constructors within this distance. */
@@ -34,9 +35,9 @@ static uint32_t find_record(const struct frame_convention *convention, const str
 	uint64_t depth = -frame_pointer->offset;
 
 	if (frame_pointer->how != CFI_AT_OFFSET || return_address->how != CFI_AT_OFFSET ||
-	    return_address->offset != frame_pointer->offset + 8 || depth > MAX_DEPTH)
+	    return_address->offset != frame_pointer->offset + convention->word || depth > MAX_DEPTH)
 		return 0;
-	/* x86-64 code also saves rbp there just to use it. aarch64 code pairs x29 with x30 for a record. */
+	/* x86 code also saves rbp there just to use it. aarch64 code pairs x29 with x30 for a record. */
 	if (convention->return_column == convention->program_counter &&
 	    (row->cfa.how != CFI_IN_REGISTER || row->cfa.source != convention->frame_pointer))
 		return 0;
@@ -52,6 +53,8 @@ static uint32_t find_usual_depth(const struct frame_convention *convention, cons
 {
 	uint64_t depth = depth_of(&rule->return_address);
 
+	if (convention->word != 8)
+		return 0;
 	for (size_t i = 0; i < rule->saved_count; i++) {
 		if (rule->saved[i].target == convention->stack_pointer)
 			return 0;
@@ -92,7 +95,7 @@ static void from_row(const struct frame_convention *convention, const struct cfi
 
 static void from_entry(enum arch arch, const struct lookup *lookup, struct frame_rule *rule)
 {
-	const struct frame_convention *convention = frame_convention(arch);
+	const struct frame_convention *convention = unwind_convention(arch);
 	struct cfi_row row;
 
 	rule->is_signal_frame = rule->is_planted = lookup->entry.is_signal_frame;
@@ -103,17 +106,47 @@ static void from_entry(enum arch arch, const struct lookup *lookup, struct frame
 		end_here(rule, UNWIND_BAD_RULE);
 }
 
-static void without_frame(enum arch arch, enum rule_kind kind, uint32_t cfa_offset, struct frame_rule *rule)
+static void without_frame(enum arch arch, enum rule_kind kind, const struct bare_frame *bare,
+			  struct frame_rule *rule)
 {
-	const struct frame_convention *convention = frame_convention(arch);
+	const struct frame_convention *convention = unwind_convention(arch);
 
 	rule->kind = kind;
-	rule->kept = convention->callee_saved;
-	rule->cfa = (struct cfi_rule){ CFI_IN_REGISTER, convention->stack_pointer, .offset = cfa_offset };
-	if (arch == ARCH_X86_64)
-		rule->return_address = (struct cfi_rule){ CFI_AT_OFFSET, .offset = (uint64_t)-8 };
-	else
+	rule->kept = convention->callee_saved & ~(uint64_t)bare->lost;
+	rule->cfa =
+		(struct cfi_rule){ CFI_IN_REGISTER, convention->stack_pointer, .offset = bare->cfa_offset };
+	if (arch == ARCH_AARCH64)
 		rule->return_address = (struct cfi_rule){ CFI_IN_REGISTER, convention->return_column };
+	else if (!bare->cfa_offset)
+		rule->return_address = (struct cfi_rule){ CFI_IN_REGISTER, bare->return_register };
+	else
+		rule->return_address =
+			(struct cfi_rule){ CFI_AT_OFFSET, .offset = -(uint64_t)convention->word };
+	for (size_t number = 0; number < ARRAY_SIZE(bare->saved_at); number++) {
+		uint64_t depth = bare->saved_at[number];
+
+		if (!depth || !(convention->callee_saved >> number & 1))
+			continue;
+		rule->kept &= ~(1ULL << number);
+		rule->saved[rule->saved_count++] =
+			(struct cfi_rule){ CFI_AT_OFFSET, .target = (uint8_t)number, .offset = -depth };
+		if (number == convention->frame_pointer && depth == 2ULL * convention->word)
+			rule->record_depth = (uint32_t)depth;
+	}
+	rule->usual_depth = find_usual_depth(convention, rule);
+}
+
+static void from_i386_signal_frame(uint32_t offset, struct frame_rule *rule)
+{
+	const struct frame_convention *convention = unwind_convention(ARCH_I386);
+
+	rule->kind = RULE_CFI;
+	rule->cfa = (struct cfi_rule){ CFI_IN_REGISTER, convention->stack_pointer, .offset = offset };
+	for (uint8_t number = 0; number <= convention->program_counter; number++)
+		*(number == convention->program_counter ? &rule->return_address
+							: &rule->saved[rule->saved_count++]) =
+			(struct cfi_rule){ CFI_AT_OFFSET, .target = number,
+					   .offset = 4ULL * convention->signal_slot[number] };
 }
 
 static void from_bare_frame(enum arch arch, struct bare_frame bare, struct frame_rule *rule)
@@ -122,23 +155,26 @@ static void from_bare_frame(enum arch arch, struct bare_frame bare, struct frame
 	case BARE_FRAME_POINTER:
 		rule->kind = RULE_FRAME_POINTER;
 		rule->record_depth = bare.cfa_offset;
-		rule->is_after_call = bare.is_call;
+		rule->cfa_slot = (uint8_t)min_u64(bare.cfa_slot, UINT8_MAX);
 		break;
 	case BARE_FRAMELESS:
-		without_frame(arch, RULE_FRAMELESS, bare.cfa_offset, rule);
+		without_frame(arch, RULE_FRAMELESS, &bare, rule);
 		break;
 	case BARE_EITHER:
-		without_frame(arch, RULE_EITHER, bare.cfa_offset, rule);
+		without_frame(arch, RULE_EITHER, &bare, rule);
 		break;
 	case BARE_AFTER_CLONE:
-		without_frame(arch, RULE_AFTER_CLONE, bare.cfa_offset, rule);
+		without_frame(arch, RULE_AFTER_CLONE, &bare, rule);
 		break;
 	case BARE_SIGNAL_RETURN:
 		rule->kind = RULE_SIGNAL_RETURN;
 		rule->is_signal_frame = rule->is_planted = true;
+		if (arch == ARCH_I386)
+			from_i386_signal_frame(bare.cfa_offset, rule);
 		break;
 	case BARE_CONTEXT_ROOT:
-		rule->is_planted = true;
+	case BARE_FIBER_ENTRY:
+		rule->is_planted = bare.kind == BARE_CONTEXT_ROOT;
 		end_here(rule, UNWIND_COMPLETE);
 		break;
 	case BARE_UNKNOWN:
@@ -157,14 +193,27 @@ static struct error *look_up(const struct rule_request *request, struct code_pla
 	return NULL;
 }
 
+struct error *rule_look_at(const struct rule_request *request, struct code_place place)
+{
+	memset(request->view, 0, offsetof(struct code_view, bytes));
+	return request->source->view(request->source->context, place, request->view);
+}
+
 static struct error *inspect(const struct rule_request *request, struct code_place place, bool is_return,
 			     struct bare_frame *bare)
 {
-	struct code_view *view = request->view;
+	TRY(rule_look_at(request, place));
+	*bare = (request->arch == ARCH_X86_64 ? bare_frame_x86_64
+		 : request->arch == ARCH_I386 ? bare_frame_i386
+					      : bare_frame_aarch64)(request->view, is_return);
+	return NULL;
+}
 
-	memset(view, 0, offsetof(struct code_view, bytes));
-	TRY(request->source->view(request->source->context, place, view));
-	*bare = (request->arch == ARCH_X86_64 ? bare_frame_x86_64 : bare_frame_aarch64)(view, is_return);
+static struct error *find_call(const struct rule_request *request, bool *is_after_call)
+{
+	TRY(rule_look_at(request, request->place));
+	*is_after_call =
+		(request->arch == ARCH_AARCH64 ? bare_ends_call_aarch64 : bare_ends_call_x86)(request->view);
 	return NULL;
 }
 
@@ -180,6 +229,24 @@ static struct error *try_trampoline(const struct rule_request *request, struct f
 	TRY(inspect(request, place, false, &bare));
 	if (bare.kind == BARE_SIGNAL_RETURN || bare.kind == BARE_CONTEXT_ROOT)
 		from_bare_frame(request->arch, bare, rule);
+	return NULL;
+}
+
+/* A function that is returned to at its start, with no call before that, was put on a new stack to end it. */
+static struct error *try_planted_function(const struct rule_request *request, struct frame_rule *rule)
+{
+	struct code_place place = { request->place.code, request->place.offset + 1 };
+	struct lookup lookup;
+	bool is_after_call;
+
+	TRY(look_up(request, place, CFI_EH_FRAME, &lookup));
+	if (!lookup.found || lookup.entry.start != lookup.address.value || lookup.entry.is_signal_frame)
+		return NULL;
+	TRY(find_call(request, &is_after_call));
+	if (request->view->origin != CODE_GENERATED && !is_after_call) {
+		rule->kind = RULE_PLANTED_ROOT;
+		rule->is_planted = true;
+	}
 	return NULL;
 }
 
@@ -234,9 +301,13 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 {
 	struct lookup lookup;
 
+	if (request->asks_for_call)
+		return find_call(request, &rule->is_after_call);
 	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
 	if (may_be_trampoline(request, &lookup)) {
 		TRY(try_trampoline(request, rule));
+		if (!rule->is_planted && request->is_return)
+			TRY(try_planted_function(request, rule));
 		if (rule->is_planted)
 			return NULL;
 	}
@@ -245,7 +316,13 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 	if (!lookup.found)
 		return from_code(request, lookup.address, rule);
 	from_entry(request->arch, &lookup, rule);
-	return NULL;
+	if (request->arch != ARCH_X86_64 || !red_zone_holds_cfa(&rule->cfa))
+		return NULL;
+
+	struct code_place start = { request->place.code,
+				    request->place.offset - (lookup.address.value - lookup.entry.start) };
+
+	return red_zone_avoid(request, start, &rule->cfa);
 }
 
 static bool own_expression(struct cfi_rule *rule, struct arena *arena)

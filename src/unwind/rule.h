@@ -9,10 +9,11 @@ enum rule_kind {
 	RULE_CFI,
 	RULE_FRAME_POINTER,
 	RULE_FRAMELESS, /* like RULE_CFI, but inferred: if it leads nowhere, the frame pointer is tried */
-	RULE_EITHER, /* the same, but it must also lead to a rule that `is_after_call` */
+	RULE_EITHER, /* the same, but it must also lead to a place that follows a call */
 	RULE_AFTER_CLONE, /* like RULE_CFI in the parent */
 	RULE_SIGNAL_RETURN, /* the kernel's signal frame is at the stack pointer */
 	RULE_UNSEEN_VDSO, /* like RULE_SIGNAL_RETURN if the stack shows such a frame */
+	RULE_PLANTED_ROOT, /* the end of a whole stack, if tables led here */
 	RULE_END,
 };
 
@@ -21,9 +22,10 @@ struct frame_rule {
 	uint8_t end; /* for RULE_END */
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	bool is_planted; /* it is returned to without having made a call */
-	bool is_after_call; /* in code without CFI, a call was seen to return here */
+	bool is_after_call; /* the only answer to `asks_for_call` */
 	bool skips_record; /* its saved frame pointer is that of its caller's caller; see
 			      JIT_FRAME_CONTINUATION */
+	uint8_t cfa_slot; /* for RULE_FRAME_POINTER: how far below the record the CFA is kept, or 0 */
 	uint8_t saved_count;
 
 	/*
@@ -47,7 +49,12 @@ struct rule_request {
 	struct code_place place; /* of the byte before, if `is_return` */
 	bool is_return;
 	struct code_view *view; /* scratch space */
+	bool asks_for_call; /* instead of a rule: whether a call ends at the place, which takes reading the
+			       code */
 };
+
+/* Fills the request's view. */
+MUST_USE struct error *rule_look_at(const struct rule_request *request, struct code_place place);
 
 /* The rule and all that it points to are in `arena`. */
 MUST_USE struct error *rule_compile(const struct rule_request *request, struct arena *arena,

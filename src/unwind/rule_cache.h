@@ -9,7 +9,7 @@ struct cached_rule {
 	uint64_t offset;
 	uint32_t code;
 	uint8_t arch;
-	bool is_return;
+	bool is_return, asks_for_call;
 	const struct frame_rule *rule;
 };
 
@@ -32,7 +32,8 @@ rule_cache_get(struct rule_cache *cache, const struct rule_request *request, con
 		const struct cached_rule *entry = &cache->entries.items[probe.id];
 
 		if (entry->offset == request->place.offset && entry->code == request->place.code &&
-		    entry->is_return == request->is_return && entry->arch == request->arch) {
+		    entry->is_return == request->is_return && entry->arch == request->arch &&
+		    entry->asks_for_call == request->asks_for_call) {
 			*rule = entry->rule;
 			return NULL;
 		}

@@ -3,8 +3,6 @@
 #include "unwind/expression.h"
 
 enum {
-	RECORD_SIZE = 16,
-	MAX_FRAME_SIZE = 8 << 20, /* the usual size of a whole stack */
 	STACK_T_SIZE_FIELD = 16
 };
 
@@ -122,32 +120,57 @@ static __attribute__((noinline)) enum machine_fault step_with_care(const struct 
 	return FAULT_NONE;
 }
 
+/*
+ * Tables list no scratch registers, so a step forgets them. But a function whose own tables rely on one
+ * across a call vouches that its callees leave it alone, as in OpenSSL's AES-GCM. Then the last value seen
+ * holds.
+ */
+static __attribute__((noinline)) enum machine_fault
+step_with_scratch_registers(const struct frame_convention *convention, const struct frame_rule *rule,
+			    bool is_exact, struct machine *machine)
+{
+	struct machine trial = *machine;
+	uint64_t cfa;
+
+	trial.known |= trial.sampled & ~(convention->callee_saved | 1ULL << convention->stack_pointer |
+					 1ULL << convention->return_column);
+	if (find_cfa(convention, rule, &trial, &cfa) ||
+	    step_with_care(convention, rule, cfa, is_exact, &trial))
+		return FAULT_UNKNOWN_REGISTER;
+	*machine = trial;
+	return FAULT_NONE;
+}
+
 enum machine_fault step_by_cfi(const struct frame_convention *convention, const struct frame_rule *rule,
 			       bool is_exact, struct machine *machine)
 {
 	uint64_t cfa;
 	enum machine_fault fault = find_cfa(convention, rule, machine, &cfa);
 
-	if (UNLIKELY(fault) || LIKELY(step_as_usual(convention, rule, cfa, machine)))
-		return fault;
-	return step_with_care(convention, rule, cfa, is_exact, machine);
+	if (LIKELY(!fault && step_as_usual(convention, rule, cfa, machine)))
+		return FAULT_NONE;
+	if (!fault)
+		fault = step_with_care(convention, rule, cfa, is_exact, machine);
+	return fault == FAULT_UNKNOWN_REGISTER
+		       ? step_with_scratch_registers(convention, rule, is_exact, machine)
+		       : fault;
 }
 
 enum machine_fault step_by_frame_pointer(const struct frame_convention *convention, uint32_t record_depth,
 					 struct machine *machine)
 {
-	uint64_t record, frame_pointer, return_address;
+	uint64_t record, frame_pointer, return_address, word = convention->word;
 	enum machine_fault fault = machine_register(machine, convention->frame_pointer, &record);
 
 	if (fault)
 		return fault;
-	if (record % 8 || record - machine->registers[convention->stack_pointer] > MAX_FRAME_SIZE)
+	if (record & (word - 1) || record - machine->registers[convention->stack_pointer] > MAX_STACK_SIZE)
 		return FAULT_BAD_RULE;
 	if ((fault = machine_load(machine, record, &frame_pointer)) ||
-	    (fault = machine_load(machine, record + 8, &return_address)))
+	    (fault = machine_load(machine, record + word, &return_address)))
 		return fault;
-	machine->known = (uint64_t)(record_depth >= RECORD_SIZE) << convention->stack_pointer;
-	machine->registers[convention->stack_pointer] = record + max_u64(record_depth, RECORD_SIZE);
+	machine->known = (uint64_t)(record_depth >= 2 * word) << convention->stack_pointer;
+	machine->registers[convention->stack_pointer] = record + max_u64(record_depth, 2 * word);
 	machine_set(machine, convention->frame_pointer, frame_pointer);
 	machine_set(machine, convention->program_counter, return_address);
 	return FAULT_NONE;

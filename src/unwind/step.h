@@ -4,6 +4,10 @@
 #include "unwind/machine.h"
 #include "unwind/rule.h"
 
+enum {
+	MAX_STACK_SIZE = 8 << 20 /* the usual limit */
+};
+
 /*
  * Each leaves the caller's address in the program counter, with any signature still on it, and changes
  * nothing if it fails. A stack pointer that becomes unknown keeps a value that is a lower bound.

@@ -19,6 +19,7 @@ struct walk {
 	const struct frame_convention *convention;
 	struct machine machine;
 	struct rule_request request; /* names the current frame's place */
+	const struct frame_rule *callee_rule; /* that led to the current frame, or NULL */
 	uint64_t first_record; /* the sampled frame pointer, from which the kernel followed its chain */
 	size_t chain_next; /* once the copy has run out, the chain's entry for the caller; until then 0 */
 	bool left_copied_stack;
@@ -88,6 +89,11 @@ static enum unwind_end follow_cfi(struct walk *walk, const struct frame_rule *ru
 
 	if (UNLIKELY(fault))
 		return end_for(walk, fault);
+	/* A stack pointer that is nowhere near the copy is on another stack. */
+	if (UNLIKELY(rule->is_signal_frame))
+		walk->left_copied_stack |=
+			walk->machine.registers[walk->convention->stack_pointer] - walk->machine.stack_start >
+			MAX_STACK_SIZE;
 	if (UNLIKELY(!walk->machine.registers[walk->convention->program_counter]))
 		return rule->kind == RULE_CFI && !rule->is_signal_frame ? UNWIND_COMPLETE : UNWIND_UNMAPPED;
 	return locate_caller(walk, !rule->is_signal_frame) ? GOES_ON : UNWIND_UNMAPPED;
@@ -121,11 +127,26 @@ static enum unwind_end follow_skipping_record(struct walk *walk, uint32_t record
 	return GOES_ON;
 }
 
+static enum unwind_end follow_realigned_record(struct walk *walk, uint8_t cfa_slot)
+{
+	struct machine *machine = &walk->machine;
+	uint64_t cfa = 0;
+	bool has_cfa =
+		!machine_load(machine, machine->registers[walk->convention->frame_pointer] - cfa_slot, &cfa);
+	enum unwind_end end = follow_frame_pointer(walk, 0);
+
+	if (end == GOES_ON && has_cfa && cfa >= machine->registers[walk->convention->stack_pointer])
+		machine_set(machine, walk->convention->stack_pointer, cfa);
+	return end;
+}
+
 static bool is_after_call(struct walk *walk)
 {
+	struct rule_request request = walk->request;
 	const struct frame_rule *rule;
 
-	walk->error = rule_cache_get(walk->cache, &walk->request, &rule);
+	request.asks_for_call = true;
+	walk->error = rule_cache_get(walk->cache, &request, &rule);
 	return !walk->error && rule->is_after_call;
 }
 
@@ -137,7 +158,8 @@ static enum unwind_end follow_frameless(struct walk *walk, const struct frame_ru
 	if (end == GOES_ON ? rule->kind == RULE_FRAMELESS || is_after_call(walk) : end != UNWIND_UNMAPPED)
 		return end;
 	walk->machine = before;
-	return follow_frame_pointer(walk, walk->sample->arch == ARCH_X86_64 ? 16 : 0);
+	return follow_frame_pointer(walk,
+				    walk->request.arch == ARCH_AARCH64 ? 0 : 2 * walk->convention->word);
 }
 
 static enum unwind_end follow_signal_frame(struct walk *walk)
@@ -165,6 +187,8 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	case RULE_CFI:
 		return follow_cfi(walk, rule);
 	case RULE_FRAME_POINTER:
+		if (UNLIKELY(rule->cfa_slot))
+			return follow_realigned_record(walk, rule->cfa_slot);
 		return rule->skips_record ? follow_skipping_record(walk, rule->record_depth)
 					  : follow_frame_pointer(walk, rule->record_depth);
 	case RULE_FRAMELESS:
@@ -177,6 +201,9 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	case RULE_UNSEEN_VDSO:
 		return step_sees_signal_frame(walk->convention, &walk->machine) ? follow_signal_frame(walk)
 										: UNWIND_MISSING_BINARY;
+	case RULE_PLANTED_ROOT:
+		return walk->callee_rule && walk->callee_rule->kind == RULE_CFI ? UNWIND_COMPLETE
+										: UNWIND_NO_INFORMATION;
 	default:
 		return rule->end;
 	}
@@ -189,7 +216,7 @@ static uint64_t chain_entry(const struct walk *walk, size_t index)
 
 static bool keeps_frame_record(const struct frame_rule *rule)
 {
-	return rule->kind == RULE_FRAME_POINTER || (rule->kind == RULE_CFI && rule->record_depth);
+	return rule->kind == RULE_FRAME_POINTER || (rule->kind != RULE_END && rule->record_depth);
 }
 
 /*
@@ -242,8 +269,7 @@ static enum unwind_end begin(struct walk *walk)
 
 	if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return UNWIND_NO_REGISTERS;
-	if (!walk->convention || sample->abi != PERF_SAMPLE_REGS_ABI_64 ||
-	    sample->swapped != FRAME_DATA_SWAPPED)
+	if (!walk->convention || sample->swapped != FRAME_DATA_SWAPPED)
 		return UNWIND_UNSUPPORTED;
 	machine_take_registers(machine, walk->convention, sample->register_mask, sample->registers);
 	if (machine_register(machine, walk->convention->program_counter, &address) ||
@@ -265,8 +291,9 @@ static struct unwind_frame current_frame(const struct walk *walk)
 struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *sample,
 		     const struct unwind_source *source, struct unwind_stack *stack)
 {
-	struct walk walk = { sample, frame_convention(sample->arch),
-			     .request = { sample->arch, source, .view = &unwinder->view },
+	enum arch arch = arch_of_task(sample->arch, sample->abi == PERF_SAMPLE_REGS_ABI_32);
+	struct walk walk = { sample, unwind_convention(arch),
+			     .request = { arch, source, .view = &unwinder->view },
 			     .cache = &unwinder->cache };
 	enum unwind_end end = begin(&walk);
 	size_t count = 0, most = sample->machines ? sample->machine_count : UNWIND_MAX_FRAMES;
@@ -286,6 +313,7 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			sample->machines[count - 1] = walk.machine;
 		end = step(&walk, rule);
 		TRY(walk.error);
+		walk.callee_rule = rule;
 		if (rule->is_planted || (rule->kind == RULE_UNSEEN_VDSO && end != UNWIND_MISSING_BINARY))
 			frame->is_return = false;
 	}

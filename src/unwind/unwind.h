@@ -1,5 +1,6 @@
 /*
- * From a sample's registers and stack bytes to its frames, for x86-64 and aarch64 on any reading machine.
+ * From a sample's registers and stack bytes to its frames, for x86-64, i386 and aarch64 on any reading
+ * machine.
  *
  * For each frame the unwinder takes the best that its code offers: call frame information (CFI) from the
  * binary or from a JIT's unwind record; else what the instructions around it show (a signal trampoline, a PLT
@@ -24,7 +25,7 @@ struct machine; /* see unwind/machine.h */
 
 /* As in a PERF_RECORD_SAMPLE. The arrays need not be aligned. */
 struct unwind_sample {
-	enum arch arch;
+	enum arch arch; /* of the machine */
 	bool swapped; /* the recording's byte order is not this machine's */
 
 	uint64_t abi; /* PERF_SAMPLE_REGS_ABI_* */

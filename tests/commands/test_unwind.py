@@ -88,9 +88,11 @@ def test_frame_pointers_serve_where_there_are_no_tables(sonde, compile, compiler
 
 
 def test_no_frame_is_invented_where_there_is_nothing_to_go_by(sonde, compile):
-    stacks = record(sonde, compile("stacks.c", f"-O2 -fomit-frame-pointer {NO_TABLES}"), 60, "plain")
-    # The two instructions that end `work` prove where its return address is. Nothing does so in `outer`.
-    assert_exact(stacks, "leaf", "leaf work outer", "no-unwind-info")
+    stacks = record(sonde, compile("stacks.c", f"-O2 -fomit-frame-pointer {NO_TABLES}"), 60, "plain", "last")
+    # The instructions that end a function prove where its return address is. One that never returns has none.
+    assert_phase(stacks, "plain", WITHOUT_DWARF)
+    assert_exact([stack for stack in stacks if stack.comm == "last"], "leaf", "leaf work never_returns",
+                 "no-unwind-info")
 
 
 def split(program, debug_file):

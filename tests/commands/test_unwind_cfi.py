@@ -9,7 +9,8 @@ import support
 
 X86_64 = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
 AARCH64 = [f"x{number}" for number in range(31)] + ["sp"]
-NUMBERS = {name: number for names in (X86_64, AARCH64) for number, name in enumerate(names)}
+I386 = "eax ecx edx ebx esp ebp esi edi eip".split()
+NUMBERS = {name: number for names in (X86_64, AARCH64, I386) for number, name in enumerate(names)}
 
 
 def readelf_entries(path, section):
@@ -55,14 +56,16 @@ def assert_agrees(path, mode, at_least):
 
 
 @pytest.mark.parametrize("mode", ["eh_frame", "unindexed"])
-@pytest.mark.parametrize("path", ["/lib/x86_64-linux-gnu/libc.so.6", "/usr/aarch64-linux-gnu/lib/libc.so.6"])
+@pytest.mark.parametrize("path", ["/lib/x86_64-linux-gnu/libc.so.6", "/usr/aarch64-linux-gnu/lib/libc.so.6",
+                                  "/usr/lib32/libc.so.6"])
 def test_every_row_of_libc(path, mode):
     if not Path(path).exists():
         pytest.skip(f"{path} is not installed")
     assert_agrees(path, mode, at_least=20000)
 
 
-@pytest.mark.parametrize("compiler, flags", [("gcc", ""), ("gcc", "-gdwarf64 -fno-dwarf2-cfi-asm"), ("clang", "")])
+@pytest.mark.parametrize("compiler, flags", [("gcc", ""), ("gcc", "-gdwarf64 -fno-dwarf2-cfi-asm"), ("clang", ""),
+                                             ("gcc", "-m32"), ("clang", "-m32")])
 def test_every_row_of_debug_frame(compile, compiler, flags):
     program = compile("stacks.c", f"-O2 -g -fno-asynchronous-unwind-tables {flags}", compiler)
     assert_agrees(program, "debug_frame", at_least=50)

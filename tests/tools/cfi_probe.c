@@ -22,7 +22,8 @@ static struct cfi_section section_of(struct image *image, enum unwind_section wh
 	struct image_section section;
 
 	check(image_unwind_section(image, which, &section));
-	return (struct cfi_section){ section.bytes, section.size, section.address };
+	return (struct cfi_section){ section.bytes, section.size, section.address,
+				     image_arch(image) == ARCH_I386 };
 }
 
 static void print_row(const struct cfi_row *row)

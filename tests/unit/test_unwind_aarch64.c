@@ -90,6 +90,22 @@ TEST(generated_code_is_left_rightly_from_every_instruction)
 	}
 }
 
+TEST(a_generated_loop_without_a_frame_is_left_by_the_link_register)
+{
+	world_begin(ARCH_AARCH64);
+
+	/* nop; cbz x0, the ret; sub x0, x0, #1; b the cbz; ret */
+	uint64_t code =
+		add_code(CODE_GENERATED, WORDS(0xd503201f, 0xb4000060, 0xd1000400, 0x17fffffe, 0xd65f03c0));
+	uint64_t caller = add_function(KEEPS_RECORD) + 8, root = add_root();
+
+	world.registers[LR] = caller;
+	world.registers[FP] = SLOT(2);
+	world.stack[3] = root;
+	for (uint64_t offset = 0; offset < 20; offset += 4)
+		assert_stack(UNWIND_COMPLETE, code + offset, caller, root);
+}
+
 TEST(a_plt_is_left_from_every_instruction)
 {
 	for (uint64_t i = 0; i < 9; i++) {
@@ -131,6 +147,7 @@ int main(void)
 		cmocka_unit_test(the_link_register_serves_only_once),
 		cmocka_unit_test(cfi_takes_over_from_a_record_at_an_unknown_depth),
 		cmocka_unit_test(generated_code_is_left_rightly_from_every_instruction),
+		cmocka_unit_test(a_generated_loop_without_a_frame_is_left_by_the_link_register),
 		cmocka_unit_test(a_plt_is_left_from_every_instruction),
 		cmocka_unit_test(a_missing_vdso_is_crossed_only_at_a_signal_frame),
 	};

@@ -104,6 +104,45 @@ TEST(a_stub_is_frameless_if_a_call_returns_to_the_top_of_its_stack)
 	assert_stack(UNWIND_COMPLETE, stub + 2, root); /* it is a pointer to code */
 }
 
+TEST(a_loop_without_a_frame_is_left_from_every_instruction)
+{
+	/* Each offset, the slot of the return address there, and whether rbp has been used. */
+	static const int steps[][3] = { { 0, 0 },     { 1, 1 },	    { 5, 3, 1 },  { 8, 3, 1 },
+					{ 10, 3, 1 }, { 12, 3, 1 }, { 16, 1, 1 }, { 17, 0 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		world_begin(ARCH_X86_64);
+
+		/* push rbp; sub rsp, 16; dec rbp; jz the add; jmp the dec; add rsp, 16; pop rbp; ret */
+		uint64_t code =
+			add_code(CODE_GENERATED, BYTES(0x55, 0x48, 0x83, 0xec, 16, 0x48, 0xff, 0xcd, 0x74, 2,
+						       0xeb, 0xf9, 0x48, 0x83, 0xc4, 16, 0x5d, 0xc3));
+		uint64_t caller = add_function(KEEPS_RECORD) + 8, root = add_root();
+		int slot = steps[i][1];
+
+		world.stack[0] = root; /* stale, unless overwritten */
+		world.stack[slot] = caller;
+		if (slot)
+			world.stack[slot - 1] = SLOT(8);
+		world.registers[RBP] = steps[i][2] ? 77 : SLOT(8);
+		put_record(8, 0, root);
+		assert_stack(UNWIND_COMPLETE, code + steps[i][0], caller, root);
+	}
+}
+
+TEST(a_return_to_an_address_that_the_code_pushes_proves_nothing)
+{
+	world_begin(ARCH_X86_64);
+
+	/* sub rsp, 8; xor ecx, ecx; pop rcx; push rax; ret */
+	uint64_t code =
+		add_code(CODE_GENERATED, BYTES(0x48, 0x83, 0xec, 8, 0x31, 0xc9, 0x59, 0x50, 0xc3)) + 6;
+	uint64_t root = add_root();
+
+	world.stack[0] = root;
+	assert_stack(UNWIND_NO_INFORMATION, code);
+}
+
 TEST(a_plt_without_cfi_is_left_from_every_instruction)
 {
 	static const int steps[][2] = { { 16, 0 }, { 22, 0 }, { 27, 1 }, { 0, 1 }, { 6, 2 } };
@@ -282,6 +321,7 @@ TEST(early_ends_have_their_reasons)
 	world.sample.abi = PERF_SAMPLE_REGS_ABI_NONE;
 	assert_int_equal(unwind_from(plain).end, UNWIND_NO_REGISTERS);
 	world.sample.abi = PERF_SAMPLE_REGS_ABI_32;
+	world.sample.arch = ARCH_AARCH64;
 	assert_int_equal(unwind_from(plain).end, UNWIND_UNSUPPORTED);
 	world.sample.abi = PERF_SAMPLE_REGS_ABI_64;
 	world.sample.arch = ARCH_RISCV;
@@ -295,6 +335,8 @@ int main(void)
 		cmocka_unit_test(dotnets_on_stack_replacement_hides_no_caller_and_erlangs_stacks_end),
 		cmocka_unit_test(generated_code_is_left_rightly_from_every_instruction),
 		cmocka_unit_test(a_stub_is_frameless_if_a_call_returns_to_the_top_of_its_stack),
+		cmocka_unit_test(a_loop_without_a_frame_is_left_from_every_instruction),
+		cmocka_unit_test(a_return_to_an_address_that_the_code_pushes_proves_nothing),
 		cmocka_unit_test(a_plt_without_cfi_is_left_from_every_instruction),
 		cmocka_unit_test(an_implausible_frame_pointer_gives_no_frame),
 		cmocka_unit_test(the_frame_pointer_of_an_outer_function_is_not_followed),
