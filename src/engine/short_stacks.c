@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "engine/cures.h"
 
 #define NOTABLE_PERCENT 2.0
@@ -11,7 +12,7 @@
 struct ending {
 	const struct object *object; /* NULL for stacks that lack only the start-up code */
 	uint32_t end;
-	uint32_t is_generated;
+	uint16_t is_generated, stays_in_go;
 };
 
 /* rustc leaves its `main` without tables under panic=abort, and the C library keeps no frame pointers. */
@@ -26,6 +27,18 @@ static bool lacks_only_start_up(const struct frame *outermost)
 	return false;
 }
 
+/* These switch stacks to run no C code of the user's. */
+static bool stays_in_go(const struct frame *outermost)
+{
+	static const char *const switches[] = { "runtime.morestack", "runtime.systemstack",
+						"runtime.nanotime1", "time.now" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
+		if (text_starts_with(frame_symbol(outermost), switches[i]))
+			return true;
+	return false;
+}
+
 struct error *short_stacks_count(struct engine *engine, enum unwind_end end, const struct frame *outermost,
 				 uint64_t samples)
 {
@@ -33,7 +46,8 @@ struct error *short_stacks_count(struct engine *engine, enum unwind_end end, con
 		return NULL;
 
 	struct ending key = { lacks_only_start_up(outermost) ? NULL : outermost->key.object, end,
-			      frame_kind(outermost) == CODE_JIT };
+			      frame_kind(outermost) == CODE_JIT,
+			      end == UNWIND_STACK_SWITCH && stays_in_go(outermost) };
 	uint64_t *count = map_put(&engine->short_stack_places, &key);
 
 	TRY_ALLOC(count);
@@ -145,6 +159,16 @@ static struct error *append_cure(const struct engine *engine, struct ending endi
 			buffer_string(cure,
 				      "check the .cfi directives of the last function, if it is assembly; a "
 				      "wait that began before the recording can end so too");
+		break;
+	case UNWIND_STACK_SWITCH:
+		if (!engine->metadata->unwound_copy_size) {
+			buffer_string(cure, "record with ");
+			cure_append_record_option(engine, "--call-graph auto", cure);
+		} else if (!ending.stays_in_go) {
+			buffer_string(cure,
+				      "build the C code that it calls with -fno-omit-frame-pointer, as by "
+				      "CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'");
+		}
 		break;
 	case UNWIND_OVERLOADED:
 		buffer_printf(cure, "record with %s, or write to a faster disk or reader",

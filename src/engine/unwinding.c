@@ -208,6 +208,22 @@ static struct error *find_view(void *context, struct code_place place, struct co
 	return NULL;
 }
 
+static struct error *find_go_frame(void *context, struct code_place place, struct go_frame *frame)
+{
+	struct lookup *lookup = context;
+	const struct frame_key *key = worker_frame_key(lookup->worker, place.code);
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	struct elf_address address;
+
+	if (key->jit || key->object->kind != OBJECT_BINARY)
+		return NULL;
+	TRY(acquire(lookup, key->object, &binary));
+	if (image_arch(binary->image) != lookup->arch ||
+	    !image_address_of(binary->image, FILE_OFFSET(place.offset), &address))
+		return NULL;
+	return image_go_frame(binary->image, address, frame);
+}
+
 static struct error *run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
 			 struct words chain, struct machine *machines, size_t machine_count,
 			 struct unwind_stack *stack)
@@ -215,7 +231,7 @@ static struct error *run(struct worker *worker, const struct viewpoint *from, co
 	struct lookup lookup = { worker, from,
 				 arch_of_task(worker->metadata->arch,
 					      sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_32) };
-	const struct unwind_source source = { &lookup, locate, find_table, find_view };
+	const struct unwind_source source = { &lookup, locate, find_table, find_view, find_go_frame };
 	const struct unwind_sample input = {
 		.arch = worker->metadata->arch,
 		.swapped = sample->event->swapped,

@@ -77,6 +77,13 @@ const char *image_problem(const struct image *image)
 	return image->problem;
 }
 
+struct error *image_go_frame(struct image *image, struct elf_address address, struct go_frame *frame)
+{
+	TRY(image_open_go(image));
+	*frame = go_frame_at(&image->go, address.value);
+	return NULL;
+}
+
 struct error *image_open_go(struct image *image)
 {
 	return image->go.file ? NULL : go_table_open(&image->go, image->file);

@@ -212,6 +212,13 @@ bool bare_ends_call_aarch64(const struct code_view *view)
 	return is_call(word_at(view, view->at + 1 - INSTRUCTION));
 }
 
+int32_t bare_call_distance_aarch64(const struct code_view *view)
+{
+	uint32_t word = word_at(view, view->at + 1 - INSTRUCTION);
+
+	return (word & 0xfc000000) == 0x94000000 ? (int32_t)(signed_field(word, 0, 26) - 1) * INSTRUCTION : 0;
+}
+
 struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_return)
 {
 	struct prologue prologue = read_prologue(view);

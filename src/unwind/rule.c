@@ -1,6 +1,7 @@
 #include "unwind/rule.h"
 
 #include "unwind/bare_code.h"
+#include "unwind/go.h"
 #include "unwind/red_zone.h"
 
 enum {
@@ -209,11 +210,13 @@ static struct error *inspect(const struct rule_request *request, struct code_pla
 	return NULL;
 }
 
-static struct error *find_call(const struct rule_request *request, bool *is_after_call)
+static struct error *find_call(const struct rule_request *request, struct frame_rule *rule)
 {
+	bool is_x86 = request->arch != ARCH_AARCH64;
+
 	TRY(rule_look_at(request, request->place));
-	*is_after_call =
-		(request->arch == ARCH_AARCH64 ? bare_ends_call_aarch64 : bare_ends_call_x86)(request->view);
+	rule->is_after_call = (is_x86 ? bare_ends_call_x86 : bare_ends_call_aarch64)(request->view);
+	rule->call_distance = (is_x86 ? bare_call_distance_x86 : bare_call_distance_aarch64)(request->view);
 	return NULL;
 }
 
@@ -237,13 +240,12 @@ static struct error *try_planted_function(const struct rule_request *request, st
 {
 	struct code_place place = { request->place.code, request->place.offset + 1 };
 	struct lookup lookup;
-	bool is_after_call;
 
 	TRY(look_up(request, place, CFI_EH_FRAME, &lookup));
 	if (!lookup.found || lookup.entry.start != lookup.address.value || lookup.entry.is_signal_frame)
 		return NULL;
-	TRY(find_call(request, &is_after_call));
-	if (request->view->origin != CODE_GENERATED && !is_after_call) {
+	TRY(find_call(request, rule));
+	if (request->view->origin != CODE_GENERATED && !rule->is_after_call) {
 		rule->kind = RULE_PLANTED_ROOT;
 		rule->is_planted = true;
 	}
@@ -302,7 +304,7 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 	struct lookup lookup;
 
 	if (request->asks_for_call)
-		return find_call(request, &rule->is_after_call);
+		return find_call(request, rule);
 	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
 	if (may_be_trampoline(request, &lookup)) {
 		TRY(try_trampoline(request, rule));
@@ -310,6 +312,13 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 			TRY(try_planted_function(request, rule));
 		if (rule->is_planted)
 			return NULL;
+	}
+	if (!lookup.found && request->source->go) {
+		TRY(go_draft_rule(request, rule));
+		if (rule->go_role) {
+			rule->usual_depth = find_usual_depth(unwind_convention(request->arch), rule);
+			return NULL;
+		}
 	}
 	if (!lookup.found)
 		TRY(look_up(request, request->place, CFI_DEBUG_FRAME, &lookup));

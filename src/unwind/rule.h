@@ -14,7 +14,20 @@ enum rule_kind {
 	RULE_SIGNAL_RETURN, /* the kernel's signal frame is at the stack pointer */
 	RULE_UNSEEN_VDSO, /* like RULE_SIGNAL_RETURN if the stack shows such a frame */
 	RULE_PLANTED_ROOT, /* the end of a whole stack, if tables led here */
+	RULE_GO, /* like RULE_CFI, but its `go_role` asks for more */
 	RULE_END,
+};
+
+/* See unwind/go.h. */
+enum go_role {
+	GO_NOT, /* the code is not Go's */
+	GO_PLAIN,
+	GO_FROM_C, /* since Go 1.21 it has a second record, which holds no return address */
+	GO_SWITCH, /* may have moved to another stack, on behalf of its caller */
+	GO_GROW, /* likewise, unless the goroutine is then given up */
+	GO_LEAVE, /* may have left its caller for good */
+	GO_CALLBACK, /* has moved from C's stack back to a goroutine's */
+	GO_GIVE_UP /* has let go of the goroutine, which may be running elsewhere */
 };
 
 struct frame_rule {
@@ -22,10 +35,12 @@ struct frame_rule {
 	uint8_t end; /* for RULE_END */
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	bool is_planted; /* it is returned to without having made a call */
-	bool is_after_call; /* the only answer to `asks_for_call` */
+	bool is_after_call; /* with `call_distance`, the only answer to `asks_for_call` */
 	bool skips_record; /* its saved frame pointer is that of its caller's caller; see
 			      JIT_FRAME_CONTINUATION */
 	uint8_t cfa_slot; /* for RULE_FRAME_POINTER: how far below the record the CFA is kept, or 0 */
+	uint8_t go_role;
+	bool has_go_frame; /* the Go function builds a frame, though perhaps not at this place */
 	uint8_t saved_count;
 
 	/*
@@ -37,6 +52,8 @@ struct frame_rule {
 	/* If the rule is the usual one, with all that it saves just below the CFA: within how many bytes. Or
 	 * 0. */
 	uint32_t usual_depth;
+
+	int32_t call_distance; /* from the return address to the target of a direct call; or 0 */
 
 	uint64_t kept; /* the registers that are still the caller's */
 	struct cfi_rule cfa, return_address;

@@ -2,29 +2,14 @@
 
 #include <linux/perf_event.h>
 
-#include "unwind/rule_cache.h"
+#include "unwind/go.h"
 #include "unwind/step.h"
-
-/* In place of an end: the walk has reached another frame. */
-#define GOES_ON UNWIND_END_COUNT
 
 struct unwinder {
 	struct rule_cache cache;
 	struct code_view view;
+	struct machine at_callback;
 	struct unwind_frame frames[UNWIND_MAX_FRAMES];
-};
-
-struct walk {
-	const struct unwind_sample *sample;
-	const struct frame_convention *convention;
-	struct machine machine;
-	struct rule_request request; /* names the current frame's place */
-	const struct frame_rule *callee_rule; /* that led to the current frame, or NULL */
-	uint64_t first_record; /* the sampled frame pointer, from which the kernel followed its chain */
-	size_t chain_next; /* once the copy has run out, the chain's entry for the caller; until then 0 */
-	bool left_copied_stack;
-	struct rule_cache *cache;
-	struct error *error; /* from within a step */
 };
 
 struct error *unwinder_create(struct unwinder **unwinder)
@@ -41,35 +26,6 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static bool locate(struct walk *walk, uint64_t address, bool is_return)
-{
-	const struct unwind_source *source = walk->request.source;
-
-	walk->machine.registers[walk->convention->program_counter] = address;
-	walk->request.is_return = is_return;
-	return source->locate(source->context, RUNTIME_ADDRESS(address), is_return, &walk->request.place);
-}
-
-/*
- * aarch64 signs a return address in the bits above those that addresses use. No recording says how many those
- * are, so the sizes that a kernel can have are tried, as long as they hold the stack.
- */
-static bool locate_caller(struct walk *walk, bool is_return)
-{
-	static const uint8_t address_bits[] = { 48, 47, 42, 39, 36 };
-	uint64_t address = walk->machine.registers[walk->convention->program_counter];
-
-	if (walk->sample->arch != ARCH_AARCH64 || !is_return)
-		return locate(walk, address, is_return);
-	for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
-		if (i && walk->machine.stack_start >> address_bits[i])
-			break;
-		if (locate(walk, address & ((1ULL << address_bits[i]) - 1), true))
-			return true;
-	}
-	return false;
-}
-
 static enum unwind_end end_for(const struct walk *walk, enum machine_fault fault)
 {
 	const struct unwind_sample *sample = walk->sample;
@@ -82,7 +38,7 @@ static enum unwind_end end_for(const struct walk *walk, enum machine_fault fault
 	return fault == FAULT_UNKNOWN_REGISTER ? UNWIND_NO_INFORMATION : UNWIND_BAD_RULE;
 }
 
-static enum unwind_end follow_cfi(struct walk *walk, const struct frame_rule *rule)
+enum unwind_end walk_follow_cfi(struct walk *walk, const struct frame_rule *rule)
 {
 	enum machine_fault fault =
 		step_by_cfi(walk->convention, rule, !walk->request.is_return, &walk->machine);
@@ -96,7 +52,7 @@ static enum unwind_end follow_cfi(struct walk *walk, const struct frame_rule *ru
 			MAX_STACK_SIZE;
 	if (UNLIKELY(!walk->machine.registers[walk->convention->program_counter]))
 		return rule->kind == RULE_CFI && !rule->is_signal_frame ? UNWIND_COMPLETE : UNWIND_UNMAPPED;
-	return locate_caller(walk, !rule->is_signal_frame) ? GOES_ON : UNWIND_UNMAPPED;
+	return walk_locate_caller(walk, !rule->is_signal_frame) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
 static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_depth)
@@ -105,7 +61,7 @@ static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_d
 
 	if (fault == FAULT_ABOVE_COPY || fault == FAULT_BELOW_COPY)
 		return end_for(walk, fault);
-	return !fault && locate_caller(walk, true) ? GOES_ON : UNWIND_NO_INFORMATION;
+	return !fault && walk_locate_caller(walk, true) ? GOES_ON : UNWIND_NO_INFORMATION;
 }
 
 /* The record that was skipped is the first above that holds the same frame pointer. */
@@ -142,18 +98,15 @@ static enum unwind_end follow_realigned_record(struct walk *walk, uint8_t cfa_sl
 
 static bool is_after_call(struct walk *walk)
 {
-	struct rule_request request = walk->request;
-	const struct frame_rule *rule;
+	const struct frame_rule *call = walk_call(walk);
 
-	request.asks_for_call = true;
-	walk->error = rule_cache_get(walk->cache, &request, &rule);
-	return !walk->error && rule->is_after_call;
+	return call && call->is_after_call;
 }
 
 static enum unwind_end follow_frameless(struct walk *walk, const struct frame_rule *rule)
 {
 	struct machine before = walk->machine;
-	enum unwind_end end = follow_cfi(walk, rule);
+	enum unwind_end end = walk_follow_cfi(walk, rule);
 
 	if (end == GOES_ON ? rule->kind == RULE_FRAMELESS || is_after_call(walk) : end != UNWIND_UNMAPPED)
 		return end;
@@ -171,7 +124,7 @@ static enum unwind_end follow_signal_frame(struct walk *walk)
 	if (fault)
 		return end_for(walk, fault);
 	walk->left_copied_stack |= leaves;
-	return locate_caller(walk, false) ? GOES_ON : UNWIND_UNMAPPED;
+	return walk_locate_caller(walk, false) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
 static bool is_new_thread(const struct walk *walk)
@@ -185,7 +138,8 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 {
 	switch (rule->kind) {
 	case RULE_CFI:
-		return follow_cfi(walk, rule);
+	case RULE_GO:
+		return walk_follow_cfi(walk, rule);
 	case RULE_FRAME_POINTER:
 		if (UNLIKELY(rule->cfa_slot))
 			return follow_realigned_record(walk, rule->cfa_slot);
@@ -195,7 +149,7 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	case RULE_EITHER:
 		return follow_frameless(walk, rule);
 	case RULE_AFTER_CLONE:
-		return is_new_thread(walk) ? UNWIND_COMPLETE : follow_cfi(walk, rule);
+		return is_new_thread(walk) ? UNWIND_COMPLETE : walk_follow_cfi(walk, rule);
 	case RULE_SIGNAL_RETURN:
 		return follow_signal_frame(walk);
 	case RULE_UNSEEN_VDSO:
@@ -209,56 +163,53 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	}
 }
 
-static uint64_t chain_entry(const struct walk *walk, size_t index)
-{
-	return load_u64((const uint8_t *)walk->sample->chain + 8 * index, walk->sample->swapped);
-}
-
 static bool keeps_frame_record(const struct frame_rule *rule)
 {
 	return rule->kind == RULE_FRAME_POINTER || (rule->kind != RULE_END && rule->record_depth);
 }
 
-/*
- * The kernel's chain is the sampled address, then the return address of each frame record. Retracing it
- * within the copy shows whether it passed through the current frame's record, and at which entry.
+/* The chain's next entry is the caller only if this frame has a record of its own. Go's lack can be made up.
  */
-static bool join_chain(struct walk *walk)
-{
-	uint64_t record = walk->first_record, wanted, next;
-
-	if (machine_register(&walk->machine, walk->convention->frame_pointer, &wanted) ||
-	    wanted < walk->machine.registers[walk->convention->stack_pointer])
-		return false;
-	for (size_t index = 1; index < walk->sample->chain_length; index++, record = next) {
-		if (record == wanted) {
-			walk->chain_next = index;
-			return true;
-		}
-		if (machine_load(&walk->machine, record, &next))
-			break;
-	}
-	return false;
-}
-
-/* The chain's next entry is the caller only if this frame has a record of its own. */
 static bool follow_chain(struct walk *walk, const struct frame_rule *rule)
 {
-	if (!keeps_frame_record(rule) || (!walk->chain_next && !join_chain(walk)) ||
-	    walk->chain_next >= walk->sample->chain_length)
+	const uint64_t *registers = walk->machine.registers;
+	bool has_record = keeps_frame_record(rule);
+
+	if (!has_record && (!rule->go_role || walk->request.arch == ARCH_I386))
 		return false;
-	walk->machine.registers[walk->convention->program_counter] = chain_entry(walk, walk->chain_next++);
-	return locate_caller(walk, true);
+	if (!walk->chain_next &&
+	    (registers[walk->convention->frame_pointer] < registers[walk->convention->stack_pointer] ||
+	     !walk_join_chain(walk)))
+		return false;
+	if (!walk_follow_chain(walk) && !(rule->go_role == GO_FROM_C && walk_follow_chain(walk)))
+		return false;
+	if (!has_record)
+		go_infer_caller(walk);
+	return true;
 }
 
-static enum unwind_end step(struct walk *walk, const struct frame_rule *rule)
+static inline enum unwind_end step(struct walk *walk, const struct frame_rule *rule)
 {
 	bool is_off_copy = walk->chain_next && rule->kind != RULE_END;
 	enum unwind_end end = is_off_copy ? end_for(walk, FAULT_ABOVE_COPY) : follow_rule(walk, rule);
 
 	if (end != UNWIND_COPY_TOO_SMALL && end != UNWIND_STACK_UNREADABLE && end != UNWIND_SIGNAL_STACK)
 		return end;
-	return follow_chain(walk, rule) ? GOES_ON : end;
+	if (follow_chain(walk, rule))
+		return GOES_ON;
+	if (!is_off_copy || !walk->go.has_switched)
+		return end;
+
+	/* No larger copy would help. */
+	bool is_cut =
+		walk->chain_next >= walk->sample->chain_length && walk->chain_next >= PERF_MAX_STACK_DEPTH;
+
+	return is_cut ? UNWIND_TOO_DEEP : UNWIND_STACK_SWITCH;
+}
+
+enum unwind_end walk_step_by_tables(struct walk *walk, const struct frame_rule *rule)
+{
+	return step(walk, rule);
 }
 
 static enum unwind_end begin(struct walk *walk)
@@ -278,7 +229,7 @@ static enum unwind_end begin(struct walk *walk)
 	machine->stack = sample->stack;
 	machine->stack_size = sample->stack_size;
 	walk->first_record = machine->registers[walk->convention->frame_pointer];
-	return locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
+	return walk_locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
 static struct unwind_frame current_frame(const struct walk *walk)
@@ -293,8 +244,8 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 {
 	enum arch arch = arch_of_task(sample->arch, sample->abi == PERF_SAMPLE_REGS_ABI_32);
 	struct walk walk = { sample, unwind_convention(arch),
-			     .request = { arch, source, .view = &unwinder->view },
-			     .cache = &unwinder->cache };
+			     .request = { arch, source, .view = &unwinder->view }, .cache = &unwinder->cache,
+			     .go.at_callback = &unwinder->at_callback };
 	enum unwind_end end = begin(&walk);
 	size_t count = 0, most = sample->machines ? sample->machine_count : UNWIND_MAX_FRAMES;
 
@@ -311,12 +262,24 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 		*frame = current_frame(&walk);
 		if (UNLIKELY(sample->machines))
 			sample->machines[count - 1] = walk.machine;
-		end = step(&walk, rule);
+		end = UNLIKELY(rule->kind == RULE_GO) ? go_step(&walk, rule) : step(&walk, rule);
+		if (UNLIKELY(walk.go.callback_rule) && end != GOES_ON && end != UNWIND_COMPLETE &&
+		    go_resume_after_callback(&walk))
+			end = GOES_ON;
 		TRY(walk.error);
 		walk.callee_rule = rule;
 		if (rule->is_planted || (rule->kind == RULE_UNSEEN_VDSO && end != UNWIND_MISSING_BINARY))
 			frame->is_return = false;
+		if (UNLIKELY(walk.inferred)) {
+			/* Nothing is known of the registers there. */
+			if (sample->machines || count == most)
+				break;
+			unwinder->frames[count++] = (struct unwind_frame){ RUNTIME_ADDRESS(walk.inferred) };
+			walk.inferred = 0;
+		}
 	}
+	if (end == UNWIND_COMPLETE && walk.go.lacks_c_frames)
+		end = UNWIND_STACK_SWITCH;
 	*stack = (struct unwind_stack){ unwinder->frames, count, end == GOES_ON ? UNWIND_TOO_DEEP : end };
 	return NULL;
 }

@@ -3,9 +3,10 @@
  * machine.
  *
  * For each frame the unwinder takes the best that its code offers: call frame information (CFI) from the
- * binary or from a JIT's unwind record; else what the instructions around it show (a signal trampoline, a PLT
- * stub, a prologue or an epilogue); else the frame pointer. What it finds is compiled to a rule and cached by
- * exact place. It never searches the stack for return addresses: where it cannot go on, it says why.
+ * binary or from a JIT's unwind record, or Go's own table; else what the instructions around it show (a
+ * signal trampoline, a PLT stub, a prologue or an epilogue); else the frame pointer. What it finds is
+ * compiled to a rule and cached by exact place. It never searches the stack for return addresses: where it
+ * cannot go on, it says why.
  *
  * It knows nothing of processes and files, and asks an `unwind_source` about them.
  */
@@ -13,6 +14,7 @@
 
 #include "arch/arch.h"
 #include "format/jit_name.h"
+#include "image/go/frame.h"
 #include "unwind/cfi_table.h"
 #include "unwind/end.h"
 
@@ -69,7 +71,7 @@ struct code_view {
 	uint8_t bytes[2 * CODE_VIEW_REACH];
 };
 
-/* `table` and `view` are called only on a cache miss, and only for the code that was located last. */
+/* All but `locate` are called only on a cache miss, and only for the code that was located last. */
 struct unwind_source {
 	void *context;
 
@@ -88,6 +90,9 @@ struct unwind_source {
 
 	/* Fills in what it knows; all but `bytes` starts as zero. */
 	struct error *(*view)(void *context, struct code_place place, struct code_view *view);
+
+	/* Optional. Leaves `frame` alone for code that is not in a binary. */
+	struct error *(*go)(void *context, struct code_place place, struct go_frame *frame);
 };
 
 struct unwind_frame {
@@ -95,8 +100,8 @@ struct unwind_frame {
 
 	/*
 	 * A return address, whose function and line are those of the byte before it. The others are exact:
-	 * the leaf, a frame that a signal interrupted, and a trampoline that is returned to without having
-	 * called.
+	 * the leaf, a frame that a signal interrupted, a trampoline that is returned to without having
+	 * called, and the entry of a function that is known only from the call that entered it.
 	 */
 	bool is_return;
 };

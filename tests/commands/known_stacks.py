@@ -40,11 +40,11 @@ def read(sonde, *flags):
     return stacks
 
 
-def assert_exact(stacks, leaves, pattern, end="complete"):
+def assert_exact(stacks, leaves, pattern, end="complete", least=20):
     """At least 98% of the stacks that start in one of the leaves match the pattern and have that end."""
     found = Counter((stack.names, stack.end) for stack in stacks if re.match(rf"({leaves})( |$)", stack.names))
     right = sum(count for (names, its_end), count in found.items() if re.fullmatch(pattern, names) and its_end == end)
-    assert found.total() >= 20, Counter(stack.names for stack in stacks).most_common(5)
+    assert found.total() >= least, Counter(stack.names for stack in stacks).most_common(5)
     assert right >= 0.98 * found.total(), found.most_common(8)
 
 

@@ -7,6 +7,8 @@ enum {
 	CALL_NUMBERS = 2,
 	CALL_TREE = 3,
 
+	WRITES_STACK_POINTER = 2, /* among a function's flags */
+
 	MOST_BYTES_A_STEP = 6, /* in a value table, for each byte of code */
 	DEEPEST_INLINING = 256,
 
@@ -19,8 +21,9 @@ enum {
 struct function {
 	uint64_t start, size;
 	uint32_t name;
-	uint32_t files, lines, calls; /* value tables, or 0 */
+	uint32_t depths, files, lines, calls; /* value tables, or 0 */
 	uint32_t first_file; /* of its compilation unit, in `file_numbers` */
+	uint8_t flags;
 	bool has_tree;
 	uint64_t tree; /* of inlined calls, from the table's `data` */
 };
@@ -72,7 +75,8 @@ static bool read_function(const struct go_table *table, uint64_t number, struct 
 	*function =
 		(struct function){ .start = go_function_start(table, number), .name = cursor_u32(&record) };
 	function->size = go_function_start(table, number + 1) - function->start;
-	cursor_bytes(&record, 12); /* the arguments' size, the call of deferreturn and the frame's sizes */
+	cursor_bytes(&record, 8); /* the arguments' size and the call of deferreturn */
+	function->depths = cursor_u32(&record);
 	function->files = cursor_u32(&record);
 	function->lines = cursor_u32(&record);
 
@@ -80,6 +84,7 @@ static bool read_function(const struct go_table *table, uint64_t number, struct 
 
 	if (table->version >= GO_1_16) {
 		function->first_file = cursor_u32(&record);
+		function->flags = record.overrun ? 0 : record.at[record.left - 3];
 
 		/* The record's last byte counts the data. Arrays of value tables and of data follow. */
 		if (!record.overrun && table_count > CALL_NUMBERS && record.at[record.left - 1] > CALL_TREE) {
@@ -173,14 +178,48 @@ static void add_line(const struct go_table *table, const struct function *functi
 	frame->line = line;
 }
 
-struct error *go_source_at(struct go_table *table, uint64_t address, bool with_lines, source_frames *frames)
+static bool find_function(const struct go_table *table, uint64_t address, struct function *function)
 {
 	size_t begun = search_boundary(i, 0, table->version ? table->count : 0,
 				       go_function_start(table, i) <= address);
+
+	return begun && read_function(table, begun - 1, function) &&
+	       address - function->start < function->size;
+}
+
+/* The first pair of a table gives the value at the entry. A change of 0 after it ends the table. */
+static bool has_one_value(const struct go_table *table, uint32_t values)
+{
+	struct cursor steps =
+		elf_section_range(table->file, &table->values, values,
+				  min_u64(table->values.size - values, 2ULL * MOST_BYTES_A_STEP));
+
+	cursor_uleb128(&steps);
+	cursor_uleb128(&steps);
+	return !cursor_u8(&steps);
+}
+
+struct go_frame go_frame_at(const struct go_table *table, uint64_t address)
+{
 	struct function function;
 
-	if (!begun || !read_function(table, begun - 1, &function) ||
-	    address - function.start >= function.size)
+	if (!find_function(table, address, &function))
+		return (struct go_frame){ 0 };
+
+	int32_t depth = value_at(table, &function, function.depths, address - function.start);
+
+	if (depth < 0)
+		return (struct go_frame){ 0 };
+	return (struct go_frame){ name_at(table, function.name), depth,
+				  !has_one_value(table, function.depths),
+				  function.flags & WRITES_STACK_POINTER };
+}
+
+struct error *go_source_at(struct go_table *table, uint64_t address, bool with_lines, source_frames *frames)
+{
+	struct function function;
+
+	if (!find_function(table, address, &function))
 		return NULL;
 	if (table->module && !table->data_sought)
 		table->data = find_data(table);
