@@ -42,9 +42,9 @@ def perf_sample_count(recording: Path) -> int:
 
 
 def report_answer(tool: str | Path, recording: Path, children: bool) -> Answer:
-    """Inlined frames are left out, since perf shows none on frame-pointer stacks."""
+    """Inlined and mended frames are left out, since perf shows neither on frame-pointer stacks."""
     output = run_cacheless([tool, "report", "-i", recording, "--stdio", "--no-inline", "-g", "none", "--sort", "sym",
-                            "--children" if children else "--no-children"])
+                            "--children" if children else "--no-children", *["--no-mend"] * (tool == SONDE)])
     shares: dict[str, float] = {}
     for share, name in ROW.findall(output):
         if not UNNAMED.fullmatch(name):

@@ -1,4 +1,4 @@
-core_sources += files('arch.c', 'frame_convention.c', 'x86_instruction.c')
+core_sources += files('arch.c', 'direct_call.c', 'frame_convention.c', 'x86_instruction.c')
 tool_sources += files('disassemble.c', 'disassemble_aarch64.c', 'disassemble_x86.c', 'effect.c', 'effect_x86.c')
 tool_sources += files('access.c', 'access_aarch64.c', 'access_trace.c', 'access_x86.c')
 tool_dependencies += [

@@ -54,6 +54,9 @@ const struct option_spec naming_options[] = {
 	  "Show C++ and Rust names as in the source. On by default." },
 	{ 0, "max-stack", OPTION_NUMBER, AT(max_stack), "N",
 	  "Use only the innermost N frames of each stack." },
+	{ 0, "mend", OPTION_CHOICE, AT(mend), NULL,
+	  "Correct the callers that frame pointers or a precise event got wrong, which perf does not. On by "
+	  "default." },
 	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
 	  "With a command: whether to make runtimes name their code. Default: auto." },
 	{ 0, "symfs", OPTION_TEXT, AT(symfs), "FOLDER",
@@ -293,6 +296,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.trusts_any_owner = settings->force,
 		.merges_hybrid = settings->hybrid_merge ? settings->hybrid_merge == CHOICE_YES
 							: session->merges_hybrid,
+		.leaves_stacks = settings->mend == CHOICE_NO,
 		.work = session->progress,
 		.live = session->live,
 		.records_itself = !session->live && (session->request.command || session->request.pids),

@@ -17,7 +17,7 @@ struct input_settings {
 	const char *time;
 
 	const char *symfs, *vmlinux, *kallsyms;
-	enum choice demangle, inlines, hybrid_merge;
+	enum choice demangle, inlines, hybrid_merge, mend;
 	struct option_number max_stack;
 };
 

@@ -87,7 +87,7 @@ static struct error *read_first_batch(struct engine *engine, const struct engine
 	return engine_next_batch(engine);
 }
 
-static struct error *create_workers(struct engine *engine)
+static struct error *create_workers(struct engine *engine, const struct engine_options *options)
 {
 	TRY_ALLOC(vector_reserve(&engine->workers, engine->jobs));
 	while (engine->workers.count < engine->jobs) {
@@ -98,6 +98,7 @@ static struct error *create_workers(struct engine *engine)
 		worker->timeline = engine->timeline;
 		worker->deferred = &engine->scanner.deferred;
 		worker->binaries = &engine->binaries;
+		worker->mends = !options->leaves_stacks;
 		engine->workers.items[engine->workers.count++] = worker;
 	}
 	return NULL;
@@ -141,7 +142,7 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	engine->scanner.timeline = engine->timeline;
 	if (options->trusts_any_owner)
 		timeline_trust_any_owner(engine->timeline);
-	TRY(create_workers(engine));
+	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
 	if (!engine->metadata->events.count)
 		return error_with_cure(error_new(ERROR_FORMAT, "%s ends before it describes any event",

@@ -24,6 +24,7 @@ struct engine_options {
 	struct filter *filter; /* or NULL */
 	bool trusts_any_owner; /* see timeline_trust_any_owner() */
 	bool merges_hybrid; /* see engine/hybrid.h */
+	bool leaves_stacks; /* as they were recorded */
 	struct progress *work; /* or NULL */
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
 	bool live; /* do not wait for the first sample; see engine/live_profile.h

@@ -4,6 +4,12 @@
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
 
+/* Bits of a context's `stack_end` until check_part(), which mends each distinct stack once. */
+enum {
+	STACK_UNCHECKED = 0x80,
+	STACK_OF_MAIN_THREAD = 0x40
+};
+
 /* Samples that wait to be looked up together. */
 struct pending {
 	size_t count;
@@ -22,7 +28,7 @@ struct shortcut {
 struct profile_part {
 	MAP(struct weight) weights;
 	profile_samples samples; /* their entries count from the part's first */
-	bool lists_samples;
+	bool lists_samples, has_unchecked;
 	VECTOR(struct shortcut) shortcuts; /* by frame */
 	struct pending pending;
 	uint64_t time; /* of the sample at hand */
@@ -130,13 +136,16 @@ static inline struct error *place_frames(const struct profile_options *options, 
 					 struct worker *worker, const struct sample *sample,
 					 const struct task_state *task, uint64_t moment, uint32_t *depth)
 {
-	struct stack stack = { part->addresses, part->key.frames };
+	struct stack stack = { part->addresses, part->key.frames, .may_stay_unchecked = !options->max_depth };
 
 	if (options->stacks)
 		TRY(stack_build(worker, sample, task, moment, &stack));
 	part->key.context.stack_end = stack.end;
-	/* A stack starts at the sampled address, unless that mode was left out of it or the event is precise.
-	 */
+	if (stack.is_unchecked)
+		part->key.context.stack_end |=
+			STACK_UNCHECKED | (sample->pid == sample->tid) * STACK_OF_MAIN_THREAD;
+	part->has_unchecked |= stack.is_unchecked;
+	/* A stack starts at the sampled address, unless that mode was left out of it or it is not mended. */
 	if (!stack.depth ||
 	    (stack.addresses[0] != sample->ip && event_samples(sample->event, PERF_SAMPLE_IP))) {
 		struct viewpoint from = worker_viewpoint(worker, task, sample->mode, moment);
@@ -245,6 +254,46 @@ static struct error *add_batch(struct collector *collector)
 	return error;
 }
 
+static struct error *check_entry(struct profile_part *part, struct worker *worker, uint32_t entry)
+{
+	struct interned *key = &part->weights.keys.entries.items[entry];
+	struct profile_context *context = (struct profile_context *)key->bytes;
+	uint8_t end = context->stack_end;
+
+	if (!(end & STACK_UNCHECKED))
+		return NULL;
+
+	uint32_t depth = (key->size - sizeof(*context)) / sizeof(uint32_t);
+	struct stack stack = { part->addresses, part->key.frames, depth,
+			       end & ~(STACK_UNCHECKED | STACK_OF_MAIN_THREAD) };
+	struct chain_origin origin = { worker->metadata->events.items[context->event],
+				       end & STACK_OF_MAIN_THREAD,
+				       part->weights.values.items[entry].samples };
+
+	memcpy(&part->key, context, key->size);
+	TRY(frame_pointers_mend(worker, &origin, &stack));
+	part->key.context.stack_end = stack.end;
+	key->size = sizeof(*context) + stack.depth * sizeof(uint32_t);
+	if (stack.depth > depth)
+		TRY_ALLOC(key->bytes = arena_copy(&part->weights.keys.arena, &part->key, key->size));
+	else
+		memcpy(context, &part->key, key->size);
+	return NULL;
+}
+
+/* Rewrites the keys, so nothing can be looked up in the part after it. */
+static struct error *check_part(void *context, unsigned thread, size_t index)
+{
+	const struct collector *collector = context;
+	struct profile_part *part = collector->profile->parts.items[index];
+
+	(void)thread;
+	id_table_free(&part->weights.keys.index);
+	for (uint32_t i = 0; part->has_unchecked && i < part->weights.values.count; i++)
+		TRY(check_entry(part, collector->engine->workers.items[index], i));
+	return NULL;
+}
+
 static struct error *publish_samples(struct profile_part *part, struct profile *profile)
 {
 	if (!profile->entries.count) {
@@ -262,13 +311,10 @@ static struct error *publish_samples(struct profile_part *part, struct profile *
 	return NULL;
 }
 
-/* Rewrites the part's keys in place with the engine's frame ids and merged events. Nothing can be looked up
- * in it after that.
- */
+/* Rewrites the part's keys in place with the engine's frame ids and merged events. */
 static struct error *publish(struct engine *engine, const struct worker *worker, struct profile_part *part,
 			     struct profile *profile)
 {
-	id_table_free(&part->weights.keys.index);
 	vector_free(&part->shortcuts);
 	TRY(publish_samples(part, profile));
 	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count));
@@ -325,6 +371,12 @@ struct error *profile_add_batch(struct engine *engine, const struct profile_opti
 
 struct error *profile_finish(struct engine *engine, struct profile *profile)
 {
+	unsigned unchecked = 0;
+
+	vector_for_each(part, &profile->parts)
+		unchecked += (*part)->has_unchecked;
+	TRY(parallel_for(max_u64(unchecked, 1), engine->jobs, check_part,
+			 &(struct collector){ engine, .profile = profile }));
 	TRY(engine_merge_frames(engine));
 	TRY_ALLOC(vector_resize(&profile->totals, engine->metadata->events.count));
 	for (unsigned i = 0; i < engine->jobs; i++)

@@ -174,9 +174,53 @@ static struct error *append_cure(const struct engine *engine, struct ending endi
 		buffer_printf(cure, "record with %s, or write to a faster disk or reader",
 			      cure_for_rate(engine, true));
 		break;
+	case UNWIND_SKID:
+		buffer_string(cure, "record without :p or :P, as with ");
+		cure_append_record_option(engine, "-g -e cycles", cure);
+		break;
 	default:
 		break;
 	}
+	return NULL;
+}
+
+static const struct object *most_frameless(const struct engine *engine)
+{
+	struct frameless_object most = { 0 };
+
+	for (uint32_t id = 0; id < timeline_object_count(engine->timeline); id++) {
+		struct frameless_object sum = { 0 };
+
+		vector_for_each(worker, &engine->workers) {
+			const frameless_objects *objects = &(*worker)->frame_pointers.objects;
+
+			if (id < objects->count && objects->items[id].stacks)
+				sum = (struct frameless_object){ objects->items[id].object,
+								 sum.stacks + objects->items[id].stacks };
+		}
+		most = sum.stacks > most.stacks ? sum : most;
+	}
+	return most.object;
+}
+
+/* These stacks can lack callers in their middle too, so where they end says little. */
+static struct error *note_frameless(struct engine *engine, uint64_t total)
+{
+	CLEANUP(buffer_free) struct buffer cure = { 0 };
+	const struct object *object = most_frameless(engine);
+	uint64_t count = engine->stack_ends[UNWIND_NO_FRAME_POINTER];
+
+	if (!object || percentage(count, total) < NOTABLE_PERCENT)
+		return NULL;
+	cure_append_record_option(engine, "--call-graph auto", &cure);
+	TRY_ALLOC(!cure.failed);
+	notes_add(&engine->notes,
+		  "%" PRIu64 " %s (%.1f%%) %s through code without frame pointers, most often in %s, so "
+		  "callers may be missing and inclusive shares too low; sonde finds them if it records "
+		  "with %s",
+		  count, count == 1 ? "stack" : "stacks", percentage(count, total),
+		  count == 1 ? "passes" : "pass", object->kind == OBJECT_JIT ? "JIT code" : object->name,
+		  buffer_text(&cure));
 	return NULL;
 }
 
@@ -193,7 +237,7 @@ struct error *short_stacks_note(struct engine *engine, uint64_t total)
 			map_get(&engine->short_stack_places, &((struct ending){ NULL, end }));
 		uint64_t count = engine->stack_ends[end] - (harmless ? *harmless : 0);
 
-		if (percentage(count, total) < NOTABLE_PERCENT)
+		if (percentage(count, total) < NOTABLE_PERCENT || end == UNWIND_NO_FRAME_POINTER)
 			continue;
 
 		struct ending ending = usual_ending(engine, end, count);
@@ -207,5 +251,5 @@ struct error *short_stacks_note(struct engine *engine, uint64_t total)
 			  names_place ? ", mostly in " : "", names_place ? ending.object->name : "",
 			  cure.size ? "; " : "", buffer_text(&cure));
 	}
-	return NULL;
+	return note_frameless(engine, total);
 }

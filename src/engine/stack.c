@@ -1,6 +1,7 @@
 #include "engine/stack.h"
 
-#include "engine/unwinding.h"
+#include "engine/precise.h"
+#include "engine/skid.h"
 
 struct builder {
 	struct worker *worker;
@@ -84,30 +85,39 @@ static size_t add_chain(struct builder *builder, struct words chain, bool before
 	return chain.count;
 }
 
+/* The callchain's user part, if it has one, starts with the marker at `stop`. */
+static struct words user_chain(const struct sample *sample, size_t stop)
+{
+	if (stop >= sample->callchain.count || words_get(sample->callchain, stop) != PERF_CONTEXT_USER)
+		return (struct words){ 0 };
+	return (struct words){ sample->callchain.bytes + 8 * (stop + 1), sample->callchain.count - stop - 1,
+			       sample->callchain.swapped };
+}
+
 /* The branch stack holds the calls that have not returned. The latest one's target is the current function.
  */
-static void add_branch_calls(struct builder *builder)
+static struct error *add_branch_calls(struct builder *builder, struct words chain)
 {
 	const struct sample *sample = builder->sample;
+	uint32_t first = builder->stack->depth;
 
 	enter_mode(builder, PERF_RECORD_MISC_USER);
 	add(builder, sample_branch(sample, 0).to, false);
 	for (size_t i = 0; i < sample_branch_count(sample); i++)
 		add(builder, sample_branch(sample, i).from, false);
+	if (!builder->worker->mends || sample->mode == PERF_RECORD_MISC_USER || !chain.count)
+		return NULL;
+	return skid_fit_leaf(builder->worker, &builder->from, words_get(chain, 0), first, builder->stack);
 }
 
-/* The callchain's user part, if it has one, starts with the marker at `stop`. */
-static struct error *add_unwound(struct builder *builder, size_t stop)
+static struct error *add_unwound(struct builder *builder, struct words chain)
 {
 	const struct sample *sample = builder->sample;
-	struct words chain = { 0 };
 	struct unwind_stack unwound;
 
-	if (stop < sample->callchain.count && words_get(sample->callchain, stop) == PERF_CONTEXT_USER)
-		chain = (struct words){ sample->callchain.bytes + 8 * (stop + 1),
-					sample->callchain.count - stop - 1, sample->callchain.swapped };
 	enter_mode(builder, PERF_RECORD_MISC_USER);
-	TRY(unwinding_run(builder->worker, &builder->from, sample, chain, &unwound));
+	TRY((precise_registers_are_late(builder->worker, sample) ? precise_unwind : unwinding_run)(
+		builder->worker, &builder->from, sample, chain, &unwound));
 	for (size_t i = 0; i < unwound.count; i++)
 		add(builder, unwound.frames[i].address.value, unwound.frames[i].is_return);
 	if (!unwound.count && chain.count)
@@ -126,6 +136,30 @@ static enum unwind_end stored_end(const struct sample *sample)
 	return sample->stack_end < UNWIND_END_COUNT ? sample->stack_end : UNWIND_NO_INFORMATION;
 }
 
+static inline struct error *mend(struct builder *builder, bool from_branches, bool unwinds)
+{
+	const struct sample *sample = builder->sample;
+	struct worker *worker = builder->worker;
+	struct stack *stack = builder->stack;
+	bool starts_at_sample =
+		stack->addresses[0] == sample->ip || !event_samples(sample->event, PERF_SAMPLE_IP);
+
+	if (!from_branches && !unwinds && !sample->event->is_unwound) {
+		if (frame_pointers_have_link(worker->metadata, sample->event))
+			TRY(frame_pointers_add_link(worker, sample, &builder->from, stack));
+		stack->is_unchecked = stack->may_stay_unchecked && starts_at_sample;
+		if (!stack->is_unchecked)
+			TRY(frame_pointers_mend(
+				worker,
+				&(struct chain_origin){ sample->event, sample->pid == sample->tid, 1 },
+				stack));
+	}
+	if (LIKELY(starts_at_sample) || !(from_branches || sample_is_precise(sample)))
+		return NULL;
+	enter_mode(builder, sample->mode);
+	return skid_fit_stack(worker, sample, &builder->from, stack);
+}
+
 struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
 			  uint64_t moment, struct stack *stack)
 {
@@ -136,17 +170,18 @@ struct error *stack_build(struct worker *worker, const struct sample *sample, co
 	uint64_t cookie;
 
 	stack->depth = 0;
+	stack->is_unchecked = false;
 	stack->end = stored_end(sample);
 
 	size_t stop = add_chain(&builder, sample->callchain, from_branches || unwinds);
 
 	if (from_branches) {
-		add_branch_calls(&builder);
+		TRY(add_branch_calls(&builder, user_chain(sample, stop)));
 	} else if (unwinds) {
-		return add_unwound(&builder, stop);
+		TRY(add_unwound(&builder, user_chain(sample, stop)));
 	} else if (stop < sample->callchain.count && sample_deferred_cookie(sample, &cookie)) {
 		enter_mode(&builder, PERF_RECORD_MISC_USER);
 		add_chain(&builder, deferred_find(worker->deferred, sample, cookie), false);
 	}
-	return NULL;
+	return worker->mends && stack->depth ? mend(&builder, from_branches, unwinds) : NULL;
 }

@@ -14,7 +14,22 @@ struct stack {
 	uint32_t *frames; /* the worker's numbers */
 	uint32_t depth;
 	enum unwind_end end; /* UNWIND_COMPLETE also where nothing is known about the end */
+
+	/* A caller that sets the first calls frame_pointers_mend() itself, for the stacks that get the
+	 * second. */
+	bool may_stay_unchecked, is_unchecked;
 };
+
+/* There must be room. */
+static inline void stack_insert(struct stack *stack, uint32_t index, uint64_t address, uint32_t frame)
+{
+	size_t moved = stack->depth++ - index;
+
+	memmove(stack->addresses + index + 1, stack->addresses + index, moved * sizeof(*stack->addresses));
+	memmove(stack->frames + index + 1, stack->frames + index, moved * sizeof(*stack->frames));
+	stack->addresses[index] = address;
+	stack->frames[index] = frame;
+}
 
 MUST_USE struct error *stack_build(struct worker *worker, const struct sample *sample,
 				   const struct task_state *task, uint64_t moment, struct stack *stack);

@@ -57,6 +57,8 @@ void worker_destroy(struct worker *worker)
 	if (!worker)
 		return;
 	unwinder_destroy(worker->unwinder);
+	direct_call_cache_free(&worker->calls);
+	frame_pointer_cache_free(&worker->frame_pointers);
 	interner_free(&worker->keys);
 	vector_free(&worker->frames);
 	vector_free(&worker->frame_ids);

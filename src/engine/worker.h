@@ -6,7 +6,7 @@
 
 #include "engine/binaries.h"
 #include "engine/deferred.h"
-#include "engine/frame.h"
+#include "engine/frame_pointers.h"
 #include "timeline/timeline.h"
 #include "unwind/unwind.h"
 
@@ -41,12 +41,15 @@ struct worker {
 	const struct deferred *deferred;
 	const struct binaries *binaries;
 	const struct live *live; /* NULL unless the processes are being recorded just now */
+	bool mends; /* stacks; see engine/frame_pointers.h and engine/skid.h */
 
 	struct interner keys; /* struct frame_key, by the worker's own number for the frame */
 	VECTOR(struct frame *) frames; /* by the same number, as far as they are merged */
 	u32_vector frame_ids; /* their ids, which lie closer together here */
 	bool failed; /* memory ran out, and frame numbers since then mean nothing */
 	struct damage damage;
+	struct direct_call_cache calls;
+	struct frame_pointer_cache frame_pointers;
 	struct unwinder *unwinder; /* NULL until it is needed */
 
 	struct cached_task tasks[TASK_CACHE_SIZE];

@@ -167,6 +167,7 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 	sample->pid = sample->tid = sample->cpu = -1;
 	sample->event = event;
 	sample->mode = record_mode(record);
+	sample->has_exact_ip = record->misc & PERF_RECORD_MISC_EXACT_IP;
 	sample->id = word_if(&body, type & PERF_SAMPLE_IDENTIFIER);
 	sample->ip = word_if(&body, type & PERF_SAMPLE_IP);
 	if (type & PERF_SAMPLE_TID) {

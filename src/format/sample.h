@@ -56,6 +56,7 @@ struct sample_branch {
 struct sample {
 	const struct event *event;
 	uint8_t mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
+	bool has_exact_ip; /* the hardware vouches for it */
 	int32_t pid, tid, cpu;
 	uint32_t stack_end; /* the reserved half of the cpu's word: see CHUNK_UNWOUND_STACKS */
 	uint64_t ip, time, addr, id, stream_id, period;
@@ -82,6 +83,17 @@ static inline uint64_t sample_start(const struct event *event, uint64_t time, ui
 
 /* Returns false if the record is too short for the event's fields. */
 MUST_USE bool sample_decode(const struct record *record, const struct event *event, struct sample *sample);
+
+/* Whether its address is from PEBS or IBS, and so from before the interrupt. The kernel's own events ignore
+ * :p. */
+static inline bool sample_is_precise(const struct sample *sample)
+{
+	const struct perf_event_attr *attr = &sample->event->attr;
+
+	return sample->has_exact_ip ||
+	       (attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+		attr->type != PERF_TYPE_BREAKPOINT);
+}
 
 void sample_read_counters(struct cursor *cursor, uint64_t read_format, struct sample_counters *counters);
 struct sample_counter sample_counter(const struct sample_counters *counters, size_t index);

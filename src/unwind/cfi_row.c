@@ -51,6 +51,7 @@ struct interpreter {
 	const struct cfi_entry *entry;
 	struct cursor program;
 	uint64_t location; /* from the start of the function */
+	uint64_t row_start; /* likewise */
 	struct state now;
 	struct cfi_row initial;
 	struct cfi_rule ignored; /* takes the rules of registers that are not followed */
@@ -202,6 +203,7 @@ static bool run_until(struct interpreter *run, struct cursor program, uint64_t l
 	while (run->program.left && run->location <= location) {
 		uint8_t byte = cursor_u8(&run->program), operand = byte & OPERAND_BITS;
 
+		run->row_start = run->location;
 		switch (byte & ~OPERAND_BITS) {
 		case ADVANCE_LOC:
 			advance(run, operand);
@@ -232,5 +234,7 @@ bool cfi_row_at(const struct cfi_entry *entry, struct elf_address address, struc
 	if (!run_until(&run, entry->program, location))
 		return false;
 	*row = run.now.row;
+	row->start = run.row_start;
+	row->end = run.location > location ? min_u64(run.location, entry->size) : entry->size;
 	return row->cfa.how != CFI_UNSPECIFIED;
 }

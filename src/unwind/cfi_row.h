@@ -32,6 +32,7 @@ struct cfi_rule {
 struct cfi_row {
 	struct cfi_rule cfa; /* CFI_IN_REGISTER or CFI_IS_EXPRESSION */
 	struct cfi_rule registers[FRAME_REGISTERS];
+	uint64_t start, end; /* the code for which it holds, from the start of the function */
 };
 
 static inline bool cfi_rule_has_expression(const struct cfi_rule *rule)

@@ -18,6 +18,9 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 	[UNWIND_UNSUPPORTED] = { "unsupported-arch", "only x86-64, i386 and aarch64 tasks can be unwound" },
 	[UNWIND_OVERLOADED] = { "overloaded", "the recorder fell behind, and followed only frame pointers" },
 	[UNWIND_STACK_SWITCH] = { "stack-switch", "Go had switched stacks, and no frame pointers led back" },
+	[UNWIND_NO_FRAME_POINTER] = { "no-frame-pointer",
+				      "it follows frame pointers through code that keeps none" },
+	[UNWIND_SKID] = { "skid", "a precise event sampled the registers after the program had moved on" },
 };
 
 const struct unwind_end_text *unwind_end_text(enum unwind_end end)

@@ -16,7 +16,7 @@ def events(**attributes):
 
 
 def app(compile, counts, recorded=None):
-    made = App(compile("ten_functions.c", "-O1 -g -no-pie"), recorded or events())
+    made = App(compile("ten_functions.c", "-O1 -g -no-pie -fno-asynchronous-unwind-tables"), recorded or events())
     for turn in range(max(count for *_, count in counts)):
         for event, function, count in counts:
             if turn < count:

@@ -21,7 +21,7 @@ HOSTILE = ["\033]0;owned\007\033[2J", "new\nline\ttab", "bad\udcff\udcc0", "æ¼¢å
 def app(compile, tmp_path):
     """Twenty samples of cpu-clock, in three threads of two processes and the kernel, and two of page-faults."""
     fields = BASIC | Sample.CALLCHAIN | Sample.IDENTIFIER
-    made = App(compile("ten_functions.c", "-O1 -g -no-pie"),
+    made = App(compile("ten_functions.c", "-O1 -g -no-pie -fno-asynchronous-unwind-tables"),
                [Event(sample_type=fields), Event("page-faults", config=2, sample_type=fields)])
     made.start(20, "other")
     made.recording.fork(7, 7, tid=8, time=3)

@@ -17,7 +17,7 @@ from ten_functions import LOAD_ADDRESS, App
 
 @pytest.fixture
 def program(compile):
-    return compile("ten_functions.c", "-O1 -g -no-pie")
+    return compile("ten_functions.c", "-O1 -g -no-pie -fno-asynchronous-unwind-tables")
 
 
 @pytest.fixture
@@ -181,7 +181,7 @@ def test_callers_of_equal_weight_read_from_the_top_down(sonde, partly_named):
 
 
 def test_code_without_lines_goes_by_function_and_offset(sonde, compile):
-    app = App(compile("ten_functions.c", "-O1 -no-pie"))
+    app = App(compile("ten_functions.c", "-O1 -no-pie -fno-asynchronous-unwind-tables"))
     for leaf in (1, 1, 2):
         app.sample([leaf])
     app.write(sonde.folder)

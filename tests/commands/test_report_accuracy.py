@@ -75,7 +75,7 @@ def test_sample_count_agrees_with_perf(sonde, perf, recording):
 @pytest.mark.parametrize("cost", ["--no-children", "--children"])
 def test_top_shares_agree_with_perf(sonde, perf, recording, cost):
     flags = ("report", "-i", recording, "--stdio", "--no-inline", "-g", "none", "--sort", "sym", cost)
-    ours, theirs = shares(sonde(*flags).stdout), shares(perf(*flags).stdout)
+    ours, theirs = shares(sonde(*flags, "--no-mend").stdout), shares(perf(*flags).stdout)
     # perf 6.1 gives libc's PLT entries the names of their neighbours, or none.
     ours, theirs = (Counter({name: share for name, share in table.items() if not name.endswith("@plt")})
                     for table in (ours, theirs))

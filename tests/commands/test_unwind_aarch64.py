@@ -39,6 +39,8 @@ def recorded(tmp_path_factory, compile):
     for name, (compiler, flags, phases) in BUILDS.items():
         files[f"/bin/{name}"] = compile("stacks.c", flags, compiler)
         script += f"record -e cpu-clock:u -F 400 --call-graph dwarf -o /out/{name} {name} 300 {' '.join(phases)}\n"
+    files["/bin/records"] = compile("stacks.c", f"{SIGNED} -g -fno-omit-frame-pointer", GCC)
+    script += "record -e cpu-clock:u -F 400 --call-graph fp -o /out/records records 300 plain edges\n"
     script += "record -e cpu-clock -a -g -z -F 400 -o /out/module load wp512 600; cp /proc/kallsyms /out"
     out = machine.run(script, files, folder)
     vdso = images.by_build_id(folder / "home" / ".debug", images.build_id(out / "vdso")) / "vdso"
@@ -70,6 +72,11 @@ def test_return_addresses_were_signed(recorded, stacks, build):
     words = set(struct.unpack(f"<{len(data) // 8}Q", data[:len(data) // 8 * 8]))
     addresses = {int(frame["ip"], 16) for frame in stack.frames}
     assert any(word >> 48 and word % 2**48 in addresses for word in words)
+
+
+@pytest.mark.parametrize("phase", ["plain", "edges"])
+def test_the_link_register_completes_frame_pointer_stacks(sonde, recorded, phase):
+    assert_phase(read(sonde, recorded, "records"), phase)
 
 
 def test_samples_land_in_the_plt_and_the_vdso(stacks):

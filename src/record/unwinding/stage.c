@@ -179,6 +179,7 @@ static struct error *describe(struct metadata *metadata, const struct counters *
 {
 	metadata->path = "the recording";
 	metadata->arch = arch_native();
+	metadata->cpu_description = header->machine.cpu_description;
 	metadata->os_release = header->machine.os_release;
 	metadata->reference_clock_time = header->clock.time;
 	metadata->reference_wall_time = header->clock.wall_time;

@@ -1,0 +1,240 @@
+#include "engine/frame_pointers.h"
+
+#include "engine/stack.h"
+
+enum {
+	KERNEL_MAX_STACK = 127, /* the default of kernel.perf_event_max_stack */
+	AARCH64_ADDRESS_BITS = 48 /* above them is the signature */
+};
+
+/* Has no padding, so that it can be a key. */
+struct gap {
+	uint32_t callee; /* a function */
+	uint32_t next; /* a frame */
+	uint32_t is_main_thread;
+};
+
+static struct error *add_record(struct worker *worker, uint32_t frame, enum frame_record *record)
+{
+	frame_records *records = &worker->frame_pointers.records;
+
+	TRY_ALLOC(frame != NO_ID &&
+		  (frame < records->count || vector_resize(records, 2 * (size_t)frame + 1)));
+	TRY(frame_record_of(worker, worker_frame_key(worker, frame), record));
+	records->items[frame] = *record;
+	return NULL;
+}
+
+static inline struct error *record_of(struct worker *worker, uint32_t frame, enum frame_record *record)
+{
+	const frame_records *records = &worker->frame_pointers.records;
+
+	*record = frame < records->count ? records->items[frame] : RECORD_UNCHECKED;
+	return LIKELY(*record != RECORD_UNCHECKED) ? NULL : add_record(worker, frame, record);
+}
+
+/* With several calls, or none, the line is not known, and the frame stands at the function's start. */
+static struct error *make_frame(struct worker *worker, struct function_range owner, struct direct_calls sites,
+				uint32_t *frame)
+{
+	struct frame_key key = { .object = owner.object,
+				 .offset = sites.count == 1 ? sites.return_offset : owner.start,
+				 .mode = PERF_RECORD_MISC_USER,
+				 .is_return = sites.count == 1,
+				 .executable = true };
+
+	*frame = interner_add(&worker->keys, &key, sizeof(key));
+	TRY_ALLOC(*frame != NO_ID);
+	return NULL;
+}
+
+/* Sets `*is_guess` if only a name or a convention speaks for the function, and not the call itself. */
+static struct error *find_owner(struct worker *worker, struct gap gap, uint32_t *owner, bool *is_guess)
+{
+	const char *name = NULL;
+	enum frame_record record;
+
+	TRY(record_of(worker, gap.next, &record));
+	TRY(function_called_from(worker, gap.next, owner));
+	if (*owner != NO_ID)
+		TRY(function_stub_name(worker, *owner, &name));
+	else if (record == RECORD_OUTERMOST && gap.is_main_thread)
+		name = "main";
+	*is_guess = name;
+	if (name)
+		*owner = NO_ID;
+	return name && gap.callee != NO_ID ? function_named(worker, gap.callee, name, owner) : NULL;
+}
+
+static struct error *find_lost(struct worker *worker, struct gap gap, struct lost_caller *lost)
+{
+	struct direct_calls sites;
+	uint32_t owner;
+	bool has_record;
+
+	*lost = (struct lost_caller){ NO_ID };
+	TRY(find_owner(worker, gap, &owner, &lost->is_beside_callee));
+	if (owner == NO_ID)
+		return NULL;
+	TRY(direct_calls_find(worker, owner, gap.callee, &sites));
+
+	/* The record is the callee's own after all, as in assembly whose tables go by the stack pointer. */
+	lost->is_all = owner == gap.callee && !sites.count;
+	if (lost->is_all || (lost->is_beside_callee && !sites.count))
+		return NULL;
+
+	/* A function that has no record of its own has jumped to the owner. */
+	TRY(frame_record_in_function(worker, function_range(worker, owner), &has_record));
+	lost->is_all = has_record && sites.count;
+	if (!has_record)
+		return NULL;
+	TRY(make_frame(worker, function_range(worker, owner), sites, &lost->frame));
+	lost->distance = worker_frame_key(worker, lost->frame)->offset -
+			 (lost->is_beside_callee ? 0 : worker_frame_key(worker, gap.next)->offset);
+	return NULL;
+}
+
+static struct error *look_up_lost(struct worker *worker, struct gap gap, struct lost_caller *lost)
+{
+	struct lost_caller *known = map_get(&worker->frame_pointers.lost, &gap);
+
+	if (!known) {
+		TRY(find_lost(worker, gap, lost));
+		TRY_ALLOC(known = map_put(&worker->frame_pointers.lost, &gap));
+		*known = *lost;
+	}
+	*lost = *known;
+	return NULL;
+}
+
+/* Marks the stack on account of the frame at `index`. */
+static struct error *mark(struct worker *worker, uint64_t samples, struct stack *stack, uint32_t index)
+{
+	if (stack->end == UNWIND_NO_FRAME_POINTER)
+		return NULL;
+
+	const struct object *object = worker_frame_key(worker, stack->frames[index])->object;
+	frameless_objects *objects = &worker->frame_pointers.objects;
+
+	stack->end = UNWIND_NO_FRAME_POINTER;
+	TRY_ALLOC(object->id < objects->count || vector_resize(objects, object->id + 1));
+	objects->items[object->id].object = object;
+	objects->items[object->id].stacks += samples;
+	return NULL;
+}
+
+/* Puts the owner of the next record after the frame at `*index`, and moves that on to it. */
+static struct error *bridge(struct worker *worker, const struct chain_origin *origin, struct stack *stack,
+			    uint32_t *index)
+{
+	struct lost_caller lost = { NO_ID };
+	enum frame_record next = RECORD_NOT_CODE;
+
+	if (*index + 1 < stack->depth)
+		TRY(record_of(worker, stack->frames[*index + 1], &next));
+	if (next != RECORD_NOT_CODE) {
+		struct gap gap = { .next = stack->frames[*index + 1],
+				   .is_main_thread = origin->is_main_thread };
+
+		TRY(function_of_frame(worker, stack->frames[*index], &gap.callee));
+		TRY(look_up_lost(worker, gap, &lost));
+	}
+	TRY(lost.is_all ? NULL : mark(worker, origin->samples, stack, *index));
+	if (lost.frame == NO_ID || stack->depth == STACK_MAX_DEPTH)
+		return NULL;
+
+	uint64_t base =
+		lost.is_beside_callee
+			? stack->addresses[*index] - worker_frame_key(worker, stack->frames[*index])->offset
+			: stack->addresses[*index + 1];
+
+	stack_insert(stack, ++*index, base + lost.distance, lost.frame);
+	return NULL;
+}
+
+struct error *frame_pointers_add_link(struct worker *worker, const struct sample *sample,
+				      const struct viewpoint *user, struct stack *stack)
+{
+	const struct sample_registers *registers = &sample->user_registers;
+	enum frame_record record = RECORD_SOUND;
+	uint32_t index = 0;
+
+	TRY_ALLOC(!worker->failed);
+	while (sample->mode != PERF_RECORD_MISC_USER && index < stack->depth &&
+	       worker_frame_key(worker, stack->frames[index])->mode != PERF_RECORD_MISC_USER)
+		index++;
+	if (index < stack->depth)
+		TRY(record_of(worker, stack->frames[index], &record));
+	if (record != RECORD_IN_LINK_REGISTER)
+		return NULL;
+	if (registers->abi != PERF_SAMPLE_REGS_ABI_64 || stack->depth == STACK_MAX_DEPTH)
+		return mark(worker, 1, stack, index);
+
+	uint64_t address = words_get(registers->values,
+				     __builtin_popcountll(registers->mask & (LINK_REGISTER_BIT - 1))) &
+			   ((1ULL << AARCH64_ADDRESS_BITS) - 1);
+	uint32_t frame = worker_place(worker, user, RUNTIME_ADDRESS(address), true);
+
+	TRY(record_of(worker, frame, &record));
+	if (record == RECORD_NOT_CODE)
+		return mark(worker, 1, stack, index);
+	stack_insert(stack, index + 1, address, frame);
+	return NULL;
+}
+
+/* No thread starts in the generated function that it is running. */
+static bool is_stranded(const struct worker *worker, const struct event *event, const struct stack *stack)
+{
+	return stack->depth <
+		       (event->attr.sample_max_stack ? event->attr.sample_max_stack : KERNEL_MAX_STACK) &&
+	       !worker_frame_key(worker, stack->frames[stack->depth - 1])->is_return;
+}
+
+static struct error *check_frame(struct worker *worker, const struct chain_origin *origin,
+				 struct stack *stack, uint32_t *index)
+{
+	enum frame_record record, inner = RECORD_SOUND;
+
+	TRY(record_of(worker, stack->frames[*index], &record));
+	if (record == RECORD_NONE ||
+	    (record == RECORD_IN_LINK_REGISTER && !frame_pointers_have_link(worker->metadata, origin->event)))
+		return bridge(worker, origin, stack, index);
+	if (record != RECORD_NOT_CODE || !*index)
+		return NULL;
+
+	/* The register held the program's data, and so does all that it led to. */
+	TRY(record_of(worker, stack->frames[*index - 1], &inner));
+	if (inner != RECORD_GENERATED && stack->end != UNWIND_NO_FRAME_POINTER)
+		return NULL;
+	stack->depth = *index;
+	return mark(worker, origin->samples, stack, *index - 1);
+}
+
+struct error *frame_pointers_mend(struct worker *worker, const struct chain_origin *origin,
+				  struct stack *stack)
+{
+	const frame_records *records = &worker->frame_pointers.records;
+	enum frame_record last;
+
+	for (uint32_t i = 0; i < stack->depth; i++) {
+		uint32_t frame = stack->frames[i];
+
+		if (UNLIKELY(frame >= records->count || !(records->items[frame] & RECORD_SOUND))) {
+			uint32_t index = i;
+
+			TRY(check_frame(worker, origin, stack, &index));
+			i = index;
+		}
+	}
+	TRY(record_of(worker, stack->frames[stack->depth - 1], &last));
+	if (last != RECORD_GENERATED || !is_stranded(worker, origin->event, stack))
+		return NULL;
+	return mark(worker, origin->samples, stack, stack->depth - 1);
+}
+
+void frame_pointer_cache_free(struct frame_pointer_cache *cache)
+{
+	vector_free(&cache->objects);
+	vector_free(&cache->records);
+	map_free(&cache->lost);
+}
