@@ -11,7 +11,7 @@
 #include "base/text.h"
 
 enum {
-	MOST_DESCRIPTORS = 1024,
+	MOST_LINKS = 2048,
 	REACH = 1024 /* enough for a prologue, or to find the way out of a loop */
 };
 
@@ -114,21 +114,21 @@ static struct error *try_path(struct image_identity identity, const struct image
 	return NULL;
 }
 
-/* Without privilege, an open descriptor is the only way to a library in a memfd. */
-static struct error *try_descriptors(const struct image_identity *identity, const struct image_search *search,
-				     int32_t pid, struct binary *binary)
+/* Looks through a folder of the process in /proc, as for a library in a memfd. */
+static struct error *try_links(const struct image_identity *identity, const struct image_search *search,
+			       int32_t pid, const char *links, struct binary *binary)
 {
 	char path[NAME_MAX + 32];
 	struct stat status;
 
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, links);
 
 	CLEANUP(file_close_folder) DIR *folder = file_list_folder(AT_FDCWD, path);
 	const struct dirent *entry;
 
-	for (unsigned i = 0; folder && !is_found(binary) && i < MOST_DESCRIPTORS && (entry = readdir(folder));
+	for (unsigned i = 0; folder && !is_found(binary) && i < MOST_LINKS && (entry = readdir(folder));
 	     i++) {
-		snprintf(path, sizeof(path), "/proc/%d/fd/%s", pid, entry->d_name);
+		snprintf(path, sizeof(path), "/proc/%d/%s/%s", pid, links, entry->d_name);
 		if (!stat(path, &status) && status.st_ino == identity->inode)
 			TRY(try_path(*identity, search, path, binary));
 	}
@@ -159,9 +159,10 @@ struct error *live_find_binary(const struct image_search *search, const struct s
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
 		 mapping->range.start, mapping->range.end);
 	TRY(try_path(*identity, search, path, binary));
-	return is_found(binary) || !text_ends_with(identity->path, " (deleted)")
-		       ? NULL
-		       : try_descriptors(identity, search, space->pid, binary);
+	if (is_found(binary) || !text_ends_with(identity->path, " (deleted)"))
+		return NULL;
+	TRY(try_links(identity, search, space->pid, "fd", binary));
+	return try_links(identity, search, space->pid, "map_files", binary);
 }
 
 void live_free(struct live *live)

@@ -53,7 +53,7 @@ struct cache_keys cache_keys_of(const struct image_identity *identity)
 	for (size_t i = 0; i < sizeof(bytes); i++)
 		bytes[i] = parts[i / 4] >> 8 * (i % 4);
 	add_variant(&keys, parts[FINGERPRINT_LAYOUT]);
-	add_variant(&keys, hash_stable(bytes, sizeof(bytes)));
+	add_variant(&keys, hash_stable(bytes, sizeof(bytes)) ^ identity->names_hash);
 	return keys;
 }
 

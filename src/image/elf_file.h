@@ -81,8 +81,8 @@ static inline struct cursor elf_section_all(struct elf_file *file, const struct 
 }
 
 /*
- * What the recordings of sonde 0.1 have in place of a fingerprint: a sum of the symbols' names. It is 0 for a
- * file that has DWARF or no symbol table.
+ * A sum of the symbols' names, for where a fingerprint is missing or lacks some functions. It is 0 for a file
+ * that has no symbol table, or that has DWARF, through which the names reach the build-id.
  */
 uint64_t elf_names_hash(struct elf_file *file);
 

@@ -9,8 +9,10 @@ enum {
 	PIECE_SIZE = 16 << 10,
 	PIECES_OF_A_SECTION = 8,
 	MOST_SECTIONS = 32,
-	MOST_FUNCTIONS = 1 << 15,
-	SYMBOLS_AT_ONCE = 2048
+	MOST_FUNCTIONS = 2048,
+	LONGEST_NAME = 255,
+	SMALL_STRING_TABLE = 256 << 10,
+	SYMBOLS_AT_ONCE = 1024
 };
 
 static bool has_fixed_place(const struct elf_section *section)
@@ -82,6 +84,24 @@ static uint32_t sum_sections(struct elf_file *file, enum fingerprint_part part)
 	return sum;
 }
 
+/* Without its version. The names lie all over a large table, so little of that is read. */
+static uint32_t sum_name(struct elf_file *file, const struct elf_section *strings, uint32_t offset)
+{
+	char name[LONGEST_NAME + 1] = "";
+	size_t size = strings && offset < strings->size ? min_u64(strings->size - offset, LONGEST_NAME) : 0;
+
+	if (size && strings->size <= SMALL_STRING_TABLE) {
+		struct cursor all = elf_section_all(file, strings);
+
+		if (all.left)
+			memcpy(name, all.at + offset, size);
+	} else if (size &&
+		   !paged_file_copy(&file->contents, saturating_add(strings->offset, offset), name, size)) {
+		return 0;
+	}
+	return libdeflate_crc32(0, name, strcspn(name, "@"));
+}
+
 /* From the table's end, where the global symbols are. Their order does not count. */
 static void sum_functions(struct elf_file *file)
 {
@@ -99,14 +119,10 @@ static void sum_functions(struct elf_file *file)
 		for (; run.left && count < MOST_FUNCTIONS; run.left -= size) {
 			struct cursor entry = cursor_over(run.at + run.left - size, size, file->swapped);
 			struct elf_symbol symbol = elf_symbol_parse(file, &entry);
-			const char *name = symbol.section && ELF64_ST_TYPE(symbol.info) == STT_FUNC
-						   ? elf_section_string(file, strings, symbol.name)
-						   : NULL;
 
-			if (!name)
+			if (!symbol.section || ELF64_ST_TYPE(symbol.info) != STT_FUNC)
 				continue;
-			sum += libdeflate_crc32(0, name, strcspn(name, "@")) * (2 * symbol.value + 1) +
-			       symbol.size;
+			sum += sum_name(file, strings, symbol.name) * (2 * symbol.value + 1) + symbol.size;
 			count++;
 		}
 	}
@@ -120,12 +136,14 @@ static uint32_t part_of(struct elf_file *file, enum fingerprint_part part)
 
 	if (*known || !has_part(file, part))
 		return *known;
+	paged_file_hold(&file->contents);
 	if (part == FINGERPRINT_FUNCTION_COUNT || part == FINGERPRINT_FUNCTIONS)
 		sum_functions(file);
 	else if (part == FINGERPRINT_LINES)
 		*known = sum_contents(file, plain_lines(file)) ?: 1;
 	else
 		*known = sum_sections(file, part) ?: 1;
+	paged_file_release(&file->contents);
 	return *known;
 }
 
@@ -134,6 +152,11 @@ struct fingerprint fingerprint_of(struct elf_file *file)
 	for (int part = 0; part < FINGERPRINT_PART_COUNT; part++)
 		part_of(file, part);
 	return file->fingerprint;
+}
+
+bool fingerprint_lacks_functions(const struct fingerprint *fingerprint)
+{
+	return fingerprint->parts[FINGERPRINT_FUNCTION_COUNT] == MOST_FUNCTIONS;
 }
 
 static bool part_differs(const struct fingerprint *wanted, struct elf_file *file, enum fingerprint_part part)

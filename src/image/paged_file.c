@@ -53,6 +53,21 @@ void paged_file_close(struct paged_file *file)
 	*file = (struct paged_file){ 0 };
 }
 
+void paged_file_hold(struct paged_file *file)
+{
+	if (!file->path)
+		return;
+	error_destroy(file_open_regular(file->path, &file->fd, NULL));
+	file->is_held = file->fd >= 0;
+}
+
+void paged_file_release(struct paged_file *file)
+{
+	if (file->is_held)
+		file_close(&file->fd);
+	file->is_held = false;
+}
+
 static bool holds(const struct paged_file *file, uint64_t offset, uint64_t size)
 {
 	return offset <= file->size && size <= file->size - offset;
@@ -61,12 +76,14 @@ static bool holds(const struct paged_file *file, uint64_t offset, uint64_t size)
 static bool copy_from(const struct paged_file *file, const char *path, uint64_t offset, void *bytes,
 		      size_t size)
 {
-	CLEANUP(file_close) int fd = -1;
+	CLEANUP(file_close) int own = -1;
 	const struct stat *then = &file->status;
 	struct stat now;
 	size_t got = 0;
 	bool is_spare = path != file->path;
-	struct error *error = file_open_regular(path, &fd, NULL);
+	bool is_open = file->is_held && !is_spare;
+	struct error *error = is_open ? NULL : file_open_regular(path, &own, NULL);
+	int fd = is_open ? file->fd : own;
 
 	if (!error)
 		error = file_read_at(fd, path, bytes, size, is_spare ? offset : file->start + offset, &got);

@@ -18,6 +18,8 @@ struct paged_file {
 	struct stat status;
 	uint8_t *bytes;
 	uint64_t start, size; /* of the part that is used; the owner may narrow it, `start` before any read */
+	bool is_held;
+	int fd; /* while it is held */
 	uint8_t *present; /* a flag for each page, in the same mapping as `bytes` */
 };
 
@@ -28,6 +30,10 @@ void paged_file_adopt(struct paged_file *file, void *bytes, size_t size);
 
 /* Accepts a zeroed file. */
 void paged_file_close(struct paged_file *file);
+
+/* Keeps the file open until paged_file_release(), to speed up many small reads. Best effort. */
+void paged_file_hold(struct paged_file *file);
+void paged_file_release(struct paged_file *file);
 
 /* Returns NULL unless all of the range can be had. The bytes last as long as `file`. */
 const uint8_t *paged_file_bytes(struct paged_file *file, uint64_t offset, uint64_t size);

@@ -1,4 +1,5 @@
 """Code is its file's wherever it lies: moved to other memory, in a memfd, or inside an archive."""
+import os
 import shutil
 import struct
 import zipfile
@@ -77,6 +78,13 @@ def test_an_elf_file_in_a_memfd(unprivileged, compile, program, library, how, li
     shutil.rmtree(sonde.home / ".debug")
     warnings = sonde("report", "--stdio").stderr
     assert "was only in memory" in warnings and "jitdump" not in warnings
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root to open a mapping")
+def test_a_library_whose_memfd_is_closed_and_whose_first_mapping_is_cut_up(sonde, program, library):
+    payload = library("hot", "-Wl,-z,noseparate-code")
+    sonde("record", "--call-graph", "auto", program, "dlopen", payload, env={"CLOSE": "1"})
+    assert hottest_stack(sonde).endswith(";main;run;hot")
 
 
 def append_aligned_zip(path, members):

@@ -50,6 +50,18 @@ def test_a_build_that_differs_only_in_its_lines_does_not_lend_them(sonde):
     assert "a.c:1" in lines and "a.c:7" not in lines
 
 
+def test_a_renamed_function_among_more_than_a_fingerprint_covers(sonde):
+    crowd = "".join(f".globl f{i}; .type f{i}, STT_FUNC; f{i}: ret\n" for i in range(2100))
+    (sonde.folder / "crowd.s").write_text(crowd + '.section .note.GNU-stack, ""\n')
+    (sonde.folder / "a.c").write_text("volatile int s; __attribute__((noipa)) static void NAME(void) {"
+                                      "for (int i = 0; i < 30000000; i++) s += i; } int main(void) { NAME(); }")
+    shell(sonde.folder, "gcc -c crowd.s; gcc -O1 -DNAME=one a.c crowd.o -o app; gcc -O1 -DNAME=two a.c crowd.o -o two")
+    assert images.build_id(sonde.folder / "app") == images.build_id(sonde.folder / "two")
+    sonde("record", "sh", "-c", "./app; ./two")
+    shell(sonde.folder, "mv two app")
+    assert (names_in(sonde), names_in(sonde, "two")) == ({"one"}, {"two"})
+
+
 def test_a_stripped_build_takes_only_its_own_debug_file(sonde, build):
     build("-O2 -g", "-O1 -g")
     shell(sonde.folder, "objcopy --only-keep-debug one app.debug; objcopy --only-keep-debug two own; strip -o app two")

@@ -1,6 +1,8 @@
 """What a newer sonde wrote is skipped aloud, and an older one's cache is still found. test_archive has archives."""
 import re
 import shutil
+import struct
+import zlib
 
 import pytest
 
@@ -108,3 +110,45 @@ def test_the_name_of_a_binary_without_a_build_id_in_the_cache(sonde, compile, tm
     entry.mkdir(parents=True)
     shutil.copy(program, entry / "elf")
     assert places(sonde)[0].symbol == "total"
+
+
+def test_a_build_that_is_known_by_its_names_alone_in_the_cache(sonde, compile, tmp_path):
+    """sonde 0.1 wrote no fingerprints, and filed the second build of one id under a hash of its names."""
+    one, two = (compile("busy.c", f"-O2 -DBURN={name}") for name in ("one", "two"))
+    identifier, table = bytes.fromhex(images.build_id(two)), images.sections(two)[".strtab"]
+    names = (fnv1a(two.read_bytes()[table.offset:][:table.size]) + table.size) % 2**64
+    recording = specimens.started()
+    recording.records.insert(0, chunk(recording, 1, 1, recording.pack("2I5Q20sB3xQ", 8, 1, 42, 3, 0, 0, 0, identifier,
+                                                                      20, names)))
+    recording.mmap2(7, APP, 0x4000, "/opt/app", device=(8, 1), inode=42, generation=3, time=3)
+    recording.sample(7, APP + images.address_of(two, "two"), time=10)
+    recording.write(tmp_path / "perf.data")
+    variant = (int.from_bytes(identifier, "little") ^ names).to_bytes(20, "little").hex()
+    for program, links, name, expected in ((one, ".build-id", images.build_id(one), "[unknown]"),
+                                           (two, ".no-build-id", variant, "two")):
+        entry = sonde.home / ".debug" / links / name[:2] / name[2:]
+        entry.mkdir(parents=True)
+        shutil.copy(program, entry / "elf")
+        assert places(sonde)[0].symbol == expected
+
+
+def test_the_rules_of_a_fingerprint(sonde, compile):
+    """Recordings hold fingerprints, so these rules may never change. binutils reads the file here."""
+    program = compile("busy.c", "-O2 -g -static")
+    data, sections = program.read_bytes(), images.sections(program)
+
+    def crc(*numbers):
+        return zlib.crc32(struct.pack(f"<{len(numbers)}Q", *numbers))
+
+    def contents(section):
+        whole, step = data[section.offset:][:section.size], max(section.size // 8, 16384)
+        return zlib.crc32(b"".join(whole[i * step:][:16384] for i in range(8)), crc(section.size))
+
+    placed = [section for name, section in sections.items() if "X" in section.flags or name == ".rodata"]
+    tables = [sections[name] for name in (".gnu.hash", ".eh_frame_hdr") if name in sections]
+    functions = re.findall(r"(\w+) +(\w+) FUNC .* \d+ (\S+)$", images.run("readelf", "-sW", program), re.MULTILINE)
+    total = sum(zlib.crc32(name.encode()[:255]) * (2 * int(at, 16) + 1) + int(size, 0) for at, size, name in functions)
+    parts = (sum(crc(s.address, s.size) for s in placed), sum(crc(s.address, s.offset) for s in placed),
+             sum(map(contents, placed + tables)), contents(sections[".debug_line"]), len(functions), crc(total % 2**64))
+    sonde("record", "-N", program, 20)
+    assert struct.pack("6I", *(part % 2**32 for part in parts)) in (sonde.folder / "perf.data").read_bytes()

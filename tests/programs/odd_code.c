@@ -1,11 +1,12 @@
 /*
- * Runs code that no plain mapping of its file holds, for $ROUNDS rounds. With -DLIBRARY this is the library,
- * which needs no loader.
+ * Runs code that no plain mapping of its file holds, for $ROUNDS rounds. With -DLIBRARY this is the
+ * library, which needs no loader.
  *
- *	odd_code move|foreign [LIBRARY]	replaces the page of its or the library's hot() by a copy or other
- *code odd_code unload LIBRARY		unloads it, and runs a copy of its code where that lay odd_code exec
- *PROGRAM ...	runs it from a memfd odd_code dlopen LIBRARY		loads it from a memfd odd_code members
- *FILE OFFSET...	maps and runs the libraries that start there
+ *	odd_code move|foreign [LIBRARY]	replaces the page of hot() by a copy, or by other code
+ *	odd_code unload LIBRARY		unloads it, and runs a copy of its code where that lay
+ *	odd_code exec PROGRAM ...	runs it from a memfd
+ *	odd_code dlopen LIBRARY		loads it from a memfd, and with $CLOSE closes that
+ *	odd_code members FILE OFFSET...	maps and runs the libraries that start there
  *
  * The first two say "ready" once the page is replaced. With -DHUGE it is a huge page.
  */
@@ -114,8 +115,15 @@ int main(int argc, char **argv)
 		fexecve(copy_to_memfd(argv[2]), argv + 2, environ);
 		err(1, "fexecve");
 	} else if (!strcmp(argv[1], "dlopen")) {
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", copy_to_memfd(argv[2]));
-		run((work *)dlsym(load(path), "hot"));
+		int fd = copy_to_memfd(argv[2]);
+
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+		void *library = load(path);
+
+		if (getenv("CLOSE"))
+			close(fd);
+		run((work *)dlsym(library, "hot"));
 	} else if (!strcmp(argv[1], "members")) {
 		for (int i = 3; i < argc; i++)
 			run(map_member(open(argv[2], O_RDONLY), strtol(argv[i], NULL, 10)));

@@ -135,6 +135,7 @@ static struct error *copy(struct file_keeper *keeper, const struct kept_file *ke
 	struct cache_item item = { { .path = mapping->path,
 				     .build_id = kept->file.id,
 				     .fingerprint = kept->file.fingerprint,
+				     .names_hash = kept->file.names_hash,
 				     .start = kept->file.start,
 				     .inode = mapping->key.inode,
 				     .generation = mapping->key.generation,

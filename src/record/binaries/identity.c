@@ -108,7 +108,8 @@ static bool may_follow(const struct identities *identities, const struct file_ma
 static bool is_same_build(const struct mapped_file *a, const struct mapped_file *b)
 {
 	return !memcmp(&a->id, &b->id, sizeof(a->id)) &&
-	       !memcmp(&a->fingerprint, &b->fingerprint, sizeof(a->fingerprint)) && a->start == b->start;
+	       !memcmp(&a->fingerprint, &b->fingerprint, sizeof(a->fingerprint)) &&
+	       a->names_hash == b->names_hash && a->start == b->start;
 }
 
 /* Whether `file`, as it is now, is what was mapped. */
@@ -150,6 +151,7 @@ static void announce(struct identities *identities, const struct inode_key *key,
 		.modified = finding->file.version.modified,
 		.build_id_size = finding->file.id.size,
 		.state = finding->gone ? FILE_IDENTITY_GONE : FILE_IDENTITY_READ,
+		.names_hash = finding->file.names_hash,
 		.fingerprint = finding->file.fingerprint,
 		.start = finding->file.start,
 	};

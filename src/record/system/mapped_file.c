@@ -19,7 +19,7 @@
 
 enum {
 	MOST_BYTES_BEFORE_CODE = 256 << 20,
-	MOST_DESCRIPTORS = 1024
+	MOST_LINKS = 2048
 };
 
 /* On these, stat() shows a layer's or a subvolume's device, and overlayfs may tag the inode's high bits. */
@@ -60,20 +60,21 @@ static int open_through(const char *path, const struct inode_key *key)
 	return fd;
 }
 
-/* A memfd has no other name, and nor has a library that was unpacked and deleted. */
-static int open_held(const struct file_mapping *mapping)
+/* Looks through a folder of the process in /proc. A memfd has no other name, and nor has a deleted library.
+ */
+static int open_held(const struct file_mapping *mapping, const char *links)
 {
 	char path[NAME_MAX + 32];
 	struct stat status;
 	int fd = -1;
 
-	snprintf(path, sizeof(path), "/proc/%u/fd", mapping->pid);
+	snprintf(path, sizeof(path), "/proc/%u/%s", mapping->pid, links);
 
 	CLEANUP(file_close_folder) DIR *folder = file_list_folder(AT_FDCWD, path);
 	const struct dirent *entry;
 
-	for (unsigned i = 0; folder && fd < 0 && i < MOST_DESCRIPTORS && (entry = readdir(folder)); i++) {
-		snprintf(path, sizeof(path), "/proc/%u/fd/%s", mapping->pid, entry->d_name);
+	for (unsigned i = 0; folder && fd < 0 && i < MOST_LINKS && (entry = readdir(folder)); i++) {
+		snprintf(path, sizeof(path), "/proc/%u/%s/%s", mapping->pid, links, entry->d_name);
 		if (!stat(path, &status) && mapped_file_is_inode(&mapping->key, path, &status))
 			fd = open_through(path, &mapping->key);
 	}
@@ -101,7 +102,13 @@ static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 		}
 	}
 	*still_mapped = !lstat(range, &status);
-	return text_ends_with(mapping->path, " (deleted)") ? open_held(mapping) : -1;
+	if (!text_ends_with(mapping->path, " (deleted)"))
+		return -1;
+
+	int fd = open_held(mapping, "fd");
+
+	/* A loader cuts up its first mapping of a library, so the record's range may be there no more. */
+	return fd >= 0 ? fd : open_held(mapping, "map_files");
 }
 
 int mapped_file_open(const struct file_mapping *mapping)
@@ -116,6 +123,7 @@ static void describe(struct elf_file *elf, struct mapped_file *file)
 	file->is_elf = true;
 	file->id = elf->build_id;
 	file->fingerprint = file->id.size ? fingerprint_of(elf) : (struct fingerprint){ 0 };
+	file->names_hash = fingerprint_lacks_functions(&file->fingerprint) ? elf_names_hash(elf) : 0;
 	file->start = elf->contents.start;
 	file->size = elf->contents.size;
 	file->code_start = UINT64_MAX;

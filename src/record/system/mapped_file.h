@@ -25,6 +25,7 @@ struct mapped_file {
 	struct file_version version;
 	struct build_id id;
 	struct fingerprint fingerprint; /* if it has an id */
+	uint64_t names_hash; /* if that lacks some functions */
 	uint64_t start, size; /* of the ELF file, which is all of the file unless that is an archive */
 	uint64_t code_start, code_end; /* the offsets in the file that span its code */
 	bool is_elf;
