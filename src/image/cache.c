@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "image/cache_folder.h"
@@ -92,6 +93,23 @@ int cache_enter(int top, const char *path, bool creates)
 	return folder;
 }
 
+/* The usual case, which needs no reading: the copy was made from this path, and the file is untouched since.
+ */
+static bool has_fresh_copy(const char *cache, const char *linked, const struct cache_key *key,
+			   const struct cache_item *item)
+{
+	char path[PATH_MAX], id[BUILD_ID_TEXT_SIZE];
+	struct stat copy, found;
+
+	snprintf(path, sizeof(path), "%s/%s/%s/%s", cache, item->identity.path, build_id_format(&key->id, id),
+		 item->file);
+	return item->changed && !stat(path, &copy) && copy.st_nlink == 1 &&
+	       (uint64_t)copy.st_size == item->identity.size &&
+	       file_modified(&copy) == item->identity.modified &&
+	       timespec_nanoseconds(copy.st_ctim) > item->changed && !stat(linked, &found) &&
+	       file_is_same(&copy, &found);
+}
+
 enum cache_content cache_content_at(const char *cache, const struct cache_key *key,
 				    const struct cache_item *item)
 {
@@ -100,9 +118,12 @@ enum cache_content cache_content_at(const char *cache, const struct cache_key *k
 	char path[PATH_MAX], name[CACHE_NAME_SIZE];
 	enum cache_content content = CACHE_HAS_COPY;
 
-	if ((size_t)snprintf(path, sizeof(path), "%s/%s", cache, cache_name(key, item->file, name)) <
+	if ((size_t)snprintf(path, sizeof(path), "%s/%s", cache, cache_name(key, item->file, name)) >=
 	    sizeof(path))
-		error_destroy(elf_file_open(path, &file));
+		return CACHE_HAS_NOTHING;
+	if (has_fresh_copy(cache, path, key, item))
+		return CACHE_HAS_COPY;
+	error_destroy(elf_file_open(path, &file));
 	if (!file || (identity->build_id.size && !build_id_equal(&file->build_id, &identity->build_id)))
 		content = CACHE_HAS_NOTHING;
 	else if (fingerprint_rules_out_copy(&identity->fingerprint, file) ||

@@ -51,6 +51,7 @@ struct cache_item {
 	const void *bytes; /* the contents; if NULL, `fd` has them, as long as its mtime is the identity's */
 	int fd;
 	const struct strip_plan *strip; /* or NULL for a whole copy */
+	uint64_t changed; /* the file's ctime, or 0 */
 };
 
 static inline uint64_t cache_item_size(const struct cache_item *item)

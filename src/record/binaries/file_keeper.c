@@ -142,7 +142,8 @@ static struct error *copy(struct file_keeper *keeper, const struct kept_file *ke
 				     .size = kept->file.size,
 				     .modified = kept->file.version.modified },
 				   "elf",
-				   .fd = fd };
+				   .fd = fd,
+				   .changed = kept->file.version.changed };
 
 	if (fd >= 0)
 		return store(keeper, &item);
