@@ -109,6 +109,8 @@ struct error *go_draft_rule(const struct rule_request *request, struct frame_rul
 
 	rule->go_role = role > GO_GIVE_UP ? GO_PLAIN : role;
 	rule->has_go_frame = frame.has_frame;
+	rule->parent_distance =
+		frame.parent_distance ? (int32_t)((int64_t)frame.parent_distance - request->is_return) : 0;
 	if (role == IS_ROOT) {
 		rule->kind = RULE_END;
 		rule->end = UNWIND_COMPLETE;

@@ -74,6 +74,14 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule)
 		return UNWIND_STACK_SWITCH;
 	if (!rule->has_go_frame)
 		go_infer_caller(walk);
+
+	/* Nothing calls a goroutine's first function, but a closure that systemstack runs tells who made it.
+	 */
+	const struct frame_rule *callee = walk->callee_rule;
+
+	if (!rule->has_go_frame && !walk->inferred && rule->go_role == GO_SWITCH && callee &&
+	    callee->parent_distance)
+		walk->inferred = walk->callee_address + (uint64_t)(int64_t)callee->parent_distance;
 	return GOES_ON;
 }
 

@@ -54,6 +54,7 @@ struct frame_rule {
 	uint32_t usual_depth;
 
 	int32_t call_distance; /* from the return address to the target of a direct call; or 0 */
+	int32_t parent_distance; /* from the frame's address; as in a `go_frame` */
 
 	uint64_t kept; /* the registers that are still the caller's */
 	struct cfi_rule cfa, return_address;

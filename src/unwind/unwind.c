@@ -268,6 +268,7 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			end = GOES_ON;
 		TRY(walk.error);
 		walk.callee_rule = rule;
+		walk.callee_address = frame->address.value;
 		if (rule->is_planted || (rule->kind == RULE_UNSEEN_VDSO && end != UNWIND_MISSING_BINARY))
 			frame->is_return = false;
 		if (UNLIKELY(walk.inferred)) {

@@ -13,6 +13,7 @@ struct walk {
 	struct machine machine;
 	struct rule_request request; /* names the current frame's place */
 	const struct frame_rule *callee_rule; /* that led to the current frame, or NULL */
+	uint64_t callee_address; /* of the frame that it was for */
 	uint64_t first_record; /* the sampled frame pointer, from which the kernel followed its chain */
 	size_t chain_next; /* once the copy has run out, the chain's entry for the caller; until then 0 */
 	uint64_t inferred; /* the entry of a function that lies between the last frame and the current one, or

@@ -46,7 +46,7 @@ def program(request, tmp_path_factory):
 @pytest.fixture(scope="module")
 def stacks(program):
     sonde = support.sonde_in(program.parent)
-    sonde(*RECORD, "auto", program, 100, "clock", "cgo", "callback", "system", "grow", "yield")
+    sonde(*RECORD, "auto", program, 100, "clock", "cgo", "callback", "system", "grow", "yield", "collect")
     return read(sonde)
 
 
@@ -66,6 +66,11 @@ def test_a_call_back_from_c(stacks):
 def test_the_system_stack(stacks):
     assert_exact(having(stacks, "runtime.callers.func1"), r"\S+",
                  rf"(\S+ )*runtime.callers.func1 runtime.systemstack runtime.callers main.tracesItself {MAIN}")
+
+
+def test_the_garbage_collector(stacks):
+    assert_exact(having(stacks, "runtime.gcBgMarkWorker.func2"), r"\S+",
+                 r".* runtime.systemstack runtime.gcBgMarkWorker (\S+gowrap1 )?runtime.goexit")
 
 
 def test_a_stack_that_grows(program, stacks):

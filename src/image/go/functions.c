@@ -1,6 +1,9 @@
 #include "image/go/functions.h"
 
+#include <ctype.h>
+
 #include "base/search.h"
+#include "base/text.h"
 
 enum {
 	/* Which of a function's further value tables, and which of its data, describe inlined calls. */
@@ -10,6 +13,7 @@ enum {
 	WRITES_STACK_POINTER = 2, /* among a function's flags */
 
 	MOST_BYTES_A_STEP = 6, /* in a value table, for each byte of code */
+	NEAR_FUNCTIONS = 16,
 	DEEPEST_INLINING = 256,
 
 	/* The words of `moduledata` among which releases have put the base of the functions' data. */
@@ -199,6 +203,28 @@ static bool has_one_value(const struct go_table *table, uint32_t values)
 	return !cursor_u8(&steps);
 }
 
+/* The closure "runtime.f.func1" lies near "runtime.f". Returns the start of that, or 0. */
+static uint64_t find_parent(const struct go_table *table, uint64_t address, const char *name)
+{
+	const char *suffix = name && text_starts_with(name, "runtime.") ? strstr(name, ".func") : NULL;
+
+	if (!suffix || !isdigit((unsigned char)suffix[strlen(".func")]))
+		return 0;
+
+	size_t length = suffix - name,
+	       own = search_boundary(i, 0, table->count, go_function_start(table, i) <= address);
+
+	for (size_t i = own - min_u64(own, NEAR_FUNCTIONS); i < min_u64(own + NEAR_FUNCTIONS, table->count);
+	     i++) {
+		const char *other =
+			name_at(table, u32_in(table, &table->records, record_fields(table, i), UINT32_MAX));
+
+		if (other && !strncmp(other, name, length) && !other[length])
+			return go_function_start(table, i);
+	}
+	return 0;
+}
+
 struct go_frame go_frame_at(const struct go_table *table, uint64_t address)
 {
 	struct function function;
@@ -210,7 +236,11 @@ struct go_frame go_frame_at(const struct go_table *table, uint64_t address)
 
 	if (depth < 0)
 		return (struct go_frame){ 0 };
-	return (struct go_frame){ name_at(table, function.name), depth,
+
+	const char *name = name_at(table, function.name);
+	uint64_t parent = find_parent(table, address, name);
+
+	return (struct go_frame){ name, depth, parent ? (int32_t)(parent - address) : 0,
 				  !has_one_value(table, function.depths),
 				  function.flags & WRITES_STACK_POINTER };
 }

@@ -78,6 +78,20 @@ func yields() {
 	}
 }
 
+type node struct{ next *node }
+
+var list *node
+
+// A worker goroutine's first function does the marking, on the thread's stack.
+//
+//go:noinline
+func collects() {
+	for i := 0; i < 50000; i++ {
+		list = &node{list}
+	}
+	runtime.GC()
+}
+
 func cpuMilliseconds() int64 {
 	var usage syscall.Rusage
 	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
@@ -88,6 +102,7 @@ func main() {
 	phases := map[string]func(){
 		"clock": func() { readsClock() }, "cgo": func() { callsC() }, "callback": func() { isCalledBack() },
 		"system": func() { tracesItself() }, "grow": func() { grows() }, "yield": func() { yields() },
+		"collect": func() { collects() },
 	}
 	milliseconds, _ := strconv.ParseInt(os.Args[1], 10, 64)
 	for _, name := range os.Args[2:] {
