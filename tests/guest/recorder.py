@@ -6,7 +6,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
 ROOMS = ("format", "image", "record", "unwind")
-LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "zstd")
+LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "zstd", "m")
 # The decoders for x86 need Zydis, and a recorder only ever decodes its own machine's code.
 DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort,--defsym=effect_decode_x86=abort")
 
@@ -28,8 +28,8 @@ def build(compiler, root, folder):
     libraries = root / "usr" / "lib" / compiler.removesuffix("-gcc")
     result = subprocess.run(
         [compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',
-         f"-I{SOURCES}", f"-I{root}/usr/include", f"-I{root}/usr/include/traceevent", f"-L{libraries}", "-static",
-         "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-o", program,
+         f"-I{SOURCES}", f"-I{SOURCES.parent}/include", f"-I{root}/usr/include", f"-I{root}/usr/include/traceevent",
+         f"-L{libraries}", "-static", "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-o", program,
          *needed_sources(HERE / "record_main.c"), *DECODER, *(f"-l{name}" for name in LIBRARIES)],
         text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
