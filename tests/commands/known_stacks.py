@@ -5,6 +5,9 @@ from collections import Counter, namedtuple
 
 Stack = namedtuple("Stack", "comm names frames end")
 
+# Debian has the kernel's headers for both widths in one folder, which only gcc-multilib links for -m32.
+I386_FLAGS = "-m32 -idirafter /usr/include/x86_64-linux-gnu"
+
 # Patterns over a stack's names, innermost first. libc's own functions have names only with its debug package.
 LIBC = r"\S+"
 MAIN = rf"main {LIBC} {LIBC} _start"

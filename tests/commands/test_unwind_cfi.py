@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import support
+from known_stacks import I386_FLAGS
 
 X86_64 = "rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip".split()
 AARCH64 = [f"x{number}" for number in range(31)] + ["sp"]
@@ -65,7 +66,7 @@ def test_every_row_of_libc(path, mode):
 
 
 @pytest.mark.parametrize("compiler, flags", [("gcc", ""), ("gcc", "-gdwarf64 -fno-dwarf2-cfi-asm"), ("clang", ""),
-                                             ("gcc", "-m32"), ("clang", "-m32")])
+                                             ("gcc", I386_FLAGS), ("clang", I386_FLAGS)])
 def test_every_row_of_debug_frame(compile, compiler, flags):
     program = compile("stacks.c", f"-O2 -g -fno-asynchronous-unwind-tables {flags}", compiler)
     assert_agrees(program, "debug_frame", at_least=50)

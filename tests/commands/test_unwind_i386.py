@@ -5,11 +5,11 @@ import pytest
 
 import known_stacks
 import support
-from known_stacks import MAIN, PHASES, WITHOUT_DWARF, assert_exact, assert_phase
+from known_stacks import I386_FLAGS, MAIN, PHASES, WITHOUT_DWARF, assert_exact, assert_phase
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
-OPTIMISED = "-m32 -O2 -g -fomit-frame-pointer -fno-builtin"
+OPTIMISED = f"{I386_FLAGS} -O2 -g -fomit-frame-pointer -fno-builtin"
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 RECORD = ("record", "-e", "cpu-clock", "-F", "1000", "--call-graph")
 
@@ -33,7 +33,7 @@ def test_phase(every_phase, phase):
 @pytest.mark.parametrize("compiler, flags, pattern", [
     ("gcc", f"{OPTIMISED} -static", None),
     ("clang", f"{OPTIMISED} -fuse-ld=lld {NO_TABLES}", None),
-    ("gcc", f"-m32 -O2 -fno-omit-frame-pointer {NO_TABLES}", WITHOUT_DWARF),
+    ("gcc", f"{I386_FLAGS} -O2 -fno-omit-frame-pointer {NO_TABLES}", WITHOUT_DWARF),
 ])
 def test_perfs_recording_of_each_kind_of_binary(sonde, perf, compile, compiler, flags, pattern):
     perf(*RECORD, "dwarf", "-o", "perf.data", compile("stacks.c", flags, compiler), 60, "plain")
