@@ -190,13 +190,16 @@ static bool follow_chain(struct walk *walk, const struct frame_rule *rule)
 
 static inline enum unwind_end step(struct walk *walk, const struct frame_rule *rule)
 {
-	bool is_off_copy = walk->chain_next && rule->kind != RULE_END;
+	bool is_off_copy = walk->chain_next && rule->kind != RULE_END && rule->kind != RULE_PLANTED_ROOT;
 	enum unwind_end end = is_off_copy ? end_for(walk, FAULT_ABOVE_COPY) : follow_rule(walk, rule);
 
 	if (end != UNWIND_COPY_TOO_SMALL && end != UNWIND_STACK_UNREADABLE && end != UNWIND_SIGNAL_STACK)
 		return end;
 	if (follow_chain(walk, rule))
 		return GOES_ON;
+	if (walk->chain_next && rule->kind == RULE_CFI && !rule->go_role &&
+	    !walk->machine.registers[walk->convention->program_counter])
+		return UNWIND_COMPLETE; /* the chain gave a return address of 0 */
 	if (!is_off_copy || !walk->go.has_switched)
 		return end;
 

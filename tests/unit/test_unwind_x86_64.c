@@ -282,6 +282,12 @@ TEST(the_kernels_chain_goes_on_where_the_copy_ends)
 	world.sample.chain_length = ARRAY_SIZE(chain);
 	assert_stack(UNWIND_COMPLETE, code, code + 1, code + 2, framed, root);
 
+	/* A fiber's first function returns to address 0, or to the start of a function. */
+	chain[4] = 0;
+	assert_stack(UNWIND_COMPLETE, code, code + 1, code + 2, framed);
+	chain[4] = frameless - 8;
+	assert_stack(UNWIND_COMPLETE, code, code + 1, code + 2, framed, EXACT(frameless - 8));
+
 	/* After a function without a record, the chain may have left out frames. */
 	chain[3] = frameless;
 	assert_stack(UNWIND_COPY_TOO_SMALL, code, code + 1, code + 2, frameless);
