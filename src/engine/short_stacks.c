@@ -164,7 +164,7 @@ static struct error *append_cure(const struct engine *engine, struct ending endi
 		if (!engine->metadata->unwound_copy_size) {
 			buffer_string(cure, "record with ");
 			cure_append_record_option(engine, "--call-graph auto", cure);
-		} else if (!ending.stays_in_go) {
+		} else if (!ending.stays_in_go && engine->metadata->arch == ARCH_X86_64) {
 			buffer_string(cure,
 				      "build the C code that it calls with -fno-omit-frame-pointer, as by "
 				      "CGO_CFLAGS='-O2 -g -fno-omit-frame-pointer'");

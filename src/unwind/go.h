@@ -23,5 +23,6 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule);
  */
 void go_infer_caller(struct walk *walk);
 
-/* Once a walk has failed in C code that called back into Go: goes on in the Go code that had called C. */
-bool go_resume_after_callback(struct walk *walk);
+/* Once a walk has failed at `last`, on the stack of C code that called back into Go: goes on in the Go code
+ * that had called C. */
+bool go_resume_after_callback(struct walk *walk, const struct frame_rule *last);

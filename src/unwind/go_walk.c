@@ -67,11 +67,14 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule)
 	bool is_callback = rule->go_role == GO_CALLBACK && walk->request.is_return && !walk->chain_next;
 
 	walk->go.has_switched = true;
-	walk->go.callback_rule = is_callback ? rule : NULL;
-	if (is_callback)
+	if (is_callback) {
+		walk->go.callback_rule = rule;
 		*walk->go.at_callback = walk->machine;
+	}
 	if (!follow_record(walk, rule))
 		return UNWIND_STACK_SWITCH;
+	if (!is_callback)
+		walk->go.callback_rule = NULL;
 	if (!rule->has_go_frame)
 		go_infer_caller(walk);
 
@@ -104,9 +107,10 @@ void go_infer_caller(struct walk *walk)
 }
 
 /* cgocallback lays out its frame on the goroutine's stack as if the function that called C had called it. */
-bool go_resume_after_callback(struct walk *walk)
+bool go_resume_after_callback(struct walk *walk, const struct frame_rule *last)
 {
 	const struct frame_rule *rule = walk->go.callback_rule;
+	bool has_left_c = last->go_role == GO_SWITCH;
 
 	walk->go.callback_rule = NULL;
 	walk->machine = *walk->go.at_callback;
@@ -120,6 +124,8 @@ bool go_resume_after_callback(struct walk *walk)
 
 	/* A thread that C started has no such callers. */
 	rule = walk_rule(walk);
-	walk->go.lacks_c_frames = rule && rule->kind != RULE_END;
-	return walk->go.lacks_c_frames;
+	if (!rule || rule->kind == RULE_END)
+		return false;
+	walk->go.lacks_c_frames |= !has_left_c;
+	return true;
 }

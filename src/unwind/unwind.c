@@ -267,7 +267,7 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			sample->machines[count - 1] = walk.machine;
 		end = UNLIKELY(rule->kind == RULE_GO) ? go_step(&walk, rule) : step(&walk, rule);
 		if (UNLIKELY(walk.go.callback_rule) && end != GOES_ON && end != UNWIND_COMPLETE &&
-		    go_resume_after_callback(&walk))
+		    go_resume_after_callback(&walk, rule))
 			end = GOES_ON;
 		TRY(walk.error);
 		walk.callee_rule = rule;
