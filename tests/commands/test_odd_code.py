@@ -2,6 +2,7 @@
 import os
 import shutil
 import struct
+import sys
 import zipfile
 
 import pytest
@@ -114,3 +115,16 @@ def test_libraries_inside_an_archive(sonde, program, library, after_launcher, li
     assert not hottest(sonde, 2) & expected
     sonde("--buildid-dir", "cache", "archive", "-o", "packed")
     assert hottest(sonde, 2, "-i", "packed") == expected
+
+
+def test_a_bundle_of_other_code_is_searched_once(sonde):
+    pages = 512
+    (sonde.folder / "bundle").write_bytes(bytes(pages * 4096))
+    script = f"""import mmap
+with open("bundle", "rb") as file:
+    for page in range({pages - 20}, {pages}):
+        mmap.mmap(file.fileno(), 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC, offset=page * 4096)"""
+    traced = sonde.under("strace", "-o", "trace", "-e", "trace=pread64", "-P", sonde.folder / "bundle", "-E",
+                         "ASAN_OPTIONS=detect_leaks=0")
+    traced("record", sys.executable, "-c", script)
+    assert pages <= (sonde.folder / "trace").read_text().count("pread64") < 2 * pages

@@ -180,6 +180,22 @@ static struct error *keep(struct identities *identities, const struct file_mappi
 		       : NULL;
 }
 
+static struct error *read_file(struct identities *identities, struct file_mapping mapping,
+			       struct mapped_file *file, bool *found)
+{
+	struct member_search *search = map_get(&identities->searches, &mapping.key);
+
+	if (search && mapped_file_is_at(&mapping, &search->version))
+		mapping.searched = search->searched;
+	*found = mapped_file_read(&mapping, file);
+	if (!*found || !file->searched)
+		return NULL;
+	search = map_put(&identities->searches, &mapping.key);
+	TRY_ALLOC(search);
+	*search = (struct member_search){ file->version, file->searched };
+	return NULL;
+}
+
 static struct error *settle_mapping(struct identities *identities, const struct file_mapping *mapping)
 {
 	struct inode_history *history = map_put(&identities->inodes, &mapping->key);
@@ -189,7 +205,9 @@ static struct error *settle_mapping(struct identities *identities, const struct 
 	if (still_holds(history, mapping, finding.checked))
 		return keep(identities, mapping, &history->file);
 
-	bool found = mapped_file_read(mapping, &finding.file);
+	bool found;
+
+	TRY(read_file(identities, *mapping, &finding.file, &found));
 
 	/* A jitdump or a code cache. An image that is being rewritten is no ELF file either, but is empty. */
 	if (found && !finding.file.is_elf && finding.file.version.size &&
@@ -252,6 +270,7 @@ void identities_free(struct identities *identities)
 	file_keeper_finish(identities->keeper, NULL);
 	exec_bell_close(&identities->bell);
 	map_free(&identities->inodes);
+	map_free(&identities->searches);
 	map_free(&identities->paths);
 	vector_free(&identities->new_mappings);
 	vector_free(&identities->new_exits);

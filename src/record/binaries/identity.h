@@ -23,6 +23,13 @@ struct inode_history {
 	struct mapped_file file;
 };
 
+/* How far a file was searched in vain for ELF files inside it. A .NET bundle is mapped in hundreds of places.
+ */
+struct member_search {
+	struct file_version version;
+	uint64_t searched;
+};
+
 struct path_identity {
 	struct build_id id;
 	bool is_kernel;
@@ -40,6 +47,7 @@ struct identities {
 	struct exec_bell bell;
 	struct file_keeper *keeper; /* or NULL */
 	MAP(struct inode_history) inodes;
+	MAP(struct member_search) searches; /* by inode too */
 	MAP(struct path_identity) paths;
 	VECTOR(struct file_mapping) new_mappings;
 	VECTOR(struct process_exit) new_exits;

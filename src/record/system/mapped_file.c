@@ -162,17 +162,21 @@ struct elf_file *mapped_file_open_elf(int fd, uint64_t start)
  * A loader can map an ELF file out of any archive that stores it uncompressed at the start of a page. Its
  * header is then the nearest one before the mapping that has code there.
  */
-static struct elf_file *find_member(int fd, const struct file_mapping *mapping)
+static struct elf_file *find_member(int fd, const struct file_mapping *mapping, uint64_t *searched)
 {
-	uint64_t page = sysconf(_SC_PAGESIZE);
+	uint64_t page = sysconf(_SC_PAGESIZE), at = mapping->offset;
+	bool has_members = false;
 
-	for (uint64_t back = 0; back < min_u64(mapping->offset, MOST_BYTES_BEFORE_CODE); back += page) {
-		struct elf_file *elf = mapped_file_open_elf(fd, mapping->offset - back);
+	for (; at > *searched && mapping->offset - at < MOST_BYTES_BEFORE_CODE; at -= min_u64(at, page)) {
+		struct elf_file *elf = mapped_file_open_elf(fd, at);
 
 		if (elf && has_mapped_code(elf, mapping))
 			return elf;
+		has_members |= elf != NULL;
 		elf_file_close(elf);
 	}
+	if (!has_members && at <= *searched)
+		*searched = max_u64(*searched, mapping->offset);
 	return NULL;
 }
 
@@ -182,7 +186,7 @@ static void read_elf(int fd, const struct file_mapping *mapping, struct mapped_f
 	/* A loader's mappings are private, and those of a JIT's code cache are not. */
 	struct elf_file *member = mapping->is_shared || (whole && has_mapped_code(whole, mapping))
 					  ? NULL
-					  : find_member(fd, mapping);
+					  : find_member(fd, mapping, &file->searched);
 
 	if (member || whole)
 		describe(member ? member : whole, file);
@@ -194,7 +198,7 @@ static void read_elf(int fd, const struct file_mapping *mapping, struct mapped_f
 
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file)
 {
-	*file = (struct mapped_file){ 0 };
+	*file = (struct mapped_file){ .searched = mapping->searched };
 
 	CLEANUP(file_close) int fd = open_mapped(mapping, &file->still_mapped);
 	struct stat status;

@@ -14,6 +14,7 @@ struct file_mapping {
 	const char *path;
 	uint64_t offset;
 	bool is_shared;
+	uint64_t searched; /* no ELF file starts inside the file up to this offset */
 };
 
 /* What stat() says that changes with a file. Times are wall-clock nanoseconds. */
@@ -28,6 +29,7 @@ struct mapped_file {
 	uint64_t names_hash; /* if that lacks some functions */
 	uint64_t start, size; /* of the ELF file, which is all of the file unless that is an archive */
 	uint64_t code_start, code_end; /* the offsets in the file that span its code */
+	uint64_t searched; /* as in the mapping, but further if this read has found that out */
 	bool is_elf;
 	bool still_mapped; /* by the process of the record */
 };
