@@ -1,8 +1,40 @@
 #include "engine/worker.h"
 
+enum {
+	PLACE_CACHE_WAYS = 4
+};
+
+/*
+ * The hot path looks at one slot, but a place that loses it moves to a neighbour. Returns true if the wanted
+ * one was there and is back. Otherwise the slot's own has moved to an empty neighbour, if there is one.
+ */
+static bool swap_with_neighbour(struct worker *worker, struct cached_place *place, uint64_t address,
+				uint32_t context, uint64_t moment)
+{
+	struct cached_place *empty = NULL, evicted = *place;
+
+	for (size_t way = 1; way < PLACE_CACHE_WAYS; way++) {
+		struct cached_place *other = &worker->places[(place - worker->places) ^ way];
+
+		if (other->address == address && other->context == context &&
+		    lifetime_holds(other->valid, moment)) {
+			*place = *other;
+			*other = evicted;
+			return true;
+		}
+		empty = empty || other->address ? empty : other;
+	}
+	if (empty && (evicted.address != address || evicted.context != context))
+		*empty = evicted;
+	return false;
+}
+
 void worker_fill_place(struct worker *worker, const struct viewpoint *from, struct runtime_address at,
 		       bool is_return, struct cached_place *place)
 {
+	if (swap_with_neighbour(worker, place, at.value, place_context(*from, is_return), from->moment))
+		return;
+
 	struct placement found =
 		space_place(from->space, RUNTIME_ADDRESS(at.value - is_return), from->moment);
 	struct frame_key key = { .offset = at.value, .mode = from->mode, .is_return = is_return };
