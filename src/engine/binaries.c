@@ -45,6 +45,7 @@ void binaries_free(struct binaries *binaries)
 		map_free(&binary->shown_names);
 		map_free(&binary->jit_lines);
 		map_free(&binary->nameless_functions);
+		vector_free(&binary->symbols_by_hash);
 		arena_free(&binary->arena);
 		pthread_mutex_destroy(&binary->lock);
 		free(binary);

@@ -9,6 +9,10 @@
 #include "timeline/object.h"
 #include "unwind/cfi_table.h"
 
+struct hashed_symbol {
+	uint64_t hash, start;
+};
+
 struct binary {
 	pthread_mutex_t lock;
 	struct image *image; /* NULL until it is needed */
@@ -16,6 +20,7 @@ struct binary {
 	MAP(const char *) shown_names; /* by the address of the name that the image gave */
 	MAP(struct jit_lines *) jit_lines; /* by the function's address in memory; see engine/jit_detail.h */
 	MAP(struct image_symbol *) nameless_functions; /* by their bounds; see engine/function_bounds.h */
+	VECTOR(struct hashed_symbol) symbols_by_hash; /* of their names; see function_named() */
 	struct arena arena; /* for whatever lasts as long as the object's frames */
 };
 

@@ -1,9 +1,11 @@
 #include "engine/direct_calls.h"
 
 #include "arch/direct_call.h"
+#include "base/hash.h"
 #include "engine/unwinding.h"
 #include "image/code.h"
 #include "image/names.h"
+#include "image/sort.h"
 #include "unwind/cfi_entry.h"
 
 enum {
@@ -111,59 +113,58 @@ struct error *function_called_from(struct worker *worker, uint32_t frame, uint32
 	return NULL;
 }
 
-struct name_search {
-	const char *name;
-	size_t length;
-	struct elf_address start;
-	unsigned count;
-};
-
-static struct error *compare_name(void *context, const char *name, struct elf_address start)
+static uint64_t hash_name(const char *name)
 {
-	struct name_search *search = context;
+	return hash_bytes(name, strcspn(name, "@"));
+}
 
-	if (!strncmp(name, search->name, search->length) && !name[search->length] &&
-	    (!search->count || start.value != search->start.value)) {
-		search->start = start;
-		search->count++;
-	}
+static struct error *index_symbol(void *context, const char *name, struct elf_address start)
+{
+	struct binary *binary = context;
+
+	TRY_ALLOC(vector_push(&binary->symbols_by_hash,
+			      (struct hashed_symbol){ hash_name(name), start.value }));
 	return NULL;
 }
 
-/* `near` is a function of the same object, which tells how its addresses lie in the file. */
-static struct error *search_name(struct worker *worker, struct function_range near, const char *name,
-				 uint32_t *function)
+/* Sets `*start` to 0 if no function has the name, or several. */
+static struct error *find_name(struct binary *binary, const char *name, uint64_t *start)
 {
-	struct name_search search = { name, strcspn(name, "@") };
-	CLEANUP(binary_release) struct binary *binary = NULL;
-	struct elf_address at;
+	uint64_t hash = hash_name(name);
 
-	*function = NO_ID;
-	TRY(binaries_acquire(worker->binaries, near.object, &binary));
-	TRY(image_visit_symbols(binary->image, compare_name, &search));
-	if (search.count != 1 || !image_address_of(binary->image, FILE_OFFSET(near.start), &at))
-		return NULL;
+	if (!binary->symbols_by_hash.count) {
+		TRY(image_visit_symbols(binary->image, index_symbol, binary));
+		TRY_ALLOC(vector_sort_by_key(&binary->symbols_by_hash));
+	}
 
-	uint64_t offset = near.start + (search.start.value - at.value);
+	const struct hashed_symbol *symbols = binary->symbols_by_hash.items;
+	size_t end = vector_count_up_to(&binary->symbols_by_hash, hash);
 
-	if (!image_address_of(binary->image, FILE_OFFSET(offset), &at) || at.value != search.start.value)
-		return NULL;
-	return find_in_binary(worker, near.object, binary, offset, function);
+	*start = end && symbols[end - 1].hash == hash ? symbols[end - 1].start : 0;
+	for (; *start && end && symbols[end - 1].hash == hash; end--)
+		*start = symbols[end - 1].start == *start ? *start : 0;
+	return NULL;
 }
 
 struct error *function_named(struct worker *worker, uint32_t neighbour, const char *name, uint32_t *function)
 {
 	struct function_range near = function_range(worker, neighbour);
-	const uintptr_t key[] = { (uintptr_t)near.object, (uintptr_t)name };
-	uint32_t *known = map_get(&worker->calls.named, &key);
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	struct elf_address at;
+	uint64_t start;
 
-	if (!known) {
-		TRY(search_name(worker, near, name, function));
-		TRY_ALLOC(known = map_put(&worker->calls.named, &key));
-		*known = *function;
-	}
-	*function = *known;
-	return NULL;
+	*function = NO_ID;
+	TRY(binaries_acquire(worker->binaries, near.object, &binary));
+	TRY(find_name(binary, name, &start));
+	if (!start || !image_address_of(binary->image, FILE_OFFSET(near.start), &at))
+		return NULL;
+
+	/* Code lies in the file as it does in memory, within one segment. */
+	uint64_t offset = near.start + (start - at.value);
+
+	if (!image_address_of(binary->image, FILE_OFFSET(offset), &at) || at.value != start)
+		return NULL;
+	return find_in_binary(worker, near.object, binary, offset, function);
 }
 
 struct error *function_stub_name(struct worker *worker, uint32_t function, const char **name)
@@ -240,6 +241,5 @@ void direct_call_cache_free(struct direct_call_cache *cache)
 	interner_free(&cache->functions);
 	vector_free(&cache->function_of_frame);
 	map_free(&cache->sites);
-	map_free(&cache->named);
 	buffer_free(&cache->code);
 }

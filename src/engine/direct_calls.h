@@ -26,7 +26,6 @@ struct direct_call_cache {
 	struct interner functions; /* struct function_range */
 	u32_vector function_of_frame; /* its id plus 2, so that NO_ID is 1; or 0 */
 	MAP(struct direct_calls) sites; /* by the ids of caller and callee */
-	MAP(uint32_t) named; /* by object and name */
 	struct buffer code;
 };
 
@@ -36,8 +35,7 @@ MUST_USE struct error *function_of_frame(struct worker *worker, uint32_t frame, 
 /* The target of the direct call that returns to `frame`. */
 MUST_USE struct error *function_called_from(struct worker *worker, uint32_t frame, uint32_t *function);
 
-/* The only one of that name in the binary of `neighbour`. The name ends at an @, and must outlast the worker.
- */
+/* The only one of that name, up to any @, in the binary of `neighbour`. It goes by a hash of the name. */
 MUST_USE struct error *function_named(struct worker *worker, uint32_t neighbour, const char *name,
 				      uint32_t *function);
 

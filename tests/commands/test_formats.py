@@ -217,9 +217,9 @@ def test_lbr_call_stacks_are_perfs(sonde, perf, save):
     recording.sample(7, KERNEL_TEXT, time=11, callchain=[CONTEXT_KERNEL, KERNEL_TEXT, CONTEXT_USER, APP + 0x310],
                      branches=calls)
     path = save(recording.as_file())
-    assert stacks(samples(sonde, path)) == [[APP + 0x300, APP + 0x210, APP + 0x110],
-                                            [KERNEL_TEXT, APP + 0x300, APP + 0x210, APP + 0x110]]
-    assert sonde("script", "-F", "ip").stdout.split() == perf("script", "-F", "ip").stdout.split()
+    assert stacks(samples(sonde, path)) == [[APP + 0x310, APP + 0x210, APP + 0x110],
+                                            [KERNEL_TEXT, APP + 0x310, APP + 0x210, APP + 0x110]]
+    assert sonde("script", "--no-mend", "-F", "ip").stdout.split() == perf("script", "-F", "ip").stdout.split()
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])

@@ -85,6 +85,11 @@ def test_the_default_event_is_precise_only_without_stacks(sonde, perf, compile, 
     assert [(name[:6], "precise_ip" in attr) for name, attr in attrs(perf)] == [("cycles", is_precise)]
 
 
+def test_branches_go_with_it(sonde, perf, compile, tmp_path):
+    sonde(*RECORD, "-b", "true", env=pmus.pretend(pmus.PLAIN, tmp_path, compile))
+    assert {"CALLCHAIN", "BRANCH_STACK"} <= set(attrs(perf)[0][1]["sample_type"].split("|"))
+
+
 def test_top_prints_callers(sonde, stacks):
     text = sonde("top", "--stdio", "-g", "-K", "-E", 1, stacks, 100, "plain").stdout
     assert re.search(r"\] leaf\n[ |\n]*-+leaf\s+work\s+outer\s+run_plain\s+main\n", text)
