@@ -84,13 +84,21 @@ static void describe_aarch64(const struct rule_request *request, uint32_t depth,
 {
 	const struct frame_convention *convention = unwind_convention(ARCH_AARCH64);
 
+	/* To inject a call, the signal handler has pushed the link register. */
+	uint64_t pushed = rule->is_signal_frame ? 16 : 0;
+
+	rule->cfa.offset += pushed;
+	if (pushed)
+		rule->saved[rule->saved_count++] =
+			(struct cfi_rule){ CFI_AT_OFFSET, .target = convention->return_column,
+					   .offset = -pushed };
 	if (!depth) {
 		rule->return_address = (struct cfi_rule){ CFI_IN_REGISTER, convention->return_column };
 		rule->kept = 1ULL << convention->frame_pointer;
 		return;
 	}
-	rule->return_address = (struct cfi_rule){ CFI_AT_OFFSET, .offset = -(uint64_t)depth };
-	rule->record_depth = depth + 8;
+	rule->return_address = (struct cfi_rule){ CFI_AT_OFFSET, .offset = -(depth + pushed) };
+	rule->record_depth = depth + (uint32_t)pushed + 8;
 	rule->saved[rule->saved_count++] =
 		(struct cfi_rule){ request->is_return ? CFI_AT_OFFSET : CFI_IS_OFFSET,
 				   .target = convention->frame_pointer,
@@ -119,10 +127,9 @@ struct error *go_draft_rule(const struct rule_request *request, struct frame_rul
 	rule->kind = rule->go_role <= GO_FROM_C ? RULE_CFI : RULE_GO;
 	rule->cfa = (struct cfi_rule){ CFI_IN_REGISTER, unwind_convention(request->arch)->stack_pointer,
 				       .offset = frame.depth };
-	if (request->arch == ARCH_AARCH64) {
-		describe_aarch64(request, frame.depth, rule);
-		return NULL;
-	}
 	rule->is_signal_frame = role == IS_INJECTED;
-	return describe_x86(request, frame.depth, rule);
+	if (request->arch != ARCH_AARCH64)
+		return describe_x86(request, frame.depth, rule);
+	describe_aarch64(request, frame.depth, rule);
+	return NULL;
 }
