@@ -46,6 +46,7 @@ void binaries_free(struct binaries *binaries)
 		map_free(&binary->jit_lines);
 		map_free(&binary->nameless_functions);
 		vector_free(&binary->symbols_by_hash);
+		vector_free(&binary->calls_by_target);
 		arena_free(&binary->arena);
 		pthread_mutex_destroy(&binary->lock);
 		free(binary);

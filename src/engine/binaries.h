@@ -13,6 +13,10 @@ struct hashed_symbol {
 	uint64_t hash, start;
 };
 
+struct indexed_call {
+	uint64_t target, return_address;
+};
+
 struct binary {
 	pthread_mutex_t lock;
 	struct image *image; /* NULL until it is needed */
@@ -21,6 +25,8 @@ struct binary {
 	MAP(struct jit_lines *) jit_lines; /* by the function's address in memory; see engine/jit_detail.h */
 	MAP(struct image_symbol *) nameless_functions; /* by their bounds; see engine/function_bounds.h */
 	VECTOR(struct hashed_symbol) symbols_by_hash; /* of their names; see function_named() */
+	VECTOR(struct indexed_call) calls_by_target; /* see engine/return_sites.h */
+	bool has_indexed_calls;
 	struct arena arena; /* for whatever lasts as long as the object's frames */
 };
 

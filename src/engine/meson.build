@@ -18,6 +18,7 @@ core_sources += files(
   'merger.c',
   'precise.c',
   'profile.c',
+  'return_sites.c',
   'scanner.c',
   'sequence.c',
   'short_stacks.c',

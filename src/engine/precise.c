@@ -2,6 +2,7 @@
 
 #include "arch/frame_convention.h"
 #include "arch/x86_instruction.h"
+#include "engine/return_sites.h"
 #include "image/code.h"
 
 enum {
@@ -22,6 +23,7 @@ struct pairing {
 struct pairings {
 	size_t count;
 	struct pairing items[MOST_PAIRINGS];
+	bool has_returned;
 };
 
 static bool is_amd(const struct metadata *metadata)
@@ -104,6 +106,7 @@ static struct error *list_pairings(struct worker *worker, const struct viewpoint
 
 	bool is_in_frame = pair_after(instruction, sample->ip, &after);
 
+	pairings->has_returned = !is_in_frame;
 	after.is_certain = has_own_registers;
 	if (is_in_frame && has_own_registers)
 		pairings->items[pairings->count++] = after;
@@ -191,10 +194,56 @@ static struct error *skips_or_repeats(struct worker *worker, const struct viewpo
 	return NULL;
 }
 
+/* Whether the stack leads up, and its first return address follows no direct call to another function. */
+static struct error *fits_site(struct worker *worker, const struct viewpoint *from,
+			       const struct unwind_stack *stack, bool *fits)
+{
+	uint32_t function, called;
+	const char *stub;
+
+	*fits = false;
+	if (stack->count < 2)
+		return NULL;
+
+	uint32_t caller = worker_place(worker, from, stack->frames[1].address, true);
+
+	TRY(function_of_frame(worker, worker_place(worker, from, stack->frames[0].address, false),
+			      &function));
+	TRY_ALLOC(caller != NO_ID);
+	TRY(function_called_from(worker, caller, &called));
+	TRY(function_stub_name(worker, called, &stub));
+	*fits = called == NO_ID || stub ? leads_up(stack) : called == function;
+	return NULL;
+}
+
+/* The address that was returned to is below the copy. It is known only if just one site fits. */
+static struct error *try_return_sites(struct worker *worker, const struct viewpoint *from,
+				      const struct sample *sample, struct words chain,
+				      struct unwind_stack *stack, bool *found)
+{
+	struct return_sites sites;
+	struct pairing fitting = { 0 };
+	size_t count = 0;
+
+	TRY(return_sites_find(worker, from, RUNTIME_ADDRESS(sample->ip), &sites));
+	for (size_t i = 0; i < sites.count && count < 2; i++) {
+		struct pairing pairing = { sites.addresses[i].value };
+		bool fits;
+
+		TRY(try_pairing(worker, from, sample, chain, pairing, stack));
+		TRY(fits_site(worker, from, stack, &fits));
+		fitting = fits ? pairing : fitting;
+		count += fits;
+	}
+	*found = count == 1;
+	return *found ? try_pairing(worker, from, sample, chain, fitting, stack) : NULL;
+}
+
 struct error *precise_unwind(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
 			     struct words chain, struct unwind_stack *stack)
 {
 	struct pairings pairings = { 0 };
+	bool found = false;
 
 	TRY(list_pairings(worker, from, sample, chain, &pairings));
 	for (size_t i = 0; i < pairings.count; i++) {
@@ -208,6 +257,9 @@ struct error *precise_unwind(struct worker *worker, const struct viewpoint *from
 	}
 	if (pairings.count && pairings.items[0].is_certain)
 		return try_pairing(worker, from, sample, chain, pairings.items[0], stack);
+	TRY(pairings.has_returned ? try_return_sites(worker, from, sample, chain, stack, &found) : NULL);
+	if (found)
+		return NULL;
 	TRY(unwinding_run(worker, from, sample, (struct words){ 0 }, stack));
 	*stack = (struct unwind_stack){ stack->frames, min_u64(stack->count, 1), UNWIND_SKID };
 	return NULL;

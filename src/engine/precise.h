@@ -3,7 +3,8 @@
  *
  * From Ice Lake on, PEBS gives the registers as they are after the sampled instruction. Older PEBS and IBS
  * give those of the interrupt, whose own address only the callchain has. Each pairing that the sample allows
- * is tried, the likeliest first, until one leads up the stack.
+ * is tried, the likeliest first, until one leads up the stack. After a `ret`, those are the function's return
+ * sites.
  */
 #pragma once
 

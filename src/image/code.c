@@ -48,6 +48,22 @@ size_t image_read_code(struct image *image, struct elf_address address, void *by
 	return code.left;
 }
 
+struct image_section image_code_around(struct image *image, struct elf_address address)
+{
+	if (!image->file || image_is_kernel_code(image))
+		return (struct image_section){ 0 };
+	vector_for_each(section, &image->file->sections) {
+		uint64_t start = section->address + image->bias;
+
+		if (section->flags & SHF_EXECINSTR && address.value - start < section->size) {
+			struct cursor code = loaded_bytes(image->file, section->address, section->size);
+
+			return (struct image_section){ code.at, code.left, ELF_ADDRESS(start) };
+		}
+	}
+	return (struct image_section){ 0 };
+}
+
 /* Without section headers, a segment leads to .eh_frame_hdr, and that to .eh_frame, which ends itself. */
 static struct image_section unwind_segment(struct elf_file *file, enum unwind_section which)
 {

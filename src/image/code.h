@@ -26,5 +26,8 @@ MUST_USE struct error *image_unwind_section(struct image *image, enum unwind_sec
 /* Copies up to `size` bytes of code and returns how many the file has there. */
 size_t image_read_code(struct image *image, struct elf_address address, void *bytes, size_t size);
 
+/* All of the executable section that holds the address. */
+struct image_section image_code_around(struct image *image, struct elf_address address);
+
 /* The program's entry point, or 0. */
 struct elf_address image_entry(const struct image *image);

@@ -118,9 +118,10 @@ def test_registers_from_after_the_instruction(sonde, frameless):
 
     found = read(sonde, *frameless, Field.REGS_USER | Field.STACK_USER, make)
     assert {step.mnemonic for step, *_ in found} > {"call", "ret", "push", "pop", "sub"}
-    for step, names, end in found:
-        assert (names, end) == ((step.names[:1], "skid") if step.mnemonic == "ret" else (step.names, None))
-    assert "a precise event sampled the registers after" in sonde("report", "--stdio").stderr
+    assert all((names, end) == (step.names, None) for step, names, end in found if step.mnemonic != "ret")
+    assert wrong([each for each in found if not each[2]]) == []
+    # Nothing tells which of its two calls `outer` was in.
+    assert [(step.mnemonic, names, end) for step, names, end in found if end] == 2 * [("ret", ["saver"], "skid")]
 
 
 @needs_x86
@@ -142,6 +143,7 @@ def test_the_interrupts_registers_alone_give_the_right_stack_or_none(sonde, fram
     found = read(sonde, *frameless, Field.REGS_USER | Field.STACK_USER, make, ZEN)
     whole = [each for each in found if each[2] != "skid"]
     assert wrong(whole) == [] and len(whole) > len(found) / 3
+    assert "a precise event sampled the registers after" in sonde("report", "--stdio").stderr
 
 
 @needs_x86

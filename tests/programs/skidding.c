@@ -30,8 +30,8 @@ FUNCTION static long saver(long a, long b)
 
 FUNCTION static void outer(void)
 {
-	for (long i = 0; i < 2; i++)
-		sink = saver(i, sink & 7) & 1;
+	sink = saver(0, sink & 7) & 1;
+	sink = saver(1, sink & 7) & 1;
 }
 
 FUNCTION __attribute__((used)) static void run(void)

@@ -1,0 +1,53 @@
+#include "engine/return_sites.h"
+
+#include "arch/direct_call.h"
+#include "image/code.h"
+#include "image/sort.h"
+
+static struct error *index_calls(struct binary *binary, struct elf_address within)
+{
+	struct image_section code = image_code_around(binary->image, within);
+	size_t size = direct_call_size(ARCH_X86_64);
+	uint64_t target;
+
+	binary->has_indexed_calls = true;
+	for (size_t at = 0; at + size <= code.size; at++)
+		if (direct_call_read(ARCH_X86_64, code.bytes + at, code.address.value + at, &target) &&
+		    target - code.address.value < code.size)
+			TRY_ALLOC(
+				vector_push(&binary->calls_by_target,
+					    (struct indexed_call){ target, code.address.value + at + size }));
+	TRY_ALLOC(vector_sort_by_key(&binary->calls_by_target));
+	return NULL;
+}
+
+struct error *return_sites_find(struct worker *worker, const struct viewpoint *from,
+				struct runtime_address address, struct return_sites *sites)
+{
+	uint32_t frame = worker_place(worker, from, address, false), function;
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	struct elf_address start;
+
+	sites->count = 0;
+	TRY(function_of_frame(worker, frame, &function));
+	if (function == NO_ID)
+		return NULL;
+
+	struct function_range range = function_range(worker, function);
+
+	if (range.start == range.end)
+		return NULL;
+	TRY(binaries_acquire(worker->binaries, range.object, &binary));
+	if (!image_address_of(binary->image, FILE_OFFSET(range.start), &start))
+		return NULL;
+	TRY(binary->has_indexed_calls ? NULL : index_calls(binary, start));
+
+	uint64_t bias = address.value - (worker_frame_key(worker, frame)->offset - range.start) - start.value;
+	size_t first = vector_count_up_to(&binary->calls_by_target, start.value - 1);
+	size_t end = vector_count_up_to(&binary->calls_by_target, start.value);
+
+	for (size_t i = first; i < end && end - first <= RETURN_SITES_MAX; i++)
+		sites->addresses[sites->count++] =
+			RUNTIME_ADDRESS(binary->calls_by_target.items[i].return_address + bias);
+	return NULL;
+}
