@@ -1,5 +1,5 @@
 doc_folder = get_option('datadir') / 'doc/sonde'
-install_data('../README.md', '../LICENSE', install_dir: doc_folder)
+install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: doc_folder)
 install_subdir('../docs', install_dir: doc_folder)
 install_subdir('../examples', install_dir: doc_folder)
 
