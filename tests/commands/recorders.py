@@ -63,6 +63,11 @@ def assert_one_error(result, *words):
 
 def comparable(attr):
     kept = {name: value for name, value in attr.items() if name not in OWN_FIELDS}
+    # sonde's default rate is its own, and it reads how long a counter ran.
+    if (attr.get("freq"), attr.get("sample_freq")) == ("1", "4000"):
+        kept["sample_freq"] = "3919"
+    if "READ" not in attr["sample_type"].split("|"):
+        kept["read_format"] = re.sub(r"TOTAL_TIME_\w+\|", "", attr.get("read_format", ""))
     kept["sample_type"] = set(attr["sample_type"].split("|")) - OWN_BITS
     if (attr.get("type"), attr.get("config")) == ("1", "0x9"):  # the dummy, which any user must be able to open
         kept |= {"exclude_kernel": "1", "exclude_hv": "1"}

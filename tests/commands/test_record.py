@@ -175,7 +175,7 @@ def test_nothing_is_lost_if_the_earlier_output_cannot_be_moved(sonde, tmp_path):
     ("-e cpu-clok true", 2, "did you mean cpu-clock"),
     ("-e cycles:x true", 2, "modifier"),
     ("-e cpu-clock, true", 2, "unknown event"),
-    ("-e iTLB-stores true", 1, "-e cpu-clock"),
+    ("-e iTLB-stores true", 1, "use the event cpu-clock"),
     ("-F 0 true", 2, "frequency"),
     ("-c 0 true", 2, "-c takes"),
     ("-F 9 -c 9 true", 2, "only one"),
