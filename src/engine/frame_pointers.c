@@ -1,5 +1,6 @@
 #include "engine/frame_pointers.h"
 
+#include "base/hash.h"
 #include "engine/stack.h"
 
 enum {
@@ -123,32 +124,50 @@ static struct error *mark(struct worker *worker, uint64_t samples, struct stack 
 	return NULL;
 }
 
+/* Asks by frames, which takes one look at memory where asking by functions takes five. */
+static inline struct error *recall_lost(struct worker *worker, const uint32_t frames[2], bool is_main_thread,
+					const struct lost_caller **lost)
+{
+	struct recent_gap *recent =
+		&worker->frame_pointers.recent[hash_pair(frames[0], frames[1]) % RECENT_GAPS];
+	enum frame_record next;
+
+	*lost = &recent->lost;
+	if (recent->is_set && recent->frames[0] == frames[0] && recent->frames[1] == frames[1] &&
+	    recent->is_main_thread == is_main_thread)
+		return NULL;
+
+	struct recent_gap made = { { frames[0], frames[1] }, true, is_main_thread, { NO_ID } };
+	struct gap gap = { .next = frames[1], .is_main_thread = is_main_thread };
+
+	TRY(record_of(worker, frames[1], &next));
+	if (next != RECORD_NOT_CODE) {
+		TRY(function_of_frame(worker, frames[0], &gap.callee));
+		TRY(look_up_lost(worker, gap, &made.lost));
+	}
+	*recent = made;
+	return NULL;
+}
+
 /* Puts the owner of the next record after the frame at `*index`, and moves that on to it. */
 static struct error *bridge(struct worker *worker, const struct chain_origin *origin, struct stack *stack,
 			    uint32_t *index)
 {
-	struct lost_caller lost = { NO_ID };
-	enum frame_record next = RECORD_NOT_CODE;
+	const struct lost_caller *lost;
 
-	if (*index + 1 < stack->depth)
-		TRY(record_of(worker, stack->frames[*index + 1], &next));
-	if (next != RECORD_NOT_CODE) {
-		struct gap gap = { .next = stack->frames[*index + 1],
-				   .is_main_thread = origin->is_main_thread };
-
-		TRY(function_of_frame(worker, stack->frames[*index], &gap.callee));
-		TRY(look_up_lost(worker, gap, &lost));
-	}
-	TRY(lost.is_all ? NULL : mark(worker, origin->samples, stack, *index));
-	if (lost.frame == NO_ID || stack->depth == STACK_MAX_DEPTH)
+	if (*index + 1 == stack->depth)
+		return mark(worker, origin->samples, stack, *index);
+	TRY(recall_lost(worker, stack->frames + *index, origin->is_main_thread, &lost));
+	TRY(lost->is_all ? NULL : mark(worker, origin->samples, stack, *index));
+	if (lost->frame == NO_ID || stack->depth == STACK_MAX_DEPTH)
 		return NULL;
 
 	uint64_t base =
-		lost.is_beside_callee
+		lost->is_beside_callee
 			? stack->addresses[*index] - worker_frame_key(worker, stack->frames[*index])->offset
 			: stack->addresses[*index + 1];
 
-	stack_insert(stack, ++*index, base + lost.distance, lost.frame);
+	stack_insert(stack, ++*index, base + lost->distance, lost->frame);
 	return NULL;
 }
 

@@ -27,6 +27,16 @@ struct lost_caller {
 	uint64_t distance; /* from the next frame; or if beside the callee, from the start of the object */
 };
 
+enum {
+	RECENT_GAPS = 4096
+};
+
+struct recent_gap {
+	uint32_t frames[2]; /* the one without a record, and the next */
+	bool is_set, is_main_thread;
+	struct lost_caller lost;
+};
+
 /* How many stacks were marked on account of an object's code. */
 struct frameless_object {
 	const struct object *object;
@@ -41,6 +51,7 @@ struct frame_pointer_cache {
 	frameless_objects objects;
 	frame_records records;
 	struct sound_range sound[SOUND_RANGES];
+	struct recent_gap recent[RECENT_GAPS];
 	MAP(struct lost_caller) lost; /* by struct gap */
 };
 

@@ -42,7 +42,7 @@ static bool stays_in_go(const struct frame *outermost)
 struct error *short_stacks_count(struct engine *engine, enum unwind_end end, const struct frame *outermost,
 				 uint64_t samples)
 {
-	if (!outermost->key.object || frame_kind(outermost) == CODE_KERNEL)
+	if (end == UNWIND_NO_FRAME_POINTER || !outermost->key.object || frame_kind(outermost) == CODE_KERNEL)
 		return NULL;
 
 	struct ending key = { lacks_only_start_up(outermost) ? NULL : outermost->key.object, end,

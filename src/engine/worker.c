@@ -1,7 +1,10 @@
 #include "engine/worker.h"
 
+#include <sys/mman.h>
+
 enum {
-	PLACE_CACHE_WAYS = 4
+	PLACE_CACHE_WAYS = 4,
+	HUGE_PAGE_SIZE = 2 << 20
 };
 
 /*
@@ -79,9 +82,14 @@ void worker_forget_places(struct worker *worker)
 
 struct worker *worker_create(void)
 {
-	struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof(*worker));
+	size_t size = align_up(sizeof(struct worker), HUGE_PAGE_SIZE);
+	struct worker *worker = aligned_alloc(HUGE_PAGE_SIZE, size);
 
-	return worker ? memset(worker, 0, sizeof(*worker)) : NULL;
+	if (!worker)
+		return NULL;
+	/* Its caches are read at random, and in small pages most of those reads would miss the TLB. */
+	madvise(worker, size, MADV_HUGEPAGE);
+	return memset(worker, 0, sizeof(*worker));
 }
 
 void worker_destroy(struct worker *worker)
