@@ -1,10 +1,7 @@
 #include "engine/worker.h"
 
-#include <sys/mman.h>
-
 enum {
-	PLACE_CACHE_WAYS = 4,
-	HUGE_PAGE_SIZE = 2 << 20
+	PLACE_CACHE_WAYS = 4
 };
 
 /*
@@ -82,14 +79,9 @@ void worker_forget_places(struct worker *worker)
 
 struct worker *worker_create(void)
 {
-	size_t size = align_up(sizeof(struct worker), HUGE_PAGE_SIZE);
-	struct worker *worker = aligned_alloc(HUGE_PAGE_SIZE, size);
+	struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof(*worker));
 
-	if (!worker)
-		return NULL;
-	/* Its caches are read at random, and in small pages most of those reads would miss the TLB. */
-	madvise(worker, size, MADV_HUGEPAGE);
-	return memset(worker, 0, sizeof(*worker));
+	return worker ? memset(worker, 0, sizeof(*worker)) : NULL;
 }
 
 void worker_destroy(struct worker *worker)
