@@ -218,6 +218,8 @@ static struct error *check_frame(struct worker *worker, const struct chain_origi
 	if (record == RECORD_NONE ||
 	    (record == RECORD_IN_LINK_REGISTER && !frame_pointers_have_link(worker->metadata, origin->event)))
 		return bridge(worker, origin, stack, index);
+	if (record == RECORD_PLANTED)
+		stack->depth = *index + 1;
 	if (record != RECORD_NOT_CODE || !*index)
 		return NULL;
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "engine/unwinding.h"
 #include "image/code.h"
+#include "unwind/bare_code.h"
 #include "unwind/cfi_row.h"
 
 enum {
@@ -12,6 +13,7 @@ enum {
 	LONGEST_ROOT_PROGRAM = 48,
 	LARGEST_ROOT = 4096,
 	PROBES = 8,
+	LONGEST_CALL = 8,
 	SOUND_RANGE_BITS = 9 /* of an offset, which share a slot */
 };
 
@@ -136,11 +138,32 @@ static struct error *from_tables(const struct frame_key *key, const struct descr
 	return NULL;
 }
 
+/* A function that is returned to at its start, with no call before that, was put on a new stack to end it. */
+static struct error *is_planted(struct binary *binary, uint64_t offset, bool *planted)
+{
+	struct described place;
+	bool found;
+
+	*planted = false;
+	TRY(describe(binary, offset, &place, &found));
+	if (!found || place.entry.start != place.at.value || place.entry.is_signal_frame)
+		return NULL;
+
+	struct code_view before = { .at = LONGEST_CALL - 1 };
+
+	before.size = image_read_code(binary->image, ELF_ADDRESS(place.at.value - LONGEST_CALL), before.bytes,
+				      LONGEST_CALL);
+	*planted =
+		before.size == LONGEST_CALL &&
+		!(has_link_register(place.convention) ? bare_ends_call_aarch64 : bare_ends_call_x86)(&before);
+	return NULL;
+}
+
 struct error *frame_record_of(struct worker *worker, const struct frame_key *key, enum frame_record *record)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	struct described place;
-	bool found;
+	bool found, planted = false;
 
 	*record = RECORD_SOUND;
 	if (key->mode != PERF_RECORD_MISC_USER)
@@ -158,11 +181,15 @@ struct error *frame_record_of(struct worker *worker, const struct frame_key *key
 	struct sound_range *range =
 		&worker->frame_pointers.sound[(offset >> SOUND_RANGE_BITS) % SOUND_RANGES];
 
-	if (range->object == key->object && offset >= range->start && offset < range->end)
+	if (range->object == key->object && offset >= range->start && key->offset < range->end)
 		return NULL;
 	TRY(binaries_acquire(worker->binaries, key->object, &binary));
 	TRY(describe(binary, offset, &place, &found));
-	return found ? from_tables(key, &place, range, record) : NULL;
+	if (key->is_return && (!found || place.at.value + 1 == place.entry.start + place.entry.size))
+		TRY(is_planted(binary, key->offset, &planted));
+	if (planted)
+		*record = RECORD_PLANTED;
+	return found && !planted ? from_tables(key, &place, range, record) : NULL;
 }
 
 struct error *frame_record_in_function(struct worker *worker, struct function_range function,

@@ -14,7 +14,8 @@ enum frame_record {
 	RECORD_OUTERMOST = 4 | RECORD_SOUND, /* it has none, but only calls `main` or a thread's function */
 	RECORD_NONE = 6,
 	RECORD_IN_LINK_REGISTER = 8, /* it has none, and its return address is still in that register */
-	RECORD_NOT_CODE = 10
+	RECORD_NOT_CODE = 10,
+	RECORD_PLANTED = 12 /* the root of a fiber, whose frame pointer is left over from another stack */
 };
 
 enum {

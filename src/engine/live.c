@@ -12,7 +12,8 @@
 
 enum {
 	MOST_LINKS = 2048,
-	REACH = 1024 /* enough for a prologue, or to find the way out of a loop */
+	REACH_BACK = 1024, /* enough for a prologue, or to find the way out of a loop */
+	REACH_AHEAD = CODE_VIEW_REACH /* to the epilogue of a large function */
 };
 
 /* Returns how many bytes it got. */
@@ -62,8 +63,8 @@ static const struct code_copy *find_copy(const struct live *live, const struct s
 static uint64_t frame_address(uint64_t address, uint64_t start, uint64_t end, struct code_view *view)
 {
 	/* Instructions of a fixed width stay aligned in the view. */
-	view->at = min_u64(address - start, REACH + address % 4);
-	view->size = view->at + min_u64(end - address, REACH);
+	view->at = min_u64(address - start, REACH_BACK + address % 4);
+	view->size = view->at + min_u64(end - address, REACH_AHEAD);
 	view->starts_function = view->ends_function = false;
 	return address - view->at;
 }

@@ -4,13 +4,14 @@
 
 #include "base/text.h"
 #include "engine/cures.h"
+#include "timeline/jit/runtime_of.h"
 
 #define NOTABLE_PERCENT 2.0
 #define COPY_SIZE_MAX 65528
 
 /* Has no padding, so that it can be a key. */
 struct ending {
-	const struct object *object; /* NULL for stacks that lack only the start-up code */
+	const struct object *object; /* NULL for stacks that get no warning */
 	uint32_t end;
 	uint16_t is_generated, stays_in_go;
 };
@@ -25,6 +26,14 @@ static bool lacks_only_start_up(const struct frame *outermost)
 		if (!strcmp(frame_symbol(outermost), roots[i]) && outermost->key.is_return)
 			return true;
 	return false;
+}
+
+/* From Go 1.26 on it clears the frame pointer, so nothing leads back. It is then a root like the scheduler.
+ */
+static bool is_growing_go_stack(const struct engine *engine, const struct frame *outermost)
+{
+	return engine->metadata->unwound_copy_size &&
+	       text_starts_with(frame_symbol(outermost), "runtime.morestack");
 }
 
 /* These switch stacks to run no C code of the user's. */
@@ -45,9 +54,12 @@ struct error *short_stacks_count(struct engine *engine, enum unwind_end end, con
 	if (end == UNWIND_NO_FRAME_POINTER || !outermost->key.object || frame_kind(outermost) == CODE_KERNEL)
 		return NULL;
 
-	struct ending key = { lacks_only_start_up(outermost) ? NULL : outermost->key.object, end,
-			      frame_kind(outermost) == CODE_JIT,
-			      end == UNWIND_STACK_SWITCH && stays_in_go(outermost) };
+	struct ending key = { NULL, end };
+
+	if (!lacks_only_start_up(outermost) && !is_growing_go_stack(engine, outermost))
+		key = (struct ending){ outermost->key.object, end, frame_kind(outermost) == CODE_JIT,
+				       end == UNWIND_STACK_SWITCH && stays_in_go(outermost) };
+
 	uint64_t *count = map_put(&engine->short_stack_places, &key);
 
 	TRY_ALLOC(count);
@@ -224,6 +236,50 @@ static struct error *note_frameless(struct engine *engine, uint64_t total)
 	return NULL;
 }
 
+/* The hottest frame in generated code whose instructions the recording lacks, and the samples of all such. */
+static const struct frame *hottest_unseen(const struct engine *engine, uint64_t *samples)
+{
+	const struct frame *hottest = NULL;
+
+	*samples = 0;
+	vector_for_each(entry, &engine->frames.values) {
+		const struct frame *frame = *entry;
+
+		if (frame_kind(frame) != CODE_JIT || (frame->key.jit && frame->key.jit->code.size))
+			continue;
+		*samples += frame->samples;
+		if (!hottest || frame->samples > hottest->samples ||
+		    (frame->samples == hottest->samples && frame->key.object->id < hottest->key.object->id))
+			hottest = frame;
+	}
+	return hottest;
+}
+
+/* Unwinding takes such code to keep frame pointers. Where it does not, the stacks can still look whole. */
+static struct error *note_unseen_code(struct engine *engine, uint64_t total)
+{
+	CLEANUP(buffer_free) struct buffer cure = { 0 };
+	uint64_t samples;
+	const struct frame *hottest = metadata_samples(engine->metadata, PERF_SAMPLE_STACK_USER)
+					      ? hottest_unseen(engine, &samples)
+					      : NULL;
+
+	if (!hottest || percentage(samples, total) < NOTABLE_PERCENT)
+		return NULL;
+
+	struct code_runtime runtime = runtime_of(engine->timeline, hottest->key.object);
+
+	if (!runtime.hides_callers)
+		return NULL;
+	cure_append_record_option(engine, "--call-graph auto", &cure);
+	TRY_ALLOC(!cure.failed);
+	notes_add(&engine->notes,
+		  "%.1f%% of the samples are in JIT code whose instructions the recording lacks, so callers "
+		  "are missing unless %s ran with %s; sonde finds them if it records with %s",
+		  percentage(samples, total), runtime.name, runtime.for_frame_pointers, buffer_text(&cure));
+	return NULL;
+}
+
 static bool is_fault_of_code(enum unwind_end end)
 {
 	return end == UNWIND_NO_INFORMATION || end == UNWIND_MISSING_BINARY || end == UNWIND_BAD_RULE;
@@ -251,5 +307,6 @@ struct error *short_stacks_note(struct engine *engine, uint64_t total)
 			  names_place ? ", mostly in " : "", names_place ? ending.object->name : "",
 			  cure.size ? "; " : "", buffer_text(&cure));
 	}
+	TRY(note_unseen_code(engine, total));
 	return note_frameless(engine, total);
 }

@@ -45,6 +45,12 @@ bool x86_trace_to_return(enum arch arch, const struct code_view *view, size_t st
 			 struct bare_frame *frame);
 
 /*
+ * Likewise for x86-64 from the view's place, but a path may make calls. The result is no proof, since a
+ * callee may pop its arguments. It gives up on code that restores the stack pointer from a register.
+ */
+bool x86_trace_past_calls(const struct code_view *view, bool is_return, struct bare_frame *frame);
+
+/*
  * For x86-64 code that switches fibers: a function without branch or call that saves registers, loads another
  * stack pointer, and restores them from the same places there.
  */

@@ -209,12 +209,17 @@ static bool starts_fiber(const struct code_view *view)
 }
 
 /* Code that has set the frame pointer and will restore it is left by that, as the kernel's chain is. */
+static bool has_own_record(const struct code_view *view, const struct bare_frame *traced)
+{
+	return view->role == JIT_FRAME_CONTINUATION ||
+	       (traced->saved_at[FRAME_POINTER] && view->starts_function &&
+		find(view, set_frame_pointer) < view->at);
+}
+
 static bool trace(const struct code_view *view, bool is_return, struct bare_frame *frame)
 {
-	if (view->role == JIT_FRAME_CONTINUATION ||
-	    !x86_trace_to_return(ARCH_X86_64, view, view->at + is_return, frame) ||
-	    (frame->saved_at[FRAME_POINTER] && view->starts_function &&
-	     find(view, set_frame_pointer) < view->at))
+	if (!x86_trace_to_return(ARCH_X86_64, view, view->at + is_return, frame) ||
+	    has_own_record(view, frame))
 		return false;
 	if (!is_return)
 		return true;
@@ -253,6 +258,11 @@ struct bare_frame bare_frame_x86_64(const struct code_view *view, bool is_return
 		return traced;
 	if (!is_compiled && in_fixed_frame(view, is_return, &pushed))
 		return FRAMELESS(pushed);
+	if (!is_compiled && x86_trace_past_calls(view, is_return, &traced) &&
+	    !has_own_record(view, &traced)) {
+		traced.kind = BARE_EITHER;
+		return traced;
+	}
 	if (is_compiled && !is_return && x86_trace_fiber_switch(view, &traced))
 		return traced;
 	if (is_compiled && is_return && starts_fiber(view))

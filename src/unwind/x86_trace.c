@@ -6,6 +6,7 @@ enum {
 	MAX_PENDING = 32,
 	MAX_STEPS = 2048,
 	MAX_DEPTH = 1 << 24,
+	CALL_ALIGNMENT = 16,
 	NO_SLOT = INT32_MIN
 };
 
@@ -14,6 +15,7 @@ struct path {
 	size_t at;
 	int32_t top;
 	int32_t pushed_until, stored_until; /* the slots below these may have been pushed, or stored to */
+	int32_t top_at_call; /* the highest at which it has called, or NO_SLOT */
 	int32_t loaded_from[REGISTERS]; /* the slot of each register's value, or NO_SLOT */
 	uint16_t written; /* the registers that may hold neither that nor their first value */
 
@@ -33,6 +35,7 @@ enum outcome {
 	GOES_ON,
 	BRANCHES,
 	JUMPS,
+	CALLS,
 	RETURNS,
 	IS_LOST
 };
@@ -78,8 +81,10 @@ static void load(struct path *path, uint8_t number, int64_t slot)
 		path->written &= ~(1U << number);
 	}
 	for (size_t i = 0; i < path->push_count; i++)
-		if (path->pushes[i].slot == slot && path->pushes[i].number == number)
+		if (path->pushes[i].slot == slot && path->pushes[i].number == number) {
+			path->loaded_from[number] = NO_SLOT;
 			path->written &= ~(1U << number);
+		}
 }
 
 /* In these the field `reg` is no register, or one that is only read. */
@@ -131,11 +136,16 @@ static enum outcome follow_plain(struct path *path, const struct x86_instruction
 	case 0xc3:
 		return RETURNS;
 	case 0xc9: /* leave */
-	case 0xcc: /* int3 */
-	case 0xe8: /* call */
+		write_register(path, X86_SP);
 		return IS_LOST;
+	case 0xcc: /* int3 */
+		return IS_LOST;
+	case 0xe8:
+		return CALLS;
 	case 0xff:
-		if (extension >= 2)
+		if (extension == 2)
+			return CALLS;
+		if (extension > 2)
 			return extension == 6 ? push(path, X86_NONE, word) : IS_LOST;
 		break;
 	case 0x81:
@@ -193,7 +203,7 @@ static enum outcome follow(struct path *path, const struct x86_instruction *inst
 
 static struct path path_from(size_t start)
 {
-	struct path path = { start };
+	struct path path = { start, .top_at_call = NO_SLOT };
 
 	for (size_t number = 0; number < REGISTERS; number++)
 		path.loaded_from[number] = NO_SLOT;
@@ -204,6 +214,9 @@ static bool describe(const struct path *path, int32_t word, struct bare_frame *f
 {
 	/* Otherwise it returns to an address that it has put there itself. */
 	if (path->top < path->pushed_until || path->top < path->stored_until)
+		return false;
+	/* Calls are made on an aligned stack. Past one that never returns, a path is in another function. */
+	if (path->top_at_call != NO_SLOT && (path->top - path->top_at_call) % CALL_ALIGNMENT != word)
 		return false;
 	*frame = (struct bare_frame){ BARE_FRAMELESS, (uint32_t)(path->top + word) };
 	for (size_t number = 0; number < (word == 8 ? REGISTERS : REGISTERS / 2); number++) {
@@ -218,14 +231,14 @@ static bool describe(const struct path *path, int32_t word, struct bare_frame *f
 	return true;
 }
 
-bool x86_trace_to_return(enum arch arch, const struct code_view *view, size_t start, struct bare_frame *frame)
+static bool trace(const struct code_view *view, struct path first, int32_t word, bool passes_calls,
+		  struct bare_frame *frame)
 {
 	struct path pending[MAX_PENDING];
 	uint8_t seen[sizeof(view->bytes) / 8] = { 0 };
-	int32_t word = arch == ARCH_X86_64 ? 8 : 4;
 	size_t count = 1;
 
-	pending[0] = path_from(start);
+	pending[0] = first;
 	for (size_t steps = 0; count && steps < MAX_STEPS; steps++) {
 		struct path *path = &pending[count - 1];
 		size_t at = path->at;
@@ -243,7 +256,12 @@ bool x86_trace_to_return(enum arch arch, const struct code_view *view, size_t st
 		if (outcome == RETURNS && describe(path, word, frame))
 			return true;
 		path->at += instruction.size;
-		if (outcome == RETURNS || outcome == IS_LOST || path->written >> X86_SP & 1) {
+		if (passes_calls && path->written >> X86_SP & 1)
+			break;
+		if (outcome == CALLS && passes_calls) {
+			path->top_at_call = path->top > path->top_at_call ? path->top : path->top_at_call;
+		} else if (outcome == CALLS || outcome == RETURNS || outcome == IS_LOST ||
+			   path->written >> X86_SP & 1) {
 			count--;
 		} else if (outcome == JUMPS) {
 			path->at += (size_t)instruction.immediate;
@@ -253,6 +271,19 @@ bool x86_trace_to_return(enum arch arch, const struct code_view *view, size_t st
 		}
 	}
 	return false;
+}
+
+bool x86_trace_to_return(enum arch arch, const struct code_view *view, size_t start, struct bare_frame *frame)
+{
+	return trace(view, path_from(start), arch == ARCH_X86_64 ? 8 : 4, false, frame);
+}
+
+bool x86_trace_past_calls(const struct code_view *view, bool is_return, struct bare_frame *frame)
+{
+	struct path first = path_from(view->at + is_return);
+
+	first.top_at_call = is_return ? 0 : NO_SLOT;
+	return trace(view, first, 8, true, frame);
 }
 
 bool x86_trace_fiber_switch(const struct code_view *view, struct bare_frame *frame)

@@ -202,6 +202,17 @@ def test_generated_code_gets_the_step_of_its_own_process(sonde, binary, step):
     assert step in hint and "--perf-prof" not in hint
 
 
+@pytest.mark.parametrize("binary, copies_stacks, warns", [
+    ("mono-sgen", True, True), ("mono-sgen", False, False), ("node", True, False)])
+def test_unwinding_through_unseen_code_that_keeps_no_frame_pointers(sonde, binary, copies_stacks, warns):
+    made = Recording([Event(sample_type=BASIC | (Sample.REGS_USER | Sample.STACK_USER) * copies_stacks)])
+    made.mmap2(4_000_007, BASE, 4096, f"/usr/bin/{binary}", time=1)
+    made.mmap2(4_000_007, 1 << 40, 4096, "//anon", prot="rwx", time=1)
+    made.sample(4_000_007, 1 << 40, time=2)
+    made.write(sonde.folder / "perf.data")
+    assert ("unless Mono ran with MONO_DEBUG=disable_omit_fp" in sonde("report").stderr) == warns
+
+
 @pytest.mark.parametrize("flags, step", [(Flag.FREQ, "a lower -F"), (0, "a larger -c")])
 def test_the_hint_on_loss_names_the_rate_s_own_flag(sonde, flags, step):
     made = Recording([Event(flags=Event.flags | flags)])

@@ -114,7 +114,7 @@ def test_php_in_a_forked_child(sonde):
 
 def test_mono(sonde, built):
     run(built, find("mono", "bin/mcs"), "-optimize", "-out:Ratio.exe", PROGRAMS / "Ratio.cs")
-    sonde(*RECORD, find("mono", "bin/mono"), "--jitmap", built / "Ratio.exe", env={"MONO_DEBUG": "disable_omit_fp"})
+    sonde(*RECORD, find("mono", "bin/mono"), "--jitmap", built / "Ratio.exe")
     remove_own_files(sonde)
     check_ratio(sonde, "Main")
 

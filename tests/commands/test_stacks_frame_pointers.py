@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import images
+import known_stacks
 from perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 from support import records_of
 from test_record_callers import QUERY
@@ -85,6 +86,12 @@ def test_the_start_of_a_thread_or_process_is_no_loss(sonde, compile, tmp_path, f
     for words in [], ["--symfs", "root"]:
         found = [sample for sample in records_of(sonde, "sample", *words) if sample["symbol"] == "leaf"]
         assert {(sample["comm"], sample.get("stack_end")) for sample in found} == {("plain", None), ("thread", None)}
+
+
+@needs_x86
+def test_a_fiber_does_not_get_the_callers_of_its_maker(sonde, compile):
+    sonde(*RECORD, compile("stacks.c", "-O0 -pthread"), 30, "context")
+    known_stacks.assert_phase(known_stacks.read(sonde), "context")
 
 
 def test_jit_code_whose_chain_goes_astray_is_marked(sonde, tmp_path):

@@ -129,3 +129,17 @@ def test_diff_matches_addresses_only_within_one_build(sonde, compile, library, t
     moved = Library(compile, tmp_path / "moved", padding=160)
     assert moved.hot != library.hot
     assert changes(moved) == {"[libapp.so]": 0, "exported": 0}
+
+
+def test_diff_tells_two_builds_with_one_build_id_apart(sonde, compile, tmp_path):
+    for level in "O1", "O2":
+        (tmp_path / level).mkdir()
+        program = compile("busy.c", f"-{level} -Wl,--build-id=0x{'11' * 20}")
+        images.run("strip", "-o", tmp_path / level / "app", program)
+        sonde("record", "-o", f"{level}.data", f"{level}/app", 30)
+
+    def is_by_address(after):
+        functions = as_json(sonde, "diff", "O1.data", after)["functions"]
+        return {"function_start" in function for function in functions if function["dso"] == "app"}
+
+    assert True in is_by_address("O1.data") and is_by_address("O2.data") == {False}

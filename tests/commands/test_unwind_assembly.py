@@ -45,11 +45,14 @@ def test_a_fibers_stack_is_whole(sonde, compile, frame_pointers):
 
 @pytest.mark.parametrize("frame_pointers", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
 def test_generated_code_without_a_frame_keeps_its_caller(sonde, compile, frame_pointers):
-    pid = int(sonde(*RECORD, compile("frameless_jit.c", f"-O2 {frame_pointers}"), 60).stdout)
+    pid = int(sonde(*RECORD, compile("frameless_jit.c", f"-O2 {frame_pointers}"), 100).stdout)
     stacks = known_stacks.read(sonde)
     Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
-    assert_exact(stacks, "plain", rf"plain (calling )?run\S* {MAIN}")
+    assert_exact(stacks, "plain", rf"plain (calling |large )?run\S* {MAIN}")
     assert_exact(stacks, "plain calling", rf"plain calling run\S* {MAIN}")
+    # Every path from `large` to its return makes a call.
+    assert_exact(stacks, "plain large", rf"plain large run\S* {MAIN}", least=10)
+    assert_exact(stacks, "large", rf"large run\S* {MAIN}", least=10)
     assert_exact(stacks, "saving", rf"saving run\S* {MAIN}")
 
 

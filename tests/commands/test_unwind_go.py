@@ -78,6 +78,7 @@ def test_a_stack_that_grows(program, stacks):
     growing = having(stacks, "runtime.copystack")
     if program.parent.name.startswith("go126"):
         assert_exact(growing, r"\S+", r".* runtime.morestack", "stack-switch")
+        assert "switched stacks" not in support.sonde_in(program.parent)("report", "--stdio").stderr
     else:
         assert_exact(growing, r"\S+", r".* runtime.morestack (main.recurse )*(main.grows.func1 )?runtime.goexit")
         assert len(having(growing, "main.grows.func1")) > len(growing) / 2

@@ -11,11 +11,22 @@ struct namesakes {
 	bool differ;
 };
 
+/* One build-id can be that of several builds. */
+static bool has_same_code(const struct image_identity *a, const struct image_identity *b)
+{
+	const uint32_t *one = a->fingerprint.parts, *other = b->fingerprint.parts;
+
+	if (!fingerprint_is_known(&a->fingerprint) || !fingerprint_is_known(&b->fingerprint))
+		return !a->names_hash || !b->names_hash || a->names_hash == b->names_hash;
+	return one[FINGERPRINT_LAYOUT] == other[FINGERPRINT_LAYOUT] &&
+	       one[FINGERPRINT_CODE] == other[FINGERPRINT_CODE];
+}
+
 static bool is_same_build(const struct object *a, const struct object *b)
 {
 	return a == b ||
 	       (a->identity.build_id.size && build_id_equal(&a->identity.build_id, &b->identity.build_id) &&
-		a->identity.names_hash == b->identity.names_hash);
+		has_same_code(&a->identity, &b->identity));
 }
 
 typedef MAP(struct namesakes) namesakes_by_name;

@@ -8,7 +8,7 @@ static const struct {
 	struct code_runtime runtime;
 } others[] = {
 	{ "opcache.so", { "PHP", RUNTIME_COUNT, "-d opcache.jit_debug=0x10" } },
-	{ "mono-sgen", { "Mono", RUNTIME_COUNT, "--jitmap", "MONO_DEBUG=disable_omit_fp" } },
+	{ "mono-sgen", { "Mono", RUNTIME_COUNT, "--jitmap", "MONO_DEBUG=disable_omit_fp", true } },
 	{ "libruby", { "Ruby", RUNTIME_COUNT, "--yjit-perf (from Ruby 3.3 on)" } },
 };
 

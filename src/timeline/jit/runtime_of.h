@@ -9,6 +9,7 @@ struct code_runtime {
 	enum runtime_kind kind; /* RUNTIME_COUNT unless sonde switches it on */
 	const char *for_names; /* completes "start it with"; or NULL */
 	const char *for_frame_pointers; /* likewise */
+	bool hides_callers; /* without that, its code mostly leaves the frame pointer at an outer frame */
 };
 
 /* `object` is JIT memory, a jitdump or a perf map. */
