@@ -23,7 +23,7 @@ static bool is_on_callers_stack(struct walk *walk, const struct frame_rule *rule
 		if (i == MAX_FRAMELESS || (rule->record_depth && trial.request.is_return) ||
 		    walk_follow_cfi(&trial, rule) != GOES_ON)
 			break;
-		rule = walk_rule(&trial);
+		rule = walk_ask(&trial, ASK_FOR_RULE);
 	}
 	walk->error = trial.error;
 	return false;
@@ -91,14 +91,15 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule)
 void go_infer_caller(struct walk *walk)
 {
 	uint64_t address = walk->machine.registers[walk->convention->program_counter];
-	const struct frame_rule *call = walk_call(walk);
+	const struct frame_rule *call = walk_ask(walk, ASK_FOR_CALL);
 	struct walk target = *walk;
 
 	if (!call || !call->call_distance)
 		return;
 	address += (uint64_t)(int64_t)call->call_distance;
 
-	const struct frame_rule *rule = walk_locate(&target, address, false) ? walk_rule(&target) : NULL;
+	const struct frame_rule *rule =
+		walk_locate(&target, address, false) ? walk_ask(&target, ASK_FOR_RULE) : NULL;
 
 	/* A function without a frame has jumped on to the one that owns the record. */
 	walk->error = target.error;
@@ -123,7 +124,7 @@ bool go_resume_after_callback(struct walk *walk, const struct frame_rule *last)
 		return false;
 
 	/* A thread that C started has no such callers. */
-	rule = walk_rule(walk);
+	rule = walk_ask(walk, ASK_FOR_RULE);
 	if (!rule || rule->kind == RULE_END)
 		return false;
 	walk->go.lacks_c_frames |= !has_left_c;

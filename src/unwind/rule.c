@@ -292,6 +292,19 @@ static struct error *from_code(const struct rule_request *request, struct elf_ad
 	return NULL;
 }
 
+static struct error *from_generated_code(const struct rule_request *request, struct frame_rule *rule)
+{
+	struct bare_frame bare;
+
+	TRY(inspect(request, request->place, request->is_return, &bare));
+	if (request->view->origin == CODE_GENERATED &&
+	    (bare.kind == BARE_FRAMELESS || bare.kind == BARE_EITHER))
+		from_bare_frame(request->arch, bare, rule);
+	else
+		end_here(rule, UNWIND_NO_INFORMATION);
+	return NULL;
+}
+
 /* Older aarch64 kernels give their signal trampoline CFI, which loses the interrupted frame. */
 static bool may_be_trampoline(const struct rule_request *request, const struct lookup *lookup)
 {
@@ -303,8 +316,8 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 {
 	struct lookup lookup;
 
-	if (request->asks_for_call)
-		return find_call(request, rule);
+	if (request->question != ASK_FOR_RULE)
+		return (request->question == ASK_FOR_CALL ? find_call : from_generated_code)(request, rule);
 	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
 	if (may_be_trampoline(request, &lookup)) {
 		TRY(try_trampoline(request, rule));

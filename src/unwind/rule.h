@@ -35,7 +35,7 @@ struct frame_rule {
 	uint8_t end; /* for RULE_END */
 	bool is_signal_frame; /* the caller was interrupted, and made no call */
 	bool is_planted; /* it is returned to without having made a call */
-	bool is_after_call; /* with `call_distance`, the only answer to `asks_for_call` */
+	bool is_after_call; /* with `call_distance`, the only answer to ASK_FOR_CALL */
 	bool skips_record; /* its saved frame pointer is that of its caller's caller; see
 			      JIT_FRAME_CONTINUATION */
 	uint8_t cfa_slot; /* for RULE_FRAME_POINTER: how far below the record the CFA is kept, or 0 */
@@ -61,14 +61,19 @@ struct frame_rule {
 	struct cfi_rule saved[];
 };
 
+enum rule_question {
+	ASK_FOR_RULE,
+	ASK_FOR_CALL, /* whether a call ends at the place, which takes reading the code */
+	ASK_INSTRUCTIONS /* the rule that generated code itself shows, whatever its tables say; or RULE_END */
+};
+
 struct rule_request {
 	enum arch arch;
 	const struct unwind_source *source;
 	struct code_place place; /* of the byte before, if `is_return` */
 	bool is_return;
 	struct code_view *view; /* scratch space */
-	bool asks_for_call; /* instead of a rule: whether a call ends at the place, which takes reading the
-			       code */
+	enum rule_question question;
 };
 
 /* Fills the request's view. */

@@ -11,8 +11,8 @@ struct error *rule_cache_add_(struct rule_cache *cache, const struct rule_reques
 {
 	TRY(rule_compile(request, &cache->rules, rule));
 
-	struct cached_rule entry = { request->place.offset, request->place.code,    request->arch,
-				     request->is_return,    request->asks_for_call, *rule };
+	struct cached_rule entry = { request->place.offset, request->place.code, request->arch,
+				     request->is_return,    request->question,	 *rule };
 
 	TRY_ALLOC(vector_push(&cache->entries, entry));
 	TRY_ALLOC(id_table_insert(&cache->index, hash, (uint32_t)cache->entries.count - 1));

@@ -9,7 +9,8 @@ struct cached_rule {
 	uint64_t offset;
 	uint32_t code;
 	uint8_t arch;
-	bool is_return, asks_for_call;
+	bool is_return;
+	uint8_t question;
 	const struct frame_rule *rule;
 };
 
@@ -33,7 +34,7 @@ rule_cache_get(struct rule_cache *cache, const struct rule_request *request, con
 
 		if (entry->offset == request->place.offset && entry->code == request->place.code &&
 		    entry->is_return == request->is_return && entry->arch == request->arch &&
-		    entry->asks_for_call == request->asks_for_call) {
+		    entry->question == request->question) {
 			*rule = entry->rule;
 			return NULL;
 		}

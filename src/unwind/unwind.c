@@ -98,7 +98,7 @@ static enum unwind_end follow_realigned_record(struct walk *walk, uint8_t cfa_sl
 
 static bool is_after_call(struct walk *walk)
 {
-	const struct frame_rule *call = walk_call(walk);
+	const struct frame_rule *call = walk_ask(walk, ASK_FOR_CALL);
 
 	return call && call->is_after_call;
 }
@@ -235,6 +235,22 @@ static enum unwind_end begin(struct walk *walk)
 	return walk_locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
+/*
+ * A JIT's tables may leave out a push that is undone before the next call, as in HotSpot's comparison of
+ * strings. They then lead nowhere from the sampled frame, and the instructions get their turn.
+ */
+static enum unwind_end leave_first_frame_again(struct walk *walk, enum unwind_end end)
+{
+	if ((end != UNWIND_UNMAPPED && end != UNWIND_COMPLETE) || begin(walk) != GOES_ON)
+		return end;
+
+	const struct frame_rule *rule = walk_ask(walk, ASK_INSTRUCTIONS);
+
+	return rule && rule->kind != RULE_END && walk_follow_cfi(walk, rule) == GOES_ON && is_after_call(walk)
+		       ? GOES_ON
+		       : end;
+}
+
 static struct unwind_frame current_frame(const struct walk *walk)
 {
 	return (struct unwind_frame){ RUNTIME_ADDRESS(
@@ -266,6 +282,8 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 		if (UNLIKELY(sample->machines))
 			sample->machines[count - 1] = walk.machine;
 		end = UNLIKELY(rule->kind == RULE_GO) ? go_step(&walk, rule) : step(&walk, rule);
+		if (UNLIKELY(end != GOES_ON) && count == 1 && rule->kind == RULE_CFI)
+			end = leave_first_frame_again(&walk, end);
 		if (UNLIKELY(walk.go.callback_rule) && end != GOES_ON && end != UNWIND_COMPLETE &&
 		    go_resume_after_callback(&walk, rule))
 			end = GOES_ON;

@@ -1,24 +1,14 @@
 #include "unwind/walk.h"
 
-static const struct frame_rule *ask(struct walk *walk, bool asks_for_call)
+const struct frame_rule *walk_ask(struct walk *walk, enum rule_question question)
 {
 	struct rule_request request = walk->request;
 	const struct frame_rule *rule = NULL;
 
-	request.asks_for_call = asks_for_call;
+	request.question = question;
 	if (!walk->error)
 		walk->error = rule_cache_get(walk->cache, &request, &rule);
 	return walk->error ? NULL : rule;
-}
-
-const struct frame_rule *walk_rule(struct walk *walk)
-{
-	return ask(walk, false);
-}
-
-const struct frame_rule *walk_call(struct walk *walk)
-{
-	return ask(walk, true);
 }
 
 bool walk_join_chain(struct walk *walk)

@@ -63,10 +63,8 @@ static inline uint64_t walk_chain_entry(const struct walk *walk, size_t index)
 	return load_u64((const uint8_t *)walk->sample->chain + 8 * index, walk->sample->swapped);
 }
 
-/* These give NULL after setting the walk's error. The second tells of a call that ends at the current place.
- */
-const struct frame_rule *walk_rule(struct walk *walk);
-const struct frame_rule *walk_call(struct walk *walk);
+/* About the current place. Gives NULL after setting the walk's error. */
+const struct frame_rule *walk_ask(struct walk *walk, enum rule_question question);
 
 /*
  * The kernel's chain is the sampled address, then the return address of each frame record. Retracing it

@@ -23,7 +23,7 @@ BY_HAND = ["-e", "cpu-clock:u", "--jit=off"]
 def java(tmp_path_factory):
     """The command for a JVM that knows the test's classes. It waits for its compiler, so load changes no result."""
     folder = tmp_path_factory.mktemp("classes")
-    sources = [support.PROGRAMS / f"{name}.java" for name in ("Chain", "Inlined", "Reloads")]
+    sources = [support.PROGRAMS / f"{name}.java" for name in ("Chain", "Compares", "Inlined", "Reloads")]
     support.Runner(["javac"], folder, folder)("-J-XX:TieredStopAtLevel=1", "-d", folder, *sources)
     return ["java", "-cp", folder, "-Xbatch", "-XX:+UseSerialGC", "-XX:+PreserveFramePointer"]
 
@@ -78,6 +78,16 @@ def test_stacks_are_whole_through_stubs_and_the_interpreter(sonde, java, compile
     deep = Counter(stack for stack in stacks if re.match(r"itable stub|Chain\$.\.take|e ", stack))
     assert sum(count for stack, count in deep.items() if whole.match(stack)) > 0.985 * deep.total() > 100, deep
     assert sum(sample.get("unnamed") == "not-in-jit-names" for sample in samples) <= 0.002 * len(samples)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the agent makes unwind tables for x86-64")
+def test_stacks_are_whole_in_an_intrinsic_that_pushes(sonde, java):
+    sonde("record", *BY_HAND, "--call-graph", "dwarf,4096", "--", *java, "-XX:-TieredCompilation",
+          "-XX:-PreserveFramePointer", "-XX:CompileCommand=dontinline,Compares::compare", f"-agentpath:{AGENT}=dir=.",
+          "Compares")
+    whole = Counter("call_stub" in [frame["symbol"] for frame in sample["stack"]]
+                    for sample in records_of(sonde, "sample") if sample["symbol"].startswith("Compares.compare("))
+    assert whole[True] > 0.98 * whole.total() > 30, whole
 
 
 def test_code_that_takes_the_place_of_unloaded_code(sonde, java):
