@@ -12,3 +12,11 @@ static inline int64_t signed_field(uint32_t word, unsigned low, unsigned width)
 {
 	return (int64_t)field(word, low, width) - ((int64_t)field(word, low + width - 1, 1) << width);
 }
+
+/* In bytes, for B.cond, CBZ, CBNZ, TBZ and TBNZ; else 0. */
+static inline int64_t conditional_distance(uint32_t word)
+{
+	if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+		return 4 * signed_field(word, 5, 19);
+	return (word & 0x7e000000) == 0x36000000 ? 4 * signed_field(word, 5, 14) : 0;
+}

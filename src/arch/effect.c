@@ -1,5 +1,6 @@
 #include "arch/effect.h"
 
+#include "arch/aarch64_word.h"
 #include "arch/effect_x86.h"
 #include "arch/frame_convention.h"
 #include "base/cursor.h"
@@ -31,10 +32,8 @@ static void take_aarch64_store(uint32_t word, struct effect *effect)
 static uint64_t aarch64_jump_target(uint32_t word, uint64_t address)
 {
 	if ((word & 0xfc000000) == 0x14000000)
-		return address + 4 * (int64_t)((int32_t)(word << 6) >> 6);
-	if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-		return address + 4 * (int64_t)((int32_t)(word << 8) >> 13);
-	return (word & 0x7e000000) == 0x36000000 ? address + 4 * (int64_t)((int32_t)(word << 13) >> 18) : 0;
+		return address + 4 * signed_field(word, 0, 26);
+	return conditional_distance(word) ? address + conditional_distance(word) : 0;
 }
 
 static struct effect decode_aarch64(const uint8_t *code, size_t size, uint64_t address)

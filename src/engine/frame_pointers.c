@@ -4,7 +4,6 @@
 #include "engine/stack.h"
 
 enum {
-	KERNEL_MAX_STACK = 127, /* the default of kernel.perf_event_max_stack */
 	AARCH64_ADDRESS_BITS = 48 /* above them is the signature */
 };
 
@@ -205,7 +204,7 @@ struct error *frame_pointers_add_link(struct worker *worker, const struct sample
 static bool is_stranded(const struct worker *worker, const struct event *event, const struct stack *stack)
 {
 	return stack->depth <
-		       (event->attr.sample_max_stack ? event->attr.sample_max_stack : KERNEL_MAX_STACK) &&
+		       (event->attr.sample_max_stack ? event->attr.sample_max_stack : PERF_MAX_STACK_DEPTH) &&
 	       !worker_frame_key(worker, stack->frames[stack->depth - 1])->is_return;
 }
 

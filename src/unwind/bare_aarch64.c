@@ -88,14 +88,6 @@ static bool loads_frame_record(uint32_t word)
 	return is_load && (first == FP || first == LR || second == FP || second == LR);
 }
 
-/* The distance of b.cond, cbz, cbnz, tbz or tbnz; else 0. */
-static int64_t conditional_distance(uint32_t word)
-{
-	if ((word & 0xff000000) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
-		return signed_field(word, 5, 19) * INSTRUCTION;
-	return (word & 0x7e000000) == 0x36000000 ? signed_field(word, 5, 14) * INSTRUCTION : 0;
-}
-
 /* Arithmetic, logic or a move whose target is the link register. */
 static bool sets_link_register(uint32_t word)
 {
@@ -210,13 +202,6 @@ static bool at_context_root(const struct code_view *view)
 bool bare_ends_call_aarch64(const struct code_view *view)
 {
 	return is_call(word_at(view, view->at + 1 - INSTRUCTION));
-}
-
-int32_t bare_call_distance_aarch64(const struct code_view *view)
-{
-	uint32_t word = word_at(view, view->at + 1 - INSTRUCTION);
-
-	return (word & 0xfc000000) == 0x94000000 ? (int32_t)(signed_field(word, 0, 26) - 1) * INSTRUCTION : 0;
 }
 
 struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_return)

@@ -60,10 +60,6 @@ bool x86_trace_fiber_switch(const struct code_view *view, struct bare_frame *fra
 bool bare_ends_call_x86(const struct code_view *view);
 bool bare_ends_call_aarch64(const struct code_view *view);
 
-/* For a direct call that ends at the place: from its return address to its target. Otherwise 0. */
-int32_t bare_call_distance_x86(const struct code_view *view);
-int32_t bare_call_distance_aarch64(const struct code_view *view);
-
 static inline bool code_view_is_whole_function(const struct code_view *view)
 {
 	return view->starts_function && view->ends_function;

@@ -23,7 +23,6 @@ PATTERNS(drop_frame, PATTERN(0x48, 0x89, 0xec, 0x5d), PATTERN(0x48, 0x8b, 0xe5, 
 PATTERNS(pop_frame_pointer, PATTERN(0x5d));
 PATTERNS(returns, PATTERN(0xc3), PATTERN(0xf3, 0xc3), PATTERN(0xc2, ANY, 0x00));
 PATTERNS(shrink_and_return, PATTERN(0x48, 0x83, 0xc4, ANY, 0xc3)); /* add rsp, n; ret */
-PATTERNS(call_directly, PATTERN(0xe8, ANY4));
 PATTERNS(call_register, PATTERN(0xff, 0xd0), PATTERN(0xff, 0xd1)); /* call rax; call rcx */
 PATTERNS(jumps, PATTERN(0xe9, ANY4), PATTERN(0xf2, 0xe9, ANY4), PATTERN(0xff, 0xe0));
 PATTERNS(jump_through_got, PATTERN(0xff, 0x25, ANY4), PATTERN(0xf2, 0xff, 0x25, ANY4));
@@ -174,13 +173,6 @@ bool bare_ends_call_x86(const struct code_view *view)
 			return true;
 	}
 	return false;
-}
-
-int32_t bare_call_distance_x86(const struct code_view *view)
-{
-	return ends(view, view->at + 1, call_directly)
-		       ? (int32_t)load_u32(view->bytes + view->at - 3, FRAME_DATA_SWAPPED)
-		       : 0;
 }
 
 /* Until a function skips over some stack, all that it has there is what it pushed or was called with. */

@@ -1,5 +1,6 @@
 #include "unwind/rule.h"
 
+#include "arch/direct_call.h"
 #include "unwind/bare_code.h"
 #include "unwind/go.h"
 #include "unwind/red_zone.h"
@@ -212,11 +213,16 @@ static struct error *inspect(const struct rule_request *request, struct code_pla
 
 static struct error *find_call(const struct rule_request *request, struct frame_rule *rule)
 {
-	bool is_x86 = request->arch != ARCH_AARCH64;
+	const struct code_view *view = request->view;
+	size_t size = direct_call_size(request->arch);
+	uint64_t distance;
 
 	TRY(rule_look_at(request, request->place));
-	rule->is_after_call = (is_x86 ? bare_ends_call_x86 : bare_ends_call_aarch64)(request->view);
-	rule->call_distance = (is_x86 ? bare_call_distance_x86 : bare_call_distance_aarch64)(request->view);
+	rule->is_after_call =
+		(request->arch == ARCH_AARCH64 ? bare_ends_call_aarch64 : bare_ends_call_x86)(view);
+	if (view->at < view->size && view->at + 1 >= size &&
+	    direct_call_read(request->arch, view->bytes + view->at + 1 - size, -size, &distance))
+		rule->call_distance = (int32_t)distance;
 	return NULL;
 }
 
