@@ -10,6 +10,8 @@ tool_sources += files(
   'off_cpu.c',
   'output.c',
   'recorder.c',
+  'recorder_setup.c',
+  'recorder_stream.c',
   'renewal.c',
   'rotation.c',
   'binaries/exec_bell.c',
