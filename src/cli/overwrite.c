@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "record/system/program.h"
 
 static struct error *refuse(const char *path, const char *what)
 {
@@ -16,31 +17,12 @@ static bool are_one_file(const char *a, const char *b)
 	return !stat(a, &first) && !stat(b, &second) && file_is_same(&first, &second);
 }
 
-/* A program need not be ELF or start with #!, so this looks for it as execvp() does. */
-static bool is_program_of(const char *path, const char *name)
-{
-	CLEANUP(buffer_free) struct buffer candidate = { 0 };
-
-	if (strchr(name, '/'))
-		return are_one_file(path, name);
-	for (const char *folder = getenv("PATH"); folder; folder = strchr(folder, ':')) {
-		folder += *folder == ':' && candidate.size;
-
-		int length = (int)strcspn(folder, ":");
-
-		candidate.size = 0;
-		buffer_printf(&candidate, "%.*s%s%s", length, folder, length ? "/" : "", name);
-		if (candidate.failed || are_one_file(path, buffer_text(&candidate)))
-			return !candidate.failed;
-	}
-	return false;
-}
-
 struct error *overwrite_check(const char *path, enum file_kind kind, char *const *command)
 {
 	enum file_kind found = strcmp(path, "-") != 0 ? file_kind_of(path) : FILE_NOTHING;
+	char program[PATH_MAX];
 
-	if (found == FILE_RECORDING || found == FILE_SCRATCH)
+	if (found == FILE_RECORDING)
 		return kind == FILE_RECORDING ? NULL : refuse(path, "a recording");
 	if (found == FILE_ARCHIVE)
 		return kind == FILE_ARCHIVE ? NULL : refuse(path, "a recording in an archive");
@@ -48,7 +30,8 @@ struct error *overwrite_check(const char *path, enum file_kind kind, char *const
 		return refuse(path, "a program");
 	if (found == FILE_NOTHING || !command)
 		return NULL;
-	if (is_program_of(path, command[0]))
+	/* A program need not be ELF or start with #!. */
+	if (program_find(command[0], program) && are_one_file(path, program))
 		return refuse(path, "the program to run");
 	/* Such as an interpreter's script. */
 	for (char *const *word = command + 1; *word; word++)

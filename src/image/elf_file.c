@@ -221,6 +221,16 @@ static uint64_t extent_of(struct elf_file *file)
 	return end;
 }
 
+static struct error *open_from(struct paged_file *contents, uint64_t start, struct elf_file **file)
+{
+	contents->start = min_u64(start, contents->size);
+	contents->size -= contents->start;
+	TRY(open_contents(contents, contents->path, file));
+	if (start)
+		(*file)->contents.size = min_u64(contents->size, extent_of(*file));
+	return NULL;
+}
+
 struct error *elf_file_open_at(const char *path, uint64_t start, struct elf_file **file)
 {
 	struct paged_file contents;
@@ -229,11 +239,16 @@ struct error *elf_file_open_at(const char *path, uint64_t start, struct elf_file
 		return elf_file_open(path, file);
 	*file = NULL;
 	TRY(paged_file_open(&contents, path));
-	contents.start = min_u64(start, contents.size);
-	contents.size -= contents.start;
-	TRY(open_contents(&contents, path, file));
-	(*file)->contents.size = min_u64(contents.size, extent_of(*file));
-	return NULL;
+	return open_from(&contents, start, file);
+}
+
+struct error *elf_file_borrow(int fd, uint64_t start, struct elf_file **file)
+{
+	struct paged_file contents;
+
+	*file = NULL;
+	TRY(paged_file_borrow(&contents, fd));
+	return open_from(&contents, start, file);
 }
 
 struct error *elf_file_adopt(void *bytes, size_t size, struct elf_file **file)

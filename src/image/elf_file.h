@@ -47,6 +47,9 @@ MUST_USE struct error *elf_file_open(const char *path, struct elf_file **file);
 /* The ELF file that starts `start` bytes into another file, as in an archive. */
 MUST_USE struct error *elf_file_open_at(const char *path, uint64_t start, struct elf_file **file);
 
+/* Likewise through a descriptor; see paged_file_borrow(). */
+MUST_USE struct error *elf_file_borrow(int fd, uint64_t start, struct elf_file **file);
+
 /* Takes over `bytes`, which come from malloc, even when it fails. */
 MUST_USE struct error *elf_file_adopt(void *bytes, size_t size, struct elf_file **file);
 

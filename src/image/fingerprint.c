@@ -10,6 +10,7 @@ enum {
 	PIECES_OF_A_SECTION = 8,
 	MOST_SECTIONS = 32,
 	MOST_FUNCTIONS = 2048,
+	FUNCTIONS_FOR_A_NAME = 32, /* in a file that has the most */
 	LONGEST_NAME = 255,
 	SMALL_STRING_TABLE = 256 << 10,
 	SYMBOLS_AT_ONCE = 1024
@@ -102,13 +103,16 @@ static uint32_t sum_name(struct elf_file *file, const struct elf_section *string
 	return libdeflate_crc32(0, name, strcspn(name, "@"));
 }
 
-/* From the table's end, where the global symbols are. Their order does not count. */
-static void sum_functions(struct elf_file *file)
+struct function {
+	uint64_t address;
+	uint32_t size, name;
+};
+
+/* From the table's end, where the global symbols are. Returns how many. */
+static uint32_t list_functions(struct elf_file *file, const struct elf_section *table,
+			       struct function functions[MOST_FUNCTIONS])
 {
-	const struct elf_section *table = elf_section_of_type(file, SHT_SYMTAB);
-	const struct elf_section *strings = elf_section_linked(file, table);
 	size_t size = elf_symbol_size(file);
-	uint64_t sum = 0;
 	uint32_t count = 0;
 
 	for (uint64_t left = table->size / size; left && count < MOST_FUNCTIONS;) {
@@ -120,11 +124,29 @@ static void sum_functions(struct elf_file *file)
 			struct cursor entry = cursor_over(run.at + run.left - size, size, file->swapped);
 			struct elf_symbol symbol = elf_symbol_parse(file, &entry);
 
-			if (!symbol.section || ELF64_ST_TYPE(symbol.info) != STT_FUNC)
-				continue;
-			sum += sum_name(file, strings, symbol.name) * (2 * symbol.value + 1) + symbol.size;
-			count++;
+			if (symbol.section && ELF64_ST_TYPE(symbol.info) == STT_FUNC)
+				functions[count++] =
+					(struct function){ symbol.value, symbol.size, symbol.name };
 		}
+	}
+	return count;
+}
+
+/* Their order does not count. In a large file each name takes a read, so the address chooses a few. */
+static void sum_functions(struct elf_file *file)
+{
+	const struct elf_section *table = elf_section_of_type(file, SHT_SYMTAB);
+	const struct elf_section *strings = elf_section_linked(file, table);
+	struct function functions[MOST_FUNCTIONS];
+	uint32_t count = list_functions(file, table, functions);
+	uint64_t sum = 0;
+
+	for (const struct function *function = functions; function < functions + count; function++) {
+		uint32_t mark = sum_number(0, function->address);
+
+		if (count < MOST_FUNCTIONS || mark % FUNCTIONS_FOR_A_NAME == 0)
+			mark = sum_name(file, strings, function->name);
+		sum += mark * (2 * function->address + 1) + function->size;
 	}
 	file->fingerprint.parts[FINGERPRINT_FUNCTION_COUNT] = count;
 	file->fingerprint.parts[FINGERPRINT_FUNCTIONS] = sum_number(0, sum) ?: 1;
@@ -154,9 +176,9 @@ struct fingerprint fingerprint_of(struct elf_file *file)
 	return file->fingerprint;
 }
 
-bool fingerprint_lacks_functions(const struct fingerprint *fingerprint)
+uint64_t fingerprint_names_hash(struct elf_file *file)
 {
-	return fingerprint->parts[FINGERPRINT_FUNCTION_COUNT] == MOST_FUNCTIONS;
+	return part_of(file, FINGERPRINT_FUNCTION_COUNT) == MOST_FUNCTIONS ? elf_names_hash(file) : 0;
 }
 
 static bool part_differs(const struct fingerprint *wanted, struct elf_file *file, enum fingerprint_part part)

@@ -8,8 +8,8 @@
 
 struct fingerprint fingerprint_of(struct elf_file *file);
 
-/* Whether the file has more functions than a fingerprint covers. */
-bool fingerprint_lacks_functions(const struct fingerprint *fingerprint);
+/* Its elf_names_hash() if it has more functions than a fingerprint names, and else 0. */
+uint64_t fingerprint_names_hash(struct elf_file *file);
 
 /* Whether the file is another build than the one with that fingerprint, wherever its code lies in it. */
 bool fingerprint_rules_out(const struct fingerprint *wanted, struct elf_file *file);

@@ -1,5 +1,6 @@
 #include "image/paged_file.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
@@ -14,12 +15,8 @@ static size_t mapping_size(const struct paged_file *file)
 	return file->status.st_size + file->status.st_size / PAGE + 1;
 }
 
-struct error *paged_file_open(struct paged_file *file, const char *path)
+static struct error *reserve(struct paged_file *file, const char *path)
 {
-	CLEANUP(file_close) int fd = -1;
-
-	*file = (struct paged_file){ 0 };
-	TRY(file_open_regular(path, &fd, &file->status));
 	file->size = file->status.st_size;
 
 	uint8_t *bytes = mmap(NULL, mapping_size(file), PROT_READ | PROT_WRITE,
@@ -36,6 +33,24 @@ struct error *paged_file_open(struct paged_file *file, const char *path)
 	file->bytes = bytes;
 	file->present = bytes + file->size;
 	return NULL;
+}
+
+struct error *paged_file_open(struct paged_file *file, const char *path)
+{
+	CLEANUP(file_close) int fd = -1;
+
+	*file = (struct paged_file){ 0 };
+	TRY(file_open_regular(path, &fd, &file->status));
+	return reserve(file, path);
+}
+
+struct error *paged_file_borrow(struct paged_file *file, int fd)
+{
+	char path[FILE_DESCRIPTOR_PATH_SIZE];
+
+	*file = (struct paged_file){ .is_borrowed = true, .fd = fd };
+	file_descriptor_path(fd, path);
+	return fstat(fd, &file->status) ? error_system(errno, "cannot read %s", path) : reserve(file, path);
 }
 
 void paged_file_adopt(struct paged_file *file, void *bytes, size_t size)
@@ -55,7 +70,7 @@ void paged_file_close(struct paged_file *file)
 
 void paged_file_hold(struct paged_file *file)
 {
-	if (!file->path)
+	if (!file->path || file->is_borrowed)
 		return;
 	error_destroy(file_open_regular(file->path, &file->fd, NULL));
 	file->is_held = file->fd >= 0;
@@ -97,6 +112,14 @@ static bool copy_from(const struct paged_file *file, const char *path, uint64_t 
 	return good;
 }
 
+static bool copy_borrowed(const struct paged_file *file, uint64_t offset, void *bytes, size_t size)
+{
+	size_t got = 0;
+
+	error_destroy(file_read_at(file->fd, file->path, bytes, size, file->start + offset, &got));
+	return got == size;
+}
+
 bool paged_file_copy(struct paged_file *file, uint64_t offset, void *bytes, size_t size)
 {
 	if (!holds(file, offset, size))
@@ -105,6 +128,8 @@ bool paged_file_copy(struct paged_file *file, uint64_t offset, void *bytes, size
 		memcpy(bytes, file->bytes + offset, size);
 		return true;
 	}
+	if (file->is_borrowed)
+		return copy_borrowed(file, offset, bytes, size);
 	if (copy_from(file, file->path, offset, bytes, size))
 		return true;
 	for (const char *const *spare = file->spares; spare && *spare; spare++)

@@ -18,12 +18,15 @@ struct paged_file {
 	struct stat status;
 	uint8_t *bytes;
 	uint64_t start, size; /* of the part that is used; the owner may narrow it, `start` before any read */
-	bool is_held;
-	int fd; /* while it is held */
+	bool is_held, is_borrowed;
+	int fd; /* while it is held or borrowed */
 	uint8_t *present; /* a flag for each page, in the same mapping as `bytes` */
 };
 
 MUST_USE struct error *paged_file_open(struct paged_file *file, const char *path);
+
+/* Reads through the descriptor of a regular file. The caller keeps it open, and looks for changes itself. */
+MUST_USE struct error *paged_file_borrow(struct paged_file *file, int fd);
 
 /* Takes over `bytes`, which come from malloc. */
 void paged_file_adopt(struct paged_file *file, void *bytes, size_t size);

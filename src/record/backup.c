@@ -28,15 +28,17 @@ static bool is_in_use(const char *path)
 	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-/* `successor` is the kind of the file that takes its name. */
-static bool may_delete(const char *path, enum file_kind successor, struct newcomer newcomer)
+/* `successor` is the file that takes its name. */
+static bool may_delete(const char *path, const char *successor, struct newcomer newcomer)
 {
 	enum file_kind kind = file_kind_of(path);
 
 	if (is_in_use(path) || file_modified_at(path) > newcomer.created)
 		return false;
-	return kind == FILE_NOTHING || kind == FILE_SCRATCH ||
-	       (kind != FILE_OTHER && kind == successor && kind == newcomer.kind);
+	if (kind != FILE_OTHER && kind == newcomer.kind && kind == file_kind_of(successor) &&
+	    !(kind == FILE_RECORDING && file_is_scratch(successor)))
+		return true;
+	return kind == FILE_NOTHING || (kind == FILE_RECORDING && file_is_scratch(path));
 }
 
 static struct error *clear_old(const char *path, const char *old, struct newcomer newcomer,
@@ -57,7 +59,7 @@ static struct error *clear_old(const char *path, const char *old, struct newcome
 	if (errnum)
 		return errnum == ENOENT ? NULL
 					: error_system(errnum, "cannot rename %s to %s", old, aside.bytes);
-	if (!may_delete(aside.bytes, file_kind_of(path), newcomer) || unlink(aside.bytes))
+	if (!may_delete(aside.bytes, path, newcomer) || unlink(aside.bytes))
 		notes_add(notes, "the earlier %s is kept as %s", old, aside.bytes);
 	return NULL;
 }

@@ -21,12 +21,15 @@ static bool has_perf_magic(const uint8_t *start)
 }
 
 /* The header names the tool and its command line. Any doubt makes it a recording that the user asked for. */
-static bool is_scratch(const char *path, int fd)
+bool file_is_scratch(const char *path)
 {
+	CLEANUP(file_close) int fd = -1;
 	CLEANUP(notes_free) struct notes notes = { 0 };
 	CLEANUP(reader_cleanup) struct reader *reader = NULL;
 
-	error_destroy(reader_open_source((struct reader_source){ path, fd }, &notes, &reader));
+	error_destroy(file_open_regular(path, &fd, NULL));
+	if (fd >= 0)
+		error_destroy(reader_open_source((struct reader_source){ path, fd }, &notes, &reader));
 	if (!reader)
 		return false;
 
@@ -56,7 +59,7 @@ static enum file_kind kind_of_contents(const char *path)
 	if (fd >= 0)
 		error_destroy(file_read_at(fd, path, start, sizeof(start), 0, &size));
 	if (has_perf_magic(start))
-		return is_scratch(path, fd) ? FILE_SCRATCH : FILE_RECORDING;
+		return FILE_RECORDING;
 	if (archive_has_signature(start, size))
 		return FILE_ARCHIVE;
 	return !memcmp(start, ELFMAG, SELFMAG) || !memcmp(start, "#!", 2) ? FILE_PROGRAM : FILE_OTHER;

@@ -132,6 +132,21 @@ def test_a_build_that_is_known_by_its_names_alone_in_the_cache(sonde, compile, t
         assert places(sonde)[0].symbol == expected
 
 
+def test_the_functions_in_a_large_files_fingerprint(sonde):
+    crowd = "".join(f".globl f{i}; .type f{i}, STT_FUNC; f{i}: ret; .size f{i}, 1\n" for i in range(3000))
+    (sonde.folder / "crowd.s").write_text(crowd + '.section .note.GNU-stack, ""\n')
+    (sonde.folder / "a.c").write_text("int main(void) {}")
+    images.run("gcc", "a.c", "crowd.s", "-o", "app", cwd=sonde.folder)
+    table = images.run("readelf", "-sW", sonde.folder / "app")
+    total = 0
+    for at, size, name in re.findall(r"(\w+) +(\w+) FUNC .* \d+ (\S+)$", table, re.MULTILINE)[-2048:]:
+        mark = zlib.crc32(struct.pack("<Q", int(at, 16)))
+        total += (mark if mark % 32 else zlib.crc32(name.encode())) * (2 * int(at, 16) + 1) + int(size, 0)
+    sonde("record", "-N", "./app")
+    part = zlib.crc32(struct.pack("<Q", total % 2**64))
+    assert struct.pack("2I", 2048, part) in (sonde.folder / "perf.data").read_bytes()
+
+
 def test_the_rules_of_a_fingerprint(sonde, compile):
     """Recordings hold fingerprints, so these rules may never change. binutils reads the file here."""
     program = compile("busy.c", "-O2 -g -static")

@@ -75,14 +75,10 @@ static bool has_code(const struct elf_file *file)
 
 static struct image_identity identify(struct elf_file *file, const char *path)
 {
-	struct fingerprint fingerprint = fingerprint_of(file);
-
 	return (struct image_identity){ .path = path,
 					.build_id = file->build_id,
-					.fingerprint = fingerprint,
-					.names_hash = fingerprint_lacks_functions(&fingerprint)
-							      ? elf_names_hash(file)
-							      : 0,
+					.fingerprint = fingerprint_of(file),
+					.names_hash = fingerprint_names_hash(file),
 					.size = file->contents.size,
 					.modified = file_modified(&file->contents.status) };
 }

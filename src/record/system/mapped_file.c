@@ -123,7 +123,7 @@ static void describe(struct elf_file *elf, struct mapped_file *file)
 	file->is_elf = true;
 	file->id = elf->build_id;
 	file->fingerprint = file->id.size ? fingerprint_of(elf) : (struct fingerprint){ 0 };
-	file->names_hash = fingerprint_lacks_functions(&file->fingerprint) ? elf_names_hash(elf) : 0;
+	file->names_hash = file->id.size ? fingerprint_names_hash(elf) : 0;
 	file->start = elf->contents.start;
 	file->size = elf->contents.size;
 	file->code_start = UINT64_MAX;
@@ -150,11 +150,10 @@ static bool has_mapped_code(const struct elf_file *elf, const struct file_mappin
 struct elf_file *mapped_file_open_elf(int fd, uint64_t start)
 {
 	struct elf_file *elf = NULL;
-	char path[32], magic[SELFMAG];
+	char magic[SELFMAG];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	if (pread(fd, magic, SELFMAG, (off_t)start) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG))
-		error_destroy(elf_file_open_at(path, start, &elf));
+		error_destroy(elf_file_borrow(fd, start, &elf));
 	return elf;
 }
 

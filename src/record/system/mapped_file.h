@@ -40,7 +40,7 @@ bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *fi
 /* A descriptor of that inode, or -1. */
 int mapped_file_open(const struct file_mapping *mapping);
 
-/* The ELF file that begins at `start` in an open file, or NULL. */
+/* The ELF file that begins at `start` in an open file, or NULL. `fd` must outlive it. */
 struct elf_file *mapped_file_open_elf(int fd, uint64_t start);
 
 /* Whether `status`, which is of `path`, is of that inode. */

@@ -13,14 +13,17 @@ bool program_find(const char *name, char real[PATH_MAX])
 {
 	if (strchr(name, '/'))
 		return realpath(name, real);
-	for (const char *folders = getenv("PATH"); folders && *folders;) {
-		size_t length = strcspn(folders, ":");
+	for (const char *folder = getenv("PATH"), *end; folder; folder = *end ? end + 1 : NULL) {
 		char path[PATH_MAX];
+		struct stat status;
 
-		snprintf(path, sizeof(path), "%.*s/%s", (int)length, folders, name);
-		if (!access(path, X_OK) && realpath(path, real))
+		/* An empty entry is the current folder. */
+		end = folder + strcspn(folder, ":");
+		snprintf(path, sizeof(path), "%.*s%s%s", (int)(end - folder), folder, end > folder ? "/" : "",
+			 name);
+		if (!access(path, X_OK) && !stat(path, &status) && S_ISREG(status.st_mode) &&
+		    realpath(path, real))
 			return true;
-		folders += length + (folders[length] == ':');
 	}
 	return false;
 }
