@@ -7,15 +7,27 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/overwrite.h"
 #include "record/output.h"
+
+/* Whoever shares that descriptor would go on writing to a file without a name. */
+static bool is_open_as(int fd, const struct stat *status)
+{
+	struct stat opened;
+
+	return !fstat(fd, &opened) && file_is_same(&opened, status);
+}
 
 bool output_is_replaceable(const char *path)
 {
 	struct stat status;
 
-	return strcmp(path, "-") != 0 && !output_names_descriptor(path) &&
-	       (lstat(path, &status) || (!stat(path, &status) && S_ISREG(status.st_mode)));
+	if (!strcmp(path, "-") || output_names_descriptor(path))
+		return false;
+	return lstat(path, &status) ||
+	       (!stat(path, &status) && S_ISREG(status.st_mode) && !is_open_as(STDOUT_FILENO, &status) &&
+		!is_open_as(STDERR_FILENO, &status));
 }
 
 struct error *output_check(const char *path, char *const *command)
@@ -35,24 +47,23 @@ struct error *output_check(const char *path, char *const *command)
 		       : NULL;
 }
 
-/* `name` is for messages. `earlier` describes the file at `path`, or is NULL. */
-static struct error *replace(const char *path, const char *name, const struct stat *earlier,
-			     const struct buffer *contents)
+/* `earlier` describes the file at `path`, or is NULL. */
+static struct error *replace(const char *path, const struct stat *earlier, const struct buffer *contents)
 {
 	CLEANUP(output_close) struct output output = { 0 };
 
 	TRY(output_open_beside(&output, path, earlier ? S_IRUSR | S_IWUSR : DEFFILEMODE));
 	if (earlier && fchown(output.fd, earlier->st_uid, earlier->st_gid))
-		return error_system(EPERM, "cannot give %s its owner", name);
+		return error_system(EPERM, "cannot give %s its owner", path);
 	if (earlier)
 		fchmod(output.fd, earlier->st_mode & ACCESSPERMS);
-	TRY(file_write(output.fd, name, contents->bytes, contents->size));
+	TRY(file_write(output.fd, path, contents->bytes, contents->size));
 	/* A network file system reports a failed write only when a descriptor is closed. */
 	if (close(dup(output.fd)) && errno != EINTR)
-		return error_system(errno, "cannot write %s", name);
+		return error_system(errno, "cannot write %s", path);
 	TRY(output_link(&output));
 	if (rename(output.path, path))
-		return error_system(errno, "cannot write %s", name);
+		return error_system(errno, "cannot write %s", path);
 	output.is_kept = true;
 	return NULL;
 }
@@ -73,22 +84,54 @@ static struct error *write_over(int fd, const char *path, const struct buffer *c
 	return ftruncate(fd, (off_t)contents->size) ? error_system(errno, "cannot write %s", path) : NULL;
 }
 
+/*
+ * Sets `place` to a path of the open file that leads through a descriptor of its folder, and returns that, or
+ * -1. The folder's owner can rename the file and swap the folder, but so cannot send the new file elsewhere.
+ */
+static int pin_place(int fd, const struct stat *status, struct buffer *place)
+{
+	char link[FILE_DESCRIPTOR_PATH_SIZE], real[PATH_MAX];
+	struct stat found;
+
+	if (!realpath(file_descriptor_path(fd, link), real))
+		return -1;
+
+	const char *name = path_last_part(real);
+
+	buffer_printf(place, "%.*s", (int)(name - real), real);
+
+	int folder = open(buffer_text(place), O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	place->size = 0;
+	buffer_printf(place, "%s/%s", file_descriptor_path(folder, link), name);
+	if (place->failed || lstat(buffer_text(place), &found) || !file_is_same(&found, status))
+		file_close(&folder);
+	return folder;
+}
+
 static struct error *replace_existing(const char *path, const struct buffer *contents)
 {
 	CLEANUP(file_close) int fd = -1;
-	char link[FILE_DESCRIPTOR_PATH_SIZE], real[PATH_MAX];
+	CLEANUP(buffer_free) struct buffer place = { 0 };
 	struct stat status;
 
 	TRY(file_open_output(path, O_WRONLY, &fd));
-	if (fstat(fd, &status) || !realpath(file_descriptor_path(fd, link), real))
+
+	CLEANUP(file_close) int folder = fstat(fd, &status) ? -1 : pin_place(fd, &status, &place);
+
+	if (folder < 0)
 		return write_over(fd, path, contents);
 
-	struct error *error = replace(real, path, &status, contents);
+	struct error *error = replace(buffer_text(&place), &status, contents);
 
-	if (!error || !forbids_replacing(error->errnum))
+	if (!error || !error->errnum)
 		return error;
+
+	int errnum = error->errnum;
+
 	error_destroy(error);
-	return write_over(fd, path, contents);
+	return forbids_replacing(errnum) ? write_over(fd, path, contents)
+					 : error_system(errnum, "cannot write %s", path);
 }
 
 struct error *output_save(const char *path, struct buffer *contents)
@@ -101,8 +144,7 @@ struct error *output_save(const char *path, struct buffer *contents)
 	/* The command that was run may have made the file. */
 	TRY(overwrite_check(path, FILE_OTHER, NULL));
 	if (output_is_replaceable(path))
-		return access(path, F_OK) ? replace(path, path, NULL, contents)
-					  : replace_existing(path, contents);
+		return access(path, F_OK) ? replace(path, NULL, contents) : replace_existing(path, contents);
 	TRY(file_open_output(path, O_WRONLY | O_CREAT | O_TRUNC, &fd));
 	return file_write(fd, path, contents->bytes, contents->size);
 }

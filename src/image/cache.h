@@ -7,10 +7,10 @@
  * A binary without a build-id, or whose id is taken, is filed under a stand-in, with its link in
  * .no-build-id/, where perf does not look. A file gets its name only once it is whole, so any number of
  * processes may use one cache. Whoever reads an entry checks it: perf's are hard links, which change with
- *their originals. No link is followed out of the cache.
+ * their originals. No link is followed out of the cache.
  *
  * The entries that a recorder makes are marked as evictable. Only those count against its limit, and only
- *those ever go by themselves.
+ * those ever go by themselves.
  */
 #pragma once
 

@@ -282,6 +282,14 @@ static bool find_name(const struct output *output, struct buffer *name)
 	return true;
 }
 
+/* Another recorder renames it to PATH.old or PATH.old.N. Any other name is the user's choice. */
+static bool is_recorders_name(const struct output *output, const char *name)
+{
+	return text_starts_with(name, output->wanted_path) &&
+	       text_starts_with(name + strlen(output->wanted_path), ".old") &&
+	       !strchr(name + strlen(output->wanted_path), '/');
+}
+
 static struct error *write_again(struct output *output)
 {
 	CLEANUP(output_close) struct output copy = { 0 };
@@ -313,6 +321,8 @@ struct error *output_restore(struct output *output, struct notes *notes)
 		return NULL;
 	if (find_name(output, &name)) {
 		output->is_temporary = false;
+		output->is_claimed = !is_recorders_name(output, buffer_text(&name));
+		output->is_kept |= output->is_claimed;
 		TRY_ALLOC(!name.failed);
 		notes_add(notes, "%s was renamed meanwhile, so this recording is %s", output->path,
 			  buffer_text(&name));
@@ -337,7 +347,7 @@ static void discard(const struct output *output)
 		TEMP_FAILURE_RETRY(ftruncate(output->fd, 0));
 	else if (is_at(output, output->path))
 		unlink(output->path);
-	else if (find_name(output, &name))
+	else if (find_name(output, &name) && is_recorders_name(output, buffer_text(&name)))
 		unlink(buffer_text(&name));
 }
 

@@ -21,6 +21,7 @@ struct output {
 	bool is_nameless; /* `path` does not lead to it until output_link() */
 	bool is_in_place; /* it is a regular file that existed before */
 	bool is_pipe; /* anything but a regular file */
+	bool is_claimed; /* the user has renamed it, so it is not to be moved or removed */
 	bool is_kept; /* output_close() leaves it */
 };
 

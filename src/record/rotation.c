@@ -68,6 +68,8 @@ struct error *rotation_retire(struct rotation *rotation, struct output *output)
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 	struct error *error = NULL;
 
+	if (output->is_claimed)
+		return NULL;
 	do {
 		error_destroy(error);
 		choose_name(rotation, output->wanted_path, &name);

@@ -213,6 +213,29 @@ def test_a_replaced_report_keeps_its_link_and_mode(sonde, earlier, tmp_path):
     assert stat.S_IMODE(real.stat().st_mode) == 0o640 and (tmp_path / "out").is_symlink()
 
 
+def test_a_report_stays_in_its_folder_when_that_is_swapped(sonde, compile, earlier, tmp_path):
+    for folder in ("out", "other"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "report").write_text(folder)
+    env = {"LD_PRELOAD": str(compile("swap_folder.c", "-shared -fPIC")),
+           "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
+    sonde("export", "--format", "folded", "-o", "out/report", env=env)
+    assert files(tmp_path / "other") == {"report": b"other"}
+    assert files(tmp_path / "moved") == {"report": sonde("export", "--format", "folded").stdout.encode()}
+
+
+def test_a_report_into_the_shells_log_leaves_it_the_shells_log(sonde, tmp_path):
+    sonde.under("sh", "-c", 'exec >>log; "$@"; echo later', "sh")("stat", "-x,", "-e", "faults", "-o", "log", "true")
+    assert re.fullmatch(r"\d+,,faults.*\nlater\n", (tmp_path / "log").read_text())
+
+
+def test_a_file_that_the_user_renamed_is_not_switched_away(sonde, busy, tmp_path):
+    script = f"until mv perf.data mine; do :; done; {busy} 50; kill -USR2 $PPID; until [ -e perf.data ]; do :; done"
+    said = sonde("record", *TIMER, "--switch-output", "--switch-max-files", 1, "sh", "-c", script).stderr
+    assert "finished mine" in said
+    assert "burn" in sonde("report", "--stdio", "-i", "mine").stdout
+
+
 def test_a_report_is_written_in_a_folder_that_takes_no_new_file(unprivileged):
     sonde, out = unprivileged.sonde, unprivileged.folder / "out"
     sonde("stat", "-o", "out", "true")
