@@ -66,3 +66,10 @@ def test_a_set_user_id_child(sonde, short_threads):
     share = re.search(r"(\d+)% of the command's CPU time \(.*\) is unsampled: the kernel stopped sampling raised", said)
     assert int(share[1]) == pytest.approx(50, abs=10)
     assert share[0] in sonde("report").stderr
+
+
+def test_a_program_that_may_be_run_but_not_read(unprivileged, short_threads):
+    program = unprivileged.adopt(short_threads)
+    os.chmod(program, 0o111)
+    said = unprivileged.sonde("record", "-e", "cpu-clock", program, 1, 150000).stderr
+    assert re.search(r"stopped sampling short_threads.* a file that its user may not read", said)
