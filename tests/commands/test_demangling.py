@@ -103,11 +103,14 @@ def test_the_runtime_of_ada():
 
 
 @pytest.mark.damage
-@pytest.mark.parametrize("name, source", [("uv__run", "loop.c"), ("aSO__" * 150 + "b", "loop.adb")],
-                         ids=["C", "overflow"])
-def test_what_is_not_ada(compile, tmp_path, name, source):
+@pytest.mark.parametrize("name, source, shown", [
+    ("uv__run", "loop.c", "uv__run"),
+    ("pkg__errorE", "loop.adb", "pkg__errorE"),
+    ("aSO__" * 150 + "b", "loop.adb", "a'Output." * 150 + "b"),
+], ids=["C", "exception", "growing"])
+def test_odd_names_of_ada(compile, tmp_path, name, source, shown):
     (tmp_path / "code.s").write_text(f'.file "{source}"\n.text\n.type {name}, @function\n{name}: nop\n'
                                      ".type pkg__work, @function\npkg__work: nop\n")
     path = compile(tmp_path / "code.s", "-shared -nostdlib")
     found = images.symbols([images.address_of(path, name), images.address_of(path, "pkg__work")], path=path)
-    assert [symbol.shown for symbol in found] == [name, "pkg.work" if source.endswith(".adb") else "pkg__work"]
+    assert [symbol.shown for symbol in found] == [shown, "pkg.work" if source.endswith(".adb") else "pkg__work"]
