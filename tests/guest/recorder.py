@@ -29,8 +29,9 @@ def build(compiler, root, folder):
     result = subprocess.run(
         [compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',
          f"-I{SOURCES}", f"-I{SOURCES.parent}/include", f"-I{root}/usr/include", f"-I{root}/usr/include/traceevent",
-         f"-L{libraries}", "-static", "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-o", program,
-         *needed_sources(HERE / "record_main.c"), *DECODER, *(f"-l{name}" for name in LIBRARIES)],
+         f"-L{libraries}", "-static", "-pthread", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections",
+         "-o", program, *needed_sources(HERE / "record_main.c"), *DECODER,
+         *(f"-l{name}" for name in LIBRARIES)],
         text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
     return program

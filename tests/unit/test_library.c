@@ -183,8 +183,9 @@ TEST(strings_and_mappings_outlast_their_sample)
 	assert_string_equal(symbol, "outer");
 	assert_non_null(strstr(mapping->path, "test_library"));
 	assert_true(SONDE_HAS(mapping, flags));
-	assert_non_null(strstr(sonde_get_warning(recording, 0), "have no name"));
-	assert_null(sonde_get_warning(recording, 1));
+	assert_non_null(strstr(sonde_get_warning(recording, 0), "without frame pointers"));
+	assert_non_null(strstr(sonde_get_warning(recording, 1), "have no name"));
+	assert_null(sonde_get_warning(recording, 2));
 	sonde_close(recording);
 }
 

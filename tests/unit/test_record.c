@@ -96,7 +96,8 @@ TEST(refusals_name_their_cure)
 	assert_cure(refusal_explain(&(struct refusal){ EACCES, "cycles", &user, 4 }),
 		    "perf_event_paranoid=2");
 	assert_cure(refusal_explain(&(struct refusal){ EACCES, "cycles", &user, 2 }), "seccomp");
-	assert_cure(refusal_explain(&(struct refusal){ ENOENT, "cycles:pp", &precise, 2 }), "-e cpu-clock");
+	assert_cure(refusal_explain(&(struct refusal){ ENOENT, "cycles:pp", &precise, 2 }),
+		    "the event cpu-clock");
 	assert_cure(refusal_explain(&(struct refusal){ EINVAL, "cycles", &wall, 2 }), "-k monotonic");
 }
 
