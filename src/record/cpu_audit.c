@@ -12,9 +12,10 @@
 #include "record/system/proc.h"
 
 /* The parts of the CPU time from which something is worth a warning. */
-#define MUCH_UNSAMPLED 0.1
-#define MUCH_MISPLACED 0.05
+#define MUCH_UNSAMPLED 0.04
+#define MUCH_MISPLACED 0.03
 #define MUCH_UNEXPLAINED 0.25
+#define MUCH_IN_KERNEL 0.25
 
 enum {
 	FEWEST_PERIODS = 200,
@@ -282,7 +283,7 @@ static void note_short_threads(const struct cpu_audit *audit, struct account acc
 		return;
 	buffer_printf(
 		&text,
-		"shares are unreliable: %" PRIu64
+		"short-lived tasks distort the shares: %" PRIu64
 		" threads or processes ended, each within a sampling period of %.0f us that then gave no "
 		"sample. %.0f%% of the CPU time is unsampled",
 		audit->exits, period / 1000, 100 * unsampled);
@@ -326,6 +327,24 @@ static void note_unwatched(const struct cpu_audit *audit, struct account account
 			  amount);
 }
 
+static void note_kernel_time(const struct cpu_audit *audit, struct account account, struct notes *warnings)
+{
+	double total = account.counted, kernel = is_clock(&audit->timer->attr) && audit->exits < MANY_CHILDREN
+							 ? total - account.sampled
+							 : 0;
+
+	if (has_whole_time(audit)) {
+		kernel = (double)audit->target->system_time;
+		total = kernel + (double)audit->target->user_time;
+	}
+	if (kernel >= LEAST_UNWATCHED_NANOSECONDS && kernel >= MUCH_IN_KERNEL * total)
+		notes_add(
+			warnings,
+			"%.0f%% of the CPU time (%.2f s) is unsampled, since it was in the kernel; record as "
+			"root, or after `sudo sysctl kernel.perf_event_paranoid=1`",
+			100 * kernel / total, kernel / 1e9);
+}
+
 struct error *cpu_audit_finish(struct cpu_audit *audit, const struct drain_totals *totals,
 			       struct notes *warnings)
 {
@@ -342,6 +361,8 @@ struct error *cpu_audit_finish(struct cpu_audit *audit, const struct drain_total
 	if (audit->exits >= MANY_CHILDREN && account.counted > 0)
 		note_short_threads(audit, account, totals->lost + totals->dropped, warnings);
 	note_unwatched(audit, account, warnings);
+	if (audit->counters->kernel_barred)
+		note_kernel_time(audit, account, warnings);
 	for (size_t i = 0; i < notes_count(warnings); i++)
 		encode_chunk(&records, CHUNK_WARNING, WARNING_VERSION, notes_get(warnings, i),
 			     strlen(notes_get(warnings, i)) + 1);

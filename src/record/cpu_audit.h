@@ -6,6 +6,7 @@
  *   of reloading them. A short thread then takes over its parent's part of a period, and so its sample.
  *   Nothing lets a thread start within a period, and only events on whole CPUs are free of both faults.
  * - The kernel takes all events from a process that gains privilege by exec.
+ * - An ordinary user may have no samples in the kernel.
  */
 #pragma once
 

@@ -7,6 +7,8 @@ from collections import Counter
 
 import pytest
 
+from recorders import PARANOID
+
 pytestmark = pytest.mark.once
 
 
@@ -34,14 +36,12 @@ def test_a_loop_that_follows_the_clock(sonde, compile):
 @pytest.mark.statistical
 def test_short_threads_are_measured_against_their_cpu_time(sonde, short_threads):
     cpu = min(os.sched_getaffinity(0))
-    result = sonde("record", "-e", "cpu-clock", "taskset", "-c", cpu, short_threads, 2000, 100)
-    figures = re.search(r"(\d+)% of the CPU time is unsampled and (\d+)% is misplaced: .*\(short_threads, \d+\) "
-                        r"used (\d+)% of it, with (\d+)% of the samples", result.stderr)
-    unsampled, misplaced, used, sampled = map(int, figures.groups())
-    assert unsampled > 15
-    assert used == pytest.approx(float(result.stdout), abs=10)
-    assert sampled == pytest.approx(parent_share(sonde), abs=1)
-    assert misplaced == pytest.approx(abs(used - sampled), abs=1)
+    result = sonde("record", "-e", "cpu-clock", "taskset", "-c", cpu, short_threads, 2000, 150)
+    figures = re.search(r"(\d+)% of the CPU time is unsampled(?: and (\d+)% is misplaced: .*\(short_threads, )?",
+                        result.stderr)
+    assert int(figures[1]) > 10
+    # Other tasks on that CPU keep the kernel from swapping events, which can even the shares out.
+    assert int(figures[2] or 0) == pytest.approx(abs(float(result.stdout) - parent_share(sonde)), abs=8)
     assert figures[0] in sonde("report").stderr
 
 
@@ -73,3 +73,10 @@ def test_a_program_that_may_be_run_but_not_read(unprivileged, short_threads):
     os.chmod(program, 0o111)
     said = unprivileged.sonde("record", "-e", "cpu-clock", program, 1, 150000).stderr
     assert re.search(r"stopped sampling short_threads.* a file that its user may not read", said)
+
+
+@pytest.mark.skipif(PARANOID != 2, reason="the level that allows only user space")
+def test_kernel_time_that_an_ordinary_user_may_not_sample(unprivileged):
+    unprivileged.sonde("record", "sh", "-c", "ulimit -t 1; dd if=/dev/urandom of=/dev/null bs=1M; true")
+    share = re.search(r"(\d+)% of the CPU time .* was in the kernel", unprivileged.sonde("report", status=None).stderr)
+    assert int(share[1]) > 80

@@ -23,7 +23,7 @@ __attribute__((noinline)) void rest(void)
 
 int main(void)
 {
-	for (long end = now() + 500000; now() < end;) {
+	while (clock() < CLOCKS_PER_SEC * 6 / 10) {
 		tenth();
 		rest();
 	}
