@@ -38,6 +38,7 @@ def run(tmp_path):
             for name, count in counts.items():
                 count = count(turn / turns) if callable(count) else count
                 stacks.add(["main", name], round(count * speed / turns))
+                stacks.time += round(count * speed / turns) * 10**7  # a run lasts as long as its work
         paths.append(stacks.write())
         return paths[-1]
     return write
@@ -75,6 +76,10 @@ def test_exit_status(sonde, run):
     (SMALL, SMALL | {"extra": 500}, "is (new|slower)"),
     (SMALL, SMALL | {"parse": 1000, "lex": 1000}, None),
     (SMALL, SMALL | {"parse": 2600, "reply": 100}, "(parse|main) is slower"),
+    (SMALL, SMALL | {"parse": 3010, "plan": 500}, None),
+    (SMALL, {name: 0.9 * count for name, count in (SMALL | {"parse": 2400}).items()}, None),
+    (SMALL, {name: count / 1.08 for name, count in (SMALL | {"parse": 2400}).items()}, "(parse|main) is slower"),
+    (SMALL, SMALL | {"parse": 2600, "plan": 1950}, "(parse|main) is slower"),
     (SMALL | {"sort": 3000}, SMALL | {"sort": 100, "parse": 2400}, None),
     (SMALL, {name: count / (1.5 if name == "parse" else 3) for name, count in SMALL.items()}, None),
 ])
@@ -87,6 +92,56 @@ def test_the_gate_asks_whether_the_program_got_slower(sonde, run, flags, before,
 def test_the_gate_lets_a_function_be_inlined(sonde, run):
     old, new = run(SMALL | {"lex": 1000}, turns=20), run(SMALL | {"parse": 3000}, turns=20)
     assert "slower   [.] parse" in sonde("diff", "--fail-on-regression", old, new).stdout
+
+
+@pytest.mark.once
+def test_the_gate_lets_work_move_on_a_slower_machine(sonde, run):
+    old = [run(SMALL, speed, turns=20) for speed in (1, 1.05, 0.95)]
+    new = [run(SMALL | {"parse": 3010, "plan": 500}, speed, turns=20) for speed in (1.03, 1.08, 0.98)]
+    assert "slower   [.] parse" in sonde("diff", "--fail-on-regression", "--runs", 3, *old, *new).stdout
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("events", [[OFF_CPU, CPU_CLOCK], [CPU_CLOCK, OFF_CPU]])
+def test_the_gate_judges_waits_and_cpu_time(sonde, tmp_path, events):
+    for name, work, naps in ("old", 400, 400), ("busier", 2000, 400), ("sleepier", 400, 2000):
+        stacks = NamedStacks(tmp_path / name, events).add(["main", "work"], work, event=events.index(CPU_CLOCK))
+        stacks.add(["main", "nap"], naps, event=events.index(OFF_CPU)).write()
+    sonde("diff", "--fail-on-regression", "old", "old")
+    for name, event in ("busier", CPU_CLOCK), ("sleepier", OFF_CPU):
+        said = sonde("diff", "--fail-on-regression", "old", name, status=1).stderr
+        assert "the total is 400.0% higher" in said and ("`-e " in said) == (event is events[1])
+    sonde("diff", "--fail-on-regression", "-e", "offcpu-time", "old", "busier")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("runs", [1, 3])
+@pytest.mark.parametrize("factor, verdict", [(1.32, "slower"), (0.7, "faster")])
+def test_what_stood_still_shows_the_drift(sonde, run, runs, factor, verdict):
+    files = [run({"lex": 500 * scale, "parse": 520 * scale, "emit": 480}, turns=20) for scale in (1, factor)]
+    arguments = "--runs", runs, *files[:1] * runs, *files[1:] * runs
+    assert flagged(sonde, *arguments) == {"lex": verdict, "parse": verdict}
+    sonde("diff", "--fail-on-regression", *arguments, status=int(factor > 1))
+
+
+@pytest.mark.once
+def test_work_that_moved_into_one_function_is_no_drift(sonde, run):
+    files = [run({"lex": rest, "parse": rest, "emit": emit}, turns=20) for rest, emit in ((500, 500), (40, 1500))]
+    assert flagged(sonde, *files) == {"emit": "slower", "lex": "faster", "parse": "faster"}
+
+
+@pytest.mark.once
+def test_a_flat_profile_has_a_drift(sonde, run):
+    flat = {"step": 200} | {f"f{number}": 20 for number in range(40)}
+    assert compare(sonde, run(flat), run(flat, 1.5))["drift"] == pytest.approx(1.5)
+    assert "Drift:  unknown" in sonde("diff", run({"f": 200}), run({"f": 300})).stdout
+
+
+@pytest.mark.once
+def test_spinning_follows_the_load(sonde, run):
+    old = run(SMALL, turns=20)
+    assert flagged(sonde, old, run(SMALL | {"runtime.procyield": 300}, turns=20)) == {}
+    assert flagged(sonde, old, run(SMALL | {"runtime.memmove": 300}, turns=20)) == {"runtime.memmove": "slower"}
 
 
 def test_instructions_do_not_follow_the_machine_s_speed(sonde, run):
@@ -210,7 +265,8 @@ def test_jit_names_match_across_runs(sonde, run):
 
 @pytest.mark.once
 @pytest.mark.parametrize("before, after, function", [("work.constprop.0", "work.isra.3", "work"),
-                                                     ("Spin.work_81", "Spin.work_95", "Spin.work")])
+                                                     ("Spin.work_81", "Spin.work_95", "Spin.work"),
+                                                     ("sha256.block.abi0", "sha256.block", "sha256.block")])
 def test_clones_match_their_function(sonde, compile, before, after, function):
     for name, clone in ("a", before), ("b", after):
         program = sonde.folder / f"{name}.out"

@@ -5,6 +5,13 @@
 #include "analysis/diff/noise.h"
 #include "analysis/stacks/stable_name.h"
 
+/* Runs whose lengths differ by less than this part were ended by a clock. */
+#define SAME_LENGTH 0.01
+
+struct run_span {
+	uint64_t first, last;
+};
+
 struct builder {
 	struct comparison *comparison;
 	const struct stack_list *list;
@@ -99,6 +106,34 @@ static void add_stack(struct builder *builder, uint32_t index)
 	}
 }
 
+/* A run lasts from its first sample to its last. */
+static struct error *compare_lengths(struct comparison *comparison, const struct profile *profile)
+{
+	const struct comparison_options *options = &comparison->options;
+	CLEANUP(vector_cleanup) VECTOR(struct run_span) runs = { 0 };
+	double shortest = INFINITY, longest = 0;
+
+	TRY_ALLOC(vector_resize(&runs, options->runs[0] + options->runs[1]));
+	vector_for_each(span, &runs)
+		span->first = UINT64_MAX;
+	vector_for_each(sample, &profile->samples) {
+		uint32_t run = profile->entries.items[sample->entry].context->host;
+
+		if (sample->time < runs.items[run].first)
+			runs.items[run].first = sample->time;
+		if (sample->time > runs.items[run].last)
+			runs.items[run].last = sample->time;
+	}
+	vector_for_each(span, &runs) {
+		double length = (double)span->last - (double)span->first;
+
+		shortest = fmin(shortest, length);
+		longest = fmax(longest, length);
+	}
+	comparison->has_fixed_length = longest - shortest < SAME_LENGTH * longest;
+	return NULL;
+}
+
 static int compare_changes(const void *left, const void *right)
 {
 	const struct compared *a = left, *b = right;
@@ -137,6 +172,7 @@ struct error *comparison_build(struct comparison *comparison, const struct stack
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "there are no samples from %s the change",
 						 comparison->all.self[0].period ? "after" : "before"),
 				       "check the filters, and with `sonde report` the recordings");
+	TRY(compare_lengths(comparison, profile));
 	TRY(noise_judge(comparison));
 	vector_sort(&comparison->functions, compare_changes);
 	return NULL;

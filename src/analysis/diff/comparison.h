@@ -51,6 +51,8 @@ struct comparison {
 	VECTOR(struct compared) functions; /* the largest change first */
 	struct compared all;
 	double drift; /* the factor by which the typical function's cost changed */
+	bool has_drift; /* else too few functions show it, or none is asked for, and it is 1 */
+	bool has_fixed_length; /* all runs lasted equally long, so a slower build did less work */
 	bool knows_speed; /* by the drift, by --absolute, or by an event that does not follow it */
 	bool lacks_reference; /* a function is flagged, though nothing else shows the machine's speed */
 	struct interner names;

@@ -10,6 +10,7 @@
 
 /* These are relative standard deviations. */
 #define ROUGHEST_CONTROL 0.2 /* of counting, for a function to be a control */
+#define ROUGHEST_STAND_IN 0.45 /* likewise in a flat profile, which has too few of those */
 #define EQUAL_VOTES 0.05 /* controls that are counted more finely than this have about the same say */
 #define ROUGHEST_REFERENCE 0.06 /* of all other controls together, for them to show the drift */
 #define MOST_WANDER 0.15 /* more than this is taken for a change in one part of the run */
@@ -21,7 +22,13 @@
 #define UNEVENNESS 0.2
 #define MOST_UNEVEN_DRIFT 0.2
 
+/* Logarithms of ratios. A drift over the first is doubted if functions that stay within the second belie it.
+ */
+#define DOUBTFUL_DRIFT 0.075
+#define STILLNESS 0.08
+
 /* These are parts of the whole cost. */
+#define LEAST_ANCHOR 0.2 /* that must have stood still, to overrule the other controls */
 #define LEAST_REFERENCE 0.05 /* that the other controls must have, to show the drift */
 #define LONGEST_EPISODE 0.02 /* by which a burst of interrupts, or a wait for a compiler, varies */
 #define HEAVIEST_LOAD 0.1 /* that other tasks put on this one */
@@ -55,6 +62,7 @@ struct judge {
 	struct control controls[MOST_CONTROLS];
 	struct observation observations[MOST_CONTROLS]; /* by control */
 	size_t count;
+	bool is_anchored; /* most functions moved, and only those that stood still are controls */
 	struct scatter scatter;
 	struct belief belief; /* from all the controls */
 	double drift; /* likewise; its logarithm */
@@ -237,7 +245,7 @@ static double middle_ratio(struct control *controls, size_t count)
 }
 
 /* They are judged by their own cost, since inclusive costs are not independent of each other. */
-static struct error *choose_controls(struct judge *judge)
+static struct error *choose_controls(struct judge *judge, double roughest)
 {
 	CLEANUP(vector_cleanup) VECTOR(struct control) fit = { 0 };
 
@@ -252,13 +260,14 @@ static struct error *choose_controls(struct judge *judge)
 					   counting_variance(judge, function, false, after / before,
 							     &common) };
 
-		if (control.counting <= square(ROUGHEST_CONTROL))
+		if (control.counting <= square(roughest))
 			TRY_ALLOC(vector_push(&fit, control));
 	}
 	vector_sort(&fit, compare_variances);
 
 	double least = fit.count > 1 ? samples_of(fit.items[1].function, false) / LIGHTNESS : 0;
 
+	judge->count = 0;
 	vector_for_each(control, &fit)
 		if (judge->count < MOST_CONTROLS && samples_of(control->function, false) >= least)
 			judge->controls[judge->count++] = *control;
@@ -278,6 +287,54 @@ static void observe_controls(struct judge *judge)
 	scatter_fit(&judge->scatter, judge->drift, judge->observations, judge->count);
 	judge->belief = scatter_belief(&judge->scatter, NULL);
 	judge->drift = scatter_drift(&judge->scatter, judge->observations, judge->count, NULL);
+}
+
+/* Whether it is clearly apart from the drift, and far nearer to no change at all. */
+static bool stands_still(const struct observation *control, double drift)
+{
+	double distance = fabs(control->ratio - drift);
+
+	return fabs(control->ratio) <= fmin(STILLNESS, distance / 3) &&
+	       distance > 3 * sqrt(control->variation.known);
+}
+
+/* A machine that ran at such another speed would have taken the total along, unless a clock ended the runs.
+ */
+static bool total_belies(const struct judge *judge, double drift)
+{
+	const struct compared *all = &judge->comparison->all;
+	double total = log(mean_cost(judge, all, false, 1) / mean_cost(judge, all, false, 0));
+
+	return !judge->comparison->has_fixed_length && fabs(total) < log1p(MACHINE_SWING) &&
+	       fabs(drift) > M_LN2;
+}
+
+/*
+ * A change can touch most of a program. That the machine's speed changed too, by just as much as a large part
+ * of the program did the other way, is less likely. So what stood still shows the drift, and what went with
+ * the majority is no control. If nothing stood still and the total belies the drift, there are no controls.
+ */
+static void anchor_controls(struct judge *judge)
+{
+	double middle = judge->scatter.centre, still = 0;
+	size_t kept = 0;
+
+	if (!comparison_has_drift(judge->options) || fabs(middle) < DOUBTFUL_DRIFT)
+		return;
+	for (size_t i = 0; i < judge->count; i++)
+		if (stands_still(&judge->observations[i], middle))
+			still += mean_cost(judge, judge->controls[i].function, false, 0);
+
+	bool has_anchor = still >= LEAST_ANCHOR * mean_cost(judge, &judge->comparison->all, false, 0);
+
+	if (!has_anchor && !total_belies(judge, middle))
+		return;
+	for (size_t i = 0; has_anchor && i < judge->count; i++)
+		if (fabs(judge->controls[i].ratio) < fabs(middle) / 2)
+			judge->controls[kept++] = judge->controls[i];
+	judge->count = kept;
+	judge->is_anchored = true;
+	observe_controls(judge);
 }
 
 static void measure_speeds(struct judge *judge)
@@ -331,6 +388,8 @@ static bool has_reference(const struct judge *judge, const struct compared *func
 {
 	double precision = 0, samples = 0, heaviest = 0;
 
+	if (judge->is_anchored)
+		return true;
 	for (const struct control *control = judge->controls; control < judge->controls + judge->count;
 	     control++) {
 		heaviest = fmax(heaviest, samples_of(control->function, false));
@@ -384,12 +443,20 @@ static double ask_the_others(const struct judge *judge, const struct compared *f
 	return drifts ? exp(drift) : 1;
 }
 
-/* Interrupts and preemption, which the kernel charges to whichever task they hit. */
+/*
+ * Interrupts and preemption, which the kernel charges to whichever task they hit, and the loops in which a
+ * runtime waits for a thread that may have been preempted.
+ */
 static bool follows_the_load(const struct compared *function)
 {
 	static const char *const parts[] = { "irqentry_",  "irq_exit", "softirq",	    "sysvec_",
 					     "_interrupt", "schedule", "finish_task_switch" };
+	static const char *const spins[] = { "runtime.procyield", "runtime.osyield", "runtime.suspendG",
+					     "SpinPause" };
 
+	for (size_t i = 0; i < ARRAY_SIZE(spins); i++)
+		if (!strcmp(function->name, spins[i]))
+			return true;
 	for (size_t i = 0; function->kind == CODE_KERNEL && i < ARRAY_SIZE(parts); i++)
 		if (strstr(function->name, parts[i]))
 			return true;
@@ -473,11 +540,18 @@ struct error *noise_judge(struct comparison *comparison)
 	double sizes = 0;
 
 	TRY_ALLOC(judge.speeds);
-	TRY(choose_controls(&judge));
+	TRY(choose_controls(&judge, ROUGHEST_CONTROL));
+	if (!has_reference(&judge, NULL)) {
+		TRY(choose_controls(&judge, ROUGHEST_STAND_IN));
+		if (!has_reference(&judge, NULL))
+			TRY(choose_controls(&judge, ROUGHEST_CONTROL));
+	}
 	observe_controls(&judge);
-	comparison->drift = has_reference(&judge, NULL) ? exp(judge.drift) : 1;
-	comparison->knows_speed = has_reference(&judge, NULL) || comparison->options.absolute ||
-				  comparison->options.counts_work;
+	anchor_controls(&judge);
+	comparison->has_drift = judge.count && has_reference(&judge, NULL);
+	comparison->drift = comparison->has_drift ? exp(judge.drift) : 1;
+	comparison->knows_speed =
+		comparison->has_drift || comparison->options.absolute || comparison->options.counts_work;
 	measure_speeds(&judge);
 	judge_total(&judge);
 	vector_for_each(function, &comparison->functions)

@@ -34,36 +34,33 @@ static struct balance draw_balance(const struct comparison *comparison)
 	return balance;
 }
 
-/* Whether `cost` can be the same work as `saving`. */
-static bool makes_up_for(const struct comparison *comparison, double saving, double cost, double noise)
+/* Whether the costs can be the same work as the savings. The noise excuses only a part of those. */
+static bool has_only_moved(const struct comparison *comparison, const struct balance *sums)
 {
 	double swing = comparison->knows_speed ? 0 : MACHINE_SWING;
 
-	return cost <= saving * (1 + comparison->options.threshold + swing) + fmin(noise, saving / 2);
+	return sums->grown + sums->added <=
+	       (sums->gone + sums->shrunk) * (1 + comparison->options.threshold + swing) +
+		       fmin(sums->noise, sums->gone / 2 + sums->shrunk / 4);
 }
 
 const struct compared *regression_find(const struct comparison *comparison)
 {
 	const struct compared *all = &comparison->all;
 	struct balance sums = draw_balance(comparison);
+	const struct compared *cause = sums.most_grown;
 	double net = all->after / comparison->drift - all->before;
 
 	if (all->verdict == VERDICT_SLOWER)
 		return all;
-	if (all->verdict == VERDICT_FASTER ||
-	    (comparison->knows_speed && -net > comparison->options.threshold * all->before &&
-	     all->change < 0))
+	if (all->verdict == VERDICT_FASTER || net <= 0 || (all->change <= 0 && !comparison->has_fixed_length))
 		return NULL;
-	/* Inclusive costs overlap, so they have no sum. What moves stays within a caller. */
-	if (comparison->options.children)
-		return sums.most_grown ? sums.most_grown
-		       : sums.most_added && !makes_up_for(comparison, sums.most_added->change - net,
-							  sums.most_added->change, sums.most_added->noise)
-			       ? sums.most_added
-			       : NULL;
-	if (sums.most_grown && !makes_up_for(comparison, sums.gone, sums.grown, sums.noise))
-		return sums.most_grown;
-	if (makes_up_for(comparison, sums.gone + sums.shrunk, sums.grown + sums.added, sums.noise))
-		return NULL;
-	return sums.most_added ? sums.most_added : sums.most_grown;
+	if (!cause || (sums.most_added && sums.most_added->change > cause->change))
+		cause = sums.most_added;
+	/* Inclusive costs overlap, so they have no sum. What the total did not gain, others have saved. */
+	if (cause && comparison->options.children) {
+		sums = (struct balance){ .grown = cause->change, .noise = cause->noise };
+		*(cause->before > 0 ? &sums.shrunk : &sums.gone) = fmax(cause->change - net, 0);
+	}
+	return has_only_moved(comparison, &sums) ? NULL : cause;
 }

@@ -1,6 +1,6 @@
 /*
  * Whether the change as a whole is a regression. The total decides where it is clear. Otherwise a slower
- * function is one, unless its cost has only moved there: by a new name, or by other inlining.
+ * function is one, unless the program got no slower, or the cost has only moved there from other functions.
  */
 #pragma once
 

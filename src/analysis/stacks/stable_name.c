@@ -7,9 +7,9 @@
 
 static bool starts_compiler_suffix(const char *text)
 {
-	static const char *const suffixes[] = { ".cold",   ".constprop",  ".isra",
-						".part",   ".lto_priv",	  ".llvm",
-						".__uniq", ".localalias", ".specialized" };
+	static const char *const suffixes[] = { ".cold",	".constprop", ".isra",	     ".part",
+						".lto_priv",	".llvm",      ".__uniq",     ".localalias",
+						".specialized", ".abi0",      ".abiinternal" };
 
 	for (size_t i = 0; *text == '.' && i < ARRAY_SIZE(suffixes); i++)
 		if (text_starts_with(text, suffixes[i]) && strchr(".", text[strlen(suffixes[i])]))

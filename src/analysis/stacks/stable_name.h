@@ -4,6 +4,7 @@
  *	parse.constprop.0, parse.cold               parse
  *	f(int) [clone .isra.0]                      f(int)
  *	app::run::h0123456789abcdef                 app::run
+ *	runtime.memmove.abi0                        runtime.memmove
  *	List.map_123                                List.map
  *	JS:parse /build/7/a.js:3:14                 JS:parse a.js
  *	App$$Lambda$14/0x00007f1c.run()             App$$Lambda.run()

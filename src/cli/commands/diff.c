@@ -44,7 +44,7 @@ static const struct option_spec diff_options[] = {
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Flag only changes of at least this part of the total. Default: 0.5." },
 	{ 0, "fail-on-regression", OPTION_FLAG, AT(fails), NULL,
-	  "Exit with status 1 if the total is slower, or a function whose cost has not just moved there." },
+	  "Exit with status 1 if the total is slower, or if a slower function has made it rise." },
 	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
 	  "The event to compare. Default: the first that has samples on both sides." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
@@ -139,7 +139,39 @@ static uint32_t run_without(const struct profile *profile, const uint32_t runs[2
 	return NO_ID;
 }
 
-/* An event may be spelled in two ways, or have other modifiers. One with the same name is tried first. */
+/*
+ * Whether every run has samples of the event, in which case it is chosen. It may be spelled in two ways, or
+ * have other modifiers. One with the same name is tried first.
+ */
+static bool try_event(struct engine *engine, const struct profile *profile, size_t index,
+		      struct comparison_options *options)
+{
+	const struct metadata *metadata = engine->metadata;
+	const struct event *before = metadata->events.items[index];
+
+	if (run_without(profile, options->runs, 0, before) != NO_ID)
+		return false;
+	for (size_t i = 0; i < metadata->events.count; i++) {
+		const struct event *after = metadata->events.items[(index + i) % metadata->events.count];
+		bool alike =
+			(after->attr.type == before->attr.type && after->attr.config == before->attr.config &&
+			 event_is_off_cpu(after) == event_is_off_cpu(before)) ||
+			(event_counts_cpu_time(before) && event_counts_cpu_time(after));
+
+		if (!alike || run_without(profile, options->runs, 1, after) != NO_ID)
+			continue;
+		if (i)
+			notes_add(&engine->notes, "%s is compared with %s", before->name, after->name);
+		options->events[0] = before->index;
+		options->events[1] = after->index;
+		options->waits = event_is_off_cpu(before);
+		options->counts_work = before->attr.type == PERF_TYPE_HARDWARE &&
+				       (uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS;
+		return true;
+	}
+	return false;
+}
+
 static struct error *choose_events(const struct settings *settings, struct session *session,
 				   const struct profile *profile, struct comparison_options *options)
 {
@@ -152,25 +184,8 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 
 		if (!is_named(before, settings->event))
 			continue;
-		for (size_t j = 0; run == NO_ID && j < metadata->events.count; j++) {
-			const struct event *after = metadata->events.items[(i + j) % metadata->events.count];
-			bool alike = (after->attr.type == before->attr.type &&
-				      after->attr.config == before->attr.config &&
-				      event_is_off_cpu(after) == event_is_off_cpu(before)) ||
-				     (event_counts_cpu_time(before) && event_counts_cpu_time(after));
-
-			if (!alike || run_without(profile, options->runs, 1, after) != NO_ID)
-				continue;
-			if (j)
-				notes_add(&session->engine->notes, "%s is compared with %s", before->name,
-					  after->name);
-			options->events[0] = before->index;
-			options->events[1] = after->index;
-			options->waits = event_is_off_cpu(before);
-			options->counts_work = before->attr.type == PERF_TYPE_HARDWARE &&
-					       (uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS;
+		if (try_event(session->engine, profile, i, options))
 			return NULL;
-		}
 		if (lacking)
 			continue;
 		run = run != NO_ID ? run : run_without(profile, options->runs, 1, before);
@@ -203,8 +218,24 @@ static void note_doubts(const struct comparison *comparison, struct notes *notes
 			  "record several runs of each, and see --runs");
 }
 
+/* The time of a run is in two events, if its waits were recorded. This compares the one that is not shown. */
+static struct error *compare_other_time(struct engine *engine, const struct profile *profile,
+					const struct stack_list *list, const struct comparison *shown,
+					struct comparison *other)
+{
+	const struct metadata *metadata = engine->metadata;
+
+	other->options = shown->options;
+	for (size_t i = 0; i < metadata->events.count; i++)
+		if (event_is_off_cpu(metadata->events.items[i]) != shown->options.waits &&
+		    try_event(engine, profile, i, &other->options))
+			return comparison_build(other, list, profile);
+	return NULL;
+}
+
 static struct error *compare(const struct settings *settings, struct session *session,
-			     const struct format *format, struct comparison *comparison, struct buffer *out)
+			     const struct format *format, struct comparison *comparison,
+			     struct comparison *other, struct buffer *out)
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(stack_list_free) struct stack_list list = { 0 };
@@ -226,6 +257,8 @@ static struct error *compare(const struct settings *settings, struct session *se
 	TRY(nameless_merge_unmatched(engine, &profile, comparison->options.runs[0]));
 	TRY(stack_list_build(&list, engine, &profile));
 	TRY(comparison_build(comparison, &list, &profile));
+	if (settings->fails && !settings->event)
+		TRY(compare_other_time(engine, &profile, &list, comparison, other));
 	note_doubts(comparison, &engine->notes);
 	return format->write(&(struct diff_view){ comparison, engine, &list, session->paths.items,
 						  !settings->output && console_has_colour() },
@@ -246,7 +279,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 {
 	struct settings *settings = parsed;
 	CLEANUP(session_free) struct session session = { .merges = true, .labels_by_position = true };
-	CLEANUP(comparison_free) struct comparison comparison = { 0 };
+	CLEANUP(comparison_free) struct comparison comparison = { 0 }, other = { 0 };
 	CLEANUP(vector_cleanup) text_list paths = { 0 };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const char *path = settings->output ? settings->output : "-";
@@ -262,16 +295,23 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_check_output(&session, path));
 	TRY(output_check(path, NULL));
 	TRY(input_open(&settings->input, &session));
-	TRY(compare(settings, &session, format, &comparison, &out));
+	TRY(compare(settings, &session, format, &comparison, &other, &out));
 
 	const struct compared *regression = settings->fails ? regression_find(&comparison) : NULL;
+	const struct compared *hidden = other.functions.count ? regression_find(&other) : NULL;
 
-	*status = regression != NULL;
+	*status = regression || hidden;
 	TRY(output_save(path, &out));
 	if (!settings->quiet)
 		TRY(input_warn(&session));
 	if (regression && !settings->quiet)
 		name_regression(&comparison, regression);
+	if (hidden && !settings->quiet) {
+		name_regression(&other, hidden);
+		console_say("that is in %s, which `-e %s` shows",
+			    other.options.waits ? "the waits" : "the time on a CPU",
+			    session.engine->metadata->events.items[other.options.events[0]]->name);
+	}
 	return NULL;
 }
 

@@ -69,10 +69,12 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 	else
 		buffer_printf(out, " ±%.1f%%, %s\n", 100 * all->noise / all->before,
 			      verdict_name(all->verdict));
-	if (comparison_has_drift(&comparison->options))
+	if (comparison->has_drift)
 		buffer_printf(
 			out, "# Drift:  %+.1f%% in the typical function, which is taken out of each change\n",
 			100 * (comparison->drift - 1));
+	else if (comparison_has_drift(&comparison->options))
+		buffer_string(out, "# Drift:  unknown, since too few functions can show it\n");
 	buffer_string(out, "# ");
 	diff_summarise(comparison, out);
 	buffer_printf(out, "\n#\n# %*s %*s %*s %9s %8s  %-7s  %s\n", AMOUNT_WIDTH - 1, "Before", AMOUNT_WIDTH,
