@@ -1,6 +1,7 @@
 #include "engine/profile.h"
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
 
@@ -168,7 +169,7 @@ static inline void foresee_next(struct worker *worker, const struct block_walk *
 	if (at + sizeof(address) > walk->end)
 		return;
 	memcpy(&address, walk->bytes + at, sizeof(address));
-	__builtin_prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(address)));
+	prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(address)));
 }
 
 static inline struct error *add_sample(const struct collector *collector, unsigned number,

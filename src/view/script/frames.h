@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "base/prefetch.h"
 #include "engine/sequence.h"
 
 /* No escaped name holds one. */
@@ -66,8 +67,8 @@ static inline void frame_texts_append(struct frame_texts *texts, struct buffer *
 static inline void frame_texts_prefetch(const struct frame_texts *texts, const struct frame *frame)
 {
 	if (frame->id < texts->by_id.count && texts->by_id.items[frame->id].bytes) {
-		__builtin_prefetch(texts->by_id.items[frame->id].bytes);
-		__builtin_prefetch(texts->by_id.items[frame->id].bytes + TEXT_STRIDE - 1);
+		prefetch(texts->by_id.items[frame->id].bytes);
+		prefetch(texts->by_id.items[frame->id].bytes + TEXT_STRIDE - 1);
 	}
 }
 
