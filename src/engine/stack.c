@@ -122,8 +122,12 @@ static struct error *add_unwound(struct builder *builder, struct words chain)
 		add(builder, unwound.frames[i].address.value, unwound.frames[i].is_return);
 	if (!unwound.count && chain.count)
 		add_chain(builder, chain, false);
-	/* A kernel thread lacks nothing. */
-	if (unwound.end != UNWIND_NO_REGISTERS || (builder->task->space && !chain.count))
+
+	/* Where the copy is of no use, the chain stands as it does without one. A kernel thread lacks
+	 * nothing. */
+	bool is_useless = unwound.end == UNWIND_NO_REGISTERS || sample->event->swapped;
+
+	if (!is_useless || (builder->task->space && !chain.count))
 		builder->stack->end = unwound.end;
 	return NULL;
 }
