@@ -156,7 +156,9 @@ def share_under_main(result):
     ("rs", ["-Cpanic=abort", "-Cforce-unwind-tables=no"], r"-C \S+")])
 def test_the_hint_on_unwind_tables_completes_stacks(sonde, build, compile, ending, bare, step):
     def report(*flags):
-        program = compile(SOURCES / "deep.c", ["-O2", "-DDEPTH=3", *flags]) if ending == "c" else build(ending, *flags)
+        # A function that returns would show the way to its caller by its instructions.
+        program = (compile(SOURCES / "deep.c", ["-O2", "-DDEPTH=3", "-DEXIT", *flags]) if ending == "c"
+                   else build(ending, *flags, EXIT='println!("{:p}", &COUNTERS); std::process::exit(0);'))
         return sonde("report", "--format", "json", "--", program, ROUNDS)
     before = report(*bare)
     flags = re.search(step, warning(before, "neither unwind tables", "mostly in"))[0].split()

@@ -133,7 +133,9 @@ def test_the_kernel_and_its_modules_share_one_reading_of_kallsyms(run):
 
 
 def test_hidden_addresses_are_explained(run):
-    assert "kptr_restrict" in run.done["hidden"].stderr and "wp512_process" not in run.done["hidden"].stdout
+    hidden = run.done["hidden"]
+    assert "shows no addresses" in hidden.stderr and "kernel.perf_event_paranoid=1" in hidden.stderr
+    assert "wp512_process" not in hidden.stdout
 
 
 def test_modules_that_come_and_go_keep_their_own_names(sonde, perf, run):

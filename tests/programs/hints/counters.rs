@@ -11,6 +11,7 @@ fn work(rounds: u64) {
     for round in 0..rounds {
         COUNTERS[0].0.store(round, Ordering::Relaxed);
     }
+    /*EXIT*/
 }
 
 fn main() {

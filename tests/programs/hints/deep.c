@@ -1,4 +1,6 @@
 /* Spins under DEPTH large frames: by default, more stack than the kernel will copy. */
+#include <stdlib.h>
+
 #ifndef DEPTH
 #define DEPTH 60
 #endif
@@ -17,6 +19,9 @@ __attribute__((noinline)) static void descend(int depth)
 		for (long i = 0; i < 100000000; i++)
 			sink++;
 	sink += room[depth];
+#ifdef EXIT
+	exit(0);
+#endif
 }
 
 int main(void)
