@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "engine/unwinding.h"
 #include "unwind/cfi_entry.h"
 
@@ -56,4 +57,25 @@ struct error *function_at(struct binary *binary, const struct object *object, st
 	if (!entry.size || (*function && entry.start <= (*function)->start))
 		return NULL;
 	return make_nameless(binary, object, &entry, function);
+}
+
+struct error *function_by_start(struct image *image, const char *object, const char *name, uint64_t *start)
+{
+	size_t length = strlen(object);
+	uint64_t address;
+
+	*start = 0;
+	if (!text_starts_with(name, object) || !text_starts_with(name + length, "+0x") ||
+	    !text_to_u64(name + length + 1, &address))
+		return NULL;
+	for (enum cfi_kind kind = CFI_EH_FRAME; kind <= CFI_DEBUG_FRAME && !*start; kind++) {
+		struct cfi_table *table = NULL;
+		struct cfi_entry entry;
+
+		TRY(unwinding_load_table(image, kind, &table));
+		if (cfi_table_find(table, ELF_ADDRESS(address), &entry) && entry.start == address)
+			*start = address;
+		cfi_table_destroy(table);
+	}
+	return NULL;
 }

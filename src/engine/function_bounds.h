@@ -12,3 +12,7 @@
  */
 MUST_USE struct error *function_at(struct binary *binary, const struct object *object,
 				   struct elf_address address, const struct image_symbol **function);
+
+/* Reads such a name back. Sets `*start` to 0 unless `name` is of that object, and a function starts there. */
+MUST_USE struct error *function_by_start(struct image *image, const char *object, const char *name,
+					 uint64_t *start);

@@ -57,7 +57,7 @@ static struct error *read_section(struct image *image, enum unwind_section which
 	return NULL;
 }
 
-static struct error *load_table(struct image *image, enum cfi_kind kind, struct cfi_table **table)
+struct error *unwinding_load_table(struct image *image, enum cfi_kind kind, struct cfi_table **table)
 {
 	struct cfi_section frames, header;
 
@@ -73,7 +73,7 @@ static struct error *load_table(struct image *image, enum cfi_kind kind, struct 
 struct error *unwinding_table(struct binary *binary, enum cfi_kind kind, const struct cfi_table **table)
 {
 	if (!binary->cfi[kind])
-		TRY(load_table(binary->image, kind, &binary->cfi[kind]));
+		TRY(unwinding_load_table(binary->image, kind, &binary->cfi[kind]));
 	*table = binary->cfi[kind];
 	return NULL;
 }

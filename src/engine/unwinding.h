@@ -26,6 +26,10 @@ MUST_USE struct error *unwinding_states(struct worker *worker, const struct view
 					const struct sample *sample, struct machine *machines, size_t count,
 					struct unwind_stack *stack);
 
+/* An image's CFI of that kind, for the caller to destroy. */
+MUST_USE struct error *unwinding_load_table(struct image *image, enum cfi_kind kind,
+					    struct cfi_table **table);
+
 /* A binary's CFI of that kind, which is loaded on first use. */
 MUST_USE struct error *unwinding_table(struct binary *binary, enum cfi_kind kind,
 				       const struct cfi_table **table);

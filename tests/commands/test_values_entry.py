@@ -298,3 +298,14 @@ def test_lost_calls_get_a_cure_that_function_accepts(sonde, compile):
                     compile("values_known.c", "-O2 -g"), "shares", 2000)
     assert not result.json["exact"] and "--record '-m SIZE'" in result.stderr and "-c N" not in result.stderr
     assert "loaded a watched function" not in result.stderr
+
+
+@pytest.mark.once
+def test_a_stripped_function_goes_by_the_name_that_report_shows(sonde, compile, tmp_path):
+    program = compile("values_known.c", "-O2 -g")
+    start = int(re.search(r"(\w+) [tT] leaf\b", subprocess.check_output(["nm", program], text=True))[1], 16)
+    subprocess.run(["strip", "-o", tmp_path / "bare", program], check=True)
+    result = every_call(sonde, [f"bare+{start:#x}"], tmp_path / "bare", "shares", 500)
+    assert [(row["function_start"], row["samples"]) for row in result.json["functions"]] == [(hex(start), 500)]
+    inside = sonde("values", "--function", f"bare+{start + 1:#x}", "--", "./bare", "shares", 5, status=1)
+    assert "no function named" in inside.stderr

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "engine/function_bounds.h"
 #include "image/demangle.h"
 #include "image/language.h"
 #include "image/name_match.h"
@@ -187,6 +188,15 @@ static struct error *keep_matches(struct watch_binary *binary, struct search *se
 	return NULL;
 }
 
+/* Stripped code goes by "OBJECT+0xSTART". */
+static struct error *consider_nameless(struct search *search, const struct watch_binary *binary)
+{
+	uint64_t start;
+
+	TRY(function_by_start(binary->image, path_last_part(binary->path), search->name, &start));
+	return start ? consider(search, search->name, ELF_ADDRESS(start)) : NULL;
+}
+
 static struct error *search_binary(struct watch_names *names, struct watch_binary *binary, uint32_t index)
 {
 	struct watch_name *state = &names->states.items[index];
@@ -194,11 +204,13 @@ static struct error *search_binary(struct watch_names *names, struct watch_binar
 	struct search search = { names->request->names[index], state->meaning, .arena = &names->arena };
 
 	/* The loader has private copies of some of libc's functions, which would only take up breakpoints. */
-	if (binary->is_loader && !strstr(search.name, "dl_") && !strstr(search.name, "tls_"))
+	if (binary->is_loader && !strstr(search.name, "dl_") && !strstr(search.name, "tls_") &&
+	    !strstr(search.name, "+0x"))
 		return NULL;
 	find_word(&search);
 	search.image = binary->image;
 	TRY(image_visit_symbols(binary->image, consider, &search));
+	TRY(consider_nameless(&search, binary));
 	TRY_ALLOC(!search.text.failed && !search.signature.failed);
 	if (is_one_function(&search) || (search.found.count && search.best == HAS_WORD && state->meaning)) {
 		state->is_found = true;
