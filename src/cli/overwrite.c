@@ -62,3 +62,15 @@ struct error *overwrite_check_source(const char *path, const char *recording)
 		return refuse(path, "the recording itself");
 	return NULL;
 }
+
+struct error *overwrite_check_backup(const char *path, const char *recording)
+{
+	CLEANUP(buffer_free) struct buffer old = { 0 };
+	struct stat status;
+
+	buffer_printf(&old, "%s.old", recording);
+	TRY_ALLOC(!old.failed);
+	if (!lstat(recording, &status) && (are_one_name(path, old.bytes) || are_one_file(path, old.bytes)))
+		return refuse(path, "where the earlier recording is going to be kept");
+	return NULL;
+}

@@ -12,3 +12,6 @@ MUST_USE struct error *overwrite_check(const char *path, enum file_kind kind, ch
 
 /* Refuses the recording that the output is made from, also one that is yet to be written. */
 MUST_USE struct error *overwrite_check_source(const char *path, const char *recording);
+
+/* Refuses the name that an earlier file is about to get, as the new `recording` takes its place. */
+MUST_USE struct error *overwrite_check_backup(const char *path, const char *recording);

@@ -59,16 +59,50 @@ const char *cure_for_rate(const struct engine *engine, bool fewer)
 	return cure_spell_rate(change);
 }
 
-const char *cure_for_rings(bool for_analysis)
+const char *cure_for_rings(bool for_analysis, bool lacks_memory)
 {
+	if (lacks_memory)
+		return "more locked memory for the rings (`ulimit -l`)";
 	return for_analysis ? "larger rings (--record '-m SIZE')" : "a larger -m";
+}
+
+const char *cure_for_recorded_rings(const struct engine *engine)
+{
+	return cure_for_rings(engine->records_itself,
+			      engine->metadata->copy_limit.limit == COPY_LIMIT_LOCKED_MEMORY);
+}
+
+const char *cure_for_copies(bool for_analysis, bool unwinds)
+{
+	if (!unwinds)
+		return "";
+	return for_analysis ? "; --record '--call-graph fp' copies no stacks, and loses fewer"
+			    : "; --call-graph fp copies no stacks, and loses fewer";
+}
+
+void cure_explain_copy_limit(struct copy_limit_chunk chunk, bool for_analysis, struct buffer *text)
+{
+	if (chunk.limit == COPY_LIMIT_RING_SIZE)
+		buffer_printf(text, "rings of %u KB are too small for a large copy, so record with %s",
+			      chunk.ring_kilobytes, for_analysis ? "--record '-m 512K'" : "-m 512K");
+	else if (chunk.limit == COPY_LIMIT_LOCKED_MEMORY)
+		buffer_printf(text,
+			      "the limit of locked memory left rings of only %u KB, so end your other "
+			      "recordings, or raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb",
+			      chunk.ring_kilobytes);
+	else if (chunk.limit == COPY_LIMIT_RATE)
+		buffer_printf(text,
+			      "a larger copy would lose samples at this rate, so for whole stacks record "
+			      "with --freq %d or less",
+			      COPY_LIMIT_FULL_RATE);
 }
 
 void cure_explain_no_mapping(const struct engine *engine, struct buffer *text)
 {
-	if (engine_lost_samples(engine))
+	/* Ticks that the kernel missed count as lost too, but only a full ring drops mappings. */
+	if (engine->scanner.counts.by_type[PERF_RECORD_LOST])
 		buffer_printf(text, "records were lost, so record again with %s",
-			      cure_for_rings(engine->records_itself));
+			      cure_for_recorded_rings(engine));
 	else
 		buffer_string(text, "that is usual for a moment during exec, and where a recording is cut "
 				    "short or was made without mmap records");

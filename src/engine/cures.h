@@ -25,7 +25,14 @@ struct rate_change {
 /* These complete "record again with", as in "a lower -F". */
 const char *cure_spell_rate(struct rate_change change);
 const char *cure_for_rate(const struct engine *engine, bool fewer);
-const char *cure_for_rings(bool for_analysis);
+const char *cure_for_rings(bool for_analysis, bool lacks_memory);
+const char *cure_for_recorded_rings(const struct engine *engine);
+
+/* Follows the other cures for loss. Empty unless the recorder `unwinds`, which takes copies of the stack. */
+const char *cure_for_copies(bool for_analysis, bool unwinds);
+
+/* What keeps the copy of the stack small, and how to lift that. Nothing for a limit that is not known. */
+void cure_explain_copy_limit(struct copy_limit_chunk chunk, bool for_analysis, struct buffer *text);
 
 /* Why a mapping that must have existed is not in the recording. */
 void cure_explain_no_mapping(const struct engine *engine, struct buffer *text);

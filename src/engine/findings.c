@@ -252,20 +252,21 @@ static void note_losses(struct engine *engine)
 {
 	const struct scan_counts *counts = &engine->scanner.counts;
 	uint64_t lost = engine_lost_samples(engine), throttles = counts->by_type[PERF_RECORD_THROTTLE];
-	const char *rate = cure_for_rate(engine, true), *rings = cure_for_rings(engine->records_itself);
+	const char *rate = cure_for_rate(engine, true), *rings = cure_for_recorded_rings(engine);
+	const char *copies = cure_for_copies(engine->records_itself, engine->metadata->unwound_copy_size);
 
 	if (lost && counts->by_type[PERF_RECORD_LOST])
-		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s or %s",
+		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s or %s%s",
 			  counted(lost, "sample").text,
 			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
-			  verb(lost, "was", "were"), rings, rate);
+			  verb(lost, "was", "were"), rings, rate, copies);
 	else if (lost)
 		notes_add(&engine->notes,
 			  "%s (%.1f%%) %s lost while recording; record again with %s, or with %s if the "
-			  "recorder said that its rings were full",
+			  "recorder said that its rings were full%s",
 			  counted(lost, "sample").text,
 			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
-			  verb(lost, "was", "were"), rate, rings);
+			  verb(lost, "was", "were"), rate, rings, copies);
 	/* sonde's recorder looks the mappings up again: see record/gaps.h. */
 	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))
 		notes_add(&engine->notes,

@@ -334,9 +334,10 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 		weight_add(&profile->totals.items[context->event], entry.weight);
 		engine->stack_ends[context->stack_end] += entry.weight.samples;
 		if (context->stack_end && entry.depth != profile->max_depth)
-			TRY(short_stacks_count(engine, context->stack_end,
-					       engine_frame(engine, frames[entry.depth - 1]),
-					       entry.weight.samples));
+			TRY(short_stacks_count(
+				engine, context->stack_end, engine_frame(engine, frames[entry.depth - 1]),
+				entry.depth > 1 ? engine_frame(engine, frames[entry.depth - 2]) : NULL,
+				entry.weight.samples));
 		profile->entries.items[profile->entries.count++] = entry;
 	}
 	vector_free(&part->weights.values);

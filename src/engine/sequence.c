@@ -227,8 +227,9 @@ static struct error *resolve(struct sequence *sequence)
 			engine->frames.values.items[item->frame->id]->samples++;
 			engine->stack_ends[item->stack_end]++;
 			if (item->stack_end && item->depth && item->depth != sequence->options.max_depth)
-				TRY(short_stacks_count(engine, item->stack_end,
-						       item->stack[item->depth - 1].frame, 1));
+				TRY(short_stacks_count(
+					engine, item->stack_end, item->stack[item->depth - 1].frame,
+					item->depth > 1 ? item->stack[item->depth - 2].frame : NULL, 1));
 		}
 		if (kept++ != i)
 			sequence->items[kept - 1] = *item;

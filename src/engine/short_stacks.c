@@ -48,15 +48,28 @@ static bool stays_in_go(const struct frame *outermost)
 	return false;
 }
 
-struct error *short_stacks_count(struct engine *engine, enum unwind_end end, const struct frame *outermost,
-				 uint64_t samples)
+/*
+ * During exec the kernel has the registers of a program that is gone. Unless a mapping was lost, nothing else
+ * enters the kernel from outside every mapping without having samples there too.
+ */
+static bool is_in_exec(const struct engine *engine, enum unwind_end end, const struct frame *callee)
 {
-	if (end == UNWIND_NO_FRAME_POINTER || !outermost->key.object || frame_kind(outermost) == CODE_KERNEL)
+	return end == UNWIND_UNMAPPED && callee && frame_kind(callee) == CODE_KERNEL &&
+	       !engine->scanner.counts.by_type[PERF_RECORD_LOST];
+}
+
+struct error *short_stacks_count(struct engine *engine, enum unwind_end end, const struct frame *outermost,
+				 const struct frame *callee, uint64_t samples)
+{
+	bool in_exec = !outermost->key.executable && is_in_exec(engine, end, callee);
+
+	if (end == UNWIND_NO_FRAME_POINTER || (!outermost->key.object && !in_exec) ||
+	    frame_kind(outermost) == CODE_KERNEL)
 		return NULL;
 
 	struct ending key = { NULL, end };
 
-	if (!lacks_only_start_up(outermost) && !is_growing_go_stack(engine, outermost))
+	if (!in_exec && !lacks_only_start_up(outermost) && !is_growing_go_stack(engine, outermost))
 		key = (struct ending){ outermost->key.object, end, frame_kind(outermost) == CODE_JIT,
 				       end == UNWIND_STACK_SWITCH && stays_in_go(outermost) };
 
@@ -96,7 +109,11 @@ static void cure_small_copy(const struct engine *engine, enum language language,
 	vector_for_each(event, &metadata->events)
 		size = max_u64(size, (*event)->attr.sample_stack_user);
 	if (size < COPY_SIZE_MAX) {
-		buffer_string(cure, "record with a larger copy, up to ");
+		cure_explain_copy_limit(metadata->copy_limit, engine->records_itself, cure);
+		if (metadata->copy_limit.was_cut && cure->size)
+			return;
+		buffer_string(cure, cure->size ? ", and take a larger copy, up to "
+					       : "record with a larger copy, up to ");
 		cure_append_record_option(engine,
 					  metadata->unwound_copy_size ? "--call-graph auto,65528"
 								      : "--call-graph dwarf,65528",

@@ -8,7 +8,8 @@
 
 /* Not for a stack that --max-stack has cut. */
 MUST_USE struct error *short_stacks_count(struct engine *engine, enum unwind_end end,
-					  const struct frame *outermost, uint64_t samples);
+					  const struct frame *outermost, const struct frame *callee,
+					  uint64_t samples);
 
 /* Adds a note for each reason that affects a notable share of `total` samples. */
 MUST_USE struct error *short_stacks_note(struct engine *engine, uint64_t total);

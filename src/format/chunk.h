@@ -21,6 +21,7 @@ enum chunk_kind {
 	CHUNK_JIT_PIECE,
 	CHUNK_CLOCK_POINT,
 	CHUNK_UNWOUND_STACKS = 16,
+	CHUNK_COPY_LIMIT,
 	CHUNK_WATCHED_FUNCTION = 24,
 	CHUNK_WATCH_END,
 	CHUNK_SURVEY = 32,
@@ -145,6 +146,25 @@ struct kernel_symbols_chunk {
 	uint64_t base; /* the address of the owner's mapping */
 	uint8_t build_id[20]; /* the owner's, padded with zeros */
 	uint32_t count;
+};
+
+enum {
+	COPY_LIMIT_VERSION = 1,
+	COPY_LIMIT_FULL_RATE = 25000 /* the most samples a second that get the whole default copy */
+};
+
+enum copy_limit {
+	COPY_LIMIT_NONE,
+	COPY_LIMIT_RING_SIZE, /* as the user chose it */
+	COPY_LIMIT_LOCKED_MEMORY,
+	COPY_LIMIT_RATE
+};
+
+/* Says what stood in the way of a larger copy of the stack. */
+struct copy_limit_chunk {
+	uint32_t limit; /* an enum copy_limit */
+	uint32_t ring_kilobytes;
+	uint32_t was_cut; /* otherwise the copy has the size that was asked for */
 };
 
 enum {

@@ -178,6 +178,13 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 
 		if (text && *text)
 			notes_add(notes, "%s", text);
+		metadata->has_unsampled_time |= text && *text;
+		return NULL;
+	}
+	if (chunk.kind == CHUNK_COPY_LIMIT && chunk.version == COPY_LIMIT_VERSION) {
+		metadata->copy_limit.limit = cursor_u32(&chunk.payload);
+		metadata->copy_limit.ring_kilobytes = cursor_u32(&chunk.payload);
+		metadata->copy_limit.was_cut = cursor_u32(&chunk.payload);
 		return NULL;
 	}
 	if (chunk.kind == CHUNK_SURVEY && chunk.version == SURVEY_VERSION)

@@ -21,6 +21,7 @@ tool_sources += files(
   'checkup/checkup.c',
   'checkup/kernel.c',
   'checkup/software.c',
+  'copy_limit.c',
   'counters/counters.c',
   'counters/event_choice.c',
   'counters/keeper.c',

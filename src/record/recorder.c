@@ -85,7 +85,10 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 {
 	struct target *target = &recorder->target;
 
-	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].ring.size };
+	*outcome = (struct record_outcome){ .ring_size = recorder->counters.rings.items[0].ring.size,
+					    .lacks_memory = recorder->counters.lacks_memory,
+					    .for_analysis = recorder->plan->for_analysis,
+					    .unwinds = counters_unwound(&recorder->counters) };
 
 	recorder->outcome = outcome;
 

@@ -48,6 +48,9 @@ struct record_outcome {
 	size_t earlier_files; /* of --switch-output; `totals` covers them too */
 	bool reached_size;
 	uint64_t ring_size;
+	bool lacks_memory; /* for larger rings */
+	bool for_analysis; /* as in the plan */
+	bool unwinds; /* by --call-graph auto */
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
 	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
 	size_t jit_source_count;

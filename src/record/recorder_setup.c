@@ -1,5 +1,6 @@
 /* Making the parts of a recorder, starting them, and freeing them. */
 #include "base/clock.h"
+#include "record/copy_limit.h"
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
 #include "record/first_waits.h"
@@ -52,19 +53,21 @@ static struct error *open_counters(struct recorder *recorder)
 /* The limit of locked memory shows only once the rings are mapped, and an open event cannot be changed. */
 static struct error *fit_copies_to_rings(struct recorder *recorder)
 {
-	struct sampling *sampling = &recorder->sampling;
-	uint64_t ring_size = recorder->counters.rings.items[0].ring.size;
+	struct counters *counters = &recorder->counters;
 
-	if (!counters_unwound(&recorder->counters) ||
-	    sampling_auto_copy_size(ring_size) == sampling_auto_copy_size(sampling->ring_size))
-		return NULL;
-	sampling->ring_size = ring_size;
-	page_watch_destroy(recorder->pages);
-	move_watch_destroy(recorder->moves);
-	recorder->pages = NULL;
-	recorder->moves = NULL;
-	counters_close(&recorder->counters);
-	return open_counters(recorder);
+	while (copy_limit_is_exceeded(counters, &recorder->sampling)) {
+		recorder->sampling.ring_size = counters->rings.items[0].ring.size;
+		page_watch_destroy(recorder->pages);
+		move_watch_destroy(recorder->moves);
+		recorder->pages = NULL;
+		recorder->moves = NULL;
+		counters_close(counters);
+		TRY(open_counters(recorder));
+		counters->lacks_memory = true;
+	}
+	recorder->copy_limit = copy_limit_explain(counters, &recorder->sampling, counters->lacks_memory,
+						  recorder->plan->for_analysis, recorder->notes);
+	return NULL;
 }
 
 static struct error *set_up(struct recorder *recorder)

@@ -27,6 +27,7 @@ struct recorder {
 	uint64_t started; /* on the recording's clock, just before the command was let run */
 	struct sampling sampling;
 	struct counters counters;
+	struct copy_limit_chunk copy_limit;
 	struct census census;
 	struct identities identities;
 	struct kernel_watch *kernel;

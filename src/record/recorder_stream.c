@@ -83,6 +83,9 @@ struct error *recorder_write_opening(struct recorder *recorder)
 		encode_comm(&records, "sonde-exec", &stamp);
 	if (counters_unwound(&recorder->counters))
 		unwind_stage_announce(&recorder->counters, &records);
+	if (recorder->copy_limit.limit)
+		encode_chunk(&records, CHUNK_COPY_LIMIT, COPY_LIMIT_VERSION, &recorder->copy_limit,
+			     sizeof(recorder->copy_limit));
 	TRY_ALLOC(!records.failed);
 	return writer_append(&recorder->writer, records.bytes, records.size);
 }

@@ -291,3 +291,12 @@ def test_every_call_takes_little_room(sonde, perf, compile):
     sonde("values", "--function", "leaf", "--every-call", "--", compile("values_known.c"), "shares", calls)
     assert (sonde.folder / "perf.data").stat().st_size < 60 * calls
     assert symbols(perf)["leaf"] == calls
+
+
+@pytest.mark.once
+def test_no_output_takes_the_name_that_the_earlier_recording_needs(sonde, tmp_path):
+    specimens.plain(5).write(tmp_path / "perf.data")
+    before = files(tmp_path)
+    result = sonde("export", "--format", "folded", "-o", "./perf.data.old", "--", "touch", "ran", status=2)
+    assert_one_error(result, "perf.data.old", "earlier recording", "-o")
+    assert files(tmp_path) == before

@@ -66,6 +66,8 @@ def test_a_set_user_id_child(sonde, short_threads):
     share = re.search(r"(\d+)% of the command's CPU time \(.*\) is unsampled: the kernel stopped sampling raised", said)
     assert int(share[1]) == pytest.approx(50, abs=10)
     assert share[0] in sonde("report").stderr
+    said = sonde("report", "--freq", 100, "--", "./raised", 1, 30000).stderr
+    assert "has no samples" in said and "stopped sampling raised" in said and "asleep" not in said
 
 
 def test_a_program_that_may_be_run_but_not_read(unprivileged, short_threads):

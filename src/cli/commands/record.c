@@ -83,9 +83,11 @@ static void note_shortfalls(struct session *session)
 	if (totals->lost)
 		notes_add(notes,
 			  "lost %" PRIu64 " samples (%.1f%%) because the rings were full at %" PRIu64
-			  "K each; record with %s or %s",
+			  "K each; record with %s or %s%s",
 			  totals->lost, percentage(totals->lost, totals->lost + totals->samples),
-			  outcome->ring_size >> 10, rate, cure_for_rings(session->plan.for_analysis));
+			  outcome->ring_size >> 10, rate,
+			  cure_for_rings(session->plan.for_analysis, outcome->lacks_memory),
+			  cure_for_copies(session->plan.for_analysis, outcome->unwinds));
 	if (outcome->overloaded)
 		notes_add(notes,
 			  "unwinding fell behind, so %" PRIu64
@@ -117,9 +119,9 @@ void record_summarise(const struct record_outcome *outcome, const char *path, co
 	if (totals->dropped)
 		buffer_printf(&line, "; the kernel missed %" PRIu64 " more", totals->dropped);
 	if (totals->dropped > totals->samples / 20)
-		buffer_printf(&line, " (%.0f%%), so record with %s",
+		buffer_printf(&line, " (%.0f%%), so record with %s%s",
 			      100.0 * (double)totals->dropped / (double)(totals->dropped + totals->samples),
-			      rate);
+			      rate, cure_for_copies(outcome->for_analysis, outcome->unwinds));
 	console_say("%s", buffer_text(&line));
 }
 
@@ -158,8 +160,10 @@ static struct error *check_output(const struct session *session)
 				  "cannot record into %s and read it back: it is no regular file",
 				  plan->output),
 			"name a file with --record '-o FILE'");
-	if (session->result_path)
+	if (session->result_path) {
 		TRY(overwrite_check_source(session->result_path, plan->output));
+		TRY(overwrite_check_backup(session->result_path, plan->output));
+	}
 	return overwrite_check(plan->output, FILE_RECORDING, plan->command);
 }
 

@@ -219,7 +219,8 @@ static void explain_empty_report(struct engine *engine, const struct hotspots *h
 			  own_symbols ? ". A function that is inlined, or only calls others, has a row only "
 					"with --children, which needs stacks"
 				      : "");
-	else if (records[RECORD_AUXTRACE])
+	else if (records[RECORD_AUXTRACE] || engine->metadata->has_unsampled_time ||
+		 engine_lost_samples(engine))
 		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
 	else if (samples_every_event(engine->metadata))
 		notes_add(&engine->notes,

@@ -44,6 +44,7 @@ struct counters {
 	VECTOR(struct cpu_ring) rings;
 	VECTOR(struct keeper) keepers;
 	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
+	bool lacks_memory; /* the kernel allowed only smaller rings than were tried */
 	bool kernel_barred; /* some event had to be confined to user space */
 	size_t late_threads; /* born while the events were being opened; see twins.h */
 	size_t barred_threads; /* of the user's, which the kernel would not let sonde watch */

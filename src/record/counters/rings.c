@@ -87,7 +87,7 @@ static struct error *share_rings(const struct counters *counters)
 struct error *counters_map_rings(struct counters *counters, uint64_t size, struct notes *notes)
 {
 	static const char cure[] = "raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb";
-	uint64_t trying = size ? size : choose_ring_size(counters);
+	uint64_t wanted = size ? size : choose_ring_size(counters), trying = wanted;
 
 	TRY(counters_open_rings(counters));
 	for (int errnum; (errnum = map_all(counters, trying)); trying /= 2)
@@ -95,6 +95,7 @@ struct error *counters_map_rings(struct counters *counters, uint64_t size, struc
 			return error_with_cure(
 				error_system(errnum, "cannot lock memory for the ring buffers"),
 				"end your other recordings, or %s", cure);
+	counters->lacks_memory = trying < wanted;
 	if (trying < size)
 		notes_add(notes, "the rings have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
 			  trying >> 10, size >> 10, cure);

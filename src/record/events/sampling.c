@@ -6,12 +6,15 @@
 #include "arch/frame_convention.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/chunk.h"
 #include "format/writer.h"
 
 enum {
 	DEFAULT_STACK_COPY = 16384, /* perf's 8192 cuts off a quarter of Node's stacks */
 	DEFAULT_AUTO_COPY = 32768, /* none of it is kept, and the kernel copies only what the stack has */
 	COPIES_IN_RING = 16, /* at least, so that the reader has time to wake up */
+	FAST_AUTO_COPY = 8192,
+	FASTEST_AUTO_COPY = 4096,
 	PLAIN_SAMPLE_SIZE = 64,
 	USUAL_CALLCHAIN_SIZE = 256,
 	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
@@ -129,9 +132,40 @@ enum stack_method sampling_stacks_of(const struct sampling *sampling, const stru
 	return stacks;
 }
 
-uint32_t sampling_auto_copy_size(uint64_t ring_size)
+/* Samples a second on a busy CPU, or `otherwise` if that depends on the program. */
+static uint64_t rate_of(const struct perf_event_attr *attr, uint64_t otherwise)
 {
-	return ring_size ? min_u64(ring_size / COPIES_IN_RING, DEFAULT_AUTO_COPY) : DEFAULT_AUTO_COPY;
+	if (attr->freq)
+		return attr->sample_freq;
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
+		return attr->sample_period ? SECOND / attr->sample_period : 0;
+	return otherwise;
+}
+
+/* The kernel copies in the interrupt, and misses the ticks that fall due meanwhile. */
+static uint32_t copy_for_rate(uint64_t rate)
+{
+	if (rate <= COPY_LIMIT_FULL_RATE)
+		return DEFAULT_AUTO_COPY;
+	if (rate <= 2ULL * COPY_LIMIT_FULL_RATE)
+		return DEFAULT_AUTO_COPY / 2;
+	return rate <= 3ULL * COPY_LIMIT_FULL_RATE ? FAST_AUTO_COPY : FASTEST_AUTO_COPY;
+}
+
+uint32_t sampling_wanted_copy(const struct sampling *sampling, const struct event_spec *event)
+{
+	return event->stack_copy_size ?: sampling->stack_copy_size ?: DEFAULT_AUTO_COPY;
+}
+
+uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_spec *event,
+			   const struct perf_event_attr *attr, uint64_t ring_size)
+{
+	uint32_t wanted = sampling_wanted_copy(sampling, event);
+
+	ring_size = ring_size ? ring_size : LARGEST_RING;
+	if (event->stack_copy_size || sampling->stack_copy_size)
+		return wanted <= ring_size / 2 ? wanted : ring_size / 4;
+	return min_u64(ring_size / COPIES_IN_RING, copy_for_rate(rate_of(attr, 0)));
 }
 
 static void ask_for_stacks(const struct sampling *sampling, const struct event_spec *event,
@@ -162,9 +196,7 @@ static void ask_for_stacks(const struct sampling *sampling, const struct event_s
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user |= sample_fields_general_registers();
-	attr->sample_stack_user = event->stack_copy_size ? event->stack_copy_size : sampling->stack_copy_size;
-	if (!attr->sample_stack_user)
-		attr->sample_stack_user = sampling_auto_copy_size(sampling->ring_size);
+	attr->sample_stack_user = sampling_fit_copy(sampling, event, attr, sampling->ring_size);
 
 	/* The kernel's own chain carries a stack with frame pointers on beyond the copy. */
 	if (stacks == STACKS_AUTO)
@@ -257,16 +289,11 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 
 uint64_t sampling_data_rate(const struct perf_event_attr *attr)
 {
-	bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-	uint64_t size = PLAIN_SAMPLE_SIZE + attr->sample_stack_user, rate = GUESSED_SAMPLE_RATE;
+	uint64_t size = PLAIN_SAMPLE_SIZE + attr->sample_stack_user;
 
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
 		size += USUAL_CALLCHAIN_SIZE;
-	if (attr->freq)
-		rate = attr->sample_freq;
-	else if (is_clock)
-		rate = attr->sample_period ? SECOND / attr->sample_period : 0;
-	return min_u64(rate, FASTEST_SAMPLE_RATE) * size;
+	return min_u64(rate_of(attr, GUESSED_SAMPLE_RATE), FASTEST_SAMPLE_RATE) * size;
 }
 
 uint64_t sampling_frequency_below(uint64_t limit)

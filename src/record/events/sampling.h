@@ -27,8 +27,7 @@ struct sampling {
 	uint64_t period;
 	bool rate_given; /* if not, breakpoints and tracepoints sample every hit */
 	enum stack_method stacks;
-	uint32_t
-		stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO; 0 lets the latter fit it to the rings */
+	uint32_t stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO; 0 is the latter's default */
 	bool lacks_stack_copies; /* the kernel refuses them, so STACKS_AUTO follows frame pointers */
 	uint16_t most_frames; /* 0 leaves it to the kernel */
 	clockid_t clock;
@@ -51,8 +50,15 @@ MUST_USE struct error *sampling_parse_ring_size(struct sampling *sampling, const
 /* The method that the event ends up with. */
 enum stack_method sampling_stacks_of(const struct sampling *sampling, const struct event_spec *event);
 
-/* The copy that STACKS_AUTO takes by default with rings of this size; 0 stands for ample ones. */
-uint32_t sampling_auto_copy_size(uint64_t ring_size);
+/* The bytes of stack that the event is meant to copy, if it copies any. */
+uint32_t sampling_wanted_copy(const struct sampling *sampling, const struct event_spec *event);
+
+/*
+ * What it can have of that. The default shrinks so that no samples are lost to the rate in `attr` or to small
+ * rings, and a size that was given only if no sample would fit. A `ring_size` of 0 stands for ample rings.
+ */
+uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_spec *event,
+			   const struct perf_event_attr *attr, uint64_t ring_size);
 
 /* What an event has to do because of the others and the target. */
 struct event_role {
