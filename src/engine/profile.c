@@ -1,7 +1,6 @@
 #include "engine/profile.h"
 
 #include "base/parallel.h"
-#include "base/prefetch.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
 
@@ -158,20 +157,6 @@ static inline struct error *place_frames(const struct profile_options *options, 
 	return NULL;
 }
 
-/* Callers are few, but sampled addresses are many. The next is likely in the same process, so fetch its
- * place. */
-static inline void foresee_next(struct worker *worker, const struct block_walk *walk, struct viewpoint from)
-{
-	uint32_t at = walk->next + RECORD_HEADER_SIZE +
-		      (event_samples(walk->event, PERF_SAMPLE_IDENTIFIER) ? 8 : 0);
-	uint64_t address;
-
-	if (at + sizeof(address) > walk->end)
-		return;
-	memcpy(&address, walk->bytes + at, sizeof(address));
-	prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(address)));
-}
-
 static inline struct error *add_sample(const struct collector *collector, unsigned number,
 				       const struct block_walk *walk, const struct sample *sample)
 {
@@ -183,7 +168,7 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 	const struct counter_step *step;
 	uint32_t depth;
 
-	foresee_next(worker, walk, (struct viewpoint){ task->space, moment, PERF_RECORD_MISC_USER });
+	stack_foresee(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
 	part->lists_samples = collector->lists_samples;
 	part->time = sample->time;
 	part->key.context = (struct profile_context){

@@ -1,5 +1,6 @@
 #include "engine/sequence.h"
 
+#include "base/prefetch.h"
 #include "engine/merger.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
@@ -7,7 +8,8 @@
 enum {
 	SLICE_ITEMS = 128,
 	WINDOW_SLICES = 32,
-	WINDOW_BYTES = 8 << 20
+	WINDOW_BYTES = 8 << 20,
+	FETCH_AHEAD = 4 /* items */
 };
 
 /*
@@ -156,6 +158,16 @@ static size_t slice_size(const struct sequence *sequence, size_t index)
 	return min_u64(SLICE_ITEMS, sequence->count - index * SLICE_ITEMS);
 }
 
+/* Fetches the record of a far item, and by that of a nearer one its place. `item` is placed. */
+static inline void foresee(struct worker *worker, const struct item *item, size_t items_left)
+{
+	if (items_left > 2 * FETCH_AHEAD)
+		prefetch_start(item[2 * FETCH_AHEAD].record.bytes, item[2 * FETCH_AHEAD].record.size);
+	if (items_left > FETCH_AHEAD)
+		stack_foresee(worker, item->space, item->event, item[FETCH_AHEAD].record.bytes,
+			      item[FETCH_AHEAD].record.size);
+}
+
 static struct error *place_slice(void *context, unsigned worker, size_t index)
 {
 	struct sequence *sequence = context;
@@ -167,8 +179,10 @@ static struct error *place_slice(void *context, unsigned worker, size_t index)
 	for (size_t i = 0; i < slice_size(sequence, index); i++) {
 		struct item *item = &sequence->items[index * SLICE_ITEMS + i];
 
-		if (item->record.type == PERF_RECORD_SAMPLE)
+		if (item->record.type == PERF_RECORD_SAMPLE) {
 			TRY(place_sample(sequence, slice, stack, item));
+			foresee(slice->worker, item, slice_size(sequence, index) - i);
+		}
 		slice->ends[i] = slice->places.count;
 	}
 	return NULL;
@@ -180,6 +194,9 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 {
 	struct sequence *sequence = context;
 	struct slice *slice = &sequence->slices[index];
+	const struct filter *filter = sequence->engine->filter;
+	bool filters_frames = interner_count(&filter->names[FILTER_OBJECTS]) ||
+			      interner_count(&filter->names[FILTER_SYMBOLS]);
 
 	(void)worker;
 	vector_for_each(place, &slice->places)
@@ -196,7 +213,7 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 		item->data_frame = wants_data(sequence, item) ? place++->frame : NULL;
 		item->branches = sequence->options.branches ? place : NULL;
 		item->stack = slice->places.items + slice->ends[i] - item->depth;
-		if (!filter_admits_frame(sequence->engine->filter, item->frame, frame_symbol(item->frame)))
+		if (filters_frames && !filter_admits_frame(filter, item->frame, frame_symbol(item->frame)))
 			item->block = NULL;
 	}
 	return NULL;
@@ -221,6 +238,8 @@ static struct error *resolve(struct sequence *sequence)
 	for (size_t i = 0; i < sequence->count; i++) {
 		const struct item *item = &sequence->items[i];
 
+		if (sequence->count - i > 4 * FETCH_AHEAD && item[4 * FETCH_AHEAD].frame)
+			prefetch_start(item[4 * FETCH_AHEAD].frame, sizeof(struct frame));
 		if (!item->block)
 			continue;
 		if (item->frame) {

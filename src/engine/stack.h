@@ -1,6 +1,7 @@
 /* A sample's call stack, from whichever form the recording has it in. */
 #pragma once
 
+#include "base/prefetch.h"
 #include "engine/worker.h"
 
 /* More than a record, a deferred callchain and the unwinder can give together. */
@@ -29,6 +30,23 @@ static inline void stack_insert(struct stack *stack, uint32_t index, uint64_t ad
 	memmove(stack->frames + index + 1, stack->frames + index, moved * sizeof(*stack->frames));
 	stack->addresses[index] = address;
 	stack->frames[index] = frame;
+}
+
+/*
+ * Callers are few, but sampled addresses are many. This fetches the place of a later record's, on the guess
+ * that it is a sample of `event` in `space`. A wrong guess does no harm.
+ */
+static inline void stack_foresee(struct worker *worker, const struct space *space, const struct event *event,
+				 const uint8_t *record, size_t size)
+{
+	size_t at = RECORD_HEADER_SIZE + (event_samples(event, PERF_SAMPLE_IDENTIFIER) ? 8 : 0);
+	struct viewpoint from = { space, .mode = PERF_RECORD_MISC_USER };
+	uint64_t address;
+
+	if (at + sizeof(address) > size)
+		return;
+	memcpy(&address, record + at, sizeof(address));
+	prefetch(worker_place_slot(worker, place_context(from, false), RUNTIME_ADDRESS(address)));
 }
 
 MUST_USE struct error *stack_build(struct worker *worker, const struct sample *sample,

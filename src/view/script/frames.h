@@ -64,12 +64,20 @@ static inline void frame_texts_append(struct frame_texts *texts, struct buffer *
 		memcpy(room + done, from + done, TEXT_STRIDE);
 }
 
-static inline void frame_texts_prefetch(const struct frame_texts *texts, const struct frame *frame)
+/* A text is two steps away from its frame. Each takes the one before it to have been fetched. */
+static inline void frame_texts_prefetch_entry(const struct frame_texts *texts, const struct frame *frame)
 {
-	if (frame->id < texts->by_id.count && texts->by_id.items[frame->id].bytes) {
-		prefetch(texts->by_id.items[frame->id].bytes);
-		prefetch(texts->by_id.items[frame->id].bytes + TEXT_STRIDE - 1);
-	}
+	if (frame->id < texts->by_id.count)
+		prefetch_start(&texts->by_id.items[frame->id], sizeof(struct frame_text));
+}
+
+static inline void frame_texts_prefetch_bytes(const struct frame_texts *texts, const struct frame *frame)
+{
+	const struct frame_text *text =
+		frame->id < texts->by_id.count ? &texts->by_id.items[frame->id] : NULL;
+
+	for (size_t done = 0; text && text->bytes && done < text->size + TEXT_STRIDE; done += 64)
+		prefetch(text->bytes + done);
 }
 
 void frame_texts_free(struct frame_texts *texts);

@@ -149,8 +149,8 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 
 	pen->context = &output->context;
 	pen->previous_time = output->times_before.items[slice];
-	script_foresee_stacks(pen, output->window.items + slice * SLICE_ITEMS, end - slice * SLICE_ITEMS);
 	for (size_t i = slice * SLICE_ITEMS; i < end; i++) {
+		script_foresee(pen, &output->window.items[i], end - i);
 		if (output->context.options->jsonl)
 			jsonl_item(pen, &output->window.items[i]);
 		else

@@ -4,6 +4,7 @@
 #include "view/sample_words.h"
 
 enum {
+	FETCH_AHEAD = 2, /* items */
 	ADDRESS_WIDTH = 16
 };
 
@@ -99,14 +100,34 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 	}
 }
 
-void script_foresee_stacks(struct script_pen *pen, const struct item *items, size_t count)
+static const struct frame_texts *stacked_texts(const struct script_pen *pen, const struct item *item)
 {
-	for (const struct item *item = items; item < items + count; item++)
-		if (item->depth) {
-			uint32_t fields = pen->context->events.items[item->event->index].fields;
+	return &pen->stacked[pen->context->events.items[item->event->index].fields & FIELDS_OF_PLACES];
+}
 
-			frame_texts_prefetch(&pen->stacked[fields & FIELDS_OF_PLACES], item->stack[0].frame);
-		}
+void script_foresee(const struct script_pen *pen, const struct item *item, size_t items_left)
+{
+	const struct item *end = item + items_left;
+
+	/* The farther an item is, the earlier the step on the way to its text. */
+	if (end - item <= FETCH_AHEAD)
+		return;
+	item += FETCH_AHEAD;
+	prefetch_start(item->record.bytes, item->record.size);
+	if (item->depth)
+		frame_texts_prefetch_bytes(stacked_texts(pen, item), item->stack[0].frame);
+	if (end - item <= FETCH_AHEAD)
+		return;
+	item += FETCH_AHEAD;
+	if (item->depth)
+		frame_texts_prefetch_entry(stacked_texts(pen, item), item->stack[0].frame);
+	if (end - item <= FETCH_AHEAD)
+		return;
+	item += FETCH_AHEAD;
+	if (item->depth) {
+		prefetch(&item->frame->id);
+		prefetch_start(item->stack, item->depth * sizeof(*item->stack));
+	}
 }
 
 void script_stack(struct script_pen *pen, const struct item *item, uint32_t fields)

@@ -15,5 +15,5 @@ void script_place_names(struct buffer *out, const struct frame *frame, uint32_t 
 void script_branches(struct buffer *out, const struct item *item, const struct sample *sample,
 		     uint32_t fields);
 
-/* Fetches the texts of the innermost frames, which are many, so that the cache misses overlap. */
-void script_foresee_stacks(struct script_pen *pen, const struct item *items, size_t count);
+/* Fetches the next items' records and the texts of their innermost frames, which are many. */
+void script_foresee(const struct script_pen *pen, const struct item *item, size_t items_left);
