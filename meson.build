@@ -124,7 +124,6 @@ shared_module(
 subdir('packaging')
 
 if get_option('tests')
-  subdir('tests/unit')
-  subdir('tests/tools')
+  subdir('tests')
   subdir('fuzz')
 endif

@@ -3,9 +3,9 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 
-import chromium
 import recordings
 from answers import Verdict, answer_from_counts, compare, script_answer
+from devkit import chromium
 from measure import Settings, median_costs
 from table import Row, memory_rows, time_row
 from workspace import SONDE, Command, Unavailable, run_cacheless, scratch_folder

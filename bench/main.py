@@ -11,6 +11,9 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+# For devkit/. The programs that are measured would inherit a PYTHONPATH.
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+
 import addresses
 import announcing
 import exporting

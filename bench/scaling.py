@@ -1,19 +1,16 @@
 """The case that reads constructed recordings at one size and at ten times that size."""
 import struct
-import sys
 from array import array
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import floods
 from answers import Verdict, sonde_event
+from devkit.jitdump import Jitdump
+from devkit.perfdata import BASIC, CONTEXT_USER, USER, Event, Record, Recording, Sample
 from measure import Settings, median_costs
 from table import Row, duration
-from workspace import ROOT, SONDE, Command, scratch_folder
-
-sys.path.append(str(ROOT / "tests" / "commands"))
-from jitdump import Jitdump  # noqa: E402
-from perfdata import BASIC, CONTEXT_USER, USER, Event, Record, Recording, Sample  # noqa: E402
+from workspace import SONDE, Command, scratch_folder
 
 FACTOR = 10
 MOST_GROWTH = 12
@@ -68,7 +65,7 @@ def mappings(scene: Scene, count: int) -> None:
     for number in range(count):
         is_new = number % 2
         address = HEAP + 16 * PAGE * (100 + number if is_new else number // 2 % 100)
-        path = f"/none/lib{number}.so" if is_new else scene.program
+        path = f"/none/lib{number}.so" if is_new else str(scene.program)
         scene.recording.mmap2(PID, address, PAGE * (2 + number % 13), path, time=scene.tick())
         scene.sample(PID, address + PAGE + number % 500)
 

@@ -4,4 +4,4 @@ executable('x86_probe', 'x86_probe.c', dependencies: internal)
 executable('spin_jit', '../../examples/spin_jit.c', include_directories: includes, link_with: libsonde_jit.get_static_lib())
 
 # The guest tests cross-compile this themselves. Here it meets the warnings and the linter.
-static_library('record_main', '../guest/record_main.c', include_directories: includes)
+static_library('guest_recorder', '../helpers/guest_recorder.c', include_directories: includes)

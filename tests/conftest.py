@@ -1,0 +1,108 @@
+"""Fixtures for the whole-command tests. The program under test is $SONDE_BUILD/sonde, by default build/sonde."""
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from helpers import support
+
+pytest.register_assert_rewrite("helpers.recorders")
+
+MOST_STATISTICAL = 25  # of about a thousand test functions
+# The slowest comes first. `scripts/test plain -- --durations=0` gives the times.
+SLOWEST_FILES = (
+    "record/test_targets_guest.py",
+    "record/test_kernel_guest.py",
+    "record/test_runtimes.py",
+    "unwind/test_unwind_aarch64.py",
+    "project/test_allocations.py",
+    "unwind/test_unwind.py",
+    "record/test_jit_travel.py",
+    "jit/test_java_agent.py",
+    "image/test_image_source.py",
+    "view/test_html.py",
+    "format/test_damage.py",
+    "analysis/test_values_entry.py",
+    "analysis/test_values_steps.py",
+    "record/test_record.py",
+    "cli/test_top.py",
+)
+
+
+def pytest_configure():
+    """A background job or nohup ignores these signals. Programs inherit that, but do not inherit a handler."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_finish(session):
+    marked = {item.function for item in session.items if item.get_closest_marker("statistical")}
+    if len(marked) > MOST_STATISTICAL:
+        raise pytest.UsageError(f"{len(marked)} tests are marked 'statistical', and at most {MOST_STATISTICAL} may be: "
+                                "make some of them independent of chance")
+
+
+@pytest.hookimpl(trylast=True)  # after -m and -k, so that the end cases are ones that will run
+def pytest_collection_modifyitems(config, items):
+    keep_end_cases(config, items)
+    start_slowest_first(items)
+
+
+def start_slowest_first(items):
+    """xdist hands out whole files in this order. A slow file that started last would keep one CPU busy alone."""
+    ranks = {support.ROOT / "tests" / name: rank for rank, name in enumerate(SLOWEST_FILES)}
+    if missing := [str(path) for path in ranks if not path.exists()]:
+        raise pytest.UsageError(f"SLOWEST_FILES in {__file__} names files that are gone: {', '.join(missing)}")
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
+
+
+def keep_end_cases(config, items):
+    """With $SONDE_END_CASES, a parametrized test runs its first and last case, unless it is marked 'damage'."""
+    if not os.environ.get("SONDE_END_CASES"):
+        return
+    cases = {}
+    for item in items:
+        cases.setdefault(item.function, []).append(item)
+    left_out = {item for of_test in cases.values() for item in of_test[1:-1] if not item.get_closest_marker("damage")}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture
+def sonde(tmp_path):
+    """`sonde("report", "-i", path, status=0)`, run in `tmp_path`. See support.Runner."""
+    return support.sonde_in(tmp_path)
+
+
+@pytest.fixture
+def perf(tmp_path):
+    """The installed perf, run in the same folder as `sonde`."""
+    return support.perf_in(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def compile(tmp_path_factory):
+    """`compile("spin.c", "-O2 -g", "clang")` gives the path of a program. See support.Compiler."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    return support.Compiler(folder / "programs")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of public recordings, which is not part of the repository."""
+    if not support.CORPUS.is_dir():
+        pytest.skip(f"no corpus of recordings at {support.CORPUS}")
+    return support.CORPUS
+
+
+@pytest.fixture
+def unprivileged():
+    """`unprivileged.sonde("record", unprivileged.adopt(program))`. See support.Unprivileged."""
+    # pytest's own temporary folders are closed to other users.
+    with tempfile.TemporaryDirectory(prefix="sonde-test-") as folder:
+        yield support.Unprivileged(Path(folder))

@@ -1,0 +1,71 @@
+"""Reads and works the page of `export --format html` as a person would: by its text, its pixels, mouse and keys."""
+import colorsys
+import json
+
+from devkit import chromium
+
+ROW_PIXELS = 20
+
+
+class Page(chromium.Browser):
+    def on(self, selector, expression):
+        """The expression's value for each element `e` that the selector finds."""
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})")
+
+    def text(self, selector):
+        [text] = self.on(selector, "e.innerText")
+        return text
+
+    def wait_for(self, selector):
+        self.evaluate(f"""new Promise(done => (function look() {{
+            document.querySelector({json.dumps(selector)}) ? done() : setTimeout(look, 10);
+        }})())""")
+
+    def point(self, selector, across=0.5):
+        box = self.on(selector, "e.getBoundingClientRect().toJSON()")[0]
+        return box["left"] + across * box["width"], box["top"] + box["height"] / 2
+
+    def click_at(self, x, y):
+        for kind in "Moved", "Pressed", "Released":
+            self.mouse(kind, x, y)
+
+    def click(self, selector):
+        self.click_at(*self.point(selector))
+
+    def box_point(self, depth, across):
+        [top] = self.on("#graph-height", "e.getBoundingClientRect().top")
+        return self.point("#boxes", across)[0], top + ROW_PIXELS * (depth + 0.5)
+
+    def box(self, depth, across):
+        """The lines of the tooltip at that place in the flame graph."""
+        self.mouse("Moved", *self.box_point(depth, across))
+        return self.on("#tooltip:not([hidden]) > *", "e.textContent")
+
+    def hue(self, depth, across):
+        """Of what is drawn there, above the text, in degrees. None for grey."""
+        [colour] = self.on("#boxes", f"""{{
+            const copy = new OffscreenCanvas(1, 1).getContext("2d");
+            copy.drawImage(e, -Math.round(e.width * {across}), -{ROW_PIXELS * depth + 2});
+            return [...copy.getImageData(0, 0, 1, 1).data].slice(0, 3);
+        }}""")
+        return 360 * colorsys.rgb_to_hsv(*colour)[0] if max(colour) - min(colour) > 30 else None
+
+    def drag_time(self, start, end):
+        """Both are shares of the timeline's width."""
+        self.mouse("Pressed", *self.point("#tracks canvas", start))
+        self.mouse("Moved", *self.point("#tracks canvas", (start + end) / 2), held=True)
+        self.mouse("Released", *self.point("#tracks canvas", end))
+
+    def rows(self):
+        """The table of functions, as (name, self, own samples, total)."""
+        self.press("2")
+        cells = self.on("#functions tbody tr", "[...e.cells].map(cell => cell.firstChild?.data || '')")
+        return [(name, own, int(samples.replace(",", "") or 0), total) for own, samples, total, name, _ in cells]
+
+    def own_samples(self):
+        return {name: samples for name, _, samples, _ in self.rows() if samples}
+
+    def neighbours(self):
+        """The headings and entries of the side panel."""
+        return self.on("#details h3, #details .entry", "[...e.childNodes].slice(0, e.tagName == 'H3' ? 1 : 2)"
+                                                       ".map(part => part.textContent).join(' ')")

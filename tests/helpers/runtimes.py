@@ -1,0 +1,76 @@
+"""What the tests of real runtimes share. Their programs are tests/programs/ratio.* and Ratio.*."""
+import functools
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from helpers import support
+from helpers.profiles import assert_three_to_one
+from helpers.support import records_of
+
+RECORD = ("record", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "auto")
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or another user")
+
+
+def find(folder, program):
+    """A program from scripts/install-runtimes, or else from the PATH."""
+    path = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")) / folder / program
+    found = path if path.exists() else shutil.which(path.name)
+    if not found:
+        pytest.skip(f"needs {path.name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
+    return Path(found)
+
+
+def word_in(words, frame):
+    match = re.search(rf"(?<![A-Za-z])({words})(?!_?[A-Za-z])", frame["symbol"].replace(str(support.PROGRAMS), ""))
+    return match and match[1]
+
+
+@functools.cache
+def hot_line(source, function):
+    [number] = [number for number, text in enumerate((support.PROGRAMS / source).read_text().splitlines(), 1)
+                if text.endswith(f"hot line of {function}")]
+    return number
+
+
+def check_ratio(sonde, caller=None, source=None, coverage=0.5, flags=()):
+    """heavy and light stand 3:1, under `caller`, on the lines marked in `source`. Returns the JIT files' paths."""
+    counts, called, on_line, paths = Counter(), 0, 0, set()
+    for sample in records_of(sonde, "sample", *flags):
+        stack = sample["stack"]
+        at = next((index for index, frame in enumerate(stack) if word_in("heavy|light", frame)), None)
+        name = "other" if at is None else word_in("heavy|light", stack[at])
+        counts[name] += 1
+        if at is not None:
+            paths.add(Path(stack[at]["dso"]))
+            called += bool(caller) and any(word_in(caller, frame) for frame in stack[at + 1:])
+            on_line += bool(source) and (Path(stack[at].get("file", "")).name, stack[at].get("line")) == (
+                source, hot_line(source, name))
+    assert_three_to_one(counts, coverage)
+    hot = counts["heavy"] + counts["light"]
+    assert not caller or called >= 0.95 * hot, (called, hot)
+    assert not source or on_line >= 0.9 * hot, (on_line, hot)
+    return paths
+
+
+def assert_tidy(sonde, paths, *kept):
+    """The JIT files at `paths` are gone, as are those of any sampled process, and all else from the folder."""
+    pids = {sample["pid"] for sample in records_of(sonde, "sample")}
+    in_tmp = [Path("/tmp", name.format(pid)) for pid in pids
+              for name in ("perf-{}.map", "jit-{}.dump", ".java_pid{}", ".{}-libsonde-jvmti.so")]
+    since = (sonde.folder / "home").stat().st_mtime - 60
+    assert [path for path in [*paths, *in_tmp] if path.exists() and path.stat().st_mtime > since] == []
+    assert {path.name for path in sonde.folder.iterdir()} - {"home", "perf.data", "perf.data.old"} == set(kept)
+
+
+def in_container(*command):
+    """With a pid of 1, and a /tmp and working folder that end with it. Paths in the command stay within reach."""
+    in_tmp = {Path(*word.parts[:3]) for word in command if isinstance(word, Path) and word.is_relative_to("/tmp")}
+    steps = ["mount -t tmpfs none /mnt", "mkdir /mnt/tmp /mnt/work",
+             *(f"mkdir '/mnt{folder}'; mount --rbind '{folder}' '/mnt{folder}'" for folder in in_tmp),
+             "mount --rbind /mnt/tmp /tmp", "mount -t proc none /proc", "cd /mnt/work", 'exec "$@"']
+    return "unshare", "--pid", "--mount", "--fork", "sh", "-ec", "; ".join(steps), "sh", *command

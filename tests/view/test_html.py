@@ -1,0 +1,236 @@
+"""`export --format html`, opened in headless Chromium and worked with mouse and keys."""
+import json
+import platform
+import re
+
+import pytest
+
+from devkit import chromium
+from devkit.jitdump import Jitdump
+from devkit.perfdata import BASIC, Event, Recording, Sample
+from helpers import hybrids
+from helpers.pages import Page
+from helpers.profiles import self_samples
+
+pytestmark = pytest.mark.skipif(not chromium.chromium_path(), reason="chromium is not installed")
+needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x86-64")
+
+CODE = 0x7f0000000000
+USER_CONTEXT = 2**64 - 512
+MILLISECOND = 1_000_000
+
+
+@pytest.fixture(scope="module")
+def tab():
+    with chromium.browser(Page) as page:
+        yield page
+
+
+@pytest.fixture
+def show(sonde, tab):
+    """Exports and opens a page. Whatever the test then does, the page must stay silent and ask for nothing."""
+    path = sonde.folder / "profile.html"
+
+    def check():
+        tab.evaluate("0")
+        assert tab.complaints == []
+        assert [url for url in tab.requests if not url.startswith("data:")] == [path.resolve().as_uri()]
+
+    def export_and_open(*flags, **look):
+        if path.exists():
+            check()
+        sonde("export", "--format", "html", *flags)
+        tab.open(path, **look)
+        return tab
+
+    yield export_and_open
+    if path.exists():
+        check()
+
+
+def write_recording(folder, samples, event="cpu-clock", threads=("app", "worker")):
+    """A sample is (thread number, milliseconds, period, stack from the root); the functions are a JIT's."""
+    recording = Recording([Event(event, config=0 if event == "cpu-clock" else 3, sample_type=BASIC | Sample.CALLCHAIN)])
+    dump, addresses = Jitdump(7), {}
+    for name in dict.fromkeys(name for *_, stack in samples for name in stack):
+        addresses[name] = CODE + 64 * len(addresses) + 8
+        dump.load(name, addresses[name] - 8, 64, time=4)
+    for number, name in enumerate(threads):
+        recording.comm(7, name, tid=7 + number, exec=not number, time=1)
+    recording.mmap2(7, CODE, 1 << 20, "//anon", prot="rwx", time=2)
+    dump.announce(recording, dump.write(folder), time=3)
+    for thread, milliseconds, period, stack in samples:
+        chain = [addresses[name] for name in reversed(stack)]
+        recording.sample(7, chain[0], time=(1 + milliseconds) * MILLISECOND, tid=7 + thread, period=period,
+                         callchain=[USER_CONTEXT, *chain])
+    recording.write(folder / "perf.data")
+
+
+@pytest.fixture
+def phases(sonde):
+    """One second: 600 ms under parse, a third of it in hash, and then 400 ms under render on another thread."""
+    write_recording(sonde.folder, [
+        (0, at, MILLISECOND, ["main", "parse", "lex" if at % 3 else "hash"]) if at < 600 else
+        (1, at, MILLISECOND, ["main", "render", "draw" if at % 4 else "hash"]) for at in range(1000)])
+
+
+@pytest.mark.once
+def test_zoom_search_and_time_range(show, phases):
+    page = show()
+    assert page.box(2, 0.9)[::2] == ["render", "40.0% · 400 ms · 400 samples"]
+    page.click_at(*page.box_point(2, 0.9))
+    assert [page.box(3, across)[0] for across in (0.05, 0.7, 0.8)] == ["draw", "draw", "hash"]
+    page.press("Escape")
+    assert page.box(3, 0.05)[0] == "lex"
+
+    plain = page.hue(3, 0.5)
+    page.press("/", *"HASH", "Enter")
+    assert page.text("#matches") == "1 function, in 30.0%"
+    assert page.hue(3, 0.2) is None and abs(page.hue(3, 0.5) - plain) > 30
+    page.press("Escape", "/", *"/^(lex|draw)$/", "Enter")
+    assert page.text("#matches") == "2 functions, in 70.0%"
+    page.press("Escape")
+
+    page.drag_time(0.7, 0.9)
+    assert page.box(2, 0.05)[0] == "render"
+    assert page.own_samples() == {"draw": pytest.approx(150, abs=3), "hash": pytest.approx(50, abs=2)}
+    page.press("Escape")
+    assert page.own_samples() == {"lex": 400, "draw": 300, "hash": 300}
+
+
+@pytest.mark.once
+def test_inverting_threads_and_neighbours(show, phases):
+    page = show()
+    page.press("i")
+    assert page.box(1, 0.1)[0] == "lex"
+    page.press("/", *"hash", "Enter", "2", "ArrowDown")
+    assert page.neighbours() == ["Called by", "parse 66.7%", "render 33.3%", "Calls"]
+    page.press("Escape", "Escape")
+    page.click("#functions th:nth-child(4) button")
+    assert [name for name, *_ in page.rows()] == ["draw", "hash", "lex", "main", "parse", "render"]
+    page.press("r", "ArrowDown", "ArrowDown")
+    assert page.own_samples() == {"draw": 300, "hash": 100}
+
+
+@pytest.mark.once
+def test_the_keyboard_zooms_and_the_theme_follows_the_system(show, phases):
+    page = show(dark=True)
+    page.press("ArrowDown", "ArrowDown", "ArrowRight", "Enter")
+    assert page.box(2, 0.05)[0] == "render"
+
+    def brightness():
+        return page.on("body", r"Number(/\d+/.exec(getComputedStyle(e).backgroundColor)[0])")[0]
+
+    assert brightness() < 60
+    page.press("t")
+    assert brightness() > 200
+
+
+@pytest.mark.once
+def test_filters_apply(show, phases):
+    assert show("--tid", 8).own_samples() == {"draw": 300, "hash": 100}
+
+
+def test_names_stay_text(sonde, show):
+    names = {"f<[u8; 2]> </script>": None, "<img src=x onerror=alert(1)>": None, '"&amp;\'<!--': None,
+             b"bell\x07\x1b[31m": r"bell\x07\x1b[31m", b"bad\xff": r"bad\xff", b"bad\xfe": r"bad\xfe"}
+    write_recording(sonde.folder, [(0, at, 1, [name]) for at, name in enumerate(names)], threads=["[io pool; 0]"])
+    page = show("--title", "</title><b>")
+    assert page.text("#title") == "</title><b>"
+    assert page.text("#tracks .clip") == "[io pool; 0]"
+    expected = {shown or name for name, shown in names.items()}
+    assert {page.box(1, (at + 0.5) / len(names))[0] for at in range(len(names))} == expected
+    assert page.own_samples() == dict.fromkeys(expected, 1)
+    page.press("3")
+    assert page.on("img, #title b", "e.outerHTML") == []
+
+
+@pytest.mark.once
+def test_waits_weigh_their_time_and_reach_back(sonde, show):
+    naps = [(0, at, 10 * MILLISECOND, ["nap"]) for at in range(0, 250, 10)]
+    write_recording(sonde.folder, [*naps, (0, 1000, 750 * MILLISECOND, ["queue_up"])], event="offcpu-time")
+    page = show()
+    assert page.box(1, 0.5)[::2] == ["queue_up", "75.0% · 750 ms · 1 wait"]
+    page.drag_time(0.4, 0.6)
+    name, _, cost = page.box(1, 0.5)
+    assert (name, float(cost.split()[2])) == ("queue_up", pytest.approx(200, abs=5))
+
+
+@pytest.mark.once
+def test_long_names_and_a_long_trunk(sonde, show):
+    trunk, arguments = [f"outer{depth}" for depth in range(40)], "std::pair<int, long>, " * 6
+    names = {f"std::operator< <{arguments}char>": "std::operator<", f"run<main()::<lambda()>, {arguments}A>": "run",
+             f"map<{arguments}fn() -> u8>::find": "map::find"}
+    write_recording(sonde.folder, [(0, at, 1, [*trunk, name, *trunk]) for at, name in enumerate(names)])
+    page = show()
+    assert page.text("#title") == "app"
+    assert page.box(41, 0.5)[0] in names
+    assert set(names.values()) < {name for name, *_ in page.rows()}
+
+
+def test_a_recording_without_samples(sonde, show):
+    write_recording(sonde.folder, [])
+    page = show()
+    assert page.box(0, 0.5)[0] == "No samples here"
+    page.press("i", "z", "f", "r", "3")
+    assert page.rows() == []
+
+
+@pytest.mark.threads
+def test_a_real_program_has_every_sample_and_its_code(sonde, show, compile):
+    page = show("--", compile("ratio.c"))
+    reported = self_samples(sonde("report", "--format", "json").stdout)
+    shown = page.own_samples()
+    assert sum(shown.values()) == reported.total()
+    assert (shown["heavy"], shown["light"]) == (reported["heavy"], reported["light"])
+    assert page.on("#tabs :not([hidden])", "e.textContent") == ["Flame graph", "Functions", "Code"]
+    page.press("3")
+    source, instructions = page.on("#code .pane", "e.innerText")
+    assert "SPINNER(heavy)" in source and instructions.startswith("Instructions at 0x")
+    page = show("--no-source")
+    page.press("3")
+    assert "SPINNER(heavy)" not in page.text("#code")
+
+
+@needs_x86
+def test_value_histograms(sonde, show, compile):
+    page = show("--values", "--", compile("values_known.c"), "shares", 1000000)
+    functions = json.loads(sonde("values", "--format", "json").stdout)["functions"]
+    [size] = [each for function in functions if function["symbol"] == "leaf"
+              for each in function["parameters"] if each["name"] == "size"]
+    page.press("4")
+    page.wait_for("#values .card")
+    [card] = [text for text in page.on("#values .card", "e.innerText") if "leaf(" in text.splitlines()[0]]
+    value, share = re.search(r"^size .*\n+(\S+)\n+([\d.]+)%", card, re.MULTILINE).groups()
+    assert value == size["values"][0]["value"]
+    assert float(share) == pytest.approx(100 * size["values"][0]["count"] / size["available"], abs=0.06)
+    assert show().on("#tab-values", "e.hidden") == [False]
+    assert show("--no-values").on("#tab-values", "e.hidden") == [True]
+
+
+@needs_x86
+def test_cache_line_maps(sonde, show, compile):
+    page = show("--sharing", "--", compile("sharing.c", "-O2 -g -pthread"), "adjacent", "global", 100)
+    lines = json.loads(sonde("sharing", "--format", "json").stdout)["lines"]
+    if not lines:
+        pytest.skip("the two threads never ran at the same time")
+    page.click("#tab-sharing")
+    page.wait_for("#sharing .card")
+    assert page.on("#sharing .card h3", "e.textContent")[0] == f"False sharing in {lines[0]['variable']}"
+    places = page.on("#sharing .card:first-of-type .bytes .native", "parseFloat(e.style.left) * 64 / 100")
+    assert places == [access["offset"] for access in lines[0]["accesses"] if access["write"]]
+
+
+def test_a_panel_that_cannot_be_had(sonde, phases):
+    assert "register" in sonde("export", "--values", status=1).stderr
+    assert not (sonde.folder / "profile.html").exists()
+    assert "html" in sonde("export", "--format", "svg", "--sharing", status=2).stderr
+
+
+def test_two_kinds_of_core_are_one_profile(sonde, show, compile):
+    hybrids.app(compile, hybrids.SPLIT).write(sonde.folder)
+    page = show()
+    assert page.own_samples() == {"f1": 8, "f2": 4}
+    assert page.on("#event", "[e.hidden, e.value]") == [[True, "cycles:P"]]
+    page = show("--no-hybrid-merge")
+    assert page.on("#event option", "e.value") == ["cpu_atom/cycles/P", "cpu_core/cycles/P"]
