@@ -6,8 +6,6 @@ tool_sources += files(
   'annotation/functions.c',
   'annotation/search.c',
   'annotation/source_files.c',
-  'archive/inventory.c',
-  'archive/packing.c',
   'diff/comparison.c',
   'diff/course.c',
   'diff/nameless.c',

@@ -13,7 +13,7 @@
 #include "view/report/top_text.h"
 
 enum {
-	/* In nanoseconds. A browser is refreshed sooner at first, so that it does not stay empty. */
+	/* In nanoseconds. A TUI is refreshed sooner at first, so that it does not stay empty. */
 	FIRST_DELAY = 400 * MILLISECOND,
 	/* A recorder that has samples ends a round several times in this. */
 	SILENCE = 600 * MILLISECOND,
@@ -40,7 +40,7 @@ struct top {
 	const struct top_plan *plan;
 	struct feed feed;
 	struct signals signals;
-	struct browser_screen screen;
+	struct tui_screen screen;
 	struct chapter *current, *shown; /* the same, but until a refresh after a renewal */
 	int next_stream; /* while a renewal is under way; else -1 */
 	uint64_t slice_start, delay;
@@ -105,9 +105,8 @@ static struct error *show(struct top *top)
 		return top_text_write(&(struct top_text){ live->engine, &live->window, &plan->view.style,
 							  plan->view.subject, seconds, plan->most_rows },
 				      STDOUT_FILENO);
-	return browser_show(top->screen.browser,
-			    &(struct browser_data){ live->engine, &live->window, seconds, top->ended,
-						    &top->feed.notes, &top->feed.output });
+	return tui_show(top->screen.tui, &(struct tui_data){ live->engine, &live->window, seconds, top->ended,
+							     &top->feed.notes, &top->feed.output });
 }
 
 static struct error *watch_memory(struct top *top)
@@ -146,7 +145,7 @@ static struct error *advance(struct top *top, bool forget)
 
 static bool is_paused(const struct top *top)
 {
-	return top->plan->browses && browser_wishes(top->screen.browser)->pause;
+	return top->plan->browses && tui_wishes(top->screen.tui)->pause;
 }
 
 static struct error *refresh(struct top *top)
@@ -165,7 +164,7 @@ static struct error *refresh(struct top *top)
 /* A window that went on after a pause would mix the present with the past. */
 static struct error *obey_wishes(struct top *top, bool *changed)
 {
-	struct browser_wishes *wishes = browser_wishes(top->screen.browser);
+	struct tui_wishes *wishes = tui_wishes(top->screen.tui);
 
 	*changed = !top->ended && (wishes->forget || (top->was_paused && !wishes->pause));
 	top->was_paused = wishes->pause;
@@ -184,7 +183,7 @@ static struct error *end_chapter(struct top *top)
 		if (dup2(top->next_stream, STDIN_FILENO) < 0)
 			return error_system(errno, "cannot read from the recorder");
 		file_close(&top->next_stream);
-		/* Tables miss no sample, and a browser keeps its pace. */
+		/* Tables miss no sample, and a TUI keeps its pace. */
 		TRY(top->plan->browses ? NULL : advance(top, false));
 		TRY(begin_chapter(top, &begun));
 	}
@@ -230,7 +229,7 @@ static int time_to_wait(const struct top *top)
 static struct error *respond(struct top *top)
 {
 	for (bool changed = true; changed;) {
-		TRY(browser_respond(top->screen.browser));
+		TRY(tui_respond(top->screen.tui));
 		TRY(obey_wishes(top, &changed));
 	}
 	return NULL;
@@ -240,7 +239,7 @@ static struct error *loop(struct top *top)
 {
 	bool browses = top->plan->browses;
 
-	while (browses ? !browser_wishes(top->screen.browser)->quit : !top->ended) {
+	while (browses ? !tui_wishes(top->screen.tui)->quit : !top->ended) {
 		struct pollfd waits[WAIT_COUNT] = { { -1 },
 						    { top->signals.stop_fd, POLLIN },
 						    { top->ended ? -1 : STDIN_FILENO, POLLIN },

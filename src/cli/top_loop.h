@@ -9,13 +9,13 @@
 
 #include "cli/input.h"
 #include "cli/options/record.h"
-#include "view/browser/browser.h"
+#include "view/tui/tui.h"
 
 struct top_plan {
 	const struct record_settings *record;
 	char **command; /* or NULL */
 	const struct input_settings *input;
-	struct browser_options view;
+	struct tui_options view;
 	bool browses; /* otherwise a table is printed at each refresh */
 	size_t most_rows; /* of such a table */
 	uint64_t delay, window; /* in nanoseconds */

@@ -14,10 +14,6 @@ tool_sources += files(
   'export/pprof.c',
   'export/svg.c',
   'export/title.c',
-  'inject/images.c',
-  'inject/plan.c',
-  'inject/records.c',
-  'inject/rewrite.c',
   'inspect/attr.c',
   'inspect/dump.c',
   'inspect/dump_sample.c',
@@ -46,5 +42,5 @@ tool_sources += files(
   'values/json.c',
   'values/text.c',
 )
-subdir('browser')
 subdir('html')
+subdir('tui')

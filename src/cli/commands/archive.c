@@ -1,13 +1,13 @@
 /* `sonde archive`: one file with a recording and all that names its code. */
 #include <fcntl.h>
 
-#include "analysis/archive/packing.h"
 #include "base/file.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "record/output.h"
+#include "transform/archive/packing.h"
 
 struct archive_settings {
 	struct input_settings input;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "analysis/archive/inventory.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -14,6 +13,7 @@
 #include "image/cache.h"
 #include "image/cache_place.h"
 #include "image/fingerprint.h"
+#include "transform/archive/inventory.h"
 
 struct cache_settings {
 	text_list add, update, remove, purge;

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "analysis/archive/inventory.h"
 #include "base/file.h"
 #include "base/privilege.h"
 #include "base/text.h"
@@ -12,6 +11,7 @@
 #include "format/kallsyms.h"
 #include "image/elf_file.h"
 #include "record/kernel/kernel.h"
+#include "transform/archive/inventory.h"
 #include "view/json.h"
 
 struct list_settings {

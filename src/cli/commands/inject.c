@@ -12,8 +12,8 @@
 #include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "record/output.h"
-#include "view/inject/images.h"
-#include "view/inject/rewrite.h"
+#include "transform/inject/images.h"
+#include "transform/inject/rewrite.h"
 
 struct inject_settings {
 	struct input_settings input;

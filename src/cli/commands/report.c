@@ -55,7 +55,7 @@ static const struct option_spec report_options[] = {
 	  "Print the rows alone, with no headings and no warnings." },
 	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print text in perf's layout, even on a terminal." },
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
-	  "Open the browser, which is the default on a terminal. In it, ? lists the keys." },
+	  "Open the TUI, which is the default on a terminal. In it, ? lists the keys." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
@@ -243,22 +243,22 @@ static struct error *build_hotspots(struct hotspots *hotspots, const struct engi
 }
 
 /* Options that shape only the text ask for the text. */
-static bool wants_browser(const struct settings *settings)
+static bool wants_tui(const struct settings *settings)
 {
 	return settings->tui ||
 	       (!settings->stdio && !settings->format && !settings->graph && !settings->quiet &&
 		!settings->separator && !settings->header && terminal_is_at_hand());
 }
 
-/* Leaves `*done` false where text must stand in for the browser. */
+/* Leaves `*done` false where text must stand in for the TUI. */
 static struct error *browse(const struct settings *settings, struct session *session,
 			    const struct profile *profile, const struct report_style *style, bool branches,
 			    bool *done)
 {
-	CLEANUP(screen_close) struct browser_screen screen = { 0 };
-	struct browser_options options = { session->engine->metadata->path, *style, .branches = branches,
-					   .hide_unnamed = settings->hide_unnamed,
-					   .symfs = settings->input.symfs };
+	CLEANUP(screen_close) struct tui_screen screen = { 0 };
+	struct tui_options options = { session->engine->metadata->path, *style, .branches = branches,
+				       .hide_unnamed = settings->hide_unnamed,
+				       .symfs = settings->input.symfs };
 
 	options.style.children &= settings->children == CHOICE_YES;
 
@@ -267,8 +267,8 @@ static struct error *browse(const struct settings *settings, struct session *ses
 	if (error && settings->tui)
 		return error;
 	notes_add_error(&session->engine->notes, error);
-	*done = screen.browser;
-	return *done ? screen_browse(&screen, &(struct browser_data){ session->engine, profile }) : NULL;
+	*done = screen.tui;
+	return *done ? screen_browse(&screen, &(struct tui_data){ session->engine, profile }) : NULL;
 }
 
 /* An id means something only with its host. */
@@ -294,7 +294,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 	if (!engine->combined)
 		TRY(check_recording(settings, engine->metadata, style, &stacks));
 	make_plan(settings, engine, json, stacks, style, plan);
-	if (wants_browser(settings)) {
+	if (wants_tui(settings)) {
 		plan->profile.threads = true;
 		plan->profile.stacks = !plan->profile.branches;
 		plan->profile.cpus = engine->combined || metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
@@ -322,7 +322,7 @@ static struct error *report(const struct settings *settings, struct session *ses
 
 	TRY(collect(settings, session, json, style, &plan, &profile));
 	TRY(input_keep(session));
-	if (wants_browser(settings))
+	if (wants_tui(settings))
 		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
 	if (browsed)
 		return input_warn(session);
@@ -373,7 +373,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return inspect_dump(input_source(&session));
 	if (settings->stats)
 		return inspect_stats(input_source(&session));
-	session.merges_hybrid = format == FORMAT_JSON || wants_browser(settings);
+	session.merges_hybrid = format == FORMAT_JSON || wants_tui(settings);
 	TRY(input_open(&settings->input, &session));
 	return report(settings, &session, format == FORMAT_JSON, &style);
 }
@@ -390,7 +390,7 @@ const struct command report_command = {
 	.summary = "Show where the time went: functions, their callers and callees",
 	.about = "Given a command after --, it first records that command into perf.data, with whole stacks "
 		 "and with JIT code switched on. Otherwise it reads a recording by sonde or perf. On a "
-		 "terminal it opens a browser; elsewhere it prints perf's layout.",
+		 "terminal it opens a TUI; elsewhere it prints perf's layout.",
 	.manual = "report.md",
 	.usage = "[OPTIONS] [-- COMMAND]",
 	.examples =

@@ -49,7 +49,7 @@ static const struct option_spec sampling_options[] = {
 	  "Samples a second. Default: 3919, and less for a machine of over 8 processors." },
 	{ 'c', "count", OPTION_NUMBER, AT(record.period), "N", "Take a sample every N events instead." },
 	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
-	  "Print each row's callers in a table. The browser has them anyway." },
+	  "Print each row's callers in a table. The TUI has them anyway." },
 	{ 0, "call-graph", OPTION_TEXT, AT(record.call_graph), "METHOD",
 	  "The same, and how to find them: auto (the default), fp, dwarf or lbr; see `sonde record "
 	  "--help`." },
@@ -81,7 +81,7 @@ static const struct option_spec view_options[] = {
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print a table at each refresh, as without a terminal." },
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
-	  "Open the browser, which is the default. In it, ? lists the keys." },
+	  "Open the TUI, which is the default. In it, ? lists the keys." },
 	{ 'E', "entries", OPTION_NUMBER, AT(rows), "N", "The rows of a printed table. Default: 20." },
 	{ 0, "max-growth", OPTION_NUMBER, AT(growth), "MB",
 	  "Forget ended processes and unused binaries once memory has grown by this much. Default: 64." },
@@ -222,7 +222,7 @@ static struct error *plan_view(struct job *job)
 		min_u64(settings->growth.given ? settings->growth.value : DEFAULT_GROWTH_MEGABYTES,
 			UINT32_MAX)
 		<< 20;
-	plan->view = (struct browser_options){ .live = true, .symfs = settings->input.symfs };
+	plan->view = (struct tui_options){ .live = true, .symfs = settings->input.symfs };
 	*style = (struct report_style){ .children = settings->children,
 					.sample_counts = settings->sample_counts,
 					.periods = settings->periods,

@@ -21,5 +21,5 @@ void console_show_download(const char *what, uint64_t done, uint64_t size);
 /* Whether that line is on the terminal. Safe from any thread. */
 bool console_is_downloading(void);
 
-/* For while a browser has the terminal. */
+/* For while a TUI has the terminal. */
 void console_hide_downloads(bool hidden);

@@ -32,7 +32,7 @@ static void give_back_and_die(int signal_number)
 	raise(signal_number);
 }
 
-struct error *screen_open(struct browser_screen *screen, const struct browser_options *options)
+struct error *screen_open(struct tui_screen *screen, const struct tui_options *options)
 {
 	struct sigaction guard = { .sa_handler = give_back_and_die, .sa_flags = SA_ONSTACK };
 
@@ -45,28 +45,28 @@ struct error *screen_open(struct browser_screen *screen, const struct browser_op
 	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
 		if (earlier_actions[i].sa_handler != SIG_IGN)
 			sigaction(fatal_signals[i], &guard, NULL);
-	return browser_create(options, screen->terminal, &screen->browser);
+	return tui_create(options, screen->terminal, &screen->tui);
 }
 
-void screen_close(struct browser_screen *screen)
+void screen_close(struct tui_screen *screen)
 {
-	browser_destroy(screen->browser);
+	tui_destroy(screen->tui);
 	if (screen->terminal) {
 		terminal_close(screen->terminal);
 		restore_actions();
 		console_hide_downloads(false);
 	}
-	*screen = (struct browser_screen){ 0 };
+	*screen = (struct tui_screen){ 0 };
 }
 
-struct error *screen_browse(struct browser_screen *screen, const struct browser_data *data)
+struct error *screen_browse(struct tui_screen *screen, const struct tui_data *data)
 {
 	struct pollfd keyboard;
 
-	TRY(browser_show(screen->browser, data));
+	TRY(tui_show(screen->tui, data));
 	for (;;) {
-		TRY(browser_respond(screen->browser));
-		if (browser_wishes(screen->browser)->quit)
+		TRY(tui_respond(screen->tui));
+		if (tui_wishes(screen->tui)->quit)
 			return NULL;
 		terminal_wait(screen->terminal, &keyboard, 1, -1);
 	}

@@ -23,7 +23,7 @@ struct member {
 };
 
 struct writing {
-	struct script_pen *pen;
+	struct script_writer *writer;
 	const struct item *item;
 	struct buffer *out;
 	struct cursor body;
@@ -92,7 +92,7 @@ static void write_read(struct writing *writing)
 		return;
 	write_event(writing);
 	sample_read_counters(&writing->body, writing->item->event->attr.read_format, &counters);
-	jsonl_counters(writing->pen, writing->item, &counters);
+	jsonl_counters(writing->writer, writing->item, &counters);
 }
 
 static void write_namespaces(struct writing *writing)
@@ -205,7 +205,7 @@ static const struct layout layouts[] = {
 static void write_counter_id(struct writing *writing, const char *key)
 {
 	uint64_t id = cursor_u64(&writing->body);
-	const struct event *event = metadata_event_of_id(writing->pen->context->engine->metadata, id);
+	const struct event *event = metadata_event_of_id(writing->writer->context->engine->metadata, id);
 
 	jsonl_unsigned(writing->out, key, id);
 	jsonl_text(writing->out, "event", event ? event->name : NULL);
@@ -266,12 +266,12 @@ static void write_stamp(struct buffer *out, const struct item *item, const struc
 }
 
 /* Returns false if the record is too short for its type. */
-static bool write_known(struct script_pen *pen, const struct item *item, const char *name)
+static bool write_known(struct script_writer *writer, const struct item *item, const char *name)
 {
 	static const struct layout opaque = { 0 };
 	uint32_t type = item->record.type;
 	const struct layout *layout = type < ARRAY_SIZE(layouts) ? &layouts[type] : &opaque;
-	struct writing writing = { pen, item, &pen->out, record_body(&item->record) };
+	struct writing writing = { writer, item, &writer->out, record_body(&item->record) };
 
 	write_type(writing.out, layout->type ? layout->type : name);
 	write_stamp(writing.out, item, layout);
@@ -289,13 +289,13 @@ static bool write_known(struct script_pen *pen, const struct item *item, const c
 	return !writing.body.overrun;
 }
 
-void jsonl_record(struct script_pen *pen, const struct item *item)
+void jsonl_record(struct script_writer *writer, const struct item *item)
 {
 	const char *name = record_type_name(item->record.type);
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 	size_t start = out->size;
 
-	if (!name || !write_known(pen, item, name)) {
+	if (!name || !write_known(writer, item, name)) {
 		out->size = start;
 		jsonl_begin(out, name ? "damaged" : "unknown");
 		jsonl_unsigned(out, "number", item->record.type);

@@ -54,41 +54,41 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 
 static const struct frame_style sampled_style = { write_sampled }, stacked_style = { write_stacked };
 
-static void write_stack(struct script_pen *pen, const struct item *item)
+static void write_stack(struct script_writer *writer, const struct item *item)
 {
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 
 	jsonl_array(out, "stack");
 	for (size_t i = 0; i < item->depth; i++) {
 		jsonl_item_start(out, i, "");
-		frame_texts_append(pen->stacked, out, item->stack[i], &stacked_style);
+		frame_texts_append(writer->stacked, out, item->stack[i], &stacked_style);
 	}
 	buffer_char(out, ']');
 	if (item->stack_end != UNWIND_COMPLETE)
 		jsonl_text(out, "stack_end", unwind_end_text(item->stack_end)->name);
 }
 
-static void write_branch_end(struct script_pen *pen, struct located end)
+static void write_branch_end(struct script_writer *writer, struct located end)
 {
-	buffer_char(&pen->out, '{');
-	frame_texts_append(pen->sampled, &pen->out, end, &sampled_style);
-	buffer_char(&pen->out, '}');
+	buffer_char(&writer->out, '{');
+	frame_texts_append(writer->sampled, &writer->out, end, &sampled_style);
+	buffer_char(&writer->out, '}');
 }
 
-static void write_branches(struct script_pen *pen, const struct item *item, const struct sample *sample)
+static void write_branches(struct script_writer *writer, const struct item *item, const struct sample *sample)
 {
 	static const char *const speculations[] = { NULL, "wrong-path", "not-speculative", "correct-path" };
 	static const char *const privileges[8] = { NULL, "user", "kernel", "hypervisor" };
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 
 	jsonl_array(out, "branches");
 	for (size_t i = 0; i < sample_branch_count(sample); i++) {
 		struct sample_branch branch = sample_branch(sample, i);
 
 		jsonl_item_start(out, i, "{\"from\": ");
-		write_branch_end(pen, item->branches[2 * i]);
+		write_branch_end(writer, item->branches[2 * i]);
 		jsonl_key(out, "to");
-		write_branch_end(pen, item->branches[2 * i + 1]);
+		write_branch_end(writer, item->branches[2 * i + 1]);
 		if (branch.predicted || branch.mispredicted)
 			jsonl_bool(out, "mispredicted", branch.mispredicted);
 		jsonl_bool(out, "in_transaction", branch.in_transaction);
@@ -139,10 +139,11 @@ static uint64_t step_of(const struct item *item, const struct event *event)
 	return 0;
 }
 
-void jsonl_counters(struct script_pen *pen, const struct item *item, const struct sample_counters *counters)
+void jsonl_counters(struct script_writer *writer, const struct item *item,
+		    const struct sample_counters *counters)
 {
-	const struct metadata *metadata = pen->context->engine->metadata;
-	struct buffer *out = &pen->out;
+	const struct metadata *metadata = writer->context->engine->metadata;
+	struct buffer *out = &writer->out;
 	bool has_ids = counters->format & PERF_FORMAT_ID;
 
 	jsonl_array(out, "read");
@@ -260,23 +261,23 @@ static void write_fields(struct buffer *out, const struct tracepoint *tracepoint
 	buffer_char(out, '}');
 }
 
-static void write_payloads(struct script_pen *pen, const struct item *item, const struct sample *sample)
+static void write_payloads(struct script_writer *writer, const struct item *item, const struct sample *sample)
 {
-	const struct script_context *context = pen->context;
+	const struct script_context *context = writer->context;
 	const struct tracepoint *tracepoint = context->events.items[item->event->index].tracepoint;
 	uint64_t type = sample->event->attr.sample_type;
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 
 	if (type & PERF_SAMPLE_CGROUP) {
 		jsonl_unsigned(out, "cgroup_id", sample->cgroup);
 		jsonl_text(out, "cgroup", script_cgroup_path(context, sample->cgroup));
 	}
 	if (type & PERF_SAMPLE_READ)
-		jsonl_counters(pen, item, &sample->counters);
+		jsonl_counters(writer, item, &sample->counters);
 	write_registers(out, "iregs", context->engine->metadata->arch, &sample->interrupt_registers);
 	write_registers(out, "uregs", context->engine->metadata->arch, &sample->user_registers);
 	if (type & PERF_SAMPLE_BRANCH_STACK)
-		write_branches(pen, item, sample);
+		write_branches(writer, item, sample);
 	if (type & PERF_SAMPLE_STACK_USER)
 		jsonl_unsigned(out, "user_stack_size", sample->user_stack.size);
 	if (type & PERF_SAMPLE_AUX)
@@ -287,26 +288,26 @@ static void write_payloads(struct script_pen *pen, const struct item *item, cons
 		write_fields(out, tracepoint, sample->raw);
 }
 
-void jsonl_sample(struct script_pen *pen, const struct item *item)
+void jsonl_sample(struct script_writer *writer, const struct item *item)
 {
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 	struct sample sample;
 
 	if (!sample_decode(&item->record, item->event, &sample))
 		return;
 	jsonl_begin(out, "sample");
 	jsonl_key(out, "event");
-	buffer_string(out, pen->context->events.items[item->event->index].label);
+	buffer_string(out, writer->context->events.items[item->event->index].label);
 	write_origin(out, item, &sample);
 	if (event_samples(item->event, PERF_SAMPLE_IP)) {
 		buffer_string(out, ", ");
-		frame_texts_append(pen->sampled, out, (struct located){ sample.ip, .frame = item->frame },
+		frame_texts_append(writer->sampled, out, (struct located){ sample.ip, .frame = item->frame },
 				   &sampled_style);
 	} else {
 		jsonl_text(out, "symbol", UNKNOWN_NAME);
 	}
-	write_stack(pen, item);
+	write_stack(writer, item);
 	write_memory_access(out, &sample);
-	write_payloads(pen, item, &sample);
+	write_payloads(writer, item, &sample);
 	jsonl_end(out);
 }

@@ -15,7 +15,7 @@ struct output {
 	struct script_context context;
 	int fd;
 	struct sequence *sequence;
-	struct script_pen *pens; /* by worker */
+	struct script_writer *writers; /* by worker */
 	struct interner texts; /* the labels and cgroup paths */
 	size_t traced_events; /* what the tracepoints were made from */
 	const uint8_t *tracing_data;
@@ -144,19 +144,19 @@ static struct error *write_in_turn(struct output *output, size_t slice, struct b
 static struct error *write_slice(void *context, unsigned worker, size_t slice)
 {
 	struct output *output = context;
-	struct script_pen *pen = &output->pens[worker];
+	struct script_writer *writer = &output->writers[worker];
 	size_t end = min_u64((slice + 1) * SLICE_ITEMS, output->window.count);
 
-	pen->context = &output->context;
-	pen->previous_time = output->times_before.items[slice];
+	writer->context = &output->context;
+	writer->previous_time = output->times_before.items[slice];
 	for (size_t i = slice * SLICE_ITEMS; i < end; i++) {
-		script_foresee(pen, &output->window.items[i], end - i);
+		script_foresee(writer, &output->window.items[i], end - i);
 		if (output->context.options->jsonl)
-			jsonl_item(pen, &output->window.items[i]);
+			jsonl_item(writer, &output->window.items[i]);
 		else
-			script_text_item(pen, &output->window.items[i]);
+			script_text_item(writer, &output->window.items[i]);
 	}
-	return write_in_turn(output, slice, &pen->out);
+	return write_in_turn(output, slice, &writer->out);
 }
 
 static enum frame_detail detail_for(const struct engine *engine, uint32_t fields)
@@ -198,17 +198,17 @@ static struct error *start_sequence(struct output *output)
 
 static void output_free(struct output *output)
 {
-	for (unsigned i = 0; output->pens && i < output->context.engine->jobs; i++) {
-		struct script_pen *pen = &output->pens[i];
+	for (unsigned i = 0; output->writers && i < output->context.engine->jobs; i++) {
+		struct script_writer *writer = &output->writers[i];
 
 		for (size_t style = 0; style <= FIELDS_OF_PLACES; style++) {
-			frame_texts_free(&pen->sampled[style]);
-			frame_texts_free(&pen->stacked[style]);
+			frame_texts_free(&writer->sampled[style]);
+			frame_texts_free(&writer->stacked[style]);
 		}
-		buffer_free(&pen->out);
+		buffer_free(&writer->out);
 	}
 	parallel_team_destroy(output->team);
-	free(output->pens);
+	free(output->writers);
 	sequence_destroy(output->sequence);
 	tracepoints_destroy(output->context.tracepoints);
 	vector_free(&output->context.events);
@@ -223,9 +223,9 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 	CLEANUP(output_free)
 	struct output output = { .context = { options, engine, .code.sources.paths = options->sources },
 				 .fd = fd,
-				 .pens = calloc(engine->jobs, sizeof(struct script_pen)) };
+				 .writers = calloc(engine->jobs, sizeof(struct script_writer)) };
 
-	TRY_ALLOC(output.pens);
+	TRY_ALLOC(output.writers);
 	TRY(parallel_team_create(engine->jobs, &output.team));
 	TRY(start_sequence(&output));
 	for (;;) {

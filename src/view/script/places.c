@@ -69,12 +69,12 @@ static void write_sampled(struct buffer *out, const struct frame *frame, const s
 	write_source_line(out, frame, frame_innermost(frame), style);
 }
 
-void script_sampled_place(struct script_pen *pen, struct located place, uint32_t fields)
+void script_sampled_place(struct script_writer *writer, struct located place, uint32_t fields)
 {
 	struct frame_style style = { write_sampled, ADDRESS_WIDTH, fields,
-				     pen->context->options->full_paths };
+				     writer->context->options->full_paths };
 
-	frame_texts_append(&pen->sampled[fields & FIELDS_OF_PLACES], &pen->out, place, &style);
+	frame_texts_append(&writer->sampled[fields & FIELDS_OF_PLACES], &writer->out, place, &style);
 }
 
 /* Stacks and `brstackoff` give a place in a user's binary by its offset in the file. */
@@ -100,12 +100,12 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 	}
 }
 
-static const struct frame_texts *stacked_texts(const struct script_pen *pen, const struct item *item)
+static const struct frame_texts *stacked_texts(const struct script_writer *writer, const struct item *item)
 {
-	return &pen->stacked[pen->context->events.items[item->event->index].fields & FIELDS_OF_PLACES];
+	return &writer->stacked[writer->context->events.items[item->event->index].fields & FIELDS_OF_PLACES];
 }
 
-void script_foresee(const struct script_pen *pen, const struct item *item, size_t items_left)
+void script_foresee(const struct script_writer *writer, const struct item *item, size_t items_left)
 {
 	const struct item *end = item + items_left;
 
@@ -115,12 +115,12 @@ void script_foresee(const struct script_pen *pen, const struct item *item, size_
 	item += FETCH_AHEAD;
 	prefetch_start(item->record.bytes, item->record.size);
 	if (item->depth)
-		frame_texts_prefetch_bytes(stacked_texts(pen, item), item->stack[0].frame);
+		frame_texts_prefetch_bytes(stacked_texts(writer, item), item->stack[0].frame);
 	if (end - item <= FETCH_AHEAD)
 		return;
 	item += FETCH_AHEAD;
 	if (item->depth)
-		frame_texts_prefetch_entry(stacked_texts(pen, item), item->stack[0].frame);
+		frame_texts_prefetch_entry(stacked_texts(writer, item), item->stack[0].frame);
 	if (end - item <= FETCH_AHEAD)
 		return;
 	item += FETCH_AHEAD;
@@ -130,15 +130,15 @@ void script_foresee(const struct script_pen *pen, const struct item *item, size_
 	}
 }
 
-void script_stack(struct script_pen *pen, const struct item *item, uint32_t fields)
+void script_stack(struct script_writer *writer, const struct item *item, uint32_t fields)
 {
 	struct frame_style style = { write_stacked, ADDRESS_WIDTH, fields,
-				     pen->context->options->full_paths };
-	struct frame_texts *texts = &pen->stacked[fields & FIELDS_OF_PLACES];
+				     writer->context->options->full_paths };
+	struct frame_texts *texts = &writer->stacked[fields & FIELDS_OF_PLACES];
 
-	buffer_char(&pen->out, '\n');
+	buffer_char(&writer->out, '\n');
 	for (size_t i = 0; i < item->depth; i++)
-		frame_texts_append(texts, &pen->out, item->stack[i], &style);
+		frame_texts_append(texts, &writer->out, item->stack[i], &style);
 }
 
 static void write_branch_end(struct buffer *out, struct located end, uint32_t fields)

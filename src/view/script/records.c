@@ -204,27 +204,27 @@ static void find_subject(const struct record *record, int32_t *pid, int32_t *tid
 	*tid = (int32_t)cursor_u32(&body);
 }
 
-static void write_start(struct script_pen *pen, const struct item *item)
+static void write_start(struct script_writer *writer, const struct item *item)
 {
 	struct sample_id stamp = record_read_stamp(&item->record, item->event);
 	int32_t pid = stamp.pid, tid = stamp.tid;
 
 	find_subject(&item->record, &pid, &tid);
 
-	const char *comm = timeline_task(pen->context->engine->timeline, pid, tid, item->moment).comm;
+	const char *comm = timeline_task(writer->context->engine->timeline, pid, tid, item->moment).comm;
 	struct line_start start = { comm, tid, stamp.pid, stamp.tid, stamp.cpu, stamp.time };
 
 	if (!stamp.fields)
 		start = (struct line_start){ comm, tid, pid, tid };
-	script_line_start(pen, &pen->context->events.items[item->event->index], &item->record, &start);
+	script_line_start(writer, &writer->context->events.items[item->event->index], &item->record, &start);
 }
 
-void script_record(struct script_pen *pen, const struct item *item)
+void script_record(struct script_writer *writer, const struct item *item)
 {
 	if (item->event)
-		write_start(pen, item);
-	buffer_string(&pen->out, "PERF_RECORD_");
-	buffer_string(&pen->out, record_type_name(item->record.type));
-	script_record_details(&pen->out, &item->record);
-	buffer_char(&pen->out, '\n');
+		write_start(writer, item);
+	buffer_string(&writer->out, "PERF_RECORD_");
+	buffer_string(&writer->out, record_type_name(item->record.type));
+	script_record_details(&writer->out, &item->record);
+	buffer_char(&writer->out, '\n');
 }

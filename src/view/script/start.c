@@ -57,43 +57,44 @@ static void write_misc(struct buffer *out, const struct record *record)
 }
 
 /* Records that a tool made up have time 0, and keep it. */
-static uint64_t shown_time(const struct script_pen *pen, uint64_t time)
+static uint64_t shown_time(const struct script_writer *writer, uint64_t time)
 {
 	uint64_t base = 0;
 
-	if (pen->context->options->time_base == TIME_SINCE_START)
-		base = pen->context->start_time;
-	else if (pen->context->options->time_base == TIME_SINCE_PREVIOUS)
-		base = pen->previous_time ? pen->previous_time : time;
+	if (writer->context->options->time_base == TIME_SINCE_START)
+		base = writer->context->start_time;
+	else if (writer->context->options->time_base == TIME_SINCE_PREVIOUS)
+		base = writer->previous_time ? writer->previous_time : time;
 	return time - min_u64(base, time);
 }
 
 /* Most lines have the same name as the one before, which then need not be looked through again. */
-static void write_comm(struct script_pen *pen, const struct line_start *start, int width)
+static void write_comm(struct script_writer *writer, const struct line_start *start, int width)
 {
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 	char room[TASK_NAME_SIZE];
 
-	if (start->comm && start->comm == pen->plain_comm) {
-		buffer_repeat(out, ' ', width - (ptrdiff_t)pen->plain_comm_length);
-		buffer_append(out, start->comm, pen->plain_comm_length);
+	if (start->comm && start->comm == writer->plain_comm) {
+		buffer_repeat(out, ' ', width - (ptrdiff_t)writer->plain_comm_length);
+		buffer_append(out, start->comm, writer->plain_comm_length);
 	} else {
 		text_append_padded(out, task_name(start->comm, start->comm_tid, room), width);
-		pen->plain_comm_length = start->comm ? strspn(start->comm, PLAIN_CHARACTERS) : 0;
-		pen->plain_comm = start->comm && !start->comm[pen->plain_comm_length] ? start->comm : NULL;
+		writer->plain_comm_length = start->comm ? strspn(start->comm, PLAIN_CHARACTERS) : 0;
+		writer->plain_comm =
+			start->comm && !start->comm[writer->plain_comm_length] ? start->comm : NULL;
 	}
 	buffer_char(out, ' ');
 }
 
-void script_line_start(struct script_pen *pen, const struct script_event *event, const struct record *record,
-		       const struct line_start *start)
+void script_line_start(struct script_writer *writer, const struct script_event *event,
+		       const struct record *record, const struct line_start *start)
 {
-	struct buffer *out = &pen->out;
-	bool nanoseconds = pen->context->options->nanoseconds;
+	struct buffer *out = &writer->out;
+	bool nanoseconds = writer->context->options->nanoseconds;
 	uint32_t fields = event->fields;
 
 	if (fields & FIELD_COMM)
-		write_comm(pen, start, event->with_stack && fields & FIELD_IP ? 0 : COMM_WIDTH);
+		write_comm(writer, start, event->with_stack && fields & FIELD_IP ? 0 : COMM_WIDTH);
 	if (fields & FIELD_PID) {
 		buffer_signed(out, start->pid, ID_WIDTH);
 		buffer_char(out, fields & FIELD_TID ? '/' : ' ');
@@ -110,10 +111,10 @@ void script_line_start(struct script_pen *pen, const struct script_event *event,
 	if (fields & FIELD_MISC)
 		write_misc(out, record);
 	if (fields & FIELD_TOD)
-		write_time_of_day(out, metadata_wall_time(pen->context->engine->metadata, start->time),
+		write_time_of_day(out, metadata_wall_time(writer->context->engine->metadata, start->time),
 				  nanoseconds);
 	if (fields & FIELD_TIME)
-		script_time(out, shown_time(pen, start->time), nanoseconds);
+		script_time(out, shown_time(writer, start->time), nanoseconds);
 	if (start->time)
-		pen->previous_time = start->time;
+		writer->previous_time = start->time;
 }

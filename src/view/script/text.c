@@ -51,13 +51,13 @@ static const char *name_kernel_function(void *context, uint64_t *address)
 	return symbol->name;
 }
 
-static void write_trace(struct script_pen *pen, const struct item *item, const struct sample *sample,
+static void write_trace(struct script_writer *writer, const struct item *item, const struct sample *sample,
 			const struct tracepoint *tracepoint)
 {
-	struct kernel_view view = { pen->context->engine, item->moment };
+	struct kernel_view view = { writer->context->engine, item->moment };
 
-	tracepoint_text(pen->context->tracepoints, tracepoint, sample->raw,
-			(struct kernel_namer){ name_kernel_function, &view }, &pen->out);
+	tracepoint_text(writer->context->tracepoints, tracepoint, sample->raw,
+			(struct kernel_namer){ name_kernel_function, &view }, &writer->out);
 }
 
 static void write_memory_access(struct buffer *out, const struct item *item, const struct sample *sample,
@@ -123,11 +123,11 @@ static void write_page_size(struct buffer *out, uint64_t size)
 	buffer_char(out, units[unit]);
 }
 
-static void write_after_code(struct script_pen *pen, const struct item *item, const struct sample *sample,
-			     uint32_t fields)
+static void write_after_code(struct script_writer *writer, const struct item *item,
+			     const struct sample *sample, uint32_t fields)
 {
-	struct buffer *out = &pen->out;
-	enum arch arch = pen->context->engine->metadata->arch;
+	struct buffer *out = &writer->out;
+	enum arch arch = writer->context->engine->metadata->arch;
 
 	if (fields & FIELD_IREGS)
 		write_registers(out, arch, &sample->interrupt_registers);
@@ -136,7 +136,7 @@ static void write_after_code(struct script_pen *pen, const struct item *item, co
 	if (fields & FIELDS_OF_BRANCHES)
 		script_branches(out, item, sample, fields);
 	if (fields & FIELDS_OF_CODE)
-		script_code_instruction(out, &pen->context->code, item->frame, fields);
+		script_code_instruction(out, &writer->context->code, item->frame, fields);
 	if (fields & FIELD_PHYS_ADDR)
 		buffer_hex_padded(out, sample->phys_addr, NUMBER_WIDTH, ' ');
 	if (fields & FIELD_DATA_PAGE_SIZE)
@@ -146,17 +146,17 @@ static void write_after_code(struct script_pen *pen, const struct item *item, co
 }
 
 /* `event` is the sample's own, or one whose counter it carries. */
-static void write_sample(struct script_pen *pen, const struct item *item, const struct sample *sample,
+static void write_sample(struct script_writer *writer, const struct item *item, const struct sample *sample,
 			 struct script_event event, uint64_t period)
 {
 	struct line_start start = { item->comm,	 sample->tid, sample->pid,
 				    sample->tid, sample->cpu, sample->time };
-	struct buffer *out = &pen->out;
+	struct buffer *out = &writer->out;
 	uint32_t fields = event.fields;
 
 	if (!fields)
 		return;
-	script_line_start(pen, &event, &item->record, &start);
+	script_line_start(writer, &event, &item->record, &start);
 	if (fields & FIELD_PERIOD) {
 		buffer_unsigned_padded(out, period, PERIOD_WIDTH, ' ');
 		buffer_char(out, ' ');
@@ -166,22 +166,22 @@ static void write_sample(struct script_pen *pen, const struct item *item, const 
 		buffer_string(out, ": ");
 	}
 	if (fields & FIELD_TRACE && event.tracepoint)
-		write_trace(pen, item, sample, event.tracepoint);
+		write_trace(writer, item, sample, event.tracepoint);
 	write_memory_access(out, item, sample, fields);
 	if (fields & FIELD_CGROUP) {
-		const char *path = script_cgroup_path(pen->context, sample->cgroup);
+		const char *path = script_cgroup_path(writer->context, sample->cgroup);
 
 		buffer_char(out, ' ');
 		text_append(out, path ? path : "unknown");
 	}
 	if (fields & FIELD_IP && event.with_stack)
-		script_stack(pen, item, fields);
+		script_stack(writer, item, fields);
 	else if (fields & FIELD_IP)
-		script_sampled_place(pen, (struct located){ sample->ip, .frame = item->frame }, fields);
-	write_after_code(pen, item, sample, fields);
+		script_sampled_place(writer, (struct located){ sample->ip, .frame = item->frame }, fields);
+	write_after_code(writer, item, sample, fields);
 	buffer_char(out, '\n');
 	if (fields & FIELDS_OF_CODE)
-		script_code_source(out, &pen->context->code, item->frame, fields);
+		script_code_source(out, &writer->context->code, item->frame, fields);
 }
 
 bool script_text_shows(const struct script_context *context, const struct item *item)
@@ -198,21 +198,21 @@ bool script_text_shows(const struct script_context *context, const struct item *
 	return false;
 }
 
-void script_text_item(struct script_pen *pen, const struct item *item)
+void script_text_item(struct script_writer *writer, const struct item *item)
 {
-	const struct script_event *events = pen->context->events.items;
+	const struct script_event *events = writer->context->events.items;
 	const struct counter_step *steps;
 	struct sample sample;
 
 	if (item->record.type != PERF_RECORD_SAMPLE) {
-		if (script_shows_record(pen->context, item))
-			script_record(pen, item);
+		if (script_shows_record(writer->context, item))
+			script_record(writer, item);
 		return;
 	}
 	if (!sample_decode(&item->record, item->event, &sample))
 		return;
 	if (LIKELY(!event_samples_counters(item->event))) {
-		write_sample(pen, item, &sample, events[item->event->index], sample.period);
+		write_sample(writer, item, &sample, events[item->event->index], sample.period);
 		return;
 	}
 	for (size_t i = 0, count = block_steps(item->block, item->offset, &steps); i < count; i++) {
@@ -223,6 +223,6 @@ void script_text_item(struct script_pen *pen, const struct item *item)
 		if (steps[i].event != item->event->index)
 			event.tracepoint = NULL;
 		if (steps[i].step)
-			write_sample(pen, item, &sample, event, steps[i].step);
+			write_sample(writer, item, &sample, event, steps[i].step);
 	}
 }

@@ -5,59 +5,60 @@
 #include "analysis/values/gaps.h"
 #include "view/jsonl_keys.h"
 
-struct pen {
+struct printer {
 	struct buffer *out;
 	struct buffer text;
 };
 
-/* Takes what was appended to the pen's text. */
-static void put_text(struct pen *pen)
+/* Takes what was appended to the printer's text. */
+static void put_text(struct printer *printer)
 {
-	json_string(pen->out, buffer_text(&pen->text));
-	pen->out->failed |= pen->text.failed;
-	pen->text.size = 0;
+	json_string(printer->out, buffer_text(&printer->text));
+	printer->out->failed |= printer->text.failed;
+	printer->text.size = 0;
 }
 
-static void put_number(struct pen *pen, const char *before, const struct data_type *type, uint64_t number)
+static void put_number(struct printer *printer, const char *before, const struct data_type *type,
+		       uint64_t number)
 {
-	buffer_string(pen->out, before);
-	value_append_number(&pen->text, type, number);
-	put_text(pen);
+	buffer_string(printer->out, before);
+	value_append_number(&printer->text, type, number);
+	put_text(printer);
 }
 
-static void put_spread(struct pen *pen, const struct value_parameter *parameter)
+static void put_spread(struct printer *printer, const struct value_parameter *parameter)
 {
 	const struct value_spread *spread = parameter->histogram.spread;
 	const char *separator = "{\"low\": ";
 
-	put_number(pen, ", \"min\": ", parameter->type, spread->least);
-	put_number(pen, ", \"median\": ", parameter->type, spread->median);
-	put_number(pen, ", \"max\": ", parameter->type, spread->greatest);
-	buffer_string(pen->out, ", \"buckets\": [");
+	put_number(printer, ", \"min\": ", parameter->type, spread->least);
+	put_number(printer, ", \"median\": ", parameter->type, spread->median);
+	put_number(printer, ", \"max\": ", parameter->type, spread->greatest);
+	buffer_string(printer->out, ", \"buckets\": [");
 	for (size_t i = 0; i < VALUE_BUCKETS; i++) {
 		uint64_t low, high;
 
 		if (!spread->buckets[i])
 			continue;
 		value_bucket_range(i, &low, &high);
-		put_number(pen, separator, parameter->type, low);
-		put_number(pen, ", \"high\": ", parameter->type, high);
-		buffer_printf(pen->out, ", \"count\": %" PRIu64 "}", spread->buckets[i]);
+		put_number(printer, separator, parameter->type, low);
+		put_number(printer, ", \"high\": ", parameter->type, high);
+		buffer_printf(printer->out, ", \"count\": %" PRIu64 "}", spread->buckets[i]);
 		separator = ", {\"low\": ";
 	}
-	buffer_char(pen->out, ']');
+	buffer_char(printer->out, ']');
 }
 
-static void put_values(struct pen *pen, const struct value_parameter *parameter)
+static void put_values(struct printer *printer, const struct value_parameter *parameter)
 {
-	struct buffer *out = pen->out;
+	struct buffer *out = printer->out;
 
 	buffer_string(out, ", \"values\": [");
 	vector_for_each(value, &parameter->histogram.values) {
 		buffer_string(out,
 			      value == parameter->histogram.values.items ? "{\"value\": " : ", {\"value\": ");
-		value_append(&pen->text, parameter->type, value);
-		put_text(pen);
+		value_append(&printer->text, parameter->type, value);
+		put_text(printer);
 		if (value->target.symbol)
 			jsonl_text(out, "symbol", value->target.symbol);
 		buffer_printf(out, ", \"count\": %" PRIu64 "}", value->count);
@@ -74,10 +75,10 @@ static void put_values(struct pen *pen, const struct value_parameter *parameter)
 	buffer_char(out, ']');
 }
 
-static void put_parameter(struct pen *pen, const struct value_parameter *parameter)
+static void put_parameter(struct printer *printer, const struct value_parameter *parameter)
 {
 	const struct value_histogram *histogram = &parameter->histogram;
-	struct buffer *out = pen->out;
+	struct buffer *out = printer->out;
 	const char *separator = "";
 
 	buffer_string(out, "\n  {\"name\": ");
@@ -96,9 +97,9 @@ static void put_parameter(struct pen *pen, const struct value_parameter *paramet
 			separator = ", ";
 		}
 	buffer_char(out, '}');
-	put_values(pen, parameter);
+	put_values(printer, parameter);
 	if (histogram->spread)
-		put_spread(pen, parameter);
+		put_spread(printer, parameter);
 	buffer_char(out, '}');
 }
 
@@ -111,19 +112,20 @@ static void open_function(struct buffer *out, const struct value_function *funct
 	jsonl_text(out, "dso", function->object);
 }
 
-static void put_parameters(struct pen *pen, const struct value_function *function)
+static void put_parameters(struct printer *printer, const struct value_function *function)
 {
-	buffer_printf(pen->out, ", \"samples\": %" PRIu64 ", \"parameters\": [", function->samples);
+	buffer_printf(printer->out, ", \"samples\": %" PRIu64 ", \"parameters\": [", function->samples);
 	for (uint32_t i = 0; i < function->parameter_count; i++) {
-		buffer_string(pen->out, i ? "," : "");
-		put_parameter(pen, &function->parameters[i]);
+		buffer_string(printer->out, i ? "," : "");
+		put_parameter(printer, &function->parameters[i]);
 	}
-	buffer_char(pen->out, ']');
+	buffer_char(printer->out, ']');
 }
 
-static void put_function(struct pen *pen, const struct values *values, const struct value_function *function)
+static void put_function(struct printer *printer, const struct values *values,
+			 const struct value_function *function)
 {
-	struct buffer *out = pen->out;
+	struct buffer *out = printer->out;
 
 	jsonl_text(out, "mode", function->is_entry ? "entry" : "sampled");
 	jsonl_text(out, "weight",
@@ -136,15 +138,15 @@ static void put_function(struct pen *pen, const struct values *values, const str
 		jsonl_text(out, "implementation", function->implementation);
 	if (function->routine) {
 		buffer_string(out, ", \"signature\": ");
-		value_append_signature(&pen->text, function->symbol, function->routine);
-		put_text(pen);
+		value_append_signature(&printer->text, function->symbol, function->routine);
+		put_text(printer);
 	}
 	buffer_printf(out, ", \"inlined_samples\": %" PRIu64, function->inlined_samples);
-	put_parameters(pen, function);
+	put_parameters(printer, function);
 	buffer_string(out, ", \"callers\": [");
 	vector_for_each(caller, &function->callers) {
 		open_function(out, *caller, caller == function->callers.items);
-		put_parameters(pen, *caller);
+		put_parameters(printer, *caller);
 		buffer_char(out, '}');
 	}
 	buffer_string(out, "]}");
@@ -157,7 +159,7 @@ void values_json_append(struct buffer *out, const struct values *values, double 
 					       [SOURCE_PEBS] = "pebs",
 					       [SOURCE_IBS] = "ibs",
 					       [SOURCE_BREAKPOINT] = "breakpoint" };
-	struct pen pen = { out };
+	struct printer printer = { out };
 
 	buffer_printf(out, JSON_DOCUMENT "\"source\": \"%s\"", sources[values->source]);
 	jsonl_text(out, "event", values->event->name);
@@ -167,8 +169,8 @@ void values_json_append(struct buffer *out, const struct values *values, double 
 		if (100.0 * (double)(*function)->samples < percent_limit * (double)values->samples)
 			break;
 		open_function(out, *function, function == values->functions.items);
-		put_function(&pen, values, *function);
+		put_function(&printer, values, *function);
 	}
 	buffer_string(out, "\n]}\n");
-	buffer_free(&pen.text);
+	buffer_free(&printer.text);
 }

@@ -1,0 +1,186 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "engine/findings.h"
+#include "view/tui/row_writer.h"
+#include "view/tui/state.h"
+
+struct error *tui_create(const struct tui_options *options, struct terminal *terminal, struct tui **tui)
+{
+	struct tui *made = *tui = calloc(1, sizeof(*made));
+
+	TRY_ALLOC(made);
+	made->options = *options;
+	made->terminal = terminal;
+	made->first_sort = options->style.sort;
+	made->listing.has_cursor = true;
+	made->listing_view.options.inlines = true;
+	made->listing_view.style = (struct annotate_style){ .colour = true,
+							    .source = true,
+							    .full_paths = options->style.graph.full_paths };
+	made->listing_view.sources.paths.root = options->symfs;
+	return NULL;
+}
+
+void tui_destroy(struct tui *tui)
+{
+	if (!tui)
+		return;
+	buffer_free(&tui->message);
+	profile_free(&tui->selected);
+	hotspots_free(&tui->hotspots);
+	task_names_free(&tui->names);
+	outline_free(&tui->outline);
+	notes_free(&tui->warnings);
+	notes_free(&tui->listing_notes);
+	listing_free(&tui->listing_view);
+	page_free(&tui->listing);
+	page_free(&tui->page);
+	vector_free(&tui->tasks);
+	free(tui);
+}
+
+struct tui_wishes *tui_wishes(struct tui *tui)
+{
+	return &tui->wishes;
+}
+
+void tui_say(struct tui *tui, const char *format, ...)
+{
+	char text[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	tui->message.size = 0;
+	buffer_string(&tui->message, text);
+}
+
+static bool has_stacks(const struct tui *tui)
+{
+	const struct metadata *metadata = tui->data.engine->metadata;
+
+	return !tui->options.branches &&
+	       event_has_stacks(metadata->events.items[tui->options.selection.event]);
+}
+
+struct error *tui_refilter(struct tui *tui)
+{
+	return outline_build(
+		&tui->outline,
+		&(struct outline_source){ &tui->hotspots,
+					  &tui->hotspots.sections.items[tui->options.selection.event],
+					  &tui->names, &tui->options.style, tui->filter, has_stacks(tui) });
+}
+
+struct error *tui_rebuild(struct tui *tui)
+{
+	const struct tui_options *options = &tui->options;
+	struct engine *engine = tui->data.engine;
+	struct hotspots_options wanted = {
+		.tree = { .sort = options->style.sort,
+			  .branches = options->branches,
+			  .hide_unnamed = options->hide_unnamed,
+			  .graph_aspects = ASPECT_SYMBOL },
+		.callers = true,
+		.by_total = options->style.children,
+	};
+
+	if (sort_keys_aspects(&options->style.sort, false) & (ASPECT_FILE | ASPECT_LINE))
+		TRY(engine_add_lines(engine));
+	hotspots_free(&tui->hotspots);
+	tui->hotspots = (struct hotspots){ 0 };
+	TRY(selection_apply(&options->selection, engine, tui->data.profile, &tui->selected));
+	TRY(hotspots_build(&tui->hotspots, engine, &tui->selected, &wanted));
+	return tui_refilter(tui);
+}
+
+static struct error *gather_warnings(struct tui *tui)
+{
+	notes_free(&tui->warnings);
+	TRY(findings_so_far(tui->data.engine, &tui->warnings));
+	notes_copy(&tui->warnings, tui->data.notes);
+	notes_copy(&tui->warnings, &tui->data.engine->notes);
+	notes_copy(&tui->warnings, &tui->listing_notes);
+	source_files_note(&tui->listing_view.sources, &tui->warnings);
+	return NULL;
+}
+
+struct error *tui_relist(struct tui *tui, bool *written)
+{
+	struct page *page = &tui->listing;
+	size_t earlier_count = page->lines.count;
+	struct error *error = listing_write(&tui->listing_view, tui->data.engine, &tui->selected, page,
+					    &tui->listing_notes);
+
+	*written = !error;
+	if (error && error->kind != ERROR_UNAVAILABLE)
+		return error;
+	if (error) {
+		tui_say(tui, "%s%s%s", error->message, error->cure ? "; " : "",
+			error->cure ? error->cure : "");
+		if (error->cure)
+			notes_add(&tui->listing_notes, "%s", buffer_text(&tui->message));
+		error_destroy(error);
+	}
+	/* With new samples only the summary at the top changes its length. */
+	if (page->scroll.cursor + page->lines.count >= earlier_count)
+		page->scroll.cursor += page->lines.count - earlier_count;
+	if (page->scroll.top && page->scroll.top + page->lines.count >= earlier_count)
+		page->scroll.top += page->lines.count - earlier_count;
+	return gather_warnings(tui);
+}
+
+uint32_t tui_count_events(const struct tui *tui, size_t end)
+{
+	const struct metadata *metadata = tui->data.engine->metadata;
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < min_u64(end, metadata->events.count); i++)
+		count += profile_shows_event(tui->data.profile, metadata->events.items[i]);
+	return count;
+}
+
+/* A recording's first event may be one that never fired. */
+static void choose_first_event(struct tui *tui)
+{
+	const struct profile *profile = tui->data.profile;
+
+	for (size_t i = profile->totals.count; i--;)
+		if (profile->totals.items[i].samples)
+			tui->options.selection.event = i;
+}
+
+struct error *tui_show(struct tui *tui, const struct tui_data *data)
+{
+	bool first = !tui->data.engine, written;
+	struct row_writer writer = row_writer_start(tui->terminal, terminal_rows(tui->terminal) - 1, false);
+
+	tui->data = *data;
+	if (first && !tui->options.live) {
+		row_writer_text(&writer, INK_WARNING, " Adding up...");
+		terminal_show(tui->terminal);
+		choose_first_event(tui);
+	}
+	task_names_free(&tui->names);
+	tui->names = (struct task_names){ 0 };
+	TRY(task_names_build(&tui->names, data->engine, data->profile));
+	TRY(tui_rebuild(tui));
+	if (tui->screen == SCREEN_LISTING) {
+		tui->message.size = 0;
+		return tui_relist(tui, &written);
+	}
+	return gather_warnings(tui);
+}
+
+struct error *tui_respond(struct tui *tui)
+{
+	for (uint32_t key; !tui->wishes.quit && (key = terminal_key(tui->terminal));)
+		TRY(tui_press(tui, key));
+	if (tui->wishes.quit)
+		return NULL;
+	TRY(pages_refresh(tui));
+	tui_draw(tui);
+	return NULL;
+}
