@@ -96,11 +96,11 @@ static void use_type(const struct data_type *type)
 static void use_location(struct location location, struct location base)
 {
 	static const uint8_t stack[256];
-	const struct machine machine = { UINT64_MAX, .stack = stack, .stack_size = sizeof(stack) };
+	const struct frame_state state = { UINT64_MAX, .stack = stack, .stack_size = sizeof(stack) };
 	struct datum datum;
 
-	location_read(&location, &(struct location_frame){ &machine, 16, .cfa = 128, .base = base },
-		      DATUM_SIZE, &datum);
+	location_read(&location, &(struct location_frame){ &state, 16, .cfa = 128, .base = base }, DATUM_SIZE,
+		      &datum);
 }
 
 static void use_routine(struct image *image, const struct routine *routine, struct elf_address address)

@@ -23,7 +23,7 @@ static struct dwarf_unit *some_unit(void)
 	return routine_outermost(routine)->unit;
 }
 
-static enum machine_fault entry_value(void *context, struct entry_query query, uint64_t *value)
+static enum frame_fault entry_value(void *context, struct entry_query query, uint64_t *value)
 {
 	(void)context;
 	*value = query.register_number + query.parameter.offset;
@@ -33,11 +33,11 @@ static enum machine_fault entry_value(void *context, struct entry_query query, u
 void fuzz_expression(struct cursor input)
 {
 	uint64_t stack[16], cfa = STACK_START + 64, value;
-	struct machine machine = { .stack = (uint8_t *)stack, STACK_START, sizeof(stack) };
+	struct frame_state state = { .stack = (uint8_t *)stack, STACK_START, sizeof(stack) };
 
 	for (unsigned i = 0; i < ARRAY_SIZE(stack); i++) {
 		stack[i] = STACK_START + 8 * i;
-		machine_set(&machine, i, i % 2 ? stack[i] : (uint64_t)INT64_MIN >> i);
+		frame_state_set(&state, i, i % 2 ? stack[i] : (uint64_t)INT64_MIN >> i);
 	}
 
 	uint8_t choices = cursor_u8(&input);
@@ -46,7 +46,7 @@ void fuzz_expression(struct cursor input)
 	const struct location location = { choices & 0x20 ? LOCATION_FIXED : LOCATION_LISTED, input.left,
 					   input.at, .unit = some_unit() };
 	const struct location_frame frame = {
-		.machine = &machine,
+		.state = &state,
 		.last_register = 16,
 		.cfa = choices & 0x40 ? 0 : cfa,
 		.base = { base.left ? LOCATION_FIXED : LOCATION_NONE, base.left, base.at,
@@ -56,7 +56,7 @@ void fuzz_expression(struct cursor input)
 	struct stack_slot slot;
 	struct datum datum;
 
-	expression_evaluate(input.at, input.left, &machine, frame.cfa ? &cfa : NULL, &value);
+	expression_evaluate(input.at, input.left, &state, frame.cfa ? &cfa : NULL, &value);
 	location_compute(&location, &frame, &value);
 	location_stack_base(&location, &frame.base, &slot);
 	location_is_slot(&location, &frame.base, &slot);

@@ -8,7 +8,7 @@
 #include <linux/perf_event.h>
 
 #include "fuzz.h"
-#include "unwind/machine.h"
+#include "unwind/frame_state.h"
 
 #define CODE_START 0x400000
 
@@ -23,7 +23,7 @@ enum choice {
 	IS_BINARY = 0x08,
 	IS_WHOLE_FUNCTION = 0x10,
 	HAS_CHAIN = 0x20,
-	KEEPS_MACHINES = 0x40,
+	KEEPS_STATES = 0x40,
 	IS_32_BIT = 0x80
 };
 
@@ -104,7 +104,7 @@ static void walk(struct world *world, struct cursor registers, struct cursor sta
 	const struct frame_convention *convention = frame_convention(arch);
 	const struct unwind_source source = { world, locate, give_table, give_view };
 	uint64_t values[FRAME_REGISTERS];
-	struct machine machines[4];
+	struct frame_state states[4];
 	const struct unwind_sample sample = {
 		.arch = arch,
 		.abi = world->choices & IS_32_BIT ? PERF_SAMPLE_REGS_ABI_32 : PERF_SAMPLE_REGS_ABI_64,
@@ -115,8 +115,8 @@ static void walk(struct world *world, struct cursor registers, struct cursor sta
 		.stack_room = align_up(stack.left, 64),
 		.chain = stack.at,
 		.chain_length = world->choices & HAS_CHAIN ? stack.left / 8 : 0,
-		.machines = world->choices & KEEPS_MACHINES ? machines : NULL,
-		.machine_count = world->choices & KEEPS_MACHINES ? ARRAY_SIZE(machines) : 0,
+		.states = world->choices & KEEPS_STATES ? states : NULL,
+		.state_count = world->choices & KEEPS_STATES ? ARRAY_SIZE(states) : 0,
 	};
 	struct unwinder *unwinder;
 	struct unwind_stack result;

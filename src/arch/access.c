@@ -23,57 +23,57 @@ static bool decode_flow(enum arch arch, const uint8_t *code, size_t size, struct
 				   : decode(arch, code, size, instruction);
 }
 
-void code_survey_run(struct code_survey *survey)
+void code_sweep_run(struct code_sweep *sweep)
 {
 	struct instruction instruction;
 
-	for (size_t at = 0; at < survey->size;) {
-		if (!decode_flow(survey->arch, survey->code + at, survey->size - at, &instruction)) {
+	for (size_t at = 0; at < sweep->size;) {
+		if (!decode_flow(sweep->arch, sweep->code + at, sweep->size - at, &instruction)) {
 			/* Data among the code. Only a branch tells where instructions start again. */
 			do
 				at++;
-			while (at < survey->size && !(survey->marks[at] & MARK_TARGET));
+			while (at < sweep->size && !(sweep->marks[at] & MARK_TARGET));
 			continue;
 		}
-		survey->marks[at] |= MARK_START;
-		if (instruction.has_target && at + instruction.target < survey->size) {
-			survey->marks[at + instruction.target] |= MARK_TARGET;
+		sweep->marks[at] |= MARK_START;
+		if (instruction.has_target && at + instruction.target < sweep->size) {
+			sweep->marks[at + instruction.target] |= MARK_TARGET;
 		} else if (instruction.has_target && instruction.flow == FLOW_BRANCH &&
-			   !survey->has_cold_part) {
-			survey->has_cold_part = true;
-			survey->cold_offset = (int64_t)at + instruction.target;
+			   !sweep->has_cold_part) {
+			sweep->has_cold_part = true;
+			sweep->cold_offset = (int64_t)at + instruction.target;
 		}
-		survey->jump_registers |= register_bit(instruction.jump_register);
-		survey->jumps_through_table |= instruction.flow == FLOW_TABLE;
+		sweep->jump_registers |= register_bit(instruction.jump_register);
+		sweep->jumps_through_table |= instruction.flow == FLOW_TABLE;
 		at += instruction.size;
 	}
 }
 
-void code_survey_add_part(struct code_survey *survey, const uint8_t *code, size_t size, int64_t distance)
+void code_sweep_add_part(struct code_sweep *sweep, const uint8_t *code, size_t size, int64_t distance)
 {
 	struct instruction instruction;
 
-	for (size_t at = 0; at < size && decode_flow(survey->arch, code + at, size - at, &instruction);
+	for (size_t at = 0; at < size && decode_flow(sweep->arch, code + at, size - at, &instruction);
 	     at += instruction.size) {
 		uint64_t target = at + distance + instruction.target;
 
-		if (instruction.has_target && target < survey->size)
-			survey->marks[target] |= MARK_TARGET;
+		if (instruction.has_target && target < sweep->size)
+			sweep->marks[target] |= MARK_TARGET;
 	}
 }
 
-enum access_doubt survey_step_back(const struct code_survey *survey, size_t *at,
-				   struct instruction *instruction)
+enum access_doubt code_sweep_step_back(const struct code_sweep *sweep, size_t *at,
+				       struct instruction *instruction)
 {
 	size_t start = *at;
 
-	if (!*at || survey->marks[*at] & MARK_TARGET)
+	if (!*at || sweep->marks[*at] & MARK_TARGET)
 		return DOUBT_BRANCH_TARGET;
 	do
 		start--;
-	while (start && *at - start < LONGEST_INSTRUCTION && !(survey->marks[start] & MARK_START));
-	if (!(survey->marks[start] & MARK_START) ||
-	    !decode(survey->arch, survey->code + start, survey->size - start, instruction) ||
+	while (start && *at - start < LONGEST_INSTRUCTION && !(sweep->marks[start] & MARK_START));
+	if (!(sweep->marks[start] & MARK_START) ||
+	    !decode(sweep->arch, sweep->code + start, sweep->size - start, instruction) ||
 	    start + instruction->size != *at)
 		return DOUBT_UNSUPPORTED;
 	*at = start;
@@ -94,14 +94,14 @@ static struct access_recipe recipe_of(const struct instruction *instruction, siz
 }
 
 /* As recipe_of(), for the instruction at `at` and a sample at `offset`. */
-static struct access_recipe traced_recipe(struct code_survey *survey, struct instruction *instruction,
+static struct access_recipe traced_recipe(struct code_sweep *sweep, struct instruction *instruction,
 					  size_t at, size_t offset, uint64_t written)
 {
 	struct access_recipe recipe = recipe_of(instruction, offset - at, written);
 
 	if (recipe.doubt != DOUBT_OVERWRITTEN || instruction->stepped ||
 	    instruction->operand.counter != ABSENT_REGISTER ||
-	    !access_trace(survey, at, written | instruction->written, &instruction->operand))
+	    !access_trace(sweep, at, written | instruction->written, &instruction->operand))
 		return recipe;
 	return recipe_of(instruction, offset - at, written);
 }
@@ -118,38 +118,38 @@ static bool is_under_way(enum arch arch, const uint8_t *code, size_t size, struc
 }
 
 /* The time of a fence is that of the store before it, which is how Java writes a volatile field. */
-static struct access_recipe store_before_fence(struct code_survey *survey, size_t at, size_t offset)
+static struct access_recipe store_before_fence(struct code_sweep *sweep, size_t at, size_t offset)
 {
 	struct instruction instruction;
 	uint64_t written = 0;
 
-	for (unsigned i = 0; i < FENCE_REACH && !survey_step_back(survey, &at, &instruction); i++) {
+	for (unsigned i = 0; i < FENCE_REACH && !code_sweep_step_back(sweep, &at, &instruction); i++) {
 		if (instruction.operand.flags & ACCESS_WRITE)
-			return traced_recipe(survey, &instruction, at, offset, written);
+			return traced_recipe(sweep, &instruction, at, offset, written);
 		written |= instruction.written | instruction.stepped;
 	}
 	return (struct access_recipe){ DOUBT_NO_MEMORY };
 }
 
-static struct access_recipe find_before(struct code_survey *survey, size_t offset)
+static struct access_recipe find_before(struct code_sweep *sweep, size_t offset)
 {
 	struct instruction instruction;
 	size_t at = offset;
-	enum access_doubt doubt = survey_step_back(survey, &at, &instruction);
+	enum access_doubt doubt = code_sweep_step_back(sweep, &at, &instruction);
 
 	if (doubt)
 		return (struct access_recipe){ doubt };
 	if (instruction.is_fence)
-		return store_before_fence(survey, at, offset);
+		return store_before_fence(sweep, at, offset);
 
 	uint64_t written = 0;
 
 	if (instruction.flow == FLOW_BRANCH) {
 		written = instruction.written;
-		if (survey_step_back(survey, &at, &instruction) || !instruction.fuses)
+		if (code_sweep_step_back(sweep, &at, &instruction) || !instruction.fuses)
 			return (struct access_recipe){ DOUBT_NO_MEMORY };
 	}
-	return traced_recipe(survey, &instruction, at, offset, written);
+	return traced_recipe(sweep, &instruction, at, offset, written);
 }
 
 /* `distance` is from the address that `load` counts from, if it is relative, to the store's start. */
@@ -167,18 +167,17 @@ static bool is_same_place(const struct memory_operand *load, const struct memory
  * In `counter++` the load waits for the line and the store is hardly ever sampled. So a load counts as a
  * write too if the code from `offset` on cannot but store to the same bytes.
  */
-static bool is_written_back(struct code_survey *survey, size_t offset, const struct memory_operand *load)
+static bool is_written_back(struct code_sweep *sweep, size_t offset, const struct memory_operand *load)
 {
 	uint64_t written = 0;
 	struct instruction next;
 	size_t at = offset;
 
 	for (unsigned i = 0; i < UPDATE_REACH; i++, at += next.size) {
-		if (!decode(survey->arch, survey->code + at, survey->size - at, &next) ||
-		    next.flow != FLOW_ON)
+		if (!decode(sweep->arch, sweep->code + at, sweep->size - at, &next) || next.flow != FLOW_ON)
 			return false;
 		if (!next.doubt && next.operand.flags & ACCESS_WRITE && !next.stepped &&
-		    next.operand.size == load->size && access_trace(survey, at, written, &next.operand) &&
+		    next.operand.size == load->size && access_trace(sweep, at, written, &next.operand) &&
 		    is_same_place(load, &next.operand, at - offset))
 			return true;
 		written |= next.written | next.stepped;
@@ -188,22 +187,22 @@ static bool is_written_back(struct code_survey *survey, size_t offset, const str
 	return false;
 }
 
-struct access_recipe access_before(struct code_survey *survey, size_t offset)
+struct access_recipe access_before(struct code_sweep *sweep, size_t offset)
 {
 	struct access_recipe recipe;
 
-	if (offset >= survey->size)
+	if (offset >= sweep->size)
 		return (struct access_recipe){ DOUBT_NO_CODE };
-	if (!(survey->marks[offset] & MARK_START))
+	if (!(sweep->marks[offset] & MARK_START))
 		return (struct access_recipe){ DOUBT_UNSUPPORTED };
-	if (is_under_way(survey->arch, survey->code + offset, survey->size - offset, &recipe))
+	if (is_under_way(sweep->arch, sweep->code + offset, sweep->size - offset, &recipe))
 		return recipe;
-	recipe = find_before(survey, offset);
-	recipe.jump_registers = survey->jump_registers;
-	if (survey->jumps_through_table && recipe.doubt != DOUBT_NO_MEMORY)
+	recipe = find_before(sweep, offset);
+	recipe.jump_registers = sweep->jump_registers;
+	if (sweep->jumps_through_table && recipe.doubt != DOUBT_NO_MEMORY)
 		return (struct access_recipe){ DOUBT_BRANCH_TARGET };
 	if (!recipe.doubt && !(recipe.operand.flags & ACCESS_WRITE) &&
-	    is_written_back(survey, offset, &recipe.operand))
+	    is_written_back(sweep, offset, &recipe.operand))
 		recipe.operand.flags |= ACCESS_WRITE;
 	return recipe;
 }

@@ -102,7 +102,7 @@ enum {
 };
 
 /* What the sweep found. `code` stays the caller's. */
-struct code_survey {
+struct code_sweep {
 	enum arch arch;
 	const uint8_t *code;
 	size_t size;
@@ -126,13 +126,13 @@ static inline bool access_is_decodable(enum arch arch)
 unsigned access_stack_register(enum arch arch);
 
 /* Set the first five members. `marks` has `size` bytes of zeros. */
-void code_survey_run(struct code_survey *survey);
+void code_sweep_run(struct code_sweep *sweep);
 
 /* Adds the branches back from a part of the function that lies `distance` bytes from its start. */
-void code_survey_add_part(struct code_survey *survey, const uint8_t *code, size_t size, int64_t distance);
+void code_sweep_add_part(struct code_sweep *sweep, const uint8_t *code, size_t size, int64_t distance);
 
 /* For a sample that was taken with `offset` as the next instruction. */
-struct access_recipe access_before(struct code_survey *survey, size_t offset);
+struct access_recipe access_before(struct code_sweep *sweep, size_t offset);
 
 /* For an event that names the instruction itself. Only the size and the flags are of use. */
 struct access_recipe access_at(enum arch arch, const uint8_t *code, size_t size);

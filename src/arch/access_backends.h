@@ -71,14 +71,14 @@ static inline uint64_t operand_registers(const struct memory_operand *operand)
 }
 
 /* Moves `*at` to the one instruction that can have run before it. */
-enum access_doubt survey_step_back(const struct code_survey *survey, size_t *at,
-				   struct instruction *instruction);
+enum access_doubt code_sweep_step_back(const struct code_sweep *sweep, size_t *at,
+				       struct instruction *instruction);
 
 /*
  * Restates the operand of the instruction at `at` without the registers in `lost`, by the instructions that
  * set those. A relative result counts from `at`. False, with nothing changed, if that cannot be done.
  */
-MUST_USE bool access_trace(struct code_survey *survey, size_t at, uint64_t lost,
+MUST_USE bool access_trace(struct code_sweep *sweep, size_t at, uint64_t lost,
 			   struct memory_operand *operand);
 
 /* False for bytes that are no instruction. */

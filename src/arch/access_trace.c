@@ -20,7 +20,7 @@ enum {
 };
 
 struct trace {
-	struct code_survey *survey;
+	struct code_sweep *sweep;
 	size_t at;
 	uint64_t lost; /* the registers that may have changed from the instruction at `at` on */
 	struct memory_operand operand; /* a relative one counts from the function's start */
@@ -33,7 +33,7 @@ static bool is_in_frame(const struct memory_operand *operand)
 }
 
 /* Whether the frame stays where it is, and is written only at constant distances from its pointer. */
-static bool keeps_frame_plain(const struct code_survey *survey, size_t at,
+static bool keeps_frame_plain(const struct code_sweep *sweep, size_t at,
 			      const struct instruction *instruction)
 {
 	const struct memory_operand *operand = &instruction->operand;
@@ -41,64 +41,64 @@ static bool keeps_frame_plain(const struct code_survey *survey, size_t at,
 	size_t next = at + instruction->size;
 
 	if (instruction->written & frame)
-		return next < survey->size && survey->code[next] == X86_RETURN;
+		return next < sweep->size && sweep->code[next] == X86_RETURN;
 	if (instruction->used & frame || (instruction->used & stack && !(instruction->written & stack)))
 		return false;
 	if (instruction->calls || instruction->stepped)
 		return true;
-	if (instruction->has_target && at + instruction->target >= survey->size)
+	if (instruction->has_target && at + instruction->target >= sweep->size)
 		return false;
 	return !(operand->flags & ACCESS_WRITE && operand_registers(operand) & (frame | stack)) ||
 	       (is_in_frame(operand) && !instruction->doubt && operand->size <= WIDEST_MOVE);
 }
 
-static void update_slots(struct code_survey *survey, size_t at, const struct instruction *instruction,
+static void update_slots(struct code_sweep *sweep, size_t at, const struct instruction *instruction,
 			 bool may_add)
 {
 	int64_t start = instruction->operand.displacement, end = start + instruction->operand.size;
 	bool writes = instruction->operand.flags & ACCESS_WRITE && is_in_frame(&instruction->operand);
 
-	for (size_t i = survey->slot_count; i--;) {
-		struct fixed_slot *slot = &survey->slots[i];
+	for (size_t i = sweep->slot_count; i--;) {
+		struct fixed_slot *slot = &sweep->slots[i];
 
 		slot->written |=
 			instruction->calls ? UINT64_MAX : instruction->written | instruction->stepped;
 		if (writes && start - WORD_SIZE < slot->displacement && slot->displacement < end)
-			*slot = survey->slots[--survey->slot_count];
+			*slot = sweep->slots[--sweep->slot_count];
 	}
 	if (writes && may_add && instruction->transfer == TRANSFER_STORE &&
-	    survey->slot_count < MOST_FIXED_SLOTS)
-		survey->slots[survey->slot_count++] = (struct fixed_slot){ (int32_t)start, at };
+	    sweep->slot_count < MOST_FIXED_SLOTS)
+		sweep->slots[sweep->slot_count++] = (struct fixed_slot){ (int32_t)start, at };
 }
 
 /* Where the function goes on after `push %rbp; mov %rsp,%rbp`, or 0. */
-static size_t skip_prologue(const struct code_survey *survey)
+static size_t skip_prologue(const struct code_sweep *sweep)
 {
 	static const uint8_t landing[] = { 0xf3, 0x0f, 0x1e, 0xfa }, prologue[] = { 0x55, 0x48, 0x89, 0xe5 };
 
-	if (survey->size < sizeof(landing) + sizeof(prologue))
+	if (sweep->size < sizeof(landing) + sizeof(prologue))
 		return 0;
 
-	size_t at = memcmp(survey->code, landing, sizeof(landing)) ? 0 : sizeof(landing);
+	size_t at = memcmp(sweep->code, landing, sizeof(landing)) ? 0 : sizeof(landing);
 
-	return memcmp(survey->code + at, prologue, sizeof(prologue)) ? 0 : at + sizeof(prologue);
+	return memcmp(sweep->code + at, prologue, sizeof(prologue)) ? 0 : at + sizeof(prologue);
 }
 
-static void find_slots(struct code_survey *survey)
+static void find_slots(struct code_sweep *sweep)
 {
 	struct instruction instruction;
 	bool is_in_entry = true;
 
-	survey->has_slots = true;
-	for (size_t at = skip_prologue(survey);
-	     at && at < survey->size && (is_in_entry || survey->slot_count); at += instruction.size) {
-		if (!x86_instruction(survey->code + at, survey->size - at, &instruction) ||
-		    !keeps_frame_plain(survey, at, &instruction)) {
-			survey->slot_count = 0;
+	sweep->has_slots = true;
+	for (size_t at = skip_prologue(sweep); at && at < sweep->size && (is_in_entry || sweep->slot_count);
+	     at += instruction.size) {
+		if (!x86_instruction(sweep->code + at, sweep->size - at, &instruction) ||
+		    !keeps_frame_plain(sweep, at, &instruction)) {
+			sweep->slot_count = 0;
 			return;
 		}
-		is_in_entry &= !(survey->marks[at] & MARK_TARGET) && instruction.flow == FLOW_ON;
-		update_slots(survey, at, &instruction, is_in_entry);
+		is_in_entry &= !(sweep->marks[at] & MARK_TARGET) && instruction.flow == FLOW_ON;
+		update_slots(sweep, at, &instruction, is_in_entry);
 	}
 }
 
@@ -149,18 +149,17 @@ static bool substitute(struct memory_operand *operand, uint8_t wanted, const str
 /* Goes on at the store that filled the slot. */
 static bool follow_slot(struct trace *trace, const struct instruction *load)
 {
-	struct code_survey *survey = trace->survey;
+	struct code_sweep *sweep = trace->sweep;
 	struct instruction store;
 
 	if (!is_in_frame(&load->operand) || load->doubt ||
 	    wanted_registers(trace) != register_bit(load->transferred))
 		return false;
-	if (!survey->has_slots)
-		find_slots(survey);
-	for (const struct fixed_slot *slot = survey->slots; slot < survey->slots + survey->slot_count;
-	     slot++) {
+	if (!sweep->has_slots)
+		find_slots(sweep);
+	for (const struct fixed_slot *slot = sweep->slots; slot < sweep->slots + sweep->slot_count; slot++) {
 		if (slot->displacement != load->operand.displacement || slot->store > trace->at ||
-		    !x86_instruction(survey->code + slot->store, survey->size - slot->store, &store))
+		    !x86_instruction(sweep->code + slot->store, sweep->size - slot->store, &store))
 			continue;
 		trace->at = slot->store;
 		trace->lost |= slot->written;
@@ -204,24 +203,24 @@ static bool undo(struct trace *trace, struct instruction *instruction)
 	sum->index = marked(trace, sum->index);
 	sum->displacement += sum->is_relative ? (int64_t)trace->at : 0;
 	if (instruction->transfer == TRANSFER_PAGE)
-		sum->displacement -= (int64_t)((trace->survey->address + trace->at) & PAGE_MASK);
+		sum->displacement -= (int64_t)((trace->sweep->address + trace->at) & PAGE_MASK);
 	return substitute(&trace->operand, instruction->transferred | WANTED, sum);
 }
 
-bool access_trace(struct code_survey *survey, size_t at, uint64_t lost, struct memory_operand *operand)
+bool access_trace(struct code_sweep *sweep, size_t at, uint64_t lost, struct memory_operand *operand)
 {
-	struct trace trace = { survey, at, lost, *operand };
+	struct trace trace = { sweep, at, lost, *operand };
 	struct instruction instruction;
 
 	if (!(operand_registers(operand) & lost))
 		return true;
 	/* A computed jump may have come to any of the instructions. */
-	if (survey->jump_registers || survey->jumps_through_table)
+	if (sweep->jump_registers || sweep->jumps_through_table)
 		return false;
 	trace.operand.base = marked(&trace, operand->base);
 	trace.operand.index = marked(&trace, operand->index);
 	for (unsigned i = 0; wanted_registers(&trace); i++)
-		if (i == TRACE_REACH || survey_step_back(survey, &trace.at, &instruction) ||
+		if (i == TRACE_REACH || code_sweep_step_back(sweep, &trace.at, &instruction) ||
 		    !undo(&trace, &instruction))
 			return false;
 	*operand = trace.operand;

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "cli/commands/record.h"
 #include "cli/terminal/console.h"
-#include "record/handover.h"
+#include "record/fd_passing.h"
 
 enum {
 	OUTPUT_KEPT = 64 << 10,
@@ -143,13 +143,13 @@ struct error *feed_collect_output(struct feed *feed)
 	return NULL;
 }
 
-struct error *feed_renew(struct feed *feed, int *next_fd)
+struct error *feed_next_segment(struct feed *feed, int *next_fd)
 {
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
 		return error_system(errno, "cannot make a pipe for the recorder");
-	if (!handover_send(feed->control_fd, ends[1]))
+	if (!fd_passing_send(feed->control_fd, ends[1]))
 		file_close(&ends[0]);
 	close(ends[1]);
 	*next_fd = ends[0];

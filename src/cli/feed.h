@@ -1,7 +1,7 @@
 /*
- * A recorder in a process of its own, whose stream becomes this process's standard input. So the rings are
- * drained on time however long the reader takes over symbols or the screen, and the command is ended properly
- * even if the reader is killed.
+ * A recorder in a process of its own, whose stream becomes this process's standard input. So the ring buffers
+ * are drained on time however long the reader takes over symbols or the screen, and the command is ended
+ * properly even if the reader is killed.
  */
 #pragma once
 
@@ -35,7 +35,7 @@ MUST_USE struct error *feed_collect_output(struct feed *feed);
  * Has the recorder end its stream and begin a new one, which stands on its own, while sampling goes on. Sets
  * `*next_fd` to where that will come, or to -1 if the recorder has ended.
  */
-MUST_USE struct error *feed_renew(struct feed *feed, int *next_fd);
+MUST_USE struct error *feed_next_segment(struct feed *feed, int *next_fd);
 
 /* In bytes: what this process and the recorder have allocated and touched. */
 uint64_t feed_memory(const struct feed *feed);

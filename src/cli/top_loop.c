@@ -41,8 +41,8 @@ struct top {
 	struct feed feed;
 	struct signals signals;
 	struct tui_screen screen;
-	struct chapter *current, *shown; /* the same, but until a refresh after a renewal */
-	int next_stream; /* while a renewal is under way; else -1 */
+	struct chapter *current, *shown; /* the same, but until a refresh in a new segment */
+	int next_stream; /* while the next segment is being started; else -1 */
 	uint64_t slice_start, delay;
 	uint64_t last_heard; /* of a later time; 0 once all that was heard is taken in */
 	bool ended, was_paused;
@@ -122,7 +122,7 @@ static struct error *watch_memory(struct top *top)
 		chapter->usual_memory = memory;
 	if (memory - min_u64(memory, chapter->usual_memory) < top->plan->most_growth)
 		return NULL;
-	return feed_renew(&top->feed, &top->next_stream);
+	return feed_next_segment(&top->feed, &top->next_stream);
 }
 
 static struct error *advance(struct top *top, bool forget)

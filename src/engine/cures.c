@@ -62,8 +62,8 @@ const char *cure_for_rate(const struct engine *engine, bool fewer)
 const char *cure_for_rings(bool for_analysis, bool lacks_memory)
 {
 	if (lacks_memory)
-		return "more locked memory for the rings (`ulimit -l`)";
-	return for_analysis ? "larger rings (--record '-m SIZE')" : "a larger -m";
+		return "more locked memory for the ring buffers (`ulimit -l`)";
+	return for_analysis ? "larger ring buffers (--record '-m SIZE')" : "a larger -m";
 }
 
 const char *cure_for_recorded_rings(const struct engine *engine)
@@ -83,11 +83,11 @@ const char *cure_for_copies(bool for_analysis, bool unwinds)
 void cure_explain_copy_limit(struct copy_limit_chunk chunk, bool for_analysis, struct buffer *text)
 {
 	if (chunk.limit == COPY_LIMIT_RING_SIZE)
-		buffer_printf(text, "rings of %u KB are too small for a large copy, so record with %s",
+		buffer_printf(text, "ring buffers of %u KB are too small for a large copy, so record with %s",
 			      chunk.ring_kilobytes, for_analysis ? "--record '-m 512K'" : "-m 512K");
 	else if (chunk.limit == COPY_LIMIT_LOCKED_MEMORY)
 		buffer_printf(text,
-			      "the limit of locked memory left rings of only %u KB, so end your other "
+			      "the limit of locked memory left ring buffers of only %u KB, so end your other "
 			      "recordings, or raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb",
 			      chunk.ring_kilobytes);
 	else if (chunk.limit == COPY_LIMIT_RATE)
@@ -99,7 +99,7 @@ void cure_explain_copy_limit(struct copy_limit_chunk chunk, bool for_analysis, s
 
 void cure_explain_no_mapping(const struct engine *engine, struct buffer *text)
 {
-	/* Ticks that the kernel missed count as lost too, but only a full ring drops mappings. */
+	/* Ticks that the kernel missed count as lost too, but only a full ring buffer drops mappings. */
 	if (engine->scanner.counts.by_type[PERF_RECORD_LOST])
 		buffer_printf(text, "records were lost, so record again with %s",
 			      cure_for_recorded_rings(engine));

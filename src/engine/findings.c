@@ -263,11 +263,11 @@ static void note_losses(struct engine *engine)
 	else if (lost)
 		notes_add(&engine->notes,
 			  "%s (%.1f%%) %s lost while recording; record again with %s, or with %s if the "
-			  "recorder said that its rings were full%s",
+			  "recorder said that its ring buffers were full%s",
 			  counted(lost, "sample").text,
 			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
 			  verb(lost, "was", "were"), rate, rings, copies);
-	/* sonde's recorder looks the mappings up again: see record/gaps.h. */
+	/* sonde's recorder looks the mappings up again: see record/stages/gaps.h. */
 	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))
 		notes_add(&engine->notes,
 			  "records of mappings may have been lost too, so code that was loaded or started "

@@ -225,7 +225,7 @@ static struct error *find_go_frame(void *context, struct code_place place, struc
 }
 
 static struct error *run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
-			 struct words chain, struct machine *machines, size_t machine_count,
+			 struct words chain, struct frame_state *states, size_t state_count,
 			 struct unwind_stack *stack)
 {
 	struct lookup lookup = { worker, from,
@@ -243,8 +243,8 @@ static struct error *run(struct worker *worker, const struct viewpoint *from, co
 		.stack_room = sample->user_stack_room,
 		.chain = chain.bytes,
 		.chain_length = chain.count,
-		.machines = machines,
-		.machine_count = machine_count,
+		.states = states,
+		.state_count = state_count,
 	};
 
 	if (!worker->unwinder)
@@ -264,8 +264,8 @@ struct error *unwinding_run(struct worker *worker, const struct viewpoint *from,
 }
 
 struct error *unwinding_states(struct worker *worker, const struct viewpoint *from,
-			       const struct sample *sample, struct machine *machines, size_t count,
+			       const struct sample *sample, struct frame_state *states, size_t count,
 			       struct unwind_stack *stack)
 {
-	return run(worker, from, sample, (struct words){ 0 }, machines, count, stack);
+	return run(worker, from, sample, (struct words){ 0 }, states, count, stack);
 }

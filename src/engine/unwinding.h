@@ -23,7 +23,7 @@ MUST_USE struct error *unwinding_run(struct worker *worker, const struct viewpoi
 
 /* Likewise for the innermost `count` frames, and gives the registers of each. */
 MUST_USE struct error *unwinding_states(struct worker *worker, const struct viewpoint *from,
-					const struct sample *sample, struct machine *machines, size_t count,
+					const struct sample *sample, struct frame_state *states, size_t count,
 					struct unwind_stack *stack);
 
 /* An image's CFI of that kind, for the caller to destroy. */

@@ -24,7 +24,7 @@ enum chunk_kind {
 	CHUNK_COPY_LIMIT,
 	CHUNK_WATCHED_FUNCTION = 24,
 	CHUNK_WATCH_END,
-	CHUNK_SURVEY = 32,
+	CHUNK_MAPS_SNAPSHOT = 32,
 	CHUNK_PHYSICAL_PAGES = 40,
 	CHUNK_KERNEL_BOOT = 48,
 	CHUNK_KERNEL_SYMBOLS,
@@ -61,8 +61,8 @@ struct file_identity_chunk {
 	uint64_t generation;
 	uint64_t since;
 	uint64_t size; /* of the file, or 0 */
-	uint64_t modified; /* its mtime in nanoseconds, or 0; with `size`, the check on a file that has no id
-			    */
+	/* Its mtime in nanoseconds, or 0; with `size`, the check on a file that has no id. */
+	uint64_t modified;
 	uint8_t build_id[20];
 	uint8_t build_id_size;
 	uint8_t state;
@@ -87,15 +87,15 @@ enum {
 };
 
 enum {
-	SURVEY_VERSION = 1
+	MAPS_SNAPSHOT_VERSION = 1
 };
 
 /*
- * The executable mappings that /proc showed for a process at `until`, after a full ring may have dropped
- * records. `count` of them follow, by address. From `from` to `until`, a binary that was mapped before
- * `gap_end` names code only where they agree with it. MMAP2 records at `until` then say what is there.
+ * The executable mappings that /proc showed for a process at `until`, after a full ring buffer may have
+ * dropped records. `count` of them follow, by address. From `from` to `until`, a binary that was mapped
+ * before `gap_end` names code only where they agree with it. MMAP2 records at `until` then say what is there.
  */
-struct survey_chunk {
+struct maps_snapshot_chunk {
 	uint64_t from;
 	uint64_t until; /* UINT64_MAX if the process had ended or could not be read */
 	uint64_t gap_end;
@@ -103,7 +103,7 @@ struct survey_chunk {
 	uint32_t count;
 };
 
-struct surveyed_mapping {
+struct snapshot_mapping {
 	uint64_t start, end, offset, inode;
 };
 
@@ -215,8 +215,8 @@ struct watched_function_chunk {
 
 enum watch_coverage {
 	WATCH_WINDOWS, /* the calls came too fast, so the breakpoints were on only in short windows */
-	WATCH_UNLIMITED, /* they were never off for the sake of cost, but some calls may have come before them
-			  */
+	/* They were never off for the sake of cost, but some calls may have come before them. */
+	WATCH_UNLIMITED,
 	WATCH_EVERY_CALL
 };
 
@@ -224,5 +224,5 @@ enum watch_coverage {
 struct watch_end_chunk {
 	uint32_t coverage;
 	uint32_t reserved;
-	uint64_t lost; /* calls that found no room in a ring */
+	uint64_t lost; /* calls that found no room in a ring buffer */
 };

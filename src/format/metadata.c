@@ -187,7 +187,7 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		metadata->copy_limit.was_cut = cursor_u32(&chunk.payload);
 		return NULL;
 	}
-	if (chunk.kind == CHUNK_SURVEY && chunk.version == SURVEY_VERSION)
+	if (chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION)
 		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		mark_unwound_events(metadata, chunk.payload);

@@ -1,4 +1,5 @@
-/* Symbols from a list in the form of /proc/kallsyms. One from another boot is moved to match the recording.
+/*
+ * Symbols from a list in the form of /proc/kallsyms. One from another boot is moved to match the recording.
  */
 #include <stdio.h>
 
@@ -78,7 +79,7 @@ struct error *image_copy_list(const struct image *image, bool anew, struct buffe
 }
 
 /* What a pass over a symbol list saw besides the entries. */
-struct survey {
+struct list_summary {
 	bool any_line, any_address;
 	uint64_t base; /* of the base symbol, or of a module's first function; 0 if there is none */
 	uint64_t code_end, landmark; /* likewise, of _etext and of the recording's landmark */
@@ -96,7 +97,7 @@ static void end_run(struct symbol_entry *last)
 	last->size = min_u64(last->size, 2 * (uint64_t)PAGE - last->start % PAGE);
 }
 
-static struct error *read_lines(struct image *image, struct survey *survey)
+static struct error *read_lines(struct image *image, struct list_summary *summary)
 {
 	struct kallsyms_reader reader = kallsyms_over(image->kallsyms.bytes, image->kallsyms.size);
 	struct symbol_table *table = &image->symbols.table;
@@ -105,24 +106,24 @@ static struct error *read_lines(struct image *image, struct survey *survey)
 	struct kallsyms_line line;
 
 	while (kallsyms_next(&reader, &line)) {
-		survey->any_line = true;
-		survey->any_address |= line.address != 0;
+		summary->any_line = true;
+		summary->any_address |= line.address != 0;
 		if (module ? !line.module || strcmp(line.module, module) != 0 : line.module != NULL)
 			continue;
-		if (!module && !survey->base && !strcmp(line.name, base))
-			survey->base = line.address;
+		if (!module && !summary->base && !strcmp(line.name, base))
+			summary->base = line.address;
 		if (!kallsyms_is_code(&line) || !line.address)
 			continue;
-		if (module && (!survey->base || line.address < survey->base))
-			survey->base = line.address;
+		if (module && (!summary->base || line.address < summary->base))
+			summary->base = line.address;
 
 		bool ends_code = line.name[0] == '_' && line.name[1] == 'e' &&
 				 (!strcmp(line.name, "_etext") || !strcmp(line.name, "_einittext"));
 
 		if (ends_code && line.name[2] == 't')
-			survey->code_end = line.address;
+			summary->code_end = line.address;
 		if (line.type == 'T' && line.name[0] == landmark[0] && !strcmp(line.name, landmark))
-			survey->landmark = line.address;
+			summary->landmark = line.address;
 		TRY_ALLOC(vector_push(&table->entries,
 				      (struct symbol_entry){ .start = line.address,
 							     .size = ends_code ? 0 : UINT32_MAX,
@@ -138,27 +139,27 @@ static bool is_misplaced(uint64_t address, uint64_t base, uint64_t recorded_offs
 }
 
 /* Sets the image's problem unless the list can be trusted. */
-static struct error *judge_list(struct image *image, const struct survey *survey)
+static struct error *judge_list(struct image *image, const struct list_summary *summary)
 {
 	const struct image_identity *identity = &image->identity;
 	const char *path = image->search.kallsyms, *cure = image_kernel_cure(image);
 	const struct kernel_boot_chunk *boot = boot_of(image);
 
-	if (!survey->any_line)
+	if (!summary->any_line)
 		return image_fail(image, IMAGE_UNREADABLE, "%s is not a list of kernel symbols; %s", path,
 				  cure);
-	if (!survey->any_address)
+	if (!summary->any_address)
 		return image_fail(image, IMAGE_HIDDEN, "%s shows no addresses; %s", path,
 				  path == running_kallsyms ? privilege_cure_for_kernel_addresses()
 							   : "copy /proc/kallsyms again as root");
-	if (image->module && (!survey->base || survey->base - identity->base_address >= PAGE))
+	if (image->module && (!summary->base || summary->base - identity->base_address >= PAGE))
 		return image_fail(image, IMAGE_MISMATCH, "%s does not list %s at its recorded address; %s",
 				  path, identity->path, cure);
-	if (identity->base_address && !survey->base)
+	if (identity->base_address && !summary->base)
 		return image_fail(image, IMAGE_MISMATCH, "%s has no symbol %s; %s", path,
 				  image_base_symbol(image), cure);
-	if (!image->module && (is_misplaced(survey->code_end, survey->base, boot->code_size) ||
-			       is_misplaced(survey->landmark, survey->base, boot->landmark_offset)))
+	if (!image->module && (is_misplaced(summary->code_end, summary->base, boot->code_size) ||
+			       is_misplaced(summary->landmark, summary->base, boot->landmark_offset)))
 		return image_fail(
 			image, IMAGE_MISMATCH,
 			"%s is from another kernel: its code is not laid out as the recorded one's; %s", path,
@@ -187,7 +188,7 @@ static struct error *find_module_shift(struct image *image, uint64_t *shift)
 static struct error *read_and_judge(struct image *image, bool anew)
 {
 	struct symbol_table *table = &image->symbols.table;
-	struct survey survey = { 0 };
+	struct list_summary summary = { 0 };
 
 	image->kallsyms.size = table->entries.count = 0;
 
@@ -202,13 +203,13 @@ static struct error *read_and_judge(struct image *image, bool anew)
 	}
 	TRY(error);
 	image->kallsyms.size = min_u64(image->kallsyms.size, UINT32_MAX);
-	TRY(read_lines(image, &survey));
+	TRY(read_lines(image, &summary));
 	TRY(find_module_shift(image, &table->bias));
-	if (image->module && survey.base)
-		survey.base += table->bias;
+	if (image->module && summary.base)
+		summary.base += table->bias;
 	else if (!image->module && image->identity.base_address)
-		table->bias = image->identity.base_address - survey.base;
-	return judge_list(image, &survey);
+		table->bias = image->identity.base_address - summary.base;
+	return judge_list(image, &summary);
 }
 
 struct error *image_load_list(struct image *image)

@@ -29,19 +29,19 @@ static bool is_in_use(const char *path)
 }
 
 /* `successor` is the file that takes its name. */
-static bool may_delete(const char *path, const char *successor, struct newcomer newcomer)
+static bool may_delete(const char *path, const char *successor, struct new_file new_file)
 {
 	enum file_kind kind = file_kind_of(path);
 
-	if (is_in_use(path) || file_modified_at(path) > newcomer.created)
+	if (is_in_use(path) || file_modified_at(path) > new_file.created)
 		return false;
-	if (kind != FILE_OTHER && kind == newcomer.kind && kind == file_kind_of(successor) &&
+	if (kind != FILE_OTHER && kind == new_file.kind && kind == file_kind_of(successor) &&
 	    !(kind == FILE_RECORDING && file_is_scratch(successor)))
 		return true;
 	return kind == FILE_NOTHING || (kind == FILE_RECORDING && file_is_scratch(path));
 }
 
-static struct error *clear_old(const char *path, const char *old, struct newcomer newcomer,
+static struct error *clear_old(const char *path, const char *old, struct new_file new_file,
 			       struct notes *notes)
 {
 	CLEANUP(buffer_free) struct buffer aside = { 0 };
@@ -59,12 +59,12 @@ static struct error *clear_old(const char *path, const char *old, struct newcome
 	if (errnum)
 		return errnum == ENOENT ? NULL
 					: error_system(errnum, "cannot rename %s to %s", old, aside.bytes);
-	if (!may_delete(aside.bytes, path, newcomer) || unlink(aside.bytes))
+	if (!may_delete(aside.bytes, path, new_file) || unlink(aside.bytes))
 		notes_add(notes, "the earlier %s is kept as %s", old, aside.bytes);
 	return NULL;
 }
 
-struct error *backup_make_way(const char *path, struct newcomer newcomer, struct notes *notes)
+struct error *backup_make_way(const char *path, struct new_file new_file, struct notes *notes)
 {
 	CLEANUP(buffer_free) struct buffer old = { 0 };
 	int errnum;
@@ -72,7 +72,7 @@ struct error *backup_make_way(const char *path, struct newcomer newcomer, struct
 	buffer_printf(&old, "%s.old", path);
 	TRY_ALLOC(!old.failed);
 	while ((errnum = file_move(path, buffer_text(&old))) == EEXIST)
-		TRY(clear_old(path, old.bytes, newcomer, notes));
+		TRY(clear_old(path, old.bytes, new_file, notes));
 	return errnum && errnum != ENOENT ? error_system(errnum, "cannot rename %s to %s", path, old.bytes)
 					  : NULL;
 }

@@ -12,7 +12,7 @@
 #include "base/notes.h"
 #include "record/file_kind.h"
 
-struct newcomer {
+struct new_file {
 	enum file_kind kind;
 	uint64_t created; /* by the file system's clock, in nanoseconds */
 };
@@ -21,4 +21,4 @@ struct newcomer {
 bool backup_mark_in_use(int fd);
 
 /* Afterwards `path` is free, unless another recorder has taken it again. */
-MUST_USE struct error *backup_make_way(const char *path, struct newcomer newcomer, struct notes *notes);
+MUST_USE struct error *backup_make_way(const char *path, struct new_file new_file, struct notes *notes);

@@ -7,9 +7,9 @@
 #include "format/chunk.h"
 #include "record/counters/counters.h"
 
-/* Whether some event, as it was opened, needs another copy with the rings that it has got. */
+/* Whether some event, as it was opened, needs another copy with the ring buffers that it has got. */
 bool copy_limit_is_exceeded(const struct counters *counters, const struct sampling *sampling);
 
-/* Notes a copy that was cut. `lacks_memory` says that the kernel allowed no larger rings. */
+/* Notes a copy that was cut. `lacks_memory` says that the kernel allowed no larger ring buffers. */
 struct copy_limit_chunk copy_limit_explain(const struct counters *counters, const struct sampling *sampling,
 					   bool lacks_memory, bool for_analysis, struct notes *notes);

@@ -6,18 +6,19 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "format/encode.h"
-#include "record/binaries/text_moves.h"
-#include "record/counters/twins.h"
-#include "record/gaps.h"
+#include "record/stages/dedup.h"
+#include "record/stages/gaps.h"
+#include "record/stages/text_moves.h"
 
 enum {
 	/*
-	 * The kernel wakes the reader only when a ring is half full. But files must be read before they are
-	 * rebuilt, so the rings are looked at soon after programs start, and ever less often while none does.
+	 * The kernel wakes the reader only when a ring buffer is half full. But files must be read before
+	 * they are rebuilt, so the ring buffers are looked at soon after programs start, and ever less often
+	 * while none does.
 	 */
-	SHORTEST_WAIT_MILLISECONDS = 5,
-	LONGEST_WAIT_MILLISECONDS = 80,
-	/* A ring that fills fast is looked at before it holds this much, or an eighth of its size. */
+	WAIT_MILLISECONDS_MIN = 5,
+	WAIT_MILLISECONDS_MAX = 80,
+	/* A ring buffer that fills fast is looked at before it holds this much, or an eighth of its size. */
 	COMFORTABLE_FILL = 2 << 20,
 	/* A round ends at either limit. It bounds what a kill loses and what a reader must sort. */
 	ROUND_NANOSECONDS = 100000000,
@@ -31,8 +32,8 @@ enum {
 enum {
 	WAIT_STOP,
 	WAIT_CHILD,
-	WAIT_BELL,
-	WAIT_SINK_BELL,
+	WAIT_NOTIFIER,
+	WAIT_SINK_NOTIFIER,
 	WAIT_FIRST_RING
 };
 
@@ -44,10 +45,13 @@ struct drain {
 	size_t time_in_sample, time_from_end; /* all events share one layout */
 	uint64_t round_start, round_bytes, loss_due;
 	int wait;
-	struct twins twins;
+	struct dedup dedup;
 	struct gaps gaps;
 	struct text_moves moves;
-	/* Of the ring at hand: the last time before which it cannot have dropped a mapping, and its room. */
+	/*
+	 * Of the ring buffer at hand: the last time before which it cannot have dropped a mapping, and its
+	 * room.
+	 */
 	uint64_t safe_time;
 	int64_t safe_room;
 	struct ring_scratch scratch;
@@ -74,8 +78,8 @@ static void observe_sample(struct drain *drain, const struct perf_event_header *
 
 	count_sample(drain->totals, time);
 	gaps_note_sample(&drain->gaps, (int32_t)pid, time);
-	if (drain->identities && drain->identities->keeper)
-		file_keeper_note_sample(drain->identities->keeper, pid);
+	if (drain->identities && drain->identities->copier)
+		copier_note_sample(drain->identities->copier, pid);
 }
 
 static struct error *observe(struct drain *drain, const struct perf_event_header *record)
@@ -135,7 +139,7 @@ static struct error *visit_run(void *context, const uint8_t *bytes, size_t size,
 
 		if (record->size < sizeof(*record) || record->size > size - at)
 			break;
-		if (twins_is_echo(&drain->twins, record)) {
+		if (dedup_is_duplicate(&drain->dedup, record)) {
 			TRY(pass_on(drain, bytes + kept_from, at - kept_from));
 			kept_from = at + record->size;
 		} else {
@@ -158,10 +162,10 @@ static void adapt_wait(struct drain *drain)
 	if (fullest > comfortable)
 		drain->wait = (int)max_u64(drain->wait * comfortable / fullest, 1);
 	else if (fullest <= comfortable / 2)
-		drain->wait = (int)min_u64(drain->wait * 2ULL, LONGEST_WAIT_MILLISECONDS);
+		drain->wait = (int)min_u64(drain->wait * 2ULL, WAIT_MILLISECONDS_MAX);
 }
 
-/* Takes records that the recorder made as if a ring had them, and empties the buffer. */
+/* Takes records that the recorder made as if a ring buffer had them, and empties the buffer. */
 static struct error *take_own(struct drain *drain, struct buffer *records)
 {
 	size_t size = records->size, used;
@@ -180,7 +184,7 @@ static struct error *empty_rings(struct drain *drain)
 	}
 	TRY(text_moves_settle(&drain->moves, drain->gaps.stamp));
 	TRY(take_own(drain, &drain->moves.records));
-	TRY(gaps_survey(&drain->gaps));
+	TRY(gaps_take_snapshots(&drain->gaps));
 	return take_own(drain, &drain->gaps.records);
 }
 
@@ -193,7 +197,7 @@ static struct error *pass_over_rings(struct drain *drain)
 	if (!identities)
 		return NULL;
 	if (identities->new_mappings.count)
-		drain->wait = (int)min_u64(drain->wait, SHORTEST_WAIT_MILLISECONDS);
+		drain->wait = (int)min_u64(drain->wait, WAIT_MILLISECONDS_MIN);
 	TRY(identities_settle(identities));
 	TRY(pass_on(drain, identities->records.bytes, identities->records.size));
 	identities->records.size = 0;
@@ -235,7 +239,7 @@ static struct error *write_loss(struct drain *drain, uint64_t *total)
 	return pass_on(drain, records.bytes, records.size);
 }
 
-/* The rings wait while the counts are read. */
+/* The ring buffers wait while the counts are read. */
 static bool has_few_descriptors(const struct counters *counters)
 {
 	size_t count = 0;
@@ -259,19 +263,19 @@ static struct error *end_round_if_due(struct drain *drain)
 	return sink_end_round(&drain->sink);
 }
 
-/* While the rings are looked at often anyway, the bell is not listened for. */
-static void mind_bell(struct drain *drain)
+/* While the ring buffers are looked at often anyway, the notifier is not listened for. */
+static void update_notifier(struct drain *drain)
 {
-	struct pollfd *bell = &drain->waits[WAIT_BELL];
+	struct pollfd *notifier = &drain->waits[WAIT_NOTIFIER];
 
-	if (bell->revents) {
-		exec_bell_reset(&drain->identities->bell);
+	if (notifier->revents) {
+		exec_notifier_reset(&drain->identities->notifier);
 		drain->wait = (int)min_u64(drain->wait, 2);
 	}
-	*bell = (struct pollfd){ drain->identities && drain->wait > SHORTEST_WAIT_MILLISECONDS
-					 ? exec_bell_fd(&drain->identities->bell)
-					 : -1,
-				 POLLIN };
+	*notifier = (struct pollfd){ drain->identities && drain->wait > WAIT_MILLISECONDS_MIN
+					     ? exec_notifier_fd(&drain->identities->notifier)
+					     : -1,
+				     POLLIN };
 }
 
 static struct timespec next_wait(const struct drain *drain, const struct target *target)
@@ -280,23 +284,23 @@ static struct timespec next_wait(const struct drain *drain, const struct target 
 	uint64_t wait = 1000000ULL *
 			target_limit_wait(target, start ? clock_limit_wait(drain->wait, start) : drain->wait);
 
-	if (drain->sink.patience)
-		wait = min_u64(wait, drain->sink.patience(drain->sink.context));
+	if (drain->sink.timeout)
+		wait = min_u64(wait, drain->sink.timeout(drain->sink.context));
 	return (struct timespec){ .tv_nsec = (long)wait };
 }
 
-static struct error *run(struct drain *drain, struct target *target, const struct buffer *census)
+static struct error *run(struct drain *drain, struct target *target, const struct buffer *synthesizer)
 {
 	size_t count = WAIT_FIRST_RING + drain->counters->rings.count, used;
 
-	TRY(twins_prepare(&drain->twins, drain->counters));
+	TRY(dedup_prepare(&drain->dedup, drain->counters));
 	/* The files of the census are read at once, before their processes can end. */
-	if (census->size) {
-		TRY(visit_run(drain, (const uint8_t *)census->bytes, census->size, &used));
+	if (synthesizer->size) {
+		TRY(visit_run(drain, (const uint8_t *)synthesizer->bytes, synthesizer->size, &used));
 		TRY(pass_over_rings(drain));
 	}
 	for (;;) {
-		mind_bell(drain);
+		update_notifier(drain);
 		struct timespec wait = next_wait(drain, target);
 
 		if (ppoll(drain->waits, count, &wait, NULL) < 0 && errno != EINTR)
@@ -304,8 +308,8 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
 			return NULL;
-		if (drain->waits[WAIT_SINK_BELL].revents)
-			exec_bell_reset(drain->sink.bell);
+		if (drain->waits[WAIT_SINK_NOTIFIER].revents)
+			exec_notifier_reset(drain->sink.notifier);
 		counters_start_if_due(drain->counters);
 		TRY(pass_over_rings(drain));
 		TRY(end_round_if_due(drain));
@@ -331,9 +335,9 @@ static struct error *finish(struct drain *drain)
 	return sink_end_round(&drain->sink);
 }
 
-struct error *drain_until_end(struct counters *counters, struct target *target, const struct buffer *census,
-			      struct identities *identities, struct record_sink sink,
-			      struct drain_totals *totals)
+struct error *drain_until_end(struct counters *counters, struct target *target,
+			      const struct buffer *synthesizer, struct identities *identities,
+			      struct record_sink sink, struct drain_totals *totals)
 {
 	const struct counter *first = counters->events.items, *tracking = counters_tracking(counters);
 	size_t identifier = first->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0;
@@ -349,23 +353,24 @@ struct error *drain_until_end(struct counters *counters, struct target *target, 
 	/* A sample starts: header, [identifier], ip, tid, time. Others end: time, cpu, [identifier]. */
 	drain->time_in_sample = 3 * sizeof(uint64_t) + identifier;
 	drain->time_from_end = 2 * sizeof(uint64_t) + identifier;
-	drain->wait = SHORTEST_WAIT_MILLISECONDS;
+	drain->wait = WAIT_MILLISECONDS_MIN;
 	drain->loss_due = clock_now(CLOCK_MONOTONIC) + LOSS_NANOSECONDS;
 	drain->gaps.clock = first->attr.clockid;
 	drain->gaps.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
 						   .id = tracking->ids.items[0] };
 	drain->waits[WAIT_STOP] = (struct pollfd){ target->signals->stop_fd, POLLIN };
 	drain->waits[WAIT_CHILD] = (struct pollfd){ target->signals->child_fd, POLLIN };
-	drain->waits[WAIT_SINK_BELL] = (struct pollfd){ sink.bell ? exec_bell_fd(sink.bell) : -1, POLLIN };
+	drain->waits[WAIT_SINK_NOTIFIER] =
+		(struct pollfd){ sink.notifier ? exec_notifier_fd(sink.notifier) : -1, POLLIN };
 	for (size_t i = 0; i < counters->rings.count; i++)
 		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ counters->rings.items[i].fd, POLLIN };
 
-	struct error *error = run(drain, target, census);
+	struct error *error = run(drain, target, synthesizer);
 
 	counters_stop(counters);
 	if (!error)
 		error = finish(drain);
-	twins_free(&drain->twins);
+	dedup_free(&drain->dedup);
 	gaps_free(&drain->gaps);
 	text_moves_free(&drain->moves);
 	return error;

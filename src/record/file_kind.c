@@ -65,7 +65,7 @@ static enum file_kind kind_of_contents(const char *path)
 	return !memcmp(start, ELFMAG, SELFMAG) || !memcmp(start, "#!", 2) ? FILE_PROGRAM : FILE_OTHER;
 }
 
-/* In the folder of `perf record --threads`, data.N has bare records, and "data" has their header. */
+/* In the directory of `perf record --threads`, data.N has bare records, and "data" has their header. */
 static bool is_part_of_recording(const char *path)
 {
 	CLEANUP(free_pointer) char *real = realpath(path, NULL);

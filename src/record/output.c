@@ -15,7 +15,7 @@
 enum {
 	PIPE_SIZE = 1 << 20, /* the most that any user may ask for */
 	PRIVATE_MODE = S_IRUSR | S_IWUSR,
-	MOST_TRIES = 100
+	TRIES_MAX = 100
 };
 
 #define RANDOM_PART "XXXXXX"
@@ -23,7 +23,7 @@ enum {
 static struct error *cannot_create(int errnum, const char *path)
 {
 	return error_with_cure(error_system(errnum, "cannot create %s", path),
-			       "name a file in a folder that you can write to with -o");
+			       "name a file in a directory that you can write to with -o");
 }
 
 static struct error *set_path(struct output *output, const char *path)
@@ -75,9 +75,9 @@ static struct error *open_in_place(struct output *output, const char *path, cons
 }
 
 /* Returns -1 where the file system has no such files, or there is no /proc through which to name one. */
-static int open_nameless(const char *folder, mode_t mode)
+static int open_nameless(const char *directory, mode_t mode)
 {
-	int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+	int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
 	char path[FILE_DESCRIPTOR_PATH_SIZE];
 
 	if (access(file_descriptor_path(fd, path), F_OK))
@@ -95,28 +95,28 @@ static const char *draw_name(struct output *output)
 static struct error *open_temporary(struct output *output, mode_t mode)
 {
 	CLEANUP(buffer_free) struct buffer name = { 0 };
-	CLEANUP(buffer_free) struct buffer folder = { 0 };
+	CLEANUP(buffer_free) struct buffer directory = { 0 };
 	const char *path = output->wanted_path, *last = path_last_part(path);
 	struct stat status;
 
 	if (!*last)
 		return cannot_create(*path ? EISDIR : ENOENT, path);
-	buffer_printf(&folder, "%.*s.", (int)(last - path), path);
+	buffer_printf(&directory, "%.*s.", (int)(last - path), path);
 	buffer_printf(&name, "%.*s%.*s." RANDOM_PART, (int)(last - path), path,
 		      NAME_MAX - (int)sizeof(RANDOM_PART), last);
 	TRY(set_path(output, buffer_text(&name)));
-	TRY_ALLOC(!name.failed && !folder.failed);
-	output->fd = open_nameless(buffer_text(&folder), mode);
+	TRY_ALLOC(!name.failed && !directory.failed);
+	output->fd = open_nameless(buffer_text(&directory), mode);
 	output->is_nameless = output->fd >= 0;
 	for (int tries = 1; output->fd < 0; tries++) {
 		output->fd = open(draw_name(output), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-		if (output->fd < 0 && (errno != EEXIST || tries == MOST_TRIES))
+		if (output->fd < 0 && (errno != EEXIST || tries == TRIES_MAX))
 			return cannot_create(errno, path);
 	}
 	output->is_temporary = true;
 	backup_mark_in_use(output->fd);
 	if (!fstat(output->fd, &status))
-		output->newcomer.created = file_modified(&status);
+		output->new_file.created = file_modified(&status);
 	return NULL;
 }
 
@@ -128,7 +128,7 @@ struct error *output_link(struct output *output)
 		return NULL;
 	file_descriptor_path(output->fd, source);
 	for (int tries = 1; linkat(AT_FDCWD, source, AT_FDCWD, draw_name(output), AT_SYMLINK_FOLLOW); tries++)
-		if (errno != EEXIST || tries == MOST_TRIES)
+		if (errno != EEXIST || tries == TRIES_MAX)
 			return cannot_create(errno, output->wanted_path);
 	output->is_nameless = false;
 	output->name_fd = open(output->path, O_PATH | O_CLOEXEC);
@@ -179,7 +179,7 @@ struct error *output_open_beside(struct output *output, const char *path, mode_t
 struct error *output_open(struct output *output, const char *path, enum file_kind kind)
 {
 	TRY(start(output, path));
-	output->newcomer.kind = kind;
+	output->new_file.kind = kind;
 	TRY(open_any(output, path));
 	/* If sonde was started without a stderr, its messages must not land in the recording. */
 	if (output->fd <= STDERR_FILENO) {
@@ -236,7 +236,7 @@ static struct error *move_into_place(struct output *output, struct notes *notes)
 
 	while ((error = move(output, output->wanted_path)) && error->errnum == EEXIST) {
 		error_destroy(error);
-		TRY(backup_make_way(output->wanted_path, output->newcomer, notes));
+		TRY(backup_make_way(output->wanted_path, output->new_file, notes));
 	}
 	return error;
 }
@@ -332,9 +332,8 @@ struct error *output_restore(struct output *output, struct notes *notes)
 	struct error *error = write_again(output);
 
 	if (error)
-		return error_with_cure(
-			error,
-			"it was removed while recording; record into a folder that the program leaves alone");
+		return error_with_cure(error, "it was removed while recording; record into a directory that "
+					      "the program leaves alone");
 	notes_add(notes, "%s was removed while recording, so it was written again", output->wanted_path);
 	return NULL;
 }

@@ -16,7 +16,7 @@ struct output {
 	int name_fd; /* opened by its name, which it follows through renames; or -1 */
 	char *path; /* where the data was last seen; NULL before output_open() */
 	char *wanted_path;
-	struct newcomer newcomer;
+	struct new_file new_file;
 	bool is_temporary; /* `path` is a name beside the wanted one */
 	bool is_nameless; /* `path` does not lead to it until output_link() */
 	bool is_in_place; /* it is a regular file that existed before */

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "record/recorder_state.h"
-#include "record/renewal.h"
+#include "record/stages/segment.h"
 #include "record/system/priority.h"
 
 static void end_target(struct recorder *recorder)
@@ -14,7 +14,8 @@ static void end_target(struct recorder *recorder)
 	target_end(&recorder->target, recorder->stop);
 }
 
-/* What the system denies the recorder is no reason to end the user's job. `top` ends it by closing the pipe.
+/*
+ * What the system denies the recorder is no reason to end the user's job. `top` ends it by closing the pipe.
  */
 static bool spares_command(struct recorder *recorder, const struct error *error)
 {
@@ -22,38 +23,39 @@ static bool spares_command(struct recorder *recorder, const struct error *error)
 	       !recorder->plan->live && recorder->target.pid && !target_has_ended(&recorder->target);
 }
 
-/* The target ends before the recording does, since runtimes write the last of their JIT files as they exit.
+/*
+ * The target ends before the recording does, since runtimes write the last of their JIT files as they exit.
  */
 static struct error *drain(struct recorder *recorder, struct drain_totals *totals)
 {
-	CLEANUP(renewal_free)
-	struct renewal renewal = { { recorder_next_stream_is_due, recorder_turn_to_next_stream, recorder },
-				   .first = &recorder->census,
+	CLEANUP(segment_free)
+	struct segment segment = { { recorder_next_stream_is_due, recorder_turn_to_next_stream, recorder },
+				   .first = &recorder->synthesizer,
 				   .command = recorder->target.pid };
 
-	TRY(recorder_start_stages(recorder, recorder->target.pid, &renewal.next));
+	TRY(recorder_start_stages(recorder, recorder->target.pid, &segment.next));
 
 	const struct record_plan *plan = recorder->plan;
-	struct record_sink sink = plan->live || plan->most_size || rotation_switches(&plan->rotation)
-					  ? renewal_sink(&renewal)
-					  : renewal.next;
+	struct record_sink sink = plan->live || plan->max_size || rotation_switches(&plan->rotation)
+					  ? segment_sink(&segment)
+					  : segment.next;
 
 	if (recorder->runtimes)
 		sink = runtimes_sink(recorder->runtimes, &recorder->counters.events.items->attr,
 				     recorder->target.pid, &recorder->jit, sink);
-	if (recorder->watch)
-		sink = watch_sink(recorder->watch, sink);
+	if (recorder->breakpoints)
+		sink = breakpoints_sink(recorder->breakpoints, sink);
 	sink = cpu_audit_sink(recorder->audit, sink);
 
 	struct error *error =
-		drain_until_end(&recorder->counters, &recorder->target, &recorder->census.records,
+		drain_until_end(&recorder->counters, &recorder->target, &recorder->synthesizer.records,
 				recorder->plan->no_build_ids ? NULL : &recorder->identities, sink, totals);
 
 	recorder->drained_until = clock_now(plan->sampling.clock);
 	if (!error)
 		error = cpu_audit_finish(recorder->audit, totals, &recorder->doubts);
-	if (recorder->watch)
-		error = first_error(error, watch_finish(recorder->watch));
+	if (recorder->breakpoints)
+		error = first_error(error, breakpoints_finish(recorder->breakpoints));
 	recorder->outcome->command_runs_on = spares_command(recorder, error);
 	if (!recorder->outcome->command_runs_on)
 		end_target(recorder);

@@ -1,8 +1,7 @@
 /*
  * Records one target from start to end.
  *
- *	target ─ counters ─ rings ─ drain ─ jit_follower ─ kernel_watch ─ [unwind_stage] ─ writer ─ output
- *	                              └ identities ┘
+ *	target ─ counters ─ ring buffers ─ drain ─ stages ─ writer ─ output
  *
  * Everything that can be refused is set up by recorder_create(), before the command runs and before an
  * earlier recording is touched. From then until recorder_destroy(), SIGINT, SIGTERM and SIGHUP end the
@@ -10,10 +9,10 @@
  */
 #pragma once
 
+#include "record/breakpoints/breakpoints.h"
 #include "record/drain.h"
 #include "record/jit/follower.h"
 #include "record/rotation.h"
-#include "record/watch/watch.h"
 
 struct record_plan {
 	char *const *command; /* may be NULL if there is a scope */
@@ -29,15 +28,15 @@ struct record_plan {
 	const char *default_cgroup; /* of the default event, or NULL */
 	struct sampling sampling;
 	struct rotation_plan rotation;
-	uint64_t most_size; /* of a file, which ends the recording; or 0 */
+	uint64_t max_size; /* of a file, which ends the recording; or 0 */
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;
 	bool no_build_ids;
 	bool for_values; /* the default event is one whose registers agree with its address */
-	const struct watch_request *watch; /* or NULL */
+	const struct breakpoint_request *breakpoints; /* or NULL */
 	bool leaves_runtimes_off; /* --jit=off */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */
-	int control_fd; /* see handover.h and renewal.h */
+	int control_fd; /* see record/fd_passing.h */
 };
 
 struct record_outcome {
@@ -48,7 +47,7 @@ struct record_outcome {
 	size_t earlier_files; /* of --switch-output; `totals` covers them too */
 	bool reached_size;
 	uint64_t ring_size;
-	bool lacks_memory; /* for larger rings */
+	bool lacks_memory; /* for larger ring buffers */
 	bool for_analysis; /* as in the plan */
 	bool unwinds; /* by --call-graph auto */
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */

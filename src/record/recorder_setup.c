@@ -3,8 +3,8 @@
 #include "record/copy_limit.h"
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
-#include "record/first_waits.h"
 #include "record/recorder_state.h"
+#include "record/stages/first_waits.h"
 
 static struct error *switch_runtimes_on(struct recorder *recorder)
 {
@@ -22,8 +22,10 @@ static struct error *choose_sampling(struct recorder *recorder)
 	const struct record_plan *plan = recorder->plan;
 
 	recorder->sampling = plan->sampling;
-	/* Waits are nanoseconds, as a timer's periods are. And only a timer's registers lead to the slow
-	 * access. */
+	/*
+	 * Waits are nanoseconds, as a timer's periods are. And only a timer's registers lead to the slow
+	 * access.
+	 */
 	if (plan->sampling.off_cpu ||
 	    (plan->sampling.fields.data_address && plan->sampling.fields.interrupt_registers))
 		recorder->sampling.default_event = DEFAULT_TIMER;
@@ -31,9 +33,9 @@ static struct error *choose_sampling(struct recorder *recorder)
 	if (plan->for_values)
 		recorder->sampling.default_event =
 			strstr(recorder->machine.cpu_description, "Intel") ? DEFAULT_PEBS : DEFAULT_TIMER;
-	return plan->watch ? watch_adapt(&plan->events, &plan->scope, rotation_switches(&plan->rotation),
-					 &recorder->sampling)
-			   : NULL;
+	return plan->breakpoints ? breakpoints_adapt(&plan->events, &plan->scope,
+						     rotation_switches(&plan->rotation), &recorder->sampling)
+				 : NULL;
 }
 
 static struct error *open_counters(struct recorder *recorder)
@@ -45,20 +47,23 @@ static struct error *open_counters(struct recorder *recorder)
 							 recorder->target.pid,
 							 &recorder->machine.online_cpus },
 			       plan->default_cgroup, recorder->notes));
-	TRY(page_watch_create(&recorder->counters, recorder->notes, &recorder->pages));
-	TRY(move_watch_create(&recorder->counters, &recorder->census.stamp, &recorder->moves));
+	TRY(page_stage_create(&recorder->counters, recorder->notes, &recorder->pages));
+	TRY(mremap_stage_create(&recorder->counters, &recorder->synthesizer.stamp, &recorder->moves));
 	return counters_map_rings(&recorder->counters, recorder->sampling.ring_size, recorder->notes);
 }
 
-/* The limit of locked memory shows only once the rings are mapped, and an open event cannot be changed. */
+/*
+ * The limit of locked memory shows only once the ring buffers are mapped, and an open event cannot be
+ * changed.
+ */
 static struct error *fit_copies_to_rings(struct recorder *recorder)
 {
 	struct counters *counters = &recorder->counters;
 
 	while (copy_limit_is_exceeded(counters, &recorder->sampling)) {
 		recorder->sampling.ring_size = counters->rings.items[0].ring.size;
-		page_watch_destroy(recorder->pages);
-		move_watch_destroy(recorder->moves);
+		page_stage_destroy(recorder->pages);
+		mremap_stage_destroy(recorder->moves);
 		recorder->pages = NULL;
 		recorder->moves = NULL;
 		counters_close(counters);
@@ -89,7 +94,7 @@ static struct error *set_up(struct recorder *recorder)
 	TRY(target_prepare(&recorder->target, plan->command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
-	TRY(census_prepare(&recorder->census, &plan->scope));
+	TRY(synthesize_prepare(&recorder->synthesizer, &plan->scope));
 	TRY(open_counters(recorder));
 	TRY(fit_copies_to_rings(recorder));
 	counters_note_compromises(&recorder->counters, recorder->notes);
@@ -97,9 +102,9 @@ static struct error *set_up(struct recorder *recorder)
 		TRY(cpu_audit_create(&recorder->counters, &recorder->target, &plan->sampling,
 				     &recorder->audit));
 	TRY(topology_read(&recorder->topology, &recorder->machine, &recorder->counters));
-	if (plan->watch)
-		TRY(watch_create(plan->watch, &recorder->counters, &recorder->target, recorder->notes,
-				 &recorder->watch));
+	if (plan->breakpoints)
+		TRY(breakpoints_create(plan->breakpoints, &recorder->counters, &recorder->target,
+				       recorder->notes, &recorder->breakpoints));
 	TRY(recorder_start_writer(recorder));
 	if (plan->sampling.off_cpu)
 		TRY(off_cpu_create(&recorder->header, plan->sampling.switch_events, &recorder->off_cpu));
@@ -134,17 +139,17 @@ static struct error *start_counters(struct recorder *recorder)
 	const struct record_plan *plan = recorder->plan;
 	const struct counter *tracking = counters_tracking(&recorder->counters);
 
-	recorder->census.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
-							.id = tracking->ids.items[0] };
-	recorder->census.with_data = tracking->attr.mmap_data;
+	recorder->synthesizer.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
+							     .id = tracking->ids.items[0] };
+	recorder->synthesizer.with_data = tracking->attr.mmap_data;
 	counters_start_tracking(&recorder->counters);
 	if (tracking->is_tracker)
-		TRY(census_take(&recorder->census, recorder->notes));
+		TRY(synthesize_scope(&recorder->synthesizer, recorder->notes));
 	counters_start(&recorder->counters, plan->sampling.delay);
 	if (plan->duration)
 		recorder->target.deadline =
 			clock_now(CLOCK_MONOTONIC) + plan->sampling.delay + plan->duration;
-	return tracking->is_tracker ? NULL : census_take(&recorder->census, recorder->notes);
+	return tracking->is_tracker ? NULL : synthesize_scope(&recorder->synthesizer, recorder->notes);
 }
 
 static struct error *take_first_waits(struct recorder *recorder)
@@ -153,7 +158,7 @@ static struct error *take_first_waits(struct recorder *recorder)
 
 	if (!recorder->off_cpu || !scope_attaches(&plan->scope) || plan->sampling.delay)
 		return NULL;
-	return first_waits_take(recorder->counters.events.items, &plan->scope, &recorder->census.records,
+	return first_waits_take(recorder->counters.events.items, &plan->scope, &recorder->synthesizer.records,
 				recorder->notes);
 }
 
@@ -165,8 +170,8 @@ struct error *recorder_start(struct recorder *recorder)
 	TRY(output_link(&recorder->output));
 	TRY(start_counters(recorder));
 	TRY(take_first_waits(recorder));
-	if (recorder->watch)
-		TRY(watch_start(recorder->watch, &recorder->machine.online_cpus));
+	if (recorder->breakpoints)
+		TRY(breakpoints_start(recorder->breakpoints, &recorder->machine.online_cpus));
 	recorder->started = clock_now(recorder->sampling.clock);
 	TRY(target_start(&recorder->target));
 	recorder_name_output(recorder);
@@ -177,14 +182,14 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	watch_destroy(recorder->watch);
+	breakpoints_destroy(recorder->breakpoints);
 	if (recorder->target.waiting)
 		target_end(&recorder->target, (struct stop_request){ 0 });
 	jit_follower_destroy(recorder->jit);
-	kernel_watch_destroy(recorder->kernel);
+	kernel_stage_destroy(recorder->kernel);
 	runtimes_destroy(recorder->runtimes);
-	page_watch_destroy(recorder->pages);
-	move_watch_destroy(recorder->moves);
+	page_stage_destroy(recorder->pages);
+	mremap_stage_destroy(recorder->moves);
 	off_cpu_destroy(recorder->off_cpu);
 	cpu_audit_destroy(recorder->audit);
 	notes_free(&recorder->doubts);
@@ -193,7 +198,7 @@ void recorder_destroy(struct recorder *recorder)
 	buffer_free(&recorder->header.tracing_data);
 	buffer_free(&recorder->header.brief_tracing_data);
 	vector_free(&recorder->events);
-	census_free(&recorder->census);
+	synthesizer_free(&recorder->synthesizer);
 	identities_free(&recorder->identities);
 	counters_close(&recorder->counters);
 	output_close(&recorder->output);

@@ -4,17 +4,17 @@
  */
 #pragma once
 
-#include "record/cpu_audit.h"
-#include "record/kernel/watch.h"
-#include "record/memory/move_watch.h"
-#include "record/memory/page_watch.h"
-#include "record/off_cpu.h"
+#include "record/kernel/stage.h"
 #include "record/output.h"
 #include "record/recorder.h"
 #include "record/runtimes/runtimes.h"
+#include "record/stages/cpu_audit.h"
+#include "record/stages/mremap.h"
+#include "record/stages/off_cpu.h"
+#include "record/stages/physical_pages.h"
 #include "record/system/machine.h"
 #include "record/system/topology.h"
-#include "record/target/census.h"
+#include "record/target/synthesize.h"
 #include "record/unwinding/stage.h"
 
 struct recorder {
@@ -28,15 +28,15 @@ struct recorder {
 	struct sampling sampling;
 	struct counters counters;
 	struct copy_limit_chunk copy_limit;
-	struct census census;
+	struct synthesizer synthesizer;
 	struct identities identities;
-	struct kernel_watch *kernel;
+	struct kernel_stage *kernel;
 	struct jit_follower *jit;
-	struct page_watch *pages; /* or NULL */
-	struct move_watch *moves; /* or NULL */
+	struct page_stage *pages; /* or NULL */
+	struct mremap_stage *moves; /* or NULL */
 	struct topology topology;
 	struct runtimes *runtimes; /* or NULL */
-	struct watch *watch; /* or NULL */
+	struct breakpoints *breakpoints; /* or NULL */
 	struct off_cpu *off_cpu; /* or NULL */
 	struct cpu_audit *audit; /* or NULL */
 	struct notes doubts;

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "format/record.h"
-#include "record/handover.h"
+#include "record/fd_passing.h"
 #include "record/recorder_state.h"
 #include "record/system/elf_id.h"
 #include "record/system/tracefs.h"
@@ -22,7 +22,7 @@ struct error *recorder_open_output(const struct record_plan *plan, struct output
 	/* An analysis command has no -o, or another use for it. */
 	if (error && error->kind == ERROR_SYSTEM && plan->for_analysis)
 		return error_with_cure(
-			error, "name a file in a folder that you can write to with --record '-o FILE'");
+			error, "name a file in a directory that you can write to with --record '-o FILE'");
 	return error;
 }
 
@@ -50,8 +50,8 @@ struct error *recorder_start_writer(struct recorder *recorder)
 				      (struct writer_event){ counter->event.name, unwind_stage_attr(counter),
 							     counter->ids.items, counter->ids.count,
 							     counter->event.is_member }));
-	if (recorder->watch)
-		watch_describe(recorder->watch, recorder->events.items);
+	if (recorder->breakpoints)
+		breakpoints_describe(recorder->breakpoints, recorder->events.items);
 	recorder->header = (struct writer_header){
 		.events = recorder->events.items,
 		.event_count = recorder->events.count,
@@ -71,13 +71,13 @@ struct error *recorder_write_opening(struct recorder *recorder)
 {
 	const struct counter *first = recorder->counters.events.items;
 	struct record_stamp stamp = { .sample_type = first->attr.sample_type, .id = first->ids.items[0] };
-	struct kernel_watch_plan kernel = { &recorder->counters,
+	struct kernel_stage_plan kernel = { &recorder->counters,
 					    recorder->plan->no_build_ids ? NULL : &recorder->identities,
 					    recorder->plan->live };
 	CLEANUP(buffer_free) struct buffer records = { 0 };
 
-	kernel_watch_destroy(recorder->kernel);
-	TRY(kernel_watch_create(&kernel, &records, recorder->notes, &recorder->kernel));
+	kernel_stage_destroy(recorder->kernel);
+	TRY(kernel_stage_create(&kernel, &records, recorder->notes, &recorder->kernel));
 	stamp.pid = stamp.tid = recorder->target.pid;
 	if (recorder->plan->scope.kind == SCOPE_COMMAND && recorder->target.waiting)
 		encode_comm(&records, "sonde-exec", &stamp);
@@ -95,10 +95,10 @@ struct error *recorder_start_identities(struct recorder *recorder)
 	const struct record_plan *plan = recorder->plan;
 	struct vdso_image vdso = elf_id_of_vdso();
 
-	exec_bell_open(&recorder->identities.bell, &plan->scope, recorder->target.pid,
-		       &recorder->machine.online_cpus);
+	exec_notifier_open(&recorder->identities.notifier, &plan->scope, recorder->target.pid,
+			   &recorder->machine.online_cpus);
 	if (plan->keeps_copies)
-		TRY(file_keeper_create(&recorder->identities.keeper, recorder->notes));
+		TRY(copier_create(&recorder->identities.copier, recorder->notes));
 	return identities_name(&recorder->identities, "[vdso]", &vdso.id, false);
 }
 
@@ -114,7 +114,7 @@ static void announce_growth(struct recorder *recorder)
 	uint64_t size = recorder->writer.written;
 
 	if (size < max_u64(LARGE_FILE, 2 * recorder->announced_size) || !plan->announce_growth ||
-	    recorder->output.is_pipe || plan->most_size || plan->rotation.size)
+	    recorder->output.is_pipe || plan->max_size || plan->rotation.size)
 		return;
 	recorder->announced_size = size;
 	plan->announce_growth(size, plan->for_analysis);
@@ -136,7 +136,7 @@ struct error *recorder_finish_file(struct recorder *recorder, const struct drain
 {
 	CLEANUP(buffer_free) struct buffer table = { 0 };
 	struct writer_trailer trailer = { totals->first_sample_time, totals->last_sample_time, &table,
-					  kernel_watch_chunks(recorder->kernel) };
+					  kernel_stage_chunks(recorder->kernel) };
 
 	identities_encode_table(&recorder->identities, &table);
 	/* The stream has the same ids. */
@@ -154,11 +154,11 @@ struct error *recorder_start_stages(struct recorder *recorder, pid_t command, st
 		TRY(unwind_stage_start(&recorder->counters, &recorder->header, *sink, &recorder->stage));
 		*sink = unwind_stage_sink(recorder->stage);
 	}
-	*sink = kernel_watch_sink(recorder->kernel, *sink);
+	*sink = kernel_stage_sink(recorder->kernel, *sink);
 	TRY(jit_follower_create(&recorder->counters.events.items->attr, command, recorder->started, *sink,
 				&recorder->jit));
-	*sink = page_watch_sink(recorder->pages, jit_follower_sink(recorder->jit));
-	*sink = move_watch_sink(recorder->moves, *sink);
+	*sink = page_stage_sink(recorder->pages, jit_follower_sink(recorder->jit));
+	*sink = mremap_stage_sink(recorder->moves, *sink);
 	return NULL;
 }
 
@@ -169,7 +169,7 @@ struct error *recorder_finish_stages(struct recorder *recorder, struct error *er
 	if (!error)
 		error = jit_follower_finish(recorder->jit, recorder->notes);
 	if (!error)
-		error = kernel_watch_finish(recorder->kernel);
+		error = kernel_stage_finish(recorder->kernel);
 	if (recorder->stage)
 		error = first_error(error, unwind_stage_finish(recorder->stage, &overloaded));
 	recorder->stage = NULL;
@@ -185,14 +185,14 @@ bool recorder_next_stream_is_due(void *context)
 	struct recorder *recorder = context;
 	const struct record_plan *plan = recorder->plan;
 
-	if (plan->most_size && recorder->file_size >= plan->most_size) {
+	if (plan->max_size && recorder->file_size >= plan->max_size) {
 		recorder->outcome->reached_size = true;
 		recorder->target.deadline = clock_now(CLOCK_MONOTONIC);
 		return false;
 	}
 	if (!plan->live)
 		return rotation_is_due(&recorder->rotation, recorder->file_size);
-	recorder->next_fd = handover_receive(recorder->plan->control_fd);
+	recorder->next_fd = fd_passing_receive(recorder->plan->control_fd);
 	return recorder->next_fd >= 0;
 }
 
@@ -260,7 +260,7 @@ struct error *recorder_turn_to_next_stream(void *context, const struct buffer *s
 	size_t count;
 	const struct followed_source *sources = jit_follower_sources(recorder->jit, &count);
 
-	TRY(recorder->runtimes ? runtimes_tidy(recorder->runtimes, sources, count) : NULL);
+	TRY(recorder->runtimes ? runtimes_clean_up(recorder->runtimes, sources, count) : NULL);
 	jit_follower_destroy(recorder->jit);
 	recorder->jit = NULL;
 	writer_free(&recorder->writer);

@@ -77,11 +77,11 @@ struct error *rotation_retire(struct rotation *rotation, struct output *output)
 		error = output_rename(output, buffer_text(&name));
 	} while (error && error->errnum == EEXIST);
 	TRY(error);
-	if (!rotation->plan->most_files)
+	if (!rotation->plan->max_files)
 		return NULL;
 	TRY_ALLOC(vector_push(&rotation->paths, name.bytes));
 	name = (struct buffer){ 0 };
-	if (rotation->paths.count > rotation->plan->most_files) {
+	if (rotation->paths.count > rotation->plan->max_files) {
 		unlink(rotation->paths.items[0]);
 		free(rotation->paths.items[0]);
 		vector_drop_first(&rotation->paths, 1);

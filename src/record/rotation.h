@@ -7,7 +7,7 @@
 struct rotation_plan {
 	bool on_signal; /* SIGUSR2 */
 	uint64_t size, period; /* in bytes and nanoseconds, or 0 */
-	uint64_t most_files; /* or 0 */
+	uint64_t max_files; /* or 0 */
 	bool stamps_names; /* also without any of the above */
 	void (*announce)(const char *path); /* of each file but the last; may be NULL */
 };

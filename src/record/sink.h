@@ -1,7 +1,7 @@
 /*
  * Where drained records go: to the writer, or to a stage before it.
  *
- * A round holds at least one whole pass over all rings. So no record of round N+2 is older than any of
+ * A round holds at least one whole pass over all ring buffers. So no record of round N+2 is older than any of
  * round N, and a reader can sort as it goes.
  */
 #pragma once
@@ -13,12 +13,14 @@ struct record_sink {
 	struct error *(*take)(void *context, const void *records, size_t size);
 	struct error *(*end_round)(void *context);
 	void *context;
-	/* May be NULL. Follows each pass over the rings that ends no round, even if they were empty. */
+	/*
+	 * May be NULL. Follows each pass over the ring buffers that ends no round, even if they were empty.
+	 */
 	struct error *(*end_pass)(void *context);
 	/* May be NULL. The most nanoseconds to wait before the next pass. */
-	uint64_t (*patience)(void *context);
-	/* May be NULL. A pass follows at once whenever it rings. */
-	const struct exec_bell *bell;
+	uint64_t (*timeout)(void *context);
+	/* May be NULL. A pass follows at once whenever it ring buffers. */
+	const struct exec_notifier *notifier;
 };
 
 MUST_USE static inline struct error *sink_take(const struct record_sink *sink, const void *records,
@@ -47,7 +49,7 @@ MUST_USE static inline struct error *sink_end_pass(const struct record_sink *sin
 	return sink->end_pass ? sink->end_pass(sink->context) : NULL;
 }
 
-static inline uint64_t sink_patience(const struct record_sink *sink)
+static inline uint64_t sink_timeout(const struct record_sink *sink)
 {
-	return sink->patience ? sink->patience(sink->context) : UINT64_MAX;
+	return sink->timeout ? sink->timeout(sink->context) : UINT64_MAX;
 }

@@ -1,10 +1,10 @@
 core_sources += files(
   'huge_text.c',
-  'lineage.c',
+  'fork_index.c',
   'object.c',
   'range_history.c',
   'space.c',
-  'survey.c',
+  'maps_snapshot.c',
   'tasks.c',
   'timeline.c',
   'jit/archive.c',

@@ -1,20 +1,20 @@
 #include "timeline/space.h"
 
-#include "timeline/lineage.h"
+#include "timeline/fork_index.h"
 
 /* Steps to an ancestor as of its fork. Nothing that happens there can change the answer in the child. */
 static const struct space *inherit(const struct space *space, enum legacy legacy, struct runtime_address at,
 				   uint64_t *time, struct lifetime **valid, struct lifetime *ignored)
 {
 	*valid = ignored;
-	return lineage_next(space, legacy, at, time);
+	return fork_index_next(space, legacy, at, time);
 }
 
 /* For what has no time, and so may have come to an ancestor only after the fork. */
 static const struct space *inherit_untimed(const struct space *space, enum legacy legacy,
 					   struct runtime_address at)
 {
-	const struct space *ancestor = lineage_next(space, legacy, at, &(uint64_t){ 0 });
+	const struct space *ancestor = fork_index_next(space, legacy, at, &(uint64_t){ 0 });
 
 	return ancestor && ancestor->generation >= space->first_jit_generation ? ancestor : NULL;
 }
@@ -40,11 +40,11 @@ static bool is_in_doubt(const struct space *space, const struct mapping *mapping
 	if (mapping->may_hold_jit || !mapping->record.executable)
 		return false;
 	for (struct lifetime ignored = FOREVER; space && time >= mapping->range.born;
-	     space = inherit(space, LEGACY_SURVEY, at, &time, &valid, &ignored)) {
-		const struct survey *survey = survey_at(&space->surveys, time, valid);
+	     space = inherit(space, LEGACY_SNAPSHOT, at, &time, &valid, &ignored)) {
+		const struct maps_snapshot *snapshot = maps_snapshot_at(&space->snapshots, time, valid);
 
-		if (survey && mapping->range.born < survey->head.gap_end)
-			return !survey_confirms(survey, &mapping->record, at);
+		if (snapshot && mapping->range.born < snapshot->head.gap_end)
+			return !maps_snapshot_confirms(snapshot, &mapping->record, at);
 	}
 	return false;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "timeline/jit/index.h"
-#include "timeline/survey.h"
+#include "timeline/maps_snapshot.h"
 
 struct mapping {
 	struct range range;
@@ -21,10 +21,10 @@ struct space {
 	struct space *parent;
 	uint32_t generation; /* its number of ancestors */
 	uint32_t first_jit_generation; /* ancestors before it had no JIT memory to pass on */
-	struct membership *membership; /* or NULL; see lineage.h */
+	struct membership *membership; /* or NULL; see fork_index.h */
 	struct range_history mappings;
 	VECTOR(const struct mapping *) listed; /* the same ones, in the order in which they were added */
-	survey_list surveys;
+	maps_snapshot_list snapshots;
 	struct jit_index jit;
 	bool has_jit_memory; /* its own or inherited */
 	bool has_jit_names; /* a dump or map of its own was found */

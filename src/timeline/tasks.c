@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/search.h"
-#include "timeline/lineage.h"
+#include "timeline/fork_index.h"
 
 /* The number of changes made by `time`. */
 static size_t made_by(const task_changes *changes, uint64_t time)
@@ -80,16 +80,17 @@ struct error *tasks_fork(struct tasks *tasks, const struct task_record *fork, bo
 	if (fork->pid == fork->parent_pid || fork->pid != fork->tid)
 		return NULL;
 	TRY(tasks_new_space(tasks, fork->pid, time, &space));
-	return inherits && parent.space ? lineage_add_child(parent.space, space, &tasks->lineages) : NULL;
+	return inherits && parent.space ? fork_index_add_child(parent.space, space, &tasks->fork_indexes)
+					: NULL;
 }
 
 void tasks_free(struct tasks *tasks)
 {
 	vector_for_each(space, &tasks->spaces) {
-		lineage_free(*space);
+		fork_index_free(*space);
 		range_history_free(&(*space)->mappings);
 		vector_free(&(*space)->listed);
-		vector_free(&(*space)->surveys);
+		vector_free(&(*space)->snapshots);
 		jit_index_free(&(*space)->jit);
 		free(*space);
 	}
@@ -101,7 +102,7 @@ void tasks_free(struct tasks *tasks)
 	map_free(&tasks->threads);
 	map_free(&tasks->processes);
 	interner_free(&tasks->comms);
-	arena_free(&tasks->lineages);
+	arena_free(&tasks->fork_indexes);
 }
 
 const char *task_name(const char *comm, int32_t tid, char room[TASK_NAME_SIZE])

@@ -25,7 +25,7 @@ struct tasks {
 	MAP(task_changes) threads, processes;
 	VECTOR(struct space *) spaces;
 	struct interner comms;
-	struct arena lineages;
+	struct arena fork_indexes;
 };
 
 struct task_state {

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 
 #include "format/jit_mapping.h"
+#include "timeline/fork_index.h"
 #include "timeline/huge_text.h"
 #include "timeline/jit/archive.h"
-#include "timeline/lineage.h"
 
 struct queued {
 	uint64_t moment;
@@ -61,14 +61,14 @@ void timeline_destroy(struct timeline *timeline)
 struct error *timeline_queue(struct timeline *timeline, const struct record *record, uint64_t moment)
 {
 	uint8_t mode = record_mode(record);
-	struct survey_chunk survey;
-	struct cursor surveyed;
+	struct maps_snapshot_chunk snapshot;
+	struct cursor listed;
 
 	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
-	if (survey_read(record, &survey, &surveyed))
-		moment = survey.from - (survey.from > 0); /* ahead of a fork at that very time */
+	if (maps_snapshot_read(record, &snapshot, &listed))
+		moment = snapshot.from - (snapshot.from > 0); /* ahead of a fork at that very time */
 	else if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
 		 record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_FORK &&
 		 record->type != PERF_RECORD_KSYMBOL)
@@ -97,7 +97,7 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 
 	TRY_ALLOC(mapping.record.path && kept && vector_push(&space->listed, kept));
 	TRY(range_history_add(&space->mappings, &kept->range));
-	return lineage_update(space);
+	return fork_index_update(space);
 }
 
 static struct error *map_in_kernel(struct timeline *timeline, struct mapping mapping, uint64_t moment)
@@ -109,19 +109,22 @@ static struct error *map_in_kernel(struct timeline *timeline, struct mapping map
 	return add_mapping(timeline, &timeline->kernel, mapping, moment);
 }
 
-/* A survey repeats all that a process has. The first record knows more, such as a file's generation. */
+/*
+ * A maps snapshot repeats all that a process has. The first record knows more, such as a file's generation.
+ */
 static bool is_repeated(const struct space *space, const struct mmap_record *record, uint64_t moment)
 {
-	const struct survey *survey = space->surveys.count ? *vector_last(&space->surveys) : NULL;
+	const struct maps_snapshot *snapshot =
+		space->snapshots.count ? *vector_last(&space->snapshots) : NULL;
 	struct runtime_address at = RUNTIME_ADDRESS(record->address);
 
-	if (!survey || survey->head.until != moment)
+	if (!snapshot || snapshot->head.until != moment)
 		return false;
 
 	const struct mapping *known = space_place(space, at, moment).mapping;
 
 	return known && known->record.executable && known->record.address == record->address &&
-	       known->record.length == record->length && survey_confirms(survey, &known->record, at);
+	       known->record.length == record->length && maps_snapshot_confirms(snapshot, &known->record, at);
 }
 
 static struct error *apply_mmap(struct timeline *timeline, const struct mmap_record *record, bool in_kernel,
@@ -158,28 +161,29 @@ static struct error *apply_mmap(struct timeline *timeline, const struct mmap_rec
 	return NULL;
 }
 
-static struct error *apply_survey(struct timeline *timeline, const struct survey_chunk *head,
-				  struct cursor mappings)
+static struct error *apply_snapshot(struct timeline *timeline, const struct maps_snapshot_chunk *head,
+				    struct cursor mappings)
 {
 	struct space *space = tasks_find(&timeline->tasks, head->pid, head->pid, head->from).space;
 
 	if (!space)
 		return NULL;
 
-	const struct survey *survey = survey_keep(&timeline->mappings, head, mappings);
+	const struct maps_snapshot *snapshot = maps_snapshot_keep(&timeline->mappings, head, mappings);
 
-	TRY_ALLOC(survey && vector_push(&space->surveys, survey));
-	return lineage_update(space);
+	TRY_ALLOC(snapshot && vector_push(&space->snapshots, snapshot));
+	return fork_index_update(space);
 }
 
-/* An exec that one ring reports may be followed by mappings that another drops. */
+/* An exec that one ring buffer reports may be followed by mappings that another drops. */
 static struct error *apply_exec(struct timeline *timeline, int32_t pid, uint64_t moment)
 {
 	struct space *space = tasks_find(&timeline->tasks, pid, pid, moment).space;
-	const struct survey *survey = space ? survey_at(&space->surveys, moment, &FOREVER) : NULL;
+	const struct maps_snapshot *snapshot =
+		space ? maps_snapshot_at(&space->snapshots, moment, &FOREVER) : NULL;
 
 	TRY(tasks_new_space(&timeline->tasks, pid, moment, &space));
-	TRY_ALLOC(!survey || vector_push(&space->surveys, survey));
+	TRY_ALLOC(!snapshot || vector_push(&space->snapshots, snapshot));
 	return NULL;
 }
 
@@ -225,11 +229,11 @@ static struct error *apply(struct timeline *timeline, const struct queued *queue
 	struct comm_record comm;
 	struct task_record fork;
 	struct ksymbol_record ksymbol;
-	struct survey_chunk survey;
-	struct cursor surveyed;
+	struct maps_snapshot_chunk snapshot;
+	struct cursor listed;
 
-	if (survey_read(&record, &survey, &surveyed))
-		return apply_survey(timeline, &survey, surveyed);
+	if (maps_snapshot_read(&record, &snapshot, &listed))
+		return apply_snapshot(timeline, &snapshot, listed);
 	if (is_mmap && record_read_mmap(&record, &mmap))
 		return apply_mmap(timeline, &mmap, record_mode(&record) == PERF_RECORD_MISC_KERNEL,
 				  queued->moment);

@@ -75,7 +75,7 @@ static uint64_t load(struct evaluation *run, size_t size)
 {
 	uint64_t address = evaluation_pop(run), value = 0;
 
-	evaluation_note(run, size && size <= 8 ? machine_load_sized(run->machine, address, size, &value)
+	evaluation_note(run, size && size <= 8 ? frame_state_load_sized(run->state, address, size, &value)
 					       : FAULT_BAD_RULE);
 	return value;
 }
@@ -84,7 +84,7 @@ static uint64_t register_plus_offset(struct evaluation *run, uint64_t number)
 {
 	uint64_t value = 0;
 
-	evaluation_note(run, machine_register(run->machine, number, &value));
+	evaluation_note(run, frame_state_register(run->state, number, &value));
 	return value + (uint64_t)cursor_sleb128(&run->program);
 }
 
@@ -182,7 +182,7 @@ static uint64_t compute(struct evaluation *run, uint8_t operation)
 	case PICK:
 		return peek(run, cursor_u8(program));
 	case DEREF:
-		return load(run, run->machine->is_32_bit ? 4 : 8);
+		return load(run, run->state->is_32_bit ? 4 : 8);
 	case DEREF_SIZE:
 		return load(run, cursor_u8(program));
 	case ABS:
@@ -219,11 +219,11 @@ void expression_execute(struct evaluation *run, uint8_t operation)
 	}
 }
 
-enum machine_fault expression_evaluate(const uint8_t *bytes, size_t size, const struct machine *machine,
-				       const uint64_t *cfa, uint64_t *result)
+enum frame_fault expression_evaluate(const uint8_t *bytes, size_t size, const struct frame_state *state,
+				     const uint64_t *cfa, uint64_t *result)
 {
 	struct cursor program = cursor_over(bytes, size, FRAME_DATA_SWAPPED);
-	struct evaluation run = { machine, program, program };
+	struct evaluation run = { state, program, program };
 
 	if (cfa)
 		evaluation_push(&run, *cfa);
@@ -231,6 +231,6 @@ enum machine_fault expression_evaluate(const uint8_t *bytes, size_t size, const 
 		expression_execute(&run, cursor_u8(&run.program));
 	if (run.program.left || run.program.overrun)
 		evaluation_note(&run, FAULT_BAD_RULE);
-	*result = evaluation_pop(&run) & (machine->is_32_bit ? UINT32_MAX : UINT64_MAX);
+	*result = evaluation_pop(&run) & (state->is_32_bit ? UINT32_MAX : UINT64_MAX);
 	return run.fault;
 }

@@ -1,7 +1,7 @@
 /* The DWARF expressions of CFI, which PLT stubs, signal trampolines and realigned stacks need. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/frame_state.h"
 
 enum {
 	EXPRESSION_MAX_DEPTH = 32,
@@ -10,14 +10,14 @@ enum {
 
 /* The stack machine, which unwind/location.c extends. */
 struct evaluation {
-	const struct machine *machine;
+	const struct frame_state *state;
 	struct cursor whole, program;
-	enum machine_fault fault; /* the first one */
+	enum frame_fault fault; /* the first one */
 	size_t depth;
 	uint64_t stack[EXPRESSION_MAX_DEPTH];
 };
 
-static inline uint64_t evaluation_note(struct evaluation *run, enum machine_fault fault)
+static inline uint64_t evaluation_note(struct evaluation *run, enum frame_fault fault)
 {
 	if (!run->fault)
 		run->fault = fault;
@@ -41,5 +41,5 @@ static inline uint64_t evaluation_pop(struct evaluation *run)
 void expression_execute(struct evaluation *run, uint8_t operation);
 
 /* `cfa`, unless NULL, is on the stack at the start. The number of steps is bounded. */
-enum machine_fault expression_evaluate(const uint8_t *bytes, size_t size, const struct machine *machine,
-				       const uint64_t *cfa, uint64_t *result);
+enum frame_fault expression_evaluate(const uint8_t *bytes, size_t size, const struct frame_state *state,
+				     const uint64_t *cfa, uint64_t *result);

@@ -12,10 +12,10 @@ static bool is_on_callers_stack(struct walk *walk, const struct frame_rule *rule
 	struct walk trial = *walk;
 	uint64_t record, top;
 
-	if (walk->chain_next || machine_register(&walk->machine, convention->frame_pointer, &record))
+	if (walk->chain_next || frame_state_register(&walk->state, convention->frame_pointer, &record))
 		return false;
 	for (int i = 0; rule && rule->go_role && rule->kind != RULE_END; i++) {
-		if (machine_register(&trial.machine, convention->stack_pointer, &top))
+		if (frame_state_register(&trial.state, convention->stack_pointer, &top))
 			break;
 		if (rule->record_depth && top + rule->cfa.offset - rule->record_depth == record)
 			return true;
@@ -32,13 +32,13 @@ static bool is_on_callers_stack(struct walk *walk, const struct frame_rule *rule
 /* Moves on to the return address in the record at the frame pointer, on whichever stack that is. */
 static bool follow_record(struct walk *walk, const struct frame_rule *rule)
 {
-	uint64_t address = walk->machine.registers[walk->convention->program_counter];
+	uint64_t address = walk->state.registers[walk->convention->program_counter];
 	bool is_return = walk->request.is_return;
 	uint32_t depth = walk->request.arch == ARCH_X86_64 ? 16 : rule->record_depth;
 
 	if (walk->request.arch == ARCH_I386)
 		return false;
-	if (!walk->chain_next && !step_by_frame_pointer(walk->convention, depth, &walk->machine))
+	if (!walk->chain_next && !step_by_frame_pointer(walk->convention, depth, &walk->state))
 		return walk_locate_caller(walk, true);
 	if (walk->chain_next || walk_join_chain(walk))
 		return walk_follow_chain(walk);
@@ -69,7 +69,7 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule)
 	walk->go.has_switched = true;
 	if (is_callback) {
 		walk->go.callback_rule = rule;
-		*walk->go.at_callback = walk->machine;
+		*walk->go.at_callback = walk->state;
 	}
 	if (!follow_record(walk, rule))
 		return UNWIND_STACK_SWITCH;
@@ -78,7 +78,8 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule)
 	if (!rule->has_go_frame)
 		go_infer_caller(walk);
 
-	/* Nothing calls a goroutine's first function, but a closure that systemstack runs tells who made it.
+	/*
+	 * Nothing calls a goroutine's first function, but a closure that systemstack runs tells who made it.
 	 */
 	const struct frame_rule *callee = walk->callee_rule;
 
@@ -90,7 +91,7 @@ enum unwind_end go_step(struct walk *walk, const struct frame_rule *rule)
 
 void go_infer_caller(struct walk *walk)
 {
-	uint64_t address = walk->machine.registers[walk->convention->program_counter];
+	uint64_t address = walk->state.registers[walk->convention->program_counter];
 	const struct frame_rule *call = walk_ask(walk, ASK_FOR_CALL);
 	struct walk target = *walk;
 
@@ -114,13 +115,13 @@ bool go_resume_after_callback(struct walk *walk, const struct frame_rule *last)
 	bool has_left_c = last->go_role == GO_SWITCH;
 
 	walk->go.callback_rule = NULL;
-	walk->machine = *walk->go.at_callback;
+	walk->state = *walk->go.at_callback;
 	walk->chain_next = 0;
 	walk->request.is_return = true;
 
 	/* It leads into systemstack_switch, which has called nothing. */
 	if (walk_follow_cfi(walk, rule) != GOES_ON ||
-	    !walk_locate(walk, walk->machine.registers[walk->convention->program_counter], false))
+	    !walk_locate(walk, walk->state.registers[walk->convention->program_counter], false))
 		return false;
 
 	/* A thread that C started has no such callers. */

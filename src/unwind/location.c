@@ -17,17 +17,17 @@ struct reading {
 	const struct location_frame *frame;
 	enum described described;
 	struct cursor bytes; /* for DESCRIBED_BYTES */
-	bool is_wide_unsigned; /* since a conversion; the stack machine would divide and compare with a sign
-				*/
+	/* Since a conversion; the stack machine would divide and compare with a sign. */
+	bool is_wide_unsigned;
 };
 
-enum machine_fault datum_load(struct datum *datum, size_t offset, size_t size, const struct machine *machine,
-			      uint64_t address)
+enum frame_fault datum_load(struct datum *datum, size_t offset, size_t size, const struct frame_state *state,
+			    uint64_t address)
 {
 	for (size_t done = 0; done < size && offset + done < DATUM_SIZE; done += 8) {
 		uint64_t word;
-		enum machine_fault fault =
-			machine_load_sized(machine, address + done, min_u64(size - done, 8), &word);
+		enum frame_fault fault =
+			frame_state_load_sized(state, address + done, min_u64(size - done, 8), &word);
 
 		if (fault)
 			return fault;
@@ -89,7 +89,7 @@ static uint64_t read_register(struct reading *reading, uint32_t number)
 {
 	uint64_t value = 0;
 
-	if (machine_register(reading->run.machine, number, &value))
+	if (frame_state_register(reading->run.state, number, &value))
 		evaluation_note(&reading->run, number > reading->frame->last_register
 						       ? FAULT_VECTOR_REGISTER
 						       : FAULT_UNKNOWN_REGISTER);
@@ -261,7 +261,7 @@ static uint64_t run_piece(struct reading *reading)
 	return UINT64_MAX;
 }
 
-static enum machine_fault take_piece(struct reading *reading, size_t offset, size_t size, struct datum *datum)
+static enum frame_fault take_piece(struct reading *reading, size_t offset, size_t size, struct datum *datum)
 {
 	struct evaluation *run = &reading->run;
 
@@ -275,7 +275,7 @@ static enum machine_fault take_piece(struct reading *reading, size_t offset, siz
 	if (!run->depth)
 		return FAULT_OPTIMISED_OUT;
 	if (reading->described == DESCRIBED_MEMORY)
-		return datum_load(datum, offset, size, run->machine, evaluation_pop(run));
+		return datum_load(datum, offset, size, run->state, evaluation_pop(run));
 	datum_set(datum, offset, size, evaluation_pop(run));
 	return FAULT_NONE;
 }
@@ -283,7 +283,7 @@ static enum machine_fault take_piece(struct reading *reading, size_t offset, siz
 static void begin(struct reading *reading, const struct location *location,
 		  const struct location_frame *frame)
 {
-	reading->run.machine = frame->machine;
+	reading->run.state = frame->state;
 	reading->run.whole = reading->run.program =
 		cursor_over(location->bytes, location->size, FRAME_DATA_SWAPPED);
 	reading->location = location;
@@ -291,10 +291,10 @@ static void begin(struct reading *reading, const struct location *location,
 	reading->is_wide_unsigned = false;
 }
 
-enum machine_fault location_read(const struct location *location, const struct location_frame *frame,
-				 size_t size, struct datum *datum)
+enum frame_fault location_read(const struct location *location, const struct location_frame *frame,
+			       size_t size, struct datum *datum)
 {
-	enum machine_fault first = FAULT_NONE;
+	enum frame_fault first = FAULT_NONE;
 	struct reading reading;
 
 	*datum = (struct datum){ 0 };
@@ -319,15 +319,15 @@ enum machine_fault location_read(const struct location *location, const struct l
 		}
 		piece = min_u64(run_piece(&reading), size - offset);
 
-		enum machine_fault fault = take_piece(&reading, offset, piece, datum);
+		enum frame_fault fault = take_piece(&reading, offset, piece, datum);
 
 		first = first ? first : fault;
 	}
 	return first;
 }
 
-enum machine_fault location_compute(const struct location *location, const struct location_frame *frame,
-				    uint64_t *value)
+enum frame_fault location_compute(const struct location *location, const struct location_frame *frame,
+				  uint64_t *value)
 {
 	struct reading reading;
 

@@ -1,11 +1,11 @@
 /*
  * Reads a variable through its DWARF location description: registers, memory, computed values, constants
- * and pieces of each. Whatever reaches beyond one frame's machine is asked of the caller.
+ * and pieces of each. Whatever reaches beyond one frame's state is asked of the caller.
  */
 #pragma once
 
 #include "image/routine.h"
-#include "unwind/machine.h"
+#include "unwind/frame_state.h"
 
 enum {
 	DATUM_SIZE = 32
@@ -24,24 +24,24 @@ struct entry_query {
 };
 
 struct location_frame {
-	const struct machine *machine;
+	const struct frame_state *state;
 	uint32_t last_register; /* those with higher numbers are vector registers, which no sample has */
 	uint64_t bias; /* what runtime addresses are beyond those in the DWARF */
 	uint64_t cfa; /* or 0 */
 	struct location base; /* the function's frame base */
 
 	/* Gives FAULT_NONE or FAULT_ENTRY_VALUE. May be NULL. */
-	enum machine_fault (*entry_value)(void *context, struct entry_query query, uint64_t *value);
+	enum frame_fault (*entry_value)(void *context, struct entry_query query, uint64_t *value);
 	void *context;
 };
 
 /* `size` is at most DATUM_SIZE. Returns the first fault; other pieces may be known all the same. */
-enum machine_fault location_read(const struct location *location, const struct location_frame *frame,
-				 size_t size, struct datum *datum);
+enum frame_fault location_read(const struct location *location, const struct location_frame *frame,
+			       size_t size, struct datum *datum);
 
 /* For an expression that gives a number, as those of call sites do. */
-enum machine_fault location_compute(const struct location *location, const struct location_frame *frame,
-				    uint64_t *value);
+enum frame_fault location_compute(const struct location *location, const struct location_frame *frame,
+				  uint64_t *value);
 
 /* A place on the stack, as an offset from a register or, if that is NO_ID, from the CFA. */
 struct stack_slot {
@@ -67,5 +67,5 @@ static inline void datum_set(struct datum *datum, size_t offset, size_t size, ui
 }
 
 /* Sets them from the stack copy. */
-enum machine_fault datum_load(struct datum *datum, size_t offset, size_t size, const struct machine *machine,
-			      uint64_t address);
+enum frame_fault datum_load(struct datum *datum, size_t offset, size_t size, const struct frame_state *state,
+			    uint64_t address);

@@ -1,7 +1,7 @@
-/* Applies a rule: turns the machine in one frame into the machine in its caller. */
+/* Applies a rule: turns the state of one frame into that of its caller. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/frame_state.h"
 #include "unwind/rule.h"
 
 enum {
@@ -14,18 +14,19 @@ enum {
  */
 
 /* `is_exact` tells that the frame made no call, so it need not have used any stack. */
-enum machine_fault step_by_cfi(const struct frame_convention *convention, const struct frame_rule *rule,
-			       bool is_exact, struct machine *machine);
+enum frame_fault step_by_cfi(const struct frame_convention *convention, const struct frame_rule *rule,
+			     bool is_exact, struct frame_state *state);
 
 /* `record_depth` is as in a rule. */
-enum machine_fault step_by_frame_pointer(const struct frame_convention *convention, uint32_t record_depth,
-					 struct machine *machine);
+enum frame_fault step_by_frame_pointer(const struct frame_convention *convention, uint32_t record_depth,
+				       struct frame_state *state);
 
-enum machine_fault step_out_of_signal(const struct frame_convention *convention, struct machine *machine);
+enum frame_fault step_out_of_signal(const struct frame_convention *convention, struct frame_state *state);
 
-/* At a sigreturn trampoline: whether the handler ran on an alternate stack, and what it interrupted did not.
+/*
+ * At a sigreturn trampoline: whether the handler ran on an alternate stack, and what it interrupted did not.
  */
-bool step_leaves_signal_stack(const struct frame_convention *convention, const struct machine *machine);
+bool step_leaves_signal_stack(const struct frame_convention *convention, const struct frame_state *state);
 
 /* The aarch64 kernel gives a handler a frame record that repeats the interrupted x29 and x30. */
-bool step_sees_signal_frame(const struct frame_convention *convention, const struct machine *machine);
+bool step_sees_signal_frame(const struct frame_convention *convention, const struct frame_state *state);

@@ -8,7 +8,7 @@
 struct unwinder {
 	struct rule_cache cache;
 	struct code_view view;
-	struct machine at_callback;
+	struct frame_state at_callback;
 	struct unwind_frame frames[UNWIND_MAX_FRAMES];
 };
 
@@ -26,7 +26,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static enum unwind_end end_for(const struct walk *walk, enum machine_fault fault)
+static enum unwind_end end_for(const struct walk *walk, enum frame_fault fault)
 {
 	const struct unwind_sample *sample = walk->sample;
 
@@ -40,24 +40,23 @@ static enum unwind_end end_for(const struct walk *walk, enum machine_fault fault
 
 enum unwind_end walk_follow_cfi(struct walk *walk, const struct frame_rule *rule)
 {
-	enum machine_fault fault =
-		step_by_cfi(walk->convention, rule, !walk->request.is_return, &walk->machine);
+	enum frame_fault fault = step_by_cfi(walk->convention, rule, !walk->request.is_return, &walk->state);
 
 	if (UNLIKELY(fault))
 		return end_for(walk, fault);
 	/* A stack pointer that is nowhere near the copy is on another stack. */
 	if (UNLIKELY(rule->is_signal_frame))
 		walk->left_copied_stack |=
-			walk->machine.registers[walk->convention->stack_pointer] - walk->machine.stack_start >
+			walk->state.registers[walk->convention->stack_pointer] - walk->state.stack_start >
 			MAX_STACK_SIZE;
-	if (UNLIKELY(!walk->machine.registers[walk->convention->program_counter]))
+	if (UNLIKELY(!walk->state.registers[walk->convention->program_counter]))
 		return rule->kind == RULE_CFI && !rule->is_signal_frame ? UNWIND_COMPLETE : UNWIND_UNMAPPED;
 	return walk_locate_caller(walk, !rule->is_signal_frame) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
 static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_depth)
 {
-	enum machine_fault fault = step_by_frame_pointer(walk->convention, record_depth, &walk->machine);
+	enum frame_fault fault = step_by_frame_pointer(walk->convention, record_depth, &walk->state);
 
 	if (fault == FAULT_ABOVE_COPY || fault == FAULT_BELOW_COPY)
 		return end_for(walk, fault);
@@ -67,14 +66,14 @@ static enum unwind_end follow_frame_pointer(struct walk *walk, uint32_t record_d
 /* The record that was skipped is the first above that holds the same frame pointer. */
 static enum unwind_end follow_skipping_record(struct walk *walk, uint32_t record_depth)
 {
-	struct machine *machine = &walk->machine;
-	uint64_t *frame_pointer = &machine->registers[walk->convention->frame_pointer], saved;
+	struct frame_state *state = &walk->state;
+	uint64_t *frame_pointer = &state->registers[walk->convention->frame_pointer], saved;
 	enum unwind_end end = follow_frame_pointer(walk, record_depth);
 
 	if (end != GOES_ON)
 		return end;
-	for (uint64_t at = machine->registers[walk->convention->stack_pointer];
-	     at < *frame_pointer && !machine_load(machine, at, &saved); at += 8) {
+	for (uint64_t at = state->registers[walk->convention->stack_pointer];
+	     at < *frame_pointer && !frame_state_load(state, at, &saved); at += 8) {
 		if (saved == *frame_pointer) {
 			*frame_pointer = at;
 			break;
@@ -85,14 +84,14 @@ static enum unwind_end follow_skipping_record(struct walk *walk, uint32_t record
 
 static enum unwind_end follow_realigned_record(struct walk *walk, uint8_t cfa_slot)
 {
-	struct machine *machine = &walk->machine;
+	struct frame_state *state = &walk->state;
 	uint64_t cfa = 0;
 	bool has_cfa =
-		!machine_load(machine, machine->registers[walk->convention->frame_pointer] - cfa_slot, &cfa);
+		!frame_state_load(state, state->registers[walk->convention->frame_pointer] - cfa_slot, &cfa);
 	enum unwind_end end = follow_frame_pointer(walk, 0);
 
-	if (end == GOES_ON && has_cfa && cfa >= machine->registers[walk->convention->stack_pointer])
-		machine_set(machine, walk->convention->stack_pointer, cfa);
+	if (end == GOES_ON && has_cfa && cfa >= state->registers[walk->convention->stack_pointer])
+		frame_state_set(state, walk->convention->stack_pointer, cfa);
 	return end;
 }
 
@@ -105,21 +104,21 @@ static bool is_after_call(struct walk *walk)
 
 static enum unwind_end follow_frameless(struct walk *walk, const struct frame_rule *rule)
 {
-	struct machine before = walk->machine;
+	struct frame_state before = walk->state;
 	enum unwind_end end = walk_follow_cfi(walk, rule);
 
 	if (end == GOES_ON ? rule->kind == RULE_FRAMELESS || is_after_call(walk) : end != UNWIND_UNMAPPED)
 		return end;
-	walk->machine = before;
+	walk->state = before;
 	return follow_frame_pointer(walk,
 				    walk->request.arch == ARCH_AARCH64 ? 0 : 2 * walk->convention->word);
 }
 
 static enum unwind_end follow_signal_frame(struct walk *walk)
 {
-	struct machine *machine = &walk->machine;
-	bool leaves = step_leaves_signal_stack(walk->convention, machine);
-	enum machine_fault fault = step_out_of_signal(walk->convention, machine);
+	struct frame_state *state = &walk->state;
+	bool leaves = step_leaves_signal_stack(walk->convention, state);
+	enum frame_fault fault = step_out_of_signal(walk->convention, state);
 
 	if (fault)
 		return end_for(walk, fault);
@@ -131,7 +130,7 @@ static bool is_new_thread(const struct walk *walk)
 {
 	uint64_t result;
 
-	return !machine_register(&walk->machine, walk->convention->system_call_result, &result) && !result;
+	return !frame_state_register(&walk->state, walk->convention->system_call_result, &result) && !result;
 }
 
 static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *rule)
@@ -153,8 +152,8 @@ static enum unwind_end follow_rule(struct walk *walk, const struct frame_rule *r
 	case RULE_SIGNAL_RETURN:
 		return follow_signal_frame(walk);
 	case RULE_UNSEEN_VDSO:
-		return step_sees_signal_frame(walk->convention, &walk->machine) ? follow_signal_frame(walk)
-										: UNWIND_MISSING_BINARY;
+		return step_sees_signal_frame(walk->convention, &walk->state) ? follow_signal_frame(walk)
+									      : UNWIND_MISSING_BINARY;
 	case RULE_PLANTED_ROOT:
 		return walk->callee_rule && walk->callee_rule->kind == RULE_CFI ? UNWIND_COMPLETE
 										: UNWIND_NO_INFORMATION;
@@ -168,11 +167,12 @@ static bool keeps_frame_record(const struct frame_rule *rule)
 	return rule->kind == RULE_FRAME_POINTER || (rule->kind != RULE_END && rule->record_depth);
 }
 
-/* The chain's next entry is the caller only if this frame has a record of its own. Go's lack can be made up.
+/*
+ * The chain's next entry is the caller only if this frame has a record of its own. Go's lack can be made up.
  */
 static bool follow_chain(struct walk *walk, const struct frame_rule *rule)
 {
-	const uint64_t *registers = walk->machine.registers;
+	const uint64_t *registers = walk->state.registers;
 	bool has_record = keeps_frame_record(rule);
 
 	if (!has_record && (!rule->go_role || walk->request.arch == ARCH_I386))
@@ -198,7 +198,7 @@ static inline enum unwind_end step(struct walk *walk, const struct frame_rule *r
 	if (follow_chain(walk, rule))
 		return GOES_ON;
 	if (walk->chain_next && rule->kind == RULE_CFI && !rule->go_role &&
-	    !walk->machine.registers[walk->convention->program_counter])
+	    !walk->state.registers[walk->convention->program_counter])
 		return UNWIND_COMPLETE; /* the chain gave a return address of 0 */
 	if (!is_off_copy || !walk->go.has_switched)
 		return end;
@@ -218,20 +218,20 @@ enum unwind_end walk_step_by_tables(struct walk *walk, const struct frame_rule *
 static enum unwind_end begin(struct walk *walk)
 {
 	const struct unwind_sample *sample = walk->sample;
-	struct machine *machine = &walk->machine;
+	struct frame_state *state = &walk->state;
 	uint64_t address;
 
 	if (sample->abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return UNWIND_NO_REGISTERS;
 	if (!walk->convention || sample->swapped != FRAME_DATA_SWAPPED)
 		return UNWIND_UNSUPPORTED;
-	machine_take_registers(machine, walk->convention, sample->register_mask, sample->registers);
-	if (machine_register(machine, walk->convention->program_counter, &address) ||
-	    machine_register(machine, walk->convention->stack_pointer, &machine->stack_start))
+	frame_state_take_registers(state, walk->convention, sample->register_mask, sample->registers);
+	if (frame_state_register(state, walk->convention->program_counter, &address) ||
+	    frame_state_register(state, walk->convention->stack_pointer, &state->stack_start))
 		return UNWIND_NO_REGISTERS;
-	machine->stack = sample->stack;
-	machine->stack_size = sample->stack_size;
-	walk->first_record = machine->registers[walk->convention->frame_pointer];
+	state->stack = sample->stack;
+	state->stack_size = sample->stack_size;
+	walk->first_record = state->registers[walk->convention->frame_pointer];
 	return walk_locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
@@ -254,7 +254,7 @@ static enum unwind_end leave_first_frame_again(struct walk *walk, enum unwind_en
 static struct unwind_frame current_frame(const struct walk *walk)
 {
 	return (struct unwind_frame){ RUNTIME_ADDRESS(
-					      walk->machine.registers[walk->convention->program_counter]),
+					      walk->state.registers[walk->convention->program_counter]),
 				      walk->request.is_return };
 }
 
@@ -266,7 +266,7 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			     .request = { arch, source, .view = &unwinder->view }, .cache = &unwinder->cache,
 			     .go.at_callback = &unwinder->at_callback };
 	enum unwind_end end = begin(&walk);
-	size_t count = 0, most = sample->machines ? sample->machine_count : UNWIND_MAX_FRAMES;
+	size_t count = 0, most = sample->states ? sample->state_count : UNWIND_MAX_FRAMES;
 
 	rule_cache_trim(walk.cache);
 	if (end == UNWIND_UNMAPPED)
@@ -279,8 +279,8 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 		struct unwind_frame *frame = &unwinder->frames[count++];
 
 		*frame = current_frame(&walk);
-		if (UNLIKELY(sample->machines))
-			sample->machines[count - 1] = walk.machine;
+		if (UNLIKELY(sample->states))
+			sample->states[count - 1] = walk.state;
 		end = UNLIKELY(rule->kind == RULE_GO) ? go_step(&walk, rule) : step(&walk, rule);
 		if (UNLIKELY(end != GOES_ON) && count == 1 && rule->kind == RULE_CFI)
 			end = leave_first_frame_again(&walk, end);
@@ -294,7 +294,7 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			frame->is_return = false;
 		if (UNLIKELY(walk.inferred)) {
 			/* Nothing is known of the registers there. */
-			if (sample->machines || count == most)
+			if (sample->states || count == most)
 				break;
 			unwinder->frames[count++] = (struct unwind_frame){ RUNTIME_ADDRESS(walk.inferred) };
 			walk.inferred = 0;

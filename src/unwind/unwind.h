@@ -23,7 +23,7 @@ enum {
 	CODE_VIEW_REACH = 4096 /* how far a view goes back, at most */
 };
 
-struct machine; /* see unwind/machine.h */
+struct frame_state; /* see unwind/frame_state.h */
 
 /* As in a PERF_RECORD_SAMPLE. The arrays need not be aligned. */
 struct unwind_sample {
@@ -42,9 +42,9 @@ struct unwind_sample {
 	const void *chain;
 	uint64_t chain_length;
 
-	/* Optional: the walk ends after so many frames, and leaves the state of each in `machines`. */
-	struct machine *machines;
-	size_t machine_count;
+	/* Optional: the walk ends after so many frames, and leaves the state of each in `states`. */
+	struct frame_state *states;
+	size_t state_count;
 };
 
 /* One place must stand for one instruction for as long as the unwinder lives. */
@@ -75,7 +75,8 @@ struct code_view {
 struct unwind_source {
 	void *context;
 
-	/* Places the address, or the byte before a return address. False if that was not executable memory.
+	/*
+	 * Places the address, or the byte before a return address. False if that was not executable memory.
 	 */
 	bool (*locate)(void *context, struct runtime_address address, bool is_return,
 		       struct code_place *place);

@@ -15,14 +15,14 @@ bool walk_join_chain(struct walk *walk)
 {
 	uint64_t record = walk->first_record, wanted, next;
 
-	if (machine_register(&walk->machine, walk->convention->frame_pointer, &wanted))
+	if (frame_state_register(&walk->state, walk->convention->frame_pointer, &wanted))
 		return false;
 	for (size_t index = 1; index < walk->sample->chain_length; index++, record = next) {
 		if (record == wanted) {
 			walk->chain_next = index;
 			return true;
 		}
-		if (machine_load(&walk->machine, record, &next))
+		if (frame_state_load(&walk->state, record, &next))
 			break;
 	}
 	return false;
@@ -32,7 +32,6 @@ bool walk_follow_chain(struct walk *walk)
 {
 	if (walk->chain_next >= walk->sample->chain_length)
 		return false;
-	walk->machine.registers[walk->convention->program_counter] =
-		walk_chain_entry(walk, walk->chain_next++);
+	walk->state.registers[walk->convention->program_counter] = walk_chain_entry(walk, walk->chain_next++);
 	return walk_locate_caller(walk, true);
 }

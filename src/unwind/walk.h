@@ -1,7 +1,7 @@
 /* The state of one sample's walk, for the files of the unwinder that take its steps. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/frame_state.h"
 #include "unwind/rule_cache.h"
 
 /* In place of an end: the walk has reached another frame. */
@@ -10,14 +10,14 @@
 struct walk {
 	const struct unwind_sample *sample;
 	const struct frame_convention *convention;
-	struct machine machine;
+	struct frame_state state;
 	struct rule_request request; /* names the current frame's place */
 	const struct frame_rule *callee_rule; /* that led to the current frame, or NULL */
 	uint64_t callee_address; /* of the frame that it was for */
 	uint64_t first_record; /* the sampled frame pointer, from which the kernel followed its chain */
 	size_t chain_next; /* once the copy has run out, the chain's entry for the caller; until then 0 */
-	uint64_t inferred; /* the entry of a function that lies between the last frame and the current one, or
-			      0 */
+	/* The entry of a function that lies between the last frame and the current one, or 0. */
+	uint64_t inferred;
 	bool left_copied_stack;
 	struct rule_cache *cache;
 	struct error *error; /* from within a step */
@@ -25,7 +25,7 @@ struct walk {
 	struct {
 		bool has_switched, has_given_up, lacks_c_frames;
 		const struct frame_rule *callback_rule; /* set while the walk is in C code that called Go */
-		struct machine *at_callback;
+		struct frame_state *at_callback;
 	} go;
 };
 
@@ -33,7 +33,7 @@ static inline bool walk_locate(struct walk *walk, uint64_t address, bool is_retu
 {
 	const struct unwind_source *source = walk->request.source;
 
-	walk->machine.registers[walk->convention->program_counter] = address;
+	walk->state.registers[walk->convention->program_counter] = address;
 	walk->request.is_return = is_return;
 	return source->locate(source->context, RUNTIME_ADDRESS(address), is_return, &walk->request.place);
 }
@@ -45,12 +45,12 @@ static inline bool walk_locate(struct walk *walk, uint64_t address, bool is_retu
 static inline bool walk_locate_caller(struct walk *walk, bool is_return)
 {
 	static const uint8_t address_bits[] = { 48, 47, 42, 39, 36 };
-	uint64_t address = walk->machine.registers[walk->convention->program_counter];
+	uint64_t address = walk->state.registers[walk->convention->program_counter];
 
 	if (walk->sample->arch != ARCH_AARCH64 || !is_return)
 		return walk_locate(walk, address, is_return);
 	for (size_t i = 0; i < ARRAY_SIZE(address_bits); i++) {
-		if (i && walk->machine.stack_start >> address_bits[i])
+		if (i && walk->state.stack_start >> address_bits[i])
 			break;
 		if (walk_locate(walk, address & ((1ULL << address_bits[i]) - 1), true))
 			return true;

@@ -1,5 +1,5 @@
 tool_sources += files(
-  'checkup.c',
+  'doctor.c',
   'json.c',
   'sample_words.c',
   'short_name.c',

@@ -158,14 +158,14 @@ def test_a_closed_pipe_ends_top_and_its_command(sonde, phases):
         assert top.wait(60) == 0 and not is_running(command)
 
 
-def test_a_renewal_keeps_a_process_whose_parent_is_gone(sonde, phases):
+def test_a_new_segment_keeps_a_process_whose_parent_is_gone(sonde, phases):
     tables = sonde("top", "-z", "-n", "-d", "0.1", "--max-growth", "0", "--duration", "2", phases, "orphan").stdout
     counts = samples(tables[len(tables) // 2:])
     assert counts["first"] > 0 and not [name for name in counts if name.startswith("0x")], counts
 
 
 @pytest.mark.costly
-def test_renewals_keep_jit_names_and_leave_no_litter(sonde, tmp_path):
+def test_new_segments_keep_jit_names_and_leave_no_files(sonde, tmp_path):
     script = f"node -e 0; sleep 0.5; exec node {support.PROGRAMS / 'phases.js'}"
     with sonde.start("top", "-z", "-d", "0.1", "--max-growth", "0", "sh", "-c", script) as top:
         for _ in range(10):

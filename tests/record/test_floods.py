@@ -1,4 +1,4 @@
-"""Full rings: the loss is counted, and a mapping whose record was dropped never lends its place to another name."""
+"""Full ring buffers: the loss is counted, and code whose mapping record was dropped never gets a wrong name."""
 import contextlib
 import os
 import re
@@ -17,7 +17,7 @@ UNKNOWN = "[unknown]"
 
 
 class Swapper:
-    """swapping.c under a recorder whose rings hold a third of what one spin gives."""
+    """swapping.c under a recorder whose ring buffers hold a third of what one spin gives."""
 
     def __init__(self, recorder):
         self.recorder = recorder
@@ -30,7 +30,7 @@ class Swapper:
 
     @contextlib.contextmanager
     def unheard(self):
-        """The ring is full throughout the block."""
+        """The ring buffer is full throughout the block."""
         self.recorder.send_signal(signal.SIGSTOP)
         wait_until(lambda: "T (stopped)" in Path(f"/proc/{self.recorder.pid}/status").read_text())
         self.do("own")
@@ -89,7 +89,7 @@ def test_an_exec_during_a_loss_gets_its_own_names_also_in_perf(sonde, perf, swap
     assert perf("script", "-F", "ip,sym").stdout.count("second") > 100
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs a second ring")
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs a second ring buffer")
 @pytest.mark.parametrize("swaps, ends, name", [(False, False, "alpha"), (True, False, UNKNOWN), (True, True, UNKNOWN)])
 @pytest.mark.once
 def test_samples_on_another_cpu_are_named_only_if_the_mapping_held(sonde, swapping, load, swaps, ends, name):

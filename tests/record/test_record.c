@@ -66,8 +66,8 @@ TEST(ring_sizes_round_up_to_a_power_of_two)
 	assert_int_equal(sampling.ring_size, 4 * sysconf(_SC_PAGESIZE));
 	assert_ok(sampling_parse_ring_size(&sampling, "5M"));
 	assert_int_equal(sampling.ring_size, 8 << 20);
-	assert_fails(sampling_parse_ring_size(&sampling, "99999999999999999999G"), "bad ring size");
-	assert_fails(sampling_parse_ring_size(&sampling, "K"), "bad ring size");
+	assert_fails(sampling_parse_ring_size(&sampling, "99999999999999999999G"), "bad ring buffer size");
+	assert_fails(sampling_parse_ring_size(&sampling, "K"), "bad ring buffer size");
 }
 
 TEST(cpu_lists_may_have_holes)

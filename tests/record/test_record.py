@@ -180,7 +180,7 @@ def test_nothing_is_lost_if_the_earlier_output_cannot_be_moved(sonde, tmp_path):
     ("-c 0 true", 2, "-c takes"),
     ("-F 9 -c 9 true", 2, "only one"),
     ("-F 999999999 --strict-freq true", 1, "perf_event_max_sample_rate"),
-    ("-m 1X true", 2, "ring size"),
+    ("-m 1X true", 2, "ring buffer size"),
     ("-k sundial true", 2, "monotonic"),
     ("--call-graph dwarf,70000 true", 2, "65528"),
     ("--call-graph fp,65000 true", 1, "perf_event_max_stack"),
@@ -203,7 +203,7 @@ def test_forbidden_system_call_names_the_cure(sonde, compile, tmp_path, errnum):
 
 def test_rings_are_not_blamed_while_they_have_room(sonde, busy):
     result = sonde("record", "-e", "cpu-clock", "-F", "max", "-m", "1M", busy, 50)
-    assert written(result) > 100 and "rings were full" not in result.stderr
+    assert written(result) > 100 and "ring buffers were full" not in result.stderr
 
 
 @pytest.mark.parametrize("rate, cure", [("-F10000", "a lower -F"), ("-c100000", "a larger -c")])

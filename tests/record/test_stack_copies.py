@@ -1,4 +1,4 @@
-"""The copy of the stack fits the rings and the rate, and the hints about it name what limits it."""
+"""The copy of the stack fits the ring buffers and the rate, and the hints about it name what limits it."""
 import re
 
 import pytest
@@ -32,9 +32,9 @@ def short_stack_warning(sonde):
 
 @pytest.mark.parametrize("stacks", ["-g", "--call-graph=auto,65528", "--call-graph=dwarf,65528"])
 def test_small_rings_take_samples_and_the_hint_works(sonde, deep, stacks):
-    assert "rings of 32 KB" in sonde(*RECORD, "-F", 1000, stacks, "-m", 8, deep).stderr
+    assert "ring buffers of 32 KB" in sonde(*RECORD, "-F", 1000, stacks, "-m", 8, deep).stderr
     assert len(records_of(sonde, "sample")) > 10
-    step = re.search(r"rings of 32 KB .* record with (-m \w+)$", short_stack_warning(sonde))[1]
+    step = re.search(r"ring buffers of 32 KB .* record with (-m \w+)$", short_stack_warning(sonde))[1]
     sonde(*RECORD, "-F", 1000, stacks, *step.split(), deep)
     assert not short_stack_warning(sonde)
 
@@ -62,7 +62,7 @@ def test_loss_under_auto_names_frame_pointers(sonde, deep):
 
 def test_stacks_during_exec_are_as_whole_as_they_can_be(sonde):
     said = sonde("record", "-g", "-F", 19591, "sh", "-c", "for i in $(seq 40); do /bin/true; done").stderr
-    if "user space only" in said or "rings were full" in said:
+    if "user space only" in said or "ring buffers were full" in said:
         pytest.skip("needs all samples of the kernel")
     ends = [sample.get("stack_end") for sample in records_of(sonde, "sample")]
     assert "unmapped" in ends and "executable mapping" not in short_stack_warning(sonde)

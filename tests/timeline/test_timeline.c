@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "timeline/lineage.h"
+#include "timeline/fork_index.h"
 #include "timeline/tasks.h"
 
 enum {
@@ -159,9 +159,9 @@ TEST(a_search_passes_ancestors_that_have_nothing_there)
 		*own = (struct mapping){ { 4096ULL * pid, 4096ULL * (pid + 1), pid }, &object };
 		assert_true(vector_push(&space->listed, own));
 		assert_ok(range_history_add(&space->mappings, &own->range));
-		assert_ok(lineage_update(space));
+		assert_ok(fork_index_update(space));
 		assert_ptr_equal(space_place(space, RUNTIME_ADDRESS(older->range.start), pid).mapping, older);
-		assert_true(lineage_descends(space, tasks.spaces.items[0]));
+		assert_true(fork_index_descends(space, tasks.spaces.items[0]));
 	}
 	assert_quick_since(start);
 	tasks_free(&tasks);

@@ -151,13 +151,13 @@ TEST(rare_instructions_make_rows)
 TEST(expressions_compute_or_say_why_not)
 {
 	const uint64_t stack[] = { 0x1122334455667788, 5 };
-	const struct machine machine = {
+	const struct frame_state frame = {
 		1 << 7, { [7] = 0x1000 }, (const uint8_t *)stack, 0x1000, sizeof(stack)
 	};
 	const struct {
 		struct bytes program;
 		int64_t result;
-		enum machine_fault fault;
+		enum frame_fault fault;
 	} cases[] = {
 		{ BYTES(0x77, 8, 0x06), 5 },
 		{ BYTES(0x92, 7, 1, 0x94, 2), 0x6677 },
@@ -184,8 +184,8 @@ TEST(expressions_compute_or_say_why_not)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		uint64_t result;
 
-		assert_int_equal(expression_evaluate(cases[i].program.at, cases[i].program.size, &machine,
-						     NULL, &result),
+		assert_int_equal(expression_evaluate(cases[i].program.at, cases[i].program.size, &frame, NULL,
+						     &result),
 				 cases[i].fault);
 		if (!cases[i].fault)
 			assert_int_equal(result, cases[i].result);
@@ -236,7 +236,7 @@ TEST(a_location_that_loops_through_an_empty_piece_ends)
 	/* DW_OP_lit1, DW_OP_stack_value, DW_OP_piece 0, DW_OP_skip -7 */
 	static const uint8_t bytes[] = { 0x31, 0x9f, 0x93, 0, 0x2f, 0xf9, 0xff };
 	const struct location location = { LOCATION_LISTED, sizeof(bytes), bytes };
-	const struct location_frame frame = { &(struct machine){ 0 } };
+	const struct location_frame frame = { &(struct frame_state){ 0 } };
 	struct datum datum;
 
 	assert_int_equal(location_read(&location, &frame, 8, &datum), FAULT_BAD_RULE);

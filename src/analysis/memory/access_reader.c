@@ -37,8 +37,10 @@ enum access_source access_source_of(const struct event *event, enum arch arch)
 		return attr->bp_type & HW_BREAKPOINT_X ? SOURCE_ANY : SOURCE_WATCHPOINT;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		return SOURCE_ANY;
-	/* The registers of a precise event need not belong to its instruction. Arm's driver ignores
-	 * precision. */
+	/*
+	 * The registers of a precise event need not belong to its instruction. Arm's driver ignores
+	 * precision.
+	 */
 	if (decodable && (!attr->precise_ip || arch == ARCH_AARCH64) && attr->type == PERF_TYPE_HARDWARE)
 		return SOURCE_DECODED;
 	return event_samples(event, PERF_SAMPLE_ADDR) ? SOURCE_HARDWARE : SOURCE_ANY;
@@ -96,11 +98,11 @@ static size_t read_code(const struct function_place *place, uint64_t from, uint8
 }
 
 /* A compiler moves all unlikely code of a function to one place, from which it jumps back. */
-static struct error *add_cold_part(const struct function_place *place, struct code_survey *survey)
+static struct error *add_cold_part(const struct function_place *place, struct code_sweep *sweep)
 {
 	const struct image_symbol *part;
 
-	TRY(function_at(place->binary, place->key->object, ELF_ADDRESS(place->start + survey->cold_offset),
+	TRY(function_at(place->binary, place->key->object, ELF_ADDRESS(place->start + sweep->cold_offset),
 			&part));
 	if (!part || part->end - part->start > LARGEST_FUNCTION)
 		return NULL;
@@ -108,46 +110,46 @@ static struct error *add_cold_part(const struct function_place *place, struct co
 	CLEANUP(free_pointer) uint8_t *bytes = malloc(part->end - part->start);
 
 	TRY_ALLOC(bytes);
-	code_survey_add_part(survey, bytes,
-			     image_read_code(place->binary->image, ELF_ADDRESS(part->start), bytes,
-					     part->end - part->start),
-			     (int64_t)(part->start - place->start));
+	code_sweep_add_part(sweep, bytes,
+			    image_read_code(place->binary->image, ELF_ADDRESS(part->start), bytes,
+					    part->end - part->start),
+			    (int64_t)(part->start - place->start));
 	return NULL;
 }
 
-static struct error *survey_function(struct access_reader *reader, const struct function_place *place,
-				     struct code_survey **survey)
+static struct error *sweep_function(struct access_reader *reader, const struct function_place *place,
+				    struct code_sweep **sweep)
 {
 	const uint64_t key[] = { (uintptr_t)place->key->object, (uintptr_t)place->key->jit, place->start,
 				 place->size };
 
-	*survey = map_put(&reader->surveys, &key);
-	TRY_ALLOC(*survey);
-	if ((*survey)->code)
+	*sweep = map_put(&reader->sweeps, &key);
+	TRY_ALLOC(*sweep);
+	if ((*sweep)->code)
 		return NULL;
 
 	uint8_t *bytes = arena_zero(&reader->code, 2, place->size);
 
 	TRY_ALLOC(bytes);
-	**survey = (struct code_survey){ reader->worker->metadata->arch, bytes,
-					 read_code(place, 0, bytes, place->size), bytes + place->size,
-					 place->ip - place->offset };
-	code_survey_run(*survey);
-	return (*survey)->has_cold_part && !place->key->jit ? add_cold_part(place, *survey) : NULL;
+	**sweep = (struct code_sweep){ reader->worker->metadata->arch, bytes,
+				       read_code(place, 0, bytes, place->size), bytes + place->size,
+				       place->ip - place->offset };
+	code_sweep_run(*sweep);
+	return (*sweep)->has_cold_part && !place->key->jit ? add_cold_part(place, *sweep) : NULL;
 }
 
 static struct error *study_place(struct access_reader *reader, const struct function_place *place,
 				 bool comes_after, struct access_recipe *recipe)
 {
-	struct code_survey *survey;
+	struct code_sweep *sweep;
 	uint8_t bytes[LONGEST_INSTRUCTION];
 
 	*recipe = (struct access_recipe){ DOUBT_NO_CODE };
 	if (place->offset >= place->size || place->size > LARGEST_FUNCTION)
 		return NULL;
 	if (comes_after) {
-		TRY(survey_function(reader, place, &survey));
-		*recipe = access_before(survey, place->offset);
+		TRY(sweep_function(reader, place, &sweep));
+		*recipe = access_before(sweep, place->offset);
 	} else {
 		*recipe = access_at(reader->worker->metadata->arch, bytes,
 				    read_code(place, place->offset, bytes,
@@ -184,7 +186,8 @@ static void read_hardware(const struct sample *sample, const struct access_recip
 			(operation & PERF_MEM_OP_STORE ? ACCESS_WRITE : 0);
 
 	site->data_source = sample->data_source;
-	/* An event that is not exact may name the next instruction, and then that one's operand does not fit.
+	/*
+	 * An event that is not exact may name the next instruction, and then that one's operand does not fit.
 	 */
 	if (sample->event->attr.precise_ip == 1 || (flags & ~recipe->operand.flags))
 		site->size = site->flags = 0;
@@ -301,6 +304,6 @@ struct error *access_reader_read(struct access_reader *reader, const struct wait
 void access_reader_free(struct access_reader *reader)
 {
 	vector_free(&reader->frames);
-	map_free(&reader->surveys);
+	map_free(&reader->sweeps);
 	arena_free(&reader->code);
 }

@@ -26,7 +26,7 @@ struct access_reader {
 	struct worker *worker;
 	enum access_source source;
 	VECTOR(struct studied_frame) frames; /* by the worker's numbers */
-	MAP(struct code_survey) surveys; /* by function */
+	MAP(struct code_sweep) sweeps; /* by function */
 	struct arena code;
 	struct register_values registers;
 };

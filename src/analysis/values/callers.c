@@ -20,7 +20,7 @@ struct tail_search {
 	bool may_loop;
 };
 
-static enum machine_fault entry_value(void *context, struct entry_query query, uint64_t *value);
+static enum frame_fault entry_value(void *context, struct entry_query query, uint64_t *value);
 
 static bool succeeded(struct value_callers *callers, struct error *error)
 {
@@ -31,7 +31,7 @@ static bool succeeded(struct value_callers *callers, struct error *error)
 	return !callers->error;
 }
 
-static void add_frame(struct value_callers *callers, struct value_site *site, const struct machine *machine,
+static void add_frame(struct value_callers *callers, struct value_site *site, const struct frame_state *state,
 		      uint64_t address)
 {
 	struct value_frame *frame = &callers->frames[callers->count++];
@@ -40,11 +40,11 @@ static void add_frame(struct value_callers *callers, struct value_site *site, co
 
 	*frame = (struct value_frame){ callers,
 				       site,
-				       { machine, convention ? convention->program_counter : 0,
+				       { state, convention ? convention->program_counter : 0,
 					 address - site->address.value, 0, site->frame_base, entry_value,
 					 frame } };
-	if (site->shape.is_known && !machine_register(machine, site->shape.base, &base))
-		frame->state.cfa = base + site->shape.offset;
+	if (site->shape.is_known && !frame_state_register(state, site->shape.base, &base))
+		frame->location.cfa = base + site->shape.offset;
 }
 
 void value_callers_start(struct value_callers *callers, const struct sample *sample, struct viewpoint from,
@@ -64,7 +64,7 @@ static struct error *unwind_callers(struct value_callers *callers)
 	callers->depth = 1;
 	if (callers->sample->mode != PERF_RECORD_MISC_USER || !unwinding_applies(callers->sample->event))
 		return NULL;
-	TRY(unwinding_states(engine->workers.items[0], &callers->from, callers->sample, callers->machines,
+	TRY(unwinding_states(engine->workers.items[0], &callers->from, callers->sample, callers->states,
 			     VALUE_FRAMES, &stack));
 	for (size_t i = 1; i < stack.count && stack.frames[i].is_return; i++)
 		callers->returns[callers->depth++] = stack.frames[i].address;
@@ -80,7 +80,7 @@ static struct error *add_caller(struct value_callers *callers)
 	if (callers->count >= callers->depth)
 		return NULL;
 	TRY(value_site_at(callers->sites, &callers->from, callers->returns[callers->count], true, &site));
-	add_frame(callers, site, &callers->machines[callers->count], callers->returns[callers->count].value);
+	add_frame(callers, site, &callers->states[callers->count], callers->returns[callers->count].value);
 	return NULL;
 }
 
@@ -178,10 +178,10 @@ static bool enters(const struct call_site *call, const struct value_frame *calle
 	const u64_vector *addresses;
 
 	if (call->callee.value)
-		return call->callee.value + caller->state.bias == entry + frame->state.bias;
+		return call->callee.value + caller->location.bias == entry + frame->location.bias;
 	if (!call->callee_name)
-		return !location_compute(&call->target, &caller->state, &target) &&
-		       target == entry + frame->state.bias;
+		return !location_compute(&call->target, &caller->location, &target) &&
+		       target == entry + frame->location.bias;
 	if (!succeeded(frame->owner,
 		       find_addresses(frame->owner, body->binary->image, call->callee_name, &addresses)))
 		return false;
@@ -220,13 +220,13 @@ static bool answers(const struct call_argument *argument, struct entry_query que
 	       argument->parameter.offset == query.parameter.offset;
 }
 
-static enum machine_fault entry_value(void *context, struct entry_query query, uint64_t *value)
+static enum frame_fault entry_value(void *context, struct entry_query query, uint64_t *value)
 {
 	const struct value_frame *frame = context;
 	struct value_callers *callers = frame->owner;
 
 	if (frame == callers->frames && callers->is_at_entry &&
-	    !machine_register(frame->state.machine, query.register_number, value))
+	    !frame_state_register(frame->location.state, query.register_number, value))
 		return FAULT_NONE;
 
 	const struct value_frame *caller = frame->site->body ? value_caller_of(frame) : NULL;
@@ -234,7 +234,7 @@ static enum machine_fault entry_value(void *context, struct entry_query query, u
 
 	for (uint32_t i = 0; call && i < call->argument_count; i++)
 		if (answers(&call->arguments[i], query)) {
-			if (location_compute(&call->arguments[i].value, &caller->state, value))
+			if (location_compute(&call->arguments[i].value, &caller->location, value))
 				break;
 			callers->used_call_site = true;
 			return FAULT_NONE;

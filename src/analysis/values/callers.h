@@ -15,7 +15,7 @@ enum {
 struct value_frame {
 	struct value_callers *owner;
 	struct value_site *site;
-	struct location_frame state;
+	struct location_frame location;
 };
 
 /* Set `sites`, and zero the rest. */
@@ -26,11 +26,11 @@ struct value_callers {
 	/* Of the current sample. */
 	const struct sample *sample;
 	struct viewpoint from;
-	struct machine leaf, machines[VALUE_FRAMES];
+	struct frame_state leaf, states[VALUE_FRAMES];
 	struct value_frame frames[VALUE_FRAMES];
 	struct runtime_address returns[VALUE_FRAMES];
 	size_t count; /* of `frames`, which are looked up only as they are needed */
-	size_t depth; /* of `machines` and `returns`; 0 until the stack is unwound */
+	size_t depth; /* of `states` and `returns`; 0 until the stack is unwound */
 	bool is_at_entry;
 	bool used_call_site; /* for the owner to clear */
 	struct error *error; /* from within an evaluation, for the owner to take */

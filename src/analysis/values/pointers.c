@@ -28,8 +28,8 @@ static struct error *name_symbol(struct value_sites *sites, struct image *image,
 
 static bool is_on_stack(const struct value_frame *frame, const struct mapping *mapping, uint64_t pointer)
 {
-	const struct machine *machine = frame->state.machine;
-	uint64_t top = machine->stack_start;
+	const struct frame_state *state = frame->location.state;
+	uint64_t top = state->stack_start;
 
 	if (!top || pointer < top)
 		return false;
@@ -55,8 +55,10 @@ struct error *value_pointers_note(struct value_pointers *pointers, const struct 
 	return NULL;
 }
 
-/* The kernel calls the heap anonymous until it grows a second time. It lies near the program, apart from
- * .bss. */
+/*
+ * The kernel calls the heap anonymous until it grows a second time. It lies near the program, apart from
+ * .bss.
+ */
 static bool is_young_heap(const struct value_pointers *pointers, struct viewpoint from,
 			  const struct mapping *mapping)
 {
@@ -92,7 +94,7 @@ static struct error *try_own_binary(const struct value_frame *frame, uint64_t po
 	if (target->symbol || !frame->site->binary)
 		return NULL;
 	TRY(name_symbol(frame->owner->sites, frame->site->binary->image,
-			ELF_ADDRESS(pointer - frame->state.bias), false, target));
+			ELF_ADDRESS(pointer - frame->location.bias), false, target));
 	if (target->symbol)
 		target->region = frame->site->object->name;
 	return NULL;

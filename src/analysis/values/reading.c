@@ -24,33 +24,33 @@ enum value_source value_source_of(const struct metadata *metadata, const struct 
 	return maker && (strstr(maker, "AMD") || strstr(maker, "Hygon")) ? SOURCE_IBS : SOURCE_PEBS;
 }
 
-static void take(struct machine *machine, const struct frame_convention *convention,
+static void take(struct frame_state *state, const struct frame_convention *convention,
 		 const struct sample_registers *registers)
 {
 	if (registers->abi == PERF_SAMPLE_REGS_ABI_64 && registers->values.swapped == FRAME_DATA_SWAPPED)
-		machine_take_registers(machine, convention, registers->mask, registers->values.bytes);
+		frame_state_take_registers(state, convention, registers->mask, registers->values.bytes);
 }
 
-static void load_machine(struct value_reader *reader, const struct sample *sample)
+static void load_state(struct value_reader *reader, const struct sample *sample)
 {
 	const struct frame_convention *convention =
 		frame_convention(reader->callers.sites->engine->metadata->arch);
-	struct machine *machine = &reader->callers.leaf;
+	struct frame_state *state = &reader->callers.leaf;
 
-	machine->known = machine->stack_size = machine->stack_start = 0;
+	state->known = state->stack_size = state->stack_start = 0;
 	reader->stack_gap = GAP_NO_STACK;
 	if (!convention || (sample->mode != PERF_RECORD_MISC_USER && sample->mode != PERF_RECORD_MISC_KERNEL))
 		return;
 	/* In the kernel, the user's registers and stack are those of the system call. */
 	if (sample->mode == PERF_RECORD_MISC_USER)
-		take(machine, convention, &sample->user_registers);
+		take(state, convention, &sample->user_registers);
 	if (sample->user_stack.size &&
-	    !machine_register(machine, convention->stack_pointer, &machine->stack_start)) {
-		machine->stack = sample->user_stack.bytes;
-		machine->stack_size = sample->user_stack.size;
+	    !frame_state_register(state, convention->stack_pointer, &state->stack_start)) {
+		state->stack = sample->user_stack.bytes;
+		state->stack_size = sample->user_stack.size;
 		reader->stack_gap = GAP_NONE;
 	}
-	take(machine, convention, &sample->interrupt_registers);
+	take(state, convention, &sample->interrupt_registers);
 }
 
 static struct effect effect_at(const struct value_site *site, uint64_t address)
@@ -114,22 +114,24 @@ struct error *value_reader_start(struct value_reader *reader, const struct item 
 				 sample->mode, item->moment);
 	uint64_t address = sample->ip;
 
-	load_machine(reader, sample);
+	load_state(reader, sample);
 	reader->gap = reader->callers.leaf.known ? GAP_NONE : GAP_NO_REGISTER;
 	TRY(value_site_at(sites, &from, RUNTIME_ADDRESS(address), false, &reader->site));
 	if (source == SOURCE_PEBS || source == SOURCE_IBS)
 		TRY(correct_for_skid(reader, item, from, source, &address));
 	value_callers_start(&reader->callers, sample, from, reader->site, address);
 
-	/* A loop can run through a function's first instruction, where a timer cannot tell a call from a
-	 * jump. */
+	/*
+	 * A loop can run through a function's first instruction, where a timer cannot tell a call from a
+	 * jump.
+	 */
 	reader->callers.is_at_entry = source == SOURCE_BREAKPOINT && reader->site->is_entry;
 	if (source == SOURCE_PEBS && !reader->stack_gap)
 		vet_late_stack(reader);
 	return value_site_plan(sites, reader->site);
 }
 
-static enum value_gap gap_of(const struct value_reader *reader, enum machine_fault fault)
+static enum value_gap gap_of(const struct value_reader *reader, enum frame_fault fault)
 {
 	switch (fault) {
 	case FAULT_ABOVE_COPY:
@@ -149,11 +151,11 @@ static enum value_gap gap_of(const struct value_reader *reader, enum machine_fau
 	}
 }
 
-static enum machine_fault read_passed(const struct value_reader *reader, const struct passing *passing,
-				      size_t size, struct datum *datum)
+static enum frame_fault read_passed(const struct value_reader *reader, const struct passing *passing,
+				    size_t size, struct datum *datum)
 {
-	const struct location_frame *frame = &reader->callers.frames[0].state;
-	enum machine_fault fault =
+	const struct location_frame *frame = &reader->callers.frames[0].location;
+	enum frame_fault fault =
 		location_read(&passing->location, frame, passing->is_indirect ? 8 : size, datum);
 
 	if (!passing->is_indirect)
@@ -162,17 +164,17 @@ static enum machine_fault read_passed(const struct value_reader *reader, const s
 	uint64_t address = load_u64(datum->bytes, FRAME_DATA_SWAPPED);
 
 	*datum = (struct datum){ 0 };
-	return fault ? fault : datum_load(datum, 0, size, frame->machine, address);
+	return fault ? fault : datum_load(datum, 0, size, frame->state, address);
 }
 
-static void read_mirrors(const struct machine *machine, const struct site_parameter *plan,
+static void read_mirrors(const struct frame_state *state, const struct site_parameter *plan,
 			 struct datum *datum)
 {
 	for (unsigned number = 0; number < MIRROR_REGISTERS; number++) {
 		const struct mirror *mirror = &plan->mirrors[number];
 		uint64_t value, offset = mirror->slot - plan->slot;
 
-		if (offset < DATUM_SIZE && !machine_register(machine, number, &value))
+		if (offset < DATUM_SIZE && !frame_state_register(state, number, &value))
 			datum_set(datum, offset, mirror->width, value);
 	}
 }
@@ -180,17 +182,17 @@ static void read_mirrors(const struct machine *machine, const struct site_parame
 static enum value_gap read_current(const struct value_reader *reader, const struct site_parameter *plan,
 				   size_t size, struct datum *datum)
 {
-	const struct location_frame *frame = &reader->callers.frames[0].state;
+	const struct location_frame *frame = &reader->callers.frames[0].location;
 
 	if (plan->is_unready)
 		return GAP_PROLOGUE;
 
-	enum machine_fault fault = location_read(&plan->location, frame, size, datum);
+	enum frame_fault fault = location_read(&plan->location, frame, size, datum);
 	bool is_doubted = datum->known & plan->stale & plan->wanted;
 
 	datum->known &= ~plan->stale;
 	if (fault && plan->mirrors)
-		read_mirrors(frame->machine, plan, datum);
+		read_mirrors(frame->state, plan, datum);
 	if (fault == FAULT_BELOW_COPY && plan->slot < 0 && plan->slot >= -2 * (int64_t)RED_ZONE)
 		return GAP_RED_ZONE;
 	return is_doubted ? GAP_DOUBTFUL : gap_of(reader, fault);
@@ -213,7 +215,7 @@ static void settle(const struct data_type *type, uint32_t wanted, struct value_r
 static bool differs_from_passed(const struct value_reader *reader, const struct passing *passing, size_t size,
 				const struct datum *datum)
 {
-	const struct location_frame *frame = &reader->callers.frames[0].state;
+	const struct location_frame *frame = &reader->callers.frames[0].location;
 	struct entry_query query = { passing_register(&passing->location) };
 	struct datum passed = { 0 };
 	uint64_t value;
@@ -264,7 +266,7 @@ struct value_reading value_read_register(const struct value_reader *reader, uint
 	struct value_reading reading = { reader->gap };
 	uint64_t value;
 
-	if (machine_register(&reader->callers.leaf, number, &value))
+	if (frame_state_register(&reader->callers.leaf, number, &value))
 		reading.gap = GAP_NO_REGISTER;
 	else
 		datum_set(&reading.datum, 0, sizeof(value), value);

@@ -53,7 +53,7 @@ static struct error *show_kernel_maps(struct buffer *out)
 	struct kernel_boot_chunk boot;
 	char id[BUILD_ID_TEXT_SIZE];
 
-	TRY(kernel_parts_survey(&parts, &boot));
+	TRY(kernel_parts_read(&parts, &boot));
 	if (!parts.count)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "the kernel hides its addresses"), "%s",
 				       privilege_cure_for_kernel_addresses());

@@ -4,7 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/terminal/console.h"
-#include "view/checkup.h"
+#include "view/doctor.h"
 
 struct settings {
 	const char *format;
@@ -26,12 +26,12 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return error_with_cure(error_new(ERROR_USAGE, "doctor runs no command"),
 				       "to profile one, use `sonde report -- COMMAND`");
 	TRY(input_parse_format(settings->format, "json", &format));
-	TRY(checkup_kernel(&all));
-	TRY(checkup_software(&all));
+	TRY(doctor_check_kernel(&all));
+	TRY(doctor_check_software(&all));
 	if (format == FORMAT_JSON)
-		checkup_json_append(&out, &all);
+		doctor_json_append(&out, &all);
 	else
-		checkup_text_append(&out, &all, console_has_colour());
+		doctor_text_append(&out, &all, console_has_colour());
 	*status = all.count && all.items[0].state == CHECK_WORKS ? 0 : 1;
 	return buffer_flush(&out, STDOUT_FILENO);
 }

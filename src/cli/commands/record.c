@@ -65,7 +65,7 @@ static void show_notes(struct session *session)
 static const char *slower_rate(const struct session *session)
 {
 	struct rate_change change = { .fewer = true,
-				      .of_calls = session->plan.watch,
+				      .of_calls = session->plan.breakpoints,
 				      .for_analysis = session->plan.for_analysis };
 
 	vector_for_each(counter, &recorder_counters(session->recorder)->events)
@@ -82,7 +82,7 @@ static void note_shortfalls(struct session *session)
 
 	if (totals->lost)
 		notes_add(notes,
-			  "lost %" PRIu64 " samples (%.1f%%) because the rings were full at %" PRIu64
+			  "lost %" PRIu64 " samples (%.1f%%) because the ring buffers were full at %" PRIu64
 			  "K each; record with %s or %s%s",
 			  totals->lost, percentage(totals->lost, totals->lost + totals->samples),
 			  outcome->ring_size >> 10, rate,
@@ -255,7 +255,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	settings->frequency = request->frequency;
 	settings->jit = request->jit;
 	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
-	settings->compression = request->watch && request->watch->every_call ? "1" : NULL;
+	settings->compression = request->breakpoints && request->breakpoints->every_call ? "1" : NULL;
 	settings->scope.pids = request->pids;
 	settings->scope.duration = request->duration;
 	settings->interrupt_registers = request->for_values ? "" : NULL;
@@ -319,7 +319,7 @@ struct error *record_for_analysis(const struct record_request *request, struct f
 			  .for_analysis = true,
 			  .stdout_to_stderr = request->stdout_to_stderr,
 			  .for_values = request->for_values,
-			  .watch = request->watch },
+			  .breakpoints = request->breakpoints },
 	};
 	struct record_settings settings = { 0 };
 	struct operands operands = { 0 };

@@ -5,12 +5,12 @@
 
 struct fresh_recording;
 struct record_outcome;
-struct watch_request;
+struct breakpoint_request;
 
 struct record_request {
 	const char *event, *frequency; /* --event, --freq, or NULL */
-	const char *flags; /* --record 'FLAGS', split like shell words and parsed as `sonde record` does; or
-			      NULL */
+	/* --record 'FLAGS', split like shell words and parsed as `sonde record` does; or NULL. */
+	const char *flags;
 	const char *call_graph; /* the default if `flags` name none, such as "fp" */
 	bool without_stacks; /* unless `flags` ask for them */
 	const char *result_path; /* where the command is going to write its result, or NULL */
@@ -20,8 +20,8 @@ struct record_request {
 	const char *jit; /* --jit, or NULL */
 	const char *duration; /* --duration, or NULL */
 	bool for_values; /* samples are to have registers that agree with their address */
-	const struct watch_request
-		*watch; /* the functions whose entries to record in place of samples; or NULL */
+	/* The functions whose entries to record in place of samples; or NULL. */
+	const struct breakpoint_request *breakpoints;
 
 	/* For `mem` and `sharing`. Unless NULL, samples get all that tells about data. */
 	const char *memory_event; /* to sample if no other is named */

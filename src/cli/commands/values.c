@@ -6,7 +6,7 @@
 #include "cli/input.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
-#include "record/watch/watch.h"
+#include "record/breakpoints/breakpoints.h"
 #include "view/values/json.h"
 #include "view/values/text.h"
 
@@ -54,7 +54,7 @@ static struct error *check(const struct settings *settings, const struct operand
 	if (settings->every_call && !settings->functions.count)
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call needs --function"),
 				       "name up to four functions, each with --function NAME");
-	if (settings->every_call && settings->functions.count > WATCH_SLOTS)
+	if (settings->every_call && settings->functions.count > BREAKPOINT_SLOTS)
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most four functions, "
 							      "one for each of the processor's breakpoints"),
 				       "name fewer, or leave out --every-call and they will take turns");
@@ -100,19 +100,19 @@ static struct error *show(const struct settings *settings, const struct values *
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	struct watch_request watch = { settings->functions.items, settings->functions.count,
-				       settings->every_call };
+	struct breakpoint_request breakpoints = { settings->functions.items, settings->functions.count,
+						  settings->every_call };
 	CLEANUP(filter_free) struct filter symbols = { 0 };
 	struct input_settings input = settings->input;
 	struct values_options options = { &symbols, settings->registers, settings->by_caller,
 					  settings->input.inlines == CHOICE_NO };
 	CLEANUP(session_free)
 	struct session session = { .merges_hybrid = true,
-				   .request = { .call_graph = watch.count ? "dwarf,192" : "dwarf,4096",
+				   .request = { .call_graph = breakpoints.count ? "dwarf,192" : "dwarf,4096",
 						.pids = settings->pids,
 						.duration = settings->duration,
-						.for_values = !watch.count,
-						.watch = watch.count ? &watch : NULL } };
+						.for_values = !breakpoints.count,
+						.breakpoints = breakpoints.count ? &breakpoints : NULL } };
 	CLEANUP(values_free) struct values values = { 0 };
 	enum output_format format;
 	double percent_limit = 0;

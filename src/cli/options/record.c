@@ -81,10 +81,9 @@ static const struct option_spec output_options[] = {
 	{ 0, "switch-output", OPTION_ATTACHED_TEXT, AT(switch_output), "WHEN",
 	  "Go on in a new file at each SIGUSR2 (the default), at a size such as 100M, or after a time such "
 	  "as 30s." },
-	{ 0, "switch-max-files", OPTION_NUMBER, AT(most_files), "N", "Keep only the last N of those files." },
+	{ 0, "switch-max-files", OPTION_NUMBER, AT(max_files), "N", "Keep only the last N of those files." },
 	{ 0, "timestamp-filename", OPTION_FLAG, AT(stamps_names), NULL, "Add the time to the file's name." },
-	{ 0, "max-size", OPTION_TEXT, AT(most_size), "SIZE",
-	  "Stop once the file has this size, such as 1G." },
+	{ 0, "max-size", OPTION_TEXT, AT(max_size), "SIZE", "Stop once the file has this size, such as 1G." },
 	{ 'm', "mmap-pages", OPTION_TEXT, AT(ring_size), "SIZE",
 	  "Each CPU's ring buffer, in pages or with B, K, M or G. Default: by the rate." },
 	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
@@ -226,12 +225,12 @@ static struct error *plan_switch(const char *text, struct rotation_plan *rotatio
 
 static struct error *plan_files(const struct record_settings *settings, struct record_plan *plan)
 {
-	plan->rotation = (struct rotation_plan){ .most_files = settings->most_files.value,
+	plan->rotation = (struct rotation_plan){ .max_files = settings->max_files.value,
 						 .stamps_names = settings->stamps_names };
-	if (settings->most_size && !parse_size(settings->most_size, &plan->most_size))
-		return error_with_cure(error_new(ERROR_USAGE, "bad size '%s'", settings->most_size),
+	if (settings->max_size && !parse_size(settings->max_size, &plan->max_size))
+		return error_with_cure(error_new(ERROR_USAGE, "bad size '%s'", settings->max_size),
 				       "give a number with B, K, M or G");
-	if (settings->most_files.given && !settings->switch_output)
+	if (settings->max_files.given && !settings->switch_output)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--switch-max-files counts the files of --switch-output"),
 			"add --switch-output=100M");

@@ -8,8 +8,8 @@
 
 struct record_settings {
 	text_list events, filters;
-	const char *compression, *switch_output, *most_size;
-	struct option_number most_files;
+	const char *compression, *switch_output, *max_size;
+	struct option_number max_files;
 	bool stamps_names, verbose;
 	struct scope_settings scope;
 	const char *interrupt_registers, *user_registers, *branch_filter;
@@ -24,7 +24,9 @@ struct record_settings {
 extern const struct option_group record_option_groups[];
 extern const char record_perf_only[];
 
-/* Fills all of `plan` but what concerns the command. The caller frees its events and scope, also after an
- * error. */
+/*
+ * Fills all of `plan` but what concerns the command. The caller frees its events and scope, also after an
+ * error.
+ */
 MUST_USE struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
 					    struct notes *notes);

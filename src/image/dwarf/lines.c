@@ -99,75 +99,75 @@ static bool read_header(struct dwarf_lines *lines, struct cursor *table, struct 
 	return !header.overrun && program->line_range && encoding->version >= 2 && encoding->version <= 5;
 }
 
-/* The line machine, and the first row of the sequence that it is in. */
-struct machine {
+/* The line program's registers, and the first row of the sequence that it is in. */
+struct line_state {
 	struct dwarf_row row;
 	size_t first;
 };
 
-/* Of several rows at one address only the last covers any code, and a row like the one before adds nothing.
+/*
+ * Of several rows at one address only the last covers any code, and a row like the one before adds nothing.
  */
-static inline bool add_row(struct dwarf_lines *lines, const struct machine *machine)
+static inline bool add_row(struct dwarf_lines *lines, const struct line_state *state)
 {
-	if (lines->rows.count > machine->first) {
+	if (lines->rows.count > state->first) {
 		struct dwarf_row *last = vector_last(&lines->rows);
 
-		if (last->address == machine->row.address) {
-			*last = machine->row;
+		if (last->address == state->row.address) {
+			*last = state->row;
 			return true;
 		}
-		if (last->line == machine->row.line && last->file == machine->row.file)
+		if (last->line == state->row.line && last->file == state->row.file)
 			return true;
 	}
-	return vector_push(&lines->rows, machine->row);
+	return vector_push(&lines->rows, state->row);
 }
 
-static bool end_sequence(struct dwarf_lines *lines, struct machine *machine)
+static bool end_sequence(struct dwarf_lines *lines, struct line_state *state)
 {
-	size_t first = machine->first, count = lines->rows.count - first;
-	uint64_t start = count ? lines->rows.items[first].address : 0, end = machine->row.address;
+	size_t first = state->first, count = lines->rows.count - first;
+	uint64_t start = count ? lines->rows.items[first].address : 0, end = state->row.address;
 	bool kept = count && dwarf_is_code(context_of(lines), start, end) && lines->rows.count <= UINT32_MAX;
 
 	if (!kept)
 		lines->rows.count = first;
-	*machine = (struct machine){ { .file = 1, .line = 1 }, lines->rows.count };
+	*state = (struct line_state){ { .file = 1, .line = 1 }, lines->rows.count };
 	return !kept || range_index_add(&lines->sequences, start, end, (uint64_t)first << 32 | count);
 }
 
 /* These return false without memory. */
-static bool run_extended(struct dwarf_lines *lines, struct machine *machine, struct cursor operation)
+static bool run_extended(struct dwarf_lines *lines, struct line_state *state, struct cursor operation)
 {
 	uint8_t opcode = cursor_u8(&operation);
 
 	if (opcode == DW_LNE_set_address)
-		machine->row.address = dwarf_number(&operation, min_u64(operation.left, 8));
-	return opcode != DW_LNE_end_sequence || end_sequence(lines, machine);
+		state->row.address = dwarf_number(&operation, min_u64(operation.left, 8));
+	return opcode != DW_LNE_end_sequence || end_sequence(lines, state);
 }
 
 static inline bool run_standard(struct dwarf_lines *lines, const struct program *program,
-				struct machine *machine, uint8_t opcode, struct cursor *code)
+				struct line_state *state, uint8_t opcode, struct cursor *code)
 {
 	switch (opcode) {
 	case 0:
-		return run_extended(lines, machine, cursor_split(code, cursor_uleb128(code)));
+		return run_extended(lines, state, cursor_split(code, cursor_uleb128(code)));
 	case DW_LNS_copy:
-		return add_row(lines, machine);
+		return add_row(lines, state);
 	case DW_LNS_advance_pc:
-		machine->row.address += cursor_uleb128(code) * program->instruction_size;
+		state->row.address += cursor_uleb128(code) * program->instruction_size;
 		break;
 	case DW_LNS_advance_line:
-		machine->row.line += (uint32_t)cursor_sleb128(code);
+		state->row.line += (uint32_t)cursor_sleb128(code);
 		break;
 	case DW_LNS_set_file:
-		machine->row.file = cursor_uleb128(code);
+		state->row.file = cursor_uleb128(code);
 		break;
 	case DW_LNS_const_add_pc:
-		machine->row.address +=
-			(uint64_t)((UINT8_MAX - program->first_special) / program->line_range) *
-			program->instruction_size;
+		state->row.address += (uint64_t)((UINT8_MAX - program->first_special) / program->line_range) *
+				      program->instruction_size;
 		break;
 	case DW_LNS_fixed_advance_pc:
-		machine->row.address += cursor_u16(code);
+		state->row.address += cursor_u16(code);
 		break;
 	default:
 		for (unsigned i = program->operand_counts[opcode - 1]; i; i--)
@@ -178,20 +178,20 @@ static inline bool run_standard(struct dwarf_lines *lines, const struct program 
 
 static bool run(struct dwarf_lines *lines, const struct program *program, struct cursor code)
 {
-	struct machine machine = { { .file = 1, .line = 1 } };
+	struct line_state state = { { .file = 1, .line = 1 } };
 
 	while (code.left) {
 		uint8_t opcode = cursor_u8(&code);
 
 		if (opcode < program->first_special) {
-			if (!run_standard(lines, program, &machine, opcode, &code))
+			if (!run_standard(lines, program, &state, opcode, &code))
 				return false;
 			continue;
 		}
 		opcode -= program->first_special;
-		machine.row.address += (uint64_t)(opcode / program->line_range) * program->instruction_size;
-		machine.row.line += program->line_base + opcode % program->line_range;
-		if (!add_row(lines, &machine))
+		state.row.address += (uint64_t)(opcode / program->line_range) * program->instruction_size;
+		state.row.line += program->line_base + opcode % program->line_range;
+		if (!add_row(lines, &state))
 			return false;
 	}
 	return range_index_finish(&lines->sequences);
@@ -254,7 +254,8 @@ const char *dwarf_source_path(struct dwarf_lines *lines, uint64_t file)
 	if (!source->path && source->folder < lines->folders.count) {
 		const char *base = lines->folders.items[0], *folder = lines->folders.items[source->folder];
 
-		/* Folder 0 is where the compiler ran, which a reproducible build makes a relative path too.
+		/*
+		 * Folder 0 is where the compiler ran, which a reproducible build makes a relative path too.
 		 */
 		if (source->folder)
 			folder =

@@ -49,7 +49,7 @@ static struct error *observe_mapping(struct identities *identities, struct curso
 	if (!(protection & PROT_EXEC) || !is_file(path, mapping.is_shared))
 		return NULL;
 
-	/* The table's key serves as a copy that outlasts the ring's bytes. */
+	/* The table's key serves as a copy that outlasts the ring buffer's bytes. */
 	const struct path_identity *known = map_put_bytes(&identities->paths, path, strlen(path));
 
 	TRY_ALLOC(known);
@@ -72,8 +72,8 @@ struct error *identities_observe(struct identities *identities, const struct per
 		return NULL;
 	if (record->type == PERF_RECORD_EXIT)
 		TRY_ALLOC(vector_push(&identities->new_exits, (struct process_exit){ pid, time }));
-	else if (identities->keeper && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
-		file_keeper_note_fork(identities->keeper, pid, parent);
+	else if (identities->copier && !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
+		copier_note_fork(identities->copier, pid, parent);
 	return NULL;
 }
 
@@ -175,9 +175,8 @@ static bool still_holds(struct inode_history *history, const struct file_mapping
 static struct error *keep(struct identities *identities, const struct file_mapping *mapping,
 			  const struct mapped_file *file)
 {
-	return identities->keeper && file->is_elf
-		       ? file_keeper_note_mapping(identities->keeper, mapping, file)
-		       : NULL;
+	return identities->copier && file->is_elf ? copier_note_mapping(identities->copier, mapping, file)
+						  : NULL;
 }
 
 static struct error *read_file(struct identities *identities, struct file_mapping mapping,
@@ -216,7 +215,7 @@ static struct error *settle_mapping(struct identities *identities, const struct 
 	if (!found || !was_mapped(identities, mapping, history, &finding.file))
 		finding = (struct inode_history){ .announced = true, .gone = true, .since = mapping->time };
 
-	/* Another CPU's ring can bring an earlier mapping in a later pass. */
+	/* Another CPU's ring buffer can bring an earlier mapping in a later pass. */
 	bool is_latest = mapping->time >= history->since;
 
 	if (is_latest && history->announced && says_the_same(history, &finding))
@@ -250,8 +249,8 @@ struct error *identities_settle(struct identities *identities)
 
 void identities_finish(struct identities *identities, struct notes *notes)
 {
-	file_keeper_finish(identities->keeper, notes);
-	identities->keeper = NULL;
+	copier_finish(identities->copier, notes);
+	identities->copier = NULL;
 }
 
 void identities_encode_table(const struct identities *identities, struct buffer *table)
@@ -267,8 +266,8 @@ void identities_encode_table(const struct identities *identities, struct buffer 
 
 void identities_free(struct identities *identities)
 {
-	file_keeper_finish(identities->keeper, NULL);
-	exec_bell_close(&identities->bell);
+	copier_finish(identities->copier, NULL);
+	exec_notifier_close(&identities->notifier);
 	map_free(&identities->inodes);
 	map_free(&identities->searches);
 	map_free(&identities->paths);

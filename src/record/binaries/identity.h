@@ -12,8 +12,8 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 #include "format/perf_abi.h"
-#include "record/binaries/exec_bell.h"
-#include "record/binaries/file_keeper.h"
+#include "record/binaries/copier.h"
+#include "record/counters/exec_notifier.h"
 
 /* The latest that is known of one inode. Times are on the recording's clock. */
 struct inode_history {
@@ -23,7 +23,8 @@ struct inode_history {
 	struct mapped_file file;
 };
 
-/* How far a file was searched in vain for ELF files inside it. A .NET bundle is mapped in hundreds of places.
+/*
+ * How far a file was searched in vain for ELF files inside it. A .NET bundle is mapped in hundreds of places.
  */
 struct member_search {
 	struct file_version version;
@@ -40,12 +41,14 @@ struct process_exit {
 	uint64_t time;
 };
 
-/* Starts out zeroed but for `clock`. The owner may set up `bell` and `keeper`, which are then freed with it.
+/*
+ * Starts out zeroed but for `clock`. The owner may set up `notifier` and `copier`, which are then freed with
+ * it.
  */
 struct identities {
 	clockid_t clock;
-	struct exec_bell bell;
-	struct file_keeper *keeper; /* or NULL */
+	struct exec_notifier notifier;
+	struct copier *copier; /* or NULL */
 	MAP(struct inode_history) inodes;
 	MAP(struct member_search) searches; /* by inode too */
 	MAP(struct path_identity) paths;
@@ -65,7 +68,7 @@ MUST_USE struct error *identities_observe(struct identities *identities,
 /* Reads the files of the mappings observed since the last call, and makes their records. */
 MUST_USE struct error *identities_settle(struct identities *identities);
 
-/* Waits for the keeper's copies, and ends it. */
+/* Waits for the copier's copies, and ends it. */
 void identities_finish(struct identities *identities, struct notes *notes);
 
 /* Appends the last id of each path. */

@@ -8,7 +8,7 @@
 #include "format/metadata.h"
 
 enum {
-	LARGEST_READING = 16384
+	READING_SIZE_MAX = 16384
 };
 
 const struct counter *counters_tracking(const struct counters *counters)
@@ -20,12 +20,12 @@ const struct counter *counters_tracking(const struct counters *counters)
 int counters_ioctl(const struct counters *counters, const struct descriptor *descriptor,
 		   unsigned long request, int argument)
 {
-	return descriptor->keeper == NO_ID ? ioctl(descriptor->fd, request, argument)
-					   : keeper_ioctl(&counters->keepers.items[descriptor->keeper],
-							  descriptor->fd, request, argument);
+	return descriptor->holder == NO_ID ? ioctl(descriptor->fd, request, argument)
+					   : fd_holder_ioctl(&counters->holders.items[descriptor->holder],
+							     descriptor->fd, request, argument);
 }
 
-struct error *counters_hand_over(struct counters *counters)
+struct error *counters_move_to_holder(struct counters *counters)
 {
 	CLEANUP(vector_cleanup) u32_vector fds = { 0 };
 
@@ -33,18 +33,18 @@ struct error *counters_hand_over(struct counters *counters)
 		TRY_ALLOC(vector_push(&fds, ring->fd));
 	vector_for_each(counter, &counters->events)
 		vector_for_each(descriptor, &counter->descriptors)
-			TRY_ALLOC(descriptor->keeper != NO_ID || vector_push(&fds, descriptor->fd));
-	TRY_ALLOC(vector_reserve(&counters->keepers, counters->keepers.count + 1));
-	TRY(keeper_start(&counters->keepers.items[counters->keepers.count], &fds));
+			TRY_ALLOC(descriptor->holder != NO_ID || vector_push(&fds, descriptor->fd));
+	TRY_ALLOC(vector_reserve(&counters->holders, counters->holders.count + 1));
+	TRY(fd_holder_start(&counters->holders.items[counters->holders.count], &fds));
 	vector_for_each(counter, &counters->events) {
 		vector_for_each(descriptor, &counter->descriptors) {
-			if (descriptor->keeper == NO_ID) {
+			if (descriptor->holder == NO_ID) {
 				close(descriptor->fd);
-				descriptor->keeper = counters->keepers.count;
+				descriptor->holder = counters->holders.count;
 			}
 		}
 	}
-	counters->keepers.count++;
+	counters->holders.count++;
 	return NULL;
 }
 
@@ -116,10 +116,11 @@ static struct reading parse_reading(struct cursor words, uint64_t format, uint64
 struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position)
 {
 	const struct descriptor *descriptor = &counter->descriptors.items[position];
-	uint8_t bytes[LARGEST_READING];
-	ssize_t size = descriptor->keeper == NO_ID ? read(descriptor->fd, bytes, sizeof(bytes))
-						   : keeper_read(&counters->keepers.items[descriptor->keeper],
-								 descriptor->fd, bytes, sizeof(bytes));
+	uint8_t bytes[READING_SIZE_MAX];
+	ssize_t size = descriptor->holder == NO_ID
+			       ? read(descriptor->fd, bytes, sizeof(bytes))
+			       : fd_holder_read(&counters->holders.items[descriptor->holder], descriptor->fd,
+						bytes, sizeof(bytes));
 
 	return parse_reading(cursor_over(bytes, size < 0 ? 0 : size, false), counter->attr.read_format,
 			     counter->ids.items[position]);
@@ -135,7 +136,7 @@ void counters_pass_loss(struct counters *counters)
 void counter_free(struct counter *counter)
 {
 	vector_for_each(descriptor, &counter->descriptors)
-		if (descriptor->keeper == NO_ID)
+		if (descriptor->holder == NO_ID)
 			close(descriptor->fd);
 	vector_free(&counter->descriptors);
 	vector_free(&counter->ids);
@@ -146,13 +147,13 @@ void counters_close(struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)
 		counter_free(counter);
-	vector_for_each(keeper, &counters->keepers)
-		keeper_stop(keeper);
+	vector_for_each(holder, &counters->holders)
+		fd_holder_stop(holder);
 	vector_for_each(ring, &counters->rings) {
 		ring_unmap(&ring->ring);
 		close(ring->fd);
 	}
-	vector_free(&counters->keepers);
+	vector_free(&counters->holders);
 	vector_free(&counters->rings);
 	vector_free(&counters->events);
 }

@@ -1,13 +1,13 @@
 /*
  * The open events of a recording or a count. An event that children inherit can only be mapped per CPU, so
- * a recording has a descriptor for each event, thread and CPU. All those of a CPU share one ring.
+ * a recording has a descriptor for each event, thread and CPU. All those of a CPU share one ring buffer.
  *
  * A command's events start when it calls exec. All others wait for counters_start().
  */
 #pragma once
 
 #include "base/notes.h"
-#include "record/counters/keeper.h"
+#include "record/counters/fd_holder.h"
 #include "record/counters/ring.h"
 #include "record/events/sampling.h"
 #include "record/target/scope.h"
@@ -15,7 +15,7 @@
 struct descriptor {
 	int fd;
 	int32_t tid, cpu; /* -1 for any */
-	uint32_t keeper; /* that holds `fd`, or NO_ID */
+	uint32_t holder; /* that holds `fd`, or NO_ID */
 	uint64_t lost; /* what has been written of it, or passed by counters_pass_loss() */
 };
 
@@ -42,19 +42,19 @@ struct counters {
 	const u32_vector *cpus; /* all that are online */
 	VECTOR(struct counter) events;
 	VECTOR(struct cpu_ring) rings;
-	VECTOR(struct keeper) keepers;
+	VECTOR(struct fd_holder) holders;
 	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
-	bool lacks_memory; /* the kernel allowed only smaller rings than were tried */
+	bool lacks_memory; /* the kernel allowed only smaller ring buffers than were tried */
 	bool kernel_barred; /* some event had to be confined to user space */
-	size_t late_threads; /* born while the events were being opened; see twins.h */
-	size_t barred_threads; /* of the user's, which the kernel would not let sonde watch */
+	size_t late_threads; /* born while the events were being opened; see record/stages/dedup.h */
+	size_t denied_threads; /* of the user's, which the kernel would not let sonde monitor */
 };
 
 int counters_ioctl(const struct counters *counters, const struct descriptor *descriptor,
 		   unsigned long request, int argument);
 
-/* Gives all descriptors so far to a new keeper. */
-MUST_USE struct error *counters_hand_over(struct counters *counters);
+/* Gives all descriptors so far to a new holder process. */
+MUST_USE struct error *counters_move_to_holder(struct counters *counters);
 
 /* The event that reports tasks and mappings. */
 const struct counter *counters_tracking(const struct counters *counters);

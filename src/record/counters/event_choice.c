@@ -1,6 +1,6 @@
 #include "record/counters/event_choice.h"
 
-#include "record/off_cpu.h"
+#include "record/stages/off_cpu.h"
 
 static struct error *open_listed(struct counters *counters, struct counter_request request)
 {

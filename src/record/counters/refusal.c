@@ -34,8 +34,10 @@ static struct error *forbidden(const struct refusal *refusal)
 
 	if (refusal->whole_cpu && needed > 0)
 		needed = 0;
-	/* The sysctl answers EACCES, but EPERM for raw data; container runtimes' filters answer EPERM or
-	 * ENOSYS. */
+	/*
+	 * The sysctl answers EACCES, but EPERM for raw data; container runtimes' filters answer EPERM or
+	 * ENOSYS.
+	 */
 	if ((errnum == EACCES || needed < 0) && refusal->paranoid > needed)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "not allowed to %s %s%s: kernel.perf_event_paranoid is %ld",
@@ -46,7 +48,7 @@ static struct error *forbidden(const struct refusal *refusal)
 				       privilege_cure_for_paranoid(refusal->paranoid));
 	if (errnum == EACCES && refusal->attached_thread)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
-						 "not allowed to watch %d: it is another user's, or has "
+						 "not allowed to monitor %d: it is another user's, or has "
 						 "changed its privileges",
 						 refusal->attached_thread),
 				       "%s", privilege_cure(PRIVILEGE_PTRACE));
@@ -64,7 +66,7 @@ static struct error *bad_breakpoint(const struct refusal *refusal)
 	return error_with_cure(
 		error_system(refusal->errnum, "cannot set the breakpoint %s", refusal->event),
 		refusal->errnum == ENOSPC
-			? "the processor has only a few, 4 on x86; use fewer, or end a debugger"
+			? "the CPU has only a few, 4 on x86; use fewer, or end a debugger"
 			: "its length must be 1, 2, 4 or 8 and divide its address, and x86 cannot watch "
 			  "reads alone");
 }
@@ -81,7 +83,7 @@ static struct error *unsupported(const struct refusal *refusal)
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "this machine cannot record branches with %s", event),
-			"-b, -j and --call-graph lbr take a hardware event and a processor that keeps its "
+			"-b, -j and --call-graph lbr take a hardware event and a CPU that keeps its "
 			"last branches; for stacks use --call-graph auto");
 	if (errnum == ENOENT && refusal->in_cgroup && !is_hardware)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,

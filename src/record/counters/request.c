@@ -15,7 +15,7 @@
 
 enum {
 	/* A process that starts threads all the time never shows the same list twice. */
-	MOST_LOOKS = 16,
+	THREAD_SCANS_MAX = 16,
 	SPARE_DESCRIPTORS = 128 /* for all else that a recording opens */
 };
 
@@ -37,13 +37,13 @@ static const struct counter *leader_of(const struct counter *counter)
 }
 
 /* The leader's descriptors for a thread are opened just before its members'. */
-static int leader_fd(const struct counter *counter, struct open_site site)
+static int leader_fd(const struct counter *counter, struct open_args args)
 {
 	const struct counter *leader = leader_of(counter);
 
 	for (size_t i = leader ? leader->descriptors.count : 0; i-- > 0;)
-		if (leader->descriptors.items[i].tid == site.tid &&
-		    leader->descriptors.items[i].cpu == site.cpu)
+		if (leader->descriptors.items[i].tid == args.tid &&
+		    leader->descriptors.items[i].cpu == args.cpu)
 			return leader->descriptors.items[i].fd;
 	return -1;
 }
@@ -64,35 +64,35 @@ static struct event_role role_of(const struct opening *opening, const struct cou
 	};
 }
 
-static int open_first(struct opening *opening, struct counter *counter, struct open_site site)
+static int open_first(struct opening *opening, struct counter *counter, struct open_args args)
 {
 	for (;;) {
 		int fd = counter_open_first(counter, opening->request->sampling, role_of(opening, counter),
-					    site, &opening->counters->kernel_barred);
+					    args, &opening->counters->kernel_barred);
 
-		if (fd != -EINVAL || !counter->event.is_weak || site.leader_fd < 0)
+		if (fd != -EINVAL || !counter->event.is_weak || args.leader_fd < 0)
 			return fd;
 		counter->event.is_member = counter->event.reads_values = false;
-		site.leader_fd = -1;
+		args.leader_fd = -1;
 	}
 }
 
 /* Returns 0 or an errno. */
-static int open_at(struct opening *opening, struct counter *counter, struct open_site site)
+static int open_at(struct opening *opening, struct counter *counter, struct open_args args)
 {
 	size_t count = counter->ids.count;
 
 	if (!vector_reserve(&counter->descriptors, count + 1) || !vector_reserve(&counter->ids, count + 1))
 		return ENOMEM;
-	site.leader_fd = leader_fd(counter, site);
+	args.leader_fd = leader_fd(counter, args);
 
-	int fd = count ? counter_open_attr(&counter->attr, site) : open_first(opening, counter, site);
+	int fd = count ? counter_open_attr(&counter->attr, args) : open_first(opening, counter, args);
 
 	if (fd < 0)
 		return -fd;
 	opening->last_fd = fd;
 	counter->descriptors.items[counter->descriptors.count++] =
-		(struct descriptor){ fd, site.tid, site.cpu, NO_ID };
+		(struct descriptor){ fd, args.tid, args.cpu, NO_ID };
 	return ioctl(fd, PERF_EVENT_IOC_ID, &counter->ids.items[counter->ids.count++]) ? errno : 0;
 }
 
@@ -107,16 +107,16 @@ static bool runs_on(const struct opening *opening, const struct counter *counter
 	       u32_vector_has(chosen, cpu);
 }
 
-static int open_on_cpus(struct opening *opening, struct counter *counter, struct open_site site)
+static int open_on_cpus(struct opening *opening, struct counter *counter, struct open_args args)
 {
 	int errnum = 0;
 
-	if (site.tid >= 0 && opening->request->sampling->only_counts)
-		return open_at(opening, counter, site);
+	if (args.tid >= 0 && opening->request->sampling->only_counts)
+		return open_at(opening, counter, args);
 	vector_for_each(cpu, opening->counters->cpus) {
-		site.cpu = (int32_t)*cpu;
+		args.cpu = (int32_t)*cpu;
 		if (!errnum && runs_on(opening, counter, *cpu))
-			errnum = open_at(opening, counter, site);
+			errnum = open_at(opening, counter, args);
 	}
 	return errnum;
 }
@@ -128,7 +128,7 @@ static bool can_skip(struct opening *opening, const struct counter *counter, int
 
 	if (scope->kind == SCOPE_USER && errnum == EACCES &&
 	    refusal_is_about_task(&counter->attr, machine_setting("perf_event_paranoid", 2))) {
-		opening->counters->barred_threads++;
+		opening->counters->denied_threads++;
 		return true;
 	}
 	/* A late thread with no room for a breakpoint has inherited it. */
@@ -170,8 +170,8 @@ static struct error *open_counter(struct opening *opening, struct counter *count
 	if (counter->event.cgroup)
 		TRY(cgroup_open(counter->event.cgroup, &cgroup_fd));
 
-	struct open_site site = { counter->event.is_uncore ? -1 : tid, -1, -1, cgroup_fd };
-	int errnum = open_on_cpus(opening, counter, site);
+	struct open_args args = { counter->event.is_uncore ? -1 : tid, -1, -1, cgroup_fd };
+	int errnum = open_on_cpus(opening, counter, args);
 
 	*skipped = errnum && can_skip(opening, counter, errnum);
 	counter->unsupported =
@@ -180,7 +180,7 @@ static struct error *open_counter(struct opening *opening, struct counter *count
 		return set_filter(counter, before);
 	return refusal_explain(
 		&(struct refusal){ errnum, counter->event.name, &counter->attr,
-				   machine_setting("perf_event_paranoid", 2), .whole_cpu = site.tid < 0,
+				   machine_setting("perf_event_paranoid", 2), .whole_cpu = args.tid < 0,
 				   .attached_thread = scope_attaches(opening->request->scope) ? tid : 0,
 				   .in_group = leader_of(counter), .in_cgroup = cgroup_fd >= 0 });
 }
@@ -206,11 +206,11 @@ static struct error *make_room_for_thread(struct opening *opening)
 	opening->last_fd = 0;
 	if (!only_counts)
 		TRY(counters_open_rings(counters));
-	return counters_hand_over(counters);
+	return counters_move_to_holder(counters);
 }
 
-/* Sets `*found` if there was a thread that no earlier look has shown. */
-static struct error *look_for_threads(struct opening *opening, bool is_late, bool *found)
+/* Sets `*found` if there was a thread that no earlier scan has shown. */
+static struct error *scan_threads(struct opening *opening, bool is_late, bool *found)
 {
 	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 
@@ -237,8 +237,8 @@ static struct error *attach(struct opening *opening)
 {
 	bool found = true;
 
-	for (int look = 0; found && look < MOST_LOOKS; look++)
-		TRY(look_for_threads(opening, look > 0, &found));
+	for (int scan = 0; found && scan < THREAD_SCANS_MAX; scan++)
+		TRY(scan_threads(opening, scan > 0, &found));
 	vector_for_each(counter, &opening->counters->events) {
 		if (counter->ids.count || counter->unsupported || counter->event.tool)
 			continue;
@@ -246,7 +246,7 @@ static struct error *attach(struct opening *opening)
 			return error_new(ERROR_UNAVAILABLE,
 					 "the target ended before sonde could attach to it");
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
-						 "user %u has no process that you may watch",
+						 "user %u has no process that you may monitor",
 						 opening->request->scope->uid),
 				       "start one first; another user's processes take root");
 	}
@@ -339,7 +339,7 @@ void counters_note_compromises(const struct counters *counters, struct notes *no
 				  counter->event.name, (unsigned)counter->attr.precise_ip,
 				  (unsigned)counter->event.attr.precise_ip);
 	}
-	if (counters->barred_threads)
-		notes_add(notes, "%zu of the user's threads may not be watched and are left out; %s",
-			  counters->barred_threads, privilege_cure(PRIVILEGE_PTRACE));
+	if (counters->denied_threads)
+		notes_add(notes, "%zu of the user's threads may not be monitored and are left out; %s",
+			  counters->denied_threads, privilege_cure(PRIVILEGE_PTRACE));
 }

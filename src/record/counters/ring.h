@@ -16,7 +16,7 @@ struct ring {
 	bool was_full; /* during the last ring_drain(), it held more than ring_safe_fill() */
 };
 
-/* Room for the one record that can lie across the ring's end. */
+/* Room for the one record that can lie across the ring buffer's end. */
 struct ring_scratch {
 	uint64_t words[(PERF_MAX_RECORD_SIZE + 1) / sizeof(uint64_t)];
 };
@@ -27,12 +27,12 @@ void ring_unmap(struct ring *ring);
 
 uint64_t ring_used(const struct ring *ring);
 
-/* A ring that holds no more than this has room for the record of any mapping. */
+/* A ring buffer that holds no more than this has room for the record of any mapping. */
 uint64_t ring_safe_fill(const struct ring *ring);
 
 /*
- * Hands what the ring holds now to `visit`, in runs of contiguous bytes that start with a record. `visit`
- * says in `*used` how many bytes the whole records of the run take.
+ * Hands what the ring buffer holds now to `visit`, in runs of contiguous bytes that start with a record.
+ * `visit` says in `*used` how many bytes the whole records of the run take.
  */
 typedef struct error *ring_visitor(void *context, const uint8_t *bytes, size_t size, size_t *used);
 MUST_USE struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit,

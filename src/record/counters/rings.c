@@ -8,21 +8,21 @@
 #include "record/system/machine.h"
 
 enum {
-	SMALLEST_CHOSEN_RING = 512 << 10, /* what any user may lock for each CPU */
-	LARGEST_CHOSEN_RING = 32 << 20,
-	MEMORY_SHARE_DIVISOR = 64 /* all rings together take no more of the machine's memory */
+	CHOSEN_RING_MIN = 512 << 10, /* what any user may lock for each CPU */
+	CHOSEN_RING_MAX = 32 << 20,
+	MEMORY_SHARE_DIVISOR = 64 /* all ring buffers together take no more of the machine's memory */
 };
 
 /* Half a second of samples: the kernel wakes the reader at half full, and the rest covers a stall. */
 static uint64_t choose_ring_size(const struct counters *counters)
 {
-	uint64_t most = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,
-				LARGEST_CHOSEN_RING);
-	uint64_t rate = 0, size = SMALLEST_CHOSEN_RING;
+	uint64_t max = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,
+			       CHOSEN_RING_MAX);
+	uint64_t rate = 0, size = CHOSEN_RING_MIN;
 
 	vector_for_each(counter, &counters->events)
 		rate += counter->is_tracker ? 0 : sampling_data_rate(&counter->attr);
-	while (size < rate / 2 && size * 2 <= most)
+	while (size < rate / 2 && size * 2 <= max)
 		size *= 2;
 	return size;
 }
@@ -43,7 +43,7 @@ struct error *counters_open_rings(struct counters *counters)
 		return NULL;
 	TRY_ALLOC(vector_reserve(&counters->rings, counters->cpus->count));
 	vector_for_each(cpu, counters->cpus) {
-		int fd = counter_open_attr(&idle, (struct open_site){ 0, (int32_t)*cpu, -1, -1 });
+		int fd = counter_open_attr(&idle, (struct open_args){ 0, (int32_t)*cpu, -1, -1 });
 
 		if (fd < 0)
 			return error_with_cure(
@@ -97,7 +97,8 @@ struct error *counters_map_rings(struct counters *counters, uint64_t size, struc
 				"end your other recordings, or %s", cure);
 	counters->lacks_memory = trying < wanted;
 	if (trying < size)
-		notes_add(notes, "the rings have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
+		notes_add(notes,
+			  "the ring buffers have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
 			  trying >> 10, size >> 10, cure);
 	return share_rings(counters);
 }

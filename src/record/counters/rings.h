@@ -1,9 +1,9 @@
-/* The rings of a recording: their size, and the descriptors that write to them. */
+/* The ring buffers of a recording: their size, and the descriptors that write to them. */
 #pragma once
 
 #include "record/counters/counters.h"
 
-/* Opens the descriptors that will own the rings, unless that has been done. */
+/* Opens the descriptors that will own the ring buffers, unless that has been done. */
 MUST_USE struct error *counters_open_rings(struct counters *counters);
 
 /* `size` is in bytes for each CPU, or 0 to choose by the rate. Takes less if the kernel allows no more. */

@@ -31,7 +31,7 @@ static bool exists(struct perf_event_attr attr, struct notes *notes)
 	attr.size = PERF_ATTR_SIZE_VER0;
 	attr.disabled = attr.exclude_kernel = attr.exclude_hv = true;
 
-	int fd = counter_open_attr(&attr, (struct open_site){ 0, -1, -1, -1 });
+	int fd = counter_open_attr(&attr, (struct open_args){ 0, -1, -1, -1 });
 
 	if (fd >= 0) {
 		close(fd);

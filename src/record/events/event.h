@@ -4,7 +4,7 @@
  *	cycles:u   r1a8   sched:sched_*   mem:0x601040/8:w   cpu/event=0x3c,period=9999/pp {cycles,branches}:S
  *
  * One word can stand for several events: a pattern of tracepoints, a PMU that the machine has several of,
- * or a generic event on a processor with two kinds of core.
+ * or a generic event on a CPU with two kinds of core.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 
 enum {
 	EVENT_NAME_SIZE = 256,
-	EVENT_MOST_PRECISE = 3
+	EVENT_PRECISE_MAX = 3
 };
 
 enum stack_method {
@@ -44,7 +44,7 @@ struct event_spec {
 	bool is_weak; /* :W, may leave its group */
 	bool reads_values; /* :S; members then take no samples of their own */
 	bool leads_group;
-	bool is_off_cpu; /* see record/off_cpu.h */
+	bool is_off_cpu; /* see record/stages/off_cpu.h */
 	bool is_more_of_word; /* the event before it came from the same word */
 
 	/* From terms. */
@@ -57,8 +57,8 @@ struct event_spec {
 	bool is_uncore; /* belongs to no task */
 	bool is_hybrid; /* belongs to one of several kinds of core */
 	bool ignores_precision; /* its PMU takes any level, and has none */
-	uint64_t privilege_filter; /* the bit of config2 without which its PMU cannot leave out a level; or 0
-				    */
+	/* The bit of config2 without which its PMU cannot leave out a level; or 0. */
+	uint64_t privilege_filter;
 	uint64_t native_config; /* of a generic event on one kind of core: that PMU's own code for it; or 0 */
 	double scale; /* or 0 */
 	char unit[32];

@@ -12,7 +12,7 @@ static void start_event(struct buffer *events)
 }
 
 /* Since Sapphire Rapids, loads have their data source only in a group that an auxiliary event leads. */
-static void add_pebs(const struct pmu *core, uint64_t least_latency, struct buffer *events)
+static void add_pebs(const struct pmu *core, uint64_t min_latency, struct buffer *events)
 {
 	CLEANUP(buffer_free) struct buffer format = { 0 };
 	bool has_leader = pmu_has_event(core, "mem-loads-aux");
@@ -23,7 +23,7 @@ static void add_pebs(const struct pmu *core, uint64_t least_latency, struct buff
 			buffer_printf(events, "{%s/mem-loads-aux/,", core->name);
 		buffer_printf(events, "%s/mem-loads", core->name);
 		if (pmu_read_entry(core, "format", "ldlat", "", &format))
-			buffer_printf(events, ",ldlat=%" PRIu64, least_latency);
+			buffer_printf(events, ",ldlat=%" PRIu64, min_latency);
 		buffer_string(events, has_leader ? "/}:P" : "/P");
 	}
 	if (pmu_has_event(core, "mem-stores")) {
@@ -32,13 +32,13 @@ static void add_pebs(const struct pmu *core, uint64_t least_latency, struct buff
 	}
 }
 
-struct error *memory_events_choose(uint64_t least_latency, struct buffer *events)
+struct error *memory_events_choose(uint64_t min_latency, struct buffer *events)
 {
 	CLEANUP(pmus_free) struct pmus pmus = { 0 };
 
 	TRY(pmus_read(&pmus));
 	for (const struct pmu *core = NULL; (core = pmu_next_core(&pmus, core));)
-		add_pebs(core, least_latency, events);
+		add_pebs(core, min_latency, events);
 	vector_for_each(pmu, &pmus.list)
 		if (!events->size && !strcmp(pmu->name, "ibs_op"))
 			buffer_string(events, "ibs_op//");
@@ -54,7 +54,7 @@ static int try_fields(uint64_t fields)
 					.sample_type = fields,
 					.disabled = true,
 					.exclude_kernel = true };
-	int fd = counter_open_attr(&attr, (struct open_site){ 0, -1, -1, -1 });
+	int fd = counter_open_attr(&attr, (struct open_args){ 0, -1, -1, -1 });
 
 	if (fd < 0)
 		return -fd;

@@ -7,10 +7,10 @@
 
 /*
  * Appends the events that sample loads and stores, in the syntax of -e: Intel's PEBS on each kind of core, or
- * AMD's IBS. Appends nothing if sysfs lists neither. Loads that take fewer cycles than `least_latency` are
- * left out where the processor can do that.
+ * AMD's IBS. Appends nothing if sysfs lists neither. Loads that take fewer cycles than `min_latency` are
+ * left out where the CPU can do that.
  */
-MUST_USE struct error *memory_events_choose(uint64_t least_latency, struct buffer *events);
+MUST_USE struct error *memory_events_choose(uint64_t min_latency, struct buffer *events);
 
 /* 0 if the kernel lets this user sample these PERF_SAMPLE_ fields, or nothing at all; else an errno. */
 int memory_fields_refusal(uint64_t fields);

@@ -16,25 +16,25 @@ enum {
 	FAST_AUTO_COPY = 8192,
 	FASTEST_AUTO_COPY = 4096,
 	PLAIN_SAMPLE_SIZE = 64,
-	USUAL_CALLCHAIN_SIZE = 256,
+	TYPICAL_CALLCHAIN_SIZE = 256,
 	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
-	FASTEST_SAMPLE_RATE = 100000
+	SAMPLE_RATE_MAX = 100000
 };
 
-#define LARGEST_RING (1ULL << 32)
+#define RING_SIZE_MAX (1ULL << 32)
 
 static bool names_method(const char *text, const char *method)
 {
 	return strcspn(text, ",") == strlen(method) && text_starts_with(text, method);
 }
 
-static struct error *parse_limit(const char *text, const char *what, uint64_t most, uint64_t *value)
+static struct error *parse_limit(const char *text, const char *what, uint64_t max, uint64_t *value)
 {
 	const char *comma = strchr(text, ',');
 
-	if (comma && (!text_to_u64(comma + 1, value) || !*value || *value > most))
+	if (comma && (!text_to_u64(comma + 1, value) || !*value || *value > max))
 		return error_with_cure(error_new(ERROR_USAGE, "bad %s in --call-graph %s", what, text),
-				       "give a number from 1 to %u", (unsigned)most);
+				       "give a number from 1 to %u", (unsigned)max);
 	return NULL;
 }
 
@@ -42,7 +42,7 @@ static struct error *parse_auto(struct sampling *sampling, const char *text)
 {
 	uint64_t size = 0;
 
-	TRY(parse_limit(text, "stack size", SAMPLING_LARGEST_STACK_COPY, &size));
+	TRY(parse_limit(text, "stack size", SAMPLING_STACK_COPY_MAX, &size));
 	sampling->stacks = STACKS_AUTO;
 	sampling->stack_copy_size = align_up(size, 8);
 	return NULL;
@@ -55,7 +55,7 @@ struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 	if (names_method(text, "fp")) {
 		TRY(parse_limit(text, "depth", UINT16_MAX, &frames));
 		sampling->stacks = STACKS_FRAME_POINTERS;
-		sampling->most_frames = frames;
+		sampling->max_frames = frames;
 		return NULL;
 	}
 	if (names_method(text, "auto"))
@@ -70,7 +70,7 @@ struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 	if (!sample_fields_general_registers())
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "no DWARF stacks on this architecture"),
 				       "use --call-graph fp");
-	TRY(parse_limit(text, "stack size", SAMPLING_LARGEST_STACK_COPY, &size));
+	TRY(parse_limit(text, "stack size", SAMPLING_STACK_COPY_MAX, &size));
 	sampling->stacks = STACKS_DWARF;
 	sampling->stack_copy_size = align_up(size, 8);
 	return NULL;
@@ -112,8 +112,8 @@ struct error *sampling_parse_ring_size(struct sampling *sampling, const char *te
 	uint64_t unit = suffix ? 1ULL << (suffix - suffixes) % 4 * 10 : page;
 	uint64_t count = strtoull(text, NULL, 10);
 
-	if ((*rest && !suffix) || !count || count > LARGEST_RING / unit)
-		return error_with_cure(error_new(ERROR_USAGE, "bad ring size '%s'", text),
+	if ((*rest && !suffix) || !count || count > RING_SIZE_MAX / unit)
+		return error_with_cure(error_new(ERROR_USAGE, "bad ring buffer size '%s'", text),
 				       "give a number of pages, or a size up to 4G such as 512K or 8M");
 	for (sampling->ring_size = page; sampling->ring_size < count * unit;)
 		sampling->ring_size *= 2;
@@ -162,7 +162,7 @@ uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_s
 {
 	uint32_t wanted = sampling_wanted_copy(sampling, event);
 
-	ring_size = ring_size ? ring_size : LARGEST_RING;
+	ring_size = ring_size ? ring_size : RING_SIZE_MAX;
 	if (event->stack_copy_size || sampling->stack_copy_size)
 		return wanted <= ring_size / 2 ? wanted : ring_size / 4;
 	return min_u64(ring_size / COPIES_IN_RING, copy_for_rate(rate_of(attr, 0)));
@@ -177,7 +177,7 @@ static void ask_for_stacks(const struct sampling *sampling, const struct event_s
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	if (!attr->sample_max_stack)
-		attr->sample_max_stack = sampling->most_frames;
+		attr->sample_max_stack = sampling->max_frames;
 	attr->exclude_callchain_kernel = sampling->user_stacks_only;
 	attr->exclude_callchain_user = sampling->kernel_stacks_only;
 	if (stacks == STACKS_LBR) {
@@ -245,7 +245,7 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	ask_for_rate(sampling, attr);
 	attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
-	/* With these, record/cpu_audit.h turns cycles into time. */
+	/* With these, record/stages/cpu_audit.h turns cycles into time. */
 	if (attr->type == PERF_TYPE_HARDWARE && !event->reads_values)
 		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->sample_id_all = attr->use_clockid = true;
@@ -292,8 +292,8 @@ uint64_t sampling_data_rate(const struct perf_event_attr *attr)
 	uint64_t size = PLAIN_SAMPLE_SIZE + attr->sample_stack_user;
 
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		size += USUAL_CALLCHAIN_SIZE;
-	return min_u64(rate_of(attr, GUESSED_SAMPLE_RATE), FASTEST_SAMPLE_RATE) * size;
+		size += TYPICAL_CALLCHAIN_SIZE;
+	return min_u64(rate_of(attr, GUESSED_SAMPLE_RATE), SAMPLE_RATE_MAX) * size;
 }
 
 uint64_t sampling_frequency_below(uint64_t limit)

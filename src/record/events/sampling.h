@@ -9,7 +9,7 @@
 enum {
 	/* Near perf's 4000, but far out of step with loops that run at round rates, from 50 Hz to 20 kHz. */
 	SAMPLING_DEFAULT_FREQUENCY = 3919,
-	SAMPLING_LARGEST_STACK_COPY = 65528
+	SAMPLING_STACK_COPY_MAX = 65528
 };
 
 /* What is sampled if no event is named. Each of the first two falls back on the timer. */
@@ -22,14 +22,14 @@ enum default_event {
 
 struct sampling {
 	enum default_event default_event;
-	bool only_counts; /* for `stat`: there are no samples and no rings */
+	bool only_counts; /* for `stat`: there are no samples and no ring buffers */
 	uint64_t frequency; /* samples a second, or 0 if `period` counts */
 	uint64_t period;
 	bool rate_given; /* if not, breakpoints and tracepoints sample every hit */
 	enum stack_method stacks;
 	uint32_t stack_copy_size; /* for STACKS_DWARF and STACKS_AUTO; 0 is the latter's default */
 	bool lacks_stack_copies; /* the kernel refuses them, so STACKS_AUTO follows frame pointers */
-	uint16_t most_frames; /* 0 leaves it to the kernel */
+	uint16_t max_frames; /* 0 leaves it to the kernel */
 	clockid_t clock;
 	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
 	struct sample_fields fields;
@@ -55,7 +55,8 @@ uint32_t sampling_wanted_copy(const struct sampling *sampling, const struct even
 
 /*
  * What it can have of that. The default shrinks so that no samples are lost to the rate in `attr` or to small
- * rings, and a size that was given only if no sample would fit. A `ring_size` of 0 stands for ample rings.
+ * ring buffers, and a size that was given only if no sample would fit. A `ring_size` of 0 stands for ample
+ * ring buffers.
  */
 uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_spec *event,
 			   const struct perf_event_attr *attr, uint64_t ring_size);

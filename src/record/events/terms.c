@@ -41,15 +41,15 @@ static bool next_term(char **rest, struct term *term)
 	return true;
 }
 
-static struct error *read_number(const struct event_spec *event, struct term term, uint64_t least,
-				 uint64_t most, uint64_t *value)
+static struct error *read_number(const struct event_spec *event, struct term term, uint64_t min, uint64_t max,
+				 uint64_t *value)
 {
-	if (text_to_u64(term.text, value) && *value >= least && *value <= most)
+	if (text_to_u64(term.text, value) && *value >= min && *value <= max)
 		return NULL;
 	return error_with_cure(error_new(ERROR_USAGE, "bad value '%s' for %s in event '%s'", term.text,
 					 term.key, event->name),
-			       "give a number from %llu to %#llx", (unsigned long long)least,
-			       (unsigned long long)most);
+			       "give a number from %llu to %#llx", (unsigned long long)min,
+			       (unsigned long long)max);
 }
 
 static bool is_config(const char *name)
@@ -111,7 +111,7 @@ static struct error *apply_common(struct event_spec *event, struct term term, bo
 	} else if (!strcmp(term.key, "call-graph")) {
 		return set_stacks(event, term.text);
 	} else if (!strcmp(term.key, "stack-size")) {
-		TRY(read_number(event, term, 1, SAMPLING_LARGEST_STACK_COPY, &value));
+		TRY(read_number(event, term, 1, SAMPLING_STACK_COPY_MAX, &value));
 		event->stack_copy_size = align_up(value, 8);
 	} else if (!strcmp(term.key, "max-stack")) {
 		TRY(read_number(event, term, 1, UINT16_MAX, &value));

@@ -1,4 +1,5 @@
-/* What stands between an event's slashes: the PMU's own fields and events, and settings for this event alone.
+/*
+ * What stands between an event's slashes: the PMU's own fields and events, and settings for this event alone.
  */
 #pragma once
 

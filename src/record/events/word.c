@@ -25,7 +25,7 @@ static struct error *apply_modifiers(struct event_spec *event, const char *own, 
 	snprintf(all, sizeof(all), "%s%s", own, of_group);
 	for (const char *at = all; *at; at++)
 		precision += *at == 'p';
-	if (all[strspn(all, "ukhpPGHISDWe")] || precision > EVENT_MOST_PRECISE)
+	if (all[strspn(all, "ukhpPGHISDWe")] || precision > EVENT_PRECISE_MAX)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "unknown modifier in event '%s'", event->name),
 			"use :u (user), :k (kernel), :h (hypervisor), :G (guest), :H (host), "
@@ -161,9 +161,9 @@ static struct error *unknown(const struct event_reading *reading, const struct w
 	if (hint.size)
 		return error_with_cure(error, "did you mean %s?", buffer_text(&hint));
 	if (!word->terms)
-		return error_with_cure(
-			error, "`sonde list` shows this machine's events; one from a processor's manual is "
-			       "written like cpu/event=0xd1,umask=0x20/");
+		return error_with_cure(error,
+				       "`sonde list` shows this machine's events; one from a CPU's manual is "
+				       "written like cpu/event=0xd1,umask=0x20/");
 	vector_for_each(pmu, &reading->pmus->list)
 		buffer_printf(&hint, " %s", pmu->name);
 	return error_with_cure(error, "this machine's PMUs are:%s", buffer_text(&hint));

@@ -6,43 +6,44 @@
 #include "base/file.h"
 
 enum {
-	/* Larger pieces pack better; these two bound what a kill loses, and how long other files must wait.
+	/*
+	 * Larger pieces pack better; these two bound what a kill loses, and how long other files must wait.
 	 */
 	PIECE_SIZE = 512 << 10,
 	PIECE_NANOSECONDS = 50000000,
-	LARGEST_CODE = 2 << 20,
+	CODE_SIZE_MAX = 2 << 20,
 	STDIO_BLOCK = 4096
 };
 
 /* A sparse file must not keep the recorder from ending. */
-#define LARGEST_FILE (4ULL << 30)
+#define FILE_SIZE_MAX (4ULL << 30)
 
-struct look {
+struct file_poll {
 	struct jit_file *file;
 	struct jit_process *writer;
-	struct jit_outbox *outbox;
+	struct jit_queue *queue;
 	uint64_t before, after; /* the file had `size` bytes at some time between these */
 	uint64_t size;
 	uint64_t ended;
 };
 
-static struct error *announce(struct jit_file *file, struct jit_outbox *outbox)
+static struct error *announce(struct jit_file *file, struct jit_queue *queue)
 {
 	if (!file->is_announced)
-		TRY(jit_outbox_add_source(outbox, &file->source, file->path));
+		TRY(jit_queue_add_source(queue, &file->source, file->path));
 	file->is_announced = true;
 	return NULL;
 }
 
-static struct error *flush(struct jit_file *file, struct jit_outbox *outbox)
+static struct error *flush(struct jit_file *file, struct jit_queue *queue)
 {
 	if (!file->pending.size)
 		return NULL;
-	TRY(announce(file, outbox));
+	TRY(announce(file, queue));
 	if (file->source.kind == JIT_SOURCE_DUMP)
-		TRY(jit_outbox_add_clock_point(outbox));
+		TRY(jit_queue_add_clock_point(queue));
 	file->piece.source = file->source.number;
-	TRY(jit_outbox_add_piece(outbox, file->piece, &file->pending));
+	TRY(jit_queue_add_piece(queue, file->piece, &file->pending));
 	file->piece.flags = 0;
 	buffer_free(&file->pending);
 	return NULL;
@@ -64,21 +65,22 @@ struct error *jit_file_skip_stale(struct jit_file *file, const struct stat *stat
 	return read_tail(file, file->tail);
 }
 
-static struct error *restart_if_rewritten(const struct look *look, const struct stat *status)
+static struct error *restart_if_rewritten(const struct file_poll *pass, const struct stat *status)
 {
-	struct jit_file *file = look->file;
+	struct jit_file *file = pass->file;
 	uint8_t tail[JIT_FILE_TAIL_SIZE];
-	bool repeats_stale = file->stale_modified && look->size == file->offset &&
+	bool repeats_stale = file->stale_modified && pass->size == file->offset &&
 			     file_modified(status) != file->stale_modified;
 
 	TRY(read_tail(file, tail));
-	if (look->size >= file->offset && !repeats_stale && !memcmp(tail, file->tail, sizeof(tail)))
+	if (pass->size >= file->offset && !repeats_stale && !memcmp(tail, file->tail, sizeof(tail)))
 		return NULL;
-	TRY(flush(file, look->outbox));
+	TRY(flush(file, pass->queue));
 	file->piece.flags = JIT_PIECE_RESTARTS;
 	file->offset = file->stale_modified = file->last_size = 0;
 	file->map = (struct perf_map_progress){ 0 };
-	/* A map that is written anew is a snapshot, of code that was made at any time since the one before.
+	/*
+	 * A map that is written anew is a snapshot, of code that was made at any time since the one before.
 	 */
 	if (file->last_growth)
 		file->earliest = min_u64(file->earliest, file->last_growth);
@@ -86,35 +88,35 @@ static struct error *restart_if_rewritten(const struct look *look, const struct 
 	return NULL;
 }
 
-static struct error *read_dump(const struct look *look)
+static struct error *read_dump(const struct file_poll *pass)
 {
-	struct jit_file *file = look->file;
+	struct jit_file *file = pass->file;
 
 	do {
-		size_t size = min_u64(look->size - file->offset, PIECE_SIZE), got;
+		size_t size = min_u64(pass->size - file->offset, PIECE_SIZE), got;
 		char *room = buffer_room(&file->pending, size);
 
 		TRY_ALLOC(room);
 		TRY(file_read_at(file->fd, file->path, room, size, file->offset, &got));
-		dump_blanks_fill(&file->blanks, file->fd, file->offset, room, got);
+		dump_backfill_fill(&file->backfill, file->fd, file->offset, room, got);
 		file->pending.size += got;
 		file->offset += got;
-		file->is_behind = got && file->offset < look->size;
+		file->is_behind = got && file->offset < pass->size;
 		if (file->pending.size >= PIECE_SIZE)
-			TRY(flush(file, look->outbox));
-	} while (file->is_behind && look->ended);
+			TRY(flush(file, pass->queue));
+	} while (file->is_behind && pass->ended);
 	return NULL;
 }
 
 static struct error *take_line(void *context, const struct perf_map_entry *line)
 {
-	const struct look *look = context;
-	struct jit_file *file = look->file;
+	const struct file_poll *pass = context;
+	struct jit_file *file = pass->file;
 	struct buffer *out = &file->pending;
 	/* Reading goes on to the end of the file, which may have moved. */
-	uint64_t found = file->map.offset + line->name_length < look->size ? look->after
-									   : clock_now(look->outbox->clock);
-	uint64_t latest = look->ended ? min_u64(found, look->ended) : found;
+	uint64_t found = file->map.offset + line->name_length < pass->size ? pass->after
+									   : clock_now(pass->queue->clock);
+	uint64_t latest = pass->ended ? min_u64(found, pass->ended) : found;
 	struct jit_map_entry entry = { min_u64(file->earliest, latest), latest, line->address, line->size,
 				       line->name_length };
 	size_t start = out->size;
@@ -122,23 +124,23 @@ static struct error *take_line(void *context, const struct perf_map_entry *line)
 	buffer_append(out, &entry, sizeof(entry));
 	buffer_append(out, line->name, line->name_length);
 	TRY_ALLOC(!out->failed);
-	if (line->size <= LARGEST_CODE &&
-	    jit_process_read_code(look->writer, line->address, line->size, look->after, out)) {
+	if (line->size <= CODE_SIZE_MAX &&
+	    jit_process_read_code(pass->writer, line->address, line->size, pass->after, out)) {
 		entry.code_size = line->size;
 		memcpy(out->bytes + start, &entry, sizeof(entry));
 	}
-	return out->size >= PIECE_SIZE ? flush(file, look->outbox) : NULL;
+	return out->size >= PIECE_SIZE ? flush(file, pass->queue) : NULL;
 }
 
-static struct error *read_map(struct look *look)
+static struct error *read_map(struct file_poll *pass)
 {
-	struct jit_file *file = look->file;
+	struct jit_file *file = pass->file;
 	CLEANUP(notes_free) struct notes notes = { 0 };
 
-	TRY(perf_map_read(file->fd, file->path, !look->ended, &file->map, &notes, take_line, look));
+	TRY(perf_map_read(file->fd, file->path, !pass->ended, &file->map, &notes, take_line, pass));
 	if (notes_count(&notes))
 		notes_add(
-			&look->outbox->notes,
+			&pass->queue->notes,
 			"%s has lines that are not of the form \"START SIZE NAME\" with both numbers in hex; "
 			"they were skipped",
 			file->path);
@@ -148,53 +150,53 @@ static struct error *read_map(struct look *look)
 }
 
 /* A writer that flushes only full blocks leaves part of a line, and has the next ones in its buffer. */
-static void move_earliest(const struct look *look, bool grew)
+static void move_earliest(const struct file_poll *pass, bool grew)
 {
-	struct jit_file *file = look->file;
-	bool holds_back = file->stale_modified || look->size > file->offset || look->size % STDIO_BLOCK == 0;
+	struct jit_file *file = pass->file;
+	bool holds_back = file->stale_modified || pass->size > file->offset || pass->size % STDIO_BLOCK == 0;
 
 	if (!holds_back)
-		file->earliest = look->before;
+		file->earliest = pass->before;
 	else if (grew)
-		file->earliest = max_u64(file->earliest, file->last_look);
+		file->earliest = max_u64(file->earliest, file->last_poll);
 }
 
-struct error *jit_file_look(struct jit_file *file, struct jit_process *writer, uint64_t ended,
-			    struct jit_outbox *outbox)
+struct error *jit_file_poll(struct jit_file *file, struct jit_process *writer, uint64_t ended,
+			    struct jit_queue *queue)
 {
-	struct look look = { file, writer, outbox, .before = clock_now(outbox->clock), .ended = ended };
+	struct file_poll pass = { file, writer, queue, .before = clock_now(queue->clock), .ended = ended };
 	struct stat status;
 
 	if (fstat(file->fd, &status))
 		return error_system(errno, "cannot read %s", file->path);
-	look.after = clock_now(outbox->clock);
-	look.size = min_u64(status.st_size, LARGEST_FILE);
-	if (look.size == LARGEST_FILE) {
-		notes_add(&outbox->notes, "%s is larger than 4 GiB, so the rest of it is not stored",
+	pass.after = clock_now(queue->clock);
+	pass.size = min_u64(status.st_size, FILE_SIZE_MAX);
+	if (pass.size == FILE_SIZE_MAX) {
+		notes_add(&queue->notes, "%s is larger than 4 GiB, so the rest of it is not stored",
 			  file->path);
 		file->is_cut = true;
 		file->is_behind = false;
-		return flush(file, outbox);
+		return flush(file, queue);
 	}
-	/* An empty dump is news too: a reader must know that its contents are yet to come. */
+	/* An empty dump is announced too: a reader must know that its contents are yet to come. */
 	if (!writer)
-		TRY(announce(file, outbox));
-	TRY(restart_if_rewritten(&look, &status));
+		TRY(announce(file, queue));
+	TRY(restart_if_rewritten(&pass, &status));
 
-	bool grew = look.size != file->last_size;
+	bool grew = pass.size != file->last_size;
 
-	if (look.size > file->offset && (grew || ended || !writer)) {
-		file->pending_since = file->pending.size ? file->pending_since : look.after;
-		file->piece.time = look.after;
-		TRY(writer ? read_map(&look) : read_dump(&look));
+	if (pass.size > file->offset && (grew || ended || !writer)) {
+		file->pending_since = file->pending.size ? file->pending_since : pass.after;
+		file->piece.time = pass.after;
+		TRY(writer ? read_map(&pass) : read_dump(&pass));
 		TRY(read_tail(file, file->tail));
-		file->last_growth = look.before;
+		file->last_growth = pass.before;
 	}
-	move_earliest(&look, grew);
-	file->last_look = look.before;
-	file->last_size = look.size;
-	return ended || outbox->is_hurried || look.after - file->pending_since >= PIECE_NANOSECONDS
-		       ? flush(file, outbox)
+	move_earliest(&pass, grew);
+	file->last_poll = pass.before;
+	file->last_size = pass.size;
+	return ended || queue->is_flushing || pass.after - file->pending_since >= PIECE_NANOSECONDS
+		       ? flush(file, queue)
 		       : NULL;
 }
 

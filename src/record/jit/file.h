@@ -1,15 +1,15 @@
 /*
- * A jitdump or perf map that is being written. Each look stores what it has gained since the one before.
+ * A jitdump or perf map that is being written. Each poll stores what it has gained since the one before.
  *
- * A map has no times, so each line gets the span in which its code must have been made: from the last look
- * at which the writer cannot have been holding it back, to the look that found it.
+ * A map has no times, so each line gets the span in which its code must have been made: from the last poll
+ * at which the writer cannot have been holding it back, to the poll that found it.
  */
 #pragma once
 
 #include "format/perf_map.h"
-#include "record/jit/outbox.h"
+#include "record/jit/backfill.h"
 #include "record/jit/process.h"
-#include "record/runtimes/blanks.h"
+#include "record/jit/queue.h"
 
 enum {
 	JIT_FILE_TAIL_SIZE = 256
@@ -24,13 +24,13 @@ struct jit_file {
 
 	bool is_announced;
 	bool is_cut; /* it has grown too large to be followed */
-	bool is_behind; /* the last look left something unread */
+	bool is_behind; /* the last poll left something unread */
 	uint64_t offset; /* how far it has been read */
 	uint8_t tail[JIT_FILE_TAIL_SIZE]; /* the bytes before `offset`, which tell if it is written anew */
 	uint64_t stale_modified; /* the mtime of a map whose contents are not the process's, or 0 */
 	struct perf_map_progress map;
-	struct dump_blanks blanks; /* the owner sets its process */
-	uint64_t last_look, last_growth, last_size;
+	struct dump_backfill backfill; /* the owner sets its process */
+	uint64_t last_poll, last_growth, last_size;
 	struct jit_piece_chunk piece;
 	struct buffer pending;
 	uint64_t pending_since;
@@ -41,9 +41,9 @@ MUST_USE struct error *jit_file_skip_stale(struct jit_file *file, const struct s
 
 /*
  * `writer` is the process of a map, and NULL for a dump. `ended` is 0, or a time by which the writers had
- * ended or the recording did; this look is then the last, and leaves nothing behind.
+ * ended or the recording did; this poll is then the last, and leaves nothing behind.
  */
-MUST_USE struct error *jit_file_look(struct jit_file *file, struct jit_process *writer, uint64_t ended,
-				     struct jit_outbox *outbox);
+MUST_USE struct error *jit_file_poll(struct jit_file *file, struct jit_process *writer, uint64_t ended,
+				     struct jit_queue *queue);
 
 void jit_file_close(struct jit_file *file);

@@ -2,7 +2,7 @@
  * Stores the jitdumps and perf maps of the recorded processes in the recording, as they are written.
  *
  *	drain ─ follower ─────────────────────────────────── next sink
- *	           └ news ═ watcher ─ processes, files ─ outbox ═┘
+ *	           └ news ═ poller ─ processes, files ─ queue ═┘
  *
  * The follower is a sink that passes everything on, and only picks out the records that matter. All that can
  * take time (opening, reading, packing) is done by a thread that starts with the first process that has

@@ -110,7 +110,7 @@ size_t jit_process_threads(const struct jit_process *process)
 {
 	struct stat status;
 
-	/* A folder has two links, and one more for each folder in it. */
+	/* A directory has two links, and one more for each directory in it. */
 	return fstatat(process->proc_fd, "task", &status, 0) || status.st_nlink < 2 ? 0 : status.st_nlink - 2;
 }
 
@@ -129,7 +129,8 @@ uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
 	return now - min_u64(clock_now(CLOCK_BOOTTIME) - started, now);
 }
 
-/* Turns a handle that only names a file into one that reads it, unless opening it could do harm or mislead.
+/*
+ * Turns a handle that only names a file into one that reads it, unless opening it could do harm or mislead.
  */
 static struct error *open_trusted(const struct jit_process *process, int handle, const char *path, int *fd,
 				  struct stat *status)
@@ -168,15 +169,15 @@ static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping
 /* A runtime keeps its dump open, also one that has lost its name. */
 static bool keep_if_open(int *handle, const struct jit_process *process, const struct file_mapping *marker)
 {
-	DIR *folder = marker->key.inode ? file_list_folder(process->proc_fd, "fd") : NULL;
+	DIR *directory = marker->key.inode ? file_list_folder(process->proc_fd, "fd") : NULL;
 	bool found = false;
 
-	if (!folder)
+	if (!directory)
 		return false;
-	for (const struct dirent *entry; !found && (entry = readdir(folder));)
-		found = keep_if_mapped(handle, openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC),
+	for (const struct dirent *entry; !found && (entry = readdir(directory));)
+		found = keep_if_mapped(handle, openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC),
 				       marker);
-	closedir(folder);
+	closedir(directory);
 	return found;
 }
 
@@ -211,21 +212,21 @@ void jit_process_find_deleted_map(struct jit_process *process)
 {
 	char path[JIT_MAP_PATH_SIZE], ending[2 * JIT_MAP_PATH_SIZE], target[PATH_MAX];
 	struct stat status;
-	DIR *folder =
+	DIR *directory =
 		jit_process_find_map(process, &status) ? NULL : file_list_folder(process->proc_fd, "fd");
 
-	if (!folder)
+	if (!directory)
 		return;
 	jit_process_map_path(process, path);
 	snprintf(ending, sizeof(ending), "/%s (deleted)", path_last_part(path));
-	for (const struct dirent *entry; process->deleted_map_fd < 0 && (entry = readdir(folder));) {
-		ssize_t length = readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1);
+	for (const struct dirent *entry; process->deleted_map_fd < 0 && (entry = readdir(directory));) {
+		ssize_t length = readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1);
 
 		target[length > 0 ? length : 0] = '\0';
 		if (text_ends_with(target, ending))
-			process->deleted_map_fd = openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
+			process->deleted_map_fd = openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC);
 	}
-	closedir(folder);
+	closedir(directory);
 }
 
 bool jit_process_find_map(const struct jit_process *process, struct stat *status)

@@ -142,7 +142,7 @@ static void close_stream(FILE **stream)
 		fclose(*stream);
 }
 
-struct error *kernel_parts_survey(kernel_parts *parts, struct kernel_boot_chunk *boot)
+struct error *kernel_parts_read(kernel_parts *parts, struct kernel_boot_chunk *boot)
 {
 	CLEANUP(close_stream) FILE *kallsyms = fopen("/proc/kallsyms", "re");
 	CLEANUP(close_stream) FILE *iomem = fopen("/proc/iomem", "re");

@@ -46,7 +46,7 @@ MUST_USE struct error *kernel_parts_update(kernel_parts *parts, struct buffer *m
 MUST_USE struct error *kernel_parts_refresh(kernel_parts *parts);
 
 /* Lists the running kernel and its modules, or nothing if their addresses are hidden. */
-MUST_USE struct error *kernel_parts_survey(kernel_parts *parts, struct kernel_boot_chunk *boot);
+MUST_USE struct error *kernel_parts_read(kernel_parts *parts, struct kernel_boot_chunk *boot);
 
 /* A module's build-id as the kernel shows it now. */
 struct build_id kernel_part_running_id(const struct kernel_part *part);

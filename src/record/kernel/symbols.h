@@ -1,6 +1,7 @@
 /*
  * Puts the kernel's sampled symbols into the recording. The kernel takes 60 ms and more to print kallsyms, in
- * which the rings could overflow, so a thread reads it. Names come from the same code that a reader uses.
+ * which the ring buffers could overflow, so a thread reads it. Names come from the same code that a reader
+ * uses.
  */
 #pragma once
 

@@ -27,13 +27,12 @@
 enum {
 	/* In milliseconds. */
 	STEP = 2,
-	PATIENCE = 30000,
-	PATIENCE_AFTER_SIGNAL = 5000,
+	ATTACH_TIMEOUT = 30000,
+	SIGNAL_TIMEOUT = 5000,
 	/* A JVM catches the signal a little before it knows what to do with it. */
 	SETTLING = 500,
-	/* Of processor time. A JVM frees no code so early, so what it reports has been there from the start.
-	 */
-	YOUTH_NANOSECONDS = 1000000000
+	/* Of CPU time. A JVM frees no code so early, so what it reports has been there from the start. */
+	YOUNG_JVM_NANOSECONDS = 1000000000
 };
 
 /* The exit status of a job. */
@@ -53,7 +52,7 @@ struct attach_job {
 };
 
 /* All that a job needs. It is made before the fork, after which nothing is allocated. */
-struct errand {
+struct attach_context {
 	struct attach_request request;
 	struct jit_process jvm;
 	struct proc_status status;
@@ -61,7 +60,7 @@ struct errand {
 	int agent_fd;
 };
 
-/* Beside the program in the build tree, and in the folder for libraries once installed. */
+/* Beside the program in the build tree, and in the directory for libraries once installed. */
 int attach_open_agent(char path[PATH_MAX])
 {
 	static const char *const places[] = { ".", SONDE_LIBRARIES_FROM_PROGRAMS };
@@ -78,120 +77,120 @@ int attach_open_agent(char path[PATH_MAX])
 	return -1;
 }
 
-static bool has_ended(const struct errand *errand)
+static bool has_ended(const struct attach_context *context)
 {
 	char byte;
 
 	/* A zombie has no root any more. */
-	return readlinkat(errand->jvm.proc_fd, "root", &byte, 1) < 0 && errno != EACCES &&
-	       jit_process_threads(&errand->jvm) <= 1;
+	return readlinkat(context->jvm.proc_fd, "root", &byte, 1) < 0 && errno != EACCES &&
+	       jit_process_threads(&context->jvm) <= 1;
 }
 
-/* The working folder is the JVM's /tmp. Whatever else may listen there is not spoken to. */
-static int try_to_connect(const struct errand *errand)
+/* The working directory is the JVM's /tmp. Whatever else may listen there is not spoken to. */
+static int try_to_connect(const struct attach_context *context)
 {
 	struct sockaddr_un address = { AF_UNIX };
-	struct timeval patience = { PATIENCE / 1000 };
+	struct timeval timeout = { ATTACH_TIMEOUT / 1000 };
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
 
-	snprintf(address.sun_path, sizeof(address.sun_path), ".java_pid%d", errand->jvm.inner_pid);
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	snprintf(address.sun_path, sizeof(address.sun_path), ".java_pid%d", context->jvm.inner_pid);
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	if (connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.pid != errand->request.pid)
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.pid != context->request.pid)
 		file_close(&fd);
 	return fd;
 }
 
-static int connect_within(const struct errand *errand, int milliseconds)
+static int connect_within(const struct attach_context *context, int milliseconds)
 {
-	int fd = try_to_connect(errand);
+	int fd = try_to_connect(context);
 
-	for (; fd < 0 && milliseconds > 0 && !has_ended(errand); milliseconds -= STEP) {
+	for (; fd < 0 && milliseconds > 0 && !has_ended(context); milliseconds -= STEP) {
 		poll(NULL, 0, STEP);
-		fd = try_to_connect(errand);
+		fd = try_to_connect(context);
 	}
 	return fd;
 }
 
 /* SIGQUIT ends a process that does not catch it, and a JVM has a thread for it only once it is ready. */
-static bool takes_signal(const struct errand *errand)
+static bool takes_signal(const struct attach_context *context)
 {
 	char text[4096] = "";
-	CLEANUP(file_close) int fd = openat(errand->jvm.proc_fd, "status", O_RDONLY);
+	CLEANUP(file_close) int fd = openat(context->jvm.proc_fd, "status", O_RDONLY);
 	const char *caught = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, "\nSigCgt:") : NULL;
 
 	return caught && (strtoull(caught + strlen("\nSigCgt:"), NULL, 16) >> (SIGQUIT - 1) & 1) &&
-	       jit_process_threads(&errand->jvm) > 1;
+	       jit_process_threads(&context->jvm) > 1;
 }
 
 /* With this file in its /tmp, a JVM takes SIGQUIT as a call to listen, and prints no dump of its threads. */
-static int wake_and_connect(const struct errand *errand)
+static int wake_and_connect(const struct attach_context *context)
 {
 	char trigger[32];
-	int fd = connect_within(errand, errand->request.started ? SETTLING : 0);
+	int fd = connect_within(context, context->request.started ? SETTLING : 0);
 
-	for (int left = errand->request.started ? PATIENCE : 0; fd < 0 && !takes_signal(errand);
+	for (int left = context->request.started ? ATTACH_TIMEOUT : 0; fd < 0 && !takes_signal(context);
 	     left -= SETTLING) {
-		if (left <= 0 || has_ended(errand))
+		if (left <= 0 || has_ended(context))
 			return -1;
-		fd = connect_within(errand, SETTLING);
+		fd = connect_within(context, SETTLING);
 	}
 	if (fd >= 0)
 		return fd;
-	snprintf(trigger, sizeof(trigger), ".attach_pid%d", errand->jvm.inner_pid);
+	snprintf(trigger, sizeof(trigger), ".attach_pid%d", context->jvm.inner_pid);
 
 	CLEANUP(file_close) int made = open(trigger, O_WRONLY | O_CREAT | O_EXCL, 0600);
 
 	if (made < 0)
 		return -1;
-	if (!kill(errand->request.pid, SIGQUIT))
-		fd = connect_within(errand, PATIENCE_AFTER_SIGNAL);
+	if (!kill(context->request.pid, SIGQUIT))
+		fd = connect_within(context, SIGNAL_TIMEOUT);
 	unlink(trigger);
 	return fd;
 }
 
-static bool reaches_agent(const struct errand *errand)
+static bool reaches_agent(const struct attach_context *context)
 {
-	CLEANUP(file_close) int fd = openat(errand->jvm.root_fd, errand->agent + 1, O_PATH);
+	CLEANUP(file_close) int fd = openat(context->jvm.root_fd, context->agent + 1, O_PATH);
 	struct stat own, seen;
 
-	return !fstat(fd, &seen) && !fstat(errand->agent_fd, &own) && file_is_same(&own, &seen) &&
-	       !faccessat(errand->jvm.root_fd, errand->agent + 1, R_OK, 0);
+	return !fstat(fd, &seen) && !fstat(context->agent_fd, &own) && file_is_same(&own, &seen) &&
+	       !faccessat(context->jvm.root_fd, context->agent + 1, R_OK, 0);
 }
 
-static bool copy_agent(const struct errand *errand, const char *name)
+static bool copy_agent(const struct attach_context *context, const char *name)
 {
 	CLEANUP(file_close) int fd = open(name, O_WRONLY | O_CREAT | O_EXCL, 0500);
 	ssize_t sent = -1;
 
-	while (fd >= 0 && (sent = sendfile(fd, errand->agent_fd, NULL, INT_MAX)) > 0)
+	while (fd >= 0 && (sent = sendfile(fd, context->agent_fd, NULL, INT_MAX)) > 0)
 		;
 	if (sent && fd >= 0)
 		unlink(name);
 	return !sent;
 }
 
-static bool is_young(const struct errand *errand)
+static bool is_young(const struct attach_context *context)
 {
 	clockid_t clock;
 
-	return errand->request.started && !clock_getcpuclockid(errand->request.pid, &clock) &&
-	       clock_now(clock) < YOUTH_NANOSECONDS;
+	return context->request.started && !clock_getcpuclockid(context->request.pid, &clock) &&
+	       clock_now(clock) < YOUNG_JVM_NANOSECONDS;
 }
 
 /* The answer is the command's result on a line, and then the agent's: "0" or "return code: 0". */
-static enum outcome load(const struct errand *errand, int fd, const char *path)
+static enum outcome load(const struct attach_context *context, int fd, const char *path)
 {
 	char options[32] = "", message[PATH_MAX + 64], answer[256] = "";
 	size_t got = 0;
 
-	if (errand->request.stops)
+	if (context->request.stops)
 		strcpy(options, "stop");
-	else if (is_young(errand))
-		snprintf(options, sizeof(options), "since=%" PRIu64, errand->request.started);
+	else if (is_young(context))
+		snprintf(options, sizeof(options), "since=%" PRIu64, context->request.started);
 
 	int size = snprintf(message, sizeof(message), "1%cload%c%s%ctrue%c%s", 0, 0, path, 0, 0, options) + 1;
 
@@ -212,30 +211,31 @@ static bool become_its_user(const struct proc_status *status)
 	       !setresuid(status->uid, status->uid, status->uid);
 }
 
-static enum outcome run_errand(const struct errand *errand)
+static enum outcome run_attach(const struct attach_context *context)
 {
 	char copy[64];
 
-	if (!become_its_user(&errand->status))
+	if (!become_its_user(&context->status))
 		return NOT_ALLOWED;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	if (fchdir(errand->jvm.tmp_fd))
-		return has_ended(errand) ? JVM_ENDED : NO_LISTENER;
+	if (fchdir(context->jvm.tmp_fd))
+		return has_ended(context) ? JVM_ENDED : NO_LISTENER;
 
-	int fd = errand->request.listens ? connect_within(errand, errand->request.stops ? 0 : PATIENCE)
-					 : wake_and_connect(errand);
+	int fd = context->request.listens
+			 ? connect_within(context, context->request.stops ? 0 : ATTACH_TIMEOUT)
+			 : wake_and_connect(context);
 
 	if (fd < 0)
-		return has_ended(errand) ? JVM_ENDED : NO_LISTENER;
-	if (reaches_agent(errand))
-		return load(errand, fd, errand->agent);
+		return has_ended(context) ? JVM_ENDED : NO_LISTENER;
+	if (reaches_agent(context))
+		return load(context, fd, context->agent);
 	/* By this name a later visit finds the copy that is loaded already. */
-	snprintf(copy, sizeof(copy), "/tmp/.%d-" AGENT_NAME, errand->jvm.inner_pid);
+	snprintf(copy, sizeof(copy), "/tmp/.%d-" AGENT_NAME, context->jvm.inner_pid);
 	unlink(path_last_part(copy));
-	if (!copy_agent(errand, path_last_part(copy)))
+	if (!copy_agent(context, path_last_part(copy)))
 		return NO_PLACE_FOR_AGENT;
 
-	enum outcome outcome = load(errand, fd, copy);
+	enum outcome outcome = load(context, fd, copy);
 
 	unlink(path_last_part(copy));
 	return outcome;
@@ -262,19 +262,21 @@ static bool note_outcome(int32_t pid, enum outcome outcome, struct notes *notes)
 	return true;
 }
 
-static struct error *fork_worker(struct attacher *attacher, const struct errand *errand, struct notes *notes)
+static struct error *fork_worker(struct attacher *attacher, const struct attach_context *context,
+				 struct notes *notes)
 {
 	TRY_ALLOC(vector_reserve(&attacher->jobs, attacher->jobs.count + 1));
 
 	pid_t worker = fork();
 
 	if (!worker)
-		_exit(run_errand(errand));
+		_exit(run_attach(context));
 	if (worker < 0)
 		notes_add_error(notes,
-				error_system(errno, "cannot attach to the JVM %d", errand->request.pid));
+				error_system(errno, "cannot attach to the JVM %d", context->request.pid));
 	else
-		attacher->jobs.items[attacher->jobs.count++] = (struct attach_job){ worker, errand->request };
+		attacher->jobs.items[attacher->jobs.count++] =
+			(struct attach_job){ worker, context->request };
 	return NULL;
 }
 
@@ -288,29 +290,29 @@ static bool forbids_attaching(int32_t pid)
 
 struct error *attacher_start(struct attacher *attacher, struct attach_request request, struct notes *notes)
 {
-	struct errand errand = { request };
+	struct attach_context context = { request };
 	struct error *error = NULL;
 
-	errand.agent_fd = attach_open_agent(errand.agent);
-	if (errand.agent_fd < 0) {
+	context.agent_fd = attach_open_agent(context.agent);
+	if (context.agent_fd < 0) {
 		attacher->has_complained = true;
 		notes_add(notes, "Java methods have no names, since " AGENT_NAME
 				 " is neither beside sonde nor in its "
-				 "folder for libraries; build and install sonde with a JDK present");
+				 "directory for libraries; build and install sonde with a JDK present");
 		return NULL;
 	}
-	jit_process_open(&errand.jvm, request.pid, NULL);
+	jit_process_open(&context.jvm, request.pid, NULL);
 	if (forbids_attaching(request.pid)) {
 		attacher->has_complained = true;
 		notes_add(notes,
 			  "the JVM %d has -XX:+DisableAttachMechanism, so its methods have no names; "
 			  "start it without that, or with -agentpath:%s",
-			  request.pid, errand.agent);
-	} else if (errand.jvm.proc_fd >= 0 && proc_read_status(request.pid, &errand.status)) {
-		error = fork_worker(attacher, &errand, notes);
+			  request.pid, context.agent);
+	} else if (context.jvm.proc_fd >= 0 && proc_read_status(request.pid, &context.status)) {
+		error = fork_worker(attacher, &context, notes);
 	}
-	jit_process_close(&errand.jvm);
-	file_close(&errand.agent_fd);
+	jit_process_close(&context.jvm);
+	file_close(&context.agent_fd);
 	return error;
 }
 

@@ -12,10 +12,10 @@ enum {
 
 static bool still_runs(const struct runtimes *runtimes, const struct instance *instance)
 {
-	const struct lineage *lineage = map_get(&runtimes->lineages, &instance->pid);
+	const struct runtime_process *process = map_get(&runtimes->processes, &instance->pid);
 	struct proc_status status;
 
-	return lineage && lineage->forked <= instance->time && proc_read_status(instance->pid, &status) &&
+	return process && process->forked <= instance->time && proc_read_status(instance->pid, &status) &&
 	       !status.process_ended;
 }
 
@@ -25,7 +25,7 @@ static void wait_for_stragglers(struct runtimes *runtimes)
 	int left = WAIT_AT_END;
 
 	vector_for_each(instance, &runtimes->instances) {
-		if (!instance->ours || map_get(&runtimes->visited, &instance->pid))
+		if (!instance->ours || map_get(&runtimes->attached, &instance->pid))
 			continue;
 		for (; (instance->outlives = still_runs(runtimes, instance)) && left > 0; left -= STEP)
 			poll(NULL, 0, STEP);
@@ -47,9 +47,9 @@ struct error *runtimes_release(struct runtimes *runtimes)
 	return NULL;
 }
 
-static void tidy_up(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+static void remove_files(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
 {
-	litter_sweep(&runtimes->litter, true);
+	cleanup_sweep(&runtimes->cleanup, true);
 	for (size_t i = 0; i < count; i++) {
 		struct instance *writer = runtimes_writer_of(runtimes, &sources[i]);
 
@@ -57,12 +57,12 @@ static void tidy_up(struct runtimes *runtimes, const struct followed_source *sou
 			continue;
 		writer->found |= runtime_file_of(&sources[i]);
 		if (writer->ours & runtime_file_of(&sources[i]))
-			litter_remove(&runtimes->litter, writer->sighting.kind, &sources[i]);
+			cleanup_remove(&runtimes->cleanup, writer->sighting.kind, &sources[i]);
 	}
 	vector_for_each(instance, &runtimes->instances)
 		if (instance->ours && !still_runs(runtimes, instance))
-			litter_remove_leftovers(&runtimes->litter, instance->sighting.kind,
-						instance->inner_pid);
+			cleanup_remove_leftovers(&runtimes->cleanup, instance->sighting.kind,
+						 instance->inner_pid);
 }
 
 /* Why a runtime that sonde switched on may still have written nothing, or NULL. */
@@ -80,13 +80,14 @@ static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind
 	return "it could not write them, or was built without perf support";
 }
 
-struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+struct error *runtimes_clean_up(struct runtimes *runtimes, const struct followed_source *sources,
+				size_t count)
 {
 	CLEANUP(vector_cleanup) VECTOR(struct followed_source) whole = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		TRY_ALLOC(!sources[i].stored_whole || vector_push(&whole, sources[i]));
-	tidy_up(runtimes, whole.items, whole.count);
+	remove_files(runtimes, whole.items, whole.count);
 	return NULL;
 }
 
@@ -99,7 +100,7 @@ static void explain(const struct runtimes *runtimes, const struct instance *inst
 
 	if (instance->owes_dump && instance->found == RUNTIME_MAP)
 		notes_add(runtimes->notes,
-			  "Node.js left no jitdump, so its functions have no lines. If it ran in a folder "
+			  "Node.js left no jitdump, so its functions have no lines. If it ran in a directory "
 			  "that it cannot write, V8 has also logged to its standard output; to avoid that, "
 			  "record with NODE_OPTIONS=--perf-basic-prof-only-functions");
 	if (instance->found)
@@ -122,7 +123,7 @@ static void leave_running(struct runtimes *runtimes, const struct instance *inst
 {
 	enum runtime_kind kind = instance->sighting.kind;
 
-	litter_remove_unseen(&runtimes->litter, kind, instance->pid, instance->ours);
+	cleanup_remove_unseen(&runtimes->cleanup, kind, instance->pid, instance->ours);
 	if (kind != RUNTIME_HOTSPOT)
 		notes_add(runtimes->notes,
 			  "%s runs on after the command, and keeps naming its code in deleted files; restart "
@@ -161,7 +162,7 @@ struct error *runtimes_finish(struct runtimes *runtimes, const struct followed_s
 			      const char **seen)
 {
 	*seen = NULL;
-	tidy_up(runtimes, sources, count);
+	remove_files(runtimes, sources, count);
 	vector_for_each(instance, &runtimes->instances) {
 		if (instance->outlives && still_runs(runtimes, instance))
 			leave_running(runtimes, instance);

@@ -9,7 +9,7 @@
 #include "record/system/proc.h"
 
 enum {
-	LONGEST_ANCESTRY = 1000
+	ANCESTRY_MAX = 1000
 };
 
 static struct error *attach_to_named_jvms(struct runtimes *runtimes)
@@ -24,7 +24,7 @@ static struct error *attach_to_named_jvms(struct runtimes *runtimes)
 		/* A JVM that maps a dump has the agent at work for somebody else. */
 		if (!strstr(buffer_text(&maps), "/libjvm.so") || strstr(buffer_text(&maps), ".dump\n"))
 			continue;
-		TRY_ALLOC(map_put(&runtimes->visited, pid));
+		TRY_ALLOC(map_put(&runtimes->attached, pid));
 		TRY(attacher_start(&runtimes->attacher, (struct attach_request){ (int32_t)*pid },
 				   runtimes->notes));
 	}
@@ -41,7 +41,7 @@ struct error *runtimes_create(char *const *command, const struct scope *scope, s
 	TRY_ALLOC(made);
 	made->scope = scope;
 	made->notes = notes;
-	made->litter.since = clock_now(CLOCK_REALTIME);
+	made->cleanup.since = clock_now(CLOCK_REALTIME);
 	if (scope->kind == SCOPE_TASKS)
 		return attach_to_named_jvms(made);
 	return command ? runtime_switches_make(&made->switches, command, environ) : NULL;
@@ -58,13 +58,13 @@ static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
 
 	if (runtimes->scope->kind == SCOPE_COMMAND)
 		return true;
-	for (int step = 0; runtimes->command && pid > 1 && step < LONGEST_ANCESTRY; step++) {
-		const struct lineage *lineage = map_get(&runtimes->lineages, &pid);
+	for (int step = 0; runtimes->command && pid > 1 && step < ANCESTRY_MAX; step++) {
+		const struct runtime_process *process = map_get(&runtimes->processes, &pid);
 
 		if (pid == runtimes->command)
 			return runtimes->scope->kind != SCOPE_TASKS;
-		if (lineage && lineage->parent)
-			pid = lineage->parent;
+		if (process && process->parent)
+			pid = process->parent;
 		else
 			pid = proc_read_status(pid, &status) ? (int32_t)status.parent_pid : 0;
 	}
@@ -78,7 +78,7 @@ static struct error *examine(struct runtimes *runtimes, struct instance *instanc
 	CLEANUP(launch_free) struct launch launch;
 
 	launch_read(&launch, instance->pid);
-	instance->inner_pid = litter_add_view(&runtimes->litter, instance->pid);
+	instance->inner_pid = cleanup_add_view(&runtimes->cleanup, instance->pid);
 
 	unsigned own = given->users_own |
 		       runtime_files_asked_for(kind, launch.arguments.bytes, launch.arguments.size);
@@ -95,7 +95,7 @@ static struct error *examine(struct runtimes *runtimes, struct instance *instanc
 	instance->owes_dump = kind == RUNTIME_NODE && instance->is_switched && !given->lacks_dump &&
 			      !launch_mentions(&launch, "--no-perf-prof");
 	if (instance->has_our_logs)
-		TRY(litter_add_v8_logs(&runtimes->litter, instance->inner_pid));
+		TRY(cleanup_add_v8_logs(&runtimes->cleanup, instance->inner_pid));
 	if (kind != RUNTIME_HOTSPOT || !instance->is_switched)
 		return NULL;
 	return attacher_start(&runtimes->attacher,
@@ -112,15 +112,15 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	if (!mmap->executable || !runtime_recognise(mmap->path, &instance.sighting))
 		return NULL;
 
-	struct lineage *lineage = map_put(&runtimes->lineages, &mmap->pid);
+	struct runtime_process *process = map_put(&runtimes->processes, &mmap->pid);
 
-	TRY_ALLOC(lineage);
+	TRY_ALLOC(process);
 
-	uint32_t *number = &lineage->instances[instance.sighting.kind];
+	uint32_t *number = &process->instances[instance.sighting.kind];
 	struct instance *known = *number ? &runtimes->instances.items[*number - 1] : NULL;
 
 	/* The version of a "python" shows only in its library. */
-	if (known && known->time >= max_u64(lineage->forked, lineage->last_exec)) {
+	if (known && known->time >= max_u64(process->forked, process->last_exec)) {
 		if (instance.sighting.major)
 			known->sighting = instance.sighting;
 		if (runtime_is_too_old(known->sighting))
@@ -128,16 +128,16 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 		return NULL;
 	}
 	/* A launcher that calls exec on itself is one process, not two. */
-	if (!known || known->time < lineage->forked) {
+	if (!known || known->time < process->forked) {
 		TRY_ALLOC(vector_push(&runtimes->instances, instance));
 		*number = runtimes->instances.count;
 	}
 	known = &runtimes->instances.items[*number - 1];
 	*known = instance;
-	if (instance.sighting.kind == RUNTIME_HOTSPOT && map_get(&runtimes->visited, &mmap->pid)) {
+	if (instance.sighting.kind == RUNTIME_HOTSPOT && map_get(&runtimes->attached, &mmap->pid)) {
 		known->is_switched = true;
 		known->ours = RUNTIME_DUMP;
-		known->inner_pid = litter_add_view(&runtimes->litter, mmap->pid);
+		known->inner_pid = cleanup_add_view(&runtimes->cleanup, mmap->pid);
 		return NULL;
 	}
 	return is_commands_own(runtimes, mmap->pid) ? examine(runtimes, known) : NULL;
@@ -145,11 +145,11 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 
 static void observe_thread(struct runtimes *runtimes, int32_t pid)
 {
-	const struct lineage *lineage = map_get(&runtimes->lineages, &pid);
-	uint32_t number = lineage ? lineage->instances[RUNTIME_NODE] : 0;
+	const struct runtime_process *process = map_get(&runtimes->processes, &pid);
+	uint32_t number = process ? process->instances[RUNTIME_NODE] : 0;
 
 	if (number && runtimes->instances.items[number - 1].has_our_logs)
-		litter_expect_v8_log(&runtimes->litter, pid);
+		cleanup_expect_v8_log(&runtimes->cleanup, pid);
 }
 
 static struct error *observe(struct runtimes *runtimes, const struct record *record)
@@ -157,7 +157,7 @@ static struct error *observe(struct runtimes *runtimes, const struct record *rec
 	struct mmap_record mmap;
 	struct comm_record comm;
 	struct task_record task;
-	struct lineage *lineage;
+	struct runtime_process *process;
 
 	if (record->type >= RECORD_FIRST_USER_TYPE || record->size < runtimes->time_from_end)
 		return NULL;
@@ -167,51 +167,51 @@ static struct error *observe(struct runtimes *runtimes, const struct record *rec
 	if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap))
 		return observe_mapping(runtimes, &mmap, time);
 	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec) {
-		TRY_ALLOC(lineage = map_put(&runtimes->lineages, &comm.pid));
-		lineage->last_exec = max_u64(lineage->last_exec, time);
+		TRY_ALLOC(process = map_put(&runtimes->processes, &comm.pid));
+		process->last_exec = max_u64(process->last_exec, time);
 	} else if (record->type == PERF_RECORD_FORK && record_read_task(record, &task)) {
 		if (task.pid != task.tid) {
 			observe_thread(runtimes, task.pid);
 			return NULL;
 		}
-		TRY_ALLOC(lineage = map_put(&runtimes->lineages, &task.pid));
-		lineage->parent = task.parent_pid;
-		lineage->forked = time;
+		TRY_ALLOC(process = map_put(&runtimes->processes, &task.pid));
+		process->parent = task.parent_pid;
+		process->forked = time;
 	}
 	return NULL;
 }
 
 struct instance *runtimes_writer_of(const struct runtimes *runtimes, const struct followed_source *source)
 {
-	const struct lineage *lineage = map_get(&runtimes->lineages, &source->pid);
+	const struct runtime_process *process = map_get(&runtimes->processes, &source->pid);
 	struct instance *bystander = NULL;
 
-	for (int step = 0; lineage && step < LONGEST_ANCESTRY; step++) {
+	for (int step = 0; process && step < ANCESTRY_MAX; step++) {
 		for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++) {
-			uint32_t number = lineage->instances[kind];
+			uint32_t number = process->instances[kind];
 			struct instance *instance = number ? &runtimes->instances.items[number - 1] : NULL;
 
-			if (!instance || (source->is_dump && instance->time < lineage->last_exec))
+			if (!instance || (source->is_dump && instance->time < process->last_exec))
 				continue;
 			if (runtime_traits(kind)->files & runtime_file_of(source))
 				return instance;
 			bystander = instance;
 		}
-		if (bystander || lineage->last_exec)
+		if (bystander || process->last_exec)
 			break;
-		lineage = map_get(&runtimes->lineages, &lineage->parent);
+		process = map_get(&runtimes->processes, &process->parent);
 	}
 	return bystander;
 }
 
-static void keep_working_folders_clean(struct runtimes *runtimes)
+static void keep_working_directories_clean(struct runtimes *runtimes)
 {
-	litter_sweep(&runtimes->litter, false);
+	cleanup_sweep(&runtimes->cleanup, false);
 	for (struct followed_source source; jit_follower_next_opened(*runtimes->follower, &source);) {
 		const struct instance *writer = source.is_dump ? runtimes_writer_of(runtimes, &source) : NULL;
 
 		if (writer && writer->sighting.kind == RUNTIME_NODE && (writer->ours & RUNTIME_DUMP))
-			litter_remove(&runtimes->litter, RUNTIME_NODE, &source);
+			cleanup_remove(&runtimes->cleanup, RUNTIME_NODE, &source);
 	}
 }
 
@@ -230,7 +230,7 @@ static struct error *end_round(void *context)
 	struct runtimes *runtimes = context;
 
 	attacher_collect(&runtimes->attacher, 0, runtimes->notes);
-	keep_working_folders_clean(runtimes);
+	keep_working_directories_clean(runtimes);
 	return sink_end_round(&runtimes->next);
 }
 
@@ -238,13 +238,13 @@ static struct error *end_pass(void *context)
 {
 	struct runtimes *runtimes = context;
 
-	keep_working_folders_clean(runtimes);
+	keep_working_directories_clean(runtimes);
 	return sink_end_pass(&runtimes->next);
 }
 
-static uint64_t patience(void *context)
+static uint64_t timeout(void *context)
 {
-	return sink_patience(&((const struct runtimes *)context)->next);
+	return sink_timeout(&((const struct runtimes *)context)->next);
 }
 
 struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
@@ -259,7 +259,7 @@ struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_ev
 	runtimes->command = command;
 	runtimes->is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 	runtimes->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
-	return (struct record_sink){ take, end_round, runtimes, end_pass, patience };
+	return (struct record_sink){ take, end_round, runtimes, end_pass, timeout };
 }
 
 void runtimes_destroy(struct runtimes *runtimes)
@@ -267,10 +267,10 @@ void runtimes_destroy(struct runtimes *runtimes)
 	if (!runtimes)
 		return;
 	attacher_free(&runtimes->attacher);
-	litter_free(&runtimes->litter);
+	cleanup_free(&runtimes->cleanup);
 	runtime_switches_free(&runtimes->switches);
-	map_free(&runtimes->lineages);
-	map_free(&runtimes->visited);
+	map_free(&runtimes->processes);
+	map_free(&runtimes->attached);
 	vector_free(&runtimes->instances);
 	buffer_free(&runtimes->seen);
 	free(runtimes);

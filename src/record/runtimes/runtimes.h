@@ -1,10 +1,10 @@
 /*
- * `--jit=auto`: switches runtimes on, notices them as they start, and tidies up after them.
+ * `--jit=auto`: switches runtimes on, notices them as they start, and cleans up after them.
  *
  *	switches ─ the command's environment
  *	drain ─ runtimes ─ next sink
  *	           └ a JVM's mapping ─ attach
- *	stored files ─ litter
+ *	stored files ─ cleanup
  *
  * Only the command's own processes, and those named with -p or -t, are ever touched.
  */
@@ -31,8 +31,8 @@ struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_ev
 				 struct record_sink next);
 
 /* For a recording that goes on in a new stream: removes the files of the old one whose writers have ended. */
-MUST_USE struct error *runtimes_tidy(struct runtimes *runtimes, const struct followed_source *sources,
-				     size_t count);
+MUST_USE struct error *runtimes_clean_up(struct runtimes *runtimes, const struct followed_source *sources,
+					 size_t count);
 
 /* When sampling has ended: gives runtimes a moment to end, and stops the agent in the JVMs that run on. */
 MUST_USE struct error *runtimes_release(struct runtimes *runtimes);

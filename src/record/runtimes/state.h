@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/runtimes/attach.h"
-#include "record/runtimes/litter.h"
+#include "record/runtimes/cleanup.h"
 #include "record/runtimes/runtimes.h"
 #include "record/runtimes/switches.h"
 
@@ -23,7 +23,7 @@ struct instance {
 };
 
 /* Records from different CPUs come in any order, so this is only collected, and read at the end. */
-struct lineage {
+struct runtime_process {
 	int32_t parent;
 	uint64_t forked, last_exec;
 	uint32_t instances[RUNTIME_COUNT]; /* counted from 1 */
@@ -34,15 +34,15 @@ struct runtimes {
 	struct notes *notes;
 	struct runtime_switches switches;
 	struct attacher attacher;
-	struct litter litter;
+	struct cleanup cleanup;
 	struct record_sink next;
 	struct jit_follower *const *follower;
 	size_t time_from_end;
 	bool is_monotonic;
 	int32_t command;
-	MAP(struct lineage) lineages;
+	MAP(struct runtime_process) processes;
 	VECTOR(struct instance) instances;
-	MAP(bool) visited; /* the pids of the JVMs that were attached to before the start */
+	MAP(bool) attached; /* the pids of the JVMs that were attached to before the start */
 	struct buffer seen;
 };
 

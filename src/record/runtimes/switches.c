@@ -55,9 +55,9 @@ static unsigned files_asked_for_in(const struct runtime_switches *switches, enum
 	return runtime_files_asked_for(kind, value, strlen(value));
 }
 
-static bool can_write_in(const char *folder)
+static bool can_write_in(const char *directory)
 {
-	return !access(folder, W_OK | X_OK);
+	return !access(directory, W_OK | X_OK);
 }
 
 /* The agent comes later, by attaching. From Java 21 on that takes a flag, which Java 8 must not see. */
@@ -80,7 +80,7 @@ static struct error *switch_hotspot(struct runtime_switches *switches)
 
 /*
  * V8 aborts if it cannot make its map in /tmp. It logs to the standard output if it cannot make its log in
- * the working folder, and only the map of functions comes without a log.
+ * the working directory, and only the map of functions comes without a log.
  */
 static struct error *switch_node(struct runtime_switches *switches)
 {
@@ -90,7 +90,7 @@ static struct error *switch_node(struct runtime_switches *switches)
 	node->users_own |= files_asked_for_in(switches, RUNTIME_NODE, "NODE_OPTIONS");
 	if (!can_write_in(".") && !can_write_in("/tmp")) {
 		node->obstacle =
-			"it can write neither in the working folder nor in /tmp; run it from another";
+			"it can write neither in the working directory nor in /tmp; run it from another";
 		return NULL;
 	}
 	node->lacks_dump = !can_write_in(".") ||
@@ -188,7 +188,8 @@ static bool likely_erlang_lacks_jit(const struct runtime_switches *switches)
 	return false;
 }
 
-/* An emulator without a JIT refuses the flag. Each release has a variable of its own, so older ones see none.
+/*
+ * An emulator without a JIT refuses the flag. Each release has a variable of its own, so older ones see none.
  */
 static struct error *switch_erlang(struct runtime_switches *switches)
 {

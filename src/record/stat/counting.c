@@ -9,12 +9,12 @@
 #include "record/system/proc.h"
 
 enum {
-	MOST_ATTEMPTS = 8
+	ATTEMPTS_MAX = 8
 };
 
 /*
  * A thread that is born while the events are opened may or may not inherit them, and a count, unlike a
- * sample, cannot be told from its twin. So this starts over until no thread is born meanwhile.
+ * sample, cannot be told from its duplicate. So this starts over until no thread is born meanwhile.
  */
 static struct error *open_counters(struct counting *counting, struct notes *notes)
 {
@@ -25,7 +25,7 @@ static struct error *open_counters(struct counting *counting, struct notes *note
 		counting->target.pid, &counting->cpus, .skips_late_threads = !plan->sampling.no_inherit
 	};
 
-	for (int attempt = 0; attempt < MOST_ATTEMPTS && (!attempt || counters->late_threads); attempt++) {
+	for (int attempt = 0; attempt < ATTEMPTS_MAX && (!attempt || counters->late_threads); attempt++) {
 		counters_close(counters);
 		TRY(counters_open(counters, &request));
 	}

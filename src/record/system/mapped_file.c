@@ -18,8 +18,8 @@
 #define BCACHEFS_MAGIC 0xca451a4e
 
 enum {
-	MOST_BYTES_BEFORE_CODE = 256 << 20,
-	MOST_LINKS = 2048
+	BYTES_BEFORE_CODE_MAX = 256 << 20,
+	LINKS_MAX = 2048
 };
 
 /* On these, stat() shows a layer's or a subvolume's device, and overlayfs may tag the inode's high bits. */
@@ -60,7 +60,9 @@ static int open_through(const char *path, const struct inode_key *key)
 	return fd;
 }
 
-/* Looks through a folder of the process in /proc. A memfd has no other name, and nor has a deleted library.
+/*
+ * Looks through a directory of the process in /proc. A memfd has no other name, and nor has a deleted
+ * library.
  */
 static int open_held(const struct file_mapping *mapping, const char *links)
 {
@@ -70,10 +72,10 @@ static int open_held(const struct file_mapping *mapping, const char *links)
 
 	snprintf(path, sizeof(path), "/proc/%u/%s", mapping->pid, links);
 
-	CLEANUP(file_close_folder) DIR *folder = file_list_folder(AT_FDCWD, path);
+	CLEANUP(file_close_folder) DIR *directory = file_list_folder(AT_FDCWD, path);
 	const struct dirent *entry;
 
-	for (unsigned i = 0; folder && fd < 0 && i < MOST_LINKS && (entry = readdir(folder)); i++) {
+	for (unsigned i = 0; directory && fd < 0 && i < LINKS_MAX && (entry = readdir(directory)); i++) {
 		snprintf(path, sizeof(path), "/proc/%u/%s/%s", mapping->pid, links, entry->d_name);
 		if (!stat(path, &status) && mapped_file_is_inode(&mapping->key, path, &status))
 			fd = open_through(path, &mapping->key);
@@ -84,8 +86,10 @@ static int open_held(const struct file_mapping *mapping, const char *links)
 static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 {
 	char range[96], program[32], rooted[PATH_MAX + 32];
-	/* The first two work even for a deleted file. Following the first takes privilege; seeing it does
-	 * not. */
+	/*
+	 * The first two work even for a deleted file. Following the first takes privilege; seeing it does
+	 * not.
+	 */
 	const char *const ways[] = { range, program, rooted, mapping->path };
 	struct stat status;
 
@@ -166,7 +170,7 @@ static struct elf_file *find_member(int fd, const struct file_mapping *mapping, 
 	uint64_t page = sysconf(_SC_PAGESIZE), at = mapping->offset;
 	bool has_members = false;
 
-	for (; at > *searched && mapping->offset - at < MOST_BYTES_BEFORE_CODE; at -= min_u64(at, page)) {
+	for (; at > *searched && mapping->offset - at < BYTES_BEFORE_CODE_MAX; at -= min_u64(at, page)) {
 		struct elf_file *elf = mapped_file_open_elf(fd, at);
 
 		if (elf && has_mapped_code(elf, mapping))

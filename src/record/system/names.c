@@ -7,9 +7,9 @@ static int compare_names(const void *a, const void *b)
 	return strverscmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-struct error *names_read(struct names *names, const char *folder)
+struct error *names_read(struct names *names, const char *directory)
 {
-	DIR *entries = opendir(folder);
+	DIR *entries = opendir(directory);
 	bool fits = true;
 
 	if (!entries)

@@ -1,4 +1,4 @@
-/* The entries of a folder in sysfs or tracefs, in order. */
+/* The entries of a directory in sysfs or tracefs, in order. */
 #pragma once
 
 #include "base/arena.h"
@@ -11,7 +11,7 @@ struct names {
 	struct arena arena;
 };
 
-/* A folder that cannot be read has none. */
-MUST_USE struct error *names_read(struct names *names, const char *folder);
+/* A directory that cannot be read has none. */
+MUST_USE struct error *names_read(struct names *names, const char *directory);
 
 void names_free(struct names *names);

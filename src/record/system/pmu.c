@@ -13,7 +13,8 @@ bool pmu_read_entry(const struct pmu *pmu, const char *kind, const char *name, c
 	char path[PATH_MAX];
 
 	text->size = 0;
-	if (snprintf(path, sizeof(path), "%s/%s/%s%s", pmu->folder, kind, name, suffix) >= (int)sizeof(path))
+	if (snprintf(path, sizeof(path), "%s/%s/%s%s", pmu->directory, kind, name, suffix) >=
+	    (int)sizeof(path))
 		return false;
 	error_destroy(file_read_all(path, text));
 	text->size = strcspn(buffer_text(text), "\n");
@@ -25,7 +26,7 @@ static struct error *add_pmu(struct pmus *pmus, const char *devices, const char 
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 	struct pmu pmu = { name, arena_printf(&pmus->names.arena, "%s/%s", devices, name) };
 
-	TRY_ALLOC(pmu.folder);
+	TRY_ALLOC(pmu.directory);
 	if (!pmu_read_entry(&pmu, ".", "type", "", &text))
 		return NULL;
 	pmu.type = strtoul(text.bytes, NULL, 10);
@@ -92,10 +93,10 @@ bool pmu_answers_to(const struct pmu *pmu, const char *name)
 
 struct error *pmu_list_entries(const struct pmu *pmu, const char *kind, struct names *names)
 {
-	const char *folder = arena_printf(&names->arena, "%s/%s", pmu->folder, kind);
+	const char *directory = arena_printf(&names->arena, "%s/%s", pmu->directory, kind);
 
-	TRY_ALLOC(folder);
-	return names_read(names, folder);
+	TRY_ALLOC(directory);
+	return names_read(names, directory);
 }
 
 bool pmu_has_event(const struct pmu *pmu, const char *name)

@@ -9,9 +9,9 @@
 #include "record/system/names.h"
 
 struct pmu {
-	const char *name, *folder;
+	const char *name, *directory;
 	uint32_t type;
-	bool is_core; /* the processor's own counters */
+	bool is_core; /* the CPU's own counters */
 	bool is_uncore; /* counts for a whole package or device, through any one CPU of `cpus` */
 	char cpus[EVENT_NAME_SIZE]; /* a list, or "" for all */
 };
@@ -29,7 +29,7 @@ void pmus_free(struct pmus *pmus);
 /* The first core for NULL, and NULL after the last. */
 const struct pmu *pmu_next_core(const struct pmus *pmus, const struct pmu *after);
 
-/* Whether the processor's driver takes any precise_ip and does nothing about it, as Arm's does. */
+/* Whether the CPU's driver takes any precise_ip and does nothing about it, as Arm's does. */
 bool pmus_ignore_precision(const struct pmus *pmus);
 
 /* uncore_imc_0 also answers to uncore_imc, imc_0 and imc. */

@@ -1,5 +1,5 @@
 /*
- * Among a thousand busy threads, a recorder of equal priority gets too little time to empty its rings,
+ * Among a thousand busy threads, a recorder of equal priority gets too little time to empty its ring buffers,
  * however large they are. So it records at the best nice value that it may take.
  */
 #pragma once

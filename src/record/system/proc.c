@@ -99,19 +99,19 @@ bool proc_gained_privilege(uint32_t pid)
 
 static struct error *list_numbers(const char *path, u32_vector *numbers)
 {
-	DIR *folder = opendir(path);
+	DIR *directory = opendir(path);
 	bool fits = true;
 
-	if (!folder)
+	if (!directory)
 		return errno == ENOENT || errno == ESRCH || errno == EACCES || errno == EPERM
 			       ? NULL
 			       : error_system(errno, "cannot read %s", path);
-	for (const struct dirent *entry; fits && (entry = readdir(folder));) {
+	for (const struct dirent *entry; fits && (entry = readdir(directory));) {
 		uint32_t number = strtoul(entry->d_name, NULL, 10);
 
 		fits = !number || vector_push(numbers, number);
 	}
-	closedir(folder);
+	closedir(directory);
 	TRY_ALLOC(fits);
 	return NULL;
 }

@@ -39,5 +39,5 @@ bool proc_gained_privilege(uint32_t pid);
 MUST_USE struct error *proc_list_processes(u32_vector *pids);
 MUST_USE struct error *proc_list_threads(uint32_t pid, u32_vector *tids);
 
-/* The nanoseconds that a thread has spent waiting for a processor, or 0 if that is not known. */
+/* The nanoseconds that a thread has spent waiting for a CPU, or 0 if that is not known. */
 uint64_t proc_run_delay(uint32_t tid);

@@ -13,14 +13,14 @@ bool program_find(const char *name, char real[PATH_MAX])
 {
 	if (strchr(name, '/'))
 		return realpath(name, real);
-	for (const char *folder = getenv("PATH"), *end; folder; folder = *end ? end + 1 : NULL) {
+	for (const char *directory = getenv("PATH"), *end; directory; directory = *end ? end + 1 : NULL) {
 		char path[PATH_MAX];
 		struct stat status;
 
-		/* An empty entry is the current folder. */
-		end = folder + strcspn(folder, ":");
-		snprintf(path, sizeof(path), "%.*s%s%s", (int)(end - folder), folder, end > folder ? "/" : "",
-			 name);
+		/* An empty entry is the current directory. */
+		end = directory + strcspn(directory, ":");
+		snprintf(path, sizeof(path), "%.*s%s%s", (int)(end - directory), directory,
+			 end > directory ? "/" : "", name);
 		if (!access(path, X_OK) && !stat(path, &status) && S_ISREG(status.st_mode) &&
 		    realpath(path, real))
 			return true;

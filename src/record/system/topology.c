@@ -10,7 +10,7 @@
 #include "record/system/pmu.h"
 
 enum {
-	MOST_BLOCKS = 1 << 24
+	BLOCKS_MAX = 1 << 24
 };
 
 #define ALL_MEMORY (1ULL << 52)
@@ -23,8 +23,8 @@ static bool number_after(const char *name, const char *prefix, uint64_t *number)
 
 /* Starts out zeroed. */
 struct nodes {
-	const char *system; /* sysfs's folder of that name */
-	struct names entries; /* of its folder "node" */
+	const char *system; /* sysfs's directory of that name */
+	struct names entries; /* of its directory "node" */
 	uint32_t count;
 };
 
@@ -35,10 +35,10 @@ static struct error *nodes_read(struct nodes *nodes)
 
 	nodes->system = arena_printf(arena, "%s/devices/system", getenv("SYSFS_PATH") ?: "/sys");
 
-	const char *folder = nodes->system ? arena_printf(arena, "%s/node", nodes->system) : NULL;
+	const char *directory = nodes->system ? arena_printf(arena, "%s/node", nodes->system) : NULL;
 
-	TRY_ALLOC(folder);
-	TRY(names_read(&nodes->entries, folder));
+	TRY_ALLOC(directory);
+	TRY(names_read(&nodes->entries, directory));
 	vector_for_each(name, &nodes->entries.list)
 		nodes->count += number_after(*name, "node", &number);
 	return NULL;
@@ -50,9 +50,10 @@ static void nodes_free(struct nodes *nodes)
 }
 
 /* Leaves `text` empty if there is no such file. */
-static struct error *read_text(struct nodes *nodes, const char *folder, const char *file, struct buffer *text)
+static struct error *read_text(struct nodes *nodes, const char *directory, const char *file,
+			       struct buffer *text)
 {
-	const char *path = arena_printf(&nodes->entries.arena, "%s/%s/%s", nodes->system, folder, file);
+	const char *path = arena_printf(&nodes->entries.arena, "%s/%s/%s", nodes->system, directory, file);
 
 	TRY_ALLOC(path);
 	text->size = 0;
@@ -67,18 +68,18 @@ static uint64_t kilobytes_of(struct buffer *meminfo, const char *label)
 	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
-static struct error *encode_processors(struct nodes *nodes, const char *name, uint64_t number,
-				       struct buffer *feature)
+static struct error *encode_cpus(struct nodes *nodes, const char *name, uint64_t number,
+				 struct buffer *feature)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
-	const char *folder = arena_printf(&nodes->entries.arena, "node/%s", name);
+	const char *directory = arena_printf(&nodes->entries.arena, "node/%s", name);
 
-	TRY_ALLOC(folder);
-	TRY(read_text(nodes, folder, "meminfo", &text));
+	TRY_ALLOC(directory);
+	TRY(read_text(nodes, directory, "meminfo", &text));
 	encode_u32(feature, number);
 	encode_u64(feature, kilobytes_of(&text, "MemTotal:"));
 	encode_u64(feature, kilobytes_of(&text, "MemFree:"));
-	TRY(read_text(nodes, folder, "cpulist", &text));
+	TRY(read_text(nodes, directory, "cpulist", &text));
 	text.size = strcspn(buffer_text(&text), "\n");
 	encode_feature_text(feature, buffer_text(&text));
 	return NULL;
@@ -96,7 +97,7 @@ static void encode_only_node(const struct machine *machine, struct buffer *featu
 	encode_feature_text(feature, cpus);
 }
 
-/* A kernel without NUMA has one node with all processors. */
+/* A kernel without NUMA has one node with all CPUs. */
 static struct error *add_nodes(struct topology *topology, const struct machine *machine)
 {
 	CLEANUP(nodes_free) struct nodes nodes = { 0 };
@@ -110,7 +111,7 @@ static struct error *add_nodes(struct topology *topology, const struct machine *
 		encode_only_node(machine, feature);
 	vector_for_each(name, &nodes.entries.list)
 		if (number_after(*name, "node", &number))
-			TRY(encode_processors(&nodes, *name, number, feature));
+			TRY(encode_cpus(&nodes, *name, number, feature));
 	TRY_ALLOC(!feature->failed);
 	return NULL;
 }
@@ -118,13 +119,13 @@ static struct error *add_nodes(struct topology *topology, const struct machine *
 static struct error *read_blocks(const char *system, const char *node, u64_vector *bitmap)
 {
 	CLEANUP(names_free) struct names entries = { 0 };
-	const char *folder = arena_printf(&entries.arena, "%s/node/%s", system, node);
+	const char *directory = arena_printf(&entries.arena, "%s/node/%s", system, node);
 	uint64_t block;
 
-	TRY_ALLOC(folder);
-	TRY(names_read(&entries, folder));
+	TRY_ALLOC(directory);
+	TRY(names_read(&entries, directory));
 	vector_for_each(entry, &entries.list) {
-		if (!number_after(*entry, "memory", &block) || block >= MOST_BLOCKS)
+		if (!number_after(*entry, "memory", &block) || block >= BLOCKS_MAX)
 			continue;
 		TRY_ALLOC(block / 64 < bitmap->count || vector_resize(bitmap, block / 64 + 1));
 		bitmap->items[block / 64] |= 1ULL << block % 64;

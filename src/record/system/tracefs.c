@@ -84,10 +84,10 @@ static struct error *find_in_system(const struct tracefs *tracefs, const char *s
 				    tracepoint_list *found)
 {
 	CLEANUP(names_free) struct names names = { 0 };
-	const char *folder = arena_printf(&names.arena, "%s/%s", tracefs->path, system);
+	const char *directory = arena_printf(&names.arena, "%s/%s", tracefs->path, system);
 
-	TRY_ALLOC(folder);
-	TRY(names_read(&names, folder));
+	TRY_ALLOC(directory);
+	TRY(names_read(&names, directory));
 	vector_for_each(name, &names.list) {
 		CLEANUP(buffer_free) struct buffer id = { 0 };
 		struct tracepoint tracepoint;

@@ -1,4 +1,4 @@
-/* What is to be watched, other than a command that sonde starts: running tasks, a user's tasks, or CPUs. */
+/* What is to be monitored, other than a command that sonde starts: running tasks, a user's tasks, or CPUs. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@ enum scope_kind {
 	SCOPE_CPUS /* -a, -C, -G */
 };
 
-/* Zeroed, it stands for the command. With any other kind, a command only says how long to watch. */
+/* Zeroed, it stands for the command. With any other kind, a command only says how long to monitor. */
 struct scope {
 	enum scope_kind kind;
 	u32_vector pids, tids;

@@ -34,7 +34,7 @@ struct error *signals_catch(struct signals *signals)
 	signals->stop_fd = block_into_descriptor(&stop);
 	signals->child_fd = block_into_descriptor(&child);
 	if (signals->stop_fd < 0 || signals->child_fd < 0)
-		return error_system(errno, "cannot watch for signals");
+		return error_system(errno, "cannot catch signals");
 	return NULL;
 }
 

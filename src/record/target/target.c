@@ -16,7 +16,7 @@ enum {
 	/* In milliseconds: how long a command gets to act on a signal. */
 	GRACE = 2000,
 	GRACE_IF_PERHAPS_SIGNALLED = 100,
-	LOOK_NANOSECONDS = 50000000,
+	CHECK_NANOSECONDS = 50000000,
 	STATUS_NOT_RUN = 127
 };
 
@@ -74,10 +74,11 @@ static const char *why_not_executable(const char *path)
 	struct stat status;
 
 	if (!strchr(path, '/'))
-		return "a folder in PATH is closed to you, or the file there is not executable; give its "
+		return "a directory in PATH is closed to you, or the file there is not executable; give its "
 		       "full path";
 	if (stat(path, &status))
-		return "a folder on the way to it is closed to you; copy it elsewhere, or run sonde as its "
+		return "a directory on the way to it is closed to you; copy it elsewhere, or run sonde as "
+		       "its "
 		       "owner";
 	if (!S_ISREG(status.st_mode))
 		return "it is not a regular file; name the program itself";
@@ -93,7 +94,7 @@ static struct error *explain_exec(int errnum, const char *name)
 	if (errnum == ENOENT && !is_path) {
 		struct error *error = error_new(ERROR_UNAVAILABLE, "cannot run %s: command not found", name);
 
-		return exists ? error_with_cure(error, "for the file in this folder, write ./%s", name)
+		return exists ? error_with_cure(error, "for the file in this directory, write ./%s", name)
 			      : error_with_cure(error, "check its spelling and PATH, or give its full path");
 	}
 
@@ -165,16 +166,16 @@ bool target_is_over(struct target *target)
 
 	if (target->deadline && now >= target->deadline)
 		return true;
-	if (now < target->next_look)
+	if (now < target->next_check)
 		return false;
-	target->next_look = now + LOOK_NANOSECONDS;
+	target->next_check = now + CHECK_NANOSECONDS;
 	return scope_has_ended(target->scope);
 }
 
 int target_limit_wait(const struct target *target, int wait)
 {
 	if (target->scope->kind == SCOPE_TASKS)
-		wait = clock_limit_wait(wait, target->next_look);
+		wait = clock_limit_wait(wait, target->next_check);
 	return target->deadline ? clock_limit_wait(wait, target->deadline) : wait;
 }
 
@@ -211,7 +212,8 @@ void target_end(struct target *target, struct stop_request request)
 	if (!target->pid || target_has_ended(target))
 		return;
 	target->outlasted = !request.signal;
-	/* A signal that went to the whole group may have begun a clean exit, which SIGTERM would cut short.
+	/*
+	 * A signal that went to the whole group may have begun a clean exit, which SIGTERM would cut short.
 	 */
 	if (request.signal && ends_within(target, request.from_terminal ? GRACE : GRACE_IF_PERHAPS_SIGNALLED))
 		return;

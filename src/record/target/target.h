@@ -2,7 +2,7 @@
  * The command under the profiler. It is forked first and waits on a socket while its events are opened, so
  * it is never stopped by a signal, and if sonde dies meanwhile it just exits.
  *
- * A target also knows when watching is over, and for that it needs no command.
+ * A target also knows when monitoring is over, and for that it needs no command.
  */
 #pragma once
 
@@ -17,13 +17,13 @@ struct target {
 	char *const *command; /* or NULL */
 	const struct scope *scope;
 	uint64_t deadline; /* on CLOCK_MONOTONIC, or 0 */
-	uint64_t next_look; /* at whether the scope has ended */
+	uint64_t next_check; /* at whether the scope has ended */
 	const struct signals *signals;
 	pid_t pid;
 	int gate; /* the socket, while `waiting` */
 	bool waiting; /* forked, but not yet running the command */
 	bool ended;
-	bool outlasted; /* it still ran when watching was over, though no signal had asked to stop */
+	bool outlasted; /* it still ran when monitoring was over, though no signal had asked to stop */
 	int wait_status; /* once `ended` */
 	uint64_t user_time, system_time; /* likewise; in nanoseconds, with the children that it waited for */
 
@@ -41,14 +41,15 @@ MUST_USE struct error *target_start(struct target *target);
 /* Does not wait. */
 bool target_has_ended(struct target *target);
 
-/* Whether the deadline has passed, or the tasks that sonde attached to are gone. Cheap enough for any loop.
+/*
+ * Whether the deadline has passed, or the tasks that sonde attached to are gone. Cheap enough for any loop.
  */
 bool target_is_over(struct target *target);
 
 /* Shortens a wait in milliseconds, which may be -1, so that target_is_over() is asked in time. */
 int target_limit_wait(const struct target *target, int wait);
 
-/* Waits until the command ends, watching is over, or a signal asks to stop. */
+/* Waits until the command ends, monitoring is over, or a signal asks to stop. */
 void target_wait(struct target *target);
 
 /*

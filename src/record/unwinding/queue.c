@@ -2,83 +2,83 @@
 
 void unwind_queue_init(struct unwind_queue *queue, uint64_t bound)
 {
-	*queue = (struct unwind_queue){ .bound = bound / PARCEL_SIZE };
+	*queue = (struct unwind_queue){ .bound = bound / QUEUE_CHUNK_SIZE };
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->sealed_more, NULL);
 	pthread_cond_init(&queue->freed_more, NULL);
 }
 
-static void free_parcels(struct parcel *parcel)
+static void free_chunks(struct queue_chunk *chunk)
 {
-	for (struct parcel *next; parcel; parcel = next) {
-		next = parcel->next;
-		buffer_free(&parcel->unwound);
-		free(parcel);
+	for (struct queue_chunk *next; chunk; chunk = next) {
+		next = chunk->next;
+		buffer_free(&chunk->unwound);
+		free(chunk);
 	}
 }
 
 void unwind_queue_free(struct unwind_queue *queue)
 {
-	free_parcels(queue->open.first);
-	free_parcels(queue->sealed.first);
-	free_parcels(queue->spare);
+	free_chunks(queue->open.first);
+	free_chunks(queue->sealed.first);
+	free_chunks(queue->spare);
 	pthread_cond_destroy(&queue->freed_more);
 	pthread_cond_destroy(&queue->sealed_more);
 	pthread_mutex_destroy(&queue->lock);
 }
 
-static void move_all(struct parcel_list *to, struct parcel_list *from)
+static void move_all(struct chunk_list *to, struct chunk_list *from)
 {
 	if (!from->first)
 		return;
 	*(to->last ? &to->last->next : &to->first) = from->first;
 	to->last = from->last;
-	*from = (struct parcel_list){ 0 };
+	*from = (struct chunk_list){ 0 };
 }
 
-/* Waiting helps only while there is news: the unwinder then frees the delivery before it. */
-static struct parcel *take_spare(struct unwind_queue *queue)
+/* Waiting helps only while a batch is sealed: the unwinder then frees the batch before it. */
+static struct queue_chunk *take_spare(struct unwind_queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
-	while (queue->in_use >= 2 * queue->bound && queue->has_news && !queue->is_abandoned)
+	while (queue->in_use >= 2 * queue->bound && queue->has_sealed && !queue->is_abandoned)
 		pthread_cond_wait(&queue->freed_more, &queue->lock);
 
-	struct parcel *parcel = queue->spare;
+	struct queue_chunk *chunk = queue->spare;
 
-	if (parcel)
-		queue->spare = parcel->next;
-	queue->is_crowded = ++queue->in_use > queue->bound;
+	if (chunk)
+		queue->spare = chunk->next;
+	queue->is_overloaded = ++queue->in_use > queue->bound;
 	pthread_mutex_unlock(&queue->lock);
-	return parcel;
+	return chunk;
 }
 
-static bool open_parcel(struct unwind_queue *queue)
+static bool open_chunk(struct unwind_queue *queue)
 {
-	struct parcel *parcel = take_spare(queue);
+	struct queue_chunk *chunk = take_spare(queue);
 
-	if (!parcel) {
-		parcel = malloc(sizeof(*parcel));
-		if (!parcel)
+	if (!chunk) {
+		chunk = malloc(sizeof(*chunk));
+		if (!chunk)
 			return false;
-		parcel->unwound = (struct buffer){ 0 };
+		chunk->unwound = (struct buffer){ 0 };
 	}
-	parcel->next = NULL;
-	parcel->size = 0;
-	parcel->ends_round = false;
-	move_all(&queue->open, &(struct parcel_list){ parcel, parcel });
+	chunk->next = NULL;
+	chunk->size = 0;
+	chunk->ends_round = false;
+	move_all(&queue->open, &(struct chunk_list){ chunk, chunk });
 	queue->open_count++;
 	return true;
 }
 
 uint8_t *unwind_queue_append(struct unwind_queue *queue, size_t size)
 {
-	if ((!queue->open.last || queue->open.last->size + size > PARCEL_SIZE) && !open_parcel(queue))
+	if ((!queue->open.last || queue->open.last->size + size > QUEUE_CHUNK_SIZE) && !open_chunk(queue))
 		return NULL;
 
-	struct parcel *parcel = queue->open.last;
+	struct queue_chunk *chunk = queue->open.last;
 
-	parcel->size += size;
-	return (uint8_t *)parcel->words + parcel->size - size;
+	chunk->size += size;
+	return (uint8_t *)chunk->words + chunk->size - size;
 }
 
 static bool seal(struct unwind_queue *queue, bool closes)
@@ -86,8 +86,8 @@ static bool seal(struct unwind_queue *queue, bool closes)
 	pthread_mutex_lock(&queue->lock);
 	move_all(&queue->sealed, &queue->open);
 	queue->open_count = 0;
-	queue->is_crowded = queue->in_use > queue->bound;
-	queue->has_news = true;
+	queue->is_overloaded = queue->in_use > queue->bound;
+	queue->has_sealed = true;
 	queue->is_closed = closes;
 
 	bool is_wanted = !queue->is_abandoned;
@@ -107,33 +107,33 @@ void unwind_queue_close(struct unwind_queue *queue)
 	seal(queue, true);
 }
 
-struct delivery unwind_queue_receive(struct unwind_queue *queue)
+struct queue_batch unwind_queue_receive(struct unwind_queue *queue)
 {
-	struct delivery delivery = { 0 };
+	struct queue_batch batch = { 0 };
 
 	pthread_mutex_lock(&queue->lock);
-	while (!queue->has_news)
+	while (!queue->has_sealed)
 		pthread_cond_wait(&queue->sealed_more, &queue->lock);
-	move_all(&delivery.parcels, &queue->sealed);
-	delivery.is_last = queue->is_closed;
-	queue->has_news = false;
+	move_all(&batch.chunks, &queue->sealed);
+	batch.is_last = queue->is_closed;
+	queue->has_sealed = false;
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_signal(&queue->freed_more);
-	return delivery;
+	return batch;
 }
 
-void unwind_queue_recycle(struct unwind_queue *queue, struct parcel_list *parcels)
+void unwind_queue_recycle(struct unwind_queue *queue, struct chunk_list *chunks)
 {
 	pthread_mutex_lock(&queue->lock);
-	for (struct parcel *parcel = parcels->first, *next; parcel; parcel = next) {
-		next = parcel->next;
-		parcel->next = queue->spare;
-		queue->spare = parcel;
+	for (struct queue_chunk *chunk = chunks->first, *next; chunk; chunk = next) {
+		next = chunk->next;
+		chunk->next = queue->spare;
+		queue->spare = chunk;
 		queue->in_use--;
 	}
 	pthread_mutex_unlock(&queue->lock);
 	pthread_cond_signal(&queue->freed_more);
-	*parcels = (struct parcel_list){ 0 };
+	*chunks = (struct chunk_list){ 0 };
 }
 
 void unwind_queue_abandon(struct unwind_queue *queue)

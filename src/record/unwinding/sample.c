@@ -139,12 +139,12 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 				  const struct sample *sample, uint64_t stored_registers,
 				  struct worker *worker, struct stack *stack)
 {
-	uint16_t most_frames = sample->event->attr.sample_max_stack;
+	uint16_t max_frames = sample->event->attr.sample_max_stack;
 
 	TRY(build_stack(worker, sample, stack));
 	TRY_ALLOC(!worker->failed);
-	if (most_frames && stack->depth >= most_frames) {
-		stack->depth = most_frames;
+	if (max_frames && stack->depth >= max_frames) {
+		stack->depth = max_frames;
 		stack->end = UNWIND_COMPLETE; /* it has all that was asked for */
 	}
 

@@ -21,10 +21,10 @@ struct unwind_plan {
 /* By the index of the event. */
 typedef VECTOR(struct unwind_plan) unwind_plans;
 
-/* In a crowded queue a sample keeps no stack, and is marked as UNWIND_OVERLOADED. */
+/* In an overloaded queue a sample keeps no stack, and is marked as UNWIND_OVERLOADED. */
 static inline bool unwind_sample_is_shed(const struct unwind_queue *queue, const struct sample *sample)
 {
-	return queue->is_crowded && sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE;
+	return queue->is_overloaded && sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_NONE;
 }
 
 MUST_USE struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct record *record,

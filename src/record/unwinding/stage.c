@@ -3,18 +3,18 @@
 #include "base/clock.h"
 #include "format/encode.h"
 #include "record/system/machine.h"
-#include "record/unwinding/crew.h"
+#include "record/unwinding/pool.h"
 #include "record/unwinding/sample.h"
 
 enum {
 	/* The queue's bound is the least, and so much more for each CPU, up to a share of the memory. */
-	LEAST_QUEUE = 64 << 20,
+	QUEUE_SIZE_MIN = 64 << 20,
 	QUEUE_FOR_A_CPU = 16 << 20,
 	MEMORY_SHARE_DIVISOR = 16,
 
-	/* Small rings are drained very often. The unwinder is woken only at either limit. */
+	/* Small ring buffers are drained very often. The unwinder is woken only at either limit. */
 	SEAL_NANOSECONDS = 4000000,
-	SEAL_PARCELS = 16
+	SEAL_CHUNKS = 16
 };
 
 struct unwind_stage {
@@ -29,8 +29,8 @@ struct unwind_stage {
 	uint64_t overloaded;
 
 	/* The unwinding thread's, until it abandons the queue. */
-	struct unwind_crew *crew;
-	struct delivery earlier, latest;
+	struct unwind_pool *pool;
+	struct queue_batch earlier, latest;
 	struct record_sink next;
 	struct error *error;
 };
@@ -62,40 +62,40 @@ void unwind_stage_announce(const struct counters *counters, struct buffer *out)
 	encode_chunk(out, CHUNK_UNWOUND_STACKS, UNWOUND_STACKS_VERSION, payload.bytes, payload.size);
 }
 
-static struct error *pass_on(struct unwind_stage *stage, struct parcel_list *ripe, uint64_t horizon)
+static struct error *pass_on(struct unwind_stage *stage, struct chunk_list *ready, uint64_t horizon)
 {
-	if (!ripe->first)
+	if (!ready->first)
 		return NULL;
-	TRY(unwind_crew_run(stage->crew, ripe->first, horizon));
-	for (const struct parcel *parcel = ripe->first; parcel; parcel = parcel->next) {
-		if (parcel->unwound.size)
-			TRY(sink_take(&stage->next, parcel->unwound.bytes, parcel->unwound.size));
-		if (parcel->ends_round)
+	TRY(unwind_pool_run(stage->pool, ready->first, horizon));
+	for (const struct queue_chunk *chunk = ready->first; chunk; chunk = chunk->next) {
+		if (chunk->unwound.size)
+			TRY(sink_take(&stage->next, chunk->unwound.bytes, chunk->unwound.size));
+		if (chunk->ends_round)
 			TRY(sink_end_round(&stage->next));
 	}
-	unwind_queue_recycle(&stage->queue, ripe);
+	unwind_queue_recycle(&stage->queue, ready);
 	return NULL;
 }
 
-static struct error *take_delivery(struct unwind_stage *stage)
+static struct error *take_batch(struct unwind_stage *stage)
 {
-	uint64_t horizon = unwind_crew_latest_time(stage->crew);
+	uint64_t horizon = unwind_pool_latest_time(stage->pool);
 
 	stage->earlier = stage->latest;
 	stage->latest = unwind_queue_receive(&stage->queue);
-	TRY(unwind_crew_survey(stage->crew, stage->latest.parcels.first));
-	TRY(pass_on(stage, &stage->earlier.parcels, horizon));
-	return stage->latest.is_last ? pass_on(stage, &stage->latest.parcels, UINT64_MAX) : NULL;
+	TRY(unwind_pool_scan(stage->pool, stage->latest.chunks.first));
+	TRY(pass_on(stage, &stage->earlier.chunks, horizon));
+	return stage->latest.is_last ? pass_on(stage, &stage->latest.chunks, UINT64_MAX) : NULL;
 }
 
 /* Returns false once the queue is abandoned. */
 static bool unwind_next(struct unwind_stage *stage)
 {
-	stage->error = take_delivery(stage);
+	stage->error = take_batch(stage);
 	if (!stage->error && !stage->latest.is_last)
 		return true;
-	unwind_queue_recycle(&stage->queue, &stage->earlier.parcels);
-	unwind_queue_recycle(&stage->queue, &stage->latest.parcels);
+	unwind_queue_recycle(&stage->queue, &stage->earlier.chunks);
+	unwind_queue_recycle(&stage->queue, &stage->latest.chunks);
 	unwind_queue_abandon(&stage->queue);
 	return false;
 }
@@ -154,7 +154,7 @@ static struct error *seal(struct unwind_stage *stage)
 static struct error *end_pass(void *context)
 {
 	struct unwind_stage *stage = context;
-	bool is_due = stage->queue.open_count >= SEAL_PARCELS ||
+	bool is_due = stage->queue.open_count >= SEAL_CHUNKS ||
 		      clock_now(CLOCK_MONOTONIC) - stage->sealed_at >= SEAL_NANOSECONDS;
 
 	return is_due ? seal(stage) : NULL;
@@ -193,14 +193,14 @@ static struct error *set_up(struct unwind_stage *stage, const struct counters *c
 	vector_for_each(counter, &counters->events)
 		TRY_ALLOC(vector_push(&stage->plans, (struct unwind_plan){ counter->is_unwound,
 									   counter->stored_registers }));
-	TRY(unwind_crew_create(&stage->metadata, &stage->plans, &stage->crew));
+	TRY(unwind_pool_create(&stage->metadata, &stage->plans, &stage->pool));
 	stage->has_thread = !pthread_create(&stage->thread, NULL, run_thread, stage);
 	return NULL;
 }
 
 static void destroy(struct unwind_stage *stage)
 {
-	unwind_crew_destroy(stage->crew);
+	unwind_pool_destroy(stage->pool);
 	unwind_queue_free(&stage->queue);
 	vector_free(&stage->plans);
 	metadata_free(&stage->metadata);
@@ -211,13 +211,13 @@ struct error *unwind_stage_start(const struct counters *counters, const struct w
 				 struct record_sink next, struct unwind_stage **stage)
 {
 	struct unwind_stage *made = calloc(1, sizeof(*made));
-	uint64_t wanted = LEAST_QUEUE + (uint64_t)QUEUE_FOR_A_CPU * counters->cpus->count;
+	uint64_t wanted = QUEUE_SIZE_MIN + (uint64_t)QUEUE_FOR_A_CPU * counters->cpus->count;
 
 	*stage = NULL;
 	TRY_ALLOC(made);
 	made->next = next;
 	unwind_queue_init(&made->queue, max_u64(min_u64(wanted, machine_memory_size() / MEMORY_SHARE_DIVISOR),
-						LEAST_QUEUE));
+						QUEUE_SIZE_MIN));
 
 	struct error *error = set_up(made, counters, header);
 

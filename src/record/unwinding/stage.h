@@ -3,7 +3,7 @@
  * all records on in the order and the rounds in which they came. The samples of an event with another method
  * stay as they are.
  *
- *	drain ─ queue ═ crew ─ next sink
+ *	drain ─ queue ═ thread pool ─ next sink
  *
  * All to the right of the queue runs on the stage's own thread, so draining waits neither for tables that
  * are being loaded nor for the output.

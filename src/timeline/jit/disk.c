@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "timeline/fork_index.h"
 #include "timeline/jit/archive.h"
-#include "timeline/lineage.h"
 
 /* File times are coarse, and the wall clock may be adjusted while recording. */
 #define STALE_MAP_MARGIN 2000000000ULL
@@ -135,7 +135,7 @@ static struct error *find_file(struct jit_source *source, int *fd, bool *refused
 	if (*fd < 0)
 		return NULL;
 	source->space->has_jit_names = true;
-	TRY(lineage_update(source->space));
+	TRY(fork_index_update(source->space));
 	TRY(objects_for_jit(sources->objects, path.bytes, source->pid, &source->object));
 	source->disk_path = source->object->path;
 	return jit_archive_lend(source, *fd);

@@ -1,6 +1,6 @@
 #include "timeline/jit/source.h"
 
-#include "timeline/lineage.h"
+#include "timeline/fork_index.h"
 
 struct error *jit_source_create(const struct jit_source *model, struct jit_source **source)
 {
@@ -171,7 +171,7 @@ struct error *jit_source_take_untimed_line(void *context, const struct perf_map_
 	TRY_ALLOC(function->name);
 	source->owner->has_entered = true;
 	TRY(jit_index_add(&source->space->jit, function, false));
-	return lineage_update(source->space);
+	return fork_index_update(source->space);
 }
 
 void jit_source_free(struct jit_source *source)

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "format/jit_mapping.h"
+#include "timeline/fork_index.h"
 #include "timeline/jit/disk.h"
-#include "timeline/lineage.h"
 
 static struct error *note_exit(struct jit_sources *sources, const struct record *record, uint64_t moment)
 {
@@ -90,8 +90,8 @@ static struct space *descendant(const struct jit_source *source, int32_t pid, ui
 	struct space *child = space_at(source->owner, pid, time);
 
 	if (!jit_source_is_stored(source))
-		return lineage_descends(child, source->space) ? child : NULL;
-	if (lineage_descends(child, space_at(source->owner, source->pid, time)))
+		return fork_index_descends(child, source->space) ? child : NULL;
+	if (fork_index_descends(child, space_at(source->owner, source->pid, time)))
 		return child;
 	/* The dump's process has called exec since, or its pid has gone to another. */
 	for (const struct space *ancestor = child; ancestor; ancestor = ancestor->parent)
@@ -159,7 +159,7 @@ static struct error *apply_line(struct jit_sources *sources, const struct jit_ch
 		TRY_ALLOC(copy);
 		later->has_jit_names = true;
 		TRY(jit_index_add_listed(&later->jit, copy));
-		TRY(lineage_update(later));
+		TRY(fork_index_update(later));
 	}
 	return jit_index_add_listed(&space->jit, change->function);
 }
@@ -217,7 +217,7 @@ static struct error *apply(struct jit_sources *sources, const struct jit_change 
 	if (!space)
 		return NULL;
 	TRY(apply_to(sources, change, space));
-	return lineage_update(space);
+	return fork_index_update(space);
 }
 
 static uint64_t birth(const struct jit_change *change)

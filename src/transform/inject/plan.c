@@ -2,7 +2,7 @@
 
 #include "base/search.h"
 #include "engine/profile.h"
-#include "timeline/lineage.h"
+#include "timeline/fork_index.h"
 
 #define LAST_MOMENT (UINT64_MAX - 1)
 
@@ -83,7 +83,8 @@ static struct error *add_place(struct planner *planner, const struct space *spac
 	return NULL;
 }
 
-/* A map has no code indexes, and an exec or a second runtime starts them anew. Those go on from the highest.
+/*
+ * A map has no code indexes, and an exec or a second runtime starts them anew. Those go on from the highest.
  */
 static struct error *make_names_unique(struct inject_plan *plan, struct interner *taken)
 {
@@ -155,7 +156,8 @@ bool inject_plan_is_covered_by(const struct inject_plan *plan, const struct spac
 
 		if (place->start >= end)
 			break;
-		if (place->end > start.value && place->time <= time && lineage_descends(space, place->space))
+		if (place->end > start.value && place->time <= time &&
+		    fork_index_descends(space, place->space))
 			return true;
 	}
 	return false;

@@ -1,0 +1,322 @@
+#include "record/binaries/copier.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "image/cache.h"
+#include "image/cache_place.h"
+#include "record/system/elf_id.h"
+
+enum {
+	/* Processes share slots by pid. That keeps memory flat, and at worst copies a file too many. */
+	SLOT_COUNT = 8192,
+	/* A file beyond these is opened again when its turn comes. */
+	OPEN_FILES_MAX = 128,
+	/* A file above this part of the limit is kept without its DWARF, so that several builds of it fit. */
+	LARGE_FILE_DIVISOR = 4
+};
+
+struct copied_file {
+	struct file_mapping mapping;
+	struct mapped_file file;
+	int fd;
+	bool is_wanted;
+	struct copied_file *next; /* in the queue */
+};
+
+struct slot {
+	VECTOR(struct copied_file *) waiting;
+	uint16_t parent;
+	bool has_parent, is_sampled;
+};
+
+struct copier {
+	char *cache;
+	struct cache_limit limit;
+	struct notes notes; /* like `limit`, the copying thread's */
+	MAP(struct copied_file *) files;
+	struct arena arena;
+	struct slot slots[SLOT_COUNT];
+	VECTOR(struct slot *)
+	used; /* those that have had files waiting; most pages of `slots` stay untouched */
+	bool has_thread;
+	pthread_t thread;
+
+	pthread_mutex_t lock; /* for all below */
+	pthread_cond_t has_work;
+	struct copied_file *first, *last;
+	unsigned open_files;
+	bool is_closing;
+	struct error *failure; /* the first, or else the first of a file that is gone */
+	bool failure_is_loss;
+	size_t failure_count;
+};
+
+struct error *copier_create(struct copier **result, struct notes *notes)
+{
+	struct vdso_image vdso = elf_id_of_vdso();
+	char *cache;
+	uint64_t limit;
+
+	*result = NULL;
+	TRY(cache_size_limit(&limit));
+	TRY(cache_place(getenv, true, &cache));
+	if (!cache) {
+		notes_add(notes, "no copies of binaries are kept, since this user has no home directory, so "
+				 "a rebuild or "
+				 "an upgrade will cost the recording its names; name a directory for them "
+				 "in " CACHE_VARIABLE);
+		return NULL;
+	}
+
+	struct copier *copier = calloc(1, sizeof(*copier));
+
+	if (!copier) {
+		free(cache);
+		return error_no_memory();
+	}
+	copier->cache = cache;
+	copier->limit = (struct cache_limit){ limit, clock_now(CLOCK_REALTIME_COARSE) };
+	pthread_mutex_init(&copier->lock, NULL);
+	pthread_cond_init(&copier->has_work, NULL);
+	if (vdso.id.size)
+		error_destroy(cache_store(
+			copier->cache,
+			&(struct cache_item){
+				{ IMAGE_VDSO, "[vdso]", vdso.id, .size = vdso.size }, "vdso", vdso.bytes },
+			&copier->limit));
+	*result = copier;
+	return NULL;
+}
+
+static struct error *plan_strip(const struct cache_item *item, struct strip_plan *plan)
+{
+	struct elf_file *file = mapped_file_open_elf(item->fd, item->identity.start);
+	struct error *error = file ? strip_plan_make(file, plan) : NULL;
+
+	elf_file_close(file);
+	return error;
+}
+
+static struct error *store(struct copier *copier, struct cache_item *item)
+{
+	CLEANUP(strip_plan_free) struct strip_plan plan = { 0 };
+	bool is_large = item->identity.size > copier->limit.size / LARGE_FILE_DIVISOR;
+	struct error *whole = is_large ? NULL : cache_store(copier->cache, item, &copier->limit);
+
+	if (!is_large && !whole)
+		return NULL;
+	error_destroy(plan_strip(item, &plan));
+	if (!plan.size)
+		return whole ? whole : cache_store(copier->cache, item, &copier->limit);
+	error_destroy(whole);
+	item->strip = &plan;
+
+	bool is_new = !cache_has(copier->cache, item);
+	struct error *error = cache_store(copier->cache, item, &copier->limit);
+
+	item->strip = NULL;
+	if (!error && is_new)
+		notes_add(&copier->notes,
+			  "to save room, the copy of %s in %s has no DWARF, so a rebuild will cost its lines "
+			  "but not its "
+			  "names; `sonde buildid-cache --add FILE` keeps all of it",
+			  item->identity.path, copier->cache);
+	return error;
+}
+
+static struct error *copy(struct copier *copier, const struct copied_file *copied)
+{
+	const struct file_mapping *mapping = &copied->mapping;
+	CLEANUP(file_close) int fd = copied->fd >= 0 ? copied->fd : mapped_file_open(mapping);
+	struct cache_item item = { { .path = mapping->path,
+				     .build_id = copied->file.id,
+				     .fingerprint = copied->file.fingerprint,
+				     .names_hash = copied->file.names_hash,
+				     .start = copied->file.start,
+				     .inode = mapping->key.inode,
+				     .generation = mapping->key.generation,
+				     .size = copied->file.size,
+				     .modified = copied->file.version.modified },
+				   "elf",
+				   .fd = fd,
+				   .changed = copied->file.version.changed };
+
+	if (fd >= 0)
+		return store(copier, &item);
+	if (cache_has(copier->cache, &item))
+		return NULL;
+	return error_with_cure(
+		error_new(ERROR_UNAVAILABLE, "%s was gone before a copy could be kept", mapping->path),
+		"add that build with `sonde buildid-cache --add FILE`");
+}
+
+static void count_failure(struct copier *copier, struct error *error, bool is_loss)
+{
+	copier->failure_count++;
+	if (copier->failure && (copier->failure_is_loss || !is_loss)) {
+		error_destroy(error);
+		return;
+	}
+	error_destroy(copier->failure);
+	copier->failure = error;
+	copier->failure_is_loss = is_loss;
+}
+
+static void *copy_queued(void *context)
+{
+	struct copier *copier = context;
+
+	pthread_mutex_lock(&copier->lock);
+	while (copier->first || !copier->is_closing) {
+		struct copied_file *copied = copier->first;
+
+		if (!copied) {
+			pthread_cond_wait(&copier->has_work, &copier->lock);
+			continue;
+		}
+		copier->first = copied->next;
+		pthread_mutex_unlock(&copier->lock);
+
+		struct error *error = copy(copier, copied);
+		bool is_loss = error && !mapped_file_is_at(&copied->mapping, &copied->file.version);
+
+		pthread_mutex_lock(&copier->lock);
+		copier->open_files -= copied->fd >= 0;
+		if (error)
+			count_failure(copier, error, is_loss);
+	}
+	pthread_mutex_unlock(&copier->lock);
+	return NULL;
+}
+
+static void want(struct copier *copier, struct copied_file *copied)
+{
+	if (copied->is_wanted)
+		return;
+	copied->is_wanted = true;
+	pthread_mutex_lock(&copier->lock);
+	*(copier->first ? &copier->last->next : &copier->first) = copied;
+	copier->last = copied;
+	pthread_cond_signal(&copier->has_work);
+	pthread_mutex_unlock(&copier->lock);
+	/* Without a thread, the copies are made at the end. */
+	if (!copier->has_thread)
+		copier->has_thread = !pthread_create(&copier->thread, NULL, copy_queued, copier);
+}
+
+/* A child runs its parent's code until it calls exec. */
+static void mark_sampled(struct copier *copier, struct slot *slot)
+{
+	for (; slot && !slot->is_sampled; slot = slot->has_parent ? &copier->slots[slot->parent] : NULL) {
+		slot->is_sampled = true;
+		vector_for_each(copied, &slot->waiting)
+			want(copier, *copied);
+		vector_free(&slot->waiting);
+	}
+}
+
+void copier_note_sample(struct copier *copier, uint32_t pid)
+{
+	mark_sampled(copier, &copier->slots[pid % SLOT_COUNT]);
+}
+
+void copier_note_fork(struct copier *copier, uint32_t pid, uint32_t parent)
+{
+	struct slot *slot = &copier->slots[pid % SLOT_COUNT];
+
+	slot->parent = parent % SLOT_COUNT;
+	slot->has_parent = true;
+	/* The child's sample may have come through another ring buffer first. */
+	if (slot->is_sampled)
+		mark_sampled(copier, &copier->slots[slot->parent]);
+}
+
+static void hold(struct copier *copier, struct copied_file *copied)
+{
+	pthread_mutex_lock(&copier->lock);
+	/* What was running before the recording seldom goes soon, and would use up the descriptors. */
+	if (copier->open_files < (copied->mapping.time ? OPEN_FILES_MAX : OPEN_FILES_MAX / 2))
+		copied->fd = mapped_file_open(&copied->mapping);
+	file_close_if_scarce(&copied->fd);
+	copier->open_files += copied->fd >= 0;
+	pthread_mutex_unlock(&copier->lock);
+}
+
+struct error *copier_note_mapping(struct copier *copier, const struct file_mapping *mapping,
+				  const struct mapped_file *file)
+{
+	const struct {
+		struct inode_key inode;
+		uint64_t start, size, modified;
+		struct fingerprint fingerprint;
+	} key = { mapping->key, file->start, file->size, file->version.modified, file->fingerprint };
+	struct slot *slot = &copier->slots[mapping->pid % SLOT_COUNT];
+	struct copied_file **known = map_put(&copier->files, &key);
+
+	TRY_ALLOC(known);
+	if (!*known) {
+		*known = arena_copy(&copier->arena, &(struct copied_file){ *mapping, *file, -1 },
+				    sizeof(**known));
+		TRY_ALLOC(*known);
+		hold(copier, *known);
+	}
+	if (slot->is_sampled)
+		want(copier, *known);
+	if ((*known)->is_wanted)
+		return NULL;
+	vector_for_each(waiting, &slot->waiting)
+		if (*waiting == *known)
+			return NULL;
+	TRY_ALLOC(slot->waiting.count || vector_push(&copier->used, slot));
+	TRY_ALLOC(vector_push(&slot->waiting, *known));
+	return NULL;
+}
+
+static void note_failures(const struct copier *copier, struct notes *notes)
+{
+	const struct error *error = copier->failure;
+	char others[48] = "";
+
+	if (copier->failure_count > 1)
+		snprintf(others, sizeof(others), " (likewise %zu more binar%s)", copier->failure_count - 1,
+			 copier->failure_count > 2 ? "ies" : "y");
+	notes_add(notes, "%s%s, so %s%s%s", error->message, others,
+		  copier->failure_is_loss ? "its code may have no names"
+					  : "a rebuild or an upgrade will cost its names",
+		  error->cure ? "; " : "", error->cure ? error->cure : "");
+}
+
+void copier_finish(struct copier *copier, struct notes *notes)
+{
+	if (!copier)
+		return;
+	pthread_mutex_lock(&copier->lock);
+	copier->is_closing = true;
+	pthread_cond_signal(&copier->has_work);
+	pthread_mutex_unlock(&copier->lock);
+	if (copier->has_thread)
+		pthread_join(copier->thread, NULL);
+	else
+		copy_queued(copier);
+	if (notes)
+		notes_copy(notes, &copier->notes);
+	if (notes && copier->failure)
+		note_failures(copier, notes);
+	vector_for_each(copied, &copier->files.values)
+		if (*copied && !(*copied)->is_wanted)
+			file_close(&(*copied)->fd);
+	vector_for_each(slot, &copier->used)
+		vector_free(&(*slot)->waiting);
+	vector_free(&copier->used);
+	error_destroy(copier->failure);
+	notes_free(&copier->notes);
+	map_free(&copier->files);
+	arena_free(&copier->arena);
+	pthread_cond_destroy(&copier->has_work);
+	pthread_mutex_destroy(&copier->lock);
+	free(copier->cache);
+	free(copier);
+}

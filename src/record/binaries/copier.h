@@ -1,0 +1,29 @@
+/*
+ * Copies the binaries of sampled processes into the build-id cache while those processes live, so that they
+ * keep their names after they are deleted or rebuilt, or their container ends.
+ *
+ * A file is held open from when it is first seen, and is copied once its process, or a child of that, has a
+ * sample. A thread does the copying, so that the ring buffers do not wait for the disk.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "record/system/mapped_file.h"
+
+struct copier;
+
+/*
+ * Keeps the vdso at once: it has no file, and perf looks for it only in the cache. Sets `*copier` to NULL,
+ * with a note, if this user has no cache.
+ */
+MUST_USE struct error *copier_create(struct copier **copier, struct notes *notes);
+
+void copier_note_fork(struct copier *copier, uint32_t pid, uint32_t parent);
+void copier_note_sample(struct copier *copier, uint32_t pid);
+
+/* `file` is what the mapping is known to hold. The mapping's path must outlive the copier. */
+MUST_USE struct error *copier_note_mapping(struct copier *copier, const struct file_mapping *mapping,
+					   const struct mapped_file *file);
+
+/* Waits for the copies, and leaves one note if any failed. Accepts NULL for either. */
+void copier_finish(struct copier *copier, struct notes *notes);

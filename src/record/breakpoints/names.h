@@ -1,0 +1,69 @@
+/*
+ * Which functions of a binary the watched names mean. A symbol is taken, with its clones, if it has the name
+ * raw, demangled or with its C++ parameters. Failing that anywhere, it may have the name as a word, as
+ * "Queue<int>::push" has "push" and "Queue::push". Either way, all that are taken must be one function, or
+ * instances of one template.
+ */
+#pragma once
+
+#include "base/notes.h"
+#include "format/chunk.h"
+#include "format/encode.h"
+#include "image/image.h"
+#include "record/breakpoints/entry.h"
+
+struct breakpoint_match {
+	uint32_t name; /* its index in the request */
+	uint64_t address;
+	const char *symbol, *shown;
+	bool is_resolver;
+	struct breakpoint_entry entry;
+};
+
+struct breakpoint_binary {
+	struct image *image;
+	const char *path;
+	VECTOR(struct breakpoint_match) matches;
+	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
+	uint64_t preemption; /* the address of Go's runtime.asyncPreempt, or 0 */
+	/* Of a program that has been seen to start: how many of its modules had a match by then. */
+	bool was_started;
+	size_t matching_modules;
+	bool is_libc, is_loader;
+};
+
+struct breakpoint_name {
+	bool is_found;
+	const char *meaning; /* the generic name of the function that was found first, or NULL */
+	struct interner candidates; /* the functions that an ambiguous name may mean */
+};
+
+/* Set `request`, and zero the rest. */
+struct breakpoint_names {
+	const struct breakpoint_request *request;
+	VECTOR(struct breakpoint_name) states;
+	MAP(struct breakpoint_binary *) binaries; /* by struct inode_key */
+	struct interner paths, announced;
+	struct buffer records; /* chunks, for the owner to take and empty */
+	struct arena arena;
+};
+
+/* Sets `*binary` to that of an executable mapping, or to NULL. */
+MUST_USE struct error *breakpoint_names_binary(struct breakpoint_names *names, uint32_t pid,
+					       const struct user_mapping *mapping,
+					       struct breakpoint_binary **binary);
+
+/* Makes the chunk for a function, once. */
+MUST_USE struct error *breakpoint_names_announce(struct breakpoint_names *names, const char *shown,
+						 const char *path, struct watched_function_chunk fields);
+
+/* An error if some name is ambiguous so far. */
+MUST_USE struct error *breakpoint_names_check(const struct breakpoint_names *names);
+
+/* The error that says why a name was not found. */
+ERROR_RESULT struct error *breakpoint_names_explain(struct breakpoint_names *names, size_t index);
+
+/* Notes the functions that have inlined copies, which no breakpoint sees. */
+MUST_USE struct error *breakpoint_names_note_inlining(struct breakpoint_names *names, struct notes *notes);
+
+void breakpoint_names_free(struct breakpoint_names *names);

@@ -1,0 +1,404 @@
+#include "record/breakpoints/process.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "image/code.h"
+#include "image/name_match.h"
+#include "image/names.h"
+#include "record/system/moved_text.h"
+#include "record/system/proc.h"
+
+enum {
+	JIT_PLACES_FOR_A_NAME = 2 /* the latest, since an older tier can go on running */
+};
+
+/* A function whose entry can be hit more than once in a call. */
+struct unsure_entry {
+	const struct breakpoint_module *module;
+	const struct breakpoint_match *match;
+};
+
+struct scan {
+	struct breakpoint_process *process;
+	struct breakpoint_names *names;
+	struct buffer text;
+	VECTOR(struct unsure_entry) unsure;
+};
+
+static struct error *add_mapping(struct scan *scan, const struct user_mapping *mapping)
+{
+	struct breakpoint_process *process = scan->process;
+	struct breakpoint_module module = { NULL, NULL, mapping->start, mapping->start + mapping->size };
+
+	if (text_ends_with(mapping->path, ".dump") &&
+	    text_starts_with(path_last_part(mapping->path), "jit-")) {
+		if (!process->dump_path &&
+		    asprintf(&process->dump_path, "/proc/%u/root%s", process->pid, mapping->path) < 0) {
+			process->dump_path = NULL;
+			return error_no_memory();
+		}
+		return NULL;
+	}
+	if (!(mapping->protection & PROT_EXEC) || !mapping->inode)
+		return NULL;
+	TRY(breakpoint_names_binary(scan->names, process->pid, mapping, &module.binary));
+	module.path = interner_text(&scan->names->paths, mapping->path, strlen(mapping->path));
+	TRY_ALLOC(module.path);
+	process->has_libc |= module.binary->is_libc;
+	if (image_bias_of(module.binary->image, RUNTIME_ADDRESS(mapping->start), mapping->size,
+			  FILE_OFFSET(mapping->offset), &module.bias))
+		TRY_ALLOC(vector_push(&process->modules, module));
+	return NULL;
+}
+
+static struct error *read_mappings(struct scan *scan)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	CLEANUP(vector_cleanup) mapping_list mappings = { 0 };
+	struct breakpoint_process *process = scan->process;
+
+	TRY(proc_list_threads(process->pid, &tids));
+	maps_read(process->pid, &tids, &maps);
+	TRY(moved_text_list_mappings(process->pid, &maps, &mappings));
+	process->modules.count = 0;
+	vector_for_each(listed, &mappings)
+		TRY(add_mapping(scan, &listed->mapping));
+	return NULL;
+}
+
+struct error *breakpoint_add_address(u64_vector *addresses, uint64_t address)
+{
+	vector_for_each(known, addresses)
+		if (*known == address)
+			return NULL;
+	TRY_ALLOC(vector_push(addresses, address));
+	return NULL;
+}
+
+static uint64_t read_word(uint32_t pid, uint64_t address)
+{
+	uint64_t word = 0;
+	struct iovec there = { (void *)(uintptr_t)address, sizeof(word) }, here = { &word, sizeof(word) };
+
+	return process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0) == sizeof(word) ? word : 0;
+}
+
+static bool holds(const struct breakpoint_module *module, uint64_t address)
+{
+	return module->start <= address && address < module->end;
+}
+
+/* Sets `*address` from the slots of `user`, and `*is_lazy` if one of them still leads to the loader. */
+static struct error *read_slots(const struct breakpoint_process *process,
+				const struct breakpoint_module *user, const struct breakpoint_module *home,
+				const struct breakpoint_match *match, uint64_t *address, bool *is_lazy)
+{
+	size_t known = user->binary->slots.values.count;
+	u64_vector *slots = map_put(&user->binary->slots, &match);
+
+	TRY_ALLOC(slots);
+	if (user->binary->slots.values.count > known)
+		TRY(image_find_slots(user->binary->image, match->symbol,
+				     ELF_ADDRESS(user->binary == home->binary ? match->address : 0), slots));
+	vector_for_each(slot, slots) {
+		uint64_t value = read_word(process->pid, *slot + user->bias);
+
+		if (holds(user, value) && image_is_stub(user->binary->image, ELF_ADDRESS(value - user->bias)))
+			*is_lazy = true;
+		else if (holds(home, value))
+			*address = value;
+	}
+	return NULL;
+}
+
+static struct error *add_match(struct scan *scan, const struct breakpoint_module *module,
+			       const struct breakpoint_match *match)
+{
+	struct breakpoint_process *process = scan->process;
+	uint64_t address = match->is_resolver ? 0 : match->address + module->bias;
+	bool is_lazy = false;
+
+	/* Its own slots are filled first, and by no other version of the function. */
+	if (!address)
+		TRY(read_slots(process, module, module, match, &address, &is_lazy));
+	vector_for_each(user, &process->modules)
+		if (!address)
+			TRY(read_slots(process, user, module, match, &address, &is_lazy));
+	process->has_unbound |= !address;
+	process->misses |= (uint32_t)(!address && is_lazy && module->bias) << MISS_BINDING;
+	TRY(breakpoint_names_announce(
+		scan->names, match->shown, module->path,
+		(struct watched_function_chunk){ .address = address ? address - module->bias
+								    : match->address }));
+	if (match->entry.stack_check.address) {
+		TRY(breakpoint_names_announce(scan->names, match->shown, module->path,
+					      match->entry.stack_check));
+		address = match->entry.stack_check.address + module->bias;
+	}
+	if (match->entry.jump_count || match->entry.is_preemptible)
+		TRY_ALLOC(vector_push(&scan->unsure, (struct unsure_entry){ module, match }));
+	return address ? breakpoint_add_address(&process->addresses, address) : NULL;
+}
+
+static struct error *consider_jit(struct scan *scan, const char *function, uint64_t address)
+{
+	struct breakpoint_process *process = scan->process;
+	const struct breakpoint_request *request = scan->names->request;
+
+	for (uint32_t name = 0; name < request->count; name++) {
+		struct jit_place *oldest = NULL;
+		size_t count = 0;
+
+		if (!address || !name_has_word(function, request->names[name]))
+			continue;
+		vector_for_each(place, &process->jit_places)
+			if (place->name == name && !count++)
+				oldest = place;
+		if (count == JIT_PLACES_FOR_A_NAME)
+			memmove(oldest, oldest + 1,
+				(process->jit_places.items + --process->jit_places.count - oldest) *
+					sizeof(*oldest));
+		TRY_ALLOC(vector_push(&process->jit_places, (struct jit_place){ name, address }));
+		scan->names->states.items[name].is_found = true;
+		process->misses |= 1U << MISS_JIT;
+		TRY(breakpoint_names_announce(scan->names, request->names[name], "",
+					      (struct watched_function_chunk){ .address = address }));
+	}
+	return NULL;
+}
+
+static struct error *take_map_entry(void *context, const struct perf_map_entry *entry)
+{
+	struct scan *scan = context;
+
+	scan->text.size = 0;
+	buffer_append(&scan->text, entry->name, entry->name_length);
+	return consider_jit(scan, buffer_text(&scan->text), entry->address);
+}
+
+static struct error *take_dump_record(void *context, const struct jitdump_record *record)
+{
+	return record->name ? consider_jit(context, record->name, record->address) : NULL;
+}
+
+static int open_if_there(const char *path)
+{
+	int fd = -1;
+
+	if (path && !access(path, R_OK))
+		error_destroy(file_open_regular(path, &fd, NULL));
+	return fd;
+}
+
+/* What is wrong with these files is told when the recording is read. */
+static struct error *read_jit_names(struct scan *scan)
+{
+	struct breakpoint_process *process = scan->process;
+	CLEANUP(notes_free) struct notes ignored = { 0 };
+	CLEANUP(file_close) int fd = open_if_there(process->dump_path);
+	char path[64];
+
+	if (fd >= 0)
+		return jitdump_read(fd, process->dump_path, &process->dump, &ignored, take_dump_record, scan);
+	snprintf(path, sizeof(path), "/proc/%u/root/tmp/perf-%u.map", process->pid, process->pid);
+	fd = open_if_there(path);
+	return fd < 0 ? NULL : perf_map_read(fd, path, true, &process->map, &ignored, take_map_entry, scan);
+}
+
+static bool is_program(const struct breakpoint_process *process, const struct breakpoint_module *module)
+{
+	return module == process->modules.items && !strstr(path_last_part(module->binary->path), ".so");
+}
+
+static struct error *find_name(struct scan *scan, uint32_t name)
+{
+	struct breakpoint_process *process = scan->process;
+	bool is_found = false, is_for_good = false;
+
+	vector_for_each(module, &process->modules)
+		vector_for_each(match, &module->binary->matches) {
+			if (match->name != name || !holds(module, match->address + module->bias))
+				continue;
+			is_found = true;
+			is_for_good |=
+				module->binary->is_libc || (is_program(process, module) && process->has_libc);
+			TRY(add_match(scan, module, match));
+		}
+	process->wants_jit |= !is_found;
+	process->is_settled &= (is_for_good || (is_found && process->had_all)) && !process->has_unbound;
+	return NULL;
+}
+
+/*
+ * Adds breakpoints that tell calls from other hits, if all fit. They go before the entries, so that they are
+ * set first.
+ */
+static struct error *add_helper_breakpoints(struct scan *scan, const struct breakpoint_module *module,
+					    const char *name, const struct watched_function_chunk *places,
+					    size_t count, bool *fits)
+{
+	u64_vector *addresses = &scan->process->addresses;
+	size_t known = addresses->count;
+	uint64_t entries[BREAKPOINT_SLOTS];
+
+	*fits = scan->names->request->every_call && count < BREAKPOINT_SLOTS;
+	for (size_t i = 0; *fits && i < count; i++)
+		TRY(breakpoint_add_address(addresses, places[i].address + module->bias));
+	*fits &= addresses->count <= BREAKPOINT_SLOTS;
+	if (!*fits) {
+		addresses->count = known;
+		return NULL;
+	}
+	memcpy(entries, addresses->items, known * sizeof(*entries));
+	memmove(addresses->items, addresses->items + known, (addresses->count - known) * sizeof(*entries));
+	memcpy(addresses->items + addresses->count - known, entries, known * sizeof(*entries));
+	for (size_t i = 0; i < count; i++)
+		TRY(breakpoint_names_announce(scan->names, name, module->path, places[i]));
+	return NULL;
+}
+
+static struct error *add_jumps(struct scan *scan, const struct breakpoint_module *module,
+			       const struct breakpoint_match *match)
+{
+	bool fits;
+
+	TRY(add_helper_breakpoints(scan, module, match->shown, match->entry.jumps, match->entry.jump_count,
+				   &fits));
+	if (fits)
+		return NULL;
+	scan->process->misses |= 1U << MISS_LOOP;
+	return breakpoint_names_announce(
+		scan->names, match->shown, module->path,
+		(struct watched_function_chunk){ .role = WATCHED_LOOP_HEAD, .address = match->address });
+}
+
+static struct error *add_preemption(struct scan *scan, const struct breakpoint_module *module)
+{
+	const uint8_t push_rbp = 0x55;
+	uint64_t address = module->binary->preemption;
+	const struct watched_function_chunk places[] = {
+		{ .role = WATCHED_PREEMPTION_FIRST, .address = address },
+		{ .role = WATCHED_PREEMPTION_SECOND, .address = address + sizeof(push_rbp) },
+	};
+	struct image *image = module->binary->image;
+	uint8_t first = 0;
+	bool fits = false;
+
+	if (image_arch(image) == ARCH_X86_64 && image_read_code(image, ELF_ADDRESS(address), &first, 1) &&
+	    first == push_rbp)
+		TRY(add_helper_breakpoints(scan, module, "runtime.asyncPreempt", places, ARRAY_SIZE(places),
+					   &fits));
+	scan->process->misses |= (uint32_t)!fits << MISS_PREEMPTION;
+	return NULL;
+}
+
+static struct error *find_all(struct scan *scan)
+{
+	struct breakpoint_process *process = scan->process;
+
+	if (process->has_new_code)
+		TRY(read_mappings(scan));
+	process->has_new_code = process->has_unbound = process->wants_jit = false;
+	process->is_settled = true;
+	process->addresses.count = 0;
+	for (uint32_t name = 0; name < scan->names->request->count; name++)
+		TRY(find_name(scan, name));
+	if (process->wants_jit)
+		TRY(read_jit_names(scan));
+	vector_for_each(place, &process->jit_places)
+		TRY(breakpoint_add_address(&process->addresses, place->address));
+	vector_for_each(unsure, &scan->unsure)
+		if (unsure->match->entry.jump_count)
+			TRY(add_jumps(scan, unsure->module, unsure->match));
+	vector_for_each(unsure, &scan->unsure)
+		if (unsure->match->entry.is_preemptible)
+			TRY(add_preemption(scan, unsure->module));
+	return NULL;
+}
+
+struct error *breakpoint_process_scan(struct breakpoint_process *process, struct breakpoint_names *names)
+{
+	struct scan scan = { process, names };
+	struct error *error = find_all(&scan);
+
+	buffer_free(&scan.text);
+	vector_free(&scan.unsure);
+	return error;
+}
+
+size_t breakpoint_process_count_matching(const struct breakpoint_process *process)
+{
+	size_t count = 0;
+
+	vector_for_each(module, &process->modules)
+		count += module->binary->matches.count != 0;
+	return count;
+}
+
+bool breakpoint_process_knows(const struct breakpoint_process *process,
+			      const struct breakpoint_binary *binary, uint64_t address)
+{
+	vector_for_each(module, &process->modules)
+		if (module->binary == binary && holds(module, address))
+			return true;
+	return false;
+}
+
+bool breakpoint_process_has_usual_code(const struct breakpoint_process *process)
+{
+	const struct breakpoint_binary *program =
+		process->modules.count ? process->modules.items->binary : NULL;
+
+	return program && program->was_started && !process->has_unbound &&
+	       breakpoint_process_count_matching(process) >= program->matching_modules;
+}
+
+void breakpoint_process_note_call(struct breakpoint_process *process, uint64_t address)
+{
+	vector_for_each(module, &process->modules)
+		if (holds(module, address) && module->binary->is_loader)
+			return;
+	if (!address || !process->modules.count)
+		return;
+
+	struct breakpoint_binary *program = process->modules.items->binary;
+
+	program->was_started = is_program(process, process->modules.items);
+	program->matching_modules =
+		max_u64(program->matching_modules, breakpoint_process_count_matching(process));
+	process->has_started = true;
+	process->had_all = !process->wants_jit;
+	process->is_settled = process->had_all && !process->has_unbound;
+}
+
+struct error *breakpoint_process_copy(struct breakpoint_process *child, uint32_t pid,
+				      const struct breakpoint_process *parent)
+{
+	*child = (struct breakpoint_process){ pid,
+					      .has_new_code = parent->has_new_code,
+					      .has_libc = parent->has_libc,
+					      .has_started = true,
+					      .has_unbound = parent->has_unbound,
+					      .wants_jit = parent->wants_jit };
+	vector_for_each(module, &parent->modules)
+		TRY_ALLOC(vector_push(&child->modules, *module));
+	vector_for_each(address, &parent->addresses)
+		TRY_ALLOC(vector_push(&child->addresses, *address));
+	vector_for_each(place, &parent->jit_places)
+		TRY_ALLOC(vector_push(&child->jit_places, *place));
+	return NULL;
+}
+
+void breakpoint_process_free(struct breakpoint_process *process)
+{
+	vector_free(&process->modules);
+	vector_free(&process->addresses);
+	vector_free(&process->jit_places);
+	free(process->dump_path);
+}

@@ -1,0 +1,69 @@
+/*
+ * Where the watched functions are in one process. An IFUNC is wherever the loader has made a GOT slot point,
+ * and a JIT function wherever the perf map or jitdump last put it; both have to be looked for again and
+ * again.
+ */
+#pragma once
+
+#include "format/jitdump.h"
+#include "format/perf_map.h"
+#include "record/breakpoints/misses.h"
+#include "record/breakpoints/names.h"
+
+struct breakpoint_module {
+	struct breakpoint_binary *binary;
+	const char *path; /* as it is mapped here, which differs among hard links */
+	uint64_t start, end, bias;
+};
+
+struct jit_place {
+	uint32_t name;
+	uint64_t address;
+};
+
+/* Set `pid`, and zero the rest. */
+struct breakpoint_process {
+	uint32_t pid;
+	bool has_new_code;
+	bool has_libc;
+	bool has_started; /* it has made a system call from outside the loader */
+	bool had_all; /* every name had been found by then */
+	bool is_settled; /* every name is in code that stays, so that it need not be held for more */
+	bool has_unbound; /* an IFUNC that no slot tells yet */
+	bool wants_jit; /* some name is in none of its binaries */
+	uint32_t misses; /* a bit for each enum breakpoint_miss */
+
+	VECTOR(struct breakpoint_module) modules;
+	u64_vector addresses; /* distinct */
+
+	char *dump_path; /* or NULL */
+	struct jitdump_progress dump;
+	struct perf_map_progress map;
+	VECTOR(struct jit_place) jit_places;
+};
+
+/* Brings `addresses` up to date. */
+MUST_USE struct error *breakpoint_process_scan(struct breakpoint_process *process,
+					       struct breakpoint_names *names);
+
+/* Takes the address from which it is making a system call, or 0. */
+void breakpoint_process_note_call(struct breakpoint_process *process, uint64_t address);
+
+/* How many of its modules have a watched function. */
+size_t breakpoint_process_count_matching(const struct breakpoint_process *process);
+
+/* Whether the last scan found that binary at that address. */
+bool breakpoint_process_knows(const struct breakpoint_process *process,
+			      const struct breakpoint_binary *binary, uint64_t address);
+
+/* Whether it has all the functions that its program had by the end of an earlier start. */
+bool breakpoint_process_has_usual_code(const struct breakpoint_process *process);
+
+/* Makes that of a forked child, which is to be freed also after an error. */
+MUST_USE struct error *breakpoint_process_copy(struct breakpoint_process *child, uint32_t pid,
+					       const struct breakpoint_process *parent);
+
+void breakpoint_process_free(struct breakpoint_process *process);
+
+/* Appends it, unless it is there. */
+MUST_USE struct error *breakpoint_add_address(u64_vector *addresses, uint64_t address);

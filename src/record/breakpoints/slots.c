@@ -1,0 +1,175 @@
+#include "record/breakpoints/slots.h"
+
+#include <errno.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "arch/arch.h"
+#include "base/clock.h"
+#include "record/breakpoints/misses.h"
+#include "record/counters/open.h"
+#include "record/counters/refusal.h"
+#include "record/system/machine.h"
+#include "record/system/proc.h"
+
+enum {
+	ATTEMPTS_MAX = 8,
+	IDLE_ADDRESS = 4096 /* where nothing is mapped */
+};
+
+void slot_context_init(struct slot_context *context, const struct counters *counters)
+{
+	struct perf_event_attr *attr = &context->attr;
+
+	*context = (struct slot_context){ counters, counters->events.items->attr };
+	attr->type = PERF_TYPE_BREAKPOINT;
+	attr->config = 0;
+	attr->bp_type = HW_BREAKPOINT_X;
+	attr->bp_addr = IDLE_ADDRESS;
+	attr->bp_len = arch_native() == ARCH_AARCH64 ? HW_BREAKPOINT_LEN_4 : sizeof(long);
+	attr->disabled = attr->inherit = attr->remove_on_exec = true;
+	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task =
+		attr->ksymbol = attr->bpf_event = attr->build_id = attr->enable_on_exec = false;
+}
+
+static void close_slot(struct slot_context *context, struct breakpoint_slot *slot)
+{
+	vector_for_each(fd, &slot->fds) {
+		uint64_t reading[3]; /* the count, the id, and what was lost */
+
+		if (read(*fd, reading, sizeof(reading)) == sizeof(reading))
+			context->lost += reading[2];
+		close(*fd);
+	}
+	vector_free(&slot->fds);
+	*slot = (struct breakpoint_slot){ 0 };
+}
+
+static ERROR_RESULT struct error *explain(const struct slot_context *context, int errnum)
+{
+	if (errnum == EINVAL)
+		return error_with_cure(error_system(errnum, "cannot set a hardware breakpoint"),
+				       "--function needs Linux 5.13; sampled mode works without it");
+	if (errnum == ENOSPC)
+		return error_with_cure(
+			error_system(errnum, "the target has no hardware breakpoint free"),
+			"end the debugger or profiler that holds them, or name fewer functions");
+	return refusal_explain(&(struct refusal){ errnum, "a breakpoint", &context->attr,
+						  machine_setting("perf_event_paranoid", 2) });
+}
+
+static struct error *open_thread(struct slot_context *context, uint32_t tid, struct breakpoint_slot *slot,
+				 uint32_t *misses)
+{
+	vector_for_each(ring, &context->counters->rings) {
+		TRY_ALLOC(vector_reserve(&slot->fds, slot->fds.count + 1));
+
+		int fd = counter_open_attr(&context->attr,
+					   (struct open_args){ (int32_t)tid, (int32_t)ring->cpu, -1, -1 });
+
+		/* A program that has gained privileges is closed to us. */
+		*misses |= (uint32_t)(fd == -EACCES) << MISS_DENIED;
+		if (fd == -ESRCH || fd == -EACCES)
+			return NULL;
+		if (fd < 0)
+			return explain(context, -fd);
+		slot->fds.items[slot->fds.count++] = fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+			return error_system(errno, "cannot record a breakpoint's samples");
+	}
+	return NULL;
+}
+
+static struct error *list_threads(const struct breakpoint_slots *slots, u32_vector *tids)
+{
+	tids->count = 0;
+	vector_for_each(pid, &slots->pids)
+		TRY(proc_list_threads(*pid, tids));
+	return NULL;
+}
+
+/* A thread that is born meanwhile may or may not have inherited the slot, so that means starting over. */
+struct error *breakpoint_slots_open(struct slot_context *context, struct breakpoint_slots *slots,
+				    size_t index)
+{
+	CLEANUP(vector_cleanup) u32_vector before = { 0 };
+	CLEANUP(vector_cleanup) u32_vector after = { 0 };
+	struct breakpoint_slot *slot = &slots->items[index];
+	bool is_steady = false;
+
+	for (int attempt = 0; attempt < ATTEMPTS_MAX && !is_steady; attempt++) {
+		close_slot(context, slot);
+		TRY(list_threads(slots, &before));
+		vector_for_each(tid, &before)
+			TRY(open_thread(context, *tid, slot, &slots->misses));
+		TRY(list_threads(slots, &after));
+		is_steady = true;
+		vector_for_each(tid, &after)
+			is_steady &= u32_vector_has(&before, *tid);
+	}
+	slot->opened_at = clock_now(CLOCK_MONOTONIC);
+	slots->misses |= (uint32_t)!is_steady << MISS_THREADS;
+	return NULL;
+}
+
+static struct error *change(struct slot_context *context, struct breakpoint_slots *slots, size_t index,
+			    uint64_t address, bool on)
+{
+	struct breakpoint_slot *slot = &slots->items[index];
+	struct perf_event_attr attr = context->attr;
+
+	if (address && !slot->fds.count && address != slot->address)
+		TRY(breakpoint_slots_open(context, slots, index));
+	attr.bp_addr = address;
+	attr.disabled = !on;
+	vector_for_each(fd, &slot->fds) {
+		if (address && address != slot->address) {
+			if (ioctl(*fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
+				return explain(context, errno);
+		} else if (on != slot->is_on) {
+			ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		}
+	}
+	slot->address = address;
+	slot->is_on = on;
+	return NULL;
+}
+
+struct error *breakpoint_slots_set(struct slot_context *context, struct breakpoint_slots *slots,
+				   const uint64_t *addresses, size_t count, bool on)
+{
+	uint64_t wanted[BREAKPOINT_SLOTS] = { 0 };
+	bool is_placed[BREAKPOINT_SLOTS] = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		for (size_t slot = 0; slot < BREAKPOINT_SLOTS; slot++)
+			if (slots->items[slot].address == addresses[i]) {
+				wanted[slot] = addresses[i];
+				is_placed[i] = true;
+			}
+	for (size_t i = 0, slot = 0; i < count; i++) {
+		while (slot < BREAKPOINT_SLOTS && wanted[slot])
+			slot++;
+		if (!is_placed[i] && slot < BREAKPOINT_SLOTS)
+			wanted[slot] = addresses[i];
+	}
+	for (size_t slot = 0; slot < BREAKPOINT_SLOTS; slot++)
+		TRY(change(context, slots, slot, wanted[slot], on && wanted[slot]));
+	return NULL;
+}
+
+bool breakpoint_slots_opened_after(const struct breakpoint_slots *slots, uint64_t time)
+{
+	for (size_t i = 0; i < BREAKPOINT_SLOTS; i++)
+		if (slots->items[i].opened_at > time)
+			return true;
+	return false;
+}
+
+void breakpoint_slots_close(struct slot_context *context, struct breakpoint_slots *slots)
+{
+	/* Jumps back to an entry come first, and must be seen for as long as it is. */
+	for (size_t i = BREAKPOINT_SLOTS; i--;)
+		close_slot(context, &slots->items[i]);
+}

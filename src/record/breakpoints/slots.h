@@ -1,0 +1,47 @@
+/*
+ * The breakpoints of a process. Its later threads inherit them, and so may its forked children; a change
+ * reaches all of those at once. An exec removes them.
+ */
+#pragma once
+
+#include "record/breakpoints/breakpoints.h"
+
+struct breakpoint_slot {
+	VECTOR(int) fds; /* for each CPU and each thread that was there when it was opened */
+	uint64_t address; /* or 0 */
+	uint64_t opened_at; /* a child that was forked earlier has not inherited it; 0 while it is closed */
+	bool is_on;
+};
+
+/* Starts zeroed. */
+struct breakpoint_slots {
+	struct breakpoint_slot items[BREAKPOINT_SLOTS];
+	u32_vector pids; /* the processes in which a slot is to be opened */
+	uint32_t misses; /* a bit for each enum breakpoint_miss */
+};
+
+/* What all slots share. */
+struct slot_context {
+	const struct counters *counters;
+	struct perf_event_attr attr;
+	uint64_t lost; /* by the slots that are closed */
+};
+
+/* Forked children inherit the slots unless `attr.inherit_thread` is set afterwards. */
+void slot_context_init(struct slot_context *context, const struct counters *counters);
+
+/* Opens a slot that is off. A process that has ended is no error. ENOSPC if the CPU has none left. */
+MUST_USE struct error *breakpoint_slots_open(struct slot_context *context, struct breakpoint_slots *slots,
+					     size_t index);
+
+/*
+ * Makes the slots hold these addresses, of which there are at most BREAKPOINT_SLOTS. One that stays is not
+ * disturbed.
+ */
+MUST_USE struct error *breakpoint_slots_set(struct slot_context *context, struct breakpoint_slots *slots,
+					    const uint64_t *addresses, size_t count, bool on);
+
+bool breakpoint_slots_opened_after(const struct breakpoint_slots *slots, uint64_t time);
+
+/* They can be set again. */
+void breakpoint_slots_close(struct slot_context *context, struct breakpoint_slots *slots);

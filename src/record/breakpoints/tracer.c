@@ -1,0 +1,270 @@
+#include "record/breakpoints/tracer.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record/system/proc.h"
+
+enum {
+	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
+	OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC,
+	TREE_OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE,
+	LEAVING_MILLISECONDS = 500 /* a thread can be too deep in the kernel to stop */
+};
+
+static long request(int what, pid_t tid, uintptr_t data)
+{
+	return ptrace(what, tid, NULL, (void *)data);
+}
+
+/* The signal that a tracee was about to get, or 0. */
+static int pending_signal(int status)
+{
+	return status >> 16 || WSTOPSIG(status) == SYSTEM_CALL_STOP ? 0 : WSTOPSIG(status);
+}
+
+/*
+ * A signal that would be ignored still wakes a tracee, and so does an interrupt. Calls like epoll_wait would
+ * then fail with EINTR. This has the kernel repeat them unless a handler runs, as it does for poll.
+ */
+static void hide_waking(pid_t tid, int status)
+{
+#ifdef __x86_64__
+	const long restart_without_handler = -514;
+	int signal = pending_signal(status);
+	bool is_job_control = signal >= SIGCONT && signal <= SIGTTOU;
+	struct user_regs_struct registers;
+
+	if ((signal ? is_job_control : status >> 8 != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) ||
+	    request(PTRACE_GETREGS, tid, (uintptr_t)&registers))
+		return;
+	if ((long)registers.rax == -EINTR && (long)registers.orig_rax >= 0 && registers.orig_rax != SYS_close)
+		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), restart_without_handler);
+#else
+	(void)tid;
+	(void)status;
+#endif
+}
+
+static struct tracee *find(const struct tracer *tracer, pid_t tid)
+{
+	vector_for_each(tracee, &tracer->tracees)
+		if (tracee->tid == tid)
+			return tracee;
+	return NULL;
+}
+
+static void forget(struct tracer *tracer, struct tracee *tracee)
+{
+	if (tracee)
+		*tracee = tracer->tracees.items[--tracer->tracees.count];
+}
+
+static void hold(struct tracer *tracer, pid_t tid, int status)
+{
+	struct tracee *tracee = find(tracer, tid);
+	struct proc_status process;
+
+	hide_waking(tid, status);
+	if (tracee)
+		tracee->status = status;
+	else if (!proc_read_status(tid, &process) ||
+		 !vector_push(&tracer->tracees, (struct tracee){ tid, (pid_t)process.pid, status }))
+		request(PTRACE_DETACH, tid, pending_signal(status));
+}
+
+/* Takes what `which` has to report, as waitpid() means it. Returns false if there is nothing. */
+static bool collect(struct tracer *tracer, pid_t which)
+{
+	int status;
+	pid_t tid = waitpid(which, &status, WNOHANG | __WALL);
+
+	if (tid > 0 && WIFSTOPPED(status))
+		hold(tracer, tid, status);
+	else if (tid)
+		forget(tracer, find(tracer, tid > 0 ? tid : which));
+	if (tid > 0 && tid == tracer->target->pid && !WIFSTOPPED(status)) {
+		tracer->target->ended = true;
+		tracer->target->wait_status = status;
+	}
+	return tid > 0;
+}
+
+/*
+ * A tracee of the process tree can be known only by its first stop. Otherwise sonde's other children are left
+ * alone.
+ */
+static void reap(void *context)
+{
+	struct tracer *tracer = context;
+
+	while (tracer->has_tree && collect(tracer, -1))
+		continue;
+	for (size_t i = tracer->has_tree ? 0 : tracer->tracees.count; i--;)
+		collect(tracer, tracer->tracees.items[i].tid);
+	if (tracer->target->pid && !tracer->target->ended)
+		collect(tracer, tracer->target->pid);
+}
+
+void tracer_start(struct tracer *tracer, struct target *target)
+{
+	tracer->target = target;
+	target->reap = reap;
+	target->reap_context = tracer;
+}
+
+struct error *tracer_take_command(struct tracer *tracer, bool with_tree)
+{
+	const struct target *target = tracer->target;
+
+	TRY_ALLOC(vector_reserve(&tracer->tracees, 1));
+	if (request(PTRACE_SEIZE, target->pid, OPTIONS | (with_tree ? TREE_OPTIONS : 0)))
+		return error_with_cure(
+			error_system(errno, "cannot hold %s with ptrace, so its first calls may be missed",
+				     target->command[0]),
+			"allow ptrace, as with the sysctl kernel.yama.ptrace_scope=1");
+	tracer->tracees.items[tracer->tracees.count++] = (struct tracee){ target->pid, target->pid };
+	tracer->has_tree = with_tree;
+	return NULL;
+}
+
+/* Neither exec nor the loader waits like that, and an interrupt could cut the program's system call short. */
+static bool is_asleep(uint32_t pid)
+{
+	CLEANUP(buffer_free) struct buffer stat = { 0 };
+
+	proc_read_file(pid, "stat", &stat);
+
+	const char *name_end = strrchr(buffer_text(&stat), ')');
+
+	return !name_end || !name_end[1] || !strchr("RD", name_end[2]);
+}
+
+/* An exec drops the list of robust futexes, and glibc registers one before it runs any of the program. */
+static bool has_set_up_libc(uint32_t pid)
+{
+	void *list = NULL;
+	size_t size;
+
+	return !syscall(SYS_get_robust_list, pid, &list, &size) && list;
+}
+
+/* The exec has settled the privileges by the time that the kernel lets a tracer attach. */
+void tracer_catch(struct tracer *tracer, uint32_t pid)
+{
+	if (!tracer->target || find(tracer, (pid_t)pid) || is_asleep(pid) || has_set_up_libc(pid) ||
+	    !vector_reserve(&tracer->tracees, tracer->tracees.count + 1) ||
+	    request(PTRACE_SEIZE, (pid_t)pid, OPTIONS))
+		return;
+	request(PTRACE_INTERRUPT, (pid_t)pid, 0);
+	tracer->tracees.items[tracer->tracees.count++] = (struct tracee){ (pid_t)pid, (pid_t)pid };
+}
+
+bool tracer_holds_any(const struct tracer *tracer)
+{
+	vector_for_each(tracee, &tracer->tracees)
+		if (tracee->status)
+			return true;
+	return false;
+}
+
+bool tracer_follows_calls(const struct tracer *tracer, uint32_t pid)
+{
+	vector_for_each(tracee, &tracer->tracees)
+		if (tracee->pid == (pid_t)pid && tracee->mode == RESUME_SYSTEM_CALL)
+			return true;
+	return false;
+}
+
+/*
+ * An exec clears the thread pointer, and every loader and runtime sets it before it calls the program's code.
+ */
+bool tracer_holds_at_start(const struct tracer *tracer, uint32_t pid)
+{
+	const struct tracee *tracee = find(tracer, (pid_t)pid);
+	uint64_t pointer = 0;
+
+	if (!tracee || !tracee->status)
+		return false;
+#ifdef __x86_64__
+	pointer = ptrace(PTRACE_PEEKUSER, tracee->tid, offsetof(struct user, regs.fs_base), NULL);
+#else
+	if (ptrace(PTRACE_GETREGSET, tracee->tid, NT_ARM_TLS, &(struct iovec){ &pointer, sizeof(pointer) }))
+		return false;
+#endif
+	return !pointer;
+}
+
+uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid)
+{
+	const struct tracee *tracee = find(tracer, (pid_t)pid);
+	struct __ptrace_syscall_info call;
+
+	if (!tracee || !tracee->status || WSTOPSIG(tracee->status) != SYSTEM_CALL_STOP ||
+	    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(call), &call) <= 0)
+		return 0;
+	return call.op == PTRACE_SYSCALL_INFO_ENTRY ? call.instruction_pointer : 0;
+}
+
+void tracer_resume(struct tracer *tracer, enum resume_mode (*mode_of)(void *context, uint32_t pid),
+		   void *context)
+{
+	static const int requests[] = { [RESUME_SYSTEM_CALL] = PTRACE_SYSCALL,
+					[RESUME_FORK_OR_EXEC] = PTRACE_CONT,
+					[RESUME_RELEASE] = PTRACE_DETACH };
+
+	for (size_t i = tracer->tracees.count; i--;) {
+		struct tracee *tracee = &tracer->tracees.items[i];
+		int status = tracee->status;
+
+		tracee->status = 0;
+		if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
+			request(PTRACE_LISTEN, tracee->tid, 0);
+		} else if (status) {
+			tracee->mode = mode_of(context, tracee->pid);
+			/*
+			 * One that was killed meanwhile is still to be reaped, or its parent would never
+			 * know.
+			 */
+			if (!request(requests[tracee->mode], tracee->tid, pending_signal(status)) &&
+			    tracee->mode == RESUME_RELEASE)
+				forget(tracer, tracee);
+		}
+	}
+}
+
+/* Only a stopped tracee can be let go. */
+static void release_stopped(struct tracer *tracer)
+{
+	for (size_t i = tracer->tracees.count; i--;) {
+		struct tracee *tracee = &tracer->tracees.items[i];
+
+		if (tracee->status)
+			request(PTRACE_DETACH, tracee->tid, pending_signal(tracee->status));
+		if (tracee->status || request(PTRACE_INTERRUPT, tracee->tid, 0))
+			forget(tracer, tracee);
+	}
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+	/* A child that was born last shows itself only by its first stop. */
+	for (int waited = 0; tracer->target && waited < LEAVING_MILLISECONDS; waited++) {
+		reap(tracer);
+		if (!tracer->tracees.count)
+			break;
+		release_stopped(tracer);
+		poll(NULL, 0, 1);
+	}
+	if (tracer->target)
+		tracer->target->reap = NULL;
+	tracer->target = NULL;
+	vector_free(&tracer->tracees);
+}

@@ -1,0 +1,346 @@
+#include "record/breakpoints/tree.h"
+
+#include <errno.h>
+
+#include "record/system/proc.h"
+
+enum {
+	SEARCH_NANOSECONDS = 2000000 /* between checks for what no record announces */
+};
+
+static struct breakpoint_member *find_member(const struct breakpoint_tree *tree, uint32_t pid)
+{
+	vector_for_each(member, &tree->members)
+		if (member->process.pid == pid)
+			return member;
+	return NULL;
+}
+
+static int by_id(const void *id, const void *group)
+{
+	return COMPARE(*(const uint32_t *)id, ((const struct breakpoint_group *)group)->id);
+}
+
+static struct breakpoint_group *find_group(const struct breakpoint_tree *tree, uint32_t id)
+{
+	return tree->groups.count ? bsearch(&id, tree->groups.items, tree->groups.count,
+					    sizeof(struct breakpoint_group), by_id)
+				  : NULL;
+}
+
+static uint32_t misses_of(const struct breakpoint_tree *tree, const struct breakpoint_member *member)
+{
+	return member->process.misses | find_group(tree, member->group)->slots.misses |
+	       (uint32_t)!member->is_on_time << MISS_START;
+}
+
+static void remove_member(struct breakpoint_tree *tree, struct breakpoint_member *member)
+{
+	if (member->has_function)
+		breakpoint_misses_add(&tree->misses, misses_of(tree, member));
+	breakpoint_process_free(&member->process);
+	*member = tree->members.items[--tree->members.count];
+}
+
+/* Replaces the process of that pid with one that has a new group. */
+static struct error *add_group_leader(struct breakpoint_tree *tree, uint32_t pid, uint64_t time,
+				      bool is_on_time)
+{
+	struct breakpoint_member *old = find_member(tree, pid);
+	struct breakpoint_group group = { ++tree->last_group, old ? old->group : 0 };
+	struct breakpoint_member leader = {
+		{ pid, .has_new_code = true }, group.id, time, .is_on_time = is_on_time, .is_behind = true
+	};
+
+	/* The few instructions between a fork and an exec count as part of the new program. */
+	if (old && old->is_fork && old->has_function) {
+		leader.process.misses = misses_of(tree, old);
+		leader.has_function = leader.process.misses;
+		old->has_function = false;
+	}
+	if (old)
+		remove_member(tree, old);
+	TRY_ALLOC(vector_push(&tree->groups, group) && vector_push(&tree->members, leader));
+	return NULL;
+}
+
+struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint32_t pid)
+{
+	return add_group_leader(tree, pid, 0, true);
+}
+
+static struct error *note_fork(struct breakpoint_tree *tree, const struct task_record *task)
+{
+	struct breakpoint_member *known = find_member(tree, task->pid);
+
+	/* Its exec may have come by another ring buffer first. */
+	if (known && known->since >= task->time)
+		return NULL;
+	if (tree->tracer.has_tree)
+		return add_group_leader(tree, task->pid, task->time, true);
+	if (known)
+		remove_member(tree, known);
+	TRY_ALLOC(vector_reserve(&tree->members, tree->members.count + 1));
+
+	const struct breakpoint_member *parent = find_member(tree, task->parent_pid);
+
+	/* It has what it inherited, and breakpoints of its own would count calls twice. */
+	if (!parent || parent->since > task->time)
+		return NULL;
+
+	struct breakpoint_member *child = &tree->members.items[tree->members.count++];
+	bool lacks_slots = parent->lacks_slots ||
+			   breakpoint_slots_opened_after(&find_group(tree, parent->group)->slots, task->time);
+
+	*child = (struct breakpoint_member){ .group = parent->group,
+					     .since = task->time,
+					     .has_function = parent->has_function,
+					     .is_on_time = !lacks_slots && !parent->is_behind,
+					     .is_behind = parent->is_behind,
+					     .lacks_slots = lacks_slots,
+					     .is_fork = true };
+	return breakpoint_process_copy(&child->process, task->pid, &parent->process);
+}
+
+/* The process may be gone before its mappings are read, and a name should not be called unknown for that. */
+static struct error *note_binary(struct breakpoint_tree *tree, const struct mmap_record *mmap, uint64_t time)
+{
+	struct user_mapping mapping = { .start = mmap->address,
+					.size = mmap->length,
+					.major = mmap->major,
+					.minor = mmap->minor,
+					.inode = mmap->inode,
+					.path = mmap->path };
+	struct breakpoint_member *member = find_member(tree, mmap->pid);
+	struct breakpoint_binary *binary;
+
+	TRY(breakpoint_names_binary(tree->names, mmap->pid, &mapping, &binary));
+	if (!member || time < member->since)
+		return NULL;
+	member->process.has_new_code = true;
+	if (!binary->matches.count || time < tree->start_time ||
+	    breakpoint_process_knows(&member->process, binary, mmap->address))
+		return NULL;
+	member->has_function = member->is_behind = true;
+	if (!tracer_follows_calls(&tree->tracer, mmap->pid))
+		member->process.misses |= 1U << MISS_LIBRARY;
+	return NULL;
+}
+
+struct error *breakpoint_tree_note(struct breakpoint_tree *tree, const struct record *record, uint64_t time)
+{
+	struct mmap_record mmap;
+	struct comm_record comm;
+	struct task_record task;
+
+	if (record->type == PERF_RECORD_MMAP2)
+		return record_read_mmap(record, &mmap) && mmap.executable && mmap.inode
+			       ? note_binary(tree, &mmap, time)
+			       : NULL;
+	if (record->type == PERF_RECORD_COMM)
+		return record_read_comm(record, &comm) && comm.exec
+			       ? add_group_leader(tree, comm.pid, time, false)
+			       : NULL;
+	if (!record_read_task(record, &task) || task.pid != task.tid || !task.time)
+		return NULL;
+	if (record->type == PERF_RECORD_FORK)
+		return note_fork(tree, &task);
+
+	struct breakpoint_member *member = find_member(tree, task.pid);
+
+	if (member)
+		member->is_leaving = true;
+	return NULL;
+}
+
+void breakpoint_tree_rescan(struct breakpoint_tree *tree)
+{
+	vector_for_each(member, &tree->members)
+		member->process.has_new_code = true;
+}
+
+static struct error *search(struct breakpoint_tree *tree, struct breakpoint_member *member)
+{
+	struct breakpoint_process *process = &member->process;
+	struct breakpoint_slots *slots = &find_group(tree, member->group)->slots;
+	bool was_unbound = process->has_unbound, is_fresh = !process->modules.count;
+	bool is_held = tracer_follows_calls(&tree->tracer, process->pid);
+	size_t matching = breakpoint_process_count_matching(process);
+
+	TRY(breakpoint_process_scan(process, tree->names));
+	member->has_function |= process->addresses.count || process->has_unbound;
+	member->is_behind = false;
+	tree->has_libc |= process->has_libc;
+	if (was_unbound && !process->has_unbound && process->addresses.count && !is_held)
+		process->misses |= 1U << MISS_BINDING;
+	if (!is_fresh && !is_held && breakpoint_process_count_matching(process) > matching)
+		process->misses |= 1U << MISS_LIBRARY;
+	if (!tree->tracer.has_tree || !is_fresh || !process->modules.count)
+		return NULL;
+	/* While it has one thread, no other can be born halfway through. */
+	slots->pids.count = 0;
+	TRY_ALLOC(vector_push(&slots->pids, process->pid));
+	for (size_t i = 0; i < tree->names->request->count; i++)
+		if (!slots->items[i].fds.count)
+			TRY(breakpoint_slots_open(&tree->context, slots, i));
+	return NULL;
+}
+
+static bool has_ended(const struct breakpoint_member *member)
+{
+	struct proc_status status;
+
+	return member->is_leaving &&
+	       (!proc_read_status(member->process.pid, &status) || status.process_ended);
+}
+
+/* Sets each group's processes and addresses. */
+static struct error *gather(struct breakpoint_tree *tree)
+{
+	vector_for_each(group, &tree->groups)
+		group->slots.pids.count = group->addresses.count = 0;
+	vector_for_each(member, &tree->members) {
+		struct breakpoint_group *group = find_group(tree, member->group);
+
+		TRY_ALLOC(vector_push(&group->slots.pids, member->process.pid));
+		vector_for_each(address, &member->process.addresses)
+			TRY(breakpoint_add_address(&group->addresses, *address));
+	}
+	return NULL;
+}
+
+static void remove_empty_groups(struct breakpoint_tree *tree)
+{
+	size_t kept = 0;
+
+	vector_for_each(group, &tree->groups) {
+		if (group->slots.pids.count) {
+			tree->groups.items[kept++] = *group;
+			continue;
+		}
+		breakpoint_slots_close(&tree->context, &group->slots);
+		vector_free(&group->slots.pids);
+		vector_free(&group->addresses);
+	}
+	tree->groups.count = kept;
+}
+
+static struct error *set_slots(struct breakpoint_tree *tree, struct breakpoint_group *group, uint64_t turn,
+			       bool is_on)
+{
+	size_t count = group->addresses.count, shown = min_u64(count, BREAKPOINT_SLOTS);
+	uint64_t addresses[BREAKPOINT_SLOTS];
+
+	if (count > BREAKPOINT_SLOTS)
+		group->slots.misses |= 1U << MISS_TURNS;
+	for (size_t i = 0; i < shown; i++)
+		addresses[i] =
+			group->addresses.items[count > shown ? (turn * BREAKPOINT_SLOTS + i) % count : i];
+	return breakpoint_slots_set(&tree->context, &group->slots, addresses, shown, is_on);
+}
+
+/* Its processes are without breakpoints until they are set again. */
+static void close_group(struct breakpoint_tree *tree, struct breakpoint_group *group)
+{
+	breakpoint_slots_close(&tree->context, &group->slots);
+	vector_for_each(member, &tree->members)
+		if (member->group == group->id)
+			member->is_on_time = member->lacks_slots = false;
+}
+
+/*
+ * The kernel counts a breakpoint against the thread that it was made for until it is closed, even if that
+ * thread has called exec and only others still use it.
+ */
+static struct error *arm(struct breakpoint_tree *tree, struct breakpoint_group *group, uint64_t turn,
+			 bool is_on)
+{
+	struct error *error = set_slots(tree, group, turn, is_on);
+	struct breakpoint_group *former =
+		error && error->errnum == ENOSPC ? find_group(tree, group->former) : NULL;
+
+	if (!former)
+		return error;
+	error_destroy(error);
+	breakpoint_slots_close(&tree->context, &group->slots);
+	close_group(tree, former);
+	TRY(set_slots(tree, former, turn, is_on));
+	return set_slots(tree, group, turn, is_on);
+}
+
+static enum resume_mode mode_of(void *context, uint32_t pid)
+{
+	const struct breakpoint_tree *tree = context;
+	const struct breakpoint_member *member = find_member(tree, pid);
+
+	if (!member)
+		return RESUME_SYSTEM_CALL;
+
+	const struct breakpoint_process *process = &member->process;
+
+	if (tree->tracer.has_tree)
+		return process->has_started && process->is_settled ? RESUME_FORK_OR_EXEC : RESUME_SYSTEM_CALL;
+	/*
+	 * The loader takes some fifty stops, which a build or a script should not pay for each of its tools.
+	 */
+	return process->has_started || breakpoint_process_has_usual_code(process) ? RESUME_RELEASE
+										  : RESUME_SYSTEM_CALL;
+}
+
+struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now, uint64_t turn, bool is_on)
+{
+	bool is_due = now >= tree->next_search, is_holding = tracer_holds_any(&tree->tracer);
+
+	if (is_due)
+		tree->next_search = now + SEARCH_NANOSECONDS;
+	for (size_t i = tree->members.count; i--;) {
+		struct breakpoint_member *member = &tree->members.items[i];
+		struct breakpoint_process *process = &member->process;
+
+		if (is_due && has_ended(member)) {
+			remove_member(tree, member);
+			continue;
+		}
+		/* An exec that changes privileges looks like an exit, and no record follows. */
+		if (member->is_leaving && tracer_holds_at_start(&tree->tracer, process->pid)) {
+			member->has_function = true;
+			process->misses |= 1U << MISS_PRIVILEGES;
+		}
+		if (process->has_new_code || (process->has_unbound && (is_due || is_holding)) ||
+		    (process->wants_jit && is_due))
+			TRY(search(tree, member));
+		if (process->has_started)
+			continue;
+		member->is_on_time = member->is_on_time || tracer_holds_at_start(&tree->tracer, process->pid);
+		breakpoint_process_note_call(process, tracer_calling_address(&tree->tracer, process->pid));
+	}
+	TRY(gather(tree));
+	remove_empty_groups(tree);
+	vector_for_each(member, &tree->members)
+		if (member->lacks_slots && !member->is_leaving)
+			close_group(tree, find_group(tree, member->group));
+	vector_for_each(group, &tree->groups)
+		TRY(arm(tree, group, turn, is_on));
+	tracer_resume(&tree->tracer, mode_of, tree);
+	return NULL;
+}
+
+bool breakpoint_tree_takes_turns(const struct breakpoint_tree *tree)
+{
+	vector_for_each(group, &tree->groups)
+		if (group->addresses.count > BREAKPOINT_SLOTS)
+			return true;
+	return false;
+}
+
+void breakpoint_tree_end(struct breakpoint_tree *tree)
+{
+	tracer_stop(&tree->tracer);
+	while (tree->members.count)
+		remove_member(tree, tree->members.items);
+	vector_for_each(group, &tree->groups)
+		group->slots.pids.count = 0;
+	remove_empty_groups(tree);
+	vector_free(&tree->members);
+	vector_free(&tree->groups);
+}

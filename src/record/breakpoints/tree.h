@@ -1,0 +1,66 @@
+/*
+ * The target's processes, and the breakpoints that each has.
+ *
+ * A forked child runs at once, so it inherits its parent's breakpoints from the kernel, and the two share one
+ * group of slots until either calls exec. An exec starts a new group, while the tracer holds the process.
+ * Where the tracer holds every fork, each process has a group of its own.
+ */
+#pragma once
+
+#include "format/record.h"
+#include "record/breakpoints/misses.h"
+#include "record/breakpoints/process.h"
+#include "record/breakpoints/slots.h"
+#include "record/breakpoints/tracer.h"
+
+struct breakpoint_group {
+	uint32_t id;
+	uint32_t former; /* the group that its first process left by exec, or 0 */
+	struct breakpoint_slots slots;
+	u64_vector addresses; /* of all its processes, distinct */
+};
+
+struct breakpoint_member {
+	struct breakpoint_process process;
+	uint32_t group;
+	uint64_t since; /* its fork or exec */
+	bool is_fork; /* it shares the group of its parent */
+	bool has_function;
+	bool is_on_time; /* none of its code ran before its breakpoints were set */
+	bool is_behind; /* it may have a function that has no breakpoint yet */
+	bool lacks_slots; /* it was forked before some slot of its group was opened */
+	bool is_leaving;
+};
+
+/* Set `names`, start `context` and `tracer`, and zero the rest. */
+struct breakpoint_tree {
+	struct breakpoint_names *names;
+	struct slot_context context;
+	struct tracer tracer;
+	VECTOR(struct breakpoint_member) members;
+	VECTOR(struct breakpoint_group) groups; /* by rising id */
+	uint32_t last_group;
+	uint64_t next_search;
+	uint64_t start_time; /* of the stage; what was mapped before it is not new */
+	bool has_libc; /* in some process, so that its libraries are known */
+	struct breakpoint_misses misses; /* of the processes that have ended */
+};
+
+/* Adds a process that runs already. */
+MUST_USE struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint32_t pid);
+
+/* Takes a FORK, EXIT, COMM or MMAP2 record. They should come in order of time. */
+MUST_USE struct error *breakpoint_tree_note(struct breakpoint_tree *tree, const struct record *record,
+					    uint64_t time);
+
+/* After records were lost. */
+void breakpoint_tree_rescan(struct breakpoint_tree *tree);
+
+/* Finds the functions in new code, sets the breakpoints, and lets the processes that are held go on. */
+MUST_USE struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now, uint64_t turn,
+					      bool is_on);
+
+bool breakpoint_tree_takes_turns(const struct breakpoint_tree *tree);
+
+/* Removes all breakpoints, and completes `misses`. It may be called again. */
+void breakpoint_tree_end(struct breakpoint_tree *tree);

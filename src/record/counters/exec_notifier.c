@@ -1,0 +1,79 @@
+#include "record/counters/exec_notifier.h"
+
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+	RINGS_MAX = 256
+};
+
+static size_t ring_bytes(void)
+{
+	return 2 * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void add_ring(struct exec_notifier *notifier, pid_t pid, uint32_t cpu)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = PERF_ATTR_SIZE_VER3,
+					.config = PERF_COUNT_SW_DUMMY,
+					.inherit = pid >= 0,
+					.exclude_kernel = true,
+					.exclude_hv = true,
+					.comm = true,
+					.watermark = true,
+					.wakeup_watermark = 1 };
+	struct notifier_ring ring = { (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1,
+						   PERF_FLAG_FD_CLOEXEC) };
+
+	file_close_if_scarce(&ring.fd);
+	ring.pages = ring.fd < 0 ? MAP_FAILED : mmap(NULL, ring_bytes(), PROT_READ, MAP_SHARED, ring.fd, 0);
+	/* On edges, because an event whose task has gone stays ready for ever. */
+	if (ring.pages != MAP_FAILED &&
+	    !epoll_ctl(notifier->fd, EPOLL_CTL_ADD, ring.fd, &(struct epoll_event){ EPOLLIN | EPOLLET }) &&
+	    vector_push(&notifier->rings, ring))
+		return;
+	if (ring.pages != MAP_FAILED)
+		munmap(ring.pages, ring_bytes());
+	file_close(&ring.fd);
+}
+
+void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scope, pid_t command,
+			const u32_vector *cpus)
+{
+	bool is_named = scope->kind == SCOPE_TASKS;
+	size_t count = is_named ? scope->pids.count : scope->kind != SCOPE_USER;
+
+	notifier->fd = count * cpus->count <= RINGS_MAX ? epoll_create1(EPOLL_CLOEXEC) : -1;
+	for (size_t i = 0; notifier->fd >= 0 && i < count; i++)
+		vector_for_each(cpu, cpus)
+			add_ring(notifier,
+				 is_named		     ? (pid_t)scope->pids.items[i]
+				 : scope->kind == SCOPE_CPUS ? -1
+							     : command,
+				 *cpu);
+	if (!notifier->rings.count)
+		file_close(&notifier->fd);
+}
+
+void exec_notifier_reset(const struct exec_notifier *notifier)
+{
+	struct epoll_event events[RINGS_MAX];
+
+	epoll_wait(notifier->fd, events, RINGS_MAX, 0);
+}
+
+void exec_notifier_close(struct exec_notifier *notifier)
+{
+	if (notifier->rings.count)
+		close(notifier->fd);
+	vector_for_each(ring, &notifier->rings) {
+		munmap(ring->pages, ring_bytes());
+		close(ring->fd);
+	}
+	vector_free(&notifier->rings);
+}

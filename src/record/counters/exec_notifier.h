@@ -1,0 +1,35 @@
+/*
+ * Wakes the recorder when the target starts a program, so that the file is read even if it runs for a few
+ * milliseconds and is rebuilt at once. The main ring buffers wake nobody until they are half full.
+ *
+ * It is an idle event for each CPU, with a page that is overwritten and never read. It is best effort.
+ */
+#pragma once
+
+#include "record/counters/counters.h"
+
+struct notifier_ring {
+	int fd;
+	void *pages;
+};
+
+/* Zeroed, it is closed. */
+struct exec_notifier {
+	VECTOR(struct notifier_ring) rings;
+	int fd; /* readable once it has rung, if there are ring buffers */
+};
+
+/* Call it after the main ring buffers are mapped, since it draws on the same locked memory. */
+void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scope, pid_t command,
+			const u32_vector *cpus);
+
+/* For poll(); -1 if the notifier could not be set up. */
+static inline int exec_notifier_fd(const struct exec_notifier *notifier)
+{
+	return notifier->rings.count ? notifier->fd : -1;
+}
+
+/* After it has rung. */
+void exec_notifier_reset(const struct exec_notifier *notifier);
+
+void exec_notifier_close(struct exec_notifier *notifier);

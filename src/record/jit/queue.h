@@ -1,0 +1,54 @@
+/* Makes the poller's findings into chunks, and holds them until the drain's thread takes them. */
+#pragma once
+
+#include <pthread.h>
+
+#include "format/jit_chunk.h"
+#include "record/jit/follower.h"
+
+struct jit_queue {
+	/* Shared by the two threads. */
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct buffer ready;
+	bool closed;
+	VECTOR(struct followed_source) sources; /* only the poller changes them */
+
+	/* The poller's, until it has ended. */
+	clockid_t clock;
+	bool is_flushing; /* in this round of polls */
+	struct clock_point_chunk first_point;
+	uint64_t last_point_time;
+	struct jit_codec codec;
+	struct buffer made;
+	struct arena paths;
+	struct notes notes;
+};
+
+/* Takes a zeroed queue. */
+void jit_queue_start(struct jit_queue *queue, clockid_t clock);
+
+/* These four wait while the queue is full. */
+MUST_USE struct error *jit_queue_add_process(struct jit_queue *queue, struct jit_process_chunk process);
+
+/* Gives `source` its number. */
+MUST_USE struct error *jit_queue_add_source(struct jit_queue *queue, struct jit_source_chunk *source,
+					    const char *path);
+MUST_USE struct error *jit_queue_add_piece(struct jit_queue *queue, struct jit_piece_chunk piece,
+					   const struct buffer *plain);
+
+/* Relates the clocks, unless that was done a moment ago. */
+MUST_USE struct error *jit_queue_add_clock_point(struct jit_queue *queue);
+
+void jit_queue_end_source(struct jit_queue *queue, size_t number, bool stored_whole);
+
+/* For the drain's thread. False if there is none with that number yet. */
+bool jit_queue_get_source(struct jit_queue *queue, size_t number, struct followed_source *source);
+
+/* Nothing more will be added. */
+void jit_queue_close(struct jit_queue *queue);
+
+/* Appends the records that are ready, if any, or with `wait` once there are some or it is closed. */
+bool jit_queue_take(struct jit_queue *queue, bool wait, struct buffer *records);
+
+void jit_queue_free(struct jit_queue *queue);

@@ -1,0 +1,381 @@
+#include "record/stages/cpu_audit.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "format/encode.h"
+#include "format/metadata.h"
+#include "format/sample.h"
+#include "record/system/machine.h"
+#include "record/system/proc.h"
+
+/* The parts of the CPU time from which something is worth a warning. */
+#define MUCH_UNSAMPLED 0.04
+#define MUCH_MISPLACED 0.03
+#define MUCH_UNEXPLAINED 0.25
+#define MUCH_IN_KERNEL 0.25
+
+enum {
+	PERIODS_MIN = 200,
+	ADVISED_FREQUENCY_MAX = 20000, /* in Hz; virtual machines miss samples beyond it */
+	MANY_CHILDREN = 32,
+	PARENTS_MAX = 16,
+	EXITS_A_LOOK_MAX = 64,
+	LOOK_NANOSECONDS = 20000000,
+	UNMONITORED_NANOSECONDS_MIN = 100000000
+};
+
+struct thread {
+	uint64_t periods, children;
+};
+
+/* A thread's counts at one moment. */
+struct snapshot {
+	struct thread seen;
+	struct proc_times times;
+};
+
+/* A thread that starts many others. */
+struct parent {
+	uint32_t tid;
+	struct snapshot first, last;
+};
+
+struct cpu_audit {
+	const struct counters *counters;
+	const struct target *target;
+	const struct counter *timer; /* the first event that measures CPU time */
+	bool sees_all; /* of the command's life, and its children's */
+	struct metadata metadata; /* only its events */
+	struct record_sink next;
+	MAP(struct thread) threads; /* by tid */
+	VECTOR(struct parent) parents;
+	u32_vector exited; /* processes, since the last look */
+	uint64_t periods, exits, next_look;
+	struct proc_times privileged; /* of a process that lived on without its events; unnamed if none did */
+};
+
+/* In nanoseconds. */
+struct account {
+	double enabled, counted, sampled;
+	double scale; /* for a sum of periods */
+};
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+static bool measures_time(const struct counter *counter)
+{
+	const struct perf_event_attr *attr = &counter->attr;
+
+	return attr->inherit && attr->sample_period && !attr->exclude_user && !counter->event.cgroup &&
+	       (is_clock(attr) ||
+		(attr->type == PERF_TYPE_HARDWARE && (attr->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING) &&
+		 (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES));
+}
+
+/* On a hybrid CPU each kind of core has its own. */
+static bool is_timer(const struct cpu_audit *audit, const struct counter *counter)
+{
+	return counter == audit->timer ||
+	       (audit->timer->event.is_hybrid && counter->event.is_hybrid && measures_time(counter));
+}
+
+struct error *cpu_audit_create(const struct counters *counters, const struct target *target,
+			       const struct sampling *sampling, struct cpu_audit **audit)
+{
+	const struct counter *timer = counters->events.items, *end = timer + counters->events.count;
+
+	while (timer < end && !measures_time(timer))
+		timer++;
+	if (timer == end || target->scope->kind == SCOPE_CPUS || target->scope->cpus.count)
+		return NULL;
+	*audit = calloc(1, sizeof(**audit));
+	TRY_ALLOC(*audit);
+	**audit = (struct cpu_audit){ counters, target, timer,
+				      .sees_all = target->scope->kind == SCOPE_COMMAND && !sampling->delay,
+				      .metadata.path = "the recording" };
+	return counters_describe(counters, &(*audit)->metadata);
+}
+
+static struct error *count_sample(struct cpu_audit *audit, const struct record *record)
+{
+	const struct event *event = metadata_event_of(&audit->metadata, record);
+	struct sample sample;
+
+	if (!event || !is_timer(audit, &audit->counters->events.items[event->index]) ||
+	    !sample_decode(record, event, &sample))
+		return NULL;
+
+	struct thread *thread = map_put(&audit->threads, &sample.tid);
+
+	TRY_ALLOC(thread);
+	thread->periods += sample.period;
+	audit->periods += sample.period;
+	return NULL;
+}
+
+static struct error *count_task(struct cpu_audit *audit, const struct record *record)
+{
+	struct task_record task;
+
+	if (!record_read_task(record, &task))
+		return NULL;
+	if (record->type == PERF_RECORD_EXIT) {
+		audit->exits++;
+		TRY_ALLOC(task.pid != task.tid || audit->exited.count == EXITS_A_LOOK_MAX ||
+			  vector_push(&audit->exited, task.pid));
+		return NULL;
+	}
+
+	struct thread *thread = map_put(&audit->threads, &task.parent_tid);
+
+	TRY_ALLOC(thread);
+	if (++thread->children == MANY_CHILDREN && audit->parents.count < PARENTS_MAX)
+		TRY_ALLOC(vector_push(&audit->parents, (struct parent){ task.parent_tid }));
+	return NULL;
+}
+
+static struct error *take(void *context, const void *records, size_t size)
+{
+	struct cpu_audit *audit = context;
+
+	for (struct record record = { 0 }; records_next(records, size, &record);)
+		if (record.type == PERF_RECORD_SAMPLE)
+			TRY(count_sample(audit, &record));
+		else if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT)
+			TRY(count_task(audit, &record));
+	return sink_take(&audit->next, records, size);
+}
+
+static void look(struct cpu_audit *audit)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	struct proc_times times;
+
+	if (now < audit->next_look)
+		return;
+	audit->next_look = now + LOOK_NANOSECONDS;
+	vector_for_each(parent, &audit->parents) {
+		if (!proc_read_times(parent->tid, &times))
+			continue;
+		parent->last = (struct snapshot){ *map_get(&audit->threads, &parent->tid), times };
+		/* A command's threads were all born under its events. */
+		if (!audit->sees_all && !parent->first.seen.children)
+			parent->first = parent->last;
+	}
+	/* To its events, the exec looks like an exit. */
+	vector_for_each(pid, &audit->exited)
+		if (proc_gained_privilege(*pid) && proc_read_times(*pid, &times) && !times.is_exiting)
+			audit->privileged = times;
+	audit->exited.count = 0;
+}
+
+static struct error *end_pass(void *context)
+{
+	look(context);
+	return sink_end_pass(&((struct cpu_audit *)context)->next);
+}
+
+static struct error *end_round(void *context)
+{
+	look(context);
+	return sink_end_round(&((struct cpu_audit *)context)->next);
+}
+
+static uint64_t timeout(void *context)
+{
+	return sink_timeout(&((struct cpu_audit *)context)->next);
+}
+
+struct record_sink cpu_audit_sink(struct cpu_audit *audit, struct record_sink next)
+{
+	if (!audit)
+		return next;
+	audit->next = next;
+	return (struct record_sink){ take, end_round, audit, end_pass, timeout };
+}
+
+static struct account read_account(const struct cpu_audit *audit)
+{
+	double value = 0, running = 0, enabled = 0;
+
+	vector_for_each(counter, &audit->counters->events)
+		for (size_t i = 0; is_timer(audit, counter) && i < counter->descriptors.count; i++) {
+			struct reading reading = counters_read(audit->counters, counter, i);
+
+			value += (double)reading.value;
+			running += (double)reading.running;
+			enabled = fmax(enabled, (double)reading.enabled);
+		}
+
+	running = is_clock(&audit->timer->attr) ? value : running;
+
+	double scale = running / fmax(value, 1);
+
+	return (struct account){ fmax(enabled, running), running, scale * (double)audit->periods, scale };
+}
+
+/* Whether the command's own account covers just what was recorded. */
+static bool has_whole_time(const struct cpu_audit *audit)
+{
+	return audit->sees_all && audit->target->ended;
+}
+
+/* The CPU time in which the events take samples. */
+static double time_sampled_in(const struct cpu_audit *audit, struct proc_times times)
+{
+	return (double)(times.user + (audit->timer->attr.exclude_kernel ? 0 : times.system));
+}
+
+/* The parts of the CPU time and of the samples that the parents have. Returns the busiest, or NULL. */
+static const struct parent *weigh_parents(const struct cpu_audit *audit, double total, double shares[2])
+{
+	const struct parent *busiest = NULL;
+	double max = 0;
+
+	vector_for_each(parent, &audit->parents) {
+		const struct thread *now = map_get(&audit->threads, &parent->tid);
+		uint64_t children = parent->last.seen.children - parent->first.seen.children;
+
+		if (2 * children < now->children)
+			continue;
+
+		/* Outside the looks it is taken to have worked as much for each child. */
+		double time = (time_sampled_in(audit, parent->last.times) -
+			       time_sampled_in(audit, parent->first.times)) *
+			      (double)now->children / (double)children;
+
+		shares[0] += time / total;
+		shares[1] += (double)now->periods / fmax((double)audit->periods, 1);
+		busiest = time > max ? parent : busiest;
+		max = fmax(max, time);
+	}
+	shares[0] = fmin(shares[0], 1);
+	return busiest;
+}
+
+static void note_short_threads(const struct cpu_audit *audit, struct account account, uint64_t lost,
+			       struct notes *warnings)
+{
+	const struct perf_event_attr *attr = &audit->timer->attr;
+	double period =
+		attr->freq ? 1e9 / (double)attr->sample_freq : account.scale * (double)attr->sample_period;
+	double kept = account.sampled + (double)lost * period, total = account.counted, shares[2] = { 0 };
+
+	/* A clock counts on in the kernel, where it may not sample. */
+	if (attr->exclude_kernel && is_clock(attr))
+		total = has_whole_time(audit) ? fmin(total, (double)audit->target->user_time)
+					      : fmin(total, kept + (double)audit->exits * period / 2);
+
+	double unsampled = fmin(total - kept, (double)audit->exits * period) / total;
+	const struct parent *parent = weigh_parents(audit, total, shares);
+	double misplaced = fabs(shares[0] - shares[1]);
+	uint64_t faster = sampling_frequency_below(min_u64(
+		ADVISED_FREQUENCY_MAX, machine_setting("perf_event_max_sample_rate", ADVISED_FREQUENCY_MAX)));
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+
+	if (total < PERIODS_MIN * period || unsampled < MUCH_UNSAMPLED)
+		return;
+	buffer_printf(
+		&text,
+		"short-lived tasks distort the shares: %" PRIu64
+		" threads or processes ended, each within a sampling period of %.0f us that then gave no "
+		"sample. %.0f%% of the CPU time is unsampled",
+		audit->exits, period / 1000, 100 * unsampled);
+	if (parent && misplaced >= MUCH_MISPLACED)
+		buffer_printf(
+			&text,
+			" and %.0f%% is misplaced: %s that start%s them (%s, %u) used %.0f%% of it, with "
+			"%.0f%% of the samples",
+			100 * misplaced, audit->parents.count > 1 ? "the threads" : "the thread",
+			audit->parents.count > 1 ? "" : "s", parent->last.times.name, parent->tid,
+			100 * shares[0], 100 * shares[1]);
+	buffer_string(&text, ". ");
+	if ((double)faster * period >= 2e9)
+		buffer_printf(&text, "--freq %" PRIu64 " makes the error smaller. ", faster);
+	buffer_string(&text, "`sonde record -a`, as root, does not have it");
+	notes_add(warnings, "%s", buffer_text(&text));
+	warnings->failed |= text.failed;
+}
+
+static void note_unmonitored(const struct cpu_audit *audit, struct account account, struct notes *warnings)
+{
+	const struct target *target = audit->target;
+	double total = has_whole_time(audit) ? (double)(target->user_time + target->system_time) : 0;
+	double unmonitored = total - account.enabled;
+	char amount[80] = "";
+
+	if (unmonitored >= (audit->privileged.name[0] ? total / 100 : UNMONITORED_NANOSECONDS_MIN) &&
+	    total > 0)
+		snprintf(amount, sizeof(amount), "%.0f%% of the command's CPU time (%.2f s) is unsampled: ",
+			 100 * unmonitored / total, unmonitored / 1e9);
+	if (audit->privileged.name[0])
+		notes_add(warnings,
+			  "%sthe kernel stopped sampling %s, and all that it started, since it is "
+			  "set-user-id, gains other privileges, or is a file that its user may not read; "
+			  "use `sonde record -a`, as root",
+			  amount, audit->privileged.name);
+	else if (*amount && unmonitored >= MUCH_UNEXPLAINED * total)
+		notes_add(warnings,
+			  "%sthe kernel does not sample a set-user-id program, or a process that frees its "
+			  "memory as it exits; use `sonde record -a`, as root",
+			  amount);
+}
+
+static void note_kernel_time(const struct cpu_audit *audit, struct account account, struct notes *warnings)
+{
+	double total = account.counted, kernel = is_clock(&audit->timer->attr) && audit->exits < MANY_CHILDREN
+							 ? total - account.sampled
+							 : 0;
+
+	if (has_whole_time(audit)) {
+		kernel = (double)audit->target->system_time;
+		total = kernel + (double)audit->target->user_time;
+	}
+	if (kernel >= UNMONITORED_NANOSECONDS_MIN && kernel >= MUCH_IN_KERNEL * total)
+		notes_add(
+			warnings,
+			"%.0f%% of the CPU time (%.2f s) is unsampled, since it was in the kernel; record as "
+			"root, or after `sudo sysctl kernel.perf_event_paranoid=1`",
+			100 * kernel / total, kernel / 1e9);
+}
+
+struct error *cpu_audit_finish(struct cpu_audit *audit, const struct drain_totals *totals,
+			       struct notes *warnings)
+{
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+
+	if (!audit)
+		return NULL;
+
+	struct account account = read_account(audit);
+
+	/* A clock does not count while it is throttled, which has a warning of its own. */
+	if (totals->throttles)
+		account = (struct account){ .enabled = INFINITY };
+	if (audit->exits >= MANY_CHILDREN && account.counted > 0)
+		note_short_threads(audit, account, totals->lost + totals->dropped, warnings);
+	note_unmonitored(audit, account, warnings);
+	if (audit->counters->kernel_barred)
+		note_kernel_time(audit, account, warnings);
+	for (size_t i = 0; i < notes_count(warnings); i++)
+		encode_chunk(&records, CHUNK_WARNING, WARNING_VERSION, notes_get(warnings, i),
+			     strlen(notes_get(warnings, i)) + 1);
+	return sink_flush(&audit->next, &records);
+}
+
+void cpu_audit_destroy(struct cpu_audit *audit)
+{
+	if (!audit)
+		return;
+	metadata_free(&audit->metadata);
+	map_free(&audit->threads);
+	vector_free(&audit->parents);
+	vector_free(&audit->exited);
+	free(audit);
+}

@@ -1,0 +1,75 @@
+#include "timeline/maps_snapshot.h"
+
+#include "base/search.h"
+#include "format/jit_chunk.h"
+
+bool maps_snapshot_read(const struct record *record, struct maps_snapshot_chunk *head,
+			struct cursor *mappings)
+{
+	struct chunk chunk;
+
+	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
+	    chunk.kind != CHUNK_MAPS_SNAPSHOT || chunk.version != MAPS_SNAPSHOT_VERSION)
+		return false;
+	head->from = cursor_u64(&chunk.payload);
+	head->until = cursor_u64(&chunk.payload);
+	head->gap_end = cursor_u64(&chunk.payload);
+	head->pid = (int32_t)cursor_u32(&chunk.payload);
+	head->count = cursor_u32(&chunk.payload);
+	*mappings = cursor_split(&chunk.payload, (uint64_t)head->count * sizeof(struct snapshot_mapping));
+	return !chunk.payload.overrun;
+}
+
+const struct maps_snapshot *maps_snapshot_keep(struct arena *arena, const struct maps_snapshot_chunk *head,
+					       struct cursor mappings)
+{
+	struct maps_snapshot *snapshot =
+		arena_zero(arena, 1, sizeof(*snapshot) + head->count * sizeof(struct snapshot_mapping));
+
+	if (!snapshot)
+		return NULL;
+	snapshot->head = *head;
+	for (uint32_t i = 0; i < head->count; i++) {
+		snapshot->mappings[i].start = cursor_u64(&mappings);
+		snapshot->mappings[i].end = cursor_u64(&mappings);
+		snapshot->mappings[i].offset = cursor_u64(&mappings);
+		snapshot->mappings[i].inode = cursor_u64(&mappings);
+	}
+	return snapshot;
+}
+
+const struct maps_snapshot *maps_snapshot_at(const maps_snapshot_list *snapshots, uint64_t time,
+					     struct lifetime *valid)
+{
+	size_t begun = search_boundary(i, 0, snapshots->count, snapshots->items[i]->head.from <= time);
+
+	if (begun < snapshots->count)
+		lifetime_cut(valid, snapshots->items[begun]->head.from, time);
+	if (!begun)
+		return NULL;
+
+	const struct maps_snapshot *snapshot = snapshots->items[begun - 1];
+
+	lifetime_cut(valid, snapshot->head.from, time);
+	lifetime_cut(valid, snapshot->head.until, time);
+	return time < snapshot->head.until ? snapshot : NULL;
+}
+
+static int compare_with_mapping(const void *address, const void *item)
+{
+	const struct snapshot_mapping *mapping = item;
+	uint64_t value = *(const uint64_t *)address;
+
+	return value < mapping->start ? -1 : value >= mapping->end;
+}
+
+bool maps_snapshot_confirms(const struct maps_snapshot *snapshot, const struct mmap_record *record,
+			    struct runtime_address at)
+{
+	const struct snapshot_mapping *found = bsearch(&at.value, snapshot->mappings, snapshot->head.count,
+						       sizeof(*found), compare_with_mapping);
+
+	/* overlayfs may tag an inode's high bits, and the vdso has no offset that means anything. */
+	return found && (uint32_t)found->inode == (uint32_t)record->inode &&
+	       (!found->inode || found->start - found->offset == record->address - record->offset);
+}

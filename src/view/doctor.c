@@ -1,0 +1,47 @@
+#include "view/doctor.h"
+
+#include "base/text.h"
+#include "view/json.h"
+
+enum {
+	STATE_WIDTH = 8,
+	TITLE_WIDTH = 20
+};
+
+static const struct {
+	const char *word, *colour;
+} states[] = {
+	[CHECK_WORKS] = { "ok", "\033[32m" },
+	[CHECK_OFF] = { "off", "\033[33m" },
+	[CHECK_ABSENT] = { "absent", "\033[2m" },
+};
+
+void doctor_text_append(struct buffer *out, const checks *all, bool colour)
+{
+	vector_for_each(check, all) {
+		buffer_printf(out, "%s%-*s%s%-*s", colour ? states[check->state].colour : "", STATE_WIDTH,
+			      states[check->state].word, colour ? "\033[0m" : "", TITLE_WIDTH, check->title);
+		text_append(out, buffer_text(&check->detail));
+		if (check->cure.size) {
+			buffer_printf(out, "\n%*sto enable: ", STATE_WIDTH + TITLE_WIDTH, "");
+			text_append(out, buffer_text(&check->cure));
+		}
+		buffer_char(out, '\n');
+	}
+}
+
+void doctor_json_append(struct buffer *out, const checks *all)
+{
+	buffer_string(out, JSON_DOCUMENT "\"checks\": [");
+	vector_for_each(check, all) {
+		buffer_printf(out, "%s\n{\"name\": \"%s\", \"state\": \"%s\", \"detail\": ",
+			      check == all->items ? "" : ",", check->name, states[check->state].word);
+		json_string(out, buffer_text(&check->detail));
+		if (check->cure.size) {
+			buffer_string(out, ", \"cure\": ");
+			json_string(out, buffer_text(&check->cure));
+		}
+		buffer_char(out, '}');
+	}
+	buffer_string(out, "\n]}\n");
+}
