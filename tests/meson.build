@@ -22,6 +22,7 @@ unit_tests = {
     'dependencies': [dependency('threads'), cmocka],
   },
   'record/record': {},
+  'view/json': {},
 }
 unit_timeouts = {'recordings': 300}
 

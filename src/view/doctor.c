@@ -32,16 +32,15 @@ void doctor_text_append(struct buffer *out, const checks *all, bool colour)
 
 void doctor_json_append(struct buffer *out, const checks *all)
 {
-	buffer_string(out, JSON_DOCUMENT "\"checks\": [");
+	struct json json = json_document(out, "checks");
+
 	vector_for_each(check, all) {
-		buffer_printf(out, "%s\n{\"name\": \"%s\", \"state\": \"%s\", \"detail\": ",
-			      check == all->items ? "" : ",", check->name, states[check->state].word);
-		json_string(out, buffer_text(&check->detail));
-		if (check->cure.size) {
-			buffer_string(out, ", \"cure\": ");
-			json_string(out, buffer_text(&check->cure));
-		}
-		buffer_char(out, '}');
+		json_row(&json);
+		json_text(&json, "name", check->name);
+		json_text(&json, "state", states[check->state].word);
+		json_text(&json, "detail", buffer_text(&check->detail));
+		json_text(&json, "cure", check->cure.size ? buffer_text(&check->cure) : NULL);
+		json_end(&json);
 	}
-	buffer_string(out, "\n]}\n");
+	json_finish(&json);
 }

@@ -6,6 +6,7 @@ tool_sources += files(
   'stat.c',
   'annotate/json.c',
   'annotate/text.c',
+  'diff/json.c',
   'diff/svg.c',
   'diff/text.c',
   'export/export.c',

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "view/jsonl_keys.h"
-
 /* One meaning of a bit or number, as perf's text has it and as JSON does. NULL where one has no word. */
 struct word {
 	const char *text, *json;
@@ -164,56 +162,49 @@ void data_source_text(struct buffer *out, uint64_t bits)
 		buffer_string(out, " N/A");
 }
 
-static void write_array(struct buffer *out, const char *key, unsigned bits, const struct word *words,
+static void write_array(struct json *json, const char *key, unsigned bits, const struct word *words,
 			size_t count)
 {
-	bool any = false;
-
-	jsonl_key(out, key);
-	buffer_char(out, '[');
-	for (size_t i = 0; i < count; i++) {
-		if (bits >> i & 1 && words[i].json) {
-			buffer_string(out, any ? ", " : "");
-			json_string(out, words[i].json);
-			any = true;
-		}
-	}
-	buffer_char(out, ']');
+	json_array(json, key);
+	for (size_t i = 0; i < count; i++)
+		if (bits >> i & 1)
+			json_text(json, NULL, words[i].json);
+	json_end(json);
 }
 
-void data_source_json(struct buffer *out, uint64_t bits)
+void data_source_json(struct json *json, const char *key, uint64_t bits)
 {
 	struct data_source source = take_apart(bits);
 
-	buffer_string(out, "{\"bits\": ");
-	json_hex(out, bits);
-	write_array(out, "op", source.operation, operations, ARRAY_SIZE(operations));
+	json_object(json, key);
+	json_hex(json, "bits", bits);
+	write_array(json, "op", source.operation, operations, ARRAY_SIZE(operations));
 	if (level_numbers[source.level_number].json)
-		write_array(out, "level", 1U << source.level_number, level_numbers,
+		write_array(json, "level", 1U << source.level_number, level_numbers,
 			    ARRAY_SIZE(level_numbers));
 	else
-		write_array(out, "level", source.level_bits, level_bits, ARRAY_SIZE(level_bits));
+		write_array(json, "level", source.level_bits, level_bits, ARRAY_SIZE(level_bits));
 	if (source.level_bits & (HIT | MISS))
-		jsonl_bool(out, "hit", source.level_bits & HIT);
-	jsonl_bool(out, "remote", source.remote || source.level_bits & REMOTE_LEVELS);
-	jsonl_text(out, "distance", distances[source.distance].json);
-	write_array(out, "snoop", source.snoop, snoops, ARRAY_SIZE(snoops));
-	write_array(out, "tlb", source.tlb, tlbs, ARRAY_SIZE(tlbs));
+		json_bool(json, "hit", source.level_bits & HIT);
+	json_bool(json, "remote", source.remote || source.level_bits & REMOTE_LEVELS);
+	json_text(json, "distance", distances[source.distance].json);
+	write_array(json, "snoop", source.snoop, snoops, ARRAY_SIZE(snoops));
+	write_array(json, "tlb", source.tlb, tlbs, ARRAY_SIZE(tlbs));
 	if (source.tlb & (HIT | MISS))
-		jsonl_bool(out, "tlb_hit", source.tlb & HIT);
+		json_bool(json, "tlb_hit", source.tlb & HIT);
 	if (!(source.lock & PERF_MEM_LOCK_NA))
-		jsonl_bool(out, "locked", source.lock & PERF_MEM_LOCK_LOCKED);
-	write_array(out, "blocked", source.block, blocks, ARRAY_SIZE(blocks));
-	buffer_char(out, '}');
+		json_bool(json, "locked", source.lock & PERF_MEM_LOCK_LOCKED);
+	write_array(json, "blocked", source.block, blocks, ARRAY_SIZE(blocks));
+	json_end(json);
 }
 
-void transaction_json(struct buffer *out, uint64_t transaction)
+void transaction_json(struct json *json, const char *key, uint64_t transaction)
 {
-	buffer_string(out, "{\"bits\": ");
-	json_hex(out, transaction);
-	write_array(out, "flags", (uint32_t)transaction, transaction_flags, ARRAY_SIZE(transaction_flags));
-	jsonl_unsigned(out, "abort_code", transaction >> PERF_TXN_ABORT_SHIFT);
-	buffer_char(out, '}');
+	json_object(json, key);
+	json_hex(json, "bits", transaction);
+	write_array(json, "flags", (uint32_t)transaction, transaction_flags, ARRAY_SIZE(transaction_flags));
+	json_unsigned(json, "abort_code", transaction >> PERF_TXN_ABORT_SHIFT);
+	json_end(json);
 }
 
 const char *branch_type_name(const struct sample_branch *branch)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "base/buffer.h"
 #include "format/sample.h"
+#include "view/json.h"
 
 /* As perf writes it: "|OP LOAD|LVL L1 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A". */
 void data_source_text(struct buffer *out, uint64_t source);
@@ -18,8 +18,8 @@ enum data_source_part {
 void data_source_part(struct buffer *out, uint64_t source, enum data_source_part part);
 
 /* Each writes one JSON object. */
-void data_source_json(struct buffer *out, uint64_t source);
-void transaction_json(struct buffer *out, uint64_t transaction);
+void data_source_json(struct json *json, const char *key, uint64_t source);
+void transaction_json(struct json *json, const char *key, uint64_t transaction);
 
 /* perf's name, such as "COND", or NULL if the processor did not say. */
 const char *branch_type_name(const struct sample_branch *branch);

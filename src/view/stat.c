@@ -156,90 +156,84 @@ static void print_separated_row(struct buffer *out, const struct stat_view *view
 	buffer_printf(out, "%s%s\n", separator, cells.metric.unit ? cells.metric.unit : "");
 }
 
-/* `colon` is as perf or as sonde spaces it. */
-static void print_member(struct buffer *out, const char *key, const char *colon, const char *text)
-{
-	buffer_printf(out, "\"%s\"%s", key, colon);
-	json_string(out, text);
-	buffer_string(out, ", ");
-}
-
 static void print_json_row(struct buffer *out, const struct stat_view *view, const struct counts *counts,
 			   const struct count *count)
 {
 	struct cells cells = cells_of(counts, count, 6);
+	struct json json = { out, JSON_PERF };
 
-	buffer_char(out, '{');
-	if (view->has_intervals) {
-		buffer_string(out, "\"interval\" : ");
-		print_time(out, counts->time, 0);
-		buffer_string(out, ", ");
-	}
-	if (cells.place[0])
-		print_member(out, count->cpu >= 0 ? "cpu" : "thread", " : ",
-			     cells.place + (count->cpu >= 0 ? strlen("CPU") : 0));
-	print_member(out, "counter-value", " : ", cells.value);
-	print_member(out, "unit", " : ", count->unit);
-	print_member(out, "event", " : ", count->name);
-	if (count->cgroup)
-		print_member(out, "cgroup", " : ", cells.cgroup);
+	json_object(&json, NULL);
+	if (view->has_intervals)
+		print_time(json_value(&json, "interval"), counts->time, 0);
+	if (count->cpu >= 0)
+		json_text(&json, "cpu", cells.place + strlen("CPU"));
+	else if (count->tid >= 0)
+		json_text(&json, "thread", cells.place);
+	json_text(&json, "counter-value", cells.value);
+	json_text(&json, "unit", count->unit);
+	json_text(&json, "event", count->name);
+	json_text(&json, "cgroup", count->cgroup ? cells.cgroup : NULL);
 	if (view->has_repeats)
-		buffer_printf(out, "\"variance\" : %.2f, ", cells.error_percent);
-	buffer_printf(out,
-		      "\"event-runtime\" : %" PRIu64
-		      ", \"pcnt-running\" : %.2f, \"metric-value\" : %f, \"metric-unit\" : \"%s\"}\n",
-		      cells.running, cells.running_percent, cells.metric.value,
-		      cells.metric.unit ? cells.metric.unit : "");
+		json_real(&json, "variance", cells.error_percent, 2);
+	json_unsigned(&json, "event-runtime", cells.running);
+	json_real(&json, "pcnt-running", cells.running_percent, 2);
+	json_real(&json, "metric-value", cells.metric.value, 6);
+	json_text(&json, "metric-unit", cells.metric.unit ? cells.metric.unit : "");
+	json_finish(&json);
 }
 
-static void print_json_event(struct buffer *out, const struct counts *counts, const struct count *count)
+static void print_json_event(struct json *json, const struct counts *counts, const struct count *count)
 {
-	struct cells cells = cells_of(counts, count, decimals_of(count) || count->runs > 1 ? 6 : 0);
+	struct cells cells = cells_of(counts, count, 0);
 
-	buffer_char(out, '{');
-	print_member(out, "name", ": ", count->name);
+	json_object(json, NULL);
+	json_text(json, "name", count->name);
 	if (count->cpu >= 0)
-		buffer_printf(out, "\"cpu\": %d, ", count->cpu);
+		json_signed(json, "cpu", count->cpu);
 	if (count->tid >= 0) {
-		buffer_printf(out, "\"tid\": %d, ", count->tid);
-		print_member(out, "comm", ": ", count->thread.text);
+		json_signed(json, "tid", count->tid);
+		json_text(json, "comm", count->thread.text);
 	}
-	if (count->cgroup)
-		print_member(out, "cgroup", ": ", cells.cgroup);
-	if (count->unit[0])
-		print_member(out, "unit", ": ", count->unit);
-	if (count->runs)
-		buffer_printf(out, "\"value\": %s, \"raw\": %" PRIu64 ", ", cells.value,
-			      count->raw / counts->runs);
+	json_text(json, "cgroup", count->cgroup ? cells.cgroup : NULL);
+	json_text(json, "unit", count->unit[0] ? count->unit : NULL);
+	if (count->runs) {
+		json_real(json, "value", count->value.mean, decimals_of(count) || count->runs > 1 ? 6 : 0);
+		json_unsigned(json, "raw", count->raw / counts->runs);
+	}
 	if (count->runs > 1)
-		buffer_printf(out, "\"standard_error\": %f, ", spread_error(count->value, count->runs));
-	if (cells.metric.unit)
-		buffer_printf(out, "\"metric\": {\"value\": %f, \"unit\": \"%s\"}, ", cells.metric.value,
-			      cells.metric.unit);
-	if (count->is_supported)
-		buffer_printf(out, "\"enabled\": %" PRIu64 ", \"running\": %" PRIu64 ", ",
-			      count->enabled / counts->runs, cells.running);
-	buffer_printf(out, "\"supported\": %s}", count->is_supported ? "true" : "false");
+		json_real(json, "standard_error", spread_error(count->value, count->runs), 6);
+	if (cells.metric.unit) {
+		json_object(json, "metric");
+		json_real(json, "value", cells.metric.value, 6);
+		json_text(json, "unit", cells.metric.unit);
+		json_end(json);
+	}
+	if (count->is_supported) {
+		json_unsigned(json, "enabled", count->enabled / counts->runs);
+		json_unsigned(json, "running", cells.running);
+	}
+	json_bool(json, "supported", count->is_supported);
+	json_end(json);
 }
 
 static void print_json(struct buffer *out, const struct stat_view *view, const struct counts *counts)
 {
-	buffer_string(out, JSON_DOCUMENT);
+	struct json json = json_document(out, NULL);
+
 	if (view->has_intervals)
-		buffer_printf(out, "\"time\": %" PRIu64 ", ", counts->time);
-	buffer_printf(out, "\"runs\": %" PRIu64 ", \"elapsed\": %.0f, ", counts->runs, counts->elapsed.mean);
+		json_unsigned(&json, "time", counts->time);
+	json_unsigned(&json, "runs", counts->runs);
+	json_real(&json, "elapsed", counts->elapsed.mean, 0);
 	if (counts->runs > 1)
-		buffer_printf(out, "\"elapsed_standard_error\": %.0f, ",
-			      spread_error(counts->elapsed, counts->runs));
-	if (counts->has_usage && !view->has_intervals)
-		buffer_printf(out, "\"user_time\": %.0f, \"system_time\": %.0f, ", counts->user_time.mean,
-			      counts->system_time.mean);
-	buffer_string(out, "\"events\": [");
-	vector_for_each(count, &counts->rows) {
-		buffer_string(out, count > counts->rows.items ? ", " : "");
-		print_json_event(out, counts, count);
+		json_real(&json, "elapsed_standard_error", spread_error(counts->elapsed, counts->runs), 0);
+	if (counts->has_usage && !view->has_intervals) {
+		json_real(&json, "user_time", counts->user_time.mean, 0);
+		json_real(&json, "system_time", counts->system_time.mean, 0);
 	}
-	buffer_string(out, "]}\n");
+	json_array(&json, "events");
+	vector_for_each(count, &counts->rows)
+		print_json_event(&json, counts, count);
+	json_finish(&json);
 }
 
 void stat_print(struct buffer *out, const struct stat_view *view, const struct counts *counts, bool is_first)

@@ -11,7 +11,6 @@
 #include "engine/cures.h"
 #include "view/annotate/json.h"
 #include "view/annotate/text.h"
-#include "view/json.h"
 
 enum {
 	HOTTEST_FUNCTIONS = 10,
@@ -78,6 +77,7 @@ struct job {
 	struct engine *engine;
 	struct pager pager; /* started with the first listing */
 	struct buffer out;
+	struct json json; /* which writes to `out` */
 	size_t listings;
 	struct error *refusal; /* why the first function that could not be annotated was not */
 };
@@ -165,8 +165,7 @@ static struct error *write_listing(struct job *job, const struct annotation *ann
 	bool first = !job->listings++;
 
 	if (job->format == FORMAT_JSON) {
-		buffer_string(&job->out, first ? JSON_DOCUMENT "\"functions\": [\n" : ",\n");
-		annotate_json_append(&job->out, annotation);
+		annotate_json_append(&job->json, annotation);
 	} else {
 		if (first)
 			job->pager = pager_start();
@@ -229,7 +228,7 @@ static struct error *finish(struct job *job)
 			  job->percent_limit ? "that share of the samples" : "samples",
 			  job->engine->metadata->path);
 	if (job->format == FORMAT_JSON)
-		buffer_string(&job->out, job->listings ? "\n]}\n" : JSON_DOCUMENT "\"functions\": []}\n");
+		json_finish(&job->json);
 	return buffer_flush(&job->out, job->pager.fd);
 }
 
@@ -242,6 +241,8 @@ static struct error *annotate(struct job *job)
 	TRY(profile_collect(job->engine, &(struct profile_options){ .threads = true }, &profile));
 	TRY(sampled_functions_collect(job->engine, &profile, &functions));
 	TRY(choose(job, &functions, &choice));
+	if (job->format == FORMAT_JSON)
+		job->json = json_document(&job->out, "functions");
 	vector_for_each(function, &choice.functions)
 		if ((*function)->share >= job->percent_limit)
 			TRY(annotate_function(job, *function));

@@ -76,21 +76,21 @@ static void show_line(struct buffer *out, const struct inventory_entry *entry)
 	buffer_char(out, '\n');
 }
 
-static void show_object(struct buffer *out, const struct inventory_entry *entry)
+static void show_object(struct json *json, const struct inventory_entry *entry)
 {
 	static const char *const kinds[] = { [IMAGE_FILE] = "file",
 					     [IMAGE_VDSO] = "vdso",
 					     [IMAGE_KERNEL] = "kernel",
 					     [IMAGE_MODULE] = "module" };
-	char id[BUILD_ID_TEXT_SIZE];
 
-	buffer_string(out, "\n  {\"path\": ");
-	json_string(out, entry->path);
-	buffer_printf(out, ", \"kind\": \"%s\"", kinds[entry->kind]);
+	json_row(json);
+	json_text(json, "path", entry->path);
+	json_text(json, "kind", kinds[entry->kind]);
 	if (entry->id.size)
-		buffer_printf(out, ", \"build_id\": \"%s\"", build_id_format(&entry->id, id));
-	buffer_printf(out, ", \"hit\": %s, \"samples\": %" PRIu64 "}", entry->is_hit ? "true" : "false",
-		      entry->samples);
+		json_bytes(json, "build_id", entry->id.bytes, entry->id.size);
+	json_bool(json, "hit", entry->is_hit);
+	json_unsigned(json, "samples", entry->samples);
+	json_end(json);
 }
 
 static struct error *show_recording(struct buffer *out, const struct list_settings *settings)
@@ -98,21 +98,25 @@ static struct error *show_recording(struct buffer *out, const struct list_settin
 	CLEANUP(session_free) struct session session = { 0 };
 	CLEANUP(vector_cleanup) inventory entries = { 0 };
 	enum output_format format;
-	size_t shown = 0;
+	struct json json = { 0 };
 
 	TRY(input_parse_format(settings->format, "json", &format));
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, format, &session));
 	TRY(input_open(&settings->input, &session));
 	session.engine->symbolise.detail = DETAIL_NONE;
 	TRY(inventory_take(session.engine, settings->with_hits || format == FORMAT_JSON, &entries));
-	buffer_string(out, format == FORMAT_JSON ? JSON_DOCUMENT "\"binaries\": [" : "");
+	if (format == FORMAT_JSON)
+		json = json_document(out, "binaries");
 	vector_for_each(entry, &entries) {
 		if (!entry->is_hit && (settings->with_hits || !entry->id.size))
 			continue;
-		buffer_string(out, shown++ && format == FORMAT_JSON ? "," : "");
-		(format == FORMAT_JSON ? show_object : show_line)(out, entry);
+		if (format == FORMAT_JSON)
+			show_object(&json, entry);
+		else
+			show_line(out, entry);
 	}
-	buffer_string(out, format == FORMAT_JSON ? "]}\n" : "");
+	if (format == FORMAT_JSON)
+		json_finish(&json);
 	console_warn(&session.engine->notes);
 	return NULL;
 }

@@ -80,35 +80,29 @@ static void print_text(struct buffer *out, const struct listed_event *event, con
 	buffer_char(out, '\n');
 }
 
-static void print_json(struct buffer *out, const struct listed_event *event, const char *details)
+static void print_json(struct json *json, const struct listed_event *event, const char *details)
 {
-	const char *const members[][2] = { { "name", event->name },
-					   { "alias", event->alias },
-					   { "unit", event->unit },
-					   { "details", *details ? details : NULL } };
-
-	buffer_printf(out, "\n {\"kind\": \"%s\"", kinds[event->kind].word);
-	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-		if (members[i][1]) {
-			buffer_printf(out, ", \"%s\": ", members[i][0]);
-			json_string(out, members[i][1]);
-		}
-	}
-	buffer_char(out, '}');
+	json_row(json);
+	json_text(json, "kind", kinds[event->kind].word);
+	json_text(json, "name", event->name);
+	json_text(json, "alias", event->alias);
+	json_text(json, "unit", event->unit);
+	json_text(json, "details", *details ? details : NULL);
+	json_end(json);
 }
 
 static struct error *print(struct buffer *out, const struct list_settings *settings, bool is_json,
 			   const struct catalogue *catalogue)
 {
-	buffer_string(out, is_json ? JSON_DOCUMENT "\"events\": [" : "");
+	struct json json = is_json ? json_document(out, "events") : (struct json){ 0 };
+
 	vector_for_each(event, &catalogue->events) {
 		CLEANUP(buffer_free) struct buffer details = { 0 };
 
 		if (settings->details)
 			TRY(read_details(event, &details));
 		if (is_json) {
-			buffer_string(out, event > catalogue->events.items ? "," : "");
-			print_json(out, event, buffer_text(&details));
+			print_json(&json, event, buffer_text(&details));
 		} else if (!settings->only_names) {
 			print_text(out, event, buffer_text(&details));
 		} else if (event->kind != KIND_FORM) {
@@ -116,7 +110,8 @@ static struct error *print(struct buffer *out, const struct list_settings *setti
 			buffer_char(out, '\n');
 		}
 	}
-	buffer_string(out, is_json ? "]}\n" : "");
+	if (is_json)
+		json_finish(&json);
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
 #include "cli/options/help.h"
-#include "view/jsonl_keys.h"
+#include "view/json.h"
 
 static const char *value_form(const struct option_spec *spec)
 {
@@ -10,72 +10,71 @@ static const char *value_form(const struct option_spec *spec)
 	return spec->type == OPTION_OPTIONAL_TEXT ? "optional" : "required";
 }
 
-static void write_option(struct buffer *out, const struct option_spec *spec, char letter, const char *group)
+static void write_option(struct json *json, const struct option_spec *spec, char letter, const char *group)
 {
-	buffer_printf(out, "{\"value\": \"%s\", \"negatable\": %s", value_form(spec),
-		      spec->type == OPTION_CHOICE ? "true" : "false");
-	jsonl_text(out, "letter", letter ? (const char[]){ letter, 0 } : NULL);
-	jsonl_text(out, "name", spec->name);
-	jsonl_text(out, "value_name", spec->value_name);
-	jsonl_text(out, "group", group);
-	jsonl_text(out, "help", spec->help);
-	buffer_char(out, '}');
+	json_row(json);
+	json_text(json, "value", value_form(spec));
+	json_bool(json, "negatable", spec->type == OPTION_CHOICE);
+	json_text(json, "letter", letter ? (const char[]){ letter, 0 } : NULL);
+	json_text(json, "name", spec->name);
+	json_text(json, "value_name", spec->value_name);
+	json_text(json, "group", group);
+	json_text(json, "help", spec->help);
+	json_end(json);
 }
 
-static void write_examples(struct buffer *out, const char *examples)
+static void write_examples(struct json *json, const char *examples)
 {
 	struct example example;
 
-	for (const char *separator = ""; help_next_example(&examples, &example); separator = ", ") {
-		buffer_printf(out, "%s{\"command\": ", separator);
-		json_string_sized(out, example.command, example.command_size);
-		buffer_string(out, ", \"note\": ");
-		json_string_sized(out, example.note, example.note_size);
-		buffer_char(out, '}');
+	json_array(json, "examples");
+	while (help_next_example(&examples, &example)) {
+		json_object(json, NULL);
+		json_text_sized(json, "command", example.command, example.command_size);
+		json_text_sized(json, "note", example.note, example.note_size);
+		json_end(json);
 	}
+	json_end(json);
 }
 
-static void write_words(struct buffer *out, const char *words)
+static void write_words(struct json *json, const char *key, const char *words)
 {
-	for (const char *separator = ""; words && *words; words += strspn(words, " "), separator = ", ") {
+	json_array(json, key);
+	for (; words && *words; words += strspn(words, " ")) {
 		size_t size = strcspn(words, " ");
 
-		buffer_string(out, separator);
-		json_string_sized(out, words, size);
+		json_text_sized(json, NULL, words, size);
 		words += size;
 	}
+	json_end(json);
 }
 
-static void write_command(struct buffer *out, const struct command *command)
+static void write_command(struct json *json, const struct command *command)
 {
-	const char *separator = "\n  ";
-
-	buffer_printf(out, "{\"name\": \"%s\"", command->name);
-	jsonl_text(out, "summary", command->summary);
-	jsonl_text(out, "about", command->about);
-	jsonl_text(out, "manual", command->manual);
-	jsonl_text(out, "usage", command->usage);
-	buffer_printf(out, ", \"words_start_command\": %s, \"options\": [",
-		      command->words_start_command ? "true" : "false");
-	for (const struct option_group *group = command->groups; group->options; group++) {
-		for (const struct option_spec *spec = group->options; spec->help; spec++) {
-			buffer_string(out, separator);
-			write_option(out, spec, option_letter(command, spec), group->title);
-			separator = ",\n  ";
-		}
-	}
-	buffer_string(out, "],\n \"examples\": [");
-	write_examples(out, command->examples);
-	buffer_string(out, "],\n \"perf_only\": [");
-	write_words(out, command->perf_only);
-	buffer_string(out, "]}");
+	json_row(json);
+	json_text(json, "name", command->name);
+	json_text(json, "summary", command->summary);
+	json_text(json, "about", command->about);
+	json_text(json, "manual", command->manual);
+	json_text(json, "usage", command->usage);
+	json_bool(json, "words_start_command", command->words_start_command);
+	json_array(json, "options");
+	for (const struct option_group *group = command->groups; group->options; group++)
+		for (const struct option_spec *spec = group->options; spec->help; spec++)
+			write_option(json, spec, option_letter(command, spec), group->title);
+	json_end(json);
+	write_examples(json, command->examples);
+	write_words(json, "perf_only", command->perf_only);
+	json_end(json);
 }
 
 void help_json(struct buffer *out, const struct command *const *commands)
 {
-	buffer_string(out, JSON_DOCUMENT "\"version\": \"" SONDE_VERSION "\", \"commands\": [\n");
-	for (; *commands; commands++) {
-		write_command(out, *commands);
-		buffer_string(out, commands[1] ? ",\n" : "]}\n");
-	}
+	struct json json = json_document(out, NULL);
+
+	json_text(&json, "version", SONDE_VERSION);
+	json_array(&json, "commands");
+	for (; *commands; commands++)
+		write_command(&json, *commands);
+	json_finish(&json);
 }

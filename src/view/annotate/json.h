@@ -2,5 +2,6 @@
 #pragma once
 
 #include "analysis/annotation/annotation.h"
+#include "view/json.h"
 
-void annotate_json_append(struct buffer *out, const struct annotation *annotation);
+void annotate_json_append(struct json *json, const struct annotation *annotation);

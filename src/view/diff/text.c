@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "view/diff/diff.h"
 #include "view/export/export.h"
-#include "view/jsonl_keys.h"
 
 enum {
 	AMOUNT_WIDTH = 10,
@@ -120,50 +119,5 @@ struct error *diff_text_write(const struct diff_view *view, struct buffer *out)
 	if (plain > MOST_PLAIN_ROWS)
 		buffer_printf(out, "# %zu more are not flagged; --format json lists them all\n",
 			      plain - MOST_PLAIN_ROWS);
-	return NULL;
-}
-
-static void put_change(struct buffer *out, const struct compared *function, bool total)
-{
-	const struct weight *weights = total ? function->total : function->self;
-
-	buffer_printf(out,
-		      "\"before_samples\": %" PRIu64 ", \"after_samples\": %" PRIu64
-		      ", \"before\": %.0f, \"after\": %.0f, \"change\": %.0f",
-		      weights[0].samples, weights[1].samples, function->before, function->after,
-		      function->change);
-	if (function->before > 0)
-		buffer_printf(out, ", \"percent\": %.2f", 100 * function->change / function->before);
-	if (function->verdict != VERDICT_UNKNOWN)
-		buffer_printf(out, ", \"noise\": %.0f", fmin(function->noise, 1e30));
-	buffer_printf(out, ", \"verdict\": \"%s\"}", verdict_name(function->verdict));
-}
-
-struct error *diff_json_write(const struct diff_view *view, struct buffer *out)
-{
-	const struct comparison *comparison = view->comparison;
-	const uint32_t *runs = comparison->options.runs;
-
-	buffer_string(out, JSON_DOCUMENT "\"event\": ");
-	json_string(out, diff_event(view, 1)->name);
-	for (uint32_t run = 0; run < runs[0] + runs[1]; run++) {
-		buffer_string(out, !run ? ", \"before\": [" : run == runs[0] ? "], \"after\": [" : ", ");
-		json_string(out, view->paths[run]);
-	}
-	buffer_printf(out, "], \"drift\": %.5g,\n \"total\": {", comparison->drift);
-	put_change(out, &comparison->all, false);
-	buffer_string(out, ",\n \"functions\": [");
-	vector_for_each(function, &comparison->functions) {
-		buffer_string(out, function == comparison->functions.items ? "\n  {\"symbol\": "
-									   : ",\n  {\"symbol\": ");
-		json_string(out, function->nameless ? UNKNOWN_NAME : function->name);
-		if (function->nameless)
-			jsonl_hex(out, "function_start", function->nameless->symbol_start);
-		buffer_string(out, ", \"dso\": ");
-		json_string(out, function->object);
-		buffer_string(out, ", ");
-		put_change(out, function, comparison->options.children);
-	}
-	buffer_string(out, "]}\n");
 	return NULL;
 }

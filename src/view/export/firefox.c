@@ -1,11 +1,8 @@
 #include "view/export/firefox.h"
 
-#include <inttypes.h>
-
 #include "analysis/hotspots/task_names.h"
 #include "analysis/stacks/stack_list.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "engine/combined.h"
 #include "view/json.h"
 
@@ -60,7 +57,7 @@ struct row {
 
 struct writer {
 	const struct export_input *input;
-	struct buffer *out;
+	struct json json;
 	struct stack_list list;
 	struct task_names names;
 	struct span time;
@@ -68,7 +65,7 @@ struct writer {
 	u32_vector frame_libs; /* by listed frame; NO_ID for code that is in no binary */
 	u32_vector stack_rows; /* by listed stack, in its track's table */
 	VECTOR(struct row) rows; /* by track and time */
-	struct buffer text, room;
+	struct buffer room;
 };
 
 static void track_free(struct track *track)
@@ -91,7 +88,6 @@ static void writer_free(struct writer *writer)
 	vector_free(&writer->frame_libs);
 	vector_free(&writer->stack_rows);
 	vector_free(&writer->rows);
-	buffer_free(&writer->text);
 	buffer_free(&writer->room);
 }
 
@@ -99,7 +95,7 @@ static uint32_t add_row(struct writer *writer, struct interner *table, const voi
 {
 	uint32_t id = interner_add(table, row, size);
 
-	writer->out->failed |= id == NO_ID;
+	writer->json.out->failed |= id == NO_ID;
 	return id;
 }
 
@@ -179,105 +175,68 @@ static struct error *add_stack(struct writer *writer, struct track *track, uint3
 	return NULL;
 }
 
-/* As the terminal shows it, with \xNN for what is not harmless, so that different names stay different. */
-static void put_text(struct writer *writer, const char *before, const char *text)
-{
-	writer->text.size = 0;
-	text_append(&writer->text, text);
-	buffer_string(writer->out, before);
-	json_string(writer->out, buffer_text(&writer->text));
-	writer->out->failed |= writer->text.failed || writer->room.failed;
-}
+/* A column of the format. `literal` stands for NO_ID; with NULL for that, the cells are booleans. */
+struct column {
+	const char *name;
+	int cell; /* or CONSTANT, for `literal` in every row */
+	const char *literal;
+};
 
-static void open_table(struct buffer *out, const char *name, size_t length)
-{
-	buffer_printf(out, ",\n\"%s\":{\"length\":%zu", name, length);
-}
+/* clang-format off */
+#define CONSTANT (-1)
 
-/* `missing` stands for NO_ID. With NULL for that, the cells are booleans. */
-static void put_column(struct buffer *out, const char *name, const struct interner *table, int column,
-		       const char *missing)
-{
-	buffer_printf(out, ",\"%s\":[", name);
-	for (uint32_t id = 0; id < interner_count(table); id++) {
-		uint32_t cell = ((const uint32_t *)interner_get(table, id).bytes)[column];
+static const struct column stack_columns[] = {
+	{ "frame", STACK_FRAME, "null" }, { "prefix", STACK_PREFIX, "null" },
+	{ "category", STACK_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" }, { 0 } };
+static const struct column frame_columns[] = {
+	{ "address", FRAME_ADDRESS, "-1" }, { "inlineDepth", FRAME_DEPTH, "null" },
+	{ "category", FRAME_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" },
+	{ "func", FRAME_FUNCTION, "null" }, { "nativeSymbol", FRAME_SYMBOL, "null" },
+	{ "innerWindowID", CONSTANT, "0" }, { "implementation", CONSTANT, "null" },
+	{ "line", FRAME_LINE, "null" }, { "column", CONSTANT, "null" }, { 0 } };
+static const struct column function_columns[] = {
+	{ "name", FUNCTION_NAME, "null" }, { "isJS", FUNCTION_IS_JIT }, { "relevantForJS", CONSTANT, "false" },
+	{ "resource", FUNCTION_RESOURCE, "-1" }, { "fileName", FUNCTION_FILE, "null" },
+	{ "lineNumber", CONSTANT, "null" }, { "columnNumber", CONSTANT, "null" }, { 0 } };
+static const struct column resource_columns[] = {
+	{ "lib", RESOURCE_LIB, "null" }, { "name", RESOURCE_NAME, "null" }, { "host", CONSTANT, "null" },
+	{ "type", CONSTANT, "1" /* a library */ }, { 0 } };
+static const struct column symbol_columns[] = {
+	{ "libIndex", SYMBOL_LIB, "null" }, { "address", SYMBOL_ADDRESS, "null" }, { "name", SYMBOL_NAME, "null" },
+	{ "functionSize", CONSTANT, "null" }, { 0 } };
+static const struct column marker_columns[] = {
+	{ "data" }, { "name" }, { "startTime" }, { "endTime" }, { "phase" }, { "category" }, { 0 } };
+/* clang-format on */
 
-		buffer_string(out, id ? "," : "");
-		if (!missing)
-			buffer_string(out, cell ? "true" : "false");
-		else if (cell == NO_ID)
-			buffer_string(out, missing);
-		else
-			buffer_unsigned(out, cell);
+static void put_table(struct json *json, const char *name, const struct interner *table,
+		      const struct column *column)
+{
+	json_object(json, name);
+	json_unsigned(json, "length", interner_count(table));
+	for (; column->name; column++) {
+		json_array(json, column->name);
+		for (uint32_t id = 0; id < interner_count(table); id++) {
+			uint32_t cell =
+				column->cell == CONSTANT
+					? NO_ID
+					: ((const uint32_t *)interner_get(table, id).bytes)[column->cell];
+
+			if (!column->literal)
+				json_bool(json, NULL, cell);
+			else if (cell == NO_ID)
+				buffer_string(json_value(json, NULL), column->literal);
+			else
+				json_unsigned(json, NULL, cell);
+		}
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 }
 
-static void put_constant(struct buffer *out, const char *name, const struct interner *table,
-			 const char *value)
+static void put_millionths(struct json *json, const char *key, uint64_t value)
 {
-	buffer_printf(out, ",\"%s\":[", name);
-	for (uint32_t id = 0; id < interner_count(table); id++) {
-		buffer_string(out, id ? "," : "");
-		buffer_string(out, value);
-	}
-	buffer_char(out, ']');
-}
+	struct buffer *out = json_value(json, key);
 
-static void put_tables(struct buffer *out, const struct track *track)
-{
-	open_table(out, "stackTable", interner_count(&track->stacks));
-	put_column(out, "frame", &track->stacks, STACK_FRAME, "null");
-	put_column(out, "prefix", &track->stacks, STACK_PREFIX, "null");
-	put_column(out, "category", &track->stacks, STACK_CATEGORY, "null");
-	put_constant(out, "subcategory", &track->stacks, "0");
-	buffer_char(out, '}');
-
-	open_table(out, "frameTable", interner_count(&track->frames));
-	put_column(out, "address", &track->frames, FRAME_ADDRESS, "-1");
-	put_column(out, "inlineDepth", &track->frames, FRAME_DEPTH, "null");
-	put_column(out, "category", &track->frames, FRAME_CATEGORY, "null");
-	put_constant(out, "subcategory", &track->frames, "0");
-	put_column(out, "func", &track->frames, FRAME_FUNCTION, "null");
-	put_column(out, "nativeSymbol", &track->frames, FRAME_SYMBOL, "null");
-	put_constant(out, "innerWindowID", &track->frames, "0");
-	put_constant(out, "implementation", &track->frames, "null");
-	put_column(out, "line", &track->frames, FRAME_LINE, "null");
-	put_constant(out, "column", &track->frames, "null");
-	buffer_char(out, '}');
-
-	open_table(out, "funcTable", interner_count(&track->functions));
-	put_column(out, "name", &track->functions, FUNCTION_NAME, "null");
-	put_column(out, "isJS", &track->functions, FUNCTION_IS_JIT, NULL);
-	put_constant(out, "relevantForJS", &track->functions, "false");
-	put_column(out, "resource", &track->functions, FUNCTION_RESOURCE, "-1");
-	put_column(out, "fileName", &track->functions, FUNCTION_FILE, "null");
-	put_constant(out, "lineNumber", &track->functions, "null");
-	put_constant(out, "columnNumber", &track->functions, "null");
-	buffer_char(out, '}');
-
-	open_table(out, "resourceTable", interner_count(&track->resources));
-	put_column(out, "lib", &track->resources, RESOURCE_LIB, "null");
-	put_column(out, "name", &track->resources, RESOURCE_NAME, "null");
-	put_constant(out, "host", &track->resources, "null");
-	put_constant(out, "type", &track->resources, "1"); /* a library */
-	buffer_char(out, '}');
-
-	open_table(out, "nativeSymbols", interner_count(&track->symbols));
-	put_column(out, "libIndex", &track->symbols, SYMBOL_LIB, "null");
-	put_column(out, "address", &track->symbols, SYMBOL_ADDRESS, "null");
-	put_column(out, "name", &track->symbols, SYMBOL_NAME, "null");
-	put_constant(out, "functionSize", &track->symbols, "null");
-	buffer_char(out, '}');
-
-	open_table(out, "markers", 0);
-	buffer_string(
-		out,
-		",\"data\":[],\"name\":[],\"startTime\":[],\"endTime\":[],\"phase\":[],\"category\":[]}");
-}
-
-static void put_millionths(struct buffer *out, uint64_t value)
-{
 	buffer_unsigned(out, value / MILLISECOND);
 	buffer_char(out, '.');
 	buffer_unsigned_padded(out, value % MILLISECOND, 6, '0');
@@ -298,42 +257,41 @@ static void put_weights(struct writer *writer, const struct event *event, const 
 	struct weight total = writer->list.totals.items[event->index];
 	double mean = (double)total.period / (double)total.samples;
 	bool is_time = event_counts_time(event), even = true;
-	struct buffer *out = writer->out;
+	struct json *json = &writer->json;
 
 	for (const struct row *row = first; row < end; row++)
 		even &= (double)row->period == mean;
 	if (writer->input->weight == WEIGH_SAMPLES || (even && (event_counts_cpu_time(event) || !is_time))) {
-		buffer_string(out, ",\"weightType\":\"samples\",\"weight\":null");
+		json_text(json, "weightType", "samples");
+		json_null(json, "weight");
 		return;
 	}
-	buffer_printf(out, ",\"weightType\":\"%s\",\"weight\":[", is_time ? "tracing-ms" : "samples");
-	for (const struct row *row = first; row < end; row++) {
-		buffer_string(out, row > first ? "," : "");
-		put_millionths(out, is_time ? row->period
-					    : (uint64_t)((double)row->period / mean * MILLISECOND + 0.5));
-	}
-	buffer_char(out, ']');
+	json_text(json, "weightType", is_time ? "tracing-ms" : "samples");
+	json_array(json, "weight");
+	for (const struct row *row = first; row < end; row++)
+		put_millionths(json, NULL,
+			       is_time ? row->period
+				       : (uint64_t)((double)row->period / mean * MILLISECOND + 0.5));
+	json_end(json);
 }
 
 static void put_samples(struct writer *writer, const struct event *event, const struct row *first,
 			const struct row *end)
 {
-	struct buffer *out = writer->out;
+	struct json *json = &writer->json;
 
-	open_table(out, "samples", end - first);
-	buffer_string(out, ",\"stack\":[");
-	for (const struct row *row = first; row < end; row++) {
-		buffer_string(out, row > first ? "," : "");
-		buffer_unsigned(out, writer->stack_rows.items[row->stack]);
-	}
-	buffer_string(out, "],\"time\":[");
-	for (const struct row *row = first; row < end; row++) {
-		buffer_string(out, row > first ? "," : "");
-		put_millionths(out, time_of(writer, row, first));
-	}
-	buffer_char(out, ']');
+	json_object(json, "samples");
+	json_unsigned(json, "length", end - first);
+	json_array(json, "stack");
+	for (const struct row *row = first; row < end; row++)
+		json_unsigned(json, NULL, writer->stack_rows.items[row->stack]);
+	json_end(json);
+	json_array(json, "time");
+	for (const struct row *row = first; row < end; row++)
+		put_millionths(json, NULL, time_of(writer, row, first));
+	json_end(json);
 	put_weights(writer, event, first, end);
-	buffer_char(out, '}');
+	json_end(json);
 }
 
 /* Where a tid alone would not be unique, it is a text with the host or the event. */
@@ -344,6 +302,7 @@ static void put_identity(struct writer *writer, const struct profile_context *co
 	const char *host = engine_host_count(engine) > 1 ? engine_host(engine, context->host) : NULL;
 	bool names_event = writer->list.sampled_events > 1;
 	struct buffer *room = &writer->room;
+	struct json *json = &writer->json;
 	char task[TASK_NAME_SIZE];
 
 	room->size = 0;
@@ -351,29 +310,27 @@ static void put_identity(struct writer *writer, const struct profile_context *co
 				      context->tid, task));
 	if (names_event)
 		buffer_printf(room, " (%s)", event->name);
-	put_text(writer, "{\"name\":", buffer_text(room));
+	json_display_text(json, "name", buffer_text(room));
 	room->size = 0;
 	buffer_printf(room, "%s%s%s",
 		      task_name(task_names_process(&writer->names, context->host, context->pid), context->pid,
 				task),
 		      host ? " on " : "", host ? host : "");
-	put_text(writer, ",\"processName\":", buffer_text(room));
+	json_display_text(json, "processName", buffer_text(room));
 	room->size = 0;
 	buffer_printf(room, "%d%s%s", context->pid, host ? "@" : "", host ? host : "");
-	put_text(writer, ",\"pid\":", buffer_text(room));
+	json_display_text(json, "pid", buffer_text(room));
 	room->size = 0;
 	buffer_printf(room, "%d%s%s", context->tid, host ? "@" : "", host ? host : "");
 	if (names_event)
 		buffer_printf(room, ".%u", event->index);
 	if (host || names_event)
-		put_text(writer, ",\"tid\":", buffer_text(room));
+		json_display_text(json, "tid", buffer_text(room));
 	else
-		buffer_printf(writer->out, ",\"tid\":%d", context->tid);
-	buffer_printf(writer->out, ",\"isMainThread\":%s",
-		      context->pid == context->tid &&
-				      event->index == writer->list.stacks.items->entry->context->event
-			      ? "true"
-			      : "false");
+		json_signed(json, "tid", context->tid);
+	json_bool(json, "isMainThread",
+		  context->pid == context->tid &&
+			  event->index == writer->list.stacks.items->entry->context->event);
 }
 
 static bool same_track(const struct listed_stack *first, const struct listed_stack *second)
@@ -389,22 +346,33 @@ static struct error *put_track(struct writer *writer, const struct row *first, c
 	const struct listed_stack *stacks = writer->list.stacks.items;
 	const struct profile_context *context = stacks[first->track].entry->context;
 	const struct event *event = writer->input->engine->metadata->events.items[context->event];
-	struct buffer *out = writer->out;
+	struct json *json = &writer->json;
 
 	for (uint32_t i = first->track;
 	     i < writer->list.stacks.count && same_track(&stacks[first->track], &stacks[i]); i++)
 		TRY(add_stack(writer, &track, i));
-	TRY_ALLOC(!out->failed);
+	TRY_ALLOC(!json->out->failed);
+	json_row(json);
 	put_identity(writer, context, event);
-	buffer_string(out,
-		      ",\"processType\":\"default\",\"processStartupTime\":0,\"processShutdownTime\":null,"
-		      "\"registerTime\":0,\"unregisterTime\":null,\"pausedRanges\":[]");
+	json_text(json, "processType", "default");
+	json_unsigned(json, "processStartupTime", 0);
+	json_null(json, "processShutdownTime");
+	json_unsigned(json, "registerTime", 0);
+	json_null(json, "unregisterTime");
+	json_array(json, "pausedRanges");
+	json_end(json);
 	put_samples(writer, event, first, end);
-	put_tables(out, &track);
-	buffer_string(out, ",\n\"stringArray\":[");
+	put_table(json, "stackTable", &track.stacks, stack_columns);
+	put_table(json, "frameTable", &track.frames, frame_columns);
+	put_table(json, "funcTable", &track.functions, function_columns);
+	put_table(json, "resourceTable", &track.resources, resource_columns);
+	put_table(json, "nativeSymbols", &track.symbols, symbol_columns);
+	put_table(json, "markers", &(struct interner){ 0 }, marker_columns);
+	json_array(json, "stringArray");
 	for (uint32_t id = 0; id < interner_count(&track.strings); id++)
-		put_text(writer, id ? "," : "", interner_get(&track.strings, id).bytes);
-	buffer_string(out, "]}");
+		json_display_text(json, NULL, interner_get(&track.strings, id).bytes);
+	json_end(json);
+	json_end(json);
 	return NULL;
 }
 
@@ -444,27 +412,29 @@ static void put_lib(struct writer *writer, const struct object *object)
 {
 	static const uint8_t order[] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
 	const struct build_id *id = &object->identity.build_id;
-	char text[BUILD_ID_TEXT_SIZE];
+	struct json *json = &writer->json;
 
-	put_text(writer, writer->libs.count > 1 ? ",\n{\"name\":" : "\n{\"name\":", object->name);
-	put_text(writer, ",\"debugName\":", object->name);
-	put_text(writer, ",\"path\":", object->path);
-	put_text(writer, ",\"debugPath\":", object->path);
-	put_text(writer, ",\"arch\":",
-		 writer->input->engine->metadata->arch_name ? writer->input->engine->metadata->arch_name
-							    : "");
-	buffer_string(writer->out, ",\"breakpadId\":\"");
+	json_row(json);
+	json_display_text(json, "name", object->name);
+	json_display_text(json, "debugName", object->name);
+	json_display_text(json, "path", object->path);
+	json_display_text(json, "debugPath", object->path);
+	json_display_text(json, "arch", writer->input->engine->metadata->arch_name);
+	json_string_begin(json, "breakpadId");
 	for (size_t i = 0; i < sizeof(order); i++)
-		buffer_printf(writer->out, "%02X", id->bytes[order[i]]);
+		buffer_printf(json->out, "%02X", id->bytes[order[i]]);
+	buffer_char(json->out, '0');
+	json_string_end(json);
 	if (id->size)
-		buffer_printf(writer->out, "0\",\"codeId\":\"%s\"}", build_id_format(id, text));
+		json_bytes(json, "codeId", id->bytes, id->size);
 	else
-		buffer_string(writer->out, "0\",\"codeId\":null}");
+		json_null(json, "codeId");
+	json_end(json);
 }
 
 static struct error *put_libs(struct writer *writer)
 {
-	buffer_string(writer->out, ",\n\"libs\":[");
+	json_array(&writer->json, "libs");
 	vector_for_each(frame, &writer->list.frames) {
 		const struct object *object = (*frame)->key.object;
 		bool in_binary = object && object->kind == OBJECT_BINARY && !(*frame)->key.jit;
@@ -476,7 +446,7 @@ static struct error *put_libs(struct writer *writer)
 		}
 		TRY_ALLOC(vector_push(&writer->frame_libs, in_binary ? writer->libs.count - 1 : NO_ID));
 	}
-	buffer_char(writer->out, ']');
+	json_end(&writer->json);
 	return NULL;
 }
 
@@ -492,48 +462,73 @@ static uint64_t interval_of(const struct writer *writer)
 	return MILLISECOND;
 }
 
+/* In the order of category_of(). */
+static void put_categories(struct json *json)
+{
+	static const char *const categories[][2] = {
+		{ "Other", "grey" }, { "Native", "yellow" }, { "Kernel", "blue" }, { "JIT", "green" }
+	};
+
+	json_array(json, "categories");
+	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
+		json_object(json, NULL);
+		json_text(json, "name", categories[i][0]);
+		json_text(json, "color", categories[i][1]);
+		json_array(json, "subcategories");
+		json_text(json, NULL, "Other");
+		json_end(json);
+		json_end(json);
+	}
+	json_end(json);
+}
+
 static void put_meta(struct writer *writer, const char *title)
 {
 	const struct engine *engine = writer->input->engine;
-	struct buffer *out = writer->out;
+	struct json *json = &writer->json;
 
-	put_text(writer, "{\"meta\":{\"product\":", title);
-	buffer_string(out,
-		      ",\"version\":29,\"preprocessedProfileVersion\":48,\"processType\":0,\"stackwalk\":1,"
-		      "\"symbolicated\":true,\"markerSchema\":[],\"importedFrom\":\"sonde\","
-		      "\"usesOnlyOneStackType\":false,\"doesNotUseFrameImplementation\":true,"
-		      "\"sourceCodeIsNotOnSearchfox\":true,\"categories\":["
-		      "{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
-		      "{\"name\":\"Native\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
-		      "{\"name\":\"Kernel\",\"color\":\"blue\",\"subcategories\":[\"Other\"]},"
-		      "{\"name\":\"JIT\",\"color\":\"green\",\"subcategories\":[\"Other\"]}],\"interval\":");
-	put_millionths(out, interval_of(writer));
-	buffer_string(out, ",\"startTime\":");
-	put_millionths(out, writer->time.first ? engine_wall_time(engine, writer->time.first) : 0);
+	json_object(json, "meta");
+	json_display_text(json, "product", title);
+	json_unsigned(json, "version", 29);
+	json_unsigned(json, "preprocessedProfileVersion", 48);
+	json_unsigned(json, "processType", 0);
+	json_unsigned(json, "stackwalk", 1);
+	json_bool(json, "symbolicated", true);
+	json_array(json, "markerSchema");
+	json_end(json);
+	json_text(json, "importedFrom", "sonde");
+	json_bool(json, "usesOnlyOneStackType", false);
+	json_bool(json, "doesNotUseFrameImplementation", true);
+	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	put_categories(json);
+	put_millionths(json, "interval", interval_of(writer));
+	put_millionths(json, "startTime",
+		       writer->time.first ? engine_wall_time(engine, writer->time.first) : 0);
 	if (engine->metadata->cpu_description)
-		put_text(writer, ",\"CPUName\":", engine->metadata->cpu_description);
-	buffer_char(out, '}');
+		json_display_text(json, "CPUName", engine->metadata->cpu_description);
+	json_end(json);
 }
 
 struct error *firefox_write(const struct export_input *input, struct buffer *out)
 {
-	CLEANUP(writer_free) struct writer writer = { input, out };
+	CLEANUP(writer_free) struct writer writer = { input, { out, JSON_COMPACT } };
 
 	TRY(stack_list_build(&writer.list, input->engine, input->profile));
 	TRY(task_names_build(&writer.names, input->engine, input->profile));
 	TRY(sort_samples(&writer));
 	writer.time = profile_time_span(input->engine, input->profile, writer.list.stack_numbers.items);
 	TRY(export_title(input, &writer.room));
+	json_object(&writer.json, NULL);
 	put_meta(&writer, buffer_text(&writer.room));
 	TRY(put_libs(&writer));
-	buffer_string(out, ",\n\"threads\":[");
+	json_array(&writer.json, "threads");
 	for (size_t first = 0, end = 0; first < writer.rows.count; first = end) {
 		while (end < writer.rows.count &&
 		       writer.rows.items[end].track == writer.rows.items[first].track)
 			end++;
-		buffer_string(out, first ? ",\n" : "\n");
 		TRY(put_track(&writer, writer.rows.items + first, writer.rows.items + end));
 	}
-	buffer_string(out, "]}\n");
+	json_finish(&writer.json);
+	TRY_ALLOC(!writer.room.failed);
 	return NULL;
 }

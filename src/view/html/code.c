@@ -17,22 +17,21 @@ struct line_place {
 };
 
 /* A file or an inlined function is written in full only where it differs from the one before. */
-static void put_change(struct buffer *out, const char *text, const char **last)
+static void put_change(struct json *json, const char *text, const char **last)
 {
-	buffer_char(out, ',');
 	if (text == *last)
-		buffer_char(out, '0');
+		json_unsigned(json, NULL, 0);
 	else
-		json_string(out, text ? text : "");
+		json_text(json, NULL, text ? text : "");
 	*last = text;
 }
 
 /* The lines that have samples, and those around them. */
-static struct error *put_source(struct buffer *out, const struct annotation *annotation,
+static struct error *put_source(struct json *json, const struct annotation *annotation,
 				struct source_files *sources)
 {
 	CLEANUP(interner_free) struct interner seen = { 0 };
-	const char *separator = "[", *file = NULL;
+	const char *file = NULL;
 
 	vector_for_each(each, &annotation->lines) {
 		const struct annotation_line *line = *each;
@@ -50,46 +49,33 @@ static struct error *put_source(struct buffer *out, const struct annotation *ann
 			TRY(source_files_line(sources, line->file, number, 0, &text));
 			if (id < known || !text.bytes)
 				continue;
-			buffer_string(out, separator);
-			buffer_unsigned(out, number);
-			buffer_char(out, ',');
-			json_string_sized(out, text.bytes, min_u64(text.size, LONGEST_LINE));
-			put_change(out, line->file, &file);
-			buffer_char(out, ']');
-			separator = ",[";
+			json_array(json, NULL);
+			json_unsigned(json, NULL, number);
+			json_text_sized(json, NULL, text.bytes, min_u64(text.size, LONGEST_LINE));
+			put_change(json, line->file, &file);
+			json_end(json);
 		}
 	}
 	return NULL;
 }
 
-static void put_weight(struct buffer *out, const char *before, struct weight weight)
-{
-	buffer_string(out, before);
-	buffer_unsigned(out, weight.samples);
-	buffer_char(out, ',');
-	buffer_unsigned(out, weight.period);
-	buffer_char(out, ',');
-}
-
-static void put_instructions(struct buffer *out, const struct annotation *annotation)
+static void put_instructions(struct json *json, const struct annotation *annotation)
 {
 	const char *file = NULL, *inlined = NULL;
 
 	vector_for_each(instruction, &annotation->instructions) {
 		const struct annotation_site *site = instruction->site;
 
-		put_weight(out, instruction == annotation->instructions.items ? "[" : ",[",
-			   instruction->weight);
-		buffer_unsigned(out, instruction->address - annotation->start);
-		buffer_char(out, ',');
-		buffer_unsigned(out, instruction->label);
-		buffer_char(out, ',');
-		json_string(out, instruction->text);
-		buffer_char(out, ',');
-		buffer_unsigned(out, site ? site->line->number : 0);
-		put_change(out, site ? site->line->file : NULL, &file);
-		put_change(out, site ? site->inlined : NULL, &inlined);
-		buffer_char(out, ']');
+		json_array(json, NULL);
+		json_unsigned(json, NULL, instruction->weight.samples);
+		json_unsigned(json, NULL, instruction->weight.period);
+		json_unsigned(json, NULL, instruction->address - annotation->start);
+		json_unsigned(json, NULL, instruction->label);
+		json_text(json, NULL, instruction->text);
+		json_unsigned(json, NULL, site ? site->line->number : 0);
+		put_change(json, site ? site->line->file : NULL, &file);
+		put_change(json, site ? site->inlined : NULL, &inlined);
+		json_end(json);
 	}
 }
 
@@ -103,39 +89,32 @@ static int number_in(const struct ordered_tree *tree, const struct frame *frame)
 	return -1;
 }
 
-static void put_refusal(struct buffer *out, const struct error *error)
-{
-	buffer_string(out, ",\"cause\":");
-	json_string(out, error->message);
-	buffer_string(out, ",\"cure\":");
-	json_string(out, error->cure ? error->cure : "");
-	buffer_char(out, '}');
-}
-
-static struct error *put_function(struct buffer *out, const struct export_input *input,
+static struct error *put_function(struct json *json, const struct export_input *input,
 				  const struct sampled_function *function, size_t *instructions)
 {
 	CLEANUP(annotation_free) struct annotation annotation = { 0 };
 	struct annotation_options options = { SYNTAX_ATT, input->inlines, input->sources };
 	struct error *error = annotation_build(&annotation, input->engine, function, &options);
 
-	buffer_printf(out, ",\"event\":%u,\"share\":%.4f,\"tier\":", function->event_number, function->share);
-	json_string(out, function->frame->tier ? function->frame->tier : "");
+	json_unsigned(json, "event", function->event_number);
+	json_real(json, "share", function->share, 4);
+	json_text(json, "tier", function->frame->tier ? function->frame->tier : "");
 	if (error && error->kind == ERROR_UNAVAILABLE) {
-		put_refusal(out, error);
+		json_text(json, "cause", error->message);
+		json_text(json, "cure", error->cure ? error->cure : "");
 		error_destroy(error);
 		return NULL;
 	}
 	TRY(error);
 	*instructions += annotation.instructions.count;
-	buffer_string(out, ",\"address\":");
-	json_hex(out, annotation.start);
-	buffer_string(out, ",\"instructions\":[");
-	put_instructions(out, &annotation);
-	buffer_string(out, "],\"source\":[");
+	json_hex(json, "address", annotation.start);
+	json_array(json, "instructions");
+	put_instructions(json, &annotation);
+	json_end(json);
+	json_array(json, "source");
 	if (input->sources)
-		TRY(put_source(out, &annotation, input->sources));
-	buffer_string(out, "]}");
+		TRY(put_source(json, &annotation, input->sources));
+	json_end(json);
 	return NULL;
 }
 
@@ -143,19 +122,21 @@ struct error *html_code(const struct export_input *input, const struct ordered_t
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	size_t rank = 0, instructions = 0;
+	struct json json = { out, JSON_COMPACT };
 
 	TRY(sampled_functions_collect(input->engine, input->profile, &functions));
-	buffer_char(out, '[');
+	json_array(&json, NULL);
 	vector_for_each(function, &functions) {
 		if (function == functions.items || function[-1].event != function->event)
 			rank = instructions = 0;
 		else if (++rank >= MOST_FUNCTIONS || instructions >= MOST_INSTRUCTIONS ||
 			 function->share < LEAST_PERCENT)
 			continue;
-		buffer_string(out, function == functions.items ? "" : ",");
-		buffer_printf(out, "{\"fn\":%d", number_in(tree, function->frame));
-		TRY(put_function(out, input, function, &instructions));
+		json_object(&json, NULL);
+		json_signed(&json, "fn", number_in(tree, function->frame));
+		TRY(put_function(&json, input, function, &instructions));
+		json_end(&json);
 	}
-	buffer_char(out, ']');
+	json_end(&json);
 	return NULL;
 }

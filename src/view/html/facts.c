@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "analysis/hotspots/task_names.h"
 #include "base/text.h"
 #include "engine/combined.h"
@@ -7,114 +5,113 @@
 #include "view/html/parts.h"
 #include "view/json.h"
 
-/* As the terminal shows it: with \xNN for what is not harmless, so that different names stay different. */
-static void put_name(struct buffer *out, struct buffer *scratch, const char *before, const char *name)
-{
-	scratch->size = 0;
-	text_append(scratch, name ? name : "");
-	buffer_string(out, before);
-	json_string(out, buffer_text(scratch));
-	out->failed |= scratch->failed;
-}
-
-static struct error *put_recording(struct buffer *out, struct buffer *scratch,
-				   const struct export_input *input, const struct time_series *times)
+static struct error *put_recording(struct json *json, const struct export_input *input,
+				   const struct time_series *times)
 {
 	const struct metadata *metadata = input->engine->metadata;
-	CLEANUP(buffer_free) struct buffer command = { 0 };
+	CLEANUP(buffer_free) struct buffer title = { 0 };
 
-	TRY(export_title(input, &command));
-	put_name(out, scratch, "{\"title\":", buffer_text(&command));
-	put_name(out, scratch, ",\"system\":", metadata->os_release);
-	put_name(out, scratch, ",\"processor\":", metadata->cpu_description);
-	buffer_printf(out,
-		      ",\"version\":\"" SONDE_VERSION "\",\"date\":%" PRIu64 ",\"start\":%" PRIu64
-		      ",\"duration\":%" PRIu64 ",\"slotLength\":%" PRIu64 ",\"slotCount\":%u",
-		      metadata_wall_time(metadata, times->start) / 1000000, times->start, times->duration,
-		      times->slot_length, times->slot_count);
+	TRY(export_title(input, &title));
+	json_display_text(json, "title", buffer_text(&title));
+	json_display_text(json, "system", metadata->os_release);
+	json_display_text(json, "processor", metadata->cpu_description);
+	json_text(json, "version", SONDE_VERSION);
+	json_unsigned(json, "date", metadata_wall_time(metadata, times->start) / 1000000);
+	json_unsigned(json, "start", times->start);
+	json_unsigned(json, "duration", times->duration);
+	json_unsigned(json, "slotLength", times->slot_length);
+	json_unsigned(json, "slotCount", times->slot_count);
 	return NULL;
 }
 
-static void put_events(struct buffer *out, struct buffer *scratch, const struct export_input *input)
+static void put_events(struct json *json, const struct export_input *input)
 {
 	const struct engine *engine = input->engine;
 
-	buffer_string(out, ",\"events\":[");
+	json_array(json, "events");
 	vector_for_each(each, &engine->metadata->events) {
 		const struct event *event = *each;
 
-		put_name(out, scratch, event->index ? ",{\"name\":" : "{\"name\":", event->name);
-		buffer_printf(out,
-			      ",\"isTime\":%s,\"isWait\":%s,\"hasStacks\":%s,\"samples\":%" PRIu64
-			      ",\"lost\":%" PRIu64 "%s}",
-			      event_counts_time(event) ? "true" : "false",
-			      event_is_off_cpu(event) ? "true" : "false",
-			      event_has_stacks(event) ? "true" : "false",
-			      input->profile->totals.items[event->index].samples,
-			      engine_event_lost(engine, event),
-			      profile_shows_event(input->profile, event) ? "" : ",\"isHidden\":true");
+		json_object(json, NULL);
+		json_display_text(json, "name", event->name);
+		json_bool(json, "isTime", event_counts_time(event));
+		json_bool(json, "isWait", event_is_off_cpu(event));
+		json_bool(json, "hasStacks", event_has_stacks(event));
+		json_unsigned(json, "samples", input->profile->totals.items[event->index].samples);
+		json_unsigned(json, "lost", engine_event_lost(engine, event));
+		if (!profile_shows_event(input->profile, event))
+			json_bool(json, "isHidden", true);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 }
 
-static struct error *put_tracks(struct buffer *out, struct buffer *scratch, const struct export_input *input,
+static struct error *put_tracks(struct json *json, const struct export_input *input,
 				const struct time_series *times)
 {
 	CLEANUP(task_names_free) struct task_names names = { 0 };
-	CLEANUP(buffer_free) struct buffer name = { 0 };
 	char room[TASK_NAME_SIZE];
 
 	TRY(task_names_build(&names, input->engine, input->profile));
-	buffer_string(out, ",\"tracks\":[");
+	json_array(json, "tracks");
 	vector_for_each(series, &times->series) {
 		if (!series_starts_track(times, series))
 			continue;
-		name.size = 0;
-		if (engine_host_count(input->engine) > 1)
-			buffer_printf(&name, "%s: ", engine_host(input->engine, series->host));
-		buffer_string(&name, task_name(task_names_thread(&names, series->host, series->tid),
-					       series->tid, room));
-		TRY_ALLOC(!name.failed);
-		put_name(out, scratch,
-			 series == times->series.items ? "{\"name\":" : ",{\"name\":", buffer_text(&name));
-		buffer_printf(out, ",\"event\":%u,\"pid\":%d,\"tid\":%d}", series->event, series->pid,
-			      series->tid);
+		json_object(json, NULL);
+
+		struct buffer *name = json_string_begin(json, "name");
+
+		if (engine_host_count(input->engine) > 1) {
+			text_append(name, engine_host(input->engine, series->host));
+			buffer_string(name, ": ");
+		}
+		text_append(name, task_name(task_names_thread(&names, series->host, series->tid), series->tid,
+					    room));
+		json_string_end(json);
+		json_unsigned(json, "event", series->event);
+		json_signed(json, "pid", series->pid);
+		json_signed(json, "tid", series->tid);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 	return NULL;
 }
 
-static void put_functions(struct buffer *out, struct buffer *scratch, const struct ordered_tree *tree)
+static void put_functions(struct json *json, const struct ordered_tree *tree)
 {
-	buffer_string(out, ",\"functions\":[");
+	json_array(json, "functions");
 	vector_for_each(function, &tree->functions) {
-		put_name(out, scratch, function == tree->functions.items ? "[" : ",[",
-			 function->label->symbol);
-		put_name(out, scratch, ",", function->label->object);
-		buffer_printf(out, ",%d]", function->kind);
+		json_array(json, NULL);
+		json_display_text(json, NULL, function->label->symbol);
+		json_display_text(json, NULL, function->label->object);
+		json_unsigned(json, NULL, function->kind);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 }
 
 /* Whoever is sent the page never sees the warnings on the terminal. */
-static struct error *put_notes(struct buffer *out, struct buffer *scratch, struct engine *engine)
+static struct error *put_notes(struct json *json, struct engine *engine)
 {
 	TRY(findings_note(engine));
-	buffer_string(out, ",\"notes\":[");
+	json_array(json, "notes");
 	for (size_t i = 0; i < notes_count(&engine->notes); i++)
-		put_name(out, scratch, i ? "," : "", notes_get(&engine->notes, i));
-	buffer_string(out, "]}");
+		json_display_text(json, NULL, notes_get(&engine->notes, i));
+	json_end(json);
 	return NULL;
 }
 
 struct error *html_facts(const struct export_input *input, const struct ordered_tree *tree,
 			 const struct time_series *times, struct buffer *out)
 {
-	CLEANUP(buffer_free) struct buffer scratch = { 0 };
+	struct json json = { out, JSON_COMPACT };
 
-	TRY(put_recording(out, &scratch, input, times));
-	put_events(out, &scratch, input);
-	TRY(put_tracks(out, &scratch, input, times));
-	put_functions(out, &scratch, tree);
-	return put_notes(out, &scratch, input->engine);
+	json_object(&json, NULL);
+	TRY(put_recording(&json, input, times));
+	put_events(&json, input);
+	TRY(put_tracks(&json, input, times));
+	put_functions(&json, tree);
+	TRY(put_notes(&json, input->engine));
+	json_end(&json);
+	return NULL;
 }

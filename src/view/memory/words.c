@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "view/jsonl_keys.h"
 
 enum {
 	MOST_COLUMNS = 32,
@@ -70,44 +69,51 @@ void accesses_heading(struct buffer *out, const struct accesses *accesses)
 				      doubts[doubt].text);
 }
 
-void accesses_json_open(struct buffer *out, const struct accesses *accesses)
+struct json accesses_json_document(struct buffer *out, const struct accesses *accesses)
 {
-	size_t reasons = 0;
+	struct json json = json_document(out, NULL);
 
-	buffer_string(out, JSON_DOCUMENT "\"source\": ");
-	json_string(out, access_source_name(accesses->source));
-	jsonl_unsigned(out, "samples", accesses->samples);
-	jsonl_unsigned(out, "addressed", accesses->count);
-	jsonl_key(out, "dropped");
-	buffer_char(out, '{');
+	json_text(&json, "source", access_source_name(accesses->source));
+	json_unsigned(&json, "samples", accesses->samples);
+	json_unsigned(&json, "addressed", accesses->count);
+	json_object(&json, "dropped");
 	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
-		if (accesses->dropped[doubt])
-			buffer_printf(out, "%s\"%s\": %" PRIu64, reasons++ ? ", " : "", doubts[doubt].json,
-				      accesses->dropped[doubt]);
-	buffer_char(out, '}');
+		json_nonzero(&json, doubts[doubt].json, accesses->dropped[doubt]);
+	json_end(&json);
+	return json;
 }
 
-void area_json(struct buffer *out, const struct data_area *area)
+void function_json(struct json *json, const struct frame *frame)
 {
-	jsonl_text(out, "object", area->name);
-	jsonl_text(out, "kind", area_kind_name(area->kind));
-	if (area->kind == AREA_FILE)
-		jsonl_bool(out, "shared", area->is_shared);
-	if (area->kind == AREA_ANONYMOUS)
-		jsonl_hex(out, "start", area->origin);
-	if (area->pid >= 0)
-		jsonl_signed(out, "owner_pid", area->pid);
-	if (area->tid >= 0)
-		jsonl_signed(out, "owner_tid", area->tid);
+	json_text(json, "symbol", frame->site.symbol ? frame->function : UNKNOWN_NAME);
+	if (frame_is_nameless(frame))
+		json_hex(json, "function_start", frame->symbol_start);
 }
 
-void latency_json(struct buffer *out, const struct latency *latency)
+void area_json(struct json *json, const struct data_area *area)
+{
+	json_text(json, "object", area->name);
+	json_text(json, "kind", area_kind_name(area->kind));
+	if (area->kind == AREA_FILE)
+		json_bool(json, "shared", area->is_shared);
+	if (area->kind == AREA_ANONYMOUS)
+		json_hex(json, "start", area->origin);
+	if (area->pid >= 0)
+		json_signed(json, "owner_pid", area->pid);
+	if (area->tid >= 0)
+		json_signed(json, "owner_tid", area->tid);
+}
+
+void latency_json(struct json *json, const struct latency *latency)
 {
 	if (!latency->samples)
 		return;
-	jsonl_key(out, "latency");
-	buffer_printf(out, "{\"samples\": %" PRIu64 ", \"total\": %" PRIu64 ", \"min\": %u, \"max\": %u}",
-		      latency->samples, latency->total, latency->least, latency->most);
+	json_object(json, "latency");
+	json_unsigned(json, "samples", latency->samples);
+	json_unsigned(json, "total", latency->total);
+	json_unsigned(json, "min", latency->least);
+	json_unsigned(json, "max", latency->most);
+	json_end(json);
 }
 
 void grid_cell(struct grid *grid, const char *text)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/memory/accesses.h"
+#include "view/json.h"
 
 /* "read", "write", "read+write", "atomic", or "access" if it is not known. */
 const char *access_kind_word(uint8_t flags);
@@ -16,11 +17,12 @@ void source_line_text(struct buffer *out, const struct frame_site *site);
 void accesses_heading(struct buffer *out, const struct accesses *accesses);
 
 /* Opens the JSON object with the same. */
-void accesses_json_open(struct buffer *out, const struct accesses *accesses);
+struct json accesses_json_document(struct buffer *out, const struct accesses *accesses);
 
 /* These append members to a JSON object. */
-void area_json(struct buffer *out, const struct data_area *area);
-void latency_json(struct buffer *out, const struct latency *latency);
+void function_json(struct json *json, const struct frame *frame);
+void area_json(struct json *json, const struct data_area *area);
+void latency_json(struct json *json, const struct latency *latency);
 
 /* Makes columns as wide as their widest cell. A zeroed grid with `columns` set is ready. */
 struct grid {

@@ -1,5 +1,7 @@
 #include "view/report/json.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "engine/findings.h"
 #include "view/json.h"
@@ -8,159 +10,122 @@ enum {
 	FLUSH_SIZE = 1 << 20
 };
 
-/* Starts a member of an object, after a comma unless it is the first. */
-static void key(struct buffer *out, const char *name)
+static void print_compilation(struct json *json, const struct label *label)
 {
-	buffer_string(out, out->size && out->bytes[out->size - 1] == '{' ? "\"" : ", \"");
-	buffer_string(out, name);
-	buffer_string(out, "\": ");
+	if (label->code_address)
+		json_hex(json, "code_address", label->code_address);
+	json_nonzero(json, "load_time", label->loaded);
 }
 
-static void text_member(struct buffer *out, const char *name, const char *text)
-{
-	key(out, name);
-	json_string(out, text);
-}
-
-static void count_member(struct buffer *out, const char *name, uint64_t count)
-{
-	key(out, name);
-	buffer_unsigned(out, count);
-}
-
-static void id_member(struct buffer *out, const char *name, int32_t id, bool recorded)
-{
-	if (!recorded)
-		return;
-	key(out, name);
-	buffer_signed(out, id, 0);
-}
-
-static void print_compilation(struct buffer *out, const struct label *label)
-{
-	if (label->code_address) {
-		key(out, "code_address");
-		json_hex(out, label->code_address);
-	}
-	if (label->loaded)
-		count_member(out, "load_time", label->loaded);
-}
-
-static void print_code(struct buffer *out, const struct sort_key_info *info, const struct label *label)
+static void print_code(struct json *json, const struct sort_key_info *info, const struct label *label)
 {
 	if (info->aspect == ASPECT_OBJECT) {
-		text_member(out, info->name, label->object);
+		json_text(json, info->name, label->object);
 	} else if (info->aspect == ASPECT_SYMBOL) {
-		text_member(out, info->name,
-			    label->symbol && !label->nameless ? label->symbol : UNKNOWN_NAME);
+		json_text(json, info->name, label->symbol && !label->nameless ? label->symbol : UNKNOWN_NAME);
 		if (label->nameless) {
+			char key[sizeof("function_start_from")];
+
 			/* The keys of branches end in _from and _to. */
-			buffer_printf(out, ", \"function_start%s\": ", info->name + strlen("symbol"));
-			json_hex(out, label->address);
+			snprintf(key, sizeof(key), "function_start%s", info->name + strlen("symbol"));
+			json_hex(json, key, label->address);
 		}
 	} else if (info->aspect == ASPECT_TIER) {
-		if (label->tier)
-			text_member(out, info->name, label->tier);
+		json_text(json, info->name, label->tier);
 	} else if (info->aspect == ASPECT_COMPILATION) {
-		print_compilation(out, label);
+		print_compilation(json, label);
 	} else if (label->file) {
-		text_member(out, info->name, path_last_part(label->file));
-		if (info->aspect == ASPECT_LINE && !out->failed) {
-			out->bytes[out->size - 1] = ':';
-			buffer_printf(out, "%u\"", label->line);
-		}
+		buffer_string(json_string_begin(json, info->name), path_last_part(label->file));
+		if (info->aspect == ASPECT_LINE)
+			buffer_printf(json->out, ":%u", label->line);
+		json_string_end(json);
 	}
 }
 
-static void print_key(struct buffer *out, const struct event *event, const struct row *row,
+static void print_key(struct json *json, const struct event *event, const struct row *row,
 		      enum sort_key sort_key)
 {
 	const struct sort_key_info *info = sort_key_info(sort_key);
 	const struct row_context *context = row->context;
 
 	if (info->aspect) {
-		print_code(out, info, info->of_source ? row->branch_source : row->label);
+		print_code(json, info, info->of_source ? row->branch_source : row->label);
 	} else if (sort_key == SORT_COMM) {
-		text_member(out, info->name, context->comm);
+		json_text(json, info->name, context->comm);
 	} else if (sort_key == SORT_HOST) {
-		text_member(out, info->name, context->host_name);
-	} else if (sort_key == SORT_PID || sort_key == SORT_TID) {
-		id_member(out, info->name, sort_key == SORT_PID ? context->pid : context->tid,
-			  event_samples(event, PERF_SAMPLE_TID));
-	} else if (sort_key == SORT_CPU) {
-		id_member(out, info->name, context->cpu, event_samples(event, PERF_SAMPLE_CPU));
+		json_text(json, info->name, context->host_name);
+	} else if ((sort_key == SORT_PID || sort_key == SORT_TID) && event_samples(event, PERF_SAMPLE_TID)) {
+		json_signed(json, info->name, sort_key == SORT_PID ? context->pid : context->tid);
+	} else if (sort_key == SORT_CPU && event_samples(event, PERF_SAMPLE_CPU)) {
+		json_signed(json, info->name, context->cpu);
 	} else if (sort_key == SORT_CYCLES && context->branch_cycles) {
-		count_member(out, info->name, context->branch_cycles);
+		json_unsigned(json, info->name, context->branch_cycles);
 	} else if (sort_key == SORT_MISPREDICT && context->branch_prediction) {
-		key(out, info->name);
-		buffer_string(out, context->branch_prediction == 'Y' ? "true" : "false");
+		json_bool(json, info->name, context->branch_prediction == 'Y');
 	}
 }
 
-static void print_row(struct buffer *out, const struct event *event, const struct row *row,
+static void print_row(struct json *json, const struct event *event, const struct row *row,
 		      const struct sort_keys *sort)
 {
-	buffer_char(out, '{');
+	json_row(json);
 	for (size_t i = 0; i < sort->count; i++)
-		print_key(out, event, row, sort->keys[i]);
-	if (row->label->file)
-		text_member(out, "file", row->label->file);
-	if (row->label->line)
-		count_member(out, "line", row->label->line);
+		print_key(json, event, row, sort->keys[i]);
+	json_text(json, "file", row->label->file);
+	json_nonzero(json, "line", row->label->line);
 	if (row->only_inlined && sort_keys_have(sort, SORT_SYMBOL))
-		buffer_string(out, ", \"inlined\": true");
-	count_member(out, "self_samples", row->self.samples);
-	count_member(out, "self_period", row->self.period);
-	count_member(out, "total_samples", row->total.samples);
-	count_member(out, "total_period", row->total.period);
-	buffer_char(out, '}');
+		json_bool(json, "inlined", true);
+	json_unsigned(json, "self_samples", row->self.samples);
+	json_unsigned(json, "self_period", row->self.period);
+	json_unsigned(json, "total_samples", row->total.samples);
+	json_unsigned(json, "total_period", row->total.period);
+	json_end(json);
 }
 
-static struct error *write_section(struct buffer *out, const struct section *section,
+static struct error *write_section(struct json *json, const struct section *section,
 				   const struct sort_keys *sort, int fd)
 {
-	buffer_char(out, '{');
-	text_member(out, "name", section->event->name);
-	count_member(out, "samples", section->all.samples);
-	count_member(out, "period", section->all.period);
-	count_member(out, "lost", section->lost);
-	buffer_string(out, ", \"rows\": [");
+	json_row(json);
+	json_text(json, "name", section->event->name);
+	json_unsigned(json, "samples", section->all.samples);
+	json_unsigned(json, "period", section->all.period);
+	json_unsigned(json, "lost", section->lost);
+	json_array(json, "rows");
 	for (size_t i = 0; i < section->row_count; i++) {
-		if (out->size >= FLUSH_SIZE)
-			TRY(buffer_flush(out, fd));
-		buffer_string(out, i ? ",\n  " : "\n  ");
-		print_row(out, section->event, &section->rows[i], sort);
+		if (json->out->size >= FLUSH_SIZE)
+			TRY(buffer_flush(json->out, fd));
+		print_row(json, section->event, &section->rows[i], sort);
 	}
-	buffer_string(out, "]}");
+	json_end(json);
+	json_end(json);
 	return NULL;
 }
 
-static struct error *print_findings(struct buffer *out, const struct engine *engine)
+static struct error *print_findings(struct json *json, const struct engine *engine)
 {
 	CLEANUP(vector_cleanup) unnamed_groups groups = { 0 };
-	const char *gap = "\n  {";
 
 	TRY(findings_unnamed(engine, &groups));
-	buffer_string(out, ",\n \"unnamed\": [");
+	json_array(json, "unnamed");
 	vector_for_each(group, &groups) {
-		buffer_string(out, group == groups.items ? "\n  {" : ",\n  {");
+		json_row(json);
 		if (group->object)
-			text_member(out, "dso", group->object->name);
-		text_member(out, "reason", unnamed_name(group->reason));
-		count_member(out, "samples", group->samples);
-		buffer_char(out, '}');
+			json_text(json, "dso", group->object->name);
+		json_text(json, "reason", unnamed_name(group->reason));
+		json_unsigned(json, "samples", group->samples);
+		json_end(json);
 	}
-	buffer_string(out, "],\n \"short_stacks\": [");
+	json_end(json);
+	json_array(json, "short_stacks");
 	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
 		if (!engine->stack_ends[end])
 			continue;
-		buffer_string(out, gap);
-		text_member(out, "reason", unwind_end_text(end)->name);
-		count_member(out, "samples", engine->stack_ends[end]);
-		buffer_char(out, '}');
-		gap = ",\n  {";
+		json_row(json);
+		json_text(json, "reason", unwind_end_text(end)->name);
+		json_unsigned(json, "samples", engine->stack_ends[end]);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 	return NULL;
 }
 
@@ -174,18 +139,13 @@ struct error *report_json_write(const struct engine *engine, const struct hotspo
 				const struct sort_keys *sort, int fd)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
-	const char *gap = "\n ";
+	struct json json = json_document(&out, "events");
 
-	buffer_string(&out, JSON_DOCUMENT "\"events\": [");
-	vector_for_each(section, &hotspots->sections) {
-		if (is_left_out(section))
-			continue;
-		buffer_string(&out, gap);
-		TRY(write_section(&out, section, sort, fd));
-		gap = ",\n ";
-	}
-	buffer_char(&out, ']');
-	TRY(print_findings(&out, engine));
-	buffer_string(&out, "}\n");
+	vector_for_each(section, &hotspots->sections)
+		if (!is_left_out(section))
+			TRY(write_section(&json, section, sort, fd));
+	json_end(&json);
+	TRY(print_findings(&json, engine));
+	json_finish(&json);
 	return buffer_flush(&out, fd);
 }

@@ -7,7 +7,7 @@
 #include "format/jitdump.h"
 #include "format/jitdump_calls.h"
 #include "format/perf_map.h"
-#include "view/jsonl_keys.h"
+#include "view/script/jsonl.h"
 #include "view/script/start.h"
 
 enum {
@@ -34,79 +34,81 @@ static bool is_about_code(const struct jitdump_record *record)
 	return record->type == JITDUMP_LOAD || record->type == JITDUMP_MOVE;
 }
 
-static void write_json_lines(struct buffer *out, const struct jitdump_record *record)
+static void write_json_lines(struct json *json, const struct jitdump_record *record)
 {
 	struct cursor entries = record->payload;
 	struct jitdump_line line;
 
-	jsonl_array(out, "lines");
+	json_array(json, "lines");
 	for (uint64_t i = 0; i < record->line_count && jitdump_next_line(&entries, &line); i++) {
-		jsonl_item_start(out, i, "{\"address\": ");
-		json_hex(out, line.address);
-		jsonl_text(out, "file", line.file);
-		jsonl_unsigned(out, "line", line.line);
-		jsonl_unsigned(out, "discriminator", line.discriminator);
-		buffer_char(out, '}');
+		json_object(json, NULL);
+		json_hex(json, "address", line.address);
+		json_text(json, "file", line.file);
+		json_unsigned(json, "line", line.line);
+		json_unsigned(json, "discriminator", line.discriminator);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 }
 
-static void write_json_calls(struct buffer *out, struct cursor payload)
+static void write_json_calls(struct json *json, struct cursor payload)
 {
 	struct jitdump_calls calls;
 	struct jitdump_call call;
 	struct jitdump_run run;
 
 	jitdump_split_calls(&payload, &calls);
-	jsonl_array(out, "calls");
-	for (size_t i = 0; jitdump_next_call(&calls, &call); i++) {
-		jsonl_item_start(out, i, "{\"caller\": ");
-		buffer_printf(out, "%u", call.caller);
-		jsonl_text(out, "name", call.name);
-		jsonl_text(out, "file", call.file);
-		jsonl_unsigned(out, "line", call.line);
-		buffer_char(out, '}');
+	json_array(json, "calls");
+	while (jitdump_next_call(&calls, &call)) {
+		json_object(json, NULL);
+		json_unsigned(json, "caller", call.caller);
+		json_text(json, "name", call.name);
+		json_text(json, "file", call.file);
+		json_unsigned(json, "line", call.line);
+		json_end(json);
 	}
-	buffer_char(out, ']');
-	jsonl_array(out, "runs");
-	for (size_t i = 0; jitdump_next_run(&calls, &run); i++) {
-		jsonl_item_start(out, i, "{\"offset\": ");
-		buffer_printf(out, "%u, \"call\": %u}", run.offset, run.call);
+	json_end(json);
+	json_array(json, "runs");
+	while (jitdump_next_run(&calls, &run)) {
+		json_object(json, NULL);
+		json_unsigned(json, "offset", run.offset);
+		json_unsigned(json, "call", run.call);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 }
 
 static void write_json(struct buffer *out, const struct jitdump_record *record, int32_t pid)
 {
 	bool known = record->type < ARRAY_SIZE(type_names);
+	struct json json = jsonl_begin(out, known ? type_names[record->type] : "unknown");
 
-	jsonl_begin(out, known ? type_names[record->type] : "unknown");
-	jsonl_signed(out, "pid", pid);
-	jsonl_unsigned(out, "time", record->time);
+	json_signed(&json, "pid", pid);
+	json_unsigned(&json, "time", record->time);
 	if (is_about_code(record)) {
-		jsonl_signed(out, "tid", record->tid);
-		jsonl_hex(out, "address", record->address);
-		jsonl_unsigned(out, "size", record->size);
-		jsonl_unsigned(out, "index", record->code_index);
+		json_signed(&json, "tid", record->tid);
+		json_hex(&json, "address", record->address);
+		json_unsigned(&json, "size", record->size);
+		json_unsigned(&json, "index", record->code_index);
 	}
 	if (record->type == JITDUMP_LOAD) {
-		jsonl_text(out, "name", record->name);
-		jsonl_bytes(out, "code", record->payload.at, record->payload.left);
+		json_text(&json, "name", record->name);
+		json_bytes(&json, "code", record->payload.at, record->payload.left);
 	} else if (record->type == JITDUMP_MOVE) {
-		jsonl_hex(out, "old_address", record->old_address);
+		json_hex(&json, "old_address", record->old_address);
 	} else if (record->type == JITDUMP_DEBUG_INFO) {
-		jsonl_hex(out, "address", record->address);
-		write_json_lines(out, record);
-		write_json_calls(out, record->payload);
+		json_hex(&json, "address", record->address);
+		write_json_lines(&json, record);
+		write_json_calls(&json, record->payload);
 	} else if (record->type == JITDUMP_UNWIND_INFO) {
-		jsonl_unsigned(out, "header_size", record->eh_frame_header_size);
-		jsonl_unsigned(out, "mapped_size", record->mapped_size);
-		jsonl_bytes(out, "tables", record->payload.at, record->payload.left);
+		json_unsigned(&json, "header_size", record->eh_frame_header_size);
+		json_unsigned(&json, "mapped_size", record->mapped_size);
+		json_bytes(&json, "tables", record->payload.at, record->payload.left);
 	} else if (!known) {
-		jsonl_unsigned(out, "number", record->type);
-		jsonl_unsigned(out, "size", record->record_size);
+		json_unsigned(&json, "number", record->type);
+		json_unsigned(&json, "size", record->record_size);
 	}
-	jsonl_end(out);
+	json_finish(&json);
 }
 
 static void write_text_lines(struct buffer *out, const struct jitdump_record *record)
@@ -171,14 +173,14 @@ static struct error *list_entry(void *context, const struct perf_map_entry *entr
 	struct buffer *out = &listing->out;
 
 	if (listing->options->jsonl) {
-		jsonl_begin(out, type_names[JITDUMP_LOAD]);
+		struct json json = jsonl_begin(out, type_names[JITDUMP_LOAD]);
+
 		if (listing->map_pid >= 0)
-			jsonl_signed(out, "pid", listing->map_pid);
-		jsonl_hex(out, "address", entry->address);
-		jsonl_unsigned(out, "size", entry->size);
-		jsonl_key(out, "name");
-		json_string_sized(out, entry->name, entry->name_length);
-		jsonl_end(out);
+			json_signed(&json, "pid", listing->map_pid);
+		json_hex(&json, "address", entry->address);
+		json_unsigned(&json, "size", entry->size);
+		json_text_sized(&json, "name", entry->name, entry->name_length);
+		json_finish(&json);
 	} else {
 		buffer_string(out, type_names[JITDUMP_LOAD]);
 		write_range(out, entry->address, entry->size);

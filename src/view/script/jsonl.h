@@ -1,7 +1,18 @@
 /* Records as JSON Lines. docs/scripting.md lists the keys, which are promised for good. */
 #pragma once
 
+#include "view/json.h"
 #include "view/script/writer.h"
+
+/* Opens a line's object, which json_finish() ends. */
+static inline struct json jsonl_begin(struct buffer *out, const char *type)
+{
+	struct json json = { out };
+
+	json_object(&json, NULL);
+	json_text(&json, "type", type);
+	return json;
+}
 
 void jsonl_sample(struct script_writer *writer, const struct item *item);
 void jsonl_record(struct script_writer *writer, const struct item *item);
@@ -15,5 +26,5 @@ static inline void jsonl_item(struct script_writer *writer, const struct item *i
 }
 
 /* The members for the counters of a sample or of a READ record. */
-void jsonl_counters(struct script_writer *writer, const struct item *item,
+void jsonl_counters(struct json *json, const struct script_context *context, const struct item *item,
 		    const struct sample_counters *counters);

@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
-#include "view/jsonl_keys.h"
 #include "view/sample_words.h"
 #include "view/script/jsonl.h"
 
@@ -23,9 +22,9 @@ struct member {
 };
 
 struct writing {
-	struct script_writer *writer;
+	const struct script_context *context;
 	const struct item *item;
-	struct buffer *out;
+	struct json *json;
 	struct cursor body;
 };
 
@@ -36,52 +35,52 @@ struct layout {
 	struct member members[8];
 };
 
-static void write_build_id(struct buffer *out, const struct build_id *id)
+static void write_build_id(struct json *json, const struct build_id *id)
 {
 	if (id->size)
-		jsonl_bytes(out, "build_id", id->bytes, id->size);
+		json_bytes(json, "build_id", id->bytes, id->size);
 }
 
 static void write_mmap(struct writing *writing)
 {
-	struct buffer *out = writing->out;
+	struct json *json = writing->json;
 	struct mmap_record mmap;
 
 	if (!record_read_mmap(&writing->item->record, &mmap))
 		cursor_fail(&writing->body);
-	jsonl_text(out, "path", mmap.path);
-	jsonl_bool(out, "executable", mmap.executable);
+	json_text(json, "path", mmap.path);
+	json_bool(json, "executable", mmap.executable);
 	if (mmap.has_protection) {
-		jsonl_text(out, "prot", protection_text(mmap.protection));
-		jsonl_bool(out, "shared", mmap.flags & MAP_SHARED);
-		jsonl_unsigned(out, "flags", mmap.flags);
+		json_text(json, "prot", protection_text(mmap.protection));
+		json_bool(json, "shared", mmap.flags & MAP_SHARED);
+		json_unsigned(json, "flags", mmap.flags);
 	}
 	if (mmap.has_inode) {
-		jsonl_key(out, "device");
-		buffer_printf(out, "\"%02x:%02x\"", mmap.major, mmap.minor);
-		jsonl_unsigned(out, "inode", mmap.inode);
-		jsonl_unsigned(out, "generation", mmap.generation);
+		buffer_printf(json_string_begin(json, "device"), "%02x:%02x", mmap.major, mmap.minor);
+		json_string_end(json);
+		json_unsigned(json, "inode", mmap.inode);
+		json_unsigned(json, "generation", mmap.generation);
 	}
-	write_build_id(out, &mmap.build_id);
-	jsonl_text(out, "mode", mode_name(record_mode(&writing->item->record)));
+	write_build_id(json, &mmap.build_id);
+	json_text(json, "mode", mode_name(record_mode(&writing->item->record)));
 }
 
 static void write_exec(struct writing *writing)
 {
-	jsonl_bool(writing->out, "exec", writing->item->record.misc & PERF_RECORD_MISC_COMM_EXEC);
+	json_bool(writing->json, "exec", writing->item->record.misc & PERF_RECORD_MISC_COMM_EXEC);
 }
 
 static void write_direction(struct writing *writing)
 {
 	uint16_t misc = writing->item->record.misc;
 
-	jsonl_bool(writing->out, "out", misc & PERF_RECORD_MISC_SWITCH_OUT);
-	jsonl_bool(writing->out, "preempted", misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+	json_bool(writing->json, "out", misc & PERF_RECORD_MISC_SWITCH_OUT);
+	json_bool(writing->json, "preempted", misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
 }
 
 static void write_event(struct writing *writing)
 {
-	jsonl_text(writing->out, "event", writing->item->event ? writing->item->event->name : NULL);
+	json_text(writing->json, "event", writing->item->event ? writing->item->event->name : NULL);
 }
 
 static void write_read(struct writing *writing)
@@ -92,36 +91,36 @@ static void write_read(struct writing *writing)
 		return;
 	write_event(writing);
 	sample_read_counters(&writing->body, writing->item->event->attr.read_format, &counters);
-	jsonl_counters(writing->writer, writing->item, &counters);
+	jsonl_counters(writing->json, writing->context, writing->item, &counters);
 }
 
 static void write_namespaces(struct writing *writing)
 {
 	uint64_t count = cursor_u64(&writing->body);
 
-	jsonl_array(writing->out, "namespaces");
+	json_array(writing->json, "namespaces");
 	for (uint64_t i = 0; i < count && !writing->body.overrun; i++) {
-		jsonl_item_start(writing->out, i, "{\"name\": ");
-		json_string(writing->out, namespace_name(i));
-		jsonl_unsigned(writing->out, "device", cursor_u64(&writing->body));
-		jsonl_unsigned(writing->out, "inode", cursor_u64(&writing->body));
-		buffer_char(writing->out, '}');
+		json_object(writing->json, NULL);
+		json_text(writing->json, "name", namespace_name(i));
+		json_unsigned(writing->json, "device", cursor_u64(&writing->body));
+		json_unsigned(writing->json, "inode", cursor_u64(&writing->body));
+		json_end(writing->json);
 	}
-	buffer_char(writing->out, ']');
+	json_end(writing->json);
 }
 
 static void write_ksymbol(struct writing *writing)
 {
-	jsonl_bool(writing->out, "removed",
-		   cursor_u16(&writing->body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
-	jsonl_text(writing->out, "name", cursor_string(&writing->body));
+	json_bool(writing->json, "removed",
+		  cursor_u16(&writing->body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+	json_text(writing->json, "name", cursor_string(&writing->body));
 }
 
 static void write_bytes(struct writing *writing, const char *key, size_t size)
 {
 	struct cursor bytes = cursor_split(&writing->body, size);
 
-	jsonl_bytes(writing->out, key, bytes.at, bytes.left);
+	json_bytes(writing->json, key, bytes.at, bytes.left);
 }
 
 static void write_bpf_tag(struct writing *writing)
@@ -141,12 +140,10 @@ static void write_deferred_chain(struct writing *writing)
 {
 	struct words chain = cursor_words(&writing->body, cursor_u64(&writing->body));
 
-	jsonl_array(writing->out, "addresses");
-	for (size_t i = 0; i < chain.count; i++) {
-		jsonl_item_start(writing->out, i, "");
-		json_hex(writing->out, words_get(chain, i));
-	}
-	buffer_char(writing->out, ']');
+	json_array(writing->json, "addresses");
+	for (size_t i = 0; i < chain.count; i++)
+		json_hex(writing->json, NULL, words_get(chain, i));
+	json_end(writing->json);
 }
 
 static void write_binary_id(struct writing *writing)
@@ -157,9 +154,9 @@ static void write_binary_id(struct writing *writing)
 	if (field) {
 		struct build_id id = build_id_from(field, sized ? field[BUILD_ID_MAX] : BUILD_ID_MAX);
 
-		write_build_id(writing->out, &id);
+		write_build_id(writing->json, &id);
 	}
-	jsonl_text(writing->out, "path", cursor_string(&writing->body));
+	json_text(writing->json, "path", cursor_string(&writing->body));
 }
 
 /* clang-format off */
@@ -205,35 +202,35 @@ static const struct layout layouts[] = {
 static void write_counter_id(struct writing *writing, const char *key)
 {
 	uint64_t id = cursor_u64(&writing->body);
-	const struct event *event = metadata_event_of_id(writing->writer->context->engine->metadata, id);
+	const struct event *event = metadata_event_of_id(writing->context->engine->metadata, id);
 
-	jsonl_unsigned(writing->out, key, id);
-	jsonl_text(writing->out, "event", event ? event->name : NULL);
+	json_unsigned(writing->json, key, id);
+	json_text(writing->json, "event", event ? event->name : NULL);
 }
 
 static void write_member(struct writing *writing, const struct member *member)
 {
-	struct buffer *out = writing->out;
+	struct json *json = writing->json;
 	struct cursor *body = &writing->body;
 
 	switch (member->shape) {
 	case U16:
-		jsonl_unsigned(out, member->key, cursor_u16(body));
+		json_unsigned(json, member->key, cursor_u16(body));
 		break;
 	case U32:
-		jsonl_unsigned(out, member->key, cursor_u32(body));
+		json_unsigned(json, member->key, cursor_u32(body));
 		break;
 	case I32:
-		jsonl_signed(out, member->key, (int32_t)cursor_u32(body));
+		json_signed(json, member->key, (int32_t)cursor_u32(body));
 		break;
 	case U64:
-		jsonl_unsigned(out, member->key, cursor_u64(body));
+		json_unsigned(json, member->key, cursor_u64(body));
 		break;
 	case HEX:
-		jsonl_hex(out, member->key, cursor_u64(body));
+		json_hex(json, member->key, cursor_u64(body));
 		break;
 	case TEXT:
-		jsonl_text(out, member->key, cursor_string(body));
+		json_text(json, member->key, cursor_string(body));
 		break;
 	case ID:
 		write_counter_id(writing, member->key);
@@ -243,38 +240,35 @@ static void write_member(struct writing *writing, const struct member *member)
 	}
 }
 
-static void write_type(struct buffer *out, const char *name)
-{
-	buffer_string(out, "{\"type\": \"");
-	for (; *name; name++)
-		buffer_char(out, (char)tolower((unsigned char)*name));
-	buffer_char(out, '"');
-}
-
-static void write_stamp(struct buffer *out, const struct item *item, const struct layout *layout)
+static void write_stamp(struct json *json, const struct item *item, const struct layout *layout)
 {
 	struct sample_id stamp = record_read_stamp(&item->record, item->event);
 
 	if (stamp.fields & PERF_SAMPLE_TID && !layout->has_task) {
-		jsonl_signed(out, "pid", stamp.pid);
-		jsonl_signed(out, "tid", stamp.tid);
+		json_signed(json, "pid", stamp.pid);
+		json_signed(json, "tid", stamp.tid);
 	}
 	if (stamp.fields & PERF_SAMPLE_TIME)
-		jsonl_unsigned(out, "time", stamp.time);
+		json_unsigned(json, "time", stamp.time);
 	if (stamp.fields & PERF_SAMPLE_CPU)
-		jsonl_signed(out, "cpu", stamp.cpu);
+		json_signed(json, "cpu", stamp.cpu);
 }
 
 /* Returns false if the record is too short for its type. */
-static bool write_known(struct script_writer *writer, const struct item *item, const char *name)
+static bool write_known(struct json *json, const struct script_context *context, const struct item *item,
+			const char *name)
 {
 	static const struct layout opaque = { 0 };
 	uint32_t type = item->record.type;
 	const struct layout *layout = type < ARRAY_SIZE(layouts) ? &layouts[type] : &opaque;
-	struct writing writing = { writer, item, &writer->out, record_body(&item->record) };
+	struct writing writing = { context, item, json, record_body(&item->record) };
 
-	write_type(writing.out, layout->type ? layout->type : name);
-	write_stamp(writing.out, item, layout);
+	json_object(json, NULL);
+	json_string_begin(json, "type");
+	for (name = layout->type ? layout->type : name; *name; name++)
+		buffer_char(json->out, (char)tolower((unsigned char)*name));
+	json_string_end(json);
+	write_stamp(json, item, layout);
 	for (const struct member *member = layout->members; member->shape != SHAPE_END; member++) {
 		/* The stamp's time is the one that records are ordered by. */
 		if (layout->has_time && item->has_time && !strcmp(member->key, "time"))
@@ -285,21 +279,21 @@ static bool write_known(struct script_writer *writer, const struct item *item, c
 	if (layout->write_rest)
 		layout->write_rest(&writing);
 	else if (layout->members[0].shape == SHAPE_END)
-		jsonl_unsigned(writing.out, "size", item->record.size);
+		json_unsigned(json, "size", item->record.size);
 	return !writing.body.overrun;
 }
 
 void jsonl_record(struct script_writer *writer, const struct item *item)
 {
 	const char *name = record_type_name(item->record.type);
-	struct buffer *out = &writer->out;
-	size_t start = out->size;
+	struct json json = { &writer->out };
+	size_t start = writer->out.size;
 
-	if (!name || !write_known(writer, item, name)) {
-		out->size = start;
-		jsonl_begin(out, name ? "damaged" : "unknown");
-		jsonl_unsigned(out, "number", item->record.type);
-		jsonl_unsigned(out, "size", item->record.size);
+	if (!name || !write_known(&json, writer->context, item, name)) {
+		writer->out.size = start;
+		json = jsonl_begin(&writer->out, name ? "damaged" : "unknown");
+		json_unsigned(&json, "number", item->record.type);
+		json_unsigned(&json, "size", item->record.size);
 	}
-	jsonl_end(out);
+	json_finish(&json);
 }

@@ -2,7 +2,6 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "view/json.h"
 #include "view/script/jsonl.h"
 #include "view/script/places.h"
 #include "view/script/text.h"
@@ -34,7 +33,7 @@ static struct error *make_label(struct output *output, const char *name, int wid
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
 	if (output->context.options->jsonl)
-		json_string(&text, name);
+		json_text(&(struct json){ &text }, NULL, name);
 	else
 		text_append_padded(&text, name, width);
 	*label = interner_text(&output->texts, buffer_text(&text), text.size);

@@ -1,155 +1,129 @@
 #include "view/values/json.h"
 
-#include <inttypes.h>
-
 #include "analysis/values/gaps.h"
-#include "view/jsonl_keys.h"
+#include "view/json.h"
 
-struct printer {
-	struct buffer *out;
-	struct buffer text;
-};
-
-/* Takes what was appended to the printer's text. */
-static void put_text(struct printer *printer)
+static void put_number(struct json *json, const char *key, const struct data_type *type, uint64_t number)
 {
-	json_string(printer->out, buffer_text(&printer->text));
-	printer->out->failed |= printer->text.failed;
-	printer->text.size = 0;
+	value_append_number(json_string_begin(json, key), type, number);
+	json_string_end(json);
 }
 
-static void put_number(struct printer *printer, const char *before, const struct data_type *type,
-		       uint64_t number)
-{
-	buffer_string(printer->out, before);
-	value_append_number(&printer->text, type, number);
-	put_text(printer);
-}
-
-static void put_spread(struct printer *printer, const struct value_parameter *parameter)
+static void put_spread(struct json *json, const struct value_parameter *parameter)
 {
 	const struct value_spread *spread = parameter->histogram.spread;
-	const char *separator = "{\"low\": ";
 
-	put_number(printer, ", \"min\": ", parameter->type, spread->least);
-	put_number(printer, ", \"median\": ", parameter->type, spread->median);
-	put_number(printer, ", \"max\": ", parameter->type, spread->greatest);
-	buffer_string(printer->out, ", \"buckets\": [");
+	put_number(json, "min", parameter->type, spread->least);
+	put_number(json, "median", parameter->type, spread->median);
+	put_number(json, "max", parameter->type, spread->greatest);
+	json_array(json, "buckets");
 	for (size_t i = 0; i < VALUE_BUCKETS; i++) {
 		uint64_t low, high;
 
 		if (!spread->buckets[i])
 			continue;
 		value_bucket_range(i, &low, &high);
-		put_number(printer, separator, parameter->type, low);
-		put_number(printer, ", \"high\": ", parameter->type, high);
-		buffer_printf(printer->out, ", \"count\": %" PRIu64 "}", spread->buckets[i]);
-		separator = ", {\"low\": ";
+		json_object(json, NULL);
+		put_number(json, "low", parameter->type, low);
+		put_number(json, "high", parameter->type, high);
+		json_unsigned(json, "count", spread->buckets[i]);
+		json_end(json);
 	}
-	buffer_char(printer->out, ']');
+	json_end(json);
 }
 
-static void put_values(struct printer *printer, const struct value_parameter *parameter)
+static void put_values(struct json *json, const struct value_parameter *parameter)
 {
-	struct buffer *out = printer->out;
-
-	buffer_string(out, ", \"values\": [");
+	json_array(json, "values");
 	vector_for_each(value, &parameter->histogram.values) {
-		buffer_string(out,
-			      value == parameter->histogram.values.items ? "{\"value\": " : ", {\"value\": ");
-		value_append(&printer->text, parameter->type, value);
-		put_text(printer);
-		if (value->target.symbol)
-			jsonl_text(out, "symbol", value->target.symbol);
-		buffer_printf(out, ", \"count\": %" PRIu64 "}", value->count);
+		json_object(json, NULL);
+		value_append(json_string_begin(json, "value"), parameter->type, value);
+		json_string_end(json);
+		json_text(json, "symbol", value->target.symbol);
+		json_unsigned(json, "count", value->count);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 	if (parameter->type->kind != DATA_POINTER)
 		return;
-	buffer_string(out, ", \"regions\": [");
+	json_array(json, "regions");
 	vector_for_each(region, &parameter->regions) {
-		buffer_string(out, region == parameter->regions.items ? "{\"name\": " : ", {\"name\": ");
-		json_string(out, region->name);
-		buffer_printf(out, ", \"count\": %" PRIu64 "}", region->count);
+		json_object(json, NULL);
+		json_text(json, "name", region->name);
+		json_unsigned(json, "count", region->count);
+		json_end(json);
 	}
-	buffer_char(out, ']');
+	json_end(json);
 }
 
-static void put_parameter(struct printer *printer, const struct value_parameter *parameter)
+static void put_parameter(struct json *json, const struct value_parameter *parameter)
 {
 	const struct value_histogram *histogram = &parameter->histogram;
-	struct buffer *out = printer->out;
-	const char *separator = "";
 
-	buffer_string(out, "\n  {\"name\": ");
-	json_string(out, parameter->name);
-	jsonl_text(out, "type", parameter->type->name);
-	buffer_printf(
-		out,
-		", \"available\": %" PRIu64 ", \"other\": %" PRIu64 ", \"slack\": %" PRIu64
-		", \"entry_values\": %" PRIu64 ", \"constant\": %s, \"assigned\": %s, \"unavailable\": {",
-		histogram->total, histogram->other, histogram->slack, parameter->from_callers,
-		value_is_constant(parameter) ? "true" : "false", parameter->is_assigned ? "true" : "false");
+	json_row(json);
+	json_text(json, "name", parameter->name);
+	json_text(json, "type", parameter->type->name);
+	json_unsigned(json, "available", histogram->total);
+	json_unsigned(json, "other", histogram->other);
+	json_unsigned(json, "slack", histogram->slack);
+	json_unsigned(json, "entry_values", parameter->from_callers);
+	json_bool(json, "constant", value_is_constant(parameter));
+	json_bool(json, "assigned", parameter->is_assigned);
+	json_object(json, "unavailable");
 	for (enum value_gap gap = 0; gap < GAP_COUNT; gap++)
-		if (parameter->gaps[gap]) {
-			buffer_printf(out, "%s\"%s\": %" PRIu64, separator, value_gap_name(gap),
-				      parameter->gaps[gap]);
-			separator = ", ";
-		}
-	buffer_char(out, '}');
-	put_values(printer, parameter);
+		json_nonzero(json, value_gap_name(gap), parameter->gaps[gap]);
+	json_end(json);
+	put_values(json, parameter);
 	if (histogram->spread)
-		put_spread(printer, parameter);
-	buffer_char(out, '}');
+		put_spread(json, parameter);
+	json_end(json);
 }
 
-static void open_function(struct buffer *out, const struct value_function *function, bool is_first)
+static void open_function(struct json *json, const struct value_function *function)
 {
-	buffer_string(out, is_first ? "\n{\"symbol\": " : ",\n{\"symbol\": ");
-	json_string(out, function->function_start ? UNKNOWN_NAME : function->symbol);
+	json_row(json);
+	json_text(json, "symbol", function->function_start ? UNKNOWN_NAME : function->symbol);
 	if (function->function_start)
-		jsonl_hex(out, "function_start", function->function_start);
-	jsonl_text(out, "dso", function->object);
+		json_hex(json, "function_start", function->function_start);
+	json_text(json, "dso", function->object);
 }
 
-static void put_parameters(struct printer *printer, const struct value_function *function)
+static void put_parameters(struct json *json, const struct value_function *function)
 {
-	buffer_printf(printer->out, ", \"samples\": %" PRIu64 ", \"parameters\": [", function->samples);
-	for (uint32_t i = 0; i < function->parameter_count; i++) {
-		buffer_string(printer->out, i ? "," : "");
-		put_parameter(printer, &function->parameters[i]);
-	}
-	buffer_char(printer->out, ']');
+	json_unsigned(json, "samples", function->samples);
+	json_array(json, "parameters");
+	for (uint32_t i = 0; i < function->parameter_count; i++)
+		put_parameter(json, &function->parameters[i]);
+	json_end(json);
 }
 
-static void put_function(struct printer *printer, const struct values *values,
+static void put_function(struct json *json, const struct values *values,
 			 const struct value_function *function)
 {
-	struct buffer *out = printer->out;
-
-	jsonl_text(out, "mode", function->is_entry ? "entry" : "sampled");
-	jsonl_text(out, "weight",
-		   values->counts_calls && !function->has_rounds ? "calls" : value_weight_name(values));
-	jsonl_text(out, "shows",
-		   function->shows_registers			 ? "registers"
-		   : function->is_entry && !function->has_rounds ? "passed"
-								 : "current");
-	if (function->implementation)
-		jsonl_text(out, "implementation", function->implementation);
+	open_function(json, function);
+	json_text(json, "mode", function->is_entry ? "entry" : "sampled");
+	json_text(json, "weight",
+		  values->counts_calls && !function->has_rounds ? "calls" : value_weight_name(values));
+	json_text(json, "shows",
+		  function->shows_registers			? "registers"
+		  : function->is_entry && !function->has_rounds ? "passed"
+								: "current");
+	json_text(json, "implementation", function->implementation);
 	if (function->routine) {
-		buffer_string(out, ", \"signature\": ");
-		value_append_signature(&printer->text, function->symbol, function->routine);
-		put_text(printer);
+		value_append_signature(json_string_begin(json, "signature"), function->symbol,
+				       function->routine);
+		json_string_end(json);
 	}
-	buffer_printf(out, ", \"inlined_samples\": %" PRIu64, function->inlined_samples);
-	put_parameters(printer, function);
-	buffer_string(out, ", \"callers\": [");
+	json_unsigned(json, "inlined_samples", function->inlined_samples);
+	put_parameters(json, function);
+	json_array(json, "callers");
 	vector_for_each(caller, &function->callers) {
-		open_function(out, *caller, caller == function->callers.items);
-		put_parameters(printer, *caller);
-		buffer_char(out, '}');
+		open_function(json, *caller);
+		put_parameters(json, *caller);
+		json_end(json);
 	}
-	buffer_string(out, "]}");
+	json_end(json);
+	json_end(json);
 }
 
 void values_json_append(struct buffer *out, const struct values *values, double percent_limit)
@@ -159,18 +133,17 @@ void values_json_append(struct buffer *out, const struct values *values, double 
 					       [SOURCE_PEBS] = "pebs",
 					       [SOURCE_IBS] = "ibs",
 					       [SOURCE_BREAKPOINT] = "breakpoint" };
-	struct printer printer = { out };
+	struct json json = json_document(out, NULL);
 
-	buffer_printf(out, JSON_DOCUMENT "\"source\": \"%s\"", sources[values->source]);
-	jsonl_text(out, "event", values->event->name);
-	buffer_printf(out, ", \"samples\": %" PRIu64 ", \"exact\": %s, \"functions\": [", values->samples,
-		      values->is_exact ? "true" : "false");
+	json_text(&json, "source", sources[values->source]);
+	json_text(&json, "event", values->event->name);
+	json_unsigned(&json, "samples", values->samples);
+	json_bool(&json, "exact", values->is_exact);
+	json_array(&json, "functions");
 	vector_for_each(function, &values->functions) {
 		if (100.0 * (double)(*function)->samples < percent_limit * (double)values->samples)
 			break;
-		open_function(out, *function, function == values->functions.items);
-		put_function(&printer, values, *function);
+		put_function(&json, values, *function);
 	}
-	buffer_string(out, "\n]}\n");
-	buffer_free(&printer.text);
+	json_finish(&json);
 }

@@ -1,0 +1,52 @@
+#include "view/json.h"
+
+#include <math.h>
+
+#include "view/diff/diff.h"
+
+static void put_change(struct json *json, const struct compared *function, bool total)
+{
+	const struct weight *weights = total ? function->total : function->self;
+
+	json_unsigned(json, "before_samples", weights[0].samples);
+	json_unsigned(json, "after_samples", weights[1].samples);
+	json_real(json, "before", function->before, 0);
+	json_real(json, "after", function->after, 0);
+	json_real(json, "change", function->change, 0);
+	if (function->before > 0)
+		json_real(json, "percent", 100 * function->change / function->before, 2);
+	if (function->verdict != VERDICT_UNKNOWN)
+		json_real(json, "noise", fmin(function->noise, 1e30), 0);
+	json_text(json, "verdict", verdict_name(function->verdict));
+}
+
+struct error *diff_json_write(const struct diff_view *view, struct buffer *out)
+{
+	const struct comparison *comparison = view->comparison;
+	const char *const *path = view->paths;
+	struct json json = json_document(out, NULL);
+
+	json_text(&json, "event", diff_event(view, 1)->name);
+	for (int side = 0; side < 2; side++) {
+		json_array(&json, side ? "after" : "before");
+		for (uint32_t run = 0; run < comparison->options.runs[side]; run++)
+			json_text(&json, NULL, *path++);
+		json_end(&json);
+	}
+	buffer_printf(json_value(&json, "drift"), "%.5g", comparison->drift);
+	json_object(&json, "total");
+	put_change(&json, &comparison->all, false);
+	json_end(&json);
+	json_array(&json, "functions");
+	vector_for_each(function, &comparison->functions) {
+		json_row(&json);
+		json_text(&json, "symbol", function->nameless ? UNKNOWN_NAME : function->name);
+		if (function->nameless)
+			json_hex(&json, "function_start", function->nameless->symbol_start);
+		json_text(&json, "dso", function->object);
+		put_change(&json, function, comparison->options.children);
+		json_end(&json);
+	}
+	json_finish(&json);
+	return NULL;
+}
