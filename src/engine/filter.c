@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "timeline/tasks.h"
 
@@ -21,14 +22,11 @@ static struct error *add_names_from_file(struct interner *names, const char *pat
 	TRY_ALLOC(path);
 	TRY(file_read_all(path, &contents));
 
-	const char *line = buffer_text(&contents);
+	struct lines lines = lines_over(buffer_text(&contents), contents.failed ? 0 : contents.size);
+	size_t length;
 
-	for (line += text_starts_with(line, "\xef\xbb\xbf") ? 3 : 0; *line; line += strspn(line, "\r\n")) {
-		size_t length = strcspn(line, "\r\n");
-
+	for (const char *line; (line = lines_next(&lines, &length));)
 		TRY(add_name(names, line, length));
-		line += length;
-	}
 	return NULL;
 }
 

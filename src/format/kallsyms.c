@@ -4,9 +4,6 @@
 
 #include "base/file.h"
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
-static const char blanks[] = " \t\r";
-
 /* A digit's value plus one; 0 for other characters. */
 static const uint8_t hex_digits[256] = {
 	['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['A'] = 11, 12, 13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
@@ -14,19 +11,12 @@ static const uint8_t hex_digits[256] = {
 
 struct kallsyms_reader kallsyms_over(char *text, size_t size)
 {
-	size_t mark = strlen(byte_order_mark);
-
-	if (size < mark || memcmp(text, byte_order_mark, mark) != 0)
-		mark = 0;
-	if (size && !memchr(text, '\n', size))
-		for (char *at = text; (at = memchr(at, '\r', text + size - at));)
-			*at = '\n';
-	return (struct kallsyms_reader){ text + mark, text + size };
+	return (struct kallsyms_reader){ lines_over(text, size) };
 }
 
 static bool is_blank(char character)
 {
-	return character == ' ' || character == '\t' || character == '\r';
+	return character == ' ' || character == '\t';
 }
 
 static char *skip_blanks(char *at)
@@ -49,7 +39,7 @@ static bool parse_line(char *at, struct kallsyms_line *line)
 	if (!at[0] || !is_blank(at[1]))
 		return false;
 
-	char *name = skip_blanks(at + 1), *end = name + strcspn(name, blanks), *module = skip_blanks(end);
+	char *name = skip_blanks(at + 1), *end = name + strcspn(name, " \t"), *module = skip_blanks(end);
 
 	*line = (struct kallsyms_line){ address, *at, name };
 	if (*module == '[') {
@@ -63,14 +53,12 @@ static bool parse_line(char *at, struct kallsyms_line *line)
 /* NULL at the end. */
 static char *next_line(struct kallsyms_reader *reader)
 {
-	if (reader->at >= reader->end)
-		return NULL;
+	size_t size;
+	char *line = (char *)lines_next(&reader->lines, &size); /* kallsyms_over() was given it writable */
 
-	char *start = reader->at, *end = memchr(start, '\n', reader->end - start);
-
-	reader->at = end ? end + 1 : reader->end;
-	*(end ? end : reader->end) = '\0';
-	return start;
+	if (line)
+		line[size] = '\0';
+	return line;
 }
 
 bool kallsyms_next(struct kallsyms_reader *reader, struct kallsyms_line *line)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/build_id.h"
+#include "base/lines.h"
 
 struct kallsyms_line {
 	uint64_t address; /* 0 where the kernel hides addresses */
@@ -18,7 +19,7 @@ struct kallsyms_line {
 };
 
 struct kallsyms_reader {
-	char *at, *end;
+	struct lines lines;
 };
 
 /* The reader ends names with NULs in place, so `text` needs room for one byte beyond `size`. */

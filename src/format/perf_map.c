@@ -3,9 +3,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "base/lines.h"
 #include "format/input.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct line {
 	const char *at, *end;
@@ -18,8 +17,7 @@ static bool is_blank(char character)
 
 static void trim(struct line *line)
 {
-	if (line->end - line->at >= 3 && !memcmp(line->at, BYTE_ORDER_MARK, 3))
-		line->at += 3;
+	line->at += lines_bom_size(line->at, line->end - line->at);
 	while (line->at < line->end && is_blank(*line->at))
 		line->at++;
 	while (line->at < line->end && is_blank(line->end[-1]))
@@ -102,7 +100,7 @@ struct error *perf_map_read(int fd, const char *path, bool growing, struct perf_
 		TRY(find_line(&input, progress->lacks_newlines ? '\r' : '\n', &size, &whole));
 		if (!size || (growing && !whole && size < INPUT_WINDOW_SIZE))
 			break;
-		if (!progress->offset && !whole && memchr(input.next, '\r', size)) {
+		if (!progress->offset && !whole && lines_ending((const char *)input.next, size) == '\r') {
 			progress->lacks_newlines = true;
 			continue;
 		}

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/interner.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 TEST(cursor_stops_at_the_end)
@@ -73,12 +74,37 @@ TEST(names_become_harmless)
 	assert_string_equal(buffer_text(&out), "\\x1b[2J\\x0a\xc3\xa9\\xff\\xc2\\x9b\\xed\\xa0\\x80");
 }
 
+TEST(lines_end_in_any_way)
+{
+	static const char *const cases[][2] = {
+		{ "", "" },
+		{ "\xef\xbb\xbf", "" },
+		{ "\xef\xbb", "\xef\xbb|" },
+		{ "a\nb", "a|b|" },
+		{ "\xef\xbb\xbf"
+		  "a\r\n\r\nb\r\n",
+		  "a||b|" },
+		{ "a\r\rb\r", "a||b|" },
+		{ "a\rb\r\nc\nd\r", "a|b|c|d|" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		CLEANUP(buffer_free) struct buffer out = { 0 };
+		struct lines lines = lines_over(cases[i][0], strlen(cases[i][0]));
+		size_t size;
+
+		for (const char *line; (line = lines_next(&lines, &size));)
+			buffer_printf(&out, "%.*s|", (int)size, line);
+		assert_string_equal(buffer_text(&out), cases[i][1]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cursor_stops_at_the_end), cmocka_unit_test(cursor_reads_leb128),
 		cmocka_unit_test(map_keeps_every_key),	   cmocka_unit_test(numbers_match_printf),
-		cmocka_unit_test(names_become_harmless),
+		cmocka_unit_test(names_become_harmless),   cmocka_unit_test(lines_end_in_any_way),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

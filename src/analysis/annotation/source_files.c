@@ -1,6 +1,7 @@
 #include "analysis/annotation/source_files.h"
 
 #include "base/file.h"
+#include "base/lines.h"
 #include "base/text.h"
 
 enum {
@@ -17,9 +18,12 @@ struct source_file {
 
 static struct error *index_lines(struct source_file *file, size_t size)
 {
-	TRY_ALLOC(vector_push(&file->starts, 0));
-	for (size_t at = 0; at < size;) {
-		const char *end = memchr(file->contents + at, '\n', size - at);
+	size_t at = lines_bom_size(file->contents, size);
+	char ending = lines_ending(file->contents, size);
+
+	TRY_ALLOC(vector_push(&file->starts, at));
+	while (at < size) {
+		const char *end = memchr(file->contents + at, ending, size - at);
 
 		at = end ? (size_t)(end - file->contents) + 1 : size;
 		TRY_ALLOC(vector_push(&file->starts, at));
