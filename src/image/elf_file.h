@@ -1,8 +1,8 @@
 /*
  * An ELF file of either class and byte order: its headers in one native form, and its sections' bytes.
  *
- * libelf would need a descriptor or a mapping for as long as an image lives, and the elfutils of Debian 12
- * cannot read zstd sections. This reads through image/paged_file.h instead, and only what is asked for.
+ * libelf would need a descriptor or a mapping for as long as an image lives.
+ * This reads through image/paged_file.h instead, and only what is asked for.
  */
 #pragma once
 

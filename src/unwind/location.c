@@ -1,7 +1,6 @@
 #include "unwind/location.h"
 
-#include <dwarf.h>
-
+#include "image/dwarf/constants.h"
 #include "unwind/expression.h"
 
 /* What the operations since the last piece describe. */

@@ -1,9 +1,8 @@
 #include "analysis/values/passing.h"
 
-#include <dwarf.h>
-
 #include "arch/frame_convention.h"
 #include "image/code.h"
+#include "image/dwarf/constants.h"
 #include "unwind/location.h"
 
 enum {

@@ -1,9 +1,8 @@
 #include "analysis/values/pieces.h"
 
-#include <dwarf.h>
-
 #include "analysis/values/passing.h"
 #include "arch/frame_convention.h"
+#include "image/dwarf/constants.h"
 
 static size_t fixed_operand_size(uint8_t operation)
 {

@@ -1,9 +1,8 @@
 #include "analysis/values/prologue.h"
 
-#include <dwarf.h>
-
 #include "analysis/values/text.h"
 #include "image/code.h"
+#include "image/dwarf/constants.h"
 
 enum {
 	MOST_STEPS = 512,

@@ -6,19 +6,17 @@
  *		-> line (the unit's line table)
  *
  * Each step is built when an address first needs it. libdw cannot work that way: before it answers anything
- * it inflates every section with zlib, locations included, and it sorts a whole line table through
+ * it inflates every compressed section, locations included, and it sorts a whole line table through
  * pointers. Either step alone takes longer than all lookups of a typical profile do here (docs/symbols.md).
- * Nor does the libdw of Debian 12 read zstd sections.
  *
  * Damage is no error: whatever cannot be read is absent. A lack of memory also makes things absent, and is
  * noted in the context, so that only the outermost call has to check.
  */
 #pragma once
 
-#include <dwarf.h>
-
 #include "base/arena.h"
 #include "base/id_table.h"
+#include "image/dwarf/constants.h"
 #include "image/elf_file.h"
 
 /* What all DWARF files of an image share. */
