@@ -12,26 +12,26 @@ from table import Row, time_row
 from workspace import ROOT, SONDE, Command, kept, run_cacheless, run_step
 
 FLAGS = ["--all-user", "-d", "--intr-regs"]
-LEAST_ADDRESSES = 1_000_000
-LEAST_RATIO = 0.5
+MIN_ADDRESSES = 1_000_000
+MIN_RATIO = 0.5
 
 
 def counters() -> Path:
-    def build(folder: Path) -> None:
-        run_step(["gcc", "-O2", "-g", ROOT / "tests" / "programs" / "sharing.c", "-o", "sharing"], folder)
+    def build(directory: Path) -> None:
+        run_step(["gcc", "-O2", "-g", ROOT / "tests" / "programs" / "sharing.c", "-o", "sharing"], directory)
 
     return kept("counters", build) / "sharing"
 
 
 def rows_for(name: str, path: Path, contended: bool, settings: Settings) -> Iterator[Row]:
     found = json.loads(run_cacheless([SONDE, "sharing", "--format", "json", "-i", path]))
-    answers = Verdict(found["addressed"] >= LEAST_ADDRESSES and bool(found["lines"]) == contended,
+    answers = Verdict(found["addressed"] >= MIN_ADDRESSES and bool(found["lines"]) == contended,
                       f"{found['addressed']:,} addresses, {len(found['lines'])} contended lines")
     commands: dict[str, Command] = {"report": [SONDE, "report", "--stdio", "--no-children", "-g", "none", "-i", path],
                                     "mem": [SONDE, "mem", "-i", path], "sharing": [SONDE, "sharing", "-i", path]}
     costs = median_costs(commands, settings)
     for command in "mem", "sharing":
-        row = time_row(costs[command], "sonde's flat report", costs["report"], LEAST_RATIO, answers)
+        row = time_row(costs[command], "sonde's flat report", costs["report"], MIN_RATIO, answers)
         yield replace(row, measure=f"time of {command}, {name}")
 
 

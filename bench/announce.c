@@ -1,5 +1,5 @@
 /*
- * Prints what announcing a function costs: announce FOLDER COUNT WAY
+ * Prints what announcing a function costs: announce DIR COUNT WAY
  *
  * WAY is "name" for the name and code, "full" to add lines and unwind tables, or "write" for one bare write()
  * of as many bytes as "full" makes. The result is the mean in nanoseconds.
@@ -93,7 +93,7 @@ int main(int argc, char **argv)
 	struct sonde_jit *jit;
 
 	if (count <= 0) {
-		fputs("usage: announce FOLDER COUNT name|full|write\n", stderr);
+		fputs("usage: announce DIR COUNT name|full|write\n", stderr);
 		return 2;
 	}
 	check(sonde_jit_open(&(struct sonde_jit_options){ sizeof(struct sonde_jit_options), argv[1] }, &jit));

@@ -6,30 +6,30 @@ from pathlib import Path
 from answers import Verdict
 from measure import Settings
 from table import Row
-from workspace import ROOT, SONDE, run_cacheless, run_step, scratch_folder
+from workspace import ROOT, SONDE, run_cacheless, run_step, scratch_directory
 
 FUNCTIONS = 100_000
 TARGET_MICROSECONDS = 3
 
 
 def microseconds(program: Path, way: str) -> float:
-    with scratch_folder() as folder:
-        return int(run_cacheless([program, folder, str(FUNCTIONS), way])) / 1000
+    with scratch_directory() as directory:
+        return int(run_cacheless([program, directory, str(FUNCTIONS), way])) / 1000
 
 
 def loads_read_back(program: Path, way: str) -> int:
-    with scratch_folder() as folder:
-        run_cacheless([program, folder, str(FUNCTIONS), way])
-        [dump] = folder.glob("jit-*.dump")
+    with scratch_directory() as directory:
+        run_cacheless([program, directory, str(FUNCTIONS), way])
+        [dump] = directory.glob("jit-*.dump")
         return run_cacheless([SONDE, "script", "-i", dump]).count(" jit_load ")
 
 
 def announce(settings: Settings) -> Iterator[Row]:
     """sonde_jit_load() of 256 bytes of code, against the one write() that any unbuffered writer needs"""
-    with scratch_folder() as folder:
-        program = folder / "announce"
+    with scratch_directory() as directory:
+        program = directory / "announce"
         run_step(["gcc", "-O2", "-I", ROOT / "include", ROOT / "bench" / "announce.c",
-                  SONDE.with_name("libsonde-jit.a"), "-o", program], folder)
+                  SONDE.with_name("libsonde-jit.a"), "-o", program], directory)
         runs = [{way: microseconds(program, way) for way in ("name", "full", "write")} for _ in range(settings.runs)]
         floor = statistics.median(run["write"] for run in runs)
         for way, measure in ("name", "a function"), ("full", "with 8 lines and unwind tables"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workspace import SONDE, Command, run_cacheless, scratch_folder
+from workspace import SONDE, Command, run_cacheless, scratch_directory
 
 TOP = 20
 TOLERANCE = 0.1  # percentage points
@@ -72,9 +72,9 @@ def repeated_samples(recording: Path) -> int:
 
 def samply_answer(command: Command, recording: Path) -> Answer:
     """`command` writes profile.json, in the Firefox Profiler's processed format."""
-    with scratch_folder() as folder:
-        run_cacheless(command, folder)
-        profile = json.loads((folder / "profile.json").read_bytes())
+    with scratch_directory() as directory:
+        run_cacheless(command, directory)
+        profile = json.loads((directory / "profile.json").read_bytes())
     counts = Counter({"[unknown]": repeated_samples(recording)})
     for thread in profile["threads"]:
         for stack, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):

@@ -1,4 +1,5 @@
-/* Makes a billion cheap calls, seven in ten with the size 64, and writes the seconds taken to the named file.
+/*
+ * Makes a billion cheap calls, seven in ten with the size 64, and writes the seconds taken to the named file.
  */
 #include <stdio.h>
 #include <time.h>

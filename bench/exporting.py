@@ -8,7 +8,7 @@ from answers import Verdict, answer_from_counts, compare, script_answer
 from devkit import chromium
 from measure import Settings, median_costs
 from table import Row, memory_rows, time_row
-from workspace import SONDE, Command, Unavailable, run_cacheless, scratch_folder
+from workspace import SONDE, Command, Unavailable, run_cacheless, scratch_directory
 
 PAGE_MEGABYTES = 10
 DRAWING_SECONDS = 2
@@ -33,10 +33,10 @@ def html(settings: Settings) -> Iterator[Row]:
         raise Unavailable("chromium is not installed")
     recording = recordings.frame_pointer()
     export: Command = [SONDE, "export", "--format", "html", "-i", recording, "-o", "profile.html"]
-    with scratch_folder() as folder, chromium.browser() as browser:
-        run_cacheless(export, folder)
-        megabytes = (folder / "profile.html").stat().st_size / 1e6
-        seconds = statistics.median(browser.open(folder / "profile.html") for _ in range(settings.runs))
+    with scratch_directory() as directory, chromium.browser() as browser:
+        run_cacheless(export, directory)
+        megabytes = (directory / "profile.html").stat().st_size / 1e6
+        seconds = statistics.median(browser.open(directory / "profile.html") for _ in range(settings.runs))
         shown = answer_from_counts(shown_samples(browser))
     answers = compare(shown, script_answer("perf", recording))
     costs = median_costs({"sonde": export, "perf": ["perf", "script", "-i", recording]}, settings)

@@ -1,5 +1,5 @@
 /*
- * Loads that fill a recorder's rings.
+ * Loads that fill a recorder's ring buffers.
  *
  *	flood processes N	N short processes, eight at a time, each of which calls exec
  *	flood threads N		N threads that start together and work for 2 ms each

@@ -13,7 +13,7 @@ from measure import Settings
 from overhead import SONDE_RECORD
 from recordings import PERF_RECORD
 from table import Row
-from workspace import ROOT, Command, kept, progress, run_cacheless, run_step, scratch_folder
+from workspace import ROOT, Command, kept, progress, run_cacheless, run_step, scratch_directory
 
 TARGET = 10
 DATA_SECTION = 40
@@ -36,9 +36,9 @@ class Tally:
 
 
 def flood_program() -> Path:
-    def build(folder: Path) -> None:
+    def build(directory: Path) -> None:
         run_step(["gcc", "-O2", "-g", "-fno-omit-frame-pointer", "-pthread", ROOT / "bench" / "flood.c", "-o", "flood"],
-                 folder)
+                 directory)
 
     return kept("flood", build) / "flood"
 
@@ -60,13 +60,13 @@ def compare_loss(flags: Command, load: Command, settings: Settings) -> Iterator[
     for run in range(settings.runs):
         progress(f"run {run + 1} of {settings.runs}: sonde, perf")
         for tally, recorder in (ours, SONDE_RECORD), (theirs, PERF_RECORD):
-            with scratch_folder() as folder:
-                run_cacheless([*recorder, "-e", "cpu-clock", *flags, "--", flood_program(), *load], folder)
-                event = sonde_event(folder / "perf.data")
+            with scratch_directory() as directory:
+                run_cacheless([*recorder, "-e", "cpu-clock", *flags, "--", flood_program(), *load], directory)
+                event = sonde_event(directory / "perf.data")
                 tally.samples += event["samples"]
                 tally.lost += event["lost"]
-                tally.in_rings += lost_in_rings(folder / "perf.data")
-                tally.judged += perf_sample_count(folder / "perf.data")
+                tally.in_rings += lost_in_rings(directory / "perf.data")
+                tally.judged += perf_sample_count(directory / "perf.data")
     own, peers = ours.share(ours.in_rings), theirs.share(theirs.in_rings)
     yield Row("lost to full rings", ours.spell(ours.in_rings), "perf record", theirs.spell(theirs.in_rings),
               f"{peers / own:.3g}x" if own else "", Verdict(own * TARGET <= peers, f"{TARGET}x"),

@@ -19,13 +19,13 @@ def inject(settings: Settings) -> Iterator[Row]:
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     names: dict[str, set[str]] = {}
     for _ in range(settings.runs):
-        for tool, folder in (("sonde", ours), ("perf", recording.parent)):
+        for tool, directory in (("sonde", ours), ("perf", recording.parent)):
             try:
                 costs[tool].append(measure(commands[tool], settings.timeout))
             finally:
-                names[tool] = {image.name for image in folder.glob("jitted-*.so")}
+                names[tool] = {image.name for image in directory.glob("jitted-*.so")}
                 for name in names[tool]:
-                    (folder / name).unlink()
+                    (directory / name).unlink()
     shutil.rmtree(ours, ignore_errors=True)
     answers = Verdict(names["sonde"] == names["perf"], f"{len(names['sonde'])} and {len(names['perf'])} images")
     sonde, perf = (median_cost(runs) for runs in costs.values())

@@ -14,7 +14,7 @@ import programs
 from answers import Verdict
 from measure import Settings
 from table import Row, size_row
-from workspace import SONDE, Command, Unavailable, cacheless_environment, progress, scratch_folder, spell
+from workspace import SONDE, Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 SECONDS = 20
 HOTTEST = b"sqlite3VdbeExec"
@@ -60,8 +60,8 @@ def megabytes_of(pid: int) -> float:
 def watch(tool: Command, pid: int) -> Watch:
     command: Command = [*tool, "-F", "4000", "-p", str(pid)]
     ours, theirs = os.openpty()
-    with scratch_folder() as folder, open(ours, "wb", buffering=0) as keyboard:
-        process = subprocess.Popen(command, cwd=folder, env=cacheless_environment(folder) | {"TERM": "xterm"},
+    with scratch_directory() as directory, open(ours, "wb", buffering=0) as keyboard:
+        process = subprocess.Popen(command, cwd=directory, env=cacheless_environment(directory) | {"TERM": "xterm"},
                                    stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True,
                                    preexec_fn=take_terminal)
         os.close(theirs)

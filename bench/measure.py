@@ -1,4 +1,4 @@
-"""Wall time and peak memory of commands, each run in a new folder with an empty HOME."""
+"""Wall time and peak memory of commands, each run in a new directory with an empty HOME."""
 import os
 import select
 import signal
@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from workspace import Command, Unavailable, cacheless_environment, progress, scratch_folder, spell
+from workspace import Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Cost:
-    """A command that was stopped at the time-out has no peak, and its seconds are a lower bound."""
+    """A command that was stopped at the timeout has no peak, and its seconds are a lower bound."""
     seconds: float
     megabytes: float | None
 
@@ -29,7 +29,7 @@ class Cost:
 
 
 def ends_within(process: "subprocess.Popen[bytes]", timeout: float) -> bool:
-    """Popen.wait with a time-out polls, which would add up to 50 ms."""
+    """Popen.wait with a timeout polls, which would add up to 50 ms."""
     handle = os.pidfd_open(process.pid)
     try:
         return bool(select.select([handle], [], [], timeout)[0])
@@ -38,11 +38,11 @@ def ends_within(process: "subprocess.Popen[bytes]", timeout: float) -> bool:
 
 
 def measure(command: Command, timeout: float) -> Cost:
-    with scratch_folder() as folder, open(folder / "stderr", "w+", errors="replace") as stderr:
+    with scratch_directory() as directory, open(directory / "stderr", "w+", errors="replace") as stderr:
         # A child of Python starts with Python's peak as its own. A child of GNU time starts with a megabyte.
         timed: Command = ["/usr/bin/time", "--format=%M", "--output=peak", *command]
         start = time.perf_counter()
-        process = subprocess.Popen(timed, cwd=folder, env=cacheless_environment(folder), start_new_session=True,
+        process = subprocess.Popen(timed, cwd=directory, env=cacheless_environment(directory), start_new_session=True,
                                    stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=stderr)
         ended = False
         try:
@@ -57,11 +57,11 @@ def measure(command: Command, timeout: float) -> Cost:
         if process.returncode:
             stderr.seek(0)
             raise Unavailable(f"`{spell(command)}` failed: {stderr.read().strip()[-500:]}")
-        return Cost(seconds, int((folder / "peak").read_text()) * 1024 / 1e6)
+        return Cost(seconds, int((directory / "peak").read_text()) * 1024 / 1e6)
 
 
 def median_costs(commands: Mapping[str, Command], settings: Settings) -> dict[str, Cost]:
-    """The commands take turns, so that a change in the machine's speed falls on all. A time-out is not repeated."""
+    """The commands take turns, so that a change in the machine's speed falls on all. A timeout is not repeated."""
     costs: dict[str, list[Cost]] = {name: [] for name in commands}
     for run in range(settings.runs):
         progress(f"run {run + 1} of {settings.runs}: {', '.join(commands)}")

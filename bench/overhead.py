@@ -8,7 +8,7 @@ from answers import Verdict, perf_sample_count, sonde_event
 from measure import Settings, median_costs
 from recordings import PERF_RECORD
 from table import Row, size_row, time_row
-from workspace import SONDE, Command, Unavailable, progress, run_cacheless, scratch_folder
+from workspace import SONDE, Command, Unavailable, progress, run_cacheless, scratch_directory
 
 ROUNDS = "15"  # of the SQLite workload: a second or two
 # A few percent drown in the noise of a shared machine. That only ever adds time, so the fastest of more runs counts.
@@ -28,11 +28,11 @@ class Outcome:
 
 
 def record(command: Command) -> Outcome:
-    with scratch_folder() as folder:
-        run_cacheless(command, folder)
-        event = sonde_event(folder / "perf.data")
+    with scratch_directory() as directory:
+        run_cacheless(command, directory)
+        event = sonde_event(directory / "perf.data")
         in_main = sum(row["total_samples"] for row in event["rows"] if row["symbol"] == "main")
-        return Outcome((folder / "perf.data").stat().st_size / 1e6, event["samples"], event["lost"],
+        return Outcome((directory / "perf.data").stat().st_size / 1e6, event["samples"], event["lost"],
                        100 * in_main / max(1, event["samples"]))
 
 
@@ -42,10 +42,10 @@ def workload_seconds(recorders: Mapping[str, Command], workload: Command, settin
     for run in range(MORE_RUNS * settings.runs):
         progress(f"run {run + 1} of {MORE_RUNS * settings.runs}: {', '.join(recorders)}")
         for name, recorder in recorders.items():
-            with scratch_folder() as folder:
-                run_cacheless([*recorder, "/usr/bin/time", "--format=%e", "--output=seconds", *workload], folder)
-                times[name].append(float((folder / "seconds").read_text()))
-                if recorder and not perf_sample_count(folder / "perf.data"):
+            with scratch_directory() as directory:
+                run_cacheless([*recorder, "/usr/bin/time", "--format=%e", "--output=seconds", *workload], directory)
+                times[name].append(float((directory / "seconds").read_text()))
+                if recorder and not perf_sample_count(directory / "perf.data"):
                     raise Unavailable(f"the recording by {name} holds no samples")
     return {name: min(seconds) for name, seconds in times.items()}
 

@@ -12,18 +12,18 @@ TYPESCRIPT_INPUT = "rxjs@7.8.1"  # ships its TypeScript sources
 
 def npm_package(package: str) -> Path:
     """The unpacked files of a package. None of its install scripts run."""
-    def fetch(folder: Path) -> None:
-        archive = run_step(["npm", "pack", "--silent", "--ignore-scripts", package], folder).strip()
-        run_step(["tar", "--extract", "--strip-components=1", "--no-same-owner", "--file", archive], folder)
-        (folder / archive).unlink()
+    def fetch(directory: Path) -> None:
+        archive = run_step(["npm", "pack", "--silent", "--ignore-scripts", package], directory).strip()
+        run_step(["tar", "--extract", "--strip-components=1", "--no-same-owner", "--file", archive], directory)
+        (directory / archive).unlink()
 
     return kept(package.replace("@", "-"), fetch)
 
 
 def samply() -> Path:
-    def install(folder: Path) -> None:
-        run_step(["micromamba", "create", "--yes", "--prefix", folder / "prefix", "--override-channels",
-                  "--channel", "conda-forge", SAMPLY], folder)
+    def install(directory: Path) -> None:
+        run_step(["micromamba", "create", "--yes", "--prefix", directory / "prefix", "--override-channels",
+                  "--channel", "conda-forge", SAMPLY], directory)
 
     if installed := shutil.which("samply"):
         return Path(installed)
@@ -34,17 +34,17 @@ def samply() -> Path:
 
 def sqlite(frame_pointers: bool) -> Path:
     """queries.c linked with SQLite, optimised and with debug info."""
-    def build(folder: Path) -> None:
+    def build(directory: Path) -> None:
         source = npm_package(SQLITE_CARRIER) / "deps" / "sqlite3"
         frames = "-fno-omit-frame-pointer" if frame_pointers else "-fomit-frame-pointer"
         run_step(["gcc", "-O2", "-g", frames, "-I", source, ROOT / "bench" / "queries.c", source / "sqlite3.c",
-                  "-o", "queries", "-lm"], folder)
+                  "-o", "queries", "-lm"], directory)
 
     return kept("sqlite-fp" if frame_pointers else "sqlite", build) / "queries"
 
 
 def typescript_compilation() -> Command:
-    """Node compiling RxJS into its working folder, where it also writes a jitdump."""
+    """Node compiling RxJS into its working directory, where it also writes a jitdump."""
     compiler = npm_package(TYPESCRIPT) / "lib" / "tsc.js"
     sources = npm_package(TYPESCRIPT_INPUT) / "src"
     return ["node", "--perf-prof", "--interpreted-frames-native-stack", compiler, "--strict", "--declaration",

@@ -9,8 +9,8 @@ PERF_RECORD = ["perf", "record", "--no-bpf-event", "-o", "perf.data"]
 
 
 def recording(name: str, hertz: int, flags: Command, workload: Callable[[], Command]) -> Path:
-    def record(folder: Path) -> None:
-        run_cacheless([*PERF_RECORD, "-e", "cpu-clock", "-F", str(hertz), *flags, "--", *workload()], folder)
+    def record(directory: Path) -> None:
+        run_cacheless([*PERF_RECORD, "-e", "cpu-clock", "-F", str(hertz), *flags, "--", *workload()], directory)
 
     return kept(f"recording-{name}", record) / "perf.data"
 

@@ -10,11 +10,11 @@ from devkit.jitdump import Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, USER, Event, Record, Recording, Sample
 from measure import Settings, median_costs
 from table import Row, duration
-from workspace import SONDE, Command, scratch_folder
+from workspace import SONDE, Command, scratch_directory
 
 FACTOR = 10
-MOST_GROWTH = 12
-MOST_MEMORY_GROWTH = 1.25  # where nothing more is distinct
+MAX_GROWTH = 12
+MAX_MEMORY_GROWTH = 1.25  # where nothing more is distinct
 PID, PROGRAM, HEAP, PAGE = 5_000_000, 0x400000, 0x7F0000000000, 0x1000
 SAMPLES_IN_ROUND = 10_000
 SAMPLE = struct.Struct("<Q2i7Q")  # ip, pid, tid, time, cpu, period, and a callchain of three
@@ -24,8 +24,8 @@ READERS: dict[str, Command] = {"report": ["report", "--stdio"], "script": ["scri
 class Scene:
     """A recording of one process so far, whose clock moves on with each record."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
         self.recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
         self.program = floods.flood_program()
         self.now = 0
@@ -74,7 +74,7 @@ def jit_functions(scene: Scene, count: int) -> None:
     """Every other one has a new address. The rest reuse 100 addresses."""
     dump = Jitdump(PID)
     pieces = []
-    dump.announce(scene.recording, scene.folder / f"jit-{PID}.dump", scene.tick())
+    dump.announce(scene.recording, scene.directory / f"jit-{PID}.dump", scene.tick())
     scene.recording.mmap2(PID, HEAP, 1 << 32, "//anon", time=scene.tick())
     for number in range(count):
         address = HEAP + 256 * (100 + number if number % 2 else number // 2 % 100)
@@ -83,7 +83,7 @@ def jit_functions(scene: Scene, count: int) -> None:
         dump.data = b""
         scene.sample(PID, address + 8)
     dump.data = b"".join(pieces)
-    dump.write(scene.folder)
+    dump.write(scene.directory)
 
 
 def processes(scene: Scene, count: int) -> None:
@@ -99,19 +99,19 @@ def processes(scene: Scene, count: int) -> None:
         scene.sample(pid, PROGRAM + PAGE + pid % 500)
 
 
-def build(folder: Path, fill: Callable[[Scene, int], None], count: int) -> Path:
-    folder.mkdir()
-    scene = Scene(folder)
+def build(directory: Path, fill: Callable[[Scene, int], None], count: int) -> Path:
+    directory.mkdir()
+    scene = Scene(directory)
     fill(scene, count)
-    scene.recording.write(folder / "perf.data")
-    return folder / "perf.data"
+    scene.recording.write(directory / "perf.data")
+    return directory / "perf.data"
 
 
 def growth(fill: Callable[[Scene, int], None], count: int, settings: Settings) -> Iterator[Row]:
     """Each of the things counted has one sample."""
     what = fill.__name__.replace("jit_", "JIT ")
-    with scratch_folder() as folder:
-        small, large = build(folder / "small", fill, count), build(folder / "large", fill, FACTOR * count)
+    with scratch_directory() as directory:
+        small, large = build(directory / "small", fill, count), build(directory / "large", fill, FACTOR * count)
         found = sonde_event(large)["samples"]
         for name, reader in READERS.items():
             costs = median_costs({"small": [SONDE, *reader, "-i", small], "large": [SONDE, *reader, "-i", large]},
@@ -119,10 +119,10 @@ def growth(fill: Callable[[Scene, int], None], count: int, settings: Settings) -
             one, ten = costs["small"], costs["large"]
             subject, peer = f"{name}, {FACTOR * count:,} {what}", f"{count:,} {what}"
             yield Row(f"{subject}: time", duration(ten), peer, duration(one), f"{ten.seconds / one.seconds:.3g}x",
-                      Verdict(ten.finished and ten.seconds <= MOST_GROWTH * one.seconds, f"at most {MOST_GROWTH}x"),
+                      Verdict(ten.finished and ten.seconds <= MAX_GROWTH * one.seconds, f"at most {MAX_GROWTH}x"),
                       Verdict(found == FACTOR * count, f"{found:,} samples"))
             if one.megabytes and ten.megabytes:
-                most = MOST_MEMORY_GROWTH if fill is samples else FACTOR
+                most = MAX_MEMORY_GROWTH if fill is samples else FACTOR
                 yield Row(f"{subject}: peak memory", f"{ten.megabytes:,.1f} MB", peer, f"{one.megabytes:,.1f} MB",
                           f"{ten.megabytes / one.megabytes:.3g}x",
                           Verdict(ten.megabytes <= most * one.megabytes, f"at most {most:g}x"))

@@ -7,45 +7,45 @@ from answers import Verdict
 from measure import Settings
 from overhead import MORE_RUNS, slowdown_row
 from table import Row
-from workspace import ROOT, SONDE, Command, kept, progress, run_cacheless, run_step, scratch_folder
+from workspace import ROOT, SONDE, Command, kept, progress, run_cacheless, run_step, scratch_directory
 
-MOST_SLOWDOWN_PERCENT = 5
-LEAST_AVAILABLE_PERCENT = 60
+MAX_SLOWDOWN_PERCENT = 5
+MIN_AVAILABLE_PERCENT = 60
 VALUES: Command = [SONDE, "values", "--format", "json"]
 
 
 def values_slowdown(settings: Settings) -> Iterator[Row]:
     """a loop of at least 100 million calls a second under `values --function`"""
     build: Command = ["gcc", "-O2", "-g", ROOT / "bench" / "calls.c", "-o", "calls"]
-    loop: Command = [kept("calls", lambda folder: run_step(build, folder)) / "calls", "seconds"]
+    loop: Command = [kept("calls", lambda directory: run_step(build, directory)) / "calls", "seconds"]
     watched: Command = [*VALUES, "--function", "submit", "--", *loop]
     times: dict[str, list[float]] = {"plain": [], "watched": []}
     shares: list[float] = []
     for run in range(MORE_RUNS * settings.runs):
         progress(f"run {run + 1} of {MORE_RUNS * settings.runs}")
         for name, command in (("plain", loop), ("watched", watched)):
-            with scratch_folder() as folder:
-                output = run_cacheless(command, folder)
-                times[name].append(float((folder / "seconds").read_text()))
+            with scratch_directory() as directory:
+                output = run_cacheless(command, directory)
+                times[name].append(float((directory / "seconds").read_text()))
         size = json.loads(output)["functions"][0]["parameters"][0]
         shares.append(100 * size["values"][0]["count"] / size["available"])
     ours, plain = min(times["watched"]), min(times["plain"])
-    yield slowdown_row(ours, "not watched", plain, Verdict(ours <= plain * (1 + MOST_SLOWDOWN_PERCENT / 100),
-                                                           f"at most +{MOST_SLOWDOWN_PERCENT}%"))
+    yield slowdown_row(ours, "not watched", plain, Verdict(ours <= plain * (1 + MAX_SLOWDOWN_PERCENT / 100),
+                                                           f"at most +{MAX_SLOWDOWN_PERCENT}%"))
     worst = max(shares, key=lambda share: abs(share - 70))
     yield Row("share of a value in 70% of calls", f"{worst:.1f}%", target=Verdict(abs(worst - 70) <= 3, "within 3"))
 
 
 def values_available(settings: Settings) -> Iterator[Row]:
     """the parameters that sampled mode can read in optimised SQLite"""
-    with scratch_folder() as folder:
+    with scratch_directory() as directory:
         result = json.loads(run_cacheless([*VALUES, "--", programs.sqlite(frame_pointers=False), "seconds", "3"],
-                                          folder))
+                                          directory))
     pairs = [(function["samples"], parameter) for function in result["functions"] if function["dso"] == "queries"
              for parameter in function["parameters"]]
     total = sum(samples for samples, _ in pairs)
     available = 100 * sum(parameter["available"] for _, parameter in pairs) / total
     recovered = 100 * sum(parameter["entry_values"] for _, parameter in pairs) / total
     yield Row("available", f"{available:.1f}%",
-              target=Verdict(available >= LEAST_AVAILABLE_PERCENT, f"at least {LEAST_AVAILABLE_PERCENT}%"))
+              target=Verdict(available >= MIN_AVAILABLE_PERCENT, f"at least {MIN_AVAILABLE_PERCENT}%"))
     yield Row("through entry values", f"{recovered:.1f}%", target=Verdict(recovered > 0, "some"))

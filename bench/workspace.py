@@ -28,10 +28,10 @@ def spell(command: Command) -> str:
     return shlex.join(str(word) for word in command)
 
 
-def run_step(command: Command, folder: Path, environment: dict[str, str] | None = None) -> str:
+def run_step(command: Command, directory: Path, environment: dict[str, str] | None = None) -> str:
     """Runs a command to its end and returns its standard output."""
     try:
-        result = subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True,
+        result = subprocess.run(command, cwd=directory, env=environment, stdin=subprocess.DEVNULL, capture_output=True,
                                 text=True, errors="replace")
     except FileNotFoundError as error:
         raise Unavailable(f"{command[0]} is not installed") from error
@@ -41,24 +41,24 @@ def run_step(command: Command, folder: Path, environment: dict[str, str] | None 
 
 
 def kept(name: str, make: Callable[[Path], object]) -> Path:
-    """A folder that `make` fills once. It is made in place, since binaries and recordings remember their paths."""
-    folder = STORE / name
+    """A directory that `make` fills once. It is made in place, since binaries and recordings remember their paths."""
+    directory = STORE / name
     finished = STORE / f"{name}.finished"
-    if not (finished.exists() and folder.is_dir()):
-        progress(f"making {folder.relative_to(ROOT)}")
+    if not (finished.exists() and directory.is_dir()):
+        progress(f"making {directory.relative_to(ROOT)}")
         finished.unlink(missing_ok=True)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        make(folder)
+        shutil.rmtree(directory, ignore_errors=True)
+        directory.mkdir(parents=True)
+        make(directory)
         finished.touch()
-    return folder
+    return directory
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_directory() -> Iterator[Path]:
     STORE.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=STORE) as folder:
-        yield Path(folder)
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=STORE) as directory:
+        yield Path(directory)
 
 
 def cacheless_environment(home: Path) -> dict[str, str]:
@@ -66,7 +66,7 @@ def cacheless_environment(home: Path) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "HOME": str(home), "LC_ALL": "C.UTF-8"}
 
 
-def run_cacheless(command: Command, folder: Path | None = None) -> str:
-    """Like run_step, with an empty HOME, which is also the working folder unless one is given."""
-    with scratch_folder() as home:
-        return run_step(command, folder or home, cacheless_environment(home))
+def run_cacheless(command: Command, directory: Path | None = None) -> str:
+    """Like run_step, with an empty HOME, which is also the working directory unless one is given."""
+    with scratch_directory() as home:
+        return run_step(command, directory or home, cacheless_environment(home))

@@ -3,7 +3,7 @@
     dump = Jitdump(pid=7)
     hot = dump.load("hot", 0x7f0000001000, 64, time=10)
     dump.move(hot, 0x7f0000002000, time=20)
-    dump.announce(recording, dump.write(folder), time=5)
+    dump.announce(recording, dump.write(directory), time=5)
 """
 import struct
 from collections.abc import Sequence
@@ -69,8 +69,8 @@ class Jitdump:
     def close(self, time: int) -> None:
         self.record(CLOSE, b"", time)
 
-    def write(self, folder: Path) -> Path:
-        path = folder / f"jit-{self.pid}.dump"
+    def write(self, directory: Path) -> Path:
+        path = directory / f"jit-{self.pid}.dump"
         path.write_bytes(self.data)
         return path
 

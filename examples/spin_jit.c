@@ -1,7 +1,7 @@
 /*
- * A JIT compiler for x86-64 that uses both headers of libsonde-jit: spin_jit SCRIPT SECONDS [FOLDER]
+ * A JIT compiler for x86-64 that uses both headers of libsonde-jit: spin_jit SCRIPT SECONDS [DIR]
  *
- * It compiles SCRIPT, and runs its last function for SECONDS of CPU time. With FOLDER it also writes each
+ * It compiles SCRIPT, and runs its last function for SECONDS of CPU time. With DIR it also writes each
  * function there as NAME.so. A script has three statements, one a line:
  *
  *	def NAME	starts a function
@@ -20,8 +20,8 @@
 #include <time.h>
 
 enum {
-	MOST_FUNCTIONS = 64,
-	MOST_LINES = 64, /* of a function */
+	MAX_FUNCTIONS = 64,
+	MAX_LINES = 64, /* of a function */
 	SLOT_SIZE = 4096 /* for a function's code, which leaves most of it spare */
 };
 
@@ -29,14 +29,14 @@ struct function {
 	char name[64];
 	uint8_t *code;
 	uint32_t size;
-	struct sonde_jit_line lines[MOST_LINES];
+	struct sonde_jit_line lines[MAX_LINES];
 	size_t line_count;
 };
 
 struct program {
 	const char *path;
 	uint32_t line;
-	struct function functions[MOST_FUNCTIONS];
+	struct function functions[MAX_FUNCTIONS];
 	size_t count;
 };
 
@@ -91,7 +91,7 @@ static struct function *begin_statement(struct program *program)
 
 	struct function *function = &program->functions[program->count - 1];
 
-	if (function->line_count == MOST_LINES)
+	if (function->line_count == MAX_LINES)
 		fail(program, "the function is too long");
 	function->lines[function->line_count++] = (struct sonde_jit_line){ .offset = function->size,
 									   .line = program->line,
@@ -101,7 +101,7 @@ static struct function *begin_statement(struct program *program)
 
 static void compile_def(struct program *program, uint8_t *slots, const char *name)
 {
-	if (program->count == MOST_FUNCTIONS)
+	if (program->count == MAX_FUNCTIONS)
 		fail(program, "too many functions");
 
 	struct function *function = &program->functions[program->count];
@@ -137,7 +137,7 @@ static void compile_call(struct program *program, const char *name)
 
 static void compile(struct program *program)
 {
-	const size_t size = (size_t)MOST_FUNCTIONS * SLOT_SIZE;
+	const size_t size = (size_t)MAX_FUNCTIONS * SLOT_SIZE;
 	uint8_t *slots = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	FILE *script = fopen(program->path, "r");
 	char text[256], verb[64], operand[64];
@@ -174,7 +174,7 @@ static void warn_if(int result, const char *what)
 }
 
 /* One description serves both headers. */
-static void publish(const struct function *function, struct sonde_jit *jit, const char *folder)
+static void publish(const struct function *function, struct sonde_jit *jit, const char *directory)
 {
 	struct frames frames = frames_of(function);
 	struct sonde_jit_code code = {
@@ -192,8 +192,8 @@ static void publish(const struct function *function, struct sonde_jit *jit, cons
 
 	if (jit)
 		warn_if(sonde_jit_load(jit, &code, NULL), "announce a function");
-	if (folder) {
-		snprintf(path, sizeof(path), "%s/%s.so", folder, function->name);
+	if (directory) {
+		snprintf(path, sizeof(path), "%s/%s.so", directory, function->name);
 		warn_if(sonde_elf_to_file(&code, NULL, path, NULL), "write an image");
 	}
 }
@@ -208,7 +208,7 @@ int main(int argc, char **argv)
 	return 1;
 #endif
 	if (argc < 3 || argc > 4) {
-		fputs("usage: spin_jit SCRIPT SECONDS [FOLDER]\n", stderr);
+		fputs("usage: spin_jit SCRIPT SECONDS [DIR]\n", stderr);
 		return 2;
 	}
 

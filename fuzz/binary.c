@@ -10,7 +10,7 @@
 #define MODULE_TEXT 0xffffffffc0000000
 
 enum {
-	MOST_SECTIONS = 40,
+	MAX_SECTIONS = 40,
 	PLACES_IN_SECTION = 12
 };
 
@@ -36,7 +36,7 @@ static void ask_everywhere(struct cursor input, question *ask)
 		identity.os_release = "6.1";
 	}
 	REQUIRE(succeeds(image_open(&identity, &(struct image_search){ .symfs = "root" }, &image)));
-	for (size_t i = 0; i < min_u64(file->sections.count, MOST_SECTIONS); i++) {
+	for (size_t i = 0; i < min_u64(file->sections.count, MAX_SECTIONS); i++) {
 		const struct elf_section *section = &file->sections.items[i];
 
 		for (uint64_t place = 0;

@@ -1,5 +1,5 @@
 /*
- * The fuzz targets. All are in one program, and `--target=NAME` chooses. Each runs in the folder that
+ * The fuzz targets. All are in one program, and `--target=NAME` chooses. Each runs in the directory that
  * tests/helpers/fuzz_seeds.py makes for it, which holds the files that go with its input.
  *
  * A target may get any error but a lack of memory: no small input has a right to much of that.

@@ -8,7 +8,7 @@
 #define NAMING "--jobs=1 --symfs=root --kallsyms=kallsyms "
 
 enum {
-	MOST_WORDS = 24
+	MAX_WORDS = 24
 };
 
 static const struct {
@@ -37,12 +37,12 @@ static const struct {
 
 static void remove_what_was_made(void)
 {
-	DIR *folder = opendir("made");
+	DIR *directory = opendir("made");
 
-	REQUIRE(folder);
-	for (const struct dirent *entry; (entry = readdir(folder));)
-		unlinkat(dirfd(folder), entry->d_name, 0);
-	closedir(folder);
+	REQUIRE(directory);
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		unlinkat(dirfd(directory), entry->d_name, 0);
+	closedir(directory);
 }
 
 void run_command(unsigned choice)
@@ -50,13 +50,13 @@ void run_command(unsigned choice)
 	const struct command *command = lines[choice % ARRAY_SIZE(lines)].command;
 	CLEANUP(free_pointer) char *line = strdup(lines[choice % ARRAY_SIZE(lines)].words);
 	CLEANUP(free_pointer) void *settings = calloc(1, command->settings_size);
-	char *words[MOST_WORDS] = { NULL }, *rest = line;
+	char *words[MAX_WORDS] = { NULL }, *rest = line;
 	struct operands operands = { 0 };
 	bool wants_help = false;
 	int status = 0;
 
 	REQUIRE(line && settings);
-	for (size_t i = 0; rest && i + 1 < MOST_WORDS; i++)
+	for (size_t i = 0; rest && i + 1 < MAX_WORDS; i++)
 		words[i] = strsep(&rest, " ");
 	REQUIRE(succeeds(options_parse(command, words, settings, &operands, &wants_help)));
 	succeeds(command->run(settings, &operands, &status));

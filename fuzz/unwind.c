@@ -112,7 +112,7 @@ static void walk(struct world *world, struct cursor registers, struct cursor sta
 		.registers = values,
 		.stack = stack.at,
 		.stack_size = stack.left,
-		.stack_room = align_up(stack.left, 64),
+		.stack_capacity = align_up(stack.left, 64),
 		.chain = stack.at,
 		.chain_length = world->choices & HAS_CHAIN ? stack.left / 8 : 0,
 		.states = world->choices & KEEPS_STATES ? states : NULL,

@@ -22,7 +22,7 @@ _sonde_offer_value() {
 
 	case $1 in
 	file) _sonde_offer_files -f "$2" ;;
-	folder) _sonde_offer_files -d "$2" ;;
+	directory) _sonde_offer_files -d "$2" ;;
 	user) _sonde_offer -u -- "$2" ;;
 	pid)
 		processes=(/proc/[0-9]*)

@@ -8,8 +8,8 @@ from pathlib import Path
 import description
 from description import Command, Option
 
-KINDS = {"FILE": "file", "FOLDER": "folder", "PID": "pid", "TID": "pid", "USER": "user", "EVENT": "event"}
-ZSH_ACTIONS = {"file": "_files", "folder": "_files -/", "pid": "_sequence _pids", "user": "_users",
+KINDS = {"FILE": "file", "DIR": "directory", "PID": "pid", "TID": "pid", "USER": "user", "EVENT": "event"}
+ZSH_ACTIONS = {"file": "_files", "directory": "_files -/", "pid": "_sequence _pids", "user": "_users",
                "event": "_sequence _sonde_events", "other": " "}
 
 

@@ -1,7 +1,7 @@
-doc_folder = get_option('datadir') / 'doc/sonde'
-install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: doc_folder)
-install_subdir('../docs', install_dir: doc_folder)
-install_subdir('../examples', install_dir: doc_folder)
+doc_directory = get_option('datadir') / 'doc/sonde'
+install_data('../README.md', '../CHANGELOG.md', '../LICENSE', install_dir: doc_directory)
+install_subdir('../docs', install_dir: doc_directory)
+install_subdir('../examples', install_dir: doc_directory)
 
 # Man pages and completion are made from what `sonde help --format json` prints, so sonde has to run here.
 # A sanitized one may die at the start, where the kernel randomises addresses by many bits.

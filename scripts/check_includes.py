@@ -1,6 +1,6 @@
-"""Checks that a folder includes only itself and the folders before it.
+"""Checks that a directory includes only itself and the directories before it.
 
-The public headers come first; the folders of src/ follow in the order in which meson.build enters them.
+The public headers come first; the directories of src/ follow in the order in which meson.build enters them.
 """
 import os
 import re
@@ -12,11 +12,11 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 PUBLIC = "include/sonde"
 
 
-def folder_order(root: Path) -> list[str]:
+def directory_order(root: Path) -> list[str]:
     return [PUBLIC, *re.findall(r"^subdir\('(src/\w+)'\)", (root / "meson.build").read_text(), re.MULTILINE)]
 
 
-def folder_of(root: Path, path: Path) -> str:
+def directory_of(root: Path, path: Path) -> str:
     return "/".join(Path(os.path.relpath(path.parent, root)).parts[:2])
 
 
@@ -24,22 +24,22 @@ def included_files(root: Path, source: Path) -> Iterator[tuple[int, Path]]:
     """The line and target of each include that the compiler would find inside the project."""
     for number, line in enumerate(source.read_text(errors="replace").splitlines(), 1):
         if match := INCLUDE.match(line):
-            candidates = (folder / match[1] for folder in (source.parent, root / "include", root / "src"))
+            candidates = (directory / match[1] for directory in (source.parent, root / "include", root / "src"))
             if target := next((path for path in candidates if path.is_file()), None):
                 yield number, target
 
 
 def violations(root: Path) -> Iterator[str]:
-    order = folder_order(root)
+    order = directory_order(root)
     for source in sorted([*root.glob("include/**/*.h"), *root.glob("src/**/*.[ch]")]):
-        name, folder = source.relative_to(root), folder_of(root, source)
-        if folder not in order:
-            yield f"{name}: {folder} has no place in the order of meson.build"
+        name, directory = source.relative_to(root), directory_of(root, source)
+        if directory not in order:
+            yield f"{name}: {directory} has no place in the order of meson.build"
             continue
-        allowed = order[:order.index(folder) + 1]
+        allowed = order[:order.index(directory) + 1]
         for number, target in included_files(root, source):
-            if folder_of(root, target) not in allowed:
-                yield f"{name}:{number}: {folder} may not include {folder_of(root, target)}"
+            if directory_of(root, target) not in allowed:
+                yield f"{name}:{number}: {directory} may not include {directory_of(root, target)}"
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ from helpers import support
 
 pytest.register_assert_rewrite("helpers.recorders")
 
-MOST_STATISTICAL = 25  # of about a thousand test functions
+MAX_STATISTICAL = 25  # of about a thousand test functions
 # The slowest comes first. `scripts/test plain -- --durations=0` gives the times.
 SLOWEST_FILES = (
     "record/test_targets_guest.py",
@@ -40,8 +40,8 @@ def pytest_configure():
 
 def pytest_collection_finish(session):
     marked = {item.function for item in session.items if item.get_closest_marker("statistical")}
-    if len(marked) > MOST_STATISTICAL:
-        raise pytest.UsageError(f"{len(marked)} tests are marked 'statistical', and at most {MOST_STATISTICAL} may be: "
+    if len(marked) > MAX_STATISTICAL:
+        raise pytest.UsageError(f"{len(marked)} tests are marked 'statistical', and at most {MAX_STATISTICAL} may be: "
                                 "make some of them independent of chance")
 
 
@@ -79,22 +79,22 @@ def sonde(tmp_path):
 
 @pytest.fixture
 def perf(tmp_path):
-    """The installed perf, run in the same folder as `sonde`."""
+    """The installed perf, run in the same directory as `sonde`."""
     return support.perf_in(tmp_path)
 
 
 @pytest.fixture(scope="session")
 def compile(tmp_path_factory):
     """`compile("spin.c", "-O2 -g", "clang")` gives the path of a program. See support.Compiler."""
-    folder = tmp_path_factory.getbasetemp()
+    directory = tmp_path_factory.getbasetemp()
     if "PYTEST_XDIST_WORKER" in os.environ:
-        folder = folder.parent
-    return support.Compiler(folder / "programs")
+        directory = directory.parent
+    return support.Compiler(directory / "programs")
 
 
 @pytest.fixture(scope="session")
 def corpus():
-    """The folder of public recordings, which is not part of the repository."""
+    """The directory of public recordings, which is not part of the repository."""
     if not support.CORPUS.is_dir():
         pytest.skip(f"no corpus of recordings at {support.CORPUS}")
     return support.CORPUS
@@ -103,6 +103,6 @@ def corpus():
 @pytest.fixture
 def unprivileged():
     """`unprivileged.sonde("record", unprivileged.adopt(program))`. See support.Unprivileged."""
-    # pytest's own temporary folders are closed to other users.
-    with tempfile.TemporaryDirectory(prefix="sonde-test-") as folder:
-        yield support.Unprivileged(Path(folder))
+    # pytest's own temporary directories are closed to other users.
+    with tempfile.TemporaryDirectory(prefix="sonde-test-") as directory:
+        yield support.Unprivileged(Path(directory))

@@ -237,7 +237,7 @@ static bool refused(void)
 	return false;
 }
 
-static bool start(JavaVM *jvm, const char *folder, uint64_t since, bool attaching)
+static bool start(JavaVM *jvm, const char *directory, uint64_t since, bool attaching)
 {
 	const char *path = sonde_jit_path(agent.dump);
 	struct sonde_jit *dump;
@@ -248,11 +248,11 @@ static bool start(JavaVM *jvm, const char *folder, uint64_t since, bool attachin
 	if (!connect_to(jvm))
 		return refused();
 
-	int result = sonde_jit_open(&(struct sonde_jit_options){ sizeof(struct sonde_jit_options), folder },
-				    &dump);
+	int result = sonde_jit_open(
+		&(struct sonde_jit_options){ sizeof(struct sonde_jit_options), directory }, &dump);
 
 	if (result) {
-		complain("cannot make a jitdump in ", folder ? folder : "$JITDUMPDIR or /tmp",
+		complain("cannot make a jitdump in ", directory ? directory : "$JITDUMPDIR or /tmp",
 			 sonde_jit_describe(result));
 		return false;
 	}
@@ -268,7 +268,7 @@ static bool start(JavaVM *jvm, const char *folder, uint64_t since, bool attachin
 
 static bool obey(JavaVM *jvm, const char *option, bool attaching)
 {
-	static const char folder_option[] = "dir=", since_option[] = "since=";
+	static const char directory_option[] = "dir=", since_option[] = "since=";
 
 	agent.complained = false;
 	if (!option || !*option)
@@ -276,14 +276,14 @@ static bool obey(JavaVM *jvm, const char *option, bool attaching)
 	/* From whoever attaches to a JVM that is too young to have freed any code: when it started. */
 	if (!strncmp(option, since_option, strlen(since_option)))
 		return start(jvm, NULL, strtoull(option + strlen(since_option), NULL, 10), attaching);
-	if (!strncmp(option, folder_option, strlen(folder_option)))
-		return start(jvm, option + strlen(folder_option), 0, attaching);
+	if (!strncmp(option, directory_option, strlen(directory_option)))
+		return start(jvm, option + strlen(directory_option), 0, attaching);
 	if (!strcmp(option, "stop")) {
 		stop();
 		return true;
 	}
 	complain("unknown option ", option,
-		 "the agent takes stop, or dir=FOLDER, which jcmd needs in quotes: '\"dir=FOLDER\"'");
+		 "the agent takes stop, or dir=DIR, which jcmd needs in quotes: '\"dir=DIR\"'");
 	return false;
 }
 

@@ -14,8 +14,8 @@ enum {
 	RBP = 6,
 	RSP = 7,
 	RETURN_ADDRESS = 16,
-	LONGEST_LEAD_IN = 256, /* checks of the receiver's class and of the stack come before the prologue */
-	LARGEST_FRAME = 1 << 24
+	MAX_LEAD_IN = 256, /* checks of the receiver's class and of the stack come before the prologue */
+	MAX_FRAME_SIZE = 1 << 24
 };
 
 struct walk {
@@ -45,7 +45,7 @@ static uint32_t take_step(struct cursor *code, uint8_t operation)
 
 	int32_t step = wide ? (int32_t)cursor_u32(&rest) : (int8_t)cursor_u8(&rest);
 
-	if (step <= 0 || step % 8 || step > LARGEST_FRAME)
+	if (step <= 0 || step % 8 || step > MAX_FRAME_SIZE)
 		return 0;
 	*code = rest;
 	return step;
@@ -204,7 +204,7 @@ bool frames_of_compiled(const struct sonde_jit_code *code, bool is_stub, struct 
 	struct walk walk = { cursor_over(code->bytes, code->code_size, false), code->code_size, out };
 	size_t start = out->size, fde = begin_tables(code, out);
 
-	for (size_t left = is_stub ? 0 : LONGEST_LEAD_IN; !take_prologue(&walk) && left; left--)
+	for (size_t left = is_stub ? 0 : MAX_LEAD_IN; !take_prologue(&walk) && left; left--)
 		cursor_u8(&walk.code);
 	/* A stub that sets a frame pointer is written by hand, and may hold more than one routine. */
 	if (!walk.depth || (is_stub && walk.has_frame_pointer)) {

@@ -86,7 +86,7 @@ struct sonde_jit_code {
 	uint64_t since;
 };
 
-/* Stamps records with the processor's counter in place of CLOCK_MONOTONIC. For x86 and aarch64. */
+/* Stamps records with the CPU's counter in place of CLOCK_MONOTONIC. For x86 and aarch64. */
 #define SONDE_JIT_COUNTER 0x1U
 
 struct sonde_jit_options {
@@ -102,8 +102,8 @@ struct sonde_jit_options {
 struct sonde_jit;
 
 /*
- * Makes FOLDER/jit-PID.dump. Whatever already has that name is left alone, and the dump goes into a new
- * folder beside it. `options` may be NULL. After an error `*jit` is NULL.
+ * Makes DIR/jit-PID.dump. Whatever already has that name is left alone, and the dump goes into a new
+ * directory beside it. `options` may be NULL. After an error `*jit` is NULL.
  */
 SONDE_JIT_API int sonde_jit_open(const struct sonde_jit_options *options, struct sonde_jit **jit);
 

@@ -61,9 +61,9 @@ SONDE_API void sonde_error_free(struct sonde_error *error);
 struct sonde_options {
 	size_t size;
 	uint64_t flags;
-	uint32_t jobs; /* threads that may work during a call; by default one for each processor */
+	uint32_t jobs; /* threads that may work during a call; by default one for each CPU */
 	uint32_t max_stack; /* keep only so many of a stack's innermost calls, inlined ones not counted */
-	const char *symfs; /* a folder that stands for the recorded machine's root */
+	const char *symfs; /* a directory that stands for the recorded machine's root */
 	const char *vmlinux, *kallsyms; /* the recorded kernel's image, and its /proc/kallsyms */
 	const char *cache; /* binaries by build-id, as perf keeps them; by default ~/.debug */
 };
@@ -71,7 +71,7 @@ struct sonde_options {
 struct sonde_recording;
 
 /*
- * `path` is a file, a FIFO, a folder from `perf record --threads`, or "-" for standard input. `options`
+ * `path` is a file, a FIFO, a directory from `perf record --threads`, or "-" for standard input. `options`
  * may be NULL; neither is needed after the call. After an error `*recording` is NULL.
  */
 SONDE_API struct sonde_error *sonde_open(const char *path, const struct sonde_options *options,
@@ -110,7 +110,8 @@ SONDE_API const struct sonde_metadata *sonde_get_metadata(struct sonde_recording
 /* NULL after the last. */
 SONDE_API const struct sonde_event *sonde_get_event(struct sonde_recording *recording, size_t index);
 
-/* The bytes of a feature section, by its bit in perf.data's header; or NULL. They last until sonde_close().
+/*
+ * The bytes of a feature section, by its bit in perf.data's header; or NULL. They last until sonde_close().
  */
 SONDE_API const void *sonde_get_feature(struct sonde_recording *recording, uint32_t feature, size_t *size);
 

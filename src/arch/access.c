@@ -71,7 +71,7 @@ enum access_doubt code_sweep_step_back(const struct code_sweep *sweep, size_t *a
 		return DOUBT_BRANCH_TARGET;
 	do
 		start--;
-	while (start && *at - start < LONGEST_INSTRUCTION && !(sweep->marks[start] & MARK_START));
+	while (start && *at - start < MAX_INSTRUCTION_SIZE && !(sweep->marks[start] & MARK_START));
 	if (!(sweep->marks[start] & MARK_START) ||
 	    !decode(sweep->arch, sweep->code + start, sweep->size - start, instruction) ||
 	    start + instruction->size != *at)
@@ -217,7 +217,7 @@ struct access_recipe access_at(enum arch arch, const uint8_t *code, size_t size)
 }
 
 size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset,
-		    struct access_recipe guesses[MOST_GUESSES])
+		    struct access_recipe guesses[MAX_GUESSES])
 {
 	size_t count = offset < size && is_under_way(arch, code + offset, size - offset, guesses);
 	size_t step = arch == ARCH_AARCH64 ? 4 : 1;
@@ -227,7 +227,7 @@ size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t off
 	bool fenced = false;
 	struct instruction instruction;
 
-	for (size_t distance = step; distance <= min_u64(offset, GUESS_REACH) && count < MOST_GUESSES;
+	for (size_t distance = step; distance <= min_u64(offset, GUESS_REACH) && count < MAX_GUESSES;
 	     distance += step) {
 		if (!decode(arch, code + offset - distance, distance, &instruction) ||
 		    !leads_here[distance - instruction.size])

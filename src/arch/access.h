@@ -41,7 +41,7 @@ enum index_width {
 
 enum {
 	ABSENT_REGISTER = 0xff,
-	LONGEST_INSTRUCTION = 15
+	MAX_INSTRUCTION_SIZE = 15
 };
 
 /* base + (index << shift) + displacement. Registers have perf's numbers. */
@@ -98,7 +98,7 @@ struct fixed_slot {
 };
 
 enum {
-	MOST_FIXED_SLOTS = 8
+	MAX_FIXED_SLOTS = 8
 };
 
 /* What the sweep found. `code` stays the caller's. */
@@ -115,7 +115,7 @@ struct code_sweep {
 
 	bool has_slots; /* they are looked for when first needed */
 	uint8_t slot_count;
-	struct fixed_slot slots[MOST_FIXED_SLOTS];
+	struct fixed_slot slots[MAX_FIXED_SLOTS];
 };
 
 static inline bool access_is_decodable(enum arch arch)
@@ -145,7 +145,7 @@ static inline bool access_traps_afterwards(enum arch arch)
 
 enum {
 	GUESS_REACH = 32,
-	MOST_GUESSES = 24
+	MAX_GUESSES = 24
 };
 
 /*
@@ -153,7 +153,7 @@ enum {
  * ones. `code` should hold GUESS_REACH bytes on either side. Returns their number.
  */
 size_t access_guess(enum arch arch, const uint8_t *code, size_t size, size_t offset,
-		    struct access_recipe guesses[MOST_GUESSES]);
+		    struct access_recipe guesses[MAX_GUESSES]);
 
 enum access_doubt access_address(const struct access_recipe *recipe, const struct register_values *registers,
 				 uint64_t sampled, uint64_t *address);

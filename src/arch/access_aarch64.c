@@ -22,7 +22,8 @@ static void touch(struct instruction *instruction, uint32_t word, unsigned size,
 	instruction->operand.flags = flags;
 }
 
-/* A base that moves before the access ends up as the address, and one that moves after it lies a step beyond.
+/*
+ * A base that moves before the access ends up as the address, and one that moves after it lies a step beyond.
  */
 static void step_base(struct instruction *instruction, bool before, int64_t step)
 {

@@ -13,7 +13,7 @@
 enum {
 	TRACE_REACH = 12, /* instructions */
 	WORD_SIZE = 8,
-	WIDEST_MOVE = 64,
+	MAX_MOVE_WIDTH = 64,
 	PAGE_MASK = 0xfff,
 	X86_RETURN = 0xc3,
 	WANTED = 0x40 /* added to a register's number: its value at `trace.at`, which the sample lacks */
@@ -49,7 +49,7 @@ static bool keeps_frame_plain(const struct code_sweep *sweep, size_t at,
 	if (instruction->has_target && at + instruction->target >= sweep->size)
 		return false;
 	return !(operand->flags & ACCESS_WRITE && operand_registers(operand) & (frame | stack)) ||
-	       (is_in_frame(operand) && !instruction->doubt && operand->size <= WIDEST_MOVE);
+	       (is_in_frame(operand) && !instruction->doubt && operand->size <= MAX_MOVE_WIDTH);
 }
 
 static void update_slots(struct code_sweep *sweep, size_t at, const struct instruction *instruction,
@@ -67,7 +67,7 @@ static void update_slots(struct code_sweep *sweep, size_t at, const struct instr
 			*slot = sweep->slots[--sweep->slot_count];
 	}
 	if (writes && may_add && instruction->transfer == TRANSFER_STORE &&
-	    sweep->slot_count < MOST_FIXED_SLOTS)
+	    sweep->slot_count < MAX_FIXED_SLOTS)
 		sweep->slots[sweep->slot_count++] = (struct fixed_slot){ (int32_t)start, at };
 }
 

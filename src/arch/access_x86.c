@@ -5,12 +5,12 @@
 
 enum {
 	COUNTER_REGISTER = 2,
-	LARGEST_ACCESS = 128
+	MAX_ACCESS_SIZE = 128
 };
 
 static uint8_t perf_number(ZydisRegister name)
 {
-	/* The processor's order is ax, cx, dx, bx, sp, bp, si, di. */
+	/* The CPU's order is ax, cx, dx, bx, sp, bp, si, di. */
 	static const uint8_t numbers[] = { 0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23 };
 	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
 
@@ -116,7 +116,7 @@ static void read_operand(const ZydisDecodedInstruction *decoded, const ZydisDeco
 	struct memory_operand *operand = &instruction->operand;
 
 	read_address(decoded, memory, operand);
-	operand->size = min_u64(memory->size / 8, LARGEST_ACCESS);
+	operand->size = min_u64(memory->size / 8, MAX_ACCESS_SIZE);
 	operand->flags = (memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? ACCESS_READ : 0) |
 			 (memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? ACCESS_WRITE : 0) |
 			 (memory->mem.segment == ZYDIS_REGISTER_FS ? ACCESS_THREAD_LOCAL : 0);

@@ -1,4 +1,4 @@
-/* The processor families that a recording can come from, whatever machine reads it. */
+/* The CPU families that a recording can come from, whatever machine reads it. */
 #pragma once
 
 #include "base/common.h"

@@ -1,4 +1,5 @@
-/* Zydis decodes and formats. Its tokens are then respelled, since people know objdump's and perf's spelling.
+/*
+ * Zydis decodes and formats. Its tokens are then respelled, since people know objdump's and perf's spelling.
  */
 #include <Zydis/Zydis.h>
 
@@ -171,7 +172,7 @@ static struct disassembled find_reference(const struct decoded *decoded, uint64_
 		bool in_memory = operand->type == ZYDIS_OPERAND_TYPE_MEMORY;
 		ZyanU64 target;
 
-		/* Thread-local and per-processor data has no fixed address. */
+		/* Thread-local and per-CPU data has no fixed address. */
 		if (in_memory &&
 		    (operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS))
 			continue;
@@ -222,7 +223,7 @@ struct disassembled x86_disassemble(const struct x86_disassembler *x86, const ui
 {
 	const ZydisFormatterToken *tokens;
 	struct decoded decoded;
-	char room[512];
+	char scratch[512];
 
 	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&x86->decoder, code, size, &decoded.instruction,
 						 decoded.operands)))
@@ -232,9 +233,10 @@ struct disassembled x86_disassemble(const struct x86_disassembler *x86, const ui
 	if (decoded.instruction.mnemonic == ZYDIS_MNEMONIC_NOP &&
 	    decoded.instruction.operand_count_visible > 1)
 		decoded.instruction.operand_count_visible = 1;
-	if (!ZYAN_SUCCESS(ZydisFormatterTokenizeInstruction(
-		    &x86->formatter, &decoded.instruction, decoded.operands,
-		    decoded.instruction.operand_count_visible, room, sizeof(room), address, &tokens, NULL)))
+	if (!ZYAN_SUCCESS(
+		    ZydisFormatterTokenizeInstruction(&x86->formatter, &decoded.instruction, decoded.operands,
+						      decoded.instruction.operand_count_visible, scratch,
+						      sizeof(scratch), address, &tokens, NULL)))
 		return undecodable_byte(code, text);
 
 	struct disassembled result = find_reference(&decoded, address);

@@ -27,8 +27,8 @@ struct x86_instruction {
 	bool is_16_bit;
 
 	uint8_t reg; /* from ModRM, where it may instead extend the opcode; or X86_NONE */
-	uint8_t rm; /* the register that ModRM or the opcode's low bits name in place of memory; or X86_NONE
-		     */
+	/* the register that ModRM or the opcode's low bits name in place of memory; or X86_NONE */
+	uint8_t rm;
 	uint8_t base; /* if the memory operand is just this register plus `displacement`; or X86_NONE */
 	int32_t displacement;
 	int32_t immediate; /* if it has 1 or 4 bytes */

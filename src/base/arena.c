@@ -5,7 +5,7 @@
 
 enum {
 	FIRST_SLAB = 1024,
-	LARGEST_SLAB = 256 * 1024
+	MAX_SLAB_SIZE = 256 * 1024
 };
 
 struct arena_slab {
@@ -29,8 +29,8 @@ void *arena_alloc(struct arena *arena, size_t size)
 	if (size > SIZE_MAX / 2)
 		return NULL;
 	size = align_up(size ? size : 1, 8);
-	if (size > arena->room) {
-		size_t slab_size = min_u64(max_u64(arena->slab_size * 2, FIRST_SLAB), LARGEST_SLAB);
+	if (size > arena->available) {
+		size_t slab_size = min_u64(max_u64(arena->slab_size * 2, FIRST_SLAB), MAX_SLAB_SIZE);
 
 		/* A large request gets a slab of its own, so that the current one keeps its room. */
 		if (size > slab_size / 4)
@@ -41,13 +41,13 @@ void *arena_alloc(struct arena *arena, size_t size)
 		if (!bytes)
 			return NULL;
 		arena->next = bytes;
-		arena->room = arena->slab_size = slab_size;
+		arena->available = arena->slab_size = slab_size;
 	}
 
 	void *result = arena->next;
 
 	arena->next += size;
-	arena->room -= size;
+	arena->available -= size;
 	return result;
 }
 

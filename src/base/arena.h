@@ -6,7 +6,7 @@
 struct arena {
 	struct arena_slab *slabs;
 	char *next;
-	size_t room;
+	size_t available;
 	size_t slab_size;
 };
 

@@ -24,10 +24,10 @@ bool buffer_grow_(struct buffer *buffer, size_t extra)
 
 void buffer_repeat(struct buffer *buffer, char character, ptrdiff_t count)
 {
-	char *room = count > 0 ? buffer_room(buffer, count) : NULL;
+	char *destination = count > 0 ? buffer_reserve(buffer, count) : NULL;
 
-	if (room) {
-		memset(room, character, count);
+	if (destination) {
+		memset(destination, character, count);
 		buffer->size += count;
 	}
 }
@@ -36,14 +36,14 @@ void buffer_repeat(struct buffer *buffer, char character, ptrdiff_t count)
 static inline char *number_field(struct buffer *buffer, int digits, int width, char fill)
 {
 	int size = digits > width ? digits : width;
-	char *room = buffer_room(buffer, size + 16);
+	char *destination = buffer_reserve(buffer, size + 16);
 
-	if (!room)
+	if (!destination)
 		return NULL;
 	for (int i = 0; i < size - digits; i += 16)
-		memset(room + i, fill, 16);
+		memset(destination + i, fill, 16);
 	buffer->size += size;
-	return room + size;
+	return destination + size;
 }
 
 static int decimal_digits(uint64_t value)
@@ -96,31 +96,31 @@ void buffer_signed(struct buffer *buffer, int64_t value, int width)
 void buffer_hex_bytes(struct buffer *buffer, const void *bytes, size_t size)
 {
 	const uint8_t *from = bytes;
-	char *room = buffer_room(buffer, size * 2);
+	char *destination = buffer_reserve(buffer, size * 2);
 
-	if (!room)
+	if (!destination)
 		return;
 	for (size_t i = 0; i < size; i++) {
-		room[2 * i] = hex_digits[from[i] >> 4];
-		room[2 * i + 1] = hex_digits[from[i] & 15];
+		destination[2 * i] = hex_digits[from[i] >> 4];
+		destination[2 * i + 1] = hex_digits[from[i] & 15];
 	}
 	buffer->size += size * 2;
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-	for (size_t wanted = 128; buffer_room(buffer, wanted);) {
-		size_t room = buffer->capacity - buffer->size;
+	for (size_t wanted = 128; buffer_reserve(buffer, wanted);) {
+		size_t available = buffer->capacity - buffer->size;
 		va_list arguments;
 
 		va_start(arguments, format);
-		int length = vsnprintf(buffer->bytes + buffer->size, room, format, arguments);
+		int length = vsnprintf(buffer->bytes + buffer->size, available, format, arguments);
 		va_end(arguments);
 		if (length < 0) {
 			buffer->failed = true;
 			return;
 		}
-		if ((size_t)length < room) {
+		if ((size_t)length < available) {
 			buffer->size += length;
 			return;
 		}
@@ -130,7 +130,7 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 
 const char *buffer_text(struct buffer *buffer)
 {
-	char *end = buffer_room(buffer, 0);
+	char *end = buffer_reserve(buffer, 0);
 
 	if (!end || buffer->failed)
 		return "";

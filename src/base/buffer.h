@@ -16,7 +16,7 @@ struct buffer {
 bool buffer_grow_(struct buffer *buffer, size_t extra);
 
 /* Returns room for `extra` more bytes, or NULL. The caller adds what it used to `size`. */
-static inline char *buffer_room(struct buffer *buffer, size_t extra)
+static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
 {
 	if (UNLIKELY(extra >= buffer->capacity - buffer->size) && !buffer_grow_(buffer, extra))
 		return NULL;
@@ -25,10 +25,10 @@ static inline char *buffer_room(struct buffer *buffer, size_t extra)
 
 static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
-	char *room = buffer_room(buffer, size);
+	char *destination = buffer_reserve(buffer, size);
 
-	if (room && size) {
-		memcpy(room, bytes, size);
+	if (destination && size) {
+		memcpy(destination, bytes, size);
 		buffer->size += size;
 	}
 }

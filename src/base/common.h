@@ -1,4 +1,4 @@
-/* The few macros and system headers that every room uses. */
+/* The few macros and system headers that every layer uses. */
 #pragma once
 
 #include <stdbool.h>

@@ -81,7 +81,7 @@ struct error *file_open_output(const char *path, int flags, int *fd)
 		   0666);
 	if (*fd < 0)
 		return error_with_cure(error_system(errno, "cannot create %s", path),
-				       "name a file in a folder that you can write to with -o");
+				       "name a file in a directory that you can write to with -o");
 	if (is_link || fstat(*fd, &opened) || !S_ISFIFO(opened.st_mode) || is_ours(opened.st_uid))
 		return NULL;
 	file_close(fd);
@@ -110,15 +110,15 @@ const char *file_descriptor_path(int fd, char path[FILE_DESCRIPTOR_PATH_SIZE])
 
 struct error *file_open_temporary(int *fd)
 {
-	const char *chosen = getenv("TMPDIR"), *folder = chosen && *chosen ? chosen : "/tmp";
+	const char *chosen = getenv("TMPDIR"), *directory = chosen && *chosen ? chosen : "/tmp";
 	CLEANUP(buffer_free) struct buffer path = { 0 };
 
-	buffer_printf(&path, "%s/sonde-XXXXXX", folder);
+	buffer_printf(&path, "%s/sonde-XXXXXX", directory);
 	TRY_ALLOC(!path.failed);
 	*fd = mkostemp(path.bytes, O_CLOEXEC);
 	if (*fd < 0)
-		return error_with_cure(error_system(errno, "cannot make a temporary file in %s", folder),
-				       "set TMPDIR to a folder that you can write to");
+		return error_with_cure(error_system(errno, "cannot make a temporary file in %s", directory),
+				       "set TMPDIR to a directory that you can write to");
 	unlink(path.bytes);
 	return NULL;
 }
@@ -145,13 +145,13 @@ struct error *file_read_all(const char *path, struct buffer *contents)
 	struct stat status = { 0 };
 
 	TRY(open_regular(path, &fd, &status));
-	TRY_ALLOC(buffer_room(contents, status.st_size));
+	TRY_ALLOC(buffer_reserve(contents, status.st_size));
 	for (;;) {
-		char *room = buffer_room(contents, 4096);
+		char *destination = buffer_reserve(contents, 4096);
 
-		TRY_ALLOC(room);
+		TRY_ALLOC(destination);
 
-		ssize_t count = read(fd, room, contents->capacity - contents->size - 1);
+		ssize_t count = read(fd, destination, contents->capacity - contents->size - 1);
 
 		if (!count)
 			return NULL;
@@ -208,22 +208,22 @@ void file_close_if_scarce(int *fd)
 		file_close(fd);
 }
 
-DIR *file_list_open_folder(int fd)
+DIR *file_list_open_directory(int fd)
 {
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 
-	if (!folder)
+	if (!directory)
 		file_close(&fd);
-	return folder;
+	return directory;
 }
 
-DIR *file_list_folder(int base, const char *path)
+DIR *file_list_directory(int base, const char *path)
 {
-	return file_list_open_folder(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	return file_list_open_directory(openat(base, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-void file_close_folder(DIR **folder)
+void file_close_directory(DIR **directory)
 {
-	if (*folder)
-		closedir(*folder);
+	if (*directory)
+		closedir(*directory);
 }

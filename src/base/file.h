@@ -64,11 +64,11 @@ void file_close_if_scarce(int *fd);
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */
 void file_close(int *fd);
 
-/* Like opendir(), with `path` counting from the folder `base`. */
-DIR *file_list_folder(int base, const char *path);
+/* Like opendir(), with `path` counting from the directory `base`. */
+DIR *file_list_directory(int base, const char *path);
 
-/* Likewise for an open folder, which it takes over. `fd` may be negative. */
-DIR *file_list_open_folder(int fd);
+/* Likewise for an open directory, which it takes over. `fd` may be negative. */
+DIR *file_list_open_directory(int fd);
 
 /* For CLEANUP. Accepts a pointer to NULL. */
-void file_close_folder(DIR **folder);
+void file_close_directory(DIR **directory);

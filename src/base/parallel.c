@@ -8,22 +8,22 @@
 #include "base/clock.h"
 
 enum {
-	MOST_DEFAULT_JOBS = 16
+	MAX_DEFAULT_JOBS = 16
 };
 
-#define LONGEST_LOOKOUT (MILLISECOND / 2)
+#define MAX_SPIN_TIME (MILLISECOND / 2)
 #define SLOW_YIELD MILLISECOND
 #define CROWDED_SPELL (50 * MILLISECOND)
 
 struct member {
-	struct parallel_team *team;
+	struct thread_pool *pool;
 	pthread_t thread;
 	unsigned number;
 	struct error *error;
 	size_t failed_index;
 };
 
-struct parallel_team {
+struct thread_pool {
 	parallel_task *task;
 	void *context;
 	size_t count;
@@ -40,55 +40,55 @@ struct parallel_team {
 	struct member members[PARALLEL_MAX_JOBS];
 };
 
-static void count_up(struct parallel_team *team, atomic_size_t *counter)
+static void count_up(struct thread_pool *pool, atomic_size_t *counter)
 {
-	pthread_mutex_lock(&team->lock);
+	pthread_mutex_lock(&pool->lock);
 	atomic_fetch_add(counter, 1);
-	pthread_cond_broadcast(&team->counted);
-	pthread_mutex_unlock(&team->lock);
+	pthread_cond_broadcast(&pool->counted);
+	pthread_mutex_unlock(&pool->lock);
 }
 
 /*
- * Waits a little without sleeping. Where other programs want the processor, each yield gives away a whole
+ * Waits a little without sleeping. Where other programs want the CPU, each yield gives away a whole
  * time slice and sleeping is quicker, so a slow yield suspends this for a spell.
  */
-static bool look_out(struct parallel_team *team, atomic_size_t *counter, size_t wanted)
+static bool look_out(struct thread_pool *pool, atomic_size_t *counter, size_t wanted)
 {
 	uint64_t start = clock_now(CLOCK_MONOTONIC);
 
 	for (uint64_t now = start; atomic_load(counter) < wanted;) {
 		uint64_t before = now;
 
-		if (now - start > LONGEST_LOOKOUT || now < atomic_load(&team->crowded_until))
+		if (now - start > MAX_SPIN_TIME || now < atomic_load(&pool->crowded_until))
 			return false;
 		sched_yield();
 		now = clock_now(CLOCK_MONOTONIC);
 		if (now - before > SLOW_YIELD)
-			atomic_store(&team->crowded_until, now + CROWDED_SPELL);
+			atomic_store(&pool->crowded_until, now + CROWDED_SPELL);
 	}
 	return true;
 }
 
-static void await_count(struct parallel_team *team, atomic_size_t *counter, size_t wanted)
+static void await_count(struct thread_pool *pool, atomic_size_t *counter, size_t wanted)
 {
-	if (look_out(team, counter, wanted))
+	if (look_out(pool, counter, wanted))
 		return;
-	pthread_mutex_lock(&team->lock);
+	pthread_mutex_lock(&pool->lock);
 	while (atomic_load(counter) < wanted)
-		pthread_cond_wait(&team->counted, &team->lock);
-	pthread_mutex_unlock(&team->lock);
+		pthread_cond_wait(&pool->counted, &pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 }
 
 static void work(struct member *member)
 {
-	struct parallel_team *team = member->team;
+	struct thread_pool *pool = member->pool;
 
 	member->error = NULL;
-	for (size_t index; (index = atomic_fetch_add(&team->next, 1)) < team->count;) {
-		member->error = team->task(team->context, member->number, index);
+	for (size_t index; (index = atomic_fetch_add(&pool->next, 1)) < pool->count;) {
+		member->error = pool->task(pool->context, member->number, index);
 		if (member->error) {
 			member->failed_index = index;
-			atomic_store(&team->next, team->count);
+			atomic_store(&pool->next, pool->count);
 			break;
 		}
 	}
@@ -97,46 +97,46 @@ static void work(struct member *member)
 static void *serve(void *argument)
 {
 	struct member *member = argument;
-	struct parallel_team *team = member->team;
+	struct thread_pool *pool = member->pool;
 
 	for (size_t round = 1;; round++) {
-		await_count(team, &team->rounds, round);
+		await_count(pool, &pool->rounds, round);
 
-		bool is_last = team->is_last_round;
+		bool is_last = pool->is_last_round;
 
 		work(member);
-		count_up(team, &team->finished);
+		count_up(pool, &pool->finished);
 		if (is_last)
 			return NULL;
 	}
 }
 
-static void prepare(struct parallel_team *team, unsigned jobs)
+static void prepare(struct thread_pool *pool, unsigned jobs)
 {
-	*team = (struct parallel_team){ .lock = PTHREAD_MUTEX_INITIALIZER,
-					.counted = PTHREAD_COND_INITIALIZER,
-					.jobs = min_u64(jobs, PARALLEL_MAX_JOBS),
-					.started = 1 };
-	team->members[0].team = team;
+	*pool = (struct thread_pool){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				      .counted = PTHREAD_COND_INITIALIZER,
+				      .jobs = min_u64(jobs, PARALLEL_MAX_JOBS),
+				      .started = 1 };
+	pool->members[0].pool = pool;
 }
 
-static void start_threads(struct parallel_team *team)
+static void start_threads(struct thread_pool *pool)
 {
-	for (; team->started < team->jobs; team->started++) {
-		struct member *member = &team->members[team->started];
+	for (; pool->started < pool->jobs; pool->started++) {
+		struct member *member = &pool->members[pool->started];
 
-		*member = (struct member){ .team = team, .number = team->started };
+		*member = (struct member){ .pool = pool, .number = pool->started };
 		if (pthread_create(&member->thread, NULL, serve, member))
 			break;
 	}
 }
 
-static struct error *take_first_error(struct parallel_team *team)
+static struct error *take_first_error(struct thread_pool *pool)
 {
-	struct member *first = &team->members[0];
+	struct member *first = &pool->members[0];
 
-	for (unsigned i = 1; i < team->started; i++) {
-		struct member *member = &team->members[i];
+	for (unsigned i = 1; i < pool->started; i++) {
+		struct member *member = &pool->members[i];
 
 		if (member->error && (!first->error || member->failed_index < first->failed_index)) {
 			error_destroy(first->error);
@@ -148,69 +148,69 @@ static struct error *take_first_error(struct parallel_team *team)
 	return first->error;
 }
 
-struct error *parallel_team_run(struct parallel_team *team, size_t count, parallel_task *task, void *context)
+struct error *thread_pool_run(struct thread_pool *pool, size_t count, parallel_task *task, void *context)
 {
-	team->task = task;
-	team->context = context;
-	team->count = count;
-	team->next = team->finished = team->turns = 0;
-	count_up(team, &team->rounds);
-	if (team->rounds == 1)
-		start_threads(team);
-	work(&team->members[0]);
-	await_count(team, &team->finished, team->started - 1);
-	for (unsigned i = 1; team->is_last_round && i < team->started; i++)
-		pthread_join(team->members[i].thread, NULL);
-	return take_first_error(team);
+	pool->task = task;
+	pool->context = context;
+	pool->count = count;
+	pool->next = pool->finished = pool->turns = 0;
+	count_up(pool, &pool->rounds);
+	if (pool->rounds == 1)
+		start_threads(pool);
+	work(&pool->members[0]);
+	await_count(pool, &pool->finished, pool->started - 1);
+	for (unsigned i = 1; pool->is_last_round && i < pool->started; i++)
+		pthread_join(pool->members[i].thread, NULL);
+	return take_first_error(pool);
 }
 
 struct error *parallel_for(unsigned jobs, size_t count, parallel_task *task, void *context)
 {
-	struct parallel_team team;
+	struct thread_pool pool;
 
-	prepare(&team, min_u64(jobs, count));
-	team.is_last_round = true;
-	return parallel_team_run(&team, count, task, context);
+	prepare(&pool, min_u64(jobs, count));
+	pool.is_last_round = true;
+	return thread_pool_run(&pool, count, task, context);
 }
 
-struct error *parallel_team_create(unsigned jobs, struct parallel_team **team)
+struct error *thread_pool_create(unsigned jobs, struct thread_pool **pool)
 {
-	*team = malloc(sizeof(**team));
-	TRY_ALLOC(*team);
-	prepare(*team, jobs);
+	*pool = malloc(sizeof(**pool));
+	TRY_ALLOC(*pool);
+	prepare(*pool, jobs);
 	return NULL;
 }
 
-void parallel_team_await_turn(struct parallel_team *team, size_t index)
+void thread_pool_await_turn(struct thread_pool *pool, size_t index)
 {
-	await_count(team, &team->turns, index);
+	await_count(pool, &pool->turns, index);
 }
 
-void parallel_team_end_turn(struct parallel_team *team)
+void thread_pool_end_turn(struct thread_pool *pool)
 {
-	count_up(team, &team->turns);
+	count_up(pool, &pool->turns);
 }
 
-void parallel_team_destroy(struct parallel_team *team)
+void thread_pool_destroy(struct thread_pool *pool)
 {
-	if (team && team->rounds) {
-		team->is_last_round = true;
-		error_destroy(parallel_team_run(team, 0, NULL, NULL));
+	if (pool && pool->rounds) {
+		pool->is_last_round = true;
+		error_destroy(thread_pool_run(pool, 0, NULL, NULL));
 	}
-	free(team);
+	free(pool);
 }
 
 unsigned parallel_default_jobs(void)
 {
 	cpu_set_t allowed;
 
-	/* The call fails on machines with more processors than the set can hold. */
+	/* The call fails on machines with more CPUs than the set can hold. */
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
-		return MOST_DEFAULT_JOBS;
-	return min_u64(CPU_COUNT(&allowed), MOST_DEFAULT_JOBS);
+		return MAX_DEFAULT_JOBS;
+	return min_u64(CPU_COUNT(&allowed), MAX_DEFAULT_JOBS);
 }
 
-int parallel_start_deaf(pthread_t *thread, void *(*run)(void *), void *argument)
+int thread_start_signals_blocked(pthread_t *thread, void *(*run)(void *), void *argument)
 {
 	sigset_t all, earlier;
 

@@ -19,30 +19,30 @@ typedef struct error *parallel_task(void *context, unsigned worker, size_t index
  */
 MUST_USE struct error *parallel_for(unsigned jobs, size_t count, parallel_task *task, void *context);
 
-/* The processors that this process may use, up to the number beyond which more do not pay. */
+/* The CPUs that this process may use, up to the number beyond which more do not pay. */
 unsigned parallel_default_jobs(void);
 
 /* pthread_create() for a thread that is to take no signal. */
-MUST_USE int parallel_start_deaf(pthread_t *thread, void *(*run)(void *), void *argument);
+MUST_USE int thread_start_signals_blocked(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /*
- * Threads that stay, for work that comes in thousands of short rounds. Waking an idle processor can take
+ * Threads that stay, for work that comes in thousands of short rounds. Waking an idle CPU can take
  * longer than a round, so they keep looking out for a while before they sleep.
  */
-struct parallel_team;
+struct thread_pool;
 
-MUST_USE struct error *parallel_team_create(unsigned jobs, struct parallel_team **team);
+MUST_USE struct error *thread_pool_create(unsigned jobs, struct thread_pool **pool);
 
 /* Like parallel_for(). One thread at a time. */
-MUST_USE struct error *parallel_team_run(struct parallel_team *team, size_t count, parallel_task *task,
-					 void *context);
+MUST_USE struct error *thread_pool_run(struct thread_pool *pool, size_t count, parallel_task *task,
+				       void *context);
 
 /*
  * Between these two, the tasks of a round run one at a time, in the order of their indexes. If one task calls
  * them, each must call both once, even one that fails, or the later ones wait for ever.
  */
-void parallel_team_await_turn(struct parallel_team *team, size_t index);
-void parallel_team_end_turn(struct parallel_team *team);
+void thread_pool_await_turn(struct thread_pool *pool, size_t index);
+void thread_pool_end_turn(struct thread_pool *pool);
 
 /* Accepts NULL. */
-void parallel_team_destroy(struct parallel_team *team);
+void thread_pool_destroy(struct thread_pool *pool);

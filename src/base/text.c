@@ -91,10 +91,10 @@ void text_append_padded(struct buffer *buffer, const char *text, int width)
 unsigned text_distance(const char *a, const char *b)
 {
 	enum {
-		LONGEST = 63
+		MAX_LENGTH = 63
 	};
-	size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
-	unsigned row[LONGEST + 1];
+	size_t a_length = strnlen(a, MAX_LENGTH), b_length = strnlen(b, MAX_LENGTH);
+	unsigned row[MAX_LENGTH + 1];
 
 	for (size_t j = 0; j <= b_length; j++)
 		row[j] = j;

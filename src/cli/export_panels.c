@@ -6,7 +6,7 @@
 #include "view/memory/sharing.h"
 #include "view/values/json.h"
 
-#define LEAST_HOT_PERCENT 1.0
+#define MIN_HOT_PERCENT 1.0
 
 /* By samples, and then by place, since the ids of frames depend on the threads' timing. */
 static const struct frame *hottest_user_frame(const struct engine *engine)
@@ -70,7 +70,7 @@ static struct error *write_values(struct engine *engine, const struct input_sett
 		has_parameters |= (*function)->parameter_count > 0;
 	if (!has_parameters)
 		return explain_no_parameters(engine);
-	values_json_append(out, &values, values.source == SOURCE_BREAKPOINT ? 0 : LEAST_HOT_PERCENT);
+	values_json_append(out, &values, values.source == SOURCE_BREAKPOINT ? 0 : MIN_HOT_PERCENT);
 	return NULL;
 }
 

@@ -17,7 +17,7 @@
 
 enum {
 	OUTPUT_KEPT = 64 << 10,
-	MOST_NOTES = 32,
+	MAX_NOTES = 32,
 	EXIT_CHECK_MILLISECONDS = 20
 };
 
@@ -102,7 +102,7 @@ static void note_own_lines(struct feed *feed)
 		const char *line = bytes + feed->scanned;
 
 		feed->scanned = end + 1 - bytes;
-		if (!text_starts_with(line, own) || notes_count(&feed->notes) == MOST_NOTES)
+		if (!text_starts_with(line, own) || notes_count(&feed->notes) == MAX_NOTES)
 			continue;
 		line += strlen(own);
 		line += text_starts_with(line, warning) ? strlen(warning) : 0;
@@ -128,11 +128,11 @@ struct error *feed_collect_output(struct feed *feed)
 	if (feed->output_fd < 0)
 		return NULL;
 
-	char *room = buffer_room(&feed->output, OUTPUT_KEPT);
+	char *destination = buffer_reserve(&feed->output, OUTPUT_KEPT);
 
-	TRY_ALLOC(room);
+	TRY_ALLOC(destination);
 
-	ssize_t count = read(feed->output_fd, room, OUTPUT_KEPT);
+	ssize_t count = read(feed->output_fd, destination, OUTPUT_KEPT);
 
 	if (!count || (count < 0 && errno != EAGAIN && errno != EINTR))
 		file_close(&feed->output_fd);

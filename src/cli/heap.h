@@ -1,4 +1,5 @@
-/* How malloc() is set up for reading a recording. It concerns the whole process, so a library may not do it.
+/*
+ * How malloc() is set up for reading a recording. It concerns the whole process, so a library may not do it.
  */
 #pragma once
 

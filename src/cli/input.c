@@ -25,8 +25,7 @@ const struct option_spec input_options[] = {
 	  "several." },
 	{ 'f', "force", OPTION_FLAG, AT(force), NULL,
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
-	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N",
-	  "Worker threads. Default: one for each processor, at most 16." },
+	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N", "Worker threads. Default: one for each CPU, at most 16." },
 	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command: the event to sample." },
 	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command: samples a second." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'",
@@ -42,7 +41,7 @@ const struct option_spec filter_options[] = {
 	{ 'S', "symbols", OPTION_LIST, AT(symbols), "NAME,...", "Only these functions." },
 	{ 0, "pid", OPTION_LIST, AT(pids), "PID,...", "Only these processes." },
 	{ 0, "tid", OPTION_LIST, AT(tids), "TID,...", "Only these threads." },
-	{ 'C', "cpu", OPTION_LIST, AT(cpus), "CPU,...", "Only samples from these processors, as in 0,2-3." },
+	{ 'C', "cpu", OPTION_LIST, AT(cpus), "CPU,...", "Only samples from these CPUs, as in 0,2-3." },
 	{ 0, "time", OPTION_TEXT, AT(time), "START,STOP",
 	  "Only this time, in seconds as `script` shows them, or in shares such as 0%-10% or 10%/2." },
 	{ 0 },
@@ -59,8 +58,8 @@ const struct option_spec naming_options[] = {
 	  "default." },
 	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
 	  "With a command: whether to make runtimes name their code. Default: auto." },
-	{ 0, "symfs", OPTION_TEXT, AT(symfs), "FOLDER",
-	  "Look for binaries under this folder, as if it were the root." },
+	{ 0, "symfs", OPTION_TEXT, AT(symfs), "DIR",
+	  "Look for binaries under this directory, as if it were the root." },
 	{ 'k', "vmlinux", OPTION_TEXT, AT(vmlinux), "FILE", "The kernel's image, for its symbols and code." },
 	{ 0, "kallsyms", OPTION_TEXT, AT(kallsyms), "FILE",
 	  "A copy of the recorded machine's /proc/kallsyms." },
@@ -122,8 +121,8 @@ static struct error *check_symfs(const char *path)
 	TRY(check_path("--symfs", path));
 	if (!path || stat(path, &status) || S_ISDIR(status.st_mode))
 		return NULL;
-	return error_with_cure(error_new(ERROR_USAGE, "--symfs takes a folder, which %s is not", path),
-			       "name the folder under which the binaries have their recorded paths");
+	return error_with_cure(error_new(ERROR_USAGE, "--symfs takes a directory, which %s is not", path),
+			       "name the directory under which the binaries have their recorded paths");
 }
 
 /*
@@ -315,7 +314,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 
 	TRY(session->paths.count ? combined_create(&options, &session->engine)
 				 : engine_open(&options, &session->engine));
-	session->engine->symbolise.keep_mangled = settings->demangle == CHOICE_NO;
+	session->engine->symbolize.keep_mangled = settings->demangle == CHOICE_NO;
 	return NULL;
 }
 

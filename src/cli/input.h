@@ -95,7 +95,7 @@ bool input_is_stream(const char *path);
 /* Stores such a recording in a temporary file, which `session->path` then names while `*fd` is open. */
 MUST_USE struct error *input_spool(struct session *session, int *fd);
 
-/* Starts the engine. It names symbols and no more, until the command asks for more in `engine->symbolise`. */
+/* Starts the engine. It names symbols and no more, until the command asks for more in `engine->symbolize`. */
 MUST_USE struct error *input_open(const struct input_settings *settings, struct session *session);
 
 /*

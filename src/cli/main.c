@@ -85,12 +85,12 @@ static struct error *take_cache_option(char ***words)
 	if (!rest || (rest[0] && rest[0] != '='))
 		return NULL;
 
-	const char *folder = rest[0] ? rest + 1 : *++*words;
+	const char *directory = rest[0] ? rest + 1 : *++*words;
 
-	if (!folder || !folder[0])
-		return error_new(ERROR_USAGE, "%s takes a folder", name);
+	if (!directory || !directory[0])
+		return error_new(ERROR_USAGE, "%s takes a directory", name);
 	++*words;
-	TRY_ALLOC(!setenv(CACHE_VARIABLE, folder, true));
+	TRY_ALLOC(!setenv(CACHE_VARIABLE, directory, true));
 	return NULL;
 }
 

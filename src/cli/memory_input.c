@@ -8,8 +8,8 @@
 #include "record/events/memory.h"
 
 enum {
-	USUAL_LEAST_LATENCY = 30,
-	GREATEST_LEAST_LATENCY = 65535
+	LDLAT_DEFAULT = 30,
+	LDLAT_MAX = 65535
 };
 
 #define AT(member) offsetof(struct memory_settings, member)
@@ -22,7 +22,7 @@ const struct option_spec memory_options[] = {
 	{ 0, "source", OPTION_TEXT, AT(source), "SOURCE",
 	  "Where addresses come from: hardware, watchpoint, decoded or faults. Default: the first that there "
 	  "is." },
-	{ 0, "ldlat", OPTION_NUMBER, AT(least_latency), "CYCLES",
+	{ 0, "ldlat", OPTION_NUMBER, AT(ldlat), "CYCLES",
 	  "With Intel's sampling: record only loads that take this long. Default: 30." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, as is always done." },
@@ -52,8 +52,7 @@ static struct error *choose_events(const struct memory_settings *settings, enum 
 			error_new(ERROR_USAGE, "--source watchpoint needs an address to watch"),
 			"add --event mem:ADDRESS/8:rw");
 	if (source == SOURCE_HARDWARE || source == SOURCE_ANY)
-		TRY(memory_events_choose(settings->least_latency.given ? settings->least_latency.value
-								       : USUAL_LEAST_LATENCY,
+		TRY(memory_events_choose(settings->ldlat.given ? settings->ldlat.value : LDLAT_DEFAULT,
 					 events));
 	if (source == SOURCE_HARDWARE && !events->size && !may_name_event)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
@@ -78,14 +77,13 @@ static struct error *prepare(const struct memory_settings *settings, const struc
 	struct record_request *request = &session->session.request;
 	bool records = operands->command || settings->pids.count;
 
-	if (!records && (settings->duration || settings->least_latency.given))
+	if (!records && (settings->duration || settings->ldlat.given))
 		return error_with_cure(
 			error_new(ERROR_USAGE,
 				  "--duration and --ldlat say how to record, but there is no command"),
 			"add `-- COMMAND` or -p, or leave them out to read a recording");
-	if (settings->least_latency.given && settings->least_latency.value - 1 >= GREATEST_LEAST_LATENCY)
-		return error_new(ERROR_USAGE, "--ldlat takes a number of cycles from 1 to %d",
-				 GREATEST_LEAST_LATENCY);
+	if (settings->ldlat.given && settings->ldlat.value - 1 >= LDLAT_MAX)
+		return error_new(ERROR_USAGE, "--ldlat takes a number of cycles from 1 to %d", LDLAT_MAX);
 	vector_for_each(list, &settings->pids)
 		buffer_printf(&pids, "%s%s", pids.size ? "," : "", *list);
 	*request = (struct record_request){ .pids = settings->pids.count ? buffer_text(&pids) : NULL,

@@ -8,7 +8,7 @@ struct memory_settings {
 	struct input_settings input;
 	text_list pids;
 	const char *duration, *source, *format;
-	struct option_number least_latency;
+	struct option_number ldlat;
 	bool quiet;
 };
 

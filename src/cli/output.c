@@ -68,7 +68,7 @@ static struct error *replace(const char *path, const struct stat *earlier, const
 	return NULL;
 }
 
-/* Another user's file, one in a folder that is closed to this user, or one that is a mount point. */
+/* Another user's file, one in a directory that is closed to this user, or one that is a mount point. */
 static bool forbids_replacing(int errnum)
 {
 	return errnum == EPERM || errnum == EACCES || errnum == EROFS || errnum == EBUSY;
@@ -85,8 +85,10 @@ static struct error *write_over(int fd, const char *path, const struct buffer *c
 }
 
 /*
- * Sets `place` to a path of the open file that leads through a descriptor of its folder, and returns that, or
- * -1. The folder's owner can rename the file and swap the folder, but so cannot send the new file elsewhere.
+ * Sets `place` to a path of the open file that leads through a descriptor of its directory, and returns that,
+ * or
+ * -1. The directory's owner can rename the file and swap the directory, but so cannot send the new file
+ * elsewhere.
  */
 static int pin_place(int fd, const struct stat *status, struct buffer *place)
 {
@@ -100,13 +102,13 @@ static int pin_place(int fd, const struct stat *status, struct buffer *place)
 
 	buffer_printf(place, "%.*s", (int)(name - real), real);
 
-	int folder = open(buffer_text(place), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int directory = open(buffer_text(place), O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	place->size = 0;
-	buffer_printf(place, "%s/%s", file_descriptor_path(folder, link), name);
+	buffer_printf(place, "%s/%s", file_descriptor_path(directory, link), name);
 	if (place->failed || lstat(buffer_text(place), &found) || !file_is_same(&found, status))
-		file_close(&folder);
-	return folder;
+		file_close(&directory);
+	return directory;
 }
 
 static struct error *replace_existing(const char *path, const struct buffer *contents)
@@ -117,9 +119,9 @@ static struct error *replace_existing(const char *path, const struct buffer *con
 
 	TRY(file_open_output(path, O_WRONLY, &fd));
 
-	CLEANUP(file_close) int folder = fstat(fd, &status) ? -1 : pin_place(fd, &status, &place);
+	CLEANUP(file_close) int directory = fstat(fd, &status) ? -1 : pin_place(fd, &status, &place);
 
-	if (folder < 0)
+	if (directory < 0)
 		return write_over(fd, path, contents);
 
 	struct error *error = replace(buffer_text(&place), &status, contents);

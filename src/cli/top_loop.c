@@ -67,7 +67,7 @@ static struct error *chapter_open(struct chapter *chapter, const struct top_plan
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
 	TRY(input_open(&input, &chapter->session));
 	chapter->live.engine = chapter->session.engine;
-	chapter->live.engine->symbolise.inlines = input.inlines == CHOICE_YES;
+	chapter->live.engine->symbolize.inlines = input.inlines == CHOICE_YES;
 	chapter->live.options = (struct profile_options){
 		.stacks = plan->browses || plan->view.style.children ||
 			  plan->view.style.graph.form != GRAPH_NONE,
@@ -103,7 +103,7 @@ static struct error *show(struct top *top)
 
 	if (!plan->browses)
 		return top_text_write(&(struct top_text){ live->engine, &live->window, &plan->view.style,
-							  plan->view.subject, seconds, plan->most_rows },
+							  plan->view.subject, seconds, plan->max_rows },
 				      STDOUT_FILENO);
 	return tui_show(top->screen.tui, &(struct tui_data){ live->engine, &live->window, seconds, top->ended,
 							     &top->feed.notes, &top->feed.output });
@@ -120,7 +120,7 @@ static struct error *watch_memory(struct top *top)
 
 	if (chapter->refreshes == REFRESHES_TO_WARM_UP)
 		chapter->usual_memory = memory;
-	if (memory - min_u64(memory, chapter->usual_memory) < top->plan->most_growth)
+	if (memory - min_u64(memory, chapter->usual_memory) < top->plan->max_growth)
 		return NULL;
 	return feed_next_segment(&top->feed, &top->next_stream);
 }

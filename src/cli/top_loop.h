@@ -17,9 +17,9 @@ struct top_plan {
 	const struct input_settings *input;
 	struct tui_options view;
 	bool browses; /* otherwise a table is printed at each refresh */
-	size_t most_rows; /* of such a table */
+	size_t max_rows; /* of such a table */
 	uint64_t delay, window; /* in nanoseconds */
-	uint64_t most_growth; /* in bytes */
+	uint64_t max_growth; /* in bytes */
 };
 
 /* Sets `*status` where the recorder has failed, and said why. */

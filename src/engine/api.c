@@ -80,7 +80,7 @@ static struct error *start_engine(struct sonde_recording *recording, const char 
 	TRY(keep_search(&recording->arena, options, &engine.search));
 	TRY(engine_open(&engine, &recording->engine));
 	recording->metadata = recording->engine->metadata;
-	recording->engine->symbolise = (struct symbolise_options){
+	recording->engine->symbolize = (struct symbolize_options){
 		.detail = options->flags & SONDE_LINES ? DETAIL_LINES : DETAIL_SYMBOLS,
 		.inlines = options->flags & SONDE_INLINES,
 		.keep_mangled = options->flags & SONDE_MANGLED,

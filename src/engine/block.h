@@ -1,5 +1,5 @@
 /*
- * A run of whole records, small enough to stay in a processor's cache: the unit of work for a worker.
+ * A run of whole records, small enough to stay in a CPU's cache: the unit of work for a worker.
  * Its bytes are in memory if they came from a pipe or were compressed, and otherwise are read again.
  */
 #pragma once

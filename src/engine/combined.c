@@ -4,8 +4,8 @@
 #include "engine/findings.h"
 
 enum {
-	MOST_OPEN_PARTS = 8,
-	MOST_PARTS_WITH_NOTES = 10
+	MAX_OPEN_PARTS = 8,
+	MAX_PARTS_WITH_NOTES = 10
 };
 
 struct origin {
@@ -282,7 +282,7 @@ static struct error *copy_notes(struct copier *copier)
 	TRY(findings_note(part));
 	if (!part->scanner.counts.by_type[PERF_RECORD_SAMPLE])
 		notes_add(&part->notes, "%s has no samples", path);
-	if (!notes_count(&part->notes) || ++copier->combined->parts_with_notes > MOST_PARTS_WITH_NOTES)
+	if (!notes_count(&part->notes) || ++copier->combined->parts_with_notes > MAX_PARTS_WITH_NOTES)
 		return NULL;
 	for (size_t i = 0; i < notes_count(&part->notes); i++) {
 		const char *note = notes_get(&part->notes, i);
@@ -298,7 +298,7 @@ static struct error *copy_part(struct copier *copier, const char *host, const st
 {
 	struct engine *part = copier->part;
 
-	part->symbolise = copier->engine->symbolise;
+	part->symbolize = copier->engine->symbolize;
 	TRY(profile_collect(part, options, &copier->profile));
 	TRY(copy_facts(copier, host));
 	vector_for_each(event, &part->metadata->events)
@@ -319,7 +319,7 @@ struct error *combined_add(struct engine *engine, struct engine *part, const cha
 {
 	struct combined *combined = engine->combined;
 	struct copier copier = { engine, combined, part,
-				 combined->parts < MOST_OPEN_PARTS && vector_push(&combined->open, part) };
+				 combined->parts < MAX_OPEN_PARTS && vector_push(&combined->open, part) };
 	struct error *error = copy_part(&copier, host, options, profile);
 
 	part->filter = engine->filter;
@@ -358,10 +358,10 @@ void combined_note(struct engine *engine)
 {
 	uint64_t count = engine->combined->parts_with_notes;
 
-	if (count > MOST_PARTS_WITH_NOTES)
+	if (count > MAX_PARTS_WITH_NOTES)
 		notes_add(&engine->notes,
 			  "there are warnings about %zu more of the recordings; read each alone to see them",
-			  (size_t)(count - MOST_PARTS_WITH_NOTES));
+			  (size_t)(count - MAX_PARTS_WITH_NOTES));
 }
 
 void combined_destroy(struct combined *combined)

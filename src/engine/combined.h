@@ -1,5 +1,5 @@
 /*
- * Several recordings as one. Each is read and symbolised by an engine of its own, so by its own build-ids,
+ * Several recordings as one. Each is read and symbolized by an engine of its own, so by its own build-ids,
  * JIT code and kernel. Its frames and stacks are then copied into a combined engine, which reads nothing,
  * and which analyses and views use like any other.
  *
@@ -17,7 +17,7 @@ MUST_USE struct error *combined_create(const struct engine_options *options, str
 
 /*
  * Adds up all of `part`, which is fresh from engine_open() and becomes the engine's, also after an error.
- * It is symbolised as `engine->symbolise` says. Its samples get the label `host`, or if that is NULL the
+ * It is symbolized as `engine->symbolize` says. Its samples get the label `host`, or if that is NULL the
  * recorded host's name, or else the path. `profile` starts zeroed, and is the same for every call.
  */
 MUST_USE struct error *combined_add(struct engine *engine, struct engine *part, const char *host,

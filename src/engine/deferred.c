@@ -1,7 +1,7 @@
 #include "engine/deferred.h"
 
 enum {
-	FEWEST_WORTH_PRUNING = 1 << 16
+	MIN_COUNT_TO_PRUNE = 1 << 16
 };
 
 struct error *deferred_add_sample(struct deferred *deferred, const struct sample *sample)
@@ -78,7 +78,7 @@ uint64_t deferred_first_waiting(struct deferred *deferred, uint64_t since)
 
 struct error *deferred_prune(struct deferred *deferred, uint64_t time)
 {
-	if (deferred->by_cookie.values.count < FEWEST_WORTH_PRUNING + 2 * deferred->count_after_pruning)
+	if (deferred->by_cookie.values.count < MIN_COUNT_TO_PRUNE + 2 * deferred->count_after_pruning)
 		return NULL;
 
 	CLEANUP(deferred_free)

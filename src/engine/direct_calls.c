@@ -9,7 +9,7 @@
 #include "unwind/cfi_entry.h"
 
 enum {
-	LARGEST_FUNCTION = 1 << 20
+	MAX_FUNCTION_SIZE = 1 << 20
 };
 
 struct function_range function_range(const struct worker *worker, uint32_t function)
@@ -190,8 +190,8 @@ static struct error *scan(struct worker *worker, struct function_range caller, s
 			  struct direct_calls *sites)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
-	size_t size = min_u64(caller.end - caller.start, LARGEST_FUNCTION);
-	uint8_t *code = (uint8_t *)buffer_room(&worker->calls.code, size + 1);
+	size_t size = min_u64(caller.end - caller.start, MAX_FUNCTION_SIZE);
+	uint8_t *code = (uint8_t *)buffer_reserve(&worker->calls.code, size + 1);
 	struct elf_address start, target;
 
 	TRY_ALLOC(code);

@@ -62,12 +62,12 @@ struct error *engine_settle(struct engine *engine)
 	return reach_horizon(engine, false);
 }
 
-/* The kernel takes as long to print its symbols as the scan takes for 200 MB, and a processor is idle. */
-static void foresee_kernel(void *owner)
+/* The kernel takes as long to print its symbols as the scan takes for 200 MB, and a CPU is idle. */
+static void prefetch_kernel(void *owner)
 {
 	const struct engine *engine = owner;
 
-	image_foresee_running_kernel(&engine->binaries.search);
+	image_prefetch_running_kernel(&engine->binaries.search);
 }
 
 static struct error *read_first_batch(struct engine *engine, const struct engine_options *options)
@@ -78,7 +78,7 @@ static struct error *read_first_batch(struct engine *engine, const struct engine
 	struct progress *progress = reader_is_live(scanner->reader) ? NULL : options->work;
 
 	if (engine->jobs > 1 && !reader_is_live(scanner->reader)) {
-		scanner->foresee_kernel = foresee_kernel;
+		scanner->prefetch_kernel = prefetch_kernel;
 		scanner->owner = engine;
 	}
 	scanner->eager = options->live;
@@ -114,7 +114,7 @@ static struct error *fit_filter(struct engine *engine)
 
 	if (filter->numbers[FILTER_CPUS].count && !metadata_samples(metadata, PERF_SAMPLE_CPU))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
-						 "%s does not say which processor a sample is from",
+						 "%s does not say which CPU a sample is from",
 						 metadata->path),
 				       "leave out --cpu, or record with --sample-cpu");
 	if ((filter->times.count || filter->time_shares.count) &&
@@ -163,7 +163,7 @@ struct error *engine_create(const struct engine_options *options, engine_starter
 	made->records_itself = options->records_itself;
 	made->filter = options->filter ? options->filter : &made->no_filter;
 	made->jobs = options->jobs ? min_u64(options->jobs, PARALLEL_MAX_JOBS) : parallel_default_jobs();
-	made->symbolise.detail = DETAIL_SYMBOLS;
+	made->symbolize.detail = DETAIL_SYMBOLS;
 	made->will_merge_hybrid = options->merges_hybrid;
 
 	struct error *error = start(made, options);
@@ -237,15 +237,15 @@ struct error *engine_merge_frames(struct engine *engine)
 		TRY(merge_worker(engine, *worker));
 	if (engine_frame_count(engine) == known)
 		return NULL;
-	return symbolise(engine->frames.values.items + known, engine_frame_count(engine) - known,
-			 &engine->binaries, &engine->symbolise, engine->jobs);
+	return symbolize(engine->frames.values.items + known, engine_frame_count(engine) - known,
+			 &engine->binaries, &engine->symbolize, engine->jobs);
 }
 
 struct error *engine_add_lines(struct engine *engine)
 {
-	if (engine->symbolise.detail >= DETAIL_LINES || engine->combined)
+	if (engine->symbolize.detail >= DETAIL_LINES || engine->combined)
 		return NULL;
-	engine->symbolise.detail = DETAIL_LINES;
-	return symbolise(engine->frames.values.items, engine_frame_count(engine), &engine->binaries,
-			 &engine->symbolise, engine->jobs);
+	engine->symbolize.detail = DETAIL_LINES;
+	return symbolize(engine->frames.values.items, engine_frame_count(engine), &engine->binaries,
+			 &engine->symbolize, engine->jobs);
 }

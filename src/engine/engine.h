@@ -2,7 +2,7 @@
  * The way from a recording's bytes to named frames, for every command and for libsonde:
  *
  *	reader - scanner -+- tasks, mappings, JIT - timeline (frozen for the batch)
- *	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolise
+ *	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolize
  *
  * An engine makes one pass over one recording. Either engine/profile.h drives it, which adds up samples in
  * any order, or engine/sequence.h, which hands out records in order of time.
@@ -11,7 +11,7 @@
 
 #include "engine/filter.h"
 #include "engine/scanner.h"
-#include "engine/symbolise.h"
+#include "engine/symbolize.h"
 #include "engine/worker.h"
 #include "image/shared.h"
 
@@ -27,11 +27,11 @@ struct engine_options {
 	bool leaves_stacks; /* as they were recorded */
 	struct progress *work; /* or NULL */
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
-	bool live; /* do not wait for the first sample; see engine/live_profile.h
-		    */
+	/* do not wait for the first sample; see engine/live_profile.h */
+	bool live;
 };
 
-/* Outside this room its members are only read. */
+/* Outside this layer its members are only read. */
 struct engine {
 	const struct metadata *metadata;
 	struct timeline *timeline;
@@ -42,8 +42,8 @@ struct engine {
 	bool records_itself;
 	struct notes notes;
 
-	/* How far frames are symbolised. Whoever drives the engine may set it before the first sample. */
-	struct symbolise_options symbolise;
+	/* How far frames are symbolized. Whoever drives the engine may set it before the first sample. */
+	struct symbolize_options symbolize;
 
 	VECTOR(struct worker *) workers;
 	MAP(struct frame *) frames; /* by struct frame_key; `values` is by id */
@@ -61,7 +61,7 @@ struct engine {
  */
 MUST_USE struct error *engine_open(const struct engine_options *options, struct engine **engine);
 
-/* For this room: an engine with the options' settings, which `start` then brings to life. */
+/* For this layer: an engine with the options' settings, which `start` then brings to life. */
 typedef struct error *engine_starter(struct engine *engine, const struct engine_options *options);
 MUST_USE struct error *engine_create(const struct engine_options *options, engine_starter *start,
 				     struct engine **engine);

@@ -225,12 +225,12 @@ static bool admits_name(const struct filter *filter, enum filter_names kind, con
 
 bool filter_admits_task(const struct filter *filter, int32_t pid, int32_t tid, const char *comm)
 {
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 
 	return spans_admit(&filter->numbers[FILTER_PIDS], (uint64_t)pid) &&
 	       spans_admit(&filter->numbers[FILTER_TIDS], (uint64_t)tid) &&
 	       (!interner_count(&filter->names[FILTER_COMMS]) ||
-		admits_name(filter, FILTER_COMMS, task_name(comm, tid, room)));
+		admits_name(filter, FILTER_COMMS, task_name(comm, tid, scratch)));
 }
 
 bool filter_admits_frame(const struct filter *filter, const struct frame *frame, const char *symbol)

@@ -66,7 +66,7 @@ static inline bool spans_admit(const spans *list, uint64_t value)
 	return !list->count;
 }
 
-/* By time and processor. A sample that fails this is not counted at all. */
+/* By time and CPU. A sample that fails this is not counted at all. */
 static inline bool filter_admits_sample(const struct filter *filter, const struct sample *sample)
 {
 	return spans_admit(&filter->times, sample->time) &&

@@ -14,7 +14,7 @@
 #define MUCH_INTERPRETED 10.0
 
 enum {
-	MOST_GROUPS = 5
+	MAX_GROUPS = 5
 };
 
 static const struct {
@@ -168,7 +168,7 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 		bool notable = many && (!told || percentage(group->samples, total) >= NOTABLE_GROUP);
 
 		/* A binary that has changed surprises people however little it ran. */
-		if (told < MOST_GROUPS && (notable || group->reason == UNNAMED_BINARY_CHANGED)) {
+		if (told < MAX_GROUPS && (notable || group->reason == UNNAMED_BINARY_CHANGED)) {
 			TRY(note_group(engine, group, total));
 			told++;
 		} else {

@@ -1,6 +1,6 @@
 /*
  * A distinct place in code. However many samples and stacks hold it, and in however many processes, it is
- * symbolised once.
+ * symbolized once.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 struct frame_key {
 	const struct object *object; /* NULL where nothing was mapped */
 	const struct jit_function *jit; /* or NULL */
-	uint64_t offset; /* in the JIT function, else in the object (see `has_file_offsets`), else the address
-			  */
+	/* in the JIT function, else in the object (see `has_file_offsets`), else the address */
+	uint64_t offset;
 	uint16_t mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
 	uint16_t is_return; /* a return address: its function and line are those of the byte before it */
 	uint16_t executable; /* its mapping was */

@@ -10,10 +10,10 @@
 enum {
 	PROLOGUE_WORDS = 24,
 	/* The limits of a function whose tables describe one prologue and no epilogue. */
-	LONGEST_ROOT_PROGRAM = 48,
-	LARGEST_ROOT = 4096,
+	MAX_ROOT_PROGRAM = 48,
+	MAX_ROOT_SIZE = 4096,
 	PROBES = 8,
-	LONGEST_CALL = 8,
+	MAX_CALL_SIZE = 8,
 	SOUND_RANGE_BITS = 9 /* of an offset, which share a slot */
 };
 
@@ -80,7 +80,7 @@ static bool never_returns(const struct cfi_entry *entry)
 	uint64_t size = 0;
 	struct cfi_row row;
 
-	if (entry->program.left > LONGEST_ROOT_PROGRAM || entry->size > LARGEST_ROOT)
+	if (entry->program.left > MAX_ROOT_PROGRAM || entry->size > MAX_ROOT_SIZE)
 		return false;
 	for (uint64_t at = entry->start; at - entry->start < entry->size; at++, size = row.cfa.offset)
 		if (!cfi_row_at(entry, ELF_ADDRESS(at), &row) || row.cfa.how != CFI_IN_REGISTER ||
@@ -149,12 +149,12 @@ static struct error *is_planted(struct binary *binary, uint64_t offset, bool *pl
 	if (!found || place.entry.start != place.at.value || place.entry.is_signal_frame)
 		return NULL;
 
-	struct code_view before = { .at = LONGEST_CALL - 1 };
+	struct code_view before = { .at = MAX_CALL_SIZE - 1 };
 
-	before.size = image_read_code(binary->image, ELF_ADDRESS(place.at.value - LONGEST_CALL), before.bytes,
-				      LONGEST_CALL);
+	before.size = image_read_code(binary->image, ELF_ADDRESS(place.at.value - MAX_CALL_SIZE),
+				      before.bytes, MAX_CALL_SIZE);
 	*planted =
-		before.size == LONGEST_CALL &&
+		before.size == MAX_CALL_SIZE &&
 		!(has_link_register(place.convention) ? bare_ends_call_aarch64 : bare_ends_call_x86)(&before);
 	return NULL;
 }

@@ -105,7 +105,8 @@ static struct error *drop_pmu(struct merger *merger, struct event *event)
 	return NULL;
 }
 
-/* An event that was asked for twice stays two: the first of each kind of core go together, then the second.
+/*
+ * An event that was asked for twice stays two: the first of each kind of core go together, then the second.
  */
 static struct error *merge_event(struct merger *merger, struct event *event)
 {

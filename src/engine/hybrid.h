@@ -1,5 +1,5 @@
 /*
- * A processor with several kinds of core has a PMU for each, so one event is recorded as several:
+ * A CPU with several kinds of core has a PMU for each, so one event is recorded as several:
  *
  *	cpu_atom/cycles/P, cpu_core/cycles/P    ->    cycles:P
  *

@@ -8,7 +8,7 @@
 /* An entry is an address, a line, a discriminator and a file name. */
 enum {
 	ENTRY_NUMBERS_SIZE = 16,
-	LONGEST_LEAD_IN = 4096
+	MAX_LEAD_IN = 4096
 };
 
 /* What holds from `offset` on: a line, or in a table of runs the number of an inlined call. */
@@ -45,7 +45,7 @@ static bool is_near(const struct jit_function *function, uint64_t address)
 {
 	uint64_t size = function->range.end - function->range.start;
 
-	return address - function->lines_origin + LONGEST_LEAD_IN <= size + 2 * (uint64_t)LONGEST_LEAD_IN;
+	return address - function->lines_origin + MAX_LEAD_IN <= size + 2 * (uint64_t)MAX_LEAD_IN;
 }
 
 /*

@@ -11,7 +11,7 @@
 #include "base/text.h"
 
 enum {
-	MOST_LINKS = 2048,
+	MAX_LINKS = 2048,
 	REACH_BACK = 1024, /* enough for a prologue, or to find the way out of a loop */
 	REACH_AHEAD = CODE_VIEW_REACH /* to the epilogue of a large function */
 };
@@ -115,7 +115,7 @@ static struct error *try_path(struct image_identity identity, const struct image
 	return NULL;
 }
 
-/* Looks through a folder of the process in /proc, as for a library in a memfd. */
+/* Looks through a directory of the process in /proc, as for a library in a memfd. */
 static struct error *try_links(const struct image_identity *identity, const struct image_search *search,
 			       int32_t pid, const char *links, struct binary *binary)
 {
@@ -124,10 +124,10 @@ static struct error *try_links(const struct image_identity *identity, const stru
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, links);
 
-	CLEANUP(file_close_folder) DIR *folder = file_list_folder(AT_FDCWD, path);
+	CLEANUP(file_close_directory) DIR *directory = file_list_directory(AT_FDCWD, path);
 	const struct dirent *entry;
 
-	for (unsigned i = 0; folder && !is_found(binary) && i < MOST_LINKS && (entry = readdir(folder));
+	for (unsigned i = 0; directory && !is_found(binary) && i < MAX_LINKS && (entry = readdir(directory));
 	     i++) {
 		snprintf(path, sizeof(path), "/proc/%d/%s/%s", pid, links, entry->d_name);
 		if (!stat(path, &status) && status.st_ino == identity->inode)

@@ -2,9 +2,10 @@
 
 enum {
 	/* In nanoseconds: how long samples wait for the JIT functions that were made before them. */
-	USUAL_JIT_PATIENCE = 200000000,
+	DEFAULT_JIT_TIMEOUT = 200000000,
 	BACKLOG_JIT_PATIENCE = 2000000000,
-	/* A batch of this size, which its samples do not explain, shows that a dump is being caught up with.
+	/*
+	 * A batch of this size, which its samples do not explain, shows that a dump is being caught up with.
 	 */
 	BACKLOG_BYTES = 128 << 10,
 	BYTES_OF_A_SAMPLE = 1 << 10
@@ -18,7 +19,7 @@ static struct error *read_batch(struct engine *engine)
 	TRY(engine_next_batch(engine));
 	scanner->jit_patience = scanner->new_bytes > BACKLOG_BYTES + (*samples - earlier) * BYTES_OF_A_SAMPLE
 					? BACKLOG_JIT_PATIENCE
-					: USUAL_JIT_PATIENCE;
+					: DEFAULT_JIT_TIMEOUT;
 	return NULL;
 }
 

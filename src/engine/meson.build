@@ -24,7 +24,7 @@ core_sources += files(
   'short_stacks.c',
   'skid.c',
   'stack.c',
-  'symbolise.c',
+  'symbolize.c',
   'unwinding.c',
   'waits.c',
   'worker.c',

@@ -7,9 +7,9 @@
 
 enum {
 	WORD = 8,
-	LONGEST_INSTRUCTION = 15,
+	MAX_INSTRUCTION_SIZE = 15,
 	CONVINCING_DEPTH = 3,
-	MOST_PAIRINGS = 2
+	MAX_PAIRINGS = 2
 };
 
 /* An address, and by how much the stack pointer must rise to belong to it. */
@@ -22,7 +22,7 @@ struct pairing {
 
 struct pairings {
 	size_t count;
-	struct pairing items[MOST_PAIRINGS];
+	struct pairing items[MAX_PAIRINGS];
 	bool has_returned;
 };
 
@@ -53,7 +53,7 @@ static struct error *read_instruction(struct worker *worker, const struct viewpo
 {
 	uint32_t frame = worker_place(worker, from, RUNTIME_ADDRESS(address), false);
 	CLEANUP(binary_release) struct binary *binary = NULL;
-	uint8_t code[LONGEST_INSTRUCTION];
+	uint8_t code[MAX_INSTRUCTION_SIZE];
 	struct elf_address at;
 	size_t size = 0;
 
@@ -159,7 +159,7 @@ static struct error *try_pairing(struct worker *worker, const struct viewpoint *
 	paired.user_registers.values.bytes = (const uint8_t *)values;
 	paired.user_stack =
 		(struct sample_bytes){ sample->user_stack.bytes + popped, sample->user_stack.size - popped };
-	paired.user_stack_room -= popped;
+	paired.user_stack_capacity -= popped;
 	return unwinding_run(worker, from, &paired, chain, stack);
 }
 

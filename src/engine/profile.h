@@ -78,7 +78,8 @@ struct profile {
 MUST_USE struct error *profile_collect(struct engine *engine, const struct profile_options *options,
 				       struct profile *profile);
 
-/* The two steps of profile_collect(), for a driver that reads the batches itself. The first may be repeated.
+/*
+ * The two steps of profile_collect(), for a driver that reads the batches itself. The first may be repeated.
  */
 MUST_USE struct error *profile_add_batch(struct engine *engine, const struct profile_options *options,
 					 struct profile *profile);

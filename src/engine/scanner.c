@@ -5,19 +5,19 @@
 enum {
 	BATCH_SIZE = 4 << 20,
 	SPILLED_FOR_FREE = 256 << 20,
-	LARGEST_SPILL_RATIO = 1024
+	MAX_SPILL_RATIO = 1024
 };
 
 /* How long a live stream is held up for a deferred callchain, as when a task sleeps in the kernel. */
-#define LONGEST_DEFERRAL 10000000000ULL
+#define MAX_DEFERRAL 10000000000ULL
 
 static struct error *spill(struct scanner *scanner, struct block *block)
 {
-	if (scanner->spilled > SPILLED_FOR_FREE + LARGEST_SPILL_RATIO * scanner->input_size)
+	if (scanner->spilled > SPILLED_FOR_FREE + MAX_SPILL_RATIO * scanner->input_size)
 		return error_with_cure(
 			error_at(block->file, block->origin,
 				 "the compressed data expands over %d times, and could fill the disk",
-				 LARGEST_SPILL_RATIO),
+				 MAX_SPILL_RATIO),
 			"the file is damaged, unless its samples are nearly all alike; then record without "
 			"-z");
 	if (scanner->spill_fd < 0)
@@ -26,7 +26,7 @@ static struct error *spill(struct scanner *scanner, struct block *block)
 	struct error *error = file_write(scanner->spill_fd, "a temporary file", block->bytes, block->size);
 
 	if (error)
-		return error_with_cure(error, "set TMPDIR to a folder with room for the recording");
+		return error_with_cure(error, "set TMPDIR to a directory with room for the recording");
 	free(block->bytes);
 	block->bytes = NULL;
 	block->fd = scanner->spill_fd;
@@ -75,9 +75,9 @@ static struct error *open_block(struct scanner *scanner, const struct record_ori
 	scanner->blocks.items[scanner->blocks.count++] = scanner->open = block;
 	scanner->part = origin->part;
 	progress_set(scanner->progress, origin->offset);
-	if (scanner->foresee_kernel && scanner->met_kernel && scanner->position >= BATCH_SIZE) {
-		scanner->foresee_kernel(scanner->owner);
-		scanner->foresee_kernel = NULL;
+	if (scanner->prefetch_kernel && scanner->met_kernel && scanner->position >= BATCH_SIZE) {
+		scanner->prefetch_kernel(scanner->owner);
+		scanner->prefetch_kernel = NULL;
 	}
 	TRY_ALLOC(origin->rereadable || block->bytes);
 	return NULL;
@@ -313,7 +313,7 @@ static uint64_t first_waiting_for_jit(struct scanner *scanner)
 static void move_horizon(struct scanner *scanner, uint64_t limit)
 {
 	uint64_t safe = scanner->latest_in_round_before;
-	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, LONGEST_DEFERRAL) : safe;
+	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, MAX_DEFERRAL) : safe;
 	uint64_t waiting = min_u64(deferred_first_waiting(&scanner->deferred, safe - patience), limit);
 
 	if (scanner->waits.first_held_end)

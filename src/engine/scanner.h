@@ -45,7 +45,7 @@ struct scanner {
 	bool eager; /* a batch can end before the first sample */
 	struct progress *progress; /* or NULL */
 	/* Called once, when a long scan has met a sample in the kernel. May be NULL. */
-	void (*foresee_kernel)(void *owner);
+	void (*prefetch_kernel)(void *owner);
 	void *owner;
 
 	/* The blocks that nobody has taken yet, in the order of the file. Whoever takes one destroys it. */

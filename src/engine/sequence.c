@@ -188,7 +188,8 @@ static struct error *place_slice(void *context, unsigned worker, size_t index)
 	return NULL;
 }
 
-/* Once the frames are merged and named: turns the worker's numbers into frames, and points the items at them.
+/*
+ * Once the frames are merged and named: turns the worker's numbers into frames, and points the items at them.
  */
 static struct error *link_slice(void *context, unsigned worker, size_t index)
 {
@@ -223,7 +224,7 @@ static struct error *each_slice(struct sequence *sequence, parallel_task *task)
 {
 	size_t slices = (sequence->count + SLICE_ITEMS - 1) / SLICE_ITEMS;
 
-	return sequence->options.team ? parallel_team_run(sequence->options.team, slices, task, sequence)
+	return sequence->options.pool ? thread_pool_run(sequence->options.pool, slices, task, sequence)
 				      : parallel_for(sequence->engine->jobs, slices, task, sequence);
 }
 

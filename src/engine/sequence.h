@@ -14,7 +14,7 @@ struct sequence_options {
 	bool data; /* resolve the data address as if it were code, which gives its object */
 	uint32_t max_depth; /* or 0 */
 	/* With no more jobs than the engine has. If it is NULL, no thread outlasts a call. */
-	struct parallel_team *team;
+	struct thread_pool *pool;
 };
 
 struct located {

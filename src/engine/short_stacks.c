@@ -28,7 +28,8 @@ static bool lacks_only_start_up(const struct frame *outermost)
 	return false;
 }
 
-/* From Go 1.26 on it clears the frame pointer, so nothing leads back. It is then a root like the scheduler.
+/*
+ * From Go 1.26 on it clears the frame pointer, so nothing leads back. It is then a root like the scheduler.
  */
 static bool is_growing_go_stack(const struct engine *engine, const struct frame *outermost)
 {
@@ -147,10 +148,11 @@ static struct error *cure_missing_binary(const struct engine *engine, const stru
 	}
 	if (object && object->kind == OBJECT_BINARY)
 		TRY(binaries_acquire(&engine->binaries, object, &binary));
-	buffer_string(cure, binary && image_problem(binary->image)
-				    ? image_problem(binary->image)
-				    : "put a copy of the file that ran at the same path under a folder DIR, "
-				      "and pass --symfs DIR");
+	buffer_string(
+		cure,
+		binary && image_problem(binary->image)
+			? image_problem(binary->image)
+			: "put a copy of the file that ran at the same path under DIR, and pass --symfs DIR");
 	return NULL;
 }
 
@@ -215,7 +217,7 @@ static struct error *append_cure(const struct engine *engine, struct ending endi
 
 static const struct object *most_frameless(const struct engine *engine)
 {
-	struct frameless_object most = { 0 };
+	struct frameless_object max = { 0 };
 
 	for (uint32_t id = 0; id < timeline_object_count(engine->timeline); id++) {
 		struct frameless_object sum = { 0 };
@@ -227,9 +229,9 @@ static const struct object *most_frameless(const struct engine *engine)
 				sum = (struct frameless_object){ objects->items[id].object,
 								 sum.stacks + objects->items[id].stacks };
 		}
-		most = sum.stacks > most.stacks ? sum : most;
+		max = sum.stacks > max.stacks ? sum : max;
 	}
-	return most.object;
+	return max.object;
 }
 
 /* These stacks can lack callers in their middle too, so where they end says little. */

@@ -1,7 +1,7 @@
 #include "engine/skid.h"
 
 enum {
-	MOST_CALLS = 3, /* that are entered before the interrupt comes */
+	MAX_CALLS = 3, /* that are entered before the interrupt comes */
 	NEAR = 256 /* bytes, which stand in for the bounds of a function whose binary is missing */
 };
 
@@ -59,7 +59,7 @@ static struct error *count_late(struct worker *worker, const struct leaf *sample
 	struct leaf other;
 	bool has_returned;
 
-	for (*count = 1; *count <= MOST_CALLS + 1 && index + *count <= stack->depth; ++*count) {
+	for (*count = 1; *count <= MAX_CALLS + 1 && index + *count <= stack->depth; ++*count) {
 		TRY(leaf_of(worker, stack->frames[index + *count - 1], &other));
 		if (in_one_function(sampled, &other))
 			return NULL;

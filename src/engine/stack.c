@@ -94,7 +94,8 @@ static struct words user_chain(const struct sample *sample, size_t stop)
 			       sample->callchain.swapped };
 }
 
-/* The branch stack holds the calls that have not returned. The latest one's target is the current function.
+/*
+ * The branch stack holds the calls that have not returned. The latest one's target is the current function.
  */
 static struct error *add_branch_calls(struct builder *builder, struct words chain)
 {

@@ -88,7 +88,7 @@ static struct error *jit_table(struct lookup *lookup, const struct jit_function 
 	cfi_table_destroy(lookup->jit_table);
 	lookup->jit_table = NULL;
 
-	uint8_t *bytes = (uint8_t *)buffer_room(&lookup->jit_record, size);
+	uint8_t *bytes = (uint8_t *)buffer_reserve(&lookup->jit_record, size);
 
 	TRY_ALLOC(bytes);
 	if (jit_function_read(function, function->unwind_info, 0, bytes, size))
@@ -240,7 +240,7 @@ static struct error *run(struct worker *worker, const struct viewpoint *from, co
 		.registers = sample->user_registers.values.bytes,
 		.stack = sample->user_stack.bytes,
 		.stack_size = sample->user_stack.size,
-		.stack_room = sample->user_stack_room,
+		.stack_capacity = sample->user_stack_capacity,
 		.chain = chain.bytes,
 		.chain_length = chain.count,
 		.states = states,

@@ -56,7 +56,7 @@ struct worker {
 	_Alignas(64) struct cached_place places[1 << PLACE_CACHE_BITS]; /* none spans two cache lines */
 };
 
-/* A process at a moment, in one processor mode: all that an address needs to be placed. */
+/* A process at a moment, in one CPU mode: all that an address needs to be placed. */
 struct viewpoint {
 	const struct space *space; /* or NULL */
 	uint64_t moment;

@@ -79,7 +79,7 @@ static struct error *add_members(struct archive *archive, struct cursor entries,
 
 		if (entry.overrun || member.offset < used ||
 		    saturating_add(member.offset, member.packed_size) > end ||
-		    member.size / ARCHIVE_LARGEST_RATIO > member.packed_size)
+		    member.size / ARCHIVE_MAX_RATIO > member.packed_size)
 			return damaged(archive, "its index");
 		used = member.offset + member.packed_size;
 
@@ -104,7 +104,7 @@ static struct error *read_index(struct archive *archive)
 
 	uint64_t size = load_u32(last, IS_BIG_ENDIAN);
 
-	if (size < 12 || size > min_u64(ARCHIVE_LARGEST_INDEX, status.st_size))
+	if (size < 12 || size > min_u64(ARCHIVE_MAX_INDEX_SIZE, status.st_size))
 		return damaged(archive, "its index");
 
 	CLEANUP(free_pointer) uint8_t *bytes = malloc(size);
@@ -161,23 +161,24 @@ static void free_stream(ZSTD_DStream **stream)
 	ZSTD_freeDStream(*stream);
 }
 
-/* The contents go to `memory` if that is not NULL, and else to `fd`. The frame's checksum vouches for them.
+/*
+ * The contents go to `memory` if that is not NULL, and else to `fd`. The frame's checksum vouches for them.
  */
 static struct error *unpack(const struct archive *archive, const struct archive_member *member,
 			    uint8_t *memory, int fd)
 {
 	CLEANUP(free_stream) ZSTD_DStream *stream = ZSTD_createDStream();
-	CLEANUP(free_pointer) uint8_t *room = malloc(2 * (size_t)STEP);
-	ZSTD_inBuffer in = { room };
+	CLEANUP(free_pointer) uint8_t *scratch = malloc(2 * (size_t)STEP);
+	ZSTD_inBuffer in = { scratch };
 	uint64_t taken = 0, given = 0;
 
-	TRY_ALLOC(stream && room);
+	TRY_ALLOC(stream && scratch);
 	for (size_t wanted = 1; wanted;) {
-		ZSTD_outBuffer out = { room + STEP, STEP };
+		ZSTD_outBuffer out = { scratch + STEP, STEP };
 
 		if (in.pos == in.size) {
-			in = (ZSTD_inBuffer){ room, min_u64(STEP, member->packed_size - taken) };
-			TRY(read_exactly(archive, member->name, room, in.size, member->offset + taken));
+			in = (ZSTD_inBuffer){ scratch, min_u64(STEP, member->packed_size - taken) };
+			TRY(read_exactly(archive, member->name, scratch, in.size, member->offset + taken));
 			taken += in.size;
 		}
 		wanted = ZSTD_decompressStream(stream, &out, &in);
@@ -198,13 +199,13 @@ struct error *archive_read(const struct archive *archive, const struct archive_m
 {
 	*bytes = NULL;
 
-	CLEANUP(free_pointer) uint8_t *room = member->size < SIZE_MAX ? malloc(member->size + 1) : NULL;
+	CLEANUP(free_pointer) uint8_t *scratch = member->size < SIZE_MAX ? malloc(member->size + 1) : NULL;
 
-	TRY_ALLOC(room);
-	TRY(unpack(archive, member, room, -1));
-	room[member->size] = 0;
-	*bytes = room;
-	room = NULL;
+	TRY_ALLOC(scratch);
+	TRY(unpack(archive, member, scratch, -1));
+	scratch[member->size] = 0;
+	*bytes = scratch;
+	scratch = NULL;
 	return NULL;
 }
 

@@ -15,15 +15,15 @@
 
 #define ARCHIVE_SIGNATURE_NAME "sonde-archive"
 #define ARCHIVE_SIGNATURE_TEXT "sonde archive " /* then the version and a newline */
-#define ARCHIVE_RECORDING "perf.data" /* a file, or a folder of data, data.0 and so on */
+#define ARCHIVE_RECORDING "perf.data" /* a file, or a directory of data, data.0 and so on */
 
 enum {
 	ARCHIVE_VERSION = 1,
 	ARCHIVE_BLOCK = 512,
 	ARCHIVE_FRAME_HEADER_SIZE = 9, /* of the first frame, which holds the signature uncompressed */
 	ARCHIVE_INDEX_MAGIC = 0x184d2a5d, /* one of those that zstd skips */
-	ARCHIVE_LARGEST_RATIO = 1024,
-	ARCHIVE_LARGEST_INDEX = 64 << 20,
+	ARCHIVE_MAX_RATIO = 1024,
+	ARCHIVE_MAX_INDEX_SIZE = 64 << 20,
 	ARCHIVE_NAME_SIZE = 100
 };
 

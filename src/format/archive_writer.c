@@ -86,7 +86,7 @@ struct error *archive_writer_start(struct archive_writer *writer)
 static struct error *compress(struct archive_writer *writer, ZSTD_inBuffer in, bool is_last)
 {
 	for (size_t left = 1; is_last ? left : in.pos < in.size;) {
-		ZSTD_outBuffer out = { buffer_room(&writer->pending, STEP), STEP };
+		ZSTD_outBuffer out = { buffer_reserve(&writer->pending, STEP), STEP };
 
 		TRY_ALLOC(out.dst);
 		left = ZSTD_compressStream2(writer->stream, &out, &in,
@@ -100,20 +100,20 @@ static struct error *compress(struct archive_writer *writer, ZSTD_inBuffer in, b
 
 static struct error *write_contents(struct archive_writer *writer, const struct archive_source *source)
 {
-	CLEANUP(free_pointer) uint8_t *room = malloc(STEP);
-	uint64_t done = 0, least_end = writer->written + source->size / ARCHIVE_LARGEST_RATIO;
+	CLEANUP(free_pointer) uint8_t *scratch = malloc(STEP);
+	uint64_t done = 0, min_end = writer->written + source->size / ARCHIVE_MAX_RATIO;
 
-	TRY_ALLOC(room);
+	TRY_ALLOC(scratch);
 	do {
 		size_t size = min_u64(STEP, source->size - done);
 
-		TRY(source->read(source->context, room, size, done));
+		TRY(source->read(source->context, scratch, size, done));
 		done += size;
-		TRY(compress(writer, (ZSTD_inBuffer){ room, size }, done == source->size));
+		TRY(compress(writer, (ZSTD_inBuffer){ scratch, size }, done == source->size));
 	} while (done < source->size);
 
 	/* Readers refuse what expands beyond reason, so a file of zeros gets some ballast. */
-	while (writer->written < least_end) {
+	while (writer->written < min_end) {
 		put_little(&writer->pending, ZSTD_MAGIC_SKIPPABLE_START, 4);
 		put_little(&writer->pending, ARCHIVE_BLOCK, 4);
 		buffer_repeat(&writer->pending, 0, ARCHIVE_BLOCK);

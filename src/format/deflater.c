@@ -6,9 +6,9 @@
 
 enum {
 	BATCH_SIZE = 256 << 10,
-	LARGEST_PIECE = PERF_MAX_RECORD_SIZE + 1 - 2 * sizeof(struct perf_event_header),
-	MOST_GROWTH = ZSTD_COMPRESSBOUND(LARGEST_PIECE) - LARGEST_PIECE,
-	SMALLEST_ROOM = 32 << 10
+	MAX_PIECE_SIZE = PERF_MAX_RECORD_SIZE + 1 - 2 * sizeof(struct perf_event_header),
+	MAX_GROWTH = ZSTD_COMPRESSBOUND(MAX_PIECE_SIZE) - MAX_PIECE_SIZE,
+	MIN_FREE_SPACE = 32 << 10
 };
 
 struct deflater {
@@ -32,9 +32,8 @@ struct error *deflater_create(int level, struct deflater **deflater)
  */
 static struct error *fill_piece(struct deflater *deflater, ZSTD_inBuffer *in, ZSTD_outBuffer *piece)
 {
-	while (in->pos < deflater->waiting.size && piece->size - piece->pos >= SMALLEST_ROOM) {
-		in->size =
-			min_u64(deflater->waiting.size, in->pos + (piece->size - piece->pos - MOST_GROWTH));
+	while (in->pos < deflater->waiting.size && piece->size - piece->pos >= MIN_FREE_SPACE) {
+		in->size = min_u64(deflater->waiting.size, in->pos + (piece->size - piece->pos - MAX_GROWTH));
 
 		size_t left = ZSTD_compressStream2(deflater->stream, piece, in, ZSTD_e_flush);
 
@@ -55,15 +54,15 @@ struct error *deflater_flush(struct deflater *deflater, struct buffer *out)
 	deflater->waiting.failed = true;
 	while (in.pos < deflater->waiting.size) {
 		struct perf_event_header header = { RECORD_COMPRESSED, 0, sizeof(header) };
-		char *room = buffer_room(out, sizeof(header) + LARGEST_PIECE);
+		char *destination = buffer_reserve(out, sizeof(header) + MAX_PIECE_SIZE);
 
-		TRY_ALLOC(room);
+		TRY_ALLOC(destination);
 
-		ZSTD_outBuffer piece = { room + sizeof(header), LARGEST_PIECE, 0 };
+		ZSTD_outBuffer piece = { destination + sizeof(header), MAX_PIECE_SIZE, 0 };
 
 		TRY(fill_piece(deflater, &in, &piece));
 		header.size += piece.pos;
-		memcpy(room, &header, sizeof(header));
+		memcpy(destination, &header, sizeof(header));
 		out->size += header.size;
 	}
 	deflater->waiting.size = 0;

@@ -4,8 +4,8 @@
 #include "base/buffer.h"
 
 enum {
-	DEFLATER_MOST_LEVEL = 22,
-	DEFLATER_LARGEST_CONTENT = 1 << 20 /* no COMPRESSED record unpacks to more */
+	DEFLATER_MAX_LEVEL = 22,
+	DEFLATER_MAX_CONTENT_SIZE = 1 << 20 /* no COMPRESSED record unpacks to more */
 };
 
 struct deflater;

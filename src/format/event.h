@@ -14,7 +14,8 @@ struct event {
 	u64_vector ids;
 	uint32_t leader; /* the index of its group's leader, or its own */
 	const char *group_name; /* or NULL */
-	/* The event that stands for this one, and the next that it stands for; or NULL. See engine/hybrid.h.
+	/*
+	 * The event that stands for this one, and the next that it stands for; or NULL. See engine/hybrid.h.
 	 */
 	const struct event *merged_into, *next_merged;
 	bool defers_callchains;
@@ -70,7 +71,7 @@ static inline bool event_counts_cpu_time(const struct event *event)
 							  event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-/* Whether its periods are nanoseconds, on a processor or off it. */
+/* Whether its periods are nanoseconds, on a CPU or off it. */
 static inline bool event_counts_time(const struct event *event)
 {
 	return event_counts_cpu_time(event) || event_is_off_cpu(event);

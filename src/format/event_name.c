@@ -131,7 +131,7 @@ void event_append_nearest_name(struct buffer *out, const char *name)
 {
 	CLEANUP(buffer_free) struct buffer usual = { 0 };
 	const char *nearest = NULL, *spellings;
-	unsigned least = strlen(name) > 4 ? 3 : 2;
+	unsigned min = strlen(name) > 4 ? 3 : 2;
 
 	for (uint32_t type = PERF_TYPE_HARDWARE; type <= PERF_TYPE_SOFTWARE; type++) {
 		for (uint64_t config = 0; (spellings = event_spellings(type, config)); config++) {
@@ -144,8 +144,8 @@ void event_append_nearest_name(struct buffer *out, const char *name)
 
 				unsigned distance = text_distance(name, buffer_text(&usual));
 
-				nearest = distance < least ? word : nearest;
-				least = min_u64(distance, least);
+				nearest = distance < min ? word : nearest;
+				min = min_u64(distance, min);
 			}
 		}
 	}
@@ -169,7 +169,7 @@ static bool append_cache_name(struct buffer *name, uint32_t config)
 
 void event_append_name(struct buffer *name, const struct perf_event_attr *attr)
 {
-	/* On hybrid processors the upper half of a generic event's config picks the PMU. */
+	/* On hybrid CPUs the upper half of a generic event's config picks the PMU. */
 	const char *spellings = event_spellings(
 		attr->type, attr->type == PERF_TYPE_HARDWARE ? (uint32_t)attr->config : attr->config);
 

@@ -4,7 +4,8 @@
 #include "base/buffer.h"
 #include "format/perf_abi.h"
 
-/* Every spelling of a hardware or software event, the usual one first, between spaces. NULL after the last.
+/*
+ * Every spelling of a hardware or software event, the usual one first, between spaces. NULL after the last.
  */
 const char *event_spellings(uint32_t type, uint64_t config);
 

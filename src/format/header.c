@@ -7,7 +7,7 @@
 
 enum {
 	OLDEST_HEADER_SIZE = offsetof(struct perf_file_header, features),
-	LARGEST_SECTION = 256 << 20
+	MAX_SECTION_SIZE = 256 << 20
 };
 
 struct header_file {
@@ -86,10 +86,10 @@ static struct error *load(struct header_file *file, struct perf_file_section sec
 			  struct cursor *contents)
 {
 	bool inside = saturating_add(section.offset, section.size) <= file->size &&
-		      section.size <= min_u64(file->budget, LARGEST_SECTION);
+		      section.size <= min_u64(file->budget, MAX_SECTION_SIZE);
 	size_t got = 0;
 
-	TRY_ALLOC(buffer_room(storage, inside ? section.size : 0));
+	TRY_ALLOC(buffer_reserve(storage, inside ? section.size : 0));
 	if (inside) {
 		TRY(file_read_at(file->fd, file->metadata->path, storage->bytes, section.size, section.offset,
 				 &got));
@@ -112,7 +112,7 @@ static struct error *read_events(struct header_file *file, struct perf_file_sect
 	if (entry_size < PERF_ATTR_SIZE_VER0 + sizeof(struct perf_file_section) || section.size < entry_size)
 		return damaged(metadata, offsetof(struct perf_file_header, attr_size),
 			       "the header describes no event");
-	if (section.size > LARGEST_SECTION)
+	if (section.size > MAX_SECTION_SIZE)
 		return damaged(metadata, offsetof(struct perf_file_header, attrs),
 			       "the list of events claims more than 256 MB");
 	TRY(load(file, section, &attr_storage, &attrs));
@@ -134,7 +134,8 @@ static void read_feature_bits(struct cursor header, uint64_t bits[PERF_FEATURE_B
 {
 	for (size_t i = 0; i < PERF_FEATURE_BITS / 64; i++)
 		bits[i] = cursor_u64(&header);
-	/* A 32-bit big-endian writer's bitmap is made of 32-bit words, so that the halves come out exchanged.
+	/*
+	 * A 32-bit big-endian writer's bitmap is made of 32-bit words, so that the halves come out exchanged.
 	 */
 	if (header.swapped && !((bits[0] >> FEATURE_HOSTNAME) & 1) &&
 	    ((bits[0] >> (32 + FEATURE_HOSTNAME)) & 1))
@@ -174,11 +175,10 @@ static struct error *read_features(struct header_file *file, const uint64_t *bit
 
 void header_note_unfinished(const struct metadata *metadata, struct notes *notes)
 {
-	notes_add(
-		notes,
-		"%s was not finished: its recorder was killed, ran out of room or is still running; reading "
-		"the records that are there",
-		metadata->path);
+	notes_add(notes,
+		  "%s was not finished: its recorder was killed, ran out of disk space or is still running; "
+		  "reading the records that are there",
+		  metadata->path);
 }
 
 static struct error *read_trailer(struct header_file *file, const uint64_t *bits, uint64_t *data_end)

@@ -8,7 +8,7 @@ enum {
 
 	/* Samples pass through, but the timeline keeps other records in memory. */
 	OTHERS_FOR_FREE = 16 << 20,
-	LARGEST_RATIO_OF_OTHERS = 256
+	MAX_RATIO_OF_OTHERS = 256
 };
 
 struct error *inflater_feed(struct inflater *inflater, const struct record *record)
@@ -53,7 +53,7 @@ static struct error *hand_out(struct inflater *inflater, const struct record *re
 	inflater->start += record->size;
 	if (record->type != PERF_RECORD_SAMPLE)
 		inflater->unpacked_besides_samples += record->size;
-	if (inflater->unpacked_besides_samples > OTHERS_FOR_FREE + LARGEST_RATIO_OF_OTHERS * inflater->packed)
+	if (inflater->unpacked_besides_samples > OTHERS_FOR_FREE + MAX_RATIO_OF_OTHERS * inflater->packed)
 		return error_new(ERROR_FORMAT,
 				 "the compressed data expands further than that of any real recording");
 	return NULL;

@@ -19,10 +19,10 @@ struct error *input_start(struct input *input, const char *name, int fd, uint64_
 }
 
 /* Takes what a pipe has, waiting only if it has nothing. */
-static struct error *read_some(const struct input *input, uint8_t *bytes, size_t room, size_t *got)
+static struct error *read_some(const struct input *input, uint8_t *bytes, size_t available, size_t *got)
 {
 	for (;;) {
-		ssize_t count = read(input->fd, bytes, room);
+		ssize_t count = read(input->fd, bytes, available);
 
 		if (count >= 0) {
 			*got = count;
@@ -43,14 +43,14 @@ struct error *input_fill(struct input *input, size_t wanted)
 	input->next = input->window;
 	for (size_t got = 1; got && input->available < wanted; input->available += got) {
 		uint64_t at = input->offset + input->available;
-		size_t room =
+		size_t available =
 			at < input->end ? min_u64(INPUT_WINDOW_SIZE - input->available, input->end - at) : 0;
 		uint8_t *bytes = input->window + input->available;
 
 		if (input->seekable)
-			TRY(file_read_at(input->fd, input->name, bytes, room, at, &got));
+			TRY(file_read_at(input->fd, input->name, bytes, available, at, &got));
 		else
-			TRY(read_some(input, bytes, room, &got));
+			TRY(read_some(input, bytes, available, &got));
 	}
 	return NULL;
 }

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Room for the largest record, and small enough to stay in the processor's cache. */
+/* Room for the largest record, and small enough to stay in the CPU's cache. */
 enum {
 	INPUT_WINDOW_SIZE = 256 * 1024
 };

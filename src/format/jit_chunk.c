@@ -6,7 +6,7 @@
 
 enum {
 	/* What fits into a record, whose size has 16 bits. */
-	LARGEST_PART = 65000,
+	MAX_PART_SIZE = 65000,
 	COMPRESSION_LEVEL = 1
 };
 
@@ -89,7 +89,7 @@ struct error *jit_codec_pack(struct jit_codec *codec, struct jit_piece_chunk pie
 			     const struct buffer *plain, struct buffer *out)
 {
 	size_t bound = ZSTD_compressBound(plain->size);
-	char *frame = buffer_room(&codec->frame, bound);
+	char *frame = buffer_reserve(&codec->frame, bound);
 
 	if (!codec->packer)
 		codec->packer = ZSTD_createCCtx();
@@ -100,12 +100,12 @@ struct error *jit_codec_pack(struct jit_codec *codec, struct jit_piece_chunk pie
 
 	/* With that much room nothing else can go wrong. */
 	TRY_ALLOC(!ZSTD_isError(size));
-	for (size_t done = 0; done < size; done += LARGEST_PART) {
+	for (size_t done = 0; done < size; done += MAX_PART_SIZE) {
 		struct jit_piece_chunk part = piece;
 
-		part.flags |= size - done > LARGEST_PART ? JIT_PIECE_CONTINUES : 0;
+		part.flags |= size - done > MAX_PART_SIZE ? JIT_PIECE_CONTINUES : 0;
 		jit_chunk_encode(out, CHUNK_JIT_PIECE, &part, sizeof(part), frame + done,
-				 min_u64(size - done, LARGEST_PART));
+				 min_u64(size - done, MAX_PART_SIZE));
 	}
 	TRY_ALLOC(!out->failed);
 	return NULL;
@@ -117,7 +117,7 @@ struct error *jit_codec_unpack(struct jit_codec *codec, const struct jit_piece_c
 	struct buffer *frame = &codec->frame;
 
 	*damaged = false;
-	if (frame->size <= ZSTD_compressBound(JIT_PIECE_LARGEST))
+	if (frame->size <= ZSTD_compressBound(JIT_MAX_PIECE_SIZE))
 		buffer_append(frame, packed.at, packed.left);
 	if (!codec->unpacker)
 		codec->unpacker = ZSTD_createDCtx();
@@ -130,14 +130,14 @@ struct error *jit_codec_unpack(struct jit_codec *codec, const struct jit_piece_c
 	uint64_t size = ZSTD_getFrameContentSize(frame->bytes, packed_size);
 
 	frame->size = 0;
-	*damaged = size > JIT_PIECE_LARGEST;
+	*damaged = size > JIT_MAX_PIECE_SIZE;
 	if (*damaged)
 		return NULL;
 
-	char *room = buffer_room(plain, size);
+	char *destination = buffer_reserve(plain, size);
 
-	TRY_ALLOC(room);
-	*damaged = ZSTD_decompressDCtx(codec->unpacker, room, size, frame->bytes, packed_size) != size;
+	TRY_ALLOC(destination);
+	*damaged = ZSTD_decompressDCtx(codec->unpacker, destination, size, frame->bytes, packed_size) != size;
 	plain->size += *damaged ? 0 : size;
 	return NULL;
 }

@@ -45,7 +45,7 @@ struct jit_source_chunk {
 enum {
 	JIT_PIECE_CONTINUES = 1, /* the next piece chunk has more of this frame */
 	JIT_PIECE_RESTARTS = 2, /* the file was cut or written anew, and this is its start */
-	JIT_PIECE_LARGEST = 4 << 20 /* once unpacked */
+	JIT_MAX_PIECE_SIZE = 4 << 20 /* once unpacked */
 };
 
 /*
@@ -65,12 +65,13 @@ struct jit_map_entry {
 	uint32_t name_size, code_size;
 };
 
-/* One instant on the recording's clock and on those that a dump may use. It comes before the pieces near it.
+/*
+ * One instant on the recording's clock and on those that a dump may use. It comes before the pieces near it.
  */
 struct clock_point_chunk {
 	uint64_t time;
 	uint64_t monotonic;
-	uint64_t counter; /* x86's TSC or Arm's CNTVCT; 0 on other processors */
+	uint64_t counter; /* x86's TSC or Arm's CNTVCT; 0 on other CPUs */
 };
 
 struct chunk {

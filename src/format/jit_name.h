@@ -14,7 +14,8 @@
  */
 MUST_USE bool jit_name_split(const char *name, struct arena *arena, const char **function, const char **tier);
 
-/* V8 gives baseline and interpreted code the line table of its bytecode, which says nothing about addresses.
+/*
+ * V8 gives baseline and interpreted code the line table of its bytecode, which says nothing about addresses.
  */
 bool jit_name_has_bytecode_lines(const char *name);
 

@@ -9,17 +9,17 @@ enum {
 	MAGIC = 0x4a695444,
 	NEWEST_VERSION = 2, /* some runtimes call the layout of version 1 that */
 	HEADER_SIZE = 40,
-	LARGEST_HEADER = 1 << 16,
+	MAX_HEADER_SIZE = 1 << 16,
 	PREFIX_SIZE = 16,
 	LOAD_SIZE = 56, /* without the name and the code */
-	LARGEST_RECORD = 128 << 20,
-	LONGEST_NAME_AFTER_JUNK = 1024,
-	MOST_PADDING = 16,
+	MAX_RECORD_SIZE = 128 << 20,
+	MAX_NAME_LENGTH_AFTER_JUNK = 1024,
+	MAX_PADDING = 16,
 	READ_SIZE = 256 << 10
 };
 
 /* Most of a day. Text, code and pointers that are taken for a time lie further off. */
-#define LONGEST_LIKELY_PAUSE (1ULL << 46)
+#define MAX_LIKELY_PAUSE (1ULL << 46)
 
 struct dump {
 	struct cursor bytes; /* from `progress->offset` on */
@@ -68,7 +68,7 @@ static void read_header(struct dump *dump)
 	header->pid = (int32_t)cursor_u32(&cursor);
 	header->time = cursor_u64(&cursor);
 	header->flags = cursor_u64(&cursor);
-	dump->progress->broken = !has_magic || size < HEADER_SIZE || size > LARGEST_HEADER;
+	dump->progress->broken = !has_magic || size < HEADER_SIZE || size > MAX_HEADER_SIZE;
 	if (dump->progress->broken)
 		notes_add(
 			dump->notes,
@@ -139,18 +139,19 @@ static enum verdict is_sound_load(struct cursor bytes)
 	uint64_t vma = cursor_u64(&bytes), address = cursor_u64(&bytes), code_size = cursor_u64(&bytes);
 
 	cursor_u64(&bytes); /* the index */
-	if (type != JITDUMP_LOAD || size <= LOAD_SIZE || size > LARGEST_RECORD || !address ||
+	if (type != JITDUMP_LOAD || size <= LOAD_SIZE || size > MAX_RECORD_SIZE || !address ||
 	    (vma && vma != address) || code_size >= size - LOAD_SIZE)
 		return VERDICT_NO;
 
-	size_t room = size - LOAD_SIZE - code_size, searched = min_u64(room, LONGEST_NAME_AFTER_JUNK);
+	size_t available = size - LOAD_SIZE - code_size,
+	       searched = min_u64(available, MAX_NAME_LENGTH_AFTER_JUNK);
 	size_t length = strnlen((const char *)bytes.at, min_u64(searched, bytes.left));
 
 	if (length == searched)
 		return VERDICT_NO;
 	if (length == bytes.left)
 		return VERDICT_TOO_SHORT;
-	return room - length <= MOST_PADDING ? VERDICT_YES : VERDICT_NO;
+	return available - length <= MAX_PADDING ? VERDICT_YES : VERDICT_NO;
 }
 
 static enum verdict is_record(const struct dump *dump)
@@ -167,9 +168,9 @@ static enum verdict is_record(const struct dump *dump)
 	uint32_t size = cursor_u32(&prefix);
 	uint64_t time = cursor_u64(&prefix);
 
-	if (size < PREFIX_SIZE || size > LARGEST_RECORD)
+	if (size < PREFIX_SIZE || size > MAX_RECORD_SIZE)
 		return VERDICT_NO;
-	if (!last || !time || max_u64(time, last) - min_u64(time, last) < LONGEST_LIKELY_PAUSE)
+	if (!last || !time || max_u64(time, last) - min_u64(time, last) < MAX_LIKELY_PAUSE)
 		return VERDICT_YES;
 	return is_sound_load(dump->bytes);
 }
@@ -228,7 +229,7 @@ struct error *jitdump_read(int fd, const char *path, struct jitdump_progress *pr
 	for (size_t size = READ_SIZE, got = size; got == size && !progress->broken;) {
 		uint64_t start = progress->offset;
 
-		TRY_ALLOC(buffer_room(&window, size));
+		TRY_ALLOC(buffer_reserve(&window, size));
 		TRY(file_read_at(fd, path, window.bytes, size, start, &got));
 		TRY(jitdump_parse(cursor_over(window.bytes, got, false), path, progress, notes, visit,
 				  context));

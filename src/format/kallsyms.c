@@ -96,11 +96,11 @@ struct build_id kallsyms_running_build_id(const char *module)
 	return build_id_in_notes(notes.bytes, notes.size, false);
 }
 
-void kallsyms_running_boot_id(char *text, size_t room)
+void kallsyms_running_boot_id(char *text, size_t available)
 {
 	CLEANUP(buffer_free) struct buffer id = { 0 };
 
 	error_destroy(file_read_all("/proc/sys/kernel/random/boot_id", &id));
-	memset(text, 0, room);
-	snprintf(text, room, "%.*s", (int)strcspn(buffer_text(&id), "\n"), buffer_text(&id));
+	memset(text, 0, available);
+	snprintf(text, available, "%.*s", (int)strcspn(buffer_text(&id), "\n"), buffer_text(&id));
 }

@@ -43,7 +43,7 @@ MUST_USE bool kallsyms_next_module(struct kallsyms_reader *reader, struct module
 struct build_id kallsyms_running_build_id(const char *module);
 
 /* Writes the running kernel's boot id, or "", padded with NULs. */
-void kallsyms_running_boot_id(char *text, size_t room);
+void kallsyms_running_boot_id(char *text, size_t available);
 
 /* Names that start with $ only mark runs of code and data on ARM. */
 static inline bool kallsyms_is_code(const struct kallsyms_line *line)

@@ -1,11 +1,11 @@
 #include "format/kept_kernel.h"
 
-static void read_text(struct cursor *payload, char *text, size_t room)
+static void read_text(struct cursor *payload, char *text, size_t available)
 {
-	const uint8_t *bytes = cursor_bytes(payload, room);
+	const uint8_t *bytes = cursor_bytes(payload, available);
 
 	if (bytes)
-		memcpy(text, bytes, room - 1);
+		memcpy(text, bytes, available - 1);
 }
 
 void kept_kernel_add_boot(struct kept_kernel *kernel, struct cursor payload)

@@ -4,7 +4,7 @@
 #include "format/jit_chunk.h"
 
 enum {
-	MOST_EVENTS = 1 << 16,
+	MAX_EVENTS = 1 << 16,
 	BUILD_ID_FIELD_SIZE = 24,
 	SIMPLEPERF_RECORD_EVENT_ID = 32774,
 	SIMPLEPERF_RECORD_TRACING_DATA = 32777,
@@ -23,8 +23,8 @@ struct error *metadata_add_event(struct metadata *metadata, struct cursor attr, 
 {
 	if (attr.left < PERF_ATTR_SIZE_VER0)
 		return error_new(ERROR_FORMAT, "%s: an event's description is damaged", metadata->path);
-	if (metadata->events.count == MOST_EVENTS)
-		return error_new(ERROR_FORMAT, "%s has more than %d events", metadata->path, MOST_EVENTS);
+	if (metadata->events.count == MAX_EVENTS)
+		return error_new(ERROR_FORMAT, "%s has more than %d events", metadata->path, MAX_EVENTS);
 
 	struct event *event = arena_zero(&metadata->arena, 1, sizeof(*event));
 

@@ -49,8 +49,8 @@ static struct error *open_listed(struct parts *parts, const char *path, struct d
 
 	if (!count || strcmp(entries[0]->d_name, "data") != 0)
 		return error_with_cure(
-			error_new(ERROR_FORMAT, "%s is a folder with no recording in it", path),
-			"name a perf.data file, or the folder that `perf record --threads` made");
+			error_new(ERROR_FORMAT, "%s is a directory with no recording in it", path),
+			"name a perf.data file, or the directory that `perf record --threads` made");
 	for (int i = 0; i < count; i++) {
 		const char *name = arena_printf(&parts->arena, "%s/%s", path, entries[i]->d_name);
 		int fd;
@@ -67,7 +67,7 @@ static struct error *open_listed(struct parts *parts, const char *path, struct d
 }
 
 /* The header is in "data", and the records in data.0, data.1 and so on. */
-static struct error *open_folder(struct parts *parts, const char *path, struct notes *notes)
+static struct error *open_directory(struct parts *parts, const char *path, struct notes *notes)
 {
 	struct dirent **entries;
 	int count = scandir(path, &entries, is_part, versionsort);
@@ -95,7 +95,7 @@ struct error *parts_open(struct parts *parts, const char *path, int open_fd, str
 		return error_with_cure(error_new(ERROR_USAGE, "standard input is a terminal"),
 				       "pipe a recording into `-i -`, or name a file");
 	if (!standard_input && !open_fd && !stat(path, &status) && S_ISDIR(status.st_mode))
-		return open_folder(parts, path, notes);
+		return open_directory(parts, path, notes);
 
 	int fd = standard_input || open_fd ? fcntl(open_fd ? open_fd : STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 					   : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -118,14 +118,14 @@ char *parts_member_name(uint32_t part, uint32_t count, char name[ARCHIVE_NAME_SI
 
 struct error *parts_unpack(struct parts *parts, const struct archive *archive)
 {
-	uint32_t most = archive_find(archive, ARCHIVE_RECORDING) ? 1 : UINT32_MAX;
+	uint32_t max = archive_find(archive, ARCHIVE_RECORDING) ? 1 : UINT32_MAX;
 	char name[ARCHIVE_NAME_SIZE];
 
 	while (parts->files.count)
 		close(parts->files.items[--parts->files.count].fd);
-	for (uint32_t part = 0; part < most; part++) {
+	for (uint32_t part = 0; part < max; part++) {
 		const struct archive_member *member =
-			archive_find(archive, parts_member_name(part, most, name));
+			archive_find(archive, parts_member_name(part, max, name));
 		int fd;
 
 		if (!member)

@@ -1,4 +1,4 @@
-/* The open files of a recording: one, or those in the folder that `perf record --threads` makes. */
+/* The open files of a recording: one, or those in the directory that `perf record --threads` makes. */
 #pragma once
 
 #include "base/notes.h"

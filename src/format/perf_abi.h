@@ -115,7 +115,7 @@ enum perf_feature {
 /* In a callchain: the next entry is a cookie, and the user stack comes in a RECORD_CALLCHAIN_DEFERRED. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-/* Whether every processor knows the event by this number. The upper half of its config may name a PMU. */
+/* Whether every CPU knows the event by this number. The upper half of its config may name a PMU. */
 static inline bool attr_is_generic(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;

@@ -67,7 +67,8 @@ bool perf_map_starts_here(const void *bytes, size_t size)
 	return parse(line, &entry);
 }
 
-/* Sets `*size` to that of the next line with its newline; at the end, or if it is too long, to what there is.
+/*
+ * Sets `*size` to that of the next line with its newline; at the end, or if it is too long, to what there is.
  */
 static struct error *find_line(struct input *input, char ending, size_t *size, bool *whole)
 {

@@ -3,8 +3,8 @@
 #include "base/search.h"
 
 enum {
-	SMALLEST_PAGE_BITS = 12,
-	LARGEST_PAGE_BITS = 30
+	MIN_PAGE_BITS = 12,
+	MAX_PAGE_BITS = 30
 };
 
 struct page_key {
@@ -16,8 +16,7 @@ struct error *physical_pages_add(struct physical_pages *pages, struct cursor pay
 {
 	uint32_t bits = cursor_u32(&payload), count = cursor_u32(&payload);
 
-	if (bits < SMALLEST_PAGE_BITS || bits > LARGEST_PAGE_BITS ||
-	    (pages->page_bits && bits != pages->page_bits))
+	if (bits < MIN_PAGE_BITS || bits > MAX_PAGE_BITS || (pages->page_bits && bits != pages->page_bits))
 		return NULL;
 	pages->page_bits = bits;
 	for (; count && payload.left >= sizeof(struct page_sighting); count--) {

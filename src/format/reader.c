@@ -10,7 +10,7 @@
 #include "format/parts.h"
 
 enum {
-	LARGEST_TRACING_DATA = 256 << 20
+	MAX_TRACING_DATA_SIZE = 256 << 20
 };
 
 struct reader {
@@ -95,8 +95,8 @@ static struct error *start(struct reader *reader, struct reader_source source)
 	TRY(header_read(metadata, first->fd, reader->notes, &data_end));
 	if (metadata->features[FEATURE_DIR_FORMAT].bytes && reader->parts.files.count == 1)
 		notes_add(reader->notes,
-			  "%s is only the header of a `perf record --threads` recording; give -i its folder, "
-			  "with the data.N files in it",
+			  "%s is only the header of a `perf record --threads` recording; give -i its "
+			  "directory, with the data.N files in it",
 			  first->name);
 	return input_start(input, first->name, first->fd, metadata->data.offset, data_end);
 }
@@ -144,7 +144,7 @@ static void end_at_damage(struct reader *reader, uint64_t offset, const char *ca
 static struct error *pass_payload(struct reader *reader)
 {
 	CLEANUP(buffer_free) struct buffer kept = { 0 };
-	bool keep = reader->payload_is_tracing_data && reader->payload <= LARGEST_TRACING_DATA;
+	bool keep = reader->payload_is_tracing_data && reader->payload <= MAX_TRACING_DATA_SIZE;
 	struct input *input = &reader->input;
 
 	while (reader->payload) {

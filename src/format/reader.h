@@ -1,6 +1,6 @@
 /*
  * Every record of a recording, in the order in which it was written: from a file, a pipe, an archive, or
- * the folder that `perf record --threads` makes. A compressed record is followed by the records inside it.
+ * the directory that `perf record --threads` makes. A compressed record is followed by the records inside it.
  *
  * Only a missing or damaged header is an error. Damage further on ends the records, with a note that
  * gives its offset and cause.
@@ -14,7 +14,7 @@ struct reader;
 /* Where a record came from. */
 struct record_origin {
 	uint64_t offset; /* in its file; for a record that was compressed, that of the record around it */
-	uint32_t part; /* which file of a folder; 0 otherwise */
+	uint32_t part; /* which file of a directory; 0 otherwise */
 	bool was_compressed;
 	bool rereadable; /* the record's bytes lie at `offset` in reader_part_fd() */
 };

@@ -55,8 +55,8 @@ const char *record_type_name(uint32_t type);
 
 /* Who, when and where: the sample_id that ends the kernel's records other than samples. */
 struct sample_id {
-	uint64_t fields; /* the PERF_SAMPLE_ bits of what is there; the rest is 0, or -1 for pid, tid and cpu
-			  */
+	/* the PERF_SAMPLE_ bits of what is there; the rest is 0, or -1 for pid, tid and cpu */
+	uint64_t fields;
 	int32_t pid, tid, cpu;
 	uint64_t time, id, stream_id;
 };

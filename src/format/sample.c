@@ -113,9 +113,9 @@ static void read_branches(struct cursor *body, uint64_t branch_type, struct samp
 static void read_user_stack(struct cursor *body, struct sample *sample)
 {
 	sample->user_stack = read_bytes(body, cursor_u64(body));
-	sample->user_stack_room = sample->user_stack.size;
-	if (sample->user_stack_room)
-		sample->user_stack.size = min_u64(cursor_u64(body), sample->user_stack_room);
+	sample->user_stack_capacity = sample->user_stack.size;
+	if (sample->user_stack_capacity)
+		sample->user_stack.size = min_u64(cursor_u64(body), sample->user_stack_capacity);
 }
 
 static bool decode_rare_fields(struct cursor body, const struct perf_event_attr *attr, struct sample *sample)

@@ -68,7 +68,7 @@ struct sample {
 	struct words branch_counters;
 	struct sample_registers user_registers, interrupt_registers;
 	struct sample_bytes user_stack; /* the part that the kernel filled */
-	uint32_t user_stack_room; /* the most that it could have filled */
+	uint32_t user_stack_capacity; /* the most that it could have filled */
 	uint64_t weight; /* with PERF_SAMPLE_WEIGHT_STRUCT, its first part */
 	uint16_t weight2, weight3;
 	uint64_t data_source, transaction, phys_addr, cgroup, data_page_size, code_page_size;

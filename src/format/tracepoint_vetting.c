@@ -4,21 +4,21 @@
 #include <traceevent/event-parse.h>
 
 enum {
-	DEEPEST = 200,
-	LARGEST_CONSTANT = 4096,
-	MOST_WIDTH_DIGITS = 3
+	MAX_DEPTH = 200,
+	MAX_CONSTANT_SIZE = 4096,
+	MAX_WIDTH_DIGITS = 3
 };
 
-/* NOLINTBEGIN(misc-no-recursion): the arguments are a tree, and DEEPEST bounds the walk */
+/* NOLINTBEGIN(misc-no-recursion): the arguments are a tree, and MAX_DEPTH bounds the walk */
 
-static bool is_constant(const struct tep_print_arg *argument, uint64_t least, uint64_t most)
+static bool is_constant(const struct tep_print_arg *argument, uint64_t min, uint64_t max)
 {
 	if (!argument || argument->type != TEP_PRINT_ATOM || !argument->atom.atom)
 		return false;
 
 	uint64_t value = strtoull(argument->atom.atom, NULL, 0);
 
-	return least <= value && value <= most;
+	return min <= value && value <= max;
 }
 
 static bool vet_length(struct tracepoint *tracepoint, const struct tep_print_arg *argument)
@@ -26,7 +26,7 @@ static bool vet_length(struct tracepoint *tracepoint, const struct tep_print_arg
 	if (argument && argument->type == TEP_PRINT_DYNAMIC_ARRAY_LEN)
 		return true;
 	if (!argument || argument->type != TEP_PRINT_FIELD)
-		return is_constant(argument, 0, LARGEST_CONSTANT);
+		return is_constant(argument, 0, MAX_CONSTANT_SIZE);
 	vector_for_each(field, &tracepoint->fields)
 		if (!field->is_array && !field->is_text && !strcmp(field->name, argument->field.name))
 			return vector_push(&tracepoint->counts, field - tracepoint->fields.items);
@@ -50,7 +50,7 @@ static bool vet_operation(struct tracepoint *tracepoint, const struct tep_print_
 
 static bool vet_argument(struct tracepoint *tracepoint, const struct tep_print_arg *argument, unsigned depth)
 {
-	if (!argument || ++depth > DEEPEST)
+	if (!argument || ++depth > MAX_DEPTH)
 		return false;
 	switch (argument->type) {
 	case TEP_PRINT_NULL:
@@ -95,7 +95,7 @@ static bool vet_widths(const char *format)
 			return false;
 		for (; length; length--) {
 			digits = isdigit((unsigned char)*format++) ? digits + 1 : 0;
-			if (digits > MOST_WIDTH_DIGITS)
+			if (digits > MAX_WIDTH_DIGITS)
 				return false;
 		}
 		format += *format == '%';

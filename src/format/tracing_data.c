@@ -51,7 +51,7 @@ struct error *tracing_data_read(const struct metadata *metadata, struct tracing_
 	data->long_size = cursor_u8(&section);
 	section.swapped = data->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 	cursor_u32(&section); /* the page size */
-	/* Two files on the layout of ftrace's own ring, which perf events do not go through. */
+	/* Two files on the layout of ftrace's own ring buffer, which perf events do not go through. */
 	for (int i = 0; i < 2; i++) {
 		cursor_string(&section);
 		cursor_bytes(&section, cursor_u64(&section));
@@ -82,7 +82,7 @@ void tracing_data_free(struct tracing_data *data)
 struct error *tracing_data_name_events(struct metadata *metadata)
 {
 	enum {
-		LONGEST_NAME = 256
+		MAX_NAME_LENGTH = 256
 	};
 	CLEANUP(tracing_data_free) struct tracing_data data = { 0 };
 
@@ -93,9 +93,9 @@ struct error *tracing_data_name_events(struct metadata *metadata)
 		if (!format || !text_starts_with((*event)->name, UNNAMED_TRACEPOINT))
 			continue;
 
-		const char *name = arena_printf(&metadata->arena, "%.*s:%.*s", LONGEST_NAME, format->system,
-						(int)min_u64(format->name.left, LONGEST_NAME),
-						(const char *)format->name.at);
+		const char *name = arena_printf(
+			&metadata->arena, "%.*s:%.*s", MAX_NAME_LENGTH, format->system,
+			(int)min_u64(format->name.left, MAX_NAME_LENGTH), (const char *)format->name.at);
 
 		TRY_ALLOC(name);
 		(*event)->name = name;

@@ -13,8 +13,8 @@
 enum {
 	/* Copying a run of this size costs more than a system call of its own. */
 	DIRECT_WRITE_SIZE = 64 << 10,
-	MOST_PENDING = 1 << 20,
-	MOST_PIPED_IDS = (PERF_MAX_RECORD_SIZE - WRITER_ATTR_SIZE) / sizeof(uint64_t) - 1,
+	MAX_PENDING = 1 << 20,
+	MAX_PIPED_IDS = (PERF_MAX_RECORD_SIZE - WRITER_ATTR_SIZE) / sizeof(uint64_t) - 1,
 	PATIENCE_MILLISECONDS = 2000
 };
 
@@ -28,7 +28,8 @@ static struct error *write_failure(struct writer *writer, int errnum)
 	struct error *error = error_system(errnum, "cannot write %s", writer->to.name);
 
 	if (errnum == ENOSPC || errnum == EDQUOT || errnum == EFBIG)
-		return error_with_cure(error, "make room, record onto another disk, or sample less often");
+		return error_with_cure(
+			error, "free some disk space, record onto another disk, or sample less often");
 	return error;
 }
 
@@ -113,10 +114,10 @@ static struct error *start_pipe(struct writer *writer)
 		size_t start = encode_begin(out, RECORD_HEADER_ATTR, 0);
 
 		encode_attr(out, &event->attr);
-		buffer_append(out, event->ids, min_u64(event->id_count, MOST_PIPED_IDS) * sizeof(uint64_t));
+		buffer_append(out, event->ids, min_u64(event->id_count, MAX_PIPED_IDS) * sizeof(uint64_t));
 		encode_end(out, start);
 		/* A lone event is known without them. */
-		if (event->id_count > MOST_PIPED_IDS && writer->header->event_count > 1)
+		if (event->id_count > MAX_PIPED_IDS && writer->header->event_count > 1)
 			return error_with_cure(
 				error_new(ERROR_UNAVAILABLE,
 					  "a pipe cannot describe several events on so many threads"),
@@ -220,7 +221,7 @@ struct error *writer_append(struct writer *writer, const void *records, size_t s
 	} else {
 		buffer_append(&writer->pending, records, size);
 	}
-	return writer->pending.size >= MOST_PENDING ? flush(writer) : NULL;
+	return writer->pending.size >= MAX_PENDING ? flush(writer) : NULL;
 }
 
 struct error *writer_commit(struct writer *writer)

@@ -11,7 +11,8 @@
 #include "base/build_id.h"
 #include "format/perf_abi.h"
 
-/* Attrs are written at this size whatever the system's headers say, since perf refuses larger than its own.
+/*
+ * Attrs are written at this size whatever the system's headers say, since perf refuses larger than its own.
  */
 #define WRITER_ATTR_SIZE 128
 
@@ -62,7 +63,8 @@ struct writer_destination {
 	int fd;
 	const char *name; /* for messages */
 	bool is_pipe; /* write the form that needs no seeking */
-	/* Once this is readable, a non-blocking `fd` that takes nothing for two seconds is an error. Or -1.
+	/*
+	 * Once this is readable, a non-blocking `fd` that takes nothing for two seconds is an error. Or -1.
 	 */
 	int hurry_fd;
 };

@@ -62,7 +62,7 @@ static void put_groups(struct buffer *out, const struct writer_header *header)
 static void put_compression(struct buffer *out, int level)
 {
 	/* A version, the method, its level, the ratio, and the most that one record can hold. */
-	const uint32_t fields[] = { 0, COMPRESSION_ZSTD, level, 0, DEFLATER_LARGEST_CONTENT };
+	const uint32_t fields[] = { 0, COMPRESSION_ZSTD, level, 0, DEFLATER_MAX_CONTENT_SIZE };
 
 	if (level)
 		buffer_append(out, fields, sizeof(fields));

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "image/cache_folder.h"
+#include "image/cache_directory.h"
 #include "image/fingerprint.h"
 
 struct cache_key cache_key_of(const struct image_identity *identity)
@@ -70,9 +70,9 @@ char *cache_name(const struct cache_key *key, const char *file, char name[CACHE_
 
 int cache_enter(int top, const char *path, bool creates)
 {
-	int folder = top < 0 ? -1 : fcntl(top, F_DUPFD_CLOEXEC, 0);
+	int directory = top < 0 ? -1 : fcntl(top, F_DUPFD_CLOEXEC, 0);
 
-	for (path += strspn(path, "/"); folder >= 0 && *path; path += strspn(path, "/")) {
+	for (path += strspn(path, "/"); directory >= 0 && *path; path += strspn(path, "/")) {
 		char name[NAME_MAX + 1];
 		size_t length = strcspn(path, "/");
 		int next = -1;
@@ -81,19 +81,20 @@ int cache_enter(int top, const char *path, bool creates)
 		path += length;
 		errno = EINVAL;
 		if (length <= NAME_MAX && strcmp(name, "..") != 0 &&
-		    (!creates || !mkdirat(folder, name, 0700) || errno == EEXIST))
-			next = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		    (!creates || !mkdirat(directory, name, 0700) || errno == EEXIST))
+			next = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 		int errnum = errno;
 
-		close(folder);
-		folder = next;
+		close(directory);
+		directory = next;
 		errno = errnum;
 	}
-	return folder;
+	return directory;
 }
 
-/* The usual case, which needs no reading: the copy was made from this path, and the file is untouched since.
+/*
+ * The usual case, which needs no reading: the copy was made from this path, and the file is untouched since.
  */
 static bool has_fresh_copy(const char *cache, const char *linked, const struct cache_key *key,
 			   const struct cache_item *item)

@@ -91,7 +91,7 @@ MUST_USE struct error *cache_store(const char *cache, const struct cache_item *i
 struct cache_entry {
 	struct cache_key key;
 	const char *path; /* where it ran, or "" */
-	const char *link, *folder; /* within the cache */
+	const char *link, *directory; /* within the cache */
 	uint64_t size; /* of all its files */
 	uint64_t used; /* when it was last stored, in nanoseconds */
 	bool is_evictable;

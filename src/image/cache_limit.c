@@ -11,10 +11,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "image/cache_folder.h"
+#include "image/cache_directory.h"
 
 enum {
-	/* About what an entry's folders take. It also bounds the number of entries. */
+	/* About what an entry's directories take. It also bounds the number of entries. */
 	ENTRY_OVERHEAD = 32 << 10,
 	/* Evicting this part of the limit more than is needed spares the next copies a listing. */
 	SLACK_DIVISOR = 16,

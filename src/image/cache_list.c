@@ -9,20 +9,20 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "image/cache.h"
-#include "image/cache_folder.h"
+#include "image/cache_directory.h"
 
-static DIR *open_folder(int top, const char *path)
+static DIR *open_directory(int top, const char *path)
 {
-	return file_list_open_folder(cache_enter(top, path, false));
+	return file_list_open_directory(cache_enter(top, path, false));
 }
 
 /* perf adds a list of probes to each entry that it takes into use. */
-bool cache_is_evictable(int folder)
+bool cache_is_evictable(int directory)
 {
-	if (folder < 0 || faccessat(folder, CACHE_EVICTABLE_MARK, F_OK, 0))
+	if (directory < 0 || faccessat(directory, CACHE_EVICTABLE_MARK, F_OK, 0))
 		return false;
 
-	CLEANUP(file_close_folder) DIR *files = file_list_folder(folder, ".");
+	CLEANUP(file_close_directory) DIR *files = file_list_directory(directory, ".");
 
 	for (const struct dirent *file; files && (file = readdir(files));)
 		if (file->d_name[0] != '.' && strcmp(file->d_name, "elf") != 0 &&
@@ -33,16 +33,16 @@ bool cache_is_evictable(int folder)
 
 static void measure(int top, struct cache_entry *entry)
 {
-	CLEANUP(file_close_folder) DIR *folder = open_folder(top, entry->folder);
+	CLEANUP(file_close_directory) DIR *directory = open_directory(top, entry->directory);
 	struct stat status;
 
 	if (!fstatat(top, entry->link, &status, 0)) {
 		entry->used = file_modified(&status);
 		entry->size = S_ISREG(status.st_mode) ? status.st_size : 0;
 	}
-	entry->is_evictable = folder && cache_is_evictable(dirfd(folder));
-	for (const struct dirent *file; folder && (file = readdir(folder));)
-		if (!fstatat(dirfd(folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
+	entry->is_evictable = directory && cache_is_evictable(dirfd(directory));
+	for (const struct dirent *file; directory && (file = readdir(directory));)
+		if (!fstatat(dirfd(directory), file->d_name, &status, AT_SYMLINK_NOFOLLOW) &&
 		    S_ISREG(status.st_mode))
 			entry->size += status.st_size;
 }
@@ -55,17 +55,17 @@ static struct error *add_entry(struct cache_listing *listing, int top, const cha
 
 	if (!build_id_parse(id, &entry.key.id))
 		return NULL;
-	entry.folder = entry.link = arena_string(&listing->arena, cache_name(&entry.key, "", link));
+	entry.directory = entry.link = arena_string(&listing->arena, cache_name(&entry.key, "", link));
 	TRY_ALLOC(entry.link);
 	if (readlinkat(top, link, target, sizeof(target) - 1) > 0 && text_starts_with(target, "../../") &&
 	    !strcmp(path_last_part(target), id)) {
-		const char *folder = target + strlen("../../");
-		int length = (int)(path_last_part(folder) - folder);
+		const char *directory = target + strlen("../../");
+		int length = (int)(path_last_part(directory) - directory);
 
-		entry.folder = arena_string(&listing->arena, folder);
-		entry.path = arena_printf(&listing->arena, "%s%.*s", folder[0] == '[' ? "" : "/",
-					  length ? length - 1 : 0, folder);
-		TRY_ALLOC(entry.folder && entry.path);
+		entry.directory = arena_string(&listing->arena, directory);
+		entry.path = arena_printf(&listing->arena, "%s%.*s", directory[0] == '[' ? "" : "/",
+					  length ? length - 1 : 0, directory);
+		TRY_ALLOC(entry.directory && entry.path);
 	}
 	measure(top, &entry);
 	TRY_ALLOC(vector_push(&listing->entries, entry));
@@ -74,11 +74,11 @@ static struct error *add_entry(struct cache_listing *listing, int top, const cha
 
 static struct error *list_links(struct cache_listing *listing, int top, bool of_stand_ins)
 {
-	CLEANUP(file_close_folder) DIR *groups = open_folder(top, cache_links(of_stand_ins));
+	CLEANUP(file_close_directory) DIR *groups = open_directory(top, cache_links(of_stand_ins));
 
 	for (const struct dirent *group; groups && (group = readdir(groups));) {
-		CLEANUP(file_close_folder)
-		DIR *links = strlen(group->d_name) == 2 ? open_folder(dirfd(groups), group->d_name) : NULL;
+		CLEANUP(file_close_directory)
+		DIR *links = strlen(group->d_name) == 2 ? open_directory(dirfd(groups), group->d_name) : NULL;
 		char id[NAME_MAX + 3];
 
 		for (const struct dirent *link; links && (link = readdir(links));) {
@@ -114,7 +114,9 @@ void cache_listing_free(struct cache_listing *listing)
 	arena_free(&listing->arena);
 }
 
-/* Removes a file, link or empty folder, and the folders that this leaves empty. Returns 0 or an errno. */
+/*
+ * Removes a file, link or empty directory, and the directories that this leaves empty. Returns 0 or an errno.
+ */
 static int remove_upwards(int top, const char *path)
 {
 	char parent[PATH_MAX];
@@ -126,11 +128,11 @@ static int remove_upwards(int top, const char *path)
 		if (slash)
 			*slash = '\0';
 
-		CLEANUP(file_close) int folder = cache_enter(top, slash ? parent : "", false);
+		CLEANUP(file_close) int directory = cache_enter(top, slash ? parent : "", false);
 
-		if (folder < 0)
+		if (directory < 0)
 			return 0;
-		if ((!is_first || unlinkat(folder, name, 0)) && unlinkat(folder, name, AT_REMOVEDIR))
+		if ((!is_first || unlinkat(directory, name, 0)) && unlinkat(directory, name, AT_REMOVEDIR))
 			return is_first && errno != ENOENT ? errno : 0;
 		if (!slash)
 			return 0;
@@ -140,15 +142,15 @@ static int remove_upwards(int top, const char *path)
 struct error *cache_remove(const char *cache, const struct cache_entry *entry)
 {
 	CLEANUP(file_close) int top = open(cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	CLEANUP(file_close_folder) DIR *folder = open_folder(top, entry->folder);
+	CLEANUP(file_close_directory) DIR *directory = open_directory(top, entry->directory);
 
-	for (const struct dirent *file; folder && (file = readdir(folder));)
-		unlinkat(dirfd(folder), file->d_name, 0);
+	for (const struct dirent *file; directory && (file = readdir(directory));)
+		unlinkat(dirfd(directory), file->d_name, 0);
 
-	int errnum = remove_upwards(top, entry->folder) ?: remove_upwards(top, entry->link);
+	int errnum = remove_upwards(top, entry->directory) ?: remove_upwards(top, entry->link);
 
 	if (faccessat(top, cache_links(false), F_OK, 0) && faccessat(top, cache_links(true), F_OK, 0))
 		unlinkat(top, CACHE_TALLY, 0);
 
-	return errnum ? error_system(errnum, "cannot remove %s/%s", cache, entry->folder) : NULL;
+	return errnum ? error_system(errnum, "cannot remove %s/%s", cache, entry->directory) : NULL;
 }

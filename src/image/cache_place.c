@@ -5,40 +5,40 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_own(const char *folder)
+static bool is_own(const char *directory)
 {
 	struct stat status;
 
-	return !stat(folder, &status) && status.st_uid == geteuid();
+	return !stat(directory, &status) && status.st_uid == geteuid();
 }
 
-static struct error *join(const char *start, const char *rest, char **folder)
+static struct error *join(const char *start, const char *rest, char **directory)
 {
-	if (asprintf(folder, "%s%s", start, rest) >= 0)
+	if (asprintf(directory, "%s%s", start, rest) >= 0)
 		return NULL;
-	*folder = NULL;
+	*directory = NULL;
 	return error_no_memory();
 }
 
-struct error *cache_place(char *(*lookup)(const char *), bool is_written, char **folder)
+struct error *cache_place(char *(*lookup)(const char *), bool is_written, char **directory)
 {
 	const char *named = lookup(CACHE_VARIABLE), *home = lookup("HOME");
 	bool has_home = home && home[0];
 	struct passwd entry, *account = NULL;
 	char strings[4096];
 
-	*folder = NULL;
+	*directory = NULL;
 	if (named && named[0])
-		return join(named, "", folder);
+		return join(named, "", directory);
 	if (has_home && is_own(home))
-		return join(home, "/.debug", folder);
+		return join(home, "/.debug", directory);
 	/* A HOME that names nothing is a way of asking for no files. */
 	if (has_home && access(home, F_OK))
 		return NULL;
 	getpwuid_r(geteuid(), &entry, strings, sizeof(strings), &account);
 	if (account && is_own(account->pw_dir))
-		return join(account->pw_dir, "/.debug", folder);
-	return has_home && !is_written ? join(home, "/.debug", folder) : NULL;
+		return join(account->pw_dir, "/.debug", directory);
+	return has_home && !is_written ? join(home, "/.debug", directory) : NULL;
 }
 
 struct error *cache_parse_size(const char *what, const char *text, uint64_t *size)

@@ -11,12 +11,12 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "image/cache_folder.h"
+#include "image/cache_directory.h"
 #include "image/cache_place.h"
 
 enum {
 	/* The recording may need the same disk. */
-	ROOM_TO_LEAVE = 256 << 20
+	MIN_FREE_SPACE = 256 << 20
 };
 
 /* These return 0 or an errno. */
@@ -53,7 +53,7 @@ static int copy_contents(int fd, const struct cache_item *item)
 	if (!item->bytes && !strip && !item->identity.start && !ioctl(fd, FICLONE, item->fd))
 		return 0;
 	if (!item->bytes && !fstatvfs(fd, &disk) && disk.f_blocks &&
-	    disk.f_bavail * disk.f_frsize < size + min_u64(ROOM_TO_LEAVE, disk.f_blocks * disk.f_frsize / 8))
+	    disk.f_bavail * disk.f_frsize < size + min_u64(MIN_FREE_SPACE, disk.f_blocks * disk.f_frsize / 8))
 		return ENOSPC;
 	if (!strip)
 		return copy_piece(fd, item, (struct strip_piece){ 0, 0, size });
@@ -62,9 +62,9 @@ static int copy_contents(int fd, const struct cache_item *item)
 	return errnum ?: write_at(fd, &strip->header, 0) ?: write_at(fd, &strip->table, size - strip->table.size);
 }
 
-static int make_copy(int folder, const char *name, const struct cache_item *item)
+static int make_copy(int directory, const char *name, const struct cache_item *item)
 {
-	CLEANUP(file_close) int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	CLEANUP(file_close) int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	int errnum = fd < 0 ? errno : copy_contents(fd, item);
 
 	if (!errnum && item->identity.modified)
@@ -81,20 +81,20 @@ static bool has_changed(const struct cache_item *item)
 				(!identity->start && (uint64_t)status.st_size != identity->size));
 }
 
-static int store_file(int folder, const struct cache_item *item)
+static int store_file(int directory, const struct cache_item *item)
 {
 	char name[32];
 
 	snprintf(name, sizeof(name), CACHE_UNFINISHED "%d", gettid());
-	unlinkat(folder, name, 0);
+	unlinkat(directory, name, 0);
 
-	int errnum = make_copy(folder, name, item);
+	int errnum = make_copy(directory, name, item);
 
 	if (!errnum && has_changed(item))
 		errnum = ESTALE;
-	if (!errnum && renameat(folder, name, folder, item->file))
+	if (!errnum && renameat(directory, name, directory, item->file))
 		errnum = errno;
-	unlinkat(folder, name, 0);
+	unlinkat(directory, name, 0);
 	return errnum;
 }
 
@@ -108,7 +108,8 @@ static int enter_existing(int top, const struct cache_key *key)
 	return text_starts_with(target, "../../") ? cache_enter(top, target + strlen("../../"), false) : -1;
 }
 
-/* The mark and the link come before the file, so that what a killed recorder leaves is evicted in its turn.
+/*
+ * The mark and the link come before the file, so that what a killed recorder leaves is evicted in its turn.
  */
 static int store_new_entry(int top, const struct cache_key *key, const struct cache_item *item,
 			   bool is_evictable)
@@ -122,20 +123,20 @@ static int store_new_entry(int top, const struct cache_key *key, const struct ca
 			     build_id_format(&key->id, id)) >= sizeof(target))
 		return ENAMETOOLONG;
 
-	CLEANUP(file_close) int folder = cache_enter(top, target + strlen("../../"), true);
-	CLEANUP(file_close) int links = folder < 0 ? -1 : cache_enter(top, group, true);
+	CLEANUP(file_close) int directory = cache_enter(top, target + strlen("../../"), true);
+	CLEANUP(file_close) int links = directory < 0 ? -1 : cache_enter(top, group, true);
 
 	if (links < 0)
 		return errno;
-	if (is_evictable && mknodat(folder, CACHE_EVICTABLE_MARK, S_IFREG | 0600, 0) && errno != EEXIST)
+	if (is_evictable && mknodat(directory, CACHE_EVICTABLE_MARK, S_IFREG | 0600, 0) && errno != EEXIST)
 		return errno;
 	if (faccessat(top, cache_name(key, item->file, group), F_OK, 0))
 		unlinkat(links, name, 0);
 
-	int errnum = symlinkat(target, links, name) && errno != EEXIST ? errno : store_file(folder, item);
+	int errnum = symlinkat(target, links, name) && errno != EEXIST ? errno : store_file(directory, item);
 
-	if (errnum && faccessat(folder, item->file, F_OK, 0)) {
-		unlinkat(folder, CACHE_EVICTABLE_MARK, 0);
+	if (errnum && faccessat(directory, item->file, F_OK, 0)) {
+		unlinkat(directory, CACHE_EVICTABLE_MARK, 0);
 		if (!unlinkat(top, target + strlen("../../"), AT_REMOVEDIR))
 			unlinkat(links, name, 0);
 	}
@@ -149,15 +150,15 @@ static const struct cache_key *choose_key(const char *cache, int top, const stru
 	const struct cache_key *chosen = NULL;
 
 	vector_for_each(key, keys) {
-		CLEANUP(file_close) int folder = enter_existing(top, key);
+		CLEANUP(file_close) int directory = enter_existing(top, key);
 		enum cache_content content =
-			folder < 0 ? CACHE_HAS_NOTHING : cache_content_at(cache, key, item);
+			directory < 0 ? CACHE_HAS_NOTHING : cache_content_at(cache, key, item);
 
 		*has_copy = content == CACHE_HAS_COPY;
 		if (*has_copy)
 			return key;
 		if (!chosen && content != CACHE_HAS_OTHER_BUILD &&
-		    (folder < 0 || !is_evictable || cache_is_evictable(folder)))
+		    (directory < 0 || !is_evictable || cache_is_evictable(directory)))
 			chosen = key;
 	}
 	return chosen ? chosen : vector_last(keys);
@@ -172,8 +173,8 @@ static struct error *explain(int errnum, const char *cache, const struct cache_i
 				       "add that build with `sonde buildid-cache --add FILE`");
 	return error_with_cure(
 		error_system(errnum, "cannot keep a copy of %s in %s", item->identity.path, cache),
-		"%sname another folder in " CACHE_VARIABLE,
-		errnum == ENOSPC || errnum == EDQUOT ? "make room on that disk, or " : "");
+		"%sname another directory in " CACHE_VARIABLE,
+		errnum == ENOSPC || errnum == EDQUOT ? "free some space on that disk, or " : "");
 }
 
 static struct error *make_room(const char *cache, int top, const struct cache_item *item,
@@ -217,16 +218,16 @@ struct error *cache_store(const char *cache, const struct cache_item *item, stru
 	if (limit && !has_copy)
 		TRY(make_room(cache, top, item, limit));
 
-	CLEANUP(file_close) int folder = enter_existing(top, key);
+	CLEANUP(file_close) int directory = enter_existing(top, key);
 	int errnum = 0;
 
-	if (folder < 0)
+	if (directory < 0)
 		errnum = store_new_entry(top, key, item, limit);
 	else if (has_copy)
-		futimens(folder, NULL);
+		futimens(directory, NULL);
 	else
-		errnum = store_file(folder, item);
-	if (!limit && folder >= 0)
-		unlinkat(folder, CACHE_EVICTABLE_MARK, 0);
+		errnum = store_file(directory, item);
+	if (!limit && directory >= 0)
+		unlinkat(directory, CACHE_EVICTABLE_MARK, 0);
 	return errnum ? explain(errnum, cache, item) : NULL;
 }

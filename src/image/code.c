@@ -22,7 +22,8 @@ static struct cursor loaded_bytes(struct elf_file *file, uint64_t address, uint6
 			return elf_section_range(file, section, into, min_u64(size, section->size - into));
 	}
 
-	/* A debug file's segments describe bytes that it lacks, so they count only where sections are gone.
+	/*
+	 * A debug file's segments describe bytes that it lacks, so they count only where sections are gone.
 	 */
 	vector_for_each(segment, &file->segments) {
 		uint64_t into = address - segment->address;

@@ -1,4 +1,5 @@
-/* Copies of a binary or its debug file in an archive or the cache, and whether a file is of the right build.
+/*
+ * Copies of a binary or its debug file in an archive or the cache, and whether a file is of the right build.
  */
 #include "base/text.h"
 #include "image/cache.h"

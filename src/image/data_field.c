@@ -3,7 +3,7 @@
 #include "image/variables.h"
 
 enum {
-	DEEPEST_FIELD = 64
+	MAX_FIELD_DEPTH = 64
 };
 
 /* The insides of these are their library's business. */
@@ -29,7 +29,8 @@ static uint64_t member_size(const struct data_member *member)
 	return member->bit_size ? (member->bit_offset % 8 + member->bit_size + 7) / 8 : member->type->size;
 }
 
-/* An empty base class has a byte that it shares with a member, so the last match wins. In a union, the first.
+/*
+ * An empty base class has a byte that it shares with a member, so the last match wins. In a union, the first.
  */
 static const struct data_member *member_at(const struct data_type *type, uint64_t offset)
 {
@@ -75,7 +76,7 @@ struct data_field data_field_at(const struct data_type *type, uint64_t offset, b
 {
 	struct data_field field = { 0, type->size, 0, type };
 
-	for (unsigned depth = 0; depth < DEEPEST_FIELD && !is_opaque(field.type); depth++) {
+	for (unsigned depth = 0; depth < MAX_FIELD_DEPTH && !is_opaque(field.type); depth++) {
 		type = field.type;
 		if (type->kind == DATA_ARRAY && type->element && type->element->size) {
 			enter_element(&field, offset, folded, path);

@@ -86,7 +86,7 @@ static struct error *follow_debug_link(struct image *image)
 {
 	struct cursor link = elf_section_all(image->file, elf_section_named(image->file, ".gnu_debuglink"));
 	const char *name = cursor_string(&link), *path = image->identity.path;
-	int folder_length = (int)(path_last_part(path) - path);
+	int directory_length = (int)(path_last_part(path) - path);
 
 	cursor_bytes(&link, link.left % 4);
 
@@ -97,7 +97,7 @@ static struct error *follow_debug_link(struct image *image)
 
 	for (size_t i = 0; i < ARRAY_SIZE(places) && !link.overrun && !image->debug_file; i++) {
 		TRY(image_try_path(&image->debug_file, NULL, "%s%s%.*s%s%s", image_root(image),
-				   places[i].before, folder_length, path, places[i].after, name));
+				   places[i].before, directory_length, path, places[i].after, name));
 		TRY(check_linked(image, checksum));
 	}
 	return NULL;

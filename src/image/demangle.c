@@ -8,11 +8,11 @@
 #include "image/demangle/schemes.h"
 
 enum {
-	LONGEST_NAME = 8192,
-	LONGEST_RESULT = 65536, /* back-references let a short name double its result again and again */
-	LONGEST_CXX_NAME = 1024, /* libiberty's own limit */
-	LARGEST_TREE = 16384,
-	LONGEST_COUNT = 3 /* base-62 digits */
+	MAX_NAME_LENGTH = 8192,
+	MAX_RESULT_LENGTH = 65536, /* back-references let a short name double its result again and again */
+	MAX_CXX_NAME_LENGTH = 1024, /* libiberty's own limit */
+	MAX_TREE_SIZE = 16384,
+	MAX_COUNT_DIGITS = 3 /* base-62 digits */
 };
 
 static const char plt_suffix[] = "@plt";
@@ -38,13 +38,13 @@ static void receive(const char *text, size_t size, void *context)
 
 static bool run(demangler *method, int options, const char *name, struct buffer *out)
 {
-	struct receiver receiver = { .out = out, .limit = out->size + LONGEST_RESULT };
+	struct receiver receiver = { .out = out, .limit = out->size + MAX_RESULT_LENGTH };
 
 	if (!setjmp(receiver.give_up)) {
 		if (method(name, options, receive, &receiver))
 			return true;
 	}
-	out->size = receiver.limit - LONGEST_RESULT;
+	out->size = receiver.limit - MAX_RESULT_LENGTH;
 	return false;
 }
 
@@ -63,7 +63,7 @@ static bool binds_too_many(char *name, struct buffer *out)
 
 		while (isalnum((unsigned char)at[digits + 1]))
 			digits++;
-		if ((at[-1] != 'F' && at[-1] != 'D') || digits <= LONGEST_COUNT || at[digits + 1] != '_')
+		if ((at[-1] != 'F' && at[-1] != 'D') || digits <= MAX_COUNT_DIGITS || at[digits + 1] != '_')
 			continue;
 		if (count == ARRAY_SIZE(changed))
 			return true;
@@ -119,11 +119,11 @@ static bool expands_too_far(const char *name, int options)
 
 	const char *mangled = strstr(name, "_Z");
 	CLEANUP(free_pointer) void *memory = NULL;
-	size_t budget = LARGEST_TREE;
+	size_t budget = MAX_TREE_SIZE;
 
 	/* Within a _GLOBAL_ name the parameters are printed too. */
 	return mangled &&
-	       (strlen(name) > LONGEST_CXX_NAME ||
+	       (strlen(name) > MAX_CXX_NAME_LENGTH ||
 		!fits(cplus_demangle_v3_components(mangled, mangled == name ? options : DMGL_PARAMS, &memory),
 		      &budget));
 }
@@ -133,7 +133,7 @@ static bool demangle_bare(int options, char *name, struct buffer *out)
 	if (name[0] != '_')
 		return demangle_ocaml(name, out);
 	if (name[1] == 'D')
-		return demangle_d(name, options & DMGL_PARAMS, LONGEST_RESULT, out);
+		return demangle_d(name, options & DMGL_PARAMS, MAX_RESULT_LENGTH, out);
 	if (name[1] == 'R' && binds_too_many(name, out))
 		return false;
 	return run(rust_demangle_callback, DMGL_NO_OPTS, name, out) ||
@@ -154,7 +154,7 @@ static bool demangle_with(int options, const char *name, struct buffer *out)
 
 	/* What follows an @ is a symbol version, which perf drops, or the mark of a stub, which it keeps. */
 	size_t length = strcspn(name, "@"), size = out->size;
-	char bare[LONGEST_NAME];
+	char bare[MAX_NAME_LENGTH];
 
 	if (length >= sizeof(bare))
 		return false;

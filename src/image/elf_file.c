@@ -6,10 +6,10 @@
 #include "image/relocatable.h"
 
 enum {
-	LARGEST_NOTES = 1 << 20,
-	MOST_HASHED_NAMES = 1 << 20,
-	LONGEST_STRING = 1 << 17, /* or a table without NULs would be searched whole for each name */
-	LARGEST_TABLE = 1 << 22
+	MAX_NOTES_SIZE = 1 << 20,
+	MAX_HASHED_NAMES = 1 << 20,
+	MAX_STRING_LENGTH = 1 << 17, /* or a table without NULs would be searched whole for each name */
+	MAX_TABLE_SIZE = 1 << 22
 };
 
 /* Where the ELF header says that the segments or the sections are described. */
@@ -65,7 +65,7 @@ static struct elf_section parse_section(const struct elf_file *file, struct curs
 
 static struct cursor table_bytes(struct elf_file *file, struct header_table table)
 {
-	if (!table.offset || table.count > LARGEST_TABLE || table.entry_size < sizeof(Elf32_Phdr))
+	if (!table.offset || table.count > MAX_TABLE_SIZE || table.entry_size < sizeof(Elf32_Phdr))
 		return no_bytes(file);
 	return elf_file_range(file, table.offset, table.count * table.entry_size);
 }
@@ -114,7 +114,7 @@ static void look_for_build_id(struct elf_file *file, uint64_t offset, uint64_t s
 	if (file->build_id.size)
 		return;
 
-	struct cursor notes = elf_file_range(file, offset, min_u64(size, LARGEST_NOTES));
+	struct cursor notes = elf_file_range(file, offset, min_u64(size, MAX_NOTES_SIZE));
 
 	file->build_id = build_id_in_notes(notes.at, notes.left, file->swapped);
 }
@@ -366,15 +366,15 @@ const char *elf_section_string(struct elf_file *file, const struct elf_section *
 	if (!section || section->compressed || offset >= section->size)
 		return NULL;
 
-	uint64_t room = min_u64(section->size - offset, LONGEST_STRING);
+	uint64_t available = min_u64(section->size - offset, MAX_STRING_LENGTH);
 
 	if (section->unpacked) {
 		const char *string = (const char *)section->unpacked + offset;
 
-		return memchr(string, 0, room) ? string : NULL;
+		return memchr(string, 0, available) ? string : NULL;
 	}
 	return paged_file_string(&file->contents, saturating_add(section->offset, offset),
-				 saturating_add(section->offset, offset + room));
+				 saturating_add(section->offset, offset + available));
 }
 
 uint64_t elf_names_hash(struct elf_file *file)
@@ -384,7 +384,7 @@ uint64_t elf_names_hash(struct elf_file *file)
 	if (!strings || elf_section_named(file, ".debug_info"))
 		return 0;
 
-	struct cursor names = elf_section_range(file, strings, 0, min_u64(strings->size, MOST_HASHED_NAMES));
+	struct cursor names = elf_section_range(file, strings, 0, min_u64(strings->size, MAX_HASHED_NAMES));
 
 	return names.left ? hash_stable(names.at, names.left) + strings->size : 0;
 }

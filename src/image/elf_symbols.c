@@ -92,9 +92,9 @@ static struct symbol_entry make_entry(const struct elf_file *file, const struct 
 		entry.start &= ~(uint64_t)1; /* the mark of Thumb code */
 
 	uint64_t into_section = entry.start - section->address;
-	uint64_t room = into_section < section->size ? section->size - into_section : 0;
+	uint64_t available = into_section < section->size ? section->size - into_section : 0;
 
-	entry.size = min_u64(entry.unsized ? room : symbol->size, UINT32_MAX);
+	entry.size = min_u64(entry.unsized ? available : symbol->size, UINT32_MAX);
 	return entry;
 }
 

@@ -8,10 +8,10 @@
 enum {
 	PIECE_SIZE = 16 << 10,
 	PIECES_OF_A_SECTION = 8,
-	MOST_SECTIONS = 32,
-	MOST_FUNCTIONS = 2048,
+	MAX_SECTIONS = 32,
+	MAX_FUNCTIONS = 2048,
 	FUNCTIONS_FOR_A_NAME = 32, /* in a file that has the most */
-	LONGEST_NAME = 255,
+	MAX_NAME_LENGTH = 255,
 	SMALL_STRING_TABLE = 256 << 10,
 	SYMBOLS_AT_ONCE = 1024
 };
@@ -79,7 +79,7 @@ static uint32_t sum_sections(struct elf_file *file, enum fingerprint_part part)
 		if (part != FINGERPRINT_CODE)
 			sum += sum_number(sum_number(0, section->address),
 					  part == FINGERPRINT_LAYOUT ? section->size : section->offset);
-		else if (section->type != SHT_NOBITS && count++ < MOST_SECTIONS)
+		else if (section->type != SHT_NOBITS && count++ < MAX_SECTIONS)
 			sum += sum_contents(file, section);
 	}
 	return sum;
@@ -88,8 +88,9 @@ static uint32_t sum_sections(struct elf_file *file, enum fingerprint_part part)
 /* Without its version. The names lie all over a large table, so little of that is read. */
 static uint32_t sum_name(struct elf_file *file, const struct elf_section *strings, uint32_t offset)
 {
-	char name[LONGEST_NAME + 1] = "";
-	size_t size = strings && offset < strings->size ? min_u64(strings->size - offset, LONGEST_NAME) : 0;
+	char name[MAX_NAME_LENGTH + 1] = "";
+	size_t size =
+		strings && offset < strings->size ? min_u64(strings->size - offset, MAX_NAME_LENGTH) : 0;
 
 	if (size && strings->size <= SMALL_STRING_TABLE) {
 		struct cursor all = elf_section_all(file, strings);
@@ -110,17 +111,17 @@ struct function {
 
 /* From the table's end, where the global symbols are. Returns how many. */
 static uint32_t list_functions(struct elf_file *file, const struct elf_section *table,
-			       struct function functions[MOST_FUNCTIONS])
+			       struct function functions[MAX_FUNCTIONS])
 {
 	size_t size = elf_symbol_size(file);
 	uint32_t count = 0;
 
-	for (uint64_t left = table->size / size; left && count < MOST_FUNCTIONS;) {
+	for (uint64_t left = table->size / size; left && count < MAX_FUNCTIONS;) {
 		size_t taken = min_u64(left, SYMBOLS_AT_ONCE);
 		struct cursor run = elf_section_range(file, table, (left - taken) * size, taken * size);
 
 		left = run.overrun ? 0 : left - taken;
-		for (; run.left && count < MOST_FUNCTIONS; run.left -= size) {
+		for (; run.left && count < MAX_FUNCTIONS; run.left -= size) {
 			struct cursor entry = cursor_over(run.at + run.left - size, size, file->swapped);
 			struct elf_symbol symbol = elf_symbol_parse(file, &entry);
 
@@ -137,14 +138,14 @@ static void sum_functions(struct elf_file *file)
 {
 	const struct elf_section *table = elf_section_of_type(file, SHT_SYMTAB);
 	const struct elf_section *strings = elf_section_linked(file, table);
-	struct function functions[MOST_FUNCTIONS];
+	struct function functions[MAX_FUNCTIONS];
 	uint32_t count = list_functions(file, table, functions);
 	uint64_t sum = 0;
 
 	for (const struct function *function = functions; function < functions + count; function++) {
 		uint32_t mark = sum_number(0, function->address);
 
-		if (count < MOST_FUNCTIONS || mark % FUNCTIONS_FOR_A_NAME == 0)
+		if (count < MAX_FUNCTIONS || mark % FUNCTIONS_FOR_A_NAME == 0)
 			mark = sum_name(file, strings, function->name);
 		sum += mark * (2 * function->address + 1) + function->size;
 	}
@@ -178,7 +179,7 @@ struct fingerprint fingerprint_of(struct elf_file *file)
 
 uint64_t fingerprint_names_hash(struct elf_file *file)
 {
-	return part_of(file, FINGERPRINT_FUNCTION_COUNT) == MOST_FUNCTIONS ? elf_names_hash(file) : 0;
+	return part_of(file, FINGERPRINT_FUNCTION_COUNT) == MAX_FUNCTIONS ? elf_names_hash(file) : 0;
 }
 
 static bool part_differs(const struct fingerprint *wanted, struct elf_file *file, enum fingerprint_part part)

@@ -36,8 +36,8 @@ struct image_identity {
 	uint32_t major, minor;
 	uint64_t inode, generation;
 	uint64_t size, modified; /* its mtime in nanoseconds */
-	uint64_t recorded_until; /* wall-clock nanoseconds; a file changed after this is not the one that ran
-				  */
+	/* wall-clock nanoseconds; a file changed after this is not the one that ran */
+	uint64_t recorded_until;
 
 	/* The kernel: a symbol and the address that it had, which undo KASLR. A module: its load address. */
 	const char *base_symbol;
@@ -53,10 +53,10 @@ struct image_shared;
 
 /* Where to look. Each may be NULL. */
 struct image_search {
-	const char *symfs; /* a folder that stands for the recorded machine's root */
+	const char *symfs; /* a directory that stands for the recorded machine's root */
 	const char *vmlinux;
 	const char *kallsyms;
-	const char *cache; /* a folder laid out as perf's ~/.debug, which is only read */
+	const char *cache; /* a directory laid out as perf's ~/.debug, which is only read */
 	const struct metadata *recording; /* for the kernel symbols and the archive that it brings */
 	struct image_shared *shared; /* see image/shared.h */
 };
@@ -79,7 +79,8 @@ struct image_symbol {
 
 struct image;
 
-/* Copies the arguments and their texts; `recording` and `shared` must outlive it. Fails only without memory.
+/*
+ * Copies the arguments and their texts; `recording` and `shared` must outlive it. Fails only without memory.
  */
 MUST_USE struct error *image_open(const struct image_identity *identity, const struct image_search *search,
 				  struct image **image);
@@ -87,7 +88,8 @@ MUST_USE struct error *image_open(const struct image_identity *identity, const s
 /* Accepts NULL. */
 void image_close(struct image *image);
 
-/* The kernel's symbol list is not opened before it is needed, so its status can worsen at the first lookup.
+/*
+ * The kernel's symbol list is not opened before it is needed, so its status can worsen at the first lookup.
  */
 enum image_status image_status(const struct image *image);
 
@@ -113,4 +115,4 @@ MUST_USE struct error *image_find_symbol(struct image *image, struct elf_address
 					 const struct image_symbol **symbol);
 
 /* Starts reading /proc/kallsyms if the kernel's image will need it. `search` has a recording and `shared`. */
-void image_foresee_running_kernel(const struct image_search *search);
+void image_prefetch_running_kernel(const struct image_search *search);

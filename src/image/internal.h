@@ -1,4 +1,4 @@
-/* What the files of this folder know about an image, and no other folder does. */
+/* What the files of this directory know about an image, and no other directory does. */
 #pragma once
 
 #include "base/buffer.h"
@@ -89,7 +89,8 @@ MUST_USE struct error *image_try_debug_id(const struct image *image, struct elf_
 MUST_USE struct error *image_try_own_debug_file(const struct image *image, struct elf_file **file,
 						const struct build_id *id);
 
-/* Sets `*file` to the image's own file if it has the section `name`, else to a debug file that has, or NULL.
+/*
+ * Sets `*file` to the image's own file if it has the section `name`, else to a debug file that has, or NULL.
  */
 MUST_USE struct error *image_file_with(struct image *image, const char *name, struct elf_file **file);
 

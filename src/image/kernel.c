@@ -108,7 +108,8 @@ static struct error *find_sources(struct image *image)
 	if (can_place || image_archive(image))
 		TRY(image_seek_kernel_file(image));
 	TRY(image_choose_list(image));
-	/* A kernel's debug file runs to hundreds of megabytes, so it is fetched only for want of any names.
+	/*
+	 * A kernel's debug file runs to hundreds of megabytes, so it is fetched only for want of any names.
 	 */
 	if (can_place && !image->search.kallsyms && !image_kept_symbols(image))
 		TRY(image_download_kernel_file(image));

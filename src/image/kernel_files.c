@@ -9,7 +9,7 @@
 #include "image/relocatable.h"
 
 enum {
-	DEEPEST_FOLDER = 10
+	MAX_DIRECTORY_DEPTH = 10
 };
 
 /* A stripped file names nothing, and a module's code must be placed. */
@@ -58,12 +58,12 @@ static bool is_file_of(const char *file, const char *module)
 }
 
 /* modules.dep would do for installed modules, but debug files and unpacked packages have none. */
-static struct error *search_folder(struct image *image, const char *path, unsigned depth)
+static struct error *search_directory(struct image *image, const char *path, unsigned depth)
 {
-	CLEANUP(file_close_folder) DIR *folder = image->file ? NULL : opendir(path);
+	CLEANUP(file_close_directory) DIR *directory = image->file ? NULL : opendir(path);
 	CLEANUP(buffer_free) struct buffer inner = { 0 };
 
-	for (const struct dirent *entry; folder && !image->file && (entry = readdir(folder));) {
+	for (const struct dirent *entry; directory && !image->file && (entry = readdir(directory));) {
 		if (is_file_of(entry->d_name, image->module)) {
 			TRY(try_file(image, path, "/", entry->d_name, ""));
 		} else if (depth && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
@@ -71,7 +71,7 @@ static struct error *search_folder(struct image *image, const char *path, unsign
 			inner.size = 0;
 			buffer_printf(&inner, "%s/%s", path, entry->d_name);
 			TRY_ALLOC(!inner.failed);
-			TRY(search_folder(image, inner.bytes, depth - 1));
+			TRY(search_directory(image, inner.bytes, depth - 1));
 		}
 	}
 	return NULL;
@@ -88,11 +88,11 @@ static struct error *seek_module(struct image *image)
 	     release && release[0] && !strchr(release, '/') && release[0] != '.' && i < ARRAY_SIZE(trees);
 	     i++) {
 		snprintf(path, sizeof(path), "%s%s%s", image_root(image), trees[i], release);
-		TRY(search_folder(image, path, DEEPEST_FOLDER));
+		TRY(search_directory(image, path, MAX_DIRECTORY_DEPTH));
 	}
 	if (image->identity.path[0] == '/')
 		TRY(try_file(image, image_root(image), image->identity.path, "", ""));
-	return search_folder(image, ".", 0);
+	return search_directory(image, ".", 0);
 }
 
 struct error *image_seek_kernel_file(struct image *image)

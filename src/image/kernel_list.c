@@ -23,7 +23,7 @@ static const struct kernel_boot_chunk *boot_of(const struct image *image)
 	return image->search.recording ? &image->search.recording->kernel.boot : &unknown;
 }
 
-void image_foresee_running_kernel(const struct image_search *search)
+void image_prefetch_running_kernel(const struct image_search *search)
 {
 	const struct metadata *recording = search->recording;
 	const struct path_build_id *recorded = metadata_build_id(recording, "[kernel.kallsyms]");
@@ -177,7 +177,7 @@ static struct error *find_module_shift(struct image *image, uint64_t *shift)
 	if (image->search.kallsyms != running_kallsyms || !image->module || !image->identity.build_id.size)
 		return NULL;
 	error_destroy(file_read_all("/proc/modules", &modules));
-	TRY_ALLOC(buffer_room(&modules, 1));
+	TRY_ALLOC(buffer_reserve(&modules, 1));
 	for (struct kallsyms_reader reader = kallsyms_over(modules.bytes, modules.size);
 	     kallsyms_next_module(&reader, &line);)
 		if (line.address && !strcmp(line.name, image->module))

@@ -15,7 +15,7 @@
 
 static const char deleted_mark[] = " (deleted)";
 static const char symfs_cure[] =
-	"put a copy of the file that ran at the same path under a folder DIR, and pass "
+	"put a copy of the file that ran at the same path under a directory DIR, and pass "
 	"--symfs DIR";
 
 struct error *image_fail(struct image *image, enum image_status status, const char *format, ...)

@@ -10,7 +10,8 @@ static bool is_word_character(char character)
 	       (uint8_t)character >= 0x80;
 }
 
-/* The brackets in the name of a C++ operator open and close nothing. Returns how many characters that spares.
+/*
+ * The brackets in the name of a C++ operator open and close nothing. Returns how many characters that spares.
  */
 static size_t operator_length(const char *name, const char *at)
 {
@@ -37,7 +38,8 @@ static const char *skip_brackets(const char *at)
 	return at;
 }
 
-/* Whether the name ends here but for arguments and marks, and is not the scope of another, such as a lambda.
+/*
+ * Whether the name ends here but for arguments and marks, and is not the scope of another, such as a lambda.
  */
 static bool ends_function(const char *at)
 {
@@ -150,7 +152,7 @@ bool name_is_variant(const char *symbol, const char *name)
 	       (rest[0] == '@' && strcmp(rest, "@plt") != 0);
 }
 
-uint32_t name_remoteness(const char *name, const char *sought)
+uint32_t name_distance(const char *name, const char *sought)
 {
 	if (strcasestr(name, sought))
 		return 0;

@@ -24,4 +24,4 @@ bool name_make_generic(const char *name, char generic[NAME_GENERIC_SIZE]);
 bool name_is_variant(const char *symbol, const char *name);
 
 /* 0 for a name that holds the one sought; UINT32_MAX for one that is nothing like it. */
-uint32_t name_remoteness(const char *name, const char *sought);
+uint32_t name_distance(const char *name, const char *sought);

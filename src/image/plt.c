@@ -139,7 +139,8 @@ static struct error *add_aarch64_stubs(struct plt *plt, const struct elf_section
 		uint64_t slot = aarch64_slot(word, cursor_u32(&ahead), address);
 		uint32_t lead = previous == aarch64_bti ? 4 : 0;
 
-		/* The jump is the fourth instruction, or the fifth after one that authenticates the target.
+		/*
+		 * The jump is the fourth instruction, or the fifth after one that authenticates the target.
 		 */
 		cursor_u32(&ahead);
 		if (slot)

@@ -7,7 +7,8 @@ enum {
 	NOWHERE = 1 << 12 /* DWARF takes 0 for discarded code */
 };
 
-/* The kernel sizes these while it loads the module, so whatever follows one has moved by an unknown amount.
+/*
+ * The kernel sizes these while it loads the module, so whatever follows one has moved by an unknown amount.
  */
 static bool grows(const struct elf_section *section)
 {

@@ -2,7 +2,7 @@
  * The symbol servers in DEBUGINFOD_URLS. libdebuginfod brings curl and a TLS library with it, so it is loaded
  * only for the first question. It keeps what it fetched in a cache of its own.
  *
- * A server that cannot be reached or falls silent is asked nothing more, so it costs its time-out once.
+ * A server that cannot be reached or falls silent is asked nothing more, so it costs its timeout once.
  */
 #pragma once
 

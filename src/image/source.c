@@ -52,7 +52,8 @@ static void read_address_table(struct source_index *index, struct cursor *sectio
 		return;
 	cursor_bytes(&table, align_up(header_size, 2 * size) - header_size);
 
-	/* A discarded function can look like the closing pair of zeros, so the length alone ends the table.
+	/*
+	 * A discarded function can look like the closing pair of zeros, so the length alone ends the table.
 	 */
 	while (table.left) {
 		uint64_t start = dwarf_number(&table, size), end = start + dwarf_number(&table, size);

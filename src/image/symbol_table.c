@@ -4,7 +4,7 @@
 #include "image/sort.h"
 
 enum {
-	DEEPEST_NESTING = 64
+	MAX_NESTING = 64
 };
 
 static uint64_t end_of(const struct symbol_entry *entry)
@@ -15,7 +15,7 @@ static uint64_t end_of(const struct symbol_entry *entry)
 /* The nearest sized entry that holds `address`, from `index` outwards. */
 static uint32_t holder(const struct symbol_entry *entries, uint32_t index, uint64_t address)
 {
-	for (unsigned depth = 0; index != NO_ID && depth < DEEPEST_NESTING; depth++) {
+	for (unsigned depth = 0; index != NO_ID && depth < MAX_NESTING; depth++) {
 		if (!entries[index].unsized && address < end_of(&entries[index]))
 			return index;
 		index = entries[index].enclosing;

@@ -35,7 +35,8 @@ struct data_field {
 	const struct data_type *type; /* NULL for padding */
 };
 
-/* Appends the way there, as in ".slots[3].hits", to `path` unless that is NULL. `folded` leaves indexes out.
+/*
+ * Appends the way there, as in ".slots[3].hits", to `path` unless that is NULL. `folded` leaves indexes out.
  */
 struct data_field data_field_at(const struct data_type *type, uint64_t offset, bool folded,
 				struct buffer *path);

@@ -66,17 +66,19 @@ static void find_own_pages(const char *maps, uintptr_t *start, uintptr_t *end)
 /* Runs in a child that makes only system calls. The kernel maps a vdso only for a process that has none. */
 static void exchange_and_copy(uintptr_t start, uintptr_t end, struct copy *copy)
 {
-	uint8_t *room =
+	uint8_t *available =
 		mmap(NULL, 2 * (size_t)ROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
 
-	if (room == MAP_FAILED || munmap(room, 2 * (size_t)ROOM) || syscall(SYS_munmap, start, end - start))
+	if (available == MAP_FAILED || munmap(available, 2 * (size_t)ROOM) ||
+	    syscall(SYS_munmap, start, end - start))
 		return;
 
-	long size = syscall(SYS_arch_prctl, ARCH_MAP_VDSO_32, room);
+	long size = syscall(SYS_arch_prctl, ARCH_MAP_VDSO_32, available);
 
-	/* It follows as many pages of data as this process's own did. mincore() fails for what is not mapped.
+	/*
+	 * It follows as many pages of data as this process's own did. mincore() fails for what is not mapped.
 	 */
-	uint8_t *image = room + (getauxval(AT_SYSINFO_EHDR) - start);
+	uint8_t *image = available + (getauxval(AT_SYSINFO_EHDR) - start);
 
 	if (size <= 0 || size > ROOM || mincore(image, size, copy->bytes))
 		return;

@@ -2,9 +2,9 @@
 
 enum {
 	/* A larger `size` was never set. */
-	LARGEST_STRUCT = 4096,
+	MAX_STRUCT_SIZE = 4096,
 	/* Unwind tables reach their code with 32 signed bits. */
-	LARGEST_CODE = 1 << 30
+	MAX_CODE_SIZE = 1 << 30
 };
 
 const char *sonde_jit_describe(int result)
@@ -37,7 +37,7 @@ int sonde_take_sized(void *own, size_t own_size, const void *given)
 
 	size_t size = *(const size_t *)given;
 
-	if (size < sizeof(size) || size > LARGEST_STRUCT)
+	if (size < sizeof(size) || size > MAX_STRUCT_SIZE)
 		return SONDE_JIT_BAD_ARGUMENT;
 	for (size_t i = own_size; i < size; i++)
 		if (((const uint8_t *)given)[i])
@@ -70,7 +70,7 @@ int sonde_take_code(struct sonde_jit_code *own, const struct sonde_jit_code *giv
 	if (!own->bytes || !own->code_size || (own->line_count && !own->lines) ||
 	    (own->call_count && !own->calls) || (own->eh_frame_size && !own->eh_frame))
 		return SONDE_JIT_BAD_ARGUMENT;
-	if (own->code_size > LARGEST_CODE || own->eh_frame_size > LARGEST_CODE ||
+	if (own->code_size > MAX_CODE_SIZE || own->eh_frame_size > MAX_CODE_SIZE ||
 	    own->address + own->code_size < own->address)
 		return SONDE_JIT_BAD_RANGE;
 	return check_lines(own);

@@ -1,12 +1,12 @@
 #include "jit/bytes.h"
 
 enum {
-	LEAST_CAPACITY = 1024
+	MIN_CAPACITY = 1024
 };
 
 bool sonde_bytes_grow(struct bytes *out, size_t extra)
 {
-	uint64_t capacity = max_u64(saturating_add(out->size * 2ULL + 1, extra), LEAST_CAPACITY);
+	uint64_t capacity = max_u64(saturating_add(out->size * 2ULL + 1, extra), MIN_CAPACITY);
 	uint8_t *start = NULL;
 
 	if (!out->failed && capacity <= SIZE_MAX / 4)

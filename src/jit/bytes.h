@@ -3,7 +3,7 @@
  * allocation it drops what it is given and sets `failed`, so a writer appends freely and checks once.
  * Numbers are little-endian.
  *
- * This room is linked into other people's programs. So it takes only inline code from base/, and each of its
+ * This layer is linked into other people's programs. So it takes only inline code from base/, and each of its
  * own global names starts with "sonde_".
  */
 #pragma once
@@ -33,18 +33,18 @@ static inline uint8_t *bytes_extend(struct bytes *out, size_t size)
 
 static inline void put_bytes(struct bytes *out, const void *bytes, size_t size)
 {
-	uint8_t *room = bytes_extend(out, size);
+	uint8_t *destination = bytes_extend(out, size);
 
-	if (room && size)
-		memcpy(room, bytes, size);
+	if (destination && size)
+		memcpy(destination, bytes, size);
 }
 
 static inline void put_zeros(struct bytes *out, size_t size)
 {
-	uint8_t *room = bytes_extend(out, size);
+	uint8_t *destination = bytes_extend(out, size);
 
-	if (room)
-		memset(room, 0, size);
+	if (destination)
+		memset(destination, 0, size);
 }
 
 /* Pads what was added since `from` to a multiple of `alignment`. */

@@ -12,7 +12,7 @@ enum {
 	EXTENDED_SET_ADDRESS = 2,
 	LINE_BASE = -5,
 	LINE_RANGE = 14,
-	LONGEST_SPECIAL_STEP = (256 - OP_FIRST_SPECIAL) / LINE_RANGE - 1
+	MAX_SPECIAL_STEP = (256 - OP_FIRST_SPECIAL) / LINE_RANGE - 1
 };
 
 /* Numbers file names from 1, and lists each in the header when it is first met. */
@@ -44,7 +44,7 @@ static uint32_t file_number(struct files *files, const char *name, struct bytes 
 	if (!slot->name) {
 		*slot = (struct file){ name, ++files->count };
 		put_string(out, name);
-		put_zeros(out, 3); /* its folder, time and size */
+		put_zeros(out, 3); /* its directory, time and size */
 	}
 	files->last = (struct file){ name, slot->number };
 	return slot->number;
@@ -69,7 +69,7 @@ static void put_header(struct new_image *image, struct files *files, uint32_t *c
 
 	put_bytes(out, parameters, sizeof(parameters));
 	put_bytes(out, operand_counts, sizeof(operand_counts));
-	put_zeros(out, 1); /* no folders */
+	put_zeros(out, 1); /* no directories */
 	for (size_t i = 0; i < image->code.line_count; i++)
 		file_number(files, image->code.lines[i].file, out);
 	for (size_t i = 0; i < image->code.call_count; i++)
@@ -91,7 +91,7 @@ static void put_row(struct bytes *out, uint32_t code_step, int64_t line_step)
 		put_sleb128(out, line_step);
 		line_step = 0;
 	}
-	if (code_step > LONGEST_SPECIAL_STEP) {
+	if (code_step > MAX_SPECIAL_STEP) {
 		put_operation(out, OP_ADVANCE_PC, code_step);
 		code_step = 0;
 	}
@@ -130,11 +130,11 @@ bool sonde_put_debug_line(struct new_image *image, uint32_t *call_files)
 {
 	const struct sonde_jit_code *code = &image->code;
 	struct files files = { .capacity = 4 };
-	size_t most_names = code->call_count + 1;
+	size_t max_names = code->call_count + 1;
 
 	for (size_t i = 1; i < code->line_count; i++)
-		most_names += code->lines[i].file != code->lines[i - 1].file;
-	while (files.capacity < 2 * most_names)
+		max_names += code->lines[i].file != code->lines[i - 1].file;
+	while (files.capacity < 2 * max_names)
 		files.capacity *= 2;
 	files.slots = calloc(files.capacity, sizeof(*files.slots));
 	if (!files.slots)

@@ -9,12 +9,12 @@
 
 enum {
 	MARKER_SIZE = 1, /* and so a page */
-	LEAST_SIGNATURE = 1 << 30
+	MIN_SIGNATURE = 1 << 30
 };
 
-static int create_in(struct dump_file *file, const char *folder)
+static int create_in(struct dump_file *file, const char *directory)
 {
-	if (snprintf(file->path, sizeof(file->path), "%s/jit-%d.dump", folder, getpid()) >= PATH_MAX)
+	if (snprintf(file->path, sizeof(file->path), "%s/jit-%d.dump", directory, getpid()) >= PATH_MAX)
 		return ENAMETOOLONG;
 	return sonde_create_file(file->path, 0600, &file->fd);
 }
@@ -23,13 +23,13 @@ static int create_in(struct dump_file *file, const char *folder)
  * perf insists on the file's name. What has it may be a trap, or be needed: the dump of another runtime in
  * this process, of the program before an exec, or of a process with this pid in another namespace.
  */
-static int create_aside(struct dump_file *file, const char *folder)
+static int create_aside(struct dump_file *file, const char *directory)
 {
 	CLEANUP(free_pointer) char *aside = malloc(PATH_MAX);
 
 	if (!aside)
 		return ENOMEM;
-	if (snprintf(aside, PATH_MAX, "%s/sonde-jit-XXXXXX", folder) >= PATH_MAX)
+	if (snprintf(aside, PATH_MAX, "%s/sonde-jit-XXXXXX", directory) >= PATH_MAX)
 		return ENAMETOOLONG;
 	if (!mkdtemp(aside))
 		return errno;
@@ -47,8 +47,7 @@ static int begin(struct dump_file *file, struct iovec header)
 
 	if (fstat(file->fd, &status))
 		return errno;
-	file->signature =
-		lseek(file->fd, (off_t)(LEAST_SIGNATURE + status.st_ino % LEAST_SIGNATURE), SEEK_SET);
+	file->signature = lseek(file->fd, (off_t)(MIN_SIGNATURE + status.st_ino % MIN_SIGNATURE), SEEK_SET);
 	if (file->signature < 0)
 		return errno;
 	CHECK(sonde_dump_file_append(file, &header, 1));
@@ -62,12 +61,12 @@ static int begin(struct dump_file *file, struct iovec header)
 	return 0;
 }
 
-int sonde_dump_file_open(struct dump_file *file, const char *folder, struct iovec header)
+int sonde_dump_file_open(struct dump_file *file, const char *directory, struct iovec header)
 {
-	int result = create_in(file, folder);
+	int result = create_in(file, directory);
 
 	if (result == EEXIST)
-		result = create_aside(file, folder);
+		result = create_aside(file, directory);
 	if (!result && (result = begin(file, header))) {
 		unlink(file->path);
 		close(file->fd);

@@ -16,7 +16,7 @@ struct dump_file {
 };
 
 /* Makes the file with its header, and maps it, which is how a profiler learns of it. */
-MUST_USE int sonde_dump_file_open(struct dump_file *file, const char *folder, struct iovec header);
+MUST_USE int sonde_dump_file_open(struct dump_file *file, const char *directory, struct iovec header);
 
 /* All or nothing. */
 MUST_USE int sonde_dump_file_append(struct dump_file *file, struct iovec *parts, int count);

@@ -1,4 +1,4 @@
-/* The numbers of the jitdump format, which this room writes and format/jitdump.c reads. */
+/* The numbers of the jitdump format, which this layer writes and format/jitdump.c reads. */
 #pragma once
 
 enum {
@@ -15,7 +15,7 @@ enum jitdump_type {
 	JITDUMP_UNWIND_INFO
 };
 
-/* The times are the processor's counter, not CLOCK_MONOTONIC. */
+/* The times are the CPU's counter, not CLOCK_MONOTONIC. */
 #define JITDUMP_FLAG_COUNTER 1
 
 /*

@@ -10,7 +10,7 @@
 enum {
 	DERIVED_ID_SIZE = 20,
 	NOTE_HEADER_SIZE = 16,
-	USUAL_TABLES_SIZE = 4096
+	TYPICAL_TABLES_SIZE = 4096
 };
 
 static int check_options(struct new_image *image)
@@ -122,7 +122,7 @@ static int put_loaded_part(struct new_image *image)
 
 static int put_image(struct new_image *image)
 {
-	if (!sonde_bytes_grow(&image->out, image->code.code_size + USUAL_TABLES_SIZE))
+	if (!sonde_bytes_grow(&image->out, image->code.code_size + TYPICAL_TABLES_SIZE))
 		return ENOMEM;
 	CHECK(put_loaded_part(image));
 	if (image->code.line_count && !sonde_put_dwarf(image))

@@ -19,7 +19,7 @@
 #include "jit/records.h"
 
 enum {
-	USUAL_RECORDS_SIZE = 2048,
+	TYPICAL_RECORDS_SIZE = 2048,
 	SHORT_RECORD_SIZE = 128
 };
 
@@ -35,7 +35,7 @@ struct guard {
 struct sonde_jit {
 	struct guard *guard;
 	bool guard_is_wiped; /* if not, the pid alone must tell a child */
-	char *folder;
+	char *directory;
 	bool counter;
 	uint64_t last_id; /* a child counts on, so that inherited ids stay distinct */
 	struct dump_file file;
@@ -132,7 +132,7 @@ static int ensure_file(const struct turn *turn)
 		return 0;
 	sonde_put_dump_header(&header, jit->counter ? JITDUMP_FLAG_COUNTER : 0,
 			      &(struct stamp){ sonde_jit_now(jit), turn->pid });
-	return sonde_dump_file_open(&jit->file, jit->folder, (struct iovec){ header.start, header.size });
+	return sonde_dump_file_open(&jit->file, jit->directory, (struct iovec){ header.start, header.size });
 }
 
 /* `code` is that of the load which `records` end in, or NULL. Only the kernel reads its bytes. */
@@ -159,11 +159,11 @@ static void destroy(struct sonde_jit *jit)
 {
 	if (jit->guard != MAP_FAILED)
 		munmap(jit->guard, sizeof(*jit->guard));
-	free(jit->folder);
+	free(jit->directory);
 	free(jit);
 }
 
-static int start(struct sonde_jit *jit, const char *folder)
+static int start(struct sonde_jit *jit, const char *directory)
 {
 	jit->guard =
 		mmap(NULL, sizeof(*jit->guard), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -172,11 +172,11 @@ static int start(struct sonde_jit *jit, const char *folder)
 	/* Some emulators accept any advice and follow none. */
 	jit->guard_is_wiped = !madvise(jit->guard, sizeof(*jit->guard), MADV_WIPEONFORK) &&
 			      madvise(jit->guard, sizeof(*jit->guard), -1);
-	if (!folder || !*folder)
-		folder = secure_getenv("JITDUMPDIR");
-	/* A child may need the folder after a chdir(). */
-	jit->folder = realpath(folder && *folder ? folder : "/tmp", NULL);
-	if (!jit->folder)
+	if (!directory || !*directory)
+		directory = secure_getenv("JITDUMPDIR");
+	/* A child may need the directory after a chdir(). */
+	jit->directory = realpath(directory && *directory ? directory : "/tmp", NULL);
+	if (!jit->directory)
 		return errno;
 
 	CLEANUP(end_turn) struct turn turn = begin_turn(jit);
@@ -216,7 +216,7 @@ int sonde_jit_open(const struct sonde_jit_options *options, struct sonde_jit **j
 int sonde_jit_load(struct sonde_jit *jit, const struct sonde_jit_code *code, uint64_t *id)
 {
 	KEEP_ERRNO;
-	uint8_t memory[USUAL_RECORDS_SIZE];
+	uint8_t memory[TYPICAL_RECORDS_SIZE];
 	CLEANUP(bytes_free) struct bytes records = BYTES_IN(memory);
 	struct sonde_jit_code own;
 

@@ -1,4 +1,4 @@
-/* Files that are written from inside somebody else's process, often into a folder that all users share. */
+/* Files that are written from inside somebody else's process, often into a directory that all users share. */
 #pragma once
 
 #include <sys/types.h>

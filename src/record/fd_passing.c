@@ -4,7 +4,7 @@
 
 union rights {
 	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(int))];
+	char scratch[CMSG_SPACE(sizeof(int))];
 };
 
 static struct msghdr message_of(struct iovec *data, union rights *rights)
@@ -16,26 +16,26 @@ static struct msghdr message_of(struct iovec *data, union rights *rights)
 
 bool fd_passing_send(int socket_fd, int fd)
 {
-	union rights rights = { .room = { 0 } };
+	union rights rights = { .scratch = { 0 } };
 	struct iovec data = { &(char){ 0 }, 1 };
 	struct msghdr message = message_of(&data, &rights);
 
 	rights.header.cmsg_len = CMSG_LEN(sizeof(fd));
 	rights.header.cmsg_level = SOL_SOCKET;
 	rights.header.cmsg_type = SCM_RIGHTS;
-	memcpy(rights.room + CMSG_LEN(0), &fd, sizeof(fd));
+	memcpy(rights.scratch + CMSG_LEN(0), &fd, sizeof(fd));
 	return sendmsg(socket_fd, &message, MSG_NOSIGNAL) == 1;
 }
 
 int fd_passing_receive(int socket_fd)
 {
-	union rights rights = { .room = { 0 } };
+	union rights rights = { .scratch = { 0 } };
 	struct iovec data = { &(char){ 0 }, 1 };
 	struct msghdr message = message_of(&data, &rights);
 	int fd = -1;
 
 	if (recvmsg(socket_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) == 1 &&
 	    rights.header.cmsg_type == SCM_RIGHTS)
-		memcpy(&fd, rights.room + CMSG_LEN(0), sizeof(fd));
+		memcpy(&fd, rights.scratch + CMSG_LEN(0), sizeof(fd));
 	return fd;
 }

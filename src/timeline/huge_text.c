@@ -2,14 +2,14 @@
 
 enum {
 	HUGE_PAGE = 2 << 20,
-	MOST_FORKS = 64,
-	MOST_EXEC_MAPPINGS = 32
+	MAX_FORKS = 64,
+	MAX_EXEC_MAPPINGS = 32
 };
 
 /* An exec maps the program, its interpreter and then the vdso. Returns how many mappings come before that. */
 static size_t count_exec_mappings(const struct space *space)
 {
-	for (size_t i = 0; space->born && i < min_u64(space->listed.count, MOST_EXEC_MAPPINGS); i++)
+	for (size_t i = 0; space->born && i < min_u64(space->listed.count, MAX_EXEC_MAPPINGS); i++)
 		if (space->listed.items[i]->object &&
 		    space->listed.items[i]->object->identity.kind == IMAGE_VDSO)
 			return i;
@@ -18,7 +18,7 @@ static size_t count_exec_mappings(const struct space *space)
 
 bool huge_text_find(const struct space *space, const struct mmap_record *copy, struct mapping *text)
 {
-	if ((copy->address | copy->length) % HUGE_PAGE || space->generation > MOST_FORKS)
+	if ((copy->address | copy->length) % HUGE_PAGE || space->generation > MAX_FORKS)
 		return false;
 	while (space->parent)
 		space = space->parent;

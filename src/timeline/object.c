@@ -189,7 +189,8 @@ struct error *objects_for_mmap(struct objects *objects, const struct metadata *m
 	if (is_anonymous(mmap->path) && mmap->executable)
 		return objects_for_jit(objects, perf_map_path(mmap->pid, map_path), mmap->pid, object);
 	if (!strcmp(mmap->path, "[vdso]")) {
-		/* A 32-bit process on a 64-bit kernel has a vdso of its own, which the recorded id is not of.
+		/*
+		 * A 32-bit process on a 64-bit kernel has a vdso of its own, which the recorded id is not of.
 		 */
 		bool other = mmap->address <= UINT32_MAX &&
 			     (metadata->arch == ARCH_X86_64 || metadata->arch == ARCH_AARCH64);

@@ -9,8 +9,8 @@
 
 enum object_kind {
 	OBJECT_BINARY, /* a file, the vdso, the kernel or a module: `identity` says which */
-	OBJECT_KERNEL_SYMBOL, /* one function that the kernel made, such as a BPF program; `path` is its name
-			       */
+	/* one function that the kernel made, such as a BPF program; `path` is its name */
+	OBJECT_KERNEL_SYMBOL,
 	OBJECT_JIT, /* anonymous executable memory, or the functions from one jitdump or perf map */
 	OBJECT_MEMORY, /* the heap, a stack and the like */
 };

@@ -3,7 +3,7 @@
 #include "base/search.h"
 
 enum {
-	SMALLEST_CELL_BITS = 8,
+	MIN_CELL_BITS = 8,
 	TOP_LEVEL = 27,
 	PART_BITS = 6
 };
@@ -21,12 +21,12 @@ struct range_link {
 
 static unsigned cell_bits(unsigned level)
 {
-	return SMALLEST_CELL_BITS + 2 * level;
+	return MIN_CELL_BITS + 2 * level;
 }
 
 static uint64_t cell_key(unsigned level, uint64_t number)
 {
-	return number << SMALLEST_CELL_BITS | level;
+	return number << MIN_CELL_BITS | level;
 }
 
 static unsigned level_of(const struct range *range)
@@ -128,7 +128,7 @@ struct error *range_history_displace(struct range_history *history, struct range
 {
 	if (range->start >= range->end)
 		return NULL;
-	if ((range->end - range->start) >> SMALLEST_CELL_BITS > history->cells.values.count) {
+	if ((range->end - range->start) >> MIN_CELL_BITS > history->cells.values.count) {
 		/* It spans more cells than there are. */
 		vector_for_each(cell, &history->cells.values)
 			displace_in_cell(cell, range, displaced);

@@ -105,10 +105,10 @@ void tasks_free(struct tasks *tasks)
 	arena_free(&tasks->fork_indexes);
 }
 
-const char *task_name(const char *comm, int32_t tid, char room[TASK_NAME_SIZE])
+const char *task_name(const char *comm, int32_t tid, char scratch[TASK_NAME_SIZE])
 {
 	if (comm)
 		return comm;
-	snprintf(room, TASK_NAME_SIZE, ":%d", tid);
-	return room;
+	snprintf(scratch, TASK_NAME_SIZE, ":%d", tid);
+	return scratch;
 }

@@ -53,5 +53,5 @@ enum {
 	TASK_NAME_SIZE = 16
 };
 
-/* `comm`, or without one perf's stand-in: ":TID", written into `room`. */
-const char *task_name(const char *comm, int32_t tid, char room[TASK_NAME_SIZE]);
+/* `comm`, or without one perf's stand-in: ":TID", written into `scratch`. */
+const char *task_name(const char *comm, int32_t tid, char scratch[TASK_NAME_SIZE]);

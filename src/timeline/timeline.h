@@ -58,7 +58,7 @@ bool timeline_has_comm(const struct timeline *timeline, const char *comm, size_t
 /* Gives an id to a name that no task has. */
 MUST_USE struct error *timeline_add_comm(struct timeline *timeline, const char *comm, uint32_t *comm_id);
 
-/* Where an address seen in that processor mode belongs. NULL for guests and the hypervisor. */
+/* Where an address seen in that CPU mode belongs. NULL for guests and the hypervisor. */
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
 				   uint8_t mode);
 

@@ -219,7 +219,8 @@ struct bare_frame bare_frame_aarch64(const struct code_view *view, bool is_retur
 		    is_depth(depth))
 			return (struct bare_frame){ BARE_FRAMELESS, (uint32_t)depth };
 
-		/* A stale link register looks valid, so generated code must be about to build its own frame.
+		/*
+		 * A stale link register looks valid, so generated code must be about to build its own frame.
 		 */
 		bool is_near = !view->at || (sets_frame && prologue.sets_frame_at <= MAX_LOOK_AHEAD);
 

@@ -21,13 +21,13 @@ bool red_zone_holds_cfa(const struct cfi_rule *cfa)
 
 #define FOUR_BYTES(n) (uint8_t)(n), (uint8_t)((n) >> 8), (uint8_t)((n) >> 16), (uint8_t)((n) >> 24)
 
-static void rewrite(uint32_t mask, uint32_t slot, uint8_t *room, struct cfi_rule *cfa)
+static void rewrite(uint32_t mask, uint32_t slot, uint8_t *scratch, struct cfi_rule *cfa)
 {
 	/* *((rsp & mask) + slot) + 8 */
 	const uint8_t expression[] = { 0x77, 0,	   0x0d, FOUR_BYTES(mask), 0x1a, 0x0c, FOUR_BYTES(slot), 0x22,
 				       0x06, 0x23, 8 };
 
-	cfa->expression = memcpy(room, expression, sizeof(expression));
+	cfa->expression = memcpy(scratch, expression, sizeof(expression));
 	cfa->expression_size = sizeof(expression);
 }
 

@@ -14,7 +14,7 @@ enum {
 /* A rule with room for every register. */
 union draft {
 	struct frame_rule rule;
-	uint8_t room[sizeof(struct frame_rule) + FRAME_REGISTERS * sizeof(struct cfi_rule)];
+	uint8_t scratch[sizeof(struct frame_rule) + FRAME_REGISTERS * sizeof(struct cfi_rule)];
 };
 
 /* What the tables say about a place. */

@@ -1,7 +1,8 @@
 #include "unwind/rule_cache.h"
 
 enum {
-	/* About 12 MB. Only a JIT that keeps compiling gets here, and most of its old code is dead by then.
+	/*
+	 * About 12 MB. Only a JIT that keeps compiling gets here, and most of its old code is dead by then.
 	 */
 	MAX_RULES = 1 << 16
 };

@@ -33,8 +33,8 @@ static enum unwind_end end_for(const struct walk *walk, enum frame_fault fault)
 	if (walk->left_copied_stack && fault != FAULT_UNKNOWN_REGISTER)
 		return UNWIND_SIGNAL_STACK;
 	if (fault == FAULT_ABOVE_COPY)
-		return sample->stack_size < sample->stack_room ? UNWIND_STACK_UNREADABLE
-							       : UNWIND_COPY_TOO_SMALL;
+		return sample->stack_size < sample->stack_capacity ? UNWIND_STACK_UNREADABLE
+								   : UNWIND_COPY_TOO_SMALL;
 	return fault == FAULT_UNKNOWN_REGISTER ? UNWIND_NO_INFORMATION : UNWIND_BAD_RULE;
 }
 
@@ -266,12 +266,12 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			     .request = { arch, source, .view = &unwinder->view }, .cache = &unwinder->cache,
 			     .go.at_callback = &unwinder->at_callback };
 	enum unwind_end end = begin(&walk);
-	size_t count = 0, most = sample->states ? sample->state_count : UNWIND_MAX_FRAMES;
+	size_t count = 0, max = sample->states ? sample->state_count : UNWIND_MAX_FRAMES;
 
 	rule_cache_trim(walk.cache);
 	if (end == UNWIND_UNMAPPED)
 		unwinder->frames[count++] = current_frame(&walk);
-	while (end == GOES_ON && count < most) {
+	while (end == GOES_ON && count < max) {
 		const struct frame_rule *rule;
 
 		TRY(rule_cache_get(walk.cache, &walk.request, &rule));
@@ -294,7 +294,7 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			frame->is_return = false;
 		if (UNLIKELY(walk.inferred)) {
 			/* Nothing is known of the registers there. */
-			if (sample->states || count == most)
+			if (sample->states || count == max)
 				break;
 			unwinder->frames[count++] = (struct unwind_frame){ RUNTIME_ADDRESS(walk.inferred) };
 			walk.inferred = 0;

@@ -36,7 +36,7 @@ struct unwind_sample {
 
 	const void *stack; /* starts at the sampled stack pointer */
 	uint64_t stack_size; /* the record's dyn_size */
-	uint64_t stack_room; /* the record's size: how much the kernel tried to copy */
+	uint64_t stack_capacity; /* the record's size: how much the kernel tried to copy */
 
 	/* Optional: the entries after PERF_CONTEXT_USER in the kernel's callchain, 8 bytes each. */
 	const void *chain;

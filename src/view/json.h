@@ -29,14 +29,15 @@ struct json {
 /* Opens the object that `--format json` prints, with its "json_version"; and in it `array`, unless NULL. */
 struct json json_document(struct buffer *out, const char *array);
 
-/* Starts a value that the caller appends to the returned buffer: a number, or the output of another writer.
+/*
+ * Starts a value that the caller appends to the returned buffer: a number, or the output of another writer.
  */
 static inline __attribute__((always_inline)) struct buffer *json_value(struct json *json, const char *key)
 {
 	struct buffer *out = json->out;
 	enum json_spacing spacing = json->spacing;
 	size_t comma_size = json->comma_size, length = key ? strlen(key) : 0;
-	char *at = buffer_room(out, length + sizeof(", \"\" : "));
+	char *at = buffer_reserve(out, length + sizeof(", \"\" : "));
 
 	json->comma_size = spacing == JSON_COMPACT ? 1 : 2;
 	if (UNLIKELY(!at))

@@ -220,14 +220,14 @@ const char *branch_type_name(const struct sample_branch *branch)
 	return branch->new_type < ARRAY_SIZE(later_names) ? later_names[branch->new_type] : NULL;
 }
 
-const char *register_name(enum arch arch, unsigned number, char room[REGISTER_NAME_SIZE])
+const char *register_name(enum arch arch, unsigned number, char scratch[REGISTER_NAME_SIZE])
 {
 	const char *name = arch_register_name(arch, number);
 
 	if (name)
 		return name;
-	snprintf(room, REGISTER_NAME_SIZE, "reg%u", number);
-	return room;
+	snprintf(scratch, REGISTER_NAME_SIZE, "reg%u", number);
+	return scratch;
 }
 
 const char *protection_text(uint32_t protection)

@@ -24,7 +24,7 @@ static const char *after_arguments(const char *name, const char *at)
 }
 
 /* Rust's "<T as Trait>" follows no word, and stays. */
-static void append_without_arguments(struct buffer *room, const char *name)
+static void append_without_arguments(struct buffer *scratch, const char *name)
 {
 	for (const char *at = name, *after; *at;) {
 		size_t length = operator_length(name, at);
@@ -32,13 +32,13 @@ static void append_without_arguments(struct buffer *room, const char *name)
 			     (strchr(WORD, at[-1]) || (at - name > 1 && text_starts_with(at - 2, "< ")));
 
 		if (!opens) {
-			buffer_append(room, at, max_u64(length, 1));
+			buffer_append(scratch, at, max_u64(length, 1));
 			at += max_u64(length, 1);
 		} else if ((after = after_arguments(name, at))) {
-			buffer_string(room, "<>");
+			buffer_string(scratch, "<>");
 			at = after;
 		} else {
-			buffer_string(room, at);
+			buffer_string(scratch, at);
 			return;
 		}
 	}
@@ -57,7 +57,7 @@ static const char *next_scope(const char *name)
 	return NULL;
 }
 
-const char *short_name(const char *name, size_t width, unsigned least_scopes, struct buffer *room)
+const char *short_name(const char *name, size_t width, unsigned min_scopes, struct buffer *scratch)
 {
 	const char *path = strstr(name, " /");
 
@@ -65,18 +65,18 @@ const char *short_name(const char *name, size_t width, unsigned least_scopes, st
 		return name;
 	path = path ? path : strstr(name, " file:///");
 	path = path ? path : strstr(name, ":/");
-	room->size = 0;
+	scratch->size = 0;
 	if (path && *path_last_part(path)) {
-		buffer_append(room, name, path + 1 - name);
-		buffer_string(room, path_last_part(path));
-		return buffer_text(room);
+		buffer_append(scratch, name, path + 1 - name);
+		buffer_string(scratch, path_last_part(path));
+		return buffer_text(scratch);
 	}
-	append_without_arguments(room, name);
+	append_without_arguments(scratch, name);
 
-	const char *rest = buffer_text(room), *ahead = rest;
+	const char *rest = buffer_text(scratch), *ahead = rest;
 	size_t left = strlen(rest);
 
-	for (unsigned i = 0; ahead && i < least_scopes; i++)
+	for (unsigned i = 0; ahead && i < min_scopes; i++)
 		ahead = next_scope(ahead);
 	for (; ahead && left > width; ahead = next_scope(ahead)) {
 		const char *next = next_scope(rest);

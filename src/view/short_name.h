@@ -4,8 +4,8 @@
 #include "base/buffer.h"
 
 /*
- * Leaves out as little as makes the name fit into `width` characters: the folders of a JIT function's file,
- * then template arguments, which leave "<>", and then outer scopes, down to `least_scopes` parts. It may
- * still be too long. Returns `name`, or text in `room`.
+ * Leaves out as little as makes the name fit into `width` characters: the directories of a JIT function's
+ * file, then template arguments, which leave "<>", and then outer scopes, down to `min_scopes` parts. It may
+ * still be too long. Returns `name`, or text in `scratch`.
  */
-const char *short_name(const char *name, size_t width, unsigned least_scopes, struct buffer *room);
+const char *short_name(const char *name, size_t width, unsigned min_scopes, struct buffer *scratch);

@@ -32,7 +32,7 @@ def sample_at(sonde, binary, addresses):
     recording.mmap2(7, BASE, 1 << 30, binary, build_id=bytes.fromhex(images.build_id(binary)), time=1)
     for offset in images.offsets_of(binary, addresses):
         recording.sample(7, BASE + offset, time=2)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
 
 
 def sample_every_byte(sonde, binary, *names):
@@ -200,7 +200,7 @@ def test_each_event_has_its_own_listing(sonde, program):
     recording.mmap2(7, BASE, 1 << 30, program, build_id=bytes.fromhex(images.build_id(program)), time=1)
     for event in (0, 1, 1):
         recording.sample(7, BASE + images.address_of(program, "work"), time=2, event=event)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     assert [(each["event"], each["samples"]) for each in annotate(sonde, "work")] == [
         ("cpu-clock", 1), ("task-clock", 2)]
 
@@ -246,9 +246,9 @@ def test_sources_that_moved_or_changed(sonde, compile, tmp_path):
     assert sonde("annotate", "--source-map", "/ci/job=.").stderr.count("is newer than the code") == 1
 
 
-def assemble(compile, folder, text, flags="", compiler="gcc"):
-    (folder / "code.s").write_text(text)
-    return compile(folder / "code.s", f"-g -nostdlib -static -Wl,--build-id {flags}", compiler)
+def assemble(compile, directory, text, flags="", compiler="gcc"):
+    (directory / "code.s").write_text(text)
+    return compile(directory / "code.s", f"-g -nostdlib -static -Wl,--build-id {flags}", compiler)
 
 
 def test_i386_and_undecodable_bytes(sonde, compile, tmp_path):

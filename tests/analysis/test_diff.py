@@ -269,7 +269,7 @@ def test_jit_names_match_across_runs(sonde, run):
                                                      ("sha256.block.abi0", "sha256.block", "sha256.block")])
 def test_clones_match_their_function(sonde, compile, before, after, function):
     for name, clone in ("a", before), ("b", after):
-        program = sonde.folder / f"{name}.out"
+        program = sonde.directory / f"{name}.out"
         original = compile("inlined_spin.c", "-O2")
         subprocess.run(["objcopy", f"--redefine-sym=work={clone}", original, program], check=True)
         sonde("record", "-o", name, program)
@@ -291,7 +291,7 @@ def test_waits_are_compared_by_their_length(sonde, tmp_path):
 def test_the_picture_colours_only_what_is_flagged(sonde, run):
     old, new = run(USUAL), run(USUAL | {"parse": 12000, "reply": 1000, "plan": 6050})
     sonde("diff", old, new, "-o", "a.svg")
-    colours = {name: bytes.fromhex(fill[1:]) for name, _, _, fill in svg_boxes((sonde.folder / "a.svg").read_text())}
+    colours = {name: bytes.fromhex(fill[1:]) for name, _, _, fill in svg_boxes((sonde.directory / "a.svg").read_text())}
     redness = {name: red - blue for name, (red, _, blue) in colours.items()}
     assert redness["parse"] > 80 > redness["main"] > 10 and redness["reply"] < -80
     assert colours["plan"] == colours["execute"] and abs(redness["plan"]) < 10

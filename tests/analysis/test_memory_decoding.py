@@ -141,17 +141,17 @@ AARCH64_CASES = [
 ]
 
 
-def assemble(folder, prefix, preamble, cases):
+def assemble(directory, prefix, preamble, cases):
     source = f"{preamble}\n.text\n.globl _start\n_start:\nTEXT:\nret\n"
     for number, (code, _, _) in enumerate(cases):
         body = code.replace("|", f"; at_{number}: ")
         source += (f".type case_{number}, %function\ncase_{number}:\n.cfi_startproc\n{body}\nret\n.cfi_endproc\n"
                    f".size case_{number}, . - case_{number}\n")
-    (folder / "cases.s").write_text(source)
-    images.run(f"{prefix}as", "-o", folder / "cases.o", folder / "cases.s")
-    images.run(f"{prefix}ld", f"-Ttext={TEXT:#x}", "--build-id", "--eh-frame-hdr", "-o", folder / "cases",
-               folder / "cases.o")
-    return folder / "cases"
+    (directory / "cases.s").write_text(source)
+    images.run(f"{prefix}as", "-o", directory / "cases.o", directory / "cases.s")
+    images.run(f"{prefix}ld", f"-Ttext={TEXT:#x}", "--build-id", "--eh-frame-hdr", "-o", directory / "cases",
+               directory / "cases.o")
+    return directory / "cases"
 
 
 def recording_of(program, registers, arch):
@@ -204,7 +204,7 @@ def analyse_stores(sonde, program, stores, command, path="//anon", prot="rw-", c
     for time, tid, offset in stores:
         recording.sample(7, TEXT + 4, time=1000 + time, tid=tid, cpu=tid % cpus, misc=perfdata.USER,
                          regs_intr=[DATA + offset])
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     result = sonde(command, "--format", "json")
     return json.loads(result.stdout), result.stderr
 
@@ -252,6 +252,6 @@ def test_a_block_that_the_kernel_merged_with_a_stack_is_not_that_stack(sonde, st
     recording.mmap2(7, DATA + guard, 2 * size - guard, "//anon", prot="rw-", time=3)
     for address in DATA + size - 64, DATA + size + 64:
         recording.sample(7, TEXT + 4, time=10, tid=8, misc=perfdata.USER, regs_intr=[address, DATA + size // 2])
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     rows = json.loads(sonde("mem", "-s", "object,address", "--format", "json").stdout)["rows"]
     assert {int(row["addr"], 16) - DATA - size: row["kind"] for row in rows} == {-64: "stack", 64: "anonymous"}

@@ -1,4 +1,4 @@
-"""What takes a processor's own sampling of memory, on a public recording and on constructed files and machines."""
+"""What takes a CPU's own sampling of memory, on a public recording and on constructed files and machines."""
 import json
 import re
 from collections import Counter, defaultdict
@@ -42,7 +42,7 @@ def take_turns(made, *accesses, rounds=20, start=1000):
 
 
 def lines(sonde, made, *flags, pipe=False):
-    made.write(sonde.folder / "perf.data", pipe)
+    made.write(sonde.directory / "perf.data", pipe)
     return json.loads(sonde("sharing", "--format", "json", *flags).stdout)["lines"]
 
 
@@ -183,7 +183,7 @@ def test_any_number_of_threads_gives_the_same_bytes(sonde):
                rounds=40)
     # As if from two rings.
     made.records[-8000:] = made.records[-4000:] + made.records[-8000:-4000]
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     for words in ["sharing", "-n", 0], ["mem", "-s", "address,tid,comm"], ["sharing", "--format", "json"]:
         alone = sonde(*words, "--jobs", 1).stdout
         assert alone == sonde(*words, "--jobs", 3).stdout
@@ -223,7 +223,7 @@ def test_events_are_set_up_from_sysfs(sonde, perf, compile, tmp_path, machine, f
 def test_hardware_that_the_kernel_refuses_gives_way_to_decoding(sonde, compile, tmp_path):
     listed = {"SYSFS_PATH": pmus.pretend({"cpu": CORE | {"type": 9999}}, tmp_path, compile)["SYSFS_PATH"]}
     result = sonde("mem", "--", "true", env=listed)
-    assert "Source: decoded" in result.stdout and "processor's own sampling of memory failed" in result.stderr
+    assert "Source: decoded" in result.stdout and "CPU's own sampling of memory failed" in result.stderr
     assert "mem-loads" in sonde("mem", "--source", "hardware", "--", "true", env=listed, status=1).stderr
     absent = sonde("mem", "--source", "hardware", "--", "true", env={"SYSFS_PATH": str(tmp_path)}, status=1)
     assert "offers no sampling of loads and stores" in absent.stderr
@@ -241,7 +241,7 @@ def test_a_few_misses_outweigh_many_cheap_stores(sonde, store_latency):
     take_turns(made, (7, FIRST, STORE, dict(weight=store_latency, period=500_000)), rounds=1000)
     take_turns(made, (7, FIRST + 64, HITM, dict(weight=300, period=100)), rounds=20)
     take_turns(made, (7, FIRST + 128, LOAD, dict(weight=30, period=100)), rounds=100)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     assert shares(sonde) == [(64, 60), (128, 30), (0, 10)]
     assert re.findall(r"([\d.]+)% +(\d+) ", sonde("mem", "-s", "address", "--percent-limit", 20).stdout) == [
         ("60.00", "20"), ("30.00", "100")]
@@ -253,7 +253,7 @@ def test_a_sample_weighs_the_accesses_that_it_stands_for(sonde):
     share(made, 7, FIRST)
     take_turns(made, (9, FIRST, LOAD, dict(weight=100, period=7777)),
                (7, FIRST, LOAD, dict(weight=100, period=100)), (7, FIRST + 64, LOAD, dict(weight=100, period=900)))
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     assert shares(sonde, "--pid", 7) == [(64, 90), (0, 10)]
 
 
@@ -280,6 +280,6 @@ def test_cycles_on_arm_are_decoded_whatever_precision_they_claim(sonde):
     event = Event("cycles:P", 0, sample_type=FIELDS | Sample.REGS_INTR, flags=FLAGS, regs_intr=1)
     made = Recording([event], arch="aarch64")
     made.sample(7, 0x1000, time=5, regs_intr=[FIRST])
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     answer = json.loads(sonde("mem", "--format", "json").stdout)
     assert (answer["source"], answer["dropped"]) == ("decoded", {"no-code": 1})

@@ -58,12 +58,12 @@ def test_node_perf_map(sonde):
 @pytest.fixture(scope="module", params=[(tool, load) for tool in ("sonde", "perf") for load in WORKLOADS], ids="-".join)
 def recording(request, tmp_path_factory):
     tool, workload = request.param
-    folder = tmp_path_factory.mktemp("recording")
-    recorder = support.sonde_in(folder) if tool == "sonde" else support.perf_in(folder)
+    directory = tmp_path_factory.mktemp("recording")
+    recorder = support.sonde_in(directory) if tool == "sonde" else support.perf_in(directory)
     # perf cannot read the JIT names that a recording holds.
     recorder("record", *["--jit=off"] * (tool == "sonde"), "--call-graph=fp", "-F5000", "-o", "perf.data", "--",
              *WORKLOADS[workload])
-    return folder / "perf.data"
+    return directory / "perf.data"
 
 
 def test_sample_count_agrees_with_perf(sonde, perf, recording):

@@ -10,7 +10,7 @@ import pytest
 
 from helpers import images, support
 
-needs_two = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes two processors")
+needs_two = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes two CPUs")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="physical addresses need privilege")
 
 Worker = namedtuple("Worker", "pid tid address physical")

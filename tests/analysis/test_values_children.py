@@ -42,10 +42,10 @@ def test_forked_children_lose_no_call(sonde, children):
 
 def test_the_forked_children_of_a_running_process_are_exact(sonde, children):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with support.Runner([children], sonde.folder, sonde.home).start("fork", CHILDREN, **pipes) as target:
+    with support.Runner([children], sonde.directory, sonde.home).start("fork", CHILDREN, **pipes) as target:
         target.stderr.readline()
         with sonde.start("values", "--every-call", *watching("work"), "-p", target.pid) as process:
-            wait_for((sonde.folder / "perf.data").exists)
+            wait_for((sonde.directory / "perf.data").exists)
             target.stdin.close()
             target.wait(30)
             process.wait(30)
@@ -76,16 +76,16 @@ def test_children_that_ran_while_sonde_stood_still_are_counted(sonde, children):
         wait_for(lambda: shell_is_free(process.pid))
         process.send_signal(signal.SIGSTOP)
         process.stdin.close()
-        wait_for((sonde.folder / "ended").exists)
+        wait_for((sonde.directory / "ended").exists)
         process.send_signal(signal.SIGCONT)
         assert re.search(r"in 8 of 8 processes.*--every-call", process.stderr.read())
 
 
 @pytest.fixture
 def set_user_id(unprivileged):
-    if os.geteuid() != 0 or os.statvfs(unprivileged.folder).f_flag & os.ST_NOSUID:
-        pytest.skip("a set-user-id program for another user needs root, and a folder that allows it")
-    program = shutil.copy("/usr/bin/id", unprivileged.folder / "id")
+    if os.geteuid() != 0 or os.statvfs(unprivileged.directory).f_flag & os.ST_NOSUID:
+        pytest.skip("a set-user-id program for another user needs root, and a directory that allows it")
+    program = shutil.copy("/usr/bin/id", unprivileged.directory / "id")
     os.chown(program, 1, 1)
     os.chmod(program, 0o4755)
     return program

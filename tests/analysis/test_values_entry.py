@@ -51,7 +51,7 @@ def test_windows_give_shares_within_three_points(sonde, compile, compiler, level
 
 @pytest.mark.once
 def test_many_cheap_calls_and_few_slow_ones_are_labelled_as_time(sonde, compile):
-    """Where sonde waits for a processor, a few long windows make up so short a run, and its start counts for more."""
+    """Where sonde waits for a CPU, a few long windows make up so short a run, and its start counts for more."""
     tolerance = 15 if os.getloadavg()[0] < os.cpu_count() else 30
     for _ in range(3):
         result = values(sonde, *watching("phased"), "--", compile("values_known.c", "-O2 -g"), "phases", 10000000)
@@ -160,7 +160,7 @@ def test_a_jit_function(sonde, compile):
 
 
 def test_threads_children_exec_and_dlopen_without_privileges(unprivileged, family):
-    program = unprivileged.adopt(family[0]).rename(unprivileged.folder / "program")
+    program = unprivileged.adopt(family[0]).rename(unprivileged.directory / "program")
     result = every_call(unprivileged.sonde, ["work", "plugged"], program, unprivileged.adopt(family[1]), 500, 0)
     assert "1 signal\n" in result.stderr and "status" not in result.stderr and result.json["exact"]
     assert result.counts("work", "tag") == {"1": 500, "2": 1000, "3": 1000, "4": 1000}
@@ -181,7 +181,7 @@ def test_more_than_four_take_turns(sonde, compile):
 
 
 def test_a_running_process(sonde, family):
-    with support.Runner([family[0]], sonde.folder, sonde.home).start(family[1], "forever") as target:
+    with support.Runner([family[0]], sonde.directory, sonde.home).start(family[1], "forever") as target:
         while len(os.listdir(f"/proc/{target.pid}/task")) < 3:
             time.sleep(0.01)
         result = values(sonde, *watching("work"), "-p", target.pid, "--duration", "0.3")
@@ -191,7 +191,7 @@ def test_a_running_process(sonde, family):
 def test_a_running_process_has_its_calls_under_the_name_asked_for(sonde, compile):
     """Each run reads the rings in one pass or in many, and the names must come first either way."""
     program = compile("values_allocating.c")
-    with support.Runner([program], sonde.folder, sonde.home).start(stdout=subprocess.PIPE) as target:
+    with support.Runner([program], sonde.directory, sonde.home).start(stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         for _ in range(3):
             result = values(sonde, *watching("malloc", "memcpy"), "-p", target.pid, "--duration", "0.1")

@@ -13,9 +13,9 @@ pytestmark = [pytest.mark.once,
 def read_every_step(sonde, compile, compiler, level, seed, only=None):
     """Returns the program, and what sonde says at all its steps and at its entries."""
     program = (RustProgram if compiler == "rustc" else CProgram)(seed, 60, only)
-    source = sonde.folder / f"made{program.suffix}"
+    source = sonde.directory / f"made{program.suffix}"
     source.write_text(program.text)
-    record_every_step(compile, compile(source, f"{level} {program.flags}", compiler), sonde.folder)
+    record_every_step(compile, compile(source, f"{level} {program.flags}", compiler), sonde.directory)
     return program, values(sonde, "-i", "steps.data"), values(sonde, "-i", "entries.data")
 
 

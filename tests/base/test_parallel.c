@@ -8,7 +8,7 @@
 
 enum {
 	JOBS = 4,
-	MOST_TASKS = 40,
+	MAX_TASKS = 40,
 	/* Long enough for the other threads to stop looking out, and fall asleep. */
 	NAP_MICROSECONDS = 3000
 };
@@ -28,14 +28,14 @@ int rationed_create(pthread_t *thread, const pthread_attr_t *attributes, void *(
 	return real_create(thread, attributes, run, argument);
 }
 
-static struct parallel_team *team_with(int threads)
+static struct thread_pool *pool_with(int threads)
 {
-	struct parallel_team *team;
+	struct thread_pool *pool;
 
 	threads_started = 0;
 	threads_allowed = threads;
-	assert_ok(parallel_team_create(JOBS, &team));
-	return team;
+	assert_ok(thread_pool_create(JOBS, &pool));
+	return pool;
 }
 
 static struct error *fail_from_seven(void *context, unsigned worker, size_t index)
@@ -56,9 +56,9 @@ TEST(parallel_for_returns_the_first_error)
 
 /* Only the turns guard `order`, so ThreadSanitizer judges them too. */
 struct round {
-	struct parallel_team *team;
+	struct thread_pool *pool;
 	size_t first_failure, napper;
-	size_t order[MOST_TASKS], count;
+	size_t order[MAX_TASKS], count;
 	atomic_bool is_busy[JOBS];
 };
 
@@ -69,9 +69,9 @@ static struct error *take_turn(void *context, unsigned worker, size_t index)
 
 	if (index == round->napper)
 		usleep(NAP_MICROSECONDS);
-	parallel_team_await_turn(round->team, index);
+	thread_pool_await_turn(round->pool, index);
 	round->order[round->count++] = index;
-	parallel_team_end_turn(round->team);
+	thread_pool_end_turn(round->pool);
 	if (!is_alone)
 		return error_new(ERROR_FORMAT, "worker %u is out of range, or runs twice", worker);
 	/* The later failures come first. */
@@ -87,59 +87,59 @@ static void assert_in_order(const struct round *round)
 		assert_int_equal(round->order[i], i);
 }
 
-static void run_round(struct parallel_team *team, size_t count, size_t napper)
+static void run_round(struct thread_pool *pool, size_t count, size_t napper)
 {
-	struct round round = { team, SIZE_MAX, napper };
+	struct round round = { pool, SIZE_MAX, napper };
 
-	assert_ok(parallel_team_run(team, count, take_turn, &round));
+	assert_ok(thread_pool_run(pool, count, take_turn, &round));
 	assert_int_equal(round.count, count);
 	assert_in_order(&round);
 }
 
 TEST(each_round_runs_its_tasks_once_and_in_turn)
 {
-	struct parallel_team *team = team_with(JOBS);
+	struct thread_pool *pool = pool_with(JOBS);
 
 	for (size_t number = 0; number < 200; number++) {
-		run_round(team, number % MOST_TASKS, number % 16 == 5 ? 0 : SIZE_MAX);
+		run_round(pool, number % MAX_TASKS, number % 16 == 5 ? 0 : SIZE_MAX);
 		if (number % 64 == 0)
 			usleep(NAP_MICROSECONDS);
 	}
-	parallel_team_destroy(team);
+	thread_pool_destroy(pool);
 	assert_int_equal(threads_started, JOBS - 1);
 }
 
 TEST(an_error_ends_its_round_and_leaves_nobody_waiting)
 {
-	struct parallel_team *team = team_with(JOBS);
+	struct thread_pool *pool = pool_with(JOBS);
 
 	for (int repeat = 0; repeat < 5; repeat++) {
-		struct round round = { team, .first_failure = 7, .napper = 7 };
+		struct round round = { pool, .first_failure = 7, .napper = 7 };
 
-		assert_fails(parallel_team_run(team, MOST_TASKS, take_turn, &round), "task 7.");
+		assert_fails(thread_pool_run(pool, MAX_TASKS, take_turn, &round), "task 7.");
 		assert_in_range(round.count, 8, 7 + JOBS);
 		assert_in_order(&round);
-		run_round(team, MOST_TASKS, SIZE_MAX);
+		run_round(pool, MAX_TASKS, SIZE_MAX);
 	}
-	parallel_team_destroy(team);
+	thread_pool_destroy(pool);
 }
 
 TEST(fewer_do_the_work_when_threads_are_refused)
 {
 	for (int threads = 0; threads < JOBS - 1; threads++) {
-		struct parallel_team *team = team_with(threads);
+		struct thread_pool *pool = pool_with(threads);
 
-		run_round(team, MOST_TASKS, 0);
-		run_round(team, MOST_TASKS, SIZE_MAX);
-		parallel_team_destroy(team);
+		run_round(pool, MAX_TASKS, 0);
+		run_round(pool, MAX_TASKS, SIZE_MAX);
+		thread_pool_destroy(pool);
 		assert_int_equal(threads_started, threads);
 	}
 }
 
-TEST(an_unused_team_starts_no_thread)
+TEST(an_unused_pool_starts_no_thread)
 {
-	parallel_team_destroy(team_with(JOBS));
-	parallel_team_destroy(NULL);
+	thread_pool_destroy(pool_with(JOBS));
+	thread_pool_destroy(NULL);
 	assert_int_equal(threads_started, 0);
 }
 
@@ -150,7 +150,7 @@ int main(void)
 		cmocka_unit_test(each_round_runs_its_tasks_once_and_in_turn),
 		cmocka_unit_test(an_error_ends_its_round_and_leaves_nobody_waiting),
 		cmocka_unit_test(fewer_do_the_work_when_threads_are_refused),
-		cmocka_unit_test(an_unused_team_starts_no_thread),
+		cmocka_unit_test(an_unused_pool_starts_no_thread),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,11 +16,11 @@ WRITERS = [["record", "-o", "out", "true"], ["stat", "-o", "out", "true"], ["arc
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs to give files to another user")
 
 
-def write_recording(folder, path="/none/app"):
+def write_recording(directory, path="/none/app"):
     recording = Recording()
     recording.mmap2(7, 0x1000, 0x1000, path, time=1)
     recording.sample(7, 0x1010, time=2)
-    recording.write(folder / "perf.data")
+    recording.write(directory / "perf.data")
 
 
 @as_root
@@ -89,8 +89,8 @@ def test_what_a_recording_leaves_is_private_whatever_the_umask(sonde, compile, t
 
 def test_a_temporary_file_is_private_and_has_no_name(sonde, tmp_path):
     def temporary_files():
-        folder = f"/proc/{reader.pid}/fd"
-        links = [entry.path for entry in os.scandir(folder)]
+        directory = f"/proc/{reader.pid}/fd"
+        links = [entry.path for entry in os.scandir(directory)]
         return [link for link in links if os.path.realpath(link).endswith("(deleted)") and
                 os.path.realpath(link).startswith(f"{tmp_path}/tmp/")]
 

@@ -58,10 +58,10 @@ def test_help_has_every_option_and_example(sonde):
 
 
 def test_options_before_the_command(sonde):
-    specimens.plain().write(sonde.folder / "perf.data")
+    specimens.plain().write(sonde.directory / "perf.data")
     ours, theirs = pty.openpty()
     with open(ours, "rb") as screen, open(theirs, "wb") as terminal:
         for flags in (["--no-pager", "--buildid-dir", "cache"], ["--buildid-dir=cache", "--no-pager"], []):
             sonde(*flags, "report", "--stdio", "-g", "none", stdout=terminal, env={"PAGER": "cat >paged"})
-            assert (sonde.folder / "paged").exists() == (not flags)
+            assert (sonde.directory / "paged").exists() == (not flags)
             assert not flags or screen.read1()

@@ -30,8 +30,8 @@ def earlier(tmp_path):
     specimens.plain(7).write(tmp_path / "perf.data.old")
 
 
-def files(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+def files(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir() if path.is_file()}
 
 
 def claim(stderr):
@@ -49,7 +49,7 @@ def overlapping(sonde, compile, count, *words):
             program = compile("busy.c", f"-O2 -DBURN=run{number}")
             script = f"{program} {30 + 10 * number} >/dev/null; touch burnt{number}; read go"
             runs.append(stack.enter_context(sonde.start(*words, "--", "sh", "-c", script, stdin=subprocess.PIPE)))
-            wait_until((sonde.folder / f"burnt{number}").exists)
+            wait_until((sonde.directory / f"burnt{number}").exists)
         yield runs
 
 
@@ -58,10 +58,10 @@ def burners(counts):
 
 
 @pytest.mark.parametrize("count", [2, 4])
-def test_analysis_commands_in_one_folder_each_read_their_own_file(sonde, perf, compile, count):
+def test_analysis_commands_in_one_directory_each_read_their_own_file(sonde, perf, compile, count):
     with overlapping(sonde, compile, count, "report", "--format", "json", "--event", "cpu-clock:u") as runs:
         results = [sonde.finish(run, input="\n") for run in runs]
-    stored = [symbols(perf, path) for path in sonde.folder.glob("perf.data*")]
+    stored = [symbols(perf, path) for path in sonde.directory.glob("perf.data*")]
     for number, result in enumerate(results):
         assert burners(self_samples(result.stdout)) == {f"run{number}"}
         assert only_event(result.stdout)["samples"] == claim(result.stderr)[0]
@@ -69,8 +69,8 @@ def test_analysis_commands_in_one_folder_each_read_their_own_file(sonde, perf, c
 
 
 @pytest.mark.parametrize("flags, count", [([], 2), ([], 4), (["--timestamp-filename"], 2)])
-def test_recorders_in_one_folder_name_the_file_that_has_their_samples(sonde, perf, compile, flags, count):
-    (sonde.folder / "perf.data").touch()
+def test_recorders_in_one_directory_name_the_file_that_has_their_samples(sonde, perf, compile, flags, count):
+    (sonde.directory / "perf.data").touch()
     with overlapping(sonde, compile, count, "record", *TIMER, *flags) as runs:
         claims = [claim(sonde.finish(run, input="\n").stderr) for run in runs]
     for number, (samples, name) in enumerate(claims):
@@ -78,7 +78,7 @@ def test_recorders_in_one_folder_name_the_file_that_has_their_samples(sonde, per
         assert (burners(found), found.total()) == ({f"run{number}"}, samples)
 
 
-def test_switching_recorders_in_one_folder_retire_their_own_files(sonde, perf, compile):
+def test_switching_recorders_in_one_directory_retire_their_own_files(sonde, perf, compile):
     with overlapping(sonde, compile, 2, "record", *TIMER, "--switch-output") as (first, _):
         first.send_signal(signal.SIGUSR2)
         finished = next(line.split()[-1] for line in first.stderr if "finished" in line)
@@ -89,10 +89,10 @@ def test_a_recording_that_perf_pushes_out_is_written_again(sonde, perf, compile)
     with overlapping(sonde, compile, 1, "record", *TIMER) as [run]:
         for _ in range(2):
             perf("record", "-o", "perf.data", "-B", *TIMER, "true")
-        of_perf = files(sonde.folder)
+        of_perf = files(sonde.directory)
         samples, name = claim(sonde.finish(run, input="\n").stderr)
     assert symbols(perf, name).total() == samples and symbols(perf, name)["run0"]
-    assert of_perf.items() < files(sonde.folder).items()
+    assert of_perf.items() < files(sonde.directory).items()
 
 
 def test_analysis_commands_delete_only_their_own_recordings(sonde, perf, tmp_path):
@@ -213,11 +213,11 @@ def test_a_replaced_report_keeps_its_link_and_mode(sonde, earlier, tmp_path):
     assert stat.S_IMODE(real.stat().st_mode) == 0o640 and (tmp_path / "out").is_symlink()
 
 
-def test_a_report_stays_in_its_folder_when_that_is_swapped(sonde, compile, earlier, tmp_path):
-    for folder in ("out", "other"):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "report").write_text(folder)
-    env = {"LD_PRELOAD": str(compile("swap_folder.c", "-shared -fPIC")),
+def test_a_report_stays_in_its_directory_when_that_is_swapped(sonde, compile, earlier, tmp_path):
+    for directory in ("out", "other"):
+        (tmp_path / directory).mkdir()
+        (tmp_path / directory / "report").write_text(directory)
+    env = {"LD_PRELOAD": str(compile("swap_directory.c", "-shared -fPIC")),
            "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
     sonde("export", "--format", "folded", "-o", "out/report", env=env)
     assert files(tmp_path / "other") == {"report": b"other"}
@@ -236,12 +236,12 @@ def test_a_file_that_the_user_renamed_is_not_switched_away(sonde, busy, tmp_path
     assert "burn" in sonde("report", "--stdio", "-i", "mine").stdout
 
 
-def test_a_report_is_written_in_a_folder_that_takes_no_new_file(unprivileged):
-    sonde, out = unprivileged.sonde, unprivileged.folder / "out"
+def test_a_report_is_written_in_a_directory_that_takes_no_new_file(unprivileged):
+    sonde, out = unprivileged.sonde, unprivileged.directory / "out"
     sonde("stat", "-o", "out", "true")
-    unprivileged.folder.chmod(0o500)
+    unprivileged.directory.chmod(0o500)
     sonde("stat", "-x,", "-e", "faults", "-o", "out", "true")
-    unprivileged.folder.chmod(0o700)
+    unprivileged.directory.chmod(0o700)
     assert re.fullmatch(r"\d+,,faults.*\n", out.read_text())
 
 
@@ -252,7 +252,7 @@ def test_a_write_error_spares_the_job(sonde, busy, words):
     with sonde.under("prlimit", "--fsize=12000").start(*words.split(), "--", "sh", "-c", script) as run:
         assert "File too large" in next(line for line in run.stderr if "sh runs on" in line)
         assert run.poll() is None
-        (sonde.folder / "told").touch()
+        (sonde.directory / "told").touch()
         assert sonde.finish(run, status=1).stdout == "finished\n"
 
 
@@ -262,7 +262,7 @@ def test_a_closed_pipe_spares_the_job(sonde, busy, words):
     with sonde.start(*words.split(), "sh", "-c", script) as run:
         run.stdout.close()
         assert any("sh runs on" in line for line in run.stderr)
-        (sonde.folder / "told").touch()
+        (sonde.directory / "told").touch()
         assert run.wait(60) == 7
 
 
@@ -274,7 +274,7 @@ def test_duration_still_ends_the_job_after_a_write_error(sonde, busy):
 @pytest.mark.once
 def test_a_large_recording_says_so_as_it_grows(sonde, compile):
     script = f"while :; do {compile('noisy_stack.c')}; done"
-    path = sonde.folder / "perf.data"
+    path = sonde.directory / "perf.data"
     with sonde.start("record", "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,65000",
                      "sh", "-c", script) as run:
         os.set_blocking(run.stderr.fileno(), False)
@@ -289,7 +289,7 @@ def test_a_large_recording_says_so_as_it_grows(sonde, compile):
 def test_every_call_takes_little_room(sonde, perf, compile):
     calls = 5000
     sonde("values", "--function", "leaf", "--every-call", "--", compile("values_known.c"), "shares", calls)
-    assert (sonde.folder / "perf.data").stat().st_size < 60 * calls
+    assert (sonde.directory / "perf.data").stat().st_size < 60 * calls
     assert symbols(perf)["leaf"] == calls
 
 

@@ -22,13 +22,13 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can lack ro
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     """`build("rs", "-g", ALIGN="...")` compiles counters.rs with text in place of its marks."""
-    folder = tmp_path_factory.mktemp("hints")
+    directory = tmp_path_factory.mktemp("hints")
     made = {}
 
     def compile_once(ending, *flags, **marks):
         key = repr((ending, flags, marks))
         if key not in made:
-            place = folder / str(len(made))
+            place = directory / str(len(made))
             place.mkdir()
             text = (SOURCES / f"counters.{'c' if ending == 'cpp' else ending}").read_text()
             source = place / f"counters.{ending}"
@@ -36,7 +36,7 @@ def build(tmp_path_factory):
             compiler = {"c": ["gcc", "-std=c11", "-O2"], "cpp": ["g++", "-O2"], "rs": ["rustc", "-O"],
                         "go": ["go", "build"]}[ending]
             subprocess.run([*compiler, *flags, "-o", place / "counters", source], check=True, cwd=place,
-                           env=os.environ | {"GOCACHE": str(folder / "go"), "CGO_ENABLED": "0"})
+                           env=os.environ | {"GOCACHE": str(directory / "go"), "CGO_ENABLED": "0"})
             made[key] = place / "counters"
         return made[key]
     return compile_once
@@ -59,7 +59,7 @@ def sampled_in(sonde, program, offset):
     made.mmap2(7, BASE, 1 << 24, program, time=1)
     for time in range(10, 20):
         made.sample(7, BASE + offset, time=time)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
 
 
 def advice_for(sonde, program):
@@ -73,7 +73,7 @@ def advice_for(sonde, program):
     for number in range(40):
         made.sample(7, ip, tid=7 + number % 2, cpu=number % 2, time=1000 + 100_000 * number,
                     addr=(1 << 40) + 8 * (number % 2), data_src=4 | (0x02 | 0x08) << 5)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     [line] = json.loads(sonde("sharing", "--format", "json").stdout)["lines"]
     return line["advice"]
 
@@ -136,7 +136,7 @@ def registers_at(sonde, program, offset):
     made = Recording([Event(sample_type=BASIC | Sample.REGS_USER, regs_user=1 << 8)])
     made.mmap2(7, BASE, 1 << 24, program, time=1)
     made.sample(7, BASE + offset, time=2, regs_user=[BASE + offset])
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
 
 
 def test_a_missing_binary_is_not_blamed_on_its_flags(sonde):
@@ -198,7 +198,7 @@ def test_generated_code_gets_the_step_of_its_own_process(sonde, binary, step):
     made.mmap2(4_000_007, BASE, 4096, binary, time=1)
     made.mmap2(4_000_007, 1 << 40, 4096, "//anon", prot="rwx", time=1)
     made.sample(4_000_007, 1 << 40, time=2)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     hint = warning(sonde("report"), "generated code")
     assert step in hint and "--perf-prof" not in hint
 
@@ -210,7 +210,7 @@ def test_unwinding_through_unseen_code_that_keeps_no_frame_pointers(sonde, binar
     made.mmap2(4_000_007, BASE, 4096, f"/usr/bin/{binary}", time=1)
     made.mmap2(4_000_007, 1 << 40, 4096, "//anon", prot="rwx", time=1)
     made.sample(4_000_007, 1 << 40, time=2)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     assert ("unless Mono ran with MONO_DEBUG=disable_omit_fp" in sonde("report").stderr) == warns
 
 
@@ -219,7 +219,7 @@ def test_the_hint_on_loss_names_the_rate_s_own_flag(sonde, flags, step):
     made = Recording([Event(flags=Event.flags | flags)])
     made.sample(7, BASE, time=1)
     made.lost(5, time=2)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     assert warning(sonde("report"), "lost while recording").endswith(f"a larger -m or {step}")
 
 
@@ -229,12 +229,12 @@ def test_an_analysis_command_names_its_own_flag_for_the_rate(sonde):
 
 
 def test_an_analysis_command_names_its_own_flag_for_the_recording(unprivileged):
-    closed = unprivileged.folder / "closed"
+    closed = unprivileged.directory / "closed"
     closed.mkdir(mode=0o555)
     message = unprivileged.sonde("report", "--", "true", cwd=closed, status=1).stderr
     flags = shlex.split(message.split(" with ")[-1].replace("FILE", "../elsewhere.data"))
     unprivileged.sonde("report", *flags, "--", "true", cwd=closed)
-    assert (unprivileged.folder / "elsewhere.data").exists()
+    assert (unprivileged.directory / "elsewhere.data").exists()
 
 
 def test_32_bit_code_is_not_blamed_on_a_missing_binary(sonde, compile):
@@ -260,14 +260,14 @@ def test_root_is_told_the_capability_that_it_lacks(sonde):
 
 def test_the_hint_on_a_packed_recording_reads_it(sonde, build):
     sampled_in(sonde, build("c"), work_offset(build("c")))
-    (sonde.folder / "FILE").write_bytes(gzip.compress((sonde.folder / "perf.data").read_bytes()))
+    (sonde.directory / "FILE").write_bytes(gzip.compress((sonde.directory / "perf.data").read_bytes()))
     unpack, flags = re.search(r"pipe `(.*)` into `(.*)`", sonde("report", "-i", "FILE", status=1).stderr).groups()
     assert "work" in sonde.under("sh", "-c", f'{unpack} | "$0" "$@"')("report", *flags.split()).stdout
 
 
 def test_chmod_is_advised_only_where_it_helps(sonde):
     assert "not a regular file" in sonde("record", "./home", status=1).stderr
-    shutil.copyfile("/bin/true", sonde.folder / "app")
+    shutil.copyfile("/bin/true", sonde.directory / "app")
     assert "chmod +x" in sonde("record", "./app", status=1).stderr
-    (sonde.folder / "app").chmod(0o755)
+    (sonde.directory / "app").chmod(0o755)
     sonde("record", "./app")

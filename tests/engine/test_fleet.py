@@ -52,7 +52,7 @@ def test_exports(sonde, fleet):
 
 @pytest.mark.threads
 def test_two_builds_at_one_path_keep_their_names(sonde, compile):
-    program = sonde.folder / "app"
+    program = sonde.directory / "app"
     for name in "old", "new":
         program.unlink(missing_ok=True)
         shutil.copy(compile("inlined_spin.c", f"-O2 -g -Dwork={name}_work"), program)
@@ -74,16 +74,16 @@ def test_a_recording_without_a_host_goes_by_its_path(sonde, fleet):
     recording = Recording()
     del recording.features[Feature.HOSTNAME]
     recording.sample(7, 0x1000)
-    recording.write(sonde.folder / "bare")
+    recording.write(sonde.directory / "bare")
     result = sonde("report", "--format", "json", "-i", FILES[0], "bare")
     assert self_samples(result.stdout, "host") == {("web1",): 5, ("bare",): 1}
     assert "warning: bare: " in result.stderr
 
 
 def test_bad_lists_of_files(sonde, fleet):
-    (sonde.folder / "junk").write_text("not a recording" * 20)
+    (sonde.directory / "junk").write_text("not a recording" * 20)
     assert "junk" in sonde("export", "-i", FILES[0], "junk", status=1).stderr
-    assert not (sonde.folder / "profile.html").exists()
+    assert not (sonde.directory / "profile.html").exists()
     assert "reads one recording" in sonde("script", "-i", FILES[0], "-i", FILES[1], status=2).stderr
     assert "more than once" in sonde("report", "-i", FILES[0], FILES[0]).stderr
 
@@ -93,9 +93,9 @@ def test_bad_lists_of_files(sonde, fleet):
 def test_the_documented_sql(sonde, fleet):
     page = (support.ROOT / "docs" / "fleet.md").read_text()
     [loop], [sql] = re.findall(r"^for file .*", page, re.M), re.findall(r"```sql\n(.*?)```", page, re.S)
-    subprocess.run(["/bin/sh", "-ec", loop], cwd=sonde.folder, check=True,
+    subprocess.run(["/bin/sh", "-ec", loop], cwd=sonde.directory, check=True,
                    env=support.environment(sonde.home) | {"PATH": str(support.BUILD)})
-    duckdb = support.Runner([DUCKDB, "-bail", "-jsonlines"], sonde.folder, sonde.home)
+    duckdb = support.Runner([DUCKDB, "-bail", "-jsonlines"], sonde.directory, sonde.home)
     rows = map(json.loads, duckdb(input="SET autoinstall_known_extensions = false;" + sql).stdout.splitlines())
     assert [(row.get("host"), row["symbol"], row["samples"]) for row in rows] == [
         ("web1", "parse", 5), ("web1", "plan", 3), ("web2", "parse", 2),

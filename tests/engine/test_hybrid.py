@@ -87,7 +87,7 @@ def test_only_the_same_event_is_merged(sonde, compile, events, wanted):
     pack, string = made.recording.pack, made.recording.string
     made.recording.features[Feature.PMU_MAPPINGS] = (
         pack("II", 2, 4) + string("cpu_core") + pack("I", 10) + string("cpu_atom"))
-    made.write(sonde.folder)
+    made.write(sonde.directory)
     assert totals(sonde) == (wanted or [(event.name, 1 << number) for number, event in enumerate(events)])
 
 
@@ -134,7 +134,7 @@ def test_values_come_from_both_kinds_of_core(sonde, compile):
                                                                regs_intr=1 << 5 | 1 << 8))
     for number, event in enumerate([ATOM, CORE, CORE]):
         made.recording.sample(7, made.starts[1], time=10 + number, event=event, regs_intr=[77, made.starts[1]])
-    made.write(sonde.folder)
+    made.write(sonde.directory)
     answer = values(sonde, "--registers").json
     assert (answer["event"], answer["samples"]) == ("cycles:P", 3)
 

@@ -63,14 +63,14 @@ def test_header_stands_alone(run, tmp_path, compiler, language, standard):
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     """examples/stacks.c, built by pkg-config against an installed copy."""
-    folder = tmp_path_factory.mktemp("installed")
-    run = support.Runner([], folder, folder / "home")
-    run("meson", "install", "-C", support.BUILD, "--no-rebuild", "--destdir", folder)
-    [description] = folder.rglob("sonde.pc")
+    directory = tmp_path_factory.mktemp("installed")
+    run = support.Runner([], directory, directory / "home")
+    run("meson", "install", "-C", support.BUILD, "--no-rebuild", "--destdir", directory)
+    [description] = directory.rglob("sonde.pc")
     flags = run("pkg-config", "--cflags", "--libs", "sonde", env={"PKG_CONFIG_PATH": str(description.parent)}).stdout
     run("gcc", "-Wall", "-Wextra", "-Werror", support.ROOT / "examples" / "stacks.c", *shlex.split(flags),
         f"-Wl,-rpath,{description.parents[1]}", "-o", "stacks")
-    return folder / "stacks"
+    return directory / "stacks"
 
 
 @pytest.mark.parametrize("stacks", ["fp", "dwarf"])

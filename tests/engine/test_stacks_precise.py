@@ -78,7 +78,7 @@ def read(sonde, program, steps, fields, make, cpu=ICE_LAKE, misc=USER | EXACT_IP
     recording.mmap2(7, BASE, 0x10000, program, time=2)
     for index, step in enumerate(steps[:-4]):
         recording.sample(7, step.registers[IP], 10 + index, misc=misc, **make(*steps[index:index + 4]))
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     found = records_of(sonde, "sample")
     assert [int(sample["stack"][0]["ip"], 16) for sample in found] == [step.registers[IP] for step in steps[:-4]]
     return [(step, [frame["symbol"] for frame in sample["stack"]], sample.get("stack_end"))

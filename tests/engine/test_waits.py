@@ -52,7 +52,7 @@ def test_the_pieces_of_a_wait_are_one_wait(sonde, form):
     made = recording(pieces, ">" if form == "big-endian" else "<")
     if form == "compressed":
         made.compress(plain_size=200)
-    made.write(sonde.folder / "perf.data", pipe=form == "pipe")
+    made.write(sonde.directory / "perf.data", pipe=form == "pipe")
     assert listed(sonde) == [(0, 2300), (2301, 3400), (3500, 3600), (3600, 3700), (3800, 4900)]
     assert waited(sonde) == (5, sum(end - start for start, end in pieces))
 
@@ -67,7 +67,7 @@ def test_the_pieces_of_a_wait_are_one_wait(sonde, form):
     ([(1100, 1200), (100, 300)], [(100, 300), (1100, 1200)]),
 ])
 def test_time_keeps_the_part_of_each_wait_in_its_window(sonde, windows, parts):
-    recording([(0, 900), (902, 952), (1000, 2000), (2000, 3200), (3200, 4000)]).write(sonde.folder / "perf.data")
+    recording([(0, 900), (902, 952), (1000, 2000), (2000, 3200), (3200, 4000)]).write(sonde.directory / "perf.data")
     flags = "--time", " ".join(window(*ends) for ends in windows)
     assert listed(sonde, *flags) == parts
     if parts:
@@ -77,5 +77,5 @@ def test_time_keeps_the_part_of_each_wait_in_its_window(sonde, windows, parts):
 def test_shares_of_a_recording_start_with_its_first_wait(sonde):
     made = Recording([OFF_CPU, CPU_CLOCK])
     made.sample(SLEEPER, 0x1000, START + 800 * MS, period=800 * MS)
-    made.write(sonde.folder / "perf.data")
+    made.write(sonde.directory / "perf.data")
     assert waited(sonde, "--time", "25%/2") == (1, pytest.approx(200))

@@ -29,7 +29,7 @@ COMMANDS = [
 
 def read(sonde, data, status=0):
     """The times of the samples, and the messages."""
-    (sonde.folder / "perf.data").write_bytes(data)
+    (sonde.directory / "perf.data").write_bytes(data)
     result = sonde("script", "--format", "jsonl", status=status)
     records = map(json.loads, result.stdout.splitlines())
     return [record["time"] for record in records if record["type"] == "sample"], result.stderr
@@ -121,7 +121,7 @@ def test_a_damaged_event_in_the_stream_keeps_what_came_before(sonde):
     assert re.search(f"at offset {layout(recording, data)[7]:#x}.*description is damaged", messages)
 
 
-def test_a_folder_with_a_missing_and_a_cut_file_gives_the_rest(sonde, tmp_path):
+def test_a_directory_with_a_missing_and_a_cut_file_gives_the_rest(sonde, tmp_path):
     recording = specimens.plain(9)
     samples, recording.records = recording.records[2:], recording.records[:2]
     recording.features[Feature.DIR_FORMAT] = recording.words([1])
@@ -160,7 +160,7 @@ def survive(sonde, make):
     """`make` gives the bytes of a damaged file. Some of the damage must be mild enough to leave a result."""
     statuses = []
     for seed in SEEDS:
-        (sonde.folder / f"{seed}.data").write_bytes(make(random.Random(seed)))
+        (sonde.directory / f"{seed}.data").write_bytes(make(random.Random(seed)))
         command = COMMANDS[seed % len(COMMANDS)]
         result = sonde(*command, "-i", f"{seed}.data", status=None, timeout=60, text=False)
         assert result.returncode == 0 or (result.returncode == 1 and b"sonde: error: " in result.stderr), seed
@@ -169,7 +169,7 @@ def survive(sonde, make):
             for text in result.stdout.splitlines() if "jsonl" in command else [result.stdout]:
                 json.loads(text.decode())
         statuses.append(result.returncode)
-        (sonde.folder / f"{seed}.data").unlink()
+        (sonde.directory / f"{seed}.data").unlink()
     assert statuses.count(0) > len(statuses) / 3
 
 

@@ -270,7 +270,7 @@ def perf_places(perf, path):
 @pytest.mark.parametrize("flags", [["-z"], ["--threads"], ["--threads", "-z"], ["--overwrite"], ["--no-timestamp"]],
                          ids=" ".join)
 def test_what_perf_records(sonde, perf, compile, flags):
-    # Without times, only one processor's ring keeps samples and mappings in order.
+    # Without times, only one CPU's ring keeps samples and mappings in order.
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0))] if "--no-timestamp" in flags else []
     perf.under(*pinned)("record", "--no-bpf-event", *flags, "-o", "perf.data", "-e", "cpu-clock", "-g", "sh", "-c",
                         TWO_PROCESSES, compile("busy.c"))
@@ -282,7 +282,7 @@ def test_what_perf_records(sonde, perf, compile, flags):
     if "--no-timestamp" not in flags:
         assert [sample["time"] for sample in found] == sorted(sample["time"] for sample in found)
     if "--threads" in flags:
-        assert "give -i its folder" in sonde("report", "-i", "perf.data/data", status=None).stderr
+        assert "give -i its directory" in sonde("report", "-i", "perf.data/data", status=None).stderr
 
 
 @pytest.mark.threads
@@ -366,11 +366,11 @@ def test_an_unfinished_file_names_its_event_as_perf_would(sonde, save):
 
 
 ROUNDS, SAMPLES_A_ROUND = 300, 1000
-MOST_MEGABYTES = 100
+MAX_MEGABYTES = 100
 
 
 def write_long_stream(sink, compressed, marks_rounds):
-    """About 300 MB of samples, from two processors whose buffers are emptied in turn."""
+    """About 300 MB of samples, from two CPUs whose buffers are emptied in turn."""
     recording = specimens.started([Event(sample_type=BASIC | Sample.RAW)])
     sink.write(recording.as_pipe())
     recording.sample(7, APP, time=0, raw=bytes(1000))
@@ -407,4 +407,4 @@ def test_long_streams_stay_in_bounded_memory(sonde, tmp_path, command, compresse
         assert profiles.only_event(text)["samples"] == ROUNDS * SAMPLES_A_ROUND
     else:
         assert [int(line[2:-1]) for line in text.split()] == list(range(10, 10 + ROUNDS * SAMPLES_A_ROUND))
-    assert int((tmp_path / "peak").read_text()) < MOST_MEGABYTES * 1024
+    assert int((tmp_path / "peak").read_text()) < MAX_MEGABYTES * 1024

@@ -19,11 +19,11 @@ HUGE = 2**32 - 1
 
 @pytest.fixture
 def capped(sonde):
-    """256 MB of address space, 10 seconds of processor time, and files of 512 MB."""
+    """256 MB of address space, 10 seconds of CPU time, and files of 512 MB."""
     runner = sonde.under("prlimit", f"--as={256 * MEGABYTE}", "--cpu=10", f"--fsize={512 * MEGABYTE}")
 
     def run(*words, status=0, **options):
-        result = runner(*(words or ["report"]), "--jobs=1", status=status, env={"TMPDIR": str(sonde.folder)},
+        result = runner(*(words or ["report"]), "--jobs=1", status=status, env={"TMPDIR": str(sonde.directory)},
                         **options)
         assert "out of memory" not in result.stderr
         return result
@@ -101,13 +101,13 @@ def test_the_deepest_stack_that_a_record_holds_and_one_that_it_does_not(capped, 
         capped(*command, stdout=subprocess.DEVNULL)
 
 
-def with_jit(folder, addresses):
+def with_jit(directory, addresses):
     recording = specimens.started()
     recording.mmap2(7, JIT, 0x1000, "//anon", prot="rwx", time=3)
     Jitdump(7).announce(recording, "jit-7.dump", time=3)
     for time, address in enumerate(addresses, 100):
         recording.sample(7, address, time=time)
-    recording.write(folder / "perf.data")
+    recording.write(directory / "perf.data")
 
 
 @pytest.mark.once

@@ -13,8 +13,8 @@
 
 enum {
 	ROUND_TRIPS = SLOWDOWN > 1 ? 8 : 28,
-	MOST_EVENTS = 3,
-	MOST_CALLERS = 6,
+	MAX_EVENTS = 3,
+	MAX_CALLERS = 6,
 	PID = 7,
 	CODE = 0x400000
 };
@@ -27,8 +27,8 @@ struct written {
 	uint64_t seed;
 	int fd;
 	char path[32];
-	struct writer_event events[MOST_EVENTS];
-	uint64_t ids[MOST_EVENTS];
+	struct writer_event events[MAX_EVENTS];
+	uint64_t ids[MAX_EVENTS];
 	size_t event_count;
 	VECTOR(struct expected) samples;
 };
@@ -40,12 +40,12 @@ static uint64_t below(struct written *written, uint64_t limit)
 
 static void choose_events(struct written *written)
 {
-	static const char *const names[MOST_EVENTS] = { "first", "the second", "třetí" };
+	static const char *const names[MAX_EVENTS] = { "first", "the second", "třetí" };
 	const uint64_t always = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	const uint64_t maybe = PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
 			       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
 
-	written->event_count = 1 + below(written, MOST_EVENTS);
+	written->event_count = 1 + below(written, MAX_EVENTS);
 	for (size_t i = 0; i < written->event_count; i++) {
 		written->ids[i] = 1000 * (i + 1) + below(written, 1000);
 		written->events[i] =
@@ -60,7 +60,7 @@ static void choose_events(struct written *written)
 	}
 }
 
-static void add_sample(struct written *written, uint64_t largest_raw, struct buffer *out)
+static void add_sample(struct written *written, uint64_t max_raw_size, struct buffer *out)
 {
 	struct expected sample = { .event = below(written, written->event_count), .period = 99 };
 	uint64_t type = written->events[sample.event].attr.sample_type;
@@ -80,14 +80,14 @@ static void add_sample(struct written *written, uint64_t largest_raw, struct buf
 	if (type & PERF_SAMPLE_PERIOD)
 		encode_u64(out, sample.period = 1 + below(written, 1ULL << 40));
 	if (type & PERF_SAMPLE_CALLCHAIN) {
-		sample.callers = below(written, MOST_CALLERS);
+		sample.callers = below(written, MAX_CALLERS);
 		encode_u64(out, 2 + sample.callers);
 		encode_u64(out, PERF_CONTEXT_USER);
 		for (uint64_t i = 0; i <= sample.callers; i++)
 			encode_u64(out, sample.ip + 16 * i);
 	}
 	if (type & PERF_SAMPLE_RAW) {
-		encode_u32(out, sample.raw_size = 4 + 8 * below(written, largest_raw / 8));
+		encode_u32(out, sample.raw_size = 4 + 8 * below(written, max_raw_size / 8));
 		buffer_repeat(out, (char)sample.time, (ptrdiff_t)sample.raw_size);
 	}
 	encode_end(out, start);
@@ -95,7 +95,7 @@ static void add_sample(struct written *written, uint64_t largest_raw, struct buf
 }
 
 /* The seed's low bits choose the form. */
-static void write_recording(struct written *written, uint64_t seed, size_t most_samples, uint64_t largest_raw)
+static void write_recording(struct written *written, uint64_t seed, size_t max_samples, uint64_t max_raw_size)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const struct buffer none = { 0 };
@@ -118,13 +118,13 @@ static void write_recording(struct written *written, uint64_t seed, size_t most_
 	assert_ok(writer_start(&writer, (struct writer_destination){ written->fd, "it", seed & 1, -1 },
 			       &header));
 	encode_comm(&out, "app", &stamp);
-	for (size_t count = most_samples / 2 + below(written, most_samples / 2); count--;) {
-		add_sample(written, largest_raw, &out);
+	for (size_t count = max_samples / 2 + below(written, max_samples / 2); count--;) {
+		add_sample(written, max_raw_size, &out);
 		if (!below(written, 4))
 			encode_end(&out, encode_begin(&out, RECORD_FINISHED_ROUND, 0));
 		assert_ok(writer_append(&writer, out.bytes, out.size));
 		out.size = 0;
-		if (!below(written, most_samples / 4))
+		if (!below(written, max_samples / 4))
 			assert_ok(writer_commit(&writer));
 	}
 	assert_ok(writer_finish(&writer, &(struct writer_trailer){ .build_ids = &none }));

@@ -37,17 +37,17 @@ SAVED_KALLSYMS = KALLSYMS[KALLSYMS.index(b"ffffffff81"):KALLSYMS.index(b"fffffff
 EXPECTED = [NAMES[0], NAMES[1], "last  of all", "schedule", "knock_init", "knock_exit"]
 
 
-def write(folder, perf_map, kallsyms):
+def write(directory, perf_map, kallsyms):
     recording = specimens.started()
     recording.mmap2(7, JIT, 0x1000, "//anon", prot="rwx", time=3)
     recording.mmap(-1, KERNEL_TEXT, 0x4000, "[kernel.kallsyms]_text", offset=KERNEL_TEXT, tid=0, misc=KERNEL, time=3)
     recording.mmap(-1, MODULE_TEXT, 0x1000, "[knock]", tid=0, misc=KERNEL, time=3)
     for time, ip in enumerate([JIT, JIT + 64, JIT + 0xabc, KERNEL_TEXT + 0x21, MODULE_TEXT, MODULE_TEXT + 0x41], 10):
         recording.sample(7, ip, time=time)
-    recording.write(folder / "perf.data")
-    (folder / "perf-7.map").write_bytes(perf_map)
-    (folder / "kallsyms").write_bytes(kallsyms)
-    return "-i", folder / "perf.data", "--kallsyms", folder / "kallsyms", "--symfs", folder
+    recording.write(directory / "perf.data")
+    (directory / "perf-7.map").write_bytes(perf_map)
+    (directory / "kallsyms").write_bytes(kallsyms)
+    return "-i", directory / "perf.data", "--kallsyms", directory / "kallsyms", "--symfs", directory
 
 
 @pytest.mark.once
@@ -90,21 +90,21 @@ ODD_NAMES = ["my files (copy 2)", "Übung-測試-🙂", "50% $HOME 'a' \"b\" *;#
 
 @pytest.mark.parametrize("name", ODD_NAMES, ids=["spaces", "letters", "shell", "not-utf8"])
 def test_odd_paths_to_lists_binaries_dumps_and_archives(sonde, compile, tmp_path, name):
-    folder = tmp_path / name
-    folder.mkdir()
-    flags = write(folder, SAVED_MAP, SAVED_KALLSYMS)
+    directory = tmp_path / name
+    directory.mkdir()
+    flags = write(directory, SAVED_MAP, SAVED_KALLSYMS)
     assert [line.split(None, 1)[1] for line in sonde("script", "-F", "ip,sym", *flags).stdout.splitlines()] == EXPECTED
 
     seeds = fuzz_seeds.Seeds(tmp_path, compile)
-    program = shutil.copy(seeds.app, folder / name)
+    program = shutil.copy(seeds.app, directory / name)
     recording = specimens.started()
     recording.mmap2(7, APP, 0x1000, bytes(program), time=3)
     recording.mmap2(7, JIT, 0x1000, "//anon", prot="rwx", time=3)
-    seeds.dump().announce(recording, bytes(seeds.dump().write(folder)), time=4)
+    seeds.dump().announce(recording, bytes(seeds.dump().write(directory)), time=4)
     recording.sample(7, APP + images.address_of(program, "total"), time=20)
     recording.sample(7, JIT, time=21)
-    recording.write(folder / "perf.data")
-    sonde("archive", "-i", folder / "perf.data", "-o", tmp_path / f"{name}.tar.zst", env={"TMPDIR": str(folder)})
-    for source in (folder / "perf.data", tmp_path / f"{name}.tar.zst"):
+    recording.write(directory / "perf.data")
+    sonde("archive", "-i", directory / "perf.data", "-o", tmp_path / f"{name}.tar.zst", env={"TMPDIR": str(directory)})
+    for source in (directory / "perf.data", tmp_path / f"{name}.tar.zst"):
         assert sonde("script", "-i", source, "-F", "ip,sym").stdout.split()[1:4:2] == ["total", "JS:*parse"]
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(directory, ignore_errors=True)

@@ -55,7 +55,7 @@ def jit_names(sonde, kind, change):
     chunks.process(7, jit_chunks.BEGUN, 1)
     chunks.piece(chunks.source(kind, 7, "/absent/jit-7.dump", 1, 1), dump.data, 20)
     recording.sample(7, JIT, time=30)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     return [place.symbol for place in places(sonde)], sonde("script").stderr
 
 
@@ -130,17 +130,17 @@ def test_a_build_that_is_known_by_its_names_alone_in_the_cache(sonde, compile, t
 
 def test_the_functions_in_a_large_files_fingerprint(sonde):
     crowd = "".join(f".globl f{i}; .type f{i}, STT_FUNC; f{i}: ret; .size f{i}, 1\n" for i in range(3000))
-    (sonde.folder / "crowd.s").write_text(crowd + '.section .note.GNU-stack, ""\n')
-    (sonde.folder / "a.c").write_text("int main(void) {}")
-    images.run("gcc", "a.c", "crowd.s", "-o", "app", cwd=sonde.folder)
-    table = images.run("readelf", "-sW", sonde.folder / "app")
+    (sonde.directory / "crowd.s").write_text(crowd + '.section .note.GNU-stack, ""\n')
+    (sonde.directory / "a.c").write_text("int main(void) {}")
+    images.run("gcc", "a.c", "crowd.s", "-o", "app", cwd=sonde.directory)
+    table = images.run("readelf", "-sW", sonde.directory / "app")
     total = 0
     for at, size, name in re.findall(r"(\w+) +(\w+) FUNC .* \d+ (\S+)$", table, re.MULTILINE)[-2048:]:
         mark = zlib.crc32(struct.pack("<Q", int(at, 16)))
         total += (mark if mark % 32 else zlib.crc32(name.encode())) * (2 * int(at, 16) + 1) + int(size, 0)
     sonde("record", "-N", "./app")
     part = zlib.crc32(struct.pack("<Q", total % 2**64))
-    assert struct.pack("2I", 2048, part) in (sonde.folder / "perf.data").read_bytes()
+    assert struct.pack("2I", 2048, part) in (sonde.directory / "perf.data").read_bytes()
 
 
 def test_the_rules_of_a_fingerprint(sonde, compile):
@@ -162,4 +162,4 @@ def test_the_rules_of_a_fingerprint(sonde, compile):
     parts = (sum(crc(s.address, s.size) for s in placed), sum(crc(s.address, s.offset) for s in placed),
              sum(map(contents, placed + tables)), contents(sections[".debug_line"]), len(functions), crc(total % 2**64))
     sonde("record", "-N", program, 20)
-    assert struct.pack("6I", *(part % 2**32 for part in parts)) in (sonde.folder / "perf.data").read_bytes()
+    assert struct.pack("6I", *(part % 2**32 for part in parts)) in (sonde.directory / "perf.data").read_bytes()

@@ -34,7 +34,7 @@ def pprof_program():
 
 def pprof(sonde, *arguments):
     """What `go tool pprof` prints, from nothing but the file."""
-    return support.Runner([pprof_program(), "-symbolize=none"], sonde.folder, sonde.home)(*arguments).stdout
+    return support.Runner([pprof_program(), "-symbolize=none"], sonde.directory, sonde.home)(*arguments).stdout
 
 
 def pprof_top(sonde, path, *flags):

@@ -1,6 +1,6 @@
-"""Generates the first inputs of the fuzz targets: `python3 -m helpers.fuzz_seeds FOLDER TARGET...`.
+"""Generates the first inputs of the fuzz targets: `python3 -m helpers.fuzz_seeds DIR TARGET...`.
 
-Each target gets FOLDER/TARGET to run in, with its inputs under seeds/ and the files that those refer to.
+Each target gets DIR/TARGET to run in, with its inputs under seeds/ and the files that those refer to.
 """
 import itertools
 import lzma
@@ -42,28 +42,28 @@ CODE = bytes.fromhex("554889e5f00107e80000000075f65dc3").ljust(64, b"\x90")
 class Seeds:
     """A method that is named after a target yields its inputs."""
 
-    def __init__(self, folder, compile):
-        self.folder = folder
+    def __init__(self, directory, compile):
+        self.directory = directory
         self.compile = compile
-        self.sonde = support.sonde_in(folder)
+        self.sonde = support.sonde_in(directory)
         self.app = self._specimen()
         for name in ("made", "seeds", "root/tmp", "root/lib/modules/6.1"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
+            (directory / name).mkdir(parents=True, exist_ok=True)
         self._put("app", self.app.read_bytes())
         self._put("root/opt/app", self.app.read_bytes())
         self._put("root/tmp/perf-7.map", MAP)
         self._put("kallsyms", KALLSYMS)
 
     def _put(self, name, data):
-        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (self.folder / name).write_bytes(data)
+        (self.directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.directory / name).write_bytes(data)
 
     def _specimen(self, flags="", compiler="gcc"):
         return self.compile("fuzz_specimen.c", f"{SMALL} {flags}", compiler)
 
     def _copied(self, *flags):
-        images.run("llvm-objcopy", *flags, self.app, self.folder / "copy")
-        return (self.folder / "copy").read_bytes()
+        images.run("llvm-objcopy", *flags, self.app, self.directory / "copy")
+        return (self.directory / "copy").read_bytes()
 
     @staticmethod
     def _section(path, name):
@@ -145,7 +145,7 @@ class Seeds:
 
     def recording(self):
         self._put("jit-7.dump", self.dump().data)
-        knocks = tracepoint_data.knocks(self.folder).read_bytes()
+        knocks = tracepoint_data.knocks(self.directory).read_bytes()
         deep = [self.native().as_file(), self.stored_jit().as_pipe(), specimens.rich().as_file()]
         for data, command in itertools.product(deep, range(COMMANDS)):
             yield data + bytes([command])
@@ -166,19 +166,19 @@ class Seeds:
                 (self.sonde, "record", "-F", "200", "--call-graph=auto"),
                 (self.sonde, "record", "-F", "100", "--call-graph=dwarf,256", "-e", "cpu-clock:u"),
                 (self.sonde, "record", "-F", "100", "--off-cpu"),
-                (support.perf_in(self.folder), "record", "-F", "200", "-g", "--namespaces", "--all-cgroups", "-k1")]
+                (support.perf_in(self.directory), "record", "-F", "200", "-g", "--namespaces", "--all-cgroups", "-k1")]
         for tool, *words in runs:
             if tool(*words, "-N", "--", busy, "30", "child", status=None).returncode == 0:
                 for command in (0, 1, 3, 7, 13):
-                    yield (self.folder / "perf.data").read_bytes() + bytes([command])
+                    yield (self.directory / "perf.data").read_bytes() + bytes([command])
 
     def jitdump(self):
-        self.with_dump().write(self.folder / "perf.data")
+        self.with_dump().write(self.directory / "perf.data")
         for dump in (self.dump(), self.dump(">"), self.dump(flags=1)):
             yield dump.data
 
     def perf_map(self):
-        self.generated().write(self.folder / "perf.data")
+        self.generated().write(self.directory / "perf.data")
         yield from (MAP, b"\xef\xbb\xbf" + MAP.upper().replace(b"\n", b"\r\n\r\n"),
                     MAP + MAP.replace(b" 40 ", b"\t0x80\t"), b"junk\n0x" + MAP.rstrip(), MAP.decode().encode("utf-16"))
 
@@ -190,13 +190,13 @@ class Seeds:
     def archive(self):
         self._put("jit-7.dump", self.dump().data)
         for recording in (self.native(), self.with_dump(), specimens.rich()):
-            recording.write(self.folder / "perf.data")
+            recording.write(self.directory / "perf.data")
             self.sonde("archive", "--symfs", "root", "--kallsyms", "kallsyms", "-o", "packed")
-            yield (self.folder / "packed").read_bytes()
-            (self.folder / "packed").unlink()
+            yield (self.directory / "packed").read_bytes()
+            (self.directory / "packed").unlink()
 
     def event(self):
-        pmus.pretend(pmus.PLAIN | pmus.HYBRID, self.folder, self.compile)
+        pmus.pretend(pmus.PLAIN | pmus.HYBRID, self.directory, self.compile)
         yield from (text.encode() for text in [
             "cycles:ppu,instructions:kP", "r1a8:H", "L1-dcache-load-misses,dTLB-stores", "sched:sched_switch",
             "mem:0x601040/8:rw:u", "cpu/event=0x3c,umask=1,edge,period=9999,name='a b'/pp", "{cycles,branches}:SW",
@@ -236,7 +236,7 @@ class Seeds:
         yield self.compile("values_classes.cpp", f"{SMALL} -g0", "g++").read_bytes()
         yield self._module("-g0")
         self._put("mini.xz", lzma.compress(self._copied("--strip-debug")))
-        yield self._copied("--strip-all", f"--add-section=.gnu_debugdata={self.folder}/mini.xz",
+        yield self._copied("--strip-all", f"--add-section=.gnu_debugdata={self.directory}/mini.xz",
                            f"--add-gnu-debuglink={self.app}")
 
     def _module(self, flags):
@@ -250,17 +250,17 @@ class Seeds:
             yield self._specimen(flags, compiler).read_bytes()
         yield self.compile("values_classes.cpp", SMALL, "g++").read_bytes()
         yield self._module("-g")
-        shutil.copy(self.app, self.folder / "copy")
-        images.run("dwz", self.folder / "copy")
-        yield (self.folder / "copy").read_bytes()
+        shutil.copy(self.app, self.directory / "copy")
+        images.run("dwz", self.directory / "copy")
+        yield (self.directory / "copy").read_bytes()
 
 
-def make(folder, target, compile, recorded=False):
+def make(directory, target, compile, recorded=False):
     """Returns the paths of the inputs."""
-    folder.mkdir(parents=True, exist_ok=True)
-    seeds = Seeds(folder, compile)
+    directory.mkdir(parents=True, exist_ok=True)
+    seeds = Seeds(directory, compile)
     inputs = [*getattr(seeds, target)(), *(seeds.recorded() if recorded and target == "recording" else [])]
-    paths = [folder / "seeds" / str(number) for number in range(len(inputs))]
+    paths = [directory / "seeds" / str(number) for number in range(len(inputs))]
     for path, data in zip(paths, inputs):
         path.write_bytes(data)
     return paths

@@ -1,8 +1,9 @@
 """Runs shell commands in a qemu guest: Debian's cloud kernel, busybox, and the programs that a test brings.
 
     guest = Guest(X86_64).install(SONDE, "perf", program).load("wp512")
-    done = guest.steps({"record": "sonde record -a -- sleep 1", "denied": "su nobody -c 'sonde stat -a true'"}, folder)
-    done["denied"].returncode, done["denied"].stderr, folder / "out" / "perf.data"
+    done = guest.steps({"record": "sonde record -a -- sleep 1", "denied": "su nobody -c 'sonde stat -a true'"},
+                       directory)
+    done["denied"].returncode, done["denied"].stderr, directory / "out" / "perf.data"
 
 A boot costs seconds, so a test module boots once, in a fixture, and its tests look at what came back. Commands run
 as root in /out, which comes back as a tar archive on a virtual disk. The guest has no network, and has cgroup2,
@@ -53,7 +54,7 @@ class Machine:
     packages: tuple = ()  # besides the kernel and busybox
 
 
-# This processor really signs return addresses, with an algorithm that is quick to emulate.
+# This CPU really signs return addresses, with an algorithm that is quick to emulate.
 AARCH64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
                   "linux-image-cloud-arm64",
                   ("libdeflate-dev", "libiberty-dev", "liblzma-dev", "libtraceevent-dev", "libzstd-dev"))
@@ -70,8 +71,8 @@ def require(*programs):
 
 def cpio(files):
     """An initramfs of {path: bytes}, all executable."""
-    folders = sorted({str(parent) for path in files for parent in Path(path).parents} - {"/"})
-    entries = [(path, stat.S_IFDIR, b"") for path in folders]
+    directories = sorted({str(parent) for path in files for parent in Path(path).parents} - {"/"})
+    entries = [(path, stat.S_IFDIR, b"") for path in directories]
     entries += [(path, stat.S_IFREG, data) for path, data in files.items()] + [("/TRAILER!!!", 0, b"")]
     archive = bytearray()
     for inode, (path, kind, data) in enumerate(entries, 1):
@@ -151,29 +152,29 @@ class Guest:
         self.loaded = list(dict.fromkeys(self.loaded + self.bring(*names)))
         return self
 
-    def run(self, script, files, folder, timeout=400):
-        """Runs `script`, which must not fail, with more `files` in place. Returns `folder`/out, the copy of /out."""
+    def run(self, script, files, directory, timeout=400):
+        """Runs `script`, which must not fail, with more `files` in place. Returns `directory`/out, the copy of /out."""
         files = self.files | files | {"/init": INIT.encode(), "/script": script.encode(),
                                       "/etc/modules": "".join(f"{path}\n" for path in self.loaded).encode()}
         contents = {name: data if isinstance(data, bytes) else Path(data).read_bytes() for name, data in files.items()}
-        (folder / "initramfs").write_bytes(cpio(contents))
-        with open(folder / "disk", "wb") as disk:
+        (directory / "initramfs").write_bytes(cpio(contents))
+        with open(directory / "disk", "wb") as disk:
             disk.truncate(DISK_SIZE)
         console = subprocess.run(
             [*self.machine.qemu, "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", str(self.cpus), "-nographic",
              "-no-reboot", "-kernel", self.kernel, "-initrd", "initramfs", "-drive", "file=disk,format=raw,if=virtio",
              "-append", f"console={self.machine.console} quiet panic=-1 cryptomgr.notests mitigations=off"],
-            cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+            cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
             errors="replace", timeout=timeout).stdout
-        with tarfile.open(folder / "disk") as archive:
-            archive.extractall(folder / "out")
-        (folder / "disk").unlink()
-        (folder / "initramfs").unlink()
-        status = folder / "out" / "status"
+        with tarfile.open(directory / "disk") as archive:
+            archive.extractall(directory / "out")
+        (directory / "disk").unlink()
+        (directory / "initramfs").unlink()
+        status = directory / "out" / "status"
         assert status.exists() and status.read_text() == "0\n", f"the guest's script failed:\n{console}"
-        return folder / "out"
+        return directory / "out"
 
-    def steps(self, scripts, folder, timeout=120):
+    def steps(self, scripts, directory, timeout=120):
         """Runs {name: script} in order, in one boot. Returns {name: CompletedProcess}.
 
         A script ends at its first failing command or after `timeout` seconds, and the next one runs all the same.
@@ -183,7 +184,7 @@ class Guest:
                  f"2>steps/{name}.err || status=$?; echo $status >steps/{name}.status; "
                  f"echo {name} $(cat /proc/uptime) >>steps/times" for name in scripts]
         files = {f"/steps/{name}": script.encode() for name, script in scripts.items()}
-        out = self.run("\n".join(["mkdir steps", *lines]), files, folder, 400 + timeout * len(scripts))
+        out = self.run("\n".join(["mkdir steps", *lines]), files, directory, 400 + timeout * len(scripts))
 
         def text(name, suffix):
             return (out / "steps" / f"{name}.{suffix}").read_text(errors="replace")

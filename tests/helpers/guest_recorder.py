@@ -5,15 +5,15 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
-ROOMS = ("format", "image", "record", "unwind")
+LAYERS = ("format", "image", "record", "unwind")
 LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "zstd", "m")
 # The decoders for x86 need Zydis, and a recorder only ever decodes its own machine's code.
 DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort,--defsym=effect_decode_x86=abort")
 
 
 def needed_sources(main):
-    """`main`, the ROOMS, and the source file of each header that they include, directly or not."""
-    seen, waiting = set(), [main, *(path for room in ROOMS for path in SOURCES.glob(f"{room}/**/*.c"))]
+    """`main`, the LAYERS, and the source file of each header that they include, directly or not."""
+    seen, waiting = set(), [main, *(path for layer in LAYERS for path in SOURCES.glob(f"{layer}/**/*.c"))]
     while waiting:
         path = waiting.pop()
         if path.exists() and path not in seen:
@@ -23,8 +23,8 @@ def needed_sources(main):
     return sorted(path for path in seen if path.suffix == ".c" and path.name != "effect_x86.c")
 
 
-def build(compiler, root, folder):
-    program = folder / "record"
+def build(compiler, root, directory):
+    program = directory / "record"
     libraries = root / "usr" / "lib" / compiler.removesuffix("-gcc")
     result = subprocess.run(
         [compiler, "-std=gnu11", "-D_GNU_SOURCE", '-DSONDE_VERSION="guest"', '-DSONDE_LIBRARIES_FROM_PROGRAMS="."',

@@ -1,4 +1,4 @@
-"""Constructed recordings from a processor with two kinds of core, with the events that perf gives them."""
+"""Constructed recordings from a CPU with two kinds of core, with the events that perf gives them."""
 from devkit.perfdata import BASIC, Event, Sample
 from helpers.ten_functions import App
 

@@ -68,8 +68,8 @@ def id_in_notes(path):
     return notes[start:start + 20].hex()
 
 
-def by_build_id(folder, identifier, suffix=""):
-    return Path(folder, ".build-id", identifier[:2], identifier[2:] + suffix)
+def by_build_id(directory, identifier, suffix=""):
+    return Path(directory, ".build-id", identifier[:2], identifier[2:] + suffix)
 
 
 def debug_file(path):
@@ -122,7 +122,7 @@ def perf_script(perf, mode, pid, name, start, size, addresses, *options):
     data += b"".join(record(9, struct.pack("<QII", address, 1, 1)) for address in addresses)
     attribute = struct.pack("<IIQQQ", 1, 64, 0, 1, 3).ljust(80, b"\0")
     header = struct.pack("<8s6Q", b"PERFILE2", 104, 80, 104, 80, 184, len(data)).ljust(104, b"\0")
-    (perf.folder / "samples.data").write_bytes(header + attribute + data)
+    (perf.directory / "samples.data").write_bytes(header + attribute + data)
     output = perf("script", "-i", "samples.data", "-F", "ip,sym", *options).stdout
     return [line.split(None, 1)[1] for line in output.splitlines()]
 

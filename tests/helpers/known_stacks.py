@@ -5,7 +5,7 @@ from collections import Counter, namedtuple
 
 Stack = namedtuple("Stack", "comm names frames end")
 
-# Debian has the kernel's headers for both widths in one folder, which only gcc-multilib links for -m32.
+# Debian has the kernel's headers for both widths in one directory, which only gcc-multilib links for -m32.
 I386_FLAGS = "-m32 -idirafter /usr/include/x86_64-linux-gnu"
 
 # Patterns over a stack's names, innermost first. libc's own functions have names only with its debug package.

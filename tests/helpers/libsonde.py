@@ -108,7 +108,7 @@ class Reader:
 
 @contextlib.contextmanager
 def opened(path, **options):
-    """The cache is the recording's own folder, so that nothing in the user's home can change a result."""
+    """The cache is the recording's own directory, so that nothing in the user's home can change a result."""
     reader = Reader()
     settings = Options(size=ctypes.sizeof(Options), cache=bytes(path.parent), **options)
     reader.check("open", bytes(path), byref(settings), byref(reader.handle))

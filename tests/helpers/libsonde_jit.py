@@ -86,9 +86,10 @@ class Dump:
 
 
 @contextlib.contextmanager
-def dump_in(folder, flags=0):
+def dump_in(directory, flags=0):
     handle = c_void_p()
-    assert library().sonde_jit_open(byref(DumpOptions(sizeof(DumpOptions), bytes(folder), flags)), byref(handle)) == 0
+    options = DumpOptions(sizeof(DumpOptions), bytes(directory), flags)
+    assert library().sonde_jit_open(byref(options), byref(handle)) == 0
     try:
         yield Dump(handle)
     finally:

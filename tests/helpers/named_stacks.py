@@ -19,8 +19,8 @@ class NamedStacks:
         self.recording.features[Feature.HOSTNAME] = self.recording.string(host)
         self.recording.comm(PID, comm, exec=True, time=1)
         self.recording.mmap2(PID, CODE, 1 << 20, "//anon", prot="rwx", time=2)
-        self.folder = path.with_name(f"jit-{path.name}")
-        self.dump.announce(self.recording, str(self.folder / f"jit-{PID}.dump"), time=3)
+        self.directory = path.with_name(f"jit-{path.name}")
+        self.dump.announce(self.recording, str(self.directory / f"jit-{PID}.dump"), time=3)
 
     def address(self, name):
         if name not in self.addresses:
@@ -36,6 +36,6 @@ class NamedStacks:
         return self
 
     def write(self):
-        self.folder.mkdir(exist_ok=True)
-        self.dump.write(self.folder)
+        self.directory.mkdir(exist_ok=True)
+        self.dump.write(self.directory)
         return self.recording.write(self.path)

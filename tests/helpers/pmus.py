@@ -19,20 +19,20 @@ BIG_LITTLE = {"armv8_cortex_a55": {"type": 8, "cpus": CPUS[0], **ARM_EVENTS},
 AMD = {"cpu": {"type": 4}, "ibs_op": {"type": 11, "format/cnt_ctl": "config:19", "format/swfilt": "config2:0"}}
 
 
-def pretend(machine, folder, compile, driver=""):
+def pretend(machine, directory, compile, driver=""):
     """The environment in which sonde and perf see `machine`. See fake_pmu.c for the drivers."""
     for pmu, files in machine.items():
         for name, text in files.items():
-            path = folder / "sys/bus/event_source/devices" / pmu / name
+            path = directory / "sys/bus/event_source/devices" / pmu / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(f"{text}\n")
-    if not (folder / "sys/devices").exists():
-        (folder / "sys/devices").symlink_to("/sys/devices")
-    return {"SYSFS_PATH": str(folder / "sys"), "FAKE_PMU_LOG": str(folder / "opened"), "FAKE_PMU_DRIVER": driver,
+    if not (directory / "sys/devices").exists():
+        (directory / "sys/devices").symlink_to("/sys/devices")
+    return {"SYSFS_PATH": str(directory / "sys"), "FAKE_PMU_LOG": str(directory / "opened"), "FAKE_PMU_DRIVER": driver,
             "LD_PRELOAD": str(compile("fake_pmu.c", "-O1 -shared -fPIC")),
             "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
 
 
-def opened(folder):
+def opened(directory):
     """The (type, config, pid, cpu, leads) of each hardware event that was opened."""
-    return [tuple(map(int, line.split())) for line in (folder / "opened").read_text().splitlines()]
+    return [tuple(map(int, line.split())) for line in (directory / "opened").read_text().splitlines()]

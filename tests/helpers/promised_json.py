@@ -82,10 +82,10 @@ def rare():
     return made
 
 
-def stripped_documents(folder, seeds):
+def stripped_documents(directory, seeds):
     """The same recordings, read with a binary that has no symbols."""
-    (folder / "stripped/opt").mkdir(parents=True)
-    images.run("objcopy", "--strip-all", "-R", ".dynsym", seeds.app, folder / "stripped/opt/app")
+    (directory / "stripped/opt").mkdir(parents=True)
+    images.run("objcopy", "--strip-all", "-R", ".dynsym", seeds.app, directory / "stripped/opt/app")
     naming = ("--symfs", "stripped", "--format")
     yield "script", ("script", "-i", "busy", *naming, "jsonl")
     yield from ((command, (command, "-i", "busy", *naming, "json")) for command in ("report", "annotate", "sharing"))
@@ -96,15 +96,15 @@ def stripped_documents(folder, seeds):
 
 def documents(sonde, compile):
     """(title, words that print JSON)"""
-    folder = sonde.folder
-    seeds = fuzz_seeds.Seeds(folder, compile)
-    (folder / "jit-7.dump").write_bytes(seeds.dump().data)
+    directory = sonde.directory
+    seeds = fuzz_seeds.Seeds(directory, compile)
+    (directory / "jit-7.dump").write_bytes(seeds.dump().data)
     rich = specimens.rich()
     rich.kernel_record(19, rich.words([21]) + b"/slice\0\0", time=2)
     for name, recording in dict(busy=busy(seeds), busier=busy(seeds, 2), rich=rich, rare=rare(),
                                 jit=seeds.stored_jit(), timer=busy(seeds, timer=True)).items():
-        recording.write(folder / name, pipe=name == "rich")
-    tracepoint_data.knocks(folder)
+        recording.write(directory / name, pipe=name == "rich")
+    tracepoint_data.knocks(directory)
 
     def reading(command, name, *flags):
         return command, (command, "-i", name, *NAMING, *flags, "--format", "jsonl" if command == "script" else "json")
@@ -120,7 +120,7 @@ def documents(sonde, compile):
     yield from (reading("mem", "busy", "--sort", sort) for sort in MEMORY_KEYS)
     yield reading("sharing", "busy")
     yield "diff", ("diff", "busy", "busier", *NAMING, "--absolute", "--format", "json")
-    yield from stripped_documents(folder, seeds)
+    yield from stripped_documents(directory, seeds)
     yield "buildid-list", ("buildid-list", "-i", "busy", "--format", "json")
     yield "list", ("list", "--details", "--format", "json", "sw", "form")
     yield "doctor", ("doctor", "--format", "json")

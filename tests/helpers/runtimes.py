@@ -16,9 +16,9 @@ RECORD = ("record", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "auto")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or another user")
 
 
-def find(folder, program):
+def find(directory, program):
     """A program from scripts/install-runtimes, or else from the PATH."""
-    path = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")) / folder / program
+    path = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent")) / directory / program
     found = path if path.exists() else shutil.which(path.name)
     if not found:
         pytest.skip(f"needs {path.name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
@@ -58,19 +58,19 @@ def check_ratio(sonde, caller=None, source=None, coverage=0.5, flags=()):
 
 
 def assert_tidy(sonde, paths, *kept):
-    """The JIT files at `paths` are gone, as are those of any sampled process, and all else from the folder."""
+    """The JIT files at `paths` are gone, as are those of any sampled process, and all else from the directory."""
     pids = {sample["pid"] for sample in records_of(sonde, "sample")}
     in_tmp = [Path("/tmp", name.format(pid)) for pid in pids
               for name in ("perf-{}.map", "jit-{}.dump", ".java_pid{}", ".{}-libsonde-jvmti.so")]
-    since = (sonde.folder / "home").stat().st_mtime - 60
+    since = (sonde.directory / "home").stat().st_mtime - 60
     assert [path for path in [*paths, *in_tmp] if path.exists() and path.stat().st_mtime > since] == []
-    assert {path.name for path in sonde.folder.iterdir()} - {"home", "perf.data", "perf.data.old"} == set(kept)
+    assert {path.name for path in sonde.directory.iterdir()} - {"home", "perf.data", "perf.data.old"} == set(kept)
 
 
 def in_container(*command):
-    """With a pid of 1, and a /tmp and working folder that end with it. Paths in the command stay within reach."""
+    """With a pid of 1, and a /tmp and working directory that end with it. Paths in the command stay within reach."""
     in_tmp = {Path(*word.parts[:3]) for word in command if isinstance(word, Path) and word.is_relative_to("/tmp")}
     steps = ["mount -t tmpfs none /mnt", "mkdir /mnt/tmp /mnt/work",
-             *(f"mkdir '/mnt{folder}'; mount --rbind '{folder}' '/mnt{folder}'" for folder in in_tmp),
+             *(f"mkdir '/mnt{directory}'; mount --rbind '{directory}' '/mnt{directory}'" for directory in in_tmp),
              "mount --rbind /mnt/tmp /tmp", "mount -t proc none /proc", "cd /mnt/work", 'exec "$@"']
     return "unshare", "--pid", "--mount", "--fork", "sh", "-ec", "; ".join(steps), "sh", *command

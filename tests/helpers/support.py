@@ -1,7 +1,7 @@
-"""Runs sonde and its judges in a folder of their own, and builds the sample programs.
+"""Runs sonde and its judges in a directory of their own, and builds the sample programs.
 
 Tests get these through the fixtures of conftest.py. A fixture that outlives one test, such as a recording that a
-module shares, calls `sonde_in` or `perf_in` on a folder from `tmp_path_factory`.
+module shares, calls `sonde_in` or `perf_in` on a directory from `tmp_path_factory`.
 """
 import contextlib
 import fcntl
@@ -52,11 +52,11 @@ def as_text(output):
 
 
 class Runner:
-    """A program, run with `folder` as its working directory and `home` as HOME."""
+    """A program, run with `directory` as its working directory and `home` as HOME."""
 
-    def __init__(self, command, folder, home):
+    def __init__(self, command, directory, home):
         self.command = list(command)
-        self.folder = Path(folder)
+        self.directory = Path(directory)
         self.home = Path(home)
         self.home.mkdir(exist_ok=True)
 
@@ -69,7 +69,7 @@ class Runner:
 
     def under(self, *wrapper):
         """The same program behind a wrapper such as strace or prlimit."""
-        return Runner([*wrapper, *self.command], self.folder, self.home)
+        return Runner([*wrapper, *self.command], self.directory, self.home)
 
     @contextlib.contextmanager
     def start(self, *arguments, env=None, text=True, may_crash=False, **options):
@@ -78,7 +78,7 @@ class Runner:
         `env` adds to the environment, `text=False` gives bytes, and other options go to Popen.
         Unless `may_crash`, a crash fails the test, whether or not that looks at the status.
         """
-        defaults = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
+        defaults = {"cwd": self.directory, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "start_new_session": True}
         if text:
             defaults |= {"encoding": "utf-8", "errors": "surrogateescape"}
@@ -114,14 +114,14 @@ def is_sanitized():
     return b"__asan_init" in SONDE.read_bytes()
 
 
-def sonde_in(folder):
+def sonde_in(directory):
     assert SONDE.exists(), f"{SONDE} is missing: run scripts/setup, or name another build in SONDE_BUILD"
-    return Runner([SONDE], folder, folder / "home")
+    return Runner([SONDE], directory, directory / "home")
 
 
-def perf_in(folder):
+def perf_in(directory):
     """perf has a HOME of its own, so that sonde never finds a binary in the cache that perf fills."""
-    return PerfRunner(["perf"], folder, folder / "perf-home")
+    return PerfRunner(["perf"], directory, directory / "perf-home")
 
 
 def wait_until(find, describe=lambda: ""):
@@ -142,34 +142,34 @@ def records_of(sonde, kind, *flags):
 class Unprivileged:
     """An ordinary user: nobody if the tests run as root, who may not be able to reach the checkout.
 
-    `sonde` runs as that user in `folder`, and `adopt` puts a program or file within the user's reach.
+    `sonde` runs as that user in `directory`, and `adopt` puts a program or file within the user's reach.
     """
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
         self.prefix = []
         if os.geteuid() == 0:
             self.prefix = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-            os.chown(folder, NOBODY, NOBODY)
+            os.chown(directory, NOBODY, NOBODY)
         self.sonde = self.runner(self.adopt(SONDE))
 
     def adopt(self, path):
-        copy = Path(shutil.copy(path, self.folder))
+        copy = Path(shutil.copy(path, self.directory))
         if self.prefix:
             os.chown(copy, NOBODY, NOBODY)
         return copy
 
     def runner(self, program):
-        return Runner([*self.prefix, program], self.folder, self.folder)
+        return Runner([*self.prefix, program], self.directory, self.directory)
 
 
 class Compiler:
-    """Builds each (source, flags, compiler) once, for all test processes that share `folder`."""
+    """Builds each (source, flags, compiler) once, for all test processes that share `directory`."""
 
     DEFAULT_FLAGS = ("-O2", "-g", "-fno-omit-frame-pointer")
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
 
     def __call__(self, source, flags=DEFAULT_FLAGS, compiler="gcc"):
         """Returns the program, named as `source` less its suffix. It is shared: change only a copy.
@@ -178,17 +178,17 @@ class Compiler:
         """
         source = PROGRAMS / source
         words = flags.split() if isinstance(flags, str) else [str(flag) for flag in flags]
-        folder = self.folder / hashlib.sha256(repr((str(source), words, compiler)).encode()).hexdigest()[:12]
-        folder.mkdir(parents=True, exist_ok=True)
-        program = folder / source.stem
-        with open(folder / "lock", "w") as lock:
+        directory = self.directory / hashlib.sha256(repr((str(source), words, compiler)).encode()).hexdigest()[:12]
+        directory.mkdir(parents=True, exist_ok=True)
+        program = directory / source.stem
+        with open(directory / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not program.exists():
-                result = subprocess.run([compiler, source, "-o", program, *words], cwd=folder, text=True,
+                result = subprocess.run([compiler, source, "-o", program, *words], cwd=directory, text=True,
                                         capture_output=True, timeout=TIMEOUT)
                 assert result.returncode == 0, f"{compiler} failed on {source}:\n{result.stderr}"
         return program
 
 
-def shell(folder, script):
-    subprocess.run(["sh", "-ec", script], cwd=folder, check=True)
+def shell(directory, script):
+    subprocess.run(["sh", "-ec", script], cwd=directory, check=True)

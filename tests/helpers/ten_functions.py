@@ -28,5 +28,5 @@ class App:
         self.recording.sample(pid, addresses[0], time=self.time, callchain=[CONTEXT_USER, *addresses], **fields)
         self.time += SECOND
 
-    def write(self, folder):
-        self.recording.write(folder / "perf.data")
+    def write(self, directory):
+        self.recording.write(directory / "perf.data")

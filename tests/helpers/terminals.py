@@ -24,12 +24,12 @@ def is_running(pid):
 
 
 class Terminal:
-    def __init__(self, socket, folder, environment):
-        self.socket, self.folder, self.environment = socket, folder, environment
+    def __init__(self, socket, directory, environment):
+        self.socket, self.directory, self.environment = socket, directory, environment
 
     def tmux(self, *words):
         return subprocess.run(["tmux", "-u", "-S", self.socket, "-f", "/dev/null", *map(str, words)], check=True,
-                              cwd=self.folder, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True,
+                              cwd=self.directory, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True,
                               encoding="utf-8", timeout=PATIENCE).stdout
 
     def screen(self, *flags):
@@ -58,28 +58,28 @@ class Terminal:
 
     @property
     def pid(self):
-        return int((self.folder / "pid").read_text())
+        return int((self.directory / "pid").read_text())
 
     def finish(self, *keys, status=0):
         """Waits for sonde's end, checks that the terminal is as it was, and returns what is left on it."""
         self.tmux("send-keys", *keys)
         ended = self.wait(r"\[status (\d+)\]", "-J", "-S", "-")
         assert not support.SANITIZER_REPORT.search(ended.string) and int(ended[1]) == status, ended.string
-        assert (self.folder / "modes-after").read_text() == (self.folder / "modes-before").read_text()
+        assert (self.directory / "modes-after").read_text() == (self.directory / "modes-before").read_text()
         assert self.state("#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}") == "0 1 0"
         return ended.string
 
 
 @contextlib.contextmanager
-def terminal(folder, *words, program=support.SONDE, columns=110, rows=24, env=None):
+def terminal(directory, *words, program=support.SONDE, columns=110, rows=24, env=None):
     """Yields a Terminal in which `program` runs. Leaving the block hangs it up."""
     settings = [f"{name}={value}" for name, value in ({"TERM": "screen"} | (env or {})).items()]
     command = shlex.join(["sh", "-c", WRAPPER, "sh", "env", *settings, str(program), *map(str, words)])
-    environment = support.environment(folder / "home") | {"SHELL": "/bin/sh"}
+    environment = support.environment(directory / "home") | {"SHELL": "/bin/sh"}
     environment.pop("TMUX", None)
     # The path of a socket must be short.
     with tempfile.TemporaryDirectory(prefix="sonde-tmux-") as sockets:
-        made = Terminal(Path(sockets) / "socket", folder, environment)
+        made = Terminal(Path(sockets) / "socket", directory, environment)
         made.tmux("new-session", "-d", "-x", columns, "-y", rows, f"exec {command}")
         try:
             yield made

@@ -59,7 +59,7 @@ static inline void world_begin(enum arch arch)
 	world.registers[frame_convention(arch)->stack_pointer] = STACK_START;
 	world.sample = (struct unwind_sample){ arch, .abi = PERF_SAMPLE_REGS_ABI_64, .stack = world.stack,
 					       .stack_size = sizeof(world.stack),
-					       .stack_room = sizeof(world.stack) };
+					       .stack_capacity = sizeof(world.stack) };
 	assert_ok(unwinder_create(&world.unwinder));
 }
 

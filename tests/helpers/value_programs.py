@@ -188,7 +188,7 @@ def count_agreeing(words, value):
     return None if None in counts else sum(counts)
 
 
-def record_every_step(compile, program, folder):
+def record_every_step(compile, program, directory):
     """Writes steps.data, as if a timer had hit each instruction, and entries.data, as if from breakpoints.
 
     The program is not position-independent, and has an int3 where the samples start.
@@ -205,4 +205,4 @@ def record_every_step(compile, program, folder):
         for time, (*registers, stack) in enumerate(struct.iter_unpack(f"<17Q{STACK_SIZE}s", steps), 1):
             if name == "steps" or registers[8] in entries:
                 recording.sample(1, registers[8], time=time, regs_user=registers, stack=stack)
-        recording.write(folder / f"{name}.data")
+        recording.write(directory / f"{name}.data")

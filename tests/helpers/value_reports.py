@@ -49,7 +49,7 @@ def values(sonde, *arguments, **options):
 
 def without_libraries(sonde):
     """Options that hide /usr and /lib, since libc's DWARF takes longer to read than a test's program to run."""
-    root, top = sonde.folder / "root", sonde.folder.parts[1]
+    root, top = sonde.directory / "root", sonde.directory.parts[1]
     if not root.exists():
         root.mkdir()
         (root / top).symlink_to(f"/{top}")

@@ -55,7 +55,7 @@ def test_a_short_run_after_a_quiet_time_is_secured_before_its_rebuild(sonde, bui
     sonde("record", "sh", "-c", f"sleep 0.4; ./app 50; {replace}; ./app 50")
     assert names_in(sonde) == {"one", "two"}
     sonde("archive", "-o", "packed")
-    shell(sonde.folder, "rm -r app home/.debug")
+    shell(sonde.directory, "rm -r app home/.debug")
     assert names_in(sonde, "app", "-i", "packed") == {"one", "two"}
 
 
@@ -157,7 +157,7 @@ def test_the_cache_can_be_named(sonde, perf, build, tmp_path):
     assert names_in(sonde.under("env", "PERF_BUILDID_DIR=kept")) == {"one"}
     assert "/app" in sonde("--buildid-dir=kept", "buildid-cache", "--list").stdout
     assert "[.] one" in perf("--buildid-dir", tmp_path / "kept", "report", "--stdio").stdout
-    assert "takes a folder" in sonde("--buildid-dir", status=2).stderr
+    assert "takes a directory" in sonde("--buildid-dir", status=2).stderr
 
 
 def test_pruning_and_purging(sonde, build, tmp_path):
@@ -191,7 +191,7 @@ def kernel_report(sonde, *flags):
     result = traced("report", "--format", "json", *flags)
     counts = self_samples(result.stdout, "dso", "symbol")
     return ({symbol: count for (dso, symbol), count in counts.items() if dso == "[kernel.kallsyms]"},
-            "/proc/kallsyms" in (sonde.folder / "trace").read_text(), result.stderr)
+            "/proc/kallsyms" in (sonde.directory / "trace").read_text(), result.stderr)
 
 
 needs_kernel = pytest.mark.skipif(os.geteuid() != 0, reason="needs root to see the kernel")

@@ -32,7 +32,7 @@ def limited(sonde, size):
 
 def cached(sonde):
     listed = (Path(line.split()[1]) for line in sonde("buildid-cache", "--list").stdout.splitlines())
-    return {path.name for path in listed if path.parent == sonde.folder}
+    return {path.name for path in listed if path.parent == sonde.directory}
 
 
 def size_of_cache(sonde):
@@ -52,7 +52,7 @@ def test_a_large_binary_survives_being_overwritten(sonde, perf, program, linked_
 
 def test_the_builds_that_were_used_longest_ago_make_room(sonde, program):
     for name in "12314":
-        app = sonde.folder / f"name_{name}"
+        app = sonde.directory / f"name_{name}"
         assert "copy" not in limited(sonde, "21M")("record", app if app.exists() else program(app.name, 5), 10).stderr
     assert cached(sonde) == {"name_1", "name_3", "name_4"}
     assert 15 * MB < size_of_cache(sonde) <= 21 * MB
@@ -70,8 +70,8 @@ def test_what_perf_or_the_user_put_there_or_took_into_use_stays(sonde, perf, pro
     perf("record", "-o", "by-perf", apps[3], 20, **shared)
     record("record", apps[4], 10)
     assert len(cached(sonde)) == 5
-    for folder in (sonde.home / ".debug").glob(".*build-id/*/*"):
-        os.utime(folder, (1, 1))
+    for directory in (sonde.home / ".debug").glob(".*build-id/*/*"):
+        os.utime(directory, (1, 1))
     limited(sonde, "6M")("record", apps[5], 10)
     assert cached(sonde) == {"name_1", "name_2", "name_3", "name_4", "name_6"}
 
@@ -79,7 +79,7 @@ def test_what_perf_or_the_user_put_there_or_took_into_use_stays(sonde, perf, pro
 def test_a_copy_that_does_not_fit_is_reported_and_evicts_nothing(sonde, program):
     limited(sonde, "5M")("record", program("name_1", 0), 10)
     warning = limited(sonde, "5M")("record", program("name_2", 6), 10).stderr
-    assert f"cannot keep a copy of {sonde.folder}/name_2 (6.0 MB)" in warning and "SONDE_CACHE_LIMIT" in warning
+    assert f"cannot keep a copy of {sonde.directory}/name_2 (6.0 MB)" in warning and "SONDE_CACHE_LIMIT" in warning
     assert cached(sonde) == {"name_1"}
     assert "SONDE_CACHE_LIMIT takes a size" in limited(sonde, "much")("record", "true", status=2).stderr
 
@@ -98,7 +98,7 @@ def test_a_binary_beyond_the_limit_keeps_its_names_without_its_dwarf(sonde, prog
     assert "has no DWARF" in limited(sonde, "10M")("record", app, 30).stderr
     assert "DWARF" not in limited(sonde, "10M")("record", app, 30).stderr
     assert copy.stat().st_size < MB and images.functions(copy) == symbols
-    shell(sonde.folder, f"mv name_1 saved; cp {program('name_2', 0)} name_1")
+    shell(sonde.directory, f"mv name_1 saved; cp {program('name_2', 0)} name_1")
     assert names_in(sonde, "name_1") == {"name_1"}
     sonde("buildid-cache", "--add", "saved")
     assert "busy.c:" in sonde("report", "--stdio", "--sort", "srcline").stdout

@@ -30,30 +30,31 @@ def settings(url, **more):
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory, compile):
-    """A recording of a stripped program, and a folder with that program and its debug file."""
+    """A recording of a stripped program, and a directory with that program and its debug file."""
     sonde = support.sonde_in(tmp_path_factory.mktemp("served"))
-    (files := sonde.folder / "files").mkdir()
+    (files := sonde.directory / "files").mkdir()
     images.run("objcopy", "--only-keep-debug", compile("inlined_spin.c"), files / "app.debug")
     images.run("strip", compile("inlined_spin.c"), "-o", files / "app")
-    program = shutil.copy(files / "app", sonde.folder / "app")
+    program = shutil.copy(files / "app", sonde.directory / "app")
     sonde("record", "-N", "-g", "-F", 200, "-e", "cpu-clock:u", "sh", "-c", f"{program}; {compile('busy.c', '-s')} 30")
-    return SimpleNamespace(data=sonde.folder / "perf.data", files=files, program=program, id=images.build_id(program))
+    return SimpleNamespace(data=sonde.directory / "perf.data", files=files, program=program,
+                           id=images.build_id(program))
 
 
 @pytest.fixture(scope="module")
 def network(served, tmp_path_factory):
     """The wrapper that enters the server's network. debuginfod listens on every interface, so it gets only one."""
-    folder = tmp_path_factory.mktemp("debuginfod")
+    directory = tmp_path_factory.mktemp("debuginfod")
     if subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
         pytest.skip("cannot make a network namespace here")
     script = 'ip link set lo up; echo ready; exec debuginfod -d :memory: -c 1 -F "$0"'
-    with support.Runner(["unshare", "-rn", "sh", "-ec", script], folder, folder).start(served.files) as server:
+    with support.Runner(["unshare", "-rn", "sh", "-ec", script], directory, directory).start(served.files) as server:
         assert server.stdout.readline() == "ready\n", server.stderr.read()
         wrapper = ["nsenter", "-U", "-n", "--preserve-credentials", "-t", server.pid]
-        find = support.Runner([*wrapper, "debuginfod-find"], folder, folder)
+        find = support.Runner([*wrapper, "debuginfod-find"], directory, directory)
         for kind in ("debuginfo", "executable"):
             # Each try has a cache of its own, since a miss is remembered.
-            tries = (settings(URL, DEBUGINFOD_CACHE_PATH=f"{folder}/{kind}{number}") for number in range(600))
+            tries = (settings(URL, DEBUGINFOD_CACHE_PATH=f"{directory}/{kind}{number}") for number in range(600))
             assert any(not find(kind, served.id, env=env, status=None).returncode or time.sleep(0.1) for env in tries)
         yield wrapper
 
@@ -94,8 +95,8 @@ def test_a_terminal_sees_progress(sonde, served, network):
 
 
 def test_another_build_from_the_server_is_refused(sonde, served, compile, tmp_path):
-    (folder := tmp_path / "mirror/buildid" / served.id).mkdir(parents=True)
-    shutil.copy(compile("busy.c"), folder / "debuginfo")
+    (directory := tmp_path / "mirror/buildid" / served.id).mkdir(parents=True)
+    shutil.copy(compile("busy.c"), directory / "debuginfo")
     symbol, warnings = hottest(sonde, served, env=settings(f"file://{tmp_path}/mirror"))
     assert symbol == "[unknown]" and f"is not the build {served.id}" in warnings
 

@@ -130,12 +130,12 @@ TEST(a_file_that_changes_keeps_what_was_read_and_gives_no_more)
 
 static size_t open_descriptors(void)
 {
-	DIR *folder = opendir("/proc/self/fd");
+	DIR *directory = opendir("/proc/self/fd");
 	size_t count = 0;
 
-	while (folder && readdir(folder))
+	while (directory && readdir(directory))
 		count++;
-	assert_true(folder && !closedir(folder));
+	assert_true(directory && !closedir(directory));
 	return count;
 }
 

@@ -26,14 +26,14 @@ KINDS = {
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
     """Gives the program with its symbols and DWARF, and without."""
-    folder = tmp_path_factory.mktemp("go")
+    directory = tmp_path_factory.mktemp("go")
 
     @functools.cache
     def build(go="go", mode="exe", link="", **settings):
         built = tmp_path_factory.mktemp("built")
         for name, strip in ("whole", ""), ("stripped", "-s -w"):
-            support.Runner([go], folder, folder)("build", f"-buildmode={mode}", f"-ldflags={link} {strip}", "-o",
-                                                 built / name, SOURCE, env={"CGO_ENABLED": "0"} | settings)
+            support.Runner([go], directory, directory)("build", f"-buildmode={mode}", f"-ldflags={link} {strip}", "-o",
+                                                       built / name, SOURCE, env={"CGO_ENABLED": "0"} | settings)
         return built / "whole", built / "stripped"
     return build
 

@@ -117,9 +117,9 @@ def test_a_vmlinux_gives_names_lines_and_code_at_the_recorded_base(compile, tmp_
 
 
 def test_a_list_in_the_cache_serves_its_build(listing, tmp_path):
-    folder = tmp_path / "[kernel.kallsyms]" / ("ab" * 20)
-    folder.mkdir(parents=True)
-    shutil.copy(listing, folder)
+    directory = tmp_path / "[kernel.kallsyms]" / ("ab" * 20)
+    directory.mkdir(parents=True)
+    shutil.copy(listing, directory)
     assert names([TEXT + 0x200], **KERNEL, id="ab" * 20, cache=tmp_path) == ["weak_function"]
 
 

@@ -69,9 +69,9 @@ def test_the_cache_that_perf_fills_is_used_and_checked(program, perf, compile):
 
 
 @pytest.mark.parametrize("flags", ["-O2 -g", "-O2 -g -Wl,--build-id=none"])
-@pytest.mark.parametrize("folder", ["bin", "bin/.debug", "usr/lib/debug/bin"])
-def test_a_debug_link_is_followed_and_checked(compile, tmp_path, flags, folder):
-    program, debug = compile("image_calls.c", flags), tmp_path / folder / "app.dbg"
+@pytest.mark.parametrize("directory", ["bin", "bin/.debug", "usr/lib/debug/bin"])
+def test_a_debug_link_is_followed_and_checked(compile, tmp_path, flags, directory):
+    program, debug = compile("image_calls.c", flags), tmp_path / directory / "app.dbg"
     private = images.address_of(program, "private_function")
     run("objcopy", "--only-keep-debug", place(program, debug))
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", place(program, tmp_path / "bin/app"))

@@ -15,13 +15,13 @@ UNITS = [SOURCES / "image/dwarf/range_index.c", SOURCES / "base/text.c"]
 PACKERS = [("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp")]
 
 
-def packaged(program, packer, folder):
+def packaged(program, packer, directory):
     """A copy of the program with its package, in which the names of the .dwo files lead nowhere."""
-    folder.mkdir(exist_ok=True)
-    (folder / "app").write_bytes(program.read_bytes().replace(b".dwo\0", b".off\0"))
-    (folder / "app").chmod(0o755)
-    run(packer, "-o", folder / "app.dwp", *sorted(program.parent.glob("*.dwo")))
-    return folder / "app"
+    directory.mkdir(exist_ok=True)
+    (directory / "app").write_bytes(program.read_bytes().replace(b".dwo\0", b".off\0"))
+    (directory / "app").chmod(0o755)
+    run(packer, "-o", directory / "app.dwp", *sorted(program.parent.glob("*.dwo")))
+    return directory / "app"
 
 
 def library(compile, compiler, flags):

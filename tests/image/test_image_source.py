@@ -26,7 +26,7 @@ def test_libc():
     libc = images.library("libc.so.6")
     assert images.debug_file(libc) != libc, "libc6-dbg is not installed"
 
-    # LLVM 14 repeats a relative compilation folder, as in ./malloc/./malloc/malloc.c.
+    # LLVM 14 repeats a relative compilation directory, as in ./malloc/./malloc/malloc.c.
     def by_file_name(chain):
         return [(function, os.path.basename(file), line) for function, file, line in essence(chain)]
 
@@ -113,9 +113,9 @@ def test_split_dwarf_with_type_units(compile):
 
 
 def test_a_moved_dwo_is_found_and_a_stale_one_leaves_only_lines(tmp_path):
-    def build_in(folder, *flags):
-        folder.mkdir()
-        run("gcc", "-g", "-gsplit-dwarf", *flags, support.PROGRAMS / "image_calls.c", "-o", "app", cwd=folder)
+    def build_in(directory, *flags):
+        directory.mkdir()
+        run("gcc", "-g", "-gsplit-dwarf", *flags, support.PROGRAMS / "image_calls.c", "-o", "app", cwd=directory)
 
     build_in(tmp_path / "first")
     moved = (tmp_path / "first").rename(tmp_path / "moved")

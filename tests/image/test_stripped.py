@@ -15,11 +15,11 @@ from helpers.specimens import APP, DATA, LOAD_FROM_L1
 class Library:
     """A stripped libapp.so, and a recording with samples at each instruction of `hot`, `caller` and `exported`."""
 
-    def __init__(self, compile, folder, flags="", padding=16, rounds=1):
+    def __init__(self, compile, directory, flags="", padding=16, rounds=1):
         whole = compile("nameless.c", f"-O2 -fPIC -shared -fno-toplevel-reorder -Wl,--build-id -DPADDING={padding} "
                                       f"-Wl,-Ttext-segment=0x50000 {flags}")
-        folder.mkdir(exist_ok=True)
-        self.path, self.recording = folder / "libapp.so", folder / "perf.data"
+        directory.mkdir(exist_ok=True)
+        self.path, self.recording = directory / "libapp.so", directory / "perf.data"
         images.run("strip", "--keep-section=.debug_frame", "-o", self.path, whole)
         spans = {name: (start, size) for start, size, name in images.functions(whole)}
         listing = re.findall(r"^ +(\w+):\t", images.run("objdump", "-d", "--no-show-raw-insn", whole), re.MULTILINE)
@@ -98,7 +98,7 @@ def test_exports(sonde, library):
                             f"app;exported;{library.caller};{library.hot}"]
     for kind in "svg", "firefox", "pprof":
         sonde("export", "--format", kind, "-o", kind)
-        contents = (sonde.folder / kind).read_bytes()
+        contents = (sonde.directory / kind).read_bytes()
         assert library.hot.encode() in (gzip.decompress(contents) if contents[:2] == b"\x1f\x8b" else contents)
 
 

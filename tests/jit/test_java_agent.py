@@ -22,10 +22,10 @@ BY_HAND = ["-e", "cpu-clock:u", "--jit=off"]
 @pytest.fixture(scope="module")
 def java(tmp_path_factory):
     """The command for a JVM that knows the test's classes. It waits for its compiler, so load changes no result."""
-    folder = tmp_path_factory.mktemp("classes")
+    directory = tmp_path_factory.mktemp("classes")
     sources = [support.PROGRAMS / f"{name}.java" for name in ("Chain", "Compares", "Inlined", "Reloads")]
-    support.Runner(["javac"], folder, folder)("-J-XX:TieredStopAtLevel=1", "-d", folder, *sources)
-    return ["java", "-cp", folder, "-Xbatch", "-XX:+UseSerialGC", "-XX:+PreserveFramePointer"]
+    support.Runner(["javac"], directory, directory)("-J-XX:TieredStopAtLevel=1", "-d", directory, *sources)
+    return ["java", "-cp", directory, "-Xbatch", "-XX:+UseSerialGC", "-XX:+PreserveFramePointer"]
 
 
 @pytest.fixture
@@ -132,7 +132,8 @@ def test_attaching_names_the_code_that_is_there(sonde, run, java, tmp_path):
 
 
 @pytest.mark.parametrize("options, limit, complaint", [
-    (["=dir=/no/such/folder"], "unlimited", "cannot make a jitdump in /no/such/folder: No such file or directory"),
+    (["=dir=/no/such/directory"], "unlimited",
+     "cannot make a jitdump in /no/such/directory: No such file or directory"),
     (["=verbose"], "unlimited", "unknown option verbose"),
     (["=dir=."], "40000", r"cannot write .*\.dump: File too large"),
     (["=dir=.", "=dir=."], "unlimited", None),

@@ -21,21 +21,22 @@ enum {
 	FORKS = 20
 };
 
-static char folder[PATH_MAX];
+static char directory[PATH_MAX];
 static struct sonde_jit *jit;
 static const uint8_t bytes[64];
 static const struct sonde_jit_code plain = { sizeof(plain), "f", 0x1000, bytes, sizeof(bytes) };
 
 static int open_dump(struct sonde_jit **dump)
 {
-	return sonde_jit_open(&(struct sonde_jit_options){ sizeof(struct sonde_jit_options), folder }, dump);
+	return sonde_jit_open(&(struct sonde_jit_options){ sizeof(struct sonde_jit_options), directory },
+			      dump);
 }
 
 static int set_up(void **state)
 {
 	(void)state;
-	strcpy(folder, "/tmp/sonde-test-XXXXXX");
-	return !mkdtemp(folder) || open_dump(&jit);
+	strcpy(directory, "/tmp/sonde-test-XXXXXX");
+	return !mkdtemp(directory) || open_dump(&jit);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
@@ -48,7 +49,7 @@ static int tear_down(void **state)
 {
 	(void)state;
 	sonde_jit_close(jit);
-	return nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+	return nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 struct contents {
@@ -83,7 +84,7 @@ static size_t loads_in_dump(pid_t pid)
 	struct notes notes = { 0 };
 	char path[PATH_MAX + 32];
 
-	snprintf(path, sizeof(path), "%s/jit-%d.dump", folder, pid);
+	snprintf(path, sizeof(path), "%s/jit-%d.dump", directory, pid);
 
 	int fd = open(path, O_RDONLY);
 
@@ -162,8 +163,8 @@ TEST(a_child_that_only_closes_touches_no_dump)
 	assert_int_equal(stat(sonde_jit_path(jit), &after), 0);
 	assert_int_equal(before.st_size, after.st_size);
 	assert_int_equal(unlink(sonde_jit_path(jit)), 0);
-	assert_int_equal(rmdir(folder), 0);
-	assert_int_equal(mkdir(folder, 0700), 0);
+	assert_int_equal(rmdir(directory), 0);
+	assert_int_equal(mkdir(directory, 0700), 0);
 }
 
 TEST(a_taken_name_is_left_alone)
@@ -248,7 +249,7 @@ TEST(senseless_calls_are_refused)
 	assert_int_equal(sonde_jit_move(jit, 1, 0x1000, 0x2000, 64), SONDE_JIT_BAD_ARGUMENT);
 	assert_int_equal(loads_in_dump(getpid()), 0);
 
-	struct sonde_jit_options options = { sizeof(options), "/no/such/folder" };
+	struct sonde_jit_options options = { sizeof(options), "/no/such/directory" };
 
 	assert_int_equal(sonde_jit_open(&options, &other), ENOENT);
 	assert_null(other);

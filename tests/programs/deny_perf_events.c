@@ -1,5 +1,5 @@
-/* deny_perf_events ERRNO COMMAND...: runs COMMAND with perf_event_open failing, as a container's filter does.
- */
+/* deny_perf_events ERRNO COMMAND...: runs COMMAND with perf_event_open failing, as a container's
+ * filter does. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /*
  * A library for LD_PRELOAD that lends the kernel hardware counters: each is served by cpu-clock. It stands
- * for a processor whose best precision is 1 and whose groups hold three events. Each event that it takes
+ * for a CPU whose best precision is 1 and whose groups hold three events. Each event that it takes
  * is a line "TYPE CONFIG PID CPU LEADS" in the file $FAKE_PMU_LOG. With $FAKE_PMU_SHARED set, every count
  * reads as 1000, gathered in a quarter of the time.
  *
@@ -21,10 +21,10 @@
 #include <unistd.h>
 
 enum {
-	MOST_FDS = 1024
+	MAX_FDS = 1024
 };
 
-static int members[MOST_FDS], is_fake[MOST_FDS];
+static int members[MAX_FDS], is_fake[MAX_FDS];
 
 /* Returns 0 or an errno. */
 static int refusal_of(const struct perf_event_attr *attr, int leader)
@@ -70,7 +70,7 @@ static long open_event(long (*real)(long, ...), const struct perf_event_attr *as
 		fprintf(log, "%u %llu %d %d %d\n", asked->type, asked->config, pid, cpu, leader < 0);
 		fclose(log);
 	}
-	if (fd >= 0 && fd < MOST_FDS) {
+	if (fd >= 0 && fd < MAX_FDS) {
 		members[fd] = 0;
 		is_fake[fd] = fake;
 		if (leader >= 0)
@@ -103,7 +103,7 @@ ssize_t read(int fd, void *bytes, size_t size)
 	ssize_t got = real(fd, bytes, size);
 	uint64_t *words = bytes;
 
-	if (fd >= 0 && fd < MOST_FDS && is_fake[fd] && got == 3 * sizeof(*words) &&
+	if (fd >= 0 && fd < MAX_FDS && is_fake[fd] && got == 3 * sizeof(*words) &&
 	    getenv("FAKE_PMU_SHARED")) {
 		words[0] = 1000;
 		words[1] = 4000000;

@@ -1,4 +1,4 @@
-/* Does a set amount of work, for a guest, whose clocks run on while its emulator waits for a processor. */
+/* Does a set amount of work, for a guest, whose clocks run on while its emulator waits for a CPU. */
 static volatile unsigned long sink;
 
 __attribute__((noipa)) static void toil(void)

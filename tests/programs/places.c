@@ -1,5 +1,5 @@
-/* Spends equal times at data of each kind, each in a function of its own, and prints the second thread's tid.
- */
+/* Spends equal times at data of each kind, each in a function of its own, and prints the second
+ * thread's tid. */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>

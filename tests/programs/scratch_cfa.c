@@ -3,8 +3,8 @@
 
 #include "cpu_time.h"
 
-/* The first has its CFA in rax across a call, as OpenSSL's AES-GCM, and the second its return address in r11.
- */
+/* The first has its CFA in rax across a call, as OpenSSL's AES-GCM, and the second its return address
+ * in r11. */
 void outer(long steps);
 
 __asm__(".text\n"

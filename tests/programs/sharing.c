@@ -1,5 +1,5 @@
 /*
- * Two workers on two processors, each adding to a counter.
+ * Two workers on two CPUs, each adding to a counter.
  *
  *	sharing WHAT MEMORY [MILLISECONDS]
  *

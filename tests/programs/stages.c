@@ -1,5 +1,5 @@
-/* Four stages in turns, as in a program that handles requests. -DPARSE_MILLISECONDS=11 plants a regression.
- */
+/* Four stages in turns, as in a program that handles requests. -DPARSE_MILLISECONDS=11 plants
+ * a regression. */
 #include "cpu_time.h"
 
 #ifndef PARSE_MILLISECONDS

@@ -1,5 +1,5 @@
-/* Calls with known shares of known values: `values_known SCENE COUNT`. Every call of a scene costs the same.
- */
+/* Calls with known shares of known values: `values_known SCENE COUNT`. Every call of a scene costs
+ * the same. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -34,16 +34,16 @@ MORE_CASES = [
 ]
 
 
-def prepare(folder, compile, name):
-    seeds = fuzz_seeds.Seeds(folder, compile)
-    (folder / "jit-7.dump").write_bytes(seeds.dump().data)
+def prepare(directory, compile, name):
+    seeds = fuzz_seeds.Seeds(directory, compile)
+    (directory / "jit-7.dump").write_bytes(seeds.dump().data)
     if name == "compressed":
-        specimens.rich().compress().write(folder / "perf.data", pipe=True)
+        specimens.rich().compress().write(directory / "perf.data", pipe=True)
     else:
-        getattr(seeds, "with_dump" if name == "archive" else name)().write(folder / "perf.data")
+        getattr(seeds, "with_dump" if name == "archive" else name)().write(directory / "perf.data")
     if name == "archive":
         seeds.sonde("archive", *NAMING.split(), "-o", "packed")
-        (folder / "packed").rename(folder / "perf.data")
+        (directory / "packed").rename(directory / "perf.data")
 
 
 def named(callers):

@@ -16,7 +16,7 @@ every_form = pytest.mark.parametrize("order, pipe", [("<", False), ("<", True), 
 
 def script(perf, recording, pipe, *flags):
     """The lines that perf prints, with single spaces."""
-    path = recording.write(perf.folder / "perf.data", pipe)
+    path = recording.write(perf.directory / "perf.data", pipe)
     with open(path, "rb") as stream:
         output = perf("script", "-i", "-" if pipe else path, *flags, stdin=stream).stdout
     return [" ".join(line.split()) for line in output.splitlines() if line.strip()]

@@ -17,11 +17,11 @@ SOUND_TREE = {
 }
 
 
-def check(folder, files, status):
+def check(directory, files, status):
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    checker = support.Runner([sys.executable, support.ROOT / "scripts" / "check_imports.py"], folder, folder)
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
+    checker = support.Runner([sys.executable, support.ROOT / "scripts" / "check_imports.py"], directory, directory)
     return checker(".", status=status).stdout
 
 

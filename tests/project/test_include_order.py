@@ -1,4 +1,4 @@
-"""The check of the folders' include order, on small trees that keep it and break it."""
+"""The check of the directories' include order, on small trees that keep it and break it."""
 import sys
 
 import pytest
@@ -16,11 +16,11 @@ SOUND_TREE = {
 }
 
 
-def check(folder, files, status):
+def check(directory, files, status):
     for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    checker = support.Runner([sys.executable, support.ROOT / "scripts" / "check_includes.py"], folder, folder)
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(text)
+    checker = support.Runner([sys.executable, support.ROOT / "scripts" / "check_includes.py"], directory, directory)
     return checker(".", status=status).stdout
 
 
@@ -29,7 +29,7 @@ def test_sound_tree_passes(tmp_path):
 
 
 @pytest.mark.parametrize("target", ['"engine/engine.h"', "<engine/engine.h>", '"../engine/engine.h"'])
-def test_include_of_a_later_folder_fails(tmp_path, target):
+def test_include_of_a_later_directory_fails(tmp_path, target):
     files = SOUND_TREE | {"src/base/error.c": f'#include "base/error.h"\n#  include {target}\n'}
     assert check(tmp_path, files, status=1) == "src/base/error.c:2: src/base may not include src/engine\n"
 
@@ -39,5 +39,5 @@ def test_public_header_may_include_no_private_one(tmp_path):
     assert check(tmp_path, files, status=1) == "include/sonde/extra.h:1: include/sonde may not include src/base\n"
 
 
-def test_folder_outside_the_order_fails(tmp_path):
+def test_directory_outside_the_order_fails(tmp_path):
     assert "src/util has no place" in check(tmp_path, SOUND_TREE | {"src/util/misc.c": ""}, status=1)

@@ -24,10 +24,10 @@ JAVA = """public class Turn {
 
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installed")
-    support.Runner([], folder, folder / "home")("meson", "install", "-C", support.BUILD, "--no-rebuild",
-                                                "--destdir", folder / "staged")
-    return next(folder.glob("staged/**/bin/sonde")).parents[1].rename(folder / "moved")
+    directory = tmp_path_factory.mktemp("installed")
+    support.Runner([], directory, directory / "home")("meson", "install", "-C", support.BUILD, "--no-rebuild",
+                                                      "--destdir", directory / "staged")
+    return next(directory.glob("staged/**/bin/sonde")).parents[1].rename(directory / "moved")
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def check_installation(prefix, run, compile):
         report = run(sonde, "report", "--format", "json", "--no-children", "--sort", "sym,srcfile", "--", *command)
         return json.loads(report.stdout)["events"][0]["rows"]
 
-    (run.folder / "Turn.java").write_text(JAVA)
+    (run.directory / "Turn.java").write_text(JAVA)
     run("javac", "-J-XX:TieredStopAtLevel=1", "Turn.java")
     # Only the agent knows source files.
     assert any("grind" in row["symbol"] and row["srcfile"].endswith("Turn.java") for row in hottest("java", "Turn")[:3])
@@ -120,7 +120,7 @@ def test_bash_completion(prefix, run, commands, files):
 
 def test_zsh_completion(prefix, run, commands, files):
     """A real zsh gets each line and a tab, and then notes what the line has become."""
-    (run.folder / "setup.zsh").write_text(f"""
+    (run.directory / "setup.zsh").write_text(f"""
         path=({prefix}/bin $path); fpath=({prefix}/share/zsh/site-functions $fpath)
         autoload -U compinit; compinit -u -D; bindkey -e
         note() {{ print -r -- $BUFFER >> lines; BUFFER= }}; zle -N note; bindkey '^N' note
@@ -129,7 +129,7 @@ def test_zsh_completion(prefix, run, commands, files):
     typing = "".join(f"zpty -w -n shell $'sonde {line}\\t\\C-n'; zpty -r -t shell; " for line, _ in cases)
     run("zsh", "-f", "-c", "zmodload zsh/zpty; zpty shell zsh -f -i; zpty -w shell 'source setup.zsh'; "
         f"zpty -r shell seen '*42ready*'; {typing} zpty -w shell exit; zpty -r shell", env={"TERM": "xterm"})
-    lines = (run.folder / "lines").read_text().splitlines()
+    lines = (run.directory / "lines").read_text().splitlines()
     assert len(lines) == len(cases)
     for (line, offer), completed in zip(cases, lines):
         assert re.search(f"[ =]{re.escape(offer)}[ /=,]?$", completed), line
@@ -140,7 +140,7 @@ def test_debian_package(run, compile):
     package = support.ROOT / run(support.ROOT / "scripts/package", timeout=1200).stdout.strip()
     run("apt-get", "install", "--simulate", package)
     run("dpkg-deb", "--extract", package, "root")
-    check_installation(run.folder / "root/usr", run, compile)
+    check_installation(run.directory / "root/usr", run, compile)
 
 
 @pytest.mark.long

@@ -67,14 +67,14 @@ def test_commands_parse(sonde, commands, page):
 @pytest.fixture(scope="module")
 def bash(compile):
     """An ordinary user's shell, among the programs and files that the examples take for granted."""
-    with tempfile.TemporaryDirectory(prefix="sonde-test-") as folder:
-        user = support.Unprivileged(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="sonde-test-") as directory:
+        user = support.Unprivileged(Path(directory))
         user.adopt(compile("manual.cpp", "-O1 -g -static -fno-exceptions"))
         user.adopt(support.ROOT / "examples/faults_by_file.py")
         shell = user.runner("/bin/bash")
 
         def run(line, status=0):
-            return shell("-e", "-o", "pipefail", "-c", line, env={"PATH": f"{folder}:/usr/bin:/bin"}, status=status)
+            return shell("-e", "-o", "pipefail", "-c", line, env={"PATH": f"{directory}:/usr/bin:/bin"}, status=status)
 
         run("mkdir old new web build examples; mv faults_by_file.py examples; ln sonde build; "
             "for name in app {old,new}/{app,bench}; do ln manual $name; done; sonde record -g -I -d -o made ./app")
@@ -112,7 +112,7 @@ def test_every_page_has_a_link_to_it():
 
 @each_page
 def test_source_paths(page):
-    """A path is the project's if it starts with one of its folders, or with one of src/ or include/."""
+    """A path is the project's if it starts with one of its directories, or with one of src/ or include/."""
     starts = [support.ROOT, support.ROOT / "src", support.ROOT / "include"]
     words = [word for text in (*manual.spans(page), *manual.shell_lines(page)) for word in text.split()]
     for path in filter(re.compile(r"(?!build)[a-z]+/[a-z0-9_./-]*").fullmatch, words):

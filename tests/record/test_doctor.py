@@ -37,7 +37,7 @@ def test_perf_can_record_what_is_said_to_work(sonde, perf, unprivileged, name, f
 
 
 def test_kernel_symbols(sonde, unprivileged):
-    for doctor, grep in (sonde, support.Runner(["grep"], sonde.folder, sonde.home)), \
+    for doctor, grep in (sonde, support.Runner(["grep"], sonde.directory, sonde.home)), \
                         (unprivileged.sonde, unprivileged.runner("grep")):
         shown = int(grep("-m1", " T _stext$", "/proc/kallsyms").stdout.split()[0], 16) != 0
         check = checks(doctor)["kernel_symbols"]

@@ -124,7 +124,7 @@ def test_loss_in_another_recorders_file_puts_names_in_doubt(sonde):
     recording = Recording()
     recording.sample(7, 0x1000, time=1)
     recording.lost(5, time=2)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     assert "mappings may have been lost" in sonde("report", "--stdio").stderr
 
 
@@ -133,7 +133,7 @@ def test_throttling_is_shown(sonde):
     recording.sample(7, 0x1000, time=1)
     for when in 2, 3:
         recording.kernel_record(5, recording.words([when, 1, 1]), time=when)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     assert "throttled sampling 2 times" in sonde("report", "--stdio").stderr
 
 

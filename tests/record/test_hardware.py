@@ -30,13 +30,13 @@ def folded(sonde, *flags):
 def test_folded_cycles_beside_waits_are_nanoseconds(sonde, flags):
     """At 3 GHz the thread runs for a millisecond and waits for two, and is now and then preempted for one."""
     events = [OFF_CPU, Event("cycles", 0, sample_type=WITH_STACKS), Event("faults", config=2, sample_type=WITH_STACKS)]
-    made = NamedStacks(sonde.folder / "perf.data", events)
+    made = NamedStacks(sonde.directory / "perf.data", events)
     for turn in range(40):
         made.add(["main", "nap"], period=2 * MILLISECOND)
         made.add(["main", "work"], event=1, period=3 * MILLISECOND)
         made.time += (1 + turn % 2) * MILLISECOND
     made.add(["main", "touch"], event=2, period=5000).write()
-    NamedStacks(sonde.folder / "empty.data", events).write()
+    NamedStacks(sonde.directory / "empty.data", events).write()
     stacks, said = folded(sonde, *flags)
     assert stacks == {("offcpu-time", "main", "nap"): 80 * MILLISECOND, ("cycles", "main", "work"): 40 * MILLISECOND}
     assert "3.00 GHz" in said and "faults is left out" in said
@@ -78,7 +78,7 @@ def test_arm_claims_no_precision(sonde, perf, compile, tmp_path):
 @pytest.mark.parametrize("machine, driver, precise, loads", [
     (pmus.ARM, "arm", False, False), (pmus.PLAIN, "", True, True), (pmus.AMD, "ibs", True, True),
 ], ids=["arm", "intel", "amd"])
-def test_doctor_knows_which_processors_are_precise(sonde, compile, tmp_path, machine, driver, precise, loads):
+def test_doctor_knows_which_cpus_are_precise(sonde, compile, tmp_path, machine, driver, precise, loads):
     answer = sonde("doctor", "--format", "json", env=pmus.pretend(machine, tmp_path, compile, driver))
     works = {check["name"]: check["state"] == "ok" for check in json.loads(answer.stdout)["checks"]}
     assert (works["counters"], works["precise"], works["memory_sampling"]) == (True, precise, loads)
@@ -87,7 +87,7 @@ def test_doctor_knows_which_processors_are_precise(sonde, compile, tmp_path, mac
 @needs_root
 @pytest.mark.parametrize("event", ["cycles:p", "ibs_op//"])
 def test_ibs_costs_only_what_it_refuses(sonde, perf, compile, tmp_path, event):
-    """Apart from exclude_guest, the attr is the one that another processor gets."""
+    """Apart from exclude_guest, the attr is the one that another CPU gets."""
     found = {}
     for driver in "", "ibs":
         sonde("record", "-e", event, "-d", "-W", "true", env=pmus.pretend(pmus.AMD, tmp_path, compile, driver))
@@ -104,7 +104,7 @@ def test_ibs_leaves_out_the_kernel_by_its_software_filter(sonde, perf, compile, 
 
 @needs_root
 def test_mem_uses_ibs_without_privilege(unprivileged, compile):
-    env = pmus.pretend(pmus.AMD, unprivileged.sonde.folder, compile, "ibs")
+    env = pmus.pretend(pmus.AMD, unprivileged.sonde.directory, compile, "ibs")
     env["LD_PRELOAD"] = str(unprivileged.adopt(compile("fake_pmu.c", "-O1 -shared -fPIC")))
     result = unprivileged.sonde("mem", "--", "true", env=env, status=None)
     assert "sampling of memory failed" not in result.stderr
@@ -118,7 +118,7 @@ def test_what_perf_7_adds_is_known(sonde, pipe):
     made.tool_record(85, bytes(64))
     made.tool_record(86, bytes(64))
     made.sample(7, specimens.APP, time=10)
-    made.write(sonde.folder / "perf.data", pipe)
+    made.write(sonde.directory / "perf.data", pipe)
     assert "unknown" not in sonde("report").stderr
     assert "# e_machine : 62\n#   e_flags : 5\n# cacheline size: 128\n" in sonde("report", "--header-only").stdout
     assert re.findall(r"SCHEDSTAT_(\w+) events: +1\b", sonde("report", "--stats").stdout) == ["CPU", "DOMAIN"]
@@ -143,10 +143,10 @@ def test_files_name_the_nodes_and_the_kinds_of_core(sonde, perf, compile, tmp_pa
     sonde("record", "--all-user", "true", env=env)
     assert [(node, cpus) for node, _, _, cpus in nodes(perf)] == [("0", f"0-{os.cpu_count() - 1}")]
     for node, cpu in (0, 0), (2, 1):
-        folder = system / f"node/node{node}"
-        folder.mkdir(parents=True)
-        (folder / "cpulist").write_text(f"{cpu}\n")
-        (folder / "meminfo").write_text(f"Node {node} MemTotal:   {9000 + node} kB\nNode {node} MemFree:    70 kB\n")
+        directory = system / f"node/node{node}"
+        directory.mkdir(parents=True)
+        (directory / "cpulist").write_text(f"{cpu}\n")
+        (directory / "meminfo").write_text(f"Node {node} MemTotal:   {9000 + node} kB\nNode {node} MemFree:    70 kB\n")
     sonde("record", "--all-user", "true", env=env)
     assert nodes(perf) == [("0", "9000", "70", "0"), ("2", "9002", "70", "1")]
     header = perf("report", "--header-only", "-I").stdout

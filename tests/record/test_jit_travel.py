@@ -29,8 +29,8 @@ def jit(compile):
     return compile("reusing_jit.c")
 
 
-def remove_files(folder, pid):
-    for path in [*folder.glob("jit-*.dump"), Path(f"/tmp/perf-{int(pid)}.map")]:
+def remove_files(directory, pid):
+    for path in [*directory.glob("jit-*.dump"), Path(f"/tmp/perf-{int(pid)}.map")]:
         path.unlink(missing_ok=True)
 
 
@@ -44,14 +44,14 @@ def check(sonde, *flags):
 
 
 @contextlib.contextmanager
-def running(jit, folder, *words):
+def running(jit, directory, *words):
     """Yields the process and its pid, once its files are open."""
-    with support.Runner([jit], folder, folder / "home").start(*words, stdin=-1) as process:
+    with support.Runner([jit], directory, directory / "home").start(*words, stdin=-1) as process:
         pid = int(process.stdout.readline())
         try:
             yield process, pid
         finally:
-            remove_files(folder, pid)
+            remove_files(directory, pid)
 
 
 def tell(process):
@@ -62,7 +62,7 @@ def tell(process):
 @pytest.mark.threads
 @pytest.mark.parametrize("words", ["dump", "map", "dump buffered unlink", "dump broken map unlink", "dump fork"])
 def test_the_files_are_not_needed(sonde, jit, words):
-    remove_files(sonde.folder, sonde("record", jit, *words.split()).stdout)
+    remove_files(sonde.directory, sonde("record", jit, *words.split()).stdout)
     assert "gone" not in check(sonde)
 
 
@@ -70,14 +70,14 @@ def test_a_map_written_before_the_recorder_is_ready_is_stored(sonde, compile):
     """The recorder asks for its priority once the command runs. strace holds it up there, and not the command."""
     slow = sonde.under("strace", "-o", "trace", "-e", "trace=getpriority", "-e", "inject=getpriority:delay_enter=200ms",
                        "-E", "ASAN_OPTIONS=detect_leaks=0")
-    remove_files(sonde.folder, slow("record", compile("tiny_jit.c"), "map", "", "", "\n").stdout)
-    assert "DELAYED" in (sonde.folder / "trace").read_text()
+    remove_files(sonde.directory, slow("record", compile("tiny_jit.c"), "map", "", "", "\n").stdout)
+    assert "DELAYED" in (sonde.directory / "trace").read_text()
     hottest = self_samples(sonde("report", "--format", "json").stdout).most_common(2)
     assert [name for name, _ in hottest] == ["static int heavy(int, long) [tier 2]", "light  of day"]
 
 
 def test_a_maps_code_is_read_from_the_process_and_perf_is_not_disturbed(sonde, perf, jit):
-    remove_files(sonde.folder, sonde("record", jit, "map").stdout)
+    remove_files(sonde.directory, sonde("record", jit, "map").stdout)
     assert re.search(r"dec +%rdi", sonde("annotate", "--stdio", "heavy").stdout)
     samples = self_samples(sonde("report", "--format", "json").stdout).total()
     assert len(perf("script", "-G", "-F", "ip").stdout.splitlines()) == samples
@@ -88,7 +88,7 @@ def test_a_maps_code_is_read_from_the_process_and_perf_is_not_disturbed(sonde, p
 @as_root
 @pytest.mark.parametrize("words", ["dump buffered", "map", "dump fork"])
 def test_a_container_leaves_nothing_behind(sonde, jit, words):
-    shutil.copy(jit, sonde.folder)
+    shutil.copy(jit, sonde.directory)
     script = f"mount -t tmpfs none /tmp; cp ./{jit.name} /tmp; cd /tmp; exec ./{jit.name} {words}"
     assert sonde("record", "unshare", "--pid", "--mount", "--fork", "sh", "-ec", script).stdout == "1\n"
     check(sonde)
@@ -138,7 +138,7 @@ def test_a_killed_recorder_has_stored_the_names(sonde, jit, words):
 
 def test_what_a_runtime_writes_after_the_recorders_death_is_read_from_disk(sonde, jit):
     with sonde.start("record", jit, "dump", "buffered", "linger", stdin=-1) as recorder:
-        dump = sonde.folder / f"jit-{int(recorder.stdout.readline())}.dump"
+        dump = sonde.directory / f"jit-{int(recorder.stdout.readline())}.dump"
         recorder.stdout.readline()
         time.sleep(1)
         recorder.kill()
@@ -154,18 +154,18 @@ def test_what_a_runtime_writes_when_interrupted_is_stored(sonde):
         pid = recorder.stdout.readline()
         recorder.send_signal(signal.SIGTERM)
         sonde.finish(recorder, status=None)
-    remove_files(sonde.folder, pid)
+    remove_files(sonde.directory, pid)
     [(name, _)] = self_samples(sonde("report", "--format", "json").stdout).most_common(1)
     assert "heavy" in name
 
 
 @pytest.mark.parametrize("words", ["dump", "map", "dump flag counter", "dump flag"])
 def test_attaching_finds_the_code_that_was_there(sonde, jit, words):
-    with running(jit, sonde.folder, "wait", *words.split()) as (process, pid):
+    with running(jit, sonde.directory, "wait", *words.split()) as (process, pid):
         with sonde.start("record", "-p", pid) as recorder:
-            wait_until(lambda: (sonde.folder / "perf.data").exists() and
+            wait_until(lambda: (sonde.directory / "perf.data").exists() and
                        str(pid).encode() + (b".dump\0" if "dump" in words else b".map\0") in
-                       (sonde.folder / "perf.data").read_bytes().partition(b"sonde\0\0\0\x0a")[2])
+                       (sonde.directory / "perf.data").read_bytes().partition(b"sonde\0\0\0\x0a")[2])
             tell(process)
             sonde.finish(recorder)
     check(sonde)
@@ -190,7 +190,7 @@ def test_counter_stamps_in_a_guest(sonde, jit):
     """Its kernel offers TIME_CONV, which most virtual machines do not."""
     machine = guest.Guest(guest.X86_64).install(support.SONDE, "perf", jit)
     out = machine.run(f"perf record --no-bpf-event -e cpu-clock -o by-perf {jit.name} dump flag counter\n"
-                      f"sonde record -o by-sonde {jit.name} dump flag counter unlink", {}, sonde.folder)
+                      f"sonde record -o by-sonde {jit.name} dump flag counter unlink", {}, sonde.directory)
     assert re.search(r"TIME_CONV events: +1", sonde("report", "--stats", "-i", out / "by-perf").stdout)
     for name in "by-perf", "by-sonde":
         result = sonde("script", "--format", "jsonl", "-i", out / name)
@@ -209,7 +209,7 @@ def plant_then_run(sonde, jit, command):
     try:
         return recorded, sonde("report", "--format", "json", timeout=30)
     finally:
-        remove_files(sonde.folder, recorded.stdout)
+        remove_files(sonde.directory, recorded.stdout)
 
 
 COVER_ALL = "echo 1000 7fffffff0000 planted"
@@ -234,7 +234,7 @@ def test_the_same_map_is_used_if_it_is(sonde, jit):
 @as_root
 def test_root_records_another_users_files(sonde, unprivileged, jit):
     words = [*unprivileged.prefix, unprivileged.adopt(jit), "dump", "broken", "map", "unlink"]
-    sonde("record", "-o", sonde.folder / "perf.data", *words, cwd=unprivileged.folder)
+    sonde("record", "-o", sonde.directory / "perf.data", *words, cwd=unprivileged.directory)
     check(sonde)
 
 
@@ -248,7 +248,7 @@ def test_an_ordinary_user_records_their_own(unprivileged, jit, words):
 def test_twenty_thousand_v8_functions_that_reuse_addresses(sonde):
     flags = "--expose-gc --always-sparkplug --no-opt --no-compilation-cache --perf-prof --perf-basic-prof".split()
     *runs, pid = sonde("record", "-F", 8000, "node", *flags, support.PROGRAMS / "churn.js").stdout.splitlines()
-    remove_files(sonde.folder, pid)
+    remove_files(sonde.directory, pid)
     starts, verdicts, tenants = list(map(int, runs)), Counter(), defaultdict(set)
     for sample in map(json.loads, sonde("script", "--format", "jsonl", "-G").stdout.splitlines()):
         if sample["type"] != "sample" or not re.search(r"\.(dump|map)$", sample.get("dso", "")):

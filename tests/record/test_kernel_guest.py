@@ -30,12 +30,12 @@ STEPS = {
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, compile):
-    folder = tmp_path_factory.mktemp("modules")
+    directory = tmp_path_factory.mktemp("modules")
     machine = guest.Guest(guest.X86_64).install(support.SONDE, "strace", compile("kernel_load.c"))
     machine.load("algif_hash", "wp512").bring("rmd160")
-    done = machine.steps(STEPS, folder)
+    done = machine.steps(STEPS, directory)
     assert not {name: step.stderr for name, step in done.items() if step.returncode}
-    return SimpleNamespace(out=folder / "out", done=done, release=done["truth"].stdout.strip(), root=machine.root,
+    return SimpleNamespace(out=directory / "out", done=done, release=done["truth"].stdout.strip(), root=machine.root,
                            module=lambda name: machine.files[f"/modules/{name}.ko"])
 
 

@@ -44,7 +44,8 @@ def test_moved_text_has_its_names_and_callers_for_perf_too(sonde, perf, program,
 
 
 def test_text_that_was_moved_before_sonde_attached(sonde, program, library):
-    with support.Runner([program], sonde.folder, sonde.home).start("move", library(), env={"ROUNDS": "-1"}) as process:
+    runner = support.Runner([program], sonde.directory, sonde.home)
+    with runner.start("move", library(), env={"ROUNDS": "-1"}) as process:
         process.stdout.readline()
         sonde("record", "--call-graph", "auto", "-p", process.pid, "--", "sleep", 0.2)
         assert hottest_stack(sonde).endswith(";main;run;hot")
@@ -69,7 +70,7 @@ def test_other_code_in_a_files_place_does_not_get_its_names(sonde, program, libr
 @pytest.mark.parametrize("how", ["exec", "dlopen"])
 def test_an_elf_file_in_a_memfd(unprivileged, compile, program, library, how, link):
     sonde = unprivileged.sonde
-    payload = sonde.folder / "payload"
+    payload = sonde.directory / "payload"
     shutil.copy(compile("busy.c", f"{FLAGS} {link}") if how == "exec" else library("hot", link), payload)
     sonde("record", "--call-graph", "auto", unprivileged.adopt(program), how, payload, 150)
     payload.unlink()
@@ -99,7 +100,7 @@ def append_aligned_zip(path, members):
 
 @pytest.mark.parametrize("after_launcher, link", [(False, ""), (True, "-Wl,--build-id=none")])
 def test_libraries_inside_an_archive(sonde, program, library, after_launcher, link):
-    bundle = sonde.folder / "bundle"
+    bundle = sonde.directory / "bundle"
     if after_launcher:
         shutil.copy(program, bundle)
     offsets = append_aligned_zip(bundle, {f"lib/{name}.so": library(name, link) for name in ("first", "second")})
@@ -108,7 +109,7 @@ def test_libraries_inside_an_archive(sonde, program, library, after_launcher, li
     expected = {("bundle", "first"), ("bundle", "second")}
     assert ";main;run;" in hottest_stack(sonde)
     assert link or images.build_id(library("second", link)) in sonde("buildid-list").stdout
-    (sonde.home / ".debug").rename(sonde.folder / "cache")
+    (sonde.home / ".debug").rename(sonde.directory / "cache")
     assert hottest(sonde, 2) == expected
     bundle.write_bytes(b"another release")
     assert not hottest(sonde, 2) & expected
@@ -118,12 +119,12 @@ def test_libraries_inside_an_archive(sonde, program, library, after_launcher, li
 
 def test_a_bundle_of_other_code_is_searched_once(sonde):
     pages = 512
-    (sonde.folder / "bundle").write_bytes(bytes(pages * 4096))
+    (sonde.directory / "bundle").write_bytes(bytes(pages * 4096))
     script = f"""import mmap
 with open("bundle", "rb") as file:
     for page in range({pages - 20}, {pages}):
         mmap.mmap(file.fileno(), 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_EXEC, offset=page * 4096)"""
-    traced = sonde.under("strace", "-o", "trace", "-e", "trace=pread64", "-P", sonde.folder / "bundle", "-E",
+    traced = sonde.under("strace", "-o", "trace", "-e", "trace=pread64", "-P", sonde.directory / "bundle", "-E",
                          "ASAN_OPTIONS=detect_leaks=0")
     traced("record", sys.executable, "-c", script)
-    assert pages <= (sonde.folder / "trace").read_text().count("pread64") < 2 * pages
+    assert pages <= (sonde.directory / "trace").read_text().count("pread64") < 2 * pages

@@ -88,7 +88,7 @@ def test_being_preempted_is_not_waiting(sonde):
 def test_without_privilege_it_says_what_is_needed(unprivileged):
     said = unprivileged.sonde("record", "--off-cpu", "true", status=1).stderr
     assert "context switches" in said and "kernel.perf_event_paranoid=1" in said
-    assert not (unprivileged.folder / "perf.data").exists()
+    assert not (unprivileged.directory / "perf.data").exists()
 
 
 def test_a_long_wait_is_counted_once(sonde, perf):

@@ -220,7 +220,7 @@ def test_frequency_is_lowered_to_the_limit(sonde, perf):
 @needs_barred_kernel
 def test_ordinary_user_gets_user_space(unprivileged, perf, busy):
     result = unprivileged.sonde("record", "-e", "cpu-clock,faults:p", unprivileged.adopt(busy), 100)
-    path = unprivileged.folder / "perf.data"
+    path = unprivileged.directory / "perf.data"
     assert result.stderr.count("user space only") == 1 and len(result.stderr.splitlines()) == 2
     assert [name for name, _ in attrs(perf, path)] == ["cpu-clock:u", "faults:pu"]
     assert symbols(perf, path)["burn"] > 100
@@ -230,7 +230,7 @@ def test_ordinary_user_gets_user_space(unprivileged, perf, busy):
 @pytest.mark.parametrize("flags", ["-g", "--call-graph dwarf", "-g -e cpu-clock:u"])
 def test_ordinary_user_gets_stacks(unprivileged, perf, busy, flags):
     unprivileged.sonde("record", "-F", 500, *flags.split(), unprivileged.adopt(busy), 100)
-    stacks = perf("script", "-f", "-i", unprivileged.folder / "perf.data", "--no-inline", "-F", "ip,sym").stdout
+    stacks = perf("script", "-f", "-i", unprivileged.directory / "perf.data", "--no-inline", "-F", "ip,sym").stdout
     assert len(re.findall(r" burn\n\s*\w+ main\n", stacks)) > 20
 
 
@@ -370,10 +370,10 @@ def test_build_replaced_before_it_was_read_is_not_guessed(sonde, builds, tmp_pat
 
 @pytest.mark.parametrize("change", ["chmod 700 app", "mv app moved", "ln app linked", "rm app"])
 def test_running_program_keeps_its_id_whatever_happens_to_its_name(unprivileged, builds, change):
-    unprivileged.adopt(builds[0]).rename(unprivileged.folder / "app")
+    unprivileged.adopt(builds[0]).rename(unprivileged.directory / "app")
     script = f"./app 400 | (read ready; {change}; cat)"
     unprivileged.sonde("record", "sh", "-c", script)
-    assert identities(unprivileged.folder / "perf.data", "app") == [build_id(builds[0])]
+    assert identities(unprivileged.directory / "perf.data", "app") == [build_id(builds[0])]
 
 
 @needs_root

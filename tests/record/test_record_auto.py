@@ -146,7 +146,7 @@ def test_a_pipe(sonde, perf, stacks, tmp_path):
 
 
 @pytest.mark.threads
-@pytest.mark.skipif(os.cpu_count() > 4, reason="with this many processors the queue holds all of the run")
+@pytest.mark.skipif(os.cpu_count() > 4, reason="with this many CPUs the queue holds all of the run")
 @pytest.mark.costly
 def test_a_stalled_reader_costs_stacks_but_no_samples(sonde, calling_stub, tmp_path):
     done = tmp_path / "done"

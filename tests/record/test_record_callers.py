@@ -68,11 +68,11 @@ def test_the_copy_shrinks_where_little_memory_can_be_locked(sonde, compile, stac
 @needs_root
 def test_no_thread_is_needed(sonde, unprivileged, stacks):
     # The limit counts all of a user's tasks, so this takes a user who has none.
-    unprivileged.folder.chmod(0o777)
+    unprivileged.directory.chmod(0o777)
     unprivileged.prefix = ["setpriv", "--reuid=61873", "--regid=61873", "--clear-groups", "prlimit", "--nproc=2"]
-    unprivileged.runner(unprivileged.folder / "sonde")(*RECORD, unprivileged.adopt(stacks), 40, "plain",
-                                                       env={"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"})
-    shutil.copy(unprivileged.folder / "perf.data", sonde.folder)
+    unprivileged.runner(unprivileged.directory / "sonde")(*RECORD, unprivileged.adopt(stacks), 40, "plain",
+                                                          env={"ASAN_OPTIONS": "exitcode=99:detect_leaks=0"})
+    shutil.copy(unprivileged.directory / "perf.data", sonde.directory)
     assert_known(samples(sonde), ["plain"])
 
 

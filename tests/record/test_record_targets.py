@@ -27,7 +27,7 @@ def has_a_round(path):
 def record_crowd(sonde, target, *flags):
     """Lets the crowd go once the recording has begun, and waits for sonde to notice its end."""
     with sonde.start("record", *flags) as recorder:
-        wait_until(lambda: has_a_round(sonde.folder / "perf.data") or recorder.poll() is not None)
+        wait_until(lambda: has_a_round(sonde.directory / "perf.data") or recorder.poll() is not None)
         target.finish()
         return sonde.finish(recorder)
 
@@ -147,8 +147,8 @@ def test_another_users_process_is_refused_with_the_cure(unprivileged, crowds):
         assert_one_error(unprivileged.sonde("record", "-p", target.pid, status=1), "another user's", "as root")
 
 
-def switched_files(folder):
-    return sorted(path.name for path in folder.iterdir() if re.fullmatch(r"perf\.data\.\d{16}", path.name))
+def switched_files(directory):
+    return sorted(path.name for path in directory.iterdir() if re.fullmatch(r"perf\.data\.\d{16}", path.name))
 
 
 @pytest.mark.threads

@@ -21,10 +21,10 @@ ROOTLESS = ["setpriv", f"--reuid={support.NOBODY}", f"--regid={support.NOBODY}",
 
 @pytest.fixture(scope="module")
 def classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
-    javac = support.Runner(["javac"], folder, folder)
-    javac("-J-XX:TieredStopAtLevel=1", "-d", folder, support.PROGRAMS / "Ratio.java")
-    return folder
+    directory = tmp_path_factory.mktemp("classes")
+    javac = support.Runner(["javac"], directory, directory)
+    javac("-J-XX:TieredStopAtLevel=1", "-d", directory, support.PROGRAMS / "Ratio.java")
+    return directory
 
 
 def java(classes, *flags):
@@ -80,14 +80,14 @@ def test_a_jvm_of_another_user_who_cannot_reach_the_agent(classes, unprivileged,
     tmp_path.chmod(0o700)
     sonde = support.Runner([program], tmp_path / "work", tmp_path / "work/home")
     unprivileged.adopt(classes / "Ratio.class")
-    result = sonde(*RECORD, "env", "-C", "/", *ROOTLESS, *java(unprivileged.folder))
+    result = sonde(*RECORD, "env", "-C", "/", *ROOTLESS, *java(unprivileged.directory))
     assert result.stdout == "warm\n" and "warning" not in result.stderr
     assert_tidy(sonde, check_ratio(sonde, "turn", "Ratio.java"))
 
 
 @pytest.mark.once
 def test_a_running_jvm_is_attached_to_and_left_as_it_was(sonde, classes):
-    with support.Runner([], sonde.folder, sonde.home).start(*java(classes), "for-ever") as jvm:
+    with support.Runner([], sonde.directory, sonde.home).start(*java(classes), "for-ever") as jvm:
         assert jvm.stdout.readline() == "warm\n"
         for _ in range(2):
             result = sonde(*RECORD, "-p", jvm.pid, "--", "sleep", "0.3")
@@ -112,7 +112,7 @@ def test_a_jvm_that_cannot_be_attached_to_runs_and_is_explained(sonde):
 @pytest.mark.once
 def test_a_running_jvm_that_forbids_attaching_gets_no_signal(sonde, classes):
     command = java(classes, "-XX:+DisableAttachMechanism")
-    with support.Runner([], sonde.folder, sonde.home).start(*command, "for-ever") as jvm:
+    with support.Runner([], sonde.directory, sonde.home).start(*command, "for-ever") as jvm:
         assert jvm.stdout.readline() == "warm\n"
         result = sonde("record", "-p", jvm.pid, "--", "sleep", "0.1")
         jvm.terminate()
@@ -171,11 +171,11 @@ def test_an_erlang_without_a_jit_gets_no_flag(sonde, tmp_path):
 
 @pytest.mark.parametrize("how", ["argument", "variable", "script"])
 def test_files_that_the_user_asked_for_stay(sonde, how):
-    (sonde.folder / "home/run").write_text(f"node --perf-prof -e '{BRIEF_JS}; setTimeout(brief, 300)'")
+    (sonde.directory / "home/run").write_text(f"node --perf-prof -e '{BRIEF_JS}; setTimeout(brief, 300)'")
     command = {"argument": ["node", "--perf-prof", "-e", BRIEF_JS], "variable": ["node", "-e", BRIEF_JS],
                "script": ["sh", "home/run"]}[how]
     pid = sonde("record", *command, env={"NODE_OPTIONS": "--perf-prof" * (how == "variable")}).stdout.split()[0]
-    assert (sonde.folder / f"jit-{pid}.dump").stat().st_size > 0
+    assert (sonde.directory / f"jit-{pid}.dump").stat().st_size > 0
     assert not Path(f"/tmp/perf-{pid}.map").exists()
 
 
@@ -192,10 +192,10 @@ def test_a_killed_node_has_its_names_from_the_map(sonde):
 
 
 def test_the_command_does_not_meet_the_files_of_v8(sonde):
-    """A worker starts its log in what is the working folder by then."""
+    """A worker starts its log in what is the working directory by then."""
     script = """process.chdir("home");
         new worker_threads.Worker("", {eval: true}).on("exit", function look() {
-            const found = [".", ".."].flatMap(folder => fs.readdirSync(folder));
+            const found = [".", ".."].flatMap(directory => fs.readdirSync(directory));
             if (found.some(name => /^(isolate|jit)-/.test(name))) setTimeout(look, 20);
         })"""
     # In Node 18 a worker truncates the map under the main thread, which leaves a damaged line.
@@ -228,7 +228,7 @@ def test_a_daemon_leaves_no_files_and_can_be_recorded_again(sonde):
         os.kill(int(result.stdout), signal.SIGKILL)
 
 
-def test_node_that_a_script_takes_to_a_read_only_folder_is_explained(sonde):
+def test_node_that_a_script_takes_to_a_read_only_directory_is_explained(sonde):
     command = "record", "env", "-C", "/proc", "node", "-e", BRIEF_JS
     assert "record with NODE_OPTIONS=--perf-basic-prof-only-functions" in sonde(*command).stderr
     cured = sonde(*command, env={"NODE_OPTIONS": "--perf-basic-prof-only-functions"})
@@ -249,8 +249,8 @@ def test_a_dropped_environment_is_explained(sonde):
     assert "Node.js gave no names" in result.stderr and "--perf-prof" in result.stderr
 
 
-def test_node_in_a_read_only_folder_keeps_its_output(unprivileged):
-    result = unprivileged.sonde("record", "-o", unprivileged.folder / "perf.data", "node", "-e", BRIEF_JS, cwd="/")
+def test_node_in_a_read_only_directory_keeps_its_output(unprivileged):
+    result = unprivileged.sonde("record", "-o", unprivileged.directory / "perf.data", "node", "-e", BRIEF_JS, cwd="/")
     assert not Path(f"/tmp/perf-{int(result.stdout)}.map").exists()
     assert "brief" in names(unprivileged.sonde)
 

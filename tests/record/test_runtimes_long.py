@@ -18,30 +18,30 @@ PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=16M", "-
            "opcache.file_update_protection=0", "-d", "opcache.jit_debug=0x20"]
 
 
-def run(folder, *command):
-    return support.Runner([], folder, folder)(*command, env=WITHOUT_ICU)
+def run(directory, *command):
+    return support.Runner([], directory, directory)(*command, env=WITHOUT_ICU)
 
 
 def cpython(version):
-    return lambda folder: (find(f"python3{version}", f"bin/python3.{version}"), PROGRAMS / "ratio.py")
+    return lambda directory: (find(f"python3{version}", f"bin/python3.{version}"), PROGRAMS / "ratio.py")
 
 
-def dotnet(folder):
+def dotnet(directory):
     program = find("dotnet", "lib/dotnet/dotnet").resolve()
     compiler = max(program.parent.glob("sdk/*/Roslyn/bincore/csc.dll"))
     framework = max(program.parent.glob("shared/Microsoft.NETCore.App/*"))
-    run(folder, program, compiler, "-optimize", f"-r:{framework}/System.Private.CoreLib.dll", PROGRAMS / "Ratio.cs")
-    (folder / "Ratio.runtimeconfig.json").write_text(json.dumps(
+    run(directory, program, compiler, "-optimize", f"-r:{framework}/System.Private.CoreLib.dll", PROGRAMS / "Ratio.cs")
+    (directory / "Ratio.runtimeconfig.json").write_text(json.dumps(
         {"runtimeOptions": {"framework": {"name": framework.parent.name, "version": framework.name}}}))
-    return program, folder / "Ratio.exe"
+    return program, directory / "Ratio.exe"
 
 
-def erlang(folder):
-    run(folder, find("erlang", "bin/erlc"), PROGRAMS / "ratio.erl")
-    return find("erlang", "bin/erl"), "-noshell", "-pa", folder, "-s", "ratio", "main"
+def erlang(directory):
+    run(directory, find("erlang", "bin/erlc"), PROGRAMS / "ratio.erl")
+    return find("erlang", "bin/erl"), "-noshell", "-pa", directory, "-s", "ratio", "main"
 
 
-def julia(folder):
+def julia(directory):
     return find("julia", "bin/julia"), "--startup-file=no", PROGRAMS / "ratio.jl"
 
 
@@ -136,5 +136,5 @@ def test_postgresql(unprivileged):
     settings = ["-c", "jit_profiling_support=on", "-c", "jit_above_cost=0"]
     query = "select sum(n * 3 + n % 7 + n / 5) from (select generate_series(1, 3000000)::bigint n) numbers\n"
     unprivileged.sonde(*RECORD, initdb.with_name("postgres"), "--single", "-D", "data", *settings, "postgres",
-                       input=query, env={"JITDUMPDIR": str(unprivileged.folder)})
+                       input=query, env={"JITDUMPDIR": str(unprivileged.directory)})
     assert len(hot_frames(unprivileged.sonde, "evalexpr")) > 10

@@ -57,9 +57,9 @@ def test_threads_that_live_long_enough_get_no_warning(sonde, short_threads):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
 def test_a_set_user_id_child(sonde, short_threads):
-    if os.statvfs(sonde.folder).f_flag & os.ST_NOSUID:
+    if os.statvfs(sonde.directory).f_flag & os.ST_NOSUID:
         pytest.skip("the file system ignores the set-user-id bit")
-    program = shutil.copy(short_threads, sonde.folder / "raised")
+    program = shutil.copy(short_threads, sonde.directory / "raised")
     os.chown(program, 65534, 65534)
     os.chmod(program, 0o4755)
     said = sonde("record", "sh", "-c", f"{short_threads} 1 100000; ./raised 1 100000; true").stderr

@@ -34,7 +34,7 @@ def fixed_crowd(compile):
 
 @needs_root
 def test_exact_counts_agree_with_perf(sonde, perf, fixed_crowd):
-    address = Runner([fixed_crowd], sonde.folder, sonde.home)(1, 1).stdout.split()[-1]
+    address = Runner([fixed_crowd], sonde.directory, sonde.home)(1, 1).stdout.split()[-1]
     flags = ["-x;", *WRITES, "-e", f"mem:{address}/8:w:u,sched:sched_process_fork", fixed_crowd, 7, 1]
     ours = [line.split(";")[:3] for line in sonde("stat", *flags).stdout.splitlines()]
     theirs = [line.split(";")[0] for line in perf("stat", *flags).stderr.splitlines() if ";" in line]

@@ -28,16 +28,16 @@ def samples_in_perf(perf):
 
 def kill_after(sonde, perf, compile, seconds, flags, names):
     """The target takes turns in native and JIT code, removes its JIT files, and ends when told to."""
-    folder = sonde.folder
+    directory = sonde.directory
     turn = f"{compile('busy.c')} 50; {compile('reusing_jit.c')} {names} unlink"
     script = f"until [ -e stop ]; do {turn}; done >/dev/null; echo well"
     with sonde.start("record", "-e", "cpu-clock:u", "-F", 2000, *flags, "sh", "-c", script) as recorder:
-        wait_until((folder / "perf.data").exists)
+        wait_until((directory / "perf.data").exists)
         time.sleep(seconds)
         recorder.kill()
         killed = time.monotonic_ns()
         recorder.wait()
-        (folder / "stop").touch()
+        (directory / "stop").touch()
         assert recorder.stdout.read() == "well\n"
     samples = records_of(sonde, "sample")
     # perf stops where the header says, and sonde reads on.
@@ -62,10 +62,10 @@ def test_a_kill_leaves_a_readable_file(sonde, perf, compile):
     ("perf_event_open", 1, []), ("pwrite64", 1, []), ("pwrite64", 2, []), ("/^rename", 1, []), ("/^rename", 2, []),
     ("pwrite64", 3, []), ("pwrite64", 4, []), ("pwrite64", 4, ["-z"]), ("pwrite64", 5, ["-z"])])
 def test_a_kill_at_a_system_call_leaves_only_files_that_open(sonde, perf, call, number, flags):
-    earlier = specimens.plain(5).write(sonde.folder / "perf.data").read_bytes()
+    earlier = specimens.plain(5).write(sonde.directory / "perf.data").read_bytes()
     killer = sonde.under("strace", "-e", f"trace={call}", "-e", f"inject={call}:signal=KILL:when={number}")
     killer("record", "-B", "-e", "cpu-clock:u", *flags, "true", status=-signal.SIGKILL)
-    left = {path.read_bytes(): path for path in sonde.folder.glob("perf.data*")}
+    left = {path.read_bytes(): path for path in sonde.directory.glob("perf.data*")}
     assert left.pop(earlier).name in ("perf.data", "perf.data.old")
     assert len(left) == (call == "/^rename" or number > 2)
     for path in left.values():
@@ -84,18 +84,18 @@ def test_a_kill_at_a_random_moment(sonde, perf, compile, seed):
 def test_perf_reads_compressed_records_of_data_that_does_not_shrink(sonde, perf, compile):
     sonde("record", "-z", "-e", "page-faults:u", "-c", 1, "--call-graph", "dwarf,65000",
           "-m", "16M", compile("noisy_stack.c"))
-    assert (sonde.folder / "perf.data").stat().st_size > 500_000
+    assert (sonde.directory / "perf.data").stat().st_size > 500_000
     assert samples_in_perf(perf) == len(records_of(sonde, "sample")) > 16
 
 
 def test_a_recording_that_its_command_removes_is_written_again(sonde, compile):
     script = f"until rm out/perf.data; do sleep 0.01; done; {compile('busy.c')} 30; $0"
     record = ["record", "-e", "cpu-clock:u", "-o", "out/perf.data", "sh", "-c", script]
-    (sonde.folder / "out").mkdir()
+    (sonde.directory / "out").mkdir()
     assert "was removed while recording, so it was written again" in sonde(*record, "true").stderr
     report = sonde("report", "-i", "out/perf.data", "--format", "json")
     assert self_samples(report.stdout)["burn"] > 20 and "not finished" not in report.stderr
-    (sonde.folder / "out" / "perf.data").unlink()
+    (sonde.directory / "out" / "perf.data").unlink()
     assert "it was removed while recording" in sonde(*record, "rmdir out", status=1).stderr
 
 
@@ -115,7 +115,7 @@ def test_a_kill_releases_a_target_that_is_held_by_ptrace(sonde, compile):
 
 def on_small_disk(sonde, kilobytes, prepare=":"):
     """sonde, with a tmpfs as disk/, whose files are copied out at the end."""
-    (sonde.folder / "disk").mkdir()
+    (sonde.directory / "disk").mkdir()
     script = (f'mount -t tmpfs -o size={kilobytes}k none disk || exit 77; {prepare}; "$@"; status=$?; '
               'cp -r disk/. .; exit $status')
     return sonde.under("unshare", "--mount", "sh", "-c", script, "sh")
@@ -128,13 +128,14 @@ def on_small_disk(sonde, kilobytes, prepare=":"):
 def test_a_full_disk_leaves_a_readable_file(sonde, perf, compile, kilobytes, flags):
     result = on_small_disk(sonde, kilobytes)("record", "-e", "cpu-clock:u", "-o", "disk/perf.data", *flags,
                                              compile("busy.c"), 1000, status=1)
-    assert "cannot write disk/perf.data: No space left on device" in result.stderr and "make room" in result.stderr
+    assert "cannot write disk/perf.data: No space left on device" in result.stderr
+    assert "free some disk space" in result.stderr
     assert result.stdout.endswith("done\n")
     report = sonde("report", "--format", "json")
     assert self_samples(report.stdout)["burn"] > 20
     assert samples_in_perf(perf) == only_event(report.stdout)["samples"]
     if "-z" not in flags:
-        assert (sonde.folder / "perf.data").stat().st_size > 0.95 * 1024 * kilobytes
+        assert (sonde.directory / "perf.data").stat().st_size > 0.95 * 1024 * kilobytes
 
 
 @as_root
@@ -143,7 +144,7 @@ def test_a_disk_that_is_full_already_costs_nothing(sonde, earlier):
     full = on_small_disk(sonde, 8, f"printf '{earlier}' >disk/perf.data; cat /dev/zero >disk/filler 2>&-")
     result = full("record", "-o", "disk/perf.data", "echo", "ran", status=1)
     assert "No space left on device" in result.stderr and not result.stdout
-    assert [path.read_text() for path in sonde.folder.glob("perf.data*")] == [earlier]
+    assert [path.read_text() for path in sonde.directory.glob("perf.data*")] == [earlier]
 
 
 @as_root

@@ -53,7 +53,7 @@ CURED = "sonde record -q -a -N -F 100 -e cpu-clock,sched:sched_switch -o cured s
 
 @pytest.fixture(scope="module")
 def booted(compile, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("guest")
+    directory = tmp_path_factory.mktemp("guest")
     machine = guest.Guest(guest.X86_64, cpus=2).install(support.SONDE, "perf")
     machine.install(compile("waiter.c", "-O2 -g -pthread"), compile("fixed_work.c"))
     for name in "first", "second":
@@ -79,7 +79,7 @@ def booted(compile, tmp_path_factory):
         "cures": CURES,
         "cured": NOBODY(CURED) + "; cp /tmp/cured .",
     }
-    return folder / "out", machine.steps(steps, folder, timeout=200)
+    return directory / "out", machine.steps(steps, directory, timeout=200)
 
 
 @pytest.mark.parametrize("name, loads", [("all", {"first", "second"}), ("cpu", {"second"}), ("user", {"second"}),

@@ -62,7 +62,7 @@ class Scene:
         self.expected = []
         self.recording.comm(7, "vm", exec=True, time=1)
         self.recording.mmap2(7, CODE, 1 << 20, "//anon", prot="rwx", time=2)
-        self.dump.announce(self.recording, self.dump.write(sonde.folder), time=3)
+        self.dump.announce(self.recording, self.dump.write(sonde.directory), time=3)
 
     def expect(self, name, offset, time, pid=7):
         """Samples are added in the order of their times."""
@@ -70,8 +70,8 @@ class Scene:
         self.expected.append(name)
 
     def check(self):
-        self.dump.write(self.sonde.folder)
-        self.recording.write(self.sonde.folder / "perf.data")
+        self.dump.write(self.sonde.directory)
+        self.recording.write(self.sonde.directory / "perf.data")
         assert [place.symbol for place in places(self.sonde)] == self.expected
 
 
@@ -168,8 +168,8 @@ def test_a_missing_dump_is_explained(sonde):
     scene = Scene(sonde)
     for time in range(100, 300):
         scene.recording.sample(7, CODE, time=time)
-    scene.recording.write(sonde.folder / "perf.data")
-    (sonde.folder / "jit-7.dump").unlink()
+    scene.recording.write(sonde.directory / "perf.data")
+    (sonde.directory / "jit-7.dump").unlink()
     result = sonde("report", "--format", "json")
     assert self_samples(result.stdout) == {UNKNOWN: 200}
     assert "jit-7.dump" in result.stderr

@@ -20,10 +20,10 @@ def record_samples(sonde, dump, addresses):
     recording = Recording([Event(sample_type=BASIC | Sample.CALLCHAIN)])
     recording.comm(PID, "jit", time=1)
     recording.mmap2(PID, CODE - 0x1000, 0x100000, "//anon", prot="rwx", time=2)
-    dump.announce(recording, str(dump.write(sonde.folder)), time=3)
+    dump.announce(recording, str(dump.write(sonde.directory)), time=3)
     for index, address in enumerate(addresses):
         recording.sample(PID, address, time=1000 + index, callchain=[CONTEXT_USER, address])
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
 
 
 def lines_at(sonde, dump, offsets):

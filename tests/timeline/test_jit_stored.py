@@ -26,10 +26,10 @@ class Scene:
         self.expected = []
         self.recording.comm(7, "vm", exec=True, time=BORN)
         self.recording.mmap2(7, CODE, 1 << 20, "//anon", prot="rwx", time=BORN + 1)
-        self.dump.announce(self.recording, sonde.folder / "jit-7.dump", time=BORN + 2)
+        self.dump.announce(self.recording, sonde.directory / "jit-7.dump", time=BORN + 2)
         if stored:
             self.chunks.process(7, BEGUN, BORN + 1)
-            self.in_dump = self.chunks.source(DUMP, 7, sonde.folder / "jit-7.dump", BORN, BORN + 2)
+            self.in_dump = self.chunks.source(DUMP, 7, sonde.directory / "jit-7.dump", BORN, BORN + 2)
             self.in_map = self.chunks.source(MAP, 7, "/tmp/perf-7.map", BORN, BORN + 1)
 
     def load(self, name, offset, time, **more):
@@ -51,7 +51,7 @@ class Scene:
             self.chunks.process(7, state, BORN + 100 * SECOND)
         else:
             self.recording.exit(7, time=BORN + 100 * SECOND)
-        self.recording.write(self.sonde.folder / "perf.data", pipe=pipe)
+        self.recording.write(self.sonde.directory / "perf.data", pipe=pipe)
         result = self.sonde("script", "-G", "-F", "comm,ip,sym,dso", *flags)
         assert [SAMPLE_LINE.fullmatch(line)[2] for line in result.stdout.splitlines()] == self.expected
         return result.stderr
@@ -85,8 +85,8 @@ def test_a_stream_waits_for_a_dump_that_comes_many_rounds_late(sonde):
     scene.check(pipe=True)
 
 
-@pytest.mark.parametrize("has_folder", [True, False])
-def test_code_is_kept_however_much_there_is(sonde, has_folder):
+@pytest.mark.parametrize("has_directory", [True, False])
+def test_code_is_kept_however_much_there_is(sonde, has_directory):
     scene = Scene(sonde)
     for number in range(120):
         scene.dump.load("f", CODE, bytes([0xb0, number]) * 25000, time=BORN + 100 * number + 100)
@@ -94,7 +94,8 @@ def test_code_is_kept_however_much_there_is(sonde, has_folder):
         scene.dump.data = b""
         scene.expect("f", 0, time=100 * number + 150)
     scene.check()
-    lines = sonde("script", "-F", "insn", env={"TMPDIR": str(sonde.folder if has_folder else "/nonexistent")}).stdout
+    temporary = sonde.directory if has_directory else "/nonexistent"
+    lines = sonde("script", "-F", "insn", env={"TMPDIR": str(temporary)}).stdout
     assert [line.split()[-2:] for line in lines.splitlines()] == [["b0", f"{number:02x}"] for number in range(120)]
 
 
@@ -103,8 +104,8 @@ def test_the_recording_wins_over_files_on_disk(sonde):
     scene.load("stored", 0, time=100)
     scene.store_dump()
     scene.load("from disk", 0, time=110)
-    scene.dump.write(sonde.folder)
-    (sonde.folder / "perf-7.map").write_text(f"{CODE:x} 1000 from disk\n")
+    scene.dump.write(sonde.directory)
+    (sonde.directory / "perf-7.map").write_text(f"{CODE:x} 1000 from disk\n")
     scene.expect("stored", 0, time=200)
     scene.expect(UNKNOWN, 0x100, time=201)
     scene.check()
@@ -113,7 +114,7 @@ def test_the_recording_wins_over_files_on_disk(sonde):
 def test_a_map_on_disk_fills_in_for_a_process_that_outlived_the_recording(sonde):
     scene = Scene(sonde)
     scene.line("stored", 0, 100, 110)
-    (sonde.folder / "perf-7.map").write_text(f"{CODE:x} 40 later\n{CODE + 0x100:x} 40 from disk\n")
+    (sonde.directory / "perf-7.map").write_text(f"{CODE:x} 40 later\n{CODE + 0x100:x} 40 from disk\n")
     scene.expect("stored", 0, time=200)
     scene.expect("from disk", 0x100, time=201)
     scene.check(state=LEFT)
@@ -212,12 +213,12 @@ def test_no_changed_byte_in_a_chunk_is_fatal(sonde):
     scene.line("listed", 0, 200, 210)
     scene.expect("listed", 0, time=300)
     scene.check()
-    whole, chance = (sonde.folder / "perf.data").read_bytes(), random.Random(2)
+    whole, chance = (sonde.directory / "perf.data").read_bytes(), random.Random(2)
     for _ in range(40):
         data = bytearray(whole)
         for _ in range(6):
             data[chance.randrange(whole.index(b"sonde\0"), whole.rindex(b"sonde\0"))] = chance.choice([0, 1, 0x80, 255])
-        (sonde.folder / "perf.data").write_bytes(data)
+        (sonde.directory / "perf.data").write_bytes(data)
         assert sonde("report", "--stdio", status=None).returncode in (0, 1)
 
 
@@ -261,14 +262,14 @@ def test_time_conv_converts_counter_stamps(sonde, order, form):
         body += scene.recording.pack("QQBB6x", counter(BORN), mask, 1, form == "short counter")
     scene.recording.tool_record(TIME_CONV, body)
     reuse(scene, lambda time: counter(time) & (mask if form == "short counter" else -1))
-    scene.dump.write(sonde.folder)
+    scene.dump.write(sonde.directory)
     assert not scene.check()
 
 
 def test_a_false_flag_is_detected_without_any_conversion(sonde):
     scene = Scene(sonde, flags=1, stored=False)
     reuse(scene, int)
-    scene.dump.write(sonde.folder)
+    scene.dump.write(sonde.directory)
     assert "says that it is stamped" in scene.check()
 
 
@@ -278,7 +279,7 @@ def test_unrelated_clocks_leave_the_addresses(sonde, flags, stamp, is_monotonic,
     scene = Scene(sonde, flags=flags, stored=False, is_monotonic=is_monotonic)
     for name, offset in ("alone", 0x40), ("earlier", 0), ("later", 0):
         scene.dump.load(name, CODE + offset, 0x40, time=stamp(BORN + 10 * SECOND))
-    scene.dump.write(sonde.folder)
+    scene.dump.write(sonde.directory)
     scene.expect("alone", 0x40, time=100)
     scene.expect("later", 0, time=101)
     warnings = scene.check()
@@ -293,7 +294,7 @@ def test_without_k_the_life_of_the_process_bounds_the_times(sonde, time, name, i
     scene.dump.load("first", CODE, 0x40, time=1 * SECOND)
     scene.dump.load("second", CODE, 0x40, time=50 * SECOND)
     scene.dump.close(time=99 * SECOND)
-    scene.dump.write(sonde.folder)
+    scene.dump.write(sonde.directory)
     scene.expect(name, 0, time * SECOND)
     warnings = scene.check()
     assert "-k mono" in warnings and ("ambiguous" in warnings) == is_doubtful
@@ -304,8 +305,8 @@ def test_without_k_the_life_of_the_process_bounds_the_times(sonde, time, name, i
 def test_a_strangers_file_on_disk_needs_force(sonde, name):
     scene = Scene(sonde, stored=False)
     scene.load("planted", 0, time=100)
-    (sonde.folder / name).write_bytes(scene.dump.data if "dump" in name else f"{CODE:x} 40 planted\n".encode())
-    os.chown(sonde.folder / name, 4242, 4242)
+    (sonde.directory / name).write_bytes(scene.dump.data if "dump" in name else f"{CODE:x} 40 planted\n".encode())
+    os.chown(sonde.directory / name, 4242, 4242)
     scene.expect(UNKNOWN, 0, time=200)
     assert "belongs to user 4242" in scene.check()
     scene.expected = ["planted"]

@@ -56,10 +56,10 @@ def test_real_renaming(sonde, lifecycle):
 @pytest.mark.parametrize("recorder", ["sonde", "perf"])
 @pytest.mark.parametrize("rewrite", ["in place", "as a new file"])
 def test_a_rebuilt_binary_is_never_used(request, sonde, compile, recorder, rewrite):
-    program = Path(shutil.copy(compile("ratio.c"), sonde.folder / "app"))
+    program = Path(shutil.copy(compile("ratio.c"), sonde.directory / "app"))
     request.getfixturevalue(recorder)("record", "--no-buildid-cache", "-o", "perf.data", "--", program)
     if rewrite == "as a new file":
-        program.rename(sonde.folder / "old")
+        program.rename(sonde.directory / "old")
     shutil.copy(compile("ratio.c", "-O2 -g -fno-omit-frame-pointer -Dheavy=wrong -Dlight=bogus"), program)
     result = sonde("report", "--format", "json")
     counts = self_samples(result.stdout, "dso", "symbol")
@@ -85,7 +85,7 @@ class Scene:
         self.expected.append((time, comm, f"/none/{name}" if name else UNKNOWN))
 
     def check(self, pipe=False):
-        self.recording.write(self.sonde.folder / "perf.data", pipe)
+        self.recording.write(self.sonde.directory / "perf.data", pipe)
         expected = [(comm, dso) for _, comm, dso in sorted(self.expected)]
         assert [(place.comm, place.dso) for place in places(self.sonde)] == expected
 
@@ -117,7 +117,7 @@ def test_the_rest_of_a_split_mapping_keeps_its_symbols(sonde, compile):
     recording.mmap(7, base + low, 0x1000, "/none/new", time=200)
     for time, address in (150, low), (151, high), (250, low), (251, high):
         recording.sample(7, base + address, time=time)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     assert [place.symbol for place in places(sonde)] == [first, second, UNKNOWN, second]
 
 

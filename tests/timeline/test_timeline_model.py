@@ -112,8 +112,8 @@ def test_every_sample_is_placed_as_the_model_says(sonde, seed):
     history.disorder()
     if seed % 3 == 2:
         history.recording.compress(plain_size=1000)
-    history.recording.write(sonde.folder / "perf.data", pipe=seed % 3 > 0)
-    history.dump.write(sonde.folder)
+    history.recording.write(sonde.directory / "perf.data", pipe=seed % 3 > 0)
+    history.dump.write(sonde.directory)
     found = [(place.comm, place.dso if place.dso.startswith("/none/") else place.symbol)
              for place in places(sonde, "--jobs", 1 + seed % 4)]
     assert found == history.expected
@@ -142,7 +142,7 @@ def test_long_lines_of_descent(sonde, seed):
             names[child] = dict(names[pid])
             if chance.random() < 0.1:
                 address = chance.choice(lines)
-                (sonde.folder / f"perf-{child}.map").write_text(f"{address:x} 10 line{time}\n")
+                (sonde.directory / f"perf-{child}.map").write_text(f"{address:x} 10 line{time}\n")
                 names[child][address] = f"line{time}"
         elif step == "map":
             address = chance.choice(pages)
@@ -156,9 +156,9 @@ def test_long_lines_of_descent(sonde, seed):
             address = chance.choice(chance.choice([pages, slots, lines]))
             recording.sample(pid, address, time=time)
             expected.append(names[pid].get(address, UNKNOWN))
-    recording.write(sonde.folder / "perf.data")
-    dump.write(sonde.folder)
-    found = places(sonde, "--symfs", sonde.folder)
+    recording.write(sonde.directory / "perf.data")
+    dump.write(sonde.directory)
+    found = places(sonde, "--symfs", sonde.directory)
     assert [place.dso if place.dso.startswith("/none/") else place.symbol for place in found] == expected
 
 
@@ -169,6 +169,6 @@ def test_code_that_a_parent_first_makes_after_the_fork_is_not_the_childs(sonde):
     for pid in FOUNDER, FOUNDER + 1:
         recording.mmap2(pid, CODE, PAGE, "//anon", prot="rwx", time=3)
         recording.sample(pid, CODE, time=4)
-    recording.write(sonde.folder / "perf.data")
-    (sonde.folder / f"perf-{FOUNDER}.map").write_text(f"{CODE:x} 10 parents\n")
+    recording.write(sonde.directory / "perf.data")
+    (sonde.directory / f"perf-{FOUNDER}.map").write_text(f"{CODE:x} 10 parents\n")
     assert [place.symbol for place in places(sonde)] == ["parents", UNKNOWN]

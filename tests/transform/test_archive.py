@@ -27,16 +27,16 @@ BUILDS = {
 
 
 def record(sonde, script):
-    (sonde.folder / "bin").mkdir()
-    subprocess.run(["sh", "-ec", script], cwd=sonde.folder / "bin", check=True,
+    (sonde.directory / "bin").mkdir()
+    subprocess.run(["sh", "-ec", script], cwd=sonde.directory / "bin", check=True,
                    env=os.environ | {"SOURCE": str(support.PROGRAMS / "inlined_spin.c")})
     sonde("record", "-F", 100, "--call-graph", "dwarf", "bin/app")
 
 
 def forget(sonde):
-    shutil.rmtree(sonde.folder / "bin")
+    shutil.rmtree(sonde.directory / "bin")
     shutil.rmtree(sonde.home / ".debug")
-    (sonde.folder / "perf.data").unlink()
+    (sonde.directory / "perf.data").unlink()
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +44,8 @@ def packed(tmp_path_factory):
     sonde = support.sonde_in(tmp_path_factory.mktemp("packed"))
     record(sonde, BUILDS["plain"])
     sonde("archive")
-    result = SimpleNamespace(path=sonde.folder / ARCHIVE, report=sonde(*QUESTIONS[0]).stdout,
-                             id=images.build_id(sonde.folder / "bin/app"))
+    result = SimpleNamespace(path=sonde.directory / ARCHIVE, report=sonde(*QUESTIONS[0]).stdout,
+                             id=images.build_id(sonde.directory / "bin/app"))
     forget(sonde)
     return result
 
@@ -89,7 +89,7 @@ def test_the_jitdumps_and_maps_of_perfs_recordings_travel_too(sonde, tmp_path):
     assert "nop" in sonde("annotate", "dumped", "-i", "second", "--stdio").stdout
 
 
-def test_a_folder_from_perf_is_packed_whole(sonde, perf, compile):
+def test_a_directory_from_perf_is_packed_whole(sonde, perf, compile):
     perf("record", "--threads", "-o", "perf.data", "-e", "cpu-clock:u", compile("busy.c"), 30)
     sonde("archive", "perf.data/")
     assert sonde("script", "-i", ARCHIVE).stdout == sonde("script").stdout != ""

@@ -27,26 +27,26 @@ def symbols(tool, *flags):
     return [place.symbol for place in places(tool, *flags)]
 
 
-def images(folder):
-    return sorted(path.name for path in folder.glob("jitted-*"))
+def images(directory):
+    return sorted(path.name for path in directory.glob("jitted-*"))
 
 
-def start(folder, fields=0):
+def start(directory, fields=0):
     dump, recording = Jitdump(PID), Recording([Event(sample_type=BASIC | fields)])
     recording.comm(PID, "vm", exec=True, time=1)
     recording.mmap2(PID, CODE, 1 << 20, "//anon", prot="rwx", time=2)
-    dump.announce(recording, dump.write(folder), time=3)
+    dump.announce(recording, dump.write(directory), time=3)
     return dump, recording
 
 
-def finish(folder, dump, recording, **options):
-    dump.write(folder)
-    recording.write(folder / "perf.data", **options)
+def finish(directory, dump, recording, **options):
+    dump.write(directory)
+    recording.write(directory / "perf.data", **options)
 
 
-def scene(folder):
+def scene(directory):
     """Reuse, a move, a change of protection and a fork, with round marks. Also returns each sample's name."""
-    dump, recording = start(folder)
+    dump, recording = start(directory)
     expected = []
 
     def expect(name, offset, time, pid=PID):

@@ -24,10 +24,10 @@ def record(sonde, *command, **options):
 @pytest.fixture(scope="module", params=["gcc-bfd-sonde", "clang-lld-perf"])
 def every_phase(request, tmp_path_factory, compile):
     compiler, linker, recorder = request.param.split("-")
-    folder = tmp_path_factory.mktemp("phases")
-    sonde = support.sonde_in(folder)
+    directory = tmp_path_factory.mktemp("phases")
+    sonde = support.sonde_in(directory)
     program = compile("stacks.c", f"{OPTIMISED} -fuse-ld={linker}", compiler)
-    (sonde if recorder == "sonde" else support.perf_in(folder))(*RECORD, program, 120, *PHASES)
+    (sonde if recorder == "sonde" else support.perf_in(directory))(*RECORD, program, 120, *PHASES)
     return sonde, known_stacks.read(sonde)
 
 

@@ -1,4 +1,4 @@
-"""Stacks that sonde records in an aarch64 guest, whose processor signs return addresses, are unwound here."""
+"""Stacks that sonde records in an aarch64 guest, whose CPU signs return addresses, are unwound here."""
 import shutil
 import struct
 from pathlib import Path
@@ -23,12 +23,12 @@ BUILDS = {
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory, compile):
-    """A folder with the guest's files under root/, and a recording of each build under out/."""
+    """A directory with the guest's files under root/, and a recording of each build under out/."""
     guest.require(GCC)
     machine = guest.Guest(guest.AARCH64).load("algif_hash", "wp512")
-    folder = tmp_path_factory.mktemp("aarch64")
+    directory = tmp_path_factory.mktemp("aarch64")
     files = {f"/lib/{name}": LIBRARIES / name for name in ("libc.so.6", "ld-linux-aarch64.so.1")}
-    files |= {"/bin/record": guest_recorder.build(GCC, machine.root, folder),
+    files |= {"/bin/record": guest_recorder.build(GCC, machine.root, directory),
               "/bin/load": compile("kernel_load.c", "-O2", GCC), "/bin/copy_vdso": compile("copy_vdso.c", "-O2", GCC)}
     script = "copy_vdso > /out/vdso\n"
     for name, (compiler, flags, phases) in BUILDS.items():
@@ -37,16 +37,16 @@ def recorded(tmp_path_factory, compile):
     files["/bin/records"] = compile("stacks.c", f"{SIGNED} -g -fno-omit-frame-pointer", GCC)
     script += "record -e cpu-clock:u -F 400 --call-graph fp -o /out/records records 300 plain edges\n"
     script += "record -e cpu-clock -a -g -z -F 400 -o /out/module load wp512 600; cp /proc/kallsyms /out"
-    out = machine.run(script, files, folder)
-    vdso = images.by_build_id(folder / "home" / ".debug", images.build_id(out / "vdso")) / "vdso"
-    for source, copy in [(out / "vdso", vdso), *((path, folder / f"root{name}") for name, path in files.items())]:
+    out = machine.run(script, files, directory)
+    vdso = images.by_build_id(directory / "home" / ".debug", images.build_id(out / "vdso")) / "vdso"
+    for source, copy in [(out / "vdso", vdso), *((path, directory / f"root{name}") for name, path in files.items())]:
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, copy)
-    return folder
+    return directory
 
 
-def read(sonde, folder, build):
-    return known_stacks.read(sonde, "-i", folder / "out" / build, "--symfs", folder / "root")
+def read(sonde, directory, build):
+    return known_stacks.read(sonde, "-i", directory / "out" / build, "--symfs", directory / "root")
 
 
 @pytest.fixture(scope="module")

@@ -218,7 +218,7 @@ TEST(damaged_tables_and_code_give_only_mapped_frames)
 			world.code[3][i] = (uint8_t)next_random(&seed);
 			world.stack[i] = pick % 2 ? SLOT(pick / 2 % 300) : CODE_START + pick / 2 % 0x480;
 		}
-		world.sample.stack_size = world.sample.stack_room = next_random(&seed) % 2048;
+		world.sample.stack_size = world.sample.stack_capacity = next_random(&seed) % 2048;
 		world.registers[6] = world.registers[29] = SLOT(2);
 		world.registers[30] = world.stack[9];
 

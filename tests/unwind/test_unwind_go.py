@@ -18,11 +18,11 @@ TO_C = r"runtime.cgocall main._Cfunc_\w+"
 FROM_C = r"main.spin _cgoexp\w+ (runtime.cgocallbackg1? )+runtime.cgocallback crosscall2"
 
 
-def build(folder, go="go", strips=False, c_flags="-O2 -g -fno-omit-frame-pointer"):
-    support.Runner([go], support.PROGRAMS / "go_stacks", folder)(
-        "build", "-ldflags=" + "-s -w" * strips, "-o", folder / "go_stacks",
+def build(directory, go="go", strips=False, c_flags="-O2 -g -fno-omit-frame-pointer"):
+    support.Runner([go], support.PROGRAMS / "go_stacks", directory)(
+        "build", "-ldflags=" + "-s -w" * strips, "-o", directory / "go_stacks",
         env={"CGO_ENABLED": "1", "CC": "gcc", "CGO_CFLAGS": c_flags, "GOFLAGS": "-buildvcs=false"})
-    return folder / "go_stacks"
+    return directory / "go_stacks"
 
 
 def read(sonde):

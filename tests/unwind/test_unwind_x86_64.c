@@ -242,7 +242,7 @@ TEST(a_signal_frame_needs_no_cfi)
 
 	world.registers[RSP] = SLOT(1);
 	world.sample.stack = context;
-	world.sample.stack_size = world.sample.stack_room = 1024;
+	world.sample.stack_size = world.sample.stack_capacity = 1024;
 	assert_stack(UNWIND_COMPLETE, trampoline + 7, EXACT(interrupted), root);
 	assert_stack(UNWIND_COMPLETE, trampoline + 9, EXACT(interrupted), root);
 
@@ -276,7 +276,7 @@ TEST(the_kernels_chain_goes_on_where_the_copy_ends)
 
 	world.registers[RBP] = SLOT(2);
 	put_record(2, SLOT(40), code + 1);
-	world.sample.stack_size = world.sample.stack_room = 64;
+	world.sample.stack_size = world.sample.stack_capacity = 64;
 	assert_stack(UNWIND_COPY_TOO_SMALL, code, code + 1);
 	world.sample.chain = chain;
 	world.sample.chain_length = ARRAY_SIZE(chain);
@@ -321,7 +321,7 @@ TEST(early_ends_have_their_reasons)
 	assert_int_equal(unwind_from(plain).count, UNWIND_MAX_FRAMES);
 	world.sample.stack_size = 15;
 	assert_stack(UNWIND_STACK_UNREADABLE, plain, plain);
-	world.sample.stack_room = 15;
+	world.sample.stack_capacity = 15;
 	assert_stack(UNWIND_COPY_TOO_SMALL, plain, plain);
 
 	world.sample.abi = PERF_SAMPLE_REGS_ABI_NONE;

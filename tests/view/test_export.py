@@ -122,7 +122,7 @@ def weights_in(sonde, format, *flags):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_waits_weigh_by_their_length(sonde, format):
-    stacks = NamedStacks(sonde.folder / "perf.data", [OFF_CPU, CPU_CLOCK])
+    stacks = NamedStacks(sonde.directory / "perf.data", [OFF_CPU, CPU_CLOCK])
     stacks.add(["main", "nap"], 2, period=150 * 10**6).add(["main", "lock"], 100, period=10**6)
     stacks.add(["main", "work"], 40, event=1).write()
     weights = weights_in(sonde, format)
@@ -132,7 +132,7 @@ def test_waits_weigh_by_their_length(sonde, format):
 
 
 def test_each_event_keeps_its_samples(sonde):
-    stacks = NamedStacks(sonde.folder / "perf.data", [OFF_CPU, CPU_CLOCK])
+    stacks = NamedStacks(sonde.directory / "perf.data", [OFF_CPU, CPU_CLOCK])
     stacks.add(["nap"], period=5 * 10**6).add(["work"], 4, event=1).write()
     assert folded(export(sonde, "folded")) == {("offcpu-time", "app", "nap"): 5 * 10**6,
                                                ("cpu-clock", "app", "work"): 10**6}
@@ -144,7 +144,7 @@ def test_each_event_keeps_its_samples(sonde):
 
 
 def test_folded_weighs_by_period_where_counts_mislead(sonde):
-    NamedStacks(sonde.folder / "perf.data").add(["big"], period=10**6).add(["small"], 9, period=10).write()
+    NamedStacks(sonde.directory / "perf.data").add(["big"], period=10**6).add(["small"], 9, period=10).write()
     assert export(sonde, "folded", "--group-by", "none") == "big 1000000\nsmall 90\n"
     assert export(sonde, "folded", "--weight", "samples") == "app;big 1\napp;small 9\n"
 
@@ -153,7 +153,7 @@ def test_folded_weighs_by_period_where_counts_mislead(sonde):
 @pytest.mark.parametrize("flags", [["-S", "parse"], ["--cpu", "1"], ["--tid", "8"], ["-c", "other"],
                                    ["--time", "1.0005,2"]])
 def test_filters(sonde, format, flags):
-    stacks = NamedStacks(sonde.folder / "perf.data")
+    stacks = NamedStacks(sonde.directory / "perf.data")
     stacks.recording.fork(7, 7, tid=8, time=5)
     stacks.recording.comm(7, "other", tid=8, time=6)
     stacks.add(["main", "dropped"], 5).add(["main", "parse", "kept"], 3, cpu=1, tid=8).write()
@@ -163,7 +163,7 @@ def test_filters(sonde, format, flags):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_nothing_left_is_said(sonde, format):
-    NamedStacks(sonde.folder / "perf.data").add(["main"]).write()
+    NamedStacks(sonde.directory / "perf.data").add(["main"]).write()
     assert "no sample is left" in sonde("export", "--format", format, "-o", "out", "-c", "absent").stderr
 
 
@@ -178,7 +178,7 @@ HOSTILE = {
 
 @pytest.fixture
 def hostile(sonde):
-    stacks = NamedStacks(sonde.folder / "perf.data", comm=b"[io pool; 0]\x07", host=b"<h;\x1b>")
+    stacks = NamedStacks(sonde.directory / "perf.data", comm=b"[io pool; 0]\x07", host=b"<h;\x1b>")
     for name in HOSTILE:
         stacks.add(["main", name], 100)
     return stacks.write()
@@ -203,7 +203,7 @@ def test_names_stay_harmless_in_a_diff(sonde, hostile):
 
 
 def test_names_that_a_format_would_misread(sonde):
-    NamedStacks(sonde.folder / "perf.data", comm="#1").add(["line 12"]).add(["no\uffffxml"]).write()
+    NamedStacks(sonde.directory / "perf.data", comm="#1").add(["line 12"]).add(["no\uffffxml"]).write()
     assert export(sonde, "folded").startswith("\\x231;line_12 1\n")
     assert svg_boxes(export(sonde, "svg"))[-1][0] == r"no\xef\xbf\xbfxml"
 
@@ -216,7 +216,7 @@ def svg_texts(sonde, *flags):
     ("record -o app -- /opt/app -v /etc/a.conf", "app -v a.conf"), ("record -g -o app ./app -- 7", "app -- 7"),
     ("record -u app -p 7", "app")])
 def test_the_title_is_the_command_or_the_program(sonde, words, title):
-    stacks = NamedStacks(sonde.folder / "perf.data")
+    stacks = NamedStacks(sonde.directory / "perf.data")
     stacks.recording.comm(7, "worker", tid=8, time=2)
     strings = [stacks.recording.string(word) for word in ["perf", *words.split()]]
     stacks.recording.features[Feature.CMDLINE] = len(strings).to_bytes(4, "little") + b"".join(strings)
@@ -225,7 +225,7 @@ def test_the_title_is_the_command_or_the_program(sonde, words, title):
 
 
 def test_a_narrow_box_keeps_the_part_that_names_the_function(sonde):
-    stacks = NamedStacks(sonde.folder / "perf.data").add(["rest"], 600)
+    stacks = NamedStacks(sonde.directory / "perf.data").add(["rest"], 600)
     labels = {"std::map<std::pair<int, long>, fn() -> u8>::find": "std::map<>::find",
               "std::operator< <char, std::char_traits<char> >": "std::operator< <>",
               "a_long_outer_namespace::<Vec<u8> as io::Write>::write": "write",
@@ -237,9 +237,9 @@ def test_a_narrow_box_keeps_the_part_that_names_the_function(sonde):
 
 
 def test_the_ending_chooses_format_and_compression(sonde):
-    NamedStacks(sonde.folder / "perf.data").add(["main"]).write()
+    NamedStacks(sonde.directory / "perf.data").add(["main"]).write()
     sonde("export", "-o", "a.json.gz")
-    assert gzip.decompress((sonde.folder / "a.json.gz").read_bytes()).decode() == export(sonde, "firefox")
+    assert gzip.decompress((sonde.directory / "a.json.gz").read_bytes()).decode() == export(sonde, "firefox")
 
 
 @pytest.mark.parametrize("flags, complaint", [
@@ -247,6 +247,6 @@ def test_the_ending_chooses_format_and_compression(sonde):
     (["-o", "a.svg", "--group-by", "cpu"], "cannot group by 'cpu'"), (["-o", "a.svg", "--weight", "kg"], "'kg'"),
     (["--format", "folded", "-o", "perf.data"], "the recording itself")])
 def test_wrong_usage(sonde, flags, complaint):
-    before = NamedStacks(sonde.folder / "perf.data").add(["main"]).write().read_bytes()
+    before = NamedStacks(sonde.directory / "perf.data").add(["main"]).write().read_bytes()
     assert complaint in sonde("export", *flags, status=2).stderr
-    assert (sonde.folder / "perf.data").read_bytes() == before
+    assert (sonde.directory / "perf.data").read_bytes() == before

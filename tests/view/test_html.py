@@ -29,7 +29,7 @@ def tab():
 @pytest.fixture
 def show(sonde, tab):
     """Exports and opens a page. Whatever the test then does, the page must stay silent and ask for nothing."""
-    path = sonde.folder / "profile.html"
+    path = sonde.directory / "profile.html"
 
     def check():
         tab.evaluate("0")
@@ -48,7 +48,7 @@ def show(sonde, tab):
         check()
 
 
-def write_recording(folder, samples, event="cpu-clock", threads=("app", "worker")):
+def write_recording(directory, samples, event="cpu-clock", threads=("app", "worker")):
     """A sample is (thread number, milliseconds, period, stack from the root); the functions are a JIT's."""
     recording = Recording([Event(event, config=0 if event == "cpu-clock" else 3, sample_type=BASIC | Sample.CALLCHAIN)])
     dump, addresses = Jitdump(7), {}
@@ -58,18 +58,18 @@ def write_recording(folder, samples, event="cpu-clock", threads=("app", "worker"
     for number, name in enumerate(threads):
         recording.comm(7, name, tid=7 + number, exec=not number, time=1)
     recording.mmap2(7, CODE, 1 << 20, "//anon", prot="rwx", time=2)
-    dump.announce(recording, dump.write(folder), time=3)
+    dump.announce(recording, dump.write(directory), time=3)
     for thread, milliseconds, period, stack in samples:
         chain = [addresses[name] for name in reversed(stack)]
         recording.sample(7, chain[0], time=(1 + milliseconds) * MILLISECOND, tid=7 + thread, period=period,
                          callchain=[USER_CONTEXT, *chain])
-    recording.write(folder / "perf.data")
+    recording.write(directory / "perf.data")
 
 
 @pytest.fixture
 def phases(sonde):
     """One second: 600 ms under parse, a third of it in hash, and then 400 ms under render on another thread."""
-    write_recording(sonde.folder, [
+    write_recording(sonde.directory, [
         (0, at, MILLISECOND, ["main", "parse", "lex" if at % 3 else "hash"]) if at < 600 else
         (1, at, MILLISECOND, ["main", "render", "draw" if at % 4 else "hash"]) for at in range(1000)])
 
@@ -134,7 +134,7 @@ def test_filters_apply(show, phases):
 def test_names_stay_text(sonde, show):
     names = {"f<[u8; 2]> </script>": None, "<img src=x onerror=alert(1)>": None, '"&amp;\'<!--': None,
              b"bell\x07\x1b[31m": r"bell\x07\x1b[31m", b"bad\xff": r"bad\xff", b"bad\xfe": r"bad\xfe"}
-    write_recording(sonde.folder, [(0, at, 1, [name]) for at, name in enumerate(names)], threads=["[io pool; 0]"])
+    write_recording(sonde.directory, [(0, at, 1, [name]) for at, name in enumerate(names)], threads=["[io pool; 0]"])
     page = show("--title", "</title><b>")
     assert page.text("#title") == "</title><b>"
     assert page.text("#tracks .clip") == "[io pool; 0]"
@@ -148,7 +148,7 @@ def test_names_stay_text(sonde, show):
 @pytest.mark.once
 def test_waits_weigh_their_time_and_reach_back(sonde, show):
     naps = [(0, at, 10 * MILLISECOND, ["nap"]) for at in range(0, 250, 10)]
-    write_recording(sonde.folder, [*naps, (0, 1000, 750 * MILLISECOND, ["queue_up"])], event="offcpu-time")
+    write_recording(sonde.directory, [*naps, (0, 1000, 750 * MILLISECOND, ["queue_up"])], event="offcpu-time")
     page = show()
     assert page.box(1, 0.5)[::2] == ["queue_up", "75.0% · 750 ms · 1 wait"]
     page.drag_time(0.4, 0.6)
@@ -161,7 +161,7 @@ def test_long_names_and_a_long_trunk(sonde, show):
     trunk, arguments = [f"outer{depth}" for depth in range(40)], "std::pair<int, long>, " * 6
     names = {f"std::operator< <{arguments}char>": "std::operator<", f"run<main()::<lambda()>, {arguments}A>": "run",
              f"map<{arguments}fn() -> u8>::find": "map::find"}
-    write_recording(sonde.folder, [(0, at, 1, [*trunk, name, *trunk]) for at, name in enumerate(names)])
+    write_recording(sonde.directory, [(0, at, 1, [*trunk, name, *trunk]) for at, name in enumerate(names)])
     page = show()
     assert page.text("#title") == "app"
     assert page.box(41, 0.5)[0] in names
@@ -169,7 +169,7 @@ def test_long_names_and_a_long_trunk(sonde, show):
 
 
 def test_a_recording_without_samples(sonde, show):
-    write_recording(sonde.folder, [])
+    write_recording(sonde.directory, [])
     page = show()
     assert page.box(0, 0.5)[0] == "No samples here"
     page.press("i", "z", "f", "r", "3")
@@ -223,12 +223,12 @@ def test_cache_line_maps(sonde, show, compile):
 
 def test_a_panel_that_cannot_be_had(sonde, phases):
     assert "register" in sonde("export", "--values", status=1).stderr
-    assert not (sonde.folder / "profile.html").exists()
+    assert not (sonde.directory / "profile.html").exists()
     assert "html" in sonde("export", "--format", "svg", "--sharing", status=2).stderr
 
 
 def test_two_kinds_of_core_are_one_profile(sonde, show, compile):
-    hybrids.app(compile, hybrids.SPLIT).write(sonde.folder)
+    hybrids.app(compile, hybrids.SPLIT).write(sonde.directory)
     page = show()
     assert page.own_samples() == {"f1": 8, "f2": 4}
     assert page.on("#event", "[e.hidden, e.value]") == [[True, "cycles:P"]]

@@ -138,7 +138,7 @@ def test_a_process_goes_by_the_name_of_its_main_thread(sonde, two_processes):
     ("--pid 20 --symbols f1", {"f1": 3}),
 ])
 def test_filters(sonde, two_processes, flags, expected):
-    (sonde.folder / "names").write_bytes(b"\xef\xbb\xbff2\r\n\r\nf4")
+    (sonde.directory / "names").write_bytes(b"\xef\xbb\xbff2\r\n\r\nf4")
     assert self_samples(sonde("report", "--format", "json", *flags.split()).stdout) == expected
 
 
@@ -184,7 +184,7 @@ def test_code_without_lines_goes_by_function_and_offset(sonde, compile):
     app = App(compile("ten_functions.c", "-O1 -no-pie -fno-asynchronous-unwind-tables"))
     for leaf in (1, 1, 2):
         app.sample([leaf])
-    app.write(sonde.folder)
+    app.write(sonde.directory)
     flags = ("report", "--stdio", "--no-children", "-g", "none", "--sort", "srcline")
     assert body(sonde(*flags).stdout) == ["    66.67%  f1+2", "    33.33%  f2+2"]
 
@@ -204,7 +204,7 @@ def test_a_missing_mapping_gets_the_cause_that_fits(sonde, ip, misc, lost, advic
     recording.sample(7, ip, time=1, misc=misc)
     if lost:
         recording.lost(lost, time=2)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     warnings = sonde("report").stderr
     assert re.search(rf"1 sample \(100.0%\) has no name: .*{advice}", warnings)
     assert ("lost" in warnings) == bool(lost)
@@ -214,7 +214,7 @@ def test_an_unknown_kernel_is_not_called_another(sonde):
     recording = Recording()
     recording.mmap(-1, 0xffffffff81000000, 1 << 24, "[kernel.kallsyms]_text", misc=KERNEL)
     recording.sample(7, 0xffffffff81000100, time=1, misc=KERNEL)
-    (sonde.folder / "perf.data").write_bytes(recording.as_file(finished=False))
+    (sonde.directory / "perf.data").write_bytes(recording.as_file(finished=False))
     assert "does not say which kernel ran" in sonde("report").stderr
 
 
@@ -243,7 +243,7 @@ def test_each_event_has_a_section(sonde, program):
     for stack, event in [([1], 0), ([2], 1), ([2], 1), ([3], 1)]:
         app.sample(stack, event=event)
     app.recording.lost(5, event=1, time=app.time)
-    app.write(sonde.folder)
+    app.write(sonde.directory)
     result = sonde("report", "--format", "json")
     assert [(event["name"], event["samples"], event["period"], event["lost"], [row["symbol"] for row in event["rows"]])
             for event in json.loads(result.stdout)["events"]] == [
@@ -258,7 +258,7 @@ def test_branches_by_source_and_target(sonde, perf, program):
     at = app.starts
     app.sample([1], branches=[(at[1] + 2, at[2], True, 5)] * 3 + [(at[2] + 2, at[3], False, 9)] * 2)
     app.sample([1], branches=[(at[1] + 2, at[2], True, 5), (at[3] + 2, at[1], False, 1)])
-    app.write(sonde.folder)
+    app.write(sonde.directory)
     assert self_samples(sonde("report", "--format", "json", "-b").stdout, "symbol_from", "symbol_to", "cycles") == {
         ("f1", "f2", 5): 4, ("f2", "f3", 9): 2, ("f3", "f1", 1): 1}
     assert self_samples(sonde("report", "--format", "json", "--sort", "mispredict").stdout, "mispredict") == {
@@ -292,7 +292,7 @@ def test_inlined_functions_have_inclusive_rows_and_lines(sonde, compile):
 ])
 def test_unnamed_samples_are_counted_and_explained(sonde, program, path, reason, advice):
     if path == "stripped":
-        path = str(sonde.folder / path)
+        path = str(sonde.directory / path)
         subprocess.run(["strip", program, "-o", path], check=True)
     app = App(program)
     app.sample([1])
@@ -301,7 +301,7 @@ def test_unnamed_samples_are_counted_and_explained(sonde, program, path, reason,
         app.recording.mmap2(pid, LOAD_ADDRESS, 0x2000, path, time=3)
     for stack in ([1], [2], [2]):
         app.sample(stack, pid=pid)
-    app.write(sonde.folder)
+    app.write(sonde.directory)
     result = sonde("report", "--format", "json")
     assert [(group["reason"], group["samples"]) for group in json.loads(result.stdout)["unnamed"]] == [(reason, 3)]
     assert self_samples(result.stdout) == {"[unknown]": 3, "f1": 1}
@@ -316,9 +316,9 @@ def test_names_stay_text(sonde):
     dump = Jitdump(7)
     recording.comm(7, "a\x1b]0;b\x07", time=1)
     dump.load(name, 0x10000, 16, time=3)
-    dump.announce(recording, str(dump.write(sonde.folder)), time=2)
+    dump.announce(recording, str(dump.write(sonde.directory)), time=2)
     recording.sample(7, 0x10000, time=4, callchain=[CONTEXT_USER, 0x10000])
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     text = sonde("report", "--sort", "comm,pid,sym", text=False).stdout.decode()
     assert text.count('f<[u8; 2]> "</script>\\ \\x1b[2J\\x0a\\xff\\xc2\\x9bé') == 2
     assert not re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", text)
@@ -347,15 +347,15 @@ def test_names_stay_text(sonde):
     ("-i /bin/sh", 1, "it is a program"),
     ("-i /dev/null", 1, "it is empty"),
     ("-i /etc/passwd", 1, "not a perf.data recording"),
-    ("-i home", 1, "a folder with no recording"),
+    ("-i home", 1, "a directory with no recording"),
     ("--symfs absent", 1, "given with --symfs"),
-    ("--symfs perf.data", 2, "--symfs takes a folder"),
+    ("--symfs perf.data", 2, "--symfs takes a directory"),
     ("-- ./absent", 1, "./absent"),
 ])
 def test_bad_input_gets_one_message(sonde, program, flags, status, message):
     app = App(program, events=[Event(sample_type=Sample.IP | Sample.TID | Sample.TIME)])
     app.sample([1])
-    app.write(sonde.folder)
+    app.write(sonde.directory)
     result = sonde("report", *flags.split(), status=status)
     assert message in result.stderr
     assert result.stderr.count("sonde: ") == 1
@@ -368,7 +368,7 @@ def test_recording_options_reach_the_recorder(sonde):
     event = only_event(result.stdout)
     assert event["name"].startswith("page-faults") and event["samples"] == event["period"] > 10
     assert "noise" in result.stderr and "ended with status 3" in result.stderr
-    assert (sonde.folder / "my file.data").exists() and not (sonde.folder / "perf.data").exists()
+    assert (sonde.directory / "my file.data").exists() and not (sonde.directory / "perf.data").exists()
 
 
 def test_a_closed_pipe_ends_the_output_quietly(sonde, tangle):
@@ -383,6 +383,6 @@ def test_a_terminal_gets_colour_and_a_pager(sonde, tangle, no_colour):
     ours, theirs = pty.openpty()
     with open(ours, "rb"), open(theirs, "wb") as terminal:
         sonde("report", stdout=terminal, env={"TERM": "xterm", "PAGER": "cat >paged", "NO_COLOR": no_colour})
-    paged = (sonde.folder / "paged").read_text()
+    paged = (sonde.directory / "paged").read_text()
     assert ("\033[31m" in paged) == (not no_colour)
     assert re.sub("\033\\[\\d*m", "", paged) == sonde("report").stdout

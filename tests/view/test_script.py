@@ -157,7 +157,7 @@ def test_names_stay_text(sonde, tmp_path):
 
 
 def long_recording(samples=10000):
-    """Two processes hold one binary at different addresses, and two processors take turns in the file."""
+    """Two processes hold one binary at different addresses, and two CPUs take turns in the file."""
     recording = app([Event(sample_type=BASIC | Sample.CALLCHAIN)])
     recording.mmap2(8, 0x800000, 0x2000, "/absent/app", offset=0x1000, device=(8, 0x11), inode=42, generation=3, time=2)
     for cpu, pid, base in ((0, 7, 0x400000), (1, 8, 0x800000)):
@@ -288,10 +288,10 @@ def test_lists_a_perf_map(sonde, tmp_path):
 def test_instructions_of_jit_code_and_of_nothing(sonde):
     recording, dump = Recording(), Jitdump(7)
     dump.load("hot", 0x10000, bytes.fromhex("4889e5c3"), time=3)
-    dump.announce(recording, str(dump.write(sonde.folder)), time=2)
+    dump.announce(recording, str(dump.write(sonde.directory)), time=2)
     for time, ip in enumerate((0x10000, 0x10003, 0x20000), 4):
         recording.sample(7, ip, time=time)
-    recording.write(sonde.folder / "perf.data")
+    recording.write(sonde.directory / "perf.data")
     assert sonde("script", "-F", "insnlen,insn,srccode").stdout.splitlines() == [
         " ilen: 3 insn: 48 89 e5", " ilen: 1 insn: c3", " ilen: 0"]
 

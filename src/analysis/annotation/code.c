@@ -8,7 +8,7 @@
 #include "image/names.h"
 
 enum {
-	LARGEST_FUNCTION = 2 << 20
+	MAX_FUNCTION_SIZE = 2 << 20
 };
 
 struct error *function_code_open(struct function_code *code, const struct engine *engine,
@@ -56,15 +56,15 @@ static struct error *explain_no_code(const struct object *object, const struct i
 }
 
 static struct error *make_room(const struct function_code *code, struct arena *arena, uint64_t size,
-			       uint8_t **room)
+			       uint8_t **destination)
 {
-	if (size > LARGEST_FUNCTION)
+	if (size > MAX_FUNCTION_SIZE)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "cannot annotate %s: it is larger than %d MB",
-						 code->function->frame->function, LARGEST_FUNCTION >> 20),
+						 code->function->frame->function, MAX_FUNCTION_SIZE >> 20),
 				       "`sonde report --sort srcline` shows its hot lines");
-	*room = arena_alloc(arena, size);
-	TRY_ALLOC(*room);
+	*destination = arena_alloc(arena, size);
+	TRY_ALLOC(*destination);
 	return NULL;
 }
 
@@ -76,7 +76,7 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 				   ? "sonde could not copy them from the process, which had ended or may not "
 				     "be traced; let it run for longer, and record as its user"
 				   : "record with `sonde record`, which copies them from the process";
-	uint8_t *room = NULL;
+	uint8_t *scratch = NULL;
 
 	if (code->engine->combined)
 		return no_code(jit->object, "it is not from one of the first few recordings",
@@ -84,13 +84,13 @@ static struct error *read_jit(const struct function_code *code, struct arena *ar
 	if (!jit->code.size)
 		return no_code(jit->object, "it has the names of functions, but not their instructions",
 			       cure);
-	TRY(make_room(code, arena, jit->code.size, &room));
-	if (!jit_function_read(jit, jit->code, 0, room, jit->code.size))
+	TRY(make_room(code, arena, jit->code.size, &scratch));
+	if (!jit_function_read(jit, jit->code, 0, scratch, jit->code.size))
 		return no_code(jit->object, "it cannot be read any more", "record again");
-	if (jitdump_is_blank(room, jit->code.size))
+	if (jitdump_is_blank(scratch, jit->code.size))
 		return no_code(jit->object,
 			       "the runtime wrote zeros in place of this function's instructions", cure);
-	*bytes = (struct code_bytes){ arch == ARCH_UNKNOWN ? arch_native() : arch, jit->name, room,
+	*bytes = (struct code_bytes){ arch == ARCH_UNKNOWN ? arch_native() : arch, jit->name, scratch,
 				      jit->code.size, file_modified_at(jit->object->path) };
 	return NULL;
 }
@@ -101,7 +101,7 @@ struct error *function_code_read(const struct function_code *code, struct arena 
 	const struct frame *frame = code->function->frame;
 	struct image *image = code->binary->image;
 	const struct image_symbol *symbol = NULL;
-	uint8_t *room = NULL;
+	uint8_t *scratch = NULL;
 
 	if (frame->key.jit)
 		return read_jit(code, arena, bytes);
@@ -109,9 +109,9 @@ struct error *function_code_read(const struct function_code *code, struct arena 
 		TRY(function_at(code->binary, frame->key.object, frame->address, &symbol));
 	if (!symbol)
 		return explain_no_code(frame->key.object, image);
-	TRY(make_room(code, arena, symbol->end - symbol->start, &room));
-	*bytes = (struct code_bytes){ image_arch(image), symbol->name, room,
-				      image_read_code(image, ELF_ADDRESS(symbol->start), room,
+	TRY(make_room(code, arena, symbol->end - symbol->start, &scratch));
+	*bytes = (struct code_bytes){ image_arch(image), symbol->name, scratch,
+				      image_read_code(image, ELF_ADDRESS(symbol->start), scratch,
 						      symbol->end - symbol->start),
 				      file_modified_at(image_file_path(image)) };
 	return bytes->size ? NULL : explain_no_code(frame->key.object, image);
@@ -133,7 +133,7 @@ struct error *function_code_source(const struct function_code *code, uint64_t of
 
 void append_shown_name(const struct engine *engine, struct image *image, const char *raw, struct buffer *out)
 {
-	if (engine->symbolise.keep_mangled || !image_demangle(image, raw, out))
+	if (engine->symbolize.keep_mangled || !image_demangle(image, raw, out))
 		buffer_string(out, raw);
 }
 

@@ -73,7 +73,7 @@ static struct error *match_word(struct search *search, const struct sampled_func
 static struct error *keep_inlined_name(struct search *search, struct image *image, const char *raw)
 {
 	const char *shown =
-		search->engine->symbolise.keep_mangled ? raw : image_demangled(image, raw, &search->scratch);
+		search->engine->symbolize.keep_mangled ? raw : image_demangled(image, raw, &search->scratch);
 
 	search->choice->inlined = arena_string(&search->choice->arena,
 					       name_has_word(shown, search->name) ? search->name : shown);
@@ -154,18 +154,18 @@ static struct error *find_symbols(struct search *search)
 
 static const char *nearest_name(const struct search *search, const char *const *taken, size_t taken_count)
 {
-	uint32_t least = UINT32_MAX;
+	uint32_t min = UINT32_MAX;
 	const char *nearest = NULL;
 
 	vector_for_each(function, search->functions) {
 		const char *name = function->frame->function;
-		uint32_t distance = name_remoteness(name, search->name);
+		uint32_t distance = name_distance(name, search->name);
 
-		for (size_t i = 0; i < taken_count && distance < least; i++)
+		for (size_t i = 0; i < taken_count && distance < min; i++)
 			if (!strcmp(taken[i], name))
 				distance = UINT32_MAX;
-		if (distance < least) {
-			least = distance;
+		if (distance < min) {
+			min = distance;
 			nearest = name;
 		}
 	}

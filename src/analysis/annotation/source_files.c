@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 enum {
-	LARGEST_FILE = 64 << 20
+	MAX_FILE_SIZE = 64 << 20
 };
 
 struct source_file {
@@ -45,7 +45,7 @@ static struct error *try_path(struct source_file *file, const char *first, const
 
 	struct error *error = file_open_regular(buffer_text(&path), &fd, &status);
 
-	if (error || status.st_size > LARGEST_FILE) {
+	if (error || status.st_size > MAX_FILE_SIZE) {
 		error_destroy(error);
 		TRY_ALLOC(!path.failed);
 		return NULL;
@@ -82,7 +82,7 @@ static struct error *try_map(struct source_file *file, const char *map, const ch
 	return try_path(file, replacement + 1, replacement[1] ? path : path + (path[0] == '/'));
 }
 
-static const char *strip_folders(const char *path, uint64_t count)
+static const char *strip_directories(const char *path, uint64_t count)
 {
 	for (const char *slash; count && path[0] && (slash = strchr(path + 1, '/')); count--)
 		path = slash;
@@ -97,7 +97,7 @@ static struct error *find(const struct source_paths *paths, const char *path, st
 	for (size_t i = 0; i < paths->map_count; i++)
 		TRY(try_map(file, paths->maps[i], path));
 	if (paths->prefix)
-		TRY(try_path(file, paths->prefix, strip_folders(path, paths->strip)));
+		TRY(try_path(file, paths->prefix, strip_directories(path, paths->strip)));
 	if (paths->root)
 		TRY(try_path(file, paths->root, path));
 	return try_path(file, "", path);
@@ -163,7 +163,7 @@ void source_files_note(const struct source_files *files, struct notes *notes)
 			count_file(&newer, file->path);
 	}
 	note_fault(notes, missing,
-		   "cannot be read; if it is elsewhere, pass --source-map OLD_FOLDER=NEW_FOLDER");
+		   "cannot be read; if it is elsewhere, pass --source-map OLD_DIRECTORY=NEW_DIRECTORY");
 	note_fault(notes, newer,
 		   "is newer than the code, so its lines may have moved; build and record again, or point "
 		   "--source-map at the version that was built");

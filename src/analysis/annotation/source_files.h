@@ -10,7 +10,7 @@
 struct source_paths {
 	const char *const *maps; /* each "OLD=NEW"; they are tried in order */
 	size_t map_count;
-	const char *prefix; /* or NULL; goes before each path, once `strip` folders are taken off it */
+	const char *prefix; /* or NULL; goes before each path, once `strip` directories are taken off it */
 	uint64_t strip;
 	const char *root; /* or NULL; as --symfs */
 };

@@ -19,7 +19,7 @@ struct builder {
 	u32_vector functions; /* for each listed frame its own, then those inlined there */
 	u32_vector first_functions; /* by listed frame */
 	u32_vector last_stacks; /* by function: the last stack that is in its total, plus 1 */
-	struct buffer room, stable;
+	struct buffer scratch, stable;
 };
 
 static void builder_free(struct builder *builder)
@@ -28,7 +28,7 @@ static void builder_free(struct builder *builder)
 	vector_free(&builder->functions);
 	vector_free(&builder->first_functions);
 	vector_free(&builder->last_stacks);
-	buffer_free(&builder->room);
+	buffer_free(&builder->scratch);
 	buffer_free(&builder->stable);
 }
 
@@ -45,10 +45,10 @@ static struct error *add_function(struct builder *builder, const struct frame *f
 	struct comparison *comparison = builder->comparison;
 	enum code_kind kind = frame_kind(frame);
 
-	stable_name(frame_function_at(frame, depth, &builder->room), kind, &builder->stable);
+	stable_name(frame_function_at(frame, depth, &builder->scratch), kind, &builder->stable);
 	buffer_char(&builder->stable, '\0');
 	buffer_char(&builder->stable, (char)kind);
-	TRY_ALLOC(!builder->room.failed && !builder->stable.failed);
+	TRY_ALLOC(!builder->scratch.failed && !builder->stable.failed);
 
 	uint32_t id = interner_add(&comparison->names, builder->stable.bytes, builder->stable.size);
 
@@ -74,7 +74,8 @@ static void charge(struct compared *function, const struct listed_stack *stack, 
 	weight_add(self ? &function->self[side] : &function->total[side], stack->weight);
 }
 
-/* As in a report, a sample is charged to the ELF symbol, and counts once in the total of each of its callers.
+/*
+ * As in a report, a sample is charged to the ELF symbol, and counts once in the total of each of its callers.
  */
 static void add_stack(struct builder *builder, uint32_t index)
 {

@@ -41,7 +41,7 @@ struct comparison_options {
 	bool children; /* compare inclusive costs */
 	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
 	double threshold; /* the least change that matters, as a part of the function's cost */
-	double least_share; /* likewise, as a part of the total */
+	double min_share; /* likewise, as a part of the total */
 	bool counts_work; /* the event is instructions, which the machine's speed leaves alone */
 	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
 };

@@ -9,33 +9,34 @@
 #define FALSE_ALARMS 0.01
 
 /* These are relative standard deviations. */
-#define ROUGHEST_CONTROL 0.2 /* of counting, for a function to be a control */
-#define ROUGHEST_STAND_IN 0.45 /* likewise in a flat profile, which has too few of those */
+#define MAX_CONTROL_ERROR 0.2 /* of counting, for a function to be a control */
+#define MAX_STAND_IN_ERROR 0.45 /* likewise in a flat profile, which has too few of those */
 #define EQUAL_VOTES 0.05 /* controls that are counted more finely than this have about the same say */
-#define ROUGHEST_REFERENCE 0.06 /* of all other controls together, for them to show the drift */
-#define MOST_WANDER 0.15 /* more than this is taken for a change in one part of the run */
+#define MAX_REFERENCE_ERROR 0.06 /* of all other controls together, for them to show the drift */
+#define MAX_WANDER 0.15 /* more than this is taken for a change in one part of the run */
 #define STEADY_EXPOSURE 0.005 /* to what lasts a whole run, such as the layout of memory */
 #define BLIND_EXPOSURE 0.007 /* of a function whose course says nothing */
 
 /* A busy neighbour slows some loops and spares others, so this part of the drift is exposure too. A larger
  * drift than the second is more likely another amount of work. */
 #define UNEVENNESS 0.2
-#define MOST_UNEVEN_DRIFT 0.2
+#define MAX_UNEVEN_DRIFT 0.2
 
-/* Logarithms of ratios. A drift over the first is doubted if functions that stay within the second belie it.
+/*
+ * Logarithms of ratios. A drift over the first is doubted if functions that stay within the second belie it.
  */
 #define DOUBTFUL_DRIFT 0.075
 #define STILLNESS 0.08
 
 /* These are parts of the whole cost. */
-#define LEAST_ANCHOR 0.2 /* that must have stood still, to overrule the other controls */
-#define LEAST_REFERENCE 0.05 /* that the other controls must have, to show the drift */
-#define LONGEST_EPISODE 0.02 /* by which a burst of interrupts, or a wait for a compiler, varies */
-#define HEAVIEST_LOAD 0.1 /* that other tasks put on this one */
+#define MIN_ANCHOR 0.2 /* that must have stood still, to overrule the other controls */
+#define MIN_REFERENCE 0.05 /* that the other controls must have, to show the drift */
+#define MAX_EPISODE 0.02 /* by which a burst of interrupts, or a wait for a compiler, varies */
+#define MAX_LOAD 0.1 /* that other tasks put on this one */
 #define LIGHT_FUNCTION 0.05 /* a heavier one is more than an episode */
 
 enum {
-	MOST_CONTROLS = 50,
+	MAX_CONTROLS = 50,
 	/* No control has under this part of the second heaviest's samples: those are often overheads that
 	 * follow the machine's load. */
 	LIGHTNESS = 20,
@@ -59,8 +60,8 @@ struct control {
 struct judge {
 	struct comparison *comparison;
 	const struct comparison_options *options;
-	struct control controls[MOST_CONTROLS];
-	struct observation observations[MOST_CONTROLS]; /* by control */
+	struct control controls[MAX_CONTROLS];
+	struct observation observations[MAX_CONTROLS]; /* by control */
 	size_t count;
 	bool is_anchored; /* most functions moved, and only those that stood still are controls */
 	struct scatter scatter;
@@ -119,7 +120,8 @@ static double mean_cost(const struct judge *judge, const struct compared *functi
 	return (double)(total ? function->total : function->self)[side].period / judge->options->runs[side];
 }
 
-/* Returns the relative variance of counting if nothing changed, and sets `*common` to the cost in that case.
+/*
+ * Returns the relative variance of counting if nothing changed, and sets `*common` to the cost in that case.
  */
 static double counting_variance(const struct judge *judge, const struct compared *function, bool total,
 				double drift, double *common)
@@ -181,20 +183,20 @@ static bool measure_wander(const struct judge *judge, const struct compared *fun
 	power /= weights;
 	/* Part of it is the controls' own. */
 	*wander = fmin(fmax(power - 1 / precision, power * counting / (counting + 1 / precision)),
-		       square(MOST_WANDER));
+		       square(MAX_WANDER));
 	return true;
 }
 
 /*
  * A timer counts functions that take turns far more finely than by the root of n, and the wander shows that.
- * It is trusted to do so only within one thread, since it is blind to a processor that is slower than
+ * It is trusted to do so only within one thread, since it is blind to a CPU that is slower than
  * another.
  */
 static struct variation variation_of(const struct judge *judge, const struct compared *function, bool total,
 				     double counting)
 {
 	const struct course *courses = courses_of(function, total);
-	double wander, uneven = square(UNEVENNESS * fmin(fabs(judge->drift), MOST_UNEVEN_DRIFT));
+	double wander, uneven = square(UNEVENNESS * fmin(fabs(judge->drift), MAX_UNEVEN_DRIFT));
 
 	if (!measure_wander(judge, function, total, counting, &wander))
 		return (struct variation){ counting, square(BLIND_EXPOSURE) + uneven };
@@ -265,11 +267,11 @@ static struct error *choose_controls(struct judge *judge, double roughest)
 	}
 	vector_sort(&fit, compare_variances);
 
-	double least = fit.count > 1 ? samples_of(fit.items[1].function, false) / LIGHTNESS : 0;
+	double min = fit.count > 1 ? samples_of(fit.items[1].function, false) / LIGHTNESS : 0;
 
 	judge->count = 0;
 	vector_for_each(control, &fit)
-		if (judge->count < MOST_CONTROLS && samples_of(control->function, false) >= least)
+		if (judge->count < MAX_CONTROLS && samples_of(control->function, false) >= min)
 			judge->controls[judge->count++] = *control;
 	return NULL;
 }
@@ -298,7 +300,8 @@ static bool stands_still(const struct observation *control, double drift)
 	       distance > 3 * sqrt(control->variation.known);
 }
 
-/* A machine that ran at such another speed would have taken the total along, unless a clock ended the runs.
+/*
+ * A machine that ran at such another speed would have taken the total along, unless a clock ended the runs.
  */
 static bool total_belies(const struct judge *judge, double drift)
 {
@@ -325,7 +328,7 @@ static void anchor_controls(struct judge *judge)
 		if (stands_still(&judge->observations[i], middle))
 			still += mean_cost(judge, judge->controls[i].function, false, 0);
 
-	bool has_anchor = still >= LEAST_ANCHOR * mean_cost(judge, &judge->comparison->all, false, 0);
+	bool has_anchor = still >= MIN_ANCHOR * mean_cost(judge, &judge->comparison->all, false, 0);
 
 	if (!has_anchor && !total_belies(judge, middle))
 		return;
@@ -342,7 +345,7 @@ static void measure_speeds(struct judge *judge)
 	const uint32_t *runs = judge->options->runs;
 
 	for (uint32_t run = 0; run < runs[0] + runs[1]; run++) {
-		struct control controls[MOST_CONTROLS];
+		struct control controls[MAX_CONTROLS];
 		size_t count = 0;
 
 		for (const struct control *control = judge->controls;
@@ -358,7 +361,8 @@ static void measure_speeds(struct judge *judge)
 	}
 }
 
-/* The variance of the difference of the sides' means, counting included, as the function's own runs show it.
+/*
+ * The variance of the difference of the sides' means, counting included, as the function's own runs show it.
  */
 static struct variance variance_of_runs(const struct judge *judge, const struct compared *function, bool raw,
 					double drift, double common)
@@ -401,8 +405,8 @@ static bool has_reference(const struct judge *judge, const struct compared *func
 	/* A function that has nearly all the samples is no reference for its callers. */
 	if (!function || (judge->options->children && samples_of(function, false) < heaviest))
 		samples -= heaviest;
-	return comparison_has_drift(judge->options) && precision * square(ROUGHEST_REFERENCE) >= 1 &&
-	       samples >= LEAST_REFERENCE * samples_of(&judge->comparison->all, false);
+	return comparison_has_drift(judge->options) && precision * square(MAX_REFERENCE_ERROR) >= 1 &&
+	       samples >= MIN_REFERENCE * samples_of(&judge->comparison->all, false);
 }
 
 static void give_verdict(const struct judge *judge, struct compared *function, double drift)
@@ -418,7 +422,7 @@ static void give_verdict(const struct judge *judge, struct compared *function, d
 	if (size <= function->noise)
 		function->verdict = VERDICT_NOISE;
 	else if (size < options->threshold * function->before ||
-		 size < options->least_share * judge->comparison->all.before)
+		 size < options->min_share * judge->comparison->all.before)
 		function->verdict = VERDICT_SMALL;
 	else
 		function->verdict = function->change > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
@@ -472,10 +476,10 @@ static double longest_episode(const struct judge *judge, const struct compared *
 	if (judge->options->waits)
 		return 0;
 	if (follows_the_load(function))
-		return HEAVIEST_LOAD;
+		return MAX_LOAD;
 	return common < LIGHT_FUNCTION * judge->comparison->all.before &&
 			       (function->kind == CODE_KERNEL || !is_steady)
-		       ? LONGEST_EPISODE
+		       ? MAX_EPISODE
 		       : 0;
 }
 
@@ -540,11 +544,11 @@ struct error *noise_judge(struct comparison *comparison)
 	double sizes = 0;
 
 	TRY_ALLOC(judge.speeds);
-	TRY(choose_controls(&judge, ROUGHEST_CONTROL));
+	TRY(choose_controls(&judge, MAX_CONTROL_ERROR));
 	if (!has_reference(&judge, NULL)) {
-		TRY(choose_controls(&judge, ROUGHEST_STAND_IN));
+		TRY(choose_controls(&judge, MAX_STAND_IN_ERROR));
 		if (!has_reference(&judge, NULL))
-			TRY(choose_controls(&judge, ROUGHEST_CONTROL));
+			TRY(choose_controls(&judge, MAX_CONTROL_ERROR));
 	}
 	observe_controls(&judge);
 	anchor_controls(&judge);

@@ -16,10 +16,10 @@ static struct balance draw_balance(const struct comparison *comparison)
 
 	vector_for_each(function, &comparison->functions) {
 		bool is_new = function->before <= 0;
-		const struct compared **most = is_new ? &balance.most_added : &balance.most_grown;
+		const struct compared **max = is_new ? &balance.most_added : &balance.most_grown;
 
-		if (function->verdict == VERDICT_SLOWER && !*most)
-			*most = function;
+		if (function->verdict == VERDICT_SLOWER && !*max)
+			*max = function;
 		if (verdict_is_flagged(function->verdict))
 			balance.noise = hypot(balance.noise, function->noise);
 		if (is_new)

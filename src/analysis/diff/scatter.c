@@ -6,12 +6,12 @@
 #define DRIFT_STEP 0.002
 
 /* Before any control is seen: the scale of the drift, and the power by which levels over 1 grow rarer. */
-#define USUAL_DRIFT 0.05
+#define TYPICAL_DRIFT 0.05
 #define LEVEL_TAIL 3
 
 /* The part of the controls that really changed, and the scale of such a change. */
 #define CHANGED 0.02
-#define USUAL_CHANGE 0.3
+#define TYPICAL_CHANGE 0.3
 
 static double square(double value)
 {
@@ -47,7 +47,7 @@ static double chance_if_unchanged(double stray, double variance)
 
 static double chance_if_changed(double stray)
 {
-	return CHANGED * cauchy(stray, USUAL_CHANGE);
+	return CHANGED * cauchy(stray, TYPICAL_CHANGE);
 }
 
 /* With a `sign` of -1, it takes the control out again. */
@@ -70,7 +70,7 @@ void scatter_fit(struct scatter *scatter, double centre, const struct observatio
 	scatter->centre = centre;
 	for (int level = 0; level < SCATTER_LEVELS; level++)
 		for (int i = 0; i < SCATTER_DRIFTS; i++)
-			scatter->chances[level][i] = log(cauchy(drift_at(scatter, i), USUAL_DRIFT) /
+			scatter->chances[level][i] = log(cauchy(drift_at(scatter, i), TYPICAL_DRIFT) /
 							 (1 + pow(level_at(level), LEVEL_TAIL)));
 	for (size_t i = 0; i < count; i++)
 		weigh(scatter, &controls[i], 1);

@@ -100,7 +100,8 @@ static struct error *move(const struct builder *builder, struct walker walker)
 	return NULL;
 }
 
-/* The walkers are all over a tree that is larger than the caches, so their nodes and sums are fetched early.
+/*
+ * The walkers are all over a tree that is larger than the caches, so their nodes and sums are fetched early.
  */
 static struct error *move_crowd(const struct builder *builder, const struct walker *walkers, uint32_t count)
 {
@@ -190,8 +191,8 @@ static struct error *split(const struct builder *builder, uint32_t index)
 	vector_for_each(branch, &graph->branches)
 		weight_add(&onward, branch->weight);
 	vector_for_each(branch, &graph->branches)
-		if (branch->weight.period >= builder->options->least_period &&
-		    (double)branch->weight.period >= builder->options->least_share * (double)onward.period)
+		if (branch->weight.period >= builder->options->min_period &&
+		    (double)branch->weight.period >= builder->options->min_share * (double)onward.period)
 			graph->branches.items[heavy++] = *branch;
 	graph->branches.count = heavy;
 	vector_sort(&graph->branches, compare_branches);

@@ -12,8 +12,8 @@
 struct graph_options {
 	bool from_callers;
 	bool with_callees; /* otherwise only the row's own samples */
-	uint64_t least_period; /* of a branch */
-	double least_share; /* of a branch among its siblings, from 0 to 1 */
+	uint64_t min_period; /* of a branch */
+	double min_share; /* of a branch among its siblings, from 0 to 1 */
 	bool from_row; /* the row's own samples start at the row too, not at an end of their stack */
 };
 

@@ -2,7 +2,8 @@
 
 #include "engine/combined.h"
 
-/* The steps of one frame, in `builder.steps`: its inlined functions, its own, and then the one for its leaf.
+/*
+ * The steps of one frame, in `builder.steps`: its inlined functions, its own, and then the one for its leaf.
  */
 struct frame_steps {
 	uint32_t first, count;
@@ -85,7 +86,7 @@ static uint32_t add_context(struct builder *builder, const struct profile_entry 
 	const struct sort_keys *sort = &builder->options->sort;
 	struct call_tree *tree = builder->tree;
 	const char *comm = timeline_comm(builder->engine->timeline, sampled->comm);
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 	struct row_context context = {
 		.event = sampled->event,
 		.pid = sort_keys_have(sort, SORT_PID) ? sampled->pid : 0,
@@ -102,7 +103,7 @@ static uint32_t add_context(struct builder *builder, const struct profile_entry 
 		context.host_name = engine_host(builder->engine, sampled->host);
 	}
 	if (sort_keys_have(sort, SORT_COMM)) {
-		comm = task_name(comm, sampled->tid, room);
+		comm = task_name(comm, sampled->tid, scratch);
 		context.comm = interner_text(&tree->labels.texts, comm, strlen(comm));
 		if (!context.comm)
 			return NO_ID;

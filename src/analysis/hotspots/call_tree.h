@@ -60,7 +60,8 @@ struct call_tree {
 	u32_vector leaves; /* if asked for: the node of each of the profile's entries */
 };
 
-/* Whether `hide_unnamed` leaves these samples out: the sampled place, or an end of the branch, has no name.
+/*
+ * Whether `hide_unnamed` leaves these samples out: the sampled place, or an end of the branch, has no name.
  */
 static inline bool call_tree_hides(const struct call_tree_options *options, const struct engine *engine,
 				   const struct profile_entry *entry)

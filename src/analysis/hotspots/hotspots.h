@@ -17,7 +17,7 @@ struct row {
 /* The rows of one event. */
 struct section {
 	const struct event *event;
-	struct weight all; /* within the filters on time and processor, which is what shares are of */
+	struct weight all; /* within the filters on time and CPU, which is what shares are of */
 	struct weight admitted; /* the samples that count for any row */
 	uint64_t lost;
 	struct row *rows; /* heaviest first */

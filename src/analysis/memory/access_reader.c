@@ -7,7 +7,7 @@
 #include "image/code.h"
 
 enum {
-	LARGEST_FUNCTION = 4 << 20
+	MAX_FUNCTION_SIZE = 4 << 20
 };
 
 static enum access_source software_source(const struct event *event, bool decodable)
@@ -104,7 +104,7 @@ static struct error *add_cold_part(const struct function_place *place, struct co
 
 	TRY(function_at(place->binary, place->key->object, ELF_ADDRESS(place->start + sweep->cold_offset),
 			&part));
-	if (!part || part->end - part->start > LARGEST_FUNCTION)
+	if (!part || part->end - part->start > MAX_FUNCTION_SIZE)
 		return NULL;
 
 	CLEANUP(free_pointer) uint8_t *bytes = malloc(part->end - part->start);
@@ -142,10 +142,10 @@ static struct error *study_place(struct access_reader *reader, const struct func
 				 bool comes_after, struct access_recipe *recipe)
 {
 	struct code_sweep *sweep;
-	uint8_t bytes[LONGEST_INSTRUCTION];
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
 
 	*recipe = (struct access_recipe){ DOUBT_NO_CODE };
-	if (place->offset >= place->size || place->size > LARGEST_FUNCTION)
+	if (place->offset >= place->size || place->size > MAX_FUNCTION_SIZE)
 		return NULL;
 	if (comes_after) {
 		TRY(sweep_function(reader, place, &sweep));
@@ -232,7 +232,7 @@ static enum access_doubt find_address(const struct access_reader *reader, const 
 		read_hardware(sample, recipe, reading);
 	} else if (reader->source == SOURCE_WATCHPOINT) {
 		read_watchpoint(reader, sample, recipe, reading);
-	} else if (sample->addr - sample->ip < LONGEST_INSTRUCTION) { /* it was the code that faulted */
+	} else if (sample->addr - sample->ip < MAX_INSTRUCTION_SIZE) { /* it was the code that faulted */
 		reading->site.size = 0;
 		reading->site.flags = ACCESS_READ;
 	}

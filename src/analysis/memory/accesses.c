@@ -242,8 +242,7 @@ static struct error *add_access(struct gathering *part, unsigned number, unsigne
 		reading.address,
 		reading.studied->last_site - 1,
 		.physical_page = is_decoded ? 0 : sample->phys_addr >> PHYSICAL_PAGE_BITS,
-		.latency =
-			part->reader.source == SOURCE_HARDWARE ? min_u64(sample->weight, LONGEST_LATENCY) : 0,
+		.latency = part->reader.source == SOURCE_HARDWARE ? min_u64(sample->weight, MAX_LATENCY) : 0,
 	};
 	return NULL;
 }
@@ -518,8 +517,8 @@ bool access_site_is_remote(const struct access_site *site)
 struct error *accesses_add_lines(const struct accesses *accesses, const u32_vector *frames)
 {
 	struct engine *engine = accesses->engine;
-	struct symbolise_options options = { DETAIL_LINES, !accesses->hides_inlines,
-					     engine->symbolise.keep_mangled };
+	struct symbolize_options options = { DETAIL_LINES, !accesses->hides_inlines,
+					     engine->symbolize.keep_mangled };
 	CLEANUP(vector_cleanup) VECTOR(struct frame *) chosen = { 0 };
 	CLEANUP(free_pointer) bool *is_chosen = calloc(engine_frame_count(engine) + 1, sizeof(bool));
 
@@ -528,16 +527,16 @@ struct error *accesses_add_lines(const struct accesses *accesses, const u32_vect
 		TRY_ALLOC(is_chosen[*id] || vector_push(&chosen, engine->frames.values.items[*id]));
 		is_chosen[*id] = true;
 	}
-	return symbolise(chosen.items, chosen.count, &engine->binaries, &options, engine->jobs);
+	return symbolize(chosen.items, chosen.count, &engine->binaries, &options, engine->jobs);
 }
 
 static bool is_from_library(const struct frame_site *site)
 {
-	static const char *const folders[] = { "/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/",
-					       "/rustc/" };
+	static const char *const directories[] = { "/usr/include/", "/include/c++/", "/lib/gcc/",
+						   "/lib/clang/", "/rustc/" };
 
-	for (size_t i = 0; site->file && i < ARRAY_SIZE(folders); i++)
-		if (strstr(site->file, folders[i]))
+	for (size_t i = 0; site->file && i < ARRAY_SIZE(directories); i++)
+		if (strstr(site->file, directories[i]))
 			return true;
 	return text_starts_with(site->symbol, "sync/atomic.") || text_starts_with(site->symbol, "java.") ||
 	       text_starts_with(site->symbol, "jdk.");

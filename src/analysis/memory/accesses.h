@@ -30,7 +30,7 @@ struct access_site_key {
 	uint32_t frame; /* of the instruction that made the access */
 	uint32_t comm;
 	int32_t pid, tid;
-	int32_t idle_cpu; /* the idle task of each processor has tid 0 */
+	int32_t idle_cpu; /* the idle task of each CPU has tid 0 */
 	uint8_t size; /* or 0 */
 	uint8_t flags; /* enum access_flags; neither read nor write if that is not known */
 	uint8_t page_bits; /* or 0 */
@@ -46,7 +46,7 @@ struct access_site {
 
 enum {
 	PHYSICAL_PAGE_BITS = 12,
-	LONGEST_LATENCY = (1 << 24) - 1
+	MAX_LATENCY = (1 << 24) - 1
 };
 
 struct access {
@@ -128,7 +128,7 @@ static inline const struct frame *access_frame(const struct accesses *accesses, 
 /* The NUMA node of its physical address, or -1. */
 int32_t access_node(const struct accesses *accesses, const struct access *access);
 
-/* Whether the line came from another processor's cache, where it had been changed. */
+/* Whether the line came from another CPU's cache, where it had been changed. */
 static inline bool access_site_is_hitm(const struct access_site *site)
 {
 	return site->key.data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM;
@@ -145,14 +145,14 @@ const struct frame_site *frame_own_site(const struct frame *frame);
 
 struct latency {
 	uint64_t samples, total;
-	uint32_t least, most;
+	uint32_t min, max;
 };
 
 static inline void latency_add(struct latency *sum, uint32_t cycles)
 {
 	if (!cycles)
 		return;
-	sum->least = sum->samples++ ? min_u64(sum->least, cycles) : cycles;
-	sum->most = max_u64(sum->most, cycles);
+	sum->min = sum->samples++ ? min_u64(sum->min, cycles) : cycles;
+	sum->max = max_u64(sum->max, cycles);
 	sum->total += cycles;
 }

@@ -7,8 +7,8 @@
 
 enum {
 	RED_ZONE = 128, /* what a function may use below the stack pointer */
-	MOST_MERGES = 64,
-	USUAL_FRAMES = 4096 /* how far above it a stack is assumed to reach, where nothing marks its end */
+	MAX_MERGES = 64,
+	TYPICAL_FRAMES = 4096 /* how far above it a stack is assumed to reach, where nothing marks its end */
 };
 
 /* How far beyond a program the kernel may start its heap. */
@@ -116,7 +116,7 @@ static uint64_t reserved_end(const struct stack_use *use, const struct mapping *
 	const struct mapping *earlier = mapping;
 	uint64_t end = mapping->range.end;
 
-	for (unsigned i = 0; i < MOST_MERGES && earlier->range.born; i++) {
+	for (unsigned i = 0; i < MAX_MERGES && earlier->range.born; i++) {
 		earlier = mapping_at(use->space, use->lowest, earlier->range.born - 1);
 		if (is_inaccessible(earlier) && earlier->range.start < mapping->range.start &&
 		    use->highest < earlier->range.end)
@@ -140,7 +140,7 @@ static struct thread_stack stack_around(const struct stack_use *use, const struc
 	}
 	stack.start = max_u64(stack.start, use->lowest - RED_ZONE);
 	stack.end = min_u64(stack.end, saturating_add(use->highest < stack.end ? use->highest : use->lowest,
-						      USUAL_FRAMES));
+						      TYPICAL_FRAMES));
 	return stack;
 }
 
@@ -212,7 +212,7 @@ static const struct mapping *nearest_code(struct search *search)
 	const struct area_question *question = search->question;
 	const char *file = search->mapping && is_file(search->mapping) ? search->mapping->record.path : NULL;
 	const struct mapping *nearest = NULL;
-	uint64_t least = UINT64_MAX;
+	uint64_t min = UINT64_MAX;
 
 	vector_for_each(listed, &search->plan->code) {
 		const struct mapping *code = *listed;
@@ -223,9 +223,9 @@ static const struct mapping *nearest_code(struct search *search)
 		if (file ? code->record.path != file : !is_below)
 			continue;
 		lifetime_cut(&search->valid, code->range.born, question->time);
-		if (code->range.born <= question->time && distance <= least) {
+		if (code->range.born <= question->time && distance <= min) {
 			nearest = code;
-			least = distance;
+			min = distance;
 		}
 	}
 

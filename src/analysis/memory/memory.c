@@ -82,7 +82,7 @@ struct error *memory_keys_parse(const char *text, struct memory_keys *keys)
 uint64_t memory_key_start(enum memory_key_kind kind, const struct access_site *site, uint64_t address)
 {
 	if (kind == BY_LINE)
-		return address & ~(uint64_t)(USUAL_LINE_SIZE - 1);
+		return address & ~(uint64_t)(DEFAULT_LINE_SIZE - 1);
 	if (kind == BY_PAGE || kind == BY_PHYSICAL_PAGE)
 		return address &
 		       ~((1ULL << (site->key.page_bits ? site->key.page_bits : PHYSICAL_PAGE_BITS)) - 1);

@@ -4,8 +4,8 @@
 
 enum {
 	PAUSE_FACTOR = 6, /* random arrivals have such a gap once in 400 */
-	LEAST_EVIDENCE = 3, /* samples of one user in common time; fewer may be a handover */
-	MOST_PROBES = 256 /* samples of one burst that stand for all when their nearness is counted */
+	MIN_EVIDENCE = 3, /* samples of one user in common time; fewer may be a handover */
+	MAX_PROBES = 256 /* samples of one burst that stand for all when their nearness is counted */
 };
 
 /* Merges [0, middle) and [middle, count) from the back, which touches only what is out of place. */
@@ -24,7 +24,7 @@ static void merge(struct timed_access *items, size_t middle, size_t count, struc
 	}
 }
 
-/* A task's samples are out of order only where it moved to another processor. */
+/* A task's samples are out of order only where it moved to another CPU. */
 static struct error *sort_user(struct overlap *overlap, const struct line_user *user)
 {
 	struct timed_access *items = user->accesses;
@@ -112,7 +112,7 @@ static void count_near(struct overlap *overlap, const struct burst *probed, uint
 	struct nearness *nearness = &overlap->nearness;
 	uint64_t reach = overlap->reach, span = burst_end(rival) - rival->accesses[0].time;
 	double neighbours = 2.0 * (double)reach * (rival->count - 1) / ((double)span + 1);
-	uint32_t stride = count / MOST_PROBES + 1;
+	uint32_t stride = count / MAX_PROBES + 1;
 
 	for (uint32_t i = 0; i < count && !nearness_is_proof(nearness); i += stride) {
 		uint64_t time = probed->accesses[start + i].time;
@@ -206,7 +206,7 @@ struct error *overlap_find(struct overlap *overlap, const struct line_user *user
 	TRY(sweep(overlap, users));
 	vector_for_each(burst, &overlap->bursts) {
 		overlap->evidence.items[burst->user] += burst->evidence;
-		*contended |= overlap->evidence.items[burst->user] >= LEAST_EVIDENCE ||
+		*contended |= overlap->evidence.items[burst->user] >= MIN_EVIDENCE ||
 			      (burst->evidence && burst->has_hitm);
 	}
 	return NULL;

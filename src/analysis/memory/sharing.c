@@ -6,9 +6,9 @@ enum {
 	RECENT_USERS = 1024,
 	PREFETCHED = 32,
 	SEVERAL_TASKS = (1 << 13) - 1,
-	LEAST_SAMPLES = 4, /* two of each of two users */
+	MIN_SAMPLES = 4, /* two of each of two users */
 	NEAR_TICKS = 2,
-	LEAST_NEAR = 3, /* fewer may be handovers */
+	MIN_NEAR = 3, /* fewer may be handovers */
 	CHANCE_FACTOR = 4, /* tasks with this many times fewer near samples than expected take turns */
 	TELLING_EXPECTATION = 8 /* of near samples: chance hardly ever gives that few then */
 };
@@ -17,7 +17,7 @@ enum {
 struct cell {
 	uint32_t tag : 15; /* of the line's hash; 0 in a free cell */
 	uint32_t task : 13;
-	uint32_t samples : 3; /* up to LEAST_SAMPLES */
+	uint32_t samples : 3; /* up to MIN_SAMPLES */
 	uint32_t is_written : 1;
 };
 
@@ -70,10 +70,10 @@ static inline uint32_t sift_access(const struct finder *finder, const struct acc
 	struct cell cell = finder->cells[number];
 	uint32_t task = min_u64(site->task, SEVERAL_TASKS);
 
-	if (cell.task != SEVERAL_TASKS || cell.samples < LEAST_SAMPLES || !cell.is_written)
+	if (cell.task != SEVERAL_TASKS || cell.samples < MIN_SAMPLES || !cell.is_written)
 		finder->cells[number] =
 			(struct cell){ tag, cell.tag && cell.task != task ? SEVERAL_TASKS : task,
-				       min_u64(cell.samples + 1, LEAST_SAMPLES),
+				       min_u64(cell.samples + 1, MIN_SAMPLES),
 				       cell.is_written || site->key.flags & ACCESS_WRITE ||
 					       access_site_is_hitm(site) };
 	return number;
@@ -138,8 +138,8 @@ static struct error *count_users(struct finder *finder)
 	vector_for_each(run, &finder->accesses->runs) {
 		for (size_t i = 0; i < run->count; i++, number++) {
 			struct cell cell = finder->cells[*number];
-			bool passes = cell.task == SEVERAL_TASKS && cell.is_written &&
-				      cell.samples == LEAST_SAMPLES;
+			bool passes =
+				cell.task == SEVERAL_TASKS && cell.is_written && cell.samples == MIN_SAMPLES;
 
 			*number = passes ? count_user(finder, user_of(finder, &run->items[i])) : NO_ID;
 			TRY_ALLOC(!passes || *number != NO_ID);
@@ -268,7 +268,7 @@ static struct error *drop_turns(const struct accesses *accesses, struct sharing 
 						      : &pools[line->area->object];
 
 		if (nearness_is_proof(&line->nearness) ||
-		    (near->seen >= LEAST_NEAR && near->seen * CHANCE_FACTOR >= near->expected))
+		    (near->seen >= MIN_NEAR && near->seen * CHANCE_FACTOR >= near->expected))
 			sharing->lines.items[kept++] = *line;
 		else
 			sharing->undecided += near->expected < TELLING_EXPECTATION;
@@ -283,7 +283,7 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 	CLEANUP(free_pointer) struct finder *finder = calloc(1, sizeof(*finder));
 
 	TRY_ALLOC(finder);
-	sharing->line_size = options->line_size ? options->line_size : USUAL_LINE_SIZE;
+	sharing->line_size = options->line_size ? options->line_size : DEFAULT_LINE_SIZE;
 	finder->accesses = accesses;
 	finder->by_physical = options->by_physical;
 	finder->line_bits = __builtin_ctz(sharing->line_size);

@@ -12,12 +12,12 @@
 #include "analysis/memory/overlap.h"
 
 enum {
-	USUAL_LINE_SIZE = 64,
-	LARGEST_LINE_SIZE = 128
+	DEFAULT_LINE_SIZE = 64,
+	MAX_LINE_SIZE = 128
 };
 
 struct sharing_options {
-	unsigned line_size; /* a power of two up to LARGEST_LINE_SIZE, or 0 for the usual */
+	unsigned line_size; /* a power of two up to MAX_LINE_SIZE, or 0 for the usual */
 	bool by_physical; /* shared memory goes by its physical address, where that is known */
 };
 

@@ -8,7 +8,7 @@
 static const struct line_access *busiest(const struct contended_line *line, const struct line_access *other)
 {
 	const struct line_access *found = NULL;
-	uint64_t most = 0;
+	uint64_t max = 0;
 
 	for (const struct line_access *access = line->accesses; access < line->accesses + line->access_count;
 	     access++) {
@@ -22,8 +22,8 @@ static const struct line_access *busiest(const struct contended_line *line, cons
 
 			samples = conflicts && access->offset != other->offset ? access->counts.samples : 0;
 		}
-		found = samples > most ? access : found;
-		most = max_u64(most, samples);
+		found = samples > max ? access : found;
+		max = max_u64(max, samples);
 	}
 	return found;
 }

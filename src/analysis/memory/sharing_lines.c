@@ -28,11 +28,11 @@ static void counts_add(struct sharing_counts *sum, const struct sharing_counts *
 	sum->remote_hitm += more->remote_hitm;
 	if (!more->latency.samples)
 		return;
-	sum->latency = (struct latency){
-		sum->latency.samples + more->latency.samples, sum->latency.total + more->latency.total,
-		sum->latency.samples ? min_u64(sum->latency.least, more->latency.least) : more->latency.least,
-		max_u64(sum->latency.most, more->latency.most)
-	};
+	sum->latency = (struct latency){ sum->latency.samples + more->latency.samples,
+					 sum->latency.total + more->latency.total,
+					 sum->latency.samples ? min_u64(sum->latency.min, more->latency.min)
+							      : more->latency.min,
+					 max_u64(sum->latency.max, more->latency.max) };
 }
 
 static struct line_access *find_entry(struct tally *tally, const struct accesses *accesses,
@@ -105,7 +105,7 @@ static struct error *add_burst(struct tally *tally, const struct overlap *overla
 
 /* The samples on each byte of a line. */
 struct byte_use {
-	uint64_t all[LARGEST_LINE_SIZE], written[LARGEST_LINE_SIZE];
+	uint64_t all[MAX_LINE_SIZE], written[MAX_LINE_SIZE];
 };
 
 static unsigned end_in_line(const struct line_access *access, unsigned line_size)
@@ -260,8 +260,8 @@ static struct error *count_tasks(struct contended_line *line)
 static struct error *name_fields(struct sharing *sharing, struct data_areas *areas,
 				 struct contended_line *line, struct line_access *accesses)
 {
-	struct line_field fields[LARGEST_LINE_SIZE];
-	uint64_t most = 0;
+	struct line_field fields[MAX_LINE_SIZE];
+	uint64_t max = 0;
 	struct named_data datum;
 
 	for (unsigned offset = 0, size; line->area->image && offset < sharing->line_size; offset += size) {
@@ -278,8 +278,8 @@ static struct error *name_fields(struct sharing *sharing, struct data_areas *are
 			if (access->offset - offset >= size)
 				continue;
 			access->field = datum.field;
-			line->variable = access->counts.samples > most ? datum.variable : line->variable;
-			most = max_u64(most, access->counts.samples);
+			line->variable = access->counts.samples > max ? datum.variable : line->variable;
+			max = max_u64(max, access->counts.samples);
 		}
 	}
 	line->fields = arena_copy(&sharing->arena, fields, line->field_count * sizeof(*fields));

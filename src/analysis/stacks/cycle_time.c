@@ -1,8 +1,8 @@
 #include "analysis/stacks/cycle_time.h"
 
-/* In nanoseconds: processors run at 100 MHz to 10 GHz. */
-#define LONGEST_CYCLE 10.0
-#define SHORTEST_CYCLE 0.1
+/* In nanoseconds: CPUs run at 100 MHz to 10 GHz. */
+#define MAX_CYCLE_TIME 10.0
+#define MIN_CYCLE_TIME 0.1
 
 struct tick {
 	uint64_t thread, time, period;
@@ -69,7 +69,7 @@ static struct error *list_guesses(const tick_list *ticks, guess_list *guesses)
 		if (last && last->thread == tick->thread && tick->period) {
 			double cycle = ((double)(tick->time - last->time) - waited) / (double)tick->period;
 
-			if (cycle >= SHORTEST_CYCLE && cycle <= LONGEST_CYCLE)
+			if (cycle >= MIN_CYCLE_TIME && cycle <= MAX_CYCLE_TIME)
 				TRY_ALLOC(vector_push(guesses, (struct guess){ cycle, tick->period }));
 		}
 		last = tick;

@@ -16,7 +16,7 @@ struct builder {
 	struct id_table index;
 	VECTOR(const char *) names; /* for each listed frame its function, then those inlined there */
 	u32_vector first_names; /* by listed frame */
-	struct buffer room, stable;
+	struct buffer scratch, stable;
 };
 
 static void builder_free(struct builder *builder)
@@ -25,13 +25,13 @@ static void builder_free(struct builder *builder)
 	id_table_free(&builder->index);
 	vector_free(&builder->names);
 	vector_free(&builder->first_names);
-	buffer_free(&builder->room);
+	buffer_free(&builder->scratch);
 	buffer_free(&builder->stable);
 }
 
 static const char *intern(struct builder *builder, const char *name)
 {
-	return builder->room.failed || builder->stable.failed
+	return builder->scratch.failed || builder->stable.failed
 		       ? NULL
 		       : interner_text(&builder->flame->names, name, strlen(name));
 }
@@ -41,7 +41,7 @@ static struct error *name_frames(struct builder *builder)
 	vector_for_each(frame, &builder->list->frames) {
 		TRY_ALLOC(vector_push(&builder->first_names, builder->names.count));
 		for (uint32_t depth = 0; depth <= (*frame)->inlined_count; depth++) {
-			const char *name = frame_function_at(*frame, depth, &builder->room);
+			const char *name = frame_function_at(*frame, depth, &builder->scratch);
 
 			if (builder->options->second_side)
 				name = stable_name(name, frame_kind(*frame), &builder->stable);
@@ -78,17 +78,18 @@ static struct error *descend(struct builder *builder, uint32_t *at, const char *
 
 static struct error *descend_to_id(struct builder *builder, uint32_t *at, const char *what, int32_t id)
 {
-	builder->room.size = 0;
-	buffer_printf(&builder->room, "%s %d", what, id);
-	return descend(builder, at, intern(builder, buffer_text(&builder->room)), FLAME_GROUP, CODE_NATIVE);
+	builder->scratch.size = 0;
+	buffer_printf(&builder->scratch, "%s %d", what, id);
+	return descend(builder, at, intern(builder, buffer_text(&builder->scratch)), FLAME_GROUP,
+		       CODE_NATIVE);
 }
 
 static struct error *descend_groups(struct builder *builder, uint32_t *at, const struct listed_stack *stack)
 {
 	const struct profile_context *context = stack->entry->context;
 	unsigned groups = builder->options->groups;
-	char room[TASK_NAME_SIZE];
-	const char *comm = task_name(stack->comm && *stack->comm ? stack->comm : NULL, context->tid, room);
+	char scratch[TASK_NAME_SIZE];
+	const char *comm = task_name(stack->comm && *stack->comm ? stack->comm : NULL, context->tid, scratch);
 
 	if (groups & GROUP_HOST)
 		TRY(descend(builder, at, intern(builder, engine_host(builder->engine, context->host)),

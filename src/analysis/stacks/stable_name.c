@@ -52,11 +52,11 @@ static const char *ocaml_stamp(const char *name)
 		       : NULL;
 }
 
-const char *stable_name(const char *name, enum code_kind kind, struct buffer *room)
+const char *stable_name(const char *name, enum code_kind kind, struct buffer *scratch)
 {
 	const char *stamp = kind == CODE_NATIVE ? ocaml_stamp(name) : NULL;
 
-	room->size = 0;
+	scratch->size = 0;
 	for (const char *at = name; *at && at != stamp; at++) {
 		if (kind == CODE_JIT)
 			at += unstable_in_jit(name, at);
@@ -64,7 +64,7 @@ const char *stable_name(const char *name, enum code_kind kind, struct buffer *ro
 			break;
 		if (!*at)
 			break;
-		buffer_char(room, *at);
+		buffer_char(scratch, *at);
 	}
-	return buffer_text(room);
+	return buffer_text(scratch);
 }

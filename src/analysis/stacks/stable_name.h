@@ -14,5 +14,5 @@
 #include "base/buffer.h"
 #include "engine/frame.h"
 
-/* The result is in `room`, and lasts until that changes. */
-const char *stable_name(const char *name, enum code_kind kind, struct buffer *room);
+/* The result is in `scratch`, and lasts until that changes. */
+const char *stable_name(const char *name, enum code_kind kind, struct buffer *scratch);

@@ -141,7 +141,7 @@ void stack_list_free(struct stack_list *list)
 	vector_free(&list->totals);
 }
 
-const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *room)
+const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *scratch)
 {
 	const char *name = depth ? frame_site_at(frame, depth)->symbol : frame->function;
 	const char *object = frame_object_name(frame);
@@ -152,7 +152,7 @@ const char *frame_function_at(const struct frame *frame, uint32_t depth, struct 
 		return "[JIT]";
 	if (*object == '[')
 		return object;
-	room->size = 0;
-	buffer_printf(room, "[%s]", object);
-	return buffer_text(room);
+	scratch->size = 0;
+	buffer_printf(scratch, "[%s]", object);
+	return buffer_text(scratch);
 }

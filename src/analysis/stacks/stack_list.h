@@ -42,9 +42,9 @@ static inline uint32_t stack_list_frame(const struct stack_list *list, const str
 
 /*
  * The function of a frame, or at a `depth` from 1 to its `inlined_count` one that is inlined there. Code
- * in no known function goes by its object, as "[libc.so.6]", which is written into `room`.
+ * in no known function goes by its object, as "[libc.so.6]", which is written into `scratch`.
  */
-const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *room);
+const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *scratch);
 
 static inline const struct frame_site *frame_site_at(const struct frame *frame, uint32_t depth)
 {

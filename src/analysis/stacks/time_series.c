@@ -1,10 +1,10 @@
 #include "analysis/stacks/time_series.h"
 
 enum {
-	MOST_SLOTS = 20000,
+	MAX_SLOTS = 20000,
 	/* Beyond so many samples, fewer and longer slots keep the number of cells down. */
 	MANY_SAMPLES = 2000000,
-	MOST_SLOTS_FOR_MANY = 2000
+	MAX_SLOTS_FOR_MANY = 2000
 };
 
 /* Has no padding, so that it can be interned. */
@@ -59,11 +59,11 @@ static struct error *find_series(struct time_series *result, const struct profil
 /* A slot lasts 1, 2 or 5 times a power of ten. Samples that have no time go into the first. */
 static void cut_time(struct time_series *result, struct span time)
 {
-	uint64_t most = result->cells.count > MANY_SAMPLES ? MOST_SLOTS_FOR_MANY : MOST_SLOTS;
+	uint64_t max = result->cells.count > MANY_SAMPLES ? MAX_SLOTS_FOR_MANY : MAX_SLOTS;
 
 	result->start = time.first;
 	result->duration = time.last - time.first;
-	for (unsigned i = 0; result->duration / result->slot_length >= most; i++)
+	for (unsigned i = 0; result->duration / result->slot_length >= max; i++)
 		result->slot_length = i % 3 == 1 ? result->slot_length / 2 * 5 : result->slot_length * 2;
 	result->slot_count = result->duration / result->slot_length + 1;
 }

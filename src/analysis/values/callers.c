@@ -5,7 +5,7 @@
 #include "image/sort.h"
 
 enum {
-	MOST_TAIL_CALLEES = 64
+	MAX_TAIL_CALLEES = 64
 };
 
 struct symbol_addresses {
@@ -15,7 +15,7 @@ struct symbol_addresses {
 struct tail_search {
 	struct value_callers *callers;
 	const struct value_body *start;
-	const struct value_body *seen[MOST_TAIL_CALLEES];
+	const struct value_body *seen[MAX_TAIL_CALLEES];
 	size_t count;
 	bool may_loop;
 };
@@ -127,7 +127,7 @@ static struct error *add_tail_callee(struct tail_search *search, struct elf_addr
 	struct value_body *body;
 
 	TRY(value_body_at(search->callers->sites, search->start->binary, entry, &body));
-	search->may_loop |= !body || body == search->start || search->count == MOST_TAIL_CALLEES;
+	search->may_loop |= !body || body == search->start || search->count == MAX_TAIL_CALLEES;
 	for (size_t i = 0; i < search->count; i++)
 		if (search->seen[i] == body)
 			return NULL;

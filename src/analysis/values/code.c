@@ -6,10 +6,10 @@
 #include "unwind/cfi_row.h"
 
 enum {
-	LARGEST_FUNCTION = 1 << 20,
-	MOST_MIRRORED_STEPS = 1 << 14,
-	MOST_STORED_STEPS = 1 << 16,
-	MOST_SWEEPS = 32
+	MAX_FUNCTION_SIZE = 1 << 20,
+	MAX_MIRRORED_STEPS = 1 << 14,
+	MAX_STORED_STEPS = 1 << 16,
+	MAX_SWEEPS = 32
 };
 
 struct error *frame_shape_at(struct binary *binary, struct elf_address address, struct frame_shape *shape)
@@ -73,7 +73,7 @@ static bool may_reshape(const struct code_map *map, const struct code_step *step
 
 struct error *code_map_build(struct code_map *map, struct binary *binary, const struct routine *function)
 {
-	uint64_t size = min_u64(function->end.value - function->entry.value, LARGEST_FUNCTION), at = 0;
+	uint64_t size = min_u64(function->end.value - function->entry.value, MAX_FUNCTION_SIZE), at = 0;
 	CLEANUP(free_pointer) uint8_t *code = malloc(size + 1);
 
 	TRY_ALLOC(code);
@@ -143,7 +143,8 @@ struct slot_use code_map_slot_use(const struct code_map *map, int64_t slot, uint
 		if (stored == wanted)
 			use.filled = min_u64(use.filled, next);
 	}
-	/* Without such a store it is filled in a way that is not followed here, but still in the first block.
+	/*
+	 * Without such a store it is filled in a way that is not followed here, but still in the first block.
 	 */
 	if (use.filled == UINT64_MAX)
 		use.filled = first_turn;
@@ -301,7 +302,7 @@ static struct error *find_mirrors(struct code_map *map)
 	while (sweep.first_turn < map->steps.count &&
 	       map->steps.items[sweep.first_turn].effect.flow <= FLOW_PADDING)
 		sweep.first_turn++;
-	for (int i = 0; i < MOST_SWEEPS && sweep.changed; i++) {
+	for (int i = 0; i < MAX_SWEEPS && sweep.changed; i++) {
 		sweep.changed = false;
 		follow(&sweep);
 		if (!sweep.changed)
@@ -318,7 +319,7 @@ struct error *code_map_mirrors(struct code_map *map, struct elf_address address,
 
 	*mirrors = NULL;
 	if (index == SIZE_MAX || map->arch != ARCH_X86_64 || !map->is_whole ||
-	    map->steps.count > MOST_MIRRORED_STEPS)
+	    map->steps.count > MAX_MIRRORED_STEPS)
 		return NULL;
 	if (!map->mirrors)
 		TRY(find_mirrors(map));
@@ -369,7 +370,7 @@ struct error *code_map_stored(struct code_map *map, struct elf_address address, 
 {
 	size_t index = step_at(map, address.value), size = map->steps.count * sizeof(*stored);
 
-	if (index == SIZE_MAX || map->steps.count > MOST_STORED_STEPS)
+	if (index == SIZE_MAX || map->steps.count > MAX_STORED_STEPS)
 		return NULL;
 
 	uint32_t **known = map_put(&map->stored, &slot);
@@ -383,7 +384,7 @@ struct error *code_map_stored(struct code_map *map, struct elf_address address, 
 		TRY_ALLOC(*known);
 		memset(*known, 0xff, size);
 		**known = 0;
-		for (int i = 0; i < MOST_SWEEPS && changed; i++)
+		for (int i = 0; i < MAX_SWEEPS && changed; i++)
 			changed = follow_stores(map, slot, *known, &anywhere);
 		if (changed)
 			memset(*known, 0, size);

@@ -53,10 +53,10 @@ static void spread_add(struct value_histogram *histogram, const struct data_type
 	int bits = number ? 64 - __builtin_clzll(is_negative ? -number : number) : 0;
 
 	spread->buckets[ZERO_BUCKET + (is_negative ? -bits : bits)] += count;
-	if (rank_of(type, number) < rank_of(type, spread->least))
-		spread->least = number;
-	if (rank_of(type, number) > rank_of(type, spread->greatest))
-		spread->greatest = number;
+	if (rank_of(type, number) < rank_of(type, spread->min))
+		spread->min = number;
+	if (rank_of(type, number) > rank_of(type, spread->max))
+		spread->max = number;
 }
 
 /* While the table still holds every value. Its exact median stands in the middle of the even subset. */

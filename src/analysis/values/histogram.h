@@ -30,7 +30,7 @@ struct value_count {
 };
 
 struct value_spread {
-	uint64_t least, median, greatest; /* to be cast if they are signed */
+	uint64_t min, median, max; /* to be cast if they are signed */
 	uint64_t buckets[VALUE_BUCKETS];
 };
 

@@ -8,9 +8,9 @@
 enum {
 	VECTOR_REGISTERS = 8,
 	SOME_VECTOR_REGISTER = 64, /* beyond the general ones on both architectures */
-	LARGEST_IN_REGISTERS = 16,
-	LARGEST_LAYOUT = 64, /* four vectors, which AAPCS64 still passes in registers */
-	MOST_PARTS = 512
+	MAX_SIZE_IN_REGISTERS = 16,
+	MAX_LAYOUT_SIZE = 64, /* four vectors, which AAPCS64 still passes in registers */
+	MAX_PARTS = 512
 };
 
 /* What the scalars in a type come to. */
@@ -38,12 +38,12 @@ static void add_scalar(struct layout *layout, const struct data_type *type, uint
 	layout->is_mixed |= !is_float || (layout->float_size && layout->float_size != each);
 	layout->float_size = each;
 	layout->has_x87 |= is_float && type->kind != DATA_VECTOR && each > 8 && !strstr(type->name, "128");
-	layout->has_wide_vector |= type->kind == DATA_VECTOR && each > LARGEST_IN_REGISTERS;
+	layout->has_wide_vector |= type->kind == DATA_VECTOR && each > MAX_SIZE_IN_REGISTERS;
 }
 
 static void add_type(struct layout *layout, const struct data_type *type, uint64_t offset)
 {
-	layout->is_unknown |= type->kind == DATA_UNKNOWN || ++layout->parts > MOST_PARTS;
+	layout->is_unknown |= type->kind == DATA_UNKNOWN || ++layout->parts > MAX_PARTS;
 	layout->is_unaligned |= offset % type->alignment != 0;
 	if (type->kind < DATA_STRUCT)
 		add_scalar(layout, type, offset, type->size);
@@ -62,9 +62,9 @@ static void add_type(struct layout *layout, const struct data_type *type, uint64
 
 static struct layout layout_of(const struct data_type *type)
 {
-	struct layout layout = { .is_mixed = type->size > LARGEST_LAYOUT };
+	struct layout layout = { .is_mixed = type->size > MAX_LAYOUT_SIZE };
 
-	if (type->size <= LARGEST_LAYOUT || type->kind == DATA_UNKNOWN)
+	if (type->size <= MAX_LAYOUT_SIZE || type->kind == DATA_UNKNOWN)
 		add_type(&layout, type, 0);
 	return layout;
 }
@@ -118,13 +118,13 @@ static void by_address(struct allocation *allocation, struct passing *passing)
 
 static bool x86_in_memory(const struct data_type *type, const struct layout *layout)
 {
-	return type->size > LARGEST_IN_REGISTERS || layout->is_unaligned || layout->has_x87;
+	return type->size > MAX_SIZE_IN_REGISTERS || layout->is_unaligned || layout->has_x87;
 }
 
 static void pass_x86(struct allocation *allocation, const struct data_type *type, const struct layout *layout,
 		     struct passing *passing)
 {
-	bool is_one_vector = !layout->is_mixed && layout->float_size == LARGEST_IN_REGISTERS;
+	bool is_one_vector = !layout->is_mixed && layout->float_size == MAX_SIZE_IN_REGISTERS;
 	unsigned words = is_one_vector ? 1 : (type->size + 7) / 8, integers = 0, vectors = 0;
 
 	for (unsigned word = 0; word < words && word < 2; word++) {
@@ -160,7 +160,7 @@ static void pass_aarch64(struct allocation *allocation, const struct data_type *
 			return;
 		}
 		allocation->vectors = VECTOR_REGISTERS;
-	} else if (type->size > LARGEST_IN_REGISTERS) {
+	} else if (type->size > MAX_SIZE_IN_REGISTERS) {
 		by_address(allocation, passing);
 		return;
 	} else {
@@ -195,10 +195,10 @@ static bool pass_result(struct allocation *allocation, const struct routine *fun
 
 	if (!type || type->kind == DATA_POINTER)
 		return true;
-	if (function->language == LANGUAGE_RUST && type->size > LARGEST_IN_REGISTERS &&
+	if (function->language == LANGUAGE_RUST && type->size > MAX_SIZE_IN_REGISTERS &&
 	    allocation->arch == ARCH_X86_64)
 		allocation->integers +=
-			type->size > 2 * (uint64_t)LARGEST_IN_REGISTERS || type->alignment <= 8;
+			type->size > 2 * (uint64_t)MAX_SIZE_IN_REGISTERS || type->alignment <= 8;
 	if (allocation->arch != ARCH_X86_64)
 		return true;
 	if (function->language == LANGUAGE_RUST)
@@ -208,7 +208,7 @@ static bool pass_result(struct allocation *allocation, const struct routine *fun
 
 	allocation->integers =
 		type->kind >= DATA_STRUCT &&
-		(type->by_reference || type->size > LARGEST_IN_REGISTERS || layout.is_unaligned);
+		(type->by_reference || type->size > MAX_SIZE_IN_REGISTERS || layout.is_unaligned);
 	return !layout.is_unknown && !layout.has_wide_vector;
 }
 

@@ -9,13 +9,13 @@
 #include "image/routine.h"
 
 enum {
-	LONGEST_PASSING = 48
+	MAX_PASSING = 48
 };
 
 struct passing {
 	struct location location; /* LOCATION_NONE if it is not known */
 	bool is_indirect; /* the location holds the address of the argument */
-	uint8_t bytes[LONGEST_PASSING];
+	uint8_t bytes[MAX_PASSING];
 };
 
 /* Fills one for each parameter, by the convention alone. They must not move afterwards. */

@@ -6,8 +6,8 @@
 enum {
 	/* A stack grows without the kernel's saying so, and a thread's is just anonymous memory. */
 	NEAR_STACK_POINTER = 256 << 10,
-	MOST_SEGMENTS = 6,
-	FURTHEST_HEAP = INT32_MAX /* from the program */
+	MAX_SEGMENTS = 6,
+	MAX_HEAP_DISTANCE = INT32_MAX /* from the program */
 };
 
 static struct error *name_symbol(struct value_sites *sites, struct image *image, struct elf_address address,
@@ -71,7 +71,7 @@ static bool is_young_heap(const struct value_pointers *pointers, struct viewpoin
 	const struct mapping *below =
 		space_place(from.space, RUNTIME_ADDRESS(mapping->range.start - 1), from.moment).mapping;
 
-	return program && mapping->range.start - *program < FURTHEST_HEAP && !below &&
+	return program && mapping->range.start - *program < MAX_HEAP_DISTANCE && !below &&
 	       !mapping->record.executable;
 }
 
@@ -108,7 +108,7 @@ static struct error *try_code_below(const struct value_frame *frame, const struc
 	struct binary *binary;
 	uint64_t bias;
 
-	for (int i = 0; mapping && !mapping->record.executable && i < MOST_SEGMENTS; i++)
+	for (int i = 0; mapping && !mapping->record.executable && i < MAX_SEGMENTS; i++)
 		mapping = space_place(from.space, RUNTIME_ADDRESS(mapping->range.start - 1), from.moment)
 				  .mapping;
 	if (!mapping)

@@ -5,8 +5,8 @@
 #include "image/dwarf/constants.h"
 
 enum {
-	MOST_STEPS = 512,
-	FURTHEST_ARGUMENT = 1 << 12
+	MAX_STEPS = 512,
+	MAX_ARGUMENT_OFFSET = 1 << 12
 };
 
 /* Where one byte is: in a register, counted from its low end, or in the frame. */
@@ -57,7 +57,7 @@ static bool undo(const struct code_step *step, bool may_be_bit, struct byte_plac
 static bool is_argument(const struct prologue *prologue, struct byte_place place)
 {
 	if (place.number == NO_REGISTER)
-		return place.offset >= 0 && place.offset < FURTHEST_ARGUMENT;
+		return place.offset >= 0 && place.offset < MAX_ARGUMENT_OFFSET;
 	return memchr(prologue->convention->arguments, place.number, prologue->convention->argument_count);
 }
 
@@ -90,7 +90,7 @@ static bool trace(const struct prologue *prologue, int64_t variable, unsigned by
 
 static void append(struct passing *passing, const uint8_t *bytes, size_t count)
 {
-	if (passing->location.size + count <= LONGEST_PASSING)
+	if (passing->location.size + count <= MAX_PASSING)
 		memcpy(passing->bytes + passing->location.size, bytes, count);
 	passing->location.size += count;
 }
@@ -138,7 +138,7 @@ static uint32_t describe(const struct prologue *prologue, int64_t slot, uint32_t
 	}
 	passing->location.kind = LOCATION_LISTED;
 	passing->location.bytes = passing->bytes;
-	if (!(found & wanted) || passing->location.size > LONGEST_PASSING)
+	if (!(found & wanted) || passing->location.size > MAX_PASSING)
 		*passing = (struct passing){ 0 };
 	return registers;
 }
@@ -191,7 +191,7 @@ struct error *prologue_find_passings(struct value_body *body)
 	if (image_arch(image) != ARCH_X86_64 || body->is_optimised)
 		return NULL;
 	TRY(value_body_need_code(body));
-	while (prologue.count < min_u64(body->code.steps.count, MOST_STEPS) &&
+	while (prologue.count < min_u64(body->code.steps.count, MAX_STEPS) &&
 	       body->code.steps.items[prologue.count].effect.flow <= FLOW_CALL)
 		prologue.count++;
 	/* From the last, so that a register which two slots get is not credited to the earlier by mistake. */

@@ -7,7 +7,7 @@
 enum {
 	RED_ZONE = 128,
 	DIRECT_CALL_SIZE = 5,
-	LONGEST_INSTRUCTION = 15
+	MAX_INSTRUCTION_SIZE = 15
 };
 
 enum value_source value_source_of(const struct metadata *metadata, const struct event *event)
@@ -55,7 +55,7 @@ static void load_state(struct value_reader *reader, const struct sample *sample)
 
 static struct effect effect_at(const struct value_site *site, uint64_t address)
 {
-	uint8_t code[LONGEST_INSTRUCTION];
+	uint8_t code[MAX_INSTRUCTION_SIZE];
 	size_t size = site->binary
 			      ? image_read_code(site->binary->image, ELF_ADDRESS(address), code, sizeof(code))
 			      : 0;

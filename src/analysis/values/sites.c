@@ -21,7 +21,7 @@ struct site_key {
 
 const char *value_shown_name(struct value_sites *sites, struct image *image, const char *raw)
 {
-	if (!raw || sites->engine->symbolise.keep_mangled)
+	if (!raw || sites->engine->symbolize.keep_mangled)
 		return raw ? raw : UNKNOWN_NAME;
 
 	CLEANUP(buffer_free) struct buffer name = { 0 };

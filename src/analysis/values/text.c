@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 enum {
-	MOST_PARTS = 256, /* of a type whose values are shown */
+	MAX_PARTS = 256, /* of a type whose values are shown */
 	DATUM_BITS = 8 * DATUM_SIZE
 };
 
@@ -57,7 +57,7 @@ static bool is_printable(struct field field)
 /* Sets the bits that the field's scalars take. False if it has others, or too many parts. */
 static bool mark(struct field field, uint8_t *mask, unsigned *parts)
 {
-	if (++*parts > MOST_PARTS || field.offset > DATUM_BITS || field.size > DATUM_BITS - field.offset)
+	if (++*parts > MAX_PARTS || field.offset > DATUM_BITS || field.size > DATUM_BITS - field.offset)
 		return false;
 	if (!has_parts(field.type)) {
 		for (uint64_t bit = field.offset; bit < field.offset + field.size; bit++)

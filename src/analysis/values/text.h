@@ -1,4 +1,5 @@
-/* A value as a debugger would print it. The text holds names from the binary, so a view must still escape it.
+/*
+ * A value as a debugger would print it. The text holds names from the binary, so a view must still escape it.
  */
 #pragma once
 

@@ -5,9 +5,9 @@
 #include "analysis/values/reading.h"
 
 enum {
-	MOST_VALUES = 1024, /* that one histogram tells apart */
-	MOST_ENTRY_VALUES = 8192,
-	MOST_REGIONS = 32
+	MAX_VALUES = 1024, /* that one histogram tells apart */
+	MAX_ENTRY_VALUES = 8192,
+	MAX_REGIONS = 32
 };
 
 struct value_collector {
@@ -32,7 +32,7 @@ static struct error *count_region(struct value_parameter *parameter, const char 
 		}
 	TRY_ALLOC(vector_push(
 		&parameter->regions,
-		(struct value_region){ parameter->regions.count < MOST_REGIONS ? name : others, 1 }));
+		(struct value_region){ parameter->regions.count < MAX_REGIONS ? name : others, 1 }));
 	return NULL;
 }
 
@@ -68,8 +68,8 @@ static struct error *count_parameter(struct value_collector *collector, const st
 		TRY(value_find_target(reader->callers.frames, value_number(parameter->type, &reading.datum),
 				      &collector->pointers, &target));
 	if (share)
-		TRY(count(&share->parameters[index], &reading, target, MOST_VALUES));
-	return count(parameter, &reading, target, function->is_entry ? MOST_ENTRY_VALUES : MOST_VALUES);
+		TRY(count(&share->parameters[index], &reading, target, MAX_VALUES));
+	return count(parameter, &reading, target, function->is_entry ? MAX_ENTRY_VALUES : MAX_VALUES);
 }
 
 /* Without a copy of the stack, a recorded callchain may still tell. */

@@ -14,7 +14,7 @@
 
 enum {
 	HOTTEST_FUNCTIONS = 10,
-	LEAST_HOT_PERCENT = 1
+	MIN_HOT_PERCENT = 1
 };
 
 struct settings {
@@ -54,13 +54,13 @@ static const struct option_spec source_options[] = {
 	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
 	  "Show source lines between the instructions. On by default." },
 	{ 'l', "print-line", OPTION_IGNORED, 0, NULL, "List the hottest lines first, which is the default." },
-	{ 'P', "full-paths", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their folders." },
+	{ 'P', "full-paths", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their directories." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
-	  "Look under the folder NEW for files that were compiled under OLD. May be repeated." },
-	{ 0, "prefix", OPTION_TEXT, AT(prefix), "FOLDER",
+	  "Look under the directory NEW for files that were compiled under OLD. May be repeated." },
+	{ 0, "prefix", OPTION_TEXT, AT(prefix), "DIR",
 	  "Look for source files with this before their paths." },
 	{ 0, "prefix-strip", OPTION_NUMBER, AT(prefix_strip), "N",
-	  "With --prefix: first take N folders off the start of each path." },
+	  "With --prefix: first take N directories off the start of each path." },
 	{ 0 },
 };
 
@@ -100,7 +100,7 @@ static struct error *check(const struct settings *settings, const struct operand
 		return error_new(ERROR_USAGE, "-M takes att or intel, not '%s'", settings->syntax);
 	if (settings->prefix_strip.given && !settings->prefix)
 		return error_with_cure(error_new(ERROR_USAGE, "--prefix-strip needs --prefix"),
-				       "add --prefix FOLDER, or use --source-map OLD=NEW");
+				       "add --prefix DIR, or use --source-map OLD=NEW");
 	return NULL;
 }
 
@@ -154,7 +154,7 @@ static struct error *choose(struct job *job, const sampled_functions *functions,
 
 	vector_for_each(function, functions) {
 		rank = function > functions->items && function[-1].event == function->event ? rank + 1 : 0;
-		if (!limited || !rank || (rank < HOTTEST_FUNCTIONS && function->share >= LEAST_HOT_PERCENT))
+		if (!limited || !rank || (rank < HOTTEST_FUNCTIONS && function->share >= MIN_HOT_PERCENT))
 			TRY_ALLOC(vector_push(&choice->functions, function));
 	}
 	return NULL;
@@ -211,7 +211,8 @@ static struct error *annotate_function(struct job *job, const struct sampled_fun
 	return write_listing(job, &annotation);
 }
 
-/* A function that cannot be annotated is a warning if another could, and the command's error if none could.
+/*
+ * A function that cannot be annotated is a warning if another could, and the command's error if none could.
  */
 static struct error *finish(struct job *job)
 {
@@ -302,7 +303,7 @@ const struct command annotate_command = {
 	.perf_only = "-D --dump-raw-trace -m --modules -v --verbose --addr2line --code-with-type --data-type "
 		     "--demangle-kernel --group --gtk --ignore-vmlinux --insn-stat --itrace --objdump "
 		     "--percent-type --skip-empty --stdio-color --stdio2 --tui --type-stat",
-	.most_words = 1,
+	.max_words = 1,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -20,8 +20,8 @@ struct archive_settings {
 static const struct option_spec output_options[] = {
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
 	  "The archive, or - for standard output. Default: the recording's name and .tar.zst." },
-	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "FOLDER",
-	  "Look for binaries under this folder, as if it were the root." },
+	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "DIR",
+	  "Look for binaries under this directory, as if it were the root." },
 	{ 'k', "vmlinux", OPTION_TEXT, AT(input.vmlinux), "FILE", "The kernel's image, to be packed too." },
 	{ 0, "kallsyms", OPTION_TEXT, AT(input.kallsyms), "FILE",
 	  "A copy of the recorded machine's /proc/kallsyms." },
@@ -107,7 +107,7 @@ const struct command archive_command = {
 						 { "Archive", output_options },
 						 { 0 } },
 	.perf_only = "--all --unpack",
-	.most_words = 1,
+	.max_words = 1,
 	.settings_size = sizeof(struct archive_settings),
 	.run = run_archive,
 };

@@ -274,7 +274,7 @@ static struct error *list_missing(struct job *job)
 
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
 	TRY(input_open(&input, &session));
-	session.engine->symbolise.detail = DETAIL_NONE;
+	session.engine->symbolize.detail = DETAIL_NONE;
 	TRY(inventory_take(session.engine, true, &entries));
 	vector_for_each(entry, &entries) {
 		if (entry->is_hit && entry->id.size &&
@@ -323,7 +323,7 @@ static struct error *run_cache(void *given, const struct operands *operands, int
 	TRY(cache_place(getenv, settings->add.count || settings->update.count, &cache));
 	if (!cache)
 		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "HOME does not name a folder of this user's"),
+			error_new(ERROR_UNAVAILABLE, "HOME does not name a directory of this user's"),
 			"set it, or name the cache with `sonde --buildid-dir DIR buildid-cache`");
 	job.cache = cache;
 

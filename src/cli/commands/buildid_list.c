@@ -103,7 +103,7 @@ static struct error *show_recording(struct buffer *out, const struct list_settin
 	TRY(input_parse_format(settings->format, "json", &format));
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, format, &session));
 	TRY(input_open(&settings->input, &session));
-	session.engine->symbolise.detail = DETAIL_NONE;
+	session.engine->symbolize.detail = DETAIL_NONE;
 	TRY(inventory_take(session.engine, settings->with_hits || format == FORMAT_JSON, &entries));
 	if (format == FORMAT_JSON)
 		json = json_document(out, "binaries");
@@ -167,7 +167,7 @@ const struct command buildid_list_command = {
 		    "  sonde buildid-list -k\n",
 	.groups = (const struct option_group[]){ { "Options", list_options }, { 0 } },
 	.perf_only = "-v --verbose",
-	.most_words = 1,
+	.max_words = 1,
 	.settings_size = sizeof(struct list_settings),
 	.run = run_list,
 };

@@ -55,7 +55,7 @@ static const struct option_spec diff_options[] = {
 	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(input.jobs), "N",
-	  "Worker threads. Default: one for each processor, at most 16." },
+	  "Worker threads. Default: one for each CPU, at most 16." },
 	{ 0 },
 };
 
@@ -86,8 +86,8 @@ static struct error *parse_limits(const struct settings *settings, struct compar
 	    options->threshold < 0)
 		return error_new(ERROR_USAGE, "--threshold takes a percentage, not '%s'", threshold);
 	TRY(input_parse_percent(settings->percent_limit ? settings->percent_limit : "0.5",
-				&options->least_share));
-	options->least_share /= 100;
+				&options->min_share));
+	options->min_share /= 100;
 	return NULL;
 }
 
@@ -246,7 +246,7 @@ static struct error *compare(const struct settings *settings, struct session *se
 					   .threads = true, .samples = true,
 					   .max_depth = settings->input.max_stack.value };
 
-	engine->symbolise.inlines = options.stacks && settings->input.inlines != CHOICE_NO;
+	engine->symbolize.inlines = options.stacks && settings->input.inlines != CHOICE_NO;
 	TRY(input_collect(&settings->input, session, &options, &profile));
 	TRY(choose_events(settings, session, &profile, &comparison->options));
 	if (settings->children &&
@@ -336,7 +336,7 @@ const struct command diff_command = {
 	.perf_only = "-C -c -b --baseline-only -D --dump-raw-trace -F --formula -m --modules -p --period -s "
 		     "--sort -t "
 		     "--field-separator -v --verbose --compute --cycles-hist --order --percentage --stream",
-	.most_words = SIZE_MAX,
+	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

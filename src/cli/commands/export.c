@@ -61,7 +61,7 @@ static const struct option_spec export_options[] = {
 	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
 	  "For html: put the source lines of hot functions into the page. On by default." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
-	  "Look under the folder NEW for files that were compiled under OLD. May be repeated." },
+	  "Look under the directory NEW for files that were compiled under OLD. May be repeated." },
 	{ 0, "values", OPTION_CHOICE, AT(panels.values), NULL,
 	  "For html: add histograms of the hot functions' parameters. Default: if the recording allows." },
 	{ 0, "sharing", OPTION_CHOICE, AT(panels.sharing), NULL,
@@ -153,8 +153,8 @@ static struct error *convert(const struct settings *settings, const struct forma
 					   .samples_beside_waits = format->write == folded_write,
 					   .max_depth = settings->input.max_stack.value };
 
-	engine->symbolise.detail = format->detail;
-	engine->symbolise.inlines = input.inlines;
+	engine->symbolize.detail = format->detail;
+	engine->symbolize.inlines = input.inlines;
 	TRY(input_collect(&settings->input, session, &options, &profile));
 	explain_emptiness(engine, &profile);
 	input.engine = engine;
@@ -244,7 +244,7 @@ const struct command export_command = {
 		    "  sonde export --format folded        stacks for flamegraph.pl or speedscope\n"
 		    "  sonde export -i *.data -o a.pb.gz   many recordings, as one profile for pprof\n",
 	.groups = groups,
-	.most_words = SIZE_MAX,
+	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -1,4 +1,5 @@
-/* `sonde inject --jit`: an ELF image for each JIT function, and a recording that maps them, for other tools.
+/*
+ * `sonde inject --jit`: an ELF image for each JIT function, and a recording that maps them, for other tools.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@
 
 struct inject_settings {
 	struct input_settings input;
-	const char *output, *folder;
+	const char *output, *directory;
 	bool jit, sampled_only, quiet;
 };
 
@@ -27,12 +28,12 @@ static const struct option_spec output_options[] = {
 	{ 'j', "jit", OPTION_FLAG, AT(jit), NULL, "Write an ELF image for each JIT function, and map it." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
 	  "The new recording, or - for standard output. Default: the input's name and .jitted." },
-	{ 0, "jit-dir", OPTION_TEXT, AT(folder), "FOLDER",
+	{ 0, "jit-dir", OPTION_TEXT, AT(directory), "DIR",
 	  "Where the images go. Default: beside the new recording." },
 	{ 0, "sampled-only", OPTION_FLAG, AT(sampled_only), NULL,
 	  "Write only the functions that are in a sample or its stack." },
-	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "FOLDER",
-	  "Look for jitdumps under this folder, as if it were the root." },
+	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "DIR",
+	  "Look for jitdumps under this directory, as if it were the root." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
 };
@@ -41,7 +42,7 @@ static const struct option_spec output_options[] = {
 struct injection {
 	struct session session;
 	int spool_fd;
-	struct buffer output_path, folder;
+	struct buffer output_path, directory;
 	struct output output;
 	struct inject_plan plan;
 };
@@ -53,7 +54,7 @@ static void injection_free(struct injection *injection)
 	session_free(&injection->session);
 	file_close(&injection->spool_fd);
 	buffer_free(&injection->output_path);
-	buffer_free(&injection->folder);
+	buffer_free(&injection->directory);
 }
 
 static struct error *open_output(struct injection *injection, const struct inject_settings *settings)
@@ -73,17 +74,18 @@ static struct error *open_output(struct injection *injection, const struct injec
 	TRY_ALLOC(!injection->output_path.failed);
 	TRY(input_check_output(&injection->session, path));
 	TRY(overwrite_check(path, FILE_RECORDING, NULL));
-	/* Under any name but the default, the earlier files may be originals, which must not be pushed out.
+	/*
+	 * Under any name but the default, the earlier files may be originals, which must not be pushed out.
 	 */
 	TRY(output_open(&injection->output, path, settings->output ? FILE_OTHER : FILE_RECORDING));
-	if (settings->folder)
-		buffer_string(&injection->folder, settings->folder);
+	if (settings->directory)
+		buffer_string(&injection->directory, settings->directory);
 	else if (!injection->output.is_pipe && !text_starts_with(path, "/dev/std"))
-		buffer_append(&injection->folder, path, path_last_part(path) - path);
-	if (!injection->folder.size)
-		buffer_char(&injection->folder, '.');
-	buffer_text(&injection->folder);
-	TRY_ALLOC(!injection->folder.failed);
+		buffer_append(&injection->directory, path, path_last_part(path) - path);
+	if (!injection->directory.size)
+		buffer_char(&injection->directory, '.');
+	buffer_text(&injection->directory);
+	TRY_ALLOC(!injection->directory.failed);
 	return NULL;
 }
 
@@ -96,7 +98,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 
 	TRY(inject_check_recording(engine));
 	TRY(inject_plan_make(engine, settings->sampled_only, &injection->plan));
-	TRY(inject_write_images(engine, &injection->plan, injection->folder.bytes));
+	TRY(inject_write_images(engine, &injection->plan, injection->directory.bytes));
 	/* The recorder must not block on a pipe, but this may. */
 	if (output->is_pipe)
 		fcntl(output->fd, F_SETFL, fcntl(output->fd, F_GETFL) & ~O_NONBLOCK);
@@ -115,7 +117,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 	console_warn(&engine->notes);
 	if (count)
 		console_say("wrote %s, and %zu image%s in %s", name, count, count == 1 ? "" : "s",
-			    injection->folder.bytes);
+			    injection->directory.bytes);
 	else
 		console_say("wrote %s, but no images: the recording has no %sJIT functions", name,
 			    settings->sampled_only ? "sampled " : "");

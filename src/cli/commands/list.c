@@ -173,7 +173,7 @@ const struct command list_command = {
 		    "  sonde list --details 'sched:*'\n",
 	.groups = list_groups,
 	.perf_only = "-j --json -o --output -v --unit --long-desc --deprecated --debug --cputype",
-	.most_words = SIZE_MAX,
+	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct list_settings),
 	.run = run_list,
 };

@@ -2,7 +2,7 @@
 #include "cli/memory_input.h"
 #include "view/memory/memory.h"
 
-#define USUAL_PERCENT_LIMIT 0.1
+#define DEFAULT_PERCENT_LIMIT 0.1
 
 struct settings {
 	struct memory_settings memory;
@@ -50,7 +50,7 @@ static void complete_keys(const struct settings *settings, struct memory_session
 	    (memory_keys_have(keys, BY_LEVEL) || memory_keys_have(keys, BY_SNOOP) ||
 	     memory_keys_have(keys, BY_TLB)))
 		notes_add(&engine->notes,
-			  "%s does not say where data came from; only the processor's own sampling of loads "
+			  "%s does not say where data came from; only the CPU's own sampling of loads "
 			  "and stores does",
 			  engine->metadata->path);
 }
@@ -60,7 +60,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	const struct settings *settings = parsed;
 	CLEANUP(memory_session_free) struct memory_session session = { 0 };
 	CLEANUP(memory_table_free) struct memory_table table = { 0 };
-	double percent_limit = USUAL_PERCENT_LIMIT;
+	double percent_limit = DEFAULT_PERCENT_LIMIT;
 
 	(void)status;
 	if (settings->sort)
@@ -87,7 +87,7 @@ static const struct option_group groups[] = {
 const struct command mem_command = {
 	.name = "mem",
 	.summary = "Show which data was touched: by object, page and physical address",
-	.about = "Addresses come from the processor's load and store sampling where it has that, and "
+	.about = "Addresses come from the CPU's load and store sampling where it has that, and "
 		 "otherwise from decoding the instructions at timer samples. Variables and their fields are "
 		 "named from debug information. Physical addresses need root.",
 	.manual = "memory.md",
@@ -100,7 +100,7 @@ const struct command mem_command = {
 	.groups = groups,
 	.perf_only = "-t --type -D --dump-raw-samples -U --hide-unresolved -x --field-separator -v --verbose "
 		     "--data-page-size -T --type-profile",
-	.most_words = 1,
+	.max_words = 1,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

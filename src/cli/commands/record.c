@@ -300,7 +300,7 @@ static struct error *record_memory(const struct record_request *request, struct 
 	session_free(session);
 	*session = (struct session){ .result_path = request->result_path, .plan = blank };
 	notes_add(&session->notes,
-		  "decoding timer samples, since the processor's own sampling of memory failed: %s%s%s",
+		  "decoding timer samples, since the CPU's own sampling of memory failed: %s%s%s",
 		  error->message, error->cure ? "; " : "", error->cure ? error->cure : "");
 	error_destroy(error);
 	settings->events.items[0] = request->fallback_event;

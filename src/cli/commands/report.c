@@ -48,7 +48,8 @@ static const struct option_spec report_options[] = {
 	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
 	  "Leave out the samples and callers that have no symbol." },
 	HYBRID_MERGE_OPTION("On by default, except in the text."),
-	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL, "Show source files with their folders." },
+	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL,
+	  "Show source files with their directories." },
 	{ 't', "field-separator", OPTION_TEXT, AT(separator), "TEXT",
 	  "Put this between fields, in place of columns." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL,
@@ -114,7 +115,7 @@ static struct error *lacks(const struct metadata *metadata, const char *what, co
 struct plan {
 	struct profile_options profile;
 	struct hotspots_options hotspots;
-	struct symbolise_options symbolise;
+	struct symbolize_options symbolize;
 };
 
 static bool counts_branches(const struct settings *settings, const struct report_style *style)
@@ -132,9 +133,9 @@ static struct error *check_recording(const struct settings *settings, const stru
 	vector_for_each(event, &metadata->events)
 		*stacks |= event_has_stacks(*event) && !branches;
 	if (branches && !metadata_samples(metadata, PERF_SAMPLE_BRANCH_STACK))
-		return lacks(metadata, "branch stacks", "-b, on a processor that keeps its last branches");
+		return lacks(metadata, "branch stacks", "-b, on a CPU that keeps its last branches");
 	if (sort_keys_have(&style->sort, SORT_CPU) && !metadata_samples(metadata, PERF_SAMPLE_CPU))
-		return lacks(metadata, "processor numbers to sort by", "--sample-cpu");
+		return lacks(metadata, "CPU numbers to sort by", "--sample-cpu");
 	if (settings->graph && style->graph.form != GRAPH_NONE && !*stacks && !branches)
 		return lacks(metadata, "call stacks to draw a graph from", "-g");
 	return NULL;
@@ -173,9 +174,9 @@ static void make_plan(const struct settings *settings, const struct engine *engi
 		.callers = style->children,
 		.by_total = style->children && (!json || settings->children == CHOICE_YES),
 	};
-	plan->symbolise = engine->symbolise;
-	plan->symbolise.detail = aspects & (ASPECT_FILE | ASPECT_LINE) ? DETAIL_LINES : DETAIL_SYMBOLS;
-	plan->symbolise.inlines = settings->input.inlines != CHOICE_NO && (style->children || graphs);
+	plan->symbolize = engine->symbolize;
+	plan->symbolize.detail = aspects & (ASPECT_FILE | ASPECT_LINE) ? DETAIL_LINES : DETAIL_SYMBOLS;
+	plan->symbolize.inlines = settings->input.inlines != CHOICE_NO && (style->children || graphs);
 }
 
 static struct error *write_text(const struct settings *settings, const struct engine *engine,
@@ -299,9 +300,9 @@ static struct error *collect(const struct settings *settings, struct session *se
 		plan->profile.stacks = !plan->profile.branches;
 		plan->profile.cpus = engine->combined || metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
 		if (engine->combined)
-			plan->symbolise.detail = DETAIL_LINES;
+			plan->symbolize.detail = DETAIL_LINES;
 	}
-	engine->symbolise = plan->symbolise;
+	engine->symbolize = plan->symbolize;
 	TRY(input_collect(&settings->input, session, &plan->profile, profile));
 	if (!engine->combined)
 		return NULL;
@@ -409,7 +410,7 @@ const struct command report_command = {
 		     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
 		     "--socket-filter --source --stdio-color --stitch-lbr --switch-off --switch-on "
 		     "--symbol-filter --tasks --time-quantum --total-cycles",
-	.most_words = SIZE_MAX,
+	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

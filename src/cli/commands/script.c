@@ -40,7 +40,7 @@ static const struct option_spec output_options[] = {
 	{ 0, "full-source-path", OPTION_FLAG, AT(output.full_paths), NULL,
 	  "Show whole paths in the srcline field." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
-	  "For srccode: look under the folder NEW for files that were compiled under OLD." },
+	  "For srccode: look under the directory NEW for files that were compiled under OLD." },
 	{ 0, "header", OPTION_FLAG, AT(header), NULL, "Start with what the recording says about itself." },
 	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Show that and no more." },
 	{ 0 },

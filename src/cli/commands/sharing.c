@@ -4,8 +4,8 @@
 #include "cli/terminal/console.h"
 
 enum {
-	USUAL_LINES = 10,
-	SMALLEST_LINE_SIZE = 32
+	DEFAULT_LINES = 10,
+	MIN_LINE_SIZE = 32
 };
 
 struct settings {
@@ -20,7 +20,7 @@ static const struct option_spec sharing_options[] = {
 	{ 'n', "lines", OPTION_NUMBER, AT(lines), "N",
 	  "In text, show the N worst lines, or all with 0. Default: 10." },
 	{ 0, "line-size", OPTION_NUMBER, AT(line_size), "BYTES",
-	  "32, 64 or 128, which suits processors that fetch lines in pairs. Default: what the recording "
+	  "32, 64 or 128, which suits CPUs that fetch lines in pairs. Default: what the recording "
 	  "says, else 64." },
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL,
 	  "Match shared memory by its physical address, not by its file and offset." },
@@ -29,7 +29,7 @@ static const struct option_spec sharing_options[] = {
 
 static bool is_line_size(uint64_t size)
 {
-	return size >= SMALLEST_LINE_SIZE && size <= LARGEST_LINE_SIZE && !(size & (size - 1));
+	return size >= MIN_LINE_SIZE && size <= MAX_LINE_SIZE && !(size & (size - 1));
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
@@ -37,9 +37,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	const struct settings *settings = parsed;
 	CLEANUP(memory_session_free) struct memory_session session = { 0 };
 	CLEANUP(sharing_free) struct sharing sharing = { 0 };
-	struct sharing_style style = { settings->lines.given ? settings->lines.value : USUAL_LINES,
+	struct sharing_style style = { settings->lines.given ? settings->lines.value : DEFAULT_LINES,
 				       console_has_colour() };
-	uint64_t size = settings->line_size.given ? settings->line_size.value : USUAL_LINE_SIZE;
+	uint64_t size = settings->line_size.given ? settings->line_size.value : DEFAULT_LINE_SIZE;
 
 	(void)status;
 	if (!is_line_size(size))
@@ -82,7 +82,7 @@ const struct command sharing_command = {
 	.groups = groups,
 	.perf_only = "-N --node-info --coalesce -g --call-graph --display --double-cl --full-symbols "
 		     "--no-source --show-all --stats --stitch-lbr -v --verbose",
-	.most_words = 1,
+	.max_words = 1,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -98,10 +98,10 @@ static struct error *wait_for_command(struct job *job, struct counting *counting
 static struct error *show_intervals(struct job *job, struct counting *counting)
 {
 	CLEANUP(counts_free) struct counts counts = { 0 };
-	uint64_t step = job->settings->interval.value * 1000000, most = job->settings->interval_count.value;
+	uint64_t step = job->settings->interval.value * 1000000, max = job->settings->interval_count.value;
 	bool goes_on = true;
 
-	for (uint64_t shown = 0; goes_on && (!most || shown < most); shown++) {
+	for (uint64_t shown = 0; goes_on && (!max || shown < max); shown++) {
 		goes_on = counting_wait(counting, (counts.time / step + 1) * step);
 		TRY(counting_read(counting, &counts));
 

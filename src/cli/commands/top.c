@@ -11,12 +11,12 @@
 enum {
 	DEFAULT_ROWS = 20,
 	DEFAULT_GROWTH_MEGABYTES = 64,
-	/* Over all processors. More would cost much, and show nothing new. */
-	MOST_SAMPLES_A_SECOND = 32000,
-	LEAST_FREQUENCY = 100
+	/* Over all CPUs. More would cost much, and show nothing new. */
+	MAX_SAMPLES_PER_SECOND = 32000,
+	MIN_FREQUENCY = 100
 };
 
-#define LEAST_BRANCH_PERCENT 0.5
+#define MIN_BRANCH_PERCENT 0.5
 
 struct settings {
 	struct record_settings record;
@@ -34,7 +34,7 @@ static const struct option_spec target_options[] = {
 	{ 'u', "uid", OPTION_TEXT, AT(record.scope.user), "USER", "The running processes of a user." },
 	{ 'a', "all-cpus", OPTION_FLAG, AT(record.scope.all_cpus), NULL,
 	  "The whole machine, which is the default without a command." },
-	{ 'C', "cpu", OPTION_TEXT, AT(record.scope.cpus), "CPU,...", "All that runs on these processors." },
+	{ 'C', "cpu", OPTION_TEXT, AT(record.scope.cpus), "CPU,...", "All that runs on these CPUs." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(record.sampling.no_inherit), NULL,
 	  "Leave out the threads and children that the target starts." },
 	{ 0, "duration", OPTION_TEXT, AT(record.scope.duration), "TIME",
@@ -46,7 +46,7 @@ static const struct option_spec sampling_options[] = {
 	{ 'e', "event", OPTION_LIST, AT(record.events), "EVENT,...",
 	  "What to sample. Default: cycles, else cpu-clock." },
 	{ 'F', "freq", OPTION_TEXT, AT(record.frequency), "HZ",
-	  "Samples a second. Default: 3919, and less for a machine of over 8 processors." },
+	  "Samples a second. Default: 3919, and less for a machine of over 8 CPUs." },
 	{ 'c', "count", OPTION_NUMBER, AT(record.period), "N", "Take a sample every N events instead." },
 	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
 	  "Print each row's callers in a table. The TUI has them anyway." },
@@ -57,7 +57,7 @@ static const struct option_spec sampling_options[] = {
 	  "Sample only user space. The kernel's symbols are then never read." },
 	{ 'U', "hide_user_symbols", OPTION_FLAG, AT(hide_user), NULL,
 	  "Sample only the kernel. No program's symbols are then read." },
-	{ 'm', "mmap-pages", OPTION_TEXT, AT(record.ring_size), "SIZE", "Each processor's ring buffer." },
+	{ 'm', "mmap-pages", OPTION_TEXT, AT(record.ring_size), "SIZE", "Each CPU's ring buffer." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'", "Any other options of `sonde record`." },
 	{ 0 },
 };
@@ -97,7 +97,7 @@ static const struct option_spec name_options[] = {
 	  "Show C++ and Rust names as in the source. On by default." },
 	{ 0, "max-stack", OPTION_NUMBER, AT(input.max_stack), "N",
 	  "Use only the innermost N frames of each stack." },
-	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "FOLDER", "Look for binaries under this folder." },
+	{ 0, "symfs", OPTION_TEXT, AT(input.symfs), "DIR", "Look for binaries under this directory." },
 	{ 'k', "vmlinux", OPTION_TEXT, AT(input.vmlinux), "FILE",
 	  "The kernel's image, for its symbols and code." },
 	{ 0, "kallsyms", OPTION_TEXT, AT(input.kallsyms), "FILE", "A copy of /proc/kallsyms." },
@@ -153,7 +153,7 @@ static void ask_for_graphs(struct report_style *style)
 					     GRAPH_PERCENT,
 					     ASPECT_SYMBOL,
 					     .from_callers = style->children,
-					     .threshold = fmax(style->percent_limit, LEAST_BRANCH_PERCENT),
+					     .threshold = fmax(style->percent_limit, MIN_BRANCH_PERCENT),
 					     .skip_first = style->sort.keys[0] == SORT_SYMBOL,
 					     .colour = style->graph.colour };
 }
@@ -175,12 +175,12 @@ static struct error *plan_record(struct job *job)
 	record->sampling.kernel_stacks_only |= settings->hide_user;
 	record->scope.all_cpus |= !job->plan.command && !scope_settings_given(&record->scope);
 
-	uint64_t frequency = MOST_SAMPLES_A_SECOND / max_u64(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	uint64_t frequency = MAX_SAMPLES_PER_SECOND / max_u64(sysconf(_SC_NPROCESSORS_ONLN), 1);
 
 	if (record->scope.all_cpus && !record->frequency && !record->period.given &&
 	    frequency < SAMPLING_DEFAULT_FREQUENCY) {
 		snprintf(job->frequency, sizeof(job->frequency), "%d",
-			 (int)sampling_frequency_below(max_u64(frequency, LEAST_FREQUENCY)));
+			 (int)sampling_frequency_below(max_u64(frequency, MIN_FREQUENCY)));
 		record->frequency = job->frequency;
 	}
 	return check_record(record, job->plan.command);
@@ -217,11 +217,10 @@ static struct error *plan_view(struct job *job)
 	if (settings->rows.given && !settings->rows.value)
 		return error_new(ERROR_USAGE, "-E takes a number of rows, at least 1");
 	plan->browses = !settings->stdio && terminal_is_at_hand();
-	plan->most_rows = settings->rows.given ? settings->rows.value : DEFAULT_ROWS;
-	plan->most_growth =
-		min_u64(settings->growth.given ? settings->growth.value : DEFAULT_GROWTH_MEGABYTES,
-			UINT32_MAX)
-		<< 20;
+	plan->max_rows = settings->rows.given ? settings->rows.value : DEFAULT_ROWS;
+	plan->max_growth = min_u64(settings->growth.given ? settings->growth.value : DEFAULT_GROWTH_MEGABYTES,
+				   UINT32_MAX)
+			   << 20;
 	plan->view = (struct tui_options){ .live = true, .symfs = settings->input.symfs };
 	*style = (struct report_style){ .children = settings->children,
 					.sample_counts = settings->sample_counts,

@@ -12,7 +12,7 @@
 
 enum {
 	DEFAULT_TOP = 10,
-	LEAST_HOT_PERCENT = 1
+	MIN_HOT_PERCENT = 1
 };
 
 struct settings {
@@ -56,7 +56,7 @@ static struct error *check(const struct settings *settings, const struct operand
 				       "name up to four functions, each with --function NAME");
 	if (settings->every_call && settings->functions.count > BREAKPOINT_SLOTS)
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most four functions, "
-							      "one for each of the processor's breakpoints"),
+							      "one for each of the CPU's breakpoints"),
 				       "name fewer, or leave out --every-call and they will take turns");
 	if (settings->functions.count && !records)
 		return error_with_cure(
@@ -85,7 +85,7 @@ static struct error *show(const struct settings *settings, const struct values *
 		return buffer_flush(&out, STDOUT_FILENO);
 	}
 	if (!settings->percent_limit && values->source != SOURCE_BREAKPOINT && !settings->input.symbols.count)
-		percent_limit = LEAST_HOT_PERCENT;
+		percent_limit = MIN_HOT_PERCENT;
 	values_text_append(&out, values,
 			   &(struct values_style){ console_has_colour(), percent_limit,
 						   settings->top.given ? settings->top.value : DEFAULT_TOP });

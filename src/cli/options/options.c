@@ -52,7 +52,7 @@ char option_letter(const struct command *command, const struct option_spec *spec
 static const char *nearest_name(const struct command *command, const char *typed)
 {
 	const char *nearest = NULL;
-	unsigned least = 3;
+	unsigned min = 3;
 
 	for_each_option(spec, group, command) {
 		if (!spec->name || !*typed)
@@ -62,8 +62,8 @@ static const char *nearest_name(const struct command *command, const char *typed
 
 		if (distance > 2 && text_starts_with(spec->name, typed))
 			distance = 2;
-		if (distance < least) {
-			least = distance;
+		if (distance < min) {
+			min = distance;
 			nearest = spec->name;
 		}
 	}
@@ -269,7 +269,7 @@ struct error *options_parse(const struct command *command, char **arguments, voi
 		} else if (command->words_start_command) {
 			operands->command = parser.next - 1;
 			break;
-		} else if (operands->words.count < command->most_words) {
+		} else if (operands->words.count < command->max_words) {
 			TRY_ALLOC(vector_push(&operands->words, word));
 		} else {
 			return error_with_cure(error_new(ERROR_USAGE, "unexpected word '%s'", word),

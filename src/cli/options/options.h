@@ -16,10 +16,11 @@ enum option_type {
 	OPTION_TEXT, /* const char *; the last one wins */
 	OPTION_REPEATED_TEXT, /* the same, followed by a text_list of them all */
 	OPTION_OPTIONAL_TEXT, /* const char *; "" if no value follows, or the next word starts with a dash */
-	OPTION_ATTACHED_TEXT, /* const char *; "" unless the value is in the same word, as in -z3 or --regs=ax
-			       */
+	/* const char *; "" unless the value is in the same word, as in -z3 or --regs=ax */
+	OPTION_ATTACHED_TEXT,
 	OPTION_LIST, /* text_list, one item each time the option is given */
-	/* text_list; item N follows item N of the list that is the table's previous option, and may be NULL
+	/*
+	 * text_list; item N follows item N of the list that is the table's previous option, and may be NULL
 	 */
 	OPTION_LIST_SUFFIX,
 	OPTION_IGNORED, /* nothing: a flag of perf that asks for what sonde does anyway */
@@ -43,7 +44,7 @@ struct option_spec {
 	const char *name; /* or NULL */
 	enum option_type type;
 	size_t offset;
-	/* NULL if it takes no value. Completion knows FILE, FOLDER, PID, USER, EVENT and lists like a|b. */
+	/* NULL if it takes no value. Completion knows FILE, DIR, PID, USER, EVENT and lists like a|b. */
 	const char *value_name;
 	const char *help; /* NULL ends a table */
 };
@@ -74,7 +75,7 @@ struct command {
 	const char *perf_only;
 	/* The first word that is no option starts the program to run, even without "--". */
 	bool words_start_command;
-	size_t most_words;
+	size_t max_words;
 	size_t settings_size;
 	/* Sets `*status` where success is not 0. */
 	struct error *(*run)(void *settings, const struct operands *operands, int *status);

@@ -39,7 +39,7 @@ static const struct option_spec stack_options[] = {
 	{ 0, "call-graph", OPTION_TEXT, AT(call_graph), "METHOD",
 	  "Record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
 	  "(default: 16384); by auto[,SIZE], which unwinds them at once and stores none (default: 32768); or "
-	  "by lbr, the processor's own record of calls." },
+	  "by lbr, the CPU's own record of calls." },
 	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
 	  "Whether to make Java, Node.js, Python, .NET, Erlang and Julia name their code. Default: auto." },
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL,
@@ -187,9 +187,9 @@ static struct error *plan_compression(const char *text, int *level)
 {
 	uint64_t value = text != NULL;
 
-	if (text && *text && (!text_to_u64(text, &value) || value > DEFLATER_MOST_LEVEL))
+	if (text && *text && (!text_to_u64(text, &value) || value > DEFLATER_MAX_LEVEL))
 		return error_with_cure(error_new(ERROR_USAGE, "bad compression level '%s'", text),
-				       "give a number from 1 to %d", DEFLATER_MOST_LEVEL);
+				       "give a number from 1 to %d", DEFLATER_MAX_LEVEL);
 	*level = (int)value;
 	return NULL;
 }

@@ -1,7 +1,7 @@
 #include "cli/options/scope.h"
 
 #define AT(member) offsetof(struct scope_settings, member)
-#define LONGEST_TIME 1e18 /* nanoseconds */
+#define MAX_TIME 1e18 /* nanoseconds */
 
 const struct option_spec scope_options[] = {
 	{ 'p', "pid", OPTION_TEXT, AT(pids), "PID,...",
@@ -31,7 +31,7 @@ struct error *duration_parse(const char *text, uint64_t *nanoseconds)
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		double time = count * units[i].nanoseconds;
 
-		if (!strcmp(suffix, units[i].suffix) && time >= 1e6 && time <= LONGEST_TIME) {
+		if (!strcmp(suffix, units[i].suffix) && time >= 1e6 && time <= MAX_TIME) {
 			*nanoseconds = (uint64_t)time;
 			return NULL;
 		}
@@ -42,7 +42,7 @@ struct error *duration_parse(const char *text, uint64_t *nanoseconds)
 
 struct error *scope_settings_times(const struct scope_settings *settings, uint64_t *delay, uint64_t *duration)
 {
-	if (settings->delay.value > (uint64_t)(LONGEST_TIME / 1e6))
+	if (settings->delay.value > (uint64_t)(MAX_TIME / 1e6))
 		return error_new(ERROR_USAGE, "--delay is too long; it takes milliseconds");
 	*delay = settings->delay.value * 1000000;
 	*duration = 0;

@@ -60,17 +60,17 @@ static bool is_leading_perf_option(const char *word)
 static const char *nearest_command(const struct command *const *commands, const char *word)
 {
 	const char *nearest = NULL;
-	unsigned least = 3;
+	unsigned min = 3;
 
 	for (; *commands; commands++) {
 		const char *name = (*commands)->name;
 		bool is_start =
 			strlen(word) >= 3 && (text_starts_with(name, word) || text_starts_with(word, name));
-		unsigned distance = min_u64(text_distance(name, word), is_start ? 1 : least);
+		unsigned distance = min_u64(text_distance(name, word), is_start ? 1 : min);
 
 		/* Any short word is two slips from a short name. */
-		if (distance < least && (distance < 2 || *name == *word)) {
-			least = distance;
+		if (distance < min && (distance < 2 || *name == *word)) {
+			min = distance;
 			nearest = name;
 		}
 	}

@@ -97,7 +97,7 @@ struct progress *progress_line_start(void)
 					.start = clock_now(CLOCK_MONOTONIC),
 					.lock = PTHREAD_MUTEX_INITIALIZER,
 					.changed = PTHREAD_COND_INITIALIZER };
-	if (!parallel_start_deaf(&line->thread, watch, line))
+	if (!thread_start_signals_blocked(&line->thread, watch, line))
 		return &line->progress;
 	free(line);
 	return NULL;

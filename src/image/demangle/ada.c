@@ -5,7 +5,7 @@
 #define DIGITS "0123456789"
 
 enum {
-	LONGEST_NAME = 1024
+	MAX_NAME_LENGTH = 1024
 };
 
 struct spelling {
@@ -123,7 +123,7 @@ bool demangle_ada(const char *name, struct buffer *out)
 {
 	/* What follows is the number of a nested subprogram, the mark of a clone, a version or "@plt". */
 	size_t length = strcspn(name, ".@");
-	char bare[LONGEST_NAME];
+	char bare[MAX_NAME_LENGTH];
 
 	if (!demangle_may_be_ada(name) || length >= sizeof(bare))
 		return false;

@@ -11,8 +11,8 @@
 /* NOLINTBEGIN(misc-no-recursion): enter() bounds the depth */
 
 enum {
-	DEEPEST_NESTING = 200,
-	MOST_STEPS = 100000
+	MAX_NESTING = 200,
+	MAX_STEPS = 100000
 };
 
 struct reader {
@@ -49,9 +49,9 @@ static bool is_one_of(const struct reader *reader, const char *letters)
 /* Every recursion goes through here. */
 static bool enter(struct reader *reader, production *read)
 {
-	if (++reader->steps > MOST_STEPS || reader->depth == DEEPEST_NESTING ||
+	if (++reader->steps > MAX_STEPS || reader->depth == MAX_NESTING ||
 	    reader->out->size > reader->limit || reader->out->failed) {
-		reader->steps = MOST_STEPS;
+		reader->steps = MAX_STEPS;
 		return false;
 	}
 	reader->depth++;
@@ -68,7 +68,7 @@ static bool swap_written(struct reader *reader, size_t first, size_t middle)
 	struct buffer *out = reader->out;
 	size_t size = middle - first;
 
-	if (!buffer_room(out, size + 1))
+	if (!buffer_reserve(out, size + 1))
 		return false;
 	memcpy(out->bytes + out->size, out->bytes + first, size);
 	memmove(out->bytes + first, out->bytes + middle, out->size - first);
@@ -494,7 +494,7 @@ static bool read_path(struct reader *reader, bool of_symbol)
 			separator = ".";
 		if (is_one_of(reader, "MFUWVRY"))
 			read_signature(reader, of_symbol);
-	} while (reader->steps < MOST_STEPS && starts_identifier(reader));
+	} while (reader->steps < MAX_STEPS && starts_identifier(reader));
 	return separator[0];
 }
 
@@ -538,5 +538,5 @@ bool demangle_d(const char *name, bool with_parameters, size_t limit, struct buf
 		return put(&reader, "D main");
 
 	/* A dot starts the mark of a clone. */
-	return enter(&reader, read_symbol) && reader.steps < MOST_STEPS && (!*reader.at || *reader.at == '.');
+	return enter(&reader, read_symbol) && reader.steps < MAX_STEPS && (!*reader.at || *reader.at == '.');
 }

@@ -1,4 +1,5 @@
-/* ocamlopt writes "caml", the module, "__" or since 5.1 ".", the name with "$xx" for its signs, and a number.
+/*
+ * ocamlopt writes "caml", the module, "__" or since 5.1 ".", the name with "$xx" for its signs, and a number.
  */
 #include <ctype.h>
 

@@ -12,12 +12,12 @@ static void note(struct dwarf_context *context, struct error *error)
 	error_destroy(error);
 }
 
-/* Sets `folder` to where `elf` really lies, with a final slash. */
-static void folder_of(const struct elf_file *elf, char folder[PATH_MAX])
+/* Sets `directory` to where `elf` really lies, with a final slash. */
+static void directory_of(const struct elf_file *elf, char directory[PATH_MAX])
 {
-	if (!elf->contents.path || !realpath(elf->contents.path, folder))
-		folder[0] = '\0';
-	folder[path_last_part(folder) - folder] = '\0';
+	if (!elf->contents.path || !realpath(elf->contents.path, directory))
+		directory[0] = '\0';
+	directory[path_last_part(directory) - directory] = '\0';
 }
 
 /* Reads .gnu_debugaltlink, or DWARF 5's .debug_sup. A supplement has the latter too, with no name. */
@@ -39,11 +39,11 @@ static struct build_id read_link(struct dwarf_context *context, struct elf_file 
 }
 
 static struct elf_file *try_supplement(struct dwarf_context *context, const struct build_id *id,
-				       const char *folder, const char *name)
+				       const char *directory, const char *name)
 {
 	struct elf_file *elf = NULL;
 
-	note(context, image_try_path(&elf, NULL, "%s%s", folder, name));
+	note(context, image_try_path(&elf, NULL, "%s%s", directory, name));
 	if (!elf)
 		return NULL;
 
@@ -59,11 +59,11 @@ void dwarf_open_supplement(const struct image *image, struct dwarf_file *file)
 {
 	const char *name;
 	struct build_id id = read_link(file->context, file->elf, &name);
-	char folder[PATH_MAX];
+	char directory[PATH_MAX];
 
 	if (!id.size)
 		return;
-	folder_of(file->elf, folder);
+	directory_of(file->elf, directory);
 
 	struct elf_file *elf = NULL;
 	char member[CACHE_NAME_SIZE];
@@ -71,9 +71,10 @@ void dwarf_open_supplement(const struct image *image, struct dwarf_file *file)
 	note(file->context,
 	     image_try_member(image, &elf, NULL, cache_name(&(struct cache_key){ id }, "debug", member)));
 	if (!elf)
-		elf = try_supplement(file->context, &id, name[0] == '/' ? image_root(image) : folder, name);
+		elf = try_supplement(file->context, &id, name[0] == '/' ? image_root(image) : directory,
+				     name);
 	if (!elf)
-		elf = try_supplement(file->context, &id, folder, path_last_part(name));
+		elf = try_supplement(file->context, &id, directory, path_last_part(name));
 	if (!elf)
 		elf = try_supplement(file->context, &id, "", name);
 	note(file->context, image_try_debug_id(image, &elf, &id));
@@ -133,13 +134,13 @@ static struct dwarf_unit *split_in(const struct dwarf_unit *skeleton, struct elf
 	return split_of(skeleton, file);
 }
 
-static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const char *root, const char *folder,
-				    const char *name)
+static struct dwarf_unit *try_split(const struct dwarf_unit *skeleton, const char *root,
+				    const char *directory, const char *name)
 {
 	struct elf_file *elf = NULL;
 
 	note(skeleton->file->context,
-	     image_try_path(&elf, NULL, "%s%s%s%s", root, folder, folder[0] ? "/" : "", name));
+	     image_try_path(&elf, NULL, "%s%s%s%s", root, directory, directory[0] ? "/" : "", name));
 	return split_in(skeleton, elf);
 }
 
@@ -196,11 +197,11 @@ struct error *dwarf_pack_split(const struct image *image, const struct dwarf_uni
 struct dwarf_unit *dwarf_open_split(const struct image *image, const struct dwarf_unit *skeleton)
 {
 	const char *name = skeleton->split_name;
-	const char *compiled_in = name[0] == '/' || !skeleton->folder ? "" : skeleton->folder;
+	const char *compiled_in = name[0] == '/' || !skeleton->directory ? "" : skeleton->directory;
 	char beside[PATH_MAX], member[ARCHIVE_NAME_SIZE];
 	struct elf_file *packed = NULL;
 
-	folder_of(image->file, beside);
+	directory_of(image->file, beside);
 	note(skeleton->file->context,
 	     image_try_member(image, &packed, NULL, image_split_member(skeleton->split_id, member)));
 

@@ -1,7 +1,7 @@
 #include "image/dwarf/entry.h"
 
 enum {
-	MOST_FIELDS = 255
+	MAX_FIELDS = 255
 };
 
 struct dwarf_field {
@@ -106,7 +106,7 @@ static bool parse_next(struct dwarf_context *context, struct dwarf_abbreviations
 
 	next.tag = cursor_uleb128(cursor);
 	next.has_children = cursor_u8(cursor);
-	while (next.code && next.tag && next.field_count < MOST_FIELDS && dwarf_spend(context, 1)) {
+	while (next.code && next.tag && next.field_count < MAX_FIELDS && dwarf_spend(context, 1)) {
 		uint64_t name = cursor_uleb128(cursor), form = cursor_uleb128(cursor);
 		struct dwarf_field field = { min_u64(form, UINT16_MAX), attribute_of(name),
 					     form == DW_FORM_implicit_const ? cursor_sleb128(cursor) : 0 };

@@ -6,10 +6,10 @@ enum {
 	STEPS_PER_BYTE = 4
 };
 
-void dwarf_earn(struct dwarf_context *context, const struct elf_section *section, uint64_t most)
+void dwarf_earn(struct dwarf_context *context, const struct elf_section *section, uint64_t max)
 {
 	if (section && !section->compressed)
-		context->budget += STEPS_PER_BYTE * min_u64(section->size, most);
+		context->budget += STEPS_PER_BYTE * min_u64(section->size, max);
 }
 
 struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file *elf, const char *suffix)
@@ -35,7 +35,8 @@ struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file
 		snprintf(name, sizeof(name), ".debug_%s%s", names[i], suffix);
 		file->sections[i] = elf_section_named(elf, name);
 
-		/* gcc gives each type unit of a .dwo file its own section of this name, ahead of the code's.
+		/*
+		 * gcc gives each type unit of a .dwo file its own section of this name, ahead of the code's.
 		 */
 		vector_for_each(section, &elf->sections)
 			if (section->type != SHT_NOBITS && !strcmp(section->name, name))

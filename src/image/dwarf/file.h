@@ -69,7 +69,8 @@ struct dwarf_file {
 	uint64_t next_unit_start;
 };
 
-/* `suffix` is ".dwo" in a split unit's file and "" elsewhere. `elf` stays the caller's. NULL without memory.
+/*
+ * `suffix` is ".dwo" in a split unit's file and "" elsewhere. `elf` stays the caller's. NULL without memory.
  */
 struct dwarf_file *dwarf_file_new(struct dwarf_context *context, struct elf_file *elf, const char *suffix);
 
@@ -93,8 +94,8 @@ static inline bool dwarf_spend(struct dwarf_context *context, uint64_t steps)
 	return context->budget;
 }
 
-/* Adds to the budget for up to `most` bytes of a section, unless that is NULL or compressed. */
-void dwarf_earn(struct dwarf_context *context, const struct elf_section *section, uint64_t most);
+/* Adds to the budget for up to `max` bytes of a section, unless that is NULL or compressed. */
+void dwarf_earn(struct dwarf_context *context, const struct elf_section *section, uint64_t max);
 
 /* Each of these decompresses its section on first use. */
 uint64_t dwarf_section_size(struct dwarf_file *file, enum dwarf_section which);

@@ -3,8 +3,8 @@
 #include "image/dwarf/tree.h"
 
 enum {
-	DEEPEST_TREE = 1024,
-	LONGEST_ORIGIN_CHAIN = 8
+	MAX_TREE_DEPTH = 1024,
+	MAX_ORIGIN_CHAIN = 8
 };
 
 static void add_function(struct dwarf_functions *functions, const struct dwarf_entry *entry, uint64_t offset)
@@ -80,13 +80,13 @@ static void read_tree(struct dwarf_functions *functions, struct dwarf_function *
 	struct dwarf_context *context = unit->file->context;
 	struct cursor cursor = dwarf_unit_bytes(unit, function->offset);
 	struct dwarf_scope
-		*path[DEEPEST_TREE]; /* what each open entry belongs to; NULL in a nested function */
+		*path[MAX_TREE_DEPTH]; /* what each open entry belongs to; NULL in a nested function */
 	struct dwarf_entry entry;
 
 	if (!dwarf_next_entry(unit, &cursor, &entry))
 		return;
 	path[0] = function->scope = new_scope(context, &entry, function->offset, NULL);
-	for (size_t depth = entry.has_children; depth && depth < DEEPEST_TREE && dwarf_spend(context, 1);) {
+	for (size_t depth = entry.has_children; depth && depth < MAX_TREE_DEPTH && dwarf_spend(context, 1);) {
 		uint64_t offset = unit->end - cursor.left;
 		struct dwarf_scope *scope = path[depth - 1];
 
@@ -128,7 +128,7 @@ const char *dwarf_scope_name(const struct dwarf_functions *functions, struct dwa
 	struct dwarf_entry entry;
 
 	/* An inlined call points at its abstract function, and a definition at its declaration. */
-	for (size_t i = 0; !scope->named && i < LONGEST_ORIGIN_CHAIN && dwarf_entry_at(place, &entry); i++) {
+	for (size_t i = 0; !scope->named && i < MAX_ORIGIN_CHAIN && dwarf_entry_at(place, &entry); i++) {
 		const char *linkage_name =
 			dwarf_string(place.unit, dwarf_get(&entry, ATTRIBUTE_LINKAGE_NAME));
 

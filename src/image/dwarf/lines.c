@@ -3,7 +3,7 @@
 #include "image/sort.h"
 
 enum {
-	LONGEST_PATH = 4096
+	MAX_PATH_LENGTH = 4096
 };
 
 /* What the table's header says about its program. */
@@ -24,17 +24,17 @@ static struct dwarf_context *context_of(const struct dwarf_lines *lines)
 static bool add_name(struct dwarf_lines *lines, bool is_file, struct dwarf_source source)
 {
 	return dwarf_allocated(context_of(lines), is_file ? vector_push(&lines->files, source)
-							  : vector_push(&lines->folders, source.name));
+							  : vector_push(&lines->directories, source.name));
 }
 
-/* Before DWARF 5, the lists count from 1, and folder 0 is the unit's. */
+/* Before DWARF 5, the lists count from 1, and directory 0 is the unit's. */
 static void read_old_names(struct dwarf_lines *lines, struct cursor *header, bool are_files)
 {
-	struct dwarf_source source = { are_files ? NULL : lines->unit->folder };
+	struct dwarf_source source = { are_files ? NULL : lines->unit->directory };
 
 	while (add_name(lines, are_files, source) && *(source.name = cursor_string(header))) {
 		if (are_files) {
-			source.folder = cursor_uleb128(header);
+			source.directory = cursor_uleb128(header);
 			cursor_uleb128(header); /* the time */
 			cursor_uleb128(header); /* the size */
 		}
@@ -65,7 +65,7 @@ static void read_names(struct dwarf_lines *lines, struct cursor *header, struct 
 			if (content == DW_LNCT_path)
 				source.name = dwarf_string(lines->unit, value);
 			else if (content == DW_LNCT_directory_index)
-				source.folder = value.number;
+				source.directory = value.number;
 		}
 		if (header->overrun || !add_name(lines, are_files, source))
 			return;
@@ -227,19 +227,19 @@ const struct dwarf_row *dwarf_row_at(struct dwarf_lines *lines, uint64_t address
 	return count ? &rows[count - 1] : NULL;
 }
 
-/* `path` as seen from `folder`. */
-static const char *join(struct dwarf_context *context, const char *folder, const char *path)
+/* `path` as seen from `directory`. */
+static const char *join(struct dwarf_context *context, const char *directory, const char *path)
 {
-	if (!path || path[0] == '/' || !folder || !folder[0])
+	if (!path || path[0] == '/' || !directory || !directory[0])
 		return path;
-	if (strnlen(folder, LONGEST_PATH) + strnlen(path, LONGEST_PATH) >= LONGEST_PATH)
+	if (strnlen(directory, MAX_PATH_LENGTH) + strnlen(path, MAX_PATH_LENGTH) >= MAX_PATH_LENGTH)
 		return NULL;
 	while (path[0] == '.' && path[1] == '/')
 		path += 2;
 	if (!strcmp(path, "."))
-		return folder;
-	path = arena_printf(&context->arena, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
-			    path);
+		return directory;
+	path = arena_printf(&context->arena, "%s%s%s", directory,
+			    directory[strlen(directory) - 1] == '/' ? "" : "/", path);
 	dwarf_allocated(context, path);
 	return path;
 }
@@ -251,23 +251,25 @@ const char *dwarf_source_path(struct dwarf_lines *lines, uint64_t file)
 
 	struct dwarf_source *source = &lines->files.items[file];
 
-	if (!source->path && source->folder < lines->folders.count) {
-		const char *base = lines->folders.items[0], *folder = lines->folders.items[source->folder];
+	if (!source->path && source->directory < lines->directories.count) {
+		const char *base = lines->directories.items[0],
+			   *directory = lines->directories.items[source->directory];
 
 		/*
-		 * Folder 0 is where the compiler ran, which a reproducible build makes a relative path too.
+		 * Directory 0 is where the compiler ran, which a reproducible build makes a relative path
+		 * too.
 		 */
-		if (source->folder)
-			folder =
-				join(context_of(lines), base && base[0] ? base : lines->unit->folder, folder);
-		source->path = join(context_of(lines), folder, source->name);
+		if (source->directory)
+			directory = join(context_of(lines), base && base[0] ? base : lines->unit->directory,
+					 directory);
+		source->path = join(context_of(lines), directory, source->name);
 	}
 	return source->path;
 }
 
 void dwarf_lines_free(struct dwarf_lines *lines)
 {
-	vector_free(&lines->folders);
+	vector_free(&lines->directories);
 	vector_free(&lines->files);
 	vector_free(&lines->rows);
 	vector_free(&lines->sequences);

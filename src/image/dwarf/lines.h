@@ -13,7 +13,7 @@ struct dwarf_row {
 
 struct dwarf_source {
 	const char *name; /* or NULL */
-	uint64_t folder;
+	uint64_t directory;
 	const char *path; /* NULL until asked for */
 };
 
@@ -21,7 +21,7 @@ struct dwarf_source {
 struct dwarf_lines {
 	const struct dwarf_unit *unit;
 	bool decoded;
-	VECTOR(const char *) folders;
+	VECTOR(const char *) directories;
 	VECTOR(struct dwarf_source) files;
 	VECTOR(struct dwarf_row) rows;
 	range_index sequences; /* each value holds a first row above a count of rows */

@@ -3,8 +3,8 @@
 #include "image/dwarf/tree.h"
 
 enum {
-	LONGEST_HEAD = 32, /* of an item, up to its expression */
-	LONGEST_LIST = 1 << 20
+	MAX_HEAD_SIZE = 32, /* of an item, up to its expression */
+	MAX_LIST_LENGTH = 1 << 20
 };
 
 struct list {
@@ -99,8 +99,8 @@ static struct location search(struct dwarf_unit *unit, uint64_t offset, uint64_t
 	struct list list = { unit, is_old ? DWARF_LOC : DWARF_LOCLISTS,
 			     (unit->skeleton ? unit->skeleton : unit)->base_address };
 
-	for (size_t i = 0; i < LONGEST_LIST; i++) {
-		struct cursor head = dwarf_window(unit->file, list.section, offset, LONGEST_HEAD);
+	for (size_t i = 0; i < MAX_LIST_LENGTH; i++) {
+		struct cursor head = dwarf_window(unit->file, list.section, offset, MAX_HEAD_SIZE);
 
 		offset += head.left;
 		list.start = list.end = list.size = 0;

@@ -2,7 +2,7 @@
 
 enum {
 	HEADER_SIZE = 16,
-	MOST_COLUMNS = 16,
+	MAX_COLUMNS = 16,
 	COLUMN_OLD_TYPES = 2
 };
 
@@ -40,7 +40,7 @@ static bool read_header(struct index *index)
 	index->columns = number_at(index, 4, 4);
 	index->rows = number_at(index, 8, 4);
 	index->slots = number_at(index, 12, 4);
-	return (index->is_standard || number_at(index, 0, 4) == 2) && index->columns <= MOST_COLUMNS &&
+	return (index->is_standard || number_at(index, 0, 4) == 2) && index->columns <= MAX_COLUMNS &&
 	       HEADER_SIZE + 12 * index->slots + 4 * index->columns * (1 + 2 * index->rows) <=
 		       dwarf_section_size(index->package, index->section);
 }

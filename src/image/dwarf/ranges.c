@@ -2,7 +2,7 @@
 #include "image/dwarf/unit.h"
 
 enum {
-	LONGEST_ITEM = 32
+	MAX_ITEM_LENGTH = 32
 };
 
 struct collector {
@@ -91,7 +91,7 @@ static void collect_list(struct collector *collector, struct dwarf_value list)
 			return;
 	}
 	while (dwarf_spend(collector->context, 1)) {
-		struct cursor item = dwarf_window(unit->file, DWARF_RNGLISTS, offset, LONGEST_ITEM);
+		struct cursor item = dwarf_window(unit->file, DWARF_RNGLISTS, offset, MAX_ITEM_LENGTH);
 
 		offset += item.left;
 		if (!collect_item(collector, &item) || item.overrun)

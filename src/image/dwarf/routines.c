@@ -4,11 +4,11 @@
 #include "image/sort.h"
 
 enum {
-	MOST_PARAMETERS = 255
+	MAX_PARAMETERS = 255
 };
 
 struct formals {
-	struct dwarf_place items[MOST_PARAMETERS];
+	struct dwarf_place items[MAX_PARAMETERS];
 	size_t count;
 	bool is_variadic;
 };
@@ -18,7 +18,7 @@ static void list_formals(struct dwarf_place owner, struct formals *formals, bool
 	struct dwarf_children children;
 
 	for (dwarf_children_start(&children, owner); dwarf_next_child(&children);) {
-		if (children.entry.tag == DW_TAG_formal_parameter && formals->count < MOST_PARAMETERS)
+		if (children.entry.tag == DW_TAG_formal_parameter && formals->count < MAX_PARAMETERS)
 			formals->items[formals->count++] = children.place;
 		else if (children.entry.tag == DW_TAG_GNU_formal_parameter_pack && !in_pack)
 			list_formals(children.place, formals, true);

@@ -1,7 +1,7 @@
 #include "image/dwarf/tree.h"
 
 enum {
-	LONGEST_CHAIN = 8
+	MAX_CHAIN = 8
 };
 
 bool dwarf_skip_children(struct dwarf_unit *unit, const struct dwarf_entry *entry, struct cursor *cursor)
@@ -73,7 +73,7 @@ struct dwarf_found dwarf_inherited(struct dwarf_place place, enum dwarf_attribut
 {
 	struct dwarf_entry entry;
 
-	for (size_t i = 0; i < LONGEST_CHAIN && dwarf_entry_at(place, &entry); i++) {
+	for (size_t i = 0; i < MAX_CHAIN && dwarf_entry_at(place, &entry); i++) {
 		if (dwarf_has(&entry, attribute))
 			return (struct dwarf_found){ place.unit, entry.values[attribute] };
 		place = dwarf_reference(place.unit,
@@ -100,8 +100,8 @@ struct dwarf_place dwarf_abstract(struct dwarf_place place)
 {
 	struct dwarf_entry entry;
 
-	for (size_t i = 0; i < LONGEST_CHAIN && dwarf_entry_at(place, &entry) &&
-			   dwarf_has(&entry, ATTRIBUTE_ABSTRACT_ORIGIN);
+	for (size_t i = 0;
+	     i < MAX_CHAIN && dwarf_entry_at(place, &entry) && dwarf_has(&entry, ATTRIBUTE_ABSTRACT_ORIGIN);
 	     i++)
 		place = dwarf_reference(place.unit, entry.values[ATTRIBUTE_ABSTRACT_ORIGIN]);
 	return place;

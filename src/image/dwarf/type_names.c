@@ -2,7 +2,7 @@
 #include "image/dwarf/types.h"
 
 enum {
-	MOST_LINKS = 64 /* in one name, the parameters of function types included */
+	MAX_LINKS = 64 /* in one name, the parameters of function types included */
 };
 
 struct speller {
@@ -25,7 +25,7 @@ static void prepend(struct buffer *buffer, const char *text)
 {
 	size_t length = strlen(text);
 
-	if (!buffer_room(buffer, length))
+	if (!buffer_reserve(buffer, length))
 		return;
 	memmove(buffer->bytes + length, buffer->bytes, buffer->size);
 	for (size_t i = 0; i < length; i++)
@@ -86,7 +86,8 @@ static bool add_qualifier(struct speller *speller, const char *word)
 static bool add_link(struct speller *speller, struct dwarf_place place, const struct dwarf_entry *entry,
 		     unsigned *links)
 {
-	/* Go names the type arguments of a generic function ".param0" and so on, as typedefs of their shapes.
+	/*
+	 * Go names the type arguments of a generic function ".param0" and so on, as typedefs of their shapes.
 	 */
 	if (dwarf_has(entry, ATTRIBUTE_NAME))
 		return entry->tag == DW_TAG_typedef && place.unit->language == DW_LANG_Go &&
@@ -157,7 +158,7 @@ static void spell(struct dwarf_place place, struct buffer *out, unsigned *links)
 
 void dwarf_type_name(struct dwarf_place place, struct buffer *out)
 {
-	unsigned links = MOST_LINKS;
+	unsigned links = MAX_LINKS;
 
 	spell(place, out, &links);
 }

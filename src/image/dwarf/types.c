@@ -3,9 +3,9 @@
 #include "base/text.h"
 
 enum {
-	DEEPEST_TYPE = 32,
-	LONGEST_ALIAS_CHAIN = 32,
-	MOST_DIMENSIONS = 8
+	MAX_TYPE_DEPTH = 32,
+	MAX_ALIAS_CHAIN = 32,
+	MAX_DIMENSIONS = 8
 };
 
 static const struct data_type unknown = { DATA_UNKNOWN, "?", .alignment = 1 };
@@ -21,7 +21,7 @@ static bool is_alias(uint32_t tag)
 /* Moves past typedefs and qualifiers. False for void, and where the chain is damaged. */
 static bool strip(struct dwarf_place *place, struct dwarf_entry *entry)
 {
-	for (size_t i = 0; i < LONGEST_ALIAS_CHAIN && place->unit && dwarf_entry_at(*place, entry); i++) {
+	for (size_t i = 0; i < MAX_ALIAS_CHAIN && place->unit && dwarf_entry_at(*place, entry); i++) {
 		if (!is_alias(entry->tag))
 			return true;
 		*place = dwarf_type_of(*place);
@@ -196,12 +196,12 @@ static void read_record(struct dwarf_types *types, struct dwarf_place place, con
 static void read_array(struct dwarf_types *types, struct dwarf_place place, unsigned depth,
 		       struct data_type *type)
 {
-	uint64_t lengths[MOST_DIMENSIONS] = { 0 };
+	uint64_t lengths[MAX_DIMENSIONS] = { 0 };
 	size_t count = 0;
 	struct dwarf_children children;
 
 	for (dwarf_children_start(&children, place); dwarf_next_child(&children);) {
-		if (count == MOST_DIMENSIONS)
+		if (count == MAX_DIMENSIONS)
 			return;
 		lengths[count++] = dwarf_subrange_length(&children.entry);
 	}
@@ -268,7 +268,7 @@ static const struct data_type *read_type(struct dwarf_types *types, struct dwarf
 
 	if (known)
 		return *known;
-	if (depth >= DEEPEST_TYPE)
+	if (depth >= MAX_TYPE_DEPTH)
 		return &unknown;
 	known = map_put(&types->known, &place);
 	if (!dwarf_allocated(types->context, known))

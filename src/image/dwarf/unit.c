@@ -4,8 +4,8 @@
 #include "image/sort.h"
 
 enum {
-	LONGEST_HEADER = 40,
-	USUAL_ENTRY_LIMIT = 512
+	MAX_HEADER_SIZE = 40,
+	DEFAULT_ENTRY_LIMIT = 512
 };
 
 struct cursor dwarf_unit_bytes(const struct dwarf_unit *unit, uint64_t offset)
@@ -21,18 +21,18 @@ bool dwarf_entry_at(struct dwarf_place place, struct dwarf_entry *entry)
 		return false;
 
 	struct cursor bytes = dwarf_window(unit->file, DWARF_INFO, place.offset,
-					   min_u64(USUAL_ENTRY_LIMIT, unit->end - place.offset));
+					   min_u64(DEFAULT_ENTRY_LIMIT, unit->end - place.offset));
 
 	if (dwarf_next_entry(unit, &bytes, entry))
 		return true;
 	bytes = dwarf_unit_bytes(unit, place.offset);
-	return dwarf_spend(unit->file->context, bytes.left / USUAL_ENTRY_LIMIT) &&
+	return dwarf_spend(unit->file->context, bytes.left / DEFAULT_ENTRY_LIMIT) &&
 	       dwarf_next_entry(unit, &bytes, entry);
 }
 
 static bool read_header(struct dwarf_unit *unit)
 {
-	struct cursor header = dwarf_window(unit->file, DWARF_INFO, unit->start, LONGEST_HEADER);
+	struct cursor header = dwarf_window(unit->file, DWARF_INFO, unit->start, MAX_HEADER_SIZE);
 	struct dwarf_encoding *encoding = &unit->encoding;
 	uint64_t header_end = unit->start + header.left;
 	uint64_t length = dwarf_length(&header, &encoding->offset_size);
@@ -87,7 +87,7 @@ static bool read_root(struct dwarf_unit *unit)
 	unit->base_address = dwarf_address(unit, dwarf_get(&root, ATTRIBUTE_LOW_PC));
 	unit->has_lines = dwarf_has(&root, ATTRIBUTE_STMT_LIST);
 	unit->line_offset = dwarf_get(&root, ATTRIBUTE_STMT_LIST).number;
-	unit->folder = dwarf_string(unit, dwarf_get(&root, ATTRIBUTE_COMP_DIR));
+	unit->directory = dwarf_string(unit, dwarf_get(&root, ATTRIBUTE_COMP_DIR));
 	unit->split_name = dwarf_string(unit, dwarf_get(&root, ATTRIBUTE_DWO_NAME));
 	if (dwarf_has(&root, ATTRIBUTE_DWO_ID))
 		unit->split_id = root.values[ATTRIBUTE_DWO_ID].number;

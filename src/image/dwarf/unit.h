@@ -15,7 +15,7 @@ struct dwarf_unit {
 
 	/* From the first entry. */
 	uint32_t tag, language;
-	const char *folder, *split_name; /* or NULL */
+	const char *directory, *split_name; /* or NULL */
 	uint64_t split_id;
 	uint64_t base_address, line_offset;
 	uint64_t strings_base, addresses_base, range_lists_base, location_lists_base, split_ranges_base;

@@ -6,8 +6,8 @@
 struct go_frame {
 	const char *function; /* NULL unless the instruction is Go's */
 	uint32_t depth; /* how far the function has moved the stack pointer down by then */
-	int32_t parent_distance; /* for a closure of the runtime: to the entry of the function around it; or 0
-				  */
+	/* for a closure of the runtime: to the entry of the function around it; or 0 */
+	int32_t parent_distance;
 	bool has_frame; /* it does so at some instruction */
 	bool writes_stack_pointer; /* it also sets it in ways that `depth` misses; known since Go 1.17 */
 };

@@ -12,9 +12,9 @@ enum {
 
 	WRITES_STACK_POINTER = 2, /* among a function's flags */
 
-	MOST_BYTES_A_STEP = 6, /* in a value table, for each byte of code */
+	MAX_BYTES_PER_STEP = 6, /* in a value table, for each byte of code */
 	NEAR_FUNCTIONS = 16,
-	DEEPEST_INLINING = 256,
+	MAX_INLINE_DEPTH = 256,
 
 	/* The words of `moduledata` among which releases have put the base of the functions' data. */
 	FIRST_BASE_WORD = 38,
@@ -104,9 +104,10 @@ static bool read_function(const struct go_table *table, uint64_t number, struct 
 static int32_t value_at(const struct go_table *table, const struct function *function, uint32_t values,
 			uint64_t offset)
 {
-	uint64_t room = values && values < table->values.size ? table->values.size - values : 0;
-	struct cursor steps = elf_section_range(table->file, &table->values, values,
-						min_u64(room, MOST_BYTES_A_STEP * (function->size + 2)));
+	uint64_t available = values && values < table->values.size ? table->values.size - values : 0;
+	struct cursor steps =
+		elf_section_range(table->file, &table->values, values,
+				  min_u64(available, MAX_BYTES_PER_STEP * (function->size + 2)));
 	uint32_t value = UINT32_MAX;
 
 	for (uint64_t end = 0; steps.left;) {
@@ -144,7 +145,8 @@ static bool read_call(const struct go_table *table, const struct function *funct
 	return !entry.overrun && call->site < function->size && (!call->name || (before && !before[0]));
 }
 
-/* `moduledata` changes without a new magic number, so the base is the word under which the trees make sense.
+/*
+ * `moduledata` changes without a new magic number, so the base is the word under which the trees make sense.
  */
 static uint64_t find_data(const struct go_table *table)
 {
@@ -196,7 +198,7 @@ static bool has_one_value(const struct go_table *table, uint32_t values)
 {
 	struct cursor steps =
 		elf_section_range(table->file, &table->values, values,
-				  min_u64(table->values.size - values, 2ULL * MOST_BYTES_A_STEP));
+				  min_u64(table->values.size - values, 2ULL * MAX_BYTES_PER_STEP));
 
 	cursor_uleb128(&steps);
 	cursor_uleb128(&steps);
@@ -264,7 +266,7 @@ struct error *go_source_at(struct go_table *table, uint64_t address, bool with_l
 		struct inlined_call call = { function.name };
 		struct source_frame frame = { 0 };
 
-		if (number >= callee || frames->count > DEEPEST_INLINING ||
+		if (number >= callee || frames->count > MAX_INLINE_DEPTH ||
 		    (number >= 0 && !read_call(table, &function, table->data, number, &call))) {
 			frames->count = 0;
 			break;

@@ -4,8 +4,8 @@
 
 enum {
 	HEADER_START = 8, /* the magic number, two zeros, the quantum and the size of a pointer */
-	LARGEST_HEADER = HEADER_START + 8 * 8,
-	MOST_CANDIDATES = 16,
+	MAX_HEADER_SIZE = HEADER_START + 8 * 8,
+	MAX_CANDIDATES = 16,
 
 	/* Words of `moduledata`. */
 	MODULE_NAMES = 1,
@@ -141,7 +141,7 @@ static uint64_t find_module(const struct go_table *table, uint64_t header)
 /* Whether there is a table at the start of `whole` whose functions can be placed. */
 static bool adopt(struct go_table *table, struct elf_section whole)
 {
-	struct cursor header = elf_section_range(table->file, &whole, 0, LARGEST_HEADER);
+	struct cursor header = elf_section_range(table->file, &whole, 0, MAX_HEADER_SIZE);
 	uint64_t word_size = go_word_size(table);
 
 	table->version = version_of(table->file, header);
@@ -173,7 +173,7 @@ static bool search(struct go_table *table, const struct elf_section *section)
 {
 	unsigned tried = 0;
 
-	for (struct cursor rest = elf_section_all(table->file, section); rest.left && tried < MOST_CANDIDATES;
+	for (struct cursor rest = elf_section_all(table->file, section); rest.left && tried < MAX_CANDIDATES;
 	     cursor_bytes(&rest, go_word_size(table))) {
 		if (!version_of(table->file, rest))
 			continue;

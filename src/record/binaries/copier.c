@@ -65,9 +65,8 @@ struct error *copier_create(struct copier **result, struct notes *notes)
 	TRY(cache_place(getenv, true, &cache));
 	if (!cache) {
 		notes_add(notes, "no copies of binaries are kept, since this user has no home directory, so "
-				 "a rebuild or "
-				 "an upgrade will cost the recording its names; name a directory for them "
-				 "in " CACHE_VARIABLE);
+				 "a rebuild or an upgrade will cost the recording its names; name a "
+				 "directory for them in " CACHE_VARIABLE);
 		return NULL;
 	}
 
@@ -120,9 +119,8 @@ static struct error *store(struct copier *copier, struct cache_item *item)
 	item->strip = NULL;
 	if (!error && is_new)
 		notes_add(&copier->notes,
-			  "to save room, the copy of %s in %s has no DWARF, so a rebuild will cost its lines "
-			  "but not its "
-			  "names; `sonde buildid-cache --add FILE` keeps all of it",
+			  "to save space, the copy of %s in %s has no DWARF, so a rebuild will cost its "
+			  "lines but not its names; `sonde buildid-cache --add FILE` keeps all of it",
 			  item->identity.path, copier->cache);
 	return error;
 }

@@ -317,7 +317,7 @@ static struct error *keep_if_near(void *context, const char *raw, struct elf_add
 	struct search *search = context;
 	const char *name = image_demangled(search->image, raw, &search->text);
 	size_t length = strcspn(name, name == raw ? ".@" : "");
-	uint64_t remoteness = name_remoteness(name, search->name);
+	uint64_t remoteness = name_distance(name, search->name);
 	size_t place = 0;
 
 	(void)start;

@@ -94,11 +94,11 @@ static struct error *read_dump(const struct file_poll *pass)
 
 	do {
 		size_t size = min_u64(pass->size - file->offset, PIECE_SIZE), got;
-		char *room = buffer_room(&file->pending, size);
+		char *destination = buffer_reserve(&file->pending, size);
 
-		TRY_ALLOC(room);
-		TRY(file_read_at(file->fd, file->path, room, size, file->offset, &got));
-		dump_backfill_fill(&file->backfill, file->fd, file->offset, room, got);
+		TRY_ALLOC(destination);
+		TRY(file_read_at(file->fd, file->path, destination, size, file->offset, &got));
+		dump_backfill_fill(&file->backfill, file->fd, file->offset, destination, got);
 		file->pending.size += got;
 		file->offset += got;
 		file->is_behind = got && file->offset < pass->size;

@@ -157,7 +157,7 @@ static struct error *choose(struct jit_follower *follower, const struct jit_even
 static void start_thread(struct jit_follower *follower)
 {
 	/* Signals are the drain's business. */
-	int errnum = parallel_start_deaf(&follower->thread, jit_poller_run, &follower->poller);
+	int errnum = thread_start_signals_blocked(&follower->thread, jit_poller_run, &follower->poller);
 
 	follower->has_thread = !errnum;
 	if (!errnum)

@@ -169,7 +169,7 @@ static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping
 /* A runtime keeps its dump open, also one that has lost its name. */
 static bool keep_if_open(int *handle, const struct jit_process *process, const struct file_mapping *marker)
 {
-	DIR *directory = marker->key.inode ? file_list_folder(process->proc_fd, "fd") : NULL;
+	DIR *directory = marker->key.inode ? file_list_directory(process->proc_fd, "fd") : NULL;
 	bool found = false;
 
 	if (!directory)
@@ -213,7 +213,7 @@ void jit_process_find_deleted_map(struct jit_process *process)
 	char path[JIT_MAP_PATH_SIZE], ending[2 * JIT_MAP_PATH_SIZE], target[PATH_MAX];
 	struct stat status;
 	DIR *directory =
-		jit_process_find_map(process, &status) ? NULL : file_list_folder(process->proc_fd, "fd");
+		jit_process_find_map(process, &status) ? NULL : file_list_directory(process->proc_fd, "fd");
 
 	if (!directory)
 		return;
@@ -317,9 +317,9 @@ bool jit_process_read_code(struct jit_process *process, uint64_t address, size_t
 	if (process->memory_fd < 0)
 		process->memory_fd = openat(process->proc_fd, "mem", O_RDONLY | O_CLOEXEC);
 
-	char *room = buffer_room(out, size);
+	char *destination = buffer_reserve(out, size);
 
-	if (!room || pread(process->memory_fd, room, size, (off_t)address) != (ssize_t)size)
+	if (!destination || pread(process->memory_fd, destination, size, (off_t)address) != (ssize_t)size)
 		return false;
 	out->size += size;
 	return true;

@@ -56,7 +56,7 @@ static void read_types(uint32_t id, struct buffer *types)
 	if (!read_info(fd, &sized, sizeof(sized)))
 		return;
 
-	struct bpf_btf_info filled = { (uintptr_t)buffer_room(types, sized.btf_size), sized.btf_size };
+	struct bpf_btf_info filled = { (uintptr_t)buffer_reserve(types, sized.btf_size), sized.btf_size };
 
 	if (filled.btf && read_info(fd, &filled, sizeof(filled)))
 		types->size = sized.btf_size;

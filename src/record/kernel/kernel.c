@@ -103,7 +103,7 @@ struct error *kernel_parts_update(kernel_parts *parts, struct buffer *modules)
 	CLEANUP(free_pointer) bool *is_listed = calloc(known + 1, sizeof(bool));
 	struct module_line line;
 
-	TRY_ALLOC(is_listed && buffer_room(modules, 1));
+	TRY_ALLOC(is_listed && buffer_reserve(modules, 1));
 	for (struct kallsyms_reader reader = kallsyms_over(modules->bytes, modules->size);
 	     kallsyms_next_module(&reader, &line);) {
 		struct kernel_part part = { .start = line.address, .size = line.size };

@@ -79,7 +79,7 @@ static bool is_v8_log(const struct cleanup *cleanup, const char *name)
 
 static void sweep_v8_logs(const struct cleanup *cleanup, int directory)
 {
-	DIR *listing = file_list_folder(directory, ".");
+	DIR *listing = file_list_directory(directory, ".");
 	struct stat status;
 
 	if (!listing)

@@ -60,16 +60,16 @@ static void encode_stack(struct buffer *out, size_t size, const struct blocked_t
 {
 	encode_u64(out, size);
 
-	char *room = buffer_room(out, size);
+	char *destination = buffer_reserve(out, size);
 
-	if (!room || !size)
+	if (!destination || !size)
 		return;
-	memset(room, 0, size);
+	memset(destination, 0, size);
 
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
 	struct iovec theirs = { (void *)(uintptr_t)thread->sp, size };
 	ssize_t copied =
-		process_vm_readv((pid_t)thread->tid, &(struct iovec){ room, size }, 1, &theirs, 1, 0);
+		process_vm_readv((pid_t)thread->tid, &(struct iovec){ destination, size }, 1, &theirs, 1, 0);
 
 	out->size += size;
 	encode_u64(out, copied > 0 ? copied : 0);

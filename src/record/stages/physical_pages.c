@@ -98,7 +98,7 @@ struct error *page_stage_create(const struct counters *counters, struct notes *n
  * The code ends at a page that cannot be read, so the bytes on either side of a page's edge are read apart.
  */
 static size_t guess_at(const struct page_stage *stage, struct process_address place,
-		       struct access_recipe recipes[MOST_GUESSES])
+		       struct access_recipe recipes[MAX_GUESSES])
 {
 	uint64_t in_page = place.address & ((1ULL << stage->page_bits) - 1);
 	uint8_t code[2 * GUESS_REACH];
@@ -121,7 +121,7 @@ static struct error *find_guesses(struct page_stage *stage, struct process_addre
 				  const struct guesses **found)
 {
 	struct guesses *guesses = map_put(&stage->guesses, &place);
-	struct access_recipe recipes[MOST_GUESSES];
+	struct access_recipe recipes[MAX_GUESSES];
 
 	TRY_ALLOC(guesses);
 	if (!guesses->recipes) {

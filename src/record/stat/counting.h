@@ -1,4 +1,5 @@
-/* One run of `stat`: opens the events without samples, runs or monitors the target, and reads their values.
+/*
+ * One run of `stat`: opens the events without samples, runs or monitors the target, and reads their values.
  */
 #pragma once
 

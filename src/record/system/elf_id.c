@@ -13,11 +13,11 @@ enum {
 	NATIVE_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB
 };
 
-static struct cursor read_part(int fd, void *room, size_t size, uint64_t offset)
+static struct cursor read_part(int fd, void *scratch, size_t size, uint64_t offset)
 {
-	ssize_t count = pread(fd, room, size, (off_t)offset);
+	ssize_t count = pread(fd, scratch, size, (off_t)offset);
 
-	return cursor_over(room, count < 0 ? 0 : count, false);
+	return cursor_over(scratch, count < 0 ? 0 : count, false);
 }
 
 static uint64_t take_word(struct cursor *cursor, bool wide)
@@ -27,7 +27,7 @@ static uint64_t take_word(struct cursor *cursor, bool wide)
 
 static struct build_id id_in_segment(int fd, struct cursor segment, bool wide)
 {
-	uint8_t room[NOTE_BYTES_MAX];
+	uint8_t scratch[NOTE_BYTES_MAX];
 
 	if (cursor_u32(&segment) != PT_NOTE)
 		return (struct build_id){ 0 };
@@ -37,15 +37,16 @@ static struct build_id id_in_segment(int fd, struct cursor segment, bool wide)
 
 	cursor_bytes(&segment, wide ? 16 : 8); /* p_vaddr, p_paddr */
 
-	struct cursor notes = read_part(fd, room, min_u64(take_word(&segment, wide), sizeof(room)), offset);
+	struct cursor notes =
+		read_part(fd, scratch, min_u64(take_word(&segment, wide), sizeof(scratch)), offset);
 
 	return build_id_in_notes(notes.at, notes.left, false);
 }
 
 bool elf_id_read(int fd, struct build_id *id)
 {
-	uint8_t room[SEGMENTS_MAX * sizeof(Elf64_Phdr)];
-	struct cursor header = read_part(fd, room, sizeof(Elf64_Ehdr), 0);
+	uint8_t scratch[SEGMENTS_MAX * sizeof(Elf64_Phdr)];
+	struct cursor header = read_part(fd, scratch, sizeof(Elf64_Ehdr), 0);
 	const uint8_t *ident = cursor_bytes(&header, EI_NIDENT);
 
 	*id = (struct build_id){ 0 };
@@ -62,7 +63,7 @@ bool elf_id_read(int fd, struct build_id *id)
 	cursor_bytes(&header, wide ? 16 : 12); /* e_shoff to e_phentsize */
 
 	struct cursor table =
-		read_part(fd, room, min_u64(cursor_u16(&header), SEGMENTS_MAX) * entry_size, offset);
+		read_part(fd, scratch, min_u64(cursor_u16(&header), SEGMENTS_MAX) * entry_size, offset);
 
 	while (!id->size && table.left >= entry_size)
 		*id = id_in_segment(fd, cursor_split(&table, entry_size), wide);

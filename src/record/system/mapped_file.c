@@ -72,7 +72,7 @@ static int open_held(const struct file_mapping *mapping, const char *links)
 
 	snprintf(path, sizeof(path), "/proc/%u/%s", mapping->pid, links);
 
-	CLEANUP(file_close_folder) DIR *directory = file_list_folder(AT_FDCWD, path);
+	CLEANUP(file_close_directory) DIR *directory = file_list_directory(AT_FDCWD, path);
 	const struct dirent *entry;
 
 	for (unsigned i = 0; directory && fd < 0 && i < LINKS_MAX && (entry = readdir(directory)); i++) {

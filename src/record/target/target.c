@@ -78,8 +78,7 @@ static const char *why_not_executable(const char *path)
 		       "full path";
 	if (stat(path, &status))
 		return "a directory on the way to it is closed to you; copy it elsewhere, or run sonde as "
-		       "its "
-		       "owner";
+		       "its owner";
 	if (!S_ISREG(status.st_mode))
 		return "it is not a regular file; name the program itself";
 	if (!statvfs(path, &mount) && mount.f_flag & ST_NOEXEC)

@@ -21,7 +21,7 @@ static struct layout layout_of(const struct record *record, const struct sample 
 		.after_chain = entries + WORD * sample->callchain.count,
 		.registers = copy - WORD * (2 + sample->user_registers.values.count),
 		.stack = copy - WORD,
-		.tail = copy + sample->user_stack_room + (sample->user_stack_room ? WORD : 0),
+		.tail = copy + sample->user_stack_capacity + (sample->user_stack_capacity ? WORD : 0),
 	};
 }
 
@@ -46,18 +46,18 @@ struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct rec
 	bool sheds = unwind_sample_is_shed(queue, sample);
 
 	/* A little room stays unfilled if any was, since that tells why the copy ends. */
-	size_t room =
-		sheds ? 0 : min_u64(align_up(sample->user_stack.size + 1, WORD), sample->user_stack_room);
+	size_t available =
+		sheds ? 0 : min_u64(align_up(sample->user_stack.size + 1, WORD), sample->user_stack_capacity);
 	size_t tail = record->size - layout.tail;
-	size_t size = layout.stack + (room ? 2 * WORD : WORD) + room + tail;
+	size_t size = layout.stack + (available ? 2 * WORD : WORD) + available + tail;
 	uint8_t *start = unwind_queue_append(queue, size);
 
 	TRY_ALLOC(start);
 
-	uint8_t *at = put_word(mempcpy(start, record->bytes, layout.stack), room);
+	uint8_t *at = put_word(mempcpy(start, record->bytes, layout.stack), available);
 
-	if (room)
-		at = put_word(mempcpy(at, sample->user_stack.bytes, room), sample->user_stack.size);
+	if (available)
+		at = put_word(mempcpy(at, sample->user_stack.bytes, available), sample->user_stack.size);
 	memcpy(at, record->bytes + layout.tail, tail);
 	set_header(start, size, sample, sheds ? UNWIND_OVERLOADED : UNWIND_COMPLETE);
 	return NULL;
@@ -79,8 +79,8 @@ static uint64_t context_of_mode(uint8_t mode)
 	}
 }
 
-/* Writes at most `room` entries, and returns their number. */
-static size_t put_chain(uint8_t *entries, size_t room, const struct worker *worker, struct stack *stack)
+/* Writes at most `available` entries, and returns their number. */
+static size_t put_chain(uint8_t *entries, size_t available, const struct worker *worker, struct stack *stack)
 {
 	size_t count = 0;
 
@@ -90,7 +90,7 @@ static size_t put_chain(uint8_t *entries, size_t room, const struct worker *work
 		/* A walk of frame pointers that went astray yields the program's data, which is not kept. */
 		if (key->is_return && key->mode == PERF_RECORD_MISC_USER && !key->executable)
 			break;
-		if (count + 2 > room) {
+		if (count + 2 > available) {
 			stack->end = UNWIND_TOO_DEEP;
 			break;
 		}
@@ -152,13 +152,13 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 	size_t middle = layout.registers - layout.after_chain, tail = record->size - layout.tail;
 	size_t fixed = layout.chain + WORD + middle +
 		       registers_size(&sample->user_registers, stored_registers) + tail;
-	size_t room = min_u64(2 * (stack->depth + 1ULL), (PERF_MAX_RECORD_SIZE - fixed) / WORD);
-	uint8_t *start = (uint8_t *)buffer_room(out, fixed + WORD * room);
+	size_t available = min_u64(2 * (stack->depth + 1ULL), (PERF_MAX_RECORD_SIZE - fixed) / WORD);
+	uint8_t *start = (uint8_t *)buffer_reserve(out, fixed + WORD * available);
 
 	TRY_ALLOC(start);
 
 	uint8_t *at = mempcpy(start, record->bytes, layout.chain);
-	size_t count = put_chain(at + WORD, room, worker, stack);
+	size_t count = put_chain(at + WORD, available, worker, stack);
 
 	at = mempcpy(put_word(at, count) + WORD * count, record->bytes + layout.after_chain, middle);
 	memcpy(put_registers(at, &sample->user_registers, stored_registers), record->bytes + layout.tail,

@@ -109,10 +109,10 @@ static void *run_thread(void *stage)
 
 static struct error *take_unchanged(struct unwind_stage *stage, const struct record *record)
 {
-	uint8_t *room = unwind_queue_append(&stage->queue, record->size);
+	uint8_t *scratch = unwind_queue_append(&stage->queue, record->size);
 
-	TRY_ALLOC(room);
-	memcpy(room, record->bytes, record->size);
+	TRY_ALLOC(scratch);
+	memcpy(scratch, record->bytes, record->size);
 	return NULL;
 }
 

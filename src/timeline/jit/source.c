@@ -26,7 +26,7 @@ struct error *jit_source_change(struct jit_source *source, struct jit_change cha
 
 static const char *clock_name(enum dump_clock clock)
 {
-	return clock == DUMP_CLOCK_COUNTER ? "the processor's counter" : "CLOCK_MONOTONIC";
+	return clock == DUMP_CLOCK_COUNTER ? "the CPU's counter" : "CLOCK_MONOTONIC";
 }
 
 static void note_clock(const struct jit_source *source, enum dump_clock claimed)
@@ -45,12 +45,11 @@ static void note_clock(const struct jit_source *source, enum dump_clock claimed)
 			"address alone; have the runtime use CLOCK_MONOTONIC, outside a time namespace",
 			path, source->pid);
 	else if (claimed == DUMP_CLOCK_COUNTER)
-		notes_add(
-			notes,
-			"%s is stamped with the processor's counter, which the recording does not relate to "
-			"its clock, so its functions are matched by address alone; have the runtime use "
-			"CLOCK_MONOTONIC, and record with `-k mono`",
-			path);
+		notes_add(notes,
+			  "%s is stamped with the CPU's counter, which the recording does not relate to "
+			  "its clock, so its functions are matched by address alone; have the runtime use "
+			  "CLOCK_MONOTONIC, and record with `-k mono`",
+			  path);
 	else
 		notes_add(notes, "the recording is not on the clock of its jitdumps, so JIT functions are "
 				 "matched by address, and at best by rough times; record with `-k mono`");

@@ -3,7 +3,7 @@
 #include "base/file.h"
 
 enum {
-	MOST_IN_MEMORY = 4 << 20
+	MAX_IN_MEMORY = 4 << 20
 };
 
 static struct error *spill(struct jit_store *store)
@@ -19,7 +19,7 @@ static struct error *spill(struct jit_store *store)
 
 struct error *jit_store_add(struct jit_store *store, const void *bytes, size_t size, uint64_t *offset)
 {
-	if (store->latest.size + size > MOST_IN_MEMORY && !store->file_failed) {
+	if (store->latest.size + size > MAX_IN_MEMORY && !store->file_failed) {
 		struct error *error = spill(store);
 
 		store->file_failed = error;

@@ -4,7 +4,7 @@
 
 enum {
 	/* Real dumps pack 5 to 30 times. */
-	MOST_PACKING = 1000,
+	MAX_PACKING = 1000,
 	UNPACKED_FOR_FREE = 256 << 20
 };
 
@@ -137,7 +137,7 @@ static struct error *take_piece(struct jit_sources *sources, struct cursor paylo
 
 	stored->packed += payload.left;
 	if (payload.overrun || piece.source >= stored->by_number.count ||
-	    stored->unpacked > UNPACKED_FOR_FREE + MOST_PACKING * stored->packed)
+	    stored->unpacked > UNPACKED_FOR_FREE + MAX_PACKING * stored->packed)
 		return damaged(sources);
 
 	struct jit_source *source = stored->by_number.items[piece.source];
@@ -157,7 +157,8 @@ static struct error *take_piece(struct jit_sources *sources, struct cursor paylo
 	stored->unpacked += plain->size - before;
 	source->written_by = piece.time;
 	if (is_damaged) {
-		/* What follows the gap starts anywhere in a record, and its offsets are no longer the file's.
+		/*
+		 * What follows the gap starts anywhere in a record, and its offsets are no longer the file's.
 		 */
 		plain->size = source->inode = 0;
 		source->dump.in_junk = true;

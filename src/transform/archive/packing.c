@@ -42,8 +42,8 @@ struct error *packing_write(struct engine *engine, struct archive_writer *writer
 	CLEANUP(vector_cleanup) VECTOR(bool) hits = { 0 };
 	CLEANUP(free_packed) packed_files packed = { 0 };
 
-	engine->symbolise =
-		(struct symbolise_options){ .detail = DETAIL_LINES, .inlines = true, .keep_mangled = true };
+	engine->symbolize =
+		(struct symbolize_options){ .detail = DETAIL_LINES, .inlines = true, .keep_mangled = true };
 	TRY(inventory_take(engine, true, &entries));
 	TRY_ALLOC(vector_resize(&hits, timeline_object_count(engine->timeline)));
 	vector_for_each(frame, &engine->frames.values)

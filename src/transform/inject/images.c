@@ -15,7 +15,7 @@
 enum {
 	IMAGES_PER_TASK = 64,
 	/* A map can claim any size, and the image of such an entry would be all zeros. */
-	LARGEST_WITHOUT_CODE = 64 << 20
+	MAX_SIZE_WITHOUT_CODE = 64 << 20
 };
 
 /* What one thread reuses and counts. */
@@ -33,7 +33,7 @@ struct workshop {
 static struct error *read_code(struct bench *bench, const struct jit_function *function,
 			       struct sonde_jit_code *code)
 {
-	char *bytes = buffer_room(&bench->code, code->code_size);
+	char *bytes = buffer_reserve(&bench->code, code->code_size);
 
 	TRY_ALLOC(bytes);
 	if (!jit_function_read(function, function->code, 0, bytes, code->code_size))
@@ -54,7 +54,7 @@ static struct error *read_eh_frame(struct bench *bench, const struct jit_functio
 	if (size <= function->eh_frame_header_size)
 		return NULL;
 
-	uint8_t *bytes = (uint8_t *)buffer_room(&bench->unwind_record, size);
+	uint8_t *bytes = (uint8_t *)buffer_reserve(&bench->unwind_record, size);
 
 	TRY_ALLOC(bytes);
 	if (!jit_function_read(function, function->unwind_info, 0, bytes, size))
@@ -82,7 +82,7 @@ static struct error *write_image(const struct workshop *workshop, struct bench *
 	CLEANUP(arena_free) struct arena tables = { 0 };
 	int result = SONDE_JIT_BAD_RANGE;
 
-	if (code.code_size <= max_u64(function->code.size, LARGEST_WITHOUT_CODE)) {
+	if (code.code_size <= max_u64(function->code.size, MAX_SIZE_WITHOUT_CODE)) {
 		TRY(read_code(bench, function, &code));
 		TRY(read_eh_frame(bench, function, &code));
 		TRY(jit_describe_source(function, &tables, &code));
@@ -94,7 +94,7 @@ static struct error *write_image(const struct workshop *workshop, struct bench *
 	}
 	if (result > 0)
 		return error_with_cure(error_system(result, "cannot write %s", image->path),
-				       "choose another folder with --jit-dir, or write fewer images with "
+				       "choose another directory with --jit-dir, or write fewer images with "
 				       "--sampled-only");
 	if (result) {
 		bench->refused++;
@@ -118,12 +118,12 @@ static struct error *write_some(void *context, unsigned worker, size_t task)
 	return NULL;
 }
 
-static struct error *name_images(struct inject_plan *plan, const char *folder)
+static struct error *name_images(struct inject_plan *plan, const char *directory)
 {
 	CLEANUP(free_pointer) char *absolute = NULL;
 
-	if ((mkdir(folder, 0777) && errno != EEXIST) || !(absolute = realpath(folder, NULL)))
-		return error_with_cure(error_system(errno, "cannot make the folder %s", folder),
+	if ((mkdir(directory, 0777) && errno != EEXIST) || !(absolute = realpath(directory, NULL)))
+		return error_with_cure(error_system(errno, "cannot make the directory %s", directory),
 				       "choose another with --jit-dir");
 	vector_for_each(image, &plan->images) {
 		image->path = arena_printf(&plan->paths, "%s/jitted-%d-%" PRIu64 ".so",
@@ -168,7 +168,7 @@ static void note_shortfalls(const struct bench *sum, struct notes *notes)
 			  sum->refused);
 }
 
-struct error *inject_write_images(struct engine *engine, struct inject_plan *plan, const char *folder)
+struct error *inject_write_images(struct engine *engine, struct inject_plan *plan, const char *directory)
 {
 	if (!plan->images.count)
 		return NULL;
@@ -179,7 +179,7 @@ struct error *inject_write_images(struct engine *engine, struct inject_plan *pla
 
 	TRY_ALLOC(benches);
 	TRY(choose_machine(engine->metadata, &workshop.machine));
-	TRY(name_images(plan, folder));
+	TRY(name_images(plan, directory));
 
 	struct error *error = parallel_for(engine->jobs, (plan->images.count - 1) / IMAGES_PER_TASK + 1,
 					   write_some, &workshop);

@@ -3,7 +3,7 @@
 
 #include "transform/inject/plan.h"
 
-/* Makes `folder` if need be, and writes FOLDER/jitted-PID-INDEX.so for each image. Leaves notes in the
+/* Makes `directory` if need be, and writes DIR/jitted-PID-INDEX.so for each image. Leaves notes in the
  * engine. */
 MUST_USE struct error *inject_write_images(struct engine *engine, struct inject_plan *plan,
-					   const char *folder);
+					   const char *directory);

@@ -24,7 +24,7 @@ static struct error *find_sampled(struct planner *planner, struct engine *engine
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 
-	engine->symbolise.detail = DETAIL_NONE;
+	engine->symbolize.detail = DETAIL_NONE;
 	TRY(profile_collect(engine, &(struct profile_options){ .stacks = true }, &profile));
 	vector_for_each(frame, &engine->frames.values) {
 		const struct jit_function *function =

@@ -49,7 +49,8 @@ MUST_USE struct error *inject_plan_make(struct engine *engine, bool sampled_only
 bool inject_plan_is_covered_by(const struct inject_plan *plan, const struct space *space,
 			       struct runtime_address start, uint64_t size, uint64_t time);
 
-/* The size of its mapping. That includes the unwind tables, for perf to find, unless other code lies there.
+/*
+ * The size of its mapping. That includes the unwind tables, for perf to find, unless other code lies there.
  */
 uint64_t inject_plan_mapped_size(const struct inject_plan *plan, const struct inject_place *place);
 

@@ -60,10 +60,10 @@ static struct error *copy_bytes(struct rewriter *rewriter, uint32_t part, uint64
 	int fd = reader_part_fd(rewriter->reader, part);
 
 	for (size_t got = 1; size && got; offset += got, size -= got) {
-		char *room = buffer_room(&rewriter->out, WRITE_SIZE);
+		char *destination = buffer_reserve(&rewriter->out, WRITE_SIZE);
 
-		TRY_ALLOC(room);
-		TRY(file_read_at(fd, rewriter->metadata->path, room, min_u64(size, WRITE_SIZE), offset,
+		TRY_ALLOC(destination);
+		TRY(file_read_at(fd, rewriter->metadata->path, destination, min_u64(size, WRITE_SIZE), offset,
 				 &got));
 		rewriter->out.size += got;
 		TRY(flush(rewriter));

@@ -10,8 +10,8 @@ enum {
 	SAMPLES_WIDTH = 8,
 	PERIOD_WIDTH = 14,
 	BYTES_WIDTH = 22,
-	LONGEST_SOURCE = 160, /* minified JavaScript has lines of megabytes */
-	DEEPEST_SHOWN = 64
+	MAX_SOURCE_LENGTH = 160, /* minified JavaScript has lines of megabytes */
+	MAX_SHOWN_DEPTH = 64
 };
 
 /* In percent of the function, as in perf. */
@@ -115,7 +115,7 @@ static void print_place(const struct listing *listing, const struct annotation_l
 static void print_source(struct buffer *out, struct source_text text)
 {
 	const char *gap = "  ";
-	size_t limit = LONGEST_SOURCE;
+	size_t limit = MAX_SOURCE_LENGTH;
 
 	for (size_t at = 0, size, shown = 0; at < text.size; at += size) {
 		size = max_u64(1, utf8_character_size(text.bytes + at, text.size - at));
@@ -204,7 +204,7 @@ static void print_site_row(const struct listing *listing, const struct annotatio
 {
 	print_margin(listing);
 	paint(listing, cyan);
-	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(site->depth, DEEPEST_SHOWN));
+	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(site->depth, MAX_SHOWN_DEPTH));
 	if (site->inlined) {
 		text_append(listing->out, site->inlined);
 		buffer_string(listing->out, " (inlined) ");
@@ -214,18 +214,19 @@ static void print_site_row(const struct listing *listing, const struct annotatio
 	end_row(listing, true);
 }
 
-/* A row for the site, after one for each call that leads to it and that the last instruction was not under.
+/*
+ * A row for the site, after one for each call that leads to it and that the last instruction was not under.
  */
 static void print_site(struct listing *listing, const struct annotation_site *site)
 {
 	const struct annotation_site nowhere = { .line = &(struct annotation_line){ 0 } };
-	const struct annotation_site *rows[DEEPEST_SHOWN] = { site ? site : &nowhere };
+	const struct annotation_site *rows[MAX_SHOWN_DEPTH] = { site ? site : &nowhere };
 	size_t count = 1;
 
 	if (site == listing->site)
 		return;
 	for (const struct annotation_site *call = rows[0]->caller;
-	     call && count < DEEPEST_SHOWN && !site_holds(call, listing->site); call = call->caller)
+	     call && count < MAX_SHOWN_DEPTH && !site_holds(call, listing->site); call = call->caller)
 		rows[count++] = call;
 	while (count)
 		print_site_row(listing, rows[--count]);

@@ -8,7 +8,7 @@
 
 enum {
 	AMOUNT_WIDTH = 10,
-	MOST_PLAIN_ROWS = 25
+	MAX_PLAIN_ROWS = 25
 };
 
 void diff_summarise(const struct comparison *comparison, struct buffer *out)
@@ -114,10 +114,10 @@ struct error *diff_text_write(const struct diff_view *view, struct buffer *out)
 
 	print_heading(out, view);
 	vector_for_each(function, &view->comparison->functions)
-		if (verdict_is_flagged(function->verdict) || plain++ < MOST_PLAIN_ROWS)
+		if (verdict_is_flagged(function->verdict) || plain++ < MAX_PLAIN_ROWS)
 			print_row(out, view, function);
-	if (plain > MOST_PLAIN_ROWS)
+	if (plain > MAX_PLAIN_ROWS)
 		buffer_printf(out, "# %zu more are not flagged; --format json lists them all\n",
-			      plain - MOST_PLAIN_ROWS);
+			      plain - MAX_PLAIN_ROWS);
 	return NULL;
 }

@@ -18,11 +18,11 @@ struct error *export_gzip(const struct buffer *plain, struct buffer *out)
 
 	TRY_ALLOC(compressor && !plain->failed);
 
-	size_t most = libdeflate_gzip_compress_bound(compressor, plain->size);
-	char *room = buffer_room(out, most);
+	size_t max = libdeflate_gzip_compress_bound(compressor, plain->size);
+	char *destination = buffer_reserve(out, max);
 
-	TRY_ALLOC(room);
-	out->size += libdeflate_gzip_compress(compressor, plain->bytes, plain->size, room, most);
+	TRY_ALLOC(destination);
+	out->size += libdeflate_gzip_compress(compressor, plain->bytes, plain->size, destination, max);
 	return NULL;
 }
 

@@ -65,7 +65,7 @@ struct writer {
 	u32_vector frame_libs; /* by listed frame; NO_ID for code that is in no binary */
 	u32_vector stack_rows; /* by listed stack, in its track's table */
 	VECTOR(struct row) rows; /* by track and time */
-	struct buffer room;
+	struct buffer scratch;
 };
 
 static void track_free(struct track *track)
@@ -88,7 +88,7 @@ static void writer_free(struct writer *writer)
 	vector_free(&writer->frame_libs);
 	vector_free(&writer->stack_rows);
 	vector_free(&writer->rows);
-	buffer_free(&writer->room);
+	buffer_free(&writer->scratch);
 }
 
 static uint32_t add_row(struct writer *writer, struct interner *table, const void *row, size_t size)
@@ -132,7 +132,7 @@ static struct error *add_frame(struct writer *writer, struct track *track, uint3
 	}
 	for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
 		const struct frame_site *site = frame_site_at(frame, depth);
-		uint32_t name = add_string(writer, track, frame_function_at(frame, depth, &writer->room));
+		uint32_t name = add_string(writer, track, frame_function_at(frame, depth, &writer->scratch));
 		const uint32_t function[FUNCTION_COLUMNS] = { name, resource,
 							      add_string(writer, track, site->file),
 							      frame_kind(frame) == CODE_JIT };
@@ -301,31 +301,31 @@ static void put_identity(struct writer *writer, const struct profile_context *co
 	const struct engine *engine = writer->input->engine;
 	const char *host = engine_host_count(engine) > 1 ? engine_host(engine, context->host) : NULL;
 	bool names_event = writer->list.sampled_events > 1;
-	struct buffer *room = &writer->room;
+	struct buffer *scratch = &writer->scratch;
 	struct json *json = &writer->json;
 	char task[TASK_NAME_SIZE];
 
-	room->size = 0;
-	buffer_string(room, task_name(task_names_thread(&writer->names, context->host, context->tid),
-				      context->tid, task));
+	scratch->size = 0;
+	buffer_string(scratch, task_name(task_names_thread(&writer->names, context->host, context->tid),
+					 context->tid, task));
 	if (names_event)
-		buffer_printf(room, " (%s)", event->name);
-	json_display_text(json, "name", buffer_text(room));
-	room->size = 0;
-	buffer_printf(room, "%s%s%s",
+		buffer_printf(scratch, " (%s)", event->name);
+	json_display_text(json, "name", buffer_text(scratch));
+	scratch->size = 0;
+	buffer_printf(scratch, "%s%s%s",
 		      task_name(task_names_process(&writer->names, context->host, context->pid), context->pid,
 				task),
 		      host ? " on " : "", host ? host : "");
-	json_display_text(json, "processName", buffer_text(room));
-	room->size = 0;
-	buffer_printf(room, "%d%s%s", context->pid, host ? "@" : "", host ? host : "");
-	json_display_text(json, "pid", buffer_text(room));
-	room->size = 0;
-	buffer_printf(room, "%d%s%s", context->tid, host ? "@" : "", host ? host : "");
+	json_display_text(json, "processName", buffer_text(scratch));
+	scratch->size = 0;
+	buffer_printf(scratch, "%d%s%s", context->pid, host ? "@" : "", host ? host : "");
+	json_display_text(json, "pid", buffer_text(scratch));
+	scratch->size = 0;
+	buffer_printf(scratch, "%d%s%s", context->tid, host ? "@" : "", host ? host : "");
 	if (names_event)
-		buffer_printf(room, ".%u", event->index);
+		buffer_printf(scratch, ".%u", event->index);
 	if (host || names_event)
-		json_display_text(json, "tid", buffer_text(room));
+		json_display_text(json, "tid", buffer_text(scratch));
 	else
 		json_signed(json, "tid", context->tid);
 	json_bool(json, "isMainThread",
@@ -517,9 +517,9 @@ struct error *firefox_write(const struct export_input *input, struct buffer *out
 	TRY(task_names_build(&writer.names, input->engine, input->profile));
 	TRY(sort_samples(&writer));
 	writer.time = profile_time_span(input->engine, input->profile, writer.list.stack_numbers.items);
-	TRY(export_title(input, &writer.room));
+	TRY(export_title(input, &writer.scratch));
 	json_object(&writer.json, NULL);
-	put_meta(&writer, buffer_text(&writer.room));
+	put_meta(&writer, buffer_text(&writer.scratch));
 	TRY(put_libs(&writer));
 	json_array(&writer.json, "threads");
 	for (size_t first = 0, end = 0; first < writer.rows.count; first = end) {
@@ -529,6 +529,6 @@ struct error *firefox_write(const struct export_input *input, struct buffer *out
 		TRY(put_track(&writer, writer.rows.items + first, writer.rows.items + end));
 	}
 	json_finish(&writer.json);
-	TRY_ALLOC(!writer.room.failed);
+	TRY_ALLOC(!writer.scratch.failed);
 	return NULL;
 }

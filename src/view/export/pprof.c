@@ -190,7 +190,7 @@ static void put_sample(struct writer *writer, const struct listed_stack *stack)
 	const struct engine *engine = writer->input->engine;
 	const struct profile_context *context = stack->entry->context;
 	const struct stack_list *list = &writer->list;
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 
 	for (uint32_t level = 0; level < stack->entry->depth; level++)
 		put_varint(&writer->inner, stack_list_frame(list, stack, level) + 1);
@@ -201,7 +201,7 @@ static void put_sample(struct writer *writer, const struct listed_stack *stack)
 			put_varint(&writer->inner,
 				   event == context->event ? min_u64(stack->weight.period, INT64_MAX) : 0);
 	put_message(&writer->message, SAMPLE_VALUES, &writer->inner);
-	put_label(writer, "thread", task_name(stack->comm, context->tid, room));
+	put_label(writer, "thread", task_name(stack->comm, context->tid, scratch));
 	put_id_label(writer, "pid", context->pid);
 	put_id_label(writer, "tid", context->tid);
 	put_label(writer, "host", engine_host(engine, context->host));
@@ -237,7 +237,7 @@ static uint64_t function_of(struct writer *writer, const char *name, const char 
 static void put_location(struct writer *writer, uint32_t number, uint64_t mapping)
 {
 	const struct frame *frame = writer->list.frames.items[number];
-	CLEANUP(buffer_free) struct buffer room = { 0 };
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 
 	put_number(&writer->message, LOCATION_ID, number + 1);
 	put_number(&writer->message, LOCATION_MAPPING, mapping);
@@ -246,12 +246,12 @@ static void put_location(struct writer *writer, uint32_t number, uint64_t mappin
 		const struct frame_site *site = frame_site_at(frame, depth);
 
 		put_number(&writer->inner, LINE_FUNCTION,
-			   function_of(writer, frame_function_at(frame, depth, &room), site->file));
+			   function_of(writer, frame_function_at(frame, depth, &scratch), site->file));
 		put_number(&writer->inner, LINE_NUMBER, site->line);
 		put_message(&writer->message, LOCATION_LINE, &writer->inner);
 	}
 	put_message(&writer->profile, PROFILE_LOCATION, &writer->message);
-	writer->profile.failed |= room.failed;
+	writer->profile.failed |= scratch.failed;
 }
 
 static void put_mapping(struct writer *writer, const struct mapping_span *span)

@@ -9,7 +9,7 @@
 
 /* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
 #define CHARACTER_WIDTH 6.65
-#define NARROWEST_BOX 0.1
+#define MIN_BOX_WIDTH 0.1
 
 enum {
 	WIDTH = 1200,
@@ -17,8 +17,8 @@ enum {
 	HEADING_HEIGHT = 62,
 	ROW_HEIGHT = 17,
 	TEXT_INSET = 3,
-	LONGEST_TITLE = 85,
-	LONGEST_SUBTITLE = 175
+	MAX_TITLE_LENGTH = 85,
+	MAX_SUBTITLE_LENGTH = 175
 };
 
 struct box {
@@ -29,12 +29,12 @@ struct box {
 
 typedef VECTOR(struct box) boxes;
 
-/* Appends at most `most` characters, of which the last is an ellipsis if there were more. */
-static void append_text(struct buffer *out, struct buffer *scratch, const char *text, size_t most)
+/* Appends at most `max` characters, of which the last is an ellipsis if there were more. */
+static void append_text(struct buffer *out, struct buffer *scratch, const char *text, size_t max)
 {
 	scratch->size = 0;
 
-	size_t length = text_append(scratch, text), left = length > most ? most - 1 : length;
+	size_t length = text_append(scratch, text), left = length > max ? max - 1 : length;
 
 	out->failed |= scratch->failed;
 	for (const char *at = buffer_text(scratch); *at && left; left--) {
@@ -49,7 +49,7 @@ static void append_text(struct buffer *out, struct buffer *scratch, const char *
 			buffer_append(out, at, size);
 		at += size;
 	}
-	buffer_string(out, length > most ? "…" : "");
+	buffer_string(out, length > max ? "…" : "");
 }
 
 /* A box that is too narrow to see is left out. Its samples stay in those of its callers. */
@@ -75,7 +75,7 @@ static struct error *place_boxes(const struct flame *flame, const struct svg_sty
 
 		next.items[node->depth] += box.width;
 		next.items[node->depth + 1] = box.x;
-		if (box.width < NARROWEST_BOX)
+		if (box.width < MIN_BOX_WIDTH)
 			continue;
 		TRY_ALLOC(vector_push(placed, box));
 		*rows = max_u64(*rows, box.row + 1);
@@ -100,9 +100,9 @@ static void draw_heading(struct buffer *out, struct buffer *scratch, const struc
 		      "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<text class=\"title\" "
 		      "x=\"%d\" y=\"27\">",
 		      WIDTH, height, WIDTH, height, MARGIN);
-	append_text(out, scratch, style->title, LONGEST_TITLE);
+	append_text(out, scratch, style->title, MAX_TITLE_LENGTH);
 	buffer_printf(out, "</text>\n<text class=\"faint\" x=\"%d\" y=\"48\">", MARGIN);
-	append_text(out, scratch, style->subtitle, LONGEST_SUBTITLE);
+	append_text(out, scratch, style->subtitle, MAX_SUBTITLE_LENGTH);
 	buffer_string(out, "</text>\n");
 	for (const struct svg_key *key = style->legend; key->text; key++)
 		x -= (double)strlen(key->text) * CHARACTER_WIDTH + 28;

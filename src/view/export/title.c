@@ -4,7 +4,7 @@
 #include "view/export/export.h"
 
 enum {
-	LONGEST_COMM = 15
+	MAX_COMM_LENGTH = 15
 };
 
 /* The recorder's options whose value could be the name of a task too. */
@@ -30,7 +30,7 @@ static size_t start_of_command(const struct engine *engine)
 		if (!strcmp(words[i], "--"))
 			return i + 1;
 		if (*words[i] != '-' && !takes_a_name(words[i - 1]) &&
-		    timeline_has_comm(engine->timeline, program, strnlen(program, LONGEST_COMM)))
+		    timeline_has_comm(engine->timeline, program, strnlen(program, MAX_COMM_LENGTH)))
 			return i;
 	}
 	return count;
@@ -56,7 +56,7 @@ static struct error *append_busiest_program(const struct export_input *input, st
 {
 	CLEANUP(programs_free) struct programs programs = { 0 };
 	const char *busiest = NULL;
-	uint64_t most = 0;
+	uint64_t max = 0;
 
 	TRY(stack_list_build(&programs.list, input->engine, input->profile));
 	TRY(task_names_build(&programs.names, input->engine, input->profile));
@@ -71,8 +71,8 @@ static struct error *append_busiest_program(const struct export_input *input, st
 
 		TRY_ALLOC(id != NO_ID && vector_resize(&programs.samples, interner_count(&programs.comms)));
 		programs.samples.items[id] += stack->weight.samples;
-		if (programs.samples.items[id] > most) {
-			most = programs.samples.items[id];
+		if (programs.samples.items[id] > max) {
+			max = programs.samples.items[id];
 			busiest = comm;
 		}
 	}

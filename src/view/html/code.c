@@ -3,13 +3,13 @@
 #include "view/json.h"
 
 enum {
-	MOST_FUNCTIONS = 40, /* of one event */
-	MOST_INSTRUCTIONS = 40000, /* once an event's functions have so many, no more are added */
+	MAX_FUNCTIONS = 40, /* of one event */
+	MAX_INSTRUCTIONS = 40000, /* once an event's functions have so many, no more are added */
 	CONTEXT_LINES = 3,
-	LONGEST_LINE = 400 /* in bytes; a minified program is one line */
+	MAX_LINE_LENGTH = 400 /* in bytes; a minified program is one line */
 };
 
-#define LEAST_PERCENT 0.2
+#define MIN_PERCENT 0.2
 
 struct line_place {
 	const char *file;
@@ -51,7 +51,7 @@ static struct error *put_source(struct json *json, const struct annotation *anno
 				continue;
 			json_array(json, NULL);
 			json_unsigned(json, NULL, number);
-			json_text_sized(json, NULL, text.bytes, min_u64(text.size, LONGEST_LINE));
+			json_text_sized(json, NULL, text.bytes, min_u64(text.size, MAX_LINE_LENGTH));
 			put_change(json, line->file, &file);
 			json_end(json);
 		}
@@ -129,8 +129,8 @@ struct error *html_code(const struct export_input *input, const struct ordered_t
 	vector_for_each(function, &functions) {
 		if (function == functions.items || function[-1].event != function->event)
 			rank = instructions = 0;
-		else if (++rank >= MOST_FUNCTIONS || instructions >= MOST_INSTRUCTIONS ||
-			 function->share < LEAST_PERCENT)
+		else if (++rank >= MAX_FUNCTIONS || instructions >= MAX_INSTRUCTIONS ||
+			 function->share < MIN_PERCENT)
 			continue;
 		json_object(&json, NULL);
 		json_signed(&json, "fn", number_in(tree, function->frame));

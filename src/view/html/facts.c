@@ -50,7 +50,7 @@ static struct error *put_tracks(struct json *json, const struct export_input *in
 				const struct time_series *times)
 {
 	CLEANUP(task_names_free) struct task_names names = { 0 };
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 
 	TRY(task_names_build(&names, input->engine, input->profile));
 	json_array(json, "tracks");
@@ -66,7 +66,7 @@ static struct error *put_tracks(struct json *json, const struct export_input *in
 			buffer_string(name, ": ");
 		}
 		text_append(name, task_name(task_names_thread(&names, series->host, series->tid), series->tid,
-					    room));
+					    scratch));
 		json_string_end(json);
 		json_unsigned(json, "event", series->event);
 		json_signed(json, "pid", series->pid);

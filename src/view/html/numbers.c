@@ -1,12 +1,12 @@
 #include "view/html/parts.h"
 
 enum {
-	LONGEST_NUMBER = 10
+	MAX_NUMBER_LENGTH = 10
 };
 
 static inline void put(struct buffer *out, uint64_t number)
 {
-	char *at = buffer_room(out, LONGEST_NUMBER);
+	char *at = buffer_reserve(out, MAX_NUMBER_LENGTH);
 
 	if (!at)
 		return;

@@ -53,11 +53,11 @@ static void dump_branches(struct buffer *out, const struct sample *sample)
 
 static void dump_register_name(struct buffer *out, enum arch arch, unsigned bit)
 {
-	char room[REGISTER_NAME_SIZE];
+	char scratch[REGISTER_NAME_SIZE];
 	bool capitals = arch == ARCH_X86_64 || arch == ARCH_I386;
 	size_t start = out->size;
 
-	for (const char *name = register_name(arch, bit, room); *name; name++)
+	for (const char *name = register_name(arch, bit, scratch); *name; name++)
 		buffer_char(out, (char)(capitals ? toupper(*name) : *name));
 	buffer_repeat(out, ' ', 5 - (ptrdiff_t)(out->size - start));
 }

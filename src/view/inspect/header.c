@@ -230,7 +230,7 @@ static void print_pmu_capabilities(struct buffer *out, const struct metadata *me
 		print_capabilities(out, &others, NULL);
 }
 
-static void print_processor(struct buffer *out, const struct metadata *metadata)
+static void print_cpu_description(struct buffer *out, const struct metadata *metadata)
 {
 	struct cursor machine = metadata_feature(metadata, FEATURE_E_MACHINE);
 	uint32_t number = cursor_u32(&machine), flags = cursor_u32(&machine);
@@ -303,7 +303,7 @@ struct error *header_print(struct buffer *out, const struct metadata *metadata)
 	print_clock(out, metadata);
 	print_hybrid_topology(out, metadata_feature(metadata, FEATURE_HYBRID_TOPOLOGY));
 	print_pmu_capabilities(out, metadata);
-	print_processor(out, metadata);
+	print_cpu_description(out, metadata);
 	/* A pipe's list is never known to be complete. */
 	if (!metadata->pipe_mode)
 		print_missing_features(out, metadata);

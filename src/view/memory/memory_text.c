@@ -79,7 +79,7 @@ static void write_site(struct buffer *out, enum memory_key_kind kind, const stru
 {
 	const struct access_site_key *site = &access_site(accesses, access)->key;
 	const struct frame *frame = access_frame(accesses, access);
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 
 	if (kind == BY_SYMBOL)
 		text_append(out, frame->function ? frame->function : UNKNOWN_NAME);
@@ -95,7 +95,7 @@ static void write_site(struct buffer *out, enum memory_key_kind kind, const stru
 		buffer_signed(out, kind == BY_PROCESS ? site->pid : site->tid, 0);
 	else if (kind == BY_COMM)
 		text_append(out, task_name(timeline_comm(accesses->engine->timeline, site->comm), site->tid,
-					   room));
+					   scratch));
 	else if (kind == BY_ACCESS)
 		buffer_string(out, access_kind_word(site->flags));
 	else if (kind == BY_PAGE_SIZE)

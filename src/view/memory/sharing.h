@@ -4,7 +4,7 @@
 #include "analysis/memory/sharing.h"
 
 struct sharing_style {
-	size_t most_lines; /* the others are only counted; 0 shows all */
+	size_t max_lines; /* the others are only counted; 0 shows all */
 	bool colour;
 };
 

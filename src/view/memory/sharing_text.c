@@ -1,4 +1,5 @@
-/* Each line is drawn with a row for each thread and a column for each byte, above the list of its accesses.
+/*
+ * Each line is drawn with a row for each thread and a column for each byte, above the list of its accesses.
  */
 #include <inttypes.h>
 
@@ -7,7 +8,7 @@
 #include "view/memory/words.h"
 
 enum {
-	MOST_MAP_ROWS = 16,
+	MAX_MAP_ROWS = 16,
 	WORD_SIZE = 8,
 	TASK_WIDTH = 24,
 	FEW_SAMPLES = 100
@@ -79,7 +80,7 @@ static void write_map_row(const struct page *page, const struct contended_line *
 			  const struct line_access *first)
 {
 	CLEANUP(buffer_free) struct buffer task = { 0 };
-	char marks[LARGEST_LINE_SIZE];
+	char marks[MAX_LINE_SIZE];
 
 	memset(marks, '.', sizeof(marks));
 	for (const struct line_access *access = first; access < line->accesses + line->access_count;
@@ -109,7 +110,7 @@ static void write_map_row(const struct page *page, const struct contended_line *
 
 static void write_map(const struct page *page, const struct contended_line *line)
 {
-	int32_t drawn[MOST_MAP_ROWS];
+	int32_t drawn[MAX_MAP_ROWS];
 	size_t count = 0;
 
 	buffer_printf(page->out, "   %-*s", TASK_WIDTH, "Byte");
@@ -117,7 +118,7 @@ static void write_map(const struct page *page, const struct contended_line *line
 		buffer_printf(page->out, " %-*u", byte + WORD_SIZE < page->line_size ? WORD_SIZE : 0, byte);
 	buffer_char(page->out, '\n');
 	for (const struct line_access *access = line->accesses;
-	     access < line->accesses + line->access_count && count < MOST_MAP_ROWS; access++) {
+	     access < line->accesses + line->access_count && count < MAX_MAP_ROWS; access++) {
 		size_t row = 0;
 
 		while (row < count && drawn[row] != access->tid)
@@ -194,7 +195,7 @@ void sharing_text_append(struct buffer *out, const struct accesses *accesses, co
 {
 	struct page page = { out, accesses, sharing->line_size, style->colour };
 	size_t count = sharing->lines.count,
-	       shown = style->most_lines ? min_u64(count, style->most_lines) : count;
+	       shown = style->max_lines ? min_u64(count, style->max_lines) : count;
 
 	accesses_heading(out, accesses);
 	if (sharing->undecided)

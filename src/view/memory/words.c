@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 enum {
-	MOST_COLUMNS = 32,
-	WIDEST_COLUMN = 60 /* a longer cell pushes its own row out of line, and no other */
+	MAX_COLUMNS = 32,
+	MAX_COLUMN_WIDTH = 60 /* a longer cell pushes its own row out of line, and no other */
 };
 
 static const struct {
@@ -111,8 +111,8 @@ void latency_json(struct json *json, const struct latency *latency)
 	json_object(json, "latency");
 	json_unsigned(json, "samples", latency->samples);
 	json_unsigned(json, "total", latency->total);
-	json_unsigned(json, "min", latency->least);
-	json_unsigned(json, "max", latency->most);
+	json_unsigned(json, "min", latency->min);
+	json_unsigned(json, "max", latency->max);
 	json_end(json);
 }
 
@@ -126,11 +126,11 @@ void grid_flush(struct grid *grid, const char *first_margin, const char *margin,
 {
 	const char *start = grid->cells.bytes,
 		   *end = grid->cells.failed || !start ? start : start + grid->cells.size;
-	size_t widths[MOST_COLUMNS] = { 0 }, index = 0;
+	size_t widths[MAX_COLUMNS] = { 0 }, index = 0;
 
 	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++)
 		widths[index % grid->columns] =
-			max_u64(widths[index % grid->columns], min_u64(text_width(cell), WIDEST_COLUMN));
+			max_u64(widths[index % grid->columns], min_u64(text_width(cell), MAX_COLUMN_WIDTH));
 	index = 0;
 	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++) {
 		size_t column = index % grid->columns;

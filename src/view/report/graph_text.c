@@ -55,7 +55,7 @@ struct error *graph_style_parse(struct graph_style *style, const char *words)
 		if (!isdigit((unsigned char)*words) && *words != '.')
 			end = parse_word(style, words, length) ? (char *)words + length : NULL;
 		else if (has_threshold)
-			style->most_entries = strtoull(words, &end, 10);
+			style->max_entries = strtoull(words, &end, 10);
 		else
 			style->threshold = strtod(words, &end);
 		if (end != words + length)
@@ -187,10 +187,10 @@ static struct weight left_out(const struct printer *printer, const struct graph_
 static struct error *print_branches(struct printer *printer, const struct graph_node *top)
 {
 	CLEANUP(vector_cleanup) VECTOR(struct level) levels = { 0 };
-	uint64_t printed = 0, most = printer->style->most_entries;
+	uint64_t printed = 0, max = printer->style->max_entries;
 
 	TRY_ALLOC(vector_push(&levels, (struct level){ top, 0, printer->indent.size }));
-	while (levels.count && !(most && printed == most)) {
+	while (levels.count && !(max && printed == max)) {
 		struct level *level = vector_last(&levels);
 		const struct graph_node *node = level->node;
 		uint64_t whole = printer->style->form != GRAPH_FRACTAL ? printer->all
@@ -301,8 +301,8 @@ static struct error *print_chains(const struct printer *printer)
 			TRY_ALLOC(vector_push(&chains, chain));
 	}
 	vector_sort(&chains, compare_chains);
-	if (printer->style->most_entries)
-		chains.count = min_u64(chains.count, printer->style->most_entries);
+	if (printer->style->max_entries)
+		chains.count = min_u64(chains.count, printer->style->max_entries);
 	vector_for_each(chain, &chains)
 		TRY(print_chain(printer, &parents, chain));
 	return NULL;

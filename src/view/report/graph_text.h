@@ -23,7 +23,7 @@ struct graph_style {
 	unsigned key; /* the set of enum code_aspect that tells frames apart */
 	bool from_callers;
 	double threshold; /* in percent */
-	uint64_t most_entries; /* for each row, or 0 */
+	uint64_t max_entries; /* for each row, or 0 */
 	bool skip_first; /* the row's first column names the function already */
 	bool full_paths;
 	bool colour;

@@ -11,10 +11,10 @@ enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
 	ID_WIDTH = 7,
-	WIDEST_LAST_TITLE = 60,
+	MAX_LAST_TITLE_WIDTH = 60,
 	ROWS_PER_TASK = 8,
 	TASKS_PER_WRITE = 128,
-	USUAL_WRITE = 8 << 20
+	TYPICAL_WRITE_SIZE = 8 << 20
 };
 
 struct column {
@@ -38,11 +38,11 @@ struct table {
 
 static void print_task(struct buffer *out, int32_t id, const char *comm)
 {
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 
 	buffer_signed(out, id, ID_WIDTH);
 	buffer_char(out, ':');
-	text_append(out, task_name(comm, id, room));
+	text_append(out, task_name(comm, id, scratch));
 }
 
 static void print_symbol(struct buffer *out, const struct label *label)
@@ -189,15 +189,15 @@ static struct error *print_rows(void *context, unsigned worker, size_t task)
 	struct graph_options options = { style->from_callers, table->style->children };
 
 	if (style->form == GRAPH_FRACTAL)
-		options.least_share = style->threshold / 100;
+		options.min_share = style->threshold / 100;
 	else
-		options.least_period = (uint64_t)((double)table->all * (style->threshold / 100));
+		options.min_period = (uint64_t)((double)table->all * (style->threshold / 100));
 	for (size_t i = first; i < min_u64(first + ROWS_PER_TASK, table->row_count); i++) {
 		const struct row *row = &table->section->rows[i];
 
 		print_row(&table->parts[task], table, row);
 		if (style->form == GRAPH_NONE || !event_has_stacks(table->section->event) ||
-		    (table->style->children ? row->total : row->self).period < options.least_period)
+		    (table->style->children ? row->total : row->self).period < options.min_period)
 			continue;
 		TRY(call_graph_build(&table->graphs[worker], table->report->hotspots, row, &options));
 		TRY(graph_text_print(&table->parts[task], &table->graphs[worker], style, table->all));
@@ -249,7 +249,7 @@ static struct error *lay_out(struct table *table)
 		if (column.key == SORT_PID || column.key == SORT_TID)
 			column.width += ID_WIDTH - strlen("Pid");
 		/* Nothing follows the last column, so one long name need not stretch its title. */
-		size_t widest = i + 1 == style->sort.count ? WIDEST_LAST_TITLE : SIZE_MAX;
+		size_t widest = i + 1 == style->sort.count ? MAX_LAST_TITLE_WIDTH : SIZE_MAX;
 
 		for (size_t row = 0; row < table->row_count && column.width < widest; row++, cell.size = 0)
 			column.width = max_u64(column.width,
@@ -334,7 +334,7 @@ static struct error *write_section(struct table *table, struct buffer *out, int 
 			buffer_append(out, table->parts[i].bytes, table->parts[i].size);
 		}
 		table->first_row += tasks * ROWS_PER_TASK;
-		tasks = out->size < USUAL_WRITE ? 2 * tasks : max_u64(tasks / 2, table->report->jobs);
+		tasks = out->size < TYPICAL_WRITE_SIZE ? 2 * tasks : max_u64(tasks / 2, table->report->jobs);
 		TRY(buffer_flush(out, fd));
 	}
 	buffer_string(out, "\n\n");

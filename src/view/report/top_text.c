@@ -16,7 +16,7 @@ struct error *top_text_write(const struct top_text *top, int fd)
 	TRY(hotspots_build(&hotspots, top->engine, top->profile, &options));
 	TRY(task_names_build(&names, top->engine, top->profile));
 	vector_for_each(section, &hotspots.sections)
-		section->row_count = min_u64(section->row_count, top->most_rows);
+		section->row_count = min_u64(section->row_count, top->max_rows);
 	buffer_printf(&out, "# The last %.1f s of ", top->seconds);
 	text_append(&out, top->subject);
 	buffer_string(&out, top->profile->entries.count ? "\n" : ": no samples\n\n");

@@ -9,7 +9,7 @@ struct top_text {
 	const struct report_style *style;
 	const char *subject;
 	double seconds;
-	size_t most_rows; /* for each event */
+	size_t max_rows; /* for each event */
 };
 
 MUST_USE struct error *top_text_write(const struct top_text *top, int fd);

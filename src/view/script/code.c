@@ -7,13 +7,13 @@
 #include "view/script/fields.h"
 
 enum {
-	LONGEST_INSTRUCTION = 15
+	MAX_INSTRUCTION_SIZE = 15
 };
 
 struct sampled_code {
 	bool learnt;
 	uint8_t size; /* 0 where the code cannot be had */
-	uint8_t bytes[LONGEST_INSTRUCTION];
+	uint8_t bytes[MAX_INSTRUCTION_SIZE];
 	struct source_text source;
 };
 
@@ -27,12 +27,12 @@ static size_t read_bytes(const struct engine *engine, const struct frame *frame,
 		*arch = image ? image_arch(image) : ARCH_UNKNOWN;
 		return *arch == ARCH_UNKNOWN
 			       ? 0
-			       : image_read_code(image, frame->address, bytes, LONGEST_INSTRUCTION);
+			       : image_read_code(image, frame->address, bytes, MAX_INSTRUCTION_SIZE);
 	}
 	if (frame->key.offset >= jit->code.size)
 		return 0;
 
-	size_t size = min_u64(jit->code.size - frame->key.offset, LONGEST_INSTRUCTION);
+	size_t size = min_u64(jit->code.size - frame->key.offset, MAX_INSTRUCTION_SIZE);
 
 	*arch = engine->metadata->arch == ARCH_UNKNOWN ? arch_native() : engine->metadata->arch;
 	return jit_function_read(jit, jit->code, frame->key.offset, bytes, size) ? size : 0;

@@ -55,13 +55,13 @@ static inline void frame_texts_append(struct frame_texts *texts, struct buffer *
 
 	const char *from = text->bytes;
 	size_t size = text->size;
-	char *room = buffer_room(out, size + TEXT_STRIDE);
+	char *destination = buffer_reserve(out, size + TEXT_STRIDE);
 
-	if (UNLIKELY(!room))
+	if (UNLIKELY(!destination))
 		return;
 	out->size += size;
 	for (size_t done = 0; done < size; done += TEXT_STRIDE)
-		memcpy(room + done, from + done, TEXT_STRIDE);
+		memcpy(destination + done, from + done, TEXT_STRIDE);
 }
 
 /* A text is two steps away from its frame. Each takes the one before it to have been fetched. */

@@ -111,7 +111,7 @@ static void write_registers(struct json *json, const char *key, enum arch arch,
 			    const struct sample_registers *registers)
 {
 	uint64_t mask = registers->mask;
-	char room[REGISTER_NAME_SIZE];
+	char scratch[REGISTER_NAME_SIZE];
 
 	if (registers->abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
@@ -120,7 +120,7 @@ static void write_registers(struct json *json, const char *key, enum arch arch,
 		arch = ARCH_ARM;
 	json_object(json, key);
 	for (size_t i = 0; i < registers->values.count; i++, mask &= mask - 1)
-		json_hex(json, register_name(arch, __builtin_ctzll(mask), room),
+		json_hex(json, register_name(arch, __builtin_ctzll(mask), scratch),
 			 words_get(registers->values, i));
 	json_end(json);
 }

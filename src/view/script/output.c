@@ -24,7 +24,7 @@ struct output {
 	uint64_t last_time;
 	bool started;
 
-	struct parallel_team *team;
+	struct thread_pool *pool;
 	bool stopped;
 };
 
@@ -131,12 +131,12 @@ static struct error *write_in_turn(struct output *output, size_t slice, struct b
 {
 	struct error *error = NULL;
 
-	parallel_team_await_turn(output->team, slice);
+	thread_pool_await_turn(output->pool, slice);
 	if (!output->stopped)
 		error = buffer_flush(text, output->fd);
 	output->stopped |= error != NULL;
 	text->size = 0;
-	parallel_team_end_turn(output->team);
+	thread_pool_end_turn(output->pool);
 	return error;
 }
 
@@ -162,7 +162,7 @@ static enum frame_detail detail_for(const struct engine *engine, uint32_t fields
 {
 	if (fields & (FIELD_SRCLINE | FIELD_SRCCODE))
 		return DETAIL_LINES;
-	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM | FIELDS_OF_CODE) || engine->symbolise.inlines ||
+	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM | FIELDS_OF_CODE) || engine->symbolize.inlines ||
 	    interner_count(&engine->filter->names[FILTER_SYMBOLS]))
 		return DETAIL_SYMBOLS;
 	return DETAIL_NONE;
@@ -173,7 +173,7 @@ static struct error *start_sequence(struct output *output)
 {
 	const struct script_options *options = output->context.options;
 	struct engine *engine = output->context.engine;
-	struct sequence_options wanted = { .max_depth = options->max_depth, .team = output->team };
+	struct sequence_options wanted = { .max_depth = options->max_depth, .pool = output->pool };
 	uint32_t fields = options->jsonl ? UINT32_MAX : script_fields_named(&options->fields);
 
 	TRY(describe_events(output));
@@ -187,11 +187,11 @@ static struct error *start_sequence(struct output *output)
 							     sizeof(options->shown)) != 0;
 	wanted.stacks = !options->hide_stacks && fields & FIELD_IP;
 	wanted.branches = fields & FIELDS_OF_BRANCHES;
-	engine->symbolise.inlines = options->inlines && wanted.stacks && options->jsonl;
+	engine->symbolize.inlines = options->inlines && wanted.stacks && options->jsonl;
 	vector_for_each(event, &output->context.events)
-		engine->symbolise.inlines |=
+		engine->symbolize.inlines |=
 			options->inlines && event->with_stack && event->fields & FIELD_IP;
-	engine->symbolise.detail = detail_for(engine, fields);
+	engine->symbolize.detail = detail_for(engine, fields);
 	return sequence_create(engine, &wanted, &output->sequence);
 }
 
@@ -206,7 +206,7 @@ static void output_free(struct output *output)
 		}
 		buffer_free(&writer->out);
 	}
-	parallel_team_destroy(output->team);
+	thread_pool_destroy(output->pool);
 	free(output->writers);
 	sequence_destroy(output->sequence);
 	tracepoints_destroy(output->context.tracepoints);
@@ -225,7 +225,7 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 				 .writers = calloc(engine->jobs, sizeof(struct script_writer)) };
 
 	TRY_ALLOC(output.writers);
-	TRY(parallel_team_create(engine->jobs, &output.team));
+	TRY(thread_pool_create(engine->jobs, &output.pool));
 	TRY(start_sequence(&output));
 	for (;;) {
 		TRY(sequence_next(output.sequence, &output.window));
@@ -234,7 +234,7 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 		TRY(describe_events(&output));
 		TRY(describe_tracepoints(&output));
 		TRY(look_through_window(&output));
-		TRY(parallel_team_run(output.team, output.times_before.count, write_slice, &output));
+		TRY(thread_pool_run(output.pool, output.times_before.count, write_slice, &output));
 	}
 	source_files_note(&output.context.code.sources, &engine->notes);
 	return NULL;

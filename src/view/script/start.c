@@ -72,13 +72,13 @@ static uint64_t shown_time(const struct script_writer *writer, uint64_t time)
 static void write_comm(struct script_writer *writer, const struct line_start *start, int width)
 {
 	struct buffer *out = &writer->out;
-	char room[TASK_NAME_SIZE];
+	char scratch[TASK_NAME_SIZE];
 
 	if (start->comm && start->comm == writer->plain_comm) {
 		buffer_repeat(out, ' ', width - (ptrdiff_t)writer->plain_comm_length);
 		buffer_append(out, start->comm, writer->plain_comm_length);
 	} else {
-		text_append_padded(out, task_name(start->comm, start->comm_tid, room), width);
+		text_append_padded(out, task_name(start->comm, start->comm_tid, scratch), width);
 		writer->plain_comm_length = start->comm ? strspn(start->comm, PLAIN_CHARACTERS) : 0;
 		writer->plain_comm =
 			start->comm && !start->comm[writer->plain_comm_length] ? start->comm : NULL;

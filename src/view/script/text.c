@@ -87,7 +87,7 @@ static void write_memory_access(struct buffer *out, const struct item *item, con
 static void write_registers(struct buffer *out, enum arch arch, const struct sample_registers *registers)
 {
 	uint64_t mask = registers->mask;
-	char room[REGISTER_NAME_SIZE];
+	char scratch[REGISTER_NAME_SIZE];
 
 	if (registers->abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
@@ -95,7 +95,7 @@ static void write_registers(struct buffer *out, enum arch arch, const struct sam
 	buffer_unsigned(out, registers->abi);
 	buffer_char(out, ' ');
 	for (size_t i = 0; i < registers->values.count; i++, mask &= mask - 1) {
-		const char *name = register_name(arch, __builtin_ctzll(mask), room);
+		const char *name = register_name(arch, __builtin_ctzll(mask), scratch);
 		bool capitals = arch == ARCH_X86_64 || arch == ARCH_I386;
 
 		buffer_repeat(out, ' ', REGISTER_NAME_WIDTH - (ptrdiff_t)strlen(name));

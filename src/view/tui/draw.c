@@ -6,8 +6,8 @@
 #include "view/tui/table.h"
 
 enum {
-	LEAST_ROWS_FOR_FRAME = 4,
-	LEAST_SUBJECT_WIDTH = 12
+	MIN_ROWS_FOR_FRAME = 4,
+	MIN_SUBJECT_WIDTH = 12
 };
 
 struct hint {
@@ -26,15 +26,15 @@ static void describe_samples(const struct tui *tui, const struct row_writer *wri
 	struct weight shown = tui->options.style.relative ? section->admitted : section->all;
 	uint64_t samples = shown.samples;
 	uint64_t all = tui->data.profile->totals.items[section->event->index].samples;
-	char room[GROUPED_SIZE];
+	char scratch[GROUPED_SIZE];
 
 	buffer_string(text, section->event->name);
 	if (events > 1)
 		buffer_printf(text, " (%u/%u)", tui_count_events(tui, section->event->index + 1), events);
 	separate(writer, text);
-	buffer_string(text, number_grouped(samples, room));
+	buffer_string(text, number_grouped(samples, scratch));
 	if (samples != all)
-		buffer_printf(text, " of %s", number_grouped(all, room));
+		buffer_printf(text, " of %s", number_grouped(all, scratch));
 	buffer_string(text, tui->options.branches ? " branches" : all == 1 ? " sample" : " samples");
 	if (event_is_off_cpu(section->event)) {
 		separate(writer, text);
@@ -45,7 +45,7 @@ static void describe_samples(const struct tui *tui, const struct row_writer *wri
 		buffer_printf(text, " in %.*f s", tui->data.seconds < 1.95, tui->data.seconds);
 	if (section->lost) {
 		separate(writer, text);
-		buffer_printf(text, "%s lost", number_grouped(section->lost, room));
+		buffer_printf(text, "%s lost", number_grouped(section->lost, scratch));
 	}
 }
 
@@ -92,15 +92,15 @@ static void draw_title(const struct tui *tui)
 		row_writer_text(&writer, INK_PLAIN, "]");
 	}
 
-	int room = left.end - left.column - width_of(&writer, &samples) - 3;
+	int available = left.end - left.column - width_of(&writer, &samples) - 3;
 
-	if (room >= LEAST_SUBJECT_WIDTH) {
+	if (available >= MIN_SUBJECT_WIDTH) {
 		struct row_writer subject = left;
 
-		subject.end = subject.column + room;
+		subject.end = subject.column + available;
 		row_writer_text(&subject, INK_PLAIN,
 				tui->screen == SCREEN_LISTING
-					? short_name(tui->listing_view.symbol, room, 2, &name)
+					? short_name(tui->listing_view.symbol, available, 2, &name)
 					: tui->options.subject);
 		left.column = subject.column;
 		row_writer_text(&left, INK_PLAIN, row_writer_choose(&writer, " · ", " | "));
@@ -202,7 +202,7 @@ static const char *why_empty(const struct tui *tui)
 void tui_draw(struct tui *tui)
 {
 	struct terminal *terminal = tui->terminal;
-	int rows = terminal_rows(terminal), first = rows >= LEAST_ROWS_FOR_FRAME, end = rows - first;
+	int rows = terminal_rows(terminal), first = rows >= MIN_ROWS_FOR_FRAME, end = rows - first;
 	struct page *page = tui_page(tui);
 
 	terminal_clear(terminal);

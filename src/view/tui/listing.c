@@ -6,7 +6,7 @@
 #include "analysis/annotation/search.h"
 
 enum {
-	MOST_LISTINGS = 8
+	MAX_LISTINGS = 8
 };
 
 struct error *listing_choose(struct listing_view *view, const struct label *label)
@@ -55,16 +55,16 @@ struct error *listing_write(struct listing_view *view, const struct engine *engi
 	TRY(sampled_functions_collect(engine, profile, &functions));
 	TRY(choose(view, engine, &functions, &choice));
 	view->style.only_inlined = choice.inlined;
-	for (size_t i = 0; i < min_u64(choice.functions.count, MOST_LISTINGS); i++) {
+	for (size_t i = 0; i < min_u64(choice.functions.count, MAX_LISTINGS); i++) {
 		struct error *error = append(view, engine, choice.functions.items[i], &text);
 
 		if (error && (!i || error->kind != ERROR_UNAVAILABLE))
 			return error;
 		notes_add_error(notes, error);
 	}
-	if (choice.functions.count > MOST_LISTINGS)
+	if (choice.functions.count > MAX_LISTINGS)
 		buffer_printf(&text, "\n%zu colder ones are left out; `sonde annotate` lists all.\n",
-			      choice.functions.count - MOST_LISTINGS);
+			      choice.functions.count - MAX_LISTINGS);
 
 	struct buffer old = page->text;
 
@@ -97,12 +97,12 @@ static bool is_marked(struct page_line line, const char *sought)
 
 void listing_go_to_hottest(struct page *page)
 {
-	double most = 0;
+	double max = 0;
 	size_t hottest = 0;
 
-	for (size_t i = 0; i < page->lines.count && (!most || page->lines.items[i].size); i++) {
-		if (marked_share(page->lines.items[i]) > most) {
-			most = marked_share(page->lines.items[i]);
+	for (size_t i = 0; i < page->lines.count && (!max || page->lines.items[i].size); i++) {
+		if (marked_share(page->lines.items[i]) > max) {
+			max = marked_share(page->lines.items[i]);
 			hottest = i;
 		}
 	}

@@ -5,7 +5,7 @@
 
 enum {
 	/* Branches below this part of their row are added up in one line. */
-	LEAST_BRANCH_DIVISOR = 1000
+	MIN_BRANCH_DIVISOR = 1000
 };
 
 static uint64_t hash_text(uint64_t hash, const char *text)
@@ -149,7 +149,7 @@ static struct error *add_group(struct outline *outline, uint32_t parent, enum fo
 	struct outline_line line = line_below(outline, parent, LINE_GROUP);
 	struct graph_options options = { .from_callers = !of_callers,
 					 .with_callees = true,
-					 .least_period = line.row->total.period / LEAST_BRANCH_DIVISOR,
+					 .min_period = line.row->total.period / MIN_BRANCH_DIVISOR,
 					 .from_row = true };
 
 	TRY(call_graph_build(&outline->graph, outline->source.hotspots, line.row, &options));

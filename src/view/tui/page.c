@@ -4,7 +4,7 @@
 #include "view/tui/row_writer.h"
 
 enum {
-	NARROWEST_PARAGRAPH = 8
+	MIN_PARAGRAPH_WIDTH = 8
 };
 
 /* How much of the text goes on a line of that width: whole words if possible. */
@@ -30,7 +30,7 @@ void page_paragraph(struct page *page, const struct terminal *terminal, const ch
 
 	for (size_t left = strlen(text), size; left; text += size, left -= size) {
 		size = fitting_size(terminal, text, left,
-				    width > NARROWEST_PARAGRAPH ? width : NARROWEST_PARAGRAPH);
+				    width > MIN_PARAGRAPH_WIDTH ? width : MIN_PARAGRAPH_WIDTH);
 		text_append_sized(&page->text, text, size);
 		if (size < left) {
 			buffer_char(&page->text, '\n');

@@ -61,7 +61,7 @@ static const struct row_choice row_choices[] = {
 	{ "Command", "comm" },
 	{ "Process", "pid" },
 	{ "Thread", "tid" },
-	{ "Processor", "cpu" },
+	{ "CPU", "cpu" },
 };
 
 static void write_item(struct tui *tui, const char *name, const char *text)

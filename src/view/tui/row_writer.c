@@ -92,8 +92,8 @@ void row_writer_sized(struct row_writer *writer, enum ink ink, const char *text,
 	if (writer->column >= writer->end)
 		return;
 
-	int room = writer->end - writer->column + (writer->skip > 0 ? writer->skip : 0);
-	bool cut = row_writer_measure(writer->terminal, text, size, room + 1) > room;
+	int available = writer->end - writer->column + (writer->skip > 0 ? writer->skip : 0);
+	bool cut = row_writer_measure(writer->terminal, text, size, available + 1) > available;
 
 	writer->end -= cut;
 	for (size_t at = 0; at < size && writer->column <= writer->end;) {
@@ -163,9 +163,9 @@ const char *text_seek(const char *text, size_t size, const char *sought)
 	return NULL;
 }
 
-const char *number_grouped(uint64_t value, char room[GROUPED_SIZE])
+const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE])
 {
-	char *next = room + GROUPED_SIZE;
+	char *next = scratch + GROUPED_SIZE;
 
 	*--next = 0;
 	for (int digits = 0; value || !digits; value /= 10, digits++) {

@@ -54,5 +54,5 @@ enum {
 	GROUPED_SIZE = 28
 };
 
-/* "1,234,567", written into `room`. */
-const char *number_grouped(uint64_t value, char room[GROUPED_SIZE]);
+/* "1,234,567", written into `scratch`. */
+const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE]);

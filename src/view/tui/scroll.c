@@ -2,7 +2,7 @@
 
 enum {
 	SIDEWAYS_STEP = 16,
-	MOST_SIDEWAYS = 1 << 16
+	MAX_SIDEWAYS = 1 << 16
 };
 
 static size_t less(size_t value, size_t taken)
@@ -46,7 +46,7 @@ bool scroll_press(struct scroll *scroll, size_t count, uint32_t key)
 		scroll->sideways = (int)less(scroll->sideways, SIDEWAYS_STEP);
 		break;
 	case '>':
-		scroll->sideways = (int)min_u64(scroll->sideways + SIDEWAYS_STEP, MOST_SIDEWAYS);
+		scroll->sideways = (int)min_u64(scroll->sideways + SIDEWAYS_STEP, MAX_SIDEWAYS);
 		break;
 	default:
 		return false;

@@ -1,5 +1,4 @@
-/* The TUI's state, for the files that change it (keys.c), derive from it (tui.c, pages.c) or draw it.
- */
+/* The TUI's state, for the files that change it (keys.c), derive from it (tui.c, pages.c) or draw it. */
 #pragma once
 
 #include "view/tui/listing.h"

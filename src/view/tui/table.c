@@ -10,12 +10,12 @@ enum {
 	BAR_WIDTH = 10,
 	GAP = 2,
 	INDENT = 2,
-	LEAST_SCOPES = 2,
-	LEAST_NAME_WIDTH = 32,
-	USUAL_NAME_WIDTH = 56,
-	WIDEST_OTHER = 22,
-	LEAST_WIDTH_FOR_TOTAL = 36,
-	LEAST_WIDTH_FOR_BAR = 100,
+	MIN_SCOPES = 2,
+	MIN_NAME_WIDTH = 32,
+	DEFAULT_NAME_WIDTH = 56,
+	MAX_OTHER_WIDTH = 22,
+	MIN_WIDTH_FOR_TOTAL = 36,
+	MIN_WIDTH_FOR_BAR = 100,
 	MEASURED_LINES = 200
 };
 
@@ -80,18 +80,18 @@ static void lay_out(struct layout *layout)
 	const struct sort_keys *sort = &layout->style->sort;
 	const struct outline_line *cursor = outline_cursor(layout->outline);
 	int columns = terminal_columns(layout->terminal);
-	bool roomy = columns >= LEAST_WIDTH_FOR_TOTAL;
+	bool roomy = columns >= MIN_WIDTH_FOR_TOTAL;
 
 	layout->total = layout->outline->source.stacks && (roomy || layout->style->children);
 	layout->self = roomy || !layout->total;
 	layout->samples = roomy && layout->style->sample_counts;
 	layout->periods = roomy && layout->style->periods;
-	layout->bar = columns >= LEAST_WIDTH_FOR_BAR;
+	layout->bar = columns >= MIN_WIDTH_FOR_BAR;
 	layout->name.key = sort_keys_have(sort, SORT_SYMBOL) ? SORT_SYMBOL : sort->keys[0];
 
-	int room = columns - 1 - (layout->total + layout->self) * PERCENT_WIDTH -
-		   layout->samples * SAMPLES_WIDTH - layout->periods * PERIOD_WIDTH -
-		   layout->bar * (BAR_WIDTH + 1);
+	int available = columns - 1 - (layout->total + layout->self) * PERCENT_WIDTH -
+			layout->samples * SAMPLES_WIDTH - layout->periods * PERIOD_WIDTH -
+			layout->bar * (BAR_WIDTH + 1);
 
 	/* The later a key, the more it says about the code, so the earlier ones are dropped first. */
 	for (size_t i = sort->count; i--;) {
@@ -100,16 +100,16 @@ static void lay_out(struct layout *layout)
 		if (column.key == layout->name.key)
 			continue;
 		column.width = measure(layout, column.key, false,
-				       column.key == SORT_COMPILATION ? columns : WIDEST_OTHER);
-		if (room - GAP - column.width < LEAST_NAME_WIDTH)
+				       column.key == SORT_COMPILATION ? columns : MAX_OTHER_WIDTH);
+		if (available - GAP - column.width < MIN_NAME_WIDTH)
 			break;
-		room -= GAP + column.width;
+		available -= GAP + column.width;
 		layout->others[layout->other_count++] = column;
 	}
-	layout->name.width = room;
-	if (layout->other_count && room > USUAL_NAME_WIDTH)
+	layout->name.width = available;
+	if (layout->other_count && available > DEFAULT_NAME_WIDTH)
 		layout->name.width =
-			(int)max_u64(measure(layout, layout->name.key, true, room), USUAL_NAME_WIDTH);
+			(int)max_u64(measure(layout, layout->name.key, true, available), DEFAULT_NAME_WIDTH);
 
 	uint32_t deepest = max_u64(layout->name.width > 0 ? layout->name.width / 2 / INDENT : 0, 2);
 
@@ -168,7 +168,7 @@ static void draw_numbers(const struct layout *layout, struct row_writer *writer,
 	struct weight total = line->kind == LINE_GROUP || line->kind == LINE_ONWARD ? none : line->weight;
 	struct weight self = is_row ? line->row->self : none, counted = is_row ? self : total;
 	struct weight ranked = by_total ? total : counted;
-	char room[GROUPED_SIZE];
+	char scratch[GROUPED_SIZE];
 
 	if (layout->total)
 		draw_percent(layout, writer, total, is_row && by_total);
@@ -176,10 +176,10 @@ static void draw_numbers(const struct layout *layout, struct row_writer *writer,
 		draw_percent(layout, writer, layout->total ? self : counted, is_row);
 	if (layout->samples)
 		row_writer_printf(writer, INK_PLAIN, "%*s", SAMPLES_WIDTH,
-				  counted.samples ? number_grouped(counted.samples, room) : "");
+				  counted.samples ? number_grouped(counted.samples, scratch) : "");
 	if (layout->periods)
 		row_writer_printf(writer, INK_PLAIN, "%*s", PERIOD_WIDTH,
-				  counted.samples ? number_grouped(counted.period, room) : "");
+				  counted.samples ? number_grouped(counted.period, scratch) : "");
 	writer->column++;
 	if (layout->bar) {
 		struct row_writer field = row_writer_field(writer, BAR_WIDTH);
@@ -213,7 +213,7 @@ static void draw_name(const struct layout *layout, struct row_writer *writer, co
 {
 	bool is_function = line->label && (line->kind != LINE_ROW || layout->name.key == SORT_SYMBOL);
 	const char *name = cell_of(layout->outline, line, layout->name.key, true);
-	CLEANUP(buffer_free) struct buffer room = { 0 };
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 
 	writer->column += INDENT * (int)(line->depth - min_u64(line->depth, layout->hidden_depth));
 	row_writer_text(writer, INK_FAINT, marker_of(writer, line));
@@ -231,7 +231,7 @@ static void draw_name(const struct layout *layout, struct row_writer *writer, co
 
 	/* What is sought, or scrolled to, may be in the part that a short name lacks. */
 	if (is_function && !writer->skip && !*layout->outline->source.filter)
-		name = short_name(name, width > 0 ? width : 0, LEAST_SCOPES, &room);
+		name = short_name(name, width > 0 ? width : 0, MIN_SCOPES, &scratch);
 	row_writer_marked(writer, is_function ? ink_of_function(line->label) : INK_PLAIN, name, strlen(name),
 			  layout->outline->source.filter);
 	row_writer_text(writer, INK_FAINT, suffix);

@@ -57,7 +57,8 @@ struct terminal_rescue {
 
 struct terminal;
 
-/* Whether the standard output is a terminal that can move its cursor, and this process is in its foreground.
+/*
+ * Whether the standard output is a terminal that can move its cursor, and this process is in its foreground.
  */
 bool terminal_is_at_hand(void);
 

@@ -13,9 +13,9 @@ static void put_spread(struct json *json, const struct value_parameter *paramete
 {
 	const struct value_spread *spread = parameter->histogram.spread;
 
-	put_number(json, "min", parameter->type, spread->least);
+	put_number(json, "min", parameter->type, spread->min);
 	put_number(json, "median", parameter->type, spread->median);
-	put_number(json, "max", parameter->type, spread->greatest);
+	put_number(json, "max", parameter->type, spread->max);
 	json_array(json, "buckets");
 	for (size_t i = 0; i < VALUE_BUCKETS; i++) {
 		uint64_t low, high;

@@ -7,9 +7,9 @@
 
 enum {
 	BAR_WIDTH = 24,
-	MOST_CALLERS = 8,
-	MOST_BUCKET_ROWS = 16,
-	MOST_BESIDE_A_SUMMARY = 3, /* of the commonest values, where buckets or regions tell the rest */
+	MAX_CALLERS = 8,
+	MAX_BUCKET_ROWS = 16,
+	MAX_BESIDE_A_SUMMARY = 3, /* of the commonest values, where buckets or regions tell the rest */
 	NOTABLE_PERCENT = 5
 };
 
@@ -79,7 +79,7 @@ static void put_buckets(struct printer *printer, const struct value_parameter *p
 	for (size_t i = 0; i < VALUE_BUCKETS; i++)
 		used += buckets[i] != 0;
 
-	size_t in_each = (used + MOST_BUCKET_ROWS - 1) / MOST_BUCKET_ROWS;
+	size_t in_each = (used + MAX_BUCKET_ROWS - 1) / MAX_BUCKET_ROWS;
 
 	for (size_t i = 0; i < VALUE_BUCKETS; i++) {
 		if (!buckets[i])
@@ -111,7 +111,7 @@ static void put_summary(struct printer *printer, const struct value_parameter *p
 			      region->name);
 		put_bar(printer, region->count, histogram->total);
 	}
-	while (notable < min_u64(histogram->values.count, MOST_BESIDE_A_SUMMARY) &&
+	while (notable < min_u64(histogram->values.count, MAX_BESIDE_A_SUMMARY) &&
 	       percentage(histogram->values.items[notable].count, histogram->total) >= NOTABLE_PERCENT)
 		notable++;
 	if (!notable)
@@ -126,7 +126,7 @@ static bool is_scattered(const struct printer *printer, const struct value_histo
 {
 	uint64_t shown = 0;
 
-	for (size_t i = 0; i < min_u64(histogram->values.count, printer->style->most_values); i++)
+	for (size_t i = 0; i < min_u64(histogram->values.count, printer->style->max_values); i++)
 		shown += histogram->values.items[i].count;
 	return percentage(shown, histogram->total) < 100 - NOTABLE_PERCENT;
 }
@@ -146,11 +146,11 @@ static void put_remarks(struct printer *printer, const struct value_parameter *p
 		value_append(text, parameter->type, histogram->values.items);
 	} else if (histogram->spread && is_scattered(printer, histogram)) {
 		buffer_string(text, ": min ");
-		value_append_number(text, parameter->type, histogram->spread->least);
+		value_append_number(text, parameter->type, histogram->spread->min);
 		buffer_string(text, histogram->other ? ", median about " : ", median ");
 		value_append_number(text, parameter->type, histogram->spread->median);
 		buffer_string(text, ", max ");
-		value_append_number(text, parameter->type, histogram->spread->greatest);
+		value_append_number(text, parameter->type, histogram->spread->max);
 	}
 	if (parameter->is_assigned)
 		buffer_string(text, " (assigned to: current values, not those passed)");
@@ -181,7 +181,7 @@ static void put_parameter(struct printer *printer, const struct value_function *
 		put_summary(printer, parameter);
 	else if (!value_is_constant(parameter))
 		put_commonest(printer, parameter,
-			      min_u64(histogram->values.count, printer->style->most_values), true);
+			      min_u64(histogram->values.count, printer->style->max_values), true);
 	for (enum value_gap gap = 0; gap < GAP_COUNT; gap++) {
 		const char *cure = value_gap_cure(gap, printer->values, function);
 
@@ -208,7 +208,7 @@ static void put_count(struct printer *printer, uint64_t samples)
 
 static void put_callers(struct printer *printer, const struct value_function *function)
 {
-	size_t shown = min_u64(function->callers.count, max_u64(MOST_CALLERS, printer->style->most_values));
+	size_t shown = min_u64(function->callers.count, max_u64(MAX_CALLERS, printer->style->max_values));
 
 	for (size_t i = 0; i < shown; i++) {
 		const struct value_function *caller = function->callers.items[i];

@@ -6,7 +6,7 @@
 struct values_style {
 	bool colour;
 	double percent_limit; /* of a function's share of the samples */
-	size_t most_values; /* in one chart */
+	size_t max_values; /* in one chart */
 };
 
 void values_text_append(struct buffer *out, const struct values *values, const struct values_style *style);

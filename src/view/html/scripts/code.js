@@ -15,8 +15,8 @@ import { state, update } from "./state.js";
  */
 
 const NEAR_INSTRUCTIONS = 4;
-const LEAST_FOLD = 6;
-const MOST_HEAT = 0.6;
+const MIN_FOLD = 6;
+const MAX_HEAT = 0.6;
 const SLIGHT_SHARE = 0.005;
 const HOT_SPOTS = 4;
 
@@ -101,7 +101,7 @@ function rowMaker(listing, items) {
   return (item, classes, ...cells) => {
     const share = make("td", weigh(item) < SLIGHT_SHARE * weigh(listing) ? "number slight" : "number",
       item.samples ? percent(weigh(item), weigh(listing)) : "");
-    const row = make("tr", classes, withShare(share, MOST_HEAT * weigh(item), most), ...cells);
+    const row = make("tr", classes, withShare(share, MAX_HEAT * weigh(item), most), ...cells);
     titled(share, counted(item.samples, "sample"));
     Object.assign(row.dataset, { line: lineKey(item), samples: item.samples });
     row.onclick = () => linkRows(row);
@@ -156,7 +156,7 @@ function instructionRows(listing) {
     while (end < instructions.length && !isNear(end)) end++;
     if (end === at) end++;
     const run = instructions.slice(at, end);
-    if (run.length < LEAST_FOLD) {
+    if (run.length < MIN_FOLD) {
       rows.push(...run.map(rowOf));
       continue;
     }

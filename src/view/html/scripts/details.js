@@ -8,8 +8,8 @@ import { functionLabel } from "./functions.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
 
-const MOST_HOTTEST = 30;
-const MOST_NEIGHBOURS = 8;
+const MAX_HOTTEST = 30;
+const MAX_NEIGHBOURS = 8;
 const ENTRY_CHARACTERS = 42;
 
 /**
@@ -45,8 +45,8 @@ function functionDetails(fn) {
     make("div", "figures", figure("Total", total, fn), kind === "inlined" ? null : figure("Self", self, fn)),
     make("div", "actions", focus, hasCode(fn) ? button("", () => update({ view: "code" }), "Code") : null,
       button("", () => update({ chosen: NONE }), "Close")),
-    ...functionList("Called by", "share of its total", callers, total.weight[fn], MOST_NEIGHBOURS),
-    ...functionList("Calls", "share of its total", callees, total.weight[fn], MOST_NEIGHBOURS),
+    ...functionList("Called by", "share of its total", callers, total.weight[fn], MAX_NEIGHBOURS),
+    ...functionList("Calls", "share of its total", callees, total.weight[fn], MAX_NEIGHBOURS),
   ];
 }
 
@@ -54,7 +54,7 @@ export const drawDetails = remembered(() => [functionCosts(), state.chosen, stat
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
   fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) :
     functionList(profile.facts.events[state.event].isWait ? "Where it waits" : "Hottest functions", "self",
-      functionCosts().self, nodeCosts().all.weight, MOST_HOTTEST));
+      functionCosts().self, nodeCosts().all.weight, MAX_HOTTEST));
   panel.scrollTop = 0;
   const first = panel.querySelector("button");
   if (hadFocus && first) first.focus();

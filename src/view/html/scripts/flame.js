@@ -15,8 +15,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const KINDS = ["native", "jit", "kernel", "inlined", "unknown", "dimmed", "found"];
 const ROW_PIXELS = 20;
-const LEAST_BOX_PIXELS = 0.75;
-const LEAST_LABEL_PIXELS = 30;
+const MIN_BOX_PIXELS = 0.75;
+const MIN_LABEL_PIXELS = 30;
 const LABEL_MARGIN = 5;
 const CALLERS_IN_VIEW = 3;
 const TRUNK_SHARE = 0.8;
@@ -37,7 +37,7 @@ const placedRows = remembered(() => [rootBox(), state.zoom, byId("graph").client
     for (const placed of rows[rows.length - 1]) {
       let x = placed.x, crumbs = 0;
       for (const box of childrenOf(placed.box)) {
-        if (box.weight * scale >= LEAST_BOX_PIXELS) {
+        if (box.weight * scale >= MIN_BOX_PIXELS) {
           row.push({ box, x, width: box.weight * scale });
           x += box.weight * scale;
         } else {
@@ -127,15 +127,15 @@ function boxPainter(context) {
       context.strokeRect(x + 0.5, y + 0.5, width - 1, ROW_PIXELS - 2);
     }
     context.fillStyle = kind === "dimmed" ? faint : isCaller ? context.strokeStyle : text;
-    if (width >= LEAST_LABEL_PIXELS) drawLabel(context, placed, y + 13.5);
+    if (width >= MIN_LABEL_PIXELS) drawLabel(context, placed, y + 13.5);
   };
 }
 
 function paintFlame() {
   const graph = byId("graph"), canvas = /** @type {HTMLCanvasElement} */ (byId("boxes"));
   const { clientWidth, clientHeight } = graph, rows = placedRows();
-  const leastHeight = Math.max(0, boxAt(state.zoom).depth - CALLERS_IN_VIEW) * ROW_PIXELS + clientHeight;
-  byId("graph-height").style.height = `${Math.max(rows.length * ROW_PIXELS, leastHeight)}px`;
+  const minHeight = Math.max(0, boxAt(state.zoom).depth - CALLERS_IN_VIEW) * ROW_PIXELS + clientHeight;
+  byId("graph-height").style.height = `${Math.max(rows.length * ROW_PIXELS, minHeight)}px`;
   Object.assign(canvas.style, { width: `${clientWidth}px`, height: `${clientHeight}px` });
 
   const paint = boxPainter(freshContext(canvas, clientWidth, clientHeight)), top = Math.round(graph.scrollTop);

@@ -50,7 +50,7 @@ export function harmless(text) {
 /**
  * Runtimes put a function's file into its name, as in "JS:parse /srv/app.js:12:3" and "py::parse:/srv/app.py".
  * @param {string} symbol
- * @returns {[string, string]} the function, and its file without the folders
+ * @returns {[string, string]} the function, and its file without the directories
  */
 export function splitJitName(symbol) {
   const match = /^(?:JS:|LazyCompile:|Function:)(.*?) ((?:\w+:)?\/.*|\S+):(\d+):\d+$/.exec(symbol) ||

@@ -11,8 +11,8 @@ import { jsonPart } from "./profile.js";
  *            addr: string, advice: string, fields: (Bytes & {name: string})[], accesses: Access[]}} CacheLine
  */
 
-const MOST_LINES = 50;
-const MOST_ACCESSES = 32;
+const MAX_LINES = 50;
+const MAX_ACCESSES = 32;
 const WORD_BYTES = 8;
 
 /**
@@ -61,7 +61,7 @@ function fieldParts({ fields, accesses, variable }) {
 function lineCard(line, lineSize) {
   const words = Array.from({ length: lineSize / WORD_BYTES }, (_, word) =>
     ({ offset: word * WORD_BYTES, size: WORD_BYTES, name: String(word * WORD_BYTES), kind: "faint" }));
-  const heaviest = new Set([...line.accesses].sort((a, b) => b.samples - a.samples).slice(0, MOST_ACCESSES));
+  const heaviest = new Set([...line.accesses].sort((a, b) => b.samples - a.samples).slice(0, MAX_ACCESSES));
   const fields = line.fields.length ? [make("span", "faint", "Fields"),
     byteRow(lineSize, "", fieldParts(line)), make("span", "")] : [];
   const left = line.accesses.length - heaviest.size;
@@ -81,8 +81,8 @@ function lineCard(line, lineSize) {
 export const drawSharing = remembered(() => [], async () => {
   /** @type {{line_size: number, lines: CacheLine[]}} */
   const sharing = await jsonPart("sharing"), { lines } = sharing;
-  const rest = lines.length > MOST_LINES ? `; these are the first ${MOST_LINES}` : "";
+  const rest = lines.length > MAX_LINES ? `; these are the first ${MAX_LINES}` : "";
   fill(byId("sharing"), [
     make("p", "lead faint", `${counted(lines.length, "contended line")} over all threads and time, worst first${rest}`),
-    ...lines.slice(0, MOST_LINES).map(line => lineCard(line, sharing.line_size))]);
+    ...lines.slice(0, MAX_LINES).map(line => lineCard(line, sharing.line_size))]);
 });

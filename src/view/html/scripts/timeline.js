@@ -7,12 +7,12 @@ import { state, update } from "./state.js";
 
 /** @typedef {{tracks: number[], weight: number, samples: number, element: HTMLElement}} Row */
 
-const MOST_ROWS = 100;
+const MAX_ROWS = 100;
 const LAYERS = ["found", "native", "jit", "kernel", "unknown", "dimmed"];
 const BAR_PIXELS = 4;
 const SAMPLES_PER_BAR = 8;
 const TICK_PIXELS = 90;
-const LEAST_DRAG_PIXELS = 3;
+const MIN_DRAG_PIXELS = 3;
 const KEY_STEPS = 20;
 
 /** @returns {import("./state.js").Slots} */
@@ -58,8 +58,8 @@ const timelineRows = remembered(() => [state.event], () => {
   }
   const threads = sums.filter(({ track }) => profile.facts.tracks[track].event === state.event);
   threads.sort((a, b) => b.weight - a.weight || a.track - b.track);
-  const whole = threads.reduce((sum, thread) => sum + thread.weight, 0), rest = threads.slice(MOST_ROWS);
-  const rows = threads.slice(0, MOST_ROWS).map(thread => newRow([thread], whole));
+  const whole = threads.reduce((sum, thread) => sum + thread.weight, 0), rest = threads.slice(MAX_ROWS);
+  const rows = threads.slice(0, MAX_ROWS).map(thread => newRow([thread], whole));
   if (rest.length) rows.push(newRow(rest, whole, counted(rest.length, "other thread")));
   if (rows.length > 1) rows.unshift(newRow(threads, whole, `All ${counted(threads.length, "thread")}`));
   fill(byId("tracks"), rows.map(row => row.element));
@@ -176,7 +176,7 @@ function dragRange(start) {
   /** @param {number} x */
   const slotAt = x => from + (to - from) * Math.max(0, Math.min(1, (x - lane.left) / lane.width));
   /** @param {PointerEvent} event @returns {import("./state.js").Slots | null} */
-  const rangeTo = ({ clientX }) => Math.abs(clientX - start.clientX) < LEAST_DRAG_PIXELS ? null :
+  const rangeTo = ({ clientX }) => Math.abs(clientX - start.clientX) < MIN_DRAG_PIXELS ? null :
     [Math.floor(slotAt(Math.min(clientX, start.clientX))), Math.ceil(slotAt(Math.max(clientX, start.clientX)))];
   area.setPointerCapture(start.pointerId);
   area.onpointermove = event => update({ range: rangeTo(event) });

@@ -22,9 +22,9 @@ import { jsonPart } from "./profile.js";
  *            function_start?: string, parameters: Parameter[]}} ValueFunction
  */
 
-const MOST_VALUES = 8;
+const MAX_VALUES = 8;
 // Where the commonest values have less than this share, ranges say more.
-const LEAST_COMMON_SHARE = 0.5;
+const MIN_COMMON_SHARE = 0.5;
 
 /** @type {Record<string, string>} */
 const SHOWN_VALUES = {
@@ -38,8 +38,8 @@ const SHOWN_VALUES = {
  * @returns {[string, number][]}
  */
 function histogramBars({ values, regions, buckets, available }) {
-  const common = values.slice(0, MOST_VALUES), shown = common.reduce((sum, value) => sum + value.count, 0);
-  if (shown < LEAST_COMMON_SHARE * available) {
+  const common = values.slice(0, MAX_VALUES), shown = common.reduce((sum, value) => sum + value.count, 0);
+  if (shown < MIN_COMMON_SHARE * available) {
     if (regions && regions.length) return regions.map(region => [`into ${region.name}`, region.count]);
     if (buckets) return buckets.map(bar => [bar.low === bar.high ? bar.low : `${bar.low} … ${bar.high}`, bar.count]);
   }

@@ -1,4 +1,6 @@
-/* A library for LD_PRELOAD. At the first fchown(), the folder "out" becomes "moved", and a link to "other".
+/*
+ * A library for LD_PRELOAD. At the first fchown(), the directory "out" becomes "moved", and a link to
+ * "other".
  */
 #include <stdio.h>
 #include <sys/syscall.h>

@@ -11,11 +11,11 @@ enum frame_detail {
 	DETAIL_LINES
 };
 
-struct symbolise_options {
+struct symbolize_options {
 	enum frame_detail detail;
 	bool inlines;
 	bool keep_mangled;
 };
 
-MUST_USE struct error *symbolise(struct frame *const *frames, size_t count, const struct binaries *binaries,
-				 const struct symbolise_options *options, unsigned jobs);
+MUST_USE struct error *symbolize(struct frame *const *frames, size_t count, const struct binaries *binaries,
+				 const struct symbolize_options *options, unsigned jobs);

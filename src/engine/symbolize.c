@@ -1,4 +1,4 @@
-#include "engine/symbolise.h"
+#include "engine/symbolize.h"
 
 #include "base/parallel.h"
 #include "base/text.h"
@@ -24,12 +24,12 @@ struct share {
 
 struct job {
 	const struct binaries *binaries;
-	const struct symbolise_options *options;
+	const struct symbolize_options *options;
 	VECTOR(struct share) shares;
 };
 
 struct namer {
-	const struct symbolise_options *options;
+	const struct symbolize_options *options;
 	struct binary *binary;
 	struct buffer scratch;
 	source_frames source;
@@ -245,8 +245,8 @@ static int compare_shares(const void *left, const void *right)
 	return COMPARE(expected_work(right), expected_work(left));
 }
 
-struct error *symbolise(struct frame *const *frames, size_t count, const struct binaries *binaries,
-			const struct symbolise_options *options, unsigned jobs)
+struct error *symbolize(struct frame *const *frames, size_t count, const struct binaries *binaries,
+			const struct symbolize_options *options, unsigned jobs)
 {
 	CLEANUP(vector_cleanup) VECTOR(struct keyed_frame) mapped = { 0 };
 	struct job job = { binaries, options };

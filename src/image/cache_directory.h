@@ -1,4 +1,4 @@
-/* What the files cache*.c share: the one way into the folders of a cache, and the marks in them. */
+/* What the files cache*.c share: the one way into the directories of a cache, and the marks in them. */
 #pragma once
 
 #include "image/cache.h"
@@ -11,15 +11,16 @@
 #define CACHE_TALLY ".evictable-size"
 
 /*
- * Opens the folder at a relative `path` below `top`, following no link and no "..". With `creates` it makes
- * what is missing. Returns -1 with errno set on failure, also that of `top`.
+ * Opens the directory at a relative `path` below `top`, following no link and no "..". With `creates` it
+ * makes what is missing. Returns -1 with errno set on failure, also that of `top`.
  */
 int cache_enter(int top, const char *path, bool creates);
 
 /* Whether an entry has the mark, and nothing that perf or the user added since. Accepts -1. */
-bool cache_is_evictable(int folder);
+bool cache_is_evictable(int directory);
 
-/* Counts `size` more bytes against the limit, evicting entries as needed. Sets `*fits` to whether it could.
+/*
+ * Counts `size` more bytes against the limit, evicting entries as needed. Sets `*fits` to whether it could.
  */
 MUST_USE struct error *cache_make_room(const char *cache, int top, uint64_t size, struct cache_limit *limit,
 				       bool *fits);
