@@ -1,6 +1,6 @@
 """Prints sonde beside perf and samply on recordings of real programs, as a Markdown table.
 
-Programs and recordings are made on first use and kept in build/bench; delete it to make them anew.
+Programs and recordings are made on first use and kept in build/bench; delete it to make them again.
 The exit status is 1 if a case could not run or the tools' answers differ. A missed target is only marked.
 """
 import argparse

@@ -41,7 +41,7 @@ static void execute(sqlite3 *database, const char *statements)
 	}
 }
 
-/* Small statements, each parsed and planned anew, give the deep and varied stacks of an application. */
+/* Small statements, each parsed and planned again, give the deep and varied stacks of an application. */
 static void look_up_customers(sqlite3 *database)
 {
 	for (int id = 1; id <= 2000; id++) {

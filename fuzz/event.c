@@ -1,4 +1,4 @@
-/* The syntax of events, on the made-up machine in ./sys. */
+/* The syntax of events, on the constructed machine in ./sys. */
 #include "record/events/event.h"
 
 #include "fuzz.h"

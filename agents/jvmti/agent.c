@@ -165,7 +165,7 @@ static void JNICALL on_jvm_ready(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 
 static bool gain_capabilities(jvmtiEnv *jvmti)
 {
-	/* Names are worth having without lines. */
+	/* A method's name is still useful without its lines. */
 	(*jvmti)->AddCapabilities(
 		jvmti, &(jvmtiCapabilities){ .can_get_line_numbers = 1, .can_get_source_file_name = 1 });
 	return !(*jvmti)->AddCapabilities(

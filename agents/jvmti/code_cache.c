@@ -73,7 +73,7 @@ void code_cache_unload(struct code_cache *cache, uint64_t start, uint64_t now)
 	if (place && place->free_since == IN_USE && place->code.start == start && place->code.method)
 		place->free_since = now;
 	else if (!place || place->free_since != IN_USE)
-		/* Code of unknown size went, which was never reported. */
+		/* Code that was never reported has been unloaded, so its size is unknown. */
 		cache->watched_since = now;
 }
 

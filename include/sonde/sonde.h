@@ -38,8 +38,8 @@ enum sonde_error_kind {
 	SONDE_ERROR_NO_MEMORY = 1,
 	SONDE_ERROR_SYSTEM = 2, /* see sonde_error_errno() */
 	SONDE_ERROR_FORMAT = 3, /* not a recording, or its header is damaged */
-	SONDE_ERROR_USAGE = 4, /* the call makes no sense */
-	SONDE_ERROR_UNAVAILABLE = 5 /* it does, but this library or recording cannot serve it */
+	SONDE_ERROR_USAGE = 4, /* the call's arguments are invalid */
+	SONDE_ERROR_UNAVAILABLE = 5 /* the call is valid, but this library or recording cannot serve it */
 };
 
 SONDE_API enum sonde_error_kind sonde_error_code(const struct sonde_error *error);
@@ -167,7 +167,7 @@ struct sonde_counter {
 	size_t size;
 	const struct sonde_event *event;
 	uint64_t id, value, lost;
-	uint64_t period; /* how far it has moved since the last sample that showed it */
+	uint64_t period; /* its increase since the last sample that showed it */
 };
 
 struct sonde_registers {
@@ -219,7 +219,7 @@ struct sonde_record {
 	size_t length;
 	uint64_t offset; /* in its file; if it was compressed, that of a compressed record at or before it */
 	uint64_t time; /* 0 if it has none */
-	const struct sonde_event *event; /* NULL for a record that a tool made */
+	const struct sonde_event *event; /* NULL for a record that a tool wrote */
 	const struct sonde_sample *sample; /* NULL for other records, and with SONDE_RAW */
 };
 
@@ -230,7 +230,7 @@ struct sonde_record {
 SONDE_API struct sonde_error *sonde_next_record(struct sonde_recording *recording,
 						const struct sonde_record **record);
 
-/* The same, but passes over the records that are not samples. */
+/* Like sonde_next_record(), but skips the records that are not samples. */
 SONDE_API struct sonde_error *sonde_next_sample(struct sonde_recording *recording,
 						const struct sonde_sample **sample);
 

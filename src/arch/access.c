@@ -165,7 +165,7 @@ static bool is_same_place(const struct memory_operand *load, const struct memory
 
 /*
  * In `counter++` the load waits for the line and the store is hardly ever sampled. So a load counts as a
- * write too if the code from `offset` on cannot but store to the same bytes.
+ * write too if the code from `offset` on must store to the same bytes.
  */
 static bool is_written_back(struct code_sweep *sweep, size_t offset, const struct memory_operand *load)
 {

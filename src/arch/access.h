@@ -1,5 +1,5 @@
 /*
- * Which memory an instruction touched, told from the registers of a sample. For x86-64 and aarch64 on any
+ * Computes which memory an instruction touched from the registers of a sample. For x86-64 and aarch64 on any
  * host.
  *
  * A timer interrupt waits for the slow instruction to finish, so the access that took the time is that of the

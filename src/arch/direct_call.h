@@ -1,4 +1,6 @@
-/* Calls that name their target in the instruction, for x86-64, i386 and aarch64. It takes no disassembler. */
+/*
+ * Calls that name their target in the instruction, for x86-64, i386 and aarch64. No disassembler is needed.
+ */
 #pragma once
 
 #include "arch/arch.h"

@@ -37,7 +37,7 @@ static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 	return a + b < a ? UINT64_MAX : a + b;
 }
 
-/* 0 where the whole is. */
+/* Returns 0 if the whole is 0. */
 static inline double percentage(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;

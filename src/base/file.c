@@ -21,7 +21,7 @@ static struct error *open_regular(const char *path, int *fd, struct stat *status
 	if (!S_ISREG(status->st_mode))
 		return not_regular(path);
 
-	/* The path may have changed since the check, hence the flags and the second look. */
+	/* The path may have changed since the check, hence the flags and the second check. */
 	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	if (*fd < 0)
 		return error_system(errno, "cannot open %s", path);
@@ -76,7 +76,7 @@ struct error *file_open_output(const char *path, int flags, int *fd)
 	*fd = -1;
 	if (exists && (is_link || S_ISFIFO(seen.st_mode)) && !is_ours(seen.st_uid))
 		return planted(path, seen.st_uid);
-	/* The flags and the second look are for a path that changes meanwhile. */
+	/* The flags and the second check are for a path that changes meanwhile. */
 	*fd = open(path, flags | O_CLOEXEC | O_NOCTTY | (is_link ? 0 : O_NOFOLLOW) | (exists ? 0 : O_EXCL),
 		   0666);
 	if (*fd < 0)

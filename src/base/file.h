@@ -47,7 +47,7 @@ static inline uint64_t file_modified(const struct stat *status)
 	return timespec_nanoseconds(status->st_mtim);
 }
 
-/* That of the file at `path`, which may be NULL; 0 if there is none. */
+/* The mtime of the file at `path`, which may be NULL; 0 if there is none. */
 uint64_t file_modified_at(const char *path);
 
 static inline bool file_is_same(const struct stat *a, const struct stat *b)
@@ -58,7 +58,7 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 /* Best effort. */
 void file_set_modified(int fd, uint64_t nanoseconds);
 
-/* Closes a descriptor that is a luxury, as file_close() does, if few are left under the limit. */
+/* Closes an optional descriptor, as file_close() does, if few are left under RLIMIT_NOFILE. */
 void file_close_if_scarce(int *fd);
 
 /* Closes `*fd` unless it is negative, and sets it to -1. Suits CLEANUP. */

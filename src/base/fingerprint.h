@@ -1,6 +1,6 @@
 /*
- * What tells apart two files with one build-id. BOLT derives its output's id from its input's alone, a build
- * system may fix the id, and GNU ld leaves the symbol table out of it.
+ * A fingerprint tells apart two files that have the same build-id. BOLT derives its output's id from its
+ * input's alone, a build system may fix the id, and GNU ld leaves the symbol table out of it.
  *
  * Each part is a checksum, or 0 for a file that lacks what it sums. So a build still agrees with itself after
  * it is stripped, and with its debug file. image/fingerprint.h makes and compares them.

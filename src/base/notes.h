@@ -9,7 +9,7 @@
 
 struct notes {
 	struct interner texts;
-	bool failed; /* a note, or the work that it was about, was lost for want of memory */
+	bool failed; /* a note, or the work that it was about, was lost for lack of memory */
 };
 
 /* Adds a note unless the same one is there already. Without memory it sets `failed`. */

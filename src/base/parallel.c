@@ -50,9 +50,9 @@ static void count_up(struct thread_pool *pool, atomic_size_t *counter)
 
 /*
  * Waits a little without sleeping. Where other programs want the CPU, each yield gives away a whole
- * time slice and sleeping is quicker, so a slow yield suspends this for a spell.
+ * time slice and sleeping is quicker, so a slow yield turns spinning off for a while.
  */
-static bool look_out(struct thread_pool *pool, atomic_size_t *counter, size_t wanted)
+static bool spin_until(struct thread_pool *pool, atomic_size_t *counter, size_t wanted)
 {
 	uint64_t start = clock_now(CLOCK_MONOTONIC);
 
@@ -71,7 +71,7 @@ static bool look_out(struct thread_pool *pool, atomic_size_t *counter, size_t wa
 
 static void await_count(struct thread_pool *pool, atomic_size_t *counter, size_t wanted)
 {
-	if (look_out(pool, counter, wanted))
+	if (spin_until(pool, counter, wanted))
 		return;
 	pthread_mutex_lock(&pool->lock);
 	while (atomic_load(counter) < wanted)

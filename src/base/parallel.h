@@ -14,20 +14,20 @@ typedef struct error *parallel_task(void *context, unsigned worker, size_t index
 
 /*
  * Runs `task` for each index below `count`, handing them out in rising order to at most `jobs` threads.
- * An error stops the handing out; that of the lowest index is returned. If threads cannot be started,
- * fewer do the work.
+ * An error stops the handing out, and the error of the lowest index is returned. If threads cannot be
+ * started, fewer do the work.
  */
 MUST_USE struct error *parallel_for(unsigned jobs, size_t count, parallel_task *task, void *context);
 
-/* The CPUs that this process may use, up to the number beyond which more do not pay. */
+/* The number of CPUs that this process may use, capped where more threads bring no speed. */
 unsigned parallel_default_jobs(void);
 
-/* pthread_create() for a thread that is to take no signal. */
+/* Like pthread_create(), but the new thread has all signals blocked. */
 MUST_USE int thread_start_signals_blocked(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /*
- * Threads that stay, for work that comes in thousands of short rounds. Waking an idle CPU can take
- * longer than a round, so they keep looking out for a while before they sleep.
+ * A thread pool, for work that comes in thousands of short rounds. Waking an idle CPU can take longer than a
+ * round, so the threads spin for a while before they sleep.
  */
 struct thread_pool;
 

@@ -16,7 +16,7 @@ const char *privilege_cure(enum privilege needed);
 /* For what `kernel.perf_event_paranoid` refuses at this level. */
 static inline const char *privilege_cure_for_paranoid(long level)
 {
-	/* Debian's and Ubuntu's own levels do not yield to CAP_PERFMON. */
+	/* Debian's and Ubuntu's own levels also apply with CAP_PERFMON. */
 	return privilege_cure(level > 2 ? PRIVILEGE_ADMIN : PRIVILEGE_PERFMON);
 }
 

@@ -1,6 +1,6 @@
 /*
- * How far long work has come, for whoever wants to show it. The work only counts: it neither looks at a clock
- * nor prints. Every function accepts NULL, which stands for nobody watching.
+ * Progress counters for long work, which a caller may display. The work only counts: it neither looks at a
+ * clock nor prints. Every function accepts NULL, which means that nothing is displayed.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Binary search, for whatever is in order. */
+/* Binary search over any sorted sequence. */
 #pragma once
 
 #include "base/common.h"

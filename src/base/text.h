@@ -33,7 +33,7 @@ size_t text_width(const char *text);
 /* Like "%*s" with text_append(): a negative `width` aligns to the left. */
 void text_append_padded(struct buffer *buffer, const char *text, int width);
 
-/* The number of insertions, deletions and changes between two words; only their first 63 bytes count. */
+/* The edit distance between two words; only their first 63 bytes count. */
 unsigned text_distance(const char *a, const char *b);
 
 /* Reads a whole string as a decimal number, or as hex after "0x". */

@@ -33,7 +33,7 @@ static struct error *damaged(const struct archive *archive, const char *part)
 	return error_with_cure(error_new(ERROR_FORMAT,
 					 "the archive %s is damaged or cut short: %s cannot be read",
 					 archive->name, part),
-			       "copy it again, or make it anew with `sonde archive`");
+			       "copy it again, or make a new one with `sonde archive`");
 }
 
 static struct error *read_exactly(const struct archive *archive, const char *part, void *bytes, size_t size,

@@ -112,7 +112,7 @@ static struct error *write_contents(struct archive_writer *writer, const struct 
 		TRY(compress(writer, (ZSTD_inBuffer){ scratch, size }, done == source->size));
 	} while (done < source->size);
 
-	/* Readers refuse what expands beyond reason, so a file of zeros gets some ballast. */
+	/* Readers limit the compression ratio, so a file of zeros gets some padding. */
 	while (writer->written < min_end) {
 		put_little(&writer->pending, ZSTD_MAGIC_SKIPPABLE_START, 4);
 		put_little(&writer->pending, ARCHIVE_BLOCK, 4);

@@ -1,6 +1,6 @@
 /*
  * sonde's own data in the record stream. A chunk is the payload of a FINISHED_INIT record, which perf and
- * samply pass over. All numbers are in the recording's byte order.
+ * samply ignore. All numbers are in the recording's byte order.
  *
  * A reader skips a kind that it does not know, and bytes after the fields that it knows. So fields may be
  * added at the end; any other change takes a new `version`, and the old one stays readable.
@@ -160,7 +160,7 @@ enum copy_limit {
 	COPY_LIMIT_RATE
 };
 
-/* Says what stood in the way of a larger copy of the stack. */
+/* Says what prevented a larger copy of the stack. */
 struct copy_limit_chunk {
 	uint32_t limit; /* an enum copy_limit */
 	uint32_t ring_kilobytes;
@@ -224,5 +224,5 @@ enum watch_coverage {
 struct watch_end_chunk {
 	uint32_t coverage;
 	uint32_t reserved;
-	uint64_t lost; /* calls that found no room in a ring buffer */
+	uint64_t lost; /* calls that were lost to a full ring buffer */
 };

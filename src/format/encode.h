@@ -1,4 +1,4 @@
-/* The records that a recorder makes itself, appended to a buffer in this machine's byte order. */
+/* The records that a recorder synthesizes, appended to a buffer in this machine's byte order. */
 #pragma once
 
 #include "format/chunk.h"
@@ -27,7 +27,7 @@ void encode_attr(struct buffer *out, const struct perf_event_attr *attr);
 /* Opens a record and returns where it starts. */
 size_t encode_begin(struct buffer *out, uint32_t type, uint16_t misc);
 
-/* Pads the record and fills in its size. One that the 16-bit size cannot describe is taken back. */
+/* Pads the record and fills in its size. One that the 16-bit size cannot describe is removed again. */
 void encode_end(struct buffer *out, size_t start);
 
 void encode_comm(struct buffer *out, const char *name, const struct record_stamp *stamp);

@@ -15,7 +15,8 @@ struct event {
 	uint32_t leader; /* the index of its group's leader, or its own */
 	const char *group_name; /* or NULL */
 	/*
-	 * The event that stands for this one, and the next that it stands for; or NULL. See engine/hybrid.h.
+	 * The event that this one is merged into, and the next event merged into that; or NULL. See
+	 * engine/hybrid.h.
 	 */
 	const struct event *merged_into, *next_merged;
 	bool defers_callchains;
@@ -54,7 +55,7 @@ static inline const struct event *event_merged(const struct event *event)
 	return event->merged_into ? event->merged_into : event;
 }
 
-/* Recorders add such an event only to carry the records about tasks and mappings. */
+/* Recorders add such an event only to carry the sideband records. */
 static inline bool event_is_dummy(const struct event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;

@@ -12,7 +12,7 @@ const char *event_spellings(uint32_t type, uint64_t config);
 /* Sets the type and config of a hardware, software or cache event. */
 bool event_from_name(const char *name, struct perf_event_attr *attr);
 
-/* Appends the spelling that `name` may be a slip for, if there is one. */
+/* Appends the spelling that `name` may be a typo of, if there is one. */
 void event_append_nearest_name(struct buffer *out, const char *name);
 
 /* Without modifiers. */

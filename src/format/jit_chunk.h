@@ -31,7 +31,10 @@ enum jit_source_kind {
 	JIT_SOURCE_MAP
 };
 
-/* A file that pieces follow of. After it comes the path that the process knows it by, with a NUL. */
+/*
+ * A jitdump or perf map whose pieces follow. After the chunk comes the file's path as the process sees it,
+ * with a NUL.
+ */
 struct jit_source_chunk {
 	uint32_t number; /* from 0 up, in the order of these chunks */
 	uint32_t kind;
@@ -44,13 +47,14 @@ struct jit_source_chunk {
 
 enum {
 	JIT_PIECE_CONTINUES = 1, /* the next piece chunk has more of this frame */
-	JIT_PIECE_RESTARTS = 2, /* the file was cut or written anew, and this is its start */
+	JIT_PIECE_RESTARTS = 2, /* the file was truncated or rewritten, and this is its start */
 	JIT_MAX_PIECE_SIZE = 4 << 20 /* once unpacked */
 };
 
 /*
- * What a source gained. After it comes a zstd frame that states its size, or part of one. A dump's frame
- * holds the next bytes of the file, wherever its records begin and end. A map's holds whole entries.
+ * Data that was appended to a source. After the chunk comes a zstd frame that states its size, or part of
+ * one. A dump's frame holds the next bytes of the file, wherever its records begin and end. A map's holds
+ * whole entries.
  */
 struct jit_piece_chunk {
 	uint32_t source;

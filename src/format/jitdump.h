@@ -58,7 +58,8 @@ bool jitdump_has_magic(const void *bytes, size_t size);
 
 /*
  * Calls `visit` for each whole record in `bytes`, which stand at `progress->offset`, and moves that on.
- * Damage is skipped up to the next sound load: a forked child can flush its parent's buffer into the file.
+ * Damage is skipped up to the next valid load record: a forked child can flush its parent's buffer into the
+ * file.
  */
 MUST_USE struct error *jitdump_parse(struct cursor bytes, const char *path, struct jitdump_progress *progress,
 				     struct notes *notes, jitdump_visitor *visit, void *context);

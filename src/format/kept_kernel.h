@@ -25,7 +25,7 @@ struct kept_kernel {
 	struct arena names;
 };
 
-/* Both take a chunk's payload, and pass over what is damaged. */
+/* Both take a chunk's payload, and skip what is damaged. */
 void kept_kernel_add_boot(struct kept_kernel *kernel, struct cursor payload);
 MUST_USE struct error *kept_kernel_add_symbols(struct kept_kernel *kernel, struct cursor payload);
 

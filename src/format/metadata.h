@@ -71,7 +71,7 @@ MUST_USE struct error *metadata_add_event(struct metadata *metadata, struct curs
 MUST_USE struct error *metadata_add_feature(struct metadata *metadata, uint64_t feature,
 					    struct cursor section, struct notes *notes);
 
-/* Takes what a record from a tool says about the recording, if anything. */
+/* Updates the metadata from a record that a tool wrote, if that record describes the recording. */
 MUST_USE struct error *metadata_add_record(struct metadata *metadata, const struct record *record,
 					   struct notes *notes);
 
@@ -98,7 +98,9 @@ static inline uint32_t metadata_cache_line_size(const struct metadata *metadata)
 /* Reads a feature's string: a 32-bit size, then text padded with NULs. */
 const char *feature_string(struct cursor *section);
 
-/* NULL for an id that no event has. Records that a tool made up have id 0, which means the first event. */
+/*
+ * NULL for an id that no event has. Records that a tool synthesized have id 0, which means the first event.
+ */
 struct event *metadata_event_of_id(const struct metadata *metadata, uint64_t id);
 
 /* NULL if the recording has no id for that path. */
@@ -120,7 +122,7 @@ static inline bool metadata_samples(const struct metadata *metadata, uint64_t fi
 	return false;
 }
 
-/* Whether all records carry a time. If not, their order in the file is all there is to go by. */
+/* Whether all records carry a time. If not, only their order in the file is known. */
 static inline bool metadata_is_timed(const struct metadata *metadata)
 {
 	return metadata->events.count && metadata->events.items[0]->stamp_time_word > 0;

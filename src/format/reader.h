@@ -47,8 +47,8 @@ MUST_USE struct error *reader_next(struct reader *reader, struct record *record,
 				   struct record_origin *origin);
 
 /*
- * A way around a call for each record: the bytes that follow the last one, as far as they are in memory. The
- * caller may take whole records of the kernel's from their start, and must then pass them.
+ * A fast path that avoids a call for each record: the bytes that follow the last one, as far as they are in
+ * memory. The caller may take whole records of the kernel's from their start, and must then pass them.
  */
 const uint8_t *reader_bytes_at_hand(const struct reader *reader, size_t *size);
 void reader_pass(struct reader *reader, size_t size);

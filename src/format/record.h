@@ -1,7 +1,7 @@
 /*
- * One record of a recording, still in the writer's byte order, and decoders for the kinds that describe
- * tasks and mappings. A decoder returns false if the record is too short for its kind. Strings point into
- * the record.
+ * One record of a recording, still in the writer's byte order, and decoders for the sideband records, which
+ * describe tasks and mappings. A decoder returns false if the record is too short for its kind. Strings point
+ * into the record.
  */
 #pragma once
 

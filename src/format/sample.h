@@ -56,7 +56,7 @@ struct sample_branch {
 struct sample {
 	const struct event *event;
 	uint8_t mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
-	bool has_exact_ip; /* the hardware vouches for it */
+	bool has_exact_ip; /* the hardware guarantees that the address is exact */
 	int32_t pid, tid, cpu;
 	uint32_t stack_end; /* the reserved half of the cpu's word: see CHUNK_UNWOUND_STACKS */
 	uint64_t ip, time, addr, id, stream_id, period;

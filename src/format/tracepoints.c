@@ -191,7 +191,7 @@ struct error *tracepoints_create(const struct metadata *metadata, struct notes *
 	vector_for_each(event, &metadata->events)
 		if ((*event)->attr.type == PERF_TYPE_TRACEPOINT && !tracepoints_find(made, *event))
 			notes_add(notes,
-				  "%s has no sound description of %s, so its fields are not shown; "
+				  "%s has no valid description of %s, so its fields are not shown; "
 				  "`sonde script --format jsonl` gives their bytes",
 				  metadata->path, (*event)->name);
 	return NULL;

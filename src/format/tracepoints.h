@@ -3,7 +3,7 @@
  *
  * libtraceevent parses the descriptions and prints the text. It trusts both the description and the payload,
  * and a recording deserves no such trust. So descriptions are parsed in a child process first, values are
- * read here through a cursor, and only what cannot lead the library astray is given to it to print.
+ * read here through a cursor, and the library prints only formats that were checked to be safe.
  */
 #pragma once
 

@@ -15,7 +15,7 @@ enum {
 	DIRECT_WRITE_SIZE = 64 << 10,
 	MAX_PENDING = 1 << 20,
 	MAX_PIPED_IDS = (PERF_MAX_RECORD_SIZE - WRITER_ATTR_SIZE) / sizeof(uint64_t) - 1,
-	PATIENCE_MILLISECONDS = 2000
+	TIMEOUT_MILLISECONDS = 2000
 };
 
 static struct error *write_failure(struct writer *writer, int errnum)
@@ -37,7 +37,7 @@ static bool wait_for_room(const struct writer *writer)
 {
 	struct pollfd waits[] = { { writer->to.fd, POLLOUT }, { writer->to.hurry_fd, POLLIN } };
 
-	return poll(waits, 2, -1) < 0 || poll(waits, 1, PATIENCE_MILLISECONDS) != 0;
+	return poll(waits, 2, -1) < 0 || poll(waits, 1, TIMEOUT_MILLISECONDS) != 0;
 }
 
 static struct error *write_at(struct writer *writer, const char *bytes, size_t size, uint64_t offset)
@@ -116,7 +116,7 @@ static struct error *start_pipe(struct writer *writer)
 		encode_attr(out, &event->attr);
 		buffer_append(out, event->ids, min_u64(event->id_count, MAX_PIPED_IDS) * sizeof(uint64_t));
 		encode_end(out, start);
-		/* A lone event is known without them. */
+		/* A recording of one event needs no ids. */
 		if (event->id_count > MAX_PIPED_IDS && writer->header->event_count > 1)
 			return error_with_cure(
 				error_new(ERROR_UNAVAILABLE,

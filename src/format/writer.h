@@ -64,7 +64,7 @@ struct writer_destination {
 	const char *name; /* for messages */
 	bool is_pipe; /* write the form that needs no seeking */
 	/*
-	 * Once this is readable, a non-blocking `fd` that takes nothing for two seconds is an error. Or -1.
+	 * Once this is readable, a non-blocking `fd` that accepts no data for two seconds times out. Or -1.
 	 */
 	int hurry_fd;
 };

@@ -1,16 +1,16 @@
 /*
  * Copies of binaries that outlast their files, laid out as perf's ~/.debug so that both tools share them:
  *
- *	usr/bin/app/abcdef…/elf
- *	.build-id/ab/cdef… -> ../../usr/bin/app/abcdef…
+ * 	usr/bin/app/abcdef…/elf
+ * 	.build-id/ab/cdef… -> ../../usr/bin/app/abcdef…
  *
- * A binary without a build-id, or whose id is taken, is filed under a stand-in, with its link in
- * .no-build-id/, where perf does not look. A file gets its name only once it is whole, so any number of
+ * A binary without a build-id, or whose id another build uses, is filed under a substitute key, with its link
+ * in .no-build-id/, where perf does not look. A file gets its name only once it is whole, so any number of
  * processes may use one cache. Whoever reads an entry checks it: perf's are hard links, which change with
  * their originals. No link is followed out of the cache.
  *
  * The entries that a recorder makes are marked as evictable. Only those count against its limit, and only
- * those ever go by themselves.
+ * those are ever removed automatically.
  */
 #pragma once
 
@@ -28,8 +28,8 @@ struct cache_key {
 struct cache_key cache_key_of(const struct image_identity *identity);
 
 /*
- * Where a build may be filed: under cache_key_of(), or under ever more specific stand-ins if other builds
- * have the same build-id. A writer takes the first that is free, and a reader starts with the last.
+ * Where a build may be filed: under cache_key_of(), or under ever more specific substitute keys if other
+ * builds have the same build-id. A writer takes the first that is free, and a reader starts with the last.
  */
 struct cache_keys {
 	struct cache_key items[3];
@@ -60,7 +60,7 @@ static inline uint64_t cache_item_size(const struct cache_item *item)
 }
 
 enum cache_content {
-	CACHE_HAS_NOTHING, /* or nothing sound */
+	CACHE_HAS_NOTHING, /* or nothing valid */
 	CACHE_HAS_OTHER_BUILD,
 	CACHE_HAS_SMALLER_COPY, /* such as a stripped one */
 	CACHE_HAS_HARD_LINK,

@@ -26,7 +26,7 @@ static int compare_use(const void *a, const void *b)
 	return COMPARE(((const struct cache_entry *)a)->used, ((const struct cache_entry *)b)->used);
 }
 
-/* Sets `*total` to the size of what is left. Nothing goes for the sake of a copy that still would not fit. */
+/* Sets `*total` to the size of what is left. Nothing is evicted for a copy that still would not fit. */
 static struct error *evict(const char *cache, uint64_t size, struct cache_limit *limit, uint64_t *total)
 {
 	CLEANUP(cache_listing_free) struct cache_listing listing = { 0 };

@@ -1,8 +1,8 @@
 /*
  * The compression found inside ELF files. zlib streams go through libdeflate, which is over twice as fast.
  *
- * A result comes from malloc. It is NULL if the input is damaged or expands beyond reason; only a lack of
- * memory is an error.
+ * A result comes from malloc. It is NULL if the input is damaged or exceeds the maximum compression ratio;
+ * only a lack of memory is an error.
  */
 #pragma once
 

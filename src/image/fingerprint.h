@@ -1,6 +1,7 @@
 /*
- * The fingerprints of ELF files; see base/fingerprint.h. The recorder takes one between two looks at its ring
- * buffers, so the work is bounded whatever the file's size. Recordings store them: no rule here may change.
+ * The fingerprints of ELF files; see base/fingerprint.h. The recorder computes one between two drains of its
+ * ring buffers, so the work is bounded whatever the file's size. Recordings store them: no rule here may
+ * change.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * A binary that a recording names: finding the very file that ran, and its symbols.
+ * A binary that a recording names: finding the exact file that ran, and its symbols.
  *
  * An image that cannot be found or trusted is no error. It opens all the same, answers nothing, and its
  * status says why. Everything is loaded on first use.
@@ -63,7 +63,7 @@ struct image_search {
 
 enum image_status {
 	IMAGE_VERIFIED, /* by build-id */
-	IMAGE_UNVERIFIED, /* the recording has no build-id, and nothing speaks against the file */
+	IMAGE_UNVERIFIED, /* the recording has no build-id, and the file passes the other checks */
 	IMAGE_MISSING,
 	IMAGE_MISMATCH, /* there is a file, but it is another build */
 	IMAGE_UNREADABLE, /* no permission, not ELF, or damaged */

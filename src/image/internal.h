@@ -126,8 +126,8 @@ MUST_USE struct error *image_download_kernel_file(struct image *image);
 /* Sets `archived_list` or `search.kallsyms` to a symbol list of the recorded kernel, if there is one. */
 MUST_USE struct error *image_choose_list(struct image *image);
 
-/* Appends at least the image's lines of it. With `anew`, an earlier reading does not serve. */
-MUST_USE struct error *image_copy_list(const struct image *image, bool anew, struct buffer *text);
+/* Appends at least the image's lines of that list. With `reread`, a cached copy is not used. */
+MUST_USE struct error *image_copy_list(const struct image *image, bool reread, struct buffer *text);
 MUST_USE struct error *image_load_list(struct image *image);
 
 /* kernel_kept.c */
@@ -146,7 +146,7 @@ MUST_USE struct error *image_agrees_with_kept(struct image *image, bool *agrees)
 MUST_USE struct error *image_warn(const struct image *image, struct error *error);
 
 /* Appends `search.kallsyms`, or at least those of its lines that hold `mark` if that is not NULL. */
-MUST_USE struct error *image_read_list(const struct image *image, const char *mark, bool anew,
+MUST_USE struct error *image_read_list(const struct image *image, const char *mark, bool reread,
 				       struct buffer *text);
 MUST_USE struct error *image_try_server(const struct image *image, struct elf_file **file,
 					const struct build_id *id, bool for_debugging);

@@ -109,7 +109,8 @@ static struct error *find_sources(struct image *image)
 		TRY(image_seek_kernel_file(image));
 	TRY(image_choose_list(image));
 	/*
-	 * A kernel's debug file runs to hundreds of megabytes, so it is fetched only for want of any names.
+	 * A kernel's debug file runs to hundreds of megabytes, so it is fetched only if there are no names
+	 * otherwise.
 	 */
 	if (can_place && !image->search.kallsyms && !image_kept_symbols(image))
 		TRY(image_download_kernel_file(image));

@@ -63,14 +63,14 @@ struct error *image_choose_list(struct image *image)
 	return NULL;
 }
 
-struct error *image_copy_list(const struct image *image, bool anew, struct buffer *text)
+struct error *image_copy_list(const struct image *image, bool reread, struct buffer *text)
 {
 	CLEANUP(free_pointer) uint8_t *bytes = NULL;
 	char mark[128];
 
 	if (!image->archived_list) {
 		snprintf(mark, sizeof(mark), "[%s]", image->module ? image->module : "");
-		return image_read_list(image, image->module ? mark : NULL, anew, text);
+		return image_read_list(image, image->module ? mark : NULL, reread, text);
 	}
 	TRY(archive_read(image_archive(image), image->archived_list, &bytes));
 	buffer_append(text, bytes, image->archived_list->size);
@@ -185,14 +185,14 @@ static struct error *find_module_shift(struct image *image, uint64_t *shift)
 	return NULL;
 }
 
-static struct error *read_and_judge(struct image *image, bool anew)
+static struct error *read_and_judge(struct image *image, bool reread)
 {
 	struct symbol_table *table = &image->symbols.table;
 	struct list_summary summary = { 0 };
 
 	image->kallsyms.size = table->entries.count = 0;
 
-	struct error *error = image_copy_list(image, anew, &image->kallsyms);
+	struct error *error = image_copy_list(image, reread, &image->kallsyms);
 
 	if (error && error->kind != ERROR_NO_MEMORY) {
 		struct error *failure = image_fail(image, IMAGE_UNREADABLE, "%s; %s", error->message,

@@ -1,4 +1,4 @@
-/* Finding the very file that ran. */
+/* Finds the exact file that ran. */
 #include <errno.h>
 #include <limits.h>
 #include <linux/fs.h>
@@ -100,7 +100,7 @@ static const char *objection(const struct image *image, const struct elf_file *f
 			       : identity->recorded_until && modified > identity->recorded_until)
 		return "has changed since the recording";
 
-	/* overlayfs and btrfs make up device numbers, and overlayfs the top bits of inode numbers too. */
+	/* overlayfs and btrfs invent device numbers, and overlayfs the top bits of inode numbers too. */
 	if (identity->inode &&
 	    ((uint32_t)identity->inode != (uint32_t)status->st_ino ||
 	     (identity->generation && generation_differs(file->contents.path, identity->generation))))

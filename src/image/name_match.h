@@ -23,5 +23,5 @@ bool name_make_generic(const char *name, char generic[NAME_GENERIC_SIZE]);
 /* Whether `symbol` is `name`, or one of its parts, clones or versions. */
 bool name_is_variant(const char *symbol, const char *name);
 
-/* 0 for a name that holds the one sought; UINT32_MAX for one that is nothing like it. */
+/* How far a name is from the one sought: 0 if it contains it, and UINT32_MAX if it is nothing like it. */
 uint32_t name_distance(const char *name, const char *sought);

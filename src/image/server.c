@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 enum {
-	DEFAULT_PATIENCE_SECONDS = 10
+	DEFAULT_TIMEOUT_SECONDS = 10
 };
 
 static const char server_cure[] = "check DEBUGINFOD_URLS, or unset it to go without";
@@ -22,12 +22,12 @@ struct server_link {
 	finder *find_program, *find_debug_file;
 };
 
-/* The question that is being answered. */
+/* The request in progress. */
 struct download {
 	struct server *server;
 	const char *what;
 	long done;
-	double last_news, patience; /* in seconds */
+	double last_news, timeout; /* in seconds */
 	bool gave_up;
 };
 
@@ -43,13 +43,13 @@ static double seconds_now(void)
 	return (double)clock_now(CLOCK_MONOTONIC) / SECOND;
 }
 
-static double patience(void)
+static double timeout(void)
 {
 	const char *text = secure_getenv("DEBUGINFOD_TIMEOUT");
 	uint64_t seconds;
 
 	if (!text || !text_to_u64(text, &seconds))
-		return DEFAULT_PATIENCE_SECONDS;
+		return DEFAULT_TIMEOUT_SECONDS;
 	return seconds ? (double)seconds : 1e9;
 }
 
@@ -67,7 +67,7 @@ static int watch(void *client, long done, long size)
 	if (done != download->done)
 		download->last_news = seconds_now();
 	download->done = done;
-	download->gave_up = seconds_now() - download->last_news >= download->patience;
+	download->gave_up = seconds_now() - download->last_news >= download->timeout;
 	if (download->server->progress)
 		download->server->progress(download->what, size > 0 ? done : 0, size > 0 ? size : 0);
 	return download->gave_up;
@@ -103,7 +103,7 @@ static struct error *connect_server(struct server *server, struct download *down
 struct error *server_fetch(struct server *server, const struct build_id *id, bool for_debugging,
 			   const char *what, char **path)
 {
-	struct download download = { server, path_last_part(what), 0, seconds_now(), patience() };
+	struct download download = { server, path_last_part(what), 0, seconds_now(), timeout() };
 
 	*path = NULL;
 	if (!server->is_usable)
@@ -123,7 +123,7 @@ struct error *server_fetch(struct server *server, const struct build_id *id, boo
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE,
 				  "the symbol server was silent for %.0f seconds, and was asked no more",
-				  download.patience),
+				  download.timeout),
 			"raise DEBUGINFOD_TIMEOUT, or %s", server_cure);
 	else if (result != -ENOENT && result != -EFBIG)
 		return error_with_cure(error_system(-result, "cannot ask the symbol server"), "%s",

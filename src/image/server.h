@@ -1,8 +1,8 @@
 /*
- * The symbol servers in DEBUGINFOD_URLS. libdebuginfod brings curl and a TLS library with it, so it is loaded
- * only for the first question. It keeps what it fetched in a cache of its own.
+ * The client for the debuginfod servers in DEBUGINFOD_URLS. libdebuginfod brings curl and a TLS library with
+ * it, so it is loaded only at the first request. It keeps what it fetched in a cache of its own.
  *
- * A server that cannot be reached or falls silent is asked nothing more, so it costs its timeout once.
+ * A server that cannot be reached or stops answering is not asked again, so its timeout is paid once.
  */
 #pragma once
 

@@ -80,9 +80,9 @@ struct error *image_warn(const struct image *image, struct error *error)
 	return NULL;
 }
 
-static struct error *read_list_once(struct image_shared *shared, const char *path, bool anew)
+static struct error *read_list_once(struct image_shared *shared, const char *path, bool reread)
 {
-	if (!anew && shared->list_path && !strcmp(shared->list_path, path))
+	if (!reread && shared->list_path && !strcmp(shared->list_path, path))
 		return NULL;
 	free(shared->list_path);
 	shared->list_path = NULL;
@@ -151,7 +151,7 @@ static void hand_over_list(struct image_shared *shared, struct buffer *text)
 	*text = whole;
 }
 
-struct error *image_read_list(const struct image *image, const char *mark, bool anew, struct buffer *text)
+struct error *image_read_list(const struct image *image, const char *mark, bool reread, struct buffer *text)
 {
 	struct image_shared *shared = image->search.shared;
 
@@ -160,7 +160,7 @@ struct error *image_read_list(const struct image *image, const char *mark, bool 
 	pthread_mutex_lock(&shared->lock);
 
 	struct error *error =
-		read_list_once(shared, image->search.kallsyms, anew || (!mark && !shared->list_is_whole));
+		read_list_once(shared, image->search.kallsyms, reread || (!mark && !shared->list_is_whole));
 
 	if (!error && !mark && !text->size)
 		hand_over_list(shared, text);

@@ -56,7 +56,7 @@ struct error *symbol_table_finish(struct symbol_table *table, symbol_namer *name
 	return NULL;
 }
 
-/* What perf weighs among aliases, weightiest first. More is better in each. */
+/* perf's criteria for choosing among aliases, the most important first. A higher value wins. */
 enum {
 	MERIT_HAS_EXTENT,
 	MERIT_HAS_TYPE,

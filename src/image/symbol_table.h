@@ -11,7 +11,7 @@
 #include "base/vector.h"
 #include "image/image.h"
 
-/* In rising order of merit among aliases. */
+/* In rising order of preference among aliases. */
 enum symbol_binding {
 	BINDING_WEAK,
 	BINDING_LOCAL,

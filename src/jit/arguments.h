@@ -1,4 +1,6 @@
-/* Takes in what a caller passes, so that the writers behind the public functions can trust it. */
+/*
+ * Validates and copies the caller's arguments, so that the writers behind the public functions can trust it.
+ */
 #pragma once
 
 #include <elf.h>
@@ -35,7 +37,7 @@ static inline void restore_errno(const int *saved)
 /* errno gets its present value back when the scope is left. */
 #define KEEP_ERRNO CLEANUP(restore_errno) __attribute__((unused)) const int saved_errno_ = errno
 
-/* Copies a sized struct of any age into one of today's. NULL gives the defaults. */
+/* Copies a sized struct of any version into one of the current version. NULL gives the defaults. */
 MUST_USE int sonde_take_sized(void *own, size_t own_size, const void *given);
 
 /* Also fills in the defaults, checks the lines and calls, and drops the lines beyond the code. */

@@ -20,8 +20,9 @@ static int create_in(struct dump_file *file, const char *directory)
 }
 
 /*
- * perf insists on the file's name. What has it may be a trap, or be needed: the dump of another runtime in
- * this process, of the program before an exec, or of a process with this pid in another namespace.
+ * perf insists on the file's name. A file that already has it may be planted, or may be needed: the dump of
+ * another runtime in this process, of the program before an exec, or of a process with this pid in another
+ * namespace.
  */
 static int create_aside(struct dump_file *file, const char *directory)
 {

@@ -1,7 +1,8 @@
 /*
  * A program that wants its text in huge pages copies it to anonymous memory at the same address. sonde's
- * recorder restates such mappings while the process lives. For perf's recordings this infers them where that
- * is safe: a library can be unloaded and a JIT take its place, but a program stays until the next exec.
+ * recorder synthesizes records for such mappings while the process lives. For perf's recordings this infers
+ * them where that is safe: a library can be unloaded and a JIT take its place, but a program stays until the
+ * next exec.
  */
 #pragma once
 

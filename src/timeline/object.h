@@ -22,7 +22,7 @@ struct object {
 	const char *name; /* as `report` shows it */
 	const char *copy_path; /* of a jitdump that came in an archive: where its bytes are; else NULL */
 	bool path_is_hidden; /* `path` is then `name`, and only `identity` has the file's */
-	bool has_file_offsets; /* otherwise places in it go by their runtime address */
+	bool has_file_offsets; /* otherwise places in it are identified by their runtime address */
 	struct image_identity identity;
 };
 

@@ -137,7 +137,9 @@ struct placement space_place(const struct space *space, struct runtime_address a
 
 	struct dumped dumped = find_timed(space, at, time, &placement.valid);
 
-	/* JIT memory is mapped anew at each change of protection, but a binary mapped over it replaces it. */
+	/*
+	 * JIT memory is mapped again at each change of protection, but a binary mapped over it replaces it.
+	 */
 	if (placement.mapping && !placement.mapping->may_hold_jit) {
 		if (dumped.living && dumped.living->range.born >= placement.mapping->range.born)
 			placement.jit = dumped.living;

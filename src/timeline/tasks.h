@@ -40,7 +40,9 @@ struct task_state tasks_find(const struct tasks *tasks, int32_t pid, int32_t tid
 MUST_USE struct error *tasks_set_comm(struct tasks *tasks, int32_t pid, int32_t tid, const char *comm,
 				      uint64_t time);
 
-/* `inherits` is false for the FORK records that a tool makes up for processes that ran already. */
+/*
+ * `inherits` is false for the FORK records that a tool synthesizes for processes that were already running.
+ */
 MUST_USE struct error *tasks_fork(struct tasks *tasks, const struct task_record *fork, bool inherits,
 				  uint64_t time);
 

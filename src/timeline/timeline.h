@@ -2,8 +2,8 @@
  * Every task, mapping and JIT function of a recording, each with its lifetime. A sample is then the query
  * (pid, time, address), and samples can be looked up in any order and from any thread.
  *
- * Records are queued in the order of the file and take effect in the order of time, up to a horizon before
- * which no more will come. Between two calls of timeline_advance() the timeline is frozen.
+ * Sideband records are queued in the order of the file and take effect in the order of time, up to a horizon
+ * before which no more will come. Between two calls of timeline_advance() the timeline is frozen.
  *
  * Its times are "moments": a record's time, or in a recording without times its position in the file.
  */
@@ -21,7 +21,7 @@ MUST_USE struct error *timeline_create(const struct metadata *metadata, const ch
 /* Accepts NULL. */
 void timeline_destroy(struct timeline *timeline);
 
-/* Keeps a copy of the record if it is of a kind that changes the timeline. */
+/* Keeps a copy of the record if it is a sideband record that changes the timeline. */
 MUST_USE struct error *timeline_queue(struct timeline *timeline, const struct record *record,
 				      uint64_t moment);
 
@@ -38,7 +38,7 @@ MUST_USE struct error *timeline_advance(struct timeline *timeline, uint64_t hori
  */
 uint64_t timeline_first_unsettled(struct timeline *timeline);
 
-/* Whether sonde's recorder made the recording, and so looked into the processes as they ran. */
+/* Whether sonde's recorder made the recording, and so inspected the processes as they ran. */
 bool timeline_was_followed(const struct timeline *timeline);
 
 /* For the recorder, whose samples cannot wait until a new dump's first chunks have come. */

@@ -200,7 +200,10 @@ static bool starts_fiber(const struct code_view *view)
 	return true;
 }
 
-/* Code that has set the frame pointer and will restore it is left by that, as the kernel's chain is. */
+/*
+ * Code that has set the frame pointer and will restore it is unwound through that pointer, as the kernel
+ * does.
+ */
 static bool has_own_record(const struct code_view *view, const struct bare_frame *traced)
 {
 	return view->role == JIT_FRAME_CONTINUATION ||

@@ -22,7 +22,7 @@ uint64_t cfi_read_pointer(struct cursor *cursor, uint8_t encoding, const struct 
 /* Moves `*offset` past the CIE or FDE there. Returns false at the end of the section. */
 bool cfi_entry_skip(const struct cfi_section *section, uint64_t *offset);
 
-/* Returns false unless there is a sound FDE at `offset`. */
+/* Returns false unless there is a valid FDE at `offset`. */
 bool cfi_entry_read(const struct cfi_section *section, enum cfi_kind kind, uint64_t offset,
 		    struct cfi_entry *entry);
 

@@ -22,7 +22,7 @@ struct cfi_table {
 	struct cfi_section frames;
 	uint64_t bias; /* what the entries' addresses are too high by */
 
-	/* Rows sorted by start: those of .eh_frame_hdr where they are sound, else our own. */
+	/* Rows sorted by start: those of .eh_frame_hdr where they are valid, else our own. */
 	size_t count;
 	const uint8_t *header_rows;
 	uint64_t header_address;

@@ -1,4 +1,7 @@
-/* How to get from one place in the code to its caller, whatever told us: found once, then cached. */
+/*
+ * An unwind rule says how to get from one place in the code to its caller, whatever its source. It is
+ * computed once, then cached.
+ */
 #pragma once
 
 #include "base/arena.h"

@@ -168,7 +168,8 @@ static bool keeps_frame_record(const struct frame_rule *rule)
 }
 
 /*
- * The chain's next entry is the caller only if this frame has a record of its own. Go's lack can be made up.
+ * The chain's next entry is the caller only if this frame has a record of its own. In Go, a missing caller
+ * can be inferred.
  */
 static bool follow_chain(struct walk *walk, const struct frame_rule *rule)
 {

@@ -128,7 +128,7 @@ def wait_until(find, describe=lambda: ""):
     """Returns the first true result of `find()`."""
     deadline = time.monotonic() + TIMEOUT // 2
     while not (found := find()):
-        assert time.monotonic() < deadline, f"waited in vain:\n{describe()}"
+        assert time.monotonic() < deadline, f"timed out:\n{describe()}"
         time.sleep(0.02)
     return found
 

@@ -1,4 +1,4 @@
-"""A constructed recording of one made-up tracepoint."""
+"""A constructed recording of one constructed tracepoint."""
 from devkit.perfdata import BASIC, Event, Feature, Recording, Sample, padded
 
 ID = 300

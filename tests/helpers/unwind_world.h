@@ -1,4 +1,6 @@
-/* A made-up process for the unwinder's tests: functions of 256 bytes with hand-made CFI, and a stack. */
+/*
+ * A constructed process for the unwinder's tests: functions of 256 bytes with constructed CFI, and a stack.
+ */
 #pragma once
 
 #include "helpers/unit.h"

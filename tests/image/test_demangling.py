@@ -1,4 +1,4 @@
-"""Names of OCaml, D and Ada, held against perf and c++filt."""
+"""Names of OCaml, D and Ada, checked against perf and c++filt."""
 import json
 import random
 import shutil

@@ -1,4 +1,4 @@
-"""Go's function table in a stripped program, held against the symbols and DWARF of the same program unstripped."""
+"""Go's function table in a stripped program, checked against the symbols and DWARF of the same program unstripped."""
 import functools
 import os
 import random

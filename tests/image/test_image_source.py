@@ -1,4 +1,4 @@
-"""Inlined calls and source lines, held against llvm-addr2line."""
+"""Inlined calls and source lines, checked against llvm-addr2line."""
 import os
 import random
 import shutil

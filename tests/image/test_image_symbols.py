@@ -1,4 +1,4 @@
-"""Names of addresses, held against perf, nm and objdump."""
+"""Names of addresses, checked against perf, nm and objdump."""
 import re
 import shutil
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Functions in stripped code, held against the symbols of the same build before it was stripped."""
+"""Functions in stripped code, checked against the symbols of the same build before it was stripped."""
 import gzip
 import json
 import re

@@ -1,4 +1,4 @@
-"""doctor: each verdict is held against what then really happens."""
+"""doctor: each verdict is checked against what then really happens."""
 import errno
 import json
 import shutil

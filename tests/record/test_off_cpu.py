@@ -1,4 +1,4 @@
-"""record --off-cpu, held against the program's own clock."""
+"""record --off-cpu, checked against the program's own clock."""
 import json
 import os
 import re

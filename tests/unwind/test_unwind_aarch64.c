@@ -1,4 +1,4 @@
-/* Walks over made-up aarch64 stacks, for what a guest's recording does not show. */
+/* Walks over constructed aarch64 stacks, for what a guest's recording does not show. */
 #include "helpers/unwind_world.h"
 
 enum {

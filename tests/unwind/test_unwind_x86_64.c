@@ -1,4 +1,4 @@
-/* Walks over made-up x86-64 stacks: the instructions that samples seldom hit, and every early end. */
+/* Walks over constructed x86-64 stacks: the instructions that samples seldom hit, and every early end. */
 #include "helpers/unwind_world.h"
 
 enum {

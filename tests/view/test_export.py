@@ -1,4 +1,4 @@
-"""export's svg, folded, pprof and firefox, held against script, report, pprof itself and known stacks."""
+"""export's svg, folded, pprof and firefox, checked against script, report, pprof itself and known stacks."""
 import gzip
 import json
 import re

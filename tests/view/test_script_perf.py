@@ -64,7 +64,7 @@ def comparable(text, name):
         text = re.sub(r"(cpu-)?(cycles|instructions)(:HG)?:", r"\2:", text)
     if name == "simpleperf-arm64-art-jit.data":
         text = re.sub(r"(ffffff\w+ \[unknown\]) \(\[unknown\]\)", r"\1 ([kernel.kallsyms])", text)
-    # The name before a made-up record depends, for perf, on the order of such records.
+    # The name before a synthesized record depends, for perf, on the order of such records.
     return [re.sub(r".* (?=0\.000000: PERF_RECORD)", "", line) for line in words(text)]
 
 

@@ -46,7 +46,7 @@ def test_payloads_that_lack_a_field_give_the_others(sonde, tmp_path):
 def test_missing_description_is_a_warning(sonde, tmp_path):
     knocks(tmp_path, stored="nowhere")
     result = sonde("script", "-F", "event,trace")
-    assert result.stdout == "tracepoint:300: \n" and "no sound description of tracepoint:300" in result.stderr
+    assert result.stdout == "tracepoint:300: \n" and "no valid description of tracepoint:300" in result.stderr
     assert fields(sonde) == [None]
 
 

@@ -1,4 +1,7 @@
-/* GNAT's names, such as "stack__push", could be C's. So demangle() leaves them to image_demangle(). */
+/*
+ * GNAT's names, such as "stack__push", look like plain C names. So demangle() leaves them to
+ * image_demangle().
+ */
 #pragma once
 
 #include "base/buffer.h"

@@ -86,7 +86,7 @@ static inline bool dwarf_allocated(struct dwarf_context *context, bool succeeded
 
 /*
  * Parts of a damaged file can all point at the same long list, which would take quadratic time and memory.
- * So work is paid for from a budget that grows with the bytes read, and that sound files never use up.
+ * So work is paid for from a budget that grows with the bytes read, and that valid files never use up.
  */
 static inline bool dwarf_spend(struct dwarf_context *context, uint64_t steps)
 {

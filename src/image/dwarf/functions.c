@@ -19,7 +19,7 @@ static void add_function(struct dwarf_functions *functions, const struct dwarf_e
 }
 
 /*
- * Nearly all functions are children of the unit or of a namespace, so the first pass leaps over everything
+ * Nearly all functions are children of the unit or of a namespace, so the first pass skips everything
  * else. Only an address that it misses brings a second pass, for lambdas and other nested functions.
  */
 static void index_further(struct dwarf_functions *functions)

@@ -40,7 +40,7 @@ struct go_table {
 	relocations; /* by address, if pointers are left to the loader */
 };
 
-/* Leaves `version` at GO_NONE if the file has no sound table. Fails only without memory. */
+/* Leaves `version` at GO_NONE if the file has no valid table. Fails only without memory. */
 MUST_USE struct error *go_table_open(struct go_table *table, struct elf_file *file);
 void go_table_close(struct go_table *table);
 

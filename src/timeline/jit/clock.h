@@ -1,5 +1,5 @@
 /*
- * Brings the stamps of a jitdump onto the recording's clock.
+ * Converts the timestamps (stamps) of a jitdump to the recording's clock.
  *
  *	stamps		recording		by
  *	monotonic	monotonic		nothing

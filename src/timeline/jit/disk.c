@@ -37,7 +37,7 @@ static bool is_trusted(const struct jit_source *source, uid_t user)
 	return !stat(source->owner->metadata->path, &recording) && user == recording.st_uid;
 }
 
-/* The very file that the process mapped, where there is no user to go by. */
+/* If the process's user is unknown, the exact file that it mapped is accepted. */
 static bool is_its_own(const struct jit_source *source, const struct stat *status)
 {
 	const struct followed_process *process = process_of(source);

@@ -1,4 +1,7 @@
-/* Which runtime generated some code, told by the binaries that its process maps. For hints: it is slow. */
+/*
+ * Finds which runtime generated some code, from the binaries that its process maps. It is slow, and meant for
+ * hints.
+ */
 #pragma once
 
 #include "timeline/jit/runtime_kinds.h"

@@ -108,7 +108,7 @@ static struct space *space_of(const struct jit_change *change)
 
 	if (!change->pid && jit_source_is_stored(source))
 		return space_at(source->owner, source->pid, change->due);
-	/* What predates the space is another's. */
+	/* A change from before the space existed belongs to another process. */
 	if (!change->pid)
 		return time >= source->space->born ? source->space : NULL;
 
@@ -147,7 +147,7 @@ static struct error *move(struct jit_sources *sources, const struct jit_change *
 	return jit_index_add(&space->jit, gap, true);
 }
 
-/* With an exec between two looks at a map, a line may be of either program. Its address will tell. */
+/* With an exec between two polls of a map, a line may be of either program. Its address will tell. */
 static struct error *apply_line(struct jit_sources *sources, const struct jit_change *change,
 				struct space *space)
 {
