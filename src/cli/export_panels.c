@@ -105,8 +105,8 @@ static struct error *read_again(const struct panel *panel, const struct input_se
 	struct input_settings same = *settings;
 
 	same.path = session->path;
-	same.paths.count = 0;
-	same.jit = same.event = same.frequency = same.record_flags = NULL;
+	same.paths.count = same.attach.count = 0;
+	same.duration = same.jit = same.event = same.frequency = same.record_flags = NULL;
 
 	struct error *error = input_prepare(&same, &(struct operands){ 0 }, FORMAT_JSON, &again);
 

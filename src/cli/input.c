@@ -26,10 +26,14 @@ const struct option_spec input_options[] = {
 	{ 'f', "force", OPTION_FLAG, AT(force), NULL,
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N", "Worker threads. Default: one for each CPU, at most 16." },
-	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command: the event to sample." },
-	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command: samples a second." },
+	{ 'p', NULL, OPTION_LIST, AT(attach), "PID,...",
+	  "Record these running processes, until they end or Ctrl-C." },
+	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
+	  "Stop recording after this many seconds, or a time in ms, m or h." },
+	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command or -p: the event to sample." },
+	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command or -p: samples a second." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'",
-	  "With a command: any options of `sonde record`." },
+	  "With a command or -p: any options of `sonde record`." },
 	{ 0 },
 };
 
@@ -57,7 +61,7 @@ const struct option_spec naming_options[] = {
 	  "Correct the callers that frame pointers or a precise event got wrong, which perf does not. On by "
 	  "default." },
 	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
-	  "With a command: whether to make runtimes name their code. Default: auto." },
+	  "With a command or -p: whether to make runtimes name their code. Default: auto." },
 	{ 0, "symfs", OPTION_TEXT, AT(symfs), "DIR",
 	  "Look for binaries under this directory, as if it were the root." },
 	{ 'k', "vmlinux", OPTION_TEXT, AT(vmlinux), "FILE", "The kernel's image, for its symbols and code." },
@@ -146,14 +150,14 @@ static struct error *check(const struct input_settings *settings, bool records)
 		return error_new(ERROR_USAGE, "--max-stack takes a number of frames, at least 1");
 	if (records && settings->path)
 		return error_with_cure(
-			error_new(ERROR_USAGE,
-				  "-i names a recording to read, but a command to record is given too"),
+			error_new(ERROR_USAGE, "-i names a recording to read, but %s to record is given too",
+				  settings->attach.count ? "a process" : "a command"),
 			"leave out one of them; to record into another file, add --record '-o FILE'");
-	if (!records && (settings->event || settings->frequency || settings->record_flags))
-		return error_with_cure(
-			error_new(ERROR_USAGE,
-				  "--event, --freq and --record say how to record, but there is no command"),
-			"add `-- COMMAND`, or leave them out to read a recording");
+	if (!records &&
+	    (settings->event || settings->frequency || settings->record_flags || settings->duration))
+		return error_with_cure(error_new(ERROR_USAGE, "--duration, --event, --freq and --record say "
+							      "how to record, but there is no command"),
+				       "add `-- COMMAND` or -p PID, or leave them out to read a recording");
 	TRY(check_symfs(settings->symfs));
 	TRY(check_path("--vmlinux", settings->vmlinux));
 	return check_path("--kallsyms", settings->kallsyms);
@@ -217,9 +221,14 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 			    enum output_format format, struct session *session)
 {
 	struct record_request *request = &session->request;
-	bool records = operands->command || request->pids;
+	bool records = input_records(settings, operands);
 	int status = 0;
 
+	vector_for_each(list, &settings->attach)
+		buffer_printf(&session->attach, "%s%s", list == settings->attach.items ? "" : ",", *list);
+	request->pids = settings->attach.count ? buffer_text(&session->attach) : NULL;
+	TRY_ALLOC(!session->attach.failed);
+	request->duration = settings->duration;
 	request->event = settings->event;
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;
@@ -372,6 +381,7 @@ void session_free(struct session *session)
 		close(session->fd);
 	filter_free(&session->filter);
 	vector_free(&session->paths);
+	buffer_free(&session->attach);
 	free(session->cache);
 	free(session->path);
 }

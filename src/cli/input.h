@@ -11,7 +11,8 @@ struct input_settings {
 	text_list paths; /* every -i */
 	struct option_number jobs;
 	bool force;
-	const char *event, *frequency, *record_flags, *jit;
+	text_list attach; /* every -p */
+	const char *duration, *event, *frequency, *record_flags, *jit;
 
 	text_list comms, objects, symbols, pids, tids, cpus;
 	const char *time;
@@ -64,11 +65,18 @@ struct session {
 	bool labels_by_position; /* rather than by host: recording N is then host N */
 	struct progress *progress;
 	struct record_request request; /* a command may set what the settings do not cover */
+	struct buffer attach; /* the pids of `request` */
 	struct engine *engine; /* after input_open() */
 };
 
+/* Whether input_prepare() is going to make a recording. */
+static inline bool input_records(const struct input_settings *settings, const struct operands *operands)
+{
+	return operands->command || settings->attach.count;
+}
+
 /*
- * Checks the settings and, given a command, records it. Afterwards `session->path` names the recording.
+ * Checks the settings and records the command or -p. Afterwards `session->path` names the recording.
  * With FORMAT_JSON the command's output goes to stderr.
  */
 MUST_USE struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,

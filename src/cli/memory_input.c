@@ -15,10 +15,6 @@ enum {
 #define AT(member) offsetof(struct memory_settings, member)
 
 const struct option_spec memory_options[] = {
-	{ 'p', NULL, OPTION_LIST, AT(pids), "PID,...",
-	  "Record these running processes, until they end or Ctrl-C." },
-	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
-	  "Stop recording after this many seconds, or a time in ms, m or h." },
 	{ 0, "source", OPTION_TEXT, AT(source), "SOURCE",
 	  "Where addresses come from: hardware, watchpoint, decoded or faults. Default: the first that there "
 	  "is." },
@@ -73,24 +69,17 @@ static struct error *choose_events(const struct memory_settings *settings, enum 
 static struct error *prepare(const struct memory_settings *settings, const struct operands *operands,
 			     enum access_source source, struct memory_session *session)
 {
-	CLEANUP(buffer_free) struct buffer events = { 0 }, pids = { 0 };
-	struct record_request *request = &session->session.request;
-	bool records = operands->command || settings->pids.count;
+	CLEANUP(buffer_free) struct buffer events = { 0 };
+	bool records = input_records(&settings->input, operands);
 
-	if (!records && (settings->duration || settings->ldlat.given))
+	if (!records && settings->ldlat.given)
 		return error_with_cure(
-			error_new(ERROR_USAGE,
-				  "--duration and --ldlat say how to record, but there is no command"),
-			"add `-- COMMAND` or -p, or leave them out to read a recording");
+			error_new(ERROR_USAGE, "--ldlat says how to record, but there is no command"),
+			"add `-- COMMAND` or -p PID, or leave it out to read a recording");
 	if (settings->ldlat.given && settings->ldlat.value - 1 >= LDLAT_MAX)
 		return error_new(ERROR_USAGE, "--ldlat takes a number of cycles from 1 to %d", LDLAT_MAX);
-	vector_for_each(list, &settings->pids)
-		buffer_printf(&pids, "%s%s", pids.size ? "," : "", *list);
-	*request = (struct record_request){ .pids = settings->pids.count ? buffer_text(&pids) : NULL,
-					    .duration = settings->duration };
-	TRY_ALLOC(!pids.failed);
 	if (records)
-		TRY(choose_events(settings, source, &events, request));
+		TRY(choose_events(settings, source, &events, &session->session.request));
 	return input_prepare(&settings->input, operands, session->format, &session->session);
 }
 

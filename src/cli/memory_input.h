@@ -6,8 +6,7 @@
 
 struct memory_settings {
 	struct input_settings input;
-	text_list pids;
-	const char *duration, *source, *format;
+	const char *source, *format;
 	struct option_number ldlat;
 	bool quiet;
 };

@@ -223,6 +223,16 @@ def test_binaries_that_cannot_serve_are_explained(sonde, program, compile, tmp_p
     assert "not its instructions" in sonde("annotate", "work", "--symfs", "root", status=1).stderr
 
 
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_source_with_a_byte_order_mark_and_any_line_ending(sonde, tmp_path, ending):
+    source = [b"int main(int count, char **words) {", b"return count + !words;", b"}"]
+    (tmp_path / "saved.c").write_bytes(b"\xef\xbb\xbf" + ending.join(source) + ending)
+    images.run("gcc", "-g", tmp_path / "saved.c", "-o", tmp_path / "saved")
+    sample_every_byte(sonde, tmp_path / "saved", "main")
+    shown = {line["line"]: line["text"].encode() for line in annotate(sonde, "main")[0]["lines"]}
+    assert shown == dict(enumerate(source, 1))
+
+
 def test_sources_that_moved_or_changed(sonde, compile, tmp_path):
     sample_every_byte(sonde, compile("annotated.c", f"-O2 -g -fdebug-prefix-map={support.PROGRAMS}=/ci/job/src"),
                       "work", "main")

@@ -292,7 +292,7 @@ const struct command annotate_command = {
 	.about = "It works on native code, the kernel and JIT code. Source lines need debug information and "
 		 "the source files; without them the instructions are shown alone.",
 	.manual = "annotate.md",
-	.usage = "[SYMBOL] [OPTIONS] [-- COMMAND]",
+	.usage = "[SYMBOL] [OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde annotate parse -- ./app              record ./app, then annotate its function "
 		"parse\n"

@@ -79,7 +79,7 @@ static struct error *run_archive(void *given, const struct operands *operands, i
 	if (operands->words.count)
 		settings->input.path = operands->words.items[0];
 	session.request.result_path = settings->output;
-	if (settings->output && operands->command)
+	if (settings->output && input_records(&settings->input, operands))
 		TRY(overwrite_check(settings->output, FILE_ARCHIVE, operands->command));
 	TRY(input_prepare(&settings->input, operands,
 			  settings->output && !strcmp(settings->output, "-") ? FORMAT_JSON : FORMAT_TEXT,
@@ -100,7 +100,7 @@ const struct command archive_command = {
 	.about = "The archive holds the recording, the binaries and their debug files. Every command reads "
 		 "it as it is, with -i.",
 	.manual = "build-ids.md",
-	.usage = "[OPTIONS] [RECORDING] [-- COMMAND [ARGUMENTS]]",
+	.usage = "[OPTIONS] [RECORDING] [-p PID,... | -- COMMAND [ARGUMENTS]]",
 	.examples = "  sonde archive\n"
 		    "  sonde report -i perf.data.tar.zst\n",
 	.groups = (const struct option_group[]){ { "Input", input_options, AT(input) },

@@ -208,7 +208,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 				       "name a file with -o");
 	panels_request(&settings->panels, &session.request);
 	session.request.result_path = path;
-	if (operands->command)
+	if (input_records(&settings->input, operands))
 		TRY(output_check(path, operands->command));
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT, &session));
 	TRY(input_check_output(&session, path));
@@ -238,7 +238,7 @@ const struct command export_command = {
 	.about = "The default is one HTML page that works offline, with a flame graph, a timeline, a table "
 		 "of functions and annotated code.",
 	.manual = "export.md",
-	.usage = "[OPTIONS] [-- COMMAND]",
+	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples = "  sonde export -- node app.js         record app.js, then write profile.html\n"
 		    "  sonde export -o slow.html -c app    the threads called app, from perf.data\n"
 		    "  sonde export --format folded        stacks for flamegraph.pl or speedscope\n"

@@ -134,7 +134,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	if (!settings->jit)
 		return error_with_cure(error_new(ERROR_USAGE, "nothing to inject"), "add --jit");
 	injection.session.request.result_path = settings->output;
-	if (settings->output && operands->command)
+	if (settings->output && input_records(&settings->input, operands))
 		TRY(overwrite_check(settings->output, FILE_RECORDING, operands->command));
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT,
 			  &injection.session));
@@ -158,7 +158,7 @@ const struct command inject_command = {
 	.about = "sonde itself needs no such step. The new recording is for perf, objdump and other tools "
 		 "that know JIT code only as ELF files.",
 	.manual = "jit.md",
-	.usage = "--jit [OPTIONS] [-- COMMAND [ARGUMENTS]]",
+	.usage = "--jit [OPTIONS] [-p PID,... | -- COMMAND [ARGUMENTS]]",
 	.examples = "sonde inject --jit -o jitted.data && perf report -i jitted.data\n"
 		    "sonde inject --jit --sampled-only --jit-dir images -- node app.js\n",
 	.groups = groups,

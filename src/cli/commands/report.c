@@ -340,6 +340,21 @@ static struct error *report(const struct settings *settings, struct session *ses
 	return input_warn(session);
 }
 
+/* perf's -p is short for --parent. */
+static struct error *refuse_parent_pattern(const text_list *attach)
+{
+	vector_for_each(list, attach)
+		if ((*list)[strspn(*list, "0123456789, \n")])
+			return error_with_cure(
+				error_new(ERROR_USAGE,
+					  "-p takes process ids, not '%s': as a pattern for --parent, -p is "
+					  "an option of perf report that sonde does not support",
+					  *list),
+				"give numbers with commas between them; for a function's callers, use -S "
+				"NAME");
+	return NULL;
+}
+
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
@@ -359,6 +374,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 			error_new(ERROR_USAGE, "--tui needs a terminal, and neither --stdio nor --format"),
 			"leave out --tui to get text");
 	TRY(parse_style(settings, &style));
+	TRY(refuse_parent_pattern(&settings->input.attach));
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	if (session.paths.count &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))
@@ -389,20 +405,21 @@ static const struct option_group groups[] = {
 const struct command report_command = {
 	.name = "report",
 	.summary = "Show where the time went: functions, their callers and callees",
-	.about = "Given a command after --, it first records that command into perf.data, with whole stacks "
+	.about = "Given a command after --, or -p, it first records that into perf.data, with whole stacks "
 		 "and with JIT code switched on. Otherwise it reads a recording by sonde or perf. On a "
 		 "terminal it opens a TUI; elsewhere it prints perf's layout.",
 	.manual = "report.md",
-	.usage = "[OPTIONS] [-- COMMAND]",
+	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde report -- ./app                      record ./app, then report\n"
 		"  sonde report -- node app.js                the same, with JIT functions by name\n"
+		"  sonde report -p 1234 --duration 5          record a running process for 5 s\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
 		"  sonde report --sort srcline --format json  cost by source line, for a script\n"
 		"  sonde report -i fleet/*.data --sort sym    many recordings, added up\n",
 	.groups = groups,
-	.perf_only = "-F --fields -I --show-info -M --disassembler-style -m --modules -p --parent -T "
+	.perf_only = "-F --fields -I --show-info -M --disassembler-style -m --modules --parent -T "
 		     "--threads -v --verbose -w --column-widths -x --exclude-other --asm-raw "
 		     "--branch-history --demangle-kernel --disable-order --group --group-sort-idx --gtk "
 		     "--hierarchy --ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns "

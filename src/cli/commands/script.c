@@ -123,7 +123,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 		TRY(input_keep(&session));
 		return inspect_header(input_source(&session));
 	}
-	if (!operands->command)
+	if (!input_records(&settings->input, operands))
 		TRY(list_jit(session.path, &settings->output, &listed));
 	if (listed)
 		return NULL;
@@ -150,7 +150,7 @@ const struct command script_command = {
 		 "that parse perf script can read it. JSON Lines hold every field of every record. The input "
 		 "may also be a jitdump or a perf map.",
 	.manual = "scripting.md",
-	.usage = "[OPTIONS] [-- COMMAND [ARGUMENTS]]",
+	.usage = "[OPTIONS] [-p PID,... | -- COMMAND [ARGUMENTS]]",
 	.examples = "sonde script\n"
 		    "sonde script -F comm,tid,time,ip,sym --ns\n"
 		    "sonde script --format jsonl -- ./app\n"

@@ -18,7 +18,7 @@ enum {
 struct settings {
 	struct input_settings input;
 	text_list functions;
-	const char *pids, *duration, *format, *percent_limit;
+	const char *format, *percent_limit;
 	struct option_number top;
 	bool every_call, registers, by_caller, quiet;
 };
@@ -34,9 +34,6 @@ static const struct option_spec values_options[] = {
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
 	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values apart." },
-	{ 'p', NULL, OPTION_TEXT, AT(pids), "PID,...", "Watch these running processes." },
-	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
-	  "Stop after this many seconds, or a time in ms, m or h." },
 	{ 0, "top", OPTION_NUMBER, AT(top), "N", "In the text, the most values in one chart. Default: 10." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Leave out functions with less than this share of the samples. Default: 1 in sampled mode's "
@@ -49,8 +46,6 @@ static const struct option_spec values_options[] = {
 
 static struct error *check(const struct settings *settings, const struct operands *operands)
 {
-	bool records = operands->command || settings->pids;
-
 	if (settings->every_call && !settings->functions.count)
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call needs --function"),
 				       "name up to four functions, each with --function NAME");
@@ -58,15 +53,13 @@ static struct error *check(const struct settings *settings, const struct operand
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most four functions, "
 							      "one for each of the CPU's breakpoints"),
 				       "name fewer, or leave out --every-call and they will take turns");
-	if (settings->functions.count && !records)
+	if (settings->functions.count && !input_records(&settings->input, operands))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--function sets breakpoints, so it needs a command or -p"),
 			"add `-- COMMAND`; to choose functions in a recording, use -S NAME");
 	if (settings->functions.count && (settings->input.event || settings->input.frequency))
 		return error_new(ERROR_USAGE,
 				 "--event and --freq are for sampled mode, and do not go with --function");
-	if (settings->duration && !records)
-		return error_new(ERROR_USAGE, "--duration needs a command or -p");
 	if (settings->top.given && !settings->top.value)
 		return error_new(ERROR_USAGE, "--top takes a number of values, at least 1");
 	vector_for_each(name, &settings->functions)
@@ -109,8 +102,6 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	CLEANUP(session_free)
 	struct session session = { .merges_hybrid = true,
 				   .request = { .call_graph = breakpoints.count ? "dwarf,192" : "dwarf,4096",
-						.pids = settings->pids,
-						.duration = settings->duration,
 						.for_values = !breakpoints.count,
 						.breakpoints = breakpoints.count ? &breakpoints : NULL } };
 	CLEANUP(values_free) struct values values = { 0 };
@@ -152,7 +143,7 @@ const struct command values_command = {
 		 "--function it sets a hardware breakpoint at the entry and counts the arguments as they are "
 		 "passed. Names and types come from debug information, so compile with -g.",
 	.manual = "values.md",
-	.usage = "[OPTIONS] [-- COMMAND]",
+	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples = "  sonde values -- ./app                                 the parameters of all hot "
 		    "functions\n"
 		    "  sonde values --function malloc --by-caller -- ./app   who asks for which sizes\n"
