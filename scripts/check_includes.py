@@ -40,6 +40,8 @@ def violations(root: Path) -> Iterator[str]:
         for number, target in included_files(root, source):
             if directory_of(root, target) not in allowed:
                 yield f"{name}:{number}: {directory} may not include {directory_of(root, target)}"
+            elif target.name == "internal.h" and directory_of(root, target) != directory:
+                yield f"{name}:{number}: only {directory_of(root, target)} may include its internal.h"
 
 
 def main() -> int:

@@ -1,6 +1,4 @@
 tool_sources += files(
-  'labels.c',
-  'sort_keys.c',
   'annotation/annotation.c',
   'annotation/code.c',
   'annotation/functions.c',
@@ -15,8 +13,6 @@ tool_sources += files(
   'hotspots/call_graph.c',
   'hotspots/call_tree.c',
   'hotspots/hotspots.c',
-  'hotspots/selection.c',
-  'hotspots/task_names.c',
   'memory/access_places.c',
   'memory/access_reader.c',
   'memory/accesses.c',

@@ -70,3 +70,11 @@ static inline size_t path_length_undeleted(const char *path)
 {
 	return strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
 }
+
+/* Like strcmp(), but accepts NULL, which comes last. */
+static inline int text_compare(const char *a, const char *b)
+{
+	if (a == b)
+		return 0;
+	return a && b ? strcmp(a, b) : COMPARE(!a, !b);
+}

@@ -13,10 +13,10 @@ static const struct frame *hottest_user_frame(const struct engine *engine)
 {
 	const struct frame *hottest = NULL;
 
-	vector_for_each(entry, &engine->frames.values) {
+	vector_for_each(entry, &engine_dictionary(engine)->frames) {
 		const struct frame *frame = *entry;
 
-		if (frame->samples && frame->key.object && frame_kind(frame) != CODE_KERNEL &&
+		if (frame->samples && frame->key.object && frame->kind != CODE_KERNEL &&
 		    (!hottest || frame->samples > hottest->samples ||
 		     (frame->samples == hottest->samples && frame->key.offset < hottest->key.offset)))
 			hottest = frame;
@@ -30,13 +30,12 @@ static struct error *append_parameters_cure(const struct engine *engine, const s
 	enum language language;
 
 	buffer_printf(cure, "the hottest code is in %s: ", frame_object_name(frame));
-	if (frame_kind(frame) == CODE_JIT) {
+	if (frame->kind == CODE_JIT) {
 		buffer_string(cure, "JIT code has no DWARF, so leave out --values");
 		return NULL;
 	}
 	if (frame->unnamed >= UNNAMED_BINARY_MISSING && frame->unnamed <= UNNAMED_BINARY_UNREADABLE)
-		return findings_explain(engine, &(struct unnamed_group){ frame->key.object, frame->unnamed },
-					cure);
+		return findings_explain(engine, &(struct unnamed_group){ frame }, cure);
 	TRY(frame_language(engine, frame, &language));
 	buffer_printf(cure,
 		      "if its functions take parameters, install its debug symbols, or build it %s and "
@@ -113,7 +112,7 @@ static struct error *read_again(const struct panel *panel, const struct input_se
 	error = error ? error : input_open(&same, &again);
 	error = error ? error : panel->write(again.engine, settings, panel->out);
 	if (!error && panel->out->size)
-		notes_copy(&session->engine->notes, &again.engine->notes);
+		notes_copy(input_notes(session), engine_notes(again.engine));
 	if (again.progress == session->progress)
 		again.progress = NULL;
 	if (again.fd == session->fd)
@@ -133,7 +132,7 @@ static struct error *collect(const struct panel *panel, const struct input_setti
 			return error_with_cure(error_new(ERROR_UNAVAILABLE,
 							 "%s needs one recording, in a file", panel->flag),
 					       "name one with -i, or leave out %s", panel->flag);
-		notes_add(&session->engine->notes,
+		notes_add(input_notes(session),
 			  "the page has values and cache lines only for one recording, read from a file");
 		return NULL;
 	}
@@ -141,7 +140,7 @@ static struct error *collect(const struct panel *panel, const struct input_setti
 	struct error *error = read_again(panel, settings, session);
 
 	if (!error && is_demanded && !panel->out->size)
-		notes_add(&session->engine->notes, "%s found nothing to show, so the page lacks that view",
+		notes_add(input_notes(session), "%s found nothing to show, so the page lacks that view",
 			  panel->flag);
 	if (!error || error->kind != ERROR_UNAVAILABLE || is_demanded)
 		return error;
@@ -170,7 +169,7 @@ void panels_request(const struct panel_settings *wanted, struct record_request *
 struct error *panels_collect(const struct panel_settings *wanted, const struct input_settings *settings,
 			     struct session *session, struct export_input *input)
 {
-	const struct metadata *metadata = session->engine->metadata;
+	const struct metadata *metadata = engine_metadata(recordings_first(session->recordings));
 	bool registers = metadata_samples(metadata, PERF_SAMPLE_REGS_USER) ||
 			 metadata_samples(metadata, PERF_SAMPLE_REGS_INTR);
 	bool addresses = (registers || metadata_samples(metadata, PERF_SAMPLE_ADDR)) &&

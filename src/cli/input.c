@@ -13,8 +13,6 @@
 #include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/progress_line.h"
-#include "engine/combined.h"
-#include "engine/findings.h"
 #include "image/cache_place.h"
 
 #define AT(member) offsetof(struct input_settings, member)
@@ -77,6 +75,14 @@ struct error *input_parse_format(const char *name, const char *json_name, enum o
 		return NULL;
 	return error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", name),
 			       "--format takes text or %s", json_name);
+}
+
+struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
+			       struct column_list *sort)
+{
+	if (!text || *text == '+')
+		TRY(column_registry_parse(registry, usual, "--sort", sort));
+	return text ? column_registry_parse(registry, text + (*text == '+'), "--sort", sort) : NULL;
 }
 
 struct error *input_parse_percent(const char *text, double *percent)
@@ -242,7 +248,9 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 			"a recording goes after -i, and a command to run after --");
 	TRY(check(settings, records));
 	TRY(list_paths(settings, operands, session));
-	TRY(build_filter(settings, &session->filter));
+	TRY(build_filter(settings, &session->where.filter));
+	vector_for_each(condition, &settings->conditions)
+		TRY(where_add(&session->where, &session->columns, *condition));
 	if (!records) {
 		if (!settings->path)
 			warn_of_unread_pipe();
@@ -300,7 +308,8 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.jobs = settings->jobs.value,
 		.search = { settings->symfs, settings->vmlinux, settings->kallsyms, session->cache },
 		.progress = session->live ? NULL : console_show_download,
-		.filter = &session->filter,
+		.filter = &session->where.filter,
+		.keep_mangled = settings->demangle == CHOICE_NO,
 		.trusts_any_owner = settings->force,
 		.merges_hybrid = settings->hybrid_merge ? settings->hybrid_merge == CHOICE_YES
 							: session->merges_hybrid,
@@ -321,65 +330,95 @@ struct error *input_open(const struct input_settings *settings, struct session *
 
 	struct engine_options options = options_for(settings, session);
 
-	TRY(session->paths.count ? combined_create(&options, &session->engine)
-				 : engine_open(&options, &session->engine));
-	session->engine->symbolize.keep_mangled = settings->demangle == CHOICE_NO;
-	return NULL;
+	session->jobs = engine_options_jobs(&options);
+	TRY(recordings_create(&options, session->paths.count, &session->recordings));
+	return session->paths.count ? NULL : recordings_open(session->recordings, &options, &session->engine);
 }
 
-static void note_repeats(struct session *session, size_t index)
+static struct error *check_columns(const struct session *session, const struct column_list *columns,
+				   struct event *const *events, size_t count, const char *path)
 {
-	const char *path = session->paths.items[index];
+	TRY(column_list_check(columns, events, count, path));
+	return column_list_check(&session->where.columns, events, count, path);
+}
 
-	for (size_t i = 0; i < index && !session->labels_by_position; i++)
-		if (!strcmp(session->paths.items[i], path))
-			notes_add(&session->engine->notes, "%s is named more than once, and counts each time",
-				  path);
+struct error *input_plan(const struct input_settings *settings, const struct session *session,
+			 const struct column_list *columns, struct collect_options *options)
+{
+	const struct metadata *metadata = session->engine ? engine_metadata(session->engine) : NULL;
+	unsigned needs = column_list_needs(columns) | column_list_needs(&session->where.columns);
+
+	if (needs & NEEDS_BRANCHES && !options->branches)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "a key is about branches, which are not counted here"),
+			"use `sonde record -b`, and then `sonde report -b`");
+	options->threads |= needs & NEEDS_THREADS || settings->pids.count || settings->tids.count;
+	options->lines |= (needs & NEEDS_LINES) != 0;
+	options->inlines &= settings->inlines != CHOICE_NO;
+	options->max_depth = settings->max_stack.value;
+	TRY(column_list_labels(columns, &options->labels));
+	TRY(column_list_labels(&session->where.columns, &options->labels));
+	return metadata ? check_columns(session, columns, metadata->events.items, metadata->events.count,
+					metadata->path)
+			: NULL;
 }
 
 /* Each has a filter of its own, since --time in percent is of each. */
 static struct error *add_recording(const struct input_settings *settings, struct session *session,
-				   size_t index, const struct profile_options *profile_options,
-				   struct profile *profile)
+				   const struct collect_options *collect, struct profile *sum)
 {
 	CLEANUP(filter_free) struct filter filter = { 0 };
+	CLEANUP(profile_free) struct profile part = { 0 };
 	struct engine_options options = options_for(settings, session);
-	struct engine *part;
-	char position[24];
+	struct engine *engine;
 
-	options.path = session->paths.items[index];
+	options.path = session->paths.items[collect->recording];
 	options.filter = &filter;
-	snprintf(position, sizeof(position), "%zu", index);
-	note_repeats(session, index);
+	for (size_t i = 0; i < collect->recording && !session->compares; i++)
+		if (!strcmp(session->paths.items[i], options.path))
+			notes_add(input_notes(session), "%s is named more than once, and counts each time",
+				  options.path);
 	TRY(filter_samples(settings, &filter));
-	TRY(engine_open(&options, &part));
-	return combined_add(session->engine, part, session->labels_by_position ? position : NULL,
-			    profile_options, profile);
+	TRY(recordings_open(session->recordings, &options, &engine));
+	TRY(engine_collect(engine, collect, &part));
+	return recordings_add(session->recordings, &part, sum);
 }
 
 struct error *input_collect(const struct input_settings *settings, struct session *session,
-			    const struct profile_options *options, struct profile *profile)
+			    const struct column_list *columns, struct collect_options options,
+			    struct profile *profile)
 {
-	for (size_t i = 0; i < session->paths.count; i++)
-		TRY(add_recording(settings, session, i, options, profile));
-	return session->paths.count ? NULL : profile_collect(session->engine, options, profile);
+	struct error *error = NULL;
+
+	TRY(input_plan(settings, session, columns, &options));
+	if (session->engine)
+		return engine_collect(session->engine, &options, profile);
+	for (; !error && options.recording < session->paths.count; options.recording++)
+		error = add_recording(settings, session, &options, profile);
+	recordings_finish(session->recordings);
+	TRY(error);
+
+	const struct dictionary *sum = profile->dictionary;
+
+	return check_columns(session, columns, sum->events.items, sum->events.count, sum->info.path);
 }
 
 struct error *input_warn(struct session *session)
 {
-	TRY(findings_note(session->engine));
-	console_warn(&session->engine->notes);
+	TRY(recordings_findings(session->recordings, input_notes(session)));
+	console_warn(input_notes(session));
 	return NULL;
 }
 
 void session_free(struct session *session)
 {
-	engine_close(session->engine);
+	recordings_destroy(session->recordings);
 	progress_line_finish(session->progress);
 	fresh_recording_close(&session->fresh);
 	if (session->fd)
 		close(session->fd);
-	filter_free(&session->filter);
+	where_free(&session->where);
+	column_registry_free(&session->columns);
 	vector_free(&session->paths);
 	buffer_free(&session->attach);
 	free(session->cache);

@@ -4,7 +4,8 @@
 #include "cli/commands/record.h"
 #include "cli/fresh_recording.h"
 #include "cli/options/options.h"
-#include "engine/profile.h"
+#include "engine/recordings.h"
+#include "query/where.h"
 
 struct input_settings {
 	const char *path; /* the last -i */
@@ -14,7 +15,7 @@ struct input_settings {
 	text_list attach; /* every -p */
 	const char *duration, *event, *frequency, *record_flags, *jit;
 
-	text_list comms, objects, symbols, pids, tids, cpus;
+	text_list comms, objects, symbols, pids, tids, cpus, conditions;
 	const char *time;
 
 	const char *symfs, *vmlinux, *kallsyms;
@@ -39,6 +40,14 @@ extern const struct option_spec input_options[], filter_options[], naming_option
 			"Show an event on several kinds of core as one. " default_text                 \
 	}
 
+/* For the table of a command that reads a profile through `session.where`. */
+#define WHERE_OPTION                                                                                         \
+	{                                                                                                    \
+		0, "where", OPTION_LIST, offsetof(struct settings, input.conditions), "KEY=VALUE,...",       \
+			"Only samples with such a value of any sort key. Also KEY!=VALUE, KEY>N and KEY<N; " \
+			"* matches any text."                                                                \
+	}
+
 enum output_format {
 	FORMAT_TEXT,
 	FORMAT_JSON
@@ -47,6 +56,10 @@ enum output_format {
 /* `name` is --format's value, or NULL; `json_name` is what this command calls its JSON. */
 MUST_USE struct error *input_parse_format(const char *name, const char *json_name,
 					  enum output_format *format);
+
+/* `text` is --sort's value, or NULL. After a + its keys follow the `usual` ones. */
+MUST_USE struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
+					struct column_list *sort);
 
 /* `text` is --percent-limit's value. */
 MUST_USE struct error *input_parse_percent(const char *text, double *percent);
@@ -58,15 +71,18 @@ struct session {
 	struct fresh_recording fresh;
 	bool merges; /* set by a command that takes several recordings */
 	text_list paths; /* all that were named, if that is more than one */
-	struct filter filter;
+	struct column_registry columns;
+	struct where where;
 	char *cache;
 	bool merges_hybrid; /* the command's default for --hybrid-merge */
 	bool live; /* as in struct engine_options */
-	bool labels_by_position; /* rather than by host: recording N is then host N */
+	bool compares; /* the recordings, so one may be named twice */
 	struct progress *progress;
 	struct record_request request; /* a command may set what the settings do not cover */
 	struct buffer attach; /* the pids of `request` */
-	struct engine *engine; /* after input_open() */
+	struct recordings *recordings; /* after input_open() */
+	struct engine *engine; /* likewise, unless there are several recordings */
+	unsigned jobs;
 };
 
 /* Whether input_prepare() is going to make a recording. */
@@ -103,15 +119,25 @@ bool input_is_stream(const char *path);
 /* Stores such a recording in a temporary file, which `session->path` then names while `*fd` is open. */
 MUST_USE struct error *input_spool(struct session *session, int *fd);
 
-/* Starts the engine. It names symbols and no more, until the command asks for more in `engine->symbolize`. */
+/* Opens the recording, unless there are several. */
 MUST_USE struct error *input_open(const struct input_settings *settings, struct session *session);
 
 /*
- * Adds up the samples. With several recordings, input_open() has started a combined engine that knows no
- * events yet, and they are all read here.
+ * Adds to `options` what the settings, the filters and `columns` need, or refuses what the recording lacks.
  */
+MUST_USE struct error *input_plan(const struct input_settings *settings, const struct session *session,
+				  const struct column_list *columns, struct collect_options *options);
+
+/* Does input_plan(), and adds up the samples of all the recordings. */
 MUST_USE struct error *input_collect(const struct input_settings *settings, struct session *session,
-				     const struct profile_options *options, struct profile *profile);
+				     const struct column_list *columns, struct collect_options options,
+				     struct profile *profile);
+
+/* Where to leave a warning about the result. */
+static inline struct notes *input_notes(const struct session *session)
+{
+	return recordings_notes(session->recordings);
+}
 
 /* After the results: says on stderr what the user should know about them. */
 MUST_USE struct error *input_warn(struct session *session);

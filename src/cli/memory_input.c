@@ -107,14 +107,14 @@ void memory_session_want_physical(struct memory_session *session, const char *co
 
 	if (session->accesses.has_physical || !session->accesses.count)
 		return;
-	if (engine->records_itself)
-		notes_add(&engine->notes, "the recording has no physical addresses, so %s; %s", consequence,
-			  privilege_cure(PRIVILEGE_ADMIN));
+	if (engine_records_itself(engine))
+		notes_add(engine_notes(engine), "the recording has no physical addresses, so %s; %s",
+			  consequence, privilege_cure(PRIVILEGE_ADMIN));
 	else
-		notes_add(&engine->notes,
+		notes_add(engine_notes(engine),
 			  "%s has no physical addresses, so %s; record as root with `sonde record "
 			  "-e " MEMORY_TIMER_EVENT " -d -I --phys-data`",
-			  engine->metadata->path, consequence);
+			  engine_metadata(engine)->path, consequence);
 }
 
 struct error *memory_session_finish(const struct memory_settings *settings, struct memory_session *session)

@@ -10,6 +10,7 @@
 #include "cli/terminal/console.h"
 #include "cli/terminal/screen.h"
 #include "engine/live_profile.h"
+#include "query/columns/task.h"
 #include "view/report/top_text.h"
 
 enum {
@@ -66,16 +67,17 @@ static struct error *chapter_open(struct chapter *chapter, const struct top_plan
 	chapter->session.live = chapter->session.merges_hybrid = true;
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
 	TRY(input_open(&input, &chapter->session));
-	chapter->live.engine = chapter->session.engine;
-	chapter->live.engine->symbolize.inlines = input.inlines == CHOICE_YES;
-	chapter->live.options = (struct profile_options){
+
+	struct collect_options options = {
 		.stacks = plan->browses || plan->view.style.children ||
 			  plan->view.style.graph.form != GRAPH_NONE,
 		.threads = true,
-		.cpus = plan->browses || sort_keys_have(&plan->view.style.sort, SORT_CPU),
-		.max_depth = input.max_stack.value,
+		.labels = { { &CPU_COLUMN->label }, plan->browses },
+		.inlines = input.inlines == CHOICE_YES,
 	};
-	return live_profile_read(&chapter->live);
+
+	TRY(input_plan(&input, &chapter->session, &plan->view.style.sort, &options));
+	return live_profile_start(&chapter->live, chapter->session.engine, &options);
 }
 
 /* Leaves the current chapter in place if the stream on standard input is empty. */
@@ -99,14 +101,17 @@ static struct error *show(struct top *top)
 {
 	const struct top_plan *plan = top->plan;
 	struct live_profile *live = &top->shown->live;
-	double seconds = (double)live->duration / 1e9;
+	const struct session *session = &top->shown->session;
+	double seconds = (double)live->window.duration / 1e9;
 
 	if (!plan->browses)
-		return top_text_write(&(struct top_text){ live->engine, &live->window, &plan->view.style,
-							  plan->view.subject, seconds, plan->max_rows },
+		return top_text_write(&(struct top_text){ &session->where, &live->window.profile,
+							  &plan->view.style, plan->view.subject, seconds,
+							  plan->max_rows },
 				      STDOUT_FILENO);
-	return tui_show(top->screen.tui, &(struct tui_data){ live->engine, &live->window, seconds, top->ended,
-							     &top->feed.notes, &top->feed.output });
+	return tui_show(top->screen.tui,
+			&(struct tui_data){ session->recordings, &session->where, &live->window.profile,
+					    seconds, top->ended, &top->feed.notes, &top->feed.output });
 }
 
 static struct error *watch_memory(struct top *top)
@@ -132,8 +137,6 @@ static struct error *advance(struct top *top, bool forget)
 
 	TRY(live_profile_advance(&top->current->live, now - top->slice_start,
 				 forget ? 0 : top->plan->window));
-	if (sort_keys_aspects(&top->plan->view.style.sort, false) & (ASPECT_FILE | ASPECT_LINE))
-		TRY(engine_add_lines(top->current->live.engine));
 	top->slice_start = now;
 	top->shown = top->current;
 
@@ -152,7 +155,7 @@ static struct error *refresh(struct top *top)
 {
 	top->delay = min_u64(2 * top->delay, top->plan->delay);
 	if (is_paused(top)) {
-		live_profile_skip(&top->current->live);
+		collector_discard(top->current->live.collector);
 		top->slice_start = clock_now(CLOCK_MONOTONIC);
 		TRY(top->ended ? show(top) : NULL);
 	} else {
@@ -198,17 +201,17 @@ static struct error *end_chapter(struct top *top)
 static struct error *take_in(struct top *top, bool *refreshed)
 {
 	struct live_profile *live = &top->current->live;
-	uint64_t now = clock_now(CLOCK_MONOTONIC), latest = live->engine->scanner.latest_time;
+	uint64_t now = clock_now(CLOCK_MONOTONIC), latest = live_profile_latest_time(live);
 
 	TRY(live_profile_read(live));
-	if (live->engine->scanner.latest_time != latest) {
+	if (live_profile_latest_time(live) != latest) {
 		top->last_heard = now;
 	} else if (top->last_heard && now - top->last_heard >= SILENCE) {
 		TRY(live_profile_settle(live));
 		top->last_heard = 0;
 	}
-	*refreshed = live->engine->scanner.ended || now - top->slice_start >= top->delay;
-	if (live->engine->scanner.ended)
+	*refreshed = live_profile_has_ended(live) || now - top->slice_start >= top->delay;
+	if (live_profile_has_ended(live))
 		return end_chapter(top);
 	return *refreshed ? refresh(top) : NULL;
 }

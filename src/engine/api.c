@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "engine/findings.h"
+#include "engine/internal.h"
 #include "image/cache_place.h"
 
 #define KNOWN_FLAGS (SONDE_LINES | SONDE_INLINES | SONDE_MANGLED | SONDE_RAW)
@@ -171,7 +172,7 @@ static struct error *next_in_time(struct sonde_recording *recording)
 	}
 	if (!window->count) {
 		recording->ended = true;
-		return findings_note(recording->engine);
+		return findings_add(recording->engine, &recording->engine->notes);
 	}
 
 	const struct item *item = window->items++;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "engine/api.h"
+#include "engine/internal.h"
 
 const struct sonde_metadata *sonde_get_metadata(struct sonde_recording *recording)
 {

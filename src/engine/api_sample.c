@@ -1,6 +1,6 @@
 /* A resolved sample in its public form. */
 #include "engine/api.h"
-#include "engine/findings.h"
+#include "profile/unnamed.h"
 
 static struct sonde_frame show_site(struct located place, const struct frame_site *site)
 {

@@ -1,6 +1,7 @@
 #include "engine/cures.h"
 
 #include "base/text.h"
+#include "engine/internal.h"
 #include "timeline/jit/runtime_of.h"
 
 struct error *object_language(const struct engine *engine, const struct object *object,
@@ -22,7 +23,7 @@ struct error *frame_language(const struct engine *engine, const struct frame *fr
 	const struct object *object = frame->key.object;
 	const struct image_symbol *symbol = NULL;
 
-	*language = frame_kind(frame) == CODE_KERNEL ? LANG_KERNEL : language_of_source(frame->site.file);
+	*language = frame->kind == CODE_KERNEL ? LANG_KERNEL : language_of_source(frame->site.file);
 	if (*language || !object || object->kind != OBJECT_BINARY || frame->key.jit)
 		return NULL;
 	TRY(binaries_acquire(&engine->binaries, object, &binary));
@@ -54,7 +55,7 @@ const char *cure_for_rate(const struct engine *engine, bool fewer)
 
 	vector_for_each(event, &engine->metadata->events) {
 		change.by_frequency |= (*event)->attr.freq;
-		change.of_calls |= !strcmp((*event)->name, "function-entries");
+		change.of_calls |= (*event)->meaning == SAMPLE_IS_CALL;
 	}
 	return cure_spell_rate(change);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/binaries.h"
-#include "engine/frame.h"
+#include "profile/frame.h"
 
 struct worker;
 

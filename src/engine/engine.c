@@ -1,7 +1,6 @@
-#include "engine/engine.h"
+#include "engine/internal.h"
 
 #include "base/parallel.h"
-#include "engine/combined.h"
 #include "engine/hybrid.h"
 
 static struct error *reach_horizon(struct engine *engine, bool first)
@@ -35,13 +34,58 @@ struct error *engine_next_batch(struct engine *engine)
 	return reach_horizon(engine, first);
 }
 
-uint64_t engine_event_lost(const struct engine *engine, const struct event *event)
+/* The lost samples that are shown under an event: its own, and those of the events merged into it. */
+static uint64_t lost_under(const struct engine *engine, const struct event *event)
 {
 	uint64_t lost = 0;
 
 	for (const struct event *part = event->merged_into ? NULL : event; part; part = part->next_merged)
 		lost += scan_counts_lost(&engine->scanner.counts, part);
 	return lost;
+}
+
+/* A recording that does not relate its clock to the wall is taken to end when its file was last written. */
+static struct recording_info describe(const struct engine *engine)
+{
+	const struct metadata *metadata = engine->metadata;
+	uint64_t last = engine->scanner.counts.last_sample_time;
+
+	return (struct recording_info){
+		.path = metadata->path,
+		.os_release = metadata->os_release,
+		.cpu_description = metadata->cpu_description,
+		.arch_name = metadata->arch_name,
+		.command_line = metadata->command_line.items,
+		.command_line_count = metadata->command_line.count,
+		.samples = engine->scanner.counts.by_type[PERF_RECORD_SAMPLE],
+		.wall_offset = metadata->reference_wall_time ? metadata_wall_time(metadata, 0)
+							     : max_u64(metadata->modified, last) - last,
+		.has_wall_clock = metadata->reference_wall_time,
+	};
+}
+
+struct error *engine_update_dictionary(struct engine *engine)
+{
+	const struct metadata *metadata = engine->metadata;
+	struct dictionary *dictionary = &engine->dictionary;
+	const char *host = metadata->hostname && *metadata->hostname ? metadata->hostname : metadata->path;
+
+	dictionary->info = describe(engine);
+	dictionary->events.count = dictionary->lost.count = dictionary->recordings.count = 0;
+	vector_for_each(event, &metadata->events)
+		TRY_ALLOC(vector_push(&dictionary->events, *event) &&
+			  vector_push(&dictionary->lost, lost_under(engine, *event)));
+	/* Added in the same order, the names get the timeline's numbers. */
+	for (uint32_t id = interner_count(&dictionary->comms); id < timeline_comm_count(engine->timeline);
+	     id++) {
+		const char *comm = timeline_comm(engine->timeline, id);
+
+		TRY_ALLOC(interner_add(&dictionary->comms, comm, strlen(comm)) == id);
+	}
+	interner_free(&dictionary->hosts);
+	TRY_ALLOC(interner_add(&dictionary->hosts, host, strlen(host)) != NO_ID &&
+		  vector_push(&dictionary->recordings, metadata->path));
+	return NULL;
 }
 
 struct error *engine_skip_samples(struct engine *engine)
@@ -151,8 +195,7 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	return fit_filter(engine);
 }
 
-struct error *engine_create(const struct engine_options *options, engine_starter *start,
-			    struct engine **engine)
+struct error *engine_open(const struct engine_options *options, struct engine **engine)
 {
 	struct engine *made = calloc(1, sizeof(*made));
 
@@ -162,22 +205,17 @@ struct error *engine_create(const struct engine_options *options, engine_starter
 	made->binaries.search = options->search;
 	made->records_itself = options->records_itself;
 	made->filter = options->filter ? options->filter : &made->no_filter;
-	made->jobs = options->jobs ? min_u64(options->jobs, PARALLEL_MAX_JOBS) : parallel_default_jobs();
-	made->symbolize.detail = DETAIL_SYMBOLS;
+	made->jobs = engine_options_jobs(options);
+	made->symbolize = (struct symbolize_options){ DETAIL_SYMBOLS, .keep_mangled = options->keep_mangled };
 	made->will_merge_hybrid = options->merges_hybrid;
 
-	struct error *error = start(made, options);
+	struct error *error = start_reading(made, options);
 
 	if (error)
 		engine_close(made);
 	else
 		*engine = made;
 	return error;
-}
-
-struct error *engine_open(const struct engine_options *options, struct engine **engine)
-{
-	return engine_create(options, start_reading, engine);
 }
 
 void engine_close(struct engine *engine)
@@ -187,14 +225,14 @@ void engine_close(struct engine *engine)
 	vector_for_each(worker, &engine->workers)
 		worker_destroy(*worker);
 	vector_free(&engine->workers);
-	map_free(&engine->frames);
+	dictionary_free(&engine->dictionary);
+	interner_free(&engine->frame_keys);
 	map_free(&engine->short_stack_places);
 	binaries_free(&engine->binaries);
 	image_shared_destroy(engine->binaries.search.shared);
 	scanner_free(&engine->scanner);
 	timeline_destroy(engine->timeline);
 	reader_close(engine->scanner.reader);
-	combined_destroy(engine->combined);
 	notes_free(&engine->notes);
 	arena_free(&engine->arena);
 	free(engine);
@@ -215,37 +253,105 @@ static struct error *merge_worker(struct engine *engine, struct worker *worker)
 		  vector_reserve(&worker->frame_ids, interner_count(&worker->keys)));
 	while (worker->frames.count < interner_count(&worker->keys)) {
 		const struct frame_key *key = worker_frame_key(worker, worker->frames.count);
-		struct frame **frame = map_put(&engine->frames, key);
+		uint32_t id = interner_add(&engine->frame_keys, key, sizeof(*key));
 
-		TRY_ALLOC(frame);
-		if (!*frame) {
-			*frame = arena_alloc(&engine->arena, sizeof(**frame));
-			TRY_ALLOC(*frame);
-			**frame = (struct frame){ *key, engine_frame_count(engine) - 1 };
-		}
-		worker->frames.items[worker->frames.count++] = *frame;
-		worker->frame_ids.items[worker->frame_ids.count++] = frame - engine->frames.values.items;
+		TRY_ALLOC(id != NO_ID &&
+			  (id < engine->dictionary.frames.count ||
+			   dictionary_add_frame(&engine->dictionary, &(struct frame){ *key })));
+		worker->frames.items[worker->frames.count++] = engine->dictionary.frames.items[id];
+		worker->frame_ids.items[worker->frame_ids.count++] = id;
 	}
 	return NULL;
 }
 
 struct error *engine_merge_frames(struct engine *engine)
 {
-	uint32_t known = engine_frame_count(engine);
+	uint32_t known = engine->dictionary.frames.count;
 
 	vector_for_each(worker, &engine->workers)
 		TRY(merge_worker(engine, *worker));
-	if (engine_frame_count(engine) == known)
+	if (engine->dictionary.frames.count == known)
 		return NULL;
-	return symbolize(engine->frames.values.items + known, engine_frame_count(engine) - known,
+	return symbolize(engine->dictionary.frames.items + known, engine->dictionary.frames.count - known,
 			 &engine->binaries, &engine->symbolize, engine->jobs);
 }
 
 struct error *engine_add_lines(struct engine *engine)
 {
-	if (engine->symbolize.detail >= DETAIL_LINES || engine->combined)
+	if (engine->symbolize.detail >= DETAIL_LINES)
 		return NULL;
 	engine->symbolize.detail = DETAIL_LINES;
-	return symbolize(engine->frames.values.items, engine_frame_count(engine), &engine->binaries,
+	return symbolize(engine->dictionary.frames.items, engine->dictionary.frames.count, &engine->binaries,
 			 &engine->symbolize, engine->jobs);
+}
+
+const struct metadata *engine_metadata(const struct engine *engine)
+{
+	return engine->metadata;
+}
+
+struct reader *engine_reader(const struct engine *engine)
+{
+	return engine->scanner.reader;
+}
+
+struct timeline *engine_timeline(const struct engine *engine)
+{
+	return engine->timeline;
+}
+
+const struct binaries *engine_binaries(const struct engine *engine)
+{
+	return &engine->binaries;
+}
+
+const struct filter *engine_filter(const struct engine *engine)
+{
+	return engine->filter;
+}
+
+const struct symbolize_options *engine_naming(const struct engine *engine)
+{
+	return &engine->symbolize;
+}
+
+struct notes *engine_notes(struct engine *engine)
+{
+	return &engine->notes;
+}
+
+const struct dictionary *engine_dictionary(const struct engine *engine)
+{
+	return &engine->dictionary;
+}
+
+unsigned engine_jobs(const struct engine *engine)
+{
+	return engine->jobs;
+}
+
+bool engine_records_itself(const struct engine *engine)
+{
+	return engine->records_itself;
+}
+
+const struct frame *engine_frame(const struct engine *engine, uint32_t id)
+{
+	return engine->dictionary.frames.items[id];
+}
+
+struct worker *engine_worker(const struct engine *engine, unsigned number)
+{
+	return engine->workers.items[number];
+}
+
+uint64_t engine_record_count(const struct engine *engine, uint32_t type)
+{
+	return engine->scanner.counts.by_type[type];
+}
+
+void engine_set_detail(struct engine *engine, enum frame_detail detail, bool inlines)
+{
+	engine->symbolize.detail = detail;
+	engine->symbolize.inlines = inlines;
 }

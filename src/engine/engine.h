@@ -1,19 +1,22 @@
 /*
  * The way from a recording's bytes to named frames, for every command and for libsonde:
  *
- *	reader - scanner -+- tasks, mappings, JIT - timeline (frozen for the batch)
- *	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolize
+ * 	reader - scanner -+- tasks, mappings, JIT - timeline (frozen for the batch)
+ * 	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolize
  *
- * An engine makes one pass over one recording. Either engine/profile.h drives it, which adds up samples in
- * any order, or engine/sequence.h, which hands out records in order of time.
+ * An engine makes one pass over one recording. Either engine/visit.h drives it, which hands samples to
+ * visitors in any order, or engine/sequence.h, which hands out records in order of time.
  */
 #pragma once
 
-#include "engine/filter.h"
-#include "engine/scanner.h"
+#include "base/parallel.h"
+#include "base/progress.h"
 #include "engine/symbolize.h"
 #include "engine/worker.h"
+#include "format/reader.h"
 #include "image/shared.h"
+#include "profile/dictionary.h"
+#include "profile/filter.h"
 
 struct engine_options {
 	const char *path; /* "-" is standard input */
@@ -27,33 +30,16 @@ struct engine_options {
 	bool leaves_stacks; /* as they were recorded */
 	struct progress *work; /* or NULL */
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
-	/* do not wait for the first sample; see engine/live_profile.h */
-	bool live;
+	bool keep_mangled;
+	bool live; /* do not wait for the first sample; see engine/live_profile.h */
 };
 
-/* Outside this layer its members are only read. */
-struct engine {
-	const struct metadata *metadata;
-	struct timeline *timeline;
-	struct scanner scanner;
-	struct binaries binaries;
-	struct filter *filter;
-	unsigned jobs;
-	bool records_itself;
-	struct notes notes;
+static inline unsigned engine_options_jobs(const struct engine_options *options)
+{
+	return options->jobs ? min_u64(options->jobs, PARALLEL_MAX_JOBS) : parallel_default_jobs();
+}
 
-	/* How far frames are symbolized. Whoever drives the engine may set it before the first sample. */
-	struct symbolize_options symbolize;
-
-	VECTOR(struct worker *) workers;
-	MAP(struct frame *) frames; /* by struct frame_key; `values` is by id */
-	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
-	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
-	struct combined *combined; /* NULL unless it is the sum of several; see engine/combined.h */
-	bool will_merge_hybrid; /* once the events have their names */
-	struct filter no_filter;
-	struct arena arena;
-};
+struct engine;
 
 /*
  * Opens a recording and reads its first batch, so that its events are known: all of a plain file, and the
@@ -61,63 +47,42 @@ struct engine {
  */
 MUST_USE struct error *engine_open(const struct engine_options *options, struct engine **engine);
 
-/* For this layer: an engine with the options' settings, which `start` then brings to life. */
-typedef struct error *engine_starter(struct engine *engine, const struct engine_options *options);
-MUST_USE struct error *engine_create(const struct engine_options *options, engine_starter *start,
-				     struct engine **engine);
-
 /* Accepts NULL. */
 void engine_close(struct engine *engine);
 
-static inline const struct frame *engine_frame(const struct engine *engine, uint32_t id)
-{
-	return engine->frames.values.items[id];
-}
+/* What these return lasts as long as the engine. */
+const struct metadata *engine_metadata(const struct engine *engine);
+struct reader *engine_reader(const struct engine *engine);
+struct timeline *engine_timeline(const struct engine *engine);
+const struct binaries *engine_binaries(const struct engine *engine);
+const struct filter *engine_filter(const struct engine *engine);
+const struct symbolize_options *engine_naming(const struct engine *engine);
+struct notes *engine_notes(struct engine *engine);
 
-static inline uint32_t engine_frame_count(const struct engine *engine)
-{
-	return engine->frames.values.count;
-}
+/*
+ * The frames that have been named so far. After engine/collector.h has made a profile, it has the rest too.
+ */
+const struct dictionary *engine_dictionary(const struct engine *engine);
+
+const struct frame *engine_frame(const struct engine *engine, uint32_t id);
+
+unsigned engine_jobs(const struct engine *engine);
+struct worker *engine_worker(const struct engine *engine, unsigned number);
+
+/* Whether an analysis command has just made the recording. */
+bool engine_records_itself(const struct engine *engine);
+
+/* How many records of a PERF_RECORD_ type have been read. */
+uint64_t engine_record_count(const struct engine *engine, uint32_t type);
 
 /* Of all events. */
 uint64_t engine_lost_samples(const struct engine *engine);
 
-/* The lost samples that are shown under an event: its own, and those of the events merged into it. */
-uint64_t engine_event_lost(const struct engine *engine, const struct event *event);
+/* Sets how far frames are named, before the first sample. The default is DETAIL_SYMBOLS, without inlines. */
+void engine_set_detail(struct engine *engine, enum frame_detail detail, bool inlines);
 
-/* Gives all frames their source lines, unless they have them. A combined engine cannot add any. */
+/* Gives all frames their source lines, unless they have them. */
 MUST_USE struct error *engine_add_lines(struct engine *engine);
 
 /* Reads to the end for the timeline and the metadata alone. */
 MUST_USE struct error *engine_skip_samples(struct engine *engine);
-
-/* For the drivers. Reads one more batch, unless the scanner has ended. */
-MUST_USE struct error *engine_next_batch(struct engine *engine);
-
-/* For the drivers. Reads nothing, and takes it that no record older than those read will come. */
-MUST_USE struct error *engine_settle(struct engine *engine);
-
-/* For the drivers. Takes in the frames that the workers have met since the last call, and names them. */
-MUST_USE struct error *engine_merge_frames(struct engine *engine);
-
-/* Whether the event's samples are waits that --time cuts down. */
-static inline bool engine_clips(const struct engine *engine, const struct event *event)
-{
-	return UNLIKELY(engine->filter->times.count) && event_is_off_cpu(event);
-}
-
-/* For the drivers. Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
-static inline bool engine_take_sample(const struct engine *engine, struct worker *worker,
-				      const struct record *record, const struct event *event,
-				      const struct block *block, uint32_t offset, struct sample *sample)
-{
-	struct damage *damage = &worker->damage;
-
-	if (LIKELY(sample_decode(record, event, sample)))
-		return (!engine_clips(engine, event) || wait_clip(sample, &engine->filter->times)) &&
-		       filter_admits_sample(engine->filter, sample);
-	if (!damage->count++ || block->position + offset < damage->first_position)
-		*damage = (struct damage){ damage->count, block->position + offset,
-					   block_origin(block, offset), block->file };
-	return false;
-}

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "engine/combined.h"
 #include "engine/cures.h"
+#include "engine/internal.h"
 #include "engine/short_stacks.h"
 
 /* Shares of all samples, in percent, from which something is worth a warning. */
@@ -17,68 +17,20 @@ enum {
 	MAX_GROUPS = 5
 };
 
-static const struct {
-	const char *name;
-	const char *explanation; /* NULL where it depends on the object */
-} reasons[UNNAMED_COUNT] = {
-	[UNNAMED_NOT] = { "named", "" },
-	[UNNAMED_UNMAPPED] = { "unmapped", "the recording has no mapping at their addresses" },
-	[UNNAMED_OTHER_MACHINE] = { "guest", "they were taken in a virtual machine or the hypervisor; "
-					     "profile inside the guest" },
-	[UNNAMED_NOT_CODE] = { "not-code", "the recording does not have that memory as code" },
-	[UNNAMED_NO_JIT_NAMES] = { "no-jit-names" },
-	[UNNAMED_JIT_GAP] = { "not-in-jit-names",
-			      "the process's jitdump or perf map has no function there at that time; either "
-			      "the runtime does not announce such code, or it had not yet written that part "
-			      "when it was killed or the recording ended" },
-	[UNNAMED_BINARY_MISSING] = { "binary-missing" },
-	[UNNAMED_BINARY_CHANGED] = { "binary-changed" },
-	[UNNAMED_BINARY_UNREADABLE] = { "binary-unreadable" },
-	[UNNAMED_STRIPPED] = { "stripped" },
-	[UNNAMED_NO_SYMBOL] = { "no-symbol", "no symbol covers their addresses; either local symbols were "
-					     "discarded, as by `strip -x` or the linker's -x, or it is "
-					     "assembly without .type and .size directives" },
+/* NULL where it depends on the object. */
+static const char *const explanations[UNNAMED_COUNT] = {
+	[UNNAMED_NOT] = "",
+	[UNNAMED_UNMAPPED] = "the recording has no mapping at their addresses",
+	[UNNAMED_OTHER_MACHINE] =
+		"they were taken in a virtual machine or the hypervisor; profile inside the guest",
+	[UNNAMED_NOT_CODE] = "the recording does not have that memory as code",
+	[UNNAMED_JIT_GAP] = "the process's jitdump or perf map has no function there at that time; either "
+			    "the runtime does not announce such code, or it had not yet written that part "
+			    "when it was killed or the recording ended",
+	[UNNAMED_NO_SYMBOL] = "no symbol covers their addresses; either local symbols were "
+			      "discarded, as by `strip -x` or the linker's -x, or it is "
+			      "assembly without .type and .size directives",
 };
-
-const char *unnamed_name(enum unnamed reason)
-{
-	return reasons[reason].name;
-}
-
-static int compare_groups(const void *left, const void *right)
-{
-	const struct unnamed_group *a = left, *b = right;
-
-	if (a->samples != b->samples)
-		return COMPARE(b->samples, a->samples);
-	if (a->object != b->object)
-		return COMPARE(a->object ? a->object->id : NO_ID, b->object ? b->object->id : NO_ID);
-	return COMPARE(a->reason, b->reason);
-}
-
-struct error *findings_unnamed(const struct engine *engine, unnamed_groups *groups)
-{
-	CLEANUP(interner_free) struct interner keys = { 0 };
-
-	groups->count = 0;
-	vector_for_each(entry, &engine->frames.values) {
-		const struct frame *frame = *entry;
-		const uintptr_t key[2] = { (uintptr_t)frame->key.object, frame->unnamed };
-
-		if (!frame->samples || frame->unnamed == UNNAMED_NOT)
-			continue;
-
-		uint32_t id = interner_add(&keys, key, sizeof(key));
-
-		TRY_ALLOC(id != NO_ID);
-		if (id >= groups->count)
-			TRY_ALLOC(vector_push(groups,
-					      (struct unnamed_group){ frame->key.object, frame->unnamed }));
-		groups->items[id].samples += frame->samples;
-	}
-	vector_sort(groups, compare_groups);
-	return NULL;
-}
 
 struct phrase {
 	char text[64];
@@ -102,7 +54,7 @@ static uint64_t unmapped_in_kernel(const struct engine *engine)
 {
 	uint64_t samples = 0;
 
-	vector_for_each(entry, &engine->frames.values) {
+	vector_for_each(entry, &engine->dictionary.frames) {
 		const struct frame *frame = *entry;
 
 		/* A sample can skid into the kernel and still be marked as the user's. */
@@ -118,47 +70,49 @@ struct error *findings_explain(const struct engine *engine, const struct unnamed
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
 
-	if (group->reason == UNNAMED_STRIPPED)
-		return cure_explain_stripped(engine, group->object, text);
-	if (group->reason == UNNAMED_NO_JIT_NAMES) {
-		cure_explain_no_jit_names(engine, group->object, text);
-	} else if (!reasons[group->reason].explanation) {
-		TRY(binaries_acquire(&engine->binaries, group->object, &binary));
+	if (group->frame->unnamed == UNNAMED_STRIPPED)
+		return cure_explain_stripped(engine, group->frame->key.object, text);
+	if (group->frame->unnamed == UNNAMED_NO_JIT_NAMES) {
+		cure_explain_no_jit_names(engine, group->frame->key.object, text);
+	} else if (!explanations[group->frame->unnamed]) {
+		TRY(binaries_acquire(&engine->binaries, group->frame->key.object, &binary));
 		buffer_string(text, image_problem(binary->image));
-	} else if (group->reason == UNNAMED_UNMAPPED && 2 * unmapped_in_kernel(engine) > group->samples) {
+	} else if (group->frame->unnamed == UNNAMED_UNMAPPED &&
+		   2 * unmapped_in_kernel(engine) > group->samples) {
 		buffer_string(
 			text,
 			"most are in the kernel, where the recording has no mapping for them; to name "
 			"kernel code, record as root and without :u, while no module is being replaced");
-	} else if (group->reason == UNNAMED_UNMAPPED || group->reason == UNNAMED_NOT_CODE) {
-		buffer_printf(text, "%s; ", reasons[group->reason].explanation);
+	} else if (group->frame->unnamed == UNNAMED_UNMAPPED || group->frame->unnamed == UNNAMED_NOT_CODE) {
+		buffer_printf(text, "%s; ", explanations[group->frame->unnamed]);
 		cure_explain_no_mapping(engine, text);
 	} else {
-		buffer_string(text, reasons[group->reason].explanation);
+		buffer_string(text, explanations[group->frame->unnamed]);
 	}
 	return NULL;
 }
 
-static struct error *note_group(struct engine *engine, const struct unnamed_group *group, uint64_t total)
+static struct error *note_group(const struct engine *engine, struct notes *notes,
+				const struct unnamed_group *group, uint64_t total)
 {
 	CLEANUP(buffer_free) struct buffer explanation = { 0 };
 
 	TRY(findings_explain(engine, group, &explanation));
 	TRY_ALLOC(!explanation.failed);
-	notes_add(&engine->notes, "%s (%.1f%%)%s%s %s no name: %s", counted(group->samples, "sample").text,
-		  percentage(group->samples, total), group->object ? " in " : "",
-		  group->object ? group->object->name : "", verb(group->samples, "has", "have"),
-		  buffer_text(&explanation));
+	notes_add(notes, "%s (%.1f%%)%s%s %s no name: %s", counted(group->samples, "sample").text,
+		  percentage(group->samples, total), group->frame->key.object ? " in " : "",
+		  group->frame->key.object ? group->frame->key.object->name : "",
+		  verb(group->samples, "has", "have"), buffer_text(&explanation));
 	return NULL;
 }
 
-static struct error *note_unnamed(struct engine *engine, uint64_t total)
+static struct error *note_unnamed(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	CLEANUP(vector_cleanup) unnamed_groups groups = { 0 };
 	uint64_t unnamed = 0, untold = 0;
 	size_t told = 0;
 
-	TRY(findings_unnamed(engine, &groups));
+	TRY(unnamed_groups_find(&engine->dictionary, &groups));
 	vector_for_each(group, &groups)
 		unnamed += group->samples;
 
@@ -168,15 +122,15 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 		bool notable = many && (!told || percentage(group->samples, total) >= NOTABLE_GROUP);
 
 		/* A binary that has changed surprises people however little it ran. */
-		if (told < MAX_GROUPS && (notable || group->reason == UNNAMED_BINARY_CHANGED)) {
-			TRY(note_group(engine, group, total));
+		if (told < MAX_GROUPS && (notable || group->frame->unnamed == UNNAMED_BINARY_CHANGED)) {
+			TRY(note_group(engine, notes, group, total));
 			told++;
 		} else {
 			untold += group->samples;
 		}
 	}
 	if (many && percentage(untold, total) >= NOTABLE_GROUP)
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "%s (%.1f%%) %s no name; `sonde report --format json` lists them all under "
 			  "\"unnamed\"",
 			  counted(untold, "more sample").text, percentage(untold, total),
@@ -184,13 +138,13 @@ static struct error *note_unnamed(struct engine *engine, uint64_t total)
 	return NULL;
 }
 
-static void note_ambiguous(struct engine *engine, uint64_t total)
+static void note_ambiguous(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	CLEANUP(buffer_free) struct buffer cure = { 0 };
 	const struct frame *worst = NULL;
 	uint64_t samples = 0;
 
-	vector_for_each(entry, &engine->frames.values) {
+	vector_for_each(entry, &engine->dictionary.frames) {
 		const struct frame *frame = *entry;
 
 		if (!frame->key.jit || !frame->key.jit->ambiguous)
@@ -203,8 +157,8 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 	if (!worst || percentage(samples, total) < NOTABLE_DOUBT)
 		return;
 	cure_append_for_ambiguity(engine, worst->key.object, &cure);
-	engine->notes.failed |= cure.failed;
-	notes_add(&engine->notes,
+	notes->failed |= cure.failed;
+	notes_add(notes,
 		  "%" PRIu64 " samples (%.1f%%) may be misnamed: their JIT addresses are ambiguous, since "
 		  "several functions used them and there are no exact times to tell which, so "
 		  "they got the later name; %s",
@@ -212,15 +166,15 @@ static void note_ambiguous(struct engine *engine, uint64_t total)
 }
 
 /* HotSpot generates its interpreter, and reports it as one piece of code under this name. */
-static void note_interpreted(struct engine *engine, uint64_t total)
+static void note_interpreted(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	uint64_t samples = 0;
 
-	vector_for_each(frame, &engine->frames.values)
+	vector_for_each(frame, &engine->dictionary.frames)
 		if ((*frame)->key.jit && !strcmp(frame_symbol(*frame), "Interpreter"))
 			samples += (*frame)->samples;
 	if (percentage(samples, total) >= MUCH_INTERPRETED)
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "%s (%.1f%%) %s in `Interpreter`, which stands for all Java methods that HotSpot "
 			  "had not compiled; record a longer run, or have it compile sooner with "
 			  "-XX:CompileThresholdScaling=0.1",
@@ -228,7 +182,7 @@ static void note_interpreted(struct engine *engine, uint64_t total)
 			  verb(samples, "is", "are"));
 }
 
-static void note_damaged_samples(struct engine *engine)
+static void note_damaged_samples(const struct engine *engine, struct notes *notes)
 {
 	const struct damage *first = NULL;
 	uint64_t count = 0;
@@ -241,14 +195,14 @@ static void note_damaged_samples(struct engine *engine)
 			first = damage;
 	}
 	if (first)
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "%s: at offset %#" PRIx64 " (%" PRIu64
 			  "): a sample is damaged: it is too short for its fields; %s %s skipped",
 			  first->first_file, first->first_origin, first->first_origin,
 			  counted(count, "such sample").text, verb(count, "was", "were"));
 }
 
-static void note_losses(struct engine *engine)
+static void note_losses(const struct engine *engine, struct notes *notes)
 {
 	const struct scan_counts *counts = &engine->scanner.counts;
 	uint64_t lost = engine_lost_samples(engine), throttles = counts->by_type[PERF_RECORD_THROTTLE];
@@ -256,12 +210,12 @@ static void note_losses(struct engine *engine)
 	const char *copies = cure_for_copies(engine->records_itself, engine->metadata->unwound_copy_size);
 
 	if (lost && counts->by_type[PERF_RECORD_LOST])
-		notes_add(&engine->notes, "%s (%.1f%%) %s lost while recording; record again with %s or %s%s",
+		notes_add(notes, "%s (%.1f%%) %s lost while recording; record again with %s or %s%s",
 			  counted(lost, "sample").text,
 			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
 			  verb(lost, "was", "were"), rings, rate, copies);
 	else if (lost)
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "%s (%.1f%%) %s lost while recording; record again with %s, or with %s if the "
 			  "recorder said that its ring buffers were full%s",
 			  counted(lost, "sample").text,
@@ -269,22 +223,21 @@ static void note_losses(struct engine *engine)
 			  verb(lost, "was", "were"), rate, rings, copies);
 	/* sonde's recorder looks the mappings up again: see record/stages/gaps.h. */
 	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "records of mappings may have been lost too, so code that was loaded or started "
 			  "meanwhile can have the names of what was there before; `sonde record` guards "
 			  "against that");
 	if (throttles)
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "the kernel throttled sampling %s, so busy stretches count too little; record "
 			  "again with %s",
 			  counted(throttles, "time").text, rate);
 }
 
-static void note_skipped(struct engine *engine)
+static void note_skipped(const struct engine *engine, struct notes *notes)
 {
 	const struct scan_counts *counts = &engine->scanner.counts;
 	const struct metadata *metadata = engine->metadata;
-	struct notes *notes = &engine->notes;
 
 	if (counts->by_type[RECORD_AUXTRACE] || counts->by_type[RECORD_AUXTRACE_INFO])
 		notes_add(notes,
@@ -311,38 +264,20 @@ static void note_skipped(struct engine *engine)
 			  metadata->path, counted(counts->late, "record").text);
 }
 
-struct error *findings_note(struct engine *engine)
+struct error *findings_add(const struct engine *engine, struct notes *notes)
 {
 	uint64_t total = 0;
 
-	if (engine->combined) {
-		combined_note(engine);
-		TRY_ALLOC(!engine->notes.failed);
-		return NULL;
-	}
-	vector_for_each(frame, &engine->frames.values)
+	vector_for_each(frame, &engine->dictionary.frames)
 		total += (*frame)->samples;
-	image_shared_take_notes(engine->binaries.search.shared, &engine->notes);
-	note_damaged_samples(engine);
-	note_skipped(engine);
-	note_losses(engine);
-	note_ambiguous(engine, total);
-	note_interpreted(engine, total);
-	TRY(short_stacks_note(engine, total));
-	TRY(note_unnamed(engine, total));
-	TRY_ALLOC(!engine->notes.failed);
+	image_shared_take_notes(engine->binaries.search.shared, notes);
+	note_damaged_samples(engine, notes);
+	note_skipped(engine, notes);
+	note_losses(engine, notes);
+	note_ambiguous(engine, notes, total);
+	note_interpreted(engine, notes, total);
+	TRY(short_stacks_note(engine, notes, total));
+	TRY(note_unnamed(engine, notes, total));
+	TRY_ALLOC(!notes->failed);
 	return NULL;
-}
-
-struct error *findings_so_far(struct engine *engine, struct notes *notes)
-{
-	struct notes kept = engine->notes;
-
-	engine->notes = *notes;
-
-	struct error *error = findings_note(engine);
-
-	*notes = engine->notes;
-	engine->notes = kept;
-	return error;
 }

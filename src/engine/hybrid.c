@@ -101,7 +101,7 @@ static struct error *drop_pmu(struct merger *merger, struct event *event)
 					spelling.modifiers);
 
 	TRY_ALLOC(name);
-	event->name = name;
+	event_set_name(event, name);
 	return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/live_profile.h"
 
+#include "engine/internal.h"
+
 enum {
 	/* In nanoseconds: how long samples wait for the JIT functions that were made before them. */
 	DEFAULT_JIT_TIMEOUT = 200000000,
@@ -28,70 +30,57 @@ bool live_profile_would_wait(const struct live_profile *live)
 	return reader_would_wait(live->engine->scanner.reader);
 }
 
+bool live_profile_has_ended(const struct live_profile *live)
+{
+	return live->engine->scanner.ended;
+}
+
+uint64_t live_profile_latest_time(const struct live_profile *live)
+{
+	return live->engine->scanner.latest_time;
+}
+
+static struct error *add_batch(struct live_profile *live)
+{
+	struct visitor visitor = collector_visitor(live->collector);
+
+	return engine_visit_batch(live->engine, &visitor, 1);
+}
+
 struct error *live_profile_read(struct live_profile *live)
 {
 	if (!live_profile_would_wait(live))
 		TRY(read_batch(live->engine));
-	return profile_add_batch(live->engine, &live->options, &live->open);
+	return add_batch(live);
+}
+
+struct error *live_profile_start(struct live_profile *live, struct engine *engine,
+				 const struct collect_options *options)
+{
+	live->engine = engine;
+	TRY(collector_create(engine, options, &live->collector));
+	return live_profile_read(live);
 }
 
 struct error *live_profile_settle(struct live_profile *live)
 {
 	TRY(engine_settle(live->engine));
-	return profile_add_batch(live->engine, &live->options, &live->open);
-}
-
-static void drop_old_slices(struct live_profile *live, uint64_t wanted)
-{
-	size_t dropped = 0;
-
-	for (; dropped + 1 < live->slices.count; dropped++) {
-		struct profile_slice *oldest = &live->slices.items[dropped];
-
-		if (live->duration - oldest->duration / 2 < wanted)
-			break;
-		live->duration -= oldest->duration;
-		profile_free(&oldest->profile);
-	}
-	vector_drop_first(&live->slices, dropped);
-}
-
-static struct error *add_to_window(struct profile *window, const struct profile *slice)
-{
-	TRY_ALLOC(vector_reserve(&window->entries, window->entries.count + slice->entries.count));
-	vector_for_each(entry, &slice->entries)
-		window->entries.items[window->entries.count++] = *entry;
-	for (size_t event = 0; event < slice->totals.count; event++)
-		weight_add(&window->totals.items[event], slice->totals.items[event]);
-	return NULL;
+	return add_batch(live);
 }
 
 struct error *live_profile_advance(struct live_profile *live, uint64_t duration, uint64_t wanted)
 {
-	TRY(profile_add_batch(live->engine, &live->options, &live->open));
-	TRY(profile_finish(live->engine, &live->open));
-	TRY_ALLOC(vector_push(&live->slices, (struct profile_slice){ live->open, duration }));
-	live->open = (struct profile){ 0 };
-	live->duration += duration;
-	drop_old_slices(live, wanted);
-	live->window.entries.count = live->window.totals.count = 0;
-	TRY_ALLOC(vector_resize(&live->window.totals, live->engine->metadata->events.count));
-	vector_for_each(slice, &live->slices)
-		TRY(add_to_window(&live->window, &slice->profile));
-	return NULL;
-}
+	CLEANUP(profile_free) struct profile slice = { 0 };
+	struct visitor visitor = collector_visitor(live->collector);
 
-void live_profile_skip(struct live_profile *live)
-{
-	profile_free(&live->open);
-	live->open = (struct profile){ 0 };
+	TRY(add_batch(live));
+	TRY(engine_end_visit(live->engine, &visitor, 1));
+	TRY(collector_take(live->collector, &slice));
+	return profile_window_slide(&live->window, &slice, duration, wanted);
 }
 
 void live_profile_free(struct live_profile *live)
 {
-	vector_for_each(slice, &live->slices)
-		profile_free(&slice->profile);
-	vector_free(&live->slices);
-	profile_free(&live->open);
-	profile_free(&live->window);
+	collector_destroy(&live->collector);
+	profile_window_free(&live->window);
 }

@@ -1,34 +1,27 @@
-/*
- * The last few seconds of a recording that is being made, as a profile.
- *
- *	dropped | slice | slice | slice | open
- *	        +------- window --------+
- *
- * Each slice is a profile of its own, and the window lists the entries of all. So counts are true counts, and
- * what an old slice held is freed with it.
- */
+/* Reads a recording that is being made, and keeps its last few seconds as a profile. */
 #pragma once
 
-#include "engine/profile.h"
+#include "engine/collector.h"
+#include "profile/window.h"
 
-struct profile_slice {
-	struct profile profile;
-	uint64_t duration;
-};
-
-/* Set the first two, with an engine that was opened as `live`, and zero the rest. */
 struct live_profile {
 	struct engine *engine;
-	struct profile_options options;
-
-	struct profile open;
-	VECTOR(struct profile_slice) slices; /* the oldest first */
-	struct profile window;
-	uint64_t duration; /* of the window */
+	struct collector *collector; /* has the open slice */
+	struct profile_window window;
 };
+
+/* The engine was opened as `live`. `live` starts zeroed, and is to be freed also after an error. */
+MUST_USE struct error *live_profile_start(struct live_profile *live, struct engine *engine,
+					  const struct collect_options *options);
 
 /* Whether live_profile_read() would have nothing to read. */
 bool live_profile_would_wait(const struct live_profile *live);
+
+/* Whether all of the recording has been read. */
+bool live_profile_has_ended(const struct live_profile *live);
+
+/* The time of the newest record that has been read. */
+uint64_t live_profile_latest_time(const struct live_profile *live);
 
 /* Takes in a batch of what the recorder has written, if there is any. */
 MUST_USE struct error *live_profile_read(struct live_profile *live);
@@ -36,13 +29,7 @@ MUST_USE struct error *live_profile_read(struct live_profile *live);
 /* Takes in the samples that wait for later rounds. For when the recorder has been silent for a while. */
 MUST_USE struct error *live_profile_settle(struct live_profile *live);
 
-/*
- * Ends the open slice, which lasted `duration`, and makes the window anew from the fewest slices that last
- * about `wanted`, and at least one.
- */
+/* Ends the open slice, and slides the window over it; see profile_window_slide(). */
 MUST_USE struct error *live_profile_advance(struct live_profile *live, uint64_t duration, uint64_t wanted);
-
-/* Drops the open slice, and leaves the window as it is. */
-void live_profile_skip(struct live_profile *live);
 
 void live_profile_free(struct live_profile *live);

@@ -1,6 +1,7 @@
 #include "engine/sequence.h"
 
 #include "base/prefetch.h"
+#include "engine/internal.h"
 #include "engine/merger.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
@@ -244,8 +245,8 @@ static struct error *resolve(struct sequence *sequence)
 		if (!item->block)
 			continue;
 		if (item->frame) {
-			engine->frames.values.items[item->frame->id]->samples++;
-			engine->stack_ends[item->stack_end]++;
+			engine->dictionary.frames.items[item->frame->id]->samples++;
+			engine->dictionary.stack_ends[item->stack_end]++;
 			if (item->stack_end && item->depth && item->depth != sequence->options.max_depth)
 				TRY(short_stacks_count(
 					engine, item->stack_end, item->stack[item->depth - 1].frame,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/parallel.h"
+#include "engine/block.h"
 #include "engine/engine.h"
 
 struct sequence_options {

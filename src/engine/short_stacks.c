@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/cures.h"
+#include "engine/internal.h"
 #include "timeline/jit/runtime_of.h"
 
 #define NOTABLE_PERCENT 2.0
@@ -55,7 +56,7 @@ static bool stays_in_go(const struct frame *outermost)
  */
 static bool is_in_exec(const struct engine *engine, enum unwind_end end, const struct frame *callee)
 {
-	return end == UNWIND_UNMAPPED && callee && frame_kind(callee) == CODE_KERNEL &&
+	return end == UNWIND_UNMAPPED && callee && callee->kind == CODE_KERNEL &&
 	       !engine->scanner.counts.by_type[PERF_RECORD_LOST];
 }
 
@@ -65,13 +66,13 @@ struct error *short_stacks_count(struct engine *engine, enum unwind_end end, con
 	bool in_exec = !outermost->key.executable && is_in_exec(engine, end, callee);
 
 	if (end == UNWIND_NO_FRAME_POINTER || (!outermost->key.object && !in_exec) ||
-	    frame_kind(outermost) == CODE_KERNEL)
+	    outermost->kind == CODE_KERNEL)
 		return NULL;
 
 	struct ending key = { NULL, end };
 
 	if (!in_exec && !lacks_only_start_up(outermost) && !is_growing_go_stack(engine, outermost))
-		key = (struct ending){ outermost->key.object, end, frame_kind(outermost) == CODE_JIT,
+		key = (struct ending){ outermost->key.object, end, outermost->kind == CODE_JIT,
 				       end == UNWIND_STACK_SWITCH && stays_in_go(outermost) };
 
 	uint64_t *count = map_put(&engine->short_stack_places, &key);
@@ -235,17 +236,17 @@ static const struct object *most_frameless(const struct engine *engine)
 }
 
 /* These stacks can lack callers in their middle too, so where they end says little. */
-static struct error *note_frameless(struct engine *engine, uint64_t total)
+static struct error *note_frameless(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	CLEANUP(buffer_free) struct buffer cure = { 0 };
 	const struct object *object = most_frameless(engine);
-	uint64_t count = engine->stack_ends[UNWIND_NO_FRAME_POINTER];
+	uint64_t count = engine->dictionary.stack_ends[UNWIND_NO_FRAME_POINTER];
 
 	if (!object || percentage(count, total) < NOTABLE_PERCENT)
 		return NULL;
 	cure_append_record_option(engine, "--call-graph auto", &cure);
 	TRY_ALLOC(!cure.failed);
-	notes_add(&engine->notes,
+	notes_add(notes,
 		  "%" PRIu64 " %s (%.1f%%) %s through code without frame pointers, most often in %s, so "
 		  "callers may be missing and inclusive shares too low; sonde finds them if it records "
 		  "with %s",
@@ -261,10 +262,10 @@ static const struct frame *hottest_unseen(const struct engine *engine, uint64_t 
 	const struct frame *hottest = NULL;
 
 	*samples = 0;
-	vector_for_each(entry, &engine->frames.values) {
+	vector_for_each(entry, &engine->dictionary.frames) {
 		const struct frame *frame = *entry;
 
-		if (frame_kind(frame) != CODE_JIT || (frame->key.jit && frame->key.jit->code.size))
+		if (frame->kind != CODE_JIT || (frame->key.jit && frame->key.jit->code.size))
 			continue;
 		*samples += frame->samples;
 		if (!hottest || frame->samples > hottest->samples ||
@@ -275,7 +276,7 @@ static const struct frame *hottest_unseen(const struct engine *engine, uint64_t 
 }
 
 /* Unwinding takes such code to keep frame pointers. Where it does not, the stacks can still look whole. */
-static struct error *note_unseen_code(struct engine *engine, uint64_t total)
+static struct error *note_unseen_code(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	CLEANUP(buffer_free) struct buffer cure = { 0 };
 	uint64_t samples;
@@ -292,7 +293,7 @@ static struct error *note_unseen_code(struct engine *engine, uint64_t total)
 		return NULL;
 	cure_append_record_option(engine, "--call-graph auto", &cure);
 	TRY_ALLOC(!cure.failed);
-	notes_add(&engine->notes,
+	notes_add(notes,
 		  "%.1f%% of the samples are in JIT code whose instructions the recording lacks, so callers "
 		  "are missing unless %s ran with %s; sonde finds them if it records with %s",
 		  percentage(samples, total), runtime.name, runtime.for_frame_pointers, buffer_text(&cure));
@@ -304,13 +305,13 @@ static bool is_fault_of_code(enum unwind_end end)
 	return end == UNWIND_NO_INFORMATION || end == UNWIND_MISSING_BINARY || end == UNWIND_BAD_RULE;
 }
 
-struct error *short_stacks_note(struct engine *engine, uint64_t total)
+struct error *short_stacks_note(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	for (int end = UNWIND_COMPLETE + 1; end < UNWIND_END_COUNT; end++) {
 		CLEANUP(buffer_free) struct buffer cure = { 0 };
 		const uint64_t *harmless =
 			map_get(&engine->short_stack_places, &((struct ending){ NULL, end }));
-		uint64_t count = engine->stack_ends[end] - (harmless ? *harmless : 0);
+		uint64_t count = engine->dictionary.stack_ends[end] - (harmless ? *harmless : 0);
 
 		if (percentage(count, total) < NOTABLE_PERCENT || end == UNWIND_NO_FRAME_POINTER)
 			continue;
@@ -320,12 +321,12 @@ struct error *short_stacks_note(struct engine *engine, uint64_t total)
 
 		TRY(append_cure(engine, ending, &cure));
 		TRY_ALLOC(!cure.failed);
-		notes_add(&engine->notes, "%" PRIu64 " %s (%.1f%%) %s early because %s%s%s%s%s", count,
+		notes_add(notes, "%" PRIu64 " %s (%.1f%%) %s early because %s%s%s%s%s", count,
 			  count == 1 ? "stack" : "stacks", percentage(count, total),
 			  count == 1 ? "ends" : "end", unwind_end_text(end)->explanation,
 			  names_place ? ", mostly in " : "", names_place ? ending.object->name : "",
 			  cure.size ? "; " : "", buffer_text(&cure));
 	}
-	TRY(note_unseen_code(engine, total));
-	return note_frameless(engine, total);
+	TRY(note_unseen_code(engine, notes, total));
+	return note_frameless(engine, notes, total);
 }

@@ -12,4 +12,4 @@ MUST_USE struct error *short_stacks_count(struct engine *engine, enum unwind_end
 					  uint64_t samples);
 
 /* Adds a note for each reason that affects a notable share of `total` samples. */
-MUST_USE struct error *short_stacks_note(struct engine *engine, uint64_t total);
+MUST_USE struct error *short_stacks_note(const struct engine *engine, struct notes *notes, uint64_t total);

@@ -210,6 +210,15 @@ static bool sort_by_place(const struct share *share)
 	return sort_by_key(share->frames, share->count, sizeof(*share->frames));
 }
 
+static enum code_kind kind_of(const struct frame *frame)
+{
+	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
+		return CODE_KERNEL;
+	return frame->key.jit || frame->unnamed == UNNAMED_NO_JIT_NAMES || frame->unnamed == UNNAMED_JIT_GAP
+		       ? CODE_JIT
+		       : CODE_NATIVE;
+}
+
 static struct error *name_share(void *context, unsigned worker, size_t index)
 {
 	const struct job *job = context;
@@ -227,6 +236,7 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 
 		error = name_frame(&namer, frame);
 		frame->function = frame->function ? frame->function : frame->site.symbol;
+		frame->kind = kind_of(frame);
 	}
 	binary_release(&namer.binary);
 	buffer_free(&namer.scratch);
@@ -257,6 +267,7 @@ struct error *symbolize(struct frame *const *frames, size_t count, const struct 
 			    frame->key.mode == PERF_RECORD_MISC_USER;
 
 		frame->address.value = frame->key.offset;
+		frame->kind = kind_of(frame);
 		if (!frame->key.object)
 			frame->unnamed = here ? UNNAMED_UNMAPPED : UNNAMED_OTHER_MACHINE;
 		else if (options->detail != DETAIL_NONE)

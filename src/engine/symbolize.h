@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/binaries.h"
-#include "engine/frame.h"
+#include "profile/frame.h"
 
 /* Each level includes those before it, and costs more. */
 enum frame_detail {

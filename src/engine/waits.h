@@ -9,7 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/interner.h"
-#include "engine/filter.h"
+#include "profile/filter.h"
 
 /* It starts zeroed. */
 struct waits {

@@ -94,5 +94,6 @@ void worker_destroy(struct worker *worker)
 	interner_free(&worker->keys);
 	vector_free(&worker->frames);
 	vector_free(&worker->frame_ids);
+	free(worker->block_bytes);
 	free(worker);
 }

@@ -51,6 +51,7 @@ struct worker {
 	struct direct_call_cache calls;
 	struct frame_pointer_cache frame_pointers;
 	struct unwinder *unwinder; /* NULL until it is needed */
+	uint8_t *block_bytes; /* likewise; for a block that is read from the file */
 
 	struct cached_task tasks[TASK_CACHE_SIZE];
 	_Alignas(64) struct cached_place places[1 << PLACE_CACHE_BITS]; /* none spans two cache lines */

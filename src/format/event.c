@@ -79,3 +79,13 @@ void event_read_attr(struct event *event, struct cursor attr)
 	event->defers_callchains = (flags >> FLAG_DEFER_CALLCHAIN) & 1;
 	find_words(event);
 }
+
+void event_set_name(struct event *event, const char *name)
+{
+	event->name = name;
+	event->meaning = !strcmp(name, OFF_CPU_EVENT) ? SAMPLE_IS_WAIT
+			 : !strcmp(name, CALL_EVENT)  ? SAMPLE_IS_CALL
+						      : SAMPLE_IS_COUNT;
+	event->unit = event->meaning == SAMPLE_IS_WAIT || event_counts_cpu_time(event) ? UNIT_NANOSECONDS
+										       : UNIT_EVENTS;
+}

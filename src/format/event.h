@@ -6,9 +6,24 @@
 #include "base/vector.h"
 #include "format/perf_abi.h"
 
+/* What a sample of an event stands for. */
+enum sample_meaning {
+	SAMPLE_IS_COUNT,
+	SAMPLE_IS_WAIT, /* a stretch off the CPU, which ends at the sample's time */
+	SAMPLE_IS_CALL /* an entry into a function, for `values --function` */
+};
+
+/* What an event's periods count. */
+enum unit {
+	UNIT_EVENTS,
+	UNIT_NANOSECONDS
+};
+
 struct event {
 	uint32_t index; /* among the recording's events */
-	const char *name;
+	const char *name; /* set by event_set_name(), with the next two */
+	enum sample_meaning meaning;
+	enum unit unit;
 	struct perf_event_attr attr; /* the fields that this build knows; those that the file lacks are 0 */
 	uint32_t attr_size; /* in the file */
 	u64_vector ids;
@@ -38,15 +53,19 @@ void event_read_attr(struct event *event, struct cursor attr);
 /* The name that perf gives an event that the file does not name, such as "cycles:u". NULL without memory. */
 const char *event_default_name(const struct perf_event_attr *attr, struct arena *arena);
 
-/* The event whose periods are nanoseconds spent waiting. */
+/* A recording has no field for an event's meaning, so these names mark it. */
 #define OFF_CPU_EVENT "offcpu-time"
+#define CALL_EVENT "function-entries"
+
+/* Also sets the event's meaning and unit, from the name and the attr. The name is not copied. */
+void event_set_name(struct event *event, const char *name);
 
 /* A wait is written in pieces of at least so many nanoseconds, which bounds what a killed recorder loses. */
 #define OFF_CPU_PIECE 1000000000ULL
 
 static inline bool event_is_off_cpu(const struct event *event)
 {
-	return event->name && !strcmp(event->name, OFF_CPU_EVENT);
+	return event->meaning == SAMPLE_IS_WAIT;
 }
 
 /* The event that the samples of this one are shown under. */
@@ -75,7 +94,7 @@ static inline bool event_counts_cpu_time(const struct event *event)
 /* Whether its periods are nanoseconds, on a CPU or off it. */
 static inline bool event_counts_time(const struct event *event)
 {
-	return event_counts_cpu_time(event) || event_is_off_cpu(event);
+	return event->unit == UNIT_NANOSECONDS;
 }
 
 /* Whether its branch stacks are call stacks (--call-graph lbr). */

@@ -56,7 +56,7 @@ static void read_event_names(struct metadata *metadata, struct cursor *section)
 		if (!event && i < metadata->events.count)
 			event = metadata->events.items[i];
 		if (event && *name && !section->overrun)
-			event->name = name;
+			event_set_name(event, name);
 	}
 }
 
@@ -91,7 +91,7 @@ static struct error *read_simpleperf_names(struct metadata *metadata, const char
 			const char *name = arena_copy(&metadata->arena, lines, length - ending.size);
 
 			TRY_ALLOC(name);
-			event->name = name;
+			event_set_name(event, name);
 		}
 	}
 	return NULL;

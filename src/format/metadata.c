@@ -31,8 +31,11 @@ struct error *metadata_add_event(struct metadata *metadata, struct cursor attr, 
 	TRY_ALLOC(event);
 	event_read_attr(event, attr);
 	event->index = event->leader = metadata->events.count;
-	event->name = event_default_name(&event->attr, &metadata->arena);
-	TRY_ALLOC(event->name && vector_push(&metadata->events, event));
+
+	const char *name = event_default_name(&event->attr, &metadata->arena);
+
+	TRY_ALLOC(name && vector_push(&metadata->events, event));
+	event_set_name(event, name);
 	while (ids.left >= 8)
 		TRY(add_id(metadata, event, cursor_u64(&ids)));
 	return NULL;
@@ -215,7 +218,7 @@ static struct error *update_event(struct metadata *metadata, struct cursor body)
 	if (event && *name) {
 		name = arena_string(&metadata->arena, name);
 		TRY_ALLOC(name);
-		event->name = name;
+		event_set_name(event, name);
 	}
 	return NULL;
 }
@@ -229,7 +232,7 @@ static struct error *name_tracepoints(struct metadata *metadata, struct cursor b
 	TRY_ALLOC(name);
 	vector_for_each(event, &metadata->events)
 		if (*name && (*event)->attr.type == PERF_TYPE_TRACEPOINT && (*event)->attr.config == config)
-			(*event)->name = name;
+			event_set_name(*event, name);
 	return NULL;
 }
 

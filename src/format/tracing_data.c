@@ -98,7 +98,7 @@ struct error *tracing_data_name_events(struct metadata *metadata)
 			(int)min_u64(format->name.left, MAX_NAME_LENGTH), (const char *)format->name.at);
 
 		TRY_ALLOC(name);
-		(*event)->name = name;
+		event_set_name(*event, name);
 	}
 	return NULL;
 }

@@ -297,21 +297,14 @@ struct task_state timeline_task(const struct timeline *timeline, int32_t pid, in
 	return tasks_find(&timeline->tasks, pid, tid, moment);
 }
 
-struct error *timeline_add_comm(struct timeline *timeline, const char *comm, uint32_t *comm_id)
+uint32_t timeline_comm_count(const struct timeline *timeline)
 {
-	*comm_id = interner_add(&timeline->tasks.comms, comm, strlen(comm));
-	TRY_ALLOC(*comm_id != NO_ID);
-	return NULL;
+	return interner_count(&timeline->tasks.comms);
 }
 
 const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id)
 {
 	return comm_id == NO_ID ? NULL : interner_get(&timeline->tasks.comms, comm_id).bytes;
-}
-
-bool timeline_has_comm(const struct timeline *timeline, const char *comm, size_t length)
-{
-	return interner_find(&timeline->tasks.comms, comm, length) != NO_ID;
 }
 
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,

@@ -52,11 +52,8 @@ struct task_state timeline_task(const struct timeline *timeline, int32_t pid, in
 /* The name with a task_state's `comm_id`; NULL for NO_ID. */
 const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id);
 
-/* Whether any task ever had the name. */
-bool timeline_has_comm(const struct timeline *timeline, const char *comm, size_t length);
-
-/* Gives an id to a name that no task has. */
-MUST_USE struct error *timeline_add_comm(struct timeline *timeline, const char *comm, uint32_t *comm_id);
+/* The ids are dense, and below this. */
+uint32_t timeline_comm_count(const struct timeline *timeline);
 
 /* Where an address seen in that CPU mode belongs. NULL for guests and the hypervisor. */
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,

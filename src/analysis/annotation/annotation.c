@@ -160,7 +160,7 @@ static struct error *find_site(struct builder *builder, struct annotation_instru
 		struct annotation_site site = { instruction->site };
 
 		if (site.caller) {
-			append_shown_name(builder->code.engine, builder->code.binary->image,
+			append_shown_name(builder->code.source, builder->code.binary->image,
 					  frame->function ? frame->function : UNKNOWN_NAME, &builder->text);
 			site.inlined = take_text(builder);
 			site.depth = site.caller->depth + 1;
@@ -216,11 +216,11 @@ static struct error *read_sources(const struct builder *builder)
 	return NULL;
 }
 
-static struct error *build(struct builder *builder, const struct engine *engine)
+static struct error *build(struct builder *builder)
 {
 	struct annotation *annotation = builder->annotation;
 
-	TRY(function_code_open(&builder->code, engine, annotation->function));
+	TRY(function_code_open(&builder->code, annotation->function));
 	TRY(function_code_read(&builder->code, &annotation->arena, &builder->bytes));
 	TRY(disassembler_create(builder->bytes.arch, builder->options->syntax, &builder->disassembler));
 	annotation->raw_name = builder->bytes.raw_name;
@@ -237,15 +237,14 @@ static struct error *build(struct builder *builder, const struct engine *engine)
 	return builder->options->sources ? read_sources(builder) : NULL;
 }
 
-struct error *annotation_build(struct annotation *annotation, const struct engine *engine,
-			       const struct sampled_function *function,
+struct error *annotation_build(struct annotation *annotation, const struct sampled_function *function,
 			       const struct annotation_options *options)
 {
 	struct builder builder = { annotation, options };
 
 	annotation->function = function;
 
-	struct error *error = build(&builder, engine);
+	struct error *error = build(&builder);
 
 	function_code_close(&builder.code);
 	disassembler_destroy(&builder.disassembler);

@@ -59,10 +59,10 @@ struct annotation_options {
 };
 
 /*
- * `annotation` starts zeroed, and is to be freed also after an error. `function` and the engine must outlive
+ * `annotation` starts zeroed, and is to be freed also after an error. `function` and its source must outlive
  * it. Where the code cannot be had, gives an ERROR_UNAVAILABLE that reads the same for all of the object.
  */
-MUST_USE struct error *annotation_build(struct annotation *annotation, const struct engine *engine,
+MUST_USE struct error *annotation_build(struct annotation *annotation,
 					const struct sampled_function *function,
 					const struct annotation_options *options);
 

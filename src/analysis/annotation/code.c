@@ -11,12 +11,10 @@ enum {
 	MAX_FUNCTION_SIZE = 2 << 20
 };
 
-struct error *function_code_open(struct function_code *code, const struct engine *engine,
-				 const struct sampled_function *function)
+struct error *function_code_open(struct function_code *code, const struct sampled_function *function)
 {
-	engine = function->engine ? function->engine : engine;
-	*code = (struct function_code){ engine, function };
-	return binaries_acquire(&engine->binaries, function->frame->key.object, &code->binary);
+	*code = (struct function_code){ &function->source, function };
+	return binaries_acquire(function->source.binaries, function->frame->key.object, &code->binary);
 }
 
 void function_code_close(struct function_code *code)
@@ -71,16 +69,18 @@ static struct error *make_room(const struct function_code *code, struct arena *a
 static struct error *read_jit(const struct function_code *code, struct arena *arena, struct code_bytes *bytes)
 {
 	const struct jit_function *jit = code->function->frame->key.jit;
-	enum arch arch = code->engine->metadata->arch;
-	const char *cure = timeline_was_followed(code->engine->timeline)
+
+	if (!code->source->engine)
+		return no_code(jit->object, "it is not from one of the first few recordings",
+			       "read that recording alone");
+
+	enum arch arch = engine_metadata(code->source->engine)->arch;
+	const char *cure = timeline_was_followed(engine_timeline(code->source->engine))
 				   ? "sonde could not copy them from the process, which had ended or may not "
 				     "be traced; let it run for longer, and record as its user"
 				   : "record with `sonde record`, which copies them from the process";
 	uint8_t *scratch = NULL;
 
-	if (code->engine->combined)
-		return no_code(jit->object, "it is not from one of the first few recordings",
-			       "read that recording alone");
 	if (!jit->code.size)
 		return no_code(jit->object, "it has the names of functions, but not their instructions",
 			       cure);
@@ -131,9 +131,10 @@ struct error *function_code_source(const struct function_code *code, uint64_t of
 			       frames);
 }
 
-void append_shown_name(const struct engine *engine, struct image *image, const char *raw, struct buffer *out)
+void append_shown_name(const struct code_source *source, struct image *image, const char *raw,
+		       struct buffer *out)
 {
-	if (engine->symbolize.keep_mangled || !image_demangle(image, raw, out))
+	if (source->keep_mangled || !image_demangle(image, raw, out))
 		buffer_string(out, raw);
 }
 
@@ -145,7 +146,7 @@ void append_name_offset(uint64_t offset, struct buffer *out)
 	buffer_hex(out, offset);
 }
 
-static struct error *name_in_image(const struct engine *engine, struct binary *binary,
+static struct error *name_in_image(const struct code_source *source, struct binary *binary,
 				   const struct object *object, enum reference_kind kind,
 				   struct elf_address address, struct buffer *name)
 {
@@ -159,10 +160,10 @@ static struct error *name_in_image(const struct engine *engine, struct binary *b
 	if (!symbol && kind == REFERENCE_DATA)
 		TRY(image_slot_name(image, address, &slot));
 	if (symbol) {
-		append_shown_name(engine, image, symbol->name, name);
+		append_shown_name(source, image, symbol->name, name);
 		append_name_offset(address.value - symbol->start, name);
 	} else if (slot && slot[0]) {
-		append_shown_name(engine, image, slot, name);
+		append_shown_name(source, image, slot, name);
 		buffer_string(name, "@got");
 	}
 	return NULL;
@@ -172,26 +173,27 @@ static struct error *name_in_image(const struct engine *engine, struct binary *b
 static struct error *name_from_jit(const struct function_code *code, enum reference_kind kind,
 				   struct runtime_address at, struct buffer *name)
 {
-	const struct engine *engine = code->engine;
+	const struct code_source *source = code->source;
 	const struct sampled_function *function = code->function;
 	uint64_t born = function->frame->key.jit->range.born;
-	struct task_state task = timeline_task(engine->timeline, function->pid, function->tid, born);
+	struct task_state task =
+		timeline_task(engine_timeline(source->engine), function->pid, function->tid, born);
 	struct placement place = space_place(task.space, at, born);
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	struct elf_address address;
 
 	if (place.jit && place.jit->name && !place.jit->ambiguous) {
-		append_shown_name(engine, NULL, place.jit->name, name);
+		append_shown_name(source, NULL, place.jit->name, name);
 		append_name_offset(at.value - place.jit->range.start, name);
 		return NULL;
 	}
 	if (!place.mapping || !place.mapping->object || place.mapping->object->kind != OBJECT_BINARY ||
 	    place.mapping->object == function->frame->key.object)
 		return NULL;
-	TRY(binaries_acquire(&engine->binaries, place.mapping->object, &binary));
+	TRY(binaries_acquire(source->binaries, place.mapping->object, &binary));
 	if (!image_address_of(binary->image, FILE_OFFSET(mapping_offset(place.mapping, at)), &address))
 		return NULL;
-	return name_in_image(engine, binary, place.mapping->object, kind, address, name);
+	return name_in_image(source, binary, place.mapping->object, kind, address, name);
 }
 
 struct error *function_code_name_target(const struct function_code *code, enum reference_kind kind,
@@ -199,6 +201,6 @@ struct error *function_code_name_target(const struct function_code *code, enum r
 {
 	if (code->function->frame->key.jit)
 		return name_from_jit(code, kind, RUNTIME_ADDRESS(address), name);
-	return name_in_image(code->engine, code->binary, code->function->frame->key.object, kind,
+	return name_in_image(code->source, code->binary, code->function->frame->key.object, kind,
 			     ELF_ADDRESS(address), name);
 }

@@ -6,7 +6,7 @@
 #include "image/source.h"
 
 struct function_code {
-	const struct engine *engine;
+	const struct code_source *source;
 	const struct sampled_function *function;
 	struct binary *binary; /* held until function_code_close() */
 };
@@ -19,7 +19,7 @@ struct code_bytes {
 	uint64_t built; /* when its file was written, as file_modified() gives it; or 0 */
 };
 
-MUST_USE struct error *function_code_open(struct function_code *code, const struct engine *engine,
+MUST_USE struct error *function_code_open(struct function_code *code,
 					  const struct sampled_function *function);
 
 /* Accepts a zeroed one. Suits CLEANUP. */
@@ -38,7 +38,8 @@ MUST_USE struct error *function_code_name_target(const struct function_code *cod
 						 uint64_t address, struct buffer *name);
 
 /* Appends a raw name as the engine would show it. `image`, where it is from, may be NULL. */
-void append_shown_name(const struct engine *engine, struct image *image, const char *raw, struct buffer *out);
+void append_shown_name(const struct code_source *source, struct image *image, const char *raw,
+		       struct buffer *out);
 
 /* Appends "+0x1c", or nothing for 0. */
 void append_name_offset(uint64_t offset, struct buffer *out);

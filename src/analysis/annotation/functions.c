@@ -1,7 +1,5 @@
 #include "analysis/annotation/functions.h"
 
-#include "engine/combined.h"
-
 /* Has no padding, so that it can be interned. */
 struct function_key {
 	uint64_t event, start;
@@ -15,9 +13,16 @@ struct frame_place {
 	uint32_t function, place;
 };
 
-static struct error *add_entry(const struct engine *engine, const struct profile_entry *entry,
+struct input {
+	const struct recordings *recordings;
+	const struct profile *profile;
+	const struct where *where;
+};
+
+static struct error *add_entry(const struct input *input, const struct profile_entry *entry,
 			       struct frame_place *last, struct interner *keys, sampled_functions *functions)
 {
+	const struct profile *profile = input->profile;
 	const struct profile_context *context = entry->context;
 
 	if (last->context && !memcmp(last->context, context, sizeof(*context))) {
@@ -26,24 +31,23 @@ static struct error *add_entry(const struct engine *engine, const struct profile
 		return NULL;
 	}
 
-	const struct frame *frame = engine_frame(engine, entry->frames[0]);
+	const struct frame *frame = profile_frame(profile, entry->frames[0]);
 
-	if (!frame->function || !filter_admits_frame(engine->filter, frame, frame_symbol(frame)) ||
-	    !filter_admits_task(engine->filter, context->pid, context->tid,
-				timeline_comm(engine->timeline, context->comm)))
+	if (!frame->function || !where_admits_entry(input->where, profile, entry) ||
+	    where_match_function(input->where, profile, frame_charged_function(frame)) != FUNCTION_MATCHED)
 		return NULL;
 
 	struct function_key key = { context->event, frame->symbol_start, frame->key.object, frame->key.jit };
 	uint32_t id = interner_add(keys, &key, sizeof(key));
 	const struct frame *original = frame;
-	const struct engine *origin = engine_origin(engine, &original);
+	struct code_source source = recordings_locate(input->recordings, &original);
 
 	TRY_ALLOC(id != NO_ID);
 	if (id == functions->count)
-		TRY_ALLOC(vector_push(
-			functions, (struct sampled_function){ engine->metadata->events.items[context->event],
-							      context->event, original, context->pid,
-							      context->tid, origin }));
+		TRY_ALLOC(vector_push(functions,
+				      (struct sampled_function){ profile_event(profile, context->event),
+								 context->event, original, context->pid,
+								 context->tid, source }));
 
 	struct sampled_function *function = &functions->items[id];
 
@@ -80,16 +84,17 @@ static int compare_functions(const void *left, const void *right)
 	return order ? order : COMPARE(sampled_function_start(a), sampled_function_start(b));
 }
 
-struct error *sampled_functions_collect(const struct engine *engine, const struct profile *profile,
-					sampled_functions *functions)
+struct error *sampled_functions_collect(const struct recordings *recordings, const struct profile *profile,
+					const struct where *where, sampled_functions *functions)
 {
 	CLEANUP(interner_free) struct interner keys = { 0 };
 	CLEANUP(vector_cleanup) VECTOR(struct frame_place) places = { 0 };
 
-	TRY_ALLOC(vector_resize(&places, engine_frame_count(engine)));
+	TRY_ALLOC(vector_resize(&places, profile_frame_count(profile)));
 	vector_for_each(entry, &profile->entries)
 		if (entry->depth)
-			TRY(add_entry(engine, entry, &places.items[entry->frames[0]], &keys, functions));
+			TRY(add_entry(&(struct input){ recordings, profile, where }, entry,
+				      &places.items[entry->frames[0]], &keys, functions));
 	vector_for_each(function, functions) {
 		function->share =
 			weight_percent(function->weight, profile->totals.items[function->event_number]);

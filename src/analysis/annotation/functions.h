@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "engine/profile.h"
+#include "engine/recordings.h"
+#include "query/where.h"
 
 struct sampled_place {
 	uint64_t offset; /* in the function */
@@ -14,10 +15,9 @@ struct sampled_place {
 struct sampled_function {
 	const struct event *event;
 	uint32_t event_number;
-	const struct frame
-		*frame; /* one in the function: it gives the name, the object and the JIT function */
+	const struct frame *frame; /* one in the function, for its name, object and JIT function */
 	int32_t pid, tid; /* of a thread that ran it, or -1 */
-	const struct engine *engine; /* whose frame that is; see engine_origin() */
+	struct code_source source; /* whose frame that is */
 	struct weight weight;
 	double share; /* in percent of the event's period */
 	VECTOR(struct sampled_place) places; /* by rising offset, which may repeat */
@@ -27,10 +27,11 @@ struct sampled_function {
 typedef VECTOR(struct sampled_function) sampled_functions;
 
 /*
- * Takes the samples that the engine's filter admits. The profile needs no stacks; with `threads`, calls out
+ * Takes the samples that `where` admits. The profile needs no stacks; with `threads`, calls out
  * of JIT code get names. `functions` starts zeroed, and is to be freed also after an error.
  */
-MUST_USE struct error *sampled_functions_collect(const struct engine *engine, const struct profile *profile,
+MUST_USE struct error *sampled_functions_collect(const struct recordings *recordings,
+						 const struct profile *profile, const struct where *where,
 						 sampled_functions *functions);
 
 void sampled_functions_free(sampled_functions *functions);

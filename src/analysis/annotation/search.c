@@ -17,7 +17,8 @@ struct symbol_place {
 };
 
 struct search {
-	const struct engine *engine;
+	const struct recordings *recordings;
+	const struct profile *profile;
 	const sampled_functions *functions;
 	const char *name;
 	struct function_choice *choice;
@@ -46,7 +47,7 @@ static struct error *match_name(struct search *search, const struct sampled_func
 			   name_has_word(frame->key.jit->name, search->name);
 		return NULL;
 	}
-	TRY(binaries_acquire(&search->engine->binaries, frame->key.object, &binary));
+	TRY(binaries_acquire(function->source.binaries, frame->key.object, &binary));
 	if (binary->image && !frame_is_nameless(frame))
 		TRY(image_find_symbol(binary->image, frame->address, &symbol));
 	*matches = is_named(search, frame->function) || (symbol && is_named(search, symbol->name));
@@ -70,10 +71,12 @@ static struct error *match_word(struct search *search, const struct sampled_func
 }
 
 /* Keeps the name under which the listing will show the inlined function that matched. */
-static struct error *keep_inlined_name(struct search *search, struct image *image, const char *raw)
+static struct error *keep_inlined_name(struct search *search, const struct function_code *code,
+				       const char *raw)
 {
-	const char *shown =
-		search->engine->symbolize.keep_mangled ? raw : image_demangled(image, raw, &search->scratch);
+	const char *shown = code->source->keep_mangled
+				    ? raw
+				    : image_demangled(code->binary->image, raw, &search->scratch);
 
 	search->choice->inlined = arena_string(&search->choice->arena,
 					       name_has_word(shown, search->name) ? search->name : shown);
@@ -86,7 +89,7 @@ static struct error *match_inlined(struct search *search, const struct sampled_f
 {
 	CLEANUP(function_code_close) struct function_code code = { 0 };
 
-	TRY(function_code_open(&code, search->engine, function));
+	TRY(function_code_open(&code, function));
 	vector_for_each(place, &function->places) {
 		TRY(function_code_source(&code, place->offset, false, &search->frames));
 		for (size_t i = 0; i + 1 < search->frames.count; i++) {
@@ -97,7 +100,7 @@ static struct error *match_inlined(struct search *search, const struct sampled_f
 				    name_has_word(image_demangled(code.binary->image, raw, &search->scratch),
 						  search->name));
 			if (*matches)
-				return keep_inlined_name(search, code.binary->image, raw);
+				return keep_inlined_name(search, &code, raw);
 		}
 	}
 	return NULL;
@@ -131,22 +134,22 @@ static struct error *keep_symbol(void *context, const char *name, struct elf_add
 /* Looks through the whole symbol table of each binary that has samples. */
 static struct error *find_symbols(struct search *search)
 {
-	CLEANUP(vector_cleanup) VECTOR(const struct object *) objects = { 0 };
+	CLEANUP(interner_free) struct interner seen = { 0 };
 
-	TRY_ALLOC(vector_resize(&objects, search->engine->binaries.by_object.count));
-	for (uint32_t id = 0; id < engine_frame_count(search->engine); id++) {
-		const struct object *object = engine_frame(search->engine, id)->key.object;
-
-		if (object && object->kind == OBJECT_BINARY)
-			objects.items[object->id] = object;
-	}
-	vector_for_each(object, &objects) {
+	for (uint32_t id = 0; id < profile_frame_count(search->profile); id++) {
 		CLEANUP(binary_release) struct binary *binary = NULL;
+		const struct frame *frame = profile_frame(search->profile, id);
+		struct code_source source = recordings_locate(search->recordings, &frame);
+		uint32_t known = interner_count(&seen);
 
-		if (!*object)
+		search->object = frame->key.object;
+		if (!search->object || search->object->kind != OBJECT_BINARY)
 			continue;
-		search->object = *object;
-		TRY(binaries_acquire(&search->engine->binaries, *object, &binary));
+		TRY_ALLOC(interner_add(&seen, &(uintptr_t){ (uintptr_t)search->object }, sizeof(uintptr_t)) !=
+			  NO_ID);
+		if (interner_count(&seen) == known)
+			continue;
+		TRY(binaries_acquire(source.binaries, search->object, &binary));
 		TRY(image_visit_symbols(binary->image, keep_symbol, search));
 	}
 	return NULL;
@@ -189,14 +192,18 @@ static struct error *suggest_unnamed(const struct search *search, struct buffer 
 {
 	CLEANUP(vector_cleanup) unnamed_groups groups = { 0 };
 
-	TRY(findings_unnamed(search->engine, &groups));
-	vector_for_each(group, &groups)
-		if (group->object && group->reason != UNNAMED_NOT_CODE &&
-		    group->reason != UNNAMED_NO_SYMBOL) {
-			buffer_printf(cure, "; or it is among the samples without a name in %s: ",
-				      group->object->path);
-			return findings_explain(search->engine, group, cure);
-		}
+	TRY(unnamed_groups_find(search->profile->dictionary, &groups));
+	vector_for_each(group, &groups) {
+		const struct engine *engine = recordings_locate(search->recordings, &group->frame).engine;
+		const struct frame *frame = group->frame;
+
+		if (!engine || !frame->key.object || frame->unnamed == UNNAMED_NOT_CODE ||
+		    frame->unnamed == UNNAMED_NO_SYMBOL)
+			continue;
+		buffer_printf(cure,
+			      "; or it is among the samples without a name in %s: ", frame->key.object->path);
+		return findings_explain(engine, group, cure);
+	}
 	return NULL;
 }
 
@@ -204,10 +211,10 @@ static struct error *explain_no_samples(const struct search *search)
 {
 	struct error *error = error_new(ERROR_UNAVAILABLE, "%s in %s has no samples of its own", search->name,
 					search->symbols.items[0].object->name);
-	const char *rate = cure_for_rate(search->engine, false);
+	const char *rate = cure_for_rate(recordings_first(search->recordings), false);
 	bool has_stacks = false;
 
-	vector_for_each(event, &search->engine->metadata->events)
+	vector_for_each(event, &search->profile->dictionary->events)
 		has_stacks |= event_has_stacks(*event);
 	return error_with_cure(error,
 			       "%s`sonde report -S '%s'` shows the time in what it calls; to catch a brief "
@@ -240,10 +247,11 @@ static struct error *run_search(struct search *search)
 	return search->choice->functions.count ? NULL : explain_nothing_found(search);
 }
 
-struct error *function_choice_search(struct function_choice *choice, const struct engine *engine,
-				     const sampled_functions *functions, const char *name)
+struct error *function_choice_search(struct function_choice *choice, const struct recordings *recordings,
+				     const struct profile *profile, const sampled_functions *functions,
+				     const char *name)
 {
-	struct search search = { engine, functions, name, choice };
+	struct search search = { recordings, profile, functions, name, choice };
 	struct error *error = run_search(&search);
 
 	vector_free(&search.symbols);

@@ -20,7 +20,9 @@ struct function_choice {
 };
 
 /* Finds at least one function, or gives an ERROR_UNAVAILABLE that says why not and what is near. */
-MUST_USE struct error *function_choice_search(struct function_choice *choice, const struct engine *engine,
+MUST_USE struct error *function_choice_search(struct function_choice *choice,
+					      const struct recordings *recordings,
+					      const struct profile *profile,
 					      const sampled_functions *functions, const char *name);
 
 void function_choice_free(struct function_choice *choice);

@@ -4,6 +4,7 @@
 
 #include "analysis/diff/noise.h"
 #include "analysis/stacks/stable_name.h"
+#include "query/columns/task.h"
 
 /* Runs whose lengths differ by less than this part were ended by a clock. */
 #define SAME_LENGTH 0.01
@@ -43,7 +44,7 @@ static struct run_cost *new_runs(struct comparison *comparison)
 static struct error *add_function(struct builder *builder, const struct frame *frame, uint32_t depth)
 {
 	struct comparison *comparison = builder->comparison;
-	enum code_kind kind = frame_kind(frame);
+	enum code_kind kind = frame->kind;
 
 	stable_name(frame_function_at(frame, depth, &builder->scratch), kind, &builder->stable);
 	buffer_char(&builder->stable, '\0');
@@ -67,7 +68,7 @@ static struct error *add_function(struct builder *builder, const struct frame *f
 static void charge(struct compared *function, const struct listed_stack *stack, const struct course *course,
 		   bool side, bool self)
 {
-	struct run_cost *run = &function->runs[stack->entry->context->host];
+	struct run_cost *run = &function->runs[stack->recording];
 
 	*(self ? &run->self : &run->total) += (double)stack->weight.period;
 	course_add(self ? &function->self_course[side] : &function->total_course[side], course);
@@ -81,7 +82,7 @@ static void add_stack(struct builder *builder, uint32_t index)
 {
 	struct comparison *comparison = builder->comparison;
 	const struct listed_stack *stack = &builder->list->stacks.items[index];
-	bool side = stack->entry->context->host >= comparison->options.runs[0];
+	bool side = stack->recording >= comparison->options.runs[0];
 	const struct course *course = &builder->courses.items[index];
 
 	if (stack->entry->context->event != comparison->options.events[side])
@@ -118,7 +119,7 @@ static struct error *compare_lengths(struct comparison *comparison, const struct
 	vector_for_each(span, &runs)
 		span->first = UINT64_MAX;
 	vector_for_each(sample, &profile->samples) {
-		uint32_t run = profile->entries.items[sample->entry].context->host;
+		uint32_t run = entry_recording(profile, &profile->entries.items[sample->entry]);
 
 		if (sample->time < runs.items[run].first)
 			runs.items[run].first = sample->time;

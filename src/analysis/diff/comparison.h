@@ -36,8 +36,9 @@ struct compared {
 };
 
 struct comparison_options {
-	uint32_t runs[2]; /* the engine's hosts are the runs of one side, then of the other */
+	uint32_t runs[2]; /* the recordings are the runs of one side, then of the other */
 	uint32_t events[2];
+	const char *event_name; /* of the first side */
 	bool children; /* compare inclusive costs */
 	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
 	double threshold; /* the least change that matters, as a part of the function's cost */
@@ -61,7 +62,7 @@ struct comparison {
 
 /*
  * The profile must list its samples, and keep threads apart. `comparison` starts zeroed but for its options,
- * and is to be freed also after an error. The engine must outlive it.
+ * and is to be freed also after an error. The profile must outlive it.
  */
 MUST_USE struct error *comparison_build(struct comparison *comparison, const struct stack_list *list,
 					const struct profile *profile);

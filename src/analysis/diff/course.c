@@ -39,19 +39,15 @@ bool course_is_steady(const struct course *course)
 	return 4 * __builtin_popcount(course->slices) >= 3 * COURSE_SLICES;
 }
 
-static const struct profile_context *context_of(const struct stack_list *list, uint32_t stack)
+static bool same_run(const struct listed_stack *a, const struct listed_stack *b)
 {
-	return list->stacks.items[stack].entry->context;
+	return a->entry->context->event == b->entry->context->event && a->recording == b->recording;
 }
 
-static bool same_run(const struct profile_context *a, const struct profile_context *b)
+static bool same_thread(const struct listed_stack *a, const struct listed_stack *b)
 {
-	return a->event == b->event && a->host == b->host;
-}
-
-static bool same_thread(const struct profile_context *a, const struct profile_context *b)
-{
-	return same_run(a, b) && a->pid == b->pid && a->tid == b->tid;
+	return same_run(a, b) && a->entry->context->pid == b->entry->context->pid &&
+	       a->entry->context->tid == b->entry->context->tid;
 }
 
 static int compare_samples(const void *left, const void *right)
@@ -71,7 +67,8 @@ static void mark_aside(const struct stack_list *list, const uint32_t *threads, c
 	for (uint32_t first = 0, end = 0; first < list->stacks.count; first = end) {
 		uint32_t busiest = first;
 
-		for (; end < list->stacks.count && same_run(context_of(list, first), context_of(list, end));
+		for (; end < list->stacks.count &&
+		       same_run(&list->stacks.items[first], &list->stacks.items[end]);
 		     end++)
 			busiest = costs[end] > costs[busiest] ? end : busiest;
 		for (uint32_t stack = first; stack < end; stack++)
@@ -91,7 +88,7 @@ struct error *courses_trace(const struct stack_list *list, const struct profile 
 	TRY_ALLOC(vector_resize(courses, count) && vector_resize(&threads, count) &&
 		  vector_resize(&costs, count));
 	for (uint32_t i = 0; i < count; i++) {
-		threads.items[i] = i && same_thread(context_of(list, i - 1), context_of(list, i))
+		threads.items[i] = i && same_thread(&list->stacks.items[i - 1], &list->stacks.items[i])
 					   ? threads.items[i - 1]
 					   : i;
 		costs.items[threads.items[i]] += (double)list->stacks.items[i].weight.period;

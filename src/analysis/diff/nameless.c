@@ -1,5 +1,7 @@
 #include "analysis/diff/nameless.h"
 
+#include "query/columns/task.h"
+
 enum {
 	BOTH_SIDES = 3
 };
@@ -41,17 +43,17 @@ static struct namesakes *namesakes_of(namesakes_by_name *all, const struct objec
 	return map_put_bytes(all, object->name, strlen(object->name));
 }
 
-struct error *nameless_merge_unmatched(struct engine *engine, const struct profile *profile,
-				       uint32_t runs_before)
+struct error *nameless_merge_unmatched(const struct profile *profile, uint32_t runs_before)
 {
 	CLEANUP(namesakes_free) namesakes_by_name all = { 0 };
 	CLEANUP(vector_cleanup) VECTOR(uint8_t) sides = { 0 }; /* by frame, a bit for each */
 
-	TRY_ALLOC(vector_resize(&sides, engine_frame_count(engine)));
+	TRY_ALLOC(vector_resize(&sides, profile_frame_count(profile)));
 	vector_for_each(entry, &profile->entries)
 		for (uint32_t level = 0; level < entry->depth; level++)
-			sides.items[entry->frames[level]] |= 1 << (entry->context->host >= runs_before);
-	vector_for_each(frame, &engine->frames.values) {
+			sides.items[entry->frames[level]] |=
+				1 << (entry_recording(profile, entry) >= runs_before);
+	vector_for_each(frame, &profile->dictionary->frames) {
 		if (!frame_is_nameless(*frame))
 			continue;
 
@@ -63,7 +65,7 @@ struct error *nameless_merge_unmatched(struct engine *engine, const struct profi
 		namesakes->differ |= !is_same_build(namesakes->first, object);
 		namesakes->sides |= sides.items[(*frame)->id];
 	}
-	vector_for_each(frame, &engine->frames.values) {
+	vector_for_each(frame, &profile->dictionary->frames) {
 		if (!frame_is_nameless(*frame))
 			continue;
 

@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "engine/profile.h"
+#include "profile/profile.h"
 
-/* Takes `function` from the frames that cannot be matched. The first `runs_before` hosts are one side. */
-MUST_USE struct error *nameless_merge_unmatched(struct engine *engine, const struct profile *profile,
-						uint32_t runs_before);
+/*
+ * Takes `function` from the frames that cannot be matched. The first `runs_before` recordings are one side.
+ */
+MUST_USE struct error *nameless_merge_unmatched(const struct profile *profile, uint32_t runs_before);

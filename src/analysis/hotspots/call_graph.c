@@ -1,8 +1,9 @@
 /*
  * Walkers set out from nodes of the call tree, each with some samples, and move in step: down to children,
- * where a walker divides, or up to the parent. Those that come to the same label make one node of the graph.
+ * where a walker divides, or up to the parent. Those that come to the same key make one node of the graph.
  */
 #include "analysis/hotspots/call_graph.h"
+#include "base/prefetch.h"
 #include "base/search.h"
 
 enum {
@@ -20,15 +21,14 @@ struct walker {
 	bool own;
 };
 
-/* The walkers that come to one label. */
+/* The walkers that come to one key. */
 struct branch {
-	const struct label *label;
-	uint32_t label_id, number;
+	uint32_t key, number;
 	uint32_t walkers;
 	struct weight weight;
 };
 
-/* The walkers that stand at the first label of a node, by the node's index. */
+/* The walkers that stand at the first key of a node, by the node's index. */
 struct crowd {
 	uint32_t first, count;
 };
@@ -47,15 +47,13 @@ static inline struct error *arrive(const struct builder *builder, struct walker 
 	if (!walker.weight.samples)
 		return NULL;
 
-	uint32_t label = call_tree_step(builder->tree, walker.node)->graph_label;
-	uint32_t *number = &graph->branch_of_label.items[label];
+	uint32_t key = call_tree_step(builder->tree, walker.node)->graph_key;
+	uint32_t *number = &graph->branch_of_key.items[key];
 
 	/* What an earlier step left there is harmless, since it is checked. */
-	if (*number >= graph->branches.count || graph->branches.items[*number].label_id != label) {
+	if (*number >= graph->branches.count || graph->branches.items[*number].key != key) {
 		*number = graph->branches.count;
-		TRY_ALLOC(vector_push(
-			&graph->branches,
-			(struct branch){ labels_get(&builder->tree->labels, label), label, *number }));
+		TRY_ALLOC(vector_push(&graph->branches, (struct branch){ key, *number }));
 	}
 	walker.branch = *number;
 	graph->branches.items[*number].walkers++;
@@ -111,9 +109,9 @@ static struct error *move_crowd(const struct builder *builder, const struct walk
 		if (i + 2 * FETCH_AHEAD < count) {
 			const struct tree_node *near = &nodes[walkers[i + FETCH_AHEAD].node];
 
-			__builtin_prefetch(&nodes[walkers[i + 2 * FETCH_AHEAD].node + 1]);
-			__builtin_prefetch(&nodes[near->end]);
-			__builtin_prefetch(&builder->tree->sums.items[near->leaves_before]);
+			prefetch(&nodes[walkers[i + 2 * FETCH_AHEAD].node + 1]);
+			prefetch(&nodes[near->end]);
+			prefetch(&builder->tree->sums.items[near->leaves_before]);
 		}
 		TRY(move(builder, walkers[i]));
 	}
@@ -160,7 +158,7 @@ static struct error *set_out_upward(const struct builder *builder)
 					 0, call_tree_weight(tree, node) };
 
 		while (builder->options->from_row && walker.node != node &&
-		       call_tree_step(tree, walker.node)->inlined)
+		       call_tree_step(tree, walker.node)->is_inlined)
 			walker.node = tree->nodes.items[walker.node].parent;
 		for (; open.count && *vector_last(&open) < tree->nodes.items[node].end; open.count--)
 			walker.weight =
@@ -171,12 +169,12 @@ static struct error *set_out_upward(const struct builder *builder)
 	return NULL;
 }
 
-static int compare_branches(const void *left, const void *right)
+static int compare_branches(const void *left, const void *right, void *keys)
 {
 	const struct branch *a = left, *b = right;
 
 	return a->weight.period != b->weight.period ? COMPARE(b->weight.period, a->weight.period)
-						    : label_compare(a->label, b->label);
+						    : keys_compare(keys, a->key, b->key);
 }
 
 /* Gives the node a child for each branch that is heavy enough, with the walkers that came to it. */
@@ -195,7 +193,9 @@ static struct error *split(const struct builder *builder, uint32_t index)
 		    (double)branch->weight.period >= builder->options->min_share * (double)onward.period)
 			graph->branches.items[heavy++] = *branch;
 	graph->branches.count = heavy;
-	vector_sort(&graph->branches, compare_branches);
+	if (heavy)
+		qsort_r(graph->branches.items, heavy, sizeof(struct branch), compare_branches,
+			(void *)graph->graph_keys);
 	graph->nodes.items[index].first_child = graph->nodes.count;
 	graph->nodes.items[index].child_count = heavy;
 	graph->nodes.items[index].onward = onward;
@@ -225,12 +225,12 @@ static struct error *grow(const struct builder *builder, uint32_t index)
 	struct crowd crowd = graph->crowds.items[index];
 	size_t in_use = graph->walkers.count;
 
-	for (node->first_label = graph->labels.count;;) {
+	for (node->first_key = graph->keys.count;;) {
 		const struct step *step =
 			call_tree_step(builder->tree, graph->walkers.items[crowd.first].node);
 
-		TRY_ALLOC(vector_push(&graph->labels, labels_get(&builder->tree->labels, step->graph_label)));
-		node->label_count++;
+		TRY_ALLOC(vector_push(&graph->keys, step->graph_key));
+		node->key_count++;
 		graph->moved.count = graph->branches.count = 0;
 		TRY(move_crowd(builder, graph->walkers.items + crowd.first, crowd.count));
 		if (graph->branches.count != 1 ||
@@ -251,7 +251,8 @@ static struct error *list_nodes(struct call_graph *graph, const struct hotspots 
 	struct weight sum = { 0 };
 
 	nodes->count = graph->row_leaves.count = graph->leaf_sums.count = 0;
-	for (uint32_t node = row->last_node; node != NO_ID; node = hotspots->earlier_nodes.items[node])
+	for (uint32_t node = hotspots_last_node(hotspots, row); node != NO_ID;
+	     node = hotspots->earlier_nodes.items[node])
 		TRY_ALLOC((!with_callees && !call_tree_is_leaf(&hotspots->tree, node)) ||
 			  vector_push(nodes, node));
 	for (size_t low = 0, high = nodes->count; low + 1 < high; low++, high--) {
@@ -275,10 +276,11 @@ struct error *call_graph_build(struct call_graph *graph, const struct hotspots *
 {
 	struct builder builder = { graph, &hotspots->tree, options };
 
-	graph->nodes.count = graph->labels.count = graph->walkers.count = graph->crowds.count = 0;
+	graph->nodes.count = graph->keys.count = graph->walkers.count = graph->crowds.count = 0;
 	graph->moved.count = graph->branches.count = 0;
+	graph->graph_keys = &hotspots->grouping.graph_keys;
 	TRY_ALLOC(
-		vector_resize(&graph->branch_of_label, interner_count(&hotspots->tree.labels.all)) &&
+		vector_resize(&graph->branch_of_key, keys_count(&hotspots->grouping.graph_keys)) &&
 		vector_push(&graph->nodes,
 			    (struct graph_node){ .total = options->with_callees ? row->total : row->self }) &&
 		vector_push(&graph->crowds, (struct crowd){ 0 }));
@@ -294,14 +296,14 @@ struct error *call_graph_build(struct call_graph *graph, const struct hotspots *
 void call_graph_free(struct call_graph *graph)
 {
 	vector_free(&graph->nodes);
-	vector_free(&graph->labels);
+	vector_free(&graph->keys);
 	vector_free(&graph->row_nodes);
 	vector_free(&graph->row_leaves);
 	vector_free(&graph->leaf_sums);
 	vector_free(&graph->walkers);
 	vector_free(&graph->moved);
 	vector_free(&graph->branches);
-	vector_free(&graph->branch_of_label);
+	vector_free(&graph->branch_of_key);
 	vector_free(&graph->child_of_branch);
 	vector_free(&graph->crowds);
 }

@@ -19,7 +19,7 @@ struct graph_options {
 
 /* A run of functions without a fork in it. */
 struct graph_node {
-	uint32_t first_label, label_count; /* in `labels`; the root has none */
+	uint32_t first_key, key_count; /* in `keys`; the root has none */
 	uint32_t first_child, child_count; /* in `nodes`, heaviest first */
 	struct weight total;
 	struct weight onward; /* what goes on below it, shown or not */
@@ -28,14 +28,15 @@ struct graph_node {
 /* Zeroed, it is ready. It can be built again and again, and then reuses its memory. */
 struct call_graph {
 	VECTOR(struct graph_node) nodes; /* the root is the first */
-	VECTOR(const struct label *) labels;
+	u32_vector keys; /* in `graph_keys` */
+	const struct keys *graph_keys;
 
 	/* Only for building. */
 	u32_vector row_nodes, row_leaves;
 	VECTOR(struct weight) leaf_sums;
 	VECTOR(struct walker) walkers, moved;
 	VECTOR(struct branch) branches;
-	u32_vector branch_of_label, child_of_branch;
+	u32_vector branch_of_key, child_of_branch;
 	VECTOR(struct crowd) crowds;
 };
 

@@ -67,7 +67,7 @@ static void find_physical(const struct accesses *accesses, struct access *access
 
 	if (key->space && !(key->flags & ACCESS_THREAD_LOCAL))
 		access->physical_page =
-			physical_pages_find(&accesses->engine->metadata->physical_pages, key->pid,
+			physical_pages_find(&engine_metadata(accesses->engine)->physical_pages, key->pid,
 					    access->address, key->space->born, access->time) >>
 			PHYSICAL_PAGE_BITS;
 }
@@ -85,8 +85,8 @@ static void renumber(const struct placer *placer, struct access *items, size_t c
 static struct error *place_run(struct placer *placer, struct access_run *run, const uint32_t *site_numbers)
 {
 	struct accesses *accesses = placer->accesses;
-	bool looks_up =
-		accesses->source == SOURCE_DECODED && accesses->engine->metadata->physical_pages.page_bits;
+	bool looks_up = accesses->source == SOURCE_DECODED &&
+			engine_metadata(accesses->engine)->physical_pages.page_bits;
 	uint64_t physical = 0, latency = 0, unplaced = 0;
 	size_t kept = 0;
 

@@ -5,7 +5,7 @@
 #include "analysis/memory/access_places.h"
 #include "analysis/memory/access_reader.h"
 #include "base/text.h"
-#include "engine/profile.h"
+#include "engine/visit.h"
 
 enum {
 	SLAB_SIZE = 2 << 20,
@@ -343,16 +343,16 @@ static struct error *settle_site(struct collection *collection, struct access_si
 	struct accesses *accesses = collection->accesses;
 	const struct engine *engine = accesses->engine;
 	const struct access_site_key *key = &site->key;
-	struct frame *frame = engine->frames.values.items[key->frame];
+	struct frame *frame = engine_dictionary(engine)->frames.items[key->frame];
 	const int64_t task[] = { key->space ? key->space->id : 0, key->pid, key->tid, key->idle_cpu };
 
 	site->task = interner_add(&collection->tasks, task, sizeof(task));
 	TRY_ALLOC(site->task != NO_ID &&
 		  (site->task < accesses->task_cpus.count ||
 		   vector_push(&accesses->task_cpus, only_cpu_of(collection, key->tid))));
-	site->is_admitted = filter_admits_task(engine->filter, key->pid, key->tid,
-					       timeline_comm(engine->timeline, key->comm)) &&
-			    filter_admits_frame(engine->filter, frame, frame_symbol(frame));
+	site->is_admitted = filter_admits_task(engine_filter(engine), key->pid, key->tid,
+					       timeline_comm(engine_timeline(engine), key->comm)) &&
+			    filter_admits_frame(engine_filter(engine), frame, frame_symbol(frame));
 	if (!site->is_admitted)
 		return NULL;
 	frame->samples += site->samples;
@@ -371,7 +371,7 @@ static int compare_runs(const void *left, const void *right)
 static struct error *judge(const struct accesses *accesses)
 {
 	struct engine *engine = accesses->engine;
-	const struct metadata *metadata = engine->metadata;
+	const struct metadata *metadata = engine_metadata(engine);
 	uint64_t no_code = accesses->dropped[DOUBT_NO_CODE];
 	bool has_registers = metadata_samples(metadata, PERF_SAMPLE_REGS_INTR) ||
 			     metadata_samples(metadata, PERF_SAMPLE_REGS_USER);
@@ -388,23 +388,23 @@ static struct error *judge(const struct accesses *accesses)
 				: "record with `" RECORD_COMMAND "`");
 	if (accesses->has_data_mappings && accesses->unplaced &&
 	    accesses->unplaced * 100 >= accesses->count * NOTABLE_PERCENT)
-		notes_add(&engine->notes,
+		notes_add(engine_notes(engine),
 			  "%" PRIu64
 			  " addresses (%.1f%%) lie in no recorded mapping, and show as " UNKNOWN_NAME
 			  "; the kernel does not report memory that moves, as realloc's large blocks do. "
 			  "%s",
 			  accesses->unplaced, 100.0 * (double)accesses->unplaced / (double)accesses->count,
-			  timeline_was_followed(engine->timeline)
+			  timeline_was_followed(engine_timeline(engine))
 				  ? "sonde looked for it, but finds only what stays in place for some 20 ms; "
 				    "reserve the final size at once"
 				  : "`sonde record -d` looks for it, and finds what stays for some 20 ms");
 	if (!accesses->has_data_mappings && accesses->unplaced)
-		notes_add(&engine->notes,
+		notes_add(engine_notes(engine),
 			  "%s lacks the mappings of data, so only global variables have names, and memory "
 			  "that processes share is not recognised; record with -d",
 			  metadata->path);
 	if (no_code && no_code * 100 >= accesses->samples * NOTABLE_PERCENT)
-		notes_add(&engine->notes,
+		notes_add(engine_notes(engine),
 			  "%" PRIu64 " samples (%.1f%%) have no address because their instructions are not "
 			  "known; native code needs its binary, and JIT code a jitdump",
 			  no_code, 100.0 * (double)no_code / (double)accesses->samples);
@@ -415,24 +415,19 @@ static struct error *gather(struct collection *collection)
 {
 	struct accesses *accesses = collection->accesses;
 	struct engine *engine = accesses->engine;
-	CLEANUP(profile_free) struct profile nothing = { 0 };
 
-	TRY_ALLOC(vector_resize(&collection->parts, engine->jobs) &&
-		  vector_resize(&collection->site_numbers, engine->jobs));
-	for (unsigned i = 0; i < engine->jobs; i++) {
+	TRY_ALLOC(vector_resize(&collection->parts, engine_jobs(engine)) &&
+		  vector_resize(&collection->site_numbers, engine_jobs(engine)));
+	for (unsigned i = 0; i < engine_jobs(engine); i++) {
 		collection->parts.items[i] = calloc(1, sizeof(struct gathering));
 		TRY_ALLOC(collection->parts.items[i]);
-		collection->parts.items[i]->reader.worker = engine->workers.items[i];
+		collection->parts.items[i]->reader.worker = engine_worker(engine, i);
 		collection->parts.items[i]->reader.source = accesses->source;
 		collection->parts.items[i]->last_cpu = INT32_MIN;
 		collection->parts.items[i]->keeps_periods = accesses->has_periods;
 	}
-	TRY(profile_collect(engine,
-			    &(struct profile_options){ .divert = take_sample,
-						       .end_block = add_waiting,
-						       .divert_context = collection },
-			    &nothing));
-	for (unsigned i = 0; i < engine->jobs; i++)
+	TRY(engine_visit(engine, &(struct visitor){ collection, take_sample, add_waiting }, 1));
+	for (unsigned i = 0; i < engine_jobs(engine); i++)
 		TRY(merge_part(accesses, collection->parts.items[i], &collection->site_numbers.items[i]));
 	TRY(merge_stacks(collection));
 	vector_sort(&accesses->runs, compare_runs);
@@ -465,13 +460,14 @@ struct error *accesses_collect(struct engine *engine, enum access_source wanted,
 	struct collection collection = { accesses };
 
 	accesses->engine = accesses->areas.engine = engine;
-	TRY(choose_source(engine->metadata, wanted, &accesses->source));
-	vector_for_each(event, &engine->metadata->events) {
+	TRY(choose_source(engine_metadata(engine), wanted, &accesses->source));
+	vector_for_each(event, &engine_metadata(engine)->events) {
 		accesses->has_data_mappings |= (*event)->attr.mmap_data;
-		accesses->has_periods |= !event_counts_cpu_time(*event) &&
-					 access_source_of(*event, engine->metadata->arch) == accesses->source;
+		accesses->has_periods |=
+			!event_counts_cpu_time(*event) &&
+			access_source_of(*event, engine_metadata(engine)->arch) == accesses->source;
 	}
-	accesses->tick = accesses->source == SOURCE_DECODED ? longest_tick(engine->metadata) : 0;
+	accesses->tick = accesses->source == SOURCE_DECODED ? longest_tick(engine_metadata(engine)) : 0;
 
 	struct error *error = gather(&collection);
 	bool kept = !error;
@@ -501,7 +497,7 @@ int32_t access_node(const struct accesses *accesses, const struct access *access
 {
 	if (!access->physical_page)
 		return -1;
-	return physical_node(metadata_feature(accesses->engine->metadata, FEATURE_MEM_TOPOLOGY),
+	return physical_node(metadata_feature(engine_metadata(accesses->engine), FEATURE_MEM_TOPOLOGY),
 			     access_physical(access));
 }
 
@@ -518,16 +514,18 @@ struct error *accesses_add_lines(const struct accesses *accesses, const u32_vect
 {
 	struct engine *engine = accesses->engine;
 	struct symbolize_options options = { DETAIL_LINES, !accesses->hides_inlines,
-					     engine->symbolize.keep_mangled };
+					     engine_naming(engine)->keep_mangled };
 	CLEANUP(vector_cleanup) VECTOR(struct frame *) chosen = { 0 };
-	CLEANUP(free_pointer) bool *is_chosen = calloc(engine_frame_count(engine) + 1, sizeof(bool));
+	CLEANUP(free_pointer)
+	bool *is_chosen = calloc(engine_dictionary(engine)->frames.count + 1, sizeof(bool));
 
 	TRY_ALLOC(is_chosen);
 	vector_for_each(id, frames) {
-		TRY_ALLOC(is_chosen[*id] || vector_push(&chosen, engine->frames.values.items[*id]));
+		TRY_ALLOC(is_chosen[*id] ||
+			  vector_push(&chosen, engine_dictionary(engine)->frames.items[*id]));
 		is_chosen[*id] = true;
 	}
-	return symbolize(chosen.items, chosen.count, &engine->binaries, &options, engine->jobs);
+	return symbolize(chosen.items, chosen.count, engine_binaries(engine), &options, engine_jobs(engine));
 }
 
 static bool is_from_library(const struct frame_site *site)

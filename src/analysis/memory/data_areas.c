@@ -192,7 +192,7 @@ static struct error *find_layout(struct data_areas *areas, const struct mapping 
 	if (!known) {
 		known = map_put(&areas->layouts, &key);
 		TRY_ALLOC(known);
-		TRY(binaries_acquire(&areas->engine->binaries, code->object, &binary));
+		TRY(binaries_acquire(engine_binaries(areas->engine), code->object, &binary));
 		if (!image_layout(binary->image, RUNTIME_ADDRESS(code->range.start),
 				  FILE_OFFSET(code->record.offset), code->record.length, known))
 			*known = (struct image_layout){ 0 };
@@ -339,7 +339,7 @@ static struct error *list_generations(struct data_areas *areas)
 	const struct space *space;
 
 	areas->has_generations = true;
-	for (size_t i = 0; (space = timeline_space_at(areas->engine->timeline, i)); i++) {
+	for (size_t i = 0; (space = timeline_space_at(engine_timeline(areas->engine), i)); i++) {
 		vector_for_each(mapping, &space->listed) {
 			struct memory_key key = inode_of(&(*mapping)->record);
 
@@ -417,7 +417,7 @@ static struct error *describe(struct search *search)
 	search->valid = placement.valid;
 	lies_within(search, 3ULL << 30, 1ULL << 32);
 	lies_within(search, 0, 1ULL << 63);
-	if (!mapping && is_kernel_address(search->areas->engine->metadata->arch, question->address)) {
+	if (!mapping && is_kernel_address(engine_metadata(search->areas->engine)->arch, question->address)) {
 		search->memory = (struct memory_key){ MEMORY_KERNEL };
 		search->area = (struct data_area){ "[kernel]", .pid = -1, .tid = -1, .kind = AREA_KERNEL };
 		return NULL;

@@ -18,7 +18,7 @@ struct error *data_variable_at(const struct data_areas *areas, const struct data
 	*variable = (struct variable){ 0 };
 	if (!area->image)
 		return NULL;
-	TRY(binaries_acquire(&areas->engine->binaries, area->image, &binary));
+	TRY(binaries_acquire(engine_binaries(areas->engine), area->image, &binary));
 	if (area->kind == AREA_THREAD_LOCAL)
 		return image_thread_variable_at(binary->image, address, variable);
 	return image_variable_at(binary->image, ELF_ADDRESS(address - area->origin), variable);
@@ -39,7 +39,9 @@ static void append_variable(const struct engine *engine, const char *name, struc
 	if (name[0] != '_' && dot && dot > name && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")])
 		buffer_append(text, name, dot - name);
 	else
-		append_shown_name(engine, NULL, name, text);
+		append_shown_name(
+			&(struct code_source){ .keep_mangled = engine_naming(engine)->keep_mangled }, NULL,
+			name, text);
 }
 
 struct error *data_name(struct data_areas *areas, const struct data_area *area, uint64_t address, bool folded,

@@ -52,7 +52,7 @@ static struct line_access *find_entry(struct tally *tally, const struct accesses
 	if (!entry->frame)
 		*entry = (struct line_access){ site->pid,
 					       site->tid,
-					       timeline_comm(accesses->engine->timeline, site->comm),
+					       timeline_comm(engine_timeline(accesses->engine), site->comm),
 					       access_frame(accesses, access),
 					       access->address,
 					       0,

@@ -40,12 +40,11 @@ static int compare_guesses(const void *left, const void *right)
 	return COMPARE(((const struct guess *)left)->nanoseconds, ((const struct guess *)right)->nanoseconds);
 }
 
-static struct error *list_ticks(const struct engine *engine, const struct profile *profile,
-				const struct event *event, tick_list *ticks)
+static struct error *list_ticks(const struct profile *profile, const struct event *event, tick_list *ticks)
 {
 	vector_for_each(sample, &profile->samples) {
 		const struct profile_context *context = profile->entries.items[sample->entry].context;
-		bool is_wait = event_is_off_cpu(engine->metadata->events.items[context->event]);
+		bool is_wait = event_is_off_cpu(profile_event(profile, context->event));
 
 		if (sample->time && (is_wait || context->event == event->index))
 			TRY_ALLOC(vector_push(
@@ -79,8 +78,8 @@ static struct error *list_guesses(const tick_list *ticks, guess_list *guesses)
 	return NULL;
 }
 
-struct error *cycle_time_estimate(const struct engine *engine, const struct profile *profile,
-				  const struct event *event, double *nanoseconds)
+struct error *cycle_time_estimate(const struct profile *profile, const struct event *event,
+				  double *nanoseconds)
 {
 	CLEANUP(vector_cleanup) tick_list ticks = { 0 };
 	CLEANUP(vector_cleanup) guess_list guesses = { 0 };
@@ -89,7 +88,7 @@ struct error *cycle_time_estimate(const struct engine *engine, const struct prof
 	*nanoseconds = 0;
 	if (!counts_cycles(event))
 		return NULL;
-	TRY(list_ticks(engine, profile, event, &ticks));
+	TRY(list_ticks(profile, event, &ticks));
 	TRY(list_guesses(&ticks, &guesses));
 	vector_for_each(guess, &guesses)
 		all += (double)guess->cycles;

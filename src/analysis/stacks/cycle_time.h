@@ -8,11 +8,11 @@
  */
 #pragma once
 
-#include "engine/profile.h"
+#include "profile/profile.h"
 
 /*
  * Sets `*nanoseconds`, or makes it 0 if the event does not count cycles or its samples do not tell. The
  * profile must list its samples, and keep threads apart.
  */
-MUST_USE struct error *cycle_time_estimate(const struct engine *engine, const struct profile *profile,
-					   const struct event *event, double *nanoseconds);
+MUST_USE struct error *cycle_time_estimate(const struct profile *profile, const struct event *event,
+					   double *nanoseconds);

@@ -1,7 +1,7 @@
 #include "analysis/stacks/flame.h"
 
 #include "analysis/stacks/stable_name.h"
-#include "engine/combined.h"
+#include "timeline/tasks.h"
 
 struct node_place {
 	uint32_t descendants, number, next;
@@ -9,7 +9,7 @@ struct node_place {
 
 struct builder {
 	struct flame *flame;
-	const struct engine *engine;
+	const struct profile *profile;
 	const struct stack_list *list;
 	const struct flame_options *options;
 	VECTOR(struct flame_node) nodes; /* each after its parent */
@@ -44,7 +44,7 @@ static struct error *name_frames(struct builder *builder)
 			const char *name = frame_function_at(*frame, depth, &builder->scratch);
 
 			if (builder->options->second_side)
-				name = stable_name(name, frame_kind(*frame), &builder->stable);
+				name = stable_name(name, (*frame)->kind, &builder->stable);
 			name = intern(builder, name);
 			TRY_ALLOC(name && vector_push(&builder->names, name));
 		}
@@ -92,7 +92,7 @@ static struct error *descend_groups(struct builder *builder, uint32_t *at, const
 	const char *comm = task_name(stack->comm && *stack->comm ? stack->comm : NULL, context->tid, scratch);
 
 	if (groups & GROUP_HOST)
-		TRY(descend(builder, at, intern(builder, engine_host(builder->engine, context->host)),
+		TRY(descend(builder, at, intern(builder, profile_host(builder->profile, context->host)),
 			    FLAME_GROUP, CODE_NATIVE));
 	if (groups & GROUP_PID)
 		TRY(descend_to_id(builder, at, "process", context->pid));
@@ -107,7 +107,7 @@ static struct error *add_stack(struct builder *builder, const struct listed_stac
 {
 	const struct flame_options *options = builder->options;
 	const struct profile_context *context = stack->entry->context;
-	bool side = options->second_side && context->host >= options->second_side;
+	bool side = options->second_side && stack->recording >= options->second_side;
 	uint32_t at = options->second_side ? options->events[1] : context->event;
 
 	if (options->second_side && context->event != options->events[side])
@@ -120,7 +120,7 @@ static struct error *add_stack(struct builder *builder, const struct listed_stac
 
 		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++)
 			TRY(descend(builder, &at, names[depth], depth ? FLAME_INLINED : FLAME_FUNCTION,
-				    frame_kind(frame)));
+				    frame->kind));
 	}
 	weight_add(&builder->nodes.items[at].self[side], stack->weight);
 	return NULL;
@@ -174,12 +174,12 @@ static struct error *lay_out(struct builder *builder)
 	return NULL;
 }
 
-struct error *flame_build(struct flame *flame, const struct engine *engine, const struct stack_list *list,
+struct error *flame_build(struct flame *flame, const struct profile *profile, const struct stack_list *list,
 			  const struct flame_options *options)
 {
-	CLEANUP(builder_free) struct builder builder = { flame, engine, list, options };
+	CLEANUP(builder_free) struct builder builder = { flame, profile, list, options };
 
-	vector_for_each(event, &engine->metadata->events)
+	vector_for_each(event, &profile->dictionary->events)
 		TRY_ALLOC(vector_push(&builder.nodes, (struct flame_node){ (*event)->name, NO_ID,
 									   .event = (*event)->index }));
 	if (!builder.nodes.items)

@@ -37,7 +37,10 @@ struct flame_node {
 
 struct flame_options {
 	unsigned groups;
-	/* To compare: the hosts from this one on are side 1, and names are those of stable_name(). Else 0. */
+	/*
+	 * To compare: the recordings from this one on are side 1, and names are those of stable_name(). Else
+	 * 0.
+	 */
 	uint32_t second_side;
 	/* To compare: for each side its event, and these are then one. */
 	uint32_t events[2];
@@ -49,7 +52,7 @@ struct flame {
 };
 
 /* `flame` starts zeroed, and is to be freed also after an error. */
-MUST_USE struct error *flame_build(struct flame *flame, const struct engine *engine,
+MUST_USE struct error *flame_build(struct flame *flame, const struct profile *profile,
 				   const struct stack_list *list, const struct flame_options *options);
 
 void flame_free(struct flame *flame);

@@ -1,5 +1,7 @@
 #include "analysis/stacks/ordered_tree.h"
 
+#include "query/columns/code.h"
+
 /* A node of the call tree that waits for its number. */
 struct waiting {
 	uint64_t order; /* among its siblings */
@@ -9,7 +11,7 @@ struct waiting {
 struct builder {
 	struct ordered_tree *tree;
 	const struct call_tree *calls;
-	VECTOR(bool) kept; /* by node of the call tree */
+	VECTOR(uint8_t) kept; /* by node of the call tree */
 	u32_vector numbers; /* likewise */
 	u32_vector functions; /* by step; NO_ID for one that no kept node has */
 	VECTOR(struct waiting) stack;
@@ -23,36 +25,42 @@ static void builder_free(struct builder *builder)
 	vector_free(&builder->stack);
 }
 
-/* Keeps the nodes that are admitted or lie below one that is, and then their callers. */
+/* Keeps the leaves whose stacks are admitted, and then their callers. */
 static void mark(struct builder *builder)
 {
 	const struct call_tree *calls = builder->calls;
 	const struct tree_node *nodes = calls->nodes.items;
-	bool *kept = builder->kept.items;
+	uint8_t *kept = builder->kept.items;
 
 	for (uint32_t root = 0; root < call_tree_size(calls); root = nodes[root].end) {
-		if (!call_tree_context(calls, root)->admitted)
+		if (!call_tree_group(calls, root)->is_admitted)
 			continue;
+		/* First it holds the strongest match on the way to each node. */
 		for (uint32_t node = root + 1; node < nodes[root].end; node++)
-			kept[node] = kept[nodes[node].parent] || call_tree_step(calls, node)->admitted;
+			kept[node] = max_u64(kept[nodes[node].parent], call_tree_step(calls, node)->match);
+		for (uint32_t node = root + 1; node < nodes[root].end; node++)
+			kept[node] = call_tree_is_leaf(calls, node) && kept[node] == FUNCTION_MATCHED;
 		for (uint32_t node = nodes[root].end - 1; node > root; node--)
 			kept[nodes[node].parent] |= kept[node];
 	}
 }
 
-static struct ordered_function function_of(const struct call_tree *calls, uint32_t step_id)
+static struct ordered_function function_of(const struct grouping *grouping, uint32_t step_id)
 {
-	const struct step *step = &calls->steps.values.items[step_id];
+	const struct step *step = grouping_step(grouping, step_id);
 
-	return (struct ordered_function){ labels_get(&calls->labels, step->row_label), step->kind };
+	return (struct ordered_function){ keys_cell(&grouping->code_keys, step->key, SYMBOL_COLUMN)->text,
+					  keys_cell(&grouping->code_keys, step->key, DSO_COLUMN)->text,
+					  step->kind };
 }
 
-static int compare_steps(const void *left, const void *right, void *calls)
+static int compare_steps(const void *left, const void *right, void *context)
 {
-	struct ordered_function a = function_of(calls, *(const uint32_t *)left);
-	struct ordered_function b = function_of(calls, *(const uint32_t *)right);
+	const struct grouping *grouping = context;
+	const struct step *a = grouping_step(grouping, *(const uint32_t *)left);
+	const struct step *b = grouping_step(grouping, *(const uint32_t *)right);
 
-	return a.label == b.label ? COMPARE(a.kind, b.kind) : label_compare(a.label, b.label);
+	return keys_compare(&grouping->code_keys, a->key, b->key) ?: COMPARE(a->kind, b->kind);
 }
 
 static struct error *number_functions(struct builder *builder)
@@ -71,10 +79,10 @@ static struct error *number_functions(struct builder *builder)
 		}
 	}
 	if (used.count)
-		qsort_r(used.items, used.count, sizeof(*used.items), compare_steps, &tree->calls);
+		qsort_r(used.items, used.count, sizeof(*used.items), compare_steps, &tree->grouping);
 	vector_for_each(step, &used) {
-		if (step == used.items || compare_steps(step - 1, step, &tree->calls))
-			TRY_ALLOC(vector_push(&tree->functions, function_of(&tree->calls, *step)));
+		if (step == used.items || compare_steps(step - 1, step, &tree->grouping))
+			TRY_ALLOC(vector_push(&tree->functions, function_of(&tree->grouping, *step)));
 		builder->functions.items[*step] = tree->functions.count - 1;
 	}
 	return NULL;
@@ -83,12 +91,12 @@ static struct error *number_functions(struct builder *builder)
 static uint64_t order_of(const struct builder *builder, uint32_t node, uint32_t depth)
 {
 	if (!depth)
-		return call_tree_context(builder->calls, node)->event;
+		return call_tree_group(builder->calls, node)->event;
 
 	const struct step *step = call_tree_step(builder->calls, node);
 
-	return (uint64_t)builder->functions.items[builder->calls->nodes.items[node].step] << 2 |
-	       step->inlined << 1 | step->admitted;
+	return (uint64_t)builder->functions.items[builder->calls->nodes.items[node].step] << 3 |
+	       step->is_inlined << 2 | step->match;
 }
 
 static int compare_last_first(const void *left, const void *right)
@@ -126,7 +134,7 @@ static struct error *number_nodes(struct builder *builder)
 
 		if (next.depth) {
 			node.function = builder->functions.items[source->step];
-			node.inlined = call_tree_step(calls, next.node)->inlined;
+			node.inlined = call_tree_step(calls, next.node)->is_inlined;
 		}
 		builder->numbers.items[next.node] = builder->tree->nodes.count;
 		TRY_ALLOC(vector_push(&builder->tree->nodes, node));
@@ -135,21 +143,20 @@ static struct error *number_nodes(struct builder *builder)
 	return NULL;
 }
 
-struct error *ordered_tree_build(struct ordered_tree *tree, const struct engine *engine,
-				 const struct profile *profile)
+struct error *ordered_tree_build(struct ordered_tree *tree, const struct profile *profile,
+				 const struct where *where)
 {
-	const struct call_tree_options options = { { { SORT_OBJECT, SORT_SYMBOL }, 2 },
-						   .by_name = true,
-						   .lists_leaves = true };
+	const struct query query = { { { SYMBOL_COLUMN, DSO_COLUMN }, 2 }, .where = where, .by_name = true };
 	const struct call_tree *calls = &tree->calls;
 	CLEANUP(builder_free) struct builder builder = { tree, calls };
 
-	TRY(call_tree_build(&tree->calls, engine, profile, &options));
+	TRY(grouping_build(&tree->grouping, profile, &query));
+	TRY(call_tree_build(&tree->calls, &tree->grouping, true));
 	if (!call_tree_size(calls))
 		return NULL;
 	TRY_ALLOC(vector_resize(&builder.kept, call_tree_size(calls)) &&
 		  vector_resize(&builder.numbers, call_tree_size(calls)) &&
-		  vector_resize(&builder.functions, calls->steps.values.count));
+		  vector_resize(&builder.functions, tree->grouping.steps.values.count));
 	mark(&builder);
 	TRY(number_functions(&builder));
 	TRY(number_nodes(&builder));
@@ -164,6 +171,7 @@ struct error *ordered_tree_build(struct ordered_tree *tree, const struct engine 
 void ordered_tree_free(struct ordered_tree *tree)
 {
 	call_tree_free(&tree->calls);
+	grouping_free(&tree->grouping);
 	vector_free(&tree->functions);
 	vector_free(&tree->nodes);
 	vector_free(&tree->ends);

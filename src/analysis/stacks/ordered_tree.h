@@ -7,7 +7,8 @@
 #include "analysis/hotspots/call_tree.h"
 
 struct ordered_function {
-	const struct label *label; /* its symbol and object */
+	const char *symbol; /* or NULL */
+	const char *object;
 	enum code_kind kind;
 };
 
@@ -18,6 +19,7 @@ struct ordered_node {
 };
 
 struct ordered_tree {
+	struct grouping grouping;
 	struct call_tree calls;
 	VECTOR(struct ordered_function) functions; /* by name */
 	VECTOR(struct ordered_node) nodes; /* depth first */
@@ -27,9 +29,9 @@ struct ordered_tree {
 
 /*
  * The filters on objects and symbols admit a stack that has such a function anywhere in it. `tree` starts
- * zeroed, and is to be freed also after an error. The engine must outlive it.
+ * zeroed, and is to be freed also after an error. The profile must outlive it.
  */
-MUST_USE struct error *ordered_tree_build(struct ordered_tree *tree, const struct engine *engine,
-					  const struct profile *profile);
+MUST_USE struct error *ordered_tree_build(struct ordered_tree *tree, const struct profile *profile,
+					  const struct where *where);
 
 void ordered_tree_free(struct ordered_tree *tree);

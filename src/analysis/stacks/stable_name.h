@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "engine/frame.h"
+#include "profile/frame.h"
 
 /* The result is in `scratch`, and lasts until that changes. */
 const char *stable_name(const char *name, enum code_kind kind, struct buffer *scratch);

@@ -1,35 +1,31 @@
 #include "analysis/stacks/stack_list.h"
 
-#include "analysis/labels.h"
-
-static bool admits_frame(const struct filter *filter, const struct frame *frame)
-{
-	for (uint32_t i = 0; i < frame->inlined_count; i++)
-		if (filter_admits_frame(filter, frame, frame->inlined[i].symbol))
-			return true;
-	return filter_admits_frame(filter, frame, frame_symbol(frame));
-}
+#include "base/text.h"
+#include "query/columns/task.h"
 
 /* Also marks the frames of the stacks that it lists, with a 1 in `frame_numbers`. */
-static struct error *admit_stacks(struct stack_list *list, const struct engine *engine,
-				  const struct profile *profile)
+static struct error *admit_stacks(struct stack_list *list, const struct profile *profile,
+				  const struct where *where)
 {
-	CLEANUP(vector_cleanup) VECTOR(bool) admitted = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(uint8_t) matches = { 0 };
+	bool narrows = where_narrows(where);
 
-	for (uint32_t id = 0; id < engine_frame_count(engine); id++)
-		TRY_ALLOC(vector_push(&admitted, admits_frame(engine->filter, engine_frame(engine, id))));
+	for (uint32_t id = 0; narrows && id < profile_frame_count(profile); id++)
+		TRY_ALLOC(
+			vector_push(&matches, where_match_frame(where, profile, profile_frame(profile, id))));
 	vector_for_each(entry, &profile->entries) {
 		const struct profile_context *context = entry->context;
-		const char *comm = timeline_comm(engine->timeline, context->comm);
-		uint32_t level = 0;
+		enum function_match match = FUNCTION_UNMATCHED;
 
-		while (level < entry->depth && admitted.items && !admitted.items[entry->frames[level]])
-			level++;
-		if (level == entry->depth ||
-		    !filter_admits_task(engine->filter, context->pid, context->tid, comm))
+		for (uint32_t level = 0; matches.items && level < entry->depth; level++)
+			match = max_u64(match, matches.items[entry->frames[level]]);
+		if (narrows && (match != FUNCTION_MATCHED || !where_admits_entry(where, profile, entry)))
 			continue;
-		TRY_ALLOC(vector_push(&list->stacks, (struct listed_stack){ entry, comm, entry->weight }));
-		for (level = 0; level < entry->depth; level++)
+		TRY_ALLOC(
+			vector_push(&list->stacks,
+				    (struct listed_stack){ entry, profile_comm(profile, context->comm),
+							   entry->weight, entry_recording(profile, entry) }));
+		for (uint32_t level = 0; level < entry->depth; level++)
 			list->frame_numbers.items[entry->frames[level]] = 1;
 		list->sampled_events += !list->totals.items[context->event].samples;
 		weight_add(&list->totals.items[context->event], entry->weight);
@@ -68,13 +64,13 @@ static int compare_frames(const void *left, const void *right)
 	return order ? order : text_compare(a->site.symbol, b->site.symbol);
 }
 
-static struct error *number_frames(struct stack_list *list, const struct engine *engine)
+static struct error *number_frames(struct stack_list *list, const struct profile *profile)
 {
 	size_t kept = 0;
 
-	for (uint32_t id = 0; id < engine_frame_count(engine); id++)
+	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
 		if (list->frame_numbers.items[id])
-			TRY_ALLOC(vector_push(&list->frames, engine_frame(engine, id)));
+			TRY_ALLOC(vector_push(&list->frames, profile_frame(profile, id)));
 	vector_sort(&list->frames, compare_frames);
 	vector_for_each(frame, &list->frames) {
 		if (!kept || compare_frames(&list->frames.items[kept - 1], frame))
@@ -91,6 +87,7 @@ static int compare_stacks(const void *left, const void *right, void *list)
 	const struct profile_context *first = a->entry->context, *second = b->entry->context;
 	int order = COMPARE(first->event, second->event);
 
+	order = order ? order : COMPARE(a->recording, b->recording);
 	order = order ? order : COMPARE(first->host, second->host);
 	order = order ? order : COMPARE(first->pid, second->pid);
 	order = order ? order : COMPARE(first->tid, second->tid);
@@ -120,14 +117,14 @@ static void number_stacks(struct stack_list *list, const struct profile *profile
 	list->stacks.count = kept;
 }
 
-struct error *stack_list_build(struct stack_list *list, const struct engine *engine,
-			       const struct profile *profile)
+struct error *stack_list_build(struct stack_list *list, const struct profile *profile,
+			       const struct where *where)
 {
-	TRY_ALLOC(vector_resize(&list->frame_numbers, engine_frame_count(engine)) &&
+	TRY_ALLOC(vector_resize(&list->frame_numbers, profile_frame_count(profile)) &&
 		  vector_resize(&list->stack_numbers, profile->entries.count) &&
 		  vector_resize(&list->totals, profile->totals.count));
-	TRY(admit_stacks(list, engine, profile));
-	TRY(number_frames(list, engine));
+	TRY(admit_stacks(list, profile, where));
+	TRY(number_frames(list, profile));
 	number_stacks(list, profile);
 	return NULL;
 }
@@ -148,7 +145,7 @@ const char *frame_function_at(const struct frame *frame, uint32_t depth, struct 
 
 	if (name && *name)
 		return name;
-	if (frame_kind(frame) == CODE_JIT)
+	if (frame->kind == CODE_JIT)
 		return "[JIT]";
 	if (*object == '[')
 		return object;

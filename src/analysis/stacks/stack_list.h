@@ -4,18 +4,19 @@
  */
 #pragma once
 
-#include "engine/profile.h"
+#include "query/where.h"
 
 struct listed_stack {
 	const struct profile_entry *entry; /* one of those that have it, for its context and frames */
 	const char *comm; /* or NULL */
 	struct weight weight;
+	uint32_t recording; /* see entry_recording() */
 };
 
 struct stack_list {
 	VECTOR(const struct frame *) frames; /* by object and address */
 	u32_vector frame_numbers; /* the place in `frames` by a frame's id, for those in a listed stack */
-	VECTOR(struct listed_stack) stacks; /* by event, host, process and thread */
+	VECTOR(struct listed_stack) stacks; /* by event, recording, host, process and thread */
 	u32_vector stack_numbers; /* the place in `stacks` for each of the profile's entries, or NO_ID */
 	VECTOR(struct weight) totals; /* by event */
 	uint32_t sampled_events; /* those whose total is not zero */
@@ -23,10 +24,10 @@ struct stack_list {
 
 /*
  * The filters on objects and symbols admit a stack that has such a function anywhere in it. `list` starts
- * zeroed, and is to be freed also after an error. The engine and the profile must outlive it.
+ * zeroed, and is to be freed also after an error. The profile must outlive it.
  */
-MUST_USE struct error *stack_list_build(struct stack_list *list, const struct engine *engine,
-					const struct profile *profile);
+MUST_USE struct error *stack_list_build(struct stack_list *list, const struct profile *profile,
+					const struct where *where);
 
 void stack_list_free(struct stack_list *list);
 

@@ -111,8 +111,8 @@ static struct error *fill_cells(struct time_series *result, const struct profile
 	return NULL;
 }
 
-struct error *time_series_build(struct time_series *result, const struct engine *engine,
-				const struct profile *profile, const uint32_t *stacks)
+struct error *time_series_build(struct time_series *result, const struct profile *profile,
+				const uint32_t *stacks)
 {
 	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
 
@@ -127,7 +127,7 @@ struct error *time_series_build(struct time_series *result, const struct engine 
 	TRY(find_series(result, profile, stacks, numbers.items));
 	if (!result->series.count)
 		return NULL;
-	cut_time(result, profile_time_span(engine, profile, numbers.items));
+	cut_time(result, profile_time_span(profile, numbers.items));
 	TRY(fill_cells(result, profile, numbers.items));
 	vector_sort(&result->series, compare_series);
 	return NULL;

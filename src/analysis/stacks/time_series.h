@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/profile.h"
+#include "profile/profile.h"
 
 struct time_cell {
 	uint32_t slot, samples;
@@ -31,7 +31,7 @@ struct time_series {
  * `stacks` has a number for each of the profile's entries, or NO_ID to leave it out. The profile must list
  * its samples. `result` starts zeroed, and is to be freed also after an error.
  */
-MUST_USE struct error *time_series_build(struct time_series *result, const struct engine *engine,
-					 const struct profile *profile, const uint32_t *stacks);
+MUST_USE struct error *time_series_build(struct time_series *result, const struct profile *profile,
+					 const uint32_t *stacks);
 
 void time_series_free(struct time_series *result);

@@ -35,7 +35,8 @@ static void add_frame(struct value_callers *callers, struct value_site *site, co
 		      uint64_t address)
 {
 	struct value_frame *frame = &callers->frames[callers->count++];
-	const struct frame_convention *convention = frame_convention(callers->sites->engine->metadata->arch);
+	const struct frame_convention *convention =
+		frame_convention(engine_metadata(callers->sites->engine)->arch);
 	uint64_t base = 0;
 
 	*frame = (struct value_frame){ callers,
@@ -64,7 +65,7 @@ static struct error *unwind_callers(struct value_callers *callers)
 	callers->depth = 1;
 	if (callers->sample->mode != PERF_RECORD_MISC_USER || !unwinding_applies(callers->sample->event))
 		return NULL;
-	TRY(unwinding_states(engine->workers.items[0], &callers->from, callers->sample, callers->states,
+	TRY(unwinding_states(engine_worker(engine, 0), &callers->from, callers->sample, callers->states,
 			     VALUE_FRAMES, &stack));
 	for (size_t i = 1; i < stack.count && stack.frames[i].is_return; i++)
 		callers->returns[callers->depth++] = stack.frames[i].address;

@@ -287,7 +287,7 @@ static struct value_function *find_symbol(const value_functions *functions, cons
 /* Sets the site's object and binary, and the routine that starts at its address, as far as they are found. */
 static struct error *find_entry(struct value_table *table, const char *path, struct value_site *site)
 {
-	const struct timeline *timeline = table->sites->engine->timeline;
+	const struct timeline *timeline = engine_timeline(table->sites->engine);
 	bool is_unbound = false; /* an IFUNC, whose resolver has other parameters */
 
 	for (uint32_t id = 0; *path && !site->binary && id < timeline_object_count(timeline); id++) {
@@ -326,7 +326,7 @@ static struct error *add_uncalled(struct value_table *table, value_functions *fu
 		struct frame frame = { .key.object = site.object };
 
 		if (!filter_admits_frame(table->symbols, &frame, place->name) ||
-		    !filter_admits_frame(table->sites->engine->filter, &frame, place->name))
+		    !filter_admits_frame(engine_filter(table->sites->engine), &frame, place->name))
 			continue;
 		TRY(value_table_find(table, &site, true, &scope));
 		scope.function->has_rounds = false;
@@ -348,7 +348,7 @@ static struct error *add_aliases(struct value_table *table, value_functions *fun
 
 		TRY_ALLOC(copy && vector_push(functions, copy));
 		copy->symbol = alias->name;
-		notes_add(&table->sites->engine->notes,
+		notes_add(engine_notes(table->sites->engine),
 			  "%s and %s are the same code, so each is shown with the calls of both",
 			  alias->first, alias->name);
 	}

@@ -34,7 +34,7 @@ static void take(struct frame_state *state, const struct frame_convention *conve
 static void load_state(struct value_reader *reader, const struct sample *sample)
 {
 	const struct frame_convention *convention =
-		frame_convention(reader->callers.sites->engine->metadata->arch);
+		frame_convention(engine_metadata(reader->callers.sites->engine)->arch);
 	struct frame_state *state = &reader->callers.leaf;
 
 	state->known = state->stack_size = state->stack_start = 0;
@@ -108,7 +108,7 @@ struct error *value_reader_start(struct value_reader *reader, const struct item 
 				 const struct sample *sample, enum value_source source)
 {
 	struct value_sites *sites = reader->callers.sites;
-	struct worker *worker = sites->engine->workers.items[0];
+	struct worker *worker = engine_worker(sites->engine, 0);
 	struct viewpoint from =
 		worker_viewpoint(worker, worker_task(worker, sample->pid, sample->tid, item->moment),
 				 sample->mode, item->moment);

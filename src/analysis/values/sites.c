@@ -21,7 +21,7 @@ struct site_key {
 
 const char *value_shown_name(struct value_sites *sites, struct image *image, const char *raw)
 {
-	if (!raw || sites->engine->symbolize.keep_mangled)
+	if (!raw || engine_naming(sites->engine)->keep_mangled)
 		return raw ? raw : UNKNOWN_NAME;
 
 	CLEANUP(buffer_free) struct buffer name = { 0 };
@@ -40,7 +40,7 @@ struct error *value_binary_of(struct value_sites *sites, const struct object *ob
 	*binary = NULL;
 	if (!object || object->kind != OBJECT_BINARY)
 		return NULL;
-	TRY(binaries_acquire(&sites->engine->binaries, object, &held));
+	TRY(binaries_acquire(engine_binaries(sites->engine), object, &held));
 	*binary = image_problem(held->image) ? NULL : held;
 	return NULL;
 }

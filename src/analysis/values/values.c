@@ -184,7 +184,7 @@ static struct error *count_sample(struct value_collector *collector, const struc
 
 static struct error *choose_event(struct engine *engine, struct values *values)
 {
-	const struct metadata *metadata = engine->metadata;
+	const struct metadata *metadata = engine_metadata(engine);
 
 	vector_for_each(each, &metadata->events) {
 		const struct event *event = *each;
@@ -196,7 +196,7 @@ static struct error *choose_event(struct engine *engine, struct values *values)
 		if (event_is_off_cpu(event) && metadata->events.count > 1)
 			continue;
 		if (values->event)
-			notes_add(&engine->notes, "only the samples of %s are shown, not those of %s",
+			notes_add(engine_notes(engine), "only the samples of %s are shown, not those of %s",
 				  values->event->name, event->name);
 		else
 			values->event = event;
@@ -210,7 +210,7 @@ static struct error *choose_event(struct engine *engine, struct values *values)
 		return error_new(
 			ERROR_UNAVAILABLE, "sonde reads values on x86-64 and aarch64, and %s is from %s",
 			metadata->path, metadata->arch_name ? metadata->arch_name : "an unknown machine");
-	values->is_fresh = engine->records_itself;
+	values->is_fresh = engine_records_itself(engine);
 	values->source = value_source_of(metadata, values->event);
 	values->counts_calls = values->source == SOURCE_BREAKPOINT && !values->event->attr.freq;
 	return NULL;
@@ -245,7 +245,7 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	collector->values = values;
 	collector->options = *options;
 	collector->sites.engine = engine;
-	collector->table = (struct value_table){ &collector->sites, engine->metadata->arch,
+	collector->table = (struct value_table){ &collector->sites, engine_metadata(engine)->arch,
 						 options->registers, options->symbols };
 	collector->reader.callers.sites = &collector->sites;
 	TRY(sequence_create(

@@ -41,6 +41,7 @@ static const struct option_spec annotate_options[] = {
 	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
 	{ 0, "asm-raw", OPTION_FLAG, AT(bytes), NULL, "Add a column with each instruction's bytes." },
 	{ 'M', "disassembler-style", OPTION_TEXT, AT(syntax), "att|intel", "For x86. Default: att." },
+	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
@@ -75,6 +76,7 @@ struct job {
 
 	struct session *session;
 	struct engine *engine;
+	const struct profile *profile;
 	struct pager pager; /* started with the first listing */
 	struct buffer out;
 	struct json json; /* which writes to `out` */
@@ -143,7 +145,8 @@ static struct error *choose(struct job *job, const sampled_functions *functions,
 			    struct function_choice *choice)
 {
 	if (job->symbol) {
-		TRY(function_choice_search(choice, job->engine, functions, job->symbol));
+		TRY(function_choice_search(choice, job->session->recordings, job->profile, functions,
+					   job->symbol));
 		job->style.only_inlined = choice->inlined;
 		job->options.inlines |= choice->inlined != NULL;
 		return NULL;
@@ -183,7 +186,7 @@ static struct error *note_no_lines(struct engine *engine, const struct frame *fr
 	if (text_ends_with(frame_symbol(frame), "@plt") || text_starts_with(frame_symbol(frame), ".plt"))
 		return NULL;
 	TRY(frame_language(engine, frame, &language));
-	notes_add(&engine->notes,
+	notes_add(engine_notes(engine),
 		  "%s has no source lines for code shown here; install its debug symbols, or build it %s and "
 		  "record again",
 		  frame_object_path(frame), language_add_debug_info(language));
@@ -193,7 +196,7 @@ static struct error *note_no_lines(struct engine *engine, const struct frame *fr
 static struct error *annotate_function(struct job *job, const struct sampled_function *function)
 {
 	CLEANUP(annotation_free) struct annotation annotation = { 0 };
-	struct error *error = annotation_build(&annotation, job->engine, function, &job->options);
+	struct error *error = annotation_build(&annotation, function, &job->options);
 
 	if (error && error->kind == ERROR_UNAVAILABLE) {
 		if (!job->refusal)
@@ -201,7 +204,7 @@ static struct error *annotate_function(struct job *job, const struct sampled_fun
 		else if (!strcmp(error->message, job->refusal->message))
 			error_destroy(error);
 		else
-			notes_add_error(&job->engine->notes, error);
+			notes_add_error(engine_notes(job->engine), error);
 		return NULL;
 	}
 	TRY(error);
@@ -221,13 +224,13 @@ static struct error *finish(struct job *job)
 	job->refusal = NULL;
 	if (refusal && !job->listings)
 		return refusal;
-	notes_add_error(&job->engine->notes, refusal);
-	source_files_note(&job->sources, &job->engine->notes);
+	notes_add_error(engine_notes(job->engine), refusal);
+	source_files_note(&job->sources, engine_notes(job->engine));
 	if (!job->listings)
-		notes_add(&job->engine->notes,
+		notes_add(engine_notes(job->engine),
 			  "no function with a name has %s; `sonde report` shows what %s holds",
 			  job->percent_limit ? "that share of the samples" : "samples",
-			  job->engine->metadata->path);
+			  engine_metadata(job->engine)->path);
 	if (job->format == FORMAT_JSON)
 		json_finish(&job->json);
 	return buffer_flush(&job->out, job->pager.fd);
@@ -239,8 +242,10 @@ static struct error *annotate(struct job *job)
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
 
-	TRY(profile_collect(job->engine, &(struct profile_options){ .threads = true }, &profile));
-	TRY(sampled_functions_collect(job->engine, &profile, &functions));
+	job->profile = &profile;
+	TRY(input_collect(&job->settings->input, job->session, &(struct column_list){ 0 },
+			  (struct collect_options){ .threads = true }, &profile));
+	TRY(sampled_functions_collect(job->session->recordings, &profile, &job->session->where, &functions));
 	TRY(choose(job, &functions, &choice));
 	if (job->format == FORMAT_JSON)
 		job->json = json_document(&job->out, "functions");
@@ -274,7 +279,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	if (settings->quiet || (error && error->errnum != EPIPE))
 		return error;
 	if (error)
-		source_files_note(&job.sources, &job.engine->notes);
+		source_files_note(&job.sources, engine_notes(job.engine));
 	error_destroy(error);
 	return input_warn(&session);
 }

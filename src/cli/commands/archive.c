@@ -47,7 +47,11 @@ static struct error *write_archive(struct session *session, const struct archive
 	TRY(overwrite_check(path, FILE_ARCHIVE, NULL));
 	TRY(output_open(&output, path, FILE_ARCHIVE));
 	fcntl(output.fd, F_SETFL, fcntl(output.fd, F_GETFL) & ~O_NONBLOCK);
-	TRY(input_open(&settings->input, session));
+
+	struct input_settings input = settings->input;
+
+	input.demangle = CHOICE_NO;
+	TRY(input_open(&input, session));
 
 	CLEANUP(archive_writer_free)
 	struct archive_writer writer = { output.fd, strcmp(path, "-") != 0 ? path : "the archive" };
@@ -55,12 +59,12 @@ static struct error *write_archive(struct session *session, const struct archive
 	TRY(packing_write(session->engine, &writer));
 	TRY(output_link(&output));
 	TRY(input_keep(session));
-	output_publish(&output, &session->engine->notes);
+	output_publish(&output, engine_notes(session->engine));
 	if (settings->quiet)
 		return NULL;
 	TRY(input_warn(session));
 	console_say("wrote the recording and %u more files to %s (%.3f MB); read it with -i",
-		    interner_count(&writer.names) - reader_part_count(session->engine->scanner.reader),
+		    interner_count(&writer.names) - reader_part_count(engine_reader(session->engine)),
 		    strcmp(path, "-") != 0 ? output.path : "the standard output",
 		    (double)writer.written / (1 << 20));
 	return NULL;

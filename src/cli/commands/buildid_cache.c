@@ -274,7 +274,7 @@ static struct error *list_missing(struct job *job)
 
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
 	TRY(input_open(&input, &session));
-	session.engine->symbolize.detail = DETAIL_NONE;
+	engine_set_detail(session.engine, DETAIL_NONE, false);
 	TRY(inventory_take(session.engine, true, &entries));
 	vector_for_each(entry, &entries) {
 		if (entry->is_hit && entry->id.size &&

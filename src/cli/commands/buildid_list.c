@@ -103,7 +103,7 @@ static struct error *show_recording(struct buffer *out, const struct list_settin
 	TRY(input_parse_format(settings->format, "json", &format));
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, format, &session));
 	TRY(input_open(&settings->input, &session));
-	session.engine->symbolize.detail = DETAIL_NONE;
+	engine_set_detail(session.engine, DETAIL_NONE, false);
 	TRY(inventory_take(session.engine, settings->with_hits || format == FORMAT_JSON, &entries));
 	if (format == FORMAT_JSON)
 		json = json_document(out, "binaries");
@@ -117,7 +117,7 @@ static struct error *show_recording(struct buffer *out, const struct list_settin
 	}
 	if (format == FORMAT_JSON)
 		json_finish(&json);
-	console_warn(&session.engine->notes);
+	console_warn(engine_notes(session.engine));
 	return NULL;
 }
 

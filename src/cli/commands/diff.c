@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/terminal/console.h"
 #include "engine/hybrid.h"
+#include "query/columns/task.h"
 #include "view/diff/diff.h"
 
 struct format {
@@ -50,6 +51,7 @@ static const struct option_spec diff_options[] = {
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
 	  "text, json, or svg for a differential flame graph. Default: by the ending of -o, else text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
+	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
 	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,
@@ -130,7 +132,7 @@ static uint32_t run_without(const struct profile *profile, const uint32_t runs[2
 		size_t i = 0;
 
 		while (i < profile->entries.count &&
-		       (profile->entries.items[i].context->host != run ||
+		       (entry_recording(profile, &profile->entries.items[i]) != run ||
 			profile->entries.items[i].context->event != event->index))
 			i++;
 		if (i == profile->entries.count)
@@ -143,16 +145,16 @@ static uint32_t run_without(const struct profile *profile, const uint32_t runs[2
  * Whether every run has samples of the event, in which case it is chosen. It may be spelled in two ways, or
  * have other modifiers. One with the same name is tried first.
  */
-static bool try_event(struct engine *engine, const struct profile *profile, size_t index,
+static bool try_event(struct notes *notes, const struct profile *profile, size_t index,
 		      struct comparison_options *options)
 {
-	const struct metadata *metadata = engine->metadata;
-	const struct event *before = metadata->events.items[index];
+	const struct dictionary *dictionary = profile->dictionary;
+	const struct event *before = dictionary->events.items[index];
 
 	if (run_without(profile, options->runs, 0, before) != NO_ID)
 		return false;
-	for (size_t i = 0; i < metadata->events.count; i++) {
-		const struct event *after = metadata->events.items[(index + i) % metadata->events.count];
+	for (size_t i = 0; i < dictionary->events.count; i++) {
+		const struct event *after = dictionary->events.items[(index + i) % dictionary->events.count];
 		bool alike =
 			(after->attr.type == before->attr.type && after->attr.config == before->attr.config &&
 			 event_is_off_cpu(after) == event_is_off_cpu(before)) ||
@@ -161,9 +163,10 @@ static bool try_event(struct engine *engine, const struct profile *profile, size
 		if (!alike || run_without(profile, options->runs, 1, after) != NO_ID)
 			continue;
 		if (i)
-			notes_add(&engine->notes, "%s is compared with %s", before->name, after->name);
+			notes_add(notes, "%s is compared with %s", before->name, after->name);
 		options->events[0] = before->index;
 		options->events[1] = after->index;
+		options->event_name = before->name;
 		options->waits = event_is_off_cpu(before);
 		options->counts_work = before->attr.type == PERF_TYPE_HARDWARE &&
 				       (uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS;
@@ -175,21 +178,21 @@ static bool try_event(struct engine *engine, const struct profile *profile, size
 static struct error *choose_events(const struct settings *settings, struct session *session,
 				   const struct profile *profile, struct comparison_options *options)
 {
-	const struct metadata *metadata = session->engine->metadata;
+	const struct dictionary *dictionary = profile->dictionary;
 	const char *lacking = NULL;
 
-	for (size_t i = 0; i < metadata->events.count; i++) {
-		const struct event *before = metadata->events.items[i];
+	for (size_t i = 0; i < dictionary->events.count; i++) {
+		const struct event *before = dictionary->events.items[i];
 		uint32_t run = run_without(profile, options->runs, 0, before);
 
 		if (!is_named(before, settings->event))
 			continue;
-		if (try_event(session->engine, profile, i, options))
+		if (try_event(input_notes(session), profile, i, options))
 			return NULL;
 		if (lacking)
 			continue;
 		run = run != NO_ID ? run : run_without(profile, options->runs, 1, before);
-		lacking = arena_printf(&session->engine->arena, "%s has no samples of %s",
+		lacking = arena_printf(&profile->dictionary->arena, "%s has no samples of %s",
 				       session->paths.items[run], before->name);
 		TRY_ALLOC(lacking);
 	}
@@ -219,16 +222,16 @@ static void note_doubts(const struct comparison *comparison, struct notes *notes
 }
 
 /* The time of a run is in two events, if its waits were recorded. This compares the one that is not shown. */
-static struct error *compare_other_time(struct engine *engine, const struct profile *profile,
+static struct error *compare_other_time(struct notes *notes, const struct profile *profile,
 					const struct stack_list *list, const struct comparison *shown,
 					struct comparison *other)
 {
-	const struct metadata *metadata = engine->metadata;
+	const struct dictionary *dictionary = profile->dictionary;
 
 	other->options = shown->options;
-	for (size_t i = 0; i < metadata->events.count; i++)
-		if (event_is_off_cpu(metadata->events.items[i]) != shown->options.waits &&
-		    try_event(engine, profile, i, &other->options))
+	for (size_t i = 0; i < dictionary->events.count; i++)
+		if (event_is_off_cpu(dictionary->events.items[i]) != shown->options.waits &&
+		    try_event(notes, profile, i, &other->options))
 			return comparison_build(other, list, profile);
 	return NULL;
 }
@@ -239,28 +242,27 @@ static struct error *compare(const struct settings *settings, struct session *se
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(stack_list_free) struct stack_list list = { 0 };
-	struct engine *engine = session->engine;
 	bool draws = settings->children || format->write == diff_svg_write;
-	struct profile_options options = { draws || settings->input.objects.count ||
-						   settings->input.symbols.count,
-					   .threads = true, .samples = true,
-					   .max_depth = settings->input.max_stack.value };
+	bool stacks = draws || interner_count(&session->where.filter.names[FILTER_OBJECTS]) ||
+		      interner_count(&session->where.filter.names[FILTER_SYMBOLS]) ||
+		      session->where.conditions.count;
 
-	engine->symbolize.inlines = options.stacks && settings->input.inlines != CHOICE_NO;
-	TRY(input_collect(&settings->input, session, &options, &profile));
+	TRY(input_collect(
+		&settings->input, session, &(struct column_list){ { RECORDING_COLUMN }, 1 },
+		(struct collect_options){ stacks, .threads = true, .samples = true, .inlines = stacks },
+		&profile));
 	TRY(choose_events(settings, session, &profile, &comparison->options));
-	if (settings->children &&
-	    !event_has_stacks(engine->metadata->events.items[comparison->options.events[1]]))
+	if (settings->children && !event_has_stacks(profile_event(&profile, comparison->options.events[1])))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "--children needs call stacks, which the recordings lack"),
 				       "record them with -g");
-	TRY(nameless_merge_unmatched(engine, &profile, comparison->options.runs[0]));
-	TRY(stack_list_build(&list, engine, &profile));
+	TRY(nameless_merge_unmatched(&profile, comparison->options.runs[0]));
+	TRY(stack_list_build(&list, &profile, &session->where));
 	TRY(comparison_build(comparison, &list, &profile));
 	if (settings->fails && !settings->event)
-		TRY(compare_other_time(engine, &profile, &list, comparison, other));
-	note_doubts(comparison, &engine->notes);
-	return format->write(&(struct diff_view){ comparison, engine, &list, session->paths.items,
+		TRY(compare_other_time(input_notes(session), &profile, &list, comparison, other));
+	note_doubts(comparison, input_notes(session));
+	return format->write(&(struct diff_view){ comparison, &profile, &list, session->paths.items,
 						  !settings->output && console_has_colour() },
 			     out);
 }
@@ -278,7 +280,7 @@ static void name_regression(const struct comparison *comparison, const struct co
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	struct settings *settings = parsed;
-	CLEANUP(session_free) struct session session = { .merges = true, .labels_by_position = true };
+	CLEANUP(session_free) struct session session = { .merges = true, .compares = true };
 	CLEANUP(comparison_free) struct comparison comparison = { 0 }, other = { 0 };
 	CLEANUP(vector_cleanup) text_list paths = { 0 };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
@@ -310,7 +312,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		name_regression(&other, hidden);
 		console_say("that is in %s, which `-e %s` shows",
 			    other.options.waits ? "the waits" : "the time on a CPU",
-			    session.engine->metadata->events.items[other.options.events[0]]->name);
+			    other.options.event_name);
 	}
 	return NULL;
 }

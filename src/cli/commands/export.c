@@ -7,7 +7,6 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/terminal/console.h"
-#include "engine/combined.h"
 #include "view/export/firefox.h"
 #include "view/export/folded.h"
 #include "view/export/pprof.h"
@@ -18,7 +17,7 @@ struct format {
 	const char *name;
 	const char *endings[2]; /* of a file in this format, before any ".gz" */
 	const char *default_path; /* "-" is standard output */
-	bool lists_samples; /* see struct profile_options */
+	bool lists_samples; /* see struct collect_options */
 	enum frame_detail detail;
 	struct error *(*write)(const struct export_input *input, struct buffer *out);
 	bool has_groups, has_weights, is_compressed;
@@ -66,6 +65,7 @@ static const struct option_spec export_options[] = {
 	  "For html: add histograms of the hot functions' parameters. Default: if the recording allows." },
 	{ 0, "sharing", OPTION_CHOICE, AT(panels.sharing), NULL,
 	  "For html: add maps of contended cache lines. Default: if the recording allows." },
+	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
@@ -124,42 +124,40 @@ static struct error *parse_style(const struct settings *settings, const struct f
 	return flame_parse_groups(settings->groups ? settings->groups : "comm", &input->groups);
 }
 
-static void explain_emptiness(struct engine *engine, const struct profile *profile)
+static void explain_emptiness(const struct session *session, const struct profile *profile)
 {
 	CLEANUP(stack_list_free) struct stack_list list = { 0 };
-	const struct filter *filter = engine->filter;
-	size_t conditions = filter->numbers[FILTER_PIDS].count + filter->numbers[FILTER_TIDS].count;
+	struct notes *notes = input_notes(session);
 
-	for (int kind = 0; kind < FILTER_NAME_KINDS; kind++)
-		conditions += interner_count(&filter->names[kind]);
-	if (profile->entries.count && !conditions)
+	if (profile->entries.count && !where_narrows(&session->where))
 		return;
-	notes_add_error(&engine->notes, stack_list_build(&list, engine, profile));
-	if (!engine->scanner.counts.by_type[PERF_RECORD_SAMPLE])
-		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
+	notes_add_error(notes, stack_list_build(&list, profile, &session->where));
+	if (!profile->dictionary->info.samples)
+		notes_add(notes, "%s has no samples", profile->dictionary->info.path);
 	else if (!list.stacks.count)
-		notes_add(&engine->notes, "no sample is left after the filters; `sonde script` shows the "
-					  "names, ids and times that there are");
+		notes_add(notes, "no sample is left after the filters; `sonde script` shows the "
+				 "names, ids and times that there are");
 }
 
 static struct error *convert(const struct settings *settings, const struct format *format,
 			     struct session *session, struct export_input input, struct buffer *out)
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
-	struct engine *engine = session->engine;
-	struct profile_options options = { .stacks = true,
+	struct collect_options options = { .stacks = true,
 					   .threads = true,
 					   .samples = format->lists_samples,
 					   .samples_beside_waits = format->write == folded_write,
-					   .max_depth = settings->input.max_stack.value };
+					   .lines = format->detail == DETAIL_LINES,
+					   .inlines = true };
 
-	engine->symbolize.detail = format->detail;
-	engine->symbolize.inlines = input.inlines;
-	TRY(input_collect(&settings->input, session, &options, &profile));
-	explain_emptiness(engine, &profile);
-	input.engine = engine;
+	TRY(input_collect(&settings->input, session, &(struct column_list){ 0 }, options, &profile));
+	explain_emptiness(session, &profile);
+	input.recordings = session->recordings;
+	input.where = &session->where;
+	input.jobs = session->jobs;
 	input.profile = &profile;
-	if (engine_host_count(engine) > 1 && (!settings->groups || (input.groups & (GROUP_PID | GROUP_TID))))
+	if (profile_host_count(&profile) > 1 &&
+	    (!settings->groups || (input.groups & (GROUP_PID | GROUP_TID))))
 		input.groups |= GROUP_HOST;
 
 	struct error *error = format->write == html_write

@@ -106,7 +106,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 			   (struct inject_destination){ output->fd, name, output->is_pipe }));
 	TRY(output_link(output));
 	TRY(input_keep(&injection->session));
-	output_publish(output, &engine->notes);
+	output_publish(output, engine_notes(engine));
 	if (settings->quiet)
 		return NULL;
 
@@ -114,7 +114,7 @@ static struct error *write_all(struct injection *injection, const struct inject_
 
 	vector_for_each(image, &injection->plan.images)
 		count += image->path != NULL;
-	console_warn(&engine->notes);
+	console_warn(engine_notes(engine));
 	if (count)
 		console_say("wrote %s, and %zu image%s in %s", name, count, count == 1 ? "" : "s",
 			    injection->directory.bytes);

@@ -49,10 +49,10 @@ static void complete_keys(const struct settings *settings, struct memory_session
 	if (!session->accesses.has_levels &&
 	    (memory_keys_have(keys, BY_LEVEL) || memory_keys_have(keys, BY_SNOOP) ||
 	     memory_keys_have(keys, BY_TLB)))
-		notes_add(&engine->notes,
+		notes_add(engine_notes(engine),
 			  "%s does not say where data came from; only the CPU's own sampling of loads "
 			  "and stores does",
-			  engine->metadata->path);
+			  engine_metadata(engine)->path);
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)

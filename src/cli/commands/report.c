@@ -8,8 +8,9 @@
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
-#include "engine/combined.h"
 #include "engine/cures.h"
+#include "query/columns/code.h"
+#include "query/columns/task.h"
 #include "view/inspect/header.h"
 #include "view/report/json.h"
 #include "view/report/text.h"
@@ -47,6 +48,7 @@ static const struct option_spec report_options[] = {
 	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
 	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
 	  "Leave out the samples and callers that have no symbol." },
+	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default, except in the text."),
 	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL,
 	  "Show source files with their directories." },
@@ -71,18 +73,9 @@ static const struct option_spec inspect_options[] = {
 	{ 0 },
 };
 
-static struct error *parse_sort(const struct settings *settings, struct sort_keys *sort)
-{
-	const char *keys = settings->sort;
-
-	if (!keys || *keys == '+')
-		TRY(sort_keys_add(sort, settings->branches ? "comm,dso_from,symbol_from,symbol_to,cycles"
-							   : "comm,dso,symbol"));
-	return keys ? sort_keys_add(sort, keys + (*keys == '+')) : NULL;
-}
-
 /* All that can be checked before anything is recorded or read. */
-static struct error *parse_style(const struct settings *settings, struct report_style *style)
+static struct error *parse_style(const struct settings *settings, struct column_registry *columns,
+				 struct report_style *style)
 {
 	*style = (struct report_style){
 		.sample_counts = settings->sample_counts,
@@ -90,12 +83,14 @@ static struct error *parse_style(const struct settings *settings, struct report_
 		.quiet = settings->quiet,
 		.relative = settings->percentage && !strcmp(settings->percentage, "relative"),
 		.separator = settings->separator,
-		.graph = { GRAPH_TREE, GRAPH_PERCENT, ASPECT_SYMBOL,
+		.graph = { GRAPH_TREE, GRAPH_PERCENT, GRAPH_BY_FUNCTION,
 			   settings->children != CHOICE_NO || settings->inverted, 0.5,
 			   .full_paths = settings->full_paths, .colour = console_has_colour() },
 	};
-	TRY(parse_sort(settings, &style->sort));
-	style->graph.skip_first = style->sort.keys[0] == SORT_SYMBOL;
+	TRY(input_parse_sort(columns, settings->sort,
+			     settings->branches ? "comm,dso_from,symbol_from,symbol_to,cycles"
+						: "comm,dso,symbol",
+			     &style->sort));
 	if (settings->percentage && !style->relative && strcmp(settings->percentage, "absolute") != 0)
 		return error_new(ERROR_USAGE, "--percentage takes absolute or relative, not '%s'",
 				 settings->percentage);
@@ -106,95 +101,51 @@ static struct error *parse_style(const struct settings *settings, struct report_
 	return settings->graph ? graph_style_parse(&style->graph, settings->graph) : NULL;
 }
 
-static struct error *lacks(const struct metadata *metadata, const char *what, const char *flag)
+static struct error *lacks(const char *path, const char *what, const char *flag)
 {
-	return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no %s", metadata->path, what),
-			       "record it with %s", flag);
+	return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no %s", path, what), "record it with %s",
+			       flag);
 }
 
-struct plan {
-	struct profile_options profile;
-	struct hotspots_options hotspots;
-	struct symbolize_options symbolize;
-};
-
-static bool counts_branches(const struct settings *settings, const struct report_style *style)
+static bool counts_branches(const struct settings *settings, const struct session *session,
+			    const struct report_style *style)
 {
-	return settings->branches || sort_keys_need_branches(&style->sort);
+	return settings->branches ||
+	       (column_list_needs(&style->sort) | column_list_needs(&session->where.columns)) &
+		       NEEDS_BRANCHES;
 }
 
-/* Settles what the recording allows. */
-static struct error *check_recording(const struct settings *settings, const struct metadata *metadata,
-				     const struct report_style *style, bool *stacks)
+/* Settles what the events of the recording at `path` allow. */
+static struct error *fit_style(const struct settings *settings, bool branches, struct event *const *events,
+			       size_t count, const char *path, struct report_style *style)
 {
-	bool branches = counts_branches(settings, style);
+	bool has_stacks = false, has_branches = false;
 
-	*stacks = false;
-	vector_for_each(event, &metadata->events)
-		*stacks |= event_has_stacks(*event) && !branches;
-	if (branches && !metadata_samples(metadata, PERF_SAMPLE_BRANCH_STACK))
-		return lacks(metadata, "branch stacks", "-b, on a CPU that keeps its last branches");
-	if (sort_keys_have(&style->sort, SORT_CPU) && !metadata_samples(metadata, PERF_SAMPLE_CPU))
-		return lacks(metadata, "CPU numbers to sort by", "--sample-cpu");
-	if (settings->graph && style->graph.form != GRAPH_NONE && !*stacks && !branches)
-		return lacks(metadata, "call stacks to draw a graph from", "-g");
+	for (size_t i = 0; i < count; i++) {
+		has_stacks |= event_has_stacks(events[i]) && !branches;
+		has_branches |= event_samples(events[i], PERF_SAMPLE_BRANCH_STACK);
+	}
+	if (branches && !has_branches)
+		return lacks(path, "branch stacks", "-b, on a CPU that keeps its last branches");
+	if (settings->graph && style->graph.form != GRAPH_NONE && !has_stacks && !branches)
+		return lacks(path, "call stacks to draw a graph from", "-g");
+	style->children &= has_stacks;
+	style->graph.form = has_stacks ? style->graph.form : GRAPH_NONE;
 	return NULL;
 }
 
-/* Asks the engine for no more than the report will show. */
-static void make_plan(const struct settings *settings, const struct engine *engine, bool json, bool stacks,
-		      struct report_style *style, struct plan *plan)
+static struct error *write_text(const struct settings *settings, const struct session *session,
+				const struct hotspots *hotspots, const struct report_style *style)
 {
-	const struct sort_keys *sort = &style->sort;
-	const struct filter *filter = engine->filter;
-	bool branches = counts_branches(settings, style);
-
-	style->children = stacks && settings->children != CHOICE_NO;
-	if (!stacks || json)
-		style->graph.form = GRAPH_NONE;
-
-	bool graphs = style->graph.form != GRAPH_NONE;
-	unsigned graph_aspects = graphs ? ASPECT_SYMBOL | style->graph.key : 0;
-	unsigned aspects = sort_keys_aspects(sort, false) | sort_keys_aspects(sort, true) | graph_aspects;
-
-	plan->profile = (struct profile_options){
-		.stacks = style->children || graphs || (stacks && json),
-		.branches = branches,
-		.threads = sort_keys_have(sort, SORT_PID) || sort_keys_have(sort, SORT_TID) ||
-			   filter->numbers[FILTER_PIDS].count || filter->numbers[FILTER_TIDS].count,
-		.cpus = sort_keys_have(sort, SORT_CPU),
-		.max_depth = settings->input.max_stack.value,
-	};
-	plan->hotspots = (struct hotspots_options){
-		.tree = { .sort = *sort,
-			  .branches = branches,
-			  .by_name = json,
-			  .hide_unnamed = settings->hide_unnamed,
-			  .graph_aspects = graph_aspects },
-		.callers = style->children,
-		.by_total = style->children && (!json || settings->children == CHOICE_YES),
-	};
-	plan->symbolize = engine->symbolize;
-	plan->symbolize.detail = aspects & (ASPECT_FILE | ASPECT_LINE) ? DETAIL_LINES : DETAIL_SYMBOLS;
-	plan->symbolize.inlines = settings->input.inlines != CHOICE_NO && (style->children || graphs);
-}
-
-static struct error *write_text(const struct settings *settings, const struct engine *engine,
-				const struct profile *profile, const struct hotspots *hotspots,
-				const struct report_style *style)
-{
-	CLEANUP(task_names_free) struct task_names names = { 0 };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 
-	if (sort_keys_have(&style->sort, SORT_PID) || sort_keys_have(&style->sort, SORT_TID))
-		TRY(task_names_build(&names, engine, profile));
 	if (settings->header)
-		TRY(header_print(&out, engine->metadata));
+		TRY(header_print(&out, engine_metadata(session->engine)));
 
 	CLEANUP(pager_finish) struct pager pager = pager_start();
 
 	return report_text_write(
-		&(struct report_text){ hotspots, &names, engine->filter, style, engine->jobs }, &out,
+		&(struct report_text){ hotspots, &session->where.filter, style, session->jobs }, &out,
 		pager.fd);
 }
 
@@ -206,41 +157,31 @@ static bool samples_every_event(const struct metadata *metadata)
 	return true;
 }
 
-static void explain_empty_report(struct engine *engine, const struct hotspots *hotspots, bool children)
+static void explain_empty_report(const struct session *session, const struct profile *profile, bool children)
 {
-	const uint64_t *records = engine->scanner.counts.by_type;
-	bool own_symbols = !children && interner_count(&engine->filter->names[FILTER_SYMBOLS]);
+	const struct engine *engine = session->engine;
+	const char *path = profile->dictionary->info.path;
+	struct notes *notes = input_notes(session);
+	bool own_symbols = !children && interner_count(&session->where.filter.names[FILTER_SYMBOLS]);
 
-	if (hotspots->rows.count)
-		return;
-	if (records[PERF_RECORD_SAMPLE])
-		notes_add(&engine->notes,
+	if (profile->dictionary->info.samples)
+		notes_add(notes,
 			  "no sample is left after the filters; `sonde script` shows the names, ids and "
 			  "times that there are%s",
 			  own_symbols ? ". A function that is inlined, or only calls others, has a row only "
 					"with --children, which needs stacks"
 				      : "");
-	else if (records[RECORD_AUXTRACE] || engine->metadata->has_unsampled_time ||
-		 engine_lost_samples(engine))
-		notes_add(&engine->notes, "%s has no samples", engine->metadata->path);
-	else if (samples_every_event(engine->metadata))
-		notes_add(&engine->notes,
-			  "%s has no samples: the event did not occur in the recorded processes",
-			  engine->metadata->path);
+	else if (!engine || engine_record_count(engine, RECORD_AUXTRACE) ||
+		 engine_metadata(engine)->has_unsampled_time || engine_lost_samples(engine))
+		notes_add(notes, "%s has no samples", path);
+	else if (samples_every_event(engine_metadata(engine)))
+		notes_add(notes, "%s has no samples: the event did not occur in the recorded processes",
+			  path);
 	else
-		notes_add(&engine->notes,
+		notes_add(notes,
 			  "%s has no samples; if the program was quick or mostly asleep, give it more work "
 			  "or record with %s",
-			  engine->metadata->path, cure_for_rate(engine, false));
-}
-
-static struct error *build_hotspots(struct hotspots *hotspots, const struct engine *engine,
-				    const struct profile *profile, const struct hotspots_options *options)
-{
-	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
-
-	progress_begin(progress, "adding up callers", 0);
-	return hotspots_build(hotspots, engine, profile, options);
+			  path, cure_for_rate(engine, false));
 }
 
 /* Options that shape only the text ask for the text. */
@@ -257,7 +198,7 @@ static struct error *browse(const struct settings *settings, struct session *ses
 			    bool *done)
 {
 	CLEANUP(screen_close) struct tui_screen screen = { 0 };
-	struct tui_options options = { session->engine->metadata->path, *style, .branches = branches,
+	struct tui_options options = { profile->dictionary->info.path, *style, .branches = branches,
 				       .hide_unnamed = settings->hide_unnamed,
 				       .symfs = settings->input.symfs };
 
@@ -267,49 +208,61 @@ static struct error *browse(const struct settings *settings, struct session *ses
 
 	if (error && settings->tui)
 		return error;
-	notes_add_error(&session->engine->notes, error);
+	notes_add_error(input_notes(session), error);
 	*done = screen.tui;
-	return *done ? screen_browse(&screen, &(struct tui_data){ session->engine, profile }) : NULL;
-}
-
-/* An id means something only with its host. */
-static void label_hosts(const struct settings *settings, const struct engine *engine,
-			struct report_style *style)
-{
-	struct sort_keys *sort = &style->sort;
-
-	if (engine_host_count(engine) > 1 &&
-	    (!settings->sort || *settings->sort == '+' || sort_keys_have(sort, SORT_PID) ||
-	     sort_keys_have(sort, SORT_TID)))
-		sort_keys_put_first(sort, SORT_HOST);
-	style->graph.skip_first = sort->keys[0] == SORT_SYMBOL;
+	return *done ? screen_browse(&screen,
+				     &(struct tui_data){ session->recordings, &session->where, profile })
+		     : NULL;
 }
 
 /* What several recordings allow is known only once they are read, so they are read as if they allowed all. */
 static struct error *collect(const struct settings *settings, struct session *session, bool json,
-			     struct report_style *style, struct plan *plan, struct profile *profile)
+			     struct report_style *style, struct profile *profile)
 {
-	struct engine *engine = session->engine;
-	bool stacks = !counts_branches(settings, style);
+	const struct metadata *metadata = session->engine ? engine_metadata(session->engine) : NULL;
+	bool branches = counts_branches(settings, session, style), browses = wants_tui(settings);
 
-	if (!engine->combined)
-		TRY(check_recording(settings, engine->metadata, style, &stacks));
-	make_plan(settings, engine, json, stacks, style, plan);
-	if (wants_tui(settings)) {
-		plan->profile.threads = true;
-		plan->profile.stacks = !plan->profile.branches;
-		plan->profile.cpus = engine->combined || metadata_samples(engine->metadata, PERF_SAMPLE_CPU);
-		if (engine->combined)
-			plan->symbolize.detail = DETAIL_LINES;
-	}
-	engine->symbolize = plan->symbolize;
-	TRY(input_collect(&settings->input, session, &plan->profile, profile));
-	if (!engine->combined)
+	style->children = !branches && settings->children != CHOICE_NO;
+	if (metadata)
+		TRY(fit_style(settings, branches, metadata->events.items, metadata->events.count,
+			      metadata->path, style));
+
+	bool graphs = !json && !branches && style->graph.form != GRAPH_NONE;
+	struct collect_options options = {
+		.stacks = !branches && (style->children || graphs || json || browses),
+		.branches = branches,
+		.threads = browses,
+		.labels = { { &CPU_COLUMN->label },
+			    browses && (!metadata || metadata_samples(metadata, PERF_SAMPLE_CPU)) },
+		.lines = (graphs && style->graph.key != GRAPH_BY_FUNCTION) || (browses && !metadata),
+		.inlines = style->children || graphs,
+	};
+
+	TRY(input_collect(&settings->input, session, &style->sort, options, profile));
+	if (metadata)
 		return NULL;
-	label_hosts(settings, engine, style);
-	TRY(check_recording(settings, engine->metadata, style, &stacks));
-	make_plan(settings, engine, json, stacks, style, plan);
-	return NULL;
+
+	const struct dictionary *sum = profile->dictionary;
+
+	if (profile_host_count(profile) > 1 &&
+	    (!settings->sort || *settings->sort == '+' || columns_have_ids(&style->sort)))
+		TRY(column_list_insert(&style->sort, 0, HOST_COLUMN));
+	return fit_style(settings, branches, sum->events.items, sum->events.count, sum->info.path, style);
+}
+
+static struct error *add_up(const struct settings *settings, const struct session *session, bool json,
+			    const struct report_style *style, const struct profile *profile,
+			    struct hotspots *hotspots)
+{
+	CLEANUP(progress_end) struct progress *progress = session->progress;
+	struct query query = { style->sort, graph_style_columns(&style->graph), &session->where,
+			       .by_name = json, .hide_unnamed = settings->hide_unnamed };
+	struct table_options options = { style->children,
+					 style->children && (!json || settings->children == CHOICE_YES) };
+
+	query.graph.count = json ? 0 : query.graph.count;
+	progress_begin(progress, "adding up callers", 0);
+	return hotspots_build(hotspots, profile, &query, &options, session->jobs);
 }
 
 static struct error *report(const struct settings *settings, struct session *session, bool json,
@@ -317,21 +270,21 @@ static struct error *report(const struct settings *settings, struct session *ses
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
-	struct engine *engine = session->engine;
-	struct plan plan = { 0 };
 	bool browsed = false;
 
-	TRY(collect(settings, session, json, style, &plan, &profile));
+	TRY(collect(settings, session, json, style, &profile));
 	TRY(input_keep(session));
+	style->graph.skip_first = style->sort.items[0] == SYMBOL_COLUMN;
 	if (wants_tui(settings))
-		TRY(browse(settings, session, &profile, style, plan.profile.branches, &browsed));
+		TRY(browse(settings, session, &profile, style, profile.counts_branches, &browsed));
 	if (browsed)
 		return input_warn(session);
-	TRY(build_hotspots(&hotspots, engine, &profile, &plan.hotspots));
-	explain_empty_report(engine, &hotspots, style->children);
+	TRY(add_up(settings, session, json, style, &profile, &hotspots));
+	if (!hotspots.table.rows.count)
+		explain_empty_report(session, &profile, style->children);
 
-	struct error *error = json ? report_json_write(engine, &hotspots, &style->sort, STDOUT_FILENO)
-				   : write_text(settings, engine, &profile, &hotspots, style);
+	struct error *error = json ? report_json_write(&hotspots.table, &style->sort, STDOUT_FILENO)
+				   : write_text(settings, session, &hotspots, style);
 
 	/* Whoever read only the top of the report still needs to know how far to trust it. */
 	if (settings->quiet || (error && error->errnum != EPIPE))
@@ -373,8 +326,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--tui needs a terminal, and neither --stdio nor --format"),
 			"leave out --tui to get text");
-	TRY(parse_style(settings, &style));
 	TRY(refuse_parent_pattern(&settings->input.attach));
+	TRY(parse_style(settings, &session.columns, &style));
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	if (session.paths.count &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))

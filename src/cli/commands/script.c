@@ -128,10 +128,10 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	if (listed)
 		return NULL;
 	TRY(input_open(&settings->input, &session));
-	TRY(script_fields_check(&settings->output.fields, session.engine->metadata));
+	TRY(script_fields_check(&settings->output.fields, engine_metadata(session.engine)));
 	TRY(input_keep(&session));
 	if (settings->header)
-		TRY(write_header(session.engine->metadata));
+		TRY(write_header(engine_metadata(session.engine)));
 	TRY(script_write(session.engine, &settings->output, STDOUT_FILENO));
 	return input_warn(&session);
 }

@@ -46,7 +46,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return error_new(ERROR_USAGE, "--line-size takes 32, 64 or 128");
 	TRY(memory_session_open(&settings->memory, operands, &session));
 
-	uint32_t recorded_size = metadata_cache_line_size(session.session.engine->metadata);
+	uint32_t recorded_size = metadata_cache_line_size(engine_metadata(session.session.engine));
 
 	if (!settings->line_size.given && is_line_size(recorded_size))
 		size = recorded_size;

@@ -7,6 +7,7 @@
 #include "cli/options/shell_words.h"
 #include "cli/terminal/console.h"
 #include "cli/top_loop.h"
+#include "query/columns/code.h"
 
 enum {
 	DEFAULT_ROWS = 20,
@@ -75,6 +76,7 @@ static const struct option_spec view_options[] = {
 	  "Add a column with the number of samples." },
 	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT", "Leave out rows below this share." },
+	WHERE_OPTION,
 	{ 0, "comms", OPTION_LIST, AT(input.comms), "NAME,...", "Only threads with these names." },
 	{ 0, "dsos", OPTION_LIST, AT(input.objects), "NAME,...", "Only these programs and libraries." },
 	{ 0, "symbols", OPTION_LIST, AT(input.symbols), "NAME,...", "Only these functions." },
@@ -112,12 +114,14 @@ struct job {
 	struct buffer subject;
 	char frequency[24];
 	struct top_plan plan;
+	struct column_registry columns;
 };
 
 static void job_free(struct job *job)
 {
 	options_free(&record_command, &job->settings->record, &job->flag_operands);
 	free(job->flags);
+	column_registry_free(&job->columns);
 	buffer_free(&job->subject);
 }
 
@@ -151,10 +155,10 @@ static void ask_for_graphs(struct report_style *style)
 {
 	style->graph = (struct graph_style){ GRAPH_TREE,
 					     GRAPH_PERCENT,
-					     ASPECT_SYMBOL,
+					     GRAPH_BY_FUNCTION,
 					     .from_callers = style->children,
 					     .threshold = fmax(style->percent_limit, MIN_BRANCH_PERCENT),
-					     .skip_first = style->sort.keys[0] == SORT_SYMBOL,
+					     .skip_first = style->sort.items[0] == SYMBOL_COLUMN,
 					     .colour = style->graph.colour };
 }
 
@@ -229,10 +233,8 @@ static struct error *plan_view(struct job *job)
 	TRY(duration_parse(settings->delay ? settings->delay : "2", &plan->delay));
 	TRY(duration_parse(settings->window ? settings->window : "10", &plan->window));
 	plan->window = settings->zero ? 0 : plan->window;
-	if (!settings->sort || *settings->sort == '+')
-		TRY(sort_keys_add(&style->sort, "dso,symbol"));
-	TRY(settings->sort ? sort_keys_add(&style->sort, settings->sort + (*settings->sort == '+')) : NULL);
-	if (sort_keys_need_branches(&style->sort))
+	TRY(input_parse_sort(&job->columns, settings->sort, "dso,symbol", &style->sort));
+	if (column_list_needs(&style->sort) & NEEDS_BRANCHES)
 		return error_with_cure(error_new(ERROR_USAGE, "top does not count branches"),
 				       "use `sonde record -b`, and then `sonde report -b`");
 	return settings->percent_limit ? input_parse_percent(settings->percent_limit, &style->percent_limit)

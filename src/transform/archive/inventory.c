@@ -19,16 +19,16 @@ static struct error *pass_samples(struct engine *engine)
 
 static struct error *add_objects(const struct engine *engine, inventory *entries)
 {
-	TRY_ALLOC(vector_resize(entries, timeline_object_count(engine->timeline)));
+	TRY_ALLOC(vector_resize(entries, timeline_object_count(engine_timeline(engine))));
 	for (uint32_t id = 0; id < entries->count; id++) {
-		const struct object *object = timeline_object(engine->timeline, id);
+		const struct object *object = timeline_object(engine_timeline(engine), id);
 
 		if (object->kind == OBJECT_BINARY)
 			entries->items[id] =
 				(struct inventory_entry){ object->identity.path, object->identity.build_id,
 							  object->identity.kind, object };
 	}
-	vector_for_each(frame, &engine->frames.values) {
+	vector_for_each(frame, &engine_dictionary(engine)->frames) {
 		if (!(*frame)->key.object)
 			continue;
 		entries->items[(*frame)->key.object->id].is_hit = true;
@@ -90,7 +90,7 @@ struct error *inventory_take(struct engine *engine, bool resolves, inventory *en
 {
 	TRY(resolves ? pass_samples(engine) : engine_skip_samples(engine));
 	TRY(add_objects(engine, entries));
-	TRY(add_table(engine->metadata, entries));
+	TRY(add_table(engine_metadata(engine), entries));
 	tidy(entries);
 	return NULL;
 }

@@ -17,6 +17,6 @@ typedef VECTOR(struct inventory_entry) inventory;
 
 /*
  * Reads the rest of the recording. With `resolves` its samples are placed and named as far as
- * `engine->symbolize` says; otherwise nothing is hit.
+ * engine_set_detail() says; otherwise nothing is hit.
  */
 MUST_USE struct error *inventory_take(struct engine *engine, bool resolves, inventory *entries);

@@ -24,9 +24,9 @@ static struct error *pack_object(struct engine *engine, const struct object *obj
 	/* Data may lie in a library whose code never ran. */
 	if (object->kind != OBJECT_BINARY ||
 	    !(is_hit || (object->identity.kind == IMAGE_FILE && object->identity.build_id.size &&
-			 metadata_samples(engine->metadata, PERF_SAMPLE_ADDR))))
+			 metadata_samples(engine_metadata(engine), PERF_SAMPLE_ADDR))))
 		return NULL;
-	TRY(binaries_acquire(&engine->binaries, object, &binary));
+	TRY(binaries_acquire(engine_binaries(engine), object, &binary));
 	TRY(image_has_full_symbols(binary->image, &full));
 	return image_pack(binary->image, writer, packed);
 }
@@ -42,18 +42,17 @@ struct error *packing_write(struct engine *engine, struct archive_writer *writer
 	CLEANUP(vector_cleanup) VECTOR(bool) hits = { 0 };
 	CLEANUP(free_packed) packed_files packed = { 0 };
 
-	engine->symbolize =
-		(struct symbolize_options){ .detail = DETAIL_LINES, .inlines = true, .keep_mangled = true };
+	engine_set_detail(engine, DETAIL_LINES, true);
 	TRY(inventory_take(engine, true, &entries));
-	TRY_ALLOC(vector_resize(&hits, timeline_object_count(engine->timeline)));
-	vector_for_each(frame, &engine->frames.values)
+	TRY_ALLOC(vector_resize(&hits, timeline_object_count(engine_timeline(engine))));
+	vector_for_each(frame, &engine_dictionary(engine)->frames)
 		if ((*frame)->key.object)
 			hits.items[(*frame)->key.object->id] = true;
 	TRY(archive_writer_start(writer));
-	TRY(pack_recording(engine->scanner.reader, writer));
+	TRY(pack_recording(engine_reader(engine), writer));
 	for (uint32_t id = 0; id < hits.count; id++)
-		TRY(pack_object(engine, timeline_object(engine->timeline, id), hits.items[id], writer,
+		TRY(pack_object(engine, timeline_object(engine_timeline(engine), id), hits.items[id], writer,
 				&packed));
-	TRY(timeline_pack_jit(engine->timeline, writer));
+	TRY(timeline_pack_jit(engine_timeline(engine), writer));
 	return archive_writer_finish(writer);
 }

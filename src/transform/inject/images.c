@@ -173,24 +173,24 @@ struct error *inject_write_images(struct engine *engine, struct inject_plan *pla
 	if (!plan->images.count)
 		return NULL;
 
-	CLEANUP(free_pointer) struct bench *benches = calloc(engine->jobs, sizeof(*benches));
+	CLEANUP(free_pointer) struct bench *benches = calloc(engine_jobs(engine), sizeof(*benches));
 	struct workshop workshop = { plan, .benches = benches };
 	struct bench sum = { 0 };
 
 	TRY_ALLOC(benches);
-	TRY(choose_machine(engine->metadata, &workshop.machine));
+	TRY(choose_machine(engine_metadata(engine), &workshop.machine));
 	TRY(name_images(plan, directory));
 
-	struct error *error = parallel_for(engine->jobs, (plan->images.count - 1) / IMAGES_PER_TASK + 1,
-					   write_some, &workshop);
+	struct error *error = parallel_for(
+		engine_jobs(engine), (plan->images.count - 1) / IMAGES_PER_TASK + 1, write_some, &workshop);
 
-	for (struct bench *bench = benches; bench < benches + engine->jobs; bench++) {
+	for (struct bench *bench = benches; bench < benches + engine_jobs(engine); bench++) {
 		sum.without_code += bench->without_code;
 		sum.refused += bench->refused;
 		sum.ambiguous += bench->ambiguous;
 		buffer_free(&bench->code);
 		buffer_free(&bench->unwind_record);
 	}
-	note_shortfalls(&sum, &engine->notes);
+	note_shortfalls(&sum, engine_notes(engine));
 	return error;
 }

@@ -1,7 +1,7 @@
 #include "transform/inject/plan.h"
 
 #include "base/search.h"
-#include "engine/profile.h"
+#include "engine/collector.h"
 #include "timeline/fork_index.h"
 
 #define LAST_MOMENT (UINT64_MAX - 1)
@@ -24,9 +24,9 @@ static struct error *find_sampled(struct planner *planner, struct engine *engine
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 
-	engine->symbolize.detail = DETAIL_NONE;
-	TRY(profile_collect(engine, &(struct profile_options){ .stacks = true }, &profile));
-	vector_for_each(frame, &engine->frames.values) {
+	TRY(engine_collect(engine, &(struct collect_options){ .stacks = true, .without_names = true },
+			   &profile));
+	vector_for_each(frame, &engine_dictionary(engine)->frames) {
 		const struct jit_function *function =
 			(*frame)->key.jit ? jit_function_original((*frame)->key.jit) : NULL;
 
@@ -119,9 +119,9 @@ static struct error *fill(struct planner *planner, struct engine *engine)
 	const struct space *space;
 	uint64_t reach = 0;
 
-	planner->sampled_only &= !metadata_samples(engine->metadata, PERF_SAMPLE_BRANCH_STACK);
+	planner->sampled_only &= !metadata_samples(engine_metadata(engine), PERF_SAMPLE_BRANCH_STACK);
 	TRY(planner->sampled_only ? find_sampled(planner, engine) : engine_skip_samples(engine));
-	for (size_t i = 0; (space = timeline_space_at(engine->timeline, i)); i++)
+	for (size_t i = 0; (space = timeline_space_at(engine_timeline(engine), i)); i++)
 		vector_for_each(function, &space->jit.functions)
 			TRY(add_place(planner, space, *function));
 	vector_sort(&planner->plan->places, compare_addresses);

@@ -27,7 +27,7 @@ struct rewriter {
 
 struct error *inject_check_recording(const struct engine *engine)
 {
-	const struct metadata *metadata = engine->metadata;
+	const struct metadata *metadata = engine_metadata(engine);
 	const char *cure = "`sonde report` and `sonde script` name its JIT code as it is";
 
 	if (metadata->swapped || metadata->old_magic)
@@ -245,7 +245,7 @@ static struct error *rewrite(struct rewriter *rewriter, struct reader_source sou
 struct error *inject_rewrite(const struct engine *engine, struct reader_source source,
 			     const struct inject_plan *plan, struct inject_destination to)
 {
-	struct rewriter rewriter = { engine->timeline, plan, to };
+	struct rewriter rewriter = { engine_timeline(engine), plan, to };
 	struct error *error = rewrite(&rewriter, source);
 
 	reader_close(rewriter.reader);

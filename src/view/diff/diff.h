@@ -6,7 +6,7 @@
 
 struct diff_view {
 	const struct comparison *comparison;
-	const struct engine *engine;
+	const struct profile *profile;
 	const struct stack_list *list;
 	const char *const *paths; /* by run */
 	bool colour;
@@ -22,7 +22,7 @@ void diff_summarise(const struct comparison *comparison, struct buffer *out);
 
 static inline const struct event *diff_event(const struct diff_view *view, int side)
 {
-	return view->engine->metadata->events.items[view->comparison->options.events[side]];
+	return profile_event(view->profile, view->comparison->options.events[side]);
 }
 
 static inline const char *diff_first_path(const struct diff_view *view, int side)

@@ -131,7 +131,7 @@ struct error *diff_svg_write(const struct diff_view *view, struct buffer *out)
 	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
 
 	TRY(flame_build(
-		&picture.flame, view->engine, view->list,
+		&picture.flame, view->profile, view->list,
 		&(struct flame_options){ 0, options->runs[0], { options->events[0], options->events[1] } }));
 	TRY(index_verdicts(&picture));
 	TRY(mark_nodes(&picture));

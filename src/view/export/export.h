@@ -3,6 +3,7 @@
 
 #include "analysis/annotation/source_files.h"
 #include "analysis/stacks/stack_list.h"
+#include "engine/recordings.h"
 
 enum export_weight {
 	WEIGH_AS_USUAL, /* for the format */
@@ -11,9 +12,10 @@ enum export_weight {
 };
 
 struct export_input {
-	struct engine *engine; /* at the end of its pass; a writer may add to its notes */
-	const struct profile
-		*profile; /* with stacks and threads; only the filters on time and CPU are applied */
+	struct recordings *recordings; /* a writer may add to their notes */
+	const struct profile *profile; /* with stacks and threads */
+	const struct where *where;
+	unsigned jobs;
 	const char *title; /* or NULL */
 	bool inlines;
 	struct source_files *sources; /* NULL to leave source text out */

@@ -1,9 +1,8 @@
 #include "view/export/firefox.h"
 
-#include "analysis/hotspots/task_names.h"
 #include "analysis/stacks/stack_list.h"
 #include "base/clock.h"
-#include "engine/combined.h"
+#include "profile/task_names.h"
 #include "view/json.h"
 
 /*
@@ -107,7 +106,7 @@ static uint32_t add_string(struct writer *writer, struct track *track, const cha
 /* Category 0 is the format's default. */
 static uint32_t category_of(const struct frame *frame)
 {
-	return 1 + frame_kind(frame);
+	return 1 + frame->kind;
 }
 
 /* Addresses count from the start of their library. The kernel's do not fit, and are left out. */
@@ -135,7 +134,7 @@ static struct error *add_frame(struct writer *writer, struct track *track, uint3
 		uint32_t name = add_string(writer, track, frame_function_at(frame, depth, &writer->scratch));
 		const uint32_t function[FUNCTION_COLUMNS] = { name, resource,
 							      add_string(writer, track, site->file),
-							      frame_kind(frame) == CODE_JIT };
+							      frame->kind == CODE_JIT };
 		const uint32_t row[FRAME_COLUMNS] = { address,
 						      depth,
 						      category_of(frame),
@@ -176,7 +175,7 @@ static struct error *add_stack(struct writer *writer, struct track *track, uint3
 }
 
 /* A column of the format. `literal` stands for NO_ID; with NULL for that, the cells are booleans. */
-struct column {
+struct table_column {
 	const char *name;
 	int cell; /* or CONSTANT, for `literal` in every row */
 	const char *literal;
@@ -185,31 +184,31 @@ struct column {
 /* clang-format off */
 #define CONSTANT (-1)
 
-static const struct column stack_columns[] = {
+static const struct table_column stack_columns[] = {
 	{ "frame", STACK_FRAME, "null" }, { "prefix", STACK_PREFIX, "null" },
 	{ "category", STACK_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" }, { 0 } };
-static const struct column frame_columns[] = {
+static const struct table_column frame_columns[] = {
 	{ "address", FRAME_ADDRESS, "-1" }, { "inlineDepth", FRAME_DEPTH, "null" },
 	{ "category", FRAME_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" },
 	{ "func", FRAME_FUNCTION, "null" }, { "nativeSymbol", FRAME_SYMBOL, "null" },
 	{ "innerWindowID", CONSTANT, "0" }, { "implementation", CONSTANT, "null" },
 	{ "line", FRAME_LINE, "null" }, { "column", CONSTANT, "null" }, { 0 } };
-static const struct column function_columns[] = {
+static const struct table_column function_columns[] = {
 	{ "name", FUNCTION_NAME, "null" }, { "isJS", FUNCTION_IS_JIT }, { "relevantForJS", CONSTANT, "false" },
 	{ "resource", FUNCTION_RESOURCE, "-1" }, { "fileName", FUNCTION_FILE, "null" },
 	{ "lineNumber", CONSTANT, "null" }, { "columnNumber", CONSTANT, "null" }, { 0 } };
-static const struct column resource_columns[] = {
+static const struct table_column resource_columns[] = {
 	{ "lib", RESOURCE_LIB, "null" }, { "name", RESOURCE_NAME, "null" }, { "host", CONSTANT, "null" },
 	{ "type", CONSTANT, "1" /* a library */ }, { 0 } };
-static const struct column symbol_columns[] = {
+static const struct table_column symbol_columns[] = {
 	{ "libIndex", SYMBOL_LIB, "null" }, { "address", SYMBOL_ADDRESS, "null" }, { "name", SYMBOL_NAME, "null" },
 	{ "functionSize", CONSTANT, "null" }, { 0 } };
-static const struct column marker_columns[] = {
+static const struct table_column marker_columns[] = {
 	{ "data" }, { "name" }, { "startTime" }, { "endTime" }, { "phase" }, { "category" }, { 0 } };
 /* clang-format on */
 
 static void put_table(struct json *json, const char *name, const struct interner *table,
-		      const struct column *column)
+		      const struct table_column *column)
 {
 	json_object(json, name);
 	json_unsigned(json, "length", interner_count(table));
@@ -298,8 +297,8 @@ static void put_samples(struct writer *writer, const struct event *event, const 
 static void put_identity(struct writer *writer, const struct profile_context *context,
 			 const struct event *event)
 {
-	const struct engine *engine = writer->input->engine;
-	const char *host = engine_host_count(engine) > 1 ? engine_host(engine, context->host) : NULL;
+	const struct profile *profile = writer->input->profile;
+	const char *host = profile_host_count(profile) > 1 ? profile_host(profile, context->host) : NULL;
 	bool names_event = writer->list.sampled_events > 1;
 	struct buffer *scratch = &writer->scratch;
 	struct json *json = &writer->json;
@@ -345,7 +344,7 @@ static struct error *put_track(struct writer *writer, const struct row *first, c
 	CLEANUP(track_free) struct track track = { 0 };
 	const struct listed_stack *stacks = writer->list.stacks.items;
 	const struct profile_context *context = stacks[first->track].entry->context;
-	const struct event *event = writer->input->engine->metadata->events.items[context->event];
+	const struct event *event = profile_event(writer->input->profile, context->event);
 	struct json *json = &writer->json;
 
 	for (uint32_t i = first->track;
@@ -419,7 +418,7 @@ static void put_lib(struct writer *writer, const struct object *object)
 	json_display_text(json, "debugName", object->name);
 	json_display_text(json, "path", object->path);
 	json_display_text(json, "debugPath", object->path);
-	json_display_text(json, "arch", writer->input->engine->metadata->arch_name);
+	json_display_text(json, "arch", writer->input->profile->dictionary->info.arch_name);
 	json_string_begin(json, "breakpadId");
 	for (size_t i = 0; i < sizeof(order); i++)
 		buffer_printf(json->out, "%02X", id->bytes[order[i]]);
@@ -453,7 +452,7 @@ static struct error *put_libs(struct writer *writer)
 /* The mean period of the first event that counts CPU time, or else a millisecond. */
 static uint64_t interval_of(const struct writer *writer)
 {
-	vector_for_each(event, &writer->input->engine->metadata->events) {
+	vector_for_each(event, &writer->input->profile->dictionary->events) {
 		struct weight total = writer->list.totals.items[(*event)->index];
 
 		if (total.period && event_counts_cpu_time(*event))
@@ -484,7 +483,7 @@ static void put_categories(struct json *json)
 
 static void put_meta(struct writer *writer, const char *title)
 {
-	const struct engine *engine = writer->input->engine;
+	const struct profile *profile = writer->input->profile;
 	struct json *json = &writer->json;
 
 	json_object(json, "meta");
@@ -503,9 +502,9 @@ static void put_meta(struct writer *writer, const char *title)
 	put_categories(json);
 	put_millionths(json, "interval", interval_of(writer));
 	put_millionths(json, "startTime",
-		       writer->time.first ? engine_wall_time(engine, writer->time.first) : 0);
-	if (engine->metadata->cpu_description)
-		json_display_text(json, "CPUName", engine->metadata->cpu_description);
+		       writer->time.first ? writer->time.first + profile->dictionary->info.wall_offset : 0);
+	if (profile->dictionary->info.cpu_description)
+		json_display_text(json, "CPUName", profile->dictionary->info.cpu_description);
 	json_end(json);
 }
 
@@ -513,10 +512,10 @@ struct error *firefox_write(const struct export_input *input, struct buffer *out
 {
 	CLEANUP(writer_free) struct writer writer = { input, { out, JSON_COMPACT } };
 
-	TRY(stack_list_build(&writer.list, input->engine, input->profile));
-	TRY(task_names_build(&writer.names, input->engine, input->profile));
+	TRY(stack_list_build(&writer.list, input->profile, input->where));
+	TRY(task_names_build(&writer.names, input->profile));
 	TRY(sort_samples(&writer));
-	writer.time = profile_time_span(input->engine, input->profile, writer.list.stack_numbers.items);
+	writer.time = profile_time_span(input->profile, writer.list.stack_numbers.items);
 	TRY(export_title(input, &writer.scratch));
 	json_object(&writer.json, NULL);
 	put_meta(&writer, buffer_text(&writer.scratch));

@@ -56,7 +56,7 @@ static bool counts_mislead(const struct flame *flame)
 
 static bool has_waits(const struct export_input *input, const struct stack_list *list)
 {
-	vector_for_each(event, &input->engine->metadata->events)
+	vector_for_each(event, &input->profile->dictionary->events)
 		if (event_is_off_cpu(*event) && list->totals.items[(*event)->index].samples)
 			return true;
 	return false;
@@ -68,12 +68,12 @@ static bool has_waits(const struct export_input *input, const struct stack_list 
  */
 static struct error *find_scale(const struct export_input *input, const struct event *event, double *scale)
 {
-	struct notes *notes = &input->engine->notes;
+	struct notes *notes = recordings_notes(input->recordings);
 
 	*scale = 1;
 	if (event_counts_time(event))
 		return NULL;
-	TRY(cycle_time_estimate(input->engine, input->profile, event, scale));
+	TRY(cycle_time_estimate(input->profile, event, scale));
 	if (*scale > 0)
 		notes_add(notes,
 			  "%s is written as nanoseconds, at the %.2f GHz that its samples show; with -e "
@@ -100,8 +100,8 @@ struct error *folded_write(const struct export_input *input, struct buffer *out)
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 	CLEANUP(vector_cleanup) u64_vector ends = { 0 }; /* of the names in `line`, by depth */
 
-	TRY(stack_list_build(&list, input->engine, input->profile));
-	TRY(flame_build(&flame, input->engine, &list, &(struct flame_options){ input->groups }));
+	TRY(stack_list_build(&list, input->profile, input->where));
+	TRY(flame_build(&flame, input->profile, &list, &(struct flame_options){ input->groups }));
 
 	/* A count of waits says nothing of their length. */
 	bool in_nanoseconds = input->weight != WEIGH_SAMPLES && has_waits(input, &list);
@@ -111,7 +111,7 @@ struct error *folded_write(const struct export_input *input, struct buffer *out)
 
 	vector_for_each(node, &flame.nodes) {
 		if (in_nanoseconds && !node->depth)
-			TRY(find_scale(input, input->engine->metadata->events.items[node->event], &scale));
+			TRY(find_scale(input, profile_event(input->profile, node->event), &scale));
 		TRY_ALLOC(vector_resize(&ends, node->depth + 1));
 		line.size = node->depth ? ends.items[node->depth - 1] : 0;
 		buffer_string(&line, line.size ? ";" : "");

@@ -4,7 +4,6 @@
 
 #include "analysis/stacks/stack_list.h"
 #include "base/text.h"
-#include "engine/combined.h"
 
 /* The numbers of the fields in profile.proto. */
 enum {
@@ -142,11 +141,11 @@ static void put_type(struct writer *writer, unsigned field, const char *name, co
 /* Stores of profiles know CPU time as cpu/nanoseconds. */
 static void put_types(struct writer *writer)
 {
-	const struct metadata *metadata = writer->input->engine->metadata;
+	const struct dictionary *dictionary = writer->input->profile->dictionary;
 	bool first = true, has_cpu = false;
 
 	put_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
-	vector_for_each(each, &metadata->events) {
+	vector_for_each(each, &dictionary->events) {
 		const struct event *event = *each;
 		struct weight total = writer->list.totals.items[event->index];
 		const char *name = !has_cpu && event_counts_cpu_time(event) ? "cpu" : event->name;
@@ -187,7 +186,7 @@ static void put_id_label(struct writer *writer, const char *key, int32_t id)
 
 static void put_sample(struct writer *writer, const struct listed_stack *stack)
 {
-	const struct engine *engine = writer->input->engine;
+	const struct profile *profile = writer->input->profile;
 	const struct profile_context *context = stack->entry->context;
 	const struct stack_list *list = &writer->list;
 	char scratch[TASK_NAME_SIZE];
@@ -204,9 +203,9 @@ static void put_sample(struct writer *writer, const struct listed_stack *stack)
 	put_label(writer, "thread", task_name(stack->comm, context->tid, scratch));
 	put_id_label(writer, "pid", context->pid);
 	put_id_label(writer, "tid", context->tid);
-	put_label(writer, "host", engine_host(engine, context->host));
+	put_label(writer, "host", profile_host(profile, context->host));
 	if (list->sampled_events > 1)
-		put_label(writer, "event", engine->metadata->events.items[context->event]->name);
+		put_label(writer, "event", profile_event(profile, context->event)->name);
 	put_message(&writer->profile, PROFILE_SAMPLE, &writer->message);
 }
 
@@ -309,7 +308,7 @@ static struct error *put_code(struct writer *writer)
 		if (!last || stack_list_compare_objects(last, object))
 			TRY_ALLOC(vector_push(
 				&writer->mappings,
-				(struct mapping_span){ i, .is_program = frame_kind(frame) == CODE_NATIVE &&
+				(struct mapping_span){ i, .is_program = frame->kind == CODE_NATIVE &&
 									object->path[0] == '/' &&
 									!strstr(object->name, ".so") }));
 		last = object;
@@ -338,9 +337,9 @@ struct error *pprof_write(const struct export_input *input, struct buffer *out)
 {
 	CLEANUP(writer_free) struct writer writer = { input };
 
-	TRY(stack_list_build(&writer.list, input->engine, input->profile));
+	TRY(stack_list_build(&writer.list, input->profile, input->where));
 
-	struct span time = profile_time_span(input->engine, input->profile, writer.list.stack_numbers.items);
+	struct span time = profile_time_span(input->profile, writer.list.stack_numbers.items);
 
 	string_of(&writer, "");
 	put_types(&writer);
@@ -348,7 +347,7 @@ struct error *pprof_write(const struct export_input *input, struct buffer *out)
 		put_sample(&writer, stack);
 	TRY(put_code(&writer));
 	put_number(&writer.profile, PROFILE_TIME,
-		   time.first ? engine_wall_time(input->engine, time.first) : 0);
+		   time.first ? time.first + input->profile->dictionary->info.wall_offset : 0);
 	put_number(&writer.profile, PROFILE_DURATION, time.last - time.first);
 	put_number(&writer.profile, PROFILE_COMMENT, string_of(&writer, input->title));
 	for (uint32_t id = 0; id < interner_count(&writer.strings); id++) {

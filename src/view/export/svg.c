@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "engine/combined.h"
 #include "view/short_name.h"
 
 /* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
@@ -209,7 +208,7 @@ static uint32_t colour_of(const void *context, const struct flame_node *node)
 static void describe(const void *context, const struct flame_node *node, struct buffer *out)
 {
 	const struct export_input *input = context;
-	const struct event *event = input->engine->metadata->events.items[node->event];
+	const struct event *event = profile_event(input->profile, node->event);
 	struct flame_node all = { .event = node->event,
 				  .total = { input->profile->totals.items[node->event] } };
 
@@ -223,22 +222,22 @@ static void describe(const void *context, const struct flame_node *node, struct 
 
 struct error *svg_write(const struct export_input *input, struct buffer *out)
 {
-	const struct engine *engine = input->engine;
+	const struct profile *profile = input->profile;
 	CLEANUP(stack_list_free) struct stack_list list = { 0 };
 	CLEANUP(flame_free) struct flame flame = { 0 };
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
 
-	TRY(stack_list_build(&list, engine, input->profile));
-	TRY(flame_build(&flame, engine, &list, &(struct flame_options){ input->groups }));
+	TRY(stack_list_build(&list, input->profile, input->where));
+	TRY(flame_build(&flame, profile, &list, &(struct flame_options){ input->groups }));
 	TRY(export_title(input, &title));
 	buffer_string(&subtitle, flame.nodes.count
 					 ? "Callers above, callees below; the wider, the more samples"
 					 : "No samples");
 	if (flame.nodes.count && input->weight != WEIGH_SAMPLES)
 		buffer_string(&subtitle, ", each weighed by its period");
-	if (engine_host_count(engine) > 1)
-		buffer_printf(&subtitle, ". From %u hosts", engine_host_count(engine));
+	if (profile_host_count(profile) > 1)
+		buffer_printf(&subtitle, ". From %u hosts", profile_host_count(profile));
 	buffer_char(&subtitle, '.');
 
 	struct svg_style style = {

@@ -1,6 +1,6 @@
 /* What an export is called. */
-#include "analysis/hotspots/task_names.h"
 #include "base/text.h"
+#include "profile/task_names.h"
 #include "view/export/export.h"
 
 enum {
@@ -19,10 +19,10 @@ static bool takes_a_name(const char *word)
 }
 
 /* The command follows "--". Without that, it starts at the first word that a task was named after. */
-static size_t start_of_command(const struct engine *engine)
+static size_t start_of_command(const struct dictionary *dictionary)
 {
-	const char *const *words = engine->metadata->command_line.items;
-	size_t count = engine->metadata->command_line.count;
+	const char *const *words = dictionary->info.command_line;
+	size_t count = dictionary->info.command_line_count;
 
 	for (size_t i = 2; i < count; i++) {
 		const char *program = path_last_part(words[i]);
@@ -30,7 +30,7 @@ static size_t start_of_command(const struct engine *engine)
 		if (!strcmp(words[i], "--"))
 			return i + 1;
 		if (*words[i] != '-' && !takes_a_name(words[i - 1]) &&
-		    timeline_has_comm(engine->timeline, program, strnlen(program, MAX_COMM_LENGTH)))
+		    interner_find(&dictionary->comms, program, strnlen(program, MAX_COMM_LENGTH)) != NO_ID)
 			return i;
 	}
 	return count;
@@ -58,8 +58,8 @@ static struct error *append_busiest_program(const struct export_input *input, st
 	const char *busiest = NULL;
 	uint64_t max = 0;
 
-	TRY(stack_list_build(&programs.list, input->engine, input->profile));
-	TRY(task_names_build(&programs.names, input->engine, input->profile));
+	TRY(stack_list_build(&programs.list, input->profile, input->where));
+	TRY(task_names_build(&programs.names, input->profile));
 	vector_for_each(stack, &programs.list.stacks) {
 		const struct profile_context *context = stack->entry->context;
 		const char *comm = task_names_process(&programs.names, context->host, context->pid);
@@ -76,20 +76,20 @@ static struct error *append_busiest_program(const struct export_input *input, st
 			busiest = comm;
 		}
 	}
-	buffer_string(title, busiest ? busiest : path_last_part(input->engine->metadata->path));
+	buffer_string(title, busiest ? busiest : path_last_part(input->profile->dictionary->info.path));
 	buffer_string(title, programs.samples.count > 1 ? " and others" : "");
 	return NULL;
 }
 
 struct error *export_title(const struct export_input *input, struct buffer *title)
 {
-	const struct metadata *metadata = input->engine->metadata;
+	const struct dictionary *dictionary = input->profile->dictionary;
 
 	title->size = 0;
 	buffer_string(title, input->title ? input->title : "");
-	for (size_t i = start_of_command(input->engine); !input->title && i < metadata->command_line.count;
-	     i++) {
-		const char *word = metadata->command_line.items[i];
+	for (size_t i = start_of_command(dictionary);
+	     !input->title && i < dictionary->info.command_line_count; i++) {
+		const char *word = dictionary->info.command_line[i];
 
 		buffer_printf(title, "%s%s", title->size ? " " : "",
 			      title->size && *word != '/' ? word : path_last_part(word));

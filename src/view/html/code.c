@@ -1,4 +1,5 @@
 #include "analysis/annotation/annotation.h"
+#include "base/text.h"
 #include "view/html/parts.h"
 #include "view/json.h"
 
@@ -83,8 +84,8 @@ static void put_instructions(struct json *json, const struct annotation *annotat
 static int number_in(const struct ordered_tree *tree, const struct frame *frame)
 {
 	vector_for_each(function, &tree->functions)
-		if (!text_compare(function->label->symbol, frame->function) &&
-		    !text_compare(function->label->object, frame_object_name(frame)))
+		if (!text_compare(function->symbol, frame->function) &&
+		    !text_compare(function->object, frame_object_name(frame)))
 			return (int)(function - tree->functions.items);
 	return -1;
 }
@@ -94,7 +95,7 @@ static struct error *put_function(struct json *json, const struct export_input *
 {
 	CLEANUP(annotation_free) struct annotation annotation = { 0 };
 	struct annotation_options options = { SYNTAX_ATT, input->inlines, input->sources };
-	struct error *error = annotation_build(&annotation, input->engine, function, &options);
+	struct error *error = annotation_build(&annotation, function, &options);
 
 	json_unsigned(json, "event", function->event_number);
 	json_real(json, "share", function->share, 4);
@@ -124,7 +125,7 @@ struct error *html_code(const struct export_input *input, const struct ordered_t
 	size_t rank = 0, instructions = 0;
 	struct json json = { out, JSON_COMPACT };
 
-	TRY(sampled_functions_collect(input->engine, input->profile, &functions));
+	TRY(sampled_functions_collect(input->recordings, input->profile, input->where, &functions));
 	json_array(&json, NULL);
 	vector_for_each(function, &functions) {
 		if (function == functions.items || function[-1].event != function->event)

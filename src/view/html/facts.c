@@ -1,22 +1,20 @@
-#include "analysis/hotspots/task_names.h"
 #include "base/text.h"
-#include "engine/combined.h"
-#include "engine/findings.h"
+#include "profile/task_names.h"
 #include "view/html/parts.h"
 #include "view/json.h"
 
 static struct error *put_recording(struct json *json, const struct export_input *input,
 				   const struct time_series *times)
 {
-	const struct metadata *metadata = input->engine->metadata;
+	const struct recording_info *info = &input->profile->dictionary->info;
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 
 	TRY(export_title(input, &title));
 	json_display_text(json, "title", buffer_text(&title));
-	json_display_text(json, "system", metadata->os_release);
-	json_display_text(json, "processor", metadata->cpu_description);
+	json_display_text(json, "system", info->os_release);
+	json_display_text(json, "processor", info->cpu_description);
 	json_text(json, "version", SONDE_VERSION);
-	json_unsigned(json, "date", metadata_wall_time(metadata, times->start) / 1000000);
+	json_unsigned(json, "date", info->has_wall_clock ? (times->start + info->wall_offset) / 1000000 : 0);
 	json_unsigned(json, "start", times->start);
 	json_unsigned(json, "duration", times->duration);
 	json_unsigned(json, "slotLength", times->slot_length);
@@ -26,10 +24,10 @@ static struct error *put_recording(struct json *json, const struct export_input 
 
 static void put_events(struct json *json, const struct export_input *input)
 {
-	const struct engine *engine = input->engine;
+	const struct profile *profile = input->profile;
 
 	json_array(json, "events");
-	vector_for_each(each, &engine->metadata->events) {
+	vector_for_each(each, &profile->dictionary->events) {
 		const struct event *event = *each;
 
 		json_object(json, NULL);
@@ -38,7 +36,7 @@ static void put_events(struct json *json, const struct export_input *input)
 		json_bool(json, "isWait", event_is_off_cpu(event));
 		json_bool(json, "hasStacks", event_has_stacks(event));
 		json_unsigned(json, "samples", input->profile->totals.items[event->index].samples);
-		json_unsigned(json, "lost", engine_event_lost(engine, event));
+		json_unsigned(json, "lost", profile->dictionary->lost.items[event->index]);
 		if (!profile_shows_event(input->profile, event))
 			json_bool(json, "isHidden", true);
 		json_end(json);
@@ -52,7 +50,7 @@ static struct error *put_tracks(struct json *json, const struct export_input *in
 	CLEANUP(task_names_free) struct task_names names = { 0 };
 	char scratch[TASK_NAME_SIZE];
 
-	TRY(task_names_build(&names, input->engine, input->profile));
+	TRY(task_names_build(&names, input->profile));
 	json_array(json, "tracks");
 	vector_for_each(series, &times->series) {
 		if (!series_starts_track(times, series))
@@ -61,8 +59,8 @@ static struct error *put_tracks(struct json *json, const struct export_input *in
 
 		struct buffer *name = json_string_begin(json, "name");
 
-		if (engine_host_count(input->engine) > 1) {
-			text_append(name, engine_host(input->engine, series->host));
+		if (profile_host_count(input->profile) > 1) {
+			text_append(name, profile_host(input->profile, series->host));
 			buffer_string(name, ": ");
 		}
 		text_append(name, task_name(task_names_thread(&names, series->host, series->tid), series->tid,
@@ -82,8 +80,8 @@ static void put_functions(struct json *json, const struct ordered_tree *tree)
 	json_array(json, "functions");
 	vector_for_each(function, &tree->functions) {
 		json_array(json, NULL);
-		json_display_text(json, NULL, function->label->symbol);
-		json_display_text(json, NULL, function->label->object);
+		json_display_text(json, NULL, function->symbol);
+		json_display_text(json, NULL, function->object);
 		json_unsigned(json, NULL, function->kind);
 		json_end(json);
 	}
@@ -91,12 +89,14 @@ static void put_functions(struct json *json, const struct ordered_tree *tree)
 }
 
 /* Whoever is sent the page never sees the warnings on the terminal. */
-static struct error *put_notes(struct json *json, struct engine *engine)
+static struct error *put_notes(struct json *json, struct recordings *recordings)
 {
-	TRY(findings_note(engine));
+	struct notes *notes = recordings_notes(recordings);
+
+	TRY(recordings_findings(recordings, notes));
 	json_array(json, "notes");
-	for (size_t i = 0; i < notes_count(&engine->notes); i++)
-		json_display_text(json, NULL, notes_get(&engine->notes, i));
+	for (size_t i = 0; i < notes_count(notes); i++)
+		json_display_text(json, NULL, notes_get(notes, i));
 	json_end(json);
 	return NULL;
 }
@@ -111,7 +111,7 @@ struct error *html_facts(const struct export_input *input, const struct ordered_
 	put_events(&json, input);
 	TRY(put_tracks(&json, input, times));
 	put_functions(&json, tree);
-	TRY(put_notes(&json, input->engine));
+	TRY(put_notes(&json, input->recordings));
 	json_end(&json);
 	return NULL;
 }

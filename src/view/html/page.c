@@ -63,8 +63,7 @@ static struct error *write_half(void *context, unsigned worker, size_t index)
 		TRY(html_code(writer->input, &writer->tree, &part));
 		return embed(&writer->code, "code", &part);
 	}
-	TRY(time_series_build(&writer->times, writer->input->engine, writer->input->profile,
-			      writer->tree.ends.items));
+	TRY(time_series_build(&writer->times, writer->input->profile, writer->tree.ends.items));
 	html_numbers(&writer->tree, &writer->times, &part);
 	return embed(&writer->numbers, "numbers", &part);
 }
@@ -74,8 +73,8 @@ struct error *html_write(const struct export_input *input, struct buffer *out)
 	CLEANUP(writer_free) struct writer writer = { input };
 	CLEANUP(buffer_free) struct buffer facts = { 0 };
 
-	TRY(ordered_tree_build(&writer.tree, input->engine, input->profile));
-	TRY(parallel_for(input->engine->jobs, 2, write_half, &writer));
+	TRY(ordered_tree_build(&writer.tree, input->profile, input->where));
+	TRY(parallel_for(input->jobs, 2, write_half, &writer));
 	TRY_ALLOC(!writer.numbers.failed && !writer.code.failed);
 	TRY(html_facts(input, &writer.tree, &writer.times, &facts));
 	buffer_string(out, html_start);

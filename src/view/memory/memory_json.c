@@ -63,7 +63,7 @@ static void write_key(struct json *json, enum memory_key_kind kind, const struct
 	if (kind == BY_THREAD)
 		json_signed(json, "tid", site->key.tid);
 	if (kind == BY_COMM)
-		json_text(json, "comm", timeline_comm(accesses->engine->timeline, site->key.comm));
+		json_text(json, "comm", timeline_comm(engine_timeline(accesses->engine), site->key.comm));
 	if (kind == BY_ACCESS)
 		json_text(json, "access", access_kind_word(site->key.flags));
 	if (kind == BY_SIZE && site->key.size)

@@ -94,8 +94,8 @@ static void write_site(struct buffer *out, enum memory_key_kind kind, const stru
 	else if (kind == BY_PROCESS || kind == BY_THREAD)
 		buffer_signed(out, kind == BY_PROCESS ? site->pid : site->tid, 0);
 	else if (kind == BY_COMM)
-		text_append(out, task_name(timeline_comm(accesses->engine->timeline, site->comm), site->tid,
-					   scratch));
+		text_append(out, task_name(timeline_comm(engine_timeline(accesses->engine), site->comm),
+					   site->tid, scratch));
 	else if (kind == BY_ACCESS)
 		buffer_string(out, access_kind_word(site->flags));
 	else if (kind == BY_PAGE_SIZE)

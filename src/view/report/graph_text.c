@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "query/columns/code.h"
 
 enum {
 	MARGIN = 12,
@@ -34,11 +35,11 @@ static bool parse_word(struct graph_style *style, const char *word, size_t lengt
 	if (is_word(word, length, "caller") || is_word(word, length, "callee"))
 		style->from_callers = is_word(word, length, "caller");
 	else if (is_word(word, length, "function"))
-		style->key = ASPECT_SYMBOL;
+		style->key = GRAPH_BY_FUNCTION;
 	else if (is_word(word, length, "address"))
-		style->key = ASPECT_ADDRESS | ASPECT_LINE;
+		style->key = GRAPH_BY_ADDRESS;
 	else if (is_word(word, length, "srcline"))
-		style->key = ASPECT_LINE;
+		style->key = GRAPH_BY_LINE;
 	else
 		return false;
 	return true;
@@ -70,6 +71,15 @@ struct error *graph_style_parse(struct graph_style *style, const char *words)
 	return NULL;
 }
 
+struct column_list graph_style_columns(const struct graph_style *style)
+{
+	return (struct column_list){ { style->key == GRAPH_BY_ADDRESS ? SYMOFF_COLUMN : SYMBOL_COLUMN,
+				       SRCLINE_COLUMN },
+				     style->form == GRAPH_NONE	       ? 0
+				     : style->key == GRAPH_BY_FUNCTION ? 1
+								       : 2 };
+}
+
 void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width, bool colour)
 {
 	double percent = percentage(part, whole);
@@ -88,15 +98,6 @@ void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width,
 		buffer_string(out, "\033[m");
 }
 
-void source_print(struct buffer *out, const struct label *label, bool with_line, bool full_path)
-{
-	text_append(out, !label->file ? "??" : full_path ? label->file : path_last_part(label->file));
-	if (with_line) {
-		buffer_char(out, ':');
-		buffer_unsigned(out, label->line);
-	}
-}
-
 struct printer {
 	struct buffer *out;
 	const struct call_graph *graph;
@@ -105,25 +106,27 @@ struct printer {
 	struct buffer indent;
 };
 
-static void print_label(const struct printer *printer, const struct graph_node *node, uint32_t index)
+static void print_function(const struct printer *printer, const struct graph_node *node, uint32_t index)
 {
-	const struct label *label = printer->graph->labels.items[node->first_label + index];
+	const struct keys *keys = printer->graph->graph_keys;
+	uint32_t key = printer->graph->keys.items[node->first_key + index];
+	const struct cell *function = keys_function(keys, key), *line = keys_cell(keys, key, SRCLINE_COLUMN);
 	struct buffer *out = printer->out;
 
-	if (label->symbol) {
-		text_append(out, label->symbol);
+	if (function->text) {
+		text_append(out, function->text);
 	} else {
-		buffer_string(out, label->address ? "0x" : "");
-		buffer_hex(out, label->address);
+		buffer_string(out, function->number ? "0x" : "");
+		buffer_hex(out, function->number);
 	}
-	if (label->file) {
+	if (line && line->is_known) {
 		buffer_char(out, ' ');
-		source_print(out, label, true, printer->style->full_paths);
-	} else if (label->offset) {
+		srcline_append(out, line, printer->style->full_paths);
+	} else if (line && line->detail) {
 		buffer_string(out, " +0x");
-		buffer_hex(out, label->offset);
+		buffer_hex(out, line->detail);
 	}
-	if (label->inlined)
+	if (function->is_inlined)
 		buffer_string(out, " (inlined)");
 }
 
@@ -155,10 +158,10 @@ static void print_fork(struct printer *printer, size_t base, struct weight weigh
 
 static void print_run(const struct printer *printer, const struct graph_node *node, uint32_t first)
 {
-	for (uint32_t i = first; i < node->label_count; i++) {
+	for (uint32_t i = first; i < node->key_count; i++) {
 		if (i > first)
 			print_indent(printer, SIZE_MAX);
-		print_label(printer, node, i);
+		print_function(printer, node, i);
 		buffer_char(printer->out, '\n');
 	}
 }
@@ -231,7 +234,7 @@ static struct error *print_tree(struct printer *printer)
 	/* A trunk that carries everything needs no number. */
 	if (top->child_count == 1 && top[top->first_child].total.period == top->total.period) {
 		top += top->first_child;
-		if (top->label_count > printer->style->skip_first) {
+		if (top->key_count > printer->style->skip_first) {
 			buffer_printf(printer->out, "%*s|\n%*s---", MARGIN, "", MARGIN, "");
 			buffer_string(&printer->indent, "   ");
 			print_run(printer, top, printer->style->skip_first);
@@ -271,9 +274,9 @@ static struct error *print_chain(const struct printer *printer, const u32_vector
 	while (way.count) {
 		const struct graph_node *node = &printer->graph->nodes.items[way.items[--way.count]];
 
-		for (uint32_t i = 0; i < node->label_count; i++) {
+		for (uint32_t i = 0; i < node->key_count; i++) {
 			buffer_string(printer->out, separator);
-			print_label(printer, node, i);
+			print_function(printer, node, i);
 			separator = flat ? separator : ";";
 		}
 	}

@@ -17,10 +17,16 @@ enum graph_value {
 	GRAPH_COUNT
 };
 
+enum graph_key {
+	GRAPH_BY_FUNCTION,
+	GRAPH_BY_LINE,
+	GRAPH_BY_ADDRESS
+};
+
 struct graph_style {
 	enum graph_form form;
 	enum graph_value value;
-	unsigned key; /* the set of enum code_aspect that tells frames apart */
+	enum graph_key key;
 	bool from_callers;
 	double threshold; /* in percent */
 	uint64_t max_entries; /* for each row, or 0 */
@@ -32,12 +38,12 @@ struct graph_style {
 /* Changes the style by perf's words, such as "graph,0.5,caller,function,percent". */
 MUST_USE struct error *graph_style_parse(struct graph_style *style, const char *words);
 
+/* What tells its nodes apart, for struct query. */
+struct column_list graph_style_columns(const struct graph_style *style);
+
 /* `all` is the period that percentages are of. */
 MUST_USE struct error *graph_text_print(struct buffer *out, const struct call_graph *graph,
 					const struct graph_style *style, uint64_t all);
 
 /* "12.34%", right-aligned in `width` columns; with `colour`, red from 5% and green from 0.5%. */
 void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width, bool colour);
-
-/* "app.c:14", or just the file; "??:0" or "??" where it is not known. */
-void source_print(struct buffer *out, const struct label *label, bool with_line, bool full_path);

@@ -6,29 +6,30 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "query/columns/code.h"
+#include "query/columns/task.h"
 
 enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
-	ID_WIDTH = 7,
 	MAX_LAST_TITLE_WIDTH = 60,
 	ROWS_PER_TASK = 8,
 	TASKS_PER_WRITE = 128,
 	TYPICAL_WRITE_SIZE = 8 << 20
 };
 
-struct column {
-	enum sort_key key;
+struct laid_column {
+	const struct column *key;
 	size_t width;
 };
 
-struct table {
+struct layout {
 	const struct report_text *report;
 	const struct report_style *style;
 	const struct section *section;
 	uint64_t all; /* the period that is 100% */
 	size_t row_count; /* that reach --percent-limit */
-	struct column columns[SORT_KEY_COUNT];
+	struct laid_column columns[MAX_COLUMNS];
 	size_t column_count;
 
 	size_t first_row; /* of those being formatted */
@@ -36,99 +37,14 @@ struct table {
 	struct call_graph *graphs; /* by worker */
 };
 
-static void print_task(struct buffer *out, int32_t id, const char *comm)
-{
-	char scratch[TASK_NAME_SIZE];
-
-	buffer_signed(out, id, ID_WIDTH);
-	buffer_char(out, ':');
-	text_append(out, task_name(comm, id, scratch));
-}
-
-static void print_symbol(struct buffer *out, const struct label *label)
-{
-	const char mode[] = { '[', (char)label->mode, ']', ' ' };
-
-	buffer_append(out, mode, sizeof(mode));
-	if (label->symbol) {
-		text_append(out, label->symbol);
-		buffer_string(out, label->inlined ? " (inlined)" : "");
-	} else {
-		buffer_string(out, label->address ? "0x" : "");
-		buffer_hex_padded(out, label->address, 16, '0');
-	}
-}
-
-static void print_place_without_line(struct buffer *out, const struct label *label)
-{
-	bool is_named = label->symbol && !label->nameless;
-
-	text_append(out, is_named ? label->symbol : label->object);
-	if (!is_named)
-		buffer_printf(out, "[%" PRIx64 "]", label->address + label->offset);
-	else if (!label->inlined)
-		buffer_printf(out, "+%" PRIu64, label->offset);
-}
-
-static void print_compilation(struct buffer *out, const struct label *label)
-{
-	if (!label->code_address) {
-		buffer_char(out, '-');
-		return;
-	}
-	buffer_printf(out, "%#" PRIx64, label->code_address);
-	if (label->loaded)
-		buffer_printf(out, " at %" PRIu64 ".%06" PRIu64, label->loaded / SECOND,
-			      label->loaded / 1000 % 1000000);
-}
-
-static void print_context(struct buffer *out, const struct table *table, const struct row_context *context,
-			  enum sort_key key)
-{
-	if (key == SORT_COMM)
-		text_append(out, context->comm);
-	else if (key == SORT_HOST)
-		text_append(out, context->host_name);
-	else if (key == SORT_PID)
-		print_task(out, context->pid,
-			   task_names_process(table->report->names, context->host, context->pid));
-	else if (key == SORT_TID)
-		print_task(out, context->tid,
-			   task_names_thread(table->report->names, context->host, context->tid));
-	else if (key == SORT_CPU)
-		buffer_printf(out, "%3.3d", context->cpu);
-	else if (key == SORT_MISPREDICT)
-		buffer_string(out, context->branch_prediction == 'Y' ? "Y"
-				   : context->branch_prediction	     ? "N"
-								     : "N/A");
-	else if (context->branch_cycles)
-		buffer_unsigned(out, context->branch_cycles);
-	else
-		buffer_char(out, '-');
-}
-
 /* Returns its width. */
-static size_t print_cell(struct buffer *out, const struct table *table, const struct row *row,
-			 enum sort_key key)
+static size_t print_cell(struct buffer *out, const struct layout *table, const struct row *row,
+			 const struct column *key)
 {
-	const struct sort_key_info *info = sort_key_info(key);
-	const struct label *label = info->of_source ? row->branch_source : row->label;
 	size_t start = out->size, width = 0;
 
-	if (info->aspect == ASPECT_OBJECT)
-		text_append(out, label->object);
-	else if (info->aspect == ASPECT_SYMBOL)
-		print_symbol(out, label);
-	else if (info->aspect == ASPECT_TIER)
-		text_append(out, label->tier ? label->tier : "-");
-	else if (info->aspect == ASPECT_COMPILATION)
-		print_compilation(out, label);
-	else if (info->aspect == ASPECT_LINE && !label->file)
-		print_place_without_line(out, label);
-	else if (info->aspect)
-		source_print(out, label, info->aspect == ASPECT_LINE, table->style->graph.full_paths);
-	else
-		print_context(out, table, row->context, key);
+	column_format(out, key, table_cell(&table->report->hotspots->table, row, key),
+		      &(struct cell_style){ table->style->graph.full_paths });
 	for (size_t i = start; i < out->size; i++) {
 		width += (out->bytes[i] & 0xc0) != 0x80;
 		/* As in perf, so that the separator stands only between fields. */
@@ -138,18 +54,7 @@ static size_t print_cell(struct buffer *out, const struct table *table, const st
 	return width;
 }
 
-void report_cell_print(struct buffer *out, const struct report_style *style, const struct task_names *names,
-		       const struct row *row, enum sort_key key)
-{
-	struct table table; /* large, and a cell needs only these two */
-	struct report_text report = { .names = names };
-
-	table.report = &report;
-	table.style = style;
-	print_cell(out, &table, row, key);
-}
-
-static void print_row(struct buffer *out, const struct table *table, const struct row *row)
+static void print_row(struct buffer *out, const struct layout *table, const struct row *row)
 {
 	const struct report_style *style = table->style;
 	const char *gap = style->separator ? style->separator : "  ";
@@ -183,7 +88,7 @@ static void print_row(struct buffer *out, const struct table *table, const struc
 
 static struct error *print_rows(void *context, unsigned worker, size_t task)
 {
-	struct table *table = context;
+	struct layout *table = context;
 	const struct graph_style *style = &table->style->graph;
 	size_t first = table->first_row + task * ROWS_PER_TASK;
 	struct graph_options options = { style->from_callers, table->style->children };
@@ -206,26 +111,26 @@ static struct error *print_rows(void *context, unsigned worker, size_t task)
 }
 
 /* A column is left out where the filter admits one value for it, unless that leaves none. */
-static const char *only_value(const struct report_text *report, enum sort_key key)
+static const char *only_value(const struct report_text *report, const struct column *key)
 {
-	if (key != SORT_COMM && key != SORT_OBJECT && key != SORT_SYMBOL)
+	if (key != COMM_COLUMN && key != DSO_COLUMN && key != SYMBOL_COLUMN)
 		return NULL;
-	return filter_only_name(report->filter, key == SORT_COMM     ? FILTER_COMMS
-						: key == SORT_OBJECT ? FILTER_OBJECTS
-								     : FILTER_SYMBOLS);
+	return filter_only_name(report->filter, key == COMM_COLUMN  ? FILTER_COMMS
+						: key == DSO_COLUMN ? FILTER_OBJECTS
+								    : FILTER_SYMBOLS);
 }
 
-static bool is_left_out(const struct report_text *report, enum sort_key key)
+static bool is_left_out(const struct report_text *report, const struct column *key)
 {
-	const struct sort_keys *sort = &report->style->sort;
+	const struct column_list *sort = &report->style->sort;
 
 	for (size_t i = 0; only_value(report, key) && i < sort->count; i++)
-		if (!only_value(report, sort->keys[i]))
+		if (!only_value(report, sort->items[i]))
 			return true;
 	return false;
 }
 
-static struct error *lay_out(struct table *table)
+static struct error *lay_out(struct layout *table)
 {
 	const struct report_style *style = table->style;
 	const struct section *section = table->section;
@@ -241,13 +146,10 @@ static struct error *lay_out(struct table *table)
 	}
 	table->column_count = 0;
 	for (size_t i = 0; i < style->sort.count; i++) {
-		struct column column = { style->sort.keys[i],
-					 strlen(sort_key_info(style->sort.keys[i])->title) };
+		struct laid_column column = { style->sort.items[i], strlen(style->sort.items[i]->title) };
 
 		if (is_left_out(table->report, column.key))
 			continue;
-		if (column.key == SORT_PID || column.key == SORT_TID)
-			column.width += ID_WIDTH - strlen("Pid");
 		/* Nothing follows the last column, so one long name need not stretch its title. */
 		size_t widest = i + 1 == style->sort.count ? MAX_LAST_TITLE_WIDTH : SIZE_MAX;
 
@@ -262,7 +164,7 @@ static struct error *lay_out(struct table *table)
 }
 
 /* With `dots`, the line that goes under the titles. A negative `width` aligns to the left. */
-static void print_title(struct buffer *out, const struct table *table, const char *title, int width,
+static void print_title(struct buffer *out, const struct layout *table, const char *title, int width,
 			bool dots)
 {
 	const char *separator = table->style->separator;
@@ -276,7 +178,7 @@ static void print_title(struct buffer *out, const struct table *table, const cha
 		text_append_padded(out, title, separator ? 0 : width);
 }
 
-static void print_titles(struct buffer *out, const struct table *table, bool dots)
+static void print_titles(struct buffer *out, const struct layout *table, bool dots)
 {
 	const struct report_style *style = table->style;
 
@@ -289,18 +191,15 @@ static void print_titles(struct buffer *out, const struct table *table, bool dot
 	if (style->periods)
 		print_title(out, table, "Period", NUMBER_WIDTH, dots);
 	for (size_t i = 0; i < table->column_count; i++) {
-		enum sort_key key = table->columns[i].key;
-		char title[32];
+		const char *title = table->columns[i].key->title;
 
-		snprintf(title, sizeof(title), "%s%s",
-			 (key == SORT_PID || key == SORT_TID) && !style->separator ? "    " : "",
-			 sort_key_info(key)->title);
-		print_title(out, table, title, -(int)table->columns[i].width, dots);
+		print_title(out, table, title + (style->separator ? strspn(title, " ") : 0),
+			    -(int)table->columns[i].width, dots);
 	}
 	buffer_char(out, '\n');
 }
 
-static void print_heading(struct buffer *out, const struct table *table)
+static void print_heading(struct buffer *out, const struct layout *table)
 {
 	const struct section *section = table->section;
 	uint64_t samples = (table->style->relative ? section->admitted : section->all).samples;
@@ -318,7 +217,7 @@ static void print_heading(struct buffer *out, const struct table *table)
 	buffer_string(out, "#\n");
 }
 
-static struct error *write_section(struct table *table, struct buffer *out, int fd)
+static struct error *write_section(struct layout *table, struct buffer *out, int fd)
 {
 	TRY(lay_out(table));
 	if (!table->style->quiet)
@@ -343,34 +242,34 @@ static struct error *write_section(struct table *table, struct buffer *out, int 
 
 static void print_preamble(struct buffer *out, const struct report_text *report)
 {
-	const struct sort_keys *sort = &report->style->sort;
+	const struct column_list *sort = &report->style->sort;
 	uint64_t lost = 0;
 
 	if (!out->size)
 		buffer_string(out, "# To display the perf.data header info, please use "
 				   "--header/--header-only options.\n#\n");
 	for (size_t i = 0; i < sort->count; i++) {
-		if (!is_left_out(report, sort->keys[i]))
+		if (!is_left_out(report, sort->items[i]))
 			continue;
-		buffer_printf(out, "# %s: ", sort_key_info(sort->keys[i])->name);
-		text_append(out, only_value(report, sort->keys[i]));
+		buffer_printf(out, "# %s: ", sort->items[i]->name);
+		text_append(out, only_value(report, sort->items[i]));
 		buffer_char(out, '\n');
 	}
-	vector_for_each(section, &report->hotspots->sections)
+	vector_for_each(section, &report->hotspots->table.sections)
 		lost += section->lost;
 	buffer_printf(out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", lost);
 }
 
 struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd)
 {
-	struct table table = { report, report->style,
-			       .graphs = calloc(report->jobs, sizeof(struct call_graph)) };
+	struct layout table = { report, report->style,
+				.graphs = calloc(report->jobs, sizeof(struct call_graph)) };
 	struct error *error = NULL;
 
 	TRY_ALLOC(table.graphs);
 	if (!report->style->quiet)
 		print_preamble(out, report);
-	vector_for_each(section, &report->hotspots->sections) {
+	vector_for_each(section, &report->hotspots->table.sections) {
 		table.section = section;
 		if (!error && section->all.samples)
 			error = write_section(&table, out, fd);

@@ -1,11 +1,10 @@
 /* A report in the layout of `perf report --stdio`. */
 #pragma once
 
-#include "analysis/hotspots/task_names.h"
 #include "view/report/graph_text.h"
 
 struct report_style {
-	struct sort_keys sort;
+	struct column_list sort;
 	bool children; /* a column for inclusive cost */
 	bool sample_counts, periods;
 	bool quiet; /* rows only */
@@ -17,7 +16,6 @@ struct report_style {
 
 struct report_text {
 	const struct hotspots *hotspots;
-	const struct task_names *names;
 	const struct filter *filter;
 	const struct report_style *style;
 	unsigned jobs;
@@ -25,7 +23,3 @@ struct report_text {
 
 /* Writes whatever `out` holds already, and then the report, to `fd`. */
 MUST_USE struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd);
-
-/* What a row has in the column for that key. */
-void report_cell_print(struct buffer *out, const struct report_style *style, const struct task_names *names,
-		       const struct row *row, enum sort_key key);

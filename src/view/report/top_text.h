@@ -4,7 +4,7 @@
 #include "view/report/text.h"
 
 struct top_text {
-	const struct engine *engine;
+	const struct where *where;
 	const struct profile *profile; /* with threads */
 	const struct report_style *style;
 	const char *subject;

@@ -34,7 +34,7 @@ static size_t read_bytes(const struct engine *engine, const struct frame *frame,
 
 	size_t size = min_u64(jit->code.size - frame->key.offset, MAX_INSTRUCTION_SIZE);
 
-	*arch = engine->metadata->arch == ARCH_UNKNOWN ? arch_native() : engine->metadata->arch;
+	*arch = engine_metadata(engine)->arch == ARCH_UNKNOWN ? arch_native() : engine_metadata(engine)->arch;
 	return jit_function_read(jit, jit->code, frame->key.offset, bytes, size) ? size : 0;
 }
 
@@ -76,7 +76,7 @@ struct error *script_code_learn(struct script_code *code, const struct engine *e
 	if (sampled->learnt || !frame->key.object)
 		return NULL;
 	sampled->learnt = true;
-	TRY(binaries_acquire(&engine->binaries, frame->key.object, &binary));
+	TRY(binaries_acquire(engine_binaries(engine), frame->key.object, &binary));
 	if (fields & (FIELD_INSN | FIELD_INSNLEN))
 		TRY(learn_instruction(code, engine, frame, binary->image, sampled));
 	if (!(fields & FIELD_SRCCODE) || !site->file)

@@ -202,7 +202,7 @@ static const struct layout layouts[] = {
 static void write_counter_id(struct writing *writing, const char *key)
 {
 	uint64_t id = cursor_u64(&writing->body);
-	const struct event *event = metadata_event_of_id(writing->context->engine->metadata, id);
+	const struct event *event = metadata_event_of_id(engine_metadata(writing->context->engine), id);
 
 	json_unsigned(writing->json, key, id);
 	json_text(writing->json, "event", event ? event->name : NULL);

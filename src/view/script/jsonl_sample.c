@@ -138,7 +138,7 @@ static uint64_t step_of(const struct item *item, const struct event *event)
 void jsonl_counters(struct json *json, const struct script_context *context, const struct item *item,
 		    const struct sample_counters *counters)
 {
-	const struct metadata *metadata = context->engine->metadata;
+	const struct metadata *metadata = engine_metadata(context->engine);
 	bool has_ids = counters->format & PERF_FORMAT_ID;
 
 	json_array(json, "read");
@@ -261,8 +261,8 @@ static void write_payloads(struct json *json, struct script_writer *writer, cons
 	}
 	if (type & PERF_SAMPLE_READ)
 		jsonl_counters(json, context, item, &sample->counters);
-	write_registers(json, "iregs", context->engine->metadata->arch, &sample->interrupt_registers);
-	write_registers(json, "uregs", context->engine->metadata->arch, &sample->user_registers);
+	write_registers(json, "iregs", engine_metadata(context->engine)->arch, &sample->interrupt_registers);
+	write_registers(json, "uregs", engine_metadata(context->engine)->arch, &sample->user_registers);
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		write_branches(json, writer, item, sample);
 	if (type & PERF_SAMPLE_STACK_USER)

@@ -44,7 +44,7 @@ static struct error *make_label(struct output *output, const char *name, int wid
 static struct error *describe_tracepoints(struct output *output)
 {
 	struct script_context *context = &output->context;
-	const struct metadata *metadata = context->engine->metadata;
+	const struct metadata *metadata = engine_metadata(context->engine);
 	const uint8_t *data = metadata->features[FEATURE_TRACING_DATA].bytes;
 	bool wanted = false;
 
@@ -55,7 +55,7 @@ static struct error *describe_tracepoints(struct output *output)
 	output->traced_events = metadata->events.count;
 	output->tracing_data = data;
 	tracepoints_destroy(context->tracepoints);
-	TRY(tracepoints_create(metadata, &context->engine->notes, &context->tracepoints));
+	TRY(tracepoints_create(metadata, engine_notes(context->engine), &context->tracepoints));
 	vector_for_each(event, &metadata->events)
 		context->events.items[(*event)->index].tracepoint =
 			tracepoints_find(context->tracepoints, *event);
@@ -66,7 +66,7 @@ static struct error *describe_tracepoints(struct output *output)
 static struct error *describe_events(struct output *output)
 {
 	struct script_context *context = &output->context;
-	const struct metadata *metadata = context->engine->metadata;
+	const struct metadata *metadata = engine_metadata(context->engine);
 	size_t width = 0;
 
 	TRY_ALLOC(vector_resize(&context->events, metadata->events.count));
@@ -158,12 +158,12 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 	return write_in_turn(output, slice, &writer->out);
 }
 
-static enum frame_detail detail_for(const struct engine *engine, uint32_t fields)
+static enum frame_detail detail_for(const struct engine *engine, uint32_t fields, bool inlines)
 {
 	if (fields & (FIELD_SRCLINE | FIELD_SRCCODE))
 		return DETAIL_LINES;
-	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM | FIELDS_OF_CODE) || engine->symbolize.inlines ||
-	    interner_count(&engine->filter->names[FILTER_SYMBOLS]))
+	if (fields & (FIELD_SYM | FIELD_BRSTACKSYM | FIELDS_OF_CODE) || inlines ||
+	    interner_count(&engine_filter(engine)->names[FILTER_SYMBOLS]))
 		return DETAIL_SYMBOLS;
 	return DETAIL_NONE;
 }
@@ -177,7 +177,7 @@ static struct error *start_sequence(struct output *output)
 	uint32_t fields = options->jsonl ? UINT32_MAX : script_fields_named(&options->fields);
 
 	TRY(describe_events(output));
-	vector_for_each(event, &engine->metadata->events) {
+	vector_for_each(event, &engine_metadata(engine)->events) {
 		const struct script_event *described = &output->context.events.items[(*event)->index];
 
 		fields |= described->fields;
@@ -187,17 +187,18 @@ static struct error *start_sequence(struct output *output)
 							     sizeof(options->shown)) != 0;
 	wanted.stacks = !options->hide_stacks && fields & FIELD_IP;
 	wanted.branches = fields & FIELDS_OF_BRANCHES;
-	engine->symbolize.inlines = options->inlines && wanted.stacks && options->jsonl;
+
+	bool inlines = options->inlines && wanted.stacks && options->jsonl;
+
 	vector_for_each(event, &output->context.events)
-		engine->symbolize.inlines |=
-			options->inlines && event->with_stack && event->fields & FIELD_IP;
-	engine->symbolize.detail = detail_for(engine, fields);
+		inlines |= options->inlines && event->with_stack && event->fields & FIELD_IP;
+	engine_set_detail(engine, detail_for(engine, fields, inlines), inlines);
 	return sequence_create(engine, &wanted, &output->sequence);
 }
 
 static void output_free(struct output *output)
 {
-	for (unsigned i = 0; output->writers && i < output->context.engine->jobs; i++) {
+	for (unsigned i = 0; output->writers && i < engine_jobs(output->context.engine); i++) {
 		struct script_writer *writer = &output->writers[i];
 
 		for (size_t style = 0; style <= FIELDS_OF_PLACES; style++) {
@@ -222,10 +223,10 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 	CLEANUP(output_free)
 	struct output output = { .context = { options, engine, .code.sources.paths = options->sources },
 				 .fd = fd,
-				 .writers = calloc(engine->jobs, sizeof(struct script_writer)) };
+				 .writers = calloc(engine_jobs(engine), sizeof(struct script_writer)) };
 
 	TRY_ALLOC(output.writers);
-	TRY(thread_pool_create(engine->jobs, &output.pool));
+	TRY(thread_pool_create(engine_jobs(engine), &output.pool));
 	TRY(start_sequence(&output));
 	for (;;) {
 		TRY(sequence_next(output.sequence, &output.window));
@@ -236,6 +237,6 @@ struct error *script_write(struct engine *engine, const struct script_options *o
 		TRY(look_through_window(&output));
 		TRY(thread_pool_run(output.pool, output.times_before.count, write_slice, &output));
 	}
-	source_files_note(&output.context.code.sources, &engine->notes);
+	source_files_note(&output.context.code.sources, engine_notes(engine));
 	return NULL;
 }

@@ -46,7 +46,7 @@ bool script_shows_record(const struct script_context *context, const struct item
 
 	struct sample_id stamp = record_read_stamp(&item->record, item->event);
 
-	return stamp.cpu < 0 || spans_admit(&context->engine->filter->numbers[FILTER_CPUS], stamp.cpu);
+	return stamp.cpu < 0 || spans_admit(&engine_filter(context->engine)->numbers[FILTER_CPUS], stamp.cpu);
 }
 
 static void write_mmap(struct buffer *out, const struct record *record)
@@ -211,7 +211,8 @@ static void write_start(struct script_writer *writer, const struct item *item)
 
 	find_subject(&item->record, &pid, &tid);
 
-	const char *comm = timeline_task(writer->context->engine->timeline, pid, tid, item->moment).comm;
+	const char *comm =
+		timeline_task(engine_timeline(writer->context->engine), pid, tid, item->moment).comm;
 	struct line_start start = { comm, tid, stamp.pid, stamp.tid, stamp.cpu, stamp.time };
 
 	if (!stamp.fields)

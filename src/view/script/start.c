@@ -111,7 +111,8 @@ void script_line_start(struct script_writer *writer, const struct script_event *
 	if (fields & FIELD_MISC)
 		write_misc(out, record);
 	if (fields & FIELD_TOD)
-		write_time_of_day(out, metadata_wall_time(writer->context->engine->metadata, start->time),
+		write_time_of_day(out,
+				  metadata_wall_time(engine_metadata(writer->context->engine), start->time),
 				  nanoseconds);
 	if (fields & FIELD_TIME)
 		script_time(out, shown_time(writer, start->time), nanoseconds);

@@ -32,8 +32,8 @@ struct kernel_view {
 static const char *name_kernel_function(void *context, uint64_t *address)
 {
 	const struct kernel_view *view = context;
-	const struct space *kernel =
-		timeline_space(view->engine->timeline, &(struct task_state){ 0 }, PERF_RECORD_MISC_KERNEL);
+	const struct space *kernel = timeline_space(engine_timeline(view->engine), &(struct task_state){ 0 },
+						    PERF_RECORD_MISC_KERNEL);
 	const struct mapping *mapping = space_place(kernel, RUNTIME_ADDRESS(*address), view->moment).mapping;
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	const struct image_symbol *symbol = NULL;
@@ -41,7 +41,7 @@ static const char *name_kernel_function(void *context, uint64_t *address)
 
 	if (!mapping || !mapping->object || mapping->object->kind != OBJECT_BINARY)
 		return NULL;
-	error_destroy(binaries_acquire(&view->engine->binaries, mapping->object, &binary));
+	error_destroy(binaries_acquire(engine_binaries(view->engine), mapping->object, &binary));
 	if (!binary || !image_address_of(binary->image, FILE_OFFSET(*address), &at))
 		return NULL;
 	error_destroy(image_find_symbol(binary->image, at, &symbol));
@@ -127,7 +127,7 @@ static void write_after_code(struct script_writer *writer, const struct item *it
 			     const struct sample *sample, uint32_t fields)
 {
 	struct buffer *out = &writer->out;
-	enum arch arch = writer->context->engine->metadata->arch;
+	enum arch arch = engine_metadata(writer->context->engine)->arch;
 
 	if (fields & FIELD_IREGS)
 		write_registers(out, arch, &sample->interrupt_registers);

@@ -51,16 +51,19 @@ static struct error *press_typing(struct tui *tui, uint32_t key)
 static struct error *annotate(struct tui *tui)
 {
 	const struct outline_line *line = outline_cursor(&tui->outline);
-	const struct label *label = !line ? NULL : line->label ? line->label : line->row->label;
+	const struct cell *function =
+		!line		 ? NULL
+		: line->function ? line->function
+				 : keys_function(&tui->hotspots.grouping.code_keys, line->row->key);
 	bool written;
 
-	if (!label || !label->symbol || tui->options.branches) {
+	if (!function || !function->text || tui->options.branches) {
 		tui_say(tui, tui->options.branches ? "Branches cannot be annotated."
 						   : "Only a function with a name can be annotated.");
 		return NULL;
 	}
 	tui_draw_busy(tui, "Reading the code");
-	TRY(listing_choose(&tui->listing_view, label));
+	TRY(listing_choose(&tui->listing_view, function));
 	TRY(tui_relist(tui, &written));
 	if (!written)
 		return NULL;
@@ -75,7 +78,7 @@ static struct error *annotate(struct tui *tui)
 
 static struct error *switch_event(struct tui *tui, bool backward)
 {
-	uint32_t count = tui->data.engine->metadata->events.count, *event = &tui->options.selection.event;
+	uint32_t count = tui->data.profile->dictionary->events.count, *event = &tui->options.selection.event;
 
 	if (tui_count_events(tui, count) < 2) {
 		tui_say(tui, "There is only this event.");
@@ -83,7 +86,7 @@ static struct error *switch_event(struct tui *tui, bool backward)
 	}
 	do
 		*event = (*event + (backward ? count - 1 : 1)) % count;
-	while (!profile_shows_event(tui->data.profile, tui->data.engine->metadata->events.items[*event]));
+	while (!profile_shows_event(tui->data.profile, profile_event(tui->data.profile, *event)));
 	return tui_rebuild(tui);
 }
 

@@ -9,22 +9,23 @@ enum {
 	MAX_LISTINGS = 8
 };
 
-struct error *listing_choose(struct listing_view *view, const struct label *label)
+struct error *listing_choose(struct listing_view *view, const struct cell *function)
 {
 	free(view->symbol);
 	free(view->object);
-	view->symbol = strdup(label->symbol);
-	view->object = strdup(label->object);
-	view->inlined = label->inlined;
+	view->symbol = strdup(function->text);
+	view->object = strdup(function->scope);
+	view->inlined = function->is_inlined;
 	TRY_ALLOC(view->symbol && view->object);
 	return NULL;
 }
 
-static struct error *choose(const struct listing_view *view, const struct engine *engine,
-			    const sampled_functions *functions, struct function_choice *choice)
+static struct error *choose(const struct listing_view *view, const struct recordings *recordings,
+			    const struct profile *profile, const sampled_functions *functions,
+			    struct function_choice *choice)
 {
 	if (view->inlined)
-		return function_choice_search(choice, engine, functions, view->symbol);
+		return function_choice_search(choice, recordings, profile, functions, view->symbol);
 	vector_for_each(function, functions)
 		if (!strcmp(function->frame->function, view->symbol) &&
 		    !strcmp(frame_object_name(function->frame), view->object))
@@ -34,29 +35,30 @@ static struct error *choose(const struct listing_view *view, const struct engine
 	return error_new(ERROR_UNAVAILABLE, "no sample of its own to annotate: %s", view->symbol);
 }
 
-static struct error *append(struct listing_view *view, const struct engine *engine,
-			    const struct sampled_function *function, struct buffer *text)
+static struct error *append(struct listing_view *view, const struct sampled_function *function,
+			    struct buffer *text)
 {
 	CLEANUP(annotation_free) struct annotation annotation = { 0 };
 
 	view->options.sources = view->style.source ? &view->sources : NULL;
-	TRY(annotation_build(&annotation, engine, function, &view->options));
+	TRY(annotation_build(&annotation, function, &view->options));
 	buffer_string(text, text->size ? "\n" : "");
 	return annotate_text_append(text, &annotation, &view->style);
 }
 
-struct error *listing_write(struct listing_view *view, const struct engine *engine,
-			    const struct profile *profile, struct page *page, struct notes *notes)
+struct error *listing_write(struct listing_view *view, const struct recordings *recordings,
+			    const struct profile *profile, const struct where *where, struct page *page,
+			    struct notes *notes)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	TRY(sampled_functions_collect(engine, profile, &functions));
-	TRY(choose(view, engine, &functions, &choice));
+	TRY(sampled_functions_collect(recordings, profile, where, &functions));
+	TRY(choose(view, recordings, profile, &functions, &choice));
 	view->style.only_inlined = choice.inlined;
 	for (size_t i = 0; i < min_u64(choice.functions.count, MAX_LISTINGS); i++) {
-		struct error *error = append(view, engine, choice.functions.items[i], &text);
+		struct error *error = append(view, choice.functions.items[i], &text);
 
 		if (error && (!i || error->kind != ERROR_UNAVAILABLE))
 			return error;

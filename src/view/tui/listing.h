@@ -1,7 +1,6 @@
 /* A function's annotation as a page, laid out as `sonde annotate` prints it. */
 #pragma once
 
-#include "analysis/labels.h"
 #include "view/annotate/text.h"
 #include "view/tui/page.h"
 
@@ -11,19 +10,20 @@ struct listing_view {
 	struct annotate_style style;
 	struct source_files sources;
 
-	/* The function, by names that outlast an engine. */
+	/* The function, by names that outlast a profile. */
 	char *symbol, *object;
 	bool inlined;
 };
 
-MUST_USE struct error *listing_choose(struct listing_view *view, const struct label *label);
+MUST_USE struct error *listing_choose(struct listing_view *view, const struct cell *function);
 
 /*
  * Writes the function's listing, or one for each of its compilations, with the samples in `profile`. Gives an
  * ERROR_UNAVAILABLE, and leaves the page as it was, if there is none.
  */
-MUST_USE struct error *listing_write(struct listing_view *view, const struct engine *engine,
-				     const struct profile *profile, struct page *page, struct notes *notes);
+MUST_USE struct error *listing_write(struct listing_view *view, const struct recordings *recordings,
+				     const struct profile *profile, const struct where *where,
+				     struct page *page, struct notes *notes);
 
 void listing_go_to_hottest(struct page *page);
 

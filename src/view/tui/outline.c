@@ -1,6 +1,7 @@
 #include "view/tui/outline.h"
 
 #include "base/text.h"
+#include "query/columns/code.h"
 #include "view/tui/row_writer.h"
 
 enum {
@@ -8,49 +9,42 @@ enum {
 	MIN_BRANCH_DIVISOR = 1000
 };
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+static uint64_t row_id(const struct grouping *grouping, const struct row *row)
 {
-	return hash_pair(hash, text ? hash_bytes(text, strlen(text)) : 0);
+	return hash_pair(keys_hash(&grouping->entry_keys, grouping_group(grouping, row->group)->key),
+			 keys_hash(&grouping->code_keys, row->key));
 }
 
-static uint64_t hash_label(uint64_t hash, const struct label *label)
+/* Makes the line that of a function in the graph, below the path with the id `above`. */
+static void name_line(const struct outline *outline, struct outline_line *line, uint64_t above, uint32_t key)
 {
-	hash = hash_text(hash_text(hash, label->symbol), label->object);
-	hash = hash_text(hash_text(hash, label->file), label->tier);
-	hash = hash_pair(hash_pair(hash, label->address), label->code_address);
-	return hash_pair(hash, (uint64_t)label->line << 1 | label->inlined);
+	line->function = keys_function(outline->graph.graph_keys, key);
+	line->id = hash_pair(above, keys_hash(outline->graph.graph_keys, key));
 }
 
-static uint64_t row_id(const struct row *row)
-{
-	const struct row_context *context = row->context;
-	uint64_t hash = hash_text(hash_pair((uint32_t)context->pid, (uint32_t)context->tid), context->comm);
-
-	hash = hash_pair(hash, (uint64_t)context->cpu << 32 | context->branch_cycles << 8 |
-				       context->branch_prediction);
-	return hash_label(row->branch_source ? hash_label(hash, row->branch_source) : hash, row->label);
-}
-
-const char *outline_function(struct outline *outline, const struct label *label)
+const char *outline_function(struct outline *outline, const struct cell *function)
 {
 	struct buffer *cell = &outline->cell;
 
 	cell->size = 0;
-	if (label->symbol) {
-		text_append(cell, label->symbol);
+	if (function->text) {
+		text_append(cell, function->text);
 	} else {
 		buffer_string(cell, "0x");
-		buffer_hex(cell, label->address);
+		buffer_hex(cell, function->number);
 	}
 	return buffer_text(cell);
 }
 
-const char *outline_cell(struct outline *outline, const struct row *row, enum sort_key key)
+const char *outline_cell(struct outline *outline, const struct row *row, const struct column *column)
 {
-	if (key == SORT_SYMBOL)
-		return outline_function(outline, row->label);
+	const struct cell *cell = table_cell(&outline->source.hotspots->table, row, column);
+
+	if (column == SYMBOL_COLUMN)
+		return outline_function(outline, cell);
 	outline->cell.size = 0;
-	report_cell_print(&outline->cell, outline->source.style, outline->source.names, row, key);
+	column_format(&outline->cell, column, cell,
+		      &(struct cell_style){ outline->source.style->graph.full_paths });
 	return buffer_text(&outline->cell);
 }
 
@@ -59,7 +53,7 @@ static bool passes_filter(struct outline *outline, const struct row *row)
 	const struct outline_source *source = &outline->source;
 
 	for (size_t i = 0; *source->filter && i < source->style->sort.count; i++) {
-		const char *cell = outline_cell(outline, row, source->style->sort.keys[i]);
+		const char *cell = outline_cell(outline, row, source->style->sort.items[i]);
 
 		if (text_seek(cell, strlen(cell), source->filter))
 			return true;
@@ -99,29 +93,27 @@ struct fork {
 
 static struct error *add_branches(struct outline *outline, const struct graph_node *node, struct fork fork);
 
-/* The node's labels from number `first` on, and what follows them. */
+/* The node's functions from number `first` on, and what follows them. */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than a stack */
 static struct error *add_run(struct outline *outline, const struct graph_node *node, uint32_t first,
 			     struct fork fork)
 {
-	const struct label *const *labels = outline->graph.labels.items + node->first_label;
+	const uint32_t *keys = outline->graph.keys.items + node->first_key;
 	struct outline_line line = line_below(outline, fork.parent, LINE_CALL);
 	enum fold fold = fork.fold == FOLD_ALL_OPEN ? FOLD_ALL_OPEN : FOLD_CLOSED;
 	uint32_t index = outline->lines.count;
 
-	line.label = labels[first];
-	line.id = hash_label(fork.id, line.label);
+	name_line(outline, &line, fork.id, keys[first]);
 	line.weight = node->total;
-	line.can_open = first + 1 < node->label_count || node->onward.samples;
+	line.can_open = first + 1 < node->key_count || node->onward.samples;
 	TRY(add_line(outline, line, &fold));
 	if (!vector_last(&outline->lines)->is_open)
 		return NULL;
 	line.kind = LINE_ONWARD;
 	line.parent = index;
 	line.can_open = false;
-	for (uint32_t i = first + 1; i < node->label_count; i++) {
-		line.label = labels[i];
-		line.id = hash_label(line.id, line.label);
+	for (uint32_t i = first + 1; i < node->key_count; i++) {
+		name_line(outline, &line, line.id, keys[i]);
 		TRY_ALLOC(vector_push(&outline->lines, line));
 	}
 	return add_branches(outline, node, (struct fork){ index, line.id, fold });
@@ -156,28 +148,33 @@ static struct error *add_group(struct outline *outline, uint32_t parent, enum fo
 
 	const struct graph_node *node = outline->graph.nodes.items;
 	/* The graph starts with the row's function, which need not be named again. */
-	bool skips = node->child_count == 1 && sort_keys_have(&outline->source.style->sort, SORT_SYMBOL);
+	bool skips = node->child_count == 1 && column_list_has(&outline->source.style->sort, SYMBOL_COLUMN);
 	struct fork fork = { outline->lines.count, hash_pair(outline->lines.items[parent].id, of_callers),
 			     fold };
 
 	node += skips ? node->first_child : 0;
 	line.id = fork.id;
 	line.of_callers = of_callers;
-	line.weight = node->label_count > 1 ? node->total : node->onward;
+	line.weight = node->key_count > 1 ? node->total : node->onward;
 	line.can_open = line.weight.samples;
 	if (!line.can_open && !of_callers)
 		return NULL;
 	TRY(add_line(outline, line, &fork.fold));
 	if (!vector_last(&outline->lines)->is_open)
 		return NULL;
-	return node->label_count > 1 ? add_run(outline, node, 1, fork) : add_branches(outline, node, fork);
+	return node->key_count > 1 ? add_run(outline, node, 1, fork) : add_branches(outline, node, fork);
 }
 
 static struct error *add_row(struct outline *outline, const struct row *row)
 {
-	struct outline_line line = {
-		row_id(row), LINE_ROW, row, row->label, row->total, NO_ID, .can_open = outline->source.stacks
-	};
+	const struct grouping *grouping = &outline->source.hotspots->grouping;
+	struct outline_line line = { row_id(grouping, row),
+				     LINE_ROW,
+				     row,
+				     keys_function(&grouping->code_keys, row->key),
+				     row->total,
+				     NO_ID,
+				     .can_open = outline->source.stacks };
 	enum fold fold = FOLD_CLOSED;
 	uint32_t index = outline->lines.count;
 
@@ -274,21 +271,21 @@ struct error *outline_close_all(struct outline *outline)
 	return outline_build(outline, &outline->source);
 }
 
-static bool is_same_function(const struct label *a, const struct label *b)
+static bool is_same_function(const struct cell *a, const struct cell *b)
 {
-	return a->symbol == b->symbol && a->object == b->object && a->address == b->address &&
-	       a->inlined == b->inlined;
+	return a && !text_compare(a->text, b->text) && !text_compare(a->scope, b->scope) &&
+	       a->number == b->number && a->is_inlined == b->is_inlined;
 }
 
 bool outline_go_to_row(struct outline *outline)
 {
 	const struct outline_line *from = outline_cursor(outline);
 
-	for (size_t i = 0; from && from->label && i < outline->lines.count; i++) {
+	for (size_t i = 0; from && from->function && i < outline->lines.count; i++) {
 		const struct outline_line *line = &outline->lines.items[i];
 
-		if (line->kind == LINE_ROW && line->row->context == from->row->context &&
-		    is_same_function(line->label, from->label)) {
+		if (line->kind == LINE_ROW && line->row->group == from->row->group &&
+		    is_same_function(line->function, from->function)) {
 			scroll_jump(&outline->scroll, i);
 			return true;
 		}

@@ -37,7 +37,7 @@ struct outline_line {
 	uint64_t id;
 	enum line_kind kind;
 	const struct row *row;
-	const struct label *label; /* or NULL */
+	const struct cell *function; /* or NULL */
 	struct weight weight;
 	uint32_t parent; /* the line that closes this one, or NO_ID */
 	uint32_t depth;
@@ -48,7 +48,6 @@ struct outline_line {
 struct outline_source {
 	const struct hotspots *hotspots;
 	const struct section *section;
-	const struct task_names *names;
 	const struct report_style *style;
 	const char *filter; /* rows must have this text in a cell */
 	bool stacks;
@@ -93,7 +92,7 @@ static inline uint64_t outline_whole(const struct outline *outline)
 }
 
 /* These leave their text in `cell`, and return it. */
-const char *outline_cell(struct outline *outline, const struct row *row, enum sort_key key);
-const char *outline_function(struct outline *outline, const struct label *label);
+const char *outline_cell(struct outline *outline, const struct row *row, const struct column *column);
+const char *outline_function(struct outline *outline, const struct cell *function);
 
 void outline_free(struct outline *outline);

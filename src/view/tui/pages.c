@@ -1,6 +1,6 @@
 /* The screens that lie over the table or a listing: help, warnings, details and the menus. */
 #include "base/text.h"
-#include "engine/combined.h"
+#include "query/columns/task.h"
 #include "view/tui/row_writer.h"
 #include "view/tui/state.h"
 
@@ -132,20 +132,19 @@ static void write_details(struct tui *tui)
 {
 	struct outline *outline = &tui->outline;
 	const struct outline_line *line = outline_cursor(outline);
-	const struct sort_keys *sort = &tui->options.style.sort;
+	const struct column_list *sort = &tui->options.style.sort;
 
 	buffer_char(&tui->page.text, '\n');
 	if (!line)
 		return;
-	if (line->label && line->kind != LINE_ROW) {
-		write_item(tui, "symbol", outline_function(outline, line->label));
-		write_item(tui, "dso", line->label->object);
+	if (line->function && line->kind != LINE_ROW) {
+		write_item(tui, "symbol", outline_function(outline, line->function));
+		write_item(tui, "dso", line->function->scope);
 		write_weight(tui, "this way", line->weight);
 		return;
 	}
 	for (size_t i = sort->count; i--;)
-		write_item(tui, sort_key_info(sort->keys[i])->name,
-			   outline_cell(outline, line->row, sort->keys[i]));
+		write_item(tui, sort->items[i]->name, outline_cell(outline, line->row, sort->items[i]));
 	write_weight(tui, "self", line->row->self);
 	if (outline->source.stacks)
 		write_weight(tui, "total", line->row->total);
@@ -158,7 +157,8 @@ static struct error *write_tasks(struct tui *tui)
 	struct weight all;
 	int32_t process = -1;
 
-	TRY(selection_list_tasks(tui->data.engine, tui->data.profile, selection->event, &tui->tasks, &all));
+	TRY(selection_list_tasks(tui->data.profile, &tui->data.where->filter, selection->event, &tui->tasks,
+				 &all));
 	buffer_string(out, " 100.00%  All threads\n");
 	vector_for_each(task, &tui->tasks) {
 		bool is_thread = task->kind == SELECT_THREAD;
@@ -169,9 +169,9 @@ static struct error *write_tasks(struct tui *tui)
 		buffer_string(out, is_thread && task->pid == process ? "    " : "  ");
 		text_append(out, name ? name : UNKNOWN_NAME);
 		buffer_printf(out, PAGE_FAINT "  %s %d", is_thread ? "thread" : "process", task->id);
-		if (engine_host_count(tui->data.engine) > 1) {
+		if (profile_host_count(tui->data.profile) > 1) {
 			buffer_string(out, " on ");
-			text_append(out, engine_host(tui->data.engine, task->host));
+			text_append(out, profile_host(tui->data.profile, task->host));
 		}
 		buffer_char(out, '\n');
 		process = is_thread ? process : task->pid;
@@ -182,31 +182,40 @@ static struct error *write_tasks(struct tui *tui)
 	return NULL;
 }
 
-static struct error *keys_of_choice(const struct tui *tui, size_t index, struct sort_keys *sort)
+static struct error *keys_of_choice(const struct tui *tui, size_t index, struct column_list *sort)
 {
-	*sort = index ? (struct sort_keys){ 0 } : tui->first_sort;
-	return index ? sort_keys_add(sort, row_choices[index].keys) : NULL;
+	*sort = index ? (struct column_list){ 0 } : tui->first_sort;
+	return index ? column_registry_parse(&(struct column_registry){ 0 }, row_choices[index].keys,
+					     "--sort", sort)
+		     : NULL;
+}
+
+static bool has_cpus(const struct profile *profile)
+{
+	vector_for_each(event, &profile->dictionary->events)
+		if (event_samples(*event, PERF_SAMPLE_CPU))
+			return true;
+	return false;
 }
 
 static struct error *write_rows(struct tui *tui)
 {
-	const struct sort_keys *now = &tui->options.style.sort;
+	const struct column_list *now = &tui->options.style.sort;
 	struct buffer *out = &tui->page.text;
 	bool found = false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(row_choices); i++) {
-		struct sort_keys sort;
+		struct column_list sort;
 
 		TRY(keys_of_choice(tui, i, &sort));
-		if (sort_keys_have(&sort, SORT_CPU) &&
-		    !metadata_samples(tui->data.engine->metadata, PERF_SAMPLE_CPU))
+		if (column_list_has(&sort, CPU_COLUMN) && !has_cpus(tui->data.profile))
 			break;
 		buffer_printf(out, "  %-24s" PAGE_FAINT "--sort ", row_choices[i].title);
 		for (size_t key = 0; key < sort.count; key++)
-			buffer_printf(out, "%s%s", key ? "," : "", sort_key_info(sort.keys[key])->name);
+			buffer_printf(out, "%s%s", key ? "," : "", sort.items[key]->name);
 		buffer_char(out, '\n');
 		if (!found && sort.count == now->count &&
-		    !memcmp(sort.keys, now->keys, sort.count * sizeof(*sort.keys))) {
+		    !memcmp(sort.items, now->items, sort.count * sizeof(void *))) {
 			tui->page.scroll.cursor = i;
 			found = true;
 		}

@@ -44,7 +44,7 @@ struct tui {
 	struct page listing, page;
 	size_t jumps[JUMPS_KEPT], jump_count; /* the lines that jumps were followed from */
 	task_shares tasks; /* the lines of SCREEN_TASKS after the first */
-	struct sort_keys first_sort;
+	struct column_list first_sort;
 };
 
 /* After a change of the selection, or of the keys or order of the rows. */

@@ -1,5 +1,6 @@
 #include "view/tui/table.h"
 
+#include "query/columns/code.h"
 #include "view/short_name.h"
 #include "view/tui/row_writer.h"
 
@@ -22,8 +23,8 @@ enum {
 /* In percent, as in the text report. */
 static const double hot = 5, warm = 0.5;
 
-struct column {
-	enum sort_key key;
+struct laid_column {
+	const struct column *key;
 	int width;
 };
 
@@ -32,30 +33,32 @@ struct layout {
 	struct outline *outline;
 	const struct report_style *style;
 	bool total, self, samples, periods, bar;
-	struct column name; /* holds the trees too */
-	struct column others[SORT_KEY_COUNT];
+	struct laid_column name; /* holds the trees too */
+	struct laid_column others[MAX_COLUMNS];
 	size_t other_count;
 	uint32_t hidden_depth; /* levels of indentation left out, so that the cursor's name stays in sight */
 };
 
-static const char *title_of(enum sort_key key)
+static const char *title_of(const struct column *key)
 {
-	return key == SORT_SYMBOL ? "Function" : key == SORT_OBJECT ? "Object" : sort_key_info(key)->title;
+	return key == SYMBOL_COLUMN ? "Function"
+	       : key == DSO_COLUMN  ? "Object"
+				    : key->title + strspn(key->title, " ");
 }
 
 /* Empty where the line has nothing for that column. */
-static const char *cell_of(struct outline *outline, const struct outline_line *line, enum sort_key key,
+static const char *cell_of(struct outline *outline, const struct outline_line *line, const struct column *key,
 			   bool is_name)
 {
 	if (line->kind == LINE_ROW)
 		return outline_cell(outline, line->row, key);
-	if (line->label && is_name)
-		return outline_function(outline, line->label);
-	return line->label && key == SORT_OBJECT ? line->label->object : "";
+	if (line->function && is_name)
+		return outline_function(outline, line->function);
+	return line->function && key == DSO_COLUMN ? line->function->scope : "";
 }
 
 /* Measures the first lines and those on the screen, so that columns seldom move while scrolling. */
-static int measure(const struct layout *layout, enum sort_key key, bool is_name, int limit)
+static int measure(const struct layout *layout, const struct column *key, bool is_name, int limit)
 {
 	struct outline *outline = layout->outline;
 	size_t end = min_u64(outline->lines.count,
@@ -77,7 +80,7 @@ static int measure(const struct layout *layout, enum sort_key key, bool is_name,
 
 static void lay_out(struct layout *layout)
 {
-	const struct sort_keys *sort = &layout->style->sort;
+	const struct column_list *sort = &layout->style->sort;
 	const struct outline_line *cursor = outline_cursor(layout->outline);
 	int columns = terminal_columns(layout->terminal);
 	bool roomy = columns >= MIN_WIDTH_FOR_TOTAL;
@@ -87,7 +90,7 @@ static void lay_out(struct layout *layout)
 	layout->samples = roomy && layout->style->sample_counts;
 	layout->periods = roomy && layout->style->periods;
 	layout->bar = columns >= MIN_WIDTH_FOR_BAR;
-	layout->name.key = sort_keys_have(sort, SORT_SYMBOL) ? SORT_SYMBOL : sort->keys[0];
+	layout->name.key = column_list_has(sort, SYMBOL_COLUMN) ? SYMBOL_COLUMN : sort->items[0];
 
 	int available = columns - 1 - (layout->total + layout->self) * PERCENT_WIDTH -
 			layout->samples * SAMPLES_WIDTH - layout->periods * PERIOD_WIDTH -
@@ -95,12 +98,12 @@ static void lay_out(struct layout *layout)
 
 	/* The later a key, the more it says about the code, so the earlier ones are dropped first. */
 	for (size_t i = sort->count; i--;) {
-		struct column column = { sort->keys[i] };
+		struct laid_column column = { sort->items[i] };
 
 		if (column.key == layout->name.key)
 			continue;
 		column.width = measure(layout, column.key, false,
-				       column.key == SORT_COMPILATION ? columns : MAX_OTHER_WIDTH);
+				       column.key->type == COLUMN_ADDRESS ? columns : MAX_OTHER_WIDTH);
 		if (available - GAP - column.width < MIN_NAME_WIDTH)
 			break;
 		available -= GAP + column.width;
@@ -200,18 +203,16 @@ static const char *marker_of(const struct row_writer *writer, const struct outli
 	return line->kind == LINE_CALL ? row_writer_choose(writer, "· ", ". ") : "  ";
 }
 
-static enum ink ink_of_function(const struct label *label)
+static enum ink ink_of_function(const struct cell *function)
 {
-	if (!label->symbol)
+	if (!function->text)
 		return INK_FAINT;
-	if (label->mode == 'k')
-		return INK_KERNEL;
-	return strncmp(label->object, "[JIT]", strlen("[JIT]")) ? INK_PLAIN : INK_JIT;
+	return function->kind == CODE_KERNEL ? INK_KERNEL : function->kind == CODE_JIT ? INK_JIT : INK_PLAIN;
 }
 
 static void draw_name(const struct layout *layout, struct row_writer *writer, const struct outline_line *line)
 {
-	bool is_function = line->label && (line->kind != LINE_ROW || layout->name.key == SORT_SYMBOL);
+	bool is_function = line->function && (line->kind != LINE_ROW || layout->name.key == SYMBOL_COLUMN);
 	const char *name = cell_of(layout->outline, line, layout->name.key, true);
 	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 
@@ -226,14 +227,14 @@ static void draw_name(const struct layout *layout, struct row_writer *writer, co
 		row_writer_text(writer, INK_FAINT, "smaller branches");
 	writer->skip = layout->outline->scroll.sideways;
 
-	const char *suffix = is_function && line->label->inlined ? " (inlined)" : "";
+	const char *suffix = is_function && line->function->is_inlined ? " (inlined)" : "";
 	int width = writer->end - writer->column - (int)strlen(suffix);
 
 	/* What is sought, or scrolled to, may be in the part that a short name lacks. */
 	if (is_function && !writer->skip && !*layout->outline->source.filter)
 		name = short_name(name, width > 0 ? width : 0, MIN_SCOPES, &scratch);
-	row_writer_marked(writer, is_function ? ink_of_function(line->label) : INK_PLAIN, name, strlen(name),
-			  layout->outline->source.filter);
+	row_writer_marked(writer, is_function ? ink_of_function(line->function) : INK_PLAIN, name,
+			  strlen(name), layout->outline->source.filter);
 	row_writer_text(writer, INK_FAINT, suffix);
 }
 

@@ -1,7 +1,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "engine/findings.h"
+#include "query/columns/code.h"
 #include "view/tui/row_writer.h"
 #include "view/tui/state.h"
 
@@ -59,10 +59,8 @@ void tui_say(struct tui *tui, const char *format, ...)
 
 static bool has_stacks(const struct tui *tui)
 {
-	const struct metadata *metadata = tui->data.engine->metadata;
-
 	return !tui->options.branches &&
-	       event_has_stacks(metadata->events.items[tui->options.selection.event]);
+	       event_has_stacks(profile_event(tui->data.profile, tui->options.selection.event));
 }
 
 struct error *tui_refilter(struct tui *tui)
@@ -70,38 +68,34 @@ struct error *tui_refilter(struct tui *tui)
 	return outline_build(
 		&tui->outline,
 		&(struct outline_source){ &tui->hotspots,
-					  &tui->hotspots.sections.items[tui->options.selection.event],
-					  &tui->names, &tui->options.style, tui->filter, has_stacks(tui) });
+					  &tui->hotspots.table.sections.items[tui->options.selection.event],
+					  &tui->options.style, tui->filter, has_stacks(tui) });
 }
 
 struct error *tui_rebuild(struct tui *tui)
 {
 	const struct tui_options *options = &tui->options;
-	struct engine *engine = tui->data.engine;
-	struct hotspots_options wanted = {
-		.tree = { .sort = options->style.sort,
-			  .branches = options->branches,
-			  .hide_unnamed = options->hide_unnamed,
-			  .graph_aspects = ASPECT_SYMBOL },
-		.callers = true,
-		.by_total = options->style.children,
-	};
+	struct query query = { options->style.sort,
+			       { { SYMBOL_COLUMN }, has_stacks(tui) },
+			       tui->data.where,
+			       &tui->names,
+			       .hide_unnamed = options->hide_unnamed };
 
-	if (sort_keys_aspects(&options->style.sort, false) & (ASPECT_FILE | ASPECT_LINE))
-		TRY(engine_add_lines(engine));
+	if (column_list_needs(&query.sort) & NEEDS_LINES)
+		TRY(recordings_add_lines(tui->data.recordings));
 	hotspots_free(&tui->hotspots);
-	tui->hotspots = (struct hotspots){ 0 };
-	TRY(selection_apply(&options->selection, engine, tui->data.profile, &tui->selected));
-	TRY(hotspots_build(&tui->hotspots, engine, &tui->selected, &wanted));
+	TRY(selection_apply(&options->selection, tui->data.profile, &tui->selected));
+	TRY(hotspots_build(&tui->hotspots, &tui->selected, &query,
+			   &(struct table_options){ true, options->style.children }, 1));
 	return tui_refilter(tui);
 }
 
 static struct error *gather_warnings(struct tui *tui)
 {
 	notes_free(&tui->warnings);
-	TRY(findings_so_far(tui->data.engine, &tui->warnings));
+	TRY(recordings_findings(tui->data.recordings, &tui->warnings));
 	notes_copy(&tui->warnings, tui->data.notes);
-	notes_copy(&tui->warnings, &tui->data.engine->notes);
+	notes_copy(&tui->warnings, recordings_notes(tui->data.recordings));
 	notes_copy(&tui->warnings, &tui->listing_notes);
 	source_files_note(&tui->listing_view.sources, &tui->warnings);
 	return NULL;
@@ -111,8 +105,8 @@ struct error *tui_relist(struct tui *tui, bool *written)
 {
 	struct page *page = &tui->listing;
 	size_t earlier_count = page->lines.count;
-	struct error *error = listing_write(&tui->listing_view, tui->data.engine, &tui->selected, page,
-					    &tui->listing_notes);
+	struct error *error = listing_write(&tui->listing_view, tui->data.recordings, &tui->selected,
+					    tui->data.where, page, &tui->listing_notes);
 
 	*written = !error;
 	if (error && error->kind != ERROR_UNAVAILABLE)
@@ -134,11 +128,10 @@ struct error *tui_relist(struct tui *tui, bool *written)
 
 uint32_t tui_count_events(const struct tui *tui, size_t end)
 {
-	const struct metadata *metadata = tui->data.engine->metadata;
 	uint32_t count = 0;
 
-	for (size_t i = 0; i < min_u64(end, metadata->events.count); i++)
-		count += profile_shows_event(tui->data.profile, metadata->events.items[i]);
+	for (size_t i = 0; i < min_u64(end, profile_event_count(tui->data.profile)); i++)
+		count += profile_shows_event(tui->data.profile, profile_event(tui->data.profile, i));
 	return count;
 }
 
@@ -154,7 +147,7 @@ static void choose_first_event(struct tui *tui)
 
 struct error *tui_show(struct tui *tui, const struct tui_data *data)
 {
-	bool first = !tui->data.engine, written;
+	bool first = !tui->data.profile, written;
 	struct row_writer writer = row_writer_start(tui->terminal, terminal_rows(tui->terminal) - 1, false);
 
 	tui->data = *data;
@@ -165,7 +158,7 @@ struct error *tui_show(struct tui *tui, const struct tui_data *data)
 	}
 	task_names_free(&tui->names);
 	tui->names = (struct task_names){ 0 };
-	TRY(task_names_build(&tui->names, data->engine, data->profile));
+	TRY(task_names_build(&tui->names, data->profile));
 	TRY(tui_rebuild(tui));
 	if (tui->screen == SCREEN_LISTING) {
 		tui->message.size = 0;

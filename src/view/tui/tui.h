@@ -9,7 +9,8 @@
  */
 #pragma once
 
-#include "analysis/hotspots/selection.h"
+#include "engine/recordings.h"
+#include "profile/selection.h"
 #include "view/report/text.h"
 #include "view/tui/terminal.h"
 
@@ -25,11 +26,12 @@ struct tui_options {
 
 /* What it points to must last, unchanged, until the next tui_show(). */
 struct tui_data {
-	struct engine *engine; /* may run on meanwhile */
+	struct recordings *recordings; /* may be read on meanwhile */
+	const struct where *where;
 	const struct profile *profile; /* with stacks and threads */
 	double seconds; /* that a live profile covers */
 	bool ended; /* the live target has */
-	const struct notes *notes; /* beside the engine's; or NULL. May grow */
+	const struct notes *notes; /* beside the recordings'; or NULL. May grow */
 	const struct buffer *output; /* of the command; or NULL. May change */
 };
 

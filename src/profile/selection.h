@@ -1,7 +1,7 @@
 /* A part of a profile that is chosen after it was added up: one event, perhaps one task, perhaps one mode. */
 #pragma once
 
-#include "engine/profile.h"
+#include "profile/profile.h"
 
 enum selected_tasks {
 	SELECT_ALL,
@@ -21,8 +21,8 @@ struct selection {
  * Refills `part`, whose totals are then those of the selection. It starts zeroed, borrows the stacks of
  * `whole`, and is freed by profile_free().
  */
-MUST_USE struct error *selection_apply(const struct selection *selection, const struct engine *engine,
-				       const struct profile *whole, struct profile *part);
+MUST_USE struct error *selection_apply(const struct selection *selection, const struct profile *whole,
+				       struct profile *part);
 
 struct task_share {
 	enum selected_tasks kind;
@@ -37,5 +37,5 @@ typedef VECTOR(struct task_share) task_shares;
  * What can be selected for that event: processes, heaviest first, each followed by its threads. A process
  * with one thread is listed once, and one that is alone is left out. Sets `*all` to their weight.
  */
-MUST_USE struct error *selection_list_tasks(const struct engine *engine, const struct profile *profile,
+MUST_USE struct error *selection_list_tasks(const struct profile *profile, const struct filter *filter,
 					    uint32_t event, task_shares *tasks, struct weight *all);

@@ -1,10 +1,10 @@
-#include "analysis/hotspots/selection.h"
+#include "profile/selection.h"
 
-static bool admits(const struct selection *selection, const struct engine *engine,
+static bool admits(const struct selection *selection, const struct profile *profile,
 		   const struct profile_entry *entry)
 {
 	const struct profile_context *context = entry->context;
-	uint16_t mode = engine_frame(engine, entry->frames[0])->key.mode;
+	uint16_t mode = profile_frame(profile, entry->frames[0])->key.mode;
 	bool in_kernel = mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_GUEST_USER;
 
 	if (context->event != selection->event || (in_kernel ? selection->hide_kernel : selection->hide_user))
@@ -14,17 +14,13 @@ static bool admits(const struct selection *selection, const struct engine *engin
 		selection->id == (selection->tasks == SELECT_PROCESS ? context->pid : context->tid));
 }
 
-struct error *selection_apply(const struct selection *selection, const struct engine *engine,
-			      const struct profile *whole, struct profile *part)
+struct error *selection_apply(const struct selection *selection, const struct profile *whole,
+			      struct profile *part)
 {
-	part->entries.count = part->totals.count = 0;
-	TRY_ALLOC(vector_resize(&part->totals, engine->metadata->events.count));
-	vector_for_each(entry, &whole->entries) {
-		if (!admits(selection, engine, entry))
-			continue;
-		TRY_ALLOC(vector_push(&part->entries, *entry));
-		weight_add(&part->totals.items[selection->event], entry->weight);
-	}
+	TRY(profile_reset_like(part, whole));
+	vector_for_each(entry, &whole->entries)
+		if (admits(selection, whole, entry))
+			TRY(profile_borrow(part, entry));
 	return NULL;
 }
 
@@ -60,7 +56,7 @@ static int compare_tasks(const void *left, const void *right)
 	return order ? order : COMPARE(a->id, b->id);
 }
 
-struct error *selection_list_tasks(const struct engine *engine, const struct profile *profile, uint32_t event,
+struct error *selection_list_tasks(const struct profile *profile, const struct filter *filter, uint32_t event,
 				   task_shares *tasks, struct weight *all)
 {
 	CLEANUP(tally_free) struct tally tally = { 0 };
@@ -70,8 +66,7 @@ struct error *selection_list_tasks(const struct engine *engine, const struct pro
 		int32_t pid = entry->context->pid, tid = entry->context->tid;
 
 		if (entry->context->event != event ||
-		    !filter_admits_task(engine->filter, pid, tid,
-					timeline_comm(engine->timeline, entry->context->comm)))
+		    !filter_admits_task(filter, pid, tid, profile_comm(profile, entry->context->comm)))
 			continue;
 		weight_add(all, entry->weight);
 		TRY(tally_add(&tally, (struct task_share){ SELECT_PROCESS, pid, pid, entry->weight,

@@ -1,6 +1,7 @@
-#include "engine/profile.h"
+#include "engine/collector.h"
 
-#include "base/parallel.h"
+#include "engine/internal.h"
+#include "engine/label_reader.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
 
@@ -37,15 +38,14 @@ struct profile_part {
 		uint32_t frames[1 + STACK_MAX_DEPTH];
 	} key;
 	uint64_t addresses[STACK_MAX_DEPTH];
-	uint8_t bytes[BLOCK_SIZE];
+	struct label_reader labels;
 };
 
 struct collector {
 	struct engine *engine;
-	const struct profile_options *options;
-	struct profile *profile;
+	struct collect_options options;
 	bool lists_samples;
-	VECTOR(struct block *) ripe;
+	VECTOR(struct profile_part *) parts; /* by worker */
 };
 
 static inline struct error *count_sample(struct profile_part *part, struct profile_sample sample)
@@ -111,8 +111,22 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 	return pending->count == INTERNER_BATCH ? add_pending(part) : NULL;
 }
 
-static struct error *add_branches(struct profile_part *part, struct worker *worker,
-				  const struct sample *sample, const struct task_state *task, uint64_t moment)
+static inline struct error *read_labels(const struct collect_options *options, struct profile_part *part,
+					const struct worker *worker, const struct sample *sample,
+					const struct sample_branch *branch)
+{
+	if (LIKELY(!options->labels.count))
+		return NULL;
+	part->key.context.labels = label_reader_read(
+		&part->labels, &options->labels,
+		(struct label_input){ worker->metadata, sample, branch, options->recording });
+	TRY_ALLOC(part->key.context.labels != NO_ID);
+	return NULL;
+}
+
+static struct error *add_branches(const struct collect_options *options, struct profile_part *part,
+				  struct worker *worker, const struct sample *sample,
+				  const struct task_state *task, uint64_t moment)
 {
 	for (size_t i = 0; i < sample_branch_count(sample); i++) {
 		struct sample_branch branch = sample_branch(sample, i);
@@ -124,15 +138,14 @@ static struct error *add_branches(struct profile_part *part, struct worker *work
 			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.from));
 		part->key.frames[1] =
 			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.to));
-		part->key.context.branch_cycles = branch.cycles;
-		part->key.context.branch_prediction = branch.mispredicted ? 'Y' : branch.predicted ? 'N' : 0;
+		TRY(read_labels(options, part, worker, sample, &branch));
 		TRY(add(part, 2, 1));
 	}
 	return NULL;
 }
 
 /* Fills the key's frames, and sets `*depth` to their number. */
-static inline struct error *place_frames(const struct profile_options *options, struct profile_part *part,
+static inline struct error *place_frames(const struct collect_options *options, struct profile_part *part,
 					 struct worker *worker, const struct sample *sample,
 					 const struct task_state *task, uint64_t moment, uint32_t *depth)
 {
@@ -157,11 +170,12 @@ static inline struct error *place_frames(const struct profile_options *options, 
 	return NULL;
 }
 
-static inline struct error *add_sample(const struct collector *collector, unsigned number,
-				       const struct block_walk *walk, const struct sample *sample)
+static struct error *add_sample(void *context, unsigned number, const struct block_walk *walk,
+				const struct sample *sample)
 {
-	const struct profile_options *options = collector->options;
-	struct profile_part *part = collector->profile->parts.items[number];
+	const struct collector *collector = context;
+	const struct collect_options *options = &collector->options;
+	struct profile_part *part = collector->parts.items[number];
 	struct worker *worker = collector->engine->workers.items[number];
 	uint64_t moment = block_walk_moment(walk, worker->metadata);
 	const struct task_state *task = worker_task(worker, sample->pid, sample->tid, moment);
@@ -176,10 +190,10 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 		.comm = task->comm_id,
 		.pid = options->threads ? sample->pid : -1,
 		.tid = options->threads || !task->comm ? sample->tid : -1,
-		.cpu = options->cpus ? sample->cpu : -1,
 	};
 	if (options->branches)
-		return add_branches(part, worker, sample, task, moment);
+		return add_branches(options, part, worker, sample, task, moment);
+	TRY(read_labels(options, part, worker, sample, NULL));
 	TRY(place_frames(options, part, worker, sample, task, moment, &depth));
 	if (LIKELY(!event_samples_counters(sample->event)))
 		return add(part, depth, sample->period);
@@ -191,53 +205,9 @@ static inline struct error *add_sample(const struct collector *collector, unsign
 	return NULL;
 }
 
-static struct error *add_block(void *context, unsigned number, size_t index)
+static struct error *end_block(void *context, unsigned number)
 {
-	const struct collector *collector = context;
-	const struct profile_options *options = collector->options;
-	const struct engine *engine = collector->engine;
-	const struct block *block = collector->ripe.items[index];
-	uint8_t *bytes = block->bytes ? block->bytes : collector->profile->parts.items[number]->bytes;
-	struct sample sample;
-
-	progress_step(engine->scanner.progress);
-	if (!block->samples)
-		return NULL;
-	if (!block->bytes)
-		TRY(block_read(block, bytes));
-	for (struct block_walk walk = block_walk(block, bytes); block_next(&walk, engine->metadata);)
-		if (walk.record.type == PERF_RECORD_SAMPLE && walk.event &&
-		    engine_take_sample(engine, engine->workers.items[number], &walk.record, walk.event, block,
-				       block_walk_offset(&walk), &sample))
-			TRY(options->divert ? options->divert(options->divert_context, number, &walk, &sample)
-					    : add_sample(collector, number, &walk, &sample));
-	if (options->divert)
-		return options->end_block ? options->end_block(options->divert_context, number) : NULL;
-	return add_pending(collector->profile->parts.items[number]);
-}
-
-/* Adds up the blocks that lie wholly within the horizon. The others wait for a later batch. */
-static struct error *add_batch(struct collector *collector)
-{
-	struct scanner *scanner = &collector->engine->scanner;
-	size_t waiting = 0;
-
-	TRY_ALLOC(vector_reserve(&collector->ripe, scanner->blocks.count));
-	vector_for_each(block, &scanner->blocks) {
-		if ((*block)->last_time <= scanner->horizon)
-			collector->ripe.items[collector->ripe.count++] = *block;
-		else
-			scanner->blocks.items[waiting++] = *block;
-	}
-	scanner->blocks.count = waiting;
-
-	struct error *error =
-		parallel_for(collector->engine->jobs, collector->ripe.count, add_block, collector);
-
-	vector_for_each(block, &collector->ripe)
-		block_destroy(*block);
-	vector_free(&collector->ripe);
-	return error;
+	return add_pending(((struct collector *)context)->parts.items[number]);
 }
 
 static struct error *check_entry(struct profile_part *part, struct worker *worker, uint32_t entry)
@@ -271,13 +241,23 @@ static struct error *check_entry(struct profile_part *part, struct worker *worke
 static struct error *check_part(void *context, unsigned thread, size_t index)
 {
 	const struct collector *collector = context;
-	struct profile_part *part = collector->profile->parts.items[index];
+	struct profile_part *part = collector->parts.items[index];
 
 	(void)thread;
 	id_table_free(&part->weights.keys.index);
 	for (uint32_t i = 0; part->has_unchecked && i < part->weights.values.count; i++)
 		TRY(check_entry(part, collector->engine->workers.items[index], i));
 	return NULL;
+}
+
+static struct error *check_parts(void *context)
+{
+	const struct collector *collector = context;
+	unsigned unchecked = 0;
+
+	vector_for_each(part, &collector->parts)
+		unchecked += (*part)->has_unchecked;
+	return parallel_for(max_u64(unchecked, 1), collector->parts.count, check_part, context);
 }
 
 static struct error *publish_samples(struct profile_part *part, struct profile *profile)
@@ -297,13 +277,20 @@ static struct error *publish_samples(struct profile_part *part, struct profile *
 	return NULL;
 }
 
-/* Rewrites the part's keys in place with the engine's frame ids and merged events. */
-static struct error *publish(struct engine *engine, const struct worker *worker, struct profile_part *part,
-			     struct profile *profile)
+/* Rewrites the part's keys in place with the dictionary's numbers and the merged events. */
+static struct error *publish(const struct collector *collector, unsigned number, struct profile *profile)
 {
+	struct engine *engine = collector->engine;
+	const struct worker *worker = engine->workers.items[number];
+	struct profile_part *part = collector->parts.items[number];
+	CLEANUP(vector_cleanup) u32_vector label_sets = { 0 };
+
 	vector_free(&part->shortcuts);
 	TRY(publish_samples(part, profile));
-	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count));
+	TRY(label_reader_publish(&part->labels, profile->labels.count, profile->dictionary, &label_sets));
+	TRY_ALLOC(vector_reserve(&profile->entries, profile->entries.count + part->weights.values.count) &&
+		  vector_push(&profile->arenas, part->weights.keys.arena));
+	part->weights.keys.arena = (struct arena){ 0 };
 	for (uint32_t i = 0; i < part->weights.values.count; i++) {
 		struct interned key = interner_get(&part->weights.keys, i);
 		struct profile_context *context = (struct profile_context *)key.bytes;
@@ -313,20 +300,20 @@ static struct error *publish(struct engine *engine, const struct worker *worker,
 					       part->weights.values.items[i] };
 
 		context->event = event_merged(engine->metadata->events.items[context->event])->index;
+		context->labels = label_sets.count ? label_sets.items[context->labels] : 0;
 		worker->frames.items[frames[0]]->samples += entry.weight.samples;
 		for (uint32_t level = 0; level < entry.depth; level++)
 			frames[level] = worker->frame_ids.items[frames[level]];
 		weight_add(&profile->totals.items[context->event], entry.weight);
-		engine->stack_ends[context->stack_end] += entry.weight.samples;
-		if (context->stack_end && entry.depth != profile->max_depth)
+		engine->dictionary.stack_ends[context->stack_end] += entry.weight.samples;
+		if (context->stack_end && entry.depth != collector->options.max_depth)
 			TRY(short_stacks_count(
 				engine, context->stack_end, engine_frame(engine, frames[entry.depth - 1]),
 				entry.depth > 1 ? engine_frame(engine, frames[entry.depth - 2]) : NULL,
 				entry.weight.samples));
 		profile->entries.items[profile->entries.count++] = entry;
 	}
-	vector_free(&part->weights.values);
-	vector_free(&part->weights.keys.entries);
+	map_free(&part->weights);
 	return NULL;
 }
 
@@ -341,88 +328,79 @@ static bool has_waits_and_hardware(const struct metadata *metadata)
 	return waits && hardware;
 }
 
-struct error *profile_add_batch(struct engine *engine, const struct profile_options *options,
-				struct profile *profile)
+struct error *collector_create(struct engine *engine, const struct collect_options *options,
+			       struct collector **collector)
 {
-	TRY_ALLOC(vector_resize(&profile->parts, engine->jobs));
-	vector_for_each(part, &profile->parts) {
-		*part = *part ? *part : calloc(1, sizeof(**part));
-		TRY_ALLOC(*part);
-	}
-	profile->max_depth = options->max_depth;
-	return add_batch(&(struct collector){
-		engine, options, profile,
-		options->samples ||
-			(options->samples_beside_waits && has_waits_and_hardware(engine->metadata)) });
-}
+	struct collector *made = *collector = calloc(1, sizeof(*made));
 
-struct error *profile_finish(struct engine *engine, struct profile *profile)
-{
-	unsigned unchecked = 0;
-
-	vector_for_each(part, &profile->parts)
-		unchecked += (*part)->has_unchecked;
-	TRY(parallel_for(max_u64(unchecked, 1), engine->jobs, check_part,
-			 &(struct collector){ engine, .profile = profile }));
-	TRY(engine_merge_frames(engine));
-	TRY_ALLOC(vector_resize(&profile->totals, engine->metadata->events.count));
-	for (unsigned i = 0; i < engine->jobs; i++)
-		TRY(publish(engine, engine->workers.items[i], profile->parts.items[i], profile));
+	TRY_ALLOC(made);
+	*made = (struct collector){ engine, *options,
+				    options->samples || (options->samples_beside_waits &&
+							 has_waits_and_hardware(engine->metadata)) };
+	engine_set_detail(engine,
+			  options->without_names ? DETAIL_NONE
+			  : options->lines	 ? DETAIL_LINES
+						 : DETAIL_SYMBOLS,
+			  options->inlines);
+	TRY_ALLOC(vector_resize(&made->parts, engine->jobs));
+	vector_for_each(part, &made->parts)
+		TRY_ALLOC(*part = calloc(1, sizeof(**part)));
 	return NULL;
 }
 
-struct error *profile_collect(struct engine *engine, const struct profile_options *options,
-			      struct profile *profile)
+struct visitor collector_visitor(struct collector *collector)
 {
-	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
-
-	if (engine->scanner.ended)
-		progress_begin(progress, "adding up samples", engine->scanner.blocks.count);
-	else
-		scanner_announce(&engine->scanner);
-	TRY(profile_add_batch(engine, options, profile));
-	while (!engine->scanner.ended) {
-		TRY(engine_next_batch(engine));
-		TRY(profile_add_batch(engine, options, profile));
-	}
-	progress_begin(progress, "naming functions", 0);
-	return profile_finish(engine, profile);
+	return (struct visitor){ collector, add_sample, end_block, check_parts };
 }
 
-struct span profile_time_span(const struct engine *engine, const struct profile *profile,
-			      const uint32_t *numbers)
+struct error *collector_take(struct collector *collector, struct profile *profile)
 {
-	struct span span = { UINT64_MAX, 0 };
+	const struct collect_options *options = &collector->options;
 
-	vector_for_each(sample, &profile->samples) {
-		if (!sample->time || numbers[sample->entry] == NO_ID)
-			continue;
-		span.last = max_u64(span.last, sample->time);
-		if (sample->time - min_u64(sample->period, sample->time) >= span.first)
-			continue;
-
-		const struct event *event =
-			engine->metadata->events.items[profile->entries.items[sample->entry].context->event];
-
-		span.first = min_u64(span.first, sample_start(event, sample->time, sample->period));
-	}
-	span.first = min_u64(span.first, span.last);
-	return span;
+	TRY(engine_update_dictionary(collector->engine));
+	TRY(profile_reset_like(profile, &(struct profile){ &collector->engine->dictionary, options->labels,
+							   options->branches }));
+	TRY_ALLOC(vector_resize(&profile->totals, profile->dictionary->events.count));
+	for (unsigned i = 0; i < collector->parts.count; i++)
+		TRY(publish(collector, i, profile));
+	collector_discard(collector);
+	return NULL;
 }
 
-void profile_free(struct profile *profile)
+void collector_discard(struct collector *collector)
 {
-	vector_for_each(part, &profile->parts) {
-		if (*part) {
-			map_free(&(*part)->weights);
-			vector_free(&(*part)->samples);
-			vector_free(&(*part)->shortcuts);
-			buffer_free(&(*part)->pending.bytes);
-		}
+	vector_for_each(part, &collector->parts) {
+		if (!*part)
+			continue;
+		map_free(&(*part)->weights);
+		vector_free(&(*part)->samples);
+		vector_free(&(*part)->shortcuts);
+		buffer_free(&(*part)->pending.bytes);
+		label_reader_free(&(*part)->labels);
+		(*part)->has_unchecked = false;
+	}
+}
+
+void collector_destroy(struct collector **collector)
+{
+	if (!*collector)
+		return;
+	collector_discard(*collector);
+	vector_for_each(part, &(*collector)->parts)
 		free(*part);
-	}
-	vector_free(&profile->parts);
-	vector_free(&profile->entries);
-	vector_free(&profile->samples);
-	vector_free(&profile->totals);
+	vector_free(&(*collector)->parts);
+	free(*collector);
+}
+
+struct error *engine_collect(struct engine *engine, const struct collect_options *options,
+			     struct profile *profile)
+{
+	CLEANUP(collector_destroy) struct collector *collector = NULL;
+
+	TRY(collector_create(engine, options, &collector));
+
+	struct visitor visitor = collector_visitor(collector);
+
+	TRY(engine_visit(engine, &visitor, 1));
+	return collector_take(collector, profile);
 }

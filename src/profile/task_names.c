@@ -1,6 +1,6 @@
-#include "analysis/hotspots/task_names.h"
+#include "profile/task_names.h"
 
-#include "analysis/labels.h"
+#include "base/text.h"
 
 struct named_task {
 	int32_t pid, tid;
@@ -24,8 +24,7 @@ static struct error *offer(struct ranked_name *best, struct ranked_name name)
 	return NULL;
 }
 
-struct error *task_names_build(struct task_names *names, const struct engine *engine,
-			       const struct profile *profile)
+struct error *task_names_build(struct task_names *names, const struct profile *profile)
 {
 	MAP(uint64_t) samples = { 0 };
 	struct error *error = NULL;
@@ -42,8 +41,8 @@ struct error *task_names_build(struct task_names *names, const struct engine *en
 	}
 	for (uint32_t i = 0; !error && i < samples.values.count; i++) {
 		const struct named_task *task = interner_get(&samples.keys, i).bytes;
-		struct ranked_name name = { timeline_comm(engine->timeline, task->comm),
-					    task->pid == task->tid, samples.values.items[i] };
+		struct ranked_name name = { profile_comm(profile, task->comm), task->pid == task->tid,
+					    samples.values.items[i] };
 		uint64_t process = key_of(task->host, task->pid), thread = key_of(task->host, task->tid);
 
 		error = offer(map_put(&names->processes, &process), name);

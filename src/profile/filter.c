@@ -1,4 +1,4 @@
-#include "engine/filter.h"
+#include "profile/filter.h"
 
 #include <ctype.h>
 
@@ -30,8 +30,7 @@ static struct error *add_names_from_file(struct interner *names, const char *pat
 	return NULL;
 }
 
-/* Up to the first comma outside brackets; if the brackets do not pair up, as in "operator<", any comma. */
-static size_t name_length(const char *list)
+size_t filter_name_length(const char *list)
 {
 	size_t length = 0;
 	int depth = 0;
@@ -47,7 +46,7 @@ struct error *filter_add_names(struct filter *filter, enum filter_names kind, co
 	struct interner *names = &filter->names[kind];
 
 	for (size_t length; *list; list += length + !!list[length]) {
-		length = name_length(list);
+		length = filter_name_length(list);
 		if (text_starts_with(list, scheme))
 			TRY(add_names_from_file(names, list + strlen(scheme), length - strlen(scheme)));
 		else

@@ -1,7 +1,7 @@
 /* One name to show beside a pid or tid, which may have had several: the one under which it ran the most. */
 #pragma once
 
-#include "engine/profile.h"
+#include "profile/profile.h"
 
 struct ranked_name {
 	const char *comm;
@@ -14,8 +14,7 @@ struct task_names {
 };
 
 /* `names` starts zeroed, and is to be freed also after an error. The profile must have kept threads apart. */
-MUST_USE struct error *task_names_build(struct task_names *names, const struct engine *engine,
-					const struct profile *profile);
+MUST_USE struct error *task_names_build(struct task_names *names, const struct profile *profile);
 
 /* NULL if the recording gives none. */
 const char *task_names_process(const struct task_names *names, uint32_t host, int32_t pid);

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/interner.h"
-#include "engine/frame.h"
 #include "format/sample.h"
+#include "profile/frame.h"
 
 enum filter_names {
 	FILTER_COMMS,
@@ -45,6 +45,9 @@ struct filter {
  * lines of that file.
  */
 MUST_USE struct error *filter_add_names(struct filter *filter, enum filter_names kind, const char *list);
+
+/* Up to the first comma outside brackets; if the brackets do not pair up, as in "operator<", any comma. */
+size_t filter_name_length(const char *list);
 
 /* "1,4-7". `flag` is for the error message. */
 MUST_USE struct error *filter_add_numbers(struct filter *filter, enum filter_numbers kind, const char *list,

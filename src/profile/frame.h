@@ -10,7 +10,7 @@
 struct frame_key {
 	const struct object *object; /* NULL where nothing was mapped */
 	const struct jit_function *jit; /* or NULL */
-	/* in the JIT function, else in the object (see `has_file_offsets`), else the address */
+	/* In the JIT function; else in the object (see `has_file_offsets`); else the address. */
 	uint64_t offset;
 	uint16_t mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
 	uint16_t is_return; /* a return address: its function and line are those of the byte before it */
@@ -41,6 +41,12 @@ struct frame_site {
 	uint32_t line; /* or 0 */
 };
 
+enum code_kind {
+	CODE_NATIVE,
+	CODE_KERNEL,
+	CODE_JIT
+};
+
 struct frame {
 	struct frame_key key;
 	uint32_t id; /* dense, but in an order that depends on the threads' timing */
@@ -57,26 +63,12 @@ struct frame {
 
 	const struct frame_site *inlined; /* the functions inlined at this place, innermost first */
 	uint32_t inlined_count;
+	enum code_kind kind;
 
 	uint64_t samples; /* that were taken here */
 };
 
 #define UNKNOWN_NAME "[unknown]"
-
-enum code_kind {
-	CODE_NATIVE,
-	CODE_KERNEL,
-	CODE_JIT
-};
-
-static inline enum code_kind frame_kind(const struct frame *frame)
-{
-	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
-		return CODE_KERNEL;
-	return frame->key.jit || frame->unnamed == UNNAMED_NO_JIT_NAMES || frame->unnamed == UNNAMED_JIT_GAP
-		       ? CODE_JIT
-		       : CODE_NATIVE;
-}
 
 /* The innermost source line. */
 static inline const struct frame_site *frame_innermost(const struct frame *frame)

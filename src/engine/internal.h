@@ -1,0 +1,59 @@
+/* The engine's state, and the steps of its drivers. Only engine/ includes this. */
+#pragma once
+
+#include "engine/engine.h"
+#include "engine/scanner.h"
+
+struct engine {
+	const struct metadata *metadata;
+	struct timeline *timeline;
+	struct scanner scanner;
+	struct binaries binaries;
+	struct filter *filter;
+	unsigned jobs;
+	bool records_itself;
+	struct notes notes;
+	struct symbolize_options symbolize;
+
+	VECTOR(struct worker *) workers;
+	struct dictionary dictionary;
+	struct interner frame_keys; /* by the frame's id */
+	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
+	bool will_merge_hybrid; /* once the events have their names */
+	struct filter no_filter;
+	struct arena arena;
+};
+
+/* Brings all of the dictionary but its frames up to what has been read. */
+MUST_USE struct error *engine_update_dictionary(struct engine *engine);
+
+/* Reads one more batch, unless the scanner has ended. */
+MUST_USE struct error *engine_next_batch(struct engine *engine);
+
+/* Reads nothing, and takes it that no record older than those read will come. */
+MUST_USE struct error *engine_settle(struct engine *engine);
+
+/* Takes in the frames that the workers have met since the last call, and names them. */
+MUST_USE struct error *engine_merge_frames(struct engine *engine);
+
+/* Whether the event's samples are waits that --time cuts down. */
+static inline bool engine_clips(const struct engine *engine, const struct event *event)
+{
+	return UNLIKELY(engine->filter->times.count) && event_is_off_cpu(event);
+}
+
+/* Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
+static inline bool engine_take_sample(const struct engine *engine, struct worker *worker,
+				      const struct record *record, const struct event *event,
+				      const struct block *block, uint32_t offset, struct sample *sample)
+{
+	struct damage *damage = &worker->damage;
+
+	if (LIKELY(sample_decode(record, event, sample)))
+		return (!engine_clips(engine, event) || wait_clip(sample, &engine->filter->times)) &&
+		       filter_admits_sample(engine->filter, sample);
+	if (!damage->count++ || block->position + offset < damage->first_position)
+		*damage = (struct damage){ damage->count, block->position + offset,
+					   block_origin(block, offset), block->file };
+	return false;
+}

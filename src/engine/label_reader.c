@@ -1,0 +1,47 @@
+#include "engine/label_reader.h"
+
+uint32_t label_reader_read(struct label_reader *reader, const struct label_list *labels,
+			   struct label_input input)
+{
+	bool is_new = !reader->values.count;
+
+	if (is_new && !vector_resize(&reader->values, labels->count))
+		return NO_ID;
+	input.scratch = &reader->scratch;
+	for (size_t i = 0; i < labels->count; i++) {
+		struct label_value *last = &reader->values.items[i], value;
+
+		reader->scratch.size = 0;
+		value = labels->items[i]->read(labels->items[i], &input);
+		if (reader->scratch.failed ||
+		    (value.text && !(value.text = dictionary_add_text(&reader->own, value.text))))
+			return NO_ID;
+		is_new |= value.is_known != last->is_known || value.number != last->number ||
+			  value.text != last->text;
+		*last = value;
+	}
+	if (is_new)
+		reader->last = interner_add(&reader->own.label_sets, reader->values.items,
+					    labels->count * sizeof(struct label_value));
+	return reader->last;
+}
+
+struct error *label_reader_publish(struct label_reader *reader, size_t count, struct dictionary *dictionary,
+				   u32_vector *numbers)
+{
+	vector_for_each(set, &reader->own.label_sets.entries) {
+		memcpy(reader->values.items, set->bytes, set->size);
+
+		uint32_t number = dictionary_add_labels(dictionary, reader->values.items, count);
+
+		TRY_ALLOC(number != NO_ID && vector_push(numbers, number));
+	}
+	return NULL;
+}
+
+void label_reader_free(struct label_reader *reader)
+{
+	dictionary_free(&reader->own);
+	vector_free(&reader->values);
+	buffer_free(&reader->scratch);
+}

@@ -1,0 +1,23 @@
+/* Reads the labels of a worker's samples, and numbers each distinct set of values without taking a lock. */
+#pragma once
+
+#include "profile/dictionary.h"
+
+/* Zeroed, it is ready. */
+struct label_reader {
+	struct dictionary own; /* only its label sets and texts are used */
+	VECTOR(struct label_value) values;
+	uint32_t last; /* the number of `values`, if there are any */
+	struct buffer scratch;
+};
+
+/* Returns the reader's own number for the values, or NO_ID without memory. */
+MUST_USE uint32_t label_reader_read(struct label_reader *reader, const struct label_list *labels,
+				    struct label_input input);
+
+/* Adds the sets, of `count` values each, to `dictionary`. `numbers` gets those that they have there. */
+MUST_USE struct error *label_reader_publish(struct label_reader *reader, size_t count,
+					    struct dictionary *dictionary, u32_vector *numbers);
+
+/* Leaves it ready. */
+void label_reader_free(struct label_reader *reader);

@@ -1,0 +1,88 @@
+#include "engine/visit.h"
+
+#include "engine/internal.h"
+
+struct batch {
+	const struct engine *engine;
+	const struct visitor *visitors, *end;
+	VECTOR(struct block *) blocks;
+};
+
+static struct error *visit_block(void *context, unsigned number, size_t index)
+{
+	const struct batch *batch = context;
+	const struct engine *engine = batch->engine;
+	const struct block *block = batch->blocks.items[index];
+	struct worker *worker = engine->workers.items[number];
+	struct sample sample;
+
+	progress_step(engine->scanner.progress);
+	if (!block->samples)
+		return NULL;
+	if (!block->bytes) {
+		TRY_ALLOC(worker->block_bytes || (worker->block_bytes = malloc(BLOCK_SIZE)));
+		TRY(block_read(block, worker->block_bytes));
+	}
+	for (struct block_walk walk = block_walk(block, block->bytes ? block->bytes : worker->block_bytes);
+	     block_next(&walk, engine->metadata);) {
+		if (walk.record.type != PERF_RECORD_SAMPLE || !walk.event ||
+		    !engine_take_sample(engine, worker, &walk.record, walk.event, block,
+					block_walk_offset(&walk), &sample))
+			continue;
+		for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
+			TRY(visitor->sample(visitor->context, number, &walk, &sample));
+	}
+	for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
+		if (visitor->end_block)
+			TRY(visitor->end_block(visitor->context, number));
+	return NULL;
+}
+
+/* Takes the blocks that lie wholly within the horizon. The others wait for a later batch. */
+struct error *engine_visit_batch(struct engine *engine, const struct visitor *visitors, size_t count)
+{
+	struct scanner *scanner = &engine->scanner;
+	struct batch batch = { engine, visitors, visitors + count };
+	size_t waiting = 0;
+
+	TRY_ALLOC(vector_reserve(&batch.blocks, scanner->blocks.count));
+	vector_for_each(block, &scanner->blocks) {
+		if ((*block)->last_time <= scanner->horizon)
+			batch.blocks.items[batch.blocks.count++] = *block;
+		else
+			scanner->blocks.items[waiting++] = *block;
+	}
+	scanner->blocks.count = waiting;
+
+	struct error *error = parallel_for(engine->jobs, batch.blocks.count, visit_block, &batch);
+
+	vector_for_each(block, &batch.blocks)
+		block_destroy(*block);
+	vector_free(&batch.blocks);
+	return error;
+}
+
+struct error *engine_end_visit(struct engine *engine, const struct visitor *visitors, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (visitors[i].end_samples)
+			TRY(visitors[i].end_samples(visitors[i].context));
+	return engine_merge_frames(engine);
+}
+
+struct error *engine_visit(struct engine *engine, const struct visitor *visitors, size_t count)
+{
+	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
+
+	if (engine->scanner.ended)
+		progress_begin(progress, "adding up samples", engine->scanner.blocks.count);
+	else
+		scanner_announce(&engine->scanner);
+	TRY(engine_visit_batch(engine, visitors, count));
+	while (!engine->scanner.ended) {
+		TRY(engine_next_batch(engine));
+		TRY(engine_visit_batch(engine, visitors, count));
+	}
+	progress_begin(progress, "naming functions", 0);
+	return engine_end_visit(engine, visitors, count);
+}

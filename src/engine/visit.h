@@ -1,0 +1,24 @@
+/* The parallel driver: workers take blocks in any order, and show each sample to every visitor. */
+#pragma once
+
+#include "engine/block.h"
+#include "engine/engine.h"
+
+/* `worker` is the number of the calling thread, for engine_worker(). All but `sample` may be NULL. */
+struct visitor {
+	void *context;
+	struct error *(*sample)(void *context, unsigned worker, const struct block_walk *walk,
+				const struct sample *sample);
+	/* Until this is called, what the block's samples point to stays valid. */
+	struct error *(*end_block)(void *context, unsigned worker);
+	/* After the last sample. The workers may still place frames, which are then named. */
+	struct error *(*end_samples)(void *context);
+};
+
+/* Runs the engine to the end of the recording, and names the frames. */
+MUST_USE struct error *engine_visit(struct engine *engine, const struct visitor *visitors, size_t count);
+
+/* The two steps of engine_visit(), for a caller that reads the batches itself. Each may be repeated. */
+MUST_USE struct error *engine_visit_batch(struct engine *engine, const struct visitor *visitors,
+					  size_t count);
+MUST_USE struct error *engine_end_visit(struct engine *engine, const struct visitor *visitors, size_t count);

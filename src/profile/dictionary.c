@@ -1,0 +1,52 @@
+#include "profile/dictionary.h"
+
+const char *dictionary_add_text(struct dictionary *dictionary, const char *text)
+{
+	return interner_text(&dictionary->texts, text, strlen(text));
+}
+
+struct event *dictionary_add_event(struct dictionary *dictionary, const char *name,
+				   const struct perf_event_attr *attr)
+{
+	uint32_t index = dictionary->events.count;
+	struct event *event = arena_alloc(&dictionary->arena, sizeof(*event));
+
+	name = dictionary_add_text(dictionary, name);
+	if (!event || !name || !vector_resize(&dictionary->lost, index + 1) ||
+	    !vector_push(&dictionary->events, event))
+		return NULL;
+	*event = (struct event){ index, .attr = *attr, .leader = index };
+	event_set_name(event, name);
+	return event;
+}
+
+struct frame *dictionary_add_frame(struct dictionary *dictionary, const struct frame *frame)
+{
+	struct frame *copy = arena_copy(&dictionary->arena, frame, sizeof(*frame));
+
+	if (!copy || !vector_push(&dictionary->frames, copy))
+		return NULL;
+	copy->id = dictionary->frames.count - 1;
+	return copy;
+}
+
+uint32_t dictionary_add_labels(struct dictionary *dictionary, struct label_value *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (values[i].text && !(values[i].text = dictionary_add_text(dictionary, values[i].text)))
+			return NO_ID;
+	return interner_add(&dictionary->label_sets, values, count * sizeof(*values));
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+	vector_free(&dictionary->recordings);
+	vector_free(&dictionary->events);
+	vector_free(&dictionary->lost);
+	vector_free(&dictionary->frames);
+	interner_free(&dictionary->comms);
+	interner_free(&dictionary->hosts);
+	interner_free(&dictionary->label_sets);
+	interner_free(&dictionary->texts);
+	arena_free(&dictionary->arena);
+}

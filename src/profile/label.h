@@ -1,0 +1,52 @@
+/*
+ * A label is something that a profile keeps about each sample besides its event, thread and stack: its CPU, a
+ * field of its tracepoint, the recording that it is from. Only the labels that were asked for are read.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "format/metadata.h"
+#include "format/sample.h"
+
+/* Has no padding, so that it can be interned. */
+struct label_value {
+	uint64_t is_known;
+	uint64_t number;
+	const char *text; /* or NULL */
+};
+
+struct label_input {
+	const struct metadata *metadata;
+	const struct sample *sample;
+	const struct sample_branch *branch; /* NULL unless the profile counts branches */
+	uint32_t recording; /* its place among those that are added up */
+	struct buffer *scratch; /* empty; may hold the value's text */
+};
+
+struct label {
+	/* Runs on several threads at once. */
+	struct label_value (*read)(const struct label *label, const struct label_input *input);
+};
+
+enum {
+	MAX_LABELS = 48
+};
+
+struct label_list {
+	const struct label *items[MAX_LABELS];
+	size_t count;
+};
+
+static inline struct label_value label_number(uint64_t number)
+{
+	return (struct label_value){ true, number };
+}
+
+/* Returns the label's place in the list, or NO_ID. */
+static inline uint32_t label_list_find(const struct label_list *labels, const struct label *label)
+{
+	for (size_t i = 0; i < labels->count; i++)
+		if (labels->items[i] == label)
+			return i;
+	return NO_ID;
+}

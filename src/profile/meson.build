@@ -1,0 +1,11 @@
+core_sources += files(
+  'builder.c',
+  'dictionary.c',
+  'filter.c',
+  'merge.c',
+  'profile.c',
+  'selection.c',
+  'task_names.c',
+  'unnamed.c',
+  'window.c',
+)

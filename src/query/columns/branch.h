@@ -1,0 +1,7 @@
+/* The columns about what the CPU says of a branch. Those about its two ends are in query/columns/code.h. */
+#pragma once
+
+#include "query/column.h"
+
+/* Ends with an entry that has no name. */
+extern const struct column branch_columns[];

@@ -1,0 +1,75 @@
+#include "query/registry.h"
+
+#include <strings.h>
+
+#include "query/columns/branch.h"
+#include "query/columns/code.h"
+#include "query/columns/task.h"
+
+/* An abbreviation means the first name that it fits. */
+static const struct column *const built_in[] = { task_columns, code_columns, branch_columns };
+
+struct error *column_registry_add(struct column_registry *registry, const struct column *columns)
+{
+	TRY_ALLOC(vector_push(&registry->added, columns));
+	return NULL;
+}
+
+/* NULL after the last. */
+static const struct column *table_at(const struct column_registry *registry, size_t index)
+{
+	if (index < ARRAY_SIZE(built_in))
+		return built_in[index];
+	index -= ARRAY_SIZE(built_in);
+	return index < registry->added.count ? registry->added.items[index] : NULL;
+}
+
+static bool fits(const char *known, const char *name, size_t length, bool whole)
+{
+	return known && !strncasecmp(known, name, length) && (!whole || !known[length]);
+}
+
+static const struct column *look_up(const struct column_registry *registry, const char *name, size_t length,
+				    bool whole)
+{
+	for (size_t i = 0; length && table_at(registry, i); i++)
+		for (const struct column *column = table_at(registry, i); column->name; column++)
+			if (fits(column->name, name, length, whole) ||
+			    fits(column->alias, name, length, true))
+				return column;
+	return NULL;
+}
+
+struct error *column_registry_find(struct column_registry *registry, const char *name, size_t length,
+				   const char *flag, const struct column **column)
+{
+	CLEANUP(buffer_free) struct buffer names = { 0 };
+
+	*column = look_up(registry, name, length, true) ?: look_up(registry, name, length, false);
+	if (*column)
+		return NULL;
+	for (size_t i = 0; table_at(registry, i); i++)
+		for (const struct column *known = table_at(registry, i); known->name; known++)
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", known->name);
+	return error_with_cure(error_new(ERROR_USAGE, "sonde has no sort key '%.*s'", (int)length, name),
+			       "%s takes %s", flag, buffer_text(&names));
+}
+
+struct error *column_registry_parse(struct column_registry *registry, const char *names, const char *flag,
+				    struct column_list *list)
+{
+	for (names += strspn(names, ", "); *names; names += strspn(names, ", ")) {
+		size_t length = strcspn(names, ", ");
+		const struct column *column;
+
+		TRY(column_registry_find(registry, names, length, flag, &column));
+		TRY(column_list_add(list, column));
+		names += length;
+	}
+	return list->count ? NULL : error_new(ERROR_USAGE, "%s needs at least one key, such as sym", flag);
+}
+
+void column_registry_free(struct column_registry *registry)
+{
+	vector_free(&registry->added);
+}

@@ -1,0 +1,22 @@
+/* The columns that a user can name. */
+#pragma once
+
+#include "query/column.h"
+
+/* Zeroed, it has the columns under query/columns/. */
+struct column_registry {
+	VECTOR(const struct column *) added;
+};
+
+/* `columns` ends with an entry that has no name, and must outlive the registry. */
+MUST_USE struct error *column_registry_add(struct column_registry *registry, const struct column *columns);
+
+/* As in perf, case does not matter and the start of a name is enough. `flag` is for the error message. */
+MUST_USE struct error *column_registry_find(struct column_registry *registry, const char *name, size_t length,
+					    const char *flag, const struct column **column);
+
+/* Adds the columns in "comm,dso,sym" to `list`. */
+MUST_USE struct error *column_registry_parse(struct column_registry *registry, const char *names,
+					     const char *flag, struct column_list *list);
+
+void column_registry_free(struct column_registry *registry);
