@@ -104,7 +104,10 @@ static inline void json_nonzero(struct json *json, const char *key, uint64_t val
 
 static inline void json_signed(struct json *json, const char *key, int64_t value)
 {
-	buffer_signed(json_value(json, key), value, 0);
+	if (LIKELY(value >= 0))
+		json_unsigned(json, key, value);
+	else
+		buffer_signed(json_value(json, key), value, 0);
 }
 
 /* JSON has no infinity and no NaN, so those become null. */

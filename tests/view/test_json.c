@@ -73,9 +73,9 @@ TEST(a_missing_text_leaves_no_key_and_no_comma)
 
 TEST(a_string_is_escaped_alike_whole_and_in_pieces)
 {
-	static const char text[] = "a\"\\\n\0\x7f\xc3\xa9\xff\xe2\x80\xae\xf0\x9f\x98\x80\xe2\x80";
+	static const char text[] = "a\"\\\n\0\x7f\xc3\xa9\xff\xe2\x80\xa8\xf0\x9f\x98\x80\xe2\x80";
 	static const char expected[] =
-		"\"a\\\"\\\\\\u000a\\u0000\\u007f\xc3\xa9\\ufffd\\u202e\xf0\x9f\x98\x80\\ufffd\\ufffd\"";
+		"\"a\\\"\\\\\\u000a\\u0000\\u007f\xc3\xa9\\ufffd\\u2028\xf0\x9f\x98\x80\\ufffd\\ufffd\"";
 	CLEANUP(buffer_free) struct buffer whole = { 0 }, pieces = { 0 };
 	struct json json = { &pieces };
 

@@ -1,15 +1,15 @@
+/* What every sample has is written with a `struct json` that is local, which the compiler then folds away. */
 #include "engine/findings.h"
 #include "view/sample_words.h"
 #include "view/script/jsonl.h"
 
-static void write_source(struct json *json, const struct frame_site *site)
+static void write_frame(struct json *json, const struct frame *frame, const struct frame_site *site,
+			const struct frame_site *source)
 {
-	json_text(json, "file", site->file);
-	json_nonzero(json, "line", site->line);
-}
-
-static void write_names(struct json *json, const struct frame *frame, const struct frame_site *site)
-{
+	/* The hole takes the place of the one digit, which is before the closing quote. */
+	json_hex(json, "ip", 0);
+	if (!json->out->failed)
+		json->out->bytes[json->out->size - 2] = ADDRESS_HOLE;
 	json_text(json, "symbol", site->symbol ? site->symbol : UNKNOWN_NAME);
 	if (!site->symbol)
 		json_text(json, "unnamed", unnamed_name(frame->unnamed));
@@ -18,25 +18,15 @@ static void write_names(struct json *json, const struct frame *frame, const stru
 	if (!site->symbol && frame_is_nameless(frame))
 		json_hex(json, "function_start", frame->symbol_start);
 	json_text(json, "dso", frame->key.object ? frame->key.object->path : NULL);
-}
-
-static void write_address(struct json *json)
-{
-	/* The hole takes the place of the one digit, which is before the closing quote. */
-	json_hex(json, "ip", 0);
-	if (!json->out->failed)
-		json->out->bytes[json->out->size - 2] = ADDRESS_HOLE;
+	json_text(json, "file", source->file);
+	json_nonzero(json, "line", source->line);
 }
 
 /* Members for an object that is open. */
 static void write_sampled(struct buffer *out, const struct frame *frame, const struct frame_style *style)
 {
-	struct json json = { out };
-
 	(void)style;
-	write_address(&json);
-	write_names(&json, frame, &frame->site);
-	write_source(&json, frame_innermost(frame));
+	write_frame(&(struct json){ out }, frame, &frame->site, frame_innermost(frame));
 }
 
 /* Items for an array that is open. */
@@ -49,9 +39,7 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 		const struct frame_site *site = i < frame->inlined_count ? &frame->inlined[i] : &frame->site;
 
 		json_object(&json, NULL);
-		write_address(&json);
-		write_names(&json, frame, site);
-		write_source(&json, site);
+		write_frame(&json, frame, site, site);
 		json_bool(&json, "inlined", site != &frame->site);
 		json_end(&json);
 	}
@@ -59,14 +47,14 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 
 static const struct frame_style sampled_style = { write_sampled }, stacked_style = { write_stacked };
 
-static void write_stack(struct json *json, struct script_writer *writer, const struct item *item)
+static void write_stack(struct buffer *out, struct script_writer *writer, const struct item *item)
 {
-	json_array(json, "stack");
+	struct json json = { out };
+
+	json_array(&json, NULL);
 	for (size_t i = 0; i < item->depth; i++)
-		frame_texts_append(writer->stacked, json_value(json, NULL), item->stack[i], &stacked_style);
-	json_end(json);
-	if (item->stack_end != UNWIND_COMPLETE)
-		json_text(json, "stack_end", unwind_end_text(item->stack_end)->name);
+		frame_texts_append(writer->stacked, json_value(&json, NULL), item->stack[i], &stacked_style);
+	json_end(&json);
 }
 
 static void write_branch_end(struct json *json, const char *key, struct script_writer *writer,
@@ -164,28 +152,31 @@ void jsonl_counters(struct json *json, const struct script_context *context, con
 		json_unsigned(json, "time_running", counters->time_running);
 }
 
-static void write_origin(struct json *json, const struct item *item, const struct sample *sample)
+static void write_origin(struct buffer *out, const char *label, const struct item *item,
+			 const struct sample *sample)
 {
 	uint64_t type = sample->event->attr.sample_type;
+	struct json json = { out };
 
-	json_text(json, "comm", item->comm);
+	buffer_string(json_value(&json, NULL), label);
+	json_text(&json, "comm", item->comm);
 	if (type & PERF_SAMPLE_TID) {
-		json_signed(json, "pid", sample->pid);
-		json_signed(json, "tid", sample->tid);
+		json_signed(&json, "pid", sample->pid);
+		json_signed(&json, "tid", sample->tid);
 	}
 	if (type & PERF_SAMPLE_TIME)
-		json_unsigned(json, "time", sample->time);
+		json_unsigned(&json, "time", sample->time);
 	if (type & PERF_SAMPLE_CPU)
-		json_signed(json, "cpu", sample->cpu);
+		json_signed(&json, "cpu", sample->cpu);
 	if (type & PERF_SAMPLE_PERIOD || !sample->event->attr.freq)
-		json_unsigned(json, "period", sample->period);
+		json_unsigned(&json, "period", sample->period);
 	if (type & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER))
-		json_unsigned(json, "id", sample->id);
+		json_unsigned(&json, "id", sample->id);
 	if (type & PERF_SAMPLE_STREAM_ID)
-		json_unsigned(json, "stream_id", sample->stream_id);
-	json_text(json, "mode", mode_name(sample->mode));
+		json_unsigned(&json, "stream_id", sample->stream_id);
+	json_text(&json, "mode", mode_name(sample->mode));
 	if (item->record.misc & PERF_RECORD_MISC_EXACT_IP)
-		json_bool(json, "exact_ip", true);
+		json_bool(&json, "exact_ip", true);
 }
 
 static void write_memory_access(struct json *json, const struct sample *sample)
@@ -277,21 +268,22 @@ static void write_payloads(struct json *json, struct script_writer *writer, cons
 
 void jsonl_sample(struct script_writer *writer, const struct item *item)
 {
+	struct json json = { &writer->out };
 	struct sample sample;
 
 	if (!sample_decode(&item->record, item->event, &sample))
 		return;
-
-	struct json json = jsonl_begin(&writer->out, "sample");
-
-	buffer_string(json_value(&json, "event"), writer->context->events.items[item->event->index].label);
-	write_origin(&json, item, &sample);
+	json_object(&json, NULL);
+	write_origin(json_value(&json, NULL), writer->context->events.items[item->event->index].label, item,
+		     &sample);
 	if (event_samples(item->event, PERF_SAMPLE_IP))
 		frame_texts_append(writer->sampled, json_value(&json, NULL),
 				   (struct located){ sample.ip, .frame = item->frame }, &sampled_style);
 	else
 		json_text(&json, "symbol", UNKNOWN_NAME);
-	write_stack(&json, writer, item);
+	write_stack(json_value(&json, "stack"), writer, item);
+	if (item->stack_end != UNWIND_COMPLETE)
+		json_text(&json, "stack_end", unwind_end_text(item->stack_end)->name);
 	write_memory_access(&json, &sample);
 	write_payloads(&json, writer, item, &sample);
 	json_finish(&json);

@@ -31,11 +31,14 @@ struct output {
 static struct error *make_label(struct output *output, const char *name, int width, const char **label)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct json json = { &text };
 
-	if (output->context.options->jsonl)
-		json_text(&(struct json){ &text }, NULL, name);
-	else
+	if (output->context.options->jsonl) {
+		json_text(&json, "type", "sample");
+		json_text(&json, "event", name);
+	} else {
 		text_append_padded(&text, name, width);
+	}
 	*label = interner_text(&output->texts, buffer_text(&text), text.size);
 	TRY_ALLOC(*label && !text.failed);
 	return NULL;

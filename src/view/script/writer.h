@@ -9,7 +9,7 @@
 struct script_event {
 	uint32_t fields;
 	bool with_stack;
-	const char *label; /* its name, escaped and padded for the text, or as a JSON string */
+	const char *label; /* its name, escaped and padded for the text, or a sample's first JSON members */
 	const struct tracepoint *tracepoint; /* or NULL */
 };
 
