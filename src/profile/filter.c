@@ -25,8 +25,11 @@ static struct error *add_names_from_file(struct interner *names, const char *pat
 	struct lines lines = lines_over(buffer_text(&contents), contents.failed ? 0 : contents.size);
 	size_t length;
 
-	for (const char *line; (line = lines_next(&lines, &length));)
+	for (const char *line; (line = lines_next(&lines, &length));) {
+		while (length && isblank((unsigned char)line[length - 1]))
+			length--;
 		TRY(add_name(names, line, length));
+	}
 	return NULL;
 }
 

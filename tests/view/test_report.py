@@ -138,7 +138,7 @@ def test_a_process_goes_by_the_name_of_its_main_thread(sonde, two_processes):
     ("--pid 20 --symbols f1", {"f1": 3}),
 ])
 def test_filters(sonde, two_processes, flags, expected):
-    (sonde.directory / "names").write_bytes(b"\xef\xbb\xbff2\r\n\r\nf4")
+    (sonde.directory / "names").write_bytes(b"\xef\xbb\xbff2 \t\r\n\r\nf4")
     assert self_samples(sonde("report", "--format", "json", *flags.split()).stdout) == expected
 
 
