@@ -15,7 +15,7 @@ def burn(sonde, compile):
     """Starts a process that is busy in the function of that name, and ends it after the test."""
     def start(name="burn"):
         program = compile("busy.c", f"-O2 -g -pthread -DBURN={name}")
-        process = stack.enter_context(support.Runner([program], sonde.folder, sonde.home).start(120_000))
+        process = stack.enter_context(support.Runner([program], sonde.directory, sonde.home).start(120_000))
         assert process.stdout.readline().startswith("ready")
         return process
 
@@ -49,8 +49,8 @@ def test_archive_and_inject_attach(sonde, burn):
 
 def test_a_page_with_panels_records_once(sonde, burn):
     sonde("export", "--values", "-p", burn().pid, *BRIEFLY)
-    assert 'id="data-values"' in (sonde.folder / "profile.html").read_text()
-    assert [path.name for path in sonde.folder.glob("perf.data*")] == ["perf.data"]
+    assert 'id="data-values"' in (sonde.directory / "profile.html").read_text()
+    assert [path.name for path in sonde.directory.glob("perf.data*")] == ["perf.data"]
 
 
 @pytest.mark.parametrize("form", ["-p {},{}", "-p {} -p {}"])
@@ -64,11 +64,12 @@ def test_the_report_comes_when_the_process_ends_or_at_ctrl_c(sonde, burn):
     for interrupts in False, True:
         target = burn()
         with sonde.start("report", "--format", "json", "--event", "cpu-clock:u", "-p", target.pid) as process:
-            support.wait_until(lambda: any(path.stat().st_size > 20_000 for path in sonde.folder.glob("*perf.data*")))
+            support.wait_until(lambda: any(path.stat().st_size > 20_000
+                                           for path in sonde.directory.glob("*perf.data*")))
             process.send_signal(signal.SIGINT) if interrupts else target.kill()
             assert self_samples(sonde.finish(process).stdout)["burn"]
         assert not interrupts or target.poll() is None
-        (sonde.folder / "perf.data").unlink()
+        (sonde.directory / "perf.data").unlink()
 
 
 def test_duration_bounds_a_command_too(sonde, compile):
@@ -79,10 +80,10 @@ def test_duration_bounds_a_command_too(sonde, compile):
 @pytest.mark.parametrize("command", ["export", "archive"])
 def test_a_bad_output_is_refused_before_recording(sonde, burn, command):
     target = burn()
-    (sonde.folder / "app").write_bytes(b"#!/bin/sh\n")
-    (sonde.folder / "app").chmod(0o755)
+    (sonde.directory / "app").write_bytes(b"#!/bin/sh\n")
+    (sonde.directory / "app").chmod(0o755)
     assert "which is a program" in sonde(command, "-o", "app", "-p", target.pid, status=2, timeout=60).stderr
-    assert not list(sonde.folder.glob("*perf.data*"))
+    assert not list(sonde.directory.glob("*perf.data*"))
 
 
 @pytest.mark.parametrize("words, status, said", [
@@ -97,6 +98,6 @@ def test_a_bad_output_is_refused_before_recording(sonde, burn, command):
     (["mem", "--ldlat", "30"], 2, "add `-- COMMAND` or -p PID"),
 ])
 def test_mistakes_are_named_and_leave_the_earlier_recording(sonde, words, status, said):
-    (sonde.folder / "perf.data").write_text("earlier")
+    (sonde.directory / "perf.data").write_text("earlier")
     assert said in sonde(*words, status=status).stderr
-    assert [path.read_text() for path in sonde.folder.glob("*perf.data*")] == ["earlier"]
+    assert [path.read_text() for path in sonde.directory.glob("*perf.data*")] == ["earlier"]
