@@ -23,6 +23,8 @@ unit_tests = {
   },
   'record/record': {},
   'view/json': {},
+  'record/processes': {},
+  'record/stages': {},
 }
 unit_timeouts = {'recordings': 300}
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "cli/options/record.h"
 
 /* Starts out zeroed. */

@@ -221,7 +221,7 @@ static void note_losses(const struct engine *engine, struct notes *notes)
 			  counted(lost, "sample").text,
 			  percentage(lost, lost + counts->by_type[PERF_RECORD_SAMPLE]),
 			  verb(lost, "was", "were"), rate, rings, copies);
-	/* sonde's recorder looks the mappings up again: see record/stages/gaps.h. */
+	/* sonde's recorder looks the mappings up again: see record/stages/gaps.c. */
 	if (counts->by_type[PERF_RECORD_LOST] && !timeline_was_followed(engine->timeline))
 		notes_add(notes,
 			  "records of mappings may have been lost too, so code that was loaded or started "

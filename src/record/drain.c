@@ -4,11 +4,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
-#include "base/cursor.h"
-#include "format/encode.h"
-#include "record/stages/dedup.h"
-#include "record/stages/gaps.h"
-#include "record/stages/text_moves.h"
+#include "record/stages/chain.h"
 
 enum {
 	/*
@@ -33,123 +29,66 @@ enum {
 	WAIT_STOP,
 	WAIT_CHILD,
 	WAIT_NOTIFIER,
-	WAIT_SINK_NOTIFIER,
 	WAIT_FIRST_RING
 };
 
 struct drain {
+	struct stage *head;
+	struct stage_context *context;
 	struct counters *counters;
-	struct identities *identities;
-	struct record_sink sink;
 	struct drain_totals *totals;
-	size_t time_in_sample, time_from_end; /* all events share one layout */
 	uint64_t round_start, round_bytes, loss_due;
 	int wait;
-	struct dedup dedup;
-	struct gaps gaps;
-	struct text_moves moves;
-	/*
-	 * Of the ring buffer at hand: the last time before which it cannot have dropped a mapping, and its
-	 * room.
-	 */
-	uint64_t safe_time;
-	int64_t safe_room;
+	uint64_t safe_time; /* up to which the current ring buffer cannot have dropped a mapping */
+	int64_t safe_room; /* what it can hold beyond the records read so far without dropping one */
 	struct ring_scratch scratch;
 	struct pollfd waits[];
 };
 
-static void count_sample(struct drain_totals *totals, uint64_t time)
+static void count_record(struct drain *drain, const struct record *record)
 {
-	totals->samples++;
-	drain_totals_cover(totals, time);
-}
+	struct drain_totals *totals = drain->totals;
+	struct lost_record lost;
+	uint64_t time = 0;
 
-static uint64_t word_at(const struct perf_event_header *record, size_t offset)
-{
-	struct cursor cursor = cursor_over(record, record->size, false);
-
-	cursor_bytes(&cursor, offset);
-	return cursor_u64(&cursor);
-}
-
-static void observe_sample(struct drain *drain, const struct perf_event_header *record, uint64_t time)
-{
-	uint32_t pid = load_u32((const uint8_t *)record + drain->time_in_sample - 8, false);
-
-	count_sample(drain->totals, time);
-	gaps_note_sample(&drain->gaps, (int32_t)pid, time);
-	if (drain->identities && drain->identities->copier)
-		copier_note_sample(drain->identities->copier, pid);
-}
-
-static struct error *observe(struct drain *drain, const struct perf_event_header *record)
-{
-	uint64_t time =
-		word_at(record, record->type == PERF_RECORD_SAMPLE ? drain->time_in_sample
-								   : record->size - drain->time_from_end);
-
+	/* All events share the place of the time. */
+	record_time(record, drain->context->metadata.events.items[0], &time);
 	if (drain->safe_room >= 0)
 		drain->safe_time = time;
-	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM)
-		gaps_note_task(&drain->gaps, record, time);
-	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		observe_sample(drain, record, time);
-		break;
-	case PERF_RECORD_LOST:
-		drain->totals->lost += word_at(record, sizeof(*record) + sizeof(uint64_t));
-		break;
-	case PERF_RECORD_LOST_SAMPLES:
-		drain->totals->dropped += word_at(record, sizeof(*record));
-		break;
-	case PERF_RECORD_THROTTLE:
-		drain->totals->throttles++;
-		break;
-	case PERF_RECORD_MMAP2:
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		TRY(text_moves_observe(&drain->moves,
-				       &(struct record){ .bytes = (const void *)record,
-							 .type = record->type,
-							 .misc = record->misc,
-							 .size = record->size },
-				       time));
-		if (drain->identities)
-			return identities_observe(drain->identities, record, time);
-		break;
-	default:
-		break;
+	drain->safe_room -= record->size;
+	if (record->type == PERF_RECORD_SAMPLE) {
+		totals->samples++;
+		drain_totals_cover(totals, time);
+	} else if (record->type == PERF_RECORD_LOST && record_read_lost(record, &lost)) {
+		totals->lost += lost.count;
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES && record_read_lost(record, &lost)) {
+		totals->dropped += lost.count;
+	} else if (record->type == PERF_RECORD_THROTTLE) {
+		totals->throttles++;
 	}
-	return NULL;
 }
 
 static struct error *pass_on(struct drain *drain, const void *records, size_t size)
 {
 	drain->round_bytes += size;
-	return size ? sink_take(&drain->sink, records, size) : NULL;
+	return stage_send(drain->head, records, size);
 }
 
 static struct error *visit_run(void *context, const uint8_t *bytes, size_t size, size_t *used)
 {
 	struct drain *drain = context;
-	size_t at = 0, kept_from = 0;
+	size_t at = 0;
 
-	while (size - at >= sizeof(struct perf_event_header)) {
-		const struct perf_event_header *record = (const void *)(bytes + at);
+	while (size - at >= RECORD_HEADER_SIZE) {
+		struct record record = record_at(bytes + at, false);
 
-		if (record->size < sizeof(*record) || record->size > size - at)
+		if (record.size < RECORD_HEADER_SIZE || record.size > size - at)
 			break;
-		if (dedup_is_duplicate(&drain->dedup, record)) {
-			TRY(pass_on(drain, bytes + kept_from, at - kept_from));
-			kept_from = at + record->size;
-		} else {
-			TRY(observe(drain, record));
-		}
-		at += record->size;
-		drain->safe_room -= record->size;
+		count_record(drain, &record);
+		at += record.size;
 	}
 	*used = at;
-	return pass_on(drain, bytes + kept_from, at - kept_from);
+	return pass_on(drain, bytes, at);
 }
 
 static void adapt_wait(struct drain *drain)
@@ -165,42 +104,21 @@ static void adapt_wait(struct drain *drain)
 		drain->wait = (int)min_u64(drain->wait * 2ULL, WAIT_MILLISECONDS_MAX);
 }
 
-/* Takes records that the recorder made as if a ring buffer had them, and empties the buffer. */
-static struct error *take_own(struct drain *drain, struct buffer *records)
+static struct error *pass_over_rings(struct drain *drain)
 {
-	size_t size = records->size, used;
+	uint64_t *full_since = &drain->context->full_since;
 
-	records->size = 0;
-	return size ? visit_run(drain, (const uint8_t *)records->bytes, size, &used) : NULL;
-}
-
-static struct error *empty_rings(struct drain *drain)
-{
+	adapt_wait(drain);
+	*full_since = 0;
 	vector_for_each(ring, &drain->counters->rings) {
 		drain->safe_room = (int64_t)ring_safe_fill(&ring->ring);
 		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
 		if (ring->ring.was_full)
-			gaps_note_full_ring(&drain->gaps, drain->safe_time);
+			*full_since = *full_since ? min_u64(*full_since, drain->safe_time) : drain->safe_time;
 	}
-	TRY(text_moves_settle(&drain->moves, drain->gaps.stamp));
-	TRY(take_own(drain, &drain->moves.records));
-	TRY(gaps_take_snapshots(&drain->gaps));
-	return take_own(drain, &drain->gaps.records);
-}
-
-static struct error *pass_over_rings(struct drain *drain)
-{
-	struct identities *identities = drain->identities;
-
-	adapt_wait(drain);
-	TRY(empty_rings(drain));
-	if (!identities)
-		return NULL;
-	if (identities->new_mappings.count)
+	if (drain->context->has_new_code)
 		drain->wait = (int)min_u64(drain->wait, WAIT_MILLISECONDS_MIN);
-	TRY(identities_settle(identities));
-	TRY(pass_on(drain, identities->records.bytes, identities->records.size));
-	identities->records.size = 0;
+	drain->context->has_new_code = false;
 	return NULL;
 }
 
@@ -213,7 +131,7 @@ static struct error *pass_over_rings(struct drain *drain)
 static struct error *write_loss(struct drain *drain, uint64_t *total)
 {
 	CLEANUP(buffer_free) struct buffer records = { 0 };
-	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID), time = clock_now(drain->gaps.clock);
+	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID), time = clock_now(drain->context->sampling.clock);
 
 	*total = 0;
 	vector_for_each(counter, &drain->counters->events) {
@@ -249,33 +167,34 @@ static bool has_few_descriptors(const struct counters *counters)
 	return count <= FEW_DESCRIPTORS;
 }
 
-static struct error *end_round_if_due(struct drain *drain)
+static struct error *end_pass(struct drain *drain)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC), lost;
 
 	if (drain->round_bytes && now >= drain->loss_due && has_few_descriptors(drain->counters))
 		TRY(write_loss(drain, &lost));
-	if (!drain->round_bytes ||
+	if ((!drain->round_bytes && !drain->context->needs_round) ||
 	    (drain->round_bytes < ROUND_BYTES && now - drain->round_start < ROUND_NANOSECONDS))
-		return sink_end_pass(&drain->sink);
+		return stage_end_pass(drain->head, false);
 	drain->round_start = now;
 	drain->round_bytes = 0;
-	return sink_end_round(&drain->sink);
+	TRY(stage_end_pass(drain->head, true));
+	drain->context->needs_round = false;
+	return NULL;
 }
 
-/* While the ring buffers are looked at often anyway, the notifier is not listened for. */
+/* While the ring buffers are read often anyway, only an urgent notifier is polled. */
 static void update_notifier(struct drain *drain)
 {
-	struct pollfd *notifier = &drain->waits[WAIT_NOTIFIER];
+	const struct exec_notifier *notifier = &drain->context->notifier;
+	struct pollfd *wait = &drain->waits[WAIT_NOTIFIER];
 
-	if (notifier->revents) {
-		exec_notifier_reset(&drain->identities->notifier);
+	if (wait->revents)
 		drain->wait = (int)min_u64(drain->wait, 2);
-	}
-	*notifier = (struct pollfd){ drain->identities && drain->wait > WAIT_MILLISECONDS_MIN
-					     ? exec_notifier_fd(&drain->identities->notifier)
-					     : -1,
-				     POLLIN };
+
+	bool is_polled = notifier->is_urgent || drain->wait > WAIT_MILLISECONDS_MIN;
+
+	*wait = (struct pollfd){ is_polled ? exec_notifier_fd(notifier) : -1, POLLIN };
 }
 
 static struct timespec next_wait(const struct drain *drain, const struct target *target)
@@ -284,23 +203,23 @@ static struct timespec next_wait(const struct drain *drain, const struct target 
 	uint64_t wait = 1000000ULL *
 			target_limit_wait(target, start ? clock_limit_wait(drain->wait, start) : drain->wait);
 
-	if (drain->sink.timeout)
-		wait = min_u64(wait, drain->sink.timeout(drain->sink.context));
-	return (struct timespec){ .tv_nsec = (long)wait };
+	return (struct timespec){ .tv_nsec = (long)min_u64(wait, chain_timeout(drain->head)) };
 }
 
-static struct error *run(struct drain *drain, struct target *target, const struct buffer *synthesizer)
+static struct error *run(struct drain *drain, struct target *target)
 {
+	const struct buffer *synthesized = &drain->context->synthesizer.records;
 	size_t count = WAIT_FIRST_RING + drain->counters->rings.count, used;
 
-	TRY(dedup_prepare(&drain->dedup, drain->counters));
-	/* The files of the census are read at once, before their processes can end. */
-	if (synthesizer->size) {
-		TRY(visit_run(drain, (const uint8_t *)synthesizer->bytes, synthesizer->size, &used));
+	/* The files of running processes are read at once, before those processes can end. */
+	if (synthesized->size) {
+		TRY(visit_run(drain, (const uint8_t *)synthesized->bytes, synthesized->size, &used));
 		TRY(pass_over_rings(drain));
+		TRY(stage_end_pass(drain->head, false));
 	}
 	for (;;) {
 		update_notifier(drain);
+
 		struct timespec wait = next_wait(drain, target);
 
 		if (ppoll(drain->waits, count, &wait, NULL) < 0 && errno != EINTR)
@@ -308,11 +227,11 @@ static struct error *run(struct drain *drain, struct target *target, const struc
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
 			return NULL;
-		if (drain->waits[WAIT_SINK_NOTIFIER].revents)
-			exec_notifier_reset(drain->sink.notifier);
+		if (drain->waits[WAIT_NOTIFIER].revents)
+			exec_notifier_reset(&drain->context->notifier);
 		counters_start_if_due(drain->counters);
 		TRY(pass_over_rings(drain));
-		TRY(end_round_if_due(drain));
+		TRY(end_pass(drain));
 	}
 }
 
@@ -332,46 +251,30 @@ static struct error *finish(struct drain *drain)
 		drain->totals->lost += unreported;
 	else
 		drain->totals->dropped += unreported;
-	return sink_end_round(&drain->sink);
+	return stage_end_pass(drain->head, true);
 }
 
-struct error *drain_until_end(struct counters *counters, struct target *target,
-			      const struct buffer *synthesizer, struct identities *identities,
-			      struct record_sink sink, struct drain_totals *totals)
+struct error *drain_until_end(struct stage *head)
 {
-	const struct counter *first = counters->events.items, *tracking = counters_tracking(counters);
-	size_t identifier = first->attr.sample_type & PERF_SAMPLE_IDENTIFIER ? sizeof(uint64_t) : 0;
-	CLEANUP(free_pointer)
-	struct drain *drain =
-		calloc(1, sizeof(*drain) + (WAIT_FIRST_RING + counters->rings.count) * sizeof(struct pollfd));
+	struct stage_context *context = head->context;
+	struct counters *counters = &context->counters;
+	size_t count = WAIT_FIRST_RING + counters->rings.count;
+	CLEANUP(free_pointer) struct drain *drain = calloc(1, sizeof(*drain) + count * sizeof(struct pollfd));
 
 	TRY_ALLOC(drain);
+	drain->head = head;
+	drain->context = context;
 	drain->counters = counters;
-	drain->identities = identities;
-	drain->sink = sink;
-	drain->totals = totals;
-	/* A sample starts: header, [identifier], ip, tid, time. Others end: time, cpu, [identifier]. */
-	drain->time_in_sample = 3 * sizeof(uint64_t) + identifier;
-	drain->time_from_end = 2 * sizeof(uint64_t) + identifier;
+	drain->totals = &context->outcome->totals;
 	drain->wait = WAIT_MILLISECONDS_MIN;
 	drain->loss_due = clock_now(CLOCK_MONOTONIC) + LOSS_NANOSECONDS;
-	drain->gaps.clock = first->attr.clockid;
-	drain->gaps.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
-						   .id = tracking->ids.items[0] };
-	drain->waits[WAIT_STOP] = (struct pollfd){ target->signals->stop_fd, POLLIN };
-	drain->waits[WAIT_CHILD] = (struct pollfd){ target->signals->child_fd, POLLIN };
-	drain->waits[WAIT_SINK_NOTIFIER] =
-		(struct pollfd){ sink.notifier ? exec_notifier_fd(sink.notifier) : -1, POLLIN };
+	drain->waits[WAIT_STOP] = (struct pollfd){ context->target.signals->stop_fd, POLLIN };
+	drain->waits[WAIT_CHILD] = (struct pollfd){ context->target.signals->child_fd, POLLIN };
 	for (size_t i = 0; i < counters->rings.count; i++)
 		drain->waits[WAIT_FIRST_RING + i] = (struct pollfd){ counters->rings.items[i].fd, POLLIN };
 
-	struct error *error = run(drain, target, synthesizer);
+	struct error *error = run(drain, &context->target);
 
 	counters_stop(counters);
-	if (!error)
-		error = finish(drain);
-	dedup_free(&drain->dedup);
-	gaps_free(&drain->gaps);
-	text_moves_free(&drain->moves);
-	return error;
+	return error ? error : finish(drain);
 }

@@ -1,13 +1,10 @@
 /*
- * The loop that moves records from the ring buffers to a sink until the target is over or a signal asks to
- * stop. It looks at no more of a sample than its header, pid and time.
+ * The loop that moves records from the ring buffers to the stages, until the target is over or a signal
+ * comes.
  */
 #pragma once
 
-#include "record/binaries/identity.h"
-#include "record/counters/counters.h"
-#include "record/sink.h"
-#include "record/target/target.h"
+#include "base/error.h"
 
 struct drain_totals {
 	uint64_t samples;
@@ -24,10 +21,9 @@ static inline void drain_totals_cover(struct drain_totals *totals, uint64_t time
 	totals->last_sample_time = max_u64(totals->last_sample_time, time);
 }
 
+struct stage;
+
 /*
- * `synthesizer` holds records that go ahead of the kernel's.
- * `identities` may be NULL. Stops the counters at the end. `totals` is valid even after an error.
+ * Sends to the stages behind `head`, and stops the counters at the end. The totals hold even after an error.
  */
-MUST_USE struct error *drain_until_end(struct counters *counters, struct target *target,
-				       const struct buffer *synthesizer, struct identities *identities,
-				       struct record_sink sink, struct drain_totals *totals);
+MUST_USE struct error *drain_until_end(struct stage *head);

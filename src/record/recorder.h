@@ -10,9 +10,10 @@
 #pragma once
 
 #include "record/breakpoints/breakpoints.h"
+#include "record/counters/counters.h"
 #include "record/drain.h"
-#include "record/jit/follower.h"
 #include "record/rotation.h"
+#include "record/target/target.h"
 
 struct record_plan {
 	char *const *command; /* may be NULL if there is a scope */
@@ -37,6 +38,7 @@ struct record_plan {
 	bool leaves_runtimes_off; /* --jit=off */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */
 	int control_fd; /* see record/fd_passing.h */
+	const struct stage_ops *const *stages; /* NULL for the table in record/stages/table.c */
 };
 
 struct record_outcome {
@@ -51,9 +53,7 @@ struct record_outcome {
 	bool for_analysis; /* as in the plan */
 	bool unwinds; /* by --call-graph auto */
 	uint64_t overloaded; /* samples that --call-graph auto had no time to unwind */
-	const struct followed_source *jit_sources; /* the dumps and maps stored, until recorder_destroy() */
-	size_t jit_source_count;
-	const struct notes *doubts; /* the warnings that the recording holds for its readers; likewise */
+	const struct notes *warnings; /* that the recording holds for its readers; until recorder_destroy() */
 	const char *runtimes; /* a list of those seen, or NULL; likewise */
 	bool command_runs_on; /* after an error; recorder_wait() then fills in `end` */
 	struct target_ending end;

@@ -4,84 +4,76 @@
 #include "record/counters/event_choice.h"
 #include "record/counters/rings.h"
 #include "record/recorder_state.h"
-#include "record/stages/first_waits.h"
 
-static struct error *switch_runtimes_on(struct recorder *recorder)
+static void choose_sampling(struct stage_context *context)
 {
-	const struct record_plan *plan = recorder->plan;
+	const struct record_plan *plan = context->plan;
 
-	if (plan->leaves_runtimes_off)
-		return NULL;
-	TRY(runtimes_create(plan->command, &plan->scope, recorder->notes, &recorder->runtimes));
-	recorder->target.environment = runtimes_environment(recorder->runtimes);
-	return NULL;
-}
-
-static struct error *choose_sampling(struct recorder *recorder)
-{
-	const struct record_plan *plan = recorder->plan;
-
-	recorder->sampling = plan->sampling;
+	context->sampling = plan->sampling;
 	/*
-	 * Waits are nanoseconds, as a timer's periods are. And only a timer's registers lead to the slow
-	 * access.
+	 * Waits are nanoseconds, as a timer's periods are. Only a timer's registers lead to the slow access.
 	 */
 	if (plan->sampling.off_cpu ||
 	    (plan->sampling.fields.data_address && plan->sampling.fields.interrupt_registers))
-		recorder->sampling.default_event = DEFAULT_TIMER;
+		context->sampling.default_event = DEFAULT_TIMER;
 	/* AMD's precise events keep the registers of the interrupt, which come later than their address. */
 	if (plan->for_values)
-		recorder->sampling.default_event =
-			strstr(recorder->machine.cpu_description, "Intel") ? DEFAULT_PEBS : DEFAULT_TIMER;
-	return plan->breakpoints ? breakpoints_adapt(&plan->events, &plan->scope,
-						     rotation_switches(&plan->rotation), &recorder->sampling)
-				 : NULL;
+		context->sampling.default_event =
+			strstr(context->machine.cpu_description, "Intel") ? DEFAULT_PEBS : DEFAULT_TIMER;
 }
 
-static struct error *open_counters(struct recorder *recorder)
+static struct error *open_counters(struct stage_context *context)
 {
-	const struct record_plan *plan = recorder->plan;
+	const struct record_plan *plan = context->plan;
+	struct counter_request request = { &plan->events, &context->sampling, &plan->scope,
+					   context->target.pid, &context->machine.online_cpus };
 
-	TRY(counters_open_best(&recorder->counters,
-			       (struct counter_request){ &plan->events, &recorder->sampling, &plan->scope,
-							 recorder->target.pid,
-							 &recorder->machine.online_cpus },
-			       plan->default_cgroup, recorder->notes));
-	TRY(page_stage_create(&recorder->counters, recorder->notes, &recorder->pages));
-	TRY(mremap_stage_create(&recorder->counters, &recorder->synthesizer.stamp, &recorder->moves));
-	return counters_map_rings(&recorder->counters, recorder->sampling.ring_size, recorder->notes);
+	TRY(counters_open_best(&context->counters, request, plan->default_cgroup, context->notes));
+	return counters_map_rings(&context->counters, context->sampling.ring_size, context->notes);
 }
 
 /*
  * The limit of locked memory shows only once the ring buffers are mapped, and an open event cannot be
  * changed.
  */
-static struct error *fit_copies_to_rings(struct recorder *recorder)
+static struct error *fit_copies_to_rings(struct stage_context *context, struct copy_limit_chunk *limit)
 {
-	struct counters *counters = &recorder->counters;
+	struct counters *counters = &context->counters;
 
-	while (copy_limit_is_exceeded(counters, &recorder->sampling)) {
-		recorder->sampling.ring_size = counters->rings.items[0].ring.size;
-		page_stage_destroy(recorder->pages);
-		mremap_stage_destroy(recorder->moves);
-		recorder->pages = NULL;
-		recorder->moves = NULL;
+	while (copy_limit_is_exceeded(counters, &context->sampling)) {
+		context->sampling.ring_size = counters->rings.items[0].ring.size;
 		counters_close(counters);
-		TRY(open_counters(recorder));
+		TRY(open_counters(context));
 		counters->lacks_memory = true;
 	}
-	recorder->copy_limit = copy_limit_explain(counters, &recorder->sampling, counters->lacks_memory,
-						  recorder->plan->for_analysis, recorder->notes);
+	*limit = copy_limit_explain(counters, &context->sampling, counters->lacks_memory,
+				    context->plan->for_analysis, context->notes);
 	return NULL;
+}
+
+static struct error *describe_events(struct stage_context *context)
+{
+	const struct counter *tracking = counters_tracking(&context->counters);
+
+	context->stamp = (struct record_stamp){ tracking->attr.sample_type, .id = tracking->ids.items[0] };
+	context->synthesizer.stamp = context->stamp;
+	context->synthesizer.with_data = tracking->attr.mmap_data;
+	vector_for_each(counter, &context->counters.events)
+		TRY_ALLOC(vector_push(&context->events,
+				      (struct writer_event){ counter->event.name, counter->attr,
+							     counter->ids.items, counter->ids.count,
+							     counter->event.is_member }));
+	return counters_describe(&context->counters, &context->metadata);
 }
 
 static struct error *set_up(struct recorder *recorder)
 {
-	const struct record_plan *plan = recorder->plan;
+	struct stage_context *context = &recorder->context;
+	const struct record_plan *plan = context->plan;
 
-	TRY(machine_read(&recorder->machine));
-	TRY(choose_sampling(recorder));
-	TRY(plan->sampling.off_cpu ? off_cpu_check(&plan->scope, &plan->sampling) : NULL);
+	TRY(chain_create(&recorder->head, plan->stages ? plan->stages : stage_table));
+	TRY(machine_read(&context->machine));
+	choose_sampling(context);
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(recorder_open_output(plan, &recorder->output));
 	if (renames_files(plan) && !output_can_be_renamed(&recorder->output))
@@ -90,35 +82,27 @@ static struct error *set_up(struct recorder *recorder)
 			"name one with -o");
 	TRY(signals_catch(&recorder->signals));
 	rotation_start(&recorder->rotation, &plan->rotation);
-	TRY(switch_runtimes_on(recorder));
-	TRY(target_prepare(&recorder->target, plan->command, &plan->scope,
+	TRY(chain_call(&recorder->head, STAGE_OP(prepare)));
+	TRY(target_prepare(&context->target, plan->command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
 			   &recorder->signals));
-	TRY(synthesize_prepare(&recorder->synthesizer, &plan->scope));
-	TRY(open_counters(recorder));
-	TRY(fit_copies_to_rings(recorder));
-	counters_note_compromises(&recorder->counters, recorder->notes);
-	if (!plan->live)
-		TRY(cpu_audit_create(&recorder->counters, &recorder->target, &plan->sampling,
-				     &recorder->audit));
-	TRY(topology_read(&recorder->topology, &recorder->machine, &recorder->counters));
-	if (plan->breakpoints)
-		TRY(breakpoints_create(plan->breakpoints, &recorder->counters, &recorder->target,
-				       recorder->notes, &recorder->breakpoints));
-	TRY(recorder_start_writer(recorder));
-	if (plan->sampling.off_cpu)
-		TRY(off_cpu_create(&recorder->header, plan->sampling.switch_events, &recorder->off_cpu));
-	TRY(recorder_write_opening(recorder));
-	return plan->no_build_ids ? NULL : recorder_start_identities(recorder);
+	TRY(synthesize_prepare(&context->synthesizer, &plan->scope));
+	TRY(open_counters(context));
+	TRY(fit_copies_to_rings(context, &recorder->copy_limit));
+	counters_note_compromises(&context->counters, context->notes);
+	TRY(topology_read(&recorder->topology, &context->machine, &context->counters));
+	TRY(describe_events(context));
+	TRY(chain_call(&recorder->head, STAGE_OP(open)));
+	return recorder_start_segment(recorder, &recorder->head);
 }
 
 struct error *recorder_create(const struct record_plan *plan, struct notes *notes, struct recorder **recorder)
 {
 	*recorder = calloc(1, sizeof(**recorder));
 	TRY_ALLOC(*recorder);
-	(*recorder)->plan = plan;
-	(*recorder)->notes = notes;
-	(*recorder)->identities.clock = plan->sampling.clock;
+	(*recorder)->context.plan = plan;
+	(*recorder)->context.notes = notes;
+	(*recorder)->head.context = &(*recorder)->context;
 
 	struct error *error = set_up(*recorder);
 
@@ -131,49 +115,35 @@ struct error *recorder_create(const struct record_plan *plan, struct notes *note
 
 const struct counters *recorder_counters(const struct recorder *recorder)
 {
-	return &recorder->counters;
+	return &recorder->context.counters;
 }
 
-static struct error *start_counters(struct recorder *recorder)
+static struct error *start_counters(struct stage_context *context)
 {
-	const struct record_plan *plan = recorder->plan;
-	const struct counter *tracking = counters_tracking(&recorder->counters);
+	const struct record_plan *plan = context->plan;
+	bool has_tracker = counters_tracking(&context->counters)->is_tracker;
 
-	recorder->synthesizer.stamp = (struct record_stamp){ .sample_type = tracking->attr.sample_type,
-							     .id = tracking->ids.items[0] };
-	recorder->synthesizer.with_data = tracking->attr.mmap_data;
-	counters_start_tracking(&recorder->counters);
-	if (tracking->is_tracker)
-		TRY(synthesize_scope(&recorder->synthesizer, recorder->notes));
-	counters_start(&recorder->counters, plan->sampling.delay);
+	counters_start_tracking(&context->counters);
+	if (has_tracker)
+		TRY(synthesize_scope(&context->synthesizer, context->notes));
+	counters_start(&context->counters, plan->sampling.delay);
 	if (plan->duration)
-		recorder->target.deadline =
-			clock_now(CLOCK_MONOTONIC) + plan->sampling.delay + plan->duration;
-	return tracking->is_tracker ? NULL : synthesize_scope(&recorder->synthesizer, recorder->notes);
-}
-
-static struct error *take_first_waits(struct recorder *recorder)
-{
-	const struct record_plan *plan = recorder->plan;
-
-	if (!recorder->off_cpu || !scope_attaches(&plan->scope) || plan->sampling.delay)
-		return NULL;
-	return first_waits_take(recorder->counters.events.items, &plan->scope, &recorder->synthesizer.records,
-				recorder->notes);
+		context->target.deadline = clock_now(CLOCK_MONOTONIC) + plan->sampling.delay + plan->duration;
+	return has_tracker ? NULL : synthesize_scope(&context->synthesizer, context->notes);
 }
 
 struct error *recorder_start(struct recorder *recorder)
 {
+	struct stage_context *context = &recorder->context;
+
 	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
 	if (!recorder->output.is_pipe)
 		TRY(writer_commit(&recorder->writer));
 	TRY(output_link(&recorder->output));
-	TRY(start_counters(recorder));
-	TRY(take_first_waits(recorder));
-	if (recorder->breakpoints)
-		TRY(breakpoints_start(recorder->breakpoints, &recorder->machine.online_cpus));
-	recorder->started = clock_now(recorder->sampling.clock);
-	TRY(target_start(&recorder->target));
+	TRY(start_counters(context));
+	TRY(chain_call(&recorder->head, STAGE_OP(arm)));
+	context->started = clock_now(context->sampling.clock);
+	TRY(target_start(&context->target));
 	recorder_name_output(recorder);
 	return NULL;
 }
@@ -182,28 +152,24 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	breakpoints_destroy(recorder->breakpoints);
-	if (recorder->target.waiting)
-		target_end(&recorder->target, (struct stop_request){ 0 });
-	jit_follower_destroy(recorder->jit);
-	kernel_stage_destroy(recorder->kernel);
-	runtimes_destroy(recorder->runtimes);
-	page_stage_destroy(recorder->pages);
-	mremap_stage_destroy(recorder->moves);
-	off_cpu_destroy(recorder->off_cpu);
-	cpu_audit_destroy(recorder->audit);
-	notes_free(&recorder->doubts);
+
+	struct stage_context *context = &recorder->context;
+
+	chain_destroy(&recorder->head);
+	if (context->target.waiting)
+		target_end(&context->target, (struct stop_request){ 0 });
+	recorder_free_segment(recorder);
+	processes_free(&context->processes);
+	notes_free(&context->warnings);
 	topology_free(&recorder->topology);
-	writer_free(&recorder->writer);
-	buffer_free(&recorder->header.tracing_data);
-	buffer_free(&recorder->header.brief_tracing_data);
-	vector_free(&recorder->events);
-	synthesizer_free(&recorder->synthesizer);
-	identities_free(&recorder->identities);
-	counters_close(&recorder->counters);
+	metadata_free(&context->metadata);
+	vector_free(&context->events);
+	synthesizer_free(&context->synthesizer);
+	exec_notifier_close(&context->notifier);
+	counters_close(&context->counters);
 	output_close(&recorder->output);
 	rotation_free(&recorder->rotation);
 	signals_release(&recorder->signals);
-	machine_free(&recorder->machine);
+	machine_free(&context->machine);
 	free(recorder);
 }

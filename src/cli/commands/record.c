@@ -200,7 +200,7 @@ static struct error *session_record(struct session *session, const struct record
 
 	note_shortfalls(session);
 	if (!session->plan.for_analysis)
-		notes_copy(&session->notes, session->outcome.doubts);
+		notes_copy(&session->notes, session->outcome.warnings);
 	show_notes(session);
 	if (error && session->outcome.command_runs_on)
 		wait_for_command(session, error);

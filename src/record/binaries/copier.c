@@ -10,8 +10,6 @@
 #include "record/system/elf_id.h"
 
 enum {
-	/* Processes share slots by pid. That keeps memory flat, and at worst copies a file too many. */
-	SLOT_COUNT = 8192,
 	/* A file beyond these is opened again when its turn comes. */
 	OPEN_FILES_MAX = 128,
 	/* A file above this part of the limit is kept without its DWARF, so that several builds of it fit. */
@@ -26,11 +24,12 @@ struct copied_file {
 	struct copied_file *next; /* in the queue */
 };
 
-struct slot {
-	VECTOR(struct copied_file *) waiting;
-	uint16_t parent;
-	bool has_parent, is_sampled;
+struct process_files {
+	VECTOR(struct copied_file *) waiting; /* comes first, for vector_cleanup() */
+	bool is_sampled;
 };
+
+static const struct task_data_type files_type = { sizeof(struct process_files), vector_cleanup };
 
 struct copier {
 	char *cache;
@@ -38,9 +37,7 @@ struct copier {
 	struct notes notes; /* like `limit`, the copying thread's */
 	MAP(struct copied_file *) files;
 	struct arena arena;
-	struct slot slots[SLOT_COUNT];
-	VECTOR(struct slot *)
-	used; /* those that have had files waiting; most pages of `slots` stay untouched */
+	struct processes *processes;
 	bool has_thread;
 	pthread_t thread;
 
@@ -54,7 +51,7 @@ struct copier {
 	size_t failure_count;
 };
 
-struct error *copier_create(struct copier **result, struct notes *notes)
+struct error *copier_create(struct processes *processes, struct notes *notes, struct copier **result)
 {
 	struct vdso_image vdso = elf_id_of_vdso();
 	char *cache;
@@ -77,6 +74,7 @@ struct error *copier_create(struct copier **result, struct notes *notes)
 		return error_no_memory();
 	}
 	copier->cache = cache;
+	copier->processes = processes;
 	copier->limit = (struct cache_limit){ limit, clock_now(CLOCK_REALTIME_COARSE) };
 	pthread_mutex_init(&copier->lock, NULL);
 	pthread_cond_init(&copier->has_work, NULL);
@@ -205,31 +203,32 @@ static void want(struct copier *copier, struct copied_file *copied)
 		copier->has_thread = !pthread_create(&copier->thread, NULL, copy_queued, copier);
 }
 
-/* A child runs its parent's code until it calls exec. */
-static void mark_sampled(struct copier *copier, struct slot *slot)
+/* A child runs its parent's code until it calls exec, so the ancestors count as sampled too. */
+struct error *copier_note_sample(struct copier *copier, int32_t pid)
 {
-	for (; slot && !slot->is_sampled; slot = slot->has_parent ? &copier->slots[slot->parent] : NULL) {
-		slot->is_sampled = true;
-		vector_for_each(copied, &slot->waiting)
+	for (;;) {
+		struct process_files *files = task_data_put(copier->processes, pid, &files_type);
+
+		TRY_ALLOC(files);
+		if (files->is_sampled)
+			return NULL;
+		files->is_sampled = true;
+		vector_for_each(copied, &files->waiting)
 			want(copier, *copied);
-		vector_free(&slot->waiting);
+		vector_free(&files->waiting);
+
+		const struct tracked_task *task = processes_find(copier->processes, pid);
+
+		pid = task->forked ? task->parent_pid : pid;
 	}
 }
 
-void copier_note_sample(struct copier *copier, uint32_t pid)
+/* The child's sample may have come through another ring buffer first. */
+struct error *copier_note_fork(struct copier *copier, const struct sideband *fork)
 {
-	mark_sampled(copier, &copier->slots[pid % SLOT_COUNT]);
-}
+	const struct process_files *files = task_data_get(copier->processes, fork->pid, &files_type);
 
-void copier_note_fork(struct copier *copier, uint32_t pid, uint32_t parent)
-{
-	struct slot *slot = &copier->slots[pid % SLOT_COUNT];
-
-	slot->parent = parent % SLOT_COUNT;
-	slot->has_parent = true;
-	/* The child's sample may have come through another ring buffer first. */
-	if (slot->is_sampled)
-		mark_sampled(copier, &copier->slots[slot->parent]);
+	return files && files->is_sampled ? copier_note_sample(copier, fork->parent_pid) : NULL;
 }
 
 static void hold(struct copier *copier, struct copied_file *copied)
@@ -251,25 +250,24 @@ struct error *copier_note_mapping(struct copier *copier, const struct file_mappi
 		uint64_t start, size, modified;
 		struct fingerprint fingerprint;
 	} key = { mapping->key, file->start, file->size, file->version.modified, file->fingerprint };
-	struct slot *slot = &copier->slots[mapping->pid % SLOT_COUNT];
+	struct process_files *files = task_data_put(copier->processes, (int32_t)mapping->pid, &files_type);
 	struct copied_file **known = map_put(&copier->files, &key);
 
-	TRY_ALLOC(known);
+	TRY_ALLOC(files && known);
 	if (!*known) {
 		*known = arena_copy(&copier->arena, &(struct copied_file){ *mapping, *file, -1 },
 				    sizeof(**known));
 		TRY_ALLOC(*known);
 		hold(copier, *known);
 	}
-	if (slot->is_sampled)
+	if (files->is_sampled)
 		want(copier, *known);
 	if ((*known)->is_wanted)
 		return NULL;
-	vector_for_each(waiting, &slot->waiting)
+	vector_for_each(waiting, &files->waiting)
 		if (*waiting == *known)
 			return NULL;
-	TRY_ALLOC(slot->waiting.count || vector_push(&copier->used, slot));
-	TRY_ALLOC(vector_push(&slot->waiting, *known));
+	TRY_ALLOC(vector_push(&files->waiting, *known));
 	return NULL;
 }
 
@@ -306,9 +304,7 @@ void copier_finish(struct copier *copier, struct notes *notes)
 	vector_for_each(copied, &copier->files.values)
 		if (*copied && !(*copied)->is_wanted)
 			file_close(&(*copied)->fd);
-	vector_for_each(slot, &copier->used)
-		vector_free(&(*slot)->waiting);
-	vector_free(&copier->used);
+	task_data_clear(copier->processes, &files_type);
 	error_destroy(copier->failure);
 	notes_free(&copier->notes);
 	map_free(&copier->files);

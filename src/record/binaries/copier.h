@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/notes.h"
+#include "record/processes/processes.h"
 #include "record/system/mapped_file.h"
 
 struct copier;
@@ -16,10 +17,11 @@ struct copier;
  * Keeps the vdso at once: it has no file, and perf looks for it only in the cache. Sets `*copier` to NULL,
  * with a note, if this user has no cache.
  */
-MUST_USE struct error *copier_create(struct copier **copier, struct notes *notes);
+MUST_USE struct error *copier_create(struct processes *processes, struct notes *notes,
+				     struct copier **copier);
 
-void copier_note_fork(struct copier *copier, uint32_t pid, uint32_t parent);
-void copier_note_sample(struct copier *copier, uint32_t pid);
+MUST_USE struct error *copier_note_fork(struct copier *copier, const struct sideband *fork);
+MUST_USE struct error *copier_note_sample(struct copier *copier, int32_t pid);
 
 /* `file` is what the mapping is known to hold. The mapping's path must outlive the copier. */
 MUST_USE struct error *copier_note_mapping(struct copier *copier, const struct file_mapping *mapping,

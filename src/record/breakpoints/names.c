@@ -285,8 +285,7 @@ struct error *breakpoint_names_announce(struct breakpoint_names *names, const ch
 	buffer_append(&chunk, path, strlen(path) + 1);
 	TRY_ALLOC(!chunk.failed && interner_add(&names->announced, chunk.bytes, chunk.size) != NO_ID);
 	if (interner_count(&names->announced) > known)
-		encode_chunk(&names->records, CHUNK_WATCHED_FUNCTION, WATCH_VERSION, chunk.bytes, chunk.size);
-	TRY_ALLOC(!names->records.failed);
+		encode_chunk(names->out, CHUNK_WATCHED_FUNCTION, WATCH_VERSION, chunk.bytes, chunk.size);
 	return NULL;
 }
 
@@ -431,6 +430,5 @@ void breakpoint_names_free(struct breakpoint_names *names)
 	map_free(&names->binaries);
 	interner_free(&names->paths);
 	interner_free(&names->announced);
-	buffer_free(&names->records);
 	arena_free(&names->arena);
 }

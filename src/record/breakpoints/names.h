@@ -38,13 +38,13 @@ struct breakpoint_name {
 	struct interner candidates; /* the functions that an ambiguous name may mean */
 };
 
-/* Set `request`, and zero the rest. */
+/* Set `request` and `out`, and zero the rest. */
 struct breakpoint_names {
 	const struct breakpoint_request *request;
 	VECTOR(struct breakpoint_name) states;
 	MAP(struct breakpoint_binary *) binaries; /* by struct inode_key */
 	struct interner paths, announced;
-	struct buffer records; /* chunks, for the owner to take and empty */
+	struct buffer *out; /* gets the chunks */
 	struct arena arena;
 };
 

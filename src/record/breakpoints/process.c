@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -10,6 +9,7 @@
 #include "image/code.h"
 #include "image/name_match.h"
 #include "image/names.h"
+#include "record/processes/remote_memory.h"
 #include "record/system/moved_text.h"
 #include "record/system/proc.h"
 
@@ -81,14 +81,6 @@ struct error *breakpoint_add_address(u64_vector *addresses, uint64_t address)
 	return NULL;
 }
 
-static uint64_t read_word(uint32_t pid, uint64_t address)
-{
-	uint64_t word = 0;
-	struct iovec there = { (void *)(uintptr_t)address, sizeof(word) }, here = { &word, sizeof(word) };
-
-	return process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0) == sizeof(word) ? word : 0;
-}
-
 static bool holds(const struct breakpoint_module *module, uint64_t address)
 {
 	return module->start <= address && address < module->end;
@@ -107,8 +99,10 @@ static struct error *read_slots(const struct breakpoint_process *process,
 		TRY(image_find_slots(user->binary->image, match->symbol,
 				     ELF_ADDRESS(user->binary == home->binary ? match->address : 0), slots));
 	vector_for_each(slot, slots) {
-		uint64_t value = read_word(process->pid, *slot + user->bias);
+		uint64_t value = 0;
 
+		remote_memory_read(remote_memory_of_task((int32_t)process->pid), *slot + user->bias, &value,
+				   sizeof(value));
 		if (holds(user, value) && image_is_stub(user->binary->image, ELF_ADDRESS(value - user->bias)))
 			*is_lazy = true;
 		else if (holds(home, value))

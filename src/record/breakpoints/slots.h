@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/breakpoints/breakpoints.h"
+#include "record/counters/counters.h"
 
 struct breakpoint_slot {
 	VECTOR(int) fds; /* for each CPU and each thread that was there when it was opened */

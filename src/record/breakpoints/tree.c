@@ -69,37 +69,37 @@ struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint32_t pid)
 	return add_group_leader(tree, pid, 0, true);
 }
 
-static struct error *note_fork(struct breakpoint_tree *tree, const struct task_record *task)
+static struct error *note_fork(struct breakpoint_tree *tree, const struct sideband *fork)
 {
-	struct breakpoint_member *known = find_member(tree, task->pid);
+	struct breakpoint_member *known = find_member(tree, fork->pid);
 
 	/* Its exec may have come by another ring buffer first. */
-	if (known && known->since >= task->time)
+	if (known && known->since >= fork->time)
 		return NULL;
 	if (tree->tracer.has_tree)
-		return add_group_leader(tree, task->pid, task->time, true);
+		return add_group_leader(tree, fork->pid, fork->time, true);
 	if (known)
 		remove_member(tree, known);
 	TRY_ALLOC(vector_reserve(&tree->members, tree->members.count + 1));
 
-	const struct breakpoint_member *parent = find_member(tree, task->parent_pid);
+	const struct breakpoint_member *parent = find_member(tree, fork->parent_pid);
 
 	/* It has what it inherited, and breakpoints of its own would count calls twice. */
-	if (!parent || parent->since > task->time)
+	if (!parent || parent->since > fork->time)
 		return NULL;
 
 	struct breakpoint_member *child = &tree->members.items[tree->members.count++];
 	bool lacks_slots = parent->lacks_slots ||
-			   breakpoint_slots_opened_after(&find_group(tree, parent->group)->slots, task->time);
+			   breakpoint_slots_opened_after(&find_group(tree, parent->group)->slots, fork->time);
 
 	*child = (struct breakpoint_member){ .group = parent->group,
-					     .since = task->time,
+					     .since = fork->time,
 					     .has_function = parent->has_function,
 					     .is_on_time = !lacks_slots && !parent->is_behind,
 					     .is_behind = parent->is_behind,
 					     .lacks_slots = lacks_slots,
 					     .is_fork = true };
-	return breakpoint_process_copy(&child->process, task->pid, &parent->process);
+	return breakpoint_process_copy(&child->process, fork->pid, &parent->process);
 }
 
 /* The process may be gone before its mappings are read, and a name should not be called unknown for that. */
@@ -127,26 +127,19 @@ static struct error *note_binary(struct breakpoint_tree *tree, const struct mmap
 	return NULL;
 }
 
-struct error *breakpoint_tree_note(struct breakpoint_tree *tree, const struct record *record, uint64_t time)
+struct error *breakpoint_tree_apply(void *state, const struct sideband *sideband)
 {
-	struct mmap_record mmap;
-	struct comm_record comm;
-	struct task_record task;
+	struct breakpoint_tree *tree = state;
 
-	if (record->type == PERF_RECORD_MMAP2)
-		return record_read_mmap(record, &mmap) && mmap.executable && mmap.inode
-			       ? note_binary(tree, &mmap, time)
-			       : NULL;
-	if (record->type == PERF_RECORD_COMM)
-		return record_read_comm(record, &comm) && comm.exec
-			       ? add_group_leader(tree, comm.pid, time, false)
-			       : NULL;
-	if (!record_read_task(record, &task) || task.pid != task.tid || !task.time)
-		return NULL;
-	if (record->type == PERF_RECORD_FORK)
-		return note_fork(tree, &task);
+	if (sideband->kind == SIDEBAND_MMAP && sideband->mmap.executable && sideband->mmap.inode)
+		return note_binary(tree, &sideband->mmap, sideband->time);
+	if (sideband->kind == SIDEBAND_EXEC)
+		return add_group_leader(tree, sideband->pid, sideband->time, false);
+	if (sideband->kind == SIDEBAND_FORK && !sideband->is_synthesized)
+		return note_fork(tree, sideband);
 
-	struct breakpoint_member *member = find_member(tree, task.pid);
+	struct breakpoint_member *member =
+		sideband->kind == SIDEBAND_EXIT ? find_member(tree, sideband->pid) : NULL;
 
 	if (member)
 		member->is_leaving = true;

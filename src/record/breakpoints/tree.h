@@ -7,11 +7,11 @@
  */
 #pragma once
 
-#include "format/record.h"
 #include "record/breakpoints/misses.h"
 #include "record/breakpoints/process.h"
 #include "record/breakpoints/slots.h"
 #include "record/breakpoints/tracer.h"
+#include "record/processes/sideband.h"
 
 struct breakpoint_group {
 	uint32_t id;
@@ -49,9 +49,8 @@ struct breakpoint_tree {
 /* Adds a process that runs already. */
 MUST_USE struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint32_t pid);
 
-/* Takes a FORK, EXIT, COMM or MMAP2 record. They should come in order of time. */
-MUST_USE struct error *breakpoint_tree_note(struct breakpoint_tree *tree, const struct record *record,
-					    uint64_t time);
+/* Takes sideband in order of time. `state` is the tree, so that this suits sideband_queue_flush(). */
+MUST_USE struct error *breakpoint_tree_apply(void *state, const struct sideband *sideband);
 
 /* After records were lost. */
 void breakpoint_tree_rescan(struct breakpoint_tree *tree);

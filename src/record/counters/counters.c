@@ -160,6 +160,7 @@ void counters_close(struct counters *counters)
 
 struct error *counters_describe(const struct counters *counters, struct metadata *metadata)
 {
+	metadata->path = "the recording";
 	vector_for_each(counter, &counters->events)
 		TRY(metadata_add_event(
 			metadata, cursor_over(&counter->attr, counter->attr.size, false),

@@ -26,7 +26,7 @@ struct counter {
 	u64_vector ids; /* of the descriptors */
 	u32_vector cpus; /* that its PMU has; none for all */
 	bool is_tracker; /* takes no samples, and reports tasks and mappings where the others cannot */
-	bool is_unwound; /* by the recorder; see record/unwinding/stage.h */
+	bool is_unwound; /* by the recorder; see record/unwinding/stage.c */
 	uint64_t stored_registers; /* the user registers that the file then keeps */
 	bool unsupported; /* left closed, which only a count allows */
 };
@@ -46,7 +46,7 @@ struct counters {
 	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
 	bool lacks_memory; /* the kernel allowed only smaller ring buffers than were tried */
 	bool kernel_barred; /* some event had to be confined to user space */
-	size_t late_threads; /* born while the events were being opened; see record/stages/dedup.h */
+	size_t late_threads; /* born while the events were being opened; see record/stages/dedup.c */
 	size_t denied_threads; /* of the user's, which the kernel would not let sonde monitor */
 };
 

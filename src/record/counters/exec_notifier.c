@@ -48,6 +48,8 @@ void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scop
 	bool is_named = scope->kind == SCOPE_TASKS;
 	size_t count = is_named ? scope->pids.count : scope->kind != SCOPE_USER;
 
+	if (notifier->rings.count)
+		return;
 	notifier->fd = count * cpus->count <= RINGS_MAX ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	for (size_t i = 0; notifier->fd >= 0 && i < count; i++)
 		vector_for_each(cpu, cpus)

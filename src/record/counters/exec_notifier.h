@@ -16,10 +16,11 @@ struct notifier_ring {
 /* Zeroed, it is closed. */
 struct exec_notifier {
 	VECTOR(struct notifier_ring) rings;
-	int fd; /* readable once it has rung, if there are ring buffers */
+	int fd; /* readable after an exec, if there are ring buffers */
+	bool is_urgent; /* each exec needs a pass at once, however often the passes come anyway */
 };
 
-/* Call it after the main ring buffers are mapped, since it draws on the same locked memory. */
+/* Map the main ring buffers first, since both draw on the same locked memory. An open notifier stays. */
 void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scope, pid_t command,
 			const u32_vector *cpus);
 
@@ -29,7 +30,7 @@ static inline int exec_notifier_fd(const struct exec_notifier *notifier)
 	return notifier->rings.count ? notifier->fd : -1;
 }
 
-/* After it has rung. */
+/* Makes the descriptor unreadable until the next exec. */
 void exec_notifier_reset(const struct exec_notifier *notifier);
 
 void exec_notifier_close(struct exec_notifier *notifier);

@@ -245,7 +245,7 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	ask_for_rate(sampling, attr);
 	attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
-	/* With these, record/stages/cpu_audit.h turns cycles into time. */
+	/* With these, record/stages/cpu_audit.c turns cycles into time. */
 	if (attr->type == PERF_TYPE_HARDWARE && !event->reads_values)
 		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->sample_id_all = attr->use_clockid = true;

@@ -4,110 +4,79 @@
 #include "base/parallel.h"
 #include "format/jit_mapping.h"
 #include "record/jit/poller.h"
+#include "record/stages/stage.h"
 
-/* In nanoseconds. */
 enum {
-	ROUND_MAX = 250000000,
-	FLUSH_INTERVAL = 4000000
+	FLUSH_NANOSECONDS = 4000000
 };
 
-/* What the records have shown of the latest process with a pid. */
+/* A process that has had memory for generated code. */
 struct followed_process {
-	int32_t parent;
-	uint64_t born;
-	uint64_t jit_since; /* when its address space got memory for generated code, or 0 */
+	uint64_t jit_since; /* when its current address space got that memory, or 0 */
 	bool is_polled;
 };
 
+/* The runtimes stage asks for the ancestors of the process that wrote a file, long after it has ended. */
+static const struct task_data_type process_type = { sizeof(struct followed_process), .keeps_task = true };
+
 struct jit_follower {
-	struct record_sink next;
-	size_t time_from_end; /* in a record that is no sample */
-	MAP(struct followed_process) processes;
+	struct stage base;
 	jit_event_list observed, chosen;
 	struct interner paths;
-	struct buffer records;
 	struct jit_poller poller;
 	pthread_t thread;
 	bool has_thread;
-	bool owes_round;
 	size_t handed_out;
-	uint64_t round_start, last_flush;
+	uint64_t last_flush;
 };
 
-struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command, uint64_t started,
-				  struct record_sink next, struct jit_follower **follower)
+static struct error *start(void *state)
 {
-	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-				     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-	struct jit_follower *made = calloc(1, sizeof(*made));
+	struct jit_follower *follower = state;
 
-	*follower = made;
-	TRY_ALLOC(made);
-	made->next = next;
-	made->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
-	jit_queue_start(&made->poller.queue, attr->clockid);
-	jit_chunk_encode(&made->records, CHUNK_JIT_FOLLOWED, NULL, 0, NULL, 0);
-
-	struct followed_process *process = map_put(&made->processes, &command);
-
-	TRY_ALLOC(process);
-	process->born = started;
+	jit_queue_start(&follower->poller.queue, follower->base.context->sampling.clock);
+	jit_chunk_encode(&follower->base.out, CHUNK_JIT_FOLLOWED, NULL, 0, NULL, 0);
 	return NULL;
 }
 
-/* Records that are made up for running processes may have a time of 0, which here means never. */
-static struct error *note(struct jit_follower *follower, const struct record *record, struct jit_event event)
+static struct error *observe(void *state, const struct sideband *sideband)
 {
-	event.time = max_u64(load_u64(record->bytes + record->size - follower->time_from_end, false), 1);
+	struct jit_follower *follower = state;
+	const struct mmap_record *mmap = &sideband->mmap;
+	bool is_mapping =
+		sideband->kind == SIDEBAND_MMAP && record_mode(sideband->record) == PERF_RECORD_MISC_USER;
+	size_t marker_length = is_mapping ? jit_marker_path_length(mmap->path) : 0;
+	/* Synthesized records have the time 0, which here means never. */
+	struct jit_event event = { JIT_EVENT_MARKER, sideband->pid, sideband->parent_pid,
+				   max_u64(sideband->time, 1) };
+
+	if (marker_length) {
+		event.marker = (struct file_mapping){ .key = { mmap->major, mmap->minor, mmap->inode },
+						      .start = mmap->address,
+						      .size = mmap->length };
+		TRY_ALLOC(event.marker.path = interner_text(&follower->paths, mmap->path, marker_length));
+	} else if (is_mapping && mmap->executable && jit_mapping_may_hold_code(mmap)) {
+		event.kind = JIT_EVENT_JIT_MEMORY;
+	} else if (sideband->kind == SIDEBAND_FORK && !sideband->is_synthesized) {
+		event.kind = JIT_EVENT_FORK;
+	} else if (sideband->kind == SIDEBAND_EXEC || sideband->kind == SIDEBAND_EXIT) {
+		event.kind = sideband->kind == SIDEBAND_EXEC ? JIT_EVENT_EXEC : JIT_EVENT_EXIT;
+	} else {
+		return NULL;
+	}
 	TRY_ALLOC(vector_push(&follower->observed, event));
 	return NULL;
 }
 
-static struct error *observe_mapping(struct jit_follower *follower, const struct record *record,
-				     const struct mmap_record *mmap)
+/* Adds the birth of the process to an event for the poller. The model may know a later one with that pid. */
+static struct error *tell(struct jit_follower *follower, struct jit_event event)
 {
-	size_t marker_length = jit_marker_path_length(mmap->path);
-	struct jit_event event = { marker_length ? JIT_EVENT_MARKER : JIT_EVENT_JIT_MEMORY, mmap->pid };
+	const struct stage_context *context = follower->base.context;
+	const struct tracked_task *task = processes_find(&context->processes, event.pid);
+	bool was_forked = task->forked && task->forked <= event.time;
 
-	if (!marker_length)
-		return mmap->executable && jit_mapping_may_hold_code(mmap) ? note(follower, record, event)
-									   : NULL;
-	event.marker =
-		(struct file_mapping){ .key = { mmap->major, mmap->minor, mmap->inode },
-				       .start = mmap->address,
-				       .size = mmap->length,
-				       .path = interner_text(&follower->paths, mmap->path, marker_length) };
-	TRY_ALLOC(event.marker.path);
-	return note(follower, record, event);
-}
-
-static struct error *observe(struct jit_follower *follower, const struct record *record)
-{
-	struct mmap_record mmap;
-	struct comm_record comm;
-	struct task_record task;
-
-	if (record->type == PERF_RECORD_MMAP2 && record_mode(record) == PERF_RECORD_MISC_USER &&
-	    record_read_mmap(record, &mmap))
-		return observe_mapping(follower, record, &mmap);
-	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec)
-		return note(follower, record, (struct jit_event){ JIT_EVENT_EXEC, comm.pid });
-
-	bool is_fork = record->type == PERF_RECORD_FORK && !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
-
-	if ((is_fork || record->type == PERF_RECORD_EXIT) && record_read_task(record, &task) &&
-	    task.pid == task.tid)
-		return note(follower, record,
-			    (struct jit_event){ is_fork ? JIT_EVENT_FORK : JIT_EVENT_EXIT, task.pid,
-						task.parent_pid });
-	return NULL;
-}
-
-static struct error *tell(struct jit_follower *follower, struct jit_event event,
-			  const struct followed_process *process)
-{
-	event.born = process->born;
-	event.parent = process->parent;
+	event.born = was_forked ? task->forked : event.pid == context->target.pid ? context->started : 0;
+	event.parent = was_forked ? task->parent_pid : 0;
 	TRY_ALLOC(vector_push(&follower->chosen, event));
 	return NULL;
 }
@@ -117,29 +86,32 @@ static void begin(struct jit_follower *follower, const struct jit_event *event,
 {
 	struct jit_process_chunk chunk = { event->time, event->pid, 0, JIT_PROCESS_BEGUN };
 
-	jit_chunk_encode(&follower->records, CHUNK_JIT_PROCESS, &chunk, sizeof(chunk), NULL, 0);
+	jit_chunk_encode(&follower->base.out, CHUNK_JIT_PROCESS, &chunk, sizeof(chunk), NULL, 0);
 	process->jit_since = event->time;
 	process->is_polled = true;
 }
 
-/* Another CPU's ring buffer can bring an earlier record in a later pass, hence the looks at `jit_since`. */
+/* Another CPU's ring buffer can bring an earlier record in a later pass, hence the checks of `jit_since`. */
 static struct error *choose(struct jit_follower *follower, const struct jit_event *event)
 {
-	const struct followed_process *parent = map_get(&follower->processes, &event->parent);
+	struct processes *processes = &follower->base.context->processes;
+	const struct followed_process *parent =
+		event->kind == JIT_EVENT_FORK ? task_data_get(processes, event->parent, &process_type) : NULL;
 	bool inherits_jit = parent && parent->jit_since && parent->jit_since <= event->time;
-	struct followed_process *process = map_put(&follower->processes, &event->pid);
+	bool maps_jit = event->kind == JIT_EVENT_MARKER || event->kind == JIT_EVENT_JIT_MEMORY;
+
+	if (!maps_jit && !inherits_jit && !task_data_get(processes, event->pid, &process_type))
+		return NULL;
+
+	struct followed_process *process = task_data_put(processes, event->pid, &process_type);
 
 	TRY_ALLOC(process);
-	if (event->kind == JIT_EVENT_MARKER || event->kind == JIT_EVENT_JIT_MEMORY) {
+	if (maps_jit) {
 		if (process->jit_since && event->kind == JIT_EVENT_JIT_MEMORY)
 			return NULL;
 		if (!process->jit_since)
 			begin(follower, event, process);
-		return tell(follower, *event, process);
-	}
-	if (event->kind == JIT_EVENT_FORK) {
-		process->parent = event->parent;
-		process->born = event->time;
+		return tell(follower, *event);
 	}
 	if (process->jit_since > event->time)
 		return NULL;
@@ -150,7 +122,7 @@ static struct error *choose(struct jit_follower *follower, const struct jit_even
 		if (inherits_jit)
 			begin(follower, event, process);
 	}
-	return process->is_polled ? tell(follower, *event, process) : NULL;
+	return process->is_polled ? tell(follower, *event) : NULL;
 }
 
 /* The recording goes on without it, and a reader then looks on disk. */
@@ -175,31 +147,22 @@ static int compare_events(const void *left, const void *right)
 	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->kind, b->kind);
 }
 
-static struct error *take(void *context, const void *records, size_t size)
-{
-	struct jit_follower *follower = context;
-
-	TRY(sink_flush(&follower->next, &follower->records));
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		if (record.type != PERF_RECORD_SAMPLE)
-			TRY(observe(follower, &record));
-	return sink_take(&follower->next, records, size);
-}
-
-/* A sink that goes by passes unwinds this one's samples after the next, and needs their code by then. */
+/* The unwinder takes the samples of this pass after the next pass, and needs their code by then. */
 static void flush_for_unwinder(struct jit_follower *follower)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
-	if (!follower->next.end_pass || now - follower->last_flush < FLUSH_INTERVAL)
+	if (!follower->base.context->outcome->unwinds || now - follower->last_flush < FLUSH_NANOSECONDS)
 		return;
 	follower->last_flush = now;
 	jit_poller_flush(&follower->poller);
 }
 
 /* Acts on what was observed, and passes on the chunks that are ready. Never waits. */
-static struct error *exchange(struct jit_follower *follower)
+static struct error *end_pass(void *state)
 {
+	struct jit_follower *follower = state;
+
 	vector_sort(&follower->observed, compare_events);
 	vector_for_each(event, &follower->observed)
 		TRY(choose(follower, event));
@@ -210,37 +173,11 @@ static struct error *exchange(struct jit_follower *follower)
 			start_thread(follower);
 	}
 	if (follower->has_thread) {
-		jit_queue_take(&follower->poller.queue, false, &follower->records);
+		jit_queue_take(&follower->poller.queue, false, &follower->base.out);
 		flush_for_unwinder(follower);
 	}
-	follower->owes_round |= follower->records.size > 0;
-	return sink_flush(&follower->next, &follower->records);
-}
-
-static struct error *end_round(void *context)
-{
-	struct jit_follower *follower = context;
-
-	TRY(exchange(follower));
-	follower->owes_round = false;
-	follower->round_start = clock_now(CLOCK_MONOTONIC);
-	return sink_end_round(&follower->next);
-}
-
-/* Chunks are safe from a kill only once their round has ended, and idle ring buffers end none. */
-static struct error *end_pass(void *context)
-{
-	struct jit_follower *follower = context;
-
-	TRY(exchange(follower));
-	if (follower->owes_round && clock_now(CLOCK_MONOTONIC) - follower->round_start >= ROUND_MAX)
-		return end_round(follower);
-	return sink_end_pass(&follower->next);
-}
-
-struct record_sink jit_follower_sink(struct jit_follower *follower)
-{
-	return (struct record_sink){ take, end_round, follower, end_pass };
+	follower->base.context->needs_round |= follower->base.out.size > 0;
+	return NULL;
 }
 
 bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source)
@@ -259,22 +196,28 @@ static struct error *end_thread(struct jit_follower *follower, bool stores)
 	if (!follower->has_thread)
 		return NULL;
 	jit_poller_stop(&follower->poller);
-	while (jit_queue_take(&follower->poller.queue, true, &follower->records)) {
+	while (jit_queue_take(&follower->poller.queue, true, &follower->base.out)) {
 		if (stores && !error)
-			error = sink_flush(&follower->next, &follower->records);
-		follower->records.size = 0;
+			error = stage_flush(&follower->base);
+		follower->base.out.size = 0;
 	}
 	pthread_join(follower->thread, NULL);
 	follower->has_thread = false;
 	return error;
 }
 
-struct error *jit_follower_finish(struct jit_follower *follower, struct notes *notes)
+/* Stores the rest of every source, some of which runtimes write only as they exit. */
+static struct error *finish(void *state)
 {
-	const struct notes *own = &follower->poller.queue.notes;
+	struct jit_follower *follower = state;
+	struct stage_context *context = follower->base.context;
+
+	if (context->has_failed)
+		return NULL;
+
 	struct error *error = end_thread(follower, true);
 
-	notes_copy(notes, own);
+	notes_copy(context->notes, &follower->poller.queue.notes);
 	return error;
 }
 
@@ -284,16 +227,20 @@ const struct followed_source *jit_follower_sources(const struct jit_follower *fo
 	return follower->poller.queue.sources.items;
 }
 
-void jit_follower_destroy(struct jit_follower *follower)
+static void destroy(void *state)
 {
-	if (!follower)
-		return;
+	struct jit_follower *follower = state;
+
 	error_destroy(end_thread(follower, false));
 	jit_poller_free(&follower->poller);
-	map_free(&follower->processes);
+	task_data_clear(&follower->base.context->processes, &process_type);
 	vector_free(&follower->observed);
 	vector_free(&follower->chosen);
 	interner_free(&follower->paths);
-	buffer_free(&follower->records);
-	free(follower);
 }
+
+const struct stage_ops jit_stage = {
+	sizeof(struct jit_follower), .start = start,   .observe = observe,
+	.end_pass = end_pass,	     .finish = finish, .restart = stage_reset,
+	.destroy = destroy,
+};

@@ -1,20 +1,19 @@
 /*
- * Stores the jitdumps and perf maps of the recorded processes in the recording, as they are written.
+ * The stage that stores the jitdumps and perf maps of the recorded processes, as they are written.
  *
- *	drain ─ follower ─────────────────────────────────── next sink
- *	           └ news ═ poller ─ processes, files ─ queue ═┘
+ *	sideband ─ follower ─────────────────────────────────── later stages
+ *	              └ events ═ poller ─ processes, files ─ queue ═┘
  *
- * The follower is a sink that passes everything on, and only picks out the records that matter. All that can
- * take time (opening, reading, packing) is done by a thread that starts with the first process that has
- * memory for generated code. Records that are made up for running processes must pass through it too.
+ * The follower only picks out the sideband that matters. All that can take time (opening, reading, packing)
+ * is done by a thread that starts with the first process that has memory for generated code.
  */
 #pragma once
 
-#include "base/notes.h"
-#include "format/perf_abi.h"
-#include "record/sink.h"
+#include "base/common.h"
 
-struct jit_follower;
+struct jit_follower; /* the stage's state */
+
+extern const struct stage_ops jit_stage;
 
 /* A dump or map that was opened, and that the process wrote to. */
 struct followed_source {
@@ -25,21 +24,10 @@ struct followed_source {
 	uint64_t device, inode; /* as stat() gives them: the path may lead elsewhere from here, or by now */
 };
 
-/* `attr` is any of the events'. `command` is the process that was let run at the time `started`, or 0. */
-MUST_USE struct error *jit_follower_create(const struct perf_event_attr *attr, int32_t command,
-					   uint64_t started, struct record_sink next,
-					   struct jit_follower **follower);
-
-struct record_sink jit_follower_sink(struct jit_follower *follower);
-
-/* Hands out each file once, when it is held open and needs its name no more. False if there is none. */
+/*
+ * Hands out each file once, when it is held open and needs its name no more. Returns false if there is none.
+ */
 bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source);
 
-/* Stores the rest of every source. Runtimes write some of it only as they exit, so call it after that. */
-MUST_USE struct error *jit_follower_finish(struct jit_follower *follower, struct notes *notes);
-
-/* After jit_follower_finish(). The list lasts as long as the follower. */
+/* Lists the sources of a segment, from the time that the stage is finished until it restarts. */
 const struct followed_source *jit_follower_sources(const struct jit_follower *follower, size_t *count);
-
-/* Accepts NULL. */
-void jit_follower_destroy(struct jit_follower *follower);

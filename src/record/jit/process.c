@@ -7,12 +7,15 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "record/processes/remote_memory.h"
+#include "record/system/maps.h"
 
 enum {
 	PROC_PATH_SIZE = 64,
@@ -254,25 +257,22 @@ struct error *jit_process_open_map(const struct jit_process *process, int *fd, s
 static void read_regions(struct jit_process *process)
 {
 	CLEANUP(buffer_free) struct buffer maps = { 0 };
+	struct user_mapping mapping;
 
 	process->regions.count = 0;
-	if (!read_proc_file(process, "maps", &maps))
+	if (!read_proc_file(process, "maps", &maps) || !*buffer_text(&maps))
 		return;
-	for (const char *line = buffer_text(&maps); *line; line += *line == '\n') {
-		char *at;
-		struct memory_region region = { .start = strtoull(line, &at, 16) };
-
-		region.end = *at ? strtoull(at + 1, &at, 16) : 0;
-		line = strchrnul(at, '\n');
-		if (line - at < 4)
+	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
+		if (!maps_parse_line(line, &mapping) || !(mapping.protection & (PROT_READ | PROT_EXEC)))
 			continue;
-		region.executable = at[3] == 'x';
 
+		struct memory_region region = { mapping.start, mapping.start + mapping.size,
+						mapping.protection & PROT_EXEC };
 		struct memory_region *last = process->regions.count ? vector_last(&process->regions) : NULL;
 
 		if (last && last->end == region.start && last->executable && region.executable)
 			last->end = region.end;
-		else if ((at[1] == 'r' || region.executable) && !vector_push(&process->regions, region))
+		else if (!vector_push(&process->regions, region))
 			return;
 	}
 }
@@ -319,7 +319,8 @@ bool jit_process_read_code(struct jit_process *process, uint64_t address, size_t
 
 	char *destination = buffer_reserve(out, size);
 
-	if (!destination || pread(process->memory_fd, destination, size, (off_t)address) != (ssize_t)size)
+	if (!destination ||
+	    remote_memory_read(remote_memory_of_file(process->memory_fd), address, destination, size) != size)
 		return false;
 	out->size += size;
 	return true;

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/notes.h"
 #include "format/jit_chunk.h"
 #include "record/jit/follower.h"
 

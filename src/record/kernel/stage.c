@@ -1,35 +1,43 @@
-#include "record/kernel/stage.h"
-
+/*
+ * A stage that makes a recording name kernel code on any machine. It registers the kernel, each module and
+ * each BPF program, notices modules that come and go, and keeps the symbols that were sampled.
+ *
+ * The kernel announces no modules. So at the end of each round that has a sample outside the kernel proper,
+ * the list is read again. Where one module took another's place within a round, that round's samples there
+ * get neither's names.
+ */
+#include "record/stages/stage.h"
 #include "base/clock.h"
 #include "base/privilege.h"
 #include "format/kallsyms.h"
-#include "format/metadata.h"
 #include "format/sample.h"
 #include "record/kernel/bpf_programs.h"
 #include "record/kernel/symbols.h"
 
+enum {
+	/* With fewer samples, reading kallsyms would take longer than the recording did. */
+	SAMPLES_WORTH_SYMBOLS = 100
+};
+
 struct kernel_stage {
-	struct identities *identities;
-	struct record_sink next;
-	struct metadata metadata; /* only its events */
+	struct stage base;
 	struct record_stamp stamp;
-	clockid_t clock;
-	bool samples_kernel, keeps_symbols;
+	bool samples_kernel, has_build_ids, keeps_symbols;
 	struct kernel_boot_chunk boot;
 	kernel_parts parts; /* empty if the kernel hides its addresses */
 	struct kernel_symbols symbols;
 	uint64_t samples;
 	struct interner unplaced; /* this round's addresses outside the kernel proper */
 	uint64_t first_unplaced_time;
-	struct buffer records, chunks;
 };
 
-static struct error *read_layout(struct kernel_stage *stage)
+static struct error *name_build(struct kernel_stage *stage, const char *path, struct build_id id,
+				struct buffer *out)
 {
-	struct build_id id = kallsyms_running_build_id(NULL);
+	struct path_identity identity = { id, .is_kernel = true };
 
-	TRY(kernel_parts_read(&stage->parts, &stage->boot));
-	return stage->identities ? identities_name(stage->identities, KERNEL_PATH, &id, true) : NULL;
+	return stage->has_build_ids ? build_ids_set(&stage->base.context->build_ids, path, identity, out)
+				    : NULL;
 }
 
 static struct record_stamp stamp_at(const struct kernel_stage *stage, uint64_t time)
@@ -50,11 +58,11 @@ static struct error *announce(struct kernel_stage *stage, struct kernel_part *pa
 
 	part->is_new = false;
 	snprintf(name, sizeof(name), "%s%s", part->name, part->base_symbol ? part->base_symbol : "");
-	if (part->base_symbol || !part->id.size || !stage->identities)
+	if (part->base_symbol || !part->id.size || !stage->has_build_ids)
 		encode_kernel_mmap(out, name, part->start, size, part->base_symbol ? part->start : 0, &stamp);
 	else
 		encode_module_mmap(out, name, part->start, size, &part->id, &stamp);
-	return stage->identities ? identities_name(stage->identities, part->name, &part->id, true) : NULL;
+	return name_build(stage, part->name, part->id, out);
 }
 
 static struct error *encode_opening(struct kernel_stage *stage, struct buffer *out)
@@ -63,35 +71,32 @@ static struct error *encode_opening(struct kernel_stage *stage, struct buffer *o
 		TRY(announce(stage, *part, 0, out));
 	if (stage->samples_kernel && stage->parts.count)
 		bpf_programs_encode(out, &stage->stamp);
-	if (stage->identities)
+	if (stage->has_build_ids)
 		encode_chunk(out, CHUNK_KERNEL_BOOT, KERNEL_BOOT_VERSION, &stage->boot, sizeof(stage->boot));
-	TRY_ALLOC(!out->failed);
 	return NULL;
 }
 
-struct error *kernel_stage_create(const struct kernel_stage_plan *plan, struct buffer *opening,
-				  struct notes *notes, struct kernel_stage **result)
+static struct error *start(void *state)
 {
-	struct kernel_stage *stage = *result = calloc(1, sizeof(*stage));
-	const struct counter *first = plan->counters->events.items;
+	struct kernel_stage *stage = state;
+	struct stage_context *context = stage->base.context;
+	const struct counter *first = context->counters.events.items;
 
-	TRY_ALLOC(stage);
-	stage->identities = plan->identities;
-	stage->keeps_symbols = plan->identities && !plan->is_read_here;
-	stage->stamp =
-		(struct record_stamp){ .sample_type = first->attr.sample_type, .id = first->ids.items[0] };
-	stage->clock = first->attr.use_clockid ? first->attr.clockid : CLOCK_MONOTONIC;
-	stage->metadata.path = "the recording";
-	vector_for_each(counter, &plan->counters->events)
+	stage->has_build_ids = !context->plan->no_build_ids;
+	/* The reader of a live recording can ask the kernel itself. */
+	stage->keeps_symbols = stage->has_build_ids && !context->plan->live;
+	stage->stamp = (struct record_stamp){ first->attr.sample_type, .id = first->ids.items[0] };
+	vector_for_each(counter, &context->counters.events)
 		stage->samples_kernel |= !counter->attr.exclude_kernel;
-	TRY(counters_describe(plan->counters, &stage->metadata));
-	if (plan->is_read_here && !stage->samples_kernel)
+	if (context->plan->live && !stage->samples_kernel)
 		return NULL;
-	TRY(read_layout(stage));
+	TRY(kernel_parts_read(&stage->parts, &stage->boot));
 	if (!stage->parts.count && stage->samples_kernel)
-		notes_add(notes, "the kernel hides its addresses, so its functions will have no names; %s",
+		notes_add(context->notes,
+			  "the kernel hides its addresses, so its functions will have no names; %s",
 			  privilege_cure_for_kernel_addresses());
-	return encode_opening(stage, opening);
+	TRY(encode_opening(stage, &context->opening));
+	return name_build(stage, KERNEL_PATH, kallsyms_running_build_id(NULL), &context->opening);
 }
 
 static struct error *note_address(struct kernel_stage *stage, uint64_t address, uint64_t time)
@@ -109,12 +114,13 @@ static struct error *note_address(struct kernel_stage *stage, uint64_t address, 
 	return NULL;
 }
 
-static struct error *note_sample(struct kernel_stage *stage, const struct record *record)
+static struct error *observe_sample(void *state, const struct sample_head *head)
 {
-	const struct event *event = metadata_event_of(&stage->metadata, record);
+	struct kernel_stage *stage = state;
 	struct sample sample;
 
-	if (!event || !sample_decode(record, event, &sample))
+	if (record_mode(head->record) != PERF_RECORD_MISC_KERNEL || !stage->samples_kernel ||
+	    !stage->parts.count || !stage_decode_sample(&stage->base, head->record, &sample))
 		return NULL;
 	stage->samples++;
 	TRY(note_address(stage, sample.ip, sample.time));
@@ -131,16 +137,6 @@ static struct error *note_sample(struct kernel_stage *stage, const struct record
 		TRY(note_address(stage, sample_branch(&sample, i).to, sample.time));
 	}
 	return NULL;
-}
-
-static struct error *take(void *context, const void *records, size_t size)
-{
-	struct kernel_stage *stage = context;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		if (record.type == PERF_RECORD_SAMPLE && record_mode(&record) == PERF_RECORD_MISC_KERNEL)
-			TRY(note_sample(stage, &record));
-	return sink_take(&stage->next, records, size);
 }
 
 static uint64_t unplaced_address(const struct kernel_stage *stage, uint32_t index)
@@ -182,7 +178,8 @@ static bool overlaps_any(const struct kernel_part *part, const kernel_parts *oth
 
 static struct error *announce_changes(struct kernel_stage *stage, const kernel_parts *before)
 {
-	uint64_t early = stage->first_unplaced_time, now = max_u64(clock_now(stage->clock), early);
+	uint64_t early = stage->first_unplaced_time,
+		 now = max_u64(clock_now(stage->base.context->sampling.clock), early);
 
 	vector_for_each(part, before) {
 		if ((*part)->is_loaded)
@@ -191,7 +188,7 @@ static struct error *announce_changes(struct kernel_stage *stage, const kernel_p
 		struct record_stamp stamp =
 			stamp_at(stage, overlaps_any(*part, &stage->parts, true) ? early : now);
 
-		encode_ksymbol(&stage->records,
+		encode_ksymbol(&stage->base.out,
 			       &(struct kernel_symbol){ (*part)->name, (*part)->start,
 							kernel_part_extent(&stage->parts, *part),
 							.is_gone = true },
@@ -200,7 +197,7 @@ static struct error *announce_changes(struct kernel_stage *stage, const kernel_p
 	vector_for_each(part, &stage->parts)
 		if ((*part)->is_new)
 			TRY(announce(stage, *part, overlaps_any(*part, before, false) ? now : early,
-				     &stage->records));
+				     &stage->base.out));
 	return NULL;
 }
 
@@ -232,69 +229,52 @@ static struct error *follow_modules(struct kernel_stage *stage)
 	return NULL;
 }
 
-static struct error *pass_on_symbols(struct kernel_stage *stage, bool waits)
+/* The trailer repeats the chunks of symbols. */
+static struct error *add_symbols(struct kernel_stage *stage, bool waits)
 {
-	struct buffer *records = &stage->records;
-	size_t size = records->size;
+	struct buffer *out = &stage->base.out;
+	size_t start = out->size;
 
-	if (stage->keeps_symbols && stage->samples >= KERNEL_SAMPLES_WORTH_SYMBOLS)
-		TRY(kernel_symbols_keep(&stage->symbols, &stage->parts, waits, records));
-	TRY_ALLOC(!records->failed);
-	if (!records->size)
-		return NULL;
-	buffer_append(&stage->chunks, records->bytes + size, records->size - size);
-	size = records->size;
-	records->size = 0;
-	return sink_take(&stage->next, records->bytes, size);
+	if (stage->keeps_symbols && stage->samples >= SAMPLES_WORTH_SYMBOLS)
+		TRY(kernel_symbols_keep(&stage->symbols, &stage->parts, waits, out));
+	if (out->size > start)
+		buffer_append(&stage->base.context->trailer_chunks, out->bytes + start, out->size - start);
+	return NULL;
 }
 
-static struct error *end_round(void *context)
+static struct error *end_round(void *state)
 {
-	struct kernel_stage *stage = context;
+	struct kernel_stage *stage = state;
 
 	if (interner_count(&stage->unplaced))
 		TRY(follow_modules(stage));
-	TRY(pass_on_symbols(stage, false));
-	return sink_end_round(&stage->next);
+	return add_symbols(stage, false);
 }
 
-static struct error *end_pass(void *context)
+static struct error *finish(void *state)
 {
-	struct kernel_stage *stage = context;
+	struct kernel_stage *stage = state;
 
-	return sink_end_pass(&stage->next);
+	if (stage->base.context->has_failed)
+		return NULL;
+	TRY(add_symbols(stage, true));
+	if (!stage->base.out.size)
+		return NULL;
+	TRY(stage_flush(&stage->base));
+	return stage_end_pass(&stage->base, true);
 }
 
-struct record_sink kernel_stage_sink(struct kernel_stage *stage, struct record_sink next)
+static void destroy(void *state)
 {
-	stage->next = next;
-	if (!stage->parts.count || !stage->samples_kernel)
-		return next;
-	return (struct record_sink){ take, end_round, stage, end_pass };
-}
+	struct kernel_stage *stage = state;
 
-struct error *kernel_stage_finish(struct kernel_stage *stage)
-{
-	size_t before = stage->chunks.size;
-
-	TRY(pass_on_symbols(stage, true));
-	return stage->chunks.size > before ? sink_end_round(&stage->next) : NULL;
-}
-
-const struct buffer *kernel_stage_chunks(const struct kernel_stage *stage)
-{
-	return &stage->chunks;
-}
-
-void kernel_stage_destroy(struct kernel_stage *stage)
-{
-	if (!stage)
-		return;
 	kernel_symbols_free(&stage->symbols);
 	kernel_parts_free(&stage->parts);
 	interner_free(&stage->unplaced);
-	buffer_free(&stage->records);
-	buffer_free(&stage->chunks);
-	metadata_free(&stage->metadata);
-	free(stage);
 }
+
+const struct stage_ops kernel_stage = {
+	sizeof(struct kernel_stage), .start = start,   .observe_sample = observe_sample,
+	.end_round = end_round,	     .finish = finish, .restart = stage_reset,
+	.destroy = destroy,
+};

@@ -11,6 +11,7 @@
 
 #include <time.h>
 
+#include "base/interner.h"
 #include "record/jit/follower.h"
 #include "timeline/jit/runtime_kinds.h"
 

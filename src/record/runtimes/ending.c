@@ -12,10 +12,10 @@ enum {
 
 static bool still_runs(const struct runtimes *runtimes, const struct instance *instance)
 {
-	const struct runtime_process *process = map_get(&runtimes->processes, &instance->pid);
+	const struct tracked_task *task = processes_find(runtimes->processes, instance->pid);
 	struct proc_status status;
 
-	return process && process->forked <= instance->time && proc_read_status(instance->pid, &status) &&
+	return task->forked <= instance->time && proc_read_status(instance->pid, &status) &&
 	       !status.process_ended;
 }
 
@@ -32,8 +32,10 @@ static void wait_for_stragglers(struct runtimes *runtimes)
 	}
 }
 
-struct error *runtimes_release(struct runtimes *runtimes)
+struct error *runtimes_release(void *state)
 {
+	struct runtimes *runtimes = state;
+
 	wait_for_stragglers(runtimes);
 	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
 	attacher_free(&runtimes->attacher);
@@ -47,13 +49,16 @@ struct error *runtimes_release(struct runtimes *runtimes)
 	return NULL;
 }
 
-static void remove_files(struct runtimes *runtimes, const struct followed_source *sources, size_t count)
+static void remove_files(struct runtimes *runtimes, bool only_whole)
 {
+	size_t count;
+	const struct followed_source *sources = jit_follower_sources(runtimes->follower, &count);
+
 	cleanup_sweep(&runtimes->cleanup, true);
 	for (size_t i = 0; i < count; i++) {
 		struct instance *writer = runtimes_writer_of(runtimes, &sources[i]);
 
-		if (!writer)
+		if (!writer || (only_whole && !sources[i].stored_whole))
 			continue;
 		writer->found |= runtime_file_of(&sources[i]);
 		if (writer->ours & runtime_file_of(&sources[i]))
@@ -80,14 +85,9 @@ static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind
 	return "it could not write them, or was built without perf support";
 }
 
-struct error *runtimes_clean_up(struct runtimes *runtimes, const struct followed_source *sources,
-				size_t count)
+struct error *runtimes_clean_up(void *state)
 {
-	CLEANUP(vector_cleanup) VECTOR(struct followed_source) whole = { 0 };
-
-	for (size_t i = 0; i < count; i++)
-		TRY_ALLOC(!sources[i].stored_whole || vector_push(&whole, sources[i]));
-	remove_files(runtimes, whole.items, whole.count);
+	remove_files(state, true);
 	return NULL;
 }
 
@@ -158,11 +158,13 @@ static struct error *list_seen(struct runtimes *runtimes)
 	return NULL;
 }
 
-struct error *runtimes_finish(struct runtimes *runtimes, const struct followed_source *sources, size_t count,
-			      const char **seen)
+struct error *runtimes_conclude(void *state)
 {
-	*seen = NULL;
-	remove_files(runtimes, sources, count);
+	struct runtimes *runtimes = state;
+
+	if (runtimes->base.context->has_failed)
+		return NULL;
+	remove_files(runtimes, false);
 	vector_for_each(instance, &runtimes->instances) {
 		if (instance->outlives && still_runs(runtimes, instance))
 			leave_running(runtimes, instance);
@@ -171,6 +173,6 @@ struct error *runtimes_finish(struct runtimes *runtimes, const struct followed_s
 	}
 	TRY(list_seen(runtimes));
 	if (runtimes->seen.size)
-		*seen = buffer_text(&runtimes->seen);
+		runtimes->base.context->outcome->runtimes = buffer_text(&runtimes->seen);
 	return NULL;
 }

@@ -1,16 +1,25 @@
-#include "record/runtimes/runtimes.h"
-
+/*
+ * `--jit=auto`: switches runtimes on, notices them as they start, and cleans up after them.
+ *
+ *	switches ─ the command's environment
+ *	a JVM's mapping ─ attach
+ *	stored files ─ cleanup
+ *
+ * Only the command's own processes, and those named with -p or -t, are ever touched.
+ */
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "format/record.h"
 #include "record/runtimes/launch.h"
 #include "record/runtimes/state.h"
 #include "record/system/proc.h"
 
-enum {
-	ANCESTRY_MAX = 1000
+/* The runtimes in a process. */
+struct runtime_process {
+	uint32_t instances[RUNTIME_COUNT]; /* counted from 1 */
 };
+
+static const struct task_data_type process_type = { sizeof(struct runtime_process), .keeps_task = true };
 
 static struct error *attach_to_named_jvms(struct runtimes *runtimes)
 {
@@ -32,39 +41,41 @@ static struct error *attach_to_named_jvms(struct runtimes *runtimes)
 	return NULL;
 }
 
-struct error *runtimes_create(char *const *command, const struct scope *scope, struct notes *notes,
-			      struct runtimes **runtimes)
+static struct error *prepare(void *state)
 {
-	struct runtimes *made = calloc(1, sizeof(*made));
+	struct runtimes *runtimes = state;
+	struct stage_context *context = runtimes->base.context;
+	const struct record_plan *plan = context->plan;
 
-	*runtimes = made;
-	TRY_ALLOC(made);
-	made->scope = scope;
-	made->notes = notes;
-	made->cleanup.since = clock_now(CLOCK_REALTIME);
-	if (scope->kind == SCOPE_TASKS)
-		return attach_to_named_jvms(made);
-	return command ? runtime_switches_make(&made->switches, command, environ) : NULL;
-}
-
-char *const *runtimes_environment(const struct runtimes *runtimes)
-{
-	return runtimes->switches.environment.items;
+	runtimes->base.is_unneeded = plan->leaves_runtimes_off;
+	if (runtimes->base.is_unneeded)
+		return NULL;
+	runtimes->scope = &plan->scope;
+	runtimes->notes = context->notes;
+	runtimes->processes = &context->processes;
+	runtimes->follower = stage_find(&runtimes->base, &jit_stage);
+	runtimes->cleanup.since = clock_now(CLOCK_REALTIME);
+	if (plan->scope.kind == SCOPE_TASKS)
+		return attach_to_named_jvms(runtimes);
+	TRY(plan->command ? runtime_switches_make(&runtimes->switches, plan->command, environ) : NULL);
+	context->target.environment = runtimes->switches.environment.items;
+	return NULL;
 }
 
 static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
 {
+	int32_t command = runtimes->base.context->target.pid;
 	struct proc_status status;
 
 	if (runtimes->scope->kind == SCOPE_COMMAND)
 		return true;
-	for (int step = 0; runtimes->command && pid > 1 && step < ANCESTRY_MAX; step++) {
-		const struct runtime_process *process = map_get(&runtimes->processes, &pid);
+	for (int step = 0; command && pid > 1 && step < TASK_ANCESTORS_MAX; step++) {
+		const struct tracked_task *task = processes_find(runtimes->processes, pid);
 
-		if (pid == runtimes->command)
+		if (pid == command)
 			return runtimes->scope->kind != SCOPE_TASKS;
-		if (process && process->parent)
-			pid = process->parent;
+		if (task && task->parent_pid)
+			pid = task->parent_pid;
 		else
 			pid = proc_read_status(pid, &status) ? (int32_t)status.parent_pid : 0;
 	}
@@ -98,10 +109,13 @@ static struct error *examine(struct runtimes *runtimes, struct instance *instanc
 		TRY(cleanup_add_v8_logs(&runtimes->cleanup, instance->inner_pid));
 	if (kind != RUNTIME_HOTSPOT || !instance->is_switched)
 		return NULL;
+
+	bool is_monotonic = runtimes->base.context->sampling.clock == CLOCK_MONOTONIC;
+
 	return attacher_start(&runtimes->attacher,
 			      (struct attach_request){ instance->pid,
 						       launch_mentions(&launch, "-XX:+StartAttachListener"),
-						       runtimes->is_monotonic ? instance->time : 0 },
+						       is_monotonic ? instance->time : 0 },
 			      runtimes->notes);
 }
 
@@ -112,15 +126,16 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	if (!mmap->executable || !runtime_recognise(mmap->path, &instance.sighting))
 		return NULL;
 
-	struct runtime_process *process = map_put(&runtimes->processes, &mmap->pid);
+	struct runtime_process *process = task_data_put(runtimes->processes, mmap->pid, &process_type);
 
 	TRY_ALLOC(process);
 
+	const struct tracked_task *task = processes_find(runtimes->processes, mmap->pid);
 	uint32_t *number = &process->instances[instance.sighting.kind];
 	struct instance *known = *number ? &runtimes->instances.items[*number - 1] : NULL;
 
 	/* The version of a "python" shows only in its library. */
-	if (known && known->time >= max_u64(process->forked, process->last_exec)) {
+	if (known && known->time >= max_u64(task->forked, task->last_exec)) {
 		if (instance.sighting.major)
 			known->sighting = instance.sighting;
 		if (runtime_is_too_old(known->sighting))
@@ -128,7 +143,7 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 		return NULL;
 	}
 	/* A launcher that calls exec on itself is one process, not two. */
-	if (!known || known->time < process->forked) {
+	if (!known || known->time < task->forked) {
 		TRY_ALLOC(vector_push(&runtimes->instances, instance));
 		*number = runtimes->instances.count;
 	}
@@ -145,133 +160,84 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 
 static void observe_thread(struct runtimes *runtimes, int32_t pid)
 {
-	const struct runtime_process *process = map_get(&runtimes->processes, &pid);
+	const struct runtime_process *process = task_data_get(runtimes->processes, pid, &process_type);
 	uint32_t number = process ? process->instances[RUNTIME_NODE] : 0;
 
 	if (number && runtimes->instances.items[number - 1].has_our_logs)
 		cleanup_expect_v8_log(&runtimes->cleanup, pid);
 }
 
-static struct error *observe(struct runtimes *runtimes, const struct record *record)
+static struct error *observe(void *state, const struct sideband *sideband)
 {
-	struct mmap_record mmap;
-	struct comm_record comm;
-	struct task_record task;
-	struct runtime_process *process;
-
-	if (record->type >= RECORD_FIRST_USER_TYPE || record->size < runtimes->time_from_end)
-		return NULL;
-
-	uint64_t time = load_u64(record->bytes + record->size - runtimes->time_from_end, false);
-
-	if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap))
-		return observe_mapping(runtimes, &mmap, time);
-	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec) {
-		TRY_ALLOC(process = map_put(&runtimes->processes, &comm.pid));
-		process->last_exec = max_u64(process->last_exec, time);
-	} else if (record->type == PERF_RECORD_FORK && record_read_task(record, &task)) {
-		if (task.pid != task.tid) {
-			observe_thread(runtimes, task.pid);
-			return NULL;
-		}
-		TRY_ALLOC(process = map_put(&runtimes->processes, &task.pid));
-		process->parent = task.parent_pid;
-		process->forked = time;
-	}
-	return NULL;
+	if (sideband->kind == SIDEBAND_NEW_THREAD)
+		observe_thread(state, sideband->pid);
+	return sideband->kind == SIDEBAND_MMAP ? observe_mapping(state, &sideband->mmap, sideband->time)
+					       : NULL;
 }
 
 struct instance *runtimes_writer_of(const struct runtimes *runtimes, const struct followed_source *source)
 {
-	const struct runtime_process *process = map_get(&runtimes->processes, &source->pid);
+	const struct tracked_task *task = processes_find(runtimes->processes, source->pid);
 	struct instance *bystander = NULL;
 
-	for (int step = 0; process && step < ANCESTRY_MAX; step++) {
-		for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++) {
+	for (int step = 0; task && step < TASK_ANCESTORS_MAX; step++) {
+		const struct runtime_process *process =
+			task_data_get(runtimes->processes, task->tid, &process_type);
+
+		for (enum runtime_kind kind = 0; process && kind < RUNTIME_COUNT; kind++) {
 			uint32_t number = process->instances[kind];
 			struct instance *instance = number ? &runtimes->instances.items[number - 1] : NULL;
 
-			if (!instance || (source->is_dump && instance->time < process->last_exec))
+			if (!instance || (source->is_dump && instance->time < task->last_exec))
 				continue;
 			if (runtime_traits(kind)->files & runtime_file_of(source))
 				return instance;
 			bystander = instance;
 		}
-		if (bystander || process->last_exec)
+		if (bystander || task->last_exec > task->forked)
 			break;
-		process = map_get(&runtimes->processes, &process->parent);
+		task = processes_parent(runtimes->processes, task);
 	}
 	return bystander;
 }
 
-static void keep_working_directories_clean(struct runtimes *runtimes)
+/* Keeps V8's files out of the working directories. */
+static struct error *end_pass(void *state)
 {
+	struct runtimes *runtimes = state;
+
 	cleanup_sweep(&runtimes->cleanup, false);
-	for (struct followed_source source; jit_follower_next_opened(*runtimes->follower, &source);) {
+	for (struct followed_source source; jit_follower_next_opened(runtimes->follower, &source);) {
 		const struct instance *writer = source.is_dump ? runtimes_writer_of(runtimes, &source) : NULL;
 
 		if (writer && writer->sighting.kind == RUNTIME_NODE && (writer->ours & RUNTIME_DUMP))
 			cleanup_remove(&runtimes->cleanup, RUNTIME_NODE, &source);
 	}
+	return NULL;
 }
 
-static struct error *take(void *context, const void *records, size_t size)
+static struct error *end_round(void *state)
 {
-	struct runtimes *runtimes = context;
-
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		if (record.type != PERF_RECORD_SAMPLE)
-			TRY(observe(runtimes, &record));
-	return sink_take(&runtimes->next, records, size);
-}
-
-static struct error *end_round(void *context)
-{
-	struct runtimes *runtimes = context;
+	struct runtimes *runtimes = state;
 
 	attacher_collect(&runtimes->attacher, 0, runtimes->notes);
-	keep_working_directories_clean(runtimes);
-	return sink_end_round(&runtimes->next);
+	return end_pass(runtimes);
 }
 
-static struct error *end_pass(void *context)
+static void destroy(void *state)
 {
-	struct runtimes *runtimes = context;
+	struct runtimes *runtimes = state;
 
-	keep_working_directories_clean(runtimes);
-	return sink_end_pass(&runtimes->next);
-}
-
-static uint64_t timeout(void *context)
-{
-	return sink_timeout(&((const struct runtimes *)context)->next);
-}
-
-struct record_sink runtimes_sink(struct runtimes *runtimes, const struct perf_event_attr *attr,
-				 int32_t command, struct jit_follower *const *follower,
-				 struct record_sink next)
-{
-	const uint64_t last_fields = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-				     PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
-
-	runtimes->next = next;
-	runtimes->follower = follower;
-	runtimes->command = command;
-	runtimes->is_monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
-	runtimes->time_from_end = sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & last_fields);
-	return (struct record_sink){ take, end_round, runtimes, end_pass, timeout };
-}
-
-void runtimes_destroy(struct runtimes *runtimes)
-{
-	if (!runtimes)
-		return;
 	attacher_free(&runtimes->attacher);
 	cleanup_free(&runtimes->cleanup);
 	runtime_switches_free(&runtimes->switches);
-	map_free(&runtimes->processes);
 	map_free(&runtimes->attached);
 	vector_free(&runtimes->instances);
 	buffer_free(&runtimes->seen);
-	free(runtimes);
 }
+
+const struct stage_ops runtimes_stage = {
+	sizeof(struct runtimes),       .prepare = prepare,	     .observe = observe,
+	.end_pass = end_pass,	       .end_round = end_round,	     .finish = runtimes_release,
+	.conclude = runtimes_conclude, .restart = runtimes_clean_up, .destroy = destroy,
+};

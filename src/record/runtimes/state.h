@@ -3,8 +3,8 @@
 
 #include "record/runtimes/attach.h"
 #include "record/runtimes/cleanup.h"
-#include "record/runtimes/runtimes.h"
 #include "record/runtimes/switches.h"
+#include "record/stages/stage.h"
 
 enum {
 	WAIT_FOR_ATTACH = 5000 /* milliseconds */
@@ -22,28 +22,18 @@ struct instance {
 	unsigned ours, found; /* the files that are sonde's doing, and those that were stored */
 };
 
-/* Records from different CPUs come in any order, so this is only collected, and read at the end. */
-struct runtime_process {
-	int32_t parent;
-	uint64_t forked, last_exec;
-	uint32_t instances[RUNTIME_COUNT]; /* counted from 1 */
-};
-
 struct runtimes {
+	struct stage base;
 	const struct scope *scope;
 	struct notes *notes;
 	struct runtime_switches switches;
 	struct attacher attacher;
 	struct cleanup cleanup;
-	struct record_sink next;
-	struct jit_follower *const *follower;
-	size_t time_from_end;
-	bool is_monotonic;
-	int32_t command;
-	MAP(struct runtime_process) processes;
+	struct processes *processes;
+	struct jit_follower *follower;
 	VECTOR(struct instance) instances;
 	MAP(bool) attached; /* the pids of the JVMs that were attached to before the start */
-	struct buffer seen;
+	struct buffer seen; /* a list such as "Node.js (3 processes), CPython 3.13" */
 };
 
 static inline unsigned runtime_file_of(const struct followed_source *source)
@@ -56,3 +46,12 @@ static inline unsigned runtime_file_of(const struct followed_source *source)
  * exec is the new program's, and any other JIT in a runtime that writes no dump has its own reasons.
  */
 struct instance *runtimes_writer_of(const struct runtimes *runtimes, const struct followed_source *source);
+
+/* Gives the runtimes a moment to end, and stops the agent in the JVMs that run on. */
+stage_op runtimes_release;
+
+/* Removes the files that an ended segment holds whole. */
+stage_op runtimes_clean_up;
+
+/* Once the recording is safe, removes the runtimes' files and explains which code has no names. */
+stage_op runtimes_conclude;

@@ -1,14 +1,20 @@
-#include "record/stages/cpu_audit.h"
-
+/*
+ * Holds the samples against the CPU time that the kernel accounted, and says where they cannot be right.
+ *
+ * - Each new thread starts a whole sampling period, and what it has used of one ends with it. When a CPU
+ *   switches between two threads that inherited the same events, the kernel also swaps their events instead
+ *   of reloading them. A short thread then takes over its parent's part of a period, and so its sample.
+ *   Nothing lets a thread start within a period, and only events on whole CPUs are free of both faults.
+ * - The kernel takes all events from a process that gains privilege by exec.
+ * - An ordinary user may have no samples in the kernel.
+ */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "format/encode.h"
-#include "format/metadata.h"
 #include "format/sample.h"
-#include "record/system/machine.h"
+#include "record/stages/stage.h"
 #include "record/system/proc.h"
 
 /* The parts of the CPU time from which something is worth a warning. */
@@ -22,38 +28,44 @@ enum {
 	ADVISED_FREQUENCY_MAX = 20000, /* in Hz; virtual machines miss samples beyond it */
 	MANY_CHILDREN = 32,
 	PARENTS_MAX = 16,
-	EXITS_A_LOOK_MAX = 64,
-	LOOK_NANOSECONDS = 20000000,
+	EXITS_PER_CHECK_MAX = 64,
+	CHECK_NANOSECONDS = 20000000,
 	UNMONITORED_NANOSECONDS_MIN = 100000000
 };
 
-struct thread {
+struct thread_counts {
 	uint64_t periods, children;
 };
 
 /* A thread's counts at one moment. */
 struct snapshot {
-	struct thread seen;
+	struct thread_counts seen;
 	struct proc_times times;
 };
 
 /* A thread that starts many others. */
 struct parent {
 	uint32_t tid;
+	struct thread_counts now; /* kept here, since the process model forgets a thread that has ended */
 	struct snapshot first, last;
 };
 
+struct audited_thread {
+	struct thread_counts counts;
+	struct parent *parent; /* which has the counts instead; or NULL */
+};
+
+static const struct task_data_type thread_type = { sizeof(struct audited_thread) };
+
 struct cpu_audit {
+	struct stage base;
 	const struct counters *counters;
 	const struct target *target;
 	const struct counter *timer; /* the first event that measures CPU time */
 	bool sees_all; /* of the command's life, and its children's */
-	struct metadata metadata; /* only its events */
-	struct record_sink next;
-	MAP(struct thread) threads; /* by tid */
-	VECTOR(struct parent) parents;
-	u32_vector exited; /* processes, since the last look */
-	uint64_t periods, exits, next_look;
+	VECTOR(struct parent) parents; /* they never move */
+	u32_vector exited; /* processes, since the last check */
+	uint64_t periods, exits, next_check;
 	struct proc_times privileged; /* of a process that lived on without its events; unnamed if none did */
 };
 
@@ -85,85 +97,82 @@ static bool is_timer(const struct cpu_audit *audit, const struct counter *counte
 	       (audit->timer->event.is_hybrid && counter->event.is_hybrid && measures_time(counter));
 }
 
-struct error *cpu_audit_create(const struct counters *counters, const struct target *target,
-			       const struct sampling *sampling, struct cpu_audit **audit)
+static struct error *open_stage(void *state)
 {
-	const struct counter *timer = counters->events.items, *end = timer + counters->events.count;
+	struct cpu_audit *audit = state;
+	const struct stage_context *context = audit->base.context;
+	const struct scope *scope = &context->plan->scope;
 
-	while (timer < end && !measures_time(timer))
-		timer++;
-	if (timer == end || target->scope->kind == SCOPE_CPUS || target->scope->cpus.count)
-		return NULL;
-	*audit = calloc(1, sizeof(**audit));
-	TRY_ALLOC(*audit);
-	**audit = (struct cpu_audit){ counters, target, timer,
-				      .sees_all = target->scope->kind == SCOPE_COMMAND && !sampling->delay,
-				      .metadata.path = "the recording" };
-	return counters_describe(counters, &(*audit)->metadata);
+	audit->counters = &context->counters;
+	audit->target = &context->target;
+	audit->sees_all = scope->kind == SCOPE_COMMAND && !context->sampling.delay;
+	vector_for_each(counter, &audit->counters->events)
+		if (!audit->timer && measures_time(counter))
+			audit->timer = counter;
+	audit->base.is_unneeded =
+		!audit->timer || context->plan->live || scope->kind == SCOPE_CPUS || scope->cpus.count;
+	TRY_ALLOC(vector_reserve(&audit->parents, PARENTS_MAX));
+	return NULL;
 }
 
-static struct error *count_sample(struct cpu_audit *audit, const struct record *record)
+static struct error *observe_sample(void *state, const struct sample_head *head)
 {
-	const struct event *event = metadata_event_of(&audit->metadata, record);
+	struct cpu_audit *audit = state;
 	struct sample sample;
 
-	if (!event || !is_timer(audit, &audit->counters->events.items[event->index]) ||
-	    !sample_decode(record, event, &sample))
+	if (!stage_decode_sample(&audit->base, head->record, &sample) ||
+	    !is_timer(audit, &audit->counters->events.items[sample.event->index]))
 		return NULL;
 
-	struct thread *thread = map_put(&audit->threads, &sample.tid);
+	struct audited_thread *thread =
+		task_data_put(&audit->base.context->processes, sample.tid, &thread_type);
 
 	TRY_ALLOC(thread);
-	thread->periods += sample.period;
+	(thread->parent ? &thread->parent->now : &thread->counts)->periods += sample.period;
 	audit->periods += sample.period;
 	return NULL;
 }
 
-static struct error *count_task(struct cpu_audit *audit, const struct record *record)
+static struct error *count_child(struct cpu_audit *audit, int32_t parent_tid)
 {
-	struct task_record task;
-
-	if (!record_read_task(record, &task))
-		return NULL;
-	if (record->type == PERF_RECORD_EXIT) {
-		audit->exits++;
-		TRY_ALLOC(task.pid != task.tid || audit->exited.count == EXITS_A_LOOK_MAX ||
-			  vector_push(&audit->exited, task.pid));
-		return NULL;
-	}
-
-	struct thread *thread = map_put(&audit->threads, &task.parent_tid);
+	struct audited_thread *thread =
+		task_data_put(&audit->base.context->processes, parent_tid, &thread_type);
 
 	TRY_ALLOC(thread);
-	if (++thread->children == MANY_CHILDREN && audit->parents.count < PARENTS_MAX)
-		TRY_ALLOC(vector_push(&audit->parents, (struct parent){ task.parent_tid }));
+	if (thread->parent) {
+		thread->parent->now.children++;
+	} else if (++thread->counts.children == MANY_CHILDREN && audit->parents.count < PARENTS_MAX) {
+		thread->parent = &audit->parents.items[audit->parents.count++];
+		*thread->parent = (struct parent){ parent_tid, thread->counts };
+	}
 	return NULL;
 }
 
-static struct error *take(void *context, const void *records, size_t size)
+static struct error *observe(void *state, const struct sideband *sideband)
 {
-	struct cpu_audit *audit = context;
+	struct cpu_audit *audit = state;
 
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		if (record.type == PERF_RECORD_SAMPLE)
-			TRY(count_sample(audit, &record));
-		else if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT)
-			TRY(count_task(audit, &record));
-	return sink_take(&audit->next, records, size);
+	if (sideband->kind == SIDEBAND_FORK || sideband->kind == SIDEBAND_NEW_THREAD)
+		return count_child(audit, sideband->parent_tid);
+	audit->exits += sideband->kind == SIDEBAND_EXIT || sideband->kind == SIDEBAND_THREAD_EXIT;
+	if (sideband->kind == SIDEBAND_EXIT && audit->exited.count < EXITS_PER_CHECK_MAX)
+		TRY_ALLOC(vector_push(&audit->exited, sideband->pid));
+	return NULL;
 }
 
-static void look(struct cpu_audit *audit)
+static struct error *end_pass(void *state)
 {
+	struct cpu_audit *audit = state;
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 	struct proc_times times;
 
-	if (now < audit->next_look)
-		return;
-	audit->next_look = now + LOOK_NANOSECONDS;
+	if (now < audit->next_check)
+		return NULL;
+	audit->next_check = now + CHECK_NANOSECONDS;
 	vector_for_each(parent, &audit->parents) {
 		if (!proc_read_times(parent->tid, &times))
 			continue;
-		parent->last = (struct snapshot){ *map_get(&audit->threads, &parent->tid), times };
+		parent->last = (struct snapshot){ parent->now, times };
 		/* A command's threads were all born under its events. */
 		if (!audit->sees_all && !parent->first.seen.children)
 			parent->first = parent->last;
@@ -173,31 +182,7 @@ static void look(struct cpu_audit *audit)
 		if (proc_gained_privilege(*pid) && proc_read_times(*pid, &times) && !times.is_exiting)
 			audit->privileged = times;
 	audit->exited.count = 0;
-}
-
-static struct error *end_pass(void *context)
-{
-	look(context);
-	return sink_end_pass(&((struct cpu_audit *)context)->next);
-}
-
-static struct error *end_round(void *context)
-{
-	look(context);
-	return sink_end_round(&((struct cpu_audit *)context)->next);
-}
-
-static uint64_t timeout(void *context)
-{
-	return sink_timeout(&((struct cpu_audit *)context)->next);
-}
-
-struct record_sink cpu_audit_sink(struct cpu_audit *audit, struct record_sink next)
-{
-	if (!audit)
-		return next;
-	audit->next = next;
-	return (struct record_sink){ take, end_round, audit, end_pass, timeout };
+	return NULL;
 }
 
 static struct account read_account(const struct cpu_audit *audit)
@@ -239,13 +224,13 @@ static const struct parent *weigh_parents(const struct cpu_audit *audit, double 
 	double max = 0;
 
 	vector_for_each(parent, &audit->parents) {
-		const struct thread *now = map_get(&audit->threads, &parent->tid);
+		const struct thread_counts *now = &parent->now;
 		uint64_t children = parent->last.seen.children - parent->first.seen.children;
 
 		if (2 * children < now->children)
 			continue;
 
-		/* Outside the looks it is taken to have worked as much for each child. */
+		/* Outside the checks, the thread is taken to have worked as much for each child. */
 		double time = (time_sampled_in(audit, parent->last.times) -
 			       time_sampled_in(audit, parent->first.times)) *
 			      (double)now->children / (double)children;
@@ -345,12 +330,14 @@ static void note_kernel_time(const struct cpu_audit *audit, struct account accou
 			100 * kernel / total, kernel / 1e9);
 }
 
-struct error *cpu_audit_finish(struct cpu_audit *audit, const struct drain_totals *totals,
-			       struct notes *warnings)
+/* The CPU times are read before a command that still runs is ended. The warnings go into the stream too. */
+static struct error *stop(void *state)
 {
-	CLEANUP(buffer_free) struct buffer records = { 0 };
+	struct cpu_audit *audit = state;
+	const struct drain_totals *totals = &audit->base.context->outcome->totals;
+	struct notes *warnings = &audit->base.context->warnings;
 
-	if (!audit)
+	if (audit->base.context->has_failed)
 		return NULL;
 
 	struct account account = read_account(audit);
@@ -364,18 +351,21 @@ struct error *cpu_audit_finish(struct cpu_audit *audit, const struct drain_total
 	if (audit->counters->kernel_barred)
 		note_kernel_time(audit, account, warnings);
 	for (size_t i = 0; i < notes_count(warnings); i++)
-		encode_chunk(&records, CHUNK_WARNING, WARNING_VERSION, notes_get(warnings, i),
+		encode_chunk(&audit->base.out, CHUNK_WARNING, WARNING_VERSION, notes_get(warnings, i),
 			     strlen(notes_get(warnings, i)) + 1);
-	return sink_flush(&audit->next, &records);
+	return NULL;
 }
 
-void cpu_audit_destroy(struct cpu_audit *audit)
+static void destroy(void *state)
 {
-	if (!audit)
-		return;
-	metadata_free(&audit->metadata);
-	map_free(&audit->threads);
+	struct cpu_audit *audit = state;
+
 	vector_free(&audit->parents);
 	vector_free(&audit->exited);
-	free(audit);
 }
+
+const struct stage_ops cpu_audit_stage = {
+	sizeof(struct cpu_audit), .open = open_stage,	.observe_sample = observe_sample,
+	.observe = observe,	  .end_pass = end_pass, .stop = stop,
+	.destroy = destroy,
+};

@@ -1,13 +1,35 @@
-#include "record/stages/dedup.h"
+/*
+ * A thread that is born while sonde attaches may or may not have inherited its parent's events, and nothing
+ * tells which. It gets events of its own in any case, so it and its descendants may have each event twice.
+ * For each thread, event and CPU, this stage keeps only the samples of the first descriptor that has any.
+ */
+#include "format/sample.h"
+#include "record/stages/stage.h"
 
-#include "base/cursor.h"
+struct dedup {
+	struct stage base;
+	MAP(uint64_t) slots; /* by descriptor id: its event and CPU */
+};
 
-struct error *dedup_prepare(struct dedup *dedup, const struct counters *counters)
+struct source {
+	uint64_t slot, descriptor_id;
+};
+
+struct thread_sources {
+	VECTOR(struct source) list; /* comes first, for vector_cleanup() */
+	int32_t parent_tid;
+};
+
+static const struct task_data_type sources_type = { sizeof(struct thread_sources), vector_cleanup };
+
+static struct error *open_stage(void *state)
 {
-	if (!counters->late_threads)
-		return NULL;
+	struct dedup *dedup = state;
+	const struct counters *counters = &dedup->base.context->counters;
+
+	dedup->base.is_unneeded = !counters->late_threads;
 	vector_for_each(counter, &counters->events) {
-		for (size_t i = 0; i < counter->ids.count; i++) {
+		for (size_t i = 0; counters->late_threads && i < counter->ids.count; i++) {
 			uint64_t *slot = map_put(&dedup->slots, &counter->ids.items[i]);
 
 			TRY_ALLOC(slot);
@@ -18,47 +40,52 @@ struct error *dedup_prepare(struct dedup *dedup, const struct counters *counters
 	return NULL;
 }
 
-/* A reused thread id may descend from other descriptors. Twins report one birth twice, from one parent. */
-static void note_birth(struct dedup *dedup, struct cursor body)
+static bool is_duplicate(struct dedup *dedup, const struct record *record)
 {
-	cursor_u64(&body); /* the process ids */
+	struct stage_context *context = dedup->base.context;
+	struct sample sample;
 
-	uint32_t tid = cursor_u32(&body);
-	uint64_t *parent = map_put(&dedup->parents, &tid);
-
-	if (parent)
-		*parent = cursor_u32(&body);
-}
-
-bool dedup_is_duplicate(struct dedup *dedup, const struct perf_event_header *record)
-{
-	if (LIKELY(!dedup->slots.values.count))
+	if (record->type != PERF_RECORD_SAMPLE || !stage_decode_sample(&dedup->base, record, &sample))
 		return false;
 
-	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record), false);
+	const uint64_t *slot = map_get(&dedup->slots, &sample.id);
+	struct thread_sources *sources = task_data_put(&context->processes, sample.tid, &sources_type);
 
-	if (record->type == PERF_RECORD_FORK)
-		note_birth(dedup, body);
-	if (record->type != PERF_RECORD_SAMPLE)
+	if (!slot || !sources)
 		return false;
 
-	uint64_t id = cursor_u64(&body);
+	/* A reused thread id may descend from other descriptors. Duplicates share their parent. */
+	int32_t parent_tid = processes_find(&context->processes, sample.tid)->parent_tid;
 
-	cursor_bytes(&body, sizeof(uint64_t) + sizeof(uint32_t)); /* the address and the process id */
-
-	uint32_t tid = cursor_u32(&body);
-	const uint64_t *slot = map_get(&dedup->slots, &id), *parent = map_get(&dedup->parents, &tid);
-	uint64_t key[] = { tid, slot ? *slot : 0, parent ? *parent : 0 };
-	uint64_t *source = map_put(&dedup->sources, &key);
-
-	if (source && !*source)
-		*source = id;
-	return source && *source != id;
+	if (sources->parent_tid != parent_tid)
+		sources->list.count = 0;
+	sources->parent_tid = parent_tid;
+	vector_for_each(source, &sources->list)
+		if (source->slot == *slot)
+			return source->descriptor_id != sample.id;
+	dedup->base.out.failed |= !vector_push(&sources->list, (struct source){ *slot, sample.id });
+	return false;
 }
 
-void dedup_free(struct dedup *dedup)
+static struct error *take(void *state, const void *records, size_t size)
 {
-	map_free(&dedup->slots);
-	map_free(&dedup->sources);
-	map_free(&dedup->parents);
+	struct dedup *dedup = state;
+	const uint8_t *kept = records;
+
+	for (struct record record = { 0 }; records_next(records, size, &record);) {
+		if (!is_duplicate(dedup, &record))
+			continue;
+		TRY(stage_send(&dedup->base, kept, record.bytes - kept));
+		kept = record.bytes + record.size;
+		dedup->base.context->outcome->totals.samples--;
+	}
+	return stage_send(&dedup->base, kept, (const uint8_t *)records + size - kept);
 }
+
+static void destroy(void *state)
+{
+	map_free(&((struct dedup *)state)->slots);
+}
+
+const struct stage_ops dedup_stage = { sizeof(struct dedup), .open = open_stage, .take = take,
+				       .destroy = destroy };

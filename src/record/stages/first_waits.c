@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/privilege.h"
 #include "format/encode.h"
+#include "record/processes/remote_memory.h"
 #include "record/system/proc.h"
 
 enum {
@@ -23,7 +23,7 @@ struct blocked_thread {
 };
 
 /* The file says "running", or ends in the two registers. Returns 0, or a negative errno. */
-static int look_at(struct blocked_thread *thread)
+static int read_blocked_place(struct blocked_thread *thread)
 {
 	char path[64], text[256];
 
@@ -65,14 +65,9 @@ static void encode_stack(struct buffer *out, size_t size, const struct blocked_t
 	if (!destination || !size)
 		return;
 	memset(destination, 0, size);
-
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
-	struct iovec theirs = { (void *)(uintptr_t)thread->sp, size };
-	ssize_t copied =
-		process_vm_readv((pid_t)thread->tid, &(struct iovec){ destination, size }, 1, &theirs, 1, 0);
-
 	out->size += size;
-	encode_u64(out, copied > 0 ? copied : 0);
+	encode_u64(out, remote_memory_read(remote_memory_of_task((int32_t)thread->tid), thread->sp,
+					   destination, size));
 }
 
 static void encode_sample(struct buffer *out, const struct counter *counter,
@@ -125,7 +120,7 @@ struct error *first_waits_take(const struct counter *counter, const struct scope
 	vector_for_each(tid, &tids) {
 		struct blocked_thread thread = { .tid = *tid, .time = clock_now(counter->attr.clockid) };
 		struct proc_status status;
-		int failure = look_at(&thread);
+		int failure = read_blocked_place(&thread);
 
 		denied += failure == -EPERM || failure == -EACCES;
 		if (failure || !proc_read_status(*tid, &status) || status.ended)

@@ -1,35 +1,70 @@
-#include "record/stages/gaps.h"
-
+/*
+ * Keeps a full ring buffer from misnaming code.
+ *
+ * A ring buffer that has no room drops the records of mappings, forks and execs along with the samples, and
+ * does not say which. So after such a gap, what the recording says about any process may be out of date. Each
+ * process gets a snapshot of its maps from /proc when it is next sampled or forks: see `struct
+ * maps_snapshot_chunk`.
+ *
+ *	|  gap  |     sample ... sample | snapshot
+ *	              `- from           `- until: MMAP2 records say what is there now
+ */
 #include "base/clock.h"
 #include "base/search.h"
-#include "format/record.h"
-#include "record/target/synthesize.h"
+#include "record/stages/stage.h"
 
 enum {
 	SNAPSHOT_MAPPINGS_MAX = 2000 /* mappings that fit a record; any further ones stay in doubt */
 };
 
-void gaps_note_task(struct gaps *gaps, const struct perf_event_header *header, uint64_t time)
-{
-	struct record record = record_at((const uint8_t *)header, false);
-	struct task_record fork;
-	struct comm_record comm;
+/* The times are on the recording's clock. */
+struct gap {
+	uint64_t start, end;
+};
 
-	/* The census has time 0, and is not the kernel's. */
-	if (!time)
-		return;
-	if (record.type == PERF_RECORD_COMM && record_read_comm(&record, &comm) && comm.exec)
-		gaps_add_sighting(gaps, comm.pid, time, true);
-	if (record.type != PERF_RECORD_FORK || !record_read_task(&record, &fork) || fork.pid != fork.tid)
-		return;
-	/* The child is only as certain as its parent. */
-	gaps_add_sighting(gaps, fork.parent_pid, time, false);
-	gaps_add_sighting(gaps, fork.pid, time, true);
+/* A stretch of one ring buffer in which a process was active. */
+struct activity {
+	uint64_t first, last;
+	int32_t pid;
+	bool is_birth; /* its fork or exec, up to which its mappings are certain */
+};
+
+struct gaps {
+	struct stage base;
+	VECTOR(struct gap) all;
+	VECTOR(struct activity) activities; /* the first `earlier` are from the pass before this one */
+	size_t earlier;
+};
+
+/* For each process, the last time at which its mappings were certain. */
+static const struct task_data_type known_at_type = { sizeof(uint64_t) };
+
+static struct error *add_activity(struct gaps *gaps, int32_t pid, uint64_t time, bool is_birth)
+{
+	TRY_ALLOC(vector_push(&gaps->activities, (struct activity){ time, time, pid, is_birth }));
+	return NULL;
 }
 
-void gaps_note_full_ring(struct gaps *gaps, uint64_t since)
+static struct error *observe_sample(void *state, const struct sample_head *sample)
 {
-	gaps->open_since = gaps->open_since ? min_u64(gaps->open_since, since) : since;
+	struct gaps *gaps = state;
+	struct activity *last =
+		gaps->activities.count > gaps->earlier ? vector_last(&gaps->activities) : NULL;
+
+	if (!last || last->pid != sample->pid || last->is_birth || last->last > sample->time)
+		return add_activity(gaps, sample->pid, sample->time, false);
+	last->last = sample->time;
+	return NULL;
+}
+
+static struct error *observe(void *state, const struct sideband *sideband)
+{
+	if (sideband->is_synthesized || (sideband->kind != SIDEBAND_FORK && sideband->kind != SIDEBAND_EXEC))
+		return NULL;
+	/* The child is only as certain as its parent. */
+	if (sideband->kind == SIDEBAND_FORK)
+		TRY(add_activity(state, sideband->parent_pid, sideband->time, false));
+	return add_activity(state, sideband->pid, sideband->time, true);
 }
 
 /* The first gap that ends after `time`, or NULL. */
@@ -56,7 +91,7 @@ static void list_mappings(const struct buffer *records, struct buffer *list)
 
 static struct error *take_snapshot(struct gaps *gaps, int32_t pid, uint64_t from, uint64_t now)
 {
-	CLEANUP(synthesizer_free) struct synthesizer synthesizer = { .stamp = gaps->stamp };
+	CLEANUP(synthesizer_free) struct synthesizer synthesizer = { .stamp = gaps->base.context->stamp };
 	CLEANUP(buffer_free) struct buffer list = { 0 };
 	CLEANUP(buffer_free) struct buffer contents = { 0 };
 
@@ -70,61 +105,66 @@ static struct error *take_snapshot(struct gaps *gaps, int32_t pid, uint64_t from
 	buffer_append(&contents, &chunk, sizeof(chunk));
 	buffer_append(&contents, list.bytes, list.size);
 	TRY_ALLOC(!list.failed && !contents.failed);
-	encode_chunk(&gaps->records, CHUNK_MAPS_SNAPSHOT, MAPS_SNAPSHOT_VERSION, contents.bytes,
+	encode_chunk(&gaps->base.out, CHUNK_MAPS_SNAPSHOT, MAPS_SNAPSHOT_VERSION, contents.bytes,
 		     contents.size);
-	buffer_append(&gaps->records, synthesizer.records.bytes, synthesizer.records.size);
+	buffer_append(&gaps->base.out, synthesizer.records.bytes, synthesizer.records.size);
 	return NULL;
 }
 
-static struct error *settle(struct gaps *gaps, const struct process_sighting *sighting)
+static struct error *settle(struct gaps *gaps, const struct activity *activity)
 {
-	uint64_t *known_at = map_put(&gaps->known_at, &sighting->pid);
+	uint64_t *known_at = task_data_put(&gaps->base.context->processes, activity->pid, &known_at_type);
 
 	TRY_ALLOC(known_at);
-	if (sighting->is_birth) {
-		*known_at = max_u64(*known_at, sighting->first);
+	if (activity->is_birth) {
+		*known_at = max_u64(*known_at, activity->first);
 		return NULL;
 	}
 
 	const struct gap *gap = gap_after(gaps, *known_at);
 
-	if (sighting->pid <= 0 || !gap || gap->start >= sighting->last)
+	if (activity->pid <= 0 || !gap || gap->start >= activity->last)
 		return NULL;
-	/* Taken before the look, so that whatever the process maps meanwhile lies on top. */
-	*known_at = clock_now(gaps->clock);
-	return take_snapshot(gaps, sighting->pid, max_u64(sighting->first, gap->start + 1), *known_at);
+	/* The time is taken first, so that whatever the process maps meanwhile lies on top. */
+	*known_at = clock_now(gaps->base.context->sampling.clock);
+	return take_snapshot(gaps, activity->pid, max_u64(activity->first, gap->start + 1), *known_at);
 }
 
-static int compare_sightings(const void *a, const void *b)
+static int compare_activities(const void *a, const void *b)
 {
-	return COMPARE(((const struct process_sighting *)a)->first,
-		       ((const struct process_sighting *)b)->first);
+	return COMPARE(((const struct activity *)a)->first, ((const struct activity *)b)->first);
 }
 
-struct error *gaps_take_snapshots(struct gaps *gaps)
+static struct error *end_pass(void *state)
 {
-	CLEANUP(vector_cleanup) VECTOR(struct process_sighting) due = { 0 };
+	struct gaps *gaps = state;
+	const struct stage_context *context = gaps->base.context;
+	CLEANUP(vector_cleanup) VECTOR(struct activity) due = { 0 };
 	/* A ring buffer can fill up again while the later ones of its pass are read. */
-	size_t first = gaps->open_since ? 0 : gaps->earlier;
+	size_t first = context->full_since ? 0 : gaps->earlier;
 
-	if (gaps->open_since)
-		TRY_ALLOC(vector_push(&gaps->all, (struct gap){ gaps->open_since, clock_now(gaps->clock) }));
-	for (size_t i = first; gaps->all.count && i < gaps->sightings.count; i++)
-		TRY_ALLOC(vector_push(&due, gaps->sightings.items[i]));
-	vector_sort(&due, compare_sightings);
-	vector_for_each(sighting, &due)
-		TRY(settle(gaps, sighting));
-	vector_drop_first(&gaps->sightings, gaps->earlier);
-	gaps->earlier = gaps->sightings.count;
-	gaps->open_since = 0;
-	TRY_ALLOC(!gaps->records.failed);
+	if (context->full_since)
+		TRY_ALLOC(vector_push(
+			&gaps->all, (struct gap){ context->full_since, clock_now(context->sampling.clock) }));
+	for (size_t i = first; gaps->all.count && i < gaps->activities.count; i++)
+		TRY_ALLOC(vector_push(&due, gaps->activities.items[i]));
+	vector_sort(&due, compare_activities);
+	vector_for_each(activity, &due)
+		TRY(settle(gaps, activity));
+	vector_drop_first(&gaps->activities, gaps->earlier);
+	gaps->earlier = gaps->activities.count;
 	return NULL;
 }
 
-void gaps_free(struct gaps *gaps)
+static void destroy(void *state)
 {
+	struct gaps *gaps = state;
+
 	vector_free(&gaps->all);
-	vector_free(&gaps->sightings);
-	map_free(&gaps->known_at);
-	buffer_free(&gaps->records);
+	vector_free(&gaps->activities);
 }
+
+const struct stage_ops gaps_stage = {
+	sizeof(struct gaps), .observe_sample = observe_sample, .observe = observe, .end_pass = end_pass,
+	.destroy = destroy,
+};

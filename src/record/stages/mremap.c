@@ -1,13 +1,21 @@
-#include "record/stages/mremap.h"
-
-#include <stdio.h>
+/*
+ * The kernel reports no mremap(), which is how realloc() grows a large block and how shared anonymous memory
+ * gets a second address. For recordings of data addresses, this stage adds an MMAP2
+ * record for what /proc shows of a sampled process and no record explains.
+ *
+ *	pass N: samples of the process | read its maps | pass N+1: late records | compare
+ *
+ * A mapping that was made just before the reading has its record in the next pass, so the comparison waits
+ * for that. The new record is dated back to the first sample since the reading before.
+ *
+ * Nor does the kernel report munmap(), so memory that moves to where a file lay would go by that file's name
+ * until it is seen. Where a file has gone, the stage therefore adds a record of memory without any access.
+ */
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/search.h"
-#include "format/metadata.h"
-#include "format/sample.h"
+#include "record/stages/stage.h"
 #include "record/system/maps.h"
 
 enum {
@@ -32,8 +40,6 @@ typedef VECTOR(struct span) spans;
 
 struct process {
 	int32_t pid, tid; /* a thread that was alive lately */
-	int32_t parent; /* until the first comparison; then 0 */
-	uint64_t forked, born; /* the second is also set by an exec */
 	spans known;
 	spans gone; /* files that the last comparison missed, less what has been mapped there since */
 	uint64_t first_sample; /* since the last reading, or 0 */
@@ -41,17 +47,25 @@ struct process {
 	uint64_t maps_since;
 	size_t known_at_reading;
 	bool is_active, has_ended;
+	bool has_inherited; /* `known` holds what its ancestors had mapped, since the first comparison */
 };
 
+static void free_process(void *data)
+{
+	struct process *process = data;
+
+	vector_free(&process->known);
+	vector_free(&process->gone);
+	buffer_free(&process->maps);
+}
+
+static const struct task_data_type process_type = { sizeof(struct process), free_process };
+
 struct mremap_stage {
-	struct metadata metadata; /* only its events */
-	const struct record_stamp *stamp;
-	struct record_sink next;
-	MAP(struct process) processes; /* by pid */
-	u32_vector active; /* the numbers of those that have something to be done */
+	struct stage base;
+	u32_vector active; /* the pids of the processes that have work pending */
 	uint64_t newest, newest_by_round[2]; /* the second is by the end of the round before last */
 	uint64_t paid_until; /* on CLOCK_MONOTONIC */
-	struct buffer records;
 };
 
 /* A line of a reading. */
@@ -68,24 +82,18 @@ struct comparison {
 	bool has_holes; /* some lines were left out */
 };
 
-struct error *mremap_stage_create(const struct counters *counters, const struct record_stamp *stamp,
-				  struct mremap_stage **stage)
+static struct error *open_stage(void *state)
 {
 	const uint64_t fields = PERF_SAMPLE_ADDR | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	struct stage *stage = state;
 	bool has_addresses = false, has_mappings = false;
 
-	*stage = NULL;
-	vector_for_each(counter, &counters->events) {
+	vector_for_each(counter, &stage->context->counters.events) {
 		has_addresses |= (counter->attr.sample_type & fields) == fields;
 		has_mappings |= counter->attr.mmap_data && counter->attr.sample_type & PERF_SAMPLE_TIME;
 	}
-	if (!has_addresses || !has_mappings)
-		return NULL;
-	*stage = calloc(1, sizeof(**stage));
-	TRY_ALLOC(*stage);
-	(*stage)->stamp = stamp;
-	(*stage)->metadata.path = "the recording";
-	return counters_describe(counters, &(*stage)->metadata);
+	stage->is_unneeded = !has_addresses || !has_mappings;
+	return NULL;
 }
 
 static struct span span_of(const struct user_mapping *mapping, uint64_t time)
@@ -110,7 +118,7 @@ static bool agree(const struct span *a, const struct span *b)
 
 static struct error *find_process(struct mremap_stage *stage, int32_t pid, struct process **process)
 {
-	*process = map_put(&stage->processes, &pid);
+	*process = task_data_put(&stage->base.context->processes, pid, &process_type);
 	TRY_ALLOC(*process);
 	(*process)->pid = pid;
 	return NULL;
@@ -118,7 +126,7 @@ static struct error *find_process(struct mremap_stage *stage, int32_t pid, struc
 
 static struct error *activate(struct mremap_stage *stage, struct process *process)
 {
-	TRY_ALLOC(process->is_active || vector_push(&stage->active, process - stage->processes.values.items));
+	TRY_ALLOC(process->is_active || vector_push(&stage->active, process->pid));
 	process->is_active = true;
 	return NULL;
 }
@@ -165,67 +173,45 @@ static struct error *note_mapping(struct mremap_stage *stage, const struct mmap_
 }
 
 /* Ring buffers are read one after another, so what is known is left: it may be newer than this record. */
-static struct error *note_start(struct mremap_stage *stage, int32_t pid, int32_t parent, uint64_t time)
+static struct error *note_start(struct mremap_stage *stage, const struct sideband *sideband)
 {
 	struct process *process;
 
-	TRY(find_process(stage, pid, &process));
-	if (parent) {
-		process->parent = parent;
-		process->forked = time;
-	}
-	process->born = max_u64(process->born, time);
+	TRY(find_process(stage, sideband->pid, &process));
+	if (sideband->kind == SIDEBAND_FORK && !sideband->is_synthesized)
+		process->has_inherited = false;
 	buffer_free(&process->maps);
 	process->gone.count = 0;
 	return NULL;
 }
 
-static struct error *observe(struct mremap_stage *stage, const struct record *record,
-			     const struct event *event)
+static struct error *observe(void *state, const struct sideband *sideband)
 {
+	struct mremap_stage *stage = state;
 	struct process *process;
-	struct sample sample;
-	struct mmap_record mmap;
-	struct comm_record comm;
-	struct task_record task;
 
-	if (record->type == PERF_RECORD_SAMPLE) {
-		if (!sample_decode(record, event, &sample) || sample.pid <= 0)
-			return NULL;
-		stage->newest = max_u64(stage->newest, sample.time);
-		TRY(find_process(stage, sample.pid, &process));
-		return want_read(stage, process, sample.tid, sample.time);
-	}
-
-	uint64_t time = record_read_stamp(record, event).time;
-
-	stage->newest = max_u64(stage->newest, time);
-	if (record->type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap) && mmap.pid > 0)
-		return note_mapping(stage, &mmap, time);
-	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec)
-		return note_start(stage, comm.pid, 0, time);
-	if ((record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT) ||
-	    !record_read_task(record, &task) || task.pid != task.tid)
+	stage->newest = max_u64(stage->newest, sideband->time);
+	if (sideband->kind == SIDEBAND_MMAP && sideband->pid > 0)
+		return note_mapping(stage, &sideband->mmap, sideband->time);
+	if (sideband->kind == SIDEBAND_FORK || sideband->kind == SIDEBAND_EXEC)
+		return note_start(stage, sideband);
+	if (sideband->kind != SIDEBAND_EXIT)
 		return NULL;
-	if (record->type == PERF_RECORD_FORK)
-		return note_start(stage, task.pid, task.parent_pid, time);
-	TRY(find_process(stage, task.pid, &process));
+	TRY(find_process(stage, sideband->pid, &process));
 	process->has_ended = true;
 	return activate(stage, process);
 }
 
-static struct error *take(void *context, const void *records, size_t size)
+static struct error *observe_sample(void *state, const struct sample_head *sample)
 {
-	struct mremap_stage *stage = context;
+	struct mremap_stage *stage = state;
+	struct process *process;
 
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		const struct event *event =
-			record.type < PERF_RECORD_MAX ? metadata_event_of(&stage->metadata, &record) : NULL;
-
-		if (event)
-			TRY(observe(stage, &record, event));
-	}
-	return sink_take(&stage->next, records, size);
+	if (sample->pid <= 0)
+		return NULL;
+	stage->newest = max_u64(stage->newest, sample->time);
+	TRY(find_process(stage, sample->pid, &process));
+	return want_read(stage, process, sample->tid, sample->time);
 }
 
 static struct listed *first_line_after(const struct comparison *comparison, uint64_t address)
@@ -292,12 +278,12 @@ static struct error *list_gone(const struct mremap_stage *stage, struct process 
 /* A pass after list_gone(), when the records of all that was mapped there before its time have come. */
 static void announce_gone(struct mremap_stage *stage, struct process *process)
 {
-	struct record_stamp stamp = *stage->stamp;
+	struct record_stamp stamp = stage->base.context->stamp;
 
 	stamp.pid = stamp.tid = process->pid;
 	vector_for_each(span, &process->gone) {
 		stamp.time = span->time;
-		encode_user_mmap(&stage->records,
+		encode_user_mmap(&stage->base.out,
 				 &(struct user_mapping){ span->start, span->end - span->start,
 							 .flags = MAP_PRIVATE, .path = "//anon" },
 				 &stamp);
@@ -306,17 +292,22 @@ static void announce_gone(struct mremap_stage *stage, struct process *process)
 }
 
 /* A child has what its parent had at the fork. Once it has been compared, it has its own copy of that. */
-static struct error *inherit(struct mremap_stage *stage, const struct process *child, spans *inherited)
+static struct error *inherit(const struct processes *processes, struct process *process)
 {
-	for (unsigned i = 0; i < ANCESTORS_MAX && child->parent; i++) {
-		const struct process *parent = map_get(&stage->processes, &child->parent);
+	const struct tracked_task *task = processes_find(processes, process->pid);
+	const struct process *child = process;
 
-		if (!parent)
+	for (unsigned i = 0; i < ANCESTORS_MAX && !child->has_inherited; i++) {
+		const struct process *parent = task_data_get(processes, task->parent_pid, &process_type);
+
+		if (!parent || parent == process)
 			break;
 		vector_for_each(span, &parent->known)
-			TRY_ALLOC(span->time > child->forked || vector_push(inherited, *span));
+			TRY_ALLOC(span->time > task->forked || vector_push(&process->known, *span));
 		child = parent;
+		task = processes_parent(processes, task);
 	}
+	process->has_inherited = true;
 	return NULL;
 }
 
@@ -335,7 +326,7 @@ static struct error *announce(struct mremap_stage *stage, const struct process *
 			      const struct listed *line, uint64_t start, uint64_t end, spans *known)
 {
 	struct user_mapping mapping = line->mapping;
-	struct record_stamp stamp = *stage->stamp;
+	struct record_stamp stamp = stage->base.context->stamp;
 
 	if (start >= end || line->is_unsure || mapping.path[0] == '[' || !mapping.protection ||
 	    mapping.protection & PROT_EXEC)
@@ -346,7 +337,7 @@ static struct error *announce(struct mremap_stage *stage, const struct process *
 	mapping.generation = mapping.inode ? generation_of(&process->known, mapping.inode) : 0;
 	stamp.pid = stamp.tid = process->pid;
 	stamp.time = line->span.time;
-	encode_user_mmap(&stage->records, &mapping, &stamp);
+	encode_user_mmap(&stage->base.out, &mapping, &stamp);
 	TRY_ALLOC(vector_push(known, span_of(&mapping, stamp.time)));
 	return NULL;
 }
@@ -390,7 +381,6 @@ static void comparison_free(struct comparison *comparison)
 
 static struct error *parse_maps(struct buffer *maps, uint64_t since, struct comparison *comparison)
 {
-	buffer_char(maps, '\0');
 	TRY_ALLOC(!maps->failed);
 	for (char *rest = maps->bytes, *text; (text = strsep(&rest, "\n"));) {
 		struct user_mapping mapping = { 0 };
@@ -410,19 +400,16 @@ static struct error *compare(struct mremap_stage *stage, struct process *process
 {
 	CLEANUP(comparison_free) struct comparison comparison = { 0 };
 	CLEANUP(vector_cleanup) spans known = { 0 };
+	const struct tracked_task *task = processes_find(&stage->base.context->processes, process->pid);
+	uint64_t born = max_u64(task->forked, task->last_exec);
 	/* No record may be older than one of the round before last. */
-	uint64_t since =
-		max_u64(max_u64(process->maps_since - 1, process->born + 1), stage->newest_by_round[1]);
+	uint64_t since = max_u64(max_u64(process->maps_since - 1, born + 1), stage->newest_by_round[1]);
 	size_t own = process->known.count;
 
 	TRY(parse_maps(&process->maps, since, &comparison));
 	if (!comparison.lines.count)
 		return NULL;
-	TRY(inherit(stage, process, &known));
-	vector_for_each(span, &known)
-		TRY_ALLOC(vector_push(&process->known, *span));
-	known.count = 0;
-	process->parent = 0;
+	TRY(inherit(&stage->base.context->processes, process));
 	for (size_t i = 0; i < process->known.count; i++) {
 		const struct span *span = &process->known.items[i];
 		bool is_late = i >= process->known_at_reading && i < own;
@@ -443,17 +430,12 @@ static struct error *compare(struct mremap_stage *stage, struct process *process
 /* A process may be gone, or closed to this user. Then its moves stay unknown. */
 static void read_maps(struct process *process)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/maps", process->pid, process->tid);
-
-	struct error *error = file_read_all(path, &process->maps);
-
-	if (error)
+	maps_read(process->pid, &(u32_vector){ &(uint32_t){ process->tid }, 1 }, &process->maps);
+	if (process->maps.size <= 1) {
 		buffer_free(&process->maps);
-	if (error && process->known.count >= SPANS_PER_READ)
-		vector_free(&process->known);
-	error_destroy(error);
+		if (process->known.count >= SPANS_PER_READ)
+			vector_free(&process->known);
+	}
 	process->maps_since = process->first_sample;
 	process->first_sample = 0;
 	process->known_at_reading = process->known.count;
@@ -466,9 +448,8 @@ static struct error *serve(struct mremap_stage *stage, struct process *process, 
 		TRY(compare(stage, process));
 	buffer_free(&process->maps);
 	if (process->has_ended) {
-		vector_free(&process->known);
-		vector_free(&process->gone);
-		*process = (struct process){ process->pid };
+		free_process(process);
+		*process = (struct process){ process->pid, .has_inherited = true };
 	}
 	if (process->first_sample && may_read)
 		read_maps(process);
@@ -477,77 +458,60 @@ static struct error *serve(struct mremap_stage *stage, struct process *process, 
 }
 
 /* Those that had to wait for their reading come first the next time. */
-static struct error *serve_all(struct mremap_stage *stage)
+static struct error *end_pass(void *state)
 {
+	struct mremap_stage *stage = state;
 	CLEANUP(vector_cleanup) u32_vector served = { 0 };
 	uint64_t now = clock_now(CLOCK_MONOTONIC), used = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	size_t waiting = 0;
 
 	stage->paid_until = max_u64(stage->paid_until, now - min_u64(now, CREDIT_MAX));
-	vector_for_each(number, &stage->active) {
-		struct process *process = &stage->processes.values.items[*number];
+	vector_for_each(pid, &stage->active) {
+		struct process *process =
+			task_data_get(&stage->base.context->processes, (int32_t)*pid, &process_type);
 		uint64_t before = used;
 
+		if (!process)
+			continue;
 		TRY(serve(stage, process, stage->paid_until < now));
 		used = clock_now(CLOCK_THREAD_CPUTIME_ID);
 		stage->paid_until += (used - before) * COST_FACTOR;
 		if (process->first_sample)
-			stage->active.items[waiting++] = *number;
+			stage->active.items[waiting++] = *pid;
 		else
-			TRY_ALLOC(!process->is_active || vector_push(&served, *number));
+			TRY_ALLOC(!process->is_active || vector_push(&served, *pid));
 	}
 	stage->active.count = waiting;
-	vector_for_each(number, &served)
-		TRY_ALLOC(vector_push(&stage->active, *number));
-	return sink_flush(&stage->next, &stage->records);
+	vector_for_each(pid, &served)
+		TRY_ALLOC(vector_push(&stage->active, *pid));
+	return NULL;
 }
 
-static struct error *end_pass(void *context)
+static struct error *end_round(void *state)
 {
-	struct mremap_stage *stage = context;
+	struct mremap_stage *stage = state;
 
-	TRY(serve_all(stage));
-	return sink_end_pass(&stage->next);
-}
-
-static struct error *end_round(void *context)
-{
-	struct mremap_stage *stage = context;
-
-	TRY(serve_all(stage));
+	TRY(end_pass(stage));
 	stage->newest_by_round[1] = stage->newest_by_round[0];
 	stage->newest_by_round[0] = stage->newest;
-	return sink_end_round(&stage->next);
+	return NULL;
 }
 
-static uint64_t timeout(void *context)
+static uint64_t timeout(void *state)
 {
-	const struct mremap_stage *stage = context;
+	const struct mremap_stage *stage = state;
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
 	return max_u64(READ_INTERVAL, stage->paid_until - min_u64(stage->paid_until, now));
 }
 
-struct record_sink mremap_stage_sink(struct mremap_stage *stage, struct record_sink next)
+static void destroy(void *state)
 {
-	if (!stage)
-		return next;
-	stage->next = next;
-	return (struct record_sink){ take, end_round, stage, end_pass, timeout };
+	vector_free(&((struct mremap_stage *)state)->active);
 }
 
-void mremap_stage_destroy(struct mremap_stage *stage)
-{
-	if (!stage)
-		return;
-	vector_for_each(process, &stage->processes.values) {
-		vector_free(&process->known);
-		vector_free(&process->gone);
-		buffer_free(&process->maps);
-	}
-	metadata_free(&stage->metadata);
-	map_free(&stage->processes);
-	vector_free(&stage->active);
-	buffer_free(&stage->records);
-	free(stage);
-}
+const struct stage_ops mremap_stage = {
+	sizeof(struct mremap_stage), .open = open_stage,   .observe_sample = observe_sample,
+	.observe = observe,	     .end_pass = end_pass, .end_round = end_round,
+	.timeout = timeout,	     .destroy = destroy,
+};

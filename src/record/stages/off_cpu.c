@@ -6,11 +6,10 @@
 #include <unistd.h>
 
 #include "base/privilege.h"
-#include "format/metadata.h"
 #include "format/sample.h"
 #include "record/counters/open.h"
 #include "record/stages/first_waits.h"
-#include "record/system/machine.h"
+#include "record/stages/stage.h"
 
 enum {
 	/* Every sample starts: header, identifier, ip, tid, time, and then perhaps addr, cpu, period. */
@@ -46,16 +45,14 @@ struct waiter {
 };
 
 struct off_cpu {
-	struct metadata metadata; /* only its events */
-	struct record_sink next;
-	bool keeps_switches;
+	struct stage base;
+	struct metadata metadata; /* the events as the file has them */
 	size_t period_at;
 	VECTOR(struct mark) marks;
 	MAP(struct waiter) waiters; /* by tid */
 	uint64_t latest, horizon; /* the latest time seen, now and at the end of the last round */
 	uint64_t taken, written, uncertain;
 	uint64_t first_start, last_end; /* of the waits written; 0 before the first */
-	struct buffer out;
 };
 
 struct error *off_cpu_add_event(event_list *events)
@@ -70,14 +67,20 @@ struct error *off_cpu_add_event(event_list *events)
 	return NULL;
 }
 
-struct error *off_cpu_check(const struct scope *scope, const struct sampling *sampling)
+/* Says what is needed if this user cannot sample context switches, or not all that matter. */
+static struct error *prepare(void *state)
 {
+	struct stage *stage = state;
+	const struct sampling *sampling = &stage->context->sampling;
 	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					      .size = sizeof(attr),
 					      .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
 					      .disabled = true };
 
-	if (scope->cpus.count)
+	stage->is_unneeded = !sampling->off_cpu;
+	if (stage->is_unneeded)
+		return NULL;
+	if (stage->context->plan->scope.cpus.count)
 		return error_with_cure(error_new(ERROR_USAGE, "--off-cpu must see a thread wake on any CPU"),
 				       "leave out -C");
 	if (sampling->stacks == STACKS_LBR || sampling->fields.branches)
@@ -98,19 +101,27 @@ struct error *off_cpu_check(const struct scope *scope, const struct sampling *sa
 		"run `sudo sysctl kernel.perf_event_paranoid=1`, or %s", privilege_cure(PRIVILEGE_PERFMON));
 }
 
-struct error *off_cpu_create(const struct writer_header *header, bool keeps_switches, struct off_cpu **stage)
+static struct error *open_stage(void *state)
 {
-	*stage = calloc(1, sizeof(**stage));
-	TRY_ALLOC(*stage);
-	(*stage)->metadata.path = "the recording";
-	(*stage)->keeps_switches = keeps_switches;
-	(*stage)->period_at = TIME_AT + (header->events->attr.sample_type & PERF_SAMPLE_ADDR ? 24 : 16);
-	for (const struct writer_event *event = header->events; event < header->events + header->event_count;
-	     event++)
-		TRY(metadata_add_event(&(*stage)->metadata,
-				       cursor_over(&event->attr, event->attr.size, false),
+	struct off_cpu *stage = state;
+	const struct stage_context *context = stage->base.context;
+
+	stage->metadata.path = "the recording";
+	stage->period_at = TIME_AT + (context->events.items->attr.sample_type & PERF_SAMPLE_ADDR ? 24 : 16);
+	vector_for_each(event, &context->events)
+		TRY(metadata_add_event(&stage->metadata, cursor_over(&event->attr, event->attr.size, false),
 				       cursor_over(event->ids, event->id_count * sizeof(uint64_t), false)));
 	return NULL;
+}
+
+static struct error *arm(void *state)
+{
+	struct stage_context *context = ((struct stage *)state)->context;
+
+	if (!scope_attaches(&context->plan->scope) || context->sampling.delay)
+		return NULL;
+	return first_waits_take(context->counters.events.items, &context->plan->scope,
+				&context->synthesizer.records, context->notes);
 }
 
 static void put_word(uint8_t *at, uint64_t word)
@@ -195,51 +206,54 @@ static enum mark_kind kind_of_switch(uint16_t misc)
 	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? MARK_PREEMPTED : MARK_BLOCKS;
 }
 
-static struct error *observe(struct off_cpu *stage, const struct record *record, bool *passes)
+static struct error *mark_sideband(struct off_cpu *stage, struct sideband sideband)
+{
+	switch (sideband.kind) {
+	case SIDEBAND_FORK:
+	case SIDEBAND_NEW_THREAD:
+	case SIDEBAND_RENAME:
+	case SIDEBAND_EXEC: /* a thread that calls exec takes over the tid of the dead main thread */
+		return add_mark(stage, MARK_BIRTH, sideband.tid, sideband.time);
+	case SIDEBAND_EXIT:
+	case SIDEBAND_THREAD_EXIT:
+		return add_mark(stage, MARK_EXIT, sideband.tid, sideband.time);
+	case SIDEBAND_LOST:
+		return add_mark(stage, MARK_LOSS, 0, sideband.time);
+	default:
+		return NULL;
+	}
+}
+
+static struct error *mark_record(struct off_cpu *stage, const struct record *record, bool *passes)
 {
 	const struct event *event = metadata_event_of(&stage->metadata, record);
-	struct task_record task;
 	uint64_t time;
 
 	*passes = true;
 	if (!record_time(record, event, &time))
 		return NULL;
 	stage->latest = max_u64(stage->latest, time);
-	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
+	if (record->type == PERF_RECORD_SAMPLE) {
 		*passes = event->index != 0;
 		return *passes ? NULL : hold_sample(stage, record, event);
-	case PERF_RECORD_SWITCH:
-	case PERF_RECORD_SWITCH_CPU_WIDE:
-		*passes = stage->keeps_switches;
-		return add_mark(stage, kind_of_switch(record->misc), record_read_stamp(record, event).tid,
-				time);
-	case PERF_RECORD_COMM: /* a thread that calls exec takes over the tid of the dead main thread */
-		return add_mark(stage, MARK_BIRTH, record_read_stamp(record, event).tid, time);
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-		return record_read_task(record, &task)
-			       ? add_mark(stage, record->type == PERF_RECORD_FORK ? MARK_BIRTH : MARK_EXIT,
-					  task.tid, time)
-			       : NULL;
-	case PERF_RECORD_LOST:
-		return add_mark(stage, MARK_LOSS, 0, time);
-	default:
-		return NULL;
 	}
+	if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE)
+		return mark_sideband(stage, sideband_decode(&stage->metadata, record));
+	*passes = stage->base.context->sampling.switch_events;
+	return add_mark(stage, kind_of_switch(record->misc), record_read_stamp(record, event).tid, time);
 }
 
-static struct error *take(void *context, const void *records, size_t size)
+static struct error *take(void *state, const void *records, size_t size)
 {
-	struct off_cpu *stage = context;
+	struct off_cpu *stage = state;
 	bool passes;
 
 	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		TRY(observe(stage, &record, &passes));
+		TRY(mark_record(stage, &record, &passes));
 		if (passes)
-			buffer_append(&stage->out, record.bytes, record.size);
+			buffer_append(&stage->base.out, record.bytes, record.size);
 	}
-	return sink_flush(&stage->next, &stage->out);
+	return NULL;
 }
 
 /* The sample gets the time at which the wait ends, since an older one would break the order of rounds. */
@@ -249,7 +263,7 @@ static void write_wait(struct off_cpu *stage, struct waiter *waiter, uint64_t un
 		return;
 	put_word(waiter->sample + TIME_AT, until);
 	put_word(waiter->sample + stage->period_at, until - waiter->since);
-	buffer_append(&stage->out, waiter->sample, record_at(waiter->sample, false).size);
+	buffer_append(&stage->base.out, waiter->sample, record_at(waiter->sample, false).size);
 	stage->first_start = stage->first_start ? min_u64(stage->first_start, waiter->since) : waiter->since;
 	stage->last_end = max_u64(stage->last_end, until);
 	stage->written += !waiter->has_piece;
@@ -326,28 +340,31 @@ static struct error *advance(struct off_cpu *stage, uint64_t until, uint64_t min
 	vector_for_each(waiter, &stage->waiters.values)
 		if (waiter->since + min <= until)
 			write_wait(stage, waiter, until);
-	return sink_flush(&stage->next, &stage->out);
+	return NULL;
 }
 
-static struct error *end_round(void *context)
+static struct error *end_round(void *state)
 {
-	struct off_cpu *stage = context;
+	struct off_cpu *stage = state;
 
 	TRY(advance(stage, stage->horizon, OFF_CPU_PIECE));
 	stage->horizon = stage->latest;
-	return sink_end_round(&stage->next);
+	return NULL;
 }
 
-struct record_sink off_cpu_sink(struct off_cpu *stage, struct record_sink next)
+/*
+ * Writes all waits up to the end of the segment. Those that go on continue in the next one. The totals count
+ * what the kernel delivered, and are corrected to the waits that were written.
+ */
+static struct error *finish(void *state)
 {
-	stage->next = next;
-	return (struct record_sink){ take, end_round, stage };
-}
+	struct off_cpu *stage = state;
+	struct stage_context *context = stage->base.context;
+	struct drain_totals *totals = &context->outcome->totals;
 
-struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, struct drain_totals *totals,
-			    struct notes *notes)
-{
-	TRY(advance(stage, max_u64(now, stage->latest), 0));
+	if (context->has_failed)
+		return NULL;
+	TRY(advance(stage, max_u64(context->stopped, stage->latest), 0));
 	totals->samples += stage->written - stage->taken;
 	if (stage->last_end) {
 		drain_totals_cover(totals, stage->first_start);
@@ -357,7 +374,7 @@ struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, struct drain_to
 	vector_for_each(waiter, &stage->waiters.values)
 		waiter->has_piece = false;
 	if (stage->uncertain)
-		notes_add(notes,
+		notes_add(context->notes,
 			  "left out %" PRIu64 " of the waits, since records were lost while they lasted; "
 			  "enlarge the ring buffers with -m, or use --call-graph fp",
 			  stage->uncertain);
@@ -365,10 +382,10 @@ struct error *off_cpu_flush(struct off_cpu *stage, uint64_t now, struct drain_to
 	return NULL;
 }
 
-void off_cpu_destroy(struct off_cpu *stage)
+static void destroy(void *state)
 {
-	if (!stage)
-		return;
+	struct off_cpu *stage = state;
+
 	vector_for_each(mark, &stage->marks)
 		free(mark->sample);
 	vector_for_each(waiter, &stage->waiters.values)
@@ -376,6 +393,9 @@ void off_cpu_destroy(struct off_cpu *stage)
 	vector_free(&stage->marks);
 	map_free(&stage->waiters);
 	metadata_free(&stage->metadata);
-	buffer_free(&stage->out);
-	free(stage);
 }
+
+const struct stage_ops off_cpu_stage = {
+	sizeof(struct off_cpu), .prepare = prepare,	.open = open_stage, .arm = arm,
+	.take = take,		.end_round = end_round, .finish = finish,   .destroy = destroy,
+};

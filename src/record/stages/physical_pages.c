@@ -1,16 +1,22 @@
-#include "record/stages/physical_pages.h"
-
+/*
+ * --phys-data for timer samples, which have registers and no address. After each pass over the ring
+ * buffers, this stage adds what pagemap says about the pages that the new samples may have
+ * touched.
+ *
+ * It reads the code around each sample from the process, so it needs no binaries and sees JIT code at once.
+ * Without a function's bounds an instruction's start is a guess, so it looks up the page of every guess. The
+ * reader, which has the bounds, picks the right one.
+ */
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "arch/access.h"
 #include "base/file.h"
 #include "base/privilege.h"
-#include "format/encode.h"
-#include "format/metadata.h"
 #include "format/sample_values.h"
+#include "record/processes/remote_memory.h"
+#include "record/stages/stage.h"
 
 enum {
 	SIGHTINGS_IN_A_CHUNK = 1024,
@@ -32,8 +38,7 @@ struct guesses {
 };
 
 struct page_stage {
-	struct metadata metadata; /* only its events */
-	struct record_sink next;
+	struct stage base;
 	unsigned page_bits;
 
 	MAP(struct guesses) guesses; /* by instruction; for one round, since code can change */
@@ -69,29 +74,21 @@ static bool needs_lookups(const struct perf_event_attr *attr)
 	       attr->sample_type & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER);
 }
 
-struct error *page_stage_create(const struct counters *counters, struct notes *notes,
-				struct page_stage **stage)
+static struct error *open_stage(void *state)
 {
-	unsigned page_bits = __builtin_ctzl(sysconf(_SC_PAGESIZE));
-	bool is_needed = false;
+	struct page_stage *stage = state;
+	bool is_wanted = false;
 
-	*stage = NULL;
-	vector_for_each(counter, &counters->events)
-		is_needed |= needs_lookups(&counter->attr);
-	if (!is_needed || !access_is_decodable(arch_native()))
-		return NULL;
-	if (!shows_frames(page_bits)) {
-		notes_add(notes,
+	stage->page_bits = __builtin_ctzl(sysconf(_SC_PAGESIZE));
+	vector_for_each(counter, &stage->base.context->counters.events)
+		is_wanted |= needs_lookups(&counter->attr) && access_is_decodable(arch_native());
+	stage->base.is_unneeded = !is_wanted || !shows_frames(stage->page_bits);
+	if (is_wanted && stage->base.is_unneeded)
+		notes_add(stage->base.context->notes,
 			  "pagemap hides page frames from this user, so timer samples get no physical "
 			  "addresses or NUMA nodes; for those, %s",
 			  privilege_cure(PRIVILEGE_ADMIN));
-		return NULL;
-	}
-	*stage = calloc(1, sizeof(**stage));
-	TRY_ALLOC(*stage);
-	(*stage)->page_bits = page_bits;
-	(*stage)->metadata.path = "the recording";
-	return counters_describe(counters, &(*stage)->metadata);
+	return NULL;
 }
 
 /*
@@ -102,19 +99,15 @@ static size_t guess_at(const struct page_stage *stage, struct process_address pl
 {
 	uint64_t in_page = place.address & ((1ULL << stage->page_bits) - 1);
 	uint8_t code[2 * GUESS_REACH];
-	ssize_t size = -1;
+	struct remote_memory memory = remote_memory_of_task((int32_t)place.pid);
 	size_t before = GUESS_REACH;
+	size_t size = remote_memory_read(memory, place.address - before, code, sizeof(code));
 
-	for (int attempt = 0; attempt < 2 && size < (ssize_t)before; attempt++) {
-		before = attempt ? min_u64(in_page, GUESS_REACH) : GUESS_REACH;
-
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
-		struct iovec there = { (void *)(uintptr_t)(place.address - before), before + GUESS_REACH },
-			     here = { code, there.iov_len };
-
-		size = process_vm_readv((pid_t)place.pid, &here, 1, &there, 1, 0);
+	if (size < before) {
+		before = min_u64(in_page, GUESS_REACH);
+		size = remote_memory_read(memory, place.address - before, code, before + GUESS_REACH);
 	}
-	return size < (ssize_t)before ? 0 : access_guess(arch_native(), code, size, before, recipes);
+	return !size || size < before ? 0 : access_guess(arch_native(), code, size, before, recipes);
 }
 
 static struct error *find_guesses(struct page_stage *stage, struct process_address place,
@@ -133,7 +126,7 @@ static struct error *find_guesses(struct page_stage *stage, struct process_addre
 	return NULL;
 }
 
-static struct error *observe(struct page_stage *stage, const struct sample *sample)
+static struct error *note_sample(struct page_stage *stage, const struct sample *sample)
 {
 	const struct guesses *guesses;
 	struct register_values registers;
@@ -160,20 +153,13 @@ static struct error *observe(struct page_stage *stage, const struct sample *samp
 	return NULL;
 }
 
-static struct error *take(void *context, const void *records, size_t size)
+static struct error *observe_sample(void *state, const struct sample_head *head)
 {
-	struct page_stage *stage = context;
 	struct sample sample;
 
-	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		const struct event *event = record.type == PERF_RECORD_SAMPLE
-						    ? metadata_event_of(&stage->metadata, &record)
-						    : NULL;
-
-		if (event && needs_lookups(&event->attr) && sample_decode(&record, event, &sample))
-			TRY(observe(stage, &sample));
-	}
-	return sink_take(&stage->next, records, size);
+	return stage_decode_sample(state, head->record, &sample) && needs_lookups(&sample.event->attr)
+		       ? note_sample(state, &sample)
+		       : NULL;
 }
 
 static int compare_sightings(const void *left, const void *right)
@@ -217,9 +203,10 @@ static struct error *look_up(struct page_stage *stage)
 	return NULL;
 }
 
-static struct error *write_sightings(struct page_stage *stage)
+static struct error *end_pass(void *state)
 {
-	CLEANUP(buffer_free) struct buffer payload = { 0 }, records = { 0 };
+	struct page_stage *stage = state;
+	CLEANUP(buffer_free) struct buffer payload = { 0 };
 
 	TRY(look_up(stage));
 	for (size_t done = 0; done < stage->wanted.values.count; done += SIGHTINGS_IN_A_CHUNK) {
@@ -231,50 +218,36 @@ static struct error *write_sightings(struct page_stage *stage)
 		buffer_append(&payload, &head, sizeof(head));
 		buffer_append(&payload, stage->wanted.values.items + done,
 			      head.count * sizeof(struct page_sighting));
-		encode_chunk(&records, CHUNK_PHYSICAL_PAGES, PHYSICAL_PAGES_VERSION, payload.bytes,
+		encode_chunk(&stage->base.out, CHUNK_PHYSICAL_PAGES, PHYSICAL_PAGES_VERSION, payload.bytes,
 			     payload.size);
 	}
 	map_free(&stage->wanted);
 	if (stage->written.values.count > REMEMBERED_PAGES_MAX)
 		map_free(&stage->written);
 	TRY_ALLOC(!payload.failed);
-	return sink_flush(&stage->next, &records);
+	return NULL;
 }
 
-static struct error *end_pass(void *context)
+static struct error *end_round(void *state)
 {
-	struct page_stage *stage = context;
-
-	TRY(write_sightings(stage));
-	return sink_end_pass(&stage->next);
-}
-
-static struct error *end_round(void *context)
-{
-	struct page_stage *stage = context;
+	struct page_stage *stage = state;
 
 	map_free(&stage->guesses);
 	arena_free(&stage->recipes);
-	TRY(write_sightings(stage));
-	return sink_end_round(&stage->next);
+	return end_pass(stage);
 }
 
-struct record_sink page_stage_sink(struct page_stage *stage, struct record_sink next)
+static void destroy(void *state)
 {
-	if (!stage)
-		return next;
-	stage->next = next;
-	return (struct record_sink){ take, end_round, stage, end_pass };
-}
+	struct page_stage *stage = state;
 
-void page_stage_destroy(struct page_stage *stage)
-{
-	if (!stage)
-		return;
-	metadata_free(&stage->metadata);
 	map_free(&stage->guesses);
 	arena_free(&stage->recipes);
 	map_free(&stage->wanted);
 	map_free(&stage->written);
-	free(stage);
 }
+
+const struct stage_ops physical_pages_stage = {
+	sizeof(struct page_stage), .open = open_stage,	   .observe_sample = observe_sample,
+	.end_pass = end_pass,	   .end_round = end_round, .destroy = destroy,
+};

@@ -1,113 +1,115 @@
-#include "record/stages/segment.h"
+/*
+ * Lets a recording go on in a new segment that stands alone, without closing an event or losing a record.
+ *
+ *	old segment   ... pass, pass |            pass |
+ *	new segment                  | synthesize      | what was synthesized, that pass's sideband, pass ...
+ *
+ * Synthesizing the state of the running processes takes time. The samples that are taken meanwhile still go
+ * to the old segment, which knows what was mapped then.
+ */
+#include "base/clock.h"
+#include "record/fd_passing.h"
+#include "record/recorder_state.h"
 
-#include "format/record.h"
+struct segment_stage {
+	struct stage base;
+	struct buffer state; /* the first records of the next segment */
+	bool is_switching;
+};
 
-/* A `replayed` exit may be that of a thread which the census did not count. */
-static struct error *observe(struct segment *segment, const struct record *record, bool replayed)
+static struct error *prepare(void *state)
 {
-	bool is_task = record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT;
-	struct task_record task;
+	struct stage *stage = state;
+	const struct record_plan *plan = stage->context->plan;
 
-	if (is_task && record_read_task(record, &task)) {
-		int32_t *count = map_put(&segment->thread_counts, &task.pid);
+	stage->is_unneeded = !plan->live && !plan->max_size && !rotation_switches(&plan->rotation);
+	return NULL;
+}
 
-		TRY_ALLOC(count);
-		*count += record->type == PERF_RECORD_FORK ? 1 : -!replayed;
+static struct error *observe(void *state, const struct sideband *sideband)
+{
+	struct segment_stage *stage = state;
+	const struct record *record = sideband->record;
+
+	if (stage->is_switching && sideband->kind != SIDEBAND_LOST &&
+	    (sideband->kind != SIDEBAND_OTHER || record->type == PERF_RECORD_KSYMBOL))
+		buffer_append(&stage->state, record->bytes, record->size);
+	return NULL;
+}
+
+static bool is_due(struct stage_context *context)
+{
+	struct recorder *recorder = recorder_of(context);
+	const struct record_plan *plan = context->plan;
+
+	if (plan->max_size && recorder->file_size >= plan->max_size) {
+		context->outcome->reached_size = true;
+		context->target.deadline = clock_now(CLOCK_MONOTONIC);
+		return false;
 	}
-	if (segment->turning && (is_task || record->type == PERF_RECORD_COMM ||
-				 record->type == PERF_RECORD_MMAP2 || record->type == PERF_RECORD_KSYMBOL))
-		buffer_append(&segment->synthesizer.records, record->bytes, record->size);
-	return NULL;
+	if (!plan->live)
+		return rotation_is_due(&recorder->rotation, recorder->file_size);
+	recorder->next_fd = fd_passing_receive(plan->control_fd);
+	return recorder->next_fd >= 0;
 }
 
-static struct error *observe_all(struct segment *segment, const void *records, size_t size, bool replayed)
+static struct error *synthesize_state(struct segment_stage *stage)
 {
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		if (record.type != PERF_RECORD_SAMPLE)
-			TRY(observe(segment, &record, replayed));
-	return NULL;
-}
-
-static struct error *take(void *context, const void *records, size_t size)
-{
-	struct segment *segment = context;
-
-	TRY(observe_all(segment, records, size, false));
-	return sink_take(&segment->next, records, size);
-}
-
-static struct error *synthesize_state(struct segment *segment)
-{
+	const struct stage_context *context = stage->base.context;
+	const struct scope *scope = &context->plan->scope;
 	CLEANUP(notes_free) struct notes repeated = { 0 };
-	CLEANUP(scope_free) struct scope living = { SCOPE_COMMAND };
-	const struct scope *scope = segment->first->scope;
+	CLEANUP(scope_free) struct scope running = { SCOPE_COMMAND };
+	struct synthesizer synthesizer = { &running, .stamp = context->stamp,
+					   .with_data = context->synthesizer.with_data };
 
-	TRY(scope_list_processes(scope, &living.pids));
-	TRY_ALLOC(!segment->command || scope->kind != SCOPE_COMMAND ||
-		  vector_push(&living.pids, segment->command));
-	for (uint32_t i = 0; i < segment->thread_counts.values.count; i++) {
-		uint32_t pid = *(const uint32_t *)interner_get(&segment->thread_counts.keys, i).bytes;
+	TRY(scope_list_processes(scope, &running.pids));
+	TRY_ALLOC(!context->target.pid || scope->kind != SCOPE_COMMAND ||
+		  vector_push(&running.pids, context->target.pid));
+	TRY(processes_list_running(&context->processes, &running.pids));
 
-		if (segment->thread_counts.values.items[i] > 0 && !u32_vector_has(&living.pids, pid))
-			TRY_ALLOC(vector_push(&living.pids, pid));
-	}
-	segment->synthesizer = (struct synthesizer){ &living, .stamp = segment->first->stamp,
-						     .with_data = segment->first->with_data };
-	segment->turning = true;
+	struct error *error = synthesize_scope(&synthesizer, &repeated);
 
-	struct error *error = synthesize_scope(&segment->synthesizer, &repeated);
-
-	segment->synthesizer.scope = NULL;
+	stage->state = synthesizer.records;
+	stage->is_switching = true;
 	return error;
 }
 
-static struct error *turn(struct segment *segment)
+static struct error *switch_segment(struct segment_stage *stage)
 {
-	CLEANUP(synthesizer_free) struct synthesizer synthesizer = segment->synthesizer;
+	CLEANUP(buffer_free) struct buffer state = stage->state;
 
-	segment->synthesizer = (struct synthesizer){ 0 };
-	segment->turning = false;
-	TRY_ALLOC(!synthesizer.records.failed);
-	map_free(&segment->thread_counts);
-	TRY(observe_all(segment, synthesizer.records.bytes, synthesizer.records.size, true));
-	return segment->owner.turn(segment->owner.context, &synthesizer.records, &segment->next);
+	stage->state = (struct buffer){ 0 };
+	stage->is_switching = false;
+	TRY_ALLOC(!state.failed);
+	TRY(recorder_next_segment(recorder_of(stage->base.context), &stage->base));
+	TRY(stage_send(&stage->base, state.bytes, state.size));
+	return stage_end_pass(&stage->base, true);
 }
 
-static struct error *after_pass(struct segment *segment)
+static struct error *forward_pass(struct segment_stage *stage, bool ends_round)
 {
-	if (segment->turning)
-		return turn(segment);
-	return segment->owner.is_due(segment->owner.context) ? synthesize_state(segment) : NULL;
+	TRY(stage_end_pass(&stage->base, ends_round));
+	if (stage->is_switching)
+		return switch_segment(stage);
+	return is_due(stage->base.context) ? synthesize_state(stage) : NULL;
 }
 
-static struct error *end_round(void *context)
+static struct error *end_pass(void *state)
 {
-	struct segment *segment = context;
-
-	TRY(sink_end_round(&segment->next));
-	return after_pass(segment);
+	return forward_pass(state, false);
 }
 
-static struct error *end_pass(void *context)
+static struct error *end_round(void *state)
 {
-	struct segment *segment = context;
-
-	TRY(sink_end_pass(&segment->next));
-	return after_pass(segment);
+	return forward_pass(state, true);
 }
 
-static uint64_t timeout(void *context)
+static void destroy(void *state)
 {
-	return sink_timeout(&((const struct segment *)context)->next);
+	buffer_free(&((struct segment_stage *)state)->state);
 }
 
-struct record_sink segment_sink(struct segment *segment)
-{
-	return (struct record_sink){ take, end_round, segment, end_pass, timeout };
-}
-
-void segment_free(struct segment *segment)
-{
-	map_free(&segment->thread_counts);
-	synthesizer_free(&segment->synthesizer);
-}
+const struct stage_ops segment_stage = {
+	sizeof(struct segment_stage), .prepare = prepare,      .observe = observe, .end_pass = end_pass,
+	.end_round = end_round,	      .forwards_passes = true, .destroy = destroy,
+};

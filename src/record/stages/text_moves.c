@@ -1,8 +1,13 @@
-#include "record/stages/text_moves.h"
-
+/*
+ * Notices when a recorded process maps other memory over a file's code. If that is a copy of the code (see
+ * record/system/moved_text.h), an MMAP2 record with the same time lays the file over it again, for perf too.
+ *
+ * Unmapping leaves no record, so the file may as well be long gone and the memory a JIT's. /proc decides.
+ */
 #include <sys/mman.h>
 
 #include "format/jit_mapping.h"
+#include "record/stages/stage.h"
 #include "record/system/moved_text.h"
 
 enum {
@@ -10,145 +15,139 @@ enum {
 	FALSE_ALARMS_MAX = 4
 };
 
-/* The mappings of the process that was looked at last. */
-struct look {
-	int32_t pid;
-	struct buffer text;
-	mapping_list mappings;
+struct text_range {
+	uint64_t start, end, inode;
+	unsigned false_alarms;
 };
 
-struct error *text_moves_observe(struct text_moves *moves, const struct record *record, uint64_t time)
-{
-	struct text_event event = { record->type, .time = time };
-	struct mmap_record mmap;
-	struct task_record task;
+typedef VECTOR(struct text_range) text_ranges;
 
-	if (record->type == PERF_RECORD_MMAP2) {
-		if (!record_read_mmap(record, &mmap) || !mmap.executable)
-			return NULL;
-		event.pid = mmap.pid;
-		event.may_be_copy = jit_mapping_may_hold_code(&mmap);
-		event.range = (struct text_range){ mmap.address, mmap.address + mmap.length,
-						   mmap.flags & MAP_SHARED ? 0 : mmap.inode };
-	} else {
-		if (!record_read_task(record, &task) || task.pid != task.tid ||
-		    record->misc & PERF_RECORD_MISC_FORK_EXEC)
-			return NULL;
-		event.pid = task.pid;
-		event.parent = task.parent_pid;
-	}
-	TRY_ALLOC(vector_push(&moves->events, event));
-	return NULL;
+struct text_moves {
+	struct stage base;
+	struct sideband_queue queue;
+
+	/* The mappings of the process that this pass has read last. */
+	int32_t listed_pid;
+	struct buffer maps;
+	mapping_list listed;
+};
+
+static const struct task_data_type ranges_type = { sizeof(text_ranges), vector_cleanup };
+
+static struct error *observe(void *state, const struct sideband *sideband)
+{
+	enum sideband_kind kind = sideband->kind;
+	bool matters = kind == SIDEBAND_MMAP ? sideband->mmap.executable
+					     : (kind == SIDEBAND_FORK && !sideband->is_synthesized) ||
+						       kind == SIDEBAND_EXIT;
+
+	return matters ? sideband_queue_push(&((struct text_moves *)state)->queue, sideband) : NULL;
 }
 
-static void look_free(struct look *look)
+static struct error *list_mappings(struct text_moves *moves, int32_t pid)
 {
-	buffer_free(&look->text);
-	vector_free(&look->mappings);
-}
-
-static struct error *look_at(struct look *look, int32_t pid)
-{
-	if (look->pid == pid)
+	if (moves->listed_pid == pid)
 		return NULL;
-	look->pid = pid;
-	look->text.size = look->mappings.count = 0;
-	maps_read(pid, &(u32_vector){ &(uint32_t){ pid }, 1 }, &look->text);
-	return moved_text_list_mappings(pid, &look->text, &look->mappings);
+	moves->listed_pid = pid;
+	moves->maps.size = moves->listed.count = 0;
+	maps_read(pid, &(u32_vector){ &(uint32_t){ pid }, 1 }, &moves->maps);
+	return moved_text_list_mappings(pid, &moves->maps, &moves->listed);
 }
 
-/* Returns whether any of the event's range is moved text. */
-static bool restate(const struct look *look, const struct text_event *event, struct record_stamp stamp,
-		    struct buffer *records)
+/* Returns whether any of the range is moved text. */
+static bool restate(struct text_moves *moves, const struct sideband *sideband, const struct text_range *range)
 {
+	struct record_stamp stamp = moves->base.context->stamp;
 	bool found = false;
 
-	stamp.pid = stamp.tid = event->pid;
-	stamp.time = event->time;
-	vector_for_each(listed, &look->mappings) {
+	stamp.pid = stamp.tid = sideband->pid;
+	stamp.time = sideband->time;
+	vector_for_each(listed, &moves->listed) {
 		struct user_mapping text = listed->mapping;
-		uint64_t start = max_u64(text.start, event->range.start);
-		uint64_t end = min_u64(text.start + text.size, event->range.end);
+		uint64_t start = max_u64(text.start, range->start),
+			 end = min_u64(text.start + text.size, range->end);
 
 		if (!listed->was_moved || start >= end)
 			continue;
 		text.offset += start - text.start;
 		text.start = start;
 		text.size = end - start;
-		encode_user_mmap(records, &text, &stamp);
+		encode_user_mmap(&moves->base.out, &text, &stamp);
 		found = true;
 	}
 	return found;
 }
 
-static struct error *take_mapping(struct text_moves *moves, const struct text_event *event, struct look *look,
-				  struct record_stamp stamp)
+static struct error *apply_mapping(struct text_moves *moves, const struct sideband *sideband,
+				   text_ranges *ranges)
 {
-	const struct text_range *range = &event->range;
-	text_ranges *ranges = map_put(&moves->by_pid, &event->pid);
+	const struct mmap_record *mmap = &sideband->mmap;
+	struct text_range range = { mmap->address, mmap->address + mmap->length,
+				    mmap->flags & MAP_SHARED ? 0 : mmap->inode };
 	size_t kept = 0;
 
-	TRY_ALLOC(ranges);
 	vector_for_each(known, ranges) {
-		if (known->end <= range->start || range->end <= known->start)
+		if (known->end <= range.start || range.end <= known->start)
 			continue;
-		if (known->inode == range->inode && known->start <= range->start && range->end <= known->end)
+		if (known->inode == range.inode && known->start <= range.start && range.end <= known->end)
 			return NULL;
-		if (!event->may_be_copy || known->inode == range->inode ||
-		    known->false_alarms == FALSE_ALARMS_MAX)
+		if (known->inode == range.inode || known->false_alarms == FALSE_ALARMS_MAX ||
+		    !jit_mapping_may_hold_code(mmap))
 			continue;
-		TRY(look_at(look, event->pid));
-		known->false_alarms += !restate(look, event, stamp, &moves->records);
+		TRY(list_mappings(moves, sideband->pid));
+		known->false_alarms += !restate(moves, sideband, &range);
 		return NULL;
 	}
-	if (!range->inode)
+	if (!range.inode)
 		return NULL;
 	vector_for_each(known, ranges)
-		if (known->end <= range->start || range->end <= known->start || known->inode == range->inode)
+		if (known->end <= range.start || range.end <= known->start || known->inode == range.inode)
 			ranges->items[kept++] = *known;
 	ranges->count = kept;
-	TRY_ALLOC(vector_push(ranges, *range));
+	TRY_ALLOC(vector_push(ranges, range));
 	return NULL;
 }
 
-static struct error *take_task(struct text_moves *moves, const struct text_event *event)
+static struct error *apply(void *state, const struct sideband *sideband)
 {
-	text_ranges *ranges = map_put(&moves->by_pid, &event->pid);
+	struct text_moves *moves = state;
+	struct processes *processes = &moves->base.context->processes;
+	text_ranges *ranges = task_data_put(processes, sideband->pid, &ranges_type);
 
 	TRY_ALLOC(ranges);
+	if (sideband->kind == SIDEBAND_MMAP)
+		return apply_mapping(moves, sideband, ranges);
 	vector_free(ranges);
 
-	const text_ranges *inherited =
-		event->type == PERF_RECORD_FORK ? map_get(&moves->by_pid, &event->parent) : NULL;
+	const text_ranges *inherited = sideband->kind == SIDEBAND_FORK
+					       ? task_data_get(processes, sideband->parent_pid, &ranges_type)
+					       : NULL;
 
 	for (size_t i = 0; inherited && i < inherited->count; i++)
 		TRY_ALLOC(vector_push(ranges, inherited->items[i]));
 	return NULL;
 }
 
-static int compare_times(const void *a, const void *b)
+static struct error *end_pass(void *state)
 {
-	return COMPARE(((const struct text_event *)a)->time, ((const struct text_event *)b)->time);
+	struct text_moves *moves = state;
+
+	moves->listed_pid = 0;
+	return sideband_queue_flush(&moves->queue, apply, moves);
 }
 
-struct error *text_moves_settle(struct text_moves *moves, struct record_stamp stamp)
+static void destroy(void *state)
 {
-	CLEANUP(look_free) struct look look = { 0 };
+	struct text_moves *moves = state;
 
-	vector_sort(&moves->events, compare_times);
-	vector_for_each(event, &moves->events)
-		TRY(event->type == PERF_RECORD_MMAP2 ? take_mapping(moves, event, &look, stamp)
-						     : take_task(moves, event));
-	moves->events.count = 0;
-	TRY_ALLOC(!moves->records.failed);
-	return NULL;
+	sideband_queue_free(&moves->queue);
+	buffer_free(&moves->maps);
+	vector_free(&moves->listed);
 }
 
-void text_moves_free(struct text_moves *moves)
-{
-	vector_for_each(ranges, &moves->by_pid.values)
-		vector_free(ranges);
-	map_free(&moves->by_pid);
-	vector_free(&moves->events);
-	buffer_free(&moves->records);
-}
+const struct stage_ops text_moves_stage = {
+	sizeof(struct text_moves),
+	.observe = observe,
+	.end_pass = end_pass,
+	.destroy = destroy,
+};

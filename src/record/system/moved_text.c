@@ -1,11 +1,11 @@
 #include "record/system/moved_text.h"
 
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "format/jit_mapping.h"
+#include "record/processes/remote_memory.h"
 #include "record/system/mapped_file.h"
 
 enum {
@@ -83,14 +83,12 @@ static void anchor_open(struct anchor *anchor, uint32_t pid)
 static bool holds_other_code(uint32_t pid, const struct user_mapping *text, struct elf_file *elf)
 {
 	uint64_t in_memory[WORDS_OF_A_PIECE], in_file[WORDS_OF_A_PIECE];
+	struct remote_memory memory = remote_memory_of_task((int32_t)pid);
 	int balance = 0;
 
 	for (uint64_t at = 0; at < text->size; at += text->size / COMPARED_PIECES) {
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
-		struct iovec there = { (void *)(uintptr_t)(text->start + at), sizeof(in_memory) };
-
-		if (process_vm_readv((pid_t)pid, &(struct iovec){ in_memory, sizeof(in_memory) }, 1, &there,
-				     1, 0) != sizeof(in_memory) ||
+		if (remote_memory_read(memory, text->start + at, in_memory, sizeof(in_memory)) <
+			    sizeof(in_memory) ||
 		    !paged_file_copy(&elf->contents, text->offset + at, in_file, sizeof(in_file)))
 			continue;
 		for (size_t i = 0; i < WORDS_OF_A_PIECE; i++)

@@ -1,10 +1,16 @@
-#include "record/unwinding/stage.h"
-
+/*
+ * --call-graph auto: a stage that replaces each sample's registers and stack copy by its callchain, and
+ * passes all records on in the order and the rounds in which they came. The samples of an event with another
+ * method stay as they are.
+ *
+ *	drain ─ queue ═ thread pool ─ later stages
+ *
+ * All to the right of the queue runs on the stage's own thread, so draining waits neither for tables that
+ * are being loaded nor for the output.
+ */
+#include "record/stages/stage.h"
 #include "base/clock.h"
-#include "format/encode.h"
-#include "record/system/machine.h"
 #include "record/unwinding/pool.h"
-#include "record/unwinding/sample.h"
 
 enum {
 	/* The queue's bound is the least, and so much more for each CPU, up to a share of the memory. */
@@ -18,6 +24,7 @@ enum {
 };
 
 struct unwind_stage {
+	struct stage base;
 	struct metadata metadata; /* its events never change, and both threads read them */
 	unwind_plans plans; /* likewise */
 	struct unwind_queue queue;
@@ -26,30 +33,36 @@ struct unwind_stage {
 
 	/* The draining thread's. */
 	uint64_t sealed_at;
-	uint64_t overloaded;
 
 	/* The unwinding thread's, until it abandons the queue. */
 	struct unwind_pool *pool;
 	struct queue_batch earlier, latest;
-	struct record_sink next;
 	struct error *error;
 };
 
-struct perf_event_attr unwind_stage_attr(const struct counter *counter)
+/* The file has no copies of the stack, and only the registers that the user asked for. */
+static struct error *open_stage(void *state)
 {
-	struct perf_event_attr stored = counter->attr;
+	struct stage *stage = state;
+	const struct counters *counters = &stage->context->counters;
 
-	if (!counter->is_unwound)
-		return stored;
-	stored.sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
-	stored.sample_stack_user = 0;
-	stored.sample_regs_user = counter->stored_registers;
-	if (!stored.sample_regs_user)
-		stored.sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
-	return stored;
+	stage->is_unneeded = !counters_unwound(counters);
+	vector_for_each(counter, &counters->events) {
+		struct perf_event_attr *stored =
+			&stage->context->events.items[counter - counters->events.items].attr;
+
+		if (!counter->is_unwound)
+			continue;
+		stored->sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
+		stored->sample_stack_user = 0;
+		stored->sample_regs_user = counter->stored_registers;
+		if (!stored->sample_regs_user)
+			stored->sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
+	}
+	return NULL;
 }
 
-void unwind_stage_announce(const struct counters *counters, struct buffer *out)
+static void announce(const struct counters *counters, struct buffer *out)
 {
 	struct unwound_stacks_chunk chunk = { counters_unwound(counters)->attr.sample_stack_user };
 	CLEANUP(buffer_free) struct buffer payload = { 0 };
@@ -68,10 +81,9 @@ static struct error *pass_on(struct unwind_stage *stage, struct chunk_list *read
 		return NULL;
 	TRY(unwind_pool_run(stage->pool, ready->first, horizon));
 	for (const struct queue_chunk *chunk = ready->first; chunk; chunk = chunk->next) {
-		if (chunk->unwound.size)
-			TRY(sink_take(&stage->next, chunk->unwound.bytes, chunk->unwound.size));
+		TRY(stage_send(&stage->base, chunk->unwound.bytes, chunk->unwound.size));
 		if (chunk->ends_round)
-			TRY(sink_end_round(&stage->next));
+			TRY(stage_end_pass(&stage->base, true));
 	}
 	unwind_queue_recycle(&stage->queue, ready);
 	return NULL;
@@ -128,7 +140,7 @@ static struct error *take_record(struct unwind_stage *stage, const struct record
 		return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged sample");
 	if (!stage->plans.items[event->index].is_unwound)
 		return take_unchanged(stage, record);
-	stage->overloaded += unwind_sample_is_shed(&stage->queue, &sample);
+	stage->base.context->outcome->overloaded += unwind_sample_is_shed(&stage->queue, &sample);
 	return unwind_sample_enqueue(&stage->queue, record, &sample);
 }
 
@@ -141,6 +153,9 @@ static struct error *take(void *stage, const void *records, size_t size)
 
 static struct error *seal(struct unwind_stage *stage)
 {
+	/* The thread starts this late so that it inherits the priority at which the recorder drains. */
+	if (!stage->sealed_at)
+		stage->has_thread = !pthread_create(&stage->thread, NULL, run_thread, stage);
 	stage->sealed_at = clock_now(CLOCK_MONOTONIC);
 	if (unwind_queue_seal(&stage->queue) && (stage->has_thread || unwind_next(stage)))
 		return NULL;
@@ -151,94 +166,80 @@ static struct error *seal(struct unwind_stage *stage)
 	return error;
 }
 
-static struct error *end_pass(void *context)
+static struct error *end_pass(void *state)
 {
-	struct unwind_stage *stage = context;
+	struct unwind_stage *stage = state;
 	bool is_due = stage->queue.open_count >= SEAL_CHUNKS ||
 		      clock_now(CLOCK_MONOTONIC) - stage->sealed_at >= SEAL_NANOSECONDS;
 
 	return is_due ? seal(stage) : NULL;
 }
 
-static struct error *end_round(void *context)
+static struct error *end_round(void *state)
 {
-	struct unwind_stage *stage = context;
+	struct unwind_stage *stage = state;
 
 	TRY_ALLOC(unwind_queue_append(&stage->queue, 0));
 	stage->queue.open.last->ends_round = true;
 	return seal(stage);
 }
 
-struct record_sink unwind_stage_sink(struct unwind_stage *stage)
+static struct error *start(void *state)
 {
-	return (struct record_sink){ take, end_round, stage, end_pass };
-}
+	struct unwind_stage *stage = state;
+	struct stage_context *context = stage->base.context;
+	struct metadata *metadata = &stage->metadata;
+	uint64_t wanted = QUEUE_SIZE_MIN + (uint64_t)QUEUE_FOR_A_CPU * context->counters.cpus->count;
 
-static struct error *describe(struct metadata *metadata, const struct counters *counters,
-			      const struct writer_header *header)
-{
-	metadata->path = "the recording";
+	unwind_queue_init(
+		&stage->queue,
+		max_u64(min_u64(wanted, machine_memory_size() / MEMORY_SHARE_DIVISOR), QUEUE_SIZE_MIN));
+	announce(&context->counters, &context->opening);
 	metadata->arch = arch_native();
-	metadata->cpu_description = header->machine.cpu_description;
-	metadata->os_release = header->machine.os_release;
-	metadata->reference_clock_time = header->clock.time;
-	metadata->reference_wall_time = header->clock.wall_time;
-	return counters_describe(counters, metadata);
-}
-
-static struct error *set_up(struct unwind_stage *stage, const struct counters *counters,
-			    const struct writer_header *header)
-{
-	TRY(describe(&stage->metadata, counters, header));
-	vector_for_each(counter, &counters->events)
+	metadata->cpu_description = context->header.machine.cpu_description;
+	metadata->os_release = context->header.machine.os_release;
+	metadata->reference_clock_time = context->header.clock.time;
+	metadata->reference_wall_time = context->header.clock.wall_time;
+	TRY(counters_describe(&context->counters, metadata));
+	vector_for_each(counter, &context->counters.events)
 		TRY_ALLOC(vector_push(&stage->plans, (struct unwind_plan){ counter->is_unwound,
 									   counter->stored_registers }));
-	TRY(unwind_pool_create(&stage->metadata, &stage->plans, &stage->pool));
-	stage->has_thread = !pthread_create(&stage->thread, NULL, run_thread, stage);
-	return NULL;
+	return unwind_pool_create(metadata, &stage->plans, &stage->pool);
 }
 
-static void destroy(struct unwind_stage *stage)
+/* After a failed switch of segments this is called a second time, perhaps without a start in between. */
+static struct error *finish(void *state)
 {
-	unwind_pool_destroy(stage->pool);
-	unwind_queue_free(&stage->queue);
-	vector_free(&stage->plans);
-	metadata_free(&stage->metadata);
-	free(stage);
-}
+	struct unwind_stage *stage = state;
 
-struct error *unwind_stage_start(const struct counters *counters, const struct writer_header *header,
-				 struct record_sink next, struct unwind_stage **stage)
-{
-	struct unwind_stage *made = calloc(1, sizeof(*made));
-	uint64_t wanted = QUEUE_SIZE_MIN + (uint64_t)QUEUE_FOR_A_CPU * counters->cpus->count;
-
-	*stage = NULL;
-	TRY_ALLOC(made);
-	made->next = next;
-	unwind_queue_init(&made->queue, max_u64(min_u64(wanted, machine_memory_size() / MEMORY_SHARE_DIVISOR),
-						QUEUE_SIZE_MIN));
-
-	struct error *error = set_up(made, counters, header);
-
-	if (error)
-		destroy(made);
-	else
-		*stage = made;
-	return error;
-}
-
-struct error *unwind_stage_finish(struct unwind_stage *stage, uint64_t *overloaded)
-{
+	if (!stage->sealed_at && !stage->queue.open.first)
+		return NULL;
 	unwind_queue_close(&stage->queue);
 	if (stage->has_thread)
 		pthread_join(stage->thread, NULL);
 	else if (!stage->queue.is_abandoned)
 		unwind_next(stage);
+	stage->has_thread = false;
 
 	struct error *error = stage->error;
 
-	*overloaded = stage->overloaded;
-	destroy(stage);
+	stage->error = NULL;
 	return error;
 }
+
+static void destroy(void *state)
+{
+	struct unwind_stage *stage = state;
+
+	unwind_pool_destroy(stage->pool);
+	if (stage->queue.bound)
+		unwind_queue_free(&stage->queue);
+	vector_free(&stage->plans);
+	metadata_free(&stage->metadata);
+}
+
+const struct stage_ops unwind_stage = {
+	sizeof(struct unwind_stage), .open = open_stage,     .start = start,	      .take = take,
+	.end_pass = end_pass,	     .end_round = end_round, .forwards_passes = true, .finish = finish,
+	.restart = stage_reset,	     .destroy = destroy,
+};

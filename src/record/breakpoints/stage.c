@@ -1,9 +1,7 @@
-#include "record/breakpoints/breakpoints.h"
-
+/* The stage behind `values --function`; record/breakpoints/breakpoints.h has its design. */
+#include "record/stages/stage.h"
 #include "base/clock.h"
-#include "format/sample.h"
 #include "record/breakpoints/tree.h"
-#include "record/counters/exec_notifier.h"
 #include "record/system/priority.h"
 #include "record/system/proc.h"
 #include "record/system/program.h"
@@ -14,32 +12,20 @@ enum {
 	CREDIT_MAX = 64 * HIT_SPACING,
 	WINDOW_CREDIT_MIN = 10 * HIT_SPACING,
 	WINDOW_CREDIT_SPREAD = 30 * HIT_SPACING,
-	POLL_INTERVAL_MIN =
-		150000, /* after the breakpoints are switched on; it doubles while there is credit left */
+	/* The interval starts here when the breakpoints are switched on, and doubles while credit is left. */
+	POLL_INTERVAL_MIN = 150000,
 	POLL_INTERVAL_MAX = 2000000,
 	TURN = 5000000,
 	STALE_EXEC = 100000000,
 	STALE_DELAY = 1000000000
 };
 
-/* A record about a task or its code. */
-struct queued_record {
-	uint64_t time;
-	size_t offset, size;
-};
-
 struct breakpoints {
+	struct stage base;
 	const struct breakpoint_request *request;
-	struct target *target;
-	struct notes *notes;
-	struct record_sink next;
 	struct breakpoint_names names;
 	struct breakpoint_tree tree;
-	struct exec_notifier notifier;
-	struct event layout; /* of the records */
-	/* Of this pass, since each ring buffer is in order only by itself. */
-	VECTOR(struct queued_record) news;
-	struct buffer news_bytes;
+	struct sideband_queue queue;
 
 	bool is_on, is_checked, can_hold;
 	int64_t credit;
@@ -78,10 +64,21 @@ static const char *find_conflict(const event_list *events, const struct scope *s
 	return NULL;
 }
 
-struct error *breakpoints_adapt(const event_list *events, const struct scope *scope, bool switches_files,
-				struct sampling *sampling)
+/* Makes the sampling fit for the dummy event, or refuses it. */
+static struct error *prepare(void *state)
 {
-	const char *conflict = switches_files ? "--switch-output" : find_conflict(events, scope, sampling);
+	struct breakpoints *stage = state;
+	const struct record_plan *plan = stage->base.context->plan;
+	struct sampling *sampling = &stage->base.context->sampling;
+
+	stage->request = plan->breakpoints;
+	stage->base.is_unneeded = !stage->request;
+	if (!stage->request)
+		return NULL;
+
+	const char *conflict = rotation_switches(&plan->rotation)
+				       ? "--switch-output"
+				       : find_conflict(&plan->events, &plan->scope, sampling);
 
 	if (conflict)
 		return error_with_cure(error_new(ERROR_USAGE,
@@ -95,9 +92,14 @@ struct error *breakpoints_adapt(const event_list *events, const struct scope *sc
 	return NULL;
 }
 
-struct error *breakpoints_create(const struct breakpoint_request *request, const struct counters *counters,
-				 struct target *target, struct notes *notes, struct breakpoints **stage)
+static struct error *open_stage(void *state)
 {
+	struct breakpoints *stage = state;
+	struct stage_context *context = stage->base.context;
+	const struct target *target = &context->target;
+	const struct perf_event_attr *attr = &stage->tree.context.attr;
+	struct writer_event *event = context->events.items;
+
 	if (target->scope->kind == SCOPE_COMMAND && program_changes_privileges(target->command[0]))
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE,
@@ -105,103 +107,43 @@ struct error *breakpoints_create(const struct breakpoint_request *request, const
 				  "remove its breakpoints",
 				  target->command[0]),
 			"run sonde itself with those privileges, as in `sudo sonde values ...`");
-	*stage = calloc(1, sizeof(**stage));
-	TRY_ALLOC(*stage);
-	**stage = (struct breakpoints){ request,
-					target,
-					notes,
-					.names = { request },
-					.is_on = true,
-					.credit = CREDIT_MAX,
-					.poll_interval = POLL_INTERVAL_MIN };
-	(*stage)->tree.names = &(*stage)->names;
-	slot_context_init(&(*stage)->tree.context, counters);
-	(*stage)->layout.attr = (*stage)->tree.context.attr;
-	TRY_ALLOC(vector_resize(&(*stage)->names.states, request->count));
-	return NULL;
-}
-
-void breakpoints_describe(const struct breakpoints *stage, struct writer_event *event)
-{
+	stage->names = (struct breakpoint_names){ stage->request, .out = &stage->base.out };
+	stage->tree.names = &stage->names;
+	stage->is_on = true;
+	stage->credit = CREDIT_MAX;
+	stage->poll_interval = POLL_INTERVAL_MIN;
+	slot_context_init(&stage->tree.context, &context->counters);
+	/* Readers see a breakpoint in place of the dummy event. */
 	event->name = "function-entries";
-	event->attr.type = stage->layout.attr.type;
-	event->attr.config = stage->layout.attr.config;
-	event->attr.bp_type = stage->layout.attr.bp_type;
-	event->attr.bp_len = stage->layout.attr.bp_len;
-}
-
-static struct error *keep_news(struct breakpoints *stage, const struct record *record)
-{
-	/* A record ends: time, cpu, [identifier]. */
-	size_t from_end = sizeof(uint64_t) * (event_samples(&stage->layout, PERF_SAMPLE_IDENTIFIER) ? 3 : 2);
-	struct queued_record news = { load_u64(record->bytes + record->size - from_end, false),
-				      stage->news_bytes.size, record->size };
-	struct comm_record comm;
-
-	/* Before anything slow is done, since the process runs on meanwhile. */
-	if (record->type == PERF_RECORD_COMM && record_read_comm(record, &comm) && comm.exec &&
-	    clock_now(CLOCK_MONOTONIC) - news.time < STALE_EXEC)
-		tracer_catch(&stage->tree.tracer, comm.pid);
-	buffer_append(&stage->news_bytes, record->bytes, record->size);
-	TRY_ALLOC(!stage->news_bytes.failed && vector_push(&stage->news, news));
+	event->attr.type = attr->type;
+	event->attr.config = attr->config;
+	event->attr.bp_type = attr->bp_type;
+	event->attr.bp_len = attr->bp_len;
+	TRY_ALLOC(vector_resize(&stage->names.states, stage->request->count));
 	return NULL;
 }
 
-static struct error *observe(struct breakpoints *stage, const struct record *record)
+static struct error *observe(void *state, const struct sideband *sideband)
 {
-	struct sample sample;
-	struct lost_record lost;
+	struct breakpoints *stage = state;
 
-	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		stage->credit -= HIT_SPACING;
-		if (!stage->last_thread && sample_decode(record, &stage->layout, &sample))
-			stage->last_thread = sample.tid;
-		return NULL;
-	case PERF_RECORD_LOST:
-		stage->lost += record_read_lost(record, &lost) ? lost.count : 0;
+	/* The process is caught before anything slow is done, since it runs on meanwhile. */
+	if (sideband->kind == SIDEBAND_EXEC && clock_now(CLOCK_MONOTONIC) - sideband->time < STALE_EXEC)
+		tracer_catch(&stage->tree.tracer, sideband->pid);
+	if (sideband->kind == SIDEBAND_LOST) {
+		stage->lost += sideband->lost.count;
 		breakpoint_tree_rescan(&stage->tree);
-		return NULL;
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-	case PERF_RECORD_COMM:
-	case PERF_RECORD_MMAP2:
-		return keep_news(stage, record);
-	default:
-		return NULL;
 	}
+	return sideband_queue_push(&stage->queue, sideband);
 }
 
-static struct error *take(void *context, const void *records, size_t size)
+static struct error *observe_sample(void *state, const struct sample_head *sample)
 {
-	struct breakpoints *stage = context;
+	struct breakpoints *stage = state;
 
-	/*
-	 * A running process has its breakpoints before the first pass, and a name must precede its samples.
-	 */
-	TRY(sink_flush(&stage->next, &stage->names.records));
-	for (struct record record = { 0 }; records_next(records, size, &record);)
-		TRY(observe(stage, &record));
-	return sink_take(&stage->next, records, size);
-}
-
-static int by_time(const void *left, const void *right)
-{
-	const struct queued_record *a = left, *b = right;
-
-	return COMPARE(a->time, b->time) ?: COMPARE(a->offset, b->offset);
-}
-
-static struct error *pass_news(struct breakpoints *stage)
-{
-	vector_sort(&stage->news, by_time);
-	vector_for_each(news, &stage->news) {
-		struct record record = { 0 };
-
-		if (records_next(stage->news_bytes.bytes + news->offset, news->size, &record))
-			TRY(breakpoint_tree_note(&stage->tree, &record, news->time));
-	}
-	stage->news.count = stage->news_bytes.size = 0;
+	stage->credit -= HIT_SPACING;
+	if (!stage->last_thread)
+		stage->last_thread = sample->tid;
 	return NULL;
 }
 
@@ -248,9 +190,11 @@ static void keep_to_budget(struct breakpoints *stage, uint64_t now)
 	}
 }
 
-static struct error *act(struct breakpoints *stage)
+static struct error *end_pass(void *state)
 {
-	TRY(pass_news(stage));
+	struct breakpoints *stage = state;
+
+	TRY(sideband_queue_flush(&stage->queue, breakpoint_tree_apply, &stage->tree));
 
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
@@ -261,37 +205,15 @@ static struct error *act(struct breakpoints *stage)
 		stage->is_checked = true;
 		TRY(breakpoint_names_check(&stage->names));
 	}
-	return sink_flush(&stage->next, &stage->names.records);
+	return NULL;
 }
 
-static struct error *end_pass(void *context)
+static uint64_t timeout(void *state)
 {
-	struct breakpoints *stage = context;
-
-	TRY(act(stage));
-	return sink_end_pass(&stage->next);
-}
-
-static struct error *end_round(void *context)
-{
-	struct breakpoints *stage = context;
-
-	TRY(act(stage));
-	return sink_end_round(&stage->next);
-}
-
-static uint64_t timeout(void *context)
-{
-	const struct breakpoints *stage = context;
+	const struct breakpoints *stage = state;
 
 	return stage->is_on ? stage->poll_interval
 			    : min_u64(stage->reopening - stage->counted_until, 4ULL * POLL_INTERVAL_MAX);
-}
-
-struct record_sink breakpoints_sink(struct breakpoints *stage, struct record_sink next)
-{
-	stage->next = next;
-	return (struct record_sink){ take, end_round, stage, end_pass, timeout, &stage->notifier };
 }
 
 /* A name that was not found is a note, or the error if none was. */
@@ -309,26 +231,30 @@ static struct error *account_for_names(struct breakpoints *stage, bool may_yet_c
 
 		if (!found && !may_yet_come && i + 1 == stage->request->count)
 			return error;
-		notes_add_error(stage->notes, error);
+		notes_add_error(stage->base.context->notes, error);
 		if (may_yet_come)
-			notes_add(stage->notes, "waiting for it to be loaded; Ctrl-C ends the wait");
+			notes_add(stage->base.context->notes,
+				  "waiting for it to be loaded; Ctrl-C ends the wait");
 	}
 	return NULL;
 }
 
-struct error *breakpoints_start(struct breakpoints *stage, const u32_vector *cpus)
+static struct error *arm(void *state)
 {
-	const struct scope *scope = stage->target->scope;
+	struct breakpoints *stage = state;
+	struct stage_context *context = stage->base.context;
+	const struct scope *scope = &context->plan->scope;
 	struct breakpoint_tree *tree = &stage->tree;
 
-	exec_notifier_open(&stage->notifier, scope, stage->target->pid, cpus);
+	exec_notifier_open(&context->notifier, scope, context->target.pid, &context->machine.online_cpus);
+	context->notifier.is_urgent = true;
 	priority_shorten_slice();
-	tracer_start(&tree->tracer, stage->target);
+	tracer_start(&tree->tracer, &context->target);
 	if (scope->kind == SCOPE_COMMAND) {
 		struct error *error = tracer_take_command(&tree->tracer, stage->request->every_call);
 
 		stage->can_hold = !error;
-		notes_add_error(stage->notes, error);
+		notes_add_error(stage->base.context->notes, error);
 	}
 	tree->context.attr.inherit_thread = tree->tracer.has_tree;
 	vector_for_each(pid, &scope->pids)
@@ -341,9 +267,10 @@ struct error *breakpoints_start(struct breakpoints *stage, const u32_vector *cpu
 	return account_for_names(stage, true);
 }
 
-struct error *breakpoints_finish(struct breakpoints *stage)
+/* Lets the target go. It is an error if no name was found. */
+static struct error *stop(void *state)
 {
-	CLEANUP(buffer_free) struct buffer record = { 0 };
+	struct breakpoints *stage = state;
 	const struct breakpoint_misses *misses = &stage->tree.misses;
 	bool every_call = stage->request->every_call;
 
@@ -354,23 +281,33 @@ struct error *breakpoints_finish(struct breakpoints *stage)
 										    : WATCH_UNLIMITED,
 				       0, max_u64(stage->lost, stage->tree.context.lost) };
 
-	encode_chunk(&record, CHUNK_WATCH_END, WATCH_VERSION, &end, sizeof(end));
-	TRY(sink_flush(&stage->next, &record));
+	encode_chunk(&stage->base.out, CHUNK_WATCH_END, WATCH_VERSION, &end, sizeof(end));
+	TRY(stage_flush(&stage->base));
 	TRY(account_for_names(stage, false));
-	breakpoint_misses_note(misses, every_call, stage->can_hold, stage->notes);
+	breakpoint_misses_note(misses, every_call, stage->can_hold, stage->base.context->notes);
 	if (every_call && end.lost)
-		notes_add(stage->notes, "calls were lost, so the counts are not exact");
-	return breakpoint_names_note_inlining(&stage->names, stage->notes);
+		notes_add(stage->base.context->notes, "calls were lost, so the counts are not exact");
+	return breakpoint_names_note_inlining(&stage->names, stage->base.context->notes);
 }
 
-void breakpoints_destroy(struct breakpoints *stage)
+static void destroy(void *state)
 {
-	if (!stage)
-		return;
+	struct breakpoints *stage = state;
+
 	breakpoint_tree_end(&stage->tree);
-	exec_notifier_close(&stage->notifier);
 	breakpoint_names_free(&stage->names);
-	vector_free(&stage->news);
-	buffer_free(&stage->news_bytes);
-	free(stage);
+	sideband_queue_free(&stage->queue);
 }
+
+const struct stage_ops breakpoints_stage = {
+	sizeof(struct breakpoints),
+	.prepare = prepare,
+	.open = open_stage,
+	.arm = arm,
+	.observe_sample = observe_sample,
+	.observe = observe,
+	.end_pass = end_pass,
+	.timeout = timeout,
+	.stop = stop,
+	.destroy = destroy,
+};

@@ -1,0 +1,30 @@
+/* The stages in the order in which records pass them. A new stage needs one line here. */
+#include "record/stages/stage.h"
+
+#define STAGES(STAGE)                                                                                 \
+	STAGE(processes_stage)                                                                        \
+	STAGE(dedup_stage)                                                                            \
+	STAGE(gaps_stage)                                                                             \
+	STAGE(text_moves_stage)                                                                       \
+	STAGE(cpu_audit_stage)                                                                        \
+	STAGE(runtimes_stage)                                                                         \
+	/* Each segment is a recording of its own to the stages behind this one. */                   \
+	STAGE(segment_stage)                                                                          \
+	STAGE(binaries_stage)                                                                         \
+	STAGE(breakpoints_stage)                                                                      \
+	STAGE(mremap_stage)                                                                           \
+	STAGE(physical_pages_stage)                                                                   \
+	STAGE(jit_stage)                                                                              \
+	STAGE(kernel_stage)                                                                           \
+	/* The stages behind this one may run on its thread, and get samples as the file has them. */ \
+	/* So they must take records, not observe them, and must leave the process model alone. */    \
+	STAGE(unwind_stage)                                                                           \
+	STAGE(off_cpu_stage)                                                                          \
+	STAGE(writer_stage)
+
+#define DECLARE(name) extern const struct stage_ops name;
+#define ENTRY(name) &(name),
+
+STAGES(DECLARE)
+
+const struct stage_ops *const stage_table[] = { STAGES(ENTRY) NULL };
