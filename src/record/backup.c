@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 
-/* Far behind the data, since some network file systems enforce locks. */
+/* The lock lies far behind the data, since some network file systems enforce locks. */
 static struct flock use_lock(void)
 {
 	return (struct flock){ .l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1 };
@@ -28,7 +28,7 @@ static bool is_in_use(const char *path)
 	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
-/* `successor` is the file that takes its name. */
+/* `successor` is the file that takes the name of the one at `path`. */
 static bool may_delete(const char *path, const char *successor, struct new_file new_file)
 {
 	enum file_kind kind = file_kind_of(path);

@@ -7,7 +7,7 @@
 #include "format/chunk.h"
 #include "record/counters/counters.h"
 
-/* Whether some event, as it was opened, needs another copy with the ring buffers that it has got. */
+/* Returns whether some event, as it was opened, needs another copy with the ring buffers that it has got. */
 bool copy_limit_is_exceeded(const struct counters *counters, const struct sampling *sampling);
 
 /* Notes a copy that was cut. `lacks_memory` says that the kernel allowed no larger ring buffers. */

@@ -20,7 +20,9 @@ static bool has_perf_magic(const uint8_t *start)
 	       load_u64(start, true) == load_u64(PERF_OLD_MAGIC, false);
 }
 
-/* The header names the tool and its command line. Any doubt makes it a recording that the user asked for. */
+/*
+ * The header names the tool and its command line. In doubt, the file is a recording that the user asked for.
+ */
 bool file_is_scratch(const char *path)
 {
 	CLEANUP(file_close) int fd = -1;

@@ -15,5 +15,5 @@ enum file_kind {
 /* Follows symbolic links. Any recording is a FILE_RECORDING here. */
 enum file_kind file_kind_of(const char *path);
 
-/* Whether a recording is a FILE_SCRATCH, which takes reading its header. */
+/* Returns whether a recording is a FILE_SCRATCH, which takes reading its header. */
 bool file_is_scratch(const char *path);

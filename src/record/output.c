@@ -282,7 +282,7 @@ static bool find_name(const struct output *output, struct buffer *name)
 	return true;
 }
 
-/* Another recorder renames it to PATH.old or PATH.old.N. Any other name is the user's choice. */
+/* Another recorder renames the file to PATH.old or PATH.old.N. Any other name is the user's choice. */
 static bool is_recorders_name(const struct output *output, const char *name)
 {
 	return text_starts_with(name, output->wanted_path) &&

@@ -31,19 +31,26 @@ MUST_USE struct error *output_open(struct output *output, const char *path, enum
 /* Starts a temporary file beside `path`, whatever is there. The umask applies to `mode`. */
 MUST_USE struct error *output_open_beside(struct output *output, const char *path, mode_t mode);
 
-/* Whether the path is one such as /dev/stdout, which stands for an open file and cannot be renamed. */
+/*
+ * Returns whether the path is one such as /dev/stdout, which stands for an open file and cannot be renamed.
+ */
 bool output_names_descriptor(const char *path);
 
-/* Whether it is a file or pipe that the standard output also leads to, under whatever name. */
+/*
+ * Returns whether the output is a file or pipe that the standard output also leads to, under whatever name.
+ */
 bool output_is_stdout(const struct output *output);
 
 /* Gives a file that is now valid a temporary name, if it needs one. */
 MUST_USE struct error *output_link(struct output *output);
 
-/* Then keeps it under its name, and an earlier one as PATH.old. If that fails, a note says where it is. */
+/*
+ * Gives a linked file its name, and keeps an earlier one as PATH.old. After a failure a note says where it
+ * is.
+ */
 void output_publish(struct output *output, struct notes *notes);
 
-/* Or gives it its name only if no other file has that. */
+/* Gives a linked file its name only if no other file has that name. */
 void output_take_free_name(struct output *output);
 
 /*
@@ -57,5 +64,5 @@ void output_close(struct output *output);
 
 bool output_can_be_renamed(const struct output *output);
 
-/* Keeps it under another name. If a file has that name, `errnum` of the error is EEXIST. */
+/* Keeps the file under another name. If that name is taken, `errnum` of the error is EEXIST. */
 MUST_USE struct error *output_rename(struct output *output, const char *path);

@@ -13,9 +13,7 @@ static void end_target(struct recorder *recorder)
 	target_end(&recorder->context.target, recorder->stop);
 }
 
-/*
- * What the system denies the recorder is no reason to end the user's job. `top` ends it by closing the pipe.
- */
+/* A system error of the recorder is no reason to end the user's job. `top` ends it by closing the pipe. */
 static bool spares_command(struct stage_context *context, const struct error *error)
 {
 	return error && (error->kind == ERROR_SYSTEM || error->kind == ERROR_NO_MEMORY) &&

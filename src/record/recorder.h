@@ -22,7 +22,7 @@ struct record_plan {
 	const char *const *command_line; /* sonde's own, for the header; ends in NULL */
 	const char *output; /* "-" for the standard output */
 	bool for_analysis; /* the file displaces no other; see recorder_take_output() */
-	/* Called as a file of unbounded size gets large. May be NULL. */
+	/* This is called as a file of unbounded size gets large. It may be NULL. */
 	void (*announce_growth)(uint64_t size, bool for_analysis);
 	bool keeps_copies; /* of the sampled binaries, in the cache */
 	event_list events; /* none for the default */
@@ -65,7 +65,7 @@ struct recorder;
 MUST_USE struct error *recorder_create(const struct record_plan *plan, struct notes *notes,
 				       struct recorder **recorder);
 
-/* The events as they were opened, until recorder_run(). */
+/* Returns the events as they were opened. They last until recorder_run(). */
 const struct counters *recorder_counters(const struct recorder *recorder);
 
 /* Starts the events and the command, and then gives the file its name. */
@@ -77,7 +77,7 @@ MUST_USE struct error *recorder_run(struct recorder *recorder, struct record_out
 /* Lets a command that runs on come to the end that it would have had under the recorder. */
 void recorder_wait(struct recorder *recorder, struct record_outcome *outcome);
 
-/* After recorder_run(): hands over the open file, for the caller to publish and close. */
+/* After recorder_run(), this gives the open file to the caller, to publish and close. */
 struct output recorder_take_output(struct recorder *recorder);
 
 /* Accepts NULL. */

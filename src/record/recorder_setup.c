@@ -1,4 +1,4 @@
-/* Making the parts of a recorder, starting them, and freeing them. */
+/* Makes the parts of a recorder, starts them, and frees them. */
 #include "base/clock.h"
 #include "record/copy_limit.h"
 #include "record/counters/event_choice.h"
@@ -32,10 +32,7 @@ static struct error *open_counters(struct stage_context *context)
 	return counters_map_rings(&context->counters, context->sampling.ring_size, context->notes);
 }
 
-/*
- * The limit of locked memory shows only once the ring buffers are mapped, and an open event cannot be
- * changed.
- */
+/* The locked-memory limit shows only once the ring buffers are mapped, and open events cannot change. */
 static struct error *fit_copies_to_rings(struct stage_context *context, struct copy_limit_chunk *limit)
 {
 	struct counters *counters = &context->counters;

@@ -48,7 +48,7 @@ bool rotation_is_due(struct rotation *rotation, uint64_t file_size)
 	return take_signal(rotation) || (plan->size && file_size >= plan->size);
 }
 
-/* perf's form: the local time down to hundredths of a second. Later files sort later. */
+/* The name has perf's form: the local time down to hundredths of a second. Later files sort later. */
 static void choose_name(struct rotation *rotation, const char *path, struct buffer *name)
 {
 	rotation->last_stamp = max_u64(clock_now(CLOCK_REALTIME) / 10000000, rotation->last_stamp + 1);

@@ -12,7 +12,7 @@ struct rotation_plan {
 	void (*announce)(const char *path); /* of each file but the last; may be NULL */
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct rotation {
 	const struct rotation_plan *plan;
 	uint64_t next_time; /* on CLOCK_MONOTONIC */

@@ -136,7 +136,7 @@ static bool is_same_build(const struct mapped_file *a, const struct mapped_file 
 	       a->names_hash == b->names_hash && a->start == b->start;
 }
 
-/* Whether `file`, as it is now, is what was mapped. */
+/* Returns whether `file`, as it is now, is what was mapped. */
 static bool was_mapped(const struct binaries_stage *stage, const struct file_mapping *mapping,
 		       const struct inode_history *history, const struct mapped_file *file)
 {
@@ -232,7 +232,10 @@ static struct error *settle_mapping(struct binaries_stage *stage, const struct f
 
 	TRY(read_file(stage, *mapping, &finding.file, &found));
 
-	/* A jitdump or a code cache. An image that is being rewritten is no ELF file either, but is empty. */
+	/*
+	 * The file is a jitdump or a code cache. An image that is being rewritten is not ELF either, but is
+	 * empty.
+	 */
 	if (found && !finding.file.is_elf && finding.file.version.size &&
 	    (!history->announced || mapped_file_is_at(mapping, &history->file.version)))
 		return NULL;

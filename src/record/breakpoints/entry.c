@@ -34,7 +34,7 @@ struct error *breakpoint_entry_find_preemption(struct image *image, uint64_t *ad
 	return image_visit_symbols(image, keep_preemption, address);
 }
 
-/* The branch after the comparison with the goroutine's stack guard, if the function starts with one. */
+/* Finds the branch after the comparison with the goroutine's stack guard, if the function has one. */
 static struct watched_function_chunk find_stack_check(struct image *image, uint64_t entry)
 {
 	bool reads_guard = false;

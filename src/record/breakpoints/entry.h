@@ -20,7 +20,7 @@ struct breakpoint_entry {
 	struct watched_function_chunk stack_check; /* its address is 0 if there is none */
 	bool is_preemptible;
 
-	/* A count of BREAKPOINT_SLOTS means that they cannot all be watched. */
+	/* A count of BREAKPOINT_SLOTS means that the jumps cannot all have breakpoints. */
 	struct watched_function_chunk jumps[BREAKPOINT_SLOTS];
 	size_t jump_count;
 };
@@ -28,6 +28,6 @@ struct breakpoint_entry {
 /* Sets `*address` to that of runtime.asyncPreempt, or to 0 if the binary has none. */
 MUST_USE struct error *breakpoint_entry_find_preemption(struct image *image, uint64_t *address);
 
-/* `preempts` if the binary has that function. */
+/* `preempts` says that the binary has runtime.asyncPreempt. */
 MUST_USE struct error *breakpoint_entry_analyse(struct image *image, uint64_t address, bool preempts,
 						struct breakpoint_entry *entry);

@@ -7,7 +7,7 @@
 
 void breakpoint_misses_add(struct breakpoint_misses *misses, uint32_t kinds)
 {
-	/* The libraries of a process that was late are part of that. */
+	/* A process that got its breakpoints late is not counted again for its libraries. */
 	if (kinds & 1U << MISS_START)
 		kinds &= ~(1U << MISS_LIBRARY);
 	misses->processes++;
@@ -23,7 +23,7 @@ bool breakpoint_misses_any(const struct breakpoint_misses *misses)
 	return false;
 }
 
-/* NULL for what matters only to exact counts. */
+/* Returns NULL for a miss that matters only to exact counts. */
 static const char *describe(enum breakpoint_miss kind, bool every_call)
 {
 	switch (kind) {

@@ -28,6 +28,6 @@ void breakpoint_misses_add(struct breakpoint_misses *misses, uint32_t kinds);
 
 bool breakpoint_misses_any(const struct breakpoint_misses *misses);
 
-/* `can_hold` if --every-call holds all of this target: it is a command, and ptrace is allowed. */
+/* `can_hold` says that --every-call can hold the whole target: it is a command, and ptrace is allowed. */
 void breakpoint_misses_note(const struct breakpoint_misses *misses, bool every_call, bool can_hold,
 			    struct notes *notes);

@@ -57,7 +57,7 @@ static void search_free(struct search *search)
 		free(search->nearest[i].name);
 }
 
-/* The last identifier outside brackets. Operators and std's abbreviations leave none in a mangled name. */
+/* Finds the last identifier outside brackets. A mangled operator or std abbreviation has none. */
 static void find_word(struct search *search)
 {
 	static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
@@ -75,7 +75,7 @@ static void find_word(struct search *search)
 		search->word[0] = '\0';
 }
 
-/* Without the marks of clones and versions. */
+/* Returns the function's signature, without the suffixes of clones and versions. */
 static const char *signature(struct search *search, const char *raw)
 {
 	struct buffer *text = &search->signature;
@@ -322,7 +322,7 @@ static struct error *keep_if_near(void *context, const char *raw, struct elf_add
 	(void)start;
 	if (remoteness == UINT32_MAX)
 		return NULL;
-	/* Of those that hold the name, the shortest are the nearest. */
+	/* Among the symbols that contain the name, the shortest are the nearest. */
 	remoteness = remoteness ? remoteness : 1 + length - min_u64(length, strlen(search->name));
 	for (size_t i = 0; i < SUGGESTIONS && search->nearest[i].name; i++) {
 		if (!strncmp(search->nearest[i].name, name, length) && !search->nearest[i].name[length])

@@ -26,7 +26,7 @@ struct breakpoint_binary {
 	VECTOR(struct breakpoint_match) matches;
 	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
 	uint64_t preemption; /* the address of Go's runtime.asyncPreempt, or 0 */
-	/* Of a program that has been seen to start: how many of its modules had a match by then. */
+	/* Once a program has been seen to start, these say how many of its modules had a match by then. */
 	bool was_started;
 	size_t matching_modules;
 	bool is_libc, is_loader;
@@ -48,7 +48,7 @@ struct breakpoint_names {
 	struct arena arena;
 };
 
-/* Sets `*binary` to that of an executable mapping, or to NULL. */
+/* Sets `*binary` to the binary of an executable mapping, or to NULL. */
 MUST_USE struct error *breakpoint_names_binary(struct breakpoint_names *names, uint32_t pid,
 					       const struct user_mapping *mapping,
 					       struct breakpoint_binary **binary);
@@ -57,10 +57,10 @@ MUST_USE struct error *breakpoint_names_binary(struct breakpoint_names *names, u
 MUST_USE struct error *breakpoint_names_announce(struct breakpoint_names *names, const char *shown,
 						 const char *path, struct watched_function_chunk fields);
 
-/* An error if some name is ambiguous so far. */
+/* Returns an error if some name is ambiguous so far. */
 MUST_USE struct error *breakpoint_names_check(const struct breakpoint_names *names);
 
-/* The error that says why a name was not found. */
+/* Returns the error that says why a name was not found. */
 ERROR_RESULT struct error *breakpoint_names_explain(struct breakpoint_names *names, size_t index);
 
 /* Notes the functions that have inlined copies, which no breakpoint sees. */

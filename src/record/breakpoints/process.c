@@ -118,7 +118,7 @@ static struct error *add_match(struct scan *scan, const struct breakpoint_module
 	uint64_t address = match->is_resolver ? 0 : match->address + module->bias;
 	bool is_lazy = false;
 
-	/* Its own slots are filled first, and by no other version of the function. */
+	/* The module's own GOT slots are filled first, and by no other version of the function. */
 	if (!address)
 		TRY(read_slots(process, module, module, match, &address, &is_lazy));
 	vector_for_each(user, &process->modules)

@@ -46,24 +46,24 @@ struct breakpoint_process {
 MUST_USE struct error *breakpoint_process_scan(struct breakpoint_process *process,
 					       struct breakpoint_names *names);
 
-/* Takes the address from which it is making a system call, or 0. */
+/* Takes the address from which the process is making a system call, or 0. */
 void breakpoint_process_note_call(struct breakpoint_process *process, uint64_t address);
 
-/* How many of its modules have a watched function. */
+/* Returns how many of the process's modules have a watched function. */
 size_t breakpoint_process_count_matching(const struct breakpoint_process *process);
 
-/* Whether the last scan found that binary at that address. */
+/* Returns whether the last scan found that binary at that address. */
 bool breakpoint_process_knows(const struct breakpoint_process *process,
 			      const struct breakpoint_binary *binary, uint64_t address);
 
-/* Whether it has all the functions that its program had by the end of an earlier start. */
+/* Returns whether the process has all the functions that its program had at the end of an earlier start. */
 bool breakpoint_process_has_usual_code(const struct breakpoint_process *process);
 
-/* Makes that of a forked child, which is to be freed also after an error. */
+/* Makes the state of a forked child, which must be freed even after an error. */
 MUST_USE struct error *breakpoint_process_copy(struct breakpoint_process *child, uint32_t pid,
 					       const struct breakpoint_process *parent);
 
 void breakpoint_process_free(struct breakpoint_process *process);
 
-/* Appends it, unless it is there. */
+/* Appends the address, unless the vector has it. */
 MUST_USE struct error *breakpoint_add_address(u64_vector *addresses, uint64_t address);

@@ -68,7 +68,7 @@ static struct error *open_thread(struct slot_context *context, uint32_t tid, str
 		int fd = counter_open_attr(&context->attr,
 					   (struct open_args){ (int32_t)tid, (int32_t)ring->cpu, -1, -1 });
 
-		/* A program that has gained privileges is closed to us. */
+		/* sonde may not open events on a program that has gained privileges. */
 		*misses |= (uint32_t)(fd == -EACCES) << MISS_DENIED;
 		if (fd == -ESRCH || fd == -EACCES)
 			return NULL;
@@ -169,7 +169,7 @@ bool breakpoint_slots_opened_after(const struct breakpoint_slots *slots, uint64_
 
 void breakpoint_slots_close(struct slot_context *context, struct breakpoint_slots *slots)
 {
-	/* Jumps back to an entry come first, and must be seen for as long as it is. */
+	/* The jumps back to an entry have the first slots, and must stay open as long as the entry's slot. */
 	for (size_t i = BREAKPOINT_SLOTS; i--;)
 		close_slot(context, &slots->items[i]);
 }

@@ -14,7 +14,7 @@ struct breakpoint_slot {
 	bool is_on;
 };
 
-/* Starts zeroed. */
+/* The struct starts out zeroed. */
 struct breakpoint_slots {
 	struct breakpoint_slot items[BREAKPOINT_SLOTS];
 	u32_vector pids; /* the processes in which a slot is to be opened */
@@ -31,18 +31,15 @@ struct slot_context {
 /* Forked children inherit the slots unless `attr.inherit_thread` is set afterwards. */
 void slot_context_init(struct slot_context *context, const struct counters *counters);
 
-/* Opens a slot that is off. A process that has ended is no error. ENOSPC if the CPU has none left. */
+/* Opens a disabled slot. A process that has ended is no error. Fails with ENOSPC if no slot is free. */
 MUST_USE struct error *breakpoint_slots_open(struct slot_context *context, struct breakpoint_slots *slots,
 					     size_t index);
 
-/*
- * Makes the slots hold these addresses, of which there are at most BREAKPOINT_SLOTS. One that stays is not
- * disturbed.
- */
+/* Gives the slots these addresses, at most BREAKPOINT_SLOTS. A slot that keeps its address is left alone. */
 MUST_USE struct error *breakpoint_slots_set(struct slot_context *context, struct breakpoint_slots *slots,
 					    const uint64_t *addresses, size_t count, bool on);
 
 bool breakpoint_slots_opened_after(const struct breakpoint_slots *slots, uint64_t time);
 
-/* They can be set again. */
+/* Closes the slots, which can be set again afterwards. */
 void breakpoint_slots_close(struct slot_context *context, struct breakpoint_slots *slots);

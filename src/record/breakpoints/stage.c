@@ -36,7 +36,7 @@ struct breakpoints {
 	uint64_t lost;
 };
 
-/* The option of `sonde record` that breakpoints cannot go with, or NULL. */
+/* Returns the option of `sonde record` that conflicts with breakpoints, or NULL. */
 static const char *find_conflict(const event_list *events, const struct scope *scope,
 				 const struct sampling *sampling)
 {
@@ -216,7 +216,7 @@ static uint64_t timeout(void *state)
 			    : min_u64(stage->reopening - stage->counted_until, 4ULL * POLL_INTERVAL_MAX);
 }
 
-/* A name that was not found is a note, or the error if none was. */
+/* Adds a note for each name that was not found, or returns an error if no name was. */
 static struct error *account_for_names(struct breakpoints *stage, bool may_yet_come)
 {
 	size_t found = 0;

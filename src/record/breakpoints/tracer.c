@@ -24,7 +24,7 @@ static long request(int what, pid_t tid, uintptr_t data)
 	return ptrace(what, tid, NULL, (void *)data);
 }
 
-/* The signal that a tracee was about to get, or 0. */
+/* Returns the signal that a tracee was about to get, or 0. */
 static int pending_signal(int status)
 {
 	return status >> 16 || WSTOPSIG(status) == SYSTEM_CALL_STOP ? 0 : WSTOPSIG(status);
@@ -135,7 +135,7 @@ struct error *tracer_take_command(struct tracer *tracer, bool with_tree)
 	return NULL;
 }
 
-/* Neither exec nor the loader waits like that, and an interrupt could cut the program's system call short. */
+/* A sleeping process is past exec and the loader, and an interrupt could cut its system call short. */
 static bool is_asleep(uint32_t pid)
 {
 	CLEANUP(buffer_free) struct buffer stat = { 0 };
@@ -230,7 +230,7 @@ void tracer_resume(struct tracer *tracer, enum resume_mode (*mode_of)(void *cont
 		} else if (status) {
 			tracee->mode = mode_of(context, tracee->pid);
 			/*
-			 * One that was killed meanwhile is still to be reaped, or its parent would never
+			 * A tracee that was killed meanwhile must still be reaped, or its parent would never
 			 * know.
 			 */
 			if (!request(requests[tracee->mode], tracee->tid, pending_signal(status)) &&

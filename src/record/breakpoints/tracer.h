@@ -10,7 +10,7 @@
 
 #include "record/target/target.h"
 
-/* Where a process that is let on stops next. */
+/* Where a resumed process stops next. */
 enum resume_mode {
 	RESUME_SYSTEM_CALL,
 	RESUME_FORK_OR_EXEC,
@@ -32,7 +32,7 @@ struct tracer {
 /* From then on target_has_ended() collects the stops. */
 void tracer_start(struct tracer *tracer, struct target *target);
 
-/* Before the command starts; of it alone, unless `with_tree`. */
+/* Traces the command before it starts. Its descendants are traced only if `with_tree` is set. */
 MUST_USE struct error *tracer_take_command(struct tracer *tracer, bool with_tree);
 
 /* Stops a process that has just called exec, if that is allowed and it is not seen to be under way. */
@@ -40,18 +40,18 @@ void tracer_catch(struct tracer *tracer, uint32_t pid);
 
 bool tracer_holds_any(const struct tracer *tracer);
 
-/* Whether the process stops after each system call, and so before it can run what it maps. */
+/* Returns whether the process stops after each system call, and so before it can run what it maps. */
 bool tracer_follows_calls(const struct tracer *tracer, uint32_t pid);
 
-/* Whether the process is held before any code but the first of the loader or the runtime has run. */
+/* Returns whether the process is held before any code but the first of the loader or the runtime has run. */
 bool tracer_holds_at_start(const struct tracer *tracer, uint32_t pid);
 
-/* Where the main thread of a process is held on its way into a system call; else 0. */
+/* Returns the address at which the main thread is held as it enters a system call, or 0. */
 uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid);
 
-/* Lets all that are held go on. */
+/* Resumes every tracee that is held. */
 void tracer_resume(struct tracer *tracer, enum resume_mode (*mode_of)(void *context, uint32_t pid),
 		   void *context);
 
-/* Lets them go for good. */
+/* Detaches from every tracee. */
 void tracer_stop(struct tracer *tracer);

@@ -73,7 +73,7 @@ static struct error *note_fork(struct breakpoint_tree *tree, const struct sideba
 {
 	struct breakpoint_member *known = find_member(tree, fork->pid);
 
-	/* Its exec may have come by another ring buffer first. */
+	/* The child's exec may have come through another ring buffer first. */
 	if (known && known->since >= fork->time)
 		return NULL;
 	if (tree->tracer.has_tree)
@@ -84,7 +84,7 @@ static struct error *note_fork(struct breakpoint_tree *tree, const struct sideba
 
 	const struct breakpoint_member *parent = find_member(tree, fork->parent_pid);
 
-	/* It has what it inherited, and breakpoints of its own would count calls twice. */
+	/* The child has inherited breakpoints, and more of its own would count calls twice. */
 	if (!parent || parent->since > fork->time)
 		return NULL;
 
@@ -170,7 +170,7 @@ static struct error *search(struct breakpoint_tree *tree, struct breakpoint_memb
 		process->misses |= 1U << MISS_LIBRARY;
 	if (!tree->tracer.has_tree || !is_fresh || !process->modules.count)
 		return NULL;
-	/* While it has one thread, no other can be born halfway through. */
+	/* While the process has one thread, no other can be born halfway through. */
 	slots->pids.count = 0;
 	TRY_ALLOC(vector_push(&slots->pids, process->pid));
 	for (size_t i = 0; i < tree->names->request->count; i++)
@@ -232,7 +232,7 @@ static struct error *set_slots(struct breakpoint_tree *tree, struct breakpoint_g
 	return breakpoint_slots_set(&tree->context, &group->slots, addresses, shown, is_on);
 }
 
-/* Its processes are without breakpoints until they are set again. */
+/* The group's processes have no breakpoints until its slots are set again. */
 static void close_group(struct breakpoint_tree *tree, struct breakpoint_group *group)
 {
 	breakpoint_slots_close(&tree->context, &group->slots);

@@ -52,7 +52,7 @@ MUST_USE struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint
 /* Takes sideband in order of time. `state` is the tree, so that this suits sideband_queue_flush(). */
 MUST_USE struct error *breakpoint_tree_apply(void *state, const struct sideband *sideband);
 
-/* After records were lost. */
+/* Has every process scanned again, after records were lost. */
 void breakpoint_tree_rescan(struct breakpoint_tree *tree);
 
 /* Finds the functions in new code, sets the breakpoints, and lets the processes that are held go on. */

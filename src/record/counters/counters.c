@@ -92,7 +92,7 @@ void counters_stop(const struct counters *counters)
 		tell(counters, counter, PERF_EVENT_IOC_DISABLE);
 }
 
-/* "value, times, id, lost" for an event; "count, times" and then "value, id, lost" for each of a group. */
+/* An event reads as "value, times, id, lost"; a group as "count, times", then "value, id, lost" for each. */
 static struct reading parse_reading(struct cursor words, uint64_t format, uint64_t id)
 {
 	struct reading reading = { .value = cursor_u64(&words) };

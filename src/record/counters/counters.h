@@ -37,7 +37,7 @@ struct cpu_ring {
 	uint32_t cpu;
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct counters {
 	const u32_vector *cpus; /* all that are online */
 	VECTOR(struct counter) events;
@@ -56,15 +56,15 @@ int counters_ioctl(const struct counters *counters, const struct descriptor *des
 /* Gives all descriptors so far to a new holder process. */
 MUST_USE struct error *counters_move_to_holder(struct counters *counters);
 
-/* The event that reports tasks and mappings. */
+/* Returns the event that reports tasks and mappings. */
 const struct counter *counters_tracking(const struct counters *counters);
 
-/* The first event whose stacks the recorder unwinds, or NULL. */
+/* Returns the first event whose stacks the recorder unwinds, or NULL. */
 const struct counter *counters_unwound(const struct counters *counters);
 
 void counters_start_tracking(const struct counters *counters);
 
-/* With a `delay` in nanoseconds, a later counters_start_if_due() does it. */
+/* Starts the events. With a `delay` in nanoseconds, a later counters_start_if_due() starts them. */
 void counters_start(struct counters *counters, uint64_t delay);
 void counters_start_if_due(struct counters *counters);
 
@@ -79,7 +79,7 @@ struct reading {
 
 struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position);
 
-/* Notes the loss so far in each descriptor, as that of an earlier file. */
+/* Marks the loss so far in each descriptor as belonging to an earlier file. */
 void counters_pass_loss(struct counters *counters);
 
 void counter_free(struct counter *counter);

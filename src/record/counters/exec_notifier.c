@@ -32,7 +32,7 @@ static void add_ring(struct exec_notifier *notifier, pid_t pid, uint32_t cpu)
 
 	file_close_if_scarce(&ring.fd);
 	ring.pages = ring.fd < 0 ? MAP_FAILED : mmap(NULL, ring_bytes(), PROT_READ, MAP_SHARED, ring.fd, 0);
-	/* On edges, because an event whose task has gone stays ready for ever. */
+	/* The wait is edge-triggered, because an event whose task has gone stays readable for ever. */
 	if (ring.pages != MAP_FAILED &&
 	    !epoll_ctl(notifier->fd, EPOLL_CTL_ADD, ring.fd, &(struct epoll_event){ EPOLLIN | EPOLLET }) &&
 	    vector_push(&notifier->rings, ring))

@@ -13,7 +13,7 @@ struct notifier_ring {
 	void *pages;
 };
 
-/* Zeroed, it is closed. */
+/* A zeroed notifier is closed. */
 struct exec_notifier {
 	VECTOR(struct notifier_ring) rings;
 	int fd; /* readable after an exec, if there are ring buffers */
@@ -24,7 +24,7 @@ struct exec_notifier {
 void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scope, pid_t command,
 			const u32_vector *cpus);
 
-/* For poll(); -1 if the notifier could not be set up. */
+/* Returns the descriptor to poll, or -1 if the notifier could not be set up. */
 static inline int exec_notifier_fd(const struct exec_notifier *notifier)
 {
 	return notifier->rings.count ? notifier->fd : -1;

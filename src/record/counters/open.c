@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Up to the hard limit, and beyond it with privilege. */
+/* Raises the limit up to the hard limit, and beyond it with privilege. */
 static bool raise_descriptor_limit(void)
 {
 	struct rlimit limit;
@@ -46,7 +46,7 @@ int counter_open_attr(const struct perf_event_attr *attr, struct open_args args)
 	}
 }
 
-/* What an older kernel or a simple PMU may not know, in the order in which it is given up. */
+/* The features that an older kernel or a simple PMU may lack, in the order in which they are dropped. */
 enum optional_feature {
 	OPTIONAL_LOST_COUNT = 1 << 0,
 	OPTIONAL_KERNEL_SYMBOLS = 1 << 1,
@@ -83,8 +83,8 @@ static int open_without(struct perf_event_attr *attr, const struct perf_event_at
 }
 
 /*
- * A refusal does not say what it is about: IBS minds only exclude_guest. So what went before `last` is tried
- * again.
+ * A refusal does not name its cause: IBS minds only exclude_guest. So each feature that was dropped before
+ * `last` is tried again.
  */
 static int open_with_max_features(struct perf_event_attr *attr, const struct perf_event_attr *asked,
 				  unsigned dropped, unsigned last, struct open_args args)

@@ -1,4 +1,4 @@
-/* One call of perf_event_open, and the bargaining over what an older kernel or a simple PMU will take. */
+/* One call of perf_event_open, and the fallbacks for an older kernel or a simple PMU. */
 #pragma once
 
 #include "record/counters/counters.h"
@@ -18,5 +18,7 @@ int counter_open_attr(const struct perf_event_attr *attr, struct open_args args)
 int counter_open_first(struct counter *counter, const struct sampling *sampling, struct event_role role,
 		       struct open_args args, bool *kernel_barred);
 
-/* Whether the process may have that many descriptors, once its limit is raised as far as it can be. */
+/*
+ * Returns whether the process may have that many descriptors, once its limit is raised as far as it can be.
+ */
 bool descriptor_limit_allows(uint64_t count);

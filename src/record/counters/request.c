@@ -26,7 +26,7 @@ struct opening {
 	int last_fd;
 };
 
-/* NULL for an event that stands alone or leads. */
+/* Returns the event's group leader, or NULL for an event that stands alone or leads. */
 static const struct counter *leader_of(const struct counter *counter)
 {
 	if (!counter->event.is_member)
@@ -121,7 +121,7 @@ static int open_on_cpus(struct opening *opening, struct counter *counter, struct
 	return errnum;
 }
 
-/* Whether to go on without this thread. */
+/* Returns whether to go on without this thread. */
 static bool can_skip(struct opening *opening, const struct counter *counter, int errnum)
 {
 	const struct scope *scope = opening->request->scope;
@@ -253,7 +253,7 @@ static struct error *attach(struct opening *opening)
 	return NULL;
 }
 
-/* Whether the first event cannot be trusted to see every task and mapping from the start. */
+/* Returns whether the first event cannot be trusted to see every task and mapping from the start. */
 static bool needs_tracker(const struct counter_request *request)
 {
 	const struct event_spec *first = request->events->items;

@@ -15,5 +15,5 @@ struct counter_request {
 /* counters_close() is needed even after an error. */
 MUST_USE struct error *counters_open(struct counters *counters, const struct counter_request *request);
 
-/* Tells of whatever was opened with less than was asked for. */
+/* Adds a note for whatever was opened with less than was asked for. */
 void counters_note_compromises(const struct counters *counters, struct notes *notes);

@@ -13,7 +13,9 @@ enum {
 	MEMORY_SHARE_DIVISOR = 64 /* all ring buffers together take no more of the machine's memory */
 };
 
-/* Half a second of samples: the kernel wakes the reader at half full, and the rest covers a stall. */
+/*
+ * Makes room for half a second of samples. The kernel wakes the reader at half full; the rest covers a stall.
+ */
 static uint64_t choose_ring_size(const struct counters *counters)
 {
 	uint64_t max = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,

@@ -30,10 +30,10 @@ MUST_USE struct error *doctor_check_kernel(checks *all);
 /* Appends the checks of debug information and runtimes. */
 MUST_USE struct error *doctor_check_software(checks *all);
 
-/* Suits CLEANUP. */
+/* This suits CLEANUP. */
 void checks_free(checks *all);
 
-/* For the two functions above. */
+/* The rest serves the two functions that append checks. */
 
 struct check_spec {
 	const char *name, *title;

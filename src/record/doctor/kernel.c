@@ -115,7 +115,7 @@ static void check_sampling(struct check *check, const void *context)
 	error_destroy(error);
 }
 
-/* For what the kernel allows at paranoid level 1. */
+/* Checks an event that the kernel allows at paranoid level 1. */
 static void check_privileged(struct check *check, const struct facts *facts, struct perf_event_attr attr,
 			     const char *use)
 {

@@ -6,5 +6,5 @@
 
 #include "format/perf_abi.h"
 
-/* NULL for an event that has no common equivalent. */
+/* Returns NULL for an event that has no common equivalent. */
 const char *arm_event_name(const struct perf_event_attr *generic);

@@ -10,7 +10,7 @@
 #include "record/system/pmu.h"
 #include "record/system/tracefs.h"
 
-/* Copies the texts. */
+/* Adds the event, with copies of its texts. */
 static struct error *add(struct catalogue *catalogue, struct listed_event event)
 {
 	const char **texts[] = { &event.name, &event.alias, &event.terms, &event.unit };

@@ -22,7 +22,7 @@ struct listed_event {
 	const char *alias, *terms, *unit; /* or NULL */
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct catalogue {
 	VECTOR(struct listed_event) events;
 	struct arena arena;

@@ -13,7 +13,7 @@ const char *tool_event_name(enum tool_event tool)
 	return names[tool];
 }
 
-/* The length of one event: up to a comma or brace that does not stand among its terms. */
+/* Returns the length of one event, up to a comma or brace that does not stand among its terms. */
 static size_t word_length(const char *text)
 {
 	bool in_terms = false, is_breakpoint = text_starts_with(text, "mem:");
@@ -82,7 +82,7 @@ static struct error *read_members(struct event_reading *reading, const char *tex
 	return NULL;
 }
 
-/* A group runs as a whole, so only where its hardware events can. */
+/* A group runs as a whole, so it runs only on the CPUs that have its hardware events. */
 static void confine_group(struct event_spec *members, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

@@ -25,7 +25,7 @@ enum stack_method {
 	STACKS_LBR
 };
 
-/* What only `stat` knows, and the kernel does not count. */
+/* The events that only `stat` knows, and the kernel does not count. */
 enum tool_event {
 	TOOL_NONE,
 	TOOL_DURATION,
@@ -47,12 +47,12 @@ struct event_spec {
 	bool is_off_cpu; /* see record/stages/off_cpu.h */
 	bool is_more_of_word; /* the event before it came from the same word */
 
-	/* From terms. */
+	/* The event's terms set these. */
 	bool stacks_given, no_inherit;
 	enum stack_method stacks;
 	uint32_t stack_copy_size;
 
-	/* From sysfs. */
+	/* These come from sysfs. */
 	char cpus[EVENT_NAME_SIZE]; /* a list, or "" for all */
 	bool is_uncore; /* belongs to no task */
 	bool is_hybrid; /* belongs to one of several kinds of core */

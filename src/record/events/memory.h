@@ -12,5 +12,7 @@
  */
 MUST_USE struct error *memory_events_choose(uint64_t min_latency, struct buffer *events);
 
-/* 0 if the kernel lets this user sample these PERF_SAMPLE_ fields, or nothing at all; else an errno. */
+/*
+ * Returns 0 if the kernel lets this user sample these PERF_SAMPLE_ fields or nothing at all, else an errno.
+ */
 int memory_fields_refusal(uint64_t fields);

@@ -11,13 +11,13 @@ struct sample_fields {
 	bool weight, raw, transaction;
 };
 
-/* As perf asks for them; 0 where the kernel's numbering is not known here. */
+/* Returns the registers that perf asks for, or 0 if this architecture's numbering is not known. */
 uint64_t sample_fields_general_registers(void);
 
-/* The value of -I or --user-regs; "" is all general registers. */
+/* Parses the value of -I or --user-regs. An empty value means all general registers. */
 MUST_USE struct error *sample_fields_parse_registers(const char *text, uint64_t *mask);
 
-/* The value of -j. */
+/* Parses the value of -j. */
 MUST_USE struct error *sample_fields_parse_branches(const char *text, uint64_t *mask);
 
 void sample_fields_ask(const struct sample_fields *fields, struct perf_event_attr *attr);

@@ -132,7 +132,7 @@ enum stack_method sampling_stacks_of(const struct sampling *sampling, const stru
 	return stacks;
 }
 
-/* Samples a second on a busy CPU, or `otherwise` if that depends on the program. */
+/* Returns the samples a second on a busy CPU, or `otherwise` if that depends on the program. */
 static uint64_t rate_of(const struct perf_event_attr *attr, uint64_t otherwise)
 {
 	if (attr->freq)
@@ -245,7 +245,7 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	ask_for_rate(sampling, attr);
 	attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
-	/* With these, record/stages/cpu_audit.c turns cycles into time. */
+	/* With these times, record/stages/cpu_audit.c turns cycles into time. */
 	if (attr->type == PERF_TYPE_HARDWARE && !event->reads_values)
 		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->sample_id_all = attr->use_clockid = true;

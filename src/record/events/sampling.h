@@ -42,21 +42,21 @@ struct sampling {
 	bool identifier; /* samples name their event even if there is only one */
 };
 
-/* The values of --call-graph, -k and -m. */
+/* These parse the values of --call-graph, -k and -m. */
 MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const char *text);
 MUST_USE struct error *sampling_parse_clock(struct sampling *sampling, const char *text);
 MUST_USE struct error *sampling_parse_ring_size(struct sampling *sampling, const char *text);
 
-/* The method that the event ends up with. */
+/* Returns the method of taking stacks that the event ends up with. */
 enum stack_method sampling_stacks_of(const struct sampling *sampling, const struct event_spec *event);
 
-/* The bytes of stack that the event is meant to copy, if it copies any. */
+/* Returns the bytes of stack that the event is meant to copy, if it copies any. */
 uint32_t sampling_wanted_copy(const struct sampling *sampling, const struct event_spec *event);
 
 /*
- * What it can have of that. The default shrinks so that no samples are lost to the rate in `attr` or to small
- * ring buffers, and a size that was given only if no sample would fit. A `ring_size` of 0 stands for ample
- * ring buffers.
+ * Returns the bytes of stack that the event can copy. The default shrinks so that no samples are lost to the
+ * rate in `attr` or to small ring buffers. A size that was given shrinks only if no sample would fit. A
+ * `ring_size` of 0 stands for ample ring buffers.
  */
 uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_spec *event,
 			   const struct perf_event_attr *attr, uint64_t ring_size);
@@ -73,8 +73,8 @@ struct event_role {
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
 				     struct event_role role);
 
-/* A generous guess at the bytes a second that an event writes on a busy CPU. */
+/* Returns a generous guess at the bytes a second that an event writes on a busy CPU. */
 uint64_t sampling_data_rate(const struct perf_event_attr *attr);
 
-/* A frequency just below a round `limit` that, like the default, is out of step with round rates. */
+/* Returns a frequency just below a round `limit` that, like the default, is out of step with round rates. */
 uint64_t sampling_frequency_below(uint64_t limit);

@@ -94,7 +94,7 @@ static struct error *set_stacks(struct event_spec *event, const char *method)
 	return NULL;
 }
 
-/* The terms that every event has. Sets `*known` if this is one. */
+/* Applies a term that every event has. Sets `*known` if `term` is such a term. */
 static struct error *apply_common(struct event_spec *event, struct term term, bool *known)
 {
 	struct perf_event_attr *attr = &event->attr;

@@ -47,7 +47,7 @@ static struct error *apply_modifiers(struct event_spec *event, const char *own, 
 	return NULL;
 }
 
-/* The config that a listed event or a field of the PMU sets. It is all zero if the PMU has no such word. */
+/* Returns the config that a listed event or a field of the PMU sets, or zeros if the PMU has no such word. */
 static struct perf_event_attr attr_of_term(const struct pmu *pmu, const char *kind, const char *name)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
@@ -201,7 +201,7 @@ static void split_off_terms(struct word *word, char *from)
 	word->modifiers = close + 1 + (close[1] == ':');
 }
 
-/* "mem:ADDRESS[/LENGTH][:ACCESS]" */
+/* Parses "mem:ADDRESS[/LENGTH][:ACCESS]". */
 static struct error *add_breakpoint(struct event_reading *reading, struct word *word)
 {
 	struct event_spec event = { .attr.type = PERF_TYPE_BREAKPOINT };
@@ -254,7 +254,7 @@ static bool find_numbered(const char *name, struct event_spec *event)
 	return true;
 }
 
-/* Whether what follows the first colon is a tracepoint's name, and no modifiers. */
+/* Returns whether what follows the first colon is a tracepoint's name, and no modifiers. */
 static bool names_tracepoint(const struct event_reading *reading, char *head, char *colon)
 {
 	struct event_spec event = { 0 };

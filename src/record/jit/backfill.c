@@ -8,7 +8,7 @@
 struct record_start {
 	uint32_t type, size;
 	uint64_t time;
-	/* Of a LOAD, which ends in its code. */
+	/* Only a LOAD record has these fields, and it ends in its code. */
 	uint32_t pid, tid;
 	uint64_t unused_address, address, code_size;
 };

@@ -6,7 +6,7 @@
 
 #include "record/jit/process.h"
 
-/* Zeroed, it stands at the start of a dump. */
+/* A zeroed backfill stands at the start of a dump. */
 struct dump_backfill {
 	struct jit_process *process; /* NULL once it has ended */
 	uint64_t next_record;

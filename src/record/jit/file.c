@@ -7,7 +7,7 @@
 
 enum {
 	/*
-	 * Larger pieces pack better; these two bound what a kill loses, and how long other files must wait.
+	 * Larger pieces pack better. These two limits bound what a kill loses, and how long other files wait.
 	 */
 	PIECE_SIZE = 512 << 10,
 	PIECE_NANOSECONDS = 50000000,

@@ -16,7 +16,7 @@ enum {
 };
 
 struct jit_file {
-	/* Set by the owner; the rest starts zeroed. */
+	/* The owner sets these four members, and the rest starts zeroed. */
 	int fd;
 	struct jit_source_chunk source;
 	char *path; /* from malloc */

@@ -125,10 +125,10 @@ static struct error *choose(struct jit_follower *follower, const struct jit_even
 	return process->is_polled ? tell(follower, *event) : NULL;
 }
 
-/* The recording goes on without it, and a reader then looks on disk. */
+/* If the thread cannot start, the recording goes on, and a reader looks for the files on disk. */
 static void start_thread(struct jit_follower *follower)
 {
-	/* Signals are the drain's business. */
+	/* Only the draining thread takes signals. */
 	int errnum = thread_start_signals_blocked(&follower->thread, jit_poller_run, &follower->poller);
 
 	follower->has_thread = !errnum;
@@ -188,7 +188,7 @@ bool jit_follower_next_opened(struct jit_follower *follower, struct followed_sou
 	return exists;
 }
 
-/* Unless it `stores`, or once that has failed, what the poller still has to say is dropped. */
+/* Unless `stores` is set, or once storing has failed, the poller's remaining chunks are dropped. */
 static struct error *end_thread(struct jit_follower *follower, bool stores)
 {
 	struct error *error = NULL;

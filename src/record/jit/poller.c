@@ -4,16 +4,22 @@
 #include "base/file.h"
 #include "record/jit/file.h"
 
-/* In nanoseconds. */
+/* The times are in nanoseconds. */
 enum {
-	/* The time between polls is the error of a map's stamps. It grows with the time since a map did. */
+	/* The time between polls is the error of a map's times. It grows while no map does. */
 	PAUSE_MIN = 1000000,
 	PAUSE_MAX = 16000000,
 	IDLE_PER_PAUSE = 64,
-	/* Of the time that a round of polls took: with many processes, the poller must not crowd them out. */
+	/*
+	 * A pause is this multiple of the CPU time of a poll, so that the poller does not crowd out many
+	 * targets.
+	 */
 	PAUSE_PER_WORK = 4,
 	REFRESH_PAUSE = 250000000,
-	/* The record of an exit can be lost. Until it comes, so can that of a fork that went before it. */
+	/*
+	 * The record of an exit can be lost. Until it comes, the record of an earlier fork can still come
+	 * too.
+	 */
 	EXIT_TIMEOUT = 1000000000
 };
 
@@ -151,7 +157,7 @@ static void destroy_process(struct polled_process *process)
 	free(process);
 }
 
-/* Takes the last poll at its files. The last process in the list takes its place. */
+/* Polls the files of a process for the last time. The last process in the list takes its index. */
 static struct error *end_process(struct jit_poller *poller, size_t index, uint64_t time, bool has_ended)
 {
 	struct polled_process *process = poller->processes.items[index];
@@ -173,7 +179,7 @@ static struct error *end_process(struct jit_poller *poller, size_t index, uint64
 	return jit_queue_add_process(&poller->queue, complete);
 }
 
-/* The count of processes if there is none with that pid. */
+/* Returns the count of processes if there is none with that pid. */
 static size_t index_of(const struct jit_poller *poller, int32_t pid)
 {
 	size_t index = 0;
@@ -253,7 +259,7 @@ static struct error *take_event(struct jit_poller *poller, const struct jit_even
 	if (event->kind != JIT_EVENT_EXEC)
 		return NULL;
 	/*
-	 * The next program may go on with the same files. If there are none, it is polled only if it must be.
+	 * The next program may go on with the same files. If there are none, polling ends until it needs any.
 	 */
 	TRY(find_map(poller, process));
 	if (!process->has_own_dump && process->map.fd < 0)
@@ -324,7 +330,7 @@ static struct error *poll_all(struct jit_poller *poller, uint64_t *pause)
 	return poller->dumps.count ? jit_queue_add_clock_point(&poller->queue) : NULL;
 }
 
-/* Returns false if these are the last. */
+/* Returns false if these events are the last. */
 static bool wait_for_events(struct jit_poller *poller, uint64_t pause, jit_event_list *events)
 {
 	struct jit_queue *queue = &poller->queue;

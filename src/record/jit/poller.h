@@ -1,4 +1,4 @@
-/* The thread that polls the processes that can run generated code, and at their files. */
+/* The thread that polls the processes that can run generated code, and their files. */
 #pragma once
 
 #include "record/jit/queue.h"
@@ -21,11 +21,11 @@ struct jit_event {
 
 typedef VECTOR(struct jit_event) jit_event_list;
 
-/* Starts out zeroed, but for jit_queue_start(). */
+/* The struct starts out zeroed, but for jit_queue_start(). */
 struct jit_poller {
 	struct jit_queue queue;
 
-	/* Under the queue's lock. */
+	/* The queue's lock guards these. */
 	jit_event_list posted;
 	bool stopping, flush_requested;
 
@@ -34,17 +34,17 @@ struct jit_poller {
 	uint64_t last_map_growth;
 };
 
-/* For pthread_create(). A failure becomes a note, and ends the following but not the recording. */
+/* This is the thread's function. A failure becomes a note, and ends the polling but not the recording. */
 void *jit_poller_run(void *poller);
 
 /* Takes the events, which are in order of time, and leaves the list empty. */
 MUST_USE struct error *jit_poller_post(struct jit_poller *poller, jit_event_list *events);
 
-/* Asks it to poll now, and to hold nothing back. */
+/* Asks the poller to poll now, and to hold nothing back. */
 void jit_poller_flush(struct jit_poller *poller);
 
-/* Asks it to take a last poll at everything and close the queue. */
+/* Asks the poller to poll everything a last time, and to close the queue. */
 void jit_poller_stop(struct jit_poller *poller);
 
-/* Once the thread has ended. */
+/* The thread must have ended. */
 void jit_poller_free(struct jit_poller *poller);

@@ -52,7 +52,7 @@ static bool read_proc_file(const struct jit_process *process, const char *name, 
 	return !error;
 }
 
-/* The first and the last number on a line of /proc/PID/status. */
+/* Reads the first and the last number on a line of /proc/PID/status. */
 static bool read_status_line(const char *status, const char *label, uint32_t numbers[2])
 {
 	char *at = strstr(status, label);
@@ -193,7 +193,7 @@ struct error *jit_process_open_dump(const struct jit_process *process, const str
 
 	snprintf(range, sizeof(range), "map_files/%" PRIx64 "-%" PRIx64, marker->start,
 		 marker->start + marker->size);
-	/* The first works even for a deleted file, but takes privilege. */
+	/* The first way works even for a deleted file, but takes privilege. */
 	if (keep_if_mapped(&handle, openat(process->proc_fd, range, flags), marker) ||
 	    keep_if_mapped(&handle, locate(process->root_fd, marker->path), marker) ||
 	    keep_if_mapped(&handle, openat(process->tmp_fd, path_last_part(marker->path), flags), marker) ||

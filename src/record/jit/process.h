@@ -28,16 +28,16 @@ struct jit_process {
 	uint64_t regions_time;
 };
 
-/* `relative` is its parent, or NULL. Whatever cannot be had is left out. */
+/* `relative` is the parent of the process, or NULL. A handle that cannot be opened is left out. */
 void jit_process_open(struct jit_process *process, int32_t pid, const struct jit_process *relative);
 
-/* Looks again at what a running process can change: its user, its mounts and, by exec, its memory. */
+/* Reads again what a running process can change: its user, its mounts and, by exec, its memory. */
 void jit_process_refresh(struct jit_process *process);
 
-/* The number of its threads, counting an ended main thread that others outlive; 0 once it is gone. */
+/* Returns the number of threads, counting an ended main thread that others outlive; 0 once all are gone. */
 size_t jit_process_threads(const struct jit_process *process);
 
-/* When it started, or a little earlier; 0 if that is not known. */
+/* Returns the time at which the process started, or a little earlier; 0 if that is not known. */
 uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock);
 
 /* Opens the file behind a marker. `*fd` is -1 after an error. */
@@ -50,10 +50,10 @@ enum {
 
 void jit_process_map_path(const struct jit_process *process, char path[JIT_MAP_PATH_SIZE]);
 
-/* Looks among its open files for a map that was removed, as by an earlier recording. */
+/* Looks among the open files of the process for a map that was removed, as by an earlier recording. */
 void jit_process_find_deleted_map(struct jit_process *process);
 
-/* False if there is nothing at that path, and no deleted map was found. */
+/* Returns false if nothing is at the map's path, and no deleted map was found. */
 bool jit_process_find_map(const struct jit_process *process, struct stat *status);
 
 MUST_USE struct error *jit_process_open_map(const struct jit_process *process, int *fd, struct stat *status);

@@ -21,7 +21,7 @@ static uint64_t read_counter(void)
 	return counter;
 }
 
-/* The narrowest of a few tries, since any one can be interrupted. */
+/* Returns the narrowest of a few measurements, since any one can be interrupted. */
 static struct clock_point_chunk measure_point(clockid_t clock)
 {
 	struct clock_point_chunk best = { 0 };

@@ -8,14 +8,14 @@
 #include "record/jit/follower.h"
 
 struct jit_queue {
-	/* Shared by the two threads. */
+	/* The two threads share these. */
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct buffer ready;
 	bool closed;
 	VECTOR(struct followed_source) sources; /* only the poller changes them */
 
-	/* The poller's, until it has ended. */
+	/* These belong to the poller until it has ended. */
 	clockid_t clock;
 	bool is_flushing; /* in this round of polls */
 	struct clock_point_chunk first_point;
@@ -43,13 +43,15 @@ MUST_USE struct error *jit_queue_add_clock_point(struct jit_queue *queue);
 
 void jit_queue_end_source(struct jit_queue *queue, size_t number, bool stored_whole);
 
-/* For the drain's thread. False if there is none with that number yet. */
+/* The draining thread calls this. Returns false if there is no source with that number yet. */
 bool jit_queue_get_source(struct jit_queue *queue, size_t number, struct followed_source *source);
 
-/* Nothing more will be added. */
+/* Says that nothing more will be added. */
 void jit_queue_close(struct jit_queue *queue);
 
-/* Appends the records that are ready, if any, or with `wait` once there are some or it is closed. */
+/*
+ * Appends the records that are ready. With `wait`, first waits until there are some or the queue is closed.
+ */
 bool jit_queue_take(struct jit_queue *queue, bool wait, struct buffer *records);
 
 void jit_queue_free(struct jit_queue *queue);

@@ -62,7 +62,7 @@ static void read_types(uint32_t id, struct buffer *types)
 		types->size = sized.btf_size;
 }
 
-/* What follows a type's fixed part, by its kind; SIZE_MAX for a kind that is newer than this code. */
+/* Returns the size of what follows a type's fixed part, or SIZE_MAX for an unknown kind of type. */
 static size_t tail_size(uint32_t info)
 {
 	static const uint8_t once[20] = { [1] = 4, [3] = 12, [14] = 4, [17] = 4 };
@@ -72,7 +72,7 @@ static size_t tail_size(uint32_t info)
 	return kind < sizeof(once) ? once[kind] + (size_t)for_each[kind] * BTF_INFO_VLEN(info) : SIZE_MAX;
 }
 
-/* "" if it cannot be found. */
+/* Returns "" if the name cannot be found. */
 static const char *type_name(const struct buffer *types, uint32_t id)
 {
 	struct cursor all = cursor_over(types->bytes, types->size, false), list = all, strings = all;

@@ -37,7 +37,7 @@ static void read_start(FILE *kallsyms, struct kernel_layout *layout)
 	layout->boot.landmark_offset = landmark ? landmark - layout->start : 0;
 }
 
-/* _etext is far down in kallsyms, but the map of physical memory has the size too. 0 if hidden. */
+/* _etext is far down in kallsyms, but the map of physical memory has the size too. Returns 0 if hidden. */
 static uint64_t find_code_size(FILE *iomem)
 {
 	char line[LINE_SIZE], *dash;

@@ -17,7 +17,7 @@ struct kernel_layout {
 /* Takes /proc/kallsyms, of which it reads only the start, and /proc/iomem. Each may be NULL. */
 struct kernel_layout kernel_read_layout(FILE *kallsyms, FILE *iomem);
 
-/* The kernel proper, or one stay of a module. */
+/* The kernel proper, or a module from its loading to its unloading. */
 struct kernel_part {
 	char name[80]; /* as recorded, in brackets */
 	const char *base_symbol; /* NULL for a module */
@@ -25,7 +25,7 @@ struct kernel_part {
 	struct build_id id;
 	bool is_loaded, is_new;
 
-	/* For record/kernel/symbols.h. */
+	/* record/kernel/symbols.h uses these. */
 	struct interner addresses; /* that were sampled */
 	uint32_t named; /* how many of them have been looked up */
 	struct interner kept; /* the starts of the symbols that the recording has */
@@ -39,22 +39,22 @@ typedef VECTOR(struct kernel_part *) kernel_parts;
 /* Adds a copy of `model`, as loaded and new. */
 MUST_USE struct error *kernel_parts_add(kernel_parts *parts, const struct kernel_part *model);
 
-/* Takes the text of /proc/modules, and spoils it. Adds the modules that came, and marks those that went. */
+/* Parses the text of /proc/modules in place. Adds the modules that came, and marks those that went. */
 MUST_USE struct error *kernel_parts_update(kernel_parts *parts, struct buffer *modules);
 
-/* The same for the modules that are loaded now. */
+/* Updates the parts from the modules that are loaded now. */
 MUST_USE struct error *kernel_parts_refresh(kernel_parts *parts);
 
 /* Lists the running kernel and its modules, or nothing if their addresses are hidden. */
 MUST_USE struct error *kernel_parts_read(kernel_parts *parts, struct kernel_boot_chunk *boot);
 
-/* A module's build-id as the kernel shows it now. */
+/* Returns a part's build-id as the kernel shows it now. */
 struct build_id kernel_part_running_id(const struct kernel_part *part);
 
-/* The loaded part that holds the address, or NULL. */
+/* Returns the loaded part that holds the address, or NULL. */
 struct kernel_part *kernel_parts_find(const kernel_parts *parts, uint64_t address);
 
-/* Its size, less what reaches into a loaded part above it. */
+/* Returns the part's size, less what reaches into a loaded part above it. */
 uint64_t kernel_part_extent(const kernel_parts *parts, const struct kernel_part *part);
 
 void kernel_parts_free(kernel_parts *parts);

@@ -117,7 +117,7 @@ static struct error *keep_new(struct kernel_part *part, struct buffer *out)
 	for (; part->named < interner_count(&part->addresses); part->named++) {
 		uint64_t address = *(const uint64_t *)interner_get(&part->addresses, part->named).bytes;
 
-		/* A return address goes by the byte before it. */
+		/* A return address is named by the byte before it. */
 		TRY(keep_symbol_at(part, address, &contents, &chunk));
 		TRY(keep_symbol_at(part, address - 1, &contents, &chunk));
 		if (contents.size >= FULL_CHUNK)

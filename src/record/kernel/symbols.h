@@ -10,7 +10,7 @@
 
 #include "record/kernel/kernel.h"
 
-/* Zeroed, it is ready. */
+/* A zeroed struct is ready. */
 struct kernel_symbols {
 	struct image_shared *shared;
 	kernel_parts batch; /* whose images the thread opens; not empty while there is a thread */
@@ -19,11 +19,11 @@ struct kernel_symbols {
 };
 
 /*
- * Appends chunks with the symbols of the addresses that the parts have gained. Unless it `waits`, it leaves
- * those for a later call whose symbols are still being read.
+ * Appends chunks with the symbols of the addresses that the parts have gained. Unless `waits` is set, a part
+ * whose symbols are still being read is left for a later call.
  */
 MUST_USE struct error *kernel_symbols_keep(struct kernel_symbols *symbols, const kernel_parts *parts,
 					   bool waits, struct buffer *out);
 
-/* Before the parts are freed. */
+/* This must come before the parts are freed. */
 void kernel_symbols_free(struct kernel_symbols *symbols);

@@ -25,13 +25,15 @@
 #define AGENT_NAME "libsonde-jvmti.so"
 
 enum {
-	/* In milliseconds. */
+	/* These times are in milliseconds. */
 	STEP = 2,
 	ATTACH_TIMEOUT = 30000,
 	SIGNAL_TIMEOUT = 5000,
 	/* A JVM catches the signal a little before it knows what to do with it. */
 	SETTLING = 500,
-	/* Of CPU time. A JVM frees no code so early, so what it reports has been there from the start. */
+	/*
+	 * This is CPU time. A JVM frees no code so early, so what it reports has been there from the start.
+	 */
 	YOUNG_JVM_NANOSECONDS = 1000000000
 };
 
@@ -60,7 +62,7 @@ struct attach_context {
 	int agent_fd;
 };
 
-/* Beside the program in the build tree, and in the directory for libraries once installed. */
+/* The agent lies beside the program in the build tree, and in the library directory once installed. */
 int attach_open_agent(char path[PATH_MAX])
 {
 	static const char *const places[] = { ".", SONDE_LIBRARIES_FROM_PROGRAMS };
@@ -86,7 +88,7 @@ static bool has_ended(const struct attach_context *context)
 	       jit_process_threads(&context->jvm) <= 1;
 }
 
-/* The working directory is the JVM's /tmp. Whatever else may listen there is not spoken to. */
+/* The working directory is the JVM's /tmp. A socket there that another process owns is refused. */
 static int try_to_connect(const struct attach_context *context)
 {
 	struct sockaddr_un address = { AF_UNIX };
@@ -126,7 +128,7 @@ static bool takes_signal(const struct attach_context *context)
 	       jit_process_threads(&context->jvm) > 1;
 }
 
-/* With this file in its /tmp, a JVM takes SIGQUIT as a call to listen, and prints no dump of its threads. */
+/* With the trigger file in its /tmp, a JVM takes SIGQUIT as a call to listen, and prints no thread dump. */
 static int wake_and_connect(const struct attach_context *context)
 {
 	char trigger[32];
@@ -229,7 +231,7 @@ static enum outcome run_attach(const struct attach_context *context)
 		return has_ended(context) ? JVM_ENDED : NO_LISTENER;
 	if (reaches_agent(context))
 		return load(context, fd, context->agent);
-	/* By this name a later visit finds the copy that is loaded already. */
+	/* By this name a later attach finds the copy that is loaded already. */
 	snprintf(copy, sizeof(copy), "/tmp/.%d-" AGENT_NAME, context->jvm.inner_pid);
 	unlink(path_last_part(copy));
 	if (!copy_agent(context, path_last_part(copy)))
@@ -241,7 +243,7 @@ static enum outcome run_attach(const struct attach_context *context)
 	return outcome;
 }
 
-/* Returns whether there was anything to say. */
+/* Returns whether it added a note. */
 static bool note_outcome(int32_t pid, enum outcome outcome, struct notes *notes)
 {
 	static const char *const reasons[OUTCOME_COUNT] = {

@@ -22,7 +22,7 @@ struct attach_request {
 	bool stops; /* tells the agent to close its dump and rest */
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct attacher {
 	VECTOR(struct attach_job) jobs;
 	bool has_complained;

@@ -23,7 +23,7 @@ struct file_view {
 	int root_fd, tmp_fd;
 };
 
-/* It is held only briefly, since a handle keeps its file system from being unmounted. */
+/* A directory is held only briefly, since a handle keeps its file system from being unmounted. */
 struct due_directory {
 	int fd;
 	uint64_t time;
@@ -62,7 +62,7 @@ static bool is_new(const struct cleanup *cleanup, int directory, const char *nam
 	       file_modified(status) + MARGIN_NANOSECONDS >= cleanup->since;
 }
 
-/* "isolate-0x55d0c8-4711-v8.log". V8 starts one for each thread of JavaScript whenever it names its code. */
+/* V8 starts a log like "isolate-0x55d0c8-4711-v8.log" for each JavaScript thread when it names its code. */
 static bool is_v8_log(const struct cleanup *cleanup, const char *name)
 {
 	const char *dash =
@@ -90,7 +90,7 @@ static void sweep_v8_logs(const struct cleanup *cleanup, int directory)
 	closedir(listing);
 }
 
-/* Once between two calls of cleanup_sweep(). */
+/* Sweeps a directory at most once between two calls of cleanup_sweep(). */
 static void sweep_v8_logs_once(struct cleanup *cleanup, int directory)
 {
 	uint32_t known = interner_count(&cleanup->swept_directories);

@@ -15,7 +15,7 @@
 #include "record/jit/follower.h"
 #include "timeline/jit/runtime_kinds.h"
 
-/* Starts out zeroed, but for `since`. */
+/* The struct starts out zeroed, but for `since`. */
 struct cleanup {
 	uint64_t since; /* on the wall clock; nothing older is touched */
 	VECTOR(struct file_view) views;
@@ -27,7 +27,7 @@ struct cleanup {
 /* Takes note of how a running process sees the file system. Returns the pid by which it knows itself. */
 int32_t cleanup_add_view(struct cleanup *cleanup, int32_t pid);
 
-/* Says that the logs of this V8 are sonde's doing. Comes before any cleanup_remove(). */
+/* Says that sonde caused the logs of this V8. This must come before any cleanup_remove(). */
 MUST_USE struct error *cleanup_add_v8_logs(struct cleanup *cleanup, int32_t inner_pid);
 
 /* A new thread of this V8 may be a worker, which starts a log in what is the working directory by now. */
@@ -36,13 +36,13 @@ void cleanup_expect_v8_log(struct cleanup *cleanup, int32_t pid);
 /* Removes the expected logs that have had time to appear, or with `all` does not wait for that. */
 void cleanup_sweep(struct cleanup *cleanup, bool all);
 
-/* Also removes what the runtime makes beside or around that file. */
+/* Removes a stored file, and what the runtime makes beside or around it. */
 void cleanup_remove(struct cleanup *cleanup, enum runtime_kind kind, const struct followed_source *source);
 
-/* The `files` of a process that runs on, by name: it may have made them after the recording ended. */
+/* Removes the `files` of a process that runs on, by name, since they may be newer than the recording. */
 void cleanup_remove_unseen(struct cleanup *cleanup, enum runtime_kind kind, int32_t pid, unsigned files);
 
-/* What an ended process may leave in its /tmp and no recording needs: an empty map, a JVM's socket. */
+/* Removes what an ended process leaves in its /tmp and no recording needs: an empty map, a JVM's socket. */
 void cleanup_remove_leftovers(const struct cleanup *cleanup, enum runtime_kind kind, int32_t inner_pid);
 
 void cleanup_free(struct cleanup *cleanup);

@@ -4,7 +4,7 @@
 #include "record/runtimes/state.h"
 #include "record/system/proc.h"
 
-/* In milliseconds. */
+/* These times are in milliseconds. */
 enum {
 	WAIT_AT_END = 200,
 	STEP = 5
@@ -70,7 +70,7 @@ static void remove_files(struct runtimes *runtimes, bool only_whole)
 						 instance->inner_pid);
 }
 
-/* Why a runtime that sonde switched on may still have written nothing, or NULL. */
+/* Returns why a runtime that sonde switched on may still have written nothing, or NULL. */
 static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind kind)
 {
 	if (kind == RUNTIME_HOTSPOT)

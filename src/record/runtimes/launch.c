@@ -30,7 +30,7 @@ bool launch_has_setting(const struct launch *launch, const char *setting)
 	       holds(&launch->environment, strchr(setting, ' ') ? strchr(setting, '=') + 1 : setting);
 }
 
-/* Not "--profile" or "--log-level", which scripts take. */
+/* Whole flags are matched, since scripts take "--profile" and "--log-level" themselves. */
 bool launch_asks_for_v8_log(const struct launch *launch)
 {
 	static const char *const flags[] = { "--prof",

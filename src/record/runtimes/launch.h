@@ -3,17 +3,19 @@
 
 #include "base/buffer.h"
 
-/* Words that end in NUL. Both are empty for a process that is gone. */
+/* Each buffer holds words that end in NUL. Both are empty for a process that is gone. */
 struct launch {
 	struct buffer arguments, environment;
 };
 
 void launch_read(struct launch *launch, int32_t pid);
 
-/* Whether the text is anywhere in the arguments or the environment. */
+/* Returns whether the text is anywhere in the arguments or the environment. */
 bool launch_mentions(const struct launch *launch, const char *text);
 
-/* Whether sonde's "NAME=VALUE" has reached it, perhaps with words around it. True if that cannot be told. */
+/*
+ * Returns whether the process got sonde's "NAME=VALUE", perhaps among other words. True if that is unknown.
+ */
 bool launch_has_setting(const struct launch *launch, const char *setting);
 
 bool launch_asks_for_v8_log(const struct launch *launch);

@@ -42,8 +42,8 @@ static inline unsigned runtime_file_of(const struct followed_source *source)
 }
 
 /*
- * The runtime that wrote a file, in its process or in one that this was forked from. A dump that follows an
- * exec is the new program's, and any other JIT in a runtime that writes no dump has its own reasons.
+ * Returns the runtime that wrote a file, in the file's process or in one that it was forked from. A dump that
+ * follows an exec is the new program's, and a runtime that writes no dump may host another JIT.
  */
 struct instance *runtimes_writer_of(const struct runtimes *runtimes, const struct followed_source *source);
 

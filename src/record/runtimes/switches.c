@@ -170,7 +170,7 @@ static bool erlang_lacks_jit(const char *program)
 	return lacks;
 }
 
-/* That of the command, or else the first on the PATH. */
+/* Checks the Erlang of the command, or else the first on the PATH. */
 static bool likely_erlang_lacks_jit(const struct runtime_switches *switches)
 {
 	const char *program = switches->command[0];

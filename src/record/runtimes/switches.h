@@ -18,7 +18,7 @@ struct runtime_switch {
 	const char *obstacle; /* why it was left off; or NULL */
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct runtime_switches {
 	char *const *command;
 	VECTOR(char *) environment; /* ends in NULL */

@@ -17,7 +17,7 @@
 #include "record/stages/stage.h"
 #include "record/system/proc.h"
 
-/* The parts of the CPU time from which something is worth a warning. */
+/* A warning is given from these fractions of the CPU time on. */
 #define MUCH_UNSAMPLED 0.04
 #define MUCH_MISPLACED 0.03
 #define MUCH_UNEXPLAINED 0.25
@@ -69,7 +69,7 @@ struct cpu_audit {
 	struct proc_times privileged; /* of a process that lived on without its events; unnamed if none did */
 };
 
-/* In nanoseconds. */
+/* The times are in nanoseconds. */
 struct account {
 	double enabled, counted, sampled;
 	double scale; /* for a sum of periods */
@@ -177,7 +177,7 @@ static struct error *end_pass(void *state)
 		if (!audit->sees_all && !parent->first.seen.children)
 			parent->first = parent->last;
 	}
-	/* To its events, the exec looks like an exit. */
+	/* To the events of a process, an exec that gains privilege looks like an exit. */
 	vector_for_each(pid, &audit->exited)
 		if (proc_gained_privilege(*pid) && proc_read_times(*pid, &times) && !times.is_exiting)
 			audit->privileged = times;
@@ -205,19 +205,19 @@ static struct account read_account(const struct cpu_audit *audit)
 	return (struct account){ fmax(enabled, running), running, scale * (double)audit->periods, scale };
 }
 
-/* Whether the command's own account covers just what was recorded. */
+/* Returns whether the command's own account covers just what was recorded. */
 static bool has_whole_time(const struct cpu_audit *audit)
 {
 	return audit->sees_all && audit->target->ended;
 }
 
-/* The CPU time in which the events take samples. */
+/* Returns the CPU time in which the events take samples. */
 static double time_sampled_in(const struct cpu_audit *audit, struct proc_times times)
 {
 	return (double)(times.user + (audit->timer->attr.exclude_kernel ? 0 : times.system));
 }
 
-/* The parts of the CPU time and of the samples that the parents have. Returns the busiest, or NULL. */
+/* Sets the parents' shares of the CPU time and of the samples. Returns the busiest parent, or NULL. */
 static const struct parent *weigh_parents(const struct cpu_audit *audit, double total, double shares[2])
 {
 	const struct parent *busiest = NULL;

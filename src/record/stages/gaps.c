@@ -67,7 +67,7 @@ static struct error *observe(void *state, const struct sideband *sideband)
 	return add_activity(state, sideband->pid, sideband->time, true);
 }
 
-/* The first gap that ends after `time`, or NULL. */
+/* Returns the first gap that ends after `time`, or NULL. */
 static const struct gap *gap_after(const struct gaps *gaps, uint64_t time)
 {
 	size_t ended = search_boundary(i, 0, gaps->all.count, gaps->all.items[i].end <= time);

@@ -68,7 +68,7 @@ struct mremap_stage {
 	uint64_t paid_until; /* on CLOCK_MONOTONIC */
 };
 
-/* A line of a reading. */
+/* A line of /proc/PID/maps. */
 struct listed {
 	struct user_mapping mapping;
 	struct span span; /* its time is the earliest at which it can have come */
@@ -172,7 +172,9 @@ static struct error *note_mapping(struct mremap_stage *stage, const struct mmap_
 	return process->known.count % SPANS_PER_READ ? NULL : want_read(stage, process, mmap->tid, time);
 }
 
-/* Ring buffers are read one after another, so what is known is left: it may be newer than this record. */
+/*
+ * The known spans stay, since they may have come through another ring buffer and be newer than this record.
+ */
 static struct error *note_start(struct mremap_stage *stage, const struct sideband *sideband)
 {
 	struct process *process;
@@ -275,7 +277,7 @@ static struct error *list_gone(const struct mremap_stage *stage, struct process 
 	return NULL;
 }
 
-/* A pass after list_gone(), when the records of all that was mapped there before its time have come. */
+/* This runs a pass after list_gone(), when the records of all earlier mappings there have come. */
 static void announce_gone(struct mremap_stage *stage, struct process *process)
 {
 	struct record_stamp stamp = stage->base.context->stamp;
@@ -291,7 +293,7 @@ static void announce_gone(struct mremap_stage *stage, struct process *process)
 	vector_free(&process->gone);
 }
 
-/* A child has what its parent had at the fork. Once it has been compared, it has its own copy of that. */
+/* A child has the spans that its parent had at the fork. It copies them at its first comparison. */
 static struct error *inherit(const struct processes *processes, struct process *process)
 {
 	const struct tracked_task *task = processes_find(processes, process->pid);
@@ -311,7 +313,7 @@ static struct error *inherit(const struct processes *processes, struct process *
 	return NULL;
 }
 
-/* /proc gives none, but the mapping had one before it moved. */
+/* /proc gives no inode generation, but the mapping had one before it moved. */
 static uint64_t generation_of(const spans *known, uint64_t inode)
 {
 	const struct span *newest = NULL;
@@ -457,7 +459,7 @@ static struct error *serve(struct mremap_stage *stage, struct process *process, 
 	return NULL;
 }
 
-/* Those that had to wait for their reading come first the next time. */
+/* The processes whose maps had to wait for a reading come first the next time. */
 static struct error *end_pass(void *state)
 {
 	struct mremap_stage *stage = state;

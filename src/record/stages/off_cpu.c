@@ -17,7 +17,7 @@ enum {
 	TIME_AT = IP_AT + 16
 };
 
-/* In the order in which they happen at one instant. */
+/* The kinds are in the order in which they happen at one instant. */
 enum mark_kind {
 	MARK_BIRTH,
 	MARK_FOUND_BLOCKED,
@@ -129,7 +129,9 @@ static void put_word(uint8_t *at, uint64_t word)
 	memcpy(at, &word, sizeof(word));
 }
 
-/* Where the thread entered the kernel; 0 for a kernel thread. Sets `*kernel_entries` of the callchain. */
+/*
+ * Returns where the thread entered the kernel, or 0 for a kernel thread. Counts the chain's kernel entries.
+ */
 static uint64_t user_address(const struct sample *sample, size_t *kernel_entries)
 {
 	const struct sample_registers *registers = &sample->user_registers;
@@ -309,7 +311,7 @@ static struct error *apply(struct off_cpu *stage, struct mark *mark)
 			write_wait(stage, waiter, mark->time);
 			waiter->since = 0;
 		}
-		/* Without an earlier switch, it was found blocked only a moment before it did block. */
+		/* A thread with no earlier switch was found blocked only a moment before it did block. */
 		if (!waiter->has_switched)
 			waiter->since = 0;
 		forget_wait(stage, waiter);

@@ -47,7 +47,7 @@ struct page_stage {
 	MAP(uint64_t) written; /* by page: the physical address that the recording has for it */
 };
 
-/* 0 if the page is absent, or the frames are hidden from this user. */
+/* Returns 0 if the page is absent, or the frames are hidden from this user. */
 static uint64_t read_frame(int pagemap, uint64_t page)
 {
 	uint64_t entry;

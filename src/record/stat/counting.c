@@ -167,7 +167,7 @@ static struct error *add_tool_row(struct counts *counts, struct count row)
 	return NULL;
 }
 
-/* These happen only in the kernel, so a counter that was confined to user space stays at 0. */
+/* These events happen only in the kernel, so a counter that was confined to user space stays at 0. */
 static bool is_blind(const struct counting *counting, const struct event_spec *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && !event->tool && event->attr.exclude_kernel &&

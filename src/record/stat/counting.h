@@ -26,7 +26,7 @@ struct count_plan {
 	bool no_scaling, stdout_to_stderr;
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct counting {
 	const struct count_plan *plan;
 	u32_vector cpus;
@@ -36,13 +36,13 @@ struct counting {
 	struct stop_request stop;
 	MAP(struct count_label) thread_labels; /* by thread id, read while the threads lived */
 
-	/* As of the last counting_read(). */
+	/* These are as of the last counting_read(). */
 	VECTOR(struct reading) readings; /* of all descriptors of all events */
 	uint64_t read_time;
 	struct rusage usage;
 };
 
-/* `plan` and `signals` must outlive it. counting_free() is needed even after an error. */
+/* `plan` and `signals` must outlive the counting. counting_free() is needed even after an error. */
 MUST_USE struct error *counting_start(struct counting *counting, const struct count_plan *plan,
 				      const struct signals *signals, struct notes *notes);
 

@@ -22,8 +22,8 @@ static const char *name_without_pmu(const struct count *count)
 
 /*
  * While a task runs on one kind of core, its events for the other kinds are enabled and idle, which looks
- * like sharing a counter. Only the time in which none of the kinds ran was really missed. Without the other
- * kinds that time is unknown, and the value stays as counted.
+ * like multiplexing. Only the time in which none of the kinds ran was really missed. Without the other kinds
+ * that time is unknown, and the value stays as counted.
  */
 static double hybrid_estimate(const struct counts *counts, const struct count *count)
 {
@@ -110,7 +110,7 @@ static bool share_a_place(const struct count *a, const struct count *b)
 	return !length || (strcspn(b->cgroup, ",") == length && !strncmp(a->cgroup, b->cgroup, length));
 }
 
-/* The value of another event in the same place, on the same levels and kind of core; or 0. */
+/* Returns the value of another event in the same place, on the same levels and kind of core; or 0. */
 static double value_beside(const struct counts *counts, const struct count *count, uint32_t config)
 {
 	uint64_t wanted = (count->config & ~(uint64_t)UINT32_MAX) | config;

@@ -1,12 +1,12 @@
 /*
- * The results of `stat`. An event that shared its hardware counter with others ran for only a part of the
- * time that it was enabled, and its value is an estimate for the whole.
+ * The results of `stat`. A multiplexed event ran for only a part of the time that it was enabled, and its
+ * value is an estimate for the whole.
  */
 #pragma once
 
 #include "record/events/event.h"
 
-/* Over repeated runs. */
+/* The mean and spread of a value over repeated runs. */
 struct spread {
 	double mean, squares; /* the sum of the squared deviations */
 };
@@ -30,7 +30,7 @@ struct count {
 	struct spread value; /* in `unit` */
 	uint64_t raw, enabled, running; /* sums over the runs; times in nanoseconds */
 
-	/* Only until counts_settle(). */
+	/* These are used only until counts_settle(). */
 	double scale, estimate;
 	uint64_t covered; /* the enabled time of the descriptors that ran at all */
 	const char *cores; /* if it follows tasks, but only on this list of CPUs; else NULL */
@@ -38,7 +38,7 @@ struct count {
 
 typedef VECTOR(struct count) count_list;
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct counts {
 	count_list rows;
 	uint64_t runs;
@@ -62,7 +62,7 @@ void counts_settle(struct counts *counts, bool scales);
 /* `run` has the same rows as the earlier runs. */
 MUST_USE struct error *counts_add_run(struct counts *all, const struct counts *run);
 
-/* The standard error of the mean. */
+/* Returns the standard error of the mean. */
 double spread_error(struct spread spread, uint64_t runs);
 
 /* What a value means next to the others: 0.98 "CPUs utilized". `unit` is NULL if there is nothing to say. */

@@ -66,7 +66,7 @@ struct writer_machine machine_describe(const struct machine *machine)
 		.os_release = machine->names.release,
 		.arch = machine->names.machine,
 		.cpu_description = *machine->cpu_description ? machine->cpu_description : NULL,
-		/* Readers size their tables by this, so it must cover the highest CPU number. */
+		/* Readers size their tables by this count, so it must cover the highest CPU number. */
 		.cpus_available =
 			max_u64(sysconf(_SC_NPROCESSORS_CONF), *vector_last(&machine->online_cpus) + 1),
 		.cpus_online = machine->online_cpus.count,

@@ -19,13 +19,13 @@ struct writer_machine machine_describe(const struct machine *machine);
 
 void machine_free(struct machine *machine);
 
-/* All of them, not only those that sonde may run on: a target can move to another cpuset. */
+/* Lists all online CPUs, not only those that sonde may run on: a target can move to another cpuset. */
 MUST_USE struct error *machine_online_cpus(u32_vector *cpus);
 
 /* Appends the CPUs of a list such as "0-3,8". */
 MUST_USE struct error *cpu_list_parse(u32_vector *cpus, const char *text);
 
-/* The number in /proc/sys/kernel/NAME. */
+/* Returns the number in /proc/sys/kernel/NAME. */
 long machine_setting(const char *name, long fallback);
 
 uint64_t machine_memory_size(void);

@@ -22,7 +22,7 @@ enum {
 	LINKS_MAX = 2048
 };
 
-/* On these, stat() shows a layer's or a subvolume's device, and overlayfs may tag the inode's high bits. */
+/* On these file systems stat() shows a layer's or subvolume's device, and overlayfs may tag the inode. */
 static bool has_its_own_numbers(const char *path)
 {
 	struct statfs system;
@@ -60,10 +60,7 @@ static int open_through(const char *path, const struct inode_key *key)
 	return fd;
 }
 
-/*
- * Looks through a directory of the process in /proc. A memfd has no other name, and nor has a deleted
- * library.
- */
+/* Searches a directory of the process in /proc. A memfd or a deleted library has no other name. */
 static int open_held(const struct file_mapping *mapping, const char *links)
 {
 	char path[NAME_MAX + 32];
@@ -87,7 +84,7 @@ static int open_mapped(const struct file_mapping *mapping, bool *still_mapped)
 {
 	char range[96], program[32], rooted[PATH_MAX + 32];
 	/*
-	 * The first two work even for a deleted file. Following the first takes privilege; seeing it does
+	 * The first two ways work even for a deleted file. Opening the first takes privilege; lstat() does
 	 * not.
 	 */
 	const char *const ways[] = { range, program, rooted, mapping->path };
@@ -209,7 +206,7 @@ bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *fi
 	if (fd < 0)
 		return false;
 	read_elf(fd, mapping, file);
-	/* Taken after the read, so that a write in between shows. */
+	/* The version is taken after the read, so that a write in between shows. */
 	if (fstat(fd, &status))
 		return false;
 	file->version = version_of(&status);

@@ -37,14 +37,14 @@ struct mapped_file {
 /* Describes the ELF file whose code is mapped. Returns false if that inode cannot be reached any more. */
 bool mapped_file_read(const struct file_mapping *mapping, struct mapped_file *file);
 
-/* A descriptor of that inode, or -1. */
+/* Returns a descriptor of the mapping's inode, or -1. */
 int mapped_file_open(const struct file_mapping *mapping);
 
-/* The ELF file that begins at `start` in an open file, or NULL. `fd` must outlive it. */
+/* Returns the ELF file that begins at `start` in an open file, or NULL. `fd` must outlive it. */
 struct elf_file *mapped_file_open_elf(int fd, uint64_t start);
 
-/* Whether `status`, which is of `path`, is of that inode. */
+/* Returns whether `status`, which is of `path`, is of that inode. */
 bool mapped_file_is_inode(const struct inode_key *key, const char *path, const struct stat *status);
 
-/* One stat(): whether the path leads to that inode, and it is still at `version`. */
+/* Whether the path leads to the mapping's inode, and that is still at `version`. It takes one stat(). */
 bool mapped_file_is_at(const struct file_mapping *mapping, const struct file_version *version);

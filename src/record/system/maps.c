@@ -43,7 +43,7 @@ static void restore_newlines(char *path)
 	}
 }
 
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
+/* A line reads "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". */
 bool maps_parse_line(char *line, struct user_mapping *mapping)
 {
 	*mapping = (struct user_mapping){ .start = take_number(&line, 16) };

@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "base/vector.h"
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct names {
 	VECTOR(const char *) list;
 	struct arena arena;
 };
 
-/* A directory that cannot be read has none. */
+/* A directory that cannot be read has no entries. */
 MUST_USE struct error *names_read(struct names *names, const char *directory);
 
 void names_free(struct names *names);

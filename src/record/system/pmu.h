@@ -16,7 +16,7 @@ struct pmu {
 	char cpus[EVENT_NAME_SIZE]; /* a list, or "" for all */
 };
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct pmus {
 	VECTOR(struct pmu) list; /* by name */
 	bool is_hybrid; /* more than one is a core */
@@ -26,10 +26,10 @@ struct pmus {
 MUST_USE struct error *pmus_read(struct pmus *pmus);
 void pmus_free(struct pmus *pmus);
 
-/* The first core for NULL, and NULL after the last. */
+/* Returns the first core PMU for NULL, and NULL after the last. */
 const struct pmu *pmu_next_core(const struct pmus *pmus, const struct pmu *after);
 
-/* Whether the CPU's driver takes any precise_ip and does nothing about it, as Arm's does. */
+/* Returns whether the CPU's driver takes any precise_ip and does nothing about it, as Arm's does. */
 bool pmus_ignore_precision(const struct pmus *pmus);
 
 /* uncore_imc_0 also answers to uncore_imc, imc_0 and imc. */
@@ -44,5 +44,5 @@ MUST_USE struct error *pmu_list_entries(const struct pmu *pmu, const char *kind,
 
 bool pmu_has_event(const struct pmu *pmu, const char *name);
 
-/* The bits of a list such as "0-7,32-35", or 0. */
+/* Returns the bits of a list such as "0-7,32-35", or 0. */
 uint64_t pmu_format_mask(const char *bits);

@@ -7,8 +7,8 @@
 #include <stdbool.h>
 
 /*
- * For the calling thread and those that it starts, so call it after the target was forked. A nice value
- * that the user chose is kept. Returns whether priority_restore() has anything to do.
+ * This affects the calling thread and those that it starts, so call it after the target was forked. A nice
+ * value that the user chose is kept. Returns whether priority_restore() has anything to do.
  */
 bool priority_raise(void);
 

@@ -93,7 +93,7 @@ bool proc_gained_privilege(uint32_t pid)
 		if (entry[0] == AT_SECURE)
 			return entry[1];
 	}
-	/* Only root may read that of such a process. */
+	/* Only root may read the auxiliary vector of a privileged process. */
 	return !vector.size;
 }
 

@@ -32,12 +32,12 @@ struct proc_times {
 /* Returns false if there is no such thread. */
 bool proc_read_times(uint32_t tid, struct proc_times *times);
 
-/* Whether its last exec was of a set-user-id program or the like. Also true of a process that has ended. */
+/* Whether the last exec of the process gained privilege. This is also true of a process that has ended. */
 bool proc_gained_privilege(uint32_t pid);
 
-/* These append. */
+/* These append the ids that exist now. */
 MUST_USE struct error *proc_list_processes(u32_vector *pids);
 MUST_USE struct error *proc_list_threads(uint32_t pid, u32_vector *tids);
 
-/* The nanoseconds that a thread has spent waiting for a CPU, or 0 if that is not known. */
+/* Returns the nanoseconds that a thread has spent waiting for a CPU, or 0 if that is not known. */
 uint64_t proc_run_delay(uint32_t tid);

@@ -1,4 +1,4 @@
-/* What running a command would come to. */
+/* Finds the file that a command would run, and what running it would change. */
 #pragma once
 
 #include <limits.h>
@@ -7,8 +7,5 @@
 /* Sets `real` to what the shell would run, with links resolved. */
 bool program_find(const char *name, char real[PATH_MAX]);
 
-/*
- * Whether this process would get another user, group or capabilities by it. The kernel then removes all
- * events.
- */
+/* Whether the program would get another user, group or capabilities. The kernel then removes all events. */
 bool program_changes_privileges(const char *name);

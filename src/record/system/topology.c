@@ -15,13 +15,13 @@ enum {
 
 #define ALL_MEMORY (1ULL << 52)
 
-/* For the entries "node3" and "memory17". */
+/* Parses entries such as "node3" and "memory17". */
 static bool number_after(const char *name, const char *prefix, uint64_t *number)
 {
 	return text_starts_with(name, prefix) && text_to_u64(name + strlen(prefix), number);
 }
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct nodes {
 	const char *system; /* sysfs's directory of that name */
 	struct names entries; /* of its directory "node" */
@@ -133,7 +133,7 @@ static struct error *read_blocks(const char *system, const char *node, u64_vecto
 	return NULL;
 }
 
-/* A kernel without memory hotplug lists no blocks. With one node, that has them all. */
+/* A kernel without memory hotplug lists no blocks. If there is one node, it has all the memory. */
 static struct error *encode_blocks(const char *system, const char *name, uint64_t number, bool has_all,
 				   struct buffer *feature)
 {

@@ -8,7 +8,7 @@
 #include "record/counters/counters.h"
 #include "record/system/machine.h"
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct topology {
 	struct buffer features[FEATURE_KNOWN_END]; /* empty for those that it lacks */
 };

@@ -14,10 +14,10 @@ struct tracepoint {
 
 typedef VECTOR(struct tracepoint) tracepoint_list;
 
-/* Whether this user can read them, be tracefs mounted or not. */
+/* Returns whether this user can read the tracepoints, be tracefs mounted or not. */
 bool tracefs_is_readable(void);
 
-/* Appends those that match "SYSTEM:NAME", where both are shell patterns. */
+/* Appends the tracepoints that match "SYSTEM:NAME", where both are shell patterns. */
 MUST_USE struct error *tracefs_find(const char *pattern, tracepoint_list *found);
 
 /*

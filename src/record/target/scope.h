@@ -13,7 +13,7 @@ enum scope_kind {
 	SCOPE_CPUS /* -a, -C, -G */
 };
 
-/* Zeroed, it stands for the command. With any other kind, a command only says how long to monitor. */
+/* A zeroed scope stands for the command. With any other kind, a command only sets the duration. */
 struct scope {
 	enum scope_kind kind;
 	u32_vector pids, tids;
@@ -26,7 +26,7 @@ static inline bool scope_attaches(const struct scope *scope)
 	return scope->kind == SCOPE_TASKS || scope->kind == SCOPE_USER;
 }
 
-/* The values of -p, -t, -u and -C. Each checks that what it names exists. */
+/* These parse the values of -p, -t, -u and -C. Each checks that what it names exists. */
 MUST_USE struct error *scope_parse_pids(struct scope *scope, const char *text);
 MUST_USE struct error *scope_parse_tids(struct scope *scope, const char *text);
 MUST_USE struct error *scope_parse_user(struct scope *scope, const char *text);
@@ -36,7 +36,7 @@ MUST_USE struct error *scope_parse_cpus(struct scope *scope, const char *text);
 MUST_USE struct error *scope_list_processes(const struct scope *scope, u32_vector *pids);
 MUST_USE struct error *scope_list_threads(const struct scope *scope, u32_vector *tids);
 
-/* Whether every process and thread that was named has exited. False if none was. */
+/* Returns whether every process and thread that was named has exited. False if none was. */
 bool scope_has_ended(const struct scope *scope);
 
 void scope_free(struct scope *scope);

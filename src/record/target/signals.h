@@ -27,8 +27,8 @@ MUST_USE struct error *signals_catch(struct signals *signals);
 struct stop_request signals_take_stop(const struct signals *signals);
 void signals_take_child(const struct signals *signals);
 
-/* Puts masks and dispositions back as they were; all that a forked child needs. */
+/* Puts signal masks and dispositions back as they were, which is all that a forked child needs. */
 void signals_restore(const struct signals *signals);
 
-/* Also drops what is pending and closes the descriptors. Accepts a zeroed struct. */
+/* Restores the signals, drops those that are pending, and closes the descriptors. Accepts a zeroed struct. */
 void signals_release(struct signals *signals);

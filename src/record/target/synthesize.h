@@ -2,7 +2,7 @@
  * The kernel reports only what changes. This makes up the records for the threads and mappings that are
  * there already, from /proc. They carry time 0, so any record of the kernel's overrides them.
  *
- * The census is taken once the events report changes, so that nothing falls in between.
+ * The records are synthesized once the events report changes, so that nothing falls in between.
  */
 #pragma once
 
@@ -13,8 +13,8 @@
 struct synthesizer {
 	const struct scope *scope;
 	/*
-	 * All processes before the events were opened, if they are attached to tasks. A child born since then
-	 * may have inherited events that were still too early to report its birth.
+	 * If the events are attached to tasks, this lists all processes from before they were opened. A child
+	 * born since then may have inherited events that were still too early to report its birth.
 	 */
 	u32_vector earlier;
 	struct record_stamp stamp;
@@ -22,10 +22,10 @@ struct synthesizer {
 	struct buffer records;
 };
 
-/* To be called before the events are opened. */
+/* This must be called before the events are opened. */
 MUST_USE struct error *synthesize_prepare(struct synthesizer *synthesizer, const struct scope *scope);
 
-/* Fills `records`. */
+/* Fills `records` for every process of the scope. */
 MUST_USE struct error *synthesize_scope(struct synthesizer *synthesizer, struct notes *notes);
 
 /* Appends the name and the mappings of one process, at the stamp's time. */

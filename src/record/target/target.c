@@ -13,7 +13,7 @@
 #include "base/file.h"
 
 enum {
-	/* In milliseconds: how long a command gets to act on a signal. */
+	/* A command gets this many milliseconds to act on a signal. */
 	GRACE = 2000,
 	GRACE_IF_PERHAPS_SIGNALLED = 100,
 	CHECK_NANOSECONDS = 50000000,

@@ -11,7 +11,7 @@
 #include "record/target/scope.h"
 #include "record/target/signals.h"
 
-/* Starts out zeroed. */
+/* The struct starts out zeroed. */
 struct target {
 	char *const *environment; /* may be set before target_prepare(); by default sonde's own */
 	char *const *command; /* or NULL */
@@ -27,7 +27,7 @@ struct target {
 	int wait_status; /* once `ended` */
 	uint64_t user_time, system_time; /* likewise; in nanoseconds, with the children that it waited for */
 
-	/* While the command is traced, this collects its status and sets `ended`. Or NULL. */
+	/* While the command is traced, this collects its status and sets `ended`. Otherwise it is NULL. */
 	void (*reap)(void *context);
 	void *reap_context;
 };
@@ -35,14 +35,14 @@ struct target {
 MUST_USE struct error *target_prepare(struct target *target, char *const *command, const struct scope *scope,
 				      bool stdout_to_stderr, const struct signals *signals);
 
-/* Lets it exec, and returns once that has worked or failed. */
+/* Lets the command call exec, and returns once that has worked or failed. */
 MUST_USE struct error *target_start(struct target *target);
 
 /* Does not wait. */
 bool target_has_ended(struct target *target);
 
 /*
- * Whether the deadline has passed, or the tasks that sonde attached to are gone. Cheap enough for any loop.
+ * Returns whether the deadline has passed, or the tasks that sonde attached to are gone. The check is cheap.
  */
 bool target_is_over(struct target *target);
 
@@ -58,12 +58,12 @@ void target_wait(struct target *target);
  */
 void target_end(struct target *target, struct stop_request request);
 
-/* All 0 without a command, or if sonde ended it because its time was up. */
+/* All members are 0 without a command, or if sonde ended the command because its time was up. */
 struct target_ending {
 	pid_t left_running; /* the command, if it would not end; or 0 */
 	int exit_code; /* the command's, if `signal` is 0 */
 	int signal; /* that killed the command, or else that ended a recording which it outlived */
 };
 
-/* After target_end(), with the same `request`. */
+/* Call this after target_end(), with the same `request`. */
 struct target_ending target_ending(const struct target *target, struct stop_request request);

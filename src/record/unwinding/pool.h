@@ -1,6 +1,6 @@
 /*
- * Turns queue chunks of queued records into those of the file, with the timeline, workers and unwinder that
- * read a recording. One thread calls it; it starts others while there is enough to share.
+ * Turns the queued records into those of the file, with the timeline, workers and unwinder that read a
+ * recording. One thread calls the pool, which starts others while there is enough work to share.
  */
 #pragma once
 
@@ -25,5 +25,5 @@ MUST_USE struct error *unwind_pool_scan(struct unwind_pool *pool, const struct q
  */
 MUST_USE struct error *unwind_pool_run(struct unwind_pool *pool, struct queue_chunk *first, uint64_t horizon);
 
-/* Of the records scanned so far. */
+/* Returns the latest time of the records that were scanned so far. */
 uint64_t unwind_pool_latest_time(const struct unwind_pool *pool);

@@ -3,7 +3,7 @@
  *
  *	drain ─ open ─ [sealed] ─ [sealed] ─ unwinder
  *
- * Records gather in queue chunks. The queue chunks of one or more whole passes over the ring buffers are
+ * Records gather in queue chunks. The chunks of one or more whole passes over the ring buffers are
  * sealed together. Whatever happened before a sample is in some ring buffer by then, so the next pass brings
  * it at the latest: sealed queue chunks are therefore "ready" once another pass has been sealed after them.
  */
@@ -26,7 +26,7 @@ struct queue_chunk {
 	uint64_t words[QUEUE_CHUNK_SIZE / sizeof(uint64_t)];
 };
 
-/* Oldest first. */
+/* The oldest chunk comes first. */
 struct chunk_list {
 	struct queue_chunk *first, *last;
 };
@@ -40,7 +40,7 @@ struct queue_batch {
 struct unwind_queue {
 	size_t bound; /* in queue chunks */
 
-	/* The draining thread's own. */
+	/* These belong to the draining thread. */
 	struct chunk_list open;
 	size_t open_count;
 	bool is_overloaded;
@@ -58,19 +58,19 @@ void unwind_queue_init(struct unwind_queue *queue, uint64_t bound);
 void unwind_queue_free(struct unwind_queue *queue);
 
 /*
- * For the draining thread: room for a record of `size` bytes at the end of the open queue chunks, or NULL
- * without memory. Past the bound it sets `is_overloaded`, and the caller is to keep less. It waits only at
- * twice the bound, which means that the output takes nothing.
+ * The draining thread gets room for a record of `size` bytes at the end of the open chunks, or NULL without
+ * memory. Past the bound this sets `is_overloaded`, and the caller is to keep less. It waits only at twice
+ * the bound, which means that the output takes nothing.
  */
 MUST_USE uint8_t *unwind_queue_append(struct unwind_queue *queue, size_t size);
 
-/* After a whole pass. Returns false if the queue was abandoned. */
+/* Seals the open chunks after a whole pass. Returns false if the queue was abandoned. */
 MUST_USE bool unwind_queue_seal(struct unwind_queue *queue);
 
 /* Seals what is open, for the last time. */
 void unwind_queue_close(struct unwind_queue *queue);
 
-/* For the unwinding thread. Waits for the next seal. */
+/* The unwinding thread waits here for the next seal. */
 struct queue_batch unwind_queue_receive(struct unwind_queue *queue);
 
 /* Takes back the queue chunks, and leaves the list empty. */

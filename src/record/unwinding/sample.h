@@ -18,7 +18,7 @@ struct unwind_plan {
 	uint64_t stored_registers; /* a part of those that the kernel samples */
 };
 
-/* By the index of the event. */
+/* The plans are in the order of the events. */
 typedef VECTOR(struct unwind_plan) unwind_plans;
 
 /* In an overloaded queue a sample keeps no stack, and is marked as UNWIND_OVERLOADED. */

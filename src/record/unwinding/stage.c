@@ -13,7 +13,7 @@
 #include "record/unwinding/pool.h"
 
 enum {
-	/* The queue's bound is the least, and so much more for each CPU, up to a share of the memory. */
+	/* The queue's bound is the minimum plus this much for each CPU, up to a share of the memory. */
 	QUEUE_SIZE_MIN = 64 << 20,
 	QUEUE_FOR_A_CPU = 16 << 20,
 	MEMORY_SHARE_DIVISOR = 16,
@@ -31,10 +31,10 @@ struct unwind_stage {
 	pthread_t thread;
 	bool has_thread; /* at the limit of processes, the draining thread unwinds too */
 
-	/* The draining thread's. */
+	/* This belongs to the draining thread. */
 	uint64_t sealed_at;
 
-	/* The unwinding thread's, until it abandons the queue. */
+	/* These belong to the unwinding thread, until it abandons the queue. */
 	struct unwind_pool *pool;
 	struct queue_batch earlier, latest;
 	struct error *error;
