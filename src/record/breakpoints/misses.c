@@ -33,44 +33,36 @@ static const char *describe(enum breakpoint_miss kind, bool every_call)
 		return "loaded a watched function while it ran, so the first calls may be missing";
 	case MISS_BINDING:
 		return "binds a watched IFUNC at its first call, so early calls may be missing; start it "
-		       "with "
-		       "LD_BIND_NOW=1";
+		       "with LD_BIND_NOW=1";
 	case MISS_JIT:
 		return "compiled a watched function while it ran; only calls of the compiled code are seen, "
-		       "from "
-		       "some milliseconds after the runtime names it";
+		       "from some milliseconds after the runtime names it";
 	case MISS_DENIED:
 		return "belongs to another user or is not dumpable, so its calls are missing; run sonde as "
 		       "root";
 	case MISS_PRIVILEGES:
 		return "is set-user-id or set-group-id, so the kernel removed its breakpoints; run sonde as "
-		       "that user "
-		       "and group";
+		       "that user and group";
 	case MISS_THREADS:
 		return "started threads while its breakpoints were being set, so some threads may lack them";
 	case MISS_TURNS:
 		return every_call ? "has more than four entries to watch, so they took turns and calls are "
-				    "missing; "
-				    "name fewer functions, or single instances of a template"
+				    "missing; name fewer functions, or single instances of a template"
 				  : NULL;
 	case MISS_LOOP:
 		if (arch_native() != ARCH_X86_64)
 			return "has a function that jumps back to its start, so its samples include more "
 			       "than its calls";
 		return every_call ? "has a function that starts with a loop, and too few breakpoints are "
-				    "left to "
-				    "tell its rounds from calls; each jump back to its start needs one of "
-				    "the four"
+				    "left to tell its rounds from calls; each jump back to its start needs "
+				    "one of the four"
 				  : "has a function that starts with a loop, so its samples include rounds "
-				    "of that "
-				    "loop; --every-call tells them from calls";
+				    "of that loop; --every-call tells them from calls";
 	case MISS_PREEMPTION:
-		return every_call
-			       ? "has a Go function without a stack check, whose call counts twice if it is "
-				 "preempted at the entry; telling that takes two of the four breakpoints, so "
-				 "name "
-				 "fewer functions"
-			       : NULL;
+		return every_call ? "has a Go function without a stack check, whose call counts twice if it "
+				    "is preempted at the entry; telling that takes two of the four "
+				    "breakpoints, so name fewer functions"
+				  : NULL;
 	default:
 		return NULL;
 	}

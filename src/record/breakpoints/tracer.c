@@ -138,13 +138,9 @@ struct error *tracer_take_command(struct tracer *tracer, bool with_tree)
 /* A sleeping process is past exec and the loader, and an interrupt could cut its system call short. */
 static bool is_asleep(uint32_t pid)
 {
-	CLEANUP(buffer_free) struct buffer stat = { 0 };
+	struct proc_times times;
 
-	proc_read_file(pid, "stat", &stat);
-
-	const char *name_end = strrchr(buffer_text(&stat), ')');
-
-	return !name_end || !name_end[1] || !strchr("RD", name_end[2]);
+	return !proc_read_times(pid, &times) || !strchr("RD", times.state);
 }
 
 /* An exec drops the list of robust futexes, and glibc registers one before it runs any of the program. */

@@ -46,6 +46,15 @@ int counter_open_attr(const struct perf_event_attr *attr, struct open_args args)
 	}
 }
 
+int counter_probe(const struct perf_event_attr *attr)
+{
+	int fd = counter_open_attr(attr, (struct open_args){ 0, -1, -1, -1 });
+
+	if (fd >= 0)
+		close(fd);
+	return fd < 0 ? -fd : 0;
+}
+
 /* The features that an older kernel or a simple PMU may lack, in the order in which they are dropped. */
 enum optional_feature {
 	OPTIONAL_LOST_COUNT = 1 << 0,

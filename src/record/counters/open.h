@@ -11,6 +11,9 @@ struct open_args {
 /* These return a descriptor, or an errno negated. They raise the limit on descriptors as needed. */
 int counter_open_attr(const struct perf_event_attr *attr, struct open_args args);
 
+/* Tries the event on the calling thread, and closes it again. Returns 0 or the errno. */
+int counter_probe(const struct perf_event_attr *attr);
+
 /*
  * Opens a counter's first descriptor, and leaves in it the event and attr that the kernel took.
  * Sets `*kernel_barred` if that meant confining it to user space.

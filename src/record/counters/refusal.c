@@ -57,8 +57,7 @@ static struct error *forbidden(const struct refusal *refusal)
 			     "perf_event_open is forbidden here, most likely by a container's seccomp "
 			     "filter or a security module"),
 		"allow that system call: `docker run --cap-add PERFMON` (or `--security-opt "
-		"seccomp=unconfined`), "
-		"or SystemCallFilter=perf_event_open in a systemd unit");
+		"seccomp=unconfined`), or SystemCallFilter=perf_event_open in a systemd unit");
 }
 
 static struct error *bad_breakpoint(const struct refusal *refusal)
@@ -109,8 +108,7 @@ static struct error *unsupported(const struct refusal *refusal)
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "this machine has no hardware counter for %s", event),
 			"use the event cpu-clock, which works everywhere; a virtual machine needs its PMU "
-			"switched "
-			"on");
+			"switched on");
 	return error_with_cure(
 		error_system(errnum, "this kernel cannot sample %s", event),
 		"try the event cpu-clock with no other options; sonde needs Linux 4.1 or later");

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "record/counters/open.h"
 #include "record/counters/refusal.h"
 #include "record/doctor/doctor.h"
 #include "record/events/sampling.h"
@@ -53,17 +54,6 @@ static struct perf_event_attr timer_event(void)
 static struct perf_event_attr cycles_event(void)
 {
 	return plain_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-}
-
-/* Opens the event, disabled, on this thread. Returns 0 or the errno. */
-static int try_event(struct perf_event_attr attr)
-{
-	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-	if (fd < 0)
-		return errno;
-	close(fd);
-	return 0;
 }
 
 /* Capabilities count only in the first user namespace, which maps every id. */
@@ -122,7 +112,7 @@ static void check_privileged(struct check *check, const struct facts *facts, str
 	if (lacks_sampling(check, facts))
 		return;
 
-	int refusal = try_event(attr);
+	int refusal = counter_probe(&attr);
 
 	if (!refusal)
 		check_conclude(check, CHECK_WORKS, NULL, "%s", use);
@@ -244,7 +234,7 @@ static void check_precise(struct check *check, const void *context)
 	if (lacks_counters(check, context, "`values` uses timer samples"))
 		return;
 	for (attr.precise_ip = pmus_ignore_precision(facts->pmus) ? 0 : EVENT_PRECISE_MAX;
-	     attr.precise_ip && try_event(attr);)
+	     attr.precise_ip && counter_probe(&attr);)
 		attr.precise_ip--;
 	if (attr.precise_ip)
 		check_conclude(check, CHECK_WORKS, NULL, "up to cycles:%.*s", (int)attr.precise_ip, "ppp");
@@ -263,7 +253,7 @@ static void check_branches(struct check *check, const void *context)
 		return;
 	attr.sample_type = PERF_SAMPLE_BRANCH_STACK;
 	attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
-	if (try_event(attr))
+	if (counter_probe(&attr))
 		check_conclude(check, CHECK_ABSENT, NULL, "the CPU records none; -b and -j do not work");
 	else
 		check_conclude(check, CHECK_WORKS, NULL, "-b and -j");
@@ -295,7 +285,7 @@ static void check_breakpoints(struct check *check, const void *context)
 	attr.bp_addr = (uintptr_t)&watched;
 	attr.bp_len = HW_BREAKPOINT_LEN_4;
 
-	int refusal = try_event(attr);
+	int refusal = counter_probe(&attr);
 
 	if (refusal)
 		check_conclude(check, CHECK_ABSENT, NULL, "the kernel refuses: %s", strerror(refusal));
@@ -386,10 +376,11 @@ struct error *doctor_check_kernel(checks *all)
 		{ "sample_rate", "Sample rate", check_rate },
 	};
 	CLEANUP(pmus_free) struct pmus pmus = { 0 };
+	const struct perf_event_attr timer = timer_event(), cycles = cycles_event();
 	const struct facts facts = {
 		.paranoid = machine_setting("perf_event_paranoid", 2),
-		.refusal = try_event(timer_event()),
-		.has_counters = !try_event(cycles_event()),
+		.refusal = counter_probe(&timer),
+		.has_counters = !counter_probe(&cycles),
 		.pmus = &pmus,
 	};
 

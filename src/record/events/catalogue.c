@@ -1,7 +1,6 @@
 #include "record/events/catalogue.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "format/event_name.h"
 #include "record/counters/open.h"
@@ -31,16 +30,12 @@ static bool exists(struct perf_event_attr attr, struct notes *notes)
 	attr.size = PERF_ATTR_SIZE_VER0;
 	attr.disabled = attr.exclude_kernel = attr.exclude_hv = true;
 
-	int fd = counter_open_attr(&attr, (struct open_args){ 0, -1, -1, -1 });
+	int errnum = counter_probe(&attr);
 
-	if (fd >= 0) {
-		close(fd);
-		return true;
-	}
-	if (fd != -EACCES && fd != -EPERM && fd != -ENOSYS)
-		return false;
+	if (errnum != EACCES && errnum != EPERM && errnum != ENOSYS)
+		return !errnum;
 	notes_add_error(notes, refusal_explain(&(struct refusal){
-				       -fd, "events", &attr, machine_setting("perf_event_paranoid", 2) }));
+				       errnum, "events", &attr, machine_setting("perf_event_paranoid", 2) }));
 	return attr.type == PERF_TYPE_SOFTWARE;
 }
 

@@ -1,7 +1,6 @@
 #include "record/events/memory.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "record/counters/open.h"
 #include "record/system/pmu.h"
@@ -54,12 +53,8 @@ static int try_fields(uint64_t fields)
 					.sample_type = fields,
 					.disabled = true,
 					.exclude_kernel = true };
-	int fd = counter_open_attr(&attr, (struct open_args){ 0, -1, -1, -1 });
 
-	if (fd < 0)
-		return -fd;
-	close(fd);
-	return 0;
+	return counter_probe(&attr);
 }
 
 int memory_fields_refusal(uint64_t fields)

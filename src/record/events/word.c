@@ -26,11 +26,10 @@ static struct error *apply_modifiers(struct event_spec *event, const char *own, 
 	for (const char *at = all; *at; at++)
 		precision += *at == 'p';
 	if (all[strspn(all, "ukhpPGHISDWe")] || precision > EVENT_PRECISE_MAX)
-		return error_with_cure(
-			error_new(ERROR_USAGE, "unknown modifier in event '%s'", event->name),
-			"use :u (user), :k (kernel), :h (hypervisor), :G (guest), :H (host), "
-			":I (not idle), :p to :ppp or :P (precision), :S (read values), :D (pinned), "
-			":e (exclusive) or :W (weak group)");
+		return error_with_cure(error_new(ERROR_USAGE, "unknown modifier in event '%s'", event->name),
+				       "use :u (user), :k (kernel), :h (hypervisor), :G (guest), :H (host), "
+				       ":I (not idle), :p to :ppp or :P (precision), :S (read values), :D "
+				       "(pinned), :e (exclusive) or :W (weak group)");
 	event->levels_given = strpbrk(all, "ukh");
 	event->best_precision = strchr(all, 'P');
 	event->reads_values = strchr(all, 'S');

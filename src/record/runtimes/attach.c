@@ -253,8 +253,7 @@ static bool note_outcome(int32_t pid, enum outcome outcome, struct notes *notes)
 		[NO_PLACE_FOR_AGENT] =
 			"it cannot reach the agent, and its /tmp takes no copy; free some space there",
 		[REFUSED] = "it refused the agent; it needs sonde's architecture and C library, a /tmp "
-			    "without noexec, "
-			    "and no -XX:-EnableDynamicAgentLoading",
+			    "without noexec, and no -XX:-EnableDynamicAgentLoading",
 	};
 
 	if (outcome >= OUTCOME_COUNT || !reasons[outcome])

@@ -1,9 +1,8 @@
 /*
  * `--jit=auto`: switches runtimes on, notices them as they start, and cleans up after them.
  *
- *	switches ─ the command's environment
- *	a JVM's mapping ─ attach
- *	stored files ─ cleanup
+ * switches.h sets the command's environment, attach.h loads the agent into a JVM, and cleanup.h removes
+ * files.
  *
  * Only the command's own processes, and those named with -p or -t, are ever touched.
  */

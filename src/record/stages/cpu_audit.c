@@ -302,8 +302,8 @@ static void note_unmonitored(const struct cpu_audit *audit, struct account accou
 	if (audit->privileged.name[0])
 		notes_add(warnings,
 			  "%sthe kernel stopped sampling %s, and all that it started, since it is "
-			  "set-user-id, gains other privileges, or is a file that its user may not read; "
-			  "use `sonde record -a`, as root",
+			  "set-user-id, gains other privileges, or is a file that its user may not read; use "
+			  "`sonde record -a`, as root",
 			  amount, audit->privileged.name);
 	else if (*amount && unmonitored >= MUCH_UNEXPLAINED * total)
 		notes_add(warnings,

@@ -131,8 +131,7 @@ struct error *first_waits_take(const struct counter *counter, const struct scope
 	if (denied)
 		notes_add(notes,
 			  "cannot see where %zu of the threads were waiting as the recording began, so each "
-			  "shows "
-			  "only from its next wait on; %s",
+			  "shows only from its next wait on; %s",
 			  denied, privilege_cure(PRIVILEGE_PTRACE));
 	TRY_ALLOC(!records->failed);
 	return NULL;

@@ -3,8 +3,7 @@
  *
  * A ring buffer that has no room drops the records of mappings, forks and execs along with the samples, and
  * does not say which. So after such a gap, what the recording says about any process may be out of date. Each
- * process gets a snapshot of its maps from /proc when it is next sampled or forks: see `struct
- * maps_snapshot_chunk`.
+ * process gets a snapshot of its maps from /proc when it is next sampled or forks.
  *
  *	|  gap  |     sample ... sample | snapshot
  *	              `- from           `- until: MMAP2 records say what is there now

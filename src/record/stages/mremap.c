@@ -1,7 +1,7 @@
 /*
  * The kernel reports no mremap(), which is how realloc() grows a large block and how shared anonymous memory
- * gets a second address. For recordings of data addresses, this stage adds an MMAP2
- * record for what /proc shows of a sampled process and no record explains.
+ * gets a second address. For recordings of data addresses, this stage adds an MMAP2 record for what /proc
+ * shows of a sampled process and no record explains.
  *
  *	pass N: samples of the process | read its maps | pass N+1: late records | compare
  *

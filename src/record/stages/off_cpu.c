@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/privilege.h"
 #include "format/sample.h"
@@ -86,12 +85,7 @@ static struct error *prepare(void *state)
 	if (sampling->stacks == STACKS_LBR || sampling->fields.branches)
 		return error_with_cure(error_new(ERROR_USAGE, "--off-cpu has no branch records"),
 				       "use --call-graph auto, fp or dwarf, without -b or -j");
-
-	int fd = counter_open_attr(&attr, (struct open_args){ .cpu = -1, .leader_fd = -1, .cgroup_fd = -1 });
-
-	if (fd >= 0)
-		close(fd);
-	if (fd != -EACCES)
+	if (counter_probe(&attr) != EACCES)
 		return NULL;
 	return error_with_cure(
 		error_new(ERROR_UNAVAILABLE,

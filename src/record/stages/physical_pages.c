@@ -1,7 +1,6 @@
 /*
- * --phys-data for timer samples, which have registers and no address. After each pass over the ring
- * buffers, this stage adds what pagemap says about the pages that the new samples may have
- * touched.
+ * --phys-data for timer samples, which have registers and no address. After each pass over the ring buffers,
+ * this stage adds what pagemap says about the pages that the new samples may have touched.
  *
  * It reads the code around each sample from the process, so it needs no binaries and sees JIT code at once.
  * Without a function's bounds an instruction's start is a guess, so it looks up the page of every guess. The

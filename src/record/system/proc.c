@@ -73,6 +73,7 @@ bool proc_read_times(uint32_t tid, struct proc_times *times)
 	if (!name || !at || strlen(at) < strlen(") R"))
 		return false;
 	snprintf(times->name, sizeof(times->name), "%.*s", (int)(at - name - 1), name + 1);
+	times->state = at[strlen(") ")];
 	at += strlen(") R");
 	for (int i = STAT_STATE + 1; i <= STAT_SYSTEM_TIME; i++)
 		fields[i] = strtoull(at, &at, 10);

@@ -26,6 +26,7 @@ bool proc_read_name(uint32_t tid, struct buffer *name);
 struct proc_times {
 	char name[16];
 	uint64_t user, system; /* the thread's CPU time in nanoseconds, in steps of 10 ms */
+	char state; /* the letter that ps shows */
 	bool is_exiting;
 };
 

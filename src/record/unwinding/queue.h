@@ -3,9 +3,9 @@
  *
  *	drain ─ open ─ [sealed] ─ [sealed] ─ unwinder
  *
- * Records gather in queue chunks. The chunks of one or more whole passes over the ring buffers are
- * sealed together. Whatever happened before a sample is in some ring buffer by then, so the next pass brings
- * it at the latest: sealed queue chunks are therefore "ready" once another pass has been sealed after them.
+ * Records gather in queue chunks. The chunks of one or more whole passes over the ring buffers are sealed
+ * together. Whatever happened before a sample is in some ring buffer by then, so the next pass brings it at
+ * the latest: sealed queue chunks are therefore "ready" once another pass has been sealed after them.
  */
 #pragma once
 
