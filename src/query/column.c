@@ -43,6 +43,8 @@ void field_append(struct buffer *out, const struct field *field)
 	} else if (field->type == COLUMN_ADDRESS) {
 		buffer_string(out, "0x");
 		buffer_hex(out, field->number);
+	} else if (field->type == COLUMN_SHARE) {
+		buffer_printf(out, "%.4f", percentage(field->number, field->whole));
 	} else {
 		buffer_string(out, field->number ? "true" : "false");
 	}
@@ -74,7 +76,8 @@ void column_describe(const struct column *column, const struct cell *cell, struc
 	if (column->describe)
 		column->describe(column, cell, fields);
 	else
-		fields_add(fields, (struct field){ column->name, column->type, cell->number, cell->text });
+		fields_add(fields, (struct field){ column->name, column->type, cell->number, cell->text,
+						   cell->detail });
 }
 
 uint32_t column_list_find(const struct column_list *list, const struct column *column)

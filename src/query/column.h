@@ -57,7 +57,8 @@ enum column_type {
 	COLUMN_TEXT,
 	COLUMN_NUMBER, /* signed */
 	COLUMN_ADDRESS,
-	COLUMN_BOOLEAN
+	COLUMN_BOOLEAN,
+	COLUMN_SHARE /* a cell's `number` as a percentage of its `detail` */
 };
 
 /* One plain value of a cell, as a program wants it. */
@@ -66,6 +67,7 @@ struct field {
 	enum column_type type;
 	uint64_t number;
 	const char *text;
+	uint64_t whole; /* of a share */
 	bool is_extra; /* several columns may give it, so it is written once, after the others */
 };
 
@@ -96,6 +98,8 @@ struct column {
 	enum column_type type;
 	const char *alias; /* or NULL */
 	bool of_code; /* each function in a stack has a value of its own, and so a row */
+	bool is_figure; /* it says how much a row has, and tells no rows apart */
+	unsigned width; /* in the text; 0 to fit the cells */
 	unsigned needs; /* a set of enum column_needs */
 	struct column_requirement requirement;
 	unsigned rank; /* rows of equal weight are ordered by their columns, lowest rank first and 0 last */

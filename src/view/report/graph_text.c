@@ -80,24 +80,6 @@ struct column_list graph_style_columns(const struct graph_style *style)
 								       : 2 };
 }
 
-void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width, bool colour)
-{
-	double percent = percentage(part, whole);
-
-	colour = colour && percent > 0.5;
-	if (colour)
-		buffer_string(out, percent >= 5 ? "\033[31m" : "\033[32m");
-	/* Most rows of a long report are this small, and printf is slow. */
-	if (percent < 0.004) {
-		buffer_repeat(out, ' ', width - 5);
-		buffer_string(out, "0.00%");
-	} else {
-		buffer_printf(out, "%*.2f%%", width ? width - 1 : 0, percent);
-	}
-	if (colour)
-		buffer_string(out, "\033[m");
-}
-
 struct printer {
 	struct buffer *out;
 	const struct call_graph *graph;

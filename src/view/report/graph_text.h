@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/hotspots/call_graph.h"
-#include "base/buffer.h"
+#include "view/table/text.h"
 
 enum graph_form {
 	GRAPH_NONE,
@@ -44,6 +44,3 @@ struct column_list graph_style_columns(const struct graph_style *style);
 /* `all` is the period that percentages are of. */
 MUST_USE struct error *graph_text_print(struct buffer *out, const struct call_graph *graph,
 					const struct graph_style *style, uint64_t all);
-
-/* "12.34%", right-aligned in `width` columns; with `colour`, red from 5% and green from 0.5%. */
-void percent_print(struct buffer *out, uint64_t part, uint64_t whole, int width, bool colour);

@@ -1,0 +1,83 @@
+#include "view/table/csv.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+/* Spreadsheets skip leading spaces, and some take the full-width signs for the plain ones. */
+static bool would_be_converted(const char *text)
+{
+	static const char *const signs[] = { "=", "+", "-", "@", "'", "＝", "＋", "－", "＠" };
+
+	text += strspn(text, " ");
+	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+		if (text_starts_with(text, signs[i]))
+			return true;
+	return (strpbrk(text, "0123456789") && !text[strspn(text, "0123456789 .,:/%$()+-eE")]) ||
+	       !strcasecmp(text, "true") || !strcasecmp(text, "false");
+}
+
+/* Control characters become \xNN, as everywhere, so a row stays on one line. */
+static void put_text(struct buffer *out, const char *text)
+{
+	buffer_string(out, would_be_converted(text) ? "\"'" : "\"");
+	for (size_t length; *text; text += length) {
+		length = max_u64(strcspn(text, "\""), 1);
+		text_append_sized(out, text, length);
+		buffer_string(out, *text == '"' ? "\"" : "");
+	}
+	buffer_char(out, '"');
+}
+
+void csv_table_titles(const struct sheet *sheet, struct buffer *out)
+{
+	CLEANUP(buffer_free) struct buffer title = { 0 };
+
+	vector_for_each(column, &sheet->columns) {
+		title.size = 0;
+		buffer_printf(&title, "%s%s%s", column->column->name, column->event ? " " : "",
+			      column->event ? column->event : "");
+		buffer_string(out, column > sheet->columns.items ? "," : "");
+		if (column->event)
+			put_text(out, buffer_text(&title));
+		else
+			buffer_string(out, column->column->name);
+	}
+	buffer_char(out, '\n');
+	out->failed |= title.failed;
+}
+
+static void put_cell(struct buffer *out, const struct column *column, const struct cell *cell,
+		     const struct cell_style *style)
+{
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct fields fields;
+
+	column_describe(column, cell, &fields);
+	if (!fields.count)
+		return;
+	if (fields.items[0].type != COLUMN_TEXT) {
+		field_append(out, &fields.items[0]);
+		return;
+	}
+	/* The text has what JSON gives in further members: a nameless function's start, an offset, a
+	 * directory. */
+	if (column->format && (cell->is_function ? cell->text != NULL : style->full_paths))
+		column->format(&text, cell, style);
+	put_text(out, text.size ? buffer_text(&text) : fields.items[0].text);
+	out->failed |= text.failed;
+}
+
+void csv_table_row(const struct sheet *sheet, size_t row, const struct cell_style *style, struct buffer *out)
+{
+	vector_for_each(column, &sheet->columns) {
+		buffer_string(out, column > sheet->columns.items ? "," : "");
+		if (column->level > sheet_level(sheet, row))
+			continue;
+
+		struct cell cell = sheet->cell(sheet, row, column);
+
+		put_cell(out, column->column, &cell, style);
+	}
+	buffer_char(out, '\n');
+}
