@@ -12,8 +12,8 @@ enum {
 	 * they are rebuilt, so the ring buffers are looked at soon after programs start, and ever less often
 	 * while none does.
 	 */
-	WAIT_MILLISECONDS_MIN = 5,
-	WAIT_MILLISECONDS_MAX = 80,
+	MIN_WAIT_MILLISECONDS = 5,
+	MAX_WAIT_MILLISECONDS = 80,
 	/* A ring buffer that fills fast is looked at before it holds this much, or an eighth of its size. */
 	COMFORTABLE_FILL = 2 << 20,
 	/* A round ends at either limit. It bounds what a kill loses and what a reader must sort. */
@@ -101,7 +101,7 @@ static void adapt_wait(struct drain *drain)
 	if (fullest > comfortable)
 		drain->wait = (int)max_u64(drain->wait * comfortable / fullest, 1);
 	else if (fullest <= comfortable / 2)
-		drain->wait = (int)min_u64(drain->wait * 2ULL, WAIT_MILLISECONDS_MAX);
+		drain->wait = (int)min_u64(drain->wait * 2ULL, MAX_WAIT_MILLISECONDS);
 }
 
 static struct error *pass_over_rings(struct drain *drain)
@@ -117,7 +117,7 @@ static struct error *pass_over_rings(struct drain *drain)
 			*full_since = *full_since ? min_u64(*full_since, drain->safe_time) : drain->safe_time;
 	}
 	if (drain->context->has_new_code)
-		drain->wait = (int)min_u64(drain->wait, WAIT_MILLISECONDS_MIN);
+		drain->wait = (int)min_u64(drain->wait, MIN_WAIT_MILLISECONDS);
 	drain->context->has_new_code = false;
 	return NULL;
 }
@@ -192,7 +192,7 @@ static void update_notifier(struct drain *drain)
 	if (wait->revents)
 		drain->wait = (int)min_u64(drain->wait, 2);
 
-	bool is_polled = notifier->is_urgent || drain->wait > WAIT_MILLISECONDS_MIN;
+	bool is_polled = notifier->is_urgent || drain->wait > MIN_WAIT_MILLISECONDS;
 
 	*wait = (struct pollfd){ is_polled ? exec_notifier_fd(notifier) : -1, POLLIN };
 }
@@ -266,7 +266,7 @@ struct error *drain_until_end(struct stage *head)
 	drain->context = context;
 	drain->counters = counters;
 	drain->totals = &context->outcome->totals;
-	drain->wait = WAIT_MILLISECONDS_MIN;
+	drain->wait = MIN_WAIT_MILLISECONDS;
 	drain->loss_due = clock_now(CLOCK_MONOTONIC) + LOSS_NANOSECONDS;
 	drain->waits[WAIT_STOP] = (struct pollfd){ context->target.signals->stop_fd, POLLIN };
 	drain->waits[WAIT_CHILD] = (struct pollfd){ context->target.signals->child_fd, POLLIN };

@@ -15,7 +15,7 @@
 enum {
 	PIPE_SIZE = 1 << 20, /* the most that any user may ask for */
 	PRIVATE_MODE = S_IRUSR | S_IWUSR,
-	TRIES_MAX = 100
+	MAX_TRIES = 100
 };
 
 #define RANDOM_PART "XXXXXX"
@@ -110,7 +110,7 @@ static struct error *open_temporary(struct output *output, mode_t mode)
 	output->is_nameless = output->fd >= 0;
 	for (int tries = 1; output->fd < 0; tries++) {
 		output->fd = open(draw_name(output), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-		if (output->fd < 0 && (errno != EEXIST || tries == TRIES_MAX))
+		if (output->fd < 0 && (errno != EEXIST || tries == MAX_TRIES))
 			return cannot_create(errno, path);
 	}
 	output->is_temporary = true;
@@ -128,7 +128,7 @@ struct error *output_link(struct output *output)
 		return NULL;
 	file_descriptor_path(output->fd, source);
 	for (int tries = 1; linkat(AT_FDCWD, source, AT_FDCWD, draw_name(output), AT_SYMLINK_FOLLOW); tries++)
-		if (errno != EEXIST || tries == TRIES_MAX)
+		if (errno != EEXIST || tries == MAX_TRIES)
 			return cannot_create(errno, output->wanted_path);
 	output->is_nameless = false;
 	output->name_fd = open(output->path, O_PATH | O_CLOEXEC);

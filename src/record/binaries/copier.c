@@ -11,7 +11,7 @@
 
 enum {
 	/* A file beyond these is opened again when its turn comes. */
-	OPEN_FILES_MAX = 128,
+	MAX_OPEN_FILES = 128,
 	/* A file above this part of the limit is kept without its DWARF, so that several builds of it fit. */
 	LARGE_FILE_DIVISOR = 4
 };
@@ -235,7 +235,7 @@ static void hold(struct copier *copier, struct copied_file *copied)
 {
 	pthread_mutex_lock(&copier->lock);
 	/* What was running before the recording seldom goes soon, and would use up the descriptors. */
-	if (copier->open_files < (copied->mapping.time ? OPEN_FILES_MAX : OPEN_FILES_MAX / 2))
+	if (copier->open_files < (copied->mapping.time ? MAX_OPEN_FILES : MAX_OPEN_FILES / 2))
 		copied->fd = mapped_file_open(&copied->mapping);
 	file_close_if_scarce(&copied->fd);
 	copier->open_files += copied->fd >= 0;

@@ -6,8 +6,8 @@
 #include "image/names.h"
 
 enum {
-	INSTRUCTION_SIZE_MAX = 15,
-	STACK_CHECK_LENGTH_MAX = 10, /* instructions */
+	MAX_INSTRUCTION_SIZE = 15,
+	MAX_STACK_CHECK_LENGTH = 10, /* instructions */
 	/* The offsets of stackguard0 and stackguard1 in Go's struct g. */
 	STACK_GUARD = 16,
 	SYSTEM_STACK_GUARD = 24
@@ -15,7 +15,7 @@ enum {
 
 static struct effect effect_at(struct image *image, uint64_t address)
 {
-	uint8_t code[INSTRUCTION_SIZE_MAX];
+	uint8_t code[MAX_INSTRUCTION_SIZE];
 	size_t size = image_read_code(image, ELF_ADDRESS(address), code, sizeof(code));
 
 	return effect_decode(image_arch(image), code, size, address);
@@ -40,7 +40,7 @@ static struct watched_function_chunk find_stack_check(struct image *image, uint6
 	bool reads_guard = false;
 	uint64_t at = entry;
 
-	for (size_t i = 0; i < STACK_CHECK_LENGTH_MAX; i++) {
+	for (size_t i = 0; i < MAX_STACK_CHECK_LENGTH; i++) {
 		struct effect effect = effect_at(image, at);
 
 		if (!effect.size || effect.flow == FLOW_CALL || effect.flow > FLOW_BRANCH)

@@ -13,7 +13,7 @@
 
 enum {
 	SUGGESTIONS = 4,
-	CANDIDATES_SHOWN_MAX = 8
+	MAX_CANDIDATES_SHOWN = 8
 };
 
 enum likeness {
@@ -294,12 +294,12 @@ static ERROR_RESULT struct error *explain_ambiguity(const char *name, const stru
 	CLEANUP(buffer_free) struct buffer list = { 0 };
 	uint32_t count = interner_count(candidates);
 
-	for (uint32_t i = 0; i < min_u64(count, CANDIDATES_SHOWN_MAX); i++)
+	for (uint32_t i = 0; i < min_u64(count, MAX_CANDIDATES_SHOWN); i++)
 		buffer_printf(&list, "%s'%s'", i ? ", " : "",
 			      (const char *)interner_get(candidates, i).bytes);
 	return error_with_cure(
 		error_new(ERROR_UNAVAILABLE, "'%s' is ambiguous: it can mean %u functions", name, count),
-		"name one of %s%s", buffer_text(&list), count > CANDIDATES_SHOWN_MAX ? ", and others" : "");
+		"name one of %s%s", buffer_text(&list), count > MAX_CANDIDATES_SHOWN ? ", and others" : "");
 }
 
 struct error *breakpoint_names_check(const struct breakpoint_names *names)

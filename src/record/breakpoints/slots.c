@@ -14,7 +14,7 @@
 #include "record/system/proc.h"
 
 enum {
-	ATTEMPTS_MAX = 8,
+	MAX_ATTEMPTS = 8,
 	IDLE_ADDRESS = 4096 /* where nothing is mapped */
 };
 
@@ -98,7 +98,7 @@ struct error *breakpoint_slots_open(struct slot_context *context, struct breakpo
 	struct breakpoint_slot *slot = &slots->items[index];
 	bool is_steady = false;
 
-	for (int attempt = 0; attempt < ATTEMPTS_MAX && !is_steady; attempt++) {
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && !is_steady; attempt++) {
 		close_slot(context, slot);
 		TRY(list_threads(slots, &before));
 		vector_for_each(tid, &before)

@@ -9,12 +9,12 @@
 /* Times are in nanoseconds. Credit is time too: it grows as time passes, and each hit takes HIT_SPACING. */
 enum {
 	HIT_SPACING = 400000,
-	CREDIT_MAX = 64 * HIT_SPACING,
-	WINDOW_CREDIT_MIN = 10 * HIT_SPACING,
+	MAX_CREDIT = 64 * HIT_SPACING,
+	MIN_WINDOW_CREDIT = 10 * HIT_SPACING,
 	WINDOW_CREDIT_SPREAD = 30 * HIT_SPACING,
 	/* The interval starts here when the breakpoints are switched on, and doubles while credit is left. */
-	POLL_INTERVAL_MIN = 150000,
-	POLL_INTERVAL_MAX = 2000000,
+	MIN_POLL_INTERVAL = 150000,
+	MAX_POLL_INTERVAL = 2000000,
 	TURN = 5000000,
 	STALE_EXEC = 100000000,
 	STALE_DELAY = 1000000000
@@ -110,8 +110,8 @@ static struct error *open_stage(void *state)
 	stage->names = (struct breakpoint_names){ stage->request, .out = &stage->base.out };
 	stage->tree.names = &stage->names;
 	stage->is_on = true;
-	stage->credit = CREDIT_MAX;
-	stage->poll_interval = POLL_INTERVAL_MIN;
+	stage->credit = MAX_CREDIT;
+	stage->poll_interval = MIN_POLL_INTERVAL;
 	slot_context_init(&stage->tree.context, &context->counters);
 	/* Readers see a breakpoint in place of the dummy event. */
 	event->name = "function-entries";
@@ -152,7 +152,7 @@ static void start_turn(struct breakpoints *stage, uint64_t now)
 	stage->is_on = true;
 	stage->turn++;
 	stage->turn_end = now + TURN / 2 + hash_u64(now) % TURN;
-	stage->poll_interval = POLL_INTERVAL_MIN;
+	stage->poll_interval = MIN_POLL_INTERVAL;
 }
 
 /* Time that the target has spent waiting for a CPU earns no credit. One thread stands for all. */
@@ -175,15 +175,15 @@ static void keep_to_budget(struct breakpoints *stage, uint64_t now)
 {
 	stage->credit += (int64_t)(now - stage->counted_until);
 	stage->counted_until = now;
-	if (stage->credit > CREDIT_MAX || stage->request->every_call)
-		stage->credit = CREDIT_MAX;
-	stage->poll_interval = min_u64(2 * stage->poll_interval, POLL_INTERVAL_MAX);
+	if (stage->credit > MAX_CREDIT || stage->request->every_call)
+		stage->credit = MAX_CREDIT;
+	stage->poll_interval = min_u64(2 * stage->poll_interval, MAX_POLL_INTERVAL);
 	if (stage->is_on && stage->credit < 0) {
 		stage->is_on = false;
 		stage->was_limited = true;
 		stage->credit -= take_delay(stage, now);
 		stage->reopening =
-			now - stage->credit + WINDOW_CREDIT_MIN + hash_u64(now) % WINDOW_CREDIT_SPREAD;
+			now - stage->credit + MIN_WINDOW_CREDIT + hash_u64(now) % WINDOW_CREDIT_SPREAD;
 	} else if (stage->is_on ? now >= stage->turn_end && breakpoint_tree_takes_turns(&stage->tree)
 				: now >= stage->reopening) {
 		start_turn(stage, now);
@@ -213,7 +213,7 @@ static uint64_t timeout(void *state)
 	const struct breakpoints *stage = state;
 
 	return stage->is_on ? stage->poll_interval
-			    : min_u64(stage->reopening - stage->counted_until, 4ULL * POLL_INTERVAL_MAX);
+			    : min_u64(stage->reopening - stage->counted_until, 4ULL * MAX_POLL_INTERVAL);
 }
 
 /* Adds a note for each name that was not found, or returns an error if no name was. */

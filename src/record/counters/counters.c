@@ -8,7 +8,7 @@
 #include "format/metadata.h"
 
 enum {
-	READING_SIZE_MAX = 16384
+	MAX_READING_SIZE = 16384
 };
 
 const struct counter *counters_tracking(const struct counters *counters)
@@ -116,7 +116,7 @@ static struct reading parse_reading(struct cursor words, uint64_t format, uint64
 struct reading counters_read(const struct counters *counters, const struct counter *counter, size_t position)
 {
 	const struct descriptor *descriptor = &counter->descriptors.items[position];
-	uint8_t bytes[READING_SIZE_MAX];
+	uint8_t bytes[MAX_READING_SIZE];
 	ssize_t size = descriptor->holder == NO_ID
 			       ? read(descriptor->fd, bytes, sizeof(bytes))
 			       : fd_holder_read(&counters->holders.items[descriptor->holder], descriptor->fd,

@@ -8,7 +8,7 @@
 #include "base/file.h"
 
 enum {
-	RINGS_MAX = 256
+	MAX_RINGS = 256
 };
 
 static size_t ring_bytes(void)
@@ -50,7 +50,7 @@ void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scop
 
 	if (notifier->rings.count)
 		return;
-	notifier->fd = count * cpus->count <= RINGS_MAX ? epoll_create1(EPOLL_CLOEXEC) : -1;
+	notifier->fd = count * cpus->count <= MAX_RINGS ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	for (size_t i = 0; notifier->fd >= 0 && i < count; i++)
 		vector_for_each(cpu, cpus)
 			add_ring(notifier,
@@ -64,9 +64,9 @@ void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scop
 
 void exec_notifier_reset(const struct exec_notifier *notifier)
 {
-	struct epoll_event events[RINGS_MAX];
+	struct epoll_event events[MAX_RINGS];
 
-	epoll_wait(notifier->fd, events, RINGS_MAX, 0);
+	epoll_wait(notifier->fd, events, MAX_RINGS, 0);
 }
 
 void exec_notifier_close(struct exec_notifier *notifier)

@@ -11,7 +11,7 @@
 #include "base/file.h"
 
 enum {
-	READ_SIZE_MAX = 16384 /* the kernel's own limit for a group */
+	MAX_READ_SIZE = 16384 /* the kernel's own limit for a group */
 };
 
 struct call {
@@ -21,7 +21,7 @@ struct call {
 
 struct reply {
 	int64_t result; /* or an errno negated */
-	char bytes[READ_SIZE_MAX];
+	char bytes[MAX_READ_SIZE];
 };
 
 /* Other threads may have held locks at the fork, so this makes only system calls. */
@@ -100,7 +100,7 @@ int fd_holder_ioctl(const struct fd_holder *holder, int fd, unsigned long reques
 
 ssize_t fd_holder_read(const struct fd_holder *holder, int fd, void *bytes, size_t size)
 {
-	return ask(holder, (struct call){ 0, fd, (int)min_u64(size, READ_SIZE_MAX) }, bytes);
+	return ask(holder, (struct call){ 0, fd, (int)min_u64(size, MAX_READ_SIZE) }, bytes);
 }
 
 void fd_holder_stop(struct fd_holder *holder)

@@ -175,7 +175,7 @@ static int open_as_supported(struct counter *counter, const struct sampling *sam
 	if (event->ignores_precision)
 		asked.precise_ip = 0;
 	else if (event->best_precision && !sampling->only_counts)
-		asked.precise_ip = EVENT_PRECISE_MAX;
+		asked.precise_ip = EVENT_MAX_PRECISE;
 	if (asked.exclude_kernel || asked.exclude_user)
 		asked.config2 |= event->privilege_filter;
 

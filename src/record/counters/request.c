@@ -15,7 +15,7 @@
 
 enum {
 	/* A process that starts threads all the time never shows the same list twice. */
-	THREAD_SCANS_MAX = 16,
+	MAX_THREAD_SCANS = 16,
 	SPARE_DESCRIPTORS = 128 /* for all else that a recording opens */
 };
 
@@ -237,7 +237,7 @@ static struct error *attach(struct opening *opening)
 {
 	bool found = true;
 
-	for (int scan = 0; found && scan < THREAD_SCANS_MAX; scan++)
+	for (int scan = 0; found && scan < MAX_THREAD_SCANS; scan++)
 		TRY(scan_threads(opening, scan > 0, &found));
 	vector_for_each(counter, &opening->counters->events) {
 		if (counter->ids.count || counter->unsupported || counter->event.tool)

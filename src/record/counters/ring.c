@@ -9,8 +9,8 @@
 
 enum {
 	/* Room is given back at least this often, so that the kernel need not wait for one long write. */
-	RUN_SIZE_MAX = 1 << 20,
-	MAPPING_RECORD_MAX = PATH_MAX + 256 /* with a LOST record ahead of it */
+	MAX_RUN_SIZE = 1 << 20,
+	MAX_MAPPING_RECORD = PATH_MAX + 256 /* with a LOST record ahead of it */
 };
 
 int ring_map(struct ring *ring, int fd, uint64_t size)
@@ -39,7 +39,7 @@ uint64_t ring_used(const struct ring *ring)
 uint64_t ring_safe_fill(const struct ring *ring)
 {
 	/* The smallest ring buffers would otherwise always count as full. */
-	return ring->size - min_u64(MAPPING_RECORD_MAX, ring->size / 4);
+	return ring->size - min_u64(MAX_MAPPING_RECORD, ring->size / 4);
 }
 
 struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit, void *context)
@@ -49,7 +49,7 @@ struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_v
 	ring->was_full = false;
 	for (uint64_t tail = ring->control->data_tail; tail != head;) {
 		size_t offset = tail & (ring->size - 1), to_end = ring->size - offset, used = 0;
-		size_t size = min_u64(min_u64(head - tail, to_end), RUN_SIZE_MAX);
+		size_t size = min_u64(min_u64(head - tail, to_end), MAX_RUN_SIZE);
 		const uint8_t *run = ring->data + offset;
 		/* Records are aligned to 8, so a header is never split. */
 		size_t first = load_u16(run + offsetof(struct perf_event_header, size), false);

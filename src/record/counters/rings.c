@@ -8,8 +8,8 @@
 #include "record/system/machine.h"
 
 enum {
-	CHOSEN_RING_MIN = 512 << 10, /* what any user may lock for each CPU */
-	CHOSEN_RING_MAX = 32 << 20,
+	MIN_CHOSEN_RING = 512 << 10, /* what any user may lock for each CPU */
+	MAX_CHOSEN_RING = 32 << 20,
 	MEMORY_SHARE_DIVISOR = 64 /* all ring buffers together take no more of the machine's memory */
 };
 
@@ -19,8 +19,8 @@ enum {
 static uint64_t choose_ring_size(const struct counters *counters)
 {
 	uint64_t max = min_u64(machine_memory_size() / MEMORY_SHARE_DIVISOR / counters->cpus->count,
-			       CHOSEN_RING_MAX);
-	uint64_t rate = 0, size = CHOSEN_RING_MIN;
+			       MAX_CHOSEN_RING);
+	uint64_t rate = 0, size = MIN_CHOSEN_RING;
 
 	vector_for_each(counter, &counters->events)
 		rate += counter->is_tracker ? 0 : sampling_data_rate(&counter->attr);

@@ -23,7 +23,7 @@
 #define OPEN_TRACEFS "sudo mount -o remount,mode=750,gid=$(id -g) " TRACEFS
 
 enum {
-	RING_KB_DEFAULT = 516
+	DEFAULT_RING_KB = 516
 };
 
 struct facts {
@@ -233,7 +233,7 @@ static void check_precise(struct check *check, const void *context)
 
 	if (lacks_counters(check, context, "`values` uses timer samples"))
 		return;
-	for (attr.precise_ip = pmus_ignore_precision(facts->pmus) ? 0 : EVENT_PRECISE_MAX;
+	for (attr.precise_ip = pmus_ignore_precision(facts->pmus) ? 0 : EVENT_MAX_PRECISE;
 	     attr.precise_ip && counter_probe(&attr);)
 		attr.precise_ip--;
 	if (attr.precise_ip)
@@ -333,10 +333,10 @@ static void check_locked_memory(struct check *check, const void *context)
 		return;
 	}
 
-	uint64_t each = machine_setting("perf_event_mlock_kb", RING_KB_DEFAULT) +
+	uint64_t each = machine_setting("perf_event_mlock_kb", DEFAULT_RING_KB) +
 			limit.rlim_cur / 1024 / max_u64(sysconf(_SC_NPROCESSORS_ONLN), 1);
 
-	if (each >= RING_KB_DEFAULT)
+	if (each >= DEFAULT_RING_KB)
 		check_conclude(check, CHECK_WORKS, NULL, "%" PRIu64 " KB for each CPU's ring buffer", each);
 	else
 		check_conclude(check, CHECK_OFF, "sudo sysctl kernel.perf_event_mlock_kb=4100",

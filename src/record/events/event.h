@@ -14,7 +14,7 @@
 
 enum {
 	EVENT_NAME_SIZE = 256,
-	EVENT_PRECISE_MAX = 3
+	EVENT_MAX_PRECISE = 3
 };
 
 enum stack_method {

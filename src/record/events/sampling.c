@@ -18,10 +18,10 @@ enum {
 	PLAIN_SAMPLE_SIZE = 64,
 	TYPICAL_CALLCHAIN_SIZE = 256,
 	GUESSED_SAMPLE_RATE = 50000, /* of an event with a fixed period that is not a clock */
-	SAMPLE_RATE_MAX = 100000
+	MAX_SAMPLE_RATE = 100000
 };
 
-#define RING_SIZE_MAX (1ULL << 32)
+#define MAX_RING_SIZE (1ULL << 32)
 
 static bool names_method(const char *text, const char *method)
 {
@@ -42,7 +42,7 @@ static struct error *parse_auto(struct sampling *sampling, const char *text)
 {
 	uint64_t size = 0;
 
-	TRY(parse_limit(text, "stack size", SAMPLING_STACK_COPY_MAX, &size));
+	TRY(parse_limit(text, "stack size", SAMPLING_MAX_STACK_COPY, &size));
 	sampling->stacks = STACKS_AUTO;
 	sampling->stack_copy_size = align_up(size, 8);
 	return NULL;
@@ -70,7 +70,7 @@ struct error *sampling_parse_stacks(struct sampling *sampling, const char *text)
 	if (!sample_fields_general_registers())
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "no DWARF stacks on this architecture"),
 				       "use --call-graph fp");
-	TRY(parse_limit(text, "stack size", SAMPLING_STACK_COPY_MAX, &size));
+	TRY(parse_limit(text, "stack size", SAMPLING_MAX_STACK_COPY, &size));
 	sampling->stacks = STACKS_DWARF;
 	sampling->stack_copy_size = align_up(size, 8);
 	return NULL;
@@ -112,7 +112,7 @@ struct error *sampling_parse_ring_size(struct sampling *sampling, const char *te
 	uint64_t unit = suffix ? 1ULL << (suffix - suffixes) % 4 * 10 : page;
 	uint64_t count = strtoull(text, NULL, 10);
 
-	if ((*rest && !suffix) || !count || count > RING_SIZE_MAX / unit)
+	if ((*rest && !suffix) || !count || count > MAX_RING_SIZE / unit)
 		return error_with_cure(error_new(ERROR_USAGE, "bad ring buffer size '%s'", text),
 				       "give a number of pages, or a size up to 4G such as 512K or 8M");
 	for (sampling->ring_size = page; sampling->ring_size < count * unit;)
@@ -162,7 +162,7 @@ uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_s
 {
 	uint32_t wanted = sampling_wanted_copy(sampling, event);
 
-	ring_size = ring_size ? ring_size : RING_SIZE_MAX;
+	ring_size = ring_size ? ring_size : MAX_RING_SIZE;
 	if (event->stack_copy_size || sampling->stack_copy_size)
 		return wanted <= ring_size / 2 ? wanted : ring_size / 4;
 	return min_u64(ring_size / COPIES_IN_RING, copy_for_rate(rate_of(attr, 0)));
@@ -293,7 +293,7 @@ uint64_t sampling_data_rate(const struct perf_event_attr *attr)
 
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
 		size += TYPICAL_CALLCHAIN_SIZE;
-	return min_u64(rate_of(attr, GUESSED_SAMPLE_RATE), SAMPLE_RATE_MAX) * size;
+	return min_u64(rate_of(attr, GUESSED_SAMPLE_RATE), MAX_SAMPLE_RATE) * size;
 }
 
 uint64_t sampling_frequency_below(uint64_t limit)

@@ -9,7 +9,7 @@
 enum {
 	/* Near perf's 4000, but far out of step with loops that run at round rates, from 50 Hz to 20 kHz. */
 	SAMPLING_DEFAULT_FREQUENCY = 3919,
-	SAMPLING_STACK_COPY_MAX = 65528
+	SAMPLING_MAX_STACK_COPY = 65528
 };
 
 /* What is sampled if no event is named. Each of the first two falls back on the timer. */

@@ -111,7 +111,7 @@ static struct error *apply_common(struct event_spec *event, struct term term, bo
 	} else if (!strcmp(term.key, "call-graph")) {
 		return set_stacks(event, term.text);
 	} else if (!strcmp(term.key, "stack-size")) {
-		TRY(read_number(event, term, 1, SAMPLING_STACK_COPY_MAX, &value));
+		TRY(read_number(event, term, 1, SAMPLING_MAX_STACK_COPY, &value));
 		event->stack_copy_size = align_up(value, 8);
 	} else if (!strcmp(term.key, "max-stack")) {
 		TRY(read_number(event, term, 1, UINT16_MAX, &value));

@@ -25,7 +25,7 @@ static struct error *apply_modifiers(struct event_spec *event, const char *own, 
 	snprintf(all, sizeof(all), "%s%s", own, of_group);
 	for (const char *at = all; *at; at++)
 		precision += *at == 'p';
-	if (all[strspn(all, "ukhpPGHISDWe")] || precision > EVENT_PRECISE_MAX)
+	if (all[strspn(all, "ukhpPGHISDWe")] || precision > EVENT_MAX_PRECISE)
 		return error_with_cure(error_new(ERROR_USAGE, "unknown modifier in event '%s'", event->name),
 				       "use :u (user), :k (kernel), :h (hypervisor), :G (guest), :H (host), "
 				       ":I (not idle), :p to :ppp or :P (precision), :S (read values), :D "

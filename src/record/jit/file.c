@@ -11,12 +11,12 @@ enum {
 	 */
 	PIECE_SIZE = 512 << 10,
 	PIECE_NANOSECONDS = 50000000,
-	CODE_SIZE_MAX = 2 << 20,
+	MAX_CODE_SIZE = 2 << 20,
 	STDIO_BLOCK = 4096
 };
 
 /* A sparse file must not keep the recorder from ending. */
-#define FILE_SIZE_MAX (4ULL << 30)
+#define MAX_FILE_SIZE (4ULL << 30)
 
 struct file_poll {
 	struct jit_file *file;
@@ -124,7 +124,7 @@ static struct error *take_line(void *context, const struct perf_map_entry *line)
 	buffer_append(out, &entry, sizeof(entry));
 	buffer_append(out, line->name, line->name_length);
 	TRY_ALLOC(!out->failed);
-	if (line->size <= CODE_SIZE_MAX &&
+	if (line->size <= MAX_CODE_SIZE &&
 	    jit_process_read_code(pass->writer, line->address, line->size, pass->after, out)) {
 		entry.code_size = line->size;
 		memcpy(out->bytes + start, &entry, sizeof(entry));
@@ -170,8 +170,8 @@ struct error *jit_file_poll(struct jit_file *file, struct jit_process *writer, u
 	if (fstat(file->fd, &status))
 		return error_system(errno, "cannot read %s", file->path);
 	pass.after = clock_now(queue->clock);
-	pass.size = min_u64(status.st_size, FILE_SIZE_MAX);
-	if (pass.size == FILE_SIZE_MAX) {
+	pass.size = min_u64(status.st_size, MAX_FILE_SIZE);
+	if (pass.size == MAX_FILE_SIZE) {
 		notes_add(&queue->notes, "%s is larger than 4 GiB, so the rest of it is not stored",
 			  file->path);
 		file->is_cut = true;

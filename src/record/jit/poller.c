@@ -7,8 +7,8 @@
 /* The times are in nanoseconds. */
 enum {
 	/* The time between polls is the error of a map's times. It grows while no map does. */
-	PAUSE_MIN = 1000000,
-	PAUSE_MAX = 16000000,
+	MIN_PAUSE = 1000000,
+	MAX_PAUSE = 16000000,
 	IDLE_PER_PAUSE = 64,
 	/*
 	 * A pause is this multiple of the CPU time of a poll, so that the poller does not crowd out many
@@ -324,8 +324,8 @@ static struct error *poll_all(struct jit_poller *poller, uint64_t *pause)
 			destroy_dump(dump);
 		}
 	}
-	*pause = min_u64((now(poller) - poller->last_map_growth) / IDLE_PER_PAUSE, PAUSE_MAX);
-	*pause = max_u64(max_u64(*pause, PAUSE_MIN), min_u64(work * PAUSE_PER_WORK, REFRESH_PAUSE));
+	*pause = min_u64((now(poller) - poller->last_map_growth) / IDLE_PER_PAUSE, MAX_PAUSE);
+	*pause = max_u64(max_u64(*pause, MIN_PAUSE), min_u64(work * PAUSE_PER_WORK, REFRESH_PAUSE));
 	*pause = is_behind ? 0 : *pause;
 	return poller->dumps.count ? jit_queue_add_clock_point(&poller->queue) : NULL;
 }

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 enum {
-	READY_BYTES_MAX = 4 << 20,
+	MAX_READY_BYTES = 4 << 20,
 	NANOSECONDS_BETWEEN_POINTS = 200000000,
 	TRIES_FOR_A_POINT = 4
 };
@@ -51,7 +51,7 @@ static struct error *publish(struct jit_queue *queue)
 {
 	TRY_ALLOC(!queue->made.failed);
 	pthread_mutex_lock(&queue->lock);
-	while (queue->ready.size >= READY_BYTES_MAX)
+	while (queue->ready.size >= MAX_READY_BYTES)
 		pthread_cond_wait(&queue->changed, &queue->lock);
 	buffer_append(&queue->ready, queue->made.bytes, queue->made.size);
 

@@ -10,15 +10,15 @@
 #include "base/file.h"
 
 enum {
-	FUNCTIONS_MAX = 257 /* a program and its subprograms */
+	MAX_FUNCTIONS = 257 /* a program and its subprograms */
 };
 
 struct program {
 	struct bpf_prog_info info;
-	uint64_t addresses[FUNCTIONS_MAX];
-	uint32_t sizes[FUNCTIONS_MAX];
-	uint8_t tags[FUNCTIONS_MAX][BPF_TAG_SIZE];
-	struct bpf_func_info functions[FUNCTIONS_MAX];
+	uint64_t addresses[MAX_FUNCTIONS];
+	uint32_t sizes[MAX_FUNCTIONS];
+	uint8_t tags[MAX_FUNCTIONS][BPF_TAG_SIZE];
+	struct bpf_func_info functions[MAX_FUNCTIONS];
 };
 
 /* The kernel wants all that a command does not use to be zero. */
@@ -99,13 +99,13 @@ static bool read_program(uint32_t id, struct program *program)
 {
 	CLEANUP(file_close) int fd = ask_by_id(BPF_PROG_GET_FD_BY_ID, id, NULL);
 
-	*program = (struct program){ .info = { .nr_jited_ksyms = FUNCTIONS_MAX,
+	*program = (struct program){ .info = { .nr_jited_ksyms = MAX_FUNCTIONS,
 					       .jited_ksyms = (uintptr_t)program->addresses,
-					       .nr_jited_func_lens = FUNCTIONS_MAX,
+					       .nr_jited_func_lens = MAX_FUNCTIONS,
 					       .jited_func_lens = (uintptr_t)program->sizes,
-					       .nr_prog_tags = FUNCTIONS_MAX,
+					       .nr_prog_tags = MAX_FUNCTIONS,
 					       .prog_tags = (uintptr_t)program->tags,
-					       .nr_func_info = FUNCTIONS_MAX,
+					       .nr_func_info = MAX_FUNCTIONS,
 					       .func_info_rec_size = sizeof(struct bpf_func_info),
 					       .func_info = (uintptr_t)program->functions } };
 	return read_info(fd, &program->info, sizeof(program->info));
@@ -119,7 +119,7 @@ static void encode_program(struct buffer *out, const struct program *program,
 	CLEANUP(buffer_free) struct buffer name = { 0 };
 
 	read_types(program->info.btf_id, &types);
-	for (size_t i = 0; i < min_u64(program->info.nr_jited_ksyms, FUNCTIONS_MAX); i++) {
+	for (size_t i = 0; i < min_u64(program->info.nr_jited_ksyms, MAX_FUNCTIONS); i++) {
 		const char *own = type_name(&types, program->functions[i].type_id);
 
 		if (!own[0])

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 enum {
-	TASKS_BEFORE_DROP_MIN = 1024,
+	MIN_TASKS_BEFORE_DROP = 1024,
 	/* A task's last records come in the round after it is found gone, and a stage may need two more. */
 	ROUNDS_BEFORE_DROP = 3
 };
@@ -141,7 +141,7 @@ static struct error *drop_gone(struct processes *processes)
 	vector_for_each(entry, &processes->tasks.values) {
 		struct tracked_task *task = is_needed(*entry) ? *entry : NULL;
 
-		for (int i = 0; task && !task->is_kept && i < TASK_ANCESTORS_MAX; i++) {
+		for (int i = 0; task && !task->is_kept && i < TASK_MAX_ANCESTORS; i++) {
 			task->is_kept = true;
 			task = find(processes, task->parent_pid);
 		}
@@ -167,7 +167,7 @@ struct error *processes_end_round(struct processes *processes)
 {
 	if (processes->rounds_until_drop)
 		return --processes->rounds_until_drop ? NULL : drop_gone(processes);
-	if (processes->tasks.values.count < max_u64(TASKS_BEFORE_DROP_MIN, 2 * processes->kept_count))
+	if (processes->tasks.values.count < max_u64(MIN_TASKS_BEFORE_DROP, 2 * processes->kept_count))
 		return NULL;
 	vector_for_each(task, &processes->tasks.values)
 		(*task)->is_gone = !exists((*task)->tid);

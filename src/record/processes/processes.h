@@ -12,7 +12,7 @@
 #include "record/processes/sideband.h"
 
 enum {
-	TASK_ANCESTORS_MAX = 1000, /* reused ids can close a chain of parents into a loop */
+	TASK_MAX_ANCESTORS = 1000, /* reused ids can close a chain of parents into a loop */
 	RECENT_TASKS = 64
 };
 

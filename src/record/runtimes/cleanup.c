@@ -12,8 +12,8 @@
 #include "record/jit/process.h"
 
 enum {
-	VIEWS_MAX = 64,
-	DUE_DIRECTORIES_MAX = 64,
+	MAX_VIEWS = 64,
+	MAX_DUE_DIRECTORIES = 64,
 	NANOSECONDS_FOR_A_LOG = 500000000,
 	/* File times are coarse. */
 	MARGIN_NANOSECONDS = 50000000
@@ -39,7 +39,7 @@ static bool is_same(int a, int b)
 int32_t cleanup_add_view(struct cleanup *cleanup, int32_t pid)
 {
 	struct jit_process process;
-	bool is_known = cleanup->views.count == VIEWS_MAX;
+	bool is_known = cleanup->views.count == MAX_VIEWS;
 
 	jit_process_open(&process, pid, NULL);
 	vector_for_each(view, &cleanup->views)
@@ -127,7 +127,7 @@ void cleanup_expect_v8_log(struct cleanup *cleanup, int32_t pid)
 			due->time = directory.time;
 			is_known = true;
 		}
-	if (is_known || cleanup->due_directories.count == DUE_DIRECTORIES_MAX ||
+	if (is_known || cleanup->due_directories.count == MAX_DUE_DIRECTORIES ||
 	    !vector_push(&cleanup->due_directories, directory))
 		close(directory.fd);
 }

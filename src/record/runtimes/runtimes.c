@@ -68,7 +68,7 @@ static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
 
 	if (runtimes->scope->kind == SCOPE_COMMAND)
 		return true;
-	for (int step = 0; command && pid > 1 && step < TASK_ANCESTORS_MAX; step++) {
+	for (int step = 0; command && pid > 1 && step < TASK_MAX_ANCESTORS; step++) {
 		const struct tracked_task *task = processes_find(runtimes->processes, pid);
 
 		if (pid == command)
@@ -179,7 +179,7 @@ struct instance *runtimes_writer_of(const struct runtimes *runtimes, const struc
 	const struct tracked_task *task = processes_find(runtimes->processes, source->pid);
 	struct instance *bystander = NULL;
 
-	for (int step = 0; task && step < TASK_ANCESTORS_MAX; step++) {
+	for (int step = 0; task && step < TASK_MAX_ANCESTORS; step++) {
 		const struct runtime_process *process =
 			task_data_get(runtimes->processes, task->tid, &process_type);
 

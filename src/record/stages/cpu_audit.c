@@ -24,13 +24,13 @@
 #define MUCH_IN_KERNEL 0.25
 
 enum {
-	PERIODS_MIN = 200,
-	ADVISED_FREQUENCY_MAX = 20000, /* in Hz; virtual machines miss samples beyond it */
+	MIN_PERIODS = 200,
+	MAX_ADVISED_FREQUENCY = 20000, /* in Hz; virtual machines miss samples beyond it */
 	MANY_CHILDREN = 32,
-	PARENTS_MAX = 16,
-	EXITS_PER_CHECK_MAX = 64,
+	MAX_PARENTS = 16,
+	MAX_EXITS_PER_CHECK = 64,
 	CHECK_NANOSECONDS = 20000000,
-	UNMONITORED_NANOSECONDS_MIN = 100000000
+	MIN_UNMONITORED_NANOSECONDS = 100000000
 };
 
 struct thread_counts {
@@ -111,7 +111,7 @@ static struct error *open_stage(void *state)
 			audit->timer = counter;
 	audit->base.is_unneeded =
 		!audit->timer || context->plan->live || scope->kind == SCOPE_CPUS || scope->cpus.count;
-	TRY_ALLOC(vector_reserve(&audit->parents, PARENTS_MAX));
+	TRY_ALLOC(vector_reserve(&audit->parents, MAX_PARENTS));
 	return NULL;
 }
 
@@ -141,7 +141,7 @@ static struct error *count_child(struct cpu_audit *audit, int32_t parent_tid)
 	TRY_ALLOC(thread);
 	if (thread->parent) {
 		thread->parent->now.children++;
-	} else if (++thread->counts.children == MANY_CHILDREN && audit->parents.count < PARENTS_MAX) {
+	} else if (++thread->counts.children == MANY_CHILDREN && audit->parents.count < MAX_PARENTS) {
 		thread->parent = &audit->parents.items[audit->parents.count++];
 		*thread->parent = (struct parent){ parent_tid, thread->counts };
 	}
@@ -155,7 +155,7 @@ static struct error *observe(void *state, const struct sideband *sideband)
 	if (sideband->kind == SIDEBAND_FORK || sideband->kind == SIDEBAND_NEW_THREAD)
 		return count_child(audit, sideband->parent_tid);
 	audit->exits += sideband->kind == SIDEBAND_EXIT || sideband->kind == SIDEBAND_THREAD_EXIT;
-	if (sideband->kind == SIDEBAND_EXIT && audit->exited.count < EXITS_PER_CHECK_MAX)
+	if (sideband->kind == SIDEBAND_EXIT && audit->exited.count < MAX_EXITS_PER_CHECK)
 		TRY_ALLOC(vector_push(&audit->exited, sideband->pid));
 	return NULL;
 }
@@ -261,10 +261,10 @@ static void note_short_threads(const struct cpu_audit *audit, struct account acc
 	const struct parent *parent = weigh_parents(audit, total, shares);
 	double misplaced = fabs(shares[0] - shares[1]);
 	uint64_t faster = sampling_frequency_below(min_u64(
-		ADVISED_FREQUENCY_MAX, machine_setting("perf_event_max_sample_rate", ADVISED_FREQUENCY_MAX)));
+		MAX_ADVISED_FREQUENCY, machine_setting("perf_event_max_sample_rate", MAX_ADVISED_FREQUENCY)));
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
-	if (total < PERIODS_MIN * period || unsampled < MUCH_UNSAMPLED)
+	if (total < MIN_PERIODS * period || unsampled < MUCH_UNSAMPLED)
 		return;
 	buffer_printf(
 		&text,
@@ -295,7 +295,7 @@ static void note_unmonitored(const struct cpu_audit *audit, struct account accou
 	double unmonitored = total - account.enabled;
 	char amount[80] = "";
 
-	if (unmonitored >= (audit->privileged.name[0] ? total / 100 : UNMONITORED_NANOSECONDS_MIN) &&
+	if (unmonitored >= (audit->privileged.name[0] ? total / 100 : MIN_UNMONITORED_NANOSECONDS) &&
 	    total > 0)
 		snprintf(amount, sizeof(amount), "%.0f%% of the command's CPU time (%.2f s) is unsampled: ",
 			 100 * unmonitored / total, unmonitored / 1e9);
@@ -322,7 +322,7 @@ static void note_kernel_time(const struct cpu_audit *audit, struct account accou
 		kernel = (double)audit->target->system_time;
 		total = kernel + (double)audit->target->user_time;
 	}
-	if (kernel >= UNMONITORED_NANOSECONDS_MIN && kernel >= MUCH_IN_KERNEL * total)
+	if (kernel >= MIN_UNMONITORED_NANOSECONDS && kernel >= MUCH_IN_KERNEL * total)
 		notes_add(
 			warnings,
 			"%.0f%% of the CPU time (%.2f s) is unsampled, since it was in the kernel; record as "

@@ -14,7 +14,7 @@
 
 enum {
 	/* With the rest of a sample, a copy of the stack must fit a record's 16-bit size. */
-	COPY_SIZE_MAX = 63 * 1024
+	MAX_COPY_SIZE = 63 * 1024
 };
 
 struct blocked_thread {
@@ -102,7 +102,7 @@ static void encode_sample(struct buffer *out, const struct counter *counter,
 	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
 		encode_registers(out, attr->sample_regs_user, thread);
 	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
-		encode_stack(out, min_u64(attr->sample_stack_user, COPY_SIZE_MAX), thread);
+		encode_stack(out, min_u64(attr->sample_stack_user, MAX_COPY_SIZE), thread);
 
 	/* Each later field is one word, or says with a zero that it is empty. */
 	for (; rest; rest &= rest - 1)

@@ -13,7 +13,7 @@
 #include "record/stages/stage.h"
 
 enum {
-	SNAPSHOT_MAPPINGS_MAX = 2000 /* mappings that fit a record; any further ones stay in doubt */
+	MAX_SNAPSHOT_MAPPINGS = 2000 /* mappings that fit a record; any further ones stay in doubt */
 };
 
 /* The times are on the recording's clock. */
@@ -81,7 +81,7 @@ static void list_mappings(const struct buffer *records, struct buffer *list)
 
 	for (struct record record = { 0 }; records_next(records->bytes, records->size, &record);)
 		if (record.type == PERF_RECORD_MMAP2 && record_read_mmap(&record, &mmap) &&
-		    count++ < SNAPSHOT_MAPPINGS_MAX)
+		    count++ < MAX_SNAPSHOT_MAPPINGS)
 			buffer_append(list,
 				      &(struct snapshot_mapping){ mmap.address, mmap.address + mmap.length,
 								  mmap.offset, mmap.inode },

@@ -20,9 +20,9 @@
 
 enum {
 	COST_FACTOR = 100, /* the readings take at most one part in this many of the time */
-	CREDIT_MAX = 1000000000, /* in nanoseconds: how much idle time a burst of readings may draw on */
+	MAX_CREDIT = 1000000000, /* in nanoseconds: how much idle time a burst of readings may draw on */
 	SPANS_PER_READ = 4096, /* which drops those that have gone, also if no sample calls for it */
-	ANCESTORS_MAX = 8,
+	MAX_ANCESTORS = 8,
 	READ_INTERVAL = 10000000, /* in nanoseconds, while there is time to spare */
 	NO_ORIGIN = 1 /* of a range where nothing is mapped */
 };
@@ -299,7 +299,7 @@ static struct error *inherit(const struct processes *processes, struct process *
 	const struct tracked_task *task = processes_find(processes, process->pid);
 	const struct process *child = process;
 
-	for (unsigned i = 0; i < ANCESTORS_MAX && !child->has_inherited; i++) {
+	for (unsigned i = 0; i < MAX_ANCESTORS && !child->has_inherited; i++) {
 		const struct process *parent = task_data_get(processes, task->parent_pid, &process_type);
 
 		if (!parent || parent == process)
@@ -467,7 +467,7 @@ static struct error *end_pass(void *state)
 	uint64_t now = clock_now(CLOCK_MONOTONIC), used = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	size_t waiting = 0;
 
-	stage->paid_until = max_u64(stage->paid_until, now - min_u64(now, CREDIT_MAX));
+	stage->paid_until = max_u64(stage->paid_until, now - min_u64(now, MAX_CREDIT));
 	vector_for_each(pid, &stage->active) {
 		struct process *process =
 			task_data_get(&stage->base.context->processes, (int32_t)*pid, &process_type);

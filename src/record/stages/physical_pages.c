@@ -19,7 +19,7 @@
 
 enum {
 	SIGHTINGS_IN_A_CHUNK = 1024,
-	REMEMBERED_PAGES_MAX = 1 << 20
+	MAX_REMEMBERED_PAGES = 1 << 20
 };
 
 #define PAGEMAP_PRESENT (1ULL << 63)
@@ -221,7 +221,7 @@ static struct error *end_pass(void *state)
 			     payload.size);
 	}
 	map_free(&stage->wanted);
-	if (stage->written.values.count > REMEMBERED_PAGES_MAX)
+	if (stage->written.values.count > MAX_REMEMBERED_PAGES)
 		map_free(&stage->written);
 	TRY_ALLOC(!payload.failed);
 	return NULL;

@@ -12,7 +12,7 @@
 
 enum {
 	/* A JIT that took an unloaded library's place must not have its mappings read again and again. */
-	FALSE_ALARMS_MAX = 4
+	MAX_FALSE_ALARMS = 4
 };
 
 struct text_range {
@@ -91,7 +91,7 @@ static struct error *apply_mapping(struct text_moves *moves, const struct sideba
 			continue;
 		if (known->inode == range.inode && known->start <= range.start && range.end <= known->end)
 			return NULL;
-		if (known->inode == range.inode || known->false_alarms == FALSE_ALARMS_MAX ||
+		if (known->inode == range.inode || known->false_alarms == MAX_FALSE_ALARMS ||
 		    !jit_mapping_may_hold_code(mmap))
 			continue;
 		TRY(list_mappings(moves, sideband->pid));

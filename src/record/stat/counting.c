@@ -9,7 +9,7 @@
 #include "record/system/proc.h"
 
 enum {
-	ATTEMPTS_MAX = 8
+	MAX_ATTEMPTS = 8
 };
 
 /*
@@ -25,7 +25,7 @@ static struct error *open_counters(struct counting *counting, struct notes *note
 		counting->target.pid, &counting->cpus, .skips_late_threads = !plan->sampling.no_inherit
 	};
 
-	for (int attempt = 0; attempt < ATTEMPTS_MAX && (!attempt || counters->late_threads); attempt++) {
+	for (int attempt = 0; attempt < MAX_ATTEMPTS && (!attempt || counters->late_threads); attempt++) {
 		counters_close(counters);
 		TRY(counters_open(counters, &request));
 	}

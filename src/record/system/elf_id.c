@@ -8,8 +8,8 @@
 #include "base/cursor.h"
 
 enum {
-	SEGMENTS_MAX = 128,
-	NOTE_BYTES_MAX = 8192,
+	MAX_SEGMENTS = 128,
+	MAX_NOTE_BYTES = 8192,
 	NATIVE_ORDER = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB
 };
 
@@ -27,7 +27,7 @@ static uint64_t take_word(struct cursor *cursor, bool wide)
 
 static struct build_id id_in_segment(int fd, struct cursor segment, bool wide)
 {
-	uint8_t scratch[NOTE_BYTES_MAX];
+	uint8_t scratch[MAX_NOTE_BYTES];
 
 	if (cursor_u32(&segment) != PT_NOTE)
 		return (struct build_id){ 0 };
@@ -45,7 +45,7 @@ static struct build_id id_in_segment(int fd, struct cursor segment, bool wide)
 
 bool elf_id_read(int fd, struct build_id *id)
 {
-	uint8_t scratch[SEGMENTS_MAX * sizeof(Elf64_Phdr)];
+	uint8_t scratch[MAX_SEGMENTS * sizeof(Elf64_Phdr)];
 	struct cursor header = read_part(fd, scratch, sizeof(Elf64_Ehdr), 0);
 	const uint8_t *ident = cursor_bytes(&header, EI_NIDENT);
 
@@ -63,7 +63,7 @@ bool elf_id_read(int fd, struct build_id *id)
 	cursor_bytes(&header, wide ? 16 : 12); /* e_shoff to e_phentsize */
 
 	struct cursor table =
-		read_part(fd, scratch, min_u64(cursor_u16(&header), SEGMENTS_MAX) * entry_size, offset);
+		read_part(fd, scratch, min_u64(cursor_u16(&header), MAX_SEGMENTS) * entry_size, offset);
 
 	while (!id->size && table.left >= entry_size)
 		*id = id_in_segment(fd, cursor_split(&table, entry_size), wide);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 
 enum {
-	CPUS_MAX = 1 << 16,
+	MAX_CPUS = 1 << 16,
 	CPUINFO_LINES = 64 /* the first CPU's entry; the whole file is slow to make on a large machine */
 };
 
@@ -18,7 +18,7 @@ struct error *cpu_list_parse(u32_vector *cpus, const char *text)
 
 		if (end > at && *end == '-')
 			last = strtoul(end + 1, &end, 10);
-		if (end == at || last < first || last >= CPUS_MAX)
+		if (end == at || last < first || last >= MAX_CPUS)
 			return error_new(ERROR_FORMAT, "'%s' is not a list of CPUs", text);
 		for (; first <= last; first++)
 			TRY_ALLOC(vector_push(cpus, first));

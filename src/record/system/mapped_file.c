@@ -18,8 +18,8 @@
 #define BCACHEFS_MAGIC 0xca451a4e
 
 enum {
-	BYTES_BEFORE_CODE_MAX = 256 << 20,
-	LINKS_MAX = 2048
+	MAX_BYTES_BEFORE_CODE = 256 << 20,
+	MAX_LINKS = 2048
 };
 
 /* On these file systems stat() shows a layer's or subvolume's device, and overlayfs may tag the inode. */
@@ -72,7 +72,7 @@ static int open_held(const struct file_mapping *mapping, const char *links)
 	CLEANUP(file_close_directory) DIR *directory = file_list_directory(AT_FDCWD, path);
 	const struct dirent *entry;
 
-	for (unsigned i = 0; directory && fd < 0 && i < LINKS_MAX && (entry = readdir(directory)); i++) {
+	for (unsigned i = 0; directory && fd < 0 && i < MAX_LINKS && (entry = readdir(directory)); i++) {
 		snprintf(path, sizeof(path), "/proc/%u/%s/%s", mapping->pid, links, entry->d_name);
 		if (!stat(path, &status) && mapped_file_is_inode(&mapping->key, path, &status))
 			fd = open_through(path, &mapping->key);
@@ -167,7 +167,7 @@ static struct elf_file *find_member(int fd, const struct file_mapping *mapping, 
 	uint64_t page = sysconf(_SC_PAGESIZE), at = mapping->offset;
 	bool has_members = false;
 
-	for (; at > *searched && mapping->offset - at < BYTES_BEFORE_CODE_MAX; at -= min_u64(at, page)) {
+	for (; at > *searched && mapping->offset - at < MAX_BYTES_BEFORE_CODE; at -= min_u64(at, page)) {
 		struct elf_file *elf = mapped_file_open_elf(fd, at);
 
 		if (elf && has_mapped_code(elf, mapping))

@@ -8,7 +8,7 @@
 
 enum {
 	BEST_NICE = -20,
-	SLICE_NANOSECONDS_MIN = 100000,
+	MIN_SLICE_NANOSECONDS = 100000,
 	NICE_LIMIT_BASE = 20 /* RLIMIT_NICE counts down from this value */
 };
 
@@ -42,6 +42,6 @@ void priority_shorten_slice(void)
 
 	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) || attr.policy != SCHED_OTHER)
 		return;
-	attr.runtime = SLICE_NANOSECONDS_MIN;
+	attr.runtime = MIN_SLICE_NANOSECONDS;
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }

@@ -10,7 +10,7 @@
 #include "record/system/pmu.h"
 
 enum {
-	BLOCKS_MAX = 1 << 24
+	MAX_BLOCKS = 1 << 24
 };
 
 #define ALL_MEMORY (1ULL << 52)
@@ -125,7 +125,7 @@ static struct error *read_blocks(const char *system, const char *node, u64_vecto
 	TRY_ALLOC(directory);
 	TRY(names_read(&entries, directory));
 	vector_for_each(entry, &entries.list) {
-		if (!number_after(*entry, "memory", &block) || block >= BLOCKS_MAX)
+		if (!number_after(*entry, "memory", &block) || block >= MAX_BLOCKS)
 			continue;
 		TRY_ALLOC(block / 64 < bitmap->count || vector_resize(bitmap, block / 64 + 1));
 		bitmap->items[block / 64] |= 1ULL << block % 64;

@@ -14,7 +14,7 @@
 
 enum {
 	/* The queue's bound is the minimum plus this much for each CPU, up to a share of the memory. */
-	QUEUE_SIZE_MIN = 64 << 20,
+	MIN_QUEUE_SIZE = 64 << 20,
 	QUEUE_FOR_A_CPU = 16 << 20,
 	MEMORY_SHARE_DIVISOR = 16,
 
@@ -189,11 +189,11 @@ static struct error *start(void *state)
 	struct unwind_stage *stage = state;
 	struct stage_context *context = stage->base.context;
 	struct metadata *metadata = &stage->metadata;
-	uint64_t wanted = QUEUE_SIZE_MIN + (uint64_t)QUEUE_FOR_A_CPU * context->counters.cpus->count;
+	uint64_t wanted = MIN_QUEUE_SIZE + (uint64_t)QUEUE_FOR_A_CPU * context->counters.cpus->count;
 
 	unwind_queue_init(
 		&stage->queue,
-		max_u64(min_u64(wanted, machine_memory_size() / MEMORY_SHARE_DIVISOR), QUEUE_SIZE_MIN));
+		max_u64(min_u64(wanted, machine_memory_size() / MEMORY_SHARE_DIVISOR), MIN_QUEUE_SIZE));
 	announce(&context->counters, &context->opening);
 	metadata->arch = arch_native();
 	metadata->cpu_description = context->header.machine.cpu_description;
