@@ -39,9 +39,9 @@ tool_sources += files(
   'values/passing.c',
   'values/pieces.c',
   'values/pointers.c',
+  'values/points.c',
   'values/prologue.c',
   'values/reading.c',
-  'values/sites.c',
   'values/text.c',
   'values/values.c',
 )

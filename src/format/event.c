@@ -83,6 +83,8 @@ void event_read_attr(struct event *event, struct cursor attr)
 void event_set_name(struct event *event, const char *name)
 {
 	event->name = name;
+	event->counts_cycles = strstr(name, "cycles");
+	event->is_ibs = strstr(name, "ibs_");
 	event->meaning = !strcmp(name, OFF_CPU_EVENT) ? SAMPLE_IS_WAIT
 			 : !strcmp(name, CALL_EVENT)  ? SAMPLE_IS_CALL
 						      : SAMPLE_IS_COUNT;

@@ -21,9 +21,11 @@ enum unit {
 
 struct event {
 	uint32_t index; /* among the recording's events */
-	const char *name; /* set by event_set_name(), with the next two */
+	const char *name; /* set by event_set_name(), with the next four */
 	enum sample_meaning meaning;
 	enum unit unit;
+	bool counts_cycles;
+	bool is_ibs; /* AMD's instruction-based sampling */
 	struct perf_event_attr attr; /* the fields that this build knows; those that the file lacks are 0 */
 	uint32_t attr_size; /* in the file */
 	u64_vector ids;

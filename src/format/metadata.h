@@ -87,6 +87,14 @@ static inline struct cursor metadata_feature(const struct metadata *metadata, en
 			   metadata->swapped);
 }
 
+/* Hygon's CPUs are of AMD's design. */
+static inline bool metadata_has_amd_cpu(const struct metadata *metadata)
+{
+	const char *vendor = metadata->cpu_id ? metadata->cpu_id : metadata->cpu_description;
+
+	return vendor && (strstr(vendor, "AMD") || strstr(vendor, "Hygon"));
+}
+
 /* In bytes, or 0. */
 static inline uint32_t metadata_cache_line_size(const struct metadata *metadata)
 {

@@ -7,11 +7,23 @@
 #include "timeline/jit/index.h"
 #include "timeline/maps_snapshot.h"
 
+/* What the kernel's name for a mapping says of it. */
+enum mapping_kind {
+	MAPPING_OTHER, /* a file, or the kernel's own, such as the vdso */
+	MAPPING_ANONYMOUS,
+	MAPPING_HEAP,
+	MAPPING_STACK,
+	MAPPING_SHARED_ANONYMOUS,
+	MAPPING_SEGMENT /* System V */
+};
+
 struct mapping {
 	struct range range;
 	const struct object *object; /* NULL marks a range that was given up */
 	struct mmap_record record; /* its strings last as long as the mapping */
 	bool may_hold_jit; /* not a plain mapping of a binary */
+	bool is_deleted; /* its file is */
+	enum mapping_kind kind;
 };
 
 struct space {

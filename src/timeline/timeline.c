@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "format/jit_mapping.h"
 #include "timeline/fork_index.h"
 #include "timeline/huge_text.h"
@@ -84,6 +85,16 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 	return NULL;
 }
 
+static enum mapping_kind kind_of(const char *path)
+{
+	return text_starts_with(path, "//anon")	      ? MAPPING_ANONYMOUS
+	       : !strcmp(path, "[heap]")	      ? MAPPING_HEAP
+	       : text_starts_with(path, "[stack")     ? MAPPING_STACK
+	       : !strcmp(path, "/dev/zero (deleted)") ? MAPPING_SHARED_ANONYMOUS
+	       : text_starts_with(path, "/SYSV")      ? MAPPING_SEGMENT
+						      : MAPPING_OTHER;
+}
+
 static struct error *add_mapping(struct timeline *timeline, struct space *space, struct mapping mapping,
 				 uint64_t moment)
 {
@@ -91,6 +102,8 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 
 	mapping.range =
 		(struct range){ record->address, saturating_add(record->address, record->length), moment };
+	mapping.kind = kind_of(record->path);
+	mapping.is_deleted = text_ends_with(record->path, " (deleted)");
 	mapping.record.path = interner_text(&timeline->paths, record->path, strlen(record->path));
 
 	struct mapping *kept = arena_copy(&timeline->mappings, &mapping, sizeof(mapping));

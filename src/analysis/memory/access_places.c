@@ -8,10 +8,10 @@ enum {
 	BATCH = 64
 };
 
-/* All that most accesses need of their site. */
-struct site_place {
+/* All that most accesses need of their accessor. */
+struct accessor_place {
 	struct area_answer answer; /* the last one */
-	uint32_t asker; /* equal for sites that get the same answers */
+	uint32_t asker; /* equal for accessors that get the same answers */
 	bool is_admitted;
 };
 
@@ -23,12 +23,12 @@ struct recent_answer {
 
 struct placer {
 	struct accesses *accesses;
-	struct site_place *sites;
+	struct accessor_place *accessors;
 	struct recent_answer recent[RECENT_ANSWERS];
 };
 
 /* A fault may have been refused, and without -d a change of protection goes unreported. */
-static uint32_t needs_of(const struct accesses *accesses, const struct access_site_key *key)
+static uint32_t needs_of(const struct accesses *accesses, const struct accessor_key *key)
 {
 	if (accesses->source != SOURCE_DECODED || !accesses->has_data_mappings)
 		return 0;
@@ -37,7 +37,7 @@ static uint32_t needs_of(const struct accesses *accesses, const struct access_si
 
 static struct error *ask(struct accesses *accesses, const struct access *access, struct area_answer *answer)
 {
-	const struct access_site_key *key = &access_site(accesses, access)->key;
+	const struct accessor_key *key = &accessor_of(accesses, access)->key;
 
 	return data_areas_find(&accesses->areas,
 			       &(struct area_question){ key->space, key->pid, key->tid, access->address,
@@ -46,24 +46,25 @@ static struct error *ask(struct accesses *accesses, const struct access *access,
 			       answer);
 }
 
-static struct error *renew(struct placer *placer, const struct access *access, struct site_place *site)
+static struct error *renew(struct placer *placer, const struct access *access,
+			   struct accessor_place *accessor)
 {
 	struct recent_answer *recent =
-		&placer->recent[hash_pair(access->address >> NEIGHBOURHOOD_BITS, site->asker) %
+		&placer->recent[hash_pair(access->address >> NEIGHBOURHOOD_BITS, accessor->asker) %
 				RECENT_ANSWERS];
 
-	if (recent->asker != site->asker ||
+	if (recent->asker != accessor->asker ||
 	    !area_answer_holds(&recent->answer, access->address, access->time)) {
 		TRY(ask(placer->accesses, access, &recent->answer));
-		recent->asker = site->asker;
+		recent->asker = accessor->asker;
 	}
-	site->answer = recent->answer;
+	accessor->answer = recent->answer;
 	return NULL;
 }
 
 static void find_physical(const struct accesses *accesses, struct access *access)
 {
-	const struct access_site_key *key = &access_site(accesses, access)->key;
+	const struct accessor_key *key = &accessor_of(accesses, access)->key;
 
 	if (key->space && !(key->flags & ACCESS_THREAD_LOCAL))
 		access->physical_page =
@@ -74,15 +75,16 @@ static void find_physical(const struct accesses *accesses, struct access *access
 
 /* Its loads do not wait for each other, so their cache misses overlap. */
 static void renumber(const struct placer *placer, struct access *items, size_t count,
-		     const uint32_t *site_numbers)
+		     const uint32_t *accessor_numbers)
 {
 	for (size_t i = 0; i < count; i++) {
-		items[i].site = site_numbers[items[i].site];
-		__builtin_prefetch(&placer->sites[items[i].site]);
+		items[i].accessor = accessor_numbers[items[i].accessor];
+		__builtin_prefetch(&placer->accessors[items[i].accessor]);
 	}
 }
 
-static struct error *place_run(struct placer *placer, struct access_run *run, const uint32_t *site_numbers)
+static struct error *place_run(struct placer *placer, struct access_run *run,
+			       const uint32_t *accessor_numbers)
 {
 	struct accesses *accesses = placer->accesses;
 	bool looks_up = accesses->source == SOURCE_DECODED &&
@@ -94,18 +96,18 @@ static struct error *place_run(struct placer *placer, struct access_run *run, co
 		struct access *access = &run->items[i];
 
 		if (i % BATCH == 0)
-			renumber(placer, access, min_u64(run->count - i, BATCH), site_numbers);
+			renumber(placer, access, min_u64(run->count - i, BATCH), accessor_numbers);
 
-		struct site_place *site = &placer->sites[access->site];
+		struct accessor_place *accessor = &placer->accessors[access->accessor];
 
-		if (!site->is_admitted)
+		if (!accessor->is_admitted)
 			continue;
-		if (!area_answer_holds(&site->answer, access->address, access->time))
-			TRY(renew(placer, access, site));
-		access->area = site->answer.area;
+		if (!area_answer_holds(&accessor->answer, access->address, access->time))
+			TRY(renew(placer, access, accessor));
+		access->area = accessor->answer.area;
 		if (looks_up)
 			find_physical(accesses, access);
-		unplaced += site->answer.is_unknown;
+		unplaced += accessor->answer.is_unknown;
 		physical |= access->physical_page;
 		latency |= access->latency;
 		if (kept++ == i)
@@ -122,23 +124,24 @@ static struct error *place_run(struct placer *placer, struct access_run *run, co
 	return NULL;
 }
 
-struct error *accesses_place(struct accesses *accesses, const u32_vector *site_numbers)
+struct error *accesses_place(struct accesses *accesses, const u32_vector *accessor_numbers)
 {
-	size_t count = accesses->sites.values.count;
-	CLEANUP(free_pointer) struct site_place *sites = calloc(count + 1, sizeof(*sites));
+	size_t count = accesses->accessors.values.count;
+	CLEANUP(free_pointer) struct accessor_place *accessors = calloc(count + 1, sizeof(*accessors));
 	CLEANUP(free_pointer) struct placer *placer = calloc(1, sizeof(*placer));
 
-	TRY_ALLOC(sites && placer);
+	TRY_ALLOC(accessors && placer);
 	placer->accesses = accesses;
-	placer->sites = sites;
+	placer->accessors = accessors;
 	for (size_t i = 0; i < count; i++) {
-		const struct access_site *site = &accesses->sites.values.items[i];
+		const struct accessor *accessor = &accesses->accessors.values.items[i];
 
-		sites[i].asker = site->task << 2 | (site->key.flags & ACCESS_THREAD_LOCAL ? 2 : 0) |
-				 (site->key.flags & ACCESS_WRITE ? 1 : 0);
-		sites[i].is_admitted = site->is_admitted;
+		accessors[i].asker = accessor->task << 2 |
+				     (accessor->key.flags & ACCESS_THREAD_LOCAL ? 2 : 0) |
+				     (accessor->key.flags & ACCESS_WRITE ? 1 : 0);
+		accessors[i].is_admitted = accessor->is_admitted;
 	}
 	vector_for_each(run, &accesses->runs)
-		TRY(place_run(placer, run, site_numbers[run->worker].items));
+		TRY(place_run(placer, run, accessor_numbers[run->worker].items));
 	return NULL;
 }

@@ -180,21 +180,21 @@ static struct error *study(struct access_reader *reader, const struct viewpoint 
 static void read_hardware(const struct sample *sample, const struct access_recipe *recipe,
 			  struct access_reading *reading)
 {
-	struct access_site_key *site = &reading->site;
+	struct accessor_key *accessor = &reading->accessor;
 	unsigned operation = sample->data_source >> PERF_MEM_OP_SHIFT;
 	uint8_t flags = (operation & PERF_MEM_OP_LOAD ? ACCESS_READ : 0) |
 			(operation & PERF_MEM_OP_STORE ? ACCESS_WRITE : 0);
 
-	site->data_source = sample->data_source;
+	accessor->data_source = sample->data_source;
 	/*
 	 * An event that is not exact may name the next instruction, and then that one's operand does not fit.
 	 */
 	if (sample->event->attr.precise_ip == 1 || (flags & ~recipe->operand.flags))
-		site->size = site->flags = 0;
+		accessor->size = accessor->flags = 0;
 	/* A load of a locked instruction also writes. */
 	if (sample->data_source >> PERF_MEM_LOCK_SHIFT & PERF_MEM_LOCK_LOCKED)
 		flags |= ACCESS_WRITE | ACCESS_ATOMIC;
-	site->flags |= flags;
+	accessor->flags |= flags;
 }
 
 /* The event gives the start of what is watched. Registers can tell the very bytes. */
@@ -210,31 +210,31 @@ static void read_watchpoint(const struct access_reader *reader, const struct sam
 	    attr->bp_addr < address + recipe->operand.size)
 		reading->address = address;
 	else
-		reading->site.size = min_u64(attr->bp_len, UINT8_MAX);
-	if (attr->bp_type != HW_BREAKPOINT_RW && !(reading->site.flags & ACCESS_ATOMIC))
-		reading->site.flags = attr->bp_type == HW_BREAKPOINT_W ? ACCESS_WRITE : ACCESS_READ;
+		reading->accessor.size = min_u64(attr->bp_len, UINT8_MAX);
+	if (attr->bp_type != HW_BREAKPOINT_RW && !(reading->accessor.flags & ACCESS_ATOMIC))
+		reading->accessor.flags = attr->bp_type == HW_BREAKPOINT_W ? ACCESS_WRITE : ACCESS_READ;
 }
 
 static enum access_doubt find_address(const struct access_reader *reader, const struct sample *sample,
 				      const struct access_recipe *recipe, struct access_reading *reading)
 {
-	reading->site.size = recipe->operand.size;
-	reading->site.flags = recipe->operand.flags;
+	reading->accessor.size = recipe->operand.size;
+	reading->accessor.flags = recipe->operand.flags;
 	if (reader->source == SOURCE_DECODED && sample->mode != PERF_RECORD_MISC_USER)
 		return DOUBT_KERNEL;
 	if (reader->source == SOURCE_DECODED)
 		return reader->registers.present
 			       ? access_address(recipe, &reader->registers, sample->ip, &reading->address)
 			       : DOUBT_NO_REGISTERS;
-	reading->site.flags &= ~ACCESS_THREAD_LOCAL;
+	reading->accessor.flags &= ~ACCESS_THREAD_LOCAL;
 	reading->address = sample->addr;
 	if (reader->source == SOURCE_HARDWARE) {
 		read_hardware(sample, recipe, reading);
 	} else if (reader->source == SOURCE_WATCHPOINT) {
 		read_watchpoint(reader, sample, recipe, reading);
 	} else if (sample->addr - sample->ip < MAX_INSTRUCTION_SIZE) { /* it was the code that faulted */
-		reading->site.size = 0;
-		reading->site.flags = ACCESS_READ;
+		reading->accessor.size = 0;
+		reading->accessor.flags = ACCESS_READ;
 	}
 	return reading->address ? DOUBT_NONE : DOUBT_NO_ADDRESS;
 }
@@ -286,17 +286,18 @@ struct error *access_reader_read(struct access_reader *reader, const struct wait
 	sample_user_values(sample, &reader->registers);
 	*reading = (struct access_reading){
 		.studied = studied,
-		.site = { .space = waiting->space,
-			  .frame = studied->frame,
-			  .comm = waiting->comm,
-			  .pid = sample->pid,
-			  .tid = sample->tid,
-			  .idle_cpu = sample->tid ? 0 : sample->cpu,
-			  .page_bits = sample->data_page_size ? __builtin_ctzll(sample->data_page_size) : 0 },
+		.accessor = { .space = waiting->space,
+			      .frame = studied->frame,
+			      .comm = waiting->comm,
+			      .pid = sample->pid,
+			      .tid = sample->tid,
+			      .idle_cpu = sample->tid ? 0 : sample->cpu,
+			      .page_bits =
+				      sample->data_page_size ? __builtin_ctzll(sample->data_page_size) : 0 },
 	};
 	if (access_is_decodable(arch))
 		reading->stack_pointer = register_value(&reader->registers, stack_register);
-	reading->site.doubt = find_address(reader, sample, &studied->recipe, reading);
+	reading->accessor.doubt = find_address(reader, sample, &studied->recipe, reading);
 	reading->address = access_untagged(arch, reading->address);
 	return NULL;
 }

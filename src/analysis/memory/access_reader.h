@@ -15,10 +15,10 @@ struct studied_frame {
 	uint32_t frame; /* of the instruction that made the access */
 	bool is_studied;
 
-	/* For the reader's owner, which thus finds the site of most samples without another cache miss. */
-	struct access_site_key last_key;
-	uint32_t last_site; /* plus 1 */
-	uint32_t uncounted; /* samples of that site */
+	/* For the reader's owner, which thus finds most samples' accessor without another cache miss. */
+	struct accessor_key last_key;
+	uint32_t last_accessor; /* plus 1 */
+	uint32_t uncounted; /* samples of that accessor */
 };
 
 /* Set the first two members, and zero the rest. */
@@ -32,7 +32,7 @@ struct access_reader {
 };
 
 struct access_reading {
-	struct access_site_key site; /* its frame has the worker's number */
+	struct accessor_key accessor; /* its frame has the worker's number */
 	uint64_t address;
 	uint64_t stack_pointer; /* or 0 */
 	struct studied_frame *studied; /* until the next call */

@@ -11,18 +11,18 @@ enum {
 	SLAB_SIZE = 2 << 20,
 	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
 	BATCH = 32,
-	RECENT_SITES = 1 << 14,
+	RECENT_ACCESSORS = 1 << 14,
 	STACK_WINDOW_BITS = 16, /* stack pointers further apart may be on different stacks */
 	NOTABLE_PERCENT = 10
 };
 
 #define RECORD_COMMAND "sonde record -e cpu-clock:u -d -I -- COMMAND"
 
-/* What one worker has gathered. Its sites have numbers of their own until the end. */
+/* What one worker has gathered. Its accessors have numbers of their own until the end. */
 struct gathering {
 	struct access_reader reader;
-	MAP(struct access_site) sites;
-	uint32_t recent[RECENT_SITES]; /* a site's number plus 1, by its frame and thread */
+	MAP(struct accessor) accessors;
+	uint32_t recent[RECENT_ACCESSORS]; /* an accessor's number plus 1, by its frame and thread */
 	MAP(struct stack_use) stacks; /* by thread and window */
 	struct stack_use *last_stack; /* or NULL */
 	MAP(int32_t) cpus; /* by tid: the one CPU of all its samples, or -1 */
@@ -41,7 +41,7 @@ struct gathering {
 struct collection {
 	struct accesses *accesses;
 	VECTOR(struct gathering *) parts;
-	VECTOR(u32_vector) site_numbers; /* for each part: what its sites are called in the whole */
+	VECTOR(u32_vector) accessor_numbers; /* for each part: what its accessors are called in the whole */
 	struct interner tasks;
 };
 
@@ -103,7 +103,7 @@ static uint64_t longest_tick(const struct metadata *metadata)
 }
 
 /* memcmp() would load in wider words than the key was just stored in, which stalls. */
-static bool is_same_site(const struct access_site_key *a, const struct access_site_key *b)
+static bool is_same_accessor(const struct accessor_key *a, const struct accessor_key *b)
 {
 	return a->space == b->space && a->data_source == b->data_source && a->frame == b->frame &&
 	       a->comm == b->comm && a->pid == b->pid && a->tid == b->tid && a->idle_cpu == b->idle_cpu &&
@@ -111,45 +111,45 @@ static bool is_same_site(const struct access_site_key *a, const struct access_si
 	       a->doubt == b->doubt;
 }
 
-static struct access_site *find_site(struct gathering *part, const struct access_site_key *key)
+static struct accessor *find_accessor(struct gathering *part, const struct accessor_key *key)
 {
 	uint32_t *recent =
 		&part->recent[hash_pair((uint64_t)key->frame << 32 | (uint32_t)key->tid, key->data_source) %
-			      RECENT_SITES];
+			      RECENT_ACCESSORS];
 
-	if (*recent && is_same_site(&part->sites.values.items[*recent - 1].key, key))
-		return &part->sites.values.items[*recent - 1];
+	if (*recent && is_same_accessor(&part->accessors.values.items[*recent - 1].key, key))
+		return &part->accessors.values.items[*recent - 1];
 
-	struct access_site *site = map_put(&part->sites, key);
+	struct accessor *accessor = map_put(&part->accessors, key);
 
-	if (!site)
+	if (!accessor)
 		return NULL;
-	site->key = *key;
-	*recent = site - part->sites.values.items + 1;
-	return site;
+	accessor->key = *key;
+	*recent = accessor - part->accessors.values.items + 1;
+	return accessor;
 }
 
 static void count_pending(struct gathering *part, struct studied_frame *studied)
 {
-	if (studied->last_site)
-		part->sites.values.items[studied->last_site - 1].samples += studied->uncounted;
+	if (studied->last_accessor)
+		part->accessors.values.items[studied->last_accessor - 1].samples += studied->uncounted;
 	studied->uncounted = 0;
 }
 
-/* Leaves the site's number in `reading->studied`. */
+/* Leaves the accessor's number in `reading->studied`. */
 static struct error *count_sample(struct gathering *part, const struct access_reading *reading)
 {
 	struct studied_frame *studied = reading->studied;
 
-	if (!studied->last_site || !is_same_site(&studied->last_key, &reading->site) ||
+	if (!studied->last_accessor || !is_same_accessor(&studied->last_key, &reading->accessor) ||
 	    studied->uncounted == UINT32_MAX) {
 		count_pending(part, studied);
 
-		const struct access_site *site = find_site(part, &reading->site);
+		const struct accessor *accessor = find_accessor(part, &reading->accessor);
 
-		TRY_ALLOC(site);
-		studied->last_key = reading->site;
-		studied->last_site = site - part->sites.values.items + 1;
+		TRY_ALLOC(accessor);
+		studied->last_key = reading->accessor;
+		studied->last_accessor = accessor - part->accessors.values.items + 1;
 	}
 	studied->uncounted++;
 	return NULL;
@@ -157,19 +157,19 @@ static struct error *count_sample(struct gathering *part, const struct access_re
 
 static struct error *note_stack(struct gathering *part, const struct access_reading *reading, uint64_t moment)
 {
-	const struct access_site_key *site = &reading->site;
+	const struct accessor_key *accessor = &reading->accessor;
 	struct stack_use *use = part->last_stack;
 	uint64_t pointer = reading->stack_pointer;
 
-	if (!use || use->tid != site->tid || use->space != site->space ||
+	if (!use || use->tid != accessor->tid || use->space != accessor->space ||
 	    (use->lowest ^ pointer) >> STACK_WINDOW_BITS) {
-		const uint64_t key[] = { (uintptr_t)site->space, (uint32_t)site->tid,
+		const uint64_t key[] = { (uintptr_t)accessor->space, (uint32_t)accessor->tid,
 					 pointer >> STACK_WINDOW_BITS };
 
 		use = part->last_stack = map_put(&part->stacks, &key);
 		TRY_ALLOC(use);
 		if (!use->highest)
-			*use = (struct stack_use){ site->space, site->tid, moment, pointer };
+			*use = (struct stack_use){ accessor->space, accessor->tid, moment, pointer };
 	}
 	use->time = min_u64(use->time, moment);
 	use->lowest = min_u64(use->lowest, pointer);
@@ -224,7 +224,7 @@ static struct error *add_access(struct gathering *part, unsigned number, unsigne
 		TRY(note_cpu(part, sample->tid, sample->cpu));
 	if (reading.stack_pointer)
 		TRY(note_stack(part, &reading, moment));
-	if (reading.site.doubt)
+	if (reading.accessor.doubt)
 		return NULL;
 	if (!part->runs.count || part->block_position != part->waiting_block ||
 	    part->slab_used == SLAB_ACCESSES)
@@ -240,7 +240,7 @@ static struct error *add_access(struct gathering *part, unsigned number, unsigne
 	run->items[run->count++] = (struct access){
 		moment,
 		reading.address,
-		reading.studied->last_site - 1,
+		reading.studied->last_accessor - 1,
 		.physical_page = is_decoded ? 0 : sample->phys_addr >> PHYSICAL_PAGE_BITS,
 		.latency = part->reader.source == SOURCE_HARDWARE ? min_u64(sample->weight, MAX_LATENCY) : 0,
 	};
@@ -278,19 +278,21 @@ static struct error *take_sample(void *context, unsigned number, const struct bl
 	return part->waiting_count == BATCH ? add_waiting(context, number) : NULL;
 }
 
-/* Gives the part's sites and runs to the whole. */
-static struct error *merge_part(struct accesses *accesses, struct gathering *part, u32_vector *site_numbers)
+/* Gives the part's accessors and runs to the whole. */
+static struct error *merge_part(struct accesses *accesses, struct gathering *part,
+				u32_vector *accessor_numbers)
 {
 	vector_for_each(studied, &part->reader.frames)
 		count_pending(part, studied);
-	vector_for_each(own, &part->sites.values) {
+	vector_for_each(own, &part->accessors.values) {
 		own->key.frame = part->reader.worker->frames.items[own->key.frame]->id;
 
-		struct access_site *site = map_put(&accesses->sites, &own->key);
+		struct accessor *accessor = map_put(&accesses->accessors, &own->key);
 
-		TRY_ALLOC(site && vector_push(site_numbers, site - accesses->sites.values.items));
-		site->key = own->key;
-		site->samples += own->samples;
+		TRY_ALLOC(accessor &&
+			  vector_push(accessor_numbers, accessor - accesses->accessors.values.items));
+		accessor->key = own->key;
+		accessor->samples += own->samples;
 	}
 	vector_for_each(run, &part->runs)
 		TRY_ALLOC(vector_push(&accesses->runs, *run));
@@ -338,26 +340,26 @@ static int32_t only_cpu_of(const struct collection *collection, int32_t tid)
 	return found ? *found : -1;
 }
 
-static struct error *settle_site(struct collection *collection, struct access_site *site)
+static struct error *settle_accessor(struct collection *collection, struct accessor *accessor)
 {
 	struct accesses *accesses = collection->accesses;
 	const struct engine *engine = accesses->engine;
-	const struct access_site_key *key = &site->key;
+	const struct accessor_key *key = &accessor->key;
 	struct frame *frame = engine_dictionary(engine)->frames.items[key->frame];
 	const int64_t task[] = { key->space ? key->space->id : 0, key->pid, key->tid, key->idle_cpu };
 
-	site->task = interner_add(&collection->tasks, task, sizeof(task));
-	TRY_ALLOC(site->task != NO_ID &&
-		  (site->task < accesses->task_cpus.count ||
+	accessor->task = interner_add(&collection->tasks, task, sizeof(task));
+	TRY_ALLOC(accessor->task != NO_ID &&
+		  (accessor->task < accesses->task_cpus.count ||
 		   vector_push(&accesses->task_cpus, only_cpu_of(collection, key->tid))));
-	site->is_admitted = filter_admits_task(engine_filter(engine), key->pid, key->tid,
-					       timeline_comm(engine_timeline(engine), key->comm)) &&
-			    filter_admits_frame(engine_filter(engine), frame, frame_symbol(frame));
-	if (!site->is_admitted)
+	accessor->is_admitted = filter_admits_task(engine_filter(engine), key->pid, key->tid,
+						   timeline_comm(engine_timeline(engine), key->comm)) &&
+				filter_admits_frame(engine_filter(engine), frame, frame_symbol(frame));
+	if (!accessor->is_admitted)
 		return NULL;
-	frame->samples += site->samples;
-	accesses->samples += site->samples;
-	accesses->dropped[key->doubt] += key->doubt ? site->samples : 0;
+	frame->samples += accessor->samples;
+	accesses->samples += accessor->samples;
+	accesses->dropped[key->doubt] += key->doubt ? accessor->samples : 0;
 	accesses->has_levels |= !key->doubt && tells_something(key->data_source);
 	return NULL;
 }
@@ -417,7 +419,7 @@ static struct error *gather(struct collection *collection)
 	struct engine *engine = accesses->engine;
 
 	TRY_ALLOC(vector_resize(&collection->parts, engine_jobs(engine)) &&
-		  vector_resize(&collection->site_numbers, engine_jobs(engine)));
+		  vector_resize(&collection->accessor_numbers, engine_jobs(engine)));
 	for (unsigned i = 0; i < engine_jobs(engine); i++) {
 		collection->parts.items[i] = calloc(1, sizeof(struct gathering));
 		TRY_ALLOC(collection->parts.items[i]);
@@ -428,12 +430,12 @@ static struct error *gather(struct collection *collection)
 	}
 	TRY(engine_visit(engine, &(struct visitor){ collection, take_sample, add_waiting }, 1));
 	for (unsigned i = 0; i < engine_jobs(engine); i++)
-		TRY(merge_part(accesses, collection->parts.items[i], &collection->site_numbers.items[i]));
+		TRY(merge_part(accesses, collection->parts.items[i], &collection->accessor_numbers.items[i]));
 	TRY(merge_stacks(collection));
 	vector_sort(&accesses->runs, compare_runs);
-	vector_for_each(site, &accesses->sites.values)
-		TRY(settle_site(collection, site));
-	TRY(accesses_place(accesses, collection->site_numbers.items));
+	vector_for_each(accessor, &accesses->accessors.values)
+		TRY(settle_accessor(collection, accessor));
+	TRY(accesses_place(accesses, collection->accessor_numbers.items));
 	return judge(accesses);
 }
 
@@ -446,7 +448,7 @@ static bool end_part(struct accesses *accesses, struct gathering *part, bool kee
 			free(*slab);
 	}
 	access_reader_free(&part->reader);
-	map_free(&part->sites);
+	map_free(&part->accessors);
 	map_free(&part->stacks);
 	map_free(&part->cpus);
 	vector_free(&part->runs);
@@ -474,9 +476,9 @@ struct error *accesses_collect(struct engine *engine, enum access_source wanted,
 
 	vector_for_each(part, &collection.parts)
 		kept = *part && end_part(accesses, *part, kept);
-	vector_for_each(numbers, &collection.site_numbers)
+	vector_for_each(numbers, &collection.accessor_numbers)
 		vector_free(numbers);
-	vector_free(&collection.site_numbers);
+	vector_free(&collection.accessor_numbers);
 	vector_free(&collection.parts);
 	interner_free(&collection.tasks);
 	return error || kept ? error : error_no_memory();
@@ -488,7 +490,7 @@ void accesses_free(struct accesses *accesses)
 		free(*slab);
 	vector_free(&accesses->slabs);
 	vector_free(&accesses->runs);
-	map_free(&accesses->sites);
+	map_free(&accesses->accessors);
 	vector_free(&accesses->task_cpus);
 	data_areas_free(&accesses->areas);
 }
@@ -501,9 +503,9 @@ int32_t access_node(const struct accesses *accesses, const struct access *access
 			     access_physical(access));
 }
 
-bool access_site_is_remote(const struct access_site *site)
+bool accessor_is_remote(const struct accessor *accessor)
 {
-	uint64_t source = site->key.data_source;
+	uint64_t source = accessor->key.data_source;
 
 	return source >> PERF_MEM_REMOTE_SHIFT & 1 ||
 	       source >> PERF_MEM_LVL_SHIFT & (PERF_MEM_LVL_REM_CCE1 | PERF_MEM_LVL_REM_CCE2 |

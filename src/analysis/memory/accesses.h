@@ -1,10 +1,10 @@
 /*
  * Every access to data that a recording shows, whatever its source, for `mem` and `sharing`.
  *
- *	workers: sample - address - site          then, in the order of the file: area, physical page
+ *	workers: sample - address - accessor          then, in the order of the file: area, physical page
  *
- * What many accesses have in common (the thread, the instruction, what the hardware said) is a site, and what
- * memory lay at the address is an area. An access is then 32 bytes, and the analyses work on numbers.
+ * What many accesses have in common (the thread, the instruction, what the hardware said) is an accessor, and
+ *what memory lay at the address is an area. An access is then 32 bytes, and the analyses work on numbers.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ enum access_source {
 const char *access_source_name(enum access_source source);
 
 /* Has no padding, so that it can be interned. */
-struct access_site_key {
+struct accessor_key {
 	const struct space *space; /* or NULL */
 	uint64_t data_source; /* as perf has it; 0 unless the hardware gave it */
 	uint32_t frame; /* of the instruction that made the access */
@@ -37,8 +37,8 @@ struct access_site_key {
 	uint8_t doubt;
 };
 
-struct access_site {
-	struct access_site_key key;
+struct accessor {
+	struct accessor_key key;
 	uint64_t samples;
 	uint32_t task; /* dense */
 	bool is_admitted;
@@ -51,7 +51,7 @@ enum {
 
 struct access {
 	uint64_t time, address;
-	uint32_t site, area;
+	uint32_t accessor, area;
 	uint64_t physical_page : 40; /* or 0 */
 	uint64_t latency : 24; /* in cycles, or 0 */
 };
@@ -66,7 +66,7 @@ static inline uint64_t access_physical(const struct access *access)
 /* Whether only its time and its latency are new. */
 static inline bool access_repeats(const struct access *earlier, const struct access *access)
 {
-	return access->address == earlier->address && access->site == earlier->site &&
+	return access->address == earlier->address && access->accessor == earlier->accessor &&
 	       access->area == earlier->area && access->physical_page == earlier->physical_page;
 }
 
@@ -92,7 +92,7 @@ struct accesses {
 	bool has_physical, has_latency, has_levels;
 
 	VECTOR(struct access_run) runs; /* in the order of the file */
-	MAP(struct access_site) sites;
+	MAP(struct accessor) accessors;
 	VECTOR(int32_t) task_cpus; /* by task: the CPU that took all its samples, or -1 */
 	struct data_areas areas;
 	VECTOR(struct access *) slabs;
@@ -108,10 +108,9 @@ MUST_USE struct error *accesses_collect(struct engine *engine, enum access_sourc
 /* Suits CLEANUP. */
 void accesses_free(struct accesses *accesses);
 
-static inline const struct access_site *access_site(const struct accesses *accesses,
-						    const struct access *access)
+static inline const struct accessor *accessor_of(const struct accesses *accesses, const struct access *access)
 {
-	return &accesses->sites.values.items[access->site];
+	return &accesses->accessors.values.items[access->accessor];
 }
 
 static inline const struct data_area *access_area(const struct accesses *accesses,
@@ -122,20 +121,20 @@ static inline const struct data_area *access_area(const struct accesses *accesse
 
 static inline const struct frame *access_frame(const struct accesses *accesses, const struct access *access)
 {
-	return engine_frame(accesses->engine, access_site(accesses, access)->key.frame);
+	return engine_frame(accesses->engine, accessor_of(accesses, access)->key.frame);
 }
 
 /* The NUMA node of its physical address, or -1. */
 int32_t access_node(const struct accesses *accesses, const struct access *access);
 
 /* Whether the line came from another CPU's cache, where it had been changed. */
-static inline bool access_site_is_hitm(const struct access_site *site)
+static inline bool accessor_is_hitm(const struct accessor *accessor)
 {
-	return site->key.data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM;
+	return accessor->key.data_source >> PERF_MEM_SNOOP_SHIFT & PERF_MEM_SNOOP_HITM;
 }
 
 /* Whether it came from another node. */
-bool access_site_is_remote(const struct access_site *site);
+bool accessor_is_remote(const struct accessor *accessor);
 
 /* Gives the frames with these ids their source lines and inlined calls. */
 MUST_USE struct error *accesses_add_lines(const struct accesses *accesses, const u32_vector *frames);

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "base/search.h"
-#include "base/text.h"
 
 enum {
 	RED_ZONE = 128, /* what a function may use below the stack pointer */
@@ -149,8 +148,7 @@ struct error *data_areas_note_stack(struct data_areas *areas, const struct stack
 	const struct mapping *mapping = mapping_at(use->space, use->lowest, use->time);
 	struct space_plan *plan;
 
-	if (!mapping || mapping->object->kind != OBJECT_MEMORY ||
-	    text_starts_with(mapping->record.path, "[stack"))
+	if (!mapping || mapping->object->kind != OBJECT_MEMORY || mapping->kind == MAPPING_STACK)
 		return NULL;
 	TRY(find_plan(areas, use->space, &plan));
 
@@ -292,7 +290,7 @@ static struct error *is_heap(struct search *search, bool *found)
 
 	if (search->plan->code.count)
 		TRY(find_layout(search->areas, search->plan->code.items[0], &program));
-	*found = !strcmp(mapping->record.path, "[heap]") ||
+	*found = mapping->kind == MAPPING_HEAP ||
 		 (program.end && !mapping->record.executable && mapping->range.end > program.end &&
 		  mapping->range.end - program.end < BREAK_REACH &&
 		  mapping->range.end - mapping->range.start < (1 << 20));
@@ -302,7 +300,6 @@ static struct error *is_heap(struct search *search, bool *found)
 static struct error *name_private(struct search *search)
 {
 	const struct mapping *mapping = search->mapping;
-	const char *path = mapping ? mapping->record.path : "";
 	int32_t pid = search->question->pid;
 	bool found;
 
@@ -312,13 +309,13 @@ static struct error *name_private(struct search *search)
 	if (!mapping) {
 		search->area =
 			(struct data_area){ UNKNOWN_NAME, .pid = pid, .tid = -1, .kind = AREA_UNKNOWN };
-	} else if (text_starts_with(path, "[stack")) {
+	} else if (mapping->kind == MAPPING_STACK) {
 		search->area = (struct data_area){ "[stack]", .origin = mapping->range.start, .pid = pid,
 						   .tid = pid, .kind = AREA_STACK };
 	} else if (mapping->object->has_file_offsets) {
-		search->area =
-			(struct data_area){ path, .origin = mapping->range.start - mapping->record.offset,
-					    .pid = -1, .tid = -1, .kind = AREA_FILE };
+		search->area = (struct data_area){ mapping->record.path,
+						   .origin = mapping->range.start - mapping->record.offset,
+						   .pid = -1, .tid = -1, .kind = AREA_FILE };
 	} else if (!try_stack(search)) {
 		TRY(is_heap(search, &found));
 		search->area = (struct data_area){ found ? "[heap]" : "[anon]",
@@ -328,9 +325,11 @@ static struct error *name_private(struct search *search)
 	return NULL;
 }
 
-static struct memory_key inode_of(const struct mmap_record *record)
+static struct memory_key inode_of(const struct mapping *mapping)
 {
-	return (struct memory_key){ text_starts_with(record->path, "/SYSV") ? MEMORY_SEGMENT : MEMORY_INODE,
+	const struct mmap_record *record = &mapping->record;
+
+	return (struct memory_key){ mapping->kind == MAPPING_SEGMENT ? MEMORY_SEGMENT : MEMORY_INODE,
 				    (uint64_t)record->major << 32 | record->minor, record->inode };
 }
 
@@ -341,7 +340,7 @@ static struct error *list_generations(struct data_areas *areas)
 	areas->has_generations = true;
 	for (size_t i = 0; (space = timeline_space_at(engine_timeline(areas->engine), i)); i++) {
 		vector_for_each(mapping, &space->listed) {
-			struct memory_key key = inode_of(&(*mapping)->record);
+			struct memory_key key = inode_of(*mapping);
 
 			if (!(*mapping)->record.generation)
 				continue;
@@ -364,10 +363,10 @@ static struct error *identify_file(struct search *search, struct memory_key *key
 {
 	const struct mmap_record *record = &search->mapping->record;
 
-	*key = inode_of(record);
+	*key = inode_of(search->mapping);
 	if (!record->has_inode || (!key->owner && !key->number && key->kind != MEMORY_SEGMENT)) {
 		/* Without a name either, only a fork can have passed it on. */
-		bool has_name = is_file(search->mapping) && !text_ends_with(record->path, " (deleted)");
+		bool has_name = is_file(search->mapping) && !search->mapping->is_deleted;
 
 		*key = (struct memory_key){ MEMORY_PATH,
 					    has_name ? (uintptr_t)record->path : (uintptr_t)search->mapping };
@@ -429,7 +428,8 @@ static struct error *describe(struct search *search)
 					   .pid = -1,
 					   .tid = -1,
 					   .kind = AREA_FILE,
-					   .is_shared = true };
+					   .is_shared = true,
+					   .is_nameless = mapping->kind == MAPPING_SHARED_ANONYMOUS };
 	return identify_file(search, &search->memory);
 }
 

@@ -33,7 +33,8 @@ struct data_area {
 	uint32_t object; /* dense; a file or an image is one object in all processes */
 	int32_t pid, tid; /* the owners of private memory, or -1; a global has none */
 	uint32_t kind;
-	uint32_t is_shared;
+	uint16_t is_shared;
+	uint16_t is_nameless; /* shared anonymous memory, whose `name` is only the kernel's stand-in */
 };
 
 /* Where an address is in its area's `memory`. */

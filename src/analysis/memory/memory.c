@@ -79,24 +79,25 @@ struct error *memory_keys_parse(const char *text, struct memory_keys *keys)
 	}
 }
 
-uint64_t memory_key_start(enum memory_key_kind kind, const struct access_site *site, uint64_t address)
+uint64_t memory_key_start(enum memory_key_kind kind, const struct accessor *accessor, uint64_t address)
 {
 	if (kind == BY_LINE)
 		return address & ~(uint64_t)(DEFAULT_LINE_SIZE - 1);
 	if (kind == BY_PAGE || kind == BY_PHYSICAL_PAGE)
 		return address &
-		       ~((1ULL << (site->key.page_bits ? site->key.page_bits : PHYSICAL_PAGE_BITS)) - 1);
+		       ~((1ULL << (accessor->key.page_bits ? accessor->key.page_bits : PHYSICAL_PAGE_BITS)) -
+			 1);
 	return address;
 }
 
-/* What tells rows apart: the site's class, then two words for each key that depends on the address. */
+/* What tells rows apart: the accessor's class, then two words for each key that depends on the address. */
 struct row_key {
 	uint64_t words[1 + 2 * ADDRESS_KEYS];
 };
 
-/* What was last worked out for a site, whose next access is usually much the same. */
-struct site_memo {
-	uint32_t class; /* equal for sites that agree in all chosen keys */
+/* What was last worked out for an accessor, whose next access is usually much the same. */
+struct accessor_memo {
+	uint32_t class; /* equal for accessors that agree in all chosen keys */
 	uint32_t row; /* plus 1 */
 	uint32_t area; /* of the last access, as are the next three */
 	uint8_t flags;
@@ -115,8 +116,8 @@ struct builder {
 	struct memory_keys address_keys;
 	struct interner classes, rows;
 	bool parts_objects; /* some key looks closer than at the object */
-	struct site_memo *memos;
-	struct variable_memo *variables; /* also by site */
+	struct accessor_memo *memos;
+	struct variable_memo *variables; /* also by accessor */
 	double mean_periods[OPERATION_COUNT];
 };
 
@@ -125,45 +126,47 @@ static void append_text(struct buffer *key, const char *text)
 	buffer_append(key, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
-static uint64_t source_field(const struct access_site *site, unsigned shift, unsigned width)
+static uint64_t source_field(const struct accessor *accessor, unsigned shift, unsigned width)
 {
-	return site->key.data_source & ((1ULL << width) - 1) << shift;
+	return accessor->key.data_source & ((1ULL << width) - 1) << shift;
 }
 
-static uint64_t site_number(enum memory_key_kind kind, const struct access_site *site)
+static uint64_t accessor_number(enum memory_key_kind kind, const struct accessor *accessor)
 {
 	switch (kind) {
 	case BY_PROCESS:
-		return (uint32_t)site->key.pid;
+		return (uint32_t)accessor->key.pid;
 	case BY_THREAD:
-		return (uint64_t)(uint32_t)site->key.pid << 32 | (uint32_t)site->key.tid;
+		return (uint64_t)(uint32_t)accessor->key.pid << 32 | (uint32_t)accessor->key.tid;
 	case BY_COMM:
-		return site->key.comm;
+		return accessor->key.comm;
 	case BY_ACCESS:
-		return site->key.flags & ACCESS_ATOMIC ? ACCESS_ATOMIC
-						       : site->key.flags & (ACCESS_READ | ACCESS_WRITE);
+		return accessor->key.flags & ACCESS_ATOMIC
+			       ? ACCESS_ATOMIC
+			       : accessor->key.flags & (ACCESS_READ | ACCESS_WRITE);
 	case BY_SIZE:
-		return site->key.size;
+		return accessor->key.size;
 	case BY_PAGE_SIZE:
-		return site->key.page_bits;
+		return accessor->key.page_bits;
 	case BY_LEVEL:
-		return source_field(site, PERF_MEM_LVL_SHIFT, 14) |
-		       source_field(site, PERF_MEM_LVLNUM_SHIFT, 5) |
-		       source_field(site, PERF_MEM_HOPS_SHIFT, 3);
+		return source_field(accessor, PERF_MEM_LVL_SHIFT, 14) |
+		       source_field(accessor, PERF_MEM_LVLNUM_SHIFT, 5) |
+		       source_field(accessor, PERF_MEM_HOPS_SHIFT, 3);
 	case BY_SNOOP:
-		return source_field(site, PERF_MEM_SNOOP_SHIFT, 5) |
-		       source_field(site, PERF_MEM_SNOOPX_SHIFT, 2);
+		return source_field(accessor, PERF_MEM_SNOOP_SHIFT, 5) |
+		       source_field(accessor, PERF_MEM_SNOOPX_SHIFT, 2);
 	case BY_TLB:
-		return source_field(site, PERF_MEM_TLB_SHIFT, 7);
+		return source_field(accessor, PERF_MEM_TLB_SHIFT, 7);
 	default:
 		return 0;
 	}
 }
 
-static void append_site(struct buffer *key, enum memory_key_kind kind, const struct access_site *site,
-			const struct frame *frame)
+static void append_accessor(struct buffer *key, enum memory_key_kind kind, const struct accessor *accessor,
+			    const struct frame *frame)
 {
-	uint64_t number = kind == BY_SOURCE_LINE ? frame_own_site(frame)->line : site_number(kind, site);
+	uint64_t number =
+		kind == BY_SOURCE_LINE ? frame_own_site(frame)->line : accessor_number(kind, accessor);
 
 	buffer_append(key, &number, sizeof(number));
 	if (kind == BY_SYMBOL)
@@ -178,13 +181,13 @@ static struct error *add_lines(const struct accesses *accesses)
 {
 	CLEANUP(vector_cleanup) u32_vector frames = { 0 };
 
-	vector_for_each(site, &accesses->sites.values)
-		if (site->is_admitted && !site->key.doubt)
-			TRY_ALLOC(vector_push(&frames, site->key.frame));
+	vector_for_each(accessor, &accesses->accessors.values)
+		if (accessor->is_admitted && !accessor->key.doubt)
+			TRY_ALLOC(vector_push(&frames, accessor->key.frame));
 	return accesses_add_lines(accesses, &frames);
 }
 
-static struct error *classify_sites(struct builder *builder)
+static struct error *classify_accessors(struct builder *builder)
 {
 	const struct accesses *accesses = builder->accesses;
 	const struct memory_keys *keys = &builder->table->keys;
@@ -192,18 +195,18 @@ static struct error *classify_sites(struct builder *builder)
 
 	if (memory_keys_have(keys, BY_SOURCE_LINE))
 		TRY(add_lines(accesses));
-	builder->memos = calloc(accesses->sites.values.count + 1, sizeof(*builder->memos));
-	builder->variables = calloc(accesses->sites.values.count + 1, sizeof(*builder->variables));
+	builder->memos = calloc(accesses->accessors.values.count + 1, sizeof(*builder->memos));
+	builder->variables = calloc(accesses->accessors.values.count + 1, sizeof(*builder->variables));
 	TRY_ALLOC(builder->memos && builder->variables);
-	for (size_t number = 0; number < accesses->sites.values.count; number++) {
-		const struct access_site *site = &accesses->sites.values.items[number];
+	for (size_t number = 0; number < accesses->accessors.values.count; number++) {
+		const struct accessor *accessor = &accesses->accessors.values.items[number];
 
 		key.size = 0;
-		if (site->key.doubt)
+		if (accessor->key.doubt)
 			continue;
 		for (size_t i = 0; i < keys->count; i++)
-			append_site(&key, keys->kinds[i], site,
-				    engine_frame(accesses->engine, site->key.frame));
+			append_accessor(&key, keys->kinds[i], accessor,
+					engine_frame(accesses->engine, accessor->key.frame));
 		TRY_ALLOC(!key.failed);
 		builder->memos[number].class = interner_add(&builder->classes, key.bytes, key.size);
 		TRY_ALLOC(builder->memos[number].class != NO_ID);
@@ -216,7 +219,7 @@ static struct error *find_part(struct builder *builder, const struct access *acc
 			       uint64_t *part)
 {
 	const struct data_area *area = access_area(builder->accesses, access);
-	struct variable_memo *memo = &builder->variables[access->site];
+	struct variable_memo *memo = &builder->variables[access->accessor];
 	const struct variable *variable = &memo->variable;
 	uint64_t offset = access->address - area->origin;
 
@@ -236,7 +239,7 @@ static struct error *fill_words(struct builder *builder, enum memory_key_kind ki
 				const struct access *access, uint64_t words[2])
 {
 	const struct data_area *area = access_area(builder->accesses, access);
-	const struct access_site *site = access_site(builder->accesses, access);
+	const struct accessor *accessor = accessor_of(builder->accesses, access);
 
 	words[0] = 0;
 	if (kind == BY_OBJECT || kind == BY_REGION) {
@@ -246,10 +249,10 @@ static struct error *fill_words(struct builder *builder, enum memory_key_kind ki
 	if (kind == BY_NODE) {
 		words[1] = (uint32_t)access_node(builder->accesses, access);
 	} else if (kind == BY_PHYSICAL_PAGE) {
-		words[1] = memory_key_start(kind, site, access_physical(access));
+		words[1] = memory_key_start(kind, accessor, access_physical(access));
 	} else {
 		words[0] = area->memory;
-		words[1] = memory_key_start(kind, site, area_position(area, access->address));
+		words[1] = memory_key_start(kind, accessor, area_position(area, access->address));
 	}
 	return NULL;
 }
@@ -266,7 +269,7 @@ static bool is_row(const struct builder *builder, uint32_t row, const struct row
 
 static struct error *find_row(struct builder *builder, const struct access *access, uint64_t offset)
 {
-	struct site_memo *memo = &builder->memos[access->site];
+	struct accessor_memo *memo = &builder->memos[access->accessor];
 	struct memory_table *table = builder->table;
 	size_t count = 1;
 	struct row_key key;
@@ -287,7 +290,7 @@ static struct error *find_row(struct builder *builder, const struct access *acce
 	const struct data_area *area = access_area(builder->accesses, access);
 
 	memo->area = access->area;
-	memo->flags = access_site(builder->accesses, access)->key.flags;
+	memo->flags = accessor_of(builder->accesses, access)->key.flags;
 	memo->is_whole = !builder->parts_objects && !area->image && area->kind != AREA_FILE;
 	memo->address = access->address;
 	memo->physical_page = access->physical_page;
@@ -297,7 +300,7 @@ static struct error *find_row(struct builder *builder, const struct access *acce
 /* What the hardware said that it sampled. */
 static enum operation operation_of(const struct accesses *accesses, const struct access *access)
 {
-	uint64_t bits = access_site(accesses, access)->key.data_source >> PERF_MEM_OP_SHIFT;
+	uint64_t bits = accessor_of(accesses, access)->key.data_source >> PERF_MEM_OP_SHIFT;
 
 	return bits & PERF_MEM_OP_LOAD	  ? OPERATION_LOAD
 	       : bits & PERF_MEM_OP_STORE ? OPERATION_STORE
@@ -332,7 +335,7 @@ static double weight_of(const struct builder *builder, const struct access_run *
 
 static struct error *add_access(struct builder *builder, const struct access *access, double weight)
 {
-	const struct site_memo *memo = &builder->memos[access->site];
+	const struct accessor_memo *memo = &builder->memos[access->accessor];
 	struct memory_table *table = builder->table;
 	uint64_t offset = access->address - access_area(builder->accesses, access)->origin;
 
@@ -376,7 +379,7 @@ static struct error *build(struct builder *builder)
 		builder->address_keys.kinds[builder->address_keys.count++] = kind;
 		builder->parts_objects |= kind > BY_REGION;
 	}
-	TRY(classify_sites(builder));
+	TRY(classify_accessors(builder));
 	find_mean_periods(builder);
 	vector_for_each(run, &accesses->runs)
 		for (size_t i = 0; i < run->count; i++)

@@ -21,7 +21,7 @@ enum memory_key_kind {
 	BY_PHYSICAL_PAGE,
 	BY_NODE,
 
-	/* These depend only on the site. */
+	/* These depend only on the accessor. */
 	BY_SYMBOL,
 	BY_DSO,
 	BY_SOURCE_LINE,
@@ -75,4 +75,4 @@ static inline double memory_row_percent(const struct memory_table *table, const 
 void memory_table_free(struct memory_table *table);
 
 /* The start of the line or page that an access lies in, or its address for any other key. */
-uint64_t memory_key_start(enum memory_key_kind kind, const struct access_site *site, uint64_t address);
+uint64_t memory_key_start(enum memory_key_kind kind, const struct accessor *accessor, uint64_t address);

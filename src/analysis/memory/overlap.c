@@ -54,10 +54,10 @@ static struct burst make_burst(const struct overlap *overlap, const struct timed
 		if (i && access_repeats(items[i - 1].access, access))
 			continue;
 
-		const struct access_site *site = access_site(overlap->accesses, access);
+		const struct accessor *accessor = accessor_of(overlap->accesses, access);
 
-		burst.bytes |= line_bytes_of(access->address & (overlap->line_size - 1), site->key.size);
-		burst.has_hitm |= access_site_is_hitm(site);
+		burst.bytes |= line_bytes_of(access->address & (overlap->line_size - 1), accessor->key.size);
+		burst.has_hitm |= accessor_is_hitm(accessor);
 	}
 	return burst;
 }

@@ -50,9 +50,9 @@ struct finder {
 /* Private memory keeps its own identity, so that a page that awaits its copy is not taken for shared. */
 static inline struct user_key user_of(const struct finder *finder, const struct access *access)
 {
-	const struct access_site *site = access_site(finder->accesses, access);
+	const struct accessor *accessor = accessor_of(finder->accesses, access);
 	const struct data_area *area = access_area(finder->accesses, access);
-	uint32_t task = site->task << 1 | !!(site->key.flags & ACCESS_WRITE);
+	uint32_t task = accessor->task << 1 | !!(accessor->key.flags & ACCESS_WRITE);
 
 	if (finder->by_physical && access->physical_page && area->is_shared)
 		return (struct user_key){ access_physical(access) >> finder->line_bits, NO_ID, task };
@@ -60,7 +60,8 @@ static inline struct user_key user_of(const struct finder *finder, const struct 
 				  task };
 }
 
-static inline uint32_t sift_access(const struct finder *finder, const struct access_site *site, uint64_t hash)
+static inline uint32_t sift_access(const struct finder *finder, const struct accessor *accessor,
+				   uint64_t hash)
 {
 	uint32_t tag = hash >> 49 | 1, number = hash & finder->cell_mask;
 
@@ -68,14 +69,14 @@ static inline uint32_t sift_access(const struct finder *finder, const struct acc
 		number = (number + 1) & finder->cell_mask;
 
 	struct cell cell = finder->cells[number];
-	uint32_t task = min_u64(site->task, SEVERAL_TASKS);
+	uint32_t task = min_u64(accessor->task, SEVERAL_TASKS);
 
 	if (cell.task != SEVERAL_TASKS || cell.samples < MIN_SAMPLES || !cell.is_written)
 		finder->cells[number] =
 			(struct cell){ tag, cell.tag && cell.task != task ? SEVERAL_TASKS : task,
 				       min_u64(cell.samples + 1, MIN_SAMPLES),
-				       cell.is_written || site->key.flags & ACCESS_WRITE ||
-					       access_site_is_hitm(site) };
+				       cell.is_written || accessor->key.flags & ACCESS_WRITE ||
+					       accessor_is_hitm(accessor) };
 	return number;
 }
 
@@ -91,7 +92,7 @@ static void sift_some(const struct finder *finder, const struct access *accesses
 		__builtin_prefetch(&finder->cells[hashes[i] & finder->cell_mask]);
 	}
 	for (size_t i = 0; i < count; i++)
-		numbers[i] = sift_access(finder, access_site(finder->accesses, &accesses[i]), hashes[i]);
+		numbers[i] = sift_access(finder, accessor_of(finder->accesses, &accesses[i]), hashes[i]);
 }
 
 static struct error *sift(struct finder *finder)

@@ -7,7 +7,7 @@ enum {
 
 /* The accesses of one line while they are added up. */
 struct tally {
-	MAP(struct line_access) accesses; /* by site and offset */
+	MAP(struct line_access) accesses; /* by accessor and offset */
 	struct {
 		uint64_t key;
 		uint32_t number; /* plus 1 */
@@ -38,27 +38,28 @@ static void counts_add(struct sharing_counts *sum, const struct sharing_counts *
 static struct line_access *find_entry(struct tally *tally, const struct accesses *accesses,
 				      const struct access *access, uint8_t offset)
 {
-	uint64_t key = (uint64_t)access->site << 8 | offset;
-	__auto_type recent = &tally->recent[(access->site * 5 + offset) % RECENT_ACCESSES];
+	uint64_t key = (uint64_t)access->accessor << 8 | offset;
+	__auto_type recent = &tally->recent[(access->accessor * 5 + offset) % RECENT_ACCESSES];
 
 	if (recent->number && recent->key == key)
 		return &tally->accesses.values.items[recent->number - 1];
 
-	const struct access_site_key *site = &access_site(accesses, access)->key;
+	const struct accessor_key *accessor = &accessor_of(accesses, access)->key;
 	struct line_access *entry = map_put(&tally->accesses, &key);
 
 	if (!entry)
 		return NULL;
 	if (!entry->frame)
-		*entry = (struct line_access){ site->pid,
-					       site->tid,
-					       timeline_comm(engine_timeline(accesses->engine), site->comm),
+		*entry = (struct line_access){ accessor->pid,
+					       accessor->tid,
+					       timeline_comm(engine_timeline(accesses->engine),
+							     accessor->comm),
 					       access_frame(accesses, access),
 					       access->address,
 					       0,
 					       offset,
-					       site->size,
-					       site->flags };
+					       accessor->size,
+					       accessor->flags };
 	recent->key = key;
 	recent->number = entry - tally->accesses.values.items + 1;
 	return entry;
@@ -68,14 +69,15 @@ static struct line_access *find_entry(struct tally *tally, const struct accesses
 static struct error *add_alike(struct tally *tally, const struct overlap *overlap, const struct burst *burst,
 			       const struct access *access, struct sharing_counts counts)
 {
-	const struct access_site *site = access_site(overlap->accesses, access);
+	const struct accessor *accessor = accessor_of(overlap->accesses, access);
 	uint8_t offset = access->address & (overlap->line_size - 1);
 	struct line_access *entry = find_entry(tally, overlap->accesses, access, offset);
 
 	TRY_ALLOC(entry);
-	counts.truly_shared = line_bytes_of(offset, site->key.size) & burst->rival_bytes ? counts.samples : 0;
-	counts.hitm = access_site_is_hitm(site) ? counts.samples : 0;
-	counts.remote_hitm = counts.hitm && access_site_is_remote(site) ? counts.samples : 0;
+	counts.truly_shared =
+		line_bytes_of(offset, accessor->key.size) & burst->rival_bytes ? counts.samples : 0;
+	counts.hitm = accessor_is_hitm(accessor) ? counts.samples : 0;
+	counts.remote_hitm = counts.hitm && accessor_is_remote(accessor) ? counts.samples : 0;
 	counts_add(&entry->counts, &counts);
 	if (access->physical_page)
 		entry->physical = access_physical(access);

@@ -31,35 +31,35 @@ static bool succeeded(struct value_callers *callers, struct error *error)
 	return !callers->error;
 }
 
-static void add_frame(struct value_callers *callers, struct value_site *site, const struct frame_state *state,
-		      uint64_t address)
+static void add_frame(struct value_callers *callers, struct value_point *point,
+		      const struct frame_state *state, uint64_t address)
 {
 	struct value_frame *frame = &callers->frames[callers->count++];
 	const struct frame_convention *convention =
-		frame_convention(engine_metadata(callers->sites->engine)->arch);
+		frame_convention(engine_metadata(callers->points->engine)->arch);
 	uint64_t base = 0;
 
 	*frame = (struct value_frame){ callers,
-				       site,
+				       point,
 				       { state, convention ? convention->program_counter : 0,
-					 address - site->address.value, 0, site->frame_base, entry_value,
+					 address - point->address.value, 0, point->frame_base, entry_value,
 					 frame } };
-	if (site->shape.is_known && !frame_state_register(state, site->shape.base, &base))
-		frame->location.cfa = base + site->shape.offset;
+	if (point->shape.is_known && !frame_state_register(state, point->shape.base, &base))
+		frame->location.cfa = base + point->shape.offset;
 }
 
 void value_callers_start(struct value_callers *callers, const struct sample *sample, struct viewpoint from,
-			 struct value_site *site, uint64_t address)
+			 struct value_point *point, uint64_t address)
 {
 	callers->sample = sample;
 	callers->from = from;
 	callers->count = callers->depth = 0;
-	add_frame(callers, site, &callers->leaf, address);
+	add_frame(callers, point, &callers->leaf, address);
 }
 
 static struct error *unwind_callers(struct value_callers *callers)
 {
-	struct engine *engine = callers->sites->engine;
+	struct engine *engine = callers->points->engine;
 	struct unwind_stack stack;
 
 	callers->depth = 1;
@@ -74,14 +74,14 @@ static struct error *unwind_callers(struct value_callers *callers)
 
 static struct error *add_caller(struct value_callers *callers)
 {
-	struct value_site *site;
+	struct value_point *point;
 
 	if (!callers->depth)
 		TRY(unwind_callers(callers));
 	if (callers->count >= callers->depth)
 		return NULL;
-	TRY(value_site_at(callers->sites, &callers->from, callers->returns[callers->count], true, &site));
-	add_frame(callers, site, &callers->states[callers->count], callers->returns[callers->count].value);
+	TRY(value_point_at(callers->points, &callers->from, callers->returns[callers->count], true, &point));
+	add_frame(callers, point, &callers->states[callers->count], callers->returns[callers->count].value);
 	return NULL;
 }
 
@@ -127,7 +127,7 @@ static struct error *add_tail_callee(struct tail_search *search, struct elf_addr
 {
 	struct value_body *body;
 
-	TRY(value_body_at(search->callers->sites, search->start->binary, entry, &body));
+	TRY(value_body_at(search->callers->points, search->start->binary, entry, &body));
 	search->may_loop |= !body || body == search->start || search->count == MAX_TAIL_CALLEES;
 	for (size_t i = 0; i < search->count; i++)
 		if (search->seen[i] == body)
@@ -174,7 +174,7 @@ static struct error *look_for_tail_loop(struct value_callers *callers, struct va
 static bool enters(const struct call_site *call, const struct value_frame *caller,
 		   const struct value_frame *frame)
 {
-	const struct value_body *body = frame->site->body;
+	const struct value_body *body = frame->point->body;
 	uint64_t entry = body->routine->entry.value, target;
 	const u64_vector *addresses;
 
@@ -194,18 +194,18 @@ static bool enters(const struct call_site *call, const struct value_frame *calle
 
 static const struct call_site *find_call(const struct value_frame *frame, const struct value_frame *caller)
 {
-	struct value_body *body = frame->site->body;
-	const struct value_site *site = caller->site;
+	struct value_body *body = frame->point->body;
+	const struct value_point *point = caller->point;
 	struct call_sites calls;
 
-	if (!site->body ||
-	    !succeeded(frame->owner, image_call_sites(site->binary->image, site->body->routine, &calls)))
+	if (!point->body ||
+	    !succeeded(frame->owner, image_call_sites(point->binary->image, point->body->routine, &calls)))
 		return NULL;
 
-	size_t count = count_up_to(calls.items, calls.count, sizeof(*calls.items), site->address.value);
+	size_t count = count_up_to(calls.items, calls.count, sizeof(*calls.items), point->address.value);
 	const struct call_site *call = count ? &calls.items[count - 1] : NULL;
 
-	if (!call || call->return_address.value != site->address.value || call->is_tail ||
+	if (!call || call->return_address.value != point->address.value || call->is_tail ||
 	    !enters(call, caller, frame))
 		return NULL;
 	if (!body->tail_loop && !succeeded(frame->owner, look_for_tail_loop(frame->owner, body)))
@@ -230,7 +230,7 @@ static enum frame_fault entry_value(void *context, struct entry_query query, uin
 	    !frame_state_register(frame->location.state, query.register_number, value))
 		return FAULT_NONE;
 
-	const struct value_frame *caller = frame->site->body ? value_caller_of(frame) : NULL;
+	const struct value_frame *caller = frame->point->body ? value_caller_of(frame) : NULL;
 	const struct call_site *call = caller ? find_call(frame, caller) : NULL;
 
 	for (uint32_t i = 0; call && i < call->argument_count; i++)

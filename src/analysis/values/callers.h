@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "analysis/values/sites.h"
+#include "analysis/values/points.h"
 
 enum {
 	VALUE_FRAMES = 6 /* an entry value can be stated in terms of the caller's own */
@@ -14,13 +14,13 @@ enum {
 
 struct value_frame {
 	struct value_callers *owner;
-	struct value_site *site;
+	struct value_point *point;
 	struct location_frame location;
 };
 
-/* Set `sites`, and zero the rest. */
+/* Set `points`, and zero the rest. */
 struct value_callers {
-	struct value_sites *sites;
+	struct value_points *points;
 	MAP(struct symbol_addresses *) symbols; /* by the address of the image */
 
 	/* Of the current sample. */
@@ -38,7 +38,7 @@ struct value_callers {
 
 /* Starts on a sample whose registers are in `leaf`, and stand at `address`. */
 void value_callers_start(struct value_callers *callers, const struct sample *sample, struct viewpoint from,
-			 struct value_site *site, uint64_t address);
+			 struct value_point *point, uint64_t address);
 
 /* The frame above `frame`, or NULL. */
 const struct value_frame *value_caller_of(const struct value_frame *frame);

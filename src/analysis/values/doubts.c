@@ -4,7 +4,7 @@
 #include "image/code.h"
 
 struct suspect {
-	const struct value_site *site;
+	const struct value_point *point;
 	const struct data_type *type;
 	const struct passing *passing;
 	struct piece piece;
@@ -33,11 +33,11 @@ static bool llvm_is_right(const struct suspect *suspect)
 static struct error *holds_passed(const struct suspect *suspect, uint32_t number, uint32_t passed,
 				  bool *holds)
 {
-	const struct value_site *site = suspect->site;
+	const struct value_point *point = suspect->point;
 	const struct mirror *mirrors;
 
-	TRY(value_body_need_code(site->body));
-	TRY(code_map_mirrors(&site->body->code, site->address, &mirrors));
+	TRY(value_body_need_code(point->body));
+	TRY(code_map_mirrors(&point->body->code, point->address, &mirrors));
 	if (number >= MIRROR_REGISTERS)
 		*holds = false;
 	else if (mirrors)
@@ -45,7 +45,7 @@ static struct error *holds_passed(const struct suspect *suspect, uint32_t number
 			 mirrors[number].origin_width >= suspect->piece.size;
 	else
 		*holds = number == passed &&
-			 code_map_unwritten(&site->body->code, site->address) >> number & 1;
+			 code_map_unwritten(&point->body->code, point->address) >> number & 1;
 	return NULL;
 }
 
@@ -68,7 +68,7 @@ static struct error *check_register(const struct suspect *suspect, uint32_t numb
 /* A tail call's arguments go where the function's own came. */
 static struct error *check_callers_slot(const struct suspect *suspect, int64_t slot, bool *is_right)
 {
-	struct value_body *body = suspect->site->body;
+	struct value_body *body = suspect->point->body;
 	struct call_sites calls;
 	bool has_tail_call = false;
 
@@ -89,26 +89,26 @@ static struct error *check_callers_slot(const struct suspect *suspect, int64_t s
 
 static struct error *check_slot(const struct suspect *suspect, uint32_t *stale)
 {
-	const struct value_site *site = suspect->site;
+	const struct value_point *point = suspect->point;
 	const struct piece *piece = &suspect->piece;
-	struct code_map *code = &site->body->code;
+	struct code_map *code = &point->body->code;
 	struct stack_slot place;
 	uint32_t stored = has_parts(suspect->type) ? 0 : UINT32_MAX;
 	int64_t slot;
 
-	if (!location_is_slot(&piece->location, &site->frame_base, &place) ||
-	    !frame_shape_slot(site->shape, place, &slot))
+	if (!location_is_slot(&piece->location, &point->frame_base, &place) ||
+	    !frame_shape_slot(point->shape, place, &slot))
 		return NULL;
-	TRY(value_body_need_code(site->body));
+	TRY(value_body_need_code(point->body));
 	if (slot >= 0) {
 		bool is_right = true;
 
 		if (has_parts(suspect->type))
 			TRY(check_callers_slot(suspect, slot, &is_right));
 		*stale |= is_right ? 0 : piece_bytes(piece);
-	} else if (!suspect->passing || site->body->is_optimised || !passing_is_llvm(&site->frame_base) ||
+	} else if (!suspect->passing || point->body->is_optimised || !passing_is_llvm(&point->frame_base) ||
 		   piece->location.kind == LOCATION_LISTED) {
-		TRY(code_map_stored(code, site->address, slot, &stored));
+		TRY(code_map_stored(code, point->address, slot, &stored));
 		*stale |= piece_bytes(piece) & ~(stored << piece->offset);
 	}
 	return NULL;
@@ -116,32 +116,32 @@ static struct error *check_slot(const struct suspect *suspect, uint32_t *stale)
 
 static struct error *check_piece(const struct suspect *suspect, uint32_t *stale)
 {
-	const struct value_site *site = suspect->site;
+	const struct value_point *point = suspect->point;
 	uint32_t number = passing_register(&suspect->piece.location);
 	bool is_right = true;
 
-	if (passing_is_llvm(&site->frame_base))
+	if (passing_is_llvm(&point->frame_base))
 		is_right = llvm_is_right(suspect);
 	else if (has_parts(suspect->type) &&
-		 number <= frame_convention(image_arch(site->binary->image))->program_counter)
+		 number <= frame_convention(image_arch(point->binary->image))->program_counter)
 		TRY(check_register(suspect, number, &is_right));
 	*stale |= is_right ? 0 : piece_bytes(&suspect->piece);
 	if (has_parts(suspect->type) ||
-	    (!passing_is_llvm(&site->frame_base) && suspect->piece.location.kind == LOCATION_LISTED))
+	    (!passing_is_llvm(&point->frame_base) && suspect->piece.location.kind == LOCATION_LISTED))
 		TRY(check_slot(suspect, stale));
 	return NULL;
 }
 
-struct error *value_find_doubts(const struct value_site *site, const struct data_type *type,
-				const struct passing *passing, struct site_parameter *plan)
+struct error *value_find_doubts(const struct value_point *point, const struct data_type *type,
+				const struct passing *passing, struct point_parameter *plan)
 {
-	enum arch arch = image_arch(site->binary->image);
-	struct suspect suspect = { site, type, passing };
+	enum arch arch = image_arch(point->binary->image);
+	struct suspect suspect = { point, type, passing };
 
 	if (!frame_convention(arch) || !plan->wanted)
 		return NULL;
 
-	struct pieces pieces = pieces_of(&plan->location, type->size, arch, &site->frame_base);
+	struct pieces pieces = pieces_of(&plan->location, type->size, arch, &point->frame_base);
 
 	while (pieces_next(&pieces, &suspect.piece))
 		TRY(check_piece(&suspect, &plan->stale));

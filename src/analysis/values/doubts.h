@@ -12,8 +12,8 @@
  */
 #pragma once
 
-#include "analysis/values/sites.h"
+#include "analysis/values/points.h"
 
 /* Sets a bit in `plan->stale` for each byte that is not to be believed. `passing` is NULL if inlined. */
-MUST_USE struct error *value_find_doubts(const struct value_site *site, const struct data_type *type,
-					 const struct passing *passing, struct site_parameter *plan);
+MUST_USE struct error *value_find_doubts(const struct value_point *point, const struct data_type *type,
+					 const struct passing *passing, struct point_parameter *plan);

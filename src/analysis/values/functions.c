@@ -47,13 +47,13 @@ static struct error *note_watched(struct value_table *table, struct cursor chunk
 	return NULL;
 }
 
-struct error *value_table_watched(struct value_table *table, const struct value_site *site,
+struct error *value_table_watched(struct value_table *table, const struct value_point *point,
 				  struct watched_place *place)
 {
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 
-	append_watch_key(&key, site->binary && site->object ? site->object->identity.path : "",
-			 site->address.value);
+	append_watch_key(&key, point->binary && point->object ? point->object->identity.path : "",
+			 point->address.value);
 	TRY_ALLOC(!key.failed);
 
 	uint32_t id = interner_find(&table->watched.keys, key.bytes, key.size);
@@ -153,53 +153,50 @@ static void append_key(struct buffer *key, const struct object *object, const st
 	}
 }
 
-static struct error *use_watched_name(struct value_table *table, const struct value_site *site,
+static struct error *use_watched_name(struct value_table *table, const struct value_point *point,
 				      struct value_function *function)
 {
 	struct watched_place place;
 
-	TRY(value_table_watched(table, site, &place));
+	TRY(value_table_watched(table, point, &place));
 
 	const char *name = place.name;
 
 	/* A JIT may have put another function in the place. */
-	if (name && !site->binary && strcmp(site->symbol, UNKNOWN_NAME) != 0 &&
-	    !name_has_word(site->symbol, name))
+	if (name && !point->binary && point->is_named && !name_has_word(point->symbol, name))
 		return NULL;
 	function->is_entry |= name != NULL;
 	function->has_rounds = place.role == WATCHED_LOOP_HEAD;
 	if (name && strcmp(name, function->symbol) != 0) {
 		function->implementation =
-			strcmp(function->symbol, UNKNOWN_NAME) != 0 && !site->function_start
-				? function->symbol
-				: NULL;
+			point->is_named && !point->function_start ? function->symbol : NULL;
 		function->function_start = 0;
 		function->symbol = name;
 	}
 	return NULL;
 }
 
-struct error *value_table_find(struct value_table *table, const struct value_site *site, bool is_breakpoint,
-			       struct site_scope *scope)
+struct error *value_table_find(struct value_table *table, const struct value_point *point, bool is_breakpoint,
+			       struct point_scope *scope)
 {
 	const struct routine *routine = scope->routine;
-	struct value_function wanted = { site->symbol, site->object ? site->object->name : UNKNOWN_NAME,
-					 .language = site->language,
-					 .is_entry = is_breakpoint && site->is_entry,
-					 .function_start = site->function_start };
+	struct value_function wanted = { point->symbol, point->object ? point->object->name : UNKNOWN_NAME,
+					 .language = point->language,
+					 .is_entry = is_breakpoint && point->is_entry,
+					 .function_start = point->function_start };
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 
 	/* A clone goes by its function's name, but where there is no linkage name the symbol says more. */
 	if (routine && routine->name &&
-	    (routine->host || text_starts_with(site->symbol, routine->name) || routine->name[0] == '_'))
-		wanted.symbol = value_shown_name(table->sites, site->binary->image, routine->name);
+	    (routine->host || text_starts_with(point->symbol, routine->name) || routine->name[0] == '_'))
+		wanted.symbol = value_shown_name(table->points, point->binary->image, routine->name);
 	TRY_ALLOC(wanted.symbol);
 	if (is_breakpoint)
-		TRY(use_watched_name(table, site, &wanted));
+		TRY(use_watched_name(table, point, &wanted));
 	if (routine && (routine->is_described || routine->host) && !table->shows_registers)
 		wanted.routine = routine;
 	wanted.shows_registers = !wanted.routine && (table->shows_registers || wanted.is_entry);
-	append_key(&key, site->object, &wanted);
+	append_key(&key, point->object, &wanted);
 
 	struct value_function **known =
 		key.failed ? NULL : map_put_bytes(&table->functions, key.bytes, key.size);
@@ -209,7 +206,7 @@ struct error *value_table_find(struct value_table *table, const struct value_sit
 		CLEANUP(buffer_free) struct buffer why = { 0 };
 
 		if (!wanted.routine && !wanted.shows_registers) {
-			value_explain_no_parameters(site, &why);
+			value_explain_no_parameters(point, &why);
 			wanted.no_parameters = arena_string(&table->arena, buffer_text(&why));
 			TRY_ALLOC(!why.failed && wanted.no_parameters);
 		}
@@ -284,26 +281,26 @@ static struct value_function *find_symbol(const value_functions *functions, cons
 	return NULL;
 }
 
-/* Sets the site's object and binary, and the routine that starts at its address, as far as they are found. */
-static struct error *find_entry(struct value_table *table, const char *path, struct value_site *site)
+/* Sets the point's object and binary, and the routine that starts there, as far as they are found. */
+static struct error *find_entry(struct value_table *table, const char *path, struct value_point *point)
 {
-	const struct timeline *timeline = engine_timeline(table->sites->engine);
+	const struct timeline *timeline = engine_timeline(table->points->engine);
 	bool is_unbound = false; /* an IFUNC, whose resolver has other parameters */
 
-	for (uint32_t id = 0; *path && !site->binary && id < timeline_object_count(timeline); id++) {
+	for (uint32_t id = 0; *path && !point->binary && id < timeline_object_count(timeline); id++) {
 		const struct object *object = timeline_object(timeline, id);
 
 		if (object->kind != OBJECT_BINARY || strcmp(object->identity.path, path) != 0)
 			continue;
-		site->object = object;
-		TRY(value_binary_of(table->sites, object, &site->binary));
+		point->object = object;
+		TRY(value_binary_of(table->points, object, &point->binary));
 	}
-	if (site->binary)
-		TRY(image_is_resolver(site->binary->image, site->address, &is_unbound));
-	if (site->binary && !is_unbound)
-		TRY(value_body_at(table->sites, site->binary, site->address, &site->body));
-	site->language = site->binary ? image_language(site->binary->image) : LANG_UNKNOWN;
-	site->routine = site->body ? site->body->routine : NULL;
+	if (point->binary)
+		TRY(image_is_resolver(point->binary->image, point->address, &is_unbound));
+	if (point->binary && !is_unbound)
+		TRY(value_body_at(table->points, point->binary, point->address, &point->body));
+	point->language = point->binary ? image_language(point->binary->image) : LANG_UNKNOWN;
+	point->routine = point->body ? point->body->routine : NULL;
 	return NULL;
 }
 
@@ -313,22 +310,23 @@ static struct error *add_uncalled(struct value_table *table, value_functions *fu
 	for (uint32_t id = 0; id < table->watched.values.count; id++) {
 		const struct watched_place *place = &table->watched.values.items[id];
 		char *path;
-		struct value_site site = { .address = { strtoull(interner_get(&table->watched.keys, id).bytes,
-								 &path, 16) },
-					   .symbol = place->name,
-					   .is_entry = true };
+		struct value_point point = {
+			.address = { strtoull(interner_get(&table->watched.keys, id).bytes, &path, 16) },
+			.symbol = place->name,
+			.is_entry = true
+		};
 
 		if (place->role > WATCHED_LOOP_HEAD || find_symbol(functions, place->name))
 			continue;
-		TRY(find_entry(table, path + 1, &site));
+		TRY(find_entry(table, path + 1, &point));
 
-		struct site_scope scope = { site.routine };
-		struct frame frame = { .key.object = site.object };
+		struct point_scope scope = { point.routine };
+		struct frame frame = { .key.object = point.object };
 
 		if (!filter_admits_frame(table->symbols, &frame, place->name) ||
-		    !filter_admits_frame(engine_filter(table->sites->engine), &frame, place->name))
+		    !filter_admits_frame(engine_filter(table->points->engine), &frame, place->name))
 			continue;
-		TRY(value_table_find(table, &site, true, &scope));
+		TRY(value_table_find(table, &point, true, &scope));
 		scope.function->has_rounds = false;
 		TRY_ALLOC(vector_push(functions, scope.function));
 	}
@@ -348,7 +346,7 @@ static struct error *add_aliases(struct value_table *table, value_functions *fun
 
 		TRY_ALLOC(copy && vector_push(functions, copy));
 		copy->symbol = alias->name;
-		notes_add(engine_notes(table->sites->engine),
+		notes_add(engine_notes(table->points->engine),
 			  "%s and %s are the same code, so each is shown with the calls of both",
 			  alias->first, alias->name);
 	}

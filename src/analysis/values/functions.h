@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/values/hits.h"
-#include "analysis/values/sites.h"
+#include "analysis/values/points.h"
 #include "analysis/values/values.h"
 
 /* Two names that were asked for, and turned out to be the same code. */
@@ -12,7 +12,7 @@ struct watched_alias {
 
 /* Set the first four, and zero the rest. */
 struct value_table {
-	struct value_sites *sites;
+	struct value_points *points;
 	enum arch arch;
 	bool shows_registers;
 	const struct filter *symbols;
@@ -29,12 +29,12 @@ MUST_USE struct error *value_table_note(struct value_table *table, const struct 
 					struct values *values);
 
 /* Sets `*place` to what the recording says of a breakpoint there. */
-MUST_USE struct error *value_table_watched(struct value_table *table, const struct value_site *site,
+MUST_USE struct error *value_table_watched(struct value_table *table, const struct value_point *point,
 					   struct watched_place *place);
 
 /* Sets the scope's function. */
-MUST_USE struct error *value_table_find(struct value_table *table, const struct value_site *site,
-					bool is_breakpoint, struct site_scope *scope);
+MUST_USE struct error *value_table_find(struct value_table *table, const struct value_point *point,
+					bool is_breakpoint, struct point_scope *scope);
 
 /* The share of `function` that has that caller. */
 MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,

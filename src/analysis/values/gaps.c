@@ -59,19 +59,19 @@ const char *value_gap_cure(enum value_gap gap, const struct values *values,
 	}
 }
 
-void value_explain_no_parameters(const struct value_site *site, struct buffer *text)
+void value_explain_no_parameters(const struct value_point *point, struct buffer *text)
 {
-	const char *rebuild = language_add_debug_info(site->language);
+	const char *rebuild = language_add_debug_info(point->language);
 
-	if (!site->object)
+	if (!point->object)
 		buffer_string(text, "its code is in no known mapping");
-	else if (site->object->kind != OBJECT_BINARY)
+	else if (point->object->kind != OBJECT_BINARY)
 		buffer_string(text, "generated code has no DWARF for its parameters; try --registers");
-	else if (!site->binary)
+	else if (!point->binary)
 		buffer_string(text, "its binary was not found as it was recorded; --registers needs none");
-	else if (site->language == LANG_KERNEL)
+	else if (point->language == LANG_KERNEL)
 		buffer_printf(text, "no DWARF for its parameters: give --vmlinux a kernel built %s", rebuild);
-	else if (site->routine)
+	else if (point->routine)
 		buffer_string(
 			text,
 			"its DWARF lists no parameters, as for assembly or with line tables only; if it "

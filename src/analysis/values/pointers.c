@@ -1,6 +1,5 @@
 #include "analysis/values/pointers.h"
 
-#include "base/text.h"
 #include "image/names.h"
 
 enum {
@@ -10,7 +9,7 @@ enum {
 	MAX_HEAP_DISTANCE = INT32_MAX /* from the program */
 };
 
-static struct error *name_symbol(struct value_sites *sites, struct image *image, struct elf_address address,
+static struct error *name_symbol(struct value_points *points, struct image *image, struct elf_address address,
 				 bool may_be_code, struct value_target *target)
 {
 	const struct image_symbol *symbol;
@@ -20,7 +19,7 @@ static struct error *name_symbol(struct value_sites *sites, struct image *image,
 		TRY(image_find_symbol(image, address, &symbol));
 	if (!symbol)
 		return NULL;
-	target->symbol = value_shown_name(sites, image, symbol->name);
+	target->symbol = value_shown_name(points, image, symbol->name);
 	target->offset = address.value - symbol->start;
 	TRY_ALLOC(target->symbol);
 	return NULL;
@@ -82,7 +81,7 @@ static const char *region_name(const struct value_pointers *pointers, const stru
 		return "[stack]";
 	if (!mapping)
 		return "[unknown]";
-	if (!text_starts_with(mapping->record.path, "//anon"))
+	if (mapping->kind != MAPPING_ANONYMOUS)
 		return mapping->object->name;
 	return is_young_heap(pointers, frame->owner->from, mapping) ? "[heap]" : "[anon]";
 }
@@ -91,12 +90,12 @@ static const char *region_name(const struct value_pointers *pointers, const stru
 static struct error *try_own_binary(const struct value_frame *frame, uint64_t pointer,
 				    struct value_target *target)
 {
-	if (target->symbol || !frame->site->binary)
+	if (target->symbol || !frame->point->binary)
 		return NULL;
-	TRY(name_symbol(frame->owner->sites, frame->site->binary->image,
+	TRY(name_symbol(frame->owner->points, frame->point->binary->image,
 			ELF_ADDRESS(pointer - frame->location.bias), false, target));
 	if (target->symbol)
-		target->region = frame->site->object->name;
+		target->region = frame->point->object->name;
 	return NULL;
 }
 
@@ -113,12 +112,12 @@ static struct error *try_code_below(const struct value_frame *frame, const struc
 				  .mapping;
 	if (!mapping)
 		return NULL;
-	TRY(value_binary_of(frame->owner->sites, mapping->object, &binary));
+	TRY(value_binary_of(frame->owner->points, mapping->object, &binary));
 	if (!binary || !image_bias_of(binary->image, RUNTIME_ADDRESS(mapping->range.start),
 				      mapping->range.end - mapping->range.start,
 				      FILE_OFFSET(mapping->record.offset), &bias))
 		return NULL;
-	TRY(name_symbol(frame->owner->sites, binary->image, ELF_ADDRESS(pointer - bias),
+	TRY(name_symbol(frame->owner->points, binary->image, ELF_ADDRESS(pointer - bias),
 			pointer < mapping->range.end, target));
 	if (target->symbol)
 		target->region = mapping->object->name;

@@ -13,15 +13,14 @@ enum {
 enum value_source value_source_of(const struct metadata *metadata, const struct event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	const char *maker = metadata->cpu_id ? metadata->cpu_id : metadata->cpu_description;
 
 	if (attr->type == PERF_TYPE_BREAKPOINT && attr->bp_type == HW_BREAKPOINT_X)
 		return SOURCE_BREAKPOINT;
 	if (attr->type == PERF_TYPE_SOFTWARE)
 		return attr->config <= PERF_COUNT_SW_TASK_CLOCK ? SOURCE_TIMER : SOURCE_EVENT;
-	if (metadata->arch != ARCH_X86_64 || (!attr->precise_ip && !strstr(event->name, "ibs_")))
+	if (metadata->arch != ARCH_X86_64 || (!attr->precise_ip && !event->is_ibs))
 		return SOURCE_EVENT;
-	return maker && (strstr(maker, "AMD") || strstr(maker, "Hygon")) ? SOURCE_IBS : SOURCE_PEBS;
+	return metadata_has_amd_cpu(metadata) ? SOURCE_IBS : SOURCE_PEBS;
 }
 
 static void take(struct frame_state *state, const struct frame_convention *convention,
@@ -34,7 +33,7 @@ static void take(struct frame_state *state, const struct frame_convention *conve
 static void load_state(struct value_reader *reader, const struct sample *sample)
 {
 	const struct frame_convention *convention =
-		frame_convention(engine_metadata(reader->callers.sites->engine)->arch);
+		frame_convention(engine_metadata(reader->callers.points->engine)->arch);
 	struct frame_state *state = &reader->callers.leaf;
 
 	state->known = state->stack_size = state->stack_start = 0;
@@ -53,12 +52,12 @@ static void load_state(struct value_reader *reader, const struct sample *sample)
 	take(state, convention, &sample->interrupt_registers);
 }
 
-static struct effect effect_at(const struct value_site *site, uint64_t address)
+static struct effect effect_at(const struct value_point *point, uint64_t address)
 {
 	uint8_t code[MAX_INSTRUCTION_SIZE];
-	size_t size = site->binary
-			      ? image_read_code(site->binary->image, ELF_ADDRESS(address), code, sizeof(code))
-			      : 0;
+	size_t size = point->binary ? image_read_code(point->binary->image, ELF_ADDRESS(address), code,
+						      sizeof(code))
+				    : 0;
 
 	return size ? effect_decode(ARCH_X86_64, code, size, address) : (struct effect){ 0 };
 }
@@ -70,12 +69,13 @@ static struct effect effect_at(const struct value_site *site, uint64_t address)
 static void vet_late_stack(struct value_reader *reader)
 {
 	struct value_callers *callers = &reader->callers;
-	const struct value_frame *caller = reader->site->body ? value_caller_of(callers->frames) : NULL;
+	const struct value_frame *caller = reader->point->body ? value_caller_of(callers->frames) : NULL;
 
-	if (caller && caller->site->binary == reader->site->binary) {
-		struct effect call = effect_at(caller->site, caller->site->address.value - DIRECT_CALL_SIZE);
+	if (caller && caller->point->binary == reader->point->binary) {
+		struct effect call =
+			effect_at(caller->point, caller->point->address.value - DIRECT_CALL_SIZE);
 
-		if (call.flow == FLOW_CALL && call.target == reader->site->body->routine->entry.value)
+		if (call.flow == FLOW_CALL && call.target == reader->point->body->routine->entry.value)
 			return;
 	}
 	callers->leaf.stack_size = 0;
@@ -94,21 +94,22 @@ static struct error *correct_for_skid(struct value_reader *reader, const struct 
 	if (source == SOURCE_IBS || !is_exact)
 		return NULL;
 
-	struct effect effect = effect_at(reader->site, reader->site->address.value);
+	struct effect effect = effect_at(reader->point, reader->point->address.value);
 
 	if (!effect.size || effect.flow > FLOW_PADDING) {
 		reader->gap = GAP_SKID;
 		return NULL;
 	}
 	*address += effect.size;
-	return value_site_at(reader->callers.sites, &from, RUNTIME_ADDRESS(*address), false, &reader->site);
+	return value_point_at(reader->callers.points, &from, RUNTIME_ADDRESS(*address), false,
+			      &reader->point);
 }
 
 struct error *value_reader_start(struct value_reader *reader, const struct item *item,
 				 const struct sample *sample, enum value_source source)
 {
-	struct value_sites *sites = reader->callers.sites;
-	struct worker *worker = engine_worker(sites->engine, 0);
+	struct value_points *points = reader->callers.points;
+	struct worker *worker = engine_worker(points->engine, 0);
 	struct viewpoint from =
 		worker_viewpoint(worker, worker_task(worker, sample->pid, sample->tid, item->moment),
 				 sample->mode, item->moment);
@@ -116,19 +117,19 @@ struct error *value_reader_start(struct value_reader *reader, const struct item 
 
 	load_state(reader, sample);
 	reader->gap = reader->callers.leaf.known ? GAP_NONE : GAP_NO_REGISTER;
-	TRY(value_site_at(sites, &from, RUNTIME_ADDRESS(address), false, &reader->site));
+	TRY(value_point_at(points, &from, RUNTIME_ADDRESS(address), false, &reader->point));
 	if (source == SOURCE_PEBS || source == SOURCE_IBS)
 		TRY(correct_for_skid(reader, item, from, source, &address));
-	value_callers_start(&reader->callers, sample, from, reader->site, address);
+	value_callers_start(&reader->callers, sample, from, reader->point, address);
 
 	/*
 	 * A loop can run through a function's first instruction, where a timer cannot tell a call from a
 	 * jump.
 	 */
-	reader->callers.is_at_entry = source == SOURCE_BREAKPOINT && reader->site->is_entry;
+	reader->callers.is_at_entry = source == SOURCE_BREAKPOINT && reader->point->is_entry;
 	if (source == SOURCE_PEBS && !reader->stack_gap)
 		vet_late_stack(reader);
-	return value_site_plan(sites, reader->site);
+	return value_point_plan(points, reader->point);
 }
 
 static enum value_gap gap_of(const struct value_reader *reader, enum frame_fault fault)
@@ -167,7 +168,7 @@ static enum frame_fault read_passed(const struct value_reader *reader, const str
 	return fault ? fault : datum_load(datum, 0, size, frame->state, address);
 }
 
-static void read_mirrors(const struct frame_state *state, const struct site_parameter *plan,
+static void read_mirrors(const struct frame_state *state, const struct point_parameter *plan,
 			 struct datum *datum)
 {
 	for (unsigned number = 0; number < MIRROR_REGISTERS; number++) {
@@ -179,7 +180,7 @@ static void read_mirrors(const struct frame_state *state, const struct site_para
 	}
 }
 
-static enum value_gap read_current(const struct value_reader *reader, const struct site_parameter *plan,
+static enum value_gap read_current(const struct value_reader *reader, const struct point_parameter *plan,
 				   size_t size, struct datum *datum)
 {
 	const struct location_frame *frame = &reader->callers.frames[0].location;
@@ -227,13 +228,13 @@ static bool differs_from_passed(const struct value_reader *reader, const struct 
 	return memcmp(passed.bytes, datum->bytes, DATUM_SIZE) != 0;
 }
 
-struct error *value_read_parameter(struct value_reader *reader, const struct site_scope *scope,
+struct error *value_read_parameter(struct value_reader *reader, const struct point_scope *scope,
 				   uint32_t index, struct value_reading *reading)
 {
 	struct value_callers *callers = &reader->callers;
-	const struct site_parameter *plan = &scope->parameters[index];
+	const struct point_parameter *plan = &scope->parameters[index];
 	const struct parameter *parameter = &scope->routine->parameters[index];
-	const struct passing *passing = scope->routine->host ? NULL : &reader->site->body->passings[index];
+	const struct passing *passing = scope->routine->host ? NULL : &reader->point->body->passings[index];
 	size_t size = parameter->type->size;
 
 	*reading = (struct value_reading){ !plan->wanted       ? GAP_TYPE

@@ -5,10 +5,10 @@
 #include "analysis/values/values.h"
 #include "engine/sequence.h"
 
-/* Set `callers.sites`, and zero the rest. */
+/* Set `callers.points`, and zero the rest. */
 struct value_reader {
 	struct value_callers callers;
-	struct value_site *site; /* of the current sample */
+	struct value_point *point; /* of the current sample */
 	enum value_gap gap; /* why nothing can be read from it, or GAP_NONE */
 	enum value_gap stack_gap; /* likewise for its stack */
 };
@@ -26,7 +26,7 @@ enum value_source value_source_of(const struct metadata *metadata, const struct 
 MUST_USE struct error *value_reader_start(struct value_reader *reader, const struct item *item,
 					  const struct sample *sample, enum value_source source);
 
-MUST_USE struct error *value_read_parameter(struct value_reader *reader, const struct site_scope *scope,
+MUST_USE struct error *value_read_parameter(struct value_reader *reader, const struct point_scope *scope,
 					    uint32_t index, struct value_reading *reading);
 
 struct value_reading value_read_register(const struct value_reader *reader, uint32_t number);

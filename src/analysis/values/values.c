@@ -13,7 +13,7 @@ enum {
 struct value_collector {
 	struct values *values;
 	struct values_options options;
-	struct value_sites sites;
+	struct value_points points;
 	struct value_table table;
 	struct value_hits hits;
 	struct value_reader reader;
@@ -21,7 +21,7 @@ struct value_collector {
 	struct sequence *sequence;
 };
 
-static struct error *count_region(struct value_parameter *parameter, const char *name)
+static struct error *count_region(struct value_parameter *parameter, const char *name, bool is_null)
 {
 	static const char others[] = "[other]";
 
@@ -30,9 +30,9 @@ static struct error *count_region(struct value_parameter *parameter, const char 
 			region->count++;
 			return NULL;
 		}
-	TRY_ALLOC(vector_push(
-		&parameter->regions,
-		(struct value_region){ parameter->regions.count < MAX_REGIONS ? name : others, 1 }));
+	TRY_ALLOC(vector_push(&parameter->regions, parameter->regions.count < MAX_REGIONS
+							   ? (struct value_region){ name, 1, is_null }
+							   : (struct value_region){ others, 1 }));
 	return NULL;
 }
 
@@ -46,12 +46,12 @@ static struct error *count(struct value_parameter *parameter, const struct value
 	parameter->from_callers += reading->is_from_caller;
 	parameter->is_assigned |= reading->is_assigned;
 	if (target.region)
-		TRY(count_region(parameter, target.region));
+		TRY(count_region(parameter, target.region, !value_number(parameter->type, &reading->datum)));
 	return value_histogram_add(&parameter->histogram, parameter->type, &reading->datum, target, limit);
 }
 
 /* `share` may be NULL. */
-static struct error *count_parameter(struct value_collector *collector, const struct site_scope *scope,
+static struct error *count_parameter(struct value_collector *collector, const struct point_scope *scope,
 				     uint32_t index, struct value_function *share)
 {
 	struct value_function *function = scope->function;
@@ -73,51 +73,51 @@ static struct error *count_parameter(struct value_collector *collector, const st
 }
 
 /* Without a copy of the stack, a recorded callchain may still tell. */
-static struct error *find_calling_site(struct value_collector *collector, const struct item *item,
-				       struct value_site **site)
+static struct error *find_calling_point(struct value_collector *collector, const struct item *item,
+					struct value_point **point)
 {
 	const struct value_callers *callers = &collector->reader.callers;
 	const struct value_frame *caller = value_caller_of(callers->frames);
 
-	*site = caller ? caller->site : NULL;
+	*point = caller ? caller->point : NULL;
 	if (caller || callers->is_at_entry || item->depth < 2 ||
 	    item->stack[1].frame->key.mode != callers->from.mode)
 		return NULL;
-	return value_site_at(&collector->sites, &callers->from, RUNTIME_ADDRESS(item->stack[1].address), true,
-			     site);
+	return value_point_at(&collector->points, &callers->from, RUNTIME_ADDRESS(item->stack[1].address),
+			      true, point);
 }
 
 static struct error *find_share(struct value_collector *collector, const struct item *item,
-				const struct site_scope *scope, struct value_function **share)
+				const struct point_scope *scope, struct value_function **share)
 {
-	struct value_site *site = collector->reader.site;
+	struct value_point *point = collector->reader.point;
 	const struct routine *caller = scope->routine ? scope->routine->host : NULL;
 
 	if (!caller) {
-		TRY(find_calling_site(collector, item, &site));
-		caller = site ? site->routine : NULL;
+		TRY(find_calling_point(collector, item, &point));
+		caller = point ? point->routine : NULL;
 	}
 
-	const char *symbol = caller && caller->name
-				     ? value_shown_name(&collector->sites, site->binary->image, caller->name)
-			     : site ? site->symbol
-				    : UNKNOWN_NAME;
+	const char *symbol = caller && caller->name ? value_shown_name(&collector->points,
+								       point->binary->image, caller->name)
+			     : point		    ? point->symbol
+						    : UNKNOWN_NAME;
 
 	TRY_ALLOC(symbol);
-	TRY(value_table_caller(&collector->table, scope->function, symbol, site ? site->object : NULL,
+	TRY(value_table_caller(&collector->table, scope->function, symbol, point ? point->object : NULL,
 			       share));
-	(*share)->function_start = site ? site->function_start : 0;
+	(*share)->function_start = point ? point->function_start : 0;
 	return NULL;
 }
 
 static struct error *count_scope(struct value_collector *collector, const struct item *item,
-				 struct site_scope *scope)
+				 struct point_scope *scope)
 {
 	struct values *values = collector->values;
 	struct value_function *share = NULL;
 
 	if (!scope->function)
-		TRY(value_table_find(&collector->table, collector->reader.site,
+		TRY(value_table_find(&collector->table, collector->reader.point,
 				     values->source == SOURCE_BREAKPOINT, scope));
 
 	struct value_function *function = scope->function;
@@ -145,9 +145,9 @@ static struct error *sift_hit(struct value_collector *collector, const struct it
 	struct value_reader *reader = &collector->reader;
 	struct watched_place place;
 
-	TRY(value_table_watched(&collector->table, reader->site, &place));
+	TRY(value_table_watched(&collector->table, reader->point, &place));
 	/* Forked processes share their breakpoints, though one may have other code at such an address. */
-	if (!place.name && reader->site->binary && !reader->site->is_entry) {
+	if (!place.name && reader->point->binary && !reader->point->is_entry) {
 		*is_call = false;
 		return NULL;
 	}
@@ -173,12 +173,12 @@ static struct error *count_sample(struct value_collector *collector, const struc
 		return NULL;
 	collector->values->samples++;
 
-	struct value_site *site = reader->site;
+	struct value_point *point = reader->point;
 	bool only_outermost =
 		collector->options.registers || collector->options.no_inlines || reader->callers.is_at_entry;
 
-	for (uint32_t i = only_outermost ? site->scope_count - 1 : 0; i < site->scope_count; i++)
-		TRY(count_scope(collector, item, &site->scopes[i]));
+	for (uint32_t i = only_outermost ? point->scope_count - 1 : 0; i < point->scope_count; i++)
+		TRY(count_scope(collector, item, &point->scopes[i]));
 	return NULL;
 }
 
@@ -244,10 +244,10 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	TRY_ALLOC(collector);
 	collector->values = values;
 	collector->options = *options;
-	collector->sites.engine = engine;
-	collector->table = (struct value_table){ &collector->sites, engine_metadata(engine)->arch,
+	collector->points.engine = engine;
+	collector->table = (struct value_table){ &collector->points, engine_metadata(engine)->arch,
 						 options->registers, options->symbols };
-	collector->reader.callers.sites = &collector->sites;
+	collector->reader.callers.points = &collector->points;
 	TRY(sequence_create(
 		engine,
 		&(struct sequence_options){ .all_records = true, .stacks = needs_chains, .max_depth = 2 },
@@ -267,7 +267,7 @@ void values_free(struct values *values)
 	value_callers_free(&collector->reader.callers);
 	value_hits_free(&collector->hits);
 	value_table_free(&collector->table);
-	value_sites_free(&collector->sites);
+	value_points_free(&collector->points);
 	value_pointers_free(&collector->pointers);
 	free(collector);
 }

@@ -1,7 +1,7 @@
 /*
  * Which values each function's parameters had in a recording, as plain data for any view.
  *
- *	sample - site (functions, locations) - reading (registers, stack, callers) - histogram
+ *	sample - point (functions, locations) - reading (registers, stack, callers) - histogram
  *
  * A sample of a timer or counter gives the current values of the function that it fell in, and of all that
  * were inlined there. One of a breakpoint on a function's entry gives that function's arguments as passed.
@@ -43,6 +43,7 @@ enum value_source {
 struct value_region {
 	const char *name;
 	uint64_t count;
+	bool is_null;
 };
 
 struct value_parameter {
@@ -105,7 +106,7 @@ void values_free(struct values *values);
 static inline const char *value_weight_name(const struct values *values)
 {
 	bool is_time = values->source == SOURCE_BREAKPOINT || values->source == SOURCE_IBS ||
-		       event_counts_cpu_time(values->event) || strstr(values->event->name, "cycles");
+		       event_counts_cpu_time(values->event) || values->event->counts_cycles;
 
 	return is_time ? "time" : "events";
 }

@@ -2,7 +2,7 @@
 #include "view/memory/words.h"
 #include "view/sample_words.h"
 
-static void write_data(struct json *json, const struct memory_keys *keys, const struct access_site *site,
+static void write_data(struct json *json, const struct memory_keys *keys, const struct accessor *accessor,
 		       const struct memory_row *row)
 {
 	static const char *const names[] = {
@@ -15,14 +15,14 @@ static void write_data(struct json *json, const struct memory_keys *keys, const 
 	for (enum memory_key_kind kind = BY_ADDRESS; kind <= BY_PAGE; kind++) {
 		if (!memory_keys_have(keys, kind))
 			continue;
-		json_hex(json, names[kind], memory_key_start(kind, site, row->access->address));
+		json_hex(json, names[kind], memory_key_start(kind, accessor, row->access->address));
 		has_address = true;
 	}
 	if (!has_variable && !has_address)
 		return;
 	area_json(json, datum->area);
 	if (has_address && datum->area->kind == AREA_GLOBAL)
-		json_signed(json, "owner_pid", site->key.pid);
+		json_signed(json, "owner_pid", accessor->key.pid);
 	if (datum->area->kind == AREA_GLOBAL || datum->area->kind == AREA_FILE) {
 		json_unsigned(json, "offset", row->first_offset);
 		json_unsigned(json, "last_offset", row->last_offset);
@@ -43,11 +43,11 @@ static void write_source_part(struct json *json, const char *key, uint64_t sourc
 static void write_key(struct json *json, enum memory_key_kind kind, const struct accesses *accesses,
 		      const struct memory_keys *keys, const struct access *access)
 {
-	const struct access_site *site = access_site(accesses, access);
+	const struct accessor *accessor = accessor_of(accesses, access);
 	const struct frame *frame = access_frame(accesses, access);
 
 	if (kind == BY_PHYSICAL_PAGE && access->physical_page)
-		json_hex(json, "phys_page", memory_key_start(kind, site, access_physical(access)));
+		json_hex(json, "phys_page", memory_key_start(kind, accessor, access_physical(access)));
 	if (kind == BY_NODE && access_node(accesses, access) >= 0)
 		json_signed(json, "node", access_node(accesses, access));
 	if (kind == BY_SYMBOL)
@@ -59,23 +59,23 @@ static void write_key(struct json *json, enum memory_key_kind kind, const struct
 		json_unsigned(json, "line", frame_own_site(frame)->line);
 	}
 	if (kind == BY_PROCESS || (kind == BY_THREAD && !memory_keys_have(keys, BY_PROCESS)))
-		json_signed(json, "pid", site->key.pid);
+		json_signed(json, "pid", accessor->key.pid);
 	if (kind == BY_THREAD)
-		json_signed(json, "tid", site->key.tid);
+		json_signed(json, "tid", accessor->key.tid);
 	if (kind == BY_COMM)
-		json_text(json, "comm", timeline_comm(engine_timeline(accesses->engine), site->key.comm));
+		json_text(json, "comm", timeline_comm(engine_timeline(accesses->engine), accessor->key.comm));
 	if (kind == BY_ACCESS)
-		json_text(json, "access", access_kind_word(site->key.flags));
-	if (kind == BY_SIZE && site->key.size)
-		json_unsigned(json, "size", site->key.size);
-	if (kind == BY_PAGE_SIZE && site->key.page_bits)
-		json_unsigned(json, "page_size", 1ULL << site->key.page_bits);
+		json_text(json, "access", access_kind_word(accessor->key.flags));
+	if (kind == BY_SIZE && accessor->key.size)
+		json_unsigned(json, "size", accessor->key.size);
+	if (kind == BY_PAGE_SIZE && accessor->key.page_bits)
+		json_unsigned(json, "page_size", 1ULL << accessor->key.page_bits);
 	if (kind == BY_LEVEL)
-		write_source_part(json, "level", site->key.data_source, SOURCE_LEVEL);
+		write_source_part(json, "level", accessor->key.data_source, SOURCE_LEVEL);
 	if (kind == BY_SNOOP)
-		write_source_part(json, "snoop", site->key.data_source, SOURCE_SNOOP);
+		write_source_part(json, "snoop", accessor->key.data_source, SOURCE_SNOOP);
 	if (kind == BY_TLB)
-		write_source_part(json, "tlb", site->key.data_source, SOURCE_TLB);
+		write_source_part(json, "tlb", accessor->key.data_source, SOURCE_TLB);
 }
 
 void memory_json_append(struct buffer *out, const struct accesses *accesses, const struct memory_table *table)
@@ -89,7 +89,7 @@ void memory_json_append(struct buffer *out, const struct accesses *accesses, con
 		json_real(&json, "percent", memory_row_percent(table, row), 4);
 		json_unsigned(&json, "reads", row->reads);
 		json_unsigned(&json, "writes", row->writes);
-		write_data(&json, &table->keys, access_site(accesses, row->access), row);
+		write_data(&json, &table->keys, accessor_of(accesses, row->access), row);
 		for (size_t i = 0; i < table->keys.count; i++)
 			write_key(&json, table->keys.kinds[i], accesses, &table->keys, row->access);
 		latency_json(&json, &row->latency);

@@ -31,11 +31,11 @@ static void write_object(struct buffer *out, const struct memory_row *row, bool 
 }
 
 /* An address alone does not say whose it is. */
-static void write_address(struct buffer *out, enum memory_key_kind kind, const struct access_site *site,
+static void write_address(struct buffer *out, enum memory_key_kind kind, const struct accessor *accessor,
 			  const struct memory_row *row)
 {
 	const struct data_area *area = row->datum.area;
-	uint64_t start = memory_key_start(kind, site, row->access->address);
+	uint64_t start = memory_key_start(kind, accessor, row->access->address);
 
 	if (area->kind == AREA_THREAD_LOCAL)
 		buffer_printf(out, "fs:%s0x%" PRIx64 " ", start >> 63 ? "-" : "",
@@ -49,7 +49,7 @@ static void write_address(struct buffer *out, enum memory_key_kind kind, const s
 	if (area->kind == AREA_FILE)
 		buffer_printf(out, "+0x%" PRIx64, start - area->origin);
 	else if (area->kind == AREA_GLOBAL)
-		buffer_printf(out, " of process %d", site->key.pid);
+		buffer_printf(out, " of process %d", accessor->key.pid);
 }
 
 static void write_physical(struct buffer *out, enum memory_key_kind kind, const struct accesses *accesses,
@@ -63,7 +63,7 @@ static void write_physical(struct buffer *out, enum memory_key_kind kind, const 
 		buffer_unsigned(out, node);
 	else
 		buffer_printf(out, "0x%" PRIx64,
-			      memory_key_start(kind, access_site(accesses, access), access_physical(access)));
+			      memory_key_start(kind, accessor_of(accesses, access), access_physical(access)));
 }
 
 static void write_page_size(struct buffer *out, unsigned bits)
@@ -74,10 +74,10 @@ static void write_page_size(struct buffer *out, unsigned bits)
 		buffer_printf(out, "%u%c", 1U << bits % 10, "KMGTPE"[bits / 10 - 1]);
 }
 
-static void write_site(struct buffer *out, enum memory_key_kind kind, const struct accesses *accesses,
-		       const struct access *access)
+static void write_accessor(struct buffer *out, enum memory_key_kind kind, const struct accesses *accesses,
+			   const struct access *access)
 {
-	const struct access_site_key *site = &access_site(accesses, access)->key;
+	const struct accessor_key *accessor = &accessor_of(accesses, access)->key;
 	const struct frame *frame = access_frame(accesses, access);
 	char scratch[TASK_NAME_SIZE];
 
@@ -87,21 +87,21 @@ static void write_site(struct buffer *out, enum memory_key_kind kind, const stru
 		text_append(out, frame_object_name(frame));
 	else if (kind == BY_SOURCE_LINE && frame_own_site(frame)->file)
 		source_line_text(out, frame_own_site(frame));
-	else if (kind == BY_SIZE && site->size)
-		buffer_unsigned(out, site->size);
+	else if (kind == BY_SIZE && accessor->size)
+		buffer_unsigned(out, accessor->size);
 	else if (kind == BY_SOURCE_LINE || kind == BY_SIZE)
 		buffer_string(out, UNKNOWN_NAME);
 	else if (kind == BY_PROCESS || kind == BY_THREAD)
-		buffer_signed(out, kind == BY_PROCESS ? site->pid : site->tid, 0);
+		buffer_signed(out, kind == BY_PROCESS ? accessor->pid : accessor->tid, 0);
 	else if (kind == BY_COMM)
-		text_append(out, task_name(timeline_comm(engine_timeline(accesses->engine), site->comm),
-					   site->tid, scratch));
+		text_append(out, task_name(timeline_comm(engine_timeline(accesses->engine), accessor->comm),
+					   accessor->tid, scratch));
 	else if (kind == BY_ACCESS)
-		buffer_string(out, access_kind_word(site->flags));
+		buffer_string(out, access_kind_word(accessor->flags));
 	else if (kind == BY_PAGE_SIZE)
-		write_page_size(out, site->page_bits);
+		write_page_size(out, accessor->page_bits);
 	else
-		data_source_part(out, site->data_source,
+		data_source_part(out, accessor->data_source,
 				 kind == BY_LEVEL   ? SOURCE_LEVEL
 				 : kind == BY_SNOOP ? SOURCE_SNOOP
 						    : SOURCE_TLB);
@@ -124,11 +124,11 @@ static void add_row(struct grid *grid, const struct accesses *accesses, const st
 		if (*kind <= BY_REGION)
 			write_object(out, row, *kind == BY_REGION);
 		else if (*kind <= BY_PAGE)
-			write_address(out, *kind, access_site(accesses, row->access), row);
+			write_address(out, *kind, accessor_of(accesses, row->access), row);
 		else if (*kind <= BY_NODE)
 			write_physical(out, *kind, accesses, row->access);
 		else
-			write_site(out, *kind, accesses, row->access);
+			write_accessor(out, *kind, accesses, row->access);
 		grid_end_cell(grid);
 	}
 }

@@ -33,7 +33,7 @@ void area_text(struct buffer *out, const struct data_area *area)
 {
 	if (area->kind == AREA_ANONYMOUS) {
 		buffer_printf(out, "[anon] heap or mmap at 0x%" PRIx64, area->origin);
-	} else if (area->kind == AREA_FILE && !strcmp(area->name, "/dev/zero (deleted)")) {
+	} else if (area->is_nameless) {
 		buffer_string(out, "[shared anon]");
 	} else {
 		text_append(out, area->kind == AREA_GLOBAL ? path_last_part(area->name) : area->name);

@@ -107,8 +107,7 @@ static void put_summary(struct printer *printer, const struct value_parameter *p
 	if (histogram->spread)
 		put_buckets(printer, parameter);
 	vector_for_each(region, &parameter->regions) {
-		buffer_printf(&printer->text, "%s%s", strcmp(region->name, "NULL") != 0 ? "into " : "",
-			      region->name);
+		buffer_printf(&printer->text, "%s%s", region->is_null ? "" : "into ", region->name);
 		put_bar(printer, region->count, histogram->total);
 	}
 	while (notable < min_u64(histogram->values.count, MAX_BESIDE_A_SUMMARY) &&
