@@ -1,16 +1,19 @@
-"""The case that reads constructed recordings at one size and at ten times that size."""
+"""The case that reads constructed recordings: at one size and at ten times that size, and beside perf."""
+import json
+import random
 import struct
 from array import array
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import floods
-from answers import Verdict, sonde_event
+from answers import Verdict, compare, report_answer, sonde_event
 from devkit.jitdump import Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, USER, Event, Record, Recording, Sample
-from measure import Settings, median_costs
-from table import Row, duration
-from workspace import SONDE, Command, scratch_directory
+from measure import Cost, Settings, median_costs
+from table import Row, duration, memory_rows
+from workspace import SONDE, Command, run_cacheless, run_step, scratch_directory
 
 FACTOR = 10
 MAX_GROWTH = 12
@@ -19,6 +22,10 @@ PID, PROGRAM, HEAP, PAGE = 5_000_000, 0x400000, 0x7F0000000000, 0x1000
 SAMPLES_IN_ROUND = 10_000
 SAMPLE = struct.Struct("<Q2i7Q")  # ip, pid, tid, time, cpu, period, and a callchain of three
 READERS: dict[str, Command] = {"report": ["report", "--stdio"], "script": ["script"]}
+FLAT_REPORT: Command = ["report", "--stdio", "-g", "none"]
+STACK_DEPTH, STACK_FUNCTIONS, PROLOGUE_SIZE = 60, 1000, 4
+MAX_MEGABYTES = 2000  # for a million distinct stacks
+FORMATS = "folded", "svg", "pprof", "firefox", "html"
 
 
 class Scene:
@@ -99,6 +106,23 @@ def processes(scene: Scene, count: int) -> None:
         scene.sample(pid, PROGRAM + PAGE + pid % 500)
 
 
+def distinct_stacks(scene: Scene, count: int) -> None:
+    """Each frame is drawn at random from the functions of a program, so the stacks share next to no callers."""
+    source, program = scene.directory / "functions.c", scene.directory / "functions"
+    source.write_text("".join(f"void function{number}(void) {{}}\n" for number in range(STACK_FUNCTIONS)))
+    run_step(["gcc", "-shared", "-fcf-protection=none", source, "-o", program], scene.directory)
+    scene.recording.mmap2(PID, HEAP, program.stat().st_size, program, time=scene.tick())
+    addresses = [HEAP + int(line.split()[0], 16) + PROLOGUE_SIZE
+                 for line in run_step(["nm", program], scene.directory).splitlines() if " T function" in line]
+    layout, draw = struct.Struct(f"<Q2i{5 + STACK_DEPTH}Q"), random.Random(0)
+    for number in range(count):
+        chain = draw.choices(addresses, k=STACK_DEPTH)
+        body = layout.pack(chain[0], PID, PID, scene.tick(), 0, 1000, 1 + STACK_DEPTH, CONTEXT_USER, *chain)
+        scene.recording.tool_record(Record.SAMPLE, body, USER)
+        if not (number + 1) % SAMPLES_IN_ROUND:
+            scene.recording.round()
+
+
 def build(directory: Path, fill: Callable[[Scene, int], None], count: int) -> Path:
     directory.mkdir()
     scene = Scene(directory)
@@ -128,7 +152,64 @@ def growth(fill: Callable[[Scene, int], None], count: int, settings: Settings) -
                           Verdict(ten.megabytes <= most * one.megabytes, f"at most {most:g}x"))
 
 
+def peak_row(subject: str, cost: Cost, limit: float | None = None, answers: Verdict | None = None) -> Row:
+    """`limit` is in megabytes."""
+    peak = cost.megabytes
+    return Row(f"{subject}: peak memory", duration(cost) if peak is None else f"{peak:,.1f} MB", answers=answers,
+               target=None if limit is None else Verdict(peak is not None and peak <= limit, f"at most {limit:,} MB"))
+
+
+def export(format: str, recording: Path) -> Command:
+    return [SONDE, "export", "--format", format, "-o", "-", "-i", recording]
+
+
+def stacks_beside_perf(settings: Settings) -> Iterator[Row]:
+    """perf's flat report is the peer of the exports too: it is the least that perf needs to read the file."""
+    with scratch_directory() as directory:
+        recording = build(directory / "stacks", distinct_stacks, 100_000)
+        answers = compare(report_answer(SONDE, recording, True), report_answer("perf", recording, True))
+        lines = run_cacheless(export("folded", recording)).count("\n")
+        costs = median_costs({"perf": ["perf", *FLAT_REPORT, "-i", recording],
+                              "report -g none": [SONDE, *FLAT_REPORT, "-i", recording],
+                              "report": [SONDE, *READERS["report"], "-i", recording],
+                              "folded": export("folded", recording), "svg": export("svg", recording)}, settings)
+    for name, target, verdict in [("report -g none", 1, answers), ("report", None, None), ("svg", 0.5, None),
+                                  ("folded", 0.5, Verdict(lines == 100_000, f"{lines:,} lines"))]:
+        for row in memory_rows(costs[name], "perf report -g none", costs["perf"], target):
+            yield replace(row, measure=f"{name}, 100,000 distinct stacks: peak memory", answers=verdict)
+
+
+def million_stacks(settings: Settings) -> Iterator[Row]:
+    with scratch_directory() as directory:
+        recording = build(directory / "stacks", distinct_stacks, 1_000_000)
+        costs = median_costs({format: export(format, recording) for format in FORMATS}, replace(settings, runs=1))
+    for format, cost in costs.items():
+        yield peak_row(f"{format}, 1,000,000 distinct stacks", cost, MAX_MEGABYTES)
+
+
+def million_jit_functions(settings: Settings) -> Iterator[Row]:
+    """perf has no figure here, since `perf inject` would write a file for each function."""
+    with scratch_directory() as directory:
+        recording = build(directory / "jit", jit_functions, 1_000_000)
+        costs = median_costs({"report": [SONDE, *READERS["report"], "-i", recording]}, replace(settings, runs=1))
+    yield peak_row("report, 1,000,000 JIT functions", costs["report"])
+
+
+def diff_beside_perf(settings: Settings) -> Iterator[Row]:
+    with scratch_directory() as directory:
+        both = [build(directory / "samples", samples, 10_000_000)] * 2
+        total = json.loads(run_cacheless([SONDE, "diff", "--format", "json", *both]))["total"]
+        costs = median_costs({"sonde": [SONDE, "diff", *both], "perf": ["perf", "diff", *both]},
+                             replace(settings, runs=1))
+    for row in memory_rows(costs["sonde"], "perf diff", costs["perf"], 1):
+        yield replace(row, measure="diff, 10,000,000 samples on each side: peak memory",
+                      answers=Verdict(total["before_samples"] == total["after_samples"] == 10_000_000,
+                                      f"{total['after_samples']:,} samples"))
+
+
 def scaling(settings: Settings) -> Iterator[Row]:
-    """sonde against itself at ten times the samples, mappings, JIT functions and processes"""
+    """sonde against itself at ten times the samples, mappings, JIT functions and processes; peak memory"""
     for fill, count in (samples, 1_000_000), (mappings, 10_000), (jit_functions, 10_000), (processes, 2_000):
         yield from growth(fill, count, settings)
+    for part in stacks_beside_perf, million_stacks, million_jit_functions, diff_beside_perf:
+        yield from part(settings)

@@ -10,6 +10,7 @@ core_sources += files(
   'notes.c',
   'parallel.c',
   'privilege.c',
+  'stream.c',
   'text.c',
   'vector.c',
 )

@@ -47,8 +47,22 @@ struct error *output_check(const char *path, char *const *command)
 		       : NULL;
 }
 
+static struct error *drain(const struct output_source *source, struct stream *stream)
+{
+	stream->pack = source->pack;
+	TRY(source->write(source->context, stream));
+	return stream_flush(stream);
+}
+
+static struct error *write_to(int fd, const char *name, const struct output_source *source)
+{
+	CLEANUP(stream_free) struct stream stream = { fd, name };
+
+	return drain(source, &stream);
+}
+
 /* `earlier` describes the file at `path`, or is NULL. */
-static struct error *replace(const char *path, const struct stat *earlier, const struct buffer *contents)
+static struct error *replace(const char *path, const struct stat *earlier, const struct output_source *source)
 {
 	CLEANUP(output_close) struct output output = { 0 };
 
@@ -57,7 +71,7 @@ static struct error *replace(const char *path, const struct stat *earlier, const
 		return error_system(EPERM, "cannot give %s its owner", path);
 	if (earlier)
 		fchmod(output.fd, earlier->st_mode & ACCESSPERMS);
-	TRY(file_write(output.fd, path, contents->bytes, contents->size));
+	TRY(write_to(output.fd, path, source));
 	/* A network file system reports a failed write only when a descriptor is closed. */
 	if (close(dup(output.fd)) && errno != EINTR)
 		return error_system(errno, "cannot write %s", path);
@@ -75,8 +89,12 @@ static bool forbids_replacing(int errnum)
 }
 
 /* Room is reserved first, so that a full disk still leaves the earlier contents. */
-static struct error *write_over(int fd, const char *path, const struct buffer *contents)
+static struct error *write_over(int fd, const char *path, const struct output_source *source)
 {
+	CLEANUP(stream_free) struct stream whole = { -1 };
+	const struct buffer *contents = &whole.ready;
+
+	TRY(drain(source, &whole));
 	if (contents->size && fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)contents->size) &&
 	    errno != EOPNOTSUPP)
 		return error_system(errno, "cannot write %s", path);
@@ -111,7 +129,7 @@ static int pin_place(int fd, const struct stat *status, struct buffer *place)
 	return directory;
 }
 
-static struct error *replace_existing(const char *path, const struct buffer *contents)
+static struct error *replace_existing(const char *path, const struct output_source *source)
 {
 	CLEANUP(file_close) int fd = -1;
 	CLEANUP(buffer_free) struct buffer place = { 0 };
@@ -122,31 +140,44 @@ static struct error *replace_existing(const char *path, const struct buffer *con
 	CLEANUP(file_close) int directory = fstat(fd, &status) ? -1 : pin_place(fd, &status, &place);
 
 	if (directory < 0)
-		return write_over(fd, path, contents);
+		return write_over(fd, path, source);
 
-	struct error *error = replace(buffer_text(&place), &status, contents);
+	struct error *error = replace(buffer_text(&place), &status, source);
 
-	if (!error || !error->errnum)
+	if (!error || error->kind == ERROR_NO_MEMORY || !error->errnum)
 		return error;
 
 	int errnum = error->errnum;
 
 	error_destroy(error);
-	return forbids_replacing(errnum) ? write_over(fd, path, contents)
+	return forbids_replacing(errnum) ? write_over(fd, path, source)
 					 : error_system(errnum, "cannot write %s", path);
+}
+
+struct error *output_stream(const char *path, const struct output_source *source)
+{
+	CLEANUP(file_close) int fd = -1;
+
+	if (!strcmp(path, "-"))
+		return write_to(STDOUT_FILENO, "the output", source);
+	/* The command that was run may have made the file. */
+	TRY(overwrite_check(path, FILE_OTHER, NULL));
+	if (output_is_replaceable(path))
+		return access(path, F_OK) ? replace(path, NULL, source) : replace_existing(path, source);
+	TRY(file_open_output(path, O_WRONLY | O_CREAT | O_TRUNC, &fd));
+	return write_to(fd, path, source);
+}
+
+static struct error *copy_contents(void *context, struct stream *stream)
+{
+	const struct buffer *contents = context;
+
+	buffer_append(&stream->buffer, contents->bytes, contents->size);
+	return NULL;
 }
 
 struct error *output_save(const char *path, struct buffer *contents)
 {
-	CLEANUP(file_close) int fd = -1;
-
 	TRY_ALLOC(!contents->failed);
-	if (!strcmp(path, "-"))
-		return buffer_flush(contents, STDOUT_FILENO);
-	/* The command that was run may have made the file. */
-	TRY(overwrite_check(path, FILE_OTHER, NULL));
-	if (output_is_replaceable(path))
-		return access(path, F_OK) ? replace(path, NULL, contents) : replace_existing(path, contents);
-	TRY(file_open_output(path, O_WRONLY | O_CREAT | O_TRUNC, &fd));
-	return file_write(fd, path, contents->bytes, contents->size);
+	return output_stream(path, &(struct output_source){ copy_contents, contents });
 }

@@ -134,6 +134,13 @@ static inline void fields_add(struct fields *fields, struct field field)
 /* Appends the value as it is, which may be any text. */
 void field_append(struct buffer *out, const struct field *field);
 
+/*
+ * Appends an entry's own value in the column, which for code is that of the sampled frame. Returns false if
+ * it has none.
+ */
+bool column_append_value(struct buffer *out, const struct column *column, const struct profile *profile,
+			 const struct profile_entry *entry);
+
 enum {
 	MAX_COLUMNS = MAX_LABELS
 };

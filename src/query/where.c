@@ -169,22 +169,6 @@ enum function_match where_match_function(const struct where *where, const struct
 	return is_matched ? FUNCTION_MATCHED : FUNCTION_UNMATCHED;
 }
 
-enum function_match where_match_frame(const struct where *where, const struct profile *profile,
-				      const struct frame *frame)
-{
-	enum function_match match = where_match_function(
-		where, profile, (struct frame_function){ frame, &frame->site, &frame->site });
-
-	for (uint32_t i = 0; i < frame->inlined_count; i++) {
-		const struct frame_site *inlined = &frame->inlined[i];
-
-		match = max_u64(match,
-				where_match_function(where, profile,
-						     (struct frame_function){ frame, inlined, inlined }));
-	}
-	return match;
-}
-
 void where_free(struct where *where)
 {
 	vector_for_each(condition, &where->conditions)

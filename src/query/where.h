@@ -44,8 +44,4 @@ enum function_match {
 enum function_match where_match_function(const struct where *where, const struct profile *profile,
 					 struct frame_function function);
 
-/* The strongest among the frame's own function and those that are inlined there. */
-enum function_match where_match_frame(const struct where *where, const struct profile *profile,
-				      const struct frame *frame);
-
 void where_free(struct where *where);

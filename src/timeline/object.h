@@ -23,6 +23,7 @@ struct object {
 	const char *copy_path; /* of a jitdump that came in an archive: where its bytes are; else NULL */
 	bool path_is_hidden; /* `path` is then `name`, and only `identity` has the file's */
 	bool has_file_offsets; /* otherwise places in it are identified by their runtime address */
+	bool is_program; /* a file of user code that is not named as a shared library is */
 	struct image_identity identity;
 };
 

@@ -236,6 +236,36 @@ def test_a_narrow_box_keeps_the_part_that_names_the_function(sonde):
     assert set(labels.values()) <= set(svg_texts(sonde))
 
 
+@pytest.fixture
+def on_cpus(sonde):
+    """The first two stacks differ in nothing but their CPU."""
+    stacks = NamedStacks(sonde.directory / "perf.data").add(["main", "f"], 3, cpu=1).add(["main", "f"], 2, cpu=2)
+    stacks.add(["main", "g"], 1, cpu=2).write()
+    return sonde
+
+
+@pytest.mark.parametrize("keys, lines", [
+    ("cpu", ["cpu 1;main;f 3", "cpu 2;main;f 2", "cpu 2;main;g 1"]),
+    ("comm,cpu,pid", ["app;cpu 1;process 7;main;f 3", "app;cpu 2;process 7;main;f 2", "app;cpu 2;process 7;main;g 1"]),
+    ("comm,tid,pid", ["process 7;thread 7;app;main;f 5", "process 7;thread 7;app;main;g 1"]),
+    ("sym,cpu", ["f;cpu 1;main;f 3", "f;cpu 2;main;f 2", "g;cpu 2;main;g 1"]),
+    ("symoff", ["f+0x8;main;f 5", "g+0x8;main;g 1"]),
+    ("srcfile", ["[no srcfile];main;f 5", "[no srcfile];main;g 1"]),
+])
+def test_any_column_is_a_level(on_cpus, keys, lines):
+    assert export(on_cpus, "folded", "--group-by", keys).splitlines() == lines
+    names = {box[0] for box in svg_boxes(export(on_cpus, "svg", "--group-by", keys))}
+    assert names == {"cpu-clock"} | {name for line in lines for name in line.rsplit(" ", 1)[0].split(";")}
+
+
+def test_any_column_is_a_label_for_pprof(on_cpus):
+    on_cpus("export", "--format", "pprof", "--group-by", "cpu,sym,pid")
+    for focus, counts in ("cpu=^1$", {"f": 3}), ("cpu=^2$", {"f": 2, "g": 1}), ("symbol=g", {"g": 1}):
+        top = pprof_top(on_cpus, "profile.pb.gz", "-sample_index=samples", "-tagfocus", focus)
+        assert {name: count for name, count in top.items() if count} == counts
+    assert pprof(on_cpus, "-raw", "profile.pb.gz").count("pid:[7]") == 3
+
+
 def test_the_ending_chooses_format_and_compression(sonde):
     NamedStacks(sonde.directory / "perf.data").add(["main"]).write()
     sonde("export", "-o", "a.json.gz")
@@ -243,8 +273,8 @@ def test_the_ending_chooses_format_and_compression(sonde):
 
 
 @pytest.mark.parametrize("flags, complaint", [
-    (["--format", "pdf"], "svg"), (["--format", "pprof", "--group-by", "pid"], "--group-by"),
-    (["-o", "a.svg", "--group-by", "cpu"], "cannot group by 'cpu'"), (["-o", "a.svg", "--weight", "kg"], "'kg'"),
+    (["--format", "pdf"], "svg"), (["--format", "firefox", "--group-by", "pid"], "--group-by"),
+    (["-o", "a.svg", "--group-by", "hue"], "no sort key 'hue'"), (["-o", "a.svg", "--weight", "kg"], "'kg'"),
     (["--format", "folded", "-o", "perf.data"], "the recording itself")])
 def test_wrong_usage(sonde, flags, complaint):
     before = NamedStacks(sonde.directory / "perf.data").add(["main"]).write().read_bytes()

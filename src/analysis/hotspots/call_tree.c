@@ -1,9 +1,6 @@
 #include "analysis/hotspots/call_tree.h"
 
-/* A node while the tree grows. It comes after its parent. */
-struct sprout {
-	uint32_t step, parent;
-};
+#include "analysis/stacks/prefix_tree.h"
 
 /* Marks a leaf's step, which would otherwise be taken for a call of the same function. */
 #define LEAF_BIT 0x80000000U
@@ -15,8 +12,7 @@ struct leaf {
 
 struct builder {
 	struct call_tree *tree;
-	VECTOR(struct sprout) sprouts;
-	struct id_table sprout_index;
+	struct prefix_tree sprouts; /* the nodes while the tree grows */
 	VECTOR(struct leaf) leaves; /* a sprout may be here more than once */
 
 	/* The next stack usually starts as the last one did. */
@@ -24,34 +20,6 @@ struct builder {
 	uint32_t last_group;
 	u32_vector last_way; /* its root, then the sprout at each of its frames, outermost first */
 };
-
-/*
- * Returns NO_ID without memory. A new call is always followed by its first child, so that one needs no index,
- * and a deep stack is mostly read in a straight line.
- */
-static inline uint32_t find_child(struct builder *builder, uint32_t parent, uint32_t step)
-{
-	uint32_t id = builder->sprouts.count;
-
-	if (parent != NO_ID && parent + 1 == id)
-		return vector_push(&builder->sprouts, (struct sprout){ step, parent }) ? id : NO_ID;
-	if (parent != NO_ID && builder->sprouts.items[parent + 1].step == step)
-		return parent + 1;
-
-	uint64_t hash = hash_pair(parent, step);
-
-	id_table_for_each_match(probe, &builder->sprout_index, hash) {
-		const struct sprout *sprout = &builder->sprouts.items[probe.id];
-
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the index has only ids of sprouts */
-		if (sprout->parent == parent && sprout->step == step)
-			return probe.id;
-	}
-	return vector_push(&builder->sprouts, (struct sprout){ step, parent }) &&
-			       id_table_insert(&builder->sprout_index, hash, id)
-		       ? id
-		       : NO_ID;
-}
 
 static struct error *add_entry(struct builder *builder, const struct profile_entry *entry, uint32_t group)
 {
@@ -62,7 +30,8 @@ static struct error *add_entry(struct builder *builder, const struct profile_ent
 	TRY_ALLOC(vector_reserve(&builder->last_way, stack.depth + 1));
 
 	uint32_t *way = builder->last_way.items + common;
-	uint32_t node = *way = group == builder->last_group ? *way : find_child(builder, NO_ID, group);
+	uint32_t node = *way =
+		group == builder->last_group ? *way : prefix_tree_add(&builder->sprouts, NO_ID, group);
 
 	TRY_ALLOC(node != NO_ID);
 	builder->last = stack;
@@ -71,11 +40,11 @@ static struct error *add_entry(struct builder *builder, const struct profile_ent
 		struct step_range range = grouping_calls(grouping, stack.frames[level]);
 
 		for (const uint32_t *step = range.first; step < range.end; step++) {
-			node = find_child(builder, node, *step);
+			node = prefix_tree_add(&builder->sprouts, node, *step);
 			TRY_ALLOC(node != NO_ID);
 		}
 	}
-	node = find_child(builder, node, grouping_charged(grouping, stack) | LEAF_BIT);
+	node = prefix_tree_add(&builder->sprouts, node, grouping_charged(grouping, stack) | LEAF_BIT);
 	TRY_ALLOC(node != NO_ID && vector_push(&builder->leaves, (struct leaf){ node, entry->weight }));
 	return NULL;
 }
@@ -83,8 +52,8 @@ static struct error *add_entry(struct builder *builder, const struct profile_ent
 /* Numbers the sprouts depth first, and stores them in that order. Leaves each one's number in `numbers`. */
 static struct error *lay_out(struct builder *builder, u32_vector *numbers)
 {
-	const struct sprout *sprouts = builder->sprouts.items;
-	size_t count = builder->sprouts.count;
+	const struct prefix *sprouts = builder->sprouts.nodes.items;
+	size_t count = builder->sprouts.nodes.count;
 	struct call_tree *tree = builder->tree;
 	uint32_t next_root = 0;
 
@@ -103,7 +72,7 @@ static struct error *lay_out(struct builder *builder, u32_vector *numbers)
 		*next += numbers->items[i] + 1;
 		numbers->items[i] = number;
 		tree->nodes.items[number] =
-			(struct tree_node){ sprouts[i].step & ~LEAF_BIT, parent, number + 1 };
+			(struct tree_node){ sprouts[i].item & ~LEAF_BIT, parent, number + 1 };
 	}
 	return NULL;
 }
@@ -127,7 +96,7 @@ static struct error *add_up_leaves(struct builder *builder, const u32_vector *nu
 	return NULL;
 }
 
-static struct error *build(struct builder *builder, bool lists_leaves)
+static struct error *build(struct builder *builder)
 {
 	const struct grouping *grouping = builder->tree->grouping;
 	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
@@ -136,24 +105,20 @@ static struct error *build(struct builder *builder, bool lists_leaves)
 		if (grouping->entry_groups.items[i] != NO_ID)
 			TRY(add_entry(builder, &grouping->profile->entries.items[i],
 				      grouping->entry_groups.items[i]));
-	id_table_free(&builder->sprout_index);
+	id_table_free(&builder->sprouts.index);
 	TRY(lay_out(builder, &numbers));
-	if (lists_leaves)
-		vector_for_each(leaf, &builder->leaves)
-			TRY_ALLOC(vector_push(&builder->tree->leaves, numbers.items[leaf->sprout]));
 	return add_up_leaves(builder, &numbers);
 }
 
-struct error *call_tree_build(struct call_tree *tree, const struct grouping *grouping, bool lists_leaves)
+struct error *call_tree_build(struct call_tree *tree, const struct grouping *grouping)
 {
 	struct builder builder = { tree, .last_group = NO_ID };
 
 	tree->grouping = grouping;
 
-	struct error *error = build(&builder, lists_leaves);
+	struct error *error = build(&builder);
 
-	vector_free(&builder.sprouts);
-	id_table_free(&builder.sprout_index);
+	prefix_tree_free(&builder.sprouts);
 	vector_free(&builder.leaves);
 	vector_free(&builder.last_way);
 	return error;
@@ -163,5 +128,4 @@ void call_tree_free(struct call_tree *tree)
 {
 	vector_free(&tree->nodes);
 	vector_free(&tree->sums);
-	vector_free(&tree->leaves);
 }

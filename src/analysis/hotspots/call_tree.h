@@ -25,12 +25,10 @@ struct call_tree {
 	const struct grouping *grouping;
 	VECTOR(struct tree_node) nodes; /* with one more at the end, for its `leaves_before` */
 	VECTOR(struct weight) sums; /* of the first N leaves */
-	u32_vector leaves; /* if asked for: the node of each of the profile's entries that has a group */
 };
 
 /* `tree` starts zeroed, and is to be freed also after an error. The grouping must outlive it. */
-MUST_USE struct error *call_tree_build(struct call_tree *tree, const struct grouping *grouping,
-				       bool lists_leaves);
+MUST_USE struct error *call_tree_build(struct call_tree *tree, const struct grouping *grouping);
 
 void call_tree_free(struct call_tree *tree);
 

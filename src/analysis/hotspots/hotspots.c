@@ -37,7 +37,7 @@ static struct error *build_tree(struct hotspots *hotspots)
 	struct call_tree *tree = &hotspots->tree;
 	CLEANUP(vector_cleanup) VECTOR(struct key_link) links = { 0 };
 
-	TRY(call_tree_build(tree, &hotspots->grouping, false));
+	TRY(call_tree_build(tree, &hotspots->grouping));
 	TRY_ALLOC(vector_resize(&links, keys_count(&hotspots->grouping.code_keys) + 1) &&
 		  vector_resize(&hotspots->earlier_nodes, call_tree_size(tree)));
 	for (uint32_t root = 0; root < call_tree_size(tree); root = tree->nodes.items[root].end)

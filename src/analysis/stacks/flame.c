@@ -1,218 +1,219 @@
 #include "analysis/stacks/flame.h"
 
 #include "analysis/stacks/stable_name.h"
+#include "query/columns/task.h"
 #include "timeline/tasks.h"
 
-struct node_place {
-	uint32_t descendants, number, next;
+/* A key's tag is a role and then a kind of code. Until rank_names(), its rank is the id of its name. */
+enum {
+	KIND_BITS = 4
 };
 
-struct builder {
-	struct flame *flame;
-	const struct profile *profile;
-	const struct stack_list *list;
-	const struct flame_options *options;
-	VECTOR(struct flame_node) nodes; /* each after its parent */
-	struct id_table index;
-	VECTOR(const char *) names; /* for each listed frame its function, then those inlined there */
-	u32_vector first_names; /* by listed frame */
-	struct buffer scratch, stable;
+/* What the levels of an entry follow from. Has no padding. */
+struct level_source {
+	struct profile_context context;
+	uint32_t frame; /* the sampled one, if a level is about code */
 };
 
-static void builder_free(struct builder *builder)
+static struct error *add_key(struct flame *flame, u64_vector *keys, const char *name, uint8_t tag)
 {
-	vector_free(&builder->nodes);
-	id_table_free(&builder->index);
-	vector_free(&builder->names);
-	vector_free(&builder->first_names);
-	buffer_free(&builder->scratch);
-	buffer_free(&builder->stable);
-}
+	uint32_t id = interner_add(&flame->names, name, strlen(name));
 
-static const char *intern(struct builder *builder, const char *name)
-{
-	return builder->scratch.failed || builder->stable.failed
-		       ? NULL
-		       : interner_text(&builder->flame->names, name, strlen(name));
-}
-
-static struct error *name_frames(struct builder *builder)
-{
-	vector_for_each(frame, &builder->list->frames) {
-		TRY_ALLOC(vector_push(&builder->first_names, builder->names.count));
-		for (uint32_t depth = 0; depth <= (*frame)->inlined_count; depth++) {
-			const char *name = frame_function_at(*frame, depth, &builder->scratch);
-
-			if (builder->options->second_side)
-				name = stable_name(name, (*frame)->kind, &builder->stable);
-			name = intern(builder, name);
-			TRY_ALLOC(name && vector_push(&builder->names, name));
-		}
-	}
+	TRY_ALLOC(id != NO_ID && vector_push(keys, tree_key(id, tag)));
 	return NULL;
 }
 
-/* Moves `*at` to its child of that name, which is interned, or NULL after a failure. */
-static struct error *descend(struct builder *builder, uint32_t *at, const char *name, enum flame_role role,
-			     enum code_kind kind)
+static struct error *name_steps(struct flame *flame, const struct admitted *admitted)
 {
-	uint64_t hash = hash_pair(*at, (uintptr_t)name);
-	struct flame_node made = { name, *at, .role = role, kind };
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
+	CLEANUP(buffer_free) struct buffer stable = { 0 };
 
-	TRY_ALLOC(name);
-	id_table_for_each_match(probe, &builder->index, hash) {
-		struct flame_node *node = &builder->nodes.items[probe.id];
+	vector_for_each(step, &admitted->grouping.steps.values) {
+		const char *name = admitted_function(admitted, step, &scratch);
+		enum flame_role role = step->is_inlined ? FLAME_INLINED : FLAME_FUNCTION;
 
-		if (node->parent == *at && node->name == name) {
-			node->role = min_u64(node->role, role);
-			*at = probe.id;
-			return NULL;
-		}
+		if (flame->options.second_side)
+			name = stable_name(name, step->kind, &stable);
+		TRY(add_key(flame, &flame->keys.steps, name, role << KIND_BITS | step->kind));
 	}
-	made.depth = builder->nodes.items[*at].depth + 1;
-	made.event = builder->nodes.items[*at].event;
-	*at = builder->nodes.count;
-	TRY_ALLOC(vector_push(&builder->nodes, made) && id_table_insert(&builder->index, hash, *at));
+	TRY_ALLOC(!scratch.failed && !stable.failed);
 	return NULL;
 }
 
-static struct error *descend_to_id(struct builder *builder, uint32_t *at, const char *what, int32_t id)
+/* A text stands alone, and a number follows a word for what it is: "app", "process 12", "cpu 3". */
+static void name_level(const struct column *column, const struct profile *profile,
+		       const struct profile_entry *entry, struct buffer *name)
 {
-	builder->scratch.size = 0;
-	buffer_printf(&builder->scratch, "%s %d", what, id);
-	return descend(builder, at, intern(builder, buffer_text(&builder->scratch)), FLAME_GROUP,
-		       CODE_NATIVE);
-}
-
-static struct error *descend_groups(struct builder *builder, uint32_t *at, const struct listed_stack *stack)
-{
-	const struct profile_context *context = stack->entry->context;
-	unsigned groups = builder->options->groups;
+	const struct profile_context *context = entry->context;
 	char scratch[TASK_NAME_SIZE];
-	const char *comm = task_name(stack->comm && *stack->comm ? stack->comm : NULL, context->tid, scratch);
 
-	if (groups & GROUP_HOST)
-		TRY(descend(builder, at, intern(builder, profile_host(builder->profile, context->host)),
-			    FLAME_GROUP, CODE_NATIVE));
-	if (groups & GROUP_PID)
-		TRY(descend_to_id(builder, at, "process", context->pid));
-	if (groups & GROUP_TID)
-		TRY(descend_to_id(builder, at, "thread", context->tid));
-	return groups & GROUP_COMM ? descend(builder, at, intern(builder, comm), FLAME_GROUP, CODE_NATIVE)
-				   : NULL;
-}
-
-/* The first nodes are the events. */
-static struct error *add_stack(struct builder *builder, const struct listed_stack *stack)
-{
-	const struct flame_options *options = builder->options;
-	const struct profile_context *context = stack->entry->context;
-	bool side = options->second_side && stack->recording >= options->second_side;
-	uint32_t at = options->second_side ? options->events[1] : context->event;
-
-	if (options->second_side && context->event != options->events[side])
-		return NULL;
-	TRY(descend_groups(builder, &at, stack));
-	for (uint32_t level = stack->entry->depth; level--;) {
-		uint32_t number = stack_list_frame(builder->list, stack, level);
-		const struct frame *frame = builder->list->frames.items[number];
-		const char **names = builder->names.items + builder->first_names.items[number];
-
-		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++)
-			TRY(descend(builder, &at, names[depth], depth ? FLAME_INLINED : FLAME_FUNCTION,
-				    frame->kind));
+	if (column == PID_COLUMN || column == TID_COLUMN) {
+		buffer_printf(name, column == PID_COLUMN ? "process %d" : "thread %d",
+			      column == PID_COLUMN ? context->pid : context->tid);
+		return;
 	}
-	weight_add(&builder->nodes.items[at].self[side], stack->weight);
-	return NULL;
+	if (column->type != COLUMN_TEXT)
+		buffer_printf(name, "%s ", column->name);
+	if (column_append_value(name, column, profile, entry) && name->size)
+		return;
+	name->size = 0;
+	if (column == COMM_COLUMN)
+		buffer_string(name, task_name(NULL, context->tid, scratch));
+	else
+		buffer_printf(name, "[no %s]", column->name);
 }
 
-static int compare_siblings(const void *left, const void *right, void *context)
+static bool side_of(const struct flame *flame, const struct profile_entry *entry)
 {
-	const struct flame_node *nodes = context, *a = &nodes[*(const uint32_t *)left],
-				*b = &nodes[*(const uint32_t *)right];
-
-	if (a->depth != b->depth || a->parent != b->parent)
-		return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->parent, b->parent);
-	return a->depth ? strcmp(a->name, b->name) : COMPARE(a->event, b->event);
+	return flame->options.second_side &&
+	       entry_recording(flame->keys.grouping->profile, entry) >= flame->options.second_side;
 }
 
-/* Parents are placed before their children, each of which takes the next free part of its parent's range. */
-static struct error *lay_out(struct builder *builder)
+static struct error *name_levels(struct flame *flame, const struct admitted *admitted)
 {
-	struct flame_node *nodes = builder->nodes.items;
-	CLEANUP(vector_cleanup) VECTOR(struct node_place) places = { 0 };
-	CLEANUP(vector_cleanup) u32_vector order = { 0 };
-	uint32_t next_event = 0;
+	const struct profile *profile = admitted->grouping.profile;
+	const struct flame_options *options = &flame->options;
+	CLEANUP(interner_free) struct interner sources = { 0 };
+	CLEANUP(buffer_free) struct buffer name = { 0 };
+	struct tree_keys *keys = &flame->keys;
+	bool of_code = false;
 
-	TRY_ALLOC(vector_resize(&places, builder->nodes.count));
-	for (uint32_t i = builder->nodes.count; i--;) {
-		struct flame_node *node = &nodes[i];
+	for (size_t i = 0; i < options->groups.count; i++)
+		of_code |= options->groups.items[i]->of_code;
+	vector_for_each(entry, &profile->entries) {
+		struct level_source source = { *entry->context, of_code ? entry->frames[0] : 0 };
+		uint32_t event = options->second_side ? options->events[1] : source.context.event;
+		bool side = side_of(flame, entry);
 
-		for (int side = 0; side < 2; side++) {
-			weight_add(&node->total[side], node->self[side]);
-			if (node->depth)
-				weight_add(&nodes[node->parent].total[side], node->total[side]);
+		if (!admitted_has(admitted, keys->entries.count) ||
+		    (options->second_side && source.context.event != options->events[side])) {
+			TRY_ALLOC(vector_push(&keys->entries, NO_ID));
+			continue;
 		}
-		if (node->depth)
-			places.items[node->parent].descendants += places.items[i].descendants + 1;
-		if (node->total[0].samples || node->total[1].samples)
-			TRY_ALLOC(vector_push(&order, i));
-	}
-	TRY_ALLOC(vector_resize(&builder->flame->nodes, order.count));
-	if (order.count)
-		qsort_r(order.items, order.count, sizeof(*order.items), compare_siblings, nodes);
-	vector_for_each(i, &order) {
-		struct flame_node node = nodes[*i];
-		uint32_t *next = node.depth ? &places.items[node.parent].next : &next_event;
 
-		places.items[*i].number = *next;
-		places.items[*i].next = *next + 1;
-		node.parent = node.depth ? places.items[node.parent].number : NO_ID;
-		builder->flame->nodes.items[*next] = node;
-		*next += places.items[*i].descendants + 1;
+		uint32_t known = interner_count(&sources),
+			 run = interner_add(&sources, &source, sizeof(source));
+
+		TRY_ALLOC(run != NO_ID && vector_push(&keys->entries, run));
+		weight_add(&flame->events.items[event].total[side], entry->weight);
+		if (run < known)
+			continue;
+		TRY_ALLOC(vector_push(&keys->levels, tree_key(event, 0)));
+		for (size_t i = 0; i < options->groups.count; i++, name.size = 0) {
+			name_level(options->groups.items[i], profile, entry, &name);
+			TRY(add_key(flame, &keys->levels, buffer_text(&name), FLAME_GROUP << KIND_BITS));
+		}
 	}
+	TRY_ALLOC(!name.failed);
 	return NULL;
 }
 
-struct error *flame_build(struct flame *flame, const struct profile *profile, const struct stack_list *list,
+static int compare_names(const void *left, const void *right, void *names)
+{
+	return strcmp(interner_get(names, *(const uint32_t *)left).bytes,
+		      interner_get(names, *(const uint32_t *)right).bytes);
+}
+
+static struct error *rank_names(struct flame *flame)
+{
+	CLEANUP(vector_cleanup) u32_vector ids = { 0 };
+	CLEANUP(vector_cleanup) u32_vector ranks = { 0 };
+	struct tree_keys *keys = &flame->keys;
+
+	for (uint32_t id = 0; id < interner_count(&flame->names); id++)
+		TRY_ALLOC(vector_push(&ids, id) && vector_push(&ranks, 0));
+	if (!ids.count)
+		return NULL;
+	qsort_r(ids.items, ids.count, sizeof(*ids.items), compare_names, &flame->names);
+	vector_for_each(id, &ids) {
+		ranks.items[*id] = flame->names_by_rank.count;
+		TRY_ALLOC(vector_push(&flame->names_by_rank, interner_get(&flame->names, *id).bytes));
+	}
+	vector_for_each(key, &keys->steps)
+		*key = tree_key(ranks.items[tree_key_rank(*key)], *key);
+	vector_for_each(key, &keys->levels)
+		if ((key - keys->levels.items) % keys->level_count)
+			*key = tree_key(ranks.items[tree_key_rank(*key)], *key);
+	return NULL;
+}
+
+struct error *flame_build(struct flame *flame, const struct admitted *admitted,
 			  const struct flame_options *options)
 {
-	CLEANUP(builder_free) struct builder builder = { flame, profile, list, options };
+	flame->options = *options;
+	flame->keys = (struct tree_keys){ &admitted->grouping, .level_count = 1 + options->groups.count };
+	vector_for_each(event, &admitted->grouping.profile->dictionary->events)
+		TRY_ALLOC(vector_push(&flame->events,
+				      (struct flame_node){ (*event)->name, 0, (*event)->index }));
+	TRY(name_steps(flame, admitted));
+	TRY(name_levels(flame, admitted));
+	return rank_names(flame);
+}
 
-	vector_for_each(event, &profile->dictionary->events)
-		TRY_ALLOC(vector_push(&builder.nodes, (struct flame_node){ (*event)->name, NO_ID,
-									   .event = (*event)->index }));
-	if (!builder.nodes.items)
-		return NULL;
-	TRY(name_frames(&builder));
-	vector_for_each(stack, &list->stacks)
-		TRY(add_stack(&builder, stack));
-	return lay_out(&builder);
+struct walk {
+	const struct flame *flame;
+	const struct flame_visitor *visitor;
+	VECTOR(struct flame_node) path;
+};
+
+static struct error *enter(void *context, uint32_t depth, uint64_t key)
+{
+	struct walk *walk = context;
+	uint8_t tag = key;
+
+	TRY_ALLOC(vector_reserve(&walk->path, depth + 1));
+	if (depth)
+		walk->path.items[depth] =
+			(struct flame_node){ walk->flame->names_by_rank.items[tree_key_rank(key)], depth,
+					     walk->path.items->event, tag >> KIND_BITS,
+					     tag & ((1 << KIND_BITS) - 1) };
+	else
+		*walk->path.items = walk->flame->events.items[tree_key_rank(key)];
+	return NULL;
+}
+
+static void end(void *context, uint32_t depth, uint32_t number)
+{
+	struct walk *walk = context;
+	const struct profile_entry *entry = &walk->flame->keys.grouping->profile->entries.items[number];
+	bool side = side_of(walk->flame, entry);
+
+	weight_add(&walk->path.items[depth].self[side], entry->weight);
+	weight_add(&walk->path.items[depth].total[side], entry->weight);
+}
+
+static struct error *descend(void *context, uint32_t depth)
+{
+	const struct walk *walk = context;
+
+	return walk->visitor->enter(walk->visitor->context, &walk->path.items[depth]);
+}
+
+static void leave(void *context, uint32_t depth)
+{
+	const struct walk *walk = context;
+	struct flame_node *node = &walk->path.items[depth];
+
+	for (int side = 0; depth > 1 && side < 2; side++)
+		weight_add(&node[-1].total[side], node->total[side]);
+	walk->visitor->leave(walk->visitor->context, node);
+}
+
+struct error *flame_walk(const struct flame *flame, const struct flame_visitor *visitor)
+{
+	struct walk walk = { flame, visitor };
+	struct error *error =
+		tree_walk(&flame->keys, &(struct tree_visitor){ &walk, enter, end, descend,
+								visitor->leave ? leave : NULL });
+
+	vector_free(&walk.path);
+	return error;
 }
 
 void flame_free(struct flame *flame)
 {
-	vector_free(&flame->nodes);
+	tree_keys_free(&flame->keys);
 	interner_free(&flame->names);
-}
-
-struct error *flame_parse_groups(const char *text, unsigned *groups)
-{
-	static const char *const names[] = { "none", "host", "pid", "tid", "comm" };
-
-	*groups = 0;
-	do {
-		size_t length = strcspn(text, ","), i = 0;
-
-		while (i < ARRAY_SIZE(names) &&
-		       (strlen(names[i]) != length || strncmp(names[i], text, length) != 0))
-			i++;
-		if (i == ARRAY_SIZE(names))
-			return error_with_cure(
-				error_new(ERROR_USAGE, "cannot group by '%.*s'", (int)length, text),
-				"--group-by takes any of host, pid, tid and comm, or none");
-		*groups |= 1U << i >> 1;
-		text += length;
-	} while (*text++);
-	return NULL;
+	vector_free(&flame->names_by_rank);
+	vector_free(&flame->events);
 }

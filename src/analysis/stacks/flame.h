@@ -5,19 +5,12 @@
  *	event - [host] - [thread] - main -+- parse
  *	                                  +- write
  *
- * Nodes are numbered depth first, with siblings in the order of their names.
+ * The tree is never built. It is walked depth first, with siblings in the order of their names.
  */
 #pragma once
 
-#include "analysis/stacks/stack_list.h"
-
-/* What gets a level above the functions. A set of these. */
-enum flame_group {
-	GROUP_HOST = 1,
-	GROUP_PID = 2,
-	GROUP_TID = 4,
-	GROUP_COMM = 8
-};
+#include "analysis/stacks/admitted.h"
+#include "analysis/stacks/tree_walk.h"
 
 enum flame_role {
 	FLAME_GROUP, /* or an event */
@@ -26,9 +19,8 @@ enum flame_role {
 };
 
 struct flame_node {
-	const char *name;
-	uint32_t parent; /* NO_ID for an event */
-	uint32_t depth;
+	const char *name; /* in the flame's `names`, except for an event */
+	uint32_t depth; /* 0 for an event */
 	uint32_t event;
 	enum flame_role role;
 	enum code_kind kind;
@@ -36,26 +28,33 @@ struct flame_node {
 };
 
 struct flame_options {
-	unsigned groups;
-	/*
-	 * To compare: the recordings from this one on are side 1, and names are those of stable_name(). Else
-	 * 0.
-	 */
+	struct column_list groups; /* the levels above the functions. Code goes by the sampled frame */
+	/* To compare: the recordings from this one on are side 1, and names are those of stable_name(). Else
+	 * 0. */
 	uint32_t second_side;
 	/* To compare: for each side its event, and these are then one. */
 	uint32_t events[2];
 };
 
 struct flame {
-	VECTOR(struct flame_node) nodes;
+	struct flame_options options;
+	struct tree_keys keys;
 	struct interner names;
+	VECTOR(const char *) names_by_rank;
+	VECTOR(struct flame_node) events;
 };
 
-/* `flame` starts zeroed, and is to be freed also after an error. */
-MUST_USE struct error *flame_build(struct flame *flame, const struct profile *profile,
-				   const struct stack_list *list, const struct flame_options *options);
+/* `flame` starts zeroed, and is to be freed also after an error. `admitted` must outlive it. */
+MUST_USE struct error *flame_build(struct flame *flame, const struct admitted *admitted,
+				   const struct flame_options *options);
+
+struct flame_visitor {
+	void *context;
+	/* Before the node's children. Only an event has its `total` yet. */
+	struct error *(*enter)(void *context, const struct flame_node *node);
+	void (*leave)(void *context, const struct flame_node *node); /* or NULL */
+};
+
+MUST_USE struct error *flame_walk(const struct flame *flame, const struct flame_visitor *visitor);
 
 void flame_free(struct flame *flame);
-
-/* Reads "host,comm" or "none". */
-MUST_USE struct error *flame_parse_groups(const char *text, unsigned *groups);

@@ -3,36 +3,6 @@
 #include "base/text.h"
 #include "query/columns/task.h"
 
-/* Also marks the frames of the stacks that it lists, with a 1 in `frame_numbers`. */
-static struct error *admit_stacks(struct stack_list *list, const struct profile *profile,
-				  const struct where *where)
-{
-	CLEANUP(vector_cleanup) VECTOR(uint8_t) matches = { 0 };
-	bool narrows = where_narrows(where);
-
-	for (uint32_t id = 0; narrows && id < profile_frame_count(profile); id++)
-		TRY_ALLOC(
-			vector_push(&matches, where_match_frame(where, profile, profile_frame(profile, id))));
-	vector_for_each(entry, &profile->entries) {
-		const struct profile_context *context = entry->context;
-		enum function_match match = FUNCTION_UNMATCHED;
-
-		for (uint32_t level = 0; matches.items && level < entry->depth; level++)
-			match = max_u64(match, matches.items[entry->frames[level]]);
-		if (narrows && (match != FUNCTION_MATCHED || !where_admits_entry(where, profile, entry)))
-			continue;
-		TRY_ALLOC(
-			vector_push(&list->stacks,
-				    (struct listed_stack){ entry, profile_comm(profile, context->comm),
-							   entry->weight, entry_recording(profile, entry) }));
-		for (uint32_t level = 0; level < entry->depth; level++)
-			list->frame_numbers.items[entry->frames[level]] = 1;
-		list->sampled_events += !list->totals.items[context->event].samples;
-		weight_add(&list->totals.items[context->event], entry->weight);
-	}
-	return NULL;
-}
-
 int stack_list_compare_objects(const struct object *a, const struct object *b)
 {
 	if (a == b || !a || !b)
@@ -64,12 +34,13 @@ static int compare_frames(const void *left, const void *right)
 	return order ? order : text_compare(a->site.symbol, b->site.symbol);
 }
 
-static struct error *number_frames(struct stack_list *list, const struct profile *profile)
+static struct error *number_frames(struct stack_list *list, const struct admitted *admitted)
 {
+	const struct profile *profile = list->profile;
 	size_t kept = 0;
 
 	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
-		if (list->frame_numbers.items[id])
+		if (admitted->has_frame.items[id])
 			TRY_ALLOC(vector_push(&list->frames, profile_frame(profile, id)));
 	vector_sort(&list->frames, compare_frames);
 	vector_for_each(frame, &list->frames) {
@@ -81,8 +52,23 @@ static struct error *number_frames(struct stack_list *list, const struct profile
 	return NULL;
 }
 
-static int compare_stacks(const void *left, const void *right, void *list)
+static int compare_labels(const struct profile *profile, const struct profile_context *first,
+			  const struct profile_context *second)
 {
+	int order = 0;
+
+	for (size_t i = 0; !order && first->labels != second->labels && i < profile->labels.count; i++) {
+		const struct label_value *a = profile_labels(profile, first) + i,
+					 *b = profile_labels(profile, second) + i;
+
+		order = COMPARE(a->is_known, b->is_known) ?: COMPARE(a->number, b->number) ?: text_compare(a->text, b->text);
+	}
+	return order;
+}
+
+static int compare_stacks(const void *left, const void *right, void *context)
+{
+	const struct stack_list *list = context;
 	const struct listed_stack *a = left, *b = right;
 	const struct profile_context *first = a->entry->context, *second = b->entry->context;
 	int order = COMPARE(first->event, second->event);
@@ -92,6 +78,7 @@ static int compare_stacks(const void *left, const void *right, void *list)
 	order = order ? order : COMPARE(first->pid, second->pid);
 	order = order ? order : COMPARE(first->tid, second->tid);
 	order = order ? order : text_compare(a->comm, b->comm);
+	order = order ? order : compare_labels(list->profile, first, second);
 	order = order ? order : COMPARE(a->entry->depth, b->entry->depth);
 	for (uint32_t level = 0; !order && level < a->entry->depth; level++)
 		order = COMPARE(stack_list_frame(list, a, level), stack_list_frame(list, b, level));
@@ -117,14 +104,19 @@ static void number_stacks(struct stack_list *list, const struct profile *profile
 	list->stacks.count = kept;
 }
 
-struct error *stack_list_build(struct stack_list *list, const struct profile *profile,
-			       const struct where *where)
+struct error *stack_list_build(struct stack_list *list, const struct admitted *admitted)
 {
+	const struct profile *profile = list->profile = admitted->grouping.profile;
+
 	TRY_ALLOC(vector_resize(&list->frame_numbers, profile_frame_count(profile)) &&
-		  vector_resize(&list->stack_numbers, profile->entries.count) &&
-		  vector_resize(&list->totals, profile->totals.count));
-	TRY(admit_stacks(list, profile, where));
-	TRY(number_frames(list, profile));
+		  vector_resize(&list->stack_numbers, profile->entries.count));
+	vector_for_each(entry, &profile->entries)
+		if (admitted_has(admitted, entry - profile->entries.items))
+			TRY_ALLOC(vector_push(
+				&list->stacks,
+				(struct listed_stack){ entry, profile_comm(profile, entry->context->comm),
+						       entry->weight, entry_recording(profile, entry) }));
+	TRY(number_frames(list, admitted));
 	number_stacks(list, profile);
 	return NULL;
 }
@@ -135,21 +127,4 @@ void stack_list_free(struct stack_list *list)
 	vector_free(&list->frame_numbers);
 	vector_free(&list->stacks);
 	vector_free(&list->stack_numbers);
-	vector_free(&list->totals);
-}
-
-const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *scratch)
-{
-	const char *name = depth ? frame_site_at(frame, depth)->symbol : frame->function;
-	const char *object = frame_object_name(frame);
-
-	if (name && *name)
-		return name;
-	if (frame->kind == CODE_JIT)
-		return "[JIT]";
-	if (*object == '[')
-		return object;
-	scratch->size = 0;
-	buffer_printf(scratch, "[%s]", object);
-	return buffer_text(scratch);
 }

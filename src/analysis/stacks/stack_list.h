@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "query/where.h"
+#include "analysis/stacks/admitted.h"
 
 struct listed_stack {
 	const struct profile_entry *entry; /* one of those that have it, for its context and frames */
@@ -14,20 +14,15 @@ struct listed_stack {
 };
 
 struct stack_list {
+	const struct profile *profile;
 	VECTOR(const struct frame *) frames; /* by object and address */
 	u32_vector frame_numbers; /* the place in `frames` by a frame's id, for those in a listed stack */
-	VECTOR(struct listed_stack) stacks; /* by event, recording, host, process and thread */
+	VECTOR(struct listed_stack) stacks; /* by event, recording, host, process, thread and labels */
 	u32_vector stack_numbers; /* the place in `stacks` for each of the profile's entries, or NO_ID */
-	VECTOR(struct weight) totals; /* by event */
-	uint32_t sampled_events; /* those whose total is not zero */
 };
 
-/*
- * The filters on objects and symbols admit a stack that has such a function anywhere in it. `list` starts
- * zeroed, and is to be freed also after an error. The profile must outlive it.
- */
-MUST_USE struct error *stack_list_build(struct stack_list *list, const struct profile *profile,
-					const struct where *where);
+/* `list` starts zeroed, and is to be freed also after an error. The profile must outlive it. */
+MUST_USE struct error *stack_list_build(struct stack_list *list, const struct admitted *admitted);
 
 void stack_list_free(struct stack_list *list);
 
@@ -41,13 +36,15 @@ static inline uint32_t stack_list_frame(const struct stack_list *list, const str
 	return list->frame_numbers.items[stack->entry->frames[level]];
 }
 
-/*
- * The function of a frame, or at a `depth` from 1 to its `inlined_count` one that is inlined there. Code
- * in no known function goes by its object, as "[libc.so.6]", which is written into `scratch`.
- */
-const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *scratch);
-
+/* The frame's own site, or at a `depth` from 1 to its `inlined_count` that of a function inlined there. */
 static inline const struct frame_site *frame_site_at(const struct frame *frame, uint32_t depth)
 {
 	return depth ? &frame->inlined[frame->inlined_count - depth] : &frame->site;
+}
+
+/* function_name() for that site. */
+static inline const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *scratch)
+{
+	return function_name(depth ? frame_site_at(frame, depth)->symbol : frame->function,
+			     frame_object_name(frame), frame->kind, scratch);
 }

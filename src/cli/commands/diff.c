@@ -14,7 +14,7 @@
 
 struct format {
 	const char *name, *ending;
-	struct error *(*write)(const struct diff_view *view, struct buffer *out);
+	struct error *(*write)(const struct diff_view *view, struct stream *stream);
 };
 
 /* The first is the default. */
@@ -236,13 +236,28 @@ static struct error *compare_other_time(struct notes *notes, const struct profil
 	return NULL;
 }
 
-static struct error *compare(const struct settings *settings, struct session *session,
-			     const struct format *format, struct comparison *comparison,
-			     struct comparison *other, struct buffer *out)
+struct job {
+	const struct format *format;
+	struct profile profile;
+	struct admitted admitted;
+	struct comparison shown, other;
+	struct diff_view view;
+};
+
+static void job_free(struct job *job)
 {
-	CLEANUP(profile_free) struct profile profile = { 0 };
+	comparison_free(&job->shown);
+	comparison_free(&job->other);
+	admitted_free(&job->admitted);
+	profile_free(&job->profile);
+}
+
+static struct error *compare(const struct settings *settings, struct session *session, struct job *job)
+{
 	CLEANUP(stack_list_free) struct stack_list list = { 0 };
-	bool draws = settings->children || format->write == diff_svg_write;
+	struct comparison_options *options = &job->shown.options;
+	struct profile *profile = &job->profile;
+	bool draws = settings->children || job->format->write == diff_svg_write;
 	bool stacks = draws || interner_count(&session->where.filter.names[FILTER_OBJECTS]) ||
 		      interner_count(&session->where.filter.names[FILTER_SYMBOLS]) ||
 		      session->where.conditions.count;
@@ -250,21 +265,27 @@ static struct error *compare(const struct settings *settings, struct session *se
 	TRY(input_collect(
 		&settings->input, session, &(struct column_list){ { RECORDING_COLUMN }, 1 },
 		(struct collect_options){ stacks, .threads = true, .samples = true, .inlines = stacks },
-		&profile));
-	TRY(choose_events(settings, session, &profile, &comparison->options));
-	if (settings->children && !event_has_stacks(profile_event(&profile, comparison->options.events[1])))
+		profile));
+	TRY(choose_events(settings, session, profile, options));
+	if (settings->children && !event_has_stacks(profile_event(profile, options->events[1])))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "--children needs call stacks, which the recordings lack"),
 				       "record them with -g");
-	TRY(nameless_merge_unmatched(&profile, comparison->options.runs[0]));
-	TRY(stack_list_build(&list, &profile, &session->where));
-	TRY(comparison_build(comparison, &list, &profile));
+	TRY(nameless_merge_unmatched(profile, options->runs[0]));
+	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
+	TRY(stack_list_build(&list, &job->admitted));
+	TRY(comparison_build(&job->shown, &list, profile));
 	if (settings->fails && !settings->event)
-		TRY(compare_other_time(input_notes(session), &profile, &list, comparison, other));
-	note_doubts(comparison, input_notes(session));
-	return format->write(&(struct diff_view){ comparison, &profile, &list, session->paths.items,
-						  !settings->output && console_has_colour() },
-			     out);
+		TRY(compare_other_time(input_notes(session), profile, &list, &job->shown, &job->other));
+	note_doubts(&job->shown, input_notes(session));
+	return NULL;
+}
+
+static struct error *write_job(void *context, struct stream *stream)
+{
+	const struct job *job = context;
+
+	return job->format->write(&job->view, stream);
 }
 
 static void name_regression(const struct comparison *comparison, const struct compared *cause)
@@ -281,15 +302,13 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 {
 	struct settings *settings = parsed;
 	CLEANUP(session_free) struct session session = { .merges = true, .compares = true };
-	CLEANUP(comparison_free) struct comparison comparison = { 0 }, other = { 0 };
+	CLEANUP(job_free) struct job job = { 0 };
 	CLEANUP(vector_cleanup) text_list paths = { 0 };
-	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const char *path = settings->output ? settings->output : "-";
-	const struct format *format;
 
-	TRY(choose_format(settings, &format));
-	TRY(parse_limits(settings, &comparison.options));
-	TRY(list_runs(settings, operands, &paths, comparison.options.runs));
+	TRY(choose_format(settings, &job.format));
+	TRY(parse_limits(settings, &job.shown.options));
+	TRY(list_runs(settings, operands, &paths, job.shown.options.runs));
 	settings->input.path = paths.items[0];
 	settings->input.paths = paths;
 	session.merges_hybrid = !settings->event || !hybrid_names_core(settings->event);
@@ -297,22 +316,25 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_check_output(&session, path));
 	TRY(output_check(path, NULL));
 	TRY(input_open(&settings->input, &session));
-	TRY(compare(settings, &session, format, &comparison, &other, &out));
+	TRY(compare(settings, &session, &job));
 
-	const struct compared *regression = settings->fails ? regression_find(&comparison) : NULL;
-	const struct compared *hidden = other.functions.count ? regression_find(&other) : NULL;
+	const struct compared *regression = settings->fails ? regression_find(&job.shown) : NULL;
+	const struct compared *hidden = job.other.functions.count ? regression_find(&job.other) : NULL;
 
 	*status = regression || hidden;
-	TRY(output_save(path, &out));
-	if (!settings->quiet)
-		TRY(input_warn(&session));
-	if (regression && !settings->quiet)
-		name_regression(&comparison, regression);
-	if (hidden && !settings->quiet) {
-		name_regression(&other, hidden);
+	job.view = (struct diff_view){ &job.shown, &job.profile, &job.admitted, session.paths.items,
+				       !settings->output && console_has_colour() };
+	TRY(output_stream(path, &(struct output_source){ write_job, &job }));
+	if (settings->quiet)
+		return NULL;
+	TRY(input_warn(&session));
+	if (regression)
+		name_regression(&job.shown, regression);
+	if (hidden) {
+		name_regression(&job.other, hidden);
 		console_say("that is in %s, which `-e %s` shows",
-			    other.options.waits ? "the waits" : "the time on a CPU",
-			    other.options.event_name);
+			    job.other.options.waits ? "the waits" : "the time on a CPU",
+			    job.other.options.event_name);
 	}
 	return NULL;
 }

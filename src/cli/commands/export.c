@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/terminal/console.h"
+#include "query/columns/task.h"
 #include "view/export/firefox.h"
 #include "view/export/folded.h"
 #include "view/export/pprof.h"
@@ -19,17 +20,26 @@ struct format {
 	const char *default_path; /* "-" is standard output */
 	bool lists_samples; /* see struct collect_options */
 	enum frame_detail detail;
-	struct error *(*write)(const struct export_input *input, struct buffer *out);
-	bool has_groups, has_weights, is_compressed;
+	struct error *(*write)(const struct export_input *input, struct stream *stream);
+	const char *groups; /* the default of --group-by, or NULL if that does not apply */
+	bool has_weights, is_compressed;
 };
 
 /* The first is the default. */
 static const struct format formats[] = {
 	{ "html", { ".html", ".htm" }, "profile.html", true, DETAIL_SYMBOLS, html_write },
-	{ "svg", { ".svg" }, "profile.svg", false, DETAIL_SYMBOLS, svg_write, true, true },
-	{ "folded", { ".folded", ".collapsed" }, "-", false, DETAIL_SYMBOLS, folded_write, true, true },
-	{ "pprof", { ".pb", ".pprof" }, "profile.pb.gz", true, DETAIL_LINES, pprof_write, false, true, true },
-	{ "firefox", { ".json" }, "profile.json", true, DETAIL_LINES, firefox_write, false, true },
+	{ "svg", { ".svg" }, "profile.svg", false, DETAIL_SYMBOLS, svg_write, "comm", true },
+	{ "folded", { ".folded", ".collapsed" }, "-", false, DETAIL_SYMBOLS, folded_write, "comm", true },
+	{ "pprof",
+	  { ".pb", ".pprof" },
+	  "profile.pb.gz",
+	  true,
+	  DETAIL_LINES,
+	  pprof_write,
+	  "none",
+	  true,
+	  true },
+	{ "firefox", { ".json" }, "profile.json", true, DETAIL_LINES, firefox_write, NULL, true },
 };
 
 struct settings {
@@ -51,8 +61,9 @@ static const struct option_spec export_options[] = {
 	  "folded. A name that ends in .gz is compressed." },
 	{ 0, "title", OPTION_TEXT, AT(title), "TEXT", "The heading. Default: the recorded command." },
 	{ 0, "group-by", OPTION_TEXT, AT(groups), "KEY,...",
-	  "For svg and folded, the levels above the functions: host, pid, tid, comm, or none. Default: comm, "
-	  "after host if there are several." },
+	  "Any of report's sort keys, or none. For svg and folded they are the levels above the functions, "
+	  "by "
+	  "default comm, after host if there are several. For pprof they are further labels." },
 	{ 0, "weight", OPTION_TEXT, AT(weight), "KIND",
 	  "Except for html: count samples, or weigh each by its period. Default: period, but samples for "
 	  "folded "
@@ -103,16 +114,41 @@ static struct error *choose_format(const struct settings *settings, const struct
 			       "--format takes %s", buffer_text(&names));
 }
 
+/* On their own, the keys about tasks always nest in the same order. */
+static struct error *parse_groups(struct column_registry *registry, const char *text,
+				  struct column_list *groups)
+{
+	const struct column *const nesting[] = { HOST_COLUMN, PID_COLUMN, TID_COLUMN, COMM_COLUMN };
+	struct column_list tasks = { 0 };
+
+	do {
+		size_t length = strcspn(text, ",");
+		const struct column *column;
+
+		if (!text_is_word(text, length, "none")) {
+			TRY(column_registry_find(registry, text, length, "--group-by", &column));
+			TRY(column_list_add(groups, column));
+		}
+		text += length;
+	} while (*text++);
+	for (size_t i = 0; i < ARRAY_SIZE(nesting); i++)
+		if (column_list_has(groups, nesting[i]))
+			TRY(column_list_add(&tasks, nesting[i]));
+	if (tasks.count == groups->count)
+		*groups = tasks;
+	return NULL;
+}
+
 static struct error *parse_style(const struct settings *settings, const struct format *format,
-				 struct export_input *input)
+				 struct column_registry *registry, struct export_input *input)
 {
 	const char *weight = settings->weight;
 
-	if ((settings->groups && !format->has_groups) || (weight && !format->has_weights))
+	if ((settings->groups && !format->groups) || (weight && !format->has_weights))
 		return error_with_cure(error_new(ERROR_USAGE, "%s does not go with the format %s",
 						 format->has_weights || !weight ? "--group-by" : "--weight",
 						 format->name),
-				       "leave it out, or use --format svg or folded");
+				       "leave it out, or use --format svg, folded or pprof");
 	if (format->write != html_write &&
 	    (settings->panels.values == CHOICE_YES || settings->panels.sharing == CHOICE_YES))
 		return error_new(ERROR_USAGE, "--values and --sharing go only with the format html");
@@ -121,28 +157,30 @@ static struct error *parse_style(const struct settings *settings, const struct f
 	input->weight = !weight ? WEIGH_AS_USUAL : *weight == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;
 	input->title = settings->title;
 	input->inlines = settings->input.inlines != CHOICE_NO;
-	return flame_parse_groups(settings->groups ? settings->groups : "comm", &input->groups);
+	return format->groups ? parse_groups(registry, settings->groups ?: format->groups, &input->groups)
+			      : NULL;
 }
 
-static void explain_emptiness(const struct session *session, const struct profile *profile)
-{
-	CLEANUP(stack_list_free) struct stack_list list = { 0 };
-	struct notes *notes = input_notes(session);
+struct job {
+	const struct format *format;
+	struct export_input input;
+	struct profile profile;
+	struct admitted admitted;
+};
 
-	if (profile->entries.count && !where_narrows(&session->where))
-		return;
-	notes_add_error(notes, stack_list_build(&list, profile, &session->where));
-	if (!profile->dictionary->info.samples)
-		notes_add(notes, "%s has no samples", profile->dictionary->info.path);
-	else if (!list.stacks.count)
-		notes_add(notes, "no sample is left after the filters; `sonde script` shows the "
-				 "names, ids and times that there are");
+static void job_free(struct job *job)
+{
+	buffer_free(&job->input.values);
+	buffer_free(&job->input.sharing);
+	admitted_free(&job->admitted);
+	profile_free(&job->profile);
 }
 
-static struct error *convert(const struct settings *settings, const struct format *format,
-			     struct session *session, struct export_input input, struct buffer *out)
+static struct error *collect(const struct settings *settings, struct session *session, struct job *job)
 {
-	CLEANUP(profile_free) struct profile profile = { 0 };
+	const struct format *format = job->format;
+	const struct profile *profile = &job->profile;
+	struct export_input *input = &job->input;
 	struct collect_options options = { .stacks = true,
 					   .threads = true,
 					   .samples = format->lists_samples,
@@ -150,54 +188,51 @@ static struct error *convert(const struct settings *settings, const struct forma
 					   .lines = format->detail == DETAIL_LINES,
 					   .inlines = true };
 
-	TRY(input_collect(&settings->input, session, &(struct column_list){ 0 }, options, &profile));
-	explain_emptiness(session, &profile);
-	input.recordings = session->recordings;
-	input.where = &session->where;
-	input.jobs = session->jobs;
-	input.profile = &profile;
-	if (profile_host_count(&profile) > 1 &&
-	    (!settings->groups || (input.groups & (GROUP_PID | GROUP_TID))))
-		input.groups |= GROUP_HOST;
-
-	struct error *error = format->write == html_write
-				      ? panels_collect(&settings->panels, &settings->input, session, &input)
-				      : NULL;
-
-	error = error ? error : format->write(&input, out);
-	buffer_free(&input.values);
-	buffer_free(&input.sharing);
-	return error;
+	TRY(input_collect(&settings->input, session, &input->groups, options, &job->profile));
+	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
+	if (!profile->dictionary->info.samples)
+		notes_add(input_notes(session), "%s has no samples", profile->dictionary->info.path);
+	else if (!job->admitted.sampled_events)
+		notes_add(input_notes(session),
+			  "no sample is left after the filters; `sonde script` shows the "
+			  "names, ids and times that there are");
+	input->recordings = session->recordings;
+	input->where = &session->where;
+	input->jobs = session->jobs;
+	input->profile = profile;
+	input->admitted = &job->admitted;
+	if (profile_host_count(profile) > 1 && (!settings->groups || columns_have_ids(&input->groups)))
+		TRY(column_list_insert(&input->groups, 0, HOST_COLUMN));
+	return format->write == html_write
+		       ? panels_collect(&settings->panels, &settings->input, session, input)
+		       : NULL;
 }
 
-static struct error *save(const char *path, const struct format *format, struct buffer *contents)
+static struct error *write_job(void *context, struct stream *stream)
 {
-	CLEANUP(buffer_free) struct buffer packed = { 0 };
+	const struct job *job = context;
 
-	if (format->is_compressed || !text_ends_with(path, ".gz"))
-		return output_save(path, contents);
-	TRY(export_gzip(contents, &packed));
-	return output_save(path, &packed);
+	return job->format->write(&job->input, stream);
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
 	CLEANUP(session_free) struct session session = { .merges = true, .merges_hybrid = true };
-	CLEANUP(buffer_free) struct buffer out = { 0 };
 	CLEANUP(source_files_free)
 	struct source_files sources = { { settings->source_maps.items, settings->source_maps.count,
 					  .root = settings->input.symfs } };
-	struct export_input input = { .sources = settings->source != CHOICE_NO ? &sources : NULL };
-	const struct format *format;
+	CLEANUP(job_free)
+	struct job job = { .input.sources = settings->source != CHOICE_NO ? &sources : NULL };
 
 	(void)status;
-	TRY(choose_format(settings, &format));
-	TRY(parse_style(settings, format, &input));
+	TRY(choose_format(settings, &job.format));
+	TRY(parse_style(settings, job.format, &session.columns, &job.input));
 	TRY(source_paths_check(&sources.paths));
 
+	const struct format *format = job.format;
 	const char *path = settings->output ? settings->output : format->default_path;
-	bool to_stdout = !strcmp(path, "-");
+	bool to_stdout = !strcmp(path, "-"), packs = format->is_compressed || text_ends_with(path, ".gz");
 
 	if (to_stdout && format->is_compressed && isatty(STDOUT_FILENO))
 		return error_with_cure(error_new(ERROR_USAGE,
@@ -212,9 +247,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_check_output(&session, path));
 	TRY(output_check(path, NULL));
 	TRY(input_open(&settings->input, &session));
-	TRY(convert(settings, format, &session, input, &out));
+	TRY(collect(settings, &session, &job));
 	TRY(to_stdout ? input_keep(&session) : NULL);
-	TRY(save(path, format, &out));
+	TRY(output_stream(path, &(struct output_source){ write_job, &job, packs ? export_gzip : NULL }));
 	TRY(input_keep(&session));
 	if (settings->quiet)
 		return NULL;

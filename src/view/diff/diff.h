@@ -2,20 +2,19 @@
 #pragma once
 
 #include "analysis/diff/comparison.h"
-#include "base/buffer.h"
+#include "base/stream.h"
 
 struct diff_view {
 	const struct comparison *comparison;
 	const struct profile *profile;
-	const struct stack_list *list;
+	const struct admitted *admitted;
 	const char *const *paths; /* by run */
 	bool colour;
 };
 
-/* The caller checks `out->failed`. */
-MUST_USE struct error *diff_text_write(const struct diff_view *view, struct buffer *out);
-MUST_USE struct error *diff_json_write(const struct diff_view *view, struct buffer *out);
-MUST_USE struct error *diff_svg_write(const struct diff_view *view, struct buffer *out);
+MUST_USE struct error *diff_text_write(const struct diff_view *view, struct stream *stream);
+MUST_USE struct error *diff_json_write(const struct diff_view *view, struct stream *stream);
+MUST_USE struct error *diff_svg_write(const struct diff_view *view, struct stream *stream);
 
 /* One sentence: how many functions are slower and faster. */
 void diff_summarise(const struct comparison *comparison, struct buffer *out);

@@ -20,8 +20,9 @@ static void put_change(struct json *json, const struct compared *function, bool 
 	json_text(json, "verdict", verdict_name(function->verdict));
 }
 
-struct error *diff_json_write(const struct diff_view *view, struct buffer *out)
+struct error *diff_json_write(const struct diff_view *view, struct stream *stream)
 {
+	struct buffer *out = &stream->buffer;
 	const struct comparison *comparison = view->comparison;
 	const char *const *path = view->paths;
 	struct json json = json_document(out, NULL);

@@ -13,12 +13,13 @@ enum {
 /* The flagged change at a node: in its own function, and in all that it calls. */
 struct mark {
 	double own, all;
+	double inlined; /* the change in the functions that are inlined in it */
 };
 
 struct picture {
 	const struct diff_view *view;
 	struct flame flame;
-	VECTOR(struct mark) marks; /* by node */
+	VECTOR(struct mark) marks; /* by depth, for the nodes that the walk is in */
 	MAP(enum verdict) verdicts; /* by the flame's name and the kind of code */
 };
 
@@ -64,39 +65,41 @@ static struct error *index_verdicts(struct picture *picture)
 	return NULL;
 }
 
-/* An inlined function's samples are charged to the function that it is in. Its box then has no colour of its
- * own. */
-static struct error *mark_nodes(struct picture *picture)
+static struct error *clear_mark(void *context, const struct flame_node *node)
 {
-	bool children = picture->view->comparison->options.children;
-	CLEANUP(vector_cleanup) VECTOR(double) inlined = { 0 };
+	struct picture *picture = context;
 
-	TRY_ALLOC(vector_resize(&picture->marks, picture->flame.nodes.count) &&
-		  vector_resize(&inlined, picture->flame.nodes.count));
-	for (size_t i = picture->flame.nodes.count; i--;) {
-		const struct flame_node *node = &picture->flame.nodes.items[i];
-		const uintptr_t key[] = { (uintptr_t)node->name, node->kind };
-		const enum verdict *verdict = map_get(&picture->verdicts, &key);
-		double change = children ? change_of(picture, node->total)
-					 : change_of(picture, node->self) + inlined.items[i];
-		struct mark *mark = &picture->marks.items[i];
-
-		if (node->role == FLAME_INLINED && !children)
-			inlined.items[node->parent] += change;
-		else if (node->role != FLAME_GROUP && verdict && (change > 0) == (*verdict == VERDICT_SLOWER))
-			mark->own = change;
-		mark->all += children ? 0 : mark->own;
-		if (node->depth)
-			picture->marks.items[node->parent].all += mark->all;
-	}
+	TRY_ALLOC(vector_reserve(&picture->marks, node->depth + 1));
+	picture->marks.items[node->depth] = (struct mark){ 0 };
 	return NULL;
+}
+
+/* An inlined function's samples are charged to the function that it is in, so its box has no colour of its
+ * own. */
+static void mark_node(void *context, const struct flame_node *node)
+{
+	struct picture *picture = context;
+	bool children = picture->view->comparison->options.children;
+	const uintptr_t key[] = { (uintptr_t)node->name, node->kind };
+	const enum verdict *verdict = map_get(&picture->verdicts, &key);
+	struct mark *mark = &picture->marks.items[node->depth];
+	double change =
+		children ? change_of(picture, node->total) : change_of(picture, node->self) + mark->inlined;
+
+	if (node->role == FLAME_INLINED && !children)
+		mark[-1].inlined += change;
+	else if (node->role != FLAME_GROUP && verdict && (change > 0) == (*verdict == VERDICT_SLOWER))
+		mark->own = change;
+	mark->all += children ? 0 : mark->own;
+	if (node->depth)
+		mark[-1].all += mark->all;
 }
 
 /* Full colour is a change by half. */
 static uint32_t colour_of(const void *context, const struct flame_node *node)
 {
 	const struct picture *picture = context;
-	struct mark mark = picture->marks.items[node - picture->flame.nodes.items];
+	struct mark mark = picture->marks.items[node->depth];
 	double change = mark.own != 0 ? mark.own : mark.all;
 	double strength = fmin(1, 4 * fabs(change) / size_of(picture, node));
 
@@ -120,7 +123,7 @@ static void describe(const void *context, const struct flame_node *node, struct 
 			      picture->view->comparison->drift == 1 ? "" : " without the drift");
 }
 
-struct error *diff_svg_write(const struct diff_view *view, struct buffer *out)
+struct error *diff_svg_write(const struct diff_view *view, struct stream *stream)
 {
 	static const struct svg_key legend[] = {
 		{ "slower", RED }, { "faster", BLUE }, { "not flagged", GREY }, { 0 }
@@ -130,19 +133,23 @@ struct error *diff_svg_write(const struct diff_view *view, struct buffer *out)
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
 
-	TRY(flame_build(
-		&picture.flame, view->profile, view->list,
-		&(struct flame_options){ 0, options->runs[0], { options->events[0], options->events[1] } }));
+	TRY(flame_build(&picture.flame, view->admitted,
+			&(struct flame_options){ .second_side = options->runs[0],
+						 { options->events[0], options->events[1] } }));
 	TRY(index_verdicts(&picture));
-	TRY(mark_nodes(&picture));
 	buffer_printf(&title, "%s → %s", diff_first_path(view, 0), diff_first_path(view, 1));
 	diff_summarise(view->comparison, &subtitle);
 	buffer_string(&subtitle, " A width is the mean of before and after. Pale boxes call what changed.");
 
-	struct svg_style style = {
-		buffer_text(&title), buffer_text(&subtitle), legend, &picture, size_of, colour_of, describe
-	};
+	struct svg_style style = { buffer_text(&title),
+				   buffer_text(&subtitle),
+				   legend,
+				   &picture,
+				   size_of,
+				   colour_of,
+				   describe,
+				   { &picture, clear_mark, mark_node } };
 
 	TRY_ALLOC(!title.failed && !subtitle.failed);
-	return svg_draw(&picture.flame, &style, out);
+	return svg_draw(&picture.flame, &style, stream);
 }

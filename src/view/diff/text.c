@@ -108,8 +108,9 @@ static void print_row(struct buffer *out, const struct diff_view *view, const st
 	buffer_string(out, view->colour ? "\033[m\n" : "\n");
 }
 
-struct error *diff_text_write(const struct diff_view *view, struct buffer *out)
+struct error *diff_text_write(const struct diff_view *view, struct stream *stream)
 {
+	struct buffer *out = &stream->buffer;
 	size_t plain = 0;
 
 	print_heading(out, view);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/annotation/source_files.h"
-#include "analysis/stacks/stack_list.h"
+#include "analysis/stacks/admitted.h"
+#include "base/stream.h"
 #include "engine/recordings.h"
 
 enum export_weight {
@@ -15,12 +16,13 @@ struct export_input {
 	struct recordings *recordings; /* a writer may add to their notes */
 	const struct profile *profile; /* with stacks and threads */
 	const struct where *where;
+	const struct admitted *admitted;
 	unsigned jobs;
 	const char *title; /* or NULL */
 	bool inlines;
 	struct source_files *sources; /* NULL to leave source text out */
 	struct buffer values, sharing; /* for a page: the JSON of those commands, or nothing */
-	unsigned groups; /* see enum flame_group */
+	struct column_list groups; /* the levels above the functions, or further labels */
 	enum export_weight weight;
 };
 

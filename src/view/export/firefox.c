@@ -1,5 +1,6 @@
 #include "view/export/firefox.h"
 
+#include "analysis/stacks/prefix_tree.h"
 #include "analysis/stacks/stack_list.h"
 #include "base/clock.h"
 #include "profile/task_names.h"
@@ -9,12 +10,6 @@
  * The tables are interners, whose rows are runs of 32-bit cells. NO_ID is a missing value.
  * These are the columns.
  */
-enum {
-	STACK_FRAME,
-	STACK_PREFIX,
-	STACK_CATEGORY,
-	STACK_COLUMNS
-};
 enum {
 	FRAME_ADDRESS,
 	FRAME_DEPTH,
@@ -44,7 +39,8 @@ enum {
 };
 
 struct track {
-	struct interner strings, stacks, frames, functions, resources, symbols;
+	struct prefix_tree stacks; /* of rows in `frames` */
+	struct interner strings, frames, functions, resources, symbols;
 	MAP(uint32_t) first_frames; /* where a listed frame's rows start in `frame_rows`, plus 1 */
 	u32_vector frame_rows;
 };
@@ -56,6 +52,7 @@ struct row {
 
 struct writer {
 	const struct export_input *input;
+	struct stream *stream;
 	struct json json;
 	struct stack_list list;
 	struct task_names names;
@@ -70,7 +67,7 @@ struct writer {
 static void track_free(struct track *track)
 {
 	interner_free(&track->strings);
-	interner_free(&track->stacks);
+	prefix_tree_free(&track->stacks);
 	interner_free(&track->frames);
 	interner_free(&track->functions);
 	interner_free(&track->resources);
@@ -164,10 +161,9 @@ static struct error *add_stack(struct writer *writer, struct track *track, uint3
 			TRY(add_frame(writer, track, number));
 		}
 		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
-			const uint32_t row[STACK_COLUMNS] = { track->frame_rows.items[*first - 1 + depth],
-							      prefix, category_of(frame) };
-
-			prefix = add_row(writer, &track->stacks, row, sizeof(row));
+			prefix = prefix_tree_add(&track->stacks, prefix,
+						 track->frame_rows.items[*first - 1 + depth]);
+			TRY_ALLOC(prefix != NO_ID);
 		}
 	}
 	writer->stack_rows.items[index] = prefix;
@@ -184,9 +180,6 @@ struct table_column {
 /* clang-format off */
 #define CONSTANT (-1)
 
-static const struct table_column stack_columns[] = {
-	{ "frame", STACK_FRAME, "null" }, { "prefix", STACK_PREFIX, "null" },
-	{ "category", STACK_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" }, { 0 } };
 static const struct table_column frame_columns[] = {
 	{ "address", FRAME_ADDRESS, "-1" }, { "inlineDepth", FRAME_DEPTH, "null" },
 	{ "category", FRAME_CATEGORY, "null" }, { "subcategory", CONSTANT, "0" },
@@ -232,6 +225,32 @@ static void put_table(struct json *json, const char *name, const struct interner
 	json_end(json);
 }
 
+/* This table can have a row for each frame of each stack, so it alone leaves in pieces. */
+static struct error *put_stacks(struct writer *writer, const struct track *track)
+{
+	static const char *const names[] = { "frame", "prefix", "category", "subcategory" };
+	struct json *json = &writer->json;
+
+	json_object(json, "stackTable");
+	json_unsigned(json, "length", track->stacks.nodes.count);
+	for (size_t column = 0; column < ARRAY_SIZE(names); column++) {
+		json_array(json, names[column]);
+		vector_for_each(stack, &track->stacks.nodes) {
+			const uint32_t *frame = interner_get(&track->frames, stack->item).bytes;
+			const uint32_t cells[] = { stack->item, stack->parent, frame[FRAME_CATEGORY], 0 };
+
+			if (cells[column] == NO_ID)
+				json_null(json, NULL);
+			else
+				json_unsigned(json, NULL, cells[column]);
+			TRY(stream_spill(writer->stream));
+		}
+		json_end(json);
+	}
+	json_end(json);
+	return NULL;
+}
+
 static void put_millionths(struct json *json, const char *key, uint64_t value)
 {
 	struct buffer *out = json_value(json, key);
@@ -253,7 +272,7 @@ static uint64_t time_of(const struct writer *writer, const struct row *row, cons
 static void put_weights(struct writer *writer, const struct event *event, const struct row *first,
 			const struct row *end)
 {
-	struct weight total = writer->list.totals.items[event->index];
+	struct weight total = writer->input->admitted->totals.items[event->index];
 	double mean = (double)total.period / (double)total.samples;
 	bool is_time = event_counts_time(event), even = true;
 	struct json *json = &writer->json;
@@ -299,7 +318,7 @@ static void put_identity(struct writer *writer, const struct profile_context *co
 {
 	const struct profile *profile = writer->input->profile;
 	const char *host = profile_host_count(profile) > 1 ? profile_host(profile, context->host) : NULL;
-	bool names_event = writer->list.sampled_events > 1;
+	bool names_event = writer->input->admitted->sampled_events > 1;
 	struct buffer *scratch = &writer->scratch;
 	struct json *json = &writer->json;
 	char task[TASK_NAME_SIZE];
@@ -361,7 +380,7 @@ static struct error *put_track(struct writer *writer, const struct row *first, c
 	json_array(json, "pausedRanges");
 	json_end(json);
 	put_samples(writer, event, first, end);
-	put_table(json, "stackTable", &track.stacks, stack_columns);
+	TRY(put_stacks(writer, &track));
 	put_table(json, "frameTable", &track.frames, frame_columns);
 	put_table(json, "funcTable", &track.functions, function_columns);
 	put_table(json, "resourceTable", &track.resources, resource_columns);
@@ -453,7 +472,7 @@ static struct error *put_libs(struct writer *writer)
 static uint64_t interval_of(const struct writer *writer)
 {
 	vector_for_each(event, &writer->input->profile->dictionary->events) {
-		struct weight total = writer->list.totals.items[(*event)->index];
+		struct weight total = writer->input->admitted->totals.items[(*event)->index];
 
 		if (total.period && event_counts_cpu_time(*event))
 			return max_u64(total.period / total.samples, 1);
@@ -508,11 +527,11 @@ static void put_meta(struct writer *writer, const char *title)
 	json_end(json);
 }
 
-struct error *firefox_write(const struct export_input *input, struct buffer *out)
+struct error *firefox_write(const struct export_input *input, struct stream *stream)
 {
-	CLEANUP(writer_free) struct writer writer = { input, { out, JSON_COMPACT } };
+	CLEANUP(writer_free) struct writer writer = { input, stream, { &stream->buffer, JSON_COMPACT } };
 
-	TRY(stack_list_build(&writer.list, input->profile, input->where));
+	TRY(stack_list_build(&writer.list, input->admitted));
 	TRY(task_names_build(&writer.names, input->profile));
 	TRY(sort_samples(&writer));
 	writer.time = profile_time_span(input->profile, writer.list.stack_numbers.items);

@@ -7,4 +7,4 @@
 #include "view/export/export.h"
 
 /* The profile must list its samples. */
-MUST_USE struct error *firefox_write(const struct export_input *input, struct buffer *out);
+MUST_USE struct error *firefox_write(const struct export_input *input, struct stream *stream);

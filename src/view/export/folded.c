@@ -31,33 +31,46 @@ static void append_name(struct buffer *line, const struct flame_node *node)
 		line->bytes[end - 1] = '_';
 }
 
-/* Whether samples differ so much in their periods that counting them gives another picture. */
-static bool counts_mislead(const struct flame *flame)
+struct skew {
+	struct weight event;
+	double sum;
+	bool is_notable;
+};
+
+/* Finds out whether samples differ so much in their periods that counting them gives another picture. */
+static struct error *add_skew(void *context, const struct flame_node *node)
 {
-	const struct flame_node *event = NULL;
-	double skew = 0;
+	struct skew *skew = context;
 
-	vector_for_each(node, &flame->nodes) {
-		if (!node->depth || !event) {
-			event = node;
-			skew = 0;
-		}
-
-		double by_samples = (double)node->self->samples / (double)event->total->samples;
-
-		if (event->total->period)
-			skew += fabs(by_samples - (double)node->self->period / (double)event->total->period) /
-				2;
-		if (skew > NOTABLE_SKEW)
-			return true;
-	}
-	return false;
+	if (!node->depth)
+		*skew = (struct skew){ *node->total, 0, skew->is_notable };
+	if (node->self->samples && skew->event.period)
+		skew->sum += fabs((double)node->self->samples / (double)skew->event.samples -
+				  (double)node->self->period / (double)skew->event.period) /
+			     2;
+	skew->is_notable |= skew->sum > NOTABLE_SKEW;
+	return NULL;
 }
 
-static bool has_waits(const struct export_input *input, const struct stack_list *list)
+/* Entries that become one line can only cancel each other's skew, so most profiles need no walk for it. */
+static bool may_be_skewed(const struct export_input *input)
+{
+	double sum = 0;
+
+	vector_for_each(entry, &input->profile->entries) {
+		struct weight all = input->admitted->totals.items[entry->context->event];
+
+		if (all.period && admitted_has(input->admitted, entry - input->profile->entries.items))
+			sum += fabs((double)entry->weight.samples / (double)all.samples -
+				    (double)entry->weight.period / (double)all.period);
+	}
+	return sum / 2 > NOTABLE_SKEW * 0.99;
+}
+
+static bool has_waits(const struct export_input *input)
 {
 	vector_for_each(event, &input->profile->dictionary->events)
-		if (event_is_off_cpu(*event) && list->totals.items[(*event)->index].samples)
+		if (event_is_off_cpu(*event) && input->admitted->totals.items[(*event)->index].samples)
 			return true;
 	return false;
 }
@@ -93,38 +106,57 @@ static uint64_t scaled(uint64_t period, double scale)
 	return scale == 1 ? period : (uint64_t)fmin(round((double)period * scale), 0x1p63);
 }
 
-struct error *folded_write(const struct export_input *input, struct buffer *out)
+struct writer {
+	const struct export_input *input;
+	struct stream *stream;
+	bool in_nanoseconds, by_period;
+	double scale;
+	struct buffer line;
+	u64_vector ends; /* of the names in `line`, by depth */
+};
+
+static struct error *write_node(void *context, const struct flame_node *node)
 {
-	CLEANUP(stack_list_free) struct stack_list list = { 0 };
+	struct writer *writer = context;
+	const struct export_input *input = writer->input;
+	struct buffer *line = &writer->line, *out = &writer->stream->buffer;
+
+	if (writer->in_nanoseconds && !node->depth)
+		TRY(find_scale(input, profile_event(input->profile, node->event), &writer->scale));
+	TRY_ALLOC(vector_reserve(&writer->ends, node->depth + 1));
+	line->size = node->depth ? writer->ends.items[node->depth - 1] : 0;
+	if (line->size)
+		buffer_char(line, ';');
+	if (node->depth || input->admitted->sampled_events > 1)
+		append_name(line, node);
+	TRY_ALLOC(!line->failed);
+	writer->ends.items[node->depth] = line->size;
+	if (!node->self->samples || writer->scale == 0)
+		return NULL;
+	buffer_append(out, line->bytes, line->size);
+	buffer_char(out, ' ');
+	buffer_unsigned(out,
+			writer->by_period ? scaled(node->self->period, writer->scale) : node->self->samples);
+	buffer_char(out, '\n');
+	return stream_spill(writer->stream);
+}
+
+struct error *folded_write(const struct export_input *input, struct stream *stream)
+{
 	CLEANUP(flame_free) struct flame flame = { 0 };
-	CLEANUP(buffer_free) struct buffer line = { 0 };
-	CLEANUP(vector_cleanup) u64_vector ends = { 0 }; /* of the names in `line`, by depth */
-
-	TRY(stack_list_build(&list, input->profile, input->where));
-	TRY(flame_build(&flame, input->profile, &list, &(struct flame_options){ input->groups }));
-
 	/* A count of waits says nothing of their length. */
-	bool in_nanoseconds = input->weight != WEIGH_SAMPLES && has_waits(input, &list);
-	bool by_period = in_nanoseconds || input->weight == WEIGH_PERIOD ||
-			 (input->weight == WEIGH_AS_USUAL && counts_mislead(&flame));
-	double scale = 1;
+	bool in_nanoseconds = input->weight != WEIGH_SAMPLES && has_waits(input);
+	struct skew skew = { 0 };
 
-	vector_for_each(node, &flame.nodes) {
-		if (in_nanoseconds && !node->depth)
-			TRY(find_scale(input, profile_event(input->profile, node->event), &scale));
-		TRY_ALLOC(vector_resize(&ends, node->depth + 1));
-		line.size = node->depth ? ends.items[node->depth - 1] : 0;
-		buffer_string(&line, line.size ? ";" : "");
-		if (node->depth || list.sampled_events > 1)
-			append_name(&line, node);
-		TRY_ALLOC(!line.failed);
-		ends.items[node->depth] = line.size;
-		if (!node->self->samples || scale == 0)
-			continue;
-		buffer_append(out, line.bytes, line.size);
-		buffer_char(out, ' ');
-		buffer_unsigned(out, by_period ? scaled(node->self->period, scale) : node->self->samples);
-		buffer_char(out, '\n');
-	}
-	return NULL;
+	TRY(flame_build(&flame, input->admitted, &(struct flame_options){ input->groups }));
+	if (!in_nanoseconds && input->weight == WEIGH_AS_USUAL && may_be_skewed(input))
+		TRY(flame_walk(&flame, &(struct flame_visitor){ &skew, add_skew }));
+
+	struct writer writer = { input, stream, in_nanoseconds,
+				 in_nanoseconds || input->weight == WEIGH_PERIOD || skew.is_notable, 1 };
+	struct error *error = flame_walk(&flame, &(struct flame_visitor){ &writer, write_node });
+
+	buffer_free(&writer.line);
+	vector_free(&writer.ends);
+	return error;
 }

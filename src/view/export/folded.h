@@ -3,4 +3,4 @@
 
 #include "view/export/export.h"
 
-MUST_USE struct error *folded_write(const struct export_input *input, struct buffer *out);
+MUST_USE struct error *folded_write(const struct export_input *input, struct stream *stream);

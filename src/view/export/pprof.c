@@ -4,6 +4,7 @@
 
 #include "analysis/stacks/stack_list.h"
 #include "base/text.h"
+#include "query/columns/task.h"
 
 /* The numbers of the fields in profile.proto. */
 enum {
@@ -73,7 +74,8 @@ struct writer {
 	struct stack_list list;
 	struct interner strings, functions;
 	VECTOR(struct mapping_span) mappings;
-	struct buffer profile, message, inner, text;
+	struct buffer *profile;
+	struct buffer message, inner, text, value;
 };
 
 static void writer_free(struct writer *writer)
@@ -82,7 +84,7 @@ static void writer_free(struct writer *writer)
 	interner_free(&writer->strings);
 	interner_free(&writer->functions);
 	vector_free(&writer->mappings);
-	buffer_free(&writer->profile);
+	buffer_free(&writer->value);
 	buffer_free(&writer->message);
 	buffer_free(&writer->inner);
 	buffer_free(&writer->text);
@@ -127,7 +129,7 @@ static uint32_t string_of(struct writer *writer, const char *text)
 	const char *harmless = buffer_text(&writer->text);
 	uint32_t id = interner_add(&writer->strings, harmless, strlen(harmless));
 
-	writer->profile.failed |= id == NO_ID || writer->text.failed;
+	writer->profile->failed |= id == NO_ID || writer->text.failed;
 	return id;
 }
 
@@ -135,7 +137,7 @@ static void put_type(struct writer *writer, unsigned field, const char *name, co
 {
 	put_number(&writer->message, TYPE_NAME, string_of(writer, name));
 	put_number(&writer->message, TYPE_UNIT, string_of(writer, unit));
-	put_message(&writer->profile, field, &writer->message);
+	put_message(writer->profile, field, &writer->message);
 }
 
 /* Stores of profiles know CPU time as cpu/nanoseconds. */
@@ -147,7 +149,7 @@ static void put_types(struct writer *writer)
 	put_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
 	vector_for_each(each, &dictionary->events) {
 		const struct event *event = *each;
-		struct weight total = writer->list.totals.items[event->index];
+		struct weight total = writer->input->admitted->totals.items[event->index];
 		const char *name = !has_cpu && event_counts_cpu_time(event) ? "cpu" : event->name;
 		const char *unit = event_counts_time(event) ? "nanoseconds" : "count";
 
@@ -158,8 +160,8 @@ static void put_types(struct writer *writer)
 		if (!first)
 			continue;
 		put_type(writer, PROFILE_PERIOD_TYPE, name, unit);
-		put_number(&writer->profile, PROFILE_PERIOD, total.period / total.samples);
-		put_number(&writer->profile, PROFILE_DEFAULT_TYPE,
+		put_number(writer->profile, PROFILE_PERIOD, total.period / total.samples);
+		put_number(writer->profile, PROFILE_DEFAULT_TYPE,
 			   string_of(writer, total.period && writer->input->weight != WEIGH_SAMPLES
 						     ? name
 						     : "samples"));
@@ -184,19 +186,31 @@ static void put_id_label(struct writer *writer, const char *key, int32_t id)
 		put_label(writer, key, text);
 }
 
+static void put_column_label(struct writer *writer, const struct column *column,
+			     const struct profile_entry *entry)
+{
+	/* Every sample has these already. */
+	if (column == HOST_COLUMN || column == PID_COLUMN || column == TID_COLUMN)
+		return;
+	writer->value.size = 0;
+	if (column_append_value(&writer->value, column, writer->input->profile, entry))
+		put_label(writer, column->name, buffer_text(&writer->value));
+	writer->profile->failed |= writer->value.failed;
+}
+
 static void put_sample(struct writer *writer, const struct listed_stack *stack)
 {
 	const struct profile *profile = writer->input->profile;
 	const struct profile_context *context = stack->entry->context;
-	const struct stack_list *list = &writer->list;
+	const struct admitted *admitted = writer->input->admitted;
 	char scratch[TASK_NAME_SIZE];
 
 	for (uint32_t level = 0; level < stack->entry->depth; level++)
-		put_varint(&writer->inner, stack_list_frame(list, stack, level) + 1);
+		put_varint(&writer->inner, stack_list_frame(&writer->list, stack, level) + 1);
 	put_message(&writer->message, SAMPLE_LOCATIONS, &writer->inner);
 	put_varint(&writer->inner, stack->weight.samples);
-	for (uint32_t event = 0; event < list->totals.count; event++)
-		if (list->totals.items[event].samples)
+	for (uint32_t event = 0; event < admitted->totals.count; event++)
+		if (admitted->totals.items[event].samples)
 			put_varint(&writer->inner,
 				   event == context->event ? min_u64(stack->weight.period, INT64_MAX) : 0);
 	put_message(&writer->message, SAMPLE_VALUES, &writer->inner);
@@ -204,9 +218,11 @@ static void put_sample(struct writer *writer, const struct listed_stack *stack)
 	put_id_label(writer, "pid", context->pid);
 	put_id_label(writer, "tid", context->tid);
 	put_label(writer, "host", profile_host(profile, context->host));
-	if (list->sampled_events > 1)
+	if (admitted->sampled_events > 1)
 		put_label(writer, "event", profile_event(profile, context->event)->name);
-	put_message(&writer->profile, PROFILE_SAMPLE, &writer->message);
+	for (size_t i = 0; i < writer->input->groups.count; i++)
+		put_column_label(writer, writer->input->groups.items[i], stack->entry);
+	put_message(writer->profile, PROFILE_SAMPLE, &writer->message);
 }
 
 /*
@@ -228,7 +244,7 @@ static uint64_t function_of(struct writer *writer, const char *name, const char 
 
 	uint32_t id = interner_add(&writer->functions, key, sizeof(key));
 
-	writer->profile.failed |= id == NO_ID;
+	writer->profile->failed |= id == NO_ID;
 	return (uint64_t)id + 1;
 }
 
@@ -249,8 +265,8 @@ static void put_location(struct writer *writer, uint32_t number, uint64_t mappin
 		put_number(&writer->inner, LINE_NUMBER, site->line);
 		put_message(&writer->message, LOCATION_LINE, &writer->inner);
 	}
-	put_message(&writer->profile, PROFILE_LOCATION, &writer->message);
-	writer->profile.failed |= scratch.failed;
+	put_message(writer->profile, PROFILE_LOCATION, &writer->message);
+	writer->profile->failed |= scratch.failed;
 }
 
 static void put_mapping(struct writer *writer, const struct mapping_span *span)
@@ -280,7 +296,7 @@ static void put_mapping(struct writer *writer, const struct mapping_span *span)
 	put_number(message, MAPPING_HAS_FILES, has_lines);
 	put_number(message, MAPPING_HAS_LINES, has_lines);
 	put_number(message, MAPPING_HAS_INLINES, has_lines && writer->input->inlines);
-	put_message(&writer->profile, PROFILE_MAPPING, message);
+	put_message(writer->profile, PROFILE_MAPPING, message);
 }
 
 /* pprof takes the first mapping for the program. */
@@ -309,8 +325,7 @@ static struct error *put_code(struct writer *writer)
 			TRY_ALLOC(vector_push(
 				&writer->mappings,
 				(struct mapping_span){ i, .is_program = frame->kind == CODE_NATIVE &&
-									object->path[0] == '/' &&
-									!strstr(object->name, ".so") }));
+									object->is_program }));
 		last = object;
 		vector_last(&writer->mappings)->end = i + 1;
 		vector_last(&writer->mappings)->samples += frame->samples;
@@ -328,32 +343,34 @@ static struct error *put_code(struct writer *writer)
 		put_number(&writer->message, FUNCTION_ID, id + 1);
 		put_number(&writer->message, FUNCTION_NAME, key[0]);
 		put_number(&writer->message, FUNCTION_FILE, key[1]);
-		put_message(&writer->profile, PROFILE_FUNCTION, &writer->message);
+		put_message(writer->profile, PROFILE_FUNCTION, &writer->message);
 	}
 	return NULL;
 }
 
-struct error *pprof_write(const struct export_input *input, struct buffer *out)
+struct error *pprof_write(const struct export_input *input, struct stream *stream)
 {
-	CLEANUP(writer_free) struct writer writer = { input };
+	CLEANUP(writer_free) struct writer writer = { input, .profile = &stream->buffer };
 
-	TRY(stack_list_build(&writer.list, input->profile, input->where));
+	TRY(stack_list_build(&writer.list, input->admitted));
 
 	struct span time = profile_time_span(input->profile, writer.list.stack_numbers.items);
 
 	string_of(&writer, "");
 	put_types(&writer);
-	vector_for_each(stack, &writer.list.stacks)
+	vector_for_each(stack, &writer.list.stacks) {
 		put_sample(&writer, stack);
+		TRY(stream_spill(stream));
+	}
 	TRY(put_code(&writer));
-	put_number(&writer.profile, PROFILE_TIME,
+	put_number(writer.profile, PROFILE_TIME,
 		   time.first ? time.first + input->profile->dictionary->info.wall_offset : 0);
-	put_number(&writer.profile, PROFILE_DURATION, time.last - time.first);
-	put_number(&writer.profile, PROFILE_COMMENT, string_of(&writer, input->title));
+	put_number(writer.profile, PROFILE_DURATION, time.last - time.first);
+	put_number(writer.profile, PROFILE_COMMENT, string_of(&writer, input->title));
 	for (uint32_t id = 0; id < interner_count(&writer.strings); id++) {
 		struct interned string = interner_get(&writer.strings, id);
 
-		put_bytes(&writer.profile, PROFILE_STRING, string.bytes, string.size);
+		put_bytes(writer.profile, PROFILE_STRING, string.bytes, string.size);
 	}
-	return export_gzip(&writer.profile, out);
+	return NULL;
 }

@@ -21,12 +21,30 @@ enum {
 };
 
 struct box {
-	const struct flame_node *node;
+	struct flame_node node;
 	double x, width;
-	uint32_t row;
+	uint32_t row, colour;
 };
 
-typedef VECTOR(struct box) boxes;
+/* A node on the way from an event to the one at hand. */
+struct open_box {
+	size_t box;
+	double next_x; /* of its children */
+};
+
+struct layout {
+	const struct svg_style *style;
+	VECTOR(struct box) boxes;
+	VECTOR(struct open_box) open; /* by depth */
+	uint32_t rows, first_row;
+	double scale;
+};
+
+static void layout_free(struct layout *layout)
+{
+	vector_free(&layout->boxes);
+	vector_free(&layout->open);
+}
 
 /* Appends at most `max` characters, of which the last is an ellipsis if there were more. */
 static void append_text(struct buffer *out, struct buffer *scratch, const char *text, size_t max)
@@ -51,35 +69,50 @@ static void append_text(struct buffer *out, struct buffer *scratch, const char *
 	buffer_string(out, length > max ? "…" : "");
 }
 
-/* A box that is too narrow to see is left out. Its samples stay in those of its callers. */
-static struct error *place_boxes(const struct flame *flame, const struct svg_style *style, boxes *placed,
-				 uint32_t *rows)
+static struct error *open_box(void *context, const struct flame_node *node)
 {
-	CLEANUP(vector_cleanup) VECTOR(double) next = { 0 }; /* where the next box goes, by depth */
-	uint32_t first_row = 0;
-	double scale = 0;
+	struct layout *layout = context;
+	const struct svg_style *style = layout->style;
 
-	vector_for_each(node, &flame->nodes) {
+	if (!node->depth) {
 		double size = style->size(style->context, node);
 
-		TRY_ALLOC(vector_resize(&next, node->depth + 2));
-		if (!node->depth) {
-			first_row = *rows ? *rows + 1 : 0;
-			scale = size > 0 ? (WIDTH - 2 * MARGIN) / size : 0;
-			next.items[0] = MARGIN;
-		}
-
-		struct box box = { node, next.items[node->depth],
-				   node->depth ? size * scale : WIDTH - 2 * MARGIN, first_row + node->depth };
-
-		next.items[node->depth] += box.width;
-		next.items[node->depth + 1] = box.x;
-		if (box.width < MIN_BOX_WIDTH)
-			continue;
-		TRY_ALLOC(vector_push(placed, box));
-		*rows = max_u64(*rows, box.row + 1);
+		layout->first_row = layout->rows ? layout->rows + 1 : 0;
+		layout->scale = size > 0 ? (WIDTH - 2 * MARGIN) / size : 0;
 	}
-	return NULL;
+	TRY_ALLOC(vector_reserve(&layout->open, node->depth + 1) &&
+		  vector_reserve(&layout->boxes, layout->boxes.count + 1));
+
+	struct open_box *open = &layout->open.items[node->depth];
+
+	*open = (struct open_box){ layout->boxes.count++, node->depth ? open[-1].next_x : MARGIN };
+	return style->visitor.enter ? style->visitor.enter(style->visitor.context, node) : NULL;
+}
+
+/* A box that is too narrow to see is left out, as its callees were. Its samples stay in those of its callers.
+ */
+static void close_box(void *context, const struct flame_node *node)
+{
+	struct layout *layout = context;
+	const struct svg_style *style = layout->style;
+	struct open_box *open = &layout->open.items[node->depth];
+	double x = MARGIN, width = WIDTH - 2 * MARGIN;
+	uint32_t row = layout->first_row + node->depth;
+
+	if (style->visitor.leave)
+		style->visitor.leave(style->visitor.context, node);
+	if (node->depth) {
+		x = open[-1].next_x;
+		width = style->size(style->context, node) * layout->scale;
+		open[-1].next_x += width;
+	}
+	if (width < MIN_BOX_WIDTH) {
+		layout->boxes.count = open->box;
+		return;
+	}
+	layout->boxes.items[open->box] =
+		(struct box){ *node, x, width, row, style->colour(style->context, node) };
+	layout->rows = max_u64(layout->rows, row + 1);
 }
 
 static void draw_heading(struct buffer *out, struct buffer *scratch, const struct svg_style *style,
@@ -129,37 +162,38 @@ static void draw_box(struct buffer *out, struct buffer *scratch, struct buffer *
 	double characters = (box->width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
 
 	label->size = 0;
-	buffer_printf(label, "%s (", box->node->name);
-	style->describe(style->context, box->node, label);
+	buffer_printf(label, "%s (", box->node.name);
+	style->describe(style->context, &box->node, label);
 	buffer_char(label, ')');
 	buffer_string(out, "<g><title>");
 	append_text(out, scratch, buffer_text(label), SIZE_MAX);
 	buffer_printf(out,
 		      "</title><rect x=\"%.2f\" y=\"%" PRIu64
 		      "\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%06x\"/>",
-		      box->x, y, box->width - fmin(0.8, box->width / 5), ROW_HEIGHT - 1,
-		      style->colour(style->context, box->node));
+		      box->x, y, box->width - fmin(0.8, box->width / 5), ROW_HEIGHT - 1, box->colour);
 	if (characters >= 3) {
 		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", box->x + TEXT_INSET, y + 12);
-		append_text(out, scratch, label_of(box->node, (size_t)characters, label), (size_t)characters);
+		append_text(out, scratch, label_of(&box->node, (size_t)characters, label),
+			    (size_t)characters);
 		buffer_string(out, "</text>");
 	}
 	buffer_string(out, "</g>\n");
 	out->failed |= label->failed;
 }
 
-struct error *svg_draw(const struct flame *flame, const struct svg_style *style, struct buffer *out)
+struct error *svg_draw(const struct flame *flame, const struct svg_style *style, struct stream *stream)
 {
-	CLEANUP(vector_cleanup) boxes placed = { 0 };
+	CLEANUP(layout_free) struct layout layout = { style };
 	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 	CLEANUP(buffer_free) struct buffer label = { 0 };
-	uint32_t rows = 0;
 
-	TRY(place_boxes(flame, style, &placed, &rows));
-	draw_heading(out, &scratch, style, rows);
-	vector_for_each(box, &placed)
-		draw_box(out, &scratch, &label, style, box);
-	buffer_string(out, "</svg>\n");
+	TRY(flame_walk(flame, &(struct flame_visitor){ &layout, open_box, close_box }));
+	draw_heading(&stream->buffer, &scratch, style, layout.rows);
+	vector_for_each(box, &layout.boxes) {
+		draw_box(&stream->buffer, &scratch, &label, style, box);
+		TRY(stream_spill(stream));
+	}
+	buffer_string(&stream->buffer, "</svg>\n");
 	return NULL;
 }
 
@@ -220,21 +254,19 @@ static void describe(const void *context, const struct flame_node *node, struct 
 		      node->role == FLAME_INLINED ? ", inlined" : "");
 }
 
-struct error *svg_write(const struct export_input *input, struct buffer *out)
+struct error *svg_write(const struct export_input *input, struct stream *stream)
 {
 	const struct profile *profile = input->profile;
-	CLEANUP(stack_list_free) struct stack_list list = { 0 };
 	CLEANUP(flame_free) struct flame flame = { 0 };
 	CLEANUP(buffer_free) struct buffer title = { 0 };
 	CLEANUP(buffer_free) struct buffer subtitle = { 0 };
 
-	TRY(stack_list_build(&list, input->profile, input->where));
-	TRY(flame_build(&flame, profile, &list, &(struct flame_options){ input->groups }));
+	TRY(flame_build(&flame, input->admitted, &(struct flame_options){ input->groups }));
 	TRY(export_title(input, &title));
-	buffer_string(&subtitle, flame.nodes.count
+	buffer_string(&subtitle, input->admitted->sampled_events
 					 ? "Callers above, callees below; the wider, the more samples"
 					 : "No samples");
-	if (flame.nodes.count && input->weight != WEIGH_SAMPLES)
+	if (input->admitted->sampled_events && input->weight != WEIGH_SAMPLES)
 		buffer_string(&subtitle, ", each weighed by its period");
 	if (profile_host_count(profile) > 1)
 		buffer_printf(&subtitle, ". From %u hosts", profile_host_count(profile));
@@ -245,5 +277,5 @@ struct error *svg_write(const struct export_input *input, struct buffer *out)
 	};
 
 	TRY_ALLOC(!title.failed && !subtitle.failed);
-	return svg_draw(&flame, &style, out);
+	return svg_draw(&flame, &style, stream);
 }

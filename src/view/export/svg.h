@@ -18,15 +18,18 @@ struct svg_style {
 	const struct svg_key *legend; /* ends with a NULL text */
 	const void *context;
 	double (*size)(const void *context, const struct flame_node *node); /* with all below it */
+	/* Called for a node that is drawn, right after its `leave`. */
 	uint32_t (*colour)(const void *context, const struct flame_node *node);
 	/* Appends what follows the name in the tooltip, and in an event's box. */
 	void (*describe)(const void *context, const struct flame_node *node, struct buffer *out);
+	struct flame_visitor visitor; /* sees every node, drawn or not; may be zero */
 };
 
 /* Draws a graph for each event. */
-MUST_USE struct error *svg_draw(const struct flame *flame, const struct svg_style *style, struct buffer *out);
+MUST_USE struct error *svg_draw(const struct flame *flame, const struct svg_style *style,
+				struct stream *stream);
 
 /* The colour that lies at `part`, from 0 to 1, of the way between the two. */
 uint32_t svg_blend(uint32_t from, uint32_t to, double part);
 
-MUST_USE struct error *svg_write(const struct export_input *input, struct buffer *out);
+MUST_USE struct error *svg_write(const struct export_input *input, struct stream *stream);

@@ -1,4 +1,5 @@
 /* What an export is called. */
+#include "analysis/stacks/stack_list.h"
 #include "base/text.h"
 #include "profile/task_names.h"
 #include "view/export/export.h"
@@ -58,7 +59,7 @@ static struct error *append_busiest_program(const struct export_input *input, st
 	const char *busiest = NULL;
 	uint64_t max = 0;
 
-	TRY(stack_list_build(&programs.list, input->profile, input->where));
+	TRY(stack_list_build(&programs.list, input->admitted));
 	TRY(task_names_build(&programs.names, input->profile));
 	vector_for_each(stack, &programs.list.stacks) {
 		const struct profile_context *context = stack->entry->context;

@@ -80,13 +80,13 @@ static void put_instructions(struct json *json, const struct annotation *annotat
 	}
 }
 
-/* Returns -1 for one that the tree lacks. */
-static int number_in(const struct ordered_tree *tree, const struct frame *frame)
+/* Returns -1 for one that is not listed. */
+static int number_in(const struct page_functions *listed, const struct frame *frame)
 {
-	vector_for_each(function, &tree->functions)
+	vector_for_each(function, &listed->all)
 		if (!text_compare(function->symbol, frame->function) &&
 		    !text_compare(function->object, frame_object_name(frame)))
-			return (int)(function - tree->functions.items);
+			return (int)(function - listed->all.items);
 	return -1;
 }
 
@@ -119,7 +119,8 @@ static struct error *put_function(struct json *json, const struct export_input *
 	return NULL;
 }
 
-struct error *html_code(const struct export_input *input, const struct ordered_tree *tree, struct buffer *out)
+struct error *html_code(const struct export_input *input, const struct page_functions *listed,
+			struct buffer *out)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	size_t rank = 0, instructions = 0;
@@ -134,7 +135,7 @@ struct error *html_code(const struct export_input *input, const struct ordered_t
 			 function->share < MIN_PERCENT)
 			continue;
 		json_object(&json, NULL);
-		json_signed(&json, "fn", number_in(tree, function->frame));
+		json_signed(&json, "fn", number_in(listed, function->frame));
 		TRY(put_function(&json, input, function, &instructions));
 		json_end(&json);
 	}

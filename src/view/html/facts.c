@@ -75,10 +75,10 @@ static struct error *put_tracks(struct json *json, const struct export_input *in
 	return NULL;
 }
 
-static void put_functions(struct json *json, const struct ordered_tree *tree)
+static void put_functions(struct json *json, const struct page_functions *functions)
 {
 	json_array(json, "functions");
-	vector_for_each(function, &tree->functions) {
+	vector_for_each(function, &functions->all) {
 		json_array(json, NULL);
 		json_display_text(json, NULL, function->symbol);
 		json_display_text(json, NULL, function->object);
@@ -101,7 +101,7 @@ static struct error *put_notes(struct json *json, struct recordings *recordings)
 	return NULL;
 }
 
-struct error *html_facts(const struct export_input *input, const struct ordered_tree *tree,
+struct error *html_facts(const struct export_input *input, const struct page_functions *functions,
 			 const struct time_series *times, struct buffer *out)
 {
 	struct json json = { out, JSON_COMPACT };
@@ -110,7 +110,7 @@ struct error *html_facts(const struct export_input *input, const struct ordered_
 	TRY(put_recording(&json, input, times));
 	put_events(&json, input);
 	TRY(put_tracks(&json, input, times));
-	put_functions(&json, tree);
+	put_functions(&json, functions);
 	TRY(put_notes(&json, input->recordings));
 	json_end(&json);
 	return NULL;

@@ -21,7 +21,7 @@ html_scripts = files(
 tool_sources += files(
   'code.c',
   'facts.c',
-  'numbers.c',
+  'functions.c', 'numbers.c',
   'page.c',
 )
 tool_sources += custom_target(

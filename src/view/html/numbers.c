@@ -1,7 +1,9 @@
+#include "analysis/stacks/tree_walk.h"
 #include "view/html/parts.h"
 
 enum {
-	MAX_NUMBER_LENGTH = 10
+	MAX_NUMBER_LENGTH = 10,
+	MATCH_BITS = 2 /* of an enum function_match */
 };
 
 static inline void put(struct buffer *out, uint64_t number)
@@ -34,15 +36,66 @@ static void put_series(struct buffer *out, const struct series *series, const st
 	}
 }
 
-void html_numbers(const struct ordered_tree *tree, const struct time_series *times, struct buffer *out)
+struct node_writer {
+	struct buffer *out;
+	uint32_t count;
+	uint32_t *ends; /* for each entry its innermost node */
+};
+
+static struct error *put_node(void *context, uint32_t depth, uint64_t key)
 {
+	struct node_writer *writer = context;
+
+	writer->count++;
+	put(writer->out, depth);
+	put(writer->out, depth ? tree_key_rank(key) >> MATCH_BITS : 0);
+	return NULL;
+}
+
+static void note_end(void *context, uint32_t depth, uint32_t entry)
+{
+	struct node_writer *writer = context;
+
+	(void)depth;
+	writer->ends[entry] = writer->count - 1;
+}
+
+static struct error *put_nodes(const struct admitted *admitted, const struct page_functions *functions,
+			       u32_vector *ends, struct buffer *out)
+{
+	const struct grouping *grouping = &admitted->grouping;
+	CLEANUP(tree_keys_free) struct tree_keys keys = { grouping, .level_count = 1 };
+	CLEANUP(buffer_free) struct buffer nodes = { 0 };
+
+	vector_for_each(step, &grouping->steps.values) {
+		uint64_t call = (uint64_t)functions->numbers.items[keys.steps.count] << 1 | step->is_inlined;
+
+		TRY_ALLOC(vector_push(&keys.steps, tree_key(call << MATCH_BITS | step->match, 0)));
+	}
+	for (uint32_t event = 0; event < admitted->totals.count; event++)
+		TRY_ALLOC(vector_push(&keys.levels, tree_key(event, 0)));
+	vector_for_each(entry, &grouping->profile->entries)
+		TRY_ALLOC(vector_push(&keys.entries,
+				      admitted_has(admitted, ends->count) ? entry->context->event : NO_ID) &&
+			  vector_push(ends, NO_ID));
+
+	struct node_writer writer = { &nodes, 0, ends->items };
+
+	TRY(tree_walk(&keys, &(struct tree_visitor){ &writer, put_node, note_end }));
+	TRY_ALLOC(!nodes.failed);
+	put(out, writer.count);
+	buffer_append(out, nodes.bytes, nodes.size);
+	return NULL;
+}
+
+struct error *html_numbers(const struct admitted *admitted, const struct page_functions *functions,
+			   struct time_series *times, struct buffer *out)
+{
+	CLEANUP(vector_cleanup) u32_vector ends = { 0 };
 	size_t cells = 0, tracks = 0;
 
-	put(out, tree->nodes.count);
-	vector_for_each(node, &tree->nodes) {
-		put(out, node->depth);
-		put(out, (uint64_t)node->function << 1 | node->inlined);
-	}
+	TRY(put_nodes(admitted, functions, &ends, out));
+	TRY(time_series_build(times, admitted->grouping.profile, ends.items));
 	vector_for_each(series, &times->series)
 		cells += series->cell_count;
 	put(out, times->series.count);
@@ -52,4 +105,5 @@ void html_numbers(const struct ordered_tree *tree, const struct time_series *tim
 		put(out, tracks - 1);
 		put_series(out, series, times->cells.items + series->first_cell);
 	}
+	return NULL;
 }

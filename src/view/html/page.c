@@ -40,14 +40,15 @@ static struct error *embed(struct buffer *out, const char *name, const struct bu
 /* The samples and the code take about as long, and are written side by side. */
 struct writer {
 	const struct export_input *input;
-	struct ordered_tree tree;
+	struct page_functions functions;
 	struct time_series times;
 	struct buffer numbers, code;
 };
 
 static void writer_free(struct writer *writer)
 {
-	ordered_tree_free(&writer->tree);
+	vector_free(&writer->functions.all);
+	vector_free(&writer->functions.numbers);
 	time_series_free(&writer->times);
 	buffer_free(&writer->numbers);
 	buffer_free(&writer->code);
@@ -60,23 +61,23 @@ static struct error *write_half(void *context, unsigned worker, size_t index)
 
 	(void)worker;
 	if (!index) {
-		TRY(html_code(writer->input, &writer->tree, &part));
+		TRY(html_code(writer->input, &writer->functions, &part));
 		return embed(&writer->code, "code", &part);
 	}
-	TRY(time_series_build(&writer->times, writer->input->profile, writer->tree.ends.items));
-	html_numbers(&writer->tree, &writer->times, &part);
+	TRY(html_numbers(writer->input->admitted, &writer->functions, &writer->times, &part));
 	return embed(&writer->numbers, "numbers", &part);
 }
 
-struct error *html_write(const struct export_input *input, struct buffer *out)
+struct error *html_write(const struct export_input *input, struct stream *stream)
 {
 	CLEANUP(writer_free) struct writer writer = { input };
 	CLEANUP(buffer_free) struct buffer facts = { 0 };
+	struct buffer *out = &stream->buffer;
 
-	TRY(ordered_tree_build(&writer.tree, input->profile, input->where));
+	TRY(page_functions_number(&writer.functions, input->admitted));
 	TRY(parallel_for(input->jobs, 2, write_half, &writer));
 	TRY_ALLOC(!writer.numbers.failed && !writer.code.failed);
-	TRY(html_facts(input, &writer.tree, &writer.times, &facts));
+	TRY(html_facts(input, &writer.functions, &writer.times, &facts));
 	buffer_string(out, html_start);
 	TRY(embed(out, "facts", &facts));
 	buffer_append(out, writer.numbers.bytes, writer.numbers.size);

@@ -4,4 +4,4 @@
 #include "view/export/export.h"
 
 /* The profile must list its samples. */
-MUST_USE struct error *html_write(const struct export_input *input, struct buffer *out);
+MUST_USE struct error *html_write(const struct export_input *input, struct stream *stream);

@@ -4,12 +4,26 @@
  */
 #pragma once
 
-#include "analysis/stacks/ordered_tree.h"
 #include "analysis/stacks/time_series.h"
 #include "view/export/export.h"
 
+struct page_function {
+	const char *symbol; /* or NULL */
+	const char *object;
+	enum code_kind kind;
+};
+
+/* Those of the admitted stacks, numbered by their names, so the same for any number of threads. */
+struct page_functions {
+	VECTOR(struct page_function) all;
+	u32_vector numbers; /* by the grouping's step */
+};
+
+MUST_USE struct error *page_functions_number(struct page_functions *functions,
+					     const struct admitted *admitted);
+
 /* JSON: the recording, its events, threads and functions, and the warnings about it. */
-MUST_USE struct error *html_facts(const struct export_input *input, const struct ordered_tree *tree,
+MUST_USE struct error *html_facts(const struct export_input *input, const struct page_functions *functions,
 				  const struct time_series *times, struct buffer *out);
 
 /*
@@ -21,15 +35,17 @@ MUST_USE struct error *html_facts(const struct export_input *input, const struct
  *			the slots since the last, and twice its samples plus 1 if its period follows
  *
  * A track is one thread's samples of one event. A period that is left out is the samples times the mean.
+ * This also builds `times`.
  */
-void html_numbers(const struct ordered_tree *tree, const struct time_series *times, struct buffer *out);
+MUST_USE struct error *html_numbers(const struct admitted *admitted, const struct page_functions *functions,
+				    struct time_series *times, struct buffer *out);
 
 /*
  * JSON: the hot functions, each with its source as [line, text, file] and its instructions as
  * [samples, period, offset, label, text, line, file, inlined function]. A name that is 0 is that of the row
  * before.
  */
-MUST_USE struct error *html_code(const struct export_input *input, const struct ordered_tree *tree,
+MUST_USE struct error *html_code(const struct export_input *input, const struct page_functions *functions,
 				 struct buffer *out);
 
 static inline bool series_starts_track(const struct time_series *times, const struct series *series)
