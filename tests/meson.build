@@ -21,6 +21,8 @@ unit_tests = {
     'link_with': libsonde,
     'dependencies': [dependency('threads'), cmocka],
   },
+  'profile/profile': {},
+  'query/query': {},
   'record/record': {},
   'view/json': {},
   'record/processes': {},

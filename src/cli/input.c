@@ -14,6 +14,7 @@
 #include "cli/terminal/console.h"
 #include "cli/terminal/progress_line.h"
 #include "image/cache_place.h"
+#include "query/columns/task.h"
 
 #define AT(member) offsetof(struct input_settings, member)
 
@@ -49,6 +50,17 @@ const struct option_spec filter_options[] = {
 	{ 0 },
 };
 
+const struct option_spec column_options[] = {
+	{ 0, "where", OPTION_LIST, AT(conditions), "KEY=VALUE,...",
+	  "Only samples with such a value of any sort key. Also KEY!=VALUE, KEY>N and KEY<N; * matches any "
+	  "text." },
+	{ 0, "time-quantum", OPTION_TEXT, AT(time_quantum), "TIME",
+	  "For the key time: the stretch that makes a row, in s, ms, us or ns. Default: 100ms." },
+	{ 0, "raw-trace", OPTION_FLAG, AT(raw_trace), NULL,
+	  "Show a tracepoint's fields as they are, and not as the kernel prints them." },
+	{ 0 },
+};
+
 const struct option_spec naming_options[] = {
 	{ 0, "inline", OPTION_CHOICE, AT(inlines), NULL, "Show inlined functions in stacks. On by default." },
 	{ 0, "demangle", OPTION_CHOICE, AT(demangle), NULL,
@@ -77,6 +89,19 @@ struct error *input_parse_format(const char *name, const char *json_name, enum o
 			       "--format takes text or %s", json_name);
 }
 
+struct error *input_parse_table_format(const char *name, enum output_format *format)
+{
+	static const char *const names[] = {
+		[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
+	};
+
+	for (*format = FORMAT_TEXT; *format < ARRAY_SIZE(names); ++*format)
+		if (!name || !strcmp(name, names[*format]))
+			return NULL;
+	return error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", name),
+			       "--format takes text, json or csv");
+}
+
 struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
 			       struct column_list *sort)
 {
@@ -93,6 +118,22 @@ struct error *input_parse_percent(const char *text, double *percent)
 	if (end > text && (!*end || !strcmp(end, "%")) && *percent >= 0 && *percent <= 100)
 		return NULL;
 	return error_new(ERROR_USAGE, "--percent-limit takes a number from 0 to 100, not '%s'", text);
+}
+
+/* As in perf, a bare number is nanoseconds. */
+static struct error *parse_quantum(const char *text, uint64_t *quantum)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *unit;
+	double time = strtod(text, &unit);
+	size_t i = 0;
+
+	for (; *unit && i < ARRAY_SIZE(units) && strcmp(unit, units[i]) != 0; i++)
+		time *= 1000;
+	*quantum = i < ARRAY_SIZE(units) && time >= 1 && time < 0x1p63 ? (uint64_t)(time + 0.5) : 0;
+	return *quantum ? NULL
+			: error_with_cure(error_new(ERROR_USAGE, "--time-quantum cannot use '%s'", text),
+					  "give a time such as 1s, 10ms or 500us");
 }
 
 /* The part of a filter that an engine applies as it reads. */
@@ -239,7 +280,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;
 	request->call_graph = request->call_graph ? request->call_graph : "auto";
-	request->stdout_to_stderr = format == FORMAT_JSON;
+	request->stdout_to_stderr = format != FORMAT_TEXT;
 	request->command = operands->command;
 	request->jit = settings->jit;
 	if (session->merges && operands->words.count && !settings->path)
@@ -251,6 +292,10 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	TRY(build_filter(settings, &session->where.filter));
 	vector_for_each(condition, &settings->conditions)
 		TRY(where_add(&session->where, &session->columns, *condition));
+	TRY(parse_quantum(settings->time_quantum ? settings->time_quantum : "100ms", &session->time_quantum));
+	/* A mistyped key should not cost a run. The default event is no tracepoint. */
+	if (records && !settings->event && !settings->record_flags)
+		TRY(column_list_check(&session->columns.fields, NULL, 0, NULL));
 	if (!records) {
 		if (!settings->path)
 			warn_of_unread_pipe();
@@ -358,6 +403,9 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 	options->max_depth = settings->max_stack.value;
 	TRY(column_list_labels(columns, &options->labels));
 	TRY(column_list_labels(&session->where.columns, &options->labels));
+	options->raw_trace = settings->raw_trace;
+	if (label_list_find(&options->labels, &TIME_COLUMN->label) != NO_ID)
+		options->time_quantum = session->time_quantum;
 	return metadata ? check_columns(session, columns, metadata->events.items, metadata->events.count,
 					metadata->path)
 			: NULL;

@@ -16,7 +16,8 @@ struct input_settings {
 	const char *duration, *event, *frequency, *record_flags, *jit;
 
 	text_list comms, objects, symbols, pids, tids, cpus, conditions;
-	const char *time;
+	const char *time, *time_quantum;
+	bool raw_trace;
 
 	const char *symfs, *vmlinux, *kallsyms;
 	enum choice demangle, inlines, hybrid_merge, mend;
@@ -40,22 +41,21 @@ extern const struct option_spec input_options[], filter_options[], naming_option
 			"Show an event on several kinds of core as one. " default_text                 \
 	}
 
-/* For the table of a command that reads a profile through `session.where`. */
-#define WHERE_OPTION                                                                                         \
-	{                                                                                                    \
-		0, "where", OPTION_LIST, offsetof(struct settings, input.conditions), "KEY=VALUE,...",       \
-			"Only samples with such a value of any sort key. Also KEY!=VALUE, KEY>N and KEY<N; " \
-			"* matches any text."                                                                \
-	}
+/* For a command that reads a profile by columns. Also over struct input_settings. */
+extern const struct option_spec column_options[];
 
 enum output_format {
 	FORMAT_TEXT,
-	FORMAT_JSON
+	FORMAT_JSON,
+	FORMAT_CSV
 };
 
 /* `name` is --format's value, or NULL; `json_name` is what this command calls its JSON. */
 MUST_USE struct error *input_parse_format(const char *name, const char *json_name,
 					  enum output_format *format);
+
+/* For a command that has text, JSON and CSV. */
+MUST_USE struct error *input_parse_table_format(const char *name, enum output_format *format);
 
 /* `text` is --sort's value, or NULL. After a + its keys follow the `usual` ones. */
 MUST_USE struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
@@ -73,6 +73,7 @@ struct session {
 	text_list paths; /* all that were named, if that is more than one */
 	struct column_registry columns;
 	struct where where;
+	uint64_t time_quantum;
 	char *cache;
 	bool merges_hybrid; /* the command's default for --hybrid-merge */
 	bool live; /* as in struct engine_options */

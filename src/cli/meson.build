@@ -36,6 +36,7 @@ cli_sources = files(
   'options/shell_words.c',
   'options/stat.c',
   'options/suggest.c',
+  'options/table.c',
   'terminal/console.c',
   'terminal/pager.c',
   'terminal/progress_line.c',

@@ -1,6 +1,7 @@
 #include "engine/collector.h"
 
 #include "engine/internal.h"
+#include "engine/kernel_names.h"
 #include "engine/label_reader.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
@@ -9,6 +10,10 @@
 enum {
 	STACK_UNCHECKED = 0x80,
 	STACK_OF_MAIN_THREAD = 0x40
+};
+
+enum {
+	MAX_WAIT_PIECES = 1000000
 };
 
 /* Samples that wait to be looked up together. */
@@ -46,6 +51,7 @@ struct collector {
 	struct collect_options options;
 	bool lists_samples;
 	VECTOR(struct profile_part *) parts; /* by worker */
+	struct label_tracepoints tracepoints;
 };
 
 static inline struct error *count_sample(struct profile_part *part, struct profile_sample sample)
@@ -111,20 +117,47 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 	return pending->count == INTERNER_BATCH ? add_pending(part) : NULL;
 }
 
-static inline struct error *read_labels(const struct collect_options *options, struct profile_part *part,
-					const struct worker *worker, const struct sample *sample,
-					const struct sample_branch *branch)
+static struct error *read_labels(const struct collector *collector, struct profile_part *part,
+				 const struct sample *sample, const struct sample_branch *branch,
+				 uint64_t moment)
 {
-	if (LIKELY(!options->labels.count))
-		return NULL;
-	part->key.context.labels = label_reader_read(
-		&part->labels, &options->labels,
-		(struct label_input){ worker->metadata, sample, branch, options->recording });
+	const struct collect_options *options = &collector->options;
+	struct kernel_view view = { collector->engine, moment };
+	struct kernel_namer namer = kernel_namer_of(&view);
+	struct label_input input = { collector->engine->metadata,
+				     sample,
+				     branch,
+				     options->recording,
+				     options->time_quantum,
+				     collector->tracepoints.all,
+				     &namer,
+				     options->raw_trace };
+
+	part->key.context.labels = label_reader_read(&part->labels, &options->labels, input);
 	TRY_ALLOC(part->key.context.labels != NO_ID);
 	return NULL;
 }
 
-static struct error *add_branches(const struct collect_options *options, struct profile_part *part,
+static struct error *add_wait_by_quantum(const struct collector *collector, struct profile_part *part,
+					 struct sample piece, uint64_t moment, uint32_t depth)
+{
+	uint64_t quantum = collector->options.time_quantum, end = piece.time;
+
+	if (piece.period / quantum > MAX_WAIT_PIECES)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "a wait spans more than %d time quanta", MAX_WAIT_PIECES),
+			"give a longer --time-quantum");
+	for (piece.time = sample_start(piece.event, end, piece.period); piece.time < end;
+	     piece.time += piece.period) {
+		piece.period = min_u64(quantum - piece.time % quantum, end - piece.time);
+		part->time = piece.time + piece.period;
+		TRY(read_labels(collector, part, &piece, NULL, moment));
+		TRY(add(part, depth, piece.period));
+	}
+	return NULL;
+}
+
+static struct error *add_branches(const struct collector *collector, struct profile_part *part,
 				  struct worker *worker, const struct sample *sample,
 				  const struct task_state *task, uint64_t moment)
 {
@@ -138,7 +171,8 @@ static struct error *add_branches(const struct collect_options *options, struct 
 			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.from));
 		part->key.frames[1] =
 			worker_place_in_any_mode(worker, task, moment, RUNTIME_ADDRESS(branch.to));
-		TRY(read_labels(options, part, worker, sample, &branch));
+		if (collector->options.labels.count)
+			TRY(read_labels(collector, part, sample, &branch, moment));
 		TRY(add(part, 2, 1));
 	}
 	return NULL;
@@ -192,9 +226,14 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 		.tid = options->threads || !task->comm ? sample->tid : -1,
 	};
 	if (options->branches)
-		return add_branches(options, part, worker, sample, task, moment);
-	TRY(read_labels(options, part, worker, sample, NULL));
+		return add_branches(collector, part, worker, sample, task, moment);
 	TRY(place_frames(options, part, worker, sample, task, moment, &depth));
+	if (UNLIKELY(options->labels.count)) {
+		if (options->time_quantum &&
+		    sample_start(sample->event, sample->time, sample->period) < sample->time)
+			return add_wait_by_quantum(collector, part, *sample, moment, depth);
+		TRY(read_labels(collector, part, sample, NULL, moment));
+	}
 	if (LIKELY(!event_samples_counters(sample->event)))
 		return add(part, depth, sample->period);
 	for (size_t count = block_steps(walk->block, block_walk_offset(walk), &step); count;
@@ -203,6 +242,14 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 		TRY(add(part, depth, step->step));
 	}
 	return NULL;
+}
+
+static struct error *begin_batch(void *context)
+{
+	struct collector *collector = context;
+
+	return label_tracepoints_update(&collector->tracepoints, &collector->options.labels,
+					collector->engine, !collector->options.recording);
 }
 
 static struct error *end_block(void *context, unsigned number)
@@ -350,7 +397,7 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 
 struct visitor collector_visitor(struct collector *collector)
 {
-	return (struct visitor){ collector, add_sample, end_block, check_parts };
+	return (struct visitor){ collector, add_sample, end_block, check_parts, begin_batch };
 }
 
 struct error *collector_take(struct collector *collector, struct profile *profile)
@@ -389,6 +436,7 @@ void collector_destroy(struct collector **collector)
 	vector_for_each(part, &(*collector)->parts)
 		free(*part);
 	vector_free(&(*collector)->parts);
+	tracepoints_destroy((*collector)->tracepoints.all);
 	free(*collector);
 }
 

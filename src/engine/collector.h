@@ -14,6 +14,9 @@ struct collect_options {
 	bool samples_beside_waits; /* the same, if the recording has waits and a hardware event */
 	bool lines, inlines, without_names;
 	uint32_t max_depth; /* or 0 */
+	uint64_t time_quantum; /* or 0. A wait is then cut into a sample for each such stretch that it touches
+				*/
+	bool raw_trace; /* see struct label_input */
 	uint32_t recording; /* for the labels: its place among those that are added up */
 };
 

@@ -1,5 +1,8 @@
 #include "engine/label_reader.h"
 
+#include "engine/internal.h"
+#include "format/tracepoints.h"
+
 uint32_t label_reader_read(struct label_reader *reader, const struct label_list *labels,
 			   struct label_input input)
 {
@@ -17,7 +20,7 @@ uint32_t label_reader_read(struct label_reader *reader, const struct label_list 
 		    (value.text && !(value.text = dictionary_add_text(&reader->own, value.text))))
 			return NO_ID;
 		is_new |= value.is_known != last->is_known || value.number != last->number ||
-			  value.text != last->text;
+			  value.text != last->text || value.detail != last->detail;
 		*last = value;
 	}
 	if (is_new)
@@ -44,4 +47,31 @@ void label_reader_free(struct label_reader *reader)
 	dictionary_free(&reader->own);
 	vector_free(&reader->values);
 	buffer_free(&reader->scratch);
+}
+
+struct error *label_tracepoints_update(struct label_tracepoints *tracepoints, const struct label_list *labels,
+				       struct engine *engine, bool checks)
+{
+	const struct metadata *metadata = engine->metadata;
+	const uint8_t *description = metadata->features[FEATURE_TRACING_DATA].bytes;
+	bool is_wanted = false;
+
+	for (size_t i = 0; i < labels->count; i++)
+		is_wanted |= labels->items[i]->reads_tracepoints;
+	if (is_wanted &&
+	    (tracepoints->event_count != metadata->events.count || tracepoints->description != description)) {
+		tracepoints_destroy(tracepoints->all);
+		*tracepoints = (struct label_tracepoints){ NULL, description, metadata->events.count,
+							   tracepoints->is_checked };
+		TRY(tracepoints_create(metadata, &engine->notes, &tracepoints->all));
+	}
+	/* A stream describes its tracepoints before its first sample. */
+	if (!checks || tracepoints->is_checked ||
+	    !(engine->scanner.ended || engine_record_count(engine, PERF_RECORD_SAMPLE)))
+		return NULL;
+	tracepoints->is_checked = true;
+	for (size_t i = 0; i < labels->count; i++)
+		if (labels->items[i]->check)
+			TRY(labels->items[i]->check(labels->items[i], metadata, tracepoints->all));
+	return NULL;
 }

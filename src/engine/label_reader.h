@@ -1,7 +1,7 @@
 /* Reads the labels of a worker's samples, and numbers each distinct set of values without taking a lock. */
 #pragma once
 
-#include "profile/dictionary.h"
+#include "engine/engine.h"
 
 /* Zeroed, it is ready. */
 struct label_reader {
@@ -21,3 +21,16 @@ MUST_USE struct error *label_reader_publish(struct label_reader *reader, size_t 
 
 /* Leaves it ready. */
 void label_reader_free(struct label_reader *reader);
+
+/* The recording's tracepoints, for the labels that read them. Zeroed, it is ready. */
+struct label_tracepoints {
+	struct tracepoints *all; /* the owner destroys it */
+	const uint8_t *description;
+	size_t event_count;
+	bool is_checked;
+};
+
+/* Takes in what the recording has described by now. With `checks`, runs the labels' checks, once. */
+MUST_USE struct error *label_tracepoints_update(struct label_tracepoints *tracepoints,
+						const struct label_list *labels, struct engine *engine,
+						bool checks);

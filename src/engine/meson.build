@@ -12,6 +12,7 @@ core_sources += files(
   'function_bounds.c',
   'hybrid.c',
   'jit_detail.c',
+  'kernel_names.c',
   'label_reader.c',
   'live.c',
   'live_profile.c',

@@ -45,6 +45,9 @@ struct error *engine_visit_batch(struct engine *engine, const struct visitor *vi
 	struct batch batch = { engine, visitors, visitors + count };
 	size_t waiting = 0;
 
+	for (size_t i = 0; i < count; i++)
+		if (visitors[i].begin_batch)
+			TRY(visitors[i].begin_batch(visitors[i].context));
 	TRY_ALLOC(vector_reserve(&batch.blocks, scanner->blocks.count));
 	vector_for_each(block, &scanner->blocks) {
 		if ((*block)->last_time <= scanner->horizon)

@@ -13,6 +13,9 @@ struct visitor {
 	struct error *(*end_block)(void *context, unsigned worker);
 	/* After the last sample. The workers may still place frames, which are then named. */
 	struct error *(*end_samples)(void *context);
+	/* Before the workers take more blocks. A stream may have described more of itself since the last
+	 * time. */
+	struct error *(*begin_batch)(void *context);
 };
 
 /* Runs the engine to the end of the recording, and names the frames. */

@@ -269,9 +269,18 @@ static void write_number(struct buffer *out, const struct tracepoint_field *fiel
 	}
 }
 
-/* "name=value" for each field, where the kernel's own format cannot be followed. */
-static void write_plainly(struct buffer *out, const struct tracepoint *tracepoint,
-			  struct sample_bytes payload)
+void tracepoint_plain_value(const struct tracepoint_field *field, struct cursor bytes, struct buffer *out)
+{
+	if (field->is_text && bytes.left)
+		text_append_sized(out, (const char *)bytes.at, bytes.left);
+	for (size_t i = 0; !field->is_text && bytes.left >= field->item_size; i++) {
+		buffer_string(out, i ? "," : "");
+		write_number(out, field, &bytes);
+	}
+}
+
+void tracepoint_plain_text(const struct tracepoint *tracepoint, struct sample_bytes payload,
+			   struct buffer *out)
 {
 	const char *between = "";
 
@@ -284,12 +293,7 @@ static void write_plainly(struct buffer *out, const struct tracepoint *tracepoin
 		between = " ";
 		text_append(out, field->name);
 		buffer_char(out, '=');
-		if (field->is_text && bytes.left)
-			text_append_sized(out, (const char *)bytes.at, bytes.left);
-		for (size_t i = 0; !field->is_text && bytes.left >= field->item_size; i++) {
-			buffer_string(out, i ? "," : "");
-			write_number(out, field, &bytes);
-		}
+		tracepoint_plain_value(field, bytes, out);
 	}
 }
 
@@ -344,5 +348,5 @@ void tracepoint_text(struct tracepoints *tracepoints, const struct tracepoint *t
 		pthread_mutex_unlock(&tracepoints->lock);
 	}
 	if (!written)
-		write_plainly(out, tracepoint, payload);
+		tracepoint_plain_text(tracepoint, payload, out);
 }

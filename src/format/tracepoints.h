@@ -46,6 +46,13 @@ struct cursor tracepoint_bytes(const struct tracepoint *tracepoint, const struct
 /* Takes the next item from those bytes, sign-extended if the field is signed. */
 uint64_t tracepoint_number(const struct tracepoint_field *field, struct cursor *bytes);
 
+/* Appends those bytes as harmless text, or as numbers with commas between them. */
+void tracepoint_plain_value(const struct tracepoint_field *field, struct cursor bytes, struct buffer *out);
+
+/* Appends "name=value" for each field. */
+void tracepoint_plain_text(const struct tracepoint *tracepoint, struct sample_bytes payload,
+			   struct buffer *out);
+
 /* Names the kernel function at `*address` and sets that to its start, or returns NULL. */
 struct kernel_namer {
 	const char *(*name)(void *context, uint64_t *address);

@@ -8,11 +8,15 @@
 #include "format/metadata.h"
 #include "format/sample.h"
 
+struct tracepoints;
+struct kernel_namer;
+
 /* Has no padding, so that it can be interned. */
 struct label_value {
 	uint64_t is_known;
 	uint64_t number;
 	const char *text; /* or NULL */
+	uint64_t detail;
 };
 
 struct label_input {
@@ -20,12 +24,20 @@ struct label_input {
 	const struct sample *sample;
 	const struct sample_branch *branch; /* NULL unless the profile counts branches */
 	uint32_t recording; /* its place among those that are added up */
+	uint64_t time_quantum;
+	struct tracepoints *tracepoints; /* NULL unless a label `reads_tracepoints` */
+	const struct kernel_namer *namer;
+	bool raw_trace; /* fields as they are, and not as the kernel prints them */
 	struct buffer *scratch; /* empty; may hold the value's text */
 };
 
 struct label {
 	/* Runs on several threads at once. */
 	struct label_value (*read)(const struct label *label, const struct label_input *input);
+	/* May be NULL. Refuses a recording in whose tracepoints there is nothing to read. */
+	struct error *(*check)(const struct label *label, const struct metadata *metadata,
+			       const struct tracepoints *tracepoints);
+	bool reads_tracepoints;
 };
 
 enum {

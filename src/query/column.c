@@ -12,7 +12,8 @@ struct cell column_extract(const struct column *column, struct cell_source *sour
 		const struct label_value *value =
 			profile_labels(source->profile, source->entry->context) + label;
 
-		cell = (struct cell){ value->text, .number = value->number, .is_known = value->is_known };
+		cell = (struct cell){ value->text, .number = value->number, value->detail,
+				      .is_known = value->is_known };
 	}
 	if (column->extract)
 		column->extract(column, source, &cell);
@@ -157,6 +158,10 @@ struct error *column_list_check(const struct column_list *list, struct event *co
 
 		for (size_t event = 0; event < event_count; event++)
 			is_met |= (events[event]->attr.sample_type & requirement->sample_fields) != 0;
+		if (!is_met && !requirement->what)
+			return error_with_cure(
+				error_new(ERROR_USAGE, "sonde has no sort key '%s'", list->items[i]->name),
+				"%s", requirement->cure);
 		if (!is_met)
 			return error_with_cure(
 				error_new(ERROR_UNAVAILABLE, "%s has no %s", path, requirement->what),

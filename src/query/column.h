@@ -88,8 +88,8 @@ enum column_needs {
 /* What a recording must have for a column to be of use. */
 struct column_requirement {
 	uint64_t sample_fields; /* PERF_SAMPLE_ bits */
-	const char *what; /* completes "perf.data has no" */
-	const char *cure; /* completes "record it with" */
+	const char *what; /* completes "perf.data has no"; NULL if the name is then no key at all */
+	const char *cure; /* completes "record it with"; or stands alone, without `what` */
 };
 
 struct column {
@@ -99,7 +99,8 @@ struct column {
 	const char *alias; /* or NULL */
 	bool of_code; /* each function in a stack has a value of its own, and so a row */
 	bool is_figure; /* it says how much a row has, and tells no rows apart */
-	unsigned width; /* in the text; 0 to fit the cells */
+	bool is_sparse; /* only some events have it, and the text shows it only under those */
+	unsigned width; /* in the text, at least. A figure with a width is not measured */
 	unsigned needs; /* a set of enum column_needs */
 	struct column_requirement requirement;
 	unsigned rank; /* rows of equal weight are ordered by their columns, lowest rank first and 0 last */

@@ -1,8 +1,11 @@
 tool_sources += files(
+  'arrangement.c',
   'column.c',
   'columns/branch.c',
   'columns/code.c',
+  'columns/figure.c',
   'columns/task.c',
+  'columns/tracepoint.c',
   'grouping.c',
   'keys.c',
   'registry.c',

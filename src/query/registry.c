@@ -2,12 +2,15 @@
 
 #include <strings.h>
 
+#include "base/text.h"
 #include "query/columns/branch.h"
 #include "query/columns/code.h"
 #include "query/columns/task.h"
+#include "query/columns/tracepoint.h"
 
 /* An abbreviation means the first name that it fits. */
-static const struct column *const built_in[] = { task_columns, code_columns, branch_columns };
+static const struct column *const built_in[] = { task_columns, code_columns, branch_columns,
+						 tracepoint_columns };
 
 struct error *column_registry_add(struct column_registry *registry, const struct column *columns)
 {
@@ -46,13 +49,22 @@ struct error *column_registry_find(struct column_registry *registry, const char 
 	CLEANUP(buffer_free) struct buffer names = { 0 };
 
 	*column = look_up(registry, name, length, true) ?: look_up(registry, name, length, false);
+	for (size_t i = 0; !*column && i < registry->fields.count; i++)
+		if (text_is_word(name, length, registry->fields.items[i]->name))
+			*column = registry->fields.items[i];
 	if (*column)
 		return NULL;
+	buffer_printf(&names, "%s takes ", flag);
 	for (size_t i = 0; table_at(registry, i); i++)
 		for (const struct column *known = table_at(registry, i); known->name; known++)
-			buffer_printf(&names, "%s%s", names.size ? ", " : "", known->name);
+			buffer_printf(&names, "%s, ", known->name);
+	buffer_string(&names, "or a field of a recorded tracepoint");
+	TRY_ALLOC(!names.failed);
+	TRY(tracepoint_column_create(name, length, buffer_text(&names), &registry->arena, column));
+	if (*column)
+		return column_list_add(&registry->fields, *column);
 	return error_with_cure(error_new(ERROR_USAGE, "sonde has no sort key '%.*s'", (int)length, name),
-			       "%s takes %s", flag, buffer_text(&names));
+			       "%s", buffer_text(&names));
 }
 
 struct error *column_registry_parse(struct column_registry *registry, const char *names, const char *flag,
@@ -72,4 +84,5 @@ struct error *column_registry_parse(struct column_registry *registry, const char
 void column_registry_free(struct column_registry *registry)
 {
 	vector_free(&registry->added);
+	arena_free(&registry->arena);
 }

@@ -6,12 +6,17 @@
 /* Zeroed, it has the columns under query/columns/. */
 struct column_registry {
 	VECTOR(const struct column *) added;
+	struct column_list fields; /* the names that it took for the fields of tracepoints */
+	struct arena arena;
 };
 
 /* `columns` ends with an entry that has no name, and must outlive the registry. */
 MUST_USE struct error *column_registry_add(struct column_registry *registry, const struct column *columns);
 
-/* As in perf, case does not matter and the start of a name is enough. `flag` is for the error message. */
+/*
+ * As in perf, case does not matter and the start of a name is enough. An unknown name is taken for a field of
+ * a tracepoint, which column_list_check() refuses if there are none. `flag` is for the error message.
+ */
 MUST_USE struct error *column_registry_find(struct column_registry *registry, const char *name, size_t length,
 					    const char *flag, const struct column **column);
 

@@ -75,6 +75,18 @@ static inline void close_rows(struct counter *counter, size_t left)
 	}
 }
 
+static inline void charge(const struct counter *counter, struct row *row, const struct profile_entry *entry)
+{
+	weight_add(&row->self, entry->weight);
+	if (!counter->options->by_mode)
+		return;
+
+	uint16_t mode = profile_frame(counter->table->grouping->profile, entry->frames[0])->key.mode;
+
+	row->kernel_period += mode == PERF_RECORD_MISC_KERNEL ? entry->weight.period : 0;
+	row->user_period += mode == PERF_RECORD_MISC_USER ? entry->weight.period : 0;
+}
+
 static struct error *count_entry(struct counter *counter, uint32_t group, const struct profile_entry *entry)
 {
 	const struct grouping *grouping = counter->table->grouping;
@@ -101,8 +113,7 @@ static struct error *count_entry(struct counter *counter, uint32_t group, const 
 
 	if (charged->match == FUNCTION_MATCHED) {
 		TRY(open_row(counter, group, charged, calls));
-		weight_add(&counter->table->rows.items[counter->states.items[charged->key].row].self,
-			   entry->weight);
+		charge(counter, &counter->table->rows.items[counter->states.items[charged->key].row], entry);
 	}
 	if (charged->match == FUNCTION_MATCHED || (counter->options->callers && counter->open.count))
 		weight_add(&counter->table->sections.items[entry->context->event].admitted, entry->weight);

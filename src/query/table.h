@@ -8,6 +8,7 @@ struct row {
 	uint32_t key; /* in the grouping's `code_keys` */
 	struct weight self;
 	struct weight total; /* a sample counts once, however often the row is in its stack */
+	uint64_t kernel_period, user_period; /* parts of `self`, with `by_mode` */
 	uint32_t depth; /* the fewest callers that it has in any stack */
 	bool only_inlined;
 };
@@ -25,6 +26,7 @@ struct section {
 struct table_options {
 	bool callers; /* keep the rows that only called what was sampled */
 	bool by_total; /* order the rows by `total` rather than by `self` */
+	bool by_mode;
 };
 
 struct table {

@@ -78,6 +78,11 @@ struct error *where_add(struct where *where, struct column_registry *registry, c
 	struct condition *condition = vector_last(&where->conditions);
 
 	TRY(column_registry_find(registry, name, length, "--where", &condition->column));
+	if (condition->column->is_figure)
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "--where chooses samples, and '%s' is a sum of them",
+						 condition->column->name),
+				       "use --percent-limit to leave out small rows");
 	TRY(column_list_add(&where->columns, condition->column));
 	at += condition->is_negated;
 	if (*at == '=') {

@@ -113,6 +113,8 @@ def documents(sonde, compile):
         yield reading("script", name)
     yield reading("report", "busy", "--sort", "host,comm,pid,tid,cpu,dso,sym,srcline,srcfile")
     yield reading("report", "jit", "--sort", "sym,tier,compilation")
+    yield reading("report", "busy", "--hierarchy", "--sort", "{recording,time},symoff")
+    yield reading("report", "perf.data", "--sort", "trace,trace_fields")
     yield reading("report", "rich", "-b", "--sort", "dso_from,dso_to,symbol_from,symbol_to,cycles,mispredict")
     yield reading("annotate", "busy")
     yield reading("annotate", "jit")

@@ -3,5 +3,14 @@ executable('cfi_probe', 'cfi_probe.c', dependencies: internal)
 executable('x86_probe', 'x86_probe.c', dependencies: internal)
 executable('spin_jit', '../../examples/spin_jit.c', include_directories: includes, link_with: libsonde_jit.get_static_lib())
 
+# sonde with one more column.
+executable(
+  'sonde_with_column',
+  'added_column.c',
+  objects: sonde.extract_all_objects(recursive: false),
+  dependencies: internal,
+  link_args: '-Wl,--wrap=column_registry_find,--wrap=column_registry_parse',
+)
+
 # The guest tests cross-compile this themselves. Here it meets the warnings and the linter.
 static_library('guest_recorder', '../helpers/guest_recorder.c', include_directories: includes)

@@ -41,7 +41,6 @@ static const struct option_spec annotate_options[] = {
 	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
 	{ 0, "asm-raw", OPTION_FLAG, AT(bytes), NULL, "Add a column with each instruction's bytes." },
 	{ 'M', "disassembler-style", OPTION_TEXT, AT(syntax), "att|intel", "For x86. Default: att." },
-	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
@@ -288,6 +287,7 @@ static const struct option_group groups[] = {
 	{ "Annotate", annotate_options, 0 },
 	{ "Source", source_options, 0 },
 	INPUT_OPTION_GROUPS(struct settings, input),
+	{ "Keys", column_options, AT(input) },
 	{ 0 },
 };
 

@@ -51,7 +51,6 @@ static const struct option_spec diff_options[] = {
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
 	  "text, json, or svg for a differential flame graph. Default: by the ending of -o, else text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
-	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
 	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,
@@ -342,6 +341,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 static const struct option_group groups[] = {
 	{ "Diff", diff_options, 0 },
 	{ "Filters", filter_options, AT(input) },
+	{ "Keys", column_options, AT(input) },
 	{ "Names", naming_options, AT(input) },
 	{ 0 },
 };

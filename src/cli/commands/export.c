@@ -76,7 +76,6 @@ static const struct option_spec export_options[] = {
 	  "For html: add histograms of the hot functions' parameters. Default: if the recording allows." },
 	{ 0, "sharing", OPTION_CHOICE, AT(panels.sharing), NULL,
 	  "For html: add maps of contended cache lines. Default: if the recording allows." },
-	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
@@ -262,6 +261,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 static const struct option_group groups[] = {
 	{ "Export", export_options, 0 },
 	INPUT_OPTION_GROUPS(struct settings, input),
+	{ "Keys", column_options, AT(input) },
 	{ 0 },
 };
 

@@ -5,30 +5,34 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/inspect.h"
+#include "cli/options/table.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
 #include "engine/cures.h"
 #include "query/columns/code.h"
+#include "query/columns/figure.h"
 #include "query/columns/task.h"
 #include "view/inspect/header.h"
+#include "view/report/csv.h"
 #include "view/report/json.h"
 #include "view/report/text.h"
 
 struct settings {
 	struct input_settings input;
-	const char *format, *sort, *graph, *percent_limit, *percentage, *separator;
+	struct table_settings table;
+	const char *format, *graph, *percentage, *separator;
 	enum choice children;
-	bool inverted, branches, sample_counts, periods, quiet, hide_unnamed, full_paths;
+	bool inverted, branches, quiet, hide_unnamed, full_paths;
 	bool header, header_only, stats, dump, stdio, tui;
 };
 
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec report_options[] = {
-	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
-	  "What makes a row: host, comm, pid, tid, cpu, dso, sym, srcline, srcfile, and for JIT code tier "
-	  "and compilation. Default: comm,dso,sym, after host if there are several." },
+	{ 'F', "fields", OPTION_TEXT, AT(table.fields), "KEY,...",
+	  "The columns, in this order: sort keys, overhead, overhead_children, overhead_sys, overhead_us, "
+	  "sample and period. +KEY adds to the usual ones." },
 	{ 0, "children", OPTION_CHOICE, AT(children), NULL,
 	  "Show the cost of each row with all that it called, and order by it. On by default where there are "
 	  "stacks." },
@@ -39,16 +43,10 @@ static const struct option_spec report_options[] = {
 	{ 'G', "inverted", OPTION_FLAG, AT(inverted), NULL, "The same as -g caller." },
 	{ 'b', "branch-stack", OPTION_FLAG, AT(branches), NULL,
 	  "Count the recorded branches by source and target, in place of the samples." },
-	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
-	  "Add a column with the number of samples." },
-	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
-	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
-	  "Leave rows and branches below this share out of the text. JSON keeps every row." },
 	{ 0, "percentage", OPTION_TEXT, AT(percentage), "KIND",
 	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
 	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
 	  "Leave out the samples and callers that have no symbol." },
-	WHERE_OPTION,
 	HYBRID_MERGE_OPTION("On by default, except in the text."),
 	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL,
 	  "Show source files with their directories." },
@@ -59,7 +57,7 @@ static const struct option_spec report_options[] = {
 	{ 0, "stdio", OPTION_FLAG, AT(stdio), NULL, "Print text in perf's layout, even on a terminal." },
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
 	  "Open the TUI, which is the default on a terminal. In it, ? lists the keys." },
-	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json|csv", "Default: text." },
 	{ 0 },
 };
 
@@ -78,8 +76,6 @@ static struct error *parse_style(const struct settings *settings, struct column_
 				 struct report_style *style)
 {
 	*style = (struct report_style){
-		.sample_counts = settings->sample_counts,
-		.periods = settings->periods,
 		.quiet = settings->quiet,
 		.relative = settings->percentage && !strcmp(settings->percentage, "relative"),
 		.separator = settings->separator,
@@ -87,17 +83,21 @@ static struct error *parse_style(const struct settings *settings, struct column_
 			   settings->children != CHOICE_NO || settings->inverted, 0.5,
 			   .full_paths = settings->full_paths, .colour = console_has_colour() },
 	};
-	TRY(input_parse_sort(columns, settings->sort,
-			     settings->branches ? "comm,dso_from,symbol_from,symbol_to,cycles"
-						: "comm,dso,symbol",
-			     &style->sort));
+	TRY(table_settings_parse(&settings->table,
+				 settings->branches ? "comm,dso_from,symbol_from,symbol_to,cycles"
+						    : "comm,dso,symbol",
+				 columns, style));
+	if (style->hierarchy && settings->children == CHOICE_YES)
+		return error_with_cure(error_new(ERROR_USAGE, "--hierarchy splits each row's own cost, which "
+							      "--children would count many times"),
+				       "leave out one of them");
+	if (settings->tui && (table_settings_need_text(&settings->table) || !style->sort.count))
+		return table_settings_refuse_tui();
 	if (settings->percentage && !style->relative && strcmp(settings->percentage, "absolute") != 0)
 		return error_new(ERROR_USAGE, "--percentage takes absolute or relative, not '%s'",
 				 settings->percentage);
-	if (settings->percent_limit) {
-		TRY(input_parse_percent(settings->percent_limit, &style->percent_limit));
+	if (settings->table.percent_limit)
 		style->graph.threshold = style->percent_limit;
-	}
 	return settings->graph ? graph_style_parse(&style->graph, settings->graph) : NULL;
 }
 
@@ -185,11 +185,12 @@ static void explain_empty_report(const struct session *session, const struct pro
 }
 
 /* Options that shape only the text ask for the text. */
-static bool wants_tui(const struct settings *settings)
+static bool wants_tui(const struct settings *settings, const struct report_style *style)
 {
 	return settings->tui ||
 	       (!settings->stdio && !settings->format && !settings->graph && !settings->quiet &&
-		!settings->separator && !settings->header && terminal_is_at_hand());
+		!settings->separator && !settings->header && !table_settings_need_text(&settings->table) &&
+		style->sort.count && terminal_is_at_hand());
 }
 
 /* Leaves `*done` false where text must stand in for the TUI. */
@@ -216,20 +217,22 @@ static struct error *browse(const struct settings *settings, struct session *ses
 }
 
 /* What several recordings allow is known only once they are read, so they are read as if they allowed all. */
-static struct error *collect(const struct settings *settings, struct session *session, bool json,
-			     struct report_style *style, struct profile *profile)
+static struct error *collect(const struct settings *settings, struct session *session,
+			     enum output_format format, struct report_style *style, struct profile *profile)
 {
 	const struct metadata *metadata = session->engine ? engine_metadata(session->engine) : NULL;
-	bool branches = counts_branches(settings, session, style), browses = wants_tui(settings);
+	bool branches = counts_branches(settings, session, style), browses = wants_tui(settings, style);
 
-	style->children = !branches && settings->children != CHOICE_NO;
+	style->children = !branches && !style->hierarchy && settings->children != CHOICE_NO;
 	if (metadata)
 		TRY(fit_style(settings, branches, metadata->events.items, metadata->events.count,
 			      metadata->path, style));
 
-	bool graphs = !json && !branches && style->graph.form != GRAPH_NONE;
+	bool graphs = format == FORMAT_TEXT && !branches && style->graph.form != GRAPH_NONE;
 	struct collect_options options = {
-		.stacks = !branches && (style->children || graphs || json || browses),
+		.stacks = !branches &&
+			  (style->children || graphs || (format == FORMAT_JSON && !style->hierarchy) ||
+			   column_list_has(&style->listed, CHILDREN_COLUMN) || browses),
 		.branches = branches,
 		.threads = browses,
 		.labels = { { &CPU_COLUMN->label },
@@ -243,48 +246,59 @@ static struct error *collect(const struct settings *settings, struct session *se
 		return NULL;
 
 	const struct dictionary *sum = profile->dictionary;
+	bool has_usual_keys = settings->table.sort ? *settings->table.sort == '+' : !style->only_listed;
 
-	if (profile_host_count(profile) > 1 &&
-	    (!settings->sort || *settings->sort == '+' || columns_have_ids(&style->sort)))
+	if (profile_host_count(profile) > 1 && (has_usual_keys || columns_have_ids(&style->sort))) {
 		TRY(column_list_insert(&style->sort, 0, HOST_COLUMN));
+		TRY(column_list_insert(&style->listed, 0, HOST_COLUMN));
+	}
 	return fit_style(settings, branches, sum->events.items, sum->events.count, sum->info.path, style);
 }
 
-static struct error *add_up(const struct settings *settings, const struct session *session, bool json,
-			    const struct report_style *style, const struct profile *profile,
-			    struct hotspots *hotspots)
+static bool orders_by_total(const struct settings *settings, enum output_format format,
+			    const struct report_style *style)
+{
+	return style->children && (format != FORMAT_JSON || settings->children == CHOICE_YES);
+}
+
+static struct error *add_up(const struct settings *settings, const struct session *session,
+			    enum output_format format, const struct report_style *style,
+			    const struct profile *profile, struct hotspots *hotspots)
 {
 	CLEANUP(progress_end) struct progress *progress = session->progress;
 	struct query query = { style->sort, graph_style_columns(&style->graph), &session->where,
-			       .by_name = json, .hide_unnamed = settings->hide_unnamed };
-	struct table_options options = { style->children,
-					 style->children && (!json || settings->children == CHOICE_YES) };
+			       .by_name = format != FORMAT_TEXT, .hide_unnamed = settings->hide_unnamed };
+	struct table_options options = { style->children, orders_by_total(settings, format, style),
+					 figures_need_modes(&style->listed) };
 
-	query.graph.count = json ? 0 : query.graph.count;
+	query.graph.count = format == FORMAT_TEXT ? query.graph.count : 0;
 	progress_begin(progress, "adding up callers", 0);
 	return hotspots_build(hotspots, profile, &query, &options, session->jobs);
 }
 
-static struct error *report(const struct settings *settings, struct session *session, bool json,
-			    struct report_style *style)
+static struct error *report(const struct settings *settings, struct session *session,
+			    enum output_format format, struct report_style *style)
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
 	bool browsed = false;
 
-	TRY(collect(settings, session, json, style, &profile));
+	TRY(collect(settings, session, format, style, &profile));
 	TRY(input_keep(session));
-	style->graph.skip_first = style->sort.items[0] == SYMBOL_COLUMN;
-	if (wants_tui(settings))
+	style->graph.skip_first = !style->hierarchy && style->sort.items[0] == SYMBOL_COLUMN;
+	if (wants_tui(settings, style))
 		TRY(browse(settings, session, &profile, style, profile.counts_branches, &browsed));
 	if (browsed)
 		return input_warn(session);
-	TRY(add_up(settings, session, json, style, &profile, &hotspots));
+	TRY(add_up(settings, session, format, style, &profile, &hotspots));
 	if (!hotspots.table.rows.count)
 		explain_empty_report(session, &profile, style->children);
 
-	struct error *error = json ? report_json_write(&hotspots.table, &style->sort, STDOUT_FILENO)
-				   : write_text(settings, session, &hotspots, style);
+	CLEANUP(report_sheet_free)
+	struct report_sheet sheet = { &hotspots.table, style, orders_by_total(settings, format, style) };
+	struct error *error = format == FORMAT_JSON  ? report_json_write(&sheet, STDOUT_FILENO)
+			      : format == FORMAT_CSV ? report_csv_write(&sheet, STDOUT_FILENO)
+						     : write_text(settings, session, &hotspots, style);
 
 	/* Whoever read only the top of the report still needs to know how far to trust it. */
 	if (settings->quiet || (error && error->errnum != EPIPE))
@@ -316,8 +330,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	struct report_style style;
 
 	(void)status;
-	TRY(input_parse_format(settings->format, "json", &format));
-	if (format == FORMAT_JSON &&
+	TRY(input_parse_table_format(settings->format, &format));
+	if (format != FORMAT_TEXT &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--header, --header-only, --stats and -D print only text"),
@@ -328,6 +342,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 			"leave out --tui to get text");
 	TRY(refuse_parent_pattern(&settings->input.attach));
 	TRY(parse_style(settings, &session.columns, &style));
+	/* A spreadsheet can work out shares, but not counts. */
+	if (format == FORMAT_CSV && !style.only_listed)
+		style.sample_counts = style.periods = true;
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	if (session.paths.count &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))
@@ -343,14 +360,16 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return inspect_dump(input_source(&session));
 	if (settings->stats)
 		return inspect_stats(input_source(&session));
-	session.merges_hybrid = format == FORMAT_JSON || wants_tui(settings);
+	session.merges_hybrid = format != FORMAT_TEXT || wants_tui(settings, &style);
 	TRY(input_open(&settings->input, &session));
-	return report(settings, &session, format == FORMAT_JSON, &style);
+	return report(settings, &session, format, &style);
 }
 
 static const struct option_group groups[] = {
 	{ "Report", report_options, 0 },
+	{ "Table", table_options, AT(table) },
 	INPUT_OPTION_GROUPS(struct settings, input),
+	{ "Keys", column_options, AT(input) },
 	{ "The recording itself", inspect_options, 0 },
 	{ 0 },
 };
@@ -370,16 +389,16 @@ const struct command report_command = {
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
 		"  sonde report --sort srcline --format json  cost by source line, for a script\n"
+		"  sonde report --hierarchy -g none           by thread name, then object, then function\n"
 		"  sonde report -i fleet/*.data --sort sym    many recordings, added up\n",
 	.groups = groups,
-	.perf_only = "-F --fields -I --show-info -M --disassembler-style -m --modules --parent -T "
-		     "--threads -v --verbose -w --column-widths -x --exclude-other --asm-raw "
-		     "--branch-history --demangle-kernel --disable-order --group --group-sort-idx --gtk "
-		     "--hierarchy --ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns "
-		     "--objdump --percent-type --prefix --prefix-strip --pretty --raw-trace --samples "
-		     "--show-cpu-utilization --show-on-off-events --show-ref-call-graph --skip-empty "
-		     "--socket-filter --source --stdio-color --stitch-lbr --switch-off --switch-on "
-		     "--symbol-filter --tasks --time-quantum --total-cycles",
+	.perf_only =
+		"-I --show-info -M --disassembler-style -m --modules --parent -T --threads -v --verbose -x "
+		"--exclude-other --asm-raw --branch-history --demangle-kernel --disable-order --gtk "
+		"--ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns --objdump --percent-type "
+		"--prefix --prefix-strip --pretty --samples --show-cpu-utilization --show-on-off-events "
+		"--show-ref-call-graph --skip-empty --socket-filter --source --stdio-color --stitch-lbr "
+		"--switch-off --switch-on --symbol-filter --tasks --total-cycles",
 	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,

@@ -5,9 +5,11 @@
 
 #include "cli/commands/commands.h"
 #include "cli/options/shell_words.h"
+#include "cli/options/table.h"
 #include "cli/terminal/console.h"
 #include "cli/top_loop.h"
 #include "query/columns/code.h"
+#include "query/columns/figure.h"
 
 enum {
 	DEFAULT_ROWS = 20,
@@ -22,9 +24,10 @@ enum {
 struct settings {
 	struct record_settings record;
 	struct input_settings input;
-	const char *record_flags, *delay, *window, *sort, *percent_limit;
+	struct table_settings table;
+	const char *record_flags, *delay, *window;
 	struct option_number rows, growth;
-	bool children, sample_counts, periods, zero, stdio, tui, hide_kernel, hide_user;
+	bool children, zero, stdio, tui, hide_kernel, hide_user;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -68,15 +71,10 @@ static const struct option_spec view_options[] = {
 	{ 0, "window", OPTION_TEXT, AT(window), "TIME",
 	  "Show the samples of the last so many seconds. Default: 10." },
 	{ 'z', "zero", OPTION_FLAG, AT(zero), NULL, "Show only the samples since the last refresh." },
-	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
-	  "What makes a row, as in `sonde report`. Default: dso,sym." },
+	{ 0, "fields", OPTION_TEXT, AT(table.fields), "KEY,...",
+	  "The columns, in this order, as in `sonde report`." },
 	{ 0, "children", OPTION_FLAG, AT(children), NULL,
 	  "Order the rows by their cost with all that they called." },
-	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
-	  "Add a column with the number of samples." },
-	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
-	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT", "Leave out rows below this share." },
-	WHERE_OPTION,
 	{ 0, "comms", OPTION_LIST, AT(input.comms), "NAME,...", "Only threads with these names." },
 	{ 0, "dsos", OPTION_LIST, AT(input.objects), "NAME,...", "Only these programs and libraries." },
 	{ 0, "symbols", OPTION_LIST, AT(input.symbols), "NAME,...", "Only these functions." },
@@ -158,7 +156,8 @@ static void ask_for_graphs(struct report_style *style)
 					     GRAPH_BY_FUNCTION,
 					     .from_callers = style->children,
 					     .threshold = fmax(style->percent_limit, MIN_BRANCH_PERCENT),
-					     .skip_first = style->sort.items[0] == SYMBOL_COLUMN,
+					     .skip_first = !style->hierarchy &&
+							   style->sort.items[0] == SYMBOL_COLUMN,
 					     .colour = style->graph.colour };
 }
 
@@ -173,7 +172,7 @@ static struct error *plan_record(struct job *job)
 	record->output = "-";
 	if (!job->plan.browses && (record->stacks || record->call_graph))
 		ask_for_graphs(&job->plan.view.style);
-	record->stacks |= job->plan.browses || settings->children;
+	record->stacks |= job->plan.browses || job->plan.view.style.children;
 	record->sampling.user_only |= settings->hide_kernel;
 	record->sampling.kernel_only |= settings->hide_user;
 	record->sampling.kernel_stacks_only |= settings->hide_user;
@@ -220,25 +219,31 @@ static struct error *plan_view(struct job *job)
 				       "leave out --tui to get text");
 	if (settings->rows.given && !settings->rows.value)
 		return error_new(ERROR_USAGE, "-E takes a number of rows, at least 1");
-	plan->browses = !settings->stdio && terminal_is_at_hand();
 	plan->max_rows = settings->rows.given ? settings->rows.value : DEFAULT_ROWS;
 	plan->max_growth = min_u64(settings->growth.given ? settings->growth.value : DEFAULT_GROWTH_MEGABYTES,
 				   UINT32_MAX)
 			   << 20;
 	plan->view = (struct tui_options){ .live = true, .symfs = settings->input.symfs };
-	*style = (struct report_style){ .children = settings->children,
-					.sample_counts = settings->sample_counts,
-					.periods = settings->periods,
-					.graph.colour = console_has_colour() };
+	*style =
+		(struct report_style){ .children = settings->children, .graph.colour = console_has_colour() };
 	TRY(duration_parse(settings->delay ? settings->delay : "2", &plan->delay));
 	TRY(duration_parse(settings->window ? settings->window : "10", &plan->window));
 	plan->window = settings->zero ? 0 : plan->window;
-	TRY(input_parse_sort(&job->columns, settings->sort, "dso,symbol", &style->sort));
+	TRY(table_settings_parse(&settings->table, "dso,symbol", &job->columns, style));
+
+	bool needs_text = table_settings_need_text(&settings->table) || !style->sort.count;
+
+	if (settings->tui && needs_text)
+		return table_settings_refuse_tui();
+	plan->browses = !settings->stdio && !needs_text && terminal_is_at_hand();
+	style->children =
+		!style->hierarchy && (style->children || column_list_has(&style->listed, CHILDREN_COLUMN));
+	if (!settings->record.events.count && !settings->record_flags)
+		TRY(column_list_check(&job->columns.fields, NULL, 0, NULL));
 	if (column_list_needs(&style->sort) & NEEDS_BRANCHES)
 		return error_with_cure(error_new(ERROR_USAGE, "top does not count branches"),
 				       "use `sonde record -b`, and then `sonde report -b`");
-	return settings->percent_limit ? input_parse_percent(settings->percent_limit, &style->percent_limit)
-				       : NULL;
+	return NULL;
 }
 
 /* All that can be refused is, before the command runs. */
@@ -270,6 +275,8 @@ static const struct option_group groups[] = {
 	{ "Target", target_options },
 	{ "Sampling", sampling_options },
 	{ "View", view_options },
+	{ "Table", table_options, AT(table) },
+	{ "Keys", column_options, AT(input) },
 	{ "Names", name_options },
 	{ 0 },
 };
@@ -288,11 +295,10 @@ const struct command top_command = {
 	.groups = groups,
 	.perf_only =
 		"-b --branch-any -D --dump-symtab -f --count-filter -G --cgroup -j --branch-filter -M "
-		"--disassembler-style -r --realtime -v --verbose -w --column-widths --all-cgroups --asm-raw "
-		"--demangle-kernel --fields --group --group-sort-idx --hierarchy --ignore-callees "
-		"--ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize --objdump --overwrite "
-		"--percentage --prefix --prefix-strip --proc-map-timeout --raw-trace --show-on-off-events "
-		"--source --stitch-lbr --switch-off --switch-on --sym-annotate",
+		"--disassembler-style -r --realtime -v --verbose --all-cgroups --asm-raw --demangle-kernel "
+		"--ignore-callees --ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize "
+		"--objdump --overwrite --percentage --prefix --prefix-strip --proc-map-timeout "
+		"--show-on-off-events --source --stitch-lbr --switch-off --switch-on --sym-annotate",
 	.words_start_command = true,
 	.settings_size = sizeof(struct settings),
 	.run = run,

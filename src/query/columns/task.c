@@ -1,10 +1,14 @@
 #include "query/columns/task.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
 #include "base/text.h"
 #include "timeline/tasks.h"
 
 enum {
-	ID_WIDTH = 7
+	ID_WIDTH = 7,
+	TIME_WIDTH = 12
 };
 
 static void extract_host(const struct column *column, struct cell_source *source, struct cell *cell)
@@ -73,6 +77,26 @@ static void extract_recording(const struct column *column, struct cell_source *s
 	cell->text = source->profile->dictionary->recordings.items[cell->number];
 }
 
+/* The start of the sample's quantum. */
+static struct label_value read_time(const struct label *label, const struct label_input *input)
+{
+	const struct sample *sample = input->sample;
+
+	(void)label;
+	return (struct label_value){ event_samples(sample->event, PERF_SAMPLE_TIME),
+				     sample->time - sample->time % input->time_quantum,
+				     .detail = input->time_quantum % 1000 != 0 };
+}
+
+static void format_time(struct buffer *out, const struct cell *cell, const struct cell_style *style)
+{
+	bool needs_nanoseconds = cell->detail;
+
+	(void)style;
+	buffer_printf(out, "%" PRIu64 ".%0*" PRIu64, cell->number / SECOND, needs_nanoseconds ? 9 : 6,
+		      cell->number % SECOND / (needs_nanoseconds ? 1 : 1000));
+}
+
 const struct column task_columns[] = {
 	{ "host", "Host", COLUMN_TEXT, .rank = 1, .extract = extract_host },
 	{ "comm", "Command", COLUMN_TEXT, .rank = 2, .extract = extract_comm },
@@ -84,5 +108,8 @@ const struct column task_columns[] = {
 	  .requirement = { PERF_SAMPLE_CPU, "CPU numbers to sort by", "--sample-cpu" }, .rank = 5,
 	  .label = { read_cpu }, .format = format_cpu },
 	{ "recording", "Recording", COLUMN_TEXT, .label = { read_recording }, .extract = extract_recording },
+	{ "time", "Time", COLUMN_NUMBER, .width = TIME_WIDTH,
+	  .requirement = { PERF_SAMPLE_TIME, "times to sort by", "-T" }, .rank = 8, .label = { read_time },
+	  .format = format_time },
 	{ 0 },
 };

@@ -1,4 +1,4 @@
-/* The columns about who ran, and where. */
+/* The columns about who ran, where and when. */
 #pragma once
 
 #include "query/column.h"
@@ -13,6 +13,7 @@ extern const struct column task_columns[];
 #define TID_COLUMN (&task_columns[3])
 #define CPU_COLUMN (&task_columns[4])
 #define RECORDING_COLUMN (&task_columns[5])
+#define TIME_COLUMN (&task_columns[6])
 
 /* An id means something only with its host. */
 static inline bool columns_have_ids(const struct column_list *list)

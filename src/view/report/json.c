@@ -2,65 +2,54 @@
 
 #include "profile/unnamed.h"
 #include "query/columns/code.h"
-#include "view/json.h"
+#include "view/table/json.h"
 
 enum {
 	FLUSH_SIZE = 1 << 20
 };
 
-static void put_field(struct json *json, const struct field *field)
+/* Leaves the row's object open. */
+static void print_row(struct json *json, const struct report_sheet *report, size_t index)
 {
-	if (field->type == COLUMN_TEXT)
-		json_text(json, field->name, field->text);
-	else if (field->type == COLUMN_NUMBER)
-		json_signed(json, field->name, (int64_t)field->number);
-	else if (field->type == COLUMN_ADDRESS)
-		json_hex(json, field->name, field->number);
-	else
-		json_bool(json, field->name, field->number);
-}
-
-static void print_row(struct json *json, const struct table *table, const struct row *row,
-		      const struct column_list *sort)
-{
-	struct field extras[2];
-	size_t extra_count = 0;
+	const struct line *line = &report->arrangement.lines.items[index];
+	const struct row *row = line->figures;
 
 	json_row(json);
-	for (size_t i = 0; i < sort->count; i++) {
-		struct fields fields;
-
-		column_describe(sort->items[i], table_cell(table, row, sort->items[i]), &fields);
-		for (const struct field *field = fields.items; field < fields.items + fields.count; field++)
-			if (!field->is_extra)
-				put_field(json, field);
-			else if (extra_count == (size_t)(field - fields.items) - 1)
-				extras[extra_count++] = *field;
-	}
-	for (size_t i = 0; i < extra_count; i++)
-		put_field(json, &extras[i]);
-	if (row->only_inlined && column_list_has(sort, SYMBOL_COLUMN))
+	json_table_cells(json, &report->sheet, index);
+	if (line->row->only_inlined && column_list_has(&report->style->sort, SYMBOL_COLUMN))
 		json_bool(json, "inlined", true);
 	json_unsigned(json, "self_samples", row->self.samples);
 	json_unsigned(json, "self_period", row->self.period);
+	if (report->style->hierarchy)
+		return;
 	json_unsigned(json, "total_samples", row->total.samples);
 	json_unsigned(json, "total_period", row->total.period);
-	json_end(json);
 }
 
-static struct error *write_section(struct json *json, const struct table *table,
-				   const struct section *section, const struct column_list *sort, int fd)
+static struct error *write_section(struct json *json, struct report_sheet *report,
+				   const struct section *section, int fd)
 {
+	const struct sheet *sheet = &report->sheet;
+
+	TRY(report_sheet_fill_one(report, section, &report->style->sort, 0));
 	json_row(json);
 	json_text(json, "name", section->event->name);
 	json_unsigned(json, "samples", section->all.samples);
 	json_unsigned(json, "period", section->all.period);
 	json_unsigned(json, "lost", section->lost);
 	json_array(json, "rows");
-	for (size_t i = 0; i < section->row_count; i++) {
+	for (size_t i = 0; i < sheet->row_count; i++) {
+		unsigned level = sheet_level(sheet, i),
+			 next = i + 1 < sheet->row_count ? sheet_level(sheet, i + 1) : 0;
+
 		if (json->out->size >= FLUSH_SIZE)
 			TRY(buffer_flush(json->out, fd));
-		print_row(json, table, &section->rows[i], sort);
+		print_row(json, report, i);
+		if (next > level)
+			json_array(json, "rows");
+		/* The row, and each list of rows that it is the last of, with that list's row. */
+		for (unsigned open = next > level ? 0 : 1 + 2 * (level - next); open; open--)
+			json_end(json);
 	}
 	json_end(json);
 	json_end(json);
@@ -101,14 +90,15 @@ static bool is_left_out(const struct section *section)
 	       (event_is_dummy(section->event) && !section->all.samples && !section->lost);
 }
 
-struct error *report_json_write(const struct table *table, const struct column_list *sort, int fd)
+struct error *report_json_write(struct report_sheet *report, int fd)
 {
+	const struct table *table = report->table;
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	struct json json = json_document(&out, "events");
 
 	vector_for_each(section, &table->sections)
 		if (!is_left_out(section))
-			TRY(write_section(&json, table, section, sort, fd));
+			TRY(write_section(&json, report, section, fd));
 	json_end(&json);
 	TRY(print_findings(&json, table->grouping->profile->dictionary));
 	json_finish(&json);

@@ -1,6 +1,6 @@
 /* A report as one JSON object; docs/report.md lists its keys. */
 #pragma once
 
-#include "query/table.h"
+#include "view/report/sheet.h"
 
-MUST_USE struct error *report_json_write(const struct table *table, const struct column_list *sort, int fd);
+MUST_USE struct error *report_json_write(struct report_sheet *report, int fd);

@@ -1,6 +1,7 @@
 #include "view/report/top_text.h"
 
 #include "base/text.h"
+#include "query/columns/figure.h"
 
 struct error *top_text_write(const struct top_text *top, int fd)
 {
@@ -10,13 +11,14 @@ struct error *top_text_write(const struct top_text *top, int fd)
 	struct query query = { style->sort, graph_style_columns(&style->graph), top->where };
 
 	TRY(hotspots_build(&hotspots, top->profile, &query,
-			   &(struct table_options){ style->children, style->children }, 1));
-	vector_for_each(section, &hotspots.table.sections)
-		section->row_count = min_u64(section->row_count, top->max_rows);
+			   &(struct table_options){ style->children, style->children,
+						    figures_need_modes(&style->listed) },
+			   1));
 	buffer_printf(&out, "# The last %.1f s of ", top->seconds);
 	text_append(&out, top->subject);
 	buffer_string(&out, top->profile->entries.count ? "\n" : ": no samples\n\n");
 	if (!top->profile->entries.count)
 		return buffer_flush(&out, fd);
-	return report_text_write(&(struct report_text){ &hotspots, &top->where->filter, style, 1 }, &out, fd);
+	return report_text_write(
+		&(struct report_text){ &hotspots, &top->where->filter, style, 1, top->max_rows }, &out, fd);
 }

@@ -1,6 +1,7 @@
 #include "view/script/text.h"
 
 #include "base/text.h"
+#include "engine/kernel_names.h"
 #include "view/sample_words.h"
 #include "view/script/places.h"
 #include "view/script/records.h"
@@ -23,41 +24,13 @@ bool script_text_names_data(const struct event *event, uint32_t fields)
 		config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-struct kernel_view {
-	const struct engine *engine;
-	uint64_t moment;
-};
-
-/* For the tracepoints that print an address as a function. Without memory it stays a number. */
-static const char *name_kernel_function(void *context, uint64_t *address)
-{
-	const struct kernel_view *view = context;
-	const struct space *kernel = timeline_space(engine_timeline(view->engine), &(struct task_state){ 0 },
-						    PERF_RECORD_MISC_KERNEL);
-	const struct mapping *mapping = space_place(kernel, RUNTIME_ADDRESS(*address), view->moment).mapping;
-	CLEANUP(binary_release) struct binary *binary = NULL;
-	const struct image_symbol *symbol = NULL;
-	struct elf_address at;
-
-	if (!mapping || !mapping->object || mapping->object->kind != OBJECT_BINARY)
-		return NULL;
-	error_destroy(binaries_acquire(engine_binaries(view->engine), mapping->object, &binary));
-	if (!binary || !image_address_of(binary->image, FILE_OFFSET(*address), &at))
-		return NULL;
-	error_destroy(image_find_symbol(binary->image, at, &symbol));
-	if (!symbol)
-		return NULL;
-	*address -= at.value - symbol->start;
-	return symbol->name;
-}
-
 static void write_trace(struct script_writer *writer, const struct item *item, const struct sample *sample,
 			const struct tracepoint *tracepoint)
 {
 	struct kernel_view view = { writer->context->engine, item->moment };
 
-	tracepoint_text(writer->context->tracepoints, tracepoint, sample->raw,
-			(struct kernel_namer){ name_kernel_function, &view }, &writer->out);
+	tracepoint_text(writer->context->tracepoints, tracepoint, sample->raw, kernel_namer_of(&view),
+			&writer->out);
 }
 
 static void write_memory_access(struct buffer *out, const struct item *item, const struct sample *sample,

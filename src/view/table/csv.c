@@ -31,20 +31,9 @@ static void put_text(struct buffer *out, const char *text)
 
 void csv_table_titles(const struct sheet *sheet, struct buffer *out)
 {
-	CLEANUP(buffer_free) struct buffer title = { 0 };
-
-	vector_for_each(column, &sheet->columns) {
-		title.size = 0;
-		buffer_printf(&title, "%s%s%s", column->column->name, column->event ? " " : "",
-			      column->event ? column->event : "");
-		buffer_string(out, column > sheet->columns.items ? "," : "");
-		if (column->event)
-			put_text(out, buffer_text(&title));
-		else
-			buffer_string(out, column->column->name);
-	}
+	vector_for_each(column, &sheet->columns)
+		buffer_printf(out, "%s%s", column > sheet->columns.items ? "," : "", column->column->name);
 	buffer_char(out, '\n');
-	out->failed |= title.failed;
 }
 
 static void put_cell(struct buffer *out, const struct column *column, const struct cell *cell,

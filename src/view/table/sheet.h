@@ -6,8 +6,8 @@
 struct sheet_column {
 	const struct column *column;
 	const char *title; /* NULL for the column's own */
-	const char *event; /* or NULL. Where a figure is shown for several events: whose this is */
-	unsigned index; /* for the owner; with `event`, 0 for the first */
+	unsigned index; /* for the owner */
+	bool continues; /* in the text: it stands close to the column before it, under that one's title */
 	unsigned level; /* in a nested table: the rows that this key tells apart */
 	size_t width; /* in the text; 0 to fit the cells */
 };

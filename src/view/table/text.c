@@ -94,8 +94,8 @@ struct error *text_table_lay_out(struct text_table *table)
 		/* Nothing follows the last column, so one long name need not stretch its title. */
 		size_t limit = is_last_shown(sheet, column, column->level) ? MAX_LAST_TITLE_WIDTH : SIZE_MAX;
 
-		if (!width) {
-			width = strlen(title_of(column));
+		if (!column->width && !(width && column->column->is_figure)) {
+			width = max_u64(width, strlen(title_of(column)));
 			for (size_t row = 0; row < sheet->row_count && width < limit; row++, cell.size = 0)
 				if (sheet_shows(column, sheet_level(sheet, row)))
 					width = max_u64(width, print_cell(table, row, column, &cell));
@@ -109,7 +109,7 @@ struct error *text_table_lay_out(struct text_table *table)
 /* The figures of several events stand together, under one title. */
 static bool continues(const struct text_table *table, const struct sheet_column *column)
 {
-	return column->event && column->index && !table->style.separator;
+	return column->continues && !table->style.separator;
 }
 
 /* In a nested table the keys share one title, as in "Command / Symbol". Returns the last column that it

@@ -15,7 +15,7 @@
 #pragma once
 
 #include "analysis/hotspots/call_graph.h"
-#include "view/report/text.h"
+#include "view/report/sheet.h"
 #include "view/tui/scroll.h"
 
 enum line_kind {

@@ -11,7 +11,7 @@
 
 #include "engine/recordings.h"
 #include "profile/selection.h"
-#include "view/report/text.h"
+#include "view/report/sheet.h"
 #include "view/tui/terminal.h"
 
 /* What it points to must outlive the TUI. */

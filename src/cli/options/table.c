@@ -1,0 +1,139 @@
+#include "cli/options/table.h"
+
+#include <ctype.h>
+
+#include "cli/input.h"
+#include "query/columns/figure.h"
+
+enum {
+	MAX_WIDTH = 10000
+};
+
+#define AT(member) offsetof(struct table_settings, member)
+
+const struct option_spec table_options[] = {
+	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
+	  "What makes a row, such as comm, pid, tid, cpu, dso, sym, srcline, time, trace or a tracepoint's "
+	  "field. "
+	  "An unknown key gets the whole list. +KEY adds to the default." },
+	{ 0, "hierarchy", OPTION_FLAG, AT(hierarchy), NULL,
+	  "Nest the rows: split each by the next sort key. Keys in braces share a level." },
+	{ 0, "group", OPTION_FLAG, AT(group), NULL,
+	  "Show the events of a group side by side, or all events if they form no groups." },
+	{ 0, "group-sort-idx", OPTION_NUMBER, AT(leading), "N",
+	  "The same, ordered by the group's event number N, counted from 0." },
+	{ 'w', "column-widths", OPTION_TEXT, AT(widths), "N,...",
+	  "Pad or cut the columns to these widths; 0 leaves one as it is." },
+	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
+	  "Add a column with the number of samples." },
+	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
+	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
+	  "Leave out rows and branches below this share. JSON keeps every row." },
+	{ 0 },
+};
+
+/* "comm,{pid,tid},sym". */
+static struct error *parse_keys(const char *text, struct column_registry *registry, struct column_list *list,
+				struct column_list *joined)
+{
+	size_t before = list->count;
+
+	for (bool in_braces = false, is_first = true; *text;) {
+		size_t length = strcspn(text, ", {}");
+		const struct column *column;
+
+		if (!length) {
+			in_braces = *text == '{' || (in_braces && *text != '}');
+			is_first |= *text++ == '{';
+			continue;
+		}
+		TRY(column_registry_find(registry, text, length, "--sort", &column));
+		if (in_braces && !is_first && !column_list_has(list, column))
+			TRY(column_list_add(joined, column));
+		TRY(column_list_add(list, column));
+		is_first &= column->is_figure;
+		text += length;
+	}
+	return before || list->count ? NULL
+				     : error_new(ERROR_USAGE, "--sort needs at least one key, such as sym");
+}
+
+static struct error *parse_widths(const char *text, size_t widths[MAX_COLUMNS])
+{
+	char *end = NULL;
+
+	for (size_t i = 0; i < MAX_COLUMNS && isdigit((unsigned char)*(end ? end : text)); i++, end++) {
+		widths[i] = strtoul(end ? end : text, &end, 10);
+		if (widths[i] > MAX_WIDTH || (*end && *end != ','))
+			break;
+		if (!*end)
+			return NULL;
+	}
+	return error_with_cure(error_new(ERROR_USAGE, "-w cannot use '%s'", text),
+			       "give widths of up to %d, as in -w 8,0,20", MAX_WIDTH);
+}
+
+static struct error *add_all(struct column_list *list, const struct column_list *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		TRY(column_list_add(list, more->items[i]));
+	return NULL;
+}
+
+/*
+ * As in perf, -F takes the place of the usual shares and keys, and the rows are then ordered by the sort keys
+ * and the fields in turn. So they are if --sort gives a share a place of its own.
+ */
+static struct error *parse_columns(const struct table_settings *settings, const char *usual_keys,
+				   struct column_registry *registry, struct report_style *style)
+{
+	const char *sort = settings->sort, *fields = settings->fields;
+	struct column_list sorted = { 0 };
+
+	style->only_listed = fields && *fields != '+';
+	TRY(column_registry_add(registry, figure_columns));
+	if (fields)
+		TRY(column_registry_parse(registry, fields + !style->only_listed, "--fields",
+					  &style->listed));
+	if (sort ? *sort == '+' : !style->only_listed)
+		TRY(parse_keys(usual_keys, registry, &sorted, &style->joined));
+	if (sort)
+		TRY(parse_keys(sort + (*sort == '+'), registry, &sorted, &style->joined));
+	if (style->only_listed || column_list_has(&sorted, OVERHEAD_COLUMN) ||
+	    column_list_has(&sorted, CHILDREN_COLUMN)) {
+		style->order = sorted;
+		TRY(add_all(&style->order, &style->listed));
+	}
+	TRY(add_all(&style->listed, &sorted));
+	for (size_t i = 0; i < style->listed.count; i++)
+		if (!style->listed.items[i]->is_figure)
+			TRY(column_list_add(&style->sort, style->listed.items[i]));
+	return NULL;
+}
+
+struct error *table_settings_parse(const struct table_settings *settings, const char *usual_keys,
+				   struct column_registry *registry, struct report_style *style)
+{
+	style->hierarchy = settings->hierarchy;
+	style->group = settings->group || settings->leading.given;
+	style->leading = settings->leading.value;
+	style->sample_counts = settings->sample_counts;
+	style->periods = settings->periods;
+	TRY(parse_columns(settings, usual_keys, registry, style));
+	if (style->hierarchy && (!style->sort.count || column_list_has(&style->listed, CHILDREN_COLUMN)))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--hierarchy splits each row's own cost by its keys"),
+			"name at least one key, and leave out overhead_children");
+	if (settings->widths)
+		TRY(parse_widths(settings->widths, style->widths));
+	return settings->percent_limit ? input_parse_percent(settings->percent_limit, &style->percent_limit)
+				       : NULL;
+}
+
+struct error *table_settings_refuse_tui(void)
+{
+	return error_with_cure(
+		error_new(ERROR_USAGE,
+			  "--fields, --hierarchy, --group and -w shape the text, and not the TUI"),
+		"leave out --tui; in the TUI, s chooses the rows and Tab the event");
+}
