@@ -23,6 +23,7 @@ unit_tests = {
   },
   'profile/profile': {},
   'query/query': {},
+  'analysis/memory': {},
   'record/record': {},
   'view/json': {},
   'record/processes': {},

@@ -1,12 +1,33 @@
 #include "cli/export_panels.h"
 
+#include "analysis/memory/labelled_pass.h"
 #include "engine/cures.h"
 #include "engine/findings.h"
 #include "record/events/memory.h"
+#include "view/json.h"
 #include "view/memory/sharing.h"
 #include "view/values/json.h"
 
 #define MIN_HOT_PERCENT 1.0
+
+enum {
+	MAX_PANEL_RECORDINGS = 8
+};
+
+/* Its JSON is an array, with an object for each recording that has something to show. */
+struct panel {
+	const char *flag;
+	enum choice choice;
+	struct json json;
+	size_t recordings; /* in it */
+	struct error *reason; /* why the first recording that could not give it could not; or NULL */
+};
+
+struct panels {
+	struct panel values, sharing;
+	struct session *session;
+	bool hides_inlines;
+};
 
 /* By samples, and then by place, since the ids of frames depend on the threads' timing. */
 static const struct frame *hottest_user_frame(const struct engine *engine)
@@ -56,104 +77,137 @@ static struct error *explain_no_parameters(const struct engine *engine)
 		frame ? buffer_text(&cure) : "there are no samples in user space; record a longer run");
 }
 
-static struct error *write_values(struct engine *engine, const struct input_settings *settings,
-				  struct buffer *out)
+/* Takes over an error that says that the recording lacks what the panel needs, and returns any other. */
+static struct error *excuse(const struct panels *panels, struct panel *panel, struct error *error)
 {
-	CLEANUP(values_free) struct values values = { 0 };
-	struct filter everything = { 0 };
-	struct values_options options = { &everything, .no_inlines = settings->inlines == CHOICE_NO };
+	if (!error || error->kind != ERROR_UNAVAILABLE ||
+	    (panel->choice == CHOICE_YES && panels->session->engine))
+		return error;
+	if (panel->reason)
+		error_destroy(error);
+	else
+		panel->reason = error;
+	return NULL;
+}
+
+static bool is_wanted(const struct panels *panels, const struct panel *panel, bool is_likely)
+{
+	if (panel->choice == CHOICE_NO || !(panel->choice == CHOICE_YES || is_likely))
+		return false;
+	if (panel->recordings == MAX_PANEL_RECORDINGS)
+		notes_add(input_notes(panels->session),
+			  "the page has the view of %s only for the first %d recordings that give one; "
+			  "export another alone to see its own",
+			  panel->flag, MAX_PANEL_RECORDINGS);
+	return panel->recordings < MAX_PANEL_RECORDINGS;
+}
+
+/* The caller appends the recording's own document, and ends the object. */
+static struct buffer *open_recording(const struct panels *panels, struct panel *panel,
+				     const struct engine *engine)
+{
+	if (!panel->recordings++)
+		json_array(&panel->json, NULL);
+	json_object(&panel->json, NULL);
+	json_text(&panel->json, "recording", panels->session->engine ? NULL : engine_metadata(engine)->path);
+	return json_value(&panel->json, "result");
+}
+
+static struct error *write_values(struct panels *panels, struct engine *engine, const struct values *values,
+				  const struct notes *notes)
+{
 	bool has_parameters = false;
 
-	TRY(values_collect(engine, &options, &values));
-	vector_for_each(function, &values.functions)
+	vector_for_each(function, &values->functions)
 		has_parameters |= (*function)->parameter_count > 0;
 	if (!has_parameters)
-		return explain_no_parameters(engine);
-	values_json_append(out, &values, values.source == SOURCE_BREAKPOINT ? 0 : MIN_HOT_PERCENT);
+		return panels->values.choice == CHOICE_YES ? explain_no_parameters(engine) : NULL;
+	notes_copy(engine_notes(engine), notes);
+	values_json_append(open_recording(panels, &panels->values, engine), values,
+			   values->source == SOURCE_BREAKPOINT ? 0 : MIN_HOT_PERCENT);
+	json_end(&panels->values.json);
 	return NULL;
 }
 
-static struct error *write_sharing(struct engine *engine, const struct input_settings *settings,
-				   struct buffer *out)
+static struct error *write_sharing(struct panels *panels, struct accesses *accesses)
 {
-	CLEANUP(accesses_free) struct accesses accesses = { 0 };
 	CLEANUP(sharing_free) struct sharing sharing = { 0 };
 
-	(void)settings;
-	TRY(accesses_collect(engine, SOURCE_ANY, &accesses));
-	TRY(sharing_find(&accesses, &(struct sharing_options){ 0 }, &sharing));
-	if (sharing.lines.count)
-		sharing_json_append(out, &accesses, &sharing);
+	TRY(accesses_finish(accesses));
+	TRY(sharing_find(accesses, &(struct sharing_options){ 0 }, &sharing));
+	/* Warnings about addresses matter only to a page that shows some. */
+	if (sharing.lines.count || panels->sharing.choice == CHOICE_YES)
+		TRY(access_summary_judge(&accesses->summary, accesses->engine));
+	if (!sharing.lines.count)
+		return NULL;
+	sharing_json_append(open_recording(panels, &panels->sharing, accesses->engine), accesses, &sharing);
+	json_end(&panels->sharing.json);
 	return NULL;
 }
 
-struct panel {
-	const char *flag;
-	enum choice choice;
-	bool is_likely; /* the recording seems to have what it needs */
-	struct error *(*write)(struct engine *engine, const struct input_settings *settings,
-			       struct buffer *out);
-	struct buffer *out;
-};
-
-static struct error *read_again(const struct panel *panel, const struct input_settings *settings,
-				struct session *session)
+/* Values need the records in order, so that driver then runs the visitors too. */
+static struct error *make_profile(void *context, struct engine *engine, const struct collect_options *options,
+				  struct profile *profile)
 {
-	CLEANUP(session_free)
-	struct session again = { .fd = session->fd, .merges_hybrid = true, .progress = session->progress };
-	struct input_settings same = *settings;
+	struct panels *panels = context;
+	CLEANUP(labelled_pass_free) struct labelled_pass pass = { 0 };
+	CLEANUP(accesses_free) struct accesses accesses = { 0 };
+	CLEANUP(values_free) struct values values = { 0 };
+	CLEANUP(notes_free) struct notes value_notes = { 0 };
+	const struct metadata *metadata = engine_metadata(engine);
+	bool has_registers = metadata_samples(metadata, PERF_SAMPLE_REGS_USER) ||
+			     metadata_samples(metadata, PERF_SAMPLE_REGS_INTR);
+	bool reads_values = is_wanted(panels, &panels->values, has_registers);
+	bool reads_lines = is_wanted(panels, &panels->sharing,
+				     (has_registers || metadata_samples(metadata, PERF_SAMPLE_ADDR)) &&
+					     engine_may_have_threads(engine));
+	struct error *error;
 
-	same.path = session->path;
-	same.paths.count = same.attach.count = 0;
-	same.duration = same.jit = same.event = same.frequency = same.record_flags = NULL;
+	TRY(labelled_pass_start(engine, options, &pass));
+	error = reads_values ? values_choose_event(engine, &value_notes, &values) : NULL;
+	reads_values &= !error;
+	TRY(excuse(panels, &panels->values, error));
+	error = reads_lines ? accesses_start(engine,
+					     &(struct access_options){ SOURCE_ANY, panels->hides_inlines,
+								       .is_beside_collector = true },
+					     &accesses, &pass.visitors[pass.visitor_count])
+			    : NULL;
+	reads_lines &= !error;
+	TRY(excuse(panels, &panels->sharing, error));
+	pass.visitor_count += reads_lines;
 
-	struct error *error = input_prepare(&same, &(struct operands){ 0 }, FORMAT_JSON, &again);
+	struct filter everything = { 0 };
+	struct values_options value_options = { &everything, .no_inlines = panels->hides_inlines,
+						pass.visitors, pass.visitor_count };
 
-	error = error ? error : input_open(&same, &again);
-	error = error ? error : panel->write(again.engine, settings, panel->out);
-	if (!error && panel->out->size)
-		notes_copy(input_notes(session), engine_notes(again.engine));
-	if (again.progress == session->progress)
-		again.progress = NULL;
-	if (again.fd == session->fd)
-		again.fd = 0;
-	return error;
+	TRY(reads_values ? values_collect(engine, &value_options, &values)
+			 : engine_visit(engine, pass.visitors, pass.visitor_count));
+	TRY(labelled_pass_finish(&pass, profile));
+	if (reads_values)
+		TRY(excuse(panels, &panels->values, write_values(panels, engine, &values, &value_notes)));
+	return reads_lines ? excuse(panels, &panels->sharing, write_sharing(panels, &accesses)) : NULL;
 }
 
-static struct error *collect(const struct panel *panel, const struct input_settings *settings,
-			     struct session *session)
+static struct error *finish(struct panel *panel, struct notes *notes)
 {
-	bool is_demanded = panel->choice == CHOICE_YES;
+	struct error *reason = panel->reason;
 
-	if (panel->choice == CHOICE_NO || !(is_demanded || panel->is_likely))
-		return NULL;
-	if (session->paths.count || input_is_stream(session->path)) {
-		if (is_demanded)
-			return error_with_cure(error_new(ERROR_UNAVAILABLE,
-							 "%s needs one recording, in a file", panel->flag),
-					       "name one with -i, or leave out %s", panel->flag);
-		notes_add(input_notes(session),
-			  "the page has values and cache lines only for one recording, read from a file");
-		return NULL;
+	if (panel->recordings) {
+		json_finish(&panel->json);
+	} else if (panel->choice == CHOICE_YES && !reason) {
+		notes_add(notes, "%s found nothing to show, so the page lacks that view", panel->flag);
+	} else if (panel->choice == CHOICE_YES) {
+		panel->reason = NULL;
+		return reason;
 	}
-
-	struct error *error = read_again(panel, settings, session);
-
-	if (!error && is_demanded && !panel->out->size)
-		notes_add(input_notes(session), "%s found nothing to show, so the page lacks that view",
-			  panel->flag);
-	if (!error || error->kind != ERROR_UNAVAILABLE || is_demanded)
-		return error;
-	error_destroy(error);
 	return NULL;
 }
 
-static bool has_several_threads(const struct profile *profile)
+static void panels_free(struct panels *panels)
 {
-	vector_for_each(entry, &profile->entries)
-		if (entry->context->tid != profile->entries.items[0].context->tid)
-			return true;
-	return false;
+	panels->session->maker = (struct profile_maker){ 0 };
+	error_destroy(panels->values.reason);
+	error_destroy(panels->sharing.reason);
 }
 
 void panels_request(const struct panel_settings *wanted, struct record_request *request)
@@ -162,22 +216,24 @@ void panels_request(const struct panel_settings *wanted, struct record_request *
 		request->for_values = true;
 		request->call_graph = "dwarf";
 	}
-	if (wanted->sharing == CHOICE_YES)
+	if (wanted->sharing == CHOICE_YES) {
 		request->memory_event = MEMORY_TIMER_EVENT;
+		request->without_stacks = !request->for_values;
+	}
 }
 
 struct error *panels_collect(const struct panel_settings *wanted, const struct input_settings *settings,
-			     struct session *session, struct export_input *input)
+			     struct session *session, struct collect_options options, struct profile *profile,
+			     struct export_input *input)
 {
-	const struct metadata *metadata = engine_metadata(recordings_first(session->recordings));
-	bool registers = metadata_samples(metadata, PERF_SAMPLE_REGS_USER) ||
-			 metadata_samples(metadata, PERF_SAMPLE_REGS_INTR);
-	bool addresses = (registers || metadata_samples(metadata, PERF_SAMPLE_ADDR)) &&
-			 has_several_threads(input->profile);
+	CLEANUP(panels_free)
+	struct panels panels = { { "--values", wanted->values, { &input->values } },
+				 { "--sharing", wanted->sharing, { &input->sharing } },
+				 session,
+				 settings->inlines == CHOICE_NO };
 
-	TRY(collect(&(struct panel){ "--values", wanted->values, registers, write_values, &input->values },
-		    settings, session));
-	return collect(
-		&(struct panel){ "--sharing", wanted->sharing, addresses, write_sharing, &input->sharing },
-		settings, session);
+	session->maker = (struct profile_maker){ &panels, make_profile };
+	TRY(input_collect(settings, session, &input->groups, options, profile));
+	TRY(finish(&panels.values, input_notes(session)));
+	return finish(&panels.sharing, input_notes(session));
 }

@@ -1,4 +1,4 @@
-/* The page's value histograms and cache lines. Each needs a pass of its own over the recording. */
+/* The page's value histograms and cache lines. They come from the pass that makes the profile. */
 #pragma once
 
 #include "cli/input.h"
@@ -13,9 +13,10 @@ struct panel_settings {
 void panels_request(const struct panel_settings *wanted, struct record_request *request);
 
 /*
- * Fills `input->values` and `input->sharing`, which the caller frees, after the session's own pass. What
- * was not asked for by name is left out where it cannot be had.
+ * input_collect(), which also fills `input->values` and `input->sharing`. The caller frees those. What was
+ * not asked for by name is left out where it cannot be had.
  */
 MUST_USE struct error *panels_collect(const struct panel_settings *wanted,
 				      const struct input_settings *settings, struct session *session,
+				      struct collect_options options, struct profile *profile,
 				      struct export_input *input);

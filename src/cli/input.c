@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/memory/labelled_pass.h"
 #include "base/file.h"
 #include "base/parallel.h"
 #include "cli/commands/record.h"
@@ -15,13 +16,14 @@
 #include "cli/terminal/progress_line.h"
 #include "image/cache_place.h"
 #include "query/columns/task.h"
+#include "record/events/memory.h"
 
 #define AT(member) offsetof(struct input_settings, member)
 
 const struct option_spec input_options[] = {
 	{ 'i', "input", OPTION_REPEATED_TEXT, AT(path), "FILE",
-	  "The recording to read, or - for standard input. Default: perf.data. report and export add up "
-	  "several." },
+	  "The recording to read, or - for standard input. Default: perf.data. report, export and mem "
+	  "add up several." },
 	{ 'f', "force", OPTION_FLAG, AT(force), NULL,
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N", "Worker threads. Default: one for each CPU, at most 16." },
@@ -136,14 +138,6 @@ static struct error *parse_quantum(const char *text, uint64_t *quantum)
 					  "give a time such as 1s, 10ms or 500us");
 }
 
-/* The part of a filter that an engine applies as it reads. */
-static struct error *filter_samples(const struct input_settings *settings, struct filter *filter)
-{
-	vector_for_each(list, &settings->cpus)
-		TRY(filter_add_numbers(filter, FILTER_CPUS, *list, "--cpu"));
-	return settings->time ? filter_add_times(filter, settings->time) : NULL;
-}
-
 static struct error *build_filter(const struct input_settings *settings, struct filter *filter)
 {
 	vector_for_each(list, &settings->comms)
@@ -156,7 +150,9 @@ static struct error *build_filter(const struct input_settings *settings, struct 
 		TRY(filter_add_numbers(filter, FILTER_PIDS, *list, "--pid"));
 	vector_for_each(list, &settings->tids)
 		TRY(filter_add_numbers(filter, FILTER_TIDS, *list, "--tid"));
-	return filter_samples(settings, filter);
+	vector_for_each(list, &settings->cpus)
+		TRY(filter_add_numbers(filter, FILTER_CPUS, *list, "--cpu"));
+	return settings->time ? filter_add_times(filter, settings->time) : NULL;
 }
 
 static struct error *check_path(const char *flag, const char *path)
@@ -220,7 +216,7 @@ static struct error *list_paths(const struct input_settings *settings, const str
 		return error_with_cure(
 			error_new(ERROR_USAGE, "-i is given %zu times, but this command reads one recording",
 				  settings->paths.count),
-			"run it on each; `sonde report` and `sonde export` add up several");
+			"run it on each; `sonde report`, `sonde export` and `sonde mem` add up several");
 	if (!session->merges || settings->paths.count + operands->words.count < 2)
 		return NULL;
 	vector_for_each(path, &settings->paths)
@@ -304,6 +300,8 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 		hold_recording(session);
 		return NULL;
 	}
+	if (session->columns.needs & NEEDS_ACCESSES && !request->memory_event)
+		request->memory_event = MEMORY_TIMER_EVENT;
 	TRY(record_target(session, &status));
 	if (status && operands->command)
 		console_say("%s ended with status %d", operands->command[0], status);
@@ -397,6 +395,11 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 		return error_with_cure(
 			error_new(ERROR_USAGE, "a key is about branches, which are not counted here"),
 			"use `sonde record -b`, and then `sonde report -b`");
+	if (needs & NEEDS_ACCESSES && session->live)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "a key is about data accesses, which are known only once a "
+					       "recording has ended"),
+			"use `sonde mem -p PID --duration 5`, or `sonde report` with the same keys");
 	options->threads |= needs & NEEDS_THREADS || settings->pids.count || settings->tids.count;
 	options->lines |= (needs & NEEDS_LINES) != 0;
 	options->inlines &= settings->inlines != CHOICE_NO;
@@ -411,11 +414,24 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 			: NULL;
 }
 
-/* Each has a filter of its own, since --time in percent is of each. */
+static struct error *make_profile(const struct session *session, struct engine *engine,
+				  const struct collect_options *options, struct profile *profile)
+{
+	return session->maker.make ? session->maker.make(session->maker.context, engine, options, profile)
+				   : labelled_pass_run(engine, options, profile);
+}
+
+static void free_times(struct filter *filter)
+{
+	vector_free(&filter->times);
+	vector_free(&filter->time_shares);
+}
+
+/* Each has times of its own in its filter, since --time in percent is of each. The rest is borrowed. */
 static struct error *add_recording(const struct input_settings *settings, struct session *session,
 				   const struct collect_options *collect, struct profile *sum)
 {
-	CLEANUP(filter_free) struct filter filter = { 0 };
+	CLEANUP(free_times) struct filter filter = { 0 };
 	CLEANUP(profile_free) struct profile part = { 0 };
 	struct engine_options options = options_for(settings, session);
 	struct engine *engine;
@@ -426,9 +442,11 @@ static struct error *add_recording(const struct input_settings *settings, struct
 		if (!strcmp(session->paths.items[i], options.path))
 			notes_add(input_notes(session), "%s is named more than once, and counts each time",
 				  options.path);
-	TRY(filter_samples(settings, &filter));
+	memcpy(filter.names, session->where.filter.names, sizeof(filter.names));
+	memcpy(filter.numbers, session->where.filter.numbers, sizeof(filter.numbers));
+	TRY(settings->time ? filter_add_times(&filter, settings->time) : NULL);
 	TRY(recordings_open(session->recordings, &options, &engine));
-	TRY(engine_collect(engine, collect, &part));
+	TRY(make_profile(session, engine, collect, &part));
 	return recordings_add(session->recordings, &part, sum);
 }
 
@@ -440,7 +458,8 @@ struct error *input_collect(const struct input_settings *settings, struct sessio
 
 	TRY(input_plan(settings, session, columns, &options));
 	if (session->engine)
-		return engine_collect(session->engine, &options, profile);
+		return make_profile(session, session->engine, &options, profile);
+	options.among_several = true;
 	for (; !error && options.recording < session->paths.count; options.recording++)
 		error = add_recording(settings, session, &options, profile);
 	recordings_finish(session->recordings);

@@ -64,6 +64,13 @@ MUST_USE struct error *input_parse_sort(struct column_registry *registry, const 
 /* `text` is --percent-limit's value. */
 MUST_USE struct error *input_parse_percent(const char *text, double *percent);
 
+/* Makes the profile of one recording, for a command that wants more of it than labelled_pass_run() gives. */
+struct profile_maker {
+	void *context;
+	struct error *(*make)(void *context, struct engine *engine, const struct collect_options *options,
+			      struct profile *profile);
+};
+
 /* Zeroed, it is ready for input_prepare(). */
 struct session {
 	char *path;
@@ -78,6 +85,7 @@ struct session {
 	bool merges_hybrid; /* the command's default for --hybrid-merge */
 	bool live; /* as in struct engine_options */
 	bool compares; /* the recordings, so one may be named twice */
+	struct profile_maker maker; /* for input_collect(); may stay zeroed */
 	struct progress *progress;
 	struct record_request request; /* a command may set what the settings do not cover */
 	struct buffer attach; /* the pids of `request` */

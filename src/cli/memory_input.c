@@ -20,7 +20,6 @@ const struct option_spec memory_options[] = {
 	  "is." },
 	{ 0, "ldlat", OPTION_NUMBER, AT(ldlat), "CYCLES",
 	  "With Intel's sampling: record only loads that take this long. Default: 30." },
-	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, as is always done." },
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 0 },
@@ -86,35 +85,36 @@ static struct error *prepare(const struct memory_settings *settings, const struc
 struct error *memory_session_open(const struct memory_settings *settings, const struct operands *operands,
 				  struct memory_session *session)
 {
-	enum access_source source;
+	const char *word = operands->words.count ? operands->words.items[0] : NULL;
 
-	if (operands->words.count)
+	if (word && (!session->session.merges || !settings->input.path || !strcmp(word, "record") ||
+		     !strcmp(word, "report")))
 		return error_with_cure(
-			error_new(ERROR_USAGE, "unexpected word '%s'", operands->words.items[0]),
+			error_new(ERROR_USAGE, "unexpected word '%s'", word),
 			"there is no separate record or report step: put a command after --, or name a "
 			"recording with -i");
-	TRY(input_parse_format(settings->format, "json", &session->format));
-	TRY(parse_source(settings->source, &source));
-	TRY(prepare(settings, operands, source, session));
-	TRY(input_open(&settings->input, &session->session));
-	session->accesses.hides_inlines = settings->input.inlines == CHOICE_NO;
-	return accesses_collect(session->session.engine, source, &session->accesses);
+	session->session.request.without_stacks = true;
+	TRY(parse_source(settings->source, &session->source));
+	TRY(prepare(settings, operands, session->source, session));
+	return input_open(&settings->input, &session->session);
 }
 
-void memory_session_want_physical(struct memory_session *session, const char *consequence)
+void memory_session_want_physical(struct memory_session *session, const struct access_summary *summary,
+				  const char *path, const char *consequence)
 {
-	struct engine *engine = session->session.engine;
+	const struct engine *engine = session->session.engine;
+	struct notes *notes = input_notes(&session->session);
 
-	if (session->accesses.has_physical || !session->accesses.count)
+	if (summary->has_physical || !summary->count)
 		return;
-	if (engine_records_itself(engine))
-		notes_add(engine_notes(engine), "the recording has no physical addresses, so %s; %s",
-			  consequence, privilege_cure(PRIVILEGE_ADMIN));
+	if (engine && engine_records_itself(engine))
+		notes_add(notes, "the recording has no physical addresses, so %s; %s", consequence,
+			  privilege_cure(PRIVILEGE_ADMIN));
 	else
-		notes_add(engine_notes(engine),
+		notes_add(notes,
 			  "%s has no physical addresses, so %s; record as root with `sonde record "
 			  "-e " MEMORY_TIMER_EVENT " -d -I --phys-data`",
-			  engine_metadata(engine)->path, consequence);
+			  path, consequence);
 }
 
 struct error *memory_session_finish(const struct memory_settings *settings, struct memory_session *session)
@@ -134,6 +134,5 @@ struct error *memory_session_finish(const struct memory_settings *settings, stru
 void memory_session_free(struct memory_session *session)
 {
 	buffer_free(&session->out);
-	accesses_free(&session->accesses);
 	session_free(&session->session);
 }

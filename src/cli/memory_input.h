@@ -1,12 +1,12 @@
 /* What `mem` and `sharing` share: recording with the best source of addresses, and reading them. */
 #pragma once
 
-#include "analysis/memory/accesses.h"
+#include "analysis/memory/access_sources.h"
 #include "cli/input.h"
 
 struct memory_settings {
 	struct input_settings input;
-	const char *source, *format;
+	const char *source;
 	struct option_number ldlat;
 	bool quiet;
 };
@@ -16,12 +16,12 @@ extern const struct option_spec memory_options[];
 /* Zeroed, it is ready. */
 struct memory_session {
 	struct session session;
-	enum output_format format;
-	struct accesses accesses;
+	enum output_format format; /* set by the command */
+	enum access_source source; /* that is wanted */
 	struct buffer out; /* for the results */
 };
 
-/* Records if there is a command or -p, and collects the accesses. */
+/* Records if there is a command or -p, and opens the recording. */
 MUST_USE struct error *memory_session_open(const struct memory_settings *settings,
 					   const struct operands *operands, struct memory_session *session);
 
@@ -30,7 +30,8 @@ MUST_USE struct error *memory_session_finish(const struct memory_settings *setti
 					     struct memory_session *session);
 
 /* For a flag that needs physical addresses: notes what would give them, if there are none. */
-void memory_session_want_physical(struct memory_session *session, const char *consequence);
+void memory_session_want_physical(struct memory_session *session, const struct access_summary *summary,
+				  const char *path, const char *consequence);
 
 /* Suits CLEANUP. */
 void memory_session_free(struct memory_session *session);

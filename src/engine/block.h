@@ -32,8 +32,11 @@ struct block {
 	uint64_t start_time; /* of the record before it: one without a time counts as coming with the last */
 	uint64_t first_time, last_time;
 	uint32_t samples;
+	uint32_t first_sample; /* the number of samples in all blocks that were visited before it */
 	VECTOR(struct counter_step) steps;
 };
+
+typedef VECTOR(struct block *) block_list;
 
 /* Copies the block's bytes to `bytes`, which has room for `block->size`. */
 MUST_USE struct error *block_read(const struct block *block, uint8_t *bytes);
@@ -52,6 +55,7 @@ struct block_walk {
 	const struct event *event; /* or NULL */
 	uint64_t time;
 	bool has_time;
+	uint32_t sample_number; /* only for a visitor: dense, and another for each sample */
 };
 
 static inline struct block_walk block_walk(const struct block *block, const uint8_t *bytes)

@@ -37,7 +37,8 @@ struct profile_part {
 	bool lists_samples, has_unchecked;
 	VECTOR(struct shortcut) shortcuts; /* by frame */
 	struct pending pending;
-	uint64_t time; /* of the sample at hand */
+	uint64_t time; /* of the sample at hand, as is the next */
+	uint32_t number;
 	struct {
 		struct profile_context context;
 		uint32_t frames[1 + STACK_MAX_DEPTH];
@@ -109,11 +110,13 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 		if (shortcut->entry_plus_one &&
 		    !memcmp(&shortcut->context, &part->key.context, sizeof(shortcut->context)))
 			return count_sample(part, (struct profile_sample){ part->time, period,
-									   shortcut->entry_plus_one - 1 });
+									   shortcut->entry_plus_one - 1,
+									   part->number });
 	}
 	buffer_append(&pending->bytes, &part->key, size);
 	pending->keys[pending->count].size = size;
-	pending->samples[pending->count++] = (struct profile_sample){ part->time, period };
+	pending->samples[pending->count++] =
+		(struct profile_sample){ part->time, period, .number = part->number };
 	return pending->count == INTERNER_BATCH ? add_pending(part) : NULL;
 }
 
@@ -219,6 +222,7 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 	stack_foresee(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
 	part->lists_samples = collector->lists_samples;
 	part->time = sample->time;
+	part->number = walk->sample_number;
 	part->key.context = (struct profile_context){
 		.event = sample->event->index,
 		.comm = task->comm_id,
@@ -364,7 +368,7 @@ static struct error *publish(const struct collector *collector, unsigned number,
 	return NULL;
 }
 
-static bool has_waits_and_hardware(const struct metadata *metadata)
+bool collector_lists_samples(const struct collect_options *options, const struct metadata *metadata)
 {
 	bool waits = false, hardware = false;
 
@@ -372,7 +376,17 @@ static bool has_waits_and_hardware(const struct metadata *metadata)
 		waits |= event_is_off_cpu(*event);
 		hardware |= (*event)->attr.type == PERF_TYPE_HARDWARE;
 	}
-	return waits && hardware;
+	return options->samples || (options->samples_beside_waits && waits && hardware);
+}
+
+struct error *engine_start_profile(struct engine *engine, const struct collect_options *options,
+				   struct profile *profile)
+{
+	TRY(engine_update_dictionary(engine));
+	TRY(profile_reset_like(profile,
+			       &(struct profile){ &engine->dictionary, options->labels, options->branches }));
+	TRY_ALLOC(vector_resize(&profile->totals, profile->dictionary->events.count));
+	return NULL;
 }
 
 struct error *collector_create(struct engine *engine, const struct collect_options *options,
@@ -381,9 +395,7 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 	struct collector *made = *collector = calloc(1, sizeof(*made));
 
 	TRY_ALLOC(made);
-	*made = (struct collector){ engine, *options,
-				    options->samples || (options->samples_beside_waits &&
-							 has_waits_and_hardware(engine->metadata)) };
+	*made = (struct collector){ engine, *options, collector_lists_samples(options, engine->metadata) };
 	engine_set_detail(engine,
 			  options->without_names ? DETAIL_NONE
 			  : options->lines	 ? DETAIL_LINES
@@ -402,12 +414,7 @@ struct visitor collector_visitor(struct collector *collector)
 
 struct error *collector_take(struct collector *collector, struct profile *profile)
 {
-	const struct collect_options *options = &collector->options;
-
-	TRY(engine_update_dictionary(collector->engine));
-	TRY(profile_reset_like(profile, &(struct profile){ &collector->engine->dictionary, options->labels,
-							   options->branches }));
-	TRY_ALLOC(vector_resize(&profile->totals, profile->dictionary->events.count));
+	TRY(engine_start_profile(collector->engine, &collector->options, profile));
 	for (unsigned i = 0; i < collector->parts.count; i++)
 		TRY(publish(collector, i, profile));
 	collector_discard(collector);

@@ -18,7 +18,14 @@ struct collect_options {
 				*/
 	bool raw_trace; /* see struct label_input */
 	uint32_t recording; /* for the labels: its place among those that are added up */
+	bool among_several; /* so its labels must join those of other recordings */
 };
+
+bool collector_lists_samples(const struct collect_options *options, const struct metadata *metadata);
+
+/* Empties `profile`, and gives it the engine's dictionary as it now stands. */
+MUST_USE struct error *engine_start_profile(struct engine *engine, const struct collect_options *options,
+					    struct profile *profile);
 
 struct collector;
 

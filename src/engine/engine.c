@@ -238,6 +238,11 @@ void engine_close(struct engine *engine)
 	free(engine);
 }
 
+bool engine_may_have_threads(const struct engine *engine)
+{
+	return !engine->scanner.ended || timeline_thread_count(engine->timeline) != 1;
+}
+
 uint64_t engine_lost_samples(const struct engine *engine)
 {
 	uint64_t lost = 0;

@@ -75,6 +75,9 @@ bool engine_records_itself(const struct engine *engine);
 /* How many records of a PERF_RECORD_ type have been read. */
 uint64_t engine_record_count(const struct engine *engine, uint32_t type);
 
+/* False only if the recording is known to have a single thread. */
+bool engine_may_have_threads(const struct engine *engine);
+
 /* Of all events. */
 uint64_t engine_lost_samples(const struct engine *engine);
 

@@ -1,8 +1,8 @@
 /* The engine's state, and the steps of its drivers. Only engine/ includes this. */
 #pragma once
 
-#include "engine/engine.h"
 #include "engine/scanner.h"
+#include "engine/visit.h"
 
 struct engine {
 	const struct metadata *metadata;
@@ -19,6 +19,7 @@ struct engine {
 	struct dictionary dictionary;
 	struct interner frame_keys; /* by the frame's id */
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
+	uint32_t visited_samples;
 	bool will_merge_hybrid; /* once the events have their names */
 	struct filter no_filter;
 	struct arena arena;
@@ -36,6 +37,13 @@ MUST_USE struct error *engine_settle(struct engine *engine);
 /* Takes in the frames that the workers have met since the last call, and names them. */
 MUST_USE struct error *engine_merge_frames(struct engine *engine);
 
+/* Like engine_visit_batch(), but the visited blocks go to `visited`, which is empty, also after an error. */
+MUST_USE struct error *engine_visit_blocks(struct engine *engine, const struct visitor *visitors,
+					   size_t count, block_list *visited);
+
+/* Announces the visit of the whole recording. */
+void engine_announce_visit(struct engine *engine);
+
 /* Whether the event's samples are waits that --time cuts down. */
 static inline bool engine_clips(const struct engine *engine, const struct event *event)
 {
@@ -43,12 +51,10 @@ static inline bool engine_clips(const struct engine *engine, const struct event 
 }
 
 /* Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
-static inline bool engine_take_sample(const struct engine *engine, struct worker *worker,
+static inline bool engine_take_sample(const struct engine *engine, struct damage *damage,
 				      const struct record *record, const struct event *event,
 				      const struct block *block, uint32_t offset, struct sample *sample)
 {
-	struct damage *damage = &worker->damage;
-
 	if (LIKELY(sample_decode(record, event, sample)))
 		return (!engine_clips(engine, event) || wait_clip(sample, &engine->filter->times)) &&
 		       filter_admits_sample(engine->filter, sample);

@@ -15,7 +15,8 @@ uint32_t label_reader_read(struct label_reader *reader, const struct label_list 
 		struct label_value *last = &reader->values.items[i], value;
 
 		reader->scratch.size = 0;
-		value = labels->items[i]->read(labels->items[i], &input);
+		value = labels->items[i]->identify ? (struct label_value){ 0 }
+						   : labels->items[i]->read(labels->items[i], &input);
 		if (reader->scratch.failed ||
 		    (value.text && !(value.text = dictionary_add_text(&reader->own, value.text))))
 			return NO_ID;

@@ -11,7 +11,10 @@ struct label_reader {
 	struct buffer scratch;
 };
 
-/* Returns the reader's own number for the values, or NO_ID without memory. */
+/*
+ * Returns the reader's own number for the values, or NO_ID without memory. The labels about accesses stay
+ * unknown.
+ */
 MUST_USE uint32_t label_reader_read(struct label_reader *reader, const struct label_list *labels,
 				    struct label_input input);
 

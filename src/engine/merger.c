@@ -100,12 +100,12 @@ static int latest_first(const void *left, const void *right)
 		       (*(struct block *const *)left)->first_time);
 }
 
-struct error *merger_take_blocks(struct merger *merger, struct scanner *scanner)
+struct error *merger_take_blocks(struct merger *merger, block_list *blocks)
 {
-	TRY_ALLOC(vector_reserve(&merger->waiting, merger->waiting.count + scanner->blocks.count));
-	vector_for_each(block, &scanner->blocks)
+	TRY_ALLOC(vector_reserve(&merger->waiting, merger->waiting.count + blocks->count));
+	vector_for_each(block, blocks)
 		merger->waiting.items[merger->waiting.count++] = *block;
-	scanner->blocks.count = 0;
+	blocks->count = 0;
 	vector_sort(&merger->waiting, latest_first);
 	return NULL;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "engine/scanner.h"
+#include "engine/block.h"
 
 struct merger {
 	/* Set by the owner; the rest starts zeroed. */
@@ -16,8 +16,8 @@ struct merger {
 	VECTOR(struct loaded_block *) loaded;
 };
 
-/* Takes over the scanner's blocks. */
-MUST_USE struct error *merger_take_blocks(struct merger *merger, struct scanner *scanner);
+/* Takes over the blocks, and empties the list. */
+MUST_USE struct error *merger_take_blocks(struct merger *merger, block_list *blocks);
 
 /*
  * Sets `*walk` to stand at the next record, or `walk->block` to NULL if there is none up to `horizon`.

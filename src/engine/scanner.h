@@ -49,7 +49,7 @@ struct scanner {
 	void *owner;
 
 	/* The blocks that nobody has taken yet, in the order of the file. Whoever takes one destroys it. */
-	VECTOR(struct block *) blocks;
+	block_list blocks;
 	uint64_t horizon; /* every record up to and including this time has been seen */
 	bool ended;
 	bool met_kernel;

@@ -32,6 +32,7 @@ struct sequence {
 	struct engine *engine;
 	struct sequence_options options;
 	struct merger merger;
+	uint64_t horizon; /* up to which the merger has every record */
 	struct scratch *scratch; /* by worker */
 	struct slice slices[WINDOW_SLICES];
 	size_t count;
@@ -40,6 +41,32 @@ struct sequence {
 
 /* Whoever wants records in order wants them as they come, too. */
 #define JIT_PATIENCE 10000000000ULL
+
+/* With visitors, the merger gets only the blocks that they have seen, and waits for the others. */
+static struct error *take_blocks(struct sequence *sequence)
+{
+	const struct sequence_options *options = &sequence->options;
+	struct engine *engine = sequence->engine;
+	CLEANUP(vector_cleanup) block_list visited = { 0 };
+
+	sequence->horizon = engine->scanner.horizon;
+	if (!options->visitor_count)
+		return merger_take_blocks(&sequence->merger, &engine->scanner.blocks);
+
+	struct error *error =
+		engine_visit_blocks(engine, options->visitors, options->visitor_count, &visited);
+
+	error = error ? error : merger_take_blocks(&sequence->merger, &visited);
+	vector_for_each(block, &visited)
+		block_destroy(*block);
+	vector_for_each(block, &engine->scanner.blocks)
+		sequence->horizon = min_u64(sequence->horizon, max_u64((*block)->first_time, 1) - 1);
+	if (!error && engine->scanner.ended)
+		error = engine_end_visit(engine, options->visitors, options->visitor_count);
+	if (error || engine->scanner.ended)
+		progress_end(&engine->scanner.progress);
+	return error;
+}
 
 struct error *sequence_create(struct engine *engine, const struct sequence_options *options,
 			      struct sequence **sequence)
@@ -50,12 +77,14 @@ struct error *sequence_create(struct engine *engine, const struct sequence_optio
 	TRY_ALLOC(made);
 	made->engine = engine;
 	made->options = *options;
-	if (!engine->scanner.jit_patience)
+	if (options->visitor_count)
+		engine_announce_visit(engine);
+	else if (!engine->scanner.jit_patience)
 		engine->scanner.jit_patience = JIT_PATIENCE;
 	made->merger.metadata = engine->metadata;
 	made->scratch = calloc(engine->jobs, sizeof(*made->scratch));
 	TRY_ALLOC(made->scratch);
-	return merger_take_blocks(&made->merger, &engine->scanner);
+	return take_blocks(made);
 }
 
 void sequence_destroy(struct sequence *sequence)
@@ -79,7 +108,7 @@ static struct error *gather(struct sequence *sequence, bool *exhausted)
 	merger_release(&sequence->merger);
 	for (sequence->count = 0; sequence->count < ARRAY_SIZE(sequence->items) && bytes < WINDOW_BYTES;
 	     bytes += walk.record.size) {
-		TRY(merger_next(&sequence->merger, engine->scanner.horizon, &walk));
+		TRY(merger_next(&sequence->merger, sequence->horizon, &walk));
 		if (!walk.block)
 			break;
 		if (walk.record.type == PERF_RECORD_SAMPLE ? walk.event != NULL
@@ -107,10 +136,11 @@ static struct error *place_sample(struct sequence *sequence, struct slice *slice
 {
 	const struct sequence_options *options = &sequence->options;
 	struct worker *worker = slice->worker;
+	struct damage counted_already = { 0 };
 	struct sample sample;
 
-	if (!engine_take_sample(sequence->engine, worker, &item->record, item->event, item->block,
-				item->offset, &sample)) {
+	if (!engine_take_sample(sequence->engine, options->visitor_count ? &counted_already : &worker->damage,
+				&item->record, item->event, item->block, item->offset, &sample)) {
 		item->block = NULL;
 		return NULL;
 	}
@@ -244,7 +274,7 @@ static struct error *resolve(struct sequence *sequence)
 			prefetch_start(item[4 * FETCH_AHEAD].frame, sizeof(struct frame));
 		if (!item->block)
 			continue;
-		if (item->frame) {
+		if (item->frame && !sequence->options.visitor_count) {
 			engine->dictionary.frames.items[item->frame->id]->samples++;
 			engine->dictionary.stack_ends[item->stack_end]++;
 			if (item->stack_end && item->depth && item->depth != sequence->options.max_depth)
@@ -273,7 +303,7 @@ struct error *sequence_next(struct sequence *sequence, struct window *window)
 			return NULL;
 		} else {
 			TRY(engine_next_batch(engine));
-			TRY(merger_take_blocks(&sequence->merger, &engine->scanner));
+			TRY(take_blocks(sequence));
 		}
 	} while (!sequence->count);
 	window->count = sequence->count;

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "base/parallel.h"
-#include "engine/block.h"
-#include "engine/engine.h"
+#include "engine/visit.h"
 
 struct sequence_options {
 	bool all_records; /* otherwise only samples */
@@ -16,6 +15,12 @@ struct sequence_options {
 	uint32_t max_depth; /* or 0 */
 	/* With no more jobs than the engine has. If it is NULL, no thread outlasts a call. */
 	struct thread_pool *pool;
+	/*
+	 * These see each sample before the sequence hands it out, and have ended with the last window. It is
+	 * then left to them to count the samples of frames.
+	 */
+	const struct visitor *visitors;
+	size_t visitor_count;
 };
 
 struct located {

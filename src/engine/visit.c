@@ -5,15 +5,16 @@
 struct batch {
 	const struct engine *engine;
 	const struct visitor *visitors, *end;
-	VECTOR(struct block *) blocks;
+	const block_list *blocks;
 };
 
 static struct error *visit_block(void *context, unsigned number, size_t index)
 {
 	const struct batch *batch = context;
 	const struct engine *engine = batch->engine;
-	const struct block *block = batch->blocks.items[index];
+	const struct block *block = batch->blocks->items[index];
 	struct worker *worker = engine->workers.items[number];
+	uint32_t sample_number = block->first_sample;
 	struct sample sample;
 
 	progress_step(engine->scanner.progress);
@@ -26,9 +27,10 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 	for (struct block_walk walk = block_walk(block, block->bytes ? block->bytes : worker->block_bytes);
 	     block_next(&walk, engine->metadata);) {
 		if (walk.record.type != PERF_RECORD_SAMPLE || !walk.event ||
-		    !engine_take_sample(engine, worker, &walk.record, walk.event, block,
+		    !engine_take_sample(engine, &worker->damage, &walk.record, walk.event, block,
 					block_walk_offset(&walk), &sample))
 			continue;
+		walk.sample_number = sample_number++;
 		for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
 			TRY(visitor->sample(visitor->context, number, &walk, &sample));
 	}
@@ -39,30 +41,46 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 }
 
 /* Takes the blocks that lie wholly within the horizon. The others wait for a later batch. */
-struct error *engine_visit_batch(struct engine *engine, const struct visitor *visitors, size_t count)
+struct error *engine_visit_blocks(struct engine *engine, const struct visitor *visitors, size_t count,
+				  block_list *visited)
 {
 	struct scanner *scanner = &engine->scanner;
-	struct batch batch = { engine, visitors, visitors + count };
 	size_t waiting = 0;
 
 	for (size_t i = 0; i < count; i++)
 		if (visitors[i].begin_batch)
 			TRY(visitors[i].begin_batch(visitors[i].context));
-	TRY_ALLOC(vector_reserve(&batch.blocks, scanner->blocks.count));
+	TRY_ALLOC(vector_reserve(visited, scanner->blocks.count));
 	vector_for_each(block, &scanner->blocks) {
-		if ((*block)->last_time <= scanner->horizon)
-			batch.blocks.items[batch.blocks.count++] = *block;
-		else
+		if ((*block)->last_time > scanner->horizon) {
 			scanner->blocks.items[waiting++] = *block;
+			continue;
+		}
+		(*block)->first_sample = engine->visited_samples;
+		engine->visited_samples += (*block)->samples;
+		visited->items[visited->count++] = *block;
 	}
 	scanner->blocks.count = waiting;
+	return parallel_for(engine->jobs, visited->count, visit_block,
+			    &(struct batch){ engine, visitors, visitors + count, visited });
+}
 
-	struct error *error = parallel_for(engine->jobs, batch.blocks.count, visit_block, &batch);
+struct error *engine_visit_batch(struct engine *engine, const struct visitor *visitors, size_t count)
+{
+	CLEANUP(vector_cleanup) block_list visited = { 0 };
+	struct error *error = engine_visit_blocks(engine, visitors, count, &visited);
 
-	vector_for_each(block, &batch.blocks)
+	vector_for_each(block, &visited)
 		block_destroy(*block);
-	vector_free(&batch.blocks);
 	return error;
+}
+
+void engine_announce_visit(struct engine *engine)
+{
+	if (engine->scanner.ended)
+		progress_begin(engine->scanner.progress, "adding up samples", engine->scanner.blocks.count);
+	else
+		scanner_announce(&engine->scanner);
 }
 
 struct error *engine_end_visit(struct engine *engine, const struct visitor *visitors, size_t count)
@@ -77,10 +95,7 @@ struct error *engine_visit(struct engine *engine, const struct visitor *visitors
 {
 	CLEANUP(progress_end) struct progress *progress = engine->scanner.progress;
 
-	if (engine->scanner.ended)
-		progress_begin(progress, "adding up samples", engine->scanner.blocks.count);
-	else
-		scanner_announce(&engine->scanner);
+	engine_announce_visit(engine);
 	TRY(engine_visit_batch(engine, visitors, count));
 	while (!engine->scanner.ended) {
 		TRY(engine_next_batch(engine));

@@ -5,6 +5,31 @@ const char *dictionary_add_text(struct dictionary *dictionary, const char *text)
 	return interner_text(&dictionary->texts, text, strlen(text));
 }
 
+bool dictionary_keep_text(struct dictionary *dictionary, const char **text)
+{
+	return !*text || (*text = dictionary_add_text(dictionary, *text));
+}
+
+const struct data_access *dictionary_add_access(struct dictionary *dictionary,
+						const struct data_access *access)
+{
+	struct data_access *copy = arena_copy(&dictionary->arena, access, sizeof(*access));
+	struct data_area area = *access->area;
+
+	area.image = NULL;
+	if (!copy || !dictionary_keep_text(dictionary, &area.name))
+		return NULL;
+
+	const char **names[] = { &copy->variable, &copy->type, &copy->field, &copy->element };
+	uint32_t id = interner_add(&dictionary->areas, &area, sizeof(area));
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (id == NO_ID || !dictionary_keep_text(dictionary, names[i]))
+			return NULL;
+	copy->area = interner_get(&dictionary->areas, id).bytes;
+	return copy;
+}
+
 struct event *dictionary_add_event(struct dictionary *dictionary, const char *name,
 				   const struct perf_event_attr *attr)
 {
@@ -33,7 +58,8 @@ struct frame *dictionary_add_frame(struct dictionary *dictionary, const struct f
 uint32_t dictionary_add_labels(struct dictionary *dictionary, struct label_value *values, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		if (values[i].text && !(values[i].text = dictionary_add_text(dictionary, values[i].text)))
+		if (!dictionary_keep_text(dictionary, &values[i].text) ||
+		    !dictionary_keep_text(dictionary, &values[i].scope))
 			return NO_ID;
 	return interner_add(&dictionary->label_sets, values, count * sizeof(*values));
 }
@@ -47,6 +73,7 @@ void dictionary_free(struct dictionary *dictionary)
 	interner_free(&dictionary->comms);
 	interner_free(&dictionary->hosts);
 	interner_free(&dictionary->label_sets);
+	interner_free(&dictionary->areas);
 	interner_free(&dictionary->texts);
 	arena_free(&dictionary->arena);
 }

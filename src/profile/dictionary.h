@@ -30,6 +30,7 @@ struct dictionary {
 	struct interner hosts; /* in the order of their first recordings */
 	struct interner label_sets; /* arrays of struct label_value, in the order of a profile's `labels` */
 	uint64_t stack_ends[UNWIND_END_COUNT]; /* samples by why their stack ends */
+	struct interner areas; /* struct data_area */
 	struct interner texts;
 	struct arena arena;
 };
@@ -38,6 +39,13 @@ struct dictionary {
 
 /* Equal texts get equal pointers. */
 MUST_USE const char *dictionary_add_text(struct dictionary *dictionary, const char *text);
+
+/* Replaces `*text`, unless it is NULL, by the dictionary's own. Returns false without memory. */
+MUST_USE bool dictionary_keep_text(struct dictionary *dictionary, const char **text);
+
+/* With its area and its names. The copy's area has no `image`. */
+MUST_USE const struct data_access *dictionary_add_access(struct dictionary *dictionary,
+							 const struct data_access *access);
 
 MUST_USE struct event *dictionary_add_event(struct dictionary *dictionary, const char *name,
 					    const struct perf_event_attr *attr);

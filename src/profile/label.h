@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "format/metadata.h"
 #include "format/sample.h"
+#include "profile/data.h"
 
 struct tracepoints;
 struct kernel_namer;
@@ -17,6 +18,7 @@ struct label_value {
 	uint64_t number;
 	const char *text; /* or NULL */
 	uint64_t detail;
+	const char *scope; /* only for a label about accesses; see query/columns/memory.h */
 };
 
 struct label_input {
@@ -29,6 +31,12 @@ struct label_input {
 	const struct kernel_namer *namer;
 	bool raw_trace; /* fields as they are, and not as the kernel prints them */
 	struct buffer *scratch; /* empty; may hold the value's text */
+	const struct data_access *access; /* in place of `sample`, for a label that has `identify` */
+};
+
+/* Has no padding. */
+struct label_key {
+	uint64_t owner, place;
 };
 
 struct label {
@@ -38,6 +46,13 @@ struct label {
 	struct error *(*check)(const struct label *label, const struct metadata *metadata,
 			       const struct tracepoints *tracepoints);
 	bool reads_tracepoints;
+
+	/*
+	 * Only for a label about the sample's access to data, which is known once the recording has ended. It
+	 * tells values apart without the access's names, and `read` then runs once for each key.
+	 */
+	struct label_key (*identify)(const struct label *label, const struct label_input *input);
+	bool is_by_address; /* its keys tell apart more than areas, variables, fields and pages of files */
 };
 
 enum {

@@ -203,7 +203,7 @@ static struct error *copy_event(struct copier *copier, const struct event *event
 
 	struct event *same = dictionary->events.items[index];
 
-	if (event_has_stacks(same) != event_has_stacks(event))
+	if (event_has_stacks(same) != event_has_stacks(event) && !copier->part->figures.count)
 		notes_add(copier->notes,
 			  "only some recordings have stacks for %s, so callers count too little", name);
 	same->attr.sample_type |= event->attr.sample_type;
@@ -260,6 +260,22 @@ static struct error *copy_samples(struct copier *copier, struct profile *sum)
 	return NULL;
 }
 
+static struct error *copy_figures(struct copier *copier, struct profile *sum)
+{
+	const struct profile *part = copier->part;
+
+	TRY_ALLOC(!part->figures.count || vector_resize(&sum->figures, sum->entries.count));
+	for (size_t i = 0; i < part->figures.count; i++) {
+		struct access_figures *into = &sum->figures.items[copier->entries.items[i]],
+				      more = part->figures.items[i];
+
+		TRY_ALLOC(into->samples ||
+			  (more.first = dictionary_add_access(copier->dictionary, more.first)));
+		access_figures_add(into, &more);
+	}
+	return NULL;
+}
+
 /* The sum says of itself what all the parts say. */
 static void keep_if_same(struct copier *copier, const char **kept, const char *text)
 {
@@ -310,6 +326,7 @@ struct error *profile_merge_add(struct profile_merge *merge, const struct profil
 	vector_for_each(entry, &part->entries)
 		TRY(copy_entry(&copier, entry, host));
 	TRY(copy_samples(&copier, sum));
+	TRY(copy_figures(&copier, sum));
 	TRY_ALLOC(!copier.failed);
 	return NULL;
 }

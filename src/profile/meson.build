@@ -1,5 +1,6 @@
 core_sources += files(
   'builder.c',
+  'data.c',
   'dictionary.c',
   'filter.c',
   'merge.c',

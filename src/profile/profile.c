@@ -44,6 +44,7 @@ void profile_free(struct profile *profile)
 	vector_free(&profile->arenas);
 	vector_free(&profile->entries);
 	vector_free(&profile->samples);
+	vector_free(&profile->figures);
 	vector_free(&profile->totals);
 	*profile = (struct profile){ 0 };
 }

@@ -50,6 +50,7 @@ struct profile_sample {
 	uint64_t time; /* 0 where the recording has none */
 	uint64_t period;
 	uint32_t entry;
+	uint32_t number; /* of its record among the recording's samples; 0 in a sum */
 };
 
 typedef VECTOR(struct profile_sample) profile_samples;
@@ -60,6 +61,7 @@ struct profile {
 	bool counts_branches; /* and not samples */
 	VECTOR(struct profile_entry) entries;
 	profile_samples samples; /* if asked for; in no order */
+	VECTOR(struct access_figures) figures; /* by entry, in a profile of accesses; else empty */
 	VECTOR(struct weight) totals; /* by event */
 	VECTOR(struct arena) arenas; /* hold the entries' keys, unless those are borrowed */
 };

@@ -12,8 +12,8 @@ struct cell column_extract(const struct column *column, struct cell_source *sour
 		const struct label_value *value =
 			profile_labels(source->profile, source->entry->context) + label;
 
-		cell = (struct cell){ value->text, .number = value->number, value->detail,
-				      .is_known = value->is_known };
+		cell = (struct cell){ value->text, value->scope, value->number, value->detail,
+				      value->is_known };
 	}
 	if (column->extract)
 		column->extract(column, source, &cell);

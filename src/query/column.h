@@ -82,7 +82,8 @@ struct fields {
 enum column_needs {
 	NEEDS_THREADS = 1,
 	NEEDS_LINES = 2,
-	NEEDS_BRANCHES = 4
+	NEEDS_BRANCHES = 4,
+	NEEDS_ACCESSES = 8
 };
 
 /* What a recording must have for a column to be of use. */

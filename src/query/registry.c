@@ -5,12 +5,16 @@
 #include "base/text.h"
 #include "query/columns/branch.h"
 #include "query/columns/code.h"
+#include "query/columns/memory.h"
 #include "query/columns/task.h"
 #include "query/columns/tracepoint.h"
 
-/* An abbreviation means the first name that it fits. */
+/*
+ * An abbreviation means the first name that it fits. The columns of memory have none, which leaves names such
+ * as addr and obj to the fields of tracepoints.
+ */
 static const struct column *const built_in[] = { task_columns, code_columns, branch_columns,
-						 tracepoint_columns };
+						 tracepoint_columns, memory_columns };
 
 struct error *column_registry_add(struct column_registry *registry, const struct column *columns)
 {
@@ -37,7 +41,8 @@ static const struct column *look_up(const struct column_registry *registry, cons
 {
 	for (size_t i = 0; length && table_at(registry, i); i++)
 		for (const struct column *column = table_at(registry, i); column->name; column++)
-			if (fits(column->name, name, length, whole) ||
+			if (fits(column->name, name, length,
+				 whole || table_at(registry, i) == memory_columns) ||
 			    fits(column->alias, name, length, true))
 				return column;
 	return NULL;
@@ -52,8 +57,10 @@ struct error *column_registry_find(struct column_registry *registry, const char 
 	for (size_t i = 0; !*column && i < registry->fields.count; i++)
 		if (text_is_word(name, length, registry->fields.items[i]->name))
 			*column = registry->fields.items[i];
-	if (*column)
+	if (*column) {
+		registry->needs |= (*column)->needs;
 		return NULL;
+	}
 	buffer_printf(&names, "%s takes ", flag);
 	for (size_t i = 0; table_at(registry, i); i++)
 		for (const struct column *known = table_at(registry, i); known->name; known++)

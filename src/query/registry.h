@@ -8,6 +8,7 @@ struct column_registry {
 	VECTOR(const struct column *) added;
 	struct column_list fields; /* the names that it took for the fields of tracepoints */
 	struct arena arena;
+	unsigned needs; /* of all the columns that were named so far */
 };
 
 /* `columns` ends with an entry that has no name, and must outlive the registry. */

@@ -310,6 +310,11 @@ struct task_state timeline_task(const struct timeline *timeline, int32_t pid, in
 	return tasks_find(&timeline->tasks, pid, tid, moment);
 }
 
+size_t timeline_thread_count(const struct timeline *timeline)
+{
+	return timeline->tasks.threads.values.count;
+}
+
 uint32_t timeline_comm_count(const struct timeline *timeline)
 {
 	return interner_count(&timeline->tasks.comms);

@@ -55,6 +55,9 @@ const char *timeline_comm(const struct timeline *timeline, uint32_t comm_id);
 /* The ids are dense, and below this. */
 uint32_t timeline_comm_count(const struct timeline *timeline);
 
+/* How many tids the sideband records have named. */
+size_t timeline_thread_count(const struct timeline *timeline);
+
 /* Where an address seen in that CPU mode belongs. NULL for guests and the hypervisor. */
 const struct space *timeline_space(const struct timeline *timeline, const struct task_state *task,
 				   uint8_t mode);

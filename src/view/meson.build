@@ -24,6 +24,7 @@ tool_sources += files(
   'inspect/header.c',
   'inspect/stats.c',
   'memory/memory_json.c',
+  'memory/memory_sheet.c',
   'memory/memory_text.c',
   'memory/sharing_json.c',
   'memory/sharing_text.c',

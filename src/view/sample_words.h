@@ -2,20 +2,9 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "format/data_source.h"
 #include "format/sample.h"
 #include "view/json.h"
-
-/* As perf writes it: "|OP LOAD|LVL L1 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A". */
-void data_source_text(struct buffer *out, uint64_t source);
-
-enum data_source_part {
-	SOURCE_LEVEL,
-	SOURCE_SNOOP,
-	SOURCE_TLB
-};
-
-/* One part alone, as in "L1 hit". A level that the kernel gives in both of its forms is named once. */
-void data_source_part(struct buffer *out, uint64_t source, enum data_source_part part);
 
 /* Each writes one JSON object. */
 void data_source_json(struct json *json, const char *key, uint64_t source);

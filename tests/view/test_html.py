@@ -206,6 +206,11 @@ def test_value_histograms(sonde, show, compile):
     assert float(share) == pytest.approx(100 * size["values"][0]["count"] / size["available"], abs=0.06)
     assert show().on("#tab-values", "e.hidden") == [False]
     assert show("--no-values").on("#tab-values", "e.hidden") == [True]
+    page = show("-i", "perf.data", "./perf.data")
+    page.press("4")
+    page.wait_for("#values .card")
+    assert [re.search(r" in (\S+),", text)[1] for text in page.on("#values .lead", "e.textContent")] == [
+        "perf.data", "./perf.data"]
 
 
 @needs_x86

@@ -30,7 +30,7 @@ struct placer {
 /* A fault may have been refused, and without -d a change of protection goes unreported. */
 static uint32_t needs_of(const struct accesses *accesses, const struct accessor_key *key)
 {
-	if (accesses->source != SOURCE_DECODED || !accesses->has_data_mappings)
+	if (accesses->summary.source != SOURCE_DECODED || !accesses->summary.has_data_mappings)
 		return 0;
 	return key->flags & ACCESS_WRITE ? PROT_WRITE : PROT_READ;
 }
@@ -87,7 +87,7 @@ static struct error *place_run(struct placer *placer, struct access_run *run,
 			       const uint32_t *accessor_numbers)
 {
 	struct accesses *accesses = placer->accesses;
-	bool looks_up = accesses->source == SOURCE_DECODED &&
+	bool looks_up = accesses->summary.source == SOURCE_DECODED &&
 			engine_metadata(accesses->engine)->physical_pages.page_bits;
 	uint64_t physical = 0, latency = 0, unplaced = 0;
 	size_t kept = 0;
@@ -113,14 +113,14 @@ static struct error *place_run(struct placer *placer, struct access_run *run,
 		if (kept++ == i)
 			continue;
 		run->items[kept - 1] = *access;
-		if (run->periods)
-			run->periods[kept - 1] = run->periods[i];
+		if (run->extras)
+			run->extras[kept - 1] = run->extras[i];
 	}
 	run->count = kept;
-	accesses->count += kept;
-	accesses->unplaced += unplaced;
-	accesses->has_physical |= physical != 0;
-	accesses->has_latency |= latency != 0;
+	accesses->summary.count += kept;
+	accesses->summary.unplaced += unplaced;
+	accesses->summary.has_physical |= physical != 0;
+	accesses->summary.has_latency |= latency != 0;
 	return NULL;
 }
 

@@ -10,42 +10,6 @@ enum {
 	MAX_FUNCTION_SIZE = 4 << 20
 };
 
-static enum access_source software_source(const struct event *event, bool decodable)
-{
-	switch (event->attr.config) {
-	case PERF_COUNT_SW_CPU_CLOCK:
-	case PERF_COUNT_SW_TASK_CLOCK:
-		return decodable ? SOURCE_DECODED : SOURCE_ANY;
-	case PERF_COUNT_SW_PAGE_FAULTS:
-	case PERF_COUNT_SW_PAGE_FAULTS_MIN:
-	case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
-		return event_samples(event, PERF_SAMPLE_ADDR) ? SOURCE_FAULTS : SOURCE_ANY;
-	default:
-		return SOURCE_ANY;
-	}
-}
-
-enum access_source access_source_of(const struct event *event, enum arch arch)
-{
-	const struct perf_event_attr *attr = &event->attr;
-	bool decodable = access_is_decodable(arch) &&
-			 attr->sample_type & (PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_REGS_USER);
-
-	if (attr->type == PERF_TYPE_SOFTWARE)
-		return software_source(event, decodable);
-	if (attr->type == PERF_TYPE_BREAKPOINT)
-		return attr->bp_type & HW_BREAKPOINT_X ? SOURCE_ANY : SOURCE_WATCHPOINT;
-	if (attr->type == PERF_TYPE_TRACEPOINT)
-		return SOURCE_ANY;
-	/*
-	 * The registers of a precise event need not belong to its instruction. Arm's driver ignores
-	 * precision.
-	 */
-	if (decodable && (!attr->precise_ip || arch == ARCH_AARCH64) && attr->type == PERF_TYPE_HARDWARE)
-		return SOURCE_DECODED;
-	return event_samples(event, PERF_SAMPLE_ADDR) ? SOURCE_HARDWARE : SOURCE_ANY;
-}
-
 /* The function around a frame. */
 struct function_place {
 	const struct frame_key *key;

@@ -6,9 +6,6 @@
 
 #include "analysis/memory/accesses.h"
 
-/* SOURCE_ANY for an event whose samples lead to no address. */
-enum access_source access_source_of(const struct event *event, enum arch arch);
-
 /* What is known about the samples at one frame. */
 struct studied_frame {
 	struct access_recipe recipe;

@@ -8,25 +8,17 @@
  */
 #pragma once
 
+#include "analysis/memory/access_sources.h"
 #include "analysis/memory/data_areas.h"
-#include "arch/access.h"
-
-/* In order of preference. */
-enum access_source {
-	SOURCE_HARDWARE,
-	SOURCE_WATCHPOINT,
-	SOURCE_DECODED,
-	SOURCE_FAULTS,
-	SOURCE_ANY
-};
-
-/* "hardware", "watchpoint", "decoded" or "faults". */
-const char *access_source_name(enum access_source source);
+#include "engine/visit.h"
+#include "format/data_source.h"
+#include "profile/profile.h"
 
 /* Has no padding, so that it can be interned. */
 struct accessor_key {
 	const struct space *space; /* or NULL */
 	uint64_t data_source; /* as perf has it; 0 unless the hardware gave it */
+	uint64_t labels; /* the sample's label set plus 1, or 0 */
 	uint32_t frame; /* of the instruction that made the access */
 	uint32_t comm;
 	int32_t pid, tid;
@@ -45,7 +37,6 @@ struct accessor {
 };
 
 enum {
-	PHYSICAL_PAGE_BITS = 12,
 	MAX_LATENCY = (1 << 24) - 1
 };
 
@@ -70,39 +61,48 @@ static inline bool access_repeats(const struct access *earlier, const struct acc
 	       access->area == earlier->area && access->physical_page == earlier->physical_page;
 }
 
+union access_extra {
+	float period; /* with `labelled`, except for timer samples, which all stand for as much */
+	uint32_t sample_number; /* with `is_for_labels` */
+};
+
 /* Accesses that follow each other in the file. */
 struct access_run {
 	struct access *items;
-	float *periods; /* of each item; NULL for timer samples, which all stand for as much */
+	union access_extra *extras; /* of each item, or NULL */
 	size_t count;
 	uint64_t position;
 	unsigned worker;
 };
 
+struct access_options {
+	enum access_source source; /* that is wanted */
+	bool hides_inlines;
+	bool is_beside_collector; /* which then counts the samples of frames */
+	bool is_for_labels; /* of the collector's samples, so no filter on tasks and frames applies */
+	const struct profile *labelled; /* or NULL. Its labels about samples keep accessors apart */
+	struct label_input input; /* for those labels, apart from the sample */
+};
+
 struct accesses {
-	bool hides_inlines; /* set by the owner */
+	struct access_options options;
 	struct engine *engine;
-	enum access_source source;
-	uint64_t samples; /* of that source, which the filter admits */
-	uint64_t count; /* those of them that have an address */
-	uint64_t dropped[DOUBT_COUNT]; /* and the others */
-	uint64_t unplaced; /* addresses in memory of which nothing is known */
-	uint64_t tick; /* nanoseconds between a thread's decoded samples, or 0 if they have no fixed pace */
-	bool has_data_mappings, has_periods;
-	bool has_physical, has_latency, has_levels;
+	struct access_summary summary;
 
 	VECTOR(struct access_run) runs; /* in the order of the file */
 	MAP(struct accessor) accessors;
 	VECTOR(int32_t) task_cpus; /* by task: the CPU that took all its samples, or -1 */
 	struct data_areas areas;
-	VECTOR(struct access *) slabs;
+	VECTOR(struct gathering *) parts; /* by worker; they hold the accesses */
 };
 
-/*
- * Runs the engine to the end. `accesses` starts zeroed, and is to be freed also after an error. A recording
- * that cannot give addresses is an ERROR_UNAVAILABLE with the command that would.
- */
-MUST_USE struct error *accesses_collect(struct engine *engine, enum access_source wanted,
+/* `accesses` starts zeroed, and is to be freed also after an error. The caller then runs the visitor. */
+MUST_USE struct error *accesses_start(struct engine *engine, const struct access_options *options,
+				      struct accesses *accesses, struct visitor *visitor);
+MUST_USE struct error *accesses_finish(struct accesses *accesses);
+
+/* Both steps with no other visitor, and then access_summary_judge(). */
+MUST_USE struct error *accesses_collect(struct engine *engine, const struct access_options *options,
 					struct accesses *accesses);
 
 /* Suits CLEANUP. */
@@ -134,24 +134,9 @@ static inline bool accessor_is_hitm(const struct accessor *accessor)
 }
 
 /* Whether it came from another node. */
-bool accessor_is_remote(const struct accessor *accessor);
-
-/* Gives the frames with these ids their source lines and inlined calls. */
-MUST_USE struct error *accesses_add_lines(const struct accesses *accesses, const u32_vector *frames);
-
-/* The innermost of a frame's functions that is not from a language's own library, as an atomic add is. */
-const struct frame_site *frame_own_site(const struct frame *frame);
-
-struct latency {
-	uint64_t samples, total;
-	uint32_t min, max;
-};
-
-static inline void latency_add(struct latency *sum, uint32_t cycles)
+static inline bool accessor_is_remote(const struct accessor *accessor)
 {
-	if (!cycles)
-		return;
-	sum->min = sum->samples++ ? min_u64(sum->min, cycles) : cycles;
-	sum->max = max_u64(sum->max, cycles);
-	sum->total += cycles;
+	struct data_source source = data_source_of(accessor->key.data_source);
+
+	return data_source_is_remote(&source);
 }

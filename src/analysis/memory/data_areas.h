@@ -13,39 +13,6 @@
 #include "engine/engine.h"
 #include "image/variables.h"
 
-enum area_kind {
-	AREA_GLOBAL, /* a loaded program or library, with its .bss */
-	AREA_THREAD_LOCAL,
-	AREA_HEAP, /* what brk gave */
-	AREA_ANONYMOUS, /* where allocators and runtimes keep the rest of the heap */
-	AREA_STACK,
-	AREA_FILE, /* also shared memory of each kind, which the kernel keeps as a file */
-	AREA_KERNEL,
-	AREA_UNKNOWN
-};
-
-/* Has no padding, so that it can be interned. */
-struct data_area {
-	const char *name; /* a path, or a word such as "[heap]" */
-	const struct object *image; /* that has its variables, or NULL */
-	uint64_t origin; /* the address of the object's offset 0 */
-	uint32_t memory; /* dense */
-	uint32_t object; /* dense; a file or an image is one object in all processes */
-	int32_t pid, tid; /* the owners of private memory, or -1; a global has none */
-	uint32_t kind;
-	uint16_t is_shared;
-	uint16_t is_nameless; /* shared anonymous memory, whose `name` is only the kernel's stand-in */
-};
-
-/* Where an address is in its area's `memory`. */
-static inline uint64_t area_position(const struct data_area *area, uint64_t address)
-{
-	return area->is_shared ? address - area->origin : address;
-}
-
-/* "global", "heap" and so on. */
-const char *area_kind_name(enum area_kind kind);
-
 struct area_question {
 	const struct space *space; /* or NULL */
 	int32_t pid, tid;

@@ -2,14 +2,6 @@
 #include "analysis/annotation/code.h"
 #include "analysis/memory/data_areas.h"
 
-const char *area_kind_name(enum area_kind kind)
-{
-	static const char *const names[] = { "global", "thread-local", "heap",	 "anonymous",
-					     "stack",  "file",	       "kernel", "unknown" };
-
-	return names[kind];
-}
-
 struct error *data_variable_at(const struct data_areas *areas, const struct data_area *area, uint64_t address,
 			       struct variable *variable)
 {

@@ -1,7 +1,5 @@
 /*
- * Accesses added up by what was touched, and by whom, as plain data for any view.
- *
- * A row keeps its first access, from which a view reads whatever the row's keys have in common.
+ * The table of `mem`: the figures of a profile of accesses, added up by a query's columns over all events.
  *
  * An access weighs its latency, or one cycle if it has none, times the number of accesses that its sample
  * stands for. That number is its period, relative to the mean period of the loads or of the stores. Periods
@@ -9,70 +7,36 @@
  */
 #pragma once
 
-#include "analysis/memory/accesses.h"
-
-enum memory_key_kind {
-	/* These depend on the address. */
-	BY_OBJECT, /* a field over all elements of its arrays, a page of a file, a heap, a stack */
-	BY_REGION, /* the same with whole variables and files */
-	BY_ADDRESS,
-	BY_LINE,
-	BY_PAGE,
-	BY_PHYSICAL_PAGE,
-	BY_NODE,
-
-	/* These depend only on the accessor. */
-	BY_SYMBOL,
-	BY_DSO,
-	BY_SOURCE_LINE,
-	BY_PROCESS,
-	BY_THREAD,
-	BY_COMM,
-	BY_ACCESS,
-	BY_SIZE,
-	BY_PAGE_SIZE,
-	BY_LEVEL,
-	BY_SNOOP,
-	BY_TLB,
-	BY_COUNT
-};
-
-struct memory_keys {
-	enum memory_key_kind kinds[BY_COUNT];
-	size_t count;
-};
-
-/* The value of --sort. perf's names for the same keys are accepted. */
-MUST_USE struct error *memory_keys_parse(const char *text, struct memory_keys *keys);
-
-bool memory_keys_have(const struct memory_keys *keys, enum memory_key_kind kind);
+#include "analysis/memory/access_sources.h"
+#include "query/grouping.h"
 
 struct memory_row {
-	const struct access *access;
-	struct named_data datum; /* of that access, with BY_OBJECT, BY_REGION or an address's key */
-	uint64_t first_offset, last_offset; /* the lowest and highest that were touched in the object */
-	uint64_t samples, reads, writes; /* an access can be both, or of unknown kind */
+	uint32_t entry_key, code_key; /* in the grouping */
+	uint32_t order; /* of its first access */
+	struct access_figures figures;
 	double weight;
-	struct latency latency;
-	uint32_t order;
 };
 
 struct memory_table {
-	struct memory_keys keys;
+	const struct access_summary *summary;
+	struct column_list sort;
+	struct column_list keys; /* the same, with each symbol's object and each thread's process */
+	struct grouping grouping;
 	VECTOR(struct memory_row) rows; /* the heaviest first */
-	double weight; /* of all rows */
+	uint64_t samples; /* of all rows */
+	double weight; /* likewise */
 };
 
-/* Set `table->keys`, and zero the rest. It is to be freed also after an error, and points into `accesses`. */
-MUST_USE struct error *memory_table_fill(struct accesses *accesses, struct memory_table *table);
+/*
+ * Set `summary` and `sort`, and zero the rest. The table is to be freed also after an error, and points into
+ * the profile.
+ */
+MUST_USE struct error *memory_table_fill(struct memory_table *table, const struct profile *profile,
+					 const struct where *where);
 
-static inline double memory_row_percent(const struct memory_table *table, const struct memory_row *row)
-{
-	return 100 * row->weight / table->weight;
-}
+/* The column must be one of `keys`. */
+const struct cell *memory_table_cell(const struct memory_table *table, const struct memory_row *row,
+				     const struct column *column);
 
 /* Suits CLEANUP. */
 void memory_table_free(struct memory_table *table);
-
-/* The start of the line or page that an access lies in, or its address for any other key. */
-uint64_t memory_key_start(enum memory_key_kind kind, const struct accessor *accessor, uint64_t address);

@@ -100,12 +100,12 @@ static struct error *sift(struct finder *finder)
 	const struct accesses *accesses = finder->accesses;
 	uint64_t size = 1024, done = 0;
 
-	while (size < accesses->count + accesses->count / 2)
+	while (size < accesses->summary.count + accesses->summary.count / 2)
 		size *= 2;
 	TRY_ALLOC(size <= UINT32_MAX);
 	finder->cells = calloc(size, sizeof(struct cell));
 	finder->cell_mask = size - 1;
-	finder->numbers = calloc(accesses->count + 1, sizeof(uint32_t));
+	finder->numbers = calloc(accesses->summary.count + 1, sizeof(uint32_t));
 	TRY_ALLOC(finder->cells && finder->numbers);
 	vector_for_each(run, &accesses->runs) {
 		for (size_t i = 0; i < run->count; i += PREFETCHED)
@@ -289,7 +289,7 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 	finder->by_physical = options->by_physical;
 	finder->line_bits = __builtin_ctz(sharing->line_size);
 	finder->overlap = (struct overlap){ accesses, sharing->line_size,
-					    min_u64(accesses->tick, UINT32_MAX) * NEAR_TICKS };
+					    min_u64(accesses->summary.tick, UINT32_MAX) * NEAR_TICKS };
 
 	struct error *error = find_lines(finder, sharing);
 
@@ -298,7 +298,7 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 	free(finder->numbers);
 	free(finder->sorted);
 	overlap_free(&finder->overlap);
-	if (!error && accesses->tick)
+	if (!error && accesses->summary.tick)
 		error = drop_turns(accesses, sharing);
 	return error ? error : sharing_describe(sharing, accesses);
 }

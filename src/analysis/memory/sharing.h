@@ -9,10 +9,10 @@
  */
 #pragma once
 
+#include "analysis/memory/access_frames.h"
 #include "analysis/memory/overlap.h"
 
 enum {
-	DEFAULT_LINE_SIZE = 64,
 	MAX_LINE_SIZE = 128
 };
 

@@ -306,7 +306,7 @@ struct error *sharing_describe(struct sharing *sharing, struct accesses *accesse
 	vector_for_each(line, &sharing->lines)
 		for (size_t i = 0; i < line->access_count; i++)
 			TRY_ALLOC(vector_push(&frames, line->accesses[i].frame->id));
-	TRY(accesses_add_lines(accesses, &frames));
+	TRY(access_frames_add_lines(accesses->engine, &frames, !accesses->options.hides_inlines));
 	vector_for_each(line, &sharing->lines) {
 		struct line_access *own = (struct line_access *)line->accesses;
 

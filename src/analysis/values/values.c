@@ -182,7 +182,7 @@ static struct error *count_sample(struct value_collector *collector, const struc
 	return NULL;
 }
 
-static struct error *choose_event(struct engine *engine, struct values *values)
+struct error *values_choose_event(const struct engine *engine, struct notes *notes, struct values *values)
 {
 	const struct metadata *metadata = engine_metadata(engine);
 
@@ -196,7 +196,7 @@ static struct error *choose_event(struct engine *engine, struct values *values)
 		if (event_is_off_cpu(event) && metadata->events.count > 1)
 			continue;
 		if (values->event)
-			notes_add(engine_notes(engine), "only the samples of %s are shown, not those of %s",
+			notes_add(notes, "only the samples of %s are shown, not those of %s",
 				  values->event->name, event->name);
 		else
 			values->event = event;
@@ -236,8 +236,6 @@ static struct error *read_all(struct value_collector *collector)
 struct error *values_collect(struct engine *engine, const struct values_options *options,
 			     struct values *values)
 {
-	TRY(choose_event(engine, values));
-
 	struct value_collector *collector = values->collector = calloc(1, sizeof(*collector));
 	bool needs_chains = options->by_caller && !event_samples(values->event, PERF_SAMPLE_STACK_USER);
 
@@ -248,10 +246,13 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	collector->table = (struct value_table){ &collector->points, engine_metadata(engine)->arch,
 						 options->registers, options->symbols };
 	collector->reader.callers.points = &collector->points;
-	TRY(sequence_create(
-		engine,
-		&(struct sequence_options){ .all_records = true, .stacks = needs_chains, .max_depth = 2 },
-		&collector->sequence));
+	TRY(sequence_create(engine,
+			    &(struct sequence_options){ .all_records = true,
+							.stacks = needs_chains,
+							.max_depth = 2,
+							.visitors = options->visitors,
+							.visitor_count = options->visitor_count },
+			    &collector->sequence));
 	TRY(read_all(collector));
 	return value_table_finish(&collector->table, &values->functions);
 }

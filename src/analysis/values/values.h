@@ -9,7 +9,7 @@
 #pragma once
 
 #include "analysis/values/text.h"
-#include "engine/engine.h"
+#include "engine/visit.h"
 #include "image/language.h"
 
 /* Why a parameter could not be read. */
@@ -81,6 +81,8 @@ struct value_function {
 struct values_options {
 	const struct filter *symbols; /* which functions to keep, inlined ones too */
 	bool registers, by_caller, no_inlines;
+	const struct visitor *visitors; /* to run in the same pass; see struct sequence_options */
+	size_t visitor_count;
 };
 
 /* Starts zeroed, and is to be freed also after an error. It points into the engine. */
@@ -96,7 +98,11 @@ struct values {
 	struct value_collector *collector;
 };
 
-/* Runs the engine to the end of the recording. An ERROR_UNAVAILABLE if no event has registers. */
+/* Reads nothing. It is an ERROR_UNAVAILABLE if no event has registers. */
+MUST_USE struct error *values_choose_event(const struct engine *engine, struct notes *notes,
+					   struct values *values);
+
+/* After values_choose_event(): runs the engine to the end of the recording. */
 MUST_USE struct error *values_collect(struct engine *engine, const struct values_options *options,
 				      struct values *values);
 

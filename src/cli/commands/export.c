@@ -187,7 +187,10 @@ static struct error *collect(const struct settings *settings, struct session *se
 					   .lines = format->detail == DETAIL_LINES,
 					   .inlines = true };
 
-	TRY(input_collect(&settings->input, session, &input->groups, options, &job->profile));
+	TRY(format->write == html_write
+		    ? panels_collect(&settings->panels, &settings->input, session, options, &job->profile,
+				     input)
+		    : input_collect(&settings->input, session, &input->groups, options, &job->profile));
 	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
 	if (!profile->dictionary->info.samples)
 		notes_add(input_notes(session), "%s has no samples", profile->dictionary->info.path);
@@ -202,9 +205,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 	input->admitted = &job->admitted;
 	if (profile_host_count(profile) > 1 && (!settings->groups || columns_have_ids(&input->groups)))
 		TRY(column_list_insert(&input->groups, 0, HOST_COLUMN));
-	return format->write == html_write
-		       ? panels_collect(&settings->panels, &settings->input, session, input)
-		       : NULL;
+	return NULL;
 }
 
 static struct error *write_job(void *context, struct stream *stream)

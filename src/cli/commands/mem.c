@@ -1,12 +1,15 @@
+#include "analysis/memory/access_profile.h"
 #include "cli/commands/commands.h"
 #include "cli/memory_input.h"
+#include "query/columns/memory.h"
+#include "query/columns/task.h"
 #include "view/memory/memory.h"
 
 #define DEFAULT_PERCENT_LIMIT 0.1
 
 struct settings {
 	struct memory_settings memory;
-	const char *sort, *percent_limit;
+	const char *sort, *percent_limit, *format;
 	bool physical;
 };
 
@@ -14,73 +17,132 @@ struct settings {
 
 static const struct option_spec mem_options[] = {
 	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
-	  "What makes a row: object, region, address, line, page, phys-page, node, symbol, dso, srcline, "
-	  "pid, tid, comm, access, size, page-size, level, snoop, tlb. Default: object,symbol, after level "
-	  "if the hardware gave it." },
+	  "What makes a row: object, region, address, line, page, phys-page, node, access, size, page-size, "
+	  "level, snoop, tlb, weight, and report's keys, such as sym, srcline, tid, cpu and time. Default: "
+	  "object,symbol, after level if the hardware gave it." },
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL, "Add the keys phys-page and node." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "In text, leave out rows with a smaller share. Default: 0.1." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json|csv", "Default: text." },
 	{ 0 },
 };
 
-static void add_key(struct memory_keys *keys, enum memory_key_kind kind)
+struct job {
+	struct memory_session session;
+	struct access_summary summary; /* of all the recordings so far */
+	struct profile profile;
+	struct memory_table table;
+};
+
+static void job_free(struct job *job)
 {
-	if (!memory_keys_have(keys, kind))
-		keys->kinds[keys->count++] = kind;
+	memory_table_free(&job->table);
+	profile_free(&job->profile);
+	memory_session_free(&job->session);
 }
 
-static void complete_keys(const struct settings *settings, struct memory_session *session,
-			  struct memory_keys *keys)
+static struct error *make_profile(void *context, struct engine *engine, const struct collect_options *options,
+				  struct profile *profile)
 {
-	struct engine *engine = session->session.engine;
+	struct job *job = context;
+	struct access_summary part;
 
-	if (!settings->sort) {
-		if (session->accesses.has_levels)
-			add_key(keys, BY_LEVEL);
-		add_key(keys, BY_OBJECT);
-		add_key(keys, BY_SYMBOL);
+	for (size_t i = 0; i < options->labels.count; i++) {
+		if (!options->labels.items[i]->reads_tracepoints)
+			continue;
+		TRY(column_list_check(&job->session.session.columns.fields, NULL, 0, NULL));
+		return error_with_cure(
+			error_new(ERROR_USAGE, "a key is about tracepoints, which have no data address"),
+			"use it with `sonde report`");
 	}
-	if (settings->physical) {
-		add_key(keys, BY_PHYSICAL_PAGE);
-		add_key(keys, BY_NODE);
-	}
-	if (memory_keys_have(keys, BY_PHYSICAL_PAGE) || memory_keys_have(keys, BY_NODE))
-		memory_session_want_physical(session, "physical pages and nodes are unknown");
-	if (!session->accesses.has_levels &&
-	    (memory_keys_have(keys, BY_LEVEL) || memory_keys_have(keys, BY_SNOOP) ||
-	     memory_keys_have(keys, BY_TLB)))
-		notes_add(engine_notes(engine),
-			  "%s does not say where data came from; only the CPU's own sampling of loads "
-			  "and stores does",
-			  engine_metadata(engine)->path);
+	TRY(access_profile_collect(engine, options, job->session.source,
+				   options->recording ? &part : &job->summary, profile));
+	return options->recording ? access_summary_add(&job->summary, &part, engine_metadata(engine)->path)
+				  : NULL;
+}
+
+/* Levels take time to read, so they are left out where the recording is known to have none. */
+static bool may_have_levels(const struct memory_session *session)
+{
+	struct access_summary summary = { SOURCE_HARDWARE };
+
+	if (session->session.engine)
+		error_destroy(access_source_choose(engine_metadata(session->session.engine), session->source,
+						   &summary));
+	return summary.source == SOURCE_HARDWARE;
+}
+
+/* What the hardware alone can say is shown as unknown where it did not, and is not refused. */
+static struct error *collect(const struct settings *settings, struct job *job)
+{
+	const struct column_list *sort = &job->table.sort;
+	struct session *session = &job->session.session;
+	struct column_list required = { 0 };
+	struct collect_options options = { .labels = { { &LEVEL_COLUMN->label },
+						       !settings->sort && may_have_levels(&job->session) },
+					   .inlines = true };
+
+	for (size_t i = 0; i < sort->count; i++)
+		if (!column_is_data_source(sort->items[i]) && sort->items[i] != PAGE_SIZE_COLUMN)
+			TRY(column_list_add(&required, sort->items[i]));
+	TRY(column_list_labels(sort, &options.labels));
+	session->maker = (struct profile_maker){ job, make_profile };
+	return input_collect(&settings->memory.input, session, &required, options, &job->profile);
+}
+
+static struct error *complete_keys(const struct settings *settings, struct job *job)
+{
+	struct column_list *sort = &job->table.sort;
+	const char *path = job->profile.dictionary->info.path;
+
+	if (column_list_has(sort, PHYSICAL_PAGE_COLUMN) || column_list_has(sort, NODE_COLUMN))
+		memory_session_want_physical(&job->session, &job->summary, path,
+					     "physical pages and nodes are unknown");
+	for (size_t i = 0; i < sort->count; i++)
+		if (column_is_data_source(sort->items[i]) && !job->summary.has_levels)
+			notes_add(
+				input_notes(&job->session.session),
+				"%s does not say where data came from; only the CPU's own sampling of loads "
+				"and stores does",
+				path);
+	if (!settings->sort && job->summary.has_levels)
+		TRY(column_list_insert(sort, 0, LEVEL_COLUMN));
+	return profile_host_count(&job->profile) > 1 && columns_have_ids(sort)
+		       ? column_list_insert(sort, 0, HOST_COLUMN)
+		       : NULL;
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	CLEANUP(memory_session_free) struct memory_session session = { 0 };
-	CLEANUP(memory_table_free) struct memory_table table = { 0 };
+	CLEANUP(job_free) struct job job = { .session.session.merges = true, .table.summary = &job.summary };
+	struct memory_session *session = &job.session;
 	double percent_limit = DEFAULT_PERCENT_LIMIT;
 
 	(void)status;
-	if (settings->sort)
-		TRY(memory_keys_parse(settings->sort, &table.keys));
+	TRY(input_parse_sort(&session->session.columns, settings->sort, "object,symbol", &job.table.sort));
+	if (settings->physical) {
+		TRY(column_list_add(&job.table.sort, PHYSICAL_PAGE_COLUMN));
+		TRY(column_list_add(&job.table.sort, NODE_COLUMN));
+	}
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
-	TRY(memory_session_open(&settings->memory, operands, &session));
-	complete_keys(settings, &session, &table.keys);
-	TRY(memory_table_fill(&session.accesses, &table));
-	if (session.format == FORMAT_JSON)
-		memory_json_append(&session.out, &session.accesses, &table);
-	else
-		memory_text_append(&session.out, &session.accesses, &table, percent_limit);
-	return memory_session_finish(&settings->memory, &session);
+	TRY(input_parse_table_format(settings->format, &session->format));
+	TRY(memory_session_open(&settings->memory, operands, session));
+	TRY(collect(settings, &job));
+	TRY(complete_keys(settings, &job));
+	TRY(memory_table_fill(&job.table, &job.profile, &session->session.where));
+	TRY(session->format == FORMAT_JSON  ? memory_json_append(&session->out, &job.table)
+	    : session->format == FORMAT_CSV ? memory_csv_append(&session->out, &job.table)
+					    : memory_text_append(&session->out, &job.table, percent_limit));
+	return memory_session_finish(&settings->memory, session);
 }
 
 static const struct option_group groups[] = {
 	{ "Table", mem_options, 0 },
 	{ "Addresses", memory_options, AT(memory) },
 	INPUT_OPTION_GROUPS(struct settings, memory.input),
+	{ "Keys", column_options, AT(memory.input) },
 	{ 0 },
 };
 
@@ -100,7 +162,7 @@ const struct command mem_command = {
 	.groups = groups,
 	.perf_only = "-t --type -D --dump-raw-samples -U --hide-unresolved -x --field-separator -v --verbose "
 		     "--data-page-size -T --type-profile",
-	.max_words = 1,
+	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,
 };

@@ -267,7 +267,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	if (settings->output && !strcmp(settings->output, "-"))
 		return error_with_cure(error_new(ERROR_USAGE, "--record cannot write to the standard output"),
 				       "name a file, or pipe `sonde record -o -` into a command with `-i -`");
-	if (!settings->call_graph && !settings->stacks && !request->memory_event && !request->without_stacks)
+	if (!settings->call_graph && !settings->stacks && !request->without_stacks)
 		settings->call_graph = request->call_graph;
 	return NULL;
 }

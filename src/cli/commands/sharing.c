@@ -10,6 +10,7 @@ enum {
 
 struct settings {
 	struct memory_settings memory;
+	const char *format;
 	struct option_number lines, line_size;
 	bool physical;
 };
@@ -24,6 +25,7 @@ static const struct option_spec sharing_options[] = {
 	  "says, else 64." },
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL,
 	  "Match shared memory by its physical address, not by its file and offset." },
+	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
 
@@ -36,6 +38,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 {
 	const struct settings *settings = parsed;
 	CLEANUP(memory_session_free) struct memory_session session = { 0 };
+	CLEANUP(accesses_free) struct accesses accesses = { 0 };
 	CLEANUP(sharing_free) struct sharing sharing = { 0 };
 	struct sharing_style style = { settings->lines.given ? settings->lines.value : DEFAULT_LINES,
 				       console_has_colour() };
@@ -44,19 +47,26 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	(void)status;
 	if (!is_line_size(size))
 		return error_new(ERROR_USAGE, "--line-size takes 32, 64 or 128");
+	TRY(input_parse_format(settings->format, "json", &session.format));
 	TRY(memory_session_open(&settings->memory, operands, &session));
+	TRY(accesses_collect(
+		session.session.engine,
+		&(struct access_options){ session.source, settings->memory.input.inlines == CHOICE_NO },
+		&accesses));
 
-	uint32_t recorded_size = metadata_cache_line_size(engine_metadata(session.session.engine));
+	const struct metadata *metadata = engine_metadata(session.session.engine);
+	uint32_t recorded_size = metadata_cache_line_size(metadata);
 
 	if (!settings->line_size.given && is_line_size(recorded_size))
 		size = recorded_size;
 	if (settings->physical)
-		memory_session_want_physical(&session, "shared memory goes by its file and offset");
-	TRY(sharing_find(&session.accesses, &(struct sharing_options){ size, settings->physical }, &sharing));
+		memory_session_want_physical(&session, &accesses.summary, metadata->path,
+					     "shared memory goes by its file and offset");
+	TRY(sharing_find(&accesses, &(struct sharing_options){ size, settings->physical }, &sharing));
 	if (session.format == FORMAT_JSON)
-		sharing_json_append(&session.out, &session.accesses, &sharing);
+		sharing_json_append(&session.out, &accesses, &sharing);
 	else
-		sharing_text_append(&session.out, &session.accesses, &sharing, &style);
+		sharing_text_append(&session.out, &accesses, &sharing, &style);
 	return memory_session_finish(&settings->memory, &session);
 }
 

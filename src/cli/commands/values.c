@@ -119,6 +119,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	input.symbols.count = 0;
 	TRY(input_prepare(&input, operands, format, &session));
 	TRY(input_open(&input, &session));
+	TRY(values_choose_event(session.engine, input_notes(&session), &values));
 	TRY(values_collect(session.engine, &options, &values));
 	TRY(input_keep(&session));
 

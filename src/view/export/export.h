@@ -21,7 +21,7 @@ struct export_input {
 	const char *title; /* or NULL */
 	bool inlines;
 	struct source_files *sources; /* NULL to leave source text out */
-	struct buffer values, sharing; /* for a page: the JSON of those commands, or nothing */
+	struct buffer values, sharing; /* for a page: those commands' JSON by recording, or nothing */
 	struct column_list groups; /* the levels above the functions, or further labels */
 	enum export_weight weight;
 };

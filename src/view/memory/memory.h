@@ -1,11 +1,11 @@
-/* The table of `mem`, for people and as JSON. */
+/* The table of `mem`, for people, as JSON and as CSV. */
 #pragma once
 
 #include "analysis/memory/memory.h"
 
-/* Rows below `percent_limit` of the addressed samples are only counted. */
-void memory_text_append(struct buffer *out, const struct accesses *accesses, const struct memory_table *table,
-			double percent_limit);
+/* Rows below `percent_limit` of the table's weight are only counted. */
+MUST_USE struct error *memory_text_append(struct buffer *out, const struct memory_table *table,
+					  double percent_limit);
 
-void memory_json_append(struct buffer *out, const struct accesses *accesses,
-			const struct memory_table *table);
+MUST_USE struct error *memory_json_append(struct buffer *out, const struct memory_table *table);
+MUST_USE struct error *memory_csv_append(struct buffer *out, const struct memory_table *table);

@@ -1,99 +1,92 @@
+#include "query/columns/code.h"
+#include "query/columns/memory.h"
 #include "view/memory/memory.h"
+#include "view/memory/memory_sheet.h"
 #include "view/memory/words.h"
-#include "view/sample_words.h"
+#include "view/table/json.h"
 
-static void write_data(struct json *json, const struct memory_keys *keys, const struct accessor *accessor,
-		       const struct memory_row *row)
+/* The columns that name data share these members, which say more than their cells do. */
+static void write_data(struct json *json, const struct column_list *sort,
+		       const struct access_figures *figures)
 {
-	static const char *const names[] = {
-		[BY_ADDRESS] = "addr", [BY_LINE] = "cache_line", [BY_PAGE] = "page"
-	};
-	const struct named_data *datum = &row->datum;
-	bool has_field = memory_keys_have(keys, BY_OBJECT) || memory_keys_have(keys, BY_ADDRESS);
-	bool has_variable = has_field || memory_keys_have(keys, BY_REGION), has_address = false;
+	const struct data_access *access = figures->first;
+	bool is_exact = column_list_has(sort, ADDRESS_COLUMN);
+	bool has_field = is_exact || column_list_has(sort, OBJECT_COLUMN);
+	bool has_variable = has_field || column_list_has(sort, REGION_COLUMN), has_address = false;
 
-	for (enum memory_key_kind kind = BY_ADDRESS; kind <= BY_PAGE; kind++) {
-		if (!memory_keys_have(keys, kind))
+	for (const struct column *column = ADDRESS_COLUMN; column <= PAGE_COLUMN; column++) {
+		if (!column_list_has(sort, column))
 			continue;
-		json_hex(json, names[kind], memory_key_start(kind, accessor, row->access->address));
+		json_hex(json, column->data, data_start(column, access));
 		has_address = true;
 	}
 	if (!has_variable && !has_address)
 		return;
-	area_json(json, datum->area);
-	if (has_address && datum->area->kind == AREA_GLOBAL)
-		json_signed(json, "owner_pid", accessor->key.pid);
-	if (datum->area->kind == AREA_GLOBAL || datum->area->kind == AREA_FILE) {
-		json_unsigned(json, "offset", row->first_offset);
-		json_unsigned(json, "last_offset", row->last_offset);
+	area_json(json, access->area);
+	if (has_address && access->area->kind == AREA_GLOBAL && access->pid >= 0)
+		json_signed(json, "owner_pid", access->pid);
+	if (area_has_offsets(access->area)) {
+		json_unsigned(json, "offset", figures->first_offset);
+		json_unsigned(json, "last_offset", figures->last_offset);
 	}
-	json_text(json, "variable", has_variable ? datum->variable : NULL);
-	json_text(json, "field", has_field ? datum->field : NULL);
-	json_text(json, "type", has_field ? datum->type : NULL);
+	json_text(json, "variable", has_variable ? access->variable : NULL);
+	json_text(json, "field", is_exact ? access->element : has_field ? access->field : NULL);
+	json_text(json, "type", has_field ? access->type : NULL);
 }
 
-static void write_source_part(struct json *json, const char *key, uint64_t source, enum data_source_part part)
+static void describe_line(const struct column *column, const struct cell *cell, struct fields *fields)
 {
-	if (!source)
-		return;
-	data_source_part(json_string_begin(json, key), source, part);
-	json_string_end(json);
+	fields_add(fields, (struct field){ column->name, COLUMN_TEXT, .text = cell->text });
+	fields_add(fields, (struct field){ "line", COLUMN_NUMBER, cell->number });
 }
 
-static void write_key(struct json *json, enum memory_key_kind kind, const struct accesses *accesses,
-		      const struct memory_keys *keys, const struct access *access)
+/* `offset` is in the data here, so symoff gives its own under another name. */
+static void describe_symoff(const struct column *column, const struct cell *cell, struct fields *fields)
 {
-	const struct accessor *accessor = accessor_of(accesses, access);
-	const struct frame *frame = access_frame(accesses, access);
+	(void)column;
+	SYMOFF_COLUMN->describe(SYMOFF_COLUMN, cell, fields);
+	fields->items[fields->count - 1].name = "symbol_offset";
+}
 
-	if (kind == BY_PHYSICAL_PAGE && access->physical_page)
-		json_hex(json, "phys_page", memory_key_start(kind, accessor, access_physical(access)));
-	if (kind == BY_NODE && access_node(accesses, access) >= 0)
-		json_signed(json, "node", access_node(accesses, access));
-	if (kind == BY_SYMBOL)
-		function_json(json, frame);
-	if (kind == BY_DSO || (kind == BY_SYMBOL && !memory_keys_have(keys, BY_DSO)))
-		json_text(json, "dso", frame_object_name(frame));
-	if (kind == BY_SOURCE_LINE && frame_own_site(frame)->file) {
-		json_text(json, "file", frame_own_site(frame)->file);
-		json_unsigned(json, "line", frame_own_site(frame)->line);
+static struct error *add_keys(struct sheet *sheet, const struct memory_table *table)
+{
+	static const struct column line = { "file", .describe = describe_line },
+				   symoff = { "symoff", .describe = describe_symoff };
+
+	for (size_t i = 0; i < table->keys.count; i++) {
+		const struct column *key = table->keys.items[i];
+
+		/* Other sources have a data source too, which says "not available" throughout. */
+		if (!column_names_data(key) &&
+		    (!column_is_data_source(key) || table->summary->source == SOURCE_HARDWARE))
+			TRY(memory_sheet_add_key(sheet, key,
+						 key == SRCLINE_COLUMN	? &line
+						 : key == SYMOFF_COLUMN ? &symoff
+									: key));
 	}
-	if (kind == BY_PROCESS || (kind == BY_THREAD && !memory_keys_have(keys, BY_PROCESS)))
-		json_signed(json, "pid", accessor->key.pid);
-	if (kind == BY_THREAD)
-		json_signed(json, "tid", accessor->key.tid);
-	if (kind == BY_COMM)
-		json_text(json, "comm", timeline_comm(engine_timeline(accesses->engine), accessor->key.comm));
-	if (kind == BY_ACCESS)
-		json_text(json, "access", access_kind_word(accessor->key.flags));
-	if (kind == BY_SIZE && accessor->key.size)
-		json_unsigned(json, "size", accessor->key.size);
-	if (kind == BY_PAGE_SIZE && accessor->key.page_bits)
-		json_unsigned(json, "page_size", 1ULL << accessor->key.page_bits);
-	if (kind == BY_LEVEL)
-		write_source_part(json, "level", accessor->key.data_source, SOURCE_LEVEL);
-	if (kind == BY_SNOOP)
-		write_source_part(json, "snoop", accessor->key.data_source, SOURCE_SNOOP);
-	if (kind == BY_TLB)
-		write_source_part(json, "tlb", accessor->key.data_source, SOURCE_TLB);
+	return NULL;
 }
 
-void memory_json_append(struct buffer *out, const struct accesses *accesses, const struct memory_table *table)
+struct error *memory_json_append(struct buffer *out, const struct memory_table *table)
 {
-	struct json json = accesses_json_document(out, accesses);
+	static const enum memory_figure order[] = { MEMORY_SAMPLES, MEMORY_SHARE, MEMORY_READS,
+						    MEMORY_WRITES };
+	CLEANUP(sheet_free) struct sheet figures = memory_sheet(table);
+	CLEANUP(sheet_free) struct sheet keys = memory_sheet(table);
+	struct json json = accesses_json_document(out, table->summary);
 
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		TRY(memory_sheet_add_figure(&figures, order[i]));
+	TRY(add_keys(&keys, table));
 	json_array(&json, "rows");
-	vector_for_each(row, &table->rows) {
+	for (size_t row = 0; row < table->rows.count; row++) {
 		json_row(&json);
-		json_unsigned(&json, "samples", row->samples);
-		json_real(&json, "percent", memory_row_percent(table, row), 4);
-		json_unsigned(&json, "reads", row->reads);
-		json_unsigned(&json, "writes", row->writes);
-		write_data(&json, &table->keys, accessor_of(accesses, row->access), row);
-		for (size_t i = 0; i < table->keys.count; i++)
-			write_key(&json, table->keys.kinds[i], accesses, &table->keys, row->access);
-		latency_json(&json, &row->latency);
+		json_table_cells(&json, &figures, row);
+		write_data(&json, &table->sort, &table->rows.items[row].figures);
+		json_table_cells(&json, &keys, row);
+		latency_json(&json, &table->rows.items[row].figures.latency);
 		json_end(&json);
 	}
 	json_finish(&json);
+	return NULL;
 }

@@ -77,12 +77,12 @@ static void write_line(struct json *json, const struct contended_line *line, boo
 
 void sharing_json_append(struct buffer *out, const struct accesses *accesses, const struct sharing *sharing)
 {
-	struct json json = accesses_json_document(out, accesses);
+	struct json json = accesses_json_document(out, &accesses->summary);
 
 	json_unsigned(&json, "line_size", sharing->line_size);
 	json_unsigned(&json, "undecided_lines", sharing->undecided);
 	json_array(&json, "lines");
 	vector_for_each(line, &sharing->lines)
-		write_line(&json, line, accesses->has_levels);
+		write_line(&json, line, accesses->summary.has_levels);
 	json_finish(&json);
 }

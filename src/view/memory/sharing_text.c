@@ -55,12 +55,13 @@ static void write_title(const struct page *page, const struct contended_line *li
 	buffer_printf(out, "\n%s%zu. %s sharing%s: %" PRIu64 " samples (%.1f%%), %u threads",
 		      page->colour ? bold : "", number, line->is_true_sharing ? "True" : "False",
 		      page->colour ? plain : "", counts->samples,
-		      100.0 * (double)counts->samples / (double)page->accesses->samples, line->threads);
+		      100.0 * (double)counts->samples / (double)page->accesses->summary.samples,
+		      line->threads);
 	if (line->processes > 1)
 		buffer_printf(out, " in %u processes", line->processes);
 	if (counts->truly_shared && counts->truly_shared < counts->samples)
 		buffer_printf(out, ", %" PRIu64 " on bytes in common", counts->truly_shared);
-	if (page->accesses->has_levels)
+	if (page->accesses->summary.has_levels)
 		buffer_printf(out, ", %" PRIu64 " HITM (%" PRIu64 " remote)", counts->hitm,
 			      counts->remote_hitm);
 	buffer_string(out, "\n   ");
@@ -140,7 +141,7 @@ static void add_access(const struct page *page, struct grid *grid, const struct 
 	struct buffer *out = &grid->cells;
 
 	buffer_printf(out, "%" PRIu64 "%c", access->counts.samples, 0);
-	if (page->accesses->has_levels) {
+	if (page->accesses->summary.has_levels) {
 		buffer_printf(out, "%" PRIu64 "%c", access->counts.hitm, 0);
 		if (latency->samples)
 			buffer_printf(out, "%.0f", (double)latency->total / (double)latency->samples);
@@ -166,7 +167,7 @@ static void add_access(const struct page *page, struct grid *grid, const struct 
 
 static void write_accesses(const struct page *page, const struct contended_line *line)
 {
-	bool has_levels = page->accesses->has_levels;
+	bool has_levels = page->accesses->summary.has_levels;
 	const char *const titles[] = { "Samples",
 				       has_levels ? "HITM" : NULL,
 				       has_levels ? "Cycles" : NULL,
@@ -197,7 +198,7 @@ void sharing_text_append(struct buffer *out, const struct accesses *accesses, co
 	size_t count = sharing->lines.count,
 	       shown = style->max_lines ? min_u64(count, style->max_lines) : count;
 
-	accesses_heading(out, accesses);
+	accesses_heading(out, &accesses->summary);
 	if (sharing->undecided)
 		buffer_printf(
 			out,
@@ -211,7 +212,7 @@ void sharing_text_append(struct buffer *out, const struct accesses *accesses, co
 			      sharing->on_one_cpu, plural(sharing->on_one_cpu, "s"));
 	if (!count)
 		buffer_printf(out, "\nNo contended cache lines were seen.%s\n",
-			      accesses->count < FEW_SAMPLES
+			      accesses->summary.count < FEW_SAMPLES
 				      ? " With so few addresses that says little; record for longer."
 				      : "");
 	else

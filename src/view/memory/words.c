@@ -5,8 +5,7 @@
 #include "base/text.h"
 
 enum {
-	MAX_COLUMNS = 32,
-	MAX_COLUMN_WIDTH = 60 /* a longer cell pushes its own row out of line, and no other */
+	MAX_GRID_COLUMNS = 32
 };
 
 static const struct {
@@ -22,26 +21,13 @@ static const struct {
 	[DOUBT_NO_ADDRESS] = { "no-address", "came without an address" },
 };
 
-const char *access_kind_word(uint8_t flags)
-{
-	static const char *const words[] = { "access", "read", "write", "read+write" };
-
-	return flags & ACCESS_ATOMIC ? "atomic" : words[flags & (ACCESS_READ | ACCESS_WRITE)];
-}
-
 void area_text(struct buffer *out, const struct data_area *area)
 {
-	if (area->kind == AREA_ANONYMOUS) {
-		buffer_printf(out, "[anon] heap or mmap at 0x%" PRIx64, area->origin);
-	} else if (area->is_nameless) {
-		buffer_string(out, "[shared anon]");
-	} else {
-		text_append(out, area->kind == AREA_GLOBAL ? path_last_part(area->name) : area->name);
-	}
-	if (area->tid >= 0)
-		buffer_printf(out, " of thread %d", area->tid);
-	else if (area->pid >= 0)
-		buffer_printf(out, " of process %d", area->pid);
+	CLEANUP(buffer_free) struct buffer raw = { 0 };
+
+	area_append(&raw, area);
+	text_append(out, buffer_text(&raw));
+	out->failed |= raw.failed;
 }
 
 void source_line_text(struct buffer *out, const struct frame_site *site)
@@ -52,33 +38,33 @@ void source_line_text(struct buffer *out, const struct frame_site *site)
 	buffer_printf(out, ":%u", site->line);
 }
 
-void accesses_heading(struct buffer *out, const struct accesses *accesses)
+void accesses_heading(struct buffer *out, const struct access_summary *summary)
 {
 	static const char *const sources[] = { "hardware sampling of loads and stores", "watchpoints",
 					       "decoded timer samples", "page faults" };
 
-	bool is_incidental = accesses->source == SOURCE_HARDWARE && !accesses->has_levels;
+	bool is_incidental = summary->source == SOURCE_HARDWARE && !summary->has_levels;
 
 	buffer_printf(out, "# Source: %s\n# Samples: %" PRIu64 ", of which %" PRIu64 " have an address\n",
 		      is_incidental ? "hardware samples with an address, but no level or HITM"
-				    : sources[accesses->source],
-		      accesses->samples, accesses->count);
+				    : sources[summary->source],
+		      summary->samples, summary->count);
 	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
-		if (accesses->dropped[doubt])
-			buffer_printf(out, "# %8" PRIu64 " %s\n", accesses->dropped[doubt],
+		if (summary->dropped[doubt])
+			buffer_printf(out, "# %8" PRIu64 " %s\n", summary->dropped[doubt],
 				      doubts[doubt].text);
 }
 
-struct json accesses_json_document(struct buffer *out, const struct accesses *accesses)
+struct json accesses_json_document(struct buffer *out, const struct access_summary *summary)
 {
 	struct json json = json_document(out, NULL);
 
-	json_text(&json, "source", access_source_name(accesses->source));
-	json_unsigned(&json, "samples", accesses->samples);
-	json_unsigned(&json, "addressed", accesses->count);
+	json_text(&json, "source", access_source_name(summary->source));
+	json_unsigned(&json, "samples", summary->samples);
+	json_unsigned(&json, "addressed", summary->count);
 	json_object(&json, "dropped");
 	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
-		json_nonzero(&json, doubts[doubt].json, accesses->dropped[doubt]);
+		json_nonzero(&json, doubts[doubt].json, summary->dropped[doubt]);
 	json_end(&json);
 	return json;
 }
@@ -126,7 +112,7 @@ void grid_flush(struct grid *grid, const char *first_margin, const char *margin,
 {
 	const char *start = grid->cells.bytes,
 		   *end = grid->cells.failed || !start ? start : start + grid->cells.size;
-	size_t widths[MAX_COLUMNS] = { 0 }, index = 0;
+	size_t widths[MAX_GRID_COLUMNS] = { 0 }, index = 0;
 
 	for (const char *cell = start; cell < end; cell += strlen(cell) + 1, index++)
 		widths[index % grid->columns] =

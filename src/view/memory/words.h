@@ -1,23 +1,24 @@
 /* What the views of `mem` and `sharing` say alike. */
 #pragma once
 
-#include "analysis/memory/accesses.h"
+#include "analysis/memory/access_sources.h"
 #include "view/json.h"
 
-/* "read", "write", "read+write", "atomic", or "access" if it is not known. */
-const char *access_kind_word(uint8_t flags);
+enum {
+	MAX_COLUMN_WIDTH = 60 /* a longer cell pushes its own row out of line, and no other */
+};
 
-/* An area for people, as in "[stack] of thread 7". A program goes by its file's name. */
+/* area_append(), made harmless for a terminal. */
 void area_text(struct buffer *out, const struct data_area *area);
 
 /* "app.c:14", or nothing. */
 void source_line_text(struct buffer *out, const struct frame_site *site);
 
 /* Lines that start with "# ": the source, the samples, and why some have no address. */
-void accesses_heading(struct buffer *out, const struct accesses *accesses);
+void accesses_heading(struct buffer *out, const struct access_summary *summary);
 
 /* Opens the JSON object with the same. */
-struct json accesses_json_document(struct buffer *out, const struct accesses *accesses);
+struct json accesses_json_document(struct buffer *out, const struct access_summary *summary);
 
 /* These append members to a JSON object. */
 void function_json(struct json *json, const struct frame *frame);

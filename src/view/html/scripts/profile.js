@@ -64,6 +64,16 @@ export function jsonPart(name) {
   return unpack(name).json();
 }
 
+/**
+ * Draws a panel's result for each recording in turn. `source` names the recording, if there are several.
+ * @param {string} name @param {(result: any, source: string) => HTMLElement[]} draw
+ */
+export async function panelParts(name, draw) {
+  /** @type {{recording?: string, result: unknown}[]} */
+  const parts = await jsonPart(name);
+  return parts.flatMap(({ recording, result }) => draw(result, recording ? ` in ${recording}` : ""));
+}
+
 /** @param {Uint8Array} bytes */
 function numberReader(bytes) {
   let at = 0;

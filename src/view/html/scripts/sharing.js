@@ -1,7 +1,7 @@
 // A map of each contended cache line, from the JSON of `sharing`: a row for each access, and a column for each byte.
 import { byId, fill, make, remembered, titled } from "./dom.js";
 import { count, counted, functionName, lastPart } from "./format.js";
-import { jsonPart } from "./profile.js";
+import { panelParts } from "./profile.js";
 
 /**
  * @typedef {{offset: number, size?: number}} Bytes
@@ -78,11 +78,14 @@ function lineCard(line, lineSize) {
     make("p", "", line.advice));
 }
 
-export const drawSharing = remembered(() => [], async () => {
-  /** @type {{line_size: number, lines: CacheLine[]}} */
-  const sharing = await jsonPart("sharing"), { lines } = sharing;
+/** @param {{line_size: number, lines: CacheLine[]}} sharing @param {string} source */
+function lineCards({ lines, line_size: lineSize }, source) {
   const rest = lines.length > MAX_LINES ? `; these are the first ${MAX_LINES}` : "";
-  fill(byId("sharing"), [
-    make("p", "lead faint", `${counted(lines.length, "contended line")} over all threads and time, worst first${rest}`),
-    ...lines.slice(0, MAX_LINES).map(line => lineCard(line, sharing.line_size))]);
+  return [make("p", "lead faint",
+    `${counted(lines.length, "contended line")}${source} over all threads and time, worst first${rest}`),
+  ...lines.slice(0, MAX_LINES).map(line => lineCard(line, lineSize))];
+}
+
+export const drawSharing = remembered(() => [], async () => {
+  fill(byId("sharing"), await panelParts("sharing", lineCards));
 });

@@ -1,7 +1,7 @@
 // Histograms of the hot functions' parameters, from the JSON of `values`.
 import { byId, fill, make, remembered, titled, withShare } from "./dom.js";
 import { count, counted, functionName, percent } from "./format.js";
-import { jsonPart } from "./profile.js";
+import { panelParts } from "./profile.js";
 
 /**
  * @typedef {object} Parameter
@@ -75,11 +75,14 @@ function valueCard(fn, whole) {
     make("div", "parameters", ...fn.parameters.map(parameter => parameterBlock(parameter, fn.samples))));
 }
 
-export const drawValues = remembered(() => [], async () => {
-  /** @type {{event: string, samples: number, functions: ValueFunction[]}} */
-  const { event, samples, functions } = await jsonPart("values");
+/** @param {{event: string, samples: number, functions: ValueFunction[]}} values @param {string} source */
+function valueCards({ event, samples, functions }, source) {
   const cards = functions.filter(fn => fn.parameters.length).map(fn => valueCard(fn, samples));
-  fill(byId("values"), cards.length ?
-    [make("p", "lead faint", `From ${counted(samples, "sample")} of ${event}, over all threads and time`), ...cards] :
-    [make("p", "empty", "The hot functions have no parameters that their debug information describes.")]);
+  const lead = `From ${counted(samples, "sample")} of ${event}${source}, over all threads and time`;
+  return cards.length ? [make("p", "lead faint", lead), ...cards] :
+    [make("p", "empty", `The hot functions${source} have no parameters that their debug information describes.`)];
+}
+
+export const drawValues = remembered(() => [], async () => {
+  fill(byId("values"), await panelParts("values", valueCards));
 });

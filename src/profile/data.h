@@ -1,0 +1,114 @@
+/* An access to data as a profile knows it: the memory that it touched, and what `mem` adds up about it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "timeline/object.h"
+
+enum area_kind {
+	AREA_GLOBAL, /* a loaded program or library, with its .bss */
+	AREA_THREAD_LOCAL,
+	AREA_HEAP, /* what brk gave */
+	AREA_ANONYMOUS, /* where allocators and runtimes keep the rest of the heap */
+	AREA_STACK,
+	AREA_FILE, /* also shared memory of each kind, which the kernel keeps as a file */
+	AREA_KERNEL,
+	AREA_UNKNOWN
+};
+
+/* Has no padding, so that it can be interned. */
+struct data_area {
+	const char *name; /* a path, or a word such as "[heap]" */
+	const struct object *image; /* that has its variables, or NULL */
+	uint64_t origin; /* the address of the object's offset 0 */
+	uint32_t memory; /* dense */
+	uint32_t object; /* dense; a file or an image is one object in all processes */
+	int32_t pid, tid; /* the owners of private memory, or -1; a global has none */
+	uint32_t kind;
+	uint16_t is_shared;
+	uint16_t is_nameless; /* shared anonymous memory, whose `name` is only the kernel's stand-in */
+};
+
+/* Where an address is in its area's `memory`. */
+static inline uint64_t area_position(const struct data_area *area, uint64_t address)
+{
+	return area->is_shared ? address - area->origin : address;
+}
+
+/* Whether an offset in it means the same in every process. */
+static inline bool area_has_offsets(const struct data_area *area)
+{
+	return area->kind == AREA_GLOBAL || area->kind == AREA_FILE;
+}
+
+/* "global", "heap" and so on. */
+const char *area_kind_name(enum area_kind kind);
+
+/* "[stack]", or a file's path. A program goes by its file's name. */
+const char *area_short_name(const struct data_area *area);
+
+/* Appends the name with its owner, as in "[stack] of thread 7". It may be any text. */
+void area_append(struct buffer *out, const struct data_area *area);
+
+enum {
+	DEFAULT_LINE_SIZE = 64,
+	PHYSICAL_PAGE_BITS = 12
+};
+
+#define NO_VARIABLE (1ULL << 63)
+
+struct data_access {
+	const struct data_area *area;
+	uint64_t address, physical; /* `physical` may be 0 */
+	uint64_t variable_start; /* in the area's object, or NO_VARIABLE */
+	uint64_t field_offset; /* in the variable, as if in the first element of each array */
+	int32_t pid; /* that made the access, or -1 */
+	uint8_t flags; /* enum access_flags */
+	uint8_t size, page_bits; /* or 0 */
+
+	/* The names cost more, so they come later; see struct label. Each may be NULL. */
+	bool is_padding;
+	const char *variable, *type;
+	const char *field, *element; /* "table[].hits" and "table[3].hits" */
+};
+
+/* "read", "write", "read+write", "atomic", or "access" if it is not known. */
+const char *access_kind_word(uint8_t flags);
+
+struct latency {
+	uint64_t samples, total;
+	uint32_t min, max;
+};
+
+static inline void latency_merge(struct latency *sum, struct latency more)
+{
+	if (!more.samples)
+		return;
+	sum->min = sum->samples ? min_u64(sum->min, more.min) : more.min;
+	sum->max = max_u64(sum->max, more.max);
+	sum->samples += more.samples;
+	sum->total += more.total;
+}
+
+static inline void latency_add(struct latency *sum, uint32_t cycles)
+{
+	latency_merge(sum, (struct latency){ cycles != 0, cycles, cycles, cycles });
+}
+
+/* What the hardware said that it sampled. */
+enum access_operation {
+	OPERATION_LOAD,
+	OPERATION_STORE,
+	OPERATION_UNKNOWN,
+	OPERATION_COUNT
+};
+
+/* A sum of accesses. Zeroed, it is empty. */
+struct access_figures {
+	uint64_t samples, reads, writes; /* an access can be both, or of unknown kind */
+	uint64_t first_offset, last_offset; /* the lowest and highest that were touched in the object */
+	double costs[OPERATION_COUNT]; /* each access's period times its latency, which is at least 1 */
+	struct latency latency;
+	const struct data_access *first; /* gives whatever the keys of the sum have in common */
+};
+
+void access_figures_add(struct access_figures *sum, const struct access_figures *more);
