@@ -14,7 +14,7 @@ static struct error *announce(struct fresh_recording *fresh, bool publishes)
 	if (fresh->quiet)
 		return NULL;
 	console_warn(&notes);
-	record_summarise(&fresh->outcome, fresh->output.path, fresh->rate);
+	record_summarize(&fresh->outcome, fresh->output.path, fresh->rate);
 	return NULL;
 }
 

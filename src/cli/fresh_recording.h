@@ -11,7 +11,7 @@ struct fresh_recording {
 	struct output output;
 	struct record_outcome outcome; /* without what it points to */
 	bool quiet;
-	const char *rate; /* for record_summarise() */
+	const char *rate; /* for record_summarize() */
 	bool is_announced;
 };
 

@@ -9,7 +9,7 @@ enum {
 	GROWTH = 1 << 20
 };
 
-void heap_reuse_pages(void)
+void heap_tune(void)
 {
 #ifdef __GLIBC__
 	mallopt(M_ARENA_MAX, 1);

@@ -8,4 +8,4 @@
  * Huge pages would save more, but a virtual machine that hands free memory back takes twice as long with
  * them.
  */
-void heap_reuse_pages(void);
+void heap_tune(void);

@@ -367,7 +367,7 @@ struct error *input_open(const struct input_settings *settings, struct session *
 {
 	TRY(cache_place(getenv, false, &session->cache));
 	if (!session->live)
-		heap_reuse_pages();
+		heap_tune();
 	if (!session->live && !session->progress)
 		session->progress = progress_line_start();
 

@@ -1,7 +1,7 @@
 cli_sources = files(
   'ending.c',
   'export_panels.c',
-  'feed.c',
+  'live_recorder.c',
   'fresh_recording.c',
   'heap.c',
   'input.c',

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/feed.h"
+#include "cli/live_recorder.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/screen.h"
 #include "engine/live_profile.h"
@@ -18,7 +18,7 @@ enum {
 	FIRST_DELAY = 400 * MILLISECOND,
 	/* A recorder that has samples ends a round several times in this. */
 	SILENCE = 600 * MILLISECOND,
-	/* By then a chapter has loaded what it usually needs. */
+	/* By then a segment has loaded what it usually needs. */
 	REFRESHES_TO_WARM_UP = 3
 };
 
@@ -30,7 +30,7 @@ enum {
 	WAIT_COUNT
 };
 
-struct chapter {
+struct segment {
 	struct session session;
 	struct live_profile live;
 	unsigned refreshes;
@@ -39,49 +39,49 @@ struct chapter {
 
 struct top {
 	const struct top_plan *plan;
-	struct feed feed;
+	struct live_recorder recorder;
 	struct signals signals;
 	struct tui_screen screen;
-	struct chapter *current, *shown; /* the same, but until a refresh in a new segment */
+	struct segment *current, *shown; /* the same, but until a refresh in a new segment */
 	int next_stream; /* while the next segment is being started; else -1 */
 	uint64_t slice_start, delay;
 	uint64_t last_heard; /* of a later time; 0 once all that was heard is taken in */
 	bool ended, was_paused;
 };
 
-static void chapter_destroy(struct chapter *chapter)
+static void segment_destroy(struct segment *segment)
 {
-	if (!chapter)
+	if (!segment)
 		return;
-	live_profile_free(&chapter->live);
-	session_free(&chapter->session);
-	free(chapter);
+	live_profile_free(&segment->live);
+	session_free(&segment->session);
+	free(segment);
 	malloc_trim(0);
 }
 
-static struct error *chapter_open(struct chapter *chapter, const struct top_plan *plan)
+static struct error *segment_open(struct segment *segment, const struct top_plan *plan)
 {
 	struct input_settings input = *plan->input;
 
 	input.path = "-";
-	chapter->session.live = chapter->session.merges_hybrid = true;
-	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &chapter->session));
-	TRY(input_open(&input, &chapter->session));
+	segment->session.live = segment->session.merges_hybrid = true;
+	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &segment->session));
+	TRY(input_open(&input, &segment->session));
 
 	struct collect_options options = {
-		.stacks = plan->browses || plan->view.style.children ||
+		.stacks = plan->uses_tui || plan->view.style.children ||
 			  plan->view.style.graph.form != GRAPH_NONE,
 		.threads = true,
-		.labels = { { &CPU_COLUMN->label }, plan->browses },
+		.labels = { { &CPU_COLUMN->label }, plan->uses_tui },
 		.inlines = input.inlines == CHOICE_YES,
 	};
 
-	TRY(input_plan(&input, &chapter->session, &plan->view.style.sort, &options));
-	return live_profile_start(&chapter->live, chapter->session.engine, &options);
+	TRY(input_plan(&input, &segment->session, &plan->view.style.sort, &options));
+	return live_profile_start(&segment->live, segment->session.engine, &options);
 }
 
-/* Leaves the current chapter in place if the stream on standard input is empty. */
-static struct error *begin_chapter(struct top *top, bool *begun)
+/* Leaves the current segment in place if the stream on standard input is empty. */
+static struct error *begin_segment(struct top *top, bool *begun)
 {
 	struct pollfd stream = { STDIN_FILENO, POLLIN };
 
@@ -90,11 +90,11 @@ static struct error *begin_chapter(struct top *top, bool *begun)
 	if (!*begun)
 		return NULL;
 	if (top->current != top->shown)
-		chapter_destroy(top->current);
+		segment_destroy(top->current);
 	top->current = calloc(1, sizeof(*top->current));
 	TRY_ALLOC(top->current);
 	top->slice_start = top->last_heard = clock_now(CLOCK_MONOTONIC);
-	return chapter_open(top->current, top->plan);
+	return segment_open(top->current, top->plan);
 }
 
 static struct error *show(struct top *top)
@@ -104,36 +104,36 @@ static struct error *show(struct top *top)
 	const struct session *session = &top->shown->session;
 	double seconds = (double)live->window.duration / 1e9;
 
-	if (!plan->browses)
+	if (!plan->uses_tui)
 		return top_text_write(&(struct top_text){ &session->where, &live->window.profile,
 							  &plan->view.style, plan->view.subject, seconds,
 							  plan->max_rows },
 				      STDOUT_FILENO);
-	return tui_show(top->screen.tui,
-			&(struct tui_data){ session->recordings, &session->where, &live->window.profile,
-					    seconds, top->ended, &top->feed.notes, &top->feed.output });
+	return tui_show(top->screen.tui, &(struct tui_data){ session->recordings, &session->where,
+							     &live->window.profile, seconds, top->ended,
+							     &top->recorder.notes, &top->recorder.output });
 }
 
-static struct error *watch_memory(struct top *top)
+static struct error *check_memory(struct top *top)
 {
-	struct chapter *chapter = top->current;
+	struct segment *segment = top->current;
 
-	if (top->ended || top->next_stream >= 0 || ++chapter->refreshes < REFRESHES_TO_WARM_UP)
+	if (top->ended || top->next_stream >= 0 || ++segment->refreshes < REFRESHES_TO_WARM_UP)
 		return NULL;
 
-	uint64_t memory = feed_memory(&top->feed);
+	uint64_t memory = live_recorder_memory(&top->recorder);
 
-	if (chapter->refreshes == REFRESHES_TO_WARM_UP)
-		chapter->usual_memory = memory;
-	if (memory - min_u64(memory, chapter->usual_memory) < top->plan->max_growth)
+	if (segment->refreshes == REFRESHES_TO_WARM_UP)
+		segment->usual_memory = memory;
+	if (memory - min_u64(memory, segment->usual_memory) < top->plan->max_growth)
 		return NULL;
-	return feed_next_segment(&top->feed, &top->next_stream);
+	return live_recorder_next_segment(&top->recorder, &top->next_stream);
 }
 
 static struct error *advance(struct top *top, bool forget)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
-	struct chapter *earlier = top->shown != top->current ? top->shown : NULL;
+	struct segment *earlier = top->shown != top->current ? top->shown : NULL;
 
 	TRY(live_profile_advance(&top->current->live, now - top->slice_start,
 				 forget ? 0 : top->plan->window));
@@ -142,13 +142,13 @@ static struct error *advance(struct top *top, bool forget)
 
 	struct error *error = show(top);
 
-	chapter_destroy(earlier);
+	segment_destroy(earlier);
 	return error;
 }
 
 static bool is_paused(const struct top *top)
 {
-	return top->plan->browses && tui_wishes(top->screen.tui)->pause;
+	return top->plan->uses_tui && tui_wishes(top->screen.tui)->pause;
 }
 
 static struct error *refresh(struct top *top)
@@ -161,7 +161,7 @@ static struct error *refresh(struct top *top)
 	} else {
 		TRY(advance(top, false));
 	}
-	return watch_memory(top);
+	return check_memory(top);
 }
 
 /* A window that went on after a pause would mix the present with the past. */
@@ -178,7 +178,7 @@ static struct error *obey_wishes(struct top *top, bool *changed)
 	return advance(top, true);
 }
 
-static struct error *end_chapter(struct top *top)
+static struct error *end_segment(struct top *top)
 {
 	bool begun = false;
 
@@ -187,12 +187,12 @@ static struct error *end_chapter(struct top *top)
 			return error_system(errno, "cannot read from the recorder");
 		file_close(&top->next_stream);
 		/* Tables miss no sample, and a TUI keeps its pace. */
-		TRY(top->plan->browses ? NULL : advance(top, false));
-		TRY(begin_chapter(top, &begun));
+		TRY(top->plan->uses_tui ? NULL : advance(top, false));
+		TRY(begin_segment(top, &begun));
 	}
 	if (begun)
 		return NULL;
-	feed_stop(&top->feed, false);
+	live_recorder_stop(&top->recorder, false);
 	top->ended = true;
 	return refresh(top);
 }
@@ -212,7 +212,7 @@ static struct error *take_in(struct top *top, bool *refreshed)
 	}
 	*refreshed = live_profile_has_ended(live) || now - top->slice_start >= top->delay;
 	if (live_profile_has_ended(live))
-		return end_chapter(top);
+		return end_segment(top);
 	return *refreshed ? refresh(top) : NULL;
 }
 
@@ -240,27 +240,27 @@ static struct error *respond(struct top *top)
 
 static struct error *loop(struct top *top)
 {
-	bool browses = top->plan->browses;
+	bool uses_tui = top->plan->uses_tui;
 
-	while (browses ? !tui_wishes(top->screen.tui)->quit : !top->ended) {
+	while (uses_tui ? !tui_wishes(top->screen.tui)->quit : !top->ended) {
 		struct pollfd waits[WAIT_COUNT] = { { -1 },
 						    { top->signals.stop_fd, POLLIN },
 						    { top->ended ? -1 : STDIN_FILENO, POLLIN },
-						    { top->feed.output_fd, POLLIN } };
+						    { top->recorder.output_fd, POLLIN } };
 		bool refreshed = false;
 
-		if (browses)
+		if (uses_tui)
 			terminal_wait(top->screen.terminal, waits, WAIT_COUNT, time_to_wait(top));
 		else
 			poll(waits, WAIT_COUNT, time_to_wait(top));
 		if (waits[WAIT_STOP].revents)
 			return NULL;
 		if (waits[WAIT_OUTPUT].revents)
-			TRY(feed_collect_output(&top->feed));
+			TRY(live_recorder_collect_output(&top->recorder));
 		if (!top->ended)
 			TRY(take_in(top, &refreshed));
-		if (browses && (refreshed || waits[WAIT_KEYBOARD].revents ||
-				!(waits[WAIT_STREAM].revents || waits[WAIT_OUTPUT].revents)))
+		if (uses_tui && (refreshed || waits[WAIT_KEYBOARD].revents ||
+				 !(waits[WAIT_STREAM].revents || waits[WAIT_OUTPUT].revents)))
 			TRY(respond(top));
 	}
 	return NULL;
@@ -271,15 +271,15 @@ static struct error *run(struct top *top)
 	const struct top_plan *plan = top->plan;
 	bool begun;
 
-	TRY(feed_start(&top->feed, plan->record, plan->command, plan->browses));
+	TRY(live_recorder_start(&top->recorder, plan->record, plan->command, plan->uses_tui));
 	TRY(signals_catch(&top->signals));
-	TRY(begin_chapter(top, &begun));
+	TRY(begin_segment(top, &begun));
 	if (!begun) {
-		feed_stop(&top->feed, false);
+		live_recorder_stop(&top->recorder, false);
 		return NULL;
 	}
-	top->delay = plan->browses ? min_u64(FIRST_DELAY, plan->delay) : plan->delay;
-	if (plan->browses) {
+	top->delay = plan->uses_tui ? min_u64(FIRST_DELAY, plan->delay) : plan->delay;
+	if (plan->uses_tui) {
 		TRY(screen_open(&top->screen, &plan->view));
 		TRY(advance(top, true));
 		TRY(respond(top));
@@ -296,14 +296,14 @@ struct error *top_loop_run(const struct top_plan *plan, int *status)
 
 	screen_close(&top.screen);
 	file_close(&top.next_stream);
-	feed_stop(&top.feed, !interrupted);
+	live_recorder_stop(&top.recorder, !interrupted);
 	signals_release(&top.signals);
-	feed_finish(&top.feed);
+	live_recorder_finish(&top.recorder);
 	if (top.shown && (!error || error->errnum == EPIPE))
 		error_destroy(input_warn(&top.shown->session));
 	if (top.shown != top.current)
-		chapter_destroy(top.shown);
-	chapter_destroy(top.current);
-	*status = top.feed.failed && !error;
+		segment_destroy(top.shown);
+	segment_destroy(top.current);
+	*status = top.recorder.failed && !error;
 	return error;
 }

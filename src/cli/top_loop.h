@@ -2,7 +2,7 @@
  * The life of `top`: read what the recorder sends, refresh the view, and answer keys, all on one thread.
  *
  * Samples leave memory with the window, but an engine and a recorder remember every process, mapping, binary
- * and JIT function that they have met. So once memory has grown by a set amount, both start a new chapter
+ * and JIT function that they have met. So once memory has grown by a set amount, both start a new segment
  * from what is alive then. The events stay open meanwhile, and no sample is lost.
  */
 #pragma once
@@ -16,7 +16,7 @@ struct top_plan {
 	char **command; /* or NULL */
 	const struct input_settings *input;
 	struct tui_options view;
-	bool browses; /* otherwise a table is printed at each refresh */
+	bool uses_tui; /* otherwise a table is printed at each refresh */
 	size_t max_rows; /* of such a table */
 	uint64_t delay, window; /* in nanoseconds */
 	uint64_t max_growth; /* in bytes */

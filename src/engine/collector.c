@@ -219,7 +219,7 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 	const struct counter_step *step;
 	uint32_t depth;
 
-	stack_foresee(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
+	stack_prefetch(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
 	part->lists_samples = collector->lists_samples;
 	part->time = sample->time;
 	part->number = walk->sample_number;

@@ -5,7 +5,7 @@
 enum {
 	/* In nanoseconds: how long samples wait for the JIT functions that were made before them. */
 	DEFAULT_JIT_TIMEOUT = 200000000,
-	BACKLOG_JIT_PATIENCE = 2000000000,
+	BACKLOG_JIT_TIMEOUT = 2000000000,
 	/*
 	 * A batch of this size, which its samples do not explain, shows that a dump is being caught up with.
 	 */
@@ -19,9 +19,9 @@ static struct error *read_batch(struct engine *engine)
 	const uint64_t *samples = &scanner->counts.by_type[PERF_RECORD_SAMPLE], earlier = *samples;
 
 	TRY(engine_next_batch(engine));
-	scanner->jit_patience = scanner->new_bytes > BACKLOG_BYTES + (*samples - earlier) * BYTES_OF_A_SAMPLE
-					? BACKLOG_JIT_PATIENCE
-					: DEFAULT_JIT_TIMEOUT;
+	scanner->jit_timeout = scanner->new_bytes > BACKLOG_BYTES + (*samples - earlier) * BYTES_OF_A_SAMPLE
+				       ? BACKLOG_JIT_TIMEOUT
+				       : DEFAULT_JIT_TIMEOUT;
 	return NULL;
 }
 

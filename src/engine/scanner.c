@@ -304,17 +304,17 @@ static uint64_t first_waiting_for_jit(struct scanner *scanner)
 {
 	uint64_t safe = scanner->latest_in_round_before, first = timeline_first_unsettled(scanner->timeline);
 
-	if (!scanner->jit_patience || !reader_is_live(scanner->reader))
+	if (!scanner->jit_timeout || !reader_is_live(scanner->reader))
 		return first;
-	return max_u64(first, safe - min_u64(safe, scanner->jit_patience));
+	return max_u64(first, safe - min_u64(safe, scanner->jit_timeout));
 }
 
 /* It stays before `limit`. */
 static void move_horizon(struct scanner *scanner, uint64_t limit)
 {
 	uint64_t safe = scanner->latest_in_round_before;
-	uint64_t patience = reader_is_live(scanner->reader) ? min_u64(safe, MAX_DEFERRAL) : safe;
-	uint64_t waiting = min_u64(deferred_first_waiting(&scanner->deferred, safe - patience), limit);
+	uint64_t timeout = reader_is_live(scanner->reader) ? min_u64(safe, MAX_DEFERRAL) : safe;
+	uint64_t waiting = min_u64(deferred_first_waiting(&scanner->deferred, safe - timeout), limit);
 
 	if (scanner->waits.first_held_end)
 		waiting = min_u64(waiting, scanner->waits.first_held_end);

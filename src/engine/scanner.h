@@ -41,7 +41,7 @@ struct scanner {
 	struct timeline *timeline;
 	int spill_fd;
 	/* How many nanoseconds a live stream is held up for JIT functions; 0 for until their process ends. */
-	uint64_t jit_patience;
+	uint64_t jit_timeout;
 	bool eager; /* a batch can end before the first sample */
 	struct progress *progress; /* or NULL */
 	/* Called once, when a long scan has met a sample in the kernel. May be NULL. */

@@ -40,7 +40,7 @@ struct sequence {
 };
 
 /* Whoever wants records in order wants them as they come, too. */
-#define JIT_PATIENCE 10000000000ULL
+#define JIT_TIMEOUT 10000000000ULL
 
 /* With visitors, the merger gets only the blocks that they have seen, and waits for the others. */
 static struct error *take_blocks(struct sequence *sequence)
@@ -79,8 +79,8 @@ struct error *sequence_create(struct engine *engine, const struct sequence_optio
 	made->options = *options;
 	if (options->visitor_count)
 		engine_announce_visit(engine);
-	else if (!engine->scanner.jit_patience)
-		engine->scanner.jit_patience = JIT_PATIENCE;
+	else if (!engine->scanner.jit_timeout)
+		engine->scanner.jit_timeout = JIT_TIMEOUT;
 	made->merger.metadata = engine->metadata;
 	made->scratch = calloc(engine->jobs, sizeof(*made->scratch));
 	TRY_ALLOC(made->scratch);
@@ -190,13 +190,13 @@ static size_t slice_size(const struct sequence *sequence, size_t index)
 }
 
 /* Fetches the record of a far item, and by that of a nearer one its place. `item` is placed. */
-static inline void foresee(struct worker *worker, const struct item *item, size_t items_left)
+static inline void prefetch_items(struct worker *worker, const struct item *item, size_t items_left)
 {
 	if (items_left > 2 * FETCH_AHEAD)
 		prefetch_start(item[2 * FETCH_AHEAD].record.bytes, item[2 * FETCH_AHEAD].record.size);
 	if (items_left > FETCH_AHEAD)
-		stack_foresee(worker, item->space, item->event, item[FETCH_AHEAD].record.bytes,
-			      item[FETCH_AHEAD].record.size);
+		stack_prefetch(worker, item->space, item->event, item[FETCH_AHEAD].record.bytes,
+			       item[FETCH_AHEAD].record.size);
 }
 
 static struct error *place_slice(void *context, unsigned worker, size_t index)
@@ -212,7 +212,7 @@ static struct error *place_slice(void *context, unsigned worker, size_t index)
 
 		if (item->record.type == PERF_RECORD_SAMPLE) {
 			TRY(place_sample(sequence, slice, stack, item));
-			foresee(slice->worker, item, slice_size(sequence, index) - i);
+			prefetch_items(slice->worker, item, slice_size(sequence, index) - i);
 		}
 		slice->ends[i] = slice->places.count;
 	}

@@ -36,8 +36,8 @@ static inline void stack_insert(struct stack *stack, uint32_t index, uint64_t ad
  * Callers are few, but sampled addresses are many. This fetches the place of a later record's, on the guess
  * that it is a sample of `event` in `space`. A wrong guess does no harm.
  */
-static inline void stack_foresee(struct worker *worker, const struct space *space, const struct event *event,
-				 const uint8_t *record, size_t size)
+static inline void stack_prefetch(struct worker *worker, const struct space *space, const struct event *event,
+				  const uint8_t *record, size_t size)
 {
 	size_t at = RECORD_HEADER_SIZE + (event_samples(event, PERF_SAMPLE_IDENTIFIER) ? 8 : 0);
 	struct viewpoint from = { space, .mode = PERF_RECORD_MISC_USER };

@@ -7,7 +7,7 @@
 	 PERF_SAMPLE_CPU)
 
 /* The next piece is due after OFF_CPU_PIECE. The rest allows for records that the recorder stamps itself. */
-#define PATIENCE (2 * OFF_CPU_PIECE)
+#define PIECE_TIMEOUT (2 * OFF_CPU_PIECE)
 
 static size_t offset_after(const struct event *event, uint64_t fields)
 {
@@ -84,7 +84,7 @@ void waits_release(struct waits *waits, uint64_t time)
 
 		uint64_t end = load_field(*held, waits->event, BEFORE_TIME);
 
-		if (saturating_add(end, PATIENCE) <= time)
+		if (saturating_add(end, PIECE_TIMEOUT) <= time)
 			finish(waits, held);
 		else if (!waits->first_held_end || end < waits->first_held_end)
 			waits->first_held_end = end;

@@ -29,7 +29,7 @@ struct branch {
 };
 
 /* The walkers that stand at the first key of a node, by the node's index. */
-struct crowd {
+struct walker_range {
 	uint32_t first, count;
 };
 
@@ -101,7 +101,7 @@ static struct error *move(const struct builder *builder, struct walker walker)
 /*
  * The walkers are all over a tree that is larger than the caches, so their nodes and sums are fetched early.
  */
-static struct error *move_crowd(const struct builder *builder, const struct walker *walkers, uint32_t count)
+static struct error *move_all(const struct builder *builder, const struct walker *walkers, uint32_t count)
 {
 	const struct tree_node *nodes = builder->tree->nodes.items;
 
@@ -202,17 +202,17 @@ static struct error *split(const struct builder *builder, uint32_t index)
 	vector_for_each(branch, &graph->branches) {
 		graph->child_of_branch.items[branch->number] = graph->nodes.count;
 		TRY_ALLOC(vector_push(&graph->nodes, (struct graph_node){ .total = branch->weight }) &&
-			  vector_push(&graph->crowds, (struct crowd){ next, 0 }));
+			  vector_push(&graph->walker_ranges, (struct walker_range){ next, 0 }));
 		next += branch->walkers;
 	}
 	TRY_ALLOC(vector_reserve(&graph->walkers, next));
 	graph->walkers.count = next;
 	vector_for_each(walker, &graph->moved) {
 		uint32_t child = graph->child_of_branch.items[walker->branch];
-		struct crowd *crowd = &graph->crowds.items[child];
+		struct walker_range *range = &graph->walker_ranges.items[child];
 
 		if (child)
-			graph->walkers.items[crowd->first + crowd->count++] = *walker;
+			graph->walkers.items[range->first + range->count++] = *walker;
 	}
 	return NULL;
 }
@@ -222,24 +222,24 @@ static struct error *grow(const struct builder *builder, uint32_t index)
 {
 	struct call_graph *graph = builder->graph;
 	struct graph_node *node = &graph->nodes.items[index];
-	struct crowd crowd = graph->crowds.items[index];
+	struct walker_range range = graph->walker_ranges.items[index];
 	size_t in_use = graph->walkers.count;
 
 	for (node->first_key = graph->keys.count;;) {
 		const struct step *step =
-			call_tree_step(builder->tree, graph->walkers.items[crowd.first].node);
+			call_tree_step(builder->tree, graph->walkers.items[range.first].node);
 
 		TRY_ALLOC(vector_push(&graph->keys, step->graph_key));
 		node->key_count++;
 		graph->moved.count = graph->branches.count = 0;
-		TRY(move_crowd(builder, graph->walkers.items + crowd.first, crowd.count));
+		TRY(move_all(builder, graph->walkers.items + range.first, range.count));
 		if (graph->branches.count != 1 ||
 		    graph->branches.items[0].weight.samples != node->total.samples)
 			return split(builder, index);
-		crowd = (struct crowd){ in_use, graph->moved.count };
-		TRY_ALLOC(vector_reserve(&graph->walkers, in_use + crowd.count));
+		range = (struct walker_range){ in_use, graph->moved.count };
+		TRY_ALLOC(vector_reserve(&graph->walkers, in_use + range.count));
 		memcpy(graph->walkers.items + in_use, graph->moved.items,
-		       crowd.count * sizeof(struct walker));
+		       range.count * sizeof(struct walker));
 	}
 }
 
@@ -276,14 +276,14 @@ struct error *call_graph_build(struct call_graph *graph, const struct hotspots *
 {
 	struct builder builder = { graph, &hotspots->tree, options };
 
-	graph->nodes.count = graph->keys.count = graph->walkers.count = graph->crowds.count = 0;
+	graph->nodes.count = graph->keys.count = graph->walkers.count = graph->walker_ranges.count = 0;
 	graph->moved.count = graph->branches.count = 0;
 	graph->graph_keys = &hotspots->grouping.graph_keys;
 	TRY_ALLOC(
 		vector_resize(&graph->branch_of_key, keys_count(&hotspots->grouping.graph_keys)) &&
 		vector_push(&graph->nodes,
 			    (struct graph_node){ .total = options->with_callees ? row->total : row->self }) &&
-		vector_push(&graph->crowds, (struct crowd){ 0 }));
+		vector_push(&graph->walker_ranges, (struct walker_range){ 0 }));
 	TRY(list_nodes(graph, hotspots, row, options->with_callees));
 	if (graph->row_nodes.count)
 		TRY(options->from_callers ? set_out_downward(&builder) : set_out_upward(&builder));
@@ -305,5 +305,5 @@ void call_graph_free(struct call_graph *graph)
 	vector_free(&graph->branches);
 	vector_free(&graph->branch_of_key);
 	vector_free(&graph->child_of_branch);
-	vector_free(&graph->crowds);
+	vector_free(&graph->walker_ranges);
 }

@@ -37,7 +37,7 @@ struct call_graph {
 	VECTOR(struct walker) walkers, moved;
 	VECTOR(struct branch) branches;
 	u32_vector branch_of_key, child_of_branch;
-	VECTOR(struct crowd) crowds;
+	VECTOR(struct walker_range) walker_ranges;
 };
 
 MUST_USE struct error *call_graph_build(struct call_graph *graph, const struct hotspots *hotspots,

@@ -6,19 +6,19 @@
 #define LEAF_BIT 0x80000000U
 
 struct leaf {
-	uint32_t sprout;
+	uint32_t prefix;
 	struct weight weight;
 };
 
 struct builder {
 	struct call_tree *tree;
-	struct prefix_tree sprouts; /* the nodes while the tree grows */
-	VECTOR(struct leaf) leaves; /* a sprout may be here more than once */
+	struct prefix_tree prefixes; /* the nodes while the tree grows */
+	VECTOR(struct leaf) leaves; /* a prefix may be here more than once */
 
 	/* The next stack usually starts as the last one did. */
 	struct entry_stack last;
 	uint32_t last_group;
-	u32_vector last_way; /* its root, then the sprout at each of its frames, outermost first */
+	u32_vector last_way; /* its root, then the prefix at each of its frames, outermost first */
 };
 
 static struct error *add_entry(struct builder *builder, const struct profile_entry *entry, uint32_t group)
@@ -31,7 +31,7 @@ static struct error *add_entry(struct builder *builder, const struct profile_ent
 
 	uint32_t *way = builder->last_way.items + common;
 	uint32_t node = *way =
-		group == builder->last_group ? *way : prefix_tree_add(&builder->sprouts, NO_ID, group);
+		group == builder->last_group ? *way : prefix_tree_add(&builder->prefixes, NO_ID, group);
 
 	TRY_ALLOC(node != NO_ID);
 	builder->last = stack;
@@ -40,20 +40,20 @@ static struct error *add_entry(struct builder *builder, const struct profile_ent
 		struct step_range range = grouping_calls(grouping, stack.frames[level]);
 
 		for (const uint32_t *step = range.first; step < range.end; step++) {
-			node = prefix_tree_add(&builder->sprouts, node, *step);
+			node = prefix_tree_add(&builder->prefixes, node, *step);
 			TRY_ALLOC(node != NO_ID);
 		}
 	}
-	node = prefix_tree_add(&builder->sprouts, node, grouping_charged(grouping, stack) | LEAF_BIT);
+	node = prefix_tree_add(&builder->prefixes, node, grouping_charged(grouping, stack) | LEAF_BIT);
 	TRY_ALLOC(node != NO_ID && vector_push(&builder->leaves, (struct leaf){ node, entry->weight }));
 	return NULL;
 }
 
-/* Numbers the sprouts depth first, and stores them in that order. Leaves each one's number in `numbers`. */
+/* Numbers the prefixes depth first, and stores them in that order. Leaves each one's number in `numbers`. */
 static struct error *lay_out(struct builder *builder, u32_vector *numbers)
 {
-	const struct prefix *sprouts = builder->sprouts.nodes.items;
-	size_t count = builder->sprouts.nodes.count;
+	const struct prefix *prefixes = builder->prefixes.nodes.items;
+	size_t count = builder->prefixes.nodes.count;
 	struct call_tree *tree = builder->tree;
 	uint32_t next_root = 0;
 
@@ -61,18 +61,18 @@ static struct error *lay_out(struct builder *builder, u32_vector *numbers)
 
 	/* First they hold the number of descendants. */
 	for (size_t i = count; i--;)
-		if (sprouts[i].parent != NO_ID)
-			numbers->items[sprouts[i].parent] += numbers->items[i] + 1;
+		if (prefixes[i].parent != NO_ID)
+			numbers->items[prefixes[i].parent] += numbers->items[i] + 1;
 	/* A node's `end` grows with each child that is placed, and so shows where the next one goes. */
 	for (size_t i = 0; i < count; i++) {
-		uint32_t parent = sprouts[i].parent == NO_ID ? NO_ID : numbers->items[sprouts[i].parent];
+		uint32_t parent = prefixes[i].parent == NO_ID ? NO_ID : numbers->items[prefixes[i].parent];
 		uint32_t *next = parent == NO_ID ? &next_root : &tree->nodes.items[parent].end;
 		uint32_t number = *next;
 
 		*next += numbers->items[i] + 1;
 		numbers->items[i] = number;
 		tree->nodes.items[number] =
-			(struct tree_node){ sprouts[i].item & ~LEAF_BIT, parent, number + 1 };
+			(struct tree_node){ prefixes[i].item & ~LEAF_BIT, parent, number + 1 };
 	}
 	return NULL;
 }
@@ -89,7 +89,7 @@ static struct error *add_up_leaves(struct builder *builder, const u32_vector *nu
 	TRY_ALLOC(vector_resize(&tree->sums, leaves + 1));
 	vector_for_each(leaf, &builder->leaves)
 		weight_add(
-			&tree->sums.items[tree->nodes.items[numbers->items[leaf->sprout]].leaves_before + 1],
+			&tree->sums.items[tree->nodes.items[numbers->items[leaf->prefix]].leaves_before + 1],
 			leaf->weight);
 	for (uint32_t i = 1; i <= leaves; i++)
 		weight_add(&tree->sums.items[i], tree->sums.items[i - 1]);
@@ -105,7 +105,7 @@ static struct error *build(struct builder *builder)
 		if (grouping->entry_groups.items[i] != NO_ID)
 			TRY(add_entry(builder, &grouping->profile->entries.items[i],
 				      grouping->entry_groups.items[i]));
-	id_table_free(&builder->sprouts.index);
+	id_table_free(&builder->prefixes.index);
 	TRY(lay_out(builder, &numbers));
 	return add_up_leaves(builder, &numbers);
 }
@@ -118,7 +118,7 @@ struct error *call_tree_build(struct call_tree *tree, const struct grouping *gro
 
 	struct error *error = build(&builder);
 
-	prefix_tree_free(&builder.sprouts);
+	prefix_tree_free(&builder.prefixes);
 	vector_free(&builder.leaves);
 	vector_free(&builder.last_way);
 	return error;

@@ -155,8 +155,8 @@ static void forget_register(struct mirror *mirrors, unsigned number)
 {
 	mirrors[number] = (struct mirror){ 0 };
 	for (size_t i = 0; i < MIRROR_REGISTERS; i++)
-		if (mirrors[i].twin == number)
-			mirrors[i].twin_width = mirrors[i].twin = 0;
+		if (mirrors[i].alias == number)
+			mirrors[i].alias_width = mirrors[i].alias = 0;
 }
 
 static void note_store(struct mirror *mirrors, const struct effect *effect, int64_t slot)
@@ -168,8 +168,8 @@ static void note_store(struct mirror *mirrors, const struct effect *effect, int6
 		return;
 
 	struct mirror *source = &mirrors[effect->from];
-	struct mirror *holders[] = { source,
-				     source->twin_width >= effect->moved ? &mirrors[source->twin] : source };
+	struct mirror *holders[] = { source, source->alias_width >= effect->moved ? &mirrors[source->alias]
+										  : source };
 
 	for (size_t i = 0; i < ARRAY_SIZE(holders); i++)
 		if (!holders[i]->width) {
@@ -203,8 +203,8 @@ static void apply(const struct code_step *step, struct mirror *mirrors)
 		mirrors[effect->to] = (struct mirror){ (int32_t)slot, effect->moved };
 	else if (effect->to != NO_REGISTER && effect->from != NO_REGISTER)
 		mirrors[effect->to] =
-			(struct mirror){ .twin = effect->from,
-					 .twin_width = effect->from == effect->to ? 0 : effect->moved,
+			(struct mirror){ .alias = effect->from,
+					 .alias_width = effect->from == effect->to ? 0 : effect->moved,
 					 .origin = source.origin,
 					 .origin_width = min_u64(source.origin_width, effect->moved) };
 }
@@ -238,9 +238,9 @@ static void merge(struct sweep *sweep, size_t index, const struct mirror *arrivi
 			held[i].width = held[i].slot = 0;
 			sweep->changed = true;
 		}
-		if (held[i].twin_width &&
-		    (held[i].twin != arriving[i].twin || held[i].twin_width != arriving[i].twin_width)) {
-			held[i].twin_width = held[i].twin = 0;
+		if (held[i].alias_width &&
+		    (held[i].alias != arriving[i].alias || held[i].alias_width != arriving[i].alias_width)) {
+			held[i].alias_width = held[i].alias = 0;
 			sweep->changed = true;
 		}
 		if (held[i].origin && held[i].origin != arriving[i].origin) {

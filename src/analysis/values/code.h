@@ -27,7 +27,7 @@ struct frame_shape {
 struct mirror {
 	int32_t slot;
 	uint8_t width; /* 0 if it holds no slot's contents */
-	uint8_t twin, twin_width; /* it is a copy of so many bytes of that register; or 0 */
+	uint8_t alias, alias_width; /* it is a copy of so many bytes of that register; or 0 */
 	uint8_t origin; /* one more than the register whose value on entry it holds; or 0 */
 	uint8_t origin_width; /* in so many of its bytes */
 };

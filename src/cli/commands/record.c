@@ -103,7 +103,7 @@ static void note_shortfalls(struct session *session)
 	ending_note(outcome->end, notes);
 }
 
-void record_summarise(const struct record_outcome *outcome, const char *path, const char *rate)
+void record_summarize(const struct record_outcome *outcome, const char *path, const char *rate)
 {
 	const struct drain_totals *totals = &outcome->totals;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
@@ -209,7 +209,7 @@ static struct error *session_record(struct session *session, const struct record
 	if (session->outcome.runtimes)
 		console_say("runtimes seen: %s", session->outcome.runtimes);
 	if (!error && !session->plan.for_analysis)
-		record_summarise(&session->outcome, session->outcome.path, session->rate);
+		record_summarize(&session->outcome, session->outcome.path, session->rate);
 	else if (error && session->outcome.is_file)
 		console_say("stopped early; %s keeps what was recorded until then", session->outcome.path);
 	return error;

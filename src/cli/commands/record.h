@@ -36,7 +36,7 @@ MUST_USE struct error *record_for_analysis(const struct record_request *request,
 					   struct fresh_recording *fresh, int *status);
 
 /* Says how many samples went to `path`. `rate` is the flag with which the user would sample less often. */
-void record_summarise(const struct record_outcome *outcome, const char *path, const char *rate);
+void record_summarize(const struct record_outcome *outcome, const char *path, const char *rate);
 
 struct record_settings;
 

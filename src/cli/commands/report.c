@@ -194,9 +194,9 @@ static bool wants_tui(const struct settings *settings, const struct report_style
 }
 
 /* Leaves `*done` false where text must stand in for the TUI. */
-static struct error *browse(const struct settings *settings, struct session *session,
-			    const struct profile *profile, const struct report_style *style, bool branches,
-			    bool *done)
+static struct error *run_tui(const struct settings *settings, struct session *session,
+			     const struct profile *profile, const struct report_style *style, bool branches,
+			     bool *done)
 {
 	CLEANUP(screen_close) struct tui_screen screen = { 0 };
 	struct tui_options options = { profile->dictionary->info.path, *style, .branches = branches,
@@ -211,8 +211,8 @@ static struct error *browse(const struct settings *settings, struct session *ses
 		return error;
 	notes_add_error(input_notes(session), error);
 	*done = screen.tui;
-	return *done ? screen_browse(&screen,
-				     &(struct tui_data){ session->recordings, &session->where, profile })
+	return *done ? screen_run(&screen,
+				  &(struct tui_data){ session->recordings, &session->where, profile })
 		     : NULL;
 }
 
@@ -221,7 +221,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 			     enum output_format format, struct report_style *style, struct profile *profile)
 {
 	const struct metadata *metadata = session->engine ? engine_metadata(session->engine) : NULL;
-	bool branches = counts_branches(settings, session, style), browses = wants_tui(settings, style);
+	bool branches = counts_branches(settings, session, style), uses_tui = wants_tui(settings, style);
 
 	style->children = !branches && !style->hierarchy && settings->children != CHOICE_NO;
 	if (metadata)
@@ -232,12 +232,12 @@ static struct error *collect(const struct settings *settings, struct session *se
 	struct collect_options options = {
 		.stacks = !branches &&
 			  (style->children || graphs || (format == FORMAT_JSON && !style->hierarchy) ||
-			   column_list_has(&style->listed, CHILDREN_COLUMN) || browses),
+			   column_list_has(&style->listed, CHILDREN_COLUMN) || uses_tui),
 		.branches = branches,
-		.threads = browses,
+		.threads = uses_tui,
 		.labels = { { &CPU_COLUMN->label },
-			    browses && (!metadata || metadata_samples(metadata, PERF_SAMPLE_CPU)) },
-		.lines = (graphs && style->graph.key != GRAPH_BY_FUNCTION) || (browses && !metadata),
+			    uses_tui && (!metadata || metadata_samples(metadata, PERF_SAMPLE_CPU)) },
+		.lines = (graphs && style->graph.key != GRAPH_BY_FUNCTION) || (uses_tui && !metadata),
 		.inlines = style->children || graphs,
 	};
 
@@ -281,14 +281,14 @@ static struct error *report(const struct settings *settings, struct session *ses
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
-	bool browsed = false;
+	bool tui_ran = false;
 
 	TRY(collect(settings, session, format, style, &profile));
 	TRY(input_keep(session));
 	style->graph.skip_first = !style->hierarchy && style->sort.items[0] == SYMBOL_COLUMN;
 	if (wants_tui(settings, style))
-		TRY(browse(settings, session, &profile, style, profile.counts_branches, &browsed));
-	if (browsed)
+		TRY(run_tui(settings, session, &profile, style, profile.counts_branches, &tui_ran));
+	if (tui_ran)
 		return input_warn(session);
 	TRY(add_up(settings, session, format, style, &profile, &hotspots));
 	if (!hotspots.table.rows.count)

@@ -170,9 +170,9 @@ static struct error *plan_record(struct job *job)
 		return error_new(ERROR_USAGE, "-K and -U together would hide everything");
 	TRY(parse_record_flags(job));
 	record->output = "-";
-	if (!job->plan.browses && (record->stacks || record->call_graph))
+	if (!job->plan.uses_tui && (record->stacks || record->call_graph))
 		ask_for_graphs(&job->plan.view.style);
-	record->stacks |= job->plan.browses || job->plan.view.style.children;
+	record->stacks |= job->plan.uses_tui || job->plan.view.style.children;
 	record->sampling.user_only |= settings->hide_kernel;
 	record->sampling.kernel_only |= settings->hide_user;
 	record->sampling.kernel_stacks_only |= settings->hide_user;
@@ -235,7 +235,7 @@ static struct error *plan_view(struct job *job)
 
 	if (settings->tui && needs_text)
 		return table_settings_refuse_tui();
-	plan->browses = !settings->stdio && !needs_text && terminal_is_at_hand();
+	plan->uses_tui = !settings->stdio && !needs_text && terminal_is_at_hand();
 	style->children =
 		!style->hierarchy && (style->children || column_list_has(&style->listed, CHILDREN_COLUMN));
 	if (!settings->record.events.count && !settings->record_flags)

@@ -10,7 +10,7 @@
 #include "cli/terminal/console.h"
 
 enum {
-	PATIENCE = SECOND / 2,
+	FIRST_DELAY = SECOND / 2,
 	INTERVAL = SECOND / 10
 };
 
@@ -48,7 +48,7 @@ static void show(struct progress_line *line)
 	line->shown = true;
 }
 
-static void *watch(void *context)
+static void *keep_up_to_date(void *context)
 {
 	struct progress_line *line = context;
 
@@ -57,7 +57,7 @@ static void *watch(void *context)
 		uint64_t now = clock_now(CLOCK_MONOTONIC), next = now + INTERVAL;
 		struct timespec limit = timespec_from(next);
 
-		if (line->work && now - line->start >= PATIENCE && is_in_foreground() &&
+		if (line->work && now - line->start >= FIRST_DELAY && is_in_foreground() &&
 		    !console_is_downloading())
 			show(line);
 		if (line->work)
@@ -97,7 +97,7 @@ struct progress *progress_line_start(void)
 					.start = clock_now(CLOCK_MONOTONIC),
 					.lock = PTHREAD_MUTEX_INITIALIZER,
 					.changed = PTHREAD_COND_INITIALIZER };
-	if (!thread_start_signals_blocked(&line->thread, watch, line))
+	if (!thread_start_signals_blocked(&line->thread, keep_up_to_date, line))
 		return &line->progress;
 	free(line);
 	return NULL;

@@ -59,7 +59,7 @@ void screen_close(struct tui_screen *screen)
 	*screen = (struct tui_screen){ 0 };
 }
 
-struct error *screen_browse(struct tui_screen *screen, const struct tui_data *data)
+struct error *screen_run(struct tui_screen *screen, const struct tui_data *data)
 {
 	struct pollfd keyboard;
 

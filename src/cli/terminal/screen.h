@@ -18,5 +18,5 @@ MUST_USE struct error *screen_open(struct tui_screen *screen, const struct tui_o
 /* Suits CLEANUP. */
 void screen_close(struct tui_screen *screen);
 
-/* Lets the user browse data that will not change, until they quit. */
-MUST_USE struct error *screen_browse(struct tui_screen *screen, const struct tui_data *data);
+/* Runs the TUI on data that will not change, until the user quits. */
+MUST_USE struct error *screen_run(struct tui_screen *screen, const struct tui_data *data);

@@ -10,7 +10,7 @@
 
 enum {
 	FIRST_ERLANG_WITH_JIT = 24,
-	LAST_ERLANG_FORESEEN = 35,
+	MAX_ERLANG_RELEASE = 35,
 	SEARCH_STEP = 64 << 10
 };
 
@@ -210,7 +210,7 @@ static struct error *switch_erlang(struct runtime_switches *switches)
 		erlang->obstacle = "it seems to have no JIT, and would then refuse to start if asked";
 		return NULL;
 	}
-	for (int release = FIRST_ERLANG_WITH_JIT; release <= LAST_ERLANG_FORESEEN; release++) {
+	for (int release = FIRST_ERLANG_WITH_JIT; release <= MAX_ERLANG_RELEASE; release++) {
 		snprintf(name, sizeof(name), "ERL_OTP%d_FLAGS", release);
 		erlang->users_own |= files_asked_for_in(switches, RUNTIME_ERLANG, name);
 		TRY(prepend(switches, RUNTIME_ERLANG, name, "+JPperf true"));

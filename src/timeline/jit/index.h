@@ -6,7 +6,7 @@
  *
  * - Timed: a jitdump gives the instant.
  * - Listed: a perf map that the recorder watched, or a dump on another clock, gives a span. Where that leaves
- *   doubt, the answer is a twin of the function that is marked ambiguous.
+ *   doubt, the answer is a copy of the function that is marked ambiguous.
  * - Untimed: the last one for an address wins, and those that share addresses with another name are marked
  *   ambiguous.
  *
@@ -48,7 +48,7 @@ struct jit_function {
 	uint64_t code_index; /* the runtime's number for it, or 0 */
 };
 
-/* The function itself, given it or its twin. */
+/* The function itself, given it or its ambiguous copy. */
 static inline const struct jit_function *jit_function_original(const struct jit_function *function)
 {
 	return function - (function->listed && function->ambiguous);
@@ -70,14 +70,14 @@ MUST_USE struct error *jit_index_add(struct jit_index *index, struct jit_functio
 const struct jit_function *jit_index_find(const struct jit_index *index, struct runtime_address at,
 					  uint64_t time, struct lifetime *valid);
 
-/* Takes two functions, which must not move afterwards, and makes the second the first's twin. */
+/* Takes two functions, which must not move afterwards, and makes the second the ambiguous copy. */
 MUST_USE struct error *jit_index_add_listed(struct jit_index *index, struct jit_function pair[2]);
 
-/* The last function listed there by then or its twin, or NULL. */
+/* The last function listed there by then or its ambiguous copy, or NULL. */
 const struct jit_function *jit_index_find_listed(const struct jit_index *index, struct runtime_address at,
 						 uint64_t time, struct lifetime *valid);
 
-/* The twin of the first function that was ever listed there, or NULL. */
+/* The ambiguous copy of the first function that was ever listed there, or NULL. */
 const struct jit_function *jit_index_find_first_listed(const struct jit_index *index,
 						       struct runtime_address at);
 

@@ -37,7 +37,7 @@ struct jit_source {
 enum jit_change_kind {
 	JIT_CHANGE_LOAD,
 	JIT_CHANGE_MOVE, /* of the function at `old_address` */
-	JIT_CHANGE_LINE, /* of a stored map; `function` is followed by room for its twin */
+	JIT_CHANGE_LINE, /* of a stored map; `function` is followed by its ambiguous copy */
 	JIT_CHANGE_FOUND /* of a stored source; it has no function */
 };
 

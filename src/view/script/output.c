@@ -152,7 +152,7 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 	writer->context = &output->context;
 	writer->previous_time = output->times_before.items[slice];
 	for (size_t i = slice * SLICE_ITEMS; i < end; i++) {
-		script_foresee(writer, &output->window.items[i], end - i);
+		script_prefetch(writer, &output->window.items[i], end - i);
 		if (output->context.options->jsonl)
 			jsonl_item(writer, &output->window.items[i]);
 		else

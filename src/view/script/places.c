@@ -105,7 +105,7 @@ static const struct frame_texts *stacked_texts(const struct script_writer *write
 	return &writer->stacked[writer->context->events.items[item->event->index].fields & FIELDS_OF_PLACES];
 }
 
-void script_foresee(const struct script_writer *writer, const struct item *item, size_t items_left)
+void script_prefetch(const struct script_writer *writer, const struct item *item, size_t items_left)
 {
 	const struct item *end = item + items_left;
 

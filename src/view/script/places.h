@@ -16,4 +16,4 @@ void script_branches(struct buffer *out, const struct item *item, const struct s
 		     uint32_t fields);
 
 /* Fetches the next items' records and the texts of their innermost frames, which are many. */
-void script_foresee(const struct script_writer *writer, const struct item *item, size_t items_left);
+void script_prefetch(const struct script_writer *writer, const struct item *item, size_t items_left);

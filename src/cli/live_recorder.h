@@ -9,8 +9,8 @@
 #include "cli/options/record.h"
 
 /* Starts out zeroed. */
-struct feed {
-	pid_t recorder; /* 0 once it is waited for */
+struct live_recorder {
+	pid_t pid; /* 0 once it is waited for */
 	bool failed; /* it has said why */
 	int control_fd;
 
@@ -26,23 +26,24 @@ struct feed {
  * With `owns_terminal`, the command is kept away from the terminal: its output is collected and its input is
  * empty. No other thread may be running.
  */
-MUST_USE struct error *feed_start(struct feed *feed, const struct record_settings *settings, char **command,
-				  bool owns_terminal);
+MUST_USE struct error *live_recorder_start(struct live_recorder *recorder,
+					   const struct record_settings *settings, char **command,
+					   bool owns_terminal);
 
 /* Does not wait. */
-MUST_USE struct error *feed_collect_output(struct feed *feed);
+MUST_USE struct error *live_recorder_collect_output(struct live_recorder *recorder);
 
 /*
  * Has the recorder end its stream and begin a new one, which stands on its own, while sampling goes on. Sets
  * `*next_fd` to where that will come, or to -1 if the recorder has ended.
  */
-MUST_USE struct error *feed_next_segment(struct feed *feed, int *next_fd);
+MUST_USE struct error *live_recorder_next_segment(struct live_recorder *recorder, int *next_fd);
 
 /* In bytes: what this process and the recorder have allocated and touched. */
-uint64_t feed_memory(const struct feed *feed);
+uint64_t live_recorder_memory(const struct live_recorder *recorder);
 
 /* Waits for the recorder to end, and with `ask` first tells it to. Drops the rest of its stream. */
-void feed_stop(struct feed *feed, bool ask);
+void live_recorder_stop(struct live_recorder *recorder, bool ask);
 
 /* Stops it, and passes the collected output on to stderr. Suits CLEANUP. */
-void feed_finish(struct feed *feed);
+void live_recorder_finish(struct live_recorder *recorder);

@@ -1,4 +1,4 @@
-#include "cli/feed.h"
+#include "cli/live_recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -66,8 +66,8 @@ static _Noreturn void be_recorder(struct channels *channels, const struct record
 	_exit(EXIT_FAILURE);
 }
 
-struct error *feed_start(struct feed *feed, const struct record_settings *settings, char **command,
-			 bool owns_terminal)
+struct error *live_recorder_start(struct live_recorder *recorder, const struct record_settings *settings,
+				  char **command, bool owns_terminal)
 {
 	CLEANUP(channels_close) struct channels channels = { { -1, -1 }, { -1, -1 }, { -1, -1 } };
 	pid_t reader = getpid();
@@ -80,76 +80,77 @@ struct error *feed_start(struct feed *feed, const struct record_settings *settin
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channels.control))
 		return error_system(errno, "cannot start the recorder");
 
-	pid_t recorder = fork();
+	pid_t pid = fork();
 
-	if (!recorder)
+	if (!pid)
 		be_recorder(&channels, settings, command, reader);
-	if (recorder < 0 || dup2(channels.stream[0], STDIN_FILENO) < 0)
+	if (pid < 0 || dup2(channels.stream[0], STDIN_FILENO) < 0)
 		return error_system(errno, "cannot start the recorder");
-	*feed = (struct feed){ recorder, .control_fd = channels.control[0], .output_fd = channels.output[0] };
+	*recorder = (struct live_recorder){ pid, .control_fd = channels.control[0],
+					    .output_fd = channels.output[0] };
 	channels.control[0] = channels.output[0] = -1;
 	if (owns_terminal)
-		fcntl(feed->output_fd, F_SETFL, O_NONBLOCK);
+		fcntl(recorder->output_fd, F_SETFL, O_NONBLOCK);
 	return NULL;
 }
 
-static void note_own_lines(struct feed *feed)
+static void note_own_lines(struct live_recorder *recorder)
 {
 	static const char own[] = "sonde: ", warning[] = "warning: ";
-	const char *bytes = buffer_text(&feed->output), *end;
+	const char *bytes = buffer_text(&recorder->output), *end;
 
-	while ((end = memchr(bytes + feed->scanned, '\n', feed->output.size - feed->scanned))) {
-		const char *line = bytes + feed->scanned;
+	while ((end = memchr(bytes + recorder->scanned, '\n', recorder->output.size - recorder->scanned))) {
+		const char *line = bytes + recorder->scanned;
 
-		feed->scanned = end + 1 - bytes;
-		if (!text_starts_with(line, own) || notes_count(&feed->notes) == MAX_NOTES)
+		recorder->scanned = end + 1 - bytes;
+		if (!text_starts_with(line, own) || notes_count(&recorder->notes) == MAX_NOTES)
 			continue;
 		line += strlen(own);
 		line += text_starts_with(line, warning) ? strlen(warning) : 0;
-		notes_add(&feed->notes, "%.*s", (int)(end - line), line);
+		notes_add(&recorder->notes, "%.*s", (int)(end - line), line);
 	}
 }
 
-static void drop_old_output(struct feed *feed)
+static void drop_old_output(struct live_recorder *recorder)
 {
-	struct buffer *output = &feed->output;
+	struct buffer *output = &recorder->output;
 	size_t dropped = output->size - OUTPUT_KEPT;
 	const char *line_end = memchr(output->bytes + dropped, '\n', OUTPUT_KEPT / 2);
 
 	dropped = line_end ? (size_t)(line_end + 1 - output->bytes) : dropped;
 	output->size -= dropped;
 	memmove(output->bytes, output->bytes + dropped, output->size);
-	feed->scanned -= min_u64(feed->scanned, dropped);
-	feed->output_is_cut = true;
+	recorder->scanned -= min_u64(recorder->scanned, dropped);
+	recorder->output_is_cut = true;
 }
 
-struct error *feed_collect_output(struct feed *feed)
+struct error *live_recorder_collect_output(struct live_recorder *recorder)
 {
-	if (feed->output_fd < 0)
+	if (recorder->output_fd < 0)
 		return NULL;
 
-	char *destination = buffer_reserve(&feed->output, OUTPUT_KEPT);
+	char *destination = buffer_reserve(&recorder->output, OUTPUT_KEPT);
 
 	TRY_ALLOC(destination);
 
-	ssize_t count = read(feed->output_fd, destination, OUTPUT_KEPT);
+	ssize_t count = read(recorder->output_fd, destination, OUTPUT_KEPT);
 
 	if (!count || (count < 0 && errno != EAGAIN && errno != EINTR))
-		file_close(&feed->output_fd);
-	feed->output.size += count > 0 ? count : 0;
-	note_own_lines(feed);
-	if (feed->output.size > 2 * (size_t)OUTPUT_KEPT)
-		drop_old_output(feed);
+		file_close(&recorder->output_fd);
+	recorder->output.size += count > 0 ? count : 0;
+	note_own_lines(recorder);
+	if (recorder->output.size > 2 * (size_t)OUTPUT_KEPT)
+		drop_old_output(recorder);
 	return NULL;
 }
 
-struct error *feed_next_segment(struct feed *feed, int *next_fd)
+struct error *live_recorder_next_segment(struct live_recorder *recorder, int *next_fd)
 {
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
 		return error_system(errno, "cannot make a pipe for the recorder");
-	if (!fd_passing_send(feed->control_fd, ends[1]))
+	if (!fd_passing_send(recorder->control_fd, ends[1]))
 		file_close(&ends[0]);
 	close(ends[1]);
 	*next_fd = ends[0];
@@ -171,51 +172,51 @@ static uint64_t memory_of(pid_t pid)
 	return (resident - min_u64(resident, strtoull(next, NULL, 10))) * sysconf(_SC_PAGESIZE);
 }
 
-uint64_t feed_memory(const struct feed *feed)
+uint64_t live_recorder_memory(const struct live_recorder *recorder)
 {
-	return memory_of(getpid()) + memory_of(feed->recorder);
+	return memory_of(getpid()) + memory_of(recorder->pid);
 }
 
-void feed_stop(struct feed *feed, bool ask)
+void live_recorder_stop(struct live_recorder *recorder, bool ask)
 {
 	struct pollfd waits[] = { { STDIN_FILENO, POLLIN },
-				  { feed->output_fd, POLLIN },
-				  { feed->control_fd } };
+				  { recorder->output_fd, POLLIN },
+				  { recorder->control_fd } };
 	char dropped[16 << 10];
 	int status = 0;
 
-	if (!feed->recorder)
+	if (!recorder->pid)
 		return;
 	if (ask)
-		kill(feed->recorder, SIGTERM);
+		kill(recorder->pid, SIGTERM);
 	/* The control socket hangs up as the recorder exits. */
-	while (!waitpid(feed->recorder, &status, waits[2].revents ? 0 : WNOHANG)) {
-		waits[1].fd = feed->output_fd;
+	while (!waitpid(recorder->pid, &status, waits[2].revents ? 0 : WNOHANG)) {
+		waits[1].fd = recorder->output_fd;
 		poll(waits, ARRAY_SIZE(waits), EXIT_CHECK_MILLISECONDS);
 		if (waits[0].revents && read(STDIN_FILENO, dropped, sizeof(dropped)) <= 0)
 			waits[0].fd = -1;
-		error_destroy(feed_collect_output(feed));
+		error_destroy(live_recorder_collect_output(recorder));
 	}
-	error_destroy(feed_collect_output(feed));
+	error_destroy(live_recorder_collect_output(recorder));
 	if (WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM && WTERMSIG(status) != SIGINT) {
-		buffer_printf(&feed->output, "sonde: error: the recorder was ended by signal %d\n",
+		buffer_printf(&recorder->output, "sonde: error: the recorder was ended by signal %d\n",
 			      WTERMSIG(status));
-		note_own_lines(feed);
-		feed->failed = true;
+		note_own_lines(recorder);
+		recorder->failed = true;
 	}
-	feed->failed |= WIFEXITED(status) && WEXITSTATUS(status);
-	feed->recorder = 0;
-	file_close(&feed->control_fd);
-	file_close(&feed->output_fd);
+	recorder->failed |= WIFEXITED(status) && WEXITSTATUS(status);
+	recorder->pid = 0;
+	file_close(&recorder->control_fd);
+	file_close(&recorder->output_fd);
 }
 
-void feed_finish(struct feed *feed)
+void live_recorder_finish(struct live_recorder *recorder)
 {
-	feed_stop(feed, true);
-	if (feed->output_is_cut)
+	live_recorder_stop(recorder, true);
+	if (recorder->output_is_cut)
 		console_say("this is only the end of the command's output; redirect it to keep all");
-	error_destroy(buffer_flush(&feed->output, STDERR_FILENO));
-	buffer_free(&feed->output);
-	notes_free(&feed->notes);
-	*feed = (struct feed){ .failed = feed->failed };
+	error_destroy(buffer_flush(&recorder->output, STDERR_FILENO));
+	buffer_free(&recorder->output);
+	notes_free(&recorder->notes);
+	*recorder = (struct live_recorder){ .failed = recorder->failed };
 }
