@@ -2,8 +2,6 @@
 
 #include <Zydis/Zydis.h>
 
-#include "arch/frame_convention.h"
-
 static uint8_t number_of(ZydisRegister name)
 {
 	static const uint8_t numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };

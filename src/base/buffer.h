@@ -76,5 +76,11 @@ const char *buffer_text(struct buffer *buffer);
 /* Writes the contents to `fd` and empties the buffer. A closed pipe is an ERROR_SYSTEM with EPIPE. */
 MUST_USE struct error *buffer_flush(struct buffer *buffer, int fd);
 
+/* For long output: buffer_flush(), once there is enough for a write. */
+MUST_USE static inline struct error *buffer_spill(struct buffer *buffer, int fd)
+{
+	return buffer->size < 64 << 10 ? NULL : buffer_flush(buffer, fd);
+}
+
 /* Leaves the buffer empty and ready. */
 void buffer_free(struct buffer *buffer);

@@ -10,6 +10,7 @@ core_sources += files(
   'notes.c',
   'parallel.c',
   'privilege.c',
+  'remote_memory.c',
   'stream.c',
   'text.c',
   'vector.c',

@@ -121,3 +121,10 @@ bool text_to_u64(const char *text, uint64_t *value)
 	*value = strtoull(text, &end, text_starts_with(text, "0x") ? 16 : 10);
 	return !errno && !*end;
 }
+
+bool text_passes_any_(const char *text, bool (*test)(const char *, const char *), const char *const *words)
+{
+	while (*words && !test(text, *words))
+		words++;
+	return *words;
+}

@@ -57,6 +57,18 @@ static inline bool text_ends_with(const char *text, const char *suffix)
 	return length >= suffix_length && !strcmp(text + length - suffix_length, suffix);
 }
 
+bool text_passes_any_(const char *text, bool (*test)(const char *, const char *), const char *const *words);
+
+static inline bool text_equal(const char *a, const char *b)
+{
+	return !strcmp(a, b);
+}
+
+/* Each takes any number of words after the text. */
+#define text_is_any(text, ...) text_passes_any_(text, text_equal, (const char *const[]){ __VA_ARGS__, NULL })
+#define text_starts_with_any(text, ...) \
+	text_passes_any_(text, text_starts_with, (const char *const[]){ __VA_ARGS__, NULL })
+
 /* What follows the last slash. */
 static inline const char *path_last_part(const char *path)
 {

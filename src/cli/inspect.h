@@ -6,11 +6,10 @@
 
 #include "format/reader.h"
 
-/* --header-only */
-MUST_USE struct error *inspect_header(struct reader_source source);
+enum inspection {
+	INSPECT_HEADER, /* --header-only */
+	INSPECT_STATS, /* --stats */
+	INSPECT_DUMP /* -D: every record in the order of the file, then the counts */
+};
 
-/* --stats */
-MUST_USE struct error *inspect_stats(struct reader_source source);
-
-/* -D: every record in the order of the file, then the counts. */
-MUST_USE struct error *inspect_dump(struct reader_source source);
+MUST_USE struct error *inspect_recording(struct reader_source source, enum inspection what);

@@ -36,7 +36,7 @@ static const struct command *find_command(const char *name)
 
 static bool is_help(const char *word)
 {
-	return !strcmp(word, "help") || !strcmp(word, "--help") || !strcmp(word, "-h");
+	return text_is_any(word, "help", "--help", "-h");
 }
 
 /* `words` follow "help". */
@@ -120,8 +120,7 @@ static struct error *dispatch(char **words, int *status)
 	}
 	if (is_help(words[0])) {
 		TRY(show_help(words + 1, &out));
-	} else if (!strcmp(words[0], "version") || !strcmp(words[0], "--version") ||
-		   !strcmp(words[0], "-v")) {
+	} else if (text_is_any(words[0], "version", "--version", "-v")) {
 		buffer_string(&out, "sonde " SONDE_VERSION "\n");
 	} else if ((command = find_command(words[0]))) {
 		TRY(run_command(command, words + 1, &out, status));

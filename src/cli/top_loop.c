@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/live_recorder.h"
-#include "cli/terminal/console.h"
 #include "cli/terminal/screen.h"
 #include "engine/live_profile.h"
 #include "query/columns/task.h"

@@ -1,6 +1,5 @@
 #include "engine/cures.h"
 
-#include "base/text.h"
 #include "engine/internal.h"
 #include "timeline/jit/runtime_of.h"
 
@@ -161,7 +160,7 @@ void cure_append_for_ambiguity(const struct engine *engine, const struct object 
 
 	if (!timeline_was_followed(engine->timeline))
 		buffer_string(cure, "record with `sonde record`, which notes when each function appears");
-	else if (!text_ends_with(object->path, ".map"))
+	else if (!object->is_perf_map)
 		buffer_string(cure, "have the runtime stamp its jitdump with CLOCK_MONOTONIC");
 	else
 		buffer_string(cure, runtime.kind == RUNTIME_NODE ? "start Node.js with --perf-prof"

@@ -188,10 +188,7 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 		timeline_trust_any_owner(engine->timeline);
 	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
-	if (!engine->metadata->events.count)
-		return error_with_cure(error_new(ERROR_FORMAT, "%s ends before it describes any event",
-						 engine->metadata->path),
-				       "the recorder failed or the data was cut short; record it again");
+	TRY(metadata_check_events(engine->metadata));
 	return fit_filter(engine);
 }
 

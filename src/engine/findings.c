@@ -6,6 +6,7 @@
 #include "engine/cures.h"
 #include "engine/internal.h"
 #include "engine/short_stacks.h"
+#include "format/jit_name.h"
 
 /* Shares of all samples, in percent, from which something is worth a warning. */
 #define MANY_UNNAMED 5.0
@@ -165,13 +166,12 @@ static void note_ambiguous(const struct engine *engine, struct notes *notes, uin
 		  samples, percentage(samples, total), buffer_text(&cure));
 }
 
-/* HotSpot generates its interpreter, and reports it as one piece of code under this name. */
 static void note_interpreted(const struct engine *engine, struct notes *notes, uint64_t total)
 {
 	uint64_t samples = 0;
 
 	vector_for_each(frame, &engine->dictionary.frames)
-		if ((*frame)->key.jit && !strcmp(frame_symbol(*frame), "Interpreter"))
+		if ((*frame)->key.jit && jit_name_frame_role(frame_symbol(*frame)) == JIT_FRAME_INTERPRETER)
 			samples += (*frame)->samples;
 	if (percentage(samples, total) >= MUCH_INTERPRETED)
 		notes_add(notes,

@@ -92,20 +92,17 @@ static bool never_returns(const struct cfi_entry *entry)
 /* libc's callers of `main` and of a thread's function have no symbol once it is stripped. */
 static struct error *is_outermost(const struct object *object, const struct described *place, bool *is_root)
 {
-	static const char *const names[] = { "__libc_start_call_main", "__libc_start_main",
-					     "__libc_start_main_impl", "start_thread" };
 	const struct image_symbol *symbol;
 
 	*is_root = false;
 	if (!never_returns(&place->entry))
 		return NULL;
-	*is_root = text_starts_with(object->name, "libc.so") || text_starts_with(object->name, "libc-") ||
-		   text_starts_with(object->name, "libpthread");
+	*is_root = text_starts_with_any(object->name, "libc.so", "libc-", "libpthread");
 	if (*is_root)
 		return NULL;
 	TRY(image_find_symbol(place->binary->image, place->at, &symbol));
-	for (size_t i = 0; symbol && i < ARRAY_SIZE(names); i++)
-		*is_root |= !strcmp(symbol->name, names[i]);
+	*is_root = symbol && text_is_any(symbol->name, "__libc_start_call_main", "__libc_start_main",
+					 "__libc_start_main_impl", "start_thread");
 	return NULL;
 }
 

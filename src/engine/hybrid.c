@@ -20,13 +20,8 @@ struct merger {
 
 bool hybrid_names_core(const char *name)
 {
-	static const char *const prefixes[] = { "cpu_core", "cpu_atom", "cpu_lowpower", "armv7_",
-						"armv8_",   "armv9_",	"apple_" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (text_starts_with(name, prefixes[i]))
-			return true;
-	return false;
+	return text_starts_with_any(name, "cpu_core", "cpu_atom", "cpu_lowpower", "armv7_", "armv8_",
+				    "armv9_", "apple_");
 }
 
 static struct spelling spelling_of(const struct event *event)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/jit_name.h"
 #include "format/jitdump_calls.h"
+#include "image/sort.h"
 
 /* An entry is an address, a line, a discriminator and a file name. */
 enum {
@@ -15,7 +16,6 @@ enum {
 struct row {
 	uint64_t offset;
 	uint32_t number;
-	uint32_t order;
 	const char *file;
 };
 
@@ -99,19 +99,12 @@ static struct error *read_file_name(struct table_reader *reader)
 	return NULL;
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct row *a = left, *b = right;
-
-	return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->order, b->order);
-}
-
 /* Moves the rows that were read to a lasting place, in order. */
 static struct error *keep_rows(struct table_reader *reader, struct rows *kept)
 {
 	if (!reader->rows.count)
 		return NULL;
-	vector_sort(&reader->rows, compare_rows);
+	TRY_ALLOC(vector_sort_by_key(&reader->rows));
 	kept->items = arena_copy(reader->arena, reader->rows.items, reader->rows.count * sizeof(struct row));
 	TRY_ALLOC(kept->items);
 	kept->count = reader->rows.count;
@@ -140,8 +133,7 @@ static struct error *read_lines(struct table_reader *reader, struct jit_lines *t
 
 		uint64_t offset = max_u64(address, function->lines_origin) - function->lines_origin;
 
-		TRY_ALLOC(vector_push(&reader->rows,
-				      (struct row){ offset, line, reader->rows.count, reader->last_file }));
+		TRY_ALLOC(vector_push(&reader->rows, (struct row){ offset, line, reader->last_file }));
 	}
 	return keep_rows(reader, &table->lines);
 }
@@ -159,8 +151,7 @@ static struct error *read_calls(struct table_reader *reader, struct jitdump_call
 		TRY_ALLOC(call.name && call.file && vector_push(&reader->calls, call));
 	}
 	while (jitdump_next_run(calls, &run))
-		TRY_ALLOC(
-			vector_push(&reader->rows, (struct row){ run.offset, run.call, reader->rows.count }));
+		TRY_ALLOC(vector_push(&reader->rows, (struct row){ run.offset, run.call }));
 	if (calls->rest.overrun || !reader->calls.count)
 		return NULL;
 	table->calls = arena_copy(reader->arena, reader->calls.items, reader->calls.count * sizeof(call));

@@ -5,10 +5,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "base/remote_memory.h"
 
 enum {
 	MAX_LINKS = 2048,
@@ -16,28 +15,20 @@ enum {
 	REACH_AHEAD = CODE_VIEW_REACH /* to the epilogue of a large function */
 };
 
-/* Returns how many bytes it got. */
-static size_t read_memory(int32_t pid, uint64_t address, void *bytes, size_t size)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process */
-	struct iovec there = { (void *)(uintptr_t)address, size }, here = { bytes, size };
-	ssize_t count = process_vm_readv(pid, &here, 1, &there, 1, 0);
-
-	return count < 0 ? 0 : count;
-}
-
 struct error *live_note_mapping(struct live *live, const struct mmap_record *mmap, uint64_t time)
 {
 	struct code_copy *copy = &live->copies[live->count % CODE_COPIES];
 
-	if (!mmap->executable || (mmap->protection & PROT_WRITE) || strcmp(mmap->path, "//anon") != 0)
+	if (!mmap->executable || (mmap->protection & PROT_WRITE) ||
+	    mapping_kind_of(mmap->path) != MAPPING_ANONYMOUS)
 		return NULL;
 
 	uint8_t *bytes = copy->bytes ? copy->bytes : malloc(CODE_COPY_SIZE);
 
 	TRY_ALLOC(bytes);
 
-	size_t size = read_memory(mmap->pid, mmap->address, bytes, min_u64(mmap->length, CODE_COPY_SIZE));
+	size_t size = remote_memory_read(remote_memory_of_task(mmap->pid), mmap->address, bytes,
+					 min_u64(mmap->length, CODE_COPY_SIZE));
 
 	*copy = (struct code_copy){ mmap->pid, time, mmap->address, size, bytes };
 	live->count++;
@@ -79,7 +70,7 @@ void live_view_code(const struct live *live, const struct space *space, struct r
 
 	uint64_t first = frame_address(at.value, mapping->range.start, mapping->range.end, view);
 
-	view->size = read_memory(space->pid, first, view->bytes, view->size);
+	view->size = remote_memory_read(remote_memory_of_task(space->pid), first, view->bytes, view->size);
 	if (view->size > view->at)
 		return;
 
@@ -160,7 +151,7 @@ struct error *live_find_binary(const struct image_search *search, const struct s
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, space->pid,
 		 mapping->range.start, mapping->range.end);
 	TRY(try_path(*identity, search, path, binary));
-	if (is_found(binary) || !text_ends_with(identity->path, " (deleted)"))
+	if (is_found(binary) || !mapping->is_deleted)
 		return NULL;
 	TRY(try_links(identity, search, space->pid, "fd", binary));
 	return try_links(identity, search, space->pid, "map_files", binary);

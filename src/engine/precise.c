@@ -26,13 +26,6 @@ struct pairings {
 	bool has_returned;
 };
 
-static bool is_amd(const struct metadata *metadata)
-{
-	const char *maker = metadata->cpu_id ? metadata->cpu_id : metadata->cpu_description;
-
-	return maker && (strstr(maker, "AMD") || strstr(maker, "Hygon"));
-}
-
 /* Reads "GenuineIntel,6,142,10" and "GenuineIntel-6-8E-A". Ice Lake's first model is 0x6a. */
 static bool precedes_ice_lake(const char *cpu_id)
 {
@@ -94,7 +87,7 @@ static struct error *list_pairings(struct worker *worker, const struct viewpoint
 				   const struct sample *sample, struct words chain, struct pairings *pairings)
 {
 	const struct metadata *metadata = worker->metadata;
-	bool is_ibs = is_amd(metadata);
+	bool is_ibs = metadata_has_amd_cpu(metadata);
 	bool has_own_registers = !is_ibs && (event_samples(sample->event, PERF_SAMPLE_REGS_INTR) ||
 					     !precedes_ice_lake(metadata->cpu_id));
 	struct pairing after = { sample->ip };

@@ -20,13 +20,9 @@ struct ending {
 /* rustc leaves its `main` without tables under panic=abort, and the C library keeps no frame pointers. */
 static bool lacks_only_start_up(const struct frame *outermost)
 {
-	static const char *const roots[] = { "main", "__libc_start_call_main", "__libc_start_main",
-					     "start_thread" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++)
-		if (!strcmp(frame_symbol(outermost), roots[i]) && outermost->key.is_return)
-			return true;
-	return false;
+	return outermost->key.is_return &&
+	       text_is_any(frame_symbol(outermost), "main", "__libc_start_call_main", "__libc_start_main",
+			   "start_thread");
 }
 
 /*
@@ -41,13 +37,8 @@ static bool is_growing_go_stack(const struct engine *engine, const struct frame 
 /* These switch stacks to run no C code of the user's. */
 static bool stays_in_go(const struct frame *outermost)
 {
-	static const char *const switches[] = { "runtime.morestack", "runtime.systemstack",
-						"runtime.nanotime1", "time.now" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
-		if (text_starts_with(frame_symbol(outermost), switches[i]))
-			return true;
-	return false;
+	return text_starts_with_any(frame_symbol(outermost), "runtime.morestack", "runtime.systemstack",
+				    "runtime.nanotime1", "time.now");
 }
 
 /*

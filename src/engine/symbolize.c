@@ -1,7 +1,6 @@
 #include "engine/symbolize.h"
 
 #include "base/parallel.h"
-#include "base/text.h"
 #include "engine/function_bounds.h"
 #include "engine/jit_detail.h"
 #include "format/jit_name.h"

@@ -1,6 +1,5 @@
 #include "engine/unwinding.h"
 
-#include "base/text.h"
 #include "engine/live.h"
 #include "format/jitdump.h"
 #include "image/code.h"

@@ -6,7 +6,7 @@
 
 size_t jit_marker_path_length(const char *path)
 {
-	size_t length = strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
+	size_t length = path_length_undeleted(path);
 	size_t suffix = strlen(".dump");
 
 	return text_starts_with(path_last_part(path), "jit-") && length > suffix &&
@@ -20,9 +20,8 @@ bool jit_mapping_may_hold_code(const struct mmap_record *mmap)
 	const char *path = mmap->path;
 
 	if (path[0] == '[')
-		return strcmp(path, "[vdso]") != 0 && strcmp(path, "[vsyscall]") != 0 &&
-		       strcmp(path, "[uprobes]") != 0 && strcmp(path, "[sigpage]") != 0;
-	return (mmap->flags & MAP_SHARED) || !path[0] || text_starts_with(path, "//") ||
-	       text_starts_with(path, "/memfd:") || text_starts_with(path, "/dev/") ||
-	       text_starts_with(path, "/anon_hugepage") || text_ends_with(path, " (deleted)");
+		return !text_is_any(path, "[vdso]", "[vsyscall]", "[uprobes]", "[sigpage]");
+	return (mmap->flags & MAP_SHARED) || !path[0] ||
+	       text_starts_with_any(path, "//", "/memfd:", "/dev/", "/anon_hugepage") ||
+	       text_ends_with(path, " (deleted)");
 }

@@ -46,13 +46,8 @@ static const char *skip_digits_back(const char *start, const char *end)
 
 static bool is_dotnet_tier(const char *tier)
 {
-	static const char *const starts[] = { "Tier",	      "QuickJitted", "MinOpt",	  "Optimized",
-					      "Instrumented", "PreJIT",	     "ReadyToRun" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (text_starts_with(tier, starts[i]))
-			return true;
-	return false;
+	return text_starts_with_any(tier, "Tier", "QuickJitted", "MinOpt", "Optimized", "Instrumented",
+				    "PreJIT", "ReadyToRun");
 }
 
 /* Where a name that ends in its tier stops being the function's; NULL for other names. */
@@ -68,9 +63,8 @@ static const char *find_suffix(const char *name)
 	if (text_starts_with(name, "JS:") &&
 	    (text_ends_with(name, "-liftoff") || text_ends_with(name, "-turbofan")))
 		return strrchr(name, '-');
-	if ((text_starts_with(name, "julia_") || text_starts_with(name, "japi1_") ||
-	     text_starts_with(name, "japi3_") || text_starts_with(name, "jfptr_")) &&
-	    number < end && number[-1] == '_' && number > name + strlen("julia_"))
+	if (text_starts_with_any(name, "julia_", "japi1_", "japi3_", "jfptr_") && number < end &&
+	    number[-1] == '_' && number > name + strlen("julia_"))
 		return number - 1;
 	return NULL;
 }
@@ -144,5 +138,9 @@ enum jit_frame_role jit_name_frame_role(const char *name)
 {
 	if (strstr(name, "erts_beamasm:normal_exit/0"))
 		return JIT_FRAME_ROOT;
+	if (!strcmp(name, "Interpreter"))
+		return JIT_FRAME_INTERPRETER;
+	if (!strcmp(name, "InlineCacheBuffer"))
+		return JIT_FRAME_STUB_ROOM;
 	return text_ends_with(name, "OSR]") && find_suffix(name) ? JIT_FRAME_CONTINUATION : JIT_FRAME_PLAIN;
 }

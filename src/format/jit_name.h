@@ -30,7 +30,11 @@ enum jit_frame_role {
 	 * .NET's on-stack replacement goes on below the frame of the first tier. Its frame record has a
 	 * return address in that tier, but the frame pointer of that tier's caller.
 	 */
-	JIT_FRAME_CONTINUATION
+	JIT_FRAME_CONTINUATION,
+	/* HotSpot generates its interpreter, and reports it as one piece of code. */
+	JIT_FRAME_INTERPRETER,
+	/* HotSpot reports its room for stubs while that is truly empty. */
+	JIT_FRAME_STUB_ROOM
 };
 
 enum jit_frame_role jit_name_frame_role(const char *name);

@@ -300,3 +300,12 @@ void metadata_free(struct metadata *metadata)
 	kept_kernel_free(&metadata->kernel);
 	arena_free(&metadata->arena);
 }
+
+struct error *metadata_check_events(const struct metadata *metadata)
+{
+	if (metadata->events.count)
+		return NULL;
+	return error_with_cure(
+		error_new(ERROR_FORMAT, "%s ends before it describes any event", metadata->path),
+		"the recorder failed or the data was cut short; record it again");
+}

@@ -87,6 +87,9 @@ static inline struct cursor metadata_feature(const struct metadata *metadata, en
 			   metadata->swapped);
 }
 
+/* Fails if there are none. Those of a pipe are records like any other, so the reader cannot miss them. */
+MUST_USE struct error *metadata_check_events(const struct metadata *metadata);
+
 /* Hygon's CPUs are of AMD's design. */
 static inline bool metadata_has_amd_cpu(const struct metadata *metadata)
 {

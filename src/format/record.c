@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/text.h"
+
 const char *record_type_name(uint32_t type)
 {
 	static const char *const kernel_names[] = { NULL,
@@ -154,4 +156,14 @@ bool record_read_lost(const struct record *record, struct lost_record *lost)
 	lost->id = record->type == PERF_RECORD_LOST ? cursor_u64(&body) : 0;
 	lost->count = cursor_u64(&body);
 	return !body.overrun;
+}
+
+enum mapping_kind mapping_kind_of(const char *path)
+{
+	return text_starts_with(path, "//anon")	      ? MAPPING_ANONYMOUS
+	       : !strcmp(path, "[heap]")	      ? MAPPING_HEAP
+	       : text_starts_with(path, "[stack")     ? MAPPING_STACK
+	       : !strcmp(path, "/dev/zero (deleted)") ? MAPPING_SHARED_ANONYMOUS
+	       : text_starts_with(path, "/SYSV")      ? MAPPING_SEGMENT
+						      : MAPPING_OTHER;
 }

@@ -65,6 +65,18 @@ struct sample_id {
 struct sample_id record_read_stamp(const struct record *record, const struct event *event);
 
 /* MMAP and MMAP2. */
+/* What the kernel's name for a mapping says of it. */
+enum mapping_kind {
+	MAPPING_OTHER, /* a file, or the kernel's own, such as the vdso */
+	MAPPING_ANONYMOUS,
+	MAPPING_HEAP,
+	MAPPING_STACK,
+	MAPPING_SHARED_ANONYMOUS,
+	MAPPING_SEGMENT /* System V */
+};
+
+enum mapping_kind mapping_kind_of(const char *path);
+
 struct mmap_record {
 	int32_t pid, tid;
 	uint64_t address, length, offset;

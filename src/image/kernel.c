@@ -3,7 +3,6 @@
  * a file, or a symbol list from another boot, is moved to match.
  */
 
-#include "base/file.h"
 #include "base/text.h"
 #include "format/kallsyms.h"
 #include "format/metadata.h"

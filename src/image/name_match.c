@@ -136,20 +136,15 @@ bool name_has_word(const char *name, const char *word)
  * main.run. */
 bool name_is_variant(const char *symbol, const char *name)
 {
-	static const char *const marks[] = { ".cold",	    ".part.",	     ".isra.",
-					     ".constprop.", ".lto_priv.",    ".llvm.",
-					     ".__uniq.",    ".specialized.", ".localalias" };
-
 	if (!text_starts_with(symbol, name))
 		return false;
 
 	const char *rest = symbol + strlen(name);
 
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		if (text_starts_with(rest, marks[i]))
-			return true;
-	return !rest[0] || (rest[0] == '.' && isdigit((uint8_t)rest[1])) ||
-	       (rest[0] == '@' && strcmp(rest, "@plt") != 0);
+	return !rest[0] ||
+	       text_starts_with_any(rest, ".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.",
+				    ".__uniq.", ".specialized.", ".localalias") ||
+	       (rest[0] == '.' && isdigit((uint8_t)rest[1])) || (rest[0] == '@' && strcmp(rest, "@plt") != 0);
 }
 
 uint32_t name_distance(const char *name, const char *sought)

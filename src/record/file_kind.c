@@ -1,7 +1,6 @@
 #include "record/file_kind.h"
 
 #include <elf.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"

@@ -52,7 +52,6 @@ tool_sources += files(
   'kernel/stage.c',
   'kernel/symbols.c',
   'processes/processes.c',
-  'processes/remote_memory.c',
   'processes/sideband.c',
   'processes/stage.c',
   'runtimes/attach.c',

@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "record/system/machine.h"
 
 enum {
 	PIPE_SIZE = 1 << 20, /* the most that any user may ask for */
@@ -137,8 +136,7 @@ struct error *output_link(struct output *output)
 
 bool output_names_descriptor(const char *path)
 {
-	return text_starts_with(path, "/dev/std") || text_starts_with(path, "/dev/fd/") ||
-	       text_starts_with(path, "/proc/self/fd/");
+	return text_starts_with_any(path, "/dev/std", "/dev/fd/", "/proc/self/fd/");
 }
 
 /* Devices, FIFOs, names of descriptors, and an empty file that the user made ready are never renamed. */

@@ -2,6 +2,7 @@
 
 #include "base/search.h"
 #include "format/jit_chunk.h"
+#include "image/sort.h"
 
 bool maps_snapshot_read(const struct record *record, struct maps_snapshot_chunk *head,
 			struct cursor *mappings)
@@ -55,21 +56,14 @@ const struct maps_snapshot *maps_snapshot_at(const maps_snapshot_list *snapshots
 	return time < snapshot->head.until ? snapshot : NULL;
 }
 
-static int compare_with_mapping(const void *address, const void *item)
-{
-	const struct snapshot_mapping *mapping = item;
-	uint64_t value = *(const uint64_t *)address;
-
-	return value < mapping->start ? -1 : value >= mapping->end;
-}
-
 bool maps_snapshot_confirms(const struct maps_snapshot *snapshot, const struct mmap_record *record,
 			    struct runtime_address at)
 {
-	const struct snapshot_mapping *found = bsearch(&at.value, snapshot->mappings, snapshot->head.count,
-						       sizeof(*found), compare_with_mapping);
+	size_t begun =
+		count_up_to(snapshot->mappings, snapshot->head.count, sizeof(*snapshot->mappings), at.value);
+	const struct snapshot_mapping *found = begun ? &snapshot->mappings[begun - 1] : NULL;
 
 	/* overlayfs may tag an inode's high bits, and the vdso has no offset that means anything. */
-	return found && (uint32_t)found->inode == (uint32_t)record->inode &&
+	return found && at.value < found->end && (uint32_t)found->inode == (uint32_t)record->inode &&
 	       (!found->inode || found->start - found->offset == record->address - record->offset);
 }

@@ -4,20 +4,10 @@
 
 #include "base/text.h"
 
-static bool starts_with_any(const char *path, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (text_starts_with(path, *prefixes))
-			return true;
-	return false;
-}
-
 static bool is_anonymous(const char *path)
 {
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]",
-						"[stack", NULL };
-
-	return starts_with_any(path, prefixes);
+	return text_starts_with_any(path, "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[heap]",
+				    "[stack");
 }
 
 char *perf_map_path(int32_t pid, char path[PERF_MAP_PATH_SIZE])
@@ -90,7 +80,12 @@ struct error *objects_for_jit(struct objects *objects, const char *path, int32_t
 	char name[32];
 
 	snprintf(name, sizeof(name), "[JIT] tid %d", pid);
-	return intern(objects, &(struct object){ .kind = OBJECT_JIT, .path = path, .name = name }, object);
+	return intern(objects,
+		      &(struct object){ .kind = OBJECT_JIT,
+					.path = path,
+					.name = name,
+					.is_perf_map = text_ends_with(path, ".map") },
+		      object);
 }
 
 static void identify(const struct metadata *metadata, const struct mmap_record *mmap, uint64_t time,
@@ -188,7 +183,7 @@ struct error *objects_for_mmap(struct objects *objects, const struct metadata *m
 		return for_kernel_mmap(objects, metadata, mmap, object);
 	if (is_anonymous(mmap->path) && mmap->executable)
 		return objects_for_jit(objects, perf_map_path(mmap->pid, map_path), mmap->pid, object);
-	if (!strcmp(mmap->path, "[vdso]")) {
+	if (object_image_kind(mmap->path) == IMAGE_VDSO) {
 		/*
 		 * A 32-bit process on a 64-bit kernel has a vdso of its own, which the recorded id is not of.
 		 */
@@ -207,6 +202,11 @@ struct error *objects_for_mmap(struct objects *objects, const struct metadata *m
 		identify(metadata, mmap, time, &wanted);
 	}
 	return intern(objects, &wanted, object);
+}
+
+enum image_kind object_image_kind(const char *path)
+{
+	return !strcmp(path, KERNEL_PATH) ? IMAGE_KERNEL : !strcmp(path, "[vdso]") ? IMAGE_VDSO : IMAGE_FILE;
 }
 
 bool object_is_known_binary(const struct object *object)

@@ -24,6 +24,7 @@ struct object {
 	bool path_is_hidden; /* `path` is then `name`, and only `identity` has the file's */
 	bool has_file_offsets; /* otherwise places in it are identified by their runtime address */
 	bool is_program; /* a file of user code that is not named as a shared library is */
+	bool is_perf_map; /* of OBJECT_JIT: the names are not from a jitdump, so they have no times */
 	struct image_identity identity;
 };
 
@@ -44,6 +45,9 @@ MUST_USE struct error *objects_for_kernel_symbol(struct objects *objects, const 
 /* For the code that a process's jitdump or perf map at `path` names. */
 MUST_USE struct error *objects_for_jit(struct objects *objects, const char *path, int32_t pid,
 				       const struct object **object);
+
+/* What a path says by itself, as in the table of build-ids. A module counts as a file. */
+enum image_kind object_image_kind(const char *path);
 
 /* Whether the recorder found an ELF file there. */
 bool object_is_known_binary(const struct object *object);

@@ -7,16 +7,6 @@
 #include "timeline/jit/index.h"
 #include "timeline/maps_snapshot.h"
 
-/* What the kernel's name for a mapping says of it. */
-enum mapping_kind {
-	MAPPING_OTHER, /* a file, or the kernel's own, such as the vdso */
-	MAPPING_ANONYMOUS,
-	MAPPING_HEAP,
-	MAPPING_STACK,
-	MAPPING_SHARED_ANONYMOUS,
-	MAPPING_SEGMENT /* System V */
-};
-
 struct mapping {
 	struct range range;
 	const struct object *object; /* NULL marks a range that was given up */

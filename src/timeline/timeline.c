@@ -4,13 +4,13 @@
 
 #include "base/text.h"
 #include "format/jit_mapping.h"
+#include "image/sort.h"
 #include "timeline/fork_index.h"
 #include "timeline/huge_text.h"
 #include "timeline/jit/archive.h"
 
 struct queued {
-	uint64_t moment;
-	uint64_t number; /* in the order of arrival */
+	uint64_t moment; /* those of one moment stay in the order of arrival */
 	uint8_t *bytes;
 };
 
@@ -18,7 +18,6 @@ struct timeline {
 	const struct metadata *metadata;
 	struct notes *notes;
 	VECTOR(struct queued) queue;
-	uint64_t arrivals;
 	struct space kernel;
 	struct tasks tasks;
 	struct objects objects;
@@ -80,19 +79,8 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 
 	TRY_ALLOC(bytes);
 	memcpy(bytes, record->bytes, record->size);
-	timeline->queue.items[timeline->queue.count++] =
-		(struct queued){ moment, timeline->arrivals++, bytes };
+	timeline->queue.items[timeline->queue.count++] = (struct queued){ moment, bytes };
 	return NULL;
-}
-
-static enum mapping_kind kind_of(const char *path)
-{
-	return text_starts_with(path, "//anon")	      ? MAPPING_ANONYMOUS
-	       : !strcmp(path, "[heap]")	      ? MAPPING_HEAP
-	       : text_starts_with(path, "[stack")     ? MAPPING_STACK
-	       : !strcmp(path, "/dev/zero (deleted)") ? MAPPING_SHARED_ANONYMOUS
-	       : text_starts_with(path, "/SYSV")      ? MAPPING_SEGMENT
-						      : MAPPING_OTHER;
 }
 
 static struct error *add_mapping(struct timeline *timeline, struct space *space, struct mapping mapping,
@@ -102,7 +90,7 @@ static struct error *add_mapping(struct timeline *timeline, struct space *space,
 
 	mapping.range =
 		(struct range){ record->address, saturating_add(record->address, record->length), moment };
-	mapping.kind = kind_of(record->path);
+	mapping.kind = mapping_kind_of(record->path);
 	mapping.is_deleted = text_ends_with(record->path, " (deleted)");
 	mapping.record.path = interner_text(&timeline->paths, record->path, strlen(record->path));
 
@@ -261,18 +249,11 @@ static struct error *apply(struct timeline *timeline, const struct queued *queue
 	return NULL;
 }
 
-static int compare_queued(const void *left, const void *right)
-{
-	const struct queued *a = left, *b = right;
-
-	return a->moment != b->moment ? COMPARE(a->moment, b->moment) : COMPARE(a->number, b->number);
-}
-
 struct error *timeline_advance(struct timeline *timeline, uint64_t horizon, bool growing, bool *changed)
 {
 	size_t done = 0;
 
-	vector_sort(&timeline->queue, compare_queued);
+	TRY_ALLOC(vector_sort_by_key(&timeline->queue));
 	for (; done < timeline->queue.count && timeline->queue.items[done].moment <= horizon; done++) {
 		struct queued *queued = &timeline->queue.items[done];
 

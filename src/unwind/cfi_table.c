@@ -3,6 +3,7 @@
 #include "arch/frame_convention.h"
 #include "base/search.h"
 #include "base/vector.h"
+#include "image/sort.h"
 #include "unwind/cfi_entry.h"
 
 enum {
@@ -73,13 +74,6 @@ static bool adopt_header(struct cfi_table *table, const struct cfi_section *head
 	       rows_are_sound(table);
 }
 
-static int compare_rows(const void *left, const void *right)
-{
-	const struct index_row *a = left, *b = right;
-
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->offset, b->offset);
-}
-
 static bool build_index(struct cfi_table *table)
 {
 	struct cfi_entry entry;
@@ -93,9 +87,8 @@ static bool build_index(struct cfi_table *table)
 		if (!vector_push(&table->own_rows, (struct index_row){ entry.start, offset }))
 			return false;
 	}
-	vector_sort(&table->own_rows, compare_rows);
 	table->count = table->own_rows.count;
-	return true;
+	return vector_sort_by_key(&table->own_rows);
 }
 
 static struct error *create(enum cfi_kind kind, struct cfi_section frames, struct cfi_section header,

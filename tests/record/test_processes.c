@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/remote_memory.h"
 #include "helpers/unit.h"
 #include "record/processes/processes.h"
-#include "record/processes/remote_memory.h"
 
 enum {
 	GONE = 1 << 23 /* no pid is this large */
@@ -27,7 +27,7 @@ static void apply(struct processes *processes, enum sideband_kind kind, int32_t 
 		  uint64_t time)
 {
 	assert_ok(processes_apply(processes,
-				  &(struct sideband){ kind, false, pid, pid, parent, parent, time }));
+				  &(struct sideband){ time, kind, false, pid, pid, parent, parent }));
 }
 
 static bool is_listed_as_running(const struct processes *processes, int32_t pid)
@@ -62,7 +62,7 @@ TEST(records_may_come_in_any_order)
 TEST(a_process_runs_while_any_of_its_threads_does)
 {
 	CLEANUP(processes_free) struct processes processes = { 0 };
-	struct sideband thread = { SIDEBAND_NEW_THREAD, .pid = GONE, .tid = getpid(), .time = 20 };
+	struct sideband thread = { .kind = SIDEBAND_NEW_THREAD, .pid = GONE, .tid = getpid(), .time = 20 };
 
 	apply(&processes, SIDEBAND_FORK, GONE, 1, 10);
 	assert_ok(processes_apply(&processes, &thread));
@@ -130,7 +130,8 @@ TEST(queued_sideband_comes_by_time_and_then_by_arrival)
 
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++, path[0]++)
 		assert_ok(sideband_queue_push(
-			&queue, &(struct sideband){ SIDEBAND_MMAP, .time = times[i], .mmap.path = path }));
+			&queue,
+			&(struct sideband){ .kind = SIDEBAND_MMAP, .time = times[i], .mmap.path = path }));
 	assert_ok(sideband_queue_flush(&queue, append_path, &text));
 	assert_ok(sideband_queue_flush(&queue, append_path, &text));
 	assert_string_equal(buffer_text(&text), "bdca");

@@ -1,5 +1,7 @@
 #include "analysis/annotation/functions.h"
 
+#include "image/sort.h"
+
 /* Has no padding, so that it can be interned. */
 struct function_key {
 	uint64_t event, start;
@@ -63,13 +65,6 @@ static struct error *add_entry(const struct input *input, const struct profile_e
 	return NULL;
 }
 
-static int compare_places(const void *left, const void *right)
-{
-	const struct sampled_place *a = left, *b = right;
-
-	return COMPARE(a->offset, b->offset);
-}
-
 static int compare_functions(const void *left, const void *right)
 {
 	const struct sampled_function *a = left, *b = right;
@@ -98,7 +93,7 @@ struct error *sampled_functions_collect(const struct recordings *recordings, con
 	vector_for_each(function, functions) {
 		function->share =
 			weight_percent(function->weight, profile->totals.items[function->event_number]);
-		vector_sort(&function->places, compare_places);
+		TRY_ALLOC(vector_sort_by_key(&function->places));
 	}
 	vector_sort(functions, compare_functions);
 	return NULL;

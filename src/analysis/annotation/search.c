@@ -1,7 +1,6 @@
 #include "analysis/annotation/search.h"
 
 #include "analysis/annotation/code.h"
-#include "base/text.h"
 #include "engine/cures.h"
 #include "engine/findings.h"
 #include "image/demangle.h"

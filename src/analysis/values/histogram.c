@@ -1,6 +1,7 @@
 #include "analysis/values/histogram.h"
 
 #include "analysis/values/text.h"
+#include "image/sort.h"
 
 enum {
 	SUBSET_SIZE = 2048,
@@ -40,11 +41,6 @@ static int by_count(const void *left, const void *right)
 		       ?: strcmp(a->target.region ?: "", b->target.region ?: "");
 }
 
-static int by_rank(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void spread_add(struct value_histogram *histogram, const struct data_type *type, uint64_t number,
 		       uint64_t count)
 {
@@ -75,7 +71,7 @@ static struct error *start_spread(struct value_histogram *histogram, const struc
 		spread_add(histogram, type, number, value->count);
 		TRY_ALLOC(vector_push(&ranks, (struct ranked){ rank_of(type, number), value->count }));
 	}
-	vector_sort(&ranks, by_rank);
+	TRY_ALLOC(vector_sort_by_key(&ranks));
 	vector_for_each(ranked, &ranks) {
 		if (passed <= (histogram->total - 1) / 2)
 			histogram->spread->median = rank_of(type, ranked->rank);
@@ -153,7 +149,7 @@ struct error *value_histogram_add(struct value_histogram *histogram, const struc
 struct error *value_histogram_finish(struct value_histogram *histogram, const struct data_type *type)
 {
 	if (histogram->spread) {
-		vector_sort(&histogram->subset, by_rank);
+		TRY_ALLOC(vector_sort_by_key(&histogram->subset));
 		histogram->spread->median =
 			rank_of(type, histogram->subset.items[(histogram->subset.count - 1) / 2]);
 	} else if (has_spread(type) && histogram->total) {

@@ -212,7 +212,7 @@ static bool pass_result(struct allocation *allocation, const struct routine *fun
 	return !layout.is_unknown && !layout.has_wide_vector;
 }
 
-void passing_by_convention(enum arch arch, const struct routine *function, struct passing *passings)
+static void pass_by_convention(enum arch arch, const struct routine *function, struct passing *passings)
 {
 	struct allocation allocation = { arch, frame_convention(arch) };
 
@@ -340,7 +340,7 @@ void passing_find(struct image *image, const struct routine *function, bool is_c
 	bool is_own = is_clone, is_in_step = true;
 	bool is_pruned = passing_is_llvm(&frame_base) && passing_is_optimised(image, function);
 
-	passing_by_convention(arch, function, passings);
+	pass_by_convention(arch, function, passings);
 	if (arch == ARCH_X86_64 && passing_is_llvm(&frame_base))
 		forget_from_wide_integer(function, passings);
 	for (uint32_t i = 0; i < function->parameter_count; i++) {

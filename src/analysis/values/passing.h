@@ -18,10 +18,10 @@ struct passing {
 	uint8_t bytes[MAX_PASSING];
 };
 
-/* Fills one for each parameter, by the convention alone. They must not move afterwards. */
-void passing_by_convention(enum arch arch, const struct routine *function, struct passing *passings);
-
-/* Likewise, by the convention where the DWARF bears it out, and else by the DWARF. */
+/*
+ * Fills one for each parameter: by the convention where the DWARF bears it out, and else by the DWARF. They
+ * must not move afterwards.
+ */
 void passing_find(struct image *image, const struct routine *function, bool is_clone,
 		  struct passing *passings);
 

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/privilege.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"

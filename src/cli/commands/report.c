@@ -352,14 +352,12 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 			error_new(ERROR_USAGE,
 				  "--header, --header-only, --stats and -D are about one recording"),
 			"give a single -i");
-	if (settings->header_only || settings->dump || settings->stats)
+	if (settings->header_only || settings->dump || settings->stats) {
 		TRY(input_keep(&session));
-	if (settings->header_only)
-		return inspect_header(input_source(&session));
-	if (settings->dump)
-		return inspect_dump(input_source(&session));
-	if (settings->stats)
-		return inspect_stats(input_source(&session));
+		return inspect_recording(input_source(&session), settings->header_only ? INSPECT_HEADER
+								 : settings->dump      ? INSPECT_DUMP
+										       : INSPECT_STATS);
+	}
 	session.merges_hybrid = format != FORMAT_TEXT || wants_tui(settings, &style);
 	TRY(input_open(&settings->input, &session));
 	return report(settings, &session, format, &style);

@@ -121,7 +121,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
 	if (settings->header_only) {
 		TRY(input_keep(&session));
-		return inspect_header(input_source(&session));
+		return inspect_recording(input_source(&session), INSPECT_HEADER);
 	}
 	if (!input_records(&settings->input, operands))
 		TRY(list_jit(session.path, &settings->output, &listed));

@@ -52,7 +52,7 @@ static bool is_leading_perf_option(const char *word)
 	size_t length = strcspn(word, "=");
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
-		if (strlen(flags[i]) == length && !strncmp(word, flags[i], length))
+		if (text_is_word(word, length, flags[i]))
 			return true;
 	return false;
 }

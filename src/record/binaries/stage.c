@@ -67,8 +67,7 @@ static struct error *start(void *state)
 static bool is_file(const char *path, bool is_shared)
 {
 	return path[0] == '/' && path[1] != '/' && !(is_shared && text_starts_with(path, "/memfd:")) &&
-	       !text_starts_with(path, "/dev/zero") && !text_starts_with(path, "/SYSV") &&
-	       !text_starts_with(path, "/anon_hugepage");
+	       !text_starts_with_any(path, "/dev/zero", "/SYSV", "/anon_hugepage");
 }
 
 static struct error *observe_sample(void *state, const struct sample_head *sample)

@@ -263,8 +263,7 @@ struct error *breakpoint_names_binary(struct breakpoint_names *names, uint32_t p
 	*binary = *known = arena_zero(&names->arena, 1, sizeof(**binary));
 	TRY_ALLOC(*binary);
 	(*binary)->path = arena_string(&names->arena, mapping->path);
-	(*binary)->is_libc = text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2") ||
-			     text_starts_with(name, "ld-musl");
+	(*binary)->is_libc = text_starts_with_any(name, "libc.so", "libc-2", "ld-musl");
 	(*binary)->is_loader = text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2.");
 	TRY_ALLOC((*binary)->path);
 	TRY(open_image(pid, mapping, key, &(*binary)->image));

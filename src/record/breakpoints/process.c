@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/remote_memory.h"
 #include "base/text.h"
 #include "image/code.h"
 #include "image/name_match.h"
 #include "image/names.h"
-#include "record/processes/remote_memory.h"
 #include "record/system/moved_text.h"
 #include "record/system/proc.h"
 

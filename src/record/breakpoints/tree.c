@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/search.h"
 #include "record/system/proc.h"
 
 enum {
@@ -16,16 +17,11 @@ static struct breakpoint_member *find_member(const struct breakpoint_tree *tree,
 	return NULL;
 }
 
-static int by_id(const void *id, const void *group)
-{
-	return COMPARE(*(const uint32_t *)id, ((const struct breakpoint_group *)group)->id);
-}
-
 static struct breakpoint_group *find_group(const struct breakpoint_tree *tree, uint32_t id)
 {
-	return tree->groups.count ? bsearch(&id, tree->groups.items, tree->groups.count,
-					    sizeof(struct breakpoint_group), by_id)
-				  : NULL;
+	size_t at = search_boundary(i, 0, tree->groups.count, tree->groups.items[i].id < id);
+
+	return at < tree->groups.count && tree->groups.items[at].id == id ? &tree->groups.items[at] : NULL;
 }
 
 static uint32_t misses_of(const struct breakpoint_tree *tree, const struct breakpoint_member *member)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/interner.h"

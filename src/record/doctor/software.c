@@ -1,11 +1,8 @@
 /* The checks of what is installed. No program is run. */
 #include <dlfcn.h>
 #include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "image/source.h"
 #include "record/doctor/doctor.h"
 #include "record/runtimes/attach.h"

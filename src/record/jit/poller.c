@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "record/jit/file.h"
+#include "timeline/object.h"
 
 /* The times are in nanoseconds. */
 enum {
@@ -89,7 +90,7 @@ static struct error *open_map(struct jit_poller *poller, struct polled_process *
 {
 	struct jit_file *map = &process->map;
 	uint64_t earliest = map->last_growth ? map->last_growth : process->born;
-	char path[JIT_MAP_PATH_SIZE];
+	char path[PERF_MAP_PATH_SIZE];
 	struct stat status;
 
 	TRY(end_file(poller, map, &process->handles, now(poller), false));
@@ -99,7 +100,7 @@ static struct error *open_map(struct jit_poller *poller, struct polled_process *
 		return NULL;
 	map->source = (struct jit_source_chunk){ .kind = JIT_SOURCE_MAP, .since = process->jit_since };
 	map->earliest = earliest;
-	jit_process_map_path(&process->handles, path);
+	perf_map_path(process->handles.inner_pid, path);
 	TRY(start_file(map, process, path, &status));
 	return predates(poller, &status, process->born) ? jit_file_skip_stale(map, &status) : NULL;
 }

@@ -13,9 +13,11 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/remote_memory.h"
+#include "base/search.h"
 #include "base/text.h"
-#include "record/processes/remote_memory.h"
 #include "record/system/maps.h"
+#include "timeline/object.h"
 
 enum {
 	PROC_PATH_SIZE = 64,
@@ -138,7 +140,7 @@ uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock)
 static struct error *open_trusted(const struct jit_process *process, int handle, const char *path, int *fd,
 				  struct stat *status)
 {
-	char link[PROC_PATH_SIZE];
+	char link[FILE_DESCRIPTOR_PATH_SIZE];
 
 	*fd = -1;
 	if (handle < 0 || fstat(handle, status))
@@ -149,18 +151,17 @@ static struct error *open_trusted(const struct jit_process *process, int handle,
 		return error_new(ERROR_UNAVAILABLE,
 				 "%s belongs to user %u, who is neither root nor the user of process %d",
 				 path, status->st_uid, process->pid);
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	*fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	*fd = open(file_descriptor_path(handle, link), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return *fd < 0 ? error_system(errno, "cannot open %s of process %d", path, process->pid) : NULL;
 }
 
 static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping *marker)
 {
-	char link[PROC_PATH_SIZE];
+	char link[FILE_DESCRIPTOR_PATH_SIZE];
 	struct stat status;
 
 	*handle = candidate;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", candidate);
+	file_descriptor_path(candidate, link);
 	/* A record with a build-id has no inode. */
 	if (candidate >= 0 && !fstat(candidate, &status) &&
 	    (!marker->key.inode || mapped_file_is_inode(&marker->key, link, &status)))
@@ -172,16 +173,14 @@ static bool keep_if_mapped(int *handle, int candidate, const struct file_mapping
 /* A runtime keeps its dump open, also one that has lost its name. */
 static bool keep_if_open(int *handle, const struct jit_process *process, const struct file_mapping *marker)
 {
+	CLEANUP(file_close_directory)
 	DIR *directory = marker->key.inode ? file_list_directory(process->proc_fd, "fd") : NULL;
-	bool found = false;
 
-	if (!directory)
-		return false;
-	for (const struct dirent *entry; !found && (entry = readdir(directory));)
-		found = keep_if_mapped(handle, openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC),
-				       marker);
-	closedir(directory);
-	return found;
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
+		if (keep_if_mapped(handle, openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC),
+				   marker))
+			return true;
+	return false;
 }
 
 struct error *jit_process_open_dump(const struct jit_process *process, const struct file_mapping *marker,
@@ -206,21 +205,16 @@ struct error *jit_process_open_dump(const struct jit_process *process, const str
 			 process->pid);
 }
 
-void jit_process_map_path(const struct jit_process *process, char path[JIT_MAP_PATH_SIZE])
-{
-	snprintf(path, JIT_MAP_PATH_SIZE, "/tmp/perf-%d.map", process->inner_pid);
-}
-
 void jit_process_find_deleted_map(struct jit_process *process)
 {
-	char path[JIT_MAP_PATH_SIZE], ending[2 * JIT_MAP_PATH_SIZE], target[PATH_MAX];
+	char path[PERF_MAP_PATH_SIZE], ending[2 * PERF_MAP_PATH_SIZE], target[PATH_MAX];
 	struct stat status;
 	DIR *directory =
 		jit_process_find_map(process, &status) ? NULL : file_list_directory(process->proc_fd, "fd");
 
 	if (!directory)
 		return;
-	jit_process_map_path(process, path);
+	perf_map_path(process->inner_pid, path);
 	snprintf(ending, sizeof(ending), "/%s (deleted)", path_last_part(path));
 	for (const struct dirent *entry; process->deleted_map_fd < 0 && (entry = readdir(directory));) {
 		ssize_t length = readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1);
@@ -234,18 +228,18 @@ void jit_process_find_deleted_map(struct jit_process *process)
 
 bool jit_process_find_map(const struct jit_process *process, struct stat *status)
 {
-	char path[JIT_MAP_PATH_SIZE];
+	char path[PERF_MAP_PATH_SIZE];
 
-	jit_process_map_path(process, path);
+	perf_map_path(process->inner_pid, path);
 	return !fstatat(process->tmp_fd, path_last_part(path), status, AT_SYMLINK_NOFOLLOW) ||
 	       (process->deleted_map_fd >= 0 && !fstat(process->deleted_map_fd, status));
 }
 
 struct error *jit_process_open_map(const struct jit_process *process, int *fd, struct stat *status)
 {
-	char path[JIT_MAP_PATH_SIZE];
+	char path[PERF_MAP_PATH_SIZE];
 
-	jit_process_map_path(process, path);
+	perf_map_path(process->inner_pid, path);
 
 	/* A link could lead to any file of root's. */
 	CLEANUP(file_close)
@@ -277,19 +271,12 @@ static void read_regions(struct jit_process *process)
 	}
 }
 
-static int compare_with_region(const void *address, const void *item)
-{
-	const struct memory_region *region = item;
-	uint64_t value = *(const uint64_t *)address;
-
-	return value < region->start ? -1 : value >= region->end;
-}
-
 static const struct memory_region *find_region(const struct jit_process *process, uint64_t address)
 {
-	return process->regions.count ? bsearch(&address, process->regions.items, process->regions.count,
-						sizeof(struct memory_region), compare_with_region)
-				      : NULL;
+	const struct memory_region *regions = process->regions.items;
+	size_t begun = search_boundary(i, 0, process->regions.count, regions[i].start <= address);
+
+	return begun && address < regions[begun - 1].end ? &regions[begun - 1] : NULL;
 }
 
 /* V8 lists bytecode in its heap as well, and the heap's contents have no place in a recording. */

@@ -44,12 +44,6 @@ uint64_t jit_process_birth(const struct jit_process *process, clockid_t clock);
 MUST_USE struct error *jit_process_open_dump(const struct jit_process *process,
 					     const struct file_mapping *marker, int *fd, struct stat *status);
 
-enum {
-	JIT_MAP_PATH_SIZE = 32
-};
-
-void jit_process_map_path(const struct jit_process *process, char path[JIT_MAP_PATH_SIZE]);
-
 /* Looks among the open files of the process for a map that was removed, as by an earlier recording. */
 void jit_process_find_deleted_map(struct jit_process *process);
 

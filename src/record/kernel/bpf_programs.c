@@ -2,7 +2,6 @@
 
 #include <linux/bpf.h>
 #include <linux/btf.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -1,5 +1,7 @@
 #include "record/processes/sideband.h"
 
+#include "image/sort.h"
+
 static struct sideband decode_task(const struct record *record, const struct task_record *task)
 {
 	bool is_main = task->pid == task->tid;
@@ -16,7 +18,7 @@ static struct sideband decode_task(const struct record *record, const struct tas
 
 struct sideband sideband_decode(const struct metadata *metadata, const struct record *record)
 {
-	struct sideband sideband = { SIDEBAND_OTHER };
+	struct sideband sideband = { .kind = SIDEBAND_OTHER };
 	struct task_record task;
 	struct comm_record comm;
 	struct mmap_record mmap;
@@ -25,10 +27,13 @@ struct sideband sideband_decode(const struct metadata *metadata, const struct re
 	if ((type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) && record_read_task(record, &task))
 		sideband = decode_task(record, &task);
 	else if (type == PERF_RECORD_COMM && record_read_comm(record, &comm))
-		sideband = (struct sideband){ comm.exec ? SIDEBAND_EXEC : SIDEBAND_RENAME, .pid = comm.pid,
+		sideband = (struct sideband){ .kind = comm.exec ? SIDEBAND_EXEC : SIDEBAND_RENAME,
+					      .pid = comm.pid,
 					      .tid = comm.tid };
 	else if (type == PERF_RECORD_MMAP2 && record_read_mmap(record, &mmap))
-		sideband = (struct sideband){ SIDEBAND_MMAP, .pid = mmap.pid, .tid = mmap.tid, .mmap = mmap };
+		sideband = (struct sideband){
+			.kind = SIDEBAND_MMAP, .pid = mmap.pid, .tid = mmap.tid, .mmap = mmap
+		};
 	else if (type == PERF_RECORD_LOST && record_read_lost(record, &sideband.lost))
 		sideband.kind = SIDEBAND_LOST;
 	sideband.record = record;
@@ -38,29 +43,22 @@ struct sideband sideband_decode(const struct metadata *metadata, const struct re
 
 struct error *sideband_queue_push(struct sideband_queue *queue, const struct sideband *sideband)
 {
-	struct queued_sideband queued = { *sideband, queue->list.count };
+	struct sideband queued = *sideband;
 
-	queued.sideband.record = NULL;
+	queued.record = NULL;
 	if (sideband->kind == SIDEBAND_MMAP)
-		TRY_ALLOC(queued.sideband.mmap.path = arena_string(&queue->paths, sideband->mmap.path));
+		TRY_ALLOC(queued.mmap.path = arena_string(&queue->paths, sideband->mmap.path));
 	TRY_ALLOC(vector_push(&queue->list, queued));
 	return NULL;
-}
-
-static int compare_times(const void *left, const void *right)
-{
-	const struct queued_sideband *a = left, *b = right;
-
-	return COMPARE(a->sideband.time, b->sideband.time) ?: COMPARE(a->arrival, b->arrival);
 }
 
 struct error *sideband_queue_flush(struct sideband_queue *queue,
 				   struct error *(*visit)(void *context, const struct sideband *),
 				   void *context)
 {
-	vector_sort(&queue->list, compare_times);
+	TRY_ALLOC(vector_sort_by_key(&queue->list));
 	vector_for_each(queued, &queue->list)
-		TRY(visit(context, &queued->sideband));
+		TRY(visit(context, queued));
 	queue->list.count = 0;
 	arena_free(&queue->paths);
 	return NULL;

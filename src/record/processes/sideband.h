@@ -18,10 +18,10 @@ enum sideband_kind {
 };
 
 struct sideband {
+	uint64_t time; /* 0 for what was there when the segment began */
 	enum sideband_kind kind;
 	bool is_synthesized; /* the fork or new thread stands for a task that was running already */
 	int32_t pid, tid, parent_pid, parent_tid;
-	uint64_t time; /* 0 for what was there when the segment began */
 	const struct record *record; /* NULL in a queue */
 	union {
 		struct mmap_record mmap;
@@ -32,14 +32,9 @@ struct sideband {
 /* The result points into `record`. */
 struct sideband sideband_decode(const struct metadata *metadata, const struct record *record);
 
-struct queued_sideband {
-	struct sideband sideband;
-	size_t arrival;
-};
-
 /* Puts the sideband of one pass in order of time, since each ring buffer is in order only by itself. */
 struct sideband_queue {
-	VECTOR(struct queued_sideband) list;
+	VECTOR(struct sideband) list;
 	struct arena paths;
 };
 

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "record/jit/process.h"
+#include "timeline/object.h"
 
 enum {
 	MAX_VIEWS = 64,
@@ -79,15 +80,12 @@ static bool is_v8_log(const struct cleanup *cleanup, const char *name)
 
 static void sweep_v8_logs(const struct cleanup *cleanup, int directory)
 {
-	DIR *listing = file_list_directory(directory, ".");
+	CLEANUP(file_close_directory) DIR *listing = file_list_directory(directory, ".");
 	struct stat status;
 
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
+	for (const struct dirent *entry; listing && (entry = readdir(listing));)
 		if (is_v8_log(cleanup, entry->d_name) && is_new(cleanup, directory, entry->d_name, &status))
 			unlinkat(directory, entry->d_name, 0);
-	closedir(listing);
 }
 
 /* Sweeps a directory at most once between two calls of cleanup_sweep(). */
@@ -149,11 +147,9 @@ void cleanup_sweep(struct cleanup *cleanup, bool all)
 /* LLVM makes .debug/jit/llvm-IR-jit-DATE-XXXX, and libsonde-jit sonde-jit-XXXXXX. Only empty ones go. */
 static void remove_directories(int base, char *path)
 {
-	static const char *const starts[] = { "llvm-IR-jit-", "sonde-jit-" };
 	static const char *const parents[] = { "jit", ".debug" };
 
-	if (!text_starts_with(path_last_part(path), starts[0]) &&
-	    !text_starts_with(path_last_part(path), starts[1]))
+	if (!text_starts_with_any(path_last_part(path), "llvm-IR-jit-", "sonde-jit-"))
 		return;
 	for (size_t i = 0;
 	     !unlinkat(base, path, AT_REMOVEDIR) && i < ARRAY_SIZE(parents) && strchr(path, '/'); i++) {
@@ -210,10 +206,10 @@ void cleanup_remove_unseen(struct cleanup *cleanup, enum runtime_kind kind, int3
 {
 	CLEANUP(jit_process_close) struct jit_process process;
 	CLEANUP(file_close) int working = open_working_directory(pid);
-	char name[JIT_MAP_PATH_SIZE];
+	char name[PERF_MAP_PATH_SIZE];
 
 	jit_process_open(&process, pid, NULL);
-	jit_process_map_path(&process, name);
+	perf_map_path(process.inner_pid, name);
 	if (files & RUNTIME_MAP)
 		remove_if_new(cleanup, process.tmp_fd, path_last_part(name));
 	snprintf(name, sizeof(name), "jit-%d.dump", process.inner_pid);

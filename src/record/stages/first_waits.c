@@ -8,8 +8,8 @@
 #include "arch/arch.h"
 #include "base/clock.h"
 #include "base/privilege.h"
+#include "base/remote_memory.h"
 #include "format/encode.h"
-#include "record/processes/remote_memory.h"
 #include "record/system/proc.h"
 
 enum {

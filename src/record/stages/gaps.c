@@ -10,6 +10,7 @@
  */
 #include "base/clock.h"
 #include "base/search.h"
+#include "image/sort.h"
 #include "record/stages/stage.h"
 
 enum {
@@ -129,11 +130,6 @@ static struct error *settle(struct gaps *gaps, const struct activity *activity)
 	return take_snapshot(gaps, activity->pid, max_u64(activity->first, gap->start + 1), *known_at);
 }
 
-static int compare_activities(const void *a, const void *b)
-{
-	return COMPARE(((const struct activity *)a)->first, ((const struct activity *)b)->first);
-}
-
 static struct error *end_pass(void *state)
 {
 	struct gaps *gaps = state;
@@ -147,7 +143,7 @@ static struct error *end_pass(void *state)
 			&gaps->all, (struct gap){ context->full_since, clock_now(context->sampling.clock) }));
 	for (size_t i = first; gaps->all.count && i < gaps->activities.count; i++)
 		TRY_ALLOC(vector_push(&due, gaps->activities.items[i]));
-	vector_sort(&due, compare_activities);
+	TRY_ALLOC(vector_sort_by_key(&due));
 	vector_for_each(activity, &due)
 		TRY(settle(gaps, activity));
 	vector_drop_first(&gaps->activities, gaps->earlier);

@@ -98,7 +98,7 @@ static struct error *open_stage(void *state)
 
 static struct span span_of(const struct user_mapping *mapping, uint64_t time)
 {
-	bool is_anonymous = mapping->path[0] == '[' || !strcmp(mapping->path, "//anon");
+	bool is_anonymous = mapping->path[0] == '[' || mapping_kind_of(mapping->path) == MAPPING_ANONYMOUS;
 
 	return (struct span){ mapping->start,
 			      mapping->start + mapping->size,

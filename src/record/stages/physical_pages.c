@@ -13,8 +13,8 @@
 #include "arch/access.h"
 #include "base/file.h"
 #include "base/privilege.h"
+#include "base/remote_memory.h"
 #include "format/sample_values.h"
-#include "record/processes/remote_memory.h"
 #include "record/stages/stage.h"
 
 enum {

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/remote_memory.h"
 #include "format/jit_mapping.h"
-#include "record/processes/remote_memory.h"
 #include "record/system/mapped_file.h"
 
 enum {

@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 
+#include "base/file.h"
+
 static int compare_names(const void *a, const void *b)
 {
 	return strverscmp(*(const char *const *)a, *(const char *const *)b);
@@ -9,18 +11,13 @@ static int compare_names(const void *a, const void *b)
 
 struct error *names_read(struct names *names, const char *directory)
 {
-	DIR *entries = opendir(directory);
-	bool fits = true;
+	CLEANUP(file_close_directory) DIR *entries = opendir(directory);
 
-	if (!entries)
-		return NULL;
-	for (const struct dirent *entry; fits && (entry = readdir(entries));) {
+	for (const struct dirent *entry; entries && (entry = readdir(entries));) {
 		const char *name = arena_string(&names->arena, entry->d_name);
 
-		fits = name && (name[0] == '.' || vector_push(&names->list, name));
+		TRY_ALLOC(name && (name[0] == '.' || vector_push(&names->list, name)));
 	}
-	closedir(entries);
-	TRY_ALLOC(fits);
 	vector_sort(&names->list, compare_names);
 	return NULL;
 }

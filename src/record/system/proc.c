@@ -100,20 +100,17 @@ bool proc_gained_privilege(uint32_t pid)
 
 static struct error *list_numbers(const char *path, u32_vector *numbers)
 {
-	DIR *directory = opendir(path);
-	bool fits = true;
+	CLEANUP(file_close_directory) DIR *directory = opendir(path);
 
 	if (!directory)
 		return errno == ENOENT || errno == ESRCH || errno == EACCES || errno == EPERM
 			       ? NULL
 			       : error_system(errno, "cannot read %s", path);
-	for (const struct dirent *entry; fits && (entry = readdir(directory));) {
+	for (const struct dirent *entry; (entry = readdir(directory));) {
 		uint32_t number = strtoul(entry->d_name, NULL, 10);
 
-		fits = !number || vector_push(numbers, number);
+		TRY_ALLOC(!number || vector_push(numbers, number));
 	}
-	closedir(directory);
-	TRY_ALLOC(fits);
 	return NULL;
 }
 

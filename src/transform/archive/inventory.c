@@ -41,12 +41,10 @@ static struct error *add_table(const struct metadata *metadata, inventory *entri
 {
 	for (uint32_t i = 0; i < metadata->build_ids.values.count; i++) {
 		const char *path = interner_get(&metadata->build_ids.keys, i).bytes;
-		enum image_kind kind = !strcmp(path, KERNEL_PATH) ? IMAGE_KERNEL
-				       : !strcmp(path, "[vdso]")  ? IMAGE_VDSO
-								  : IMAGE_FILE;
 
-		TRY_ALLOC(vector_push(entries, (struct inventory_entry){
-						       path, metadata->build_ids.values.items[i].id, kind }));
+		TRY_ALLOC(vector_push(entries,
+				      (struct inventory_entry){ path, metadata->build_ids.values.items[i].id,
+								object_image_kind(path) }));
 	}
 	return NULL;
 }

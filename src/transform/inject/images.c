@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "engine/engine.h"
 #include "engine/jit_detail.h"
+#include "format/jit_name.h"
 #include "format/jitdump.h"
 
 enum {
@@ -38,8 +39,7 @@ static struct error *read_code(struct bench *bench, const struct jit_function *f
 	TRY_ALLOC(bytes);
 	if (!jit_function_read(function, function->code, 0, bytes, code->code_size))
 		memset(bytes, 0, code->code_size);
-	/* HotSpot reports this room for stubs while it is truly empty. */
-	if (strcmp(function->name, "InlineCacheBuffer") != 0)
+	if (jit_name_frame_role(function->name) != JIT_FRAME_STUB_ROOM)
 		bench->without_code += jitdump_is_blank(bytes, code->code_size);
 	code->bytes = bytes;
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include "base/search.h"
 #include "engine/collector.h"
+#include "image/sort.h"
 #include "timeline/fork_index.h"
 
 #define LAST_MOMENT (UINT64_MAX - 1)
@@ -77,8 +78,9 @@ static struct error *add_place(struct planner *planner, const struct space *spac
 	}
 	/* A function without a time of its own comes just after the fork or exec. */
 	TRY_ALLOC(vector_push(&plan->places,
-			      (struct inject_place){ space, space->pid, *number - 1, range->start, range->end,
+			      (struct inject_place){ range->start, range->end,
 						     max_u64(range->born, saturating_add(space->born, 1)),
+						     space, space->pid, *number - 1,
 						     .order = plan->places.count }));
 	return NULL;
 }
@@ -106,13 +108,6 @@ static struct error *make_names_unique(struct inject_plan *plan, struct interner
 	return NULL;
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct inject_place *a = left, *b = right;
-
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->order, b->order);
-}
-
 static struct error *fill(struct planner *planner, struct engine *engine)
 {
 	CLEANUP(interner_free) struct interner names = { 0 };
@@ -124,7 +119,7 @@ static struct error *fill(struct planner *planner, struct engine *engine)
 	for (size_t i = 0; (space = timeline_space_at(engine_timeline(engine), i)); i++)
 		vector_for_each(function, &space->jit.functions)
 			TRY(add_place(planner, space, *function));
-	vector_sort(&planner->plan->places, compare_addresses);
+	TRY_ALLOC(vector_sort_by_key(&planner->plan->places));
 	vector_for_each(place, &planner->plan->places)
 		place->reach = reach = max_u64(reach, place->end);
 	return make_names_unique(planner->plan, &names);

@@ -26,10 +26,10 @@ struct inject_image {
 };
 
 struct inject_place {
+	uint64_t start, end, time;
 	const struct space *space;
 	int32_t pid;
 	uint32_t image;
-	uint64_t start, end, time;
 	uint64_t reach; /* the highest `end` so far */
 	uint32_t order; /* of two with one time, the later lies on top */
 };

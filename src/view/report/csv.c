@@ -2,10 +2,6 @@
 
 #include "view/table/csv.h"
 
-enum {
-	FLUSH_SIZE = 1 << 20
-};
-
 struct error *report_csv_write(struct report_sheet *report, int fd)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
@@ -18,8 +14,7 @@ struct error *report_csv_write(struct report_sheet *report, int fd)
 		if (section == report->table->sections.items)
 			csv_table_titles(&report->sheet, &out);
 		for (size_t row = 0; row < report->sheet.row_count; row++) {
-			if (out.size >= FLUSH_SIZE)
-				TRY(buffer_flush(&out, fd));
+			TRY(buffer_spill(&out, fd));
 			csv_table_row(&report->sheet, row, &style, &out);
 		}
 	}

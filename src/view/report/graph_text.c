@@ -10,36 +10,31 @@ enum {
 	LEVEL_WIDTH = 11
 };
 
-static bool is_word(const char *word, size_t length, const char *name)
+/* Sets `*choice` to the place of the first of `names` that starts with the word, if there is one. */
+static bool choose(const char *word, size_t length, const char *const *names, unsigned *choice)
 {
-	return !strncmp(word, name, length);
+	for (*choice = 0; names[*choice]; ++*choice)
+		if (!strncmp(word, names[*choice], length))
+			return true;
+	return false;
 }
 
 static bool parse_word(struct graph_style *style, const char *word, size_t length)
 {
-	static const char *const forms[] = { "none", "graph", "fractal", "flat", "folded" };
-	static const char *const values[] = { "percent", "period", "count" };
+	static const char *const forms[] = { "none", "graph", "fractal", "flat", "folded", NULL };
+	static const char *const values[] = { "percent", "period", "count", NULL };
+	static const char *const orders[] = { "caller", "callee", NULL };
+	static const char *const keys[] = { "function", "srcline", "address", NULL };
+	unsigned choice;
 
-	for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-		if (is_word(word, length, forms[i])) {
-			style->form = i;
-			return true;
-		}
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
-		if (is_word(word, length, values[i])) {
-			style->value = i;
-			return true;
-		}
-	}
-	if (is_word(word, length, "caller") || is_word(word, length, "callee"))
-		style->from_callers = is_word(word, length, "caller");
-	else if (is_word(word, length, "function"))
-		style->key = GRAPH_BY_FUNCTION;
-	else if (is_word(word, length, "address"))
-		style->key = GRAPH_BY_ADDRESS;
-	else if (is_word(word, length, "srcline"))
-		style->key = GRAPH_BY_LINE;
+	if (choose(word, length, forms, &choice))
+		style->form = choice;
+	else if (choose(word, length, values, &choice))
+		style->value = choice;
+	else if (choose(word, length, orders, &choice))
+		style->from_callers = !choice;
+	else if (choose(word, length, keys, &choice))
+		style->key = choice;
 	else
 		return false;
 	return true;

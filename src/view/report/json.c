@@ -4,10 +4,6 @@
 #include "query/columns/code.h"
 #include "view/table/json.h"
 
-enum {
-	FLUSH_SIZE = 1 << 20
-};
-
 /* Leaves the row's object open. */
 static void print_row(struct json *json, const struct report_sheet *report, size_t index)
 {
@@ -42,8 +38,7 @@ static struct error *write_section(struct json *json, struct report_sheet *repor
 		unsigned level = sheet_level(sheet, i),
 			 next = i + 1 < sheet->row_count ? sheet_level(sheet, i + 1) : 0;
 
-		if (json->out->size >= FLUSH_SIZE)
-			TRY(buffer_flush(json->out, fd));
+		TRY(buffer_spill(json->out, fd));
 		print_row(json, report, i);
 		if (next > level)
 			json_array(json, "rows");

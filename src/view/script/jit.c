@@ -11,7 +11,6 @@
 #include "view/script/start.h"
 
 enum {
-	FLUSH_SIZE = 64 * 1024,
 	SNIFF_SIZE = 4096
 };
 
@@ -150,11 +149,6 @@ static void write_text(struct buffer *out, const struct jitdump_record *record, 
 	buffer_char(out, '\n');
 }
 
-static struct error *flush_if_full(struct listing *listing)
-{
-	return listing->out.size < FLUSH_SIZE ? NULL : buffer_flush(&listing->out, listing->fd);
-}
-
 static struct error *list_record(void *context, const struct jitdump_record *record)
 {
 	struct listing *listing = context;
@@ -164,7 +158,7 @@ static struct error *list_record(void *context, const struct jitdump_record *rec
 		write_json(&listing->out, record, pid);
 	else
 		write_text(&listing->out, record, pid, listing->options->nanoseconds);
-	return flush_if_full(listing);
+	return buffer_spill(&listing->out, listing->fd);
 }
 
 static struct error *list_entry(void *context, const struct perf_map_entry *entry)
@@ -187,7 +181,7 @@ static struct error *list_entry(void *context, const struct perf_map_entry *entr
 		text_append_sized(out, entry->name, entry->name_length);
 		buffer_char(out, '\n');
 	}
-	return flush_if_full(listing);
+	return buffer_spill(&listing->out, listing->fd);
 }
 
 static int32_t pid_of_map(const char *path)

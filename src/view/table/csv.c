@@ -7,13 +7,9 @@
 /* Spreadsheets skip leading spaces, and some take the full-width signs for the plain ones. */
 static bool would_be_converted(const char *text)
 {
-	static const char *const signs[] = { "=", "+", "-", "@", "'", "＝", "＋", "－", "＠" };
-
 	text += strspn(text, " ");
-	for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
-		if (text_starts_with(text, signs[i]))
-			return true;
-	return (strpbrk(text, "0123456789") && !text[strspn(text, "0123456789 .,:/%$()+-eE")]) ||
+	return text_starts_with_any(text, "=", "+", "-", "@", "'", "＝", "＋", "－", "＠") ||
+	       (strpbrk(text, "0123456789") && !text[strspn(text, "0123456789 .,:/%$()+-eE")]) ||
 	       !strcasecmp(text, "true") || !strcasecmp(text, "false");
 }
 

@@ -23,7 +23,7 @@ static void describe_samples(const struct tui *tui, const struct row_writer *wri
 {
 	const struct section *section = tui->outline.source.section;
 	uint32_t events = tui_count_events(tui, SIZE_MAX);
-	struct weight shown = tui->options.style.relative ? section->admitted : section->all;
+	struct weight shown = report_whole(&tui->options.style, section);
 	uint64_t samples = shown.samples;
 	uint64_t all = tui->data.profile->totals.items[section->event->index].samples;
 	char scratch[GROUPED_SIZE];

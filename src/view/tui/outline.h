@@ -86,9 +86,7 @@ static inline const struct outline_line *outline_cursor(const struct outline *ou
 /* The period that is 100%. */
 static inline uint64_t outline_whole(const struct outline *outline)
 {
-	const struct section *section = outline->source.section;
-
-	return outline->source.style->relative ? section->admitted.period : section->all.period;
+	return report_whole(outline->source.style, outline->source.section).period;
 }
 
 /* These leave their text in `cell`, and return it. */

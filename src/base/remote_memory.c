@@ -1,4 +1,4 @@
-#include "record/processes/remote_memory.h"
+#include "base/remote_memory.h"
 
 #include <sys/uio.h>
 #include <unistd.h>
