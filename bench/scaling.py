@@ -23,7 +23,8 @@ SAMPLES_IN_ROUND = 10_000
 SAMPLE = struct.Struct("<Q2i7Q")  # ip, pid, tid, time, cpu, period, and a callchain of three
 READERS: dict[str, Command] = {"report": ["report", "--stdio"], "script": ["script"]}
 FLAT_REPORT: Command = ["report", "--stdio", "-g", "none"]
-STACK_DEPTH, STACK_FUNCTIONS, PROLOGUE_SIZE = 60, 1000, 4
+STACK_DEPTH, STACK_FUNCTIONS = 60, 1000
+IN_BODY = 5  # bytes into an empty function, where even the byte before is past the prologue
 MAX_MEGABYTES = 2000  # for a million distinct stacks
 FORMATS = "folded", "svg", "pprof", "firefox", "html"
 
@@ -112,7 +113,7 @@ def distinct_stacks(scene: Scene, count: int) -> None:
     source.write_text("".join(f"void function{number}(void) {{}}\n" for number in range(STACK_FUNCTIONS)))
     run_step(["gcc", "-shared", "-fcf-protection=none", source, "-o", program], scene.directory)
     scene.recording.mmap2(PID, HEAP, program.stat().st_size, program, time=scene.tick())
-    addresses = [HEAP + int(line.split()[0], 16) + PROLOGUE_SIZE
+    addresses = [HEAP + int(line.split()[0], 16) + IN_BODY
                  for line in run_step(["nm", program], scene.directory).splitlines() if " T function" in line]
     layout, draw = struct.Struct(f"<Q2i{5 + STACK_DEPTH}Q"), random.Random(0)
     for number in range(count):

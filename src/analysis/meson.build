@@ -10,6 +10,7 @@ tool_sources += files(
   'diff/noise.c',
   'diff/regression.c',
   'diff/scatter.c',
+  'diff/stable_keys.c',
   'hotspots/call_graph.c',
   'hotspots/call_tree.c',
   'hotspots/hotspots.c',

@@ -1,4 +1,5 @@
-/* Output that leaves in pieces as it is made. A writer appends to `buffer`, and calls stream_spill() often.
+/*
+ * Output that leaves in pieces as it is made. A writer appends to `buffer`, and calls stream_spill() often.
  */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include "engine/label_reader.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
+#include "profile/slices.h"
 
 /* Bits of a context's `stack_end` until check_part(), which mends each distinct stack once. */
 enum {
@@ -14,6 +15,10 @@ enum {
 
 enum {
 	MAX_WAIT_PIECES = 1000000
+};
+
+enum {
+	MIN_SAMPLES_TO_SLICE = 1 << 17
 };
 
 /* Samples that wait to be looked up together. */
@@ -34,6 +39,7 @@ struct shortcut {
 struct profile_part {
 	MAP(struct weight) weights;
 	profile_samples samples; /* their entries count from the part's first */
+	size_t sliced_samples; /* how many were left when they were last merged */
 	bool lists_samples, has_unchecked;
 	VECTOR(struct shortcut) shortcuts; /* by frame */
 	struct pending pending;
@@ -111,7 +117,7 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 		    !memcmp(&shortcut->context, &part->key.context, sizeof(shortcut->context)))
 			return count_sample(part, (struct profile_sample){ part->time, period,
 									   shortcut->entry_plus_one - 1,
-									   part->number });
+									   .number = part->number });
 	}
 	buffer_append(&pending->bytes, &part->key, size);
 	pending->keys[pending->count].size = size;
@@ -222,7 +228,7 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 	stack_prefetch(worker, task->space, walk->event, walk->bytes + walk->next, walk->end - walk->next);
 	part->lists_samples = collector->lists_samples;
 	part->time = sample->time;
-	part->number = walk->sample_number;
+	part->number = options->slices ? 0 : walk->sample_number;
 	part->key.context = (struct profile_context){
 		.event = sample->event->index,
 		.comm = task->comm_id,
@@ -256,9 +262,28 @@ static struct error *begin_batch(void *context)
 					collector->engine, !collector->options.recording);
 }
 
+/* Once true, this stays so. */
+static bool wants_slicing(const struct collector *collector)
+{
+	return collector->options.slices &&
+	       engine_record_count(collector->engine, PERF_RECORD_SAMPLE) > MAX_UNSLICED_SAMPLES;
+}
+
 static struct error *end_block(void *context, unsigned number)
 {
-	return add_pending(((struct collector *)context)->parts.items[number]);
+	const struct collector *collector = context;
+	struct profile_part *part = collector->parts.items[number];
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+
+	TRY(add_pending(part));
+	if (part->samples.count < 2 * part->sliced_samples + MIN_SAMPLES_TO_SLICE ||
+	    !wants_slicing(collector))
+		return NULL;
+	vector_for_each(key, &part->weights.keys.entries)
+		TRY_ALLOC(vector_push(&tids, ((const struct profile_context *)key->bytes)->tid));
+	TRY(samples_slice(&part->samples, 0, tids.items));
+	part->sliced_samples = part->samples.count;
+	return NULL;
 }
 
 static struct error *check_entry(struct profile_part *part, struct worker *worker, uint32_t entry)
@@ -415,6 +440,7 @@ struct visitor collector_visitor(struct collector *collector)
 struct error *collector_take(struct collector *collector, struct profile *profile)
 {
 	TRY(engine_start_profile(collector->engine, &collector->options, profile));
+	profile->wants_slicing = wants_slicing(collector);
 	for (unsigned i = 0; i < collector->parts.count; i++)
 		TRY(publish(collector, i, profile));
 	collector_discard(collector);

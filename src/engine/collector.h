@@ -12,10 +12,10 @@ struct collect_options {
 	struct label_list labels;
 	bool samples; /* also list each sample with its time */
 	bool samples_beside_waits; /* the same, if the recording has waits and a hardware event */
+	bool slices; /* where they are many, the listed samples may be merged; see profile/slices.h */
 	bool lines, inlines, without_names;
 	uint32_t max_depth; /* or 0 */
-	uint64_t time_quantum; /* or 0. A wait is then cut into a sample for each such stretch that it touches
-				*/
+	uint64_t time_quantum; /* or 0. A wait is cut into a sample for each such stretch that it touches */
 	bool raw_trace; /* see struct label_input */
 	uint32_t recording; /* for the labels: its place among those that are added up */
 	bool among_several; /* so its labels must join those of other recordings */

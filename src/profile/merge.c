@@ -1,5 +1,7 @@
 #include "profile/merge.h"
 
+#include "profile/slices.h"
+
 /* What means something only within one part. */
 struct local_key {
 	uint64_t part;
@@ -250,13 +252,23 @@ static struct error *copy_entry(struct copier *copier, const struct profile_entr
 
 static struct error *copy_samples(struct copier *copier, struct profile *sum)
 {
-	uint64_t offset = copier->part->dictionary->info.wall_offset;
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	const struct profile *part = copier->part;
+	profile_samples *samples = &sum->samples;
+	size_t first = samples->count;
 
-	vector_for_each(sample, &copier->part->samples)
-		TRY_ALLOC(vector_push(&sum->samples,
-				      (struct profile_sample){ sample->time ? sample->time + offset : 0,
-							       sample->period,
-							       copier->entries.items[sample->entry] }));
+	vector_for_each(sample, &part->samples) {
+		TRY_ALLOC(vector_push(samples, *sample));
+		vector_last(samples)->entry = copier->entries.items[sample->entry];
+		vector_last(samples)->merged = part->wants_slicing ? sample->merged : 0;
+	}
+	if (part->wants_slicing) {
+		vector_for_each(entry, &sum->entries)
+			TRY_ALLOC(vector_push(&tids, entry->context->tid));
+		TRY(samples_slice(samples, first, tids.items));
+	}
+	for (size_t i = first; i < samples->count; i++)
+		samples->items[i].time += samples->items[i].time ? part->dictionary->info.wall_offset : 0;
 	return NULL;
 }
 

@@ -6,6 +6,7 @@ core_sources += files(
   'merge.c',
   'profile.c',
   'selection.c',
+  'slices.c',
   'task_names.c',
   'unnamed.c',
   'window.c',

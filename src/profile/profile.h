@@ -50,7 +50,12 @@ struct profile_sample {
 	uint64_t time; /* 0 where the recording has none */
 	uint64_t period;
 	uint32_t entry;
-	uint32_t number; /* of its record among the recording's samples; 0 in a sum */
+	union {
+		/* As collected without `slices`: the number of its record among the recording's samples. */
+		uint32_t number;
+		/* Otherwise, and in a sum: how many samples profile/slices.h has made it stand for, or 0. */
+		uint32_t merged;
+	};
 };
 
 typedef VECTOR(struct profile_sample) profile_samples;
@@ -62,6 +67,7 @@ struct profile {
 	VECTOR(struct profile_entry) entries;
 	profile_samples samples; /* if asked for; in no order */
 	VECTOR(struct access_figures) figures; /* by entry, in a profile of accesses; else empty */
+	bool wants_slicing; /* some of its samples may be merged, and a sum merges the rest */
 	VECTOR(struct weight) totals; /* by event */
 	VECTOR(struct arena) arenas; /* hold the entries' keys, unless those are borrowed */
 };

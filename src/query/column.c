@@ -45,7 +45,9 @@ void field_append(struct buffer *out, const struct field *field)
 		buffer_string(out, "0x");
 		buffer_hex(out, field->number);
 	} else if (field->type == COLUMN_SHARE) {
-		buffer_printf(out, "%.4f", percentage(field->number, field->whole));
+		buffer_printf(out, "%.4f",
+			      field->whole ? 100.0 * (double)(int64_t)field->number / (double)field->whole
+					   : 0);
 	} else {
 		buffer_string(out, field->number ? "true" : "false");
 	}

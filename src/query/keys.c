@@ -61,6 +61,16 @@ uint32_t keys_add_entry(struct keys *keys, const struct profile_entry *entry)
 	return interner_add(&keys->all, cells, keys->columns.count * sizeof(*cells));
 }
 
+uint32_t keys_add_cells(struct keys *keys, struct cell *cells)
+{
+	for (struct cell *cell = cells; cell < cells + keys->columns.count; cell++)
+		if ((cell->text &&
+		     !(cell->text = interner_text(&keys->texts, cell->text, strlen(cell->text)))) ||
+		    !keep_text(keys, &cell->scope))
+			return NO_ID;
+	return interner_add(&keys->all, cells, keys->columns.count * sizeof(*cells));
+}
+
 /* Most frames repeat the cells of a recent one, and then need no lookup. */
 uint32_t keys_add_function(struct keys *keys, struct frame_function function)
 {

@@ -23,6 +23,9 @@ void keys_start(struct keys *keys, const struct column_list *columns, bool of_co
 MUST_USE uint32_t keys_add_entry(struct keys *keys, const struct profile_entry *entry);
 MUST_USE uint32_t keys_add_function(struct keys *keys, struct frame_function function);
 
+/* For cells that the caller has made, one for each of `columns`. Replaces their texts by the keys' own. */
+MUST_USE uint32_t keys_add_cells(struct keys *keys, struct cell *cells);
+
 static inline uint32_t keys_count(const struct keys *keys)
 {
 	return interner_count(&keys->all);

@@ -9,6 +9,7 @@ tool_sources += files(
   'table/text.c',
   'annotate/json.c',
   'annotate/text.c',
+  'diff/csv.c',
   'diff/json.c',
   'diff/svg.c',
   'diff/text.c',

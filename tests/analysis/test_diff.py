@@ -1,8 +1,10 @@
 """diff, on real builds with a planted regression and on constructed runs whose noise is known."""
+import csv
 import json
 import math
 import random
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -10,6 +12,7 @@ import pytest
 from devkit.perfdata import KERNEL, Event
 from helpers.exports import svg_boxes
 from helpers.named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
+from helpers.support import PROGRAMS
 
 USUAL = {"parse": 8000, "plan": 6000, "execute": 4000, "reply": 2000}
 SMALL = {name: count // 4 for name, count in USUAL.items()}
@@ -295,6 +298,84 @@ def test_the_picture_colours_only_what_is_flagged(sonde, run):
     redness = {name: red - blue for name, (red, _, blue) in colours.items()}
     assert redness["parse"] > 80 > redness["main"] > 10 and redness["reply"] < -80
     assert colours["plan"] == colours["execute"] and abs(redness["plan"]) < 10
+
+
+@pytest.fixture
+def on_cpus(tmp_path):
+    """Each CPU runs the same two functions, and after the change the last CPU has more of both to do."""
+    for name, last in ("old", 1000), ("new", 1500):
+        stacks = NamedStacks(tmp_path / name)
+        for _ in range(20):
+            for cpu, count in enumerate([1000, 1000, 1000, last]):
+                stacks.add(["main", "parse"], count // 20, cpu=cpu).add(["main", "plan"], count // 20, cpu=cpu)
+        stacks.write()
+    return tmp_path / "old", tmp_path / "new"
+
+
+@pytest.mark.parametrize("keys, flags, slower", [
+    ("cpu", [], [{"cpu": 3}]),
+    ("comm,cpu", [], [{"comm": "app", "cpu": 3}]),
+    ("cpu,sym", [], [{"cpu": 3, "symbol": "parse"}, {"cpu": 3, "symbol": "plan"}]),
+    ("cpu,sym", ["--children"], [{"cpu": 3, "symbol": name} for name in ("main", "parse", "plan")]),
+])
+def test_any_key_makes_the_rows(sonde, on_cpus, keys, flags, slower):
+    rows = compare(sonde, *on_cpus, "-s", keys, *flags)["functions"]
+    assert {row["verdict"] for row in rows} == {"slower", "noise"}
+    assert [dict(list(row.items())[:len(slower[0])]) for row in rows if row["verdict"] == "slower"] == slower
+    assert rows[0]["percent"] == 50
+    said = sonde("diff", *on_cpus, "-s", keys, *flags, "--fail-on-regression", status=1)
+    assert re.search(r"regression: .*cpu 003.* is slower", said.stderr)
+    assert said.stdout.count("  slower  ") == len(slower)
+
+
+def test_the_picture_takes_no_other_keys(sonde, on_cpus):
+    assert "--sort" in sonde("diff", *on_cpus, "-s", "cpu", "-o", "a.svg", status=2).stderr
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("key, field", [("comm", "comm"), ("dso", "dso"), ("symbol", "symbol"), ("srcline", "srcline")])
+def test_rows_are_those_of_perf_diff(sonde, perf, compile, key, field):
+    """The second build is of a copy of the source in another directory."""
+    copy = sonde.directory / "copy" / "stages.c"
+    copy.parent.mkdir()
+    for name in "stages.c", "cpu_time.h":
+        shutil.copy(PROGRAMS / name, copy.parent)
+    subprocess.run(["gcc", "-O2", "-g", "-DPARSE_MILLISECONDS=20", copy, "-o", copy.with_suffix("")], check=True)
+    for name, program in ("a", compile("stages.c", "-O2")), ("b", copy.with_suffix("")):
+        perf("record", "-e", "cpu-clock:u", "-F", 500, "-o", name, program)
+    rows = {row.get(field): row for row in compare(sonde, "a", "b", "-s", key)["functions"]}
+    lines = [line.split(";") for line in perf("diff", "-s", key, "-p", "-t", ";", "a", "b").stdout.splitlines()]
+    theirs = {words[-1].strip().removeprefix("[.] "): [int(words[at]) for at in (1, 3)] for words in lines
+              if len(words) == 5 and words[1].strip().isdigit() and words[3].strip().isdigit()}
+    heavy = {name: periods for name, periods in theirs.items() if min(periods) > 2e7}
+    assert heavy and {name: [rows[name]["before"], rows[name]["after"]] for name in heavy} == heavy
+
+
+def test_csv_has_what_json_has(sonde, run):
+    files = run(SMALL | {"=gone": 300}), run(SMALL | {"parse": 1500, "fresh": 200})
+    sonde("diff", *files, "-o", "a.csv")
+    rows, wanted = list(csv.DictReader((sonde.directory / "a.csv").open())), compare(sonde, *files)["functions"]
+    assert [row.pop("symbol") for row in rows] == [row.pop("symbol").replace("=", "'=") for row in wanted]
+    for row, function in zip(rows, wanted):
+        assert float(row.pop("percent") or 0) == pytest.approx(function.pop("percent", 0), abs=0.01)
+        assert row == {key: str(value) for key, value in function.items()}
+
+
+@pytest.mark.once
+def test_a_long_run_is_judged_from_slices_as_from_samples(sonde, tmp_path):
+    """The long runs differ from the short ones only in samples of another thread, which the filter leaves out."""
+    for name, extra in ("old", 0), ("new", 40):
+        for padding in 0, 2_200_000:
+            stacks, draw = NamedStacks(tmp_path / f"{name}{padding}"), random.Random(extra)
+            for _ in range(2000):
+                for function, count in ("parse", 100 + extra), ("plan", 100), ("execute", 100), ("reply", 100):
+                    stacks.add([function], round(count / 20 * draw.uniform(0.5, 1.5)), period=draw.randrange(100, 900))
+            stacks.add(["idle"], padding, tid=8).write()
+    exact, *sliced = (compare(sonde, f"old{padding}", f"new{padding}", "--tid", 7, "--jobs", jobs)["functions"]
+                      for padding, jobs in ((0, 1), (2_200_000, 1), (2_200_000, 5)))
+    assert sliced[0] == sliced[1] != exact and exact[0]["verdict"] == "slower"
+    assert sliced[0] == [row | {key: pytest.approx(row[key], abs=0.05 * row["noise"]) for key in ("noise", "change")}
+                         | {"percent": pytest.approx(row["percent"], abs=0.1)} for row in exact]
 
 
 def test_what_cannot_be_compared(sonde, run):

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "analysis/diff/noise.h"
-#include "analysis/stacks/stable_name.h"
+#include "analysis/diff/stable_keys.h"
+#include "query/columns/code.h"
 #include "query/columns/task.h"
 
 /* Runs whose lengths differ by less than this part were ended by a clock. */
@@ -13,24 +14,33 @@ struct run_span {
 	uint64_t first, last;
 };
 
+/* The row in which a key about code was last counted. */
+struct last_row {
+	uint32_t entry_key_plus_one, row;
+	uint32_t stack_plus_one; /* the last that is in its total */
+};
+
 struct builder {
 	struct comparison *comparison;
-	const struct stack_list *list;
+	const struct admitted *admitted;
+	struct stack_list list;
 	course_list courses; /* by stack */
-	u32_vector functions; /* for each listed frame its own, then those inlined there */
-	u32_vector first_functions; /* by listed frame */
-	u32_vector last_stacks; /* by function: the last stack that is in its total, plus 1 */
-	struct buffer scratch, stable;
+	u32_vector code_keys; /* by step */
+	VECTOR(const char *) objects; /* likewise */
+	VECTOR(struct last_row) last_rows; /* by key about code */
+	struct interner rows; /* pairs of keys */
+	struct buffer name;
 };
 
 static void builder_free(struct builder *builder)
 {
+	stack_list_free(&builder->list);
 	vector_free(&builder->courses);
-	vector_free(&builder->functions);
-	vector_free(&builder->first_functions);
-	vector_free(&builder->last_stacks);
-	buffer_free(&builder->scratch);
-	buffer_free(&builder->stable);
+	vector_free(&builder->code_keys);
+	vector_free(&builder->objects);
+	vector_free(&builder->last_rows);
+	interner_free(&builder->rows);
+	buffer_free(&builder->name);
 }
 
 static struct run_cost *new_runs(struct comparison *comparison)
@@ -40,28 +50,41 @@ static struct run_cost *new_runs(struct comparison *comparison)
 	return arena_zero(&comparison->arena, runs[0] + runs[1], sizeof(struct run_cost));
 }
 
-/* The object is no part of the key, since builds are often named apart. The kernel has names of its own. */
-static struct error *add_function(struct builder *builder, const struct frame *frame, uint32_t depth)
+struct cell comparison_cell(const struct comparison *comparison, const struct compared *row,
+			    const struct column *column)
+{
+	const struct cell *cell = column->of_code ? keys_cell(&comparison->code_keys, row->code_key, column)
+						  : keys_cell(comparison->entry_keys, row->entry_key, column);
+
+	return cell ? *cell : (struct cell){ row->object, .is_known = true };
+}
+
+bool comparison_is_by_function(const struct comparison_options *options)
+{
+	return options->sort.count == 1 && options->sort.items[0] == SYMBOL_COLUMN;
+}
+
+static struct error *add_row(struct builder *builder, struct compared row)
 {
 	struct comparison *comparison = builder->comparison;
-	enum code_kind kind = frame->kind;
+	const struct column_list *sort = &comparison->options.sort;
+	const struct cell *function = keys_function(&comparison->code_keys, row.code_key);
 
-	stable_name(frame_function_at(frame, depth, &builder->scratch), kind, &builder->stable);
-	buffer_char(&builder->stable, '\0');
-	buffer_char(&builder->stable, (char)kind);
-	TRY_ALLOC(!builder->scratch.failed && !builder->stable.failed);
+	row.name = row.symbol = function ? function->text : NULL;
+	if (!comparison_is_by_function(&comparison->options)) {
+		builder->name.size = 0;
+		for (size_t i = 0; i < sort->count; i++) {
+			struct cell cell = comparison_cell(comparison, &row, sort->items[i]);
 
-	uint32_t id = interner_add(&comparison->names, builder->stable.bytes, builder->stable.size);
-
-	TRY_ALLOC(id != NO_ID && vector_push(&builder->functions, id));
-	if (id < comparison->functions.count)
-		return NULL;
-
-	struct compared function = { interner_get(&comparison->names, id).bytes, NULL, kind,
-				     new_runs(comparison),
-				     !depth && frame_is_nameless(frame) ? frame : NULL };
-
-	TRY_ALLOC(function.runs && vector_push(&comparison->functions, function));
+			buffer_string(&builder->name, i ? ", " : "");
+			if (sort->items[i]->type != COLUMN_TEXT)
+				buffer_printf(&builder->name, "%s ", sort->items[i]->name);
+			column_format(&builder->name, sort->items[i], &cell, &(struct cell_style){ 0 });
+		}
+		row.name = arena_string(&comparison->arena, buffer_text(&builder->name));
+	}
+	row.runs = new_runs(comparison);
+	TRY_ALLOC(!builder->name.failed && row.name && row.runs && vector_push(&comparison->functions, row));
 	return NULL;
 }
 
@@ -75,37 +98,65 @@ static void charge(struct compared *function, const struct listed_stack *stack, 
 	weight_add(self ? &function->self[side] : &function->total[side], stack->weight);
 }
 
-/*
- * As in a report, a sample is charged to the ELF symbol, and counts once in the total of each of its callers.
- */
-static void add_stack(struct builder *builder, uint32_t index)
+/* Counts the stack in the total of the step's row, unless it is there already. */
+static inline struct error *count_step(struct builder *builder, uint32_t index, uint32_t entry_key,
+				       uint32_t step, struct compared **row)
 {
 	struct comparison *comparison = builder->comparison;
-	const struct listed_stack *stack = &builder->list->stacks.items[index];
+	const struct listed_stack *stack = &builder->list.stacks.items[index];
+	const uint32_t keys[] = { entry_key, builder->code_keys.items[step] };
+	struct last_row *last = &builder->last_rows.items[keys[1]];
+	enum code_kind kind = grouping_step(&builder->admitted->grouping, step)->kind;
+
+	if (last->entry_key_plus_one != entry_key + 1) {
+		*last = (struct last_row){ entry_key + 1, interner_add(&builder->rows, keys, sizeof(keys)) };
+		TRY_ALLOC(last->row != NO_ID);
+		if (last->row == comparison->functions.count)
+			TRY(add_row(builder, (struct compared){ keys[0], keys[1], .kind = kind }));
+	}
+	*row = &comparison->functions.items[last->row];
+	if ((*row)->kind != kind && (*row)->kind != CODE_JIT)
+		(*row)->kind = kind == CODE_JIT ? CODE_JIT : CODE_NATIVE;
+	if (last->stack_plus_one == index + 1)
+		return NULL;
+	last->stack_plus_one = index + 1;
+	(*row)->object = builder->objects.items[step];
+	charge(*row, stack, &builder->courses.items[index], stack->recording >= comparison->options.runs[0],
+	       false);
+	return NULL;
+}
+
+/*
+ * As in a report, a sample is charged to the ELF symbol, and counts once in the total of each of its
+ * callers.
+ */
+static struct error *add_stack(struct builder *builder, uint32_t index)
+{
+	struct comparison *comparison = builder->comparison;
+	const struct grouping *grouping = &builder->admitted->grouping;
+	const struct listed_stack *stack = &builder->list.stacks.items[index];
+	const struct profile_entry *entry = stack->entry;
 	bool side = stack->recording >= comparison->options.runs[0];
 	const struct course *course = &builder->courses.items[index];
+	uint32_t key = grouping_group(grouping,
+				      grouping->entry_groups.items[entry - grouping->profile->entries.items])
+			       ->key;
+	struct compared *row;
 
-	if (stack->entry->context->event != comparison->options.events[side])
-		return;
+	if (entry->context->event != comparison->options.events[side])
+		return NULL;
 	charge(&comparison->all, stack, course, side, true);
 	charge(&comparison->all, stack, course, side, false);
-	for (uint32_t level = 0; level < stack->entry->depth; level++) {
-		uint32_t number = stack_list_frame(builder->list, stack, level);
-		const struct frame *frame = builder->list->frames.items[number];
-		const uint32_t *ids = builder->functions.items + builder->first_functions.items[number];
+	TRY(count_step(builder, index, key, grouping_charged(grouping, grouping_stack(grouping, entry)),
+		       &row));
+	charge(row, stack, course, side, true);
+	for (uint32_t level = 0; level < entry->depth; level++) {
+		struct step_range range = grouping_calls(grouping, entry->frames[level]);
 
-		if (!level)
-			charge(&comparison->functions.items[*ids], stack, course, side, true);
-		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
-			struct compared *function = &comparison->functions.items[ids[depth]];
-
-			if (builder->last_stacks.items[ids[depth]] == index + 1)
-				continue;
-			builder->last_stacks.items[ids[depth]] = index + 1;
-			charge(function, stack, course, side, false);
-			function->object = function->kind == CODE_JIT ? "[JIT]" : frame_object_name(frame);
-		}
+		for (const uint32_t *step = range.first; step < range.end; step++)
+			TRY(count_step(builder, index, key, *step, &row));
 	}
+	return NULL;
 }
 
 /* A run lasts from its first sample to its last. */
@@ -145,23 +196,26 @@ static int compare_changes(const void *left, const void *right)
 	return order ? order : COMPARE(a->kind, b->kind);
 }
 
-struct error *comparison_build(struct comparison *comparison, const struct stack_list *list,
-			       const struct profile *profile)
+struct error *comparison_build(struct comparison *comparison, const struct admitted *admitted)
 {
-	CLEANUP(builder_free) struct builder builder = { comparison, list };
+	CLEANUP(builder_free) struct builder builder = { comparison, admitted };
 	size_t kept = 0;
 
+	comparison->entry_keys = &admitted->grouping.entry_keys;
 	comparison->all = (struct compared){ .runs = new_runs(comparison) };
-	TRY_ALLOC(comparison->all.runs);
-	TRY(courses_trace(list, profile, &builder.courses));
-	vector_for_each(frame, &list->frames) {
-		TRY_ALLOC(vector_push(&builder.first_functions, builder.functions.count));
-		for (uint32_t depth = 0; depth <= (*frame)->inlined_count; depth++)
-			TRY(add_function(&builder, *frame, depth));
-	}
-	TRY_ALLOC(vector_resize(&builder.last_stacks, comparison->functions.count));
-	for (uint32_t i = 0; i < list->stacks.count; i++)
-		add_stack(&builder, i);
+	TRY(stack_list_build(&builder.list, admitted));
+	TRY(courses_trace(&builder.list, &builder.courses));
+	TRY(stable_keys_build(&comparison->code_keys, admitted, &comparison->options.sort,
+			      &builder.code_keys));
+	TRY_ALLOC(comparison->all.runs &&
+		  vector_resize(&builder.last_rows, keys_count(&comparison->code_keys)));
+	vector_for_each(step, &admitted->grouping.steps.values)
+		TRY_ALLOC(vector_push(&builder.objects,
+				      step->kind == CODE_JIT
+					      ? ANY_JIT_NAME
+					      : admitted_cell(admitted, step, DSO_COLUMN)->text));
+	for (uint32_t i = 0; i < builder.list.stacks.count; i++)
+		TRY(add_stack(&builder, i));
 	vector_for_each(function, &comparison->functions) {
 		const struct weight *weights =
 			comparison->options.children ? function->total : function->self;
@@ -174,7 +228,7 @@ struct error *comparison_build(struct comparison *comparison, const struct stack
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "there are no samples from %s the change",
 						 comparison->all.self[0].period ? "after" : "before"),
 				       "check the filters, and with `sonde report` the recordings");
-	TRY(compare_lengths(comparison, profile));
+	TRY(compare_lengths(comparison, admitted->grouping.profile));
 	TRY(noise_judge(comparison));
 	vector_sort(&comparison->functions, compare_changes);
 	return NULL;
@@ -183,7 +237,7 @@ struct error *comparison_build(struct comparison *comparison, const struct stack
 void comparison_free(struct comparison *comparison)
 {
 	vector_free(&comparison->functions);
-	interner_free(&comparison->names);
+	keys_free(&comparison->code_keys);
 	arena_free(&comparison->arena);
 }
 

@@ -1,5 +1,7 @@
-/* The functions of two builds, matched by name, each with its cost in every run. analysis/diff/noise.h judges
- * them. */
+/*
+ * The functions of two builds, matched by name, each with its cost in every run. analysis/diff/noise.h judges
+ * them. With other sort keys the rows of those keys take the place of functions, here and in the noise model.
+ */
 #pragma once
 
 #include "analysis/diff/course.h"
@@ -21,10 +23,12 @@ struct run_cost {
 };
 
 struct compared {
-	const char *name, *object;
-	enum code_kind kind;
+	uint32_t entry_key, code_key; /* see comparison_cell() */
+	const char *name; /* its cells, for messages */
+	const char *symbol; /* NULL unless a key is the function */
+	const char *object; /* of one of its samples */
+	enum code_kind kind; /* CODE_KERNEL if all its code is, and CODE_JIT if any is */
 	struct run_cost *runs;
-	const struct frame *nameless; /* a frame of the function if it is nameless, else NULL */
 	struct weight self[2], total[2]; /* by side, over all its runs */
 	struct course self_course[2], total_course[2];
 
@@ -36,6 +40,7 @@ struct compared {
 };
 
 struct comparison_options {
+	struct column_list sort; /* what tells rows apart */
 	uint32_t runs[2]; /* the recordings are the runs of one side, then of the other */
 	uint32_t events[2];
 	const char *event_name; /* of the first side */
@@ -56,16 +61,24 @@ struct comparison {
 	bool has_fixed_length; /* all runs lasted equally long, so a slower build did less work */
 	bool knows_speed; /* by the drift, by --absolute, or by an event that does not follow it */
 	bool lacks_reference; /* a function is flagged, though nothing else shows the machine's speed */
-	struct interner names;
+	const struct keys *entry_keys;
+	struct keys code_keys; /* see analysis/diff/stable_keys.h */
 	struct arena arena;
 };
 
 /*
- * The profile must list its samples, and keep threads apart. `comparison` starts zeroed but for its options,
- * and is to be freed also after an error. The profile must outlive it.
+ * The profile must list its samples, and keep threads and recordings apart. `admitted` is grouped by the
+ * options' `sort`, and must outlive the comparison. That starts zeroed but for its options, and is to be
+ * freed also after an error.
  */
-MUST_USE struct error *comparison_build(struct comparison *comparison, const struct stack_list *list,
-					const struct profile *profile);
+MUST_USE struct error *comparison_build(struct comparison *comparison, const struct admitted *admitted);
+
+/* The column is one of the options' `sort`, or else dso. */
+struct cell comparison_cell(const struct comparison *comparison, const struct compared *row,
+			    const struct column *column);
+
+/* Whether the one sort key is the function. */
+bool comparison_is_by_function(const struct comparison_options *options);
 
 void comparison_free(struct comparison *comparison);
 

@@ -5,9 +5,12 @@
 struct placed_sample {
 	uint64_t time, period;
 	uint32_t thread, stack; /* the thread's first stack, and the sample's */
+	uint32_t merged;
 };
 
-void course_add_sample(struct course *course, double position, double period)
+typedef VECTOR(struct placed_sample) placed_samples;
+
+static void add_sample(struct course *course, double position, double period, uint32_t count)
 {
 	double first = cos(M_PI * position), earlier = 1, wave = first;
 
@@ -20,7 +23,7 @@ void course_add_sample(struct course *course, double position, double period)
 		wave = next;
 	}
 	course->sum += period;
-	course->squares += period * period;
+	course->squares += period * period / count;
 	course->slices |= 1U << (int)fmin(position * COURSE_SLICES, COURSE_SLICES - 1);
 }
 
@@ -57,7 +60,8 @@ static int compare_samples(const void *left, const void *right)
 
 	order = order ? order : COMPARE(a->time, b->time);
 	order = order ? order : COMPARE(a->stack, b->stack);
-	return order ? order : COMPARE(a->period, b->period);
+	order = order ? order : COMPARE(a->period, b->period);
+	return order ? order : COMPARE(a->merged, b->merged);
 }
 
 /* `threads` has for each stack the first of its thread, and `costs` has at that one the thread's cost. */
@@ -76,14 +80,37 @@ static void mark_aside(const struct stack_list *list, const uint32_t *threads, c
 	}
 }
 
-struct error *courses_trace(const struct stack_list *list, const struct profile *profile,
-			    course_list *courses)
+/* The merged samples of one slice are in no order, so they all stand at its middle. Empties `samples`. */
+static void add_run(placed_samples *samples, const double *costs, struct course *courses)
 {
-	CLEANUP(vector_cleanup) VECTOR(struct placed_sample) samples = { 0 };
+	const struct placed_sample *all = samples->items;
+	double passed = 0;
+
+	vector_sort(samples, compare_samples);
+	for (size_t first = 0, end = 0; first < samples->count;) {
+		double cost = 0;
+
+		if (first && all[first].thread != all[first - 1].thread)
+			passed = 0;
+		do
+			cost += (double)all[end++].period;
+		while (end < samples->count && all[end].merged && all[end].time == all[first].time &&
+		       all[end].thread == all[first].thread);
+		for (; first < end; first++)
+			add_sample(&courses[all[first].stack], (passed + cost / 2) / costs[all[first].thread],
+				   (double)all[first].period, max_u64(all[first].merged, 1));
+		passed += cost;
+	}
+	samples->count = 0;
+}
+
+struct error *courses_trace(const struct stack_list *list, course_list *courses)
+{
+	CLEANUP(vector_cleanup) placed_samples samples = { 0 };
 	CLEANUP(vector_cleanup) u32_vector threads = { 0 };
 	CLEANUP(vector_cleanup) VECTOR(double) costs = { 0 };
 	size_t count = list->stacks.count;
-	double passed = 0;
+	uint32_t run = 0;
 
 	TRY_ALLOC(vector_resize(courses, count) && vector_resize(&threads, count) &&
 		  vector_resize(&costs, count));
@@ -93,24 +120,20 @@ struct error *courses_trace(const struct stack_list *list, const struct profile 
 					   : i;
 		costs.items[threads.items[i]] += (double)list->stacks.items[i].weight.period;
 	}
-	vector_for_each(sample, &profile->samples) {
+	/* A sum lists the samples of one recording after another. */
+	vector_for_each(sample, &list->profile->samples) {
 		uint32_t stack = list->stack_numbers.items[sample->entry];
 
-		if (stack != NO_ID && sample->period)
-			TRY_ALLOC(
-				vector_push(&samples, (struct placed_sample){ sample->time, sample->period,
-									      threads.items[stack], stack }));
+		if (stack == NO_ID || !sample->period)
+			continue;
+		if (list->stacks.items[stack].recording != run)
+			add_run(&samples, costs.items, courses->items);
+		run = list->stacks.items[stack].recording;
+		TRY_ALLOC(vector_push(&samples,
+				      (struct placed_sample){ sample->time, sample->period,
+							      threads.items[stack], stack, sample->merged }));
 	}
-	vector_sort(&samples, compare_samples);
-	vector_for_each(sample, &samples) {
-		double period = (double)sample->period;
-
-		if (sample > samples.items && sample->thread != sample[-1].thread)
-			passed = 0;
-		course_add_sample(&courses->items[sample->stack],
-				  (passed + period / 2) / costs.items[sample->thread], period);
-		passed += period;
-	}
+	add_run(&samples, costs.items, courses->items);
 	mark_aside(list, threads.items, costs.items, courses->items);
 	return NULL;
 }

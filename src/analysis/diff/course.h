@@ -26,10 +26,8 @@ struct course {
 typedef VECTOR(struct course) course_list;
 
 /* Gives each listed stack its course. The profile must list its samples, and keep threads apart. */
-MUST_USE struct error *courses_trace(const struct stack_list *list, const struct profile *profile,
-				     course_list *courses);
+MUST_USE struct error *courses_trace(const struct stack_list *list, course_list *courses);
 
-void course_add_sample(struct course *course, double position, double period);
 void course_add(struct course *sum, const struct course *course);
 
 /* Whether it has samples nearly all along. */

@@ -458,11 +458,13 @@ static bool follows_the_load(const struct compared *function)
 	static const char *const spins[] = { "runtime.procyield", "runtime.osyield", "runtime.suspendG",
 					     "SpinPause" };
 
+	if (!function->symbol)
+		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(spins); i++)
-		if (!strcmp(function->name, spins[i]))
+		if (!strcmp(function->symbol, spins[i]))
 			return true;
 	for (size_t i = 0; function->kind == CODE_KERNEL && i < ARRAY_SIZE(parts); i++)
-		if (strstr(function->name, parts[i]))
+		if (strstr(function->symbol, parts[i]))
 			return true;
 	return false;
 }

@@ -114,6 +114,7 @@ struct error *labelled_pass_start(struct engine *engine, const struct collect_op
 									 .is_for_labels = true },
 					       &pass->accesses, &pass->visitors[pass->visitor_count++])));
 	collect.samples |= pass->visitor_count != 0;
+	collect.slices &= !pass->visitor_count;
 	TRY(collector_create(engine, &collect, &pass->collector));
 	pass->visitors[pass->visitor_count++] = collector_visitor(pass->collector);
 	return NULL;

@@ -21,12 +21,13 @@ struct format {
 static const struct format formats[] = {
 	{ "text", ".txt", diff_text_write },
 	{ "json", ".json", diff_json_write },
+	{ "csv", ".csv", diff_csv_write },
 	{ "svg", ".svg", diff_svg_write },
 };
 
 struct settings {
 	struct input_settings input;
-	const char *format, *output, *threshold, *percent_limit, *event;
+	const char *format, *output, *sort, *threshold, *percent_limit, *event;
 	struct option_number runs;
 	bool children, absolute, fails, quiet;
 };
@@ -36,6 +37,8 @@ struct settings {
 static const struct option_spec diff_options[] = {
 	{ 0, "runs", OPTION_NUMBER, AT(runs), "N",
 	  "The first N recordings are runs from before the change, and the rest from after it." },
+	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
+	  "What makes a row: any of report's sort keys, such as dso, comm or srcline. Default: sym." },
 	{ 0, "children", OPTION_FLAG, AT(children), NULL,
 	  "Compare each function together with all that it called." },
 	{ 0, "absolute", OPTION_FLAG, AT(absolute), NULL,
@@ -49,7 +52,8 @@ static const struct option_spec diff_options[] = {
 	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
 	  "The event to compare. Default: the first that has samples on both sides." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
-	  "text, json, or svg for a differential flame graph. Default: by the ending of -o, else text." },
+	  "text, json, csv, or svg for a differential flame graph. Default: by the ending of -o, else "
+	  "text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
@@ -71,8 +75,20 @@ static struct error *choose_format(const struct settings *settings, const struct
 		}
 	return settings->format
 		       ? error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", settings->format),
-					 "--format takes text, json or svg")
+					 "--format takes text, json, csv or svg")
 		       : NULL;
+}
+
+static struct error *parse_sort(const struct settings *settings, const struct format *format,
+				struct column_registry *registry, struct comparison_options *options)
+{
+	TRY(input_parse_sort(registry, settings->sort, "symbol", &options->sort));
+	if (format->write == diff_svg_write && !comparison_is_by_function(options))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "the flame graph compares functions, and takes no other --sort"),
+			"leave out --sort, or use --format text, json or csv");
+	return NULL;
 }
 
 static struct error *parse_limits(const struct settings *settings, struct comparison_options *options)
@@ -211,9 +227,11 @@ static void note_doubts(const struct comparison *comparison, struct notes *notes
 		has_jit |= function->kind == CODE_JIT;
 	}
 	if (comparison->lacks_reference)
-		notes_add(notes, "one function has nearly all the samples, so its change cannot be "
-				 "told from one in the machine's speed or in the amount of work; "
-				 "record several runs of each build, and see --runs");
+		notes_add(notes,
+			  "one %s has nearly all the samples, so its change cannot be "
+			  "told from one in the machine's speed or in the amount of work; "
+			  "record several runs of each build, and see --runs",
+			  comparison_is_by_function(&comparison->options) ? "function" : "row");
 	else if (has_flags && has_jit && runs[0] + runs[1] == 2)
 		notes_add(notes,
 			  "a JIT compiler can decide differently in two runs of one build; to rule that out, "
@@ -222,7 +240,7 @@ static void note_doubts(const struct comparison *comparison, struct notes *notes
 
 /* The time of a run is in two events, if its waits were recorded. This compares the one that is not shown. */
 static struct error *compare_other_time(struct notes *notes, const struct profile *profile,
-					const struct stack_list *list, const struct comparison *shown,
+					const struct admitted *admitted, const struct comparison *shown,
 					struct comparison *other)
 {
 	const struct dictionary *dictionary = profile->dictionary;
@@ -231,7 +249,7 @@ static struct error *compare_other_time(struct notes *notes, const struct profil
 	for (size_t i = 0; i < dictionary->events.count; i++)
 		if (event_is_off_cpu(dictionary->events.items[i]) != shown->options.waits &&
 		    try_event(notes, profile, i, &other->options))
-			return comparison_build(other, list, profile);
+			return comparison_build(other, admitted);
 	return NULL;
 }
 
@@ -253,29 +271,30 @@ static void job_free(struct job *job)
 
 static struct error *compare(const struct settings *settings, struct session *session, struct job *job)
 {
-	CLEANUP(stack_list_free) struct stack_list list = { 0 };
 	struct comparison_options *options = &job->shown.options;
 	struct profile *profile = &job->profile;
 	bool draws = settings->children || job->format->write == diff_svg_write;
 	bool stacks = draws || interner_count(&session->where.filter.names[FILTER_OBJECTS]) ||
 		      interner_count(&session->where.filter.names[FILTER_SYMBOLS]) ||
 		      session->where.conditions.count;
+	struct column_list columns = options->sort;
 
-	TRY(input_collect(
-		&settings->input, session, &(struct column_list){ { RECORDING_COLUMN }, 1 },
-		(struct collect_options){ stacks, .threads = true, .samples = true, .inlines = stacks },
-		profile));
+	TRY(column_list_add(&columns, RECORDING_COLUMN));
+	TRY(input_collect(&settings->input, session, &columns,
+			  (struct collect_options){ stacks, .threads = true, .samples = true, .slices = true,
+						    .inlines = stacks },
+			  profile));
 	TRY(choose_events(settings, session, profile, options));
 	if (settings->children && !event_has_stacks(profile_event(profile, options->events[1])))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "--children needs call stacks, which the recordings lack"),
 				       "record them with -g");
 	TRY(nameless_merge_unmatched(profile, options->runs[0]));
-	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
-	TRY(stack_list_build(&list, &job->admitted));
-	TRY(comparison_build(&job->shown, &list, profile));
+	TRY(admitted_build(&job->admitted, profile, &session->where, &options->sort));
+	TRY(comparison_build(&job->shown, &job->admitted));
 	if (settings->fails && !settings->event)
-		TRY(compare_other_time(input_notes(session), profile, &list, &job->shown, &job->other));
+		TRY(compare_other_time(input_notes(session), profile, &job->admitted, &job->shown,
+				       &job->other));
 	note_doubts(&job->shown, input_notes(session));
 	return NULL;
 }
@@ -307,6 +326,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 
 	TRY(choose_format(settings, &job.format));
 	TRY(parse_limits(settings, &job.shown.options));
+	TRY(parse_sort(settings, job.format, &session.columns, &job.shown.options));
 	TRY(list_runs(settings, operands, &paths, job.shown.options.runs));
 	settings->input.path = paths.items[0];
 	settings->input.paths = paths;
@@ -354,11 +374,11 @@ const struct command diff_command = {
 	.manual = "diff.md",
 	.usage = "[OPTIONS] [BEFORE [AFTER]]",
 	.examples = "  sonde diff old.data new.data                 the changes, with the noise marked\n"
+		    "  sonde diff old.data new.data -s dso          the same by program and library\n"
 		    "  sonde diff old.data new.data -o change.svg   a differential flame graph\n"
 		    "  sonde diff --runs 3 old.[123] new.[123] --fail-on-regression\n",
 	.groups = groups,
-	.perf_only = "-C -c -b --baseline-only -D --dump-raw-trace -F --formula -m --modules -p --period -s "
-		     "--sort -t "
+	.perf_only = "-C -c -b --baseline-only -D --dump-raw-trace -F --formula -m --modules -p --period -t "
 		     "--field-separator -v --verbose --compute --cycles-hist --order --percentage --stream",
 	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),

@@ -1,8 +1,9 @@
-/* Two builds compared: as a table, as JSON, and as a flame graph that is coloured by change. */
+/* Two builds compared: as a table in text, JSON or CSV, and as a flame graph that is coloured by change. */
 #pragma once
 
 #include "analysis/diff/comparison.h"
 #include "base/stream.h"
+#include "view/table/sheet.h"
 
 struct diff_view {
 	const struct comparison *comparison;
@@ -14,7 +15,12 @@ struct diff_view {
 
 MUST_USE struct error *diff_text_write(const struct diff_view *view, struct stream *stream);
 MUST_USE struct error *diff_json_write(const struct diff_view *view, struct stream *stream);
+MUST_USE struct error *diff_csv_write(const struct diff_view *view, struct stream *stream);
 MUST_USE struct error *diff_svg_write(const struct diff_view *view, struct stream *stream);
+
+/* Adds the sort keys. With `with_object`, a function that is the only key is followed by its object. */
+MUST_USE struct error *diff_add_keys(struct sheet *sheet, const struct comparison *comparison,
+				     bool with_object);
 
 /* One sentence: how many functions are slower and faster. */
 void diff_summarise(const struct comparison *comparison, struct buffer *out);

@@ -1,4 +1,4 @@
-#include "view/json.h"
+#include "view/table/json.h"
 
 #include <math.h>
 
@@ -20,13 +20,21 @@ static void put_change(struct json *json, const struct compared *function, bool 
 	json_text(json, "verdict", verdict_name(function->verdict));
 }
 
+static struct cell cell_of(const struct sheet *sheet, size_t row, const struct sheet_column *column)
+{
+	const struct comparison *comparison = sheet->context;
+
+	return comparison_cell(comparison, &comparison->functions.items[row], column->column);
+}
+
 struct error *diff_json_write(const struct diff_view *view, struct stream *stream)
 {
-	struct buffer *out = &stream->buffer;
 	const struct comparison *comparison = view->comparison;
 	const char *const *path = view->paths;
-	struct json json = json_document(out, NULL);
+	struct json json = json_document(&stream->buffer, NULL);
+	CLEANUP(sheet_free) struct sheet sheet = { .context = comparison, cell_of };
 
+	TRY(diff_add_keys(&sheet, comparison, true));
 	json_text(&json, "event", diff_event(view, 1)->name);
 	for (int side = 0; side < 2; side++) {
 		json_array(&json, side ? "after" : "before");
@@ -41,12 +49,10 @@ struct error *diff_json_write(const struct diff_view *view, struct stream *strea
 	json_array(&json, "functions");
 	vector_for_each(function, &comparison->functions) {
 		json_row(&json);
-		json_text(&json, "symbol", function->nameless ? UNKNOWN_NAME : function->name);
-		if (function->nameless)
-			json_hex(&json, "function_start", function->nameless->symbol_start);
-		json_text(&json, "dso", function->object);
+		json_table_cells(&json, &sheet, function - comparison->functions.items);
 		put_change(&json, function, comparison->options.children);
 		json_end(&json);
+		TRY(stream_spill(stream));
 	}
 	json_finish(&json);
 	return NULL;

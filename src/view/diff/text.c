@@ -3,13 +3,54 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "query/columns/code.h"
 #include "view/diff/diff.h"
 #include "view/export/export.h"
+#include "view/table/text.h"
 
 enum {
-	AMOUNT_WIDTH = 10,
-	MAX_PLAIN_ROWS = 25
+	MAX_PLAIN_ROWS = 25,
+	PERCENT_WIDTH = 10
 };
+
+enum {
+	BEFORE,
+	AFTER,
+	CHANGE,
+	NOISE,
+	VERDICT
+};
+
+/* The verdict is no figure, so that it stands to the left. */
+static const struct column results[] = {
+	{ "before", "Before", .is_figure = true, .width = 9 },
+	{ "after", "After", .is_figure = true, .width = 9 },
+	{ "change", "Change   Percent", .is_figure = true, .width = 9 + PERCENT_WIDTH },
+	{ "noise", "Noise", .is_figure = true, .width = 7 },
+	{ "verdict", "Verdict", .width = 7 },
+};
+
+struct shown_rows {
+	const struct diff_view *view;
+	VECTOR(const struct compared *) rows;
+	struct buffer *text; /* of the last cell */
+};
+
+struct error *diff_add_keys(struct sheet *sheet, const struct comparison *comparison, bool with_object)
+{
+	const struct column_list *sort = &comparison->options.sort;
+
+	for (size_t i = 0; i < sort->count; i++)
+		TRY_ALLOC(vector_push(&sheet->columns, (struct sheet_column){ sort->items[i] }));
+	if (with_object && comparison_is_by_function(&comparison->options))
+		TRY_ALLOC(vector_push(&sheet->columns, (struct sheet_column){ DSO_COLUMN }));
+	return NULL;
+}
+
+static const char *noun_of(const struct comparison *comparison)
+{
+	return comparison_is_by_function(&comparison->options) ? "function" : "row";
+}
 
 void diff_summarise(const struct comparison *comparison, struct buffer *out)
 {
@@ -20,22 +61,11 @@ void diff_summarise(const struct comparison *comparison, struct buffer *out)
 		faster += function->verdict == VERDICT_FASTER;
 	}
 	if (slower || faster)
-		buffer_printf(out, "Slower: %zu, faster: %zu, of %zu functions.", slower, faster,
-			      comparison->functions.count);
+		buffer_printf(out, "Slower: %zu, faster: %zu, of %zu %ss.", slower, faster,
+			      comparison->functions.count, noun_of(comparison));
 	else
-		buffer_printf(out, "None of %zu functions stands out from the noise and the thresholds.",
-			      comparison->functions.count);
-}
-
-static void print_amount(struct buffer *out, const struct event *event, const char *sign, double amount)
-{
-	CLEANUP(buffer_free) struct buffer cell = { 0 };
-
-	buffer_string(&cell, sign);
-	amount_print(&cell, event, amount);
-	buffer_char(out, ' ');
-	text_append_padded(out, buffer_text(&cell), AMOUNT_WIDTH);
-	out->failed |= cell.failed;
+		buffer_printf(out, "None of %zu %ss stands out from the noise and the thresholds.",
+			      comparison->functions.count, noun_of(comparison));
 }
 
 static void print_side(struct buffer *out, const struct diff_view *view, int side)
@@ -69,56 +99,106 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 		buffer_printf(out, " ±%.1f%%, %s\n", 100 * all->noise / all->before,
 			      verdict_name(all->verdict));
 	if (comparison->has_drift)
-		buffer_printf(
-			out, "# Drift:  %+.1f%% in the typical function, which is taken out of each change\n",
-			100 * (comparison->drift - 1));
+		buffer_printf(out, "# Drift:  %+.1f%% in the typical %s, which is taken out of each change\n",
+			      100 * (comparison->drift - 1), noun_of(comparison));
 	else if (comparison_has_drift(&comparison->options))
-		buffer_string(out, "# Drift:  unknown, since too few functions can show it\n");
+		buffer_printf(out, "# Drift:  unknown, since too few %ss can show it\n", noun_of(comparison));
 	buffer_string(out, "# ");
 	diff_summarise(comparison, out);
-	buffer_printf(out, "\n#\n# %*s %*s %*s %9s %8s  %-7s  %s\n", AMOUNT_WIDTH - 1, "Before", AMOUNT_WIDTH,
-		      "After", AMOUNT_WIDTH, "Change", "Percent", "Noise", "Verdict",
-		      comparison->options.children ? "Function, with all that it calls" : "Function");
+	buffer_string(out, "\n#\n");
 }
 
-static void print_row(struct buffer *out, const struct diff_view *view, const struct compared *function)
+static void print_result(struct buffer *out, const struct event *event, const struct compared *row,
+			 unsigned result)
 {
-	const struct event *event = diff_event(view, 1);
-	char percent[32] = "new", noise[32] = "";
+	if (result == BEFORE || result == AFTER) {
+		amount_print(out, event, result == BEFORE ? row->before : row->after);
+	} else if (result == CHANGE) {
+		char percent[32] = "new";
 
-	if (function->before > 0) {
-		snprintf(percent, sizeof(percent), function->after > 0 ? "%+.1f%%" : "gone",
-			 100 * function->change / function->before);
-		snprintf(noise, sizeof(noise),
-			 function->noise < 9.99 * function->before ? "±%.1f%%" : ">999%%",
-			 100 * function->noise / function->before);
+		if (row->before > 0)
+			snprintf(percent, sizeof(percent), row->after > 0 ? "%+.1f%%" : "gone",
+				 100 * row->change / row->before);
+		buffer_char(out, row->change < 0 ? '-' : '+');
+		amount_print(out, event, fabs(row->change));
+		text_append_padded(out, percent, PERCENT_WIDTH);
+	} else if (result == VERDICT) {
+		buffer_string(out, verdict_name(row->verdict));
+	} else if (row->before > 0) {
+		buffer_printf(out, row->noise < 9.99 * row->before ? "±%.1f%%" : ">999%%",
+			      100 * row->noise / row->before);
 	}
-	if (view->colour)
-		buffer_string(out, function->verdict == VERDICT_SLOWER	 ? "\033[31m"
-				   : function->verdict == VERDICT_FASTER ? "\033[32m"
-									 : "\033[2m");
-	print_amount(out, event, "", function->before);
-	print_amount(out, event, "", function->after);
-	print_amount(out, event, function->change < 0 ? "-" : "+", fabs(function->change));
-	text_append_padded(out, percent, 10);
-	text_append_padded(out, noise, 9);
-	buffer_printf(out, "  %-7s  %s", verdict_name(function->verdict),
-		      function->kind == CODE_KERNEL ? "[k] " : "[.] ");
-	text_append(out, function->name);
-	buffer_string(out, view->colour ? "\033[m\n" : "\n");
+}
+
+static struct cell cell_of(const struct sheet *sheet, size_t number, const struct sheet_column *column)
+{
+	const struct shown_rows *shown = sheet->context;
+	const struct compared *row = shown->rows.items[number];
+	size_t place = column - sheet->columns.items;
+
+	if (place >= ARRAY_SIZE(results)) {
+		struct cell cell = comparison_cell(shown->view->comparison, row, column->column);
+
+		cell.mode = cell.kind == CODE_KERNEL ? 'k' : '.';
+		return cell;
+	}
+	shown->text->size = 0;
+	print_result(shown->text, diff_event(shown->view, 1), row, place);
+	return (struct cell){ buffer_text(shown->text), .is_known = true };
+}
+
+static struct error *print_table(struct buffer *out, const struct shown_rows *shown)
+{
+	const struct comparison_options *options = &shown->view->comparison->options;
+	CLEANUP(sheet_free) struct sheet sheet = { .row_count = shown->rows.count, shown, cell_of };
+	CLEANUP(text_table_free) struct text_table table = { &sheet };
+
+	for (size_t i = 0; i < ARRAY_SIZE(results); i++)
+		TRY_ALLOC(vector_push(&sheet.columns, (struct sheet_column){ &results[i] }));
+	TRY(diff_add_keys(&sheet, shown->view->comparison, false));
+	if (comparison_is_by_function(options))
+		vector_last(&sheet.columns)->title = "Function";
+	TRY(text_table_lay_out(&table));
+	text_table_titles(&table, "# ", false, out);
+	while (out->size && strchr(" \n", out->bytes[out->size - 1]))
+		out->size--;
+	buffer_string(out, options->children ? ", with all that it calls\n" : "\n");
+	for (size_t i = 0; i < sheet.row_count; i++) {
+		enum verdict verdict = shown->rows.items[i]->verdict;
+
+		if (shown->view->colour)
+			buffer_string(out, verdict == VERDICT_SLOWER   ? "\033[31m"
+					   : verdict == VERDICT_FASTER ? "\033[32m"
+								       : "\033[2m");
+		text_table_row(&table, i, out);
+		/* The colour ends before the line does. */
+		if (shown->view->colour && !out->failed) {
+			out->size--;
+			buffer_string(out, "\033[m\n");
+		}
+	}
+	TRY_ALLOC(!shown->text->failed);
+	return NULL;
 }
 
 struct error *diff_text_write(const struct diff_view *view, struct stream *stream)
 {
+	CLEANUP(buffer_free) struct buffer text = { 0 };
+	struct shown_rows shown = { view, .text = &text };
 	struct buffer *out = &stream->buffer;
 	size_t plain = 0;
 
+	TRY_ALLOC(vector_reserve(&shown.rows, view->comparison->functions.count));
+	vector_for_each(row, &view->comparison->functions)
+		if (verdict_is_flagged(row->verdict) || plain++ < MAX_PLAIN_ROWS)
+			shown.rows.items[shown.rows.count++] = row;
 	print_heading(out, view);
-	vector_for_each(function, &view->comparison->functions)
-		if (verdict_is_flagged(function->verdict) || plain++ < MAX_PLAIN_ROWS)
-			print_row(out, view, function);
+
+	struct error *error = print_table(out, &shown);
+
+	vector_free(&shown.rows);
 	if (plain > MAX_PLAIN_ROWS)
 		buffer_printf(out, "# %zu more are not flagged; --format json lists them all\n",
 			      plain - MAX_PLAIN_ROWS);
-	return NULL;
+	return error;
 }

@@ -89,7 +89,9 @@ static struct error *open_box(void *context, const struct flame_node *node)
 	return style->visitor.enter ? style->visitor.enter(style->visitor.context, node) : NULL;
 }
 
-/* A box that is too narrow to see is left out, as its callees were. Its samples stay in those of its callers.
+/*
+ * A box that is too narrow to see is left out, as its callees were. Its samples stay in those of its
+ * callers.
  */
 static void close_box(void *context, const struct flame_node *node)
 {
