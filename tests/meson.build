@@ -25,6 +25,8 @@ unit_tests = {
   'query/query': {},
   'analysis/memory': {},
   'record/record': {},
+  'analysis/comparison': {},
+  'analysis/stacks': {},
   'view/json': {},
   'record/processes': {},
   'record/stages': {},

@@ -223,7 +223,7 @@ void engine_close(struct engine *engine)
 		worker_destroy(*worker);
 	vector_free(&engine->workers);
 	dictionary_free(&engine->dictionary);
-	interner_free(&engine->frame_keys);
+	id_table_free(&engine->frame_index);
 	map_free(&engine->short_stack_places);
 	binaries_free(&engine->binaries);
 	image_shared_destroy(engine->binaries.search.shared);
@@ -249,17 +249,28 @@ uint64_t engine_lost_samples(const struct engine *engine)
 	return lost;
 }
 
+/* Returns NO_ID without memory. */
+static uint32_t add_frame(struct engine *engine, const struct frame_key *key)
+{
+	uint64_t hash = hash_bytes(key, sizeof(*key));
+
+	id_table_for_each_match(probe, &engine->frame_index, hash)
+		if (!memcmp(&engine->dictionary.frames.items[probe.id]->key, key, sizeof(*key)))
+			return probe.id;
+
+	const struct frame *frame = dictionary_add_frame(&engine->dictionary, &(struct frame){ *key });
+
+	return frame && id_table_insert(&engine->frame_index, hash, frame->id) ? frame->id : NO_ID;
+}
+
 static struct error *merge_worker(struct engine *engine, struct worker *worker)
 {
 	TRY_ALLOC(!worker->failed && vector_reserve(&worker->frames, interner_count(&worker->keys)) &&
 		  vector_reserve(&worker->frame_ids, interner_count(&worker->keys)));
 	while (worker->frames.count < interner_count(&worker->keys)) {
-		const struct frame_key *key = worker_frame_key(worker, worker->frames.count);
-		uint32_t id = interner_add(&engine->frame_keys, key, sizeof(*key));
+		uint32_t id = add_frame(engine, worker_frame_key(worker, worker->frames.count));
 
-		TRY_ALLOC(id != NO_ID &&
-			  (id < engine->dictionary.frames.count ||
-			   dictionary_add_frame(&engine->dictionary, &(struct frame){ *key })));
+		TRY_ALLOC(id != NO_ID);
 		worker->frames.items[worker->frames.count++] = engine->dictionary.frames.items[id];
 		worker->frame_ids.items[worker->frame_ids.count++] = id;
 	}

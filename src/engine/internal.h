@@ -17,7 +17,7 @@ struct engine {
 
 	VECTOR(struct worker *) workers;
 	struct dictionary dictionary;
-	struct interner frame_keys; /* by the frame's id */
+	struct id_table frame_index; /* the dictionary's frames by their keys */
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
 	uint32_t visited_samples;
 	bool will_merge_hybrid; /* once the events have their names */

@@ -61,6 +61,9 @@ static struct error *link_into(struct range_cell *cell, unsigned bits, uint64_t 
 {
 	size_t at = born_by(cell, range->born);
 
+	/* Most cells never get a second link, and a vector would start with room for several. */
+	if (!cell->links.items && (cell->links.items = malloc(sizeof(struct range_link))))
+		cell->links.capacity = 1;
 	TRY_ALLOC(vector_resize(&cell->links, cell->links.count + 1));
 
 	struct range_link *links = cell->links.items;

@@ -260,6 +260,11 @@ struct error *jit_sources_advance(struct jit_sources *sources, uint64_t horizon,
 			if (!(*source)->finished)
 				TRY(jit_disk_read(*source, growing));
 	TRY(apply_due(sources, horizon));
+	/* No more changes can come. */
+	if (horizon == UINT64_MAX && !growing) {
+		vector_free(&sources->changes);
+		map_free(&sources->by_code_index);
+	}
 	*changed |= sources->has_entered;
 	sources->has_entered = false;
 	return NULL;
