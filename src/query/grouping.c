@@ -102,6 +102,9 @@ struct error *grouping_build(struct grouping *grouping, const struct profile *pr
 	TRY_ALLOC(vector_push(&grouping->first_steps, 0));
 	vector_for_each(frame, &profile->dictionary->frames)
 		TRY(add_frame(&builder, *frame));
+	keys_finish(&grouping->code_keys);
+	keys_finish(&grouping->graph_keys);
+	interner_free(&grouping->steps.keys);
 	return add_entries(grouping, query);
 }
 

@@ -3,7 +3,12 @@
 #include "base/text.h"
 
 enum {
-	RECENT_KEYS = 2048
+	RECENT_KEYS = 2048,
+	RECENT_TEXTS = 4096
+};
+
+struct recent_text {
+	const char *address, *kept;
 };
 
 void keys_start(struct keys *keys, const struct column_list *columns, bool of_code,
@@ -35,12 +40,15 @@ static bool keep_text(struct keys *keys, const char **text)
 	if (*text == keys->source.scratch)
 		return (*text = interner_text(&keys->texts, *text, strlen(*text)));
 
-	/* Names can be long, and most come many times from the same address. */
-	const char **known = map_put(&keys->texts_by_address, text);
+	if (!keys->recent_texts.count && !vector_resize(&keys->recent_texts, RECENT_TEXTS))
+		return false;
 
-	if (known && !*known)
-		*known = interner_text(&keys->texts, *text, strlen(*text));
-	return known && (*text = *known);
+	/* Names can be long, and most come many times from the same address. */
+	struct recent_text *recent = &keys->recent_texts.items[hash_pair((uintptr_t)*text, 0) % RECENT_TEXTS];
+
+	if (recent->address != *text)
+		*recent = (struct recent_text){ *text, interner_text(&keys->texts, *text, strlen(*text)) };
+	return (*text = recent->kept);
 }
 
 static bool keep_texts(struct keys *keys, struct cell *cell)
@@ -149,11 +157,20 @@ uint64_t keys_hash(const struct keys *keys, uint32_t id)
 	return hash;
 }
 
+void keys_finish(struct keys *keys)
+{
+	id_table_free(&keys->all.index);
+	id_table_free(&keys->texts.index);
+	vector_free(&keys->texts.entries);
+	vector_free(&keys->recent_texts);
+	free(keys->recent);
+	keys->recent = NULL;
+	vector_free(&keys->recent_ids);
+}
+
 void keys_free(struct keys *keys)
 {
+	keys_finish(keys);
 	interner_free(&keys->all);
 	interner_free(&keys->texts);
-	map_free(&keys->texts_by_address);
-	free(keys->recent);
-	vector_free(&keys->recent_ids);
 }

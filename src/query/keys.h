@@ -10,7 +10,7 @@ struct keys {
 	struct interner all;
 
 	struct interner texts;
-	MAP(const char *) texts_by_address;
+	VECTOR(struct recent_text) recent_texts; /* by the hash of their address */
 	struct cell *recent; /* keys as they were extracted, by their hash */
 	u32_vector recent_ids; /* plus 1 */
 };
@@ -52,5 +52,8 @@ int keys_compare(const struct keys *keys, uint32_t a, uint32_t b);
 
 /* Also depends on nothing but its contents, so it is the same for the next profile. */
 uint64_t keys_hash(const struct keys *keys, uint32_t id);
+
+/* Frees what only adding needs. Nothing can be added afterwards. */
+void keys_finish(struct keys *keys);
 
 void keys_free(struct keys *keys);

@@ -333,22 +333,28 @@ def test_the_picture_takes_no_other_keys(sonde, on_cpus):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("key, field", [("comm", "comm"), ("dso", "dso"), ("symbol", "symbol"), ("srcline", "srcline")])
-def test_rows_are_those_of_perf_diff(sonde, perf, compile, key, field):
-    """The second build is of a copy of the source in another directory."""
-    copy = sonde.directory / "copy" / "stages.c"
-    copy.parent.mkdir()
-    for name in "stages.c", "cpu_time.h":
-        shutil.copy(PROGRAMS / name, copy.parent)
-    subprocess.run(["gcc", "-O2", "-g", "-DPARSE_MILLISECONDS=20", copy, "-o", copy.with_suffix("")], check=True)
-    for name, program in ("a", compile("stages.c", "-O2")), ("b", copy.with_suffix("")):
-        perf("record", "-e", "cpu-clock:u", "-F", 500, "-o", name, program)
-    rows = {row.get(field): row for row in compare(sonde, "a", "b", "-s", key)["functions"]}
+@pytest.mark.parametrize("key", ["comm", "dso", "symbol", "srcline"])
+def test_rows_are_those_of_perf_diff(sonde, perf, compile, key):
+    for name, flags in ("a", "-O2"), ("b", "-O2 -DPARSE_MILLISECONDS=11"):
+        perf("record", "-e", "cpu-clock:u", "-F", 500, "-o", name, compile("stages.c", flags))
+    rows = {row.get(key): row for row in compare(sonde, "a", "b", "-s", key)["functions"]}
     lines = [line.split(";") for line in perf("diff", "-s", key, "-p", "-t", ";", "a", "b").stdout.splitlines()]
     theirs = {words[-1].strip().removeprefix("[.] "): [int(words[at]) for at in (1, 3)] for words in lines
               if len(words) == 5 and words[1].strip().isdigit() and words[3].strip().isdigit()}
     heavy = {name: periods for name, periods in theirs.items() if min(periods) > 2e7}
     assert heavy and {name: [rows[name]["before"], rows[name]["after"]] for name in heavy} == heavy
+
+
+@pytest.mark.once
+def test_lines_match_across_source_directories(sonde):
+    for build in "old", "new":
+        source = sonde.directory / build / "stages.c"
+        source.parent.mkdir()
+        shutil.copy(PROGRAMS / "stages.c", source)
+        subprocess.run(["gcc", "-O2", "-g", "-I", PROGRAMS, source, "-o", source.with_name(build)], check=True)
+        sonde("record", "-e", "cpu-clock:u", "-F", 500, "-o", f"{build}.data", source.with_name(build))
+    rows = compare(sonde, "old.data", "new.data", "-s", "srcline")["functions"]
+    assert {row.get("line") for row in rows if row["before"] and row["after"]} >= {11, 12, 13, 14}
 
 
 def test_csv_has_what_json_has(sonde, run):
