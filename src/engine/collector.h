@@ -12,7 +12,8 @@ struct collect_options {
 	struct label_list labels;
 	bool samples; /* also list each sample with its time */
 	bool samples_beside_waits; /* the same, if the recording has waits and a hardware event */
-	bool slices; /* where they are many, the listed samples may be merged; see profile/slices.h */
+	/* Where they are many, listed samples are merged and lose their identity; see profile/slices.h. */
+	bool slices;
 	bool lines, inlines, without_names;
 	uint32_t max_depth; /* or 0 */
 	uint64_t time_quantum; /* or 0. A wait is cut into a sample for each such stretch that it touches */
@@ -47,6 +48,6 @@ MUST_USE struct error *collector_take(struct collector *collector, struct profil
 /* Starts afresh. */
 void collector_discard(struct collector *collector);
 
-/* All the steps, with no other visitor. */
+/* All the steps, with no other visitor. The workers can place no address afterwards. */
 MUST_USE struct error *engine_collect(struct engine *engine, const struct collect_options *options,
 				      struct profile *profile);

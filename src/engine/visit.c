@@ -102,9 +102,5 @@ struct error *engine_visit(struct engine *engine, const struct visitor *visitors
 		TRY(engine_visit_batch(engine, visitors, count));
 	}
 	progress_begin(progress, "naming functions", 0);
-	TRY(engine_end_visit(engine, visitors, count));
-	id_table_free(&engine->frame_index);
-	vector_for_each(worker, &engine->workers)
-		interner_free(&(*worker)->keys);
-	return NULL;
+	return engine_end_visit(engine, visitors, count);
 }

@@ -18,7 +18,7 @@ struct visitor {
 	struct error *(*begin_batch)(void *context);
 };
 
-/* Runs the engine to the end of the recording, and names the frames. Workers place none after it. */
+/* Runs the engine to the end of the recording, and names the frames. */
 MUST_USE struct error *engine_visit(struct engine *engine, const struct visitor *visitors, size_t count);
 
 /* The two steps of engine_visit(), for a caller that reads the batches itself. Each may be repeated. */

@@ -335,7 +335,7 @@ def test_the_picture_takes_no_other_keys(sonde, on_cpus):
 @pytest.mark.once
 @pytest.mark.parametrize("key", ["comm", "dso", "symbol", "srcline"])
 def test_rows_are_those_of_perf_diff(sonde, perf, compile, key):
-    for name, flags in ("a", "-O2"), ("b", "-O2 -DPARSE_MILLISECONDS=11"):
+    for name, flags in ("a", "-O2 -g"), ("b", "-O2 -g -DPARSE_MILLISECONDS=11"):
         perf("record", "-e", "cpu-clock:u", "-F", 500, "-o", name, compile("stages.c", flags))
     rows = {row.get(key): row for row in compare(sonde, "a", "b", "-s", key)["functions"]}
     lines = [line.split(";") for line in perf("diff", "-s", key, "-p", "-t", ";", "a", "b").stdout.splitlines()]
