@@ -483,8 +483,5 @@ struct error *engine_collect(struct engine *engine, const struct collect_options
 	struct visitor visitor = collector_visitor(collector);
 
 	TRY(engine_visit(engine, &visitor, 1));
-	id_table_free(&engine->frame_index);
-	vector_for_each(worker, &engine->workers)
-		interner_free(&(*worker)->keys);
 	return collector_take(collector, profile);
 }

@@ -48,6 +48,6 @@ MUST_USE struct error *collector_take(struct collector *collector, struct profil
 /* Starts afresh. */
 void collector_discard(struct collector *collector);
 
-/* All the steps, with no other visitor. The workers can place no address afterwards. */
+/* All the steps, with no other visitor. */
 MUST_USE struct error *engine_collect(struct engine *engine, const struct collect_options *options,
 				      struct profile *profile);

@@ -104,3 +104,10 @@ struct error *engine_visit(struct engine *engine, const struct visitor *visitors
 	progress_begin(progress, "naming functions", 0);
 	return engine_end_visit(engine, visitors, count);
 }
+
+void engine_stop_placing(struct engine *engine)
+{
+	id_table_free(&engine->frame_index);
+	vector_for_each(worker, &engine->workers)
+		interner_free(&(*worker)->keys);
+}

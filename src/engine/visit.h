@@ -25,3 +25,6 @@ MUST_USE struct error *engine_visit(struct engine *engine, const struct visitor 
 MUST_USE struct error *engine_visit_batch(struct engine *engine, const struct visitor *visitors,
 					  size_t count);
 MUST_USE struct error *engine_end_visit(struct engine *engine, const struct visitor *visitors, size_t count);
+
+/* After the last visit: frees the tables by which addresses are placed. The frames stay. */
+void engine_stop_placing(struct engine *engine);

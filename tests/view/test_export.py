@@ -266,6 +266,23 @@ def test_any_column_is_a_label_for_pprof(on_cpus):
     assert pprof(on_cpus, "-raw", "profile.pb.gz").count("pid:[7]") == 3
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("format", ["folded", "svg", "firefox"])
+def test_a_failure_after_the_first_pieces_keeps_the_earlier_file(sonde, format):
+    stacks = NamedStacks(sonde.directory / "perf.data")
+    for number in range(4000):
+        stacks.add([f"{'long' * 20}{(number + level) % 3999}" for level in range(30)])
+    stacks.write()
+    sonde("export", "--format", format, "-o", "whole")
+    whole = (sonde.directory / "whole").read_text()
+    assert len(whole) > 1_500_000 and whole == export(sonde, format)
+    (sonde.directory / "out").write_text("earlier")
+    files = set(sonde.directory.iterdir())
+    limited = sonde.under("prlimit", "--fsize=1000000")
+    assert "File too large" in limited("export", "--format", format, "-o", "out", status=1).stderr
+    assert (sonde.directory / "out").read_text() == "earlier" and set(sonde.directory.iterdir()) == files
+
+
 def test_the_ending_chooses_format_and_compression(sonde):
     NamedStacks(sonde.directory / "perf.data").add(["main"]).write()
     sonde("export", "-o", "a.json.gz")

@@ -149,5 +149,7 @@ struct error *labelled_pass_run(struct engine *engine, const struct collect_opti
 
 	TRY(labelled_pass_start(engine, options, &pass));
 	TRY(engine_visit(engine, pass.visitors, pass.visitor_count));
-	return labelled_pass_finish(&pass, profile);
+	TRY(labelled_pass_finish(&pass, profile));
+	engine_stop_placing(engine);
+	return NULL;
 }
