@@ -180,8 +180,9 @@ static struct error *add_access(struct gathering *part, unsigned index)
 	return NULL;
 }
 
-struct error *gathering_flush(struct gathering *part)
+static struct error *add_waiting(void *context, unsigned worker)
 {
+	struct gathering *part = ((struct accesses *)context)->parts.items[worker];
 	unsigned count = part->waiting_count;
 
 	part->waiting_count = 0;
@@ -192,9 +193,10 @@ struct error *gathering_flush(struct gathering *part)
 	return NULL;
 }
 
-struct error *gathering_take(struct gathering *part, const struct block_walk *walk,
-			     const struct sample *sample)
+static struct error *take_sample(void *context, unsigned worker, const struct block_walk *walk,
+				 const struct sample *sample)
 {
+	struct gathering *part = ((struct accesses *)context)->parts.items[worker];
 	const struct metadata *metadata = part->reader.worker->metadata;
 
 	if (sample->event != part->event)
@@ -207,7 +209,12 @@ struct error *gathering_take(struct gathering *part, const struct block_walk *wa
 	part->waiting_numbers[part->waiting_count] = walk->sample_number;
 	access_reader_expect(&part->reader, sample, block_walk_moment(walk, metadata),
 			     &part->waiting[part->waiting_count++]);
-	return part->waiting_count == GATHERING_BATCH ? gathering_flush(part) : NULL;
+	return part->waiting_count == GATHERING_BATCH ? add_waiting(context, worker) : NULL;
+}
+
+struct visitor gathering_visitor(struct accesses *accesses)
+{
+	return (struct visitor){ accesses, take_sample, add_waiting };
 }
 
 void gathering_finish(struct gathering *part)

@@ -37,10 +37,8 @@ struct gathering {
 /* Returns NULL without memory. */
 MUST_USE struct gathering *gathering_create(const struct accesses *accesses, unsigned worker);
 
-/* The sample must stay valid until gathering_flush(). */
-MUST_USE struct error *gathering_take(struct gathering *part, const struct block_walk *walk,
-				      const struct sample *sample);
-MUST_USE struct error *gathering_flush(struct gathering *part);
+/* Hands each sample to the part of its worker. */
+struct visitor gathering_visitor(struct accesses *accesses);
 
 /* After the last sample: completes the accessors' counts. */
 void gathering_finish(struct gathering *part);

@@ -6,7 +6,7 @@
 /* All that most accesses need of their accessor. */
 struct entry_memo {
 	uint32_t class_plus_one, entry;
-	uint8_t flags, operation;
+	enum access_operation operation;
 };
 
 struct converter {
@@ -44,6 +44,7 @@ static struct error *add_lines(const struct accesses *accesses, struct dictionar
 	return NULL;
 }
 
+/* Until convert() has counted the samples, `reads` and `writes` are those of one. */
 static struct error *add_entry(struct converter *converter, const struct accessor_key *accessor,
 			       uint32_t class)
 {
@@ -66,6 +67,8 @@ static struct error *add_entry(struct converter *converter, const struct accesso
 	TRY_ALLOC(vector_push(&profile->entries, (struct profile_entry){ context, frame, 1 }) &&
 		  vector_push(&profile->figures,
 			      (struct access_figures){
+				      .reads = !!(accessor->flags & ACCESS_READ),
+				      .writes = !!(accessor->flags & ACCESS_WRITE),
 				      .first_offset = UINT64_MAX,
 				      .first = converter->labeller.classes.values.items[class] }));
 	return NULL;
@@ -80,7 +83,7 @@ static struct error *find_entry(struct converter *converter, const struct access
 
 	TRY_ALLOC(entry != NO_ID);
 	converter->memos[access->accessor] =
-		(struct entry_memo){ class + 1, entry, accessor->flags,
+		(struct entry_memo){ class + 1, entry,
 				     bits & PERF_MEM_OP_LOAD	? OPERATION_LOAD
 				     : bits & PERF_MEM_OP_STORE ? OPERATION_STORE
 								: OPERATION_UNKNOWN };
@@ -101,8 +104,6 @@ static struct error *add_access(struct converter *converter, const struct access
 	struct access_figures *figures = &converter->profile->figures.items[memo->entry];
 
 	figures->samples++;
-	figures->reads += !!(memo->flags & ACCESS_READ);
-	figures->writes += !!(memo->flags & ACCESS_WRITE);
 	figures->first_offset = min_u64(figures->first_offset, offset);
 	figures->last_offset = max_u64(figures->last_offset, offset);
 	figures->costs[memo->operation] += (double)(access->latency ?: 1) * period;
@@ -128,6 +129,8 @@ static struct error *convert(struct converter *converter)
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		uint64_t samples = profile->figures.items[i].samples;
 
+		profile->figures.items[i].reads *= samples;
+		profile->figures.items[i].writes *= samples;
 		profile->entries.items[i].weight = (struct weight){ samples, samples };
 		weight_add(&profile->totals.items[accesses->summary.event], profile->entries.items[i].weight);
 	}

@@ -3,17 +3,6 @@
 #include "analysis/memory/access_gathering.h"
 #include "analysis/memory/access_places.h"
 
-static struct error *take_sample(void *context, unsigned worker, const struct block_walk *walk,
-				 const struct sample *sample)
-{
-	return gathering_take(((struct accesses *)context)->parts.items[worker], walk, sample);
-}
-
-static struct error *end_block(void *context, unsigned worker)
-{
-	return gathering_flush(((struct accesses *)context)->parts.items[worker]);
-}
-
 struct error *accesses_start(struct engine *engine, const struct access_options *options,
 			     struct accesses *accesses, struct visitor *visitor)
 {
@@ -23,7 +12,7 @@ struct error *accesses_start(struct engine *engine, const struct access_options 
 	TRY_ALLOC(vector_resize(&accesses->parts, engine_jobs(engine)));
 	for (unsigned i = 0; i < engine_jobs(engine); i++)
 		TRY_ALLOC(accesses->parts.items[i] = gathering_create(accesses, i));
-	*visitor = (struct visitor){ accesses, take_sample, end_block };
+	*visitor = gathering_visitor(accesses);
 	return NULL;
 }
 
