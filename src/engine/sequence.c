@@ -9,9 +9,10 @@
 enum {
 	SLICE_ITEMS = 128,
 	WINDOW_SLICES = 32,
-	WINDOW_BYTES = 8 << 20,
-	FETCH_AHEAD = 4 /* items */
+	WINDOW_BYTES = 8 << 20
 };
+
+#define FETCH_AHEAD ((size_t)4) /* items */
 
 /*
  * The items that one worker resolves in one go. For each sample `places` holds the sampled address, the data

@@ -51,8 +51,7 @@ static struct error *find_variable(struct access_labeller *labeller, const struc
 	return NULL;
 }
 
-/* Owners and load addresses differ from run to run. A variable or a byte of a file then goes by its offset.
- */
+/* Owners and load addresses differ from run to run, so a variable or a file goes by its offsets. */
 static void keep_only_names(struct data_access *data, struct data_area *area)
 {
 	*area = *data->area;

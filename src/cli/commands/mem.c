@@ -121,6 +121,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 
 	(void)status;
 	TRY(input_parse_sort(&session->session.columns, settings->sort, "object,symbol", &job.table.sort));
+	/* An unknown name was taken for a field of a tracepoint. */
+	TRY(column_list_check(&session->session.columns.fields, NULL, 0, NULL));
 	if (settings->physical) {
 		TRY(column_list_add(&job.table.sort, PHYSICAL_PAGE_COLUMN));
 		TRY(column_list_add(&job.table.sort, NODE_COLUMN));
