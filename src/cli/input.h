@@ -1,6 +1,8 @@
 /* What every analysis command shares: where the samples come from, which to keep, and how to name them. */
 #pragma once
 
+#include <errno.h>
+
 #include "cli/commands/record.h"
 #include "cli/fresh_recording.h"
 #include "cli/options/options.h"
@@ -150,6 +152,18 @@ static inline struct notes *input_notes(const struct session *session)
 
 /* After the results: says on stderr what the user should know about them. */
 MUST_USE struct error *input_warn(struct session *session);
+
+/*
+ * Ends a command whose output gave `error`, which may be NULL. Whoever closed the pipe after the top of a
+ * result still needs to know how far to trust it.
+ */
+MUST_USE static inline struct error *input_finish(struct session *session, bool quiet, struct error *error)
+{
+	if (quiet || (error && error->errnum != EPIPE))
+		return error;
+	error_destroy(error);
+	return input_warn(session);
+}
 
 /* Suits CLEANUP. */
 void session_free(struct session *session);

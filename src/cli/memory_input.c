@@ -1,6 +1,5 @@
 #include "cli/memory_input.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "base/privilege.h"
@@ -125,10 +124,7 @@ struct error *memory_session_finish(const struct memory_settings *settings, stru
 	struct error *error = buffer_flush(&session->out, pager.fd);
 
 	pager_finish(&pager);
-	if (settings->quiet || (error && error->errnum != EPIPE))
-		return error;
-	error_destroy(error);
-	return input_warn(&session->session);
+	return input_finish(&session->session, settings->quiet, error);
 }
 
 void memory_session_free(struct memory_session *session)

@@ -139,13 +139,13 @@ def test_values_come_from_both_kinds_of_core(sonde, compile):
     assert (answer["event"], answer["samples"]) == ("cycles:P", 3)
 
 
-def test_the_browser_has_one_event(split, tmp_path):
-    with terminal(tmp_path, "report") as browser:
-        browser.wait("q quit")
-        assert "perf.data · cycles:P · 12 samples · 7 lost" in browser.screen()
-        assert re.search(r"66\.67%.* f1 ", browser.screen())
-        browser.press("Tab", until="only this event")
-        browser.finish("q")
+def test_the_tui_has_one_event(split, tmp_path):
+    with terminal(tmp_path, "report") as tui:
+        tui.wait("q quit")
+        assert "perf.data · cycles:P · 12 samples · 7 lost" in tui.screen()
+        assert re.search(r"66\.67%.* f1 ", tui.screen())
+        tui.press("Tab", until="only this event")
+        tui.finish("q")
 
 
 @needs_two_cpus

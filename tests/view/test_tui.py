@@ -1,4 +1,4 @@
-"""report's browser, driven in tmux on constructed recordings whose right answers are known."""
+"""report's tui, driven in tmux on constructed recordings whose right answers are known."""
 import os
 import re
 import signal
@@ -39,7 +39,7 @@ def app(compile, tmp_path):
 
 
 @pytest.fixture
-def browser(app, tmp_path):
+def tui(app, tmp_path):
     with terminal(tmp_path, "report") as opened:
         opened.wait("q quit")
         yield opened
@@ -50,91 +50,91 @@ def body(screen):
     return [" ".join(re.sub("[█-▏#]", "", line).split()) for line in screen.splitlines()[2:-1] if line.strip()]
 
 
-def test_rows_have_their_shares_in_either_order(browser):
-    screen = browser.screen()
+def test_rows_have_their_shares_in_either_order(tui):
+    screen = tui.screen()
     assert "perf.data · cpu-clock (1/2) · 20 samples" in screen
     assert body(screen)[:3] == ["45.00% 45.00% ▸ f1 ten_functions app", "50.00% 20.00% ▸ f2 ten_functions app",
                                 "20.00% 20.00% ▸ f6 ten_functions other"]
-    assert body(browser.press("o", until="▾Total").string)[0] == "65.00% ▸ f0 ten_functions app"
-    assert "45.00% 45.00% 9 ▸ f1 ten_functions app" in body(browser.press("n", until="Samples").string)
-    browser.finish("q")
+    assert body(tui.press("o", until="▾Total").string)[0] == "65.00% ▸ f0 ten_functions app"
+    assert "45.00% 45.00% 9 ▸ f1 ten_functions app" in body(tui.press("n", until="Samples").string)
+    tui.finish("q")
 
 
-def test_callers_and_callees_unfold_in_place(browser):
-    assert body(browser.press("Down", "Enter", until="called by").string)[1:6] == [
+def test_callers_and_callees_unfold_in_place(tui):
+    assert body(tui.press("Down", "Enter", until="called by").string)[1:6] == [
         "50.00% 20.00% ▾ f2 ten_functions app", "▾ called by", "50.00% ▸ f5 ten_functions", "▾ calls",
         "30.00% · f1 ten_functions"]
-    assert body(browser.press("E", "Home", "e", until="← f5").string)[:7] == [
+    assert body(tui.press("E", "Home", "e", until="← f5").string)[:7] == [
         "45.00% 45.00% ▾ f1 ten_functions app", "▾ called by", "30.00% ▾ f2 ten_functions", "← f5 ten_functions",
         "← f0 ten_functions", "15.00% ▾ f3 ten_functions", "← f0 ten_functions"]
-    browser.tmux("send-keys", "Down", "Down", "Down", "Left")
-    browser.cursor("30.00%.*▾ f2")
-    browser.press("Left", until="30.00%.*▸ f2")
-    browser.tmux("send-keys", "f")
-    browser.cursor("50.00% +20.00%.* f2")
-    browser.finish("q")
+    tui.tmux("send-keys", "Down", "Down", "Down", "Left")
+    tui.cursor("30.00%.*▾ f2")
+    tui.press("Left", until="30.00%.*▸ f2")
+    tui.tmux("send-keys", "f")
+    tui.cursor("50.00% +20.00%.* f2")
+    tui.finish("q")
 
 
-def test_the_filter_narrows_rows_as_it_is_typed(browser):
-    assert body(browser.press("/", "OTH", until="No row matches").string) == ["No row matches the filter."]
-    screen = browser.press("C-u", "otx", "BSpace", "h", "Enter", until="filter: oth .*2 rows, 20.00% self").string
+def test_the_filter_narrows_rows_as_it_is_typed(tui):
+    assert body(tui.press("/", "OTH", until="No row matches").string) == ["No row matches the filter."]
+    screen = tui.press("C-u", "otx", "BSpace", "h", "Enter", until="filter: oth .*2 rows, 20.00% self").string
     assert [line.split()[-3] for line in body(screen)] == ["f6", "f7"]
-    browser.press("Escape", until="▸ f1")
-    browser.finish("q")
+    tui.press("Escape", until="▸ f1")
+    tui.finish("q")
 
 
-def test_a_thread_an_event_or_a_mode_can_be_chosen(browser):
-    menu = browser.press("t", until="Enter choose").string
+def test_a_thread_an_event_or_a_mode_can_be_chosen(tui):
+    menu = tui.press("t", until="Enter choose").string
     assert [" ".join(line.split()) for line in menu.splitlines()[1:6]] == [
         "100.00% All threads", "80.00% app process 7", "70.00% app thread 7", "10.00% helper thread 8",
         "20.00% other process 20"]
-    screen = browser.press("/", "helper", "Enter", "Enter", until=r"2 of 20 samples.*\[thread 8 helper\]").string
+    screen = tui.press("/", "helper", "Enter", "Enter", until=r"2 of 20 samples.*\[thread 8 helper\]").string
     assert body(screen) == ["100.00% 100.00% ▸ f4 ten_functions helper", "100.00% ▸ f0 ten_functions helper"]
-    browser.press("Escape", until="· 20 samples")
-    browser.press("K", until=r"19 of 20 samples.*\[user only\]")
-    assert "0xffffffff81000000" in browser.press("U", until=r"1 of 20 samples.*\[kernel only\]").string
-    screen = browser.press("U", "Tab", until=r"page-faults \(2/2\) · 2 samples").string
+    tui.press("Escape", until="· 20 samples")
+    tui.press("K", until=r"19 of 20 samples.*\[user only\]")
+    assert "0xffffffff81000000" in tui.press("U", until=r"1 of 20 samples.*\[kernel only\]").string
+    screen = tui.press("U", "Tab", until=r"page-faults \(2/2\) · 2 samples").string
     assert body(screen)[0] == "100.00% 100.00% ▸ f9 ten_functions app"
-    browser.finish("q")
+    tui.finish("q")
 
 
-def test_rows_can_be_regrouped(browser):
-    assert body(browser.press("s", "/", "Command", "Enter", "Enter", until="Self +Command").string) == [
+def test_rows_can_be_regrouped(tui):
+    assert body(tui.press("s", "/", "Command", "Enter", "Enter", until="Self +Command").string) == [
         "70.00% 70.00% ▸ app", "20.00% 20.00% ▸ other", "10.00% 10.00% ▸ helper"]
-    browser.press("s", "/", "Source line", "Enter", "Enter", until=r"45.00%.* f1 +ten_functions\.c:\d+")
-    browser.finish("q")
+    tui.press("s", "/", "Source line", "Enter", "Enter", until=r"45.00%.* f1 +ten_functions\.c:\d+")
+    tui.finish("q")
 
 
-def test_a_function_is_annotated_as_by_the_command(browser, sonde):
+def test_a_function_is_annotated_as_by_the_command(tui, sonde):
     expected = sonde("annotate", "f1").stdout.splitlines()
-    shown = browser.press("a", until="next hot").string.splitlines()
+    shown = tui.press("a", until="next hot").string.splitlines()
     assert [line.rstrip() for line in expected] == shown[1:1 + len(expected)]
-    browser.cursor(r"^\* *100.00 : +[0-9a-f]+:")
-    browser.press("I", until=r"\[r\w+")
-    browser.press("q", "End", "a", until="no sample of its own")
-    browser.finish("q")
+    tui.cursor(r"^\* *100.00 : +[0-9a-f]+:")
+    tui.press("I", until=r"\[r\w+")
+    tui.press("q", "End", "a", until="no sample of its own")
+    tui.finish("q")
 
 
 def test_jumps_in_a_listing_are_followed(compile, sonde, tmp_path):
     sonde("record", compile("busy.c"), 200)
-    with terminal(tmp_path, "report") as browser:
-        browser.wait("burn")
-        browser.press("a", until="next hot")
-        browser.tmux("send-keys", "/", "<L", "Enter")
-        jump = browser.cursor(r"(\w+): +j\w+ +\w+ <(L\d+)>")
-        browser.tmux("send-keys", "Enter")
-        browser.cursor(f": {jump[2]}:")
-        browser.tmux("send-keys", "Left")
-        browser.cursor(f"{jump[1]}:")
-        browser.press("q", "Enter", until="no call stacks; record them with -g")
-        browser.finish("q")
+    with terminal(tmp_path, "report") as tui:
+        tui.wait("burn")
+        tui.press("a", until="next hot")
+        tui.tmux("send-keys", "/", "<L", "Enter")
+        jump = tui.cursor(r"(\w+): +j\w+ +\w+ <(L\d+)>")
+        tui.tmux("send-keys", "Enter")
+        tui.cursor(f": {jump[2]}:")
+        tui.tmux("send-keys", "Left")
+        tui.cursor(f"{jump[1]}:")
+        tui.press("q", "Enter", until="no call stacks; record them with -g")
+        tui.finish("q")
 
 
-def test_help_and_warnings_have_pages(browser):
-    assert "Annotate: source" in browser.press("?", until="The table").string
-    browser.press("End", until="Ctrl-C quits")
-    warning = browser.press("q", "w", until="^- (.{30})")[1]
-    assert warning in browser.finish("q", "q")
+def test_help_and_warnings_have_pages(tui):
+    assert "Annotate: source" in tui.press("?", until="The table").string
+    tui.press("End", until="Ctrl-C quits")
+    warning = tui.press("q", "w", until="^- (.{30})")[1]
+    assert warning in tui.finish("q", "q")
 
 
 @pytest.mark.parametrize("locale", ["C.UTF-8", "C"])
@@ -149,8 +149,8 @@ def test_hostile_names_stay_in_their_cells(tmp_path, locale):
             recording.sample(7, address, time=100, callchain=[CONTEXT_USER, address, 0x10001])
     dump.announce(recording, dump.write(tmp_path), time=3)
     recording.write(tmp_path / "perf.data")
-    with terminal(tmp_path, "report", env={"LC_ALL": locale}) as browser:
-        screen = browser.wait("q quit").string
+    with terminal(tmp_path, "report", env={"LC_ALL": locale}) as tui:
+        screen = tui.wait("q quit").string
         rows = screen.splitlines()[2:2 + len(HOSTILE)]
         cells = [sum((unicodedata.east_asian_width(character) == "W") + (not unicodedata.combining(character))
                      for character in row[:row.index("[JIT]")]) for row in rows]
@@ -159,30 +159,30 @@ def test_hostile_names_stay_in_their_cells(tmp_path, locale):
             assert shown in screen
         assert "std::map<>::find" in screen
         assert screen.isascii() if locale == "C" else "漢字漢字" in screen and "e\u0301tude" in screen
-        browser.press("a", until="nop")
-        browser.press("q", "t", until=r"\[io\\x1bc; 0\] +thread 7")
-        browser.press("q", "End", "i", "End", until="xend")
-        assert "owned" not in browser.state("#{pane_title}")
-        browser.finish("q", "q")
+        tui.press("a", until="nop")
+        tui.press("q", "t", until=r"\[io\\x1bc; 0\] +thread 7")
+        tui.press("q", "End", "i", "End", until="xend")
+        assert "owned" not in tui.state("#{pane_title}")
+        tui.finish("q", "q")
 
 
-def test_any_size_of_terminal_will_do(browser):
-    browser.resize(40, 8)
-    browser.wait(r"\A.*\n +Total +▾Self +Function\n +45.00% +45.00% ▸ f1\n(.*\n){4} \? keys")
-    browser.resize(20, 3)
-    browser.wait(r"\A.*Self.*\n +45.00% ▸ f1\n")
+def test_any_size_of_terminal_will_do(tui):
+    tui.resize(40, 8)
+    tui.wait(r"\A.*\n +Total +▾Self +Function\n +45.00% +45.00% ▸ f1\n(.*\n){4} \? keys")
+    tui.resize(20, 3)
+    tui.wait(r"\A.*Self.*\n +45.00% ▸ f1\n")
     for size in [(1, 1), (3, 5), (9, 4)]:
-        browser.resize(*size)
-        wait_until(lambda: tuple(size_of(browser)) == size)
+        tui.resize(*size)
+        wait_until(lambda: tuple(size_of(tui)) == size)
         for keys in (["Home", "e"], ["a"], ["q", "?"], ["w"], ["q", "t"], ["q", "i"], ["q", "E", "K"], ["K"]):
-            browser.tmux("send-keys", *keys)
-    browser.resize(150, 30)
-    browser.wait(r"45.00% █+.? +▸ f1 +ten_functions +app\n(.*\n){26} \? keys")
-    browser.finish("q")
+            tui.tmux("send-keys", *keys)
+    tui.resize(150, 30)
+    tui.wait(r"45.00% █+.? +▸ f1 +ten_functions +app\n(.*\n){26} \? keys")
+    tui.finish("q")
 
 
-def size_of(browser):
-    descriptor = os.open(browser.state("#{pane_tty}"), os.O_RDONLY | os.O_NOCTTY)
+def size_of(tui):
+    descriptor = os.open(tui.state("#{pane_tty}"), os.O_RDONLY | os.O_NOCTTY)
     try:
         return os.get_terminal_size(descriptor)
     finally:
@@ -191,16 +191,16 @@ def size_of(browser):
 
 @pytest.mark.parametrize("ending", ["C-c", signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT,
                                     pytest.param(signal.SIGSEGV, marks=pytest.mark.once)])
-def test_the_terminal_is_given_back_on_a_signal(browser, ending):
-    assert browser.state("#{alternate_on} #{cursor_flag}") == "1 0"
+def test_the_terminal_is_given_back_on_a_signal(tui, ending):
+    assert tui.state("#{alternate_on} #{cursor_flag}") == "1 0"
     if ending == "C-c":
-        browser.finish(ending, status=128 + signal.SIGINT)
+        tui.finish(ending, status=128 + signal.SIGINT)
     else:
-        os.kill(browser.pid, ending)
-        browser.finish(status=128 + ending)
+        os.kill(tui.pid, ending)
+        tui.finish(status=128 + ending)
 
 
-def test_the_browser_can_be_suspended(app, tmp_path):
+def test_the_tui_can_be_suspended(app, tmp_path):
     with terminal(tmp_path, "--norc", "-i", program="bash") as shell:
         shell.press(f"{support.SONDE} report", "Enter", until="q quit")
         shell.press("C-z", until="Stopped")
@@ -210,18 +210,18 @@ def test_the_browser_can_be_suspended(app, tmp_path):
         shell.finish("q")
 
 
-def test_a_lost_terminal_ends_the_browser_even_under_nohup(app, tmp_path):
-    with terminal(tmp_path, "--ignore-signal=HUP", support.SONDE, "report", program="env") as browser:
-        browser.wait("q quit")
-    wait_until(lambda: not is_running(browser.pid))
+def test_a_lost_terminal_ends_the_tui_even_under_nohup(app, tmp_path):
+    with terminal(tmp_path, "--ignore-signal=HUP", support.SONDE, "report", program="env") as tui:
+        tui.wait("q quit")
+    wait_until(lambda: not is_running(tui.pid))
 
 
-def test_a_piped_recording_can_be_browsed(app, tmp_path):
+def test_a_piped_recording_opens_in_the_tui(app, tmp_path):
     app.recording.write(tmp_path / "stream", pipe=True)
-    with terminal(tmp_path, "-c", f"cat stream | {support.SONDE} report -i -", program="sh") as browser:
-        browser.wait("45.00%.* f1")
-        browser.press("Enter", until="called by")
-        browser.finish("q")
+    with terminal(tmp_path, "-c", f"cat stream | {support.SONDE} report -i -", program="sh") as tui:
+        tui.wait("45.00%.* f1")
+        tui.press("Enter", until="called by")
+        tui.finish("q")
 
 
 # ncurses leaks when it refuses a terminal.
@@ -240,13 +240,13 @@ def test_tui_without_a_terminal_is_refused(app, sonde):
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_no_color_is_honoured(app, tmp_path, no_colour):
-    with terminal(tmp_path, "report", env={"NO_COLOR": no_colour}) as browser:
-        browser.wait("q quit")
-        assert bool(re.search("\033\\[3[1-6]m", browser.screen("-e"))) == (not no_colour)
+    with terminal(tmp_path, "report", env={"NO_COLOR": no_colour}) as tui:
+        tui.wait("q quit")
+        assert bool(re.search("\033\\[3[1-6]m", tui.screen("-e"))) == (not no_colour)
 
 
 @pytest.mark.once
-def test_only_the_browser_loads_ncurses(app, sonde, tmp_path):
+def test_only_the_tui_loads_ncurses(app, sonde, tmp_path):
     sonde.under("strace", "-f", "-e", "trace=openat", "-o", "opened")("report")
     assert not re.search("curses|tinfo", (tmp_path / "opened").read_text())
 

@@ -1,5 +1,4 @@
 /* sonde annotate: a function's source and instructions, with their samples. */
-#include <errno.h>
 #include <unistd.h>
 
 #include "analysis/annotation/search.h"
@@ -274,13 +273,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 
 	pager_finish(&job.pager);
 
-	/* Whoever read only the top of a listing still needs to know how far to trust it. */
-	if (settings->quiet || (error && error->errnum != EPIPE))
-		return error;
 	if (error)
 		source_files_note(&job.sources, engine_notes(job.engine));
-	error_destroy(error);
-	return input_warn(&session);
+	return input_finish(&session, settings->quiet, error);
 }
 
 static const struct option_group groups[] = {

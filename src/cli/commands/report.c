@@ -1,5 +1,4 @@
 /* sonde report: where the time went. */
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
@@ -300,11 +299,7 @@ static struct error *report(const struct settings *settings, struct session *ses
 			      : format == FORMAT_CSV ? report_csv_write(&sheet, STDOUT_FILENO)
 						     : write_text(settings, session, &hotspots, style);
 
-	/* Whoever read only the top of the report still needs to know how far to trust it. */
-	if (settings->quiet || (error && error->errnum != EPIPE))
-		return error;
-	error_destroy(error);
-	return input_warn(session);
+	return input_finish(session, settings->quiet, error);
 }
 
 /* perf's -p is short for --parent. */

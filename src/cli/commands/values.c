@@ -1,5 +1,4 @@
 /* sonde values: histograms of function arguments. */
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/commands/commands.h"
@@ -83,11 +82,9 @@ static struct error *show(const struct settings *settings, const struct values *
 			   &(struct values_style){ console_has_colour(), percent_limit,
 						   settings->top.given ? settings->top.value : DEFAULT_TOP });
 
-	struct pager pager = pager_start();
-	struct error *error = buffer_flush(&out, pager.fd);
+	CLEANUP(pager_finish) struct pager pager = pager_start();
 
-	pager_finish(&pager);
-	return error;
+	return buffer_flush(&out, pager.fd);
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
@@ -122,13 +119,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(values_choose_event(session.engine, input_notes(&session), &values));
 	TRY(values_collect(session.engine, &options, &values));
 	TRY(input_keep(&session));
-
-	struct error *error = show(settings, &values, format, percent_limit);
-
-	if (settings->quiet || (error && error->errnum != EPIPE))
-		return error;
-	error_destroy(error);
-	return input_warn(&session);
+	return input_finish(&session, settings->quiet, show(settings, &values, format, percent_limit));
 }
 
 static const struct option_group groups[] = {
