@@ -189,3 +189,12 @@ def test_top_shows_what_a_sample_says_and_refuses_the_rest(sonde, compile):
     text = sonde(*faults, "-s", "page-size", "--", compile("busy.c"), 100).stdout
     assert re.search(r"^ +[\d.]+% +(4|16|64)K$", text, re.MULTILINE)
     assert "sonde mem -p" in sonde(*faults, "-s", "object", "--", "true", status=2).stderr
+
+
+def test_a_data_source_with_every_bit_set(sonde):
+    made = Recording([Event("mem", 4, 0x1cd, sample_type=FIELDS, flags=FLAGS)])
+    for hops in 0, 3:
+        made.sample(7, 0x1000, time=5, addr=0x5000, data_src=(1 << 43) - 1 | hops << 43)
+    made.write(sonde.directory / "perf.data")
+    rows = report_rows(sonde, "-s", "level,snoop,tlb")
+    assert len(rows) == 2 and all(row["level"].endswith(" hit miss") and "HitM" in row["snoop"] for row in rows)

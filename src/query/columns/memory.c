@@ -1,7 +1,6 @@
 #include "query/columns/memory.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "arch/access.h"
 #include "base/text.h"
@@ -224,11 +223,11 @@ static void format_source(struct buffer *out, const struct cell *cell, const str
 
 static void describe_source(const struct column *column, const struct cell *cell, struct fields *fields)
 {
-	CLEANUP(buffer_free) struct buffer text = { 0 };
+	/* With every bit set the words take some 200 bytes, so this buffer never grows. */
+	struct buffer text = { .bytes = fields->scratch, .capacity = sizeof(fields->scratch) };
 
 	format_source(&text, cell, NULL);
-	snprintf(fields->scratch, sizeof(fields->scratch), "%s", buffer_text(&text));
-	fields_add(fields, (struct field){ column->name, COLUMN_TEXT, .text = fields->scratch });
+	fields_add(fields, (struct field){ column->name, COLUMN_TEXT, .text = buffer_text(&text) });
 }
 
 #define OF_ACCESS(reader, identifier, by_address) \
