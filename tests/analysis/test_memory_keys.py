@@ -198,3 +198,11 @@ def test_a_data_source_with_every_bit_set(sonde):
     made.write(sonde.directory / "perf.data")
     rows = report_rows(sonde, "-s", "level,snoop,tlb")
     assert len(rows) == 2 and all(row["level"].endswith(" hit miss") and "HitM" in row["snoop"] for row in rows)
+
+
+def test_diff_joins_data_by_name(sonde):
+    write(sonde.directory / "before.data", 7, 0x7f0000000000, rounds=10)
+    write(sonde.directory / "after.data", 9, 0x7e0000000000, rounds=30)
+    text = sonde("diff", "before.data", "after.data", "-s", "region", "--where", "access=read,write").stdout
+    rows = [line for line in text.splitlines() if line and not line.startswith("#")]
+    assert [(row.split()[-1], "+200.0%" in row) for row in rows] == [("/dev/shm/q", True), ("[heap]", True)]
