@@ -238,20 +238,23 @@ static struct error *plan_view(struct job *job)
 	plan->uses_tui = !settings->stdio && !needs_text && terminal_is_at_hand();
 	style->children =
 		!style->hierarchy && (style->children || column_list_has(&style->listed, CHILDREN_COLUMN));
-	if (!settings->record.events.count && !settings->record_flags)
-		TRY(column_list_check(&job->columns.fields, NULL, 0, NULL));
-	if (column_list_needs(&style->sort) & NEEDS_BRANCHES)
-		return error_with_cure(error_new(ERROR_USAGE, "top does not count branches"),
-				       "use `sonde record -b`, and then `sonde report -b`");
 	return NULL;
 }
 
 /* All that can be refused is, before the command runs. */
-static struct error *check_input(const struct input_settings *input)
+static struct error *check_input(const struct job *job)
 {
-	CLEANUP(session_free) struct session session = { 0 };
+	const struct settings *settings = job->settings;
+	CLEANUP(session_free) struct session session = { .live = true };
 
-	return input_prepare(input, &(struct operands){ 0 }, FORMAT_TEXT, &session);
+	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
+	/* The default event is no tracepoint. */
+	if (!settings->record.events.count) {
+		TRY(column_list_check(&job->columns.fields, NULL, 0, NULL));
+		TRY(column_list_check(&session.columns.fields, NULL, 0, NULL));
+	}
+	return input_plan(&settings->input, &session, &job->plan.view.style.sort,
+			  &(struct collect_options){ 0 });
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
@@ -266,7 +269,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		settings->input.jobs = (struct option_number){ 1, true };
 	TRY(plan_view(&job));
 	TRY(plan_record(&job));
-	TRY(check_input(&settings->input));
+	TRY(check_input(&job));
 	name_subject(&job);
 	return top_loop_run(&job.plan, status);
 }

@@ -90,6 +90,10 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 	const char *sort = settings->sort, *fields = settings->fields;
 	struct column_list sorted = { 0 };
 
+	if (fields && (isdigit((unsigned char)*fields) || !strcmp(fields, "max")))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "here -F names the columns, and '%s' is none", fields),
+			"if it was meant for recording, write --freq HZ");
 	style->only_listed = fields && *fields != '+';
 	TRY(column_registry_add(registry, figure_columns));
 	if (fields)
