@@ -76,7 +76,7 @@ static inline void made_add(struct made_profile *made, const char *stack, struct
 	struct profile_context context = { sample.event, 0,
 					   interner_add(&made->dictionary.comms, comm, strlen(comm)),
 					   sample.pid ? sample.pid : 1, sample.tid ? sample.tid : 1 };
-	uint32_t frames[64], *first = frames + ARRAY_SIZE(frames);
+	uint32_t frames[64] = { 0 }, *first = frames + ARRAY_SIZE(frames);
 
 	if (made->profile.labels.count)
 		context.labels =

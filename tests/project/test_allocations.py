@@ -26,6 +26,7 @@ MORE_CASES = [
     ("native", f"export {NAMING} --format=html -o -"),
     ("native", f"sharing {NAMING} --format=json"),
     ("native", f"diff {NAMING} perf.data perf.data"),
+    ("native", f"diff {NAMING} -s comm,sym --children --format=csv perf.data perf.data"),
     ("native", "buildid-list --jobs=1 --with-hits"),
     ("compressed", "report -D"),
     ("compressed", f"report {NAMING} --stdio --header --branch-stack"),

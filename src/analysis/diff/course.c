@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "image/sort.h"
+
 struct placed_sample {
 	uint64_t time, period;
 	uint32_t thread, stack; /* the thread's first stack, and the sample's */
@@ -53,12 +55,12 @@ static bool same_thread(const struct listed_stack *a, const struct listed_stack 
 	       a->entry->context->tid == b->entry->context->tid;
 }
 
+/* For samples of one time. */
 static int compare_samples(const void *left, const void *right)
 {
 	const struct placed_sample *a = left, *b = right;
 	int order = COMPARE(a->thread, b->thread);
 
-	order = order ? order : COMPARE(a->time, b->time);
 	order = order ? order : COMPARE(a->stack, b->stack);
 	order = order ? order : COMPARE(a->period, b->period);
 	return order ? order : COMPARE(a->merged, b->merged);
@@ -80,28 +82,37 @@ static void mark_aside(const struct stack_list *list, const uint32_t *threads, c
 	}
 }
 
-/* The merged samples of one slice are in no order, so they all stand at its middle. Empties `samples`. */
-static void add_run(placed_samples *samples, const double *costs, struct course *courses)
+/*
+ * `costs` and `passed` are by thread. The merged samples of one slice are in no order, so they all stand at
+ * its middle. Empties `samples`.
+ */
+static struct error *add_run(placed_samples *samples, const double *costs, double *passed,
+			     struct course *courses)
 {
-	const struct placed_sample *all = samples->items;
-	double passed = 0;
+	struct placed_sample *all = samples->items;
 
-	vector_sort(samples, compare_samples);
+	TRY_ALLOC(vector_sort_by_key(samples));
+	for (size_t first = 0, end = 0; first < samples->count; first = end) {
+		while (end < samples->count && all[end].time == all[first].time)
+			end++;
+		if (end > first + 1)
+			qsort(all + first, end - first, sizeof(*all), compare_samples);
+	}
 	for (size_t first = 0, end = 0; first < samples->count;) {
+		uint32_t thread = all[first].thread;
 		double cost = 0;
 
-		if (first && all[first].thread != all[first - 1].thread)
-			passed = 0;
 		do
 			cost += (double)all[end++].period;
 		while (end < samples->count && all[end].merged && all[end].time == all[first].time &&
-		       all[end].thread == all[first].thread);
+		       all[end].thread == thread);
 		for (; first < end; first++)
-			add_sample(&courses[all[first].stack], (passed + cost / 2) / costs[all[first].thread],
+			add_sample(&courses[all[first].stack], (passed[thread] + cost / 2) / costs[thread],
 				   (double)all[first].period, max_u64(all[first].merged, 1));
-		passed += cost;
+		passed[thread] += cost;
 	}
 	samples->count = 0;
+	return NULL;
 }
 
 struct error *courses_trace(const struct stack_list *list, course_list *courses)
@@ -109,11 +120,12 @@ struct error *courses_trace(const struct stack_list *list, course_list *courses)
 	CLEANUP(vector_cleanup) placed_samples samples = { 0 };
 	CLEANUP(vector_cleanup) u32_vector threads = { 0 };
 	CLEANUP(vector_cleanup) VECTOR(double) costs = { 0 };
+	CLEANUP(vector_cleanup) VECTOR(double) passed = { 0 };
 	size_t count = list->stacks.count;
 	uint32_t run = 0;
 
 	TRY_ALLOC(vector_resize(courses, count) && vector_resize(&threads, count) &&
-		  vector_resize(&costs, count));
+		  vector_resize(&costs, count) && vector_resize(&passed, count));
 	for (uint32_t i = 0; i < count; i++) {
 		threads.items[i] = i && same_thread(&list->stacks.items[i - 1], &list->stacks.items[i])
 					   ? threads.items[i - 1]
@@ -127,13 +139,13 @@ struct error *courses_trace(const struct stack_list *list, course_list *courses)
 		if (stack == NO_ID || !sample->period)
 			continue;
 		if (list->stacks.items[stack].recording != run)
-			add_run(&samples, costs.items, courses->items);
+			TRY(add_run(&samples, costs.items, passed.items, courses->items));
 		run = list->stacks.items[stack].recording;
 		TRY_ALLOC(vector_push(&samples,
 				      (struct placed_sample){ sample->time, sample->period,
 							      threads.items[stack], stack, sample->merged }));
 	}
-	add_run(&samples, costs.items, courses->items);
+	TRY(add_run(&samples, costs.items, passed.items, courses->items));
 	mark_aside(list, threads.items, costs.items, courses->items);
 	return NULL;
 }

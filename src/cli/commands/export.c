@@ -180,6 +180,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 	const struct format *format = job->format;
 	const struct profile *profile = &job->profile;
 	struct export_input *input = &job->input;
+	struct column_list columns = input->groups;
 	struct collect_options options = { .stacks = true,
 					   .threads = true,
 					   .samples = format->lists_samples,
@@ -190,7 +191,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 	TRY(format->write == html_write
 		    ? panels_collect(&settings->panels, &settings->input, session, options, &job->profile,
 				     input)
-		    : input_collect(&settings->input, session, &input->groups, options, &job->profile));
+		    : input_collect(&settings->input, session, &columns, options, &job->profile));
 	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
 	if (!profile->dictionary->info.samples)
 		notes_add(input_notes(session), "%s has no samples", profile->dictionary->info.path);

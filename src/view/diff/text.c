@@ -10,6 +10,7 @@
 
 enum {
 	MAX_PLAIN_ROWS = 25,
+	AMOUNT_WIDTH = 9,
 	PERCENT_WIDTH = 10
 };
 
@@ -23,9 +24,9 @@ enum {
 
 /* The verdict is no figure, so that it stands to the left. */
 static const struct column results[] = {
-	{ "before", "Before", .is_figure = true, .width = 9 },
-	{ "after", "After", .is_figure = true, .width = 9 },
-	{ "change", "Change   Percent", .is_figure = true, .width = 9 + PERCENT_WIDTH },
+	{ "before", "Before", .is_figure = true, .width = AMOUNT_WIDTH },
+	{ "after", "After", .is_figure = true, .width = AMOUNT_WIDTH },
+	{ "change", "Change   Percent", .is_figure = true, .width = AMOUNT_WIDTH + PERCENT_WIDTH },
 	{ "noise", "Noise", .is_figure = true, .width = 7 },
 	{ "verdict", "Verdict", .width = 7 },
 };
@@ -114,13 +115,16 @@ static void print_result(struct buffer *out, const struct event *event, const st
 	if (result == BEFORE || result == AFTER) {
 		amount_print(out, event, result == BEFORE ? row->before : row->after);
 	} else if (result == CHANGE) {
+		CLEANUP(buffer_free) struct buffer amount = { 0 };
 		char percent[32] = "new";
 
 		if (row->before > 0)
 			snprintf(percent, sizeof(percent), row->after > 0 ? "%+.1f%%" : "gone",
 				 100 * row->change / row->before);
-		buffer_char(out, row->change < 0 ? '-' : '+');
-		amount_print(out, event, fabs(row->change));
+		buffer_char(&amount, row->change < 0 ? '-' : '+');
+		amount_print(&amount, event, fabs(row->change));
+		text_append_padded(out, buffer_text(&amount), AMOUNT_WIDTH);
+		out->failed |= amount.failed;
 		text_append_padded(out, percent, PERCENT_WIDTH);
 	} else if (result == VERDICT) {
 		buffer_string(out, verdict_name(row->verdict));
