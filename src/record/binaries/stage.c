@@ -30,6 +30,7 @@ struct member_search {
 struct binaries_stage {
 	struct stage base;
 	struct copier *copier; /* or NULL */
+	int32_t last_sampled; /* the process that the copier was told of last in this pass, or 0 */
 	MAP(struct inode_history) inodes;
 	MAP(struct member_search) searches; /* by inode too */
 	VECTOR(struct file_mapping) new_mappings;
@@ -74,7 +75,10 @@ static struct error *observe_sample(void *state, const struct sample_head *sampl
 {
 	struct binaries_stage *stage = state;
 
-	return stage->copier ? copier_note_sample(stage->copier, sample->pid) : NULL;
+	if (sample->pid == stage->last_sampled || !stage->copier)
+		return NULL;
+	stage->last_sampled = sample->pid;
+	return copier_note_sample(stage->copier, sample->pid);
 }
 
 static struct error *observe(void *state, const struct sideband *sideband)
@@ -270,6 +274,7 @@ static struct error *end_pass(void *state)
 	vector_for_each(mapping, &stage->new_mappings)
 		TRY(settle_mapping(stage, mapping));
 	stage->new_mappings.count = 0;
+	stage->last_sampled = 0;
 	return NULL;
 }
 

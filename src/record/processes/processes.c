@@ -196,7 +196,8 @@ void *task_data_get(const struct processes *processes, int32_t tid, const struct
 	return data_of(find(processes, tid), type);
 }
 
-void *task_data_put(struct processes *processes, int32_t tid, const struct task_data_type *type)
+static __attribute__((noinline)) void *add_data(struct processes *processes, int32_t tid,
+						const struct task_data_type *type)
 {
 	struct tracked_task *task = find_or_add(processes, tid);
 	void *known = data_of(task, type);
@@ -207,6 +208,14 @@ void *task_data_put(struct processes *processes, int32_t tid, const struct task_
 	*data = (struct task_data){ task->data, type };
 	task->data = data;
 	return data->contents;
+}
+
+/* Stages call this for each sample, nearly always with a recent task. */
+void *task_data_put(struct processes *processes, int32_t tid, const struct task_data_type *type)
+{
+	const struct tracked_task *task = processes->recent[(uint32_t)tid % RECENT_TASKS];
+
+	return (task && task->tid == tid ? data_of(task, type) : NULL) ?: add_data(processes, tid, type);
 }
 
 void task_data_clear(struct processes *processes, const struct task_data_type *type)

@@ -62,6 +62,7 @@ struct stage {
 	const struct stage_ops *ops;
 	struct stage_context *context;
 	struct stage *next;
+	struct stage *next_sampler; /* the next observer of samples, during stage_send() */
 	struct buffer out;
 	bool is_unneeded; /* `prepare` or `open` sets this to leave the chain */
 };
