@@ -71,11 +71,11 @@ struct error *processes_apply(struct processes *processes, const struct sideband
 	if (sideband->time < task->forked)
 		return NULL;
 	task->pid = sideband->pid;
+	task->is_gone &= !starts && kind != SIDEBAND_EXEC; /* the id may have a new owner */
 	if (starts) {
 		task->parent_pid = sideband->parent_pid;
 		task->parent_tid = sideband->parent_tid;
 		task->forked = sideband->time;
-		task->is_gone = false;
 	} else if (kind == SIDEBAND_EXEC) {
 		task->last_exec = max_u64(task->last_exec, sideband->time);
 	} else {
