@@ -48,13 +48,16 @@ static struct error *add_activity(struct gaps *gaps, int32_t pid, uint64_t time,
 static struct error *observe_sample(void *state, const struct sample_head *sample)
 {
 	struct gaps *gaps = state;
-	struct activity *last =
-		gaps->activities.count > gaps->earlier ? vector_last(&gaps->activities) : NULL;
 
-	if (!last || last->pid != sample->pid || last->is_birth || last->last > sample->time)
-		return add_activity(gaps, sample->pid, sample->time, false);
-	last->last = sample->time;
-	return NULL;
+	if (gaps->activities.count > gaps->earlier) {
+		struct activity *last = vector_last(&gaps->activities);
+
+		if (last->pid == sample->pid && !last->is_birth && last->last <= sample->time) {
+			last->last = sample->time;
+			return NULL;
+		}
+	}
+	return add_activity(gaps, sample->pid, sample->time, false);
 }
 
 static struct error *observe(void *state, const struct sideband *sideband)
