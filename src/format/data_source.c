@@ -49,7 +49,7 @@ const struct data_source_words data_source_words = {
 		  { "L2", "l2" },
 		  { "Walker", "walker" },
 		  { "Fault", "fault" } },
-	.blocks = { [1] = { " Data", "data" }, { " Addr", "address" } },
+	.blocks = { [1] = { "Data", "data" }, { "Addr", "address" } },
 };
 
 static const struct data_source_words *const all = &data_source_words;
@@ -124,6 +124,12 @@ void data_source_part(struct buffer *out, uint64_t bits, enum data_source_part p
 	} else if (part == SOURCE_SNOOP) {
 		if (!write_alternatives(out, source.snoop, all->snoops, ARRAY_SIZE(all->snoops), " or "))
 			buffer_string(out, "N/A");
+	} else if (part == SOURCE_LOCK) {
+		buffer_string(out, source.lock & PERF_MEM_LOCK_NA ? "N/A" : source.lock ? "Yes" : "No");
+	} else if (part == SOURCE_BLOCK) {
+		if (source.block & PERF_MEM_BLK_NA ||
+		    !write_alternatives(out, source.block, all->blocks, ARRAY_SIZE(all->blocks), " "))
+			buffer_string(out, "N/A");
 	} else {
 		if (!write_alternatives(out, source.tlb, all->tlbs, ARRAY_SIZE(all->tlbs), " or "))
 			buffer_string(out, "N/A");
@@ -144,9 +150,7 @@ void data_source_text(struct buffer *out, uint64_t bits)
 	buffer_string(out, "|TLB ");
 	data_source_part(out, bits, SOURCE_TLB);
 	buffer_string(out, "|LCK ");
-	buffer_string(out, source.lock & PERF_MEM_LOCK_NA ? "N/A" : source.lock ? "Yes" : "No");
-	buffer_string(out, "|BLK ");
-	if (source.block & PERF_MEM_BLK_NA ||
-	    !write_alternatives(out, source.block, all->blocks, ARRAY_SIZE(all->blocks), ""))
-		buffer_string(out, " N/A");
+	data_source_part(out, bits, SOURCE_LOCK);
+	buffer_string(out, "|BLK  ");
+	data_source_part(out, bits, SOURCE_BLOCK);
 }

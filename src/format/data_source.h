@@ -43,7 +43,9 @@ void data_source_text(struct buffer *out, uint64_t source);
 enum data_source_part {
 	SOURCE_LEVEL,
 	SOURCE_SNOOP,
-	SOURCE_TLB
+	SOURCE_TLB,
+	SOURCE_LOCK,
+	SOURCE_BLOCK
 };
 
 /* One part alone, as in "L1 hit". A level that the kernel gives in both of its forms is named once. */
@@ -55,6 +57,10 @@ static inline uint64_t data_source_mask(enum data_source_part part)
 	if (part == SOURCE_LEVEL)
 		return 0x3fffULL << PERF_MEM_LVL_SHIFT | 0x1fULL << PERF_MEM_LVLNUM_SHIFT |
 		       7ULL << PERF_MEM_HOPS_SHIFT;
+	if (part == SOURCE_LOCK)
+		return 3ULL << PERF_MEM_LOCK_SHIFT;
+	if (part == SOURCE_BLOCK)
+		return 7ULL << PERF_MEM_BLK_SHIFT;
 	return part == SOURCE_SNOOP ? 0x1fULL << PERF_MEM_SNOOP_SHIFT | 3ULL << PERF_MEM_SNOOPX_SHIFT
 				    : 0x7fULL << PERF_MEM_TLB_SHIFT;
 }

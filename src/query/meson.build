@@ -4,6 +4,7 @@ tool_sources += files(
   'columns/branch.c',
   'columns/code.c',
   'columns/figure.c',
+  'columns/hardware.c',
   'columns/memory.c',
   'columns/task.c',
   'columns/tracepoint.c',

@@ -5,16 +5,17 @@
 #include "base/text.h"
 #include "query/columns/branch.h"
 #include "query/columns/code.h"
+#include "query/columns/hardware.h"
 #include "query/columns/memory.h"
 #include "query/columns/task.h"
 #include "query/columns/tracepoint.h"
 
 /*
- * An abbreviation means the first name that it fits. The columns of memory have none, which leaves names such
- * as addr and obj to the fields of tracepoints.
+ * An abbreviation means the first name that it fits. The columns of memory and hardware have none, which
+ * leaves names such as addr, obj and code to the fields of tracepoints.
  */
-static const struct column *const built_in[] = { task_columns, code_columns, branch_columns,
-						 tracepoint_columns, memory_columns };
+static const struct column *const built_in[] = { task_columns,	     code_columns,   branch_columns,
+						 tracepoint_columns, memory_columns, hardware_columns };
 
 struct error *column_registry_add(struct column_registry *registry, const struct column *columns)
 {
@@ -42,7 +43,8 @@ static const struct column *look_up(const struct column_registry *registry, cons
 	for (size_t i = 0; length && table_at(registry, i); i++)
 		for (const struct column *column = table_at(registry, i); column->name; column++)
 			if (fits(column->name, name, length,
-				 whole || table_at(registry, i) == memory_columns) ||
+				 whole || table_at(registry, i) == memory_columns ||
+					 table_at(registry, i) == hardware_columns) ||
 			    fits(column->alias, name, length, true))
 				return column;
 	return NULL;

@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
+
+#include "base/text.h"
+#include "query/columns/task.h"
 
 #define BEYOND_ANY_NUMBER ((__int128)1 << 64)
 
@@ -67,6 +69,42 @@ static struct error *add_bound(struct condition *condition, const char *text)
 	return NULL;
 }
 
+/* Whether any cell of the column could match. A tracepoint's field has no type until it is read. */
+static bool can_match(const struct column *column, const struct condition_value *value)
+{
+	if (column->type == COLUMN_TEXT)
+		return value->text || column->is_sparse;
+	if (column->type == COLUMN_BOOLEAN)
+		return value->is_range || text_is_any(value->text, "true", "false");
+	/* An address may have a name. */
+	return value->is_range || column->type == COLUMN_ADDRESS;
+}
+
+static struct error *check_values(const struct condition *condition, const char *text)
+{
+	const struct column *column = condition->column;
+	bool is_usable = condition->values.count;
+
+	vector_for_each(value, &condition->values)
+		is_usable &= can_match(column, value);
+	if (is_usable)
+		return NULL;
+
+	struct error *error = error_new(ERROR_USAGE, "--where cannot use '%s'", text);
+
+	if (column == TIME_COLUMN)
+		return error_with_cure(
+			error, "time is in whole nanoseconds here; for seconds, use --time START,END");
+	if (!condition->values.count)
+		return error_with_cure(
+			error,
+			"write KEY=VALUE,..., KEY!=VALUE,... or KEY>NUMBER, as in cpu=0-3 or 'sym=parse_*'");
+	return error_with_cure(error, "%s takes %s; give each condition a --where of its own", column->name,
+			       column->type == COLUMN_TEXT	? "names, after = or !="
+			       : column->type == COLUMN_BOOLEAN ? "true or false"
+								: "whole numbers, or ranges such as 0-3");
+}
+
 struct error *where_add(struct where *where, struct column_registry *registry, const char *text)
 {
 	const char *name = text + strspn(text, " ");
@@ -91,11 +129,7 @@ struct error *where_add(struct where *where, struct column_registry *registry, c
 	} else if (!condition->is_negated && (*at == '<' || *at == '>')) {
 		TRY(add_bound(condition, at));
 	}
-	if (condition->values.count)
-		return NULL;
-	return error_with_cure(
-		error_new(ERROR_USAGE, "--where cannot use '%s'", text),
-		"write KEY=VALUE,..., KEY!=VALUE,... or KEY>NUMBER, as in cpu=0-3 or 'sym=parse_*'");
+	return check_values(condition, text);
 }
 
 bool where_narrows(const struct where *where)
@@ -109,10 +143,28 @@ bool where_narrows(const struct where *where)
 	return count;
 }
 
+/* Only * is special, since names are full of brackets: "[JIT] tid 7", "table[].hits". */
 static bool is_like(const char *pattern, const char *text)
 {
-	return pattern && text &&
-	       (!strcmp(pattern, text) || (strchr(pattern, '*') && !fnmatch(pattern, text, 0)));
+	if (!pattern || !text)
+		return false;
+
+	size_t length = strcspn(pattern, "*");
+
+	if (!pattern[length])
+		return !strcmp(pattern, text);
+	if (strncmp(pattern, text, length) != 0)
+		return false;
+	for (;;) {
+		pattern += length + 1;
+		text += length;
+		length = strcspn(pattern, "*");
+		if (!pattern[length])
+			return text_ends_with(text, pattern);
+		text = memmem(text, strlen(text), pattern, length);
+		if (!text)
+			return false;
+	}
 }
 
 static bool matches_field(const struct condition_value *value, const struct field *field)

@@ -34,9 +34,16 @@ def mixed(tmp_path):
     (["sym=map<a, b>::at,idle"], {"map<a, b>::at": 2, "idle": 1}),
     (["sym!=parse_*", "comm==app"], {"map<a, b>::at": 2, "idle": 1}),
     (["tier=baseline"], {}),
+    (["sym=*a*a*"], {"parse_a": 8, "map<a, b>::at": 2}),
+    (["sym=idl*le,pars?_*,[ip]*"], {}),
 ])
 def test_where(sonde, mixed, conditions, expected):
     assert counts(sonde, *(f"--where={condition}" for condition in conditions)) == expected
+
+
+def test_brackets_in_a_pattern_are_text(sonde, tmp_path):
+    NamedStacks(tmp_path / "perf.data").add(["operator[](int)"], 2).add(["[JIT] a"], 3).add(["Jump"], 4).write()
+    assert counts(sonde, "--where", "sym=[JIT]*,*[](*") == {"operator[](int)": 2, "[JIT] a": 3}
 
 
 def test_where_keeps_or_drops_whole_stacks_in_an_export(sonde, mixed):
@@ -49,6 +56,8 @@ def test_where_keeps_or_drops_whole_stacks_in_an_export(sonde, mixed):
 @pytest.mark.parametrize("condition, message", [
     ("cpu", "write KEY=VALUE"), ("cpu=", "write KEY=VALUE"), ("cpu>x", "write KEY=VALUE"), ("=1", "no sort key ''"),
     ("bogus=1", "no sort key 'bogus'"), ("overhead>5", "--percent-limit"),
+    ("cpu=zero", "cpu takes whole numbers"), ("cpu=0 && comm=app", "a --where of its own"), ("comm>5", "takes names"),
+    ("mispredict=Y", "true or false"), ("time>12.5", "use --time"), ("time=12.5", "use --time"),
 ])
 def test_bad_conditions_are_refused(sonde, mixed, condition, message):
     assert message in sonde("report", "--where", condition, status=2).stderr

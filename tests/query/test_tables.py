@@ -154,3 +154,7 @@ def test_top_has_them_too(sonde):
     text = sonde("top", "--stdio", "--hierarchy", "-s", "comm,dso", "-n", "--where", "comm=sh", "--", *spin).stdout
     assert re.search(r"# +Overhead +Samples  Command / Shared Object", text)
     assert re.search(r"^ +[\d.]+% +\d+ +sh\n +[\d.]+% +\d+ +\S", text, re.M)
+
+
+def test_csv_refuses_another_separator(sonde):
+    assert "CSV always has commas" in sonde("report", "--format", "csv", "-t", ";", status=2).stderr

@@ -331,6 +331,10 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--header, --header-only, --stats and -D print only text"),
 			"leave out --format, or use `sonde script --format jsonl` for the records");
+	if (format == FORMAT_CSV && settings->separator)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "-t shapes the text, and CSV always has commas"),
+			"leave out -t, or leave out --format");
 	if (settings->tui && (settings->stdio || settings->format || !terminal_is_at_hand()))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--tui needs a terminal, and neither --stdio nor --format"),

@@ -97,6 +97,31 @@ static bool cure_by_recording(const struct command *command, const char *flag, s
 	return true;
 }
 
+/* The option that does what `flag` was meant to do, or NULL. */
+static const char *equivalent(const struct command *command, const char *flag)
+{
+	static const struct {
+		const char *flag, *needed, *equivalent;
+	} all[] = {
+		{ "--csv", "--format", "--format csv" },
+		{ "--json", "--format", "--format json" },
+		{ "--show-cpu-utilization", "--fields", "--fields +overhead_sys,overhead_us" },
+		{ "--mem-mode", "--sort", "--sort level,sym,object, or `sonde mem` for shares of latency" },
+		{ "--socket-filter", "--where", "--where socket=N" },
+		{ "--symbol-filter", "--where", "--where 'sym=*TEXT*'" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
+		const struct option_spec *spec =
+			strcmp(flag, all[i].flag) ? NULL : find_flag(command, all[i].needed);
+
+		/* The help of --format lists the formats. */
+		if (spec && (strcmp(spec->name, "format") != 0 || strstr(spec->value_name, flag + 2)))
+			return all[i].equivalent;
+	}
+	return NULL;
+}
+
 static struct error *refuse(const struct command *command, const char *flag)
 {
 	bool is_perfs = perf_has(command, flag, false);
@@ -105,6 +130,8 @@ static struct error *refuse(const struct command *command, const char *flag)
 				     flag, command->name)
 			 : error_new(ERROR_USAGE, "unknown option %s for sonde %s", flag, command->name);
 
+	if (equivalent(command, flag))
+		return error_with_cure(error, "use %s", equivalent(command, flag));
 	if (cure_by_recording(command, flag, &error))
 		return error;
 	if (is_perfs)

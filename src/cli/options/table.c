@@ -16,7 +16,7 @@ const struct option_spec table_options[] = {
 	  "What makes a row, such as comm, pid, tid, cpu, dso, sym, srcline, time, trace or a tracepoint's "
 	  "field. "
 	  "An unknown key gets the whole list. +KEY adds to the default." },
-	{ 0, "hierarchy", OPTION_FLAG, AT(hierarchy), NULL,
+	{ 'H', "hierarchy", OPTION_FLAG, AT(hierarchy), NULL,
 	  "Nest the rows: split each by the next sort key. Keys in braces share a level." },
 	{ 0, "group", OPTION_FLAG, AT(group), NULL,
 	  "Show the events of a group side by side, or all events if they form no groups." },

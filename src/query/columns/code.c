@@ -102,8 +102,12 @@ static void format_symoff(struct buffer *out, const struct cell *cell, const str
 
 static void describe_symoff(const struct column *column, const struct cell *cell, struct fields *fields)
 {
+	const char *name = !(column->needs & NEEDS_BRANCHES) ? "offset"
+			   : column->of_code		     ? "offset_to"
+							     : "offset_from";
+
 	describe_symbol(column, cell, fields);
-	fields_add(fields, (struct field){ "offset", COLUMN_ADDRESS, cell->detail });
+	fields_add(fields, (struct field){ name, COLUMN_ADDRESS, cell->detail });
 }
 
 static void extract_dso(const struct column *column, struct cell_source *source, struct cell *cell)
@@ -223,6 +227,7 @@ static void describe_compilation(const struct column *column, const struct cell 
 }
 
 #define SYMBOL_FUNCTIONS .compare = compare_symbols, .format = format_symbol, .describe = describe_symbol
+#define SYMOFF_FUNCTIONS .compare = compare_symbols, .format = format_symoff, .describe = describe_symoff
 #define SRCLINE_FUNCTIONS .compare = compare_srclines, .format = format_srcline, .describe = describe_srcline
 
 /* For a branch's source, which is a value of the entry. The column's `data` is that for its target. */
@@ -242,8 +247,8 @@ const struct column code_columns[] = {
 	  .extract = extract_srcline, SRCLINE_FUNCTIONS },
 	{ "srcfile", "Source File", COLUMN_TEXT, .of_code = true, .needs = NEEDS_LINES, .rank = 23,
 	  .extract = extract_srcfile, .format = format_srcfile, .describe = describe_srcfile },
-	{ "symoff", "Symbol Offset", COLUMN_TEXT, .of_code = true, .extract = extract_symoff,
-	  .compare = compare_symbols, .format = format_symoff, .describe = describe_symoff },
+	{ "symoff", "Symbol Offset", COLUMN_TEXT, "symbol_iaddr", .of_code = true, .extract = extract_symoff,
+	  SYMOFF_FUNCTIONS },
 	{ "tier", "Tier", COLUMN_TEXT, .of_code = true, .rank = 24, .extract = extract_tier },
 	{ "compilation", "Compilation", COLUMN_ADDRESS, .of_code = true, .rank = 25,
 	  .extract = extract_compilation, .compare = compare_compilations, .format = format_compilation,
@@ -262,5 +267,9 @@ const struct column code_columns[] = {
 	  .data = SRCLINE_COLUMN, .extract = extract_from, SRCLINE_FUNCTIONS },
 	{ "srcline_to", "To Source:Line", COLUMN_TEXT, .of_code = true, .needs = NEEDS_BRANCHES | NEEDS_LINES,
 	  .rank = 22, .extract = extract_srcline, SRCLINE_FUNCTIONS },
+	{ "symoff_from", "Source Address", COLUMN_TEXT, "addr_from", .needs = NEEDS_BRANCHES,
+	  .data = SYMOFF_COLUMN, .extract = extract_from, SYMOFF_FUNCTIONS },
+	{ "symoff_to", "Target Address", COLUMN_TEXT, "addr_to", .of_code = true, .needs = NEEDS_BRANCHES,
+	  .extract = extract_symoff, SYMOFF_FUNCTIONS },
 	{ 0 },
 };

@@ -182,7 +182,7 @@ static struct label_value read_page_size(const struct label *label, const struct
 	return (struct label_value){ input->sample->data_page_size != 0, input->sample->data_page_size };
 }
 
-static void format_page_size(struct buffer *out, const struct cell *cell, const struct cell_style *style)
+void page_size_format(struct buffer *out, const struct cell *cell, const struct cell_style *style)
 {
 	unsigned bits = cell->number ? __builtin_ctzll(cell->number) : 0;
 
@@ -255,10 +255,12 @@ const struct column memory_columns[] = {
 	{ "level", "Level", COLUMN_TEXT, "mem", OF_SOURCE(SOURCE_LEVEL) },
 	{ "page-size", "Page size", COLUMN_NUMBER, "data_page_size",
 	  .requirement = { PERF_SAMPLE_DATA_PAGE_SIZE, "page sizes", "-d --data-page-size" },
-	  .data = "page_size", .label = { read_page_size }, .format = format_page_size,
+	  .data = "page_size", .label = { read_page_size }, .format = page_size_format,
 	  .describe = describe_data },
 	{ "snoop", "Snoop", COLUMN_TEXT, OF_SOURCE(SOURCE_SNOOP) },
 	{ "tlb", "TLB", COLUMN_TEXT, OF_SOURCE(SOURCE_TLB) },
+	{ "locked", "Locked", COLUMN_TEXT, OF_SOURCE(SOURCE_LOCK) },
+	{ "blocked", "Blocked", COLUMN_TEXT, OF_SOURCE(SOURCE_BLOCK) },
 	{ "access", "Access", COLUMN_TEXT, "op", OF_ACCESS(read_kind, identify_value, false) },
 	{ "size", "Size", COLUMN_NUMBER, OF_ACCESS(read_size, identify_value, false) },
 	{ "weight", "Weight", COLUMN_NUMBER, "local_weight",

@@ -34,6 +34,9 @@ static inline bool column_is_data_source(const struct column *column)
 	return column->requirement.sample_fields == PERF_SAMPLE_DATA_SRC;
 }
 
+/* As in "4K". */
+void page_size_format(struct buffer *out, const struct cell *cell, const struct cell_style *style);
+
 /* The access's address, or the start of its line or page, for the column of that name. */
 uint64_t data_start(const struct column *column, const struct data_access *access);
 
