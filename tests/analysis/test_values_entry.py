@@ -292,10 +292,14 @@ def test_wrong_usage(sonde, arguments, words):
     assert words in sonde("values", *arguments, status=2).stderr
 
 
+@pytest.mark.statistical
 def test_lost_calls_get_a_cure_that_function_accepts(sonde, compile):
-    """One page holds a few calls, and two functions are called without a pause."""
+    """One page holds a few calls, and two functions are called without a pause.
+
+    None is lost for as long as a busy machine has the recorder take turns with the program on one CPU.
+    """
     result = values(sonde, "--every-call", *watching("leaf", "brief"), "--record", "-m 1", "--",
-                    compile("values_known.c", "-O2 -g"), "shares", 2000)
+                    compile("values_known.c", "-O2 -g"), "shares", 20000)
     assert not result.json["exact"] and "--record '-m SIZE'" in result.stderr and "-c N" not in result.stderr
     assert "loaded a watched function" not in result.stderr
 
