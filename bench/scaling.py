@@ -5,6 +5,7 @@ import struct
 from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import floods
@@ -24,7 +25,8 @@ SAMPLE = struct.Struct("<Q2i7Q")  # ip, pid, tid, time, cpu, period, and a callc
 READERS: dict[str, Command] = {"report": ["report", "--stdio"], "script": ["script"]}
 FLAT_REPORT: Command = ["report", "--stdio", "-g", "none"]
 STACK_DEPTH, STACK_FUNCTIONS = 60, 1000
-IN_BODY = 5  # bytes into an empty function, where even the byte before is past the prologue
+# Bytes into an empty function. A return address goes by the byte before it, so with 4 every frame needs mending.
+IN_PROLOGUE, IN_BODY = 4, 5
 MAX_MEGABYTES = 2000  # for a million distinct stacks
 FORMATS = "folded", "svg", "pprof", "firefox", "html"
 
@@ -107,13 +109,13 @@ def processes(scene: Scene, count: int) -> None:
         scene.sample(pid, PROGRAM + PAGE + pid % 500)
 
 
-def distinct_stacks(scene: Scene, count: int) -> None:
+def distinct_stacks(scene: Scene, count: int, offset: int = IN_BODY) -> None:
     """Each frame is drawn at random from the functions of a program, so the stacks share next to no callers."""
     source, program = scene.directory / "functions.c", scene.directory / "functions"
     source.write_text("".join(f"void function{number}(void) {{}}\n" for number in range(STACK_FUNCTIONS)))
     run_step(["gcc", "-shared", "-fcf-protection=none", source, "-o", program], scene.directory)
     scene.recording.mmap2(PID, HEAP, program.stat().st_size, program, time=scene.tick())
-    addresses = [HEAP + int(line.split()[0], 16) + IN_BODY
+    addresses = [HEAP + int(line.split()[0], 16) + offset
                  for line in run_step(["nm", program], scene.directory).splitlines() if " T function" in line]
     layout, draw = struct.Struct(f"<Q2i{5 + STACK_DEPTH}Q"), random.Random(0)
     for number in range(count):
@@ -164,10 +166,10 @@ def export(format: str, recording: Path) -> Command:
     return [SONDE, "export", "--format", format, "-o", "-", "-i", recording]
 
 
-def stacks_beside_perf(settings: Settings) -> Iterator[Row]:
+def stacks_beside_perf(settings: Settings, offset: int, what: str) -> Iterator[Row]:
     """perf's flat report is the peer of the exports too: it is the least that perf needs to read the file."""
     with scratch_directory() as directory:
-        recording = build(directory / "stacks", distinct_stacks, 100_000)
+        recording = build(directory / "stacks", partial(distinct_stacks, offset=offset), 100_000)
         answers = compare(report_answer(SONDE, recording, True), report_answer("perf", recording, True))
         lines = run_cacheless(export("folded", recording)).count("\n")
         costs = median_costs({"perf": ["perf", *FLAT_REPORT, "-i", recording],
@@ -177,7 +179,7 @@ def stacks_beside_perf(settings: Settings) -> Iterator[Row]:
     for name, target, verdict in [("report -g none", 1, answers), ("report", None, None), ("svg", 0.5, None),
                                   ("folded", 0.5, Verdict(lines == 100_000, f"{lines:,} lines"))]:
         for row in memory_rows(costs[name], "perf report -g none", costs["perf"], target):
-            yield replace(row, measure=f"{name}, 100,000 distinct stacks: peak memory", answers=verdict)
+            yield replace(row, measure=f"{name}, 100,000 {what}: peak memory", answers=verdict)
 
 
 def million_stacks(settings: Settings) -> Iterator[Row]:
@@ -212,5 +214,7 @@ def scaling(settings: Settings) -> Iterator[Row]:
     """sonde against itself at ten times the samples, mappings, JIT functions and processes; peak memory"""
     for fill, count in (samples, 1_000_000), (mappings, 10_000), (jit_functions, 10_000), (processes, 2_000):
         yield from growth(fill, count, settings)
-    for part in stacks_beside_perf, million_stacks, million_jit_functions, diff_beside_perf:
+    yield from stacks_beside_perf(settings, IN_BODY, "distinct stacks")
+    yield from stacks_beside_perf(settings, IN_PROLOGUE, "distinct stacks without frame records")
+    for part in million_stacks, million_jit_functions, diff_beside_perf:
         yield from part(settings)

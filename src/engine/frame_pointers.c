@@ -4,7 +4,8 @@
 #include "engine/stack.h"
 
 enum {
-	AARCH64_ADDRESS_BITS = 48 /* above them is the signature */
+	AARCH64_ADDRESS_BITS = 48, /* above them is the signature */
+	MAX_CACHED_GAPS = 1 << 15
 };
 
 /* Has no padding, so that it can be a key. */
@@ -100,6 +101,8 @@ static struct error *look_up_lost(struct worker *worker, struct gap gap, struct 
 
 	if (!known) {
 		TRY(find_lost(worker, gap, lost));
+		if (worker->frame_pointers.lost.values.count == MAX_CACHED_GAPS)
+			map_free(&worker->frame_pointers.lost);
 		TRY_ALLOC(known = map_put(&worker->frame_pointers.lost, &gap));
 		*known = *lost;
 	}
