@@ -92,7 +92,9 @@ static struct error *excuse(const struct panels *panels, struct panel *panel, st
 
 static bool is_wanted(const struct panels *panels, const struct panel *panel, bool is_likely)
 {
-	if (panel->choice == CHOICE_NO || !(panel->choice == CHOICE_YES || is_likely))
+	/* A panel is made of samples, which conditions on a profile's columns do not reach. */
+	if (panel->choice == CHOICE_NO || !(panel->choice == CHOICE_YES || is_likely) ||
+	    panels->session->where.conditions.count)
 		return false;
 	if (panel->recordings == MAX_PANEL_RECORDINGS)
 		notes_add(input_notes(panels->session),

@@ -56,8 +56,7 @@ static int compare_tasks(const void *left, const void *right)
 	return order ? order : COMPARE(a->id, b->id);
 }
 
-struct error *selection_list_tasks(const struct profile *profile, const struct filter *filter, uint32_t event,
-				   task_shares *tasks, struct weight *all)
+struct error *selection_list_tasks(const struct profile *profile, task_shares *tasks, struct weight *all)
 {
 	CLEANUP(tally_free) struct tally tally = { 0 };
 
@@ -65,9 +64,6 @@ struct error *selection_list_tasks(const struct profile *profile, const struct f
 	vector_for_each(entry, &profile->entries) {
 		int32_t pid = entry->context->pid, tid = entry->context->tid;
 
-		if (entry->context->event != event ||
-		    !filter_admits_task(filter, pid, tid, profile_comm(profile, entry->context->comm)))
-			continue;
 		weight_add(all, entry->weight);
 		TRY(tally_add(&tally, (struct task_share){ SELECT_PROCESS, pid, pid, entry->weight,
 							   .host = entry->context->host }));

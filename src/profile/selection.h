@@ -34,8 +34,8 @@ struct task_share {
 typedef VECTOR(struct task_share) task_shares;
 
 /*
- * What can be selected for that event: processes, heaviest first, each followed by its threads. A process
- * with one thread is listed once, and one that is alone is left out. Sets `*all` to their weight.
+ * What can be selected in a profile of one event: processes, heaviest first, each followed by its threads. A
+ * process with one thread is listed once, and one that is alone is left out. Sets `*all` to their weight.
  */
-MUST_USE struct error *selection_list_tasks(const struct profile *profile, const struct filter *filter,
-					    uint32_t event, task_shares *tasks, struct weight *all);
+MUST_USE struct error *selection_list_tasks(const struct profile *profile, task_shares *tasks,
+					    struct weight *all);

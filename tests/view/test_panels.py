@@ -9,6 +9,7 @@ import re
 import pytest
 
 from devkit.perfdata import BASIC, Event, Flag, Record, Recording, Sample
+from helpers.ten_functions import App
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x86-64")
 STORE = 4 | 0x0a << 5 | 0x01 << 19
@@ -57,6 +58,24 @@ def test_cache_lines_in_every_form_and_each_sample_counts_once(sonde, form):
     assert found["numbers"] == plain["numbers"] and "values" not in found
     assert "8000 samples (100.0%) in app have no name" in warnings
     assert re.findall(r"\d+ sample", warnings) == re.findall(r"\d+ sample", plain_warnings)
+
+
+def test_a_page_shows_no_samples_that_where_leaves_out(sonde):
+    contended(50).write(sonde.directory / "perf.data")
+    assert results(parts(sonde)[0], "sharing")[0][1]["samples"] == 100
+    assert "sharing" not in parts(sonde, "--where", "tid=8")[0]
+    for flag in "--sharing", "--values":
+        assert "--where cannot narrow" in sonde("export", flag, "--where", "tid=8", status=2).stderr
+
+
+def test_a_page_has_no_code_from_the_stacks_that_where_drops(sonde, compile):
+    app = App(compile("ten_functions.c", "-O1 -g -no-pie -fno-asynchronous-unwind-tables"))
+    for stack in [1, 2, 0], [1, 3, 0], [4, 3, 0], [4, 3, 0]:
+        app.sample(stack)
+    app.write(sonde.directory)
+    code = json.loads(parts(sonde, "--where", "sym!=f3")[0]["code"])
+    assert [(int(function["address"], 16), function["share"], sum(row[0] for row in function["instructions"]))
+            for function in code] == [(app.starts[1], 25, 1)]
 
 
 def test_several_recordings_each_have_their_cache_lines(sonde):

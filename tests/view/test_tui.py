@@ -98,6 +98,15 @@ def test_a_thread_an_event_or_a_mode_can_be_chosen(tui):
     tui.finish("q")
 
 
+@pytest.mark.parametrize("flags", [["--pid", "7"], ["--where", "pid=7"]])
+def test_the_threads_to_choose_from_are_those_that_the_filters_admit(app, tmp_path, flags):
+    with terminal(tmp_path, "report", *flags) as tui:
+        tui.wait("q quit")
+        menu = tui.press("t", until="Enter choose").string
+    assert [" ".join(line.split()) for line in menu.splitlines()[1:-1] if line.strip()] == [
+        "100.00% All threads", "87.50% app thread 7", "12.50% helper thread 8"]
+
+
 def test_rows_can_be_regrouped(tui):
     assert body(tui.press("s", "/", "Command", "Enter", "Enter", until="Self +Command").string) == [
         "70.00% 70.00% ▸ app", "20.00% 20.00% ▸ other", "10.00% 10.00% ▸ helper"]

@@ -142,15 +142,19 @@ static struct error *parse_style(const struct settings *settings, const struct f
 				 struct column_registry *registry, struct export_input *input)
 {
 	const char *weight = settings->weight;
+	bool asks_for_panel = settings->panels.values == CHOICE_YES || settings->panels.sharing == CHOICE_YES;
 
 	if ((settings->groups && !format->groups) || (weight && !format->has_weights))
 		return error_with_cure(error_new(ERROR_USAGE, "%s does not go with the format %s",
 						 format->has_weights || !weight ? "--group-by" : "--weight",
 						 format->name),
 				       "leave it out, or use --format svg, folded or pprof");
-	if (format->write != html_write &&
-	    (settings->panels.values == CHOICE_YES || settings->panels.sharing == CHOICE_YES))
+	if (asks_for_panel && format->write != html_write)
 		return error_new(ERROR_USAGE, "--values and --sharing go only with the format html");
+	if (asks_for_panel && settings->input.conditions.count)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--where cannot narrow the views of --values and --sharing"),
+			"use --comms, --pid, --tid, --cpu, --time, --dsos or --symbols in its place");
 	if (weight && strcmp(weight, "samples") != 0 && strcmp(weight, "period") != 0)
 		return error_new(ERROR_USAGE, "--weight takes samples or period, not '%s'", weight);
 	input->weight = !weight ? WEIGH_AS_USUAL : *weight == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;

@@ -1,5 +1,4 @@
-/* The columns that say how much a row of a table has. Only the commands that show such a table register them.
- */
+/* The columns that say how much a row has. Only the commands that show such a table register them. */
 #pragma once
 
 #include "query/table.h"

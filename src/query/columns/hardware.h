@@ -1,5 +1,4 @@
-/* The columns that only some machines fill: what the CPU adds to a sample or a branch, and where the CPU is.
- */
+/* The columns that only some machines fill: what the CPU adds to a sample or a branch, and its socket. */
 #pragma once
 
 #include "query/column.h"

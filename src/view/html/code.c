@@ -119,6 +119,23 @@ static struct error *put_function(struct json *json, const struct export_input *
 	return NULL;
 }
 
+/* A condition can drop a stack for one of its callers. Shares are still of all samples. */
+static struct error *collect_functions(const struct export_input *input, sampled_functions *functions)
+{
+	const struct profile *whole = input->profile;
+	CLEANUP(profile_free) struct profile part = { 0 };
+
+	if (!input->where->conditions.count)
+		return sampled_functions_collect(input->recordings, whole, input->where, functions);
+	TRY(profile_reset_like(&part, whole));
+	for (size_t i = 0; i < whole->entries.count; i++)
+		if (admitted_has(input->admitted, i))
+			TRY(profile_borrow(&part, &whole->entries.items[i]));
+	for (size_t event = 0; event < whole->totals.count; event++)
+		part.totals.items[event] = whole->totals.items[event];
+	return sampled_functions_collect(input->recordings, &part, input->where, functions);
+}
+
 struct error *html_code(const struct export_input *input, const struct page_functions *listed,
 			struct buffer *out)
 {
@@ -126,7 +143,7 @@ struct error *html_code(const struct export_input *input, const struct page_func
 	size_t rank = 0, instructions = 0;
 	struct json json = { out, JSON_COMPACT };
 
-	TRY(sampled_functions_collect(input->recordings, input->profile, input->where, &functions));
+	TRY(collect_functions(input, &functions));
 	json_array(&json, NULL);
 	vector_for_each(function, &functions) {
 		if (function == functions.items || function[-1].event != function->event)

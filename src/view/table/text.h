@@ -1,5 +1,4 @@
-/* A sheet as text in perf's layout: figures to the right, keys to the left, and two spaces between columns.
- */
+/* A sheet as text in perf's layout: figures align right, keys left, and two spaces part the columns. */
 #pragma once
 
 #include "view/table/sheet.h"
@@ -19,8 +18,7 @@ struct text_table {
 
 MUST_USE struct error *text_table_lay_out(struct text_table *table);
 
-/* One line, which starts with `margin`: two characters, such as "# ". With `dots`, the line under the titles.
- */
+/* One line, after the two characters of `margin`, such as "# ". With `dots`, the line under the titles. */
 void text_table_titles(const struct text_table *table, const char *margin, bool dots, struct buffer *out);
 
 void text_table_row(const struct text_table *table, size_t row, struct buffer *out);

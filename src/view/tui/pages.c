@@ -154,11 +154,16 @@ static struct error *write_tasks(struct tui *tui)
 {
 	const struct selection *selection = &tui->options.selection;
 	struct buffer *out = &tui->page.text;
+	CLEANUP(profile_free) struct profile admitted = { 0 };
 	struct weight all;
 	int32_t process = -1;
 
-	TRY(selection_list_tasks(tui->data.profile, &tui->data.where->filter, selection->event, &tui->tasks,
-				 &all));
+	TRY(profile_reset_like(&admitted, tui->data.profile));
+	vector_for_each(entry, &tui->data.profile->entries)
+		if (entry->context->event == selection->event &&
+		    where_admits_entry(tui->data.where, tui->data.profile, entry))
+			TRY(profile_borrow(&admitted, entry));
+	TRY(selection_list_tasks(&admitted, &tui->tasks, &all));
 	buffer_string(out, " 100.00%  All threads\n");
 	vector_for_each(task, &tui->tasks) {
 		bool is_thread = task->kind == SELECT_THREAD;
