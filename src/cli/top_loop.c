@@ -1,6 +1,7 @@
 #include "cli/top_loop.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <unistd.h>
 
@@ -58,6 +59,19 @@ static void segment_destroy(struct segment *segment)
 	malloc_trim(0);
 }
 
+/* The recorder's stream is on standard input, but to the user it is nothing of the kind. */
+static struct error *name_stream(struct session *session)
+{
+	int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	if (fd < 0)
+		return error_system(errno, "cannot read from the recorder");
+	session->fd = fd;
+	free(session->path);
+	TRY_ALLOC(session->path = strdup("the live recording"));
+	return NULL;
+}
+
 static struct error *segment_open(struct segment *segment, const struct top_plan *plan)
 {
 	struct input_settings input = *plan->input;
@@ -65,6 +79,7 @@ static struct error *segment_open(struct segment *segment, const struct top_plan
 	input.path = "-";
 	segment->session.live = segment->session.merges_hybrid = true;
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &segment->session));
+	TRY(name_stream(&segment->session));
 	TRY(input_open(&input, &segment->session));
 
 	struct collect_options options = {

@@ -24,7 +24,7 @@ MUST_USE struct error *reader_open(const char *path, struct notes *notes, struct
 
 struct reader_source {
 	const char *path; /* with a descriptor, only for messages */
-	int fd; /* if above 0, the regular file to read, whatever `path` leads to by now; it stays open */
+	int fd; /* if above 0, the file to read, whatever `path` leads to by now; it stays open */
 };
 
 MUST_USE struct error *reader_open_source(struct reader_source source, struct notes *notes,

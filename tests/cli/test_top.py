@@ -132,11 +132,15 @@ def test_a_command_that_cannot_run_is_explained(tmp_path):
 @pytest.mark.parametrize("flags, cause", [
     ("-K -U", "hide everything"), ("-d 0", "bad time"), ("--window x", "bad time"), ("-E 0", "-E takes"),
     ("-F x", "bad frequency"), ("-s cycles", "branches"), ("--tui", "needs a terminal"), ("--jobs 0", "--jobs"),
-    ("--record=-ofile", "not -o"), ("--stitch-lbr", "--stitch-lbr"),
+    ("--record=-ofile", "not -o"), ("--stitch-lbr", "--stitch-lbr"), ("-F overhead,sym", "write --fields"),
     ("--sort=object", "about data accesses"), ("--where=smy=1", "no sort key 'smy'")])
 def test_wrong_usage_is_refused_before_the_command_runs(sonde, tmp_path, flags, cause):
     assert cause in sonde("top", *flags.split(), "--", "touch", "ran", status=2).stderr
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_error_does_not_blame_standard_input(sonde):
+    assert "the live recording has no page sizes" in sonde("top", "-s", "code_page_size", "true", status=1).stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--max-growth", "0"], ["--max-growth", "0", "--call-graph", "auto"]])

@@ -8,6 +8,7 @@ import pytest
 from devkit.perfdata import Recording
 from helpers.named_stacks import CPU_CLOCK, OFF_CPU, NamedStacks
 from helpers.profiles import only_event, self_samples
+from helpers.terminals import terminal
 from helpers.tracepoint_data import FIELDS, knocks, payload
 
 MILLISECOND = 10**6
@@ -99,6 +100,17 @@ def test_a_field_is_shown_as_the_kernel_prints_it(sonde, tmp_path):
     assert sonde("report", "-q", "-s", ".level", "--where", ".level=low").stdout.split() == ["100.00%", "low"]
     assert sonde("report", "-q", "-s", ".level", "--raw-trace").stdout.split() == ["100.00%", "-5"]
     assert only_event(sonde("report", "-s", ".level", "--format", "json").stdout)["rows"][0][".level"] == -5
+
+
+def test_a_field_is_a_level_with_its_name(sonde, tmp_path):
+    knocks(tmp_path, payloads=[payload(Recording(), 3)])
+    assert sonde("export", "--format", "folded", "--group-by", ".level,who").stdout.startswith(".level 3;who anna;")
+
+
+def test_the_tui_gives_a_long_value_the_room_that_there_is(tmp_path):
+    knocks(tmp_path)
+    with terminal(tmp_path, "report", "-s", "comm,trace") as tui:
+        assert tui.wait(r"anna knocks.*")[0].rstrip() == "anna knocks at a\\x0ab: -5, 2"
 
 
 def test_a_payload_that_lacks_the_field_has_no_value(sonde, tmp_path):

@@ -292,6 +292,7 @@ def test_the_ending_chooses_format_and_compression(sonde):
 @pytest.mark.parametrize("flags, complaint", [
     (["--format", "pdf"], "svg"), (["--format", "firefox", "--group-by", "pid"], "--group-by"),
     (["-o", "a.svg", "--group-by", "hue"], "no sort key 'hue'"), (["-o", "a.svg", "--weight", "kg"], "'kg'"),
+    (["-o", "a.csv"], "report --format csv"), (["--format", "csv"], "report --format csv"),
     (["--format", "folded", "-o", "perf.data"], "the recording itself")])
 def test_wrong_usage(sonde, flags, complaint):
     before = NamedStacks(sonde.directory / "perf.data").add(["main"]).write().read_bytes()

@@ -52,7 +52,8 @@ static void name_level(const struct column *column, const struct profile *profil
 			      column == PID_COLUMN ? context->pid : context->tid);
 		return;
 	}
-	if (column->type != COLUMN_TEXT)
+	/* A tracepoint's field may be either. */
+	if (column->type != COLUMN_TEXT || column->is_sparse)
 		buffer_printf(name, "%s ", column->name);
 	if (column_append_value(name, column, profile, entry) && name->size)
 		return;

@@ -99,6 +99,10 @@ static struct error *choose_format(const struct settings *settings, const struct
 	CLEANUP(buffer_free) struct buffer names = { 0 };
 
 	*chosen = formats;
+	if (settings->format ? !strcmp(settings->format, "csv")
+			     : settings->output && text_ends_with(settings->output, ".csv"))
+		return error_with_cure(error_new(ERROR_USAGE, "export writes stacks, and no CSV"),
+				       "for a table, use `sonde report --format csv > FILE`");
 	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats); format++) {
 		if (settings->format ? !strcmp(settings->format, format->name)
 				     : settings->output && has_ending(settings->output, format)) {

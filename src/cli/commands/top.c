@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/options/shell_words.h"
 #include "cli/options/table.h"
@@ -166,6 +167,10 @@ static struct error *plan_record(struct job *job)
 	const struct settings *settings = job->settings;
 	struct record_settings *record = &job->settings->record;
 
+	if (record->frequency && text_starts_with_any(record->frequency, "overhead", "sample", "period", "+"))
+		return error_with_cure(error_new(ERROR_USAGE, "in top, -F is the frequency, and '%s' is none",
+						 record->frequency),
+				       "for columns, write --fields");
 	if (settings->hide_kernel && settings->hide_user)
 		return error_new(ERROR_USAGE, "-K and -U together would hide everything");
 	TRY(parse_record_flags(job));

@@ -78,6 +78,26 @@ static int measure(const struct layout *layout, const struct column *key, bool i
 	return widest < limit ? widest : limit;
 }
 
+/* Columns that were cut get the room that the names leave. Returns what remains for the names. */
+static int widen_others(struct layout *layout, int available)
+{
+	int least = layout->name.key == SYMBOL_COLUMN ? DEFAULT_NAME_WIDTH
+		    : layout->outline->source.stacks  ? MIN_NAME_WIDTH
+						      : 0;
+	int needed = (int)max_u64(measure(layout, layout->name.key, true, available), least);
+
+	for (size_t i = 0; i < layout->other_count && available > needed; i++) {
+		struct laid_column *column = &layout->others[i];
+
+		if (column->width < MAX_OTHER_WIDTH)
+			continue;
+		available += column->width;
+		column->width = measure(layout, column->key, false, available - needed);
+		available -= column->width;
+	}
+	return available;
+}
+
 static void lay_out(struct layout *layout)
 {
 	const struct column_list *sort = &layout->style->sort;
@@ -109,6 +129,8 @@ static void lay_out(struct layout *layout)
 		available -= GAP + column.width;
 		layout->others[layout->other_count++] = column;
 	}
+	if (layout->other_count)
+		available = widen_others(layout, available);
 	layout->name.width = available;
 	if (layout->other_count && available > DEFAULT_NAME_WIDTH)
 		layout->name.width =
