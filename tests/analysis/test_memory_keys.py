@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from devkit.perfdata import BASIC, Event, Flag, Recording, Sample
+from helpers.ten_functions import App
 
 FIELDS = BASIC | Sample.CALLCHAIN | Sample.ADDR | Sample.DATA_SRC | Sample.WEIGHT | Sample.PHYS_ADDR
 FLAGS = Event.flags | Flag.MMAP_DATA | Flag.PRECISE_SECOND
@@ -198,6 +199,16 @@ def test_a_data_source_with_every_bit_set(sonde):
     made.write(sonde.directory / "perf.data")
     rows = report_rows(sonde, "-s", "level,snoop,tlb")
     assert len(rows) == 2 and all(row["level"].endswith(" hit miss") and "HitM" in row["snoop"] for row in rows)
+
+
+def test_the_key_line_leaves_json_the_source_line(sonde, compile):
+    app = App(compile("ten_functions.c", "-O1 -g -no-pie"), [Event("mem", 4, 0x1cd, sample_type=FIELDS, flags=FLAGS)])
+    app.sample([1], addr=0x5048, data_src=L1)
+    app.write(sonde.directory)
+    [row] = report_rows(sonde, "-s", "line,srcline", "--no-children")
+    assert (row["cache_line"], row["srcline"]) == ("0x5040", f"ten_functions.c:{row['line']}")
+    text = sonde("mem", "--format", "json", "-s", "srcfile,srcline").stdout
+    assert (text.count('"file"'), text.count('"line"')) == (1, 1)
 
 
 def test_diff_joins_data_by_name(sonde):

@@ -130,6 +130,11 @@ def test_diff_matches_addresses_only_within_one_build(sonde, compile, library, t
     assert changes(moved) == {"[libapp.so]": 0, "exported": 0}
 
 
+def test_two_keys_give_the_start_of_a_function_once(sonde, library):
+    text = sonde("report", "-i", library.recording, "-s", "sym,symoff", "--format", "json").stdout
+    assert {line.count('"function_start"') for line in text.splitlines() if '"symbol": "[unknown]"' in line} == {1}
+
+
 def test_diff_tells_two_builds_with_one_build_id_apart(sonde, compile, tmp_path):
     for level in "O1", "O2":
         (tmp_path / level).mkdir()

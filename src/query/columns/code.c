@@ -74,16 +74,18 @@ static void format_symbol(struct buffer *out, const struct cell *cell, const str
 	buffer_string(out, cell->text && cell->is_inlined ? " (inlined)" : "");
 }
 
+/* The members of a branch end in _from and _to. */
+#define END_NAME(column, name) \
+	(!((column)->needs & NEEDS_BRANCHES) ? (name) : (column)->of_code ? name "_to" : name "_from")
+
 static void describe_symbol(const struct column *column, const struct cell *cell, struct fields *fields)
 {
 	fields_add(fields,
 		   (struct field){ column->name, COLUMN_TEXT,
 				   .text = cell->text && !cell->is_nameless ? cell->text : UNKNOWN_NAME });
-	if (!cell->is_nameless)
-		return;
-	/* The keys of branches end in _from and _to. */
-	snprintf(fields->scratch, sizeof(fields->scratch), "function_start%s", strchrnul(column->name, '_'));
-	fields_add(fields, (struct field){ fields->scratch, COLUMN_ADDRESS, cell->number });
+	if (cell->is_nameless)
+		fields_add(fields, (struct field){ END_NAME(column, "function_start"), COLUMN_ADDRESS,
+						   cell->number });
 }
 
 static void extract_symoff(const struct column *column, struct cell_source *source, struct cell *cell)
@@ -102,12 +104,8 @@ static void format_symoff(struct buffer *out, const struct cell *cell, const str
 
 static void describe_symoff(const struct column *column, const struct cell *cell, struct fields *fields)
 {
-	const char *name = !(column->needs & NEEDS_BRANCHES) ? "offset"
-			   : column->of_code		     ? "offset_to"
-							     : "offset_from";
-
 	describe_symbol(column, cell, fields);
-	fields_add(fields, (struct field){ name, COLUMN_ADDRESS, cell->detail });
+	fields_add(fields, (struct field){ END_NAME(column, "offset"), COLUMN_ADDRESS, cell->detail });
 }
 
 static void extract_dso(const struct column *column, struct cell_source *source, struct cell *cell)
