@@ -15,8 +15,8 @@ enum {
 
 const struct option_spec memory_options[] = {
 	{ 0, "source", OPTION_TEXT, AT(source), "SOURCE",
-	  "Where addresses come from: hardware, watchpoint, decoded or faults. Default: the first that there "
-	  "is." },
+	  "Where addresses come from: hardware, watchpoint, decoded or faults. Default: the first that is "
+	  "available." },
 	{ 0, "ldlat", OPTION_NUMBER, AT(ldlat), "CYCLES",
 	  "With Intel's sampling: record only loads that take this long. Default: 30." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, as is always done." },

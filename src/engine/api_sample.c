@@ -2,28 +2,29 @@
 #include "engine/api.h"
 #include "profile/unnamed.h"
 
-static struct sonde_frame show_site(struct located place, const struct frame_site *site)
+static struct sonde_frame show_location(struct located place, const struct source_location *location)
 {
 	const struct frame *frame = place.frame;
 
 	return (struct sonde_frame){
 		.size = sizeof(struct sonde_frame),
 		.address = place.address,
-		.symbol = site->symbol,
-		.unnamed = site->symbol ? NULL
-					: unnamed_name(frame->unnamed ? frame->unnamed : UNNAMED_NO_SYMBOL),
+		.symbol = location->symbol,
+		.unnamed = location->symbol
+				   ? NULL
+				   : unnamed_name(frame->unnamed ? frame->unnamed : UNNAMED_NO_SYMBOL),
 		.dso = frame->key.object ? frame->key.object->path : NULL,
-		.symbol_offset = frame->site.symbol ? frame->symbol_offset : 0,
-		.file = site->file,
-		.line = site->line,
-		.inlined = site != &frame->site,
-		.function_start = !site->symbol && frame_is_nameless(frame) ? frame->symbol_start : 0,
+		.symbol_offset = frame->location.symbol ? frame->symbol_offset : 0,
+		.file = location->file,
+		.line = location->line,
+		.inlined = location != &frame->location,
+		.function_start = !location->symbol && frame_is_nameless(frame) ? frame->symbol_start : 0,
 	};
 }
 
 static struct sonde_frame show_frame(struct located place)
 {
-	return show_site(place, &place.frame->site);
+	return show_location(place, &place.frame->location);
 }
 
 static struct error *fill_stack(struct api_sample *made, const struct item *item)
@@ -37,7 +38,7 @@ static struct error *fill_stack(struct api_sample *made, const struct item *item
 		const struct frame *frame = places[i].frame;
 
 		for (size_t j = 0; j < frame->inlined_count; j++)
-			TRY_ALLOC(vector_push(&made->frames, show_site(places[i], &frame->inlined[j])));
+			TRY_ALLOC(vector_push(&made->frames, show_location(places[i], &frame->inlined[j])));
 		TRY_ALLOC(vector_push(&made->frames, show_frame(places[i])));
 	}
 	vector_for_each(frame, &made->frames)

@@ -22,11 +22,11 @@ struct error *frame_language(const struct engine *engine, const struct frame *fr
 	const struct object *object = frame->key.object;
 	const struct image_symbol *symbol = NULL;
 
-	*language = frame->kind == CODE_KERNEL ? LANG_KERNEL : language_of_source(frame->site.file);
+	*language = frame->kind == CODE_KERNEL ? LANG_KERNEL : language_of_source(frame->location.file);
 	if (*language || !object || object->kind != OBJECT_BINARY || frame->key.jit)
 		return NULL;
 	TRY(binaries_acquire(&engine->binaries, object, &binary));
-	if (frame->site.symbol)
+	if (frame->location.symbol)
 		TRY(image_find_symbol(binary->image, frame->address, &symbol));
 	*language = symbol ? language_of_symbol(symbol->name) : LANG_UNKNOWN;
 	*language = *language ? *language : image_language(binary->image);

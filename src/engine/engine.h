@@ -1,8 +1,8 @@
 /*
  * The way from a recording's bytes to named frames, for every command and for libsonde:
  *
- * 	reader - scanner -+- tasks, mappings, JIT - timeline (frozen for the batch)
- * 	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolize
+ *	reader - scanner -+- tasks, mappings, JIT - timeline (frozen for the batch)
+ *	                  +- blocks - workers: decode, place, unwind, intern - merge - symbolize
  *
  * An engine makes one pass over one recording. Either engine/visit.h drives it, which hands samples to
  * visitors in any order, or engine/sequence.h, which hands out records in order of time.

@@ -72,18 +72,19 @@ static struct error *add_source(struct namer *namer, struct frame *frame)
 
 	const struct source_frame *line = namer->options->inlines ? vector_last(source) : &source->items[0];
 
-	frame->site.file = line->file;
-	frame->site.line = line->line;
+	frame->location.file = line->file;
+	frame->location.line = line->line;
 	if (!namer->options->inlines || source->count == 1)
 		return NULL;
 
-	struct frame_site *inlined = arena_zero(&namer->binary->arena, source->count - 1, sizeof(*inlined));
+	struct source_location *inlined =
+		arena_zero(&namer->binary->arena, source->count - 1, sizeof(*inlined));
 
 	TRY_ALLOC(inlined);
 	for (size_t i = 0; i + 1 < source->count; i++) {
 		const struct source_frame *call = &source->items[i];
 
-		inlined[i] = (struct frame_site){ NULL, call->file, call->line };
+		inlined[i] = (struct source_location){ NULL, call->file, call->line };
 		TRY(shown_name(namer, call->function ? call->function : UNKNOWN_NAME, &inlined[i].symbol));
 	}
 	frame->inlined = inlined;
@@ -146,7 +147,7 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 		frame->symbol_start = symbol->start;
 		frame->symbol_offset = frame->address.value - symbol->start;
 		if (!symbol->nameless)
-			return shown_name(namer, symbol->name, &frame->site.symbol);
+			return shown_name(namer, symbol->name, &frame->location.symbol);
 		frame->function = symbol->name;
 	}
 	if (image_problem(image)) {
@@ -163,12 +164,12 @@ static struct error *name_in_jit(struct namer *namer, struct frame *frame)
 	const struct frame_key *key = &frame->key;
 
 	frame->symbol_offset = key->offset;
-	TRY(shown_name(namer, key->jit->name, &frame->site.symbol));
+	TRY(shown_name(namer, key->jit->name, &frame->location.symbol));
 	if (namer->last_jit_frame && key->jit == namer->last_jit_frame->key.jit) {
 		frame->function = namer->last_jit_frame->function;
 		frame->tier = namer->last_jit_frame->tier;
 	} else {
-		TRY_ALLOC(jit_name_split(frame->site.symbol, &namer->binary->arena, &frame->function,
+		TRY_ALLOC(jit_name_split(frame->location.symbol, &namer->binary->arena, &frame->function,
 					 &frame->tier));
 	}
 	namer->last_jit_frame = frame;
@@ -186,7 +187,7 @@ static struct error *name_frame(struct namer *namer, struct frame *frame)
 	if (key->jit)
 		return name_in_jit(namer, frame);
 	if (key->object->kind == OBJECT_KERNEL_SYMBOL) {
-		frame->site.symbol = key->object->name;
+		frame->location.symbol = key->object->name;
 		frame->symbol_offset = key->offset;
 	} else if (key->object->kind == OBJECT_JIT) {
 		frame->unnamed = key->has_jit_names ? UNNAMED_JIT_GAP : UNNAMED_NO_JIT_NAMES;
@@ -234,7 +235,7 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 		struct frame *frame = share->frames[i].frame;
 
 		error = name_frame(&namer, frame);
-		frame->function = frame->function ? frame->function : frame->site.symbol;
+		frame->function = frame->function ? frame->function : frame->location.symbol;
 		frame->kind = kind_of(frame);
 	}
 	binary_release(&namer.binary);

@@ -1,8 +1,8 @@
 /*
  * Copies of binaries that outlast their files, laid out as perf's ~/.debug so that both tools share them:
  *
- * 	usr/bin/app/abcdef…/elf
- * 	.build-id/ab/cdef… -> ../../usr/bin/app/abcdef…
+ *	usr/bin/app/abcdef…/elf
+ *	.build-id/ab/cdef… -> ../../usr/bin/app/abcdef…
  *
  * A binary without a build-id, or whose id another build uses, is filed under a substitute key, with its link
  * in .no-build-id/, where perf does not look. A file gets its name only once it is whole, so any number of

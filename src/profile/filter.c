@@ -240,7 +240,7 @@ bool filter_admits_frame(const struct filter *filter, const struct frame *frame,
 	return (admits_name(filter, FILTER_OBJECTS, frame_object_name(frame)) ||
 		admits_name(filter, FILTER_OBJECTS, frame_object_path(frame))) &&
 	       (admits_name(filter, FILTER_SYMBOLS, symbol) ||
-		(((frame->tier && symbol == frame->site.symbol) || frame_is_nameless(frame)) &&
+		(((frame->tier && symbol == frame->location.symbol) || frame_is_nameless(frame)) &&
 		 admits_name(filter, FILTER_SYMBOLS, frame->function)));
 }
 

@@ -35,7 +35,7 @@ enum unnamed {
 };
 
 /* A function and a line in it. */
-struct frame_site {
+struct source_location {
 	const char *symbol; /* demangled; or NULL */
 	const char *file; /* or NULL */
 	uint32_t line; /* or 0 */
@@ -53,7 +53,7 @@ struct frame {
 	enum unnamed unnamed;
 
 	/* The ELF symbol or JIT function. With inlined calls, its line is that of the outermost call. */
-	struct frame_site site;
+	struct source_location location;
 	/* The symbol less the mark of a JIT tier, so that tiers add up; see frame_is_nameless(); or NULL. */
 	const char *function;
 	const char *tier; /* such as "baseline"; or NULL */
@@ -61,7 +61,7 @@ struct frame {
 	uint64_t symbol_offset; /* of the address as recorded */
 	struct elf_address address; /* likewise as recorded, if the binary was found; else the key's offset */
 
-	const struct frame_site *inlined; /* the functions inlined at this place, innermost first */
+	const struct source_location *inlined; /* the functions inlined at this place, innermost first */
 	uint32_t inlined_count;
 	enum code_kind kind;
 
@@ -71,20 +71,20 @@ struct frame {
 #define UNKNOWN_NAME "[unknown]"
 
 /* The innermost source line. */
-static inline const struct frame_site *frame_innermost(const struct frame *frame)
+static inline const struct source_location *frame_innermost(const struct frame *frame)
 {
-	return frame->inlined_count ? &frame->inlined[0] : &frame->site;
+	return frame->inlined_count ? &frame->inlined[0] : &frame->location;
 }
 
 /* Whether its function is known by its bounds alone. `function` is then "OBJECT+0xSTART". */
 static inline bool frame_is_nameless(const struct frame *frame)
 {
-	return frame->function && !frame->site.symbol;
+	return frame->function && !frame->location.symbol;
 }
 
 static inline const char *frame_symbol(const struct frame *frame)
 {
-	return frame->site.symbol ? frame->site.symbol : UNKNOWN_NAME;
+	return frame->location.symbol ? frame->location.symbol : UNKNOWN_NAME;
 }
 
 /* The object's short name, as in `report`. */

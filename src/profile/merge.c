@@ -63,10 +63,10 @@ static uint32_t copy_name(struct copier *copier, struct interner *names, const c
 	return id;
 }
 
-static struct frame_site copy_site(struct copier *copier, const struct frame_site *site)
+static struct source_location copy_location(struct copier *copier, const struct source_location *location)
 {
-	return (struct frame_site){ copy_text(copier, site->symbol), copy_text(copier, site->file),
-				    site->line };
+	return (struct source_location){ copy_text(copier, location->symbol),
+					 copy_text(copier, location->file), location->line };
 }
 
 static struct error *copy_object(struct copier *copier, const struct object *object,
@@ -142,16 +142,17 @@ static struct error *copy_jit_function(struct copier *copier, const struct jit_f
 static struct error *add_frame(struct copier *copier, const struct frame *frame, const struct frame_key *key)
 {
 	struct frame *copy = dictionary_add_frame(copier->dictionary, frame);
-	struct frame_site *inlined = frame->inlined_count ? arena_zero(&copier->dictionary->arena,
-								       frame->inlined_count, sizeof(*inlined))
-							  : NULL;
+	struct source_location *inlined =
+		frame->inlined_count
+			? arena_zero(&copier->dictionary->arena, frame->inlined_count, sizeof(*inlined))
+			: NULL;
 
 	TRY_ALLOC(copy && (inlined || !frame->inlined_count) &&
 		  vector_push(&copier->merge->origins, (struct frame_origin){ copier->number, frame->id }));
 	for (uint32_t i = 0; i < frame->inlined_count; i++)
-		inlined[i] = copy_site(copier, &frame->inlined[i]);
+		inlined[i] = copy_location(copier, &frame->inlined[i]);
 	copy->key = *key;
-	copy->site = copy_site(copier, &frame->site);
+	copy->location = copy_location(copier, &frame->location);
 	copy->function = copy_text(copier, frame->function);
 	copy->tier = copy_text(copier, frame->tier);
 	copy->inlined = inlined;
@@ -161,8 +162,8 @@ static struct error *add_frame(struct copier *copier, const struct frame *frame,
 
 static struct error *copy_frame(struct copier *copier, const struct frame *frame)
 {
-	struct place_key place = { frame->key, copy_text(copier, frame->site.symbol),
-				   copy_text(copier, frame->site.file), frame->inlined_count,
+	struct place_key place = { frame->key, copy_text(copier, frame->location.symbol),
+				   copy_text(copier, frame->location.file), frame->inlined_count,
 				   frame->unnamed };
 
 	if (frame->key.object)

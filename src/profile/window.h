@@ -1,8 +1,8 @@
 /*
  * The last few seconds of a recording that is being made, as a profile.
  *
- * 	dropped | slice | slice | slice |
- * 	        +------- window --------+
+ *	dropped | slice | slice | slice |
+ *	        +------- window --------+
  *
  * Each slice is a profile of its own, and the window borrows the entries of all. So counts are true counts,
  * and what an old slice held is freed with it.

@@ -25,14 +25,14 @@ struct cell {
 /* A function at a frame: the frame's own, or one that is inlined there. */
 struct frame_function {
 	const struct frame *frame;
-	const struct frame_site *function;
-	const struct frame_site *line;
+	const struct source_location *function;
+	const struct source_location *line;
 };
 
 /* The function that a sample at the frame is charged to: the ELF symbol, at the innermost line. */
 static inline struct frame_function frame_charged_function(const struct frame *frame)
 {
-	return (struct frame_function){ frame, &frame->site, frame_innermost(frame) };
+	return (struct frame_function){ frame, &frame->location, frame_innermost(frame) };
 }
 
 /* What a cell is extracted from. */

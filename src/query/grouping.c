@@ -20,7 +20,7 @@ static struct error *add_step(struct builder *builder, struct frame_function fun
 		.match = query->hide_unnamed && !function.function->symbol ? FUNCTION_UNMATCHED
 			 : builder->narrows ? where_match_function(query->where, grouping->profile, function)
 					    : FUNCTION_MATCHED,
-		.is_inlined = function.function != &function.frame->site,
+		.is_inlined = function.function != &function.frame->location,
 		.kind = function.frame->kind,
 	};
 
@@ -42,7 +42,7 @@ static struct error *add_frame(struct builder *builder, const struct frame *fram
 	TRY(add_step(builder, frame_charged_function(frame)));
 	/* As a caller it has the line of its call, which matters only where lines are shown. */
 	if (frame->inlined_count && builder->has_lines)
-		TRY(add_step(builder, (struct frame_function){ frame, &frame->site, &frame->site }));
+		TRY(add_step(builder, (struct frame_function){ frame, &frame->location, &frame->location }));
 	else
 		TRY_ALLOC(vector_push(steps, builder->last_id));
 	for (uint32_t i = frame->inlined_count; i--;)
@@ -54,8 +54,8 @@ static struct error *add_frame(struct builder *builder, const struct frame *fram
 
 static bool is_unnamed(const struct profile *profile, const struct profile_entry *entry)
 {
-	return !profile_frame(profile, entry->frames[0])->site.symbol ||
-	       !profile_frame(profile, entry->frames[profile->counts_branches])->site.symbol;
+	return !profile_frame(profile, entry->frames[0])->location.symbol ||
+	       !profile_frame(profile, entry->frames[profile->counts_branches])->location.symbol;
 }
 
 static struct error *add_entries(struct grouping *grouping, const struct query *query)

@@ -54,7 +54,7 @@ TEST(siblings_come_by_name_whatever_their_object)
 
 TEST(a_node_is_inlined_only_if_it_always_is)
 {
-	static const struct frame_site inlined[] = { { "inner" }, { "outer" } };
+	static const struct source_location inlined[] = { { "inner" }, { "outer" } };
 	CLEANUP(made_free) struct made_profile made = { 0 };
 
 	made_start(&made, "host");

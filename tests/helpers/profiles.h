@@ -63,7 +63,7 @@ static inline struct frame *made_frame(struct made_profile *made, const char *te
 			sizeof(struct object));
 
 	struct frame frame = { { *object, .offset = 16ULL * id, PERF_RECORD_MISC_USER },
-			       .site = { name },
+			       .location = { name },
 			       name };
 
 	return dictionary_add_frame(dictionary, &frame);

@@ -148,7 +148,7 @@ static struct error *find_line(struct builder *builder, const struct source_fram
 	return NULL;
 }
 
-static struct error *find_site(struct builder *builder, struct annotation_instruction *instruction)
+static struct error *find_position(struct builder *builder, struct annotation_instruction *instruction)
 {
 	struct annotation *annotation = builder->annotation;
 
@@ -157,21 +157,21 @@ static struct error *find_site(struct builder *builder, struct annotation_instru
 	for (size_t i = builder->options->inlines ? builder->frames.count : min_u64(builder->frames.count, 1);
 	     i--;) {
 		const struct source_frame *frame = &builder->frames.items[i];
-		struct annotation_site site = { instruction->site };
+		struct annotation_position position = { instruction->position };
 
-		if (site.caller) {
+		if (position.caller) {
 			append_shown_name(builder->code.source, builder->code.binary->image,
 					  frame->function ? frame->function : UNKNOWN_NAME, &builder->text);
-			site.inlined = take_text(builder);
-			site.depth = site.caller->depth + 1;
-			TRY_ALLOC(site.inlined);
+			position.inlined = take_text(builder);
+			position.depth = position.caller->depth + 1;
+			TRY_ALLOC(position.inlined);
 		}
-		TRY(find_line(builder, frame, &site.line));
+		TRY(find_line(builder, frame, &position.line));
 
-		uint32_t id = interner_add(&annotation->sites, &site, sizeof(site));
+		uint32_t id = interner_add(&annotation->positions, &position, sizeof(position));
 
 		TRY_ALLOC(id != NO_ID);
-		instruction->site = interner_get(&annotation->sites, id).bytes;
+		instruction->position = interner_get(&annotation->positions, id).bytes;
 	}
 	return NULL;
 }
@@ -193,10 +193,10 @@ static void weigh(struct annotation *annotation)
 	vector_for_each(place, &annotation->function->places)
 		weight_add(&instruction_at(annotation, place->offset)->weight, place->weight);
 	vector_for_each(instruction, &annotation->instructions) {
-		if (!instruction->site)
+		if (!instruction->position)
 			continue;
 
-		struct annotation_line *line = instruction->site->line;
+		struct annotation_line *line = instruction->position->line;
 
 		weight_add(&line->weight, instruction->weight);
 		if (line->hottest == NO_ID ||
@@ -231,7 +231,7 @@ static struct error *build(struct builder *builder)
 	vector_for_each(instruction, &annotation->instructions) {
 		if (instruction->reference != REFERENCE_NONE)
 			TRY(name_target(builder, instruction));
-		TRY(find_site(builder, instruction));
+		TRY(find_position(builder, instruction));
 	}
 	weigh(annotation);
 	return builder->options->sources ? read_sources(builder) : NULL;
@@ -259,14 +259,14 @@ void annotation_free(struct annotation *annotation)
 	vector_free(&annotation->instructions);
 	vector_free(&annotation->lines);
 	interner_free(&annotation->names);
-	interner_free(&annotation->sites);
+	interner_free(&annotation->positions);
 	arena_free(&annotation->arena);
 }
 
-bool annotation_site_is_in(const struct annotation_site *site, const char *name)
+bool annotation_position_is_in(const struct annotation_position *position, const char *name)
 {
-	for (; site && site->inlined; site = site->caller)
-		if (name_has_word(site->inlined, name))
+	for (; position && position->inlined; position = position->caller)
+		if (name_has_word(position->inlined, name))
 			return true;
 	return false;
 }

@@ -1,12 +1,12 @@
 /*
  * One function's instructions with their samples, source lines, inlined calls and targets.
  *
- *	instruction --> site --caller--> site --caller--> site (in the function itself)
- *	                 |                |                |
- *	                line             line             line
+ *	instruction --> position --caller--> position --caller--> position (in the function itself)
+ *	                   |                    |                    |
+ *	                  line                 line                 line
  *
- * Sites and lines are interned, so equal ones have equal pointers. Every sample of the function is on exactly
- * one instruction: the one whose bytes hold its address.
+ * Positions and lines are interned, so equal ones have equal pointers. Every sample of the function is on
+ * exactly one instruction: the one whose bytes hold its address.
  */
 #pragma once
 
@@ -22,8 +22,9 @@ struct annotation_line {
 	uint32_t hottest; /* the index of the heaviest of them, or NO_ID if there are none */
 };
 
-struct annotation_site {
-	const struct annotation_site *caller; /* where `inlined` was called; NULL in the function itself */
+struct annotation_position {
+	/* Where `inlined` was called; NULL in the function itself. */
+	const struct annotation_position *caller;
 	const char *inlined; /* the name of the inlined function; likewise */
 	struct annotation_line *line;
 	uint64_t depth; /* the number of callers */
@@ -38,7 +39,7 @@ struct annotation_instruction {
 	const char *text; /* with the target's name or label; not yet made harmless */
 	uint64_t target_address; /* if there is a reference */
 	const char *target; /* its name, as in "main+0x1c"; or NULL */
-	const struct annotation_site *site; /* the innermost; or NULL */
+	const struct annotation_position *position; /* the innermost; or NULL */
 	struct weight weight;
 };
 
@@ -48,13 +49,13 @@ struct annotation {
 	uint64_t start, size;
 	VECTOR(struct annotation_instruction) instructions;
 	VECTOR(struct annotation_line *) lines; /* the heaviest first */
-	struct interner names, sites;
+	struct interner names, positions;
 	struct arena arena;
 };
 
 struct annotation_options {
 	enum assembly_syntax syntax;
-	bool inlines; /* otherwise a site is only the innermost line */
+	bool inlines; /* otherwise a position is only the innermost line */
 	struct source_files *sources; /* or NULL for lines without their text */
 };
 
@@ -68,5 +69,5 @@ MUST_USE struct error *annotation_build(struct annotation *annotation,
 
 void annotation_free(struct annotation *annotation);
 
-/* Whether `site` is in a copy of the function `name` that was inlined. Accepts a NULL site. */
-bool annotation_site_is_in(const struct annotation_site *site, const char *name);
+/* Whether `position` is in a copy of the function `name` that was inlined. Accepts a NULL position. */
+bool annotation_position_is_in(const struct annotation_position *position, const char *name);

@@ -18,22 +18,22 @@ struct error *access_frames_add_lines(struct engine *engine, const u32_vector *f
 	return symbolize(chosen.items, chosen.count, engine_binaries(engine), &options, engine_jobs(engine));
 }
 
-static bool is_from_library(const struct frame_site *site)
+static bool is_from_library(const struct source_location *location)
 {
 	static const char *const directories[] = { "/usr/include/", "/include/c++/", "/lib/gcc/",
 						   "/lib/clang/", "/rustc/" };
 
-	for (size_t i = 0; site->file && i < ARRAY_SIZE(directories); i++)
-		if (strstr(site->file, directories[i]))
+	for (size_t i = 0; location->file && i < ARRAY_SIZE(directories); i++)
+		if (strstr(location->file, directories[i]))
 			return true;
-	return text_starts_with(site->symbol, "sync/atomic.") || text_starts_with(site->symbol, "java.") ||
-	       text_starts_with(site->symbol, "jdk.");
+	return text_starts_with(location->symbol, "sync/atomic.") ||
+	       text_starts_with(location->symbol, "java.") || text_starts_with(location->symbol, "jdk.");
 }
 
-const struct frame_site *frame_own_site(const struct frame *frame)
+const struct source_location *frame_own_location(const struct frame *frame)
 {
 	for (uint32_t i = 0; i < frame->inlined_count; i++)
 		if (!is_from_library(&frame->inlined[i]))
 			return &frame->inlined[i];
-	return &frame->site;
+	return &frame->location;
 }

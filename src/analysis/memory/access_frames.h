@@ -7,4 +7,4 @@
 MUST_USE struct error *access_frames_add_lines(struct engine *engine, const u32_vector *frames, bool inlines);
 
 /* The innermost of a frame's functions that is not from a language's own library, as an atomic add is. */
-const struct frame_site *frame_own_site(const struct frame *frame);
+const struct source_location *frame_own_location(const struct frame *frame);

@@ -25,7 +25,7 @@ static void converter_free(struct converter *converter)
 	interner_free(&converter->entries);
 }
 
-/* A frame then ends at its own site, so that every column of code shows the user's line. */
+/* A frame then ends at its own accessor, so that every column of code shows the user's line. */
 static struct error *add_lines(const struct accesses *accesses, struct dictionary *dictionary)
 {
 	CLEANUP(vector_cleanup) u32_vector frames = { 0 };
@@ -36,7 +36,7 @@ static struct error *add_lines(const struct accesses *accesses, struct dictionar
 	TRY(access_frames_add_lines(accesses->engine, &frames, !accesses->options.hides_inlines));
 	vector_for_each(id, &frames) {
 		struct frame *frame = dictionary->frames.items[*id];
-		const struct frame_site *own = frame_own_site(frame);
+		const struct source_location *own = frame_own_location(frame);
 
 		for (; frame->inlined_count && frame->inlined != own; frame->inlined_count--)
 			frame->inlined++;

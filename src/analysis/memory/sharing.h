@@ -32,7 +32,7 @@ struct sharing_counts {
 struct line_access {
 	int32_t pid, tid;
 	const char *comm; /* or NULL */
-	const struct frame *frame; /* with lines; see frame_own_site() */
+	const struct frame *frame; /* with lines; see frame_own_location() */
 	uint64_t address, physical; /* in that process; `physical` may be 0 */
 	uint8_t offset; /* in the line */
 	uint8_t size; /* 0 if it is not known; it may reach into the next line */

@@ -210,7 +210,8 @@ static int compare_texts(const char *a, const char *b)
 /* Equal for two accesses that a reader would not tell apart. */
 static int compare_meanings(const struct line_access *a, const struct line_access *b)
 {
-	const struct frame_site *here = frame_own_site(a->frame), *there = frame_own_site(b->frame);
+	const struct source_location *here = frame_own_location(a->frame),
+				     *there = frame_own_location(b->frame);
 	const int64_t left[] = { a->offset, a->pid, a->tid, a->size, -a->flags, here->line };
 	const int64_t right[] = { b->offset, b->pid, b->tid, b->size, -b->flags, there->line };
 	int order = 0;

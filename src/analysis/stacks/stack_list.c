@@ -30,8 +30,8 @@ static int compare_frames(const void *left, const void *right)
 	order = order ? order : COMPARE(a->key.mode, b->key.mode);
 	order = order ? order : COMPARE(a->unnamed, b->unnamed);
 	order = order ? order : COMPARE(a->inlined_count, b->inlined_count);
-	order = order ? order : COMPARE(a->site.line, b->site.line);
-	return order ? order : text_compare(a->site.symbol, b->site.symbol);
+	order = order ? order : COMPARE(a->location.line, b->location.line);
+	return order ? order : text_compare(a->location.symbol, b->location.symbol);
 }
 
 static struct error *number_frames(struct stack_list *list, const struct admitted *admitted)

@@ -36,15 +36,17 @@ static inline uint32_t stack_list_frame(const struct stack_list *list, const str
 	return list->frame_numbers.items[stack->entry->frames[level]];
 }
 
-/* The frame's own site, or at a `depth` from 1 to its `inlined_count` that of a function inlined there. */
-static inline const struct frame_site *frame_site_at(const struct frame *frame, uint32_t depth)
+/*
+ * The frame's own location, or at a `depth` from 1 to its `inlined_count` that of a function inlined there.
+ */
+static inline const struct source_location *frame_location_at(const struct frame *frame, uint32_t depth)
 {
-	return depth ? &frame->inlined[frame->inlined_count - depth] : &frame->site;
+	return depth ? &frame->inlined[frame->inlined_count - depth] : &frame->location;
 }
 
-/* function_name() for that site. */
+/* function_name() for that location. */
 static inline const char *frame_function_at(const struct frame *frame, uint32_t depth, struct buffer *scratch)
 {
-	return function_name(depth ? frame_site_at(frame, depth)->symbol : frame->function,
+	return function_name(depth ? frame_location_at(frame, depth)->symbol : frame->function,
 			     frame_object_name(frame), frame->kind, scratch);
 }

@@ -43,7 +43,7 @@ static const struct option_spec annotate_options[] = {
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
-	  "Go on past functions whose code cannot be had, as sonde always does." },
+	  "Skip functions whose code cannot be read, as sonde always does." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },

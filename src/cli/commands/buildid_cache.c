@@ -27,16 +27,16 @@ static const struct option_spec cache_options[] = {
 	{ 'a', "add", OPTION_LIST, AT(add), "FILE,...",
 	  "Keep these programs, libraries, debug files, modules or kernels." },
 	{ 'u', "update", OPTION_LIST, AT(update), "FILE,...",
-	  "Keep these, in place of what has their build-ids." },
+	  "Add these files, replacing any entries with their build-ids." },
 	{ 'r', "remove", OPTION_LIST, AT(remove), "FILE,...",
 	  "Remove the builds of these files, or these build-ids." },
 	{ 'p', "purge", OPTION_LIST, AT(purge), "PATH,...", "Remove every build that ran at these paths." },
 	{ 'P', "purge-all", OPTION_FLAG, AT(purge_all), NULL, "Remove everything." },
 	{ 0, "prune", OPTION_TEXT, AT(prune), "SIZE",
-	  "Remove what was recorded longest ago, until at most SIZE is left, as in 500M or 2G." },
+	  "Remove the least recently recorded builds, until at most SIZE is left, as in 500M or 2G." },
 	{ 'l', "list", OPTION_FLAG, AT(list), NULL, "List the build-ids and paths." },
 	{ 'M', "missing", OPTION_TEXT, AT(missing), "RECORDING",
-	  "List its sampled binaries that the cache lacks." },
+	  "List the recording's sampled binaries that the cache lacks." },
 	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL,
 	  "Say what is added and removed; with --list, give sizes." },
 	{ 'f', "force", OPTION_IGNORED, 0, NULL,
@@ -340,7 +340,7 @@ const struct command buildid_cache_command = {
 	.about = "`sonde record` keeps a copy of each sampled binary there, so that a recording can still be "
 		 "read after a rebuild or an upgrade. The cache has perf's layout, and both tools share it. "
 		 "Recordings add at most 500 MB, or $" CACHE_LIMIT_VARIABLE
-		 ", and remove only their own copies to make room.",
+		 ", and evict only their own copies.",
 	.manual = "build-ids.md",
 	.usage = "OPTIONS",
 	.examples = "  sonde buildid-cache --add app.debug\n"

@@ -52,7 +52,7 @@ static const struct option_spec diff_options[] = {
 	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
 	  "The event to compare. Default: the first that has samples on both sides." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
-	  "text, json, csv, or svg for a differential flame graph. Default: by the ending of -o, else "
+	  "text, json, csv, or svg for a differential flame graph. Default: by the extension of -o, else "
 	  "text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
 	HYBRID_MERGE_OPTION("On by default."),

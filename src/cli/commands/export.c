@@ -55,7 +55,7 @@ struct settings {
 
 static const struct option_spec export_options[] = {
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
-	  "html, svg, folded, pprof or firefox. Default: by the ending of -o, else html." },
+	  "html, svg, folded, pprof or firefox. Default: by the extension of -o, else html." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
 	  "Where to write, or - for standard output. Default: profile.html, .svg, .pb.gz or .json, and - for "
 	  "folded. A name that ends in .gz is compressed." },

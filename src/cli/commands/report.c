@@ -63,7 +63,7 @@ static const struct option_spec report_options[] = {
 static const struct option_spec inspect_options[] = {
 	{ 0, "header", OPTION_FLAG, AT(header), NULL,
 	  "Print what the recording says about itself before the report." },
-	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Print only that." },
+	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Print only the header." },
 	{ 0, "stats", OPTION_FLAG, AT(stats), NULL, "Count the records by type and by event." },
 	{ 'D', "dump-raw-trace", OPTION_FLAG, AT(dump), NULL,
 	  "Print every record with its offset, fields and bytes." },

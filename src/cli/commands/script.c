@@ -42,7 +42,7 @@ static const struct option_spec output_options[] = {
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
 	  "For srccode: look under the directory NEW for files that were compiled under OLD." },
 	{ 0, "header", OPTION_FLAG, AT(header), NULL, "Start with what the recording says about itself." },
-	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Show that and no more." },
+	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Print only the header." },
 	{ 0 },
 };
 
@@ -55,7 +55,7 @@ static const struct option_spec record_options[] = {
 	{ 0, "show-namespace-events", OPTION_FLAG, AT(output.shown.namespaces), NULL, "Show namespaces." },
 	{ 0, "show-cgroup-events", OPTION_FLAG, AT(output.shown.cgroups), NULL, "Show cgroups." },
 	{ 0, "show-round-events", OPTION_FLAG, AT(output.shown.rounds), NULL,
-	  "Show where the recorder had emptied all its buffers." },
+	  "Show where the recorder had drained all its ring buffers." },
 	{ 0, "show-bpf-events", OPTION_FLAG, AT(output.shown.bpf), NULL,
 	  "Show BPF programs and the kernel's other new symbols." },
 	{ 0, "show-text-poke-events", OPTION_FLAG, AT(output.shown.text_pokes), NULL,

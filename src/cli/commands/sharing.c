@@ -61,7 +61,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		size = recorded_size;
 	if (settings->physical)
 		memory_session_want_physical(&session, &accesses.summary, metadata->path,
-					     "shared memory goes by its file and offset");
+					     "shared memory is matched by its file and offset");
 	TRY(sharing_find(&accesses, &(struct sharing_options){ size, settings->physical }, &sharing));
 	if (session.format == FORMAT_JSON)
 		sharing_json_append(&session.out, &accesses, &sharing);
@@ -79,7 +79,7 @@ static const struct option_group groups[] = {
 
 const struct command sharing_command = {
 	.name = "sharing",
-	.summary = "Find the cache lines that threads or processes fight over",
+	.summary = "Find the cache lines that threads or processes contend for",
 	.about = "A line is contended if two threads or processes use it at the same time and one writes. "
 		 "For each such line it shows who touches which bytes, says whether the sharing is false or "
 		 "true, and suggests a fix. It needs no special hardware and no privilege.",

@@ -56,7 +56,7 @@ static const struct option_spec sampling_options[] = {
 	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
 	  "Print each row's callers in a table. The TUI has them anyway." },
 	{ 0, "call-graph", OPTION_TEXT, AT(record.call_graph), "METHOD",
-	  "The same, and how to find them: auto (the default), fp, dwarf or lbr; see `sonde record "
+	  "Like -g, with this unwinding method: auto (the default), fp, dwarf or lbr; see `sonde record "
 	  "--help`." },
 	{ 'K', "hide_kernel_symbols", OPTION_FLAG, AT(hide_kernel), NULL,
 	  "Sample only user space. The kernel's symbols are then never read." },
@@ -70,7 +70,7 @@ static const struct option_spec sampling_options[] = {
 static const struct option_spec view_options[] = {
 	{ 'd', "delay", OPTION_TEXT, AT(delay), "TIME", "Seconds between refreshes. Default: 2." },
 	{ 0, "window", OPTION_TEXT, AT(window), "TIME",
-	  "Show the samples of the last so many seconds. Default: 10." },
+	  "Show the samples of this many past seconds. Default: 10." },
 	{ 'z', "zero", OPTION_FLAG, AT(zero), NULL, "Show only the samples since the last refresh." },
 	{ 0, "fields", OPTION_TEXT, AT(table.fields), "KEY,...",
 	  "The columns, in this order, as in `sonde report`." },
@@ -93,7 +93,7 @@ static const struct option_spec view_options[] = {
 
 static const struct option_spec name_options[] = {
 	{ 0, "inline", OPTION_CHOICE, AT(input.inlines), NULL,
-	  "Show inlined functions in stacks, which takes reading debug information." },
+	  "Show inlined functions in stacks, which requires reading debug information." },
 	{ 0, "demangle", OPTION_CHOICE, AT(input.demangle), NULL,
 	  "Show C++ and Rust names as in the source. On by default." },
 	{ 0, "max-stack", OPTION_NUMBER, AT(input.max_stack), "N",

@@ -32,8 +32,9 @@ static const struct option_spec values_options[] = {
 	  "With up to four --function: count every call, at some microseconds each." },
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
-	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values apart." },
-	{ 0, "top", OPTION_NUMBER, AT(top), "N", "In the text, the most values in one chart. Default: 10." },
+	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values separately." },
+	{ 0, "top", OPTION_NUMBER, AT(top), "N",
+	  "In the text, the maximum number of values in one chart. Default: 10." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Leave out functions with less than this share of the samples. Default: 1 in sampled mode's "
 	  "text." },
@@ -49,9 +50,10 @@ static struct error *check(const struct settings *settings, const struct operand
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call needs --function"),
 				       "name up to four functions, each with --function NAME");
 	if (settings->every_call && settings->functions.count > BREAKPOINT_SLOTS)
-		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most four functions, "
-							      "one for each of the CPU's breakpoints"),
-				       "name fewer, or leave out --every-call and they will take turns");
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--every-call takes at most four functions, "
+					       "one for each of the CPU's breakpoints"),
+			"name fewer, or leave out --every-call and the breakpoints will be multiplexed");
 	if (settings->functions.count && !input_records(&settings->input, operands))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--function sets breakpoints, so it needs a command or -p"),

@@ -14,7 +14,7 @@
 
 static const struct option_spec event_options[] = {
 	{ 'e', "event", OPTION_LIST, AT(events), "EVENT,...",
-	  "What to sample; `sonde list` shows the choice. Default: cycles, else cpu-clock." },
+	  "What to sample; `sonde list` shows the events. Default: cycles, else cpu-clock." },
 	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
 	  "Keep only some hits of the tracepoint before it, such as 'fd == 1'." },
 	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ", "Samples a second, or max. Default: 3919." },
@@ -28,7 +28,7 @@ static const struct option_spec event_options[] = {
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
 	  "Also record each context switch." },
 	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
-	  "With -t, take in the threads and children that it starts." },
+	  "With -t, include the threads and children that it starts." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
 	  "Leave out the threads and children that the target starts (the default with -t)." },
 	{ 0 },
@@ -79,13 +79,14 @@ static const struct option_spec output_options[] = {
 	{ 'z', "compression-level", OPTION_ATTACHED_TEXT, AT(compression), "LEVEL",
 	  "Compress with zstd, from 1 (the default) to 22." },
 	{ 0, "switch-output", OPTION_ATTACHED_TEXT, AT(switch_output), "WHEN",
-	  "Go on in a new file at each SIGUSR2 (the default), at a size such as 100M, or after a time such "
+	  "Switch to a new file at each SIGUSR2 (the default), at a size such as 100M, or after a time such "
 	  "as 30s." },
 	{ 0, "switch-max-files", OPTION_NUMBER, AT(max_files), "N", "Keep only the last N of those files." },
 	{ 0, "timestamp-filename", OPTION_FLAG, AT(stamps_names), NULL, "Add the time to the file's name." },
 	{ 0, "max-size", OPTION_TEXT, AT(max_size), "SIZE", "Stop once the file has this size, such as 1G." },
 	{ 'm', "mmap-pages", OPTION_TEXT, AT(ring_size), "SIZE",
-	  "Each CPU's ring buffer, in pages or with B, K, M or G. Default: by the rate." },
+	  "Each CPU's ring buffer, in pages or with B, K, M or G. The default depends on the sampling "
+	  "rate." },
 	{ 'k', "clockid", OPTION_TEXT, AT(clock), "CLOCK",
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai." },
 	{ 'B', "no-buildid", OPTION_FLAG, AT(no_build_ids), NULL,

@@ -11,7 +11,7 @@ const struct option_spec scope_options[] = {
 	{ 'a', "all-cpus", OPTION_FLAG, AT(all_cpus), NULL, "The whole machine." },
 	{ 'C', "cpu", OPTION_TEXT, AT(cpus), "CPU,...", "All that runs on these CPUs, such as 0,2-3." },
 	{ 'G', "cgroup", OPTION_LIST, AT(cgroups), "NAME,...",
-	  "All that runs in a cgroup; several go to the events in turn." },
+	  "All that runs in a cgroup; several are assigned to the events in order." },
 	{ 'D', "delay", OPTION_NUMBER, AT(delay), "MS", "Start after this many milliseconds." },
 	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
 	  "Stop after this many seconds, or a time in ms, m or h." },

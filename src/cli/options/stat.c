@@ -7,7 +7,7 @@
 
 static const struct option_spec event_options[] = {
 	{ 'e', "event", OPTION_LIST, AT(events), "EVENT,...",
-	  "What to count; `sonde list` shows the choice. Default: time, faults, cycles and the like." },
+	  "What to count; `sonde list` shows the events. Default: time, faults, cycles and the like." },
 	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
 	  "Count only some hits of the tracepoint before it." },
 	{ 'd', "detailed", OPTION_FLAG, AT(detailed), NULL,
@@ -18,7 +18,7 @@ static const struct option_spec event_options[] = {
 	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
 	  "Leave out the threads and children that the target starts." },
 	{ 0, "scale", OPTION_CHOICE, AT(scale), NULL,
-	  "Estimate what an event missed while it had no counter. On by default." },
+	  "Scale counts up for the time that multiplexing left an event without a counter. On by default." },
 	{ 0 },
 };
 
@@ -26,7 +26,7 @@ static const struct option_spec run_options[] = {
 	{ 'r', "repeat", OPTION_NUMBER, AT(repeats), "N",
 	  "Run N times, or until Ctrl-C with 0, and show means with their errors." },
 	{ 'I', "interval-print", OPTION_NUMBER, AT(interval), "MS",
-	  "Show the counts of every so many milliseconds." },
+	  "Print the counts at this interval, in milliseconds." },
 	{ 0, "interval-count", OPTION_NUMBER, AT(interval_count), "N", "Stop after N intervals." },
 	{ 0, "timeout", OPTION_NUMBER, AT(timeout), "MS", "--duration in milliseconds." },
 	{ 0 },
@@ -37,12 +37,13 @@ static const struct option_spec output_options[] = {
 	{ 0, "per-thread", OPTION_FLAG, AT(by_thread), NULL,
 	  "A row for each thread that runs at the start." },
 	{ 'x', "field-separator", OPTION_TEXT, AT(separator), "TEXT",
-	  "Fields with this between them, as in perf." },
+	  "Print fields with this separator, as in perf." },
 	{ 'j', "json-output", OPTION_FLAG, AT(json_rows), NULL, "A JSON object for each row, as in perf." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json",
 	  "json is one object with all rows, and numbers as numbers." },
-	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Write there. Default: the standard output." },
-	{ 0, "append", OPTION_FLAG, AT(appends), NULL, "Add to that file." },
+	{ 'o', "output", OPTION_TEXT, AT(output), "FILE",
+	  "Write to this file. Default: the standard output." },
+	{ 0, "append", OPTION_FLAG, AT(appends), NULL, "Append to the file of -o." },
 	{ 0, "log-fd", OPTION_NUMBER, AT(log_fd), "FD", "Write to this descriptor; perf writes to 2." },
 	{ 0, "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings." },
 	{ 'B', "big-num", OPTION_IGNORED, 0, NULL, "Accepted as in perf; digits are never grouped." },

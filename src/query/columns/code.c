@@ -25,7 +25,7 @@ static char mode_letter(uint16_t mode)
 static void extract_symbol(const struct column *column, struct cell_source *source, struct cell *cell)
 {
 	const struct frame *frame = source->code.frame;
-	bool is_inlined = source->code.function != &frame->site;
+	bool is_inlined = source->code.function != &frame->location;
 	/* In several recordings a function has many addresses, so they cannot tell namesakes apart. */
 	bool across_builds = source->profile->dictionary->recordings.count > 1;
 
@@ -91,8 +91,9 @@ static void describe_symbol(const struct column *column, const struct cell *cell
 static void extract_symoff(const struct column *column, struct cell_source *source, struct cell *cell)
 {
 	extract_symbol(column, source, cell);
-	cell->detail =
-		source->code.function == &source->code.frame->site ? source->code.frame->symbol_offset : 0;
+	cell->detail = source->code.function == &source->code.frame->location
+			       ? source->code.frame->symbol_offset
+			       : 0;
 }
 
 static void format_symoff(struct buffer *out, const struct cell *cell, const struct cell_style *style)
@@ -134,7 +135,7 @@ static void describe_srcfile(const struct column *column, const struct cell *cel
 /* Code without lines goes by its function and offset, and does not all become one line. */
 static void extract_srcline(const struct column *column, struct cell_source *source, struct cell *cell)
 {
-	const struct frame_site *line = source->code.line;
+	const struct source_location *line = source->code.line;
 
 	if (!line->file && !source->by_name)
 		extract_symoff(column, source, cell);

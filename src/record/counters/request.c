@@ -247,7 +247,7 @@ static struct error *attach(struct opening *opening)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "user %u has no process that you may monitor",
 						 opening->request->scope->uid),
-				       "start one first; another user's processes take root");
+				       "start one first; another user's processes need root");
 	}
 	return NULL;
 }

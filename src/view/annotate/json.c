@@ -22,14 +22,14 @@ static void put_instruction(struct json *json, const struct annotation *annotati
 	json_bytes(json, "bytes", instruction->bytes, instruction->size);
 	json_text(json, "text", instruction->text);
 	put_weight(json, instruction->weight);
-	if (instruction->site)
-		put_place(json, "file", "line", instruction->site->line);
+	if (instruction->position)
+		put_place(json, "file", "line", instruction->position->line);
 	json_array(json, "inlined");
-	for (const struct annotation_site *site = instruction->site; site && site->caller;
-	     site = site->caller) {
+	for (const struct annotation_position *position = instruction->position; position && position->caller;
+	     position = position->caller) {
 		json_object(json, NULL);
-		json_text(json, "symbol", site->inlined);
-		put_place(json, "call_file", "call_line", site->caller->line);
+		json_text(json, "symbol", position->inlined);
+		put_place(json, "call_file", "call_line", position->caller->line);
 		json_end(json);
 	}
 	json_end(json);

@@ -26,7 +26,7 @@ struct listing {
 	const struct annotate_style *style;
 	int address_width;
 	VECTOR(bool) shown; /* by instruction */
-	const struct annotation_site *site; /* of the last instruction printed */
+	const struct annotation_position *position; /* of the last instruction printed */
 };
 
 static void paint(const struct listing *listing, const char *colour)
@@ -160,7 +160,7 @@ static void print_inlined_share(const struct listing *listing)
 	struct weight weight = { 0 };
 
 	vector_for_each(instruction, &listing->annotation->instructions)
-		if (annotation_site_is_in(instruction->site, listing->style->only_inlined))
+		if (annotation_position_is_in(instruction->position, listing->style->only_inlined))
 			weight_add(&weight, instruction->weight);
 	buffer_printf(listing->out, "  %.2f%% of them in ", percent_of(listing, weight));
 	text_append(listing->out, listing->style->only_inlined);
@@ -183,9 +183,9 @@ static void print_summary(const struct listing *listing)
 		bool painted = print_weight(listing, line->weight);
 
 		print_place(listing, line);
-		if (hottest->site->inlined) {
+		if (hottest->position->inlined) {
 			buffer_string(listing->out, " in ");
-			text_append(listing->out, hottest->site->inlined);
+			text_append(listing->out, hottest->position->inlined);
 		}
 		buffer_printf(listing->out, " [%" PRIx64 "]", hottest->address);
 		print_source(listing->out, line->text);
@@ -193,44 +193,45 @@ static void print_summary(const struct listing *listing)
 	}
 }
 
-static bool site_holds(const struct annotation_site *outer, const struct annotation_site *inner)
+static bool position_holds(const struct annotation_position *outer, const struct annotation_position *inner)
 {
 	while (inner && inner->depth > outer->depth)
 		inner = inner->caller;
 	return inner == outer;
 }
 
-static void print_site_row(const struct listing *listing, const struct annotation_site *site)
+static void print_position_row(const struct listing *listing, const struct annotation_position *position)
 {
 	print_margin(listing);
 	paint(listing, cyan);
-	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(site->depth, MAX_SHOWN_DEPTH));
-	if (site->inlined) {
-		text_append(listing->out, site->inlined);
+	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(position->depth, MAX_SHOWN_DEPTH));
+	if (position->inlined) {
+		text_append(listing->out, position->inlined);
 		buffer_string(listing->out, " (inlined) ");
 	}
-	print_place(listing, site->line);
-	print_source(listing->out, site->line->text);
+	print_place(listing, position->line);
+	print_source(listing->out, position->line->text);
 	end_row(listing, true);
 }
 
 /*
- * A row for the site, after one for each call that leads to it and that the last instruction was not under.
+ * A row for the position, after one for each call that leads to it and that the last instruction was not
+ * under.
  */
-static void print_site(struct listing *listing, const struct annotation_site *site)
+static void print_position(struct listing *listing, const struct annotation_position *position)
 {
-	const struct annotation_site nowhere = { .line = &(struct annotation_line){ 0 } };
-	const struct annotation_site *rows[MAX_SHOWN_DEPTH] = { site ? site : &nowhere };
+	const struct annotation_position nowhere = { .line = &(struct annotation_line){ 0 } };
+	const struct annotation_position *rows[MAX_SHOWN_DEPTH] = { position ? position : &nowhere };
 	size_t count = 1;
 
-	if (site == listing->site)
+	if (position == listing->position)
 		return;
-	for (const struct annotation_site *call = rows[0]->caller;
-	     call && count < MAX_SHOWN_DEPTH && !site_holds(call, listing->site); call = call->caller)
+	for (const struct annotation_position *call = rows[0]->caller;
+	     call && count < MAX_SHOWN_DEPTH && !position_holds(call, listing->position); call = call->caller)
 		rows[count++] = call;
 	while (count)
-		print_site_row(listing, rows[--count]);
-	listing->site = site;
+		print_position_row(listing, rows[--count]);
+	listing->position = position;
 }
 
 static void print_instruction(struct listing *listing, const struct annotation_instruction *instruction)
@@ -244,7 +245,7 @@ static void print_instruction(struct listing *listing, const struct annotation_i
 		end_row(listing, true);
 	}
 	if (listing->style->source)
-		print_site(listing, instruction->site);
+		print_position(listing, instruction->position);
 
 	bool painted = print_weight(listing, instruction->weight);
 
@@ -271,7 +272,7 @@ static size_t print_gap(struct listing *listing, size_t first)
 	buffer_printf(listing->out, "... %zu instruction%s with %.2f%%", end - first,
 		      end - first == 1 ? "" : "s", percent_of(listing, weight));
 	end_row(listing, true);
-	listing->site = NULL;
+	listing->position = NULL;
 	return end - first;
 }
 
@@ -290,7 +291,7 @@ static void choose_instructions(struct listing *listing)
 		     done++)
 			listing->shown.items[done] =
 				!style->only_inlined ||
-				annotation_site_is_in(instructions[done].site, style->only_inlined);
+				annotation_position_is_in(instructions[done].position, style->only_inlined);
 	}
 }
 

@@ -23,7 +23,7 @@ MUST_USE struct error *diff_add_keys(struct sheet *sheet, const struct compariso
 				     bool with_object);
 
 /* One sentence: how many functions are slower and faster. */
-void diff_summarise(const struct comparison *comparison, struct buffer *out);
+void diff_summarize(const struct comparison *comparison, struct buffer *out);
 
 static inline const struct event *diff_event(const struct diff_view *view, int side)
 {

@@ -53,7 +53,7 @@ static const char *noun_of(const struct comparison *comparison)
 	return comparison_is_by_function(&comparison->options) ? "function" : "row";
 }
 
-void diff_summarise(const struct comparison *comparison, struct buffer *out)
+void diff_summarize(const struct comparison *comparison, struct buffer *out)
 {
 	size_t slower = 0, faster = 0;
 
@@ -105,7 +105,7 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 	else if (comparison_has_drift(&comparison->options))
 		buffer_printf(out, "# Drift:  unknown, since too few %ss can show it\n", noun_of(comparison));
 	buffer_string(out, "# ");
-	diff_summarise(comparison, out);
+	diff_summarize(comparison, out);
 	buffer_string(out, "\n#\n");
 }
 

@@ -127,10 +127,10 @@ static struct error *add_frame(struct writer *writer, struct track *track, uint3
 		symbol = add_row(writer, &track->symbols, row, sizeof(row));
 	}
 	for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
-		const struct frame_site *site = frame_site_at(frame, depth);
+		const struct source_location *location = frame_location_at(frame, depth);
 		uint32_t name = add_string(writer, track, frame_function_at(frame, depth, &writer->scratch));
 		const uint32_t function[FUNCTION_COLUMNS] = { name, resource,
-							      add_string(writer, track, site->file),
+							      add_string(writer, track, location->file),
 							      frame->kind == CODE_JIT };
 		const uint32_t row[FRAME_COLUMNS] = { address,
 						      depth,
@@ -138,7 +138,7 @@ static struct error *add_frame(struct writer *writer, struct track *track, uint3
 						      add_row(writer, &track->functions, function,
 							      sizeof(function)),
 						      symbol,
-						      site->line ? site->line : NO_ID };
+						      location->line ? location->line : NO_ID };
 
 		TRY_ALLOC(vector_push(&track->frame_rows, add_row(writer, &track->frames, row, sizeof(row))));
 	}

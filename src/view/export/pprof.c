@@ -258,11 +258,11 @@ static void put_location(struct writer *writer, uint32_t number, uint64_t mappin
 	put_number(&writer->message, LOCATION_MAPPING, mapping);
 	put_number(&writer->message, LOCATION_ADDRESS, address_of(frame));
 	for (uint32_t depth = frame->function ? frame->inlined_count + 1 : 0; depth--;) {
-		const struct frame_site *site = frame_site_at(frame, depth);
+		const struct source_location *location = frame_location_at(frame, depth);
 
 		put_number(&writer->inner, LINE_FUNCTION,
-			   function_of(writer, frame_function_at(frame, depth, &scratch), site->file));
-		put_number(&writer->inner, LINE_NUMBER, site->line);
+			   function_of(writer, frame_function_at(frame, depth, &scratch), location->file));
+		put_number(&writer->inner, LINE_NUMBER, location->line);
 		put_message(&writer->message, LOCATION_LINE, &writer->inner);
 	}
 	put_message(writer->profile, PROFILE_LOCATION, &writer->message);
@@ -282,7 +282,7 @@ static void put_mapping(struct writer *writer, const struct mapping_span *span)
 		start = min_u64(start, address_of(frames[i]));
 		limit = max_u64(limit, saturating_add(address_of(frames[i]), 1));
 		has_names |= frames[i]->function != NULL;
-		has_lines |= frames[i]->site.line != 0;
+		has_lines |= frames[i]->location.line != 0;
 	}
 	start &= ~(uint64_t)0xfff;
 	put_number(message, MAPPING_ID, span->id);

@@ -65,7 +65,7 @@ static void put_instructions(struct json *json, const struct annotation *annotat
 	const char *file = NULL, *inlined = NULL;
 
 	vector_for_each(instruction, &annotation->instructions) {
-		const struct annotation_site *site = instruction->site;
+		const struct annotation_position *position = instruction->position;
 
 		json_array(json, NULL);
 		json_unsigned(json, NULL, instruction->weight.samples);
@@ -73,9 +73,9 @@ static void put_instructions(struct json *json, const struct annotation *annotat
 		json_unsigned(json, NULL, instruction->address - annotation->start);
 		json_unsigned(json, NULL, instruction->label);
 		json_text(json, NULL, instruction->text);
-		json_unsigned(json, NULL, site ? site->line->number : 0);
-		put_change(json, site ? site->line->file : NULL, &file);
-		put_change(json, site ? site->inlined : NULL, &inlined);
+		json_unsigned(json, NULL, position ? position->line->number : 0);
+		put_change(json, position ? position->line->file : NULL, &file);
+		put_change(json, position ? position->inlined : NULL, &inlined);
 		json_end(json);
 	}
 }

@@ -15,7 +15,7 @@ static void write_counts(struct json *json, const struct sharing_counts *counts,
 static void write_access(struct json *json, const struct line_access *access, bool has_levels)
 {
 	const struct frame *frame = access->frame;
-	const struct frame_site *site = frame_own_site(frame);
+	const struct source_location *location = frame_own_location(frame);
 
 	json_row(json);
 	json_signed(json, "pid", access->pid);
@@ -30,11 +30,11 @@ static void write_access(struct json *json, const struct line_access *access, bo
 	}
 	json_text(json, "field", access->field);
 	function_json(json, frame);
-	json_text(json, "inlined", site != &frame->site ? site->symbol : NULL);
+	json_text(json, "inlined", location != &frame->location ? location->symbol : NULL);
 	json_text(json, "dso", frame_object_name(frame));
-	if (site->file) {
-		json_text(json, "file", site->file);
-		json_unsigned(json, "line", site->line);
+	if (location->file) {
+		json_text(json, "file", location->file);
+		json_unsigned(json, "line", location->line);
 	}
 	json_hex(json, "addr", access->address);
 	if (access->physical)

@@ -136,7 +136,7 @@ static void write_map(const struct page *page, const struct contended_line *line
 static void add_access(const struct page *page, struct grid *grid, const struct contended_line *line,
 		       const struct line_access *access)
 {
-	const struct frame_site *site = frame_own_site(access->frame);
+	const struct source_location *location = frame_own_location(access->frame);
 	const struct latency *latency = &access->counts.latency;
 	struct buffer *out = &grid->cells;
 
@@ -156,12 +156,12 @@ static void add_access(const struct page *page, struct grid *grid, const struct 
 		grid_cell(grid, access->field ? access->field : "");
 	write_task(out, access, true);
 	grid_end_cell(grid);
-	if (site != &access->frame->site) {
-		text_append(out, site->symbol);
+	if (location != &access->frame->location) {
+		text_append(out, location->symbol);
 		buffer_string(out, " in ");
 	}
 	grid_cell(grid, access->frame->function ? access->frame->function : UNKNOWN_NAME);
-	source_line_text(out, site);
+	source_line_text(out, location);
 	grid_end_cell(grid);
 }
 

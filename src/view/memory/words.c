@@ -30,12 +30,12 @@ void area_text(struct buffer *out, const struct data_area *area)
 	out->failed |= raw.failed;
 }
 
-void source_line_text(struct buffer *out, const struct frame_site *site)
+void source_line_text(struct buffer *out, const struct source_location *location)
 {
-	if (!site->file)
+	if (!location->file)
 		return;
-	text_append(out, path_last_part(site->file));
-	buffer_printf(out, ":%u", site->line);
+	text_append(out, path_last_part(location->file));
+	buffer_printf(out, ":%u", location->line);
 }
 
 void accesses_heading(struct buffer *out, const struct access_summary *summary)
@@ -71,7 +71,7 @@ struct json accesses_json_document(struct buffer *out, const struct access_summa
 
 void function_json(struct json *json, const struct frame *frame)
 {
-	json_text(json, "symbol", frame->site.symbol ? frame->function : UNKNOWN_NAME);
+	json_text(json, "symbol", frame->location.symbol ? frame->function : UNKNOWN_NAME);
 	if (frame_is_nameless(frame))
 		json_hex(json, "function_start", frame->symbol_start);
 }

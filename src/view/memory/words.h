@@ -12,7 +12,7 @@ enum {
 void area_text(struct buffer *out, const struct data_area *area);
 
 /* "app.c:14", or nothing. */
-void source_line_text(struct buffer *out, const struct frame_site *site);
+void source_line_text(struct buffer *out, const struct source_location *location);
 
 /* Lines that start with "# ": the source, the samples, and why some have no address. */
 void accesses_heading(struct buffer *out, const struct access_summary *summary);

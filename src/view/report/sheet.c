@@ -74,9 +74,9 @@ struct error *report_sheet_fill(struct report_sheet *report, const struct column
 		.leading = style->leading < report->sections.count ? style->leading : 0
 	};
 	double whole = (double)report_whole(style, report->sections.items[options.leading]).period;
-	double least = ceil(percent_limit * whole / 100);
+	double min = ceil(percent_limit * whole / 100);
 
-	options.min_period = least < 0x1p64 ? (uint64_t)least : UINT64_MAX;
+	options.min_period = min < 0x1p64 ? (uint64_t)min : UINT64_MAX;
 	for (size_t i = 1; style->hierarchy && i < style->sort.count; i++)
 		options.levels[i] =
 			options.levels[i - 1] + !column_list_has(&style->joined, style->sort.items[i]);

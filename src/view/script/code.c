@@ -67,7 +67,7 @@ struct error *script_code_learn(struct script_code *code, const struct engine *e
 				const struct frame *frame, uint32_t fields)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
-	const struct frame_site *site = frame_innermost(frame);
+	const struct source_location *location = frame_innermost(frame);
 
 	TRY_ALLOC(frame->id < code->by_frame.count || vector_resize(&code->by_frame, frame->id + 1));
 
@@ -79,9 +79,9 @@ struct error *script_code_learn(struct script_code *code, const struct engine *e
 	TRY(binaries_acquire(engine_binaries(engine), frame->key.object, &binary));
 	if (fields & (FIELD_INSN | FIELD_INSNLEN))
 		TRY(learn_instruction(code, engine, frame, binary->image, sampled));
-	if (!(fields & FIELD_SRCCODE) || !site->file)
+	if (!(fields & FIELD_SRCCODE) || !location->file)
 		return NULL;
-	return source_files_line(&code->sources, site->file, site->line, built(binary->image),
+	return source_files_line(&code->sources, location->file, location->line, built(binary->image),
 				 &sampled->source);
 }
 

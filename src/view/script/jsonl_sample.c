@@ -3,19 +3,19 @@
 #include "view/sample_words.h"
 #include "view/script/jsonl.h"
 
-static void write_frame(struct json *json, const struct frame *frame, const struct frame_site *site,
-			const struct frame_site *source)
+static void write_frame(struct json *json, const struct frame *frame, const struct source_location *location,
+			const struct source_location *source)
 {
 	/* The hole takes the place of the one digit, which is before the closing quote. */
 	json_hex(json, "ip", 0);
 	if (!json->out->failed)
 		json->out->bytes[json->out->size - 2] = ADDRESS_HOLE;
-	json_text(json, "symbol", site->symbol ? site->symbol : UNKNOWN_NAME);
-	if (!site->symbol)
+	json_text(json, "symbol", location->symbol ? location->symbol : UNKNOWN_NAME);
+	if (!location->symbol)
 		json_text(json, "unnamed", unnamed_name(frame->unnamed));
-	else if (site == &frame->site)
+	else if (location == &frame->location)
 		json_unsigned(json, "symbol_offset", frame->symbol_offset);
-	if (!site->symbol && frame_is_nameless(frame))
+	if (!location->symbol && frame_is_nameless(frame))
 		json_hex(json, "function_start", frame->symbol_start);
 	json_text(json, "dso", frame->key.object ? frame->key.object->path : NULL);
 	json_text(json, "file", source->file);
@@ -26,7 +26,7 @@ static void write_frame(struct json *json, const struct frame *frame, const stru
 static void write_sampled(struct buffer *out, const struct frame *frame, const struct frame_style *style)
 {
 	(void)style;
-	write_frame(&(struct json){ out }, frame, &frame->site, frame_innermost(frame));
+	write_frame(&(struct json){ out }, frame, &frame->location, frame_innermost(frame));
 }
 
 /* Items for an array that is open. */
@@ -36,11 +36,12 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 
 	(void)style;
 	for (size_t i = 0; i <= frame->inlined_count; i++) {
-		const struct frame_site *site = i < frame->inlined_count ? &frame->inlined[i] : &frame->site;
+		const struct source_location *location =
+			i < frame->inlined_count ? &frame->inlined[i] : &frame->location;
 
 		json_object(&json, NULL);
-		write_frame(&json, frame, site, site);
-		json_bool(&json, "inlined", site != &frame->site);
+		write_frame(&json, frame, location, location);
+		json_bool(&json, "inlined", location != &frame->location);
 		json_end(&json);
 	}
 }

@@ -8,10 +8,12 @@ enum {
 	ADDRESS_WIDTH = 16
 };
 
-static void write_symbol(struct buffer *out, const struct frame *frame, const struct frame_site *site,
-			 bool with_offset)
+static void write_symbol(struct buffer *out, const struct frame *frame,
+			 const struct source_location *location, bool with_offset)
 {
-	text_append(out, site->symbol ? site->symbol : frame->function ? frame->function : UNKNOWN_NAME);
+	text_append(out, location->symbol  ? location->symbol
+			 : frame->function ? frame->function
+					   : UNKNOWN_NAME);
 	if (with_offset && frame->function) {
 		buffer_string(out, "+0x");
 		buffer_hex(out, frame->symbol_offset);
@@ -25,14 +27,14 @@ static void write_object(struct buffer *out, const struct frame *frame)
 	buffer_char(out, ')');
 }
 
-static void write_names(struct buffer *out, const struct frame *frame, const struct frame_site *site,
+static void write_names(struct buffer *out, const struct frame *frame, const struct source_location *location,
 			uint32_t fields)
 {
 	if (fields & FIELD_SYM) {
 		buffer_char(out, ' ');
-		write_symbol(out, frame, site, fields & FIELD_SYMOFF);
+		write_symbol(out, frame, location, fields & FIELD_SYMOFF);
 	}
-	if (fields & FIELD_DSO && site == &frame->site) {
+	if (fields & FIELD_DSO && location == &frame->location) {
 		buffer_char(out, ' ');
 		write_object(out, frame);
 	}
@@ -40,19 +42,19 @@ static void write_names(struct buffer *out, const struct frame *frame, const str
 
 void script_place_names(struct buffer *out, const struct frame *frame, uint32_t fields)
 {
-	write_names(out, frame, &frame->site, fields);
+	write_names(out, frame, &frame->location, fields);
 }
 
-static void write_source_line(struct buffer *out, const struct frame *frame, const struct frame_site *site,
-			      const struct frame_style *style)
+static void write_source_line(struct buffer *out, const struct frame *frame,
+			      const struct source_location *location, const struct frame_style *style)
 {
 	if (!(style->fields & FIELD_SRCLINE) || !frame->key.object)
 		return;
 	buffer_string(out, "\n  ");
-	if (site->file) {
-		text_append(out, style->full_paths ? site->file : path_last_part(site->file));
+	if (location->file) {
+		text_append(out, style->full_paths ? location->file : path_last_part(location->file));
 		buffer_char(out, ':');
-		buffer_unsigned(out, site->line);
+		buffer_unsigned(out, location->line);
 	} else {
 		text_append(out, frame_object_name(frame));
 		buffer_char(out, '[');
@@ -87,16 +89,17 @@ static bool goes_by_offset(const struct frame *frame)
 static void write_stacked(struct buffer *out, const struct frame *frame, const struct frame_style *style)
 {
 	for (size_t i = 0; i <= frame->inlined_count; i++) {
-		const struct frame_site *site = i < frame->inlined_count ? &frame->inlined[i] : &frame->site;
+		const struct source_location *location =
+			i < frame->inlined_count ? &frame->inlined[i] : &frame->location;
 
 		buffer_char(out, '\t');
 		if (goes_by_offset(frame))
 			buffer_hex_padded(out, frame->key.offset, ADDRESS_WIDTH, ' ');
 		else
 			buffer_char(out, ADDRESS_HOLE);
-		write_names(out, frame, site, style->fields);
-		write_source_line(out, frame, site, style);
-		buffer_string(out, site == &frame->site ? "\n" : " (inlined)\n");
+		write_names(out, frame, location, style->fields);
+		write_source_line(out, frame, location, style);
+		buffer_string(out, location == &frame->location ? "\n" : " (inlined)\n");
 	}
 }
 
@@ -144,7 +147,7 @@ void script_stack(struct script_writer *writer, const struct item *item, uint32_
 static void write_branch_end(struct buffer *out, struct located end, uint32_t fields)
 {
 	if (!(fields & FIELD_BRSTACK) && fields & FIELD_BRSTACKSYM) {
-		write_symbol(out, end.frame, &end.frame->site, true);
+		write_symbol(out, end.frame, &end.frame->location, true);
 	} else {
 		buffer_string(out, "0x");
 		buffer_hex(out, !(fields & FIELD_BRSTACK) && goes_by_offset(end.frame) ? end.frame->key.offset

@@ -81,10 +81,10 @@ static int measure(const struct layout *layout, const struct column *key, bool i
 /* Columns that were cut get the room that the names leave. Returns what remains for the names. */
 static int widen_others(struct layout *layout, int available)
 {
-	int least = layout->name.key == SYMBOL_COLUMN ? DEFAULT_NAME_WIDTH
-		    : layout->outline->source.stacks  ? MIN_NAME_WIDTH
-						      : 0;
-	int needed = (int)max_u64(measure(layout, layout->name.key, true, available), least);
+	int min = layout->name.key == SYMBOL_COLUMN ? DEFAULT_NAME_WIDTH
+		  : layout->outline->source.stacks  ? MIN_NAME_WIDTH
+						    : 0;
+	int needed = (int)max_u64(measure(layout, layout->name.key, true, available), min);
 
 	for (size_t i = 0; i < layout->other_count && available > needed; i++) {
 		struct laid_column *column = &layout->others[i];
