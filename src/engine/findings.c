@@ -25,12 +25,12 @@ static const char *const explanations[UNNAMED_COUNT] = {
 	[UNNAMED_OTHER_MACHINE] =
 		"they were taken in a virtual machine or the hypervisor; profile inside the guest",
 	[UNNAMED_NOT_CODE] = "the recording does not have that memory as code",
-	[UNNAMED_JIT_GAP] = "the process's jitdump or perf map has no function there at that time; either "
-			    "the runtime does not announce such code, or it had not yet written that part "
-			    "when it was killed or the recording ended",
-	[UNNAMED_NO_SYMBOL] = "no symbol covers their addresses; either local symbols were "
-			      "discarded, as by `strip -x` or the linker's -x, or it is "
-			      "assembly without .type and .size directives",
+	[UNNAMED_JIT_GAP] = ("the process's jitdump or perf map has no function there at that time; either "
+			     "the runtime does not announce such code, or it had not yet written that part "
+			     "when it was killed or the recording ended"),
+	[UNNAMED_NO_SYMBOL] = ("no symbol covers their addresses; either local symbols were "
+			       "discarded, as by `strip -x` or the linker's -x, or it is "
+			       "assembly without .type and .size directives"),
 };
 
 struct phrase {

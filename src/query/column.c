@@ -38,7 +38,7 @@ int column_compare(const struct column *column, const struct cell *a, const stru
 void field_append(struct buffer *out, const struct field *field)
 {
 	if (field->type == COLUMN_TEXT) {
-		buffer_string(out, field->text);
+		buffer_string(out, field->text ? field->text : "");
 	} else if (field->type == COLUMN_NUMBER) {
 		buffer_signed(out, (int64_t)field->number, 0);
 	} else if (field->type == COLUMN_ADDRESS) {

@@ -1,4 +1,5 @@
 /* A library for LD_PRELOAD. It stands for a user who may lock no more than 32 KB for a ring. */
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>

@@ -132,7 +132,7 @@ int main(int argc, char **argv)
 		char *page = library ? dlsym(library, "hot") : (void *)HOT;
 
 		memcpy(saved, page, PAGE);
-		if (!strcmp(argv[1], "unload"))
+		if (library && !strcmp(argv[1], "unload"))
 			dlclose(library);
 
 		work *function = replace(page, saved, strcmp(argv[1], "foreign") ? 0 : 16);

@@ -27,14 +27,15 @@ int main(int argc, char **argv)
 {
 	if (argc != 3)
 		return 2;
-	microseconds = atol(argv[2]);
-	for (int count = atoi(argv[1]); count > 0; count--) {
+	microseconds = strtol(argv[2], NULL, 10);
+	for (long count = strtol(argv[1], NULL, 10); count > 0; count--) {
 		pthread_t thread;
 
 		if (pthread_create(&thread, NULL, work, NULL) || pthread_join(thread, NULL))
 			return 1;
 		work(NULL);
 	}
-	printf("%f\n", 100.0 * cpu_time(CLOCK_THREAD_CPUTIME_ID) / cpu_time(CLOCK_PROCESS_CPUTIME_ID));
+	printf("%f\n", 100.0 * (double)cpu_time(CLOCK_THREAD_CPUTIME_ID) /
+			       (double)cpu_time(CLOCK_PROCESS_CPUTIME_ID));
 	return 0;
 }

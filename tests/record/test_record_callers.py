@@ -59,7 +59,7 @@ def test_a_ring_of_one_page_still_takes_samples(sonde, compile):
 
 
 def test_the_copy_shrinks_where_little_memory_can_be_locked(sonde, compile, stacks):
-    refusal = compile("deny_large_rings.c", "-D_GNU_SOURCE -shared -fPIC")
+    refusal = compile("deny_large_rings.c", "-shared -fPIC")
     env = {"LD_PRELOAD": str(refusal), "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
     assert "sample_stack_user = 2048" in sonde(*RECORD, "-v", "-F", 1000, stacks, 60, "plain", env=env).stderr
     assert_known(samples(sonde), ["plain"])

@@ -18,7 +18,7 @@ def deep(compile):
 
 @pytest.fixture
 def little_memory(compile):
-    refusal = compile("deny_large_rings.c", "-D_GNU_SOURCE -shared -fPIC")
+    refusal = compile("deny_large_rings.c", "-shared -fPIC")
     return {"LD_PRELOAD": str(refusal), "ASAN_OPTIONS": "exitcode=99:verify_asan_link_order=0"}
 
 

@@ -74,7 +74,7 @@ struct job {
 
 	struct session *session;
 	struct engine *engine;
-	const struct profile *profile;
+	struct profile profile;
 	struct pager pager; /* started with the first listing */
 	struct buffer out;
 	struct json json; /* which writes to `out` */
@@ -84,6 +84,7 @@ struct job {
 
 static void job_free(struct job *job)
 {
+	profile_free(&job->profile);
 	source_files_free(&job->sources);
 	buffer_free(&job->out);
 	error_destroy(job->refusal);
@@ -143,7 +144,7 @@ static struct error *choose(struct job *job, const sampled_functions *functions,
 			    struct function_choice *choice)
 {
 	if (job->symbol) {
-		TRY(function_choice_search(choice, job->session->recordings, job->profile, functions,
+		TRY(function_choice_search(choice, job->session->recordings, &job->profile, functions,
 					   job->symbol));
 		job->style.only_inlined = choice->inlined;
 		job->options.inlines |= choice->inlined != NULL;
@@ -236,14 +237,13 @@ static struct error *finish(struct job *job)
 
 static struct error *annotate(struct job *job)
 {
-	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
 
-	job->profile = &profile;
 	TRY(input_collect(&job->settings->input, job->session, &(struct column_list){ 0 },
-			  (struct collect_options){ .threads = true }, &profile));
-	TRY(sampled_functions_collect(job->session->recordings, &profile, &job->session->where, &functions));
+			  (struct collect_options){ .threads = true }, &job->profile));
+	TRY(sampled_functions_collect(job->session->recordings, &job->profile, &job->session->where,
+				      &functions));
 	TRY(choose(job, &functions, &choice));
 	if (job->format == FORMAT_JSON)
 		job->json = json_document(&job->out, "functions");

@@ -169,7 +169,7 @@ static void put_parameter(struct printer *printer, const struct value_function *
 	start_line(printer, 2);
 	if (parameter->type == &value_register_type)
 		buffer_printf(&printer->text, "register %s", parameter->name);
-	else if (function->routine->language == LANGUAGE_GO)
+	else if (function->routine && function->routine->language == LANGUAGE_GO)
 		buffer_printf(&printer->text, "%s %s", parameter->name, parameter->type->name);
 	else
 		value_append_declaration(&printer->text, parameter->type, parameter->name);
