@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from devkit.perfdata import BASIC, Event, Flag, Recording, Sample
+from helpers.exports import pprof
 from helpers.ten_functions import App
 
 FIELDS = BASIC | Sample.CALLCHAIN | Sample.ADDR | Sample.DATA_SRC | Sample.WEIGHT | Sample.PHYS_ADDR
@@ -217,3 +218,20 @@ def test_diff_joins_data_by_name(sonde):
     text = sonde("diff", "before.data", "after.data", "-s", "region", "--where", "access=read,write").stdout
     rows = [line for line in text.splitlines() if line and not line.startswith("#")]
     assert [(row.split()[-1], "+200.0%" in row) for row in rows] == [("/dev/shm/q", True), ("[heap]", True)]
+
+
+def test_the_pages_of_a_file_stay_apart_in_diff_and_pprof(sonde):
+    """One instruction touches each, and after the change the second twice as often."""
+    for name, pages in ("before.data", [0, 1]), ("after.data", [0, 1, 1]):
+        made = Recording([Event("mem", 4, 0x1cd, sample_type=FIELDS, flags=FLAGS)])
+        made.mmap2(7, 0x50000, 0x4000, "/dev/shm/q", prot="rw-", shared=True, device=(0, 25), inode=7, time=1)
+        for number, page in enumerate(pages * 10):
+            made.sample(7, 0x1000, time=1000 + number, addr=0x50000 + 0x1000 * page, data_src=L1)
+        made.write(sonde.directory / name)
+    rows = json.loads(sonde("diff", "before.data", "after.data", "-s", "object", "--format", "json").stdout)
+    assert {row["object"]: (row["before_samples"], row["after_samples"]) for row in rows["functions"]} == {
+        "/dev/shm/q+0x0": (10, 10), "/dev/shm/q+0x1000": (10, 20)}
+    sonde("export", "-i", "before.data", "after.data", "--format", "pprof", "--group-by", "object")
+    tags = pprof(sonde, "-tags", "-sample_index=samples", "profile.pb.gz")
+    assert sorted(re.findall(r"([\d.]+)%\): (/dev/shm/\S+)", tags)) == [
+        ("40.00", "/dev/shm/q+0x0"), ("60.00", "/dev/shm/q+0x1000")]

@@ -61,7 +61,11 @@ static int compare_labels(const struct profile *profile, const struct profile_co
 		const struct label_value *a = profile_labels(profile, first) + i,
 					 *b = profile_labels(profile, second) + i;
 
-		order = COMPARE(a->is_known, b->is_known) ?: COMPARE(a->number, b->number) ?: COMPARE(a->detail, b->detail) ?: text_compare(a->text, b->text);
+		order = COMPARE(a->is_known, b->is_known);
+		order = order ? order : COMPARE(a->number, b->number);
+		order = order ? order : COMPARE(a->detail, b->detail);
+		order = order ? order : text_compare(a->text, b->text);
+		order = order ? order : text_compare(a->scope, b->scope);
 	}
 	return order;
 }
