@@ -114,7 +114,7 @@ def test_bash_completion(prefix, run, commands, files):
         assert flags_of(command) <= bash_offers(prefix, run, f"{command['name']} -")
     for line, offer in COMPLETIONS:
         assert bash_offers(prefix, run, line) == {offer}, line
-    assert bash_offers(prefix, run, "report --format=") == {"text", "json"}
+    assert bash_offers(prefix, run, "report --format=") == {"text", "json", "csv"}
     assert bash_offers(prefix, run, "record ./program --call-g") == set()
 
 
