@@ -15,8 +15,9 @@ unit_tests = {
   'unwind/unwind_aarch64': {},
   'unwind/unwind_cfi': {},
   'unwind/unwind_x86_64': {},
-  # This one meets the shared library as its users do.
+  # This one meets the shared library as its users do. It reads its own code, which must be alike in every build.
   'engine/library': {
+    'c_args': ['-g', '-fomit-frame-pointer'],
     'include_directories': includes,
     'link_with': libsonde,
     'dependencies': [dependency('threads'), cmocka],
