@@ -13,21 +13,21 @@ pytest.register_assert_rewrite("helpers.recorders")
 MAX_STATISTICAL = 25  # of about a thousand test functions
 # The slowest comes first. `scripts/test plain -- --durations=0` gives the times.
 SLOWEST_FILES = (
-    "record/test_targets_guest.py",
-    "record/test_kernel_guest.py",
-    "record/test_runtimes.py",
-    "unwind/test_unwind_aarch64.py",
-    "project/test_allocations.py",
-    "unwind/test_unwind.py",
     "record/test_jit_travel.py",
-    "jit/test_java_agent.py",
+    "record/test_targets_guest.py",
     "image/test_image_source.py",
-    "view/test_html.py",
-    "format/test_damage.py",
-    "analysis/test_values_entry.py",
-    "analysis/test_values_steps.py",
-    "record/test_record.py",
     "cli/test_top.py",
+    "record/test_runtimes.py",
+    "unwind/test_unwind.py",
+    "analysis/test_report_accuracy.py",
+    "record/test_record.py",
+    "record/test_record_auto.py",
+    "analysis/test_values_entry.py",
+    "analysis/test_diff.py",
+    "format/test_formats.py",
+    "analysis/test_sharing.py",
+    "image/test_build_ids.py",
+    "view/test_html.py",
 )
 
 
@@ -47,7 +47,7 @@ def pytest_collection_finish(session):
 
 @pytest.hookimpl(trylast=True)  # after -m and -k, so that the end cases are ones that will run
 def pytest_collection_modifyitems(config, items):
-    keep_end_cases(config, items)
+    share_among_stages(config, items)
     start_slowest_first(items)
 
 
@@ -59,14 +59,22 @@ def start_slowest_first(items):
     items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 
 
-def keep_end_cases(config, items):
-    """With $SONDE_END_CASES, a parametrized test runs its first and last case, unless it is marked 'damage'."""
-    if not os.environ.get("SONDE_END_CASES"):
-        return
+def inner_cases(items):
+    """All but the first and last case of each parametrized test, unless it is marked 'damage'."""
     cases = {}
     for item in items:
         cases.setdefault(item.function, []).append(item)
-    left_out = {item for of_test in cases.values() for item in of_test[1:-1] if not item.get_closest_marker("damage")}
+    return {item for of_test in cases.values() for item in of_test[1:-1] if not item.get_closest_marker("damage")}
+
+
+def share_among_stages(config, items):
+    """$SONDE_CASES is 'ends' under the sanitizers, and 'rest' for a plain stage that leaves those cases to asan."""
+    left_out = set()
+    if os.environ.get("SONDE_CASES") == "ends":
+        left_out = inner_cases(items)
+    elif os.environ.get("SONDE_CASES") == "rest":
+        sanitized = [item for item in items if not any(map(item.get_closest_marker, ("once", "costly", "long")))]
+        left_out = set(sanitized) - inner_cases(sanitized)
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 

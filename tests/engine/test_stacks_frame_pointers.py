@@ -84,7 +84,9 @@ def test_the_start_of_a_thread_or_process_is_no_loss(sonde, compile, tmp_path, f
     shutil.copy(libc, tmp_path / "root" / libc.relative_to("/"))
     for words in [], ["--symfs", "root"]:
         found = [sample for sample in records_of(sonde, "sample", *words) if sample["symbol"] == "leaf"]
-        assert {(sample["comm"], sample.get("stack_end")) for sample in found} == {("plain", None), ("thread", None)}
+        # The timer's handler renames the thread just before `leaf` returns.
+        assert {sample["comm"] for sample in found} - {"between"} == {"plain", "thread"}
+        assert {sample.get("stack_end") for sample in found} == {None}
 
 
 @needs_x86

@@ -11,7 +11,7 @@ from devkit.perfdata import zstd
 from helpers import guest, images, support
 from helpers.profiles import self_samples
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.long
 
 RECORD = "sonde record -e cpu-clock"
 STEPS = {

@@ -8,7 +8,7 @@ import pytest
 from helpers import guest, guest_recorder, images, known_stacks, profiles, support
 from helpers.known_stacks import PHASES, WITHOUT_DWARF, assert_phase
 
-pytestmark = pytest.mark.once
+pytestmark = pytest.mark.long
 
 GCC = "aarch64-linux-gnu-gcc"
 LIBRARIES = Path("/usr/aarch64-linux-gnu/lib")
