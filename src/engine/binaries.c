@@ -7,7 +7,8 @@ struct error *binaries_reserve(struct binaries *binaries, uint32_t count)
 		struct binary *binary = calloc(1, sizeof(*binary));
 
 		TRY_ALLOC(binary);
-		pthread_mutex_init(&binary->lock, NULL);
+		/* Workers mostly hold it for one lookup, which is shorter than a sleep and a wake-up. */
+		binary->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 		binaries->by_object.items[binaries->by_object.count++] = binary;
 	}
 	return NULL;
