@@ -45,7 +45,7 @@ def pytest_collection_finish(session):
                                 "make some of them independent of chance")
 
 
-@pytest.hookimpl(trylast=True)  # after -m and -k, so that the end cases are ones that will run
+@pytest.hookimpl(trylast=True)  # after -m and -k, so that the first cases are ones that will run
 def pytest_collection_modifyitems(config, items):
     share_among_stages(config, items)
     start_slowest_first(items)
@@ -59,22 +59,22 @@ def start_slowest_first(items):
     items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 
 
-def inner_cases(items):
-    """All but the first and last case of each parametrized test, unless it is marked 'damage'."""
+def later_cases(items):
+    """All but the first case of each parametrized test, unless it is marked 'damage'."""
     cases = {}
     for item in items:
         cases.setdefault(item.function, []).append(item)
-    return {item for of_test in cases.values() for item in of_test[1:-1] if not item.get_closest_marker("damage")}
+    return {item for of_test in cases.values() for item in of_test[1:] if not item.get_closest_marker("damage")}
 
 
 def share_among_stages(config, items):
-    """$SONDE_CASES is 'ends' under the sanitizers, and 'rest' for a plain stage that leaves those cases to asan."""
+    """$SONDE_CASES is 'first' under the sanitizers, and 'rest' for a plain stage that leaves those cases to asan."""
     left_out = set()
-    if os.environ.get("SONDE_CASES") == "ends":
-        left_out = inner_cases(items)
+    if os.environ.get("SONDE_CASES") == "first":
+        left_out = later_cases(items)
     elif os.environ.get("SONDE_CASES") == "rest":
         sanitized = [item for item in items if not any(map(item.get_closest_marker, ("once", "costly", "long")))]
-        left_out = set(sanitized) - inner_cases(sanitized)
+        left_out = set(sanitized) - later_cases(sanitized)
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 
