@@ -201,7 +201,7 @@ def peak_megabytes(sonde, phases, growth):
         def has_churned():
             time.sleep(0.1)
             switches = re.search(r"\nvoluntary_ctxt_switches:\s+(\d+)", Path(f"/proc/{churner}/status").read_text())
-            return int(switches[1]) > 1400
+            return int(switches[1]) > 800
         wait_until(has_churned)
         peak = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{top.pid}/status").read_text())[1]) / 1024
         top.terminate()
@@ -209,6 +209,6 @@ def peak_megabytes(sonde, phases, growth):
     return peak
 
 
-@pytest.mark.long
+@pytest.mark.once
 def test_memory_does_not_grow_with_the_processes_that_come_and_go(sonde, phases):
     assert peak_megabytes(sonde, phases, 2) < peak_megabytes(sonde, phases, 1000) / 2

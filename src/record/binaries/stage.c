@@ -19,6 +19,7 @@ struct inode_history {
 	bool gone;
 	uint64_t since, checked; /* `file` was its content over this span */
 	struct mapped_file file;
+	struct file_mapping read_for; /* the mapping that `file` was read for */
 };
 
 /* How far a file was searched in vain for ELF files inside it. .NET maps a bundle in hundreds of places. */
@@ -190,9 +191,15 @@ static void announce(struct binaries_stage *stage, const struct inode_key *key,
 
 static bool still_holds(struct inode_history *history, const struct file_mapping *mapping, uint64_t now)
 {
-	if (!history->announced || history->gone || mapping->time < history->since ||
-	    mapping->offset >= history->file.code_end ||
-	    mapping->offset + mapping->size <= history->file.code_start)
+	/* Outside the code there may be another ELF file inside this one, unless that was looked into
+	 * already. */
+	bool is_known =
+		(mapping->offset < history->file.code_end &&
+		 mapping->offset + mapping->size > history->file.code_start) ||
+		(mapping->offset == history->read_for.offset && mapping->size == history->read_for.size &&
+		 mapping->is_shared == history->read_for.is_shared);
+
+	if (!history->announced || history->gone || mapping->time < history->since || !is_known)
 		return false;
 	if (mapping->time > history->checked && mapped_file_is_at(mapping, &history->file.version))
 		history->checked = now;
@@ -225,7 +232,8 @@ static struct error *settle_mapping(struct binaries_stage *stage, const struct f
 {
 	struct inode_history *history = map_put(&stage->inodes, &mapping->key);
 	struct inode_history finding = { true, false, mapping->time,
-					 clock_now(stage->base.context->sampling.clock) };
+					 clock_now(stage->base.context->sampling.clock),
+					 .read_for = *mapping };
 
 	TRY_ALLOC(history);
 	if (still_holds(history, mapping, finding.checked))
