@@ -41,7 +41,7 @@ core_sources = []
 tool_dependencies = []
 tool_sources = []
 
-# In the order of docs/architecture.md. The rooms up to engine add to `core`, which libsonde exports a part of;
+# In the order of docs/architecture.md. The layers up to engine add to `core`, which libsonde exports a part of;
 # the later ones add to `tool`, which only the program links.
 subdir('src/base')
 subdir('src/arch')
@@ -50,6 +50,7 @@ subdir('src/format')
 subdir('src/image')
 subdir('src/timeline')
 subdir('src/unwind')
+subdir('src/runtime')
 subdir('src/profile')
 subdir('src/engine')
 subdir('src/record')

@@ -29,6 +29,7 @@ core_sources += files(
   'dwarf/types.c',
   'dwarf/unit.c',
   'elf_file.c',
+  'elf_lookup.c',
   'elf_symbols.c',
   'files.c',
   'fingerprint.c',

@@ -44,7 +44,9 @@ struct source_location {
 enum code_kind {
 	CODE_NATIVE,
 	CODE_KERNEL,
-	CODE_JIT
+	CODE_JIT,
+	CODE_INTERPRETED, /* it has a function and a line, but no address */
+	CODE_LABEL /* it is no function, but says what a runtime's thread does: "[GIL wait]" */
 };
 
 struct frame {
@@ -64,6 +66,7 @@ struct frame {
 	const struct source_location *inlined; /* the functions inlined at this place, innermost first */
 	uint32_t inlined_count;
 	enum code_kind kind;
+	const char *language; /* of a managed frame, as in JSON: "python"; else NULL */
 
 	uint64_t samples; /* that were taken here */
 };

@@ -13,6 +13,7 @@ enum object_kind {
 	OBJECT_KERNEL_SYMBOL,
 	OBJECT_JIT, /* anonymous executable memory, or the functions from one jitdump or perf map */
 	OBJECT_MEMORY, /* the heap, a stack and the like */
+	OBJECT_MANAGED, /* the functions that a runtime interprets; see timeline/managed.h */
 };
 
 struct object {

@@ -1,0 +1,11 @@
+/* Every runtime that sonde knows. A new one needs its directory, and a line in each of the two lists. */
+#include "runtime/runtime.h"
+
+extern const struct runtime perl_runtime;
+extern const struct runtime lua_runtime;
+
+const struct runtime *const runtime_table[] = {
+	&perl_runtime,
+	&lua_runtime,
+	NULL,
+};
