@@ -28,6 +28,7 @@ enum chunk_kind {
 	CHUNK_PHYSICAL_PAGES = 40,
 	CHUNK_KERNEL_BOOT = 48,
 	CHUNK_KERNEL_SYMBOLS,
+	CHUNK_OBSERVED_CODE = 56, /* in format/jit_chunk.h */
 	CHUNK_WARNING = 72
 };
 

@@ -85,7 +85,7 @@ void jit_chunk_encode(struct buffer *out, enum chunk_kind kind, const void *fiel
 	encode_end(out, start);
 }
 
-struct error *jit_codec_pack(struct jit_codec *codec, struct jit_piece_chunk piece,
+struct error *jit_codec_pack(struct jit_codec *codec, enum chunk_kind kind, struct jit_piece_chunk piece,
 			     const struct buffer *plain, struct buffer *out)
 {
 	size_t bound = ZSTD_compressBound(plain->size);
@@ -104,7 +104,7 @@ struct error *jit_codec_pack(struct jit_codec *codec, struct jit_piece_chunk pie
 		struct jit_piece_chunk part = piece;
 
 		part.flags |= size - done > MAX_PART_SIZE ? JIT_PIECE_CONTINUES : 0;
-		jit_chunk_encode(out, CHUNK_JIT_PIECE, &part, sizeof(part), frame + done,
+		jit_chunk_encode(out, kind, &part, sizeof(part), frame + done,
 				 min_u64(size - done, MAX_PART_SIZE));
 	}
 	TRY_ALLOC(!out->failed);

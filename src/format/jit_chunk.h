@@ -62,6 +62,11 @@ struct jit_piece_chunk {
 	uint64_t time; /* all of it was written before this */
 };
 
+/*
+ * A CHUNK_OBSERVED_CODE is such a piece, of a jitdump that the recorder made of the code that it found in a
+ * process. `source` is the pid and `time` is 0. The dump's times are on the recording's clock.
+ */
+
 /* A line of a map. After it come the name, and the code as it was soon afterwards. Nothing is aligned. */
 struct jit_map_entry {
 	uint64_t earliest, latest; /* the code was made between these */
@@ -88,7 +93,8 @@ MUST_USE bool chunk_read(struct cursor body, struct chunk *chunk);
 
 static inline bool chunk_is_about_jit(const struct chunk *chunk)
 {
-	return chunk->kind >= CHUNK_JIT_FOLLOWED && chunk->kind <= CHUNK_CLOCK_POINT &&
+	return ((chunk->kind >= CHUNK_JIT_FOLLOWED && chunk->kind <= CHUNK_CLOCK_POINT) ||
+		chunk->kind == CHUNK_OBSERVED_CODE) &&
 	       chunk->version == JIT_CHUNK_VERSION;
 }
 
@@ -111,8 +117,9 @@ struct jit_codec {
 };
 
 /* Packs `plain`, and appends as many records as that takes. */
-MUST_USE struct error *jit_codec_pack(struct jit_codec *codec, struct jit_piece_chunk piece,
-				      const struct buffer *plain, struct buffer *out);
+MUST_USE struct error *jit_codec_pack(struct jit_codec *codec, enum chunk_kind kind,
+				      struct jit_piece_chunk piece, const struct buffer *plain,
+				      struct buffer *out);
 
 /*
  * Takes what follows a piece's fields. Unless the piece continues, appends its contents to `plain`, or sets

@@ -51,6 +51,7 @@ tool_sources += files(
   'kernel/kernel.c',
   'kernel/stage.c',
   'kernel/symbols.c',
+  'managed/code_log.c',
   'processes/processes.c',
   'processes/sideband.c',
   'processes/stage.c',

@@ -88,6 +88,14 @@ struct error *objects_for_jit(struct objects *objects, const char *path, int32_t
 		      object);
 }
 
+struct error *objects_for_observed_code(struct objects *objects, int32_t pid, const struct object **object)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "[JIT] tid %d", pid);
+	return objects_for_jit(objects, name, pid, object);
+}
+
 static void identify(const struct metadata *metadata, const struct mmap_record *mmap, uint64_t time,
 		     struct object *object)
 {

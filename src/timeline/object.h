@@ -47,6 +47,10 @@ MUST_USE struct error *objects_for_kernel_symbol(struct objects *objects, const 
 MUST_USE struct error *objects_for_jit(struct objects *objects, const char *path, int32_t pid,
 				       const struct object **object);
 
+/* For the code that the recorder found in a process, which is in no file. */
+MUST_USE struct error *objects_for_observed_code(struct objects *objects, int32_t pid,
+						 const struct object **object);
+
 /* What a path says by itself, as in the table of build-ids. A module counts as a file. */
 enum image_kind object_image_kind(const char *path);
 

@@ -92,7 +92,7 @@ struct error *jit_queue_add_source(struct jit_queue *queue, struct jit_source_ch
 struct error *jit_queue_add_piece(struct jit_queue *queue, struct jit_piece_chunk piece,
 				  const struct buffer *plain)
 {
-	TRY(jit_codec_pack(&queue->codec, piece, plain, &queue->made));
+	TRY(jit_codec_pack(&queue->codec, CHUNK_JIT_PIECE, piece, plain, &queue->made));
 	return publish(queue);
 }
 

@@ -172,7 +172,7 @@ static struct error *read_rest_of_stored(struct jit_source *source)
 	CLEANUP(file_close) int fd = -1;
 	struct stat status;
 
-	if (!source->is_dump || !process)
+	if (!source->is_dump || source->is_observed || !process)
 		return NULL;
 	if (process->ended) {
 		note_tear(source);

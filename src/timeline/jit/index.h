@@ -39,6 +39,8 @@ struct jit_function {
 	uint64_t listed; /* if it is listed, it was made between its birth and this; else 0 */
 	uint8_t layer; /* an enum jit_layer, set by the index */
 	bool ambiguous;
+	/* Only samples show it: other code may have taken its place unseen. No dump confirms it. */
+	bool is_observed;
 	bool contested; /* it is listed, and took the place of another name */
 	bool swapped; /* the dump's byte order is not this machine's */
 	struct dump_bytes code, unwind_info, lines;

@@ -76,16 +76,24 @@ static void decide_clock(struct jit_source *source, uint64_t first_stamp)
 		note_clock(source, evidence.claimed);
 }
 
+static uint64_t time_of(struct jit_source *source, uint64_t stamp)
+{
+	if (source->is_observed)
+		return stamp;
+	if (source->clock == DUMP_CLOCK_UNDECIDED)
+		decide_clock(source, stamp);
+	return jit_clocks_convert(&source->owner->clocks, source->clock, stamp);
+}
+
 static struct error *take_code(struct jit_source *source, const struct jitdump_record *record)
 {
 	struct jit_sources *sources = source->owner;
 	struct jit_function *function = arena_copy(&sources->arena, &source->announced, sizeof(*function));
 
 	TRY_ALLOC(function);
-	if (source->clock == DUMP_CLOCK_UNDECIDED)
-		decide_clock(source, record->time);
 	function->range = (struct range){ record->address, record->address + record->size,
-					  jit_clocks_convert(&sources->clocks, source->clock, record->time) };
+					  time_of(source, record->time) };
+	function->is_observed = source->is_observed;
 	if (record->type == JITDUMP_LOAD) {
 		function->name = arena_string(&sources->arena, record->name);
 		function->object = source->object;
@@ -113,7 +121,7 @@ static struct error *take_code(struct jit_source *source, const struct jitdump_r
 				     .old_address = record->old_address,
 				     .pid = is_own ? 0 : record->pid,
 				     .kind = record->type == JITDUMP_MOVE ? JIT_CHANGE_MOVE : JIT_CHANGE_LOAD,
-				     .timed = source->clock >= DUMP_CLOCK_MONOTONIC });
+				     .timed = source->is_observed || source->clock >= DUMP_CLOCK_MONOTONIC });
 }
 
 struct error *jit_source_take_record(void *context, const struct jitdump_record *original)

@@ -9,6 +9,7 @@ struct jit_source {
 	struct jit_sources *owner;
 	uint32_t number;
 	bool is_dump;
+	bool is_observed; /* the recorder made this dump, which is stored and has no file */
 	bool finished;
 	int32_t pid;
 	const char *recorded_path;

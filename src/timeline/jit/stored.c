@@ -129,19 +129,41 @@ static void restart(struct jit_source *source)
 	source->clock = DUMP_CLOCK_UNDECIDED;
 }
 
-static struct error *take_piece(struct jit_sources *sources, struct cursor payload)
+static struct error *find_observed(struct jit_sources *sources, int32_t pid, struct jit_source **source)
+{
+	struct jit_source **known = map_put(&sources->stored.observed, &pid);
+	const struct object *object;
+
+	TRY_ALLOC(known);
+	if (!*known) {
+		TRY(objects_for_observed_code(sources->objects, pid, &object));
+		TRY(jit_source_create(&(struct jit_source){ .owner = sources,
+							    .is_dump = true,
+							    .is_observed = true,
+							    .pid = pid,
+							    .recorded_path = object->path,
+							    .object = object },
+				      known));
+	}
+	*source = *known;
+	return NULL;
+}
+
+static struct error *take_piece(struct jit_sources *sources, struct cursor payload, bool is_observed)
 {
 	struct jit_stored *stored = &sources->stored;
 	struct jit_piece_chunk piece = jit_chunk_read_piece(&payload);
+	struct jit_source *source = NULL;
 	bool is_damaged;
 
 	stored->packed += payload.left;
-	if (payload.overrun || piece.source >= stored->by_number.count ||
+	if (payload.overrun || (!is_observed && piece.source >= stored->by_number.count) ||
 	    stored->unpacked > UNPACKED_FOR_FREE + MAX_PACKING * stored->packed)
 		return damaged(sources);
-
-	struct jit_source *source = stored->by_number.items[piece.source];
-
+	if (is_observed)
+		TRY(find_observed(sources, (int32_t)piece.source, &source));
+	else
+		source = stored->by_number.items[piece.source];
 	if (!source)
 		return NULL;
 	if (piece.flags & JIT_PIECE_RESTARTS)
@@ -181,7 +203,8 @@ struct error *jit_stored_take(struct jit_sources *sources, const struct chunk *c
 	case CHUNK_JIT_SOURCE:
 		return take_source(sources, payload);
 	case CHUNK_JIT_PIECE:
-		return take_piece(sources, payload);
+	case CHUNK_OBSERVED_CODE:
+		return take_piece(sources, payload, chunk->kind == CHUNK_OBSERVED_CODE);
 	case CHUNK_CLOCK_POINT:
 		point = jit_chunk_read_clock_point(&payload);
 		return payload.overrun ? damaged(sources) : jit_clocks_add_point(&sources->clocks, point);
@@ -217,6 +240,7 @@ void jit_stored_free(struct jit_stored *stored)
 		vector_free(pids);
 	map_free(&stored->processes);
 	map_free(&stored->outer_pids);
+	map_free(&stored->observed);
 	vector_free(&stored->running);
 	vector_free(&stored->by_number);
 	jit_codec_free(&stored->codec);

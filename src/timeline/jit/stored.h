@@ -24,6 +24,7 @@ struct jit_stored {
 	pid_list running; /* may still hold some that have ended */
 	MAP(pid_list) outer_pids; /* by the pid in a namespace */
 	VECTOR(struct jit_source *) by_number;
+	MAP(struct jit_source *) observed; /* by pid */
 	struct jit_codec codec;
 	struct buffer lines;
 	uint64_t packed, unpacked;
