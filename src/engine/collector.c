@@ -18,7 +18,9 @@ enum {
 };
 
 enum {
-	MIN_SAMPLES_TO_SLICE = 1 << 17
+	MIN_SAMPLES_TO_SLICE = 1 << 17,
+	MIN_ENTRIES_FOR_A_THREAD = 1 << 12,
+	FETCH_AHEAD = 8
 };
 
 /* Samples that wait to be looked up together. */
@@ -61,10 +63,15 @@ struct collector {
 	struct label_tracepoints tracepoints;
 };
 
-static inline struct error *count_sample(struct profile_part *part, struct profile_sample sample)
+static inline struct error *count_sample(struct profile_part *part, uint32_t entry, uint64_t time,
+					 uint64_t period, uint32_t number)
 {
-	weight_add(&part->weights.values.items[sample.entry], (struct weight){ 1, sample.period });
-	TRY_ALLOC(!part->lists_samples || vector_push(&part->samples, sample));
+	weight_add(&part->weights.values.items[entry], (struct weight){ 1, period });
+	if (!part->lists_samples)
+		return NULL;
+	TRY_ALLOC(vector_reserve(&part->samples, part->samples.count + 1));
+	part->samples.items[part->samples.count++] =
+		(struct profile_sample){ time, period, entry, .number = number };
 	return NULL;
 }
 
@@ -97,8 +104,9 @@ static struct error *add_pending(struct profile_part *part)
 	TRY_ALLOC(interner_add_batch(&part->weights.keys, pending->keys, count, ids) &&
 		  vector_resize(&part->weights.values, interner_count(&part->weights.keys)));
 	for (size_t i = 0; i < count; i++) {
-		pending->samples[i].entry = ids[i];
-		TRY(count_sample(part, pending->samples[i]));
+		const struct profile_sample *sample = &pending->samples[i];
+
+		TRY(count_sample(part, ids[i], sample->time, sample->period, sample->number));
 		if (pending->keys[i].size == sizeof(struct profile_context) + sizeof(uint32_t))
 			TRY(add_shortcut(part, pending->keys[i].bytes, ids[i]));
 	}
@@ -115,9 +123,8 @@ static inline struct error *add(struct profile_part *part, uint32_t depth, uint6
 
 		if (shortcut->entry_plus_one &&
 		    !memcmp(&shortcut->context, &part->key.context, sizeof(shortcut->context)))
-			return count_sample(part, (struct profile_sample){ part->time, period,
-									   shortcut->entry_plus_one - 1,
-									   .number = part->number });
+			return count_sample(part, shortcut->entry_plus_one - 1, part->time, period,
+					    part->number);
 	}
 	buffer_append(&pending->bytes, &part->key, size);
 	pending->keys[pending->count].size = size;
@@ -296,8 +303,12 @@ static struct error *check_entry(struct profile_part *part, struct worker *worke
 		return NULL;
 
 	uint32_t depth = (key->size - sizeof(*context)) / sizeof(uint32_t);
-	struct stack stack = { part->addresses, part->key.frames, depth,
-			       end & ~(STACK_UNCHECKED | STACK_OF_MAIN_THREAD) };
+
+	context->stack_end &= ~(STACK_UNCHECKED | STACK_OF_MAIN_THREAD);
+	if (frame_pointers_are_sound(worker, (const uint32_t *)(context + 1), depth))
+		return NULL;
+
+	struct stack stack = { part->addresses, part->key.frames, depth, context->stack_end };
 	struct chain_origin origin = { worker->metadata->events.items[context->event],
 				       end & STACK_OF_MAIN_THREAD,
 				       part->weights.values.items[entry].samples };
@@ -318,11 +329,15 @@ static struct error *check_part(void *context, unsigned thread, size_t index)
 {
 	const struct collector *collector = context;
 	struct profile_part *part = collector->parts.items[index];
+	struct worker *worker = collector->engine->workers.items[index];
 
 	(void)thread;
 	id_table_free(&part->weights.keys.index);
-	for (uint32_t i = 0; part->has_unchecked && i < part->weights.values.count; i++)
-		TRY(check_entry(part, collector->engine->workers.items[index], i));
+	if (!part->has_unchecked)
+		return NULL;
+	TRY(frame_pointers_prepare(worker));
+	for (uint32_t i = 0; i < part->weights.values.count; i++)
+		TRY(check_entry(part, worker, i));
 	return NULL;
 }
 
@@ -333,6 +348,9 @@ static struct error *check_parts(void *context)
 
 	vector_for_each(part, &collector->parts)
 		unchecked += (*part)->has_unchecked;
+	/* Naming loads the binaries' symbols side by side, where mending would make all threads wait for
+	 * each. */
+	TRY(unchecked ? engine_merge_frames(collector->engine) : NULL);
 	return parallel_for(max_u64(unchecked, 1), collector->parts.count, check_part, context);
 }
 
@@ -353,11 +371,36 @@ static struct error *publish_samples(struct profile_part *part, struct profile *
 	return NULL;
 }
 
-/* Rewrites the part's keys in place with the dictionary's numbers and the merged events. */
+/* Rewrites the frames in the part's keys with the dictionary's numbers. */
+static struct error *renumber_frames(void *context, unsigned thread, size_t index)
+{
+	const struct collector *collector = context;
+	const uint32_t *ids = collector->engine->workers.items[index]->frame_ids.items;
+
+	(void)thread;
+	vector_for_each(key, &collector->parts.items[index]->weights.keys.entries) {
+		uint32_t *end = (uint32_t *)((char *)key->bytes + key->size);
+
+		for (uint32_t *frame = (uint32_t *)((struct profile_context *)key->bytes + 1); frame < end;
+		     frame++)
+			*frame = ids[*frame];
+	}
+	return NULL;
+}
+
+static inline void fetch_entries(const struct engine *engine, const struct interned *keys)
+{
+	const uint32_t *near =
+		(const uint32_t *)((const struct profile_context *)keys[FETCH_AHEAD].bytes + 1);
+
+	prefetch(keys[2 * FETCH_AHEAD].bytes);
+	prefetch(&engine->dictionary.frames.items[*near]->samples);
+}
+
+/* Rewrites the contexts in the part's keys with the dictionary's numbers and the merged events. */
 static struct error *publish(const struct collector *collector, unsigned number, struct profile *profile)
 {
 	struct engine *engine = collector->engine;
-	const struct worker *worker = engine->workers.items[number];
 	struct profile_part *part = collector->parts.items[number];
 	CLEANUP(vector_cleanup) u32_vector label_sets = { 0 };
 
@@ -377,9 +420,9 @@ static struct error *publish(const struct collector *collector, unsigned number,
 
 		context->event = event_merged(engine->metadata->events.items[context->event])->index;
 		context->labels = label_sets.count ? label_sets.items[context->labels] : 0;
-		worker->frames.items[frames[0]]->samples += entry.weight.samples;
-		for (uint32_t level = 0; level < entry.depth; level++)
-			frames[level] = worker->frame_ids.items[frames[level]];
+		if (i + 2 * FETCH_AHEAD < part->weights.values.count)
+			fetch_entries(engine, &part->weights.keys.entries.items[i]);
+		engine->dictionary.frames.items[frames[0]]->samples += entry.weight.samples;
 		weight_add(&profile->totals.items[context->event], entry.weight);
 		engine->dictionary.stack_ends[context->stack_end] += entry.weight.samples;
 		if (context->stack_end && entry.depth != collector->options.max_depth)
@@ -439,7 +482,12 @@ struct visitor collector_visitor(struct collector *collector)
 
 struct error *collector_take(struct collector *collector, struct profile *profile)
 {
+	unsigned large_parts = 0;
+
+	vector_for_each(part, &collector->parts)
+		large_parts += (*part)->weights.values.count >= MIN_ENTRIES_FOR_A_THREAD;
 	TRY(engine_start_profile(collector->engine, &collector->options, profile));
+	TRY(parallel_for(max_u64(large_parts, 1), collector->parts.count, renumber_frames, collector));
 	profile->wants_slicing = wants_slicing(collector);
 	for (unsigned i = 0; i < collector->parts.count; i++)
 		TRY(publish(collector, i, profile));

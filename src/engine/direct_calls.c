@@ -24,9 +24,12 @@ static struct error *intern(struct worker *worker, struct function_range range, 
 	return NULL;
 }
 
-/* The unwind tables come first, since they need no sorting, and stripped code has them too. */
-static struct error *find_in_binary(struct worker *worker, const struct object *object, struct binary *binary,
-				    uint64_t offset, uint32_t *function)
+/*
+ * The unwind tables come first, since they need no sorting, and stripped code has them too. They never
+ * change, so the binary is released for the search.
+ */
+static struct error *find_in_binary(struct worker *worker, const struct object *object,
+				    struct binary **binary, uint64_t offset, uint32_t *function)
 {
 	const struct cfi_table *table = NULL;
 	const struct image_symbol *symbol;
@@ -34,12 +37,14 @@ static struct error *find_in_binary(struct worker *worker, const struct object *
 	struct cfi_entry entry;
 
 	*function = NO_ID;
-	if (!image_address_of(binary->image, FILE_OFFSET(offset), &at))
+	if (!image_address_of((*binary)->image, FILE_OFFSET(offset), &at))
 		return NULL;
-	if (object->identity.kind == IMAGE_FILE && !image_is_stub(binary->image, at))
-		TRY(unwinding_table(binary, CFI_EH_FRAME, &table));
+	if (object->identity.kind == IMAGE_FILE && !image_is_stub((*binary)->image, at))
+		TRY(unwinding_table(*binary, CFI_EH_FRAME, &table));
+	binary_release(binary);
 	if (!cfi_table_find(table, at, &entry)) {
-		TRY(image_find_symbol(binary->image, at, &symbol));
+		TRY(binaries_acquire(worker->binaries, object, binary));
+		TRY(image_find_symbol((*binary)->image, at, &symbol));
 		if (!symbol)
 			return NULL;
 		entry.start = symbol->start;
@@ -66,7 +71,7 @@ static struct error *find_function(struct worker *worker, const struct frame_key
 	if (!is_in_binary(key))
 		return NULL;
 	TRY(binaries_acquire(worker->binaries, key->object, &binary));
-	return find_in_binary(worker, key->object, binary, key->offset - key->is_return, function);
+	return find_in_binary(worker, key->object, &binary, key->offset - key->is_return, function);
 }
 
 struct error *function_of_frame(struct worker *worker, uint32_t frame, uint32_t *function)
@@ -107,7 +112,7 @@ struct error *function_called_from(struct worker *worker, uint32_t frame, uint32
 
 	if (!image_address_of(binary->image, FILE_OFFSET(offset), &check) || check.value != target)
 		return NULL;
-	TRY(find_in_binary(worker, key->object, binary, offset, function));
+	TRY(find_in_binary(worker, key->object, &binary, offset, function));
 	if (*function != NO_ID && function_range(worker, *function).start != offset)
 		*function = NO_ID;
 	return NULL;
@@ -164,7 +169,7 @@ struct error *function_named(struct worker *worker, uint32_t neighbour, const ch
 
 	if (!image_address_of(binary->image, FILE_OFFSET(offset), &at) || at.value != start)
 		return NULL;
-	return find_in_binary(worker, near.object, binary, offset, function);
+	return find_in_binary(worker, near.object, &binary, offset, function);
 }
 
 struct error *function_stub_name(struct worker *worker, uint32_t function, const char **name)

@@ -2,10 +2,12 @@
 
 #include "base/hash.h"
 #include "engine/stack.h"
+#include "image/sort.h"
 
 enum {
 	AARCH64_ADDRESS_BITS = 48, /* above them is the signature */
-	MAX_CACHED_GAPS = 1 << 15
+	MAX_CACHED_GAPS = 1 << 15,
+	FETCH_AHEAD = 8
 };
 
 /* Has no padding, so that it can be a key. */
@@ -32,6 +34,39 @@ static inline struct error *record_of(struct worker *worker, uint32_t frame, enu
 
 	*record = frame < records->count ? records->items[frame] : RECORD_UNCHECKED;
 	return LIKELY(*record != RECORD_UNCHECKED) ? NULL : add_record(worker, frame, record);
+}
+
+struct placed_frame {
+	uint64_t place;
+	uint64_t frame;
+};
+
+struct error *frame_pointers_prepare(struct worker *worker)
+{
+	struct frame_pointer_cache *cache = &worker->frame_pointers;
+	CLEANUP(vector_cleanup) VECTOR(struct placed_frame) frames = { 0 };
+	enum frame_record record;
+
+	for (; cache->prepared_count < interner_count(&worker->keys); cache->prepared_count++) {
+		const struct frame_key *key = worker_frame_key(worker, cache->prepared_count);
+
+		if (key->mode != PERF_RECORD_MISC_USER || key->jit || !key->object)
+			TRY(record_of(worker, cache->prepared_count, &record));
+		else
+			TRY_ALLOC(
+				vector_push(&frames, (struct placed_frame){ (uint64_t)key->object->id << 32 |
+										    (uint32_t)key->offset,
+									    cache->prepared_count }));
+	}
+	TRY_ALLOC(vector_sort_by_key(&frames));
+	for (size_t i = 0; i < frames.count; i++) {
+		if (i + 2 * FETCH_AHEAD < frames.count) {
+			prefetch(&worker->keys.entries.items[frames.items[i + 2 * FETCH_AHEAD].frame]);
+			prefetch(worker_frame_key(worker, frames.items[i + FETCH_AHEAD].frame));
+		}
+		TRY(record_of(worker, frames.items[i].frame, &record));
+	}
+	return NULL;
 }
 
 /* With several calls, or none, the line is not known, and the frame stands at the function's start. */
@@ -253,6 +288,16 @@ struct error *frame_pointers_mend(struct worker *worker, const struct chain_orig
 	if (last != RECORD_GENERATED || !is_stranded(worker, origin->event, stack))
 		return NULL;
 	return mark(worker, origin->samples, stack, stack->depth - 1);
+}
+
+bool frame_pointers_are_sound(const struct worker *worker, const uint32_t *frames, uint32_t depth)
+{
+	const uint8_t *records = worker->frame_pointers.records.items;
+	uint8_t common = RECORD_SOUND;
+
+	for (uint32_t i = 0; i < depth; i++)
+		common &= records[frames[i]];
+	return common && records[frames[depth - 1]] != RECORD_GENERATED;
 }
 
 void frame_pointer_cache_free(struct frame_pointer_cache *cache)

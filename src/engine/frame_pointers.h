@@ -50,6 +50,7 @@ typedef VECTOR(uint8_t) frame_records; /* an enum frame_record, by frame */
 struct frame_pointer_cache {
 	frameless_objects objects;
 	frame_records records;
+	uint32_t prepared_count; /* of frames */
 	struct sound_range sound[SOUND_RANGES];
 	struct recent_gap recent[RECENT_GAPS];
 	MAP(struct lost_caller) lost; /* by struct gap */
@@ -79,5 +80,11 @@ struct chain_origin {
  * call. */
 MUST_USE struct error *frame_pointers_mend(struct worker *worker, const struct chain_origin *origin,
 					   struct stack *stack);
+
+/* Looks at all new frames in the order of the code, where neighbours share one look at the tables. */
+MUST_USE struct error *frame_pointers_prepare(struct worker *worker);
+
+/* If true, mending would change nothing. The frames must be prepared, and there must be one. */
+bool frame_pointers_are_sound(const struct worker *worker, const uint32_t *frames, uint32_t depth);
 
 void frame_pointer_cache_free(struct frame_pointer_cache *cache);

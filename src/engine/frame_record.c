@@ -19,23 +19,41 @@ enum {
 
 /* A place in a binary, with its unwind entry. */
 struct described {
-	struct binary *binary;
+	const struct binaries *binaries;
+	const struct object *object;
 	const struct frame_convention *convention;
 	struct elf_address at;
 	struct cfi_entry entry;
 };
 
-static struct error *describe(struct binary *binary, uint64_t offset, struct described *place, bool *found)
+/* A table never changes, so it is searched without the binary's lock, which all workers want at once. */
+static struct error *describe(const struct binaries *binaries, const struct object *object, uint64_t offset,
+			      struct described *place, bool *found)
 {
+	CLEANUP(binary_release) struct binary *binary = NULL;
 	const struct cfi_table *table;
 
-	place->binary = binary;
-	place->convention = unwind_convention(image_arch(binary->image));
 	*found = false;
+	TRY(binaries_acquire(binaries, object, &binary));
+	place->binaries = binaries;
+	place->object = object;
+	place->convention = unwind_convention(image_arch(binary->image));
 	if (!place->convention || !image_address_of(binary->image, FILE_OFFSET(offset), &place->at))
 		return NULL;
 	TRY(unwinding_table(binary, CFI_EH_FRAME, &table));
+	binary_release(&binary);
 	*found = cfi_table_find(table, place->at, &place->entry);
+	return NULL;
+}
+
+/* Sets `*size` to how much of it was there. */
+static struct error *read_code(const struct described *place, struct elf_address at, uint8_t *code,
+			       size_t *size)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+
+	TRY(binaries_acquire(place->binaries, place->object, &binary));
+	*size = image_read_code(binary->image, at, code, *size);
 	return NULL;
 }
 
@@ -58,20 +76,21 @@ static bool shows_record(const struct frame_convention *convention, const struct
 }
 
 /* aarch64's tables tell when the record is stored, but not when x29 is set to it. */
-static bool is_about_to_link(const struct described *place)
+static struct error *is_about_to_link(const struct described *place, bool *will_link)
 {
 	uint8_t code[4 * PROLOGUE_WORDS];
-	size_t size = image_read_code(place->binary->image, place->at, code, sizeof(code));
+	size_t size = sizeof(code);
 
-	for (size_t at = 0; at + 4 <= size; at += 4) {
+	*will_link = false;
+	TRY(read_code(place, place->at, code, &size));
+	for (size_t at = 0; at + 4 <= size && !*will_link; at += 4) {
 		uint32_t word = load_u32(code + at, FRAME_DATA_SWAPPED);
 
-		if ((word & 0xff8003ff) == 0x910003fd) /* add x29, sp, #offset */
-			return true;
+		*will_link = (word & 0xff8003ff) == 0x910003fd; /* add x29, sp, #offset */
 		if (field(word, 26, 5) == 0x05 || field(word, 25, 7) == 0x6b) /* b, bl; br, blr, ret */
 			break;
 	}
-	return false;
+	return NULL;
 }
 
 /* Whether the frame grows to its size and keeps it to the function's end. */
@@ -90,17 +109,19 @@ static bool never_returns(const struct cfi_entry *entry)
 }
 
 /* libc's callers of `main` and of a thread's function have no symbol once it is stripped. */
-static struct error *is_outermost(const struct object *object, const struct described *place, bool *is_root)
+static struct error *is_outermost(const struct described *place, bool *is_root)
 {
+	CLEANUP(binary_release) struct binary *binary = NULL;
 	const struct image_symbol *symbol;
 
 	*is_root = false;
 	if (!never_returns(&place->entry))
 		return NULL;
-	*is_root = text_starts_with_any(object->name, "libc.so", "libc-", "libpthread");
+	*is_root = text_starts_with_any(place->object->name, "libc.so", "libc-", "libpthread");
 	if (*is_root)
 		return NULL;
-	TRY(image_find_symbol(place->binary->image, place->at, &symbol));
+	TRY(binaries_acquire(place->binaries, place->object, &binary));
+	TRY(image_find_symbol(binary->image, place->at, &symbol));
 	*is_root = symbol && text_is_any(symbol->name, "__libc_start_call_main", "__libc_start_main",
 					 "__libc_start_main_impl", "start_thread");
 	return NULL;
@@ -110,7 +131,8 @@ static struct error *from_tables(const struct frame_key *key, const struct descr
 				 struct sound_range *range, enum frame_record *record)
 {
 	const struct frame_convention *convention = place->convention;
-	bool may_be_linked = has_link_register(convention) && !key->is_return, is_root = false;
+	bool may_be_linked = has_link_register(convention) && !key->is_return, is_root = false,
+	     will_link = false;
 	struct cfi_row row;
 
 	if (!cfi_row_at(&place->entry, place->at, &row))
@@ -125,31 +147,31 @@ static struct error *from_tables(const struct frame_key *key, const struct descr
 
 		*range = (struct sound_range){ key->object, start + row.start, start + row.end };
 	} else if (shows_record(convention, &row)) {
-		*record = may_be_linked && is_about_to_link(place) ? RECORD_IN_LINK_REGISTER : RECORD_SOUND;
+		TRY(may_be_linked ? is_about_to_link(place, &will_link) : NULL);
+		*record = will_link ? RECORD_IN_LINK_REGISTER : RECORD_SOUND;
 	} else if (may_be_linked && (how == CFI_UNSPECIFIED || how == CFI_SAME)) {
 		*record = RECORD_IN_LINK_REGISTER;
 	} else {
-		TRY(key->is_return ? is_outermost(key->object, place, &is_root) : NULL);
+		TRY(key->is_return ? is_outermost(place, &is_root) : NULL);
 		*record = is_root ? RECORD_OUTERMOST : RECORD_NONE;
 	}
 	return NULL;
 }
 
 /* A function that is returned to at its start, with no call before that, was put on a new stack to end it. */
-static struct error *is_planted(struct binary *binary, uint64_t offset, bool *planted)
+static struct error *is_planted(const struct binaries *binaries, const struct frame_key *key, bool *planted)
 {
 	struct described place;
 	bool found;
 
 	*planted = false;
-	TRY(describe(binary, offset, &place, &found));
+	TRY(describe(binaries, key->object, key->offset, &place, &found));
 	if (!found || place.entry.start != place.at.value || place.entry.is_signal_frame)
 		return NULL;
 
-	struct code_view before = { .at = MAX_CALL_SIZE - 1 };
+	struct code_view before = { .at = MAX_CALL_SIZE - 1, .size = MAX_CALL_SIZE };
 
-	before.size = image_read_code(binary->image, ELF_ADDRESS(place.at.value - MAX_CALL_SIZE),
-				      before.bytes, MAX_CALL_SIZE);
+	TRY(read_code(&place, ELF_ADDRESS(place.at.value - MAX_CALL_SIZE), before.bytes, &before.size));
 	*planted =
 		before.size == MAX_CALL_SIZE &&
 		!(has_link_register(place.convention) ? bare_ends_call_aarch64 : bare_ends_call_x86)(&before);
@@ -158,7 +180,6 @@ static struct error *is_planted(struct binary *binary, uint64_t offset, bool *pl
 
 struct error *frame_record_of(struct worker *worker, const struct frame_key *key, enum frame_record *record)
 {
-	CLEANUP(binary_release) struct binary *binary = NULL;
 	struct described place;
 	bool found, planted = false;
 
@@ -180,10 +201,9 @@ struct error *frame_record_of(struct worker *worker, const struct frame_key *key
 
 	if (range->object == key->object && offset >= range->start && key->offset < range->end)
 		return NULL;
-	TRY(binaries_acquire(worker->binaries, key->object, &binary));
-	TRY(describe(binary, offset, &place, &found));
+	TRY(describe(worker->binaries, key->object, offset, &place, &found));
 	if (key->is_return && (!found || place.at.value + 1 == place.entry.start + place.entry.size))
-		TRY(is_planted(binary, key->offset, &planted));
+		TRY(is_planted(worker->binaries, key, &planted));
 	if (planted)
 		*record = RECORD_PLANTED;
 	return found && !planted ? from_tables(key, &place, range, record) : NULL;
@@ -192,14 +212,12 @@ struct error *frame_record_of(struct worker *worker, const struct frame_key *key
 struct error *frame_record_in_function(struct worker *worker, struct function_range function,
 				       bool *has_record)
 {
-	CLEANUP(binary_release) struct binary *binary = NULL;
 	struct described place;
 	struct cfi_row row;
 	bool found;
 
 	*has_record = false;
-	TRY(binaries_acquire(worker->binaries, function.object, &binary));
-	TRY(describe(binary, function.start, &place, &found));
+	TRY(describe(worker->binaries, function.object, function.start, &place, &found));
 	for (uint64_t i = 1; found && i < PROBES && !*has_record; i++)
 		*has_record = cfi_row_at(&place.entry,
 					 ELF_ADDRESS(place.at.value + place.entry.size * i / PROBES), &row) &&
