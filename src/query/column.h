@@ -99,6 +99,7 @@ struct column {
 	enum column_type type;
 	const char *alias; /* or NULL */
 	bool of_code; /* each function in a stack has a value of its own, and so a row */
+	bool of_function; /* of code, and the same at every place in a function that has a symbol */
 	bool is_figure; /* it says how much a row has, and tells no rows apart */
 	bool is_sparse; /* only some events have it, and the text shows it only under those */
 	unsigned width; /* in the text, at least. A figure with a width is not measured */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/prefetch.h"
 #include "query/keys.h"
 #include "query/where.h"
 
@@ -95,11 +96,21 @@ static inline uint32_t grouping_charged(const struct grouping *grouping, struct 
 	return grouping->frame_steps.items[grouping->first_steps.items[stack.frames[0]]];
 }
 
+/* Asks for the frames of an entry that comes soon. They are read backward, which a CPU foresees too late. */
+static inline void entry_prefetch_stack(const struct profile_entry *entry)
+{
+	for (uint32_t level = 0; level < min_u64(entry->depth, 256); level += 16)
+		prefetch(entry->frames + entry->depth - 1 - level);
+}
+
 /* How many of their outermost frames are the same. */
 static inline uint32_t stacks_common_depth(struct entry_stack a, struct entry_stack b)
 {
 	uint32_t common = 0, limit = min_u64(a.depth, b.depth);
 
+	while (common + 4 <= limit && !memcmp(a.frames + a.depth - common - 4,
+					      b.frames + b.depth - common - 4, 4 * sizeof(*a.frames)))
+		common += 4;
 	while (common < limit && a.frames[a.depth - 1 - common] == b.frames[b.depth - 1 - common])
 		common++;
 	return common;

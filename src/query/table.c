@@ -10,6 +10,11 @@ struct key_state {
 	uint32_t group_plus_one; /* that the rest is about */
 	uint32_t row;
 	bool is_open;
+
+	/* The row's, until its group ends. Here they are in the cache line that is read anyway. */
+	bool only_inlined;
+	uint32_t depth;
+	struct weight total;
 };
 
 struct open_row {
@@ -26,10 +31,11 @@ struct counter {
 	struct table *table;
 	const struct table_options *options;
 	VECTOR(struct key_state) states;
-	VECTOR(struct open_row) open;
+	VECTOR(struct open_row) open; /* has room for every key, and one more */
 	VECTOR(struct path_mark) marks; /* one more than the path has frames */
 	struct entry_stack path;
 	struct weight counted;
+	size_t finished_rows; /* those of the groups that have ended */
 	u32_vector order; /* of the entries, by group */
 };
 
@@ -48,17 +54,14 @@ static inline struct error *open_row(struct counter *counter, uint32_t group, co
 	struct key_state *state = &counter->states.items[step->key];
 
 	if (state->group_plus_one != group + 1) {
-		*state = (struct key_state){ group + 1, table->rows.count };
-		TRY_ALLOC(vector_push(&table->rows, (struct row){ group, step->key, .depth = depth,
-								  .only_inlined = true }));
+		*state = (struct key_state){ group + 1, table->rows.count, .only_inlined = true, depth };
+		TRY_ALLOC(vector_push(&table->rows, (struct row){ group, step->key }));
 	}
-
-	struct row *row = &table->rows.items[state->row];
-
-	row->only_inlined &= step->is_inlined;
-	row->depth = min_u64(row->depth, depth);
-	TRY_ALLOC(state->is_open ||
-		  vector_push(&counter->open, (struct open_row){ step->key, counter->counted }));
+	state->only_inlined &= step->is_inlined;
+	state->depth = depth < state->depth ? depth : state->depth;
+	/* Whether a function recurses is hard to predict, so this has no branch. */
+	counter->open.items[counter->open.count] = (struct open_row){ step->key, counter->counted };
+	counter->open.count += !state->is_open;
 	state->is_open = true;
 	return NULL;
 }
@@ -69,9 +72,22 @@ static inline void close_rows(struct counter *counter, size_t left)
 		const struct open_row *open = &counter->open.items[--counter->open.count];
 		struct key_state *state = &counter->states.items[open->key];
 
-		weight_add(&counter->table->rows.items[state->row].total,
-			   weight_less(counter->counted, open->counted_before));
+		weight_add(&state->total, weight_less(counter->counted, open->counted_before));
 		state->is_open = false;
+	}
+}
+
+static void end_group(struct counter *counter)
+{
+	close_rows(counter, 0);
+	counter->path.depth = 0;
+	for (; counter->finished_rows < counter->table->rows.count; counter->finished_rows++) {
+		struct row *row = &counter->table->rows.items[counter->finished_rows];
+		const struct key_state *state = &counter->states.items[row->key];
+
+		row->only_inlined = state->only_inlined;
+		row->depth = state->depth;
+		row->total = state->total;
 	}
 }
 
@@ -152,18 +168,21 @@ static struct error *count(struct table *table, const struct table_options *opti
 	CLEANUP(counter_free) struct counter counter = { table, options };
 	uint32_t last_group = NO_ID;
 
-	TRY_ALLOC(vector_resize(&counter.states, keys_count(&grouping->code_keys)));
+	TRY_ALLOC(vector_resize(&counter.states, keys_count(&grouping->code_keys)) &&
+		  vector_reserve(&counter.open, counter.states.count + 1));
 	TRY(order_entries(&counter));
 	vector_for_each(index, &counter.order) {
 		uint32_t group = grouping->entry_groups.items[*index];
 
+		if (vector_last(&counter.order) - index >= 2)
+			entry_prefetch_stack(&grouping->profile->entries.items[index[2]]);
 		if (group != last_group)
-			counter.path.depth = 0;
+			end_group(&counter);
 		last_group = group;
 		if (grouping_group(grouping, group)->is_admitted)
 			TRY(count_entry(&counter, group, &grouping->profile->entries.items[*index]));
 	}
-	close_rows(&counter, 0);
+	end_group(&counter);
 	return NULL;
 }
 

@@ -239,16 +239,18 @@ static void extract_from(const struct column *column, struct cell_source *source
 }
 
 const struct column code_columns[] = {
-	{ "symbol", "Symbol", COLUMN_TEXT, .of_code = true, .rank = 20, .extract = extract_symbol,
-	  SYMBOL_FUNCTIONS },
-	{ "dso", "Shared Object", COLUMN_TEXT, .of_code = true, .rank = 21, .extract = extract_dso },
+	{ "symbol", "Symbol", COLUMN_TEXT, .of_code = true, .of_function = true, .rank = 20,
+	  .extract = extract_symbol, SYMBOL_FUNCTIONS },
+	{ "dso", "Shared Object", COLUMN_TEXT, .of_code = true, .of_function = true, .rank = 21,
+	  .extract = extract_dso },
 	{ "srcline", "Source:Line", COLUMN_TEXT, .of_code = true, .needs = NEEDS_LINES, .rank = 22,
 	  .extract = extract_srcline, SRCLINE_FUNCTIONS },
 	{ "srcfile", "Source File", COLUMN_TEXT, .of_code = true, .needs = NEEDS_LINES, .rank = 23,
 	  .extract = extract_srcfile, .format = format_srcfile, .describe = describe_srcfile },
 	{ "symoff", "Symbol Offset", COLUMN_TEXT, "symbol_iaddr", .of_code = true, .extract = extract_symoff,
 	  SYMOFF_FUNCTIONS },
-	{ "tier", "Tier", COLUMN_TEXT, .of_code = true, .rank = 24, .extract = extract_tier },
+	{ "tier", "Tier", COLUMN_TEXT, .of_code = true, .of_function = true, .rank = 24,
+	  .extract = extract_tier },
 	{ "compilation", "Compilation", COLUMN_ADDRESS, .of_code = true, .rank = 25,
 	  .extract = extract_compilation, .compare = compare_compilations, .format = format_compilation,
 	  .describe = describe_compilation },
