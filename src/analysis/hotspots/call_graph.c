@@ -247,25 +247,23 @@ static struct error *grow(const struct builder *builder, uint32_t index)
 static struct error *list_nodes(struct call_graph *graph, const struct hotspots *hotspots,
 				const struct row *row, bool with_callees)
 {
-	u32_vector *nodes = &graph->row_nodes;
+	const struct call_tree *tree = &hotspots->tree;
+	struct node_range range = hotspots_row_nodes(hotspots, row);
 	struct weight sum = { 0 };
 
-	nodes->count = graph->row_leaves.count = graph->leaf_sums.count = 0;
-	for (uint32_t node = hotspots_last_node(hotspots, row); node != NO_ID;
-	     node = hotspots->earlier_nodes.items[node])
-		TRY_ALLOC((!with_callees && !call_tree_is_leaf(&hotspots->tree, node)) ||
-			  vector_push(nodes, node));
-	for (size_t low = 0, high = nodes->count; low + 1 < high; low++, high--) {
-		uint32_t node = nodes->items[low];
+	graph->row_nodes.count = graph->row_leaves.count = graph->leaf_sums.count = 0;
+	TRY_ALLOC(vector_reserve(&graph->row_nodes, range.count) && vector_push(&graph->leaf_sums, sum));
+	for (uint32_t i = 0; i < range.count; i++) {
+		const uint32_t *node = &hotspots->row_nodes.items[range.first + i];
+		bool is_leaf = call_tree_is_leaf(tree, *node);
 
-		nodes->items[low] = nodes->items[high - 1];
-		nodes->items[high - 1] = node;
-	}
-	TRY_ALLOC(vector_push(&graph->leaf_sums, sum));
-	vector_for_each(node, nodes) {
-		if (!call_tree_is_leaf(&hotspots->tree, *node))
+		if (i + 4 * FETCH_AHEAD < range.count)
+			prefetch(&tree->nodes.items[node[4 * FETCH_AHEAD]]);
+		if (is_leaf || with_callees)
+			graph->row_nodes.items[graph->row_nodes.count++] = *node;
+		if (!is_leaf)
 			continue;
-		weight_add(&sum, call_tree_weight(&hotspots->tree, *node));
+		weight_add(&sum, call_tree_weight(tree, *node));
 		TRY_ALLOC(vector_push(&graph->row_leaves, *node) && vector_push(&graph->leaf_sums, sum));
 	}
 	return NULL;

@@ -101,10 +101,14 @@ static struct error *build(struct builder *builder)
 	const struct grouping *grouping = builder->tree->grouping;
 	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
 
-	for (size_t i = 0; i < grouping->entry_groups.count; i++)
+	for (size_t i = 0; i < grouping->entry_groups.count; i++) {
+		const struct profile_entry *entry = &grouping->profile->entries.items[i];
+
+		if (i + 2 < grouping->entry_groups.count)
+			entry_prefetch_stack(entry + 2);
 		if (grouping->entry_groups.items[i] != NO_ID)
-			TRY(add_entry(builder, &grouping->profile->entries.items[i],
-				      grouping->entry_groups.items[i]));
+			TRY(add_entry(builder, entry, grouping->entry_groups.items[i]));
+	}
 	id_table_free(&builder->prefixes.index);
 	TRY(lay_out(builder, &numbers));
 	return add_up_leaves(builder, &numbers);

@@ -4,14 +4,18 @@
 #include "analysis/hotspots/call_tree.h"
 #include "query/table.h"
 
+struct node_range {
+	uint32_t first, count; /* in `row_nodes` */
+};
+
 struct hotspots {
 	struct grouping grouping;
 	struct table table;
 
 	/* Only if the query has columns for a graph. */
 	struct call_tree tree;
-	MAP(uint32_t) last_nodes; /* by a row's group and key: the last node that has it */
-	u32_vector earlier_nodes; /* for each node, the one before it with the same row, or NO_ID */
+	MAP(struct node_range) ranges; /* by a row's group and key */
+	u32_vector row_nodes; /* the tree's nodes by row, and each row's in rising order */
 };
 
 /* `hotspots` starts zeroed, and is to be freed also after an error. The profile must outlive it. */
@@ -19,8 +23,8 @@ MUST_USE struct error *hotspots_build(struct hotspots *hotspots, const struct pr
 				      const struct query *query, const struct table_options *options,
 				      unsigned jobs);
 
-/* The last of the nodes that have the row; see `earlier_nodes`. */
-uint32_t hotspots_last_node(const struct hotspots *hotspots, const struct row *row);
+/* The nodes that have the row. */
+struct node_range hotspots_row_nodes(const struct hotspots *hotspots, const struct row *row);
 
 /* Leaves it zeroed. */
 void hotspots_free(struct hotspots *hotspots);

@@ -15,21 +15,12 @@ struct prefix_tree {
 	struct id_table index;
 };
 
-/*
- * Finds or adds a node, and returns NO_ID without memory. A child that directly follows its parent needs no
- * index, so a deep stack is mostly read in a straight line.
- */
-MUST_USE static inline uint32_t prefix_tree_add(struct prefix_tree *tree, uint32_t parent, uint32_t item)
+MUST_USE __attribute__((noinline, unused)) static uint32_t
+prefix_tree_add_indexed_(struct prefix_tree *tree, uint32_t parent, uint32_t item)
 {
 	const struct prefix *nodes = tree->nodes.items;
-	uint32_t id = tree->nodes.count, next = parent + 1;
-
-	if (next == id)
-		return vector_push(&tree->nodes, (struct prefix){ item, parent }) ? id : NO_ID;
-	if (nodes[next].item == item && nodes[next].parent == parent)
-		return next;
-
 	uint64_t hash = hash_pair(parent, item);
+	uint32_t id = tree->nodes.count;
 
 	id_table_for_each_match(probe, &tree->index, hash)
 		if (nodes[probe.id].parent == parent && nodes[probe.id].item == item)
@@ -38,6 +29,22 @@ MUST_USE static inline uint32_t prefix_tree_add(struct prefix_tree *tree, uint32
 			       id_table_insert(&tree->index, hash, id)
 		       ? id
 		       : NO_ID;
+}
+
+/*
+ * Finds or adds a node, and returns NO_ID without memory. A child that directly follows its parent needs no
+ * index, so a deep stack is mostly read in a straight line.
+ */
+MUST_USE static inline uint32_t prefix_tree_add(struct prefix_tree *tree, uint32_t parent, uint32_t item)
+{
+	const struct prefix *nodes = tree->nodes.items;
+	uint32_t next = parent + 1;
+
+	if (next == tree->nodes.count)
+		return vector_push(&tree->nodes, (struct prefix){ item, parent }) ? next : NO_ID;
+	return nodes[next].item == item && nodes[next].parent == parent
+		       ? next
+		       : prefix_tree_add_indexed_(tree, parent, item);
 }
 
 static inline void prefix_tree_free(struct prefix_tree *tree)

@@ -8,8 +8,10 @@
 #include "query/columns/task.h"
 
 enum {
-	ROWS_PER_TASK = 8,
-	TASKS_PER_WRITE = 128,
+	MIN_ROWS_PER_JOB = 8,
+	MAX_ROWS_PER_WRITE = 1024,
+	MAX_GROWTH = 16, /* of the rows, from one write to the next */
+	TASKS_PER_WRITE = 512,
 	TYPICAL_WRITE_SIZE = 8 << 20
 };
 
@@ -19,7 +21,7 @@ struct writer {
 	struct report_sheet sheet;
 	struct text_table text;
 
-	size_t first_row; /* of those being formatted */
+	size_t first_row, end_row, rows_per_task; /* of those being formatted */
 	struct buffer parts[TASKS_PER_WRITE];
 	VECTOR(struct call_graph) graphs; /* by worker */
 };
@@ -59,14 +61,20 @@ static struct error *print_graph(const struct writer *writer, const struct line 
 static struct error *print_rows(void *context, unsigned worker, size_t task)
 {
 	struct writer *writer = context;
-	size_t first = writer->first_row + task * ROWS_PER_TASK;
+	size_t first = writer->first_row + task * writer->rows_per_task;
+	size_t end = min_u64(first + writer->rows_per_task, writer->end_row);
+	/* Copies, since the originals share cache lines with those of other threads. */
+	struct buffer part = writer->parts[task];
+	struct call_graph graph = writer->graphs.items[worker];
+	struct error *error = NULL;
 
-	for (size_t row = first; row < min_u64(first + ROWS_PER_TASK, writer->sheet.sheet.row_count); row++) {
-		text_table_row(&writer->text, row, &writer->parts[task]);
-		TRY(print_graph(writer, &writer->sheet.arrangement.lines.items[row],
-				&writer->graphs.items[worker], &writer->parts[task]));
+	for (size_t row = first; !error && row < end; row++) {
+		text_table_row(&writer->text, row, &part);
+		error = print_graph(writer, &writer->sheet.arrangement.lines.items[row], &graph, &part);
 	}
-	return NULL;
+	writer->parts[task] = part;
+	writer->graphs.items[worker] = graph;
+	return error;
 }
 
 static const char *only_value(const struct report_text *report, const struct column *key)
@@ -159,16 +167,22 @@ static struct error *write_sheet(struct writer *writer, struct buffer *out, int 
 		print_heading(writer, out);
 	writer->first_row = 0;
 	/* The graphs of very deep stacks make a row large, so fewer of those are held at once. */
-	for (size_t tasks = jobs; writer->first_row < sheet->row_count;) {
-		tasks = min_u64(min_u64(tasks, TASKS_PER_WRITE),
-				(sheet->row_count - writer->first_row + ROWS_PER_TASK - 1) / ROWS_PER_TASK);
+	for (size_t fewest = (size_t)jobs * MIN_ROWS_PER_JOB, rows = fewest;
+	     writer->first_row < sheet->row_count;) {
+		rows = min_u64(min_u64(rows, MAX_ROWS_PER_WRITE), sheet->row_count - writer->first_row);
+		writer->end_row = writer->first_row + rows;
+		writer->rows_per_task = (rows + TASKS_PER_WRITE - 1) / TASKS_PER_WRITE;
+
+		size_t tasks = (rows + writer->rows_per_task - 1) / writer->rows_per_task;
+
 		TRY(parallel_for(jobs, tasks, print_rows, writer));
 		for (size_t i = 0; i < tasks; writer->parts[i++].size = 0) {
 			TRY_ALLOC(!writer->parts[i].failed);
 			buffer_append(out, writer->parts[i].bytes, writer->parts[i].size);
 		}
-		writer->first_row += tasks * ROWS_PER_TASK;
-		tasks = out->size < TYPICAL_WRITE_SIZE ? 2 * tasks : max_u64(tasks / 2, jobs);
+		writer->first_row = writer->end_row;
+		rows = max_u64(min_u64(rows * TYPICAL_WRITE_SIZE / (out->size + 1), MAX_GROWTH * rows),
+			       fewest);
 		TRY(buffer_flush(out, fd));
 	}
 	buffer_string(out, "\n\n");
