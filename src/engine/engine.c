@@ -1,7 +1,12 @@
 #include "engine/internal.h"
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "engine/hybrid.h"
+
+enum {
+	FETCH_AHEAD = 8
+};
 
 static struct error *reach_horizon(struct engine *engine, bool first)
 {
@@ -263,11 +268,22 @@ static uint32_t add_frame(struct engine *engine, const struct frame_key *key)
 	return frame && id_table_insert(&engine->frame_index, hash, frame->id) ? frame->id : NO_ID;
 }
 
+static void prefetch_frame(const struct engine *engine, const struct frame_key *key)
+{
+	const struct id_table *index = &engine->frame_index;
+
+	if (index->capacity)
+		prefetch(&index->slots[hash_bytes(key, sizeof(*key)) & (index->capacity - 1)]);
+}
+
 static struct error *merge_worker(struct engine *engine, struct worker *worker)
 {
 	TRY_ALLOC(!worker->failed && vector_reserve(&worker->frames, interner_count(&worker->keys)) &&
 		  vector_reserve(&worker->frame_ids, interner_count(&worker->keys)));
 	while (worker->frames.count < interner_count(&worker->keys)) {
+		if (worker->frames.count + FETCH_AHEAD < interner_count(&worker->keys))
+			prefetch_frame(engine, worker_frame_key(worker, worker->frames.count + FETCH_AHEAD));
+
 		uint32_t id = add_frame(engine, worker_frame_key(worker, worker->frames.count));
 
 		TRY_ALLOC(id != NO_ID);

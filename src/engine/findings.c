@@ -171,7 +171,8 @@ static void note_interpreted(const struct engine *engine, struct notes *notes, u
 	uint64_t samples = 0;
 
 	vector_for_each(frame, &engine->dictionary.frames)
-		if ((*frame)->key.jit && jit_name_frame_role(frame_symbol(*frame)) == JIT_FRAME_INTERPRETER)
+		if ((*frame)->samples && (*frame)->key.jit &&
+		    jit_name_frame_role(frame_symbol(*frame)) == JIT_FRAME_INTERPRETER)
 			samples += (*frame)->samples;
 	if (percentage(samples, total) >= MUCH_INTERPRETED)
 		notes_add(notes,

@@ -136,7 +136,11 @@ static bool demangle_bare(int options, char *name, struct buffer *out)
 		return demangle_d(name, options & DMGL_PARAMS, MAX_RESULT_LENGTH, out);
 	if (name[1] == 'R' && binds_too_many(name, out))
 		return false;
-	return run(rust_demangle_callback, DMGL_NO_OPTS, name, out) ||
+
+	/* In Rust's older scheme the last part of a name is a hash of 17 letters. */
+	bool may_be_rust = name[1] == 'R' || strstr(name, "17h");
+
+	return (may_be_rust && run(rust_demangle_callback, DMGL_NO_OPTS, name, out)) ||
 	       (!expands_too_far(name, options) && run(cplus_demangle_v3_callback, options, name, out));
 }
 

@@ -5,7 +5,8 @@ enum {
 	DIGITS = 1 << DIGIT_BITS
 };
 
-static void distribute(const uint64_t *from, uint64_t *to, size_t count, size_t words, unsigned shift)
+__attribute__((always_inline)) static inline void distribute_words(const uint64_t *from, uint64_t *to,
+								   size_t count, size_t words, unsigned shift)
 {
 	size_t places[DIGITS] = { 0 }, total = 0;
 
@@ -20,10 +21,24 @@ static void distribute(const uint64_t *from, uint64_t *to, size_t count, size_t 
 	for (size_t i = 0; i < count; i++, from += words) {
 		size_t *place = &places[*from >> shift & (DIGITS - 1)];
 
-		for (size_t word = 0; word < words; word++)
-			memcpy(&to[*place + word], &from[word], sizeof(*from));
+		memcpy(&to[*place], from, words * sizeof(*from));
 		*place += words;
 	}
+}
+
+/* With a constant size, an item is copied without a loop or a call. */
+static void distribute(const uint64_t *from, uint64_t *to, size_t count, size_t words, unsigned shift)
+{
+	if (words == 1)
+		distribute_words(from, to, count, 1, shift);
+	else if (words == 2)
+		distribute_words(from, to, count, 2, shift);
+	else if (words == 3)
+		distribute_words(from, to, count, 3, shift);
+	else if (words == 4)
+		distribute_words(from, to, count, 4, shift);
+	else
+		distribute_words(from, to, count, words, shift);
 }
 
 bool sort_by_key(void *items, size_t count, size_t item_size)

@@ -29,6 +29,28 @@ static uint64_t cell_key(unsigned level, uint64_t number)
 	return number << MIN_CELL_BITS | level;
 }
 
+/* Returns NULL if there is none. */
+static inline struct range_cell *find_cell(const struct range_history *history, uint64_t key)
+{
+	id_table_for_each_match(probe, &history->index, hash_u64(key))
+		if (history->cells.items[probe.id].key == key)
+			return &history->cells.items[probe.id];
+	return NULL;
+}
+
+/* Returns NULL without memory. */
+static struct range_cell *find_or_add_cell(struct range_history *history, uint64_t key)
+{
+	struct range_cell *cell = find_cell(history, key);
+
+	if (cell)
+		return cell;
+	return vector_push(&history->cells, (struct range_cell){ key }) &&
+			       id_table_insert(&history->index, hash_u64(key), history->cells.count - 1)
+		       ? vector_last(&history->cells)
+		       : NULL;
+}
+
 static unsigned level_of(const struct range *range)
 {
 	unsigned level = 0;
@@ -94,7 +116,7 @@ static struct error *add(struct range_history *history, struct range *range, boo
 	history->levels |= 1U << level;
 	for (uint64_t number = range->start >> bits; number <= (range->end - 1) >> bits; number++) {
 		uint64_t key = cell_key(level, number);
-		struct range_cell *cell = map_put(&history->cells, &key);
+		struct range_cell *cell = find_or_add_cell(history, key);
 
 		TRY_ALLOC(cell);
 		TRY(link_into(cell, bits, number, range));
@@ -131,9 +153,9 @@ struct error *range_history_displace(struct range_history *history, struct range
 {
 	if (range->start >= range->end)
 		return NULL;
-	if ((range->end - range->start) >> MIN_CELL_BITS > history->cells.values.count) {
+	if ((range->end - range->start) >> MIN_CELL_BITS > history->cells.count) {
 		/* It spans more cells than there are. */
-		vector_for_each(cell, &history->cells.values)
+		vector_for_each(cell, &history->cells)
 			displace_in_cell(cell, range, displaced);
 		return add(history, range, true);
 	}
@@ -143,7 +165,7 @@ struct error *range_history_displace(struct range_history *history, struct range
 		for (uint64_t number = range->start >> bits; number <= (range->end - 1) >> bits; number++) {
 			uint64_t key = cell_key(level, number);
 
-			displace_in_cell(map_get(&history->cells, &key), range, displaced);
+			displace_in_cell(find_cell(history, key), range, displaced);
 		}
 	}
 	return add(history, range, true);
@@ -179,9 +201,14 @@ struct range *range_history_find(const struct range_history *history, struct run
 	struct range *top = NULL;
 
 	for (uint32_t levels = history->levels; levels; levels &= levels - 1) {
+		unsigned level = __builtin_ctz(levels);
+
+		id_table_prefetch(&history->index, hash_u64(cell_key(level, at.value >> cell_bits(level))));
+	}
+	for (uint32_t levels = history->levels; levels; levels &= levels - 1) {
 		unsigned level = __builtin_ctz(levels), bits = cell_bits(level);
 		uint64_t key = cell_key(level, at.value >> bits);
-		const struct range_cell *cell = map_get(&history->cells, &key);
+		const struct range_cell *cell = find_cell(history, key);
 
 		if (!cell)
 			continue;
@@ -200,10 +227,11 @@ struct range *range_history_find(const struct range_history *history, struct run
 
 void range_history_free(struct range_history *history)
 {
-	vector_for_each(cell, &history->cells.values) {
+	vector_for_each(cell, &history->cells) {
 		vector_free(&cell->links);
 		vector_free(&cell->standing);
 	}
-	map_free(&history->cells);
+	vector_free(&history->cells);
+	id_table_free(&history->index);
 	*history = (struct range_history){ 0 };
 }

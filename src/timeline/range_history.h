@@ -44,12 +44,14 @@ struct range {
 };
 
 struct range_cell {
+	uint64_t key; /* its level and number */
 	VECTOR(struct range_link) links;
 	VECTOR(struct range *) standing; /* may still hold displaced ones */
 };
 
 struct range_history {
-	MAP(struct range_cell) cells;
+	VECTOR(struct range_cell) cells;
+	struct id_table index;
 	uint32_t levels; /* a bit for each one in use */
 	uint32_t count;
 };
