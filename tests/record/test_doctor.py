@@ -53,7 +53,7 @@ def test_forbidden_sampling_fails_with_one_cure(sonde, compile):
 
 def test_runtimes_on_the_path(sonde, tmp_path):
     (tmp_path / "julia").touch(0o755)
-    for version, state in ("3.11", "off"), ("3.12", "ok"):
+    for version, state in ("3.8", "off"), ("3.11", "ok"):
         (tmp_path / f"python{version}").touch(0o755)
         (tmp_path / "python3").unlink(missing_ok=True)
         (tmp_path / "python3").symlink_to(f"python{version}")

@@ -141,13 +141,17 @@ def test_a_sonde_without_its_agent_says_so(tmp_path):
 
 def test_the_users_settings_are_kept(sonde):
     given = {"NODE_OPTIONS": "--stack-trace-limit=3", "JAVA_TOOL_OPTIONS": "-XX:-PreserveFramePointer",
-             "JDK_JAVA_OPTIONS": "-XX:-EnableDynamicAgentLoading", "PYTHONPERFSUPPORT": "0",
+             "JDK_JAVA_OPTIONS": "-XX:-EnableDynamicAgentLoading",
              "COMPlus_PerfMapEnabled": "3", "ENABLE_JITPROFILING": "0", "ERL_FLAGS": "+JPperf map"}
     found = environment(sonde, **given)
     for name in ("NODE_OPTIONS", "JAVA_TOOL_OPTIONS"):
         assert found[name].endswith(" " + given.pop(name))
     assert given.items() <= found.items()
     assert "DOTNET_PerfMapEnabled" not in found and not any(name.startswith("ERL_OTP") for name in found)
+
+
+def test_python_gets_no_switch(sonde):
+    assert [name for name in environment(sonde).keys() - support.environment(sonde.home) if "PYTHON" in name] == []
 
 
 def test_off_changes_nothing(sonde):
@@ -260,11 +264,3 @@ def test_node_starts_with_a_read_only_tmp(sonde):
     script = f'{READ_ONLY_TMP}; exec "$@"'
     sonde.under("unshare", "--mount", "sh", "-ec", script, "sh")("record", "node", "-e", BRIEF_JS)
     assert "brief" in names(sonde)
-
-
-def test_an_old_cpython_is_explained_in_one_line(sonde, tmp_path):
-    shutil.copy(shutil.which("true"), tmp_path / "python3.11")
-    lines = sonde("record", "sh", "-c", "./python3.11; ./python3.11").stderr.splitlines()
-    assert [line for line in lines if "CPython" in line] == [
-        "sonde: warning: CPython 3.11 cannot name its Python functions, so only the interpreter's own show; 3.12 and "
-        "later can", "sonde: runtimes seen: CPython 3.11 (2 processes)"]

@@ -45,8 +45,7 @@ def julia(directory):
     return find("julia", "bin/julia"), "--startup-file=no", PROGRAMS / "ratio.jl"
 
 
-RUNTIMES = {"CPython 3.12": (cpython(12), "main"), "CPython 3.13": (cpython(13), "main"), ".NET": (dotnet, "Main"),
-            "Erlang": (erlang, "rounds"), "Julia": (julia, "julia_main")}
+RUNTIMES = {".NET": (dotnet, "Main"), "Erlang": (erlang, "rounds"), "Julia": (julia, "julia_main")}
 
 
 @pytest.fixture
@@ -80,15 +79,16 @@ def test_with_no_flag(sonde, built, name, place):
 
 
 @pytest.mark.parametrize("version", [12, 13])
-def test_cpython_that_forks_and_is_killed(sonde, built, version):
+def test_the_map_of_a_cpython_that_forks_and_is_killed(sonde, built, version):
     python, program = cpython(version)(built)
     script = f"import os, runpy\nif os.fork(): os.wait()\nelse: runpy.run_path('{program}')\nos.kill(os.getpid(), 9)"
-    sonde(*RECORD, python, "-c", script, status=-9)
-    assert_tidy(sonde, check_ratio(sonde, "main"))
+    sonde(*RECORD, "--jit=off", python, "-X", "perf", "-c", script, status=-9)
+    remove_own_files(sonde)
+    check_ratio(sonde, "main")
 
 
 def test_cpythons_own_dump_is_used_and_stays(sonde, built):
-    sonde(*RECORD, *cpython(13)(built), env={"PYTHON_PERF_JIT_SUPPORT": "1"})
+    sonde(*RECORD, "--jit=off", *cpython(13)(built), env={"PYTHON_PERF_JIT_SUPPORT": "1"})
     [dump] = check_ratio(sonde, "main")
     assert dump.suffix == ".dump"
     dump.unlink()

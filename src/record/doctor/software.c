@@ -3,12 +3,12 @@
 #include <limits.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "image/source.h"
 #include "record/doctor/doctor.h"
 #include "record/runtimes/attach.h"
 #include "record/system/elf_id.h"
 #include "record/system/program.h"
-#include "timeline/jit/runtime_kinds.h"
 
 /* Asks for the line of a function of the C library, just as a report would. */
 static struct error *find_line(const Dl_info *function, bool *found)
@@ -111,17 +111,20 @@ static void check_java(struct check *check, const void *context)
 
 static void check_python(struct check *check, const void *context)
 {
-	struct runtime_sighting sighting;
+	static const char stem[] = "python3.";
 	char path[PATH_MAX];
 
 	(void)context;
 	if (!check_installed(check, "python3", path))
 		return;
-	if (!runtime_recognise(path, &sighting) || !sighting.major)
-		check_conclude(check, CHECK_WORKS, NULL, ", if that is 3.12 or later");
-	else if (runtime_is_too_old(sighting))
-		check_conclude(check, CHECK_OFF, "run the program with Python 3.12 or later",
-			       " is too old to name its functions");
+
+	const char *name = path_last_part(path);
+
+	if (!text_starts_with(name, stem))
+		check_conclude(check, CHECK_WORKS, NULL, ", if that is 3.9 or later");
+	else if (strtoul(name + strlen(stem), NULL, 10) < 9)
+		check_conclude(check, CHECK_OFF, "run the program with Python 3.9 or later",
+			       " is too old for sonde to read its frames");
 }
 
 static void check_program(struct check *check, const void *name)

@@ -40,7 +40,7 @@ struct error *runtimes_release(void *state)
 	attacher_collect(&runtimes->attacher, WAIT_AT_END, runtimes->notes);
 	attacher_free(&runtimes->attacher);
 	vector_for_each(instance, &runtimes->instances)
-		if (instance->is_switched && instance->sighting.kind == RUNTIME_HOTSPOT &&
+		if (instance->is_switched && instance->kind == RUNTIME_HOTSPOT &&
 		    still_runs(runtimes, instance))
 			TRY(attacher_start(&runtimes->attacher,
 					   (struct attach_request){ instance->pid, true, .stops = true },
@@ -62,12 +62,11 @@ static void remove_files(struct runtimes *runtimes, bool only_whole)
 			continue;
 		writer->found |= runtime_file_of(&sources[i]);
 		if (writer->ours & runtime_file_of(&sources[i]))
-			cleanup_remove(&runtimes->cleanup, writer->sighting.kind, &sources[i]);
+			cleanup_remove(&runtimes->cleanup, writer->kind, &sources[i]);
 	}
 	vector_for_each(instance, &runtimes->instances)
 		if (instance->ours && !still_runs(runtimes, instance))
-			cleanup_remove_leftovers(&runtimes->cleanup, instance->sighting.kind,
-						 instance->inner_pid);
+			cleanup_remove_leftovers(&runtimes->cleanup, instance->kind, instance->inner_pid);
 }
 
 /* Returns why a runtime that sonde switched on may still have written nothing, or NULL. */
@@ -80,8 +79,6 @@ static const char *failure_of(const struct runtimes *runtimes, enum runtime_kind
 	if (kind == RUNTIME_NODE)
 		return "it ended at once, or could not write them. V8 aborts where it cannot write in /tmp; "
 		       "for such a place, record with NODE_OPTIONS=--no-perf-basic-prof";
-	if (kind == RUNTIME_CPYTHON)
-		return "it ran with -E or -I, or was built without perf support; try -X perf";
 	return "it could not write them, or was built without perf support";
 }
 
@@ -93,10 +90,10 @@ struct error *runtimes_clean_up(void *state)
 
 static void explain(const struct runtimes *runtimes, const struct instance *instance)
 {
-	struct runtime_sighting sighting = instance->sighting;
-	const struct runtime_traits *traits = runtime_traits(sighting.kind);
-	const struct runtime_switch *given = &runtimes->switches.of[sighting.kind];
-	const char *reason = instance->is_switched ? failure_of(runtimes, sighting.kind) : given->obstacle;
+	enum runtime_kind kind = instance->kind;
+	const struct runtime_traits *traits = runtime_traits(kind);
+	const struct runtime_switch *given = &runtimes->switches.of[kind];
+	const char *reason = instance->is_switched ? failure_of(runtimes, kind) : given->obstacle;
 
 	if (instance->owes_dump && instance->found == RUNTIME_MAP)
 		notes_add(runtimes->notes,
@@ -105,12 +102,7 @@ static void explain(const struct runtimes *runtimes, const struct instance *inst
 			  "record with NODE_OPTIONS=--perf-basic-prof-only-functions");
 	if (instance->found)
 		return;
-	if (runtime_is_too_old(sighting))
-		notes_add(runtimes->notes,
-			  "CPython %u.%u cannot name its Python functions, so only the interpreter's own "
-			  "show; 3.12 and later can",
-			  sighting.major, sighting.minor);
-	else if (reason)
+	if (reason)
 		notes_add(runtimes->notes, "%s gave no names for its code: %s", traits->name, reason);
 	else if (!instance->is_switched && !given->users_own)
 		notes_add(runtimes->notes,
@@ -121,7 +113,7 @@ static void explain(const struct runtimes *runtimes, const struct instance *inst
 
 static void leave_running(struct runtimes *runtimes, const struct instance *instance)
 {
-	enum runtime_kind kind = instance->sighting.kind;
+	enum runtime_kind kind = instance->kind;
 
 	cleanup_remove_unseen(&runtimes->cleanup, kind, instance->pid, instance->ours);
 	if (kind != RUNTIME_HOTSPOT)
@@ -133,27 +125,19 @@ static void leave_running(struct runtimes *runtimes, const struct instance *inst
 
 static struct error *list_seen(struct runtimes *runtimes)
 {
-	MAP(size_t) counts = { 0 };
+	const char *earlier = runtimes->base.context->outcome->runtimes;
 	struct buffer *out = &runtimes->seen;
+	size_t counts[RUNTIME_COUNT] = { 0 };
 
-	vector_for_each(instance, &runtimes->instances) {
-		size_t *count = map_put(&counts, &instance->sighting);
-
-		out->failed |= !count;
-		if (count)
-			++*count;
+	buffer_string(out, earlier ?: "");
+	vector_for_each(instance, &runtimes->instances)
+		counts[instance->kind]++;
+	for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++) {
+		if (counts[kind])
+			buffer_printf(out, "%s%s", out->size ? ", " : "", runtime_traits(kind)->name);
+		if (counts[kind] > 1)
+			buffer_printf(out, " (%zu processes)", counts[kind]);
 	}
-	for (uint32_t i = 0; i < counts.values.count; i++) {
-		const struct runtime_sighting *sighting = interner_get(&counts.keys, i).bytes;
-
-		buffer_printf(out, "%s%s", i ? ", " : "", runtime_traits(sighting->kind)->name);
-		if (sighting->major)
-			buffer_printf(out, " %u.%u", sighting->major, sighting->minor);
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a vector with a count has items */
-		if (counts.values.items[i] > 1)
-			buffer_printf(out, " (%zu processes)", counts.values.items[i]);
-	}
-	map_free(&counts);
 	TRY_ALLOC(!out->failed);
 	return NULL;
 }

@@ -83,7 +83,7 @@ static bool is_commands_own(const struct runtimes *runtimes, int32_t pid)
 
 static struct error *examine(struct runtimes *runtimes, struct instance *instance)
 {
-	enum runtime_kind kind = instance->sighting.kind;
+	enum runtime_kind kind = instance->kind;
 	const struct runtime_switch *given = &runtimes->switches.of[kind];
 	CLEANUP(launch_free) struct launch launch;
 
@@ -97,8 +97,7 @@ static struct error *examine(struct runtimes *runtimes, struct instance *instanc
 		instance->is_switched = !own && !runtime_files_asked_for(kind, launch.environment.bytes,
 									 launch.environment.size);
 	else
-		instance->is_switched = given->setting && launch_has_setting(&launch, given->setting) &&
-					!runtime_is_too_old(instance->sighting);
+		instance->is_switched = given->setting && launch_has_setting(&launch, given->setting);
 	instance->ours = instance->is_switched ? runtime_traits(kind)->files & ~own : 0;
 	instance->has_our_logs =
 		kind == RUNTIME_NODE && instance->is_switched && !own && !launch_asks_for_v8_log(&launch);
@@ -120,9 +119,9 @@ static struct error *examine(struct runtimes *runtimes, struct instance *instanc
 
 static struct error *observe_mapping(struct runtimes *runtimes, const struct mmap_record *mmap, uint64_t time)
 {
-	struct instance instance = { .pid = mmap->pid, .inner_pid = mmap->pid, .time = time };
+	struct instance instance = { runtime_recognise(mmap->path), mmap->pid, mmap->pid, time };
 
-	if (!mmap->executable || !runtime_recognise(mmap->path, &instance.sighting))
+	if (!mmap->executable || instance.kind == RUNTIME_COUNT)
 		return NULL;
 
 	struct runtime_process *process = task_data_put(runtimes->processes, mmap->pid, &process_type);
@@ -130,17 +129,11 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	TRY_ALLOC(process);
 
 	const struct tracked_task *task = processes_find(runtimes->processes, mmap->pid);
-	uint32_t *number = &process->instances[instance.sighting.kind];
+	uint32_t *number = &process->instances[instance.kind];
 	struct instance *known = *number ? &runtimes->instances.items[*number - 1] : NULL;
 
-	/* The version of a "python" shows only in its library. */
-	if (known && known->time >= max_u64(task->forked, task->last_exec)) {
-		if (instance.sighting.major)
-			known->sighting = instance.sighting;
-		if (runtime_is_too_old(known->sighting))
-			known->ours = known->is_switched = false;
+	if (known && known->time >= max_u64(task->forked, task->last_exec))
 		return NULL;
-	}
 	/* A launcher that calls exec on itself is one process, not two. */
 	if (!known || known->time < task->forked) {
 		TRY_ALLOC(vector_push(&runtimes->instances, instance));
@@ -148,7 +141,7 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 	}
 	known = &runtimes->instances.items[*number - 1];
 	*known = instance;
-	if (instance.sighting.kind == RUNTIME_HOTSPOT && map_get(&runtimes->attached, &mmap->pid)) {
+	if (instance.kind == RUNTIME_HOTSPOT && map_get(&runtimes->attached, &mmap->pid)) {
 		known->is_switched = true;
 		known->ours = RUNTIME_DUMP;
 		known->inner_pid = cleanup_add_view(&runtimes->cleanup, mmap->pid);
@@ -209,7 +202,7 @@ static struct error *end_pass(void *state)
 	for (struct followed_source source; jit_follower_next_opened(runtimes->follower, &source);) {
 		const struct instance *writer = source.is_dump ? runtimes_writer_of(runtimes, &source) : NULL;
 
-		if (writer && writer->sighting.kind == RUNTIME_NODE && (writer->ours & RUNTIME_DUMP))
+		if (writer && writer->kind == RUNTIME_NODE && (writer->ours & RUNTIME_DUMP))
 			cleanup_remove(&runtimes->cleanup, RUNTIME_NODE, &source);
 	}
 	return NULL;

@@ -12,7 +12,7 @@ enum {
 
 /* A runtime in a process. */
 struct instance {
-	struct runtime_sighting sighting;
+	enum runtime_kind kind;
 	int32_t pid, inner_pid;
 	uint64_t time;
 	bool is_switched; /* by sonde */
@@ -33,7 +33,7 @@ struct runtimes {
 	struct jit_follower *follower;
 	VECTOR(struct instance) instances;
 	MAP(bool) attached; /* the pids of the JVMs that were attached to before the start */
-	struct buffer seen; /* a list such as "Node.js (3 processes), CPython 3.13" */
+	struct buffer seen; /* a list such as "Node.js (3 processes), Julia" */
 };
 
 static inline unsigned runtime_file_of(const struct followed_source *source)

@@ -102,15 +102,6 @@ static struct error *switch_node(struct runtime_switches *switches)
 	return prepend(switches, RUNTIME_NODE, "NODE_OPTIONS", words);
 }
 
-/* The map is never behind, and trampolines never share addresses. CPython's dump is lost to any signal. */
-static struct error *switch_cpython(struct runtime_switches *switches)
-{
-	if (!*value_of(switches, "PYTHONPERFSUPPORT") && !*value_of(switches, "PYTHON_PERF_JIT_SUPPORT"))
-		return prepend(switches, RUNTIME_CPYTHON, "PYTHONPERFSUPPORT", "1");
-	switches->of[RUNTIME_CPYTHON].users_own = RUNTIME_BOTH;
-	return NULL;
-}
-
 static bool dotnet_has(const struct runtime_switches *switches, const char *knob)
 {
 	char name[64], old_name[64];
@@ -247,7 +238,6 @@ struct error *runtime_switches_make(struct runtime_switches *switches, char *con
 		TRY_ALLOC(vector_push(&switches->environment, *environment));
 	TRY(switch_hotspot(switches));
 	TRY(switch_node(switches));
-	TRY(switch_cpython(switches));
 	TRY(switch_dotnet(switches));
 	TRY(switch_erlang(switches));
 	TRY(switch_julia(switches));

@@ -1,7 +1,5 @@
 #include "timeline/jit/runtime_kinds.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 
 #define FLAGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -12,7 +10,6 @@ static const struct runtime_traits traits[RUNTIME_COUNT] = {
 			   "--perf-prof --perf-basic-prof --interpreted-frames-native-stack",
 			   FLAGS("--perf-prof", "--perf_prof"),
 			   FLAGS("--perf-basic-prof", "--perf_basic_prof") },
-	[RUNTIME_CPYTHON] = { "CPython", RUNTIME_MAP, "-X perf", NULL, FLAGS("-Xperf", "-X perf") },
 	[RUNTIME_DOTNET] = { ".NET", RUNTIME_BOTH, "DOTNET_PerfMapEnabled=1" },
 	[RUNTIME_ERLANG] = { "Erlang", RUNTIME_BOTH, "+JPperf true", FLAGS("+JPperf"), FLAGS("+JPperf") },
 	[RUNTIME_JULIA] = { "Julia", RUNTIME_DUMP, "ENABLE_JITPROFILING=1" },
@@ -21,29 +18,6 @@ static const struct runtime_traits traits[RUNTIME_COUNT] = {
 const struct runtime_traits *runtime_traits(enum runtime_kind kind)
 {
 	return &traits[kind];
-}
-
-/* "python", "python3.13t" or "libpython3.12.so.1.0", but not "python-config" or the stub "libpython3.so". */
-static bool recognise_cpython(const char *name, struct runtime_sighting *sighting)
-{
-	bool is_library = text_starts_with(name, "lib");
-	const char *version = name + (is_library ? strlen("lib") : 0);
-	char *end;
-
-	if (!text_starts_with(version, "python"))
-		return false;
-	version += strlen("python");
-	*sighting = (struct runtime_sighting){ RUNTIME_CPYTHON };
-	if (!isdigit((unsigned char)*version))
-		return !*version;
-
-	unsigned major = strtoul(version, &end, 10);
-
-	if (*end != '.' || !isdigit((unsigned char)end[1]))
-		return !*end;
-	sighting->major = major;
-	sighting->minor = strtoul(end + 1, NULL, 10);
-	return true;
 }
 
 /* "node", "nodejs", "node20" or "node-20". */
@@ -55,7 +29,7 @@ static bool is_node(const char *name)
 	return !strcmp(name, "js") || !name[strspn(name, "-.0123456789")];
 }
 
-bool runtime_recognise(const char *path, struct runtime_sighting *sighting)
+enum runtime_kind runtime_recognise(const char *path)
 {
 	static const struct {
 		const char *start;
@@ -67,13 +41,10 @@ bool runtime_recognise(const char *path, struct runtime_sighting *sighting)
 	};
 	const char *name = path_last_part(path);
 
-	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++) {
-		*sighting = (struct runtime_sighting){ binaries[i].kind };
+	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++)
 		if (text_starts_with(name, binaries[i].start))
-			return true;
-	}
-	*sighting = (struct runtime_sighting){ RUNTIME_NODE };
-	return is_node(name) || recognise_cpython(name, sighting);
+			return binaries[i].kind;
+	return is_node(name) ? RUNTIME_NODE : RUNTIME_COUNT;
 }
 
 static bool starts_with_words(const char *text, size_t size, const char *words)

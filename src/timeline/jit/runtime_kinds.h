@@ -6,7 +6,6 @@
 enum runtime_kind {
 	RUNTIME_HOTSPOT,
 	RUNTIME_NODE,
-	RUNTIME_CPYTHON,
 	RUNTIME_DOTNET,
 	RUNTIME_ERLANG,
 	RUNTIME_JULIA,
@@ -30,18 +29,8 @@ struct runtime_traits {
 
 const struct runtime_traits *runtime_traits(enum runtime_kind kind);
 
-struct runtime_sighting {
-	enum runtime_kind kind;
-	unsigned major, minor; /* CPython's version, if the name gives it; otherwise 0 */
-};
-
-/* Whether a mapping of `path` shows a runtime. */
-bool runtime_recognise(const char *path, struct runtime_sighting *sighting);
-
-static inline bool runtime_is_too_old(struct runtime_sighting sighting)
-{
-	return sighting.major && (sighting.major < 3 || (sighting.major == 3 && sighting.minor < 12));
-}
+/* Returns the runtime that a mapping of `path` shows, or RUNTIME_COUNT. */
+enum runtime_kind runtime_recognise(const char *path);
 
 /* The files that the flags in `size` bytes of text ask for. A NUL counts as a space. */
 unsigned runtime_files_asked_for(enum runtime_kind kind, const char *text, size_t size);

@@ -14,16 +14,14 @@ static const struct {
 
 static bool recognise(const char *path, struct code_runtime *runtime)
 {
-	struct runtime_sighting sighting;
+	enum runtime_kind kind = runtime_recognise(path);
 
-	/* In a Python process, generated code without a name is more likely a library's, as of numba. */
-	if (runtime_recognise(path, &sighting) && sighting.kind != RUNTIME_CPYTHON) {
-		const struct runtime_traits *traits = runtime_traits(sighting.kind);
+	if (kind != RUNTIME_COUNT) {
+		const struct runtime_traits *traits = runtime_traits(kind);
 
 		*runtime =
-			(struct code_runtime){ traits->name, sighting.kind, traits->by_hand,
-					       sighting.kind == RUNTIME_HOTSPOT ? "-XX:+PreserveFramePointer"
-										: NULL };
+			(struct code_runtime){ traits->name, kind, traits->by_hand,
+					       kind == RUNTIME_HOTSPOT ? "-XX:+PreserveFramePointer" : NULL };
 		return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
