@@ -2,9 +2,11 @@ core_sources += files(
   'attach.c',
   'facts.c',
   'instance.c',
+  'libc_thread.c',
   'memory.c',
   'runtime.c',
   'table.c',
   'unreadable.c',
   'walk.c',
 )
+subdir('python')

@@ -1,10 +1,12 @@
 /* Every runtime that sonde knows. A new one needs its directory, and a line in each of the two lists. */
 #include "runtime/runtime.h"
 
+extern const struct runtime python_runtime;
 extern const struct runtime perl_runtime;
 extern const struct runtime lua_runtime;
 
 const struct runtime *const runtime_table[] = {
+	&python_runtime,
 	&perl_runtime,
 	&lua_runtime,
 	NULL,

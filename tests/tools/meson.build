@@ -1,5 +1,6 @@
 executable('image_probe', 'image_probe.c', dependencies: internal)
 executable('cfi_probe', 'cfi_probe.c', dependencies: internal)
+executable('step_probe', 'step_probe.c', dependencies: internal)
 executable('x86_probe', 'x86_probe.c', dependencies: internal)
 executable('spin_jit', '../../examples/spin_jit.c', include_directories: includes, link_with: libsonde_jit.get_static_lib())
 

@@ -1,0 +1,11 @@
+/* Relates a pthread_t, which is how runtimes name their threads, to the thread of a walk. */
+#pragma once
+
+#include "runtime/walk.h"
+
+/* Whether `pthread` is what pthread_self() returns in the thread. It knows glibc and musl, and never fails.
+ */
+bool libc_thread_is(struct runtime_walk *walk, uint64_t pthread);
+
+/* Whether an address lies in the used part of the thread's stack. False if that cannot be told. */
+bool libc_thread_has_on_stack(const struct runtime_walk *walk, uint64_t address);

@@ -1,0 +1,133 @@
+#include "runtime/python/walk.h"
+
+#include <linux/futex.h>
+
+#include "base/hash.h"
+#include "runtime/python/frames.h"
+#include "runtime/python/layout.h"
+#include "runtime/python/states.h"
+
+enum {
+	RECENT_CODES = 32
+};
+
+/* Code cannot be freed while a frame runs it, so within one walk its address will do as a key. */
+struct recent_code {
+	uint64_t address;
+	const struct python_code *code;
+};
+
+static uint64_t gil_of(struct runtime_walk *walk, uint64_t state)
+{
+	const struct python_layout *layout = walk->layout;
+
+	if (layout->offsets.runtime.gil)
+		return layout->runtime + layout->offsets.runtime.gil;
+	return memory_u64(&walk->memory, memory_u64(&walk->memory, state + PYTHON_STATE_INTERP) +
+						 layout->offsets.interpreter.gil);
+}
+
+/* The first two arguments of futex() are in the same registers as those of a function, and stay there. */
+static bool waits_for_gil(struct runtime_walk *walk, const struct python_states *states)
+{
+	const struct python_layout *layout = walk->layout;
+	const uint8_t *arguments = frame_convention(walk->arch)->arguments;
+	uint64_t futex, operation;
+
+	if (frame_state_register(&walk->registers, arguments[0], &futex) ||
+	    frame_state_register(&walk->registers, arguments[1], &operation))
+		return false;
+	operation = (uint32_t)operation & ~(uint32_t)FUTEX_CLOCK_REALTIME;
+	if (operation != FUTEX_WAIT_PRIVATE && operation != FUTEX_WAIT_BITSET_PRIVATE)
+		return false;
+	for (size_t i = 0; i < states->count; i++)
+		if (futex - (gil_of(walk, states->addresses[i]) + layout->offsets.gil.cond) <
+		    PYTHON_GIL_FUTEXES_SIZE)
+			return true;
+	return false;
+}
+
+static void add_gil_label(struct runtime_walk *walk)
+{
+	static const struct runtime_function label = { "[GIL wait]", .is_label = true };
+	const struct runtime_function *const *kept = walk_recall(walk, "GIL", 3);
+
+	if (!kept) {
+		const struct runtime_function *function = walk_function(walk, label);
+
+		kept = function ? walk_remember(walk, "GIL", 3, &function, sizeof(const void *)) : NULL;
+	}
+	walk_add_function(walk, kept ? *kept : NULL, 0);
+	walk_end_at_anchor(walk, walk->stack_pointer);
+}
+
+/* Interpreters call each other, so the frames of a further state go among the earlier ones by their anchors.
+ */
+static void merge_frames(struct runtime_walk *walk, size_t first)
+{
+	size_t count;
+	struct python_frame *frames = python_frames(walk, &count);
+
+	for (size_t i = first, at = 0; first && i < count && frames[i].anchor; i++, at++) {
+		struct python_frame frame = frames[i];
+
+		while (at < i && frames[at].anchor <= frame.anchor)
+			at++;
+		memmove(frames + at + 1, frames + at, (i - at) * sizeof(frame));
+		frames[at] = frame;
+	}
+}
+
+static bool read_frames(struct runtime_walk *walk, const struct python_states *states)
+{
+	const struct python_layout *layout = walk->layout;
+
+	for (size_t i = 0, first; i < states->count; i++) {
+		python_frames(walk, &first);
+		if (!(layout->minor < 11 ? python_read_frame_objects
+					 : python_read_interpreter_frames)(walk, states->addresses[i]))
+			return false;
+		merge_frames(walk, first);
+	}
+	return !walk->memory.failed;
+}
+
+static bool name_frames(struct runtime_walk *walk)
+{
+	struct recent_code recent[RECENT_CODES] = { 0 };
+	size_t count;
+	const struct python_frame *frames = python_frames(walk, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct python_frame *frame = &frames[i];
+		struct recent_code *slot = &recent[hash_u64(frame->code) % RECENT_CODES];
+
+		if (slot->address != frame->code)
+			*slot = (struct recent_code){ frame->code, python_code_at(walk, frame->code) };
+		if (!slot->code)
+			return false;
+
+		const struct python_code *code = slot->code;
+		uint32_t line = frame->offset < 0
+					? code->function->first_line
+					: python_line_at(code->ranges, code->range_count, frame->offset);
+		bool is_full = !walk_add_function(walk, code->function, line);
+
+		if (frame->ends_segment || is_full)
+			walk_end_at_anchor(walk, frame->anchor);
+		if (is_full)
+			break;
+	}
+	return true;
+}
+
+bool python_walk(struct runtime_walk *walk)
+{
+	struct python_states states;
+
+	if (!python_find_states(walk, &states) || !read_frames(walk, &states))
+		return false;
+	if (waits_for_gil(walk, &states))
+		add_gil_label(walk);
+	return name_frames(walk);
+}
