@@ -27,6 +27,8 @@ struct binary {
 	VECTOR(struct hashed_symbol) symbols_by_hash; /* of their names; see function_named() */
 	VECTOR(struct indexed_call) calls_by_target; /* see engine/return_sites.h */
 	bool has_indexed_calls;
+	bool has_sought_runtime;
+	const struct runtime *runtime; /* see engine/native_role.h */
 	struct arena arena; /* for whatever lasts as long as the object's frames */
 };
 

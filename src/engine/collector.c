@@ -3,6 +3,7 @@
 #include "engine/internal.h"
 #include "engine/kernel_names.h"
 #include "engine/label_reader.h"
+#include "engine/managed_frames.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
 #include "profile/slices.h"
@@ -203,6 +204,8 @@ static inline struct error *place_frames(const struct collect_options *options, 
 
 	if (options->stacks)
 		TRY(stack_build(worker, sample, task, moment, &stack));
+	else if (UNLIKELY(managed_flags(sample) & MANAGED_UNVERIFIED))
+		stack.end = UNWIND_MANAGED_UNVERIFIED;
 	part->key.context.stack_end = stack.end;
 	if (stack.is_unchecked)
 		part->key.context.stack_end |=
@@ -214,7 +217,7 @@ static inline struct error *place_frames(const struct collect_options *options, 
 		struct viewpoint from = worker_viewpoint(worker, task, sample->mode, moment);
 
 		memmove(stack.frames + 1, stack.frames, stack.depth++ * sizeof(*stack.frames));
-		stack.frames[0] = worker_place(worker, &from, RUNTIME_ADDRESS(sample->ip), false);
+		stack.frames[0] = worker_place_sampled(worker, &from, sample);
 	}
 	*depth = options->max_depth ? min_u64(stack.depth, options->max_depth) : stack.depth;
 	return NULL;

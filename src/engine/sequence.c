@@ -2,6 +2,7 @@
 
 #include "base/prefetch.h"
 #include "engine/internal.h"
+#include "engine/managed_frames.h"
 #include "engine/merger.h"
 #include "engine/short_stacks.h"
 #include "engine/stack.h"
@@ -169,8 +170,7 @@ static struct error *place_sample(struct sequence *sequence, struct slice *slice
 
 	struct located *place = slice->places.items + slice->places.count;
 
-	*place++ = (struct located){ sample.ip, .number = worker_place(worker, &from,
-								       RUNTIME_ADDRESS(sample.ip), false) };
+	*place++ = (struct located){ sample.ip, .number = worker_place_sampled(worker, &from, &sample) };
 	for (size_t i = !wants_data(sequence, item); i <= branch_ends; i++) {
 		uint64_t address =
 			i ? words_get(sample.branches, (i - 1) / 2 * 3 + (i - 1) % 2) : sample.addr;

@@ -9,6 +9,7 @@
 
 #define NOTABLE_PERCENT 2.0
 #define COPY_SIZE_MAX 65528
+#define MIN_UNVERIFIED 30 /* a runtime has a few such samples as it starts */
 
 /* Has no padding, so that it can be a key. */
 struct ending {
@@ -201,6 +202,11 @@ static struct error *append_cure(const struct engine *engine, struct ending endi
 		buffer_string(cure, "record without :p or :P, as with ");
 		cure_append_record_option(engine, "-g -e cycles", cure);
 		break;
+	case UNWIND_MANAGED_UNVERIFIED:
+		buffer_string(cure,
+			      "unless another warning gives the cause, record as root, or on a less busy "
+			      "machine with Linux 6.12 or later");
+		break;
 	default:
 		break;
 	}
@@ -304,7 +310,8 @@ struct error *short_stacks_note(const struct engine *engine, struct notes *notes
 			map_get(&engine->short_stack_places, &((struct ending){ NULL, end }));
 		uint64_t count = engine->dictionary.stack_ends[end] - (harmless ? *harmless : 0);
 
-		if (percentage(count, total) < NOTABLE_PERCENT || end == UNWIND_NO_FRAME_POINTER)
+		if (percentage(count, total) < NOTABLE_PERCENT || end == UNWIND_NO_FRAME_POINTER ||
+		    (end == UNWIND_MANAGED_UNVERIFIED && count < MIN_UNVERIFIED))
 			continue;
 
 		struct ending ending = usual_ending(engine, end, count);

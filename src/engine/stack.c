@@ -1,5 +1,7 @@
 #include "engine/stack.h"
 
+#include "engine/managed_frames.h"
+#include "engine/managed_stack.h"
 #include "engine/precise.h"
 #include "engine/skid.h"
 
@@ -152,7 +154,7 @@ static inline struct error *mend(struct builder *builder, bool from_branches, bo
 	if (!from_branches && !unwinds && !sample->event->is_unwound) {
 		if (frame_pointers_have_link(worker->metadata, sample->event))
 			TRY(frame_pointers_add_link(worker, sample, &builder->from, stack));
-		stack->is_unchecked = stack->may_stay_unchecked && starts_at_sample;
+		stack->is_unchecked = stack->may_stay_unchecked && starts_at_sample && !sample->managed.count;
 		if (!stack->is_unchecked)
 			TRY(frame_pointers_mend(
 				worker,
@@ -165,8 +167,8 @@ static inline struct error *mend(struct builder *builder, bool from_branches, bo
 	return skid_fit_stack(worker, sample, &builder->from, stack);
 }
 
-struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
-			  uint64_t moment, struct stack *stack)
+static inline struct error *build_native(struct worker *worker, const struct sample *sample,
+					 const struct task_state *task, uint64_t moment, struct stack *stack)
 {
 	struct builder builder = { worker, sample, task, worker_viewpoint(worker, task, sample->mode, moment),
 				   stack };
@@ -189,4 +191,40 @@ struct error *stack_build(struct worker *worker, const struct sample *sample, co
 		add_chain(&builder, deferred_find(worker->deferred, sample, cookie), false);
 	}
 	return worker->mends && stack->depth ? mend(&builder, from_branches, unwinds) : NULL;
+}
+
+/* An event without native stacks has those of a runtime, so each of its samples needs its sampled frame. */
+static struct error *build_managed(struct worker *worker, const struct sample *sample,
+				   const struct task_state *task, uint64_t moment, struct stack *stack)
+{
+	struct builder builder = { worker, sample, task, worker_viewpoint(worker, task, sample->mode, moment),
+				   stack };
+	struct viewpoint user = worker_viewpoint(worker, task, PERF_RECORD_MISC_USER, moment);
+	bool has_frames = sample->managed.count && !(managed_flags(sample) & MANAGED_UNVERIFIED);
+
+	if (has_frames && unwinding_applies(sample->event) && !sample->event->swapped &&
+	    sample->user_registers.abi == PERF_SAMPLE_REGS_ABI_64 &&
+	    !precise_registers_are_late(worker, sample)) {
+		stack->depth = 0;
+		stack->is_unchecked = false;
+		return managed_stack_merge(worker, sample, &user, true,
+					   user_chain(sample, add_chain(&builder, sample->callchain, true)),
+					   stack);
+	}
+	TRY(build_native(worker, sample, task, moment, stack));
+	if (!event_has_native_stacks(sample->event))
+		add(&builder, sample->ip, false);
+	if (has_frames)
+		return managed_stack_merge(worker, sample, &user, false, (struct words){ 0 }, stack);
+	if (sample->managed.count)
+		managed_stack_doubt(worker, stack);
+	return NULL;
+}
+
+struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
+			  uint64_t moment, struct stack *stack)
+{
+	if (UNLIKELY(sample->managed.count || sample->event->has_managed_frames))
+		return build_managed(worker, sample, task, moment, stack);
+	return build_native(worker, sample, task, moment, stack);
 }

@@ -9,7 +9,8 @@ enum {
 	STACK_MAX_DEPTH = 24 * 1024
 };
 
-/* Innermost first. The arrays are the caller's, with room for STACK_MAX_DEPTH entries. */
+/* Innermost first. An interpreted frame has the address 0, unless it is the sampled one. The arrays are the
+ * caller's, with room for STACK_MAX_DEPTH entries. */
 struct stack {
 	uint64_t *addresses;
 	uint32_t *frames; /* the worker's numbers */
@@ -19,6 +20,8 @@ struct stack {
 	/* A caller that sets the first calls frame_pointers_mend() itself, for the stacks that get the
 	 * second. */
 	bool may_stay_unchecked, is_unchecked;
+
+	bool keeps_dispatch; /* the caller wants an interpreter's own frames around the managed ones too */
 };
 
 /* There must be room. */

@@ -9,6 +9,7 @@
 #include "image/names.h"
 #include "image/sort.h"
 #include "image/source.h"
+#include "timeline/managed.h"
 
 struct keyed_frame {
 	uint64_t key;
@@ -180,12 +181,27 @@ static struct error *name_in_jit(struct namer *namer, struct frame *frame)
 	return add_source(namer, frame);
 }
 
+static struct error *name_interpreted(struct namer *namer, struct frame *frame)
+{
+	const struct managed_function *function =
+		managed_function_at(frame->key.object->functions, frame->key.offset);
+
+	frame->address.value = 0;
+	frame->location =
+		(struct source_location){ function->symbol, function->file, (uint32_t)frame->key.offset };
+	frame->language = function->is_label ? NULL : function->language;
+	TRY_ALLOC(jit_name_split(function->symbol, &namer->binary->arena, &frame->function, &frame->tier));
+	return NULL;
+}
+
 static struct error *name_frame(struct namer *namer, struct frame *frame)
 {
 	const struct frame_key *key = &frame->key;
 
 	if (key->jit)
 		return name_in_jit(namer, frame);
+	if (key->object->kind == OBJECT_MANAGED)
+		return name_interpreted(namer, frame);
 	if (key->object->kind == OBJECT_KERNEL_SYMBOL) {
 		frame->location.symbol = key->object->name;
 		frame->symbol_offset = key->offset;
@@ -214,6 +230,10 @@ static enum code_kind kind_of(const struct frame *frame)
 {
 	if (frame->key.mode == PERF_RECORD_MISC_KERNEL || frame->key.mode == PERF_RECORD_MISC_GUEST_KERNEL)
 		return CODE_KERNEL;
+	if (frame->key.object && frame->key.object->kind == OBJECT_MANAGED)
+		return managed_function_at(frame->key.object->functions, frame->key.offset)->is_label
+			       ? CODE_LABEL
+			       : CODE_INTERPRETED;
 	return frame->key.jit || frame->unnamed == UNNAMED_NO_JIT_NAMES || frame->unnamed == UNNAMED_JIT_GAP
 		       ? CODE_JIT
 		       : CODE_NATIVE;

@@ -225,7 +225,7 @@ static struct error *find_go_frame(void *context, struct code_place place, struc
 
 static struct error *run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
 			 struct words chain, struct frame_state *states, size_t state_count,
-			 struct unwind_stack *stack)
+			 struct unwind_part part, struct unwind_stack *stack)
 {
 	struct lookup lookup = { worker, from,
 				 arch_of_task(worker->metadata->arch,
@@ -244,6 +244,7 @@ static struct error *run(struct worker *worker, const struct viewpoint *from, co
 		.chain_length = chain.count,
 		.states = states,
 		.state_count = state_count,
+		.part = part,
 	};
 
 	if (!worker->unwinder)
@@ -259,12 +260,20 @@ static struct error *run(struct worker *worker, const struct viewpoint *from, co
 struct error *unwinding_run(struct worker *worker, const struct viewpoint *from, const struct sample *sample,
 			    struct words chain, struct unwind_stack *stack)
 {
-	return run(worker, from, sample, chain, NULL, 0, stack);
+	return run(worker, from, sample, chain, NULL, 0, (struct unwind_part){ 0 }, stack);
+}
+
+struct error *unwinding_run_part(struct worker *worker, const struct viewpoint *from,
+				 const struct sample *sample, struct words chain, struct unwind_part part,
+				 struct unwind_stack *stack)
+{
+	return run(worker, from, sample, chain, NULL, 0, part, stack);
 }
 
 struct error *unwinding_states(struct worker *worker, const struct viewpoint *from,
 			       const struct sample *sample, struct frame_state *states, size_t count,
 			       struct unwind_stack *stack)
 {
-	return run(worker, from, sample, (struct words){ 0 }, states, count, stack);
+	return run(worker, from, sample, (struct words){ 0 }, states, count, (struct unwind_part){ 0 },
+		   stack);
 }

@@ -21,6 +21,10 @@ MUST_USE struct error *unwinding_run(struct worker *worker, const struct viewpoi
 				     const struct sample *sample, struct words chain,
 				     struct unwind_stack *stack);
 
+MUST_USE struct error *unwinding_run_part(struct worker *worker, const struct viewpoint *from,
+					  const struct sample *sample, struct words chain,
+					  struct unwind_part part, struct unwind_stack *stack);
+
 /* Likewise for the innermost `count` frames, and gives the registers of each. */
 MUST_USE struct error *unwinding_states(struct worker *worker, const struct viewpoint *from,
 					const struct sample *sample, struct frame_state *states, size_t count,

@@ -92,6 +92,8 @@ void worker_destroy(struct worker *worker)
 	direct_call_cache_free(&worker->calls);
 	frame_pointer_cache_free(&worker->frame_pointers);
 	interner_free(&worker->keys);
+	vector_free(&worker->managed.natives);
+	vector_free(&worker->managed.uses);
 	vector_free(&worker->frames);
 	vector_free(&worker->frame_ids);
 	free(worker->block_bytes);

@@ -35,6 +35,13 @@ struct damage {
 	const char *first_file;
 };
 
+struct native_frame {
+	uint64_t address, stack_pointer; /* the second is 0 if it is not known */
+	uint32_t frame;
+};
+
+typedef VECTOR(struct native_frame) native_frames;
+
 struct worker {
 	const struct metadata *metadata;
 	const struct timeline *timeline;
@@ -50,6 +57,10 @@ struct worker {
 	struct damage damage;
 	struct direct_call_cache calls;
 	struct frame_pointer_cache frame_pointers;
+	struct {
+		native_frames natives; /* scratch space */
+		VECTOR(uint8_t) uses; /* an enum frame_use for each frame */
+	} managed;
 	struct unwinder *unwinder; /* NULL until it is needed */
 	uint8_t *block_bytes; /* likewise; for a block that is read from the file */
 

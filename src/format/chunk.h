@@ -29,6 +29,8 @@ enum chunk_kind {
 	CHUNK_KERNEL_BOOT = 48,
 	CHUNK_KERNEL_SYMBOLS,
 	CHUNK_OBSERVED_CODE = 56, /* in format/jit_chunk.h */
+	CHUNK_MANAGED_FUNCTION = 57, /* see format/managed.h */
+	CHUNK_RUNTIME_NOTE, /* like a CHUNK_WARNING, but about a runtime's frames */
 	CHUNK_WARNING = 72
 };
 

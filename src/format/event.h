@@ -38,6 +38,7 @@ struct event {
 	const struct event *merged_into, *next_merged;
 	bool defers_callchains;
 	bool is_unwound; /* by its recorder; see CHUNK_UNWOUND_STACKS */
+	bool has_managed_frames; /* some of its samples may; see format/managed.h */
 	bool swapped;
 
 	/* Where to peek without decoding, in 8-byte words; -1 if the field is not there. */
@@ -106,9 +107,14 @@ static inline bool event_has_branch_call_stacks(const struct event *event)
 	       (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
-/* Whether its samples carry a call stack in some form. */
-static inline bool event_has_stacks(const struct event *event)
+/* Whether its samples carry the native callers in some form. */
+static inline bool event_has_native_stacks(const struct event *event)
 {
 	return event_samples(event, PERF_SAMPLE_CALLCHAIN) || event_has_branch_call_stacks(event) ||
 	       event_samples(event, PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+}
+
+static inline bool event_has_stacks(const struct event *event)
+{
+	return event_has_native_stacks(event) || event->has_managed_frames;
 }

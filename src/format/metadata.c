@@ -2,6 +2,7 @@
 #include "format/metadata.h"
 
 #include "format/jit_chunk.h"
+#include "format/managed.h"
 
 enum {
 	MAX_EVENTS = 1 << 16,
@@ -176,12 +177,18 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 	if ((chunk.kind == CHUNK_WATCHED_FUNCTION || chunk.kind == CHUNK_WATCH_END) &&
 	    chunk.version == WATCH_VERSION)
 		return NULL;
-	if (chunk.kind == CHUNK_WARNING && chunk.version == WARNING_VERSION) {
+	if (chunk.kind == CHUNK_MANAGED_FUNCTION && chunk.version == MANAGED_CHUNK_VERSION) {
+		vector_for_each(event, &metadata->events)
+			(*event)->has_managed_frames = !event_is_dummy(*event);
+		return NULL;
+	}
+	if ((chunk.kind == CHUNK_WARNING || chunk.kind == CHUNK_RUNTIME_NOTE) &&
+	    chunk.version == WARNING_VERSION) {
 		const char *text = cursor_string(&chunk.payload);
 
 		if (text && *text)
 			notes_add(notes, "%s", text);
-		metadata->has_unsampled_time |= text && *text;
+		metadata->has_unsampled_time |= chunk.kind == CHUNK_WARNING && text && *text;
 		return NULL;
 	}
 	if (chunk.kind == CHUNK_COPY_LIMIT && chunk.version == COPY_LIMIT_VERSION) {

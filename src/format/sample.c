@@ -93,6 +93,7 @@ static struct sample_registers read_registers(struct cursor *body, uint64_t mask
 {
 	struct sample_registers registers = { .abi = cursor_u64(body) };
 
+	registers.values.bytes = body->at;
 	if (registers.abi != PERF_SAMPLE_REGS_ABI_NONE) {
 		registers.mask = mask;
 		registers.values = cursor_words(body, __builtin_popcountll(mask));
@@ -116,6 +117,14 @@ static void read_user_stack(struct cursor *body, struct sample *sample)
 	sample->user_stack_capacity = sample->user_stack.size;
 	if (sample->user_stack_capacity)
 		sample->user_stack.size = min_u64(cursor_u64(body), sample->user_stack_capacity);
+}
+
+static inline bool decode_rest(struct cursor body, struct sample *sample)
+{
+	if (UNLIKELY(body.left >= sizeof(uint64_t)) && !body.overrun &&
+	    load_u64(body.at, body.swapped) >> 16 == SAMPLE_MANAGED_MAGIC)
+		sample->managed = (struct words){ body.at, body.left / sizeof(uint64_t), body.swapped };
+	return !body.overrun;
 }
 
 static bool decode_rare_fields(struct cursor body, const struct perf_event_attr *attr, struct sample *sample)
@@ -146,7 +155,7 @@ static bool decode_rare_fields(struct cursor body, const struct perf_event_attr 
 	sample->code_page_size = word_if(&body, type & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (type & PERF_SAMPLE_AUX)
 		sample->aux = read_bytes(&body, cursor_u64(&body));
-	return !body.overrun;
+	return decode_rest(body, sample);
 }
 
 /* In pieces: for the whole, gcc chooses `rep stos`, which takes as long as all the decoding. */
@@ -188,5 +197,5 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 		sample_read_counters(&body, attr->read_format, &sample->counters);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		sample->callchain = cursor_words(&body, cursor_u64(&body));
-	return type & ~COMMON_FIELDS ? decode_rare_fields(body, attr, sample) : !body.overrun;
+	return type & ~COMMON_FIELDS ? decode_rare_fields(body, attr, sample) : decode_rest(body, sample);
 }

@@ -124,3 +124,8 @@ const char *image_file_path(const struct image *image)
 {
 	return image->file ? image->file->contents.path : NULL;
 }
+
+struct elf_file *image_elf_file(const struct image *image)
+{
+	return image->file;
+}

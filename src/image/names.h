@@ -31,5 +31,8 @@ const char *image_demangled(struct image *image, const char *name, struct buffer
 
 bool image_is_stub(const struct image *image, struct elf_address address);
 
+/* The file that ran or, failing that, its debug file; or NULL. */
+struct elf_file *image_elf_file(const struct image *image);
+
 /* The file that code is read from, or NULL if there is none. */
 const char *image_file_path(const struct image *image);

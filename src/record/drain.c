@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "record/stages/chain.h"
@@ -29,6 +30,7 @@ enum {
 	WAIT_STOP,
 	WAIT_CHILD,
 	WAIT_NOTIFIER,
+	WAIT_RING_ALARM,
 	WAIT_FIRST_RING
 };
 
@@ -110,6 +112,7 @@ static struct error *pass_over_rings(struct drain *drain)
 
 	adapt_wait(drain);
 	*full_since = 0;
+	drain->context->pass_started = clock_now(drain->context->sampling.clock);
 	vector_for_each(ring, &drain->counters->rings) {
 		drain->safe_room = (int64_t)ring_safe_fill(&ring->ring);
 		TRY(ring_drain(&ring->ring, &drain->scratch, visit_run, drain));
@@ -219,16 +222,21 @@ static struct error *run(struct drain *drain, struct target *target)
 	}
 	for (;;) {
 		update_notifier(drain);
+		drain->waits[WAIT_RING_ALARM] = (struct pollfd){ drain->context->ring_alarm_fd, POLLIN };
 
 		struct timespec wait = next_wait(drain, target);
 
-		if (ppoll(drain->waits, count, &wait, NULL) < 0 && errno != EINTR)
+		if (ppoll(drain->waits, drain->context->ring_alarm_fd < 0 ? count : WAIT_FIRST_RING, &wait,
+			  NULL) < 0 &&
+		    errno != EINTR)
 			return error_system(errno, "cannot wait for samples");
 		if (drain->waits[WAIT_STOP].revents || target_is_over(target) ||
 		    (drain->waits[WAIT_CHILD].revents && target_has_ended(target)))
 			return NULL;
 		if (drain->waits[WAIT_NOTIFIER].revents)
 			exec_notifier_reset(&drain->context->notifier);
+		if (drain->waits[WAIT_RING_ALARM].revents)
+			eventfd_read(drain->context->ring_alarm_fd, &(eventfd_t){ 0 });
 		counters_start_if_due(drain->counters);
 		TRY(pass_over_rings(drain));
 		TRY(end_pass(drain));

@@ -99,6 +99,7 @@ struct error *recorder_create(const struct record_plan *plan, struct notes *note
 	TRY_ALLOC(*recorder);
 	(*recorder)->context.plan = plan;
 	(*recorder)->context.notes = notes;
+	(*recorder)->context.ring_alarm_fd = -1;
 	(*recorder)->head.context = &(*recorder)->context;
 
 	struct error *error = set_up(*recorder);

@@ -81,6 +81,7 @@ const struct runtime_function *walk_function(struct runtime_walk *walk, struct r
 {
 	if (!function.symbol || !keep_name(walk, &function.symbol) || !keep_name(walk, &function.file))
 		return NULL;
+	function.runtime = walk->instance->runtime;
 	return walk_keep(walk, &function, sizeof(function));
 }
 

@@ -9,6 +9,7 @@ const struct runtime perl_runtime = {
 
 const struct runtime lua_runtime = {
 	.name = "Lua",
-	.symbols = RUNTIME_LIST("lua_newstate"),
+	/* Servers such as Redis export its symbols too, and mostly run no script. */
+	.programs = RUNTIME_LIST("lua", "lua[0-9]*", "liblua.so*", "liblua[0-9]*", "liblua-[0-9]*"),
 	.advice = "only the interpreter's own functions show, and no flag changes that",
 };

@@ -1,6 +1,7 @@
 core_sources += files(
   'huge_text.c',
   'fork_index.c',
+  'managed.c',
   'object.c',
   'range_history.c',
   'space.c',

@@ -74,12 +74,29 @@ struct error *objects_for_kernel_symbol(struct objects *objects, const char *nam
 		      object);
 }
 
+#define JIT_NAME "[JIT] tid %d"
+
+struct error *objects_for_managed(struct objects *objects, const char *language, int32_t pid,
+				  const struct managed_functions *functions, const struct object **object)
+{
+	char path[32], name[32];
+
+	snprintf(path, sizeof(path), "[%.24s]", language);
+	snprintf(name, sizeof(name), JIT_NAME, pid);
+	return intern(objects,
+		      &(struct object){ .kind = OBJECT_MANAGED,
+					.path = path,
+					.name = pid ? name : path,
+					.functions = functions },
+		      object);
+}
+
 struct error *objects_for_jit(struct objects *objects, const char *path, int32_t pid,
 			      const struct object **object)
 {
 	char name[32];
 
-	snprintf(name, sizeof(name), "[JIT] tid %d", pid);
+	snprintf(name, sizeof(name), JIT_NAME, pid);
 	return intern(objects,
 		      &(struct object){ .kind = OBJECT_JIT,
 					.path = path,
@@ -92,7 +109,7 @@ struct error *objects_for_observed_code(struct objects *objects, int32_t pid, co
 {
 	char name[32];
 
-	snprintf(name, sizeof(name), "[JIT] tid %d", pid);
+	snprintf(name, sizeof(name), JIT_NAME, pid);
 	return objects_for_jit(objects, name, pid, object);
 }
 

@@ -26,6 +26,7 @@ struct object {
 	bool has_file_offsets; /* otherwise places in it are identified by their runtime address */
 	bool is_program; /* a file of user code that is not named as a shared library is */
 	bool is_perf_map; /* of OBJECT_JIT: the names are not from a jitdump, so they have no times */
+	const struct managed_functions *functions; /* of OBJECT_MANAGED */
 	struct image_identity identity;
 };
 
@@ -50,6 +51,11 @@ MUST_USE struct error *objects_for_jit(struct objects *objects, const char *path
 /* For the code that the recorder found in a process, which is in no file. */
 MUST_USE struct error *objects_for_observed_code(struct objects *objects, int32_t pid,
 						 const struct object **object);
+
+/* For the interpreted functions of a language. With a `pid`, it has the name of that process's JIT code. */
+MUST_USE struct error *objects_for_managed(struct objects *objects, const char *language, int32_t pid,
+					   const struct managed_functions *functions,
+					   const struct object **object);
 
 /* What a path says by itself, as in the table of build-ids. A module counts as a file. */
 enum image_kind object_image_kind(const char *path);

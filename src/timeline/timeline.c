@@ -22,6 +22,7 @@ struct timeline {
 	struct tasks tasks;
 	struct objects objects;
 	struct jit_sources jit_sources;
+	struct managed_functions managed;
 	struct interner paths;
 	struct arena mappings;
 };
@@ -51,6 +52,7 @@ void timeline_destroy(struct timeline *timeline)
 	jit_sources_free(&timeline->jit_sources);
 	range_history_free(&timeline->kernel.mappings);
 	vector_free(&timeline->kernel.listed);
+	managed_functions_free(&timeline->managed);
 	tasks_free(&timeline->tasks);
 	objects_free(&timeline->objects);
 	interner_free(&timeline->paths);
@@ -65,6 +67,7 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 	struct cursor listed;
 
 	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
+	TRY(managed_functions_take(&timeline->managed, &timeline->objects, record));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (maps_snapshot_read(record, &snapshot, &listed))
@@ -317,6 +320,11 @@ const struct space *timeline_space(const struct timeline *timeline, const struct
 const struct space *timeline_space_at(const struct timeline *timeline, size_t index)
 {
 	return index < timeline->tasks.spaces.count ? timeline->tasks.spaces.items[index] : NULL;
+}
+
+const struct managed_functions *timeline_managed_functions(const struct timeline *timeline)
+{
+	return &timeline->managed;
 }
 
 uint32_t timeline_object_count(const struct timeline *timeline)

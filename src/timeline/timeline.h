@@ -10,6 +10,7 @@
 #pragma once
 
 #include "format/archive_writer.h"
+#include "timeline/managed.h"
 #include "timeline/tasks.h"
 
 struct timeline;
@@ -64,6 +65,8 @@ const struct space *timeline_space(const struct timeline *timeline, const struct
 
 /* The processes' address spaces in order of birth; NULL after the last. */
 const struct space *timeline_space_at(const struct timeline *timeline, size_t index);
+
+const struct managed_functions *timeline_managed_functions(const struct timeline *timeline);
 
 /* Objects have ids below this. */
 uint32_t timeline_object_count(const struct timeline *timeline);

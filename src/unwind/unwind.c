@@ -233,7 +233,7 @@ static enum unwind_end begin(struct walk *walk)
 	state->stack = sample->stack;
 	state->stack_size = sample->stack_size;
 	walk->first_record = state->registers[walk->convention->frame_pointer];
-	return walk_locate(walk, address, false) ? GOES_ON : UNWIND_UNMAPPED;
+	return walk_locate(walk, address, sample->part.starts_at_return) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
 /*
@@ -254,9 +254,11 @@ static enum unwind_end leave_first_frame_again(struct walk *walk, enum unwind_en
 
 static struct unwind_frame current_frame(const struct walk *walk)
 {
-	return (struct unwind_frame){ RUNTIME_ADDRESS(
-					      walk->state.registers[walk->convention->program_counter]),
-				      walk->request.is_return };
+	const uint64_t *registers = walk->state.registers;
+
+	return (struct unwind_frame){ RUNTIME_ADDRESS(registers[walk->convention->program_counter]),
+				      walk->request.is_return,
+				      walk->chain_next ? 0 : registers[walk->convention->stack_pointer] };
 }
 
 struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *sample,
@@ -273,13 +275,15 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 	if (end == UNWIND_UNMAPPED)
 		unwinder->frames[count++] = current_frame(&walk);
 	while (end == GOES_ON && count < max) {
+		struct unwind_frame *frame = &unwinder->frames[count++];
 		const struct frame_rule *rule;
 
-		TRY(rule_cache_get(walk.cache, &walk.request, &rule));
-
-		struct unwind_frame *frame = &unwinder->frames[count++];
-
 		*frame = current_frame(&walk);
+		if (UNLIKELY(sample->part.limit) && frame->stack_pointer >= sample->part.limit) {
+			end = UNWIND_COMPLETE;
+			break;
+		}
+		TRY(rule_cache_get(walk.cache, &walk.request, &rule));
 		if (UNLIKELY(sample->states))
 			sample->states[count - 1] = walk.state;
 		end = UNLIKELY(rule->kind == RULE_GO) ? go_step(&walk, rule) : step(&walk, rule);

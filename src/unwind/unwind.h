@@ -25,6 +25,12 @@ enum {
 
 struct frame_state; /* see unwind/frame_state.h */
 
+/* For the native part of a stack that also has frames of a runtime. Zeroed, it stands for a whole stack. */
+struct unwind_part {
+	bool starts_at_return; /* the first address is a return address */
+	uint64_t limit; /* the walk is complete with the first frame whose stack pointer reaches this; or 0 */
+};
+
 /* As in a PERF_RECORD_SAMPLE. The arrays need not be aligned. */
 struct unwind_sample {
 	enum arch arch; /* of the machine */
@@ -45,6 +51,8 @@ struct unwind_sample {
 	/* Optional: the walk ends after so many frames, and leaves the state of each in `states`. */
 	struct frame_state *states;
 	size_t state_count;
+
+	struct unwind_part part;
 };
 
 /* One place must stand for one instruction for as long as the unwinder lives. */
@@ -105,6 +113,8 @@ struct unwind_frame {
 	 * called, and the entry of a function that is known only from the call that entered it.
 	 */
 	bool is_return;
+
+	uint64_t stack_pointer; /* 0 if it is not known, as beyond the copy */
 };
 
 /* Innermost first. Every frame but the first lies in executable memory. */

@@ -149,6 +149,8 @@ void counters_close(struct counters *counters)
 		counter_free(counter);
 	vector_for_each(holder, &counters->holders)
 		fd_holder_stop(holder);
+	if (counters->borrows_rings)
+		counters->rings = (__typeof__(counters->rings)){ 0 };
 	vector_for_each(ring, &counters->rings) {
 		ring_unmap(&ring->ring);
 		close(ring->fd);

@@ -44,6 +44,7 @@ struct counters {
 	VECTOR(struct cpu_ring) rings;
 	VECTOR(struct fd_holder) holders;
 	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
+	bool borrows_rings; /* they belong to other counters */
 	bool lacks_memory; /* the kernel allowed only smaller ring buffers than were tried */
 	bool kernel_barred; /* some event had to be confined to user space */
 	size_t late_threads; /* born while the events were being opened; see record/stages/dedup.c */

@@ -61,7 +61,8 @@ enum optional_feature {
 	OPTIONAL_KERNEL_SYMBOLS = 1 << 1,
 	OPTIONAL_HOST_ONLY = 1 << 2,
 	OPTIONAL_BRANCH_INDEX = 1 << 3,
-	OPTIONAL_WEIGHT_PARTS = 1 << 4
+	OPTIONAL_WEIGHT_PARTS = 1 << 4,
+	OPTIONAL_REMOVAL_AT_EXEC = 1 << 5
 };
 
 static unsigned optional_features_of(const struct perf_event_attr *attr)
@@ -70,7 +71,8 @@ static unsigned optional_features_of(const struct perf_event_attr *attr)
 	       (attr->ksymbol ? OPTIONAL_KERNEL_SYMBOLS : 0) |
 	       (attr->exclude_guest ? OPTIONAL_HOST_ONLY : 0) |
 	       (attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX ? OPTIONAL_BRANCH_INDEX : 0) |
-	       (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? OPTIONAL_WEIGHT_PARTS : 0);
+	       (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT ? OPTIONAL_WEIGHT_PARTS : 0) |
+	       (attr->remove_on_exec ? OPTIONAL_REMOVAL_AT_EXEC : 0);
 }
 
 /* Leaves in `attr` what it tried. `dropped` are some of the optional features that `asked` has. */
@@ -88,6 +90,8 @@ static int open_without(struct perf_event_attr *attr, const struct perf_event_at
 		attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX;
 	if (dropped & OPTIONAL_WEIGHT_PARTS)
 		attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
+	if (dropped & OPTIONAL_REMOVAL_AT_EXEC)
+		attr->remove_on_exec = false;
 	return counter_open_attr(attr, args);
 }
 

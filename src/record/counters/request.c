@@ -259,7 +259,7 @@ static bool needs_tracker(const struct counter_request *request)
 
 	return !request->sampling->only_counts &&
 	       (request->sampling->delay || request->scope->kind == SCOPE_CPUS || first->is_hybrid ||
-		first->is_uncore ||
+		first->is_uncore || (request->sampling->wakes_readers && request->scope->cpus.count) ||
 		((first->no_inherit || first->reads_values) && !request->sampling->no_inherit));
 }
 
@@ -317,6 +317,10 @@ struct error *counters_open(struct counters *counters, const struct counter_requ
 	struct opening opening = { counters, request };
 
 	*counters = (struct counters){ .cpus = request->cpus };
+	if (request->rings_of) {
+		counters->rings = request->rings_of->rings;
+		counters->borrows_rings = true;
+	}
 	TRY(list_counters(counters, request));
 
 	struct error *error =

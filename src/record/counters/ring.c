@@ -36,6 +36,30 @@ uint64_t ring_used(const struct ring *ring)
 	return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
 }
 
+bool ring_still_holds(const struct ring *ring, uint64_t position)
+{
+	/* The kernel may be writing one more record beyond the head. */
+	return position >= ring_tail(ring) || ring_head(ring) - position + PERF_MAX_RECORD_SIZE <= ring->size;
+}
+
+void ring_peek(const struct ring *ring, uint64_t position, void *bytes, size_t size)
+{
+	size_t offset = position & (ring->size - 1), first = min_u64(size, ring->size - offset);
+
+	memcpy(mempcpy(bytes, ring->data + offset, first), ring->data, min_u64(size - first, ring->size));
+}
+
+const uint8_t *ring_view(const struct ring *ring, uint64_t position, size_t size,
+			 struct ring_scratch *scratch)
+{
+	size_t offset = position & (ring->size - 1);
+
+	if (size <= ring->size - offset)
+		return ring->data + offset;
+	ring_peek(ring, position, scratch->words, size);
+	return (const uint8_t *)scratch->words;
+}
+
 uint64_t ring_safe_fill(const struct ring *ring)
 {
 	/* The smallest ring buffers would otherwise always count as full. */
@@ -55,9 +79,7 @@ struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_v
 		size_t first = load_u16(run + offsetof(struct perf_event_header, size), false);
 
 		if (first > to_end && first <= head - tail) {
-			memcpy(scratch->words, run, to_end);
-			memcpy((uint8_t *)scratch->words + to_end, ring->data, first - to_end);
-			run = (const uint8_t *)scratch->words;
+			run = ring_view(ring, tail, first, scratch);
 			size = first;
 		}
 		TRY(visit(context, run, size, &used));

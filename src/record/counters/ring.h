@@ -27,6 +27,26 @@ void ring_unmap(struct ring *ring);
 
 uint64_t ring_used(const struct ring *ring);
 
+/* The next five are for a thread that only looks, while another drains. Positions never wrap. */
+static inline uint64_t ring_head(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
+static inline uint64_t ring_tail(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_RELAXED);
+}
+
+/* Whether the kernel cannot have written over that position, which the tail may have passed. */
+bool ring_still_holds(const struct ring *ring, uint64_t position);
+
+void ring_peek(const struct ring *ring, uint64_t position, void *bytes, size_t size);
+
+/* Returns the bytes in one piece, which is in `scratch` only if they lie across the ring buffer's end. */
+const uint8_t *ring_view(const struct ring *ring, uint64_t position, size_t size,
+			 struct ring_scratch *scratch);
+
 /* A ring buffer that holds no more than this has room for the record of any mapping. */
 uint64_t ring_safe_fill(const struct ring *ring);
 

@@ -75,7 +75,7 @@ static int owner_on(const struct counters *counters, uint32_t cpu)
 	return -1;
 }
 
-static struct error *share_rings(const struct counters *counters)
+struct error *counters_share_rings(const struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)
 		vector_for_each(descriptor, &counter->descriptors)
@@ -102,5 +102,5 @@ struct error *counters_map_rings(struct counters *counters, uint64_t size, struc
 		notes_add(notes,
 			  "the ring buffers have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
 			  trying >> 10, size >> 10, cure);
-	return share_rings(counters);
+	return counters_share_rings(counters);
 }

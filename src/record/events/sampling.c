@@ -265,6 +265,20 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		ask_for_values(event, role, attr);
 }
 
+/* The recording's own events report tasks and mappings. */
+static void ask_for_wake_ups(struct event_role role, struct perf_event_attr *attr)
+{
+	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task =
+		attr->ksymbol = false;
+	attr->context_switch = role.tracks;
+	attr->remove_on_exec = true;
+	if (role.only_tracks)
+		return;
+	attr->wakeup_events = 1;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	attr->sample_regs_user |= sample_fields_general_registers();
+}
+
 struct perf_event_attr sampling_attr(const struct sampling *sampling, const struct event_spec *event,
 				     struct event_role role)
 {
@@ -284,6 +298,8 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 	} else {
 		ask_for_samples(sampling, event, role, &attr);
 	}
+	if (sampling->wakes_readers)
+		ask_for_wake_ups(role, &attr);
 	return attr;
 }
 

@@ -9,6 +9,8 @@
 enum {
 	/* Near perf's 4000, but far out of step with loops that run at round rates, from 50 Hz to 20 kHz. */
 	SAMPLING_DEFAULT_FREQUENCY = 3919,
+	/* A sample with managed frames costs three times as much. This rate is out of step too. */
+	SAMPLING_RUNTIME_FREQUENCY = 977,
 	SAMPLING_MAX_STACK_COPY = 65528
 };
 
@@ -40,6 +42,7 @@ struct sampling {
 	bool switch_events;
 	bool off_cpu; /* adds its event before the others */
 	bool identifier; /* samples name their event even if there is only one */
+	bool wakes_readers; /* see record/managed/event_set.h */
 };
 
 /* These parse the values of --call-graph, -k and -m. */

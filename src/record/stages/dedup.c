@@ -3,7 +3,8 @@
  * tells which. It gets events of its own in any case, so it and its descendants may have each event twice.
  * For each thread, event and CPU, this stage keeps only the samples of the first descriptor that has any.
  */
-#include "format/sample.h"
+#include "record/stages/dedup.h"
+
 #include "record/stages/stage.h"
 
 struct dedup {
@@ -40,31 +41,40 @@ static struct error *open_stage(void *state)
 	return NULL;
 }
 
-static bool is_duplicate(struct dedup *dedup, const struct record *record)
+struct error *dedup_check(struct processes *processes, const struct sample *sample, uint64_t slot,
+			  bool *is_second)
 {
-	struct stage_context *context = dedup->base.context;
-	struct sample sample;
+	struct thread_sources *sources = task_data_put(processes, sample->tid, &sources_type);
 
-	if (record->type != PERF_RECORD_SAMPLE || !stage_decode_sample(&dedup->base, record, &sample))
-		return false;
-
-	const uint64_t *slot = map_get(&dedup->slots, &sample.id);
-	struct thread_sources *sources = task_data_put(&context->processes, sample.tid, &sources_type);
-
-	if (!slot || !sources)
-		return false;
+	*is_second = false;
+	TRY_ALLOC(sources);
 
 	/* A reused thread id may descend from other descriptors. Duplicates share their parent. */
-	int32_t parent_tid = processes_find(&context->processes, sample.tid)->parent_tid;
+	int32_t parent_tid = processes_find(processes, sample->tid)->parent_tid;
 
 	if (sources->parent_tid != parent_tid)
 		sources->list.count = 0;
 	sources->parent_tid = parent_tid;
-	vector_for_each(source, &sources->list)
-		if (source->slot == *slot)
-			return source->descriptor_id != sample.id;
-	dedup->base.out.failed |= !vector_push(&sources->list, (struct source){ *slot, sample.id });
-	return false;
+	vector_for_each(source, &sources->list) {
+		if (source->slot == slot) {
+			*is_second = source->descriptor_id != sample->id;
+			return NULL;
+		}
+	}
+	TRY_ALLOC(vector_push(&sources->list, (struct source){ slot, sample->id }));
+	return NULL;
+}
+
+static struct error *check_record(struct dedup *dedup, const struct record *record, bool *is_second)
+{
+	struct sample sample;
+	const uint64_t *slot =
+		record->type == PERF_RECORD_SAMPLE && stage_decode_sample(&dedup->base, record, &sample)
+			? map_get(&dedup->slots, &sample.id)
+			: NULL;
+
+	*is_second = false;
+	return slot ? dedup_check(&dedup->base.context->processes, &sample, *slot, is_second) : NULL;
 }
 
 static struct error *take(void *state, const void *records, size_t size)
@@ -73,7 +83,10 @@ static struct error *take(void *state, const void *records, size_t size)
 	const uint8_t *kept = records;
 
 	for (struct record record = { 0 }; records_next(records, size, &record);) {
-		if (!is_duplicate(dedup, &record))
+		bool is_second;
+
+		TRY(check_record(dedup, &record, &is_second));
+		if (!is_second)
 			continue;
 		TRY(stage_send(&dedup->base, kept, record.bytes - kept));
 		kept = record.bytes + record.size;

@@ -10,6 +10,7 @@
 #include "base/privilege.h"
 #include "base/remote_memory.h"
 #include "format/encode.h"
+#include "format/sample.h"
 #include "record/system/proc.h"
 
 enum {
@@ -135,4 +136,11 @@ struct error *first_waits_take(const struct counter *counter, const struct scope
 			  denied, privilege_cure(PRIVILEGE_PTRACE));
 	TRY_ALLOC(!records->failed);
 	return NULL;
+}
+
+bool first_wait_lasts(const struct sample *sample)
+{
+	struct blocked_thread thread = { .tid = sample->tid };
+
+	return !read_blocked_place(&thread) && thread.ip == sample->ip;
 }

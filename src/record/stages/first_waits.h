@@ -17,3 +17,8 @@
  */
 MUST_USE struct error *first_waits_take(const struct counter *counter, const struct scope *scope,
 					struct buffer *records, struct notes *notes);
+
+struct sample;
+
+/* Whether the thread of such a sample is still blocked, in the same place. */
+bool first_wait_lasts(const struct sample *sample);

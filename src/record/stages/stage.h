@@ -48,6 +48,8 @@ struct stage_context {
 
 	/* These are shared with the drain. */
 	struct exec_notifier notifier;
+	int ring_alarm_fd; /* an eventfd that stands for the ring buffers while others poll them; else -1 */
+	uint64_t pass_started;
 	uint64_t full_since; /* in this pass, a ring buffer may have dropped records from then on; or 0 */
 	bool has_new_code; /* programs are starting, so the next pass should come soon */
 	bool needs_round; /* a stage has made records, which only the end of a round saves from a kill */

@@ -6,6 +6,7 @@
 	STAGE(dedup_stage)                                                                            \
 	STAGE(gaps_stage)                                                                             \
 	STAGE(text_moves_stage)                                                                       \
+	STAGE(managed_stage)                                                                          \
 	STAGE(cpu_audit_stage)                                                                        \
 	STAGE(runtimes_stage)                                                                         \
 	/* Each segment is a recording of its own to the stages behind this one. */                   \

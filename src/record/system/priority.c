@@ -45,3 +45,22 @@ void priority_shorten_slice(void)
 	attr.runtime = MIN_SLICE_NANOSECONDS;
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
+
+bool priority_preempt_on(unsigned cpu)
+{
+	cpu_set_t *set = CPU_ALLOC(cpu + 1);
+	size_t size = CPU_ALLOC_SIZE(cpu + 1);
+	bool is_pinned = false;
+
+	if (set) {
+		CPU_ZERO_S(size, set);
+		CPU_SET_S(cpu, size, set);
+		is_pinned = !sched_setaffinity(0, size, set);
+		CPU_FREE(set);
+	}
+	/* The lowest priority leaves the user's own real-time threads alone. */
+	if (is_pinned && !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
+		return true;
+	priority_shorten_slice();
+	return false;
+}

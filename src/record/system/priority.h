@@ -16,3 +16,9 @@ void priority_restore(void);
 
 /* Makes the calling thread preempt others when it wakes, from Linux 6.12. It gets no more time for that. */
 void priority_shorten_slice(void);
+
+/*
+ * Pins the calling thread to a CPU, and lets it preempt others there when it wakes. Returns true if that is
+ * certain, since it has become a real-time thread.
+ */
+bool priority_preempt_on(unsigned cpu);

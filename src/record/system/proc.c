@@ -38,6 +38,9 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
 
 	status->pid = strtoul(field(text, "\nTgid:"), NULL, 10);
 	status->parent_pid = strtoul(field(text, "\nPPid:"), NULL, 10);
+	status->inner_tid = tid;
+	for (char *at = (char *)field(text, "\nNSpid:"); *at == '\t';)
+		status->inner_tid = strtoul(at + 1, &at, 10);
 	strtoul(field(text, "\nUid:"), &after_real, 10);
 	status->uid = strtoul(after_real, NULL, 10);
 	strtoul(field(text, "\nGid:"), &after_real, 10);

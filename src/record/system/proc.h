@@ -8,6 +8,7 @@
 
 struct proc_status {
 	uint32_t pid, parent_pid;
+	uint32_t inner_tid; /* as the thread knows itself, in its own namespace */
 	uid_t uid; /* the effective one */
 	gid_t gid; /* likewise */
 	bool ended; /* this thread is a zombie */

@@ -116,7 +116,7 @@ static struct error *unwind_chunk(void *context, unsigned number, size_t index)
 	const struct unwind_pool *pool = context;
 	struct pool_worker *member = pool->workers.items[number];
 	struct queue_chunk *chunk = pool->chunks.items[index];
-	struct stack stack = { member->addresses, member->frames };
+	struct stack stack = { member->addresses, member->frames, .keeps_dispatch = true };
 	struct sample sample;
 
 	chunk->unwound.size = 0;

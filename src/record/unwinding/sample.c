@@ -1,10 +1,16 @@
 #include "record/unwinding/sample.h"
 
+#include "engine/managed_frames.h"
+
 #define FIELDS_BEFORE_CPU                                                                                  \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
 	 PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)
 
 #define WORD sizeof(uint64_t)
+
+enum {
+	SPARE_WORDS = 4 /* for the head of the managed frames, and for markers that are rarely needed */
+};
 
 /* Offsets in a record. Each field starts with its count, ABI or size. */
 struct layout {
@@ -79,26 +85,66 @@ static uint64_t context_of_mode(uint8_t mode)
 	}
 }
 
-/* Writes at most `available` entries, and returns their number. */
-static size_t put_chain(uint8_t *entries, size_t available, const struct worker *worker, struct stack *stack)
+/* Leaves the frames that are worth keeping, and that fit in `available` words. Each takes at most two. */
+static void fit_stack(const struct worker *worker, size_t available, struct stack *stack)
+{
+	for (size_t i = 0, count = 0; i < stack->depth; i++) {
+		const struct frame_key *key = worker_frame_key(worker, stack->frames[i]);
+
+		count += key->is_return && i ? 1 : 2;
+		/* A walk of frame pointers that went astray yields the program's data, which is not kept. */
+		if (key->is_return && key->mode == PERF_RECORD_MISC_USER && !key->executable) {
+			stack->depth = i;
+		} else if (count + SPARE_WORDS > available) {
+			stack->depth = i;
+			stack->end = UNWIND_TOO_DEEP;
+		}
+	}
+}
+
+/* Returns the number of entries. */
+static size_t put_chain(uint8_t *entries, const struct worker *worker, const struct stack *stack)
 {
 	size_t count = 0;
 
+	for (size_t i = 0, mode = PERF_RECORD_MISC_CPUMODE_UNKNOWN; i < stack->depth; i++) {
+		const struct frame_key *key = worker_frame_key(worker, stack->frames[i]);
+
+		if (managed_is_function(key) && !stack->addresses[i])
+			continue;
+		if (!key->is_return || key->mode != mode)
+			put_word(entries + WORD * count++, context_of_mode(key->mode));
+		put_word(entries + WORD * count++, stack->addresses[i]);
+		mode = key->mode;
+	}
+	return count;
+}
+
+/* The callchain has every frame with an address, so the functions only need their places among those. */
+static uint8_t *put_managed(uint8_t *at, const struct sample *sample, const struct worker *worker,
+			    const struct stack *stack)
+{
+	uint16_t flags = managed_flags(sample) & MANAGED_UNVERIFIED;
+	uint8_t *head = at;
+	uint64_t natives = 0;
+
+	if (!sample->managed.count)
+		return at;
+	at += WORD;
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct frame_key *key = worker_frame_key(worker, stack->frames[i]);
 
-		/* A walk of frame pointers that went astray yields the program's data, which is not kept. */
-		if (key->is_return && key->mode == PERF_RECORD_MISC_USER && !key->executable)
-			break;
-		if (count + 2 > available) {
-			stack->end = UNWIND_TOO_DEEP;
-			break;
+		if (!managed_is_function(key)) {
+			natives += key->mode == PERF_RECORD_MISC_USER;
+			continue;
 		}
-		if (!key->is_return)
-			put_word(entries + WORD * count++, context_of_mode(key->mode));
-		put_word(entries + WORD * count++, stack->addresses[i]);
+		flags |= stack->addresses[i] ? MANAGED_NAMES_LEAF : 0;
+		at = natives ? put_word(at, managed_word(MANAGED_AFTER, natives)) : at;
+		at = put_word(at, managed_word(MANAGED_FUNCTION, key->offset));
+		natives = 0;
 	}
-	return count;
+	put_word(head, managed_head(flags));
+	return at;
 }
 
 static size_t registers_size(const struct sample_registers *registers, uint64_t stored)
@@ -149,21 +195,25 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 	}
 
 	struct layout layout = layout_of(record, sample);
-	size_t middle = layout.registers - layout.after_chain, tail = record->size - layout.tail;
+	size_t middle = layout.registers - layout.after_chain;
+	size_t tail = record->size - layout.tail - WORD * sample->managed.count;
 	size_t fixed = layout.chain + WORD + middle +
 		       registers_size(&sample->user_registers, stored_registers) + tail;
-	size_t available = min_u64(2 * (stack->depth + 1ULL), (PERF_MAX_RECORD_SIZE - fixed) / WORD);
-	uint8_t *start = (uint8_t *)buffer_reserve(out, fixed + WORD * available);
+
+	fit_stack(worker, (PERF_MAX_RECORD_SIZE - fixed) / WORD, stack);
+
+	uint8_t *start = (uint8_t *)buffer_reserve(out, fixed + WORD * (2 * stack->depth + SPARE_WORDS));
 
 	TRY_ALLOC(start);
 
 	uint8_t *at = mempcpy(start, record->bytes, layout.chain);
-	size_t count = put_chain(at + WORD, available, worker, stack);
+	size_t count = put_chain(at + WORD, worker, stack);
 
 	at = mempcpy(put_word(at, count) + WORD * count, record->bytes + layout.after_chain, middle);
-	memcpy(put_registers(at, &sample->user_registers, stored_registers), record->bytes + layout.tail,
-	       tail);
-	set_header(start, fixed + WORD * count, sample, stack->end);
-	out->size += fixed + WORD * count;
+	at = mempcpy(put_registers(at, &sample->user_registers, stored_registers),
+		     record->bytes + layout.tail, tail);
+	at = put_managed(at, sample, worker, stack);
+	set_header(start, at - start, sample, stack->end);
+	out->size += at - start;
 	return NULL;
 }
