@@ -26,6 +26,7 @@ struct chain {
 	uint64_t anchor; /* the last one; they rise */
 	size_t placed; /* the number of frames that have their anchor */
 	uint64_t chunk, chunk_size, top; /* of the data stack; `top` falls with each frame in that chunk */
+	bool is_starting; /* the innermost frame has not begun to run */
 	struct python_cycle_check cycle;
 };
 
@@ -85,6 +86,7 @@ static bool add_frame(struct chain *chain, uint8_t owner)
 
 	if (units > MAX_CODE_UNITS || offset < -2 || offset > 2 * (int64_t)units || offset % 2)
 		return false;
+	chain->is_starting |= chain->cycle.steps == 1 && offset <= 0;
 	if (owner == PYTHON_OWNER_GENERATOR ||
 	    offset / 2 >= memory_i32(memory, code + offsets->code.firsttraceable))
 		buffer_append(&chain->walk->scratch[PYTHON_SCRATCH_FRAMES],
@@ -151,6 +153,27 @@ static bool follow_entry_frames(struct chain *chain, uint64_t state)
 	return (is_entry || chain->frame) && end_segment(chain, 0);
 }
 
+/*
+ * While a frame or a call links itself in, a stale pointer can end the chain early in a way that looks right.
+ * The frames that it missed are then left over in the data stack. At other times that is no fault: C code
+ * pushes a frame before it calls the loop.
+ */
+static bool is_whole(const struct chain *chain)
+{
+	return !(chain->is_starting || python_is_in_prologue(chain->walk)) || !python_has_room(chain->walk) ||
+	       chain->top <= chain->chunk + PYTHON_CHUNK_DATA + 8;
+}
+
+static bool is_in_register(const struct runtime_walk *walk, uint64_t wanted)
+{
+	uint64_t value;
+
+	for (unsigned number = 0; number < FRAME_REGISTERS; number++)
+		if (!frame_state_register(&walk->registers, number, &value) && value == wanted)
+			return true;
+	return false;
+}
+
 bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 {
 	const struct python_layout *layout = walk->layout;
@@ -166,7 +189,7 @@ bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 	struct chain chain = start;
 
 	if (!offsets->state.cframe)
-		return follow_entry_frames(&chain, state);
+		return follow_entry_frames(&chain, state) && is_whole(&chain);
 
 	uint64_t cframe = memory_u64(memory, state + offsets->state.cframe);
 	uint64_t outer = memory_u64(memory, cframe + offsets->cframe.previous);
@@ -174,12 +197,12 @@ bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 	if (memory->failed)
 		return false;
 	if (follow_cframes(&chain, state, cframe))
-		return true;
-	if (!outer || !python_is_in_prologue(walk))
+		return is_whole(&chain);
+	if (!outer || !python_is_in_prologue(walk) || !is_in_register(walk, outer))
 		return false;
 
-	/* The call has linked its cframe, but not yet its frame. */
+	/* The call has linked its cframe, but not yet its frame. The register shows that `outer` is not stale. */
 	memory->failed = false;
 	walk->scratch[PYTHON_SCRATCH_FRAMES].size = start.placed * sizeof(struct python_frame);
-	return follow_cframes(&start, state, outer);
+	return follow_cframes(&start, state, outer) && is_whole(&start);
 }

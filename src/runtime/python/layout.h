@@ -13,6 +13,7 @@ enum {
 	PYTHON_STATE_INTERP = 16,
 	PYTHON_MAX_STATE_SIZE = 512, /* of the part that is read */
 	PYTHON_CHUNK_SIZE = 8, /* of _PyStackChunk */
+	PYTHON_CHUNK_DATA = 24, /* a thread's first chunk leaves the first word unused */
 	PYTHON_OWNER_THREAD = 0, /* enum _frameowner */
 	PYTHON_OWNER_GENERATOR = 1,
 	PYTHON_OWNER_ENTRY = 3,

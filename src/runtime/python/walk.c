@@ -58,7 +58,6 @@ static void add_gil_label(struct runtime_walk *walk)
 		kept = function ? walk_remember(walk, "GIL", 3, &function, sizeof(const void *)) : NULL;
 	}
 	walk_add_function(walk, kept ? *kept : NULL, 0);
-	walk_end_at_anchor(walk, walk->stack_pointer);
 }
 
 /* Interpreters call each other, so the frames of a further state go among the earlier ones by their anchors.
