@@ -56,6 +56,15 @@ struct event_sets {
 MUST_USE struct error *event_sets_init(struct event_sets *sets, const struct stage_context *context);
 void event_sets_free(struct event_sets *sets);
 
+/* Returns the recording's own event with that id, or NULL for the id of a set. Any thread may call it. */
+static inline const struct event *event_sets_own_event(const struct event_sets *sets, uint64_t id)
+{
+	const struct metadata *metadata = &sets->context->metadata;
+	const uint32_t *index = map_get(&metadata->event_of_id, &id);
+
+	return index ? metadata->events.items[*index] : NULL;
+}
+
 static inline bool event_sets_repeat(const struct event_sets *sets, uint32_t event)
 {
 	return u32_vector_has(&sets->originals, event);

@@ -76,7 +76,7 @@ static void note_switch(struct reader_thread *reader, const struct record_head *
 
 static void note_sample(struct reader_thread *reader, const struct record_head *head)
 {
-	if (metadata_event_of_id(&reader->sets->context->metadata, head->words[SAMPLE_ID]))
+	if (event_sets_own_event(reader->sets, head->words[SAMPLE_ID]))
 		return;
 	if (reader->candidate_count == MAX_CANDIDATES)
 		memmove(reader->candidates, reader->candidates + 1,

@@ -67,12 +67,6 @@ static struct error *open_stage(void *state)
 	return event_sets_init(&stage->tracker.sets, stage->base.context);
 }
 
-/* Returns NULL for the id of a set. */
-static const struct event *own_event(const struct managed_stage *stage, uint64_t id)
-{
-	return metadata_event_of_id(&stage->base.context->metadata, id);
-}
-
 static struct error *hold(struct managed_stage *stage, const struct record *record)
 {
 	struct held_samples *held = &stage->latest;
@@ -105,7 +99,7 @@ static struct error *take_other(struct managed_stage *stage, const struct record
 
 	if (stage->tracker.sets.opened && record->type < RECORD_FIRST_USER_TYPE)
 		stamp = record_read_stamp(record, metadata->events.items[0]);
-	*passes = own_event(stage, stamp.id);
+	*passes = !stamp.id || event_sets_own_event(&stage->tracker.sets, stamp.id);
 	if (*passes) {
 		struct sideband sideband = sideband_decode(metadata, record);
 
@@ -229,7 +223,7 @@ static struct error *judge(struct managed_stage *stage, const struct record *rec
 {
 	struct event_sets *sets = &stage->tracker.sets;
 	uint64_t id = load_u64(record->bytes + RECORD_HEADER_SIZE, false);
-	const struct event *own = own_event(stage, id);
+	const struct event *own = event_sets_own_event(sets, id);
 	const struct set_source *source = own ? NULL : event_sets_find(sets, id);
 	bool is_kept = false;
 	struct sample sample;
