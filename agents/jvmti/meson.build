@@ -16,6 +16,6 @@ foreach home : jdk_homes
 endforeach
 summary('Java agent (needs a JDK)', not is_disabler(jdk), bool_yn: true)
 
-agent_portable_sources = files('code_cache.c', 'frames.c', 'names.c')
+agent_portable_sources = files('code_cache.c', 'frames.c') + java_names_source
 agent_sources = files('agent.c', 'method.c') + agent_portable_sources
 agent_version_script = meson.current_source_dir() / 'agent.map'

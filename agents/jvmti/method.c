@@ -2,7 +2,7 @@
 
 #include <jvmticmlr.h>
 
-#include "names.h"
+#include "runtime/hotspot/names.h"
 
 #define ITEMS(type, bytes) ((type *)(bytes).start)
 #define COUNT(type, bytes) ((bytes).size / sizeof(type))

@@ -10,3 +10,4 @@ core_sources += files(
   'walk.c',
 )
 subdir('python')
+subdir('hotspot')

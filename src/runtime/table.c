@@ -2,12 +2,10 @@
 #include "runtime/runtime.h"
 
 extern const struct runtime python_runtime;
+extern const struct runtime hotspot_runtime;
 extern const struct runtime perl_runtime;
 extern const struct runtime lua_runtime;
 
 const struct runtime *const runtime_table[] = {
-	&python_runtime,
-	&perl_runtime,
-	&lua_runtime,
-	NULL,
+	&python_runtime, &hotspot_runtime, &perl_runtime, &lua_runtime, NULL,
 };

@@ -1,7 +1,7 @@
 /* The parts of the Java agent that need no JVM. */
 #include "helpers/unit.h"
 #include "jvmti/code_cache.h"
-#include "jvmti/names.h"
+#include "runtime/hotspot/names.h"
 
 static void assert_text(char *made, const char *wanted)
 {

@@ -1,0 +1,144 @@
+/*
+ * Finds a thread's innermost Java frame. The thread is in generated code; or it has left that with an anchor;
+ * or it is in a leaf call, which the JVM makes without one, for example to read the clock.
+ */
+#include "runtime/hotspot/frames.h"
+
+enum {
+	MAX_LEAF_FRAMES = 64,
+	MAX_LEAF_SIZE = 4096,
+	MAX_LEAF_SCAN = 64 * WORD
+};
+
+/* Keeps the frames only if they lead all the way to the thread's first. */
+static bool try_leaf_caller(struct java_walk *java, struct frame_place place)
+{
+	size_t listed = java->frames->size;
+
+	java->segment_start = place.sp;
+	if (hotspot_is_generated(java->layout, place.pc) && trace_follows_native_call(java->walk, place.pc) &&
+	    frames_follow(java, place, STOP_LEAF_CALL))
+		return true;
+	java->frames->size = listed;
+	java->is_at_root = java->memory->failed = false;
+	return false;
+}
+
+static bool is_on_stack(const struct java_walk *java, uint64_t address, uint64_t lowest)
+{
+	return address >= lowest && address < java->thread.stack_end && !(address % WORD);
+}
+
+/* The call stub's frame points to a JavaCallWrapper, which starts with the thread. */
+static bool is_entry_frame(const struct java_walk *java, uint64_t link)
+{
+	uint64_t wrapper = memory_u64(java->memory, link + java->layout->wrapper_slot);
+
+	return is_on_stack(java, wrapper, link) && memory_u64(java->memory, wrapper) == java->thread.address;
+}
+
+/* Follows a native function to its return. */
+static bool trace_native(struct java_walk *java, struct frame_place place,
+			 const struct frame_state *registers, struct frame_place *caller)
+{
+	const struct code_blob around = { .start = place.pc - MAX_LEAF_SIZE,
+					  .end = place.pc + MAX_LEAF_SIZE };
+	bool returns = trace_to_caller(java->walk, &around, place, registers, false, caller);
+
+	java->memory->failed = false;
+	return returns;
+}
+
+/*
+ * The JVM's own code keeps frame pointers, but a function without one may leave that of a Java frame. On
+ * aarch64, the link lies at the bottom of a native frame, and so does not say where the caller's starts.
+ */
+static bool follow_links(struct java_walk *java, struct frame_place native)
+{
+	for (int left = MAX_LEAF_FRAMES; left && is_on_stack(java, native.fp, native.sp); left--) {
+		struct frame_place callee = { native.pc, native.fp, native.fp }, traced;
+
+		native = frames_caller_at_link(java, callee.fp);
+		if (!hotspot_is_generated(java->layout, native.pc)) {
+			if (is_entry_frame(java, callee.fp))
+				break;
+		} else if (java->walk->arch == ARCH_X86_64 ||
+			   hotspot_is_interpreter(java->layout, native.pc)) {
+			return try_leaf_caller(java, native);
+		} else {
+			return trace_native(java, callee, NULL, &traced) && traced.pc == native.pc &&
+			       try_leaf_caller(java, traced);
+		}
+	}
+	return false;
+}
+
+/* The frame pointer was either saved beside the return address, or left alone. */
+static bool scan_stack(struct java_walk *java, struct frame_place native)
+{
+	for (uint64_t slot = native.sp; slot < min_u64(native.sp + MAX_LEAF_SCAN, java->thread.stack_end);
+	     slot += WORD) {
+		struct frame_place place = { memory_u64(java->memory, slot), slot + WORD, native.fp };
+		uint64_t saved = slot > native.sp ? memory_u64(java->memory, slot - WORD) : 0;
+
+		if (is_on_stack(java, saved, place.sp) &&
+		    !(is_on_stack(java, place.fp, place.sp) && place.fp < saved))
+			place.fp = saved;
+		if (try_leaf_caller(java, place))
+			return true;
+	}
+	return false;
+}
+
+static bool follow_leaf_call(struct java_walk *java, struct frame_place native)
+{
+	struct frame_place caller;
+
+	if (java->walk->arch == ARCH_X86_64)
+		return follow_links(java, native) || scan_stack(java, native);
+	return (trace_native(java, native, &java->walk->registers, &caller) &&
+		try_leaf_caller(java, caller)) ||
+	       follow_links(java, native);
+}
+
+static bool follow_native(struct java_walk *java, struct frame_place native)
+{
+	struct frame_place anchor = anchor_read(java, java->thread.address + java->layout->vm.thread.anchor);
+
+	if (anchor.sp) {
+		java->segment_start = anchor.sp;
+		return frames_follow(java, anchor, STOP_CALL);
+	}
+
+	bool runs_java = java_thread_runs_java(java);
+
+	/* A thread that is no JavaThread may end before these fields. */
+	java->memory->failed = false;
+	return !runs_java || follow_leaf_call(java, native);
+}
+
+bool innermost_follow(struct java_walk *java)
+{
+	struct runtime_walk *walk = java->walk;
+	struct frame_place place = { walk->program_counter, walk->stack_pointer, walk->frame_pointer },
+			   caller;
+	struct code_blob blob;
+
+	if (!hotspot_is_generated(java->layout, place.pc))
+		return follow_native(java, place);
+	if (hotspot_is_interpreter(java->layout, place.pc))
+		return interpreter_add_sampled(java, &caller) && frames_follow(java, caller, STOP_CALL);
+	if (!code_blob_find(walk, place.pc, &blob))
+		return false;
+	frames_add_code(java, &blob, place.pc, false);
+	if (!frames_trace(java, &blob, place, &walk->registers, &caller))
+		return false;
+	if (hotspot_is_generated(java->layout, caller.pc))
+		return frames_follow(java, caller, blob.method ? STOP_CALL : STOP_LEAF_CALL);
+
+	/* Native code calls stubs too: the call stub, and those that copy arrays or read fields for JNI. */
+	if (blob.method || blob.frame_size || caller.sp < place.sp || caller.sp >= java->thread.stack_end)
+		return false;
+	frames_end_segment(java, caller);
+	return follow_native(java, caller);
+}
