@@ -3,7 +3,6 @@ import fcntl
 import os
 import select
 import signal
-import statistics
 import subprocess
 import termios
 import time
@@ -12,8 +11,8 @@ from dataclasses import dataclass
 
 import programs
 from answers import Verdict
-from measure import Settings
-from table import Row, size_row
+from measure import Cost, Settings, median_cost
+from table import Row, duration, memory_rows
 from workspace import SONDE, Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 SECONDS = 20
@@ -88,11 +87,12 @@ def top(settings: Settings) -> Iterator[Row]:
                     watches[name].append(watch(tool, target.pid))
         finally:
             target.kill()
-    seconds = {name: statistics.median(run.cpu_seconds for run in runs) for name, runs in watches.items()}
-    megabytes = {name: statistics.median(run.megabytes for run in runs) for name, runs in watches.items()}
+    costs = {name: median_cost([Cost(run.cpu_seconds, run.megabytes) for run in runs])
+             for name, runs in watches.items()}
+    seconds = {name: cost.seconds for name, cost in costs.items()}
     for peer in list(TOOLS)[1:]:
         alike = all(run.showed_hottest for run in watches["sonde"] + watches[peer])
-        yield Row("CPU time", f"{seconds['sonde']:.2f} s", peer, f"{seconds[peer]:.2f} s",
+        yield Row("CPU time", duration(costs["sonde"]), peer, duration(costs[peer]),
                   f"{seconds[peer] / seconds['sonde']:.3g}x", Verdict(seconds["sonde"] < seconds[peer], "less"),
                   Verdict(alike, f"{HOTTEST.decode()} on both screens"))
-    yield size_row("peak memory", megabytes["sonde"], "perf top", megabytes["perf top"])
+    yield from memory_rows(costs["sonde"], "perf top", costs["perf top"])

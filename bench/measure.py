@@ -19,9 +19,13 @@ class Settings:
 
 @dataclass(frozen=True)
 class Cost:
-    """A command that was stopped at the timeout has no peak, and its seconds are a lower bound."""
+    """A command that was stopped at the timeout has no peak, and its seconds are a lower bound.
+
+    Of several runs it has the medians, and the seconds of the fastest and the slowest.
+    """
     seconds: float
     megabytes: float | None
+    extremes: tuple[float, float] | None = None
 
     @property
     def finished(self) -> bool:
@@ -75,4 +79,6 @@ def median_cost(runs: list[Cost]) -> Cost:
     peaks = [cost.megabytes for cost in runs if cost.megabytes is not None]
     if not peaks:
         return runs[0]
-    return Cost(statistics.median(cost.seconds for cost in runs), statistics.median(peaks))
+    seconds = [cost.seconds for cost in runs]
+    extremes = (min(seconds), max(seconds)) if len(runs) > 1 else None
+    return Cost(statistics.median(seconds), statistics.median(peaks), extremes)
