@@ -105,11 +105,11 @@ struct error *input_parse_table_format(const char *name, enum output_format *for
 }
 
 struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
-			       struct column_list *sort)
+			       struct column_list *sort, struct column_list *joined)
 {
 	if (!text || *text == '+')
-		TRY(column_registry_parse(registry, usual, "--sort", sort));
-	return text ? column_registry_parse(registry, text + (*text == '+'), "--sort", sort) : NULL;
+		TRY(column_registry_parse(registry, usual, "--sort", sort, joined));
+	return text ? column_registry_parse(registry, text + (*text == '+'), "--sort", sort, joined) : NULL;
 }
 
 struct error *input_parse_percent(const char *text, double *percent)

@@ -59,9 +59,10 @@ MUST_USE struct error *input_parse_format(const char *name, const char *json_nam
 /* For a command that has text, JSON and CSV. */
 MUST_USE struct error *input_parse_table_format(const char *name, enum output_format *format);
 
-/* `text` is --sort's value, or NULL. After a + its keys follow the `usual` ones. */
+/* `text` is --sort's value, or NULL. After a + its keys follow the `usual` ones. For `joined`, see
+ * column_registry_parse(). */
 MUST_USE struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,
-					struct column_list *sort);
+					struct column_list *sort, struct column_list *joined);
 
 /* `text` is --percent-limit's value. */
 MUST_USE struct error *input_parse_percent(const char *text, double *percent);

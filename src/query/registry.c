@@ -77,14 +77,22 @@ struct error *column_registry_find(struct column_registry *registry, const char 
 }
 
 struct error *column_registry_parse(struct column_registry *registry, const char *names, const char *flag,
-				    struct column_list *list)
+				    struct column_list *list, struct column_list *joined)
 {
-	for (names += strspn(names, ", "); *names; names += strspn(names, ", ")) {
-		size_t length = strcspn(names, ", ");
+	for (bool in_braces = false, is_first = true; *names;) {
+		size_t length = strcspn(names, joined ? ", {}" : ", ");
 		const struct column *column;
 
+		if (!length) {
+			in_braces = *names == '{' || (in_braces && *names != '}');
+			is_first |= *names++ == '{';
+			continue;
+		}
 		TRY(column_registry_find(registry, names, length, flag, &column));
+		if (joined && in_braces && !is_first && !column_list_has(list, column))
+			TRY(column_list_add(joined, column));
 		TRY(column_list_add(list, column));
+		is_first &= column->is_figure;
 		names += length;
 	}
 	return list->count ? NULL : error_new(ERROR_USAGE, "%s needs at least one key, such as sym", flag);

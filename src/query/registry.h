@@ -21,8 +21,12 @@ MUST_USE struct error *column_registry_add(struct column_registry *registry, con
 MUST_USE struct error *column_registry_find(struct column_registry *registry, const char *name, size_t length,
 					    const char *flag, const struct column **column);
 
-/* Adds the columns in "comm,dso,sym" to `list`. */
+/*
+ * Adds the columns in "comm,dso,sym" to `list`. Unless `joined` is NULL, keys may be in braces, as in
+ * "comm,{pid,tid}", and those that follow the first key in their braces are added to it too.
+ */
 MUST_USE struct error *column_registry_parse(struct column_registry *registry, const char *names,
-					     const char *flag, struct column_list *list);
+					     const char *flag, struct column_list *list,
+					     struct column_list *joined);
 
 void column_registry_free(struct column_registry *registry);

@@ -26,7 +26,7 @@ static void start(struct result *result, const char *keys)
 {
 	made_start(&result->made, "host");
 	result->table.summary = &result->summary;
-	assert_ok(column_registry_parse(&result->registry, keys, "--sort", &result->table.sort));
+	assert_ok(column_registry_parse(&result->registry, keys, "--sort", &result->table.sort, NULL));
 	result->made.profile.labels = (struct label_list){ { &OBJECT_COLUMN->label }, 1 };
 }
 

@@ -27,7 +27,7 @@ static void result_free(struct result *result)
 static void add_up(struct result *result, const char *keys, bool callers)
 {
 	result->query = (struct query){ .where = &result->where, .by_name = true };
-	assert_ok(column_registry_parse(&result->registry, keys, "--sort", &result->query.sort));
+	assert_ok(column_registry_parse(&result->registry, keys, "--sort", &result->query.sort, NULL));
 	assert_ok(grouping_build(&result->grouping, &result->made.profile, &result->query));
 	assert_ok(
 		table_build(&result->table, &result->grouping, &(struct table_options){ callers, callers }));

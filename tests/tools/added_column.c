@@ -25,9 +25,10 @@ struct error *__wrap_column_registry_find(struct column_registry *registry, cons
 }
 
 struct error *__wrap_column_registry_parse(struct column_registry *registry, const char *names,
-					   const char *flag, struct column_list *list)
+					   const char *flag, struct column_list *list,
+					   struct column_list *joined)
 {
 	TRY(column_registry_add(registry, added));
-	return __real_column_registry_parse(registry, names, flag, list);
+	return __real_column_registry_parse(registry, names, flag, list, joined);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -82,7 +82,7 @@ static struct error *choose_format(const struct settings *settings, const struct
 static struct error *parse_sort(const struct settings *settings, const struct format *format,
 				struct column_registry *registry, struct comparison_options *options)
 {
-	TRY(input_parse_sort(registry, settings->sort, "symbol", &options->sort));
+	TRY(input_parse_sort(registry, settings->sort, "symbol", &options->sort, NULL));
 	if (format->write == diff_svg_write && !comparison_is_by_function(options))
 		return error_with_cure(
 			error_new(ERROR_USAGE,

@@ -120,7 +120,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	double percent_limit = DEFAULT_PERCENT_LIMIT;
 
 	(void)status;
-	TRY(input_parse_sort(&session->session.columns, settings->sort, "object,symbol", &job.table.sort));
+	TRY(input_parse_sort(&session->session.columns, settings->sort, "object,symbol", &job.table.sort,
+			     NULL));
 	/* An unknown name was taken for a field of a tracepoint. */
 	TRY(column_list_check(&session->session.columns.fields, NULL, 0, NULL));
 	if (settings->physical) {

@@ -32,32 +32,6 @@ const struct option_spec table_options[] = {
 	{ 0 },
 };
 
-/* "comm,{pid,tid},sym". */
-static struct error *parse_keys(const char *text, struct column_registry *registry, struct column_list *list,
-				struct column_list *joined)
-{
-	size_t before = list->count;
-
-	for (bool in_braces = false, is_first = true; *text;) {
-		size_t length = strcspn(text, ", {}");
-		const struct column *column;
-
-		if (!length) {
-			in_braces = *text == '{' || (in_braces && *text != '}');
-			is_first |= *text++ == '{';
-			continue;
-		}
-		TRY(column_registry_find(registry, text, length, "--sort", &column));
-		if (in_braces && !is_first && !column_list_has(list, column))
-			TRY(column_list_add(joined, column));
-		TRY(column_list_add(list, column));
-		is_first &= column->is_figure;
-		text += length;
-	}
-	return before || list->count ? NULL
-				     : error_new(ERROR_USAGE, "--sort needs at least one key, such as sym");
-}
-
 static struct error *parse_widths(const char *text, size_t widths[MAX_COLUMNS])
 {
 	char *end = NULL;
@@ -97,12 +71,10 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 	style->only_listed = fields && *fields != '+';
 	TRY(column_registry_add(registry, figure_columns));
 	if (fields)
-		TRY(column_registry_parse(registry, fields + !style->only_listed, "--fields",
-					  &style->listed));
-	if (sort ? *sort == '+' : !style->only_listed)
-		TRY(parse_keys(usual_keys, registry, &sorted, &style->joined));
-	if (sort)
-		TRY(parse_keys(sort + (*sort == '+'), registry, &sorted, &style->joined));
+		TRY(column_registry_parse(registry, fields + !style->only_listed, "--fields", &style->listed,
+					  NULL));
+	if (sort || !style->only_listed)
+		TRY(input_parse_sort(registry, sort, usual_keys, &sorted, &style->joined));
 	if (style->only_listed || column_list_has(&sorted, OVERHEAD_COLUMN) ||
 	    column_list_has(&sorted, CHILDREN_COLUMN)) {
 		style->order = sorted;

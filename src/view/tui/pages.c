@@ -191,7 +191,7 @@ static struct error *keys_of_choice(const struct tui *tui, size_t index, struct 
 {
 	*sort = index ? (struct column_list){ 0 } : tui->first_sort;
 	return index ? column_registry_parse(&(struct column_registry){ 0 }, row_choices[index].keys,
-					     "--sort", sort)
+					     "--sort", sort, NULL)
 		     : NULL;
 }
 
