@@ -82,26 +82,21 @@ const struct option_spec naming_options[] = {
 	{ 0 },
 };
 
-struct error *input_parse_format(const char *name, const char *json_name, enum output_format *format)
+struct error *input_parse_format(const char *name, enum format_choices choices, enum output_format *format)
 {
-	*format = name && !strcmp(name, json_name) ? FORMAT_JSON : FORMAT_TEXT;
-	if (!name || *format == FORMAT_JSON || !strcmp(name, "text"))
-		return NULL;
-	return error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", name),
-			       "--format takes text or %s", json_name);
-}
-
-struct error *input_parse_table_format(const char *name, enum output_format *format)
-{
-	static const char *const names[] = {
-		[FORMAT_TEXT] = "text", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
+	static const struct {
+		const char *names[FORMAT_CSV + 1], *listed;
+	} all[] = {
+		[TEXT_OR_JSON] = { { "text", "json" }, "text or json" },
+		[TEXT_OR_JSONL] = { { "text", "jsonl" }, "text or jsonl" },
+		[TEXT_JSON_OR_CSV] = { { "text", "json", "csv" }, "text, json or csv" },
 	};
 
-	for (*format = FORMAT_TEXT; *format < ARRAY_SIZE(names); ++*format)
-		if (!name || !strcmp(name, names[*format]))
+	for (*format = FORMAT_TEXT; *format <= FORMAT_CSV && all[choices].names[*format]; ++*format)
+		if (!name || !strcmp(name, all[choices].names[*format]))
 			return NULL;
-	return error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", name),
-			       "--format takes text, json or csv");
+	return error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", name), "--format takes %s",
+			       all[choices].listed);
 }
 
 struct error *input_parse_sort(struct column_registry *registry, const char *text, const char *usual,

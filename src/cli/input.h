@@ -52,12 +52,15 @@ enum output_format {
 	FORMAT_CSV
 };
 
-/* `name` is --format's value, or NULL; `json_name` is what this command calls its JSON. */
-MUST_USE struct error *input_parse_format(const char *name, const char *json_name,
-					  enum output_format *format);
+enum format_choices {
+	TEXT_OR_JSON,
+	TEXT_OR_JSONL,
+	TEXT_JSON_OR_CSV
+};
 
-/* For a command that has text, JSON and CSV. */
-MUST_USE struct error *input_parse_table_format(const char *name, enum output_format *format);
+/* `name` is --format's value, or NULL. */
+MUST_USE struct error *input_parse_format(const char *name, enum format_choices choices,
+					  enum output_format *format);
 
 /* `text` is --sort's value, or NULL. After a + its keys follow the `usual` ones. For `joined`, see
  * column_registry_parse(). */

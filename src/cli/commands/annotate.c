@@ -111,7 +111,7 @@ static struct error *plan(const struct settings *settings, const struct operands
 	bool source = settings->source != CHOICE_NO;
 
 	TRY(check(settings, operands));
-	TRY(input_parse_format(settings->format, "json", &job->format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &job->format));
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &job->percent_limit));
 	job->symbol = operands->words.count ? operands->words.items[0] : settings->symbol;

@@ -99,7 +99,7 @@ static struct error *show_recording(struct buffer *out, const struct list_settin
 	enum output_format format;
 	struct json json = { 0 };
 
-	TRY(input_parse_format(settings->format, "json", &format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, format, &session));
 	TRY(input_open(&settings->input, &session));
 	engine_set_detail(session.engine, DETAIL_NONE, false);

@@ -25,7 +25,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	if (operands->command)
 		return error_with_cure(error_new(ERROR_USAGE, "doctor runs no command"),
 				       "to profile one, use `sonde report -- COMMAND`");
-	TRY(input_parse_format(settings->format, "json", &format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	TRY(doctor_check_kernel(&all));
 	TRY(doctor_check_software(&all));
 	if (format == FORMAT_JSON)

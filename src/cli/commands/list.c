@@ -141,7 +141,7 @@ static struct error *run_list(void *settings, const struct operands *operands, i
 	(void)status;
 	if (operands->command)
 		return error_new(ERROR_USAGE, "sonde list runs no command");
-	TRY(input_parse_format(((const struct list_settings *)settings)->format, "json", &format));
+	TRY(input_parse_format(((const struct list_settings *)settings)->format, TEXT_OR_JSON, &format));
 	TRY(gather(&catalogue, &operands->words, &notes));
 	TRY(print(&out, settings, format == FORMAT_JSON, &catalogue));
 	console_warn(&notes);

@@ -130,7 +130,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	}
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
-	TRY(input_parse_table_format(settings->format, &session->format));
+	TRY(input_parse_format(settings->format, TEXT_JSON_OR_CSV, &session->format));
 	TRY(memory_session_open(&settings->memory, operands, session));
 	TRY(collect(settings, &job));
 	TRY(complete_keys(settings, &job));

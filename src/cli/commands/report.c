@@ -325,7 +325,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	struct report_style style;
 
 	(void)status;
-	TRY(input_parse_table_format(settings->format, &format));
+	TRY(input_parse_format(settings->format, TEXT_JSON_OR_CSV, &format));
 	if (format != FORMAT_TEXT &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))
 		return error_with_cure(

@@ -114,7 +114,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	bool listed = false;
 
 	*status = 0;
-	TRY(input_parse_format(settings->format, "jsonl", &format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSONL, &format));
 	TRY(choose_output(settings, format));
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	/* Fewer turns with the reader of a pipe. Any other output refuses, which does no harm. */

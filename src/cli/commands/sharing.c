@@ -47,7 +47,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	(void)status;
 	if (!is_line_size(size))
 		return error_new(ERROR_USAGE, "--line-size takes 32, 64 or 128");
-	TRY(input_parse_format(settings->format, "json", &session.format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &session.format));
 	TRY(memory_session_open(&settings->memory, operands, &session));
 	TRY(accesses_collect(
 		session.session.engine,

@@ -109,7 +109,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 
 	(void)status;
 	TRY(check(settings, operands));
-	TRY(input_parse_format(settings->format, "json", &format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
 	/* The engine would go by the outermost function alone. */

@@ -107,7 +107,7 @@ static struct error *plan_view(const struct stat_settings *settings, struct coun
 {
 	enum output_format format;
 
-	TRY(input_parse_format(settings->format, "json", &format));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	if ((format == FORMAT_JSON) + settings->json_rows + (settings->separator != NULL) > 1)
 		return error_new(ERROR_USAGE, "-x, -j and --format json exclude each other");
 	if (settings->by_cpu && plan->scope.kind != SCOPE_CPUS)
