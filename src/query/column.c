@@ -83,23 +83,31 @@ void column_describe(const struct column *column, const struct cell *cell, struc
 						   cell->detail });
 }
 
+bool column_append_plain(struct buffer *out, const struct column *column, const struct cell *cell,
+			 const struct cell_style *style, bool *is_text)
+{
+	struct fields fields;
+
+	column_describe(column, cell, &fields);
+	*is_text = fields.count && fields.items[0].type == COLUMN_TEXT;
+	/* The text has what JSON gives in further members: a nameless function's start, an offset, a
+	 * directory. */
+	if (*is_text && column->format && (cell->is_function ? cell->text != NULL : style->full_paths))
+		column->format(out, cell, style);
+	else if (fields.count)
+		field_append(out, &fields.items[0]);
+	return fields.count;
+}
+
 bool column_append_value(struct buffer *out, const struct column *column, const struct profile *profile,
 			 const struct profile_entry *entry)
 {
 	struct cell_source source = { profile, .by_name = true, entry,
 				      frame_charged_function(profile_frame(profile, entry->frames[0])) };
 	struct cell cell = column_extract(column, &source);
-	struct fields fields;
+	bool is_text;
 
-	column_describe(column, &cell, &fields);
-	if (!fields.count)
-		return false;
-	/* A function's first field lacks its offset, and the start of a nameless one. */
-	if (cell.is_function && cell.text)
-		column_format(out, column, &cell, &(struct cell_style){ 0 });
-	else
-		field_append(out, &fields.items[0]);
-	return true;
+	return column_append_plain(out, column, &cell, &(struct cell_style){ 0 }, &is_text);
 }
 
 uint32_t column_list_find(const struct column_list *list, const struct column *column)

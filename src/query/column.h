@@ -137,10 +137,11 @@ static inline void fields_add(struct fields *fields, struct field field)
 /* Appends the value as it is, which may be any text. */
 void field_append(struct buffer *out, const struct field *field);
 
-/*
- * Appends an entry's own value in the column, which for code is that of the sampled frame. Returns false if
- * it has none.
- */
+/* Appends the cell as one value, for a program to read. Returns false if it has none. */
+bool column_append_plain(struct buffer *out, const struct column *column, const struct cell *cell,
+			 const struct cell_style *style, bool *is_text);
+
+/* The same for an entry's own value in the column, which for code is that of the sampled frame. */
 bool column_append_value(struct buffer *out, const struct column *column, const struct profile *profile,
 			 const struct profile_entry *entry);
 

@@ -32,29 +32,11 @@ void csv_table_titles(const struct sheet *sheet, struct buffer *out)
 	buffer_char(out, '\n');
 }
 
-static void put_cell(struct buffer *out, const struct column *column, const struct cell *cell,
-		     const struct cell_style *style)
-{
-	CLEANUP(buffer_free) struct buffer text = { 0 };
-	struct fields fields;
-
-	column_describe(column, cell, &fields);
-	if (!fields.count)
-		return;
-	if (fields.items[0].type != COLUMN_TEXT) {
-		field_append(out, &fields.items[0]);
-		return;
-	}
-	/* The text has what JSON gives in further members: a nameless function's start, an offset, a
-	 * directory. */
-	if (column->format && (cell->is_function ? cell->text != NULL : style->full_paths))
-		column->format(&text, cell, style);
-	put_text(out, text.size ? buffer_text(&text) : fields.items[0].text);
-	out->failed |= text.failed;
-}
-
 void csv_table_row(const struct sheet *sheet, size_t row, const struct cell_style *style, struct buffer *out)
 {
+	CLEANUP(buffer_free) struct buffer value = { 0 };
+	bool is_text;
+
 	vector_for_each(column, &sheet->columns) {
 		buffer_string(out, column > sheet->columns.items ? "," : "");
 		if (column->level > sheet_level(sheet, row))
@@ -62,7 +44,13 @@ void csv_table_row(const struct sheet *sheet, size_t row, const struct cell_styl
 
 		struct cell cell = sheet->cell(sheet, row, column);
 
-		put_cell(out, column->column, &cell, style);
+		value.size = 0;
+		column_append_plain(&value, column->column, &cell, style, &is_text);
+		if (is_text)
+			put_text(out, buffer_text(&value));
+		else
+			buffer_string(out, buffer_text(&value));
 	}
+	out->failed |= value.failed;
 	buffer_char(out, '\n');
 }
