@@ -212,7 +212,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 	input->jobs = session->jobs;
 	input->profile = profile;
 	input->admitted = &job->admitted;
-	if (profile_host_count(profile) > 1 && (!settings->groups || columns_have_ids(&input->groups)))
+	if (columns_need_host(&input->groups, !settings->groups, profile))
 		TRY(column_list_insert(&input->groups, 0, HOST_COLUMN));
 	return NULL;
 }

@@ -107,9 +107,8 @@ static struct error *complete_keys(const struct settings *settings, struct job *
 				path);
 	if (!settings->sort && job->summary.has_levels)
 		TRY(column_list_insert(sort, 0, LEVEL_COLUMN));
-	return profile_host_count(&job->profile) > 1 && columns_have_ids(sort)
-		       ? column_list_insert(sort, 0, HOST_COLUMN)
-		       : NULL;
+	return columns_need_host(sort, false, &job->profile) ? column_list_insert(sort, 0, HOST_COLUMN)
+							     : NULL;
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)

@@ -247,9 +247,9 @@ static struct error *collect(const struct settings *settings, struct session *se
 	const struct dictionary *sum = profile->dictionary;
 	bool has_usual_keys = settings->table.sort ? *settings->table.sort == '+' : !style->only_listed;
 
-	if (profile_host_count(profile) > 1 && (has_usual_keys || columns_have_ids(&style->sort))) {
-		TRY(column_list_insert(&style->sort, 0, HOST_COLUMN));
+	if (columns_need_host(&style->sort, has_usual_keys, profile)) {
 		TRY(column_list_insert(&style->listed, 0, HOST_COLUMN));
+		report_style_update_sort(style);
 	}
 	return fit_style(settings, branches, sum->events.items, sum->events.count, sum->info.path, style);
 }

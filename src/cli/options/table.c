@@ -81,9 +81,7 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 		TRY(add_all(&style->order, &style->listed));
 	}
 	TRY(add_all(&style->listed, &sorted));
-	for (size_t i = 0; i < style->listed.count; i++)
-		if (!style->listed.items[i]->is_figure)
-			TRY(column_list_add(&style->sort, style->listed.items[i]));
+	report_style_update_sort(style);
 	return NULL;
 }
 

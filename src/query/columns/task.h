@@ -21,6 +21,14 @@ static inline bool columns_have_ids(const struct column_list *list)
 	return column_list_has(list, PID_COLUMN) || column_list_has(list, TID_COLUMN);
 }
 
+/* Whether the host goes before the keys: if there are several, and the keys are the usual ones or have ids.
+ */
+static inline bool columns_need_host(const struct column_list *keys, bool are_usual,
+				     const struct profile *profile)
+{
+	return profile_host_count(profile) > 1 && (are_usual || columns_have_ids(keys));
+}
+
 /* The place of the entry's recording among those that are added up; 0 unless the profile has that label. */
 static inline uint32_t entry_recording(const struct profile *profile, const struct profile_entry *entry)
 {

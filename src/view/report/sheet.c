@@ -6,6 +6,14 @@
 
 const struct column event_column = { "event", "Event", COLUMN_TEXT };
 
+void report_style_update_sort(struct report_style *style)
+{
+	style->sort.count = 0;
+	for (size_t i = 0; i < style->listed.count; i++)
+		if (!style->listed.items[i]->is_figure)
+			style->sort.items[style->sort.count++] = style->listed.items[i];
+}
+
 struct error *report_style_columns(const struct report_style *style, struct column_list *columns)
 {
 	const struct column *usual[] = { style->children && !style->only_listed ? CHILDREN_COLUMN : NULL,

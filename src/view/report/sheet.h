@@ -5,11 +5,10 @@
 #include "view/report/graph_text.h"
 
 struct report_style {
-	struct column_list sort; /* the keys */
 	struct column_list listed; /* all that the user named, keys and figures, in the order shown */
-	struct column_list order; /* see struct arrangement_options */
-	struct column_list
-		joined; /* with `hierarchy`: the keys that share a level with the one before them */
+	struct column_list sort; /* the keys among those. The TUI has no others, and changes only these */
+	struct column_list order; /* empty for the usual order; see struct arrangement_options */
+	struct column_list joined; /* the keys that --hierarchy puts on the level of the one before */
 	bool only_listed; /* otherwise the shares come first */
 	bool hierarchy;
 	bool group; /* the events of a group stand side by side in the text */
@@ -33,6 +32,9 @@ struct report_sheet {
 	struct arrangement arrangement;
 	struct sheet sheet;
 };
+
+/* After `listed` has changed. */
+void report_style_update_sort(struct report_style *style);
 
 /* The figures and keys that the style shows, in order. */
 MUST_USE struct error *report_style_columns(const struct report_style *style, struct column_list *columns);
