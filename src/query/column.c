@@ -159,23 +159,27 @@ struct error *column_list_labels(const struct column_list *list, struct label_li
 	return NULL;
 }
 
+struct error *column_requirement_check(const struct column_requirement *requirement, const char *key,
+				       struct event *const *events, size_t event_count, const char *path)
+{
+	bool is_met = !requirement->sample_fields;
+
+	for (size_t i = 0; i < event_count; i++)
+		is_met |= (events[i]->attr.sample_type & requirement->sample_fields) != 0;
+	if (is_met)
+		return NULL;
+	if (!requirement->what)
+		return error_with_cure(error_new(ERROR_USAGE, "sonde has no sort key '%s'", key), "%s",
+				       requirement->cure);
+	return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no %s", path, requirement->what),
+			       "record it with %s", requirement->cure);
+}
+
 struct error *column_list_check(const struct column_list *list, struct event *const *events,
 				size_t event_count, const char *path)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		const struct column_requirement *requirement = &list->items[i]->requirement;
-		bool is_met = !requirement->sample_fields;
-
-		for (size_t event = 0; event < event_count; event++)
-			is_met |= (events[event]->attr.sample_type & requirement->sample_fields) != 0;
-		if (!is_met && !requirement->what)
-			return error_with_cure(
-				error_new(ERROR_USAGE, "sonde has no sort key '%s'", list->items[i]->name),
-				"%s", requirement->cure);
-		if (!is_met)
-			return error_with_cure(
-				error_new(ERROR_UNAVAILABLE, "%s has no %s", path, requirement->what),
-				"record it with %s", requirement->cure);
-	}
+	for (size_t i = 0; i < list->count; i++)
+		TRY(column_requirement_check(&list->items[i]->requirement, list->items[i]->name, events,
+					     event_count, path));
 	return NULL;
 }

@@ -100,6 +100,7 @@ struct column {
 	const char *alias; /* or NULL */
 	bool of_code; /* each function in a stack has a value of its own, and so a row */
 	bool of_function; /* of code, and the same at every place in a function that has a symbol */
+	bool needs_whole_name; /* which leaves its start, such as addr or obj, to the fields of tracepoints */
 	bool is_figure; /* it says how much a row has, and tells no rows apart */
 	bool is_sparse; /* only some events have it, and the text shows it only under those */
 	unsigned width; /* in the text, at least. A figure with a width is not measured */
@@ -177,6 +178,11 @@ unsigned column_list_needs(const struct column_list *list);
 /* Adds the labels that they read. */
 MUST_USE struct error *column_list_labels(const struct column_list *list, struct label_list *labels);
 
-/* Refuses a column that no event of the recording at `path` has the data for. */
+/* Refuses what no event of the recording at `path` has the data for. `key` is needed only without `what`. */
+MUST_USE struct error *column_requirement_check(const struct column_requirement *requirement, const char *key,
+						struct event *const *events, size_t event_count,
+						const char *path);
+
+/* The same for each column. */
 MUST_USE struct error *column_list_check(const struct column_list *list, struct event *const *events,
 					 size_t event_count, const char *path);

@@ -10,10 +10,7 @@
 #include "query/columns/task.h"
 #include "query/columns/tracepoint.h"
 
-/*
- * An abbreviation means the first name that it fits. The columns of memory and hardware have none, which
- * leaves names such as addr, obj and code to the fields of tracepoints.
- */
+/* An abbreviation means the first name that it fits. */
 static const struct column *const built_in[] = { task_columns,	     code_columns,   branch_columns,
 						 tracepoint_columns, memory_columns, hardware_columns };
 
@@ -42,9 +39,7 @@ static const struct column *look_up(const struct column_registry *registry, cons
 {
 	for (size_t i = 0; length && table_at(registry, i); i++)
 		for (const struct column *column = table_at(registry, i); column->name; column++)
-			if (fits(column->name, name, length,
-				 whole || table_at(registry, i) == memory_columns ||
-					 table_at(registry, i) == hardware_columns) ||
+			if (fits(column->name, name, length, whole || column->needs_whole_name) ||
 			    fits(column->alias, name, length, true))
 				return column;
 	return NULL;

@@ -9,6 +9,7 @@
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
 #include "engine/cures.h"
+#include "query/columns/branch.h"
 #include "query/columns/code.h"
 #include "query/columns/figure.h"
 #include "query/columns/task.h"
@@ -100,12 +101,6 @@ static struct error *parse_style(const struct settings *settings, struct column_
 	return settings->graph ? graph_style_parse(&style->graph, settings->graph) : NULL;
 }
 
-static struct error *lacks(const char *path, const char *what, const char *flag)
-{
-	return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no %s", path, what), "record it with %s",
-			       flag);
-}
-
 static bool counts_branches(const struct settings *settings, const struct session *session,
 			    const struct report_style *style)
 {
@@ -118,16 +113,16 @@ static bool counts_branches(const struct settings *settings, const struct sessio
 static struct error *fit_style(const struct settings *settings, bool branches, struct event *const *events,
 			       size_t count, const char *path, struct report_style *style)
 {
-	bool has_stacks = false, has_branches = false;
+	bool has_stacks = false;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++)
 		has_stacks |= event_has_stacks(events[i]) && !branches;
-		has_branches |= event_samples(events[i], PERF_SAMPLE_BRANCH_STACK);
-	}
-	if (branches && !has_branches)
-		return lacks(path, "branch stacks", "-b, on a CPU that keeps its last branches");
-	if (settings->graph && style->graph.form != GRAPH_NONE && !has_stacks && !branches)
-		return lacks(path, "call stacks to draw a graph from", "-g");
+	if (branches)
+		TRY(column_requirement_check(&branch_requirement, NULL, events, count, path));
+	else if (settings->graph && style->graph.form != GRAPH_NONE && !has_stacks)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "%s has no call stacks to draw a graph from", path),
+			"record it with -g");
 	style->children &= has_stacks;
 	style->graph.form = has_stacks ? style->graph.form : GRAPH_NONE;
 	return NULL;

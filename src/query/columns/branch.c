@@ -19,6 +19,9 @@ static struct label_value read_cycles(const struct label *label, const struct la
 	return (struct label_value){ input->branch->cycles != 0, input->branch->cycles };
 }
 
+const struct column_requirement branch_requirement = { PERF_SAMPLE_BRANCH_STACK, "branch stacks",
+						       "-b, on a CPU that keeps its last branches" };
+
 const struct column branch_columns[] = {
 	{ "mispredict", "Branch Mispredicted", COLUMN_BOOLEAN, .needs = NEEDS_BRANCHES, .rank = 7,
 	  .label = { read_mispredict }, .format = format_mispredict },
