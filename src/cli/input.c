@@ -286,7 +286,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	TRY(parse_quantum(settings->time_quantum ? settings->time_quantum : "100ms", &session->time_quantum));
 	/* A mistyped key should not cost a run. The default event is no tracepoint. */
 	if (records && !settings->event && !settings->record_flags)
-		TRY(column_list_check(&session->columns.fields, NULL, 0, NULL));
+		TRY(column_registry_refuse_tracepoints(&session->columns));
 	if (!records) {
 		if (!settings->path)
 			warn_of_unread_pipe();

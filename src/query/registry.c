@@ -56,6 +56,8 @@ struct error *column_registry_find(struct column_registry *registry, const char 
 			*column = registry->fields.items[i];
 	if (*column) {
 		registry->needs |= (*column)->needs;
+		if ((*column)->label.reads_tracepoints)
+			registry->of_tracepoints = *column;
 		return NULL;
 	}
 	buffer_printf(&names, "%s takes ", flag);
@@ -91,6 +93,17 @@ struct error *column_registry_parse(struct column_registry *registry, const char
 		names += length;
 	}
 	return list->count ? NULL : error_new(ERROR_USAGE, "%s needs at least one key, such as sym", flag);
+}
+
+struct error *column_registry_refuse_tracepoints(const struct column_registry *registry)
+{
+	TRY(column_list_check(&registry->fields, NULL, 0, NULL));
+	if (!registry->of_tracepoints)
+		return NULL;
+	return error_with_cure(error_new(ERROR_USAGE,
+					 "the key '%s' is about tracepoints, and none would be recorded",
+					 registry->of_tracepoints->name),
+			       "add --event and a tracepoint that `sonde list` shows");
 }
 
 void column_registry_free(struct column_registry *registry)

@@ -7,6 +7,7 @@
 struct column_registry {
 	VECTOR(const struct column *) added;
 	struct column_list fields; /* the names that it took for the fields of tracepoints */
+	const struct column *of_tracepoints; /* a named column that needs a tracepoint; or NULL */
 	struct arena arena;
 	unsigned needs; /* of all the columns that were named so far */
 };
@@ -28,5 +29,9 @@ MUST_USE struct error *column_registry_find(struct column_registry *registry, co
 MUST_USE struct error *column_registry_parse(struct column_registry *registry, const char *names,
 					     const char *flag, struct column_list *list,
 					     struct column_list *joined);
+
+/* For a recording that is yet to be made, and will have no tracepoint: refuses the named keys that need one.
+ */
+MUST_USE struct error *column_registry_refuse_tracepoints(const struct column_registry *registry);
 
 void column_registry_free(struct column_registry *registry);

@@ -133,7 +133,8 @@ def test_a_command_that_cannot_run_is_explained(tmp_path):
     ("-K -U", "hide everything"), ("-d 0", "bad time"), ("--window x", "bad time"), ("-E 0", "-E takes"),
     ("-F x", "bad frequency"), ("-s cycles", "branches"), ("--tui", "needs a terminal"), ("--jobs 0", "--jobs"),
     ("--record=-ofile", "not -o"), ("--stitch-lbr", "--stitch-lbr"), ("-F overhead,sym", "write --fields"),
-    ("--sort=object", "about data accesses"), ("--where=smy=1", "no sort key 'smy'")])
+    ("--sort=object", "about data accesses"), ("--where=smy=1", "no sort key 'smy'"),
+    ("--sort=trace", "none would be recorded")])
 def test_wrong_usage_is_refused_before_the_command_runs(sonde, tmp_path, flags, cause):
     assert cause in sonde("top", *flags.split(), "--", "touch", "ran", status=2).stderr
     assert not (tmp_path / "ran").exists()

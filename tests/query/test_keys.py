@@ -69,6 +69,12 @@ def test_a_mistyped_key_costs_no_run(sonde, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("flags", ["-s trace", "-F overhead,trace_fields", "--where trace=x"])
+def test_a_key_about_tracepoints_costs_no_run_without_one(sonde, tmp_path, flags):
+    assert "none would be recorded" in sonde("report", *flags.split(), "--", "touch", "ran", status=2).stderr
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_wait_is_shared_among_the_quanta_that_it_spans(sonde, tmp_path):
     made = NamedStacks(tmp_path / "perf.data", [CPU_CLOCK, OFF_CPU])
     made.time = 1270 * MILLISECOND

@@ -255,8 +255,8 @@ static struct error *check_input(const struct job *job)
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
 	/* The default event is no tracepoint. */
 	if (!settings->record.events.count) {
-		TRY(column_list_check(&job->columns.fields, NULL, 0, NULL));
-		TRY(column_list_check(&session.columns.fields, NULL, 0, NULL));
+		TRY(column_registry_refuse_tracepoints(&job->columns));
+		TRY(column_registry_refuse_tracepoints(&session.columns));
 	}
 	return input_plan(&settings->input, &session, &job->plan.view.style.sort,
 			  &(struct collect_options){ 0 });
