@@ -66,6 +66,13 @@ def test_rows_with_stacks_are_perfs(sonde, perf, program, tmp_path, flags):
     assert_as_perf(sonde, perf, flags)
 
 
+@pytest.mark.parametrize("group, last", [(None, 2), ((0, 2, "pair"), 1)])
+def test_a_group_is_ordered_only_by_an_event_that_it_has(sonde, program, tmp_path, group, last):
+    record(program, tmp_path, ["cpu-clock", "task-clock", "page-faults"], group)
+    assert "# Samples" in sonde("report", "--group-sort-idx", str(last)).stdout
+    assert f"takes at most {last}" in sonde("report", "--group-sort-idx", str(last + 1), status=2).stderr
+
+
 @pytest.mark.parametrize("group", [None, (0, 2, "pair")])
 @pytest.mark.parametrize("flags", [
     "--group", "--group -n --show-total-period -s sym", "--group --group-sort-idx 1 -s sym",
@@ -136,6 +143,7 @@ def test_a_name_stays_text_for_a_spreadsheet(sonde, tmp_path):
 
 @pytest.mark.parametrize("flags, message", [
     ("-F bogus", "no sort key 'bogus'"),
+    ("--group-sort-idx 1", "takes at most 0"),
     ("-F ,", "needs at least one key"),
     ("-w 5,x", "-w cannot use '5,x'"),
     ("-w 99999999999", "-w cannot use"),

@@ -223,6 +223,24 @@ static struct error *find_leaders(const struct table *table, bool group, u32_vec
 	return NULL;
 }
 
+static struct error *check_leading(const struct table *table, const u32_vector *leaders, size_t leading)
+{
+	size_t largest = 1;
+
+	for (uint32_t leader = 0; leading && leader < leaders->count; leader++) {
+		size_t size = 0;
+
+		for (uint32_t i = 0; i < leaders->count; i++)
+			size += leaders->items[i] == leader &&
+				profile_shows_event(table->grouping->profile, table->sections.items[i].event);
+		largest = max_u64(largest, size);
+	}
+	if (leading < largest || !leaders->count)
+		return NULL;
+	return error_with_cure(error_new(ERROR_USAGE, "no group has an event number %zu", leading),
+			       "--group-sort-idx counts from 0, so here it takes at most %zu", largest - 1);
+}
+
 struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd)
 {
 	const struct table *table = &report->hotspots->table;
@@ -235,6 +253,7 @@ struct error *report_text_write(const struct report_text *report, struct buffer 
 				     { style->separator, style->graph.colour, { style->graph.full_paths } } };
 	TRY_ALLOC(vector_resize(&writer.graphs, report->jobs));
 	TRY(find_leaders(table, style->group, &leaders));
+	TRY(check_leading(table, &leaders, style->leading));
 	if (!style->quiet)
 		print_preamble(out, report);
 	for (uint32_t leader = 0; leader < leaders.count; leader++) {
