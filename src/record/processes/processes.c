@@ -92,13 +92,18 @@ static bool exists(int32_t tid)
 
 struct error *processes_list_running(const struct processes *processes, u32_vector *pids)
 {
+	CLEANUP(interner_free) struct interner listed = { 0 };
+
+	vector_for_each(pid, pids)
+		TRY_ALLOC(interner_add(&listed, pid, sizeof(*pid)) != NO_ID);
 	vector_for_each(entry, &processes->tasks.values) {
 		const struct tracked_task *task = *entry;
 
 		/* A thread that calls exec takes over the id of the main thread, which has exited. */
 		if (task->pid > 0 && task->exited <= max_u64(task->forked, task->last_exec) &&
-		    !u32_vector_has(pids, task->pid) && exists(task->tid))
-			TRY_ALLOC(vector_push(pids, task->pid));
+		    interner_find(&listed, &task->pid, sizeof(task->pid)) == NO_ID && exists(task->tid))
+			TRY_ALLOC(interner_add(&listed, &task->pid, sizeof(task->pid)) != NO_ID &&
+				  vector_push(pids, task->pid));
 	}
 	return NULL;
 }
