@@ -140,6 +140,14 @@ SONDE_API struct sonde_error *sonde_find_mapping(struct sonde_recording *recordi
 						 uint64_t time, uint64_t address,
 						 const struct sonde_mapping **mapping);
 
+enum sonde_frame_kind {
+	SONDE_FRAME_NATIVE = 0,
+	SONDE_FRAME_KERNEL = 1,
+	SONDE_FRAME_JIT = 2,
+	SONDE_FRAME_INTERPRETED = 3, /* it has a function, a file and a line, but its address is 0 */
+	SONDE_FRAME_LABEL = 4 /* likewise no address; its symbol says what the thread does: "[GIL wait]" */
+};
+
 struct sonde_frame {
 	size_t size;
 	uint64_t address; /* as recorded: for a caller, the return address */
@@ -151,6 +159,8 @@ struct sonde_frame {
 	uint32_t line;
 	uint32_t inlined; /* 1 if it was inlined into the next frame, which has the same address */
 	uint64_t function_start; /* without a symbol: the function's ELF address by the unwind tables, or 0 */
+	const char *language; /* of a managed function, such as "python"; otherwise NULL */
+	uint64_t kind; /* an enum sonde_frame_kind, to which later versions may add */
 };
 
 struct sonde_branch {

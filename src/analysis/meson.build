@@ -2,6 +2,8 @@ tool_sources += files(
   'annotation/annotation.c',
   'annotation/code.c',
   'annotation/functions.c',
+  'annotation/hottest.c',
+  'annotation/interpreted.c',
   'annotation/search.c',
   'annotation/source_files.c',
   'diff/comparison.c',

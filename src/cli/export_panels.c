@@ -38,6 +38,7 @@ static const struct frame *hottest_user_frame(const struct engine *engine)
 		const struct frame *frame = *entry;
 
 		if (frame->samples && frame->key.object && frame->kind != CODE_KERNEL &&
+		    frame_has_address(frame) &&
 		    (!hottest || frame->samples > hottest->samples ||
 		     (frame->samples == hottest->samples && frame->key.offset < hottest->key.offset)))
 			hottest = frame;

@@ -9,6 +9,7 @@
 #include "analysis/memory/labelled_pass.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "cli/commands/record.h"
 #include "cli/heap.h"
 #include "cli/overwrite.h"
@@ -49,6 +50,16 @@ const struct option_spec filter_options[] = {
 	{ 'C', "cpu", OPTION_LIST, AT(cpus), "CPU,...", "Only samples from these CPUs, as in 0,2-3." },
 	{ 0, "time", OPTION_TEXT, AT(time), "START,STOP",
 	  "Only this time, in seconds as `script` shows them, or in shares such as 0%-10% or 10%/2." },
+	{ 0 },
+};
+
+const struct option_spec frame_options[] = {
+	{ 0, "frames", OPTION_TEXT, AT(frames), "all|managed|own",
+	  "What a stack keeps: everything (the default); the functions of Python, Ruby, PHP, Java and "
+	  "JavaScript; or your code, without runtimes and libraries. Own cost goes to the innermost." },
+	{ 0, "own", OPTION_LIST, AT(own), "TEXT,...",
+	  "Your code is what has such a text in its name, its source file's path or its binary's. Implies "
+	  "--frames own." },
 	{ 0 },
 };
 
@@ -133,8 +144,25 @@ static struct error *parse_quantum(const char *text, uint64_t *quantum)
 					  "give a time such as 1s, 10ms or 500us");
 }
 
+static struct error *choose_frames(const struct input_settings *settings, struct filter *filter)
+{
+	const char *name = settings->frames ?: settings->own.count ? "own" : "all";
+
+	if (!text_is_any(name, "all", "managed", "own"))
+		return error_new(ERROR_USAGE, "--frames takes all, managed or own, not '%s'", name);
+	filter->frames = *name == 'a' ? FRAMES_ALL : *name == 'm' ? FRAMES_MANAGED : FRAMES_OWN;
+	filter->hides_inlines = settings->inlines == CHOICE_NO;
+	if (settings->own.count && filter->frames != FRAMES_OWN)
+		return error_with_cure(error_new(ERROR_USAGE, "--own does not go with --frames %s", name),
+				       "leave out one of them");
+	vector_for_each(list, &settings->own)
+		TRY(filter_add_own(filter, *list));
+	return NULL;
+}
+
 static struct error *build_filter(const struct input_settings *settings, struct filter *filter)
 {
+	TRY(choose_frames(settings, filter));
 	vector_for_each(list, &settings->comms)
 		TRY(filter_add_names(filter, FILTER_COMMS, *list));
 	vector_for_each(list, &settings->objects)
@@ -390,6 +418,10 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 		return error_with_cure(
 			error_new(ERROR_USAGE, "a key is about branches, which are not counted here"),
 			"use `sonde record -b`, and then `sonde report -b`");
+	if (options->branches && session->where.filter.frames != FRAMES_ALL)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--frames is about stacks, which branches lack"),
+			"leave it out, and choose branches with --dsos or --symbols");
 	if (needs & NEEDS_ACCESSES && session->live)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "a key is about data accesses, which are known only once a "
@@ -426,19 +458,19 @@ static void free_times(struct filter *filter)
 static struct error *add_recording(const struct input_settings *settings, struct session *session,
 				   const struct collect_options *collect, struct profile *sum)
 {
-	CLEANUP(free_times) struct filter filter = { 0 };
+	CLEANUP(free_times) struct filter filter = session->where.filter;
 	CLEANUP(profile_free) struct profile part = { 0 };
 	struct engine_options options = options_for(settings, session);
 	struct engine *engine;
 
+	filter.times = (spans){ 0 };
+	memset(&filter.time_shares, 0, sizeof(filter.time_shares));
 	options.path = session->paths.items[collect->recording];
 	options.filter = &filter;
 	for (size_t i = 0; i < collect->recording && !session->compares; i++)
 		if (!strcmp(session->paths.items[i], options.path))
 			notes_add(input_notes(session), "%s is named more than once, and counts each time",
 				  options.path);
-	memcpy(filter.names, session->where.filter.names, sizeof(filter.names));
-	memcpy(filter.numbers, session->where.filter.numbers, sizeof(filter.numbers));
 	TRY(settings->time ? filter_add_times(&filter, settings->time) : NULL);
 	TRY(recordings_open(session->recordings, &options, &engine));
 	TRY(make_profile(session, engine, collect, &part));

@@ -18,7 +18,8 @@ struct input_settings {
 	const char *duration, *event, *frequency, *record_flags, *jit;
 
 	text_list comms, objects, symbols, pids, tids, cpus, conditions;
-	const char *time, *time_quantum;
+	const char *time, *time_quantum, *frames;
+	text_list own;
 	bool raw_trace;
 
 	const char *symfs, *vmlinux, *kallsyms;
@@ -26,12 +27,13 @@ struct input_settings {
 	struct option_number max_stack;
 };
 
-/* Three tables over the same struct. */
-extern const struct option_spec input_options[], filter_options[], naming_options[];
+/* Four tables over the same struct. */
+extern const struct option_spec input_options[], filter_options[], frame_options[], naming_options[];
 
 #define INPUT_OPTION_GROUPS(settings_type, member)                              \
 	{ "Input", input_options, offsetof(settings_type, member) },            \
 		{ "Filters", filter_options, offsetof(settings_type, member) }, \
+		{ "Frames", frame_options, offsetof(settings_type, member) },   \
 	{                                                                       \
 		"Names", naming_options, offsetof(settings_type, member)        \
 	}
@@ -104,6 +106,11 @@ struct session {
 static inline bool input_records(const struct input_settings *settings, const struct operands *operands)
 {
 	return operands->command || settings->attach.count;
+}
+
+static inline bool input_filters_frames(const struct input_settings *settings)
+{
+	return settings->own.count || (settings->frames && strcmp(settings->frames, "all") != 0);
 }
 
 /*

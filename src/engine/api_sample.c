@@ -4,11 +4,16 @@
 
 static struct sonde_frame show_location(struct located place, const struct source_location *location)
 {
+	static const uint8_t kinds[] = { [CODE_NATIVE] = SONDE_FRAME_NATIVE,
+					 [CODE_KERNEL] = SONDE_FRAME_KERNEL,
+					 [CODE_JIT] = SONDE_FRAME_JIT,
+					 [CODE_INTERPRETED] = SONDE_FRAME_INTERPRETED,
+					 [CODE_LABEL] = SONDE_FRAME_LABEL };
 	const struct frame *frame = place.frame;
 
 	return (struct sonde_frame){
 		.size = sizeof(struct sonde_frame),
-		.address = place.address,
+		.address = frame_has_address(frame) ? place.address : 0,
 		.symbol = location->symbol,
 		.unnamed = location->symbol
 				   ? NULL
@@ -19,6 +24,8 @@ static struct sonde_frame show_location(struct located place, const struct sourc
 		.line = location->line,
 		.inlined = location != &frame->location,
 		.function_start = !location->symbol && frame_is_nameless(frame) ? frame->symbol_start : 0,
+		.language = frame->language,
+		.kind = kinds[frame->kind],
 	};
 }
 

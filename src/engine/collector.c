@@ -60,6 +60,7 @@ struct collector {
 	struct engine *engine;
 	struct collect_options options;
 	bool lists_samples;
+	uint32_t kept_depth; /* after the frame filter, which needs whole stacks; or 0 */
 	VECTOR(struct profile_part *) parts; /* by worker */
 	struct label_tracepoints tracepoints;
 };
@@ -467,6 +468,11 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 
 	TRY_ALLOC(made);
 	*made = (struct collector){ engine, *options, collector_lists_samples(options, engine->metadata) };
+	if (engine_filters_frames(engine)) {
+		made->kept_depth = options->stacks ? options->max_depth : 1;
+		made->options.stacks = true;
+		made->options.max_depth = 0;
+	}
 	engine_set_detail(engine,
 			  options->without_names ? DETAIL_NONE
 			  : options->lines	 ? DETAIL_LINES
@@ -495,7 +501,9 @@ struct error *collector_take(struct collector *collector, struct profile *profil
 	for (unsigned i = 0; i < collector->parts.count; i++)
 		TRY(publish(collector, i, profile));
 	collector_discard(collector);
-	return NULL;
+	return engine_filters_frames(collector->engine)
+		       ? frame_filter_profile(collector->engine, collector->kept_depth, profile)
+		       : NULL;
 }
 
 void collector_discard(struct collector *collector)

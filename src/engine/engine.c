@@ -2,11 +2,26 @@
 
 #include "base/parallel.h"
 #include "base/prefetch.h"
+#include "base/text.h"
 #include "engine/hybrid.h"
+#include "runtime/library.h"
 
 enum {
 	FETCH_AHEAD = 8
 };
+
+static void note_mapped_libraries(struct engine *engine)
+{
+	const struct runtime_library *library;
+
+	for (; engine->seen_objects < timeline_object_count(engine->timeline); engine->seen_objects++) {
+		const char *name = timeline_object(engine->timeline, engine->seen_objects)->name;
+
+		for (size_t i = 0; (library = runtime_library_at(i)); i++)
+			if (library->jit_binary && text_starts_with(name, library->jit_binary))
+				engine->symbolize.mapped_libraries |= 1U << i;
+	}
+}
 
 static struct error *reach_horizon(struct engine *engine, bool first)
 {
@@ -20,6 +35,7 @@ static struct error *reach_horizon(struct engine *engine, bool first)
 	if (changed && !first)
 		vector_for_each(worker, &engine->workers)
 			worker_forget_places(*worker);
+	note_mapped_libraries(engine);
 	return binaries_reserve(&engine->binaries, timeline_object_count(engine->timeline));
 }
 
@@ -65,6 +81,7 @@ static struct recording_info describe(const struct engine *engine)
 		.samples = engine->scanner.counts.by_type[PERF_RECORD_SAMPLE],
 		.wall_offset = metadata->reference_wall_time ? metadata_wall_time(metadata, 0)
 							     : max_u64(metadata->modified, last) - last,
+		.has_frame_filter = engine_filters_frames(engine),
 		.has_wall_clock = metadata->reference_wall_time,
 	};
 }
@@ -208,7 +225,8 @@ struct error *engine_open(const struct engine_options *options, struct engine **
 	made->records_itself = options->records_itself;
 	made->filter = options->filter ? options->filter : &made->no_filter;
 	made->jobs = engine_options_jobs(options);
-	made->symbolize = (struct symbolize_options){ DETAIL_SYMBOLS, .keep_mangled = options->keep_mangled };
+	made->symbolize.keep_mangled = options->keep_mangled;
+	engine_set_detail(made, DETAIL_SYMBOLS, false);
 	made->will_merge_hybrid = options->merges_hybrid;
 
 	struct error *error = start_reading(made, options);
@@ -229,6 +247,7 @@ void engine_close(struct engine *engine)
 	vector_free(&engine->workers);
 	dictionary_free(&engine->dictionary);
 	id_table_free(&engine->frame_index);
+	frame_filter_free(&engine->frame_filter);
 	map_free(&engine->short_stack_places);
 	binaries_free(&engine->binaries);
 	image_shared_destroy(engine->binaries.search.shared);
@@ -243,6 +262,11 @@ void engine_close(struct engine *engine)
 bool engine_may_have_threads(const struct engine *engine)
 {
 	return !engine->scanner.ended || timeline_thread_count(engine->timeline) != 1;
+}
+
+bool engine_may_have_managed_frames(const struct engine *engine)
+{
+	return !engine->scanner.ended || timeline_managed_functions(engine->timeline)->all.count;
 }
 
 uint64_t engine_lost_samples(const struct engine *engine)
@@ -381,6 +405,8 @@ uint64_t engine_record_count(const struct engine *engine, uint32_t type)
 
 void engine_set_detail(struct engine *engine, enum frame_detail detail, bool inlines)
 {
-	engine->symbolize.detail = detail;
-	engine->symbolize.inlines = inlines;
+	/* A frame filter judges by files and inlined calls, and its frames cannot be named further. */
+	engine->symbolize.detail = engine_filters_frames(engine) ? DETAIL_LINES : detail;
+	engine->symbolize.inlines = inlines || engine_filters_frames(engine);
+	engine->symbolize.only_managed = engine->filter->frames == FRAMES_MANAGED;
 }

@@ -78,6 +78,9 @@ uint64_t engine_record_count(const struct engine *engine, uint32_t type);
 /* False only if the recording is known to have a single thread. */
 bool engine_may_have_threads(const struct engine *engine);
 
+/* False only if the recording is known to have no interpreted function. */
+bool engine_may_have_managed_frames(const struct engine *engine);
+
 /* Of all events. */
 uint64_t engine_lost_samples(const struct engine *engine);
 

@@ -5,6 +5,7 @@
 
 #include "engine/cures.h"
 #include "engine/internal.h"
+#include "engine/own_code.h"
 #include "engine/short_stacks.h"
 #include "format/jit_name.h"
 
@@ -181,6 +182,30 @@ static void note_interpreted(const struct engine *engine, struct notes *notes, u
 			  "-XX:CompileThresholdScaling=0.1",
 			  counted(samples, "sample").text, percentage(samples, total),
 			  verb(samples, "is", "are"));
+}
+
+struct error *findings_suggest_frames(const struct engine *engine, struct notes *notes)
+{
+	const struct managed_functions *functions = timeline_managed_functions(engine->timeline);
+	uint64_t total = 0, samples = 0;
+
+	if (!functions->all.count || engine_filters_frames(engine))
+		return NULL;
+	vector_for_each(frame, &engine->dictionary.frames) {
+		bool is_of_runtime = false;
+
+		if ((*frame)->samples)
+			TRY(frame_is_of_runtime(engine, *frame, &is_of_runtime));
+		total += (*frame)->samples;
+		samples += is_of_runtime ? (*frame)->samples : 0;
+	}
+	if (2 * samples > total)
+		notes_add(notes,
+			  "%.0f%% of the samples are in the runtime's own functions; `--frames managed` "
+			  "charges "
+			  "them to the program's",
+			  percentage(samples, total));
+	return NULL;
 }
 
 static void note_damaged_samples(const struct engine *engine, struct notes *notes)

@@ -1,6 +1,7 @@
 /* The engine's state, and the steps of its drivers. Only engine/ includes this. */
 #pragma once
 
+#include "engine/frame_filter.h"
 #include "engine/scanner.h"
 #include "engine/visit.h"
 
@@ -19,6 +20,8 @@ struct engine {
 	struct dictionary dictionary;
 	struct id_table frame_index; /* the dictionary's frames by their keys */
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
+	struct frame_filter frame_filter;
+	uint32_t seen_objects; /* for `symbolize.mapped_libraries` */
 	uint32_t visited_samples;
 	bool will_merge_hybrid; /* once the events have their names */
 	struct filter no_filter;

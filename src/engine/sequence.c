@@ -33,6 +33,11 @@ struct scratch {
 struct sequence {
 	struct engine *engine;
 	struct sequence_options options;
+	struct {
+		bool stacks;
+		uint32_t max_depth;
+		located_vector places; /* of the window's items in turn */
+	} kept; /* what is wanted of the frame filter, for which `options` then ask for whole stacks */
 	struct merger merger;
 	uint64_t horizon; /* up to which the merger has every record */
 	struct scratch *scratch; /* by worker */
@@ -79,6 +84,13 @@ struct error *sequence_create(struct engine *engine, const struct sequence_optio
 	TRY_ALLOC(made);
 	made->engine = engine;
 	made->options = *options;
+	made->options.filters_frames &= engine_filters_frames(engine);
+	if (made->options.filters_frames) {
+		made->kept.stacks = options->stacks;
+		made->kept.max_depth = options->max_depth;
+		made->options.stacks = true;
+		made->options.max_depth = 0;
+	}
 	if (options->visitor_count)
 		engine_announce_visit(engine);
 	else if (!engine->scanner.jit_timeout)
@@ -95,6 +107,7 @@ void sequence_destroy(struct sequence *sequence)
 		return;
 	for (size_t i = 0; i < WINDOW_SLICES; i++)
 		vector_free(&sequence->slices[i].places);
+	vector_free(&sequence->kept.places);
 	merger_free(&sequence->merger);
 	free(sequence->scratch);
 	free(sequence);
@@ -228,8 +241,9 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 	struct sequence *sequence = context;
 	struct slice *slice = &sequence->slices[index];
 	const struct filter *filter = sequence->engine->filter;
-	bool filters_frames = interner_count(&filter->names[FILTER_OBJECTS]) ||
-			      interner_count(&filter->names[FILTER_SYMBOLS]);
+	bool filters_code =
+		!sequence->options.filters_frames && (interner_count(&filter->names[FILTER_OBJECTS]) ||
+						      interner_count(&filter->names[FILTER_SYMBOLS]));
 
 	(void)worker;
 	vector_for_each(place, &slice->places)
@@ -246,7 +260,7 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 		item->data_frame = wants_data(sequence, item) ? place++->frame : NULL;
 		item->branches = sequence->options.branches ? place : NULL;
 		item->stack = slice->places.items + slice->ends[i] - item->depth;
-		if (filters_frames && !filter_admits_frame(filter, item->frame, frame_symbol(item->frame)))
+		if (filters_code && !filter_admits_frame(filter, item->frame, frame_symbol(item->frame)))
 			item->block = NULL;
 	}
 	return NULL;
@@ -290,6 +304,51 @@ static struct error *resolve(struct sequence *sequence)
 	return NULL;
 }
 
+/* Leaves the item's places at the end of `kept.places`, and their number in its depth. */
+static struct error *filter_item(struct sequence *sequence, struct item *item)
+{
+	located_vector *places = &sequence->kept.places;
+	struct frame **frames;
+	struct located sampled = { .frame = item->frame };
+	size_t start = places->count;
+
+	TRY(frame_filter_stack(sequence->engine, item->depth ? item->stack : &sampled,
+			       max_u64(item->depth, 1), item->comm, places));
+	item->frame = places->items[start].frame;
+	frames = sequence->engine->dictionary.frames.items;
+	if (!frame_is_stand_in(item->frame)) {
+		frames[sampled.frame->id]->samples--;
+		frames[item->frame->id]->samples++;
+	}
+	item->depth = sequence->kept.stacks && item->depth
+			      ? min_u64(places->count - start, sequence->kept.max_depth ?: UINT32_MAX)
+			      : 0;
+	if (!filter_admits_frame(sequence->engine->filter, item->frame, frame_symbol(item->frame))) {
+		frames[(frame_is_stand_in(item->frame) ? sampled.frame : item->frame)->id]->samples--;
+		item->block = NULL;
+		item->depth = 0;
+	}
+	places->count = start + item->depth;
+	return NULL;
+}
+
+static struct error *filter_frames(struct sequence *sequence)
+{
+	size_t kept = 0, start = 0;
+
+	sequence->kept.places.count = 0;
+	for (struct item *item = sequence->items; item < sequence->items + sequence->count; item++) {
+		if (item->frame)
+			TRY(filter_item(sequence, item));
+		if (item->block)
+			sequence->items[kept++] = *item;
+	}
+	sequence->count = kept;
+	for (struct item *item = sequence->items; item < sequence->items + kept; start += item++->depth)
+		item->stack = item->depth ? sequence->kept.places.items + start : NULL;
+	return NULL;
+}
+
 struct error *sequence_next(struct sequence *sequence, struct window *window)
 {
 	struct engine *engine = sequence->engine;
@@ -300,6 +359,7 @@ struct error *sequence_next(struct sequence *sequence, struct window *window)
 		TRY(gather(sequence, &exhausted));
 		if (!exhausted) {
 			TRY(resolve(sequence));
+			TRY(sequence->options.filters_frames ? filter_frames(sequence) : NULL);
 		} else if (engine->scanner.ended) {
 			return NULL;
 		} else {

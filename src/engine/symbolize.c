@@ -9,6 +9,7 @@
 #include "image/names.h"
 #include "image/sort.h"
 #include "image/source.h"
+#include "runtime/library.h"
 #include "timeline/managed.h"
 
 struct keyed_frame {
@@ -138,7 +139,7 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 	if (image_address_of(image, FILE_OFFSET(frame->key.offset - frame->key.is_return), &at)) {
 		frame->address.value = at.value + frame->key.is_return;
 		TRY(find_symbol(namer->binary, frame, &at, &symbol));
-		if (wants_source(namer)) {
+		if (wants_source(namer) && !namer->options->only_managed) {
 			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
 					    &namer->source));
 			TRY(add_source(namer, frame));
@@ -160,6 +161,17 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 	return NULL;
 }
 
+static const char *language_of_jit(const struct symbolize_options *options, const char *name)
+{
+	const struct runtime_library *library;
+
+	for (size_t i = 0; (library = runtime_library_at(i)); i++)
+		if ((!library->jit_binary || options->mapped_libraries >> i & 1) &&
+		    patterns_match(library->jit_names, name))
+			return library->language;
+	return NULL;
+}
+
 static struct error *name_in_jit(struct namer *namer, struct frame *frame)
 {
 	const struct frame_key *key = &frame->key;
@@ -169,7 +181,9 @@ static struct error *name_in_jit(struct namer *namer, struct frame *frame)
 	if (namer->last_jit_frame && key->jit == namer->last_jit_frame->key.jit) {
 		frame->function = namer->last_jit_frame->function;
 		frame->tier = namer->last_jit_frame->tier;
+		frame->language = namer->last_jit_frame->language;
 	} else {
+		frame->language = language_of_jit(namer->options, frame->location.symbol);
 		TRY_ALLOC(jit_name_split(frame->location.symbol, &namer->binary->arena, &frame->function,
 					 &frame->tier));
 	}
@@ -286,6 +300,9 @@ struct error *symbolize(struct frame *const *frames, size_t count, const struct 
 		bool here = frame->key.mode == PERF_RECORD_MISC_KERNEL ||
 			    frame->key.mode == PERF_RECORD_MISC_USER;
 
+		/* A frame filter made it, of what was named already. */
+		if (frame->host || (frame->kind == CODE_LABEL && !frame->key.object))
+			continue;
 		frame->address.value = frame->key.offset;
 		frame->kind = kind_of(frame);
 		if (!frame->key.object)

@@ -43,10 +43,9 @@ size_t filter_name_length(const char *list)
 	return depth > 0 ? strcspn(list, ",") : length;
 }
 
-struct error *filter_add_names(struct filter *filter, enum filter_names kind, const char *list)
+static struct error *add_list(struct interner *names, const char *list)
 {
 	static const char scheme[] = "file://";
-	struct interner *names = &filter->names[kind];
 
 	for (size_t length; *list; list += length + !!list[length]) {
 		length = filter_name_length(list);
@@ -56,6 +55,16 @@ struct error *filter_add_names(struct filter *filter, enum filter_names kind, co
 			TRY(add_name(names, list, length));
 	}
 	return interner_count(names) ? NULL : error_new(ERROR_USAGE, "a list of names to filter by is empty");
+}
+
+struct error *filter_add_names(struct filter *filter, enum filter_names kind, const char *list)
+{
+	return add_list(&filter->names[kind], list);
+}
+
+struct error *filter_add_own(struct filter *filter, const char *list)
+{
+	return add_list(&filter->own, list);
 }
 
 static bool read_number(const char **text, uint64_t *value)
@@ -214,6 +223,7 @@ void filter_free(struct filter *filter)
 		interner_free(&filter->names[kind]);
 	for (int kind = 0; kind < FILTER_NUMBER_KINDS; kind++)
 		vector_free(&filter->numbers[kind]);
+	interner_free(&filter->own);
 	vector_free(&filter->times);
 	vector_free(&filter->time_shares);
 }

@@ -33,11 +33,23 @@ struct share_span {
 
 typedef VECTOR(struct span) spans;
 
+/* See engine/frame_filter.h. */
+enum kept_frames {
+	FRAMES_ALL,
+	FRAMES_MANAGED,
+	FRAMES_OWN
+};
+
 struct filter {
 	struct interner names[FILTER_NAME_KINDS];
 	spans numbers[FILTER_NUMBER_KINDS];
 	spans times;
 	VECTOR(struct share_span) time_shares;
+
+	/* These drop frames, and no sample. */
+	enum kept_frames frames;
+	struct interner own; /* texts in the names and paths of the user's code; empty for the default */
+	bool hides_inlines;
 };
 
 /*
@@ -45,6 +57,9 @@ struct filter {
  * lines of that file.
  */
 MUST_USE struct error *filter_add_names(struct filter *filter, enum filter_names kind, const char *list);
+
+/* The same for `own`. */
+MUST_USE struct error *filter_add_own(struct filter *filter, const char *list);
 
 /* Up to the first comma outside brackets; if the brackets do not pair up, as in "operator<", any comma. */
 size_t filter_name_length(const char *list);

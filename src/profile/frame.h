@@ -65,8 +65,11 @@ struct frame {
 
 	const struct source_location *inlined; /* the functions inlined at this place, innermost first */
 	uint32_t inlined_count;
-	enum code_kind kind;
+	enum code_kind kind : 8;
+	bool is_inlined; /* in `host` */
 	const char *language; /* of a managed frame, as in JSON: "python"; else NULL */
+	/* If a frame filter split it off a frame with inlined calls, that frame; else NULL. */
+	const struct frame *host;
 
 	uint64_t samples; /* that were taken here */
 };
@@ -85,19 +88,42 @@ static inline bool frame_is_nameless(const struct frame *frame)
 	return frame->function && !frame->location.symbol;
 }
 
+static inline bool frame_has_address(const struct frame *frame)
+{
+	return frame->kind != CODE_INTERPRETED && frame->kind != CODE_LABEL;
+}
+
+/*
+ * The kind of its function. Where a runtime both interprets and compiles, a function is one row and one box,
+ * so it counts as JIT code however it ran. Its object then has the name of its process's JIT code.
+ */
+static inline enum code_kind frame_shown_kind(const struct frame *frame)
+{
+	return frame->kind == CODE_INTERPRETED &&
+			       strcmp(frame->key.object->name, frame->key.object->path) != 0
+		       ? CODE_JIT
+		       : frame->kind;
+}
+
 static inline const char *frame_symbol(const struct frame *frame)
 {
 	return frame->location.symbol ? frame->location.symbol : UNKNOWN_NAME;
 }
 
+/* What stands for the object of a frame that has none. */
+static inline const char *frame_no_object_(const struct frame *frame)
+{
+	return frame->kind == CODE_LABEL ? frame->function : UNKNOWN_NAME;
+}
+
 /* The object's short name, as in `report`. */
 static inline const char *frame_object_name(const struct frame *frame)
 {
-	return frame->key.object ? frame->key.object->name : UNKNOWN_NAME;
+	return frame->key.object ? frame->key.object->name : frame_no_object_(frame);
 }
 
 /* The object's whole path, as in `script`. */
 static inline const char *frame_object_path(const struct frame *frame)
 {
-	return frame->key.object ? frame->key.object->path : UNKNOWN_NAME;
+	return frame->key.object ? frame->key.object->path : frame_no_object_(frame);
 }

@@ -20,7 +20,7 @@ struct object_key {
 struct place_key {
 	struct frame_key key;
 	const char *symbol, *file;
-	uint32_t inlined_count, unnamed;
+	uint32_t inlined_count, unnamed, line, is_inlined;
 };
 
 /* The work of one profile_merge_add(). */
@@ -155,6 +155,8 @@ static struct error *add_frame(struct copier *copier, const struct frame *frame,
 	copy->location = copy_location(copier, &frame->location);
 	copy->function = copy_text(copier, frame->function);
 	copy->tier = copy_text(copier, frame->tier);
+	copy->language = copy_text(copier, frame->language);
+	copy->host = NULL;
 	copy->inlined = inlined;
 	copy->samples = 0;
 	return NULL;
@@ -162,9 +164,13 @@ static struct error *add_frame(struct copier *copier, const struct frame *frame,
 
 static struct error *copy_frame(struct copier *copier, const struct frame *frame)
 {
-	struct place_key place = { frame->key, copy_text(copier, frame->location.symbol),
-				   copy_text(copier, frame->location.file), frame->inlined_count,
-				   frame->unnamed };
+	struct place_key place = { frame->key,
+				   copy_text(copier, frame->location.symbol),
+				   copy_text(copier, frame->location.file),
+				   frame->inlined_count,
+				   frame->unnamed,
+				   frame->location.line,
+				   frame->is_inlined };
 
 	if (frame->key.object)
 		place.key.object = copier->objects.items[frame->key.object->id];
@@ -209,6 +215,7 @@ static struct error *copy_event(struct copier *copier, const struct event *event
 	if (event_has_stacks(same) != event_has_stacks(event) && !copier->part->figures.count)
 		notes_add(copier->notes,
 			  "only some recordings have stacks for %s, so callers count too little", name);
+	same->has_managed_frames |= event->has_managed_frames;
 	same->attr.sample_type |= event->attr.sample_type;
 	same->attr.branch_sample_type |= event->attr.branch_sample_type;
 	dictionary->lost.items[index] += copier->part->dictionary->lost.items[event->index];
@@ -311,6 +318,7 @@ static struct error *copy_info(struct copier *copier)
 				    : path;
 	info->samples += source->info.samples;
 	info->has_wall_clock = true;
+	info->has_frame_filter = source->info.has_frame_filter;
 	for (size_t end = 0; end < UNWIND_END_COUNT; end++)
 		dictionary->stack_ends[end] += source->stack_ends[end];
 	TRY_ALLOC(info->path && vector_push(&dictionary->recordings, path));

@@ -19,7 +19,8 @@ struct profile_context {
 	/* -1 where threads are not kept apart; but the tid is kept where there is no comm */
 	int32_t pid, tid;
 	uint32_t labels; /* in the dictionary's `label_sets`, if the profile has labels */
-	uint32_t stack_end; /* enum unwind_end */
+	uint16_t stack_end; /* enum unwind_end */
+	uint16_t mode; /* of the sample, where a frame filter may have dropped the sampled frame; else 0 */
 };
 
 /* `period` is in the unit of the event. */
@@ -75,6 +76,12 @@ struct profile {
 static inline const struct frame *profile_frame(const struct profile *profile, uint32_t id)
 {
 	return profile->dictionary->frames.items[id];
+}
+
+/* PERF_RECORD_MISC_KERNEL, _USER and so on: where the samples were taken. */
+static inline uint16_t profile_entry_mode(const struct profile *profile, const struct profile_entry *entry)
+{
+	return entry->context->mode ?: profile_frame(profile, entry->frames[0])->key.mode;
 }
 
 static inline uint32_t profile_frame_count(const struct profile *profile)

@@ -4,7 +4,7 @@ static bool admits(const struct selection *selection, const struct profile *prof
 		   const struct profile_entry *entry)
 {
 	const struct profile_context *context = entry->context;
-	uint16_t mode = profile_frame(profile, entry->frames[0])->key.mode;
+	uint16_t mode = profile_entry_mode(profile, entry);
 	bool in_kernel = mode != PERF_RECORD_MISC_USER && mode != PERF_RECORD_MISC_GUEST_USER;
 
 	if (context->event != selection->event || (in_kernel ? selection->hide_kernel : selection->hide_user))

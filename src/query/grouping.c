@@ -49,7 +49,7 @@ static struct error *make_step(struct builder *builder, struct frame_function fu
 			 : builder->narrows ? where_match_function(query->where, grouping->profile, function)
 					    : FUNCTION_MATCHED,
 		.is_inlined = function.function != &function.frame->location,
-		.kind = function.frame->kind,
+		.kind = frame_shown_kind(function.frame),
 	};
 
 	if (builder->last_id == NO_ID || memcmp(&step, &builder->last, sizeof(step)) != 0) {

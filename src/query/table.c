@@ -97,7 +97,7 @@ static inline void charge(const struct counter *counter, struct row *row, const 
 	if (!counter->options->by_mode)
 		return;
 
-	uint16_t mode = profile_frame(counter->table->grouping->profile, entry->frames[0])->key.mode;
+	uint16_t mode = profile_entry_mode(counter->table->grouping->profile, entry);
 
 	row->kernel_period += mode == PERF_RECORD_MISC_KERNEL ? entry->weight.period : 0;
 	row->user_period += mode == PERF_RECORD_MISC_USER ? entry->weight.period : 0;

@@ -3,6 +3,8 @@ core_sources += files(
   'facts.c',
   'instance.c',
   'libc_thread.c',
+  'libraries.c',
+  'library.c',
   'memory.c',
   'runtime.c',
   'table.c',

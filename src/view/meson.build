@@ -8,6 +8,7 @@ tool_sources += files(
   'table/json.c',
   'table/text.c',
   'annotate/json.c',
+  'annotate/lines_text.c',
   'annotate/text.c',
   'diff/csv.c',
   'diff/json.c',

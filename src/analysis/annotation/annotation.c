@@ -1,6 +1,7 @@
 #include "analysis/annotation/annotation.h"
 
 #include "analysis/annotation/code.h"
+#include "analysis/annotation/interpreted.h"
 #include "analysis/annotation/search.h"
 #include "base/search.h"
 
@@ -180,7 +181,7 @@ static int compare_lines(const void *left, const void *right)
 {
 	const struct annotation_line *a = *(struct annotation_line *const *)left,
 				     *b = *(struct annotation_line *const *)right;
-	int order = weight_compare(a->weight, b->weight);
+	int order = weight_compare(a->weight, b->weight) ?: weight_compare(a->total, b->total);
 
 	order = order ? order : strcmp(a->file ? a->file : "", b->file ? b->file : "");
 	return order ? order : COMPARE(a->number, b->number);
@@ -220,6 +221,12 @@ static struct error *build(struct builder *builder)
 {
 	struct annotation *annotation = builder->annotation;
 
+	if (sampled_function_is_interpreted(annotation->function)) {
+		annotation->raw_name = frame_symbol(annotation->function->frame);
+		TRY(interpreted_list_lines(annotation, builder->options));
+		vector_sort(&annotation->lines, compare_lines);
+		return NULL;
+	}
 	TRY(function_code_open(&builder->code, annotation->function));
 	TRY(function_code_read(&builder->code, &annotation->arena, &builder->bytes));
 	TRY(disassembler_create(builder->bytes.arch, builder->options->syntax, &builder->disassembler));
@@ -258,6 +265,7 @@ void annotation_free(struct annotation *annotation)
 {
 	vector_free(&annotation->instructions);
 	vector_free(&annotation->lines);
+	vector_free(&annotation->listed);
 	interner_free(&annotation->names);
 	interner_free(&annotation->positions);
 	arena_free(&annotation->arena);

@@ -6,7 +6,7 @@
  *	                  line                 line                 line
  *
  * Positions and lines are interned, so equal ones have equal pointers. Every sample of the function is on
- * exactly one instruction: the one whose bytes hold its address.
+ * exactly one instruction: the one whose bytes hold its address. An interpreted function has only lines.
  */
 #pragma once
 
@@ -20,6 +20,7 @@ struct annotation_line {
 	struct source_text text; /* lasts as long as the source files */
 	struct weight weight; /* of the instructions whose innermost line it is */
 	uint32_t hottest; /* the index of the heaviest of them, or NO_ID if there are none */
+	struct weight total; /* with its callees, in an interpreted function */
 };
 
 struct annotation_position {
@@ -49,6 +50,8 @@ struct annotation {
 	uint64_t start, size;
 	VECTOR(struct annotation_instruction) instructions;
 	VECTOR(struct annotation_line *) lines; /* the heaviest first */
+	VECTOR(struct annotation_line *)
+	listed; /* of an interpreted function: the same, by file and number */
 	struct interner names, positions;
 	struct arena arena;
 };
@@ -57,6 +60,8 @@ struct annotation_options {
 	enum assembly_syntax syntax;
 	bool inlines; /* otherwise a position is only the innermost line */
 	struct source_files *sources; /* or NULL for lines without their text */
+	bool has_context;
+	uint64_t context; /* lines to list on either side of an interpreted function's sampled ones */
 };
 
 /*

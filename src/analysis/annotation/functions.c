@@ -1,5 +1,6 @@
 #include "analysis/annotation/functions.h"
 
+#include "analysis/annotation/interpreted.h"
 #include "image/sort.h"
 
 /* Has no padding, so that it can be interned. */
@@ -35,7 +36,8 @@ static struct error *add_entry(const struct input *input, const struct profile_e
 
 	const struct frame *frame = profile_frame(profile, entry->frames[0]);
 
-	if (!frame->function || !where_admits_entry(input->where, profile, entry) ||
+	if (!frame->function || !frame_has_address(frame) ||
+	    !where_admits_entry(input->where, profile, entry) ||
 	    where_match_function(input->where, profile, frame_charged_function(frame)) != FUNCTION_MATCHED)
 		return NULL;
 
@@ -48,8 +50,8 @@ static struct error *add_entry(const struct input *input, const struct profile_e
 	if (id == functions->count)
 		TRY_ALLOC(vector_push(functions,
 				      (struct sampled_function){ profile_event(profile, context->event),
-								 context->event, original, context->pid,
-								 context->tid, source }));
+								 context->event, original->host ?: original,
+								 context->pid, context->tid, source }));
 
 	struct sampled_function *function = &functions->items[id];
 
@@ -60,8 +62,11 @@ static struct error *add_entry(const struct input *input, const struct profile_e
 	}
 	*last = (struct frame_place){ context, id, function->places.count };
 	weight_add(&function->weight, entry->weight);
-	TRY_ALLOC(vector_push(&function->places,
-			      (struct sampled_place){ frame->symbol_offset, entry->weight }));
+	/* A frame filter charges a caller, at its call. */
+	TRY_ALLOC(vector_push(
+		&function->places,
+		(struct sampled_place){ frame->symbol_offset - (frame->key.is_return && frame->symbol_offset),
+					entry->weight }));
 	return NULL;
 }
 
@@ -72,6 +77,7 @@ static int compare_functions(const void *left, const void *right)
 	int order = COMPARE(a->event_number, b->event_number);
 
 	order = order ? order : weight_compare(a->weight, b->weight);
+	order = order ? order : weight_compare(a->total, b->total);
 	order = order ? order : strcmp(a->frame->function, b->frame->function);
 	order = order ? order : COMPARE(a_key->object->id, b_key->object->id);
 	if (!order && a_key->jit && b_key->jit)
@@ -90,7 +96,10 @@ struct error *sampled_functions_collect(const struct recordings *recordings, con
 		if (entry->depth)
 			TRY(add_entry(&(struct input){ recordings, profile, where }, entry,
 				      &places.items[entry->frames[0]], &keys, functions));
+	TRY(interpreted_collect(recordings, profile, where, functions));
 	vector_for_each(function, functions) {
+		function->total_share =
+			weight_percent(function->total, profile->totals.items[function->event_number]);
 		function->share =
 			weight_percent(function->weight, profile->totals.items[function->event_number]);
 		TRY_ALLOC(vector_sort_by_key(&function->places));
@@ -101,7 +110,9 @@ struct error *sampled_functions_collect(const struct recordings *recordings, con
 
 void sampled_functions_free(sampled_functions *functions)
 {
-	vector_for_each(function, functions)
+	vector_for_each(function, functions) {
 		vector_free(&function->places);
+		vector_free(&function->lines);
+	}
 	vector_free(functions);
 }

@@ -1,6 +1,7 @@
 /*
  * The functions that have samples of their own, each with the offsets that were sampled. Two symbols of one
- * name, two compilations of a JIT function and two events are all kept apart.
+ * name, two compilations of a JIT function and two events are all kept apart. An interpreted function has
+ * lines in place of offsets, and is listed even if only its callees have samples.
  */
 #pragma once
 
@@ -12,6 +13,14 @@ struct sampled_place {
 	struct weight weight;
 };
 
+/* See analysis/annotation/interpreted.h. */
+struct sampled_line {
+	const char *file; /* or NULL */
+	uint32_t number; /* or 0 */
+	struct weight weight, total;
+	const struct profile_entry *last_entry; /* that was counted */
+};
+
 struct sampled_function {
 	const struct event *event;
 	uint32_t event_number;
@@ -21,20 +30,32 @@ struct sampled_function {
 	struct weight weight;
 	double share; /* in percent of the event's period */
 	VECTOR(struct sampled_place) places; /* by rising offset, which may repeat */
+
+	/* Only if it is interpreted. */
+	VECTOR(struct sampled_line) lines;
+	struct weight total;
+	double total_share;
+	const struct profile_entry *last_entry; /* that was counted */
 };
 
 /* By event, and in each the heaviest first. */
 typedef VECTOR(struct sampled_function) sampled_functions;
 
 /*
- * Takes the samples that `where` admits. The profile needs no stacks; with `threads`, calls out
- * of JIT code get names. `functions` starts zeroed, and is to be freed also after an error.
+ * Takes the samples that `where` admits. The profile needs stacks only for interpreted functions; with
+ * `threads`, calls out of JIT code get names. `functions` starts zeroed, and is to be freed also after an
+ * error.
  */
 MUST_USE struct error *sampled_functions_collect(const struct recordings *recordings,
 						 const struct profile *profile, const struct where *where,
 						 sampled_functions *functions);
 
 void sampled_functions_free(sampled_functions *functions);
+
+static inline bool sampled_function_is_interpreted(const struct sampled_function *function)
+{
+	return function->frame->kind == CODE_INTERPRETED;
+}
 
 /* An ELF address, or for JIT code and the kernel a runtime address. */
 static inline uint64_t sampled_function_start(const struct sampled_function *function)

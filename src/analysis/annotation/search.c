@@ -1,6 +1,7 @@
 #include "analysis/annotation/search.h"
 
 #include "analysis/annotation/code.h"
+#include "base/text.h"
 #include "engine/cures.h"
 #include "engine/findings.h"
 #include "image/demangle.h"
@@ -35,12 +36,27 @@ static bool is_named(struct search *search, const char *raw)
 	       name_is_variant(demangled(raw, &search->scratch), search->name);
 }
 
+/* "py::NAME:FILE", where the name may be no word, as "<module>" and "block in Foo#[]" are not. */
+static bool has_plain_name(const char *symbol, const char *name)
+{
+	const char *start = strstr(symbol, "::");
+
+	return start && text_starts_with(start + 2, name) &&
+	       text_starts_with(start + 2 + strlen(name), ":") && start[3 + strlen(name)] != ':';
+}
+
 static struct error *match_name(struct search *search, const struct sampled_function *function, bool *matches)
 {
 	const struct frame *frame = function->frame;
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	const struct image_symbol *symbol = NULL;
 
+	if (frame->kind == CODE_INTERPRETED) {
+		*matches = text_is_any(search->name, frame->function, frame->location.symbol) ||
+			   name_has_word(frame->function, search->name) ||
+			   has_plain_name(frame->function, search->name);
+		return NULL;
+	}
 	if (frame->key.jit) {
 		*matches = name_has_word(frame->function, search->name) ||
 			   name_has_word(frame->key.jit->name, search->name);

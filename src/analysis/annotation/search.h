@@ -2,7 +2,7 @@
  * Which sampled functions a name means. The first of these ways that finds any decides:
  *
  *	1. the demangled or raw name, with the compiler's parts and clones (.cold, .isra.0);
- *	   in JIT code also a word of the name
+ *	   in JIT code and interpreted functions also a word of the name
  *	2. another symbol at the function's address
  *	3. a word of the name: "push" for "Queue<int>::push"
  *	4. a function that was inlined, which means the functions that hold its samples

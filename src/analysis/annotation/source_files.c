@@ -165,8 +165,8 @@ void source_files_note(const struct source_files *files, struct notes *notes)
 	note_fault(notes, missing,
 		   "cannot be read; if it is elsewhere, pass --source-map OLD_DIRECTORY=NEW_DIRECTORY");
 	note_fault(notes, newer,
-		   "is newer than the code, so its lines may have moved; build and record again, or point "
-		   "--source-map at the version that was built");
+		   "is newer than the code that ran, so its lines may have moved; record its new version, or "
+		   "point --source-map at the old one");
 }
 
 void source_files_free(struct source_files *files)

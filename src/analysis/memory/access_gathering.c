@@ -1,5 +1,9 @@
 #include "analysis/memory/access_gathering.h"
 
+#include "engine/frame_filter.h"
+#include "engine/managed_frames.h"
+#include "engine/stack.h"
+
 enum {
 	SLAB_SIZE = 2 << 20,
 	SLAB_ACCESSES = SLAB_SIZE / sizeof(struct access),
@@ -20,6 +24,7 @@ struct gathering *gathering_create(const struct accesses *accesses, unsigned wor
 			part->sample_labels = &labelled->labels;
 	part->reader.worker = engine_worker(accesses->engine, worker);
 	part->reader.source = accesses->summary.source;
+	part->keeps_stacks = engine_filters_frames(accesses->engine) && !accesses->options.is_for_labels;
 	part->last_cpu = INT32_MIN;
 	part->has_extras = accesses->options.is_for_labels || (labelled && accesses->summary.has_periods);
 	return part;
@@ -137,6 +142,51 @@ static struct error *start_run(struct gathering *part, uint64_t offset)
 	return NULL;
 }
 
+/* Replaces the accessor's frame by the number of its stack, of which the frame filter later picks a frame. */
+static struct error *number_stack(struct gathering *part, const struct sample *sample, uint64_t moment,
+				  struct accessor_key *accessor)
+{
+	struct worker *worker = part->reader.worker;
+
+	TRY_ALLOC(vector_reserve(&part->stack_addresses, STACK_MAX_DEPTH) &&
+		  vector_reserve(&part->stack_frames, STACK_MAX_DEPTH));
+
+	struct stack stack = { part->stack_addresses.items, part->stack_frames.items };
+
+	TRY(stack_build(worker, sample, worker_task(worker, sample->pid, sample->tid, moment), moment,
+			&stack));
+	TRY_ALLOC(!worker->failed);
+	if (!stack.depth || !managed_is_function(worker_frame_key(worker, stack.frames[0])))
+		stack.frames[0] = accessor->frame;
+	accessor->frame = interner_add(&part->call_stacks, stack.frames,
+				       max_u64(stack.depth, 1) * sizeof(*stack.frames));
+	TRY_ALLOC(accessor->frame != NO_ID);
+	return NULL;
+}
+
+struct error *gathering_frame_id(struct gathering *part, const struct accessor_key *accessor, uint32_t *id)
+{
+	struct frame *const *frames = part->reader.worker->frames.items;
+
+	if (!part->keeps_stacks) {
+		*id = frames[accessor->frame]->id;
+		return NULL;
+	}
+
+	CLEANUP(vector_cleanup) located_vector stack = { 0 };
+	CLEANUP(vector_cleanup) located_vector kept = { 0 };
+	struct interned numbers = interner_get(&part->call_stacks, accessor->frame);
+	struct engine *engine = part->accesses->engine;
+
+	TRY_ALLOC(vector_resize(&stack, numbers.size / sizeof(uint32_t)));
+	for (size_t i = 0; i < stack.count; i++)
+		stack.items[i].frame = frames[((const uint32_t *)numbers.bytes)[i]];
+	TRY(frame_filter_stack(engine, stack.items, stack.count,
+			       timeline_comm(engine_timeline(engine), accessor->comm), &kept));
+	*id = kept.items[0].frame->id;
+	return NULL;
+}
+
 static struct error *add_access(struct gathering *part, unsigned index)
 {
 	const struct sample *sample = &part->waiting[index].sample;
@@ -151,6 +201,8 @@ static struct error *add_access(struct gathering *part, unsigned index)
 		reading.accessor.labels = label_reader_read(&part->labels, part->sample_labels, input) + 1;
 		TRY_ALLOC(reading.accessor.labels);
 	}
+	if (UNLIKELY(part->keeps_stacks))
+		TRY(number_stack(part, sample, moment, &reading.accessor));
 	TRY(count_sample(part, &reading));
 	if (UNLIKELY(sample->tid != part->last_tid || sample->cpu != part->last_cpu))
 		TRY(note_cpu(part, sample->tid, sample->cpu));
@@ -243,6 +295,9 @@ void gathering_trim(struct gathering *part)
 	map_free(&part->accessors);
 	map_free(&part->stacks);
 	map_free(&part->cpus);
+	interner_free(&part->call_stacks);
+	vector_free(&part->stack_addresses);
+	vector_free(&part->stack_frames);
 	vector_free(&part->runs);
 }
 

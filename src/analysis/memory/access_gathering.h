@@ -32,6 +32,12 @@ struct gathering {
 	unsigned waiting_count;
 	const struct event *event; /* of the last sample */
 	bool takes_event, has_extras;
+
+	/* With a frame filter, an accessor's frame is until the end a number in `call_stacks`. */
+	bool keeps_stacks;
+	struct interner call_stacks;
+	u64_vector stack_addresses;
+	u32_vector stack_frames;
 };
 
 /* Returns NULL without memory. */
@@ -42,6 +48,10 @@ struct visitor gathering_visitor(struct accesses *accesses);
 
 /* After the last sample: completes the accessors' counts. */
 void gathering_finish(struct gathering *part);
+
+/* Once the frames are named: the engine's id of the frame that one of the part's accessors is charged to. */
+MUST_USE struct error *gathering_frame_id(struct gathering *part, const struct accessor_key *accessor,
+					  uint32_t *id);
 
 /* Adds the other part's uses of stacks. */
 MUST_USE struct error *gathering_add_stacks(struct gathering *part, const struct gathering *other);

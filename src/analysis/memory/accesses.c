@@ -28,7 +28,7 @@ static struct error *merge_part(struct accesses *accesses, struct gathering *par
 		TRY(label_reader_publish(&part->labels, labelled->labels.count, labelled->dictionary,
 					 &label_sets));
 	vector_for_each(own, &part->accessors.values) {
-		own->key.frame = part->reader.worker->frames.items[own->key.frame]->id;
+		TRY(gathering_frame_id(part, &own->key, &own->key.frame));
 		if (own->key.labels && label_sets.count)
 			own->key.labels = label_sets.items[own->key.labels - 1] + 1;
 

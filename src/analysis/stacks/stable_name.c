@@ -58,7 +58,7 @@ const char *stable_name(const char *name, enum code_kind kind, struct buffer *sc
 
 	scratch->size = 0;
 	for (const char *at = name; *at && at != stamp; at++) {
-		if (kind == CODE_JIT)
+		if (kind == CODE_JIT || kind == CODE_INTERPRETED)
 			at += unstable_in_jit(name, at);
 		else if (at > name && starts_compiler_suffix(at))
 			break;

@@ -7,6 +7,7 @@
  *	runtime.memmove.abi0                        runtime.memmove
  *	List.map_123                                List.map
  *	JS:parse /build/7/a.js:3:14                 JS:parse a.js
+ *	py::parse:/build/7/a.py                     py::parse:a.py
  *	App$$Lambda$14/0x00007f1c.run()             App$$Lambda.run()
  */
 #pragma once

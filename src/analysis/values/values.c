@@ -3,6 +3,7 @@
 #include "analysis/values/functions.h"
 #include "analysis/values/pointers.h"
 #include "analysis/values/reading.h"
+#include "engine/frame_filter.h"
 
 enum {
 	MAX_VALUES = 1024, /* that one histogram tells apart */
@@ -87,6 +88,30 @@ static struct error *find_calling_point(struct value_collector *collector, const
 			      true, point);
 }
 
+/* The nearest caller that the frame filter keeps. An inlined function's callers start with its host. */
+static struct error *find_kept_share(struct value_collector *collector, const struct item *item,
+				     const struct point_scope *scope, struct value_function **share)
+{
+	CLEANUP(vector_cleanup) located_vector kept = { 0 };
+	struct located sampled = { .frame = item->frame };
+	struct engine *engine = collector->points.engine;
+
+	TRY(frame_filter_stack(engine, &sampled, 1, item->comm, &kept));
+
+	const struct frame *caller = vector_last(&kept)->frame;
+
+	if (!scope->routine || !scope->routine->host || caller->is_inlined || frame_is_stand_in(caller)) {
+		kept.count = 0;
+		TRY(frame_filter_stack(engine, item->stack + !!item->depth, max_u64(item->depth, 1) - 1,
+				       item->comm, &kept));
+		caller = kept.items[0].frame;
+	}
+	TRY(value_table_caller(&collector->table, scope->function, caller->function ?: UNKNOWN_NAME,
+			       caller->key.object, share));
+	(*share)->function_start = frame_is_nameless(caller) ? caller->symbol_start : 0;
+	return NULL;
+}
+
 static struct error *find_share(struct value_collector *collector, const struct item *item,
 				const struct point_scope *scope, struct value_function **share)
 {
@@ -129,7 +154,9 @@ static struct error *count_scope(struct value_collector *collector, const struct
 	function->samples++;
 	function->inlined_samples += scope->routine && scope->routine->host;
 	if (collector->options.by_caller) {
-		TRY(find_share(collector, item, scope, &share));
+		TRY(engine_filters_frames(collector->points.engine)
+			    ? find_kept_share(collector, item, scope, &share)
+			    : find_share(collector, item, scope, &share));
 		share->samples++;
 		share->inlined_samples += scope->routine && scope->routine->host;
 	}
@@ -237,7 +264,9 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 			     struct values *values)
 {
 	struct value_collector *collector = values->collector = calloc(1, sizeof(*collector));
-	bool needs_chains = options->by_caller && !event_samples(values->event, PERF_SAMPLE_STACK_USER);
+	bool filters = engine_filters_frames(engine);
+	bool needs_chains =
+		options->by_caller && (filters || !event_samples(values->event, PERF_SAMPLE_STACK_USER));
 
 	TRY_ALLOC(collector);
 	collector->values = values;
@@ -249,7 +278,7 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	TRY(sequence_create(engine,
 			    &(struct sequence_options){ .all_records = true,
 							.stacks = needs_chains,
-							.max_depth = 2,
+							.max_depth = filters ? 0 : 2,
 							.visitors = options->visitors,
 							.visitor_count = options->visitor_count },
 			    &collector->sequence));

@@ -1,7 +1,7 @@
 /* sonde annotate: a function's source and instructions, with their samples. */
 #include <unistd.h>
 
-#include "analysis/annotation/search.h"
+#include "analysis/annotation/hottest.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
@@ -10,11 +10,6 @@
 #include "engine/cures.h"
 #include "view/annotate/json.h"
 #include "view/annotate/text.h"
-
-enum {
-	HOTTEST_FUNCTIONS = 10,
-	MIN_HOT_PERCENT = 1
-};
 
 struct settings {
 	struct input_settings input;
@@ -126,6 +121,8 @@ static struct error *plan(const struct settings *settings, const struct operands
 		.syntax = settings->syntax && !strcmp(settings->syntax, "intel") ? SYNTAX_INTEL : SYNTAX_ATT,
 		.inlines = settings->input.inlines != CHOICE_NO,
 		.sources = source ? &job->sources : NULL,
+		.has_context = settings->context.given,
+		.context = settings->context.value,
 	};
 	job->style = (struct annotate_style){
 		.colour = console_has_colour(),
@@ -151,14 +148,11 @@ static struct error *choose(struct job *job, const sampled_functions *functions,
 		return NULL;
 	}
 
-	bool limited = !job->settings->percent_limit && !job->settings->input.symbols.count;
-	size_t rank = 0;
-
-	vector_for_each(function, functions) {
-		rank = function > functions->items && function[-1].event == function->event ? rank + 1 : 0;
-		if (!limited || !rank || (rank < HOTTEST_FUNCTIONS && function->share >= MIN_HOT_PERCENT))
-			TRY_ALLOC(vector_push(&choice->functions, function));
-	}
+	if (!job->settings->percent_limit && !job->settings->input.symbols.count)
+		return function_choice_hottest(choice, job->engine, &job->profile, &job->session->where,
+					       functions);
+	vector_for_each(function, functions)
+		TRY_ALLOC(vector_push(&choice->functions, function));
 	return NULL;
 }
 
@@ -239,9 +233,10 @@ static struct error *annotate(struct job *job)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
+	struct collect_options options = { engine_may_have_managed_frames(job->engine), .threads = true };
 
-	TRY(input_collect(&job->settings->input, job->session, &(struct column_list){ 0 },
-			  (struct collect_options){ .threads = true }, &job->profile));
+	TRY(input_collect(&job->settings->input, job->session, &(struct column_list){ 0 }, options,
+			  &job->profile));
 	TRY(sampled_functions_collect(job->session->recordings, &job->profile, &job->session->where,
 				      &functions));
 	TRY(choose(job, &functions, &choice));
@@ -257,9 +252,10 @@ static struct error *annotate(struct job *job)
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	/* A listing shows no callers, and without stacks the default event is precise. */
+	/* A listing of instructions shows no callers, and without stacks the default event is precise. */
 	CLEANUP(session_free)
-	struct session session = { .merges_hybrid = true, .request.without_stacks = true };
+	struct session session = { .merges_hybrid = true,
+				   .request.without_stacks = !input_filters_frames(&settings->input) };
 	CLEANUP(job_free) struct job job = { settings, .pager = { STDOUT_FILENO } };
 
 	(void)status;
@@ -289,7 +285,8 @@ static const struct option_group groups[] = {
 const struct command annotate_command = {
 	.name = "annotate",
 	.summary = "Show a function's source and instructions with their samples",
-	.about = "It works on native code, the kernel and JIT code. Source lines need debug information and "
+	.about = "It works on native code, the kernel, JIT code and interpreted functions. Source lines need "
+		 "debug information and "
 		 "the source files; without them the instructions are shown alone.",
 	.manual = "annotate.md",
 	.usage = "[SYMBOL] [OPTIONS] [-p PID,... | -- COMMAND]",

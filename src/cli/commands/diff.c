@@ -361,6 +361,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 static const struct option_group groups[] = {
 	{ "Diff", diff_options, 0 },
 	{ "Filters", filter_options, AT(input) },
+	{ "Frames", frame_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "Names", naming_options, AT(input) },
 	{ 0 },

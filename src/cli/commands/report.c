@@ -9,6 +9,7 @@
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
 #include "engine/cures.h"
+#include "engine/findings.h"
 #include "query/columns/branch.h"
 #include "query/columns/code.h"
 #include "query/columns/figure.h"
@@ -279,6 +280,8 @@ static struct error *report(const struct settings *settings, struct session *ses
 
 	TRY(collect(settings, session, format, style, &profile));
 	TRY(input_keep(session));
+	if (!settings->input.frames && format == FORMAT_TEXT && !profile.counts_branches)
+		TRY(findings_suggest_frames(recordings_first(session->recordings), input_notes(session)));
 	style->graph.skip_first = !style->hierarchy && style->sort.items[0] == SYMBOL_COLUMN;
 	if (wants_tui(settings, style))
 		TRY(run_tui(settings, session, &profile, style, profile.counts_branches, &tui_ran));
@@ -377,6 +380,8 @@ const struct command report_command = {
 	.examples =
 		"  sonde report -- ./app                      record ./app, then report\n"
 		"  sonde report -- node app.js                the same, with JIT functions by name\n"
+		"  sonde report --frames own -- python3 a.py  only your own functions, with their libraries' "
+		"cost\n"
 		"  sonde report -p 1234 --duration 5          record a running process for 5 s\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"

@@ -78,6 +78,12 @@ static struct error *choose_output(struct script_settings *settings, enum output
 			"leave them out: --format jsonl gives every field as it was recorded");
 	vector_for_each(list, &settings->fields)
 		TRY(script_fields_parse(&output->fields, *list));
+	if (script_fields_named(&output->fields) & (FIELD_INSN | FIELD_INSNLEN) &&
+	    input_filters_frames(&settings->input))
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "insn and insnlen are of the sampled frame, which --frames may drop"),
+			"leave out one of them");
 	output->sources = (struct source_paths){ settings->source_maps.items, settings->source_maps.count,
 						 .root = settings->input.symfs };
 	TRY(source_paths_check(&output->sources));

@@ -284,6 +284,7 @@ static const struct option_group groups[] = {
 	{ "Sampling", sampling_options },
 	{ "View", view_options },
 	{ "Table", table_options, AT(table) },
+	{ "Frames", frame_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "Names", name_options },
 	{ 0 },

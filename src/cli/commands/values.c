@@ -61,6 +61,10 @@ static struct error *check(const struct settings *settings, const struct operand
 	if (settings->functions.count && (settings->input.event || settings->input.frequency))
 		return error_new(ERROR_USAGE,
 				 "--event and --freq are for sampled mode, and do not go with --function");
+	if (input_filters_frames(&settings->input) && !settings->by_caller)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "here --frames chooses among a function's callers"),
+			"add --by-caller, or choose functions with --dsos or --symbols");
 	if (settings->top.given && !settings->top.value)
 		return error_new(ERROR_USAGE, "--top takes a number of values, at least 1");
 	vector_for_each(name, &settings->functions)
@@ -100,7 +104,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 					  settings->input.inlines == CHOICE_NO };
 	CLEANUP(session_free)
 	struct session session = { .merges_hybrid = true,
-				   .request = { .call_graph = breakpoints.count ? "dwarf,192" : "dwarf,4096",
+				   .request = { .call_graph = input_filters_frames(&input) ? "dwarf"
+							      : breakpoints.count	   ? "dwarf,192"
+											   : "dwarf,4096",
 						.for_values = !breakpoints.count,
 						.breakpoints = breakpoints.count ? &breakpoints : NULL } };
 	CLEANUP(values_free) struct values values = { 0 };

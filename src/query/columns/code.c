@@ -26,8 +26,9 @@ static void extract_symbol(const struct column *column, struct cell_source *sour
 {
 	const struct frame *frame = source->code.frame;
 	bool is_inlined = source->code.function != &frame->location;
-	/* In several recordings a function has many addresses, so they cannot tell namesakes apart. */
-	bool across_builds = source->profile->dictionary->recordings.count > 1;
+	/* Here a function has many addresses, so they cannot tell namesakes apart. */
+	bool across_builds = source->profile->dictionary->recordings.count > 1 ||
+			     source->profile->dictionary->info.has_frame_filter;
 
 	(void)column;
 	cell->text = is_inlined ? source->code.function->symbol : frame->function;
@@ -36,7 +37,7 @@ static void extract_symbol(const struct column *column, struct cell_source *sour
 	if (!source->by_name) {
 		cell->scope = frame_object_name(frame);
 		cell->mode = (unsigned char)mode_letter(frame->key.mode);
-		cell->kind = frame->kind;
+		cell->kind = frame_shown_kind(frame);
 		cell->is_inlined = is_inlined;
 		if (!is_inlined)
 			cell->number = !cell->text     ? frame->key.offset
@@ -160,7 +161,7 @@ static void format_srcline(struct buffer *out, const struct cell *cell, const st
 		buffer_printf(out, "[%" PRIx64 "]", cell->number + cell->detail);
 	} else {
 		text_append(out, cell->text);
-		if (!cell->is_inlined)
+		if (!cell->is_inlined && cell->kind != CODE_INTERPRETED && cell->kind != CODE_LABEL)
 			buffer_printf(out, "+%" PRIu64, cell->detail);
 	}
 }
@@ -186,6 +187,12 @@ static void extract_tier(const struct column *column, struct cell_source *source
 {
 	(void)column;
 	*cell = (struct cell){ source->code.frame->tier, .is_known = source->code.frame->tier };
+}
+
+static void extract_language(const struct column *column, struct cell_source *source, struct cell *cell)
+{
+	(void)column;
+	*cell = (struct cell){ source->code.frame->language, .is_known = source->code.frame->language };
 }
 
 /* One compilation of a JIT function: where it was put, and in `detail` when. */
@@ -251,6 +258,7 @@ const struct column code_columns[] = {
 	  SYMOFF_FUNCTIONS },
 	{ "tier", "Tier", COLUMN_TEXT, .of_code = true, .of_function = true, .rank = 24,
 	  .extract = extract_tier },
+	{ "language", "Language", COLUMN_TEXT, .of_code = true, .rank = 26, .extract = extract_language },
 	{ "compilation", "Compilation", COLUMN_ADDRESS, .of_code = true, .rank = 25,
 	  .extract = extract_compilation, .compare = compare_compilations, .format = format_compilation,
 	  .describe = describe_compilation },

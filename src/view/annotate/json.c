@@ -6,6 +6,12 @@ static void put_weight(struct json *json, struct weight weight)
 	json_unsigned(json, "period", weight.period);
 }
 
+static void put_total(struct json *json, struct weight total)
+{
+	json_unsigned(json, "total_samples", total.samples);
+	json_unsigned(json, "total_period", total.period);
+}
+
 static void put_place(struct json *json, const char *file_key, const char *line_key,
 		      const struct annotation_line *line)
 {
@@ -43,10 +49,12 @@ static void put_instruction(struct json *json, const struct annotation *annotati
 	json_end(json);
 }
 
-static void put_line(struct json *json, const struct annotation_line *line)
+static void put_line(struct json *json, const struct annotation_line *line, bool has_total)
 {
 	json_row(json);
 	put_weight(json, line->weight);
+	if (has_total)
+		put_total(json, line->total);
 	put_place(json, "file", "line", line);
 	if (line->text.bytes)
 		json_text_sized(json, "text", line->text.bytes, line->text.size);
@@ -57,6 +65,7 @@ void annotate_json_append(struct json *json, const struct annotation *annotation
 {
 	const struct sampled_function *function = annotation->function;
 	bool is_nameless = frame_is_nameless(function->frame);
+	bool is_interpreted = sampled_function_is_interpreted(function);
 
 	json_row(json);
 	json_text(json, "symbol", is_nameless ? UNKNOWN_NAME : function->frame->function);
@@ -67,8 +76,13 @@ void annotate_json_append(struct json *json, const struct annotation *annotation
 	json_text(json, "dso", frame_object_name(function->frame));
 	json_text(json, "path", frame_object_path(function->frame));
 	json_text(json, "event", function->event->name);
-	json_hex(json, "address", annotation->start);
-	json_unsigned(json, "size", annotation->size);
+	json_text(json, "language", function->frame->language);
+	if (is_interpreted) {
+		put_total(json, function->total);
+	} else {
+		json_hex(json, "address", annotation->start);
+		json_unsigned(json, "size", annotation->size);
+	}
 	put_weight(json, function->weight);
 	json_array(json, "instructions");
 	vector_for_each(instruction, &annotation->instructions)
@@ -76,7 +90,7 @@ void annotate_json_append(struct json *json, const struct annotation *annotation
 	json_end(json);
 	json_array(json, "lines");
 	vector_for_each(line, &annotation->lines)
-		put_line(json, *line);
+		put_line(json, *line, is_interpreted);
 	json_end(json);
 	json_end(json);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/annotate/lines_text.h"
 
 enum {
 	SUMMARY_LINES = 8,
@@ -10,12 +11,10 @@ enum {
 	SAMPLES_WIDTH = 8,
 	PERIOD_WIDTH = 14,
 	BYTES_WIDTH = 22,
-	MAX_SOURCE_LENGTH = 160, /* minified JavaScript has lines of megabytes */
 	MAX_SHOWN_DEPTH = 64
 };
 
-/* In percent of the function, as in perf. */
-static const double hot = 5, warm = 0.5;
+static const double hot = ANNOTATE_HOT, warm = ANNOTATE_WARM;
 
 static const char red[] = "\033[31m", green[] = "\033[32m", cyan[] = "\033[36m", bold[] = "\033[1m",
 		  faint[] = "\033[2m", plain[] = "\033[m";
@@ -115,7 +114,7 @@ static void print_place(const struct listing *listing, const struct annotation_l
 static void print_source(struct buffer *out, struct source_text text)
 {
 	const char *gap = "  ";
-	size_t limit = MAX_SOURCE_LENGTH;
+	size_t limit = ANNOTATE_MAX_SOURCE_LENGTH;
 
 	for (size_t at = 0, size, shown = 0; at < text.size; at += size) {
 		size = max_u64(1, utf8_character_size(text.bytes + at, text.size - at));
@@ -298,6 +297,12 @@ static void choose_instructions(struct listing *listing)
 struct error *annotate_text_append(struct buffer *out, const struct annotation *annotation,
 				   const struct annotate_style *style)
 {
+	if (sampled_function_is_interpreted(annotation->function)) {
+		annotate_lines_append(out, annotation, style);
+		TRY_ALLOC(!out->failed);
+		return NULL;
+	}
+
 	uint64_t last = vector_last(&annotation->instructions)->address;
 	struct listing listing = { out, annotation, style, 4 + (64 - __builtin_clzll(last | 1) + 3) / 4 };
 

@@ -6,6 +6,14 @@
 
 #include "analysis/annotation/annotation.h"
 
+/* In percent of the function, as in perf. */
+#define ANNOTATE_HOT 5.0
+#define ANNOTATE_WARM 0.5
+
+enum {
+	ANNOTATE_MAX_SOURCE_LENGTH = 160 /* minified JavaScript has lines of megabytes */
+};
+
 struct annotate_style {
 	bool colour, source, bytes, sample_counts, periods, full_paths;
 	bool only_near_hot; /* leave out the instructions further than `context` from a marked one */

@@ -23,7 +23,7 @@ enum {
 	FUNCTION_NAME,
 	FUNCTION_RESOURCE,
 	FUNCTION_FILE,
-	FUNCTION_IS_JIT,
+	FUNCTION_IS_SCRIPT,
 	FUNCTION_COLUMNS
 };
 enum {
@@ -103,7 +103,7 @@ static uint32_t add_string(struct writer *writer, struct track *track, const cha
 /* Category 0 is the format's default. */
 static uint32_t category_of(const struct frame *frame)
 {
-	return 1 + frame->kind;
+	return frame->kind == CODE_LABEL ? 0 : 1 + frame->kind;
 }
 
 /* Addresses count from the start of their library. The kernel's do not fit, and are left out. */
@@ -131,7 +131,7 @@ static struct error *add_frame(struct writer *writer, struct track *track, uint3
 		uint32_t name = add_string(writer, track, frame_function_at(frame, depth, &writer->scratch));
 		const uint32_t function[FUNCTION_COLUMNS] = { name, resource,
 							      add_string(writer, track, location->file),
-							      frame->kind == CODE_JIT };
+							      frame->kind == CODE_JIT || frame->language };
 		const uint32_t row[FRAME_COLUMNS] = { address,
 						      depth,
 						      category_of(frame),
@@ -187,7 +187,7 @@ static const struct table_column frame_columns[] = {
 	{ "innerWindowID", CONSTANT, "0" }, { "implementation", CONSTANT, "null" },
 	{ "line", FRAME_LINE, "null" }, { "column", CONSTANT, "null" }, { 0 } };
 static const struct table_column function_columns[] = {
-	{ "name", FUNCTION_NAME, "null" }, { "isJS", FUNCTION_IS_JIT }, { "relevantForJS", CONSTANT, "false" },
+	{ "name", FUNCTION_NAME, "null" }, { "isJS", FUNCTION_IS_SCRIPT }, { "relevantForJS", CONSTANT, "false" },
 	{ "resource", FUNCTION_RESOURCE, "-1" }, { "fileName", FUNCTION_FILE, "null" },
 	{ "lineNumber", CONSTANT, "null" }, { "columnNumber", CONSTANT, "null" }, { 0 } };
 static const struct table_column resource_columns[] = {
@@ -483,9 +483,11 @@ static uint64_t interval_of(const struct writer *writer)
 /* In the order of category_of(). */
 static void put_categories(struct json *json)
 {
-	static const char *const categories[][2] = {
-		{ "Other", "grey" }, { "Native", "yellow" }, { "Kernel", "blue" }, { "JIT", "green" }
-	};
+	static const char *const categories[][2] = { { "Other", "grey" },
+						     { "Native", "yellow" },
+						     { "Kernel", "blue" },
+						     { "JIT", "green" },
+						     { "Interpreted", "purple" } };
 
 	json_array(json, "categories");
 	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {

@@ -67,6 +67,23 @@ static bool may_be_skewed(const struct export_input *input)
 	return sum / 2 > NOTABLE_SKEW * 0.99;
 }
 
+/* A runtime's processes are sampled at a rate of their own, and then every count would mislead. */
+static bool has_two_rates(const struct export_input *input)
+{
+	vector_for_each(entry, &input->profile->entries) {
+		const struct event *event = profile_event(input->profile, entry->context->event);
+		struct weight all = input->admitted->totals.items[event->index];
+
+		if (event->has_managed_frames &&
+		    admitted_has(input->admitted, entry - input->profile->entries.items) &&
+		    fabs((double)entry->weight.period * (double)all.samples -
+			 (double)all.period * (double)entry->weight.samples) >
+			    (double)all.period * (double)entry->weight.samples / 100)
+			return true;
+	}
+	return false;
+}
+
 static bool has_waits(const struct export_input *input)
 {
 	vector_for_each(event, &input->profile->dictionary->events)
@@ -146,10 +163,10 @@ struct error *folded_write(const struct export_input *input, struct stream *stre
 	CLEANUP(flame_free) struct flame flame = { 0 };
 	/* A count of waits says nothing of their length. */
 	bool in_nanoseconds = input->weight != WEIGH_SAMPLES && has_waits(input);
-	struct skew skew = { 0 };
+	struct skew skew = { .is_notable = input->weight == WEIGH_AS_USUAL && has_two_rates(input) };
 
 	TRY(flame_build(&flame, input->admitted, &(struct flame_options){ input->groups }));
-	if (!in_nanoseconds && input->weight == WEIGH_AS_USUAL && may_be_skewed(input))
+	if (!in_nanoseconds && input->weight == WEIGH_AS_USUAL && !skew.is_notable && may_be_skewed(input))
 		TRY(flame_walk(&flame, &(struct flame_visitor){ &skew, add_skew }));
 
 	struct writer writer = { input, stream, in_nanoseconds,

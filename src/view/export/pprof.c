@@ -233,7 +233,7 @@ static uint64_t address_of(const struct frame *frame)
 {
 	uint64_t address = frame->key.offset + (frame->key.jit ? frame->key.jit->range.start : 0);
 
-	return address - (frame->key.is_return && address);
+	return frame_has_address(frame) ? address - (frame->key.is_return && address) : 0;
 }
 
 static uint64_t function_of(struct writer *writer, const char *name, const char *file)

@@ -211,13 +211,11 @@ uint32_t svg_blend(uint32_t from, uint32_t to, double part)
 
 #define INLINED_COLOUR 0xf8e08e
 
-/* The first three are by enum code_kind. */
+/* The first four are by enum code_kind. */
 static const struct svg_key kinds[] = {
-	[CODE_NATIVE] = { "native", 0xf9b576 },
-	[CODE_KERNEL] = { "kernel", 0x9fb8f4 },
-	[CODE_JIT] = { "JIT", 0x7dd4ba },
-	{ "inlined", INLINED_COLOUR },
-	{ 0 },
+	[CODE_NATIVE] = { "native", 0xf9b576 }, [CODE_KERNEL] = { "kernel", 0x9fb8f4 },
+	[CODE_JIT] = { "JIT", 0x7dd4ba },	[CODE_INTERPRETED] = { "interpreted", 0xc9b0f0 },
+	{ "inlined", INLINED_COLOUR },		{ 0 },
 };
 
 static double size_of(const void *context, const struct flame_node *node)
@@ -235,7 +233,7 @@ static uint32_t colour_of(const void *context, const struct flame_node *node)
 	double shade = (double)(hash_bytes(node->name, strlen(node->name)) % 64) / 256;
 
 	(void)context;
-	if (node->role == FLAME_GROUP)
+	if (node->role == FLAME_GROUP || node->kind == CODE_LABEL)
 		return 0xdfe3e8;
 	return svg_blend(node->role == FLAME_INLINED ? INLINED_COLOUR : kinds[node->kind].colour, 0xffffff,
 			 shade);

@@ -5,12 +5,14 @@
 
 enum {
 	MAX_FUNCTIONS = 40, /* of one event */
+	MAX_CALLERS = 60, /* further interpreted functions, whose samples are mostly their callees' */
 	MAX_INSTRUCTIONS = 40000, /* once an event's functions have so many, no more are added */
 	CONTEXT_LINES = 3,
 	MAX_LINE_LENGTH = 400 /* in bytes; a minified program is one line */
 };
 
 #define MIN_PERCENT 0.2
+#define MIN_CALLER_PERCENT 2.0
 
 struct line_place {
 	const char *file;
@@ -80,6 +82,33 @@ static void put_instructions(struct json *json, const struct annotation *annotat
 	}
 }
 
+static void put_lines(struct json *json, const struct annotation *annotation)
+{
+	const char *file = NULL;
+
+	json_array(json, "whole");
+	json_unsigned(json, NULL, annotation->function->total.samples);
+	json_unsigned(json, NULL, annotation->function->total.period);
+	json_end(json);
+	json_array(json, "lines");
+	vector_for_each(each, &annotation->listed) {
+		const struct annotation_line *line = *each;
+
+		json_array(json, NULL);
+		json_unsigned(json, NULL, line->total.samples);
+		json_unsigned(json, NULL, line->total.period);
+		json_unsigned(json, NULL, line->weight.samples);
+		json_unsigned(json, NULL, line->weight.period);
+		json_unsigned(json, NULL, line->number);
+		put_change(json, line->file, &file);
+		if (line->text.bytes)
+			json_text_sized(json, NULL, line->text.bytes,
+					min_u64(line->text.size, MAX_LINE_LENGTH));
+		json_end(json);
+	}
+	json_end(json);
+}
+
 /* Returns -1 for one that is not listed. */
 static int number_in(const struct page_functions *listed, const struct frame *frame)
 {
@@ -99,7 +128,10 @@ static struct error *put_function(struct json *json, const struct export_input *
 
 	json_unsigned(json, "event", function->event_number);
 	json_real(json, "share", function->share, 4);
-	json_text(json, "tier", function->frame->tier ? function->frame->tier : "");
+	json_text(json, "tier",
+		  function->frame->tier
+			  ?: frame_shown_kind(function->frame) != function->frame->kind ? "interpreted"
+											: "");
 	if (error && error->kind == ERROR_UNAVAILABLE) {
 		json_text(json, "cause", error->message);
 		json_text(json, "cure", error->cure ? error->cure : "");
@@ -107,6 +139,10 @@ static struct error *put_function(struct json *json, const struct export_input *
 		return NULL;
 	}
 	TRY(error);
+	if (sampled_function_is_interpreted(function)) {
+		put_lines(json, &annotation);
+		return NULL;
+	}
 	*instructions += annotation.instructions.count;
 	json_hex(json, "address", annotation.start);
 	json_array(json, "instructions");
@@ -140,16 +176,17 @@ struct error *html_code(const struct export_input *input, const struct page_func
 			struct buffer *out)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
-	size_t rank = 0, instructions = 0;
+	size_t rank = 0, instructions = 0, callers = 0;
 	struct json json = { out, JSON_COMPACT };
 
 	TRY(collect_functions(input, &functions));
 	json_array(&json, NULL);
 	vector_for_each(function, &functions) {
 		if (function == functions.items || function[-1].event != function->event)
-			rank = instructions = 0;
-		else if (++rank >= MAX_FUNCTIONS || instructions >= MAX_INSTRUCTIONS ||
-			 function->share < MIN_PERCENT)
+			rank = instructions = callers = 0;
+		else if ((++rank >= MAX_FUNCTIONS || instructions >= MAX_INSTRUCTIONS ||
+			  function->share < MIN_PERCENT) &&
+			 (function->total_share < MIN_CALLER_PERCENT || callers++ >= MAX_CALLERS))
 			continue;
 		json_object(&json, NULL);
 		json_signed(&json, "fn", number_in(listed, function->frame));

@@ -77,7 +77,7 @@ struct error *script_code_learn(struct script_code *code, const struct engine *e
 		return NULL;
 	sampled->learnt = true;
 	TRY(binaries_acquire(engine_binaries(engine), frame->key.object, &binary));
-	if (fields & (FIELD_INSN | FIELD_INSNLEN))
+	if (fields & (FIELD_INSN | FIELD_INSNLEN) && frame_has_address(frame))
 		TRY(learn_instruction(code, engine, frame, binary->image, sampled));
 	if (!(fields & FIELD_SRCCODE) || !location->file)
 		return NULL;

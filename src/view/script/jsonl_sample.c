@@ -3,21 +3,26 @@
 #include "view/sample_words.h"
 #include "view/script/jsonl.h"
 
-static void write_frame(struct json *json, const struct frame *frame, const struct source_location *location,
-			const struct source_location *source)
+static void write_address(struct json *json)
 {
 	/* The hole takes the place of the one digit, which is before the closing quote. */
 	json_hex(json, "ip", 0);
 	if (!json->out->failed)
 		json->out->bytes[json->out->size - 2] = ADDRESS_HOLE;
+}
+
+static void write_frame(struct json *json, const struct frame *frame, const struct source_location *location,
+			const struct source_location *source)
+{
 	json_text(json, "symbol", location->symbol ? location->symbol : UNKNOWN_NAME);
 	if (!location->symbol)
 		json_text(json, "unnamed", unnamed_name(frame->unnamed));
-	else if (location == &frame->location)
+	else if (location == &frame->location && frame_has_address(frame) && !frame->is_inlined)
 		json_unsigned(json, "symbol_offset", frame->symbol_offset);
 	if (!location->symbol && frame_is_nameless(frame))
 		json_hex(json, "function_start", frame->symbol_start);
 	json_text(json, "dso", frame->key.object ? frame->key.object->path : NULL);
+	json_text(json, "language", frame->language);
 	json_text(json, "file", source->file);
 	json_nonzero(json, "line", source->line);
 }
@@ -25,8 +30,11 @@ static void write_frame(struct json *json, const struct frame *frame, const stru
 /* Members for an object that is open. */
 static void write_sampled(struct buffer *out, const struct frame *frame, const struct frame_style *style)
 {
+	struct json json = { out };
+
 	(void)style;
-	write_frame(&(struct json){ out }, frame, &frame->location, frame_innermost(frame));
+	write_address(&json);
+	write_frame(&json, frame, &frame->location, frame_innermost(frame));
 }
 
 /* Items for an array that is open. */
@@ -40,8 +48,10 @@ static void write_stacked(struct buffer *out, const struct frame *frame, const s
 			i < frame->inlined_count ? &frame->inlined[i] : &frame->location;
 
 		json_object(&json, NULL);
+		if (frame_has_address(frame))
+			write_address(&json);
 		write_frame(&json, frame, location, location);
-		json_bool(&json, "inlined", location != &frame->location);
+		json_bool(&json, "inlined", location != &frame->location || frame->is_inlined);
 		json_end(&json);
 	}
 }

@@ -176,7 +176,9 @@ static struct error *start_sequence(struct output *output)
 {
 	const struct script_options *options = output->context.options;
 	struct engine *engine = output->context.engine;
-	struct sequence_options wanted = { .max_depth = options->max_depth, .pool = output->pool };
+	struct sequence_options wanted = { .max_depth = options->max_depth,
+					   .filters_frames = true,
+					   .pool = output->pool };
 	uint32_t fields = options->jsonl ? UINT32_MAX : script_fields_named(&options->fields);
 
 	TRY(describe_events(output));

@@ -14,7 +14,7 @@ static void write_symbol(struct buffer *out, const struct frame *frame,
 	text_append(out, location->symbol  ? location->symbol
 			 : frame->function ? frame->function
 					   : UNKNOWN_NAME);
-	if (with_offset && frame->function) {
+	if (with_offset && frame->function && frame_has_address(frame)) {
 		buffer_string(out, "+0x");
 		buffer_hex(out, frame->symbol_offset);
 	}
@@ -55,6 +55,8 @@ static void write_source_line(struct buffer *out, const struct frame *frame,
 		text_append(out, style->full_paths ? location->file : path_last_part(location->file));
 		buffer_char(out, ':');
 		buffer_unsigned(out, location->line);
+	} else if (!frame_has_address(frame)) {
+		buffer_string(out, "??:0");
 	} else {
 		text_append(out, frame_object_name(frame));
 		buffer_char(out, '[');

@@ -229,7 +229,9 @@ static enum ink ink_of_function(const struct cell *function)
 {
 	if (!function->text)
 		return INK_FAINT;
-	return function->kind == CODE_KERNEL ? INK_KERNEL : function->kind == CODE_JIT ? INK_JIT : INK_PLAIN;
+	if (function->kind == CODE_JIT || function->kind == CODE_INTERPRETED)
+		return INK_JIT;
+	return function->kind == CODE_KERNEL ? INK_KERNEL : INK_PLAIN;
 }
 
 static void draw_name(const struct layout *layout, struct row_writer *writer, const struct outline_line *line)

@@ -9,8 +9,10 @@ import { state, update } from "./state.js";
  * @typedef {Costed & {offset: number, label: number, inlined: string}} Instruction
  * @typedef {Costed & {address: string, instructions: Instruction[], lines: Costed[]}} Listing
  * @typedef {[number, number, number, number, string, number, string | 0, string | 0]} InstructionRow
+ * @typedef {[number, number, number, number, number, string | 0, string?]} LineRow
  * @typedef {{fn: number, event: number, share: number, tier: string, cause?: string, cure?: string, address: string,
- *            instructions?: InstructionRow[], source: [number, string, string | 0][]}} HotFunction
+ *            instructions?: InstructionRow[], source: [number, string, string | 0][],
+ *            lines?: LineRow[], whole: [number, number]}} HotFunction
  * @typedef {(item: Costed, classes: string, ...cells: HTMLElement[]) => HTMLElement} RowMaker
  */
 
@@ -33,9 +35,14 @@ function hotOfEvent() {
   return (hotFunctions || []).filter(hot => hot.event === state.event && hot.fn !== NONE);
 }
 
+/** @param {HotFunction} hot */
+function isListed(hot) {
+  return Boolean(hot.instructions || hot.lines);
+}
+
 /** @param {number} fn */
 export function hasCode(fn) {
-  return hotOfEvent().some(hot => hot.fn === fn && hot.instructions);
+  return hotOfEvent().some(hot => hot.fn === fn && isListed(hot));
 }
 
 /** @param {Costed} item */
@@ -92,7 +99,7 @@ function linkRows(clicked) {
 }
 
 /**
- * @param {Listing} listing @param {Costed[]} items
+ * @param {Costed} listing @param {Costed[]} items
  * @returns {RowMaker}
  */
 function rowMaker(listing, items) {
@@ -140,6 +147,31 @@ function sourceRows(listing) {
 }
 
 /**
+ * An interpreted function's lines in order, each with its total and then its own share.
+ * @param {HotFunction} hot
+ */
+function interpretedRows({ whole: [samples, period], lines = [] }) {
+  let lastFile = "";
+  const items = lines.map(([count, weight, ownSamples, ownPeriod, line, file, text]) =>
+    ({ samples: count, period: weight, ownSamples, ownPeriod, line, text,
+      file: lastFile = file === 0 ? lastFile : file }));
+  const newLine = rowMaker({ samples, period }, items);
+  return items.flatMap((item, at) => {
+    const last = items[at - 1], rows = [];
+    if (!last || last.file !== item.file) {
+      const note = item.text === undefined ? " (its text is not in this page)" : "";
+      rows.push(titled(wideRow("", "th", `Total and self in ${lastPart(item.file) || "no file"}${note}`), item.file));
+    } else if (item.text !== undefined && last.line + 1 < item.line) {
+      rows.push(wideRow("cold", "td", "⋯"));
+    }
+    const own = !item.ownSamples ? "" : period ? percent(item.ownPeriod, period) : percent(item.ownSamples, samples);
+    return [...rows, newLine(item, item.samples ? "" : "cold",
+      titled(make("td", "number", own), `${counted(item.ownSamples, "sample")} of its own`),
+      make("td", "number faint", item.line ? String(item.line) : "?"), make("td", "", item.text || ""))];
+  });
+}
+
+/**
  * Long runs without samples are folded, and made into rows only when they are opened.
  * @param {Listing} listing
  */
@@ -184,6 +216,7 @@ function codeBody(hot) {
       `This page has the code of the hottest functions only, and ${profile.functions[state.chosen].name} is not ` +
       "among them. With the recording, `sonde annotate` shows any function.");
   }
+  if (hot.lines) return make("div", "panes", codePane(interpretedRows(hot)));
   if (!hot.instructions) return make("p", "empty", [hot.cause, hot.cure].filter(Boolean).join("; "));
   const listing = readListing(hot), source = sourceRows(listing);
   return make("div", "panes", source.length ? codePane(source) : null, codePane(instructionRows(listing)));
@@ -206,25 +239,25 @@ function codeChooser(shown) {
 
 /**
  * Buttons that lead to the hottest lines, or without lines to the hottest instructions.
- * @param {HTMLElement} body
+ * @param {HTMLElement} body @param {boolean} isInterpreted
  */
-function hotSpots(body) {
+function hotSpots(body, isInterpreted) {
   const rows = [...body.querySelectorAll("tr")].filter(row =>
     row.closest(".pane:first-child") && Number(row.dataset.samples));
   rows.sort((a, b) => Number(b.dataset.samples) - Number(a.dataset.samples));
   return rows.slice(0, HOT_SPOTS).map(row => button("", () => {
     linkRows(row);
     centreRow(row);
-  }, `${body.children.length > 1 ? "Line " : "+"}${row.cells[1].textContent} `,
+  }, `${body.children.length > 1 || isInterpreted ? "Line " : "+"}${row.cells[isInterpreted ? 2 : 1].textContent} `,
   make("small", "", row.cells[0].textContent)));
 }
 
 export const drawCode = remembered(() => [hotFunctions, state.event, state.chosen, pickedCode], () => {
   if (!hotFunctions) return;
-  const fitting = hotOfEvent().filter(hot => state.chosen === NONE ? hot.instructions : hot.fn === state.chosen);
+  const fitting = hotOfEvent().filter(hot => state.chosen === NONE ? isListed(hot) : hot.fn === state.chosen);
   const shown = fitting.find(hot => hot === pickedCode) || fitting[0] ||
     (state.chosen === NONE ? hotOfEvent()[0] : undefined);
-  const body = codeBody(shown), spots = hotSpots(body);
+  const body = codeBody(shown), spots = hotSpots(body, Boolean(shown && shown.lines));
   fill(byId("code"), [make("div", "bar", codeChooser(shown), ...spots), body,
     make("p", "footnote faint", "Shares of this function, over all threads and time")]);
   if (spots.length) spots[0].click();

@@ -13,7 +13,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
  *   `crumbs` are the children that are too narrow to draw. Left blank, they would look like the box's own cost.
  */
 
-const KINDS = ["native", "jit", "kernel", "inlined", "unknown", "dimmed", "found"];
+const KINDS = ["native", "jit", "interpreted", "kernel", "inlined", "unknown", "dimmed", "found"];
 const ROW_PIXELS = 20;
 const MIN_BOX_PIXELS = 0.75;
 const MIN_LABEL_PIXELS = 30;

@@ -137,12 +137,12 @@ function readSeries(next) {
  * @returns {Fn}
  */
 function readFunction([symbol, object, code]) {
-  const kind = ["native", "kernel", "jit"][code];
+  const kind = ["native", "kernel", "jit", "interpreted", "unknown"][code];
   if (!symbol) {
     const name = object.startsWith("[") ? object : `[${object}]`;
     return { symbol: "[unknown]", object, kind: kind === "native" ? "unknown" : kind, name, place: "" };
   }
-  const [name, place] = kind === "jit" ? splitJitName(symbol) : [symbol, ""];
+  const [name, place] = kind === "jit" || kind === "interpreted" ? splitJitName(symbol) : [symbol, ""];
   return { symbol, object, kind, name, place };
 }
 

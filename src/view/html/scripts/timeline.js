@@ -8,7 +8,7 @@ import { state, update } from "./state.js";
 /** @typedef {{tracks: number[], weight: number, samples: number, element: HTMLElement}} Row */
 
 const MAX_ROWS = 100;
-const LAYERS = ["found", "native", "jit", "kernel", "unknown", "dimmed"];
+const LAYERS = ["found", "native", "jit", "interpreted", "kernel", "unknown", "dimmed"];
 const BAR_PIXELS = 4;
 const SAMPLES_PER_BAR = 8;
 const TICK_PIXELS = 90;

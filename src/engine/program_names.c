@@ -1,0 +1,105 @@
+#include "engine/program_names.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "runtime/library.h"
+
+struct name {
+	char text[64];
+	size_t length;
+};
+
+/* "Sphinx_RTD-1.2/x.py" is "sphinx-rtd", and "@angular/cli/x.js" is "angular". */
+static struct name name_at(const char *path)
+{
+	struct name name = { 0 };
+
+	for (path += strspn(path, "_@"); *path && !strchr("/.: ", *path) && name.length < sizeof(name.text);
+	     path++) {
+		if (*path == '-' && isdigit((unsigned char)path[1]))
+			break;
+		name.text[name.length++] = (char)(*path == '_' ? '-' : tolower((unsigned char)*path));
+	}
+	return name;
+}
+
+/* Also without a version at its end, as in "pip3". */
+static struct error *add_name(struct interner *names, struct name name)
+{
+	TRY_ALLOC(!name.length || interner_add(names, name.text, name.length) != NO_ID);
+	while (name.length && isdigit((unsigned char)name.text[name.length - 1]))
+		name.length--;
+	TRY_ALLOC(!name.length || interner_add(names, name.text, name.length) != NO_ID);
+	return NULL;
+}
+
+/* A file with an extension is somebody's script, which may well be named after a library that it uses. */
+static bool is_command(const char *name)
+{
+	const char *dot = strchr(name, '.');
+
+	return !dot || isdigit((unsigned char)dot[1]);
+}
+
+static struct error *add_frame(struct program_names *names, const struct frame *frame)
+{
+	const struct runtime_library *library = runtime_library_of(frame->language);
+	const char *symbol = frame->function;
+
+	if (!library || !symbol)
+		return NULL;
+
+	const char *package = patterns_find_directory(library->package_directories, symbol);
+
+	if (package)
+		return patterns_match(library->entry_points, package)
+			       ? add_name(&names->launched, name_at(package))
+			       : NULL;
+
+	const char *command = patterns_find_directory(RUNTIME_LIST("bin/", "sbin/"), symbol);
+
+	if (!command || command != path_last_part(symbol) || !is_command(command))
+		return NULL;
+
+	struct name name = name_at(command);
+	const char *dash = memchr(name.text, '-', name.length);
+
+	TRY(add_name(&names->launched, name));
+	/* sphinx-build is of the package sphinx. */
+	name.length = dash ? (size_t)(dash - name.text) : 0;
+	return add_name(&names->comms, name);
+}
+
+struct error *program_names_update(struct program_names *names, const struct engine *engine, bool *grew)
+{
+	const struct dictionary *dictionary = engine_dictionary(engine);
+	const struct metadata *metadata = engine_metadata(engine);
+	const struct timeline *timeline = engine_timeline(engine);
+	size_t before = interner_count(&names->launched) + interner_count(&names->comms);
+
+	for (size_t i = 1; i < metadata->command_line.count; i++)
+		if (!strcmp(metadata->command_line.items[i - 1], "-m"))
+			TRY(add_name(&names->launched, name_at(metadata->command_line.items[i])));
+	for (; names->seen_comms < timeline_comm_count(timeline); names->seen_comms++)
+		if (is_command(timeline_comm(timeline, names->seen_comms)))
+			TRY(add_name(&names->comms, name_at(timeline_comm(timeline, names->seen_comms))));
+	for (; names->seen_frames < dictionary->frames.count; names->seen_frames++)
+		TRY(add_frame(names, dictionary->frames.items[names->seen_frames]));
+	*grew = interner_count(&names->launched) + interner_count(&names->comms) > before;
+	return NULL;
+}
+
+bool program_names_have(const struct program_names *names, const char *path, bool is_standard)
+{
+	struct name name = name_at(path);
+
+	return interner_find(&names->launched, name.text, name.length) != NO_ID ||
+	       (!is_standard && interner_find(&names->comms, name.text, name.length) != NO_ID);
+}
+
+void program_names_free(struct program_names *names)
+{
+	interner_free(&names->launched);
+	interner_free(&names->comms);
+}

@@ -1,0 +1,23 @@
+/*
+ * What the recorded programs are called. A program may be installed among libraries, as flake8 and eslint
+ * are, and the package of its name is then the user's own code.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+/* Zeroed, it is empty and ready. */
+struct program_names {
+	struct interner launched; /* by a script in a bin directory, by an entry point or by -m */
+	struct interner comms; /* weaker, since `timeout` and `time` are also standard modules */
+	size_t seen_frames, seen_comms;
+};
+
+/* Takes in what the engine has met since the last call. Sets `*grew` if that brought a new name. */
+MUST_USE struct error *program_names_update(struct program_names *names, const struct engine *engine,
+					    bool *grew);
+
+/* `path` starts with the name of a package, of a library less its "lib", or of a standard module. */
+bool program_names_have(const struct program_names *names, const char *path, bool is_standard);
+
+void program_names_free(struct program_names *names);

@@ -1,0 +1,392 @@
+"""--frames and frames without an address, in every command. The recordings are constructed, so each number is known."""
+import ctypes
+import json
+import os
+import re
+import time
+from collections import Counter
+
+import pytest
+
+from devkit import chromium
+from devkit.jitdump import Jitdump
+from devkit.perfdata import BASIC, CONTEXT_USER, Event, Record, Recording, Sample, padded
+from helpers import exports, libsonde, support
+from helpers.pages import Page
+from helpers.profiles import only_event, self_samples
+from helpers.support import records_of
+from helpers.terminals import terminal
+
+PID = 2**22 + 9
+CODE, KERNEL = 0x7f0000001000, 0xffffffff81000000
+FINISHED_INIT, MANAGED_FUNCTION_CHUNK = 82, 57
+HEAD, FUNCTION, AFTER = 0x736f6e646501 << 16, 2 << 60, 3 << 60
+SOURCE = """\
+def main():
+    for _ in range(9):
+        work()
+    <b>&done
+
+
+def work():
+\tif deep:
+\t\twork()
+\t\x1b[31mload()
+"""
+
+
+class Managed(Recording):
+    """A frame is (symbol, line), and a stack reads from its outermost frame in."""
+
+    def __init__(self, stacks=True, comm="app"):
+        super().__init__([Event(sample_type=BASIC | (Sample.CALLCHAIN if stacks else 0), period=1000)])
+        self.functions, self.tail, self.now = {}, b"", 100
+        self.comm(PID, comm, time=1)
+        self.mmap2(PID, CODE - 0x1000, 0x100000, "//anon", prot="rwx", time=2)
+
+    def tool_record(self, type, body=b"", misc=0):
+        super().tool_record(type, body + (self.tail if type == Record.SAMPLE else b""), misc)
+
+    def declare(self, symbol, language="python", file=None, first_line=0, pid=0):
+        if symbol not in self.functions:
+            file = symbol.split(":", 3)[-1] if file is None else file
+            contents = self.pack("IiII", len(self.functions), pid, first_line, symbol.startswith("["))
+            contents += f"{language}\0{symbol}\0{'' if symbol.startswith('[') else file}\0".encode()
+            header = b"sonde\0\0\0" + self.pack("HHI", MANAGED_FUNCTION_CHUNK, 1, len(contents))
+            self.tool_record(FINISHED_INIT, padded(header + contents))
+            self.functions[symbol] = len(self.functions)
+        return self.functions[symbol]
+
+    def add(self, count, *frames, native=(CODE,), tid=PID, period=1000):
+        words = [FUNCTION | self.declare(symbol) << 32 | line for symbol, line in reversed(frames)]
+        self.tail = self.words([HEAD, AFTER | len(native), *words]) if frames else b""
+        for _ in range(count):
+            self.now += period
+            self.sample(PID, native[0], time=self.now, tid=tid, period=period,
+                        callchain=[*([] if native[0] == KERNEL else [CONTEXT_USER]), *native])
+
+
+def script_recording(directory, stacks=True, work=30, name="perf.data"):
+    directory.mkdir(exist_ok=True)
+    source = directory / "a.py"
+    source.write_text(SOURCE)
+    main, worker, load = f"py::main:{source}", f"py::work:{source}", "py::loads:/usr/lib/python3.11/json/__init__.py"
+    recording = Managed(stacks)
+    recording.declare(main, first_line=1)
+    recording.declare(worker, first_line=7)
+    recording.add(10, (main, 2))
+    recording.add(work, (main, 3), (worker, 8))
+    recording.add(20, (main, 3), (worker, 9), (worker, 9), (worker, 10), (load, 346))
+    recording.add(25, (main, 3), (worker, 10), native=(KERNEL,))
+    recording.add(10, (main, 3), ("[GIL wait]", 0))
+    recording.add(5)
+    recording.write(directory / name)
+    return main, worker, load
+
+
+def own_samples(sonde, *flags):
+    return +self_samples(sonde("report", "--format", "json", *flags).stdout)
+
+
+@pytest.mark.parametrize("stacks", [True, False])
+def test_own_cost_goes_to_the_innermost_kept_frame_and_no_sample_is_lost(sonde, stacks):
+    main, work, load = script_recording(sonde.directory, stacks)
+    for flags in [], ["--no-children"], ["--hierarchy", "-s", "sym"], ["--max-stack", "1"]:
+        assert own_samples(sonde, "--frames", "managed", *flags) == {
+            main: 10, work: 55, load: 20, "[GIL wait]": 10, "[other]": 5}
+    assert own_samples(sonde, "--frames", "own") == {main: 20, work: 75, "[other]": 5}
+    assert own_samples(sonde, "--frames", "all") == own_samples(sonde) == {"[unknown]": 100}
+    flat = sonde("report", "--frames", "own", "--no-children", "-g", "none", "-F", "overhead,overhead_sys,sym").stdout
+    assert re.search(rf"75.00% +25.00% +\[\.\] {work}", flat)
+
+
+def test_keys_and_filters_apply_to_the_kept_frames(sonde):
+    main, work, load = script_recording(sonde.directory)
+
+    def table(*flags):
+        return only_event(sonde("report", "--format", "json", "--frames", "managed", *flags).stdout)["rows"]
+
+    assert {row.get("srcline"): (row["self_samples"], row["total_samples"]) for row in table("-s", "srcline")} == {
+        "a.py:2": (10, 10), "a.py:3": (0, 85), "a.py:8": (30, 30), "a.py:9": (0, 20), "a.py:10": (25, 45),
+        "__init__.py:346": (20, 20), None: (15, 15)}
+    assert {row.get("srcfile"): row["self_samples"] for row in table("-s", "srcfile")} == {
+        "a.py": 65, "__init__.py": 20, None: 15}
+    assert {row.get("language"): row["self_samples"] for row in table("-s", "language")} == {"python": 85, None: 15}
+    assert [(row["symbol"], row["dso"], row["total_samples"]) for row in table("-S", work)] == [(work, "[python]", 75)]
+    assert {row["symbol"] for row in table("--where", "language=python")} == {main, work, load}
+    assert len(records_of(sonde, "sample", "--frames", "managed", "-S", load)) == 20
+    twice = own_samples(sonde, "--frames", "own", "-i", "perf.data", "perf.data")
+    assert twice == {main: 40, work: 150, "[other]": 10}
+
+
+def test_script_gives_language_file_and_line_and_no_address(sonde):
+    main, work, load = script_recording(sonde.directory)
+    sample = records_of(sonde, "sample")[10]
+    common = {"dso": "[python]", "language": "python", "file": str(sonde.directory / "a.py"), "inlined": False}
+    assert sample["stack"][1:] == [common | {"symbol": work, "line": 8}, common | {"symbol": main, "line": 3}]
+    assert "language" not in sample["stack"][0] and sample["stack"][0]["ip"] == hex(CODE)
+    kept = records_of(sonde, "sample", "--frames", "own")
+    assert all(sample["symbol"] == sample["stack"][0]["symbol"] for sample in kept)
+    assert Counter(tuple(frame["symbol"] for frame in sample["stack"]) for sample in kept) == {
+        (main,): 20, (work, main): 55, (work, work, work, main): 20, ("[other]",): 5}
+    assert records_of(sonde, "sample", "--frames", "own", "-G")[45] == kept[45] | {"stack": []}
+    assert records_of(sonde, "sample", "--frames", "own", "--max-stack", "2")[45]["stack"] == kept[45]["stack"][:2]
+    # stackcollapse-perf.pl takes a frame for an address, a name and an object in brackets.
+    lines = [line for line in sonde("script").stdout.splitlines() if line.startswith("\t")]
+    frames = Counter(re.fullmatch(r"\s*(\w+)\s*(.+) \((.*)\)", line).groups() for line in lines)
+    assert frames["0", load, "[python]"] == 20
+
+
+def test_exports_have_the_same_stacks(sonde):
+    main, work, load = script_recording(sonde.directory)
+
+    def export(format, *flags):
+        return sonde("export", "--format", format, "-o", "-", *flags).stdout
+
+    stacks = {(main,): 10, (main, work): 55, (main, work, work, work, load): 20, (main, "[GIL wait]"): 10,
+              ("[other]",): 5}
+    assert exports.folded(export("folded", "--frames", "managed", "--group-by", "none")) == stacks
+    [(thread, samples, _)] = exports.firefox_tracks(export("firefox", "--frames", "managed"))
+    assert samples == stacks
+    profile = json.loads(export("firefox"))
+    [thread] = profile["threads"]
+    frames, functions = thread["frameTable"], thread["funcTable"]
+    marks = {thread["stringArray"][functions["name"][function]]:
+             (profile["meta"]["categories"][category]["name"], functions["isJS"][function])
+             for function, category in zip(frames["func"], frames["category"])}
+    assert marks[work] == ("Interpreted", True) and marks["[GIL wait]"] == ("Other", False)
+    boxes = {name: (tip, colour) for name, tip, _, colour in exports.svg_boxes(export("svg"))}
+    red, green, blue = bytes.fromhex(boxes[main][1][1:])
+    assert boxes[main][0].startswith("95 samples") and blue > red > green
+    sonde("export", "--format", "pprof", "-o", "p.pb.gz", "--frames", "own")
+    assert exports.pprof_top(sonde, "p.pb.gz", "-sample_index=samples") == {main: 20, work: 75, "[other]": 5}
+    assert re.search(r"^ +45 .*a\.py:10$", exports.pprof(sonde, "-top", "-lines", "-sample_index=samples", "p.pb.gz"),
+                     re.M)
+
+
+def test_exports_and_diff_weigh_by_period_beside_a_runtime_that_is_sampled_more_slowly(sonde):
+    for name, slow in ("perf.data", 10), ("again.data", 11):
+        recording = Managed()
+        recording.add(slow, ("py::f:/a.py", 1), period=4000)
+        recording.add(960, period=1000)
+        recording.write(sonde.directory / name)
+    flags = "--frames", "managed", "-o", "-"
+    assert exports.folded(sonde("export", "--format", "folded", "--group-by", "none", *flags).stdout) == {
+        ("py::f:/a.py",): 40000, ("[other]",): 960000}
+    [(_, _, weights)] = exports.firefox_tracks(sonde("export", "--format", "firefox", *flags).stdout)
+    assert weights["py::f:/a.py",] / weights.total() == pytest.approx(0.04, rel=0.001)
+    widths = {name: width for name, _, width, _ in exports.svg_boxes(sonde("export", "--format", "svg", *flags).stdout)}
+    assert widths["py::f:/a.py"] / widths["[other]"] == pytest.approx(4 / 96, rel=0.02)
+
+
+def test_diff_matches_functions_whose_files_have_moved(sonde):
+    script_recording(sonde.directory / "old", work=300)
+    script_recording(sonde.directory / "new", work=900)
+    output = sonde("diff", "old/perf.data", "new/perf.data", "--frames", "managed", "--format", "json").stdout
+    verdicts = {row["symbol"]: row["verdict"] for row in json.loads(output)["functions"]}
+    assert verdicts["py::work:a.py"] == "slower" and verdicts["py::main:a.py"] == "noise"
+
+
+def test_an_archive_and_an_injected_file_keep_the_frames(sonde):
+    script_recording(sonde.directory)
+    expected = own_samples(sonde, "--frames", "managed")
+    sonde("archive", "-o", "packed")
+    sonde("inject", "--jit", "-o", "injected")
+    for copy in "packed", "injected":
+        assert own_samples(sonde, "--frames", "managed", "-i", copy) == expected
+
+
+@pytest.mark.once
+def test_the_library_gives_kind_and_language(sonde):
+    main, work, _ = script_recording(sonde.directory)
+    fields = [*libsonde.Frame._fields_, ("start", ctypes.c_uint64), ("language", ctypes.c_char_p),
+              ("kind", ctypes.c_uint64)]
+    Frame = type("Frame", (ctypes.Structure,), {"_fields_": fields})
+    seen = set()
+    with libsonde.opened(sonde.directory / "perf.data") as reader:
+        for sample in reader.samples():
+            for pointer in sample.stack[:sample.depth]:
+                frame = ctypes.cast(pointer, ctypes.POINTER(Frame)).contents
+                seen.add((frame.kind, frame.language, frame.address, frame.symbol, frame.line))
+    assert seen >= {(1, None, KERNEL, None, 0), (2, None, CODE, None, 0), (3, b"python", 0, work.encode(), 8),
+                    (4, None, 0, b"[GIL wait]", 0)}
+
+
+VENV = "/srv/app/venv/lib/python3.12/site-packages"
+FUNCTIONS = {
+    "python": {"py::f:/srv/app/a.py": True, f"py::f:{VENV}/numpy/a.py": False, "py::f:<string>": True,
+               "py::f:/usr/lib/python3/dist-packages/six.py": False, "py::f:<frozen importlib._bootstrap>": False,
+               "py::f:/opt/py/lib/python3.13t/os.py": False, "py::f:/usr/lib/python3.11/timeit.py": False,
+               "py::<module>:/usr/bin/flake8": True, "py::f:/usr/lib/python3/dist-packages/flake8/main.py": True,
+               f"py::<module>:{VENV}/black/__main__.py": True, f"py::f:{VENV}/black/nodes.py": True,
+               "py::<module>:/home/u/bin/numpy.py": True},
+    "ruby": {"rb::f:a.rb": True, "rb::f:/usr/lib/ruby/3.1.0/timeout.rb": False, "rb::f:<internal:kernel>": False,
+             "rb::f:/var/lib/gems/3.1.0/gems/rack-3.0.1/lib/rack.rb": False,
+             "rb::f:/var/lib/gems/3.1.0/gems/rubocop-1.39.0/exe/rubocop": True,
+             "rb::f:/var/lib/gems/3.1.0/gems/rubocop-1.39.0/lib/cop.rb": True},
+    "php": {"php::A::f:/srv/app/a.php": True, "php::A::f:/srv/app/vendor/twig/twig/A.php": False},
+    "java": {"shop.Cart.total(int)": True, "java.util.HashMap.get(Object)": False, "jdk.internal.A.f()": False,
+             "javafoo.A.f()": True, "com.sun.tools.javac.Main.main(String[])": True},
+    "javascript": {"JS:f /srv/app/a.js:1:1": True, "JS:f node:internal/fs:1:1": False,
+                   "JS:f /srv/app/node_modules/acorn/a.js:1:1": False, "JS:f /usr/share/nodejs/acorn/a.js:1:1": False,
+                   "JS: /x/node_modules/typescript/bin/tsc:1:1": True, "JS:f /x/node_modules/typescript/a.js:1:1": True,
+                   "JS:f /x/node_modules/typescript/node_modules/b/a.js:1:1": False},
+}
+
+
+def test_libraries_are_not_ones_own_unless_they_are_the_program_or_named(sonde):
+    recording = Managed(comm="timeout")
+    for language, functions in FUNCTIONS.items():
+        for symbol in functions:
+            recording.declare(symbol, language, file="any")
+            recording.add(1, (symbol, 1))
+    recording.write(sonde.directory / "perf.data")
+
+    def own(*flags):
+        return set(own_samples(sonde, *flags)) - {"[other]"}
+
+    assert own("--frames", "own") == {
+        symbol for each in FUNCTIONS.values() for symbol, is_own in each.items() if is_own}
+    application = {"py::f:/srv/app/a.py", "php::A::f:/srv/app/a.php", "JS:f /srv/app/a.js:1:1"}
+    assert own("--own", "/srv/app") == application
+    assert own("--own", "/srv/app,numpy/", "--own", "java.util.") == application | {
+        f"py::f:{VENV}/numpy/a.py", "java.util.HashMap.get(Object)"}
+
+
+JIT_NAMES = {"JS:*parse /a.js:1:1": "javascript", "LazyCompile:~f /a.js:2": "javascript", "Builtin:LoadIC": None,
+             "RegExp:a.b(c)": None, "py::f:/a.py": "python", "shop.Cart.total(int)": "java", "Interpreter": None,
+             "I2C/C2I adapters(0xbb)": None, "void [App] A.B::Run()": None}
+
+
+@pytest.mark.parametrize("has_jvm", [True, False])
+def test_generated_functions_have_their_language_and_stubs_none(sonde, has_jvm):
+    recording, dump = Managed(), Jitdump(PID)
+    if has_jvm:
+        recording.mmap2(PID, 0x10000, 0x1000, "/nowhere/libjvm.so", time=3)
+    for index, name in enumerate(JIT_NAMES):
+        dump.load(name, CODE + 16 * index, 16, 10)
+        recording.add(1, native=(CODE + 16 * index,))
+    dump.announce(recording, str(dump.write(sonde.directory)), time=3)
+    recording.write(sonde.directory / "perf.data")
+    assert {sample["symbol"]: sample.get("language") for sample in records_of(sonde, "sample")} == (
+        JIT_NAMES | ({} if has_jvm else {"shop.Cart.total(int)": None}))
+
+
+def test_a_function_that_ran_both_ways_is_one_row_with_two_listings(sonde):
+    recording, dump, name = Managed(), Jitdump(PID), "JS:parse /a.js:1:1"
+    dump.load("JS:*parse /a.js:1:1", CODE + 16, 16, 10)
+    dump.announce(recording, str(dump.write(sonde.directory)), time=3)
+    recording.declare(name, "javascript", "/a.js", pid=PID)
+    recording.add(3, (name, 2))
+    recording.add(7, native=(CODE + 16,))
+    recording.write(sonde.directory / "perf.data")
+    assert sonde("report", "-q", "--frames", "managed", "--no-children", "-g", "none").stdout.split() == [
+        "100.00%", "app", "[JIT]", "tid", str(PID), "[.]", *name.split()]
+    svg = sonde("export", "--format", "svg", "-o", "-", "--frames", "managed").stdout
+    assert [box[0] for box in exports.svg_boxes(svg)].count(name) == 1
+    listings = json.loads(sonde("annotate", "parse", "--format", "json").stdout)["functions"]
+    assert [(each["language"], each["samples"], len(each["instructions"])) for each in listings] == [
+        ("javascript", 7, 16), ("javascript", 3, 0)]
+
+
+def test_annotate_lists_lines_with_their_own_and_total_samples(sonde):
+    main, work, load = script_recording(sonde.directory)
+    for name in "work", work:
+        [function] = json.loads(sonde("annotate", name, "--format", "json").stdout)["functions"]
+        assert (function["samples"], function["total_samples"], function["instructions"]) == (55, 75, [])
+        assert [(line["line"], line["samples"], line["total_samples"], line["text"]) for line in function["lines"]] == [
+            (8, 30, 30, "\tif deep:"), (10, 25, 45, "\t\x1b[31mload()"), (9, 0, 20, "\t\twork()"),
+            (7, 0, 0, "def work():")]
+    shown = sonde("annotate", "work")
+    assert shown.stdout.splitlines()[4:] == [
+        "   Total    Self | Source lines",
+        "                 : a.py",
+        "                 :      7:  def work():",
+        "*  40.00   40.00 :      8:      if deep:",
+        "*  26.67         :      9:          work()",
+        "*  60.00   33.33 :     10:      \\x1b[31mload()"]
+    assert "source file" not in shown.stderr
+    chosen = json.loads(sonde("annotate", "--format", "json").stdout)["functions"]
+    assert [function["symbol"] for function in chosen] == [work, main]
+    assert "__init__.py" in sonde("annotate", "loads", "--no-source").stdout
+
+    os.utime(sonde.directory / "a.py", (time.time() + 60,) * 2)
+    assert "a.py is newer than the code that ran" in sonde("annotate", "work").stderr
+    (sonde.directory / "a.py").unlink()
+    missing = sonde("annotate", "work")
+    assert "a.py cannot be read" in missing.stderr and "*  60.00   33.33 :     10:\n" in missing.stdout
+
+
+@pytest.mark.once
+def test_the_tui_annotates_an_interpreted_function(sonde):
+    script_recording(sonde.directory)
+    with terminal(sonde.directory, "report", "--frames", "managed") as screen:
+        screen.cursor("55.00.*py::work")
+        screen.press("a", until="Source lines")
+        screen.cursor(r"60.00 +33.33 : +10:")
+
+
+@pytest.mark.once
+@pytest.mark.skipif(not chromium.chromium_path(), reason="chromium is not installed")
+def test_the_page_shows_interpreted_functions_and_their_lines(sonde):
+    script_recording(sonde.directory)
+    sonde("export", "--format", "html", "--frames", "managed")
+    with chromium.browser(Page) as page:
+        page.open(sonde.directory / "profile.html")
+        assert page.hue(1, 0.5) == pytest.approx(264, abs=15)
+        assert page.own_samples() == {"main": 10, "work": 55, "loads": 20, "[GIL wait]": 10, "[other]": 5}
+        page.press("3")
+        page.wait_for("#code tr")
+        assert page.on("#code tr", "[...e.cells].map(cell => cell.textContent.trim())")[1:4] == [
+            ["", "", "7", "def work():"], ["40.0%", "40.0%", "8", "if deep:"], ["26.7%", "", "9", "work()"]]
+        assert page.complaints == []
+
+
+@pytest.mark.parametrize("words, message", [
+    ("report --frames mine", "--frames takes all, managed or own, not 'mine'"),
+    ("report --frames managed --own a", "--own does not go with --frames managed"),
+    ("values --frames own", "add --by-caller"),
+    ("script --frames own -F +insn", "which --frames may drop")])
+def test_what_cannot_work_is_refused(sonde, words, message):
+    assert message in sonde(*words.split(), status=2).stderr
+
+
+@pytest.fixture(scope="module")
+def native(tmp_path_factory, compile):
+    sonde = support.sonde_in(tmp_path_factory.mktemp("native"))
+    sonde("record", "-e", "cpu-clock", "--call-graph", "dwarf", "--", compile("own_code.cpp", compiler="g++"))
+    return sonde
+
+
+def line_of(program, comment):
+    return 1 + [comment in line for line in (support.PROGRAMS / program).read_text().splitlines()].index(True)
+
+
+def test_a_native_function_gets_the_cost_of_libc_and_of_inlined_templates(native):
+    """The judge is the unfiltered stack: a sample belongs to its innermost function from the program's source file."""
+    expected = Counter(next(((frame["symbol"], frame["line"]) for frame in sample["stack"]
+                             if frame.get("file", "").endswith("own_code.cpp")), ("[other]", None))
+                       for sample in records_of(native, "sample"))
+    found = only_event(native("report", "--frames", "own", "-s", "sym,srcline", "--format", "json").stdout)["rows"]
+    assert {(row["symbol"], row.get("line")): row["self_samples"] for row in found if row["self_samples"]} == expected
+    assert {place for place, _ in expected.most_common(2)} == {
+        ("core::formats", line_of("own_code.cpp", "calls libc")),
+        ("core::sorts", line_of("own_code.cpp", "calls the template"))}
+    assert set(own_samples(native, "--frames", "own", "--no-inline")) - {"[other]"} == {"main", "core::formats"}
+    assert own_samples(native, "--frames", "managed") == {"[other]": expected.total()}
+    assert own_samples(native, "--own", "own_code.cpp") == own_samples(native, "--frames", "own")
+
+
+def test_annotate_values_and_mem_charge_the_users_call(native):
+    [function] = json.loads(native("annotate", "formats", "--frames", "own", "--format", "json").stdout)["functions"]
+    hottest = max(function["instructions"], key=lambda instruction: instruction["samples"])
+    assert hottest["target"] == "snprintf@plt" and hottest["samples"] > 0.8 * function["samples"]
+    values = json.loads(native("values", "--by-caller", "--frames", "own", "--registers", "-d", "libc.so.6",
+                               "--format", "json").stdout)
+    callers = Counter()
+    for caller in (caller for function in values["functions"] for caller in function["callers"]):
+        callers[caller["symbol"]] += caller["samples"]
+    assert callers["core::formats"] > 0.8 * callers.total()
+    accesses = json.loads(native("mem", "--frames", "own", "-s", "sym", "--format", "json").stdout)["rows"]
+    assert {"core::formats", "core::sorts"} <= {row["symbol"] for row in accesses} <= {
+        "core::formats", "core::sorts", "main", "[other]"}
