@@ -13,3 +13,4 @@ core_sources += files(
 )
 subdir('python')
 subdir('hotspot')
+subdir('ruby')
