@@ -47,17 +47,12 @@ struct drain {
 	struct pollfd waits[];
 };
 
-static void count_record(struct drain *drain, const struct record *record)
+uint64_t drain_totals_add(struct drain_totals *totals, const struct record *record, const struct event *first)
 {
-	struct drain_totals *totals = drain->totals;
 	struct lost_record lost;
 	uint64_t time = 0;
 
-	/* All events share the place of the time. */
-	record_time(record, drain->context->metadata.events.items[0], &time);
-	if (drain->safe_room >= 0)
-		drain->safe_time = time;
-	drain->safe_room -= record->size;
+	record_time(record, first, &time);
 	if (record->type == PERF_RECORD_SAMPLE) {
 		totals->samples++;
 		drain_totals_cover(totals, time);
@@ -68,6 +63,16 @@ static void count_record(struct drain *drain, const struct record *record)
 	} else if (record->type == PERF_RECORD_THROTTLE) {
 		totals->throttles++;
 	}
+	return time;
+}
+
+static void count_record(struct drain *drain, const struct record *record)
+{
+	uint64_t time = drain_totals_add(drain->totals, record, drain->context->metadata.events.items[0]);
+
+	if (drain->safe_room >= 0)
+		drain->safe_time = time;
+	drain->safe_room -= record->size;
 }
 
 static struct error *pass_on(struct drain *drain, const void *records, size_t size)

@@ -21,7 +21,13 @@ static inline void drain_totals_cover(struct drain_totals *totals, uint64_t time
 	totals->last_sample_time = max_u64(totals->last_sample_time, time);
 }
 
+struct event;
+struct record;
 struct stage;
+
+/* Counts a record from a ring buffer, and returns its time. All events have that where the first does. */
+uint64_t drain_totals_add(struct drain_totals *totals, const struct record *record,
+			  const struct event *first);
 
 /*
  * Sends to the stages behind `head`, and stops the counters at the end. The totals hold even after an error.

@@ -29,7 +29,7 @@ static struct error *open_counters(struct stage_context *context)
 					   context->target.pid, &context->machine.online_cpus };
 
 	TRY(counters_open_best(&context->counters, request, plan->default_cgroup, context->notes));
-	return counters_map_rings(&context->counters, context->sampling.ring_size, context->notes);
+	return counters_map_rings(&context->counters, &context->sampling, context->notes);
 }
 
 /* The locked-memory limit shows only once the ring buffers are mapped, and open events cannot change. */

@@ -143,20 +143,23 @@ void counter_free(struct counter *counter)
 	vector_free(&counter->cpus);
 }
 
+void cpu_rings_close(cpu_rings *rings)
+{
+	vector_for_each(ring, rings) {
+		ring_unmap(&ring->ring);
+		close(ring->fd);
+	}
+	vector_free(rings);
+}
+
 void counters_close(struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)
 		counter_free(counter);
 	vector_for_each(holder, &counters->holders)
 		fd_holder_stop(holder);
-	if (counters->borrows_rings)
-		counters->rings = (__typeof__(counters->rings)){ 0 };
-	vector_for_each(ring, &counters->rings) {
-		ring_unmap(&ring->ring);
-		close(ring->fd);
-	}
+	cpu_rings_close(&counters->rings);
 	vector_free(&counters->holders);
-	vector_free(&counters->rings);
 	vector_free(&counters->events);
 }
 

@@ -37,14 +37,15 @@ struct cpu_ring {
 	uint32_t cpu;
 };
 
+typedef VECTOR(struct cpu_ring) cpu_rings;
+
 /* The struct starts out zeroed. */
 struct counters {
 	const u32_vector *cpus; /* all that are online */
 	VECTOR(struct counter) events;
-	VECTOR(struct cpu_ring) rings;
+	cpu_rings rings;
 	VECTOR(struct fd_holder) holders;
 	uint64_t start_time; /* on CLOCK_MONOTONIC, while a delayed start is to come; else 0 */
-	bool borrows_rings; /* they belong to other counters */
 	bool lacks_memory; /* the kernel allowed only smaller ring buffers than were tried */
 	bool kernel_barred; /* some event had to be confined to user space */
 	size_t late_threads; /* born while the events were being opened; see record/stages/dedup.c */
@@ -84,6 +85,7 @@ struct reading counters_read(const struct counters *counters, const struct count
 void counters_pass_loss(struct counters *counters);
 
 void counter_free(struct counter *counter);
+void cpu_rings_close(cpu_rings *rings);
 void counters_close(struct counters *counters);
 
 struct metadata;

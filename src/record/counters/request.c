@@ -317,17 +317,16 @@ struct error *counters_open(struct counters *counters, const struct counter_requ
 	struct opening opening = { counters, request };
 
 	*counters = (struct counters){ .cpus = request->cpus };
-	if (request->rings_of) {
-		counters->rings = request->rings_of->rings;
-		counters->borrows_rings = true;
-	}
 	TRY(list_counters(counters, request));
+	/* A holder process needs the descriptors of the ring buffers. */
+	counters->rings = request->rings ? *request->rings : counters->rings;
 
 	struct error *error =
 		scope_attaches(request->scope)
 			? attach(&opening)
 			: open_thread(&opening, request->scope->kind == SCOPE_CPUS ? -1 : request->command);
 
+	counters->rings = request->rings ? (cpu_rings){ 0 } : counters->rings;
 	interner_free(&opening.seen);
 	return error ? error : drop_unopened(counters);
 }

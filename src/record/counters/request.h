@@ -10,7 +10,7 @@ struct counter_request {
 	pid_t command;
 	const u32_vector *cpus; /* all that are online; must outlive the counters */
 	bool skips_late_threads; /* they are still counted in `late_threads` */
-	const struct counters *rings_of; /* whose ring buffers these events are to use; or NULL */
+	const cpu_rings *rings; /* of other counters, which these events are to write to; or NULL */
 };
 
 /* counters_close() is needed even after an error. */

@@ -68,7 +68,7 @@ uint64_t ring_safe_fill(const struct ring *ring)
 
 struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit, void *context)
 {
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	uint64_t head = ring_head(ring);
 
 	ring->was_full = false;
 	for (uint64_t tail = ring->control->data_tail; tail != head;) {
@@ -86,7 +86,7 @@ struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_v
 		if (!used)
 			return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged record");
 		tail += used;
-		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+		ring_set_tail(ring, tail);
 		/* A ring buffer is at its fullest just before it is given room. */
 		ring->was_full |= used + ring_used(ring) > ring_safe_fill(ring);
 	}

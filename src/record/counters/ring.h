@@ -27,7 +27,7 @@ void ring_unmap(struct ring *ring);
 
 uint64_t ring_used(const struct ring *ring);
 
-/* The next five are for a thread that only looks, while another drains. Positions never wrap. */
+/* Positions never wrap. With the next functions one thread can look, while another drains. */
 static inline uint64_t ring_head(const struct ring *ring)
 {
 	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
@@ -36,6 +36,11 @@ static inline uint64_t ring_head(const struct ring *ring)
 static inline uint64_t ring_tail(const struct ring *ring)
 {
 	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_RELAXED);
+}
+
+static inline void ring_set_tail(const struct ring *ring, uint64_t position)
+{
+	__atomic_store_n(&ring->control->data_tail, position, __ATOMIC_RELEASE);
 }
 
 /* Whether the kernel cannot have written over that position, which the tail may have passed. */

@@ -29,7 +29,7 @@ static uint64_t choose_ring_size(const struct counters *counters)
 	return size;
 }
 
-struct error *counters_open_rings(struct counters *counters)
+static struct error *open_rings(const struct counters *counters, cpu_rings *rings)
 {
 	const struct perf_event_attr *first = &counters->events.items[0].attr;
 	struct perf_event_attr idle = { .type = PERF_TYPE_SOFTWARE,
@@ -41,9 +41,7 @@ struct error *counters_open_rings(struct counters *counters)
 					.use_clockid = true,
 					.clockid = first->clockid };
 
-	if (counters->rings.count)
-		return NULL;
-	TRY_ALLOC(vector_reserve(&counters->rings, counters->cpus->count));
+	TRY_ALLOC(vector_reserve(rings, counters->cpus->count));
 	vector_for_each(cpu, counters->cpus) {
 		int fd = counter_open_attr(&idle, (struct open_args){ 0, (int32_t)*cpu, -1, -1 });
 
@@ -51,56 +49,89 @@ struct error *counters_open_rings(struct counters *counters)
 			return error_with_cure(
 				error_system(-fd, "cannot open a ring buffer for CPU %u", *cpu),
 				"raise the hard limit `ulimit -Hn`, or record fewer events");
-		counters->rings.items[counters->rings.count++] = (struct cpu_ring){ .fd = fd, .cpu = *cpu };
+		rings->items[rings->count++] = (struct cpu_ring){ .fd = fd, .cpu = *cpu };
 	}
 	return NULL;
 }
 
-static int map_all(struct counters *counters, uint64_t size)
+struct error *counters_open_rings(struct counters *counters)
+{
+	return counters->rings.count ? NULL : open_rings(counters, &counters->rings);
+}
+
+static void unmap_all(cpu_rings *rings)
+{
+	vector_for_each(ring, rings)
+		ring_unmap(&ring->ring);
+}
+
+static int map_all(cpu_rings *rings, uint64_t size)
 {
 	int errnum = 0;
 
-	for (size_t i = 0; i < counters->rings.count && !errnum; i++)
-		errnum = ring_map(&counters->rings.items[i].ring, counters->rings.items[i].fd, size);
-	for (size_t i = 0; i < counters->rings.count && errnum; i++)
-		ring_unmap(&counters->rings.items[i].ring);
+	for (size_t i = 0; i < rings->count && !errnum; i++)
+		errnum = ring_map(&rings->items[i].ring, rings->items[i].fd, size);
+	if (errnum)
+		unmap_all(rings);
 	return errnum;
 }
 
-static int owner_on(const struct counters *counters, uint32_t cpu)
+bool counters_add_rings(const struct counters *counters, uint64_t size, cpu_rings *rings)
 {
-	vector_for_each(ring, &counters->rings)
-		if (ring->cpu == cpu)
-			return ring->fd;
-	return -1;
+	struct error *error = open_rings(counters, rings);
+	bool is_mapped = !error && !map_all(rings, size);
+
+	error_destroy(error);
+	if (!is_mapped)
+		cpu_rings_close(rings);
+	return is_mapped;
 }
 
-struct error *counters_share_rings(const struct counters *counters)
+struct error *counters_set_output(const struct counters *counters, const struct counter *counter,
+				  const struct descriptor *descriptor, const struct cpu_ring *rings)
 {
-	vector_for_each(counter, &counters->events)
-		vector_for_each(descriptor, &counter->descriptors)
-			if (counters_ioctl(counters, descriptor, PERF_EVENT_IOC_SET_OUTPUT,
-					   owner_on(counters, descriptor->cpu)))
-				return error_system(errno, "cannot record %s on CPU %d", counter->event.name,
-						    descriptor->cpu);
+	int owner = -1;
+
+	for (size_t i = 0; i < counters->cpus->count && owner < 0; i++)
+		owner = rings[i].cpu == (uint32_t)descriptor->cpu ? rings[i].fd : -1;
+	if (counters_ioctl(counters, descriptor, PERF_EVENT_IOC_SET_OUTPUT, owner))
+		return error_system(errno, "cannot record %s on CPU %d", counter->event.name,
+				    descriptor->cpu);
 	return NULL;
 }
 
-struct error *counters_map_rings(struct counters *counters, uint64_t size, struct notes *notes)
+static struct error *share_rings(const struct counters *counters)
+{
+	vector_for_each(counter, &counters->events)
+		vector_for_each(descriptor, &counter->descriptors)
+			TRY(counters_set_output(counters, counter, descriptor, counters->rings.items));
+	return NULL;
+}
+
+struct error *counters_map_rings(struct counters *counters, const struct sampling *sampling,
+				 struct notes *notes)
 {
 	static const char cure[] = "raise `ulimit -l` or the sysctl kernel.perf_event_mlock_kb";
-	uint64_t wanted = size ? size : choose_ring_size(counters), trying = wanted;
+	uint64_t size = sampling->ring_size, wanted = size ? size : choose_ring_size(counters),
+		 trying = wanted;
 
 	TRY(counters_open_rings(counters));
-	for (int errnum; (errnum = map_all(counters, trying)); trying /= 2)
+	for (int errnum; (errnum = map_all(&counters->rings, trying)); trying /= 2)
 		if ((errnum != EPERM && errnum != ENOMEM) || trying <= (uint64_t)sysconf(_SC_PAGESIZE))
 			return error_with_cure(
 				error_system(errnum, "cannot lock memory for the ring buffers"),
 				"end your other recordings, or %s", cure);
 	counters->lacks_memory = trying < wanted;
+	if (counters->lacks_memory && sampling->spares_locked_memory && !size && trying > MIN_CHOSEN_RING) {
+		unmap_all(&counters->rings);
+		errno = map_all(&counters->rings, trying / 2);
+		if (errno)
+			return error_with_cure(error_system(errno, "cannot lock memory for the ring buffers"),
+					       "end your other recordings, or %s", cure);
+	}
 	if (trying < size)
 		notes_add(notes,
 			  "the ring buffers have %" PRIu64 " KB each, not %" PRIu64 " KB; for more, %s",
 			  trying >> 10, size >> 10, cure);
-	return counters_share_rings(counters);
+	return share_rings(counters);
 }

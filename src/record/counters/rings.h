@@ -6,8 +6,13 @@
 /* Opens the descriptors that will own the ring buffers, unless that has been done. */
 MUST_USE struct error *counters_open_rings(struct counters *counters);
 
-/* `size` is in bytes for each CPU, or 0 to choose by the rate. Takes less if the kernel allows no more. */
-MUST_USE struct error *counters_map_rings(struct counters *counters, uint64_t size, struct notes *notes);
+/* Takes less than the size that `sampling` asks for if the kernel allows no more. */
+MUST_USE struct error *counters_map_rings(struct counters *counters, const struct sampling *sampling,
+					  struct notes *notes);
 
-/* Points every descriptor at the ring buffer of its CPU. counters_map_rings() does this itself. */
-MUST_USE struct error *counters_share_rings(const struct counters *counters);
+/* Fills `rings`, which is empty, with one more ring buffer for each CPU. False if they cannot be had. */
+MUST_USE bool counters_add_rings(const struct counters *counters, uint64_t size, cpu_rings *rings);
+
+/* Points a descriptor at its CPU's ring buffer. `rings` has one for each CPU. */
+MUST_USE struct error *counters_set_output(const struct counters *counters, const struct counter *counter,
+					   const struct descriptor *descriptor, const struct cpu_ring *rings);

@@ -34,6 +34,7 @@ struct sampling {
 	uint16_t max_frames; /* 0 leaves it to the kernel */
 	clockid_t clock;
 	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
+	bool spares_locked_memory; /* where that is scarce, the ring buffers leave half for others */
 	struct sample_fields fields;
 	uint64_t delay; /* nanoseconds until the events start */
 	bool no_inherit;

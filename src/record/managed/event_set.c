@@ -2,7 +2,6 @@
 
 #include "image/sort.h"
 #include "record/counters/request.h"
-#include "record/counters/rings.h"
 #include "record/system/proc.h"
 
 enum {
@@ -64,15 +63,19 @@ struct error *event_sets_init(struct event_sets *sets, const struct stage_contex
 	vector_for_each(event, &context->metadata.events) {
 		struct event layout = **event;
 
+		if (context->counters.events.items[layout.index].event.is_off_cpu)
+			layout.meaning = SAMPLE_IS_WAIT;
 		layout.attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		layout.attr.sample_regs_user |= sample_fields_general_registers();
 		TRY_ALLOC(vector_push(&sets->layouts, layout));
 	}
+	TRY(ring_groups_init(&sets->groups, &context->counters));
 	return choose_events(sets);
 }
 
 void event_sets_free(struct event_sets *sets)
 {
+	ring_groups_free(&sets->groups);
 	vector_free(&sets->specs);
 	vector_free(&sets->originals);
 	vector_free(&sets->layouts);
@@ -108,6 +111,7 @@ static void close_set(struct event_sets *sets, struct event_set *set)
 	vector_free(&set->members);
 	instances_release(&set->models);
 	counters_close(&set->counters);
+	ring_groups_give_back(&sets->groups, &set->share);
 	free(set);
 }
 
@@ -148,23 +152,24 @@ static struct error *add_sources(struct event_sets *sets, struct event_set *set)
 	return NULL;
 }
 
-static struct error *start_set(struct event_sets *sets, int32_t pid, struct event_set *set)
+static struct error *fill_set(struct event_sets *sets, int32_t pid, struct event_set *set)
 {
 	const struct stage_context *context = sets->context;
 	CLEANUP(scope_free) struct scope scope = { 0 };
 	struct counter_request request = { &sets->specs, &sets->sampling, &scope,
-					   .cpus = context->counters.cpus, .rings_of = &context->counters };
+					   .cpus = context->counters.cpus, .rings = &sets->groups.rings };
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 
 	TRY(choose_threads(&context->plan->scope, pid, &scope));
+	TRY(scope_list_threads(&scope, &tids));
+	ring_groups_make_room(&sets->groups, tids.count * sets->specs.count);
 	TRY(counters_open(&set->counters, &request));
-	TRY(counters_share_rings(&set->counters));
+	TRY(ring_groups_assign(&sets->groups, &set->counters, &set->share));
 	pthread_mutex_lock(&sets->lock);
 
 	struct error *error = add_sources(sets, set);
 
 	pthread_mutex_unlock(&sets->lock);
-	if (!error)
-		counters_start(&set->counters, 0);
 	return error;
 }
 
@@ -178,7 +183,7 @@ struct error *event_set_open(struct event_sets *sets, int32_t pid, const struct 
 	*made = (struct event_set){ ++sets->opened, 1 };
 	hold_all(&made->models, models);
 
-	struct error *error = start_set(sets, pid, made);
+	struct error *error = fill_set(sets, pid, made);
 
 	if (error)
 		close_set(sets, made);

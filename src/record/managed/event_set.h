@@ -1,12 +1,13 @@
 /*
- * The second set of events that a process with a runtime gets. They repeat the recording's events, write to
- * the same ring buffers, and wake the reader there with each sample. Threads and forks inherit them, and an
- * exec removes them, so no other process pays for that. Their samples replace the recording's own.
+ * The second set of events that a process with a runtime gets. They repeat the recording's events, and wake
+ * the reader of the CPU with each sample. Threads and forks inherit them, and an exec removes them, so no
+ * other process pays for that. Their samples replace the recording's own.
  *
  * The draining thread opens and closes sets. Readers only call event_sets_identify().
  */
 #pragma once
 
+#include "record/managed/ring_groups.h"
 #include "record/stages/stage.h"
 #include "runtime/instance.h"
 
@@ -28,6 +29,7 @@ struct event_set {
 	uint32_t number;
 	size_t users; /* it is closed with the last */
 	struct counters counters;
+	struct group_loads share;
 	struct instances models; /* only for their layouts, which each member copies */
 	VECTOR(struct set_member) members; /* those that were sampled; the lock guards them */
 };
@@ -45,6 +47,7 @@ struct event_sets {
 	event_list specs; /* of the events that are repeated */
 	u32_vector originals; /* their indexes */
 	VECTOR(struct event) layouts; /* for each event of the recording: how its repetition is decoded */
+	struct ring_groups groups;
 	uint32_t opened;
 
 	pthread_mutex_t lock; /* guards the rest; the draining thread reads `sources` without it */
@@ -70,7 +73,7 @@ static inline bool event_sets_repeat(const struct event_sets *sets, uint32_t eve
 	return u32_vector_has(&sets->originals, event);
 }
 
-/* Opens and starts a set with one user. It takes references of its own to `models`. */
+/* Opens a set with one user, for counters_start(). It takes references of its own to `models`. */
 MUST_USE struct error *event_set_open(struct event_sets *sets, int32_t pid, const struct instances *models,
 				      struct event_set **set);
 

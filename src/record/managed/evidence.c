@@ -23,7 +23,7 @@ struct error *evidence_gather(struct evidence *evidence, struct readers *readers
 {
 	evidence->known_until = pass_started;
 	evidence->gap_end = max_u64(evidence->gap_end, gap_end);
-	TRY(readers_collect(readers, &evidence->readings));
+	TRY(readers_take_readings(readers, &evidence->readings));
 	vector_sort(&evidence->readings, compare_readings);
 	TRY_ALLOC(vector_sort_by_key(&evidence->switches));
 	return NULL;

@@ -1,164 +1,83 @@
 #include "record/managed/readers.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "record/counters/open.h"
+#include "record/managed/candidates.h"
 #include "record/system/priority.h"
 
 enum {
-	/* From a sample to the switch. A reader that has not preempted by then has let the thread run on. */
-	MAX_LIKELY_DELAY = 50000,
-	/* A real-time reader comes before any user code, but a long system call or a hypervisor can delay it.
-	 */
-	MAX_CERTAIN_DELAY = 10000000,
-	MAX_CANDIDATES = 32,
-	/* Every sample starts with these words, and every other record ends in the last four. */
-	SAMPLE_ID = 0,
-	SAMPLE_TASK = 2,
-	SAMPLE_TIME,
-	STAMP_TASK = 0,
-	STAMP_TIME,
-	HEAD_WORDS = 4
+	ALARMING_INBOX = 2 << 20,
+	MAX_INBOX = 32 << 20,
+	SPARE_DESCRIPTORS = 128
 };
 
-/* A sample whose thread has not been seen to run since. */
-struct candidate {
-	uint64_t position, id, time;
-	int32_t pid, tid;
-	uint16_t size;
-	uint64_t switched; /* when the thread left the CPU; or 0 */
-	bool was_preempted;
+struct watched_ring {
+	struct ring ring;
+	const uint32_t *load; /* atomic */
+	uint64_t position; /* up to which the reader has looked */
 };
 
 struct reader_thread {
 	const struct readers *readers;
 	struct event_sets *sets;
-	const struct cpu_ring *ring;
+	uint32_t cpu;
+	int epoll_fd;
 	pthread_t thread;
 	bool is_real_time;
-	uint64_t position;
 	struct walker walker;
-	size_t candidate_count;
-	struct candidate candidates[MAX_CANDIDATES];
+	struct candidates candidates;
 	struct ring_scratch scratch;
+	struct watched_ring rings[MAX_RING_GROUPS];
 
-	pthread_mutex_t lock;
+	/* These belong to the draining thread. */
+	size_t ring_count;
+	struct buffer spare_inbox;
+
+	pthread_mutex_t lock; /* guards the rest, and the tails of all ring buffers but the first */
 	managed_readings readings;
+	struct buffer inbox;
+	bool was_full;
 };
 
-struct record_head {
-	struct perf_event_header header;
-	uint64_t words[HEAD_WORDS];
-};
-
-static void note_switch(struct reader_thread *reader, const struct record_head *head)
+static struct managed_reading *read_frames(struct reader_thread *reader, const struct watched_ring *watched,
+					   const struct candidate *candidate)
 {
-	int32_t tid = (int32_t)(head->words[STAMP_TASK] >> 32);
-	size_t kept = 0;
-
-	for (size_t i = 0; i < reader->candidate_count; i++) {
-		struct candidate *candidate = &reader->candidates[i];
-
-		if (candidate->tid == tid && !(head->header.misc & PERF_RECORD_MISC_SWITCH_OUT))
-			continue;
-		if (candidate->tid == tid && !candidate->switched) {
-			candidate->switched = head->words[STAMP_TIME];
-			candidate->was_preempted = head->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-		}
-		reader->candidates[kept++] = *candidate;
-	}
-	reader->candidate_count = kept;
-}
-
-static void note_sample(struct reader_thread *reader, const struct record_head *head)
-{
-	if (event_sets_own_event(reader->sets, head->words[SAMPLE_ID]))
-		return;
-	if (reader->candidate_count == MAX_CANDIDATES)
-		memmove(reader->candidates, reader->candidates + 1,
-			--reader->candidate_count * sizeof(*reader->candidates));
-	reader->candidates[reader->candidate_count++] =
-		(struct candidate){ reader->position,
-				    head->words[SAMPLE_ID],
-				    head->words[SAMPLE_TIME],
-				    (int32_t)head->words[SAMPLE_TASK],
-				    (int32_t)(head->words[SAMPLE_TASK] >> 32),
-				    head->header.size };
-}
-
-/* What the drain has passed may be overwritten, and what was read of that is dropped. */
-static void scan(struct reader_thread *reader)
-{
-	const struct ring *ring = &reader->ring->ring;
-	uint64_t end = ring_head(ring);
-	struct record_head head;
-
-	reader->candidate_count = 0;
-	if (!ring_still_holds(ring, reader->position))
-		reader->position = ring_tail(ring);
-	for (; reader->position < end; reader->position += head.header.size) {
-		ring_peek(ring, reader->position, &head, sizeof(head));
-		if (head.header.size < RECORD_HEADER_SIZE || !ring_still_holds(ring, reader->position)) {
-			reader->candidate_count = 0;
-			reader->position = end;
-			return;
-		}
-		if (head.header.type == PERF_RECORD_SAMPLE) {
-			note_sample(reader, &head);
-		} else if (head.header.type == PERF_RECORD_SWITCH) {
-			note_switch(reader, &head);
-		} else if (head.header.type == PERF_RECORD_LOST) {
-			reader->candidate_count = 0;
-		}
-	}
-}
-
-/* A thread that left the CPU by itself has run on, unless it was in the kernel already. */
-static bool stopped_in_time(const struct reader_thread *reader, const struct candidate *candidate,
-			    const struct sample *sample)
-{
-	uint64_t delay = candidate->switched - candidate->time;
-
-	if (event_is_off_cpu(sample->event))
-		return !candidate->was_preempted;
-	if (!candidate->was_preempted)
-		return sample->mode != PERF_RECORD_MISC_USER && delay <= MAX_LIKELY_DELAY;
-	return delay <= (reader->is_real_time ? MAX_CERTAIN_DELAY : MAX_LIKELY_DELAY);
-}
-
-static struct managed_reading *read_frames(struct reader_thread *reader, const struct candidate *candidate)
-{
-	const struct ring *ring = &reader->ring->ring;
+	struct perf_event_header header = candidate->header;
+	struct record record = { ring_view(&watched->ring, candidate->position, header.size,
+					   &reader->scratch),
+				 header.type, header.misc, header.size };
 	struct instances instances = { 0 };
 	const struct event *layout =
 		event_sets_identify(reader->sets, candidate->id, candidate->pid, &instances);
-	struct record record = { ring_view(ring, candidate->position, candidate->size, &reader->scratch),
-				 PERF_RECORD_SAMPLE, .size = candidate->size };
 	struct sample sample;
 
-	record.misc = record_at(record.bytes, false).misc;
-	if (layout && sample_decode(&record, layout, &sample) && stopped_in_time(reader, candidate, &sample))
+	if (layout && sample_decode(&record, layout, &sample) &&
+	    candidate_stopped_in_time(candidate, &sample, __atomic_load_n(watched->load, __ATOMIC_RELAXED),
+				      reader->is_real_time))
 		return reading_take(&reader->walker, &sample, PERF_MAX_RECORD_SIZE - record.size, &instances);
 	instances_release(&instances);
 	return NULL;
 }
 
 /* The latest sample is the one whose thread waits for this CPU. */
-static void read_candidates(struct reader_thread *reader)
+static void read_samples(struct reader_thread *reader, struct watched_ring *watched)
 {
-	for (size_t i = reader->candidate_count; i--;) {
-		const struct candidate *candidate = &reader->candidates[i];
-		struct managed_reading *reading = candidate->switched ? read_frames(reader, candidate) : NULL;
+	candidates_find(&reader->candidates, reader->sets, &watched->ring, &watched->position);
+	for (size_t i = reader->candidates.count; i--;) {
+		const struct candidate *candidate = &reader->candidates.items[i];
+		struct managed_reading *reading =
+			candidate->switched ? read_frames(reader, watched, candidate) : NULL;
 
 		if (!reading)
 			continue;
 		pthread_mutex_lock(&reader->lock);
 
-		bool is_kept = ring_still_holds(&reader->ring->ring, candidate->position) &&
+		bool is_kept = ring_still_holds(&watched->ring, candidate->position) &&
 			       vector_push(&reader->readings, reading);
 
 		pthread_mutex_unlock(&reader->lock);
@@ -167,19 +86,62 @@ static void read_candidates(struct reader_thread *reader)
 	}
 }
 
+/* The caller has the lock. */
+static void move_to_inbox(struct reader_thread *reader, const struct ring *ring)
+{
+	uint64_t tail = ring_tail(ring), size = ring_head(ring) - tail;
+	char *room = size && reader->inbox.size < MAX_INBOX ? buffer_reserve(&reader->inbox, size) : NULL;
+
+	reader->was_full |= size > ring_safe_fill(ring);
+	if (!room)
+		return;
+	ring_peek(ring, tail, room, size);
+	reader->inbox.size += size;
+	ring_set_tail(ring, tail + size);
+}
+
+static bool needs_drain(struct reader_thread *reader, const struct watched_ring *watched)
+{
+	const struct ring *ring = &watched->ring;
+	uint64_t used = ring_head(ring) - ring_tail(ring);
+
+	if (watched == reader->rings || used < ring->size / 8)
+		return used >= ring->size / 4;
+	pthread_mutex_lock(&reader->lock);
+	move_to_inbox(reader, ring);
+
+	bool is_filling = reader->inbox.size >= ALARMING_INBOX;
+
+	pthread_mutex_unlock(&reader->lock);
+	return is_filling;
+}
+
 static void *run(void *argument)
 {
 	struct reader_thread *reader = argument;
-	const struct ring *ring = &reader->ring->ring;
-	struct pollfd waits[] = { { reader->readers->stop_fd, POLLIN }, { reader->ring->fd, POLLIN } };
+	struct epoll_event events[MAX_RING_GROUPS + 1];
 
-	reader->is_real_time = priority_preempt_on(reader->ring->cpu);
-	while ((poll(waits, ARRAY_SIZE(waits), -1) >= 0 || errno == EINTR) && !waits[0].revents) {
-		scan(reader);
-		read_candidates(reader);
-		if (ring_head(ring) - ring_tail(ring) >= ring->size / 4)
-			eventfd_write(reader->readers->alarm_fd, 1);
+	reader->is_real_time = priority_preempt_on(reader->cpu);
+	for (int count;
+	     (count = epoll_wait(reader->epoll_fd, events, ARRAY_SIZE(events), -1)) >= 0 || errno == EINTR;) {
+		for (int i = 0; i < count; i++) {
+			if (!events[i].data.ptr)
+				return NULL;
+			read_samples(reader, events[i].data.ptr);
+			if (needs_drain(reader, events[i].data.ptr))
+				eventfd_write(reader->readers->alarm_fd, 1);
+		}
 	}
+	return NULL;
+}
+
+static struct error *watch(const struct reader_thread *reader, int fd, struct watched_ring *watched)
+{
+	if (reader->epoll_fd < 0 ||
+	    epoll_ctl(reader->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN, { watched } }))
+		return error_with_cure(
+			error_system(errno, "cannot wait for the samples of CPU %u", reader->cpu),
+			"raise `ulimit -Hn`");
 	return NULL;
 }
 
@@ -188,28 +150,39 @@ static void destroy_reader(struct reader_thread *reader)
 	vector_for_each(reading, &reader->readings)
 		reading_destroy(*reading);
 	vector_free(&reader->readings);
+	buffer_free(&reader->inbox);
+	buffer_free(&reader->spare_inbox);
 	walker_free(&reader->walker);
+	file_close(&reader->epoll_fd);
 	free(reader);
 }
 
-static struct error *start_reader(struct readers *readers, struct event_sets *sets,
-				  const struct cpu_ring *ring)
+static struct error *start_thread(struct reader_thread *reader)
+{
+	TRY(watch(reader, reader->readers->stop_fd, NULL));
+	TRY(walker_init(&reader->walker, reader->sets->sampling.clock));
+
+	int errnum = thread_start_signals_blocked(&reader->thread, run, reader);
+
+	if (errnum)
+		return error_with_cure(error_system(errnum, "cannot start a thread for CPU %u", reader->cpu),
+				       "raise `ulimit -u`");
+	return NULL;
+}
+
+static struct error *start_reader(struct readers *readers, struct event_sets *sets, uint32_t cpu)
 {
 	struct reader_thread *reader = calloc(1, sizeof(*reader));
 
 	TRY_ALLOC(reader);
 	reader->readers = readers;
 	reader->sets = sets;
-	reader->ring = ring;
-	reader->position = ring_head(&ring->ring);
+	reader->cpu = cpu;
 	reader->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+	reader->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
-	struct error *error = walker_init(&reader->walker, sets->sampling.clock);
-	int errnum = error ? 0 : thread_start_signals_blocked(&reader->thread, run, reader);
+	struct error *error = start_thread(reader);
 
-	if (errnum)
-		error = error_with_cure(error_system(errnum, "cannot start a thread for CPU %u", ring->cpu),
-					"raise `ulimit -u`");
 	if (error)
 		destroy_reader(reader);
 	else
@@ -217,24 +190,71 @@ static struct error *start_reader(struct readers *readers, struct event_sets *se
 	return error;
 }
 
-struct error *readers_start(struct readers *readers, struct event_sets *sets)
+static struct error *start_readers(struct readers *readers, struct event_sets *sets)
 {
-	const struct counters *counters = &sets->context->counters;
+	const cpu_rings *rings = &sets->context->counters.rings;
 	struct error *error = NULL;
 
-	TRY_ALLOC(vector_reserve(&readers->threads, counters->rings.count));
+	TRY_ALLOC(vector_reserve(&readers->threads, rings->count));
+	descriptor_limit_allows(vector_last(rings)->fd + 2 * rings->count + SPARE_DESCRIPTORS);
 	readers->stop_fd = eventfd(0, EFD_CLOEXEC);
 	readers->alarm_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (readers->stop_fd < 0 || readers->alarm_fd < 0)
-		error = error_with_cure(error_system(errno, "cannot open a descriptor"), "raise `ulimit -n`");
-	for (size_t i = 0; !error && i < counters->rings.count; i++)
-		error = start_reader(readers, sets, &counters->rings.items[i]);
+		error = error_with_cure(error_system(errno, "cannot open a descriptor"),
+					"raise `ulimit -Hn`");
+	for (size_t i = 0; !error && i < rings->count; i++)
+		error = start_reader(readers, sets, rings->items[i].cpu);
 	if (error)
 		readers_stop(readers);
 	return error;
 }
 
-struct error *readers_collect(struct readers *readers, managed_readings *readings)
+struct error *readers_update(struct readers *readers, struct event_sets *sets)
+{
+	const struct ring_groups *groups = &sets->groups;
+
+	TRY(readers->threads.count ? NULL : start_readers(readers, sets));
+	for (; readers->watched < groups->rings.count; readers->watched++) {
+		const struct cpu_ring *ring = &groups->rings.items[readers->watched];
+		struct reader_thread *reader =
+			readers->threads.items[readers->watched % readers->threads.count];
+		struct watched_ring *watched = &reader->rings[reader->ring_count];
+
+		*watched = (struct watched_ring){ ring->ring, &groups->loads.of[reader->ring_count],
+						  ring_head(&ring->ring) };
+		TRY(watch(reader, ring->fd, watched));
+		reader->ring_count++;
+	}
+	return NULL;
+}
+
+struct error *readers_take_records(struct readers *readers, struct buffer *records, bool *was_full)
+{
+	vector_for_each(entry, &readers->threads) {
+		struct reader_thread *reader = *entry;
+
+		if (reader->ring_count < 2)
+			continue;
+		pthread_mutex_lock(&reader->lock);
+		for (size_t i = 1; i < reader->ring_count; i++)
+			move_to_inbox(reader, &reader->rings[i].ring);
+
+		/* The reader must not wait for a long copy, so it gets the spare inbox. */
+		struct buffer full = reader->inbox;
+
+		reader->inbox = reader->spare_inbox;
+		*was_full |= reader->was_full;
+		reader->was_full = false;
+		pthread_mutex_unlock(&reader->lock);
+		buffer_append(records, full.bytes, full.size);
+		full.size = 0;
+		reader->spare_inbox = full;
+		TRY_ALLOC(!full.failed && !records->failed);
+	}
+	return NULL;
+}
+
+struct error *readers_take_readings(struct readers *readers, managed_readings *readings)
 {
 	vector_for_each(entry, &readers->threads) {
 		struct reader_thread *reader = *entry;

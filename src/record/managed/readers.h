@@ -5,11 +5,12 @@
  *
  * The frames are on the heap and change within a microsecond, so a reader on another CPU would come too late.
  * With privilege the readers are real-time threads, and the preemption is certain. Without it they take the
- * shortest time slice, which makes it likely. A reader walks only if its ring buffer shows that the thread
- * was switched out at once. That it was not switched in again, on any CPU, is for the stage to check.
+ * shortest time slice, which makes it likely. That the thread did not run on any CPU during the walk is for
+ * record/managed/evidence.h to check.
  *
- * A reader only looks into its ring buffer; the drain still empties it. But only one thread can poll a ring
- * buffer, so the reader raises an alarm for the drain as the ring buffer fills.
+ * The drain still empties the recording's own ring buffers. But only one thread can poll a ring buffer, so a
+ * reader raises an alarm for the drain as one fills. The small ring buffers of the other groups cannot wait
+ * for the drain, so a reader moves their records to its inbox.
  */
 #pragma once
 
@@ -17,14 +18,19 @@
 
 /* Zeroed, they are not started. */
 struct readers {
-	VECTOR(struct reader_thread *) threads;
+	VECTOR(struct reader_thread *) threads; /* in the order of the recording's ring buffers */
 	int stop_fd, alarm_fd; /* while there are threads */
+	size_t watched; /* of the groups' ring buffers */
 };
 
-MUST_USE struct error *readers_start(struct readers *readers, struct event_sets *sets);
+/* Starts the readers unless they run, and has them watch every ring buffer that the groups have by now. */
+MUST_USE struct error *readers_update(struct readers *readers, struct event_sets *sets);
+
+/* Appends all records that the drain does not get itself. Sets `*was_full` if some may have been lost. */
+MUST_USE struct error *readers_take_records(struct readers *readers, struct buffer *records, bool *was_full);
 
 /* Appends the readings that were taken since the last call. */
-MUST_USE struct error *readers_collect(struct readers *readers, managed_readings *readings);
+MUST_USE struct error *readers_take_readings(struct readers *readers, managed_readings *readings);
 
-/* Ends the threads, and drops the readings that they still have. */
+/* Ends the threads, and drops what they still have. */
 void readers_stop(struct readers *readers);

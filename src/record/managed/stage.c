@@ -36,7 +36,9 @@ struct managed_stage {
 	struct sample_writer writer;
 	struct walker walker; /* for the waits that began before the recording; made when it is needed */
 	struct held_samples earlier, latest;
-	uint64_t last_pass_started;
+	struct buffer inbox;
+	bool attaches_ahead;
+	uint64_t armed, last_pass_started;
 	unsigned passes_in_round;
 	bool has_held_in_round, owes_round;
 };
@@ -54,9 +56,32 @@ static struct error *prepare(void *state)
 		return NULL;
 	/* The samples of a set must be told from the recording's own. */
 	sampling->identifier = true;
-	if (!sampling->rate_given && forecast_finds_runtime(stage->context->plan))
+	if (!forecast_finds_runtime(stage->context->plan))
+		return NULL;
+	sampling->spares_locked_memory = scope_attaches(&stage->context->plan->scope);
+	((struct managed_stage *)stage)->attaches_ahead = sampling->spares_locked_memory && !sampling->delay;
+	if (!sampling->rate_given)
 		sampling->frequency = min_u64(sampling->frequency, SAMPLING_RUNTIME_FREQUENCY);
 	return NULL;
+}
+
+/* Opening a set takes as long as opening the recording's own events, so it is done before those start. */
+static struct error *attach_ahead(struct managed_stage *stage)
+{
+	const struct stage_context *context = stage->base.context;
+	CLEANUP(notes_free) struct notes repeated = { 0 };
+	CLEANUP(synthesizer_free)
+	struct synthesizer synthesizer = { &context->plan->scope, .stamp = context->stamp };
+	const struct buffer *records = &synthesizer.records;
+
+	TRY(synthesize_scope(&synthesizer, &repeated));
+	for (struct record record = { 0 };
+	     records->size && records_next(records->bytes, records->size, &record);) {
+		struct sideband sideband = sideband_decode(&context->metadata, &record);
+
+		TRY(tracker_observe(&stage->tracker, &sideband));
+	}
+	return tracker_end_pass(&stage->tracker, 0);
 }
 
 static struct error *open_stage(void *state)
@@ -64,7 +89,16 @@ static struct error *open_stage(void *state)
 	struct managed_stage *stage = state;
 
 	stage->tracker = (struct tracker){ stage->base.context, .timeout = UINT64_MAX };
-	return event_sets_init(&stage->tracker.sets, stage->base.context);
+	TRY(event_sets_init(&stage->tracker.sets, stage->base.context));
+	return stage->attaches_ahead ? attach_ahead(stage) : NULL;
+}
+
+static struct error *arm(void *state)
+{
+	struct managed_stage *stage = state;
+
+	stage->armed = clock_now(stage->base.context->sampling.clock);
+	return NULL;
 }
 
 static struct error *hold(struct managed_stage *stage, const struct record *record)
@@ -168,9 +202,10 @@ static struct error *write_sample(struct managed_stage *stage, struct managed_pr
 	return sample_writer_add(&stage->writer, record, sample, original, reading);
 }
 
-static bool is_first_wait(const struct sample *sample)
+static bool is_first_wait(const struct managed_stage *stage, const struct sample *sample)
 {
-	return event_is_off_cpu(sample->event) && sample->period == FIRST_WAIT_PERIOD;
+	return event_is_off_cpu(&stage->tracker.sets.layouts.items[sample->event->index]) &&
+	       sample->period == FIRST_WAIT_PERIOD;
 }
 
 /*
@@ -184,7 +219,8 @@ static struct error *judge_own(struct managed_stage *stage, const struct record 
 	struct managed_process *process = tracker_find(&stage->tracker, sample->pid);
 	struct phase phase = managed_process_phase(process, sample->time);
 
-	if (phase.set && event_sets_repeat(&stage->tracker.sets, sample->event->index)) {
+	if (phase.set && event_sets_repeat(&stage->tracker.sets, sample->event->index) &&
+	    !is_first_wait(stage, sample)) {
 		uint64_t *drops = task_data_put(&context->processes, sample->tid, &drops_type);
 
 		TRY_ALLOC(drops);
@@ -211,7 +247,7 @@ static struct error *judge_repeated(struct managed_stage *stage, const struct re
 	bool is_second = false;
 
 	TRY_ALLOC(drops);
-	if (managed_process_phase(process, sample->time).set != set)
+	if (managed_process_phase(process, sample->time).set != set || sample->time < stage->armed)
 		return NULL;
 	TRY(set->counters.late_threads ? dedup_check(processes, sample, slot, &is_second) : NULL);
 	*drops = 0;
@@ -263,7 +299,7 @@ static struct error *release(struct managed_stage *stage, struct held_samples *h
 
 /*
  * A thread that was blocked as the recording began has no sample of its set. It is walked here, and checked
- * as any other. Its set is later than its sample, so it must also still be in the same place.
+ * as any other. Its set may be later than its sample, so it must also still be in the same place.
  */
 static struct error *read_first_wait(struct managed_stage *stage, const struct record *record,
 				     const struct sample *sample)
@@ -293,12 +329,28 @@ static struct error *read_first_waits(struct managed_stage *stage)
 
 	for (struct record record = { 0 };
 	     records->size && records_next(records->bytes, records->size, &record);)
-		if (stage_decode_sample(&stage->base, &record, &sample) && is_first_wait(&sample))
+		if (stage_decode_sample(&stage->base, &record, &sample) && is_first_wait(stage, &sample))
 			TRY(read_first_wait(stage, &record, &sample));
 	return NULL;
 }
 
-static struct error *advance(struct managed_stage *stage)
+/* Takes the records that have not passed the drain, and counts them as it would. */
+static struct error *take_inboxes(struct managed_stage *stage, bool *was_full)
+{
+	struct stage_context *context = stage->base.context;
+	struct buffer *inbox = &stage->inbox;
+
+	inbox->size = 0;
+	TRY(readers_take_records(&stage->tracker.readers, inbox, was_full));
+	if (!inbox->size)
+		return NULL;
+	for (struct record record = { 0 }; records_next(inbox->bytes, inbox->size, &record);)
+		drain_totals_add(&context->outcome->totals, &record, context->metadata.events.items[0]);
+	context->needs_round = true;
+	return take(stage, inbox->bytes, inbox->size);
+}
+
+static struct error *advance(struct managed_stage *stage, bool was_full)
 {
 	struct stage_context *context = stage->base.context;
 	struct held_samples emptied = stage->earlier;
@@ -309,7 +361,7 @@ static struct error *advance(struct managed_stage *stage)
 	if (!stage->last_pass_started && context->sampling.off_cpu)
 		TRY(read_first_waits(stage));
 	TRY(evidence_gather(&stage->evidence, &stage->tracker.readers, context->pass_started,
-			    context->full_since ? clock_now(context->sampling.clock) : 0));
+			    was_full ? clock_now(context->sampling.clock) : 0));
 	TRY(release(stage, &stage->earlier));
 	emptied.records = stage->earlier.records;
 	stage->earlier = stage->latest;
@@ -324,9 +376,11 @@ static struct error *advance(struct managed_stage *stage)
 static struct error *forward_pass(struct managed_stage *stage, bool ends_round)
 {
 	struct stage_context *context = stage->base.context;
+	bool was_full = context->full_since;
 
+	TRY(take_inboxes(stage, &was_full));
 	TRY(stage_flush(&stage->base));
-	TRY(advance(stage));
+	TRY(advance(stage, was_full));
 	stage->owes_round |= ends_round;
 	ends_round = stage->owes_round && (++stage->passes_in_round > 1 || !stage->has_held_in_round);
 	if (ends_round) {
@@ -402,12 +456,14 @@ static void destroy(void *state)
 	walker_free(&stage->walker);
 	buffer_free(&stage->earlier.records);
 	buffer_free(&stage->latest.records);
+	buffer_free(&stage->inbox);
 }
 
 const struct stage_ops managed_stage = {
 	sizeof(struct managed_stage),
 	.prepare = prepare,
 	.open = open_stage,
+	.arm = arm,
 	.take = take,
 	.end_pass = end_pass,
 	.end_round = end_round,

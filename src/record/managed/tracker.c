@@ -228,11 +228,17 @@ static struct error *start_set(struct tracker *tracker, int32_t pid, const struc
 	if (!tracker->sets.specs.count)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "they cannot be read for these events"),
 				       "record a clock, cycles or another plain event, without :S and -G");
-	if (!tracker->readers.threads.count) {
-		TRY(readers_start(&tracker->readers, &tracker->sets));
+	TRY(event_set_open(&tracker->sets, pid, models, set));
+
+	struct error *error = readers_update(&tracker->readers, &tracker->sets);
+
+	if (tracker->readers.threads.count)
 		tracker->context->ring_alarm_fd = tracker->readers.alarm_fd;
-	}
-	return event_set_open(&tracker->sets, pid, models, set);
+	if (error)
+		event_set_leave(&tracker->sets, *set, 0);
+	else
+		counters_start(&(*set)->counters, 0);
+	return error;
 }
 
 /* A process that gets no set keeps the recording's own samples, and its runtime's note says why. */
