@@ -319,6 +319,13 @@ struct error *short_stacks_note(const struct engine *engine, struct notes *notes
 
 		TRY(append_cure(engine, ending, &cure));
 		TRY_ALLOC(!cure.failed);
+		if (end == UNWIND_MANAGED_UNVERIFIED) {
+			notes_add(notes,
+				  "%" PRIu64 " samples (%.1f%%) have only native frames, because %s; %s",
+				  count, percentage(count, total), unwind_end_text(end)->explanation,
+				  buffer_text(&cure));
+			continue;
+		}
 		notes_add(notes, "%" PRIu64 " %s (%.1f%%) %s early because %s%s%s%s%s", count,
 			  count == 1 ? "stack" : "stacks", percentage(count, total),
 			  count == 1 ? "ends" : "end", unwind_end_text(end)->explanation,

@@ -43,8 +43,12 @@ struct managed_stage {
 	bool has_held_in_round, owes_round;
 };
 
-/* For each thread, how many of its own samples were dropped since one of its set came. */
-static const struct task_data_type drops_type = { sizeof(uint64_t) };
+struct thread_drops {
+	uint64_t pass; /* the start of the last pass that brought a sample of the thread's set */
+	uint64_t count; /* of its own samples that were dropped in later passes */
+};
+
+static const struct task_data_type drops_type = { sizeof(struct thread_drops) };
 
 static struct error *prepare(void *state)
 {
@@ -221,10 +225,11 @@ static struct error *judge_own(struct managed_stage *stage, const struct record 
 
 	if (phase.set && event_sets_repeat(&stage->tracker.sets, sample->event->index) &&
 	    !is_first_wait(stage, sample)) {
-		uint64_t *drops = task_data_put(&context->processes, sample->tid, &drops_type);
+		struct thread_drops *drops = task_data_put(&context->processes, sample->tid, &drops_type);
 
 		TRY_ALLOC(drops);
-		*is_kept = ++*drops > MIN_DROPS + DROPS_PER_CPU * context->counters.cpus->count;
+		drops->count += drops->pass != stage->last_pass_started;
+		*is_kept = drops->count > MIN_DROPS + DROPS_PER_CPU * context->counters.cpus->count;
 		if (!*is_kept)
 			return NULL;
 	}
@@ -243,19 +248,19 @@ static struct error *judge_repeated(struct managed_stage *stage, const struct re
 	struct processes *processes = &stage->base.context->processes;
 	struct managed_process *process = tracker_find(&stage->tracker, sample->pid);
 	uint64_t slot = (uint64_t)set->number << 40 | (uint64_t)sample->event->index << 24 | sample->cpu;
-	uint64_t *drops = task_data_put(processes, sample->tid, &drops_type);
+	struct thread_drops *drops = task_data_put(processes, sample->tid, &drops_type);
 	bool is_second = false;
 
 	TRY_ALLOC(drops);
 	if (managed_process_phase(process, sample->time).set != set || sample->time < stage->armed)
 		return NULL;
 	TRY(set->counters.late_threads ? dedup_check(processes, sample, slot, &is_second) : NULL);
-	*drops = 0;
+	*drops = (struct thread_drops){ stage->last_pass_started };
 	*is_kept = !is_second;
 	return is_second ? NULL : write_sample(stage, process, record, sample);
 }
 
-static struct error *judge(struct managed_stage *stage, const struct record *record)
+static struct error *judge(struct managed_stage *stage, const struct record *record, bool takes_own)
 {
 	struct event_sets *sets = &stage->tracker.sets;
 	uint64_t id = load_u64(record->bytes + RECORD_HEADER_SIZE, false);
@@ -264,6 +269,8 @@ static struct error *judge(struct managed_stage *stage, const struct record *rec
 	bool is_kept = false;
 	struct sample sample;
 
+	if (takes_own != (own != NULL))
+		return NULL;
 	if (own && sample_decode(record, own, &sample))
 		TRY(judge_own(stage, record, &sample, &is_kept));
 	else if (source && source->event != NO_ID &&
@@ -288,8 +295,10 @@ static struct error *release(struct managed_stage *stage, struct held_samples *h
 
 	if (!records->size)
 		return NULL;
-	for (struct record record = { 0 }; records_next(records->bytes, records->size, &record);)
-		TRY(judge(stage, &record));
+	/* The samples of the sets go first, since they decide about the recording's own. */
+	for (int takes_own = false; takes_own <= true; takes_own++)
+		for (struct record record = { 0 }; records_next(records->bytes, records->size, &record);)
+			TRY(judge(stage, &record, takes_own));
 	records->size = 0;
 	stage->has_held_in_round = stage->base.context->needs_round = true;
 	TRY(code_log_flush(&stage->tracker.code, &stage->writer.functions));
