@@ -195,12 +195,17 @@ static struct source_frame frame_at(const char *file, uint32_t line)
 	return file && *file && line ? (struct source_frame){ NULL, file, line } : (struct source_frame){ 0 };
 }
 
+static bool has_lines(const struct jit_function *function)
+{
+	return function->lines.size &&
+	       (function->has_walked_lines || !jit_name_has_bytecode_lines(function->name));
+}
+
 struct error *jit_source_at(struct binary *binary, const struct jit_function *function, uint64_t offset,
 			    bool with_lines, source_frames *frames)
 {
 	frames->count = 0;
-	if (!(with_lines || function->has_inlined_calls) || !function->lines.size ||
-	    jit_name_has_bytecode_lines(function->name))
+	if (!(with_lines || function->has_inlined_calls) || !has_lines(function))
 		return NULL;
 
 	struct jit_lines **table = map_put(&binary->jit_lines, &function);
@@ -255,7 +260,7 @@ struct error *jit_describe_source(const struct jit_function *function, struct ar
 {
 	struct jit_lines *table;
 
-	if (!function->lines.size || jit_name_has_bytecode_lines(function->name))
+	if (!has_lines(function))
 		return NULL;
 	TRY(read_table(arena, function, &table));
 

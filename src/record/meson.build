@@ -99,6 +99,7 @@ tool_sources += files(
   'system/pmu.c',
   'system/priority.c',
   'system/proc.c',
+  'system/process_file.c',
   'system/program.c',
   'system/topology.c',
   'system/tracefs.c',

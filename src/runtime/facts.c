@@ -65,6 +65,15 @@ const void *walk_keep(struct runtime_walk *walk, const void *bytes, size_t size)
 	return unlock_with(walk, instance_copy(walk->instance, bytes, size));
 }
 
+void *walk_thread_cache(struct runtime_walk *walk, size_t size)
+{
+	CLEANUP(free_pointer) void *zeros = walk->thread->cache ? NULL : calloc(1, size);
+
+	if (zeros)
+		walk->thread->cache = (void *)walk_keep(walk, zeros, size);
+	return walk->thread->cache;
+}
+
 const char *walk_keep_text(struct runtime_walk *walk, const char *text)
 {
 	pthread_mutex_lock(&walk->instance->lock);

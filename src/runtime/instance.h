@@ -39,6 +39,7 @@ struct runtime_thread {
 			       */
 	/* For the runtime, from walk to walk. They start as zeros, and may be those of an earlier thread. */
 	uint64_t hints[RUNTIME_THREAD_HINTS];
+	void *cache; /* see walk_thread_cache() */
 	struct memory_habit habit;
 	bool is_busy; /* atomic; a walk has it */
 };

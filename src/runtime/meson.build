@@ -14,3 +14,4 @@ core_sources += files(
 subdir('python')
 subdir('hotspot')
 subdir('ruby')
+subdir('v8')

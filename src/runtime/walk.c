@@ -71,6 +71,12 @@ void walk_release_thread(struct runtime_walk *walk)
 		walk->released = clock_now(walk->clock);
 }
 
+bool walk_read_file(struct runtime_walk *walk, const char *path, size_t max_size, struct buffer *out)
+{
+	walk_release_thread(walk);
+	return walk->read_file && walk->read_file(walk->thread->tid, path, max_size, out);
+}
+
 static bool add_frame(struct runtime_walk *walk, struct runtime_frame frame)
 {
 	walk->is_cut |= walk->frames.count == WALK_MAX_FRAMES;

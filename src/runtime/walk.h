@@ -66,6 +66,8 @@ struct runtime_walk {
 	VECTOR(struct runtime_frame) frames;
 	VECTOR(struct runtime_segment) segments;
 	bool is_cut, lacks_memory;
+	/* As for walk_read_file(). It is NULL where there is only memory, as in a saved image. */
+	bool (*read_file)(int32_t tid, const char *path, size_t max_size, struct buffer *out);
 	clockid_t clock;
 	uint64_t released; /* or 0 */
 	struct recent_fact recent[WALK_RECENT_FACTS];
@@ -114,6 +116,19 @@ void walk_end_at_caller(struct runtime_walk *walk, uint64_t stack_pointer, struc
  * that cannot change unnoticed, may take as long as it needs.
  */
 void walk_release_thread(struct runtime_walk *walk);
+
+/*
+ * Appends a regular file of at most `max_size` bytes, by the absolute path that the process would use. This
+ * releases the thread. A failure does not fail the walk.
+ */
+MUST_USE bool walk_read_file(struct runtime_walk *walk, const char *path, size_t max_size,
+			     struct buffer *out);
+
+/*
+ * Returns memory that starts zeroed, and that each walk of this thread may change; or NULL without memory. A
+ * runtime always asks for the same size. Like the hints, it may be that of an earlier thread.
+ */
+void *walk_thread_cache(struct runtime_walk *walk, size_t size);
 
 /* Returns the value that some walk of this instance kept for the key, or NULL. Keys have no padding. */
 const void *walk_recall(struct runtime_walk *walk, const void *key, size_t key_size);

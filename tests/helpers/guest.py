@@ -57,7 +57,8 @@ class Machine:
 # This CPU really signs return addresses, with an algorithm that is quick to emulate.
 AARCH64 = Machine("arm64", ("qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
                   "linux-image-cloud-arm64",
-                  ("libdeflate-dev", "libiberty-dev", "liblzma-dev", "libtraceevent-dev", "libzstd-dev"))
+                  ("libdeflate-dev", "libiberty-dev", "liblzma-dev", "libtraceevent-dev", "libyajl-dev",
+                   "libzstd-dev"))
 # The two kernels lie on either side of Linux 6.4, since which a module's code and data are allocated apart.
 X86_64 = Machine("amd64", ("qemu-system-x86_64", "-cpu", "qemu64", "-vga", "none"), "ttyS0",
                  "linux-image-6.12-cloud-amd64")

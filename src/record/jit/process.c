@@ -5,10 +5,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -17,6 +15,7 @@
 #include "base/search.h"
 #include "base/text.h"
 #include "record/system/maps.h"
+#include "record/system/process_file.h"
 #include "timeline/object.h"
 
 enum {
@@ -24,15 +23,6 @@ enum {
 	START_TIME_FIELD = 20, /* of /proc/PID/stat, counting from after the name */
 	REGIONS_LAST_NANOSECONDS = 100000000
 };
-
-/* Follows symbolic links as the process would: an absolute one starts again at its root. */
-static int locate(int root_fd, const char *path)
-{
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-	return fd >= 0 || errno == ENOENT ? fd : openat(root_fd, path + 1, O_PATH | O_CLOEXEC);
-}
 
 static void replace_fd(int *fd, int fresh)
 {
@@ -78,7 +68,7 @@ void jit_process_refresh(struct jit_process *process)
 		process->inner_pid = (int32_t)pids[1];
 	read_status_line(buffer_text(&status), "\nUid:", process->users);
 	replace_fd(&process->root_fd, openat(process->proc_fd, "root", O_PATH | O_CLOEXEC));
-	replace_fd(&process->tmp_fd, locate(process->root_fd, "/tmp"));
+	replace_fd(&process->tmp_fd, process_file_locate(process->root_fd, "/tmp"));
 	file_close(&process->memory_fd);
 }
 
@@ -107,7 +97,7 @@ void jit_process_open(struct jit_process *process, int32_t pid, const struct jit
 		process->tmp_fd = fcntl(relative->tmp_fd, F_DUPFD_CLOEXEC, 0);
 	} else {
 		process->root_fd = open("/", O_PATH | O_CLOEXEC);
-		process->tmp_fd = locate(process->root_fd, "/tmp");
+		process->tmp_fd = process_file_locate(process->root_fd, "/tmp");
 	}
 }
 
@@ -194,7 +184,7 @@ struct error *jit_process_open_dump(const struct jit_process *process, const str
 		 marker->start + marker->size);
 	/* The first way works even for a deleted file, but takes privilege. */
 	if (keep_if_mapped(&handle, openat(process->proc_fd, range, flags), marker) ||
-	    keep_if_mapped(&handle, locate(process->root_fd, marker->path), marker) ||
+	    keep_if_mapped(&handle, process_file_locate(process->root_fd, marker->path), marker) ||
 	    keep_if_mapped(&handle, openat(process->tmp_fd, path_last_part(marker->path), flags), marker) ||
 	    keep_if_mapped(&handle, open(marker->path, flags), marker) ||
 	    keep_if_open(&handle, process, marker))

@@ -5,6 +5,7 @@
 
 #include "format/managed.h"
 #include "record/system/proc.h"
+#include "record/system/process_file.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -26,6 +27,7 @@ struct error *walker_init(struct walker *walker, clockid_t clock)
 	*walker = (struct walker){ walk_create(arch_native(), clock) };
 	TRY_ALLOC(walker->walk && vector_reserve(&walker->words, PERF_MAX_RECORD_SIZE / WORD + 1) &&
 		  vector_reserve(&walker->references, WALK_MAX_FRAMES));
+	walker->walk->read_file = process_file_read;
 	return NULL;
 }
 

@@ -44,6 +44,7 @@ struct jit_function {
 	bool contested; /* it is listed, and took the place of another name */
 	bool swapped; /* the dump's byte order is not this machine's */
 	struct dump_bytes code, unwind_info, lines;
+	bool has_walked_lines; /* sonde made `lines` itself, so they have none of the faults of a dump's */
 	bool has_inlined_calls; /* at the end of `lines` */
 	uint64_t lines_origin; /* the address by which `lines` mean the function's first byte */
 	uint32_t eh_frame_header_size; /* of `unwind_info` */

@@ -93,7 +93,7 @@ static struct error *take_code(struct jit_source *source, const struct jitdump_r
 	TRY_ALLOC(function);
 	function->range = (struct range){ record->address, record->address + record->size,
 					  time_of(source, record->time) };
-	function->is_observed = source->is_observed;
+	function->is_observed = function->has_walked_lines = source->is_observed;
 	if (record->type == JITDUMP_LOAD) {
 		function->name = arena_string(&sources->arena, record->name);
 		function->object = source->object;

@@ -1,0 +1,201 @@
+#include "runtime/v8/isolate.h"
+
+#include "runtime/v8/survey.h"
+
+enum {
+	ISOLATE_SELF = 8,
+	ISOLATE_STACK_LIMIT = 16,
+	/* V8's C++ goes a little beyond the limit. Node leaves more than this below a worker's. */
+	STACK_SLACK = 128 << 10,
+	/* Where ThreadLocalTop is looked for. An earlier pointer to the isolate lies in a table. */
+	TOP_SEARCH_START = 0x1000,
+	TOP_SEARCH_END = 0x6000,
+
+	SCAN_SIZE = 64 << 10,
+	SCAN_PIECE = 4096,
+	SCAN_SLOTS = 512,
+	SCAN_MAX_TRIES = 16,
+	SCAN_MAX_PAUSE = 256, /* in walks */
+
+	GC_FULL = 2 /* Heap::MARK_COMPACT */
+};
+
+enum hint {
+	HINT_ISOLATE,
+	HINT_IS_OWN, /* the thread has been seen in that isolate's JavaScript */
+	HINT_PAUSE,
+	HINT_PAUSE_LEFT
+};
+
+static uint64_t root_register_bias(const struct v8_walk *v8)
+{
+	return v8->walk->arch == ARCH_AARCH64 ? 256 : 128;
+}
+
+static bool may_be_isolate(const struct v8_walk *v8, uint64_t address)
+{
+	return address % 8 == 0 && address >> 16 && !(address >> 48) &&
+	       address - v8->walk->stack_pointer > SCAN_SIZE && !v8_range_has(v8->layout->binary, address);
+}
+
+static uint64_t find_top(struct v8_walk *v8, uint64_t isolate)
+{
+	struct v8_key key = { FACT_TOP };
+	const uint64_t *known = v8->version->top ? NULL : v8_recall(v8, &key);
+
+	if (v8->version->top || known)
+		return isolate + (known ? *known : v8->version->top);
+	for (uint64_t offset = TOP_SEARCH_START, count = 0; offset < TOP_SEARCH_END; offset += 8) {
+		if (v8_peek(v8, isolate + offset) == isolate && ++count == 2) {
+			walk_remember(v8->walk, &key, sizeof(key), &offset, sizeof(offset));
+			return isolate + offset;
+		}
+	}
+	return 0;
+}
+
+static bool runs_here(struct v8_walk *v8, uint64_t isolate)
+{
+	uint64_t stack_pointer = v8->walk->stack_pointer;
+
+	if (!isolate || v8_peek(v8, isolate + ISOLATE_SELF) != isolate)
+		return false;
+	v8->isolate = isolate;
+	v8->top = find_top(v8, isolate);
+	return v8_peek(v8, v8->top) == isolate && stack_pointer <= v8_outermost_entry(v8) &&
+	       stack_pointer + STACK_SLACK >= v8_peek(v8, isolate + ISOLATE_STACK_LIMIT);
+}
+
+/* Returns the isolate that `pointer` leads to, itself or as a value of the root register; or 0. */
+static uint64_t isolate_at(struct v8_walk *v8, uint64_t pointer)
+{
+	uint64_t bias = root_register_bias(v8), words[256 / 8 + 1];
+
+	if (!may_be_isolate(v8, pointer) ||
+	    !v8_peek_bytes(v8, pointer - bias + ISOLATE_SELF, words, bias + 8))
+		return 0;
+	return words[0] == pointer - bias ? words[0] : words[bias / 8] == pointer ? pointer : 0;
+}
+
+struct candidate {
+	uint64_t pointer, count;
+};
+
+static void count_pointers(struct v8_walk *v8, struct candidate *candidates)
+{
+	uint64_t words[SCAN_PIECE / 8], start = v8->walk->stack_pointer & ~7ULL;
+
+	for (uint64_t at = start, size; at - start < SCAN_SIZE; at += size) {
+		size = SCAN_PIECE - at % SCAN_PIECE;
+		if (!v8_peek_bytes(v8, at, words, size))
+			return;
+		for (size_t i = 0; i < size / 8; i++) {
+			struct candidate *slot = &candidates[hash_u64(words[i]) % SCAN_SLOTS];
+
+			if (!may_be_isolate(v8, words[i]))
+				continue;
+			if (slot->count && slot->pointer != words[i])
+				slot->count--;
+			else
+				*slot = (struct candidate){ words[i], slot->count + 2 };
+		}
+	}
+}
+
+/* Tries the pointers that the stack holds most often. */
+static bool scan_stack(struct v8_walk *v8)
+{
+	struct candidate candidates[SCAN_SLOTS] = { 0 };
+
+	count_pointers(v8, candidates);
+	for (size_t try = 0; try < SCAN_MAX_TRIES; try++) {
+		struct candidate *best = candidates;
+
+		for (size_t i = 1; i < SCAN_SLOTS; i++)
+			best = candidates[i].count > best->count ? &candidates[i] : best;
+		if (!best->count)
+			break;
+		best->count = 0;
+
+		uint64_t isolate = isolate_at(v8, best->pointer);
+
+		if (runs_here(v8, isolate))
+			return true;
+		if (isolate) /* The thread may be about to enter it. */
+			v8->walk->thread->hints[HINT_ISOLATE] = isolate;
+	}
+	return false;
+}
+
+static bool search(struct v8_walk *v8)
+{
+	uint64_t *hints = v8->walk->thread->hints, root = 0;
+
+	if (runs_here(v8, hints[HINT_ISOLATE]))
+		return true;
+	frame_state_register(&v8->walk->registers, v8->walk->arch == ARCH_AARCH64 ? 26 : 13, &root);
+	if (root - root_register_bias(v8) != hints[HINT_ISOLATE] && runs_here(v8, isolate_at(v8, root)))
+		return true;
+	if (hints[HINT_IS_OWN] || hints[HINT_PAUSE_LEFT]--)
+		return false;
+	hints[HINT_PAUSE] = min_u64(hints[HINT_PAUSE] + 1, SCAN_MAX_PAUSE);
+	hints[HINT_PAUSE_LEFT] = hints[HINT_PAUSE] / 2;
+	return scan_stack(v8);
+}
+
+bool v8_find_isolate(struct v8_walk *v8)
+{
+	if (!search(v8))
+		return false;
+	v8->walk->thread->hints[HINT_ISOLATE] = v8->isolate;
+	v8->walk->thread->hints[HINT_IS_OWN] = true;
+	return true;
+}
+
+static struct v8_collections read_collections(struct v8_walk *v8, bool is_fresh)
+{
+	uint8_t bytes[UINT8_MAX + sizeof(struct v8_collections)];
+	size_t before = v8->version->gc_state;
+	struct v8_collections collections;
+
+	(is_fresh ? memory_read_uncached : memory_read)(v8->memory,
+							v8->isolate + v8->survey->collections - before, bytes,
+							before + sizeof(collections));
+	memcpy(&collections, bytes + before, sizeof(collections));
+	memcpy(&collections.state, bytes, sizeof(collections.state));
+	collections.unused = 0;
+	return collections;
+}
+
+bool v8_is_unmoved(struct v8_walk *v8)
+{
+	struct v8_collections now = read_collections(v8, true);
+
+	v8->memory->failed |= memcmp(&now, &v8->collections, sizeof(now)) != 0;
+	return !v8->memory->failed;
+}
+
+bool v8_enter_isolate(struct v8_walk *v8)
+{
+	v8->survey = v8_survey(v8);
+	v8->thread = walk_thread_cache(v8->walk, sizeof(*v8->thread));
+	if (!v8->survey || !v8->thread)
+		return false;
+	v8->collections = read_collections(v8, false);
+
+	struct v8_thread *thread = v8->thread;
+	uint64_t identity =
+		hash_pair(hash_pair(v8->isolate, v8->walk->thread->tid), v8->collections.random_base);
+	uint64_t collections = (uint64_t)v8->collections.full_count << 32 |
+			       (v8->collections.state == GC_FULL ? v8->collections.count + 1 : 0);
+
+	if (identity != thread->identity || collections != thread->collections) {
+		thread->builtins = memory_u64(v8->memory, v8->isolate + v8->survey->blob);
+		thread->identity = v8->memory->failed ? 0 : identity;
+		thread->collections = collections;
+		thread->wasm_module = 0;
+		thread->epoch++;
+	}
+	thread->walk_count++;
+	return !v8->memory->failed;
+}
