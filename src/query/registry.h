@@ -30,8 +30,7 @@ MUST_USE struct error *column_registry_parse(struct column_registry *registry, c
 					     const char *flag, struct column_list *list,
 					     struct column_list *joined);
 
-/* For a recording that is yet to be made, and will have no tracepoint: refuses the named keys that need one.
- */
+/* Before making a recording that will have no tracepoint: refuses the named keys that need one. */
 MUST_USE struct error *column_registry_refuse_tracepoints(const struct column_registry *registry);
 
 void column_registry_free(struct column_registry *registry);

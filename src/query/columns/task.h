@@ -21,8 +21,7 @@ static inline bool columns_have_ids(const struct column_list *list)
 	return column_list_has(list, PID_COLUMN) || column_list_has(list, TID_COLUMN);
 }
 
-/* Whether the host goes before the keys: if there are several, and the keys are the usual ones or have ids.
- */
+/* Whether the host goes first: if there are several, and the keys are the usual ones or have ids. */
 static inline bool columns_need_host(const struct column_list *keys, bool are_usual,
 				     const struct profile *profile)
 {
