@@ -41,7 +41,8 @@ uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
 }
 
 /* A key is three steps away: its slot, its entry, its bytes. Each step is fetched for all before the next. */
-bool interner_add_batch(struct interner *interner, const struct interned *keys, size_t count, uint32_t *ids)
+bool interner_add_batch(struct interner *interner, const struct interned *keys, size_t count, uint32_t *ids,
+			const void *values, size_t value_size)
 {
 	const struct id_table *index = &interner->index;
 	uint64_t hashes[INTERNER_BATCH];
@@ -61,6 +62,7 @@ bool interner_add_batch(struct interner *interner, const struct interned *keys, 
 		if (ids[i] != NO_ID) {
 			struct interned entry = interner_get(interner, ids[i]);
 
+			__builtin_prefetch((const char *)values + ids[i] * value_size);
 			__builtin_prefetch(entry.bytes);
 			__builtin_prefetch((const char *)entry.bytes + entry.size);
 		}

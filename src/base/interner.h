@@ -29,10 +29,10 @@ enum {
 
 /*
  * interner_add() for up to INTERNER_BATCH keys in turn. In a large table it is faster, since their cache
- * misses overlap. Returns false without memory.
+ * misses overlap, also those in `values`, the caller's array by id. Returns false without memory.
  */
 MUST_USE bool interner_add_batch(struct interner *interner, const struct interned *keys, size_t count,
-				 uint32_t *ids);
+				 uint32_t *ids, const void *values, size_t value_size);
 
 /* Returns NO_ID if the bytes were never added. */
 uint32_t interner_find(const struct interner *interner, const void *bytes, size_t size);

@@ -103,7 +103,8 @@ static struct error *add_pending(struct profile_part *part)
 	TRY_ALLOC(!pending->bytes.failed);
 	for (size_t i = 0; i < count; bytes += pending->keys[i++].size)
 		pending->keys[i].bytes = bytes;
-	TRY_ALLOC(interner_add_batch(&part->weights.keys, pending->keys, count, ids) &&
+	TRY_ALLOC(interner_add_batch(&part->weights.keys, pending->keys, count, ids,
+				     part->weights.values.items, sizeof(struct weight)) &&
 		  vector_resize(&part->weights.values, interner_count(&part->weights.keys)));
 	for (size_t i = 0; i < count; i++) {
 		const struct profile_sample *sample = &pending->samples[i];

@@ -89,16 +89,14 @@ static struct sample_bytes read_bytes(struct cursor *body, uint64_t size)
 	return (struct sample_bytes){ bytes, bytes ? (uint32_t)size : 0 };
 }
 
-static struct sample_registers read_registers(struct cursor *body, uint64_t mask)
+/* In place: copying a struct whose members were just stored makes the CPU wait for those stores. */
+static inline void read_registers(struct cursor *body, uint64_t mask, struct sample_registers *registers)
 {
-	struct sample_registers registers = { .abi = cursor_u64(body) };
-
-	registers.values.bytes = body->at;
-	if (registers.abi != PERF_SAMPLE_REGS_ABI_NONE) {
-		registers.mask = mask;
-		registers.values = cursor_words(body, __builtin_popcountll(mask));
+	registers->abi = cursor_u64(body);
+	if (registers->abi != PERF_SAMPLE_REGS_ABI_NONE) {
+		registers->mask = mask;
+		registers->values = cursor_words(body, __builtin_popcountll(mask));
 	}
-	return registers;
 }
 
 static void read_branches(struct cursor *body, uint64_t branch_type, struct sample *sample)
@@ -119,42 +117,42 @@ static void read_user_stack(struct cursor *body, struct sample *sample)
 		sample->user_stack.size = min_u64(cursor_u64(body), sample->user_stack_capacity);
 }
 
-static inline bool decode_rest(struct cursor body, struct sample *sample)
+static inline bool decode_rest(const struct cursor *body, struct sample *sample)
 {
-	if (UNLIKELY(body.left >= sizeof(uint64_t)) && !body.overrun &&
-	    load_u64(body.at, body.swapped) >> 16 == SAMPLE_MANAGED_MAGIC)
-		sample->managed = (struct words){ body.at, body.left / sizeof(uint64_t), body.swapped };
-	return !body.overrun;
+	if (UNLIKELY(body->left >= sizeof(uint64_t)) && !body->overrun &&
+	    load_u64(body->at, body->swapped) >> 16 == SAMPLE_MANAGED_MAGIC)
+		sample->managed = (struct words){ body->at, body->left / sizeof(uint64_t), body->swapped };
+	return !body->overrun;
 }
 
-static bool decode_rare_fields(struct cursor body, const struct perf_event_attr *attr, struct sample *sample)
+static bool decode_rare_fields(struct cursor *body, const struct perf_event_attr *attr, struct sample *sample)
 {
 	uint64_t type = attr->sample_type;
 
 	if (type & PERF_SAMPLE_RAW)
-		sample->raw = read_bytes(&body, cursor_u32(&body));
+		sample->raw = read_bytes(body, cursor_u32(body));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
-		read_branches(&body, attr->branch_sample_type, sample);
+		read_branches(body, attr->branch_sample_type, sample);
 	if (type & PERF_SAMPLE_REGS_USER)
-		sample->user_registers = read_registers(&body, attr->sample_regs_user);
+		read_registers(body, attr->sample_regs_user, &sample->user_registers);
 	if (type & PERF_SAMPLE_STACK_USER)
-		read_user_stack(&body, sample);
-	sample->weight = word_if(&body, type & PERF_SAMPLE_WEIGHT_TYPE);
+		read_user_stack(body, sample);
+	sample->weight = word_if(body, type & PERF_SAMPLE_WEIGHT_TYPE);
 	if (type & PERF_SAMPLE_WEIGHT_STRUCT) {
 		sample->weight3 = sample->weight >> 48;
 		sample->weight2 = sample->weight >> 32;
 		sample->weight &= UINT32_MAX;
 	}
-	sample->data_source = word_if(&body, type & PERF_SAMPLE_DATA_SRC);
-	sample->transaction = word_if(&body, type & PERF_SAMPLE_TRANSACTION);
+	sample->data_source = word_if(body, type & PERF_SAMPLE_DATA_SRC);
+	sample->transaction = word_if(body, type & PERF_SAMPLE_TRANSACTION);
 	if (type & PERF_SAMPLE_REGS_INTR)
-		sample->interrupt_registers = read_registers(&body, attr->sample_regs_intr);
-	sample->phys_addr = word_if(&body, type & PERF_SAMPLE_PHYS_ADDR);
-	sample->cgroup = word_if(&body, type & PERF_SAMPLE_CGROUP);
-	sample->data_page_size = word_if(&body, type & PERF_SAMPLE_DATA_PAGE_SIZE);
-	sample->code_page_size = word_if(&body, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+		read_registers(body, attr->sample_regs_intr, &sample->interrupt_registers);
+	sample->phys_addr = word_if(body, type & PERF_SAMPLE_PHYS_ADDR);
+	sample->cgroup = word_if(body, type & PERF_SAMPLE_CGROUP);
+	sample->data_page_size = word_if(body, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = word_if(body, type & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (type & PERF_SAMPLE_AUX)
-		sample->aux = read_bytes(&body, cursor_u64(&body));
+		sample->aux = read_bytes(body, cursor_u64(body));
 	return decode_rest(body, sample);
 }
 
@@ -197,5 +195,5 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 		sample_read_counters(&body, attr->read_format, &sample->counters);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		sample->callchain = cursor_words(&body, cursor_u64(&body));
-	return type & ~COMMON_FIELDS ? decode_rare_fields(body, attr, sample) : decode_rest(body, sample);
+	return type & ~COMMON_FIELDS ? decode_rare_fields(&body, attr, sample) : decode_rest(&body, sample);
 }
