@@ -20,6 +20,7 @@ void fuzz_jitdump(struct cursor input);
 void fuzz_kallsyms(struct cursor input);
 void fuzz_perf_map(struct cursor input);
 void fuzz_recording(struct cursor input);
+void fuzz_runtime(struct cursor input);
 void fuzz_unwind(struct cursor input);
 
 /* libFuzzer's interface, which fuzz/replay.c calls too. */

@@ -8,6 +8,7 @@ fuzz_sources = files(
   'kallsyms.c',
   'perf_map.c',
   'recording.c',
+  'runtime.c',
   'unwind.c',
 )
 
@@ -15,8 +16,9 @@ fuzz_sources = files(
 has_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 executable(
   'fuzz',
-  fuzz_sources + (has_libfuzzer ? [] : files('replay.c')),
+  fuzz_sources + saved_image_sources + (has_libfuzzer ? [] : files('replay.c')),
   objects: sonde.extract_objects(cli_sources),
+  include_directories: test_includes,
   dependencies: internal,
   link_args: has_libfuzzer ? '-fsanitize=fuzzer' : [],
 )

@@ -22,6 +22,7 @@ unit_tests = {
     'link_with': libsonde,
     'dependencies': [dependency('threads'), cmocka],
   },
+  'runtime/runtime': {},
   'profile/profile': {},
   'query/query': {},
   'analysis/memory': {},
@@ -47,5 +48,8 @@ foreach path, arguments : unit_tests
     test(name, program, timeout: unit_timeouts.get(name, 120))
   endif
 endforeach
+
+test_includes = include_directories('.')
+saved_image_sources = files('helpers/saved_image.c')
 
 subdir('tools')

@@ -11,6 +11,7 @@ core_sources += files(
   'unreadable.c',
   'walk.c',
 )
+subdir('php')
 subdir('python')
 subdir('hotspot')
 subdir('ruby')

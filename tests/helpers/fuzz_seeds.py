@@ -4,6 +4,7 @@ Each target gets DIR/TARGET to run in, with its inputs under seeds/ and the file
 """
 import itertools
 import lzma
+import random
 import shutil
 import struct
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from devkit.jitdump import DEBUG_INFO, Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, CONTEXT_USER_DEFERRED, Event, Flag, Record, Sample
-from helpers import images, jit_chunks, pmus, specimens, support, tracepoint_data
+from helpers import images, jit_chunks, pmus, saved_images, specimens, support, tracepoint_data
 from helpers.specimens import APP, DATA
 
 COMMANDS = 16  # in fuzz/recording.c
@@ -172,6 +173,19 @@ class Seeds:
                 for command in (0, 1, 3, 7, 13):
                     yield (self.directory / "perf.data").read_bytes() + bytes([command])
 
+    def runtime(self, every_version=False):
+        """An input is an image's number, and edits of 13 bytes each."""
+        shutil.rmtree(self.directory / "images", ignore_errors=True)
+        (self.directory / "images").mkdir()
+        numbers, chance = itertools.count(), random.Random(1)
+        for runtime in saved_images.readable_runtimes(self.directory):
+            for command in saved_images.commands(self.directory, runtime, every_version):
+                for path, number in zip(saved_images.save(self.directory, command, 3)[0], numbers):
+                    path.rename(self.directory / "images" / str(number))
+                    yield bytes([number])
+                    yield from (bytes([number, 0]) + chance.randbytes(13 * count) for count in (1, 1, 2, 2, 4, 8))
+                    yield from (bytes([number, 1]) + chance.randbytes(13 * count) for count in (1, 4))
+
     def jitdump(self):
         self.with_dump().write(self.directory / "perf.data")
         for dump in (self.dump(), self.dump(">"), self.dump(flags=1)):
@@ -259,7 +273,8 @@ def make(directory, target, compile, recorded=False):
     """Returns the paths of the inputs."""
     directory.mkdir(parents=True, exist_ok=True)
     seeds = Seeds(directory, compile)
-    inputs = [*getattr(seeds, target)(), *(seeds.recorded() if recorded and target == "recording" else [])]
+    options = {"every_version": recorded} if target == "runtime" else {}
+    inputs = [*getattr(seeds, target)(**options), *(seeds.recorded() if recorded and target == "recording" else [])]
     paths = [directory / "seeds" / str(number) for number in range(len(inputs))]
     for path, data in zip(paths, inputs):
         path.write_bytes(data)

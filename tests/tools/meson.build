@@ -4,6 +4,14 @@ executable('step_probe', 'step_probe.c', dependencies: internal)
 executable('x86_probe', 'x86_probe.c', dependencies: internal)
 executable('spin_jit', '../../examples/spin_jit.c', include_directories: includes, link_with: libsonde_jit.get_static_lib())
 
+executable(
+  'runtime_probe',
+  files('runtime_probe.c', 'tracee.c') + saved_image_sources,
+  include_directories: test_includes,
+  dependencies: internal,
+  link_args: '-Wl,--wrap=memory_read,--wrap=memory_read_uncached,--wrap=memory_append,--wrap=memory_append_string',
+)
+
 # sonde with one more column.
 executable(
   'sonde_with_column',
