@@ -83,8 +83,8 @@ const struct option_spec naming_options[] = {
 	{ 0, "mend", OPTION_CHOICE, AT(mend), NULL,
 	  "Correct the callers that frame pointers or a precise event got wrong, which perf does not. On by "
 	  "default." },
-	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
-	  "With a command or -p: whether to make runtimes name their code. Default: auto." },
+	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|agent|off",
+	  "With a command or -p: how to get the names in runtimes, as in record. Default: auto." },
 	{ 0, "symfs", OPTION_TEXT, AT(symfs), "DIR",
 	  "Look for binaries under this directory, as if it were the root." },
 	{ 'k', "vmlinux", OPTION_TEXT, AT(vmlinux), "FILE", "The kernel's image, for its symbols and code." },

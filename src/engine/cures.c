@@ -143,11 +143,9 @@ void cure_explain_no_jit_names(const struct engine *engine, const struct object 
 			      "sonde knows no switch for this JIT compiler, so look in its manual for perf "
 			      "support, or have it call libsonde-jit");
 	else if (runtime.kind == RUNTIME_HOTSPOT && by_sonde)
-		buffer_string(text,
-			      "sonde's agent, which writes one, goes only into the JVMs of a command or of "
-			      "-p, and not with --jit=off or -XX:+DisableAttachMechanism");
+		buffer_string(text, "record it, as a command or with -p, with --jit=agent");
 	else if (runtime.kind == RUNTIME_HOTSPOT)
-		buffer_string(text, "record it with `sonde record`, which attaches an agent, also with -p");
+		buffer_string(text, "record it with `sonde record`, which reads its frames, also with -p");
 	else if (runtime.kind == RUNTIME_COUNT || by_sonde)
 		buffer_printf(text, "start it with %s", runtime.for_names);
 	else

@@ -178,10 +178,13 @@ static void note_interpreted(const struct engine *engine, struct notes *notes, u
 	if (percentage(samples, total) >= MUCH_INTERPRETED)
 		notes_add(notes,
 			  "%s (%.1f%%) %s in `Interpreter`, which stands for all Java methods that HotSpot "
-			  "had not compiled; record a longer run, or have it compile sooner with "
-			  "-XX:CompileThresholdScaling=0.1",
+			  "had not compiled; %s",
 			  counted(samples, "sample").text, percentage(samples, total),
-			  verb(samples, "is", "are"));
+			  verb(samples, "is", "are"),
+			  timeline_was_followed(engine->timeline)
+				  ? "sonde names them unless it has --jit=off or cannot read that JVM, which "
+				    "compiles sooner with -XX:CompileThresholdScaling=0.1"
+				  : "`sonde record` names them");
 }
 
 struct error *findings_suggest_frames(const struct engine *engine, struct notes *notes)

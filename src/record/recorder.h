@@ -36,6 +36,7 @@ struct record_plan {
 	bool for_values; /* the default event is one whose registers agree with its address */
 	const struct breakpoint_request *breakpoints; /* or NULL */
 	bool leaves_runtimes_off; /* --jit=off */
+	bool attaches_agent; /* --jit=agent */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */
 	int control_fd; /* see record/fd_passing.h */
 	const struct stage_ops *const *stages; /* NULL for the table in record/stages/table.c */

@@ -187,7 +187,7 @@ def test_after_sonde_recorded_node_the_hint_is_node_s_flags(sonde):
 
 
 @pytest.mark.parametrize("binary, step", [
-    ("/usr/lib/jvm/lib/server/libjvm.so", "`sonde record`, which attaches an agent"),
+    ("/usr/lib/jvm/lib/server/libjvm.so", "`sonde record`, which reads its frames"),
     ("/usr/share/dotnet/libcoreclr.so", "DOTNET_PerfMapEnabled=1"),
     ("/usr/lib/php/opcache.so", "-d opcache.jit_debug=0x10"),
     ("/usr/bin/mono-sgen", "--jitmap"),

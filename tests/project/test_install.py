@@ -55,7 +55,6 @@ def check_installation(prefix, run, compile):
 
     (run.directory / "Turn.java").write_text(JAVA)
     run("javac", "-J-XX:TieredStopAtLevel=1", "Turn.java")
-    # Only the agent knows source files.
     assert any("grind" in row["symbol"] and row["srcfile"].endswith("Turn.java") for row in hottest("java", "Turn")[:3])
 
     libdir = next(prefix.rglob("sonde.pc")).parents[1]

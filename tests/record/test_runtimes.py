@@ -1,5 +1,6 @@
 """Runtimes name their code with no flag from the user, and nothing is left behind. HotSpot and Node.js are real."""
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.costly
 RATIO_JS = support.PROGRAMS / "ratio.js"
 BRIEF_JS = "function brief() { let n = 0; while (n < 3e7) n++; console.log(process.pid) } brief()"
 READ_ONLY_TMP = "mount --rbind /tmp /tmp; mount --bind . .; mount -o remount,bind,ro /tmp"
+AGENT = "--jit=agent"
 ROOTLESS = ["setpriv", f"--reuid={support.NOBODY}", f"--regid={support.NOBODY}", "--clear-groups"]
 
 
@@ -48,15 +50,17 @@ def test_node_behind_a_script(sonde):
     assert "heavy" in sonde("annotate", "heavy").stdout
 
 
-def test_hotspot_behind_a_script(sonde, classes):
-    result = sonde(*RECORD, "sh", "-c", '"$@"; true', "sh", *java(classes))
-    assert "sonde: runtimes seen: HotSpot\n" in result.stderr and "warning" not in result.stderr
-    assert result.stdout == "warm\n"
-    assert_tidy(sonde, check_ratio(sonde, "turn", "Ratio.java"))
+@pytest.mark.parametrize("flags", [(), (AGENT,)], ids=["read", "agent"])
+def test_hotspot_behind_a_script(sonde, classes, flags):
+    result = sonde(*RECORD, *flags, "sh", "-c", '"$@"; true', "sh", *java(classes))
+    assert re.search(r"^sonde: runtimes seen: HotSpot [\d.]+$", result.stderr, re.MULTILINE)
+    assert result.stdout == "warm\n" and "warning" not in result.stderr
+    paths = check_ratio(sonde, "turn", "Ratio.java")
+    assert any(path.suffix == ".dump" for path in paths) == bool(flags)
+    assert_tidy(sonde, paths)
+    samples = records_of(sonde, "sample")
+    assert not any([frame["symbol"] for frame in sample["stack"]].count("Ratio.turn(long)") > 1 for sample in samples)
     assert "warning" not in sonde("inject", "--jit", "-o", "home/jitted.data").stderr
-    # The interpreter ran before the agent came.
-    unnamed = [sample for sample in records_of(sonde, "sample") if sample["symbol"] == "[unknown]"]
-    assert sum(sample.get("dso", "").endswith(".map") for sample in unnamed) < 10
 
 
 @as_root
@@ -80,9 +84,11 @@ def test_a_jvm_of_another_user_who_cannot_reach_the_agent(classes, unprivileged,
     tmp_path.chmod(0o700)
     sonde = support.Runner([program], tmp_path / "work", tmp_path / "work/home")
     unprivileged.adopt(classes / "Ratio.class")
-    result = sonde(*RECORD, "env", "-C", "/", *ROOTLESS, *java(unprivileged.directory))
+    result = sonde(*RECORD, AGENT, "env", "-C", "/", *ROOTLESS, *java(unprivileged.directory))
     assert result.stdout == "warm\n" and "warning" not in result.stderr
-    assert_tidy(sonde, check_ratio(sonde, "turn", "Ratio.java"))
+    paths = check_ratio(sonde, "turn", "Ratio.java")
+    assert any(path.suffix == ".dump" for path in paths)
+    assert_tidy(sonde, paths)
 
 
 @pytest.mark.once
@@ -90,10 +96,11 @@ def test_a_running_jvm_is_attached_to_and_left_as_it_was(sonde, classes):
     with support.Runner([], sonde.directory, sonde.home).start(*java(classes), "for-ever") as jvm:
         assert jvm.stdout.readline() == "warm\n"
         for _ in range(2):
-            result = sonde(*RECORD, "-p", jvm.pid, "--", "sleep", "0.3")
-            assert "sonde: runtimes seen: HotSpot\n" in result.stderr
+            result = sonde(*RECORD, AGENT, "-p", jvm.pid, "--", "sleep", "0.3")
+            assert "sonde: runtimes seen: HotSpot " in result.stderr
             samples = [sample for sample in records_of(sonde, "sample") if sample["comm"] == "java"]
-            assert sum(sample["symbol"].startswith("Ratio.") for sample in samples) > 0.8 * len(samples)
+            assert sum(sample["symbol"].startswith("Ratio.") and sample["dso"].endswith(".dump")
+                       for sample in samples) > 0.8 * len(samples)
             assert not Path(f"/tmp/jit-{jvm.pid}.dump").exists()
             assert f"jit-{jvm.pid}.dump" not in Path(f"/proc/{jvm.pid}/maps").read_text()
         jvm.terminate()
@@ -102,11 +109,12 @@ def test_a_running_jvm_is_attached_to_and_left_as_it_was(sonde, classes):
 
 @pytest.mark.once
 def test_a_jvm_that_cannot_be_attached_to_runs_and_is_explained(sonde):
-    result = sonde("record", "java", "-XX:+DisableAttachMechanism", "--version")
+    result = sonde("record", AGENT, "java", "-XX:+DisableAttachMechanism", "--version")
     [warning] = [line for line in result.stderr.splitlines() if "warning" in line]
     assert "Runtime" in result.stdout and "DisableAttachMechanism" in warning
-    cured = sonde("record", "java", "-XX:+DisableAttachMechanism", warning.split()[-1], "--version")
-    assert "warning" not in cured.stderr and "Interpreter" in names(sonde)
+    cured = sonde("record", AGENT, "java", "-XX:+DisableAttachMechanism", warning.split()[-1] + "=dir=.", "--version")
+    [dump] = sonde.directory.glob("jit-*.dump")
+    assert "warning" not in cured.stderr and b"Interpreter" in dump.read_bytes()
 
 
 @pytest.mark.once
@@ -114,7 +122,7 @@ def test_a_running_jvm_that_forbids_attaching_gets_no_signal(sonde, classes):
     command = java(classes, "-XX:+DisableAttachMechanism")
     with support.Runner([], sonde.directory, sonde.home).start(*command, "for-ever") as jvm:
         assert jvm.stdout.readline() == "warm\n"
-        result = sonde("record", "-p", jvm.pid, "--", "sleep", "0.1")
+        result = sonde("record", AGENT, "-p", jvm.pid, "--", "sleep", "0.1")
         jvm.terminate()
         assert jvm.communicate() == ("", "")
     assert "-agentpath:" in result.stderr
@@ -122,21 +130,15 @@ def test_a_running_jvm_that_forbids_attaching_gets_no_signal(sonde, classes):
 
 @pytest.mark.once
 def test_much_time_in_the_interpreter_is_explained(sonde, classes):
-    result = sonde("report", "--", *java(classes, "-Xint"))
+    agent = f"-agentpath:{support.BUILD}/libsonde-jvmti.so=dir=."
+    result = sonde("report", "--jit=off", "--", *java(classes, "-Xint", agent))
     assert "in `Interpreter`, which stands for all Java methods" in result.stderr
-
-
-@pytest.mark.long
-def test_a_jvm_without_the_environment_is_woken(sonde, classes):
-    result = sonde(*RECORD, "env", "-i", f"PATH={os.environ['PATH']}", *java(classes))
-    assert result.stdout == "warm\n"
-    assert "Ratio.heavy" in names(sonde)
-    assert_tidy(sonde, [])
 
 
 def test_a_sonde_without_its_agent_says_so(tmp_path):
     alone = support.Runner([shutil.copy(support.SONDE, tmp_path)], tmp_path, tmp_path / "home")
-    assert "libsonde-jvmti.so is neither beside sonde" in alone("record", "java", "-Xshare:auto", "-version").stderr
+    assert "libsonde-jvmti.so is neither beside sonde" in alone("record", AGENT, "java", "-version").stderr
+    assert "libsonde-jvmti.so" not in alone("record", "java", "-version").stderr
 
 
 def test_the_users_settings_are_kept(sonde):
@@ -144,21 +146,21 @@ def test_the_users_settings_are_kept(sonde):
              "JDK_JAVA_OPTIONS": "-XX:-EnableDynamicAgentLoading",
              "COMPlus_PerfMapEnabled": "3", "ENABLE_JITPROFILING": "0", "ERL_FLAGS": "+JPperf map"}
     found = environment(sonde, **given)
-    for name in ("NODE_OPTIONS", "JAVA_TOOL_OPTIONS"):
-        assert found[name].endswith(" " + given.pop(name))
+    assert found["NODE_OPTIONS"].endswith(" " + given.pop("NODE_OPTIONS"))
     assert given.items() <= found.items()
     assert "DOTNET_PerfMapEnabled" not in found and not any(name.startswith("ERL_OTP") for name in found)
 
 
-def test_python_gets_no_switch(sonde):
-    assert [name for name in environment(sonde).keys() - support.environment(sonde.home) if "PYTHON" in name] == []
+def test_python_and_java_get_no_switch(sonde):
+    added = environment(sonde).keys() - support.environment(sonde.home)
+    assert [name for name in added if "PYTHON" in name or "JAVA" in name] == []
 
 
 def test_off_changes_nothing(sonde):
     assert environment(sonde, "--jit=off") == support.environment(sonde.home)
     result = sonde("report", "--jit=off", "--", "node", "-p", "process.env.NODE_OPTIONS")
     assert result.stdout.startswith("undefined\n") and "runtimes seen" not in result.stderr
-    assert "auto or off" in sonde("record", "--jit=on", "true", status=2).stderr
+    assert "auto, agent or off" in sonde("record", "--jit=on", "true", status=2).stderr
 
 
 def test_an_erlang_without_a_jit_gets_no_flag(sonde, tmp_path):

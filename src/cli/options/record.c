@@ -40,8 +40,9 @@ static const struct option_spec stack_options[] = {
 	  "Record stacks by fp[,DEPTH]; by dwarf[,SIZE], which stores SIZE bytes of stack with each sample "
 	  "(default: 16384); by auto[,SIZE], which unwinds them at once and stores none (default: 32768); or "
 	  "by lbr, the CPU's own record of calls." },
-	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|off",
-	  "Whether to make Java, Node.js, Python, .NET, Erlang and Julia name their code. Default: auto." },
+	{ 0, "jit", OPTION_TEXT, AT(jit), "auto|agent|off",
+	  "Whether to read runtimes' frames, and to make .NET, Erlang and Julia name their code. With agent, "
+	  "JVMs also get sonde's agent. Default: auto." },
 	{ 0, "user-callchains", OPTION_FLAG, AT(sampling.user_stacks_only), NULL,
 	  "Leave out kernel frames." },
 	{ 0, "kernel-callchains", OPTION_FLAG, AT(sampling.kernel_stacks_only), NULL,
@@ -278,8 +279,9 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	plan->no_build_ids = settings->no_build_ids;
 	plan->keeps_copies = !settings->no_cache;
 	plan->leaves_runtimes_off = settings->jit && !strcmp(settings->jit, "off");
-	if (settings->jit && !plan->leaves_runtimes_off && strcmp(settings->jit, "auto") != 0)
-		return error_new(ERROR_USAGE, "--jit takes auto or off, not '%s'", settings->jit);
+	plan->attaches_agent = settings->jit && !strcmp(settings->jit, "agent");
+	if (settings->jit && !text_is_any(settings->jit, "auto", "agent", "off"))
+		return error_new(ERROR_USAGE, "--jit takes auto, agent or off, not '%s'", settings->jit);
 	*sampling = settings->sampling;
 	sampling->clock = CLOCK_MONOTONIC;
 	if (sampling->user_only && sampling->kernel_only)

@@ -14,7 +14,9 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include <sonde/jit.h>
+
+#include "base/error.h"
 
 enum {
 	BREAKPOINT_SLOTS = 4
@@ -25,3 +27,11 @@ struct breakpoint_request {
 	size_t count;
 	bool every_call;
 };
+
+struct breakpoints; /* the stage's state */
+
+extern const struct stage_ops breakpoints_stage;
+
+/* Tells of generated code that a walk has found, which may be a watched function or take the place of one. */
+MUST_USE struct error *breakpoints_take_code(struct breakpoints *stage, int32_t pid,
+					     const struct sonde_jit_code *code);

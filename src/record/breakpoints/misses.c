@@ -36,7 +36,7 @@ static const char *describe(enum breakpoint_miss kind, bool every_call)
 		       "with LD_BIND_NOW=1";
 	case MISS_JIT:
 		return "compiled a watched function while it ran; only calls of the compiled code are seen, "
-		       "from some milliseconds after the runtime names it";
+		       "from some milliseconds after the runtime names it or sonde sees it run";
 	case MISS_DENIED:
 		return "belongs to another user or is not dumpable, so its calls are missing; run sonde as "
 		       "root";

@@ -10,6 +10,7 @@
 #include "image/names.h"
 #include "image/routine.h"
 #include "record/system/mapped_file.h"
+#include "timeline/jit/runtime_kinds.h"
 
 enum {
 	SUGGESTIONS = 4,
@@ -265,6 +266,7 @@ struct error *breakpoint_names_binary(struct breakpoint_names *names, uint32_t p
 	(*binary)->path = arena_string(&names->arena, mapping->path);
 	(*binary)->is_libc = text_starts_with_any(name, "libc.so", "libc-2", "ld-musl");
 	(*binary)->is_loader = text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2.");
+	names->has_jit |= runtime_recognise(mapping->path) != RUNTIME_COUNT;
 	TRY_ALLOC((*binary)->path);
 	TRY(open_image(pid, mapping, key, &(*binary)->image));
 	for (uint32_t i = 0; i < names->request->count; i++)
@@ -384,7 +386,11 @@ struct error *breakpoint_names_explain(struct breakpoint_names *names, size_t in
 		buffer_printf(&cure, "%s'%s'", i ? ", " : "the nearest names: ", search.nearest[i].name);
 	if (!cure.size)
 		buffer_string(&cure, "`sonde report` lists the functions that run");
-	if (stripped)
+	if (names->has_jit)
+		buffer_string(
+			&cure,
+			"; a JIT function is found only if it is compiled, runs often, and is not inlined");
+	else if (stripped)
 		buffer_printf(
 			&cure,
 			"; or it is in %s, which is stripped: install its debug package, or build it %s",

@@ -45,6 +45,7 @@ struct breakpoint_names {
 	MAP(struct breakpoint_binary *) binaries; /* by struct inode_key */
 	struct interner paths, announced;
 	struct buffer *out; /* gets the chunks */
+	bool has_jit; /* some binary holds a JIT compiler */
 	struct arena arena;
 };
 

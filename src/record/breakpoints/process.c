@@ -167,6 +167,20 @@ static struct error *consider_jit(struct scan *scan, const char *function, uint6
 	return NULL;
 }
 
+struct error *breakpoint_process_take_code(struct breakpoint_process *process, struct breakpoint_names *names,
+					   const struct sonde_jit_code *code)
+{
+	size_t kept = 0;
+
+	vector_for_each(place, &process->jit_places)
+		if (place->address - code->address >= code->code_size)
+			process->jit_places.items[kept++] = *place;
+	process->jit_places.count = kept;
+	if (!process->wants_jit || !code->name)
+		return NULL;
+	return consider_jit(&(struct scan){ process, names }, code->name, code->address);
+}
+
 static struct error *take_map_entry(void *context, const struct perf_map_entry *entry)
 {
 	struct scan *scan = context;

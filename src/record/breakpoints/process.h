@@ -1,12 +1,13 @@
 /*
  * Where the watched functions are in one process. An IFUNC is wherever the loader has made a GOT slot point,
- * and a JIT function wherever the perf map or jitdump last put it; both have to be looked for again and
- * again.
+ * and a JIT function wherever the perf map, the jitdump or a walk last put it; both have to be looked for
+ * again and again.
  */
 #pragma once
 
 #include "format/jitdump.h"
 #include "format/perf_map.h"
+#include "record/breakpoints/breakpoints.h"
 #include "record/breakpoints/misses.h"
 #include "record/breakpoints/names.h"
 
@@ -45,6 +46,11 @@ struct breakpoint_process {
 /* Brings `addresses` up to date. */
 MUST_USE struct error *breakpoint_process_scan(struct breakpoint_process *process,
 					       struct breakpoint_names *names);
+
+/* Takes code that a walk has found. It counts from the next scan on. */
+MUST_USE struct error *breakpoint_process_take_code(struct breakpoint_process *process,
+						    struct breakpoint_names *names,
+						    const struct sonde_jit_code *code);
 
 /* Takes the address from which the process is making a system call, or 0. */
 void breakpoint_process_note_call(struct breakpoint_process *process, uint64_t address);

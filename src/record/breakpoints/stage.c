@@ -147,6 +147,14 @@ static struct error *observe_sample(void *state, const struct sample_head *sampl
 	return NULL;
 }
 
+struct error *breakpoints_take_code(struct breakpoints *stage, int32_t pid, const struct sonde_jit_code *code)
+{
+	vector_for_each(member, &stage->tree.members)
+		if (member->process.pid == (uint32_t)pid)
+			return breakpoint_process_take_code(&member->process, &stage->names, code);
+	return NULL;
+}
+
 static void start_turn(struct breakpoints *stage, uint64_t now)
 {
 	stage->is_on = true;
@@ -264,7 +272,8 @@ static struct error *arm(void *state)
 	if (!scope->pids.count)
 		return NULL;
 	TRY(breakpoint_names_check(&stage->names));
-	return account_for_names(stage, true);
+	/* Generated code is yet to be seen. */
+	return stage->names.has_jit ? NULL : account_for_names(stage, true);
 }
 
 /* Lets the target go. It is an error if no name was found. */

@@ -105,8 +105,8 @@ static void check_java(struct check *check, const void *context)
 	CLEANUP(file_close) int agent = attach_open_agent(path);
 
 	if (agent < 0)
-		check_conclude(check, CHECK_OFF, "install a JDK and build sonde again",
-			       ", but sonde's Java agent is missing");
+		check_conclude(check, CHECK_WORKS, NULL,
+			       ", but for --jit=agent, the agent is missing: build sonde with a JDK present");
 }
 
 static void check_python(struct check *check, const void *context)

@@ -1,5 +1,6 @@
 #include "record/managed/event_set.h"
 
+#include "base/clock.h"
 #include "image/sort.h"
 #include "record/counters/request.h"
 #include "record/system/proc.h"
@@ -48,6 +49,16 @@ static struct error *choose_events(struct event_sets *sets)
 	return NULL;
 }
 
+/* Its samples are laid out as those of the breakpoints, which have a period and no frequency. */
+static struct error *choose_timer(struct event_sets *sets)
+{
+	sets->only_finds_code = true;
+	sets->sampling.period = SECOND / SAMPLING_RUNTIME_FREQUENCY;
+	sets->sampling.rate_given = true;
+	TRY_ALLOC(vector_push(&sets->originals, 0));
+	return event_list_parse(&sets->specs, "cpu-clock:u");
+}
+
 struct error *event_sets_init(struct event_sets *sets, const struct stage_context *context)
 {
 	struct sampling *sampling = &sets->sampling;
@@ -70,7 +81,7 @@ struct error *event_sets_init(struct event_sets *sets, const struct stage_contex
 		TRY_ALLOC(vector_push(&sets->layouts, layout));
 	}
 	TRY(ring_groups_init(&sets->groups, &context->counters));
-	return choose_events(sets);
+	return context->plan->breakpoints ? choose_timer(sets) : choose_events(sets);
 }
 
 void event_sets_free(struct event_sets *sets)
@@ -80,6 +91,7 @@ void event_sets_free(struct event_sets *sets)
 	vector_free(&sets->originals);
 	vector_free(&sets->layouts);
 	vector_free(&sets->sources);
+	map_free(&sets->timer_ids);
 }
 
 void instances_release(struct instances *instances)
@@ -146,7 +158,8 @@ static struct error *add_sources(struct event_sets *sets, struct event_set *set)
 			return error_new(ERROR_UNAVAILABLE, "%s cannot be opened a second time",
 					 counter->event.name);
 		vector_for_each(id, &counter->ids)
-			TRY_ALLOC(vector_push(&sets->sources, (struct set_source){ *id, set, event }));
+			TRY_ALLOC(vector_push(&sets->sources, (struct set_source){ *id, set, event }) &&
+				  (!sets->only_finds_code || map_put(&sets->timer_ids, id)));
 	}
 	TRY_ALLOC(vector_sort_by_key(&sets->sources));
 	return NULL;

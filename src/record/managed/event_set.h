@@ -3,6 +3,9 @@
  * the reader of the CPU with each sample. Threads and forks inherit them, and an exec removes them, so no
  * other process pays for that. Their samples replace the recording's own.
  *
+ * Breakpoints cannot be repeated, and are set in code that is known. So for `values --function` a set is a
+ * timer, whose samples only serve to find generated code.
+ *
  * The draining thread opens and closes sets. Readers only call event_sets_identify().
  */
 #pragma once
@@ -49,6 +52,8 @@ struct event_sets {
 	VECTOR(struct event) layouts; /* for each event of the recording: how its repetition is decoded */
 	struct ring_groups groups;
 	uint32_t opened;
+	bool only_finds_code;
+	MAP(bool) timer_ids; /* then, also those of closed sets; any other id is a breakpoint's */
 
 	pthread_mutex_t lock; /* guards the rest; the draining thread reads `sources` without it */
 	VECTOR(struct set_source) sources; /* by id */
@@ -70,7 +75,7 @@ static inline const struct event *event_sets_own_event(const struct event_sets *
 
 static inline bool event_sets_repeat(const struct event_sets *sets, uint32_t event)
 {
-	return u32_vector_has(&sets->originals, event);
+	return !sets->only_finds_code && u32_vector_has(&sets->originals, event);
 }
 
 /* Opens a set with one user, for counters_start(). It takes references of its own to `models`. */

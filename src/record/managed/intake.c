@@ -50,7 +50,7 @@ static struct error *take_other(struct managed_stage *stage, const struct record
 static bool holds_samples(const struct managed_stage *stage)
 {
 	return stage->tracker.process_count || stage->tracker.sets.sources.count ||
-	       stage->earlier.records.size ||
+	       stage->earlier.records.size || stage->tracker.sets.timer_ids.values.count ||
 	       (!stage->last_pass_started && stage->base.context->plan->scope.kind != SCOPE_COMMAND);
 }
 

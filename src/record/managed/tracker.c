@@ -249,7 +249,8 @@ static struct error *give_set(struct tracker *tracker, struct managed_process *p
 	struct event_set *set = NULL;
 
 	for (size_t i = 0, count = 0; i < process->runtime_count; i++) {
-		if (process->runtimes[i].model) {
+		if (process->runtimes[i].model &&
+		    (process->runtimes[i].runtime->has_code || !tracker->sets.only_finds_code)) {
 			first = first ?: &process->runtimes[i];
 			models.items[count++] = process->runtimes[i].model;
 		}

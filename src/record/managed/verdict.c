@@ -1,5 +1,6 @@
 /* Decides about each held sample. A thread with a set has each event twice, and only one of them may count.
  */
+#include "record/breakpoints/breakpoints.h"
 #include "record/managed/state.h"
 #include "record/stages/dedup.h"
 #include "record/stages/first_waits.h"
@@ -42,6 +43,26 @@ static struct error *write_sample(struct managed_stage *stage, struct managed_pr
 			TRY(code_log_note(&stage->tracker.code, sample->pid, sample->time,
 					  reading->references[i].code));
 	return sample_writer_add(&stage->writer, record, sample, original, reading);
+}
+
+/* A dump tells the breakpoints' stage by itself. */
+static struct error *offer_code(struct managed_stage *stage, const struct sample *sample)
+{
+	const struct managed_process *process = tracker_find(&stage->tracker, sample->pid);
+	const struct managed_reading *reading =
+		process && !process->dump_mapped ? evidence_vouch(&stage->evidence, sample) : NULL;
+	struct code_log *log = &stage->tracker.code;
+
+	for (uint32_t i = 0; reading && i < reading->reference_count; i++) {
+		const struct runtime_code *code = reading->references[i].code;
+		uint64_t known = log->load_count;
+
+		TRY(code ? code_log_note(log, sample->pid, sample->time, code) : NULL);
+		if (code && log->load_count > known)
+			TRY(breakpoints_take_code(stage_find(&stage->base, &breakpoints_stage), sample->pid,
+						  &code->code));
+	}
+	return NULL;
 }
 
 static bool is_first_wait(const struct managed_stage *stage, const struct sample *sample)
@@ -109,11 +130,17 @@ static struct error *judge(struct managed_stage *stage, const struct record *rec
 
 	if (takes_own != (own != NULL))
 		return NULL;
+	/* No frames are expected of a breakpoint's hit. */
+	if (sets->only_finds_code && !map_get(&sets->timer_ids, &id)) {
+		buffer_append(&stage->writer.samples, record->bytes, record->size);
+		return NULL;
+	}
 	if (own && sample_decode(record, own, &sample))
 		TRY(judge_own(stage, record, &sample, &is_kept));
 	else if (source && source->event != NO_ID &&
 		 sample_decode(record, &sets->layouts.items[source->event], &sample))
-		TRY(judge_repeated(stage, record, &sample, source->set, &is_kept));
+		TRY(sets->only_finds_code ? offer_code(stage, &sample)
+					  : judge_repeated(stage, record, &sample, source->set, &is_kept));
 	stage->base.context->outcome->totals.samples -= !is_kept;
 	return NULL;
 }

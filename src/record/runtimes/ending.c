@@ -131,7 +131,7 @@ static struct error *list_seen(struct runtimes *runtimes)
 
 	buffer_string(out, earlier ?: "");
 	vector_for_each(instance, &runtimes->instances)
-		counts[instance->kind]++;
+		counts[instance->kind] += instance->kind != RUNTIME_HOTSPOT; /* which is listed as read */
 	for (enum runtime_kind kind = 0; kind < RUNTIME_COUNT; kind++) {
 		if (counts[kind])
 			buffer_printf(out, "%s%s", out->size ? ", " : "", runtime_traits(kind)->name);

@@ -55,7 +55,7 @@ static struct error *prepare(void *state)
 	runtimes->follower = stage_find(&runtimes->base, &jit_stage);
 	runtimes->cleanup.since = clock_now(CLOCK_REALTIME);
 	if (plan->scope.kind == SCOPE_TASKS)
-		return attach_to_named_jvms(runtimes);
+		return plan->attaches_agent ? attach_to_named_jvms(runtimes) : NULL;
 	TRY(plan->command ? runtime_switches_make(&runtimes->switches, plan->command, environ) : NULL);
 	context->target.environment = runtimes->switches.environment.items;
 	return NULL;
@@ -121,7 +121,8 @@ static struct error *observe_mapping(struct runtimes *runtimes, const struct mma
 {
 	struct instance instance = { runtime_recognise(mmap->path), mmap->pid, mmap->pid, time };
 
-	if (!mmap->executable || instance.kind == RUNTIME_COUNT)
+	if (!mmap->executable || instance.kind == RUNTIME_COUNT ||
+	    (instance.kind == RUNTIME_HOTSPOT && !runtimes->base.context->plan->attaches_agent))
 		return NULL;
 
 	struct runtime_process *process = task_data_put(runtimes->processes, mmap->pid, &process_type);

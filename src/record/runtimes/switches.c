@@ -60,24 +60,6 @@ static bool can_write_in(const char *directory)
 	return !access(directory, W_OK | X_OK);
 }
 
-/* The agent comes later, by attaching. From Java 21 on that takes a flag, which Java 8 must not see. */
-static struct error *switch_hotspot(struct runtime_switches *switches)
-{
-	static const char *const lists[] = { "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS" };
-	bool decided = false;
-
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		switches->of[RUNTIME_HOTSPOT].users_own |=
-			files_asked_for_in(switches, RUNTIME_HOTSPOT, lists[i]);
-		decided |= strstr(value_of(switches, lists[i]), "EnableDynamicAgentLoading") != NULL;
-	}
-	TRY(prepend(switches, RUNTIME_HOTSPOT, lists[0],
-		    "-XX:+PreserveFramePointer -XX:+StartAttachListener -XX:+UnlockDiagnosticVMOptions "
-		    "-XX:+DebugNonSafepoints"));
-	return decided ? NULL
-		       : prepend(switches, RUNTIME_HOTSPOT, lists[1], "-XX:+EnableDynamicAgentLoading");
-}
-
 /*
  * V8 aborts if it cannot make its map in /tmp. It logs to the standard output if it cannot make its log in
  * the working directory, and only the map of functions comes without a log.
@@ -236,7 +218,6 @@ struct error *runtime_switches_make(struct runtime_switches *switches, char *con
 	TRY(read_command(switches));
 	for (; *environment; environment++)
 		TRY_ALLOC(vector_push(&switches->environment, *environment));
-	TRY(switch_hotspot(switches));
 	TRY(switch_node(switches));
 	TRY(switch_dotnet(switches));
 	TRY(switch_erlang(switches));

@@ -20,6 +20,7 @@ struct error *jit_index_add(struct jit_index *index, struct jit_function *functi
 	function->died = UINT64_MAX;
 	function->layer = timed ? JIT_LAYER_TIMED : JIT_LAYER_UNTIMED;
 	TRY_ALLOC(vector_push(&index->functions, function));
+	index->has_observed |= function->is_observed;
 	if (timed) {
 		index->last_timed_birth = max_u64(index->last_timed_birth, function->range.born);
 		return range_history_displace(&index->timed, &function->range, end_life);

@@ -39,7 +39,7 @@ struct jit_function {
 	uint64_t listed; /* if it is listed, it was made between its birth and this; else 0 */
 	uint8_t layer; /* an enum jit_layer, set by the index */
 	bool ambiguous;
-	/* Only samples show it: other code may have taken its place unseen. No dump confirms it. */
+	/* Only samples show it: other code may have taken its place unseen. */
 	bool is_observed;
 	bool contested; /* it is listed, and took the place of another name */
 	bool swapped; /* the dump's byte order is not this machine's */
@@ -60,6 +60,7 @@ static inline const struct jit_function *jit_function_original(const struct jit_
 struct jit_index {
 	struct range_history timed, listed, untimed;
 	uint64_t last_timed_birth;
+	bool has_observed;
 	VECTOR(const struct jit_function *) functions; /* all, in the order in which they were added */
 };
 

@@ -187,16 +187,6 @@ static struct error *apply_roughly(struct jit_sources *sources, const struct jit
 	return jit_index_add_listed(&space->jit, pair);
 }
 
-/* A dump that has the same function there will also tell when other code takes its place. */
-static bool is_confirmed(const struct space *space, const struct jit_function *function)
-{
-	const struct jit_function *standing =
-		space_find_jit(space, RUNTIME_ADDRESS(function->range.start), function->range.born, &FOREVER);
-
-	return standing && !standing->is_observed && standing->range.start == function->range.start &&
-	       function->name && !strcmp(standing->name, function->name);
-}
-
 static struct error *apply_to(struct jit_sources *sources, const struct jit_change *change,
 			      struct space *space)
 {
@@ -213,8 +203,9 @@ static struct error *apply_to(struct jit_sources *sources, const struct jit_chan
 	if (change->kind == JIT_CHANGE_MOVE)
 		TRY(move(sources, change, space, *latest));
 	*latest = change->function;
-	if (change->source->is_observed)
-		change->function->is_observed = !is_confirmed(space, change->function);
+	/* A late dump may date its code back. Until the dump began, what the recorder observed counts. */
+	if (change->timed && space->jit.has_observed)
+		change->function->range.born = change->due;
 	if (!change->timed && !change->function->name)
 		return NULL;
 	if (change->source->clock == DUMP_CLOCK_UNRELATED)
