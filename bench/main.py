@@ -22,6 +22,7 @@ import injecting
 import live
 import overhead
 import reading
+import runtimes
 import scaling
 import values
 from measure import Settings
@@ -34,7 +35,8 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top,
-                 addresses.memory, values.values_slowdown, values.values_available)}
+                 addresses.memory, values.values_slowdown, values.values_available,
+                 runtimes.python, runtimes.javac, runtimes.eslint)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

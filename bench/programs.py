@@ -1,10 +1,13 @@
-"""The real programs that are profiled, and the peer that no distribution ships, all at fixed versions."""
+"""The real programs that are profiled, and the peers that Debian does not ship, all at fixed versions."""
 import shutil
+import zipfile
 from pathlib import Path
 
 from workspace import ROOT, Command, Unavailable, kept, run_step
 
 SAMPLY = "samply=0.13"
+PY_SPY = "py-spy=0.4"
+JDK = "openjdk=17"  # comes with its sources
 SQLITE_CARRIER = "better-sqlite3@12.4.1"  # holds the amalgamation of SQLite 3.50
 TYPESCRIPT = "typescript@5.4.5"
 TYPESCRIPT_INPUT = "rxjs@7.8.1"  # ships its TypeScript sources
@@ -20,16 +23,27 @@ def npm_package(package: str) -> Path:
     return kept(package.replace("@", "-"), fetch)
 
 
-def samply() -> Path:
+def conda_prefix(package: str) -> Path:
     def install(directory: Path) -> None:
         run_step(["micromamba", "create", "--yes", "--prefix", directory / "prefix", "--override-channels",
-                  "--channel", "conda-forge", SAMPLY], directory)
+                  "--channel", "conda-forge", package], directory)
 
-    if installed := shutil.which("samply"):
-        return Path(installed)
     if not shutil.which("micromamba"):
-        raise Unavailable("neither samply nor micromamba, which would install it, is on PATH")
-    return kept("samply", install) / "prefix" / "bin" / "samply"
+        raise Unavailable(f"micromamba, which would install {package}, is not on PATH")
+    return kept(package.split("=")[0], install) / "prefix"
+
+
+def peer(package: str) -> Path:
+    name = package.split("=")[0]
+    return Path(shutil.which(name) or conda_prefix(package) / "bin" / name)
+
+
+def samply() -> Path:
+    return peer(SAMPLY)
+
+
+def py_spy() -> Path:
+    return peer(PY_SPY)
 
 
 def sqlite(frame_pointers: bool) -> Path:
@@ -50,3 +64,23 @@ def typescript_compilation() -> Command:
     return ["node", "--perf-prof", "--interpreted-frames-native-stack", compiler, "--strict", "--declaration",
             "--sourceMap", "--target", "es5", "--lib", "esnext,dom", "--downlevelIteration", "--typeRoots", ".",
             "--outDir", "compiled", sources / "index.ts"]
+
+
+def java_compilation() -> Command:
+    """javac compiling java.util.concurrent into its working directory."""
+    home = conda_prefix(JDK) / "lib" / "jvm"
+
+    def unpack(directory: Path) -> None:
+        with zipfile.ZipFile(home / "lib" / "src.zip") as sources:
+            sources.extractall(directory, [name for name in sources.namelist() if "/java/util/concurrent/" in name])
+
+    module = kept("java-sources", unpack) / "java.base"
+    return [home / "bin" / "javac", "-nowarn", "--patch-module", f"java.base={module}", "-d", "classes",
+            *sorted(module.rglob("*.java"))]
+
+
+def lint_run() -> Command:
+    """Debian's eslint on the compiled RxJS. Warnings leave its status at 0."""
+    rules = "{no-unused-vars: 1, no-undef: 1, no-shadow: 1, indent: 1, max-len: 1, curly: 1, eqeqeq: 1}"
+    return ["eslint", "--no-eslintrc", "--no-ignore", "--quiet", "--rule", rules,
+            npm_package(TYPESCRIPT_INPUT) / "dist" / "cjs"]

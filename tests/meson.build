@@ -30,6 +30,7 @@ unit_tests = {
   'analysis/comparison': {},
   'analysis/stacks': {},
   'view/json': {},
+  'record/evidence': {},
   'record/processes': {},
   'record/stages': {},
 }

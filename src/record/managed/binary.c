@@ -87,13 +87,16 @@ static uint64_t base_of(const struct loaded_file *file)
 	return 0;
 }
 
-static bool is_denied(const struct file_mapping *file)
+bool runtime_process_is_closed(const struct file_mapping *file, struct runtime_attachment *attachment)
 {
 	uint8_t byte;
 
 	errno = 0;
-	return !remote_memory_read(remote_memory_of_task((int32_t)file->pid), file->start, &byte, 1) &&
-	       (errno == EPERM || errno == EACCES || errno == ENOSYS);
+	if (remote_memory_read(remote_memory_of_task((int32_t)file->pid), file->start, &byte, 1) ||
+	    (errno != EPERM && errno != EACCES && errno != ENOSYS))
+		return false;
+	attach_refuse(attachment, "sonde may not read its memory; %s", privilege_cure(PRIVILEGE_PTRACE));
+	return true;
 }
 
 static void apply_patch(uint32_t pid, const struct runtime_attachment *attachment)
@@ -114,9 +117,8 @@ struct error *runtime_binaries_attach(struct runtime_binaries *binaries, const s
 	uint8_t magic[SELFMAG];
 
 	*result = ATTACH_LATER;
-	if (is_denied(file))
-		*result = attach_refuse(attachment, "sonde may not read its memory; %s",
-					privilege_cure(PRIVILEGE_PTRACE));
+	if (runtime_process_is_closed(file, attachment))
+		*result = ATTACH_REFUSED;
 	else if (loaded.elf && (!loaded.elf->wide || !frame_convention(arch_native())))
 		*result =
 			attach_refuse(attachment, "only 64-bit processes on x86-64 and aarch64 can be read");

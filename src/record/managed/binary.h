@@ -29,4 +29,7 @@ MUST_USE struct error *runtime_binaries_attach(struct runtime_binaries *binaries
 					       struct runtime_attachment *attachment,
 					       enum attach_result *result);
 
+/* Whether sonde may not read the memory of the process. If so, this sets the attachment's `problem`. */
+bool runtime_process_is_closed(const struct file_mapping *file, struct runtime_attachment *attachment);
+
 void runtime_binaries_free(struct runtime_binaries *binaries);

@@ -8,7 +8,8 @@ enum {
 	/* An attachment is tried again after a part of the time that it has waited, within these bounds. */
 	RETRY_DIVISOR = 8,
 	MIN_RETRY = 2000000,
-	MAX_RETRY = 1000000000
+	MAX_RETRY = 1000000000,
+	FAILURES_PER_CHECK = 16
 };
 
 static void drop_first_phase(struct managed_process *process)
@@ -339,6 +340,22 @@ struct error *tracker_end_pass(struct tracker *tracker, uint64_t horizon)
 			tracker->unsettled.items[kept++] = process->pid;
 	}
 	tracker->unsettled.count = kept;
+	return NULL;
+}
+
+/* A process closes itself to sonde by changing its user or by prctl(), and with Yama by losing its parent. */
+struct error *tracker_count_failure(struct tracker *tracker, struct managed_process *process)
+{
+	struct tracked_runtime *first = process->runtimes;
+
+	if (++process->failures % FAILURES_PER_CHECK || !process->runtime_count || !first->model)
+		return NULL;
+
+	struct runtime_attachment closed = { 0 };
+
+	if (runtime_process_is_closed(&first->file, &closed))
+		TRY_ALLOC(first->sighting =
+				  sightings_add(&tracker->sightings, first->runtime, "", closed.problem, ""));
 	return NULL;
 }
 

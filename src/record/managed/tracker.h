@@ -33,6 +33,7 @@ struct managed_process {
 	struct tracked_runtime runtimes[MAX_RUNTIMES];
 	uint64_t dump_mapped; /* when it mapped a jitdump, which then names its code; or 0 */
 	uint64_t first_try, next_try; /* to attach, on CLOCK_MONOTONIC */
+	uint64_t failures;
 	bool needs_set, may_have_ended, is_listed;
 };
 
@@ -54,6 +55,9 @@ MUST_USE struct error *tracker_observe(struct tracker *tracker, const struct sid
 
 /* Acts on the sideband of one pass. No sample that is still to be judged is older than `horizon`. */
 MUST_USE struct error *tracker_end_pass(struct tracker *tracker, uint64_t horizon);
+
+/* A sample of the process has no frames. After many of those, this looks for a cause that it can name. */
+MUST_USE struct error *tracker_count_failure(struct tracker *tracker, struct managed_process *process);
 
 /* Returns NULL for a process that has had no runtime. */
 struct managed_process *tracker_find(const struct tracker *tracker, int32_t pid);

@@ -37,6 +37,7 @@ static struct error *write_sample(struct managed_stage *stage, struct managed_pr
 	struct managed_reading *reading = evidence_vouch(&stage->evidence, sample);
 	bool has_dump = process->dump_mapped && process->dump_mapped <= sample->time;
 
+	TRY(reading ? NULL : tracker_count_failure(&stage->tracker, process));
 	count_for_notes(process, sample);
 	for (uint32_t i = 0; reading && !has_dump && i < reading->reference_count; i++)
 		if (reading->references[i].code)

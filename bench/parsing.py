@@ -1,0 +1,30 @@
+"""A workload for CPython: parses and prints a part of its library, beside as many idle threads as the argument says.
+
+It leaves the time that this took in the file `seconds`.
+"""
+import ast
+import sys
+import threading
+import time
+from pathlib import Path
+
+MODULES = ("argparse", "ast", "doctest", "inspect", "pydoc", "tarfile", "typing", "zipfile")
+PASSES = 3
+TIME_TO_ATTACH = 0.5
+
+
+def main() -> None:
+    sources = [Path(ast.__file__).with_stem(name).read_text() for name in MODULES]
+    if idle := int(sys.argv[1]) if sys.argv[1:] else 0:
+        never = threading.Event()
+        for _ in range(idle):
+            threading.Thread(target=never.wait, daemon=True).start()
+        print("ready", flush=True)
+        time.sleep(TIME_TO_ATTACH)
+    start = time.perf_counter()
+    for source in sources * PASSES:
+        ast.unparse(ast.parse(source))
+    Path("seconds").write_text(f"{time.perf_counter() - start}\n")
+
+
+main()

@@ -1,0 +1,179 @@
+"""How the recorder gets managed frames into a recording, whatever the runtime. Debian's CPython stands for all."""
+import json
+import random
+import re
+import signal
+import struct
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from helpers import managed, recorders, support
+from helpers.recorders import needs_root
+
+PYTHON = "/usr/bin/python3"
+MIXED = support.PROGRAMS / "python" / "mixed.py"
+MAGIC = struct.pack("<Q", 0x736f6e646501 << 16)[2:]
+RUNTIME_PERIOD, NATIVE_PERIOD = 10**9 // 977, 10**9 // 3919
+
+
+def names(sample):
+    return [frame["symbol"].split(":")[2] for frame in managed.managed_frames(sample)]
+
+
+def in_key(sample):
+    return names(sample) == ["key", "work", "main", "<module>"]
+
+
+def assert_mostly_in_key(samples, least=100):
+    working = managed.between_first_and_last(samples, in_key)
+    assert sum(map(in_key, working)) >= max(least, 0.85 * len(working)), Counter(map(str, map(names, working)))
+
+
+def unverified(sonde):
+    short = json.loads(sonde("report", "--format", "json").stdout)["short_stacks"]
+    return sum(entry["samples"] for entry in short if entry["reason"] == "managed-unverified")
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("flags", [("-g",), (), ("--call-graph", "fp"), ("--call-graph", "dwarf"),
+                                   ("-z", "--user-regs=ax,sp", "-e", "cpu-clock,page-faults")], ids=" ".join)
+def test_every_way_of_recording_has_the_frames_and_stays_readable_by_perf(sonde, perf, flags):
+    result = sonde("record", *flags, "--", PYTHON, MIXED, 0.25)
+    samples = managed.samples_of(sonde)
+    assert "runtimes seen: CPython 3." in result.stderr
+    assert_mostly_in_key([sample for sample in samples if not sample["event"].startswith("page-faults")])
+    seen = perf("script", "-G", "-F", "tid,time,ip", "--ns").stdout.splitlines()
+    assert sorted(line.split()[-1] for line in seen) == sorted(sample["ip"][2:] for sample in samples)
+    assert len(samples) == recorders.written(result)
+
+
+def test_only_the_runtime_s_process_is_sampled_at_its_rate_and_none_twice(sonde, compile):
+    """The shell hides the runtime from the choice of the rate. The interpreter's process then calls exec."""
+    timed = f"/usr/bin/time --format='%c %U %S' --output=native {compile('fixed_work.c')}"
+    script = f'/usr/bin/time --format="%U %S" --output=all {PYTHON} {MIXED} 0.4 0 /bin/sh -c "{timed}"'
+    samples = managed.record(sonde, "sh", "-c", script, flags=("-g", "-e", "cpu-clock"))
+    native = [sample for sample in samples if sample["comm"] == "fixed_work"]
+    assert {sample["period"] for sample in native} == {NATIVE_PERIOD}
+    assert {sample["period"] for sample in samples if names(sample)} == {RUNTIME_PERIOD}
+    assert_mostly_in_key(samples)
+    # A reader would preempt it at every fourth sample.
+    assert int((sonde.directory / "native").read_text().split()[0]) < len(native) / 6
+    seconds = sum(map(float, (sonde.directory / "all").read_text().split()))
+    assert sum(sample["period"] for sample in samples) / 1e9 == pytest.approx(seconds, rel=0.12)
+
+
+def test_an_exec_into_another_interpreter_is_followed(sonde):
+    samples = managed.record(sonde, PYTHON, MIXED, 0.15, 0, PYTHON, "-c", "def second():\n sum(range(10**7))\nsecond()")
+    functions = Counter(name for sample in samples for name in names(sample))
+    assert functions["key"] > 50 and functions["second"] > 20, functions
+    assert not any({"main", "second"} <= set(names(sample)) for sample in samples)
+
+
+def test_each_file_of_a_switched_recording_stands_alone(sonde):
+    sonde("record", "-g", "--switch-output=20K", "--", PYTHON, MIXED, 0.6)
+    files = sorted(sonde.directory.glob("perf.data.*"))
+    assert len(files) >= 3
+    for path in files[1:-1]:
+        assert_mostly_in_key(managed.samples_of(sonde, "-i", path), least=10)
+
+
+def test_a_pipe_and_a_killed_recording_have_the_frames(sonde):
+    (sonde.directory / "piped").write_bytes(
+        sonde("record", "-g", "-o", "-", "--", PYTHON, MIXED, 0.25, text=False).stdout)
+    assert_mostly_in_key(managed.samples_of(sonde, "-i", "piped"))
+    with sonde.start("record", "-g", "--", PYTHON, MIXED, 60) as recorder:
+        path = sonde.directory / "perf.data"
+        support.wait_until(lambda: path.exists() and path.read_bytes().count(MAGIC) > 250)
+        recorder.send_signal(signal.SIGKILL)
+        recorder.wait()
+    assert_mostly_in_key(managed.samples_of(sonde))
+
+
+@pytest.mark.threads
+@needs_root
+def test_threads_that_were_waiting_before_the_recording_have_their_frames(sonde):
+    """So many threads also need ring buffers of their own."""
+    with managed.running(managed.program_in(sonde, PYTHON), MIXED, 60, 80) as process:
+        samples = managed.attach(sonde, process.pid, 0.4, flags=("--off-cpu",))
+    waits = [sample for sample in samples if sample["event"] == "offcpu-time" and sample["tid"] != process.pid]
+    assert len({sample["tid"] for sample in waits if "rest" in names(sample)}) == 80
+    busy = [sample for sample in samples if sample["event"] != "offcpu-time" and sample["tid"] == process.pid]
+    assert_mostly_in_key(busy, least=50)
+    assert min(b["time"] - a["time"] for a, b in zip(busy, busy[1:]) if a["cpu"] == b["cpu"]) > RUNTIME_PERIOD / 4
+
+
+@pytest.mark.once
+@pytest.mark.statistical
+def test_idle_threads_do_not_keep_an_ordinary_user_s_reader_from_coming_in_time(unprivileged):
+    sonde = unprivileged.sonde
+    with managed.running(managed.program_in(sonde, PYTHON), unprivileged.adopt(MIXED), 60, 600) as process:
+        assert_mostly_in_key(managed.of_busiest_thread(managed.attach(sonde, process.pid, 0.8)))
+
+
+@needs_root
+def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted(sonde):
+    if managed.program_in(sonde, "chrt")("--fifo", 2, "true", status=None).returncode:
+        pytest.skip("real-time threads are not allowed here")
+    with managed.running(managed.program_in(sonde, PYTHON), "-c", """if True:
+            import os, sys, time
+            print(flush=True)
+            sys.stdin.readline()
+            os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(2))
+            def urgent():
+                end = time.time() + 0.15
+                while time.time() < end: pass
+            urgent()
+            os._exit(0)""", stdin=-1) as process, sonde.start("record", "-g", "-p", process.pid) as recorder:
+        support.wait_until((sonde.directory / "perf.data").exists)
+        process.stdin.write("\n")
+        process.stdin.flush()
+        sonde.finish(recorder)
+    samples = managed.samples_of(sonde)
+    failed = [sample for sample in samples if sample.get("stack_end") == "managed-unverified"]
+    assert len(failed) >= max(100, 0.9 * len(samples)) and unverified(sonde) == len(failed)
+    assert not any(map(names, failed))
+    assert sum(sample["stack"][-1]["symbol"] == "_start" for sample in failed) >= 0.9 * len(failed)
+    assert "have only native frames" in sonde("report", "--stdio").stderr
+
+
+@pytest.mark.once
+def test_a_process_that_may_not_be_read_is_explained_by_the_recording(unprivileged):
+    sonde = unprivileged.sonde
+    script = '''if True:
+        import ctypes
+        ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
+        sum(range(2 * 10**7))'''
+    sonde("record", "-g", "--", PYTHON, "-c", script)
+    assert unverified(sonde) > 50
+    assert re.search("cannot read the frames of CPython.*may not read its memory", sonde("report", "--stdio").stderr)
+
+
+def test_perl_is_named_as_unreadable_unless_it_hardly_ran(sonde, compile):
+    sonde("record", "--", "perl", "-e", "$x += $_ for 1..4e6")
+    assert "cannot read Perl's frames" in sonde("report", "--stdio").stderr
+    assert "Perl" not in sonde("record", "--", "sh", "-c", f"perl -e 1; {compile('fixed_work.c')}").stderr
+
+
+def test_jit_off_reads_nothing(sonde):
+    samples = managed.record(sonde, PYTHON, MIXED, 0.1, flags=("-g", "--jit=off", "-e", "cpu-clock"))
+    assert {sample["period"] for sample in samples} == {NATIVE_PERIOD} and not any(map(names, samples))
+
+
+@pytest.mark.damage
+@pytest.mark.parametrize("method", ["auto", "dwarf,2048"])
+def test_damaged_frames_cost_only_their_samples(sonde, method):
+    count = len(managed.record(sonde, PYTHON, MIXED, 0.2, flags=("--call-graph", method)))
+    path = Path(sonde.directory / "perf.data")
+    data, chance = bytearray(path.read_bytes()), random.Random(1)
+    heads = [match.start() - 2 for match in re.finditer(re.escape(MAGIC), data) if data[match.start() - 2] == 0]
+    assert len(heads) > 100
+    for head in heads:
+        value = chance.choice([0, 1, chance.getrandbits(12), chance.getrandbits(47), (1 << 60) - 1])
+        data[head] = chance.randrange(8)
+        struct.pack_into("<Q", data, head + 8 * chance.randint(1, 2), chance.randrange(8) << 60 | value)
+    path.write_bytes(data)
+    assert len(managed.samples_of(sonde)) == count
+    sonde("report", "--stdio", "--frames", "managed")
