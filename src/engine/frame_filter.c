@@ -112,8 +112,9 @@ static struct error *find_stand_in(struct engine *engine, const struct located *
 	};
 	enum native_role role;
 
+	/* Other labels are an interpreter's built-in functions. */
 	for (size_t i = 0; i < depth; i++)
-		if ((*frame = stack[i].frame)->kind == CODE_LABEL)
+		if ((*frame = stack[i].frame)->kind == CODE_LABEL && *frame_symbol(*frame) == '[')
 			return NULL;
 	TRY(role_of_stack(engine, stack, depth, comm, &role));
 

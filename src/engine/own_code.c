@@ -88,13 +88,18 @@ struct error *frame_native_role(const struct engine *engine, const struct frame 
 	return NULL;
 }
 
+static bool is_generated(const struct frame *frame)
+{
+	return frame->kind == CODE_JIT || (frame->key.object && object_is_injected(frame->key.object));
+}
+
 /* A program of another name only embeds its runtime. */
 struct error *frame_is_of_runtime(const struct engine *engine, const struct frame *frame, bool *is_of_runtime)
 {
 	const struct object *object = frame->key.object;
 	struct native_function function;
 
-	if (frame->kind == CODE_JIT) {
+	if (is_generated(frame)) {
 		/* HotSpot's stubs have no mark, but then its methods are all that has a language. */
 		*is_of_runtime =
 			!frame->language && frame->function &&
@@ -160,7 +165,7 @@ struct error *own_code_judge(const struct engine *engine, const struct program_n
 	*is_own = false;
 	if (frame->language && function->symbol) {
 		*is_own = judge_managed(names, programs, frame, function);
-	} else if (frame->kind == CODE_JIT && function->symbol) {
+	} else if (is_generated(frame) && function->symbol) {
 		TRY(frame_is_of_runtime(engine, frame, &is_of_runtime));
 		*is_own = interner_count(names) ? is_named(names, (struct origin){ function->symbol })
 						: !is_of_runtime;

@@ -35,6 +35,7 @@ struct namer {
 	struct buffer scratch;
 	source_frames source;
 	const struct frame *last_jit_frame;
+	bool is_injected; /* see object_is_injected() */
 };
 
 /* `name` lasts as long as the binary, and so does the result. */
@@ -139,7 +140,7 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 	if (image_address_of(image, FILE_OFFSET(frame->key.offset - frame->key.is_return), &at)) {
 		frame->address.value = at.value + frame->key.is_return;
 		TRY(find_symbol(namer->binary, frame, &at, &symbol));
-		if (wants_source(namer) && !namer->options->only_managed) {
+		if (wants_source(namer) && (!namer->options->only_managed || namer->is_injected)) {
 			TRY(image_source_at(image, at, namer->options->detail >= DETAIL_LINES,
 					    &namer->source));
 			TRY(add_source(namer, frame));
@@ -257,7 +258,8 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 {
 	const struct job *job = context;
 	const struct share *share = &job->shares.items[index];
-	struct namer namer = { job->options };
+	struct namer namer = { job->options,
+			       .is_injected = object_is_injected(share->frames[0].frame->key.object) };
 
 	TRY_ALLOC(sort_by_place(share));
 
@@ -271,6 +273,8 @@ static struct error *name_share(void *context, unsigned worker, size_t index)
 		error = name_frame(&namer, frame);
 		frame->function = frame->function ? frame->function : frame->location.symbol;
 		frame->kind = kind_of(frame);
+		if (namer.is_injected && frame->location.symbol)
+			frame->language = language_of_jit(namer.options, frame->location.symbol);
 	}
 	binary_release(&namer.binary);
 	buffer_free(&namer.scratch);

@@ -3,7 +3,9 @@
 static const struct runtime_library python_library = {
 	.language = "python",
 	.jit_names = RUNTIME_LIST("py::*"),
-	.standard = RUNTIME_LIST("*:<frozen *>", "*:<shim>"),
+	/* namedtuple and dataclasses generate the last two. */
+	.standard = RUNTIME_LIST("*:<frozen *>", "*:<shim>", "py::<lambda>:<string>",
+				 "py::__create_fn__*:<string>"),
 	.standard_directories = RUNTIME_LIST("lib*/python3.*/", "lib*/python3*.zip/"),
 	.package_directories = RUNTIME_LIST("site-packages/", "dist-packages/", "*.egg/"),
 	.entry_points = RUNTIME_LIST("*/__main__.py"),

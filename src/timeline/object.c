@@ -239,6 +239,11 @@ bool object_is_known_binary(const struct object *object)
 	return object->identity.build_id.size || object->identity.size;
 }
 
+bool object_is_injected(const struct object *object)
+{
+	return object->kind == OBJECT_BINARY && text_starts_with(object->name, "jitted-");
+}
+
 bool object_is_jit_memfd(const struct object *object)
 {
 	return text_starts_with(object->path, "/memfd:") && !object_is_known_binary(object) &&

@@ -63,6 +63,9 @@ enum image_kind object_image_kind(const char *path);
 /* Whether the recorder found an ELF file there. */
 bool object_is_known_binary(const struct object *object);
 
+/* Whether it is a binary in which `inject --jit`, sonde's or perf's, has put one JIT function. */
+bool object_is_injected(const struct object *object);
+
 /* A runtime that maps its code twice does so through a memfd. But a memfd can also hold an ELF file. */
 bool object_is_jit_memfd(const struct object *object);
 

@@ -165,14 +165,25 @@ def test_exports_have_the_same_stacks(sonde):
 
 
 def test_exports_and_diff_weigh_by_period_beside_a_runtime_that_is_sampled_more_slowly(sonde):
-    for name, slow in ("perf.data", 10), ("again.data", 11):
+    def write(name, count, period):
         recording = Managed()
-        recording.add(slow, ("py::f:/a.py", 1), period=4000)
-        recording.add(960, period=1000)
+        for _ in range(count):
+            recording.add(1, ("py::f:/a.py", 1), period=period)
+            recording.add(9600 // count, period=1000)
         recording.write(sonde.directory / name)
+
+    def noise(name):
+        output = sonde("diff", name, name, "--frames", "managed", "--format", "json").stdout
+        [row] = [row for row in json.loads(output)["functions"] if row["symbol"] == "py::f:a.py"]
+        return row["noise"]
+
+    write("perf.data", 100, 4000)
+    write("even.data", 400, 1000)
+    # A quarter of the samples has twice the error.
+    assert 1.8 < noise("perf.data") / noise("even.data") < 2.8
     flags = "--frames", "managed", "-o", "-"
     assert exports.folded(sonde("export", "--format", "folded", "--group-by", "none", *flags).stdout) == {
-        ("py::f:/a.py",): 40000, ("[other]",): 960000}
+        ("py::f:/a.py",): 400000, ("[other]",): 9600000}
     [(_, _, weights)] = exports.firefox_tracks(sonde("export", "--format", "firefox", *flags).stdout)
     assert weights["py::f:/a.py",] / weights.total() == pytest.approx(0.04, rel=0.001)
     widths = {name: width for name, _, width, _ in exports.svg_boxes(sonde("export", "--format", "svg", *flags).stdout)}
@@ -196,6 +207,14 @@ def test_an_archive_and_an_injected_file_keep_the_frames(sonde):
         assert own_samples(sonde, "--frames", "managed", "-i", copy) == expected
 
 
+def test_the_dump_shows_functions_and_frames(sonde):
+    _, work, _ = script_recording(sonde.directory)
+    dump = sonde("report", "-D").stdout
+    assert f"function 1 pid 0 first line 7 flags 0 python {work} {sonde.directory}/a.py\n" in dump
+    assert dump.count("... managed frames:\n..... after native frames: 0x1\n..... function 1 line 8\n"
+                      "..... function 0 line 3\n") == 30
+
+
 @pytest.mark.once
 def test_the_library_gives_kind_and_language(sonde):
     main, work, _ = script_recording(sonde.directory)
@@ -215,6 +234,7 @@ def test_the_library_gives_kind_and_language(sonde):
 VENV = "/srv/app/venv/lib/python3.12/site-packages"
 FUNCTIONS = {
     "python": {"py::f:/srv/app/a.py": True, f"py::f:{VENV}/numpy/a.py": False, "py::f:<string>": True,
+               "py::<lambda>:<string>": False,
                "py::f:/usr/lib/python3/dist-packages/six.py": False, "py::f:<frozen importlib._bootstrap>": False,
                "py::f:/opt/py/lib/python3.13t/os.py": False, "py::f:/usr/lib/python3.11/timeit.py": False,
                "py::<module>:/usr/bin/flake8": True, "py::f:/usr/lib/python3/dist-packages/flake8/main.py": True,
@@ -268,8 +288,10 @@ def test_generated_functions_have_their_language_and_stubs_none(sonde, has_jvm):
         recording.add(1, native=(CODE + 16 * index,))
     dump.announce(recording, str(dump.write(sonde.directory)), time=3)
     recording.write(sonde.directory / "perf.data")
-    assert {sample["symbol"]: sample.get("language") for sample in records_of(sonde, "sample")} == (
-        JIT_NAMES | ({} if has_jvm else {"shop.Cart.total(int)": None}))
+    sonde("inject", "--jit", "-o", "injected")
+    for name in "perf.data", "injected":
+        assert {sample["symbol"]: sample.get("language") for sample in records_of(sonde, "sample", "-i", name)} == (
+            JIT_NAMES | ({} if has_jvm else {"shop.Cart.total(int)": None}))
 
 
 def test_a_function_that_ran_both_ways_is_one_row_with_two_listings(sonde):
@@ -326,7 +348,7 @@ def test_the_tui_annotates_an_interpreted_function(sonde):
         screen.cursor(r"60.00 +33.33 : +10:")
 
 
-@pytest.mark.once
+@pytest.mark.long
 @pytest.mark.skipif(not chromium.chromium_path(), reason="chromium is not installed")
 def test_the_page_shows_interpreted_functions_and_their_lines(sonde):
     script_recording(sonde.directory)

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "format/jit_chunk.h"
+#include "format/managed.h"
 #include "view/inspect/dump_sample.h"
 #include "view/script/records.h"
 
@@ -109,11 +111,26 @@ static void dump_build_id(struct buffer *out, const struct record *record, struc
 	dump_fields(out, " %s\n", body);
 }
 
+static void dump_function(struct buffer *out, struct cursor *payload)
+{
+	dump_fields(out, " function %u pid %u first line %u flags %u", payload);
+	for (const char *text; payload->left && (text = cursor_string(payload));) {
+		buffer_char(out, ' ');
+		text_append(out, text);
+	}
+}
+
 static void dump_chunk(struct buffer *out, struct cursor *body)
 {
+	struct chunk chunk;
+	bool is_function = chunk_read(*body, &chunk) && chunk.kind == CHUNK_MANAGED_FUNCTION &&
+			   chunk.version == MANAGED_CHUNK_VERSION;
+
 	if (body->left >= sizeof(struct chunk_header) &&
 	    !memcmp(cursor_bytes(body, sizeof(CHUNK_MAGIC)), CHUNK_MAGIC, sizeof(CHUNK_MAGIC)))
 		dump_fields(out, " sonde chunk: kind %h version %h size %u", body);
+	if (is_function)
+		dump_function(out, &chunk.payload);
 	buffer_char(out, '\n');
 }
 

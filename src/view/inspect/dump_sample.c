@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "format/managed.h"
 #include "view/sample_words.h"
 
 void dump_callchain(struct buffer *out, struct words callchain)
@@ -105,6 +106,36 @@ static void dump_numbers(struct buffer *out, const struct sample *sample)
 				      numbers[i].label, numbers[i].value);
 }
 
+static void dump_managed(struct buffer *out, const struct sample *sample)
+{
+	static const char *const tags[1 << (64 - MANAGED_TAG_SHIFT)] = {
+		[MANAGED_RETURN] = "return address",	   [MANAGED_EXACT] = "address",
+		[MANAGED_AFTER] = "after native frames:",  [MANAGED_ANCHOR] = "anchor",
+		[MANAGED_MACHINE] = "machine frames from", [MANAGED_CALLER] = "native caller",
+	};
+	struct cursor words =
+		cursor_over(sample->managed.bytes, 8ULL * sample->managed.count, sample->managed.swapped);
+	uint16_t flags = cursor_u64(&words);
+
+	buffer_printf(out, "... managed frames:%s%s%s\n", flags & MANAGED_UNVERIFIED ? " unverified" : "",
+		      flags & MANAGED_CUT ? " cut" : "", flags & MANAGED_NAMES_LEAF ? " names-leaf" : "");
+	while (words.left && !words.overrun) {
+		uint64_t word = cursor_u64(&words), value = managed_value(word);
+
+		if (managed_tag(word) == MANAGED_FUNCTION)
+			buffer_printf(out, "..... function %" PRIu64 " line %u", value >> 32,
+				      (uint32_t)value);
+		else
+			buffer_printf(out, "..... %s %#" PRIx64, tags[managed_tag(word)] ?: "unknown", value);
+		if (managed_tag(word) == MANAGED_CALLER) {
+			buffer_printf(out, " sp %#" PRIx64, cursor_u64(&words));
+			buffer_printf(out, " fp %#" PRIx64, cursor_u64(&words));
+			buffer_printf(out, " stack words %u", cursor_words(&words, cursor_u64(&words)).count);
+		}
+		buffer_char(out, '\n');
+	}
+}
+
 void dump_sample(struct buffer *out, const struct sample *sample, uint16_t misc, enum arch arch)
 {
 	const struct event *event = sample->event;
@@ -125,4 +156,6 @@ void dump_sample(struct buffer *out, const struct sample *sample, uint16_t misc,
 	dump_numbers(out, sample);
 	if (event_samples(event, PERF_SAMPLE_READ))
 		dump_counters(out, &sample->counters);
+	if (sample->managed.count)
+		dump_managed(out, sample);
 }

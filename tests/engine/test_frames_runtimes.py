@@ -1,0 +1,136 @@
+"""--frames and annotate on real runtimes, whose programs spend their time 3:1 in heavy and light."""
+import json
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from helpers import exports, support
+from helpers.profiles import assert_three_to_one, only_event
+from helpers.support import PROGRAMS, records_of
+
+COMMANDS = {"python": ("/usr/bin/python3", PROGRAMS / "ratio.py"),
+            "ruby": ("ruby", PROGRAMS / "ruby" / "ratio.rb", "1"),
+            "java": ("java", "-cp", ".", "Inlined", "1000")}
+
+
+def need(program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+
+
+def periods(sonde, *flags, key="symbol"):
+    counts = Counter()
+    for row in only_event(sonde("report", "--format", "json", *flags).stdout)["rows"]:
+        counts[row.get(key)] += row["self_period"]
+    return +counts
+
+
+@pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.once if name == "python" else
+                                                     pytest.mark.long) for name in COMMANDS])
+def recorded(request, tmp_path_factory):
+    """Without -g, which managed frames do not need."""
+    sonde = support.sonde_in(tmp_path_factory.mktemp(request.param))
+    need(COMMANDS[request.param][0])
+    if request.param == "java":
+        support.shell(sonde.directory, f"javac -d . {PROGRAMS}/Inlined.java")
+    sonde("record", "-e", "cpu-clock", "--", *COMMANDS[request.param])
+    return sonde, request.param
+
+
+def test_rows_are_the_innermost_managed_frames_of_the_whole_stacks(recorded):
+    sonde, language = recorded
+    expected = Counter()
+    for sample in records_of(sonde, "sample"):
+        frames = [frame for frame in sample["stack"] if frame.get("language") or "ip" not in frame]
+        # A function's tiers add up.
+        expected[re.sub(r"^(\w+:)o?[~^+*]'?", r"\1", frames[0]["symbol"]) if frames else None] += sample["period"]
+    found = periods(sonde, "--frames", "managed")
+    assert found.total() == expected.total()
+    assert {name: period for name, period in found.items() if name not in ("[GC]", "[compiler]", "[other]")} == {
+        name: period for name, period in expected.items() if name}
+    assert periods(sonde, "--frames", "managed", "-s", "language", key="language").most_common(1)[0][0] == language
+    assert language != "java" or "[compiler]" in found
+
+
+def test_own_functions_stand_three_to_one_in_the_report_and_in_folded_stacks(recorded):
+    sonde, _ = recorded
+    own = periods(sonde, "--frames", "own")
+    assert_three_to_one(own, coverage=0.6)
+    # Nothing tells what Python's start-up passes to exec() from the code of `python -c`.
+    assert all(re.search(r"ratio\.|^Inlined\.|^\[|<string>", name) for name in own), own
+    leaves = Counter()
+    for stack, weight in exports.folded(sonde("export", "--format", "folded", "--frames", "own", "--weight", "period",
+                                              "-o", "-").stdout).items():
+        leaves[stack[-1]] += weight
+    assert leaves == own
+
+
+def test_annotate_finds_the_loop_of_the_users_hottest_function(recorded):
+    sonde, language = recorded
+    flags = "--format", "json", "--source-map", f"={PROGRAMS}"
+    chosen = json.loads(sonde("annotate", *flags).stdout)["functions"]
+    # A compiler may have inlined it into a caller.
+    assert chosen[0]["language"] == language and re.search(r"heavy|Inlined\.(outer|run)|ratio\.js", chosen[0]["symbol"])
+    hottest = json.loads(sonde("annotate", "heavy", *flags).stdout)["functions"][0]
+    assert re.search(r"\* 3|step in range|// in heavy", hottest["lines"][0]["text"])
+
+
+def test_a_report_of_an_interpreters_own_functions_points_to_the_flag(recorded):
+    sonde, language = recorded
+    assert sonde("report").stderr.count("`--frames managed`") == (language in ("python", "php", "ruby"))
+    for flags in ["--frames", "managed"], ["--frames", "all"], ["--format", "json"]:
+        assert "--frames" not in sonde("report", *flags).stderr
+
+
+@pytest.mark.long
+def test_top_shows_managed_functions(sonde):
+    output = sonde("top", "--stdio", "--frames", "own", "-d", "0.4", "--", *COMMANDS["python"]).stdout
+    assert re.search(r"[5-9]\d\.\d+% .*py::heavy:", output) and "_PyEval" not in output
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("program, package, dependency, text", [
+    ("flake8", "/flake8/", "/pyflakes/", "def f(a):\n    return a\n\n\n")])
+def test_an_installed_programs_package_is_its_own_and_its_dependencies_are_not(sonde, program, package, dependency,
+                                                                               text):
+    need(program)
+    (sonde.directory / "input.js").write_text(text * 1500)
+    flags = ["--no-eslintrc", "--format=unix"] if program == "eslint" else ["--exit-zero", "-qq"]
+    sonde("record", "--", program, *flags, "input.js", env={"NODE_PATH": "/usr/share/nodejs"})
+    managed, own = periods(sonde, "--frames", "managed"), periods(sonde, "--frames", "own")
+    assert any(dependency in name for name in managed) and not any(dependency in name for name in own)
+    assert sum(period for name, period in own.items() if package in name) > 0.5 * own.total(), own.most_common(9)
+
+
+@pytest.mark.long
+def test_go_has_its_collector_in_a_row_and_its_library_in_none(sonde):
+    need("go")
+    (sonde.directory / "main.go").write_text("""package main
+import "fmt"
+func fill() map[string]int { m := map[string]int{}; for i := 0; i < 60000; i++ { m[fmt.Sprint(i)] = i }; return m }
+func main() { for i := 0; i < 15; i++ { fill() } }
+""")
+    support.shell(sonde.directory, "go build -o app main.go")
+    sonde("record", "-g", "--", "./app")
+    own = periods(sonde, "--frames", "own")
+    assert {"main.fill", "[GC]"} <= set(own) <= {"main.fill", "main.main", "[GC]", "[other]"}
+    assert own["main.fill"] > 0.5 * own.total()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flags", ["-O -g", "-O"])
+def test_rusts_standard_library_is_dropped_with_and_without_debug_information(sonde, flags):
+    need("rustc")
+    (sonde.directory / "app.rs").write_text("""
+#[inline(never)]
+fn order(count: u64) -> usize { let mut all: Vec<_> = (0..count).map(|i| (i * 7919 % 65521).to_string()).collect();
+                                all.sort(); all[9].len() }
+fn main() { println!("{}", (0..12).map(|i| order(60000 + i)).sum::<usize>()); }
+""")
+    support.shell(sonde.directory, f"rustc {flags} app.rs")
+    sonde("record", "-g", "--", "./app")
+    own = periods(sonde, "--frames", "own")
+    assert all(name.startswith("app::") or name in ("main", "[other]") for name in own), own
+    assert own["app::order"] > 0.5 * own.total()
