@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -293,6 +294,40 @@ static void check_breakpoints(struct check *check, const void *context)
 		check_conclude(check, CHECK_WORKS, NULL, "mem: events, and `values` at a function's entry");
 }
 
+/* From Linux 6.12 on, the short time slice of an ordinary thread lets it preempt another. */
+static bool has_short_slices(void)
+{
+	struct utsname system;
+	char *rest = system.release;
+
+	uname(&system);
+
+	unsigned long major = strtoul(rest, &rest, 10);
+
+	return major > 6 || (major == 6 && *rest == '.' && strtoul(rest + 1, NULL, 10) >= 12);
+}
+
+static void check_managed_frames(struct check *check, const void *context)
+{
+	long scope = machine_setting("yama/ptrace_scope", 0);
+	const char *cure = "sudo sysctl kernel.yama.ptrace_scope=0, or run sonde as root";
+
+	if (lacks_sampling(check, context))
+		return;
+	if (scope > 2)
+		check_conclude(check, CHECK_ABSENT, NULL,
+			       "kernel.yama.ptrace_scope lets nobody read a process");
+	else if (scope && !is_capable(CAP_SYS_PTRACE))
+		check_conclude(check, CHECK_OFF, cure, "of Python, Ruby, PHP, Java and Node.js: %s",
+			       scope == 1 ? "only in commands that sonde starts" : "none");
+	else
+		check_conclude(
+			check, CHECK_WORKS, NULL, "of Python, Ruby, PHP, Java and Node.js%s",
+			is_capable(CAP_SYS_NICE) || has_short_slices()
+				? ""
+				: "; before Linux 6.12, more samples lack them unless sonde runs as root");
+}
+
 static void check_tracepoints(struct check *check, const void *context)
 {
 	const struct facts *facts = context;
@@ -371,6 +406,7 @@ struct error *doctor_check_kernel(checks *all)
 		{ "memory_sampling", "Loads and stores", check_memory_sampling },
 		{ "physical_addresses", "Physical addresses", check_physical_addresses },
 		{ "breakpoints", "Breakpoints", check_breakpoints },
+		{ "managed_frames", "Managed frames", check_managed_frames },
 		{ "tracepoints", "Tracepoints", check_tracepoints },
 		{ "locked_memory", "Locked memory", check_locked_memory },
 		{ "sample_rate", "Sample rate", check_rate },
