@@ -7,6 +7,12 @@ const struct runtime perl_runtime = {
 	.advice = "only the interpreter's own functions show, and no flag changes that",
 };
 
+const struct runtime pypy_runtime = {
+	.name = "PyPy",
+	.symbols = RUNTIME_LIST("pypy_main_startup"),
+	.advice = "to see Python functions, run the program with CPython",
+};
+
 const struct runtime lua_runtime = {
 	.name = "Lua",
 	/* Servers such as Redis export its symbols too, and mostly run no script. */

@@ -1,8 +1,9 @@
 /*
  * Walks a runtime's frames after every machine instruction: step_probe COMMAND... The command's main thread
- * sends itself SIGUSR1 where that is to start and to end. The output is "layout" and the layout's bytes in
- * hex, and then a line for each instruction: its address, and "failed" or the frames from the innermost on.
- * Those are "SYMBOL LINE", with "@ANCHOR" at the end of each segment. Tabs separate the fields.
+ * sends itself SIGUSR1 where that is to start and to end. The first line of output has "layout", the layout's
+ * bytes in hex and the version. Then comes a line for each instruction: its address, the number of reads, and
+ * "failed" or the frames from the innermost on. Those are "SYMBOL LINE", with "@ANCHOR" at the end of each
+ * segment. Tabs separate the fields.
  */
 #include <elf.h>
 #include <inttypes.h>
@@ -125,7 +126,8 @@ static void print_walk(struct runtime_walk *walk, struct runtime_instance *insta
 	bool is_whole = walk_run(walk, instance, thread, remote_memory_of_task(pid));
 
 	instance_return_thread(thread);
-	printf("%" PRIx64 "%s", walk->program_counter, is_whole ? "" : "\tfailed");
+	printf("%" PRIx64 "\t%" PRIu64 "%s", walk->program_counter,
+	       walk->memory.reads + walk->memory.uncached / MEMORY_BLOCK_SIZE, is_whole ? "" : "\tfailed");
 	for (size_t i = 0; is_whole && i < walk->segments.count; i++) {
 		const struct runtime_segment *segment = &walk->segments.items[i];
 

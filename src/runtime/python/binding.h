@@ -6,6 +6,5 @@
 
 #include "runtime/attach.h"
 
-/* Returns the address at which the binary's code finds a variable that it exports; 0 if it is not bound yet.
- */
+/* Returns where the binary's code finds a variable that it exports, or 0 if that is not bound yet. */
 uint64_t python_bound_variable(struct runtime_attachment *attachment, const char *name);

@@ -8,6 +8,7 @@
 
 enum {
 	STATE_EXECUTING = 0, /* of f_state */
+	MAX_STACK_COPY = 64 << 10, /* beyond it, no native frame has an address that an anchor could match */
 	MAX_INSTRUCTION = 1 << 29
 };
 
@@ -49,47 +50,48 @@ static size_t count_segments(const struct python_frame *frames, size_t count)
 	return segments;
 }
 
-/* The last cframe is part of the state. */
-static bool read_cframes(struct runtime_walk *walk, uint64_t state, struct buffer *loops)
+/*
+ * Returns the cframe at which it stopped, or 0 if the chain is broken. The last one is part of the state, and
+ * its link is never initialized.
+ */
+static uint64_t read_cframes(struct runtime_walk *walk, uint64_t state, struct buffer *loops)
 {
 	const struct python_offsets *offsets = &((const struct python_layout *)walk->layout)->offsets;
-	uint64_t cframe = memory_u64(&walk->memory, state + offsets->state.cframe),
-		 below = walk->stack_pointer;
+	uint64_t cframe = memory_u64(&walk->memory, state + offsets->state.cframe);
 
 	loops->size = 0;
-	for (uint64_t outer; loops->size <= (WALK_MAX_FRAMES + 2) * sizeof(cframe) &&
-			     (outer = memory_u64(&walk->memory, cframe + offsets->cframe.previous));
-	     cframe = outer) {
-		if (cframe < below)
-			return false;
+	for (uint64_t below = walk->stack_pointer; !python_is_in_state(state, cframe);
+	     cframe = memory_u64(&walk->memory, cframe + offsets->cframe.previous)) {
+		if (cframe < below || walk->memory.failed)
+			return 0;
+		if (loops->size && cframe - walk->stack_pointer > MAX_STACK_COPY)
+			break;
 		buffer_append(loops, &cframe, sizeof(cframe));
 		below = cframe + 1;
 	}
-	return !loops->failed;
+	return loops->failed ? 0 : cframe;
 }
 
 /*
  * Pairs frames and cframes from the inside. The loop links its cframe before its frame, and unlinks it before
- * too. A greenlet has one more cframe, at the outer end.
+ * too; the two counts show that. A greenlet has one more cframe, at the outer end.
  */
 static bool set_anchors(struct runtime_walk *walk, uint64_t state, size_t first)
 {
-	const struct python_layout *layout = walk->layout;
+	const struct python_offsets *offsets = &((const struct python_layout *)walk->layout)->offsets;
 	struct buffer *loops = &walk->scratch[PYTHON_SCRATCH_LOOPS];
-	size_t count, next = 0;
+	uint64_t end = read_cframes(walk, state, loops);
+	uint64_t innermost = memory_u64(&walk->memory, state + offsets->state.frame);
+	bool is_executing = memory_u8(&walk->memory, innermost + offsets->frame.state) == STATE_EXECUTING;
+	size_t count, next = 0, loop_count = loops->size / sizeof(uint64_t);
 	struct python_frame *frames = python_frames(walk, &count);
+	size_t segments = count_segments(frames + first, count - first);
 
-	if (!read_cframes(walk, state, loops))
-		return false;
-
-	size_t loop_count = loops->size / sizeof(uint64_t),
-	       segments = count_segments(frames + first, count - first);
-	uint64_t innermost = memory_u64(&walk->memory, state + layout->offsets.state.frame);
-
+	if (!end || (!python_is_in_state(state, end) && (!is_executing || python_is_in_prologue(walk))))
+		return end;
 	if (loop_count > segments && python_is_in_prologue(walk))
 		next++;
-	else if (loop_count < segments &&
-		 memory_u8(&walk->memory, innermost + layout->offsets.frame.state) != STATE_EXECUTING)
+	else if (loop_count < segments && !is_executing)
 		frames[first++].anchor = walk->stack_pointer;
 	for (size_t i = first; i < count && next < loop_count; i++) {
 		frames[i].anchor = load_u64(loops->bytes + next * sizeof(uint64_t), false);
@@ -98,8 +100,7 @@ static bool set_anchors(struct runtime_walk *walk, uint64_t state, size_t first)
 	return true;
 }
 
-/* A generator that passes on an exception is linked in before it has its caller, and in 3.9 never gets one.
- */
+/* A generator that passes on an exception is linked in before it has a caller; in 3.9 it gets none. */
 bool python_read_frame_objects(struct runtime_walk *walk, uint64_t state)
 {
 	const struct python_offsets *offsets = &((const struct python_layout *)walk->layout)->offsets;

@@ -1,5 +1,4 @@
-/* Follows the chain of a thread state's frames, and finds the call of the interpreter's loop that runs each.
- */
+/* Follows the chain of a thread state's frames, and finds the call of the loop that runs each. */
 #pragma once
 
 #include "runtime/python/code.h"

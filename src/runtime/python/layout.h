@@ -1,5 +1,4 @@
-/* Where one build of CPython keeps what a walk reads. An offset of 0 marks a member that the version lacks.
- */
+/* Where one build of CPython keeps what a walk reads. An offset of 0 marks a member that it lacks. */
 #pragma once
 
 #include "runtime/attach.h"

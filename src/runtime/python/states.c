@@ -6,15 +6,13 @@
 
 enum {
 	MAX_INTERPRETERS = 1024,
-	/* Ids start again when a program finalizes Python and initializes it anew, which nothing here shows.
-	 */
+	/* Ids start again, unnoticed, when a program finalizes Python and initializes it anew. */
 	SEARCHES_UNTIL_FULL = 1024
 };
 
 struct hints {
 	uint64_t states[PYTHON_MAX_STATES]; /* ends at the first 0 */
-	uint64_t searched_id; /* the main interpreter has no further state of the thread with an id up to this
-			       */
+	uint64_t searched_id; /* the main interpreter's states up to this id have been searched */
 	uint64_t oldest_id; /* of the thread's states there; or 0 */
 	uint64_t subinterpreters; /* a hash of the starts of their lists when they were searched */
 	uint64_t search_count;

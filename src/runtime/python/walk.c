@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include "base/hash.h"
+#include "runtime/libc_thread.h"
 #include "runtime/python/frames.h"
 #include "runtime/python/layout.h"
 #include "runtime/python/states.h"
@@ -60,8 +61,7 @@ static void add_gil_label(struct runtime_walk *walk)
 	walk_add_function(walk, kept ? *kept : NULL, 0);
 }
 
-/* Interpreters call each other, so the frames of a further state go among the earlier ones by their anchors.
- */
+/* Interpreters call each other, so a further state's frames go among the others by their anchors. */
 static void merge_frames(struct runtime_walk *walk, size_t first)
 {
 	size_t count;
@@ -124,7 +124,8 @@ bool python_walk(struct runtime_walk *walk)
 {
 	struct python_states states;
 
-	if (!python_find_states(walk, &states) || !read_frames(walk, &states))
+	if (libc_thread_is_outdated(walk) || !python_find_states(walk, &states) ||
+	    !read_frames(walk, &states))
 		return false;
 	if (waits_for_gil(walk, &states))
 		add_gil_label(walk);
