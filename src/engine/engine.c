@@ -10,16 +10,17 @@ enum {
 	FETCH_AHEAD = 8
 };
 
-static void note_mapped_libraries(struct engine *engine)
+static void note_mapped_runtimes(struct engine *engine)
 {
-	const struct runtime_library *library;
-
 	for (; engine->seen_objects < timeline_object_count(engine->timeline); engine->seen_objects++) {
 		const char *name = timeline_object(engine->timeline, engine->seen_objects)->name;
 
-		for (size_t i = 0; (library = runtime_library_at(i)); i++)
-			if (library->jit_binary && text_starts_with(name, library->jit_binary))
-				engine->symbolize.mapped_libraries |= 1U << i;
+		for (size_t i = 0; runtime_table[i]; i++) {
+			const struct runtime_library *library = runtime_table[i]->library;
+
+			if (library && library->jit_binary && text_starts_with(name, library->jit_binary))
+				engine->symbolize.mapped_runtimes |= 1U << i;
+		}
 	}
 }
 
@@ -35,7 +36,7 @@ static struct error *reach_horizon(struct engine *engine, bool first)
 	if (changed && !first)
 		vector_for_each(worker, &engine->workers)
 			worker_forget_places(*worker);
-	note_mapped_libraries(engine);
+	note_mapped_runtimes(engine);
 	return binaries_reserve(&engine->binaries, timeline_object_count(engine->timeline));
 }
 

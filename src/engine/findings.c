@@ -190,17 +190,27 @@ static void note_interpreted(const struct engine *engine, struct notes *notes, u
 struct error *findings_suggest_frames(const struct engine *engine, struct notes *notes)
 {
 	const struct managed_functions *functions = timeline_managed_functions(engine->timeline);
+	CLEANUP(vector_cleanup) VECTOR(uint8_t) verdicts = { 0 }; /* by object; plus 1 */
 	uint64_t total = 0, samples = 0;
 
 	if (!functions->all.count || engine_filters_frames(engine))
 		return NULL;
-	vector_for_each(frame, &engine->dictionary.frames) {
-		bool is_of_runtime = false;
+	TRY_ALLOC(vector_resize(&verdicts, timeline_object_count(engine->timeline)));
+	vector_for_each(each, &engine->dictionary.frames) {
+		const struct frame *frame = *each;
+		bool is_of_runtime;
 
-		if ((*frame)->samples)
-			TRY(frame_is_of_runtime(engine, *frame, &is_of_runtime));
-		total += (*frame)->samples;
-		samples += is_of_runtime ? (*frame)->samples : 0;
+		total += frame->samples;
+		if (!frame->samples || frame->kind != CODE_NATIVE || !frame->key.object)
+			continue;
+
+		uint8_t *verdict = &verdicts.items[frame->key.object->id];
+
+		if (!*verdict) {
+			TRY(binary_is_runtime(engine, frame->key.object, &is_of_runtime));
+			*verdict = 1 + is_of_runtime;
+		}
+		samples += *verdict > 1 ? frame->samples : 0;
 	}
 	if (2 * samples > total)
 		notes_add(notes,

@@ -34,6 +34,22 @@ static struct error *part_of(struct engine *engine, const struct frame *frame, u
 	return NULL;
 }
 
+static struct error *is_own(struct engine *engine, const struct frame *frame,
+			    const struct source_location *function, bool *own)
+{
+	struct frame_filter *filter = &engine->frame_filter;
+	const uintptr_t key[] = { (uintptr_t)function->symbol, (uintptr_t)function->file,
+				  (uintptr_t)frame->key.object, (uintptr_t)frame->language, frame->kind };
+	size_t count = filter->own.values.count;
+	bool *known = map_put(&filter->own, &key);
+
+	TRY_ALLOC(known);
+	if (filter->own.values.count > count)
+		TRY(own_code_judge(engine, &filter->programs, frame, function, known));
+	*own = *known;
+	return NULL;
+}
+
 static struct error *judge(struct engine *engine, const struct frame *frame, struct frame_verdict *verdict)
 {
 	struct frame_filter *filter = &engine->frame_filter;
@@ -45,10 +61,9 @@ static struct error *judge(struct engine *engine, const struct frame *frame, str
 		bool is_kept = frame->language || frame->kind == CODE_LABEL;
 
 		if (engine->filter->frames == FRAMES_OWN)
-			TRY(own_code_judge(engine, &filter->programs, frame,
-					   level < frame->inlined_count ? &frame->inlined[level]
-									: &frame->location,
-					   &is_kept));
+			TRY(is_own(engine, frame,
+				   level < frame->inlined_count ? &frame->inlined[level] : &frame->location,
+				   &is_kept));
 		if (!is_kept)
 			continue;
 		if (frame->inlined_count)
@@ -67,8 +82,10 @@ static struct error *catch_up(struct engine *engine)
 
 	if (engine->filter->frames == FRAMES_OWN)
 		TRY(program_names_update(&filter->programs, engine, &grew));
-	if (grew)
+	if (grew) {
 		filter->verdicts.count = filter->kept.count = 0;
+		map_free(&filter->own);
+	}
 	TRY_ALLOC(vector_resize(&filter->verdicts, engine->dictionary.frames.count));
 	return NULL;
 }
@@ -222,6 +239,7 @@ void frame_filter_free(struct frame_filter *filter)
 	program_names_free(&filter->programs);
 	vector_free(&filter->verdicts);
 	vector_free(&filter->kept);
+	map_free(&filter->own);
 	map_free(&filter->parts);
 	map_free(&filter->threads);
 }

@@ -24,6 +24,7 @@ struct frame_filter {
 	struct program_names programs;
 	VECTOR(struct frame_verdict) verdicts; /* by frame */
 	VECTOR(const struct frame *) kept;
+	MAP(bool) own; /* by function, file and object, which many frames share */
 	MAP(const struct frame *) parts; /* by frame and level of inlining */
 	MAP(enum native_role) threads; /* by name */
 	const struct frame *stand_ins[ROLE_COUNT];

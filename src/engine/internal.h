@@ -21,7 +21,7 @@ struct engine {
 	struct id_table frame_index; /* the dictionary's frames by their keys */
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
 	struct frame_filter frame_filter;
-	uint32_t seen_objects; /* for `symbolize.mapped_libraries` */
+	uint32_t seen_objects; /* for `symbolize.mapped_runtimes` */
 	uint32_t visited_samples;
 	bool will_merge_hybrid; /* once the events have their names */
 	struct filter no_filter;

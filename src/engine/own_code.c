@@ -32,14 +32,15 @@ static struct origin origin_in(const struct runtime_library *library, const stru
 static struct origin origin_of_binary(const struct program_names *programs, const struct object *object)
 {
 	const char *name = path_last_part(object->path);
-	const struct runtime_library *library;
 
 	if (native_is_system_binary(name))
 		return (struct origin){ object->path, name };
 	if (object->is_program)
 		return (struct origin){ object->path, NULL, true };
-	for (size_t i = 0; (library = runtime_library_at(i)); i++) {
-		struct origin origin = origin_in(library, programs, object->path);
+	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++) {
+		struct origin origin = (*runtime)->library
+					       ? origin_in((*runtime)->library, programs, object->path)
+					       : (struct origin){ 0 };
 
 		if (origin.library)
 			return origin;
@@ -93,7 +94,23 @@ static bool is_generated(const struct frame *frame)
 	return frame->kind == CODE_JIT || (frame->key.object && object_is_injected(frame->key.object));
 }
 
-/* A program of another name only embeds its runtime. */
+/* The name also finds the launchers of runtimes that live in a library. */
+struct error *binary_is_runtime(const struct engine *engine, const struct object *object, bool *is_runtime)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+
+	*is_runtime = object->kind == OBJECT_BINARY && runtime_by_program(object->name);
+	if (*is_runtime || object->kind != OBJECT_BINARY)
+		return NULL;
+	TRY(binaries_acquire(engine_binaries(engine), object, &binary));
+
+	const struct runtime *runtime = binary_runtime(binary, object);
+
+	*is_runtime = runtime && (!object->is_program ||
+				  !strncasecmp(object->name, runtime->name, strlen(runtime->name)));
+	return NULL;
+}
+
 struct error *frame_is_of_runtime(const struct engine *engine, const struct frame *frame, bool *is_of_runtime)
 {
 	const struct object *object = frame->key.object;
@@ -103,15 +120,16 @@ struct error *frame_is_of_runtime(const struct engine *engine, const struct fram
 		/* HotSpot's stubs have no mark, but then its methods are all that has a language. */
 		*is_of_runtime =
 			!frame->language && frame->function &&
-			(native_is_runtime_code(frame->function) || engine_naming(engine)->mapped_libraries);
+			(native_is_runtime_code(frame->function) || engine_naming(engine)->mapped_runtimes);
 		return NULL;
 	}
+	*is_of_runtime = false;
+	if (frame->kind == CODE_NATIVE && object)
+		TRY(binary_is_runtime(engine, object, is_of_runtime));
+	if (*is_of_runtime)
+		return NULL;
 	TRY(find_runtime(engine, frame, &function));
-	*is_of_runtime = frame->kind == CODE_NATIVE && object && runtime_by_program(object->name);
-	if (function.runtime)
-		*is_of_runtime |=
-			!object->is_program || function.role != ROLE_OTHER ||
-			!strncasecmp(object->name, function.runtime->name, strlen(function.runtime->name));
+	*is_of_runtime = function.role != ROLE_OTHER;
 	return NULL;
 }
 

@@ -12,6 +12,10 @@ MUST_USE struct error *own_code_judge(const struct engine *engine, const struct 
 				      const struct frame *frame, const struct source_location *function,
 				      bool *is_own);
 
+/* Whether the object is a runtime's own binary, and not a program that embeds one. */
+MUST_USE struct error *binary_is_runtime(const struct engine *engine, const struct object *object,
+					 bool *is_runtime);
+
 /* Whether the frame is native code of a runtime, or one of its stubs. */
 MUST_USE struct error *frame_is_of_runtime(const struct engine *engine, const struct frame *frame,
 					   bool *is_of_runtime);

@@ -46,8 +46,13 @@ static struct error *add_frame(struct program_names *names, const struct frame *
 {
 	const struct runtime_library *library = runtime_library_of(frame->language);
 	const char *symbol = frame->function;
+	uint32_t count = interner_count(&names->seen_functions);
 
 	if (!library || !symbol)
+		return NULL;
+	TRY_ALLOC(interner_add(&names->seen_functions, &(uintptr_t){ (uintptr_t)symbol },
+			       sizeof(uintptr_t)) != NO_ID);
+	if (interner_count(&names->seen_functions) == count)
 		return NULL;
 
 	const char *package = patterns_find_directory(library->package_directories, symbol);
@@ -102,4 +107,5 @@ void program_names_free(struct program_names *names)
 {
 	interner_free(&names->launched);
 	interner_free(&names->comms);
+	interner_free(&names->seen_functions);
 }

@@ -10,6 +10,7 @@
 struct program_names {
 	struct interner launched; /* by a script in a bin directory, by an entry point or by -m */
 	struct interner comms; /* weaker, since `timeout` and `time` are also standard modules */
+	struct interner seen_functions; /* by the address of the name */
 	size_t seen_frames, seen_comms;
 };
 

@@ -164,12 +164,13 @@ static struct error *name_in_binary(struct namer *namer, struct frame *frame)
 
 static const char *language_of_jit(const struct symbolize_options *options, const char *name)
 {
-	const struct runtime_library *library;
+	for (size_t i = 0; runtime_table[i]; i++) {
+		const struct runtime_library *library = runtime_table[i]->library;
 
-	for (size_t i = 0; (library = runtime_library_at(i)); i++)
-		if ((!library->jit_binary || options->mapped_libraries >> i & 1) &&
+		if (library && (!library->jit_binary || options->mapped_runtimes >> i & 1) &&
 		    patterns_match(library->jit_names, name))
-			return library->language;
+			return runtime_table[i]->language;
+	}
 	return NULL;
 }
 

@@ -16,7 +16,7 @@ struct symbolize_options {
 	bool inlines;
 	bool keep_mangled;
 	bool only_managed; /* binaries get neither lines nor inlined calls */
-	uint32_t mapped_libraries; /* a bit for each runtime_library_at() whose `jit_binary` is mapped */
+	uint32_t mapped_runtimes; /* a bit for each in `runtime_table` whose `jit_binary` is mapped */
 };
 
 MUST_USE struct error *symbolize(struct frame *const *frames, size_t count, const struct binaries *binaries,

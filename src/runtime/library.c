@@ -4,12 +4,10 @@
 
 const struct runtime_library *runtime_library_of(const char *language)
 {
-	const struct runtime_library *library = NULL;
-
-	for (size_t i = 0; language && (library = runtime_library_at(i)); i++)
-		if (!strcmp(library->language, language))
-			break;
-	return library;
+	for (const struct runtime *const *runtime = runtime_table; language && *runtime; runtime++)
+		if ((*runtime)->library && !strcmp((*runtime)->language, language))
+			return (*runtime)->library;
+	return NULL;
 }
 
 bool patterns_match(const char *const *patterns, const char *text)

@@ -9,7 +9,6 @@
 #include "runtime/runtime.h"
 
 struct runtime_library {
-	const char *language;
 	/* Of the functions in a jitdump or perf map; not those of the runtime's stubs. */
 	const char *const *jit_names;
 	/* Where other runtimes may write such names too, the binary that a recording must map; else NULL. */
@@ -22,10 +21,7 @@ struct runtime_library {
 	const char *const *entry_points;
 };
 
-/* NULL after the last. */
-const struct runtime_library *runtime_library_at(size_t index);
-
-/* Accepts NULL for both. */
+/* Returns NULL for NULL, and for a language that no runtime has. */
 const struct runtime_library *runtime_library_of(const char *language);
 
 /* Accepts NULL for `patterns`. */

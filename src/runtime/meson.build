@@ -3,7 +3,6 @@ core_sources += files(
   'facts.c',
   'instance.c',
   'libc_thread.c',
-  'libraries.c',
   'library.c',
   'memory.c',
   'runtime.c',

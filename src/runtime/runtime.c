@@ -1,22 +1,13 @@
 #include "runtime/runtime.h"
 
-#include <fnmatch.h>
-
 #include "base/text.h"
 #include "image/elf_lookup.h"
-
-static bool matches(const char *const *patterns, const char *text)
-{
-	for (; patterns && *patterns; patterns++)
-		if (!fnmatch(*patterns, text, 0))
-			return true;
-	return false;
-}
+#include "runtime/library.h"
 
 static bool is_in(const struct runtime *runtime, struct elf_file *file, const char *path)
 {
 	if (!runtime->symbols)
-		return matches(runtime->programs, path_last_part(path));
+		return patterns_match(runtime->programs, path_last_part(path));
 	for (const char *const *symbol = runtime->symbols; *symbol; symbol++)
 		if (elf_exported_value(file, *symbol))
 			return true;
@@ -34,7 +25,7 @@ const struct runtime *runtime_in_binary(struct elf_file *file, const char *path)
 const struct runtime *runtime_by_program(const char *name)
 {
 	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
-		if (matches((*runtime)->programs, name))
+		if (patterns_match((*runtime)->programs, name))
 			return *runtime;
 	return NULL;
 }
@@ -42,7 +33,7 @@ const struct runtime *runtime_by_program(const char *name)
 static enum native_role role_in(const char *const *const patterns[ROLE_COUNT], const char *text)
 {
 	for (enum native_role role = ROLE_LOOP; role < ROLE_COUNT; role++)
-		if (matches(patterns[role], text))
+		if (patterns_match(patterns[role], text))
 			return role;
 	return ROLE_OTHER;
 }
@@ -64,7 +55,7 @@ enum native_role runtime_role_of_thread(const char *name)
 bool runtime_is_trampoline(const char *jit_name)
 {
 	for (const struct runtime *const *runtime = runtime_table; *runtime; runtime++)
-		if (matches((*runtime)->trampolines, jit_name))
+		if (patterns_match((*runtime)->trampolines, jit_name))
 			return true;
 	return false;
 }

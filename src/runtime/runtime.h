@@ -11,6 +11,7 @@
 #include "base/common.h"
 
 struct runtime_attachment;
+struct runtime_library;
 struct runtime_walk;
 
 /* A list of fnmatch() patterns or of names, which ends in NULL. */
@@ -43,6 +44,7 @@ struct runtime {
 	const char *const *programs;
 	/* Without `attach`: completes "sonde cannot read NAME's frames; ". */
 	const char *advice;
+	const struct runtime_library *library; /* NULL without `language` */
 
 	/* The layout is plain data without pointers to sonde's own memory, since forks get a copy. */
 	size_t layout_size;

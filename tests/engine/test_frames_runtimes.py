@@ -1,5 +1,6 @@
 """--frames and annotate on real runtimes, whose programs spend their time 3:1 in heavy and light."""
 import json
+import platform
 import re
 import shutil
 from collections import Counter
@@ -10,9 +11,9 @@ from helpers import exports, support
 from helpers.profiles import assert_three_to_one, only_event
 from helpers.support import PROGRAMS, records_of
 
-COMMANDS = {"python": ("/usr/bin/python3", PROGRAMS / "ratio.py"),
+COMMANDS = {"python": ("/usr/bin/python3", PROGRAMS / "ratio.py"), "php": ("php", PROGRAMS / "ratio.php"),
             "ruby": ("ruby", PROGRAMS / "ruby" / "ratio.rb", "1"),
-            "java": ("java", "-cp", ".", "Inlined", "1000")}
+            "java": ("java", "-cp", ".", "Inlined", "1000"), "javascript": ("node", PROGRAMS / "ratio.js")}
 
 
 def need(program):
@@ -85,6 +86,18 @@ def test_a_report_of_an_interpreters_own_functions_points_to_the_flag(recorded):
 
 
 @pytest.mark.long
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x86-64")
+def test_mem_weighs_a_runtimes_samples_by_their_longer_period(sonde, compile):
+    program = compile("own_code.cpp", compiler="g++")
+    sonde("mem", "--", "sh", "-c", f"{program}; /usr/bin/python3 {PROGRAMS}/ratio.py; true")
+    usual = {comm: Counter(sample["period"] for sample in records_of(sonde, "sample", "-c", comm)).most_common(1)[0][0]
+             for comm in ("python3", "own_code")}
+    each = {comm: float(share) / int(samples) for share, samples, comm in
+            re.findall(r"([\d.]+)% +(\d+) +\d+ +\d+ +(\S+)", sonde("mem", "-s", "comm").stdout)}
+    assert each["python3"] / each["own_code"] == pytest.approx(usual["python3"] / usual["own_code"], rel=0.1)
+
+
+@pytest.mark.long
 def test_top_shows_managed_functions(sonde):
     output = sonde("top", "--stdio", "--frames", "own", "-d", "0.4", "--", *COMMANDS["python"]).stdout
     assert re.search(r"[5-9]\d\.\d+% .*py::heavy:", output) and "_PyEval" not in output
@@ -92,7 +105,8 @@ def test_top_shows_managed_functions(sonde):
 
 @pytest.mark.long
 @pytest.mark.parametrize("program, package, dependency, text", [
-    ("flake8", "/flake8/", "/pyflakes/", "def f(a):\n    return a\n\n\n")])
+    ("flake8", "/flake8/", "/pyflakes/", "def f(a):\n    return a\n\n\n"),
+    ("eslint", "/eslint/", "/acorn/", "(function (a) { return a; })();\n")])
 def test_an_installed_programs_package_is_its_own_and_its_dependencies_are_not(sonde, program, package, dependency,
                                                                                text):
     need(program)

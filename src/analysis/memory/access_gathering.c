@@ -26,7 +26,9 @@ struct gathering *gathering_create(const struct accesses *accesses, unsigned wor
 	part->reader.source = accesses->summary.source;
 	part->keeps_stacks = engine_filters_frames(accesses->engine) && !accesses->options.is_for_labels;
 	part->last_cpu = INT32_MIN;
-	part->has_extras = accesses->options.is_for_labels || (labelled && accesses->summary.has_periods);
+	part->has_extras = accesses->options.is_for_labels ||
+			   (labelled && (accesses->summary.has_periods ||
+					 engine_may_have_managed_frames(accesses->engine)));
 	return part;
 }
 

@@ -62,7 +62,7 @@ static inline bool access_repeats(const struct access *earlier, const struct acc
 }
 
 union access_extra {
-	float period; /* with `labelled`, except for timer samples, which all stand for as much */
+	float period; /* with `labelled`, except for timer samples that all have one rate */
 	uint32_t sample_number; /* with `is_for_labels` */
 };
 

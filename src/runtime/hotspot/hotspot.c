@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "runtime/hotspot/frames.h"
+#include "runtime/library.h"
 
 enum {
 	MAX_FLAGS = 8192,
@@ -141,12 +142,24 @@ static enum attach_result attach(struct runtime_attachment *attachment)
 	return memory->failed ? ATTACH_LATER : ATTACH_DONE;
 }
 
+static const struct runtime_library library = {
+	.jit_names = RUNTIME_LIST("!*:*", "?*.?*(*)"),
+	.jit_binary = "libjvm.so",
+	/* The JDK's tools, such as javac, are programs. jcmd and perf's agent put the result's type first. */
+	.standard =
+		RUNTIME_LIST("!com.sun.tools.*", "!com.sun.source.*", "!jdk.javadoc.*", "java.*", "javax.*",
+			     "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "* java.*(*", "* jdk.*(*",
+			     "* sun.*(*", "*/lib/jvm/*.so", "*/libjava.so", "*/libjli.so", "*/libjimage.so",
+			     "*/libnio.so", "*/libnet.so", "*/libzip.so", "*/libverify.so", "*/libjsvml.so"),
+};
+
 const struct runtime hotspot_runtime = {
 	.name = "HotSpot",
 	.language = "java",
 	.symbols = RUNTIME_LIST("gHotSpotVMStructs"),
 	.programs = RUNTIME_LIST("java", "javac", "libjli.so", "libjvm.so", "mvn", "mvnw", "gradle", "gradlew",
 				 "ant", "sbt", "scala", "kotlin", "kotlinc", "groovy", "clojure", "lein", "jruby"),
+	.library = &library,
 	.layout_size = sizeof(struct hotspot_layout),
 	.attach = attach,
 	.walk = hotspot_walk,

@@ -6,6 +6,7 @@
  * The JIT's code keeps the chain up to date, even where a trace runs through several functions. So it needs
  * no names of its own: the frames take its place, and unwinding goes on at the caller of execute_ex().
  */
+#include "runtime/library.h"
 #include "runtime/php/jit.h"
 #include "runtime/php/lines.h"
 
@@ -169,11 +170,18 @@ static bool php_walk(struct runtime_walk *walk)
 	return add_segments(&chain);
 }
 
+static const struct runtime_library library = {
+	.standard_directories = RUNTIME_LIST("lib*/php/"),
+	.package_directories = RUNTIME_LIST("vendor/", "usr/share/php/"),
+	.entry_points = RUNTIME_LIST("*/bin/*"),
+};
+
 const struct runtime php_runtime = {
 	.name = "PHP",
 	.language = "php",
 	.symbols = RUNTIME_LIST("zend_activate_modules"),
 	.programs = RUNTIME_LIST("php", "php[0-9]*", "php-fpm*", "php-cgi*", "libphp*.so*", "mod_php*.so"),
+	.library = &library,
 	.layout_size = sizeof(struct php_layout),
 	.attach = php_attach,
 	.walk = php_walk,

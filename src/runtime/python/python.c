@@ -1,6 +1,17 @@
 /* CPython, as the rest of sonde sees it. */
+#include "runtime/library.h"
 #include "runtime/python/layout.h"
 #include "runtime/python/walk.h"
+
+static const struct runtime_library library = {
+	.jit_names = RUNTIME_LIST("py::*"),
+	/* namedtuple and dataclasses generate the last two. */
+	.standard = RUNTIME_LIST("*:<frozen *>", "*:<shim>", "py::<lambda>:<string>",
+				 "py::__create_fn__*:<string>"),
+	.standard_directories = RUNTIME_LIST("lib*/python3.*/", "lib*/python3*.zip/"),
+	.package_directories = RUNTIME_LIST("site-packages/", "dist-packages/", "*.egg/"),
+	.entry_points = RUNTIME_LIST("*/__main__.py"),
+};
 
 const struct runtime python_runtime = {
 	.name = "CPython",
@@ -8,6 +19,7 @@ const struct runtime python_runtime = {
 	/* A function, since a program that embeds Python may have copies of its variables. All versions have it. */
 	.symbols = RUNTIME_LIST("PyEval_EvalFrameEx"),
 	.programs = RUNTIME_LIST("python", "python[23]", "python[23].[0-9]*", "python3-dbg", "libpython[23]*.so*"),
+	.library = &library,
 	.layout_size = sizeof(struct python_layout),
 	.attach = python_attach,
 	.walk = python_walk,

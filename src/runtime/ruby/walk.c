@@ -6,6 +6,7 @@
  *	thread.h   finds the fiber       place.h   names a frame
  *	tags.h     finds the loops       jit.h     finds the generated code that a loop has called
  */
+#include "runtime/library.h"
 #include "runtime/ruby/jit.h"
 #include "runtime/ruby/place.h"
 #include "runtime/ruby/tags.h"
@@ -197,11 +198,19 @@ static bool walk_ruby(struct runtime_walk *walk)
 	return add_loops(walk, &stack, ruby_tags_read(walk, &thread, stack.is_cut ? SIZE_MAX : stack.loops));
 }
 
+static const struct runtime_library library = {
+	.standard = RUNTIME_LIST("*:<internal:*>"),
+	.standard_directories = RUNTIME_LIST("lib*/ruby/[0-9]*/", "lib/*-linux-*/ruby/[0-9]*/"),
+	.package_directories = RUNTIME_LIST("gems/", "vendor_ruby/", "site_ruby/"),
+	.entry_points = RUNTIME_LIST("*/exe/*", "*/bin/*"),
+};
+
 const struct runtime ruby_runtime = {
 	.name = "Ruby",
 	.language = "ruby",
 	.symbols = RUNTIME_LIST("ruby_run_node"),
 	.programs = RUNTIME_LIST("ruby", "ruby[0-9]*", "libruby*"),
+	.library = &library,
 	.layout_size = sizeof(struct ruby_layout),
 	.attach = ruby_attach,
 	.walk = walk_ruby,

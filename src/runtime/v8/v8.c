@@ -1,3 +1,4 @@
+#include "runtime/library.h"
 #include "runtime/v8/function.h"
 #include "runtime/v8/isolate.h"
 #include "runtime/v8/stack.h"
@@ -54,12 +55,22 @@ static bool walk_v8(struct runtime_walk *walk)
 
 #define INTERNAL(pattern) "_ZN*2v88internal" pattern
 
+static const struct runtime_library library = {
+	.jit_names = RUNTIME_LIST("JS:*", "Script:*", "Eval:*", "LazyCompile:*", "Function:*",
+				  "InterpretedFunction:*"),
+	.standard = RUNTIME_LIST("* node:*", "* /usr/share/nodejs/cjs-module-lexer/*"),
+	.package_directories = RUNTIME_LIST("node_modules/", "usr/share/nodejs/", "usr/lib/nodejs/",
+					    "usr/lib/*-linux-*/nodejs/"),
+	.entry_points = RUNTIME_LIST("*/bin/*"),
+};
+
 const struct runtime v8_runtime = {
 	.name = "V8",
 	.language = "javascript",
 	.symbols = RUNTIME_LIST("v8dbg_SmiTag"),
 	.programs = RUNTIME_LIST("node", "nodejs", "npm", "npx", "yarn", "yarnpkg", "pnpm", "pnpx", "corepack", "tsc",
 				 "tsx", "ts-node", "libnode.so*"),
+	.library = &library,
 	.layout_size = sizeof(struct v8_layout),
 	.attach = v8_attach,
 	.walk = walk_v8,
