@@ -129,9 +129,8 @@ static struct error *find_stand_in(struct engine *engine, const struct located *
 	};
 	enum native_role role;
 
-	/* Other labels are an interpreter's built-in functions. */
 	for (size_t i = 0; i < depth; i++)
-		if ((*frame = stack[i].frame)->kind == CODE_LABEL && *frame_symbol(*frame) == '[')
+		if (frame_is_activity(*frame = stack[i].frame))
 			return NULL;
 	TRY(role_of_stack(engine, stack, depth, comm, &role));
 
@@ -158,6 +157,11 @@ struct error *frame_filter_stack(struct engine *engine, const struct located *st
 	for (const struct located *place = stack; place < stack + depth; place++) {
 		struct frame_verdict *verdict = &filter->verdicts.items[place->frame->id];
 
+		/* A built-in function stays as a caller, but its own time is that of the function that called
+		 * it. */
+		if (kept->count == start && place->frame->kind == CODE_LABEL &&
+		    !frame_is_activity(place->frame))
+			continue;
 		if (!verdict->is_judged)
 			TRY(judge(engine, place->frame, verdict));
 		for (uint32_t i = verdict->first; i < verdict->first + verdict->count; i++)

@@ -93,6 +93,13 @@ static inline bool frame_has_address(const struct frame *frame)
 	return frame->kind != CODE_INTERPRETED && frame->kind != CODE_LABEL;
 }
 
+/* A label in brackets says what the thread does. Any other names a built-in function, whose time is its
+ * caller's. */
+static inline bool frame_is_activity(const struct frame *frame)
+{
+	return frame->kind == CODE_LABEL && frame->function[0] == '[';
+}
+
 /*
  * The kind of its function. Where a runtime both interprets and compiles, a function is one row and one box,
  * so it counts as JIT code however it ran. Its object then has the name of its process's JIT code.

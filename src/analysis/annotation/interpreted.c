@@ -92,7 +92,7 @@ static struct error *add_entry(struct gatherer *gatherer, const struct profile_e
 			&gatherer->slots.items[(size_t)frame->id * profile_event_count(profile) + event];
 		struct weight own = is_innermost ? entry->weight : (struct weight){ 0 };
 
-		is_innermost &= !frame->language && frame->kind != CODE_LABEL;
+		is_innermost &= !frame->language && !frame_is_activity(frame);
 		if (frame->kind != CODE_INTERPRETED)
 			continue;
 		if (!slot->is_known)

@@ -8,6 +8,7 @@
 #include "runtime/ruby/object.h"
 
 enum {
+	MAX_VERSION_SIZE = 12,
 	MAX_SEGMENTS = 64,
 	MAX_SEARCH = 1 << 20, /* bytes to either side of a known variable */
 	MAX_RACTOR_SIZE = 4096,
@@ -195,19 +196,17 @@ static enum attach_result read_version(struct runtime_attachment *attachment, st
 {
 	struct runtime_memory *memory = attachment->memory;
 	uint64_t text = attach_symbol(attachment, "ruby_version");
-	uint64_t numbers = attach_symbol(attachment, "ruby_api_version");
 	uint64_t patch_level = attach_symbol(attachment, "ruby_patchlevel");
 
-	if (!text || !numbers || !patch_level)
+	if (!text || !patch_level)
 		return attach_refuse(attachment,
 				     "it does not export its version; use a build of CRuby that does");
-	memory_read(memory, text, attachment->version, 12);
+	memory_read(memory, text, attachment->version, MAX_VERSION_SIZE);
+	attachment->version[strspn(attachment->version, "0123456789.")] = '\0';
 
-	const struct ruby_version *version =
-		ruby_version_find(memory_u32(memory, numbers), memory_u32(memory, numbers + 4));
+	const struct ruby_version *version = ruby_version_find(attachment->version);
 	bool is_release = memory_i32(memory, patch_level) >= 0;
 
-	attachment->version[strspn(attachment->version, "0123456789.")] = '\0';
 	if (memory->failed)
 		return ATTACH_LATER;
 	if (!version || !is_release)

@@ -9,6 +9,11 @@ enum {
 	ENTRY_SIZE = 24, /* three saved registers */
 	FRAME_REACH = 256, /* the most that a frame of generated code takes */
 	MAX_RECORDS = 4096,
+	FRAME_FILLING = 32, /* bytes of code */
+	/* Registers, by their DWARF numbers. The first two have the control frame that generated code runs.
+	 */
+	FRAME_IN_R13 = 13,
+	FRAME_IN_X19 = 19,
 	LINK_REGISTER = 30
 };
 
@@ -60,6 +65,28 @@ struct ruby_jit ruby_jit_around(struct runtime_walk *walk, uint64_t first_code, 
 				  is_zjit };
 }
 
+/* Ruby 3.1 fills in a frame only after `sub r13, 64; mov [r12 + 16], r13` has made it the current one. */
+static bool has_just_pushed(struct runtime_walk *walk)
+{
+	static const uint8_t push[] = { 0x49, 0x83, 0xed, 0x40, 0x4d, 0x89, 0x6c, 0x24, 0x10 };
+	uint8_t code[sizeof(push) + FRAME_FILLING];
+
+	memory_read(&walk->memory, walk->program_counter - sizeof(code), code, sizeof(code));
+	walk->memory.failed = false;
+	return memmem(code, sizeof(code), push, sizeof(push));
+}
+
+bool ruby_jit_is_pushing(const struct ruby_jit *jit, uint64_t frame)
+{
+	struct runtime_walk *walk = jit->walk;
+	const struct ruby_version *version = &((const struct ruby_layout *)walk->layout)->version;
+	uint64_t running = 0;
+
+	frame_state_register(&walk->registers, walk->arch == ARCH_AARCH64 ? FRAME_IN_X19 : FRAME_IN_R13,
+			     &running);
+	return running == frame + version->frame_size || (version->has_filled_code && has_just_pushed(walk));
+}
+
 /* Whether an x86-64 call ends there. `target` is 0 unless the call is direct. */
 static bool follows_call(struct runtime_memory *memory, uint64_t address, uint64_t *target)
 {
@@ -93,10 +120,24 @@ static uint64_t find_return_to_jit(const struct ruby_jit *jit, uint64_t low, uin
 	return 0;
 }
 
-/* Above generated code's frame is the return address into the loop. `frame_pointer` is for a frame that saved
- * none. */
-static bool find_loop(const struct ruby_jit *jit, uint64_t low, uint64_t tag, uint64_t frame_pointer,
-		      struct native_caller *caller)
+/*
+ * YJIT leaves the frame pointer alone, and its callees may have saved that anywhere. But the tag has that of
+ * the loop's outer function, and then its stack pointer, perhaps after a shadow one. Under that is the
+ * inner's record.
+ */
+static uint64_t frame_pointer_from_tag(struct runtime_memory *memory, uint64_t tag, uint64_t stack_pointer)
+{
+	uint64_t buffer[4];
+
+	memory_read(memory, tag + TAG_BUFFER, buffer, sizeof(buffer));
+
+	uint64_t outer = tag - buffer[2] < LOOP_REACH ? buffer[2] : buffer[3];
+
+	return outer == stack_pointer ? buffer[0] : outer - 16;
+}
+
+/* Above generated code's frame is the return address into the loop. */
+static bool find_loop(const struct ruby_jit *jit, uint64_t low, uint64_t tag, struct native_caller *caller)
 {
 	struct runtime_memory *memory = &jit->walk->memory;
 	uint64_t target;
@@ -106,10 +147,12 @@ static bool find_loop(const struct ruby_jit *jit, uint64_t low, uint64_t tag, ui
 
 		if (!ruby_is_in_binary(jit->walk->layout, word) || !follows_call(memory, word, &target))
 			continue;
+		*caller = (struct native_caller){ word, slot + 8, jit->walk->frame_pointer };
 		if (slot > jit->walk->stack_pointer &&
 		    (jit->is_zjit || memory_u64(memory, slot - 16) == slot - 8))
-			frame_pointer = memory_u64(memory, slot - 8);
-		*caller = (struct native_caller){ word, slot + 8, frame_pointer };
+			caller->frame_pointer = memory_u64(memory, slot - 8);
+		else if (low != jit->walk->stack_pointer)
+			caller->frame_pointer = frame_pointer_from_tag(memory, tag, slot + 8);
 		return true;
 	}
 	return false;
@@ -125,8 +168,7 @@ static bool find_by_scanning(const struct ruby_jit *jit, uint64_t low, uint64_t 
 	while ((!is_leaf || jit->is_zjit) && (slot = find_return_to_jit(jit, near, slot, &target))) {
 		if (jit->is_zjit && memory_u64(&walk->memory, slot) - jit->first_code > FRAME_REACH)
 			continue;
-		if (!find_loop(jit, slot + 8 + ENTRY_SIZE, tag, memory_u64(&walk->memory, slot - 8),
-			       &frames->caller))
+		if (!find_loop(jit, slot + 8 + ENTRY_SIZE, tag, &frames->caller))
 			continue;
 		for (bool goes_on = jit->is_zjit && !is_leaf; goes_on;
 		     goes_on = ruby_jit_contains(jit, target))
@@ -137,7 +179,7 @@ static bool find_by_scanning(const struct ruby_jit *jit, uint64_t low, uint64_t 
 		return true;
 	}
 	frames->stack_pointer = 0;
-	return is_leaf && find_loop(jit, low, tag, walk->frame_pointer, &frames->caller);
+	return is_leaf && find_loop(jit, low, tag, &frames->caller);
 }
 
 /* On aarch64, all code keeps frame records. That of the JIT's entry is the last thing in its frame. */

@@ -27,6 +27,9 @@ static inline bool ruby_jit_contains(const struct ruby_jit *jit, uint64_t addres
 	return address >= jit->start && address < jit->end && !ruby_is_in_binary(jit->walk->layout, address);
 }
 
+/* Whether the generated code that was interrupted is still setting up the current control frame. */
+bool ruby_jit_is_pushing(const struct ruby_jit *jit, uint64_t frame);
+
 /* Searches the machine stack from `low`, which is the stack pointer or a tag, to the next tag of a loop. */
 bool ruby_jit_find_frames(const struct ruby_jit *jit, uint64_t low, uint64_t tag,
 			  struct ruby_jit_frames *frames);

@@ -24,6 +24,7 @@ enum {
 	CONTEXT_FRAME = 16,
 	CONTEXT_TAG = 24,
 	CONTEXT_THREAD = 48,
+	TAG_BUFFER = 16,
 
 	FRAME_PC = 0,
 	FRAME_ISEQ = 16,
@@ -70,7 +71,7 @@ enum ruby_class_names {
 };
 
 struct ruby_version {
-	uint8_t major, minor;
+	char series[8]; /* how its releases' numbers start */
 	uint8_t frame_size;
 	uint8_t context_machine_stack; /* its start; the size is two words on */
 	uint8_t thread_context, thread_ready_node;
@@ -84,7 +85,8 @@ struct ruby_version {
 	uint16_t singleton_flag;
 	enum ruby_class_names class_names;
 	bool has_fixed_slots; /* embedded lengths are in the flags, and the first line is a Fixnum */
-	bool has_filled_code; /* YJIT maps all of its memory at once, and fills it with invalid instructions */
+	bool has_filled_code; /* YJIT maps all of its memory at once, and fills it with invalid instructions
+			       */
 };
 
 struct ruby_layout {
@@ -117,7 +119,7 @@ enum {
 };
 
 /* Returns NULL for a version that sonde does not know. */
-const struct ruby_version *ruby_version_find(unsigned major, unsigned minor);
+const struct ruby_version *ruby_version_find(const char *release);
 
 enum attach_result ruby_attach(struct runtime_attachment *attachment);
 

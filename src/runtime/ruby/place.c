@@ -98,6 +98,20 @@ static void append_path(struct ruby_heap heap, uint64_t path, struct buffer *out
 	ruby_append_string(heap, path, out);
 }
 
+/* A string that is evaluated goes by the name of the code around it, as in Ruby's backtraces. */
+static uint64_t naming_body(struct ruby_heap heap, uint64_t body)
+{
+	for (size_t depth = 0; depth < MAX_NESTING && memory_u32(heap.memory, body + BODY_TYPE) == ISEQ_EVAL;
+	     depth++) {
+		uint64_t parent = memory_u64(heap.memory, body + heap.layout->version.body_parent);
+
+		if (ruby_type_of(heap, &parent) != TYPE_ISEQ)
+			break;
+		body = memory_u64(heap.memory, parent + ISEQ_BODY);
+	}
+	return body;
+}
+
 /* A label such as "block in bar" ends in the base label, before which the owner goes. */
 static const struct runtime_function *name_iseq(struct runtime_walk *walk, uint64_t body, uint64_t owner,
 						bool *lasts)
@@ -112,10 +126,11 @@ static const struct runtime_function *name_iseq(struct runtime_walk *walk, uint6
 	buffer_string(symbol, "rb::");
 
 	size_t label = symbol->size;
+	uint64_t named = naming_body(heap, body);
 
-	ruby_append_string(heap, memory_u64(heap.memory, body + BODY_LABEL), symbol);
+	ruby_append_string(heap, memory_u64(heap.memory, named + BODY_LABEL), symbol);
 	if (owner) {
-		uint64_t base_label = memory_u64(heap.memory, body + BODY_BASE_LABEL);
+		uint64_t base_label = memory_u64(heap.memory, named + BODY_BASE_LABEL);
 		size_t end = symbol->size;
 
 		ruby_append_string(heap, base_label, symbol);

@@ -2,7 +2,6 @@
 
 enum {
 	TAG_VALUE = 8, /* the loop sets this to nil; others leave it as it is */
-	TAG_BUFFER = 16,
 	MAX_KINDS = 16
 };
 

@@ -1,9 +1,10 @@
 #include "runtime/ruby/layout.h"
 
+#include "base/text.h"
+
 static const struct ruby_version versions[] = {
 	{
-		3,
-		1,
+		"3.1.",
 		.frame_size = 64,
 		.context_machine_stack = 144,
 		.thread_context = 40,
@@ -19,8 +20,7 @@ static const struct ruby_version versions[] = {
 		.has_filled_code = true,
 	},
 	{
-		3,
-		2,
+		"3.2.",
 		.frame_size = 64,
 		.context_machine_stack = 152,
 		.thread_context = 48,
@@ -34,8 +34,7 @@ static const struct ruby_version versions[] = {
 		.class_names = NAMES_BY_SHAPE,
 	},
 	{
-		3,
-		3,
+		"3.3.",
 		.frame_size = 56,
 		.context_machine_stack = 152,
 		.thread_context = 48,
@@ -50,8 +49,7 @@ static const struct ruby_version versions[] = {
 		.class_names = NAMES_IN_CLASS,
 	},
 	{
-		3,
-		4,
+		"3.4.",
 		.frame_size = 56,
 		.context_machine_stack = 144,
 		.thread_context = 48,
@@ -66,8 +64,7 @@ static const struct ruby_version versions[] = {
 		.class_names = NAMES_IN_CLASS,
 	},
 	{
-		4,
-		0,
+		"4.0.",
 		.frame_size = 56,
 		.context_machine_stack = 176,
 		.thread_context = 48,
@@ -83,10 +80,10 @@ static const struct ruby_version versions[] = {
 	},
 };
 
-const struct ruby_version *ruby_version_find(unsigned major, unsigned minor)
+const struct ruby_version *ruby_version_find(const char *release)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
-		if (versions[i].major == major && versions[i].minor == minor)
+		if (text_starts_with(release, versions[i].series))
 			return &versions[i];
 	return NULL;
 }

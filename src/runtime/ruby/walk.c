@@ -21,7 +21,8 @@ struct control_stack {
 	struct ruby_frame *frames; /* from the innermost; they are in the walk's scratch[3] */
 	size_t count, loops;
 	bool is_cut;
-	bool starts_at_top; /* no frame was left out before the first */
+	uint64_t top; /* the address of the current control frame */
+	bool starts_at_top; /* it was not left out */
 };
 
 static bool ends_loop(const struct ruby_frame *frame)
@@ -42,6 +43,7 @@ static bool read_frames(struct runtime_walk *walk, uint64_t context, struct cont
 		(struct ruby_frame *)buffer_reserve(&walk->scratch[3], MAX_FRAMES * sizeof(*stack->frames));
 	if (!stack->frames || top < base || top > end || (end - top) % size)
 		return false;
+	stack->top = top;
 	for (uint64_t at = top; at < end && memory_read(memory, at, words, size); at += size) {
 		uint64_t counter = words[FRAME_PC / 8];
 		struct ruby_frame frame = { words[FRAME_ISEQ / 8], words[FRAME_ENV / 8], words[size / 8 - 1],
@@ -141,11 +143,19 @@ static size_t end_of_loop(const struct control_stack *stack, size_t first)
 	return first;
 }
 
-static bool add_loops(struct runtime_walk *walk, struct control_stack *stack, struct ruby_tags tags)
+static bool add_loops(struct runtime_walk *walk, const struct ruby_thread *thread,
+		      struct control_stack *stack)
 {
 	struct ruby_jit jit = find_jit(walk, stack);
 	bool is_in_jit = ruby_jit_contains(&jit, walk->program_counter);
 	uint64_t low = walk->stack_pointer;
+
+	if (is_in_jit && stack->starts_at_top && ruby_jit_is_pushing(&jit, stack->top)) {
+		stack->loops -= ends_loop(stack->frames++);
+		stack->count--;
+	}
+
+	struct ruby_tags tags = ruby_tags_read(walk, thread, stack->is_cut ? SIZE_MAX : stack->loops);
 
 	/* A loop that is being left has a tag and no frames. One that is being entered has it the other way
 	 * round. */
@@ -195,7 +205,7 @@ static bool walk_ruby(struct runtime_walk *walk)
 		return false;
 	if (ruby_thread_waits_for_lock(walk, &thread))
 		walk_add_function(walk, ruby_function(walk, lock_wait), 0);
-	return add_loops(walk, &stack, ruby_tags_read(walk, &thread, stack.is_cut ? SIZE_MAX : stack.loops));
+	return add_loops(walk, &thread, &stack);
 }
 
 static const struct runtime_library library = {
