@@ -209,6 +209,8 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	engine->scanner.timeline = engine->timeline;
 	if (options->trusts_any_owner)
 		timeline_trust_any_owner(engine->timeline);
+	if (options->keeps_states || engine->filter->times.count || engine->filter->time_shares.count)
+		timeline_keep_states(engine->timeline);
 	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
 	TRY(metadata_check_events(engine->metadata));

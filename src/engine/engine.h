@@ -30,6 +30,7 @@ struct engine_options {
 	bool leaves_stacks; /* as they were recorded */
 	struct progress *work; /* or NULL */
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
+	bool keeps_states; /* see timeline_keep_states(); a filter with times implies it */
 	bool keep_mangled;
 	bool live; /* do not wait for the first sample; see engine/live_profile.h */
 };

@@ -31,6 +31,7 @@ enum chunk_kind {
 	CHUNK_OBSERVED_CODE = 56, /* in format/jit_chunk.h */
 	CHUNK_MANAGED_FUNCTION = 57, /* see format/managed.h */
 	CHUNK_RUNTIME_NOTE, /* like a CHUNK_WARNING, but about a runtime's frames */
+	CHUNK_THREAD_STATES = 64, /* see format/wall.h */
 	CHUNK_WARNING = 72
 };
 

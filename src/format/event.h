@@ -10,6 +10,7 @@
 enum sample_meaning {
 	SAMPLE_IS_COUNT,
 	SAMPLE_IS_WAIT, /* a stretch off the CPU, which ends at the sample's time */
+	SAMPLE_IS_WALL, /* a share of a thread's elapsed time; see format/wall.h */
 	SAMPLE_IS_CALL /* an entry into a function, for `values --function` */
 };
 
@@ -58,6 +59,7 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 
 /* A recording has no field for an event's meaning, so these names mark it. */
 #define OFF_CPU_EVENT "offcpu-time"
+#define WALL_EVENT "wall-time"
 #define CALL_EVENT "function-entries"
 
 /* Also sets the event's meaning and unit, from the name and the attr. The name is not copied. */
@@ -69,6 +71,11 @@ void event_set_name(struct event *event, const char *name);
 static inline bool event_is_off_cpu(const struct event *event)
 {
 	return event->meaning == SAMPLE_IS_WAIT;
+}
+
+static inline bool event_is_wall(const struct event *event)
+{
+	return event->meaning == SAMPLE_IS_WALL;
 }
 
 /* The event that the samples of this one are shown under. */

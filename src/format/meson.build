@@ -28,6 +28,7 @@ core_sources += files(
   'tracepoint_vetting.c',
   'tracepoints.c',
   'tracing_data.c',
+  'wall.c',
   'writer.c',
   'writer_features.c',
 )

@@ -3,6 +3,7 @@
 
 #include "format/jit_chunk.h"
 #include "format/managed.h"
+#include "format/wall.h"
 
 enum {
 	MAX_EVENTS = 1 << 16,
@@ -197,7 +198,8 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		metadata->copy_limit.was_cut = cursor_u32(&chunk.payload);
 		return NULL;
 	}
-	if (chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION)
+	if ((chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION) ||
+	    (chunk.kind == CHUNK_THREAD_STATES && chunk.version == THREAD_STATES_VERSION))
 		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {
 		mark_unwound_events(metadata, chunk.payload);

@@ -6,6 +6,7 @@ core_sources += files(
   'range_history.c',
   'space.c',
   'maps_snapshot.c',
+  'states.c',
   'tasks.c',
   'timeline.c',
   'jit/archive.c',

@@ -23,6 +23,8 @@ struct timeline {
 	struct objects objects;
 	struct jit_sources jit_sources;
 	struct managed_functions managed;
+	struct thread_states states;
+	bool keeps_states;
 	struct interner paths;
 	struct arena mappings;
 };
@@ -53,6 +55,7 @@ void timeline_destroy(struct timeline *timeline)
 	range_history_free(&timeline->kernel.mappings);
 	vector_free(&timeline->kernel.listed);
 	managed_functions_free(&timeline->managed);
+	thread_states_free(&timeline->states);
 	tasks_free(&timeline->tasks);
 	objects_free(&timeline->objects);
 	interner_free(&timeline->paths);
@@ -68,6 +71,8 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 
 	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
 	TRY(managed_functions_take(&timeline->managed, &timeline->objects, record));
+	if (timeline->keeps_states)
+		TRY(thread_states_take(&timeline->states, record));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (maps_snapshot_read(record, &snapshot, &listed))
@@ -287,6 +292,16 @@ void timeline_read_dumps_ahead(struct timeline *timeline)
 void timeline_trust_any_owner(struct timeline *timeline)
 {
 	timeline->jit_sources.trusts_any_owner = true;
+}
+
+void timeline_keep_states(struct timeline *timeline)
+{
+	timeline->keeps_states = true;
+}
+
+const struct thread_states *timeline_states(const struct timeline *timeline)
+{
+	return &timeline->states;
 }
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment)

@@ -11,6 +11,7 @@
 
 #include "format/archive_writer.h"
 #include "timeline/managed.h"
+#include "timeline/states.h"
 #include "timeline/tasks.h"
 
 struct timeline;
@@ -47,6 +48,12 @@ void timeline_read_dumps_ahead(struct timeline *timeline);
 
 /* Uses any user's dumps and maps for the processes whose user the recording does not name. */
 void timeline_trust_any_owner(struct timeline *timeline);
+
+/* Keeps the threads' states, whose memory grows with the number of context switches. Call it first. */
+void timeline_keep_states(struct timeline *timeline);
+
+/* All that has been read, also beyond the horizon. It is empty without timeline_keep_states(). */
+const struct thread_states *timeline_states(const struct timeline *timeline);
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment);
 
