@@ -172,6 +172,23 @@ bool memory_append(struct runtime_memory *memory, uint64_t address, size_t size,
 	return true;
 }
 
+void memory_append_ranges(struct runtime_memory *memory, const struct remote_range *ranges, size_t count,
+			  struct buffer *out)
+{
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < count; i++)
+		size = saturating_add(size, ranges[i].size);
+
+	char *room = may_read_uncached(memory, size) ? buffer_reserve(out, size) : NULL;
+
+	memory->failed |= !room;
+	if (!room)
+		return;
+	memory->uncached += max_u64(size, MEMORY_BLOCK_SIZE);
+	out->size += remote_memory_gather(memory->remote, ranges, count, room);
+}
+
 bool memory_append_string(struct runtime_memory *memory, uint64_t address, size_t max, struct buffer *out)
 {
 	char piece[MEMORY_BLOCK_SIZE];

@@ -52,6 +52,13 @@ bool memory_read_uncached(struct runtime_memory *memory, uint64_t address, void 
 /* Appends what memory_read_uncached() gives, or nothing. */
 bool memory_append(struct runtime_memory *memory, uint64_t address, size_t size, struct buffer *out);
 
+/*
+ * Appends up to 1024 ranges in one system call, as far as they can be read. It keeps nothing, and a short
+ * read is no failure.
+ */
+void memory_append_ranges(struct runtime_memory *memory, const struct remote_range *ranges, size_t count,
+			  struct buffer *out);
+
 /* Appends the text up to its NUL, which must come within `max` bytes. */
 bool memory_append_string(struct runtime_memory *memory, uint64_t address, size_t max, struct buffer *out);
 

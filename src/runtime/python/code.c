@@ -1,151 +1,183 @@
 #include "runtime/python/code.h"
 
-#include "runtime/python/layout.h"
+#include "runtime/python/frames.h"
+#include "runtime/python/function.h"
+#include "runtime/python/lines.h"
 
 enum {
-	/* In characters, of which the rest is cut off. At four bytes each, both fit a symbol. */
-	MAX_NAME_LENGTH = 250,
-	MAX_FILE_LENGTH = 770,
-	MAX_CACHED_TABLE_SIZE = 4 * MEMORY_BLOCK_SIZE,
-	MAX_TABLE_SIZE = 2 << 20, /* code with a larger table has no lines */
-	REPLACEMENT_CHARACTER = 0xfffd
+	MAX_BATCH = PYTHON_MAX_PIECES / 3, /* code objects */
+	USUAL_NAME_LENGTH = 64,
+	USUAL_FILE_LENGTH = 144,
+	MAX_TABLE_GUESS = 32 << 10,
+	MAX_DECODED = 4 << 20 /* bytes of line tables in one walk; further frames have no line */
 };
 
-/* A key is this, then the characters of the name, those of the file, and the line table. */
-struct key_header {
-	uint32_t first_line;
-	struct text_shape {
-		uint16_t length, width;
-	} name, file;
-	uint32_t has_lines;
+/* Code cannot be freed while a frame runs it, so within one walk its address will do as a key. */
+struct code {
+	const struct python_piece *name, *file, *table;
+	const struct runtime_function *function; /* NULL until a frame needs it */
+	int32_t max_offset; /* of its frames */
+	int32_t known_offset; /* the last whose line was found, or -1 */
+	uint32_t known_line;
 };
 
-static bool append_cached(struct runtime_memory *memory, uint64_t address, size_t size, struct buffer *key)
-{
-	char *room = buffer_reserve(key, size);
+struct batch {
+	struct runtime_walk *walk;
+	const struct python_layout *layout;
+	uint64_t decoded;
+	size_t count, part_count;
+	struct code codes[MAX_BATCH];
+	struct python_piece objects[MAX_BATCH];
+	struct python_piece parts[PYTHON_MAX_PIECES];
+};
 
-	if (!room || !memory_read(memory, address, room, size))
-		return false;
-	key->size += size;
-	return true;
+/* Returns `count` if there is none. A neighbour is the likeliest. */
+static size_t find_piece(const struct python_piece *pieces, size_t count, uint64_t address)
+{
+	for (size_t i = count; i--;)
+		if (pieces[i].address == address)
+			return i;
+	return count;
 }
 
-/* The characters follow a compact string. An instance of a subclass of str points to them. */
-static bool append_text(struct runtime_walk *walk, uint64_t string, uint64_t max_length,
-			struct text_shape *shape, struct buffer *key)
+/* Returns the number of frames whose code fits the batch. */
+static size_t choose_codes(struct batch *batch, const struct python_frame *frames, size_t count)
 {
-	const struct python_offsets *offsets = &((const struct python_layout *)walk->layout)->offsets;
-	struct runtime_memory *memory = &walk->memory;
-	uint32_t state = memory_u32(memory, string + offsets->unicode.state) >> offsets->unicode.kind_bit;
-	bool is_compact = state & 8, is_ascii = state & 16;
-	uint64_t length = memory_u64(memory, string + offsets->unicode.length);
-	uint64_t after = string + (is_compact && is_ascii ? offsets->unicode.ascii_size
-							  : offsets->unicode.compact_size);
+	const struct python_offsets *offsets = &batch->layout->offsets;
+	uint64_t size = max_u64(offsets->code.linetable, offsets->code.firsttraceable) + 8;
 
-	*shape = (struct text_shape){ min_u64(length, max_length), state & 7 };
-	if (length > INT32_MAX ||
-	    (shape->width != 1 && (is_ascii || (shape->width != 2 && shape->width != 4))))
-		return false;
-	return append_cached(memory, is_compact ? after : memory_u64(memory, after),
-			     (size_t)shape->length * shape->width, key);
-}
+	batch->count = batch->part_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t at = find_piece(batch->objects, batch->count, frames[i].code);
 
-static bool read_key(struct runtime_walk *walk, uint64_t code, struct buffer *key)
-{
-	const struct python_offsets *offsets = &((const struct python_layout *)walk->layout)->offsets;
-	struct runtime_memory *memory = &walk->memory;
-	uint64_t table = memory_u64(memory, code + offsets->code.linetable);
-	uint64_t size = memory_u64(memory, table + offsets->object.size);
-	struct key_header header = { memory_u32(memory, code + offsets->code.firstlineno),
-				     .has_lines = size <= MAX_TABLE_SIZE };
-
-	key->size = 0;
-	buffer_append(key, &header, sizeof(header));
-	if (size > INT32_MAX ||
-	    !append_text(walk, memory_u64(memory, code + offsets->code.name), MAX_NAME_LENGTH, &header.name,
-			 key) ||
-	    !append_text(walk, memory_u64(memory, code + offsets->code.filename), MAX_FILE_LENGTH,
-			 &header.file, key))
-		return false;
-	if (size <= MAX_CACHED_TABLE_SIZE)
-		append_cached(memory, table + offsets->bytes.sval, size, key);
-	else if (header.has_lines)
-		memory_append(memory, table + offsets->bytes.sval, size, key);
-	if (memory->failed || key->failed)
-		return false;
-	memcpy(key->bytes, &header, sizeof(header));
-	return true;
-}
-
-/* Python keeps a byte of a path that is not UTF-8 as a surrogate. It becomes that byte again. */
-static void append_utf8(struct buffer *out, uint32_t point)
-{
-	if (point >= 0xdc80 && point <= 0xdcff) {
-		buffer_char(out, (char)(point & 0xff));
-		return;
+		if (at == MAX_BATCH)
+			return i;
+		if (at == batch->count) {
+			batch->objects[at] = (struct python_piece){ frames[i].code, size };
+			batch->codes[batch->count++] = (struct code){ .known_offset = -1 };
+		}
+		if (frames[i].offset > batch->codes[at].max_offset)
+			batch->codes[at].max_offset = frames[i].offset;
 	}
-	if (!point || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
-		point = REPLACEMENT_CHARACTER;
-
-	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-	unsigned more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	buffer_char(out, (char)(leads[more] | point >> 6 * more));
-	while (more--)
-		buffer_char(out, (char)(0x80 | (point >> 6 * more & 0x3f)));
+	return count;
 }
 
-static void decode_text(struct cursor *key, struct text_shape shape, struct buffer *out)
+static const struct python_piece *add_part(struct batch *batch, uint64_t address, uint64_t size)
 {
-	for (size_t i = 0; i < shape.length; i++)
-		append_utf8(out, shape.width == 1   ? cursor_u8(key)
-				 : shape.width == 2 ? cursor_u16(key)
-						    : cursor_u32(key));
+	size_t at = find_piece(batch->parts, batch->part_count, address);
+
+	if (at == batch->part_count)
+		batch->parts[batch->part_count++] = (struct python_piece){ address, size };
+	return &batch->parts[at];
 }
 
-static const struct python_code *decode_key(struct runtime_walk *walk, const struct buffer *key)
+/* A table has columns since 3.11, and then seldom more than a byte for each byte of bytecode. */
+static bool fetch_codes(struct batch *batch)
 {
-	const struct python_layout *layout = walk->layout;
-	struct buffer *value = &walk->scratch[PYTHON_SCRATCH_VALUE];
-	struct cursor rest = cursor_over(key->bytes + sizeof(struct key_header),
-					 key->size - sizeof(struct key_header), FRAME_DATA_SWAPPED);
-	struct key_header header;
+	struct runtime_walk *walk = batch->walk;
+	const struct python_offsets *offsets = &batch->layout->offsets;
 
-	memcpy(&header, key->bytes, sizeof(header));
-	value->size = 0;
-	buffer_string(value, "py::");
-	decode_text(&rest, header.name, value);
-	buffer_char(value, ':');
+	walk->scratch[PYTHON_SCRATCH_PIECES].size = 0;
+	python_fetch_pieces(walk, batch->objects, batch->count);
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct python_piece *object = &batch->objects[i];
+		struct code *code = &batch->codes[i];
+		uint64_t guess =
+			min_u64(32 + code->max_offset / (batch->layout->minor < 11 ? 3 : 1), MAX_TABLE_GUESS);
 
-	size_t file_start = value->size;
-
-	decode_text(&rest, header.file, value);
-
-	const char *symbol = buffer_text(value);
-
-	if (value->failed)
-		return NULL;
-
-	struct python_code code = { walk_function(
-		walk, (struct runtime_function){ symbol, header.file.length ? symbol + file_start : NULL,
-						 header.first_line }) };
-
-	value->size = 0;
-	buffer_append(value, &code, sizeof(code));
-	if (header.has_lines)
-		python_decode_lines(rest, layout->minor, header.first_line, value);
-	if (!code.function || value->failed)
-		return NULL;
-	code.range_count = (value->size - sizeof(code)) / sizeof(code.ranges[0]);
-	memcpy(value->bytes, &code, sizeof(code));
-	return walk_remember(walk, key->bytes, key->size, value->bytes, value->size);
+		if (python_piece_u64(walk, object, offsets->object.type) != batch->layout->code_type)
+			return false;
+		code->name = add_part(batch, python_piece_u64(walk, object, offsets->code.name),
+				      offsets->unicode.ascii_size + USUAL_NAME_LENGTH);
+		code->file = add_part(batch, python_piece_u64(walk, object, offsets->code.filename),
+				      offsets->unicode.ascii_size + USUAL_FILE_LENGTH);
+		code->table = add_part(batch, python_piece_u64(walk, object, offsets->code.linetable),
+				       offsets->bytes.sval + guess);
+	}
+	python_fetch_pieces(walk, batch->parts, batch->part_count);
+	return true;
 }
 
-const struct python_code *python_code_at(struct runtime_walk *walk, uint64_t address)
+static bool find_line(struct batch *batch, struct code *code, uint64_t size)
 {
-	struct buffer *key = &walk->scratch[PYTHON_SCRATCH_KEY];
+	const uint8_t *table =
+		python_piece_bytes(batch->walk, code->table, batch->layout->offsets.bytes.sval, size);
 
-	if (!read_key(walk, address, key))
-		return NULL;
-	return walk_recall(walk, key->bytes, key->size) ?: decode_key(walk, key);
+	batch->decoded += size;
+	code->known_line = code->function->first_line;
+	return table && python_find_line(cursor_over(table, size, false), batch->layout->minor,
+					 code->known_offset, &code->known_line);
+}
+
+static uint32_t line_of(struct batch *batch, struct code *code, int32_t offset)
+{
+	const struct python_offsets *offsets = &batch->layout->offsets;
+
+	if (offset < 0)
+		return code->function->first_line;
+	if (offset == code->known_offset)
+		return code->known_line;
+
+	uint64_t size = python_piece_u64(batch->walk, code->table, offsets->object.size);
+	uint64_t at_hand = min_u64(size, code->table->size - min_u64(code->table->size, offsets->bytes.sval));
+
+	if (saturating_add(batch->decoded, size) > MAX_DECODED)
+		return 0;
+	code->known_offset = offset;
+	if (!find_line(batch, code, at_hand) && at_hand < size)
+		find_line(batch, code, size);
+	return code->known_line;
+}
+
+enum outcome {
+	GOES_ON,
+	IS_FULL,
+	IS_BROKEN
+};
+
+/* As in a traceback, a frame shows once it has reached its first RESUME, which a shim never does. */
+static enum outcome add_frame(struct batch *batch, const struct python_frame *frame)
+{
+	struct runtime_walk *walk = batch->walk;
+	const struct python_offsets *offsets = &batch->layout->offsets;
+	size_t at = find_piece(batch->objects, batch->count, frame->code);
+	const struct python_piece *object = &batch->objects[at];
+	struct code *code = &batch->codes[at];
+
+	if (offsets->code.code_adaptive &&
+	    frame->offset / 2 > (int64_t)python_piece_u64(walk, object, offsets->object.size))
+		return IS_BROKEN;
+	if (frame->may_be_incomplete &&
+	    frame->offset / 2 < (int32_t)python_piece_u32(walk, object, offsets->code.firsttraceable))
+		return GOES_ON;
+	if (!code->function)
+		code->function = python_function(walk, code->name, code->file,
+						 python_piece_u32(walk, object, offsets->code.firstlineno));
+	if (!code->function)
+		return IS_BROKEN;
+	return walk_add_function(walk, code->function, line_of(batch, code, frame->offset)) ? GOES_ON
+											    : IS_FULL;
+}
+
+bool python_add_frames(struct runtime_walk *walk)
+{
+	size_t count;
+	const struct python_frame *frames = python_frames(walk, &count);
+	struct batch batch;
+	enum outcome outcome = GOES_ON;
+
+	batch.walk = walk;
+	batch.layout = walk->layout;
+	batch.decoded = 0;
+	for (size_t i = 0, end = 0; i < count && outcome == GOES_ON; i++) {
+		if (i == end) {
+			end += choose_codes(&batch, frames + i, count - i);
+			if (!fetch_codes(&batch))
+				return false;
+		}
+		outcome = add_frame(&batch, &frames[i]);
+		if (frames[i].ends_segment || outcome == IS_FULL)
+			walk_end_at_anchor(walk, frames[i].anchor);
+	}
+	return outcome == IS_FULL || (outcome == GOES_ON && python_has_room(walk));
 }

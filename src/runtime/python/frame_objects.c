@@ -29,8 +29,7 @@ static bool add_frame(struct runtime_walk *walk, uint64_t frame, bool is_innermo
 	uint64_t code = memory_u64(&walk->memory, frame + layout->offsets.frame.code);
 	int32_t instruction = memory_i32(&walk->memory, frame + layout->offsets.frame.instruction);
 
-	if (memory_u64(&walk->memory, code + layout->offsets.object.type) != layout->code_type ||
-	    instruction < -2 || instruction > MAX_INSTRUCTION)
+	if (instruction < -2 || instruction > MAX_INSTRUCTION)
 		return false;
 	buffer_append(&walk->scratch[PYTHON_SCRATCH_FRAMES],
 		      &(struct python_frame){ code,
@@ -79,7 +78,7 @@ static uint64_t read_cframes(struct runtime_walk *walk, uint64_t state, struct b
 static bool set_anchors(struct runtime_walk *walk, uint64_t state, size_t first)
 {
 	const struct python_offsets *offsets = &((const struct python_layout *)walk->layout)->offsets;
-	struct buffer *loops = &walk->scratch[PYTHON_SCRATCH_LOOPS];
+	struct buffer *loops = &walk->scratch[PYTHON_SCRATCH_EXTRA];
 	uint64_t end = read_cframes(walk, state, loops);
 	uint64_t innermost = memory_u64(&walk->memory, state + offsets->state.frame);
 	bool is_executing = memory_u8(&walk->memory, innermost + offsets->frame.state) == STATE_EXECUTING;

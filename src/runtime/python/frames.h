@@ -1,8 +1,8 @@
 /* Follows the chain of a thread state's frames, and finds the call of the loop that runs each. */
 #pragma once
 
-#include "runtime/python/code.h"
 #include "runtime/python/layout.h"
+#include "runtime/python/pieces.h"
 
 enum {
 	PYTHON_MAX_PROLOGUE_SIZE = 1024, /* of the loop, up to where it has linked its frame */
@@ -15,6 +15,7 @@ struct python_frame {
 	uint64_t anchor; /* 0 if it is not known */
 	int32_t offset; /* of its instruction, in bytes; negative before the first */
 	bool ends_segment;
+	bool may_be_incomplete; /* it is left out unless it has started */
 };
 
 static inline struct python_frame *python_frames(const struct runtime_walk *walk, size_t *count)
@@ -23,10 +24,16 @@ static inline struct python_frame *python_frames(const struct runtime_walk *walk
 	return (struct python_frame *)walk->scratch[PYTHON_SCRATCH_FRAMES].bytes;
 }
 
-/* One frame more than fits a walk shows that the stack is too deep. */
+/*
+ * More frames than fit a walk show that the stack is too deep. Some are left out later, and since 3.13 every
+ * second one may be a shim.
+ */
 static inline bool python_has_room(const struct runtime_walk *walk)
 {
-	return walk->scratch[PYTHON_SCRATCH_FRAMES].size <= WALK_MAX_FRAMES * sizeof(struct python_frame);
+	size_t limit =
+		(((const struct python_layout *)walk->layout)->minor < 13 ? 1 : 2) * WALK_MAX_FRAMES + 16;
+
+	return walk->scratch[PYTHON_SCRATCH_FRAMES].size <= limit * sizeof(struct python_frame);
 }
 
 static inline bool python_is_in_prologue(const struct runtime_walk *walk)

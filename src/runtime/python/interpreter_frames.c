@@ -13,8 +13,7 @@
 
 enum {
 	REFERENCE_TAGS = 3, /* the low bits of a _PyStackRef */
-	TLBC_ENTRIES = 8, /* of _PyCodeArray */
-	MAX_CODE_UNITS = 1 << 29
+	TLBC_ENTRIES = 8 /* of _PyCodeArray */
 };
 
 struct chain {
@@ -70,28 +69,18 @@ static int64_t instruction_offset(const struct chain *chain, uint64_t code)
 	return (int64_t)(memory_u64(memory, chain->frame + offsets->frame.instruction) - start);
 }
 
-/* As in a traceback, a frame shows once it has reached its first RESUME, which a shim never does. */
 static bool add_frame(struct chain *chain, uint8_t owner)
 {
-	const struct python_offsets *offsets = chain->offsets;
-	struct runtime_memory *memory = chain->memory;
-	uint64_t code = memory_u64(memory, chain->frame + offsets->frame.code) & ~(uint64_t)REFERENCE_TAGS;
-
-	if (!is_live(chain, owner) ||
-	    memory_u64(memory, code + offsets->object.type) != chain->layout->code_type)
-		return false;
-
-	uint64_t units = memory_u64(memory, code + offsets->object.size);
+	uint64_t code = memory_u64(chain->memory, chain->frame + chain->offsets->frame.code) &
+			~(uint64_t)REFERENCE_TAGS;
 	int64_t offset = instruction_offset(chain, code);
+	struct python_frame frame = { code, .offset = (int32_t)offset,
+				      .may_be_incomplete = owner != PYTHON_OWNER_GENERATOR };
 
-	if (units > MAX_CODE_UNITS || offset < -2 || offset > 2 * (int64_t)units || offset % 2)
+	if (!is_live(chain, owner) || offset < -2 || offset > INT32_MAX / 2 || offset % 2)
 		return false;
 	chain->is_starting |= chain->cycle.steps == 1 && offset <= 0;
-	if (owner == PYTHON_OWNER_GENERATOR ||
-	    offset / 2 >= memory_i32(memory, code + offsets->code.firsttraceable))
-		buffer_append(&chain->walk->scratch[PYTHON_SCRATCH_FRAMES],
-			      &(struct python_frame){ code, .offset = (int32_t)offset },
-			      sizeof(struct python_frame));
+	buffer_append(&chain->walk->scratch[PYTHON_SCRATCH_FRAMES], &frame, sizeof(frame));
 	return true;
 }
 
@@ -201,7 +190,8 @@ bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 	if (!outer || !python_is_in_prologue(walk) || !is_in_register(walk, outer))
 		return false;
 
-	/* The call has linked its cframe, but not yet its frame. The register shows that `outer` is not stale. */
+	/* The call has linked its cframe, but not yet its frame. The register shows that `outer` is not
+	 * stale. */
 	memory->failed = false;
 	walk->scratch[PYTHON_SCRATCH_FRAMES].size = start.placed * sizeof(struct python_frame);
 	return follow_cframes(&start, state, outer) && is_whole(&start);

@@ -2,21 +2,11 @@
 
 #include <linux/futex.h>
 
-#include "base/hash.h"
 #include "runtime/libc_thread.h"
+#include "runtime/python/code.h"
 #include "runtime/python/frames.h"
 #include "runtime/python/layout.h"
 #include "runtime/python/states.h"
-
-enum {
-	RECENT_CODES = 32
-};
-
-/* Code cannot be freed while a frame runs it, so within one walk its address will do as a key. */
-struct recent_code {
-	uint64_t address;
-	const struct python_code *code;
-};
 
 static uint64_t gil_of(struct runtime_walk *walk, uint64_t state)
 {
@@ -91,35 +81,6 @@ static bool read_frames(struct runtime_walk *walk, const struct python_states *s
 	return !walk->memory.failed;
 }
 
-static bool name_frames(struct runtime_walk *walk)
-{
-	struct recent_code recent[RECENT_CODES] = { 0 };
-	size_t count;
-	const struct python_frame *frames = python_frames(walk, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		const struct python_frame *frame = &frames[i];
-		struct recent_code *slot = &recent[hash_u64(frame->code) % RECENT_CODES];
-
-		if (slot->address != frame->code)
-			*slot = (struct recent_code){ frame->code, python_code_at(walk, frame->code) };
-		if (!slot->code)
-			return false;
-
-		const struct python_code *code = slot->code;
-		uint32_t line = frame->offset < 0
-					? code->function->first_line
-					: python_line_at(code->ranges, code->range_count, frame->offset);
-		bool is_full = !walk_add_function(walk, code->function, line);
-
-		if (frame->ends_segment || is_full)
-			walk_end_at_anchor(walk, frame->anchor);
-		if (is_full)
-			break;
-	}
-	return true;
-}
-
 bool python_walk(struct runtime_walk *walk)
 {
 	struct python_states states;
@@ -129,5 +90,5 @@ bool python_walk(struct runtime_walk *walk)
 		return false;
 	if (waits_for_gil(walk, &states))
 		add_gil_label(walk);
-	return name_frames(walk);
+	return python_add_frames(walk);
 }
