@@ -52,7 +52,7 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, pyth
         sonde, program = unprivileged.sonde, unprivileged.adopt(program)
     if way == "attached":
         with managed.running(managed.program_in(sonde, python), program, 60) as process:
-            samples = managed.attach(sonde, process.pid, 1)
+            samples = managed.attach(sonde, process.pid)
     else:
         command = python, program, 0.9
         samples = managed.record(sonde, *(in_container(*command) if way == "container" else command))
@@ -212,6 +212,7 @@ def test_after_every_instruction_the_stack_is_one_that_tracing_sees(tmp_path, py
     assert len(traced & stacks.keys()) >= 0.9 * len(traced)
 
 
+@long
 def test_a_walk_reads_no_more_with_idle_threads(tmp_path, python):
     def usual_reads(threads):
         reads = sorted(int(fields[0]) for fields in step(tmp_path, python, PROGRAMS / "idle_threads.py", threads)[1])
