@@ -101,6 +101,13 @@ static struct error *end_program(struct tracker *tracker, int32_t pid, uint64_t 
 	return add_phase(process, (struct phase){ time });
 }
 
+/* Apache unloads its modules, and loads them again. Any other mapping of the file has another part of it. */
+static bool is_reloaded(const struct file_mapping *before, const struct file_mapping *file)
+{
+	return file->time > before->time && file->start != before->start && file->offset == before->offset &&
+	       file->size == before->size;
+}
+
 static struct error *add_runtime(struct managed_process *process, const struct runtime *runtime,
 				 struct file_mapping file)
 {
@@ -108,10 +115,16 @@ static struct error *add_runtime(struct managed_process *process, const struct r
 
 	for (size_t i = 0; i < process->runtime_count; i++)
 		if (process->runtimes[i].runtime == runtime && process->runtimes[i].file.path == file.path)
+			added = &process->runtimes[i];
+	if (added < &process->runtimes[process->runtime_count]) {
+		if (!is_reloaded(&added->file, &file))
 			return NULL;
-	if (process->runtime_count == MAX_RUNTIMES)
+		instance_release(added->model);
+	} else if (process->runtime_count < MAX_RUNTIMES) {
+		process->runtime_count++;
+	} else {
 		return NULL;
-	process->runtime_count++;
+	}
 	process->first_try = process->next_try = 0;
 	*added = (struct tracked_runtime){ runtime, file };
 	if (!runtime->attach)

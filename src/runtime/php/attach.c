@@ -1,5 +1,4 @@
-/* Takes the version from the entries of PHP's modules, and holds that version's layout against the process.
- */
+/* Takes the version from PHP's modules, and holds that version's layout against the process. */
 #include <stdio.h>
 
 #include "runtime/php/binary.h"
@@ -45,6 +44,7 @@ static void find_addresses(const struct runtime_attachment *attachment, struct p
 	layout->execute_hook = php_binary_variable(attachment, "zend_execute_ex");
 	layout->frameless_functions = php_binary_variable(attachment, "zend_flf_functions");
 	layout->shared_globals = php_binary_variable(attachment, "smm_shared_globals");
+	layout->loader_debug = php_binary_loader_debug(attachment);
 	layout->loop = php_binary_function(attachment, "execute_ex");
 	layout->entries[ENTRY_SCRIPT] = php_binary_function(attachment, "zend_execute");
 	layout->entries[ENTRY_CALLBACK] = php_binary_function(attachment, "zend_call_function");

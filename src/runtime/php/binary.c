@@ -83,6 +83,13 @@ uint64_t php_binary_variable(const struct runtime_attachment *attachment, const 
 	return own;
 }
 
+uint64_t php_binary_loader_debug(const struct runtime_attachment *attachment)
+{
+	uint64_t bias, dynamic = find_segment(attachment, PT_DYNAMIC, &bias);
+
+	return dynamic ? dynamic_value(attachment->memory, dynamic, DT_DEBUG) : 0;
+}
+
 struct php_range php_binary_function(const struct runtime_attachment *attachment, const char *name)
 {
 	struct runtime_memory *memory = attachment->memory;

@@ -54,6 +54,7 @@ enum {
 	MODULE_ZTS = 9,
 	MODULE_FUNCTIONS = 40,
 	MODULE_VERSION = 88,
+	MODULE_HANDLE = 144,
 };
 
 struct php_offsets {
@@ -98,6 +99,7 @@ struct php_layout {
 	struct php_offsets at;
 	enum php_opline opline;
 	uint64_t executor_globals, module_registry;
+	uint64_t loader_debug; /* the loader's struct r_debug; 0 in a library */
 	uint64_t execute_hook; /* zend_execute_ex, which debuggers replace */
 	uint64_t frameless_functions, shared_globals; /* each 0 in a version that does not export it */
 

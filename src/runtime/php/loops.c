@@ -6,8 +6,7 @@ enum {
 	/* The token is among the registers that the loop saved, or among its caller's first variables. */
 	TOKEN_BELOW = 0x50,
 	TOKEN_ABOVE = 0x70,
-	/* On x86-64, the JIT's stub for leaving a trace saves all registers. Its other stubs take 16 bytes.
-	 */
+	/* On x86-64, the JIT's stub for leaving a trace saves all registers. Others take 16 bytes. */
 	EXIT_STUB_MIN = 0x100,
 	EXIT_STUB_MAX = 0x120,
 	STUB_FRAME = 16,
@@ -131,7 +130,7 @@ static struct php_loop loop_at(struct runtime_walk *walk, const struct php_searc
 	if (!layout->loop_frame.above)
 		return loop;
 	(walk->arch == ARCH_AARCH64 ? look_inside_aarch64 : look_inside_x86)(walk, search, &loop);
-	if (loop.state == LOOP_IN_JIT)
+	if (loop.state > LOOP_UNCERTAIN)
 		loop.caller = (struct native_caller){ address, slot + layout->loop_frame.above,
 						      memory_u64(&walk->memory,
 								 slot - layout->loop_frame.frame_pointer) };

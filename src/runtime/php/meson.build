@@ -6,6 +6,7 @@ core_sources += files(
   'lines.c',
   'loops.c',
   'names.c',
+  'patterns.c',
   'php.c',
   'values.c',
 )

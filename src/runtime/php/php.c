@@ -10,10 +10,6 @@
 #include "runtime/php/jit.h"
 #include "runtime/php/lines.h"
 
-enum {
-	MAX_FRAMELESS = 1024
-};
-
 /* The frames that resumed a fiber go after all native frames of the fiber's stack. */
 #define BEYOND_ANY_STACK ((1ULL << 56) - 8)
 
@@ -33,49 +29,70 @@ static const struct php_frame *next_with_loop(const struct chain *chain, const s
 	return NULL;
 }
 
-/* From 8.4 on, some internal functions are called without a frame. */
-static bool add_frameless(struct runtime_walk *walk, uint64_t opline)
+/* From 8.4 on, some internal functions are called without a frame. Returns that of the opline, or NULL. */
+static const struct runtime_function *frameless_at(struct runtime_walk *walk, uint64_t opline)
 {
 	const struct php_layout *layout = walk->layout;
 	struct runtime_memory *memory = &walk->memory;
-	uint8_t code = memory_u8(memory, opline + OP_CODE);
-	uint64_t number = memory_u32(memory, opline + OP_EXTENDED_VALUE);
+	uint8_t code = opline && layout->frameless_functions ? memory_u8(memory, opline + OP_CODE) : 0;
 
-	if (!layout->frameless_functions || code < OP_FRAMELESS_FIRST || code > OP_FRAMELESS_LAST ||
-	    number > MAX_FRAMELESS)
-		return true;
+	if (code < OP_FRAMELESS_FIRST || code > OP_FRAMELESS_LAST)
+		return NULL;
 
-	uint64_t function = memory_u64(memory, memory_u64(memory, layout->frameless_functions) + 8 * number);
+	uint64_t table = memory_u64(memory, layout->frameless_functions);
 
-	return walk_add_function(walk, php_name_function(walk, function), 0);
+	return php_name_function(
+		walk, memory_u64(memory, table + 8ULL * memory_u32(memory, opline + OP_EXTENDED_VALUE)));
 }
 
-static bool add_frame(const struct chain *chain, const struct php_frame *frame, const struct php_loop *loop)
+/* A call of a pattern may fail, so even the JIT's code has saved its opline. */
+static bool runs_pattern(struct runtime_walk *walk, const struct php_frame *frame,
+			 const struct php_loop *loop)
+{
+	if (loop->is_sampled || frame->kind == FRAME_FIBER)
+		return false;
+	return php_runs_pattern(walk, frame->kind == FRAME_INTERNAL
+					      ? frame->function
+					      : frameless_at(walk, php_saved_opline(walk, frame)));
+}
+
+static bool add_frame(const struct chain *chain, const struct php_frame *frame, const struct php_loop *loop,
+		      bool is_in_pattern)
 {
 	struct runtime_walk *walk = chain->walk;
-	bool is_innermost = frame == chain->first;
+	bool is_innermost = frame == chain->first, is_sampled = is_innermost && loop->is_sampled;
 
 	/* An internal function's frame is current a little before it is called, and after it has returned. */
-	if (!frame->function || (frame->kind == FRAME_INTERNAL && is_innermost && loop->is_sampled))
+	if (!frame->function || (frame->kind == FRAME_INTERNAL && is_sampled))
 		return true;
 	if (frame->kind == FRAME_INTERNAL)
 		return walk_add_function(walk, frame->function, 0);
 
-	uint64_t opline = is_innermost ? php_current_opline(walk, frame, loop, chain->search.jit.size)
-				       : php_saved_opline(walk, frame);
+	uint64_t opline = is_innermost && !is_in_pattern
+				  ? php_current_opline(walk, frame, loop, chain->search.jit.size)
+				  : php_saved_opline(walk, frame);
+	const struct runtime_function *callee = is_sampled ? NULL : frameless_at(walk, opline);
 
-	if (opline && !(is_innermost && loop->is_sampled) && !add_frameless(walk, opline))
+	if (callee && !walk_add_function(walk, callee, 0))
 		return false;
 	return walk_add_function(walk, frame->function,
 				 opline ? memory_u32(&walk->memory, opline + OP_LINE) : frame->only_line);
 }
 
-static void end_segment(const struct chain *chain, const struct php_loop *loop)
+/* Returns false if the walk is full. */
+static bool add_segment(const struct chain *chain, const struct php_frame *frame, const struct php_frame *end,
+			const struct php_loop *loop)
 {
-	if (loop->state == LOOP_IN_JIT)
-		walk_end_at_caller(chain->walk, loop->is_sampled ? 0 : loop->place, loop->caller);
+	bool is_in_pattern = frame == chain->first && runs_pattern(chain->walk, frame, loop);
+
+	while (frame < end && add_frame(chain, frame, loop, is_in_pattern))
+		frame++;
+	if (is_in_pattern || loop->state == LOOP_IN_JIT)
+		walk_end_at_caller(chain->walk, is_in_pattern || loop->is_sampled ? 0 : loop->place,
+				   loop->caller);
 	else
 		walk_end_at_anchor(chain->walk, chain->is_on_other_stack ? BEYOND_ANY_STACK : loop->slot);
+	return frame == end;
 }
 
 /*
@@ -119,10 +136,7 @@ static bool add_segments(struct chain *chain)
 		if (top && !loop.state)
 			chain->search.end = 0;
 		chain->is_on_other_stack |= !top && end[-1].kind == FRAME_FIBER;
-		while (frame < end && add_frame(chain, frame, &loop))
-			frame++;
-		end_segment(chain, &loop);
-		if (frame < end)
+		if (!add_segment(chain, frame, end, &loop))
 			break;
 	}
 	return true;

@@ -32,9 +32,10 @@ function add($a, $b) {
 }
 
 function sorted($items) {
-    usort($items, function ($a, $b) { // sorted-usort
+    $order = function ($a, $b) { // closure
         return add($a, -$b); // closure-add
-    });
+    };
+    usort($items, $order); // sorted-usort
     return $items[0];
 }
 
