@@ -75,17 +75,24 @@ static struct error *judge(struct engine *engine, const struct frame *frame, str
 }
 
 /* A program's name that is new can make a package the user's, so all is judged again. */
-static struct error *catch_up(struct engine *engine)
+static void forget_verdicts(struct frame_filter *filter)
+{
+	filter->verdicts.count = filter->kept.count = 0;
+	map_free(&filter->own);
+}
+
+static struct error *catch_up(struct engine *engine, const struct located *stack, size_t depth)
 {
 	struct frame_filter *filter = &engine->frame_filter;
 	bool grew = false;
 
-	if (engine->filter->frames == FRAMES_OWN)
-		TRY(program_names_update(&filter->programs, engine, &grew));
-	if (grew) {
-		filter->verdicts.count = filter->kept.count = 0;
-		map_free(&filter->own);
+	if (engine->filter->frames == FRAMES_OWN) {
+		if (filter->verdicts.count < engine->dictionary.frames.count)
+			TRY(program_names_update(&filter->programs, engine, &grew));
+		TRY(program_names_add_stack(&filter->programs, stack, depth, &grew));
 	}
+	if (grew)
+		forget_verdicts(filter);
 	TRY_ALLOC(vector_resize(&filter->verdicts, engine->dictionary.frames.count));
 	return NULL;
 }
@@ -152,8 +159,7 @@ struct error *frame_filter_stack(struct engine *engine, const struct located *st
 	struct located stand_in = { 0 };
 	size_t start = kept->count;
 
-	if (filter->verdicts.count < engine->dictionary.frames.count)
-		TRY(catch_up(engine));
+	TRY(catch_up(engine, stack, depth));
 	for (const struct located *place = stack; place < stack + depth; place++) {
 		struct frame_verdict *verdict = &filter->verdicts.items[place->frame->id];
 
@@ -223,8 +229,14 @@ struct error *frame_filter_profile(struct engine *engine, uint32_t max_depth, st
 {
 	CLEANUP(rewriter_free) struct rewriter rewriter = { *profile, { profile } };
 	struct profile *whole = &rewriter.whole;
+	bool grew = false;
 
 	*profile = (struct profile){ 0 };
+	/* First, so that the order of the entries changes nothing. */
+	if (engine->filter->frames == FRAMES_OWN)
+		TRY(program_names_add_profile(&engine->frame_filter.programs, whole, &grew));
+	if (grew)
+		forget_verdicts(&engine->frame_filter);
 	TRY(profile_reset_like(profile, whole));
 	profile->wants_slicing = whole->wants_slicing;
 	TRY_ALLOC(vector_resize(&rewriter.numbers, whole->entries.count));

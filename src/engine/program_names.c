@@ -91,7 +91,49 @@ struct error *program_names_update(struct program_names *names, const struct eng
 			TRY(add_name(&names->comms, name_at(timeline_comm(timeline, names->seen_comms))));
 	for (; names->seen_frames < dictionary->frames.count; names->seen_frames++)
 		TRY(add_frame(names, dictionary->frames.items[names->seen_frames]));
-	*grew = interner_count(&names->launched) + interner_count(&names->comms) > before;
+	*grew |= interner_count(&names->launched) + interner_count(&names->comms) > before;
+	return NULL;
+}
+
+static struct error *add_call(struct program_names *names, const struct frame *script,
+			      const struct frame *callee, bool *grew)
+{
+	const char *directory = strstr(script->function, "/usr/bin/");
+	const struct runtime_library *library = directory ? runtime_library_of(callee->language) : NULL;
+	const char *package =
+		library ? patterns_find_directory(library->package_directories, callee->function) : NULL;
+	uint32_t before = interner_count(&names->comms);
+
+	TRY(package ? add_name(&names->comms, name_at(package)) : NULL);
+	*grew |= interner_count(&names->comms) > before;
+	return NULL;
+}
+
+struct error *program_names_add_stack(struct program_names *names, const struct located *stack, size_t depth,
+				      bool *grew)
+{
+	const struct frame *script = NULL;
+
+	while (depth--) {
+		if (stack[depth].frame->language && script)
+			return add_call(names, script, stack[depth].frame, grew);
+		script = stack[depth].frame->language ? stack[depth].frame : script;
+	}
+	return NULL;
+}
+
+struct error *program_names_add_profile(struct program_names *names, const struct profile *profile,
+					bool *grew)
+{
+	vector_for_each(entry, &profile->entries) {
+		struct located outermost[2];
+		size_t left = ARRAY_SIZE(outermost);
+
+		for (uint32_t level = entry->depth; level-- && left;)
+			if (profile_frame(profile, entry->frames[level])->language)
+				outermost[--left].frame = profile_frame(profile, entry->frames[level]);
+		TRY(left ? NULL : add_call(names, outermost[1].frame, outermost[0].frame, grew));
+	}
 	return NULL;
 }
 

@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "engine/engine.h"
+#include "engine/sequence.h"
+#include "profile/profile.h"
 
 /* Zeroed, it is empty and ready. */
 struct program_names {
@@ -17,6 +18,15 @@ struct program_names {
 /* Takes in what the engine has met since the last call. Sets `*grew` if that brought a new name. */
 MUST_USE struct error *program_names_update(struct program_names *names, const struct engine *engine,
 					    bool *grew);
+
+/*
+ * A script that the distribution has installed only starts its program, whose package may have another name:
+ * /usr/bin/phpcs runs CodeSniffer. These take in the packages that such a script calls, and may set `*grew`.
+ */
+MUST_USE struct error *program_names_add_stack(struct program_names *names, const struct located *stack,
+					       size_t depth, bool *grew);
+MUST_USE struct error *program_names_add_profile(struct program_names *names, const struct profile *profile,
+						 bool *grew);
 
 /* `path` starts with the name of a package, of a library less its "lib", or of a standard module. */
 bool program_names_have(const struct program_names *names, const char *path, bool is_standard);

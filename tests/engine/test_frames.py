@@ -273,6 +273,19 @@ def test_libraries_are_not_ones_own_unless_they_are_the_program_or_named(sonde):
         f"py::f:{VENV}/numpy/a.py", "java.util.HashMap.get(Object)"}
 
 
+def test_the_package_that_an_installed_script_calls_is_the_program(sonde):
+    recording = Managed()
+    work, helper = "php::run:/usr/share/php/Sniffer/a.php", "php::f:/usr/share/php/Twig/a.php"
+    recording.declare(work, "php")
+    recording.declare(helper, "php")
+    recording.add(1, ("php::{main}:/usr/bin/phpcs", 1), (work, 1), (helper, 1))
+    recording.add(2, ("php::{main}:/home/u/bin/mine", 1), (helper, 1))
+    recording.write(sonde.directory / "perf.data")
+    expected = {work: 1, "php::{main}:/home/u/bin/mine": 2}
+    assert own_samples(sonde, "--frames", "own") == expected
+    assert Counter(sample["symbol"] for sample in records_of(sonde, "sample", "--frames", "own")) == expected
+
+
 JIT_NAMES = {"JS:*parse /a.js:1:1": "javascript", "LazyCompile:~f /a.js:2": "javascript", "Builtin:LoadIC": None,
              "RegExp:a.b(c)": None, "py::f:/a.py": "python", "shop.Cart.total(int)": "java", "Interpreter": None,
              "I2C/C2I adapters(0xbb)": None, "void [App] A.B::Run()": None}

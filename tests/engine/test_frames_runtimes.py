@@ -12,8 +12,8 @@ from helpers.profiles import assert_three_to_one, only_event
 from helpers.support import PROGRAMS, records_of
 
 COMMANDS = {"python": ("/usr/bin/python3", PROGRAMS / "ratio.py"), "php": ("php", PROGRAMS / "ratio.php"),
-            "ruby": ("ruby", PROGRAMS / "ruby" / "ratio.rb", "1"),
-            "java": ("java", "-cp", ".", "Inlined", "1000"), "javascript": ("node", PROGRAMS / "ratio.js")}
+            "ruby": ("ruby", PROGRAMS / "ruby" / "ratio.rb", "3"),
+            "java": ("java", "-cp", ".", "Inlined", "3000"), "javascript": ("node", PROGRAMS / "ratio.js")}
 
 
 def need(program):
@@ -44,7 +44,7 @@ def test_rows_are_the_innermost_managed_frames_of_the_whole_stacks(recorded):
     sonde, language = recorded
     expected = Counter()
     for sample in records_of(sonde, "sample"):
-        frames = [frame for frame in sample["stack"] if frame.get("language") or "ip" not in frame]
+        frames = [frame for frame in sample["stack"] if frame.get("language") or frame["symbol"].endswith(" wait]")]
         # A function's tiers add up.
         expected[re.sub(r"^(\w+:)o?[~^+*]'?", r"\1", frames[0]["symbol"]) if frames else None] += sample["period"]
     found = periods(sonde, "--frames", "managed")
@@ -55,6 +55,7 @@ def test_rows_are_the_innermost_managed_frames_of_the_whole_stacks(recorded):
     assert language != "java" or "[compiler]" in found
 
 
+@pytest.mark.statistical
 def test_own_functions_stand_three_to_one_in_the_report_and_in_folded_stacks(recorded):
     sonde, _ = recorded
     own = periods(sonde, "--frames", "own")

@@ -19,6 +19,9 @@ CASES = [
 MORE_CASES = [
     ("native", f"values {NAMING} --format=json"),
     ("compressed", f"script {NAMING} --format=jsonl"),
+    ("native", f"report {NAMING} --frames=own --format=json"),
+    ("stored_jit", f"script {NAMING} --frames=managed"),
+    ("native", f"mem {NAMING} --own=app --stdio"),
     ("native", f"annotate {NAMING} --stdio"),
     ("native", f"mem {NAMING} --stdio"),
     ("native", f"mem {NAMING} --sort=address,cpu,srcline --format=json -i perf.data perf.data"),

@@ -98,8 +98,9 @@ static struct error *rank_by_own_code(struct ranker *ranker, const struct where 
 {
 	const struct profile *profile = ranker->profile;
 	const struct frame *frame;
-	bool grew;
+	bool grew = false;
 
+	TRY(program_names_add_profile(&ranker->programs, profile, &grew));
 	TRY(program_names_update(&ranker->programs, ranker->engine, &grew));
 	TRY_ALLOC(vector_resize(&ranker->verdicts, profile_frame_count(profile)));
 	vector_for_each(ranked, &ranker->ranked) {

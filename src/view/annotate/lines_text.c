@@ -61,7 +61,7 @@ static bool print_margin(struct buffer *out, const struct annotate_style *style,
 	bool is_hot = percent >= ANNOTATE_HOT, is_warm = percent >= ANNOTATE_WARM;
 
 	buffer_string(out, !style->colour || !is_warm ? "" : is_hot ? "\033[31m" : "\033[32m");
-	buffer_char(out, is_hot ? '*' : is_warm ? '+' : ' ');
+	buffer_string(out, is_hot ? "*" : is_warm ? "+" : " ");
 	print_figures(out, style, line->total, whole);
 	buffer_char(out, ' ');
 	print_figures(out, style, line->weight, whole);
