@@ -11,7 +11,7 @@ enum {
 	BARRIER_LEAD_IN = 32,
 	MAX_NESTING = 64,
 	MAX_CHUNKS = 1024,
-	ENTRY_CONTINUATION = WORD, /* a ContinuationEntry starts with the one around it, and this */
+	ENTER_LEAD_IN = 192,
 	AARCH64_COLOR_BITS = 16
 };
 
@@ -49,6 +49,8 @@ void hotspot_find_continuations(const struct runtime_attachment *attachment, str
 		attach_local_symbol(attachment, "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE"),
 		attach_local_symbol(attachment, "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE"),
 		attach_local_symbol(attachment, "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE"),
+		attach_local_symbol(attachment, "_ZN26jdk_internal_vm_StackChunk12_size_offsetE"),
+		attach_local_symbol(attachment, "_ZN26jdk_internal_vm_StackChunk15_argsize_offsetE"),
 		attach_local_symbol(attachment, "_ZN23InstanceStackChunkKlass16_offset_of_stackE"),
 		attach_local_symbol(attachment, "ZPointerLoadBadMask"),
 		attach_local_symbol(attachment, "ZPointerLoadShift"),
@@ -90,14 +92,21 @@ static uint64_t read_relative(const struct java_walk *java, uint64_t base, int64
 	return base + memory_u64(java->memory, base + slot) * WORD;
 }
 
+/* Returns a field that counts words, in bytes. */
+static uint64_t read_words(const struct java_walk *java, uint64_t chunk, uint64_t offset)
+{
+	return (uint64_t)memory_u32(java->memory, field_of(java, chunk, offset)) * WORD;
+}
+
 static bool add_chunk(struct java_walk *java, uint64_t chunk)
 {
 	const struct continuation_symbols *symbols = &java->layout->continuation;
 	struct runtime_memory *memory = java->memory;
 	uint64_t stack = field_of(java, chunk, symbols->stack);
-	uint64_t end = stack + (uint64_t)memory_u32(memory, field_of(java, chunk, symbols->bottom)) * WORD;
-	uint64_t top =
-		stack + (uint64_t)memory_u32(memory, field_of(java, chunk, symbols->stack_pointer)) * WORD;
+	uint64_t end = stack + (symbols->bottom ? read_words(java, chunk, symbols->bottom)
+						: read_words(java, chunk, symbols->size) -
+							  read_words(java, chunk, symbols->argument_size));
+	uint64_t top = stack + read_words(java, chunk, symbols->stack_pointer);
 	uint64_t own_top = top; /* without what a callee has added */
 
 	while (top + LINK_SIZE < end && !frames_are_full(java)) {
@@ -125,6 +134,28 @@ static bool add_chunk(struct java_walk *java, uint64_t chunk)
 	return !memory->failed;
 }
 
+/*
+ * A ContinuationEntry lies at the bottom of the frame that enters a continuation. The code of that frame
+ * shows where it has the continuation, which comes as the first argument. The word before is the entry around
+ * it.
+ */
+static uint64_t continuation_slot(const struct java_walk *java, uint64_t enter_return)
+{
+	uint8_t code[ENTER_LEAD_IN];
+	bool is_x86 = java->walk->arch == ARCH_X86_64;
+
+	memory_read(java->memory, enter_return - sizeof(code), code, sizeof(code));
+	for (ptrdiff_t at = sizeof(code) - WORD; at >= 0; at -= is_x86 ? 1 : 4) {
+		uint32_t word = load_u32(code + at, false);
+
+		if (is_x86 && word == 0x24748948) /* mov %rsi, SLOT(%rsp) */
+			return code[at + 4];
+		if (!is_x86 && (word & 0xffc003ff) == 0xf90003e1) /* str x1, [sp, #SLOT] */
+			return (uint64_t)field(word, 10, 12) * WORD;
+	}
+	return 0;
+}
+
 bool continuation_leave(struct java_walk *java, struct frame_place *place, bool with_frozen)
 {
 	const struct continuation_symbols *symbols = &java->layout->continuation;
@@ -133,16 +164,18 @@ bool continuation_leave(struct java_walk *java, struct frame_place *place, bool 
 	if (!java->layout->continuation_entry)
 		return false;
 
+	uint64_t enter_return = memory_u64(memory, symbols->enter_return);
+	uint64_t slot = continuation_slot(java, enter_return);
 	uint64_t entry = memory_u64(memory, java->thread.address + java->layout->continuation_entry);
 
 	for (int left = MAX_NESTING; left && entry && entry < place->sp; left--)
-		entry = memory_u64(memory, entry);
-	*place = (struct frame_place){ memory_u64(memory, symbols->enter_return), entry };
-	if (!with_frozen)
-		return entry;
+		entry = memory_u64(memory, entry + slot - WORD);
+	*place = (struct frame_place){ enter_return, entry };
+	if (!slot || !with_frozen)
+		return slot;
 
-	uint64_t chunk = read_reference(
-		java, field_of(java, memory_u64(memory, entry + ENTRY_CONTINUATION), symbols->tail));
+	uint64_t chunk =
+		read_reference(java, field_of(java, memory_u64(memory, entry + slot), symbols->tail));
 	size_t listed = java->frames->size;
 
 	for (int left = MAX_CHUNKS; chunk;

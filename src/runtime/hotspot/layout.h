@@ -81,7 +81,10 @@ struct method_entry {
 
 /* Addresses of variables that only the full symbol table gives. All are 0 without it. */
 struct continuation_symbols {
-	uint64_t enter_return, tail, parent, stack_pointer, bottom, stack, bad_color, color_shift;
+	uint64_t enter_return, tail, parent, stack_pointer;
+	uint64_t bottom, size,
+		argument_size; /* a chunk has the first, or in older versions goes by the others */
+	uint64_t stack, bad_color, color_shift;
 };
 
 struct hotspot_layout {
