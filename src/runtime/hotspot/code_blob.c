@@ -131,7 +131,8 @@ bool code_blob_find_return(struct runtime_walk *walk, uint64_t address, struct c
 
 bool code_blob_is_named(struct runtime_walk *walk, const struct code_blob *blob, const char *prefix)
 {
-	return !blob->method && hotspot_text_starts(&walk->memory, blob->name, prefix, strlen(prefix));
+	return !blob->method && blob->name &&
+	       hotspot_text_starts(&walk->memory, blob->name, prefix, strlen(prefix));
 }
 
 bool code_blob_is_unchanged(struct runtime_walk *walk, const struct code_blob *blob)

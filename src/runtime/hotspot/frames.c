@@ -68,8 +68,13 @@ bool frames_trace(struct java_walk *java, const struct code_blob *blob, struct f
 	*caller = place;
 	if (barrier >= blob->start && barrier < blob->end)
 		return continuation_leave(java, caller, false);
-	return trace_to_caller(java->walk, blob, place, registers,
-			       code_blob_is_named(java->walk, blob, "I2C"), caller);
+	if (!trace_to_caller(java->walk, blob, place, registers, code_blob_is_named(java->walk, blob, "I2C"),
+			     caller))
+		return false;
+	/* These callers are found by their frame pointers, and an adapter moves their stack pointers. */
+	if (hotspot_is_interpreter(java->layout, caller->pc) || caller->pc == java->layout->call_stub_return)
+		caller->sp = place.sp;
+	return true;
 }
 
 /* Returns the address of the anchor in an entry frame, or 0 if the frame is of another kind. */
@@ -151,7 +156,9 @@ bool frames_follow(struct java_walk *java, struct frame_place place, enum frame_
 		    place.sp % WORD)
 			return false;
 		if (hotspot_is_interpreter(java->layout, place.pc)) {
-			is_sound = pass_interpreted(java, &place);
+			is_sound = stop == STOP_LEAF_CALL && interpreter_has_left_frame(java, place.pc)
+					   ? interpreter_finish_exit(java, place, NULL, &place)
+					   : pass_interpreted(java, &place);
 			stop = STOP_CALL;
 		} else if (place.pc && place.pc == java->layout->return_barrier) {
 			is_sound = continuation_leave(java, &place, true);

@@ -83,8 +83,12 @@ bool frames_trace(struct java_walk *java, const struct code_blob *blob, struct f
 /* innermost.c: lists all frames. */
 bool innermost_follow(struct java_walk *java);
 
-/* interpreter.c: lists the sampled frame if it is still or already there. */
+/* interpreter.c. The first lists the sampled frame, unless that is gone. */
 bool interpreter_add_sampled(struct java_walk *java, struct frame_place *caller);
+/* Whether the code at `pc` has removed its frame, for a return or an exception; and where it then goes. */
+bool interpreter_has_left_frame(const struct java_walk *java, uint64_t pc);
+bool interpreter_finish_exit(struct java_walk *java, struct frame_place place,
+			     const struct frame_state *registers, struct frame_place *caller);
 
 /*
  * continuation.c. `place` is at the return barrier of a virtual thread, or in its stubs. It is moved to the

@@ -8,9 +8,8 @@
 enum {
 	MAX_CODELETS = 1024,
 	MAX_ENTRY_SIZE = 2048, /* of the part that builds the frame */
-	MAX_EXIT_SIZE = 48,
-	RAX = 0,
-	AARCH64_POP_LINK = (int)0xa8c17bfd /* ldp x29, x30, [sp], #16 */
+	MAX_EXIT_SIZE = 96,
+	RAX = 0
 };
 
 #define FIND(bytes, size, pattern) ((const uint8_t *)memmem(bytes, size, pattern, sizeof(pattern) - 1))
@@ -119,59 +118,59 @@ static void settle(const struct java_walk *java, struct frame_place *caller)
 		caller->sp = java->walk->stack_pointer;
 }
 
-/* Whether the frame was removed a few instructions ago, with no jump since. */
-static bool has_left_frame(const struct java_walk *java)
+/*	leave; pop REGISTER; mov REGISTER, %rsp		or	ldp x29, x30, [sp], #16 */
+static bool removes_frame(enum arch arch, const uint8_t *code)
+{
+	if (arch == ARCH_AARCH64)
+		return load_u32(code, false) == 0xa8c17bfd;
+
+	const uint8_t *move = code + (code[1] == 0x41 ? 3 : 2);
+
+	return code[0] == 0xc9 && (move[-1] & 0xf8) == 0x58 && (move[0] & 0xfe) == 0x48 && move[1] == 0x8b &&
+	       (move[2] & 0xf8) == 0xe0;
+}
+
+bool interpreter_has_left_frame(const struct java_walk *java, uint64_t pc)
 {
 	struct runtime_walk *walk = java->walk;
-	uint64_t pc = walk->program_counter;
-	uint8_t bytes[MAX_EXIT_SIZE + 6];
+	size_t stride = walk->arch == ARCH_X86_64 ? 1 : 4;
+	uint8_t bytes[MAX_EXIT_SIZE + WORD];
 
 	memory_read(java->memory, pc - MAX_EXIT_SIZE, bytes, sizeof(bytes));
-	for (size_t back = 1; back <= MAX_EXIT_SIZE; back++) {
-		const uint8_t *at = bytes + MAX_EXIT_SIZE - back, *move = at + (at[1] == 0x41 ? 3 : 2);
-		struct trace_path path = { pc - back };
-		enum trace_step step = STEP_NEXT;
-
-		/* leave; pop REGISTER; mov REGISTER, %rsp */
-		if (walk->arch == ARCH_X86_64
-			    ? at[0] != 0xc9 || (move[-1] & 0xf8) != 0x58 || (move[0] & 0xfe) != 0x48 ||
-				      move[1] != 0x8b || (move[2] & 0xf8) != 0xe0
-			    : back % 4 || load_u32(at, false) != (uint32_t)AARCH64_POP_LINK)
+	for (size_t back = stride; back <= MAX_EXIT_SIZE; back += stride) {
+		if (!removes_frame(walk->arch, bytes + MAX_EXIT_SIZE - back))
 			continue;
-		while (path.pc < pc && (step == STEP_NEXT || step == STEP_BRANCH))
-			step = walk->arch == ARCH_X86_64 ? trace_step_x86(walk, &path)
-							 : trace_step_aarch64(walk, &path);
-		return path.pc == pc && (step == STEP_NEXT || step == STEP_BRANCH);
+
+		struct trace_path path = { pc - back };
+
+		while (path.pc < pc)
+			if (trace_step(walk, &path) >= STEP_RETURN)
+				return false;
+		return path.pc == pc;
 	}
 	return false;
 }
 
-static bool trace_within(struct java_walk *java, uint64_t start, uint64_t end, struct frame_place *caller)
+bool interpreter_finish_exit(struct java_walk *java, struct frame_place place,
+			     const struct frame_state *registers, struct frame_place *caller)
 {
-	struct runtime_walk *walk = java->walk;
-	struct frame_place place = { walk->program_counter, walk->stack_pointer, walk->frame_pointer };
+	const struct code_blob rest = { .start = place.pc, .end = place.pc + MAX_EXIT_SIZE };
 
-	if (!trace_to_caller(walk, &(struct code_blob){ .start = start, .end = end }, place, &walk->registers,
-			     false, caller))
-		return false;
-	settle(java, caller);
-	return true;
+	return frames_trace(java, &rest, place, registers, caller);
 }
 
 /* The sample goes to the caller. If that is compiled, the interpreter itself stands for the sampled frame. */
-static bool add_exit(struct java_walk *java, struct frame_place *caller)
+static bool add_exit(struct java_walk *java, struct frame_place place, struct frame_place *caller)
 {
-	struct runtime_walk *walk = java->walk;
-	uint64_t pc = walk->program_counter;
 	struct code_blob blob;
 
-	if (!trace_within(java, pc, pc + 2ULL * MAX_EXIT_SIZE, caller))
+	if (!interpreter_finish_exit(java, place, &java->walk->registers, caller))
 		return false;
 	if (hotspot_is_interpreter(java->layout, caller->pc))
 		return true;
-	if (!code_blob_find(walk, pc, &blob))
+	if (!code_blob_find(java->walk, place.pc, &blob))
 		return false;
-	frames_add_code(java, &blob, pc, false);
+	frames_add_code(java, &blob, place.pc, false);
 	return true;
 }
 
@@ -205,10 +204,12 @@ bool interpreter_add_sampled(struct java_walk *java, struct frame_place *caller)
 	const struct runtime_walk *walk = java->walk;
 	const struct method_entry *entry = entry_at(layout, walk->program_counter);
 	uint64_t method = sampled_register(java, layout->method_register);
+	struct frame_place place = { walk->program_counter, walk->stack_pointer, walk->frame_pointer };
 
 	/* Some intrinsics, such as Math.sqrt(), build no frame. */
 	if (entry && !entry->linked)
-		return trace_within(java, entry->start, entry->end, caller) &&
+		return frames_trace(java, &(struct code_blob){ .start = entry->start, .end = entry->end },
+				    place, &walk->registers, caller) &&
 		       frames_add_method(java, method, 0);
 	if (entry && walk->program_counter < entry->linked) {
 		*caller = (struct frame_place){ return_address_in_entry(java, entry),
@@ -217,5 +218,6 @@ bool interpreter_add_sampled(struct java_walk *java, struct frame_place *caller)
 		settle(java, caller);
 		return frames_add_method(java, method, 0);
 	}
-	return has_left_frame(java) ? add_exit(java, caller) : add_framed(java, entry, caller);
+	return interpreter_has_left_frame(java, place.pc) ? add_exit(java, place, caller)
+							  : add_framed(java, entry, caller);
 }

@@ -42,13 +42,16 @@ enum trace_step trace_store(struct trace_path *path, uint64_t address, uint64_t 
 	return STEP_NEXT;
 }
 
+enum trace_step trace_step(struct runtime_walk *walk, struct trace_path *path)
+{
+	path->target = 0;
+	return walk->arch == ARCH_X86_64 ? trace_step_x86(walk, path) : trace_step_aarch64(walk, path);
+}
+
 static enum trace_step step(const struct trace *trace, struct trace_path *path)
 {
-	if (path->pc < trace->blob->start || path->pc >= trace->blob->end)
-		return STEP_TRAP;
-	path->target = 0;
-	return trace->walk->arch == ARCH_X86_64 ? trace_step_x86(trace->walk, path)
-						: trace_step_aarch64(trace->walk, path);
+	return path->pc < trace->blob->start || path->pc >= trace->blob->end ? STEP_TRAP
+									     : trace_step(trace->walk, path);
 }
 
 static bool stays_inside(const struct trace *trace, const struct trace_path *path)

@@ -40,6 +40,7 @@ enum trace_step {
 	STEP_BRANCH, /* to `target` or the next */
 	STEP_JUMP,
 	STEP_CALL, /* `target` is 0 if it is not known */
+	/* The instruction after each of the rest belongs to other code. */
 	STEP_RETURN, /* to `target` */
 	STEP_JUMP_AWAY, /* to an address that is not known */
 	STEP_TRAP,
@@ -61,5 +62,6 @@ uint64_t trace_load(struct runtime_walk *walk, const struct trace_path *path, ui
 enum trace_step trace_store(struct trace_path *path, uint64_t address, uint64_t value);
 
 /* These follow one instruction, and leave `pc` at the next. */
+enum trace_step trace_step(struct runtime_walk *walk, struct trace_path *path);
 enum trace_step trace_step_x86(struct runtime_walk *walk, struct trace_path *path);
 enum trace_step trace_step_aarch64(struct runtime_walk *walk, struct trace_path *path);

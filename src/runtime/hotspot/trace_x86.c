@@ -3,6 +3,7 @@
 
 enum {
 	RAX = 0,
+	RDX = 1,
 	RBP = 6,
 	RSP = 7,
 	R13 = 13,
@@ -83,7 +84,8 @@ static enum trace_step follow_arithmetic(struct trace_path *path, const struct x
 	return STEP_NEXT;
 }
 
-static enum trace_step follow_indirect(struct trace_path *path, const struct x86_instruction *instruction)
+static enum trace_step follow_indirect(const struct runtime_walk *walk, struct trace_path *path,
+				       const struct x86_instruction *instruction)
 {
 	enum {
 		CALL = 2,
@@ -97,6 +99,11 @@ static enum trace_step follow_indirect(struct trace_path *path, const struct x86
 		return push(path, 0);
 	if (instruction->reg % 8 != JUMP)
 		return STEP_NEXT;
+	/* The jump to an exception's handler passes the return address in this register. */
+	if (path->popped >> RDX & 1 && hotspot_is_generated(walk->layout, path->registers[RDX])) {
+		path->target = path->registers[RDX];
+		return STEP_RETURN;
+	}
 	if (instruction->rm == X86_NONE || !(path->popped >> dwarf_numbers[instruction->rm] & 1))
 		return STEP_JUMP_AWAY;
 	path->target = get(path, instruction->rm);
@@ -147,7 +154,7 @@ static enum trace_step follow_plain(struct runtime_walk *walk, struct trace_path
 		       : instruction->opcode < 0x80 ? STEP_BRANCH
 						    : STEP_JUMP;
 	case 0xff:
-		return follow_indirect(path, instruction);
+		return follow_indirect(walk, path, instruction);
 	default:
 		return STEP_NEXT;
 	}

@@ -89,6 +89,12 @@ public class Cases {
         for (int i = 0; i <= 50000; i++) sink = trusting(i == 50000);
     }
 
+    static final RuntimeException FAILURE = new RuntimeException();
+    static void fail() { throw FAILURE; }
+    static void pass() { fail(); }
+    static void handle() { try { pass(); } catch (RuntimeException expected) { sink++; } }
+    static void exceptions() { while (goesOn()) for (int i = 0; i < 100; i++) handle(); }
+
     static long descend(int depth) { return depth == 0 ? spin(sink, 300000) : descend(depth - 1) + 1; }
     static void deep() { while (goesOn()) sink = descend(500); }
     static void bottomless() { while (goesOn()) sink = descend(6000); }
@@ -105,6 +111,7 @@ public class Cases {
                 case "lambdas": lambdas(); break;
                 case "garbage": garbage(); break;
                 case "deoptimized": deoptimized(); break;
+                case "exceptions": exceptions(); break;
                 case "deep": deep(); break;
                 case "bottomless": bottomless(); break;
                 default: throw new IllegalArgumentException(arguments[i]);
