@@ -4,6 +4,10 @@
 #include "engine/unwinding.h"
 #include "unwind/frame_state.h"
 
+enum {
+	MAX_PUSHED_SIZE = 64
+};
+
 struct merge {
 	struct worker *worker;
 	const struct sample *sample;
@@ -150,6 +154,10 @@ static bool is_before_machine_frames(const struct merge *merge, size_t index, ui
 	const struct frame_key *key = worker_frame_key(merge->worker, native->frame);
 	struct cursor ahead = merge->words;
 
+	/* The segment's first frame may have aligned the stack for its call, or pushed a few words. */
+	if (index && key->object && key->object->kind == OBJECT_JIT &&
+	    stack_pointer - native->stack_pointer <= MAX_PUSHED_SIZE)
+		return false;
 	/* A leaf without a frame of its own has its caller's stack pointer on aarch64. */
 	if (native->stack_pointer)
 		return native->stack_pointer < stack_pointer ||

@@ -6,11 +6,12 @@ extern const struct runtime hotspot_runtime;
 extern const struct runtime ruby_runtime;
 extern const struct runtime v8_runtime;
 extern const struct runtime php_runtime;
+extern const struct runtime openj9_runtime;
 extern const struct runtime perl_runtime;
 extern const struct runtime pypy_runtime;
 extern const struct runtime lua_runtime;
 
 const struct runtime *const runtime_table[] = {
-	&python_runtime, &hotspot_runtime, &ruby_runtime, &v8_runtime, &php_runtime,
-	&perl_runtime,	 &pypy_runtime,	   &lua_runtime,  NULL,
+	&python_runtime, &hotspot_runtime, &ruby_runtime, &v8_runtime,	&php_runtime,
+	&openj9_runtime, &perl_runtime,	   &pypy_runtime, &lua_runtime, NULL,
 };

@@ -13,6 +13,12 @@ const struct runtime pypy_runtime = {
 	.advice = "to see Python functions, run the program with CPython",
 };
 
+const struct runtime openj9_runtime = {
+	.name = "OpenJ9",
+	.programs = RUNTIME_LIST("libj9vm[0-9]*.so"),
+	.advice = "to see Java methods, run the program with a JDK that has HotSpot",
+};
+
 const struct runtime lua_runtime = {
 	.name = "Lua",
 	/* Servers such as Redis export its symbols too, and mostly run no script. */

@@ -1,0 +1,49 @@
+"""The JDKs that the tests run, and their programs in tests/programs/hotspot."""
+import functools
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from helpers import support
+
+PROGRAMS = support.PROGRAMS / "hotspot"
+DEBIAN = "debian"
+VERSIONS = (8, 9, 11, 20, 21, 22, 23, 24, 25)  # those from scripts/install-runtimes; each has a layout of its own
+BUILDS = [DEBIAN, *(pytest.param(version, marks=pytest.mark.long) for version in VERSIONS)]
+
+
+def tool(build, name="java"):
+    """Debian's own, or that of a version from scripts/install-runtimes."""
+    directory = Path(os.environ.get("SONDE_RUNTIMES", "/nonexistent"), f"jdk{build}", "bin")
+    path = shutil.which(name if build == DEBIAN else directory / name)
+    if not path:
+        pytest.skip(f"needs {name} of JDK {build}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
+    return Path(path)
+
+
+def compile_classes(directory, *names, build=DEBIAN, release=8):
+    support.Runner([tool(build, "javac")], directory, directory)(
+        "-J-XX:TieredStopAtLevel=1", "--release", release, "-d", directory, *(PROGRAMS / f"{n}.java" for n in names))
+    return directory
+
+
+@functools.cache
+def line_of(program, mark):
+    [number] = [number for number, text in enumerate((PROGRAMS / f"{program}.java").read_text().splitlines(), 1)
+                if text.endswith(f"// {mark}")]
+    return number
+
+
+def is_generated(frame):
+    return frame.get("dso", "").startswith(("[JIT]", "[java]"))
+
+
+def outline(sample):
+    """The stack in words, innermost first: each method's bare name, each stub's name, and ~ for native frames."""
+    words = [frame["symbol"].split("(")[0].split(".")[-1].replace(" ", "_")
+             if is_generated(frame) or frame.get("dso", "").startswith("/tmp/perf-") else "~"
+             for frame in sample["stack"]]
+    return re.sub(r"~( ~)+", "~", " ".join(words))
