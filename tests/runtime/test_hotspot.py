@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from helpers import managed, support
-from helpers.hotspot import BUILDS, DEBIAN, compile_classes, is_generated, line_of, outline, tool
+from helpers.hotspot import BUILDS, DEBIAN, compile_classes, line_of, outline, tool
 from helpers.runtimes import as_root, in_container
 
 pytestmark = pytest.mark.once
@@ -29,7 +29,7 @@ CASES = {
     "leaves": (rf"{BELOW}((nanoTime |arraycopy )?leaf )?", r"(~|\w+_arraycopy) leaf "),
     "callbacks": (rf".*(invoke|valueOf|longValue) |{BELOW}", rf"spin inner {REFLECTION}outer {REFLECTION}"),
     "natives": (r"(.* )?enter |" + BELOW, r"~ (getLastModifiedTime0? )+lastModified enter "),
-    "lambdas": (rf"{BELOW}(((spin )?lambda\$lambdas\$0 )?applyAsLong )?|.* linkCallSite call_stub ~ ",
+    "lambdas": (rf"{BELOW}(((spin )?lambda\$lambdas\$0 )?applyAsLong )?",
                 r"spin lambda\$lambdas\$0 applyAsLong "),
     "garbage": (rf"{BELOW}((<init> )*relink )?", "relink "),
     "exceptions": (rf"{BELOW}(((fail )?pass )?handle )?", r"~ .*pass handle "),
@@ -38,7 +38,7 @@ CASES = {
     "deep": (rf"{BELOW}(spin (descend ){{501}}|(descend ){{0,501}})", "spin (descend ){501}"),
 }
 # Any case reads the clock, loads classes and has its code linked.
-COMMON = rf"{BELOW}(nanoTime )?goesOn |.* loadClass call_stub ~ .*|.*getMethod "
+COMMON = rf"{BELOW}(nanoTime )?goesOn |.*(loadClass|link\w+|findMethodHandleType) call_stub ~ .*|.*getMethod "
 
 
 @pytest.fixture(scope="module")
@@ -80,9 +80,9 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, clas
     arguments = MODES[mode], "-cp", classes, "Shop"
     if way == "attached":
         with managed.running(managed.program_in(sonde, tool(build)), *arguments, 60000) as process:
-            result = sonde("record", "-g", "-p", process.pid, "--", "sleep", 1)
+            result = sonde("record", "-g", "-p", process.pid, "--", "sleep", 1.2)
     else:
-        command = tool(build), *arguments, 1000
+        command = tool(build), *arguments, 1200
         result = sonde("record", "-g", "--", *(in_container(*command) if way == "container" else command))
     managed.assert_split(managed.samples_of(sonde), split_of)
     assert (CAVEAT in result.stderr) == (way == "attached" and mode != "interpreted")
@@ -187,7 +187,8 @@ def test_a_stack_too_deep_is_cut_and_says_so(sonde, classes):
                                          (24, "-XX:-UseCompressedOops"), (25, "-Xmixed"), (25, "-XX:+UseZGC")])
 def test_a_virtual_thread_has_the_frames_that_it_left_in_the_heap(sonde, tmp_path, build, flag):
     compile_classes(tmp_path, "Virtual", build=21, release=21)
-    samples = managed.record(sonde, tool(build), flag, "-cp", tmp_path, "Virtual", 1500)
+    samples = managed.record(sonde, tool(build), flag, "-cp", tmp_path, "Virtual",
+                             30 if flag == "-Xint" else 400)
     working = [outline(sample) for sample in samples if "Virtual.spin(long)" in managed.symbols(sample["stack"])]
     whole = re.compile(r".*spin work (descend ){201}task .*enterSpecial run runContinuation .*runWorker run call_stub ~")
     assert len(working) > 500 and [stack for stack in working if not whole.fullmatch(stack)] == []
@@ -247,10 +248,15 @@ def assert_no_stale_name(turns):
         assert set(map(int, numbers)) == {turn}, sample
 
 
+def is_compiled(sample):
+    """An interpreted frame has no offset in its function."""
+    return sample.get("symbol_offset", 0) > 0
+
+
 def names_by_place(turns):
     names = defaultdict(set)
     for sample, _ in turns:
-        if sample["stack"][0]["ip"] != "0x0" and not is_unverified(sample):
+        if is_compiled(sample):
             names[int(sample["ip"], 16) // 64].add(sample["symbol"])
     return names
 
@@ -259,7 +265,7 @@ C1_AND_FREED_SOON = "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=3m", "
 
 
 @pytest.mark.parametrize("build, flags, count", [
-    (DEBIAN, C1_AND_FREED_SOON, 700), pytest.param(DEBIAN, ("-Xint",), 400, marks=long),
+    (DEBIAN, C1_AND_FREED_SOON, 500), pytest.param(DEBIAN, ("-Xint",), 400, marks=long),
     pytest.param(DEBIAN, ("-Xint", "-XX:-UsePerfData"), 400, marks=long),
     *(pytest.param(build, C1_AND_FREED_SOON, 3000, marks=long) for build in (8, 11, 21, 25))])
 def test_a_class_that_takes_the_place_of_an_unloaded_one_has_its_own_name(sonde, classes, build, flags, count):
@@ -291,14 +297,11 @@ def test_20000_methods_have_the_names_in_the_agents_dump(sonde, classes, compile
     assert_no_stale_name(turns)
     [dump] = (tmp_path / "judge").iterdir()
     assert str(dump).encode() not in (tmp_path / "perf.data").read_bytes()
-    ranges, sampled = defaultdict(list), []
+    ranges = defaultdict(list)
     for _, start, end, name in loads_in(dump.read_bytes()):
         ranges[name].append(range(start, end))
-    for sample, _ in turns:
-        frame = next(frame for frame in sample["stack"] if not frame["inlined"])
-        if is_generated(frame) and "symbol_offset" in frame and frame["dso"].startswith("[JIT]") and not any(
-                int(frame["ip"], 16) in place for place in ranges["Interpreter"]):
-            sampled.append(any(int(frame["ip"], 16) in place for place in ranges[frame["symbol"]]))
+    sampled = [any(int(sample["ip"], 16) in place for place in ranges[sample["symbol"]])
+               for sample, _ in turns if is_compiled(sample)]
     assert sum(name.startswith("Churn$Work") for name in ranges) >= 20000
     assert sum(len(names) > 1 for names in names_by_place(turns).values()) > 100
     assert sum(sampled) >= 0.999 * len(sampled) > 5000

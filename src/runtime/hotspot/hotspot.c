@@ -74,7 +74,7 @@ static void ask_for_exact_lines(struct runtime_attachment *attachment, const str
 		snprintf(attachment->caveat, sizeof(attachment->caveat),
 			 "The JVM runs without DebugNonSafepoints. Compiled methods and their callers are "
 			 "exact, "
-			 "but the sampled line and inlined method are those of the next call or safepoint. "
+			 "but the sampled line and inlined method are those of a call or safepoint nearby. "
 			 "For "
 			 "exact ones, start java with -XX:+UnlockDiagnosticVMOptions "
 			 "-XX:+DebugNonSafepoints.");
@@ -131,6 +131,7 @@ static enum attach_result attach(struct runtime_attachment *attachment)
 	set_conventions(layout, attachment->arch);
 	layout->call_stub_return = memory_u64(memory, vm->statics.call_stub_return);
 	layout->unloaded_classes = find_counter(memory, vm, "java.cls.unloadedClasses");
+	layout->has_exact_lines = !attachment->caveat[0];
 	layout->has_compressed_oops = find_flag(memory, vm, "UseCompressedOops").is_on;
 	if (!hotspot_find_heaps(memory, layout) || !hotspot_find_entries(attachment, layout))
 		return memory->failed

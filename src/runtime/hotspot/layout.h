@@ -100,6 +100,7 @@ struct hotspot_layout {
 	int32_t bytecode_slot, wrapper_slot; /* from the frame pointer of an interpreted and an entry frame */
 	uint8_t thread_register, method_register, bytecode_register, sender_register; /* DWARF numbers */
 
+	bool has_exact_lines; /* DebugNonSafepoints is on */
 	bool has_compressed_oops;
 	uint64_t return_barrier, continuation_entry; /* or 0; the second is an offset in a JavaThread */
 	struct continuation_symbols continuation;

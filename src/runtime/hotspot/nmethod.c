@@ -2,12 +2,15 @@
  * Turns a compiled method's debug information into lines and inlined calls. A PcDesc leads from an address to
  * a scope, which has a method, a bytecode index, and the scope into which it was inlined.
  */
+#include "arch/aarch64_word.h"
+#include "arch/x86_instruction.h"
 #include "runtime/hotspot/method.h"
 
 enum {
 	MAX_TABLE_SIZE = 16 << 20,
 	MAX_INLINE_DEPTH = 512,
 	MAX_STEPS = 1 << 22,
+	MAX_LOOP_TAIL = 64, /* bytes */
 	RECENT_SCOPES = 256
 };
 
@@ -23,6 +26,7 @@ struct call_link {
 struct decoder {
 	struct runtime_walk *walk;
 	uint64_t epoch;
+	const uint8_t *code;
 	struct cursor metadata, scopes, pcs;
 	VECTOR(const struct java_method *) methods; /* by their index in the metadata */
 	VECTOR(struct sonde_jit_line) lines;
@@ -68,8 +72,8 @@ static void find_tables(struct runtime_walk *walk, const struct code_blob *blob,
 	metadata->end = mutable + memory_u32(memory, header + vm->blob.mutable_size);
 }
 
-/* Copies the code and its three tables. Returns the code's bytes, or NULL. */
-static const uint8_t *copy_parts(struct decoder *decoder, const struct code_blob *blob)
+/* Copies the code and its three tables. */
+static bool copy_parts(struct decoder *decoder, const struct code_blob *blob)
 {
 	struct runtime_walk *walk = decoder->walk;
 	struct buffer *copy = &walk->scratch[1];
@@ -82,16 +86,16 @@ static const uint8_t *copy_parts(struct decoder *decoder, const struct code_blob
 		sizes[i] = parts[i].end - parts[i].start;
 		if (sizes[i] > (i ? MAX_TABLE_SIZE : WALK_MAX_CODE_SIZE) ||
 		    (sizes[i] && !memory_append(&walk->memory, parts[i].start, sizes[i], copy)))
-			return NULL;
+			return false;
 	}
 
 	struct cursor all = cursor_over(copy->bytes, copy->size, false);
-	const uint8_t *code = cursor_bytes(&all, sizes[0]);
 
+	decoder->code = cursor_bytes(&all, sizes[0]);
 	decoder->metadata = cursor_split(&all, sizes[1]);
 	decoder->scopes = cursor_split(&all, sizes[2]);
 	decoder->pcs = all;
-	return code;
+	return true;
 }
 
 static const struct java_method *method_at(struct decoder *decoder, uint64_t address)
@@ -185,6 +189,50 @@ static void add_run(struct decoder *decoder, uint32_t *start, uint32_t end, stru
 		decoder->failed |= !vector_push(&decoder->lines, source);
 }
 
+/* Returns the offset after a jump backwards that comes soon after `start` and before `end`, or else 0. */
+static uint32_t end_of_loop(struct decoder *decoder, uint32_t start, uint32_t end)
+{
+	const uint8_t *code = decoder->code;
+
+	for (uint32_t at = start, size; at < end && at - start < MAX_LOOP_TAIL; at += size) {
+		int64_t distance;
+
+		if (decoder->walk->arch == ARCH_X86_64) {
+			struct x86_instruction next = x86_instruction_read(code + at, end - at, true);
+			bool jumps =
+				next.map == X86_MAP_PLAIN
+					? next.opcode >> 4 == 7 || next.opcode == 0xe9 || next.opcode == 0xeb
+					: next.map == X86_MAP_0F && next.opcode >> 4 == 8;
+
+			size = next.size;
+			distance = jumps ? next.immediate + (int64_t)size : 0;
+		} else {
+			uint32_t word = end - at < 4 ? 0 : load_u32(code + at, false);
+
+			size = word ? 4 : 0;
+			distance =
+				word >> 26 == 5 ? 4 * signed_field(word, 0, 26) : conditional_distance(word);
+		}
+		if (!size)
+			break;
+		if (at + distance >= 0 && at + distance < start)
+			return at + size;
+	}
+	return 0;
+}
+
+/*
+ * Where only calls and safepoints have labels, the rest of a loop after its last one would go to whatever
+ * follows the loop.
+ */
+static void extend_run(struct decoder *decoder, uint32_t *start, uint32_t end)
+{
+	const struct hotspot_layout *layout = decoder->walk->layout;
+
+	if (*start && !layout->has_exact_lines)
+		*start = end_of_loop(decoder, *start, end) ?: *start;
+}
+
 static void add_lines(struct decoder *decoder, const struct java_method *method, uint32_t code_size)
 {
 	const struct vm_structs *vm = &((const struct hotspot_layout *)decoder->walk->layout)->vm;
@@ -197,9 +245,13 @@ static void add_lines(struct decoder *decoder, const struct java_method *method,
 		uint32_t end = load_u32(description + vm->pc_desc.offset, false);
 		uint32_t scope = load_u32(description + vm->pc_desc.scope, false);
 
-		if (scope && end <= code_size)
-			add_run(decoder, &start, end, source_of(decoder, scope, 0));
+		if (!scope || !end || end > code_size)
+			continue;
+		/* The byte before `end` stays with its own label, since callers are looked up there. */
+		extend_run(decoder, &start, end - 1);
+		add_run(decoder, &start, end, source_of(decoder, scope, 0));
 	}
+	extend_run(decoder, &start, code_size);
 	if (start)
 		add_run(decoder, &start, code_size,
 			(struct sonde_jit_line){ .file = method->function->file });
@@ -208,8 +260,8 @@ static void add_lines(struct decoder *decoder, const struct java_method *method,
 static const struct runtime_code *decode(struct decoder *decoder, const struct code_blob *blob)
 {
 	struct runtime_walk *walk = decoder->walk;
-	const uint8_t *bytes = copy_parts(decoder, blob);
-	const struct java_method *method = bytes ? method_at(decoder, blob->method) : NULL;
+	const struct java_method *method =
+		copy_parts(decoder, blob) ? method_at(decoder, blob->method) : NULL;
 
 	if (!method || !vector_resize(&decoder->methods, decoder->metadata.left / WORD) ||
 	    !vector_resize(&decoder->links, 1))
@@ -219,7 +271,7 @@ static const struct runtime_code *decode(struct decoder *decoder, const struct c
 		return NULL;
 	return walk_keep_code(walk, &(struct sonde_jit_code){ .name = method->function->symbol,
 							      .address = blob->start,
-							      .bytes = bytes,
+							      .bytes = decoder->code,
 							      .code_size = blob->end - blob->start,
 							      .lines = decoder->lines.items,
 							      .line_count = decoder->lines.count,

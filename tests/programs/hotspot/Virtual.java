@@ -1,7 +1,7 @@
 /** Virtual threads that yield deep in a recursion, so that most of their frames stay in the heap. For JDK 21 on. */
 public class Virtual {
     static volatile long sink;
-    static long end;
+    static int rounds;
 
     static long spin(long value) {
         for (int i = 0; i < 200000; i++) value = (value ^ value >>> 29) * 0x9e3779b97f4a7c15L + 1;
@@ -21,11 +21,11 @@ public class Virtual {
     }
 
     static void task() {
-        while (System.nanoTime() < end) descend(200);
+        for (int i = 0; i < rounds; i++) descend(200);
     }
 
     public static void main(String[] arguments) throws Exception {
-        end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
+        rounds = Integer.parseInt(arguments[0]);
         Thread first = Thread.startVirtualThread(Virtual::task), second = Thread.startVirtualThread(Virtual::task);
         first.join();
         second.join();
