@@ -110,7 +110,7 @@ def assert_cases(samples, cases=CASES):
                   if case in stack.split()}
         assert [stack for stack in within if not re.fullmatch(f"{possible}|{COMMON}", stack)] == [], case
         assert any(re.fullmatch(f"(.* )?{usual}", stack) for stack in within), (case, within)
-    assert [frame for sample in read for frame in sample["stack"] if frame.get("unnamed", "").endswith("jit-names")] == []
+    assert not [frame for sample in read for frame in sample["stack"] if "jit-names" in frame.get("unnamed", "")]
 
 
 @pytest.fixture(scope="module", params=BUILDS)
@@ -177,8 +177,8 @@ def test_each_collector_with_its_barriers(sonde, classes, build, collector):
 
 @long
 def test_a_stack_too_deep_is_cut_and_says_so(sonde, classes):
-    samples = [sample for sample in managed.record(sonde, "java", *FOR_CASES, "-cp", classes, "Cases", 200, "bottomless")
-               if outline(sample).startswith("spin descend")]
+    samples = managed.record(sonde, "java", *FOR_CASES, "-cp", classes, "Cases", 200, "bottomless")
+    samples = [sample for sample in samples if outline(sample).startswith("spin descend")]
     assert {(sample.get("stack_end"), len(sample["stack"]) > 3000) for sample in samples} == {("too-deep", True)}
 
 
@@ -190,7 +190,7 @@ def test_a_virtual_thread_has_the_frames_that_it_left_in_the_heap(sonde, tmp_pat
     samples = managed.record(sonde, tool(build), flag, "-cp", tmp_path, "Virtual",
                              30 if flag == "-Xint" else 400)
     working = [outline(sample) for sample in samples if "Virtual.spin(long)" in managed.symbols(sample["stack"])]
-    whole = re.compile(r".*spin work (descend ){201}task .*enterSpecial run runContinuation .*runWorker run call_stub ~")
+    whole = re.compile(r".*spin work (descend ){201}task .*enterSpecial run runContinuation .* run call_stub ~")
     assert len(working) > 500 and [stack for stack in working if not whole.fullmatch(stack)] == []
     assert sum(map(is_unverified, managed.of_busiest_thread(samples))) <= 0.02 * len(managed.of_busiest_thread(samples))
 

@@ -92,8 +92,7 @@ static void search_list(struct runtime_walk *walk, struct java_thread *thread)
 	}
 }
 
-/* With another C library, Java code has the thread in a register, and the list is searched ever more rarely.
- */
+/* Without glibc: Java code has the thread in a register, and the list is searched ever more rarely. */
 static void find_elsewhere(struct runtime_walk *walk, struct java_thread *thread)
 {
 	const struct hotspot_layout *layout = walk->layout;

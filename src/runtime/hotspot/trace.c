@@ -96,8 +96,7 @@ static bool trace_method(const struct trace *trace, struct trace_path *path, str
 			path->pc = path->target;
 		if (kind == STEP_TRAP || kind == STEP_JUMP_AWAY)
 			break;
-		/* What follows a call that never returns is unrelated. A barrier takes back what it pushed.
-		 */
+		/* A call may never return. Only a barrier goes on, to take back what it pushed. */
 		if (kind == STEP_CALL && hotspot_is_generated(trace->walk->layout, path->target) &&
 		    (step(trace, path) != STEP_NEXT || *stack_pointer == before))
 			break;
