@@ -80,12 +80,16 @@ def is_possible(frames):
             all(name in places.get(caller, []) for name, caller in zip(names, frames[1:])))
 
 
+def stacks_of(output):
+    """Counts the walks that `runtime_probe` printed, but for those that failed."""
+    places = ([field.rpartition("@") for field in text.split("\t") if field.startswith("php::")]
+              for text in output.splitlines() if text != "failed")
+    return Counter(tuple((short(name), int(line)) for name, _, line in found) for found in places)
+
+
 def assert_steps_of_calls(output, jit):
     """`output` is that of `runtime_probe step` on at least one round of calls.php."""
-    walks = output.splitlines()
-    places = ([field.rpartition("@") for field in text.split("\t") if field.startswith("php::")]
-              for text in walks if text != "failed")
-    stacks = Counter(tuple((short(name), int(line)) for name, _, line in found) for found in places)
+    walks, stacks = output.splitlines(), stacks_of(output)
     assert [frames for frames in stacks if not is_possible(frames)] == []
     assert stacks.total() >= 0.99 * len(walks)
     assert {"Cart::__get", "Cart::__call", CLOSURE, "inner", "Receipt::__destruct"} <= {stack[0][0] for stack in stacks}

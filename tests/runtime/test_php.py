@@ -145,11 +145,10 @@ def test_generators_that_delegate_are_callers_also_after_a_backtrace(scenes):
     assert all(is_whole(sample["stack"]) for sample in scenes.within("leaf"))
 
 
-def test_a_fiber_stands_on_what_resumed_it(scenes):
+def test_a_fiber_has_a_stack_of_its_own(scenes):
     if scenes.version == "80":
         pytest.skip("fibers came with 8.1")
-    assert scenes.callers("in_fiber") == at("in_fiber@in_fiber", "Fiber::resume", "resuming@resume",
-                                            "{main}@main-resuming")
+    assert scenes.callers("in_fiber") == at("in_fiber@in_fiber")
 
 
 def test_deep_recursion_is_whole_up_to_the_limit(scenes):
@@ -176,6 +175,25 @@ def test_every_instruction_gives_a_stack_that_the_program_had_or_none(tmp_path, 
     count = 14000 if build[0] == "debian" else 24000
     steps = saved_images.probe_in(tmp_path)("step", count, *php.command(*build), CALLS)
     php.assert_steps_of_calls(steps.stdout, build[1])
+
+
+@long
+@pytest.mark.parametrize("build", [build for build in builds() if build.values[0][0] != "80"])
+def test_every_instruction_of_a_switch_a_throw_and_an_eval_gives_a_stack_that_the_program_had(tmp_path, build):
+    line = lines_of("switches.php")
+    walks = saved_images.probe_in(tmp_path)("step", 16000, *php.command(*build), PROGRAMS / "switches.php").stdout
+    stacks = php.stacks_of(walks)
+
+    def in_run(place, *callers):
+        return (*callers, ("run", line[f"run-{place}"]), ("{main}", line["main-run"]))
+
+    assert {(stack[0][0], stack[1:]) for stack in stacks} == {
+        ("worker", ()), ("Fiber::suspend", (("worker", line["suspend"]),)), ("run", (("{main}", line["main-run"]),)),
+        ("thrower", in_run("throw")), ("{main}", in_run("eval")), *((name, in_run(name)) for name in ("one", "two")),
+        *(("Fiber::resume", in_run(name, (name, line[name]))) for name in ("one", "two"))}
+    assert stacks.total() >= 0.99 * 16000
+    if not build[1]:
+        assert sum(count for stack, count in stacks.items() if stack[0] in (("thrower", 0), ("run", 0))) < 0.01 * 16000
 
 
 @pytest.mark.parametrize("build", builds("tracing"))

@@ -52,12 +52,11 @@ static bool read_frame(struct runtime_walk *walk, struct recent_names *recent, u
 	uint64_t function = memory_u64(memory, address + EX_FUNC);
 	uint8_t type = memory_u8(memory, function + FUNCTION_TYPE);
 
-	*frame = (struct php_frame){ FRAME_USER, address, memory_u64(memory, address + EX_OPLINE),
-				     memory_u64(memory, address + EX_PREV) };
-	if (type == TYPE_INTERNAL) {
-		frame->kind = memory_u64(memory, function + FUNCTION_NAME) ? FRAME_INTERNAL : FRAME_FIBER;
-		return frame->kind == FRAME_FIBER || (frame->function = name_of(walk, recent, function));
-	}
+	*frame =
+		(struct php_frame){ type == TYPE_INTERNAL, address, memory_u64(memory, address + EX_OPLINE) };
+	if (frame->is_internal)
+		return !memory_u64(memory, function + FUNCTION_NAME) ||
+		       (frame->function = name_of(walk, recent, function));
 	if (type != TYPE_USER && type != TYPE_EVAL)
 		return false;
 	read_entry(memory, frame);
@@ -157,6 +156,10 @@ bool php_read_frames(struct runtime_walk *walk, uint64_t address, struct buffer 
 			if (!read_delegating(walk, &recent, address, frames))
 				return false;
 		} else if (read_frame(walk, &recent, address, &frame)) {
+			/* A fiber is unlinked from its resumer long before it stops, so its stack ends with
+			 * it. */
+			if (frame.is_internal && !frame.function)
+				break;
 			note_delegation(memory, frames, &frame);
 			buffer_append(frames, &frame, sizeof(frame));
 		} else if (step > 1 || !is_finished_include(memory, address)) {

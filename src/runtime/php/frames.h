@@ -4,16 +4,11 @@
 #include "runtime/php/layout.h"
 #include "runtime/walk.h"
 
-enum php_frame_kind {
-	FRAME_USER,
-	FRAME_INTERNAL,
-	FRAME_FIBER, /* the bottom of a fiber: what follows runs on another native stack */
-};
-
 struct php_frame {
-	enum php_frame_kind kind;
-	uint64_t address, opline, previous;
-	const struct runtime_function *function; /* NULL for a fiber, and for the stand-in of __call() */
+	bool is_internal;
+	uint64_t address, opline;
+	const struct runtime_function
+		*function; /* NULL for the bottom of a fiber, and the stand-in of __call() */
 	struct php_range code; /* its opcodes */
 	uint32_t only_line; /* of a function that is written on one line; else 0 */
 

@@ -6,6 +6,8 @@ enum {
 	AARCH64_FRAME_REGISTER = 27,
 	VM_PAGE_SIZE = 256 << 10,
 	MAX_SAVED_DEPTH = 4096, /* how far inside the loop a saved register is looked for */
+	GLOBALS_SIZE = 2048,
+	OP_HANDLE_EXCEPTION = 149,
 	OP_YIELD = 160,
 	OP_YIELD_FROM = 166
 };
@@ -48,6 +50,21 @@ uint64_t php_saved_opline(struct runtime_walk *walk, const struct php_frame *fra
 	if (frame->is_delegating)
 		return resting_opline(walk, frame);
 	return is_opline(frame, frame->opline) ? frame->opline : 0;
+}
+
+/* An exception is handled by an opline in the executor's globals, and the one that threw is noted before
+ * that. */
+static uint64_t throwing_opline(struct runtime_walk *walk, const struct php_frame *frame)
+{
+	const struct php_layout *layout = walk->layout;
+
+	if (frame->opline - layout->executor_globals >= GLOBALS_SIZE ||
+	    memory_u8(&walk->memory, frame->opline + OP_CODE) != OP_HANDLE_EXCEPTION)
+		return 0;
+
+	uint64_t opline = memory_u64(&walk->memory, frame->opline - 8);
+
+	return is_opline(frame, opline) ? opline : 0;
 }
 
 /* The registers already belong to a callee, or still do. The frame has then saved the opline of the call. */
@@ -94,6 +111,8 @@ uint64_t php_current_opline(struct runtime_walk *walk, const struct php_frame *f
 		return php_saved_opline(walk, frame);
 	if (is_opline(frame, register_value(walk, 1)))
 		return register_value(walk, 1);
+	if (throwing_opline(walk, frame))
+		return throwing_opline(walk, frame);
 	if (loop->is_sampled)
 		return resting_opline(walk, frame);
 	return find_saved_register(walk, frame,

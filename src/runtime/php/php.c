@@ -1,6 +1,6 @@
 /*
- * PHP 8. EG(current_execute_data) starts a chain of frames, which runs through internal functions, generators
- * and fibers. Calls between PHP functions stay within one call of execute_ex(), so a segment ends at each
+ * PHP 8. EG(current_execute_data) starts a chain of frames, which runs through internal functions and
+ * generators. Calls between PHP functions stay within one call of execute_ex(), so a segment ends at each
  * frame that C code started.
  *
  * The JIT's code keeps the chain up to date, even where a trace runs through several functions. So it needs
@@ -10,20 +10,16 @@
 #include "runtime/php/jit.h"
 #include "runtime/php/lines.h"
 
-/* The frames that resumed a fiber go after all native frames of the fiber's stack. */
-#define BEYOND_ANY_STACK ((1ULL << 56) - 8)
-
 struct chain {
 	struct runtime_walk *walk;
 	const struct php_frame *first, *end;
 	struct php_search search;
-	bool is_on_other_stack;
 };
 
-/* Returns the first frame from `from` on that has a loop on this native stack, or NULL. */
+/* Returns the first frame from `from` on that has a loop, or NULL. */
 static const struct php_frame *next_with_loop(const struct chain *chain, const struct php_frame *from)
 {
-	for (; from < chain->end && from->kind != FRAME_FIBER; from++)
+	for (; from < chain->end; from++)
 		if (from->has_loop)
 			return from;
 	return NULL;
@@ -49,11 +45,10 @@ static const struct runtime_function *frameless_at(struct runtime_walk *walk, ui
 static bool runs_pattern(struct runtime_walk *walk, const struct php_frame *frame,
 			 const struct php_loop *loop)
 {
-	if (loop->is_sampled || frame->kind == FRAME_FIBER)
+	if (loop->is_sampled)
 		return false;
-	return php_runs_pattern(walk, frame->kind == FRAME_INTERNAL
-					      ? frame->function
-					      : frameless_at(walk, php_saved_opline(walk, frame)));
+	return php_runs_pattern(walk, frame->is_internal ? frame->function
+							 : frameless_at(walk, php_saved_opline(walk, frame)));
 }
 
 static bool add_frame(const struct chain *chain, const struct php_frame *frame, const struct php_loop *loop,
@@ -63,9 +58,9 @@ static bool add_frame(const struct chain *chain, const struct php_frame *frame, 
 	bool is_innermost = frame == chain->first, is_sampled = is_innermost && loop->is_sampled;
 
 	/* An internal function's frame is current a little before it is called, and after it has returned. */
-	if (!frame->function || (frame->kind == FRAME_INTERNAL && is_sampled))
+	if (!frame->function || (frame->is_internal && is_sampled))
 		return true;
-	if (frame->kind == FRAME_INTERNAL)
+	if (frame->is_internal)
 		return walk_add_function(walk, frame->function, 0);
 
 	uint64_t opline = is_innermost && !is_in_pattern
@@ -91,7 +86,7 @@ static bool add_segment(const struct chain *chain, const struct php_frame *frame
 		walk_end_at_caller(chain->walk, is_in_pattern || loop->is_sampled ? 0 : loop->place,
 				   loop->caller);
 	else
-		walk_end_at_anchor(chain->walk, chain->is_on_other_stack ? BEYOND_ANY_STACK : loop->slot);
+		walk_end_at_anchor(chain->walk, loop->slot);
 	return frame == end;
 }
 
@@ -119,10 +114,9 @@ static bool add_segments(struct chain *chain)
 		const struct php_frame *top = next_with_loop(chain, frame);
 		struct php_loop loop = { LOOP_MISSING };
 
-		for (end = frame + 1; end < chain->end &&
-				      (top ? end <= top || end->is_delegating : end[-1].kind != FRAME_FIBER);)
+		for (end = frame + 1; end < chain->end && (!top || end <= top || end->is_delegating);)
 			end++;
-		if (top && !chain->is_on_other_stack)
+		if (top)
 			loop = php_search_next(walk, &chain->search, top, next_with_loop(chain, end));
 
 		/* The function that starts a frame runs while that is current, before and after the loop. */
@@ -135,7 +129,6 @@ static bool add_segments(struct chain *chain)
 		}
 		if (top && !loop.state)
 			chain->search.end = 0;
-		chain->is_on_other_stack |= !top && end[-1].kind == FRAME_FIBER;
 		if (!add_segment(chain, frame, end, &loop))
 			break;
 	}

@@ -56,7 +56,7 @@ function in_fiber() {
 }
 
 function resuming($fiber) {
-    $fiber->resume(); // resume
+    $fiber->resume();
 }
 
 function deep($left) {
@@ -92,7 +92,7 @@ generating(); // main-generating
 if (class_exists('Fiber')) {
     $fiber = new \Fiber('Shop\in_fiber');
     $fiber->start();
-    resuming($fiber); // main-resuming
+    resuming($fiber);
 }
 deep(3000); // main-deep
 too_deep(20000);
