@@ -82,3 +82,11 @@ uint64_t sampling_data_rate(const struct perf_event_attr *attr);
 
 /* Returns a frequency just below a round `limit` that, like the default, is out of step with round rates. */
 uint64_t sampling_frequency_below(uint64_t limit);
+
+/* Lowers a default frequency to that of runtimes. Data addresses keep theirs, since sharing needs them close
+ * in time. */
+static inline void sampling_slow_for_runtime(struct sampling *sampling)
+{
+	if (!sampling->rate_given && !sampling->fields.data_address)
+		sampling->frequency = min_u64(sampling->frequency, SAMPLING_RUNTIME_FREQUENCY);
+}

@@ -69,8 +69,7 @@ struct error *event_sets_init(struct event_sets *sets, const struct stage_contex
 	sampling->wakes_readers = true;
 	sampling->delay = 0;
 	sampling->lacks_stack_copies = !counters_unwound(&context->counters);
-	if (!sampling->rate_given)
-		sampling->frequency = min_u64(sampling->frequency, SAMPLING_RUNTIME_FREQUENCY);
+	sampling_slow_for_runtime(sampling);
 	vector_for_each(event, &context->metadata.events) {
 		struct event layout = **event;
 

@@ -31,8 +31,7 @@ static struct error *prepare(void *state)
 		return NULL;
 	sampling->spares_locked_memory = scope_attaches(&stage->context->plan->scope);
 	((struct managed_stage *)stage)->attaches_ahead = sampling->spares_locked_memory && !sampling->delay;
-	if (!sampling->rate_given)
-		sampling->frequency = min_u64(sampling->frequency, SAMPLING_RUNTIME_FREQUENCY);
+	sampling_slow_for_runtime(sampling);
 	return NULL;
 }
 
