@@ -97,6 +97,15 @@ def test_lines_are_right_between_calls_and_jumps(features):
     assert six + two > 0.8 * lines.total() and six / (six + two) == pytest.approx(0.75, abs=0.08), lines
 
 
+@long
+@pytest.mark.parametrize("version", ["3.14", "3.15"])
+def test_code_from_the_jit_has_its_function_and_no_stale_line(sonde, version):
+    samples = managed.record(sonde, interpreter(version), FEATURES, "straight_lines", env={"PYTHON_JIT": "1"})
+    stacks = [managed.managed_frames(sample) for sample in under(samples, "straight_lines", "<module>")]
+    assert sum("line" not in frames[0] for frames in stacks) > 0.9 * len(stacks)
+    assert all("line" in frames[1] for frames in stacks)
+
+
 def test_generators_and_coroutines_stand_under_what_resumed_them(features):
     assert stacks_of(under(features, "spin", "produce")) == {("spin", "produce", "delegate", "generators", "<module>")}
     [stack] = stacks_of(under(features, "spin", "fetch"))
@@ -240,6 +249,7 @@ def test_a_program_that_embeds_python_is_read(sonde, compile, build, linking):
     relocations = subprocess.check_output(["readelf", "-rW", program], text=True)
     assert bool(re.search(r"_COPY .* _PyRuntime", relocations)) == (linking == "shared")
     samples = managed.record(sonde, program, flags=UNWOUND, env={"PYTHONHOME": evaluate(python, "sys.prefix")})
+    samples = managed.between_first_and_last(samples, names)
     for function, caller in ("first", "main"), ("second", "main"), ("guest", "guest_thread"):
         for sample in under(samples, "spin", function):
             stack = " ".join(map(name_of, sample["stack"]))

@@ -46,6 +46,7 @@ def expressions(minor, is_free_threaded):
         "state.cframe": by_version("PyThreadState", v10="cframe", v13=None),
         **{f"state.{name}": by_version("PyThreadState", v9=name) for name in ("thread_id", "id", "gilstate_counter")},
         **{f"state.{name}": by_version("PyThreadState", v11=name) for name in ("datastack_chunk", "datastack_top")},
+        "state.current_executor": by_version("PyThreadState", v14="current_executor"),
         "cframe.current_frame": by_version(cframe, v11="current_frame", v13=None),
         "cframe.previous": by_version(cframe, v10="previous", v13=None),
         "frame.previous": by_version(frame, v9="f_back", v11="previous"),

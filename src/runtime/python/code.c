@@ -155,8 +155,10 @@ static enum outcome add_frame(struct batch *batch, const struct python_frame *fr
 						 python_piece_u32(walk, object, offsets->code.firstlineno));
 	if (!code->function)
 		return IS_BROKEN;
-	return walk_add_function(walk, code->function, line_of(batch, code, frame->offset)) ? GOES_ON
-											    : IS_FULL;
+	return walk_add_function(walk, code->function,
+				 frame->is_compiled ? 0 : line_of(batch, code, frame->offset))
+		       ? GOES_ON
+		       : IS_FULL;
 }
 
 bool python_add_frames(struct runtime_walk *walk)

@@ -15,6 +15,7 @@ struct python_frame {
 	uint64_t anchor; /* 0 if it is not known */
 	int32_t offset; /* of its instruction, in bytes; negative before the first */
 	bool ends_segment;
+	bool is_compiled; /* the JIT's code stores its place only now and then, so the line is not known */
 	bool may_be_incomplete; /* it is left out unless it has started */
 };
 

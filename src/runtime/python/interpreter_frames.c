@@ -25,6 +25,7 @@ struct chain {
 	uint64_t anchor; /* the last one; they rise */
 	size_t placed; /* the number of frames that have their anchor */
 	uint64_t chunk, chunk_size, top; /* of the data stack; `top` falls with each frame in that chunk */
+	bool is_compiled; /* the innermost frame runs the JIT's code */
 	bool is_starting; /* the innermost frame has not begun to run */
 	struct python_cycle_check cycle;
 };
@@ -79,6 +80,7 @@ static bool add_frame(struct chain *chain, uint8_t owner)
 
 	if (!is_live(chain, owner) || offset < -2 || offset > INT32_MAX / 2 || offset % 2)
 		return false;
+	frame.is_compiled = chain->cycle.steps == 1 && chain->is_compiled;
 	chain->is_starting |= chain->cycle.steps == 1 && offset <= 0;
 	buffer_append(&chain->walk->scratch[PYTHON_SCRATCH_FRAMES], &frame, sizeof(frame));
 	return true;
@@ -174,6 +176,8 @@ bool python_read_interpreter_frames(struct runtime_walk *walk, uint64_t state)
 	start.chunk = memory_u64(memory, state + offsets->state.datastack_chunk);
 	start.chunk_size = start.chunk ? memory_u64(memory, start.chunk + PYTHON_CHUNK_SIZE) : 0;
 	start.top = memory_u64(memory, state + offsets->state.datastack_top);
+	start.is_compiled = offsets->state.current_executor &&
+			    memory_u64(memory, state + offsets->state.current_executor);
 
 	struct chain chain = start;
 

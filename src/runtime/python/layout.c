@@ -138,6 +138,9 @@ static void derive_offsets(struct python_layout *layout)
 	offsets->gil.cond = layout->is_free_threaded ? 40 : 32;
 	offsets->state.id = offsets->state.datastack_chunk - 8;
 	offsets->state.datastack_top = offsets->state.datastack_chunk + 8;
+	if (layout->minor >= 14)
+		offsets->state.current_executor =
+			offsets->state.datastack_chunk + (layout->minor == 14 ? 40 : 48);
 	offsets->state.gilstate_counter = offsets->state.thread_id - 16;
 	offsets->code.firsttraceable = (offsets->code.tlbc ?: offsets->code.code_adaptive) - 16;
 	offsets->object.size = offsets->unicode.length = header;

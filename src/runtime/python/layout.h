@@ -42,6 +42,7 @@ struct python_offsets {
 		uint32_t cframe; /* 3.10 to 3.12 */
 		uint32_t thread_id, id, gilstate_counter;
 		uint32_t datastack_chunk, datastack_top;
+		uint32_t current_executor; /* since 3.14 */
 	} state;
 	struct {
 		uint32_t current_frame, previous; /* 0 is a real offset of the first in 3.12 */

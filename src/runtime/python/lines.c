@@ -10,8 +10,7 @@ enum {
 	STARTS_ENTRY = 0x80
 };
 
-/* 3.9: a pair has the size of the code on the current line, and the step to the next. The last line has none.
- */
+/* 3.9: a pair has the size of the code on a line, and the step to the next. The last line has none. */
 static bool find_in_lnotab(struct cursor *table, uint32_t offset, uint32_t *line)
 {
 	for (uint64_t end = 0; table->left >= 2; *line += (int8_t)cursor_u8(table))
