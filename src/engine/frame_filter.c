@@ -112,7 +112,8 @@ static struct error *role_of_stack(struct engine *engine, const struct located *
 			*of_thread = runtime_role_of_thread(comm);
 		*role = *of_thread;
 	}
-	/* The outermost function says whose work it is: a compiler may allocate, and a collector deoptimize.
+	/*
+	 * The outermost function says whose work it is: a compiler may allocate, and a collector deoptimize.
 	 */
 	while (depth-- && *role != ROLE_COLLECTOR && *role != ROLE_COMPILER) {
 		struct frame_verdict *verdict = &filter->verdicts.items[stack[depth].frame->id];

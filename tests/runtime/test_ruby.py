@@ -228,7 +228,8 @@ def is_possible(sample):
     (_, work_line), *calls = reversed(places(sample)[:names(sample).index("Object#work") + 1])
     called = [name for name, _ in calls]
     builtins = {name_of(frame) for frame in sample["stack"]} & {"Integer#gcd", "Array#sum"}
-    if "Integer#gcd" in builtins and called[-1:] != ["Object#b3"] or "Array#sum" in builtins and "Object#c1" not in called:
+    if ("Integer#gcd" in builtins and called[-1:] != ["Object#b3"] or
+            "Array#sum" in builtins and "Object#c1" not in called):
         return False
     return not calls or (any(called == chain[:len(called)] for chain in TINY_CHAINS) and
                          work_line == line_of(TINY_CALLS, f"    {called[0][-2:]}(") and

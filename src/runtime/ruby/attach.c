@@ -179,7 +179,9 @@ static const char *find_mismatch(const struct search *search, struct ruby_layout
 	return find_class_names(search->heap, layout) ? NULL : "classes";
 }
 
-/* The VM may be collecting, switching fibers or ending, so a mismatch counts only if all of this stood still.
+/*
+ * The VM may be collecting, switching fibers or ending, so a mismatch counts only if all of this stood
+ * still.
  */
 static bool is_settled(struct ruby_heap heap)
 {

@@ -10,7 +10,8 @@ enum {
 	FRAME_REACH = 256, /* the most that a frame of generated code takes */
 	MAX_RECORDS = 4096,
 	FRAME_FILLING = 32, /* bytes of code */
-	/* Registers, by their DWARF numbers. The first two have the control frame that generated code runs.
+	/*
+	 * Registers, by their DWARF numbers. The first two have the control frame that generated code runs.
 	 */
 	FRAME_IN_R13 = 13,
 	FRAME_IN_X19 = 19,
@@ -44,7 +45,8 @@ static uint64_t end_of_filling(struct runtime_walk *walk, uint64_t start)
 	return end;
 }
 
-/* The JIT reserves one range, and makes it readable from its start as it fills. So it ends at the first gap.
+/*
+ * The JIT reserves one range, and makes it readable from its start as it fills. So it ends at the first gap.
  */
 struct ruby_jit ruby_jit_around(struct runtime_walk *walk, uint64_t first_code, bool is_zjit)
 {

@@ -85,8 +85,8 @@ struct ruby_version {
 	uint16_t singleton_flag;
 	enum ruby_class_names class_names;
 	bool has_fixed_slots; /* embedded lengths are in the flags, and the first line is a Fixnum */
-	bool has_filled_code; /* YJIT maps all of its memory at once, and fills it with invalid instructions
-			       */
+	/* YJIT maps all of its memory at once, and fills it with invalid instructions */
+	bool has_filled_code;
 };
 
 struct ruby_layout {

@@ -11,7 +11,8 @@ enum {
 
 typedef bool memory_reader(struct runtime_memory *memory, uint64_t address, void *bytes, size_t size);
 
-/* Returns whether it is a living thread. Other threads come and go meanwhile, so a failed read is no fault.
+/*
+ * Returns whether it is a living thread. Other threads come and go meanwhile, so a failed read is no fault.
  */
 static bool read_thread(struct runtime_walk *walk, memory_reader *read, uint64_t address,
 			struct ruby_thread *thread)
@@ -47,6 +48,14 @@ static uint32_t tid_of(struct runtime_walk *walk, uint64_t thread)
 	return native ? memory_u32(&walk->memory, native + version->native_tid) : 0;
 }
 
+/* Between two fibers the stack pointer says nothing, but the native thread is still the one that it was. */
+static bool is_running_here(struct runtime_walk *walk, const struct ruby_thread *thread)
+{
+	uint64_t tid = walk->thread->hints[HINT_TID];
+
+	return thread->machine_end || (tid && tid_of(walk, thread->address) == tid);
+}
+
 /* Lists are read from their ends, where the newest are. */
 static uint64_t previous_node(struct runtime_walk *walk, memory_reader *read, uint64_t node, uint64_t head)
 {
@@ -67,7 +76,7 @@ static bool find_lock_holder(struct runtime_walk *walk, struct ruby_thread *thre
 		if (context &&
 		    read_thread(walk, memory_read, memory_u64(&walk->memory, context + CONTEXT_THREAD),
 				thread) &&
-		    thread->machine_end)
+		    is_running_here(walk, thread))
 			return true;
 	}
 	return false;
@@ -105,8 +114,7 @@ bool ruby_thread_find(struct runtime_walk *walk, struct ruby_thread *thread)
 	bool is_near_miss = walk->stack_pointer - hints[HINT_MISSED_AT] + SAME_STACK < 2ULL * SAME_STACK;
 	uint64_t misses = is_near_miss || !hints[HINT_THREAD] ? hints[HINT_MISSES] : 0;
 
-	if (read_thread(walk, memory_read, hints[HINT_THREAD], thread) &&
-	    (thread->machine_end || (hints[HINT_TID] && tid_of(walk, thread->address) == hints[HINT_TID])))
+	if (read_thread(walk, memory_read, hints[HINT_THREAD], thread) && is_running_here(walk, thread))
 		return true;
 	if (find_lock_holder(walk, thread) || (is_search_due(misses) && search_all_threads(walk, thread))) {
 		hints[HINT_THREAD] = thread->address;
@@ -115,10 +123,9 @@ bool ruby_thread_find(struct runtime_walk *walk, struct ruby_thread *thread)
 			hints[HINT_MISSES] = 0;
 		return true;
 	}
-	*thread = (struct ruby_thread){ 0 };
 	hints[HINT_MISSED_AT] = walk->stack_pointer;
 	hints[HINT_MISSES] = misses + 1;
-	return misses || !hints[HINT_THREAD];
+	return false;
 }
 
 /* A node that is in no list points to itself, or is zero. */

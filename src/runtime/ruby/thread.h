@@ -9,12 +9,12 @@
 #include "runtime/walk.h"
 
 struct ruby_thread {
-	uint64_t address; /* 0 if the native thread runs none */
+	uint64_t address;
 	uint64_t context; /* the rb_execution_context_t of its current fiber */
 	uint64_t machine_end; /* of that fiber's machine stack; 0 while the thread switches from or to it */
 };
 
-/* Returns false if it cannot be told. */
+/* Returns false if the native thread runs none. */
 bool ruby_thread_find(struct runtime_walk *walk, struct ruby_thread *thread);
 
 bool ruby_thread_waits_for_lock(struct runtime_walk *walk, const struct ruby_thread *thread);

@@ -97,12 +97,17 @@ static struct ruby_jit find_jit(struct runtime_walk *walk, const struct control_
 	return ruby_jit_around(walk, zjit ?: *start, zjit != 0);
 }
 
-/* Generated code calls out only from a frame that it runs, and YJIT marks those. */
+/*
+ * Generated code calls out only from a frame that it runs, and YJIT marks those. The callee may push
+ * another.
+ */
 static bool may_be_compiled(const struct ruby_jit *jit, const struct ruby_frame *frames, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		if (frames[i].iseq)
-			return jit->is_zjit || frames[i].jit_return;
+	for (size_t i = 0, seen = 0; i < count && seen < 2; i++) {
+		if (frames[i].iseq && (jit->is_zjit || frames[i].jit_return))
+			return true;
+		seen += frames[i].iseq != 0;
+	}
 	return false;
 }
 
@@ -164,14 +169,25 @@ static bool add_loops(struct runtime_walk *walk, const struct ruby_thread *threa
 
 	for (size_t first = 0, end; first < stack->count && !walk->is_cut; first = end, loop++) {
 		end = end_of_loop(stack, first);
-		if (!first && !is_exact && !loop)
+
+		size_t running = first;
+
+		if (!first && !is_exact && !loop) {
+			running = end;
 			end = end_of_loop(stack, end);
+		}
 
 		uint64_t tag = loop < tags.count ? tags.loops[loop].address : 0;
-		bool may_be_jit =
-			(!first && is_in_jit) || may_be_compiled(&jit, stack->frames + first, end - first);
-		struct ruby_jit_frames machine;
+		bool may_be_jit = (!first && is_in_jit) ||
+				  may_be_compiled(&jit, stack->frames + running, end - running);
+		struct ruby_jit_frames machine, outer;
 		bool is_jit = may_be_jit && tag && ruby_jit_find_frames(&jit, low, tag, &machine);
+
+		/* Generated code that is leaving its loop counts for the caller, and so does the caller's own
+		 * code. */
+		if (is_jit && is_in_jit && !first && loop &&
+		    ruby_jit_find_frames(&jit, tags.loops->address, tag, &outer))
+			machine.caller = outer.caller;
 
 		/* Generated code writes the counter only before a call that pushes a frame or may raise. */
 		if (!first && stack->starts_at_top) {
@@ -188,7 +204,7 @@ static bool add_loops(struct runtime_walk *walk, const struct ruby_thread *threa
 					   tag || ends_loop(&stack->frames[end - 1]) ? tag : tags.outermost);
 		low = tag ?: low;
 	}
-	return true;
+	return !stack->is_cut || walk->is_cut;
 }
 
 static bool walk_ruby(struct runtime_walk *walk)
@@ -198,8 +214,6 @@ static bool walk_ruby(struct runtime_walk *walk)
 	struct ruby_thread thread;
 
 	if (!ruby_thread_find(walk, &thread))
-		return false;
-	if (!thread.address)
 		return true;
 	if (!read_frames(walk, thread.context, &stack))
 		return false;
