@@ -25,3 +25,24 @@ const struct runtime lua_runtime = {
 	.programs = RUNTIME_LIST("lua", "lua[0-9]*", "liblua.so*", "liblua[0-9]*", "liblua-[0-9]*"),
 	.advice = "only the interpreter's own functions show, and no flag changes that",
 };
+
+const struct runtime luajit_runtime = {
+	.name = "LuaJIT",
+	.programs = RUNTIME_LIST("luajit", "luajit-[0-9]*", "libluajit*"),
+	.advice =
+		"its compiled code has no names, and no flag changes that; `luajit -jp` is its own profiler",
+};
+
+const struct runtime deno_runtime = {
+	.name = "Deno",
+	.programs = RUNTIME_LIST("deno"),
+	.advice = "start it with --v8-flags=--perf-prof,--interpreted-frames-native-stack, and sonde reads "
+		  "its jitdump",
+};
+
+const struct runtime bun_runtime = {
+	.name = "Bun",
+	.programs = RUNTIME_LIST("bun", "bunx", "bun.exe", "bun-profile"),
+	.advice = "start it with BUN_JSC_useJITDump=1 BUN_JSC_jitDumpDirectory=/tmp, and sonde reads its "
+		  "jitdump",
+};

@@ -44,8 +44,10 @@ static enum v8_code_kind read_name(struct v8_walk *v8, uint32_t number, struct b
 		return CODE_HANDLER;
 	}
 	buffer_printf(name, "Builtin:%s", buffer_text(&plain));
-	return text_starts_with(buffer_text(&plain), "InterpreterEntryTrampoline") ? CODE_INTERPRETER
-										   : CODE_BUILTIN;
+	return text_starts_with_any(buffer_text(&plain), "InterpreterEntryTrampoline", "InterpreterEnterAt",
+				    "BaselineOrInterpreterEnterAt")
+		       ? CODE_INTERPRETER
+		       : CODE_BUILTIN;
 }
 
 const struct v8_code *v8_builtin_at(struct v8_walk *v8, uint64_t address)

@@ -25,7 +25,9 @@ struct v8_code {
 
 	/* The rest comes with the description. */
 	const struct runtime_code *described;
-	uint32_t deopt_exits; /* the offset of optimized code's calls of the deoptimizer; or 0 */
+	/* A frame of deoptimized code returns to one of these exits, in place of the offset in `returns`. */
+	uint32_t first_exit, exit_count, exit_size;
+	const uint32_t *returns;
 };
 
 /* What a frame says about its code. Any of it may be nonsense. */
@@ -60,6 +62,12 @@ MUST_USE bool v8_describe_code(struct v8_walk *v8, uint64_t address, const struc
 static inline uint32_t v8_code_kind_number(struct v8_walk *v8, uint64_t object)
 {
 	return memory_u32(v8->memory, object - 1 + v8->version->code_flags) & 15;
+}
+
+/* The first of an exit's three items in optimized code's DeoptimizationData. */
+static inline uint64_t v8_exit_item(const struct v8_walk *v8, uint64_t exit)
+{
+	return v8->layout->deopt_inlining + 4 + 3 * exit;
 }
 
 /* Gives `code` the bytes that it has now, the name and the lines, and keeps it as the fact of `key`. */

@@ -1,5 +1,5 @@
 /* The code that V8's three compilers make of a function, with its lines and inlined calls. */
-#include "runtime/v8/code.h"
+#include "runtime/v8/call_sites.h"
 #include "runtime/v8/function.h"
 #include "runtime/v8/heap.h"
 #include "runtime/v8/positions.h"
@@ -10,6 +10,8 @@ enum {
 	CODE_IS_FOR_CONTEXT = 1 << 5,
 	WRAPPED_OBJECT = 8,
 	INLINING_ENTRY_SIZE = 16,
+	RECENT_CALLS = 32,
+	EXIT_SIZE = 4,
 	MAX_CALLS = 1 << 16
 };
 
@@ -17,6 +19,7 @@ struct description {
 	VECTOR(struct sonde_jit_line) lines;
 	VECTOR(struct sonde_jit_inlined_call) calls;
 	VECTOR(const struct v8_function *) functions; /* the code's own, and then that of each call */
+	v8_site_frames sites;
 	struct buffer name, table, other_table, bytecode;
 };
 
@@ -25,6 +28,7 @@ static void description_free(struct description *description)
 	vector_free(&description->lines);
 	vector_free(&description->calls);
 	vector_free(&description->functions);
+	vector_free(&description->sites);
 	buffer_free(&description->name);
 	buffer_free(&description->table);
 	buffer_free(&description->other_table);
@@ -126,27 +130,125 @@ const struct v8_code *v8_describe_baseline(struct v8_walk *v8, const struct v8_c
 	return keep(v8, &key, *code, &description);
 }
 
+static bool add_call(struct v8_walk *v8, struct description *description, const struct v8_function *function,
+		     struct v8_location site, uint32_t caller)
+{
+	description->name.size = 0;
+	buffer_printf(&description->name, "JS:%s", function->name);
+
+	struct sonde_jit_inlined_call call = { walk_keep_text(v8->walk, buffer_text(&description->name)),
+					       site.line ? site.file : NULL, site.line, caller };
+
+	return call.name && description->calls.count < MAX_CALLS && vector_push(&description->calls, call) &&
+	       vector_push(&description->functions, function);
+}
+
 /* An entry has the position of the call, and which of the code's literals is the function called. */
-static bool add_call(struct v8_walk *v8, struct description *description, uint64_t literals,
-		     const char *entry)
+static bool add_listed_call(struct v8_walk *v8, struct description *description, uint64_t literals,
+			    const char *entry)
 {
 	struct v8_position position = v8_position_of(load_u64(entry, false));
 	int32_t index = (int32_t)load_u32(entry + 8, false);
 	const struct v8_function *function =
 		index < 0 ? description->functions.items[0] : v8_function(v8, v8_item(v8, literals, index));
 
-	if (!function || position.call >= description->functions.count)
-		return false;
-	description->name.size = 0;
-	buffer_printf(&description->name, "JS:%s", function->name);
+	return function && position.call < description->functions.count &&
+	       add_call(v8, description, function,
+			v8_original_location(description->functions.items[position.call]->script,
+					     position.script),
+			position.call);
+}
 
-	struct v8_location site =
-		v8_original_location(description->functions.items[position.call]->script, position.script);
-	struct sonde_jit_inlined_call call = { walk_keep_text(v8->walk, buffer_text(&description->name)),
-					       site.line ? site.file : NULL, site.line, position.call };
+static bool add_listed_lines(struct v8_walk *v8, struct description *description, uint64_t data)
+{
+	struct v8_positions positions = v8_positions_start(v8, &description->table);
+	struct buffer *calls = &description->other_table;
 
-	return call.name && vector_push(&description->calls, call) &&
-	       vector_push(&description->functions, function);
+	v8_append_bytes(v8, v8_item(v8, data, v8->layout->deopt_inlining), calls);
+	for (size_t at = 0; at + INLINING_ENTRY_SIZE <= calls->size; at += INLINING_ENTRY_SIZE)
+		if (!add_listed_call(v8, description, v8_item(v8, data, v8->layout->deopt_literals),
+				     calls->bytes + at))
+			return false;
+	add_line(v8, description, 0, (struct v8_position){ description->functions.items[0]->start });
+	while (v8_positions_next(&positions))
+		add_line(v8, description, positions.offset, v8_position_of(positions.bits));
+	return true;
+}
+
+/* Returns the number of the inlined call that the line makes of the function, or 0. */
+static uint32_t call_from(struct v8_walk *v8, struct description *description, struct sonde_jit_line line,
+			  const struct v8_function *function)
+{
+	size_t count = description->calls.count;
+
+	for (size_t number = count; number && count - number < RECENT_CALLS; number--) {
+		const struct sonde_jit_inlined_call *call = &description->calls.items[number - 1];
+
+		if (description->functions.items[number] == function && call->caller == line.call &&
+		    call->line == line.line)
+			return number;
+	}
+	return add_call(v8, description, function, (struct v8_location){ line.file, line.line }, line.call)
+		       ? count + 1
+		       : 0;
+}
+
+/* Only the last byte of each call gets a line. The code between calls is the function's own, on no line. */
+static bool add_site_lines(struct v8_walk *v8, struct description *description, uint64_t data)
+{
+	uint64_t literals = v8_item(v8, data, v8->layout->deopt_literals);
+	struct sonde_jit_line line = { 0 };
+
+	for (size_t i = 0; i < description->sites.count; i++) {
+		const struct v8_site_frame *frame = &description->sites.items[i];
+		uint64_t shared = v8_item(v8, literals, frame->literal);
+		const struct v8_function *function = v8_function(v8, shared);
+		bool is_outermost = !i || frame[-1].return_offset != frame->return_offset;
+
+		if (!function || (is_outermost ? function != description->functions.items[0]
+					       : !(line.call = call_from(v8, description, line, function))))
+			return false;
+
+		struct v8_location location = v8_bytecode_location(v8, shared, frame->bytecode_offset);
+
+		line = (struct sonde_jit_line){ frame->return_offset - 1, location.line, 0,
+						is_outermost ? 0 : line.call, location.file };
+		if ((i + 1 == description->sites.count || frame[1].return_offset != frame->return_offset) &&
+		    (!vector_push(&description->lines, line) ||
+		     !vector_push(&description->lines, (struct sonde_jit_line){ frame->return_offset })))
+			return false;
+	}
+	return true;
+}
+
+/* The exits for checks that fail come first. TurboFan's entry for an exit ends in the offset of its return.
+ */
+static void read_exits(struct v8_walk *v8, uint64_t data, const v8_site_frames *sites, struct v8_code *code)
+{
+	CLEANUP(vector_cleanup) u32_vector returns = { 0 };
+	uint64_t first = v8->layout->deopt_inlining + 1;
+	uint64_t checks = v8_item(v8, data, first + 1) >> 32, calls = v8_item(v8, data, first + 2) >> 32;
+
+	if (!calls || calls > MAX_CALLS ||
+	    (uint64_t)v8_smi(v8, data, V8_ARRAY_LENGTH) != v8_exit_item(v8, checks + calls) ||
+	    !vector_resize(&returns, calls))
+		return;
+	for (size_t i = 0; i < calls; i++)
+		returns.items[i] = v8_item(v8, data, v8_exit_item(v8, checks + i + 1) - 1) >> 32;
+	vector_for_each(site, sites)
+		if (site->exit - checks < calls)
+			returns.items[site->exit - checks] = site->return_offset;
+	code->first_exit = (v8_item(v8, data, first) >> 32) + EXIT_SIZE * checks;
+	/* They end the code. With control flow integrity, each starts with a landing pad. */
+	code->exit_size =
+		(code->size - code->first_exit) / calls < 2ULL * EXIT_SIZE ? EXIT_SIZE : 2 * EXIT_SIZE;
+	code->returns = walk_keep(v8->walk, returns.items, calls * sizeof(*returns.items));
+	code->exit_count = code->returns ? calls : 0;
+}
+
+static bool is_maglev(struct v8_walk *v8, uint64_t object)
+{
+	return v8_code_kind_number(v8, object) == (uint32_t)v8->layout->baseline_kind + 1;
 }
 
 static void name_optimized(struct v8_walk *v8, uint64_t object, const struct v8_function *function,
@@ -155,12 +257,11 @@ static void name_optimized(struct v8_walk *v8, uint64_t object, const struct v8_
 	const struct v8_version *version = v8->version;
 	bool is_osr = version->marks_osr &&
 		      v8_field_u32(v8, object, version->code_size + CODE_OSR_OFFSET) != UINT32_MAX;
-	bool is_maglev = v8_code_kind_number(v8, object) == (uint32_t)v8->layout->baseline_kind + 1;
 	bool is_for_context = version->marks_context &&
 			      (v8_field_u32(v8, object, version->code_flags) & CODE_IS_FOR_CONTEXT);
 
 	name->size = 0;
-	buffer_printf(name, "JS:%s%c%s%s", is_osr ? "o" : "", is_maglev ? '+' : '*',
+	buffer_printf(name, "JS:%s%c%s%s", is_osr ? "o" : "", is_maglev(v8, object) ? '+' : '*',
 		      is_for_context ? "'" : "", function->name);
 }
 
@@ -182,16 +283,11 @@ const struct v8_code *v8_describe_optimized(struct v8_walk *v8, const struct v8_
 	if (known || v8->memory->failed || !vector_push(&description.functions, function))
 		return known;
 	v8_append_bytes(v8, v8_field(v8, code->object, v8->version->code_positions), &description.table);
-	v8_append_bytes(v8, v8_item(v8, data, layout->deopt_inlining), &description.other_table);
-	for (size_t i = 0; i < min_u64(description.other_table.size / INLINING_ENTRY_SIZE, MAX_CALLS); i++)
-		if (!add_call(v8, &description, v8_item(v8, data, layout->deopt_literals),
-			      description.other_table.bytes + i * INLINING_ENTRY_SIZE))
-			return v8_fail(v8);
-	add_line(v8, &description, 0, (struct v8_position){ function->start });
-	for (struct v8_positions positions = v8_positions_start(v8, &description.table);
-	     v8_positions_next(&positions);)
-		add_line(v8, &description, positions.offset, v8_position_of(positions.bits));
-	described.deopt_exits = v8_item(v8, data, layout->deopt_inlining + 1) >> 32;
+	if (is_maglev(v8, code->object) && !v8_read_call_sites(v8, code, data, &description.sites))
+		description.sites.count = 0;
+	if (!(description.table.size ? add_listed_lines : add_site_lines)(v8, &description, data))
+		return v8_fail(v8);
+	read_exits(v8, data, &description.sites, &described);
 	name_optimized(v8, code->object, function, &description.name);
 	return keep(v8, &key, described, &description);
 }

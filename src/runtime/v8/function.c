@@ -154,39 +154,57 @@ static const struct bytecode_lines *read_lines(struct v8_walk *v8, const struct 
 	return kept.items ? walk_remember(v8->walk, &key, sizeof(key), &kept, sizeof(kept)) : NULL;
 }
 
-/* A debugger runs a copy of the function's bytecode. */
-static bool is_bytecode_of(struct v8_walk *v8, uint64_t bytecode, uint64_t shared)
+static uint64_t bytecode_of(struct v8_walk *v8, uint64_t shared)
 {
 	const struct v8_types *types = &v8->layout->types;
 	uint64_t data = v8_field(v8, shared, V8_SHARED_DATA);
 
 	if (v8_type(v8, data) == types->code)
 		data = v8_field(v8, data, v8->version->code_data);
-	if (v8_type(v8, data) != types->bytecode)
-		data = v8_field(v8, data, INTERPRETER_DATA_BYTECODE);
-	return v8_type(v8, bytecode) == types->bytecode &&
-	       (data == bytecode ||
-		v8_field(v8, data, V8_ARRAY_LENGTH) == v8_field(v8, bytecode, V8_ARRAY_LENGTH));
+	return v8_type(v8, data) == types->bytecode ? data : v8_field(v8, data, INTERPRETER_DATA_BYTECODE);
+}
+
+/* A debugger runs a copy of the function's bytecode. */
+static const struct bytecode_lines *find_lines(struct v8_walk *v8, uint64_t shared, uint64_t bytecode)
+{
+	if (!shared || v8_type(v8, bytecode) != v8->layout->types.bytecode ||
+	    v8_field(v8, bytecode_of(v8, shared), V8_ARRAY_LENGTH) != v8_field(v8, bytecode, V8_ARRAY_LENGTH))
+		return v8_fail(v8);
+
+	const struct v8_function *function = v8_function(v8, shared);
+	const struct bytecode_lines *lines = function ? read_lines(v8, function, bytecode) : NULL;
+
+	if (!lines || !v8_is_unmoved(v8))
+		return v8_fail(v8);
+	v8_cache_add(v8, bytecode, lines);
+	return lines;
+}
+
+static const struct bytecode_line *line_at(const struct bytecode_lines *lines, int64_t offset)
+{
+	return &lines->items[search_boundary(i, 1, lines->count, lines->items[i].offset <= offset) - 1];
+}
+
+struct v8_location v8_bytecode_location(struct v8_walk *v8, uint64_t shared, int32_t offset)
+{
+	uint64_t bytecode = bytecode_of(v8, shared);
+	const struct bytecode_lines *lines = v8_is_object(bytecode) ? v8_cache_find(v8, bytecode) : NULL;
+
+	lines = lines ?: find_lines(v8, shared, bytecode);
+	return lines ? (struct v8_location){ line_at(lines, offset)->function->file,
+					     line_at(lines, offset)->line }
+		     : (struct v8_location){ 0 };
 }
 
 bool v8_add_interpreted(struct v8_walk *v8, uint64_t closure, uint64_t bytecode, uint32_t offset)
 {
 	const struct bytecode_lines *lines = v8_is_object(bytecode) ? v8_cache_find(v8, bytecode) : NULL;
 
-	if (!lines) {
-		uint64_t shared = v8_shared_of(v8, closure);
-		const struct v8_function *function =
-			shared && is_bytecode_of(v8, bytecode, shared) ? v8_function(v8, shared) : NULL;
+	lines = lines ?: find_lines(v8, v8_shared_of(v8, closure), bytecode);
+	if (!lines)
+		return false;
 
-		lines = function ? read_lines(v8, function, bytecode) : NULL;
-		if (!lines || !v8_is_unmoved(v8))
-			return v8_fail(v8);
-		v8_cache_add(v8, bytecode, lines);
-	}
-
-	int64_t at = (int64_t)offset + 1 - v8->layout->bytecode_start;
-	const struct bytecode_line *line =
-		&lines->items[search_boundary(i, 1, lines->count, lines->items[i].offset <= at) - 1];
+	const struct bytecode_line *line = line_at(lines, (int64_t)offset + 1 - v8->layout->bytecode_start);
 
 	return walk_add_function(v8->walk, line->function, line->line);
 }

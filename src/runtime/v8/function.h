@@ -19,5 +19,8 @@ uint64_t v8_shared_of(struct v8_walk *v8, uint64_t closure);
 
 const struct v8_function *v8_function(struct v8_walk *v8, uint64_t shared);
 
+/* `offset` counts from the function's first bytecode. */
+struct v8_location v8_bytecode_location(struct v8_walk *v8, uint64_t shared, int32_t offset);
+
 /* Adds the frame of the closure whose `bytecode` is at `offset`, which counts from its tagged pointer. */
 MUST_USE bool v8_add_interpreted(struct v8_walk *v8, uint64_t closure, uint64_t bytecode, uint32_t offset);

@@ -13,9 +13,10 @@ enum {
 
 	SCAN_SIZE = 64 << 10,
 	SCAN_PIECE = 4096,
-	SCAN_SLOTS = 512,
-	SCAN_MAX_TRIES = 16,
-	SCAN_MAX_PAUSE = 256, /* in walks */
+	SCAN_SLOTS = 1024,
+	SCAN_MAX_PROBES = 16,
+	SCAN_MAX_TRIES = 128,
+	SCAN_MAX_PAUSE = 512, /* in walks */
 
 	GC_FULL = 2 /* Heap::MARK_COMPACT */
 };
@@ -71,9 +72,11 @@ static uint64_t isolate_at(struct v8_walk *v8, uint64_t pointer)
 {
 	uint64_t bias = root_register_bias(v8), words[256 / 8 + 1];
 
-	if (!may_be_isolate(v8, pointer) ||
-	    !v8_peek_bytes(v8, pointer - bias + ISOLATE_SELF, words, bias + 8))
+	if (!may_be_isolate(v8, pointer))
 		return 0;
+	/* An isolate may be the start of a mapping. */
+	if (!v8_peek_bytes(v8, pointer - bias + ISOLATE_SELF, words, bias + 8))
+		return v8_peek(v8, pointer + ISOLATE_SELF) == pointer ? pointer : 0;
 	return words[0] == pointer - bias ? words[0] : words[bias / 8] == pointer ? pointer : 0;
 }
 
@@ -81,49 +84,60 @@ struct candidate {
 	uint64_t pointer, count;
 };
 
-static void count_pointers(struct v8_walk *v8, struct candidate *candidates)
+static void count_pointer(struct candidate *candidates, uint64_t pointer)
 {
-	uint64_t words[SCAN_PIECE / 8], start = v8->walk->stack_pointer & ~7ULL;
+	for (size_t i = 0; i < SCAN_MAX_PROBES; i++) {
+		struct candidate *slot = &candidates[(hash_u64(pointer) + i) % SCAN_SLOTS];
 
-	for (uint64_t at = start, size; at - start < SCAN_SIZE; at += size) {
-		size = SCAN_PIECE - at % SCAN_PIECE;
-		if (!v8_peek_bytes(v8, at, words, size))
+		if (!slot->count || slot->pointer == pointer) {
+			*slot = (struct candidate){ pointer, slot->count + 1 };
 			return;
-		for (size_t i = 0; i < size / 8; i++) {
-			struct candidate *slot = &candidates[hash_u64(words[i]) % SCAN_SLOTS];
-
-			if (!may_be_isolate(v8, words[i]))
-				continue;
-			if (slot->count && slot->pointer != words[i])
-				slot->count--;
-			else
-				*slot = (struct candidate){ words[i], slot->count + 2 };
 		}
 	}
 }
 
-/* Tries the pointers that the stack holds most often. */
+static int compare_candidates(const void *a, const void *b)
+{
+	return COMPARE(((const struct candidate *)b)->count, ((const struct candidate *)a)->count);
+}
+
+/* Returns how many there are. Those that the stack holds most often come first. */
+static size_t list_candidates(struct v8_walk *v8, struct candidate *candidates)
+{
+	uint64_t words[SCAN_PIECE / 8], start = v8->walk->stack_pointer & ~7ULL;
+	size_t count = 0;
+
+	for (uint64_t at = start, size; at - start < SCAN_SIZE; at += size) {
+		size = SCAN_PIECE - at % SCAN_PIECE;
+		if (!v8_peek_bytes(v8, at, words, size))
+			break;
+		for (size_t i = 0; i < size / 8; i++)
+			if (may_be_isolate(v8, words[i]))
+				count_pointer(candidates, words[i]);
+	}
+	for (size_t i = 0; i < SCAN_SLOTS; i++)
+		if (candidates[i].count)
+			candidates[count++] = candidates[i];
+	qsort(candidates, count, sizeof(*candidates), compare_candidates);
+	return count;
+}
+
+/* An isolate that runs elsewhere, or not at all, is remembered too: the thread may be about to enter it. */
 static bool scan_stack(struct v8_walk *v8)
 {
 	struct candidate candidates[SCAN_SLOTS] = { 0 };
+	size_t count = min_u64(list_candidates(v8, candidates), SCAN_MAX_TRIES);
+	uint64_t first = 0;
 
-	count_pointers(v8, candidates);
-	for (size_t try = 0; try < SCAN_MAX_TRIES; try++) {
-		struct candidate *best = candidates;
-
-		for (size_t i = 1; i < SCAN_SLOTS; i++)
-			best = candidates[i].count > best->count ? &candidates[i] : best;
-		if (!best->count)
-			break;
-		best->count = 0;
-
-		uint64_t isolate = isolate_at(v8, best->pointer);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t isolate = isolate_at(v8, candidates[i].pointer);
 
 		if (runs_here(v8, isolate))
 			return true;
-		if (isolate) /* The thread may be about to enter it. */
-			v8->walk->thread->hints[HINT_ISOLATE] = isolate;
+		first = first ?: isolate;
 	}
+	if (first)
+		v8->walk->thread->hints[HINT_ISOLATE] = first;
 	return false;
 }
 
@@ -138,8 +152,8 @@ static bool search(struct v8_walk *v8)
 		return true;
 	if (hints[HINT_IS_OWN] || hints[HINT_PAUSE_LEFT]--)
 		return false;
-	hints[HINT_PAUSE] = min_u64(hints[HINT_PAUSE] + 1, SCAN_MAX_PAUSE);
-	hints[HINT_PAUSE_LEFT] = hints[HINT_PAUSE] / 2;
+	hints[HINT_PAUSE] = min_u64(4 * hints[HINT_PAUSE] + 4, SCAN_MAX_PAUSE);
+	hints[HINT_PAUSE_LEFT] = hints[HINT_PAUSE];
 	return scan_stack(v8);
 }
 

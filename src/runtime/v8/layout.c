@@ -8,31 +8,38 @@
 
 /* clang-format off */
 static const struct v8_version versions[] = {
-	{ 10, 2, /* Node 18 */
+	{ 18, 10, 2,
 	  .exit_frame = 0x70, .outermost_entry = 0x90, .fast_call_frame = 0x100, .fast_call_address = 0x108,
 	  .gc_state = 40, .builtin_entry_size = 28, .code_data = 16, .code_positions = 24, .code_flags = 48,
 	  .code_size = 40, .regexp_kind = 3, .bytecode_positions = 32, .script_flags = 96,
 	  .wasm = { 312, 432, 32, 48, 16, 2 } },
-	{ 11, 3, /* Node 20 */
+	{ 20, 11, 3,
 	  .top = 0x110, .exit_frame = 0x70, .outermost_entry = 0x90, .fast_call_frame = 0xf0,
 	  .fast_call_address = 0xf8, .gc_state = 24, .builtin_entry_size = 32, .code_data = 16,
 	  .code_positions = 24, .code_flags = 48, .code_size = 56, .code_start = 40, .regexp_kind = 3,
 	  .bytecode_positions = 32, .script_flags = 104, .names_column = true,
 	  .wasm = { 200, 320, 24, 44, 80, 2 } },
-	{ 12, 4, /* Node 22 */
+	{ 22, 12, 4,
 	  .top = 0x170, .exit_frame = -0x60, .outermost_entry = 0x38, .fast_call_frame = 0xf0,
 	  .fast_call_address = 0xf8, .gc_state = 24, .builtin_entry_size = 12, .code_data = 8,
 	  .code_positions = 16, .code_flags = 48, .code_size = 52, .code_start = 40, .regexp_kind = 3,
 	  .bytecode_positions = 24, .script_flags = 104, .names_column = true,
-	  .wasm = { 200, 408, 24, 44, 80, 2 } },
-	{ 13, 6, /* Node 24 */
+	  .wasm = { 200, 408, 24, 44, 80, 2 }, .maglev = { 0, "5333213432103311111111111111111101111121" } },
+	{ 24, 13, 6,
 	  .top = 0x1a0, .exit_frame = -0x60, .outermost_entry = 0x38, .fast_call_frame = 0x128,
 	  .fast_call_address = 0x120, .gc_state = 24, .entry_saves_fast_call = true, .builtin_entry_size = 12,
 	  .code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56, .code_start = 40,
 	  .regexp_kind = 3, .bytecode_positions = 24, .script_flags = 104, .has_plain_scope_flags = true,
 	  .names_column = true, .marks_context = true, .regexp_mark = '>',
-	  .wasm = { 240, 328, 32, 56, 96, 2 } },
-	{ 14, 6, /* Node 26 */
+	  .wasm = { 240, 328, 32, 56, 96, 2 }, .maglev = { 4, "643321343331003311101111111111111111101111121" } },
+	{ 25, 14, 1,
+	  .top = 0x1a8, .exit_frame = -0x60, .outermost_entry = 0x38, .fast_call_frame = 0x130,
+	  .fast_call_address = 0x128, .gc_state = 24, .entry_saves_fast_call = true, .builtin_entry_size = 12,
+	  .code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56, .code_start = 40,
+	  .regexp_kind = 3, .bytecode_positions = 24, .script_flags = 104, .has_plain_scope_flags = true,
+	  .has_unsigned_offsets = true, .names_column = true, .marks_context = true, .marks_osr = true,
+	  .regexp_mark = '>', .wasm = { 240, 328, 32, 56, 100, 3 } },
+	{ 26, 14, 6,
 	  .top = 0x1a8, .exit_frame = -0x60, .outermost_entry = 0x38, .fast_call_frame = 0x130,
 	  .fast_call_address = 0x128, .gc_state = 24, .entry_saves_fast_call = true, .builtin_entry_size = 12,
 	  .code_data = 8, .code_positions = 16, .code_flags = 52, .code_size = 56, .code_start = 40,
@@ -169,13 +176,15 @@ enum attach_result v8_attach(struct runtime_attachment *attachment)
 	read_segments(attachment, layout);
 	if (attachment->memory->failed)
 		return ATTACH_LATER;
-	if (major)
-		snprintf(attachment->version, sizeof(attachment->version), "%d.%d", major, minor);
 	for (size_t i = 0; i < ARRAY_SIZE(versions); i++)
 		if (versions[i].major == major && versions[i].minor == minor)
 			layout->version = versions[i];
-	if (!layout->version.major)
-		return attach_refuse(attachment, "it knows the V8 of Node 18 to 26; " FLAGS_ADVICE);
+	if (!layout->version.node) {
+		snprintf(attachment->version, sizeof(attachment->version), "with V8 %d.%d", major, minor);
+		return attach_refuse(attachment,
+				     "it knows the V8 of Node 18, 20, 22 and 24 to 26; " FLAGS_ADVICE);
+	}
+	snprintf(attachment->version, sizeof(attachment->version), "%d", layout->version.node);
 	if (tagged_size != sizeof(uint64_t))
 		return attach_refuse(attachment, "this build compresses its pointers; " FLAGS_ADVICE);
 	if (missing)

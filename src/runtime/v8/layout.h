@@ -8,6 +8,7 @@
 
 /* What no constant gives. */
 struct v8_version {
+	uint8_t node; /* the release of Node that has it */
 	uint8_t major, minor;
 
 	/* In the isolate. A `top` of 0 says that ThreadLocalTop follows tables whose size varies. */
@@ -34,6 +35,12 @@ struct v8_version {
 		uint16_t wire_bytes, code_tree; /* in a NativeModule */
 		uint8_t size, index, flags, tier_shift; /* in a WasmCode */
 	} wasm;
+
+	/* Where Maglev's code has no table of positions. */
+	struct {
+		uint8_t safepoint_count; /* in the header of the safepoints */
+		char operand_counts[48]; /* a digit for each operation of a translation */
+	} maglev;
 };
 
 struct v8_types {

@@ -241,7 +241,9 @@ enum leaf_state v8_leaf_x86_64(struct v8_walk *v8, const struct v8_code *code, u
 		}
 	}
 	if (last == STEP_LEAVES) {
-		*return_address = pop(&explorer);
+		/* Where the path copies the return address in a way that is not followed, it has not done so
+		 * yet. */
+		*return_address = pop(&explorer) ?: v8_peek(v8, v8->walk->stack_pointer);
 		return *return_address ? LEAF_FRAMELESS : LEAF_UNKNOWN;
 	}
 	/* WebAssembly's leaves are the only generated code that runs for long without a frame. */

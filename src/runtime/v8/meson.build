@@ -2,6 +2,7 @@ core_dependencies += dependency('yajl')
 
 core_sources += files(
   'builtin.c',
+  'call_sites.c',
   'code.c',
   'compiled.c',
   'function.c',

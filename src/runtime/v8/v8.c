@@ -9,6 +9,9 @@ static bool add_frame(struct v8_walk *v8, const struct v8_frame *frame, bool has
 	uint64_t address = frame->address;
 	struct v8_code code;
 
+	/* The deoptimizer makes frames that return to the very start of a builtin. */
+	if (v8_is_builtin(v8, address) && v8_find_code(v8, address, NULL, &code))
+		address += frame->is_return && address == code.start;
 	if (!v8_find_code(v8, address - frame->is_return, &frame->clues, &code)) {
 		/* Newer versions keep the wrappers of WebAssembly's imports apart from every module. */
 		if (frame->clues.marker == 2ULL * (v8->layout->wasm_marker + 1))
@@ -19,10 +22,11 @@ static bool add_frame(struct v8_walk *v8, const struct v8_frame *frame, bool has
 		return v8_add_interpreted(v8, frame->clues.owner, frame->bytecode, frame->bytecode_offset);
 	if (!v8_describe_code(v8, address - frame->is_return, &frame->clues, &code))
 		return false;
-	/* A frame of deoptimized code returns to the start of an exit, which has the line of its call. */
-	if (has_callee && code.deopt_exits && address - code.start >= code.deopt_exits &&
-	    address - code.start < code.size)
-		address++;
+
+	uint64_t exit = (address - code.start - code.first_exit) / (code.exit_size ?: 1);
+
+	if (has_callee && exit < code.exit_count && code.returns[exit] - 1 < code.first_exit)
+		address = code.start + code.returns[exit];
 	return walk_add_code(v8->walk, address, code.described, frame->is_return);
 }
 
@@ -65,7 +69,7 @@ static const struct runtime_library library = {
 };
 
 const struct runtime v8_runtime = {
-	.name = "V8",
+	.name = "Node.js",
 	.language = "javascript",
 	.symbols = RUNTIME_LIST("v8dbg_SmiTag"),
 	.programs = RUNTIME_LIST("node", "nodejs", "npm", "npx", "yarn", "yarnpkg", "pnpm", "pnpx", "corepack", "tsc",

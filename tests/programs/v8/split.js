@@ -1,0 +1,26 @@
+// Does three times as much work in heavy() as in light(), for the seconds that its argument gives.
+'use strict';
+
+function heavy(steps) {
+  let sum = steps & 1;
+  for (let step = 0; step < steps; step++) sum = (sum * 31 + step) & 0xffff; // hot line of heavy
+  return sum;
+}
+
+function light(steps) {
+  let sum = steps & 1;
+  for (let step = 0; step < steps; step++) sum = (sum * 31 + step) & 0xffff; // hot line of light
+  return sum;
+}
+
+function main(seconds) {
+  let sum = 0;
+  for (const end = Date.now() + 1000 * seconds; Date.now() < end;) {
+    sum ^= heavy(600000); // calls heavy
+    sum ^= light(200000); // calls light
+  }
+  return sum;
+}
+
+console.log('started');
+process.exitCode = main(Number(process.argv[2])) >> 16; // calls main
