@@ -55,7 +55,6 @@ bool walk_run(struct runtime_walk *walk, struct runtime_instance *instance, stru
 
 	walk_release_thread(walk);
 	walk_end_at_anchor(walk, 0);
-	memory_note_habit(&walk->memory, &thread->habit);
 	for (size_t i = 0; i < ARRAY_SIZE(walk->scratch); i++) {
 		walk->lacks_memory |= walk->scratch[i].failed;
 		if (walk->scratch[i].failed || walk->scratch[i].capacity > WALK_MAX_CODE_SIZE)
@@ -67,8 +66,11 @@ bool walk_run(struct runtime_walk *walk, struct runtime_instance *instance, stru
 
 void walk_release_thread(struct runtime_walk *walk)
 {
-	if (!walk->released)
-		walk->released = clock_now(walk->clock);
+	if (walk->released)
+		return;
+	walk->released = clock_now(walk->clock);
+	/* What is read from here on is read once, so the next walk has no use for it. */
+	memory_note_habit(&walk->memory, &walk->thread->habit);
 }
 
 bool walk_read_file(struct runtime_walk *walk, const char *path, size_t max_size, struct buffer *out)

@@ -166,6 +166,7 @@ bool v8_describe_code(struct v8_walk *v8, uint64_t address, const struct v8_clue
 
 	if (code->described)
 		return true;
+	v8->has_unchecked_reads = true;
 	if (code->kind == CODE_BASELINE)
 		known = v8_describe_baseline(v8, code, clues);
 	else if (code->kind == CODE_OPTIMIZED)
@@ -176,7 +177,7 @@ bool v8_describe_code(struct v8_walk *v8, uint64_t address, const struct v8_clue
 		known = v8_describe_wasm(v8, code);
 	else
 		known = describe_stub(v8, code);
-	if (!known || !v8_is_unmoved(v8))
+	if (!known || v8->memory->failed)
 		return v8_fail(v8);
 	add_to_cache(v8, address, known);
 	*code = *known;

@@ -167,14 +167,18 @@ static uint64_t bytecode_of(struct v8_walk *v8, uint64_t shared)
 /* A debugger runs a copy of the function's bytecode. */
 static const struct bytecode_lines *find_lines(struct v8_walk *v8, uint64_t shared, uint64_t bytecode)
 {
-	if (!shared || v8_type(v8, bytecode) != v8->layout->types.bytecode ||
-	    v8_field(v8, bytecode_of(v8, shared), V8_ARRAY_LENGTH) != v8_field(v8, bytecode, V8_ARRAY_LENGTH))
+	uint64_t own = shared ? bytecode_of(v8, shared) : 0;
+	bool is_copy = own != bytecode;
+
+	if (!own || v8_type(v8, bytecode) != v8->layout->types.bytecode ||
+	    (is_copy && v8_field(v8, own, V8_ARRAY_LENGTH) != v8_field(v8, bytecode, V8_ARRAY_LENGTH)))
 		return v8_fail(v8);
+	v8->has_unchecked_reads = true;
 
 	const struct v8_function *function = v8_function(v8, shared);
 	const struct bytecode_lines *lines = function ? read_lines(v8, function, bytecode) : NULL;
 
-	if (!lines || !v8_is_unmoved(v8))
+	if (!lines || v8->memory->failed || (is_copy && !v8_is_unmoved(v8)))
 		return v8_fail(v8);
 	v8_cache_add(v8, bytecode, lines);
 	return lines;

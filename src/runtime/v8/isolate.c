@@ -185,6 +185,7 @@ bool v8_is_unmoved(struct v8_walk *v8)
 {
 	struct v8_collections now = read_collections(v8, true);
 
+	v8->has_unchecked_reads = false;
 	v8->memory->failed |= memcmp(&now, &v8->collections, sizeof(now)) != 0;
 	return !v8->memory->failed;
 }

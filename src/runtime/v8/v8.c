@@ -54,7 +54,7 @@ static bool walk_v8(struct runtime_walk *walk)
 		if (!goes_on)
 			break;
 	}
-	return true;
+	return !v8.has_unchecked_reads || v8_is_unmoved(&v8);
 }
 
 #define INTERNAL(pattern) "_ZN*2v88internal" pattern

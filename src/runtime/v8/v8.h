@@ -57,6 +57,7 @@ struct v8_walk {
 	struct v8_thread *thread;
 	uint64_t isolate, top;
 	struct v8_collections collections;
+	bool has_unchecked_reads; /* of objects, since the last v8_is_unmoved() */
 };
 
 /* Fails the walk. */
