@@ -196,7 +196,7 @@ def test_every_instruction_of_a_switch_a_throw_and_an_eval_gives_a_stack_that_th
         assert sum(count for stack, count in stacks.items() if stack[0] in (("thrower", 0), ("run", 0))) < 0.01 * 16000
 
 
-@pytest.mark.parametrize("build", builds("tracing"))
+@pytest.mark.parametrize("build", builds())
 def test_short_calls_give_no_stack_that_the_program_never_had(sonde, build):
     program, *words = php.command(*build)
     with managed.running(managed.program_in(sonde, program), *words, CALLS) as process:

@@ -53,8 +53,8 @@ def walks(tmp_path_factory):
     machine.files |= libraries_of(root, program, {}) | {
         "/bin/php": program, "/usr/lib/php/20220829/opcache.so": next(root.glob("usr/lib/php/*/opcache.so")),
         "/bin/probe": cross_compile_probe(machine.root, directory), "/calls.php": php.PROGRAMS / "calls.php"}
-    # The guest has no time zones, which PHP would say on its standard output.
-    step = "probe step 16000 php -n -ddisplay_errors=0 {} /calls.php"
+    # PHP would say on its standard output that the guest has no time zones. Opcache skips a file of time 0.
+    step = "touch -d 2020-01-01 /calls.php; probe step 16000 php -n -ddisplay_errors=0 {} /calls.php"
     return machine.steps({str(jit): step.format(" ".join(php.opcache(jit) if jit else [])) for jit in MODES}, directory)
 
 

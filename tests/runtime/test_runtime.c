@@ -89,7 +89,7 @@ static int tear_down(void **state)
 
 TEST(each_block_is_fetched_once_in_a_walk)
 {
-	uint8_t bytes[2 * BLOCK], wanted[sizeof(bytes)];
+	uint8_t bytes[2 * BLOCK], wanted[sizeof(bytes)] = { 0 };
 
 	fill(START + 5, wanted, sizeof(wanted));
 	assert_true(memory_read(memory, START + 5, bytes, sizeof(bytes)));
@@ -145,7 +145,7 @@ TEST(a_habit_is_bounded_and_forgets_after_two_walks)
 {
 	struct memory_habit habit = { 0 };
 
-	for (uint64_t i = 0; i < 2 * MEMORY_MAX_HABIT; i++)
+	for (uint64_t i = 0; i < 2ULL * MEMORY_MAX_HABIT; i++)
 		memory_u8(memory, START + 2 * i * BLOCK);
 	memory_note_habit(memory, &habit);
 	for (int turn = 0; turn < 2; turn++) {
@@ -203,11 +203,11 @@ TEST(a_string_may_end_just_before_unreadable_memory)
 
 TEST(the_first_value_for_a_key_stays)
 {
-	for (uint64_t key = 0; key < 3 * WALK_RECENT_FACTS; key++) {
+	for (uint64_t key = 0; key < 3ULL * WALK_RECENT_FACTS; key++) {
 		assert_null(walk_recall(walk, &key, sizeof(key)));
 		walk_remember(walk, &key, sizeof(key), &(uint64_t){ key * 7 }, sizeof(key));
 	}
-	for (uint64_t key = 0; key < 3 * WALK_RECENT_FACTS; key++) {
+	for (uint64_t key = 0; key < 3ULL * WALK_RECENT_FACTS; key++) {
 		const uint64_t *value = walk_recall(walk, &key, sizeof(key));
 
 		assert_int_equal(*value, key * 7);

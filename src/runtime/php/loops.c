@@ -172,6 +172,19 @@ static struct php_loop search_stack(struct runtime_walk *walk, const struct php_
 	return found;
 }
 
+/* On aarch64, the loop's first and last instructions have its return address only in the link register. */
+static bool is_without_record(const struct runtime_walk *walk, const struct php_search *search,
+			      const struct php_frame *frame)
+{
+	const struct php_layout *layout = walk->layout;
+	uint64_t link;
+
+	return walk->arch == ARCH_AARCH64 && search->end && search->from <= walk->stack_pointer &&
+	       php_range_has(layout->loop, walk->program_counter) &&
+	       !frame_state_register(&walk->registers, LINK_REGISTER, &link) &&
+	       php_range_has(layout->entries[frame->entry], code_address(walk, link));
+}
+
 struct php_loop php_search_next(struct runtime_walk *walk, struct php_search *search,
 				const struct php_frame *frame, const struct php_frame *outer)
 {
@@ -179,6 +192,9 @@ struct php_loop php_search_next(struct runtime_walk *walk, struct php_search *se
 	struct php_loop loop = search_stack(walk, search, frame, outer);
 
 	walk->memory.failed = had_failed;
+	if (loop.state <= LOOP_UNCERTAIN && is_without_record(walk, search, frame))
+		return (struct php_loop){ LOOP_INTERPRETS, true, walk->stack_pointer - 8,
+					  walk->stack_pointer };
 	if (loop.state)
 		search->from = loop.slot + 8;
 	if (loop.state > LOOP_UNCERTAIN)

@@ -5,12 +5,12 @@ namespace Shop;
 
 class Till {
     static function heavy(int $sum): int {
-        for ($step = 0; $step < 300000; $step++) $sum = ($sum * 31 + $step) & 0xffff; // heavy
+        for ($step = 0; $step < 1200000; $step++) $sum = ($sum * 31 + $step) & 0xffff; // heavy
         return $sum;
     }
 
     static function light(int $sum): int {
-        for ($step = 0; $step < 100000; $step++) $sum = ($sum * 31 + $step) & 0xffff; // light
+        for ($step = 0; $step < 400000; $step++) $sum = ($sum * 31 + $step) & 0xffff; // light
         return $sum;
     }
 }
