@@ -31,6 +31,7 @@ unit_tests = {
   'analysis/stacks': {},
   'view/json': {},
   'record/evidence': {},
+  'record/code_log': {},
   'record/processes': {},
   'record/stages': {},
 }

@@ -1,7 +1,7 @@
 #include "engine/cures.h"
 
 #include "engine/internal.h"
-#include "timeline/jit/runtime_of.h"
+#include "timeline/jit/compilers.h"
 
 struct error *object_language(const struct engine *engine, const struct object *object,
 			      enum language *language)
@@ -133,45 +133,46 @@ struct error *cure_explain_stripped(const struct engine *engine, const struct ob
 
 void cure_explain_no_jit_names(const struct engine *engine, const struct object *object, struct buffer *text)
 {
-	struct code_runtime runtime = runtime_of(engine->timeline, object);
+	enum jit_compiler compiler = jit_compiler_of(engine->timeline, object);
+	const struct jit_compiler_traits *traits = jit_compiler_traits(compiler);
 	bool by_sonde = timeline_was_followed(engine->timeline);
 
 	buffer_printf(text, "this is generated code, and %s left no jitdump or perf map; ",
-		      runtime.name ? runtime.name : "the process");
-	if (!runtime.name)
+		      traits->name ?: "the process");
+	if (!compiler)
 		buffer_string(text,
 			      "sonde knows no switch for this JIT compiler, so look in its manual for perf "
 			      "support, or have it call libsonde-jit");
-	else if (runtime.kind == RUNTIME_HOTSPOT && by_sonde)
+	else if (compiler == JIT_HOTSPOT && by_sonde)
 		buffer_string(text, "record it, as a command or with -p, with --jit=agent");
-	else if (runtime.kind == RUNTIME_HOTSPOT)
+	else if (compiler == JIT_HOTSPOT)
 		buffer_string(text, "record it with `sonde record`, which reads its frames, also with -p");
-	else if (runtime.kind == RUNTIME_COUNT || by_sonde)
-		buffer_printf(text, "start it with %s", runtime.for_names);
+	else if (traits->needs_flag || by_sonde)
+		buffer_printf(text, "start it with %s", traits->for_names);
 	else
-		buffer_printf(text, "start it under `sonde record`, or with %s", runtime.for_names);
+		buffer_printf(text, "start it under `sonde record`, or with %s", traits->for_names);
 }
 
 void cure_append_for_ambiguity(const struct engine *engine, const struct object *object, struct buffer *cure)
 {
-	struct code_runtime runtime = runtime_of(engine->timeline, object);
-
 	if (!timeline_was_followed(engine->timeline))
 		buffer_string(cure, "record with `sonde record`, which notes when each function appears");
 	else if (!object->is_perf_map)
 		buffer_string(cure, "have the runtime stamp its jitdump with CLOCK_MONOTONIC");
+	else if (jit_compiler_of(engine->timeline, object) == JIT_NODE)
+		buffer_string(cure, "start Node.js with --perf-prof");
 	else
-		buffer_string(cure, runtime.kind == RUNTIME_NODE ? "start Node.js with --perf-prof"
-								 : "a perf map has no times, so this takes a "
-								   "runtime that can write a jitdump");
+		buffer_string(cure,
+			      "a perf map has no times, so this takes a runtime that can write a jitdump");
 }
 
 void cure_append_for_jit_frames(const struct engine *engine, const struct object *object, struct buffer *cure)
 {
-	struct code_runtime runtime = runtime_of(engine->timeline, object);
+	const struct jit_compiler_traits *traits =
+		jit_compiler_traits(jit_compiler_of(engine->timeline, object));
 
-	if (runtime.for_frame_pointers)
-		buffer_printf(cure, "start %s with %s", runtime.name, runtime.for_frame_pointers);
+	if (traits->for_frame_pointers)
+		buffer_printf(cure, "start %s with %s", traits->name, traits->for_frame_pointers);
 	else
 		buffer_string(
 			cure,

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "engine/cures.h"
 #include "engine/internal.h"
-#include "timeline/jit/runtime_of.h"
+#include "timeline/jit/compilers.h"
 
 #define NOTABLE_PERCENT 2.0
 #define COPY_SIZE_MAX 65528
@@ -284,16 +284,17 @@ static struct error *note_unseen_code(const struct engine *engine, struct notes 
 	if (!hottest || percentage(samples, total) < NOTABLE_PERCENT)
 		return NULL;
 
-	struct code_runtime runtime = runtime_of(engine->timeline, hottest->key.object);
+	const struct jit_compiler_traits *traits =
+		jit_compiler_traits(jit_compiler_of(engine->timeline, hottest->key.object));
 
-	if (!runtime.hides_callers)
+	if (!traits->hides_callers)
 		return NULL;
 	cure_append_record_option(engine, "--call-graph auto", &cure);
 	TRY_ALLOC(!cure.failed);
 	notes_add(notes,
 		  "%.1f%% of the samples are in JIT code whose instructions the recording lacks, so callers "
 		  "are missing unless %s ran with %s; sonde finds them if it records with %s",
-		  percentage(samples, total), runtime.name, runtime.for_frame_pointers, buffer_text(&cure));
+		  percentage(samples, total), traits->name, traits->for_frame_pointers, buffer_text(&cure));
 	return NULL;
 }
 

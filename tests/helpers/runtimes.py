@@ -1,5 +1,6 @@
 """What the tests of real runtimes share. Their programs are tests/programs/ratio.* and Ratio.*."""
 import functools
+import json
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from helpers.profiles import assert_three_to_one
 from helpers.support import records_of
 
 RECORD = ("record", "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "auto")
+WITHOUT_ICU = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs namespaces or another user")
 
 
@@ -23,6 +25,18 @@ def find(directory, program):
     if not found:
         pytest.skip(f"needs {path.name}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
     return Path(found)
+
+
+def dotnet_program(directory, source, runtime="dotnet"):
+    """Compiles one file, and returns the command that runs it."""
+    program = find(runtime, "lib/dotnet/dotnet").resolve()
+    compiler = max(program.parent.glob("sdk/*/Roslyn/bincore/csc.dll"))
+    framework = max(program.parent.glob("shared/Microsoft.NETCore.App/*"))
+    references = [f"-r:{framework}/System.{name}.dll" for name in ("Private.CoreLib", "Runtime", "Console")]
+    support.Runner([], directory, directory)(program, compiler, "-optimize", *references, source, env=WITHOUT_ICU)
+    (directory / f"{source.stem}.runtimeconfig.json").write_text(json.dumps(
+        {"runtimeOptions": {"framework": {"name": framework.parent.name, "version": framework.name}}}))
+    return program, directory / f"{source.stem}.exe"
 
 
 def word_in(words, frame):
@@ -61,7 +75,7 @@ def assert_tidy(sonde, paths, *kept):
     """The JIT files at `paths` are gone, as are those of any sampled process, and all else from the directory."""
     pids = {sample["pid"] for sample in records_of(sonde, "sample")}
     in_tmp = [Path("/tmp", name.format(pid)) for pid in pids
-              for name in ("perf-{}.map", "jit-{}.dump", ".java_pid{}", ".{}-libsonde-jvmti.so")]
+              for name in ("perf-{}.map", "perfinfo-{}.map", "jit-{}.dump", ".java_pid{}", ".{}-libsonde-jvmti.so")]
     since = (sonde.directory / "home").stat().st_mtime - 60
     assert [path for path in [*paths, *in_tmp] if path.exists() and path.stat().st_mtime > since] == []
     assert {path.name for path in sonde.directory.iterdir()} - {"home", "perf.data", "perf.data.old"} == set(kept)
@@ -74,3 +88,8 @@ def in_container(*command):
              *(f"mkdir '/mnt{directory}'; mount --rbind '{directory}' '/mnt{directory}'" for directory in in_tmp),
              "mount --rbind /mnt/tmp /tmp", "mount -t proc none /proc", "cd /mnt/work", 'exec "$@"']
     return "unshare", "--pid", "--mount", "--fork", "sh", "-ec", "; ".join(steps), "sh", *command
+
+
+def with_read_only_tmp(*command):
+    steps = 'mount --rbind /tmp /tmp; mount --bind . .; mount -o remount,bind,ro /tmp; exec "$@"'
+    return "unshare", "--mount", "sh", "-ec", steps, "sh", *command

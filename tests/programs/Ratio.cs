@@ -1,4 +1,4 @@
-// Spends three times as long in heavy() as in light(), by CPU time.
+// Spends three times as long in heavy() as in light(), by CPU time. With an argument it runs until killed.
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
@@ -23,11 +23,12 @@ static class Ratio
             for (int step = 0; step < 200000; step++) sum = (sum * 33 + step) & 0xffff;
     }
 
-    static void Main()
+    static void Main(string[] arguments)
     {
-        for (int round = 0; round < 10; round++) {
+        for (int round = 0; round < 10 || arguments.Length > 0; round++) {
             heavy(60000);
             light(20000);
+            if (round == 0 && arguments.Length > 0) System.Console.WriteLine("warm");
         }
     }
 }

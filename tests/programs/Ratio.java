@@ -24,7 +24,7 @@ public class Ratio {
     }
 
     public static void main(String[] arguments) {
-        // Only a compiled caller has a name.
+        // With the agent alone, only a compiled caller has a name.
         for (int round = 0; round < 1000; round++) turn(0);
         for (int round = 0; round < 10 || arguments.length > 0; round++) {
             turn(15);

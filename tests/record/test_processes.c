@@ -21,7 +21,7 @@ static void count_destroyed(void *data)
 }
 
 static const struct task_data_type plain_type = { sizeof(int), count_destroyed };
-static const struct task_data_type keeping_type = { sizeof(int), .keeps_task = true };
+static const struct task_data_type other_type = { sizeof(int) };
 
 static void apply(struct processes *processes, enum sideband_kind kind, int32_t pid, int32_t parent,
 		  uint64_t time)
@@ -78,13 +78,12 @@ TEST(a_process_runs_while_any_of_its_threads_does)
 TEST(memory_follows_the_tasks_that_exist)
 {
 	CLEANUP(processes_free) struct processes processes = { 0 };
-	const int32_t ancestor = GONE - 1, kept = GONE - 2, per_round = 100, rounds = 2000;
+	const int32_t ancestor = GONE - 1, per_round = 100, rounds = 2000;
 	size_t largest = 0;
 
 	destroyed = 0;
 	apply(&processes, SIDEBAND_FORK, ancestor, 1, 1);
 	apply(&processes, SIDEBAND_FORK, getpid(), ancestor, 2);
-	assert_non_null(task_data_put(&processes, kept, &keeping_type));
 	for (int32_t round = 0, pid = GONE; round < rounds; round++) {
 		for (int32_t i = 0; i < per_round; i++, pid++) {
 			apply(&processes, SIDEBAND_FORK, pid, getpid(), pid);
@@ -97,9 +96,8 @@ TEST(memory_follows_the_tasks_that_exist)
 			assert_non_null(task_data_get(&processes, pid - 1 - age * per_round, &plain_type));
 	}
 	assert_in_range(largest, per_round, 2000);
-	assert_int_equal(destroyed + processes.tasks.values.count, per_round * rounds + 3);
+	assert_int_equal(destroyed + processes.tasks.values.count, per_round * rounds + 2);
 	assert_int_equal(processes_parent(&processes, processes_find(&processes, getpid()))->tid, ancestor);
-	assert_non_null(task_data_get(&processes, kept, &keeping_type));
 }
 
 TEST(each_type_of_data_is_apart)
@@ -107,12 +105,12 @@ TEST(each_type_of_data_is_apart)
 	CLEANUP(processes_free) struct processes processes = { 0 };
 
 	*(int *)task_data_put(&processes, 5, &plain_type) = 1;
-	*(int *)task_data_put(&processes, 5, &keeping_type) = 2;
+	*(int *)task_data_put(&processes, 5, &other_type) = 2;
 	assert_null(task_data_get(&processes, 5 + RECENT_TASKS, &plain_type));
 	assert_int_equal(*(int *)task_data_put(&processes, 5, &plain_type), 1);
 	task_data_clear(&processes, &plain_type);
 	assert_null(task_data_get(&processes, 5, &plain_type));
-	assert_int_equal(*(int *)task_data_get(&processes, 5, &keeping_type), 2);
+	assert_int_equal(*(int *)task_data_get(&processes, 5, &other_type), 2);
 }
 
 static struct error *append_path(void *text, const struct sideband *sideband)

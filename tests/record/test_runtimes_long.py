@@ -1,19 +1,20 @@
 """The runtimes that scripts/install-runtimes brings, each with a program whose time is split 3:1."""
-import json
+import os
 import re
+import shlex
 import shutil
+import signal
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from helpers import support
-from helpers.runtimes import RECORD, as_root, assert_tidy, check_ratio, find, in_container
+from helpers import managed, support
+from helpers.runtimes import RECORD, WITHOUT_ICU, as_root, assert_tidy, check_ratio, dotnet_program, find, in_container
 from helpers.support import records_of
 
 pytestmark = pytest.mark.long
 PROGRAMS = support.PROGRAMS
-WITHOUT_ICU = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
 PHP_JIT = ["-d", "opcache.enable_cli=1", "-d", "opcache.jit_buffer_size=16M", "-d", "opcache.jit=function", "-d",
            "opcache.file_update_protection=0", "-d", "opcache.jit_debug=0x20"]
 
@@ -27,13 +28,7 @@ def cpython(version):
 
 
 def dotnet(directory):
-    program = find("dotnet", "lib/dotnet/dotnet").resolve()
-    compiler = max(program.parent.glob("sdk/*/Roslyn/bincore/csc.dll"))
-    framework = max(program.parent.glob("shared/Microsoft.NETCore.App/*"))
-    run(directory, program, compiler, "-optimize", f"-r:{framework}/System.Private.CoreLib.dll", PROGRAMS / "Ratio.cs")
-    (directory / "Ratio.runtimeconfig.json").write_text(json.dumps(
-        {"runtimeOptions": {"framework": {"name": framework.parent.name, "version": framework.name}}}))
-    return program, directory / "Ratio.exe"
+    return dotnet_program(directory, PROGRAMS / "Ratio.cs")
 
 
 def erlang(directory):
@@ -62,13 +57,13 @@ def hot_frames(sonde, function):
 def test_with_no_flag(sonde, built, name, place):
     make, caller = RUNTIMES[name]
     command = make(built)
-    result = sonde(*RECORD, *(in_container(*command) if place == "container" else command), env=WITHOUT_ICU)
+    # Julia's system image is too large for the cache, which would give a warning.
+    result = sonde(*RECORD, "-N", *(in_container(*command) if place == "container" else command), env=WITHOUT_ICU)
     assert f"sonde: runtimes seen: {name}\n" in result.stderr and "warning" not in result.stderr
     paths = check_ratio(sonde, caller, coverage=0.3)
     assert_tidy(sonde, paths if place == "plain" else [])
     assert not (sonde.home / ".debug/jit").exists()
     if name == "Erlang":
-        assert not any("stack_end" in sample for sample in records_of(sonde, "sample", "--symbols", "ratio:heavy/2"))
         lines = Counter((Path(frame.get("file", "")).name, frame.get("line")) for frame in hot_frames(sonde, "heavy"))
         assert lines["ratio.erl", 5] + lines["ratio.erl", 6] > 0.95 * lines.total()
     if name == "Julia":
@@ -97,6 +92,98 @@ def test_cpythons_own_dump_is_used_and_stays(sonde, built):
 def test_dotnets_broken_dump_gives_way_to_its_map(sonde, built):
     sonde(*RECORD, *dotnet(built), env=WITHOUT_ICU | {"DOTNET_PerfMapStubGranularity": "0"})
     assert_tidy(sonde, check_ratio(sonde, "Main"))
+
+
+def test_erlang_has_whole_stacks_by_the_hint(sonde, built):
+    command = erlang(built)
+    sonde(*RECORD, *command)
+    [flags] = re.findall(r"start Erlang with ERL_FLAGS='(.*)'", sonde("report").stderr)
+    sonde(*RECORD, *command, env={"ERL_FLAGS": flags})
+    assert_tidy(sonde, check_ratio(sonde, "rounds", coverage=0.3))
+    assert not any("stack_end" in sample for sample in records_of(sonde, "sample", "--symbols", "ratio:heavy/2"))
+
+
+def behind_python(*command):
+    return "/usr/bin/python3", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])", *command
+
+
+@pytest.mark.parametrize("name", RUNTIMES)
+def test_a_runtime_that_the_command_does_not_suggest_is_explained(sonde, built, name):
+    make, caller = RUNTIMES[name]
+    command = behind_python(*make(built))
+    [hint] = re.findall(rf"warning: {name} .*start it with (.*)", sonde(*RECORD, *command, env=WITHOUT_ICU).stderr)
+    if name == ".NET":
+        assert_tidy(sonde, check_ratio(sonde, caller, coverage=0.3))
+    cured = sonde.under("env", *shlex.split(hint))(*RECORD, *command, env=WITHOUT_ICU)
+    assert "warning" not in cured.stderr
+    assert all(path.exists() for path in check_ratio(sonde, caller, coverage=0.3))
+    remove_own_files(sonde)
+
+
+def test_erlangs_files_stay_if_a_script_asks_for_them(sonde, built):
+    (built / "run.sh").write_text('ERL_FLAGS="+JPperf true" "$@"')
+    sonde(*RECORD, "sh", built / "run.sh", *erlang(built))
+    assert all(path.exists() for path in check_ratio(sonde, "rounds", coverage=0.3))
+    remove_own_files(sonde)
+
+
+def held_open(pid):
+    """The sizes of its dumps and maps."""
+    return [link.stat().st_size for link in Path(f"/proc/{pid}/fd").iterdir()
+            if re.search(r"/(jit|perf)-\d+\.", os.path.realpath(link))]
+
+
+@pytest.mark.parametrize("runtime, place", [("dotnet", "plain"), ("dotnet8", "plain"), ("dotnet", "TMPDIR"),
+                                            pytest.param("dotnet", "container", marks=as_root)])
+def test_a_running_dotnet_is_switched_on_and_off_again(sonde, built, runtime, place):
+    command = *dotnet_program(built, PROGRAMS / "Ratio.cs", runtime), "for-ever"
+    runner = support.Runner(in_container(*command) if place == "container" else command, built, built)
+    with managed.running(runner, env=WITHOUT_ICU | ({"TMPDIR": str(built)} if place == "TMPDIR" else {})) as process:
+        pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text() or process.pid)
+        for _ in range(2):
+            assert "warning" not in sonde(*RECORD, "-p", pid, "--", "sleep", "1.5").stderr
+            assert_tidy(sonde, [])
+            check_ratio(sonde, "Main")
+            # .NET 8 does not close its dump.
+            assert not any(held_open(pid)) and (runtime == "dotnet8" or not held_open(pid))
+        assert process.poll() is None
+        os.kill(pid, signal.SIGKILL if place == "container" else signal.SIGTERM)  # pid 1 ignores the second
+        assert process.communicate(timeout=20)[0] == ""
+
+
+@pytest.mark.parametrize("setting, warns", [("DOTNET_EnableDiagnostics=0", True), ("DOTNET_PerfMapEnabled=3", False)])
+def test_a_running_dotnet_keeps_its_own_settings(sonde, built, setting, warns):
+    runner = support.Runner(["env", setting, *dotnet(built), "for-ever"], built, built)
+    with managed.running(runner, env=WITHOUT_ICU) as process:
+        result = sonde(*RECORD, "-p", process.pid, "--", "sleep", "0.3")
+        assert ("diagnostics socket is off" in result.stderr) == warns == (not any(held_open(process.pid)))
+        assert Path(f"/tmp/perf-{process.pid}.map").exists() != warns
+        process.terminate()
+        process.wait(20)
+    remove_own_files(sonde)
+
+
+@pytest.mark.parametrize("name", [".NET", "Erlang"])
+def test_a_daemon_leaves_no_files(sonde, built, name):
+    command = (*dotnet(built), "for-ever") if name == ".NET" else (
+        find("erlang", "bin/erl"), "-noshell", "-eval", "io:nl(), timer:sleep(60000), halt().")
+    script = 'setsid "$@" >home/out 2>&1 & until test -s home/out; do sleep 0.05; done; echo $!'
+    result = sonde(*RECORD, "sh", "-c", script, "sh", *command, env=WITHOUT_ICU)
+    pid = int(result.stdout)
+    try:
+        assert_tidy(sonde, [])
+        assert (f"{name} runs on after" in result.stderr) == bool(held_open(pid)) == (name == "Erlang")
+    finally:
+        os.kill(pid, signal.SIGTERM)
+
+
+def test_ctrl_c_and_new_segments_leave_no_files(sonde, built):
+    with sonde.start(*RECORD, "--switch-output=1s", *dotnet(built), "for-ever", env=WITHOUT_ICU) as recorder:
+        support.wait_until(lambda: len(list(sonde.directory.glob("perf.data.2*"))) > 1)
+        os.killpg(recorder.pid, signal.SIGINT)
+        recorder.communicate(timeout=20)
+    sorted(sonde.directory.glob("perf.data.2*"))[1].rename(sonde.directory / "perf.data")
+    assert_tidy(sonde, check_ratio(sonde, "Main"), *(path.name for path in sonde.directory.glob("perf.data.2*")))
 
 
 def remove_own_files(sonde):

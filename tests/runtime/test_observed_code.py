@@ -1,4 +1,5 @@
 """The generated code that walks saw serves every command as a jitdump would. No runtime here writes one."""
+import json
 import re
 import shutil
 import signal
@@ -78,6 +79,20 @@ def test_the_arguments_of_a_compiled_method(sonde, java, target, request):
     [function] = values(sonde, *watching("Watched.watched"), *where).json["functions"]
     assert function["symbol"] == "Watched.watched" and function["samples"] > 50
     assert [share_of(parameter, "0x4d") for parameter in function["parameters"]] == [100] * 6
+
+
+def test_a_running_node(sonde):
+    node = managed.program_in(sonde, "node")
+    with managed.running(node, "--no-turbo-inlining", support.PROGRAMS / "watched.js") as process:
+        [function] = values(sonde, *watching("watched"), "-p", process.pid, "--duration", "0.4").json["functions"]
+        assert function["samples"] > 50 and function["implementation"].startswith("JS:*watched ")
+        name, count = hottest(managed.attach(sonde, process.pid, 0.4, flags=("-e", "cpu-clock:u")))
+    [row, *_] = json.loads(sonde("report", "--format", "json", "--sort", "sym,tier").stdout)["events"][0]["rows"]
+    assert row["symbol"].startswith("JS:watched ") and row["tier"] == "optimized"
+    assert "watched.js:5" in sonde("annotate", "watched").stdout
+    sonde("inject", "--jit", "-o", "jitted.data")
+    by_perf = support.perf_in(sonde.directory)("script", "-i", "jitted.data", "-F", "ip,sym").stdout
+    assert name.startswith("JS:*watched ") and by_perf.count(name) >= count
 
 
 def test_every_call_of_a_native_function_counts_in_a_process_with_a_runtime(sonde):

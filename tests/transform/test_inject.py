@@ -171,8 +171,9 @@ def test_a_running_jit(sonde, perf, compile, scenario):
 
 
 @pytest.mark.threads
-def test_node_with_no_flag(sonde, perf, run, tmp_path):
-    sonde("record", "-e", "cpu-clock:u", "-F", "2000", "-g", "node", support.PROGRAMS / "ratio.js")
+def test_the_dump_of_node(sonde, perf, run, tmp_path):
+    sonde("record", "--jit=off", "-e", "cpu-clock:u", "-F", "2000", "-g", "node", "--perf-prof",
+          "--interpreted-frames-native-stack", support.PROGRAMS / "ratio.js")
     sonde("inject", "--jit", "--jobs", "3", "--jit-dir", "all")
     ours, theirs = ([name for name in symbols(*tool) if name.startswith(("JS:", "LazyCompile:"))]
                     for tool in ([sonde], [perf, "-i", JITTED]))

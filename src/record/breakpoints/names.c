@@ -10,7 +10,7 @@
 #include "image/names.h"
 #include "image/routine.h"
 #include "record/system/mapped_file.h"
-#include "timeline/jit/runtime_kinds.h"
+#include "timeline/jit/compilers.h"
 
 enum {
 	SUGGESTIONS = 4,
@@ -266,7 +266,7 @@ struct error *breakpoint_names_binary(struct breakpoint_names *names, uint32_t p
 	(*binary)->path = arena_string(&names->arena, mapping->path);
 	(*binary)->is_libc = text_starts_with_any(name, "libc.so", "libc-2", "ld-musl");
 	(*binary)->is_loader = text_starts_with(name, "ld-linux") || text_starts_with(name, "ld-2.");
-	names->has_jit |= runtime_recognise(mapping->path) != RUNTIME_COUNT;
+	names->has_jit |= jit_compiler_in_binary(mapping->path) != JIT_UNKNOWN;
 	TRY_ALLOC((*binary)->path);
 	TRY(open_image(pid, mapping, key, &(*binary)->image));
 	for (uint32_t i = 0; i < names->request->count; i++)

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "image/source.h"
 #include "record/doctor/doctor.h"
-#include "record/runtimes/attach.h"
+#include "record/jit_switches/attach.h"
 #include "record/system/elf_id.h"
 #include "record/system/program.h"
 

@@ -16,8 +16,7 @@ struct followed_process {
 	bool is_polled;
 };
 
-/* The runtimes stage asks for the ancestors of the process that wrote a file, long after it has ended. */
-static const struct task_data_type process_type = { sizeof(struct followed_process), .keeps_task = true };
+static const struct task_data_type process_type = { sizeof(struct followed_process) };
 
 struct jit_follower {
 	struct stage base;
@@ -26,7 +25,6 @@ struct jit_follower {
 	struct jit_poller poller;
 	pthread_t thread;
 	bool has_thread;
-	size_t handed_out;
 	uint64_t last_flush;
 };
 
@@ -178,14 +176,6 @@ static struct error *end_pass(void *state)
 	}
 	follower->base.context->needs_round |= follower->base.out.size > 0;
 	return NULL;
-}
-
-bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source)
-{
-	bool exists = jit_queue_get_source(&follower->poller.queue, follower->handed_out, source);
-
-	follower->handed_out += exists;
-	return exists;
 }
 
 /* Unless `stores` is set, or once storing has failed, the poller's remaining chunks are dropped. */

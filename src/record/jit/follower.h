@@ -20,14 +20,10 @@ struct followed_source {
 	int32_t pid;
 	const char *path; /* as the process knows it */
 	bool is_dump;
+	uint64_t since; /* as in struct jit_source_chunk */
 	bool stored_whole; /* its writers have ended, and the recording holds all that it does */
 	uint64_t device, inode; /* as stat() gives them: the path may lead elsewhere from here, or by now */
 };
-
-/*
- * Hands out each file once, when it is held open and needs its name no more. Returns false if there is none.
- */
-bool jit_follower_next_opened(struct jit_follower *follower, struct followed_source *source);
 
 /* Lists the sources of a segment, from the time that the stage is finished until it restarts. */
 const struct followed_source *jit_follower_sources(const struct jit_follower *follower, size_t *count);

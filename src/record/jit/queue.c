@@ -75,15 +75,11 @@ struct error *jit_queue_add_source(struct jit_queue *queue, struct jit_source_ch
 	struct followed_source listed = { .pid = source->pid,
 					  .path = arena_string(&queue->paths, path),
 					  .is_dump = source->kind == JIT_SOURCE_DUMP,
+					  .since = source->since,
 					  .device = source->device,
 					  .inode = source->inode };
 
-	pthread_mutex_lock(&queue->lock);
-
-	bool has_room = listed.path && vector_push(&queue->sources, listed);
-
-	pthread_mutex_unlock(&queue->lock);
-	TRY_ALLOC(has_room);
+	TRY_ALLOC(listed.path && vector_push(&queue->sources, listed));
 	source->number = queue->sources.count - 1;
 	jit_chunk_encode(&queue->made, CHUNK_JIT_SOURCE, source, sizeof(*source), path, strlen(path) + 1);
 	return publish(queue);
@@ -113,21 +109,7 @@ struct error *jit_queue_add_clock_point(struct jit_queue *queue)
 
 void jit_queue_end_source(struct jit_queue *queue, size_t number, bool stored_whole)
 {
-	pthread_mutex_lock(&queue->lock);
 	queue->sources.items[number].stored_whole = stored_whole;
-	pthread_mutex_unlock(&queue->lock);
-}
-
-bool jit_queue_get_source(struct jit_queue *queue, size_t number, struct followed_source *source)
-{
-	pthread_mutex_lock(&queue->lock);
-
-	bool exists = number < queue->sources.count;
-
-	if (exists)
-		*source = queue->sources.items[number];
-	pthread_mutex_unlock(&queue->lock);
-	return exists;
 }
 
 void jit_queue_close(struct jit_queue *queue)

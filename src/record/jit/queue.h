@@ -13,9 +13,9 @@ struct jit_queue {
 	pthread_cond_t changed;
 	struct buffer ready;
 	bool closed;
-	VECTOR(struct followed_source) sources; /* only the poller changes them */
 
 	/* These belong to the poller until it has ended. */
+	VECTOR(struct followed_source) sources;
 	clockid_t clock;
 	bool is_flushing; /* in this round of polls */
 	struct clock_point_chunk first_point;
@@ -42,9 +42,6 @@ MUST_USE struct error *jit_queue_add_piece(struct jit_queue *queue, struct jit_p
 MUST_USE struct error *jit_queue_add_clock_point(struct jit_queue *queue);
 
 void jit_queue_end_source(struct jit_queue *queue, size_t number, bool stored_whole);
-
-/* The draining thread calls this. Returns false if there is no source with that number yet. */
-bool jit_queue_get_source(struct jit_queue *queue, size_t number, struct followed_source *source);
 
 /* Says that nothing more will be added. */
 void jit_queue_close(struct jit_queue *queue);

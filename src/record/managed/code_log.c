@@ -110,13 +110,20 @@ static void append(struct logged_process *process, const struct logged_code *cod
 	buffer_append(&process->records, records->start, records->size);
 }
 
-/* Brings back code that a late sample has displaced, since later samples have it. A move needs no bytes. */
+/*
+ * Brings back code that a sample of `time` has displaced, since later samples have it. A move needs no bytes.
+ * The list of the displaced has room for its life so far.
+ */
 static void revive(struct logged_process *process, struct logged_code *code, uint64_t time)
 {
+	struct logged_code *past = &process->displaced.items[process->displaced.count++];
 	uint8_t room[128];
 	struct bytes move = BYTES_IN(room);
 
-	code->born = time;
+	*past = *code;
+	past->died = time;
+	past->last_seen = time - 1;
+	code->born = time + 1;
 	code->size = 0;
 	sonde_put_move(&move, code->index, code->start, code->start, code->end - code->start);
 	append(process, code, &move);
@@ -132,7 +139,7 @@ static struct logged_code *make_way(struct logged_process *process, const struct
 		if (!overlap(other, made))
 			continue;
 		if (lives_at(other, made->born) && other->last_seen > made->born)
-			revive(process, other, made->born + 1);
+			revive(process, other, made->born);
 		else if (lives_at(other, made->born))
 			other->died = made->born;
 		if (other->born > made->born && (!next || other->born < next->born))
@@ -192,6 +199,7 @@ static struct error *enter(struct code_log *log, struct logged_process *process,
 
 	if (see_again(made, covered, end - first) || see_again(made, displaced->items, displaced->count))
 		return NULL;
+	TRY_ALLOC(vector_reserve(displaced, 2 * displaced->count + end - first));
 
 	struct logged_code *next = make_way(process, made, covered, end - first, NULL);
 

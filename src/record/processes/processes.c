@@ -129,14 +129,6 @@ static void destroy_task(struct tracked_task *task)
 	free(task);
 }
 
-static bool is_needed(const struct tracked_task *task)
-{
-	for (const struct task_data *data = task->data; data; data = data->next)
-		if (data->type->keeps_task)
-			return true;
-	return !task->is_gone;
-}
-
 /* A map cannot remove a key, so the tasks that stay move to a new one. */
 static struct error *drop_gone(struct processes *processes)
 {
@@ -144,7 +136,7 @@ static struct error *drop_gone(struct processes *processes)
 	bool fits = true;
 
 	vector_for_each(entry, &processes->tasks.values) {
-		struct tracked_task *task = is_needed(*entry) ? *entry : NULL;
+		struct tracked_task *task = (*entry)->is_gone ? NULL : *entry;
 
 		for (int i = 0; task && !task->is_kept && i < TASK_MAX_ANCESTORS; i++) {
 			task->is_kept = true;

@@ -52,7 +52,6 @@ void processes_free(struct processes *processes);
 struct task_data_type {
 	size_t size;
 	void (*destroy)(void *data); /* may be NULL */
-	bool keeps_task; /* the stage needs the entry even after the task is gone */
 };
 
 /* Returns NULL if the task has no such data. */

@@ -8,7 +8,7 @@
 	STAGE(text_moves_stage)                                                                       \
 	STAGE(managed_stage)                                                                          \
 	STAGE(cpu_audit_stage)                                                                        \
-	STAGE(runtimes_stage)                                                                         \
+	STAGE(jit_switches_stage)                                                                     \
 	/* Each segment is a recording of its own to the stages behind this one. */                   \
 	STAGE(segment_stage)                                                                          \
 	STAGE(binaries_stage)                                                                         \
