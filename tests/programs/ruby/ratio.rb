@@ -3,17 +3,17 @@ module Shop
   class Cart
     def heavy(count)
       i = 0
-      i += 1 while i < count * 3 # heavy
+      i += 1 while i < count # heavy
     end
 
     def self.light(count)
       i = 0
-      i += 1 while i < count * 1 # light
+      i += 1 while i < count # light
     end
 
     def fill(random)
       [random.rand(20_000..60_000)].each do |count| # each
-        heavy(count) # calls heavy
+        heavy(count * 3) # calls heavy
         Cart.light(count) # calls light
       end
     end
