@@ -16,7 +16,7 @@ RUNTIMES = {
     "Ruby": ("ruby*", "/usr/bin/ruby", [[SPECIMENS / "specimen.rb"], ["--yjit", SPECIMENS / "specimen.rb"]]),
     "PHP": ("php8*", "/usr/bin/php", [[CALLS], [*PHP_JIT, "-dopcache.jit=tracing", CALLS]]),
     "HotSpot": ("jdk*", "java", [["-XX:-UsePerfData", mode, "Specimen"] for mode in ("-Xint", "-Xmixed")]),
-    "V8": ("node*", "node", [[SPECIMENS / "specimen.js"], ["--jitless", SPECIMENS / "specimen.js"]]),
+    "Node.js": ("node*", "node", [[SPECIMENS / "specimen.js"], ["--jitless", SPECIMENS / "specimen.js"]]),
 }
 
 

@@ -5,7 +5,7 @@ from helpers import saved_images
 
 # A function of each specimen that is always among the callers.
 CALLERS = {"CPython": "py::serve:", "Ruby": "specimen.rb", "PHP": "php::Shop\\run:", "HotSpot": "Specimen.main",
-           "V8": "specimen.js"}
+           "Node.js": "specimen.js"}
 
 
 def test_every_runtime_has_a_specimen(tmp_path):
