@@ -11,6 +11,7 @@ unit_tests = {
   # This one writes with the internal writer, and reads with the shared library.
   'format/recordings': {'link_with': libsonde},
   'image/image': {},
+  'timeline/critical_path': {},
   'timeline/timeline': {},
   'unwind/unwind_aarch64': {},
   'unwind/unwind_cfi': {},

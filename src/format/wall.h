@@ -46,7 +46,8 @@ enum {
 	/* A soft interrupt woke it. `waker` caused that if it sent to a local socket, and else only ran then.
 	 */
 	STRETCH_WOKEN_IN_SOFTIRQ = 4,
-	STRETCH_CONTINUES = 8 /* in a chunk: the thread's next stretch is more of this one */
+	STRETCH_CONTINUES = 8, /* in a chunk: the thread's next stretch is more of this one */
+	STRETCH_EXCLUSIVE = 0x10 /* a caught wait for a lock that has one holder, unlike a condition */
 };
 
 struct stretch {

@@ -1,0 +1,155 @@
+#include "timeline/critical_path.h"
+
+#include "timeline/wait_reach.h"
+
+enum {
+	/* Inferred wakers, and those of a damaged file, can form a circle. */
+	MAX_CROSSINGS_AT_ONCE = 1000,
+	/* The other threads of a process that exits end within this time of its main thread. */
+	MAX_GROUP_EXIT = 100000000
+};
+
+/* A thread that the one before it in the chain waits for. */
+struct link {
+	const struct thread_life *life;
+	struct wait_reach reach;
+};
+
+struct walk {
+	struct critical_path *path;
+	const struct wakers *wakers;
+	VECTOR(struct link) chain;
+	uint64_t time; /* all after it is done */
+	unsigned crossings; /* at that time */
+};
+
+static bool is_likelier_command(const struct thread_life *a, const struct thread_life *b)
+{
+	int order = COMPARE(a->pid != a->tid, b->pid != b->tid);
+
+	order = order ?: COMPARE(a->parent_tid != 0, b->parent_tid != 0);
+	order = order ?: COMPARE(b->was_born, a->was_born);
+	order = order ?: COMPARE(a->pid, b->pid);
+	return (order ?: COMPARE(thread_life_start(a), thread_life_start(b))) < 0;
+}
+
+const struct thread_life *critical_path_default_thread(const struct thread_states *states)
+{
+	const struct thread_life *main = NULL, *last = NULL;
+
+	vector_for_each(life, &states->lives)
+		last = main = !main || is_likelier_command(life, main) ? life : main;
+	vector_for_each(life, &states->lives)
+		if (life->pid == main->pid && thread_life_end(life) > thread_life_end(last))
+			last = life;
+	return main && main->has_exited && thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT
+		       ? last
+		       : main;
+}
+
+/* Gives the time back to `start` to the chain's last thread. The spans are in reverse until the end. */
+static struct error *charge(struct walk *walk, uint64_t start)
+{
+	const struct link *link = vector_last(&walk->chain);
+	struct critical_path *path = walk->path;
+
+	start = max_u64(start, link->reach.start);
+	if (path->spans.count && vector_last(&path->spans)->life == link->life)
+		vector_last(&path->spans)->start = start;
+	else
+		TRY_ALLOC(vector_push(&path->spans, (struct path_span){ start, walk->time, link->life }));
+	walk->time = start;
+	walk->crossings = 0;
+	return NULL;
+}
+
+static struct error *pass_gap(struct walk *walk, const struct stretch *gap)
+{
+	uint64_t end = walk->time;
+
+	TRY(charge(walk, gap->start));
+	walk->path->unknown += end - walk->time;
+	walk->chain.count = 1;
+	return NULL;
+}
+
+static void leave_life(struct walk *walk)
+{
+	struct link *link = vector_last(&walk->chain);
+	const struct thread_life *life = link->life, *parent = NULL;
+
+	if (life->was_born && walk->time <= thread_life_start(life) &&
+	    walk->crossings++ < MAX_CROSSINGS_AT_ONCE)
+		parent = thread_states_find(walk->wakers->states, life->parent_tid, thread_life_start(life));
+	if (parent) {
+		link->life = parent;
+	} else {
+		/* The waiter must keep this time, or the walk would cross over again. */
+		walk->chain.count--;
+		walk->crossings = MAX_CROSSINGS_AT_ONCE;
+	}
+}
+
+static struct error *step(struct walk *walk)
+{
+	const struct link link = *vector_last(&walk->chain);
+	const struct stretch *stretch = thread_life_stretch_at(link.life, walk->time - 1);
+
+	if (walk->time <= link.reach.start) {
+		walk->chain.count--;
+		return NULL;
+	}
+	if (!stretch) {
+		leave_life(walk);
+		return NULL;
+	}
+	if (stretch->state == THREAD_UNKNOWN)
+		return pass_gap(walk, stretch);
+
+	const struct thread_life *waker = wakers_waker(walk->wakers, link.life, stretch);
+
+	if (!waker && stretch->state == THREAD_BLOCKED && stretch->end <= link.reach.idle_before) {
+		walk->chain.count--;
+		return NULL;
+	}
+	if (!waker || walk->crossings++ >= MAX_CROSSINGS_AT_ONCE)
+		return charge(walk, stretch->start);
+	if (thread_life_end(waker) < walk->time)
+		return charge(walk, max_u64(thread_life_end(waker), stretch->start));
+
+	struct link next = { waker, wait_reach_of(walk->wakers, link.life, stretch) };
+
+	next.reach.start = max_u64(next.reach.start, link.reach.start);
+	TRY_ALLOC(vector_push(&walk->chain, next));
+	return NULL;
+}
+
+static struct error *walk_back(struct walk *walk)
+{
+	struct critical_path *path = walk->path;
+
+	TRY_ALLOC(vector_push(&walk->chain, (struct link){ path->life, { path->start } }));
+	while (walk->time > path->start)
+		TRY(step(walk));
+	for (size_t i = 0, count = path->spans.count; i < count / 2; i++) {
+		struct path_span span = path->spans.items[i];
+
+		path->spans.items[i] = path->spans.items[count - 1 - i];
+		path->spans.items[count - 1 - i] = span;
+	}
+	return NULL;
+}
+
+struct error *critical_path_find(struct critical_path *path, const struct wakers *wakers,
+				 const struct thread_life *life, uint64_t from, uint64_t to)
+{
+	path->life = life;
+	path->start = max_u64(from, thread_life_start(life));
+	path->end = max_u64(min_u64(to, thread_life_end(life)), path->start);
+
+	struct walk walk = { path, wakers, .time = path->end };
+	struct error *error = walk_back(&walk);
+
+	vector_free(&walk.chain);
+	return error;
+}
