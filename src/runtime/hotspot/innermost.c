@@ -117,6 +117,29 @@ static bool follow_native(struct java_walk *java, struct frame_place native)
 	return !runs_java || follow_leaf_call(java, native);
 }
 
+/* A call may lead to a jump at the end of the calling method, which is then not a frame of its own. */
+static bool is_in_own_stub(const struct java_walk *java, const struct code_blob *blob,
+			   struct frame_place caller)
+{
+	return blob->method && caller.pc > blob->start && caller.pc < blob->end &&
+	       java->walk->program_counter - blob->address >=
+		       memory_u32(java->memory, blob->address + java->layout->vm.nmethod.stubs);
+}
+
+/* Native code calls stubs too: the call stub, and those that copy arrays or read fields for JNI. */
+static bool follows_indirect_call(const struct java_walk *java, uint64_t address)
+{
+	uint8_t code[7];
+
+	if (java->walk->arch == ARCH_AARCH64)
+		return trace_follows_native_call(java->walk, address);
+	memory_read(java->memory, address - sizeof(code), code, sizeof(code));
+	for (size_t at = 0; at + 1 < sizeof(code); at++)
+		if (code[at] == 0xff && (code[at + 1] & 0x38) == 0x10)
+			return true;
+	return false;
+}
+
 bool innermost_follow(struct java_walk *java)
 {
 	struct runtime_walk *walk = java->walk;
@@ -130,14 +153,14 @@ bool innermost_follow(struct java_walk *java)
 		return interpreter_add_sampled(java, &caller) && frames_follow(java, caller, STOP_CALL);
 	if (!code_blob_find(walk, place.pc, &blob))
 		return false;
-	frames_add_code(java, &blob, place.pc, false);
 	if (!frames_trace(java, &blob, place, &walk->registers, &caller))
 		return false;
+	if (!is_in_own_stub(java, &blob, caller))
+		frames_add_code(java, &blob, place.pc, false);
 	if (hotspot_is_generated(java->layout, caller.pc))
 		return frames_follow(java, caller, blob.method ? STOP_CALL : STOP_LEAF_CALL);
-
-	/* Native code calls stubs too: the call stub, and those that copy arrays or read fields for JNI. */
-	if (blob.method || blob.frame_size || caller.sp < place.sp || caller.sp >= java->thread.stack_end)
+	if (blob.method || blob.frame_size || !is_on_stack(java, caller.sp, place.sp) ||
+	    !follows_indirect_call(java, caller.pc))
 		return false;
 	frames_end_segment(java, caller);
 	return follow_native(java, caller);

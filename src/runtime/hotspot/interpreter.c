@@ -50,9 +50,17 @@ static bool read_entry_aarch64(struct method_entry *entry, const uint8_t *bytes,
 	return false;
 }
 
+static bool names_entry(struct runtime_memory *memory, uint64_t name)
+{
+	static const char native[] = "native ", entry[] = "method entry point";
+
+	if (hotspot_text_starts(memory, name, native, sizeof(native) - 1))
+		name += sizeof(native) - 1;
+	return hotspot_text_starts(memory, name, entry, sizeof(entry) - 1);
+}
+
 bool hotspot_find_entries(const struct runtime_attachment *attachment, struct hotspot_layout *layout)
 {
-	static const char name[] = "method entry point";
 	struct runtime_memory *memory = attachment->memory;
 	const struct vm_structs *vm = &layout->vm;
 	uint64_t queue = memory_u64(memory, vm->statics.interpreter);
@@ -68,8 +76,7 @@ bool hotspot_find_entries(const struct runtime_attachment *attachment, struct ho
 		size_t size = min_u64(entry.end - entry.start, sizeof(bytes));
 
 		codelet = entry.end;
-		if (!hotspot_text_starts(memory, memory_u64(memory, entry.start + vm->queue.codelet_name),
-					 name, sizeof(name) - 1))
+		if (!names_entry(memory, memory_u64(memory, entry.start + vm->queue.codelet_name)))
 			continue;
 		if (layout->entry_count == HOTSPOT_MAX_ENTRIES ||
 		    !memory_read(memory, entry.start, bytes, size))
@@ -124,7 +131,9 @@ static bool removes_frame(enum arch arch, const uint8_t *code)
 	if (arch == ARCH_AARCH64)
 		return load_u32(code, false) == 0xa8c17bfd;
 
-	const uint8_t *move = code + (code[1] == 0x41 ? 3 : 2);
+	/* JDK 25 clears a byte of the thread after the first. */
+	const uint8_t *pop = code + (memcmp(code + 1, "\x41\xc6\x87", 3) ? 1 : 9),
+		      *move = pop + (*pop == 0x41 ? 2 : 1);
 
 	return code[0] == 0xc9 && (move[-1] & 0xf8) == 0x58 && (move[0] & 0xfe) == 0x48 && move[1] == 0x8b &&
 	       (move[2] & 0xf8) == 0xe0;
@@ -134,7 +143,7 @@ bool interpreter_has_left_frame(const struct java_walk *java, uint64_t pc)
 {
 	struct runtime_walk *walk = java->walk;
 	size_t stride = walk->arch == ARCH_X86_64 ? 1 : 4;
-	uint8_t bytes[MAX_EXIT_SIZE + WORD];
+	uint8_t bytes[MAX_EXIT_SIZE + 2 * WORD];
 
 	memory_read(java->memory, pc - MAX_EXIT_SIZE, bytes, sizeof(bytes));
 	for (size_t back = stride; back <= MAX_EXIT_SIZE; back += stride) {

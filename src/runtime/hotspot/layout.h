@@ -43,7 +43,7 @@ struct vm_structs {
 		uint64_t mutable_data, mutable_size, relocation_size;
 	} blob;
 	struct {
-		uint64_t size, method, compile_id, original_pc;
+		uint64_t size, method, compile_id, original_pc, stubs;
 		uint64_t deopt_begin, deopt_offset, handle_deopt_begin, handle_deopt_offset;
 		uint64_t metadata, scopes_begin, scopes_offset, pcs, dependencies, immutable, immutable_size;
 	} nmethod;

@@ -181,8 +181,12 @@ bool trace_to_caller(struct runtime_walk *walk, const struct code_blob *blob, st
 
 bool trace_follows_native_call(struct runtime_walk *walk, uint64_t address)
 {
+	const struct hotspot_layout *layout = walk->layout;
 	struct runtime_memory *memory = &walk->memory;
 
+	/* The call stub calls Java code through a register. */
+	if (address == layout->call_stub_return)
+		return false;
 	if (walk->arch == ARCH_AARCH64) {
 		uint32_t word = memory_u32(memory, address - 4);
 

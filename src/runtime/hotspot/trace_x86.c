@@ -10,6 +10,8 @@ enum {
 	MAX_SIZE = 15
 };
 
+#define POP_TO_TOP "\x48\x8f\x04\x24" /* pop (%rsp) */
+
 static const uint8_t dwarf_numbers[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 
 static enum trace_step push(struct trace_path *path, uint64_t value)
@@ -61,7 +63,11 @@ static enum trace_step follow_move(struct runtime_walk *walk, struct trace_path 
 		return is_in_frame ? set(path, X86_SP, trace_load(walk, path, address)) : STEP_LOST;
 	if (instruction->base == X86_SP && matters(instruction->reg))
 		return set(path, instruction->reg, trace_load(walk, path, address));
-	return set(path, instruction->reg, get(path, instruction->reg));
+	/* The handler of an exception gets the return address here, which may be popped and then loaded
+	 * again. */
+	if (dwarf_numbers[instruction->reg] != RDX)
+		path->popped &= ~(1U << dwarf_numbers[instruction->reg]);
+	return STEP_NEXT;
 }
 
 static enum trace_step follow_arithmetic(struct trace_path *path, const struct x86_instruction *instruction)
@@ -169,6 +175,11 @@ enum trace_step trace_step_x86(struct runtime_walk *walk, struct trace_path *pat
 	if (bytes[0] == 0xcc || bytes[0] == 0xf4 ||
 	    (bytes[0] == 0x0f && bytes[1] == 0x0b)) /* int3, hlt, ud2 */
 		return STEP_TRAP;
+	if (!memcmp(bytes, POP_TO_TOP, sizeof(POP_TO_TOP) - 1)) {
+		path->pc += sizeof(POP_TO_TOP) - 1;
+		pop(walk, path);
+		return STEP_NEXT;
+	}
 
 	struct x86_instruction instruction = x86_instruction_read(bytes, sizeof(bytes), true);
 

@@ -102,6 +102,7 @@ static const struct wanted wanted[] = {
 	ALWAYS("nmethod", "_method", nmethod.method),
 	MAYBE("CompiledMethod", "_method", nmethod.method),
 	ALWAYS("nmethod", "_compile_id", nmethod.compile_id),
+	ALWAYS("nmethod", "_stub_offset", nmethod.stubs),
 	ALWAYS("nmethod", "_orig_pc_offset", nmethod.original_pc),
 	IN(8, 8, "nmethod", "_deoptimize_offset", nmethod.deopt_offset),
 	IN(8, 8, "nmethod", "_deoptimize_mh_offset", nmethod.handle_deopt_offset),
