@@ -13,7 +13,7 @@ pytestmark = pytest.mark.long
 # Steps are so slow that periodic safepoints would take most of them.
 FLAGS = ("-Xbatch", "-XX:-Inline", "-XX:CompileCommand=quiet", "-XX:-UsePerfData", "-XX:+UseSerialGC", "-Xmx64m",
          "-XX:+UnlockDiagnosticVMOptions", "-XX:GuaranteedSafepointInterval=0", "-XX:+IgnoreUnrecognizedVMOptions",
-         "-XX:-UseBiasedLocking", "-XX:-PrintWarnings")
+         "-XX:-UseBiasedLocking", "-XX:-PrintWarnings", "-XX:CompileCommand=exclude,Steps::repeat")
 EXCLUDE = [f"-XX:CompileCommand=exclude,Cases::{name}" for name in ("third", "pass")]
 # Each has the thousands of rounds after which all is compiled.
 MODES = {"interpreted": (["-Xint"], 2), "C1": (["-XX:TieredStopAtLevel=1"], 30),
