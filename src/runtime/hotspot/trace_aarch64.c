@@ -2,6 +2,7 @@
 #include "runtime/hotspot/trace.h"
 
 enum {
+	THROWN_FROM = 3, /* the return address, in a jump to the handler of an exception */
 	FP = 29,
 	LR = 30,
 	SP = 31 /* or the zero register, depending on the instruction */
@@ -14,8 +15,9 @@ static enum trace_step transfer(struct runtime_walk *walk, struct trace_path *pa
 	for (unsigned i = 0; i < count; i++, address += WORD) {
 		unsigned number = field(word, i ? 10 : 0, 5);
 
-		if (number != FP && number != LR)
+		if (number != FP && number != LR && number != THROWN_FROM)
 			continue;
+		path->popped |= field(word, 22, 1) << number;
 		if (field(word, 22, 1))
 			path->registers[number] = trace_load(walk, path, address);
 		else if (trace_store(path, address, path->registers[number]) == STEP_LOST)
@@ -106,7 +108,10 @@ enum trace_step trace_step_aarch64(struct runtime_walk *walk, struct trace_path 
 	case 0xd63f0000: /* blr */
 		return STEP_CALL;
 	case 0xd61f0000: /* br */
-		return STEP_JUMP_AWAY;
+		path->target = without_signature(path->registers[THROWN_FROM]);
+		return path->popped >> THROWN_FROM & 1 && hotspot_is_generated(walk->layout, path->target)
+			       ? STEP_RETURN
+			       : STEP_JUMP_AWAY;
 	case 0xd65f0000: /* ret */
 		path->target = path->registers[field(word, 5, 5)];
 		return STEP_RETURN;
