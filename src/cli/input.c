@@ -33,6 +33,8 @@ const struct option_spec input_options[] = {
 	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
 	  "Stop recording after this many seconds, or a time in ms, m or h." },
 	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command or -p: the event to sample." },
+	{ 0, "wall", OPTION_FLAG, AT(wall), NULL,
+	  "With a command or -p: measure elapsed time, with all waiting, and not CPU time." },
 	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command or -p: samples a second." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'",
 	  "With a command or -p: any options of `sonde record`." },
@@ -224,6 +226,10 @@ static struct error *check(const struct input_settings *settings, bool records)
 		return error_with_cure(error_new(ERROR_USAGE, "--duration, --event, --freq and --record say "
 							      "how to record, but there is no command"),
 				       "add `-- COMMAND` or -p PID, or leave them out to read a recording");
+	if (!records && settings->wall)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--wall says how to record, but there is no command"),
+			"add `-- COMMAND` or -p PID; a recording of `sonde record --wall` needs no flag");
 	TRY(check_symfs(settings->symfs));
 	TRY(check_path("--vmlinux", settings->vmlinux));
 	return check_path("--kallsyms", settings->kallsyms);
@@ -296,6 +302,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	TRY_ALLOC(!session->attach.failed);
 	request->duration = settings->duration;
 	request->event = settings->event;
+	request->wall = settings->wall;
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;
 	request->call_graph = request->call_graph ? request->call_graph : "auto";

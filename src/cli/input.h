@@ -13,7 +13,7 @@ struct input_settings {
 	const char *path; /* the last -i */
 	text_list paths; /* every -i */
 	struct option_number jobs;
-	bool force;
+	bool force, wall;
 	text_list attach; /* every -p */
 	const char *duration, *event, *frequency, *record_flags, *jit;
 

@@ -150,11 +150,19 @@ static struct error *read_labels(const struct collector *collector, struct profi
 				     options->time_quantum,
 				     collector->tracepoints.all,
 				     &namer,
-				     options->raw_trace };
+				     options->raw_trace,
+				     .engine = collector->engine };
 
 	part->key.context.labels = label_reader_read(&part->labels, &options->labels, input);
 	TRY_ALLOC(part->key.context.labels != NO_ID);
 	return NULL;
+}
+
+static struct error *refuse_quantum(void)
+{
+	return error_with_cure(
+		error_new(ERROR_USAGE, "a wait spans more than %d time quanta", MAX_WAIT_PIECES),
+		"give a longer --time-quantum");
 }
 
 static struct error *add_wait_by_quantum(const struct collector *collector, struct profile_part *part,
@@ -163,13 +171,38 @@ static struct error *add_wait_by_quantum(const struct collector *collector, stru
 	uint64_t quantum = collector->options.time_quantum, end = piece.time;
 
 	if (piece.period / quantum > MAX_WAIT_PIECES)
-		return error_with_cure(
-			error_new(ERROR_USAGE, "a wait spans more than %d time quanta", MAX_WAIT_PIECES),
-			"give a longer --time-quantum");
+		return refuse_quantum();
 	for (piece.time = sample_start(piece.event, end, piece.period); piece.time < end;
 	     piece.time += piece.period) {
 		piece.period = min_u64(quantum - piece.time % quantum, end - piece.time);
 		part->time = piece.time + piece.period;
+		TRY(read_labels(collector, part, &piece, NULL, moment));
+		TRY(add(part, depth, piece.period));
+	}
+	return NULL;
+}
+
+/* It starts from the whole sample again, since --time may have cut it. */
+static struct error *add_wall_by_quantum(const struct collector *collector, struct profile_part *part,
+					 const struct block_walk *walk, uint64_t moment, uint32_t depth)
+{
+	uint64_t quantum = collector->options.time_quantum;
+	struct wall_sample wall;
+	struct sample whole;
+
+	if (!sample_decode(&walk->record, walk->event, &whole) || !wall_sample_read(&whole, &wall))
+		return NULL;
+	if ((whole.time - min_u64(wall.start, whole.time)) / quantum > MAX_WAIT_PIECES)
+		return refuse_quantum();
+	for (uint64_t from = wall.start, to; from < whole.time; from = to) {
+		struct sample piece = whole;
+
+		to = from + min_u64(quantum - from % quantum, whole.time - from);
+		if (!wall_clip(&piece, timeline_states(collector->engine->timeline),
+			       &collector->engine->filter->times, (struct span){ from, to }))
+			continue;
+		part->time = piece.time;
+		piece.time = from;
 		TRY(read_labels(collector, part, &piece, NULL, moment));
 		TRY(add(part, depth, piece.period));
 	}
@@ -251,6 +284,8 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 		return add_branches(collector, part, worker, sample, task, moment);
 	TRY(place_frames(options, part, worker, sample, task, moment, &depth));
 	if (UNLIKELY(options->labels.count)) {
+		if (options->time_quantum && event_is_wall(sample->event))
+			return add_wall_by_quantum(collector, part, walk, moment, depth);
 		if (options->time_quantum &&
 		    sample_start(sample->event, sample->time, sample->period) < sample->time)
 			return add_wait_by_quantum(collector, part, *sample, moment, depth);

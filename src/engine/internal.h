@@ -47,10 +47,19 @@ MUST_USE struct error *engine_visit_blocks(struct engine *engine, const struct v
 /* Announces the visit of the whole recording. */
 void engine_announce_visit(struct engine *engine);
 
-/* Whether the event's samples are waits that --time cuts down. */
+/* Whether the event's samples are stretches of time, which --time cuts down. */
 static inline bool engine_clips(const struct engine *engine, const struct event *event)
 {
-	return UNLIKELY(engine->filter->times.count) && event_is_off_cpu(event);
+	return UNLIKELY(engine->filter->times.count) && (event_is_off_cpu(event) || event_is_wall(event));
+}
+
+static inline bool engine_clip(const struct engine *engine, struct sample *sample)
+{
+	const spans *times = &engine->filter->times;
+
+	return event_is_wall(sample->event) ? wall_clip(sample, timeline_states(engine->timeline), times,
+							(struct span){ 0, UINT64_MAX })
+					    : wait_clip(sample, times);
 }
 
 /* Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
@@ -59,7 +68,7 @@ static inline bool engine_take_sample(const struct engine *engine, struct damage
 				      const struct block *block, uint32_t offset, struct sample *sample)
 {
 	if (LIKELY(sample_decode(record, event, sample)))
-		return (!engine_clips(engine, event) || wait_clip(sample, &engine->filter->times)) &&
+		return (!engine_clips(engine, event) || engine_clip(engine, sample)) &&
 		       filter_admits_sample(engine->filter, sample);
 	if (!damage->count++ || block->position + offset < damage->first_position)
 		*damage = (struct damage){ damage->count, block->position + offset,

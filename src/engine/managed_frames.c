@@ -1,6 +1,7 @@
 #include "engine/managed_frames.h"
 
 #include "engine/native_role.h"
+#include "engine/wall_frames.h"
 #include "profile/frame.h"
 
 enum {
@@ -52,6 +53,10 @@ uint32_t managed_doubt_frame(struct worker *worker, uint32_t frame)
 
 uint32_t managed_place_sampled_(struct worker *worker, const struct sample *sample, uint32_t frame)
 {
+	uint32_t label = wall_place_label(worker, sample);
+
+	if (label != NO_ID)
+		return label;
 	if (managed_flags(sample) & MANAGED_UNVERIFIED)
 		return managed_doubt_frame(worker, frame);
 	if (!(managed_flags(sample) & MANAGED_NAMES_LEAF) || sample->mode != PERF_RECORD_MISC_USER)

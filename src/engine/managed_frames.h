@@ -33,7 +33,9 @@ static inline uint32_t worker_place_sampled(struct worker *worker, const struct 
 {
 	uint32_t frame = worker_place(worker, from, RUNTIME_ADDRESS(sample->ip), false);
 
-	return UNLIKELY(sample->managed.count) ? managed_place_sampled_(worker, sample, frame) : frame;
+	return UNLIKELY(sample->managed.count || event_is_wall(sample->event))
+		       ? managed_place_sampled_(worker, sample, frame)
+		       : frame;
 }
 
 static inline bool managed_is_function(const struct frame_key *key)

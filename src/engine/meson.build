@@ -36,6 +36,8 @@ core_sources += files(
   'unwinding.c',
   'visit.c',
   'waits.c',
+  'wall_frames.c',
+  'wall_object.c',
   'worker.c',
 )
 

@@ -169,6 +169,17 @@ static struct error *count_loss(struct scanner *scanner, const struct record *re
 	return NULL;
 }
 
+/* A sample of wall-time has the time at which it ends. */
+static void note_first_state(struct scanner *scanner, const struct record *record)
+{
+	uint64_t *first = &scanner->counts.first_sample_time;
+	struct thread_states_chunk head;
+	struct cursor stretches;
+
+	if (thread_states_chunk_read(record, &head, &stretches))
+		*first = min_u64(*first ?: UINT64_MAX, head.start);
+}
+
 static struct error *take_other(struct scanner *scanner, const struct record *record,
 				const struct event *event)
 {
@@ -186,6 +197,7 @@ static struct error *take_other(struct scanner *scanner, const struct record *re
 		scanner->latest_in_last_round = scanner->latest_time;
 		return NULL;
 	default:
+		note_first_state(scanner, record);
 		return timeline_queue(scanner->timeline, record,
 				      metadata_is_timed(metadata) ? scanner->time : scanner->position);
 	}

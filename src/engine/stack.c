@@ -4,6 +4,7 @@
 #include "engine/managed_stack.h"
 #include "engine/precise.h"
 #include "engine/skid.h"
+#include "engine/wall_frames.h"
 
 struct builder {
 	struct worker *worker;
@@ -221,9 +222,19 @@ static struct error *build_managed(struct worker *worker, const struct sample *s
 	return NULL;
 }
 
+static struct error *build_wall(struct worker *worker, const struct sample *sample,
+				const struct task_state *task, uint64_t moment, struct stack *stack)
+{
+	TRY(build_managed(worker, sample, task, moment, stack));
+	wall_add_label(worker, sample, stack);
+	return NULL;
+}
+
 struct error *stack_build(struct worker *worker, const struct sample *sample, const struct task_state *task,
 			  uint64_t moment, struct stack *stack)
 {
+	if (UNLIKELY(event_is_wall(sample->event)))
+		return build_wall(worker, sample, task, moment, stack);
 	if (UNLIKELY(sample->managed.count || sample->event->has_managed_frames))
 		return build_managed(worker, sample, task, moment, stack);
 	return build_native(worker, sample, task, moment, stack);

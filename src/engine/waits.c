@@ -114,3 +114,22 @@ bool wait_clip(struct sample *sample, const spans *times)
 	}
 	return sample->period;
 }
+
+bool wall_clip(struct sample *sample, const struct thread_states *states, const spans *times,
+	       struct span within)
+{
+	const struct sample whole = *sample;
+	struct wall_sample wall;
+
+	sample->period = 0;
+	for (size_t i = 0; i < max_u64(times->count, 1) && wall_sample_read(&whole, &wall); i++) {
+		struct span span = times->count ? times->items[i] : within;
+		uint64_t to = min_u64(min_u64(span.last, within.last), whole.time);
+		uint64_t share =
+			thread_states_share(states, &whole, &wall, max_u64(span.first, within.first), to);
+
+		sample->period += share;
+		sample->time = share ? to : sample->time;
+	}
+	return sample->period;
+}

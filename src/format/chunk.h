@@ -32,6 +32,7 @@ enum chunk_kind {
 	CHUNK_MANAGED_FUNCTION = 57, /* see format/managed.h */
 	CHUNK_RUNTIME_NOTE, /* like a CHUNK_WARNING, but about a runtime's frames */
 	CHUNK_THREAD_STATES = 64, /* see format/wall.h */
+	CHUNK_RECORDER_MARKS, /* only between the recorder's stages; see record/waits/marks.h */
 	CHUNK_WARNING = 72
 };
 

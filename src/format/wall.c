@@ -5,6 +5,7 @@
 
 enum {
 	STORED_STRETCH_SIZE = 16,
+	WALL_START_AT = 4,
 	/* Up to the object, and with the field's own size before it. */
 	WALL_FIELDS_SIZE = 28
 };
@@ -23,6 +24,11 @@ const char *wait_kind_name(unsigned kind)
 							    "poll",    "signal", "terminal", "other" };
 
 	return names[kind < WAIT_KIND_COUNT ? kind : WAIT_OTHER];
+}
+
+const char *stack_origin_name(enum stack_origin origin)
+{
+	return origin == STACK_OWN ? "own" : origin == STACK_BORROWED ? "borrowed" : "none";
 }
 
 bool thread_states_chunk_read(const struct record *record, struct thread_states_chunk *head,
@@ -110,6 +116,11 @@ bool wall_sample_read(const struct sample *sample, struct wall_sample *wall)
 	wall->is_in_kernel = cursor_u32(&raw) & 1;
 	wall->object = cursor_string(&raw);
 	return !raw.overrun && wall->state < THREAD_STATE_COUNT && wall->origin <= STACK_NONE;
+}
+
+void wall_sample_set_start(const struct sample *sample, uint64_t start)
+{
+	memcpy((uint8_t *)sample->raw.bytes + WALL_START_AT, &start, sizeof(start));
 }
 
 void wall_sample_encode(struct buffer *out, const struct wall_sample *wall)

@@ -99,6 +99,8 @@ enum stack_origin {
 	STACK_NONE
 };
 
+const char *stack_origin_name(enum stack_origin origin);
+
 /* The raw data of a sample of WALL_EVENT. The window ends at the sample's time. */
 struct wall_sample {
 	uint64_t start; /* of the window */
@@ -111,6 +113,9 @@ struct wall_sample {
 
 /* Returns false for a sample of another event, or a damaged one. `object` points into the sample. */
 bool wall_sample_read(const struct sample *sample, struct wall_sample *wall);
+
+/* Changes the bytes of a sample that was made on this machine. */
+void wall_sample_set_start(const struct sample *sample, uint64_t start);
 
 /* Appends the field PERF_SAMPLE_RAW. */
 void wall_sample_encode(struct buffer *out, const struct wall_sample *wall);

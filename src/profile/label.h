@@ -9,6 +9,7 @@
 #include "format/sample.h"
 #include "profile/data.h"
 
+struct engine;
 struct tracepoints;
 struct kernel_namer;
 
@@ -32,6 +33,7 @@ struct label_input {
 	bool raw_trace; /* fields as they are, and not as the kernel prints them */
 	struct buffer *scratch; /* empty; may hold the value's text */
 	const struct data_access *access; /* in place of `sample`, for a label that has `identify` */
+	const struct engine *engine; /* that reads `sample`, or NULL */
 };
 
 /* Has no padding. */

@@ -8,6 +8,7 @@ tool_sources += files(
   'columns/memory.c',
   'columns/task.c',
   'columns/tracepoint.c',
+  'columns/wall.c',
   'grouping.c',
   'keys.c',
   'registry.c',

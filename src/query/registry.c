@@ -9,10 +9,12 @@
 #include "query/columns/memory.h"
 #include "query/columns/task.h"
 #include "query/columns/tracepoint.h"
+#include "query/columns/wall.h"
 
 /* An abbreviation means the first name that it fits. */
 static const struct column *const built_in[] = { task_columns,	     code_columns,   branch_columns,
-						 tracepoint_columns, memory_columns, hardware_columns };
+						 tracepoint_columns, memory_columns, hardware_columns,
+						 wall_columns };
 
 struct error *column_registry_add(struct column_registry *registry, const struct column *columns)
 {

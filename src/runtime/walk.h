@@ -55,7 +55,7 @@ struct runtime_walk {
 	enum arch arch;
 	struct runtime_memory memory;
 	struct runtime_thread *thread;
-	/* The user registers. A wait that began before the recording has only the first two. */
+	/* The user registers. A thread that was found blocked has no frame pointer. */
 	uint64_t program_counter, stack_pointer, frame_pointer;
 	struct frame_state registers; /* all that are known, by DWARF number; it has no stack */
 	bool is_in_kernel;

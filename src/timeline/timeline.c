@@ -25,6 +25,7 @@ struct timeline {
 	struct managed_functions managed;
 	struct thread_states states;
 	bool keeps_states;
+	struct managed_functions wall_labels;
 	struct interner paths;
 	struct arena mappings;
 };
@@ -55,6 +56,7 @@ void timeline_destroy(struct timeline *timeline)
 	range_history_free(&timeline->kernel.mappings);
 	vector_free(&timeline->kernel.listed);
 	managed_functions_free(&timeline->managed);
+	managed_functions_free(&timeline->wall_labels);
 	thread_states_free(&timeline->states);
 	tasks_free(&timeline->tasks);
 	objects_free(&timeline->objects);
@@ -63,14 +65,30 @@ void timeline_destroy(struct timeline *timeline)
 	free(timeline);
 }
 
+static struct error *add_wall_labels(struct timeline *timeline)
+{
+	static const char *const names[WALL_LABEL_COUNT] = { "[no stack]", "[kernel]", "[lost records]" };
+	struct managed_functions *labels = &timeline->wall_labels;
+	const struct object *object;
+
+	TRY(objects_for_managed(&timeline->objects, WALL_EVENT, 0, labels, &object));
+	TRY_ALLOC(vector_resize(&labels->all, WALL_LABEL_COUNT));
+	for (size_t i = 0; i < WALL_LABEL_COUNT; i++)
+		labels->all.items[i] = (struct managed_function){ object, "", names[i], .is_label = true };
+	return NULL;
+}
+
 struct error *timeline_queue(struct timeline *timeline, const struct record *record, uint64_t moment)
 {
 	uint8_t mode = record_mode(record);
 	struct maps_snapshot_chunk snapshot;
+	struct thread_states_chunk states;
 	struct cursor listed;
 
 	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
 	TRY(managed_functions_take(&timeline->managed, &timeline->objects, record));
+	if (!timeline->wall_labels.all.count && thread_states_chunk_read(record, &states, &listed))
+		TRY(add_wall_labels(timeline));
 	if (timeline->keeps_states)
 		TRY(thread_states_take(&timeline->states, record));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
@@ -340,6 +358,11 @@ const struct space *timeline_space_at(const struct timeline *timeline, size_t in
 const struct managed_functions *timeline_managed_functions(const struct timeline *timeline)
 {
 	return &timeline->managed;
+}
+
+const struct object *timeline_wall_labels(const struct timeline *timeline)
+{
+	return timeline->wall_labels.all.count ? timeline->wall_labels.all.items->object : NULL;
 }
 
 uint32_t timeline_object_count(const struct timeline *timeline)

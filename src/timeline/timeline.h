@@ -75,6 +75,16 @@ const struct space *timeline_space_at(const struct timeline *timeline, size_t in
 
 const struct managed_functions *timeline_managed_functions(const struct timeline *timeline);
 
+enum wall_label {
+	WALL_LABEL_NO_STACK,
+	WALL_LABEL_KERNEL,
+	WALL_LABEL_LOST,
+	WALL_LABEL_COUNT
+};
+
+/* An OBJECT_MANAGED whose functions are those labels; NULL unless the recording has threads' states. */
+const struct object *timeline_wall_labels(const struct timeline *timeline);
+
 /* Objects have ids below this. */
 uint32_t timeline_object_count(const struct timeline *timeline);
 const struct object *timeline_object(const struct timeline *timeline, uint32_t id);

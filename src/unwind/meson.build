@@ -10,6 +10,7 @@ core_sources += files(
   'go_rule.c',
   'go_walk.c',
   'location.c',
+  'lost_frame_pointer.c',
   'red_zone.c',
   'rule.c',
   'rule_cache.c',

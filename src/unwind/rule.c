@@ -3,6 +3,7 @@
 #include "arch/direct_call.h"
 #include "unwind/bare_code.h"
 #include "unwind/go.h"
+#include "unwind/lost_frame_pointer.h"
 #include "unwind/red_zone.h"
 
 enum {
@@ -311,6 +312,23 @@ static struct error *from_generated_code(const struct rule_request *request, str
 	return NULL;
 }
 
+static struct code_place start_of_function(const struct rule_request *request, const struct lookup *lookup)
+{
+	return (struct code_place){ request->place.code,
+				    request->place.offset - (lookup->address.value - lookup->entry.start) };
+}
+
+static struct error *find_frame_size(const struct rule_request *request, struct frame_rule *rule)
+{
+	struct lookup lookup;
+
+	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
+	TRY(lookup.found ? NULL : look_up(request, request->place, CFI_DEBUG_FRAME, &lookup));
+	return lookup.found ? frame_size_find(request, start_of_function(request, &lookup), lookup.entry.size,
+					      rule)
+			    : NULL;
+}
+
 /* Older aarch64 kernels give their signal trampoline CFI, which loses the interrupted frame. */
 static bool may_be_trampoline(const struct rule_request *request, const struct lookup *lookup)
 {
@@ -322,6 +340,8 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 {
 	struct lookup lookup;
 
+	if (request->question == ASK_FOR_FRAME_SIZE)
+		return find_frame_size(request, rule);
 	if (request->question != ASK_FOR_RULE)
 		return (request->question == ASK_FOR_CALL ? find_call : from_generated_code)(request, rule);
 	TRY(look_up(request, request->place, CFI_EH_FRAME, &lookup));
@@ -346,11 +366,7 @@ static struct error *draft_rule(const struct rule_request *request, struct frame
 	from_entry(request->arch, &lookup, rule);
 	if (request->arch != ARCH_X86_64 || !red_zone_holds_cfa(&rule->cfa))
 		return NULL;
-
-	struct code_place start = { request->place.code,
-				    request->place.offset - (lookup.address.value - lookup.entry.start) };
-
-	return red_zone_avoid(request, start, &rule->cfa);
+	return red_zone_avoid(request, start_of_function(request, &lookup), &rule->cfa);
 }
 
 static bool own_expression(struct cfi_rule *rule, struct arena *arena)

@@ -44,6 +44,12 @@ struct frame_rule {
 	uint8_t cfa_slot; /* for RULE_FRAME_POINTER: how far below the record the CFA is kept, or 0 */
 	uint8_t go_role;
 	bool has_go_frame; /* the Go function builds a frame, though perhaps not at this place */
+	/*
+	 * The answer to ASK_FOR_FRAME_SIZE: whether it is known. `record_depth` then is how far the prologue
+	 * puts the stack pointer below the record, and `parent_distance` leads from the place to the
+	 * function's start.
+	 */
+	bool has_prologue, frame_size_varies;
 	uint8_t saved_count;
 
 	/*
@@ -67,6 +73,7 @@ struct frame_rule {
 enum rule_question {
 	ASK_FOR_RULE,
 	ASK_FOR_CALL, /* whether a call ends at the place, which takes reading the code */
+	ASK_FOR_FRAME_SIZE, /* see unwind/lost_frame_pointer.h */
 	ASK_INSTRUCTIONS /* the rule that generated code itself shows, whatever its tables say; or RULE_END */
 };
 

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "unwind/go.h"
+#include "unwind/lost_frame_pointer.h"
 #include "unwind/step.h"
 
 struct unwinder {
@@ -233,6 +234,7 @@ static enum unwind_end begin(struct walk *walk)
 	state->stack = sample->stack;
 	state->stack_size = sample->stack_size;
 	walk->first_record = state->registers[walk->convention->frame_pointer];
+	walk->lacks_registers = walk_forget_zeroed_registers(walk);
 	return walk_locate(walk, address, sample->part.starts_at_return) ? GOES_ON : UNWIND_UNMAPPED;
 }
 
@@ -284,6 +286,8 @@ struct error *unwind(struct unwinder *unwinder, const struct unwind_sample *samp
 			break;
 		}
 		TRY(rule_cache_get(walk.cache, &walk.request, &rule));
+		if (UNLIKELY(walk.lacks_registers))
+			walk_recover_frame_pointer(&walk, rule);
 		if (UNLIKELY(sample->states))
 			sample->states[count - 1] = walk.state;
 		end = UNLIKELY(rule->kind == RULE_GO) ? go_step(&walk, rule) : step(&walk, rule);

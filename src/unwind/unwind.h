@@ -6,7 +6,7 @@
  * binary or from a JIT's unwind record, or Go's own table; else what the instructions around it show (a
  * signal trampoline, a PLT stub, a prologue or an epilogue); else the frame pointer. What it finds is
  * compiled to a rule and cached by exact place. It never searches the stack for return addresses: where it
- * cannot go on, it says why.
+ * cannot go on, it says why. Only for a blocked thread does it look for one; see unwind/lost_frame_pointer.h.
  *
  * It knows nothing of processes and files, and asks an `unwind_source` about them.
  */

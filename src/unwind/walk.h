@@ -19,6 +19,7 @@ struct walk {
 	/* The entry of a function that lies between the last frame and the current one, or 0. */
 	uint64_t inferred;
 	bool left_copied_stack;
+	bool lacks_registers; /* see unwind/lost_frame_pointer.h */
 	struct rule_cache *cache;
 	struct error *error; /* from within a step */
 

@@ -254,6 +254,7 @@ static struct error *settings_from_request(const struct record_request *request,
 		TRY_ALLOC(vector_push(&settings->events, request->event));
 	settings->frequency = request->frequency;
 	settings->jit = request->jit;
+	settings->sampling.wall = request->wall;
 	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
 	settings->compression = request->breakpoints && request->breakpoints->every_call ? "1" : NULL;
 	settings->scope.pids = request->pids;
@@ -267,7 +268,8 @@ static struct error *settings_from_request(const struct record_request *request,
 	if (settings->output && !strcmp(settings->output, "-"))
 		return error_with_cure(error_new(ERROR_USAGE, "--record cannot write to the standard output"),
 				       "name a file, or pipe `sonde record -o -` into a command with `-i -`");
-	if (!settings->call_graph && !settings->stacks && !request->without_stacks)
+	if (!settings->call_graph && !settings->stacks && !settings->sampling.wall &&
+	    !request->without_stacks)
 		settings->call_graph = request->call_graph;
 	return NULL;
 }

@@ -24,6 +24,9 @@ static const struct option_spec event_options[] = {
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "Take a sample every N events instead." },
 	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "Sample only user space." },
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "Sample only the kernel." },
+	{ 0, "wall", OPTION_FLAG, AT(sampling.wall), NULL,
+	  "Record elapsed time: where each thread runs, waits for a CPU and is blocked. Needs no "
+	  "privilege." },
 	{ 0, "off-cpu", OPTION_FLAG, AT(sampling.off_cpu), NULL,
 	  "Also record where threads wait, and how long; stacks are by auto unless --call-graph is given." },
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
@@ -289,7 +292,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 		return error_new(ERROR_USAGE, "--all-user and --all-kernel exclude each other");
 	if (settings->call_graph)
 		TRY(sampling_parse_stacks(sampling, settings->call_graph));
-	else if (settings->stacks || sampling->off_cpu)
+	else if (settings->stacks || sampling->off_cpu || sampling->wall)
 		TRY(sampling_parse_stacks(sampling, "auto"));
 	if (settings->clock)
 		TRY(sampling_parse_clock(sampling, settings->clock));

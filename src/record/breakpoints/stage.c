@@ -45,6 +45,7 @@ static const char *find_conflict(const event_list *events, const struct scope *s
 		const char *option;
 	} conflicts[] = {
 		{ sampling->off_cpu, "--off-cpu" },
+		{ sampling->wall, "--wall" },
 		{ events->count, "-e" },
 		{ sampling->rate_given, "-F or -c" },
 		{ scope->kind != SCOPE_COMMAND && (scope->kind != SCOPE_TASKS || scope->tids.count),

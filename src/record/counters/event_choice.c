@@ -1,19 +1,21 @@
 #include "record/counters/event_choice.h"
 
-#include "record/stages/off_cpu.h"
+#include "record/waits/off_cpu.h"
+#include "record/waits/wall_events.h"
 
 static struct error *open_listed(struct counters *counters, struct counter_request request)
 {
 	CLEANUP(vector_cleanup) event_list events = { 0 };
 
-	if (!request.sampling->off_cpu)
+	if (!request.sampling->off_cpu && !request.sampling->wall)
 		return counters_open(counters, &request);
-	TRY(off_cpu_add_event(&events));
+	TRY(request.sampling->wall ? wall_add_timer(&events) : off_cpu_add_event(&events));
 	vector_for_each(event, request.events) {
 		TRY_ALLOC(vector_push(&events, *event));
 		if (event == request.events->items)
 			events.items->cgroup = event->cgroup;
 	}
+	TRY(request.sampling->wall ? wall_add_tracepoints(&events) : NULL);
 	request.events = &events;
 	return counters_open(counters, &request);
 }
@@ -38,7 +40,7 @@ static struct error *open_default(struct counters *counters, struct counter_requ
 static struct error *open_events(struct counters *counters, struct counter_request request,
 				 const char *cgroup)
 {
-	if (request.events->count)
+	if (request.events->count || request.sampling->wall)
 		return open_listed(counters, request);
 
 	static const char *const names[] = { "cycles", "cycles:p", "cpu-clock", "dummy:u" };

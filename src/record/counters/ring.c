@@ -63,7 +63,8 @@ const uint8_t *ring_view(const struct ring *ring, uint64_t position, size_t size
 uint64_t ring_safe_fill(const struct ring *ring)
 {
 	/* The smallest ring buffers would otherwise always count as full. */
-	return ring->size - min_u64(MAX_MAPPING_RECORD, ring->size / 4);
+	return ring->size - max_u64(min_u64(MAX_MAPPING_RECORD, ring->size / 4),
+				    min_u64(ring->largest_record, ring->size / 2));
 }
 
 struct error *ring_drain(struct ring *ring, struct ring_scratch *scratch, ring_visitor *visit, void *context)

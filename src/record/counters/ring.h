@@ -13,6 +13,7 @@ struct ring {
 	struct perf_event_mmap_page *control; /* NULL if not mapped */
 	const uint8_t *data;
 	uint64_t size; /* a power of two */
+	uint64_t largest_record; /* if records larger than a mapping's must not be lost unnoticed; or 0 */
 	bool was_full; /* during the last ring_drain(), it held more than ring_safe_fill() */
 };
 
@@ -52,7 +53,7 @@ void ring_peek(const struct ring *ring, uint64_t position, void *bytes, size_t s
 const uint8_t *ring_view(const struct ring *ring, uint64_t position, size_t size,
 			 struct ring_scratch *scratch);
 
-/* A ring buffer that holds no more than this has room for the record of any mapping. */
+/* A ring buffer that holds no more than this has room for any mapping's record, and the largest. */
 uint64_t ring_safe_fill(const struct ring *ring);
 
 /*

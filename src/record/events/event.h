@@ -44,7 +44,8 @@ struct event_spec {
 	bool is_weak; /* :W, may leave its group */
 	bool reads_values; /* :S; members then take no samples of their own */
 	bool leads_group;
-	bool is_off_cpu; /* see record/stages/off_cpu.h */
+	bool is_off_cpu; /* see record/waits/off_cpu.h */
+	bool is_wall, serves_wall; /* the timer and the tracepoints of record/waits/wall_events.h */
 	bool is_more_of_word; /* the event before it came from the same word */
 
 	/* The event's terms set these. */

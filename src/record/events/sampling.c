@@ -241,7 +241,7 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 			    struct event_role role, struct perf_event_attr *attr)
 {
 	attr->sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-	if (role.is_named || sampling->identifier)
+	if (role.is_named || sampling->identifier || sampling->wall)
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
 	ask_for_rate(sampling, attr);
 	attr->read_format = PERF_FORMAT_ID | FORMAT_LOST;
@@ -252,8 +252,13 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	attr->clockid = sampling->clock;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
 	attr->mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF);
-	attr->context_switch = role.tracks && (sampling->switch_events || sampling->off_cpu);
-	if (role.only_tracks)
+	attr->context_switch =
+		role.tracks && (sampling->switch_events || sampling->off_cpu || sampling->wall);
+	if (event->is_wall)
+		attr->sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
+	if (event->serves_wall)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (role.only_tracks || event->serves_wall)
 		return;
 	sample_fields_ask(&sampling->fields, attr);
 	ask_for_stacks(sampling, event, attr);
@@ -288,7 +293,8 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 	attr.disabled = !role.leader;
 	attr.enable_on_exec = role.starts_at_exec && !role.leader;
 	attr.inherit = role.leader ? role.leader->inherit : !sampling->no_inherit && !event->no_inherit;
-	if ((sampling->user_only || sampling->kernel_only) && !role.only_tracks && !event->is_off_cpu) {
+	if ((sampling->user_only || sampling->kernel_only) && !role.only_tracks && !event->is_off_cpu &&
+	    !event->serves_wall) {
 		attr.exclude_kernel = sampling->user_only;
 		attr.exclude_user = sampling->kernel_only;
 	}

@@ -11,6 +11,8 @@ enum {
 	SAMPLING_DEFAULT_FREQUENCY = 3919,
 	/* A sample with managed frames costs three times as much. This rate is out of step too. */
 	SAMPLING_RUNTIME_FREQUENCY = 977,
+	/* With --wall, samples only divide the running time, and the switches have a cost of their own. */
+	SAMPLING_WALL_FREQUENCY = 977,
 	SAMPLING_MAX_STACK_COPY = 65528
 };
 
@@ -42,6 +44,7 @@ struct sampling {
 	bool user_stacks_only, kernel_stacks_only;
 	bool switch_events;
 	bool off_cpu; /* adds its event before the others */
+	bool wall; /* likewise, and in place of the default event */
 	bool identifier; /* samples name their event even if there is only one */
 	bool wakes_readers; /* see record/managed/event_set.h */
 };

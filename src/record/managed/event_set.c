@@ -21,7 +21,7 @@ static bool can_repeat(const struct counter *counter)
 	const struct event_spec *event = &counter->event;
 
 	return !counter->is_tracker && !event->is_uncore && !event->cgroup && !event->reads_values &&
-	       counter->attr.type != PERF_TYPE_BREAKPOINT &&
+	       !event->serves_wall && counter->attr.type != PERF_TYPE_BREAKPOINT &&
 	       !(counter->attr.type == PERF_TYPE_SOFTWARE && counter->attr.config == PERF_COUNT_SW_DUMMY);
 }
 
@@ -75,6 +75,8 @@ struct error *event_sets_init(struct event_sets *sets, const struct stage_contex
 
 		if (context->counters.events.items[layout.index].event.is_off_cpu)
 			layout.meaning = SAMPLE_IS_WAIT;
+		if (context->counters.events.items[layout.index].event.is_wall)
+			layout.meaning = SAMPLE_IS_WALL;
 		layout.attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		layout.attr.sample_regs_user |= sample_fields_general_registers();
 		TRY_ALLOC(vector_push(&sets->layouts, layout));

@@ -79,8 +79,8 @@ static struct error *advance(struct managed_stage *stage, bool was_full)
 
 	horizon = stage->latest.records.size ? min_u64(horizon, stage->latest.first_time) : horizon;
 	TRY(tracker_end_pass(&stage->tracker, min_u64(horizon, stage->last_pass_started)));
-	if (!stage->last_pass_started && context->sampling.off_cpu)
-		TRY(verdict_read_first_waits(stage));
+	if (context->sampling.wall || (!stage->last_pass_started && context->sampling.off_cpu))
+		TRY(verdict_read_blocked_threads(stage));
 	TRY(evidence_gather(&stage->evidence, &stage->tracker.readers, context->pass_started,
 			    was_full ? clock_now(context->sampling.clock) : 0));
 	TRY(verdict_release(stage, &stage->earlier));

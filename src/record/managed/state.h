@@ -15,7 +15,7 @@ struct managed_stage {
 	struct tracker tracker;
 	struct evidence evidence;
 	struct sample_writer writer;
-	struct walker walker; /* for the waits that began before the recording; made when it is needed */
+	struct walker walker; /* for the threads that were found blocked; made when it is needed */
 	struct held_samples earlier, latest;
 	struct buffer inbox;
 	bool attaches_ahead;
@@ -34,8 +34,8 @@ MUST_USE struct error *intake_empty_inboxes(struct managed_stage *stage, bool *w
 
 /* verdict.c */
 
-/* Walks the threads of the samples in `latest` that stand for waits from before the recording. */
-MUST_USE struct error *verdict_read_first_waits(struct managed_stage *stage);
+/* Walks the threads of the samples in `latest` that were found blocked. */
+MUST_USE struct error *verdict_read_blocked_threads(struct managed_stage *stage);
 
 /* Passes on those of the held samples that count, each with its frames or as unverified, and empties `held`.
  */

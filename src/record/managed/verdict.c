@@ -1,9 +1,10 @@
 /* Decides about each held sample. A thread with a set has each event twice, and only one of them may count.
  */
+#include "base/clock.h"
 #include "record/breakpoints/breakpoints.h"
 #include "record/managed/state.h"
 #include "record/stages/dedup.h"
-#include "record/stages/first_waits.h"
+#include "record/waits/first_waits.h"
 
 enum {
 	/* A thread's own samples are dropped only so often in a row. Each CPU starts a period of its own. */
@@ -30,6 +31,13 @@ static void count_for_notes(struct managed_process *process, const struct sample
 	}
 }
 
+static bool is_of_blocked_thread(const struct managed_stage *stage, const struct sample *sample)
+{
+	const struct event *layout = &stage->tracker.sets.layouts.items[sample->event->index];
+
+	return (event_is_off_cpu(layout) || event_is_wall(layout)) && sample->period == BLOCKED_THREAD_PERIOD;
+}
+
 static struct error *write_sample(struct managed_stage *stage, struct managed_process *process,
 				  const struct record *record, const struct sample *sample)
 {
@@ -37,7 +45,8 @@ static struct error *write_sample(struct managed_stage *stage, struct managed_pr
 	struct managed_reading *reading = evidence_vouch(&stage->evidence, sample);
 	bool has_dump = process->dump_mapped && process->dump_mapped <= sample->time;
 
-	TRY(reading ? NULL : tracker_count_failure(&stage->tracker, process));
+	TRY(reading || is_of_blocked_thread(stage, sample) ? NULL
+							   : tracker_count_failure(&stage->tracker, process));
 	count_for_notes(process, sample);
 	for (uint32_t i = 0; reading && !has_dump && i < reading->reference_count; i++)
 		if (reading->references[i].code)
@@ -66,12 +75,6 @@ static struct error *offer_code(struct managed_stage *stage, const struct sample
 	return NULL;
 }
 
-static bool is_first_wait(const struct managed_stage *stage, const struct sample *sample)
-{
-	return event_is_off_cpu(&stage->tracker.sets.layouts.items[sample->event->index]) &&
-	       sample->period == FIRST_WAIT_PERIOD;
-}
-
 /*
  * A set can fail a thread unnoticed, as after an exec whose record was lost. Its own samples are then kept
  * again.
@@ -84,7 +87,7 @@ static struct error *judge_own(struct managed_stage *stage, const struct record 
 	struct phase phase = managed_process_phase(process, sample->time);
 
 	if (phase.set && event_sets_repeat(&stage->tracker.sets, sample->event->index) &&
-	    !is_first_wait(stage, sample)) {
+	    !is_of_blocked_thread(stage, sample)) {
 		struct thread_drops *drops = task_data_put(&context->processes, sample->tid, &drops_type);
 
 		TRY_ALLOC(drops);
@@ -173,17 +176,18 @@ struct error *verdict_release(struct managed_stage *stage, struct held_samples *
 }
 
 /*
- * A thread that was blocked as the recording began has no sample of its set. It is walked here, and checked
- * as any other. Its set may be later than its sample, so it must also still be in the same place.
+ * A thread that was found blocked has no sample of its set. It is walked here, and checked as any other. Its
+ * set may be later than its sample, so it must also still be in the same place; --wall checks that itself.
  */
-static struct error *read_first_wait(struct managed_stage *stage, const struct record *record,
-				     const struct sample *sample)
+static struct error *read_blocked_thread(struct managed_stage *stage, const struct record *record,
+					 const struct sample *sample)
 {
 	struct event_set *set =
 		managed_process_phase(tracker_find(&stage->tracker, sample->pid), UINT64_MAX).set;
+	bool is_wall = stage->base.context->sampling.wall;
 	struct instances instances;
 
-	if (!set || !first_wait_lasts(sample))
+	if (!set || (!is_wall && !first_wait_lasts(sample)))
 		return NULL;
 	TRY(stage->walker.walk ? NULL : walker_init(&stage->walker, stage->tracker.sets.sampling.clock));
 	TRY_ALLOC(vector_reserve(&stage->evidence.readings, stage->evidence.readings.count + 1) &&
@@ -192,19 +196,22 @@ static struct error *read_first_wait(struct managed_stage *stage, const struct r
 	struct managed_reading *reading =
 		reading_take(&stage->walker, sample, PERF_MAX_RECORD_SIZE - record->size, &instances);
 
+	if (is_wall)
+		wall_sample_set_start(sample, clock_now(stage->tracker.sets.sampling.clock));
 	if (reading)
 		stage->evidence.readings.items[stage->evidence.readings.count++] = reading;
 	return NULL;
 }
 
-struct error *verdict_read_first_waits(struct managed_stage *stage)
+struct error *verdict_read_blocked_threads(struct managed_stage *stage)
 {
 	const struct buffer *records = &stage->latest.records;
 	struct sample sample;
 
 	for (struct record record = { 0 };
 	     records->size && records_next(records->bytes, records->size, &record);)
-		if (stage_decode_sample(&stage->base, &record, &sample) && is_first_wait(stage, &sample))
-			TRY(read_first_wait(stage, &record, &sample));
+		if (stage_decode_sample(&stage->base, &record, &sample) &&
+		    is_of_blocked_thread(stage, &sample))
+			TRY(read_blocked_thread(stage, &record, &sample));
 	return NULL;
 }

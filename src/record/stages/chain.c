@@ -166,6 +166,15 @@ void *stage_find(const struct stage *from, const struct stage_ops *ops)
 	return stage;
 }
 
+struct error *stage_describe_stored_events(const struct stage *stage, struct metadata *metadata)
+{
+	metadata->path = "the recording";
+	vector_for_each(event, &stage->context->events)
+		TRY(metadata_add_event(metadata, cursor_over(&event->attr, event->attr.size, false),
+				       cursor_over(event->ids, event->id_count * sizeof(uint64_t), false)));
+	return NULL;
+}
+
 bool stage_decode_sample(const struct stage *stage, const struct record *record, struct sample *sample)
 {
 	const struct event *event = metadata_event_of(&stage->context->metadata, record);

@@ -6,6 +6,7 @@
 	STAGE(dedup_stage)                                                                            \
 	STAGE(gaps_stage)                                                                             \
 	STAGE(text_moves_stage)                                                                       \
+	STAGE(poll_stage)                                                                             \
 	STAGE(managed_stage)                                                                          \
 	STAGE(cpu_audit_stage)                                                                        \
 	STAGE(jit_switches_stage)                                                                     \
@@ -20,6 +21,7 @@
 	/* The stages behind this one may run on its thread, and get samples as the file has them. */ \
 	/* So they must take records, not observe them, and must leave the process model alone. */    \
 	STAGE(unwind_stage)                                                                           \
+	STAGE(wall_stage)                                                                             \
 	STAGE(off_cpu_stage)                                                                          \
 	STAGE(writer_stage)
 

@@ -131,6 +131,15 @@ static struct error *read_format(const struct tracefs *tracefs, const char *name
 	return read_file(tracefs, out, "%.*s/%s/format", length, name, name + length + 1);
 }
 
+bool tracefs_has_field(const char *name, const char *field)
+{
+	CLEANUP(tracefs_close) struct tracefs tracefs = { .mount_fd = -1 };
+	CLEANUP(buffer_free) struct buffer format = { 0 };
+
+	error_destroy(tracefs_open(&tracefs) ?: read_format(&tracefs, name, &format));
+	return strstr(buffer_text(&format), field);
+}
+
 struct error *tracefs_append_fields(const char *name, struct buffer *out)
 {
 	CLEANUP(tracefs_close) struct tracefs tracefs = { .mount_fd = -1 };

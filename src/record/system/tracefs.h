@@ -26,5 +26,8 @@ MUST_USE struct error *tracefs_find(const char *pattern, tracepoint_list *found)
  */
 MUST_USE struct error *tracefs_describe(const event_list *events, bool strings, struct buffer *out);
 
+/* Whether the description of a tracepoint mentions that field. */
+bool tracefs_has_field(const char *name, const char *field);
+
 /* Appends the declarations of a tracepoint's own fields, with semicolons between them. */
 MUST_USE struct error *tracefs_append_fields(const char *name, struct buffer *out);

@@ -1,5 +1,6 @@
 /* What every sample has is written with a `struct json` that is local, which the compiler then folds away. */
 #include "engine/findings.h"
+#include "engine/wall_object.h"
 #include "view/sample_words.h"
 #include "view/script/jsonl.h"
 
@@ -271,10 +272,26 @@ static void write_payloads(struct json *json, struct script_writer *writer, cons
 		json_unsigned(json, "user_stack_size", sample->user_stack.size);
 	if (type & PERF_SAMPLE_AUX)
 		json_bytes(json, "aux", sample->aux.bytes, sample->aux.size);
-	if (type & PERF_SAMPLE_RAW)
+	if (type & PERF_SAMPLE_RAW && !event_is_wall(sample->event))
 		json_bytes(json, "raw", sample->raw.bytes, sample->raw.size);
 	if (type & PERF_SAMPLE_RAW && tracepoint)
 		write_fields(json, tracepoint, sample->raw);
+}
+
+static void write_wall(struct json *json, const struct script_writer *writer, const struct sample *sample)
+{
+	CLEANUP(buffer_free) struct buffer object = { 0 };
+	struct wall_sample wall;
+
+	if (!wall_sample_read(sample, &wall))
+		return;
+	json_text(json, "state", thread_state_name(wall.state));
+	json_text(json, "stack_origin", stack_origin_name(wall.origin));
+	if (wall.state != THREAD_BLOCKED)
+		return;
+	json_text(json, "wait_kind", wait_kind_name(wall.wait_kind));
+	wall_object_append(&object, writer->context->engine, sample, &wall);
+	json_text(json, "wait_object", object.size ? buffer_text(&object) : NULL);
 }
 
 void jsonl_sample(struct script_writer *writer, const struct item *item)
@@ -295,6 +312,7 @@ void jsonl_sample(struct script_writer *writer, const struct item *item)
 	write_stack(json_value(&json, "stack"), writer, item);
 	if (item->stack_end != UNWIND_COMPLETE)
 		json_text(&json, "stack_end", unwind_end_text(item->stack_end)->name);
+	write_wall(&json, writer, &sample);
 	write_memory_access(&json, &sample);
 	write_payloads(&json, writer, item, &sample);
 	json_finish(&json);

@@ -1,14 +1,17 @@
-#include "record/stages/off_cpu.h"
+#include "record/waits/off_cpu.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/privilege.h"
 #include "format/sample.h"
 #include "record/counters/open.h"
-#include "record/stages/first_waits.h"
 #include "record/stages/stage.h"
+#include "record/waits/first_waits.h"
+#include "record/waits/marks.h"
+#include "record/waits/thread_table.h"
 
 enum {
 	/* Every sample starts: header, identifier, ip, tid, time, and then perhaps addr, cpu, period. */
@@ -16,26 +19,12 @@ enum {
 	TIME_AT = IP_AT + 16
 };
 
-/* The kinds are in the order in which they happen at one instant. */
-enum mark_kind {
-	MARK_BIRTH,
-	MARK_FOUND_BLOCKED,
-	MARK_SAMPLE,
-	MARK_BLOCKS,
-	MARK_PREEMPTED,
-	MARK_RUNS,
-	MARK_EXIT,
-	MARK_LOSS
-};
-
-struct mark {
-	uint64_t time;
-	int32_t tid;
-	enum mark_kind kind;
-	uint8_t *sample; /* owned; only for MARK_SAMPLE and MARK_FOUND_BLOCKED */
-};
+/* A thread that is not waiting is forgotten after so long. An exited one has had its last switch by then. */
+#define FORGET_NANOSECONDS (2 * SECOND)
 
 struct waiter {
+	int32_t tid;
+	uint64_t last_time; /* of its latest mark */
 	uint8_t *sample; /* of its latest switch, or NULL */
 	uint64_t since; /* 0 unless it is blocked */
 	bool has_piece; /* a part of this wait is written */
@@ -47,8 +36,8 @@ struct off_cpu {
 	struct stage base;
 	struct metadata metadata; /* the events as the file has them */
 	size_t period_at;
-	VECTOR(struct mark) marks;
-	MAP(struct waiter) waiters; /* by tid */
+	mark_list marks;
+	struct thread_table waiters; /* which it owns */
 	uint64_t latest, horizon; /* the latest time seen, now and at the end of the last round */
 	uint64_t taken, written, uncertain;
 	uint64_t first_start, last_end; /* of the waits written; 0 before the first */
@@ -92,7 +81,9 @@ static struct error *prepare(void *state)
 			  "--off-cpu samples context switches, which happen in the kernel, and "
 			  "kernel.perf_event_paranoid is %ld",
 			  machine_setting("perf_event_paranoid", 2)),
-		"run `sudo sysctl kernel.perf_event_paranoid=1`, or %s", privilege_cure(PRIVILEGE_PERFMON));
+		"use --wall, which needs no privilege; or run `sudo sysctl kernel.perf_event_paranoid=1`, or "
+		"%s",
+		privilege_cure(PRIVILEGE_PERFMON));
 }
 
 static struct error *open_stage(void *state)
@@ -100,12 +91,8 @@ static struct error *open_stage(void *state)
 	struct off_cpu *stage = state;
 	const struct stage_context *context = stage->base.context;
 
-	stage->metadata.path = "the recording";
 	stage->period_at = TIME_AT + (context->events.items->attr.sample_type & PERF_SAMPLE_ADDR ? 24 : 16);
-	vector_for_each(event, &context->events)
-		TRY(metadata_add_event(&stage->metadata, cursor_over(&event->attr, event->attr.size, false),
-				       cursor_over(event->ids, event->id_count * sizeof(uint64_t), false)));
-	return NULL;
+	return stage_describe_stored_events(&stage->base, &stage->metadata);
 }
 
 static struct error *arm(void *state)
@@ -172,14 +159,6 @@ static uint8_t *copy_as_user_sample(const struct record *record, const struct sa
 	return copy;
 }
 
-/* The idle task has tid 0, and a thread that is as good as gone has -1. */
-static struct error *add_mark(struct off_cpu *stage, enum mark_kind kind, int32_t tid, uint64_t time)
-{
-	if (tid > 0 || kind == MARK_LOSS)
-		TRY_ALLOC(vector_push(&stage->marks, (struct mark){ time, tid, kind }));
-	return NULL;
-}
-
 static struct error *hold_sample(struct off_cpu *stage, const struct record *record,
 				 const struct event *event)
 {
@@ -188,41 +167,19 @@ static struct error *hold_sample(struct off_cpu *stage, const struct record *rec
 	stage->taken++;
 	if (!sample_decode(record, event, &sample) || sample.tid <= 0)
 		return NULL;
-	TRY(add_mark(stage, sample.period == FIRST_WAIT_PERIOD ? MARK_FOUND_BLOCKED : MARK_SAMPLE, sample.tid,
-		     sample.time));
+	TRY_ALLOC(vector_push(&stage->marks, (struct mark){ sample.time, sample.pid, sample.tid,
+							    .kind = sample.period == BLOCKED_THREAD_PERIOD
+									    ? MARK_FOUND_BLOCKED
+									    : MARK_SAMPLE }));
 	vector_last(&stage->marks)->sample = copy_as_user_sample(record, &sample);
 	TRY_ALLOC(vector_last(&stage->marks)->sample);
 	return NULL;
 }
 
-static enum mark_kind kind_of_switch(uint16_t misc)
-{
-	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
-		return MARK_RUNS;
-	return misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? MARK_PREEMPTED : MARK_BLOCKS;
-}
-
-static struct error *mark_sideband(struct off_cpu *stage, struct sideband sideband)
-{
-	switch (sideband.kind) {
-	case SIDEBAND_FORK:
-	case SIDEBAND_NEW_THREAD:
-	case SIDEBAND_RENAME:
-	case SIDEBAND_EXEC: /* a thread that calls exec takes over the tid of the dead main thread */
-		return add_mark(stage, MARK_BIRTH, sideband.tid, sideband.time);
-	case SIDEBAND_EXIT:
-	case SIDEBAND_THREAD_EXIT:
-		return add_mark(stage, MARK_EXIT, sideband.tid, sideband.time);
-	case SIDEBAND_LOST:
-		return add_mark(stage, MARK_LOSS, 0, sideband.time);
-	default:
-		return NULL;
-	}
-}
-
 static struct error *mark_record(struct off_cpu *stage, const struct record *record, bool *passes)
 {
 	const struct event *event = metadata_event_of(&stage->metadata, record);
+	struct mark mark;
 	uint64_t time;
 
 	*passes = true;
@@ -233,10 +190,10 @@ static struct error *mark_record(struct off_cpu *stage, const struct record *rec
 		*passes = event->index != 0;
 		return *passes ? NULL : hold_sample(stage, record, event);
 	}
-	if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE)
-		return mark_sideband(stage, sideband_decode(&stage->metadata, record));
-	*passes = stage->base.context->sampling.switch_events;
-	return add_mark(stage, kind_of_switch(record->misc), record_read_stamp(record, event).tid, time);
+	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		*passes = stage->base.context->sampling.switch_events;
+	TRY_ALLOC(!mark_of_record(&stage->metadata, record, &mark) || vector_push(&stage->marks, mark));
+	return NULL;
 }
 
 static struct error *take(void *state, const void *records, size_t size)
@@ -276,18 +233,41 @@ static void forget_wait(struct off_cpu *stage, struct waiter *waiter)
 	waiter->has_piece = false;
 }
 
+static struct error *find_waiter(struct off_cpu *stage, int32_t tid, struct waiter **waiter)
+{
+	if ((*waiter = thread_table_find(&stage->waiters, tid)))
+		return NULL;
+	TRY_ALLOC(*waiter = calloc(1, sizeof(**waiter)));
+	(*waiter)->tid = tid;
+
+	struct error *error = thread_table_set(&stage->waiters, tid, *waiter);
+
+	if (error)
+		free(*waiter);
+	return error;
+}
+
+static void remove_waiter(struct off_cpu *stage, struct waiter *waiter)
+{
+	thread_table_remove(&stage->waiters, waiter->tid, waiter);
+	free(waiter->sample);
+	free(waiter);
+}
+
 static struct error *apply(struct off_cpu *stage, struct mark *mark)
 {
+	struct waiter *waiter;
+
 	if (mark->kind == MARK_LOSS) {
-		vector_for_each(waiter, &stage->waiters.values)
-			forget_wait(stage, waiter);
+		vector_for_each(entry, &stage->waiters.entries.values)
+			if (*entry)
+				forget_wait(stage, *entry);
 		return NULL;
 	}
-
-	struct waiter *waiter = map_put(&stage->waiters, &mark->tid);
-
-	TRY_ALLOC(waiter);
-	if (mark->kind == MARK_BIRTH) {
+	TRY(find_waiter(stage, mark->tid, &waiter));
+	waiter->last_time = mark->time;
+	/* A thread that calls exec takes over the tid of the dead main thread. */
+	if (mark->kind == MARK_BIRTH || mark->kind == MARK_EXEC || mark->kind == MARK_RENAME) {
 		waiter->has_exited = false;
 	} else if (mark->kind == MARK_FOUND_BLOCKED) {
 		/* What the kernel has reported since the start is better. */
@@ -333,10 +313,15 @@ static struct error *advance(struct off_cpu *stage, uint64_t until, uint64_t min
 	for (; done < stage->marks.count && stage->marks.items[done].time <= until; done++)
 		TRY(apply(stage, &stage->marks.items[done]));
 	vector_drop_first(&stage->marks, done);
-	vector_for_each(waiter, &stage->waiters.values)
-		if (waiter->since + min <= until)
+	vector_for_each(entry, &stage->waiters.entries.values) {
+		struct waiter *waiter = *entry;
+
+		if (waiter && waiter->since && waiter->since + min <= until)
 			write_wait(stage, waiter, until);
-	return NULL;
+		else if (waiter && !waiter->since && waiter->last_time + FORGET_NANOSECONDS < until)
+			remove_waiter(stage, waiter);
+	}
+	return thread_table_shrink(&stage->waiters);
 }
 
 static struct error *end_round(void *state)
@@ -367,8 +352,9 @@ static struct error *finish(void *state)
 		drain_totals_cover(totals, stage->last_end);
 	}
 	/* What follows goes to another file. */
-	vector_for_each(waiter, &stage->waiters.values)
-		waiter->has_piece = false;
+	vector_for_each(entry, &stage->waiters.entries.values)
+		if (*entry)
+			((struct waiter *)*entry)->has_piece = false;
 	if (stage->uncertain)
 		notes_add(context->notes,
 			  "left out %" PRIu64 " of the waits, since records were lost while they lasted; "
@@ -384,10 +370,11 @@ static void destroy(void *state)
 
 	vector_for_each(mark, &stage->marks)
 		free(mark->sample);
-	vector_for_each(waiter, &stage->waiters.values)
-		free(waiter->sample);
+	vector_for_each(entry, &stage->waiters.entries.values)
+		if (*entry)
+			remove_waiter(stage, *entry);
 	vector_free(&stage->marks);
-	map_free(&stage->waiters);
+	thread_table_free(&stage->waiters);
 	metadata_free(&stage->metadata);
 }
 

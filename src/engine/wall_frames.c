@@ -1,0 +1,43 @@
+#include "engine/wall_frames.h"
+
+#include "profile/frame.h"
+
+static uint32_t place_label(struct worker *worker, const struct wall_sample *wall)
+{
+	const struct object *labels = timeline_wall_labels(worker->timeline);
+
+	if (!labels || (wall->origin != STACK_NONE && !wall->is_in_kernel))
+		return NO_ID;
+
+	enum wall_label label = wall->is_in_kernel		? WALL_LABEL_KERNEL
+				: wall->state == THREAD_UNKNOWN ? WALL_LABEL_LOST
+								: WALL_LABEL_NO_STACK;
+	struct frame_key key = { labels, NULL, (uint64_t)label << 32, PERF_RECORD_MISC_USER,
+				 .executable = true };
+	uint32_t frame = interner_add(&worker->keys, &key, sizeof(key));
+
+	worker->failed |= frame == NO_ID;
+	return frame;
+}
+
+uint32_t wall_place_label(struct worker *worker, const struct sample *sample)
+{
+	struct wall_sample wall;
+
+	return wall_sample_read(sample, &wall) ? place_label(worker, &wall) : NO_ID;
+}
+
+void wall_add_label(struct worker *worker, const struct sample *sample, struct stack *stack)
+{
+	struct wall_sample wall;
+	uint32_t frame = wall_sample_read(sample, &wall) ? place_label(worker, &wall) : NO_ID;
+
+	if (frame == NO_ID)
+		return;
+	if (wall.origin == STACK_NONE) {
+		stack->depth = 0;
+		stack->end = UNWIND_COMPLETE;
+	}
+	stack->is_unchecked = false;
+	stack_insert(stack, 0, sample->ip, frame);
+}
