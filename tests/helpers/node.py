@@ -13,12 +13,14 @@ from helpers import managed, support
 PROGRAMS = support.PROGRAMS / "v8"
 OTHERS = ("node18", "node18-debian", "node22", "node24", "node25", "node26")
 BUILDS = ["machine", *(pytest.param(name, marks=pytest.mark.long) for name in OTHERS)]
-SYMBOL = re.compile(r"(?:JS|Script|Eval):(?P<mark>o?[~^+*])?'?(?P<name>.*?) (?P<script>\S*?):(?P<first_line>\d+)(?::\d+)?")
+SYMBOL = re.compile(r"(?:JS|Script|Eval):(?P<mark>o?[~^+*])?'?(?P<name>.*?) "
+                    r"(?P<script>\S*?):(?P<first_line>\d+)(?::\d+)?")
 
 
 def program(build):
-    path = shutil.which("node") if build == "machine" else Path(os.environ.get("SONDE_RUNTIMES", "/"), build, "bin/node")
-    if not os.path.exists(path):
+    installed = Path(os.environ.get("SONDE_RUNTIMES", "/"), build, "bin/node")
+    path = shutil.which("node") if build == "machine" else installed
+    if not path or not os.path.exists(path):
         pytest.skip(f"needs {build}: run scripts/install-runtimes, and set SONDE_RUNTIMES")
     return Path(path)
 
@@ -47,3 +49,14 @@ def names(sample):
 
 def is_unverified(sample):
     return sample.get("stack_end") == "managed-unverified"
+
+
+def places(sample):
+    return [(frame["name"], frame.get("file"), frame.get("line")) for frame in functions(sample)]
+
+
+def split_classifier(script, has_hot_lines=True):
+    stacks = {((name, *((str(script), line_of("split.js", f"hot line of {name}")) if has_hot_lines else (None, None))),
+               ("main", str(script), line_of("split.js", f"calls {name}")),
+               ("", str(script), line_of("split.js", "calls main"))): name for name in ("heavy", "light")}
+    return lambda sample: stacks.get(tuple(places(sample)[:3]))

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 from helpers import managed, support
-from helpers.node import BUILDS, PROGRAMS, functions, is_unverified, line_of, major_of, names, program
+from helpers.node import (BUILDS, PROGRAMS, functions, is_unverified, line_of, major_of, names, places, program,
+                          split_classifier)
 from helpers.runtimes import as_root, find, in_container
 
 pytestmark = pytest.mark.once
@@ -24,17 +25,6 @@ TIERS = {"default": (), "jitless": ("--jitless",), "baseline": ("--always-sparkp
 @pytest.fixture(scope="module", params=BUILDS)
 def node(request):
     return program(request.param)
-
-
-def places(sample):
-    return [(frame["name"], frame.get("file"), frame.get("line")) for frame in functions(sample)]
-
-
-def split_classifier(script, has_hot_lines):
-    stacks = {((name, *((str(script), line_of("split.js", f"hot line of {name}")) if has_hot_lines else (None, None))),
-               ("main", str(script), line_of("split.js", f"calls {name}")),
-               ("", str(script), line_of("split.js", "calls main"))): name for name in ("heavy", "light")}
-    return lambda sample: stacks.get(tuple(places(sample)[:3]))
 
 
 @pytest.mark.statistical
@@ -119,7 +109,8 @@ def test_inlined_functions_have_their_own_files_and_lines(features):
 def test_maglev_has_the_inlined_functions_and_lines_of_its_calls(sonde, node):
     if major_of(node) < 24:
         pytest.skip("this Node has no Maglev")
-    samples = within(managed.record(sonde, node, "--allow-natives-syntax", "--no-turbofan", PROGRAMS / "maglev.js"), "spin")
+    samples = managed.record(sonde, node, "--allow-natives-syntax", "--no-turbofan", PROGRAMS / "maglev.js")
+    samples = within(samples, "spin")
     for name in "left", "right":
         assert most([sample for sample in samples if name in names(sample) and functions(sample)[3]["mark"] == "+"],
                     lambda sample: tuple((frame["name"], frame.get("line"), frame["inlined"])
@@ -178,7 +169,8 @@ def test_webassembly_has_its_names_and_stands_among_the_javascript(features):
 def test_samples_in_a_collection_have_their_javascript(features):
     collecting = [sample for sample in managed.of_busiest_thread(features) if in_order(sample, "GCExtension::GC")]
     assert len(collecting) >= 15
-    assert most(collecting, lambda sample: lines(sample, 1), 0.9) == (("collecting", line_of("features.js", "collects")),)
+    assert most(collecting, lambda sample: lines(sample, 1), 0.9) == (
+        ("collecting", line_of("features.js", "collects")),)
 
 
 def test_names_are_those_of_stack_traces(features):
@@ -199,11 +191,13 @@ def test_a_deep_stack_is_whole(features):
 def test_a_worker_has_its_own_frames(features):
     samples = within(features, "inWorker")
     assert all(sample["tid"] != sample["pid"] for sample in samples)
-    assert most(samples, lambda sample: lines(sample, 1), 0.6) == (("spin", line_of("features.js", "hot line of spin")),)
+    assert most(samples, lambda sample: lines(sample, 1), 0.6) == (
+        ("spin", line_of("features.js", "hot line of spin")),)
 
 
 def test_the_collector_and_the_compilers_have_rows_of_their_own(recorded):
-    assert {"[GC]", "[compiler]"} <= set(re.findall(r"\[\w+\]", recorded("report", "--stdio", "--frames", "managed").stdout))
+    rows = recorded("report", "--stdio", "--frames", "managed").stdout
+    assert {"[GC]", "[compiler]"} <= set(re.findall(r"\[\w+\]", rows))
 
 
 def test_all_tiers_of_a_function_are_one_row(recorded):
@@ -309,9 +303,11 @@ def test_a_source_map_is_found_in_a_container(sonde, node):
 def test_a_process_that_stays_in_native_code_shows_its_javascript(sonde, node):
     """No sample is in generated code, so none has the isolate in a register."""
     script = "console.log('started'); (function hashing() { crypto.pbkdf2Sync('a', 'b', 1e9, 32, 'sha512'); })()"
-    with managed.running(managed.program_in(sonde, node), "-e", f"const crypto = require('crypto'); {script}") as process:
+    script = f"const crypto = require('crypto'); {script}"
+    with managed.running(managed.program_in(sonde, node), "-e", script) as process:
         samples = managed.attach(sonde, process.pid, 0.3)
-    assert most(managed.of_busiest_thread(samples), lambda sample: tuple(names(sample)[:2])) == ("pbkdf2Sync", "hashing")
+    assert most(managed.of_busiest_thread(samples), lambda sample: tuple(names(sample)[:2])) == (
+        "pbkdf2Sync", "hashing")
 
 
 @long
@@ -319,7 +315,8 @@ def test_a_process_that_stays_in_native_code_shows_its_javascript(sonde, node):
     ("deno", "Deno", ("eval", "for (const end = Date.now() + 300; Date.now() < end;);")),
     ("luajit", "LuaJIT", ("-e", "while os.clock() < 0.3 do end"))])
 def test_an_engine_that_cannot_be_read_is_named(sonde, directory, name, arguments):
-    assert f"cannot read {name}'s frames" in sonde("record", "--", find(directory, f"bin/{directory}"), *arguments).stderr
+    said = sonde("record", "--", find(directory, f"bin/{directory}"), *arguments).stderr
+    assert f"cannot read {name}'s frames" in said
 
 
 @long

@@ -3,6 +3,7 @@ import bisect
 import json
 import math
 import re
+import shutil
 import subprocess
 import time
 from collections import Counter, defaultdict
@@ -58,32 +59,44 @@ def innermost_by_v8(profile):
 
 
 def innermost_by_sonde(samples, profile):
-    """The same, for the time that V8's profiler ran."""
+    """The same, for the time that V8's profiler ran, and without that profiler's own signal handler."""
     counts = Counter()
     for sample in samples:
         if (sample["tid"] == sample["pid"] and profile["startTime"] <= sample["time"] / 1000 <= profile["endTime"] and
-                not any("Heap::CollectGarbage" in frame["symbol"] for frame in sample["stack"])):
+                not any(re.search("Heap::CollectGarbage|HandleProfilerSignal", frame["symbol"])
+                        for frame in sample["stack"])):
             counts[next(filter(None, (own_function(frame["name"], frame["script"], int(frame["first_line"]))
                                       for frame in functions(sample))), None)] += 1
     return counts
 
 
+def record_tool(sonde, node, packages, tool, *flags):
+    rules = {"extends": "eslint:all", "parserOptions": {"ecmaVersion": 2022}}
+    (sonde.directory / "all.json").write_text(json.dumps(rules))
+    shutil.copytree(packages / "eslint/lib/linter", sonde.directory / "input")
+    shutil.copytree(packages / "rxjs/src", sonde.directory / "source")
+    sonde("record", "-g", "-k", "CLOCK_MONOTONIC", "--", node, *flags, packages / TOOLS[tool][0], *TOOLS[tool][1:],
+          status=None)
+    return managed.samples_of(sonde)
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_nearly_all_samples_of_real_programs_are_read(sonde, node, packages, tool):
+    main = [sample for sample in record_tool(sonde, node, packages, tool) if sample["tid"] == sample["pid"]]
+    running = managed.between_first_and_last(main, functions)
+    assert len(running) > 1000 and sum(map(is_unverified, running)) <= 0.02 * len(running)
+
+
 @pytest.mark.statistical
 @pytest.mark.parametrize("tool", TOOLS)
 def test_real_programs_agree_with_the_profiler_of_v8(sonde, node, packages, tool):
-    """Both watch one run. V8's profiler goes by the wall clock, and gives no stack to a tenth or so of its samples."""
-    (sonde.directory / "all.json").write_text(json.dumps({"extends": "eslint:all", "parserOptions": {"ecmaVersion": 2022}}))
-    subprocess.run(["cp", "-r", packages / "eslint/lib/linter", sonde.directory / "input"], check=True)
-    subprocess.run(["cp", "-r", packages / "rxjs/src", sonde.directory / "source"], check=True)
-    sonde("record", "-g", "-k", "CLOCK_MONOTONIC", "--", node, "--cpu-prof", "--cpu-prof-name", "v8.json",
-          packages / TOOLS[tool][0], *TOOLS[tool][1:], status=None)
-    samples, profile = managed.samples_of(sonde), json.loads((sonde.directory / "v8.json").read_text())
+    """Both watch one run. V8's profiler goes by the wall clock, and finds no stack for some of its samples."""
+    samples = record_tool(sonde, node, packages, tool, "--cpu-prof", "--cpu-prof-name", "v8.json")
+    profile = json.loads((sonde.directory / "v8.json").read_text())
     ours, theirs = innermost_by_sonde(samples, profile), innermost_by_v8(profile)
-    main = [sample for sample in samples if sample["tid"] == sample["pid"]]
-    assert len(main) > 1000 and sum(map(is_unverified, main)) <= 0.02 * len(main)
-
     ours_share, theirs_share = (1 - counts.pop(None, 0) / total for counts, total in
                                 ((ours, ours.total()), (theirs, theirs.total())))
+    print(f"shares: {ours_share:.3f} and {theirs_share:.3f}")
     assert theirs_share - 0.03 <= ours_share <= theirs_share + 0.12
     top = {function for counts in (ours, theirs) for function, _ in counts.most_common(20)}
     scale = ours.total() / theirs.total()
@@ -114,13 +127,15 @@ def test_functions_that_reuse_addresses_keep_their_own_names(sonde, node, flags)
     """V8's log says where each function's code was, and the program says when it ran."""
     times = [int(word) for word in sonde(
         "record", "-g", "-k", "CLOCK_MONOTONIC", "-F", "3000", "--", node, "--expose-gc", *flags, "--log-code",
-        "--no-log-source-code", "--no-logfile-per-isolate", "--logfile=v8.log", PROGRAMS / "churn.js", 20000).stdout.split()]
+        "--no-log-source-code", "--no-logfile-per-isolate", "--logfile=v8.log", PROGRAMS / "churn.js", 20000
+    ).stdout.split()]
     places = places_in_log((sonde.directory / "v8.log").read_text(errors="replace"))
     named = [(sample, frame) for sample in managed.samples_of(sonde) for frame in functions(sample)
              if re.fullmatch(r"churn\d+", frame["name"])]
     wrong = [(frame["symbol"], frame.get("ip")) for sample, frame in named
              if frame["name"] != f"churn{bisect.bisect(times, sample['time']) - 1}" or
-             frame["mark"] not in ("~", None) and not any(int(frame["ip"], 16) in place for place in places[frame["name"]])]
+             frame["mark"] not in ("~", None) and
+             not any(int(frame["ip"], 16) in place for place in places[frame["name"]])]
     owners = Counter(place.start for name, of_name in places.items() if name.startswith("churn") for place in of_name)
     assert len(times) == 20000 and sum(count for count in owners.values() if count > 1) > 5000
     assert len(named) > 2000 and len(wrong) <= len(named) / 1000, wrong[:10]

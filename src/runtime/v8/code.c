@@ -144,7 +144,7 @@ const struct v8_code *v8_keep_named_code(struct v8_walk *v8, const struct v8_cod
 {
 	struct v8_key key = { FACT_CODE,
 			      { v8->thread->identity, code->start, code->size,
-				hash_bytes(name->bytes, name->size) } };
+				name->bytes ? hash_bytes(name->bytes, name->size) : 0 } };
 
 	return v8_recall(v8, &key) ?: v8_keep_code(v8, &key, *code, name, (struct sonde_jit_code){ 0 });
 }

@@ -221,8 +221,7 @@ static bool add_site_lines(struct v8_walk *v8, struct description *description, 
 	return true;
 }
 
-/* The exits for checks that fail come first. TurboFan's entry for an exit ends in the offset of its return.
- */
+/* The exits of failed checks come first. TurboFan's entry for an exit ends in where its call returns. */
 static void read_exits(struct v8_walk *v8, uint64_t data, const v8_site_frames *sites, struct v8_code *code)
 {
 	CLEANUP(vector_cleanup) u32_vector returns = { 0 };

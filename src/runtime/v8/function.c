@@ -123,7 +123,9 @@ static const struct bytecode_lines *read_lines(struct v8_walk *v8, const struct 
 
 	v8_append_bytes(v8, v8_field(v8, bytecode, v8->version->bytecode_positions), &table);
 
-	struct v8_key key = { FACT_BYTECODE, { (uintptr_t)function, hash_bytes(table.bytes, table.size) } };
+	struct v8_key key = {
+		FACT_BYTECODE, { (uintptr_t)function, table.bytes ? hash_bytes(table.bytes, table.size) : 0 }
+	};
 	const struct bytecode_lines *known = v8_recall(v8, &key);
 	struct v8_positions positions = v8_positions_start(v8, &table);
 	struct v8_location location = v8_original_location(function->script, function->start);

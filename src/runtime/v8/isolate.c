@@ -190,6 +190,19 @@ bool v8_is_unmoved(struct v8_walk *v8)
 	return !v8->memory->failed;
 }
 
+static uint64_t epoch_of(struct v8_collections collections)
+{
+	return (uint64_t)collections.full_count << 32 |
+	       (collections.state == GC_FULL ? collections.count + 1 : 0);
+}
+
+bool v8_is_old_unmoved(struct v8_walk *v8)
+{
+	v8->has_unchecked_reads = true;
+	v8->memory->failed |= epoch_of(read_collections(v8, true)) != epoch_of(v8->collections);
+	return !v8->memory->failed;
+}
+
 bool v8_enter_isolate(struct v8_walk *v8)
 {
 	v8->survey = v8_survey(v8);
@@ -201,8 +214,7 @@ bool v8_enter_isolate(struct v8_walk *v8)
 	struct v8_thread *thread = v8->thread;
 	uint64_t identity =
 		hash_pair(hash_pair(v8->isolate, v8->walk->thread->tid), v8->collections.random_base);
-	uint64_t collections = (uint64_t)v8->collections.full_count << 32 |
-			       (v8->collections.state == GC_FULL ? v8->collections.count + 1 : 0);
+	uint64_t collections = epoch_of(v8->collections);
 
 	if (identity != thread->identity || collections != thread->collections) {
 		thread->builtins = memory_u64(v8->memory, v8->isolate + v8->survey->blob);

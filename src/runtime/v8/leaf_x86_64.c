@@ -8,8 +8,7 @@ enum {
 	BASELINE_PROLOGUE_STEPS = 8
 };
 
-/* Builtins move the return address through registers while they change the arguments. 0 is any other value.
- */
+/* Builtins move the return address through registers while they change arguments. 0 is any other value. */
 struct path {
 	uint64_t address;
 	uint64_t stack_pointer; /* below which `pushed` lies; 0 if it is not known */

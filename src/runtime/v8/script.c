@@ -16,6 +16,7 @@ enum {
 	SCRIPT_MAP_URL = 16,
 	SCRIPT_IS_EVAL = 1,
 
+	LARGE_SOURCE_LENGTH = 256 << 10, /* such a string has pages of its own */
 	MAX_SOURCE_LENGTH = 24 << 20,
 	MAX_LINES = 2 << 20
 };
@@ -55,6 +56,12 @@ static void find_lines(void *context, struct v8_piece piece)
 	finder->position += piece.count;
 }
 
+/* A busy program may well collect its young objects in the time that a large source takes to read. */
+static bool is_source_unmoved(struct v8_walk *v8, const struct v8_script *script)
+{
+	return script->length >= LARGE_SOURCE_LENGTH ? v8_is_old_unmoved(v8) : v8_is_unmoved(v8);
+}
+
 static void read_lines(struct v8_walk *v8, uint64_t source, struct v8_script *script)
 {
 	struct line_finder finder = { 0 };
@@ -63,8 +70,9 @@ static void read_lines(struct v8_walk *v8, uint64_t source, struct v8_script *sc
 	    !vector_push(&finder.starts, 0))
 		return;
 	script->length = v8_string_length(v8, source);
-	v8_read_string(v8, source, script->length, find_lines, &finder);
-	if (!finder.failed && v8_is_unmoved(v8))
+	if (script->length < LARGE_SOURCE_LENGTH || v8_is_unmoved(v8))
+		v8_read_string(v8, source, script->length, find_lines, &finder);
+	if (!finder.failed && !v8->memory->failed)
 		script->line_starts = walk_keep(v8->walk, finder.starts.items, 4 * finder.starts.count);
 	script->line_count = script->line_starts ? finder.starts.count : 0;
 	vector_free(&finder.starts);
@@ -106,7 +114,7 @@ const struct v8_script *v8_script(struct v8_walk *v8, uint64_t object)
 	read_lines(v8, source, &script);
 	if (script.line_count && v8_is_string(v8, map_url))
 		source_map_gather(v8, source, map_url, &input);
-	if (!script.name || !v8_is_unmoved(v8))
+	if (!script.name || !is_source_unmoved(v8, &script))
 		return v8_fail(v8);
 	/* The rest needs no object, and may well outlast a collection. */
 	if (input.url.size)

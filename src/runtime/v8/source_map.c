@@ -40,9 +40,9 @@ static void note_kinds(void *context, struct v8_piece piece)
 	for (size_t i = 0; room && i < piece.count; i++) {
 		uint16_t unit = v8_piece_unit(piece, i);
 
-		room[i] = unit == ' ' || unit == '\t'	 ? CHARACTER_BLANK
-			  : unit < 0x80 && isalnum(unit) ? CHARACTER_WORD
-							 : CHARACTER_OTHER;
+		room[i] = (char)(unit == ' ' || unit == '\t'	? CHARACTER_BLANK
+				 : unit < 0x80 && isalnum(unit) ? CHARACTER_WORD
+								: CHARACTER_OTHER);
 	}
 	kinds->size += room ? piece.count : 0;
 }

@@ -9,8 +9,7 @@ struct source_map_json {
 	size_t source_count;
 };
 
-/* Returns false unless the text is a whole map of version 3. One that consists of sections has no mappings.
- */
+/* Returns false unless the text is a whole map of version 3. One made of sections has no mappings. */
 MUST_USE bool source_map_json_read(const char *text, size_t size, struct source_map_json *json);
 
 void source_map_json_free(struct source_map_json *json);

@@ -71,7 +71,7 @@ static struct v8_frame *add_frame(struct reader *reader, uint64_t address, uint6
 		return NULL;
 	*frame = (struct v8_frame){ address,
 				    true,
-				    frame_pointer - 8 * SLOT_BYTECODE_OFFSET >= v8->walk->stack_pointer,
+				    frame_pointer - 8ULL * SLOT_BYTECODE_OFFSET >= v8->walk->stack_pointer,
 				    clues_at(v8, frame_pointer),
 				    slot(v8, frame_pointer, SLOT_BYTECODE),
 				    slot(v8, frame_pointer, SLOT_BYTECODE_OFFSET) >> 32 };
@@ -92,7 +92,7 @@ static struct v8_frame *frame_at(struct reader *reader, size_t index)
 static struct start fast_call_start(struct v8_walk *v8, uint64_t frame_pointer, uint64_t address,
 				    uint64_t floor)
 {
-	for (uint64_t at = frame_pointer - 8; at >= floor && frame_pointer - at <= 8 * MAX_SEARCH_WORDS;
+	for (uint64_t at = frame_pointer - 8; at >= floor && frame_pointer - at <= 8ULL * MAX_SEARCH_WORDS;
 	     at -= 8) {
 		uint64_t word = unsigned_address(v8, v8_peek(v8, at));
 
@@ -141,7 +141,7 @@ static struct start unnoted_start(struct v8_walk *v8)
 		if (v8_find_code(v8, address - 1, NULL, &code))
 			return (struct start){ address, floor, frame_pointer };
 	}
-	for (uint64_t at = floor; at - floor < 8 * MAX_SEARCH_WORDS; at += 8) {
+	for (uint64_t at = floor; at - floor < 8ULL * MAX_SEARCH_WORDS; at += 8) {
 		uint64_t address = unsigned_address(v8, v8_peek(v8, at));
 		bool is_linked = at == frame_pointer + 8;
 
@@ -222,8 +222,7 @@ static uint64_t read_chain(struct reader *reader, struct start start)
 	}
 }
 
-/* A chain ends in an entry frame, or in a regular expression that C++ called. Returns the next one's start.
- */
+/* A chain ends in an entry frame, or a regular expression that C++ called. Returns the next start. */
 static struct start end_chain(struct reader *reader, uint64_t frame_pointer)
 {
 	struct v8_walk *v8 = reader->v8;

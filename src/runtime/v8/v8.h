@@ -132,9 +132,11 @@ static inline const void *v8_recall(struct v8_walk *v8, const struct v8_key *key
 	return walk_recall(v8->walk, key, sizeof(*key));
 }
 
-/* Whether all reads have succeeded, and no collection has begun or ended since the walk did. Else it fails.
- */
+/* Fails the walk if a collection has begun or ended since it did. Returns whether it has not failed. */
 bool v8_is_unmoved(struct v8_walk *v8);
+
+/* The same for a full collection, which alone moves or frees old and large objects. */
+bool v8_is_old_unmoved(struct v8_walk *v8);
 
 /* Keeps a fact if v8_is_unmoved(). */
 static inline const void *v8_remember(struct v8_walk *v8, const struct v8_key *key, const void *value,

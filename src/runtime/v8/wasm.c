@@ -186,7 +186,7 @@ static void append_name(struct v8_walk *v8, uint64_t module, uint32_t index, str
 
 	if (names && at < names->count && names->items[at].index == index && names->items[at].size)
 		memory_append(v8->memory, bytes + names->items[at].offset,
-			      min_u64(names->items[at].size, 4 * V8_MAX_NAME), name);
+			      min_u64(names->items[at].size, 4ULL * V8_MAX_NAME), name);
 	else
 		buffer_printf(name, "wasm-function[%u]", index);
 }
