@@ -52,5 +52,5 @@ def test_every_kind_of_code_is_read(sonde, recordings):
     for chain in ("mix < middle < inliner", "shortCalls < repeat", "compare < sorting", "imported < callingWasm",
                   "innerCallback < outerReviver < reviving", "collecting < repeat"):
         assert any(chain in seen for seen in chains), chain
-    assert {"RegExp:(a+b)+c$", "JS:spin-1"} <= {re.sub("-(liftoff|turbofan)$", "", sample["symbol"])
-                                              for sample in running}
+    sampled = {re.sub("-(liftoff|turbofan)$", "", sample["symbol"]) for sample in running}
+    assert {"RegExp:(a+b)+c$", "JS:spin-1"} <= sampled
