@@ -364,7 +364,7 @@ def test_any_bytes_keep_their_samples(sonde, tmp_path, arch, machine):
 
 def test_node(sonde):
     script = support.PROGRAMS / "ratio.js"
-    functions = annotate(sonde, "heavy", "--", "node", "--perf-prof", script)
+    functions = annotate(sonde, "heavy", "--jit=off", "--", "node", "--perf-prof", script)
     counts = self_samples(sonde("report", "--format", "json").stdout)
     assert sum(each["samples"] for each in functions) == sum(counts[name] for name in counts if "heavy" in name) > 100
     hottest = functions[0]["lines"][0]

@@ -130,8 +130,8 @@ static enum attach_outcome run(const struct attach_context *context)
 const struct attach_protocol dotnet_attach_protocol = {
 	"so its .NET methods have no names",
 	{
-		[OUTCOME_NO_LISTENER] = "its diagnostics socket is off or does not answer; start it with "
-					"DOTNET_PerfMapEnabled=1",
+		[OUTCOME_NO_LISTENER] =
+			"its diagnostics socket is off; start it with DOTNET_PerfMapEnabled=1",
 		[OUTCOME_REFUSED] =
 			"it refused, as .NET 7 and earlier do; start it with DOTNET_PerfMapEnabled=1",
 	},

@@ -88,7 +88,7 @@ static struct error *encode(const struct sonde_jit_code *given, struct bytes *ou
 	}
 	if (out->size)
 		put_bytes(out, code.bytes, code.code_size);
-	TRY_ALLOC(!out->failed);
+	TRY_ALLOC(!out->failed && out->start);
 	return NULL;
 }
 
