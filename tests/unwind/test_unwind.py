@@ -17,7 +17,8 @@ NO_TABLES = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 
 
 def record(sonde, *command, **options):
-    sonde(*RECORD, *command, **options)
+    """The stacks are those of the unwinder alone, without managed frames."""
+    sonde(RECORD[0], "--jit=off", *RECORD[1:], *command, **options)
     return known_stacks.read(sonde)
 
 
