@@ -1,5 +1,6 @@
 """HotSpot's frames in real programs. Debian's JDK runs always, and the other versions in the long stage."""
 import bisect
+import platform
 import re
 import shutil
 import struct
@@ -173,6 +174,15 @@ def test_each_collector_with_its_barriers(sonde, classes, build, collector):
     rows = sonde("report", "--stdio", "--frames", "managed", "--no-children", "-g", "none", "--sort", "sym").stdout
     shares = {name: float(share) for share, name in re.findall(r"([\d.]+)% .*(\[GC\]|\[compiler\]|\[other\])", rows)}
     assert shares["[GC]"] > max(2, 0.5 * shares.get("[other]", 0)) and shares["[compiler]"] > 0, rows
+
+
+@long
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="signal handlers are passed on x86-64")
+def test_a_signal_handler_stands_on_the_method_that_faulted(sonde, classes):
+    samples = record_cases(sonde, classes, DEBIAN, "-Xbatch", MODES["C1"], cases=["faults"], milliseconds=1500)
+    inside = [sample for sample in samples if "JVM_handle_linux_signal" in managed.symbols(sample["stack"])]
+    whole = [sample for sample in inside if outline(sample).endswith("~ touch survive faults main call_stub ~")]
+    assert len(whole) >= max(10, 0.9 * len(inside)), Counter(map(outline, inside))
 
 
 @long

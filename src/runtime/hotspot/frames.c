@@ -198,8 +198,13 @@ static bool name_frame(struct runtime_walk *walk, const struct listed_frame *fra
 
 bool hotspot_walk(struct runtime_walk *walk)
 {
-	struct java_walk java = { walk, walk->layout, &walk->memory, java_thread_find(walk),
-				  &walk->scratch[0] };
+	struct java_walk java = { .walk = walk,
+				  .layout = walk->layout,
+				  .memory = &walk->memory,
+				  .thread = java_thread_find(walk),
+				  .top = { walk->program_counter, walk->stack_pointer, walk->frame_pointer },
+				  .registers = &walk->registers,
+				  .frames = &walk->scratch[0] };
 
 	if (!java.thread.address)
 		return !hotspot_is_generated(java.layout, walk->program_counter);

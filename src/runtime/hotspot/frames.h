@@ -35,6 +35,9 @@ struct java_walk {
 	const struct hotspot_layout *layout;
 	struct runtime_memory *memory;
 	struct java_thread thread;
+	/* Of the sampled frame; or, below a signal handler, of the interrupted one. */
+	struct frame_place top;
+	const struct frame_state *registers;
 	struct buffer *frames; /* of struct listed_frame */
 	uint64_t segment_start; /* the stack pointer of the segment that is being listed */
 	bool is_at_root;

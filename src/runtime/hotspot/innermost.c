@@ -1,27 +1,36 @@
 /*
  * Finds a thread's innermost Java frame. The thread is in generated code; or it has left that with an anchor;
- * or it is in a leaf call, which the JVM makes without one, for example to read the clock.
+ * or it is in a leaf call, which the JVM makes without one, for example to read the clock; or it
+ * handles a signal.
  */
 #include "runtime/hotspot/frames.h"
 
 enum {
 	MAX_LEAF_FRAMES = 64,
+	MAX_TRACED_FRAMES = 3,
 	MAX_LEAF_SIZE = 4096,
 	MAX_LEAF_SCAN = 64 * WORD
 };
 
-/* Keeps the frames only if they lead all the way to the thread's first. */
+/* The frames of a guess stay only if they lead all the way to the thread's first. */
+static bool keep_if(struct java_walk *java, size_t listed, bool is_whole)
+{
+	if (!is_whole) {
+		java->frames->size = listed;
+		java->is_at_root = java->memory->failed = false;
+	}
+	return is_whole;
+}
+
 static bool try_leaf_caller(struct java_walk *java, struct frame_place place)
 {
 	size_t listed = java->frames->size;
 
 	java->segment_start = place.sp;
-	if (hotspot_is_generated(java->layout, place.pc) && trace_follows_native_call(java->walk, place.pc) &&
-	    frames_follow(java, place, STOP_LEAF_CALL))
-		return true;
-	java->frames->size = listed;
-	java->is_at_root = java->memory->failed = false;
-	return false;
+	return keep_if(java, listed,
+		       hotspot_is_generated(java->layout, place.pc) &&
+			       trace_follows_native_call(java->walk, place.pc) &&
+			       frames_follow(java, place, STOP_LEAF_CALL));
 }
 
 static bool is_on_stack(const struct java_walk *java, uint64_t address, uint64_t lowest)
@@ -35,6 +44,86 @@ static bool is_entry_frame(const struct java_walk *java, uint64_t link)
 	uint64_t wrapper = memory_u64(java->memory, link + java->layout->wrapper_slot);
 
 	return is_on_stack(java, wrapper, link) && memory_u64(java->memory, wrapper) == java->thread.address;
+}
+
+/* A call may lead to a jump at the end of the calling method, which is then not a frame of its own. */
+static bool is_in_own_stub(const struct java_walk *java, const struct code_blob *blob,
+			   struct frame_place caller)
+{
+	return blob->method && caller.pc > blob->start && caller.pc < blob->end &&
+	       java->top.pc - blob->address >=
+		       memory_u32(java->memory, blob->address + java->layout->vm.nmethod.stubs);
+}
+
+/* Native code calls stubs too: the call stub, and those that copy arrays or read fields for JNI. */
+static bool follows_indirect_call(const struct java_walk *java, uint64_t address)
+{
+	uint8_t code[7];
+
+	if (java->walk->arch == ARCH_AARCH64)
+		return trace_follows_native_call(java->walk, address);
+	memory_read(java->memory, address - sizeof(code), code, sizeof(code));
+	for (size_t at = 0; at + 1 < sizeof(code); at++)
+		if (code[at] == 0xff && (code[at + 1] & 0x38) == 0x10)
+			return true;
+	return false;
+}
+
+/* Lists all frames; or only a stub's, with `caller` left at the native code that called it. */
+static bool follow_generated(struct java_walk *java, struct frame_place *caller)
+{
+	struct runtime_walk *walk = java->walk;
+	struct frame_place place = java->top;
+	struct code_blob blob;
+
+	if (hotspot_is_interpreter(java->layout, place.pc))
+		return interpreter_add_sampled(java, caller) && frames_follow(java, *caller, STOP_CALL);
+	if (!code_blob_find(walk, place.pc, &blob))
+		return false;
+	if (!frames_trace(java, &blob, place, java->registers, caller))
+		return false;
+	if (!is_in_own_stub(java, &blob, *caller))
+		frames_add_code(java, &blob, place.pc, false);
+	if (hotspot_is_generated(java->layout, caller->pc))
+		return frames_follow(java, *caller, blob.method ? STOP_CALL : STOP_LEAF_CALL);
+	if (blob.method || blob.frame_size || !is_on_stack(java, caller->sp, place.sp) ||
+	    !follows_indirect_call(java, caller->pc))
+		return false;
+	frames_end_segment(java, *caller);
+	return true;
+}
+
+/* x86-64 only. The handler returns to a trampoline, with the interrupted registers above the return address.
+ */
+static bool is_signal_return(const struct java_walk *java, uint64_t address)
+{
+	static const char code[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"; /* mov $15, %rax; syscall */
+
+	return java->walk->arch == ARCH_X86_64 &&
+	       hotspot_text_starts(java->memory, address, code, sizeof(code) - 1);
+}
+
+static bool follow_interrupted(struct java_walk *java, uint64_t context)
+{
+	const struct frame_convention *convention = frame_convention(java->walk->arch);
+	struct frame_state registers = { 0 };
+	struct frame_place caller;
+
+	for (unsigned number = 0; number <= convention->program_counter; number++)
+		frame_state_set(
+			&registers, number,
+			memory_u64(java->memory, context + convention->signal_registers +
+							 (uint64_t)convention->signal_slot[number] * WORD));
+
+	struct java_walk below = *java;
+
+	below.registers = &registers;
+	below.top = (struct frame_place){ registers.registers[convention->program_counter],
+					  registers.registers[convention->stack_pointer],
+					  registers.registers[convention->frame_pointer] };
+	below.segment_start = below.top.sp;
+	return hotspot_is_generated(java->layout, below.top.pc) && follow_generated(&below, &caller) &&
+	       below.is_at_root;
 }
 
 /* Follows a native function to its return. */
@@ -55,6 +144,8 @@ static bool trace_native(struct java_walk *java, struct frame_place place,
  */
 static bool follow_links(struct java_walk *java, struct frame_place native)
 {
+	size_t listed = java->frames->size;
+
 	for (int left = MAX_LEAF_FRAMES; left && is_on_stack(java, native.fp, native.sp); left--) {
 		struct frame_place callee = { native.pc, native.fp, native.fp }, traced;
 
@@ -62,6 +153,8 @@ static bool follow_links(struct java_walk *java, struct frame_place native)
 		if (!hotspot_is_generated(java->layout, native.pc)) {
 			if (is_entry_frame(java, callee.fp))
 				break;
+			if (is_signal_return(java, native.pc))
+				return keep_if(java, listed, follow_interrupted(java, native.sp));
 		} else if (java->walk->arch == ARCH_X86_64 ||
 			   hotspot_is_interpreter(java->layout, native.pc)) {
 			return try_leaf_caller(java, native);
@@ -92,13 +185,17 @@ static bool scan_stack(struct java_walk *java, struct frame_place native)
 
 static bool follow_leaf_call(struct java_walk *java, struct frame_place native)
 {
-	struct frame_place caller;
+	struct frame_place caller = native;
 
 	if (java->walk->arch == ARCH_X86_64)
 		return follow_links(java, native) || scan_stack(java, native);
-	return (trace_native(java, native, &java->walk->registers, &caller) &&
-		try_leaf_caller(java, caller)) ||
-	       follow_links(java, native);
+	/* The innermost functions may have no link. */
+	for (int depth = 0; depth < MAX_TRACED_FRAMES &&
+			    trace_native(java, caller, depth ? NULL : &java->walk->registers, &caller);
+	     depth++)
+		if (hotspot_is_generated(java->layout, caller.pc))
+			return try_leaf_caller(java, caller) || follow_links(java, native);
+	return follow_links(java, native);
 }
 
 static bool follow_native(struct java_walk *java, struct frame_place native)
@@ -117,51 +214,12 @@ static bool follow_native(struct java_walk *java, struct frame_place native)
 	return !runs_java || follow_leaf_call(java, native);
 }
 
-/* A call may lead to a jump at the end of the calling method, which is then not a frame of its own. */
-static bool is_in_own_stub(const struct java_walk *java, const struct code_blob *blob,
-			   struct frame_place caller)
-{
-	return blob->method && caller.pc > blob->start && caller.pc < blob->end &&
-	       java->walk->program_counter - blob->address >=
-		       memory_u32(java->memory, blob->address + java->layout->vm.nmethod.stubs);
-}
-
-/* Native code calls stubs too: the call stub, and those that copy arrays or read fields for JNI. */
-static bool follows_indirect_call(const struct java_walk *java, uint64_t address)
-{
-	uint8_t code[7];
-
-	if (java->walk->arch == ARCH_AARCH64)
-		return trace_follows_native_call(java->walk, address);
-	memory_read(java->memory, address - sizeof(code), code, sizeof(code));
-	for (size_t at = 0; at + 1 < sizeof(code); at++)
-		if (code[at] == 0xff && (code[at + 1] & 0x38) == 0x10)
-			return true;
-	return false;
-}
-
 bool innermost_follow(struct java_walk *java)
 {
-	struct runtime_walk *walk = java->walk;
-	struct frame_place place = { walk->program_counter, walk->stack_pointer, walk->frame_pointer },
-			   caller;
-	struct code_blob blob;
+	struct frame_place native = java->top;
 
-	if (!hotspot_is_generated(java->layout, place.pc))
-		return follow_native(java, place);
-	if (hotspot_is_interpreter(java->layout, place.pc))
-		return interpreter_add_sampled(java, &caller) && frames_follow(java, caller, STOP_CALL);
-	if (!code_blob_find(walk, place.pc, &blob))
-		return false;
-	if (!frames_trace(java, &blob, place, &walk->registers, &caller))
-		return false;
-	if (!is_in_own_stub(java, &blob, caller))
-		frames_add_code(java, &blob, place.pc, false);
-	if (hotspot_is_generated(java->layout, caller.pc))
-		return frames_follow(java, caller, blob.method ? STOP_CALL : STOP_LEAF_CALL);
-	if (blob.method || blob.frame_size || !is_on_stack(java, caller.sp, place.sp) ||
-	    !follows_indirect_call(java, caller.pc))
-		return false;
-	frames_end_segment(java, caller);
-	return follow_native(java, caller);
+	if (!hotspot_is_generated(java->layout, native.pc))
+		return follow_native(java, native);
+	return follow_generated(java, &native) &&
+	       (hotspot_is_generated(java->layout, native.pc) || follow_native(java, native));
 }

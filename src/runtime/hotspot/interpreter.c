@@ -93,7 +93,7 @@ static uint64_t sampled_register(const struct java_walk *java, unsigned number)
 {
 	uint64_t value = 0;
 
-	frame_state_register(&java->walk->registers, number, &value);
+	frame_state_register(java->registers, number, &value);
 	return value;
 }
 
@@ -108,13 +108,13 @@ static const struct method_entry *entry_at(const struct hotspot_layout *layout, 
 static uint64_t return_address_in_entry(const struct java_walk *java, const struct method_entry *entry)
 {
 	const struct runtime_walk *walk = java->walk;
-	uint64_t pc = walk->program_counter;
+	uint64_t pc = java->top.pc;
 
 	if (walk->arch == ARCH_AARCH64)
 		return sampled_register(java, frame_convention(walk->arch)->return_column);
 	if (pc >= entry->return_popped && pc < entry->return_pushed)
 		return sampled_register(java, RAX);
-	return memory_u64(java->memory, walk->stack_pointer + (pc >= entry->link_pushed ? WORD : 0));
+	return memory_u64(java->memory, java->top.sp + (pc >= entry->link_pushed ? WORD : 0));
 }
 
 /* An interpreted caller is found by its frame pointer, wherever its stack pointer was. */
@@ -122,7 +122,7 @@ static void settle(const struct java_walk *java, struct frame_place *caller)
 {
 	caller->pc = without_signature(caller->pc);
 	if (hotspot_is_interpreter(java->layout, caller->pc))
-		caller->sp = java->walk->stack_pointer;
+		caller->sp = java->top.sp;
 }
 
 /*	leave; pop REGISTER; mov REGISTER, %rsp		or	ldp x29, x30, [sp], #16 */
@@ -173,7 +173,7 @@ static bool add_exit(struct java_walk *java, struct frame_place place, struct fr
 {
 	struct code_blob blob;
 
-	if (!interpreter_finish_exit(java, place, &java->walk->registers, caller))
+	if (!interpreter_finish_exit(java, place, java->registers, caller))
 		return false;
 	if (hotspot_is_interpreter(java->layout, caller->pc))
 		return true;
@@ -187,19 +187,17 @@ static bool add_exit(struct java_walk *java, struct frame_place place, struct fr
 static bool add_framed(struct java_walk *java, const struct method_entry *entry, struct frame_place *caller)
 {
 	const struct hotspot_layout *layout = java->layout;
-	const struct runtime_walk *walk = java->walk;
-	uint64_t link = walk->frame_pointer, bytecode = sampled_register(java, layout->bytecode_register);
-	uint64_t method = link + SLOT_METHOD < walk->stack_pointer
-				  ? sampled_register(java, layout->method_register)
-				  : memory_u64(java->memory, link + SLOT_METHOD);
+	uint64_t link = java->top.fp, bytecode = sampled_register(java, layout->bytecode_register);
+	uint64_t method = link + SLOT_METHOD < java->top.sp ? sampled_register(java, layout->method_register)
+							    : memory_u64(java->memory, link + SLOT_METHOD);
 	struct method_header header;
 
-	if (link < walk->stack_pointer || !method_read_header(java->walk, method, &header))
+	if (link < java->top.sp || !method_read_header(java->walk, method, &header))
 		return false;
 	if (bytecode - header.bytecodes >= header.bytecode_size)
 		bytecode = entry ? 0 : memory_u64(java->memory, link + layout->bytecode_slot);
 	*caller = (struct frame_place){ memory_u64(java->memory, link + SLOT_RETURN),
-					entry && walk->program_counter < entry->sender_stored
+					entry && java->top.pc < entry->sender_stored
 						? sampled_register(java, layout->sender_register)
 						: memory_u64(java->memory, link + SLOT_SENDER_SP),
 					memory_u64(java->memory, link) };
@@ -210,20 +208,19 @@ static bool add_framed(struct java_walk *java, const struct method_entry *entry,
 bool interpreter_add_sampled(struct java_walk *java, struct frame_place *caller)
 {
 	const struct hotspot_layout *layout = java->layout;
-	const struct runtime_walk *walk = java->walk;
-	const struct method_entry *entry = entry_at(layout, walk->program_counter);
+	const struct method_entry *entry = entry_at(layout, java->top.pc);
 	uint64_t method = sampled_register(java, layout->method_register);
-	struct frame_place place = { walk->program_counter, walk->stack_pointer, walk->frame_pointer };
+	struct frame_place place = java->top;
 
 	/* Some intrinsics, such as Math.sqrt(), build no frame. */
 	if (entry && !entry->linked)
 		return frames_trace(java, &(struct code_blob){ .start = entry->start, .end = entry->end },
-				    place, &walk->registers, caller) &&
+				    place, java->registers, caller) &&
 		       frames_add_method(java, method, 0);
-	if (entry && walk->program_counter < entry->linked) {
-		*caller = (struct frame_place){ return_address_in_entry(java, entry),
-						sampled_register(java, layout->sender_register),
-						walk->frame_pointer };
+	if (entry && java->top.pc < entry->linked) {
+		*caller =
+			(struct frame_place){ return_address_in_entry(java, entry),
+					      sampled_register(java, layout->sender_register), java->top.fp };
 		settle(java, caller);
 		return frames_add_method(java, method, 0);
 	}

@@ -123,30 +123,31 @@ static bool visit(uint64_t *targets, size_t *count, uint64_t target)
 	return true;
 }
 
-/* A jump to another stub is mostly for an error, and counts only if no path ends in another way. */
+/* A return is the surest way out. A direct jump to another stub is the least so: it is mostly for an error.
+ */
 static bool trace_stub(const struct trace *trace, const struct trace_path *first, struct frame_place *caller)
 {
 	const struct hotspot_layout *layout = trace->walk->layout;
 	struct trace_path pending[MAX_PENDING];
 	uint64_t targets[MAX_JUMPS];
 	size_t count = 1, target_count = 0;
-	bool is_found = false;
+	enum trace_step found = STEP_LOST;
 
 	pending[0] = *first;
 	for (int steps = 0; count && steps < MAX_STEPS; steps++) {
 		struct trace_path *path = &pending[count - 1];
 		enum trace_step kind = step(trace, path);
 
-		if (kind == STEP_RETURN || kind == STEP_JUMP_AWAY) {
+		if (kind == STEP_RETURN || (kind == STEP_JUMP_AWAY && trace->is_adapter)) {
 			*caller = caller_at_exit(trace, path, kind);
 			if (trace->is_adapter && !hotspot_is_interpreter(layout, caller->pc) &&
 			    caller->pc != layout->call_stub_return)
 				caller->sp = path->registers[layout->sender_register];
 			return true;
 		}
-		if (kind == STEP_JUMP && !stays_inside(trace, path)) {
-			*caller = caller_at_exit(trace, path, kind);
-			is_found = true;
+		if (kind == STEP_JUMP_AWAY || (kind == STEP_JUMP && !stays_inside(trace, path))) {
+			if (found != STEP_JUMP_AWAY)
+				*caller = caller_at_exit(trace, path, found = kind);
 			count--;
 		} else if (kind == STEP_JUMP && visit(targets, &target_count, path->target)) {
 			path->pc = path->target;
@@ -159,7 +160,7 @@ static bool trace_stub(const struct trace *trace, const struct trace_path *first
 			pending[count++].pc = path->target;
 		}
 	}
-	return is_found;
+	return found != STEP_LOST;
 }
 
 bool trace_to_caller(struct runtime_walk *walk, const struct code_blob *blob, struct frame_place place,

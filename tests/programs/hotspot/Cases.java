@@ -4,9 +4,11 @@ import java.util.function.LongUnaryOperator;
 /** Arguments: milliseconds, and the cases to run for that long each. Every case calls in only one order. */
 public class Cases {
     static volatile long sink;
-    static long end;
+    static long duration, end;
 
+    /* A case's time starts once it is set up. */
     static boolean goesOn() {
+        if (end == 0) end = System.nanoTime() + duration;
         return System.nanoTime() < end;
     }
 
@@ -95,14 +97,21 @@ public class Cases {
     static void handle() { try { pass(); } catch (RuntimeException expected) { sink++; } }
     static void exceptions() { while (goesOn()) for (int i = 0; i < 100; i++) handle(); }
 
+    /* C1's code finds a null reference by a fault, so the thread is in a signal handler. */
+    static Node nothing;
+    static void touch() { sink = nothing.next == null ? 0 : 1; }
+    static void survive() { try { touch(); } catch (NullPointerException expected) { sink++; } }
+    static void faults() { while (goesOn()) for (int i = 0; i < 100; i++) survive(); }
+
     static long descend(int depth) { return depth == 0 ? spin(sink, 300000) : descend(depth - 1) + 1; }
     static void deep() { while (goesOn()) sink = descend(500); }
     static void bottomless() { while (goesOn()) sink = descend(6000); }
 
     public static void main(String[] arguments) throws Exception {
         System.out.println("ready");
+        duration = Long.parseLong(arguments[0]) * 1000000;
         for (int i = 1; i < arguments.length; i++) {
-            end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
+            end = 0;
             switch (arguments[i]) {
                 case "calls": calls(); break;
                 case "leaves": leaves(); break;
@@ -112,6 +121,7 @@ public class Cases {
                 case "garbage": garbage(); break;
                 case "deoptimized": deoptimized(); break;
                 case "exceptions": exceptions(); break;
+                case "faults": faults(); break;
                 case "deep": deep(); break;
                 case "bottomless": bottomless(); break;
                 default: throw new IllegalArgumentException(arguments[i]);
