@@ -183,12 +183,31 @@ static bool scan_stack(struct java_walk *java, struct frame_place native)
 	return false;
 }
 
+/* The thread is in the trampoline, or in a handler that has not yet made its frame or has removed it. */
+static bool follow_handler_edge(struct java_walk *java, struct frame_place native)
+{
+	uint64_t context = 0;
+
+	for (uint64_t pushed = 0; pushed <= WORD && !context; pushed += WORD)
+		if (is_signal_return(java, memory_u64(java->memory, native.sp + pushed)))
+			context = native.sp + pushed + WORD;
+	/* Its instructions start at 0 and 7, and the system call ends at 9. */
+	if (is_signal_return(java, native.pc) || is_signal_return(java, native.pc - 7) ||
+	    is_signal_return(java, native.pc - 9))
+		context = native.sp;
+
+	size_t listed = java->frames->size;
+
+	return context && keep_if(java, listed, follow_interrupted(java, context));
+}
+
 static bool follow_leaf_call(struct java_walk *java, struct frame_place native)
 {
 	struct frame_place caller = native;
 
 	if (java->walk->arch == ARCH_X86_64)
-		return follow_links(java, native) || scan_stack(java, native);
+		return follow_handler_edge(java, native) || follow_links(java, native) ||
+		       scan_stack(java, native);
 	/* The innermost functions may have no link. */
 	for (int depth = 0; depth < MAX_TRACED_FRAMES &&
 			    trace_native(java, caller, depth ? NULL : &java->walk->registers, &caller);
