@@ -9,7 +9,7 @@ from table import Row
 from workspace import ROOT, SONDE, Command, progress, run_cacheless, scratch_directory
 
 ROUNDS_PER_RUN = 5
-DEFAULT_RATE = "977"
+DEFAULT_RATE = "487"
 IDLE_THREADS = "500"
 RECORD: Command = [SONDE, "record", "-g", "-o", "perf.data"]
 PYTHON: Command = ["/usr/bin/python3", ROOT / "bench" / "parsing.py"]

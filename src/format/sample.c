@@ -197,3 +197,28 @@ bool sample_decode(const struct record *record, const struct event *event, struc
 		sample->callchain = cursor_words(&body, cursor_u64(&body));
 	return type & ~COMMON_FIELDS ? decode_rare_fields(&body, attr, sample) : decode_rest(&body, sample);
 }
+
+/* The copy is its size, and unless that is 0, its bytes and the number of those that are filled. */
+static size_t copy_field_size(size_t room)
+{
+	return sizeof(uint64_t) + (room ? room + sizeof(uint64_t) : 0);
+}
+
+size_t sample_size_with_copy(const struct record *record, const struct sample *sample, size_t room)
+{
+	return record->size - copy_field_size(sample->user_stack_capacity) + copy_field_size(room);
+}
+
+void sample_put_with_copy(const struct record *record, const struct sample *sample, size_t room, uint8_t *out)
+{
+	const uint8_t *field = sample->user_stack.bytes - sizeof(uint64_t);
+	const uint8_t *rest = field + copy_field_size(sample->user_stack_capacity);
+	uint8_t *at = mempcpy(mempcpy(out, record->bytes, field - record->bytes), &(uint64_t){ room },
+			      sizeof(uint64_t));
+
+	if (room)
+		at = mempcpy(mempcpy(at, sample->user_stack.bytes, room),
+			     &(uint64_t){ sample->user_stack.size }, sizeof(uint64_t));
+	at = mempcpy(at, rest, record->bytes + record->size - rest);
+	memcpy(out + offsetof(struct perf_event_header, size), &(uint16_t){ at - out }, sizeof(uint16_t));
+}

@@ -7,10 +7,16 @@ import pytest
 from helpers import support
 from helpers.support import records_of
 
+RATE = 977  # twice the default, so that tests take half the time
+
+
+def at_rate(flags):
+    return flags if {"-F", "-c"} & set(flags) else (*flags, "-F", RATE)
+
 
 def record(sonde, *command, flags=("-g",), **options):
     """Launches the command, and returns its samples."""
-    sonde("record", *flags, "--", *command, **options)
+    sonde("record", *at_rate(flags), "--", *command, **options)
     return samples_of(sonde)
 
 
@@ -24,7 +30,7 @@ def running(runner, *arguments, **options):
 
 def attach(sonde, pid, seconds=1.5, flags=("-g",)):
     """Records a running process, and returns its samples."""
-    sonde("record", *flags, "-p", pid, "--", "sleep", seconds)
+    sonde("record", *at_rate(flags), "-p", pid, "--", "sleep", seconds)
     return samples_of(sonde)
 
 

@@ -15,7 +15,7 @@ from helpers.recorders import needs_root
 PYTHON = "/usr/bin/python3"
 MIXED = support.PROGRAMS / "python" / "mixed.py"
 MAGIC = struct.pack("<Q", 0x736f6e646501 << 16)[2:]
-RUNTIME_PERIOD, NATIVE_PERIOD = 10**9 // 977, 10**9 // 3919
+RUNTIME_PERIOD, NATIVE_PERIOD = 10**9 // 487, 10**9 // 3919
 
 
 def names(sample):
@@ -40,7 +40,7 @@ def unverified(sonde):
 @pytest.mark.parametrize("flags", [("-g",), (), ("--call-graph", "fp"), ("--call-graph", "dwarf"),
                                    ("-z", "--user-regs=ax,sp", "-e", "cpu-clock,page-faults")], ids=" ".join)
 def test_every_way_of_recording_has_the_frames_and_stays_readable_by_perf(sonde, perf, flags):
-    result = sonde("record", *flags, "--", PYTHON, MIXED, 0.25)
+    result = sonde("record", *flags, "--", PYTHON, MIXED, 0.3)
     samples = managed.samples_of(sonde)
     assert "runtimes seen: CPython 3." in result.stderr
     assert_mostly_in_key([sample for sample in samples if not sample["event"].startswith("page-faults")])
@@ -53,13 +53,14 @@ def test_only_the_runtime_s_process_is_sampled_at_its_rate_and_none_twice(sonde,
     """The shell hides the runtime from the choice of the rate. The interpreter's process then calls exec."""
     timed = f"/usr/bin/time --format='%c %U %S' --output=native {compile('fixed_work.c')}"
     script = f'/usr/bin/time --format="%U %S" --output=all {PYTHON} {MIXED} 0.4 0 /bin/sh -c "{timed}"'
-    samples = managed.record(sonde, "sh", "-c", script, flags=("-g", "-e", "cpu-clock"))
+    sonde("record", "-g", "-e", "cpu-clock", "--", "sh", "-c", script)
+    samples = managed.samples_of(sonde)
     native = [sample for sample in samples if sample["comm"] == "fixed_work"]
     assert {sample["period"] for sample in native} == {NATIVE_PERIOD}
     assert {sample["period"] for sample in samples if names(sample)} == {RUNTIME_PERIOD}
     assert_mostly_in_key(samples)
-    # A reader would preempt it at every fourth sample.
-    assert int((sonde.directory / "native").read_text().split()[0]) < len(native) / 6
+    # A reader would preempt it at every eighth sample.
+    assert int((sonde.directory / "native").read_text().split()[0]) < len(native) / 10
     seconds = sum(map(float, (sonde.directory / "all").read_text().split()))
     assert sum(sample["period"] for sample in samples) / 1e9 == pytest.approx(seconds, rel=0.12)
 
@@ -72,7 +73,7 @@ def test_an_exec_into_another_interpreter_is_followed(sonde):
 
 
 def test_each_file_of_a_switched_recording_stands_alone(sonde):
-    sonde("record", "-g", "--switch-output=20K", "--", PYTHON, MIXED, 0.6)
+    sonde("record", "-g", "-F", managed.RATE, "--switch-output=20K", "--", PYTHON, MIXED, 0.6)
     files = sorted(sonde.directory.glob("perf.data.*"))
     assert len(files) >= 3
     for path in files[1:-1]:
@@ -81,7 +82,7 @@ def test_each_file_of_a_switched_recording_stands_alone(sonde):
 
 def test_a_pipe_and_a_killed_recording_have_the_frames(sonde):
     (sonde.directory / "piped").write_bytes(
-        sonde("record", "-g", "-o", "-", "--", PYTHON, MIXED, 0.25, text=False).stdout)
+        sonde("record", "-g", "-o", "-", "--", PYTHON, MIXED, 0.3, text=False).stdout)
     assert_mostly_in_key(managed.samples_of(sonde, "-i", "piped"))
     with sonde.start("record", "-g", "--", PYTHON, MIXED, 60) as recorder:
         path = sonde.directory / "perf.data"
@@ -101,7 +102,7 @@ def test_threads_that_were_waiting_before_the_recording_have_their_frames(sonde)
     assert len({sample["tid"] for sample in waits if "rest" in names(sample)}) == 80
     busy = [sample for sample in samples if sample["event"] != "offcpu-time" and sample["tid"] == process.pid]
     assert_mostly_in_key(busy, least=50)
-    assert min(b["time"] - a["time"] for a, b in zip(busy, busy[1:]) if a["cpu"] == b["cpu"]) > RUNTIME_PERIOD / 4
+    assert min(b["time"] - a["time"] for a, b in zip(busy, busy[1:]) if a["cpu"] == b["cpu"]) > 10**9 / managed.RATE / 4
 
 
 @pytest.mark.once
@@ -126,7 +127,7 @@ def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted
                 end = time.time() + 0.15
                 while time.time() < end: pass
             urgent()
-            os._exit(0)""", stdin=-1) as process, sonde.start("record", "-g", "-p", process.pid) as recorder:
+            os._exit(0)""", stdin=-1) as process, sonde.start("record", "-g", "-F", managed.RATE, "-p", process.pid) as recorder:
         support.wait_until((sonde.directory / "perf.data").exists)
         process.stdin.write("\n")
         process.stdin.flush()
@@ -145,7 +146,7 @@ def test_a_process_that_may_not_be_read_is_explained_by_the_recording(unprivileg
     script = '''if True:
         import ctypes
         ctypes.CDLL(None).prctl(4, 0)  # PR_SET_DUMPABLE
-        sum(range(2 * 10**7))'''
+        sum(range(4 * 10**7))'''
     sonde("record", "-g", "--", PYTHON, "-c", script)
     assert unverified(sonde) > 50
     assert re.search("cannot read the frames of CPython.*may not read its memory", sonde("report", "--stdio").stderr)
@@ -158,7 +159,8 @@ def test_perl_is_named_as_unreadable_unless_it_hardly_ran(sonde, compile):
 
 
 def test_jit_off_reads_nothing(sonde):
-    samples = managed.record(sonde, PYTHON, MIXED, 0.1, flags=("-g", "--jit=off", "-e", "cpu-clock"))
+    sonde("record", "-g", "--jit=off", "-e", "cpu-clock", "--", PYTHON, MIXED, 0.1)
+    samples = managed.samples_of(sonde)
     assert {sample["period"] for sample in samples} == {NATIVE_PERIOD} and not any(map(names, samples))
 
 

@@ -1,6 +1,30 @@
 /* Sorts the records that come to the stage. */
 #include "record/managed/state.h"
 
+/* The recorder's unwinder drops the room that a stack copy leaves empty, so that need not be held either. */
+static bool hold_shrunk(const struct managed_stage *stage, const struct record *record, struct buffer *out)
+{
+	const struct event_sets *sets = &stage->tracker.sets;
+	uint64_t id = load_u64(record->bytes + RECORD_HEADER_SIZE, false);
+	const struct set_source *source = event_sets_find(sets, id);
+	const struct event *event = source && source->event != NO_ID ? &sets->layouts.items[source->event]
+								     : event_sets_own_event(sets, id);
+	struct sample sample;
+
+	if (!event || !stage->base.context->counters.events.items[event->index].is_unwound ||
+	    !sample_decode(record, event, &sample) || !sample.user_stack_capacity)
+		return false;
+
+	size_t room = sample_telling_copy_size(&sample), size = sample_size_with_copy(record, &sample, room);
+	char *at = buffer_reserve(out, size);
+
+	if (at) {
+		sample_put_with_copy(record, &sample, room, (uint8_t *)at);
+		out->size += size;
+	}
+	return true;
+}
+
 static struct error *hold(struct managed_stage *stage, const struct record *record)
 {
 	struct held_samples *held = &stage->latest;
@@ -8,7 +32,8 @@ static struct error *hold(struct managed_stage *stage, const struct record *reco
 
 	record_time(record, stage->base.context->metadata.events.items[0], &time);
 	held->first_time = held->records.size ? min_u64(held->first_time, time) : time;
-	buffer_append(&held->records, record->bytes, record->size);
+	if (!hold_shrunk(stage, record, &held->records))
+		buffer_append(&held->records, record->bytes, record->size);
 	TRY_ALLOC(!held->records.failed);
 	return NULL;
 }

@@ -14,7 +14,7 @@ enum {
 
 /* Offsets in a record. Each field starts with its count, ABI or size. */
 struct layout {
-	size_t chain, after_chain, registers, stack, tail;
+	size_t chain, after_chain, registers, tail;
 };
 
 static struct layout layout_of(const struct record *record, const struct sample *sample)
@@ -26,7 +26,6 @@ static struct layout layout_of(const struct record *record, const struct sample 
 		.chain = entries - WORD,
 		.after_chain = entries + WORD * sample->callchain.count,
 		.registers = copy - WORD * (2 + sample->user_registers.values.count),
-		.stack = copy - WORD,
 		.tail = copy + sample->user_stack_capacity + (sample->user_stack_capacity ? WORD : 0),
 	};
 }
@@ -48,23 +47,13 @@ static void set_header(uint8_t *bytes, size_t size, const struct sample *sample,
 struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct record *record,
 				    const struct sample *sample)
 {
-	struct layout layout = layout_of(record, sample);
 	bool sheds = unwind_sample_is_shed(queue, sample);
-
-	/* A little room stays unfilled if any was, since that tells why the copy ends. */
-	size_t available =
-		sheds ? 0 : min_u64(align_up(sample->user_stack.size + 1, WORD), sample->user_stack_capacity);
-	size_t tail = record->size - layout.tail;
-	size_t size = layout.stack + (available ? 2 * WORD : WORD) + available + tail;
+	size_t room = sheds ? 0 : sample_telling_copy_size(sample),
+	       size = sample_size_with_copy(record, sample, room);
 	uint8_t *start = unwind_queue_append(queue, size);
 
 	TRY_ALLOC(start);
-
-	uint8_t *at = put_word(mempcpy(start, record->bytes, layout.stack), available);
-
-	if (available)
-		at = put_word(mempcpy(at, sample->user_stack.bytes, available), sample->user_stack.size);
-	memcpy(at, record->bytes + layout.tail, tail);
+	sample_put_with_copy(record, sample, room, start);
 	set_header(start, size, sample, sheds ? UNWIND_OVERLOADED : UNWIND_COMPLETE);
 	return NULL;
 }
