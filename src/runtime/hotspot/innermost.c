@@ -93,8 +93,7 @@ static bool follow_generated(struct java_walk *java, struct frame_place *caller)
 	return true;
 }
 
-/* x86-64 only. The handler returns to a trampoline, with the interrupted registers above the return address.
- */
+/* On x86-64 a handler returns to a trampoline, with the interrupted registers above that address. */
 static bool is_signal_return(const struct java_walk *java, uint64_t address)
 {
 	static const char code[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"; /* mov $15, %rax; syscall */

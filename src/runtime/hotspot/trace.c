@@ -123,8 +123,7 @@ static bool visit(uint64_t *targets, size_t *count, uint64_t target)
 	return true;
 }
 
-/* A return is the surest way out. A direct jump to another stub is the least so: it is mostly for an error.
- */
+/* A return is the surest way out. A direct jump to another stub, mostly for an error, is the least so. */
 static bool trace_stub(const struct trace *trace, const struct trace_path *first, struct frame_place *caller)
 {
 	const struct hotspot_layout *layout = trace->walk->layout;
