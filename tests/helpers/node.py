@@ -39,8 +39,10 @@ def line_of(source, comment):
 
 def functions(sample):
     """The frames of JavaScript functions, innermost first, each with its `name`, `script` and tier `mark`."""
-    return [frame | match.groupdict() for frame in managed.managed_frames(sample)
-            if (match := SYMBOL.fullmatch(frame["symbol"]))]
+    if "functions" not in sample:
+        sample["functions"] = [frame | match.groupdict() for frame in managed.managed_frames(sample)
+                               if (match := SYMBOL.fullmatch(frame["symbol"]))]
+    return sample["functions"]
 
 
 def names(sample):

@@ -3,7 +3,6 @@ import base64
 import json
 import os
 import re
-import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -18,7 +17,7 @@ from helpers.runtimes import as_root, find, in_container
 pytestmark = pytest.mark.once
 long = pytest.mark.long
 FEATURES = "--allow-natives-syntax", "--expose-gc", PROGRAMS / "features.js"
-TIERS = {"default": (), "jitless": ("--jitless",), "baseline": ("--always-sparkplug", "--no-opt", "--no-maglev"),
+TIERS = {"default": (), "jitless": ("--jitless",), "baseline": ("--always-sparkplug", "--no-opt"),
          "maglev": ("--maglev", "--no-turbofan")}
 
 
@@ -38,13 +37,14 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, node
     script = PROGRAMS / "split.js"
     if tier == "maglev" and major_of(node) < 24:
         pytest.skip("this Node has no Maglev")
+    flags = (*TIERS[tier], "--no-maglev") if tier == "baseline" and major_of(node) >= 24 else TIERS[tier]
     if user == "unprivileged":
         sonde, script = unprivileged.sonde, unprivileged.adopt(script)
     if way == "attached":
-        with managed.running(managed.program_in(sonde, node), *TIERS[tier], script, 60) as process:
-            samples = managed.attach(sonde, process.pid, 1.2)
+        with managed.running(managed.program_in(sonde, node), *flags, script, 60) as process:
+            samples = managed.attach(sonde, process.pid)
     else:
-        samples = managed.record(sonde, node, *TIERS[tier], script, 1.2)
+        samples = managed.record(sonde, node, *flags, script, 1)
     # The code of Node 24's Maglev has lines only at its calls.
     classify = split_classifier(script, (tier, major_of(node)) != ("maglev", 24))
     managed.assert_split(samples, classify)
@@ -321,16 +321,16 @@ def test_an_engine_that_cannot_be_read_is_named(sonde, directory, name, argument
 
 @long
 def test_an_unknown_version_is_refused_by_name(sonde):
-    """The copy says that its V8 is 99.N."""
-    copy = Path(shutil.copy(program("machine"), sonde.directory))
-    symbols = subprocess.check_output(["objdump", "--dynamic-syms", "--file-offsets", copy], text=True)
-    if not (found := re.search(r"^(\w+) .* \.data\s.* _ZN2v88internal7Version6major_E$", symbols, re.MULTILINE)):
-        pytest.skip("the machine's Node has its V8 in a library")
-    sections = subprocess.check_output(["objdump", "--section-headers", copy], text=True)
-    start, offset = re.search(r" \.data +\w+ +(\w+) +\w+ +(\w+)", sections).groups()
-    with copy.open("r+b") as file:
-        file.seek(int(found[1], 16) - int(start, 16) + int(offset, 16))
-        file.write(bytes([99]))
-    said = sonde("record", "-g", "--", copy, "--no-node-snapshot", PROGRAMS / "split.js", 0.3).stderr
+    """The test changes the version in the memory of a running Node."""
+    node = program("machine")
+    symbols = subprocess.check_output(["nm", "--dynamic", "--defined-only", node], text=True)
+    found = re.search(r"^(\w+) D _ZN2v88internal7Version6major_E$", symbols, re.MULTILINE)
+    if not found or "EXEC" not in subprocess.check_output(["readelf", "--file-header", node], text=True):
+        pytest.skip("the machine's Node does not have its V8 at a fixed address")
+    with managed.running(managed.program_in(sonde, node), PROGRAMS / "split.js", 60) as process:
+        with open(f"/proc/{process.pid}/mem", "r+b", buffering=0) as memory:
+            os.pwrite(memory.fileno(), bytes([99]), int(found[1], 16))
+        said = sonde("record", "-g", "-p", process.pid, "--", "sleep", 0.3).stderr
     assert re.search(r"cannot read the frames of Node.js with V8 99\.\d+: .*--perf-prof", said), said
-    assert not any(map(names, managed.samples_of(sonde)))
+    samples = managed.samples_of(sonde)
+    assert samples and not any(map(names, samples))

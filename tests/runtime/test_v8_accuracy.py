@@ -96,7 +96,6 @@ def test_real_programs_agree_with_the_profiler_of_v8(sonde, node, packages, tool
     ours, theirs = innermost_by_sonde(samples, profile), innermost_by_v8(profile)
     ours_share, theirs_share = (1 - counts.pop(None, 0) / total for counts, total in
                                 ((ours, ours.total()), (theirs, theirs.total())))
-    print(f"shares: {ours_share:.3f} and {theirs_share:.3f}")
     assert theirs_share - 0.03 <= ours_share <= theirs_share + 0.12
     top = {function for counts in (ours, theirs) for function, _ in counts.most_common(20)}
     scale = ours.total() / theirs.total()

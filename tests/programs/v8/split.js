@@ -1,4 +1,4 @@
-// Does three times as much work in heavy() as in light(), for the seconds that its argument gives.
+// Does three times as much work in heavy() as in light(), for the seconds of CPU time that its argument gives.
 'use strict';
 
 function heavy(steps) {
@@ -15,9 +15,9 @@ function light(steps) {
 
 function main(seconds) {
   let sum = 0;
-  for (const end = Date.now() + 1000 * seconds; Date.now() < end;) {
-    sum ^= heavy(600000); // calls heavy
-    sum ^= light(200000); // calls light
+  for (let round = 0, end = process.cpuUsage().user + 1e6 * seconds; round % 8 || process.cpuUsage().user < end; round++) {
+    sum ^= heavy(1800000); // calls heavy
+    sum ^= light(600000); // calls light
   }
   return sum;
 }
