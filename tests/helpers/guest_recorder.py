@@ -5,7 +5,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1] / "src"
-LAYERS = ("format", "image", "record", "unwind")
+LAYERS = ("format", "image", "record", "runtime", "unwind")
 LIBRARIES = ("deflate", "iberty", "lzma", "traceevent", "yajl_s", "zstd", "m")
 # The decoders for x86 need Zydis, and a recorder only ever decodes its own machine's code.
 DECODER = (SOURCES / "arch/access_aarch64.c", "-Wl,--defsym=x86_instruction=abort,--defsym=effect_decode_x86=abort")
