@@ -29,7 +29,7 @@ const struct option_spec input_options[] = {
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(jobs), "N", "Worker threads. Default: one for each CPU, at most 16." },
 	{ 'p', NULL, OPTION_LIST, AT(attach), "PID,...",
-	  "Record these running processes, until they end or Ctrl-C." },
+	  "Record these running processes and their descendants, until they end or Ctrl-C." },
 	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
 	  "Stop recording after this many seconds, or a time in ms, m or h." },
 	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command or -p: the event to sample." },

@@ -151,7 +151,9 @@ static struct error *read_labels(const struct collector *collector, struct profi
 				     collector->tracepoints.all,
 				     &namer,
 				     options->raw_trace,
-				     .engine = collector->engine };
+				     .engine = collector->engine,
+				     .timeline = collector->engine->timeline,
+				     .moment = moment };
 
 	part->key.context.labels = label_reader_read(&part->labels, &options->labels, input);
 	TRY_ALLOC(part->key.context.labels != NO_ID);

@@ -33,6 +33,7 @@ enum chunk_kind {
 	CHUNK_RUNTIME_NOTE, /* like a CHUNK_WARNING, but about a runtime's frames */
 	CHUNK_THREAD_STATES = 64, /* see format/wall.h */
 	CHUNK_RECORDER_MARKS, /* only between the recorder's stages; see record/waits/marks.h */
+	CHUNK_COMMAND_LINE = 70,
 	CHUNK_WARNING = 72
 };
 
@@ -89,6 +90,17 @@ enum {
 /* A CHUNK_WARNING is a text with its NUL: what only the recorder could see, and every reader should know. */
 enum {
 	WARNING_VERSION = 1
+};
+
+enum {
+	COMMAND_LINE_VERSION = 1
+};
+
+/* The arguments of the program that a process ran at `since`. `size` bytes follow, as /proc had them. */
+struct command_line_chunk {
+	uint64_t since;
+	int32_t pid;
+	uint32_t size;
 };
 
 enum {

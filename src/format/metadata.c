@@ -199,6 +199,7 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		return NULL;
 	}
 	if ((chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION) ||
+	    (chunk.kind == CHUNK_COMMAND_LINE && chunk.version == COMMAND_LINE_VERSION) ||
 	    (chunk.kind == CHUNK_THREAD_STATES && chunk.version == THREAD_STATES_VERSION))
 		return NULL;
 	if (chunk.kind == CHUNK_UNWOUND_STACKS && chunk.version == UNWOUND_STACKS_VERSION) {

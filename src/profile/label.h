@@ -12,6 +12,7 @@
 struct engine;
 struct tracepoints;
 struct kernel_namer;
+struct timeline;
 
 /* Has no padding, so that it can be interned. */
 struct label_value {
@@ -34,6 +35,8 @@ struct label_input {
 	struct buffer *scratch; /* empty; may hold the value's text */
 	const struct data_access *access; /* in place of `sample`, for a label that has `identify` */
 	const struct engine *engine; /* that reads `sample`, or NULL */
+	const struct timeline *timeline;
+	uint64_t moment; /* the sample's */
 };
 
 /* Has no padding. */

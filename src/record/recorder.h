@@ -32,7 +32,7 @@ struct record_plan {
 	uint64_t max_size; /* of a file, which ends the recording; or 0 */
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;
-	bool no_build_ids;
+	bool no_build_ids, no_command_lines;
 	bool for_values; /* the default event is one whose registers agree with its address */
 	const struct breakpoint_request *breakpoints; /* or NULL */
 	bool leaves_runtimes_off; /* --jit=off */

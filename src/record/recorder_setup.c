@@ -121,6 +121,7 @@ static struct error *start_counters(struct stage_context *context)
 	const struct record_plan *plan = context->plan;
 	bool has_tracker = counters_tracking(&context->counters)->is_tracker;
 
+	context->synthesized = clock_now(context->sampling.clock);
 	counters_start_tracking(&context->counters);
 	if (has_tracker)
 		TRY(synthesize_scope(&context->synthesizer, context->notes));

@@ -21,6 +21,7 @@ struct space {
 	int32_t pid;
 	uint64_t born;
 	struct space *parent;
+	const char *command_line; /* with spaces between the arguments; or NULL */
 	uint32_t generation; /* its number of ancestors */
 	uint32_t first_jit_generation; /* ancestors before it had no JIT memory to pass on */
 	struct membership *membership; /* or NULL; see fork_index.h */

@@ -80,6 +80,7 @@ struct error *tasks_fork(struct tasks *tasks, const struct task_record *fork, bo
 	if (fork->pid == fork->parent_pid || fork->pid != fork->tid)
 		return NULL;
 	TRY(tasks_new_space(tasks, fork->pid, time, &space));
+	space->command_line = inherits && parent.space ? parent.space->command_line : NULL;
 	return inherits && parent.space ? fork_index_add_child(parent.space, space, &tasks->fork_indexes)
 					: NULL;
 }

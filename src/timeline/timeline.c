@@ -78,12 +78,29 @@ static struct error *add_wall_labels(struct timeline *timeline)
 	return NULL;
 }
 
+static bool read_command_line(const struct record *record, struct command_line_chunk *head,
+			      const uint8_t **arguments)
+{
+	struct chunk chunk;
+
+	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
+	    chunk.kind != CHUNK_COMMAND_LINE || chunk.version != COMMAND_LINE_VERSION)
+		return false;
+	head->since = cursor_u64(&chunk.payload);
+	head->pid = (int32_t)cursor_u32(&chunk.payload);
+	head->size = cursor_u32(&chunk.payload);
+	*arguments = cursor_bytes(&chunk.payload, head->size);
+	return !chunk.payload.overrun;
+}
+
 struct error *timeline_queue(struct timeline *timeline, const struct record *record, uint64_t moment)
 {
 	uint8_t mode = record_mode(record);
 	struct maps_snapshot_chunk snapshot;
 	struct thread_states_chunk states;
 	struct cursor listed;
+	struct command_line_chunk command_line;
+	const uint8_t *arguments;
 
 	TRY(jit_sources_take_record(&timeline->jit_sources, record, moment));
 	TRY(managed_functions_take(&timeline->managed, &timeline->objects, record));
@@ -95,6 +112,8 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 		return NULL;
 	if (maps_snapshot_read(record, &snapshot, &listed))
 		moment = snapshot.from - (snapshot.from > 0); /* ahead of a fork at that very time */
+	else if (read_command_line(record, &command_line, &arguments))
+		moment = command_line.since;
 	else if (record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2 &&
 		 record->type != PERF_RECORD_COMM && record->type != PERF_RECORD_FORK &&
 		 record->type != PERF_RECORD_KSYMBOL)
@@ -221,6 +240,23 @@ static struct error *apply_comm(struct timeline *timeline, const struct comm_rec
 	return tasks_set_comm(&timeline->tasks, comm->pid, comm->tid, comm->comm, moment);
 }
 
+/* A program that sets its title pads it with NULs. */
+static struct error *apply_command_line(struct timeline *timeline, const struct command_line_chunk *head,
+					const uint8_t *arguments)
+{
+	struct space *space = tasks_find(&timeline->tasks, head->pid, head->pid, head->since).space;
+	CLEANUP(buffer_free) struct buffer line = { 0 };
+
+	for (size_t i = 0; i < head->size; i++)
+		buffer_char(&line, (char)(arguments[i] ?: ' '));
+	TRY_ALLOC(!line.failed);
+	while (line.size && line.bytes[line.size - 1] == ' ')
+		line.size--;
+	if (space && line.size)
+		TRY_ALLOC(space->command_line = interner_text(&timeline->paths, line.bytes, line.size));
+	return NULL;
+}
+
 static struct error *apply_fork(struct timeline *timeline, const struct task_record *fork, bool made_up,
 				uint64_t moment)
 {
@@ -258,9 +294,13 @@ static struct error *apply(struct timeline *timeline, const struct queued *queue
 	struct ksymbol_record ksymbol;
 	struct maps_snapshot_chunk snapshot;
 	struct cursor listed;
+	struct command_line_chunk command_line;
+	const uint8_t *arguments;
 
 	if (maps_snapshot_read(&record, &snapshot, &listed))
 		return apply_snapshot(timeline, &snapshot, listed);
+	if (read_command_line(&record, &command_line, &arguments))
+		return apply_command_line(timeline, &command_line, arguments);
 	if (is_mmap && record_read_mmap(&record, &mmap))
 		return apply_mmap(timeline, &mmap, record_mode(&record) == PERF_RECORD_MISC_KERNEL,
 				  queued->moment);

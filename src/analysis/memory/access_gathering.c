@@ -200,6 +200,8 @@ static struct error *add_access(struct gathering *part, unsigned index)
 		struct label_input input = part->accesses->options.input;
 
 		input.sample = sample;
+		input.timeline = engine_timeline(part->accesses->engine);
+		input.moment = moment;
 		reading.accessor.labels = label_reader_read(&part->labels, part->sample_labels, input) + 1;
 		TRY_ALLOC(reading.accessor.labels);
 	}

@@ -34,14 +34,15 @@ struct settings {
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec target_options[] = {
-	{ 'p', "pid", OPTION_TEXT, AT(record.scope.pids), "PID,...", "Running processes." },
+	{ 'p', "pid", OPTION_TEXT, AT(record.scope.pids), "PID,...",
+	  "Running processes and their descendants." },
 	{ 't', "tid", OPTION_TEXT, AT(record.scope.tids), "TID,...", "Running threads." },
 	{ 'u', "uid", OPTION_TEXT, AT(record.scope.user), "USER", "The running processes of a user." },
 	{ 'a', "all-cpus", OPTION_FLAG, AT(record.scope.all_cpus), NULL,
 	  "The whole machine, which is the default without a command." },
 	{ 'C', "cpu", OPTION_TEXT, AT(record.scope.cpus), "CPU,...", "All that runs on these CPUs." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(record.sampling.no_inherit), NULL,
-	  "Leave out the threads and children that the target starts." },
+	  "Leave out the target's children, and the threads that it starts." },
 	{ 0, "duration", OPTION_TEXT, AT(record.scope.duration), "TIME",
 	  "Stop sampling after this many seconds." },
 	{ 0 },

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/privilege.h"
 #include "base/text.h"
@@ -34,7 +35,7 @@ static const struct option_spec event_options[] = {
 	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
 	  "With -t, include the threads and children that it starts." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
-	  "Leave out the threads and children that the target starts (the default with -t)." },
+	  "Leave out the target's children, and the threads that it starts (the default with -t)." },
 	{ 0 },
 };
 
@@ -98,6 +99,8 @@ static const struct option_spec output_options[] = {
 	  "Do not note which build each binary was." },
 	{ 'N', "no-buildid-cache", OPTION_FLAG, AT(no_cache), NULL,
 	  "Keep no copies of the sampled binaries in ~/.debug." },
+	{ 0, "no-cmdline", OPTION_FLAG, AT(no_command_lines), NULL,
+	  "Do not note each process's arguments, which can hold secrets." },
 	{ 0, "sample-identifier", OPTION_FLAG, AT(sampling.identifier), NULL,
 	  "Name the event in each sample even if there is only one." },
 	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL, "Print each event's attr as the kernel took it." },
@@ -271,7 +274,9 @@ static struct error *plan_target(const struct record_settings *settings, struct 
 				       "with -p, or the machine with -a");
 	plan->sampling.no_inherit |= settings->scope.tids && !settings->scope.pids && !settings->inherits;
 	TRY(scope_settings_times(&settings->scope, &plan->sampling.delay, &plan->duration));
-	return scope_settings_plan(&settings->scope, &plan->scope, notes);
+	/* The recorder of `top` is a child of the process that draws. */
+	plan->scope.own_pid = plan->live ? getppid() : getpid();
+	return scope_settings_plan(&settings->scope, !plan->sampling.no_inherit, &plan->scope, notes);
 }
 
 struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
@@ -281,6 +286,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 
 	plan->output = settings->output ? settings->output : "perf.data";
 	plan->no_build_ids = settings->no_build_ids;
+	plan->no_command_lines = settings->no_command_lines;
 	plan->keeps_copies = !settings->no_cache;
 	plan->leaves_runtimes_off = settings->jit && !strcmp(settings->jit, "off");
 	plan->attaches_agent = settings->jit && !strcmp(settings->jit, "agent");

@@ -17,7 +17,7 @@ struct record_settings {
 	bool any_branch;
 	const char *frequency, *call_graph, *ring_size, *clock, *output, *jit;
 	struct option_number period;
-	bool strict_frequency, stacks, quiet, no_build_ids, no_cache;
+	bool strict_frequency, stacks, quiet, no_build_ids, no_cache, no_command_lines;
 	struct sampling sampling; /* only its flags */
 };
 

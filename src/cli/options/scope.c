@@ -5,7 +5,7 @@
 
 const struct option_spec scope_options[] = {
 	{ 'p', "pid", OPTION_TEXT, AT(pids), "PID,...",
-	  "Running processes; a command then only says for how long." },
+	  "Running processes and their descendants; a command then only says for how long." },
 	{ 't', "tid", OPTION_TEXT, AT(tids), "TID,...", "Running threads." },
 	{ 'u', "uid", OPTION_TEXT, AT(user), "USER", "The running processes of a user." },
 	{ 'a', "all-cpus", OPTION_FLAG, AT(all_cpus), NULL, "The whole machine." },
@@ -50,7 +50,7 @@ struct error *scope_settings_times(const struct scope_settings *settings, uint64
 }
 
 /* As in perf, the narrower target wins. */
-struct error *scope_settings_plan(const struct scope_settings *settings, struct scope *scope,
+struct error *scope_settings_plan(const struct scope_settings *settings, bool inherits, struct scope *scope,
 				  struct notes *notes)
 {
 	bool names_tasks = settings->pids || settings->tids,
@@ -63,12 +63,10 @@ struct error *scope_settings_plan(const struct scope_settings *settings, struct 
 		notes_add(notes, "-p and -t override -a, -C and -u");
 	else if (settings->user && names_cpus)
 		notes_add(notes, "-u overrides -a and -C");
-	if (settings->pids)
-		TRY(scope_parse_pids(scope, settings->pids));
-	if (settings->tids)
-		TRY(scope_parse_tids(scope, settings->tids));
-	if (names_tasks)
-		return NULL;
+	if (names_tasks) {
+		TRY(scope_parse_tasks(scope, settings->pids, settings->tids, notes));
+		return inherits && scope->pids.count ? scope_add_descendants(scope, notes) : NULL;
+	}
 	if (settings->user)
 		return scope_parse_user(scope, settings->user);
 	if (settings->all_cpus || settings->cgroups.count)

@@ -21,8 +21,8 @@ static inline bool scope_settings_given(const struct scope_settings *settings)
 }
 
 /* The caller frees `scope`, also after an error. */
-MUST_USE struct error *scope_settings_plan(const struct scope_settings *settings, struct scope *scope,
-					   struct notes *notes);
+MUST_USE struct error *scope_settings_plan(const struct scope_settings *settings, bool inherits,
+					   struct scope *scope, struct notes *notes);
 
 /* In nanoseconds; 0 where the option was not given. */
 MUST_USE struct error *scope_settings_times(const struct scope_settings *settings, uint64_t *delay,

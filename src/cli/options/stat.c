@@ -16,7 +16,7 @@ static const struct option_spec event_options[] = {
 	{ 0, "all-user", OPTION_FLAG, AT(sampling.user_only), NULL, "Count only in user space." },
 	{ 0, "all-kernel", OPTION_FLAG, AT(sampling.kernel_only), NULL, "Count only in the kernel." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
-	  "Leave out the threads and children that the target starts." },
+	  "Leave out the target's children, and the threads that it starts." },
 	{ 0, "scale", OPTION_CHOICE, AT(scale), NULL,
 	  "Scale counts up for the time that multiplexing left an event without a counter. On by default." },
 	{ 0 },
@@ -144,7 +144,7 @@ struct error *stat_settings_plan(const struct stat_settings *settings, struct co
 	plan->sampling = settings->sampling;
 	plan->sampling.only_counts = true;
 	plan->no_scaling = settings->scale == CHOICE_NO;
-	TRY(scope_settings_plan(&settings->scope, &plan->scope, notes));
+	TRY(scope_settings_plan(&settings->scope, !plan->sampling.no_inherit, &plan->scope, notes));
 	TRY(plan_events(settings, plan));
 	TRY(plan_runs(settings, plan));
 	return plan_view(settings, plan, view);

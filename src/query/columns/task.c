@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "timeline/tasks.h"
+#include "timeline/timeline.h"
 
 enum {
 	ID_WIDTH = 7,
@@ -97,6 +97,20 @@ static void format_time(struct buffer *out, const struct cell *cell, const struc
 		      cell->number % SECOND / (needs_nanoseconds ? 1 : 1000));
 }
 
+/* As in ps, a process whose arguments are not known has its name in brackets. */
+static struct label_value read_command_line(const struct label *label, const struct label_input *input)
+{
+	const struct sample *sample = input->sample;
+	struct task_state task = timeline_task(input->timeline, sample->pid, sample->pid, input->moment);
+	char scratch[TASK_NAME_SIZE];
+
+	(void)label;
+	if (task.space && task.space->command_line)
+		return (struct label_value){ true, .text = task.space->command_line };
+	buffer_printf(input->scratch, "[%s]", task_name(task.comm, sample->pid, scratch));
+	return (struct label_value){ true, .text = buffer_text(input->scratch) };
+}
+
 const struct column task_columns[] = {
 	{ "host", "Host", COLUMN_TEXT, .rank = 1, .extract = extract_host },
 	{ "comm", "Command", COLUMN_TEXT, .rank = 2, .extract = extract_comm },
@@ -111,5 +125,6 @@ const struct column task_columns[] = {
 	{ "time", "Time", COLUMN_NUMBER, .width = TIME_WIDTH,
 	  .requirement = { PERF_SAMPLE_TIME, "times to sort by", "-T" }, .rank = 8, .label = { read_time },
 	  .format = format_time },
+	{ "cmdline", "Command Line", COLUMN_TEXT, .needs_whole_name = true, .label = { read_command_line } },
 	{ 0 },
 };

@@ -248,6 +248,22 @@ static struct error *account_for_names(struct breakpoints *stage, bool may_yet_c
 	return NULL;
 }
 
+/* A descendant can exit at any moment, and is then no reason to fail. */
+static struct error *attach_to_running(struct breakpoint_tree *tree, const struct scope *scope)
+{
+	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
+
+	TRY(scope_list_processes(scope, &pids));
+	vector_for_each(pid, &pids) {
+		struct error *error = breakpoint_tree_attach(tree, *pid);
+
+		if (error && (u32_vector_has(&scope->pids, *pid) || error->kind == ERROR_NO_MEMORY))
+			return error;
+		error_destroy(error);
+	}
+	return NULL;
+}
+
 static struct error *arm(void *state)
 {
 	struct breakpoints *stage = state;
@@ -266,8 +282,7 @@ static struct error *arm(void *state)
 		notes_add_error(stage->base.context->notes, error);
 	}
 	tree->context.attr.inherit_thread = tree->tracer.has_tree;
-	vector_for_each(pid, &scope->pids)
-		TRY(breakpoint_tree_attach(tree, *pid));
+	TRY(attach_to_running(tree, scope));
 	stage->counted_until = tree->start_time = clock_now(CLOCK_MONOTONIC);
 	TRY(breakpoint_tree_update(tree, stage->counted_until, stage->turn, stage->is_on));
 	if (!scope->pids.count)

@@ -46,15 +46,23 @@ void exec_notifier_open(struct exec_notifier *notifier, const struct scope *scop
 			const u32_vector *cpus)
 {
 	bool is_named = scope->kind == SCOPE_TASKS;
-	size_t count = is_named ? scope->pids.count : scope->kind != SCOPE_USER;
+	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
 
 	if (notifier->rings.count)
 		return;
+	if (is_named && scope->pids.count)
+		error_destroy(scope_list_processes(scope, &pids));
+
+	/* The named processes come first. */
+	size_t count = !is_named			       ? scope->kind != SCOPE_USER
+		       : pids.count * cpus->count <= MAX_RINGS ? pids.count
+							       : min_u64(pids.count, scope->pids.count);
+
 	notifier->fd = count * cpus->count <= MAX_RINGS ? epoll_create1(EPOLL_CLOEXEC) : -1;
 	for (size_t i = 0; notifier->fd >= 0 && i < count; i++)
 		vector_for_each(cpu, cpus)
 			add_ring(notifier,
-				 is_named		     ? (pid_t)scope->pids.items[i]
+				 is_named		     ? (pid_t)pids.items[i]
 				 : scope->kind == SCOPE_CPUS ? -1
 							     : command,
 				 *cpu);

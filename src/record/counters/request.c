@@ -11,6 +11,7 @@
 #include "record/counters/rings.h"
 #include "record/system/cgroup.h"
 #include "record/system/machine.h"
+#include "record/system/proc.h"
 
 enum {
 	/* A process that starts threads all the time never shows the same list twice. */
@@ -120,12 +121,21 @@ static int open_on_cpus(struct opening *opening, struct counter *counter, struct
 	return errnum;
 }
 
+static bool is_named(const struct scope *scope, int32_t tid)
+{
+	struct proc_status status;
+
+	return u32_vector_has(&scope->tids, tid) ||
+	       (proc_read_status(tid, &status) && u32_vector_has(&scope->pids, status.pid));
+}
+
 /* Returns whether to go on without this thread. */
-static bool can_skip(struct opening *opening, const struct counter *counter, int errnum)
+static bool can_skip(struct opening *opening, const struct counter *counter, int32_t tid, int errnum)
 {
 	const struct scope *scope = opening->request->scope;
 
-	if (scope->kind == SCOPE_USER && errnum == EACCES &&
+	if (errnum == EACCES &&
+	    (scope->kind == SCOPE_USER || (scope->has_descendants && !is_named(scope, tid))) &&
 	    refusal_is_about_task(&counter->attr, machine_setting("perf_event_paranoid", 2))) {
 		opening->counters->denied_threads++;
 		return true;
@@ -172,7 +182,7 @@ static struct error *open_counter(struct opening *opening, struct counter *count
 	struct open_args args = { counter->event.is_uncore ? -1 : tid, -1, -1, cgroup_fd };
 	int errnum = open_on_cpus(opening, counter, args);
 
-	*skipped = errnum && can_skip(opening, counter, errnum);
+	*skipped = errnum && can_skip(opening, counter, tid, errnum);
 	counter->unsupported =
 		errnum && opening->request->sampling->only_counts && is_lacking(counter, errnum);
 	if (!errnum || *skipped || counter->unsupported)

@@ -72,13 +72,14 @@ static bool process_has_runtime(uint32_t pid)
 
 bool forecast_finds_runtime(const struct record_plan *plan)
 {
+	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
+
 	if (plan->scope.kind == SCOPE_COMMAND)
 		return command_has_runtime(plan->command);
-	vector_for_each(pid, &plan->scope.pids)
+	if (plan->scope.kind == SCOPE_TASKS)
+		error_destroy(scope_list_processes(&plan->scope, &pids));
+	vector_for_each(pid, &pids)
 		if (process_has_runtime(*pid))
-			return true;
-	vector_for_each(tid, &plan->scope.tids)
-		if (process_has_runtime(*tid))
 			return true;
 	return false;
 }

@@ -55,15 +55,17 @@ static bool is_due(struct stage_context *context)
 
 static struct error *synthesize_state(struct segment_stage *stage)
 {
-	const struct stage_context *context = stage->base.context;
-	const struct scope *scope = &context->plan->scope;
+	struct stage_context *context = stage->base.context;
+	struct scope named = context->plan->scope;
 	CLEANUP(notes_free) struct notes repeated = { 0 };
 	CLEANUP(scope_free) struct scope running = { SCOPE_COMMAND };
 	struct synthesizer synthesizer = { &running, .stamp = context->stamp,
 					   .with_data = context->synthesizer.with_data };
 
-	TRY(scope_list_processes(scope, &running.pids));
-	TRY_ALLOC(!context->target.pid || scope->kind != SCOPE_COMMAND ||
+	named.has_descendants = false; /* the process model knows them */
+	context->synthesized = clock_now(context->sampling.clock);
+	TRY(scope_list_processes(&named, &running.pids));
+	TRY_ALLOC(!context->target.pid || named.kind != SCOPE_COMMAND ||
 		  vector_push(&running.pids, context->target.pid));
 	TRY(processes_list_running(&context->processes, &running.pids));
 

@@ -44,6 +44,7 @@ struct stage_context {
 	struct buffer trailer_chunks;
 	struct build_ids build_ids;
 	uint64_t started; /* just before the command was let run; 0 in later segments */
+	uint64_t synthesized; /* just before the running processes were described */
 	uint64_t stopped; /* set before `stop` and `finish` */
 
 	/* These are shared with the drain. */

@@ -9,9 +9,11 @@
 	STAGE(poll_stage)                                                                             \
 	STAGE(managed_stage)                                                                          \
 	STAGE(cpu_audit_stage)                                                                        \
+	STAGE(no_samples_stage)                                                                       \
 	STAGE(jit_switches_stage)                                                                     \
 	/* Each segment is a recording of its own to the stages behind this one. */                   \
 	STAGE(segment_stage)                                                                          \
+	STAGE(command_lines_stage)                                                                    \
 	STAGE(binaries_stage)                                                                         \
 	STAGE(breakpoints_stage)                                                                      \
 	STAGE(mremap_stage)                                                                           \

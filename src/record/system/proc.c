@@ -12,9 +12,12 @@
 enum {
 	/* Fields of /proc/PID/stat, as proc(5) numbers them. */
 	STAT_STATE = 3,
+	STAT_PARENT,
 	STAT_FLAGS = 9,
 	STAT_USER_TIME = 14,
 	STAT_SYSTEM_TIME,
+	STAT_CHILD_USER_TIME,
+	STAT_CHILD_SYSTEM_TIME,
 	FLAG_EXITING = 4
 };
 
@@ -61,13 +64,11 @@ bool proc_read_name(uint32_t tid, struct buffer *name)
 	return true;
 }
 
-bool proc_read_times(uint32_t tid, struct proc_times *times)
+static bool read_stat(uint32_t tid, const char *path, struct proc_times *times)
 {
 	CLEANUP(buffer_free) struct buffer contents = { 0 };
-	uint64_t fields[STAT_SYSTEM_TIME + 1], tick = SECOND / sysconf(_SC_CLK_TCK);
-	char path[32];
+	uint64_t fields[STAT_CHILD_SYSTEM_TIME + 1], tick = SECOND / sysconf(_SC_CLK_TCK);
 
-	snprintf(path, sizeof(path), "task/%u/stat", tid);
 	proc_read_file(tid, path, &contents);
 
 	const char *name = strchr(buffer_text(&contents), '(');
@@ -78,12 +79,27 @@ bool proc_read_times(uint32_t tid, struct proc_times *times)
 	snprintf(times->name, sizeof(times->name), "%.*s", (int)(at - name - 1), name + 1);
 	times->state = at[strlen(") ")];
 	at += strlen(") R");
-	for (int i = STAT_STATE + 1; i <= STAT_SYSTEM_TIME; i++)
+	for (int i = STAT_STATE + 1; i <= STAT_CHILD_SYSTEM_TIME; i++)
 		fields[i] = strtoull(at, &at, 10);
 	times->user = fields[STAT_USER_TIME] * tick;
 	times->system = fields[STAT_SYSTEM_TIME] * tick;
 	times->is_exiting = fields[STAT_FLAGS] & FLAG_EXITING;
+	times->children = (fields[STAT_CHILD_USER_TIME] + fields[STAT_CHILD_SYSTEM_TIME]) * tick;
+	times->parent_pid = fields[STAT_PARENT];
 	return true;
+}
+
+bool proc_read_times(uint32_t tid, struct proc_times *times)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "task/%u/stat", tid);
+	return read_stat(tid, path, times);
+}
+
+bool proc_read_process_times(uint32_t pid, struct proc_times *times)
+{
+	return read_stat(pid, "stat", times);
 }
 
 bool proc_gained_privilege(uint32_t pid)

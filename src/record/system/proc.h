@@ -29,10 +29,15 @@ struct proc_times {
 	uint64_t user, system; /* the thread's CPU time in nanoseconds, in steps of 10 ms */
 	char state; /* the letter that ps shows */
 	bool is_exiting;
+	uint64_t children; /* the CPU time of those that the process has waited for */
+	uint32_t parent_pid;
 };
 
 /* Returns false if there is no such thread. */
 bool proc_read_times(uint32_t tid, struct proc_times *times);
+
+/* Likewise, with the times of all threads added up. */
+bool proc_read_process_times(uint32_t pid, struct proc_times *times);
 
 /* Whether the last exec of the process gained privilege. This is also true of a process that has ended. */
 bool proc_gained_privilege(uint32_t pid);

@@ -3,26 +3,30 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/privilege.h"
 #include "base/text.h"
 #include "record/system/machine.h"
 #include "record/system/proc.h"
+#include "record/target/descendants.h"
 
-static struct error *add_task(u32_vector *ids, uint32_t id, bool whole_process)
+/* `missing` gets the names of those that do not run. */
+static struct error *add_task(u32_vector *ids, uint32_t id, bool whole_process, struct buffer *missing)
 {
 	struct proc_status status;
 
-	if (!proc_read_status(id, &status) || (whole_process ? status.process_ended : status.ended))
-		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "there is no running %s %u",
-				  whole_process ? "process" : "thread", id),
-			"look it up with `ps -eL`; a container's own numbers hold only inside it");
+	if (!proc_read_status(id, &status) || (whole_process ? status.process_ended : status.ended)) {
+		buffer_printf(missing, "%s%s %u", missing->size ? " or " : "",
+			      whole_process ? "process" : "thread", id);
+		return NULL;
+	}
 	if (whole_process)
 		id = status.pid;
 	TRY_ALLOC(u32_vector_has(ids, id) || vector_push(ids, id));
 	return NULL;
 }
 
-static struct error *parse_tasks(u32_vector *ids, const char *text, bool whole_process)
+static struct error *parse_tasks(u32_vector *ids, const char *text, bool whole_process,
+				 struct buffer *missing)
 {
 	static const char separators[] = ", \n"; /* pidof and pgrep print the last two */
 	const char *at = text;
@@ -35,22 +39,59 @@ static struct error *parse_tasks(u32_vector *ids, const char *text, bool whole_p
 			return error_with_cure(error_new(ERROR_USAGE, "'%s' is not a list of %s ids", text,
 							 whole_process ? "process" : "thread"),
 					       "give numbers with commas between them");
-		TRY(add_task(ids, id, whole_process));
+		TRY(add_task(ids, id, whole_process, missing));
 		at = end + strspn(end, separators);
 	} while (*at);
 	return NULL;
 }
 
-struct error *scope_parse_pids(struct scope *scope, const char *text)
+struct error *scope_parse_tasks(struct scope *scope, const char *pids, const char *tids, struct notes *notes)
 {
+	CLEANUP(buffer_free) struct buffer missing = { 0 };
+
 	scope->kind = SCOPE_TASKS;
-	return parse_tasks(&scope->pids, text, true);
+	TRY(pids ? parse_tasks(&scope->pids, pids, true, &missing) : NULL);
+	TRY(tids ? parse_tasks(&scope->tids, tids, false, &missing) : NULL);
+	if (!scope->pids.count && !scope->tids.count)
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "there is no running %s", buffer_text(&missing)),
+			"look it up with `ps -eL`; a container's own numbers hold only inside it");
+	if (missing.size)
+		notes_add(notes, "there is no running %s, so going on with the others",
+			  buffer_text(&missing));
+	return NULL;
 }
 
-struct error *scope_parse_tids(struct scope *scope, const char *text)
+struct error *scope_add_descendants(struct scope *scope, struct notes *notes)
 {
-	scope->kind = SCOPE_TASKS;
-	return parse_tasks(&scope->tids, text, false);
+	CLEANUP(vector_cleanup) u32_vector descendants = { 0 };
+	uint32_t first = 0;
+	size_t denied = 0;
+
+	scope->has_descendants = true;
+	scope->own_pid = scope->own_pid ?: getpid();
+	TRY(descendants_list(&scope->pids, scope->own_pid, &descendants));
+	vector_for_each(pid, &descendants)
+		if (!descendant_may_be_monitored(*pid) && !denied++)
+			first = *pid;
+	if (denied)
+		notes_add(notes, "leaving out %zu descendant%s that may not be monitored (%spid %u); %s",
+			  denied, denied == 1 ? "" : "s", denied == 1 ? "" : "such as ", first,
+			  privilege_cure(PRIVILEGE_PTRACE));
+	return NULL;
+}
+
+/* Appends the processes of -p. */
+static struct error *list_trees(const struct scope *scope, u32_vector *pids)
+{
+	CLEANUP(vector_cleanup) u32_vector descendants = { 0 };
+
+	vector_for_each(pid, &scope->pids)
+		TRY_ALLOC(vector_push(pids, *pid));
+	TRY(scope->has_descendants ? descendants_list(&scope->pids, scope->own_pid, &descendants) : NULL);
+	vector_for_each(pid, &descendants)
+		TRY_ALLOC(!descendant_may_be_monitored(*pid) || vector_push(pids, *pid));
+	return NULL;
 }
 
 struct error *scope_parse_user(struct scope *scope, const char *text)
@@ -108,8 +149,7 @@ struct error *scope_list_processes(const struct scope *scope, u32_vector *pids)
 		return proc_list_processes(pids);
 	if (scope->kind == SCOPE_USER)
 		return list_processes_of_user(scope->uid, pids);
-	vector_for_each(pid, &scope->pids)
-		TRY_ALLOC(vector_push(pids, *pid));
+	TRY(list_trees(scope, pids));
 	vector_for_each(tid, &scope->tids)
 		if (proc_read_status(*tid, &status) && !u32_vector_has(pids, status.pid))
 			TRY_ALLOC(vector_push(pids, status.pid));
@@ -118,12 +158,10 @@ struct error *scope_list_processes(const struct scope *scope, u32_vector *pids)
 
 struct error *scope_list_threads(const struct scope *scope, u32_vector *tids)
 {
-	CLEANUP(vector_cleanup) u32_vector owned = { 0 };
-	const u32_vector *pids = scope->kind == SCOPE_USER ? &owned : &scope->pids;
+	CLEANUP(vector_cleanup) u32_vector pids = { 0 };
 
-	if (scope->kind == SCOPE_USER)
-		TRY(list_processes_of_user(scope->uid, &owned));
-	vector_for_each(pid, pids)
+	TRY(scope->kind == SCOPE_USER ? list_processes_of_user(scope->uid, &pids) : list_trees(scope, &pids));
+	vector_for_each(pid, &pids)
 		TRY(proc_list_threads(*pid, tids));
 	vector_for_each(tid, &scope->tids)
 		TRY_ALLOC(vector_push(tids, *tid));

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "base/notes.h"
 #include "base/vector.h"
 
 enum scope_kind {
@@ -16,7 +16,9 @@ enum scope_kind {
 /* A zeroed scope stands for the command. With any other kind, a command only sets the duration. */
 struct scope {
 	enum scope_kind kind;
-	u32_vector pids, tids;
+	u32_vector pids, tids; /* that were named */
+	bool has_descendants; /* of `pids`, as far as they may be monitored */
+	pid_t own_pid; /* sonde, which with its children is never among those */
 	uid_t uid;
 	u32_vector cpus; /* none for all */
 };
@@ -27,10 +29,13 @@ static inline bool scope_attaches(const struct scope *scope)
 }
 
 /* These parse the values of -p, -t, -u and -C. Each checks that what it names exists. */
-MUST_USE struct error *scope_parse_pids(struct scope *scope, const char *text);
-MUST_USE struct error *scope_parse_tids(struct scope *scope, const char *text);
+MUST_USE struct error *scope_parse_tasks(struct scope *scope, const char *pids, const char *tids,
+					 struct notes *notes);
 MUST_USE struct error *scope_parse_user(struct scope *scope, const char *text);
 MUST_USE struct error *scope_parse_cpus(struct scope *scope, const char *text);
+
+/* Makes the descendants of `pids` part of the scope, with a note if some may not be monitored. */
+MUST_USE struct error *scope_add_descendants(struct scope *scope, struct notes *notes);
 
 /* These append what is in the scope now. A thread of -t brings its process, but not its siblings. */
 MUST_USE struct error *scope_list_processes(const struct scope *scope, u32_vector *pids);

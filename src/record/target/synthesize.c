@@ -9,6 +9,7 @@
 struct error *synthesize_prepare(struct synthesizer *synthesizer, const struct scope *scope)
 {
 	synthesizer->scope = scope;
+	TRY(scope->has_descendants ? scope_list_processes(scope, &synthesizer->members) : NULL);
 	return scope_attaches(scope) ? proc_list_processes(&synthesizer->earlier) : NULL;
 }
 
@@ -75,6 +76,8 @@ struct error *synthesize_scope(struct synthesizer *synthesizer, struct notes *no
 	size_t closed = 0;
 
 	TRY(scope_list_processes(synthesizer->scope, &pids));
+	vector_for_each(pid, &synthesizer->members)
+		TRY_ALLOC(u32_vector_has(&pids, *pid) || vector_push(&pids, *pid));
 	if (scope_attaches(synthesizer->scope))
 		TRY(add_newborn(synthesizer, &pids));
 	vector_for_each(pid, &pids)
@@ -113,5 +116,6 @@ struct error *synthesize_process(struct synthesizer *synthesizer, uint32_t pid)
 void synthesizer_free(struct synthesizer *synthesizer)
 {
 	vector_free(&synthesizer->earlier);
+	vector_free(&synthesizer->members);
 	buffer_free(&synthesizer->records);
 }

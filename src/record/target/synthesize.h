@@ -17,6 +17,7 @@ struct synthesizer {
 	 * born since then may have inherited events that were still too early to report its birth.
 	 */
 	u32_vector earlier;
+	u32_vector members; /* of the scope at that time: a descendant is none once its parent has exited */
 	struct record_stamp stamp;
 	bool with_data; /* mappings that are not executable too */
 	struct buffer records;
