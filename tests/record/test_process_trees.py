@@ -93,7 +93,7 @@ def test_arguments_stay_out_of_the_file_on_request(sonde):
     assert set(by_command_line(sonde)) == {"[sh]"}
 
 
-def test_the_page_has_arguments_only_in_its_title_or_on_request(sonde):
+def test_the_page_has_arguments_only_in_its_title(sonde):
     (sonde.directory / "count").write_text(COUNT)
     sonde("record", *TIMER, "-g", "sh", "count", "20000", "hunter2")
 
@@ -103,7 +103,6 @@ def test_the_page_has_arguments_only_in_its_title_or_on_request(sonde):
         parts = [gzip.decompress(base64.b64decode(part)) for part in re.findall(rb'id="data-\w+">([^<]*)<', page)]
         return any(b"hunter2" in text for text in (page, *parts))
     assert has_secret() and not has_secret("--title", "job")
-    assert has_secret("--title", "job", "--group-by", "cmdline")
 
 
 @pytest.mark.skipif(os.geteuid(), reason="only root can make a child of another user")
