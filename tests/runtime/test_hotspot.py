@@ -16,6 +16,7 @@ pytestmark = pytest.mark.once
 long = pytest.mark.long
 MODES = {"interpreted": "-Xint", "C1": "-XX:TieredStopAtLevel=1", "tiered": "-XX:+TieredCompilation"}
 CAVEAT = "without DebugNonSafepoints"
+SAMPLING = managed.at_rate(("-g",))
 UNWOUND = ("--call-graph", "dwarf")
 # Reflection then goes through native code, and each method has a frame of its own.
 FOR_CASES = ("-Dsun.reflect.inflationThreshold=2000000000", "-Djdk.reflect.useNativeAccessorOnly=true",
@@ -81,10 +82,10 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, clas
     arguments = MODES[mode], "-cp", classes, "Shop"
     if way == "attached":
         with managed.running(managed.program_in(sonde, tool(build)), *arguments, 60000) as process:
-            result = sonde("record", "-g", "-p", process.pid, "--", "sleep", 1.2)
+            result = sonde("record", *SAMPLING, "-p", process.pid, "--", "sleep", 1.2)
     else:
         command = tool(build), *arguments, 1200
-        result = sonde("record", "-g", "--", *(in_container(*command) if way == "container" else command))
+        result = sonde("record", *SAMPLING, "--", *(in_container(*command) if way == "container" else command))
     managed.assert_split(managed.samples_of(sonde), split_of)
     assert (CAVEAT in result.stderr) == (way == "attached" and mode != "interpreted")
     assert re.search(r"runtimes seen: HotSpot \d+[.\d]*\n", result.stderr)
@@ -245,8 +246,8 @@ def test_an_unknown_jvm_is_refused_by_name(sonde, classes, tmp_path, old, new, m
 
 def record_churn(sonde, classes, build, count, *flags, **options):
     """Gives the samples in the classes that come and go, each with the number of the class whose turn it was."""
-    output = sonde("record", "-g", "--", tool(build), "-Xmx16m", "-XX:+UseSerialGC", "-Xbatch", *flags, "-cp", classes,
-                   "Churn", count, timeout=600, **options).stdout
+    output = sonde("record", *SAMPLING, "--", tool(build), "-Xmx16m", "-XX:+UseSerialGC", "-Xbatch", *flags,
+                   "-cp", classes, "Churn", count, timeout=600, **options).stdout
     times = [int(time) for time in output.split()]
     return [(sample, bisect.bisect(times, sample["time"]) - 1) for sample in managed.samples_of(sonde)
             if sample["stack"] and sample["stack"][0]["symbol"].startswith("Churn$Work")]

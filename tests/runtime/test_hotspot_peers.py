@@ -74,8 +74,8 @@ def test_javac_agrees_with_jfr(sonde, tmp_path):
         files = [name for name in sources.namelist() if name.startswith("java.base/java/util/concurrent/")
                  and name.endswith(".java")]
         sources.extractall(tmp_path, files)
-    sonde("record", "-g", "--", tool(21, "javac"), *(f"-J{flag}" for flag in JFR), "-nowarn", "--patch-module",
-          "java.base=java.base", "-d", "out", *files, timeout=600)
+    sonde("record", "-g", "-F", managed.RATE, "--", tool(21, "javac"), *(f"-J{flag}" for flag in JFR), "-nowarn",
+          "--patch-module", "java.base=java.base", "-d", "out", *files, timeout=600)
     assert_agreement(sonde, 21, "com.sun.tools.javac.")
 
 
@@ -90,6 +90,6 @@ def test_maven_agrees_with_jfr(sonde, tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / "pom.xml").write_text(POM.format(
             "<parent><groupId>g</groupId><artifactId>all</artifactId><version>1</version></parent>", name, ""))
-    sonde("record", "-g", "--", "mvn", "--offline", "--quiet", f"-Dmaven.repo.local={tmp_path}/repository", "validate",
-          env={"MAVEN_OPTS": " ".join(JFR)}, timeout=600)
+    sonde("record", "-g", "-F", managed.RATE, "--", "mvn", "--offline", "--quiet",
+          f"-Dmaven.repo.local={tmp_path}/repository", "validate", env={"MAVEN_OPTS": " ".join(JFR)}, timeout=600)
     assert_agreement(sonde, DEBIAN, ("org.apache.maven.", "org.codehaus.plexus."))

@@ -56,7 +56,7 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, node
 @pytest.fixture(scope="module")
 def recorded(node, tmp_path_factory):
     sonde = support.sonde_in(tmp_path_factory.mktemp("features"))
-    sonde("record", "-g", "--", node, *FEATURES)
+    sonde("record", "-g", "-F", managed.RATE, "--", node, *FEATURES)
     return sonde
 
 

@@ -75,8 +75,8 @@ def record_tool(sonde, node, packages, tool, *flags):
     (sonde.directory / "all.json").write_text(json.dumps(rules))
     shutil.copytree(packages / "eslint/lib/linter", sonde.directory / "input")
     shutil.copytree(packages / "rxjs/src", sonde.directory / "source")
-    sonde("record", "-g", "-k", "CLOCK_MONOTONIC", "--", node, *flags, packages / TOOLS[tool][0], *TOOLS[tool][1:],
-          status=None)
+    sonde("record", "-g", "-F", managed.RATE, "-k", "CLOCK_MONOTONIC", "--", node, *flags,
+          packages / TOOLS[tool][0], *TOOLS[tool][1:], status=None)
     return managed.samples_of(sonde)
 
 
