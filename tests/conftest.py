@@ -1,6 +1,7 @@
 """Fixtures for the whole-command tests. The program under test is $SONDE_BUILD/sonde, by default build/sonde."""
 import os
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pytest
 from helpers import support
 
 pytest.register_assert_rewrite("helpers.recorders")
+# Each process of each stage collects every test, which is slow without compiled files. They stay out of the source tree.
+sys.pycache_prefix, sys.dont_write_bytecode = str(support.ROOT / "build/pycache"), False
 
 MAX_STATISTICAL = 25  # of about a thousand test functions
 # The slowest comes first. `scripts/test plain -- --durations=0` gives the times.
@@ -36,6 +39,16 @@ def pytest_configure():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_itemcollected(item):
+    """Without root, a reader of managed frames is sure to preempt its thread only if no other waits for that CPU."""
+    if item.path.parent.name == "runtime" or item.path.name == "test_managed.py":
+        case = item.callspec.params if hasattr(item, "callspec") else {}
+        if os.geteuid() or "unprivileged" in item.fixturenames and case.get("user") != "own":
+            item.add_marker("alone")
+    if item.get_closest_marker("alone"):
+        item.add_marker("once")
 
 
 def pytest_collection_finish(session):

@@ -1,4 +1,5 @@
 """CPython's frames in real programs. Debian's build runs always, and the other versions in the long stage."""
+import contextlib
 import json
 import re
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import managed, support
+from helpers import managed, quota, support
 from helpers.cpython import (BUILDS, DEBIAN, PROGRAMS, VERSIONS, evaluate, interpreter, is_unverified, line_of,
                              minor_of, name_of, names, step)
 from helpers.runtimes import as_root, in_container
@@ -181,12 +182,17 @@ def test_a_wait_for_the_gil_is_named_and_a_wait_for_a_lock_is_not(sonde, python)
     assert GIL_WAIT not in managed.symbols(longest["stack"])
 
 
-def test_tiny_calls_in_many_moving_threads_give_only_stacks_that_were(sonde, python):
+@pytest.mark.parametrize("limited", [None, *(pytest.param(who, marks=long) for who in ("target", "both"))])
+def test_tiny_calls_in_many_moving_threads_give_only_stacks_that_were(sonde, python, limited):
+    """`limited` is under a CPU quota. Where that throttles the readers too, more samples may be unverified."""
     calls = {(match[1], number, match[2])
              for number, text in enumerate((PROGRAMS / "tiny_calls.py").read_text().splitlines(), 1)
              if (match := re.search(r"# (\w+) calls (\w+)", text))}
-    with managed.program_in(sonde, "sh").start("-c", "while :; do :; done"):
-        output = sonde("record", "-g", "-F", 4000, python, PROGRAMS / "tiny_calls.py", 1.2).stdout
+    with managed.program_in(sonde, "sh").start("-c", "while :; do :; done"), \
+            quota.half_a_cpu() if limited else contextlib.nullcontext(()) as limit:
+        outer, inner = (limit, ()) if limited == "both" else ((), limit)
+        recorder = support.Runner([*outer, *sonde.command], sonde.directory, sonde.home)
+        output = recorder("record", "-g", "-F", 4000, *inner, python, PROGRAMS / "tiny_calls.py", 1.2).stdout
     kinds = {int(tid): ("even", "odd")[int(kind)] for tid, kind in map(str.split, output.splitlines())}
     by_thread = {tid: [] for tid in kinds}
     for sample in managed.samples_of(sonde):
@@ -203,7 +209,7 @@ def test_tiny_calls_in_many_moving_threads_give_only_stacks_that_were(sonde, pyt
 
     read = [sample for sample in samples if not is_unverified(sample)]
     wrong = Counter(tuple(names(sample)) for sample in read if not was_real(sample))
-    assert len(kinds) == 50 and len(read) >= max(2000, 0.98 * len(samples))
+    assert len(kinds) == 50 and len(read) >= max(2000, (0.8 if limited == "both" else 0.98) * len(samples))
     assert wrong.total() < len(read) / 1000, wrong
 
 
