@@ -10,7 +10,7 @@ import pytest
 from helpers import support
 
 pytest.register_assert_rewrite("helpers.recorders")
-# Each process of each stage collects every test, which is slow without compiled files. They stay out of the source tree.
+# Each process of each stage collects every test, which is slow without compiled files. They go into build/.
 sys.pycache_prefix, sys.dont_write_bytecode = str(support.ROOT / "build/pycache"), False
 
 MAX_STATISTICAL = 25  # of about a thousand test functions

@@ -41,7 +41,8 @@ static inline bool engine_filters_frames(const struct engine *engine)
 MUST_USE struct error *frame_filter_stack(struct engine *engine, const struct located *stack, size_t depth,
 					  const char *comm, located_vector *kept);
 
-/* Replaces each stack of the engine's profile by at most `max_depth` of the frames that are kept; 0 for all.
+/*
+ * Replaces each stack of the engine's profile by at most `max_depth` of the frames that are kept; 0 for all.
  */
 MUST_USE struct error *frame_filter_profile(struct engine *engine, uint32_t max_depth,
 					    struct profile *profile);

@@ -1,4 +1,5 @@
-/* Single frames of a sample that has managed ones: placing them, and telling the dispatch frames around them.
+/*
+ * Single frames of a sample that has managed ones: placing them, and telling the dispatch frames around them.
  */
 #pragma once
 

@@ -122,14 +122,16 @@ static inline bool sample_deferred_cookie(const struct sample *sample, uint64_t 
 	return true;
 }
 
-/* How much of a stack copy's room tells all that it does: what is filled, and a little more if there was any.
+/*
+ * How much of a stack copy's room tells all that it does: what is filled, and a little more if there was any.
  */
 static inline size_t sample_telling_copy_size(const struct sample *sample)
 {
 	return min_u64(align_up(sample->user_stack.size + 1, sizeof(uint64_t)), sample->user_stack_capacity);
 }
 
-/* The size of a record with a stack copy, if the copy had `room` bytes. That is 0, or holds what is filled.
+/*
+ * The size of a record with a stack copy, if the copy had `room` bytes. That is 0, or holds what is filled.
  */
 size_t sample_size_with_copy(const struct record *record, const struct sample *sample, size_t room);
 

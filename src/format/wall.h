@@ -43,7 +43,8 @@ enum {
 	STRETCH_PREEMPTED = 1, /* it is runnable since it lost the CPU, and not since it was woken or born */
 	STRETCH_CAUGHT = 2, /* a wait, or the runnable time after one, whose own stack was read */
 	STRETCH_CLASS = STRETCH_PREEMPTED | STRETCH_CAUGHT,
-	/* A soft interrupt woke it. `waker` caused that if it sent to a local socket, and else only ran then.
+	/*
+	 * A soft interrupt woke it. `waker` caused that if it sent to a local socket, and else only ran then.
 	 */
 	STRETCH_WOKEN_IN_SOFTIRQ = 4,
 	STRETCH_CONTINUES = 8, /* in a chunk: the thread's next stretch is more of this one */

@@ -52,7 +52,8 @@ static bool are_alike(uint64_t a, uint64_t b)
 	return max_u64(a, b) - min_u64(a, b) <= min_u64(a, b) / 2;
 }
 
-/* The time until which the thread goes on from `time`, if it blocks at once; else the end of that "at once".
+/*
+ * The time until which the thread goes on from `time`, if it blocks at once; else the end of that "at once".
  */
 static uint64_t run_briefly(const struct thread_life *life, uint64_t time, bool *blocks)
 {

@@ -3,7 +3,8 @@
 #include "image/sort.h"
 
 enum {
-	/* An exit is recorded before the kernel frees the process's memory, closes its files and tells of it.
+	/*
+	 * An exit is recorded before the kernel frees the process's memory, closes its files and tells of it.
 	 */
 	MAX_PROCESS_TEARDOWN = 30000000,
 	MAX_THREAD_TEARDOWN = 500000,

@@ -85,7 +85,8 @@ static void follow(struct sweep *sweep, const struct x86_instruction *instructio
 	if (sweep->part == IN_BODY || leaves_line(instruction) || sweep->varies) {
 		sweep->part = IN_BODY;
 	} else if (is_plain && (opcode & 0xf8) == 0x50) {
-		/* Only the registers that a function keeps, and rax for alignment; the others are arguments.
+		/*
+		 * Only the registers that a function keeps, and rax for alignment; the others are arguments.
 		 */
 		bool is_saved = instruction->rm == 0 || instruction->rm == 3 || instruction->rm >= 12;
 

@@ -1,4 +1,5 @@
-/* The two checks that a thread stood still: in its CPU's ring buffer, and against the switches of all CPUs.
+/*
+ * The two checks that a thread stood still: in its CPU's ring buffer, and against the switches of all CPUs.
  */
 #include "helpers/unit.h"
 

@@ -1,4 +1,5 @@
-/* The binaries that hold a runtime: recognising one as it is mapped, and attaching to a process that has it.
+/*
+ * The binaries that hold a runtime: recognising one as it is mapped, and attaching to a process that has it.
  */
 #pragma once
 

@@ -6,7 +6,8 @@ enum {
 	MAX_LIKELY_DELAY = 50000,
 	/* The interrupt itself takes longer for each descriptor; see record/managed/ring_groups.h. */
 	DELAY_PER_DESCRIPTOR = 300,
-	/* A real-time reader comes before any user code, but a long system call or a hypervisor can delay it.
+	/*
+	 * A real-time reader comes before any user code, but a long system call or a hypervisor can delay it.
 	 */
 	MAX_CERTAIN_DELAY = 10000000
 };

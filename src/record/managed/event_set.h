@@ -91,7 +91,8 @@ void event_sets_trim(struct event_sets *sets, size_t max);
 /* For the draining thread. Returns NULL for an id of no open set. */
 const struct set_source *event_sets_find(const struct event_sets *sets, uint64_t id);
 
-/* For a sample of that process and id: gives how to decode it, and the process's runtimes. NULL if unknown.
+/*
+ * For a sample of that process and id: gives how to decode it, and the process's runtimes. NULL if unknown.
  */
 const struct event *event_sets_identify(struct event_sets *sets, uint64_t id, int32_t pid,
 					struct instances *instances);

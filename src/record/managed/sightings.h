@@ -25,7 +25,8 @@ struct sightings {
 MUST_USE struct sighting *sightings_add(struct sightings *sightings, const struct runtime *runtime,
 					const char *version, const char *problem, const char *caveat);
 
-/* Appends a chunk for each note that has come to concern enough of `total` samples, and adds it to `notes`.
+/*
+ * Appends a chunk for each note that has come to concern enough of `total` samples, and adds it to `notes`.
  */
 void sightings_note(struct sightings *sightings, uint64_t total, struct buffer *out, struct notes *notes);
 

@@ -37,6 +37,7 @@ MUST_USE struct error *intake_empty_inboxes(struct managed_stage *stage, bool *w
 /* Walks the threads of the samples in `latest` that were found blocked. */
 MUST_USE struct error *verdict_read_blocked_threads(struct managed_stage *stage);
 
-/* Passes on those of the held samples that count, each with its frames or as unverified, and empties `held`.
+/*
+ * Passes on those of the held samples that count, each with its frames or as unverified, and empties `held`.
  */
 MUST_USE struct error *verdict_release(struct managed_stage *stage, struct held_samples *held);

@@ -73,7 +73,8 @@ static struct error *unsettle(struct tracker *tracker, int32_t pid, struct manag
 	return NULL;
 }
 
-/* Another CPU's ring buffer can bring an earlier record in a later pass. The phase becomes a user of its set.
+/*
+ * Another CPU's ring buffer can bring an earlier record in a later pass. The phase becomes a user of its set.
  */
 static struct error *add_phase(struct managed_process *process, struct phase phase)
 {

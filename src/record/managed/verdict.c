@@ -1,4 +1,5 @@
-/* Decides about each held sample. A thread with a set has each event twice, and only one of them may count.
+/*
+ * Decides about each held sample. A thread with a set has each event twice, and only one of them may count.
  */
 #include "base/clock.h"
 #include "record/breakpoints/breakpoints.h"

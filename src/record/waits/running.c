@@ -9,7 +9,8 @@
 #include "record/waits/life.h"
 
 enum {
-	/* A reader of managed frames preempts a thread this soon after a sample, and for no longer than this.
+	/*
+	 * A reader of managed frames preempts a thread this soon after a sample, and for no longer than this.
 	 */
 	MAX_READER_DELAY = 100000,
 	MAX_READER_PAUSE = 300000,
