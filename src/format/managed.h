@@ -31,8 +31,7 @@ enum managed_tag {
 	MANAGED_FUNCTION, /* its number, and in the low 32 bits its line */
 	MANAGED_AFTER, /* so many more native frames come first */
 	MANAGED_ANCHOR, /* the native frame that holds this address comes first; for 0, the next loop */
-	MANAGED_MACHINE, /* the native frames below this stack pointer come first, and the rest are replaced
-			  */
+	MANAGED_MACHINE, /* native frames below this stack pointer come first; the rest are replaced */
 	/* A return address. Untagged words follow: stack pointer, frame pointer, a count, so many of the
 	 * stack. */
 	MANAGED_CALLER

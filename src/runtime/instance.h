@@ -35,8 +35,7 @@ struct runtime_code {
 struct runtime_thread {
 	int32_t tid;
 	int32_t inner_tid; /* as the process knows it, in its own namespace; 0 until it is looked up */
-	uint64_t robust_list; /* what it gave to set_robust_list(), which lies in glibc's struct pthread; or 0
-			       */
+	uint64_t robust_list; /* as given to set_robust_list(), so within glibc's struct pthread; or 0 */
 	/* For the runtime, from walk to walk. They start as zeros, and may be those of an earlier thread. */
 	uint64_t hints[RUNTIME_THREAD_HINTS];
 	void *cache; /* see walk_thread_cache() */

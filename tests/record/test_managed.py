@@ -127,7 +127,8 @@ def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted
                 end = time.time() + 0.15
                 while time.time() < end: pass
             urgent()
-            os._exit(0)""", stdin=-1) as process, sonde.start("record", "-g", "-F", managed.RATE, "-p", process.pid) as recorder:
+            os._exit(0)""", stdin=-1) as process, \
+            sonde.start("record", "-g", "-F", managed.RATE, "-p", process.pid) as recorder:
         support.wait_until((sonde.directory / "perf.data").exists)
         process.stdin.write("\n")
         process.stdin.flush()
