@@ -54,4 +54,5 @@ tool_sources += files(
   'values/reading.c',
   'values/text.c',
   'values/values.c',
+  'waits/longest.c',
 )

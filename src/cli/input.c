@@ -16,7 +16,9 @@
 #include "cli/terminal/console.h"
 #include "cli/terminal/progress_line.h"
 #include "image/cache_place.h"
+#include "profile/latency.h"
 #include "query/columns/task.h"
+#include "query/columns/wall.h"
 #include "record/events/memory.h"
 
 #define AT(member) offsetof(struct input_settings, member)
@@ -73,6 +75,16 @@ const struct option_spec column_options[] = {
 	  "For the key time: the stretch that makes a row, in s, ms, us or ns. Default: 100ms." },
 	{ 0, "raw-trace", OPTION_FLAG, AT(raw_trace), NULL,
 	  "Show a tracepoint's fields as they are, and not as the kernel prints them." },
+	{ 0 },
+};
+
+const struct option_spec elapsed_options[] = {
+	{ 0, "critical-path", OPTION_ATTACHED_TEXT, AT(critical_path), "THREAD",
+	  "Only what the end of the command waited for, across threads and processes; or that of a thread, "
+	  "by "
+	  "id or name. --time sets where the path starts and ends. It records as --wall does." },
+	{ 0, "latency", OPTION_FLAG, AT(latency), NULL,
+	  "Divide each sample by the number of threads that ran then, so that serial code stands out." },
 	{ 0 },
 };
 
@@ -230,6 +242,11 @@ static struct error *check(const struct input_settings *settings, bool records)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--wall says how to record, but there is no command"),
 			"add `-- COMMAND` or -p PID; a recording of `sonde record --wall` needs no flag");
+	if (settings->latency && settings->critical_path)
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "--latency and --critical-path are two ways to weigh the same time"),
+			"leave out one of them");
 	TRY(check_symfs(settings->symfs));
 	TRY(check_path("--vmlinux", settings->vmlinux));
 	return check_path("--kallsyms", settings->kallsyms);
@@ -302,7 +319,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	TRY_ALLOC(!session->attach.failed);
 	request->duration = settings->duration;
 	request->event = settings->event;
-	request->wall = settings->wall;
+	request->wall = settings->wall || settings->critical_path;
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;
 	request->call_graph = request->call_graph ? request->call_graph : "auto";
@@ -332,6 +349,9 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	}
 	if (session->columns.needs & NEEDS_ACCESSES && !request->memory_event)
 		request->memory_event = MEMORY_TIMER_EVENT;
+	request->wall |= session->columns.needs & NEEDS_WAKERS;
+	request->switches =
+		!request->wall && (settings->latency || session->columns.needs & NEEDS_PARALLELISM);
 	TRY(record_target(session, &status));
 	if (status && operands->command)
 		console_say("%s ended with status %d", operands->command[0], status);
@@ -375,6 +395,9 @@ bool input_is_stream(const char *path)
 
 static struct engine_options options_for(const struct input_settings *settings, struct session *session)
 {
+	struct elapsed_options elapsed = { settings->critical_path, session->columns.needs & NEEDS_WAKERS,
+					   session->columns.needs & NEEDS_PARALLELISM, settings->latency };
+
 	return (struct engine_options){
 		.path = session->path,
 		.fd = session->fd,
@@ -387,6 +410,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.merges_hybrid = settings->hybrid_merge ? settings->hybrid_merge == CHOICE_YES
 							: session->merges_hybrid,
 		.leaves_stacks = settings->mend == CHOICE_NO,
+		.elapsed = session->live ? (struct elapsed_options){ 0 } : elapsed,
 		.work = session->progress,
 		.live = session->live,
 		.records_itself = !session->live && (session->request.command || session->request.pids),
@@ -434,6 +458,13 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 			error_new(ERROR_USAGE, "a key is about data accesses, which are known only once a "
 					       "recording has ended"),
 			"use `sonde mem -p PID --duration 5`, or `sonde report` with the same keys");
+	if (needs & (NEEDS_WAKERS | NEEDS_PARALLELISM) && session->live)
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "wakers and parallelism are known only once a recording has ended"),
+			"use `sonde report -p PID --duration 5` with the same keys");
+	if (settings->latency)
+		TRY(column_list_labels(&(struct column_list){ { PARALLELISM_COLUMN }, 1 }, &options->labels));
 	options->threads |= needs & NEEDS_THREADS || settings->pids.count || settings->tids.count;
 	options->lines |= (needs & NEEDS_LINES) != 0;
 	options->inlines &= settings->inlines != CHOICE_NO;
@@ -484,9 +515,9 @@ static struct error *add_recording(const struct input_settings *settings, struct
 	return recordings_add(session->recordings, &part, sum);
 }
 
-struct error *input_collect(const struct input_settings *settings, struct session *session,
-			    const struct column_list *columns, struct collect_options options,
-			    struct profile *profile)
+static struct error *collect(const struct input_settings *settings, struct session *session,
+			     const struct column_list *columns, struct collect_options options,
+			     struct profile *profile)
 {
 	struct error *error = NULL;
 
@@ -502,6 +533,14 @@ struct error *input_collect(const struct input_settings *settings, struct sessio
 	const struct dictionary *sum = profile->dictionary;
 
 	return check_columns(session, columns, sum->events.items, sum->events.count, sum->info.path);
+}
+
+struct error *input_collect(const struct input_settings *settings, struct session *session,
+			    const struct column_list *columns, struct collect_options options,
+			    struct profile *profile)
+{
+	TRY(collect(settings, session, columns, options, profile));
+	return settings->latency ? profile_weigh_by_latency(profile, &PARALLELISM_COLUMN->label) : NULL;
 }
 
 struct error *input_warn(struct session *session)

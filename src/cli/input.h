@@ -13,7 +13,8 @@ struct input_settings {
 	const char *path; /* the last -i */
 	text_list paths; /* every -i */
 	struct option_number jobs;
-	bool force, wall;
+	bool force, wall, latency;
+	const char *critical_path;
 	text_list attach; /* every -p */
 	const char *duration, *event, *frequency, *record_flags, *jit;
 
@@ -45,8 +46,8 @@ extern const struct option_spec input_options[], filter_options[], frame_options
 			"Show an event on several kinds of core as one. " default_text                 \
 	}
 
-/* For a command that reads a profile by columns. Also over struct input_settings. */
-extern const struct option_spec column_options[];
+/* For a command that reads a profile by columns. Both are over struct input_settings too. */
+extern const struct option_spec column_options[], elapsed_options[];
 
 enum output_format {
 	FORMAT_TEXT,

@@ -2,6 +2,7 @@ cli_sources = files(
   'ending.c',
   'export_panels.c',
   'live_recorder.c',
+  'longest_waits.c',
   'fresh_recording.c',
   'heap.c',
   'input.c',

@@ -15,10 +15,6 @@ enum {
 };
 
 enum {
-	MAX_WAIT_PIECES = 1000000
-};
-
-enum {
 	MIN_SAMPLES_TO_SLICE = 1 << 17,
 	MIN_ENTRIES_FOR_A_THREAD = 1 << 12,
 	FETCH_AHEAD = 8
@@ -54,12 +50,15 @@ struct profile_part {
 	} key;
 	uint64_t addresses[STACK_MAX_DEPTH];
 	struct label_reader labels;
+	wall_pieces pieces;
+	const struct wall_piece *piece; /* among them, while its labels are read */
 };
 
 struct collector {
 	struct engine *engine;
 	struct collect_options options;
 	bool lists_samples;
+	enum wait_cut cuts_waits;
 	uint32_t kept_depth; /* after the frame filter, which needs whole stacks; or 0 */
 	VECTOR(struct profile_part *) parts; /* by worker */
 	struct label_tracepoints tracepoints;
@@ -153,18 +152,12 @@ static struct error *read_labels(const struct collector *collector, struct profi
 				     options->raw_trace,
 				     .engine = collector->engine,
 				     .timeline = collector->engine->timeline,
-				     .moment = moment };
+				     .moment = moment,
+				     .piece = part->piece };
 
 	part->key.context.labels = label_reader_read(&part->labels, &options->labels, input);
 	TRY_ALLOC(part->key.context.labels != NO_ID);
 	return NULL;
-}
-
-static struct error *refuse_quantum(void)
-{
-	return error_with_cure(
-		error_new(ERROR_USAGE, "a wait spans more than %d time quanta", MAX_WAIT_PIECES),
-		"give a longer --time-quantum");
 }
 
 static struct error *add_wait_by_quantum(const struct collector *collector, struct profile_part *part,
@@ -172,8 +165,7 @@ static struct error *add_wait_by_quantum(const struct collector *collector, stru
 {
 	uint64_t quantum = collector->options.time_quantum, end = piece.time;
 
-	if (piece.period / quantum > MAX_WAIT_PIECES)
-		return refuse_quantum();
+	TRY(wait_check_quantum(piece.period, quantum));
 	for (piece.time = sample_start(piece.event, end, piece.period); piece.time < end;
 	     piece.time += piece.period) {
 		piece.period = min_u64(quantum - piece.time % quantum, end - piece.time);
@@ -185,29 +177,26 @@ static struct error *add_wait_by_quantum(const struct collector *collector, stru
 }
 
 /* It starts from the whole sample again, since --time may have cut it. */
-static struct error *add_wall_by_quantum(const struct collector *collector, struct profile_part *part,
-					 const struct block_walk *walk, uint64_t moment, uint32_t depth)
+static struct error *add_wall_pieces(const struct collector *collector, struct profile_part *part,
+				     const struct block_walk *walk, uint64_t moment, uint32_t depth)
 {
-	uint64_t quantum = collector->options.time_quantum;
-	struct wall_sample wall;
-	struct sample whole;
+	struct wall_cuts cuts = engine_wall_cuts(collector->engine);
+	struct sample sample;
 
-	if (!sample_decode(&walk->record, walk->event, &whole) || !wall_sample_read(&whole, &wall))
+	cuts.quantum = collector->options.time_quantum;
+	cuts.waits = collector->cuts_waits;
+	if (!sample_decode(&walk->record, walk->event, &sample))
 		return NULL;
-	if ((whole.time - min_u64(wall.start, whole.time)) / quantum > MAX_WAIT_PIECES)
-		return refuse_quantum();
-	for (uint64_t from = wall.start, to; from < whole.time; from = to) {
-		struct sample piece = whole;
-
-		to = from + min_u64(quantum - from % quantum, whole.time - from);
-		if (!wall_clip(&piece, timeline_states(collector->engine->timeline),
-			       &collector->engine->filter->times, (struct span){ from, to }))
-			continue;
-		part->time = piece.time;
-		piece.time = from;
-		TRY(read_labels(collector, part, &piece, NULL, moment));
-		TRY(add(part, depth, piece.period));
+	TRY(wall_cut(&sample, &cuts, &part->pieces));
+	vector_for_each(piece, &part->pieces) {
+		part->piece = piece;
+		part->time = piece->end;
+		sample.time = piece->start;
+		sample.period = piece->period;
+		TRY(read_labels(collector, part, &sample, NULL, moment));
+		TRY(add(part, depth, piece->period));
 	}
+	part->piece = NULL;
 	return NULL;
 }
 
@@ -286,8 +275,8 @@ static struct error *add_sample(void *context, unsigned number, const struct blo
 		return add_branches(collector, part, worker, sample, task, moment);
 	TRY(place_frames(options, part, worker, sample, task, moment, &depth));
 	if (UNLIKELY(options->labels.count)) {
-		if (options->time_quantum && event_is_wall(sample->event))
-			return add_wall_by_quantum(collector, part, walk, moment, depth);
+		if ((options->time_quantum || collector->cuts_waits) && event_is_wall(sample->event))
+			return add_wall_pieces(collector, part, walk, moment, depth);
 		if (options->time_quantum &&
 		    sample_start(sample->event, sample->time, sample->period) < sample->time)
 			return add_wait_by_quantum(collector, part, *sample, moment, depth);
@@ -506,6 +495,8 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 
 	TRY_ALLOC(made);
 	*made = (struct collector){ engine, *options, collector_lists_samples(options, engine->metadata) };
+	for (size_t i = 0; i < options->labels.count; i++)
+		made->cuts_waits = max_u64(made->cuts_waits, options->labels.items[i]->cuts_waits);
 	if (engine_filters_frames(engine)) {
 		made->kept_depth = options->stacks ? options->max_depth : 1;
 		made->options.stacks = true;
@@ -552,6 +543,7 @@ void collector_discard(struct collector *collector)
 		map_free(&(*part)->weights);
 		vector_free(&(*part)->samples);
 		vector_free(&(*part)->shortcuts);
+		vector_free(&(*part)->pieces);
 		buffer_free(&(*part)->pending.bytes);
 		label_reader_free(&(*part)->labels);
 		(*part)->has_unchecked = false;

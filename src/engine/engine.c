@@ -209,12 +209,18 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	engine->scanner.timeline = engine->timeline;
 	if (options->trusts_any_owner)
 		timeline_trust_any_owner(engine->timeline);
-	if (options->keeps_states || engine->filter->times.count || engine->filter->time_shares.count)
+	engine->scanner.reads_all = elapsed_is_wanted(&options->elapsed);
+	if (options->keeps_states || engine->scanner.reads_all || engine->filter->times.count ||
+	    engine->filter->time_shares.count)
 		timeline_keep_states(engine->timeline);
 	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
 	TRY(metadata_check_events(engine->metadata));
-	return fit_filter(engine);
+	TRY(fit_filter(engine));
+	engine->elapsed.options = options->elapsed;
+	engine->clips = engine->filter->times.count || options->elapsed.critical_path ||
+			options->elapsed.only_running;
+	return elapsed_prepare(engine);
 }
 
 struct error *engine_open(const struct engine_options *options, struct engine **engine)
@@ -251,6 +257,7 @@ void engine_close(struct engine *engine)
 	dictionary_free(&engine->dictionary);
 	id_table_free(&engine->frame_index);
 	frame_filter_free(&engine->frame_filter);
+	elapsed_free(&engine->elapsed);
 	map_free(&engine->short_stack_places);
 	binaries_free(&engine->binaries);
 	image_shared_destroy(engine->binaries.search.shared);

@@ -11,6 +11,7 @@
 
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "engine/elapsed.h"
 #include "engine/symbolize.h"
 #include "engine/worker.h"
 #include "format/reader.h"
@@ -30,7 +31,8 @@ struct engine_options {
 	bool leaves_stacks; /* as they were recorded */
 	struct progress *work; /* or NULL */
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
-	bool keeps_states; /* see timeline_keep_states(); a filter with times implies it */
+	bool keeps_states; /* see timeline_keep_states(); a filter with times implies it, as does `elapsed` */
+	struct elapsed_options elapsed;
 	bool keep_mangled;
 	bool live; /* do not wait for the first sample; see engine/live_profile.h */
 };

@@ -4,6 +4,7 @@
 #include "engine/frame_filter.h"
 #include "engine/scanner.h"
 #include "engine/visit.h"
+#include "engine/wall_pieces.h"
 
 struct engine {
 	const struct metadata *metadata;
@@ -21,6 +22,8 @@ struct engine {
 	struct id_table frame_index; /* the dictionary's frames by their keys */
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
 	struct frame_filter frame_filter;
+	struct elapsed elapsed;
+	bool clips; /* its samples go through elapsed_admits() */
 	uint32_t seen_objects; /* for `symbolize.mapped_runtimes` */
 	uint32_t visited_samples;
 	bool will_merge_hybrid; /* once the events have their names */
@@ -47,19 +50,16 @@ MUST_USE struct error *engine_visit_blocks(struct engine *engine, const struct v
 /* Announces the visit of the whole recording. */
 void engine_announce_visit(struct engine *engine);
 
-/* Whether the event's samples are stretches of time, which --time cuts down. */
+/* Whether the event's samples are stretches of time, and are cut down. */
 static inline bool engine_clips(const struct engine *engine, const struct event *event)
 {
-	return UNLIKELY(engine->filter->times.count) && (event_is_off_cpu(event) || event_is_wall(event));
+	return UNLIKELY(engine->clips) && (event_is_off_cpu(event) || event_is_wall(event));
 }
 
-static inline bool engine_clip(const struct engine *engine, struct sample *sample)
+static inline struct wall_cuts engine_wall_cuts(const struct engine *engine)
 {
-	const spans *times = &engine->filter->times;
-
-	return event_is_wall(sample->event) ? wall_clip(sample, timeline_states(engine->timeline), times,
-							(struct span){ 0, UINT64_MAX })
-					    : wait_clip(sample, times);
+	return (struct wall_cuts){ timeline_states(engine->timeline), &engine->filter->times,
+				   engine_critical_path(engine), engine_wakers(engine) };
 }
 
 /* Decodes the sample that a walk stands at; false if it is damaged or not admitted. */
@@ -68,7 +68,7 @@ static inline bool engine_take_sample(const struct engine *engine, struct damage
 				      const struct block *block, uint32_t offset, struct sample *sample)
 {
 	if (LIKELY(sample_decode(record, event, sample)))
-		return (!engine_clips(engine, event) || engine_clip(engine, sample)) &&
+		return (LIKELY(!engine->clips) || elapsed_admits(engine, sample)) &&
 		       filter_admits_sample(engine->filter, sample);
 	if (!damage->count++ || block->position + offset < damage->first_position)
 		*damage = (struct damage){ damage->count, block->position + offset,

@@ -5,6 +5,7 @@ core_sources += files(
   'cures.c',
   'deferred.c',
   'direct_calls.c',
+  'elapsed.c',
   'engine.c',
   'findings.c',
   'frame_filter.c',
@@ -32,12 +33,14 @@ core_sources += files(
   'short_stacks.c',
   'skid.c',
   'stack.c',
+  'switches.c',
   'symbolize.c',
   'unwinding.c',
   'visit.c',
   'waits.c',
   'wall_frames.c',
   'wall_object.c',
+  'wall_pieces.c',
   'worker.c',
 )
 

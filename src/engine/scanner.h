@@ -43,6 +43,7 @@ struct scanner {
 	/* How many nanoseconds a live stream is held up for JIT functions; 0 for until their process ends. */
 	uint64_t jit_timeout;
 	bool eager; /* a batch can end before the first sample */
+	bool reads_all; /* in one batch, whatever the source */
 	struct progress *progress; /* or NULL */
 	/* Called once, when a long scan has met a sample in the kernel. May be NULL. */
 	void (*prefetch_kernel)(void *owner);

@@ -9,6 +9,10 @@
 /* The next piece is due after OFF_CPU_PIECE. The rest allows for records that the recorder stamps itself. */
 #define PIECE_TIMEOUT (2 * OFF_CPU_PIECE)
 
+enum {
+	MAX_WAIT_QUANTA = 1000000
+};
+
 static size_t offset_after(const struct event *event, uint64_t fields)
 {
 	return RECORD_HEADER_SIZE + sizeof(uint64_t) * __builtin_popcountll(event->attr.sample_type & fields);
@@ -115,21 +119,11 @@ bool wait_clip(struct sample *sample, const spans *times)
 	return sample->period;
 }
 
-bool wall_clip(struct sample *sample, const struct thread_states *states, const spans *times,
-	       struct span within)
+struct error *wait_check_quantum(uint64_t length, uint64_t quantum)
 {
-	const struct sample whole = *sample;
-	struct wall_sample wall;
-
-	sample->period = 0;
-	for (size_t i = 0; i < max_u64(times->count, 1) && wall_sample_read(&whole, &wall); i++) {
-		struct span span = times->count ? times->items[i] : within;
-		uint64_t to = min_u64(min_u64(span.last, within.last), whole.time);
-		uint64_t share =
-			thread_states_share(states, &whole, &wall, max_u64(span.first, within.first), to);
-
-		sample->period += share;
-		sample->time = share ? to : sample->time;
-	}
-	return sample->period;
+	if (!quantum || length / quantum <= MAX_WAIT_QUANTA)
+		return NULL;
+	return error_with_cure(
+		error_new(ERROR_USAGE, "a wait spans more than %d time quanta", MAX_WAIT_QUANTA),
+		"give a longer --time-quantum");
 }

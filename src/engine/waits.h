@@ -10,7 +10,6 @@
 #include "base/buffer.h"
 #include "base/interner.h"
 #include "profile/filter.h"
-#include "timeline/states.h"
 
 /* It starts zeroed. */
 struct waits {
@@ -40,9 +39,8 @@ void waits_free(struct waits *waits);
 /* Cuts a wait down to what lies in `times`, which are in order and apart. False if nothing does. */
 bool wait_clip(struct sample *sample, const spans *times);
 
-/* The same for a sample of wall-time, and for no more than lies `within`. No `times` stands for all. */
-bool wall_clip(struct sample *sample, const struct thread_states *states, const spans *times,
-	       struct span within);
+/* Refuses to cut a wait into too many quanta. `quantum` may be 0. */
+MUST_USE struct error *wait_check_quantum(uint64_t length, uint64_t quantum);
 
 /* Writes the sample's time and period into the bytes of its record. */
 void wait_store(uint8_t *record, const struct sample *sample);

@@ -5,11 +5,13 @@
 static uint32_t place_label(struct worker *worker, const struct wall_sample *wall)
 {
 	const struct object *labels = timeline_wall_labels(worker->timeline);
+	bool is_in_doubt = worker->lacks_wakers && wall_may_wait_for_thread(wall->state, wall->wait_kind);
 
-	if (!labels || (wall->origin != STACK_NONE && !wall->is_in_kernel))
+	if (!labels || (wall->origin != STACK_NONE && !wall->is_in_kernel && !is_in_doubt))
 		return NO_ID;
 
-	enum wall_label label = wall->is_in_kernel		? WALL_LABEL_KERNEL
+	enum wall_label label = is_in_doubt			? WALL_LABEL_UNKNOWN_WAKER
+				: wall->is_in_kernel		? WALL_LABEL_KERNEL
 				: wall->state == THREAD_UNKNOWN ? WALL_LABEL_LOST
 								: WALL_LABEL_NO_STACK;
 	struct frame_key key = { labels, NULL, (uint64_t)label << 32, PERF_RECORD_MISC_USER,

@@ -85,10 +85,10 @@ void event_set_name(struct event *event, const char *name)
 	event->name = name;
 	event->counts_cycles = strstr(name, "cycles");
 	event->is_ibs = strstr(name, "ibs_");
-	event->meaning = !strcmp(name, OFF_CPU_EVENT) ? SAMPLE_IS_WAIT
-			 : !strcmp(name, WALL_EVENT)  ? SAMPLE_IS_WALL
-			 : !strcmp(name, CALL_EVENT)  ? SAMPLE_IS_CALL
-						      : SAMPLE_IS_COUNT;
+	event->meaning = !strcmp(name, OFF_CPU_EVENT)					   ? SAMPLE_IS_WAIT
+			 : !strcmp(name, WALL_EVENT) || !strcmp(name, CRITICAL_PATH_EVENT) ? SAMPLE_IS_WALL
+			 : !strcmp(name, CALL_EVENT)					   ? SAMPLE_IS_CALL
+											   : SAMPLE_IS_COUNT;
 	event->unit = event->meaning == SAMPLE_IS_WAIT || event_counts_cpu_time(event) ? UNIT_NANOSECONDS
 										       : UNIT_EVENTS;
 }

@@ -60,6 +60,7 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 /* A recording has no field for an event's meaning, so these names mark it. */
 #define OFF_CPU_EVENT "offcpu-time"
 #define WALL_EVENT "wall-time"
+#define CRITICAL_PATH_EVENT "critical-path" /* what a reader calls the part of WALL_EVENT on that path */
 #define CALL_EVENT "function-entries"
 
 /* Also sets the event's meaning and unit, from the name and the attr. The name is not copied. */

@@ -118,6 +118,15 @@ bool wall_sample_read(const struct sample *sample, struct wall_sample *wall)
 	return !raw.overrun && wall->state < THREAD_STATE_COUNT && wall->origin <= STACK_NONE;
 }
 
+bool sample_is_of_running_thread(const struct sample *sample)
+{
+	struct wall_sample wall;
+
+	if (event_is_wall(sample->event))
+		return wall_sample_read(sample, &wall) && wall.state == THREAD_RUNNING;
+	return !event_is_off_cpu(sample->event) && sample->tid > 0;
+}
+
 void wall_sample_set_start(const struct sample *sample, uint64_t start)
 {
 	memcpy((uint8_t *)sample->raw.bytes + WALL_START_AT, &start, sizeof(start));

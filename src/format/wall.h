@@ -115,6 +115,9 @@ struct wall_sample {
 /* Returns false for a sample of another event, or a damaged one. `object` points into the sample. */
 bool wall_sample_read(const struct sample *sample, struct wall_sample *wall);
 
+/* False for a sample of a wait, of the time in a run queue, and of the idle task. */
+bool sample_is_of_running_thread(const struct sample *sample);
+
 /* Changes the bytes of a sample that was made on this machine. */
 void wall_sample_set_start(const struct sample *sample, uint64_t start);
 

@@ -13,6 +13,7 @@ struct engine;
 struct tracepoints;
 struct kernel_namer;
 struct timeline;
+struct wall_piece;
 
 /* Has no padding, so that it can be interned. */
 struct label_value {
@@ -37,6 +38,14 @@ struct label_input {
 	const struct engine *engine; /* that reads `sample`, or NULL */
 	const struct timeline *timeline;
 	uint64_t moment; /* the sample's */
+	const struct wall_piece *piece; /* that `sample` was cut down to, or NULL; see engine/wall_pieces.h */
+};
+
+/* How finely a sample that stands for several waits is cut. */
+enum wait_cut {
+	CUT_NO_WAITS,
+	CUT_BY_WAKER,
+	CUT_EACH_WAIT
 };
 
 /* Has no padding. */
@@ -51,6 +60,7 @@ struct label {
 	struct error *(*check)(const struct label *label, const struct metadata *metadata,
 			       const struct tracepoints *tracepoints);
 	bool reads_tracepoints;
+	enum wait_cut cuts_waits;
 
 	/*
 	 * Only for a label about the sample's access to data, which is known once the recording has ended. It

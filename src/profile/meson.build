@@ -3,6 +3,7 @@ core_sources += files(
   'data.c',
   'dictionary.c',
   'filter.c',
+  'latency.c',
   'merge.c',
   'profile.c',
   'selection.c',

@@ -45,6 +45,7 @@ void profile_free(struct profile *profile)
 	vector_free(&profile->entries);
 	vector_free(&profile->samples);
 	vector_free(&profile->figures);
+	vector_free(&profile->plain_periods);
 	vector_free(&profile->totals);
 	*profile = (struct profile){ 0 };
 }

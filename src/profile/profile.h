@@ -68,6 +68,7 @@ struct profile {
 	VECTOR(struct profile_entry) entries;
 	profile_samples samples; /* if asked for; in no order */
 	VECTOR(struct access_figures) figures; /* by entry, in a profile of accesses; else empty */
+	u64_vector plain_periods; /* by entry, after profile/latency.h has changed the weights; else empty */
 	bool wants_slicing; /* some of its samples may be merged, and a sum merges the rest */
 	VECTOR(struct weight) totals; /* by event */
 	VECTOR(struct arena) arenas; /* hold the entries' keys, unless those are borrowed */

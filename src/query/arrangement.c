@@ -109,6 +109,8 @@ static struct error *fill_run(const struct arranger *arranger, struct run *run, 
 
 		weight_add(&sum->self, row->self);
 		weight_add(&sum->total, row->total);
+		sum->plain_self += row->plain_self;
+		sum->plain_total += row->plain_total;
 		sum->kernel_period += row->kernel_period;
 		sum->user_period += row->user_period;
 		run->line.row = row < run->line.row ? row : run->line.row;

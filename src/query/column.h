@@ -83,7 +83,9 @@ enum column_needs {
 	NEEDS_THREADS = 1,
 	NEEDS_LINES = 2,
 	NEEDS_BRANCHES = 4,
-	NEEDS_ACCESSES = 8
+	NEEDS_ACCESSES = 8,
+	NEEDS_WAKERS = 16,
+	NEEDS_PARALLELISM = 32
 };
 
 /* What a recording must have for a column to be of use. */

@@ -235,7 +235,7 @@ static void order_rows(struct table *table, const struct table_options *options)
 	}
 }
 
-struct error *table_build(struct table *table, const struct grouping *grouping,
+static struct error *fill(struct table *table, const struct grouping *grouping,
 			  const struct table_options *options)
 {
 	const struct profile *profile = grouping->profile;
@@ -245,7 +245,45 @@ struct error *table_build(struct table *table, const struct grouping *grouping,
 		TRY_ALLOC(vector_push(&table->sections,
 				      (struct section){ profile_event(profile, i), profile->totals.items[i],
 							.lost = profile->dictionary->lost.items[i] }));
-	TRY(count(table, options));
+	return count(table, options);
+}
+
+/*
+ * Counts the same stacks once more, which makes the same rows in the same order. No other table pays for it.
+ */
+static struct error *add_plain_periods(struct table *table, const struct table_options *options)
+{
+	const struct profile *weighed = table->grouping->profile;
+	CLEANUP(profile_free) struct profile profile = { 0 };
+	CLEANUP(table_free) struct table plain = { 0 };
+	struct grouping grouping = *table->grouping;
+
+	TRY(profile_reset_like(&profile, weighed));
+	for (size_t i = 0; i < weighed->entries.count; i++) {
+		struct profile_entry entry = weighed->entries.items[i];
+
+		entry.weight.period = weighed->plain_periods.items[i];
+		TRY(profile_borrow(&profile, &entry));
+	}
+	grouping.profile = &profile;
+	TRY(fill(&plain, &grouping, options));
+	for (size_t i = 0; i < plain.rows.count; i++) {
+		table->rows.items[i].plain_self = plain.rows.items[i].self.period;
+		table->rows.items[i].plain_total = plain.rows.items[i].total.period;
+	}
+	for (size_t i = 0; i < plain.sections.count; i++) {
+		table->sections.items[i].plain_all = plain.sections.items[i].all.period;
+		table->sections.items[i].plain_admitted = plain.sections.items[i].admitted.period;
+	}
+	return NULL;
+}
+
+struct error *table_build(struct table *table, const struct grouping *grouping,
+			  const struct table_options *options)
+{
+	TRY(fill(table, grouping, options));
+	if (grouping->profile->plain_periods.count)
+		TRY(add_plain_periods(table, options));
 	order_rows(table, options);
 	return NULL;
 }

@@ -9,6 +9,7 @@ struct row {
 	struct weight self;
 	struct weight total; /* a sample counts once, however often the row is in its stack */
 	uint64_t kernel_period, user_period; /* parts of `self`, with `by_mode` */
+	uint64_t plain_self, plain_total; /* the periods before they were weighed by latency, if they were */
 	uint32_t depth; /* the fewest callers that it has in any stack */
 	bool only_inlined;
 };
@@ -18,6 +19,7 @@ struct section {
 	const struct event *event;
 	struct weight all; /* within the filters on time and CPU, which is what shares are of */
 	struct weight admitted; /* the samples that count for any row */
+	uint64_t plain_all, plain_admitted; /* as in a row */
 	uint64_t lost;
 	struct row *rows; /* heaviest first */
 	size_t row_count;

@@ -1,5 +1,6 @@
 #include "timeline/critical_path.h"
 
+#include "base/search.h"
 #include "timeline/wait_reach.h"
 
 enum {
@@ -140,6 +141,33 @@ static struct error *walk_back(struct walk *walk)
 	return NULL;
 }
 
+static int compare_by_life(const void *left, const void *right)
+{
+	const struct path_span *a = left, *b = right;
+
+	return COMPARE(a->life, b->life) ?: COMPARE(a->start, b->start);
+}
+
+static struct error *index_by_life(struct critical_path *path)
+{
+	vector_for_each(span, &path->spans)
+		TRY_ALLOC(vector_push(&path->by_life, *span));
+	if (path->by_life.count)
+		qsort(path->by_life.items, path->by_life.count, sizeof(struct path_span), compare_by_life);
+	return NULL;
+}
+
+const struct path_span *critical_path_next(const struct critical_path *path, const struct thread_life *life,
+					   uint64_t time)
+{
+	const struct path_span *spans = path->by_life.items;
+	size_t count = life ? path->by_life.count : 0;
+	size_t index = search_boundary(
+		i, 0, count, spans[i].life < life || (spans[i].life == life && spans[i].end <= time));
+
+	return index < count && spans[index].life == life ? &spans[index] : NULL;
+}
+
 struct error *critical_path_find(struct critical_path *path, const struct wakers *wakers,
 				 const struct thread_life *life, uint64_t from, uint64_t to)
 {
@@ -151,5 +179,5 @@ struct error *critical_path_find(struct critical_path *path, const struct wakers
 	struct error *error = walk_back(&walk);
 
 	vector_free(&walk.chain);
-	return error;
+	return error ?: index_by_life(path);
 }

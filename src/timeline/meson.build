@@ -4,6 +4,7 @@ core_sources += files(
   'fork_index.c',
   'managed.c',
   'object.c',
+  'parallelism.c',
   'range_history.c',
   'retried_waits.c',
   'space.c',

@@ -1,7 +1,7 @@
 /*
  * A thread that wants Python's GIL waits for 5 ms, asks the holder to let go, and waits again. A timer ends
- *the long wait, and only the short one after it has a waker. What tells that from a sleep is the hand-over:
- *right after the timeout, a thread of the same process stops running.
+ * the long wait, and only the short one after it has a waker. What tells that from a sleep is the hand-over:
+ * right after the timeout, a thread of the same process stops running.
  *
  *	waiter   ---- blocked, times out ---- runs - blocked - runs ----------
  *	holder   ---- runs -------------------------------- ^ blocked --------

@@ -114,9 +114,8 @@ const struct stretch *thread_life_stretch_at(const struct thread_life *life, uin
 		       : NULL;
 }
 
-/* Counts the stretches whose flags, as far as `mask` covers them, are `flags`. */
-static uint64_t time_in(const struct thread_life *life, uint8_t state, uint8_t mask, uint8_t flags,
-			uint64_t from, uint64_t to)
+uint64_t thread_life_time_in(const struct thread_life *life, enum thread_state state, uint64_t from,
+			     uint64_t to)
 {
 	uint64_t sum = 0;
 
@@ -124,45 +123,10 @@ static uint64_t time_in(const struct thread_life *life, uint8_t state, uint8_t m
 	     from < to && i < life->stretches.count && life->stretches.items[i].start < to; i++) {
 		const struct stretch *stretch = &life->stretches.items[i];
 
-		if (stretch->state == state && !((stretch->flags ^ flags) & mask))
+		if (stretch->state == state)
 			sum += min_u64(stretch->end, to) - max_u64(stretch->start, from);
 	}
 	return sum;
-}
-
-uint64_t thread_life_time_in(const struct thread_life *life, enum thread_state state, uint64_t from,
-			     uint64_t to)
-{
-	return time_in(life, state, 0, 0, from, to);
-}
-
-uint64_t thread_states_share(const struct thread_states *states, const struct sample *sample,
-			     const struct wall_sample *wall, uint64_t from, uint64_t to)
-{
-	uint64_t start = wall->start, end = sample->time;
-
-	if (from <= start && end <= to)
-		return sample->period;
-	from = max_u64(from, start);
-	to = min_u64(to, end);
-	if (from >= to)
-		return 0;
-
-	const struct thread_life *life = thread_states_find(states, sample->tid, end - 1);
-	uint64_t before = 0, within = 0, whole = 0;
-
-	if (life) {
-		before = time_in(life, wall->state, STRETCH_CLASS, wall->flags, start, from);
-		within = time_in(life, wall->state, STRETCH_CLASS, wall->flags, from, to);
-		whole = before + within + time_in(life, wall->state, STRETCH_CLASS, wall->flags, to, end);
-	}
-	if (!whole) {
-		before = from - start;
-		within = to - from;
-		whole = end - start;
-	}
-	return (uint64_t)((unsigned __int128)sample->period * (before + within) / whole) -
-	       (uint64_t)((unsigned __int128)sample->period * before / whole);
 }
 
 void thread_states_free(struct thread_states *states)

@@ -62,11 +62,4 @@ const struct stretch *thread_life_stretch_at(const struct thread_life *life, uin
 uint64_t thread_life_time_in(const struct thread_life *life, enum thread_state state, uint64_t from,
 			     uint64_t to);
 
-/*
- * How much of a wall-time sample's period lies from `from` up to `to`. The parts for adjoining spans add up
- * exactly. Without the thread's stretches, the period is taken to be spread evenly over the window.
- */
-uint64_t thread_states_share(const struct thread_states *states, const struct sample *sample,
-			     const struct wall_sample *wall, uint64_t from, uint64_t to);
-
 void thread_states_free(struct thread_states *states);

@@ -67,7 +67,8 @@ void timeline_destroy(struct timeline *timeline)
 
 static struct error *add_wall_labels(struct timeline *timeline)
 {
-	static const char *const names[WALL_LABEL_COUNT] = { "[no stack]", "[kernel]", "[lost records]" };
+	static const char *const names[WALL_LABEL_COUNT] = { "[no stack]", "[kernel]", "[lost records]",
+							     "[unknown waker]" };
 	struct managed_functions *labels = &timeline->wall_labels;
 	const struct object *object;
 

@@ -37,6 +37,7 @@ tool_sources += files(
   'report/json.c',
   'report/text.c',
   'report/top_text.c',
+  'report/waits.c',
   'script/code.c',
   'script/fields.c',
   'script/frames.c',

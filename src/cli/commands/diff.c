@@ -362,6 +362,7 @@ static const struct option_group groups[] = {
 	{ "Diff", diff_options, 0 },
 	{ "Filters", filter_options, AT(input) },
 	{ "Frames", frame_options, AT(input) },
+	{ "Elapsed time", elapsed_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "Names", naming_options, AT(input) },
 	{ 0 },

@@ -271,6 +271,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 static const struct option_group groups[] = {
 	{ "Export", export_options, 0 },
 	INPUT_OPTION_GROUPS(struct settings, input),
+	{ "Elapsed time", elapsed_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ 0 },
 };

@@ -255,6 +255,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	settings->frequency = request->frequency;
 	settings->jit = request->jit;
 	settings->sampling.wall = request->wall;
+	settings->sampling.switch_events = request->switches;
 	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
 	settings->compression = request->breakpoints && request->breakpoints->every_call ? "1" : NULL;
 	settings->scope.pids = request->pids;

@@ -4,6 +4,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/inspect.h"
+#include "cli/longest_waits.h"
 #include "cli/options/table.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
@@ -18,11 +19,12 @@
 #include "view/report/csv.h"
 #include "view/report/json.h"
 #include "view/report/text.h"
+#include "view/report/waits.h"
 
 struct settings {
 	struct input_settings input;
 	struct table_settings table;
-	const char *format, *graph, *percentage, *separator;
+	const char *format, *graph, *percentage, *separator, *waits;
 	enum choice children;
 	bool inverted, branches, quiet, hide_unnamed, full_paths;
 	bool header, header_only, stats, dump, stdio, tui;
@@ -44,6 +46,8 @@ static const struct option_spec report_options[] = {
 	{ 'G', "inverted", OPTION_FLAG, AT(inverted), NULL, "The same as -g caller." },
 	{ 'b', "branch-stack", OPTION_FLAG, AT(branches), NULL,
 	  "Count the recorded branches by source and target, in place of the samples." },
+	{ 0, "waits", OPTION_ATTACHED_TEXT, AT(waits), "N",
+	  "List the longest single waits of --wall, with their times, stacks and wakers. Default: 10." },
 	{ 0, "percentage", OPTION_TEXT, AT(percentage), "KIND",
 	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
 	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
@@ -78,6 +82,7 @@ static struct error *parse_style(const struct settings *settings, struct column_
 {
 	*style = (struct report_style){
 		.quiet = settings->quiet,
+		.latency = settings->input.latency,
 		.relative = settings->percentage && !strcmp(settings->percentage, "relative"),
 		.separator = settings->separator,
 		.graph = { GRAPH_TREE, GRAPH_PERCENT, GRAPH_BY_FUNCTION,
@@ -136,6 +141,7 @@ static struct error *write_text(const struct settings *settings, const struct se
 
 	if (settings->header)
 		TRY(header_print(&out, engine_metadata(session->engine)));
+	critical_path_print_heading(&out, settings->quiet ? NULL : session->engine);
 
 	CLEANUP(pager_finish) struct pager pager = pager_start();
 
@@ -198,6 +204,7 @@ static struct error *run_tui(const struct settings *settings, struct session *se
 				       .hide_unnamed = settings->hide_unnamed,
 				       .symfs = settings->input.symfs };
 
+	options.style.latency = false;
 	options.style.children &= settings->children == CHOICE_YES;
 
 	struct error *error = profile->entries.count ? screen_open(&screen, &options) : NULL;
@@ -321,6 +328,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	CLEANUP(session_free) struct session session = { .merges = true };
 	enum output_format format;
 	struct report_style style;
+	size_t waits = 0;
 
 	(void)status;
 	TRY(input_parse_format(settings->format, TEXT_JSON_OR_CSV, &format));
@@ -342,6 +350,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	/* A spreadsheet can work out shares, but not counts. */
 	if (format == FORMAT_CSV && !style.only_listed)
 		style.sample_counts = style.periods = true;
+	if (settings->waits)
+		TRY(longest_waits_prepare(settings->waits, &settings->input, format, &session, &waits));
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	if (session.paths.count &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))
@@ -357,13 +367,15 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	}
 	session.merges_hybrid = format != FORMAT_TEXT || wants_tui(settings, &style);
 	TRY(input_open(&settings->input, &session));
-	return report(settings, &session, format, &style);
+	return waits ? longest_waits_report(&settings->input, &session, format, waits, settings->quiet)
+		     : report(settings, &session, format, &style);
 }
 
 static const struct option_group groups[] = {
 	{ "Report", report_options, 0 },
 	{ "Table", table_options, AT(table) },
 	INPUT_OPTION_GROUPS(struct settings, input),
+	{ "Elapsed time", elapsed_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "The recording itself", inspect_options, 0 },
 	{ 0 },
@@ -383,6 +395,7 @@ const struct command report_command = {
 		"  sonde report --frames own -- python3 a.py  only your own functions, with their libraries' "
 		"cost\n"
 		"  sonde report -p 1234 --duration 5          record a running process for 5 s\n"
+		"  sonde report --critical-path -- make -j8   what the end of the command waited for\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
 		"  sonde report --sort srcline --format json  cost by source line, for a script\n"

@@ -32,6 +32,7 @@ static const struct option_spec event_options[] = {
 	  "Also record where threads wait, and how long; stacks are by auto unless --call-graph is given." },
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
 	  "Also record each context switch." },
+	{ 0, "latency", OPTION_FLAG, AT(sampling.switch_events), NULL, "The same, for `report --latency`." },
 	{ 0, "inherit", OPTION_FLAG, AT(inherits), NULL,
 	  "With -t, include the threads and children that it starts." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,

@@ -69,6 +69,8 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 			error_new(ERROR_USAGE, "here -F names the columns, and '%s' is none", fields),
 			"if it was meant for recording, write --freq HZ");
 	style->only_listed = fields && *fields != '+';
+	if (style->latency)
+		TRY(column_registry_add(registry, latency_columns));
 	TRY(column_registry_add(registry, figure_columns));
 	if (fields)
 		TRY(column_registry_parse(registry, fields + !style->only_listed, "--fields", &style->listed,
@@ -76,7 +78,8 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 	if (sort || !style->only_listed)
 		TRY(input_parse_sort(registry, sort, usual_keys, &sorted, &style->joined));
 	if (style->only_listed || column_list_has(&sorted, OVERHEAD_COLUMN) ||
-	    column_list_has(&sorted, CHILDREN_COLUMN)) {
+	    column_list_has(&sorted, CHILDREN_COLUMN) || column_list_has(&sorted, LATENCY_COLUMN) ||
+	    column_list_has(&sorted, PLAIN_OVERHEAD_COLUMN)) {
 		style->order = sorted;
 		TRY(add_all(&style->order, &style->listed));
 	}

@@ -22,6 +22,15 @@ const struct column figure_columns[] = {
 	{ 0 },
 };
 
+const struct column latency_columns[] = {
+	{ "latency", "Latency", COLUMN_SHARE, .width = SHARE_WIDTH, FIGURE(self.period) },
+	{ "overhead", "Overhead", COLUMN_SHARE, .width = SHARE_WIDTH, FIGURE(plain_self) },
+	{ "period", "Period", COLUMN_NUMBER, .width = COUNT_WIDTH, FIGURE(plain_self) },
+	{ "latency_period", "Latency Period", COLUMN_NUMBER, .width = sizeof("Latency Period") - 1,
+	  FIGURE(self.period) },
+	{ 0 },
+};
+
 static size_t offset_of(const struct column *column)
 {
 	return *(const size_t *)column->data;

@@ -9,17 +9,22 @@ static void print_row(struct json *json, const struct report_sheet *report, size
 {
 	const struct line *line = &report->arrangement.lines.items[index];
 	const struct row *row = line->figures;
+	bool latency = report->style->latency;
 
 	json_row(json);
 	json_table_cells(json, &report->sheet, index);
 	if (line->row->only_inlined && column_list_has(&report->style->sort, SYMBOL_COLUMN))
 		json_bool(json, "inlined", true);
 	json_unsigned(json, "self_samples", row->self.samples);
-	json_unsigned(json, "self_period", row->self.period);
+	json_unsigned(json, "self_period", latency ? row->plain_self : row->self.period);
+	if (latency)
+		json_unsigned(json, "latency_period", row->self.period);
 	if (report->style->hierarchy)
 		return;
 	json_unsigned(json, "total_samples", row->total.samples);
-	json_unsigned(json, "total_period", row->total.period);
+	json_unsigned(json, "total_period", latency ? row->plain_total : row->total.period);
+	if (latency)
+		json_unsigned(json, "total_latency_period", row->total.period);
 }
 
 static struct error *write_section(struct json *json, struct report_sheet *report,
@@ -31,7 +36,9 @@ static struct error *write_section(struct json *json, struct report_sheet *repor
 	json_row(json);
 	json_text(json, "name", section->event->name);
 	json_unsigned(json, "samples", section->all.samples);
-	json_unsigned(json, "period", section->all.period);
+	json_unsigned(json, "period", report->style->latency ? section->plain_all : section->all.period);
+	if (report->style->latency)
+		json_unsigned(json, "latency_period", section->all.period);
 	json_unsigned(json, "lost", section->lost);
 	json_array(json, "rows");
 	for (size_t i = 0; i < sheet->row_count; i++) {

@@ -17,9 +17,14 @@ void report_style_update_sort(struct report_style *style)
 struct error *report_style_columns(const struct report_style *style, struct column_list *columns)
 {
 	const struct column *usual[] = { style->children && !style->only_listed ? CHILDREN_COLUMN : NULL,
-					 style->only_listed ? NULL : OVERHEAD_COLUMN,
+					 style->only_listed ? NULL
+					 : style->latency   ? LATENCY_COLUMN
+							    : OVERHEAD_COLUMN,
+					 style->latency && !style->only_listed ? PLAIN_OVERHEAD_COLUMN : NULL,
 					 style->sample_counts ? SAMPLES_COLUMN : NULL,
-					 style->periods ? PERIOD_COLUMN : NULL };
+					 !style->periods  ? NULL
+					 : style->latency ? PLAIN_PERIOD_COLUMN
+							  : PERIOD_COLUMN };
 
 	for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
 		if (usual[i] && !(style->only_listed && column_list_has(&style->listed, usual[i])))
@@ -41,6 +46,9 @@ static struct cell cell_at(const struct sheet *sheet, size_t row, const struct s
 
 	if (column->column == &event_column)
 		return (struct cell){ section->event->name, .is_known = true };
+	if (column->column == PLAIN_OVERHEAD_COLUMN)
+		return figure_cell(column->column, &line->figures[column->index],
+				   report->style->relative ? section->plain_admitted : section->plain_all);
 	if (column->column->is_figure)
 		return figure_cell(column->column, &line->figures[column->index],
 				   report_whole(report->style, section).period);

@@ -15,6 +15,7 @@ struct report_style {
 	size_t leading; /* the one among them that orders the rows */
 	size_t widths[MAX_COLUMNS]; /* of the columns as shown; 0 for the usual */
 	bool children; /* rows for callers, and a column for inclusive cost */
+	bool latency; /* the profile is weighed by it */
 	bool sample_counts, periods;
 	bool quiet; /* rows only */
 	bool relative; /* shares are of what the filters admit */
