@@ -23,7 +23,7 @@ struct ranked_thread {
 
 static size_t group_count(const struct ring_groups *groups)
 {
-	return groups->rings.count / groups->own->rings.count;
+	return groups->rings.count / groups->cpu_count;
 }
 
 struct error *ring_groups_init(struct ring_groups *groups, const struct counters *own)
@@ -31,6 +31,7 @@ struct error *ring_groups_init(struct ring_groups *groups, const struct counters
 	size_t descriptors = 0;
 
 	groups->own = own;
+	groups->cpu_count = own->rings.count;
 	vector_for_each(counter, &own->events)
 		descriptors += counter->descriptors.count;
 	groups->loads.of[0] = descriptors / own->rings.count;
@@ -41,7 +42,7 @@ struct error *ring_groups_init(struct ring_groups *groups, const struct counters
 
 void ring_groups_free(struct ring_groups *groups)
 {
-	for (size_t i = groups->own ? groups->own->rings.count : 0; i < groups->rings.count; i++) {
+	for (size_t i = groups->cpu_count; i < groups->rings.count; i++) {
 		ring_unmap(&groups->rings.items[i].ring);
 		close(groups->rings.items[i].fd);
 	}
@@ -137,7 +138,7 @@ struct error *ring_groups_assign(struct ring_groups *groups, const struct counte
 				places.items[interner_find(&tids, &descriptor->tid, sizeof(descriptor->tid))];
 
 			TRY(counters_set_output(counters, counter, descriptor,
-						groups->rings.items + group * groups->own->rings.count));
+						groups->rings.items + group * groups->cpu_count));
 		}
 	}
 	return NULL;

@@ -20,7 +20,8 @@ struct group_loads {
 };
 
 struct ring_groups {
-	const struct counters *own;
+	const struct counters *own; /* closed before the groups are freed */
+	size_t cpu_count;
 	cpu_rings rings; /* by group, and in each as the recording has them */
 	struct group_loads loads; /* other threads read them atomically */
 };
