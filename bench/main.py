@@ -25,6 +25,7 @@ import reading
 import runtimes
 import scaling
 import values
+import waiting
 from measure import Settings
 from table import Row, heading_lines, row_line
 from workspace import SONDE, Unavailable, progress, run_cacheless
@@ -36,7 +37,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top,
                  addresses.memory, values.values_slowdown, values.values_available,
-                 runtimes.python, runtimes.javac, runtimes.eslint)}
+                 runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

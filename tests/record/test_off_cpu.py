@@ -87,7 +87,7 @@ def test_being_preempted_is_not_waiting(sonde):
 @pytest.mark.skipif(PARANOID != 2, reason="the level that allows only user space")
 def test_without_privilege_it_says_what_is_needed(unprivileged):
     said = unprivileged.sonde("record", "--off-cpu", "true", status=1).stderr
-    assert "context switches" in said and "kernel.perf_event_paranoid=1" in said
+    assert "context switches" in said and "kernel.perf_event_paranoid=1" in said and "use --wall" in said
     assert not (unprivileged.directory / "perf.data").exists()
 
 
