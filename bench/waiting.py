@@ -12,7 +12,9 @@ def wall(settings: Settings) -> Iterator[Row]:
     """a server and its client with 20,000 context switches a second, under --wall"""
     build: Command = ["gcc", "-O2", "-g", "-pthread", ROOT / "bench" / "switching.c", "-o", "switching"]
     directory = kept("switching", lambda directory: run_step(build, directory))
-    for place, prefix in (("on any CPUs", []), ("on one CPU", ["taskset", "-c", str(min(os.sched_getaffinity(0)))])):
+    prefixes: dict[str, Command] = {"on any CPUs": [],
+                                    "on one CPU": ["taskset", "-c", str(min(os.sched_getaffinity(0)))]}
+    for place, prefix in prefixes.items():
         program: Command = [*prefix, directory / "switching"]
         server: Command = [*program, run_step(program, directory).strip()]
         costs = extra_costs({"nothing": server, "sonde": [SONDE, "record", "--wall", "--", *server]},

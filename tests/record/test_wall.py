@@ -93,6 +93,7 @@ def test_each_kind_of_wait_has_its_time_its_stack_and_its_object(user):
         "receiving": ("network", "TCP N.0.0.1:N to N.0.0.1:N"), "reaping": ("child", "")}
     assert waits["receiving"]["wait_object"].endswith(f":{truth['port']}")
     assert (waits["file_locking"]["wait_kind"], waits["file_locking"]["wait_object"]) == ("lock", str(program))
+    assert "wall-time: blocked, own stack, lock: table_lock\n" in sonde("script", "-F", "+trace").stdout
     assert waits["joining"]["wait_kind"] == "child"
     callers = [frame["symbol"] for frame in waits["with_alloca"]["stack"] if frame["dso"] == str(program)]
     assert callers == ["rest", "with_many_arguments", "with_alloca", "with_large_frame", "worker", "run_task"]
@@ -135,6 +136,11 @@ def test_time_in_a_kernel_that_cannot_be_sampled_is_kept(unprivileged, compile):
         assert found["calling"] == pytest.approx(truth["calling"], rel=0.05)
 
 
+def test_short_threads_keep_their_time_and_need_no_warning(sonde, compile):
+    assert "warning" not in sonde("record", "--wall", compile("elapsed.c", BARE), "churn", 300).stderr
+    assert len(times_by(sonde, "tid", "--where", "state=running")) == 301
+
+
 @pytest.mark.parametrize("flags, compiler, method", [
     (BARE, "gcc", "--off-cpu"),
     ("-O2 -pthread -fno-omit-frame-pointer -fstack-clash-protection", "gcc", "--wall"),
@@ -145,11 +151,15 @@ def test_a_hung_program_has_whole_stacks_from_the_start(sonde, compile, flags, c
     if method == "--off-cpu" and not IS_PRIVILEGED and PARANOID > 1:
         pytest.skip("context switches need privilege")
     with running(program_in(sonde, compile("elapsed.c", flags, compiler)), "hang", 50) as hung:
-        wait_until(lambda: Path(f"/proc/{hung.pid}/stat").read_text().split()[2] == "S")
+        tasks = list(Path(f"/proc/{hung.pid}/task").iterdir())
+        wait_until(lambda: all((task / "stat").read_text().split()[2] == "S" for task in tasks))
+        start = time.monotonic_ns()
         sonde("record", *method.split(), "-p", hung.pid, "--duration", "0.2")
+        elapsed = time.monotonic_ns() - start
     samples = records_of(sonde, "sample")
     assert len({sample["tid"] for sample in samples}) == len(samples) == 51
-    assert all(0.19e9 < sample["period"] < 1e9 and "stack_end" not in sample for sample in samples)
+    assert [sample for sample in samples if "stack_end" in sample] == []
+    assert [sample["period"] for sample in samples if not 0.19e9 < sample["period"] < elapsed] == []
     [main] = [sample for sample in samples if sample["tid"] == hung.pid]
     callers = [frame["symbol"] for frame in main["stack"] if "with_" in frame["symbol"] or frame["symbol"] == "main"]
     assert callers[-3:] == ["with_alloca", "with_large_frame", "main"]
@@ -211,7 +221,8 @@ def waits_in(recording):
 @pytest.mark.skipif(not IS_PRIVILEGED, reason="wake-ups need privilege")
 @pytest.mark.parametrize("wrapper", [[], ["unshare", "--pid", "--fork", "--mount-proc"]], ids=["host", "container"])
 def test_a_wait_names_the_thread_that_ended_it(sonde, wrapper):
-    if subprocess.run([*wrapper, "true"]).returncode or "sched_waking" not in sonde("list", "sched", status=None).stdout:
+    has_tracepoints = "sched_waking" in sonde("list", "sched", status=None).stdout
+    if subprocess.run([*wrapper, "true"]).returncode or not has_tracepoints:
         pytest.skip("this machine has no tracepoints, or no pid namespaces")
     sonde.under(*wrapper)("record", "--wall", "sh", "-c", "(sleep 0.1; exec /bin/echo) | head -1")
     tids = {comm: tid for tid, comm in times_by(sonde, "tid,comm")}

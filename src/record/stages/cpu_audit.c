@@ -345,10 +345,14 @@ static struct error *stop(void *state)
 	/* A clock does not count while it is throttled, which has a warning of its own. */
 	if (totals->throttles)
 		account = (struct account){ .enabled = INFINITY };
-	if (audit->exits >= MANY_CHILDREN && account.counted > 0)
+
+	/* --wall takes its times from the switches, so it also has those that no sample fell into. */
+	bool keeps_all_time = audit->timer->event.is_wall;
+
+	if (!keeps_all_time && audit->exits >= MANY_CHILDREN && account.counted > 0)
 		note_short_threads(audit, account, totals->lost + totals->dropped, warnings);
 	note_unmonitored(audit, account, warnings);
-	if (audit->counters->kernel_barred)
+	if (!keeps_all_time && audit->counters->kernel_barred)
 		note_kernel_time(audit, account, warnings);
 	for (size_t i = 0; i < notes_count(warnings); i++)
 		encode_chunk(&audit->base.out, CHUNK_WARNING, WARNING_VERSION, notes_get(warnings, i),

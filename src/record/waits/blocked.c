@@ -101,7 +101,7 @@ struct error *blocked_flush(struct life_writer *writer, struct life *life, uint6
 {
 	struct blocked_time *time = &life->blocked;
 	struct stretch windows[2] = { 0 };
-	struct donor none = { 0 }, *donor = &none;
+	struct donor none = { 0 };
 
 	TRY_ALLOC(vector_sort_by_key(&time->donors));
 	vector_for_each(stretch, &writer->done) {
@@ -109,11 +109,13 @@ struct error *blocked_flush(struct life_writer *writer, struct life *life, uint6
 		uint64_t length = stretch->end - stretch->start;
 
 		if (!is_runnable)
-			donor = &none;
+			time->last_length = stretch->state == THREAD_BLOCKED ? length : 0;
 		if ((stretch->state != THREAD_BLOCKED && !is_runnable) || stretch->flags & STRETCH_CLASS)
 			continue;
-		if (!is_runnable)
-			donor = nearest_donor(time, length) ?: &none;
+
+		struct donor *donor = time->last_length ? nearest_donor(time, time->last_length) : NULL;
+
+		donor = donor ?: &none;
 		donor->lent[is_runnable] += length;
 		if (!windows[is_runnable].end)
 			windows[is_runnable] = *stretch;

@@ -55,6 +55,7 @@ struct donor {
 struct blocked_time {
 	struct held_sample *current; /* of the last wait, if that was caught */
 	bool goes_on; /* that wait has more pieces */
+	uint64_t last_length; /* of the last wait that is written, until the thread runs; else 0 */
 	VECTOR(struct donor) donors;
 };
 

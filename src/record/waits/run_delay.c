@@ -5,9 +5,15 @@
  */
 #include "record/waits/life.h"
 
-/* How far the runnable stretch can grow into the wait before it. */
+enum {
+	FAR_SHORTER = 4 /* times */
+};
+
+/* How far a stretch can grow into the wait before it. */
 static uint64_t room_before(const struct stretch *runnable, uint64_t written)
 {
+	if (!(runnable->flags & STRETCH_LACKS_DELAY))
+		return 0;
 	return runnable->start - min_u64(max_u64(runnable[-1].start, written + 1), runnable->start);
 }
 
@@ -17,32 +23,46 @@ static void grow(struct stretch *runnable, uint64_t time)
 	runnable[-1].end -= time;
 }
 
-/* Each wait gets an equal part. What a short one has no room for goes to the others, by their room. */
+static uint64_t room_above(const struct stretch *first, const struct stretch *end, uint64_t level,
+			   uint64_t written)
+{
+	uint64_t sum = 0;
+
+	for (; first < end; first++)
+		sum += max_u64(room_before(first, written), level) - level;
+	return sum;
+}
+
+/*
+ * A delay is what makes a wait look long, and most of it comes at once. So the longest wait gets all of it,
+ * unless that leaves it far shorter than the others. Else the longest ones are cut down to one level.
+ */
 static void share_out(struct stretch *first, const struct stretch *end, uint64_t delay, uint64_t written)
 {
-	uint64_t count = 0, room = 0;
-
-	for (const struct stretch *stretch = first; stretch < end; stretch++)
-		count += !!(stretch->flags & STRETCH_LACKS_DELAY);
-	if (!count)
-		return;
-
-	uint64_t part = delay / count;
+	struct stretch *longest = NULL;
+	uint64_t high = 0, shortest = UINT64_MAX, low = 0;
 
 	for (struct stretch *stretch = first; stretch < end; stretch++) {
-		if (!(stretch->flags & STRETCH_LACKS_DELAY))
-			continue;
+		uint64_t room = room_before(stretch, written);
 
-		uint64_t taken = min_u64(part, room_before(stretch, written));
-
-		grow(stretch, taken);
-		delay -= taken;
-		room += room_before(stretch, written);
+		shortest = room ? min_u64(shortest, room) : shortest;
+		longest = room > high ? stretch : longest;
+		high = max_u64(high, room);
 	}
-	for (struct stretch *stretch = first; stretch < end && room; stretch++)
-		if (stretch->flags & STRETCH_LACKS_DELAY)
-			grow(stretch, (uint64_t)((unsigned __int128)min_u64(delay, room) *
-						 room_before(stretch, written) / room));
+	if (!longest)
+		return;
+	if (high > delay && high - delay >= shortest / FAR_SHORTER) {
+		grow(longest, delay);
+		return;
+	}
+	while (low + 1 < high) {
+		uint64_t level = low + (high - low) / 2;
+
+		*(room_above(first, end, level, written) > delay ? &low : &high) = level;
+	}
+	for (struct stretch *stretch = first; stretch < end; stretch++)
+		if (room_before(stretch, written) > high)
+			grow(stretch, room_before(stretch, written) - high);
 }
 
 /* A thread that changes CPUs while it is runnable has a part of that time added early. */

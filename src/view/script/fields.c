@@ -155,7 +155,8 @@ static uint32_t fields_in(const struct event *event)
 	for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++)
 		if (!known_fields[i].source || event->attr.sample_type & known_fields[i].source)
 			present |= known_fields[i].bit;
-	return kind_of(event) == KIND_TRACEPOINT ? present : present & ~FIELD_TRACE;
+	return kind_of(event) == KIND_TRACEPOINT || event->meaning == SAMPLE_IS_WALL ? present
+										     : present & ~FIELD_TRACE;
 }
 
 static uint32_t default_fields(enum event_kind kind, bool with_stack)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/kernel_names.h"
+#include "engine/wall_object.h"
 #include "view/sample_words.h"
 #include "view/script/places.h"
 #include "view/script/records.h"
@@ -31,6 +32,23 @@ static void write_trace(struct script_writer *writer, const struct item *item, c
 
 	tracepoint_text(writer->context->tracepoints, tracepoint, sample->raw, kernel_namer_of(&view),
 			&writer->out);
+}
+
+static void write_thread_state(struct script_writer *writer, const struct sample *sample)
+{
+	CLEANUP(buffer_free) struct buffer object = { 0 };
+	struct buffer *out = &writer->out;
+	struct wall_sample wall;
+
+	if (!wall_sample_read(sample, &wall))
+		return;
+	buffer_printf(out, "%s, %s stack", thread_state_name(wall.state),
+		      wall.origin == STACK_NONE ? "no" : stack_origin_name(wall.origin));
+	if (wall.state != THREAD_BLOCKED)
+		return;
+	wall_object_append(&object, writer->context->engine, sample, &wall);
+	buffer_printf(out, ", %s%s", wait_kind_name(wall.wait_kind), object.size ? ": " : "");
+	text_append(out, buffer_text(&object));
 }
 
 static void write_memory_access(struct buffer *out, const struct item *item, const struct sample *sample,
@@ -140,6 +158,8 @@ static void write_sample(struct script_writer *writer, const struct item *item, 
 	}
 	if (fields & FIELD_TRACE && event.tracepoint)
 		write_trace(writer, item, sample, event.tracepoint);
+	else if (fields & FIELD_TRACE)
+		write_thread_state(writer, sample);
 	write_memory_access(out, item, sample, fields);
 	if (fields & FIELD_CGROUP) {
 		const char *path = script_cgroup_path(writer->context, sample->cgroup);
