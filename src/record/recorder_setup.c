@@ -142,6 +142,10 @@ struct error *recorder_start(struct recorder *recorder)
 	TRY(start_counters(context));
 	TRY(chain_call(&recorder->head, STAGE_OP(arm)));
 	context->started = clock_now(context->sampling.clock);
+	/* Waits count only from here on. */
+	if ((context->sampling.wall || context->sampling.off_cpu) && context->plan->duration &&
+	    !context->sampling.delay)
+		context->target.deadline = clock_now(CLOCK_MONOTONIC) + context->plan->duration;
 	TRY(target_start(&context->target));
 	recorder_name_output(recorder);
 	return NULL;

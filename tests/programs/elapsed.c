@@ -313,8 +313,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "one-cpu")) {
 		run_on_one_cpu();
 	} else if (!strcmp(mode, "kernel")) {
-		SHOWN(calling, unit);
-		SHOWN(computing, unit);
+		SHOWN(calling, 4 * unit);
+		SHOWN(computing, 2 * unit);
 		SHOWN(reading_zeros, unit);
 	} else if (!strcmp(mode, "churn")) {
 		for (int i = 0; i < count; i++)

@@ -57,20 +57,24 @@ def user(request, compile):
 
 
 def assert_states_match(sonde, truth, threads):
-    states = times_by(sonde, "comm,state")
+    states = times_by(sonde, "tid,state")
+    born = times_by(sonde, "tid,comm")
     for thread in threads:
         life = truth[f"{thread}.life"]
         # A thread has its parent's name until it has run.
-        born = times_by(sonde, "tid,comm")
         [tid] = {tid for tid, comm in born if comm == thread}
         assert sum(time for (other, _), time in born.items() if other == tid) == pytest.approx(life, rel=0.02)
         for state in ("running", "runnable"):
-            assert states[thread, state] == pytest.approx(truth[f"{thread}.{state}"], abs=0.03 * life), (thread, state)
+            assert states[tid, state] == pytest.approx(truth[f"{thread}.{state}"], abs=0.02 * life), (thread, state)
 
 
 def assert_functions_match(sonde, truth):
     found = function_times(sonde)
     wanted = {name: time for name, time in truth.items() if "." not in name and name != "port"}
+    # Nothing tells which of two naps a long wait for the CPU has followed, if neither nap was caught.
+    for name in {"short_naps", "long_naps"} & set(wanted):
+        nap = wanted.pop(name)
+        assert found[name] == pytest.approx(nap, abs=max(0.05 * nap, truth["napper.runnable"] / 4)), name
     assert {name: found[name] for name in wanted} == pytest.approx(wanted, rel=0.05)
 
 
@@ -163,6 +167,24 @@ def test_a_hung_program_has_whole_stacks_from_the_start(sonde, compile, flags, c
     [main] = [sample for sample in samples if sample["tid"] == hung.pid]
     callers = [frame["symbol"] for frame in main["stack"] if "with_" in frame["symbol"] or frame["symbol"] == "main"]
     assert callers[-3:] == ["with_alloca", "with_large_frame", "main"]
+
+
+@pytest.mark.once
+def test_top_shows_a_wait_before_it_has_lasted_a_second(sonde):
+    shown = sonde("top", "--wall", "--stdio", "--sort", "wait_kind", "-d", "0.1", "--", "sleep", "0.9").stdout
+    assert len(re.findall(r"% +sleep\b", shown)) >= 3
+
+
+def test_a_wait_keeps_its_kind_after_a_stop(sonde):
+    with subprocess.Popen(["sleep", "60"]) as sleeper:
+        try:
+            for number, state in ((0, "S"), (signal.SIGSTOP, "T"), (signal.SIGCONT, "S")):
+                os.kill(sleeper.pid, number)
+                wait_until(lambda: Path(f"/proc/{sleeper.pid}/stat").read_text().split()[2] == state)
+            sonde("record", "--wall", "-p", sleeper.pid, "--duration", "0.1")
+        finally:
+            sleeper.kill()
+    assert list(times_by(sonde, "wait_kind")) == [("sleep", )]
 
 
 @pytest.mark.threads
@@ -289,7 +311,7 @@ def test_memory_does_not_follow_the_number_of_threads_that_have_ended(sonde, com
     if flags[0] == "--off-cpu" and not IS_PRIVILEGED:
         pytest.skip("context switches need privilege")
     words = (*flags, "--switch-output=0.5s", "--switch-max-files", 1, "-m", "1M", compile("elapsed.c", BARE), "churn")
-    assert peak_memory(sonde, *words, 240_000) < peak_memory(sonde, *words, 80_000) + (6 << 20)
+    assert peak_memory(sonde, *words, 120_000) < peak_memory(sonde, *words, 40_000) + (3 << 20)
 
 
 @pytest.mark.long

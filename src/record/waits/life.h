@@ -109,11 +109,12 @@ void life_take_run_delay(struct life *life, const struct mark *mark, uint64_t wr
 
 /* life_writer.c */
 
-/* The owner sets the first three, and the rest starts zeroed. */
+/* The owner sets the first four, and the rest starts zeroed. */
 struct life_writer {
 	struct buffer *out;
 	const struct event *event; /* as the file has it */
 	uint64_t period; /* of the timer */
+	uint64_t piece; /* time that has waited this long for its end, or for a stack, is written */
 	struct buffer samples;
 	VECTOR(struct stretch) done;
 	uint64_t count, first_time, last_time; /* of the samples */

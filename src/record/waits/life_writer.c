@@ -143,8 +143,8 @@ static struct error *write_stretches(struct pass *pass, uint64_t *until, bool cl
 			TRY(write_stretch(pass, stretch, part));
 			continue;
 		}
-		if (stretch->start == limit ||
-		    (stretch->state == THREAD_BLOCKED && !closes && limit - stretch->start < OFF_CPU_PIECE))
+		if (stretch->start == limit || (stretch->state == THREAD_BLOCKED && !closes &&
+						limit - stretch->start < pass->writer->piece))
 			break;
 		part = (struct stretch){ part.start, limit, 0, part.state,
 					 .flags = (part.flags & STRETCH_CLASS) | STRETCH_CONTINUES };

@@ -113,9 +113,9 @@ void running_take_sample(struct life_writer *writer, struct life *life, struct h
 	write_pending(writer, life, sample->time, STACK_OWN);
 }
 
-static bool is_overdue(struct pending_time pending, uint64_t time)
+static bool is_overdue(const struct life_writer *writer, struct pending_time pending, uint64_t time)
 {
-	return pending.sum && pending.start + OFF_CPU_PIECE <= time;
+	return pending.sum && pending.start + writer->piece <= time;
 }
 
 void running_flush(struct life_writer *writer, struct life *life, uint64_t time, bool closes)
@@ -123,6 +123,7 @@ void running_flush(struct life_writer *writer, struct life *life, uint64_t time,
 	const struct running_time *running = &life->running;
 
 	if (closes ? running->running.sum || running->preempted.sum
-		   : is_overdue(running->running, time) || is_overdue(running->preempted, time))
+		   : is_overdue(writer, running->running, time) ||
+			     is_overdue(writer, running->preempted, time))
 		write_pending(writer, life, time, STACK_BORROWED);
 }

@@ -18,7 +18,8 @@ enum source {
 	FROM_SELECT,
 	FROM_EPOLL,
 	FROM_FUTEX,
-	FROM_SEMAPHORE
+	FROM_SEMAPHORE,
+	FROM_RESTART
 };
 
 #define ON_FILE(name)                             \
@@ -37,6 +38,7 @@ static const struct call {
 	{ SYS_pselect6, WAIT_POLL, FROM_SELECT },
 	{ SYS_nanosleep, WAIT_SLEEP },
 	{ SYS_clock_nanosleep, WAIT_SLEEP },
+	{ SYS_restart_syscall, WAIT_SLEEP, FROM_RESTART },
 	{ SYS_wait4, WAIT_CHILD },
 	{ SYS_waitid, WAIT_CHILD },
 	{ SYS_clone, WAIT_CHILD },
@@ -50,9 +52,13 @@ static const struct call {
 	{ SYS_sync, WAIT_DISK },
 	{ SYS_msync, WAIT_DISK },
 	{ SYS_io_getevents, WAIT_DISK },
+	{ SYS_io_submit, WAIT_DISK },
 	{ SYS_io_uring_enter, WAIT_POLL },
 	{ SYS_execve, WAIT_DISK, FROM_FIRST_PATH },
 	{ SYS_openat, WAIT_DISK, FROM_SECOND_PATH },
+	{ SYS_openat2, WAIT_DISK, FROM_SECOND_PATH },
+	{ SYS_faccessat, WAIT_DISK, FROM_SECOND_PATH },
+	{ SYS_readlinkat, WAIT_DISK, FROM_SECOND_PATH },
 	{ SYS_statx, WAIT_DISK, FROM_SECOND_PATH },
 	{ SYS_unlinkat, WAIT_DISK, FROM_SECOND_PATH },
 	{ SYS_mkdirat, WAIT_DISK, FROM_SECOND_PATH },
@@ -77,6 +83,9 @@ static const struct call {
 	ON_FILE(sendmmsg),
 	ON_FILE(sendfile),
 	ON_FILE(splice),
+	ON_FILE(vmsplice),
+	ON_FILE(tee),
+	ON_FILE(readahead),
 	ON_FILE(fsync),
 	ON_FILE(fdatasync),
 	ON_FILE(syncfs),
@@ -106,6 +115,10 @@ static const struct call {
 	{ SYS_vfork, WAIT_CHILD },
 	{ SYS_open, WAIT_DISK, FROM_FIRST_PATH },
 	{ SYS_stat, WAIT_DISK, FROM_FIRST_PATH },
+	{ SYS_lstat, WAIT_DISK, FROM_FIRST_PATH },
+	{ SYS_access, WAIT_DISK, FROM_FIRST_PATH },
+	{ SYS_readlink, WAIT_DISK, FROM_FIRST_PATH },
+	{ SYS_rmdir, WAIT_DISK, FROM_FIRST_PATH },
 	{ SYS_unlink, WAIT_DISK, FROM_FIRST_PATH },
 	{ SYS_mkdir, WAIT_DISK, FROM_FIRST_PATH },
 	{ SYS_rename, WAIT_DISK, FROM_FIRST_PATH },
@@ -141,6 +154,21 @@ static void describe_path(const struct blocked_thread *thread, uint64_t path, st
 		object->kind = WAIT_PIPE;
 }
 
+/* After a stop, as by Ctrl-Z, a timed futex, poll or sleep goes on under another number. */
+static void describe_restart(struct wait_objects *objects, const struct processes *processes,
+			     const struct blocked_thread *thread, struct wait_object *object)
+{
+	char place[64];
+
+	thread_file_read(thread->pid, thread->tid, "wchan", place, sizeof(place));
+	if (strstr(place, "futex")) {
+		object->kind = WAIT_LOCK;
+		describe_futex(processes, thread, object);
+	} else if (strstr(place, "poll")) {
+		wait_object_of_poll(objects, thread, object);
+	}
+}
+
 static void describe(struct wait_objects *objects, const struct processes *processes,
 		     const struct blocked_thread *thread, const struct call *call, struct wait_object *object)
 {
@@ -166,6 +194,9 @@ static void describe(struct wait_objects *objects, const struct processes *proce
 		break;
 	case FROM_FUTEX:
 		describe_futex(processes, thread, object);
+		break;
+	case FROM_RESTART:
+		describe_restart(objects, processes, thread, object);
 		break;
 	case FROM_SEMAPHORE:
 		snprintf(object->name, sizeof(object->name), "semaphore set %d", (int)thread->arguments[0]);

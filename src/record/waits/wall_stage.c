@@ -13,6 +13,7 @@
 #include "record/waits/wall_events.h"
 
 enum {
+	LIVE_PIECE = 150000000, /* a live view must not leave out the threads that wait longest */
 	X86_CX = 2 /* in perf's masks */
 };
 
@@ -66,7 +67,8 @@ static struct error *open_stage(void *state)
 	stage->lives.has_own_ids = wall_has_own_thread_ids();
 	stage->writer = (struct life_writer){ &stage->base.out, event,
 					      event->attr.freq ? SECOND / event->attr.sample_freq
-							       : event->attr.sample_period };
+							       : event->attr.sample_period,
+					      stage->base.context->plan->live ? LIVE_PIECE : OFF_CPU_PIECE };
 	return NULL;
 }
 
