@@ -40,7 +40,7 @@ struct running_time {
 	uint64_t paused; /* of the running time, how much went to sonde's reader, with the timer stopped */
 	struct held_sample *last, *last_call; /* the timer's last sample, and its last after a system call */
 	uint32_t since_call; /* samples */
-	uint64_t early; /* by how much the timer is ahead of the running time */
+	int64_t early; /* by how much the timer is ahead of the running time, or behind it */
 	uint64_t gaps[4]; /* the latest times in the kernel between two samples */
 	bool has_reader;
 };

@@ -17,6 +17,7 @@ enum {
 
 	/* Each CPU has a period of its own, and threads swap theirs, so the timer can be so many ahead. */
 	MAX_EARLY_PERIODS = 16,
+	MAX_TAKEN_TICKS = 2,
 	MAX_SAMPLES_SINCE_CALL = 16,
 	USUAL_GAP_PERIODS = 4,
 	USUAL_GAP_FACTOR = 12
@@ -47,20 +48,21 @@ void running_add(struct life *life, struct stretch *stretch)
 		    stretch->end);
 }
 
-/* Returns how much of the pending time one sample cannot stand for. */
+/*
+ * Returns how much of the pending time one sample cannot stand for. A thread that preempts this one can take
+ * a tick of its timer, and leave it one later. So a short gap with a preemption may put the timer behind.
+ */
 static uint64_t time_in_kernel(struct running_time *time, uint64_t period)
 {
-	uint64_t ticking = time->running.sum - time->paused;
+	int64_t excess = (int64_t)(time->running.sum - time->paused - period);
+	int64_t limit = MAX_EARLY_PERIODS * (int64_t)period;
+	bool may_fall_behind = time->preempted.sum && excess <= MAX_TAKEN_TICKS * (int64_t)period &&
+			       (!time->last_call || time->since_call > MAX_SAMPLES_SINCE_CALL);
+	int64_t lowest = may_fall_behind ? -limit : time->early < 0 ? time->early : 0;
+	int64_t kernel = lowest - (time->early - excess);
 
-	if (ticking < period) {
-		time->early = min_u64(time->early + period - ticking, MAX_EARLY_PERIODS * period);
-		return 0;
-	}
-
-	uint64_t excess = ticking - period, repaid = min_u64(excess, time->early);
-
-	time->early -= repaid;
-	return excess - repaid < period / 2 ? 0 : excess - repaid;
+	time->early = kernel > 0 ? lowest : time->early - excess < limit ? time->early - excess : limit;
+	return kernel < (int64_t)period / 2 ? 0 : (uint64_t)kernel;
 }
 
 /* One long gap does not make the next usual, so the second longest of the last ones counts. */
