@@ -51,7 +51,7 @@ struct runtime {
 	enum attach_result (*attach)(struct runtime_attachment *attachment);
 	/* Returns false if the frames cannot be established. A thread without any is no failure. */
 	bool (*walk)(struct runtime_walk *walk);
-	bool has_code; /* its walks find generated code, so its functions belong to their process */
+	bool has_code; /* it generates code, so the functions that walks find belong to their process */
 
 	/* Patterns by role, each of which may be NULL: of raw symbols in its binary, and of thread names. */
 	const char *const *functions[ROLE_COUNT];

@@ -11,12 +11,14 @@ const struct runtime pypy_runtime = {
 	.name = "PyPy",
 	.symbols = RUNTIME_LIST("pypy_main_startup"),
 	.advice = "to see Python functions, run the program with CPython",
+	.has_code = true,
 };
 
 const struct runtime openj9_runtime = {
 	.name = "OpenJ9",
 	.programs = RUNTIME_LIST("libj9vm[0-9]*.so"),
-	.advice = "to see Java methods, run the program with a JDK that has HotSpot",
+	.advice = "it knows no flag that changes that, so run the program with a JDK that has HotSpot",
+	.has_code = true,
 };
 
 const struct runtime lua_runtime = {
@@ -26,11 +28,21 @@ const struct runtime lua_runtime = {
 	.advice = "only the interpreter's own functions show, and no flag changes that",
 };
 
+static const char luajit_advice[] =
+	"its compiled code has no names, and no flag changes that; `luajit -jp` is its own profiler";
+
 const struct runtime luajit_runtime = {
 	.name = "LuaJIT",
-	.programs = RUNTIME_LIST("luajit", "luajit-[0-9]*", "libluajit*"),
-	.advice =
-		"its compiled code has no names, and no flag changes that; `luajit -jp` is its own profiler",
+	.programs = RUNTIME_LIST("luajit", "luajit-[0-9]*"),
+	.advice = luajit_advice,
+	.has_code = true,
+};
+
+/* A program with this library may run no script, so only the samples in the library tell. */
+const struct runtime libluajit_runtime = {
+	.name = "LuaJIT",
+	.programs = RUNTIME_LIST("libluajit*"),
+	.advice = luajit_advice,
 };
 
 const struct runtime deno_runtime = {
@@ -38,6 +50,7 @@ const struct runtime deno_runtime = {
 	.programs = RUNTIME_LIST("deno"),
 	.advice = "start it with --v8-flags=--perf-prof,--interpreted-frames-native-stack, and sonde reads "
 		  "its jitdump",
+	.has_code = true,
 };
 
 const struct runtime bun_runtime = {
@@ -45,4 +58,5 @@ const struct runtime bun_runtime = {
 	.programs = RUNTIME_LIST("bun", "bunx", "bun.exe", "bun-profile"),
 	.advice = "start it with BUN_JSC_useJITDump=1 BUN_JSC_jitDumpDirectory=/tmp, and sonde reads its "
 		  "jitdump",
+	.has_code = true,
 };

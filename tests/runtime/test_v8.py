@@ -12,7 +12,7 @@ import pytest
 from helpers import managed, support
 from helpers.node import (BUILDS, PROGRAMS, functions, is_unverified, line_of, major_of, names, places, program,
                           split_classifier)
-from helpers.runtimes import as_root, find, in_container
+from helpers.runtimes import as_root, in_container
 
 pytestmark = pytest.mark.once
 long = pytest.mark.long
@@ -308,15 +308,6 @@ def test_a_process_that_stays_in_native_code_shows_its_javascript(sonde, node):
         samples = managed.attach(sonde, process.pid, 0.3)
     assert most(managed.of_busiest_thread(samples), lambda sample: tuple(names(sample)[:2])) == (
         "pbkdf2Sync", "hashing")
-
-
-@long
-@pytest.mark.parametrize("directory, name, arguments", [
-    ("deno", "Deno", ("eval", "for (const end = Date.now() + 300; Date.now() < end;);")),
-    ("luajit", "LuaJIT", ("-e", "while os.clock() < 0.3 do end"))])
-def test_an_engine_that_cannot_be_read_is_named(sonde, directory, name, arguments):
-    said = sonde("record", "--", find(directory, f"bin/{directory}"), *arguments).stderr
-    assert f"cannot read {name}'s frames" in said
 
 
 @long

@@ -5,7 +5,9 @@
 enum {
 	/* A build runs Perl for a moment, which nobody needs to be told. */
 	MIN_SAMPLES = 10,
-	MIN_PERCENT = 2
+	MIN_PERCENT = 2,
+	/* A runtime may still open a jitdump while it starts. */
+	MIN_SAMPLES_OF_STARTING_JIT = 1000
 };
 
 struct sighting *sightings_add(struct sightings *sightings, const struct runtime *runtime,
@@ -29,18 +31,23 @@ struct sighting *sightings_add(struct sightings *sightings, const struct runtime
 		const char *title =
 			interner_get(&sightings->all.keys, known - sightings->all.values.items).bytes;
 
-		**known = (struct sighting){ runtime, title, title + strlen(title) + 1 };
+		**known = (struct sighting){ runtime, title, title + strlen(title) + 1,
+					     .has_frames = runtime->attach && !*problem };
 	}
 	return known ? *known : NULL;
 }
 
-void sightings_note(struct sightings *sightings, uint64_t total, struct buffer *out, struct notes *notes)
+void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, struct buffer *out,
+		    struct notes *notes)
 {
 	vector_for_each(entry, &sightings->all.values) {
 		struct sighting *sighting = *entry;
 
 		if (!sighting || !*sighting->note || sighting->is_noted || sighting->samples < MIN_SAMPLES ||
 		    percentage(sighting->samples, total) < MIN_PERCENT)
+			continue;
+		if (!is_last && sighting->runtime->has_code && !sighting->has_frames &&
+		    sighting->samples < MIN_SAMPLES_OF_STARTING_JIT)
 			continue;
 		sighting->is_noted = true;
 		encode_chunk(out, CHUNK_RUNTIME_NOTE, WARNING_VERSION, sighting->note,

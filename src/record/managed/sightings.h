@@ -12,12 +12,14 @@ struct sighting {
 	const char *note; /* or "" */
 	size_t processes;
 	uint64_t samples; /* that the note is about */
+	bool has_frames; /* they are read, so the note is only a caveat */
 	bool is_noted; /* in this segment */
 };
 
 /* Zeroed, it is empty and ready. */
 struct sightings {
 	MAP(struct sighting *) all;
+	struct sighting untold; /* takes the samples that no note is about */
 	struct buffer summary;
 };
 
@@ -25,10 +27,9 @@ struct sightings {
 MUST_USE struct sighting *sightings_add(struct sightings *sightings, const struct runtime *runtime,
 					const char *version, const char *problem, const char *caveat);
 
-/*
- * Appends a chunk for each note that has come to concern enough of `total` samples, and adds it to `notes`.
- */
-void sightings_note(struct sightings *sightings, uint64_t total, struct buffer *out, struct notes *notes);
+/* Appends a chunk for each note that now concerns enough of `total` samples, and adds it to `notes`. */
+void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, struct buffer *out,
+		    struct notes *notes);
 
 void sightings_restart(struct sightings *sightings);
 

@@ -109,6 +109,19 @@ static bool is_reloaded(const struct file_mapping *before, const struct file_map
 	       file->size == before->size;
 }
 
+/* A process that writes a jitdump has its names, so nobody needs to be told how to get them. */
+static void drop_advice(struct managed_process *process)
+{
+	for (size_t i = 0; process->dump_mapped && i < process->runtime_count; i++) {
+		struct tracked_runtime *tracked = &process->runtimes[i];
+
+		if (tracked->sighting && !tracked->model) {
+			tracked->sighting->samples = 0;
+			tracked->sighting = &process->tracker->sightings.untold;
+		}
+	}
+}
+
 static struct error *add_runtime(struct managed_process *process, const struct runtime *runtime,
 				 struct file_mapping file)
 {
@@ -130,6 +143,11 @@ static struct error *add_runtime(struct managed_process *process, const struct r
 	*added = (struct tracked_runtime){ runtime, file };
 	if (!runtime->attach)
 		TRY_ALLOC(added->sighting = sightings_add(&process->tracker->sightings, runtime, "", "", ""));
+	/* The samples within the mapping count towards the advice, and generated code can be anywhere. */
+	if (!runtime->attach && runtime->has_code) {
+		added->file.start = 0;
+		added->file.size = UINT64_MAX;
+	}
 
 	struct phase before = managed_process_phase(process, file.time);
 
@@ -149,6 +167,7 @@ static struct error *apply_mapping(struct tracker *tracker, const struct sideban
 
 	if (process && jit_marker_path_length(sideband->mmap.path)) {
 		process->dump_mapped = process->dump_mapped ?: max_u64(sideband->time, 1);
+		drop_advice(process);
 		return NULL;
 	}
 	TRY(runtime_binaries_recognise(&tracker->binaries, &sideband->mmap, !is_over, &runtime, &file));
@@ -234,6 +253,7 @@ static struct error *attach(struct tracker *tracker, struct managed_process *pro
 	if (result == ATTACH_DONE)
 		TRY_ALLOC(tracked->model = instance_create(runtime, layout, 0));
 	process->needs_set |= result == ATTACH_DONE;
+	drop_advice(process);
 	return NULL;
 }
 
