@@ -1,6 +1,7 @@
-"""The case that watches: what `top` costs on a terminal, beside `perf top` on the same process."""
+"""The cases that watch: what `top` costs beside `perf top`, and its memory on a Node that keeps compiling."""
 import fcntl
 import os
+import re
 import select
 import signal
 import subprocess
@@ -8,12 +9,13 @@ import termios
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import programs
 from answers import Verdict
 from measure import Cost, Settings, median_cost
 from table import Row, duration, memory_rows
-from workspace import SONDE, Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
+from workspace import ROOT, SONDE, Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 SECONDS = 20
 HOTTEST = b"sqlite3VdbeExec"
@@ -23,6 +25,11 @@ TOOLS: dict[str, Command] = {
     "perf top": ["perf", "top", "--no-bpf-event"],
     "perf top -g": ["perf", "top", "--no-bpf-event", "-g"],
 }
+COMPILING: Command = ["node", "--expose-gc", "--always-sparkplug", ROOT / "tests" / "programs" / "v8" / "churn.js"]
+HALF_SECONDS = 30
+LOOKS_PER_SECOND = 4
+# These make a minute hold as many restarts as some hours do at the defaults.
+HASTENED: Command = ["-F", "10000", "--max-growth", "4"]
 
 
 @dataclass(frozen=True)
@@ -96,3 +103,45 @@ def top(settings: Settings) -> Iterator[Row]:
                   f"{seconds[peer] / seconds['sonde']:.3g}x", Verdict(seconds["sonde"] < seconds[peer], "less"),
                   Verdict(alike, f"{HOTTEST.decode()} on both screens"))
     yield from memory_rows(costs["sonde"], "perf top", costs["perf top"])
+
+
+def anonymous_megabytes(pid: int) -> float:
+    """What a process and its children hold now."""
+    own = sum(map(int, re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())))
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return own * 1024 / 1e6 + sum(anonymous_megabytes(int(child)) for child in children)
+
+
+def peak_of_half(process: subprocess.Popen[bytes]) -> float:
+    peak = 0.0
+    for _ in range(HALF_SECONDS * LOOKS_PER_SECOND):
+        time.sleep(1 / LOOKS_PER_SECOND)
+        if process.poll() is not None:
+            raise Unavailable("`sonde top` ended early")
+        peak = max(peak, anonymous_megabytes(process.pid))
+    return peak
+
+
+def growth_row(measure: str, flags: Command, pid: int, limit: float | None = None) -> Row:
+    progress(measure)
+    with scratch_directory() as directory, open(directory / "tables", "w") as tables:
+        with subprocess.Popen([SONDE, "top", *flags, "-p", str(pid)], cwd=directory, stdin=subprocess.DEVNULL,
+                              stdout=tables, env=cacheless_environment(directory)) as process:
+            try:
+                first, second = peak_of_half(process), peak_of_half(process)
+            finally:
+                process.terminate()
+        is_named = "JS:churn" in (directory / "tables").read_text()
+    return Row(measure, f"{second:.1f} MB", "the first half", f"{first:.1f} MB", f"{second / first:.3g}x",
+               Verdict(second <= limit * first, f"at most {limit:g}x") if limit else None,
+               Verdict(is_named, "its functions have names"))
+
+
+def top_node(settings: Settings) -> Iterator[Row]:
+    """the peak memory of top and its recorder in the second half of a minute, on a Node that keeps compiling"""
+    with subprocess.Popen(COMPILING, stdout=subprocess.DEVNULL) as target:
+        try:
+            yield growth_row("at the defaults", [], target.pid)
+            yield growth_row(f"with `{spell(HASTENED)}`", HASTENED, target.pid, 1.1)
+        finally:
+            target.kill()

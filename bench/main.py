@@ -35,7 +35,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
     for case in (reading.graph, reading.flat, reading.script, reading.dwarf, reading.node, overhead.startup,
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
-                 announcing.announce, exporting.html, injecting.inject, live.top,
+                 announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
                  addresses.memory, values.values_slowdown, values.values_available,
                  runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall)}
 

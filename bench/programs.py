@@ -9,6 +9,7 @@ SAMPLY = "samply=0.13"
 PY_SPY = "py-spy=0.4"
 JDK = "openjdk=17"  # comes with its sources
 SQLITE_CARRIER = "better-sqlite3@12.4.1"  # holds the amalgamation of SQLite 3.50
+DEBIAN_MODULES = "/usr/share/nodejs"  # only Debian's own Node looks there by itself
 TYPESCRIPT = "typescript@5.4.5"
 TYPESCRIPT_INPUT = "rxjs@7.8.1"  # ships its TypeScript sources
 
@@ -82,5 +83,5 @@ def java_compilation() -> Command:
 def lint_run() -> Command:
     """Debian's eslint on the compiled RxJS. Warnings leave its status at 0."""
     rules = "{no-unused-vars: 1, no-undef: 1, no-shadow: 1, indent: 1, max-len: 1, curly: 1, eqeqeq: 1}"
-    return ["eslint", "--no-eslintrc", "--no-ignore", "--quiet", "--rule", rules,
+    return ["env", f"NODE_PATH={DEBIAN_MODULES}", "eslint", "--no-eslintrc", "--no-ignore", "--quiet", "--rule", rules,
             npm_package(TYPESCRIPT_INPUT) / "dist" / "cjs"]

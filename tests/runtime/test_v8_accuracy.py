@@ -1,13 +1,11 @@
-"""V8's frames against independent judges, and over a long time. All of it is for the long stage."""
+"""V8's frames against independent judges. All of it is for the long stage."""
 import bisect
 import json
 import math
 import re
 import shutil
 import subprocess
-import time
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
@@ -138,25 +136,3 @@ def test_functions_that_reuse_addresses_keep_their_own_names(sonde, node, flags)
     owners = Counter(place.start for name, of_name in places.items() if name.startswith("churn") for place in of_name)
     assert len(times) == 20000 and sum(count for count in owners.values() if count > 1) > 5000
     assert len(named) > 2000 and len(wrong) <= len(named) / 1000, wrong[:10]
-
-
-def test_top_holds_its_memory_flat_on_a_node_that_keeps_compiling(sonde):
-    def megabytes_after(seconds):
-        """The most that the reader and its recorder have at once."""
-        family = [top.pid, *Path(f"/proc/{top.pid}/task/{top.pid}/children").read_text().split()]
-        sizes = []
-        for _ in range(seconds * 4):
-            time.sleep(0.25)
-            sizes.append(sum(int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
-                             for pid in family))
-        return max(sizes) / 1024
-
-    with managed.running(managed.program_in(sonde, program("machine")), "--expose-gc", "--always-sparkplug",
-                         PROGRAMS / "churn.js") as process, open(sonde.directory / "tables", "w") as tables:
-        with sonde.start("top", "-F", "10000", "-d", "1", "--max-growth", "4", "-p", process.pid, stdout=tables) as top:
-            time.sleep(1)
-            first, second = megabytes_after(40), megabytes_after(40)
-            top.terminate()
-            sonde.finish(top)
-    assert "JS:churn" in (sonde.directory / "tables").read_text()
-    assert second < 1.1 * first + 2, (first, second)
