@@ -1,5 +1,6 @@
 """Records programs whose runtime sonde reads, and gives their stacks with the managed frames."""
 import contextlib
+import os
 from collections import Counter
 
 import pytest
@@ -32,6 +33,13 @@ def attach(sonde, pid, seconds=1.5, flags=("-g",)):
     """Records a running process, and returns its samples."""
     sonde("record", *at_rate(flags), "-p", pid, "--", "sleep", seconds)
     return samples_of(sonde)
+
+
+def while_it_runs(pid, seconds):
+    """Flags that record a running process until it has had that much CPU time, however busy the machine is."""
+    script = """ticks() { read -r _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ <"$1" || exit; now=$((user + system)); }
+        ticks $1; end=$((now + $2)); while test $now -lt $end; do sleep 0.05; ticks $1; done"""
+    return "-p", pid, "--", "sh", "-c", script, "sh", f"/proc/{pid}/stat", round(seconds * os.sysconf("SC_CLK_TCK"))
 
 
 def program_in(sonde, program):

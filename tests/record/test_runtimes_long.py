@@ -64,7 +64,9 @@ def test_with_no_flag(sonde, built, name, place):
     assert_tidy(sonde, paths if place == "plain" else [])
     assert not (sonde.home / ".debug/jit").exists()
     if name == "Erlang":
-        lines = Counter((Path(frame.get("file", "")).name, frame.get("line")) for frame in hot_frames(sonde, "heavy"))
+        # The function's prologue has a symbol of its own, and no line.
+        lines = Counter((Path(frame.get("file", "")).name, frame.get("line")) for frame in hot_frames(sonde, "heavy")
+                        if frame["symbol"] == "ratio:heavy/2")
         assert lines["ratio.erl", 5] + lines["ratio.erl", 6] > 0.95 * lines.total()
     if name == "Julia":
         # The dump has zeros for the code, and the innermost of the inlined lines.

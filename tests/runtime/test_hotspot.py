@@ -82,9 +82,9 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, clas
     arguments = MODES[mode], "-cp", classes, "Shop"
     if way == "attached":
         with managed.running(managed.program_in(sonde, tool(build)), *arguments, 60000) as process:
-            result = sonde("record", *SAMPLING, "-p", process.pid, "--", "sleep", 1.2)
+            result = sonde("record", *SAMPLING, *managed.while_it_runs(process.pid, 0.8))
     else:
-        command = tool(build), *arguments, 1200
+        command = tool(build), *arguments, 800
         result = sonde("record", *SAMPLING, "--", *(in_container(*command) if way == "container" else command))
     managed.assert_split(managed.samples_of(sonde), split_of)
     assert (CAVEAT in result.stderr) == (way == "attached" and mode != "interpreted")

@@ -1,5 +1,6 @@
 """The generated code that walks saw serves every command as a jitdump would. No runtime here writes one."""
 import json
+import os
 import re
 import shutil
 import signal
@@ -98,3 +99,15 @@ def test_a_running_node(sonde):
 def test_every_call_of_a_native_function_counts_in_a_process_with_a_runtime(sonde):
     script = "import os\nfor _ in range(3000): os.getpgrp(), sum(range(1000))"
     assert every_call(sonde, ["getpgrp"], "/usr/bin/python3", "-c", script).function("getpgrp")["samples"] == 3000
+
+
+@pytest.mark.long
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes two CPUs")
+def test_sharing_in_a_running_node(sonde):
+    with managed.running(managed.program_in(sonde, "node"), support.PROGRAMS / "neighbours.js") as process:
+        answer = sonde("sharing", "--source", "decoded", "--format", "json", "-p", process.pid, "--duration", 1).stdout
+    line = json.loads(answer)["lines"][0]
+    assert line["verdict"] == "false-sharing"
+    writers = {(access["offset"] % 8, access["size"], access.get("inlined", access["symbol"]).split()[0].strip("JS:*"))
+               for access in line["accesses"] if access["write"]}
+    assert writers == {(0, 4, "push"), (4, 4, "pop")}

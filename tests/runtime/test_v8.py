@@ -42,9 +42,10 @@ def test_a_known_split_has_the_right_callers_and_lines(sonde, unprivileged, node
         sonde, script = unprivileged.sonde, unprivileged.adopt(script)
     if way == "attached":
         with managed.running(managed.program_in(sonde, node), *flags, script, 60) as process:
-            samples = managed.attach(sonde, process.pid)
+            sonde("record", "-g", "-F", managed.RATE, *managed.while_it_runs(process.pid, 0.8))
+        samples = managed.samples_of(sonde)
     else:
-        samples = managed.record(sonde, node, *flags, script, 1)
+        samples = managed.record(sonde, node, *flags, script, 0.8)
     # The code of Node 24's Maglev has lines only at its calls.
     classify = split_classifier(script, (tier, major_of(node)) != ("maglev", 24))
     managed.assert_split(samples, classify)

@@ -1,4 +1,7 @@
-/** Spends three parts of its time under heavy() and one under light(), for as many milliseconds as it is told. */
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+
+/** Spends three parts of its time under heavy() and one under light(), for the given milliseconds of CPU time. */
 public class Shop {
     static volatile long sink;
 
@@ -21,9 +24,10 @@ public class Shop {
     }
 
     public static void main(String[] arguments) {
-        long end = System.nanoTime() + Long.parseLong(arguments[0]) * 1000000;
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        long end = threads.getCurrentThreadCpuTime() + Long.parseLong(arguments[0]) * 1000000;
         System.out.println("ready");
-        for (int round = 0; System.nanoTime() < end; round++) {
+        for (int round = 0; round % 64 != 0 || threads.getCurrentThreadCpuTime() < end; round++) {
             int count = 3000 + round * 7919 % 2000;
             heavy(count); // main calls heavy
             light(count); // main calls light
