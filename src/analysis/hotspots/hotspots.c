@@ -58,11 +58,13 @@ static struct error *sort_nodes(struct hotspots *hotspots, uint32_t root, struct
 	return NULL;
 }
 
-static struct error *build_tree(struct hotspots *hotspots)
+struct error *hotspots_need_tree(struct hotspots *hotspots)
 {
 	struct call_tree *tree = &hotspots->tree;
 	CLEANUP(vector_cleanup) VECTOR(struct key_row) rows = { 0 };
 
+	if (tree->grouping)
+		return NULL;
 	TRY(call_tree_build(tree, &hotspots->grouping));
 	TRY_ALLOC(vector_resize(&rows, keys_count(&hotspots->grouping.code_keys) + 1) &&
 		  vector_reserve(&hotspots->row_nodes, call_tree_size(tree)));
@@ -82,7 +84,7 @@ static struct error *build_half(void *context, unsigned worker, size_t index)
 	const struct job *job = context;
 
 	(void)worker;
-	return index ? build_tree(job->hotspots)
+	return index ? hotspots_need_tree(job->hotspots)
 		     : table_build(&job->hotspots->table, &job->hotspots->grouping, job->options);
 }
 
@@ -90,7 +92,8 @@ struct error *hotspots_build(struct hotspots *hotspots, const struct profile *pr
 			     const struct query *query, const struct table_options *options, unsigned jobs)
 {
 	TRY(grouping_build(&hotspots->grouping, profile, query));
-	return parallel_for(jobs, query->graph.count ? 2 : 1, build_half, &(struct job){ hotspots, options });
+	return parallel_for(jobs, query->graph.count && jobs > 1 ? 2 : 1, build_half,
+			    &(struct job){ hotspots, options });
 }
 
 struct node_range hotspots_row_nodes(const struct hotspots *hotspots, const struct row *row)

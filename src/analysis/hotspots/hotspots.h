@@ -12,7 +12,7 @@ struct hotspots {
 	struct grouping grouping;
 	struct table table;
 
-	/* Only if the query has columns for a graph. */
+	/* See hotspots_need_tree(). */
 	struct call_tree tree;
 	MAP(struct node_range) ranges; /* by a row's group and key */
 	u32_vector row_nodes; /* the tree's nodes by row, and each row's in rising order */
@@ -22,6 +22,9 @@ struct hotspots {
 MUST_USE struct error *hotspots_build(struct hotspots *hotspots, const struct profile *profile,
 				      const struct query *query, const struct table_options *options,
 				      unsigned jobs);
+
+/* Call it before asking for a graph. hotspots_build() makes the tree only if it has a thread to spare. */
+MUST_USE struct error *hotspots_need_tree(struct hotspots *hotspots);
 
 /* The nodes that have the row. */
 struct node_range hotspots_row_nodes(const struct hotspots *hotspots, const struct row *row);

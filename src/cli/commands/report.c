@@ -275,7 +275,8 @@ static struct error *add_up(const struct settings *settings, const struct sessio
 
 	query.graph.count = format == FORMAT_TEXT ? query.graph.count : 0;
 	progress_begin(progress, "adding up callers", 0);
-	return hotspots_build(hotspots, profile, &query, &options, session->jobs);
+	TRY(hotspots_build(hotspots, profile, &query, &options, session->jobs));
+	return query.graph.count ? hotspots_need_tree(hotspots) : NULL;
 }
 
 static struct error *report(const struct settings *settings, struct session *session,

@@ -102,6 +102,24 @@ bool proc_read_process_times(uint32_t pid, struct proc_times *times)
 	return read_stat(pid, "stat", times);
 }
 
+bool proc_is_childless(uint32_t pid)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+	CLEANUP(buffer_free) struct buffer children = { 0 };
+	struct error *error = proc_list_threads(pid, &tids);
+	char path[64];
+
+	for (size_t i = 0; !error && !children.size && i < tids.count; i++) {
+		snprintf(path, sizeof(path), "/proc/%u/task/%u/children", pid, tids.items[i]);
+		error = file_read_all(path, &children);
+	}
+
+	bool is_childless = !error && !children.size;
+
+	error_destroy(error);
+	return is_childless;
+}
+
 bool proc_gained_privilege(uint32_t pid)
 {
 	CLEANUP(buffer_free) struct buffer vector = { 0 };

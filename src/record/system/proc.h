@@ -42,6 +42,9 @@ bool proc_read_process_times(uint32_t pid, struct proc_times *times);
 /* Whether the last exec of the process gained privilege. This is also true of a process that has ended. */
 bool proc_gained_privilege(uint32_t pid);
 
+/* Whether the process is certain to have no child. Some kernels are built not to tell. */
+bool proc_is_childless(uint32_t pid);
+
 /* These append the ids that exist now. */
 MUST_USE struct error *proc_list_processes(u32_vector *pids);
 MUST_USE struct error *proc_list_threads(uint32_t pid, u32_vector *tids);

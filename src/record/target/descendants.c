@@ -15,6 +15,15 @@ struct child {
 
 typedef VECTOR(struct child) child_list;
 
+/* Most targets have no children, and then the machine's other processes need not be read. */
+static bool are_childless(const u32_vector *roots)
+{
+	vector_for_each(root, roots)
+		if (!proc_is_childless(*root))
+			return false;
+	return true;
+}
+
 /* A task's own list of children can skip some while others exit, so every process is asked for its parent. */
 static struct error *list_children(const u32_vector *roots, uint32_t own_pid, child_list *children)
 {
@@ -49,7 +58,7 @@ struct error *descendants_list(const u32_vector *roots, uint32_t own_pid, u32_ve
 	CLEANUP(vector_cleanup) child_list children = { 0 };
 	size_t next = found->count;
 
-	TRY(roots->count ? list_children(roots, own_pid, &children) : NULL);
+	TRY(are_childless(roots) ? NULL : list_children(roots, own_pid, &children));
 	vector_for_each(root, roots)
 		TRY(add_children_of(*root, &children, found));
 	for (; next < found->count; next++)

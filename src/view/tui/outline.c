@@ -144,6 +144,7 @@ static struct error *add_group(struct outline *outline, uint32_t parent, enum fo
 					 .min_period = line.row->total.period / MIN_BRANCH_DIVISOR,
 					 .from_row = true };
 
+	TRY(hotspots_need_tree(outline->source.hotspots));
 	TRY(call_graph_build(&outline->graph, outline->source.hotspots, line.row, &options));
 
 	const struct graph_node *node = outline->graph.nodes.items;

@@ -46,7 +46,7 @@ struct outline_line {
 
 /* What an outline is made from. It must last until the next outline_build(). */
 struct outline_source {
-	const struct hotspots *hotspots;
+	struct hotspots *hotspots;
 	const struct section *section;
 	const struct report_style *style;
 	const char *filter; /* rows must have this text in a cell */
