@@ -1,7 +1,7 @@
 #include "analysis/values/pieces.h"
 
-#include "analysis/values/passing.h"
 #include "arch/frame_convention.h"
+#include "arguments/passing.h"
 #include "image/dwarf/constants.h"
 
 static size_t fixed_operand_size(uint8_t operation)

@@ -2,8 +2,8 @@
 
 #include "analysis/values/doubts.h"
 #include "analysis/values/pieces.h"
-#include "analysis/values/prologue.h"
 #include "analysis/values/text.h"
+#include "arguments/prologue.h"
 #include "engine/function_bounds.h"
 #include "image/code.h"
 #include "image/names.h"
@@ -50,7 +50,6 @@ static struct error *body_of(struct value_points *points, struct binary *binary,
 			     const struct routine *function, struct value_body **body)
 {
 	struct value_body **known = map_put(&points->bodies, &function);
-	const struct image_symbol *symbol;
 
 	TRY_ALLOC(known);
 	*body = *known;
@@ -58,17 +57,7 @@ static struct error *body_of(struct value_points *points, struct binary *binary,
 		return NULL;
 	*body = *known = arena_zero(&points->arena, 1, sizeof(**body));
 	TRY_ALLOC(*body);
-	**body = (struct value_body){ binary, function,
-				      arena_zero(&points->arena, function->parameter_count + 1,
-						 sizeof(struct passing)) };
-	TRY_ALLOC((*body)->passings);
-	(*body)->is_optimised = passing_is_optimised(binary->image, function);
-	TRY(image_find_symbol(binary->image, function->entry, &symbol));
-	passing_find(binary->image, function,
-		     symbol && (strstr(symbol->name, ".isra") || strstr(symbol->name, ".constprop") ||
-				strstr(symbol->name, ".part") || strstr(symbol->name, ".specialized")),
-		     (*body)->passings);
-	return NULL;
+	return value_body_init(*body, binary, function, &points->arena);
 }
 
 struct error *value_body_at(struct value_points *points, struct binary *binary, struct elf_address entry,
@@ -157,14 +146,6 @@ struct error *value_point_at(struct value_points *points, const struct viewpoint
 		return describe(points, *point);
 	(*point)->binary = NULL;
 	return NULL;
-}
-
-struct error *value_body_need_code(struct value_body *body)
-{
-	bool had_code = body->has_code;
-
-	body->has_code = true;
-	return had_code ? NULL : code_map_build(&body->code, body->binary, body->routine);
 }
 
 /* Where a frame is both realigned and of varying size, LLVM keeps a third register for it. */

@@ -4,25 +4,9 @@
  */
 #pragma once
 
-#include "analysis/values/code.h"
-#include "analysis/values/passing.h"
+#include "arguments/body.h"
 #include "engine/engine.h"
 #include "image/language.h"
-
-/* One copy of a function in a binary. */
-struct value_body {
-	struct binary *binary;
-	const struct routine *routine;
-	struct passing *passings; /* by parameter */
-	struct code_map code;
-	bool has_code;
-	bool is_optimised; /* as passing_is_optimised() says */
-	enum {
-		LOOP_UNASKED,
-		LOOP_NONE,
-		LOOP_POSSIBLE
-	} tail_loop; /* whether tail calls can lead from it back into it */
-};
 
 struct point_parameter {
 	struct location location;
@@ -76,9 +60,6 @@ MUST_USE struct error *value_point_plan(struct value_points *points, struct valu
 /* Sets `*body` to that of the function which starts at `entry`, or to NULL. */
 MUST_USE struct error *value_body_at(struct value_points *points, struct binary *binary,
 				     struct elf_address entry, struct value_body **body);
-
-/* Decodes its instructions, the first time. */
-MUST_USE struct error *value_body_need_code(struct value_body *body);
 
 /* Demangled, unless the engine keeps names mangled. NULL without memory. */
 const char *value_shown_name(struct value_points *points, struct image *image, const char *raw);

@@ -1,6 +1,6 @@
-#include "analysis/values/prologue.h"
+#include "arguments/prologue.h"
 
-#include "analysis/values/text.h"
+#include "arguments/scalars.h"
 #include "image/code.h"
 #include "image/dwarf/constants.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/values/passing.h"
+#include "arguments/passing.h"
 
 #include "arch/frame_convention.h"
 #include "image/code.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/values/points.h"
+#include "arguments/body.h"
 
 /* Fills in those of the body's passings that are not known, where the instructions tell. For x86-64. */
 MUST_USE struct error *prologue_find_passings(struct value_body *body);

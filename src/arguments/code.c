@@ -1,4 +1,4 @@
-#include "analysis/values/code.h"
+#include "arguments/code.h"
 
 #include "engine/unwinding.h"
 #include "image/code.h"

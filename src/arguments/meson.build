@@ -1,0 +1,7 @@
+tool_sources += files(
+  'body.c',
+  'code.c',
+  'passing.c',
+  'prologue.c',
+  'scalars.c',
+)
