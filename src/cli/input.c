@@ -412,6 +412,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.leaves_stacks = settings->mend == CHOICE_NO,
 		.elapsed = session->live ? (struct elapsed_options){ 0 } : elapsed,
 		.work = session->progress,
+		.keeps_states = session->keeps_states,
 		.live = session->live,
 		.records_itself = !session->live && (session->request.command || session->request.pids),
 	};

@@ -92,7 +92,8 @@ struct session {
 	uint64_t time_quantum;
 	char *cache;
 	bool merges_hybrid; /* the command's default for --hybrid-merge */
-	bool live; /* as in struct engine_options */
+	bool keeps_states; /* as in struct engine_options */
+	bool live; /* likewise */
 	bool compares; /* the recordings, so one may be named twice */
 	struct profile_maker maker; /* for input_collect(); may stay zeroed */
 	struct progress *progress;

@@ -16,6 +16,8 @@ tool_sources += files(
   'diff/text.c',
   'export/export.c',
   'export/firefox.c',
+  'export/firefox_meta.c',
+  'export/firefox_states.c',
   'export/folded.c',
   'export/pprof.c',
   'export/svg.c',

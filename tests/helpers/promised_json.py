@@ -7,7 +7,7 @@ import json
 import os
 
 from devkit.perfdata import BASIC, CONTEXT_USER, KERNEL, USER, Event, Feature, Flag, Record, Sample
-from helpers import fuzz_seeds, images, specimens, tracepoint_data
+from helpers import fuzz_seeds, images, specimens, tracepoint_data, wall_recordings
 from helpers.fuzz_seeds import PERF_REGISTERS, STACK
 from helpers.specimens import APP, DATA
 
@@ -122,6 +122,8 @@ def documents(sonde, compile):
     yield from (reading("mem", "busy", "--sort", sort) for sort in MEMORY_KEYS)
     yield reading("sharing", "busy")
     yield "diff", ("diff", "busy", "busier", *NAMING, "--absolute", "--format", "json")
+    wall_recordings.lock_and_pool(directory / "wall")
+    yield "diff", ("diff", "wall", "wall", "--format", "json")
     yield from stripped_documents(directory, seeds)
     sonde("record", "--wall", "-o", "wall", "sh", "-c", "sleep 0.1 | cat")
     yield reading("report", "wall", "--sort", "state,wait_kind,wait_object,stack_origin")

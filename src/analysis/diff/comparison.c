@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/diff/elapsed.h"
 #include "analysis/diff/noise.h"
 #include "analysis/diff/stable_keys.h"
 #include "query/columns/code.h"
@@ -30,6 +31,7 @@ struct builder {
 	VECTOR(struct last_row) last_rows; /* by key about code */
 	struct interner rows; /* pairs of keys */
 	struct buffer name;
+	enum time_part part; /* of the stack at hand */
 };
 
 static void builder_free(struct builder *builder)
@@ -88,11 +90,19 @@ static struct error *add_row(struct builder *builder, struct compared row)
 	return NULL;
 }
 
-static void charge(struct compared *function, const struct listed_stack *stack, const struct course *course,
-		   bool side, bool self)
+static void charge(const struct builder *builder, struct compared *function, uint32_t index, bool self)
 {
+	const struct comparison_options *options = &builder->comparison->options;
+	const struct listed_stack *stack = &builder->list.stacks.items[index];
+	const struct course *course = &builder->courses.items[index];
 	struct run_cost *run = &function->runs[stack->recording];
+	bool side = stack->recording >= options->runs[0], is_compared = self != options->children;
 
+	run->parts[builder->part] += is_compared ? (double)stack->weight.period : 0;
+	if (builder->part != PART_RUNNING) {
+		weight_add(&function->waits[side], is_compared ? stack->weight : (struct weight){ 0 });
+		return;
+	}
 	*(self ? &run->self : &run->total) += (double)stack->weight.period;
 	course_add(self ? &function->self_course[side] : &function->total_course[side], course);
 	weight_add(self ? &function->self[side] : &function->total[side], stack->weight);
@@ -103,7 +113,6 @@ static inline struct error *count_step(struct builder *builder, uint32_t index, 
 				       uint32_t step, struct compared **row)
 {
 	struct comparison *comparison = builder->comparison;
-	const struct listed_stack *stack = &builder->list.stacks.items[index];
 	const uint32_t keys[] = { entry_key, builder->code_keys.items[step] };
 	struct last_row *last = &builder->last_rows.items[keys[1]];
 	enum code_kind kind = grouping_step(&builder->admitted->grouping, step)->kind;
@@ -121,8 +130,7 @@ static inline struct error *count_step(struct builder *builder, uint32_t index, 
 		return NULL;
 	last->stack_plus_one = index + 1;
 	(*row)->object = builder->objects.items[step];
-	charge(*row, stack, &builder->courses.items[index], stack->recording >= comparison->options.runs[0],
-	       false);
+	charge(builder, *row, index, false);
 	return NULL;
 }
 
@@ -137,7 +145,6 @@ static struct error *add_stack(struct builder *builder, uint32_t index)
 	const struct listed_stack *stack = &builder->list.stacks.items[index];
 	const struct profile_entry *entry = stack->entry;
 	bool side = stack->recording >= comparison->options.runs[0];
-	const struct course *course = &builder->courses.items[index];
 	uint32_t key = grouping_group(grouping,
 				      grouping->entry_groups.items[entry - grouping->profile->entries.items])
 			       ->key;
@@ -145,11 +152,12 @@ static struct error *add_stack(struct builder *builder, uint32_t index)
 
 	if (entry->context->event != comparison->options.events[side])
 		return NULL;
-	charge(&comparison->all, stack, course, side, true);
-	charge(&comparison->all, stack, course, side, false);
+	builder->part = comparison->options.wall_runs ? time_part_of(grouping->profile, entry) : PART_RUNNING;
+	charge(builder, &comparison->all, index, true);
+	charge(builder, &comparison->all, index, false);
 	TRY(count_step(builder, index, key, grouping_charged(grouping, grouping_stack(grouping, entry)),
 		       &row));
-	charge(row, stack, course, side, true);
+	charge(builder, row, index, true);
 	for (uint32_t level = 0; level < entry->depth; level++) {
 		struct step_range range = grouping_calls(grouping, entry->frames[level]);
 
@@ -196,6 +204,12 @@ static int compare_changes(const void *left, const void *right)
 	return order ? order : COMPARE(a->kind, b->kind);
 }
 
+static bool has_cost(const struct comparison *comparison, const struct compared *row, int side)
+{
+	return (comparison->options.children ? row->total : row->self)[side].period ||
+	       row->waits[side].period;
+}
+
 struct error *comparison_build(struct comparison *comparison, const struct admitted *admitted)
 {
 	CLEANUP(builder_free) struct builder builder = { comparison, admitted };
@@ -203,11 +217,12 @@ struct error *comparison_build(struct comparison *comparison, const struct admit
 
 	comparison->entry_keys = &admitted->grouping.entry_keys;
 	comparison->all = (struct compared){ .runs = new_runs(comparison) };
+	comparison->elapsed = (struct compared){ .runs = new_runs(comparison) };
 	TRY(stack_list_build(&builder.list, admitted));
 	TRY(courses_trace(&builder.list, &builder.courses));
 	TRY(stable_keys_build(&comparison->code_keys, admitted, &comparison->options.sort,
 			      &builder.code_keys));
-	TRY_ALLOC(comparison->all.runs &&
+	TRY_ALLOC(comparison->all.runs && comparison->elapsed.runs &&
 		  vector_resize(&builder.last_rows, keys_count(&comparison->code_keys)));
 	vector_for_each(step, &admitted->grouping.steps.values)
 		TRY_ALLOC(vector_push(&builder.objects,
@@ -216,20 +231,17 @@ struct error *comparison_build(struct comparison *comparison, const struct admit
 					      : admitted_cell(admitted, step, DSO_COLUMN)->text));
 	for (uint32_t i = 0; i < builder.list.stacks.count; i++)
 		TRY(add_stack(&builder, i));
-	vector_for_each(function, &comparison->functions) {
-		const struct weight *weights =
-			comparison->options.children ? function->total : function->self;
-
-		if (weights[0].period || weights[1].period)
+	vector_for_each(function, &comparison->functions)
+		if (has_cost(comparison, function, 0) || has_cost(comparison, function, 1))
 			comparison->functions.items[kept++] = *function;
-	}
 	comparison->functions.count = kept;
-	if (!comparison->all.self[0].period || !comparison->all.self[1].period)
-		return error_with_cure(error_new(ERROR_UNAVAILABLE, "there are no samples from %s the change",
-						 comparison->all.self[0].period ? "after" : "before"),
-				       "check the filters, and with `sonde report` the recordings");
-	TRY(compare_lengths(comparison, admitted->grouping.profile));
-	TRY(noise_judge(comparison));
+	if (!has_cost(comparison, &comparison->all, 0) || !has_cost(comparison, &comparison->all, 1))
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "there are no samples from %s the change",
+				  has_cost(comparison, &comparison->all, 0) ? "after" : "before"),
+			"check the filters, and with `sonde report` the recordings");
+	TRY(comparison->options.wall_runs ? NULL : compare_lengths(comparison, admitted->grouping.profile));
+	TRY(comparison->options.wall_runs ? elapsed_judge(comparison) : noise_judge(comparison));
 	vector_sort(&comparison->functions, compare_changes);
 	return NULL;
 }

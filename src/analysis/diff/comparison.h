@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/diff/course.h"
+#include "analysis/diff/wall_runs.h"
 
 /* How much slower a machine can run one build in one run than in another, as a part of the faster. */
 #define MACHINE_SWING 0.25
@@ -20,6 +21,7 @@ enum verdict {
 /* Costs are sums of periods. */
 struct run_cost {
 	double self, total;
+	double parts[PART_COUNT]; /* of wall-time, in the cost that is compared */
 };
 
 struct compared {
@@ -30,6 +32,7 @@ struct compared {
 	enum code_kind kind; /* CODE_KERNEL if all its code is, and CODE_JIT if any is */
 	struct run_cost *runs;
 	struct weight self[2], total[2]; /* by side, over all its runs */
+	struct weight waits[2]; /* the wall-time that is not running, in the cost that is compared */
 	struct course self_course[2], total_course[2];
 
 	/* Of the mean run, in the cost that is compared. */
@@ -50,12 +53,17 @@ struct comparison_options {
 	double min_share; /* likewise, as a part of the total */
 	bool counts_work; /* the event is instructions, which the machine's speed leaves alone */
 	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
+	const struct wall_run *wall_runs; /* by run; NULL unless the event is wall-time */
+	bool is_narrowed; /* to some threads or code */
 };
 
 struct comparison {
 	struct comparison_options options;
 	VECTOR(struct compared) functions; /* the largest change first */
 	struct compared all;
+	/* Only for wall-time: how long a run lasted, and by side the idle time of the mean run. */
+	struct compared elapsed;
+	double idle[2];
 	double drift; /* the factor by which the typical function's cost changed */
 	bool has_drift; /* else too few functions show it, or none is asked for, and it is 1 */
 	bool has_fixed_length; /* all runs lasted equally long, so a slower build did less work */

@@ -102,6 +102,11 @@ static double bound(double chance, double known, struct variance estimated)
 	return sqrt(sum * freedom * expm1(square(z * (8 * freedom + 3) / (8 * freedom + 1)) / freedom));
 }
 
+double noise_of_estimate(double variance, double freedom)
+{
+	return bound(FALSE_ALARMS / 2, 0, (struct variance){ variance, freedom });
+}
+
 /* Of both sides, so that it says nothing about the change. */
 static double samples_of(const struct compared *function, bool total)
 {
@@ -409,6 +414,17 @@ static bool has_reference(const struct judge *judge, const struct compared *func
 	       samples >= MIN_REFERENCE * samples_of(&judge->comparison->all, false);
 }
 
+enum verdict noise_verdict(const struct comparison_options *options, const struct compared *row, double total)
+{
+	double size = fabs(row->change);
+
+	if (size <= row->noise)
+		return VERDICT_NOISE;
+	if (size < options->threshold * row->before || size < options->min_share * total)
+		return VERDICT_SMALL;
+	return row->change > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
+}
+
 static void give_verdict(const struct judge *judge, struct compared *function, double drift)
 {
 	const struct comparison_options *options = judge->options;
@@ -416,16 +432,7 @@ static void give_verdict(const struct judge *judge, struct compared *function, d
 	function->before = mean_cost(judge, function, options->children, 0);
 	function->after = mean_cost(judge, function, options->children, 1);
 	function->change = function->after / drift - function->before;
-
-	double size = fabs(function->change);
-
-	if (size <= function->noise)
-		function->verdict = VERDICT_NOISE;
-	else if (size < options->threshold * function->before ||
-		 size < options->min_share * judge->comparison->all.before)
-		function->verdict = VERDICT_SMALL;
-	else
-		function->verdict = function->change > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
+	function->verdict = noise_verdict(options, function, judge->comparison->all.before);
 }
 
 /* A function is no evidence about itself. Returns the drift. */

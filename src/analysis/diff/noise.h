@@ -15,3 +15,10 @@
 
 /* Sets the drift, and for each function and the total what follows from the costs. Both sides have some. */
 MUST_USE struct error *noise_judge(struct comparison *comparison);
+
+/* The largest change that chance explains, if its variance is estimated with so many degrees of freedom. */
+double noise_of_estimate(double variance, double freedom);
+
+/* What follows from the row's change and noise. `total` is the whole cost before the change. */
+enum verdict noise_verdict(const struct comparison_options *options, const struct compared *row,
+			   double total);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/diff/elapsed.h"
+
 /* Sums of changes, without their signs. */
 struct balance {
 	double grown, added; /* in functions that both builds have, and in new ones */
@@ -44,6 +46,28 @@ static bool has_only_moved(const struct comparison *comparison, const struct bal
 		       fmin(sums->noise, sums->gone / 2 + sums->shrunk / 4);
 }
 
+/*
+ * A rise that the machine could explain counts if a function or the total explains it too. On a loaded
+ * machine threads also wait longer for each other, so such waits then explain nothing.
+ */
+static const struct compared *find_in_elapsed_time(const struct comparison *comparison)
+{
+	const struct compared *elapsed = &comparison->elapsed, *all = &comparison->all;
+	bool is_loaded = elapsed_load(comparison) > elapsed->change / 2;
+
+	if (elapsed->verdict == VERDICT_SLOWER)
+		return elapsed;
+	if (elapsed->change <= comparison->options.threshold * elapsed->before)
+		return NULL;
+	vector_for_each(row, &comparison->functions)
+		if (row->verdict == VERDICT_SLOWER &&
+		    !(is_loaded && elapsed_may_follow_load(comparison, row)))
+			return row;
+	return all->verdict == VERDICT_SLOWER && !(is_loaded && elapsed_may_follow_load(comparison, all))
+		       ? all
+		       : NULL;
+}
+
 const struct compared *regression_find(const struct comparison *comparison)
 {
 	const struct compared *all = &comparison->all;
@@ -51,6 +75,13 @@ const struct compared *regression_find(const struct comparison *comparison)
 	const struct compared *cause = sums.most_grown;
 	double net = all->after / comparison->drift - all->before;
 
+	if (comparison->options.wall_runs && !comparison->has_fixed_length &&
+	    !comparison->options.is_narrowed)
+		return find_in_elapsed_time(comparison);
+	/* Only the running time drifts. */
+	if (comparison->options.wall_runs)
+		net = all->change -
+		      elapsed_time_in(comparison, all, THREAD_RUNNING, 1) * (1 - 1 / comparison->drift);
 	if (all->verdict == VERDICT_SLOWER)
 		return all;
 	if (all->verdict == VERDICT_FASTER || net <= 0 || (all->change <= 0 && !comparison->has_fixed_length))

@@ -73,7 +73,8 @@ static uint32_t slot_of(const struct time_series *result, const struct profile_s
 	return sample->time ? (sample->time - result->start) / result->slot_length : 0;
 }
 
-static void add_sample(struct time_series *result, struct series *series, uint32_t slot, uint64_t period)
+static void add_sample(struct time_series *result, struct series *series, uint32_t slot, uint64_t period,
+		       const struct sample_window *window)
 {
 	struct time_cell *cells = result->cells.items + series->first_cell;
 
@@ -81,17 +82,26 @@ static void add_sample(struct time_series *result, struct series *series, uint32
 		cells[series->cell_count++] = (struct time_cell){ slot };
 	cells[series->cell_count - 1].samples++;
 	cells[series->cell_count - 1].period += period;
+	if (!window)
+		return;
+
+	struct sample_window *sum = &result->windows.items[series->first_cell + series->cell_count - 1];
+
+	sum->start = cells[series->cell_count - 1].samples > 1 ? min_u64(sum->start, window->start)
+							       : window->start;
+	sum->on_path += window->on_path;
 }
 
 /* A counting sort brings the samples into the order of their slots. */
 static struct error *fill_cells(struct time_series *result, const struct profile *profile,
-				const uint32_t *numbers)
+				const uint32_t *numbers, const struct sample_window *windows)
 {
 	CLEANUP(vector_cleanup) u32_vector places = { 0 };
 	CLEANUP(vector_cleanup) u32_vector order = { 0 };
 
 	TRY_ALLOC(vector_resize(&places, result->slot_count + 1) &&
-		  vector_resize(&order, result->cells.count));
+		  vector_resize(&order, result->cells.count) &&
+		  (!windows || vector_resize(&result->windows, result->cells.count)));
 	vector_for_each(sample, &profile->samples)
 		if (numbers[sample->entry] != NO_ID)
 			places.items[slot_of(result, sample) + 1]++;
@@ -106,13 +116,13 @@ static struct error *fill_cells(struct time_series *result, const struct profile
 			const struct profile_sample *sample = &profile->samples.items[order.items[at]];
 
 			add_sample(result, &result->series.items[numbers[sample->entry]], slot,
-				   sample->period);
+				   sample->period, windows ? &windows[order.items[at]] : NULL);
 		}
 	return NULL;
 }
 
 struct error *time_series_build(struct time_series *result, const struct profile *profile,
-				const uint32_t *stacks)
+				const uint32_t *stacks, const struct sample_window *windows)
 {
 	CLEANUP(vector_cleanup) u32_vector numbers = { 0 };
 
@@ -127,8 +137,14 @@ struct error *time_series_build(struct time_series *result, const struct profile
 	TRY(find_series(result, profile, stacks, numbers.items));
 	if (!result->series.count)
 		return NULL;
-	cut_time(result, profile_time_span(profile, numbers.items));
-	TRY(fill_cells(result, profile, numbers.items));
+
+	struct span time = profile_time_span(profile, numbers.items);
+
+	for (size_t i = 0; windows && i < profile->samples.count; i++)
+		if (profile->samples.items[i].time && numbers.items[profile->samples.items[i].entry] != NO_ID)
+			time.first = min_u64(time.first, windows[i].start);
+	cut_time(result, time);
+	TRY(fill_cells(result, profile, numbers.items, windows));
 	vector_sort(&result->series, compare_series);
 	return NULL;
 }
@@ -137,4 +153,5 @@ void time_series_free(struct time_series *result)
 {
 	vector_free(&result->series);
 	vector_free(&result->cells);
+	vector_free(&result->windows);
 }

@@ -11,6 +11,14 @@ struct time_cell {
 	uint64_t period;
 };
 
+/* The time over which a sample is spread, up to its own. */
+struct sample_window {
+	uint64_t start;
+	uint64_t on_path; /* how much of its period lies on the critical path */
+};
+
+typedef VECTOR(struct sample_window) sample_windows;
+
 struct series {
 	uint32_t event, host;
 	int32_t pid, tid;
@@ -25,13 +33,15 @@ struct time_series {
 	uint32_t slot_count;
 	VECTOR(struct series) series; /* by event, host, process, thread and stack */
 	VECTOR(struct time_cell) cells;
+	sample_windows windows; /* by cell, if the samples have them */
 };
 
 /*
  * `stacks` has a number for each of the profile's entries, or NO_ID to leave it out. The profile must list
- * its samples. `result` starts zeroed, and is to be freed also after an error.
+ * its samples, and `windows` is NULL or has one for each. `result` starts zeroed, and is to be freed also
+ * after an error.
  */
 MUST_USE struct error *time_series_build(struct time_series *result, const struct profile *profile,
-					 const uint32_t *stacks);
+					 const uint32_t *stacks, const struct sample_window *windows);
 
 void time_series_free(struct time_series *result);

@@ -1,6 +1,7 @@
 /* sonde diff: which functions got slower or faster. */
 #include <math.h>
 
+#include "analysis/diff/elapsed.h"
 #include "analysis/diff/nameless.h"
 #include "analysis/diff/regression.h"
 #include "base/text.h"
@@ -29,7 +30,7 @@ struct settings {
 	struct input_settings input;
 	const char *format, *output, *sort, *threshold, *percent_limit, *event;
 	struct option_number runs;
-	bool children, absolute, fails, quiet;
+	bool children, absolute, idle, fails, quiet;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -43,12 +44,15 @@ static const struct option_spec diff_options[] = {
 	  "Compare each function together with all that it called." },
 	{ 0, "absolute", OPTION_FLAG, AT(absolute), NULL,
 	  "The runs did the same work on a steady machine: take no drift out, and judge the total too." },
+	{ 0, "idle", OPTION_FLAG, AT(idle), NULL,
+	  "With recordings of --wall: also count the waits that held nothing up, as of an idle pool." },
 	{ 0, "threshold", OPTION_TEXT, AT(threshold), "PERCENT",
 	  "Flag only changes of at least this part of the function's cost. Default: 5." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Flag only changes of at least this part of the total. Default: 0.5." },
 	{ 0, "fail-on-regression", OPTION_FLAG, AT(fails), NULL,
-	  "Exit with status 1 if the total is slower, or if a slower function has made it rise." },
+	  "Exit with status 1 if the total is slower, or if a slower function has made it rise. With --wall, "
+	  "the elapsed time decides." },
 	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
 	  "The event to compare. Default: the first that has samples on both sides." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
@@ -175,7 +179,8 @@ static bool try_event(struct notes *notes, const struct profile *profile, size_t
 			 event_is_off_cpu(after) == event_is_off_cpu(before)) ||
 			(event_counts_cpu_time(before) && event_counts_cpu_time(after));
 
-		if (!alike || run_without(profile, options->runs, 1, after) != NO_ID)
+		if (!alike || event_is_wall(after) != event_is_wall(before) ||
+		    run_without(profile, options->runs, 1, after) != NO_ID)
 			continue;
 		if (i)
 			notes_add(notes, "%s is compared with %s", before->name, after->name);
@@ -211,10 +216,11 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 				       session->paths.items[run], before->name);
 		TRY_ALLOC(lacking);
 	}
-	return error_with_cure(lacking ? error_new(ERROR_UNAVAILABLE, "%s", lacking)
-				       : error_new(ERROR_UNAVAILABLE, "no recording has an event called %s",
-						   settings->event),
-			       "record every run with the same -e; `sonde report --stats` shows the events");
+	return error_with_cure(
+		lacking ? error_new(ERROR_UNAVAILABLE, "%s", lacking)
+			: error_new(ERROR_UNAVAILABLE, "no recording has an event called %s",
+				    settings->event),
+		"record every run with the same -e or --wall; `sonde report --stats` shows the events");
 }
 
 static void note_doubts(const struct comparison *comparison, struct notes *notes)
@@ -226,6 +232,12 @@ static void note_doubts(const struct comparison *comparison, struct notes *notes
 		has_flags |= verdict_is_flagged(function->verdict);
 		has_jit |= function->kind == CODE_JIT;
 	}
+	if (comparison->options.wall_runs &&
+	    elapsed_load(comparison) > fmax(fabs(comparison->elapsed.change) / 2,
+					    comparison->options.threshold * comparison->elapsed.before))
+		notes_add(notes,
+			  "the time spent waiting for a CPU has changed, which one run of each cannot tell "
+			  "from the machine's load; see --runs, or --absolute if the machine was idle");
 	if (comparison->lacks_reference)
 		notes_add(notes,
 			  "one %s has nearly all the samples, so its change cannot be "
@@ -246,6 +258,7 @@ static struct error *compare_other_time(struct notes *notes, const struct profil
 	const struct dictionary *dictionary = profile->dictionary;
 
 	other->options = shown->options;
+	other->options.wall_runs = NULL;
 	for (size_t i = 0; i < dictionary->events.count; i++)
 		if (event_is_off_cpu(dictionary->events.items[i]) != shown->options.waits &&
 		    try_event(notes, profile, i, &other->options))
@@ -257,6 +270,7 @@ struct job {
 	const struct format *format;
 	struct profile profile;
 	struct admitted admitted;
+	struct wall_runs wall_runs;
 	struct comparison shown, other;
 	struct diff_view view;
 };
@@ -265,6 +279,7 @@ static void job_free(struct job *job)
 {
 	comparison_free(&job->shown);
 	comparison_free(&job->other);
+	vector_free(&job->wall_runs.all);
 	admitted_free(&job->admitted);
 	profile_free(&job->profile);
 }
@@ -280,11 +295,17 @@ static struct error *compare(const struct settings *settings, struct session *se
 	struct column_list columns = options->sort;
 
 	TRY(column_list_add(&columns, RECORDING_COLUMN));
+	job->wall_runs = (struct wall_runs){ settings->idle, .names_callers = !stacks };
+	if (!settings->input.latency)
+		session->maker = (struct profile_maker){ &job->wall_runs, wall_runs_collect };
 	TRY(input_collect(&settings->input, session, &columns,
 			  (struct collect_options){ stacks, .threads = true, .samples = true, .slices = true,
 						    .inlines = stacks },
 			  profile));
 	TRY(choose_events(settings, session, profile, options));
+	if (event_is_wall(profile_event(profile, options->events[0])))
+		options->wall_runs = job->wall_runs.all.items;
+	options->is_narrowed = where_narrows(&session->where);
 	if (settings->children && !event_has_stacks(profile_event(profile, options->events[1])))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "--children needs call stacks, which the recordings lack"),
@@ -308,7 +329,10 @@ static struct error *write_job(void *context, struct stream *stream)
 
 static void name_regression(const struct comparison *comparison, const struct compared *cause)
 {
-	if (cause == &comparison->all)
+	if (cause == &comparison->elapsed)
+		console_say("there is a regression: the run takes %.1f%% longer",
+			    100 * cause->change / cause->before);
+	else if (cause == &comparison->all)
 		console_say("there is a regression: the total is %.1f%% higher",
 			    100 * cause->change / cause->before);
 	else
@@ -319,7 +343,8 @@ static void name_regression(const struct comparison *comparison, const struct co
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	struct settings *settings = parsed;
-	CLEANUP(session_free) struct session session = { .merges = true, .compares = true };
+	CLEANUP(session_free)
+	struct session session = { .merges = true, .keeps_states = true, .compares = true };
 	CLEANUP(job_free) struct job job = { 0 };
 	CLEANUP(vector_cleanup) text_list paths = { 0 };
 	const char *path = settings->output ? settings->output : "-";

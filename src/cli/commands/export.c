@@ -173,14 +173,29 @@ struct job {
 	struct export_input input;
 	struct profile profile;
 	struct admitted admitted;
+	struct wall_times wall;
 };
 
 static void job_free(struct job *job)
 {
 	buffer_free(&job->input.values);
 	buffer_free(&job->input.sharing);
+	wall_times_free(&job->wall);
 	admitted_free(&job->admitted);
 	profile_free(&job->profile);
+}
+
+static struct error *place_states(struct session *session, struct job *job)
+{
+	if (session->engine && wall_event_of(session->engine)) {
+		job->input.wall = &job->wall;
+		return wall_times_build(&job->wall, session->engine, &job->profile);
+	}
+	vector_for_each(event, &job->profile.dictionary->events)
+		if (event_is_wall(*event))
+			notes_add(input_notes(session), "the states of threads are left out of a sum of "
+							"recordings; export one alone to see them");
+	return NULL;
 }
 
 static struct error *collect(const struct settings *settings, struct session *session, struct job *job)
@@ -196,10 +211,13 @@ static struct error *collect(const struct settings *settings, struct session *se
 					   .lines = format->detail == DETAIL_LINES,
 					   .inlines = true };
 
+	if (session->keeps_states && session->engine && wall_event_of(session->engine))
+		options.labels.items[options.labels.count++] = &wall_object_label;
 	TRY(format->write == html_write
 		    ? panels_collect(&settings->panels, &settings->input, session, options, &job->profile,
 				     input)
 		    : input_collect(&settings->input, session, &columns, options, &job->profile));
+	TRY(session->keeps_states ? place_states(session, job) : NULL);
 	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
 	if (!profile->dictionary->info.samples)
 		notes_add(input_notes(session), "%s has no samples", profile->dictionary->info.path);
@@ -249,6 +267,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 						 format->name),
 				       "name a file with -o");
 	panels_request(&settings->panels, &session.request);
+	session.keeps_states =
+		(format->write == html_write || format->write == firefox_write) && !settings->input.latency;
 	session.request.result_path = path;
 	if (input_records(&settings->input, operands))
 		TRY(output_check(path, operands->command));

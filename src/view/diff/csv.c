@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/diff/elapsed.h"
 #include "view/diff/diff.h"
 
 enum {
@@ -12,7 +13,8 @@ enum {
 	CHANGE,
 	PERCENT,
 	NOISE,
-	VERDICT
+	VERDICT,
+	MOSTLY
 };
 
 static const struct column figures[] = {
@@ -24,6 +26,7 @@ static const struct column figures[] = {
 	{ "percent", .type = COLUMN_SHARE, .is_figure = true },
 	{ "noise", .type = COLUMN_NUMBER, .is_figure = true },
 	{ "verdict", .type = COLUMN_TEXT, .is_figure = true },
+	{ "mostly", .type = COLUMN_TEXT, .is_figure = true },
 };
 
 static uint64_t whole(double amount)
@@ -48,7 +51,9 @@ static struct cell cell_of(const struct sheet *sheet, size_t number, const struc
 	};
 	size_t figure = column->column - figures;
 
-	return (struct cell){ verdict_name(row->verdict), .number = numbers[figure], numbers[BEFORE],
+	return (struct cell){ figure == MOSTLY ? thread_state_name(elapsed_main_state(comparison, row))
+					       : verdict_name(row->verdict),
+			      .number = numbers[figure], numbers[BEFORE],
 			      figure != PERCENT || numbers[BEFORE] };
 }
 
@@ -59,7 +64,7 @@ struct error *diff_csv_write(const struct diff_view *view, struct stream *stream
 	struct sheet sheet = { .row_count = comparison->functions.count, comparison, cell_of };
 
 	TRY(diff_add_keys(&sheet, comparison, true));
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+	for (size_t i = 0; i < (comparison->options.wall_runs ? ARRAY_SIZE(figures) : MOSTLY); i++)
 		TRY_ALLOC(vector_push(&sheet.columns, (struct sheet_column){ &figures[i] }));
 	csv_table_titles(&sheet, &stream->buffer);
 	for (size_t row = 0; row < sheet.row_count; row++) {

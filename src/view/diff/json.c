@@ -2,14 +2,11 @@
 
 #include <math.h>
 
+#include "analysis/diff/elapsed.h"
 #include "view/diff/diff.h"
 
-static void put_change(struct json *json, const struct compared *function, bool total)
+static void put_verdict(struct json *json, const struct compared *function)
 {
-	const struct weight *weights = total ? function->total : function->self;
-
-	json_unsigned(json, "before_samples", weights[0].samples);
-	json_unsigned(json, "after_samples", weights[1].samples);
 	json_real(json, "before", function->before, 0);
 	json_real(json, "after", function->after, 0);
 	json_real(json, "change", function->change, 0);
@@ -18,6 +15,42 @@ static void put_change(struct json *json, const struct compared *function, bool 
 	if (function->verdict != VERDICT_UNKNOWN)
 		json_real(json, "noise", fmin(function->noise, 1e30), 0);
 	json_text(json, "verdict", verdict_name(function->verdict));
+}
+
+static void put_pair(struct json *json, const char *key, double before, double after)
+{
+	json_object(json, key);
+	json_real(json, "before", before, 0);
+	json_real(json, "after", after, 0);
+	json_end(json);
+}
+
+static void put_change(struct json *json, const struct comparison *comparison,
+		       const struct compared *function)
+{
+	const struct weight *weights = comparison->options.children ? function->total : function->self;
+
+	json_unsigned(json, "before_samples", weights[0].samples);
+	json_unsigned(json, "after_samples", weights[1].samples);
+	put_verdict(json, function);
+	if (!comparison->options.wall_runs)
+		return;
+	json_text(json, "mostly", thread_state_name(elapsed_main_state(comparison, function)));
+	json_object(json, "states");
+	for (enum thread_state state = 0; state < THREAD_STATE_COUNT; state++)
+		put_pair(json, thread_state_name(state), elapsed_time_in(comparison, function, state, 0),
+			 elapsed_time_in(comparison, function, state, 1));
+	json_end(json);
+}
+
+static void put_elapsed(struct json *json, const struct comparison *comparison)
+{
+	put_pair(json, "idle", comparison->idle[0], comparison->idle[1]);
+	if (comparison->has_fixed_length)
+		return;
+	json_object(json, "elapsed");
+	put_verdict(json, &comparison->elapsed);
+	json_end(json);
 }
 
 static struct cell cell_of(const struct sheet *sheet, size_t row, const struct sheet_column *column)
@@ -44,13 +77,15 @@ struct error *diff_json_write(const struct diff_view *view, struct stream *strea
 	}
 	buffer_printf(json_value(&json, "drift"), "%.5g", comparison->drift);
 	json_object(&json, "total");
-	put_change(&json, &comparison->all, false);
+	put_change(&json, comparison, &comparison->all);
 	json_end(&json);
+	if (comparison->options.wall_runs)
+		put_elapsed(&json, comparison);
 	json_array(&json, "functions");
 	vector_for_each(function, &comparison->functions) {
 		json_row(&json);
 		json_table_cells(&json, &sheet, function - comparison->functions.items);
-		put_change(&json, function, comparison->options.children);
+		put_change(&json, comparison, function);
 		json_end(&json);
 		TRY(stream_spill(stream));
 	}

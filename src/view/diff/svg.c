@@ -30,11 +30,17 @@ static void picture_free(struct picture *picture)
 	map_free(&picture->verdicts);
 }
 
+/* That of wall-time is of the running time alone, which a box does not keep apart. */
+static double drift_of(const struct picture *picture)
+{
+	return picture->view->comparison->options.wall_runs ? 1 : picture->view->comparison->drift;
+}
+
 static double cost_of(const struct picture *picture, const struct weight *weights, int side)
 {
 	const struct comparison *comparison = picture->view->comparison;
 
-	return (double)weights[side].period / comparison->options.runs[side] / (side ? comparison->drift : 1);
+	return (double)weights[side].period / comparison->options.runs[side] / (side ? drift_of(picture) : 1);
 }
 
 static double change_of(const struct picture *picture, const struct weight *weights)
@@ -116,11 +122,10 @@ static void describe(const void *context, const struct flame_node *node, struct 
 
 	amount_print(out, diff_event(picture->view, 0), before);
 	buffer_string(out, " → ");
-	amount_print(out, diff_event(picture->view, 1),
-		     cost_of(picture, node->total, 1) * picture->view->comparison->drift);
+	amount_print(out, diff_event(picture->view, 1), cost_of(picture, node->total, 1) * drift_of(picture));
 	if (before > 0)
 		buffer_printf(out, ", %+.1f%%%s", 100 * change_of(picture, node->total) / before,
-			      picture->view->comparison->drift == 1 ? "" : " without the drift");
+			      drift_of(picture) == 1 ? "" : " without the drift");
 }
 
 struct error *diff_svg_write(const struct diff_view *view, struct stream *stream)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "analysis/diff/elapsed.h"
 #include "base/text.h"
 #include "query/columns/code.h"
 #include "view/diff/diff.h"
@@ -19,7 +20,8 @@ enum {
 	AFTER,
 	CHANGE,
 	NOISE,
-	VERDICT
+	VERDICT,
+	MOSTLY
 };
 
 /* The verdict is no figure, so that it stands to the left. */
@@ -29,6 +31,7 @@ static const struct column results[] = {
 	{ "change", "Change   Percent", .is_figure = true, .width = AMOUNT_WIDTH + PERCENT_WIDTH },
 	{ "noise", "Noise", .is_figure = true, .width = 7 },
 	{ "verdict", "Verdict", .width = 7 },
+	{ "mostly", "Mostly", .width = 8 },
 };
 
 struct shown_rows {
@@ -36,6 +39,11 @@ struct shown_rows {
 	VECTOR(const struct compared *) rows;
 	struct buffer *text; /* of the last cell */
 };
+
+static size_t result_count(const struct comparison *comparison)
+{
+	return comparison->options.wall_runs ? ARRAY_SIZE(results) : MOSTLY;
+}
 
 struct error *diff_add_keys(struct sheet *sheet, const struct comparison *comparison, bool with_object)
 {
@@ -85,6 +93,44 @@ static void print_side(struct buffer *out, const struct diff_view *view, int sid
 	buffer_string(out, runs > 1 ? " a run\n" : "\n");
 }
 
+static void print_pair(struct buffer *out, const struct diff_view *view, double before, double after)
+{
+	amount_print(out, diff_event(view, 0), before);
+	buffer_string(out, " → ");
+	amount_print(out, diff_event(view, 1), after);
+}
+
+static void print_elapsed(struct buffer *out, const struct diff_view *view)
+{
+	static const enum thread_state states[] = { THREAD_RUNNING, THREAD_RUNNABLE, THREAD_BLOCKED,
+						    THREAD_UNKNOWN };
+	const struct comparison *comparison = view->comparison;
+	const struct compared *elapsed = &comparison->elapsed;
+
+	buffer_string(out, "# States: ");
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
+		double before = elapsed_time_in(comparison, &comparison->all, states[i], 0);
+		double after = elapsed_time_in(comparison, &comparison->all, states[i], 1);
+
+		if (states[i] == THREAD_UNKNOWN && before + after <= 0)
+			continue;
+		buffer_printf(out, "%s%s ", i ? ", " : "", thread_state_name(states[i]));
+		print_pair(out, view, before, after);
+	}
+	if (comparison->idle[0] + comparison->idle[1] > 0) {
+		buffer_string(out, "\n# Idle:   ");
+		print_pair(out, view, comparison->idle[0], comparison->idle[1]);
+		buffer_string(out, " in other waits, which only --idle counts");
+	}
+	buffer_string(out, "\n# Elapsed: ");
+	print_pair(out, view, elapsed->before, elapsed->after);
+	if (comparison->has_fixed_length || elapsed->before <= 0)
+		buffer_string(out, ", which says nothing, since a recording ended before its program\n");
+	else
+		buffer_printf(out, ", %+.1f%% ±%.1f%%, %s\n", 100 * elapsed->change / elapsed->before,
+			      100 * elapsed->noise / elapsed->before, verdict_name(elapsed->verdict));
+}
+
 static void print_heading(struct buffer *out, const struct diff_view *view)
 {
 	const struct comparison *comparison = view->comparison;
@@ -99,10 +145,14 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 	else
 		buffer_printf(out, " ±%.1f%%, %s\n", 100 * all->noise / all->before,
 			      verdict_name(all->verdict));
+	if (comparison->options.wall_runs)
+		print_elapsed(out, view);
 	if (comparison->has_drift)
-		buffer_printf(out, "# Drift:  %+.1f%% in the typical %s, which is taken out of each change\n",
-			      100 * (comparison->drift - 1), noun_of(comparison));
-	else if (comparison_has_drift(&comparison->options))
+		buffer_printf(out,
+			      "# Drift:  %+.1f%% in the typical %s, which is taken out of each change%s\n",
+			      100 * (comparison->drift - 1), noun_of(comparison),
+			      comparison->options.wall_runs ? " in running time" : "");
+	else if (comparison_has_drift(&comparison->options) && !comparison->options.wall_runs)
 		buffer_printf(out, "# Drift:  unknown, since too few %ss can show it\n", noun_of(comparison));
 	buffer_string(out, "# ");
 	diff_summarize(comparison, out);
@@ -140,12 +190,15 @@ static struct cell cell_of(const struct sheet *sheet, size_t number, const struc
 	const struct compared *row = shown->rows.items[number];
 	size_t place = column - sheet->columns.items;
 
-	if (place >= ARRAY_SIZE(results)) {
+	if (place >= result_count(shown->view->comparison)) {
 		struct cell cell = comparison_cell(shown->view->comparison, row, column->column);
 
 		cell.mode = cell.kind == CODE_KERNEL ? 'k' : '.';
 		return cell;
 	}
+	if (place == MOSTLY)
+		return (struct cell){ thread_state_name(elapsed_main_state(shown->view->comparison, row)),
+				      .is_known = true };
 	shown->text->size = 0;
 	print_result(shown->text, diff_event(shown->view, 1), row, place);
 	return (struct cell){ buffer_text(shown->text), .is_known = true };
@@ -157,7 +210,7 @@ static struct error *print_table(struct buffer *out, const struct shown_rows *sh
 	CLEANUP(sheet_free) struct sheet sheet = { .row_count = shown->rows.count, shown, cell_of };
 	CLEANUP(text_table_free) struct text_table table = { &sheet };
 
-	for (size_t i = 0; i < ARRAY_SIZE(results); i++)
+	for (size_t i = 0; i < result_count(shown->view->comparison); i++)
 		TRY_ALLOC(vector_push(&sheet.columns, (struct sheet_column){ &results[i] }));
 	TRY(diff_add_keys(&sheet, shown->view->comparison, false));
 	if (comparison_is_by_function(options))

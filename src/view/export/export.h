@@ -3,6 +3,7 @@
 
 #include "analysis/annotation/source_files.h"
 #include "analysis/stacks/admitted.h"
+#include "analysis/waits/wall_times.h"
 #include "base/stream.h"
 #include "engine/recordings.h"
 
@@ -17,6 +18,8 @@ struct export_input {
 	const struct profile *profile; /* with stacks and threads */
 	const struct where *where;
 	const struct admitted *admitted;
+	const struct wall_times
+		*wall; /* NULL unless the format shows states, and they are of one recording */
 	unsigned jobs;
 	const char *title; /* or NULL */
 	bool inlines;

@@ -4,7 +4,16 @@
 #include "analysis/stacks/stack_list.h"
 #include "base/clock.h"
 #include "profile/task_names.h"
-#include "view/json.h"
+#include "view/export/firefox_meta.h"
+#include "view/export/firefox_states.h"
+
+enum {
+	MAX_MARKERS = 200000,
+	/* Samples of wall-time are cut into this many rows over the whole time, unless that adds more than
+	 * the second. */
+	ROWS_OVER_TIME = 1000,
+	MAX_ADDED_ROWS = 200000
+};
 
 /*
  * The tables are interners, whose rows are runs of 32-bit cells. NO_ID is a missing value.
@@ -61,6 +70,8 @@ struct writer {
 	u32_vector frame_libs; /* by listed frame; NO_ID for code that is in no binary */
 	u32_vector stack_rows; /* by listed stack, in its track's table */
 	VECTOR(struct row) rows; /* by track and time */
+	struct firefox_states states;
+	struct track *track; /* that is being written */
 	struct buffer scratch;
 };
 
@@ -84,6 +95,7 @@ static void writer_free(struct writer *writer)
 	vector_free(&writer->frame_libs);
 	vector_free(&writer->stack_rows);
 	vector_free(&writer->rows);
+	firefox_states_free(&writer->states);
 	buffer_free(&writer->scratch);
 }
 
@@ -145,6 +157,19 @@ static struct error *add_frame(struct writer *writer, struct track *track, uint3
 	return NULL;
 }
 
+/* The profiler colours a sample by its innermost frame, so a thread that does not run has a copy of that. */
+static uint32_t frame_in_state(struct writer *writer, struct track *track, uint32_t frame,
+			       enum thread_state state)
+{
+	uint32_t row[FRAME_COLUMNS];
+
+	if (frame == NO_ID || (state != THREAD_RUNNABLE && state != THREAD_BLOCKED))
+		return frame;
+	memcpy(row, interner_get(&track->frames, frame).bytes, sizeof(row));
+	row[FRAME_CATEGORY] = state == THREAD_RUNNABLE ? FIREFOX_RUNNABLE : FIREFOX_BLOCKED;
+	return add_row(writer, &track->frames, row, sizeof(row));
+}
+
 static struct error *add_stack(struct writer *writer, struct track *track, uint32_t index)
 {
 	const struct listed_stack *stack = &writer->list.stacks.items[index];
@@ -161,8 +186,12 @@ static struct error *add_stack(struct writer *writer, struct track *track, uint3
 			TRY(add_frame(writer, track, number));
 		}
 		for (uint32_t depth = 0; depth <= frame->inlined_count; depth++) {
-			prefix = prefix_tree_add(&track->stacks, prefix,
-						 track->frame_rows.items[*first - 1 + depth]);
+			uint32_t row = track->frame_rows.items[*first - 1 + depth];
+
+			if (!level && depth == frame->inlined_count)
+				row = frame_in_state(writer, track, row,
+						     wall_class_of(writer->list.profile, stack->entry).state);
+			prefix = prefix_tree_add(&track->stacks, prefix, row);
 			TRY_ALLOC(prefix != NO_ID);
 		}
 	}
@@ -251,15 +280,6 @@ static struct error *put_stacks(struct writer *writer, const struct track *track
 	return NULL;
 }
 
-static void put_millionths(struct json *json, const char *key, uint64_t value)
-{
-	struct buffer *out = json_value(json, key);
-
-	buffer_unsigned(out, value / MILLISECOND);
-	buffer_char(out, '.');
-	buffer_unsigned_padded(out, value % MILLISECOND, 6, '0');
-}
-
 /* Samples without a time are taken to be a millisecond apart. */
 static uint64_t time_of(const struct writer *writer, const struct row *row, const struct row *first)
 {
@@ -279,7 +299,8 @@ static void put_weights(struct writer *writer, const struct event *event, const 
 
 	for (const struct row *row = first; row < end; row++)
 		even &= (double)row->period == mean;
-	if (writer->input->weight == WEIGH_SAMPLES || (even && (event_counts_cpu_time(event) || !is_time))) {
+	if (writer->input->weight == WEIGH_SAMPLES ||
+	    (even && !event_is_wall(event) && (event_counts_cpu_time(event) || !is_time))) {
 		json_text(json, "weightType", "samples");
 		json_null(json, "weight");
 		return;
@@ -287,9 +308,9 @@ static void put_weights(struct writer *writer, const struct event *event, const 
 	json_text(json, "weightType", is_time ? "tracing-ms" : "samples");
 	json_array(json, "weight");
 	for (const struct row *row = first; row < end; row++)
-		put_millionths(json, NULL,
-			       is_time ? row->period
-				       : (uint64_t)((double)row->period / mean * MILLISECOND + 0.5));
+		firefox_put_millionths(json, NULL,
+				       is_time ? row->period
+					       : (uint64_t)((double)row->period / mean * MILLISECOND + 0.5));
 	json_end(json);
 }
 
@@ -306,7 +327,7 @@ static void put_samples(struct writer *writer, const struct event *event, const 
 	json_end(json);
 	json_array(json, "time");
 	for (const struct row *row = first; row < end; row++)
-		put_millionths(json, NULL, time_of(writer, row, first));
+		firefox_put_millionths(json, NULL, time_of(writer, row, first));
 	json_end(json);
 	put_weights(writer, event, first, end);
 	json_end(json);
@@ -358,6 +379,33 @@ static bool same_track(const struct listed_stack *first, const struct listed_sta
 	return a->event == b->event && a->host == b->host && a->pid == b->pid && a->tid == b->tid;
 }
 
+static uint32_t add_marker_string(void *context, const char *text)
+{
+	struct writer *writer = context;
+
+	return add_string(writer, writer->track, text);
+}
+
+static uint32_t stack_of_entry(void *context, uint32_t entry)
+{
+	const struct writer *writer = context;
+	uint32_t stack = writer->list.stack_numbers.items[entry];
+
+	return stack == NO_ID ? NO_ID : writer->stack_rows.items[stack];
+}
+
+static struct error *put_markers(struct writer *writer, struct track *track,
+				 const struct profile_context *context)
+{
+	writer->track = track;
+	if (writer->input->wall && event_is_wall(profile_event(writer->input->profile, context->event)))
+		return firefox_put_states(&writer->states,
+					  &(struct marker_track){ context->pid, context->tid, writer,
+								  add_marker_string, stack_of_entry });
+	put_table(&writer->json, "markers", &(struct interner){ 0 }, marker_columns);
+	return NULL;
+}
+
 static struct error *put_track(struct writer *writer, const struct row *first, const struct row *end)
 {
 	CLEANUP(track_free) struct track track = { 0 };
@@ -385,7 +433,7 @@ static struct error *put_track(struct writer *writer, const struct row *first, c
 	put_table(json, "funcTable", &track.functions, function_columns);
 	put_table(json, "resourceTable", &track.resources, resource_columns);
 	put_table(json, "nativeSymbols", &track.symbols, symbol_columns);
-	put_table(json, "markers", &(struct interner){ 0 }, marker_columns);
+	TRY(put_markers(writer, &track, context));
 	json_array(json, "stringArray");
 	for (uint32_t id = 0; id < interner_count(&track.strings); id++)
 		json_display_text(json, NULL, interner_get(&track.strings, id).bytes);
@@ -404,10 +452,41 @@ static int compare_rows(const void *left, const void *right)
 	return order ? order : COMPARE(a->period, b->period);
 }
 
+/* The profiler takes a row for an instant, so a long one is spread over its window, in steps of at most
+ * `step`. */
+static struct error *add_rows(struct writer *writer, struct row whole, uint64_t start, uint64_t step)
+{
+	uint64_t length = whole.time - start, count = whole.period / step + 1, done = 0;
+
+	for (uint64_t i = 0; i < count; i++) {
+		uint64_t period = (whole.period - done) / (count - i);
+
+		TRY_ALLOC(vector_push(&writer->rows, (struct row){ start + length / count * i, period,
+								   whole.track, whole.stack }));
+		done += period;
+	}
+	return NULL;
+}
+
+static uint64_t step_of_rows(const struct writer *writer)
+{
+	const struct wall_times *wall = writer->input->wall;
+	uint64_t sum = 0;
+
+	if (!wall || writer->input->weight == WEIGH_SAMPLES)
+		return UINT64_MAX;
+	vector_for_each(key, &wall->keys)
+		sum = saturating_add(sum, wall->profile->samples.items[key->sample].period);
+	return max_u64(max_u64((wall->end - wall->start) / ROWS_OVER_TIME, sum / MAX_ADDED_ROWS),
+		       2 * MILLISECOND);
+}
+
 static struct error *sort_samples(struct writer *writer)
 {
 	const struct stack_list *list = &writer->list;
 	u32_vector *tracks = &writer->stack_rows; /* which is not in use yet */
+	const struct wall_times *wall = writer->input->wall;
+	uint64_t step = step_of_rows(writer);
 
 	TRY_ALLOC(vector_resize(tracks, list->stacks.count));
 	for (uint32_t i = 1; i < list->stacks.count; i++)
@@ -417,37 +496,20 @@ static struct error *sort_samples(struct writer *writer)
 	vector_for_each(sample, &writer->input->profile->samples) {
 		uint32_t stack = list->stack_numbers.items[sample->entry];
 
-		if (stack != NO_ID)
-			TRY_ALLOC(vector_push(&writer->rows, (struct row){ sample->time, sample->period,
-									   tracks->items[stack], stack }));
+		if (stack == NO_ID)
+			continue;
+
+		struct row row = { sample->time, sample->period, tracks->items[stack], stack };
+		uint64_t start =
+			wall ? wall->windows.items[sample - wall->profile->samples.items].start : row.time;
+
+		if (start < row.time)
+			TRY(add_rows(writer, row, start, step));
+		else
+			TRY_ALLOC(vector_push(&writer->rows, row));
 	}
 	vector_sort(&writer->rows, compare_rows);
 	return NULL;
-}
-
-/* Breakpad reads the first 16 bytes of a build-id as a little-endian GUID, and adds an age of 0. */
-static void put_lib(struct writer *writer, const struct object *object)
-{
-	static const uint8_t order[] = { 3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15 };
-	const struct build_id *id = &object->identity.build_id;
-	struct json *json = &writer->json;
-
-	json_row(json);
-	json_display_text(json, "name", object->name);
-	json_display_text(json, "debugName", object->name);
-	json_display_text(json, "path", object->path);
-	json_display_text(json, "debugPath", object->path);
-	json_display_text(json, "arch", writer->input->profile->dictionary->info.arch_name);
-	json_string_begin(json, "breakpadId");
-	for (size_t i = 0; i < sizeof(order); i++)
-		buffer_printf(json->out, "%02X", id->bytes[order[i]]);
-	buffer_char(json->out, '0');
-	json_string_end(json);
-	if (id->size)
-		json_bytes(json, "codeId", id->bytes, id->size);
-	else
-		json_null(json, "codeId");
-	json_end(json);
 }
 
 static struct error *put_libs(struct writer *writer)
@@ -460,7 +522,7 @@ static struct error *put_libs(struct writer *writer)
 		if (in_binary && (!writer->libs.count ||
 				  stack_list_compare_objects(*vector_last(&writer->libs), object))) {
 			TRY_ALLOC(vector_push(&writer->libs, object));
-			put_lib(writer, object);
+			firefox_put_lib(&writer->json, writer->input, object);
 		}
 		TRY_ALLOC(vector_push(&writer->frame_libs, in_binary ? writer->libs.count - 1 : NO_ID));
 	}
@@ -468,65 +530,31 @@ static struct error *put_libs(struct writer *writer)
 	return NULL;
 }
 
-/* The mean period of the first event that counts CPU time, or else a millisecond. */
-static uint64_t interval_of(const struct writer *writer)
+static void start_states(struct writer *writer)
 {
-	vector_for_each(event, &writer->input->profile->dictionary->events) {
-		struct weight total = writer->input->admitted->totals.items[(*event)->index];
+	const struct wall_times *wall = writer->input->wall;
 
-		if (total.period && event_counts_cpu_time(*event))
-			return max_u64(total.period / total.samples, 1);
-	}
-	return MILLISECOND;
+	if (wall->keys.count)
+		writer->time.first = min_u64(writer->time.first, wall->start);
+	writer->states =
+		(struct firefox_states){ &writer->json, &writer->names, writer->time.first, { wall } };
+	segments_share(&writer->states.segments, MAX_MARKERS);
 }
 
-/* In the order of category_of(). */
-static void put_categories(struct json *json)
-{
-	static const char *const categories[][2] = { { "Other", "grey" },
-						     { "Native", "yellow" },
-						     { "Kernel", "blue" },
-						     { "JIT", "green" },
-						     { "Interpreted", "purple" } };
-
-	json_array(json, "categories");
-	for (size_t i = 0; i < ARRAY_SIZE(categories); i++) {
-		json_object(json, NULL);
-		json_text(json, "name", categories[i][0]);
-		json_text(json, "color", categories[i][1]);
-		json_array(json, "subcategories");
-		json_text(json, NULL, "Other");
-		json_end(json);
-		json_end(json);
-	}
-	json_end(json);
-}
-
-static void put_meta(struct writer *writer, const char *title)
+static void note_blends(struct writer *writer)
 {
 	const struct profile *profile = writer->input->profile;
-	struct json *json = &writer->json;
+	const struct wall_times *wall = writer->input->wall;
+	const struct profile_sample *any = &profile->samples.items[wall->keys.items->sample];
 
-	json_object(json, "meta");
-	json_display_text(json, "product", title);
-	json_unsigned(json, "version", 29);
-	json_unsigned(json, "preprocessedProfileVersion", 48);
-	json_unsigned(json, "processType", 0);
-	json_unsigned(json, "stackwalk", 1);
-	json_bool(json, "symbolicated", true);
-	json_array(json, "markerSchema");
-	json_end(json);
-	json_text(json, "importedFrom", "sonde");
-	json_bool(json, "usesOnlyOneStackType", false);
-	json_bool(json, "doesNotUseFrameImplementation", true);
-	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
-	put_categories(json);
-	put_millionths(json, "interval", interval_of(writer));
-	put_millionths(json, "startTime",
-		       writer->time.first ? writer->time.first + profile->dictionary->info.wall_offset : 0);
-	if (profile->dictionary->info.cpu_description)
-		json_display_text(json, "CPUName", profile->dictionary->info.cpu_description);
-	json_end(json);
+	writer->scratch.size = 0;
+	amount_print(&writer->scratch,
+		     profile_event(profile, profile->entries.items[any->entry].context->event),
+		     (double)writer->states.coarsest_grain);
+	notes_add(recordings_notes(writer->input->recordings),
+		  "the threads switch too often for a marker each time, so states under %s can be joined as "
+		  "\"Short states\"; --time gives a part in full",
+		  buffer_text(&writer->scratch));
 }
 
 struct error *firefox_write(const struct export_input *input, struct stream *stream)
@@ -537,9 +565,11 @@ struct error *firefox_write(const struct export_input *input, struct stream *str
 	TRY(task_names_build(&writer.names, input->profile));
 	TRY(sort_samples(&writer));
 	writer.time = profile_time_span(input->profile, writer.list.stack_numbers.items);
+	if (input->wall)
+		start_states(&writer);
 	TRY(export_title(input, &writer.scratch));
 	json_object(&writer.json, NULL);
-	put_meta(&writer, buffer_text(&writer.scratch));
+	firefox_put_meta(&writer.json, input, buffer_text(&writer.scratch), writer.time.first);
 	TRY(put_libs(&writer));
 	json_array(&writer.json, "threads");
 	for (size_t first = 0, end = 0; first < writer.rows.count; first = end) {
@@ -549,6 +579,8 @@ struct error *firefox_write(const struct export_input *input, struct stream *str
 		TRY(put_track(&writer, writer.rows.items + first, writer.rows.items + end));
 	}
 	json_finish(&writer.json);
+	if (writer.states.coarsest_grain)
+		note_blends(&writer);
 	TRY_ALLOC(!writer.scratch.failed);
 	return NULL;
 }

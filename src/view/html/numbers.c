@@ -18,8 +18,17 @@ static inline void put(struct buffer *out, uint64_t number)
 	out->size = at - out->bytes;
 }
 
-static void put_series(struct buffer *out, const struct series *series, const struct time_cell *cells)
+static void put_window(struct buffer *out, const struct time_series *times, const struct time_cell *cell)
 {
+	struct sample_window window = times->windows.items[cell - times->cells.items];
+
+	put(out, cell->slot - (max_u64(window.start, times->start) - times->start) / times->slot_length);
+	put(out, !window.on_path ? 0 : window.on_path == cell->period ? 1 : window.on_path + 1);
+}
+
+static void put_series(struct buffer *out, const struct time_series *times, const struct series *series)
+{
+	const struct time_cell *cells = times->cells.items + series->first_cell;
 	uint64_t mean = series->weight.period / series->weight.samples;
 	uint32_t slot = 0;
 
@@ -33,6 +42,8 @@ static void put_series(struct buffer *out, const struct series *series, const st
 		put(out, (uint64_t)cell->samples << 1 | unusual);
 		if (unusual)
 			put(out, cell->period);
+		if (times->windows.count)
+			put_window(out, times, cell);
 	}
 }
 
@@ -88,14 +99,19 @@ static struct error *put_nodes(const struct admitted *admitted, const struct pag
 	return NULL;
 }
 
-struct error *html_numbers(const struct admitted *admitted, const struct page_functions *functions,
-			   struct time_series *times, struct buffer *out)
+struct error *html_numbers(const struct export_input *input, const struct page_functions *functions,
+			   struct time_series *times, u32_vector *places, struct buffer *out)
 {
-	CLEANUP(vector_cleanup) u32_vector ends = { 0 };
+	const struct profile *profile = input->profile;
 	size_t cells = 0, tracks = 0;
 
-	TRY(put_nodes(admitted, functions, &ends, out));
-	TRY(time_series_build(times, admitted->grouping.profile, ends.items));
+	TRY(put_nodes(input->admitted, functions, places, out));
+	for (size_t i = 0; input->wall && i < places->count; i++)
+		if (places->items[i] != NO_ID)
+			places->items[i] = places->items[i] * THREAD_STATE_COUNT +
+					   wall_class_of(profile, &profile->entries.items[i]).state;
+	TRY(time_series_build(times, profile, places->items,
+			      input->wall ? input->wall->windows.items : NULL));
 	vector_for_each(series, &times->series)
 		cells += series->cell_count;
 	put(out, times->series.count);
@@ -103,7 +119,7 @@ struct error *html_numbers(const struct admitted *admitted, const struct page_fu
 	vector_for_each(series, &times->series) {
 		tracks += series_starts_track(times, series);
 		put(out, tracks - 1);
-		put_series(out, series, times->cells.items + series->first_cell);
+		put_series(out, times, series);
 	}
 	return NULL;
 }

@@ -42,6 +42,7 @@ struct writer {
 	const struct export_input *input;
 	struct page_functions functions;
 	struct time_series times;
+	u32_vector places;
 	struct buffer numbers, code;
 };
 
@@ -50,6 +51,7 @@ static void writer_free(struct writer *writer)
 	vector_free(&writer->functions.all);
 	vector_free(&writer->functions.numbers);
 	time_series_free(&writer->times);
+	vector_free(&writer->places);
 	buffer_free(&writer->numbers);
 	buffer_free(&writer->code);
 }
@@ -64,8 +66,12 @@ static struct error *write_half(void *context, unsigned worker, size_t index)
 		TRY(html_code(writer->input, &writer->functions, &part));
 		return embed(&writer->code, "code", &part);
 	}
-	TRY(html_numbers(writer->input->admitted, &writer->functions, &writer->times, &part));
-	return embed(&writer->numbers, "numbers", &part);
+	TRY(html_numbers(writer->input, &writer->functions, &writer->times, &writer->places, &part));
+	TRY(embed(&writer->numbers, "numbers", &part));
+	part.size = 0;
+	if (writer->input->wall)
+		TRY(html_states(writer->input->wall, &writer->times, writer->places.items, &part));
+	return embed(&writer->numbers, "states", &part);
 }
 
 struct error *html_write(const struct export_input *input, struct stream *stream)

@@ -31,14 +31,27 @@ MUST_USE struct error *html_facts(const struct export_input *input, const struct
  *
  *	the count of nodes; for each its depth, and twice its function plus 1 if it is inlined
  *	the counts of series and of cells; for each series
- *		its track, its node, its mean period and its count of cells; for each cell
- *			the slots since the last, and twice its samples plus 1 if its period follows
+ *		its track, its place, its mean period and its count of cells; for each cell
+ *			the slots since the last, and twice its samples plus 1 if its period follows;
+ *			in a page with states also how many slots before it begins, and its time on the
+ *			critical path: 0 for none, 1 for all, or else that time plus 1
  *
  * A track is one thread's samples of one event. A period that is left out is the samples times the mean.
- * This also builds `times`.
+ * A place is a node; in a page with states, the node times THREAD_STATE_COUNT plus the state. This also
+ *builds `times`, and `places` by entry.
  */
-MUST_USE struct error *html_numbers(const struct admitted *admitted, const struct page_functions *functions,
-				    struct time_series *times, struct buffer *out);
+MUST_USE struct error *html_numbers(const struct export_input *input, const struct page_functions *functions,
+				    struct time_series *times, u32_vector *places, struct buffer *out);
+
+/*
+ * JSON: for each life of a thread its track, its start, and two lists of numbers, with times in nanoseconds.
+ *
+ *	segments   a bit for each of the `times` of a struct segment that is not 0, and then those
+ *	waits      the time since the last, its length, node, stack_origin, kind, object, the waker's track,
+ *	           and 1 if that thread's exit ended it, or else 0; -1 for what it lacks
+ */
+MUST_USE struct error *html_states(const struct wall_times *wall, const struct time_series *times,
+				   const uint32_t *places, struct buffer *out);
 
 /*
  * JSON: the hot functions, each with its source as [line, text, file] and its instructions as

@@ -3,6 +3,7 @@ import { remembered } from "./dom.js";
 import { count, counted, duration } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state } from "./state.js";
+import { STATE_NAMES } from "./states.js";
 
 /** @typedef {{weight: Float64Array, samples: Float64Array}} Costs */
 
@@ -32,20 +33,32 @@ export function waitShare(cell, from, to) {
 
 /** @param {number} cell */
 export function waitStart(cell) {
+  if (profile.firstSlot.length && profile.facts.events[state.event].isWall) return profile.firstSlot[cell];
   return Math.max(0, profile.slot[cell] + 1 - Math.max(1, profile.weight[cell] / profile.facts.slotLength));
 }
 
-export const nodeCosts = remembered(() => [state.event, state.range, state.tracks], () => {
-  const { slot, samples, weight, parent } = profile;
-  const [from, to] = state.range || [0, Infinity], { isWait } = profile.facts.events[state.event];
+// Whether the event's samples reach back in time.
+export function isSpread() {
+  const { isWait, isWall } = profile.facts.events[state.event];
+  return isWait || isWall;
+}
+
+const costChoices = () => [state.event, state.range, state.tracks, state.threadState, state.onPath];
+
+export const nodeCosts = remembered(costChoices, () => {
+  const { slot, samples, parent } = profile, weight = state.onPath ? profile.pathWeight : profile.weight;
+  const [from, to] = state.range || [0, Infinity], spreads = isSpread(), byState = STATE_NAMES.map(() => 0);
   const wanted = profile.facts.tracks.map(track => track.event === state.event && !state.tracks.length);
   const self = noCosts(parent.length), all = { weight: 0, samples: 0 };
   for (const track of state.tracks) wanted[track] = true;
-  for (const { track, node, first, end } of profile.series) {
+  for (const { track, node, threadState, first, end } of profile.series) {
     if (!wanted[track]) continue;
+    const counts = state.threadState === NONE || state.threadState === threadState;
     for (let cell = first; cell < end; cell++) {
-      const share = isWait ? waitShare(cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
-      if (!share) continue;
+      const share = spreads ? waitShare(cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
+      if (!share || (state.onPath && !weight[cell])) continue;
+      byState[threadState] += share * weight[cell];
+      if (!counts) continue;
       self.weight[node] += share * weight[cell];
       self.samples[node] += samples[cell];
     }
@@ -56,8 +69,23 @@ export const nodeCosts = remembered(() => [state.event, state.range, state.track
     all.samples += self.samples[node];
     if (parent[node] !== NONE) addCost(total, parent[node], total, node);
   }
-  return { self, total, all };
+  return { self, total, all, byState };
 });
+
+/**
+ * The stack and state in which a thread spent most of those slots.
+ * @param {number} thread a track @param {number} from @param {number} to
+ */
+export function heaviestNode(thread, from, to) {
+  let most = { node: NONE, threadState: NONE, weight: 0 };
+  for (const { track, node, threadState, first, end } of profile.series) {
+    let weight = 0;
+    if (track !== thread) continue;
+    for (let cell = first; cell < end; cell++) weight += profile.weight[cell] * waitShare(cell, from, to);
+    if (weight > most.weight) most = { node, threadState, weight };
+  }
+  return most.weight ? most : null;
+}
 
 /** @param {number} node */
 export function isShown(node) {

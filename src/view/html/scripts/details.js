@@ -7,6 +7,7 @@ import { counted, percent } from "./format.js";
 import { functionLabel } from "./functions.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
+import { waitDetails } from "./waits.js";
 
 const MAX_HOTTEST = 30;
 const MAX_NEIGHBOURS = 8;
@@ -50,11 +51,17 @@ function functionDetails(fn) {
   ];
 }
 
-export const drawDetails = remembered(() => [functionCosts(), state.chosen, state.focus, hasCode(state.chosen)], () => {
+function listTitle() {
+  const { isWait, isWall } = profile.facts.events[state.event];
+  return isWait ? "Where it waits" : isWall ? "Where the time goes" : "Hottest functions";
+}
+
+const detailChoices = () => [functionCosts(), state.chosen, state.focus, hasCode(state.chosen), state.wait];
+
+export const drawDetails = remembered(detailChoices, () => {
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
-  fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) :
-    functionList(profile.facts.events[state.event].isWait ? "Where it waits" : "Hottest functions", "self",
-      functionCosts().self, nodeCosts().all.weight, MAX_HOTTEST));
+  fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) : state.wait ? waitDetails(state.wait) :
+    functionList(listTitle(), "self", functionCosts().self, nodeCosts().all.weight, MAX_HOTTEST));
   panel.scrollTop = 0;
   const first = panel.querySelector("button");
   if (hadFocus && first) first.focus();

@@ -5,6 +5,7 @@ import { reshapeFlame } from "./flame.js";
 import { count, counted, duration, percent } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
+import { STATE_NAMES } from "./states.js";
 import { toggleStretch } from "./timeline.js";
 
 /** @param {number} event */
@@ -51,6 +52,8 @@ function drawChips() {
       stretch && chip("Stretched", () => update({ stretch: null })),
     tracks.length ? chip(tracks.length > 1 ? counted(tracks.length, "thread") : profile.facts.tracks[tracks[0]].name,
       () => update({ tracks: [] })) : null,
+    state.onPath ? chip("Critical path", () => update({ onPath: false })) : null,
+    state.threadState === NONE ? null : chip(STATE_NAMES[state.threadState], () => update({ threadState: NONE })),
     focus === NONE ? null : chip(`Calls of ${profile.functions[focus].name}`, () => reshapeFlame({ focus: NONE })),
     state.zoom.length && state.view === "flame" ? chip("Zoomed", () => reshapeFlame({})) : null,
     range || tracks.length ? make("small", "selected clip", counted(nodeCosts().all.samples, "sample")) : null,
@@ -80,7 +83,7 @@ export function startHeading() {
   chooser.selectedIndex = offered.indexOf(state.event);
   chooser.hidden = offered.length < 2;
   chooser.onchange = () => {
-    reshapeFlame({ event: offered[chooser.selectedIndex], tracks: [] });
+    reshapeFlame({ event: offered[chooser.selectedIndex], tracks: [], threadState: NONE, onPath: false, wait: null });
     drawFacts();
   };
   fill(byId("note-list"), notes.map(note => make("li", "", note)));

@@ -8,11 +8,17 @@ import { drawHeading, startHeading } from "./heading.js";
 import { NONE, hasPart, loadProfile, profile } from "./profile.js";
 import { drawSharing } from "./sharing.js";
 import { observers, state, update } from "./state.js";
+import { drawStateBar, nextState, startStateBar, togglePath } from "./state_bar.js";
+import { loadStates } from "./states.js";
 import { drawTimeline, startTimeline, toggleStretch } from "./timeline.js";
 import { drawValues } from "./values.js";
+import { drawWaits, followWaker, moveWait, startWaits } from "./waits.js";
 
 /** @type {Record<string, () => void>} */
-const VIEWS = { flame: drawFlame, functions: drawFunctions, code: drawCode, values: drawValues, sharing: drawSharing };
+const VIEWS = {
+  flame: drawFlame, functions: drawFunctions, code: drawCode, waits: drawWaits,
+  values: drawValues, sharing: drawSharing,
+};
 
 const searchField = /** @type {HTMLInputElement} */ (byId("search"));
 
@@ -28,6 +34,7 @@ function drawPage() {
     byId(`tab-${view}`).setAttribute("aria-selected", String(view === state.view));
   }
   if (searchField.value !== state.search) searchField.value = state.search;
+  drawStateBar();
   drawTimeline();
   drawHeading();
   drawDetails();
@@ -40,6 +47,9 @@ function undoOneChoice() {
   else if (state.zoom.length && state.view === "flame") reshapeFlame({ chosen: NONE });
   else if (state.focus !== NONE) reshapeFlame({ focus: NONE });
   else if (state.chosen !== NONE) reshapeFlame({ chosen: NONE });
+  else if (state.wait) update({ wait: null });
+  else if (state.threadState !== NONE) update({ threadState: NONE });
+  else if (state.onPath) togglePath();
   else if (state.range || state.stretch) update({ range: null, stretch: null });
   else update({ tracks: [] });
 }
@@ -49,11 +59,16 @@ const KEYS = {
   "/": () => searchField.select(),
   "?": () => byId("show-help").click(),
   Escape: undoOneChoice,
+  b: followWaker,
   f: () => toggleFocus(state.chosen),
   i: () => reshapeFlame({ inverted: !state.inverted, view: "flame" }),
   n: () => byId("inlined").click(),
+  p: togglePath,
   r: () => byId("tracks").focus(),
+  s: nextState,
   t: () => byId("theme").click(),
+  w: () => moveWait(1),
+  W: () => moveWait(-1),
   z: toggleStretch,
 };
 
@@ -86,7 +101,7 @@ function startControls() {
       update({ view });
       focusView();
     };
-    if (hasPart(view)) byId(`tab-${view}`).hidden = false;
+    if (hasPart(view === "waits" ? "states" : view)) byId(`tab-${view}`).hidden = false;
   }
   document.onkeydown = takeKey;
   window.onresize = drawPage;
@@ -95,12 +110,14 @@ function startControls() {
 // The root element's data-ready has the milliseconds from the start of loading until the first drawing was done.
 async function startPage() {
   await loadProfile();
+  await loadStates();
   const [first] = profile.facts.tracks;
   state.event = first ? first.event : 0;
   if (!profile.facts.events.length) {
     profile.facts.events.push({ name: "no event", isTime: false, hasStacks: true, samples: 0, lost: 0 });
   }
-  for (const start of [startControls, startHeading, startTimeline, startFlame, startFunctions]) start();
+  const starts = [startControls, startHeading, startTimeline, startStateBar, startFlame, startFunctions, startWaits];
+  for (const start of starts) start();
   observers.push(drawPage);
   drawPage();
   await new Promise(resolve => requestAnimationFrame(() => setTimeout(resolve)));

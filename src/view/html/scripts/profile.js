@@ -2,11 +2,11 @@
 import { splitJitName } from "./format.js";
 
 /**
- * @typedef {{name: string, isTime: boolean, isWait?: boolean, hasStacks: boolean, samples: number,
- *            lost: number, isHidden?: boolean}} SampledEvent
+ * @typedef {{name: string, isTime: boolean, isWait?: boolean, isWall?: boolean, hasStacks: boolean,
+ *            samples: number, lost: number, isHidden?: boolean}} SampledEvent
  * @typedef {{name: string, event: number, pid: number, tid: number}} Track
  * @typedef {{symbol: string, object: string, kind: string, name: string, place: string}} Fn
- * @typedef {{track: number, node: number, first: number, end: number}} Series
+ * @typedef {{track: number, node: number, threadState: number, first: number, end: number}} Series
  *
  * @typedef {object} Facts
  * @property {string} title
@@ -25,6 +25,7 @@ import { splitJitName } from "./format.js";
  */
 
 export const NONE = -1;
+const STATE_COUNT = 4;
 
 export const profile = {
   facts: /** @type {Facts} */ ({}),
@@ -43,6 +44,9 @@ export const profile = {
   slot: new Uint32Array(0),
   samples: new Uint32Array(0),
   weight: new Float64Array(0),
+  // Only in a page with states: the slot in which a cell's time begins, and its weight on the critical path.
+  firstSlot: new Uint32Array(0),
+  pathWeight: new Float64Array(0),
 };
 
 /** @param {string} name */
@@ -113,23 +117,29 @@ function readNodes(next) {
 function readSeries(next) {
   const seriesCount = next(), size = next();
   const slot = new Uint32Array(size), samples = new Uint32Array(size), weight = new Float64Array(size);
+  const hasWindows = hasPart("states"), places = hasWindows ? STATE_COUNT : 1;
+  const firstSlot = new Uint32Array(hasWindows ? size : 0), pathWeight = new Float64Array(firstSlot.length);
   const hasPeriods = profile.facts.events.map(() => false);
   for (let cell = 0; profile.series.length < seriesCount;) {
-    const track = next(), node = next(), mean = next(), first = cell, end = cell + next();
+    const track = next(), place = next(), mean = next(), first = cell, end = cell + next();
     let period = 0;
     for (let now = 0; cell < end; cell++) {
       slot[cell] = now += next();
       const twice = next();
       samples[cell] = Math.floor(twice / 2);
       period += weight[cell] = twice % 2 ? next() : samples[cell] * mean;
+      if (!hasWindows) continue;
+      firstSlot[cell] = now - next();
+      const onPath = next();
+      pathWeight[cell] = onPath === 1 ? weight[cell] : Math.max(0, onPath - 1);
     }
     if (period) hasPeriods[profile.facts.tracks[track].event] = true;
-    profile.series.push({ track, node, first, end });
+    profile.series.push({ track, node: Math.floor(place / places), threadState: place % places, first, end });
   }
   for (const { track, first, end } of profile.series) {
     if (!hasPeriods[profile.facts.tracks[track].event]) weight.set(samples.subarray(first, end), first);
   }
-  Object.assign(profile, { slot, samples, weight });
+  Object.assign(profile, { slot, samples, weight, firstSlot, pathWeight });
 }
 
 /**

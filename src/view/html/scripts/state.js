@@ -12,6 +12,11 @@ export const state = {
   stretch: null,
   /** @type {number[]} none means all */
   tracks: [],
+  // Of wall-time, only that in one state, and only that on the critical path.
+  threadState: NONE,
+  onPath: false,
+  /** @type {import("./states.js").Wait | null} */
+  wait: null,
   search: "",
   inverted: false,
   inlined: true,

@@ -1,9 +1,14 @@
-// A row for each thread, showing when it had samples and in which kind of code. Dragging chooses a range.
-import { found, waitShare, waitStart } from "./costs.js";
+// A row for each thread, showing when it had samples and in which kind of code, or else its states. Dragging
+// chooses a range, and a click a wait.
+import { drawArrows } from "./arrows.js";
+import { found, isSpread, waitShare, waitStart } from "./costs.js";
 import { button, byId, fill, freshContext, make, remembered, shades, snap, titled } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
-import { profile } from "./profile.js";
+import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
+import { drawStateRow } from "./state_rows.js";
+import { RUNNING, SHOWN_STATES, STATE_NAMES, hasStates, spanAt, threadStates, timeIn, timeOnPath } from "./states.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {{tracks: number[], weight: number, samples: number, element: HTMLElement}} Row */
 
@@ -20,6 +25,10 @@ function shownSlots() {
   return state.stretch || [0, profile.facts.slotCount];
 }
 
+function shownTimes() {
+  return shownSlots().map(slot => slot * profile.facts.slotLength);
+}
+
 /** @param {number[]} tracks @param {boolean} adds */
 function chooseTracks(tracks, adds) {
   const others = state.tracks.filter(track => !tracks.includes(track));
@@ -29,27 +38,33 @@ function chooseTracks(tracks, adds) {
 
 /**
  * @param {{track: number, weight: number, samples: number}[]} members
- * @param {number} whole @param {string} [name] for several threads
+ * @param {number} whole @param {string} [name] for several threads @param {boolean} [isAll]
  * @returns {Row}
  */
-function newRow(members, whole, name) {
+function newRow(members, whole, name, isAll) {
   const tracks = members.map(member => member.track), first = profile.facts.tracks[tracks[0]];
   const weight = members.reduce((sum, member) => sum + member.weight, 0);
   const samples = members.reduce((sum, member) => sum + member.samples, 0);
-  const isAll = weight === whole;
   const label = button("track-name",
     event => isAll ? update({ tracks: [] }) : chooseTracks(tracks, event.ctrlKey || event.metaKey || event.shiftKey),
     make("span", "clip", name || first.name), name ? null : make("small", "", String(first.tid)),
-    make("span", "number faint", percent(weight, whole)));
+    make("span", "number faint", hasStates(state.event) ? duration(weight) : percent(weight, whole)));
   label.tabIndex = -1;
   titled(label, `${name || `${first.name}, thread ${first.tid} of process ${first.pid}`}: ` +
-    `${counted(samples, "sample")}. Click to choose, with Ctrl to add.`);
+    `${hasStates(state.event) ? `ran for ${duration(weight)}` : counted(samples, "sample")}. ` +
+    "Click to choose, with Ctrl to add.");
   return { tracks, weight, samples, element: make("div", "track", label, make("canvas", "")) };
 }
 
-// With several threads, the first row has them all.
+/** @param {number} track @param {(segment: import("./states.js").Segment) => number} time */
+function sumOfSegments(track, time) {
+  return threadStates.segments[track].reduce((sum, segment) => sum + time(segment), 0);
+}
+
+// With several threads, the first row has them all. With states, a thread weighs its running time, and also rises by
+// its time on the critical path.
 const timelineRows = remembered(() => [state.event], () => {
-  const sums = profile.facts.tracks.map((_, track) => ({ track, weight: 0, samples: 0 }));
+  const sums = profile.facts.tracks.map((_, track) => ({ track, weight: 0, samples: 0, onPath: 0 }));
   for (const { track, first, end } of profile.series) {
     for (let cell = first; cell < end; cell++) {
       sums[track].weight += profile.weight[cell];
@@ -57,11 +72,15 @@ const timelineRows = remembered(() => [state.event], () => {
     }
   }
   const threads = sums.filter(({ track }) => profile.facts.tracks[track].event === state.event);
-  threads.sort((a, b) => b.weight - a.weight || a.track - b.track);
+  for (const thread of hasStates(state.event) ? threads : []) {
+    thread.weight = sumOfSegments(thread.track, segment => timeIn(segment, RUNNING));
+    thread.onPath = sumOfSegments(thread.track, timeOnPath);
+  }
+  threads.sort((a, b) => b.weight + b.onPath - a.weight - a.onPath || a.track - b.track);
   const whole = threads.reduce((sum, thread) => sum + thread.weight, 0), rest = threads.slice(MAX_ROWS);
-  const rows = threads.slice(0, MAX_ROWS).map(thread => newRow([thread], whole));
+  const rows = threads.slice(0, MAX_ROWS).map(thread => newRow([thread], whole, "", threads.length === 1));
   if (rest.length) rows.push(newRow(rest, whole, counted(rest.length, "other thread")));
-  if (rows.length > 1) rows.unshift(newRow(threads, whole, `All ${counted(threads.length, "thread")}`));
+  if (rows.length > 1) rows.unshift(newRow(threads, whole, `All ${counted(threads.length, "thread")}`, true));
   fill(byId("tracks"), rows.map(row => row.element));
   return rows;
 });
@@ -76,7 +95,7 @@ function laneWidth() {
  * @param {Row[]} rows @param {number} slotsPerBar
  */
 function addUpBars(rows, slotsPerBar) {
-  const [from, to] = shownSlots(), search = found(), { isWait } = profile.facts.events[state.event];
+  const [from, to] = shownSlots(), search = found(), isWait = isSpread();
   const bars = rows.map(() => new Float64Array(Math.ceil((to - from) / slotsPerBar) * LAYERS.length));
   const rowOfTrack = new Map(rows.flatMap((row, index) => row.tracks.map(track => [track, index])));
   for (const { track, node, first, end } of profile.series) {
@@ -108,11 +127,10 @@ function tallest(bars) {
   return most;
 }
 
-const drawBars = remembered(() => [timelineRows(), state.stretch, found(), laneWidth(), state.dark], () => {
-  const rows = timelineRows(), width = laneWidth(), [from, to] = shownSlots();
-  if (!width) return;
-  const { events, slotCount } = profile.facts;
-  const samples = events[state.event].isWait ? Infinity : rows[0].samples * (to - from) / slotCount;
+/** @param {Row[]} rows @param {number} width */
+function drawBars(rows, width) {
+  const [from, to] = shownSlots();
+  const samples = isSpread() ? Infinity : rows[0].samples * (to - from) / profile.facts.slotCount;
   const slotsPerBar = Math.ceil((to - from) / Math.min(width / BAR_PIXELS, Math.max(40, samples / SAMPLES_PER_BAR)));
   const bars = addUpBars(rows, slotsPerBar), peaks = bars.map(tallest), step = width * slotsPerBar / (to - from);
   const colours = LAYERS.map(layer => shades(layer)(!state.dark ? -6 : layer === "dimmed" ? 10 : -2, 0));
@@ -129,10 +147,62 @@ const drawBars = remembered(() => [timelineRows(), state.stretch, found(), laneW
       context.fillRect(left, y -= weight * scale, snap((bar + 1) * step) - left, Math.max(weight * scale, 0.5));
     });
   });
+}
+
+const rowChoices = () =>
+  [timelineRows(), state.stretch, found(), laneWidth(), state.dark, state.threadState, state.onPath];
+
+// During a search the rows show where it matches, and not their states.
+const drawRows = remembered(rowChoices, () => {
+  const rows = timelineRows(), width = laneWidth();
+  if (!width) return;
+  if (!hasStates(state.event) || found()) drawBars(rows, width);
+  else for (const { element, tracks } of rows) drawStateRow(element, tracks, shownTimes(), width);
+  if (byId("path").hidden) return;
+  byId("path-states").style.width = `${width}px`;
+  drawStateRow(byId("path"), rows[0].tracks, shownTimes(), width, true);
 });
 
+/** @param {number} track */
+function rowOf(track) {
+  const rows = timelineRows();
+  return (rows.slice(1).find(row => row.tracks.includes(track)) || rows[0]).element;
+}
+
+/** @param {import("./states.js").Wait} wait */
+export function chooseWait(wait) {
+  const [from, to] = shownTimes();
+  for (const track of [wait.waker, wait.track]) {
+    if (track !== NONE) rowOf(track).scrollIntoView({ block: "nearest" });
+  }
+  update({ wait, chosen: NONE, stretch: wait.end <= from || wait.start >= to ? null : state.stretch });
+}
+
+/**
+ * What is under the pointer, in a row of one thread's states.
+ * @param {MouseEvent} event
+ */
+function pointedAt({ target, clientX }) {
+  const row = timelineRows().find(({ element }) => element.children[1] === target);
+  if (!row || row.tracks.length > 1 || !hasStates(state.event)) return {};
+  const lane = byId("lane").getBoundingClientRect(), [from, to] = shownTimes(), [track] = row.tracks;
+  const time = from + (to - from) * (clientX - lane.left) / lane.width;
+  return { segment: spanAt(threadStates.segments[track], time), wait: spanAt(threadStates.waits[track], time) };
+}
+
+/** @param {MouseEvent} event */
+function describeStates(event) {
+  const { segment, wait } = pointedAt(event);
+  if (!segment || event.buttons) return hideTooltip();
+  const lines = wait ? [`blocked for ${duration(wait.end - wait.start)}`, `${wait.kind} ${wait.object}`] :
+    SHOWN_STATES.filter(each => timeIn(segment, each))
+      .map(each => `${STATE_NAMES[each]} for ${duration(timeIn(segment, each))}`);
+  return showTooltip(event, [...lines.map(line => make("p", "", line)),
+    timeOnPath(segment) ? make("p", "faint", "On the critical path") : null]);
+}
+
 function drawTicks() {
-  const [from, to] = shownSlots().map(slot => slot * profile.facts.slotLength), width = laneWidth();
+  const [from, to] = shownTimes(), width = laneWidth();
   const least = Math.max(1, (to - from) * TICK_PIXELS / Math.max(width, 1));
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
@@ -159,20 +229,24 @@ function drawRange(range) {
 export function drawTimeline() {
   const rows = timelineRows();
   byId("timeline").hidden = !rows.length;
+  byId("timeline").classList.toggle("with-states", hasStates(state.event));
+  byId("path").hidden = !hasStates(state.event) || !threadStates.hasWakers;
   rows.forEach((row, index) => {
     const chosen = state.tracks.includes(row.tracks[0]) && index > 0;
     row.element.classList.toggle("left-out", state.tracks.length > 0 && !chosen);
     row.element.children[0].setAttribute("aria-pressed", String(chosen));
   });
-  drawBars();
+  drawRows();
   drawTicks();
   drawRange(state.range);
+  drawArrows(rowOf, shownTimes());
 }
 
 /** @param {PointerEvent} start */
 function dragRange(start) {
   const lane = byId("lane").getBoundingClientRect(), [from, to] = shownSlots(), area = byId("timeline");
   if (start.button || start.clientX < lane.left || start.clientX > lane.right) return;
+  const { wait } = pointedAt(start), earlier = state.range;
   /** @param {number} x */
   const slotAt = x => from + (to - from) * Math.max(0, Math.min(1, (x - lane.left) / lane.width));
   /** @param {PointerEvent} event @returns {import("./state.js").Slots | null} */
@@ -182,7 +256,9 @@ function dragRange(start) {
   area.onpointermove = event => update({ range: rangeTo(event) });
   area.onpointerup = area.onpointercancel = event => {
     area.onpointermove = area.onpointerup = area.onpointercancel = null;
-    update({ range: event.type === "pointerup" ? rangeTo(event) : null });
+    const range = event.type === "pointerup" ? rangeTo(event) : null;
+    update({ range: range || (wait ? earlier : null) });
+    if (wait && !range) chooseWait(wait);
   };
 }
 
@@ -211,6 +287,9 @@ export function toggleStretch() {
 
 export function startTimeline() {
   byId("timeline").onpointerdown = dragRange;
+  byId("tracks").onmousemove = describeStates;
+  byId("tracks").onmouseleave = hideTooltip;
+  byId("tracks").onscroll = () => drawArrows(rowOf, shownTimes());
   byId("tracks").onkeydown = event => {
     const direction = event.key === "ArrowLeft" || event.key === "ArrowUp" ? -1 : 1;
     if (event.key === "ArrowLeft" || event.key === "ArrowRight") moveRange(direction, event.shiftKey);

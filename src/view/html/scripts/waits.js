@@ -1,0 +1,160 @@
+// The table of the longest single waits, and what the side panel says about the chosen one.
+import { heaviestNode, isShown } from "./costs.js";
+import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
+import { count, counted, duration } from "./format.js";
+import { functionLabel } from "./functions.js";
+import { NONE, profile } from "./profile.js";
+import { state, update } from "./state.js";
+import { STATE_NAMES, earlierWait, hasStates, threadName, threadStates } from "./states.js";
+import { chooseWait } from "./timeline.js";
+
+/** @typedef {import("./states.js").Wait} Wait */
+
+const MAX_WAIT_ROWS = 300;
+const MAX_ALIKE = 3;
+const MAX_FRAMES = 10;
+const FRAME_CHARACTERS = 46;
+const SYSTEM_OBJECT = /^(\[kernel|ld-|lib(c|pthread|stdc\+\+|c\+\+)[.-])/;
+
+/** @param {number} node */
+function stackOf(node) {
+  const stack = [];
+  for (; node !== NONE; node = profile.parent[node]) {
+    if (isShown(node)) stack.push(profile.fn[node]);
+  }
+  return stack;
+}
+
+/**
+ * All waits end in the same few functions of the C library, so its caller says more.
+ * @param {Wait} wait
+ */
+function waitingFunction({ node }) {
+  const stack = stackOf(node);
+  return stack.find(fn => !SYSTEM_OBJECT.test(profile.functions[fn].object)) ?? stack[0];
+}
+
+// Unless threads are chosen, only a few with each stack are listed, or a pool of idle threads would fill the table.
+const listedWaits = remembered(() => [state.event, state.range, state.tracks], () => {
+  const [from, to] = (state.range || [-Infinity, Infinity]).map(slot => slot * profile.facts.slotLength);
+  const chosen = state.tracks.length ? state.tracks.map(track => threadStates.waits[track]) : threadStates.waits;
+  const all = (hasStates(state.event) ? chosen.flat() : []).filter(({ start, end }) => start < to && from < end);
+  /** @type {Map<number, number>} */
+  const alike = new Map();
+  const listed = all.sort((a, b) => (b.end - b.start) - (a.end - a.start) || a.start - b.start).filter(({ node }) =>
+    state.tracks.length || Number(alike.set(node, (alike.get(node) || 0) + 1).get(node)) <= MAX_ALIKE);
+  return { waits: listed.slice(0, MAX_WAIT_ROWS), total: all.length };
+});
+
+/** @param {Wait} wait */
+function startText({ start, end }) {
+  return start > 0 ? duration(start, Math.min(start, end - start) / 10) : "0";
+}
+
+/** @param {Wait} wait @param {number} longest */
+function waitRow(wait, longest) {
+  const length = wait.end - wait.start, fn = waitingFunction(wait);
+  /** @param {string} classes @param {string} text */
+  const cell = (classes, text) => titled(make("td", `clip ${classes}`, text), text);
+  const row = make("tr", "state-blocked", withShare(make("td", "number meter", duration(length)), length, longest),
+    cell("number faint", startText(wait)), cell("", threadName(wait.track)), cell("", wait.kind), cell("", wait.object),
+    fn === undefined ? make("td", "") : functionLabel("td", "", fn, FRAME_CHARACTERS),
+    cell("", wait.waker === NONE ? "" : threadName(wait.waker)));
+  row.onclick = () => chooseWait(wait);
+  return row;
+}
+
+export function droppedText() {
+  const { droppedWaits, grain } = threadStates;
+  return !grain ? "" : `The threads switch too often to keep each switch, so states under ${duration(grain, grain)} ` +
+    `can be blended. Their time still counts, but ${counted(droppedWaits, "wait")} cannot be chosen. ` +
+    "Export a part with --time to see them.";
+}
+
+const waitTable = remembered(() => [listedWaits(), state.inlined], () => {
+  const { waits, total } = listedWaits();
+  const body = make("tbody", "", ...waits.map(wait => waitRow(wait, waits[0].end - waits[0].start)));
+  const titles = ["Length", "Start", "Thread", "Kind", "Waits for", "In", "Woken by"];
+  const head = make("thead", "",
+    make("tr", "", ...titles.map((title, at) => make("th", at < 2 ? "number" : "", title))));
+  const cut = waits.length === total ? "" :
+    `These are the longest ${count(waits.length)} of ${counted(total, "wait")}` +
+    (state.tracks.length ? ". " : `, and at most ${MAX_ALIKE} with one stack. Choose a thread to see more. `);
+  fill(byId("waits"), [make("table", "", head, body), total ? null : make("p", "empty", "No wait here"),
+    make("p", "lead faint", cut, droppedText())]);
+  byId("waits").scrollTop = 0;
+  return body;
+});
+
+export function drawWaits() {
+  const { waits } = listedWaits();
+  [...waitTable().children].forEach((row, at) => row.setAttribute("aria-selected", String(waits[at] === state.wait)));
+}
+
+/** @param {number} direction */
+export function moveWait(direction) {
+  const { waits } = listedWaits();
+  const next = Math.max(0, Math.min(waits.length - 1, waits.findIndex(wait => wait === state.wait) + direction));
+  if (!waits.length) return;
+  chooseWait(waits[next]);
+  if (state.view === "waits") waitTable().children[next].scrollIntoView({ block: "nearest" });
+}
+
+export function followWaker() {
+  const wait = state.wait && earlierWait(state.wait);
+  if (wait) chooseWait(wait);
+}
+
+/** @param {string} title @param {string} hint @param {number} node */
+function frameList(title, hint, node) {
+  const stack = stackOf(node), rest = stack.slice(MAX_FRAMES);
+  const entry = (/** @type {number} */ fn) => button("entry", () => update({ chosen: fn }),
+    functionLabel("span", `dot ${profile.functions[fn].kind}`, fn, FRAME_CHARACTERS));
+  /** @type {HTMLElement} */
+  const more = button("entry faint", () => more.replaceWith(...rest.map(entry)), `${counted(rest.length, "caller")}…`);
+  return [make("h3", "", title, make("small", "", hint)), ...stack.slice(0, MAX_FRAMES).map(entry),
+    rest.length ? more : null];
+}
+
+/** @param {Wait} wait */
+function wakerText({ waker, cause }) {
+  const name = waker === NONE ? "a thread that is not in this page" : threadName(waker);
+  if (cause) return cause === "exit" ? `Ended by the exit of ${name}` : `Woken by ${name}`;
+  return threadStates.hasWakers ? "No recorded thread woke it" :
+    "To see who woke it, record as root or with CAP_PERFMON";
+}
+
+/**
+ * The page knows stacks only by slots, so a shorter wait has nothing to show here.
+ * @param {Wait} wait
+ */
+function wakerFrames({ start, end, waker }) {
+  const [from, to] = [start, end].map(time => Math.round(time / profile.facts.slotLength));
+  const most = waker !== NONE && end - start >= profile.facts.slotLength && heaviestNode(waker, from, to);
+  return most ? frameList("The waker meanwhile", `${STATE_NAMES[most.threadState]} for about ` +
+    duration(Math.min(most.weight, end - start), most.weight / 10), most.node) : [];
+}
+
+/** @param {Wait} wait */
+export function waitDetails(wait) {
+  const hint = wait.origin === "own" ? "" : wait.origin === "borrowed" ? "borrowed from a similar wait" : "not known";
+  return [
+    make("h2", "dot state-blocked", `Blocked for ${duration(wait.end - wait.start)}`),
+    make("p", "faint", `${threadName(wait.track)} · from ${startText(wait)}`),
+    make("p", "wait-fact", make("b", "", wait.kind), wait.object && ` · ${wait.object}`),
+    make("p", "wait-fact", wakerText(wait)),
+    make("div", "actions",
+      earlierWait(wait) ? titled(button("", followWaker, "The waker's wait"), "Go back along the chain (b)") : null,
+      button("", () => update({ wait: null }), "Close")),
+    ...frameList("Its stack", hint, wait.origin === "none" ? NONE : wait.node),
+    ...wakerFrames(wait),
+  ];
+}
+
+export function startWaits() {
+  byId("waits").onkeydown = event => {
+    if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+    moveWait(event.key === "ArrowDown" ? 1 : -1);
+    event.preventDefault();
+  };
+}
