@@ -21,6 +21,7 @@ struct error *blocked_add(struct life_writer *writer, struct life *life, struct 
 	bool is_piece = time->goes_on || stretch->flags & STRETCH_CONTINUES;
 
 	if (stretch->state == THREAD_BLOCKED) {
+		life->running.has_waited = true;
 		if (caught || !time->goes_on)
 			held_sample_set(&time->current, caught);
 		time->goes_on = stretch->flags & STRETCH_CONTINUES;

@@ -37,12 +37,14 @@ struct pending_time {
 
 struct running_time {
 	struct pending_time running, preempted;
+	uint64_t preempted_at_last; /* how much of that came before the thread has waited */
 	uint64_t paused; /* of the running time, how much went to sonde's reader, with the timer stopped */
 	struct held_sample *last, *last_call; /* the timer's last sample, and its last after a system call */
 	uint32_t since_call; /* samples */
 	int64_t early; /* by how much the timer is ahead of the running time, or behind it */
 	uint64_t gaps[4]; /* the latest times in the kernel between two samples */
 	bool has_reader;
+	bool has_waited; /* since the last sample */
 };
 
 /* A caught wait, which lends its stack to those of about its length. */

@@ -1,6 +1,8 @@
 /*
- * Each sample of the timer stands for the time that its thread has run since the one before, and lends its
- * stack to the preemptions in between.
+ * Each sample of the timer stands for the time that its thread has run since the one before. It lends its
+ * stack to the preemptions that follow, up to the next wait; later ones borrow from the next sample. Code
+ * that watches a clock moves on as soon as it gets the CPU back, so the next sample would often be the wrong
+ * one.
  *
  * Where the kernel may not be sampled, the ticks that fall into it give no sample, and that time is marked as
  * the kernel's. It borrows a stack only from a recent sample just after a system call, and only if such gaps
@@ -20,6 +22,7 @@ enum {
 	MAX_TAKEN_TICKS = 2,
 	MAX_SAMPLES_SINCE_CALL = 16,
 	USUAL_GAP_PERIODS = 4,
+	USUAL_PERIODS_BEFORE_CALL = 16, /* for a gap that ends just after a system call */
 	USUAL_GAP_FACTOR = 12
 };
 
@@ -44,6 +47,8 @@ void running_add(struct life *life, struct stretch *stretch)
 		stretch->flags = 0;
 		time->paused += stretch->end - stretch->start;
 	}
+	if (stretch->state == THREAD_RUNNABLE && !time->has_waited)
+		time->preempted_at_last += stretch->end - stretch->start;
 	add_pending(stretch->state == THREAD_RUNNING ? &time->running : &time->preempted, stretch->start,
 		    stretch->end);
 }
@@ -76,43 +81,51 @@ static bool is_usual_gap(struct running_time *time, uint64_t gap, uint64_t perio
 	}
 	memmove(time->gaps + 1, time->gaps, sizeof(time->gaps) - sizeof(*time->gaps));
 	time->gaps[0] = gap;
-	return gap <= USUAL_GAP_PERIODS * period + USUAL_GAP_FACTOR * second;
+	return gap <= (time->since_call ? USUAL_GAP_PERIODS : USUAL_PERIODS_BEFORE_CALL) * period +
+			      USUAL_GAP_FACTOR * second;
 }
 
+/* `next` is the sample that ends the pending time, or NULL. */
 static void write_pending(struct life_writer *writer, struct life *life, uint64_t end,
-			  enum stack_origin origin)
+			  const struct held_sample *next)
 {
 	struct running_time *time = &life->running;
-	uint64_t period = time->last ? time->last->period : writer->period;
+	const struct held_sample *nearest = next ?: time->last;
+	uint64_t period = nearest ? nearest->period : writer->period;
 	uint64_t kernel = writer->event->attr.exclude_kernel ? time_in_kernel(time, period) : 0;
 	bool has_caller = is_usual_gap(time, kernel, period) && time->since_call <= MAX_SAMPLES_SINCE_CALL;
-	struct wall_sample running = { time->running.start, .state = THREAD_RUNNING, .origin = origin };
+	struct wall_sample running = { time->running.start, .state = THREAD_RUNNING,
+				       .origin = next ? STACK_OWN : STACK_BORROWED };
 	struct wall_sample preempted = { time->preempted.start, .state = THREAD_RUNNABLE,
 					 .flags = STRETCH_PREEMPTED, .origin = STACK_BORROWED };
 	/* The thread was preempted where it spent its time. */
 	uint64_t preempted_in_kernel =
 		kernel ? (uint64_t)((unsigned __int128)time->preempted.sum * kernel / time->running.sum) : 0;
+	uint64_t preempted_in_user = time->preempted.sum - preempted_in_kernel;
+	uint64_t at_last = time->last ? min_u64(time->preempted_at_last, preempted_in_user) : 0;
 
-	life_writer_add(writer, life, time->last, running, end, time->running.sum - kernel);
-	life_writer_add(writer, life, time->last, preempted, end, time->preempted.sum - preempted_in_kernel);
+	life_writer_add(writer, life, nearest, running, end, time->running.sum - kernel);
+	life_writer_add(writer, life, time->last, preempted, end, at_last);
+	life_writer_add(writer, life, nearest, preempted, end, preempted_in_user - at_last);
 	running.origin = STACK_BORROWED;
 	running.is_in_kernel = preempted.is_in_kernel = true;
 	life_writer_add(writer, life, has_caller ? time->last_call : NULL, running, end, kernel);
 	life_writer_add(writer, life, has_caller ? time->last_call : NULL, preempted, end,
 			preempted_in_kernel);
-	time->running.sum = time->preempted.sum = time->paused = 0;
+	time->running.sum = time->preempted.sum = time->preempted_at_last = time->paused = 0;
 }
 
 void running_take_sample(struct life_writer *writer, struct life *life, struct held_sample *sample)
 {
 	struct running_time *time = &life->running;
 
-	held_sample_set(&time->last, sample);
 	if (sample->is_after_system_call)
 		held_sample_set(&time->last_call, sample);
 	time->since_call = sample->is_after_system_call ? 0 : time->since_call + 1;
 	time->has_reader |= sample->has_managed_frames;
-	write_pending(writer, life, sample->time, STACK_OWN);
+	write_pending(writer, life, sample->time, sample);
+	held_sample_set(&time->last, sample);
+	time->has_waited = false;
 }
 
 static bool is_overdue(const struct life_writer *writer, struct pending_time pending, uint64_t time)
@@ -127,5 +140,5 @@ void running_flush(struct life_writer *writer, struct life *life, uint64_t time,
 	if (closes ? running->running.sum || running->preempted.sum
 		   : is_overdue(writer, running->running, time) ||
 			     is_overdue(writer, running->preempted, time))
-		write_pending(writer, life, time, STACK_BORROWED);
+		write_pending(writer, life, time, NULL);
 }
