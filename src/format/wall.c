@@ -5,6 +5,7 @@
 
 enum {
 	STORED_STRETCH_SIZE = 16,
+	WALL_KIND_AT = 1,
 	WALL_START_AT = 4,
 	/* Up to the object, and with the field's own size before it. */
 	WALL_FIELDS_SIZE = 28
@@ -21,7 +22,8 @@ const char *wait_kind_name(unsigned kind)
 {
 	static const char *const names[WAIT_KIND_COUNT] = { "unknown", "lock",	 "sleep",    "disk",
 							    "network", "pipe",	 "child",    "page fault",
-							    "poll",    "signal", "terminal", "other" };
+							    "poll",    "signal", "terminal", "other",
+							    "lock" };
 
 	return names[kind < WAIT_KIND_COUNT ? kind : WAIT_OTHER];
 }
@@ -125,6 +127,11 @@ bool sample_is_of_running_thread(const struct sample *sample)
 	if (event_is_wall(sample->event))
 		return wall_sample_read(sample, &wall) && wall.state == THREAD_RUNNING;
 	return !event_is_off_cpu(sample->event) && sample->tid > 0;
+}
+
+void wall_sample_set_kind(const struct sample *sample, enum wait_kind kind)
+{
+	((uint8_t *)sample->raw.bytes)[WALL_KIND_AT] = kind;
 }
 
 void wall_sample_set_start(const struct sample *sample, uint64_t start)

@@ -23,6 +23,7 @@ struct runtime_function {
 	const char *file; /* or NULL */
 	uint32_t first_line; /* or 0 */
 	bool is_label; /* it is no function, but says what the thread does: "[GIL wait]" */
+	bool is_gil_wait; /* a label for the wait for a lock that all interpreted code needs */
 	const struct runtime *runtime; /* walk_function() sets this */
 };
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'gil_waits.c',
   'huge_text.c',
   'critical_path.c',
   'fork_index.c',
@@ -6,7 +7,6 @@ core_sources += files(
   'object.c',
   'parallelism.c',
   'range_history.c',
-  'retried_waits.c',
   'space.c',
   'maps_snapshot.c',
   'states.c',

@@ -127,7 +127,7 @@ struct error *wakers_find(struct wakers *wakers, const struct thread_states *sta
 					cause_of(wakers, &exits, life, stretch);
 		}
 	}
-	return wakers_find_retries_(wakers);
+	return wakers_find_gil_holders_(wakers);
 }
 
 void wakers_free(struct wakers *wakers)

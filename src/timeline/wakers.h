@@ -3,16 +3,15 @@
  * told from the times, since the kernel reports no wake-up for them:
  *
  *  - An exit, which ends a wait for a child, for a thread, or for the last writer of a pipe.
- *  - A wait for a lock that timed out and was taken up again at once, as for Python's GIL.
+ *  - A wait for Python's GIL, which times out and is taken up again.
  */
 #pragma once
 
 #include "timeline/states.h"
 
 struct wait_cause {
-	uint32_t life_plus_one : 30; /* 0 if the wait was for no recorded thread */
+	uint32_t life_plus_one : 31; /* 0 if the wait was for no recorded thread */
 	uint32_t is_exit : 1; /* that life ended before the wait did */
-	uint32_t is_retried : 1; /* the wait timed out while that thread held the lock */
 };
 
 struct wakers {
@@ -55,5 +54,5 @@ static inline bool wait_goes_on(const struct thread_life *life, const struct str
 
 void wakers_free(struct wakers *wakers);
 
-/* The last step of wakers_find(), in retried_waits.c. */
-MUST_USE struct error *wakers_find_retries_(struct wakers *wakers);
+/* The last step of wakers_find(), in gil_waits.c. */
+MUST_USE struct error *wakers_find_gil_holders_(struct wakers *wakers);

@@ -10,7 +10,8 @@ enum {
 
 /*
  * `#` runs, `.` is runnable and `?` is lost. A wait is a row of one letter: Mutex, Condition, Sleep, Pipe,
- * Network or Join. If it ends in a digit, that thread woke it. `!` after the last tick is an exit.
+ * Network, Join, Gil or Unknown. If it ends in a digit, that thread woke it. `!` after the last tick is an
+ * exit.
  */
 struct drawn {
 	const char *ticks;
@@ -33,10 +34,9 @@ static void world_free(struct world *world)
 
 static struct stretch stretch_of(char letter, uint8_t flags)
 {
-	static const char letters[] = "mcspnj";
-	static const uint8_t kinds[] = {
-		WAIT_LOCK, WAIT_LOCK, WAIT_SLEEP, WAIT_PIPE, WAIT_NETWORK, WAIT_CHILD
-	};
+	static const char letters[] = "mcspnjgu";
+	static const uint8_t kinds[] = { WAIT_LOCK,    WAIT_LOCK,  WAIT_SLEEP, WAIT_PIPE,
+					 WAIT_NETWORK, WAIT_CHILD, WAIT_GIL,   WAIT_UNKNOWN };
 
 	if (!strchr(letters, letter))
 		return (struct stretch){ .state = letter == '#'	  ? THREAD_RUNNING
@@ -188,19 +188,26 @@ TEST(a_soft_interrupt_is_a_threads_doing_only_for_a_packet)
 			      "111111122221");
 }
 
-TEST(a_timed_wait_that_ends_in_a_hand_over_is_for_the_holder)
+TEST(a_wait_for_the_gil_is_for_its_holder_and_not_for_a_thread_that_runs_without_it)
 {
-	check(SHORT_TICK, THREADS({ "#sssss#cccccccc#c2####" },
-				  { "##################cccc" }),
-				    "1111111222222221221111");
+	check(SHORT_TICK, THREADS({ "#sssss#gggggggg#u3####" },
+				  { "######################" },
+				  { "######################" }),
+				    "1111111333333331331111");
 	/* The waiter does not block a second time. */
-	check(SHORT_TICK, THREADS({ "#cccccccc########" },
-				  { "##########c1#cccc" }),
-				    "12222222211111111");
+	check(SHORT_TICK, THREADS({ "#gggggggg########" },
+				  { "#################" },
+				  { "##########u1#gggg" }),
+				    "13333333311111111");
 	/* The holder is slow to let go. */
-	check(SHORT_TICK, THREADS({ "#cccccc#cccccc#cccc2###" },
-				  { "####################ccc" }),
+	check(SHORT_TICK, THREADS({ "#gggggg#gggggg#gggg2###" },
+				  { "####################ggg" }),
 				    "12222221222222122222111");
+	/* The thread that hands it over was itself a waiter before. */
+	check(SHORT_TICK, THREADS({ "#gggggg#gggggg#g2###" },
+				  { "ggggggg3#########ggg" },
+				  { "########gggggggggggg" }),
+				    "13333331222222122111");
 }
 
 TEST(any_other_timed_wait_is_a_sleep)
@@ -210,7 +217,7 @@ TEST(any_other_timed_wait_is_a_sleep)
 				    "11111111112211111111");
 	check(SHORT_TICK, THREADS({ "#cccccccccccccccc#cccccc#c2###" },
 				  { "###########################ccc" }),
-				    "111111111111111111222222122111");
+				    "111111111111111111111111122111");
 }
 
 TEST(no_chain_goes_on_across_lost_records)
@@ -247,7 +254,8 @@ int main(void)
 		cmocka_unit_test(the_longer_of_two_joined_threads_has_all_their_time),
 		cmocka_unit_test(an_exit_ends_neither_a_sleep_nor_the_wait_of_a_stranger),
 		cmocka_unit_test(a_soft_interrupt_is_a_threads_doing_only_for_a_packet),
-		cmocka_unit_test(a_timed_wait_that_ends_in_a_hand_over_is_for_the_holder),
+		cmocka_unit_test(
+			a_wait_for_the_gil_is_for_its_holder_and_not_for_a_thread_that_runs_without_it),
 		cmocka_unit_test(any_other_timed_wait_is_a_sleep),
 		cmocka_unit_test(no_chain_goes_on_across_lost_records),
 		cmocka_unit_test(wakers_in_a_circle_still_give_a_whole_path),

@@ -406,7 +406,8 @@ const struct command report_command = {
 	.perf_only =
 		"-I --show-info -M --disassembler-style -m --modules --parent -T --threads -v --verbose -x "
 		"--exclude-other --asm-raw --branch-history --demangle-kernel --disable-order --gtk "
-		"--ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns --objdump --percent-type "
+		"--ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns --objdump --parallelism "
+		"--percent-type "
 		"--prefix --prefix-strip --pretty --samples --show-cpu-utilization --show-on-off-events "
 		"--show-ref-call-graph --skip-empty --socket-filter --source --stdio-color --stitch-lbr "
 		"--switch-off --switch-on --symbol-filter --tasks --total-cycles",

@@ -107,6 +107,7 @@ static const char *equivalent(const struct command *command, const char *flag)
 		{ "--json", "--format", "--format json" },
 		{ "--show-cpu-utilization", "--fields", "--fields +overhead_sys,overhead_us" },
 		{ "--mem-mode", "--sort", "--sort level,sym,object, or `sonde mem` for shares of latency" },
+		{ "--parallelism", "--where", "--where parallelism=N" },
 		{ "--socket-filter", "--where", "--where socket=N" },
 		{ "--symbol-filter", "--where", "--where 'sym=*TEXT*'" },
 	};

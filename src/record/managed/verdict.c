@@ -176,6 +176,14 @@ struct error *verdict_release(struct managed_stage *stage, struct held_samples *
 	return send_buffer(stage, &stage->writer.samples);
 }
 
+static bool waits_for_gil(const struct managed_reading *reading)
+{
+	for (uint32_t i = 0; reading && i < reading->reference_count; i++)
+		if (reading->references[i].function && reading->references[i].function->is_gil_wait)
+			return true;
+	return false;
+}
+
 /*
  * A thread that was found blocked has no sample of its set. It is walked here, and checked as any other. Its
  * set may be later than its sample, so it must also still be in the same place; --wall checks that itself.
@@ -199,6 +207,8 @@ static struct error *read_blocked_thread(struct managed_stage *stage, const stru
 
 	if (is_wall)
 		wall_sample_set_start(sample, clock_now(stage->tracker.sets.sampling.clock));
+	if (is_wall && waits_for_gil(reading))
+		wall_sample_set_kind(sample, WAIT_GIL);
 	if (reading)
 		stage->evidence.readings.items[stage->evidence.readings.count++] = reading;
 	return NULL;

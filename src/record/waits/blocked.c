@@ -35,6 +35,8 @@ struct error *blocked_add(struct life_writer *writer, struct life *life, struct 
 	wall.state = stretch->state;
 	wall.flags = STRETCH_CAUGHT;
 	stretch->flags |= STRETCH_CAUGHT;
+	if (stretch->state == THREAD_BLOCKED)
+		stretch->flags |= time->current->wait.flags & STRETCH_EXCLUSIVE;
 	stretch->wait_kind = stretch->state == THREAD_BLOCKED ? wall.wait_kind : WAIT_UNKNOWN;
 	life_writer_add(writer, life, time->current, wall, stretch->end, stretch->end - stretch->start);
 	if (!caught || is_piece)
@@ -93,6 +95,7 @@ static void write_lent(struct life_writer *writer, const struct life *life, cons
 
 		wall.start = windows[i].start;
 		wall.state = windows[i].state;
+		wall.flags = 0;
 		wall.origin = STACK_BORROWED;
 		life_writer_add(writer, life, donor->sample, wall, windows[i].end, donor->lent[i]);
 	}

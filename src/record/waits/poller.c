@@ -118,6 +118,7 @@ static void catch_thread(struct poller *poller, const struct blocked_thread *blo
 			      &(struct wall_sample){ .address = object.address,
 						     .state = THREAD_BLOCKED,
 						     .wait_kind = object.kind,
+						     .flags = object.is_exclusive ? STRETCH_EXCLUSIVE : 0,
 						     .object = object.name });
 	if (out->failed || out->size == start)
 		return;

@@ -125,6 +125,13 @@ static const struct call {
 #endif
 };
 
+/* A contended mutex holds 2, in glibc and in most that copy it. A robust one has a flag for its waiters. */
+static bool is_mutex(int operation, uint32_t expected)
+{
+	return operation == FUTEX_LOCK_PI ||
+	       (operation == FUTEX_WAIT && (expected == 2 || expected & FUTEX_WAITERS));
+}
+
 /* pthread_join() waits on a shared futex that holds the id of the other thread. */
 static void describe_futex(const struct processes *processes, const struct blocked_thread *thread,
 			   struct wait_object *object)
@@ -138,6 +145,7 @@ static void describe_futex(const struct processes *processes, const struct block
 		snprintf(object->name, sizeof(object->name), "thread %d", expected);
 	} else {
 		object->address = thread->arguments[0];
+		object->is_exclusive = is_mutex(thread->arguments[1] & FUTEX_CMD_MASK, expected);
 	}
 }
 
@@ -178,6 +186,7 @@ static void describe(struct wait_objects *objects, const struct processes *proce
 	case FROM_LOCKED_FILE:
 		wait_object_of_file(objects, thread, thread->arguments[0], object);
 		object->kind = call->source == FROM_FILE ? object->kind : call->kind;
+		object->is_exclusive = call->source == FROM_LOCKED_FILE;
 		break;
 	case FROM_FIRST_PATH:
 	case FROM_SECOND_PATH:
@@ -211,6 +220,7 @@ void wait_object_find(struct wait_objects *objects, const struct processes *proc
 {
 	object->kind = WAIT_OTHER;
 	object->address = 0;
+	object->is_exclusive = false;
 	object->name[0] = '\0';
 	if (thread->call == NO_SYSTEM_CALL) {
 		char state = thread_state_letter(thread->pid, thread->tid);

@@ -40,7 +40,7 @@ static bool waits_for_gil(struct runtime_walk *walk, const struct python_states 
 
 static void add_gil_label(struct runtime_walk *walk)
 {
-	static const struct runtime_function label = { "[GIL wait]", .is_label = true };
+	static const struct runtime_function label = { "[GIL wait]", .is_label = true, .is_gil_wait = true };
 	const struct runtime_function *const *kept = walk_recall(walk, "GIL", 3);
 
 	if (!kept) {

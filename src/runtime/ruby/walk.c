@@ -209,7 +209,8 @@ static bool add_loops(struct runtime_walk *walk, const struct ruby_thread *threa
 
 static bool walk_ruby(struct runtime_walk *walk)
 {
-	static const struct runtime_function lock_wait = { "[GVL wait]", .is_label = true };
+	static const struct runtime_function lock_wait = { "[GVL wait]", .is_label = true,
+							   .is_gil_wait = true };
 	struct control_stack stack = { 0 };
 	struct ruby_thread thread;
 
