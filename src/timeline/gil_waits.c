@@ -11,6 +11,7 @@
 
 enum {
 	AT_ONCE = 300000, /* of running time */
+	TIMEOUT_TOLERANCE = 10, /* as a divisor */
 	MAX_YIELDS_TRIED = 256,
 	MAX_STRETCHES_SEEN = 256
 };
@@ -69,11 +70,40 @@ static const struct thread_life *find_yielder(const yield_list *yields, const st
 	return found;
 }
 
+static bool is_as_long(const struct stretch *wait, uint64_t timeout)
+{
+	uint64_t length = stretch_length(wait);
+
+	return timeout && max_u64(length, timeout) - min_u64(length, timeout) <= timeout / TIMEOUT_TOLERANCE;
+}
+
+/*
+ * The length by which a timeout for the GIL is known if its stack was not read; 0 if other waits have it too.
+ */
+static uint64_t find_timeout(const struct wakers *wakers, const struct thread_life *life)
+{
+	uint64_t timeout = 0, votes = 0;
+
+	/* The majority decides. */
+	vector_for_each(wait, &life->stretches) {
+		if (!wakers->states->has_wakers || wait->wait_kind != WAIT_GIL || wait->waker ||
+		    !stretch_length(wait))
+			continue;
+		timeout = votes ? timeout : stretch_length(wait);
+		votes = is_as_long(wait, timeout) ? votes + 1 : votes - 1;
+	}
+	vector_for_each(wait, &life->stretches)
+		if (wait->state == THREAD_BLOCKED && !may_be_for_gil(wait) && !wait->waker &&
+		    is_as_long(wait, timeout))
+			return 0;
+	return timeout;
+}
+
 /* It goes back in time, since a holder that is slow to let go makes the waiter time out again and again. */
 static void find_holders(struct wakers *wakers, const yield_list *yields, const struct thread_life *life)
 {
 	const struct thread_life *holder = NULL;
-	uint64_t ran = 0;
+	uint64_t ran = 0, timeout = find_timeout(wakers, life);
 
 	for (size_t i = life->stretches.count; i--;) {
 		const struct stretch *stretch = &life->stretches.items[i];
@@ -87,15 +117,17 @@ static void find_holders(struct wakers *wakers, const yield_list *yields, const 
 			continue;
 		}
 		ran = 0;
-		if (waker || stretch->wait_kind != WAIT_GIL) {
+		if (waker || !may_be_for_gil(stretch) ||
+		    (stretch->wait_kind != WAIT_GIL && !is_as_long(stretch, timeout))) {
 			holder = waker && may_be_for_gil(stretch) && waker->pid == life->pid ? waker : NULL;
 			continue;
 		}
 		if (!holder || time_as_holder(holder, stretch) < stretch_length(stretch) / 2)
 			holder = find_yielder(yields, life, stretch);
 		if (holder)
-			wakers_cause(wakers, life, stretch)->life_plus_one =
-				holder - wakers->states->lives.items + 1;
+			*wakers_cause(wakers, life, stretch) =
+				(struct wait_cause){ holder - wakers->states->lives.items + 1,
+						     .is_for_gil = true };
 	}
 }
 

@@ -13,9 +13,11 @@ static uint64_t reach_back(uint64_t time, const struct stretch *wait)
 	return time - min_u64(stretch_length(wait), time / REACH_FACTOR) * REACH_FACTOR;
 }
 
-static bool is_exclusive(const struct stretch *wait)
+static bool is_exclusive(const struct wakers *wakers, const struct thread_life *life,
+			 const struct stretch *wait)
 {
-	return wait->flags & STRETCH_EXCLUSIVE || wait->wait_kind == WAIT_GIL;
+	return wait->flags & STRETCH_EXCLUSIVE || wait->wait_kind == WAIT_GIL ||
+	       wakers_cause(wakers, life, wait)->is_for_gil;
 }
 
 static bool has_finished_job(const struct thread_life *child, const struct stretch *wait)
@@ -48,7 +50,7 @@ struct wait_reach wait_reach_of(const struct wakers *wakers, const struct thread
 	bool is_exit = wakers_cause(wakers, life, wait)->is_exit;
 	uint64_t start = wait->start, limit = reach_back(wait->end, wait);
 
-	if (is_exclusive(wait))
+	if (is_exclusive(wakers, life, wait))
 		return (struct wait_reach){ start };
 	if (is_exit && waker->pid != life->pid && has_finished_job(waker, wait)) {
 		const struct thread_life *main = thread_states_find(wakers->states, waker->pid, wait->end);
@@ -61,7 +63,7 @@ struct wait_reach wait_reach_of(const struct wakers *wakers, const struct thread
 						  before[-1].end > limit;) {
 		if (wakers_waker(wakers, life, --before) != waker)
 			continue;
-		if (is_exclusive(before))
+		if (is_exclusive(wakers, life, before))
 			return (struct wait_reach){ wait->start };
 		start = before->end;
 		limit = reach_back(limit, before);

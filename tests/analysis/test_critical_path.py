@@ -37,7 +37,7 @@ def test_the_path_is_an_event_like_any_other(sonde):
     assert {line.partition(";")[0]: int(line.split()[-1]) / TICK for line in folded.splitlines()} == wanted
 
     wall(main="##mmmm2#", holder="########", sleeper="ssssssss").write(sonde.directory / "after")
-    compared = json.loads(sonde("diff", "--critical-path", "-s", "comm", "--format", "json", "perf.data", "after").stdout)
+    compared = json.loads(sonde("diff", "--critical-path", "--format", "json", "perf.data", "after").stdout)
     assert compared["event"] == "critical-path"
     assert (compared["total"]["before"], compared["total"]["after"]) == (14 * TICK, 8 * TICK)
 
@@ -87,7 +87,7 @@ def test_the_longest_waits_are_listed_with_their_times_and_wakers(sonde):
         ("holder", 4, "sleeper", 1), ("short", 3, "busy", 0), ("short", 2, "busy", 0)]
     assert waits(sonde, "--waits=1", "--where", "wait_kind=lock") == [dict(
         start=at(2), end=at(12), duration=10 * TICK, pid=1, tid=1, comm="main", wait_kind="lock", waker="holder",
-        waker_tid=2, stack=[dict(symbol="[unknown]", dso="/opt/app")])]
+        waker_tid=2, stack=[dict(symbol="[unknown]", dso="app")])]
     assert [(wait["comm"], wait["duration"]) for wait in waits(sonde, "--waits", "--critical-path")] == [
         ("sleeper", 3 * TICK)]
     assert f"10.000 ms  {window(2, 12)}  main (1)  lock  woken by holder (2)\n" in sonde("report", "--waits").stdout

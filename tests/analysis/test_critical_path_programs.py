@@ -38,7 +38,8 @@ def command(scenario, directory, program, percent=100):
 
 def path_of(sonde, *flags):
     """The path's length, and each function's total time on it."""
-    [event] = json.loads(sonde("report", "--critical-path", "--format", "json", "--sort", "sym", *flags).stdout)["events"]
+    result = sonde("report", "--critical-path", "--format", "json", "--sort", "sym", *flags)
+    [event] = json.loads(result.stdout)["events"]
     assert (event["name"], event["unit"]) == ("critical-path", "nanoseconds")
     return event["period"], Counter({row["symbol"]: row["total_period"] for row in event["rows"]})
 
@@ -79,14 +80,14 @@ def test_the_path_adds_up_and_names_the_cause(privileged, compile, scenario):
 @pytest.mark.once
 def test_an_ordinary_user_gets_the_path_through_exits_and_is_told_what_is_missing(unprivileged, compile):
     sonde, program = unprivileged.sonde, unprivileged.adopt(compile("held_up.c", FLAGS))
-    length, _ = path_of(sonde, "--", *command("make", sonde.directory, program, 50))
+    length, _ = path_of(sonde, "--", *command("make", sonde.directory, program))
     warning = sonde("report", "--critical-path").stderr
     if "sched_waking" in sonde("list", "sched", status=None).stdout and "needs privilege" not in warning:
         pytest.skip("here any user can see wake-ups")
     assert "needs privilege" in warning and "--latency" in warning
     assert length == pytest.approx(elapsed(sonde), rel=0.001)
     _, times = path_of(sonde, "--where", "state=running")
-    assert times["chain_step"] > 150e6 > 2 * times["side_job"]
+    assert times["chain_step"] > 300e6 > 5 * times["side_job"]
 
 
 def duration(runner, words):

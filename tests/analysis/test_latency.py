@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from devkit.perfdata import Recording
-from helpers.drawn_threads import TICK, switching, wall
+from helpers.drawn_threads import TICK, switching, wall, window
 from helpers.support import records_of
 
 PHASES = dict(main="####ssssss##", first="    ######!", second="    ######!", third="    ###ss#!")
@@ -62,9 +62,9 @@ def test_a_recording_of_wall_has_latency_for_its_running_time(sonde):
 
 
 def test_parallelism_is_unknown_where_records_were_lost(sonde):
-    switching(1000, main="############", other="##???###ssss").write(sonde.directory / "perf.data")
-    found = periods(sonde, "parallelism", "--comms", "main")
-    assert found[1] == 4000 and found[None] >= 3000 and sum(found.values()) == 12000
+    switching(1000, main="#" * 16, other="##???#####ssssss").write(sonde.directory / "perf.data")
+    assert [periods(sonde, "parallelism", "--comms", "main", "--time", window(*ticks))
+            for ticks in ((2, 5), (9, 10), (10, 16))] == [{None: 3000}, {2: 1000}, {1: 6000}]
     assert "records were lost, so for 0.00" in sonde("report", "--latency").stderr
 
 
@@ -94,7 +94,8 @@ def replayed(sonde):
 def test_a_real_program_has_the_parallelism_of_its_switches(unprivileged, compile, recorder):
     sonde, program = unprivileged.sonde, unprivileged.adopt(compile("held_up.c", "-O1 -g -pthread"))
     if recorder == "perf":
-        unprivileged.runner("perf")("record", "-N", "-e", "cpu-clock:u", "--switch-events", program, "phases")
+        unprivileged.runner("perf")("record", "-No", "perf.data", "-e", "cpu-clock:u", "--switch-events", program,
+                                    "phases")
     else:
         assert event_of(sonde, "--latency", "--", program, "phases")["latency_period"] > 0
     wanted = replayed(sonde)

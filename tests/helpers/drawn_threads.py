@@ -1,8 +1,8 @@
 """Recordings of threads that are drawn as text, with a character for each millisecond.
 
-`#` runs, `.` is runnable and `?` is lost. A wait is a row of one letter: Mutex, Sleep, Pipe or Join, or `u` if its stack
-was not read. If it ends in a digit, that thread woke it. `!` after the last tick is an exit. Threads are numbered from 1,
-and are called by the keywords.
+`#` runs, `.` is runnable and `?` is lost. A wait is a row of one letter: Mutex, Sleep, Pipe or Join, or `u` if its
+stack was not read. If it ends in a digit, that thread woke it. `!` after the last tick is an exit. Threads are numbered
+from 1, and are called by the keywords.
 """
 import re
 

@@ -7,7 +7,7 @@ import json
 import os
 
 from devkit.perfdata import BASIC, CONTEXT_USER, KERNEL, USER, Event, Feature, Flag, Record, Sample
-from helpers import fuzz_seeds, images, specimens, tracepoint_data, wall_recordings
+from helpers import drawn_threads, fuzz_seeds, images, specimens, tracepoint_data, wall_recordings
 from helpers.fuzz_seeds import PERF_REGISTERS, STACK
 from helpers.specimens import APP, DATA
 
@@ -128,6 +128,11 @@ def documents(sonde, compile):
     sonde("record", "--wall", "-o", "wall", "sh", "-c", "sleep 0.1 | cat")
     yield reading("report", "wall", "--sort", "state,wait_kind,wait_object,stack_origin")
     yield reading("script", "wall")
+    drawn_threads.wall(main="#mm2#", holder="#####").write(directory / "woken")
+    yield reading("report", "woken", "--critical-path", "--sort", "parallelism")
+    yield reading("report", "woken", "--sort", "waker,waker_tid")
+    yield reading("report", "woken", "--latency")
+    yield reading("report", "woken", "--waits")
     yield "buildid-list", ("buildid-list", "-i", "busy", "--format", "json")
     yield "list", ("list", "--details", "--format", "json", "sw", "form")
     yield "doctor", ("doctor", "--format", "json")

@@ -181,7 +181,7 @@ int main(int argc, char **argv)
 	else if (!strcmp(name, "step"))
 		chain_step(150 * MILLISECOND * percent / 100);
 	else if (!strcmp(name, "side"))
-		side_job(40 * MILLISECOND);
+		side_job(20 * MILLISECOND);
 	else if (!strcmp(name, "phases"))
 		run_phases();
 	else

@@ -210,6 +210,16 @@ TEST(a_wait_for_the_gil_is_for_its_holder_and_not_for_a_thread_that_runs_without
 				    "13333331222222122111");
 }
 
+TEST(a_wait_without_a_stack_is_for_the_gil_if_only_those_have_its_length)
+{
+	check(SHORT_TICK, THREADS({ "#gggggg#u2#uuu#uuuuuu#u2#" },
+				  { "#########################" }),
+				    "1222222122111112222221221");
+	check(SHORT_TICK, THREADS({ "#gggggg#u2#ssssss#uuuuuu#u2#" },
+				  { "############################" }),
+				    "1222222122111111111111111221");
+}
+
 TEST(any_other_timed_wait_is_a_sleep)
 {
 	check(SHORT_TICK, THREADS({ "#cccccccc#m2########" },
@@ -256,6 +266,7 @@ int main(void)
 		cmocka_unit_test(a_soft_interrupt_is_a_threads_doing_only_for_a_packet),
 		cmocka_unit_test(
 			a_wait_for_the_gil_is_for_its_holder_and_not_for_a_thread_that_runs_without_it),
+		cmocka_unit_test(a_wait_without_a_stack_is_for_the_gil_if_only_those_have_its_length),
 		cmocka_unit_test(any_other_timed_wait_is_a_sleep),
 		cmocka_unit_test(no_chain_goes_on_across_lost_records),
 		cmocka_unit_test(wakers_in_a_circle_still_give_a_whole_path),
