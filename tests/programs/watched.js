@@ -1,5 +1,5 @@
-// Calls watched() for ever, or for as many milliseconds as its argument says. It prints a line once warm.
-// It needs --no-turbo-inlining.
+// Calls watched() for ever or for the given milliseconds, and prints a line once warm. It needs --no-turbo-inlining.
+'use strict';
 function watched(a, b) {
   let sum = 0;
   for (let step = 0; step < 3000; step++) sum = (sum * 31 + a + b + step) & 0xffff;

@@ -1,4 +1,6 @@
 // Runs for ever in frames of several kinds, and writes a line once it does.
+'use strict';
+
 class Prices {
   weigh(size) {
     let sum = 0;

@@ -15,7 +15,8 @@ function light(steps) {
 
 function main(seconds) {
   let sum = 0;
-  for (let round = 0, end = process.cpuUsage().user + 1e6 * seconds; round % 8 || process.cpuUsage().user < end; round++) {
+  const end = process.cpuUsage().user + 1e6 * seconds;
+  for (let round = 0; round % 8 || process.cpuUsage().user < end; round++) {
     sum ^= heavy(1800000); // calls heavy
     sum ^= light(600000); // calls light
   }
