@@ -107,7 +107,7 @@ def assert_cases(samples, cases=CASES):
     outlines = Counter(map(outline, read))
     assert all(stack.endswith("main call_stub ~") for stack in outlines), outlines
     for case in cases:
-        possible, usual = CASES[case]
+        possible, usual = cases[case]
         within = {stack.removesuffix(f"{case} main call_stub ~"): count for stack, count in outlines.items()
                   if case in stack.split()}
         assert [stack for stack in within if not re.fullmatch(f"{possible}|{COMMON}", stack)] == [], case
@@ -152,13 +152,15 @@ def test_a_lambda_has_the_name_of_its_hidden_class(cases):
 @pytest.mark.parametrize("flag", ["-XX:TieredStopAtLevel=1", "-XX:-TieredCompilation", "-XX:+PreserveFramePointer",
                                   "-XX:-UsePerfData"])
 def test_each_compiler_alone_and_other_settings(sonde, classes, build, flag):
-    assert_cases(record_cases(sonde, classes, build, "-Xbatch", flag, milliseconds=400))
+    # Without inlining, C1 copies arrays through the native method.
+    by_c1 = {"leaves": (CASES["leaves"][0], "~ arraycopy leaf ")} if flag == MODES["C1"] else {}
+    assert_cases(record_cases(sonde, classes, build, "-Xbatch", flag, milliseconds=400), CASES | by_c1)
 
 
 @long
 @pytest.mark.parametrize("build", BUILDS)
 def test_the_interpreter_while_it_enters_and_leaves_methods(sonde, classes, build):
-    some = "calls", "exceptions", "callbacks"
+    some = {name: CASES[name] for name in ("calls", "exceptions", "callbacks")}
     samples = record_cases(sonde, classes, build, "-Xint", cases=some, milliseconds=700)
     assert_cases(samples, some)
     assert "Interpreter" not in {sample["symbol"] for sample in samples if "first" in outline(sample)}
@@ -171,7 +173,7 @@ def test_the_interpreter_while_it_enters_and_leaves_methods(sonde, classes, buil
 def test_each_collector_with_its_barriers(sonde, classes, build, collector):
     samples = record_cases(sonde, classes, build, f"-XX:+Use{collector}GC", "-Xmx96m", cases=["garbage"],
                            milliseconds=2000)
-    assert_cases(samples, ["garbage"])
+    assert_cases(samples, {"garbage": CASES["garbage"]})
     rows = sonde("report", "--stdio", "--frames", "managed", "--no-children", "-g", "none", "--sort", "sym").stdout
     shares = {name: float(share) for share, name in re.findall(r"([\d.]+)% .*(\[GC\]|\[compiler\]|\[other\])", rows)}
     assert shares["[GC]"] > max(2, 0.5 * shares.get("[other]", 0)) and shares["[compiler]"] > 0, rows
@@ -180,10 +182,14 @@ def test_each_collector_with_its_barriers(sonde, classes, build, collector):
 @long
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="signal handlers are passed on x86-64")
 def test_a_signal_handler_stands_on_the_method_that_faulted(sonde, classes):
-    samples = record_cases(sonde, classes, DEBIAN, "-Xbatch", MODES["C1"], cases=["faults"], milliseconds=1500)
+    samples = record_cases(sonde, classes, DEBIAN, "-Xbatch", MODES["C1"], cases=["faults"], milliseconds=3000)
     inside = [sample for sample in samples if "JVM_handle_linux_signal" in managed.symbols(sample["stack"])]
     whole = [sample for sample in inside if outline(sample).endswith("~ touch survive faults main call_stub ~")]
-    assert len(whole) >= max(10, 0.9 * len(inside)), Counter(map(outline, inside))
+    assert len(whole) >= max(10, 0.98 * len(inside)), Counter(map(outline, inside))
+    # The JVM calls the exception's constructor, and has no anchor just before and after that.
+    calling = [sample for sample in samples if "JavaCalls::call_helper" in managed.symbols(sample["stack"][:2])
+               and outline(sample).startswith("~")]
+    assert calling and all(outline(sample).endswith("faults main call_stub ~") for sample in calling)
 
 
 @long
@@ -215,7 +221,9 @@ def test_a_callback_from_a_c_library(sonde, tmp_path, build):
     inside = managed.between_first_and_last(managed.of_busiest_thread(samples),
                                             lambda sample: sample["symbol"] == "Upcall.compare(long, long)")
     whole = re.compile(r"Upcall\.compare.* \S*qsort\S* .*Upcall\.main\S+ call_stub .*JavaMain")
-    assert sum(bool(whole.search(" ".join(managed.symbols(sample["stack"])))) for sample in inside) > 0.95 * len(inside)
+    stacks = [" ".join(managed.symbols(sample["stack"])) for sample in inside]
+    called_back = [stack for stack in stacks if "Upcall.compare" in stack]
+    assert len(called_back) > 0.5 * len(inside) and [stack for stack in called_back if not whole.search(stack)] == []
     assert sum(map(is_unverified, inside)) <= 0.02 * len(inside)
 
 

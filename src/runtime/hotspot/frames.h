@@ -63,7 +63,6 @@ bool hotspot_walk(struct runtime_walk *walk);
 
 /* thread.c */
 struct java_thread java_thread_find(struct runtime_walk *walk);
-bool java_thread_runs_java(const struct java_walk *java);
 /* The last Java frame of a thread that has left Java code. Its `sp` is 0 if there is none. */
 struct frame_place anchor_read(const struct java_walk *java, uint64_t anchor);
 

@@ -6,10 +6,19 @@
 #include "runtime/hotspot/frames.h"
 
 enum {
+	STATE_IN_VM = 6,
+	STATE_IN_JAVA = 8
+};
+
+enum {
 	MAX_LEAF_FRAMES = 64,
 	MAX_TRACED_FRAMES = 3,
 	MAX_LEAF_SIZE = 4096,
-	MAX_LEAF_SCAN = 64 * WORD
+	MAX_LEAF_SCAN = 64 * WORD,
+	MAX_HANDLER_SIZE = 8192, /* of all frames of a signal handler */
+	MAX_CONTEXT_SIZE = 16384, /* with the vector registers */
+	MAX_WRAPPER_DISTANCE = 1024,
+	MAX_ANCHOR_DISTANCE = 4 * WORD /* from the return address of its call */
 };
 
 /* The frames of a guess stay only if they lead all the way to the thread's first. */
@@ -200,13 +209,73 @@ static bool follow_handler_edge(struct java_walk *java, struct frame_place nativ
 	return context && keep_if(java, listed, follow_interrupted(java, context));
 }
 
+/*
+ * A handler has called code without frame pointers, such as printf(). Its context is the outermost, since
+ * the handler's own frames may still hold those of earlier signals.
+ */
+static bool scan_for_context(struct java_walk *java, struct frame_place native)
+{
+	const struct frame_convention *convention = frame_convention(java->walk->arch);
+	uint64_t counter = (uint64_t)convention->signal_slot[convention->program_counter] * WORD;
+	uint64_t stack = (uint64_t)convention->signal_slot[convention->stack_pointer] * WORD;
+	uint64_t end = min_u64(native.sp + MAX_HANDLER_SIZE,
+			       java->thread.stack_end - convention->signal_registers - counter - WORD);
+	size_t listed = java->frames->size;
+
+	for (uint64_t context = end & -(uint64_t)WORD; context > native.sp && !java->memory->failed;
+	     context -= WORD) {
+		uint64_t registers = context + convention->signal_registers;
+
+		if (hotspot_is_generated(java->layout, memory_u64(java->memory, registers + counter)) &&
+		    memory_u64(java->memory, registers + stack) - context < MAX_CONTEXT_SIZE &&
+		    is_signal_return(java, memory_u64(java->memory, context - WORD)))
+			return keep_if(java, listed, follow_interrupted(java, context));
+	}
+	return keep_if(java, listed, false);
+}
+
+/* Whether the native frames' links lead to the call for which the anchor was made. */
+static bool leads_to_anchor(const struct java_walk *java, struct frame_place native,
+			    struct frame_place anchor)
+{
+	for (int left = MAX_LEAF_FRAMES; left && is_on_stack(java, native.fp, native.sp); left--) {
+		native = frames_caller_at_link(java, native.fp);
+		if (hotspot_is_generated(java->layout, native.pc))
+			return anchor.sp - native.sp <= MAX_ANCHOR_DISTANCE;
+	}
+	return false;
+}
+
+/*
+ * Just before and after the JVM calls Java code, the thread's anchor is only in that call's JavaCallWrapper.
+ */
+static bool follow_wrapper(struct java_walk *java, struct frame_place native)
+{
+	uint64_t end = min_u64(native.sp + MAX_WRAPPER_DISTANCE, java->thread.stack_end);
+	size_t listed = java->frames->size;
+
+	for (uint64_t wrapper = native.sp; wrapper < end && !java->memory->failed; wrapper += WORD) {
+		if (memory_u64(java->memory, wrapper) != java->thread.address)
+			continue;
+
+		struct frame_place anchor = anchor_read(java, wrapper + java->layout->vm.anchor.in_wrapper);
+
+		if (anchor.sp > wrapper && leads_to_anchor(java, native, anchor)) {
+			java->segment_start = anchor.sp;
+			return keep_if(java, listed, frames_follow(java, anchor, STOP_CALL));
+		}
+	}
+	return keep_if(java, listed, false);
+}
+
 static bool follow_leaf_call(struct java_walk *java, struct frame_place native)
 {
 	struct frame_place caller = native;
 
 	if (java->walk->arch == ARCH_X86_64)
 		return follow_handler_edge(java, native) || follow_links(java, native) ||
-		       scan_stack(java, native);
+		       follow_wrapper(java, native) || scan_stack(java, native) ||
+		       scan_for_context(java, native);
 	/* The innermost functions may have no link. */
 	for (int depth = 0; depth < MAX_TRACED_FRAMES &&
 			    trace_native(java, caller, depth ? NULL : &java->walk->registers, &caller);
@@ -225,11 +294,13 @@ static bool follow_native(struct java_walk *java, struct frame_place native)
 		return frames_follow(java, anchor, STOP_CALL);
 	}
 
-	bool runs_java = java_thread_runs_java(java);
+	uint32_t state = memory_u32(java->memory, java->thread.address + java->layout->vm.thread.state);
 
 	/* A thread that is no JavaThread may end before these fields. */
 	java->memory->failed = false;
-	return !runs_java || follow_leaf_call(java, native);
+	if (state == STATE_IN_VM)
+		follow_wrapper(java, native);
+	return state != STATE_IN_JAVA || follow_leaf_call(java, native);
 }
 
 bool innermost_follow(struct java_walk *java)

@@ -13,8 +13,7 @@ enum {
 	VALUE_STRIDE = 16,
 	VALUE_COUNT = 32,
 	MAX_THREADS = 1 << 14,
-	MAX_STACK_SIZE = 1 << 30,
-	STATE_IN_JAVA = 8
+	MAX_STACK_SIZE = 1 << 30
 };
 
 /* Any thread of the JVM has these fields, also one that runs no Java code. */
@@ -118,12 +117,6 @@ struct java_thread java_thread_find(struct runtime_walk *walk)
 		find_elsewhere(walk, &thread);
 	walk->memory.failed = false;
 	return thread;
-}
-
-bool java_thread_runs_java(const struct java_walk *java)
-{
-	return memory_u32(java->memory, java->thread.address + java->layout->vm.thread.state) ==
-	       STATE_IN_JAVA;
 }
 
 /* On x86-64, the address is mostly left where the call has put it. */
