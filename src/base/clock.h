@@ -18,6 +18,13 @@ static inline struct timespec timespec_from(uint64_t nanoseconds)
 	return (struct timespec){ (time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND) };
 }
 
+/* Three digits and a unit, as in "1.25 ms". */
+struct time_text {
+	char text[24];
+};
+
+struct time_text time_text(uint64_t nanoseconds);
+
 uint64_t clock_now(clockid_t clock);
 uint64_t clock_resolution(clockid_t clock);
 

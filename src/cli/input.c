@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cli/commands/record.h"
 #include "cli/heap.h"
+#include "cli/options/scope.h"
 #include "cli/overwrite.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/progress_line.h"
@@ -85,6 +86,17 @@ const struct option_spec elapsed_options[] = {
 	  "id or name. --time sets where the path starts and ends. It records as --wall does." },
 	{ 0, "latency", OPTION_FLAG, AT(latency), NULL,
 	  "Divide each sample by the number of threads that ran then, so that serial code stands out." },
+	{ 0 },
+};
+
+const struct option_spec within_options[] = {
+	{ 0, "within", OPTION_TEXT, AT(within), "NAME",
+	  "Only what threads did inside calls of this function. With a command or -p, breakpoints time "
+	  "them." },
+	{ 0, "slower", OPTION_TEXT, AT(slower), "TIME",
+	  "With --within: only calls that took longer, as in 5ms or 200us." },
+	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
+	  "With --within and a command: time every call, however many come, at some microseconds each." },
 	{ 0 },
 };
 
@@ -247,6 +259,13 @@ static struct error *check(const struct input_settings *settings, bool records)
 			error_new(ERROR_USAGE,
 				  "--latency and --critical-path are two ways to weigh the same time"),
 			"leave out one of them");
+	if (settings->within && !*settings->within)
+		return error_new(ERROR_USAGE, "--within takes a function's name, and this one is empty");
+	if ((settings->slower || settings->every_call) && !settings->within)
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "%s is about the calls of a function, but none is named",
+						 settings->slower ? "--slower" : "--every-call"),
+				       "add --within NAME");
 	TRY(check_symfs(settings->symfs));
 	TRY(check_path("--vmlinux", settings->vmlinux));
 	return check_path("--kallsyms", settings->kallsyms);
@@ -336,6 +355,15 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	vector_for_each(condition, &settings->conditions)
 		TRY(where_add(&session->where, &session->columns, *condition));
 	TRY(parse_quantum(settings->time_quantum ? settings->time_quantum : "100ms", &session->time_quantum));
+	if (settings->slower)
+		TRY(call_time_parse("--slower", settings->slower, &session->slower));
+	if (settings->within) {
+		session->within = (struct breakpoint_request){ &settings->within,	 1,
+							       settings->every_call,	 .returns = true,
+							       .seeks_slow_calls = true, .with_samples = true,
+							       .only_times = true };
+		request->breakpoints = &session->within;
+	}
 	/* A mistyped key should not cost a run. The default event is no tracepoint. */
 	if (records && !settings->event && !settings->record_flags)
 		TRY(column_registry_refuse_tracepoints(&session->columns));
@@ -395,8 +423,12 @@ bool input_is_stream(const char *path)
 
 static struct engine_options options_for(const struct input_settings *settings, struct session *session)
 {
-	struct elapsed_options elapsed = { settings->critical_path, session->columns.needs & NEEDS_WAKERS,
-					   session->columns.needs & NEEDS_PARALLELISM, settings->latency };
+	struct elapsed_options elapsed = { settings->critical_path,
+					   session->columns.needs & NEEDS_WAKERS,
+					   session->columns.needs & NEEDS_PARALLELISM,
+					   settings->latency,
+					   settings->within,
+					   session->slower };
 
 	return (struct engine_options){
 		.path = session->path,
@@ -410,6 +442,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.merges_hybrid = settings->hybrid_merge ? settings->hybrid_merge == CHOICE_YES
 							: session->merges_hybrid,
 		.leaves_stacks = settings->mend == CHOICE_NO,
+		.keeps_calls = session->keeps_calls,
 		.elapsed = session->live ? (struct elapsed_options){ 0 } : elapsed,
 		.work = session->progress,
 		.keeps_states = session->keeps_states,

@@ -14,7 +14,8 @@ struct input_settings {
 	text_list paths; /* every -i */
 	struct option_number jobs;
 	bool force, wall, latency;
-	const char *critical_path;
+	const char *critical_path, *within, *slower;
+	bool every_call;
 	text_list attach; /* every -p */
 	const char *duration, *event, *frequency, *record_flags, *jit;
 
@@ -46,8 +47,8 @@ extern const struct option_spec input_options[], filter_options[], frame_options
 			"Show an event on several kinds of core as one. " default_text                 \
 	}
 
-/* For a command that reads a profile by columns. Both are over struct input_settings too. */
-extern const struct option_spec column_options[], elapsed_options[];
+/* For a command that reads a profile by columns. These are over struct input_settings too. */
+extern const struct option_spec column_options[], elapsed_options[], within_options[];
 
 enum output_format {
 	FORMAT_TEXT,
@@ -89,7 +90,9 @@ struct session {
 	text_list paths; /* all that were named, if that is more than one */
 	struct column_registry columns;
 	struct where where;
-	uint64_t time_quantum;
+	uint64_t time_quantum, slower;
+	struct breakpoint_request within; /* for `request` */
+	bool keeps_calls; /* as in struct engine_options */
 	char *cache;
 	bool merges_hybrid; /* the command's default for --hybrid-merge */
 	bool keeps_states; /* as in struct engine_options */

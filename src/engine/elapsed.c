@@ -149,6 +149,8 @@ struct error *elapsed_prepare(struct engine *engine)
 				  "%s has no states of threads, so it has no critical path",
 				  engine->metadata->path),
 			"record it with --wall, or run `sonde report --critical-path -- COMMAND`");
+	if (options->within)
+		TRY(within_find(engine, options->within, options->slower, &engine->elapsed.within));
 	if (options->critical_path || options->wakers)
 		TRY(engine_find_wakers(engine));
 	if (engine_parallelism(engine))
@@ -178,6 +180,8 @@ bool elapsed_admits(const struct engine *engine, struct sample *sample)
 		return false;
 	if (event_is_wall(sample->event))
 		return wall_clip(sample, &cuts);
+	if (cuts.within && !call_spans_hold(cuts.within, sample->tid, sample->time))
+		return false;
 	if (cuts.path && !is_on_path(engine, sample))
 		return false;
 	return !event_is_off_cpu(sample->event) || !cuts.times->count || wait_clip(sample, cuts.times);
@@ -185,6 +189,7 @@ bool elapsed_admits(const struct engine *engine, struct sample *sample)
 
 void elapsed_free(struct elapsed *elapsed)
 {
+	vector_free(&elapsed->within);
 	wakers_free(&elapsed->wakers);
 	critical_path_free(&elapsed->path);
 	parallelism_free(&elapsed->parallelism);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "engine/within.h"
 #include "timeline/critical_path.h"
 #include "timeline/parallelism.h"
 
@@ -17,11 +18,14 @@ struct elapsed_options {
 	const char *critical_path;
 	bool wakers, parallelism;
 	bool only_running; /* admit only the samples of a thread on a CPU; implies `parallelism` */
+	const char *within; /* or NULL; see engine/within.h */
+	uint64_t slower;
 };
 
 static inline bool elapsed_is_wanted(const struct elapsed_options *options)
 {
-	return options->critical_path || options->wakers || options->parallelism || options->only_running;
+	return options->critical_path || options->wakers || options->parallelism || options->only_running ||
+	       options->within;
 }
 
 /* Each is NULL unless the engine was asked for it. The path comes with the wakers. */
@@ -41,6 +45,7 @@ struct elapsed {
 	struct wakers wakers;
 	struct critical_path path;
 	struct parallelism parallelism;
+	call_spans within;
 };
 
 MUST_USE struct error *elapsed_prepare(struct engine *engine);

@@ -210,8 +210,10 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	if (options->trusts_any_owner)
 		timeline_trust_any_owner(engine->timeline);
 	engine->scanner.reads_all = elapsed_is_wanted(&options->elapsed);
-	if (options->keeps_states || engine->scanner.reads_all || engine->filter->times.count ||
-	    engine->filter->time_shares.count)
+	if (options->keeps_calls || options->elapsed.within)
+		timeline_keep_calls(engine->timeline);
+	if (options->keeps_states || options->keeps_calls || engine->scanner.reads_all ||
+	    engine->filter->times.count || engine->filter->time_shares.count)
 		timeline_keep_states(engine->timeline);
 	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
@@ -219,7 +221,8 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	TRY(fit_filter(engine));
 	engine->elapsed.options = options->elapsed;
 	engine->clips = engine->filter->times.count || options->elapsed.critical_path ||
-			options->elapsed.only_running;
+			options->elapsed.only_running || options->elapsed.within;
+	TRY(calls_sort(timeline_calls(engine->timeline)));
 	return elapsed_prepare(engine);
 }
 

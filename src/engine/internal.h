@@ -59,7 +59,9 @@ static inline bool engine_clips(const struct engine *engine, const struct event 
 static inline struct wall_cuts engine_wall_cuts(const struct engine *engine)
 {
 	return (struct wall_cuts){ timeline_states(engine->timeline), &engine->filter->times,
-				   engine_critical_path(engine), engine_wakers(engine) };
+				   engine_critical_path(engine), engine_wakers(engine),
+				   .within =
+					   engine->elapsed.options.within ? &engine->elapsed.within : NULL };
 }
 
 /* Decodes the sample that a walk stands at; false if it is damaged or not admitted. */

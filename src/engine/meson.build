@@ -41,6 +41,7 @@ core_sources += files(
   'wall_frames.c',
   'wall_object.c',
   'wall_pieces.c',
+  'within.c',
   'worker.c',
 )
 

@@ -306,7 +306,8 @@ static struct error *take_more_samples(struct scanner *scanner, const struct met
 static bool batch_is_due(const struct scanner *scanner)
 {
 	/* Until there is a sample there is nothing to do, and the events may not all be described yet. */
-	if (scanner->reads_all || reader_has_parts(scanner->reader) ||
+	if (scanner->reads_all || calls_are_timed(timeline_calls(scanner->timeline)) ||
+	    reader_has_parts(scanner->reader) ||
 	    !(scanner->eager || scanner->counts.by_type[PERF_RECORD_SAMPLE]))
 		return false;
 	return scanner->new_bytes >= BATCH_SIZE || reader_would_wait(scanner->reader);

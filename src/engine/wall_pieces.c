@@ -18,6 +18,8 @@ struct cutter {
 	const struct wall_cuts *cuts;
 	struct wall_sample wall;
 	uint64_t period, end;
+	int32_t tid;
+	const call_spans *within; /* NULL if all of the sample is inside */
 	const struct thread_life *life;
 	const struct stretch *stretch, *last; /* NULL if the period is spread over the whole window */
 	uint64_t time;
@@ -39,6 +41,19 @@ static struct interval admitted_from(const struct cutter *cutter, uint64_t time)
 			if (!next)
 				break;
 			range = (struct interval){ max_u64(time, next->start), next->end };
+		}
+		if (cutter->within) {
+			const struct call_span *next =
+				call_spans_next(cutter->within, cutter->tid, range.start);
+
+			if (!next)
+				break;
+			if (next->start >= range.end) {
+				time = next->start;
+				continue;
+			}
+			range = (struct interval){ max_u64(range.start, next->start),
+						   min_u64(range.end, next->end) };
 		}
 		if (!cuts->times->count)
 			return range;
@@ -64,6 +79,12 @@ static bool begin(struct cutter *cutter, const struct sample *sample, const stru
 {
 	*cutter = (struct cutter){ cuts, .period = sample->period, sample->time };
 	if (!wall_sample_read(sample, &cutter->wall) || cutter->wall.start >= cutter->end)
+		return false;
+	cutter->tid = sample->tid;
+	/* Running time has the stack of the timer sample at its end, which is inside a call or outside it. */
+	if (cutter->wall.state != THREAD_RUNNING)
+		cutter->within = cuts->within;
+	else if (cuts->within && !call_spans_hold(cuts->within, sample->tid, sample->time))
 		return false;
 	cutter->time = cutter->wall.start;
 	cutter->life = thread_states_find(cuts->states, sample->tid, cutter->end - 1);

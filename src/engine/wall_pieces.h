@@ -1,12 +1,13 @@
 /*
- * Cuts a sample of wall-time down to what --time and the critical path admit, and into pieces where a label
- * changes within its window. The period is spread evenly over the stretches that the sample stands for
- * (format/wall.h), so that the pieces of adjoining cuts add up exactly.
+ * Cuts a sample of wall-time down to what --time, --within and the critical path admit, and into pieces where
+ * a label changes within its window. The period is spread evenly over the stretches that the sample stands
+ * for (format/wall.h), so that the pieces of adjoining cuts add up exactly.
  */
 #pragma once
 
 #include "profile/filter.h"
 #include "profile/label.h"
+#include "timeline/calls.h"
 #include "timeline/critical_path.h"
 
 struct wall_cuts {
@@ -16,6 +17,7 @@ struct wall_cuts {
 	const struct wakers *wakers; /* or NULL */
 	uint64_t quantum; /* or 0 */
 	enum wait_cut waits;
+	const call_spans *within; /* or NULL */
 };
 
 struct wall_piece {
@@ -27,7 +29,7 @@ struct wall_piece {
 
 typedef VECTOR(struct wall_piece) wall_pieces;
 
-/* Leaves the sample what `times` and `path` admit. Returns false if that is nothing. */
+/* Leaves the sample what `times`, `within` and `path` admit. Returns false if that is nothing. */
 bool wall_clip(struct sample *sample, const struct wall_cuts *cuts);
 
 /* Refills `pieces` from a sample that has not been clipped. */

@@ -2,6 +2,7 @@ core_dependencies += [dependency('libzstd'), dependency('libtraceevent', include
 core_sources += files(
   'archive.c',
   'archive_writer.c',
+  'calls.c',
   'data_source.c',
   'deflater.c',
   'encode.c',

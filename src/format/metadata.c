@@ -1,5 +1,6 @@
 /* Events and identities, and the records that carry them. The feature sections are in features.c. */
 #include "format/metadata.h"
+#include "format/calls.h"
 
 #include "format/jit_chunk.h"
 #include "format/managed.h"
@@ -199,6 +200,8 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		return NULL;
 	}
 	if ((chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION) ||
+	    ((chunk.kind == CHUNK_TIMED_FUNCTIONS || chunk.kind == CHUNK_CALLS) &&
+	     chunk.version == CALLS_VERSION) ||
 	    (chunk.kind == CHUNK_COMMAND_LINE && chunk.version == COMMAND_LINE_VERSION) ||
 	    (chunk.kind == CHUNK_THREAD_STATES && chunk.version == THREAD_STATES_VERSION))
 		return NULL;

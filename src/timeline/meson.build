@@ -1,6 +1,7 @@
 core_sources += files(
   'gil_waits.c',
   'huge_text.c',
+  'calls.c',
   'critical_path.c',
   'fork_index.c',
   'managed.c',

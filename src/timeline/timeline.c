@@ -24,7 +24,8 @@ struct timeline {
 	struct jit_sources jit_sources;
 	struct managed_functions managed;
 	struct thread_states states;
-	bool keeps_states;
+	struct calls calls;
+	bool keeps_states, keeps_calls;
 	struct managed_functions wall_labels;
 	struct interner paths;
 	struct arena mappings;
@@ -57,6 +58,7 @@ void timeline_destroy(struct timeline *timeline)
 	vector_free(&timeline->kernel.listed);
 	managed_functions_free(&timeline->managed);
 	managed_functions_free(&timeline->wall_labels);
+	calls_free(&timeline->calls);
 	thread_states_free(&timeline->states);
 	tasks_free(&timeline->tasks);
 	objects_free(&timeline->objects);
@@ -109,6 +111,8 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 		TRY(add_wall_labels(timeline));
 	if (timeline->keeps_states)
 		TRY(thread_states_take(&timeline->states, record));
+	if (timeline->keeps_calls)
+		TRY(calls_take(&timeline->calls, record));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (maps_snapshot_read(record, &snapshot, &listed))
@@ -361,6 +365,16 @@ void timeline_keep_states(struct timeline *timeline)
 const struct thread_states *timeline_states(const struct timeline *timeline)
 {
 	return &timeline->states;
+}
+
+void timeline_keep_calls(struct timeline *timeline)
+{
+	timeline->keeps_calls = true;
+}
+
+struct calls *timeline_calls(struct timeline *timeline)
+{
+	return &timeline->calls;
 }
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "format/archive_writer.h"
+#include "timeline/calls.h"
 #include "timeline/managed.h"
 #include "timeline/states.h"
 #include "timeline/tasks.h"
@@ -54,6 +55,10 @@ void timeline_keep_states(struct timeline *timeline);
 
 /* All that has been read, also beyond the horizon. It is empty without timeline_keep_states(). */
 const struct thread_states *timeline_states(const struct timeline *timeline);
+
+/* Likewise for the timed calls. */
+void timeline_keep_calls(struct timeline *timeline);
+struct calls *timeline_calls(struct timeline *timeline);
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment);
 

@@ -53,6 +53,8 @@ tool_sources += files(
   'script/text.c',
   'values/json.c',
   'values/text.c',
+  'values/timing_json.c',
+  'values/timing_text.c',
 )
 subdir('html')
 subdir('tui')

@@ -119,6 +119,10 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 		}
 		TRY_ALLOC(parameter->name);
 	}
+	if (table->has_returns && function->is_entry && (!routine || routine->result))
+		function->parameters[function->parameter_count + function->result_count++] =
+			(struct value_parameter){ "result",
+						  routine ? routine->result : &value_register_type };
 	return NULL;
 }
 
@@ -216,6 +220,24 @@ struct error *value_table_find(struct value_table *table, const struct value_poi
 	return NULL;
 }
 
+static struct error *make_like(struct value_table *table, const struct value_function *function,
+			       const char *symbol, const char *object, struct value_function **made)
+{
+	return make(table,
+		    &(struct value_function){ symbol, object, .routine = function->routine,
+					      .language = function->language, .is_entry = function->is_entry,
+					      .shows_registers = function->shows_registers },
+		    made);
+}
+
+struct error *value_table_part(struct value_table *table, const struct value_function *function,
+			       struct value_function **part)
+{
+	TRY(make_like(table, function, function->symbol, function->object, part));
+	TRY_ALLOC(vector_push(&table->parts, *part));
+	return NULL;
+}
+
 struct error *value_table_caller(struct value_table *table, struct value_function *function,
 				 const char *symbol, const struct object *object,
 				 struct value_function **share)
@@ -231,12 +253,7 @@ struct error *value_table_caller(struct value_table *table, struct value_functio
 
 	TRY_ALLOC(known);
 	if (!*known) {
-		TRY(make(table,
-			 &(struct value_function){
-				 symbol, object ? object->name : UNKNOWN_NAME, .routine = function->routine,
-				 .language = function->language, .is_entry = function->is_entry,
-				 .shows_registers = function->shows_registers },
-			 known));
+		TRY(make_like(table, function, symbol, object ? object->name : UNKNOWN_NAME, known));
 		TRY_ALLOC(vector_push(&function->callers, *known));
 	}
 	*share = *known;
@@ -258,17 +275,18 @@ static int by_count(const void *left, const void *right)
 	return COMPARE(b->count, a->count) ?: strcmp(a->name, b->name);
 }
 
-static struct error *finish(value_functions *functions)
+static struct error *finish(const struct value_table *table, value_functions *functions)
 {
 	vector_sort(functions, by_samples);
 	vector_for_each(function, functions) {
-		for (uint32_t i = 0; i < (*function)->parameter_count; i++) {
+		for (uint32_t i = 0; i < value_column_count(*function); i++) {
 			struct value_parameter *parameter = &(*function)->parameters[i];
 
 			TRY(value_histogram_finish(&parameter->histogram, parameter->type));
 			vector_sort(&parameter->regions, by_count);
 		}
-		TRY(finish(&(*function)->callers));
+		TRY(value_timing_finish(*function, table->max_listed));
+		TRY(finish(table, &(*function)->callers));
 	}
 	return NULL;
 }
@@ -356,9 +374,10 @@ static struct error *add_aliases(struct value_table *table, value_functions *fun
 struct error *value_table_finish(struct value_table *table, value_functions *functions)
 {
 	vector_for_each(function, &table->functions.values)
-		if ((*function)->samples)
+		if ((*function)->samples || (*function)->is_timed)
 			TRY_ALLOC(vector_push(functions, *function));
-	TRY(finish(functions));
+	TRY(finish(table, &table->parts));
+	TRY(finish(table, functions));
 	TRY(add_aliases(table, functions));
 	TRY(add_uncalled(table, functions));
 	TRY(add_aliases(table, functions));
@@ -370,7 +389,8 @@ static void function_free(struct value_function *function)
 {
 	if (!function)
 		return;
-	for (uint32_t i = 0; i < function->parameter_count; i++) {
+	value_timing_free(&function->timing);
+	for (uint32_t i = 0; i < value_column_count(function); i++) {
 		value_histogram_free(&function->parameters[i].histogram);
 		vector_free(&function->parameters[i].regions);
 	}
@@ -383,6 +403,9 @@ void value_table_free(struct value_table *table)
 		function_free(*function);
 	vector_for_each(function, &table->callers.values)
 		function_free(*function);
+	vector_for_each(function, &table->parts)
+		function_free(*function);
+	vector_free(&table->parts);
 	map_free(&table->functions);
 	map_free(&table->callers);
 	map_free(&table->watched);

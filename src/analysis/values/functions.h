@@ -1,9 +1,9 @@
 /* The functions of a value profile. All copies of one function, inlined or cloned, share one. */
 #pragma once
 
-#include "analysis/values/hits.h"
 #include "analysis/values/points.h"
 #include "analysis/values/values.h"
+#include "record/breakpoints/hits.h"
 
 /* Two names that were asked for, and turned out to be the same code. */
 struct watched_alias {
@@ -17,6 +17,9 @@ struct value_table {
 	bool shows_registers;
 	const struct filter *symbols;
 
+	bool has_returns;
+	size_t max_listed;
+	value_functions parts;
 	MAP(struct value_function *) functions;
 	MAP(struct value_function *) callers;
 	MAP(struct watched_place) watched; /* by path and address */
@@ -40,6 +43,10 @@ MUST_USE struct error *value_table_find(struct value_table *table, const struct 
 MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,
 					  const char *symbol, const struct object *object,
 					  struct value_function **share);
+
+/* Makes an empty function like `function`, for some of its calls. */
+MUST_USE struct error *value_table_part(struct value_table *table, const struct value_function *function,
+					struct value_function **part);
 
 /* Finishes the histograms, and lists the functions in order. */
 MUST_USE struct error *value_table_finish(struct value_table *table, value_functions *functions);

@@ -273,3 +273,15 @@ struct value_reading value_read_register(const struct value_reader *reader, uint
 		datum_set(&reading.datum, 0, sizeof(value), value);
 	return reading;
 }
+
+struct value_reading value_read_result(const struct value_reader *reader, const struct data_type *type)
+{
+	struct value_reading reading = value_read_register(reader, 0);
+
+	if (type->kind == DATA_FLOAT)
+		return (struct value_reading){ GAP_VECTOR_REGISTER };
+	if (type->kind == DATA_UNKNOWN || type->kind > DATA_POINTER || type->size > sizeof(uint64_t))
+		return (struct value_reading){ GAP_CONVENTION };
+	settle(type, value_shown_bytes(type), &reading);
+	return reading;
+}

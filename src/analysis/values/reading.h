@@ -30,3 +30,6 @@ MUST_USE struct error *value_read_parameter(struct value_reader *reader, const s
 					    uint32_t index, struct value_reading *reading);
 
 struct value_reading value_read_register(const struct value_reader *reader, uint32_t number);
+
+/* At a return: the function's result, which has that type. */
+struct value_reading value_read_result(const struct value_reader *reader, const struct data_type *type);

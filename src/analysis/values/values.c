@@ -3,6 +3,8 @@
 #include "analysis/values/functions.h"
 #include "analysis/values/pointers.h"
 #include "analysis/values/reading.h"
+#include "analysis/values/returns.h"
+#include "analysis/values/slow_time.h"
 #include "engine/frame_filter.h"
 
 enum {
@@ -16,9 +18,11 @@ struct value_collector {
 	struct values_options options;
 	struct value_points points;
 	struct value_table table;
-	struct value_hits hits;
+	struct hit_sifter hits;
 	struct value_reader reader;
 	struct value_pointers pointers;
+	struct value_returns returns;
+	struct slow_time slow_time;
 	struct sequence *sequence;
 };
 
@@ -51,26 +55,48 @@ static struct error *count(struct value_parameter *parameter, const struct value
 	return value_histogram_add(&parameter->histogram, parameter->type, &reading->datum, target, limit);
 }
 
-/* `share` may be NULL. */
-static struct error *count_parameter(struct value_collector *collector, const struct point_scope *scope,
-				     uint32_t index, struct value_function *share)
+/* Counts a parameter or result in each of the shares, some of which may be NULL. */
+static struct error *count_reading(struct value_collector *collector, const struct value_reading *reading,
+				   uint32_t index, struct value_function *const shares[MAX_CALL_SHARES])
 {
-	struct value_function *function = scope->function;
-	struct value_parameter *parameter = &function->parameters[index];
-	struct value_reader *reader = &collector->reader;
+	const struct data_type *type = shares[0]->parameters[index].type;
 	struct value_target target = { 0 };
+
+	if (!reading->gap && type->kind == DATA_POINTER)
+		TRY(value_find_target(collector->reader.callers.frames, value_number(type, &reading->datum),
+				      &collector->pointers, &target));
+	for (size_t i = 0; i < MAX_CALL_SHARES; i++)
+		if (shares[i])
+			TRY(count(&shares[i]->parameters[index], reading, target,
+				  !i && shares[i]->is_entry ? MAX_ENTRY_VALUES : MAX_VALUES));
+	return NULL;
+}
+
+static struct error *count_parameter(struct value_collector *collector, const struct point_scope *scope,
+				     uint32_t index, struct value_function *const shares[MAX_CALL_SHARES])
+{
+	const struct value_function *function = scope->function;
 	struct value_reading reading;
 
 	if (function->shows_registers)
-		reading = value_read_register(reader, function->registers[index]);
+		reading = value_read_register(&collector->reader, function->registers[index]);
 	else
-		TRY(value_read_parameter(reader, scope, index, &reading));
-	if (!reading.gap && parameter->type->kind == DATA_POINTER)
-		TRY(value_find_target(reader->callers.frames, value_number(parameter->type, &reading.datum),
-				      &collector->pointers, &target));
-	if (share)
-		TRY(count(&share->parameters[index], &reading, target, MAX_VALUES));
-	return count(parameter, &reading, target, function->is_entry ? MAX_ENTRY_VALUES : MAX_VALUES);
+		TRY(value_read_parameter(&collector->reader, scope, index, &reading));
+	return count_reading(collector, &reading, index, shares);
+}
+
+/* The reader is at the return. */
+static struct error *count_results(struct value_collector *collector, const struct pending_call *ended)
+{
+	const struct value_function *function = ended->shares[0];
+
+	for (uint32_t i = function->parameter_count; i < value_column_count(function); i++) {
+		struct value_reading reading =
+			value_read_result(&collector->reader, function->parameters[i].type);
+
+		TRY(count_reading(collector, &reading, i, ended->shares));
+	}
+	return NULL;
 }
 
 /* Without a copy of the stack, a recorded callchain may still tell. */
@@ -136,10 +162,10 @@ static struct error *find_share(struct value_collector *collector, const struct 
 }
 
 static struct error *count_scope(struct value_collector *collector, const struct item *item,
-				 struct point_scope *scope)
+				 struct point_scope *scope, const struct call *call)
 {
 	struct values *values = collector->values;
-	struct value_function *share = NULL;
+	struct pending_call untimed = { 0 }, *pending = &untimed;
 
 	if (!scope->function)
 		TRY(value_table_find(&collector->table, collector->reader.point,
@@ -151,17 +177,23 @@ static struct error *count_scope(struct value_collector *collector, const struct
 	    !filter_admits_frame(collector->options.symbols, item->frame, function->symbol))
 		return NULL;
 	function->last_sample = values->samples;
-	function->samples++;
-	function->inlined_samples += scope->routine && scope->routine->host;
-	if (collector->options.by_caller) {
+	untimed.shares[0] = function;
+	if (call)
+		TRY(value_returns_enter(&collector->returns, call, item, function, &pending));
+	if (!pending)
+		return NULL;
+	if (collector->options.by_caller && pending->shares[0] == function)
 		TRY(engine_filters_frames(collector->points.engine)
-			    ? find_kept_share(collector, item, scope, &share)
-			    : find_share(collector, item, scope, &share));
-		share->samples++;
-		share->inlined_samples += scope->routine && scope->routine->host;
+			    ? find_kept_share(collector, item, scope, &pending->shares[1])
+			    : find_share(collector, item, scope, &pending->shares[1]));
+	for (size_t i = 0; i < MAX_CALL_SHARES; i++) {
+		if (!pending->shares[i])
+			continue;
+		pending->shares[i]->samples++;
+		pending->shares[i]->inlined_samples += scope->routine && scope->routine->host;
 	}
 	for (uint32_t i = 0; i < function->parameter_count; i++)
-		TRY(count_parameter(collector, scope, i, share));
+		TRY(count_parameter(collector, scope, i, pending->shares));
 	return NULL;
 }
 
@@ -178,11 +210,26 @@ static struct error *sift_hit(struct value_collector *collector, const struct it
 		*is_call = false;
 		return NULL;
 	}
-	TRY(value_hits_sift(&collector->hits, &place, sample, is_call));
+	if (!collector->values->has_returns)
+		TRY(hit_sifter_sift(&collector->hits, &place, sample, is_call));
 	if (!*is_call || !place.past_entry)
 		return NULL;
 	sample->ip -= place.past_entry;
 	return value_reader_start(reader, item, sample, SOURCE_BREAKPOINT);
+}
+
+/* A sample can be the return of several calls, after tail calls. */
+static struct error *count_returns(struct value_collector *collector, const struct item *item,
+				   struct sample *sample)
+{
+	struct pending_call ended;
+
+	for (;;) {
+		TRY(value_returns_leave(&collector->returns, item, sample, &ended));
+		if (!ended.call)
+			return NULL;
+		TRY(count_results(collector, &ended));
+	}
 }
 
 static struct error *count_sample(struct value_collector *collector, const struct item *item)
@@ -194,6 +241,13 @@ static struct error *count_sample(struct value_collector *collector, const struc
 	if (!sample_decode(&item->record, item->event, &sample))
 		return NULL;
 	TRY(value_reader_start(reader, item, &sample, collector->values->source));
+
+	const struct call *call = collector->values->has_returns
+					  ? calls_find(collector->returns.calls, sample.tid, sample.time)
+					  : NULL;
+
+	if (collector->values->has_returns && !call)
+		return count_returns(collector, item, &sample);
 	if (collector->table.watched.values.count)
 		TRY(sift_hit(collector, item, &sample, &is_call));
 	if (!is_call)
@@ -205,18 +259,26 @@ static struct error *count_sample(struct value_collector *collector, const struc
 		collector->options.registers || collector->options.no_inlines || reader->callers.is_at_entry;
 
 	for (uint32_t i = only_outermost ? point->scope_count - 1 : 0; i < point->scope_count; i++)
-		TRY(count_scope(collector, item, &point->scopes[i]));
-	return NULL;
+		TRY(count_scope(collector, item, &point->scopes[i], call));
+	/* A function's first instruction can also be its last. */
+	return call && call->end == call->start ? count_returns(collector, item, &sample) : NULL;
 }
 
 struct error *values_choose_event(const struct engine *engine, struct notes *notes, struct values *values)
 {
 	const struct metadata *metadata = engine_metadata(engine);
 
+	vector_for_each(event, &metadata->events)
+		if ((*event)->meaning == SAMPLE_IS_CALL)
+			values->event = *event;
+
+	bool has_calls = values->event;
+
 	vector_for_each(each, &metadata->events) {
 		const struct event *event = *each;
 
-		if (!(event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)) ||
+		if (has_calls ||
+		    !(event->attr.sample_type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR)) ||
 		    event_is_dummy(event) || event->merged_into)
 			continue;
 		/* A thread waits inside a system call, where no function of the program is running. */
@@ -255,6 +317,8 @@ static struct error *read_all(struct value_collector *collector)
 				TRY(value_table_note(&collector->table, &item->record, collector->values));
 			else if (event_merged(item->event) == collector->values->event)
 				TRY(count_sample(collector, item));
+			else if (event_is_wall(item->event) && collector->values->slower)
+				TRY(slow_time_add(&collector->slow_time, item));
 		}
 	} while (window.count);
 	return NULL;
@@ -264,6 +328,7 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 			     struct values *values)
 {
 	struct value_collector *collector = values->collector = calloc(1, sizeof(*collector));
+	const struct calls *calls = timeline_calls(engine_timeline(engine));
 	bool filters = engine_filters_frames(engine);
 	bool needs_chains =
 		options->by_caller && (filters || !event_samples(values->event, PERF_SAMPLE_STACK_USER));
@@ -275,15 +340,26 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	collector->table = (struct value_table){ &collector->points, engine_metadata(engine)->arch,
 						 options->registers, options->symbols };
 	collector->reader.callers.points = &collector->points;
+	collector->table.has_returns = values->has_returns = calls_are_timed(calls);
+	collector->table.max_listed = options->max_listed;
+	collector->returns = (struct value_returns){ &collector->table, options->slower };
+	values->hit_cost = calls->hit_cost;
+	values->slower = options->slower;
+	TRY(value_returns_start(&collector->returns, calls, options->max_listed));
+	if (options->slower) {
+		engine_set_detail(engine, DETAIL_LINES, !options->no_inlines);
+		TRY(slow_time_start(&collector->slow_time, engine, options->slower));
+	}
 	TRY(sequence_create(engine,
 			    &(struct sequence_options){ .all_records = true,
-							.stacks = needs_chains,
-							.max_depth = filters ? 0 : 2,
+							.stacks = needs_chains || options->slower,
+							.max_depth = filters || options->slower ? 0 : 2,
 							.visitors = options->visitors,
 							.visitor_count = options->visitor_count },
 			    &collector->sequence));
 	TRY(read_all(collector));
-	return value_table_finish(&collector->table, &values->functions);
+	TRY(value_table_finish(&collector->table, &values->functions));
+	return slow_time_finish(&collector->slow_time, &values->functions);
 }
 
 void values_free(struct values *values)
@@ -295,7 +371,9 @@ void values_free(struct values *values)
 		return;
 	sequence_destroy(collector->sequence);
 	value_callers_free(&collector->reader.callers);
-	value_hits_free(&collector->hits);
+	hit_sifter_free(&collector->hits);
+	value_returns_free(&collector->returns);
+	slow_time_free(&collector->slow_time);
 	value_table_free(&collector->table);
 	value_points_free(&collector->points);
 	value_pointers_free(&collector->pointers);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "analysis/values/text.h"
+#include "analysis/values/timing.h"
 #include "engine/visit.h"
 #include "image/language.h"
 
@@ -73,16 +74,31 @@ struct value_function {
 	uint64_t samples, inlined_samples;
 	struct value_parameter *parameters;
 	uint32_t parameter_count;
+	uint32_t result_count; /* where returns were recorded; they follow the parameters in their array */
+	bool is_timed; /* a call of it was seen, and returns were recorded */
+	struct value_timing timing;
 	value_functions callers; /* with `by_caller`: the same for each, named after it */
 
 	uint64_t last_sample; /* so that recursive inlining counts once */
 };
+
+static inline uint32_t value_column_count(const struct value_function *function)
+{
+	return function->parameter_count + function->result_count;
+}
+
+static inline struct value_parameter *value_results(const struct value_function *function)
+{
+	return function->parameters + function->parameter_count;
+}
 
 struct values_options {
 	const struct filter *symbols; /* which functions to keep, inlined ones too */
 	bool registers, by_caller, no_inlines;
 	const struct visitor *visitors; /* to run in the same pass; see struct sequence_options */
 	size_t visitor_count;
+	uint64_t slower; /* unless 0, only calls that took longer count */
+	size_t max_listed; /* of the slowest among those */
 };
 
 /* Starts zeroed, and is to be freed also after an error. It points into the engine. */
@@ -92,6 +108,8 @@ struct values {
 	bool counts_calls; /* otherwise time, or the event */
 	bool is_fresh; /* this command has recorded it */
 	bool is_exact; /* every call is there */
+	bool has_returns; /* the engine has kept timed calls */
+	uint64_t hit_cost, slower; /* then: as in struct calls and struct values_options */
 	uint64_t samples, lost;
 	value_functions functions; /* the most samples first */
 

@@ -292,6 +292,7 @@ static const struct option_group groups[] = {
 	{ "Export", export_options, 0 },
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ "Elapsed time", elapsed_options, AT(input) },
+	{ "Calls", within_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ 0 },
 };

@@ -377,6 +377,7 @@ static const struct option_group groups[] = {
 	{ "Table", table_options, AT(table) },
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ "Elapsed time", elapsed_options, AT(input) },
+	{ "Calls", within_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "The recording itself", inspect_options, 0 },
 	{ 0 },

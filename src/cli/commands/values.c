@@ -3,6 +3,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/input.h"
+#include "cli/options/scope.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
 #include "record/breakpoints/breakpoints.h"
@@ -11,15 +12,16 @@
 
 enum {
 	DEFAULT_TOP = 10,
+	DEFAULT_LISTED = 5,
 	MIN_HOT_PERCENT = 1
 };
 
 struct settings {
 	struct input_settings input;
 	text_list functions;
-	const char *format, *percent_limit;
+	const char *format, *percent_limit, *slower;
 	struct option_number top;
-	bool every_call, registers, by_caller, quiet;
+	bool every_call, returns, registers, by_caller, quiet;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -30,11 +32,17 @@ static const struct option_spec values_options[] = {
 	  "sample the current values in all hot functions." },
 	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
 	  "With up to four --function: count every call, at some microseconds each." },
+	{ 0, "returns", OPTION_FLAG, AT(returns), NULL,
+	  "With --function: also show results, and how long the calls take." },
+	{ 0, "slower", OPTION_TEXT, AT(slower), "TIME",
+	  "Only calls that took longer, as in 5ms or 200us: what sets them apart, and where they ran and "
+	  "waited. Implies --returns." },
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
 	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values separately." },
 	{ 0, "top", OPTION_NUMBER, AT(top), "N",
-	  "In the text, the maximum number of values in one chart. Default: 10." },
+	  "In the text, the maximum number of values in one chart. Default: 10. Also how many of the slowest "
+	  "calls are listed. Default: 5." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Leave out functions with less than this share of the samples. Default: 1 in sampled mode's "
 	  "text." },
@@ -49,6 +57,16 @@ static struct error *check(const struct settings *settings, const struct operand
 	if (settings->every_call && !settings->functions.count)
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call needs --function"),
 				       "name up to four functions, each with --function NAME");
+	if ((settings->returns || settings->slower) && !settings->functions.count &&
+	    input_records(&settings->input, operands))
+		return error_with_cure(error_new(ERROR_USAGE, "%s needs --function",
+						 settings->slower ? "--slower" : "--returns"),
+				       "name the function whose calls are to be timed");
+	if (settings->every_call && (settings->returns || settings->slower) &&
+	    settings->functions.count >= BREAKPOINT_SLOTS)
+		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most three functions if "
+							      "their returns are watched too"),
+				       "name fewer, or leave out --every-call");
 	if (settings->every_call && settings->functions.count > BREAKPOINT_SLOTS)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--every-call takes at most four functions, "
@@ -96,14 +114,19 @@ static struct error *show(const struct settings *settings, const struct values *
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	struct breakpoint_request breakpoints = { settings->functions.items, settings->functions.count,
-						  settings->every_call };
+	struct breakpoint_request breakpoints = { settings->functions.items,
+						  settings->functions.count,
+						  settings->every_call,
+						  settings->returns || settings->slower,
+						  .seeks_slow_calls = settings->slower,
+						  .with_samples = settings->slower };
 	CLEANUP(filter_free) struct filter symbols = { 0 };
 	struct input_settings input = settings->input;
 	struct values_options options = { &symbols, settings->registers, settings->by_caller,
 					  settings->input.inlines == CHOICE_NO };
 	CLEANUP(session_free)
 	struct session session = { .merges_hybrid = true,
+				   .keeps_calls = true,
 				   .request = { .call_graph = input_filters_frames(&input) ? "dwarf"
 							      : breakpoints.count	   ? "dwarf,192"
 											   : "dwarf,4096",
@@ -118,12 +141,22 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
+	if (settings->slower)
+		TRY(call_time_parse("--slower", settings->slower, &options.slower));
+	breakpoints.slower = options.slower;
+	options.max_listed = settings->top.given ? settings->top.value : DEFAULT_LISTED;
+	input.wall |= settings->slower && breakpoints.count;
 	/* The engine would go by the outermost function alone. */
 	vector_for_each(list, &input.symbols)
 		TRY(filter_add_names(&symbols, FILTER_SYMBOLS, *list));
 	input.symbols.count = 0;
 	TRY(input_prepare(&input, operands, format, &session));
 	TRY(input_open(&input, &session));
+	if ((settings->returns || settings->slower) &&
+	    !calls_are_timed(timeline_calls(engine_timeline(session.engine))))
+		return error_with_cure(
+			error_new(ERROR_UNAVAILABLE, "%s has no returns of calls", session.path),
+			"run `sonde values --function NAME --returns -- COMMAND`");
 	TRY(values_choose_event(session.engine, input_notes(&session), &values));
 	TRY(values_collect(session.engine, &options, &values));
 	TRY(input_keep(&session));
@@ -148,6 +181,7 @@ const struct command values_command = {
 		    "functions\n"
 		    "  sonde values --function malloc --by-caller -- ./app   who asks for which sizes\n"
 		    "  sonde values --function Cache::find --every-call -- ./app\n"
+		    "  sonde values --function handle --slower 5ms -- ./server  why some calls are slow\n"
 		    "  sonde values --function memcpy -p 1234 --duration 5\n",
 	.groups = groups,
 	.perf_only = "",

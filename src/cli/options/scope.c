@@ -40,6 +40,23 @@ struct error *duration_parse(const char *text, uint64_t *nanoseconds)
 			       "give seconds, or a time of at least 1ms such as 500ms, 2m or 1h");
 }
 
+struct error *call_time_parse(const char *option, const char *text, uint64_t *nanoseconds)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *unit;
+	double time = strtod(text, &unit);
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (unit > text && !strcmp(unit, units[i]) && time >= 0 && time <= MAX_TIME) {
+			*nanoseconds = max_u64((uint64_t)(time + 0.5), 1);
+			return NULL;
+		}
+		time *= 1000;
+	}
+	return error_with_cure(error_new(ERROR_USAGE, "%s cannot use the time '%s'", option, text),
+			       "give it a unit, as in 200us, 5ms or 1.5s");
+}
+
 struct error *scope_settings_times(const struct scope_settings *settings, uint64_t *delay, uint64_t *duration)
 {
 	if (settings->delay.value > (uint64_t)(MAX_TIME / 1e6))

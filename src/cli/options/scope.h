@@ -30,3 +30,6 @@ MUST_USE struct error *scope_settings_times(const struct scope_settings *setting
 
 /* "1.5" is seconds, and so is "1.5s"; also ms, m, h and d. */
 MUST_USE struct error *duration_parse(const char *text, uint64_t *nanoseconds);
+
+/* How long a call takes. The unit is required, and the result is at least 1. */
+MUST_USE struct error *call_time_parse(const char *option, const char *text, uint64_t *nanoseconds);

@@ -4,13 +4,14 @@
  *	stage ─ tree ─┬ processes: mappings ─ names ─ entries ─ addresses
  *	              ├ slots
  *	              └ tracer
+ *	calls_stage ─ pairing ─ return_sites
  *
- * The recording's one event is a dummy, whose records tell the stage of new processes and mappings. Each
+ * The recording has a dummy event. Records tell the stage of new processes and mappings, and each
  * process then gets breakpoints, which write samples of the dummy's layout into the same ring buffers.
  * The target's memory is never changed. Uprobes would do that, trap while disabled, and break fork.
  *
  * A hit costs microseconds. So the breakpoints are switched off whenever hits exceed a fixed rate, for as
- * long as it takes to make up for them, plus or minus a random time.
+ * long as it takes to make up for them; see record/breakpoints/budget.h.
  */
 #pragma once
 
@@ -26,6 +27,11 @@ struct breakpoint_request {
 	const char *const *names;
 	size_t count;
 	bool every_call;
+	bool returns; /* pair each entry with its return */
+	bool seeks_slow_calls; /* those are rare, so more hits are allowed */
+	uint64_t slower; /* or 0. Only the return of a call that took longer keeps its whole stack copy */
+	bool with_samples; /* the usual events are recorded too; it needs `returns` */
+	bool only_times; /* the hits' samples are not kept */
 };
 
 struct breakpoints; /* the stage's state */

@@ -21,17 +21,28 @@ static struct effect effect_at(struct image *image, uint64_t address)
 	return effect_decode(image_arch(image), code, size, address);
 }
 
+struct preemption {
+	uint64_t address;
+	bool has_abi_suffix; /* which came with the convention that passes in registers */
+};
+
 static struct error *keep_preemption(void *context, const char *name, struct elf_address start)
 {
 	if (!strcmp(name, "runtime.asyncPreempt") || !strcmp(name, "runtime.asyncPreempt.abi0"))
-		*(uint64_t *)context = start.value;
+		*(struct preemption *)context =
+			(struct preemption){ start.value, text_ends_with(name, ".abi0") };
 	return NULL;
 }
 
-struct error *breakpoint_entry_find_preemption(struct image *image, uint64_t *address)
+struct error *breakpoint_entry_find_preemption(struct image *image, uint64_t *address,
+					       bool *has_goroutine_register)
 {
-	*address = 0;
-	return image_visit_symbols(image, keep_preemption, address);
+	struct preemption found = { 0 };
+
+	TRY(image_visit_symbols(image, keep_preemption, &found));
+	*address = found.address;
+	*has_goroutine_register = found.has_abi_suffix;
+	return NULL;
 }
 
 /* Finds the branch after the comparison with the goroutine's stack guard, if the function has one. */

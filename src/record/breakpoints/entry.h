@@ -26,7 +26,8 @@ struct breakpoint_entry {
 };
 
 /* Sets `*address` to that of runtime.asyncPreempt, or to 0 if the binary has none. */
-MUST_USE struct error *breakpoint_entry_find_preemption(struct image *image, uint64_t *address);
+MUST_USE struct error *breakpoint_entry_find_preemption(struct image *image, uint64_t *address,
+							bool *has_goroutine_register);
 
 /* `preempts` says that the binary has runtime.asyncPreempt. */
 MUST_USE struct error *breakpoint_entry_analyse(struct image *image, uint64_t address, bool preempts,

@@ -173,7 +173,8 @@ static struct error *keep_matches(struct breakpoint_binary *binary, struct searc
 	bool has_resolver = false;
 
 	if (!binary->matches.count)
-		TRY(breakpoint_entry_find_preemption(binary->image, &binary->preemption));
+		TRY(breakpoint_entry_find_preemption(binary->image, &binary->preemption,
+						     &binary->has_goroutine_register));
 	vector_for_each(match, &search->found) {
 		match->name = index;
 		TRY(image_is_resolver(binary->image, ELF_ADDRESS(match->address), &match->is_resolver));
@@ -269,6 +270,7 @@ struct error *breakpoint_names_binary(struct breakpoint_names *names, uint32_t p
 	names->has_jit |= jit_compiler_in_binary(mapping->path) != JIT_UNKNOWN;
 	TRY_ALLOC((*binary)->path);
 	TRY(open_image(pid, mapping, key, &(*binary)->image));
+	(*binary)->code.image = (*binary)->image;
 	for (uint32_t i = 0; i < names->request->count; i++)
 		TRY(search_binary(names, *binary, i));
 	return NULL;
@@ -423,7 +425,10 @@ void breakpoint_names_free(struct breakpoint_names *names)
 	vector_for_each(binary, &names->binaries.values) {
 		if (!*binary)
 			continue;
+		cfi_table_destroy((*binary)->code.frames);
 		image_close((*binary)->image);
+		map_free(&(*binary)->exits);
+		map_free(&(*binary)->return_sites);
 		vector_free(&(*binary)->matches);
 		vector_for_each(slots, &(*binary)->slots.values)
 			vector_free(slots);
@@ -433,6 +438,7 @@ void breakpoint_names_free(struct breakpoint_names *names)
 		interner_free(&state->candidates);
 	vector_free(&names->states);
 	map_free(&names->binaries);
+	map_free(&names->places);
 	interner_free(&names->paths);
 	interner_free(&names->announced);
 	arena_free(&names->arena);

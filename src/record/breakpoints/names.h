@@ -11,6 +11,8 @@
 #include "format/encode.h"
 #include "image/image.h"
 #include "record/breakpoints/entry.h"
+#include "record/breakpoints/exits.h"
+#include "record/breakpoints/hits.h"
 
 struct breakpoint_match {
 	uint32_t name; /* its index in the request */
@@ -20,11 +22,22 @@ struct breakpoint_match {
 	struct breakpoint_entry entry;
 };
 
+/* What a hit at a runtime address is, where returns are watched. */
+struct breakpoint_place {
+	struct watched_place watched; /* its name is NULL for a mere exit */
+	uint32_t function; /* its name's index in the request */
+	bool is_exit, is_go, lacks_exits;
+};
+
 struct breakpoint_binary {
 	struct image *image;
 	const char *path;
 	VECTOR(struct breakpoint_match) matches;
 	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
+	struct code_bounds code;
+	MAP(struct function_exits) exits; /* by the ELF address of an entry */
+	MAP(struct return_site) return_sites; /* by ELF address */
+	bool has_goroutine_register; /* it is Go, of a version that keeps the goroutine in a register */
 	uint64_t preemption; /* the address of Go's runtime.asyncPreempt, or 0 */
 	/* Once a program has been seen to start, these say how many of its modules had a match by then. */
 	bool was_started;
@@ -43,6 +56,7 @@ struct breakpoint_names {
 	const struct breakpoint_request *request;
 	VECTOR(struct breakpoint_name) states;
 	MAP(struct breakpoint_binary *) binaries; /* by struct inode_key */
+	MAP(struct breakpoint_place) places; /* by runtime address, in whichever process */
 	struct interner paths, announced;
 	struct buffer *out; /* gets the chunks */
 	bool has_jit; /* some binary holds a JIT compiler */

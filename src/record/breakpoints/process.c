@@ -28,6 +28,7 @@ struct scan {
 	struct breakpoint_names *names;
 	struct buffer text;
 	VECTOR(struct unsure_entry) unsure;
+	u64_vector entries; /* with returns */
 };
 
 static struct error *add_mapping(struct scan *scan, const struct user_mapping *mapping)
@@ -111,6 +112,76 @@ static struct error *read_slots(const struct breakpoint_process *process,
 	return NULL;
 }
 
+/* Says what hits at that runtime address are, for the pairing. */
+static struct error *add_place(struct scan *scan, uint64_t address, struct breakpoint_place place)
+{
+	struct breakpoint_place *known =
+		scan->names->request->returns ? map_put(&scan->names->places, &address) : &place;
+
+	TRY_ALLOC(known);
+	if (!place.watched.name)
+		known->is_exit = true;
+	else if (!known->watched.name || place.function <= known->function)
+		*known = (struct breakpoint_place){ place.watched, place.function, known->is_exit,
+						    place.is_go };
+	return NULL;
+}
+
+static struct breakpoint_place place_of(const char *name, struct watched_function_chunk fields)
+{
+	return (struct breakpoint_place){ { name, fields.role, fields.condition,
+					    fields.role == WATCHED_STACK_CHECK ? fields.address - fields.entry
+									       : 0 } };
+}
+
+/* `entry` is an ELF address, and `watched` the runtime address that stands for it. */
+static struct error *add_exits(struct scan *scan, const struct breakpoint_module *module,
+			       const struct breakpoint_match *match, uint64_t entry, uint64_t watched)
+{
+	struct breakpoint_binary *binary = module->binary;
+	struct breakpoint_place place = place_of(match->shown, match->entry.stack_check);
+	size_t known = binary->exits.values.count;
+	struct function_exits *exits = map_put(&binary->exits, &entry);
+	bool is_go = binary->preemption && strchr(match->symbol, '.');
+
+	TRY_ALLOC(exits && vector_push(&scan->entries, watched));
+	if (binary->exits.values.count > known)
+		TRY(function_exits_find(&binary->code, entry, is_go, exits));
+	place.function = match->name;
+	place.is_go = is_go && binary->has_goroutine_register;
+	TRY(add_place(scan, watched, place));
+	scan->process->lacks_exits |= !exits->is_complete;
+	for (size_t i = 0; i < exits->count; i++)
+		TRY(breakpoint_add_address(&scan->process->exits, exits->addresses[i] + module->bias));
+	return NULL;
+}
+
+/* Either all functions have breakpoints on their exits, or none has. */
+static struct error *settle_exits(struct scan *scan)
+{
+	struct breakpoint_process *process = scan->process;
+
+	vector_for_each(place, &process->jit_places) {
+		TRY(add_place(scan, place->address,
+			      (struct breakpoint_place){ { scan->names->request->names[place->name] },
+							 place->name }));
+		TRY_ALLOC(vector_push(&scan->entries, place->address));
+		process->lacks_exits = true;
+	}
+	process->lacks_exits |= process->addresses.count + process->exits.count > BREAKPOINT_SLOTS;
+	if (process->lacks_exits)
+		process->exits.count = 0;
+	vector_for_each(address, &scan->entries) {
+		struct breakpoint_place *place = map_get(&scan->names->places, address);
+
+		if (place)
+			place->lacks_exits = process->lacks_exits;
+	}
+	vector_for_each(address, &process->exits)
+		TRY(add_place(scan, *address, (struct breakpoint_place){ 0 }));
+	return NULL;
+}
+
 static struct error *add_match(struct scan *scan, const struct breakpoint_module *module,
 			       const struct breakpoint_match *match)
 {
@@ -130,11 +201,16 @@ static struct error *add_match(struct scan *scan, const struct breakpoint_module
 		scan->names, match->shown, module->path,
 		(struct watched_function_chunk){ .address = address ? address - module->bias
 								    : match->address }));
+
+	uint64_t entry = address - module->bias;
+
 	if (match->entry.stack_check.address) {
 		TRY(breakpoint_names_announce(scan->names, match->shown, module->path,
 					      match->entry.stack_check));
 		address = match->entry.stack_check.address + module->bias;
 	}
+	if (address && scan->names->request->returns)
+		TRY(add_exits(scan, module, match, entry, address));
 	if (match->entry.jump_count || match->entry.is_preemptible)
 		TRY_ALLOC(vector_push(&scan->unsure, (struct unsure_entry){ module, match }));
 	return address ? breakpoint_add_address(&process->addresses, address) : NULL;
@@ -258,7 +334,8 @@ static struct error *add_helper_breakpoints(struct scan *scan, const struct brea
 	*fits = scan->names->request->every_call && count < BREAKPOINT_SLOTS;
 	for (size_t i = 0; *fits && i < count; i++)
 		TRY(breakpoint_add_address(addresses, places[i].address + module->bias));
-	*fits &= addresses->count <= BREAKPOINT_SLOTS;
+	*fits &= addresses->count + scan->process->exits.count + scan->process->lacks_exits <=
+		 BREAKPOINT_SLOTS;
 	if (!*fits) {
 		addresses->count = known;
 		return NULL;
@@ -266,8 +343,10 @@ static struct error *add_helper_breakpoints(struct scan *scan, const struct brea
 	memcpy(entries, addresses->items, known * sizeof(*entries));
 	memmove(addresses->items, addresses->items + known, (addresses->count - known) * sizeof(*entries));
 	memcpy(addresses->items + addresses->count - known, entries, known * sizeof(*entries));
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		TRY(breakpoint_names_announce(scan->names, name, module->path, places[i]));
+		TRY(add_place(scan, places[i].address + module->bias, place_of(name, places[i])));
+	}
 	return NULL;
 }
 
@@ -280,7 +359,14 @@ static struct error *add_jumps(struct scan *scan, const struct breakpoint_module
 				   &fits));
 	if (fits)
 		return NULL;
-	scan->process->misses |= 1U << MISS_LOOP;
+
+	uint64_t address = match->address + module->bias;
+	struct breakpoint_place *place = map_get(&scan->names->places, &address);
+
+	if (place)
+		place->watched.role = WATCHED_LOOP_HEAD;
+	/* Between an entry and its return, any other hit in that frame is a round. */
+	scan->process->misses |= (uint32_t)(!place || scan->process->lacks_exits) << MISS_LOOP;
 	return breakpoint_names_announce(
 		scan->names, match->shown, module->path,
 		(struct watched_function_chunk){ .role = WATCHED_LOOP_HEAD, .address = match->address });
@@ -314,13 +400,16 @@ static struct error *find_all(struct scan *scan)
 		TRY(read_mappings(scan));
 	process->has_new_code = process->has_unbound = process->wants_jit = false;
 	process->is_settled = true;
-	process->addresses.count = 0;
+	process->addresses.count = process->exits.count = 0;
+	process->lacks_exits = false;
 	for (uint32_t name = 0; name < scan->names->request->count; name++)
 		TRY(find_name(scan, name));
 	if (process->wants_jit)
 		TRY(read_jit_names(scan));
 	vector_for_each(place, &process->jit_places)
 		TRY(breakpoint_add_address(&process->addresses, place->address));
+	if (scan->names->request->returns)
+		TRY(settle_exits(scan));
 	vector_for_each(unsure, &scan->unsure)
 		if (unsure->match->entry.jump_count)
 			TRY(add_jumps(scan, unsure->module, unsure->match));
@@ -337,6 +426,7 @@ struct error *breakpoint_process_scan(struct breakpoint_process *process, struct
 
 	buffer_free(&scan.text);
 	vector_free(&scan.unsure);
+	vector_free(&scan.entries);
 	return error;
 }
 
@@ -393,7 +483,10 @@ struct error *breakpoint_process_copy(struct breakpoint_process *child, uint32_t
 					      .has_libc = parent->has_libc,
 					      .has_started = true,
 					      .has_unbound = parent->has_unbound,
-					      .wants_jit = parent->wants_jit };
+					      .wants_jit = parent->wants_jit,
+					      .lacks_exits = parent->lacks_exits };
+	vector_for_each(address, &parent->exits)
+		TRY_ALLOC(vector_push(&child->exits, *address));
 	vector_for_each(module, &parent->modules)
 		TRY_ALLOC(vector_push(&child->modules, *module));
 	vector_for_each(address, &parent->addresses)
@@ -407,6 +500,7 @@ void breakpoint_process_free(struct breakpoint_process *process)
 {
 	vector_free(&process->modules);
 	vector_free(&process->addresses);
+	vector_free(&process->exits);
 	vector_free(&process->jit_places);
 	free(process->dump_path);
 }

@@ -36,6 +36,8 @@ struct breakpoint_process {
 
 	VECTOR(struct breakpoint_module) modules;
 	u64_vector addresses; /* distinct */
+	u64_vector exits; /* likewise; none unless all fit beside `addresses` */
+	bool lacks_exits;
 
 	char *dump_path; /* or NULL */
 	struct jitdump_progress dump;

@@ -18,11 +18,11 @@ enum {
 	IDLE_ADDRESS = 4096 /* where nothing is mapped */
 };
 
-void slot_context_init(struct slot_context *context, const struct counters *counters)
+void slot_context_init(struct slot_context *context, const struct counters *counters, uint32_t event)
 {
 	struct perf_event_attr *attr = &context->attr;
 
-	*context = (struct slot_context){ counters, counters->events.items->attr };
+	*context = (struct slot_context){ counters, counters->events.items[event].attr };
 	attr->type = PERF_TYPE_BREAKPOINT;
 	attr->config = 0;
 	attr->bp_type = HW_BREAKPOINT_X;
@@ -30,7 +30,8 @@ void slot_context_init(struct slot_context *context, const struct counters *coun
 	attr->bp_len = arch_native() == ARCH_AARCH64 ? HW_BREAKPOINT_LEN_4 : sizeof(long);
 	attr->disabled = attr->inherit = attr->remove_on_exec = true;
 	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task =
-		attr->ksymbol = attr->bpf_event = attr->build_id = attr->enable_on_exec = false;
+		attr->ksymbol = attr->bpf_event = attr->build_id = attr->enable_on_exec =
+			attr->context_switch = false;
 }
 
 static void close_slot(struct slot_context *context, struct breakpoint_slot *slot)
@@ -77,6 +78,11 @@ static struct error *open_thread(struct slot_context *context, uint32_t tid, str
 		slot->fds.items[slot->fds.count++] = fd;
 		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
 			return error_system(errno, "cannot record a breakpoint's samples");
+
+		uint64_t id;
+
+		if (context->keeps_ids && !ioctl(fd, PERF_EVENT_IOC_ID, &id))
+			TRY_ALLOC(map_put(&context->ids, &id));
 	}
 	return NULL;
 }
@@ -121,7 +127,8 @@ static struct error *change(struct slot_context *context, struct breakpoint_slot
 
 	if (address && !slot->fds.count && address != slot->address)
 		TRY(breakpoint_slots_open(context, slots, index));
-	attr.bp_addr = address;
+	attr.bp_addr = address & ~SLOT_WATCHES_DATA;
+	attr.bp_type = address & SLOT_WATCHES_DATA ? HW_BREAKPOINT_RW : HW_BREAKPOINT_X;
 	attr.disabled = !on;
 	vector_for_each(fd, &slot->fds) {
 		if (address && address != slot->address) {
@@ -131,6 +138,8 @@ static struct error *change(struct slot_context *context, struct breakpoint_slot
 			ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 		}
 	}
+	if (address != slot->address || on != slot->is_on)
+		slot->armed_at = clock_now(CLOCK_MONOTONIC);
 	slot->address = address;
 	slot->is_on = on;
 	return NULL;

@@ -4,13 +4,18 @@
  */
 #pragma once
 
+#include "base/interner.h"
 #include "record/breakpoints/breakpoints.h"
 #include "record/counters/counters.h"
+
+/* Marks an address whose word is watched for reads and writes. */
+#define SLOT_WATCHES_DATA (UINT64_C(1) << 63)
 
 struct breakpoint_slot {
 	VECTOR(int) fds; /* for each CPU and each thread that was there when it was opened */
 	uint64_t address; /* or 0 */
 	uint64_t opened_at; /* a child that was forked earlier has not inherited it; 0 while it is closed */
+	uint64_t armed_at; /* since when it has been on at that address */
 	bool is_on;
 };
 
@@ -25,11 +30,13 @@ struct breakpoint_slots {
 struct slot_context {
 	const struct counters *counters;
 	struct perf_event_attr attr;
+	bool keeps_ids;
+	MAP(bool) ids; /* then, of all descriptors so far */
 	uint64_t lost; /* by the slots that are closed */
 };
 
-/* Forked children inherit the slots unless `attr.inherit_thread` is set afterwards. */
-void slot_context_init(struct slot_context *context, const struct counters *counters);
+/* Forked children inherit the slots unless `attr.inherit_thread` is set afterwards. `event` is the dummy. */
+void slot_context_init(struct slot_context *context, const struct counters *counters, uint32_t event);
 
 /* Opens a disabled slot. A process that has ended is no error. Fails with ENOSPC if no slot is free. */
 MUST_USE struct error *breakpoint_slots_open(struct slot_context *context, struct breakpoint_slots *slots,

@@ -1,62 +1,37 @@
 /* The stage behind `values --function`; record/breakpoints/breakpoints.h has its design. */
-#include "record/stages/stage.h"
 #include "base/clock.h"
-#include "record/breakpoints/tree.h"
+#include "format/calls.h"
+#include "record/breakpoints/hit_cost.h"
+#include "record/breakpoints/state.h"
 #include "record/system/priority.h"
-#include "record/system/proc.h"
 #include "record/system/program.h"
 
-/* Times are in nanoseconds. Credit is time too: it grows as time passes, and each hit takes HIT_SPACING. */
 enum {
-	HIT_SPACING = 400000,
-	MAX_CREDIT = 64 * HIT_SPACING,
-	MIN_WINDOW_CREDIT = 10 * HIT_SPACING,
-	WINDOW_CREDIT_SPREAD = 30 * HIT_SPACING,
-	/* The interval starts here when the breakpoints are switched on, and doubles while credit is left. */
-	MIN_POLL_INTERVAL = 150000,
-	MAX_POLL_INTERVAL = 2000000,
-	TURN = 5000000,
-	STALE_EXEC = 100000000,
-	STALE_DELAY = 1000000000
-};
-
-struct breakpoints {
-	struct stage base;
-	const struct breakpoint_request *request;
-	struct breakpoint_names names;
-	struct breakpoint_tree tree;
-	struct sideband_queue queue;
-
-	bool is_on, is_checked, can_hold;
-	int64_t credit;
-	uint64_t counted_until, poll_interval, turn, turn_end, reopening;
-	uint32_t last_thread, timed_thread; /* that hit a breakpoint */
-	uint64_t timed_delay, timed_at;
-	bool was_limited;
-	uint64_t lost;
+	STALE_EXEC = 100000000, /* nanoseconds */
+	SLOW_CALL_COPY_SIZE = 8192
 };
 
 /* Returns the option of `sonde record` that conflicts with breakpoints, or NULL. */
 static const char *find_conflict(const event_list *events, const struct scope *scope,
-				 const struct sampling *sampling)
+				 const struct sampling *sampling, bool is_alone)
 {
 	const struct {
 		bool is_given;
 		const char *option;
 	} conflicts[] = {
-		{ sampling->off_cpu, "--off-cpu" },
-		{ sampling->wall, "--wall" },
-		{ events->count, "-e" },
-		{ sampling->rate_given, "-F or -c" },
+		{ is_alone && sampling->off_cpu, "--off-cpu" },
+		{ is_alone && sampling->wall, "--wall" },
+		{ is_alone && events->count, "-e" },
+		{ is_alone && sampling->rate_given, "-F or -c" },
 		{ scope->kind != SCOPE_COMMAND && (scope->kind != SCOPE_TASKS || scope->tids.count),
 		  "another target than a command or -p" },
 		{ scope->cpus.count, "-C" },
 		{ sampling->delay, "--delay" },
 		{ sampling->no_inherit, "--no-inherit" },
 		{ sampling->kernel_only, "--all-kernel" },
-		{ sampling->fields.branches, "-b or -j" },
+		{ is_alone && sampling->fields.branches, "-b or -j" },
 		{ sampling->clock != CLOCK_MONOTONIC, "-k" },
-		{ sampling->stacks != STACKS_DWARF, "other stacks than --call-graph dwarf,SIZE" },
+		{ is_alone && sampling->stacks != STACKS_DWARF, "other stacks than --call-graph dwarf,SIZE" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
@@ -77,16 +52,27 @@ static struct error *prepare(void *state)
 	if (!stage->request)
 		return NULL;
 
-	const char *conflict = rotation_switches(&plan->rotation)
-				       ? "--switch-output"
-				       : find_conflict(&plan->events, &plan->scope, sampling);
+	const char *conflict =
+		rotation_switches(&plan->rotation)
+			? "--switch-output"
+			: find_conflict(&plan->events, &plan->scope, sampling, !stage->request->with_samples);
 
+	if (conflict && stage->request->with_samples)
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "calls are timed by breakpoints, which do not go with %s",
+						 conflict),
+				       "leave that out");
 	if (conflict)
 		return error_with_cure(error_new(ERROR_USAGE,
 						 "--function records nothing but calls, into one file, so it "
 						 "does not go with %s",
 						 conflict),
 				       "take that out of --record");
+	if (stage->request->with_samples) {
+		sampling->call_copy_size =
+			stage->request->only_times ? sizeof(uint64_t) : SLOW_CALL_COPY_SIZE;
+		return NULL;
+	}
 	sampling->default_event = DEFAULT_DUMMY;
 	sampling->frequency = 0;
 	sampling->period = 1;
@@ -99,7 +85,12 @@ static struct error *open_stage(void *state)
 	struct stage_context *context = stage->base.context;
 	const struct target *target = &context->target;
 	const struct perf_event_attr *attr = &stage->tree.context.attr;
-	struct writer_event *event = context->events.items;
+
+	vector_for_each(counter, &context->counters.events)
+		if (counter->event.is_for_calls)
+			stage->event = counter - context->counters.events.items;
+
+	struct writer_event *event = &context->events.items[stage->event];
 
 	if (target->scope->kind == SCOPE_COMMAND && program_changes_privileges(target->command[0]))
 		return error_with_cure(
@@ -110,17 +101,30 @@ static struct error *open_stage(void *state)
 			"run sonde itself with those privileges, as in `sudo sonde values ...`");
 	stage->names = (struct breakpoint_names){ stage->request, .out = &stage->base.out };
 	stage->tree.names = &stage->names;
-	stage->is_on = true;
-	stage->credit = MAX_CREDIT;
-	stage->poll_interval = MIN_POLL_INTERVAL;
-	slot_context_init(&stage->tree.context, &context->counters);
+	slot_context_init(&stage->tree.context, &context->counters, stage->event);
+	stage->tree.context.keeps_ids = stage->request->returns;
+	stage->hit_cost = stage->request->returns ? hit_cost_measure(attr) : 0;
 	/* Readers see a breakpoint in place of the dummy event. */
-	event->name = "function-entries";
+	event->name = CALL_EVENT;
 	event->attr.type = attr->type;
 	event->attr.config = attr->config;
 	event->attr.bp_type = attr->bp_type;
 	event->attr.bp_len = attr->bp_len;
 	TRY_ALLOC(vector_resize(&stage->names.states, stage->request->count));
+	return NULL;
+}
+
+/* A segment stands alone, so it repeats the functions that are known. */
+static struct error *start(void *state)
+{
+	struct breakpoints *stage = state;
+	struct buffer *opening = &stage->base.context->opening;
+
+	if (stage->request->returns)
+		timed_functions_chunk_encode(opening, (struct timed_functions_chunk){ stage->hit_cost },
+					     stage->request->names, stage->request->count);
+	vector_for_each(chunk, &stage->names.announced.entries)
+		encode_chunk(opening, CHUNK_WATCHED_FUNCTION, WATCH_VERSION, chunk->bytes, chunk->size);
 	return NULL;
 }
 
@@ -142,9 +146,8 @@ static struct error *observe_sample(void *state, const struct sample_head *sampl
 {
 	struct breakpoints *stage = state;
 
-	stage->credit -= HIT_SPACING;
-	if (!stage->last_thread)
-		stage->last_thread = sample->tid;
+	if (!stage->request->returns)
+		hit_budget_charge(&stage->budget, sample->tid);
 	return NULL;
 }
 
@@ -156,47 +159,18 @@ struct error *breakpoints_take_code(struct breakpoints *stage, int32_t pid, cons
 	return NULL;
 }
 
-static void start_turn(struct breakpoints *stage, uint64_t now)
-{
-	stage->is_on = true;
-	stage->turn++;
-	stage->turn_end = now + TURN / 2 + hash_u64(now) % TURN;
-	stage->poll_interval = MIN_POLL_INTERVAL;
-}
-
-/* Time that the target has spent waiting for a CPU earns no credit. One thread stands for all. */
-static int64_t take_delay(struct breakpoints *stage, uint64_t now)
-{
-	uint64_t delay = proc_run_delay(stage->timed_thread);
-	uint64_t gained = delay > stage->timed_delay && now - stage->timed_at < STALE_DELAY
-				  ? delay - stage->timed_delay
-				  : 0;
-
-	stage->timed_delay =
-		stage->timed_thread == stage->last_thread ? delay : proc_run_delay(stage->last_thread);
-	stage->timed_thread = stage->last_thread;
-	stage->timed_at = now;
-	stage->last_thread = 0;
-	return (int64_t)min_u64(gained, STALE_DELAY);
-}
-
+/* With returns, the calls stage closes the windows. */
 static void keep_to_budget(struct breakpoints *stage, uint64_t now)
 {
-	stage->credit += (int64_t)(now - stage->counted_until);
-	stage->counted_until = now;
-	if (stage->credit > MAX_CREDIT || stage->request->every_call)
-		stage->credit = MAX_CREDIT;
-	stage->poll_interval = min_u64(2 * stage->poll_interval, MAX_POLL_INTERVAL);
-	if (stage->is_on && stage->credit < 0) {
-		stage->is_on = false;
-		stage->was_limited = true;
-		stage->credit -= take_delay(stage, now);
-		stage->reopening =
-			now - stage->credit + MIN_WINDOW_CREDIT + hash_u64(now) % WINDOW_CREDIT_SPREAD;
-	} else if (stage->is_on ? now >= stage->turn_end && breakpoint_tree_takes_turns(&stage->tree)
-				: now >= stage->reopening) {
-		start_turn(stage, now);
-	}
+	struct hit_budget *budget = &stage->budget;
+
+	hit_budget_earn(budget, now);
+	if (!budget->is_on || stage->request->returns)
+		return;
+	if (budget->credit < 0)
+		hit_budget_close(budget, now);
+	else if (now >= budget->turn_end && breakpoint_tree_takes_turns(&stage->tree))
+		hit_budget_start_turn(budget, now);
 }
 
 static struct error *end_pass(void *state)
@@ -208,7 +182,7 @@ static struct error *end_pass(void *state)
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
 	keep_to_budget(stage, now);
-	TRY(breakpoint_tree_update(&stage->tree, now, stage->turn, stage->is_on));
+	TRY(breakpoint_tree_update(&stage->tree, now, stage->budget.turn, stage->budget.is_on));
 	/* Once the libraries are there, an ambiguous name is not worth a whole run. */
 	if (stage->tree.has_libc && !stage->is_checked) {
 		stage->is_checked = true;
@@ -221,8 +195,7 @@ static uint64_t timeout(void *state)
 {
 	const struct breakpoints *stage = state;
 
-	return stage->is_on ? stage->poll_interval
-			    : min_u64(stage->reopening - stage->counted_until, 4ULL * MAX_POLL_INTERVAL);
+	return hit_budget_timeout(&stage->budget);
 }
 
 /* Adds a note for each name that was not found, or returns an error if no name was. */
@@ -283,8 +256,9 @@ static struct error *arm(void *state)
 	}
 	tree->context.attr.inherit_thread = tree->tracer.has_tree;
 	TRY(attach_to_running(tree, scope));
-	stage->counted_until = tree->start_time = clock_now(CLOCK_MONOTONIC);
-	TRY(breakpoint_tree_update(tree, stage->counted_until, stage->turn, stage->is_on));
+	tree->start_time = clock_now(CLOCK_MONOTONIC);
+	hit_budget_start(&stage->budget, stage->request, tree->start_time);
+	TRY(breakpoint_tree_update(tree, tree->start_time, 0, true));
 	if (!scope->pids.count)
 		return NULL;
 	TRY(breakpoint_names_check(&stage->names));
@@ -302,7 +276,7 @@ static struct error *stop(void *state)
 	breakpoint_tree_end(&stage->tree);
 
 	struct watch_end_chunk end = { every_call && !breakpoint_misses_any(misses) ? WATCH_EVERY_CALL
-				       : stage->was_limited			    ? WATCH_WINDOWS
+				       : stage->budget.was_limited		    ? WATCH_WINDOWS
 										    : WATCH_UNLIMITED,
 				       0, max_u64(stage->lost, stage->tree.context.lost) };
 
@@ -320,6 +294,7 @@ static void destroy(void *state)
 	struct breakpoints *stage = state;
 
 	breakpoint_tree_end(&stage->tree);
+	map_free(&stage->tree.context.ids);
 	breakpoint_names_free(&stage->names);
 	sideband_queue_free(&stage->queue);
 }
@@ -328,6 +303,7 @@ const struct stage_ops breakpoints_stage = {
 	sizeof(struct breakpoints),
 	.prepare = prepare,
 	.open = open_stage,
+	.start = start,
 	.arm = arm,
 	.observe_sample = observe_sample,
 	.observe = observe,

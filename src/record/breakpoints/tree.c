@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/search.h"
 #include "record/system/proc.h"
 
@@ -169,7 +170,8 @@ static struct error *search(struct breakpoint_tree *tree, struct breakpoint_memb
 	/* While the process has one thread, no other can be born halfway through. */
 	slots->pids.count = 0;
 	TRY_ALLOC(vector_push(&slots->pids, process->pid));
-	for (size_t i = 0; i < tree->names->request->count; i++)
+	for (size_t i = 0;
+	     i < (tree->names->request->returns ? BREAKPOINT_SLOTS : tree->names->request->count); i++)
 		if (!slots->items[i].fds.count)
 			TRY(breakpoint_slots_open(&tree->context, slots, i));
 	return NULL;
@@ -186,14 +188,19 @@ static bool has_ended(const struct breakpoint_member *member)
 /* Sets each group's processes and addresses. */
 static struct error *gather(struct breakpoint_tree *tree)
 {
-	vector_for_each(group, &tree->groups)
-		group->slots.pids.count = group->addresses.count = 0;
+	vector_for_each(group, &tree->groups) {
+		group->slots.pids.count = group->addresses.count = group->exits.count = 0;
+		group->lacks_exits = false;
+	}
 	vector_for_each(member, &tree->members) {
 		struct breakpoint_group *group = find_group(tree, member->group);
 
 		TRY_ALLOC(vector_push(&group->slots.pids, member->process.pid));
 		vector_for_each(address, &member->process.addresses)
 			TRY(breakpoint_add_address(&group->addresses, *address));
+		vector_for_each(address, &member->process.exits)
+			TRY(breakpoint_add_address(&group->exits, *address));
+		group->lacks_exits |= member->process.lacks_exits;
 	}
 	return NULL;
 }
@@ -210,22 +217,104 @@ static void remove_empty_groups(struct breakpoint_tree *tree)
 		breakpoint_slots_close(&tree->context, &group->slots);
 		vector_free(&group->slots.pids);
 		vector_free(&group->addresses);
+		vector_free(&group->exits);
 	}
 	tree->groups.count = kept;
+}
+
+/* With returns, entries that take turns leave half of the slots to them. */
+static size_t count_shown(const struct breakpoint_tree *tree, const struct breakpoint_group *group)
+{
+	size_t count = group->addresses.count;
+
+	if (!tree->names->request->returns)
+		return min_u64(count, BREAKPOINT_SLOTS);
+	return count < BREAKPOINT_SLOTS ? count : BREAKPOINT_SLOTS / 2;
+}
+
+/* Distinct addresses for the slots. */
+struct slot_list {
+	uint64_t addresses[BREAKPOINT_SLOTS];
+	size_t count;
+};
+
+static void list_address(struct slot_list *list, uint64_t address, size_t limit)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->addresses[i] == address)
+			return;
+	if (list->count < limit)
+		list->addresses[list->count++] = address;
+}
+
+static void list_return_places(const struct breakpoint_tree *tree, const struct breakpoint_group *group,
+			       bool only_lingering, struct slot_list *list, size_t limit)
+{
+	vector_for_each(place, &tree->return_places)
+		if ((place->is_lingering || !only_lingering) &&
+		    u32_vector_has(&group->slots.pids, place->pid))
+			list_address(list, place->address, limit);
+}
+
+/* Lists what the slots watch now, apart from entries. */
+static struct slot_list list_armed_returns(const struct breakpoint_group *group)
+{
+	struct slot_list list = { 0 };
+
+	for (const struct breakpoint_slot *slot = group->slots.items;
+	     slot < group->slots.items + BREAKPOINT_SLOTS; slot++) {
+		bool is_entry = false;
+
+		vector_for_each(address, &group->addresses)
+			is_entry |= *address == slot->address;
+		if (slot->is_on && !is_entry)
+			list_address(&list, slot->address, BREAKPOINT_SLOTS);
+	}
+	return list;
+}
+
+/* As a window opens or closes, the old and the new way of seeing a return overlap, so that none is missed. */
+static struct error *bridge(struct breakpoint_tree *tree, struct breakpoint_group *group,
+			    struct slot_list list, bool is_on)
+{
+	bool changes = group->was_on != is_on;
+
+	group->was_on = is_on;
+	if (!changes)
+		return NULL;
+
+	struct slot_list both = { 0 };
+
+	for (size_t i = 0; i < list.count; i++)
+		if (!(list.addresses[i] & SLOT_WATCHES_DATA))
+			list_address(&both, list.addresses[i], BREAKPOINT_SLOTS);
+	list_return_places(tree, group, true, &both, BREAKPOINT_SLOTS);
+	return breakpoint_slots_set(&tree->context, &group->slots, both.addresses, both.count, true);
 }
 
 static struct error *set_slots(struct breakpoint_tree *tree, struct breakpoint_group *group, uint64_t turn,
 			       bool is_on)
 {
-	size_t count = group->addresses.count, shown = min_u64(count, BREAKPOINT_SLOTS);
-	uint64_t addresses[BREAKPOINT_SLOTS];
+	size_t count = group->addresses.count, shown = count_shown(tree, group);
+	struct slot_list list = { 0 };
 
-	if (count > BREAKPOINT_SLOTS)
+	if (count > shown)
 		group->slots.misses |= 1U << MISS_TURNS;
+	if (tree->names->request->returns && !is_on) {
+		TRY(bridge(tree, group, list_armed_returns(group), false));
+		list_return_places(tree, group, true, &list, BREAKPOINT_SLOTS);
+		return breakpoint_slots_set(&tree->context, &group->slots, list.addresses, list.count, true);
+	}
+	if (tree->names->request->returns) {
+		vector_for_each(address, &group->exits)
+			list_address(&list, *address, BREAKPOINT_SLOTS - shown);
+		list_return_places(tree, group, false, &list, BREAKPOINT_SLOTS - shown);
+		TRY(bridge(tree, group, list, true));
+	}
 	for (size_t i = 0; i < shown; i++)
-		addresses[i] =
-			group->addresses.items[count > shown ? (turn * BREAKPOINT_SLOTS + i) % count : i];
-	return breakpoint_slots_set(&tree->context, &group->slots, addresses, shown, is_on);
+		list_address(&list, group->addresses.items[count > shown ? (turn * shown + i) % count : i],
+			     BREAKPOINT_SLOTS);
+	return breakpoint_slots_set(&tree->context, &group->slots, list.addresses, list.count, is_on);
 }
 
 /* The group's processes have no breakpoints until its slots are set again. */
@@ -310,6 +399,9 @@ struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now,
 			close_group(tree, find_group(tree, member->group));
 	vector_for_each(group, &tree->groups)
 		TRY(arm(tree, group, turn, is_on));
+	if (is_on && tree->is_off)
+		tree->opened_at = clock_now(CLOCK_MONOTONIC);
+	tree->is_off = !is_on;
 	tracer_resume(&tree->tracer, mode_of, tree);
 	return NULL;
 }
@@ -317,9 +409,63 @@ struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now,
 bool breakpoint_tree_takes_turns(const struct breakpoint_tree *tree)
 {
 	vector_for_each(group, &tree->groups)
-		if (group->addresses.count > BREAKPOINT_SLOTS)
+		if (group->addresses.count > count_shown(tree, group))
 			return true;
 	return false;
+}
+
+const struct breakpoint_module *breakpoint_tree_module(const struct breakpoint_tree *tree, int32_t pid,
+						       uint64_t address)
+{
+	const struct breakpoint_member *member = find_member(tree, pid);
+
+	if (member)
+		vector_for_each(module, &member->process.modules)
+			if (module->start <= address && address < module->end)
+				return module;
+	return NULL;
+}
+
+static const struct breakpoint_group *group_of(const struct breakpoint_tree *tree, int32_t pid)
+{
+	const struct breakpoint_member *member = find_member(tree, pid);
+
+	return member ? find_group(tree, member->group) : NULL;
+}
+
+uint64_t breakpoint_tree_armed_at(const struct breakpoint_tree *tree, int32_t pid, uint64_t address)
+{
+	const struct breakpoint_group *group = group_of(tree, pid);
+
+	for (size_t i = 0; group && i < BREAKPOINT_SLOTS; i++)
+		if (group->slots.items[i].address == address && group->slots.items[i].is_on)
+			return group->slots.items[i].armed_at;
+	return UINT64_MAX;
+}
+
+size_t breakpoint_tree_free_slots(const struct breakpoint_tree *tree, int32_t pid)
+{
+	const struct breakpoint_group *group = group_of(tree, pid);
+
+	return group ? BREAKPOINT_SLOTS - count_shown(tree, group) : 0;
+}
+
+/* Where return places are needed, lingering calls leave one slot to those of the next window. */
+size_t breakpoint_tree_room_to_linger(const struct breakpoint_tree *tree)
+{
+	size_t room = BREAKPOINT_SLOTS;
+
+	vector_for_each(group, &tree->groups) {
+		struct slot_list armed = list_armed_returns(group);
+		size_t taken = 0;
+
+		for (size_t i = 0; i < armed.count; i++)
+			taken += group->lacks_exits || !(armed.addresses[i] & SLOT_WATCHES_DATA);
+		room = min_u64(room, BREAKPOINT_SLOTS - taken);
+		if (group->lacks_exits)
+			room = min_u64(room, BREAKPOINT_SLOTS - count_shown(tree, group) - 1);
+	}
+	return room;
 }
 
 void breakpoint_tree_end(struct breakpoint_tree *tree)
@@ -332,4 +478,5 @@ void breakpoint_tree_end(struct breakpoint_tree *tree)
 	remove_empty_groups(tree);
 	vector_free(&tree->members);
 	vector_free(&tree->groups);
+	vector_free(&tree->return_places);
 }

@@ -17,8 +17,20 @@ struct breakpoint_group {
 	uint32_t id;
 	uint32_t former; /* the group that its first process left by exec, or 0 */
 	struct breakpoint_slots slots;
-	u64_vector addresses; /* of all its processes, distinct */
+	u64_vector addresses, exits; /* of all its processes, distinct */
+	bool lacks_exits, was_on;
 };
+
+/*
+ * A return address, or with SLOT_WATCHES_DATA its place on the stack; see record/breakpoints/return_sites.h.
+ */
+struct return_place {
+	uint64_t address;
+	int32_t pid;
+	bool is_lingering; /* it is watched between the windows too */
+};
+
+typedef VECTOR(struct return_place) return_places;
 
 struct breakpoint_member {
 	struct breakpoint_process process;
@@ -39,6 +51,9 @@ struct breakpoint_tree {
 	struct tracer tracer;
 	VECTOR(struct breakpoint_member) members;
 	VECTOR(struct breakpoint_group) groups; /* by rising id */
+	return_places return_places; /* the most wanted first */
+	uint64_t opened_at; /* when all slots were set for the current window */
+	bool is_off;
 	uint32_t last_group;
 	uint64_t next_search;
 	uint64_t start_time; /* of the stage; what was mapped before it is not new */
@@ -60,6 +75,19 @@ MUST_USE struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint
 					      bool is_on);
 
 bool breakpoint_tree_takes_turns(const struct breakpoint_tree *tree);
+
+/* Returns NULL unless a known binary's code is there. */
+const struct breakpoint_module *breakpoint_tree_module(const struct breakpoint_tree *tree, int32_t pid,
+						       uint64_t address);
+
+/* Returns since when a slot of the process has watched that address, or UINT64_MAX if none does. */
+uint64_t breakpoint_tree_armed_at(const struct breakpoint_tree *tree, int32_t pid, uint64_t address);
+
+/* Returns how many slots the process has for return places. */
+size_t breakpoint_tree_free_slots(const struct breakpoint_tree *tree, int32_t pid);
+
+/* Returns how many calls can get watchpoints before their present breakpoints go. */
+size_t breakpoint_tree_room_to_linger(const struct breakpoint_tree *tree);
 
 /* Removes all breakpoints, and completes `misses`. It may be called again. */
 void breakpoint_tree_end(struct breakpoint_tree *tree);

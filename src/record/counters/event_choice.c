@@ -3,19 +3,33 @@
 #include "record/waits/off_cpu.h"
 #include "record/waits/wall_events.h"
 
+static struct error *add_call_event(event_list *events, uint32_t copy_size)
+{
+	TRY(event_list_parse(events, "dummy:u"));
+
+	struct event_spec *event = vector_last(events);
+
+	event->attr.sample_period = 1;
+	event->is_for_calls = event->stacks_given = true;
+	event->stacks = STACKS_DWARF;
+	event->stack_copy_size = copy_size;
+	return NULL;
+}
+
 static struct error *open_listed(struct counters *counters, struct counter_request request)
 {
 	CLEANUP(vector_cleanup) event_list events = { 0 };
 
-	if (!request.sampling->off_cpu && !request.sampling->wall)
-		return counters_open(counters, &request);
-	TRY(request.sampling->wall ? wall_add_timer(&events) : off_cpu_add_event(&events));
+	if (request.sampling->off_cpu || request.sampling->wall)
+		TRY(request.sampling->wall ? wall_add_timer(&events) : off_cpu_add_event(&events));
 	vector_for_each(event, request.events) {
 		TRY_ALLOC(vector_push(&events, *event));
 		if (event == request.events->items)
 			events.items->cgroup = event->cgroup;
 	}
 	TRY(request.sampling->wall ? wall_add_tracepoints(&events) : NULL);
+	if (request.sampling->call_copy_size)
+		TRY(add_call_event(&events, request.sampling->call_copy_size));
 	request.events = &events;
 	return counters_open(counters, &request);
 }

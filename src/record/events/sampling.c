@@ -251,7 +251,8 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	attr->sample_id_all = attr->use_clockid = true;
 	attr->clockid = sampling->clock;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
-	attr->mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF);
+	attr->mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF ||
+					  sampling->call_copy_size > sizeof(uint64_t));
 	attr->context_switch =
 		role.tracks && (sampling->switch_events || sampling->off_cpu || sampling->wall);
 	if (event->is_wall)
@@ -260,7 +261,8 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (role.only_tracks || event->serves_wall)
 		return;
-	sample_fields_ask(&sampling->fields, attr);
+	if (!event->is_for_calls)
+		sample_fields_ask(&sampling->fields, attr);
 	ask_for_stacks(sampling, event, attr);
 	if (event->is_off_cpu) {
 		attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PERIOD;
@@ -294,7 +296,7 @@ struct perf_event_attr sampling_attr(const struct sampling *sampling, const stru
 	attr.enable_on_exec = role.starts_at_exec && !role.leader;
 	attr.inherit = role.leader ? role.leader->inherit : !sampling->no_inherit && !event->no_inherit;
 	if ((sampling->user_only || sampling->kernel_only) && !role.only_tracks && !event->is_off_cpu &&
-	    !event->serves_wall) {
+	    !event->serves_wall && !event->is_for_calls) {
 		attr.exclude_kernel = sampling->user_only;
 		attr.exclude_user = sampling->kernel_only;
 	}

@@ -45,6 +45,8 @@ struct sampling {
 	bool switch_events;
 	bool off_cpu; /* adds its event before the others */
 	bool wall; /* likewise, and in place of the default event */
+	uint32_t call_copy_size; /* unless 0, adds an event for the hits of breakpoints, with such stack
+				    copies */
 	bool identifier; /* samples name their event even if there is only one */
 	bool wakes_readers; /* see record/managed/event_set.h */
 };

@@ -82,7 +82,8 @@ struct error *event_sets_init(struct event_sets *sets, const struct stage_contex
 		TRY_ALLOC(vector_push(&sets->layouts, layout));
 	}
 	TRY(ring_groups_init(&sets->groups, &context->counters));
-	return context->plan->breakpoints ? choose_timer(sets) : choose_events(sets);
+	return context->plan->breakpoints && !context->plan->breakpoints->with_samples ? choose_timer(sets)
+										       : choose_events(sets);
 }
 
 void event_sets_free(struct event_sets *sets)

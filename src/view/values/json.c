@@ -1,7 +1,7 @@
 #include "view/values/json.h"
 
 #include "analysis/values/gaps.h"
-#include "view/json.h"
+#include "view/values/timing.h"
 
 static void put_number(struct json *json, const char *key, const struct data_type *type, uint64_t number)
 {
@@ -56,11 +56,15 @@ static void put_values(struct json *json, const struct value_parameter *paramete
 	json_end(json);
 }
 
-static void put_parameter(struct json *json, const struct value_parameter *parameter)
+/* `key` is NULL in an array. */
+static void put_parameter(struct json *json, const char *key, const struct value_parameter *parameter)
 {
 	const struct value_histogram *histogram = &parameter->histogram;
 
-	json_row(json);
+	if (key)
+		json_object(json, key);
+	else
+		json_row(json);
 	json_text(json, "name", parameter->name);
 	json_text(json, "type", parameter->type->name);
 	json_unsigned(json, "available", histogram->total);
@@ -93,8 +97,10 @@ static void put_parameters(struct json *json, const struct value_function *funct
 	json_unsigned(json, "samples", function->samples);
 	json_array(json, "parameters");
 	for (uint32_t i = 0; i < function->parameter_count; i++)
-		put_parameter(json, &function->parameters[i]);
+		put_parameter(json, NULL, &function->parameters[i]);
 	json_end(json);
+	if (function->result_count)
+		put_parameter(json, "result", value_results(function));
 }
 
 static void put_function(struct json *json, const struct values *values,
@@ -116,10 +122,16 @@ static void put_function(struct json *json, const struct values *values,
 	}
 	json_unsigned(json, "inlined_samples", function->inlined_samples);
 	put_parameters(json, function);
+	if (values->has_returns) {
+		json_unsigned(json, "unpaired", function->timing.unpaired);
+		timing_json(json, function, values->slower);
+	}
 	json_array(json, "callers");
 	vector_for_each(caller, &function->callers) {
 		open_function(json, *caller);
 		put_parameters(json, *caller);
+		if (values->has_returns)
+			timing_json(json, *caller, false);
 		json_end(json);
 	}
 	json_end(json);
@@ -139,6 +151,9 @@ void values_json_append(struct buffer *out, const struct values *values, double 
 	json_text(&json, "event", values->event->name);
 	json_unsigned(&json, "samples", values->samples);
 	json_bool(&json, "exact", values->is_exact);
+	if (values->has_returns)
+		json_unsigned(&json, "probe_cost", values->hit_cost);
+	json_nonzero(&json, "slower", values->slower);
 	json_array(&json, "functions");
 	vector_for_each(function, &values->functions) {
 		if (100.0 * (double)(*function)->samples < percent_limit * (double)values->samples)

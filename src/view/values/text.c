@@ -3,13 +3,16 @@
 #include <inttypes.h>
 
 #include "analysis/values/gaps.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "view/values/timing.h"
 
 enum {
 	BAR_WIDTH = 24,
 	MAX_CALLERS = 8,
 	MAX_BUCKET_ROWS = 16,
 	MAX_BESIDE_A_SUMMARY = 3, /* of the commonest values, where buckets or regions tell the rest */
+	FINEST_DURATION = 2048,
 	NOTABLE_PERCENT = 5
 };
 
@@ -163,11 +166,16 @@ static void put_remarks(struct printer *printer, const struct value_parameter *p
 static void put_parameter(struct printer *printer, const struct value_function *function,
 			  const struct value_parameter *parameter)
 {
-	uint64_t samples = function->samples;
+	bool is_result = parameter >= value_results(function);
+	uint64_t samples = is_result ? function->timing.durations.count : function->samples;
 	const struct value_histogram *histogram = &parameter->histogram;
 
 	start_line(printer, 2);
-	if (parameter->type == &value_register_type)
+	if (is_result)
+		buffer_printf(&printer->text, "returns %s",
+			      parameter->type == &value_register_type ? "in its first result register"
+								      : parameter->type->name);
+	else if (parameter->type == &value_register_type)
 		buffer_printf(&printer->text, "register %s", parameter->name);
 	else if (function->routine && function->routine->language == LANGUAGE_GO)
 		buffer_printf(&printer->text, "%s %s", parameter->name, parameter->type->name);
@@ -193,10 +201,38 @@ static void put_parameter(struct printer *printer, const struct value_function *
 	}
 }
 
+static void put_durations(struct printer *printer, const struct value_timing *timing)
+{
+	start_line(printer, 2);
+	buffer_string(&printer->text, "duration");
+	put_text(printer, true);
+	buffer_string(printer->out, ": ");
+	timing_append_figures(printer->out, timing);
+	buffer_char(printer->out, '\n');
+	for (size_t at = 0; at < timing->durations.count;) {
+		struct duration_bucket bucket = value_timing_bucket(timing, &at);
+
+		/* Shorter times cannot be told from the probe's own. */
+		while (at < timing->durations.count && timing->durations.items[at] < FINEST_DURATION)
+			bucket.count += value_timing_bucket(timing, &at).count;
+		if (bucket.low < FINEST_DURATION)
+			buffer_printf(&printer->text, "below %s", time_text(FINEST_DURATION).text);
+		else
+			buffer_printf(&printer->text, "%s to %s", time_text(bucket.low).text,
+				      time_text(bucket.high).text);
+		put_bar(printer, bucket.count, timing->durations.count);
+	}
+}
+
 static void put_parameters(struct printer *printer, const struct value_function *function)
 {
 	for (uint32_t i = 0; i < function->parameter_count; i++)
 		put_parameter(printer, function, &function->parameters[i]);
+	if (!function->timing.durations.count)
+		return;
+	for (uint32_t i = 0; i < function->result_count; i++)
+		put_parameter(printer, function, &value_results(function)[i]);
+	put_durations(printer, &function->timing);
 }
 
 static void put_count(struct printer *printer, uint64_t samples)
@@ -225,6 +261,21 @@ static void put_callers(struct printer *printer, const struct value_function *fu
 	if (shown < function->callers.count)
 		buffer_printf(printer->out, "  and from %zu more; --top shows them\n",
 			      function->callers.count - shown);
+}
+
+static void put_left_out(struct printer *printer, const struct value_timing *timing)
+{
+	const struct value_timing *rest = timing->rest ? &timing->rest->timing : NULL;
+
+	if (rest && rest->durations.count) {
+		buffer_printf(printer->out, "  %zu faster: ", rest->durations.count);
+		timing_append_figures(printer->out, rest);
+		buffer_char(printer->out, '\n');
+	}
+	if (timing->unpaired)
+		buffer_printf(printer->out,
+			      "  %" PRIu64 " not seen to return, so without a result and a duration\n",
+			      timing->unpaired);
 }
 
 static void put_function(struct printer *printer, const struct value_function *function)
@@ -258,10 +309,13 @@ static void put_function(struct printer *printer, const struct value_function *f
 	else if (function->no_parameters && function->samples)
 		buffer_printf(out, "; %s", function->no_parameters);
 	buffer_char(out, '\n');
+	put_left_out(printer, &function->timing);
+	timing_text_causes(out, function);
 	if (function->callers.count)
 		put_callers(printer, function);
 	else if (function->samples)
 		put_parameters(printer, function);
+	timing_text_slowest(out, function);
 }
 
 static void put_heading(struct printer *printer)
@@ -280,6 +334,14 @@ static void put_heading(struct printer *printer)
 				      : "# Arguments as passed, seen in short windows. Shares are "
 					"weighted by time, not by calls;\n"
 					"# --every-call counts calls.\n");
+		if (values->slower)
+			buffer_printf(printer->out, "# Only calls that took longer than %s.\n",
+				      time_text(values->slower).text);
+		if (values->has_returns)
+			buffer_printf(printer->out,
+				      "# A hit of a breakpoint costs %s here, which is taken out of the "
+				      "durations.\n",
+				      time_text(values->hit_cost).text);
 		return;
 	}
 	buffer_printf(

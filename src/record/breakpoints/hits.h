@@ -15,13 +15,16 @@ struct watched_place {
 };
 
 /* Starts zeroed. */
-struct value_hits {
+struct hit_sifter {
 	MAP(uint64_t) repeats; /* by process and stack pointer: the address whose next hit is no call, or 0 */
 	MAP(bool) began_preemption; /* by thread: its last hit was WATCHED_PREEMPTION_FIRST */
 };
 
+/* The user register with that bit in perf's masks, or 0. */
+uint64_t hit_register(const struct sample *sample, unsigned bit);
+
 /* For each hit, in order. Sets `*is_call`. */
-MUST_USE struct error *value_hits_sift(struct value_hits *hits, const struct watched_place *place,
+MUST_USE struct error *hit_sifter_sift(struct hit_sifter *hits, const struct watched_place *place,
 				       const struct sample *sample, bool *is_call);
 
-void value_hits_free(struct value_hits *hits);
+void hit_sifter_free(struct hit_sifter *hits);

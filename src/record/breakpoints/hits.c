@@ -1,4 +1,4 @@
-#include "analysis/values/hits.h"
+#include "record/breakpoints/hits.h"
 
 #include "arch/effect.h"
 #include "format/chunk.h"
@@ -15,15 +15,15 @@ struct call_key {
 	uint64_t pid, stack_pointer;
 };
 
-static uint64_t register_of(const struct sample *sample, unsigned bit)
+uint64_t hit_register(const struct sample *sample, unsigned bit)
 {
 	const struct sample_registers *registers = &sample->user_registers;
-	size_t index = __builtin_popcountll(registers->mask & ((1U << bit) - 1));
+	size_t index = __builtin_popcountll(registers->mask & ((1ULL << bit) - 1));
 
 	return index < registers->values.count ? words_get(registers->values, index) : 0;
 }
 
-static struct error *expect_repeat(struct value_hits *hits, struct call_key key, uint64_t address)
+static struct error *expect_repeat(struct hit_sifter *hits, struct call_key key, uint64_t address)
 {
 	uint64_t *repeat = map_put(&hits->repeats, &key);
 
@@ -33,7 +33,7 @@ static struct error *expect_repeat(struct value_hits *hits, struct call_key key,
 }
 
 /* At the second instruction, the stack has the frame pointer and then the address that was interrupted. */
-static struct error *note_preemption(struct value_hits *hits, bool is_first, const struct sample *sample,
+static struct error *note_preemption(struct hit_sifter *hits, bool is_first, const struct sample *sample,
 				     struct call_key key)
 {
 	bool *has_begun = map_put(&hits->began_preemption, &sample->tid);
@@ -49,11 +49,11 @@ static struct error *note_preemption(struct value_hits *hits, bool is_first, con
 	return had_hit ? expect_repeat(hits, key, cursor_u64(&stack)) : NULL;
 }
 
-struct error *value_hits_sift(struct value_hits *hits, const struct watched_place *place,
+struct error *hit_sifter_sift(struct hit_sifter *hits, const struct watched_place *place,
 			      const struct sample *sample, bool *is_call)
 {
-	struct call_key key = { (uint32_t)sample->pid, register_of(sample, X86_STACK_POINTER) };
-	uint64_t flags = register_of(sample, X86_FLAGS), *repeat;
+	struct call_key key = { (uint32_t)sample->pid, hit_register(sample, X86_STACK_POINTER) };
+	uint64_t flags = hit_register(sample, X86_FLAGS), *repeat;
 
 	*is_call = false;
 	switch (place->role) {
@@ -75,7 +75,7 @@ struct error *value_hits_sift(struct value_hits *hits, const struct watched_plac
 	}
 }
 
-void value_hits_free(struct value_hits *hits)
+void hit_sifter_free(struct hit_sifter *hits)
 {
 	map_free(&hits->repeats);
 	map_free(&hits->began_preemption);
