@@ -7,6 +7,7 @@
 
 enum {
 	MEAN_INTERVAL = 1000000,
+	MAX_REST = 6000000, /* that is added until there is credit again */
 	MAX_POLL_NANOSECONDS = 1000000, /* the ring buffers wait meanwhile */
 	/* The share of one CPU that polling may take. Unwinding the stacks takes about as much again. */
 	PERCENT_FOR_A_CPU = 1,
@@ -14,6 +15,9 @@ enum {
 	MAX_PERCENT = 20,
 	MAX_CREDIT = 20000000,
 	CREDIT_FOR_A_THREAD = 200000, /* for the first visit of one that was there already */
+	/* Switch records slow the target too, so a poll also pays for those before it, up to a limit. */
+	COST_OF_A_SWITCH = 1000,
+	MAX_CHARGED_SWITCHES = 50,
 	RUN_DELAY_INTERVAL = 8000000 /* for each thread, while credit is short */
 };
 
@@ -43,6 +47,7 @@ struct error *poller_observe(struct poller *poller, const struct mark *mark)
 	struct polled_thread *thread = task_data_put(&poller->context->processes, mark->tid, &polled_type);
 
 	TRY_ALLOC(thread);
+	poller->switches++;
 	thread->needs_delay |= mark->kind == MARK_BLOCKS;
 	if (mark->time >= thread->switched) {
 		thread->needs_delay |= mark->kind == MARK_RUNS && thread->state != MARK_PREEMPTED;
@@ -183,10 +188,14 @@ static struct error *visit(struct poller *poller, int32_t tid, uint64_t time)
 	return thread->state == MARK_PREEMPTED ? NULL : enqueue(poller, tid, thread);
 }
 
+static uint64_t allowed_percent(const struct poller *poller)
+{
+	return min_u64(max_u64(PERCENT_FOR_A_CPU * poller->context->counters.cpus->count, MIN_PERCENT), MAX_PERCENT);
+}
+
 static void add_credit(struct poller *poller, uint64_t time)
 {
-	uint64_t percent = min_u64(
-		max_u64(PERCENT_FOR_A_CPU * poller->context->counters.cpus->count, MIN_PERCENT), MAX_PERCENT);
+	uint64_t percent = allowed_percent(poller);
 	uint64_t earned = poller->last_poll ? (time - poller->last_poll) * percent / 100 : MAX_CREDIT;
 
 	if (poller->credit < MAX_CREDIT)
@@ -211,6 +220,8 @@ struct error *poller_poll(struct poller *poller)
 		TRY(visit(poller, (int32_t)poller->queue.items[poller->visited++], time));
 	while (poller->visited < end && clock_now(CLOCK_MONOTONIC) < deadline);
 	poller->credit -= (int64_t)(clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_time);
+	poller->credit -= (int64_t)min_u64(poller->switches, MAX_CHARGED_SWITCHES) * COST_OF_A_SWITCH;
+	poller->switches = 0;
 	if (2 * poller->visited >= poller->queue.count) {
 		vector_drop_first(&poller->queue, poller->visited);
 		poller->visited = 0;
@@ -221,7 +232,10 @@ struct error *poller_poll(struct poller *poller)
 uint64_t poller_timeout(struct poller *poller)
 {
 	poller->random = hash_pair(poller->random, poller->last_poll);
-	return MEAN_INTERVAL / 2 + poller->random % MEAN_INTERVAL;
+
+	uint64_t repaid = poller->credit < 0 ? (uint64_t)-poller->credit * 100 / allowed_percent(poller) : 0;
+
+	return min_u64(repaid, MAX_REST) + MEAN_INTERVAL / 2 + poller->random % MEAN_INTERVAL;
 }
 
 void poller_free(struct poller *poller)

@@ -20,6 +20,7 @@ struct poller {
 	size_t visited;
 	int64_t credit; /* the nanoseconds that it may take now */
 	uint64_t last_poll, random;
+	uint64_t switches; /* records of them since the last poll */
 	uint64_t denied; /* visits of threads that sonde may not read */
 	struct wait_objects objects;
 };
