@@ -190,7 +190,8 @@ static struct error *visit(struct poller *poller, int32_t tid, uint64_t time)
 
 static uint64_t allowed_percent(const struct poller *poller)
 {
-	return min_u64(max_u64(PERCENT_FOR_A_CPU * poller->context->counters.cpus->count, MIN_PERCENT), MAX_PERCENT);
+	return min_u64(max_u64(PERCENT_FOR_A_CPU * poller->context->counters.cpus->count, MIN_PERCENT),
+		       MAX_PERCENT);
 }
 
 static void add_credit(struct poller *poller, uint64_t time)
