@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noipa))
+#define KEEP __attribute__((noinline, noipa))
 #define MILLISECOND 1000000LL
 #define TIMED(total, call) (total -= now(), call, total += now())
 #define SHOWN(function, ...)                           \
