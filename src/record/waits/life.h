@@ -42,7 +42,7 @@ struct running_time {
 	struct held_sample *last, *last_call; /* the timer's last sample, and its last after a system call */
 	uint32_t since_call; /* samples */
 	int64_t early; /* by how much the timer is ahead of the running time, or behind it */
-	uint64_t gaps[4]; /* the latest times in the kernel between two samples */
+	uint64_t gaps[12]; /* the latest times in the kernel between two samples */
 	bool has_reader;
 	bool has_waited; /* since the last sample */
 };
