@@ -102,8 +102,10 @@ def duration(runner, words):
 def test_halving_the_cause_shortens_the_run_as_predicted(privileged, compile, scenario):
     sonde, program = privileged, compile("held_up.c", FLAGS)
     whole, halved = (command(scenario, sonde.directory, program, percent) for percent in (100, 50))
-    predicted = path_of(sonde, "--", *whole)[1][SCENARIOS[scenario][0]] / 2
     plain = Runner([], sonde.directory, sonde.home)
-    saved = statistics.median(duration(plain, whole) - duration(plain, halved) for _ in range(3))
+    # They take turns, since the machine's load changes.
+    rounds = [(path_of(sonde, "--", *whole)[1][SCENARIOS[scenario][0]] / 2,
+               duration(plain, whole) - duration(plain, halved)) for _ in range(5)]
+    predicted, saved = map(statistics.median, zip(*rounds))
     print(f"{scenario}: predicted {predicted / 1e6:.0f} ms, saved {saved / 1e6:.0f} ms")
     assert saved == pytest.approx(predicted, rel=0.15)

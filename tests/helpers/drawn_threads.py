@@ -7,11 +7,10 @@ from 1, and are called by the keywords.
 import re
 
 from devkit.perfdata import BASIC, Event, Flag, Record, Recording, Sample, c_string, padded
+from helpers.wall_recordings import BLOCKED, CAUGHT, EXCLUSIVE, FROM_BIRTH, HAVE_WAKERS, THREAD_STATES, TO_EXIT
 
 ORIGIN, TICK, PID, CODE = 10**9, 10**6, 1, 0x400000
-THREAD_STATES, FROM_BIRTH, TO_EXIT, HAS_WAKERS = 64, 1, 2, 4
 STATES = {"?": 0, "#": 1, ".": 2}
-BLOCKED, CAUGHT, EXCLUSIVE = 3, 2, 0x10
 KINDS = {"m": 1, "s": 2, "p": 5, "j": 6}
 OWN_STACK, NO_STACK = 0, 2
 
@@ -52,7 +51,7 @@ def wall(has_wakers=True, **threads):
                  for letter, start, end, waker in stretches(ticks)]
         is_born = ticks.startswith(" ")
         body = made.pack("QQiiiHH", parts[0][2], parts[-1][3], PID, tid, int(is_born),
-                         is_born * FROM_BIRTH | ticks.endswith("!") * TO_EXIT | has_wakers * HAS_WAKERS, len(parts))
+                         is_born * FROM_BIRTH | ticks.endswith("!") * TO_EXIT | has_wakers * HAVE_WAKERS, len(parts))
         for state, kind, start, end, waker in parts:
             body += made.pack("Qi4B", end - start, waker, state, kind, bool(kind) * CAUGHT | (kind == 1) * EXCLUSIVE, 0)
         made.tool_record(Record.FINISHED_INIT,

@@ -7,7 +7,7 @@
 #include "query/columns/code.h"
 #include "query/columns/wall.h"
 #include "timeline/tasks.h"
-#include "view/json.h"
+#include "view/table/json.h"
 
 /* As --time takes them. */
 static void print_times(struct buffer *out, uint64_t start, uint64_t end)
@@ -106,10 +106,43 @@ struct error *waits_text_write(const struct longest_waits *longest, bool quiet, 
 	return buffer_flush(out, fd);
 }
 
+/* A stack as a sheet, with a row for each step. */
+struct stack_sheet {
+	const struct admitted *admitted;
+	const u32_vector *steps;
+};
+
+static struct cell cell_at(const struct sheet *sheet, size_t row, const struct sheet_column *column)
+{
+	const struct stack_sheet *stack = sheet->context;
+
+	return *admitted_cell(stack->admitted,
+			      grouping_step(&stack->admitted->grouping, stack->steps->items[row]),
+			      column->column);
+}
+
+static struct error *add_stack(struct json *json, const struct longest_waits *longest,
+			       const struct single_wait *wait)
+{
+	CLEANUP(vector_cleanup) u32_vector steps = { 0 };
+	struct stack_sheet stack = { longest->admitted, &steps };
+	CLEANUP(sheet_free) struct sheet sheet = { .context = &stack, cell_at };
+
+	TRY(list_steps(longest, wait, &steps));
+	TRY_ALLOC(vector_push(&sheet.columns, (struct sheet_column){ SYMBOL_COLUMN }) &&
+		  vector_push(&sheet.columns, (struct sheet_column){ DSO_COLUMN }));
+	json_array(json, "stack");
+	for (size_t row = 0; row < steps.count; row++) {
+		json_object(json, NULL);
+		json_table_cells(json, &sheet, row);
+		json_end(json);
+	}
+	json_end(json);
+	return NULL;
+}
+
 struct error *waits_json_write(const struct longest_waits *longest, int fd)
 {
-	const struct admitted *admitted = longest->admitted;
-	CLEANUP(vector_cleanup) u32_vector steps = { 0 };
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	struct json json = json_document(&out, "waits");
 
@@ -122,24 +155,13 @@ struct error *waits_json_write(const struct longest_waits *longest, int fd)
 		json_unsigned(&json, "duration", wait->duration);
 		json_signed(&json, "pid", context->pid);
 		json_signed(&json, "tid", context->tid);
-		json_text(&json, "comm", profile_comm(admitted->grouping.profile, context->comm));
+		json_text(&json, "comm", profile_comm(longest->admitted->grouping.profile, context->comm));
 		json_text(&json, "wait_kind", own_text(longest, wait, WAIT_KIND_COLUMN));
 		json_text(&json, "wait_object", own_text(longest, wait, WAIT_OBJECT_COLUMN));
 		json_text(&json, "waker", longest_waits_cell(longest, wait->entry, WAKER_COLUMN).text);
 		json_nonzero(&json, "waker_tid",
 			     longest_waits_cell(longest, wait->entry, WAKER_TID_COLUMN).number);
-		json_array(&json, "stack");
-		TRY(list_steps(longest, wait, &steps));
-		vector_for_each(id, &steps) {
-			const struct step *step = grouping_step(&admitted->grouping, *id);
-
-			json_object(&json, NULL);
-			json_text(&json, "symbol",
-				  admitted_cell(admitted, step, SYMBOL_COLUMN)->text ?: "[unknown]");
-			json_text(&json, "dso", admitted_cell(admitted, step, DSO_COLUMN)->text);
-			json_end(&json);
-		}
-		json_end(&json);
+		TRY(add_stack(&json, longest, wait));
 		json_end(&json);
 		TRY(buffer_spill(&out, fd));
 	}
