@@ -295,7 +295,8 @@ static struct error *compare(const struct settings *settings, struct session *se
 	struct column_list columns = options->sort;
 
 	TRY(column_list_add(&columns, RECORDING_COLUMN));
-	job->wall_runs = (struct wall_runs){ settings->idle, .names_callers = !stacks };
+	job->wall_runs = (struct wall_runs){ settings->idle || settings->input.critical_path,
+					     .names_callers = !stacks };
 	if (!settings->input.latency)
 		session->maker = (struct profile_maker){ &job->wall_runs, wall_runs_collect };
 	TRY(input_collect(&settings->input, session, &columns,
