@@ -36,16 +36,18 @@ static bool is_likelier_command(const struct thread_life *a, const struct thread
 
 const struct thread_life *critical_path_default_thread(const struct thread_states *states)
 {
-	const struct thread_life *main = NULL, *last = NULL;
+	if (!states->lives.count)
+		return NULL;
+
+	const struct thread_life *main = states->lives.items, *last = main;
 
 	vector_for_each(life, &states->lives)
-		last = main = !main || is_likelier_command(life, main) ? life : main;
+		last = main = is_likelier_command(life, main) ? life : main;
 	vector_for_each(life, &states->lives)
 		if (life->pid == main->pid && thread_life_end(life) > thread_life_end(last))
 			last = life;
-	return main && main->has_exited && thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT
-		       ? last
-		       : main;
+	return main->has_exited && thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT ? last
+												  : main;
 }
 
 /* Gives the time back to `start` to the chain's last thread. The spans are in reverse until the end. */

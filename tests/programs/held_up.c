@@ -169,7 +169,7 @@ int main(int argc, char **argv)
 {
 	const char *name = argv[1];
 
-	percent = argc > 2 ? atoi(argv[2]) : 100;
+	percent = argc > 2 ? strtol(argv[2], NULL, 10) : 100;
 	if (!strcmp(name, "lock"))
 		run_lock();
 	else if (!strcmp(name, "produce"))

@@ -145,7 +145,7 @@ static void describe_futex(const struct processes *processes, const struct block
 		snprintf(object->name, sizeof(object->name), "thread %d", expected);
 	} else {
 		object->address = thread->arguments[0];
-		object->is_exclusive = is_mutex(thread->arguments[1] & FUTEX_CMD_MASK, expected);
+		object->is_exclusive = is_mutex((int)thread->arguments[1] & FUTEX_CMD_MASK, expected);
 	}
 }
 
