@@ -80,6 +80,15 @@ def test_work_that_nobody_waits_for_fails_only_when_it_is_asked_about(sonde):
     compare(sonde, "--comms", "other", status=1)
 
 
+@each_privilege
+def test_it_does_not_matter_which_sleeps_are_on_the_path(sonde, has_wakers):
+    for name, first in ("a", 100), ("b", 300):
+        early = [waits(first, "work;nap", "sleep"), waits(500 - first, "work;rest", "lock")]
+        late = [runs(first, "work;spin"), waits(500 - first, "work;nap", "sleep")]
+        write(sonde.directory / name, [("app", late), ("other", early)], has_wakers=has_wakers)
+    assert "nap" not in flagged(compare(sonde, status=0)[0])
+
+
 def test_a_server_is_judged_by_what_is_not_idle(sonde):
     for name, locked in ("a", 100), ("b", 500):
         write(sonde.directory / name, [("server", [

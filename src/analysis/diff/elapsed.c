@@ -75,7 +75,8 @@ double elapsed_load(const struct comparison *comparison)
 {
 	const struct compared *elapsed = &comparison->elapsed;
 	const struct wall_run *runs = comparison->options.wall_runs;
-	double load = toward(elapsed->change, part_change(comparison, elapsed, PART_RUNNABLE));
+	double load = least_part(comparison, elapsed, PART_RUNNABLE) +
+		      toward(elapsed->change, part_change(comparison, elapsed, PART_RUNNABLE));
 
 	if (!is_blind(&comparison->options))
 		return 0;

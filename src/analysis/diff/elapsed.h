@@ -21,5 +21,8 @@ enum thread_state elapsed_main_state(const struct comparison *comparison, const 
 /* Whether its rise is more in waits for others than in its own work and timers. */
 bool elapsed_may_follow_load(const struct comparison *comparison, const struct compared *row);
 
-/* How much of the change in the elapsed time could come from the machine's load. */
+/*
+ * How much of the change in the elapsed time could come from the machine's load. That is the path's whole
+ * wait for a CPU, and not only its growth, since it also changes how the threads' work overlaps.
+ */
 double elapsed_load(const struct comparison *comparison);

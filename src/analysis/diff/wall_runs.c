@@ -5,6 +5,16 @@
 #include "engine/native_libraries.h"
 #include "profile/slices.h"
 
+/*
+ * Which of several threads' equal sleeps lie on the path is chance. So they count in full if this part of
+ * them does, which is more than a timer's thread has when it is joined.
+ */
+#define MIN_SLEEP_ON_PATH 0.05
+
+struct sleep_time {
+	double all, on_path;
+};
+
 struct trimmer {
 	const struct wall_runs *runs;
 	struct wall_run *run;
@@ -12,6 +22,7 @@ struct trimmer {
 	struct wall_times times;
 	struct interner locking,
 		final; /* the stacks that wait for a held lock, and those in which a thread ended */
+	MAP(struct sleep_time) sleeps; /* by stack */
 	u32_vector numbers; /* by entry */
 };
 
@@ -20,6 +31,7 @@ static void trimmer_free(struct trimmer *trimmer)
 	wall_times_free(&trimmer->times);
 	interner_free(&trimmer->locking);
 	interner_free(&trimmer->final);
+	map_free(&trimmer->sleeps);
 	vector_free(&trimmer->numbers);
 }
 
@@ -61,6 +73,35 @@ static struct error *sort_stacks(struct trimmer *trimmer, const struct thread_li
 	return last ? add_stack(trimmer, &trimmer->final, life, last) : NULL;
 }
 
+static struct error *add_up_sleeps(struct trimmer *trimmer)
+{
+	const struct profile *profile = trimmer->profile;
+
+	for (size_t i = 0; i < profile->samples.count; i++) {
+		const struct profile_entry *entry = &profile->entries.items[profile->samples.items[i].entry];
+
+		if (time_part_of(profile, entry) != PART_SLEEPING)
+			continue;
+
+		struct sleep_time *time =
+			map_put_bytes(&trimmer->sleeps, entry->frames, entry->depth * sizeof(uint32_t));
+
+		TRY_ALLOC(time);
+		time->all += (double)profile->samples.items[i].period;
+		time->on_path += (double)trimmer->times.windows.items[i].on_path;
+		trimmer->run->path[PART_SLEEPING] += (double)trimmer->times.windows.items[i].on_path;
+	}
+	return NULL;
+}
+
+static bool is_sleep_on_path(const struct trimmer *trimmer, const struct profile_entry *entry)
+{
+	uint32_t id = interner_find(&trimmer->sleeps.keys, entry->frames, entry->depth * sizeof(uint32_t));
+	const struct sleep_time *time = id == NO_ID ? NULL : &trimmer->sleeps.values.items[id];
+
+	return time && time->on_path >= MIN_SLEEP_ON_PATH * time->all;
+}
+
 /* The runnable time after a wait has that wait's stack too. */
 static bool is_of_wait(struct wall_class class)
 {
@@ -74,11 +115,12 @@ static bool always_counts(const struct trimmer *trimmer, const struct profile_en
 
 	if (trimmer->runs->counts_idle ||
 	    !(trimmer->run->has_ended ? is_of_wait(class) : class.state == THREAD_BLOCKED) ||
-	    class.wait_kind == WAIT_DISK || class.wait_kind == WAIT_PAGE_FAULT ||
-	    has_stack(&trimmer->locking, entry))
+	    class.wait_kind == WAIT_GIL || class.wait_kind == WAIT_DISK ||
+	    class.wait_kind == WAIT_PAGE_FAULT || has_stack(&trimmer->locking, entry))
 		return true;
-	return trimmer->run->has_ended && !trimmer->run->has_wakers && class.origin != STACK_NONE &&
-	       !has_stack(&trimmer->final, entry);
+	return trimmer->run->has_ended && class.origin != STACK_NONE &&
+	       (is_sleep_on_path(trimmer, entry) ||
+		(!trimmer->run->has_wakers && !has_stack(&trimmer->final, entry)));
 }
 
 static bool is_system_frame(const struct frame *frame)
@@ -96,6 +138,17 @@ static void name_caller(const struct profile *profile, struct profile_entry *ent
 		return;
 	while (level < entry->depth && is_system_frame(profile_frame(profile, entry->frames[level])))
 		level++;
+	/* A stripped library has names at its entrances. */
+	for (uint32_t above = level; above < entry->depth; above++) {
+		const struct frame *frame = profile_frame(profile, entry->frames[above]);
+
+		if (frame->key.object != profile_frame(profile, entry->frames[level])->key.object)
+			break;
+		if (frame->location.symbol) {
+			level = above;
+			break;
+		}
+	}
 	if (level < entry->depth) {
 		entry->frames += level;
 		entry->depth -= level;
@@ -117,8 +170,6 @@ static void drop_idle_time(struct trimmer *trimmer)
 					: sample.period - (trimmer->run->has_ended ? on_path : 0);
 		struct weight dropped = { idle && idle == sample.period, idle };
 
-		if (time_part_of(profile, entry) == PART_SLEEPING)
-			trimmer->run->path[PART_SLEEPING] += (double)on_path;
 		trimmer->run->idle += (double)idle;
 		entry->weight = weight_less(entry->weight, dropped);
 		profile->totals.items[entry->context->event] =
@@ -182,6 +233,7 @@ struct error *wall_runs_collect(void *context, struct engine *engine, const stru
 	trimmer.run->has_wakers = times->states->has_wakers;
 	vector_for_each(life, &times->states->lives)
 		TRY(sort_stacks(&trimmer, life));
+	TRY(add_up_sleeps(&trimmer));
 	vector_for_each(entry, &profile->entries)
 		TRY_ALLOC(vector_push(&trimmer.numbers, always_counts(&trimmer, entry)));
 	drop_idle_time(&trimmer);

@@ -226,18 +226,20 @@ static struct error *choose_events(const struct settings *settings, struct sessi
 static void note_doubts(const struct comparison *comparison, struct notes *notes)
 {
 	const uint32_t *runs = comparison->options.runs;
+	const struct compared *elapsed = &comparison->elapsed;
 	bool has_flags = false, has_jit = false;
 
 	vector_for_each(function, &comparison->functions) {
 		has_flags |= verdict_is_flagged(function->verdict);
 		has_jit |= function->kind == CODE_JIT;
 	}
-	if (comparison->options.wall_runs &&
-	    elapsed_load(comparison) > fmax(fabs(comparison->elapsed.change) / 2,
-					    comparison->options.threshold * comparison->elapsed.before))
-		notes_add(notes,
-			  "the time spent waiting for a CPU has changed, which one run of each cannot tell "
-			  "from the machine's load; see --runs, or --absolute if the machine was idle");
+	if (comparison->options.wall_runs && !comparison->has_fixed_length &&
+	    !verdict_is_flagged(elapsed->verdict) &&
+	    fmin(elapsed_load(comparison), fabs(elapsed->change)) >
+		    comparison->options.threshold * elapsed->before)
+		notes_add(notes, "the threads waited long for a CPU, so one run of each cannot tell the "
+				 "change in elapsed time from the machine's load; see --runs, or --absolute "
+				 "if the machine was idle");
 	if (comparison->lacks_reference)
 		notes_add(notes,
 			  "one %s has nearly all the samples, so its change cannot be "

@@ -48,7 +48,7 @@ MUST_USE struct error *html_numbers(const struct export_input *input, const stru
  *
  *	segments   a bit for each of the `times` of a struct segment that is not 0, and then those
  *	waits      the time since the last, its length, node, stack_origin, kind, object, the waker's track,
- *	           and 1 if that thread's exit ended it, or else 0; -1 for what it lacks
+ *	           and its part: 0 woke it, 1 exited, 2 held the GIL; -1 for what it lacks
  */
 MUST_USE struct error *html_states(const struct wall_times *wall, const struct time_series *times,
 				   const uint32_t *places, struct buffer *out);

@@ -90,9 +90,10 @@ static void put_waker(struct writer *writer, const struct thread_life *life, con
 	const struct wakers *wakers = writer->wall->wakers;
 	const struct thread_life *waker =
 		wait->end <= writer->wall->end ? wakers_waker(wakers, life, wait) : NULL;
+	const struct wait_cause *cause = wakers_cause(wakers, life, wait);
 
 	json_signed(&writer->json, NULL, waker ? track_of(writer, waker) : -1);
-	json_signed(&writer->json, NULL, waker ? (int64_t)wakers_cause(wakers, life, wait)->is_exit : -1);
+	json_signed(&writer->json, NULL, waker ? cause->is_exit | cause->is_for_gil << 1 : -1);
 }
 
 static struct error *put_waits(struct writer *writer, const struct thread_life *life, uint64_t from,

@@ -41,7 +41,7 @@ function readWaits({ track, start: time, waits: numbers }, { kinds, objects }) {
     const [gap, length, node, origin, kind, object, waker, cause] = numbers.slice(at, at + WAIT_NUMBERS);
     threadStates.waits[track].push({
       track, start: time += gap, end: time += length, node, origin: ["own", "borrowed", "none"][origin],
-      kind: kinds[kind], object: objects[object] || "", waker, cause: ["wake-up", "exit"][cause] || "",
+      kind: kinds[kind], object: objects[object] || "", waker, cause: ["wake-up", "exit", "GIL"][cause] || "",
     });
   }
 }

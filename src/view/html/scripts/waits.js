@@ -12,7 +12,7 @@ import { chooseWait } from "./timeline.js";
 
 const MAX_WAIT_ROWS = 300;
 const MAX_ALIKE = 3;
-const MAX_FRAMES = 10;
+const MAX_FRAMES = 8;
 const FRAME_CHARACTERS = 46;
 const SYSTEM_OBJECT = /^(\[kernel|ld-|lib(c|pthread|stdc\+\+|c\+\+)[.-])/;
 
@@ -26,12 +26,14 @@ function stackOf(node) {
 }
 
 /**
- * All waits end in the same few functions of the C library, so its caller says more.
+ * All waits end in the same few functions of the C library or a runtime, so a caller with a name says more.
  * @param {Wait} wait
  */
 function waitingFunction({ node }) {
-  const stack = stackOf(node);
-  return stack.find(fn => !SYSTEM_OBJECT.test(profile.functions[fn].object)) ?? stack[0];
+  const stack = stackOf(node), { functions } = profile;
+  const callers = stack.filter(fn => !SYSTEM_OBJECT.test(functions[fn].object));
+  return callers.find(fn => functions[fn].place) ??
+    callers.find(fn => !functions[fn].symbol.startsWith(`${functions[fn].object}+`)) ?? callers[0] ?? stack[0];
 }
 
 // Unless threads are chosen, only a few with each stack are listed, or a pool of idle threads would fill the table.
@@ -47,8 +49,8 @@ const listedWaits = remembered(() => [state.event, state.range, state.tracks], (
 });
 
 /** @param {Wait} wait */
-function startText({ start, end }) {
-  return start > 0 ? duration(start, Math.min(start, end - start) / 10) : "0";
+function startText({ start }) {
+  return start > 0 ? duration(start, Math.min(start, profile.facts.duration / 1000)) : "0";
 }
 
 /** @param {Wait} wait @param {number} longest */
@@ -78,7 +80,7 @@ const waitTable = remembered(() => [listedWaits(), state.inlined], () => {
   const head = make("thead", "",
     make("tr", "", ...titles.map((title, at) => make("th", at < 2 ? "number" : "", title))));
   const cut = waits.length === total ? "" :
-    `These are the longest ${count(waits.length)} of ${counted(total, "wait")}` +
+    `Of ${counted(total, "wait")}, ${count(waits.length)} are listed: the longest` +
     (state.tracks.length ? ". " : `, and at most ${MAX_ALIKE} with one stack. Choose a thread to see more. `);
   fill(byId("waits"), [make("table", "", head, body), total ? null : make("p", "empty", "No wait here"),
     make("p", "lead faint", cut, droppedText())]);
@@ -119,6 +121,7 @@ function frameList(title, hint, node) {
 /** @param {Wait} wait */
 function wakerText({ waker, cause }) {
   const name = waker === NONE ? "a thread that is not in this page" : threadName(waker);
+  if (cause === "GIL") return `Timed out while ${name} held the GIL`;
   if (cause) return cause === "exit" ? `Ended by the exit of ${name}` : `Woken by ${name}`;
   return threadStates.hasWakers ? "No recorded thread woke it" :
     "To see who woke it, record as root or with CAP_PERFMON";
