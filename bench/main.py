@@ -26,6 +26,7 @@ import runtimes
 import scaling
 import values
 import waiting
+import window
 from measure import Settings
 from table import Row, heading_lines, row_line
 from workspace import SONDE, Unavailable, progress, run_cacheless
@@ -37,7 +38,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
                  addresses.memory, values.values_slowdown, values.values_available,
-                 runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall)}
+                 runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall, window.window, window.window_memory)}
 
 
 def parse_arguments() -> tuple[list[str], Settings]:

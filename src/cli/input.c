@@ -38,6 +38,7 @@ const struct option_spec input_options[] = {
 	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command or -p: the event to sample." },
 	{ 0, "wall", OPTION_FLAG, AT(wall), NULL,
 	  "With a command or -p: measure elapsed time, with all waiting, and not CPU time." },
+	{ 0, "window", OPTION_TEXT, AT(window), "TIME", "With a command or -p: keep only the last TIME." },
 	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command or -p: samples a second." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'",
 	  "With a command or -p: any options of `sonde record`." },
@@ -266,6 +267,10 @@ static struct error *check(const struct input_settings *settings, bool records)
 						 "%s is about the calls of a function, but none is named",
 						 settings->slower ? "--slower" : "--every-call"),
 				       "add --within NAME");
+	if (!records && settings->window)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--window says how to record, but there is no command"),
+			"add `-- COMMAND` or -p PID; --time chooses a part of a recording");
 	TRY(check_symfs(settings->symfs));
 	TRY(check_path("--vmlinux", settings->vmlinux));
 	return check_path("--kallsyms", settings->kallsyms);
@@ -339,6 +344,8 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	request->duration = settings->duration;
 	request->event = settings->event;
 	request->wall = settings->wall || settings->critical_path;
+	request->wall = settings->wall;
+	request->window = settings->window;
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;
 	request->call_graph = request->call_graph ? request->call_graph : "auto";

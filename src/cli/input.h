@@ -17,7 +17,7 @@ struct input_settings {
 	const char *critical_path, *within, *slower;
 	bool every_call;
 	text_list attach; /* every -p */
-	const char *duration, *event, *frequency, *record_flags, *jit;
+	const char *duration, *event, *frequency, *record_flags, *jit, *window;
 
 	text_list comms, objects, symbols, pids, tids, cpus, conditions;
 	const char *time, *time_quantum, *frames;

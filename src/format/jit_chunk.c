@@ -37,7 +37,7 @@ struct jit_source_chunk jit_chunk_read_source(struct cursor *payload)
 
 	source.kind = cursor_u32(payload);
 	source.pid = (int32_t)cursor_u32(payload);
-	source.reserved = cursor_u32(payload);
+	source.left_out = cursor_u32(payload);
 	source.born = cursor_u64(payload);
 	source.since = cursor_u64(payload);
 	source.device = cursor_u64(payload);

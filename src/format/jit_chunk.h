@@ -39,7 +39,7 @@ struct jit_source_chunk {
 	uint32_t number; /* from 0 up, in the order of these chunks */
 	uint32_t kind;
 	int32_t pid;
-	uint32_t reserved;
+	uint32_t left_out; /* bytes of a dump that the pieces lack: records of code that was long replaced */
 	uint64_t born; /* the process did not exist before this; may be 0 */
 	uint64_t since; /* when it mapped the dump; for a map, when it got memory for generated code */
 	uint64_t device, inode; /* as stat() gave them */

@@ -31,7 +31,8 @@ enum {
 	WAIT_CHILD,
 	WAIT_NOTIFIER,
 	WAIT_RING_ALARM,
-	WAIT_FIRST_RING
+	WAIT_FIRST_WAKE,
+	WAIT_FIRST_RING = WAIT_FIRST_WAKE + WAKE_FD_COUNT
 };
 
 struct drain {
@@ -228,6 +229,9 @@ static struct error *run(struct drain *drain, struct target *target)
 	for (;;) {
 		update_notifier(drain);
 		drain->waits[WAIT_RING_ALARM] = (struct pollfd){ drain->context->ring_alarm_fd, POLLIN };
+		for (size_t i = 0; i < WAKE_FD_COUNT; i++)
+			drain->waits[WAIT_FIRST_WAKE + i] =
+				(struct pollfd){ drain->context->wake_fds[i], POLLIN };
 
 		struct timespec wait = next_wait(drain, target);
 

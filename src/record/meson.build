@@ -1,6 +1,7 @@
 tool_dependencies += cc.find_library('m')
 tool_sources += files(
   'backup.c',
+  'control.c',
   'copy_limit.c',
   'drain.c',
   'fd_passing.c',
@@ -49,6 +50,7 @@ tool_sources += files(
   'events/terms.c',
   'events/word.c',
   'jit/backfill.c',
+  'jit/digest.c',
   'jit/file.c',
   'jit/follower.c',
   'jit/poller.c',
@@ -87,6 +89,7 @@ tool_sources += files(
   'processes/stage.c',
   'stages/chain.c',
   'stages/command_lines.c',
+  'stages/control.c',
   'stages/cpu_audit.c',
   'stages/dedup.c',
   'stages/gaps.c',
@@ -139,4 +142,12 @@ tool_sources += files(
   'waits/wait_file.c',
   'waits/wall_events.c',
   'waits/wall_stage.c',
+  'window/clip.c',
+  'window/excerpt.c',
+  'window/growth.c',
+  'window/history.c',
+  'window/requests.c',
+  'window/restate.c',
+  'window/snapshot.c',
+  'window/store_stage.c',
 )

@@ -20,6 +20,23 @@ static bool spares_command(struct stage_context *context, const struct error *er
 	       !context->plan->live && context->target.pid && !target_has_ended(&context->target);
 }
 
+/* Only now does the file displace an earlier one, and only if something could be written. */
+static struct error *finish_window(struct recorder *recorder)
+{
+	struct error *error = window_finish(recorder->context.window);
+
+	if (!recorder->context.outcome->size) {
+		recorder->context.outcome->totals.samples = 0;
+		return error;
+	}
+
+	struct error *unnamed = output_link(&recorder->output);
+
+	if (!unnamed)
+		recorder_name_output(recorder);
+	return first_error(error, unnamed);
+}
+
 static struct error *record(struct recorder *recorder, struct record_outcome *outcome)
 {
 	struct stage_context *context = &recorder->context;
@@ -35,7 +52,8 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	if (!outcome->command_runs_on)
 		end_target(recorder);
 	error = chain_call_all(&recorder->head, STAGE_OP(finish), error);
-	error = first_error(error, recorder_finish_file(recorder));
+	error = first_error(error,
+			    context->window ? finish_window(recorder) : recorder_finish_file(recorder));
 	recorder->output.is_kept |= outcome->totals.samples > 0;
 
 	struct error *lost = output_restore(&recorder->output, context->notes);
@@ -45,7 +63,6 @@ static struct error *record(struct recorder *recorder, struct record_outcome *ou
 	if (!error && renames_files(context->plan))
 		error = rotation_retire(&recorder->rotation, &recorder->output);
 	outcome->path = recorder->output.path;
-	outcome->size = recorder->writer.written;
 	return error;
 }
 
@@ -59,11 +76,11 @@ struct error *recorder_run(struct recorder *recorder, struct record_outcome *out
 					    .unwinds = counters_unwound(&context->counters),
 					    .warnings = &context->warnings };
 	context->outcome = outcome;
+	recorder->has_raised_priority = priority_raise();
 
-	bool is_raised = priority_raise();
 	struct error *error = record(recorder, outcome);
 
-	if (is_raised)
+	if (recorder->has_raised_priority)
 		priority_restore();
 	counters_close(&context->counters);
 	if (!outcome->command_runs_on)

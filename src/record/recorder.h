@@ -14,6 +14,7 @@
 #include "record/drain.h"
 #include "record/rotation.h"
 #include "record/target/target.h"
+#include "record/window/window.h"
 
 struct record_plan {
 	char *const *command; /* may be NULL if there is a scope */
@@ -29,6 +30,9 @@ struct record_plan {
 	const char *default_cgroup; /* of the default event, or NULL */
 	struct sampling sampling;
 	struct rotation_plan rotation;
+	struct window_plan window;
+	const char *control; /* the value of --control, or NULL */
+	void (*announce_refusal)(const char *command, const char *reason); /* of --control; may be NULL */
 	uint64_t max_size; /* of a file, which ends the recording; or 0 */
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;

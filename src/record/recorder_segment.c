@@ -67,6 +67,8 @@ struct error *recorder_start_segment(struct recorder *recorder, struct stage *fr
 		encode_chunk(opening, CHUNK_COPY_LIMIT, COPY_LIMIT_VERSION, &recorder->copy_limit,
 			     sizeof(recorder->copy_limit));
 	TRY_ALLOC(!opening->failed);
+	if (context->window)
+		return window_start_segment(context->window, opening);
 	return writer_append(&recorder->writer, opening->bytes, opening->size);
 }
 
@@ -82,7 +84,11 @@ struct error *recorder_finish_file(struct recorder *recorder)
 	/* The stream has the same ids, so the table can be left out. */
 	if (table.failed)
 		buffer_free(&table);
-	return writer_finish(&recorder->writer, &trailer);
+
+	struct error *error = writer_finish(&recorder->writer, &trailer);
+
+	context->outcome->size = recorder->writer.written;
+	return error;
 }
 
 void recorder_free_segment(struct recorder *recorder)
@@ -139,11 +145,16 @@ struct error *recorder_next_segment(struct recorder *recorder, struct stage *fro
 
 	context->stopped = clock_now(context->sampling.clock);
 	TRY(chain_call_all(from, STAGE_OP(finish), NULL));
-	TRY(context->plan->live ? switch_pipe(recorder, from) : switch_file(recorder, from));
+	if (context->window)
+		TRY(chain_call(from, STAGE_OP(conclude)));
+	else
+		TRY(context->plan->live ? switch_pipe(recorder, from) : switch_file(recorder, from));
 	TRY(chain_call(&recorder->head, STAGE_OP(restart)));
 	recorder_free_segment(recorder);
 	malloc_trim(0);
 	TRY(recorder_start_segment(recorder, from));
+	if (context->window)
+		return NULL;
 	TRY(writer_commit(&recorder->writer));
 	TRY(output_link(&recorder->output));
 	recorder_name_output(recorder);

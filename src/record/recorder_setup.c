@@ -73,12 +73,16 @@ static struct error *set_up(struct recorder *recorder)
 	choose_sampling(context);
 	/* A FIFO blocks here until it has a reader, so Ctrl-C must still work. */
 	TRY(recorder_open_output(plan, &recorder->output));
+	if (plan->window.memory && !output_can_be_renamed(&recorder->output))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "windows are written to files beside the output"),
+			"name a file with -o");
 	if (renames_files(plan) && !output_can_be_renamed(&recorder->output))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "only a file can be switched or stamped with the time"),
 			"name one with -o");
 	TRY(signals_catch(&recorder->signals));
-	rotation_start(&recorder->rotation, &plan->rotation);
+	rotation_start(&recorder->rotation, &plan->rotation, plan->window.memory);
 	TRY(chain_call(&recorder->head, STAGE_OP(prepare)));
 	TRY(target_prepare(&context->target, plan->command, &plan->scope,
 			   plan->stdout_to_stderr || output_is_stdout(&recorder->output),
@@ -100,6 +104,8 @@ struct error *recorder_create(const struct record_plan *plan, struct notes *note
 	(*recorder)->context.plan = plan;
 	(*recorder)->context.notes = notes;
 	(*recorder)->context.ring_alarm_fd = -1;
+	for (size_t i = 0; i < WAKE_FD_COUNT; i++)
+		(*recorder)->context.wake_fds[i] = -1;
 	(*recorder)->head.context = &(*recorder)->context;
 
 	struct error *error = set_up(*recorder);
@@ -127,7 +133,9 @@ static struct error *start_counters(struct stage_context *context)
 		TRY(synthesize_scope(&context->synthesizer, context->notes));
 	counters_start(&context->counters, plan->sampling.delay);
 	if (plan->duration)
-		context->target.deadline = clock_now(CLOCK_MONOTONIC) + plan->sampling.delay + plan->duration;
+		context->target.deadline =
+			clock_now(CLOCK_MONOTONIC) + plan->duration +
+			(plan->sampling.delay == DELAY_UNTIL_ENABLED ? 0 : plan->sampling.delay);
 	return has_tracker ? NULL : synthesize_scope(&context->synthesizer, context->notes);
 }
 
@@ -136,9 +144,9 @@ struct error *recorder_start(struct recorder *recorder)
 	struct stage_context *context = &recorder->context;
 
 	/* A full disk is found before the command runs; a pipe gets nothing unless the command does run. */
-	if (!recorder->output.is_pipe)
+	if (!recorder->output.is_pipe && !context->window)
 		TRY(writer_commit(&recorder->writer));
-	TRY(output_link(&recorder->output));
+	TRY(context->window ? NULL : output_link(&recorder->output));
 	TRY(start_counters(context));
 	TRY(chain_call(&recorder->head, STAGE_OP(arm)));
 	context->started = clock_now(context->sampling.clock);
@@ -147,7 +155,8 @@ struct error *recorder_start(struct recorder *recorder)
 	    !context->sampling.delay)
 		context->target.deadline = clock_now(CLOCK_MONOTONIC) + context->plan->duration;
 	TRY(target_start(&context->target));
-	recorder_name_output(recorder);
+	if (!context->window)
+		recorder_name_output(recorder);
 	return NULL;
 }
 

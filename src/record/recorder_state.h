@@ -20,7 +20,7 @@ struct recorder {
 	struct rotation rotation;
 	_Atomic uint64_t file_size; /* as of the last round, which another thread may have written */
 	uint64_t announced_size;
-	bool has_stopped;
+	bool has_raised_priority, has_stopped;
 	struct stop_request stop;
 };
 

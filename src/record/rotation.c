@@ -20,16 +20,15 @@ static bool take_signal(const struct rotation *rotation)
 {
 	sigset_t set = switch_signal();
 
-	return rotation->plan && rotation->plan->on_signal &&
-	       sigtimedwait(&set, NULL, &(struct timespec){ 0 }) > 0;
+	return rotation->takes_signal && sigtimedwait(&set, NULL, &(struct timespec){ 0 }) > 0;
 }
 
-void rotation_start(struct rotation *rotation, const struct rotation_plan *plan)
+void rotation_start(struct rotation *rotation, const struct rotation_plan *plan, bool has_window)
 {
 	sigset_t set = switch_signal();
 
-	*rotation = (struct rotation){ .plan = plan };
-	if (plan->on_signal)
+	*rotation = (struct rotation){ plan, plan->on_signal || has_window };
+	if (rotation->takes_signal)
 		pthread_sigmask(SIG_BLOCK, &set, NULL);
 }
 

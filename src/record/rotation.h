@@ -15,6 +15,7 @@ struct rotation_plan {
 /* The struct starts out zeroed. */
 struct rotation {
 	const struct rotation_plan *plan;
+	bool takes_signal;
 	uint64_t next_time; /* on CLOCK_MONOTONIC */
 	uint64_t last_stamp;
 	VECTOR(char *) paths; /* of the finished files that are left, oldest first */
@@ -25,8 +26,8 @@ static inline bool rotation_switches(const struct rotation_plan *plan)
 	return plan->on_signal || plan->size || plan->period;
 }
 
-/* Comes after signals_catch(), and before any other thread starts. */
-void rotation_start(struct rotation *rotation, const struct rotation_plan *plan);
+/* Comes after signals_catch(), and before any other thread starts. A window always takes the signal. */
+void rotation_start(struct rotation *rotation, const struct rotation_plan *plan, bool has_window);
 
 bool rotation_is_due(struct rotation *rotation, uint64_t file_size);
 

@@ -347,6 +347,11 @@ bool timeline_was_followed(const struct timeline *timeline)
 	return timeline->jit_sources.stored.is_promised;
 }
 
+void timeline_keep_code_in_memory(struct timeline *timeline)
+{
+	timeline->jit_sources.store.stays_in_memory = true;
+}
+
 void timeline_read_dumps_ahead(struct timeline *timeline)
 {
 	timeline->jit_sources.reads_ahead = true;

@@ -47,6 +47,9 @@ bool timeline_was_followed(const struct timeline *timeline);
 /* For the recorder, whose samples cannot wait until a new dump's first chunks have come. */
 void timeline_read_dumps_ahead(struct timeline *timeline);
 
+/* Makes no temporary file for JIT code. */
+void timeline_keep_code_in_memory(struct timeline *timeline);
+
 /* Uses any user's dumps and maps for the processes whose user the recording does not name. */
 void timeline_trust_any_owner(struct timeline *timeline);
 

@@ -130,6 +130,30 @@ static void announce_file(const char *path)
 	console_say("finished %s", path);
 }
 
+static void announce_failed_window(const struct window_report *report)
+{
+	const struct error *error = report->error;
+
+	if (error)
+		console_say("a window was not written, and the recording goes on: %s%s%s", error->message,
+			    error->cure ? "; " : "", error->cure ?: "");
+}
+
+static void announce_window(const struct window_report *report)
+{
+	announce_failed_window(report);
+	if (report->error)
+		return;
+	console_warn(report->notes);
+	record_summarize(&(struct record_outcome){ .totals.samples = report->samples, .size = report->size },
+			 report->path, "");
+}
+
+static void announce_refusal(const char *command, const char *reason)
+{
+	console_say("ignored '%s' from --control: %s", command, reason);
+}
+
 static void announce_growth(uint64_t size, bool for_analysis)
 {
 	console_say("the recording has grown to %" PRIu64 " MB; Ctrl-C ends it, and %s sets a limit",
@@ -183,6 +207,8 @@ static struct error *session_record(struct session *session, const struct record
 	TRY(record_settings_plan(settings, &session->plan, &session->notes));
 	session->plan.rotation.announce = session->quiet ? NULL : announce_file;
 	session->plan.announce_growth = session->quiet ? NULL : announce_growth;
+	session->plan.window.announce = session->quiet ? announce_failed_window : announce_window;
+	session->plan.announce_refusal = announce_refusal;
 	TRY(check_output(session));
 	TRY(read_command_line(session));
 	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
@@ -237,7 +263,8 @@ const struct command record_command = {
 	.examples = "  sonde record -g ./app\n"
 		    "  sonde record -g -F 999 -o app.data -- ./app --flag\n"
 		    "  sonde record -e page-faults:u -c 1 -- make\n"
-		    "  sonde record -g -p 1234 --duration 10\n",
+		    "  sonde record -g -p 1234 --duration 10\n"
+		    "  sonde record -g -F 99 --window 30s -p 1234\n",
 	.groups = record_option_groups,
 	.perf_only = record_perf_only,
 	.words_start_command = true,
@@ -256,6 +283,7 @@ static struct error *settings_from_request(const struct record_request *request,
 	settings->jit = request->jit;
 	settings->sampling.wall = request->wall;
 	settings->sampling.switch_events = request->switches;
+	settings->window = request->window;
 	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
 	settings->compression = request->breakpoints && request->breakpoints->every_call ? "1" : NULL;
 	settings->scope.pids = request->pids;

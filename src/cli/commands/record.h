@@ -14,6 +14,7 @@ struct record_request {
 	const char *call_graph; /* the default if `flags` name none, such as "fp" */
 	bool wall; /* --wall */
 	bool switches; /* --switch-events */
+	const char *window; /* --window, or NULL */
 	bool without_stacks; /* unless `flags` ask for them */
 	const char *result_path; /* where the command is going to write its result, or NULL */
 	bool stdout_to_stderr;

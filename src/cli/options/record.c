@@ -13,6 +13,10 @@
 
 #define AT(member) offsetof(struct record_settings, member)
 
+enum {
+	MIN_OVERWRITE_MEMORY = 16 << 20
+};
+
 static const struct option_spec event_options[] = {
 	{ 'e', "event", OPTION_LIST, AT(events), "EVENT,...",
 	  "What to sample; `sonde list` shows the events. Default: cycles, else cpu-clock." },
@@ -109,6 +113,20 @@ static const struct option_spec output_options[] = {
 	{ 0 },
 };
 
+static const struct option_spec window_options[] = {
+	{ 0, "window", OPTION_TEXT, AT(window), "TIME",
+	  "Keep only the last TIME, in memory. Write it to FILE.TIMESTAMP at each SIGUSR2, and to FILE at "
+	  "the end." },
+	{ 0, "window-memory", OPTION_TEXT, AT(window_memory), "SIZE",
+	  "The most that the window may hold. Default: 256M." },
+	{ 0, "overwrite", OPTION_FLAG, AT(overwrites), NULL,
+	  "Without --window: a window of as much as ring buffers of -m would hold, and at least 16M." },
+	{ 0, "control", OPTION_TEXT, AT(control), "fifo:PATH[,ACK]",
+	  "Take the commands enable, disable, snapshot, stop and ping from a FIFO, or with fd:N[,ACK] from a "
+	  "descriptor. With -D -1, sampling waits for enable." },
+	{ 0 },
+};
+
 static const struct option_spec implied_options[] = {
 	{ 'T', "timestamp", OPTION_IGNORED, 0, NULL, "Record each sample's time." },
 	{ 'P', "period", OPTION_IGNORED, 0, NULL, "Record each sample's period." },
@@ -116,6 +134,7 @@ static const struct option_spec implied_options[] = {
 	{ 0, "timestamp-boundary", OPTION_IGNORED, 0, NULL, "Note the times of the first and last sample." },
 	{ 0, "buildid-all", OPTION_IGNORED, 0, NULL, "Note the build-ids of binaries without samples too." },
 	{ 0, "no-bpf-event", OPTION_IGNORED, 0, NULL, "Record no BPF program details." },
+	{ 0, "tail-synthesize", OPTION_IGNORED, 0, NULL, "Describe the processes in each window." },
 	{ 'f', "force", OPTION_IGNORED, 0, NULL, "Replace the output without asking." },
 	{ 0 },
 };
@@ -126,16 +145,17 @@ const struct option_group record_option_groups[] = {
 	{ "Stacks", stack_options },
 	{ "In each sample", field_options },
 	{ "Output", output_options },
+	{ "Flight recorder", window_options },
 	{ "Always so, and accepted as in perf", implied_options },
 	{ 0 },
 };
 
 const char record_perf_only[] =
 	"-n --no-samples -r --realtime -S --snapshot -s --stat --affinity --aio --all-cgroups "
-	"--aux-sample --buildid-mmap --clang-opt --clang-path --control --debuginfod --dry-run "
+	"--aux-sample --buildid-mmap --clang-opt --clang-path --debuginfod --dry-run "
 	"--exclude-perf --group --kcore --mmap-flush --namespaces --no-buffering --num-thread-synthesize "
-	"--overwrite --per-thread --proc-map-timeout --running-time --switch-output-event "
-	"--synth --tail-synthesize --threads --vmlinux";
+	"--per-thread --proc-map-timeout --running-time --switch-output-event "
+	"--synth --threads --vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
 				    struct notes *notes)
@@ -240,11 +260,44 @@ static struct error *plan_files(const struct record_settings *settings, struct r
 	if (settings->max_size && !parse_size(settings->max_size, &plan->max_size))
 		return error_with_cure(error_new(ERROR_USAGE, "bad size '%s'", settings->max_size),
 				       "give a number with B, K, M or G");
-	if (settings->max_files.given && !settings->switch_output)
+	if (settings->max_files.given && !settings->switch_output && !settings->window &&
+	    !settings->overwrites)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--switch-max-files counts the files of --switch-output"),
 			"add --switch-output=100M");
 	return settings->switch_output ? plan_switch(settings->switch_output, &plan->rotation) : NULL;
+}
+
+static struct error *plan_window_memory(const struct record_settings *settings, struct record_plan *plan)
+{
+	uint64_t *memory = &plan->window.memory,
+		 rings = plan->sampling.ring_size * sysconf(_SC_NPROCESSORS_ONLN);
+
+	*memory = settings->window ? WINDOW_DEFAULT_MEMORY : max_u64(rings, MIN_OVERWRITE_MEMORY);
+	if (settings->window_memory &&
+	    (!parse_size(settings->window_memory, memory) || *memory < WINDOW_MIN_MEMORY))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "bad size '%s' for --window-memory", settings->window_memory),
+			"give a number with M or G, of at least 1M");
+	return NULL;
+}
+
+static struct error *plan_window(const struct record_settings *settings, struct record_plan *plan)
+{
+	if (!settings->window && !settings->overwrites)
+		return settings->window_memory
+			       ? error_with_cure(error_new(ERROR_USAGE, "--window-memory limits a window"),
+						 "add --window 30s")
+			       : NULL;
+	if (plan->max_size || plan->rotation.size)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "no file grows under --window, so none reaches a size"),
+			"limit the window with --window-memory");
+	if (plan->live || plan->breakpoints)
+		return error_with_cure(error_new(ERROR_USAGE, "this command cannot record into a window"),
+				       "leave out --window and --overwrite");
+	TRY(settings->window ? duration_parse(settings->window, &plan->window.time) : NULL);
+	return plan_window_memory(settings, plan);
 }
 
 static struct error *plan_fields(const struct record_settings *settings, struct sampling *sampling)
@@ -274,7 +327,8 @@ static struct error *plan_target(const struct record_settings *settings, struct 
 				       "name the program to run, as in `sonde record -- ./app`, a process "
 				       "with -p, or the machine with -a");
 	plan->sampling.no_inherit |= settings->scope.tids && !settings->scope.pids && !settings->inherits;
-	TRY(scope_settings_times(&settings->scope, &plan->sampling.delay, &plan->duration));
+	TRY(scope_settings_times(&settings->scope, settings->control, &plan->sampling.delay,
+				 &plan->duration));
 	/* The recorder of `top` is a child of the process that draws. */
 	plan->scope.own_pid = plan->live ? getppid() : getpid();
 	return scope_settings_plan(&settings->scope, !plan->sampling.no_inherit, &plan->scope, notes);
@@ -286,6 +340,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	struct sampling *sampling = &plan->sampling;
 
 	plan->output = settings->output ? settings->output : "perf.data";
+	plan->control = settings->control;
 	plan->no_build_ids = settings->no_build_ids;
 	plan->no_command_lines = settings->no_command_lines;
 	plan->keeps_copies = !settings->no_cache;
@@ -308,6 +363,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	TRY(plan_events(settings, plan));
 	TRY(plan_compression(settings->compression, &plan->compression_level));
 	TRY(plan_files(settings, plan));
+	TRY(plan_window(settings, plan));
 	TRY(plan_fields(settings, sampling));
 	if (sampling->fields.physical_address && memory_fields_refusal(PERF_SAMPLE_PHYS_ADDR) == EACCES) {
 		sampling->fields.physical_address = false;

@@ -9,6 +9,8 @@
 struct record_settings {
 	text_list events, filters;
 	const char *compression, *switch_output, *max_size;
+	const char *window, *window_memory, *control;
+	bool overwrites;
 	struct option_number max_files;
 	bool stamps_names, verbose;
 	struct scope_settings scope;

@@ -1,5 +1,8 @@
 #include "cli/options/scope.h"
 
+#include "base/text.h"
+#include "record/events/sampling.h"
+
 #define AT(member) offsetof(struct scope_settings, member)
 #define MAX_TIME 1e18 /* nanoseconds */
 
@@ -12,7 +15,7 @@ const struct option_spec scope_options[] = {
 	{ 'C', "cpu", OPTION_TEXT, AT(cpus), "CPU,...", "All that runs on these CPUs, such as 0,2-3." },
 	{ 'G', "cgroup", OPTION_LIST, AT(cgroups), "NAME,...",
 	  "All that runs in a cgroup; several are assigned to the events in order." },
-	{ 'D', "delay", OPTION_NUMBER, AT(delay), "MS", "Start after this many milliseconds." },
+	{ 'D', "delay", OPTION_TEXT, AT(delay), "MS", "Start after this many milliseconds." },
 	{ 0, "duration", OPTION_TEXT, AT(duration), "TIME",
 	  "Stop after this many seconds, or a time in ms, m or h." },
 	{ 0 },
@@ -57,11 +60,20 @@ struct error *call_time_parse(const char *option, const char *text, uint64_t *na
 			       "give it a unit, as in 200us, 5ms or 1.5s");
 }
 
-struct error *scope_settings_times(const struct scope_settings *settings, uint64_t *delay, uint64_t *duration)
+struct error *scope_settings_times(const struct scope_settings *settings, bool has_control, uint64_t *delay,
+				   uint64_t *duration)
 {
-	if (settings->delay.value > (uint64_t)(MAX_TIME / 1e6))
+	bool awaits_enable = settings->delay && !strcmp(settings->delay, "-1");
+	uint64_t milliseconds = 0;
+
+	if (awaits_enable && !has_control)
+		return error_with_cure(error_new(ERROR_USAGE, "--delay -1 waits for a command to start"),
+				       "send that through --control of `sonde record`, or give milliseconds");
+	if (settings->delay && !awaits_enable && !text_to_u64(settings->delay, &milliseconds))
+		return error_new(ERROR_USAGE, "--delay takes a whole number, not '%s'", settings->delay);
+	if (milliseconds > (uint64_t)(MAX_TIME / 1e6))
 		return error_new(ERROR_USAGE, "--delay is too long; it takes milliseconds");
-	*delay = settings->delay.value * 1000000;
+	*delay = awaits_enable ? DELAY_UNTIL_ENABLED : milliseconds * 1000000;
 	*duration = 0;
 	return settings->duration ? duration_parse(settings->duration, duration) : NULL;
 }

@@ -6,10 +6,9 @@
 #include "record/target/scope.h"
 
 struct scope_settings {
-	const char *pids, *tids, *user, *cpus, *duration;
+	const char *pids, *tids, *user, *cpus, *delay, *duration;
 	text_list cgroups;
 	bool all_cpus;
-	struct option_number delay;
 };
 
 extern const struct option_spec scope_options[];
@@ -25,8 +24,8 @@ MUST_USE struct error *scope_settings_plan(const struct scope_settings *settings
 					   struct scope *scope, struct notes *notes);
 
 /* In nanoseconds; 0 where the option was not given. */
-MUST_USE struct error *scope_settings_times(const struct scope_settings *settings, uint64_t *delay,
-					    uint64_t *duration);
+MUST_USE struct error *scope_settings_times(const struct scope_settings *settings, bool has_control,
+					    uint64_t *delay, uint64_t *duration);
 
 /* "1.5" is seconds, and so is "1.5s"; also ms, m, h and d. */
 MUST_USE struct error *duration_parse(const char *text, uint64_t *nanoseconds);

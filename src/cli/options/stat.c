@@ -87,7 +87,7 @@ static struct error *plan_runs(const struct stat_settings *settings, struct coun
 {
 	const uint64_t longest = UINT32_MAX;
 
-	TRY(scope_settings_times(&settings->scope, &plan->sampling.delay, &plan->duration));
+	TRY(scope_settings_times(&settings->scope, false, &plan->sampling.delay, &plan->duration));
 	if ((settings->interval.given && (!settings->interval.value || settings->interval.value > longest)) ||
 	    settings->timeout.value > longest)
 		return error_new(ERROR_USAGE, "-I and --timeout take milliseconds, from 1 to %u", UINT32_MAX);

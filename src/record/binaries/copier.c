@@ -36,8 +36,8 @@ struct copier {
 	struct notes notes; /* like `limit`, the copying thread's */
 	MAP(struct copied_file *) files;
 	struct arena arena;
-	struct processes *processes;
-	bool has_thread;
+	struct processes *processes; /* NULL once it is detached */
+	bool defers, has_thread;
 	pthread_t thread;
 
 	pthread_mutex_t lock; /* for all below */
@@ -50,9 +50,21 @@ struct copier {
 	size_t failure_count;
 };
 
-struct error *copier_create(struct processes *processes, struct notes *notes, struct copier **result)
+static void keep_vdso(struct copier *copier)
 {
 	struct vdso_image vdso = elf_id_of_vdso();
+
+	if (vdso.id.size)
+		error_destroy(cache_store(
+			copier->cache,
+			&(struct cache_item){
+				{ IMAGE_VDSO, "[vdso]", vdso.id, .size = vdso.size }, "vdso", vdso.bytes },
+			&copier->limit));
+}
+
+struct error *copier_create(struct processes *processes, bool defers, struct notes *notes,
+			    struct copier **result)
+{
 	char *cache;
 	uint64_t limit;
 
@@ -77,12 +89,9 @@ struct error *copier_create(struct processes *processes, struct notes *notes, st
 	copier->limit = (struct cache_limit){ limit, clock_now(CLOCK_REALTIME_COARSE) };
 	pthread_mutex_init(&copier->lock, NULL);
 	pthread_cond_init(&copier->has_work, NULL);
-	if (vdso.id.size)
-		error_destroy(cache_store(
-			copier->cache,
-			&(struct cache_item){
-				{ IMAGE_VDSO, "[vdso]", vdso.id, .size = vdso.size }, "vdso", vdso.bytes },
-			&copier->limit));
+	copier->defers = defers;
+	if (!defers)
+		keep_vdso(copier);
 	*result = copier;
 	return NULL;
 }
@@ -198,7 +207,7 @@ static void want(struct copier *copier, struct copied_file *copied)
 	pthread_cond_signal(&copier->has_work);
 	pthread_mutex_unlock(&copier->lock);
 	/* Without a thread, the copies are made at the end. */
-	if (!copier->has_thread)
+	if (!copier->has_thread && !copier->defers)
 		copier->has_thread = !pthread_create(&copier->thread, NULL, copy_queued, copier);
 }
 
@@ -256,7 +265,7 @@ struct error *copier_note_mapping(struct copier *copier, const struct file_mappi
 	if (!*known) {
 		*known = arena_copy(&copier->arena, &(struct copied_file){ *mapping, *file, -1 },
 				    sizeof(**known));
-		TRY_ALLOC(*known);
+		TRY_ALLOC(*known && ((*known)->mapping.path = arena_string(&copier->arena, mapping->path)));
 		hold(copier, *known);
 	}
 	if (files->is_sampled)
@@ -284,10 +293,49 @@ static void note_failures(const struct copier *copier, struct notes *notes)
 		  error->cure ? "; " : "", error->cure ? error->cure : "");
 }
 
+void copier_detach(struct copier *copier)
+{
+	if (!copier || !copier->processes)
+		return;
+	vector_for_each(copied, &copier->files.values)
+		if (*copied && !(*copied)->is_wanted)
+			file_close(&(*copied)->fd);
+	task_data_clear(copier->processes, &files_type);
+	copier->processes = NULL;
+}
+
+void copier_close_files(struct copier *copier)
+{
+	for (struct copied_file *copied = copier ? copier->first : NULL; copied; copied = copied->next)
+		file_close(&copied->fd);
+}
+
+static void destroy(struct copier *copier)
+{
+	copier_detach(copier);
+	error_destroy(copier->failure);
+	notes_free(&copier->notes);
+	map_free(&copier->files);
+	arena_free(&copier->arena);
+	pthread_cond_destroy(&copier->has_work);
+	pthread_mutex_destroy(&copier->lock);
+	free(copier->cache);
+	free(copier);
+}
+
+void copier_discard(struct copier *copier)
+{
+	copier_close_files(copier);
+	if (copier)
+		destroy(copier);
+}
+
 void copier_finish(struct copier *copier, struct notes *notes)
 {
 	if (!copier)
 		return;
+	if (copier->defers)
+		keep_vdso(copier);
 	pthread_mutex_lock(&copier->lock);
 	copier->is_closing = true;
 	pthread_cond_signal(&copier->has_work);
@@ -300,16 +348,5 @@ void copier_finish(struct copier *copier, struct notes *notes)
 		notes_copy(notes, &copier->notes);
 	if (notes && copier->failure)
 		note_failures(copier, notes);
-	vector_for_each(copied, &copier->files.values)
-		if (*copied && !(*copied)->is_wanted)
-			file_close(&(*copied)->fd);
-	task_data_clear(copier->processes, &files_type);
-	error_destroy(copier->failure);
-	notes_free(&copier->notes);
-	map_free(&copier->files);
-	arena_free(&copier->arena);
-	pthread_cond_destroy(&copier->has_work);
-	pthread_mutex_destroy(&copier->lock);
-	free(copier->cache);
-	free(copier);
+	destroy(copier);
 }

@@ -61,7 +61,7 @@ static struct error *start(void *state)
 	struct stage_context *context = stage->base.context;
 
 	if (context->plan->keeps_copies)
-		TRY(copier_create(&context->processes, context->notes, &stage->copier));
+		TRY(copier_create(&context->processes, context->window, context->notes, &stage->copier));
 	return name_build(stage, "[vdso]", elf_id_of_vdso().id);
 }
 
@@ -286,6 +286,19 @@ static struct error *end_pass(void *state)
 	return NULL;
 }
 
+static struct error *finish(void *state)
+{
+	struct binaries_stage *stage = state;
+	struct window *window = stage->base.context->window;
+
+	if (window && stage->copier) {
+		copier_detach(stage->copier);
+		window_keep_copier(window, stage->copier);
+		stage->copier = NULL;
+	}
+	return NULL;
+}
+
 static struct error *conclude(void *state)
 {
 	struct binaries_stage *stage = state;
@@ -299,7 +312,10 @@ static void destroy(void *state)
 {
 	struct binaries_stage *stage = state;
 
-	copier_finish(stage->copier, NULL);
+	if (stage->base.context->window)
+		copier_discard(stage->copier);
+	else
+		copier_finish(stage->copier, NULL);
 	map_free(&stage->inodes);
 	map_free(&stage->searches);
 	vector_free(&stage->new_mappings);
@@ -312,6 +328,7 @@ const struct stage_ops binaries_stage = {
 	.observe_sample = observe_sample,
 	.observe = observe,
 	.end_pass = end_pass,
+	.finish = finish,
 	.conclude = conclude,
 	.restart = stage_reset,
 	.destroy = destroy,

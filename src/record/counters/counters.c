@@ -86,6 +86,14 @@ void counters_start_if_due(struct counters *counters)
 			tell(counters, counter, PERF_EVENT_IOC_ENABLE);
 }
 
+void counters_set_sampling(struct counters *counters, bool is_on)
+{
+	counters->start_time = is_on ? 0 : DELAY_UNTIL_ENABLED;
+	vector_for_each(counter, &counters->events)
+		if (!counter->is_tracker)
+			tell(counters, counter, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE);
+}
+
 void counters_stop(const struct counters *counters)
 {
 	vector_for_each(counter, &counters->events)

@@ -70,6 +70,9 @@ void counters_start_tracking(const struct counters *counters);
 void counters_start(struct counters *counters, uint64_t delay);
 void counters_start_if_due(struct counters *counters);
 
+/* Starts or pauses all events but the tracker. A pause counts as a start that is yet to come. */
+void counters_set_sampling(struct counters *counters, bool is_on);
+
 void counters_stop(const struct counters *counters);
 
 /* What the attr's read_format does not ask for is 0, and so is everything for an event in error. */

@@ -268,8 +268,9 @@ static bool needs_tracker(const struct counter_request *request)
 	const struct event_spec *first = request->events->items;
 
 	return !request->sampling->only_counts &&
-	       (request->sampling->delay || request->scope->kind == SCOPE_CPUS || first->is_hybrid ||
-		first->is_uncore || (request->sampling->wakes_readers && request->scope->cpus.count) ||
+	       (request->sampling->delay || request->sampling->can_pause ||
+		request->scope->kind == SCOPE_CPUS || first->is_hybrid || first->is_uncore ||
+		(request->sampling->wakes_readers && request->scope->cpus.count) ||
 		((first->no_inherit || first->reads_values) && !request->sampling->no_inherit));
 }
 

@@ -24,6 +24,8 @@ enum default_event {
 	DEFAULT_DUMMY
 };
 
+#define DELAY_UNTIL_ENABLED (UINT64_C(1) << 62)
+
 struct sampling {
 	enum default_event default_event;
 	bool only_counts; /* for `stat`: there are no samples and no ring buffers */
@@ -38,7 +40,8 @@ struct sampling {
 	uint64_t ring_size; /* bytes for each CPU, a power of two; 0 chooses by the rate */
 	bool spares_locked_memory; /* where that is scarce, the ring buffers leave half for others */
 	struct sample_fields fields;
-	uint64_t delay; /* nanoseconds until the events start */
+	uint64_t delay; /* nanoseconds until the events start, or DELAY_UNTIL_ENABLED */
+	bool can_pause; /* by --control, so tasks and mappings need an event of their own */
 	bool no_inherit;
 	bool user_only, kernel_only;
 	bool user_stacks_only, kernel_stacks_only;

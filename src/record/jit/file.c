@@ -149,6 +149,59 @@ static struct error *read_map(struct file_poll *pass)
 	return NULL;
 }
 
+static struct error *take_record(const struct file_poll *pass, uint64_t offset, size_t size)
+{
+	struct jit_file *file = pass->file;
+
+	for (size_t done = 0, got; done < size; done += PIECE_SIZE) {
+		size_t part = min_u64(size - done, PIECE_SIZE);
+		char *destination = buffer_reserve(&file->pending, part);
+
+		TRY_ALLOC(destination);
+		TRY(file_read_at(file->fd, file->path, destination, part, offset + done, &got));
+		if (offset && !done) {
+			file->backfill.next_record = offset;
+			dump_backfill_fill(&file->backfill, file->fd, offset, destination, got);
+		}
+		file->pending.size += got;
+		TRY(file->pending.size >= PIECE_SIZE ? flush(file, pass->queue) : NULL);
+	}
+	return NULL;
+}
+
+/* Stores only what still counts of the file so far, and goes on from its end. */
+static struct error *start_with_digest(struct file_poll *pass)
+{
+	struct jit_file *file = pass->file;
+	const struct jit_digest *digest;
+	uint64_t kept = JITDUMP_HEADER_SIZE;
+
+	TRY(jit_digests_update(pass->queue->digests, &file->source, file->fd, file->path, pass->size,
+			       &digest));
+	if (!digest || digest->offset >= MAX_FILE_SIZE)
+		return NULL;
+	if (digest->is_cut)
+		notes_add(
+			&pass->queue->notes,
+			"%s has more code than a window may hold, so that of middle age has no names; raise "
+			"--window-memory",
+			file->path);
+	pass->size = max_u64(pass->size, digest->offset);
+	file->piece.time = file->pending_since = pass->after = clock_now(pass->queue->clock);
+	vector_for_each(entry, &digest->entries)
+		kept += entry->record_size;
+	file->source.left_out = pass->writer ? 0 : digest->offset - kept;
+	TRY(pass->writer ? NULL : take_record(pass, 0, JITDUMP_HEADER_SIZE));
+	vector_for_each(entry, &digest->entries)
+		TRY(pass->writer
+			    ? take_line(pass, &(struct perf_map_entry){ entry->address, entry->size,
+									entry->name, strlen(entry->name) })
+			    : take_record(pass, entry->offset, entry->record_size));
+	file->map = digest->map;
+	file->offset = file->backfill.next_record = digest->offset;
+	return read_tail(file, file->tail);
+}
+
 /* A writer that flushes only full blocks leaves part of a line, and has the next ones in its buffer. */
 static void move_earliest(const struct file_poll *pass, bool grew)
 {
@@ -178,6 +231,8 @@ struct error *jit_file_poll(struct jit_file *file, struct jit_process *writer, u
 		file->is_behind = false;
 		return flush(file, queue);
 	}
+	if (queue->digests && !file->last_poll && !file->offset && pass.size > DIGEST_RECENT_SIZE)
+		TRY(start_with_digest(&pass));
 	/* An empty dump is announced too: a reader must know that its contents are yet to come. */
 	if (!writer)
 		TRY(announce(file, queue));

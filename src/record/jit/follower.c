@@ -7,7 +7,10 @@
 #include "record/stages/stage.h"
 
 enum {
-	FLUSH_NANOSECONDS = 4000000
+	FLUSH_NANOSECONDS = 4000000,
+	/* The code of one file may take this part of a window's memory, or else this much. */
+	DIGEST_SHARE_DIVISOR = 8,
+	MIN_DIGEST_SIZE = 16 << 20
 };
 
 /* A process that has had memory for generated code. */
@@ -26,6 +29,7 @@ struct jit_follower {
 	pthread_t thread;
 	bool has_thread;
 	uint64_t last_flush;
+	jit_digests digests; /* of a flight recorder; they outlast the segment */
 };
 
 static struct error *start(void *state)
@@ -33,6 +37,9 @@ static struct error *start(void *state)
 	struct jit_follower *follower = state;
 
 	jit_queue_start(&follower->poller.queue, follower->base.context->sampling.clock);
+	follower->digests.max_size =
+		max_u64(follower->base.context->plan->window.memory / DIGEST_SHARE_DIVISOR, MIN_DIGEST_SIZE);
+	follower->poller.queue.digests = follower->base.context->window ? &follower->digests : NULL;
 	jit_chunk_encode(&follower->base.out, CHUNK_JIT_FOLLOWED, NULL, 0, NULL, 0);
 	return NULL;
 }
@@ -227,10 +234,25 @@ static void destroy(void *state)
 	vector_free(&follower->observed);
 	vector_free(&follower->chosen);
 	interner_free(&follower->paths);
+	jit_digests_free(&follower->digests);
+}
+
+static struct error *restart(void *state)
+{
+	struct jit_follower *follower = state;
+	jit_digests digests = follower->digests;
+
+	follower->digests = (jit_digests){ 0 };
+
+	struct error *error = stage_reset(follower);
+
+	follower->digests = digests;
+	jit_digests_end_segment(&follower->digests);
+	return error;
 }
 
 const struct stage_ops jit_stage = {
 	sizeof(struct jit_follower), .start = start,   .observe = observe,
-	.end_pass = end_pass,	     .finish = finish, .restart = stage_reset,
+	.end_pass = end_pass,	     .finish = finish, .restart = restart,
 	.destroy = destroy,
 };

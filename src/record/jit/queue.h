@@ -5,6 +5,7 @@
 
 #include "base/notes.h"
 #include "format/jit_chunk.h"
+#include "record/jit/digest.h"
 #include "record/jit/follower.h"
 
 struct jit_queue {
@@ -17,6 +18,7 @@ struct jit_queue {
 	/* These belong to the poller until it has ended. */
 	VECTOR(struct followed_source) sources;
 	clockid_t clock;
+	jit_digests *digests; /* NULL if files are stored whole */
 	bool is_flushing; /* in this round of polls */
 	struct clock_point_chunk first_point;
 	uint64_t last_point_time;

@@ -68,6 +68,7 @@ struct error *event_sets_init(struct event_sets *sets, const struct stage_contex
 	*sampling = context->sampling;
 	sampling->wakes_readers = true;
 	sampling->delay = 0;
+	sampling->can_pause = false;
 	sampling->lacks_stack_copies = !counters_unwound(&context->counters);
 	sampling_slow_for_runtime(sampling);
 	vector_for_each(event, &context->metadata.events) {
@@ -253,6 +254,13 @@ void event_sets_trim(struct event_sets *sets, size_t max)
 			vector_for_each(member, &source->set->members)
 				trim(member, max);
 	pthread_mutex_unlock(&sets->lock);
+}
+
+void event_sets_set_sampling(struct event_sets *sets, bool is_on)
+{
+	vector_for_each(source, &sets->sources)
+		if (source == sets->sources.items || source->set != source[-1].set)
+			counters_set_sampling(&source->set->counters, is_on);
 }
 
 const struct set_source *event_sets_find(const struct event_sets *sets, uint64_t id)

@@ -88,6 +88,8 @@ void event_set_leave(struct event_sets *sets, struct event_set *set, int32_t pid
 /* Forgets what walks have learnt about each process where that takes more than `max` bytes. */
 void event_sets_trim(struct event_sets *sets, size_t max);
 
+void event_sets_set_sampling(struct event_sets *sets, bool is_on);
+
 /* For the draining thread. Returns NULL for an id of no open set. */
 const struct set_source *event_sets_find(const struct event_sets *sets, uint64_t id);
 

@@ -14,7 +14,8 @@
 
 enum {
 	/* What walks have learnt about a process is kept for the next segment up to this size. */
-	MAX_CARRIED_SIZE = 8 << 20
+	MAX_CARRIED_SIZE = 8 << 20,
+	MAX_CARRIED_BINARIES = 4096
 };
 
 static struct error *prepare(void *state)
@@ -131,6 +132,14 @@ static uint64_t timeout(void *state)
 	return ((struct managed_stage *)state)->tracker.timeout;
 }
 
+static struct error *toggle(void *state)
+{
+	struct managed_stage *stage = state;
+
+	event_sets_set_sampling(&stage->tracker.sets, !stage->base.context->counters.start_time);
+	return NULL;
+}
+
 /* The last pass has brought all that will come. */
 static struct error *stop(void *state)
 {
@@ -162,6 +171,8 @@ static struct error *restart(void *state)
 
 	sample_writer_free(&stage->writer);
 	code_log_free(&stage->tracker.code);
+	if (stage->tracker.binaries.known.values.count > MAX_CARRIED_BINARIES)
+		map_free(&stage->tracker.binaries.known);
 	sightings_restart(&stage->tracker.sightings);
 	event_sets_trim(&stage->tracker.sets, MAX_CARRIED_SIZE);
 	return NULL;
@@ -181,8 +192,18 @@ static void destroy(void *state)
 }
 
 const struct stage_ops managed_stage = {
-	sizeof(struct managed_stage), .prepare = prepare,   .open = open_stage,	    .arm = arm,
-	.take = intake_take,	      .end_pass = end_pass, .end_round = end_round, .forwards_passes = true,
-	.timeout = timeout,	      .stop = stop,	    .conclude = conclude,   .restart = restart,
+	sizeof(struct managed_stage),
+	.prepare = prepare,
+	.open = open_stage,
+	.arm = arm,
+	.take = intake_take,
+	.end_pass = end_pass,
+	.end_round = end_round,
+	.forwards_passes = true,
+	.timeout = timeout,
+	.stop = stop,
+	.conclude = conclude,
+	.restart = restart,
+	.toggle = toggle,
 	.destroy = destroy,
 };

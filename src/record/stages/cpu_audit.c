@@ -105,7 +105,8 @@ static struct error *open_stage(void *state)
 
 	audit->counters = &context->counters;
 	audit->target = &context->target;
-	audit->sees_all = scope->kind == SCOPE_COMMAND && !context->sampling.delay;
+	audit->sees_all =
+		scope->kind == SCOPE_COMMAND && !context->sampling.delay && !context->sampling.can_pause;
 	vector_for_each(counter, &audit->counters->events)
 		if (!audit->timer && measures_time(counter))
 			audit->timer = counter;

@@ -86,7 +86,9 @@ static struct error *explain(const struct no_samples *stage, struct buffer *text
 	others -= min_u64(others, stage->earlier_child_time);
 	if (context->sampling.no_inherit && context->plan->scope.kind == SCOPE_COMMAND && whole > own)
 		others = max_u64(others, whole - own);
-	if (context->counters.start_time)
+	if (context->counters.start_time && context->plan->control)
+		buffer_string(text, "sampling was disabled; `enable` through --control starts it");
+	else if (context->counters.start_time)
 		buffer_string(text, "the recording ended before --delay let sampling start");
 	else if (others >= BUSY_NANOSECONDS)
 		buffer_printf(text,

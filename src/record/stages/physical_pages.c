@@ -236,6 +236,12 @@ static struct error *end_round(void *state)
 	return end_pass(stage);
 }
 
+static struct error *restart(void *state)
+{
+	map_free(&((struct page_stage *)state)->written);
+	return NULL;
+}
+
 static void destroy(void *state)
 {
 	struct page_stage *stage = state;
@@ -248,5 +254,6 @@ static void destroy(void *state)
 
 const struct stage_ops physical_pages_stage = {
 	sizeof(struct page_stage), .open = open_stage,	   .observe_sample = observe_sample,
-	.end_pass = end_pass,	   .end_round = end_round, .destroy = destroy,
+	.end_pass = end_pass,	   .end_round = end_round, .restart = restart,
+	.destroy = destroy,
 };

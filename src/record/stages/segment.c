@@ -22,7 +22,8 @@ static struct error *prepare(void *state)
 	struct stage *stage = state;
 	const struct record_plan *plan = stage->context->plan;
 
-	stage->is_unneeded = !plan->live && !plan->max_size && !rotation_switches(&plan->rotation);
+	stage->is_unneeded =
+		!plan->live && !plan->max_size && !rotation_switches(&plan->rotation) && !plan->window.memory;
 	return NULL;
 }
 
@@ -42,6 +43,8 @@ static bool is_due(struct stage_context *context)
 	struct recorder *recorder = recorder_of(context);
 	const struct record_plan *plan = context->plan;
 
+	if (context->window)
+		return window_ends_segment(context->window);
 	if (plan->max_size && recorder->file_size >= plan->max_size) {
 		context->outcome->reached_size = true;
 		context->target.deadline = clock_now(CLOCK_MONOTONIC);

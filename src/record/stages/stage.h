@@ -7,8 +7,8 @@
  *	                 ^                                    finish, conclude, restart
  *	                 `--------------- next segment ---------------------------'
  *
- * A segment is one file of --switch-output, or one of the pipes of `top`. Only the stages behind the segment
- * stage are finished, concluded and started for each segment.
+ * A segment is one file of --switch-output, one of the pipes of `top`, or a part of what --window holds. Only
+ * the stages behind the segment stage are finished, concluded and started for each segment.
  *
  * A pass empties each ring buffer once, and a round holds at least one whole pass. So no record of round N+2
  * is older than any of round N, and a reader can sort as it goes.
@@ -22,6 +22,12 @@
 #include "record/system/machine.h"
 #include "record/target/synthesize.h"
 
+enum {
+	WAKE_FOR_SIGNAL,
+	WAKE_FOR_CONTROL,
+	WAKE_FD_COUNT
+};
+
 /* What the stages share with the recorder and with each other. Times are on the recording's clock. */
 struct stage_context {
 	const struct record_plan *plan;
@@ -30,6 +36,7 @@ struct stage_context {
 	struct sampling sampling; /* `prepare` may change it, and the target's environment */
 	struct target target;
 	struct processes processes;
+	struct window *window; /* for window_request(); NULL without --window */
 
 	/* These are set before `open`. */
 	struct counters counters;
@@ -50,6 +57,7 @@ struct stage_context {
 	/* These are shared with the drain. */
 	struct exec_notifier notifier;
 	int ring_alarm_fd; /* an eventfd that stands for the ring buffers while others poll them; else -1 */
+	int wake_fds[WAKE_FD_COUNT]; /* a pass comes at once while one of them is readable; or -1 */
 	uint64_t pass_started;
 	uint64_t full_since; /* in this pass, a ring buffer may have dropped records from then on; or 0 */
 	bool has_new_code; /* programs are starting, so the next pass should come soon */
@@ -99,6 +107,7 @@ struct stage_ops {
 	stage_op *end_round; /* if there is one, it replaces `end_pass` when the pass ends a round */
 	bool forwards_passes; /* those two call stage_end_pass() for the later stages themselves */
 	uint64_t (*timeout)(void *state); /* the nanoseconds within which the next pass should come */
+	stage_op *toggle; /* --control has started or paused sampling, as `counters.start_time` tells */
 
 	stage_op *stop; /* sampling is over, and the command may still run */
 	stage_op *finish; /* the last chance to add records to the segment */

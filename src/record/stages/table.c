@@ -7,6 +7,8 @@
 	STAGE(dedup_stage)                                                                            \
 	STAGE(gaps_stage)                                                                             \
 	STAGE(text_moves_stage)                                                                       \
+	STAGE(window_stage)                                                                           \
+	STAGE(control_stage)                                                                          \
 	STAGE(poll_stage)                                                                             \
 	STAGE(managed_stage)                                                                          \
 	STAGE(cpu_audit_stage)                                                                        \
@@ -26,6 +28,7 @@
 	STAGE(unwind_stage)                                                                           \
 	STAGE(wall_stage)                                                                             \
 	STAGE(off_cpu_stage)                                                                          \
+	STAGE(window_store_stage)                                                                     \
 	STAGE(writer_stage)
 
 #define DECLARE(name) extern const struct stage_ops name;

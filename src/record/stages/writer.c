@@ -5,6 +5,14 @@ enum {
 	LARGE_FILE = 256 << 20
 };
 
+static struct error *open_stage(void *state)
+{
+	struct stage *stage = state;
+
+	stage->is_unneeded = stage->context->window;
+	return NULL;
+}
+
 static struct error *take(void *state, const void *records, size_t size)
 {
 	return writer_append(&recorder_of(((struct stage *)state)->context)->writer, records, size);
@@ -35,4 +43,4 @@ static struct error *end_round(void *state)
 	return NULL;
 }
 
-const struct stage_ops writer_stage = { .take = take, .end_round = end_round };
+const struct stage_ops writer_stage = { .open = open_stage, .take = take, .end_round = end_round };

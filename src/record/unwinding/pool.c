@@ -30,7 +30,7 @@ struct unwind_pool {
 	VECTOR(struct queue_chunk *) chunks; /* being unwound */
 };
 
-struct error *unwind_pool_create(struct metadata *metadata, const unwind_plans *plans,
+struct error *unwind_pool_create(struct metadata *metadata, const unwind_plans *plans, bool is_for_window,
 				 struct unwind_pool **pool)
 {
 	struct unwind_pool *made = calloc(1, sizeof(*made));
@@ -43,7 +43,10 @@ struct error *unwind_pool_create(struct metadata *metadata, const unwind_plans *
 	TRY(cache_place(getenv, false, &made->cache));
 	made->binaries.search.cache = made->cache;
 	TRY(timeline_create(metadata, NULL, &made->notes, &made->timeline));
-	timeline_read_dumps_ahead(made->timeline);
+	if (is_for_window)
+		timeline_keep_code_in_memory(made->timeline);
+	else
+		timeline_read_dumps_ahead(made->timeline);
 	return NULL;
 }
 

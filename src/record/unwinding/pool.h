@@ -9,9 +9,12 @@
 struct metadata;
 struct unwind_pool;
 
-/* `metadata` describes the events as the kernel has them. It learns the binaries' identities here. */
+/*
+ * `metadata` describes the events as the kernel has them. It learns the binaries' identities here. For a
+ * window, the pool writes no temporary file, and reads no dump from its start, which can be days ago.
+ */
 MUST_USE struct error *unwind_pool_create(struct metadata *metadata, const unwind_plans *plans,
-					  struct unwind_pool **pool);
+					  bool is_for_window, struct unwind_pool **pool);
 
 /* Accepts NULL. */
 void unwind_pool_destroy(struct unwind_pool *pool);

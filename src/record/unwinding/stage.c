@@ -204,7 +204,7 @@ static struct error *start(void *state)
 	vector_for_each(counter, &context->counters.events)
 		TRY_ALLOC(vector_push(&stage->plans, (struct unwind_plan){ counter->is_unwound,
 									   counter->stored_registers }));
-	return unwind_pool_create(metadata, &stage->plans, &stage->pool);
+	return unwind_pool_create(metadata, &stage->plans, context->window, &stage->pool);
 }
 
 /* After a failed switch of segments this is called a second time, perhaps without a start in between. */

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/privilege.h"
-#include "format/sample.h"
+#include "format/managed.h"
 #include "record/counters/open.h"
 #include "record/stages/stage.h"
 #include "record/waits/first_waits.h"
@@ -364,6 +364,35 @@ static struct error *finish(void *state)
 	return NULL;
 }
 
+static void drop_managed_frames(const struct off_cpu *stage, uint8_t *bytes)
+{
+	struct record record = record_at(bytes, false);
+	struct sample sample;
+
+	if (!sample_decode(&record, stage->metadata.events.items[0], &sample) || !sample.managed.count)
+		return;
+
+	size_t head_at = sample.managed.bytes - bytes;
+	struct perf_event_header header = { record.type, record.misc, head_at + sizeof(uint64_t) };
+
+	put_word(bytes + head_at, managed_head(MANAGED_UNVERIFIED));
+	memcpy(bytes, &header, sizeof(header));
+}
+
+/* The next segment gives the numbers of managed functions to others. */
+static struct error *restart(void *state)
+{
+	struct off_cpu *stage = state;
+
+	vector_for_each(mark, &stage->marks)
+		if (mark->sample)
+			drop_managed_frames(stage, mark->sample);
+	vector_for_each(entry, &stage->waiters.entries.values)
+		if (*entry && ((struct waiter *)*entry)->sample)
+			drop_managed_frames(stage, ((struct waiter *)*entry)->sample);
+	return NULL;
+}
+
 static void destroy(void *state)
 {
 	struct off_cpu *stage = state;
@@ -379,6 +408,6 @@ static void destroy(void *state)
 }
 
 const struct stage_ops off_cpu_stage = {
-	sizeof(struct off_cpu), .prepare = prepare,	.open = open_stage, .arm = arm,
-	.take = take,		.end_round = end_round, .finish = finish,   .destroy = destroy,
+	sizeof(struct off_cpu), .prepare = prepare, .open = open_stage, .arm = arm,	    .take = take,
+	.end_round = end_round, .finish = finish,   .restart = restart, .destroy = destroy,
 };

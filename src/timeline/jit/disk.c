@@ -189,6 +189,8 @@ static struct error *read_rest_of_stored(struct jit_source *source)
 	source->disk_path = source->recorded_path;
 	TRY(jit_archive_lend(source, fd));
 	source->written_by = 0;
+	source->dump.offset += source->left_out;
+	source->left_out = 0;
 	return jitdump_read(fd, source->recorded_path, &source->dump, source->owner->notes,
 			    jit_source_take_record, source);
 }

@@ -16,7 +16,7 @@ struct jit_source {
 	const char *disk_path; /* the file that was read, if any */
 	bool is_archived; /* that file is in the archive instead */
 	const struct object *object; /* once the file is found */
-	uint64_t born, since, inode; /* as in struct jit_source_chunk */
+	uint64_t born, since, inode, left_out; /* as in struct jit_source_chunk */
 
 	/* A file on disk is of one space. A stored one goes by the times of its records. */
 	struct space *space;

@@ -19,10 +19,10 @@ static struct error *spill(struct jit_store *store)
 
 struct error *jit_store_add(struct jit_store *store, const void *bytes, size_t size, uint64_t *offset)
 {
-	if (store->latest.size + size > MAX_IN_MEMORY && !store->file_failed) {
+	if (store->latest.size + size > MAX_IN_MEMORY && !store->stays_in_memory) {
 		struct error *error = spill(store);
 
-		store->file_failed = error;
+		store->stays_in_memory = error;
 		error_destroy(error);
 	}
 	*offset = store->in_file + store->latest.size;

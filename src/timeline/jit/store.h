@@ -12,7 +12,8 @@ struct jit_store {
 	struct buffer latest;
 	uint64_t in_file; /* how many bytes come before `latest` */
 	int fd; /* if `has_file` */
-	bool has_file, file_failed;
+	bool has_file;
+	bool stays_in_memory; /* the owner may set this; so does a failure of the file */
 };
 
 /* Sets `*offset` to where the bytes can be read again. */

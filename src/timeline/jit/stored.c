@@ -77,7 +77,8 @@ static struct error *take_source(struct jit_sources *sources, struct cursor payl
 						    .recorded_path = arena_string(&sources->arena, path),
 						    .born = chunk.born,
 						    .since = chunk.since,
-						    .inode = chunk.inode },
+						    .inode = chunk.inode,
+						    .left_out = chunk.left_out },
 			      &source));
 
 	struct followed_process *process = map_put(&stored->processes, &chunk.pid);
@@ -126,6 +127,7 @@ static void restart(struct jit_source *source)
 	source->line_tables = (struct jit_line_tables){ 0 };
 	source->announced = (struct jit_function){ 0 };
 	source->dump = (struct jitdump_progress){ 0 };
+	source->left_out = 0;
 	source->clock = DUMP_CLOCK_UNDECIDED;
 }
 
