@@ -81,7 +81,7 @@ def java_compilation() -> Command:
 
 
 def lint_run() -> Command:
-    """Debian's eslint on the compiled RxJS. Warnings leave its status at 0."""
+    """Debian's eslint on the compiled RxJS. It refuses files outside its directory; warnings leave its status at 0."""
     rules = "{no-unused-vars: 1, no-undef: 1, no-shadow: 1, indent: 1, max-len: 1, curly: 1, eqeqeq: 1}"
-    return ["env", f"NODE_PATH={DEBIAN_MODULES}", "eslint", "--no-eslintrc", "--no-ignore", "--quiet", "--rule", rules,
-            npm_package(TYPESCRIPT_INPUT) / "dist" / "cjs"]
+    return ["env", "--chdir", npm_package(TYPESCRIPT_INPUT), f"NODE_PATH={DEBIAN_MODULES}", "eslint", "--no-eslintrc",
+            "--no-ignore", "--quiet", "--format", "unix", "--rule", rules, "dist/cjs"]

@@ -216,6 +216,9 @@ def test_symbols_are_spelt_as_in_the_perf_map_of_v8(sonde, node, features):
     listed = {re.sub("^(LazyCompile|Function):", "JS:", line.split(" ", 2)[2])
               for line in perf_map.read_text(errors="replace").splitlines() if line.count(" ") > 1}
     perf_map.unlink()
+    interpreted = managed.record(sonde, node, "--jitless", PROGRAMS / "split.js", 0.5)
+    handlers = {sample["symbol"] for sample in interpreted if sample["symbol"].startswith("BytecodeHandler:")}
+    assert handlers <= listed, handlers - listed
     seen = {frame["symbol"] for sample in managed.of_busiest_thread(features) for frame in sample["stack"]
             if re.match("Builtin:|BytecodeHandler:|RegExp[:.]|JS:spin-|.*features.js", frame["symbol"])}
 

@@ -123,8 +123,9 @@ def places_in_log(log):
 def test_functions_that_reuse_addresses_keep_their_own_names(sonde, node, flags):
     """V8's log says where each function's code was, and the program says when it ran."""
     times = [int(word) for word in sonde(
-        "record", "-g", "-k", "CLOCK_MONOTONIC", "-F", "3000", "--", node, "--expose-gc", *flags, "--log-code",
-        "--no-log-source-code", "--no-logfile-per-isolate", "--logfile=v8.log", PROGRAMS / "churn.js", 20000
+        "record", "-g", "-k", "CLOCK_MONOTONIC", "-F", "3000", "--", node, "--expose-gc", "--no-compilation-cache",
+        *flags, "--log-code", "--no-log-source-code", "--no-logfile-per-isolate", "--logfile=v8.log",
+        PROGRAMS / "churn.js", 20000
     ).stdout.split()]
     places = places_in_log((sonde.directory / "v8.log").read_text(errors="replace"))
     named = [(sample, frame) for sample in managed.samples_of(sonde) for frame in functions(sample)

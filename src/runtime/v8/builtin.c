@@ -40,7 +40,12 @@ static enum v8_code_kind read_name(struct v8_walk *v8, uint32_t number, struct b
 
 	if (entry.kind == last.kind && plain.size > suffix) {
 		plain.size -= suffix;
-		buffer_printf(name, "BytecodeHandler:%s%s%s", buffer_text(&plain), *scale ? "." : "", scale);
+
+		/* One handler serves Star0 to Star15, and the log names it after the first. */
+		const char *bytecode =
+			strcmp(buffer_text(&plain), "ShortStar") ? buffer_text(&plain) : "Star0";
+
+		buffer_printf(name, "BytecodeHandler:%s%s%s", bytecode, *scale ? "." : "", scale);
 		return CODE_HANDLER;
 	}
 	buffer_printf(name, "Builtin:%s", buffer_text(&plain));
