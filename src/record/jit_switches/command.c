@@ -26,16 +26,17 @@ static enum jit_compiler by_name(const char *path)
 	return text_is_any(name, "julia") ? JIT_JULIA : JIT_UNKNOWN;
 }
 
-static bool is_shell(const char *path)
+bool command_is_shell(const char *path)
 {
 	return text_is_any(path_last_part(path), "sh", "bash", "dash");
 }
 
-static bool is_wrapper(const char *path)
+bool command_is_wrapper(const char *path)
 {
-	return is_shell(path) || text_is_any(path_last_part(path), "env", "time", "timeout", "nice", "ionice",
-					     "chrt", "taskset", "numactl", "nohup", "setsid", "stdbuf",
-					     "prlimit", "setarch", "setpriv", "unshare");
+	return command_is_shell(path) ||
+	       text_is_any(path_last_part(path), "env", "time", "timeout", "nice", "ionice", "chrt",
+			   "taskset", "numactl", "nohup", "setsid", "stdbuf", "prlimit", "setarch", "setpriv",
+			   "unshare");
 }
 
 /* The words after a runtime that sonde reads are that program's arguments. */
@@ -62,7 +63,7 @@ static enum jit_compiler by_contents(const char *path)
 
 		for (const char *word; !compiler && (word = next_word(&rest));) {
 			compiler = by_name(word);
-			is_for_shell |= is_shell(word);
+			is_for_shell |= command_is_shell(word);
 		}
 	}
 	for (char *rest; is_for_shell && !compiler && (rest = strsep(&lines, "\n"));)
@@ -101,7 +102,7 @@ struct error *command_guess(char *const *command, struct command_guess *guess)
 	CLEANUP(buffer_free) struct buffer words = { 0 };
 
 	examine(command[0], guess);
-	if (guess->compiler || !is_wrapper(command[0]))
+	if (guess->compiler || !command_is_wrapper(command[0]))
 		return NULL;
 	for (char *const *word = command + 1; *word; word++)
 		buffer_printf(&words, "%s ", *word);

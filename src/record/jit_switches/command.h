@@ -14,4 +14,8 @@ struct command_guess {
 	char program[PATH_MAX]; /* that suggests it, with links resolved if it was found */
 };
 
+/* These go by the program's name. A shell is a wrapper too. */
+bool command_is_shell(const char *path);
+bool command_is_wrapper(const char *path);
+
 MUST_USE struct error *command_guess(char *const *command, struct command_guess *guess);
