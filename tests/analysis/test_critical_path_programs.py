@@ -101,7 +101,9 @@ def duration(runner, words):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_halving_the_cause_shortens_the_run_as_predicted(privileged, compile, scenario):
     sonde, program = privileged, compile("held_up.c", FLAGS)
-    whole, halved = (command(scenario, sonde.directory, program, percent) for percent in (100, 50))
+    # Time spent waiting for other programs does not shrink with the cause.
+    whole, halved = (["nice", "-n", "-20", *command(scenario, sonde.directory, program, percent)]
+                     for percent in (100, 50))
     plain = Runner([], sonde.directory, sonde.home)
     # They take turns, since the machine's load changes.
     rounds = [(path_of(sonde, "--", *whole)[1][SCENARIOS[scenario][0]] / 2,
