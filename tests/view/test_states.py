@@ -108,7 +108,7 @@ def test_a_chosen_wait_has_its_waker_and_arrows(sonde, show):
     assert page.on("#details h2, #details p", "e.textContent") == [
         "Blocked for 500 ms", "app (7) · from 100 ms", f"lock · {shown}", "Woken by <i>holder (8)"]
     assert page.on("#details h3, #details .entry", "e.textContent") == [
-        "Its stack", "update", "main", "The waker meanwhileblocked for about 400 ms", "commit", "hold"]
+        "Its stack", "update", "main", "Its waker thenblocked, about 400 ms", "commit", "hold"]
 
     def has_arrow(across, *names):
         [top] = page.on("#arrows", "e.getBoundingClientRect().top")

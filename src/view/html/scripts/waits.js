@@ -134,7 +134,7 @@ function wakerText({ waker, cause }) {
 function wakerFrames({ start, end, waker }) {
   const [from, to] = [start, end].map(time => Math.round(time / profile.facts.slotLength));
   const most = waker !== NONE && end - start >= profile.facts.slotLength && heaviestNode(waker, from, to);
-  return most ? frameList("The waker meanwhile", `${STATE_NAMES[most.threadState]} for about ` +
+  return most ? frameList("Its waker then", `${STATE_NAMES[most.threadState]}, about ` +
     duration(Math.min(most.weight, end - start), most.weight / 10), most.node) : [];
 }
 
