@@ -35,6 +35,7 @@ def names(sonde):
     return " ".join(sample["symbol"] for sample in records_of(sonde, "sample"))
 
 
+@pytest.mark.long
 def test_node_behind_a_script(sonde):
     result = sonde(*RECORD, "sh", "-c", f"node -e 1 && node {RATIO_JS}")
     assert re.search(r"^sonde: runtimes seen: Node.js [\d.]+ \(2 processes\)$", result.stderr, re.MULTILINE)
@@ -43,7 +44,7 @@ def test_node_behind_a_script(sonde):
     assert "heavy" in sonde("annotate", "heavy").stdout
 
 
-@pytest.mark.parametrize("flags", [(), (AGENT,)], ids=["read", "agent"])
+@pytest.mark.parametrize("flags", [pytest.param((), marks=pytest.mark.long), (AGENT,)], ids=["read", "agent"])
 def test_hotspot_behind_a_script(sonde, classes, flags):
     result = sonde(*RECORD, *flags, "sh", "-c", '"$@"; true', "sh", *java(classes))
     assert re.search(r"^sonde: runtimes seen: HotSpot [\d.]+$", result.stderr, re.MULTILINE)
@@ -57,7 +58,7 @@ def test_hotspot_behind_a_script(sonde, classes, flags):
 
 
 @as_root
-@pytest.mark.once
+@pytest.mark.long
 def test_two_runtimes_at_once_in_containers(sonde, classes):
     both = " & ".join(shlex.join(map(str, in_container(*command))) for command in (java(classes), ("node", RATIO_JS)))
     result = sonde(*RECORD, "sh", "-c", f"{both}; wait")
@@ -68,7 +69,7 @@ def test_two_runtimes_at_once_in_containers(sonde, classes):
 
 
 @as_root
-@pytest.mark.once
+@pytest.mark.long
 def test_a_jvm_of_another_user_who_cannot_reach_the_agent(classes, unprivileged, tmp_path):
     """It also shows that an installed sonde finds its agent."""
     support.Runner(["meson"], tmp_path, tmp_path)("install", "--no-rebuild", "-C", support.BUILD, "--destdir", tmp_path)

@@ -265,7 +265,8 @@ def mapped(node, tmp_path_factory):
         if (filename.endsWith('rebuilt.js')) fs.writeFileSync(filename, source.replace('31', '33'));
         vm.compileFunction(source, [], { filename })();
     }"""
-    return sonde.directory, managed.record(sonde, node, "-e", loader, *scripts)
+    flags = ["--no-maglev"] * (major_of(node) == 24)  # its code has lines only at its calls
+    return sonde.directory, managed.record(sonde, node, *flags, "-e", loader, *scripts)
 
 
 def places_in(samples, script):
