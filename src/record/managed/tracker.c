@@ -131,7 +131,10 @@ static struct error *add_runtime(struct managed_process *process, const struct r
 		if (process->runtimes[i].runtime == runtime && process->runtimes[i].file.path == file.path)
 			added = &process->runtimes[i];
 	if (added < &process->runtimes[process->runtime_count]) {
-		if (!is_reloaded(&added->file, &file))
+		/* V8 maps a part of its binary again elsewhere, and /proc may list that copy first. */
+		bool was_copy = !added->sighting && file.size > added->file.size;
+
+		if (!was_copy && !is_reloaded(&added->file, &file))
 			return NULL;
 		instance_release(added->model);
 	} else if (process->runtime_count < MAX_RUNTIMES) {
