@@ -29,7 +29,7 @@ COMPILING: Command = ["node", "--expose-gc", "--always-sparkplug", ROOT / "tests
 HALF_SECONDS = 30
 LOOKS_PER_SECOND = 4
 # These make a minute hold as many restarts as some hours do at the defaults.
-HASTENED: Command = ["-F", "10000", "--max-growth", "4"]
+HASTENED: Command = ["-F", "10000", "-d", "1", "--max-growth", "4"]
 
 
 @dataclass(frozen=True)
@@ -131,10 +131,10 @@ def growth_row(measure: str, flags: Command, pid: int, limit: float | None = Non
                 first, second = peak_of_half(process), peak_of_half(process)
             finally:
                 process.terminate()
-        is_named = "JS:churn" in (directory / "tables").read_text()
+        is_named = "Builtin:" in (directory / "tables").read_text()
     return Row(measure, f"{second:.1f} MB", "the first half", f"{first:.1f} MB", f"{second / first:.3g}x",
                Verdict(second <= limit * first, f"at most {limit:g}x") if limit else None,
-               Verdict(is_named, "its functions have names"))
+               Verdict(is_named, "generated code has names"))
 
 
 def top_node(settings: Settings) -> Iterator[Row]:
