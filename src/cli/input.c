@@ -344,7 +344,6 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	request->duration = settings->duration;
 	request->event = settings->event;
 	request->wall = settings->wall || settings->critical_path;
-	request->wall = settings->wall;
 	request->window = settings->window;
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;

@@ -102,3 +102,8 @@ def test_what_cannot_work_is_refused_with_its_cure(sonde, flags, status, words):
     made.sample(1, 1, time=1)
     made.write(sonde.directory / "perf.data")
     assert words in sonde("report", *flags, status=status).stderr
+
+
+def test_the_flag_records_a_command_itself(sonde):
+    ticks = ticks_by(sonde, "comm,state", "--critical-path", "--", "sleep", "0.05")
+    assert ticks["sleep blocked"] > 25
