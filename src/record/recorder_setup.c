@@ -176,6 +176,7 @@ void recorder_destroy(struct recorder *recorder)
 	topology_free(&recorder->topology);
 	metadata_free(&context->metadata);
 	vector_free(&context->events);
+	vector_free(&context->carried_waits);
 	synthesizer_free(&context->synthesizer);
 	exec_notifier_close(&context->notifier);
 	counters_close(&context->counters);

@@ -105,6 +105,19 @@ def test_threads_that_were_waiting_before_the_recording_have_their_frames(sonde)
     assert min(b["time"] - a["time"] for a, b in zip(busy, busy[1:]) if a["cpu"] == b["cpu"]) > 10**9 / managed.RATE / 4
 
 
+@needs_root
+def test_a_wait_that_outlasts_a_file_has_its_frames_in_the_next(sonde):
+    with managed.running(managed.program_in(sonde, PYTHON), MIXED, 60, 3) as process:
+        sonde("record", "--off-cpu", "--switch-output=1s", "-p", process.pid, "--", "sleep", 1.7)
+    files = sorted(sonde.directory.glob("perf.data.*"))
+    assert len(files) >= 2
+    for file in files[:2]:
+        waits = [sample for sample in managed.samples_of(sonde, "-i", file)
+                 if sample["event"] == "offcpu-time" and sample["tid"] != process.pid]
+        assert len({sample["tid"] for sample in waits}) == 3
+        assert {tuple(names(sample)[:1]) for sample in waits if sample["period"] > 10**8} == {("rest",)}
+
+
 @pytest.mark.once
 @pytest.mark.statistical
 def test_idle_threads_do_not_keep_an_ordinary_user_s_reader_from_coming_in_time(unprivileged):

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "record/managed/forecast.h"
 #include "record/managed/state.h"
+#include "record/waits/first_waits.h"
 
 enum {
 	/* What walks have learnt about a process is kept for the next segment up to this size. */
@@ -72,7 +73,7 @@ static struct error *arm(void *state)
 	return NULL;
 }
 
-static struct error *advance(struct managed_stage *stage, bool was_full)
+static struct error *advance(struct managed_stage *stage, bool was_full, bool has_blocked_threads)
 {
 	struct stage_context *context = stage->base.context;
 	struct held_samples emptied = stage->earlier;
@@ -80,7 +81,7 @@ static struct error *advance(struct managed_stage *stage, bool was_full)
 
 	horizon = stage->latest.records.size ? min_u64(horizon, stage->latest.first_time) : horizon;
 	TRY(tracker_end_pass(&stage->tracker, min_u64(horizon, stage->last_pass_started)));
-	if (context->sampling.wall || (!stage->last_pass_started && context->sampling.off_cpu))
+	if (has_blocked_threads)
 		TRY(verdict_read_blocked_threads(stage));
 	TRY(evidence_gather(&stage->evidence, &stage->tracker.readers, context->pass_started,
 			    was_full ? clock_now(context->sampling.clock) : 0));
@@ -95,14 +96,32 @@ static struct error *advance(struct managed_stage *stage, bool was_full)
 	return NULL;
 }
 
+static struct error *take_carried_waits(struct managed_stage *stage)
+{
+	struct stage_context *context = stage->base.context;
+	CLEANUP(buffer_free) struct buffer records = { 0 };
+
+	first_waits_encode(context->counters.events.items, &context->carried_waits, &records);
+	context->carried_waits.count = 0;
+	TRY_ALLOC(!records.failed);
+	if (!records.size)
+		return NULL;
+	for (struct record record = { 0 }; records_next(records.bytes, records.size, &record);)
+		context->outcome->totals.samples++;
+	return intake_take(stage, records.bytes, records.size);
+}
+
 static struct error *forward_pass(struct managed_stage *stage, bool ends_round)
 {
 	struct stage_context *context = stage->base.context;
 	bool was_full = context->full_since;
+	bool has_blocked_threads = context->sampling.wall || context->carried_waits.count ||
+				   (!stage->last_pass_started && context->sampling.off_cpu);
 
+	TRY(take_carried_waits(stage));
 	TRY(intake_empty_inboxes(stage, &was_full));
 	TRY(stage_flush(&stage->base));
-	TRY(advance(stage, was_full));
+	TRY(advance(stage, was_full, has_blocked_threads));
 	stage->owes_round |= ends_round;
 	ends_round = stage->owes_round && (++stage->passes_in_round > 1 || !stage->has_held_in_round);
 	if (ends_round) {

@@ -53,6 +53,8 @@ struct stage_context {
 	uint64_t started; /* just before the command was let run; 0 in later segments */
 	uint64_t synthesized; /* just before the running processes were described */
 	uint64_t stopped; /* set before `stop` and `finish` */
+	u32_vector
+		carried_waits; /* threads whose managed frames went with the last segment, to be read again */
 
 	/* These are shared with the drain. */
 	struct exec_notifier notifier;

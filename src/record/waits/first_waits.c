@@ -6,14 +6,11 @@
 #include "base/privilege.h"
 #include "record/system/proc.h"
 
-struct error *first_waits_take(const struct counter *counter, const struct scope *scope,
-			       struct buffer *records, struct notes *notes)
+size_t first_waits_encode(const struct counter *counter, const u32_vector *tids, struct buffer *records)
 {
-	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 	size_t denied = 0;
 
-	TRY(scope_list_threads(scope, &tids));
-	vector_for_each(tid, &tids) {
+	vector_for_each(tid, tids) {
 		struct blocked_thread thread = { (int32_t)*tid, (int32_t)*tid,
 						 clock_now(counter->attr.clockid) };
 		struct proc_status status;
@@ -25,6 +22,18 @@ struct error *first_waits_take(const struct counter *counter, const struct scope
 		thread.pid = (int32_t)status.pid;
 		blocked_thread_encode(records, &counter->attr, counter->ids.items[0], &thread, NULL);
 	}
+	return denied;
+}
+
+struct error *first_waits_take(const struct counter *counter, const struct scope *scope,
+			       struct buffer *records, struct notes *notes)
+{
+	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
+
+	TRY(scope_list_threads(scope, &tids));
+
+	size_t denied = first_waits_encode(counter, &tids, records);
+
 	if (denied)
 		notes_add(notes,
 			  "cannot see where %zu of the threads were waiting as the recording began, so each "

@@ -13,5 +13,8 @@
 MUST_USE struct error *first_waits_take(const struct counter *counter, const struct scope *scope,
 					struct buffer *records, struct notes *notes);
 
+/* The same for the threads listed. Returns how many of them may not be read. */
+size_t first_waits_encode(const struct counter *counter, const u32_vector *tids, struct buffer *records);
+
 /* Whether the thread of such a sample is still blocked, in the same place. */
 bool first_wait_lasts(const struct sample *sample);

@@ -29,6 +29,7 @@ struct waiter {
 	uint64_t since; /* 0 unless it is blocked */
 	bool has_piece; /* a part of this wait is written */
 	bool has_switched;
+	bool lost_frames; /* its sample is from an earlier segment, and had managed frames */
 	bool has_exited; /* its last switch has no end */
 };
 
@@ -230,7 +231,7 @@ static void forget_wait(struct off_cpu *stage, struct waiter *waiter)
 	free(waiter->sample);
 	waiter->sample = NULL;
 	waiter->since = 0;
-	waiter->has_piece = false;
+	waiter->has_piece = waiter->lost_frames = false;
 }
 
 static struct error *find_waiter(struct off_cpu *stage, int32_t tid, struct waiter **waiter)
@@ -274,6 +275,10 @@ static struct error *apply(struct off_cpu *stage, struct mark *mark)
 		if (!waiter->has_switched && !waiter->sample) {
 			waiter->since = mark->time;
 			waiter->sample = mark->sample;
+		} else if (waiter->lost_frames) {
+			free(waiter->sample);
+			waiter->sample = mark->sample;
+			waiter->lost_frames = false;
 		} else {
 			free(mark->sample);
 		}
@@ -364,22 +369,24 @@ static struct error *finish(void *state)
 	return NULL;
 }
 
-static void drop_managed_frames(const struct off_cpu *stage, uint8_t *bytes)
+/* Returns whether the sample had any. */
+static bool drop_managed_frames(const struct off_cpu *stage, uint8_t *bytes)
 {
 	struct record record = record_at(bytes, false);
 	struct sample sample;
 
 	if (!sample_decode(&record, stage->metadata.events.items[0], &sample) || !sample.managed.count)
-		return;
+		return false;
 
 	size_t head_at = sample.managed.bytes - bytes;
 	struct perf_event_header header = { record.type, record.misc, head_at + sizeof(uint64_t) };
 
 	put_word(bytes + head_at, managed_head(MANAGED_UNVERIFIED));
 	memcpy(bytes, &header, sizeof(header));
+	return true;
 }
 
-/* The next segment gives the numbers of managed functions to others. */
+/* The next segment gives the numbers of managed functions to others, so waits that go on are read again. */
 static struct error *restart(void *state)
 {
 	struct off_cpu *stage = state;
@@ -387,9 +394,13 @@ static struct error *restart(void *state)
 	vector_for_each(mark, &stage->marks)
 		if (mark->sample)
 			drop_managed_frames(stage, mark->sample);
-	vector_for_each(entry, &stage->waiters.entries.values)
-		if (*entry && ((struct waiter *)*entry)->sample)
-			drop_managed_frames(stage, ((struct waiter *)*entry)->sample);
+	vector_for_each(entry, &stage->waiters.entries.values) {
+		struct waiter *waiter = *entry;
+
+		if (waiter && waiter->sample &&
+		    (waiter->lost_frames = drop_managed_frames(stage, waiter->sample)))
+			TRY_ALLOC(vector_push(&stage->base.context->carried_waits, waiter->tid));
+	}
 	return NULL;
 }
 

@@ -6,7 +6,8 @@
 #include "record/system/proc.h"
 
 enum {
-	/* A table that is loaded at once would only be loaded again, so one check counts this much at most.
+	/*
+	 * A table that is loaded at once would only be loaded again, so one check counts this much at most.
 	 */
 	MAX_STEP = 1 << 20,
 	/* The memory may grow by this much, or by this part of what it was at first. */
