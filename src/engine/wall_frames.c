@@ -2,6 +2,26 @@
 
 #include "profile/frame.h"
 
+enum {
+	LENDER_DISTANCE = 1100000 /* the most nanoseconds between two samples at the default rate */
+};
+
+/* Near either end of a call, a preemption may have borrowed the stack of a sample outside the call. */
+static bool read_wall(const struct worker *worker, const struct sample *sample, struct wall_sample *wall)
+{
+	if (!wall_sample_read(sample, wall))
+		return false;
+	if (!worker->within || !(wall->flags & STRETCH_PREEMPTED))
+		return true;
+
+	const struct call_span *span = call_spans_next(worker->within, sample->tid, sample->time - 1);
+
+	if (!span || span->start + LENDER_DISTANCE > wall->start ||
+	    span->end - sample->time < LENDER_DISTANCE)
+		wall->origin = STACK_NONE;
+	return true;
+}
+
 static uint32_t place_label(struct worker *worker, const struct wall_sample *wall)
 {
 	const struct object *labels = timeline_wall_labels(worker->timeline);
@@ -26,13 +46,13 @@ uint32_t wall_place_label(struct worker *worker, const struct sample *sample)
 {
 	struct wall_sample wall;
 
-	return wall_sample_read(sample, &wall) ? place_label(worker, &wall) : NO_ID;
+	return read_wall(worker, sample, &wall) ? place_label(worker, &wall) : NO_ID;
 }
 
 void wall_add_label(struct worker *worker, const struct sample *sample, struct stack *stack)
 {
 	struct wall_sample wall;
-	uint32_t frame = wall_sample_read(sample, &wall) ? place_label(worker, &wall) : NO_ID;
+	uint32_t frame = read_wall(worker, sample, &wall) ? place_label(worker, &wall) : NO_ID;
 
 	if (frame == NO_ID)
 		return;

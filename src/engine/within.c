@@ -57,6 +57,8 @@ struct error *within_find(struct engine *engine, const char *name, uint64_t slow
 	if (choice.function == NO_ID)
 		return explain_name(engine, calls, name);
 	TRY(call_spans_find(found, calls, &choice));
+	vector_for_each(worker, &engine->workers)
+		(*worker)->within = found;
 	note_choice(&engine->notes, calls, name, &choice);
 	return NULL;
 }

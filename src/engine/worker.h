@@ -49,6 +49,7 @@ struct worker {
 	const struct binaries *binaries;
 	const struct live *live; /* NULL unless the processes are being recorded just now */
 	bool mends; /* stacks; see engine/frame_pointers.h and engine/skid.h */
+	const call_spans *within; /* those of --within, or NULL */
 	bool lacks_wakers; /* on a critical path, which marks the waits that it could not follow */
 
 	struct interner keys; /* struct frame_key, by the worker's own number for the frame */

@@ -150,4 +150,5 @@ tool_sources += files(
   'window/restate.c',
   'window/snapshot.c',
   'window/store_stage.c',
+  'window/trigger.c',
 )

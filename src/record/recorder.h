@@ -14,6 +14,7 @@
 #include "record/drain.h"
 #include "record/rotation.h"
 #include "record/target/target.h"
+#include "record/window/trigger.h"
 #include "record/window/window.h"
 
 struct record_plan {
@@ -33,6 +34,7 @@ struct record_plan {
 	struct window_plan window;
 	const char *control; /* the value of --control, or NULL */
 	void (*announce_refusal)(const char *command, const char *reason); /* of --control; may be NULL */
+	struct trigger_plan trigger;
 	uint64_t max_size; /* of a file, which ends the recording; or 0 */
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;

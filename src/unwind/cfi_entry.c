@@ -93,6 +93,7 @@ static bool read_augmentation(const char *letters, struct cursor data, struct cf
 			entry->is_signal_frame = true;
 			break;
 		case 'L':
+			entry->may_have_handlers = true;
 			cursor_u8(&data);
 			break;
 		case 'P': {

@@ -14,6 +14,7 @@ struct cfi_entry {
 	uint64_t return_column;
 	uint8_t pointer_encoding;
 	bool is_signal_frame;
+	bool may_have_handlers; /* for exceptions, or to clean up after them */
 };
 
 /* `cursor` runs over a part of `section`. A pointer that cannot be worked out from the file fails it. */

@@ -44,7 +44,7 @@ static inline __attribute__((always_inline)) uint64_t spin(uint64_t nanoseconds)
 
 KEPT int timed(int round)
 {
-	times[round] = spin(round % 4 ? 150000 : 600000);
+	times[round] = spin(200000);
 	return round % 4 ? 1 : -1;
 }
 

@@ -33,12 +33,14 @@ static struct error *add_share(struct slow_time_function *function, const char *
 	CLEANUP(buffer_free) struct buffer key = { 0 };
 	size_t depth = 0;
 
+	while (depth < names.count && !name_has_word(names.items[depth], name))
+		depth++;
+	/* A borrowed stack without the function is from outside the call. */
+	depth = depth < names.count ? depth + 1 : wall->origin == STACK_BORROWED ? 0 : depth;
 	buffer_char(&key, (char)wall->state);
 	buffer_char(&key, (char)wall->wait_kind);
-	for (bool is_last = false; depth < names.count && !is_last; depth++) {
-		buffer_append(&key, names.items[depth], strlen(names.items[depth]) + 1);
-		is_last = name_has_word(names.items[depth], name);
-	}
+	for (size_t i = 0; i < depth; i++)
+		buffer_append(&key, names.items[i], strlen(names.items[i]) + 1);
 
 	struct time_share *share = key.failed ? NULL : map_put_bytes(&function->shares, key.bytes, key.size);
 

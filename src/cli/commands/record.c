@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/privilege.h"
 #include "cli/commands/commands.h"
@@ -34,6 +35,7 @@ static void session_free(struct session *session)
 	recorder_destroy(session->recorder);
 	vector_free(&session->plan.events);
 	scope_free(&session->plan.scope);
+	trigger_plan_free(&session->plan.trigger);
 	vector_free(&session->command_line);
 	buffer_free(&session->own_arguments);
 	notes_free(&session->notes);
@@ -65,7 +67,8 @@ static void show_notes(struct session *session)
 static const char *slower_rate(const struct session *session)
 {
 	struct rate_change change = { .fewer = true,
-				      .of_calls = session->plan.breakpoints,
+				      .of_calls = session->plan.breakpoints &&
+						  !session->plan.breakpoints->with_samples,
 				      .for_analysis = session->plan.for_analysis };
 
 	vector_for_each(counter, &recorder_counters(session->recorder)->events)
@@ -149,6 +152,16 @@ static void announce_window(const struct window_report *report)
 			 report->path, "");
 }
 
+static void announce_slow_call(const char *name, const struct call *call)
+{
+	console_say("%s took %s in thread %d", name, time_text(call->duration).text, call->tid);
+}
+
+static void announce_missing_function(const struct error *error)
+{
+	console_say("so far, %s%s%s", error->message, error->cure ? "; " : "", error->cure ?: "");
+}
+
 static void announce_refusal(const char *command, const char *reason)
 {
 	console_say("ignored '%s' from --control: %s", command, reason);
@@ -207,6 +220,8 @@ static struct error *session_record(struct session *session, const struct record
 	TRY(record_settings_plan(settings, &session->plan, &session->notes));
 	session->plan.rotation.announce = session->quiet ? NULL : announce_file;
 	session->plan.announce_growth = session->quiet ? NULL : announce_growth;
+	session->plan.trigger.announce = session->quiet ? NULL : announce_slow_call;
+	session->plan.trigger.warn = announce_missing_function;
 	session->plan.window.announce = session->quiet ? announce_failed_window : announce_window;
 	session->plan.announce_refusal = announce_refusal;
 	TRY(check_output(session));

@@ -119,6 +119,13 @@ static const struct option_spec window_options[] = {
 	  "the end." },
 	{ 0, "window-memory", OPTION_TEXT, AT(window_memory), "SIZE",
 	  "The most that the window may hold. Default: 256M." },
+	{ 0, "trigger", OPTION_LIST, AT(triggers), "NAME:TIME",
+	  "Write the window when a call of that function has taken longer, as in handle:50ms. Up to three." },
+	{ 0, "trigger-interval", OPTION_TEXT, AT(trigger_interval), "TIME",
+	  "The least time between two such windows. Default: a window's length, at least 1s, doubling from "
+	  "the tenth on." },
+	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
+	  "With --trigger: time every call, however many come." },
 	{ 0, "overwrite", OPTION_FLAG, AT(overwrites), NULL,
 	  "Without --window: a window of as much as ring buffers of -m would hold, and at least 16M." },
 	{ 0, "control", OPTION_TEXT, AT(control), "fifo:PATH[,ACK]",
@@ -282,6 +289,59 @@ static struct error *plan_window_memory(const struct record_settings *settings, 
 	return NULL;
 }
 
+static struct error *add_trigger(struct trigger_plan *plan, const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	size_t index = plan->request.count;
+
+	if (!colon || colon == text || colon[-1] == ':')
+		return error_with_cure(error_new(ERROR_USAGE, "--trigger takes NAME:TIME, not '%s'", text),
+				       "give a function and how long its calls may take, as in handle:50ms");
+	if (index == MAX_TRIGGERS)
+		return error_new(ERROR_USAGE, "--trigger takes at most %d functions, for lack of breakpoints",
+				 MAX_TRIGGERS);
+	TRY(call_time_parse("--trigger", colon + 1, &plan->slower[index]));
+	TRY_ALLOC(plan->names[index] = strndup(text, colon - text));
+	for (size_t i = 0; i < index; i++)
+		if (!strcmp(plan->names[i], plan->names[index]))
+			return error_new(ERROR_USAGE, "--trigger names '%s' twice", plan->names[i]);
+	plan->request.count++;
+	return NULL;
+}
+
+static struct error *plan_triggers(const struct record_settings *settings, struct record_plan *plan)
+{
+	struct trigger_plan *trigger = &plan->trigger;
+
+	if (!settings->triggers.count)
+		return settings->trigger_interval || settings->every_call
+			       ? error_with_cure(
+					 error_new(ERROR_USAGE,
+						   "--trigger-interval and --every-call are about --trigger"),
+					 "add --trigger NAME:TIME")
+			       : NULL;
+	if (!plan->window.memory)
+		return error_with_cure(error_new(ERROR_USAGE, "--trigger writes a window, but there is none"),
+				       "add --window 30s");
+	if (plan->for_analysis)
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "this command shows one recording, and --trigger writes several"),
+			"use `sonde record --window TIME --trigger NAME:TIME`");
+	trigger->request = (struct breakpoint_request){ (const char *const *)trigger->names,
+							0,
+							settings->every_call,
+							.returns = true,
+							.seeks_slow_calls = true,
+							.with_samples = true,
+							.only_times = true };
+	vector_for_each(text, &settings->triggers)
+		TRY(add_trigger(trigger, *text));
+	plan->breakpoints = &trigger->request;
+	return settings->trigger_interval ? duration_parse(settings->trigger_interval, &trigger->interval)
+					  : NULL;
+}
+
 static struct error *plan_window(const struct record_settings *settings, struct record_plan *plan)
 {
 	if (!settings->window && !settings->overwrites)
@@ -293,7 +353,7 @@ static struct error *plan_window(const struct record_settings *settings, struct 
 		return error_with_cure(
 			error_new(ERROR_USAGE, "no file grows under --window, so none reaches a size"),
 			"limit the window with --window-memory");
-	if (plan->live || plan->breakpoints)
+	if (plan->live || (plan->breakpoints && !plan->breakpoints->only_times))
 		return error_with_cure(error_new(ERROR_USAGE, "this command cannot record into a window"),
 				       "leave out --window and --overwrite");
 	TRY(settings->window ? duration_parse(settings->window, &plan->window.time) : NULL);
@@ -364,6 +424,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	TRY(plan_compression(settings->compression, &plan->compression_level));
 	TRY(plan_files(settings, plan));
 	TRY(plan_window(settings, plan));
+	TRY(plan_triggers(settings, plan));
 	TRY(plan_fields(settings, sampling));
 	if (sampling->fields.physical_address && memory_fields_refusal(PERF_SAMPLE_PHYS_ADDR) == EACCES) {
 		sampling->fields.physical_address = false;

@@ -9,7 +9,9 @@
 struct record_settings {
 	text_list events, filters;
 	const char *compression, *switch_output, *max_size;
-	const char *window, *window_memory, *control;
+	const char *window, *window_memory, *control, *trigger_interval;
+	text_list triggers;
+	bool every_call;
 	bool overwrites;
 	struct option_number max_files;
 	bool stamps_names, verbose;

@@ -149,6 +149,8 @@ static struct error *take_return_site(struct calls_stage *stage, const struct hi
 		is_sure = call->lacks_exits || call->is_lingering;
 		if (is_sure)
 			TRY(return_sites_vouch(&stage->breakpoints->tree, call, hit, address, &is_sure));
+		if (is_sure && address & SLOT_WATCHES_DATA)
+			call->extra_cost += stage->breakpoints->costs.watchpoint_extra;
 		if (is_sure)
 			TRY(end_call(stage, hit, call, verdict));
 		if (!is_sure || call->is_go)
@@ -161,6 +163,8 @@ static struct error *take_return_site(struct calls_stage *stage, const struct hi
 static struct error *take_frame_access(struct calls_stage *stage, const struct hit *hit, uint64_t frame,
 				       struct verdict *verdict)
 {
+	if (pairing_repeats_entry(&stage->pairing, hit))
+		return NULL;
 	if (hit->stack_pointer == frame + return_address_size())
 		TRY(take_return_site(stage, hit, frame | SLOT_WATCHES_DATA, verdict));
 	return hit->stack_pointer >= frame ? pairing_reuse_frame(&stage->pairing, hit, frame) : NULL;
@@ -330,7 +334,7 @@ static struct error *end_pass(void *state)
 		stage->doubt_from = context->full_since;
 		stage->doubt_until = now;
 	}
-	stage->pairing.hit_cost = stage->breakpoints->hit_cost;
+	stage->pairing.hit_cost = stage->breakpoints->costs.breakpoint;
 	TRY(take_until(stage, context->pass_started));
 	if (context->full_since)
 		TRY(pairing_give_up(&stage->pairing, 0, 0));

@@ -26,8 +26,16 @@ struct sweep {
 	size_t piece_count;
 
 	struct function_exits exits;
-	bool jumps_to_sought;
+	bool jumps_to_sought, calls_setjmp;
 };
+
+static struct error *need_frames(struct code_bounds *code)
+{
+	bool has_tried = code->has_tried_frames;
+
+	code->has_tried_frames = true;
+	return has_tried ? NULL : unwinding_load_table(code->image, CFI_EH_FRAME, &code->frames);
+}
 
 /* Leaves `*piece` empty if no function is known there. */
 static struct error *find_piece(struct code_bounds *code, uint64_t address, struct piece *piece)
@@ -40,9 +48,7 @@ static struct error *find_piece(struct code_bounds *code, uint64_t address, stru
 					    : (struct piece){ 0 };
 	if (piece->end)
 		return NULL;
-	if (!code->has_tried_frames)
-		TRY(unwinding_load_table(code->image, CFI_EH_FRAME, &code->frames));
-	code->has_tried_frames = true;
+	TRY(need_frames(code));
 	if (cfi_table_find(code->frames, ELF_ADDRESS(address), &entry))
 		*piece = (struct piece){ entry.start, saturating_add(entry.start, entry.size) };
 	return NULL;
@@ -70,6 +76,15 @@ static bool adds_registers(const uint8_t *bytes, size_t size)
 	return size == 3 && (bytes[0] & 0xf8) == 0x48 && bytes[1] == 0x01 && bytes[2] >= 0xc0;
 }
 
+static struct error *note_callee(struct sweep *sweep, uint64_t address)
+{
+	const struct image_symbol *symbol;
+
+	TRY(image_find_symbol(sweep->code->image, ELF_ADDRESS(address), &symbol));
+	sweep->calls_setjmp |= symbol && strstr(symbol->name, "setjmp");
+	return NULL;
+}
+
 static struct error *sweep_piece(struct sweep *sweep, struct piece piece)
 {
 	struct function_exits *exits = &sweep->exits;
@@ -95,6 +110,8 @@ static struct error *sweep_piece(struct sweep *sweep, struct piece piece)
 			sweep->jumps_to_sought |= effect.target == sweep->sought;
 			TRY(reach(sweep, effect.target));
 		}
+		if (effect.flow == FLOW_CALL && effect.target && sweep->sought)
+			TRY(note_callee(sweep, effect.target));
 		follows_addition = adds_registers(bytes, effect.size);
 		at += effect.size;
 	}
@@ -126,9 +143,14 @@ struct error *return_site_analyse(struct code_bounds *code, uint64_t address, st
 	struct sweep sweep = { code, .sought = address };
 	uint64_t call_address = address - DIRECT_CALL_SIZE;
 	uint8_t bytes[DIRECT_CALL_SIZE];
+	struct cfi_entry entry;
 
 	TRY(sweep_from(&sweep, address - 1));
+	TRY(need_frames(code));
 	*site = (struct return_site){ .is_join = sweep.jumps_to_sought || !sweep.piece_count };
+	site->may_catch =
+		sweep.calls_setjmp || !sweep.piece_count ||
+		(cfi_table_find(code->frames, ELF_ADDRESS(address - 1), &entry) && entry.may_have_handlers);
 	if (!sweep.piece_count)
 		return NULL;
 

@@ -31,6 +31,7 @@ MUST_USE struct error *function_exits_find(struct code_bounds *code, uint64_t en
 struct return_site {
 	uint64_t callee; /* the target of the direct call before it; else 0 */
 	bool calls_stub; /* that target is in the PLT */
+	bool may_catch; /* its function has handlers for exceptions, or calls setjmp() */
 	bool is_join; /* a jump may lead there too, as after a catch */
 };
 

@@ -3,5 +3,12 @@
 
 #include "format/perf_abi.h"
 
-/* `attr` is that of the slots. Returns nanoseconds, or 0 if no breakpoint can be set. */
-uint64_t hit_cost_measure(const struct perf_event_attr *attr);
+/* In nanoseconds; 0 if no breakpoint can be set. */
+struct hit_costs {
+	uint64_t breakpoint;
+	uint64_t watchpoint_extra; /* how much more a return through a watchpoint costs, as under a hypervisor
+				    */
+};
+
+/* `attr` is that of the slots. */
+struct hit_costs hit_costs_measure(const struct perf_event_attr *attr);

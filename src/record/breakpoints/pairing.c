@@ -150,7 +150,7 @@ struct error *pairing_end(struct pairing *pairing, const struct hit *hit, struct
 	size_t index = open - owner->calls.items;
 	uint64_t elapsed = hit->time - open->start,
 		 cost = (owner->hits - open->earlier_hits) * pairing->hit_cost;
-	struct call call = { open->start,   hit->time, elapsed - min_u64(elapsed, cost),
+	struct call call = { open->start,   hit->time, elapsed - min_u64(elapsed, cost + open->extra_cost),
 			     open->pid,	    open->tid, hit->tid,
 			     open->function };
 
@@ -171,6 +171,20 @@ struct error *pairing_reuse_frame(struct pairing *pairing, const struct hit *hit
 		if (owner->calls.items[i].frame == frame)
 			TRY(give_up_at(pairing, owner, i));
 	return NULL;
+}
+
+/* The entry and the store of its return address are reported in either order. */
+bool pairing_repeats_entry(struct pairing *pairing, const struct hit *hit)
+{
+	struct call_owner *owner = find_owner(pairing, hit, false);
+	struct open_call *call = owner && owner->calls.count ? vector_last(&owner->calls) : NULL;
+
+	if (!call || call->entry != hit->ip || call->frame != hit->stack_pointer ||
+	    call->earlier_hits + 1 != owner->hits || call->is_lingering || call->extra_cost)
+		return false;
+	owner->hits--;
+	call->extra_cost = hit->time - call->start;
+	return true;
 }
 
 static struct error *empty(struct pairing *pairing, struct call_owner *owner, bool spares_lingering)

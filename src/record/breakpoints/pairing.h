@@ -29,6 +29,7 @@ struct open_call {
 	uint64_t frame; /* the stack pointer at the entry */
 	uint64_t return_address, saved_registers;
 	uint64_t earlier_hits; /* of its owner, up to its entry */
+	uint64_t extra_cost; /* of its own watchpoint, beyond that of usual hits */
 	bool is_go;
 	bool is_admitted; /* any other is tracked only so that its return is not taken for another call's */
 	bool lacks_exits; /* it has no breakpoints on its return instructions */
@@ -73,6 +74,9 @@ MUST_USE struct error *pairing_end(struct pairing *pairing, const struct hit *hi
 
 /* Gives up the calls of the hit's thread in that frame. */
 MUST_USE struct error *pairing_reuse_frame(struct pairing *pairing, const struct hit *hit, uint64_t frame);
+
+/* Returns whether a watchpoint's hit belongs to the entry just before it. */
+bool pairing_repeats_entry(struct pairing *pairing, const struct hit *hit);
 
 /* Gives up the calls of a thread; with a `tid` of 0 those of the process, and with a `pid` of 0 all. */
 MUST_USE struct error *pairing_give_up(struct pairing *pairing, int32_t pid, int32_t tid);

@@ -10,7 +10,7 @@ typedef VECTOR(struct open_call *) call_list;
 
 struct site_traits {
 	bool is_own; /* only this function is called from there */
-	bool is_join;
+	bool is_join, may_catch;
 };
 
 uint64_t return_address_size(void)
@@ -29,7 +29,7 @@ static struct error *find_traits(struct breakpoint_tree *tree, const struct open
 	const struct breakpoint_module *module =
 		breakpoint_tree_module(tree, call->pid, call->return_address);
 
-	*traits = (struct site_traits){ .is_join = !call->is_go };
+	*traits = (struct site_traits){ .is_join = !call->is_go, .may_catch = true };
 	if (!module)
 		return NULL;
 
@@ -43,6 +43,7 @@ static struct error *find_traits(struct breakpoint_tree *tree, const struct open
 		TRY(return_site_analyse(&binary->code, address, site));
 	traits->is_own = site->calls_stub || (site->callee && site->callee + module->bias == call->entry);
 	traits->is_join &= site->is_join;
+	traits->may_catch = site->may_catch;
 	return NULL;
 }
 
@@ -122,7 +123,7 @@ static struct error *add_call(struct breakpoint_tree *tree, const struct pairing
 
 	TRY(find_traits(tree, call, &traits));
 
-	bool takes_frame = can_watch_frame(call) && (traits.is_join || !traits.is_own) &&
+	bool takes_frame = can_watch_frame(call) && traits.may_catch && (traits.is_join || !traits.is_own) &&
 			   count_threads(pairing, call->pid) <= breakpoint_tree_free_slots(tree, call->pid);
 
 	return add_place(places, (struct return_place){ takes_frame ? call->frame | SLOT_WATCHES_DATA

@@ -1,9 +1,10 @@
 /*
  * Sees the return of calls whose exits have no breakpoints, by the slots that the entries leave free.
  *
- * A breakpoint on the return address serves every thread and depth, but other paths may pass there too. A
- * watchpoint on the return address's place on the stack is exact, but serves one frame. So an address that
- * only the function returns to gets a breakpoint, and any other a watchpoint while there are enough.
+ * A breakpoint on the return address serves every thread and depth. But after an exception or longjmp the
+ * caller may get there in another way, and only its changed registers would tell. A watchpoint on the return
+ * address's place on the stack is exact, but serves one frame, and can cost more. So it is for callers that
+ * can catch, while there are enough slots.
  *
  * Both are learnt from the entries, and stay for later calls until the slot is needed for a newer one.
  */

@@ -1,7 +1,6 @@
 /* The stage behind `values --function`; record/breakpoints/breakpoints.h has its design. */
 #include "base/clock.h"
 #include "format/calls.h"
-#include "record/breakpoints/hit_cost.h"
 #include "record/breakpoints/state.h"
 #include "record/system/priority.h"
 #include "record/system/program.h"
@@ -53,7 +52,7 @@ static struct error *prepare(void *state)
 		return NULL;
 
 	const char *conflict =
-		rotation_switches(&plan->rotation)
+		rotation_switches(&plan->rotation) && !plan->window.memory
 			? "--switch-output"
 			: find_conflict(&plan->events, &plan->scope, sampling, !stage->request->with_samples);
 
@@ -103,14 +102,17 @@ static struct error *open_stage(void *state)
 	stage->tree.names = &stage->names;
 	slot_context_init(&stage->tree.context, &context->counters, stage->event);
 	stage->tree.context.keeps_ids = stage->request->returns;
-	stage->hit_cost = stage->request->returns ? hit_cost_measure(attr) : 0;
+	if (stage->request->returns)
+		stage->costs = hit_costs_measure(attr);
+	TRY_ALLOC(vector_resize(&stage->names.states, stage->request->count));
+	if (stage->request->only_times)
+		return NULL;
 	/* Readers see a breakpoint in place of the dummy event. */
 	event->name = CALL_EVENT;
 	event->attr.type = attr->type;
 	event->attr.config = attr->config;
 	event->attr.bp_type = attr->bp_type;
 	event->attr.bp_len = attr->bp_len;
-	TRY_ALLOC(vector_resize(&stage->names.states, stage->request->count));
 	return NULL;
 }
 
@@ -121,7 +123,8 @@ static struct error *start(void *state)
 	struct buffer *opening = &stage->base.context->opening;
 
 	if (stage->request->returns)
-		timed_functions_chunk_encode(opening, (struct timed_functions_chunk){ stage->hit_cost },
+		timed_functions_chunk_encode(opening,
+					     (struct timed_functions_chunk){ stage->costs.breakpoint },
 					     stage->request->names, stage->request->count);
 	vector_for_each(chunk, &stage->names.announced.entries)
 		encode_chunk(opening, CHUNK_WATCHED_FUNCTION, WATCH_VERSION, chunk->bytes, chunk->size);

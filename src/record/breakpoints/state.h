@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/breakpoints/budget.h"
+#include "record/breakpoints/hit_cost.h"
 #include "record/breakpoints/tree.h"
 #include "record/stages/stage.h"
 
@@ -13,7 +14,7 @@ struct breakpoints {
 	struct sideband_queue queue;
 	struct hit_budget budget;
 	uint32_t event; /* the index of the one that the hits are samples of */
-	uint64_t hit_cost; /* with returns */
+	struct hit_costs costs; /* with returns */
 
 	bool is_checked, can_hold;
 	uint64_t lost;

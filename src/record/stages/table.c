@@ -7,6 +7,7 @@
 	STAGE(dedup_stage)                                                                            \
 	STAGE(gaps_stage)                                                                             \
 	STAGE(text_moves_stage)                                                                       \
+	STAGE(trigger_stage)                                                                          \
 	STAGE(window_stage)                                                                           \
 	STAGE(control_stage)                                                                          \
 	STAGE(poll_stage)                                                                             \

@@ -1,6 +1,7 @@
 /* Cuts samples, waits and thread states to the span of an excerpt, so that its times add up to that span. */
 #include "engine/waits.h"
 #include "engine/wall_pieces.h"
+#include "format/calls.h"
 #include "format/managed.h"
 #include "record/window/excerpt.h"
 
@@ -31,6 +32,17 @@ static struct error *clip_states(struct excerpt *excerpt, struct thread_states_c
 	head.flags &= ~((head.start < excerpt->from ? STATES_FROM_BIRTH : 0) |
 			(head.end > excerpt->until ? STATES_TO_EXIT : 0));
 	thread_states_chunk_encode(&excerpt->out, head, kept.items, kept.count);
+	return NULL;
+}
+
+static struct error *clip_calls(struct excerpt *excerpt, struct cursor stored)
+{
+	CLEANUP(vector_cleanup) VECTOR(struct call) kept = { 0 };
+
+	for (struct call call; calls_chunk_next(&stored, &call);)
+		if (excerpt->from <= call.end && call.end <= excerpt->until)
+			TRY_ALLOC(vector_push(&kept, call));
+	calls_chunk_encode(&excerpt->out, kept.items, kept.count);
 	return NULL;
 }
 
@@ -101,7 +113,7 @@ static struct error *clip_sample(struct excerpt *excerpt, const struct record *r
 struct error *clip_record(struct excerpt *excerpt, const struct record *record, uint64_t time)
 {
 	struct thread_states_chunk head;
-	struct cursor stretches;
+	struct cursor stretches, calls;
 
 	/* The end of a segment can add a round without a pass. Two rounds together always have one. */
 	if (record->type == RECORD_FINISHED_ROUND) {
@@ -114,6 +126,8 @@ struct error *clip_record(struct excerpt *excerpt, const struct record *record, 
 		return clip_sample(excerpt, record);
 	if (thread_states_chunk_read(record, &head, &stretches))
 		return clip_states(excerpt, head, stretches);
+	if (calls_chunk_read(record, &calls))
+		return clip_calls(excerpt, calls);
 	/* A loss is reported only after it. */
 	if (time <= excerpt->until || record->type == PERF_RECORD_LOST ||
 	    record->type == PERF_RECORD_LOST_SAMPLES) {

@@ -1,6 +1,7 @@
 #include "record/window/history.h"
 
 #include "base/clock.h"
+#include "format/calls.h"
 #include "format/wall.h"
 #include "record/binaries/copier.h"
 
@@ -28,7 +29,7 @@ enum {
 bool history_is_momentary(const struct metadata *metadata, const struct record *record, uint64_t *time)
 {
 	struct thread_states_chunk states;
-	struct cursor stretches;
+	struct cursor items;
 
 	*time = 0;
 	switch (record->type) {
@@ -44,7 +45,12 @@ bool history_is_momentary(const struct metadata *metadata, const struct record *
 	case RECORD_FINISHED_ROUND:
 		return true;
 	default:
-		if (!thread_states_chunk_read(record, &states, &stretches))
+		if (calls_chunk_read(record, &items)) {
+			for (struct call call; calls_chunk_next(&items, &call);)
+				*time = max_u64(*time, call.end);
+			return true;
+		}
+		if (!thread_states_chunk_read(record, &states, &items))
 			return false;
 		*time = states.end;
 		return true;
