@@ -74,6 +74,7 @@ tool_sources += files(
   'managed/code_log.c',
   'managed/event_set.c',
   'managed/evidence.c',
+  'managed/failures.c',
   'managed/forecast.c',
   'managed/intake.c',
   'managed/readers.c',

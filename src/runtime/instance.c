@@ -1,7 +1,8 @@
 #include "runtime/instance.h"
 
 enum {
-	ENTRY_OVERHEAD = 48 /* about what the tables take for each thing in them */
+	ENTRY_OVERHEAD = 48, /* about what the tables take for each thing in them */
+	MIN_ENDED_IDS = 256
 };
 
 struct runtime_instance *instance_create(const struct runtime *runtime, const void *layout, uint64_t number)
@@ -56,6 +57,22 @@ const char *instance_text(struct runtime_instance *instance, const char *text)
 	return kept;
 }
 
+static struct runtime_thread *add_thread(struct runtime_instance *instance, int32_t tid)
+{
+	struct runtime_thread *spare = instance->spare_threads;
+
+	if (!spare)
+		return instance_copy(instance, &(struct runtime_thread){ tid }, sizeof(*spare));
+	instance->spare_threads = spare->next_spare;
+	*spare = (struct runtime_thread){ tid, .cache = spare->cache };
+	return spare;
+}
+
+static bool claim(struct runtime_thread *thread)
+{
+	return thread && !__atomic_exchange_n(&thread->is_busy, true, __ATOMIC_ACQUIRE);
+}
+
 struct runtime_thread *instance_take_thread(struct runtime_instance *instance, int32_t tid)
 {
 	pthread_mutex_lock(&instance->lock);
@@ -63,10 +80,46 @@ struct runtime_thread *instance_take_thread(struct runtime_instance *instance, i
 	struct runtime_thread **known = map_put(&instance->threads, &tid);
 
 	if (known && !*known)
-		*known = instance_copy(instance, &(struct runtime_thread){ tid }, sizeof(**known));
+		*known = add_thread(instance, tid);
 
-	struct runtime_thread *thread = known ? *known : NULL;
+	struct runtime_thread *thread = known && claim(*known) ? *known : NULL;
 
 	pthread_mutex_unlock(&instance->lock);
-	return thread && !__atomic_exchange_n(&thread->is_busy, true, __ATOMIC_ACQUIRE) ? thread : NULL;
+	return thread;
+}
+
+/* Without memory, the ids stay. */
+static void drop_ended_ids(struct runtime_instance *instance)
+{
+	runtime_threads living = { 0 };
+
+	instance->ended_count = 0;
+	vector_for_each(thread, &instance->threads.values) {
+		struct runtime_thread **kept = *thread ? map_put(&living, &(*thread)->tid) : NULL;
+
+		if (kept) {
+			*kept = *thread;
+		} else if (*thread) {
+			map_free(&living);
+			return;
+		}
+	}
+	map_free(&instance->threads);
+	instance->threads = living;
+}
+
+void instance_end_thread(struct runtime_instance *instance, int32_t tid)
+{
+	pthread_mutex_lock(&instance->lock);
+
+	struct runtime_thread **known = map_get(&instance->threads, &tid);
+
+	if (known && claim(*known)) {
+		(*known)->next_spare = instance->spare_threads;
+		instance->spare_threads = *known;
+		*known = NULL;
+		if (++instance->ended_count > instance->threads.values.count / 2 + MIN_ENDED_IDS)
+			drop_ended_ids(instance);
+	}
+	pthread_mutex_unlock(&instance->lock);
 }

@@ -42,7 +42,10 @@ struct runtime_thread {
 	void *cache; /* see walk_thread_cache() */
 	struct memory_habit habit;
 	bool is_busy; /* atomic; a walk has it */
+	struct runtime_thread *next_spare;
 };
+
+typedef MAP(struct runtime_thread *) runtime_threads;
 
 struct runtime_instance {
 	const struct runtime *runtime;
@@ -51,7 +54,9 @@ struct runtime_instance {
 
 	pthread_mutex_t lock; /* guards these */
 	MAP(const void *) facts;
-	MAP(struct runtime_thread *) threads;
+	runtime_threads threads; /* NULL for one that has ended */
+	size_t ended_count; /* since `threads` was last rebuilt */
+	struct runtime_thread *spare_threads;
 	struct interner texts;
 	struct arena arena;
 
@@ -79,6 +84,9 @@ static inline void instance_return_thread(struct runtime_thread *thread)
 {
 	__atomic_store_n(&thread->is_busy, false, __ATOMIC_RELEASE);
 }
+
+/* Leaves the thread's memory to a later one, since a server may start a thread for each request. */
+void instance_end_thread(struct runtime_instance *instance, int32_t tid);
 
 /* The rest is for runtime/facts.c, and needs the lock. Each returns NULL without memory. */
 MUST_USE void *instance_copy(struct runtime_instance *instance, const void *bytes, size_t size);

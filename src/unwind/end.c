@@ -11,8 +11,9 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 	[UNWIND_MISSING_BINARY] = { "missing-binary", "a binary is missing or has changed" },
 	[UNWIND_UNMAPPED] = { "unmapped", "an address is outside every executable mapping" },
 	[UNWIND_BAD_RULE] = { "bad-rule", "an unwind rule is damaged or does not fit the stack" },
-	[UNWIND_TOO_DEEP] = { "too-deep", "it has more than 4096 frames, or more than "
-					  "kernel.perf_event_max_stack where Go had switched stacks" },
+	[UNWIND_TOO_DEEP] = { "too-deep",
+			      "there are more than 4096 native or 3800 managed frames, or more than "
+			      "kernel.perf_event_max_stack where Go had switched stacks" },
 	[UNWIND_NO_REGISTERS] = { "no-registers", "the sample has no user registers, as in a kernel thread "
 						  "or an exiting task" },
 	[UNWIND_UNSUPPORTED] = { "unsupported-arch", "only x86-64, i386 and aarch64 tasks can be unwound" },

@@ -1,20 +1,23 @@
 """How the recorder gets managed frames into a recording, whatever the runtime. Debian's CPython stands for all."""
 import json
+import os
 import random
 import re
 import signal
 import struct
+import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from helpers import managed, recorders, support
+from helpers import managed, pmus, quota, recorders, support
 from helpers.recorders import needs_root
 
 PYTHON = "/usr/bin/python3"
 MIXED = support.PROGRAMS / "python" / "mixed.py"
 MAGIC = struct.pack("<Q", 0x736f6e646501 << 16)[2:]
+needs_two_cpus = pytest.mark.skipif(len(pmus.CPUS) < 2, reason="needs two CPUs")
 RUNTIME_PERIOD, NATIVE_PERIOD = 10**9 // 487, 10**9 // 3919
 
 
@@ -49,18 +52,26 @@ def test_every_way_of_recording_has_the_frames_and_stays_readable_by_perf(sonde,
     assert len(samples) == recorders.written(result)
 
 
+def wake_ups_of_pinned_threads(statuses):
+    found = re.findall(r"^Cpus_allowed_list:\s+(\S+)$.*?^voluntary_ctxt_switches:\s+(\d+)", statuses, re.M | re.S)
+    return sum(int(count) for cpus, count in found if cpus.isdigit())
+
+
+@needs_two_cpus
 def test_only_the_runtime_s_process_is_sampled_at_its_rate_and_none_twice(sonde, compile):
     """The shell hides the runtime from the choice of the rate. The interpreter's process then calls exec."""
-    timed = f"/usr/bin/time --format='%c %U %S' --output=native {compile('fixed_work.c')}"
-    script = f'/usr/bin/time --format="%U %S" --output=all {PYTHON} {MIXED} 0.4 0 /bin/sh -c "{timed}"'
+    threads = "cat /proc/$PPID/task/*/status"
+    watched = f"{threads} >before; {compile('fixed_work.c')}; {threads} >after"
+    script = f'/usr/bin/time --format="%U %S" --output=all {PYTHON} {MIXED} 0.4 0 /bin/sh -c "{watched}"'
     sonde("record", "-g", "-e", "cpu-clock", "--", "sh", "-c", script)
     samples = managed.samples_of(sonde)
     native = [sample for sample in samples if sample["comm"] == "fixed_work"]
     assert {sample["period"] for sample in native} == {NATIVE_PERIOD}
     assert {sample["period"] for sample in samples if names(sample)} == {RUNTIME_PERIOD}
     assert_mostly_in_key(samples)
-    # A reader would preempt it at every eighth sample.
-    assert int((sonde.directory / "native").read_text().split()[0]) < len(native) / 10
+    # A reader would wake at every eighth sample.
+    before, after = (wake_ups_of_pinned_threads((sonde.directory / name).read_text()) for name in ("before", "after"))
+    assert before > 100 and after - before < len(native) / 10
     seconds = sum(map(float, (sonde.directory / "all").read_text().split()))
     assert sum(sample["period"] for sample in samples) / 1e9 == pytest.approx(seconds, rel=0.12)
 
@@ -127,7 +138,9 @@ def test_idle_threads_do_not_keep_an_ordinary_user_s_reader_from_coming_in_time(
 
 
 @needs_root
+@needs_two_cpus
 def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted(sonde):
+    """Nor does it keep the recorder from ending, though the reader of its CPU never gets to run there."""
     if managed.program_in(sonde, "chrt")("--fifo", 2, "true", status=None).returncode:
         pytest.skip("real-time threads are not allowed here")
     with managed.running(managed.program_in(sonde, PYTHON), "-c", """if True:
@@ -137,7 +150,7 @@ def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted
             os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(2))
             def urgent():
-                end = time.time() + 0.15
+                end = time.time() + 5
                 while time.time() < end: pass
             urgent()
             os._exit(0)""", stdin=-1) as process, \
@@ -145,13 +158,51 @@ def test_a_thread_that_cannot_be_preempted_keeps_its_native_stack_and_is_counted
         support.wait_until((sonde.directory / "perf.data").exists)
         process.stdin.write("\n")
         process.stdin.flush()
-        sonde.finish(recorder)
+        support.wait_until(lambda: os.sched_getscheduler(process.pid) == os.SCHED_FIFO)
+        time.sleep(0.3)
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait()
+        assert process.poll() is None
+        process.kill()
     samples = managed.samples_of(sonde)
     failed = [sample for sample in samples if sample.get("stack_end") == "managed-unverified"]
     assert len(failed) >= max(100, 0.9 * len(samples)) and unverified(sonde) == len(failed)
     assert not any(map(names, failed))
     assert sum(sample["stack"][-1]["symbol"] == "_start" for sample in failed) >= 0.9 * len(failed)
-    assert "have only native frames" in sonde("report", "--stdio").stderr
+    warnings = sonde("report", "--stdio").stderr
+    assert "have only native frames" in warnings and "a real-time thread does not stand still" in warnings
+
+
+@needs_root
+@needs_two_cpus
+def test_a_cpu_outside_the_recorder_s_cpuset_is_named_as_the_cause(sonde):
+    with managed.running(managed.program_in(sonde, PYTHON), MIXED, 60) as process, \
+            quota.only_cpu(pmus.CPUS[0]) as (shell, *confined):
+        os.sched_setaffinity(process.pid, pmus.CPUS[-1:])
+        result = managed.program_in(sonde, shell)(*confined, *sonde.command, "record", "-F", managed.RATE,
+                                                  *managed.while_it_runs(process.pid, 0.25))
+    assert "CPUs that sonde's cpuset lacks" in result.stderr
+
+
+def test_two_hardware_events_have_frames_and_a_warning_explains_the_third(sonde, compile, tmp_path):
+    result = sonde("record", "-F", managed.RATE, "-e", "cycles,instructions,branches", "--", PYTHON, MIXED, 0.3,
+                   env=pmus.pretend(pmus.PLAIN, tmp_path, compile))
+    events = Counter(sample["event"].split(":")[0] for sample in managed.samples_of(sonde) if in_key(sample))
+    assert set(events) == {"cycles", "instructions"} and min(events.values()) > 50, events
+    assert "only the first two hardware events have them" in result.stderr
+
+
+def test_processes_are_counted_with_their_forks_and_once_each(sonde):
+    """Two forks stay Python, two start other programs, one starts Python, and the first calls exec itself."""
+    result = sonde("record", "--", PYTHON, "-S", "-c", """if True:
+        import os, sys, time
+        again = [sys.executable, "-S", "-c", "import time; time.sleep(0.4)"]
+        time.sleep(0.2)
+        for command in (None, None, ["/bin/true"], ["/bin/true"], again):
+            if not os.fork():
+                os.execv(command[0], command) if command else os._exit(0)
+        os.execv(again[0], again)""")
+    assert re.search(r"runtimes seen: CPython [\d.]+ \(4 processes\)", result.stderr), result.stderr
 
 
 @pytest.mark.once

@@ -268,6 +268,29 @@ TEST(code_is_copied_whole_and_numbered)
 	assert_null(walk_keep_code(walk, &code));
 }
 
+TEST(threads_that_have_ended_leave_their_memory_to_later_ones)
+{
+	struct runtime_instance *instance = walk->instance;
+	struct runtime_thread *lasting = instance_take_thread(instance, 1);
+	size_t size = 0;
+
+	lasting->hints[0] = 7;
+	instance_end_thread(instance, 1); /* a walk has it, so it stays */
+	instance_return_thread(lasting);
+	for (int32_t tid = 2; tid < 10000; tid++) {
+		struct runtime_thread *thread = instance_take_thread(instance, tid);
+
+		assert_true(thread->tid == tid && !thread->inner_tid && !thread->hints[0]);
+		thread->hints[0] = thread->inner_tid = tid;
+		instance_return_thread(thread);
+		instance_end_thread(instance, tid);
+		size = size ?: instance_size(instance);
+	}
+	assert_int_equal(instance_size(instance), size);
+	assert_in_range(instance->threads.values.count, 1, 1000);
+	assert_int_equal(instance_take_thread(instance, 1)->hints[0], 7);
+}
+
 #define WITH_WALK(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -284,6 +307,7 @@ int main(void)
 		WITH_WALK(facts_belong_to_their_instance_and_not_to_a_walk),
 		WITH_WALK(a_function_keeps_its_own_texts_up_to_a_limit),
 		WITH_WALK(code_is_copied_whole_and_numbered),
+		WITH_WALK(threads_that_have_ended_leave_their_memory_to_later_ones),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -236,6 +236,24 @@ void event_set_leave(struct event_sets *sets, struct event_set *set, int32_t pid
 		close_set(sets, set);
 }
 
+void event_set_end_thread(struct event_sets *sets, struct event_set *set, int32_t pid, int32_t tid)
+{
+	struct instances instances = { 0 };
+
+	if (!set)
+		return;
+	pthread_mutex_lock(&sets->lock);
+
+	const struct set_member *member = find_member(set, pid);
+
+	if (member)
+		hold_all(&instances, &member->instances);
+	pthread_mutex_unlock(&sets->lock);
+	for (size_t i = 0; i < MAX_RUNTIMES && instances.items[i]; i++)
+		instance_end_thread(instances.items[i], tid);
+	instances_release(&instances);
+}
+
 static void trim(struct set_member *member, size_t max)
 {
 	size_t size = 0;

@@ -85,6 +85,9 @@ MUST_USE struct error *event_set_open(struct event_sets *sets, int32_t pid, cons
 /* Takes a user away, and forgets what walks have learnt about that process. Accepts NULL. */
 void event_set_leave(struct event_sets *sets, struct event_set *set, int32_t pid);
 
+/* Forgets what walks have learnt about one thread. Accepts NULL. */
+void event_set_end_thread(struct event_sets *sets, struct event_set *set, int32_t pid, int32_t tid);
+
 /* Forgets what walks have learnt about each process where that takes more than `max` bytes. */
 void event_sets_trim(struct event_sets *sets, size_t max);
 

@@ -28,7 +28,7 @@ struct reader_thread {
 	uint32_t cpu;
 	int epoll_fd;
 	pthread_t thread;
-	bool is_real_time;
+	bool is_pinned, is_real_time;
 	struct walker walker;
 	struct candidates candidates;
 	struct ring_scratch scratch;
@@ -121,7 +121,10 @@ static void *run(void *argument)
 	struct reader_thread *reader = argument;
 	struct epoll_event events[MAX_RING_GROUPS + 1];
 
-	reader->is_real_time = priority_preempt_on(reader->cpu);
+	pthread_mutex_lock(&reader->lock);
+	if (!reader->is_real_time)
+		priority_shorten_slice();
+	pthread_mutex_unlock(&reader->lock);
 	for (int count;
 	     (count = epoll_wait(reader->epoll_fd, events, ARRAY_SIZE(events), -1)) >= 0 || errno == EINTR;) {
 		for (int i = 0; i < count; i++) {
@@ -157,13 +160,18 @@ static void destroy_reader(struct reader_thread *reader)
 	free(reader);
 }
 
+/* The thread does not pin itself: it might get to that only after readers_stop() has let it go. */
 static struct error *start_thread(struct reader_thread *reader)
 {
 	TRY(watch(reader, reader->readers->stop_fd, NULL));
 	TRY(walker_init(&reader->walker, reader->sets->sampling.clock));
+	pthread_mutex_lock(&reader->lock);
 
 	int errnum = thread_start_signals_blocked(&reader->thread, run, reader);
 
+	reader->is_pinned = !errnum && priority_pin(reader->thread, reader->cpu);
+	reader->is_real_time = reader->is_pinned && priority_make_real_time(reader->thread);
+	pthread_mutex_unlock(&reader->lock);
 	if (errnum)
 		return error_with_cure(error_system(errnum, "cannot start a thread for CPU %u", reader->cpu),
 				       "raise `ulimit -u`");
@@ -271,10 +279,20 @@ struct error *readers_take_readings(struct readers *readers, managed_readings *r
 	return NULL;
 }
 
+bool readers_miss_cpu(const struct readers *readers, uint32_t cpu)
+{
+	vector_for_each(reader, &readers->threads)
+		if ((*reader)->cpu == cpu)
+			return !(*reader)->is_pinned;
+	return false;
+}
+
 void readers_stop(struct readers *readers)
 {
 	if (!readers->threads.items)
 		return;
+	vector_for_each(reader, &readers->threads)
+		priority_let_run((*reader)->thread);
 	eventfd_write(readers->stop_fd, 1);
 	vector_for_each(reader, &readers->threads) {
 		pthread_join((*reader)->thread, NULL);

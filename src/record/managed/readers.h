@@ -32,5 +32,8 @@ MUST_USE struct error *readers_take_records(struct readers *readers, struct buff
 /* Appends the readings that were taken since the last call. */
 MUST_USE struct error *readers_take_readings(struct readers *readers, managed_readings *readings);
 
+/* Whether the reader of that CPU may not run there. */
+bool readers_miss_cpu(const struct readers *readers, uint32_t cpu);
+
 /* Ends the threads, and drops what they still have. */
 void readers_stop(struct readers *readers);

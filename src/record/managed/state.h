@@ -32,6 +32,12 @@ struct error *intake_take(void *state, const void *records, size_t size);
 /* Likewise for the records that do not pass the drain. Sets `*was_full` if some may have been lost. */
 MUST_USE struct error *intake_empty_inboxes(struct managed_stage *stage, bool *was_full);
 
+/* failures.c */
+
+/* A sample of the process has no frames. For one in several of those, this looks for the cause. */
+MUST_USE struct error *failures_count(struct tracker *tracker, struct managed_process *process,
+				      const struct sample *sample);
+
 /* verdict.c */
 
 /* Walks the threads of the samples in `latest` that were found blocked. */

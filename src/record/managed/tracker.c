@@ -8,8 +8,7 @@ enum {
 	/* An attachment is tried again after a part of the time that it has waited, within these bounds. */
 	RETRY_DIVISOR = 8,
 	MIN_RETRY = 2000000,
-	MAX_RETRY = 1000000000,
-	FAILURES_PER_CHECK = 16
+	MAX_RETRY = 1000000000
 };
 
 static void drop_first_phase(struct managed_process *process)
@@ -186,8 +185,10 @@ static struct error *apply_fork(struct tracker *tracker, const struct sideband *
 {
 	const struct managed_process *parent = tracker_find(tracker, fork->parent_pid);
 	struct phase phase = managed_process_phase(parent, fork->time);
-	struct managed_process *child;
+	struct managed_process *child = tracker_find(tracker, fork->pid);
 
+	if (child)
+		child->last_attached = NULL;
 	TRY(end_program(tracker, fork->pid, fork->time));
 	if (!parent || (!parent->runtime_count && !phase.has_frames))
 		return NULL;
@@ -197,6 +198,9 @@ static struct error *apply_fork(struct tracker *tracker, const struct sideband *
 
 		if (inherited.file.time > fork->time)
 			continue;
+		if (inherited.counted)
+			inherited.counted->processes++;
+		inherited.is_inherited = true;
 		inherited.file.pid = fork->pid;
 		inherited.model = inherited.model ? instance_hold(inherited.model) : NULL;
 		child->runtimes[child->runtime_count++] = inherited;
@@ -204,6 +208,22 @@ static struct error *apply_fork(struct tracker *tracker, const struct sideband *
 	}
 	child->dump_mapped = parent->dump_mapped;
 	return add_phase(child, (struct phase){ fork->time, phase.has_frames, phase.set });
+}
+
+/* A fork that only starts another program does not count as a process of the runtime. */
+static struct error *apply_exec(struct tracker *tracker, const struct sideband *exec)
+{
+	struct managed_process *process = tracker_find(tracker, exec->pid);
+
+	for (size_t i = 0; process && i < process->runtime_count; i++) {
+		const struct tracked_runtime *tracked = &process->runtimes[i];
+
+		if (tracked->is_inherited && tracked->counted && tracked->file.time <= exec->time) {
+			tracked->counted->processes--;
+			process->last_attached = NULL;
+		}
+	}
+	return end_program(tracker, exec->pid, exec->time);
 }
 
 static struct error *apply(void *context, const struct sideband *sideband)
@@ -216,7 +236,7 @@ static struct error *apply(void *context, const struct sideband *sideband)
 	if (sideband->kind == SIDEBAND_FORK)
 		return apply_fork(tracker, sideband);
 	if (sideband->kind == SIDEBAND_EXEC)
-		return end_program(tracker, sideband->pid, sideband->time);
+		return apply_exec(tracker, sideband);
 	if (!tracker_find(tracker, sideband->pid))
 		return NULL;
 	TRY(unsettle(tracker, sideband->pid, &process));
@@ -229,6 +249,11 @@ struct error *tracker_observe(struct tracker *tracker, const struct sideband *si
 	bool maps_code = sideband->kind == SIDEBAND_MMAP && sideband->mmap.executable &&
 			 sideband->mmap.inode && record_mode(sideband->record) == PERF_RECORD_MISC_USER;
 
+	if (sideband->kind == SIDEBAND_THREAD_EXIT)
+		event_set_end_thread(
+			&tracker->sets,
+			managed_process_phase(tracker_find(tracker, sideband->pid), UINT64_MAX).set,
+			sideband->pid, sideband->tid);
 	if (maps_code || (sideband->kind == SIDEBAND_FORK && !sideband->is_synthesized) ||
 	    sideband->kind == SIDEBAND_EXEC || sideband->kind == SIDEBAND_EXIT)
 		return sideband_queue_push(&tracker->sideband, sideband);
@@ -252,7 +277,8 @@ static struct error *attach(struct tracker *tracker, struct managed_process *pro
 	TRY_ALLOC(tracked->sighting = sightings_add(&tracker->sightings, runtime, attachment.version,
 						    result == ATTACH_REFUSED ? attachment.problem : "",
 						    attachment.caveat));
-	tracked->sighting->processes++;
+	tracked->sighting->processes += tracked->sighting != process->last_attached;
+	process->last_attached = tracked->counted = tracked->sighting;
 	if (result == ATTACH_DONE)
 		TRY_ALLOC(tracked->model = instance_create(runtime, layout, 0));
 	process->needs_set |= result == ATTACH_DONE;
@@ -377,22 +403,6 @@ struct error *tracker_end_pass(struct tracker *tracker, uint64_t horizon)
 			tracker->unsettled.items[kept++] = process->pid;
 	}
 	tracker->unsettled.count = kept;
-	return NULL;
-}
-
-/* A process closes itself to sonde by changing its user or by prctl(), and with Yama by losing its parent. */
-struct error *tracker_count_failure(struct tracker *tracker, struct managed_process *process)
-{
-	struct tracked_runtime *first = process->runtimes;
-
-	if (++process->failures % FAILURES_PER_CHECK || !process->runtime_count || !first->model)
-		return NULL;
-
-	struct runtime_attachment closed = { 0 };
-
-	if (runtime_process_is_closed(&first->file, &closed))
-		TRY_ALLOC(first->sighting =
-				  sightings_add(&tracker->sightings, first->runtime, "", closed.problem, ""));
 	return NULL;
 }
 

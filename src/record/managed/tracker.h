@@ -23,6 +23,8 @@ struct tracked_runtime {
 	struct file_mapping file; /* its time is that of the mapping */
 	struct sighting *sighting; /* NULL until the attachment has succeeded or was refused */
 	struct runtime_instance *model; /* has the layout; NULL unless it succeeded */
+	struct sighting *counted; /* has this process among its own; or NULL */
+	bool is_inherited;
 };
 
 struct managed_process {
@@ -34,6 +36,7 @@ struct managed_process {
 	uint64_t dump_mapped; /* when it mapped a jitdump, which then names its code; or 0 */
 	uint64_t first_try, next_try; /* to attach, on CLOCK_MONOTONIC */
 	uint64_t failures;
+	const struct sighting *last_attached; /* an exec into the same runtime makes no new process */
 	bool needs_set, may_have_ended, is_listed;
 };
 
@@ -55,9 +58,6 @@ MUST_USE struct error *tracker_observe(struct tracker *tracker, const struct sid
 
 /* Acts on the sideband of one pass. No sample that is still to be judged is older than `horizon`. */
 MUST_USE struct error *tracker_end_pass(struct tracker *tracker, uint64_t horizon);
-
-/* A sample of the process has no frames. After many of those, this looks for a cause that it can name. */
-MUST_USE struct error *tracker_count_failure(struct tracker *tracker, struct managed_process *process);
 
 /* Returns NULL for a process that has had no runtime. */
 struct managed_process *tracker_find(const struct tracker *tracker, int32_t pid);

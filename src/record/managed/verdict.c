@@ -46,8 +46,9 @@ static struct error *write_sample(struct managed_stage *stage, struct managed_pr
 	struct managed_reading *reading = evidence_vouch(&stage->evidence, sample);
 	bool has_dump = process->dump_mapped && process->dump_mapped <= sample->time;
 
-	TRY(reading || is_of_blocked_thread(stage, sample) ? NULL
-							   : tracker_count_failure(&stage->tracker, process));
+	TRY(reading || is_of_blocked_thread(stage, sample)
+		    ? NULL
+		    : failures_count(&stage->tracker, process, sample));
 	count_for_notes(process, sample);
 	for (uint32_t i = 0; reading && !has_dump && i < reading->reference_count; i++)
 		if (reading->references[i].code)

@@ -46,7 +46,7 @@ void priority_shorten_slice(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
-bool priority_preempt_on(unsigned cpu)
+bool priority_pin(pthread_t thread, unsigned cpu)
 {
 	cpu_set_t *set = CPU_ALLOC(cpu + 1);
 	size_t size = CPU_ALLOC_SIZE(cpu + 1);
@@ -55,12 +55,30 @@ bool priority_preempt_on(unsigned cpu)
 	if (set) {
 		CPU_ZERO_S(size, set);
 		CPU_SET_S(cpu, size, set);
-		is_pinned = !sched_setaffinity(0, size, set);
+		is_pinned = !pthread_setaffinity_np(thread, size, set);
 		CPU_FREE(set);
 	}
+	return is_pinned;
+}
+
+bool priority_make_real_time(pthread_t thread)
+{
 	/* The lowest priority leaves the user's own real-time threads alone. */
-	if (is_pinned && !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }))
-		return true;
-	priority_shorten_slice();
-	return false;
+	return !pthread_setschedparam(thread, SCHED_FIFO, &(struct sched_param){ 1 });
+}
+
+void priority_let_run(pthread_t thread)
+{
+	int cpu = sched_getcpu();
+
+	pthread_setschedparam(thread, SCHED_OTHER, &(struct sched_param){ 0 });
+	if (cpu >= 0)
+		priority_pin(thread, cpu);
+}
+
+bool priority_is_real_time(pid_t tid)
+{
+	int policy = sched_getscheduler(tid) & ~SCHED_RESET_ON_FORK;
+
+	return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE;
 }

@@ -139,6 +139,8 @@ static struct error *list_numbers(const char *path, u32_vector *numbers)
 {
 	CLEANUP(file_close_directory) DIR *directory = opendir(path);
 
+	if (!directory && errno == EMFILE)
+		return error_with_cure(error_system(errno, "cannot read %s", path), "raise `ulimit -n`");
 	if (!directory)
 		return errno == ENOENT || errno == ESRCH || errno == EACCES || errno == EPERM
 			       ? NULL
