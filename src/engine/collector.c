@@ -450,6 +450,8 @@ static struct error *publish(const struct collector *collector, unsigned number,
 					       part->weights.values.items[i] };
 
 		context->event = event_merged(engine->metadata->events.items[context->event])->index;
+		context->stack_end = short_stacks_reason(engine->metadata->events.items[context->event],
+							 context->stack_end);
 		context->labels = label_sets.count ? label_sets.items[context->labels] : 0;
 		if (i + 2 * FETCH_AHEAD < part->weights.values.count)
 			fetch_entries(engine, &part->weights.keys.entries.items[i]);

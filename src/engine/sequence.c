@@ -291,8 +291,11 @@ static struct error *resolve(struct sequence *sequence)
 			continue;
 		if (item->frame && !sequence->options.visitor_count) {
 			engine->dictionary.frames.items[item->frame->id]->samples++;
-			engine->dictionary.stack_ends[item->stack_end]++;
-			if (item->stack_end && item->depth && item->depth != sequence->options.max_depth)
+
+			enum unwind_end end = short_stacks_reason(item->event, item->stack_end);
+
+			engine->dictionary.stack_ends[end]++;
+			if (end && item->depth && item->depth != sequence->options.max_depth)
 				TRY(short_stacks_count(
 					engine, item->stack_end, item->stack[item->depth - 1].frame,
 					item->depth > 1 ? item->stack[item->depth - 2].frame : NULL, 1));

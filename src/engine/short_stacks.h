@@ -6,6 +6,12 @@
 
 #include "engine/engine.h"
 
+/* The recorder cuts the stack copies of most timed calls down to their arguments, which is no fault. */
+static inline enum unwind_end short_stacks_reason(const struct event *event, enum unwind_end end)
+{
+	return event->meaning == SAMPLE_IS_CALL && end == UNWIND_STACK_UNREADABLE ? UNWIND_COMPLETE : end;
+}
+
 /* Not for a stack that --max-stack has cut. */
 MUST_USE struct error *short_stacks_count(struct engine *engine, enum unwind_end end,
 					  const struct frame *outermost, const struct frame *callee,

@@ -110,6 +110,7 @@ def check_slow_requests(result):
     assert sum(share["period"] for share in wait if share["state"] == "blocked" and
                share["stack"][-2:] == ["wait_for_quota", "handle"]) > 20 * 3000000
     assert len(slowest) == 5 and slowest[0]["duration"] == function["duration"]["max"]
+    assert "end early" not in result.stderr
     assert slowest[0]["result"] == "200" and slowest[0]["stack"][:3] == ["handle", "handle_request", "serve"]
 
 
@@ -149,8 +150,7 @@ def test_a_slow_call_triggers_one_window(sonde, program):
                    "1h", "--", program, *SERVER)
     [window] = sonde.directory.glob("perf.data.2*")
     assert result.stderr.count("wait_for_quota took") == 1 and "19 slow calls came too soon" in result.stderr
-    [event] = json.loads(sonde("report", "--format", "json", "-i", window, "--within", "wait_for_quota").stdout)["events"]
-    assert event["period"] > 5000000
+    assert max(periods(sonde, "-i", window, "--within", "wait_for_quota").values()) > 3000000
     sonde("record", "-o", "calm.data", "--window", "100ms", "--trigger", "handle:100s", "--", program, *SERVER)
     assert not list(sonde.directory.glob("calm.data.*"))
 

@@ -128,6 +128,8 @@ def documents(sonde, compile):
     sonde("record", "--wall", "-o", "wall", "sh", "-c", "sleep 0.1 | cat")
     yield reading("report", "wall", "--sort", "state,wait_kind,wait_object,stack_origin")
     yield reading("script", "wall")
+    yield "values", ("values", "--function", "handle", "--slower", "5ms", "--by-caller", "--format", "json", "--",
+                     compile("returns.c", "-O2 -g -pthread"), "server", 200, 1, 0)
     drawn_threads.wall(main="#mm2#", holder="#####").write(directory / "woken")
     yield reading("report", "woken", "--critical-path", "--sort", "parallelism")
     yield reading("report", "woken", "--sort", "waker,waker_tid")

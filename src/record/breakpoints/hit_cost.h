@@ -6,8 +6,8 @@
 /* In nanoseconds; 0 if no breakpoint can be set. */
 struct hit_costs {
 	uint64_t breakpoint;
-	uint64_t watchpoint_extra; /* how much more a return through a watchpoint costs, as under a hypervisor
-				    */
+	/* How much more a return through a watchpoint costs, as under a hypervisor. */
+	uint64_t watchpoint_extra;
 };
 
 /* `attr` is that of the slots. */
