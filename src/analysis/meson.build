@@ -55,6 +55,7 @@ tool_sources += files(
   'values/text.c',
   'values/timing.c',
   'values/values.c',
+  'values/weights.c',
   'waits/longest.c',
   'waits/segments.c',
   'waits/wall_times.c',

@@ -1,6 +1,7 @@
 #include "cli/export_panels.h"
 
 #include "analysis/memory/labelled_pass.h"
+#include "engine/call_weights.h"
 #include "engine/cures.h"
 #include "engine/findings.h"
 #include "record/events/memory.h"
@@ -122,7 +123,7 @@ static struct error *write_values(struct panels *panels, struct engine *engine, 
 	bool has_parameters = false;
 
 	vector_for_each(function, &values->functions)
-		has_parameters |= (*function)->parameter_count > 0;
+		has_parameters |= (*function)->parameter_count > 0 || (*function)->is_timed;
 	if (!has_parameters)
 		return panels->values.choice == CHOICE_YES ? explain_no_parameters(engine) : NULL;
 	notes_copy(engine_notes(engine), notes);
@@ -161,9 +162,11 @@ static struct error *make_profile(void *context, struct engine *engine, const st
 	bool has_registers = metadata_samples(metadata, PERF_SAMPLE_REGS_USER) ||
 			     metadata_samples(metadata, PERF_SAMPLE_REGS_INTR);
 	bool reads_values = is_wanted(panels, &panels->values, has_registers);
-	bool reads_lines = is_wanted(panels, &panels->sharing,
-				     (has_registers || metadata_samples(metadata, PERF_SAMPLE_ADDR)) &&
-					     engine_may_have_threads(engine));
+	bool reads_lines =
+		is_wanted(panels, &panels->sharing,
+			  !engine_weighs_calls(engine) &&
+				  (has_registers || metadata_samples(metadata, PERF_SAMPLE_ADDR)) &&
+				  engine_may_have_threads(engine));
 	struct error *error;
 
 	TRY(labelled_pass_start(engine, options, &pass));
@@ -181,7 +184,8 @@ static struct error *make_profile(void *context, struct engine *engine, const st
 
 	struct filter everything = { 0 };
 	struct values_options value_options = { &everything, .no_inlines = panels->hides_inlines,
-						pass.visitors, pass.visitor_count };
+						pass.visitors, pass.visitor_count,
+						panels->session->weights.slower };
 
 	TRY(reads_values ? values_collect(engine, &value_options, &values)
 			 : engine_visit(engine, pass.visitors, pass.visitor_count));

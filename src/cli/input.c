@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "cli/commands/record.h"
 #include "cli/heap.h"
+#include "cli/input_calls.h"
 #include "cli/options/scope.h"
 #include "cli/overwrite.h"
 #include "cli/terminal/console.h"
@@ -87,17 +88,6 @@ const struct option_spec elapsed_options[] = {
 	  "id or name. --time sets where the path starts and ends. It records as --wall does." },
 	{ 0, "latency", OPTION_FLAG, AT(latency), NULL,
 	  "Divide each sample by the number of threads that ran then, so that serial code stands out." },
-	{ 0 },
-};
-
-const struct option_spec within_options[] = {
-	{ 0, "within", OPTION_TEXT, AT(within), "NAME",
-	  "Only what threads did inside calls of this function. With a command or -p, breakpoints time "
-	  "them." },
-	{ 0, "slower", OPTION_TEXT, AT(slower), "TIME",
-	  "With --within: only calls that took longer, as in 5ms or 200us." },
-	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
-	  "With --within and a command: time every call, however many come, at some microseconds each." },
 	{ 0 },
 };
 
@@ -260,13 +250,6 @@ static struct error *check(const struct input_settings *settings, bool records)
 			error_new(ERROR_USAGE,
 				  "--latency and --critical-path are two ways to weigh the same time"),
 			"leave out one of them");
-	if (settings->within && !*settings->within)
-		return error_new(ERROR_USAGE, "--within takes a function's name, and this one is empty");
-	if ((settings->slower || settings->every_call) && !settings->within)
-		return error_with_cure(error_new(ERROR_USAGE,
-						 "%s is about the calls of a function, but none is named",
-						 settings->slower ? "--slower" : "--every-call"),
-				       "add --within NAME");
 	if (!records && settings->window)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--window says how to record, but there is no command"),
@@ -361,15 +344,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	vector_for_each(condition, &settings->conditions)
 		TRY(where_add(&session->where, &session->columns, *condition));
 	TRY(parse_quantum(settings->time_quantum ? settings->time_quantum : "100ms", &session->time_quantum));
-	if (settings->slower)
-		TRY(call_time_parse("--slower", settings->slower, &session->slower));
-	if (settings->within) {
-		session->within = (struct breakpoint_request){ &settings->within,	 1,
-							       settings->every_call,	 .returns = true,
-							       .seeks_slow_calls = true, .with_samples = true,
-							       .only_times = true };
-		request->breakpoints = &session->within;
-	}
+	TRY(input_prepare_calls(settings, records, session));
 	/* A mistyped key should not cost a run. The default event is no tracepoint. */
 	if (records && !settings->event && !settings->record_flags)
 		TRY(column_registry_refuse_tracepoints(&session->columns));
@@ -449,6 +424,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 							: session->merges_hybrid,
 		.leaves_stacks = settings->mend == CHOICE_NO,
 		.keeps_calls = session->keeps_calls,
+		.may_weigh_calls = session->merges,
 		.elapsed = session->live ? (struct elapsed_options){ 0 } : elapsed,
 		.work = session->progress,
 		.keeps_states = session->keeps_states,
@@ -522,6 +498,7 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 static struct error *make_profile(const struct session *session, struct engine *engine,
 				  const struct collect_options *options, struct profile *profile)
 {
+	TRY(calls_weigh(engine, &session->weights, options));
 	return session->maker.make ? session->maker.make(session->maker.context, engine, options, profile)
 				   : labelled_pass_run(engine, options, profile);
 }

@@ -3,9 +3,10 @@
 
 #include <errno.h>
 
+#include "analysis/values/weights.h"
 #include "cli/commands/record.h"
 #include "cli/fresh_recording.h"
-#include "cli/options/options.h"
+#include "cli/options/calls.h"
 #include "engine/recordings.h"
 #include "query/where.h"
 
@@ -15,6 +16,8 @@ struct input_settings {
 	struct option_number jobs;
 	bool force, wall, latency;
 	const char *critical_path, *within, *slower;
+	struct call_settings calls;
+	const char *weight; /* as in struct weight_options */
 	bool every_call;
 	text_list attach; /* every -p */
 	const char *duration, *event, *frequency, *record_flags, *jit, *window;
@@ -49,6 +52,14 @@ extern const struct option_spec input_options[], filter_options[], frame_options
 
 /* For a command that reads a profile by columns. These are over struct input_settings too. */
 extern const struct option_spec column_options[], elapsed_options[], within_options[];
+
+/* For the table of such a command, if it has no other use for --weight. */
+#define CALL_WEIGHT_OPTION                                                                                  \
+	{                                                                                                   \
+		0, "weight", OPTION_TEXT, offsetof(struct settings, input.weight), "VALUE",                 \
+			"Weigh each recorded call by a parameter, by an expression such as r->len, by its " \
+			"result or by its duration."                                                        \
+	}
 
 enum output_format {
 	FORMAT_TEXT,
@@ -91,7 +102,8 @@ struct session {
 	struct column_registry columns;
 	struct where where;
 	uint64_t time_quantum, slower;
-	struct breakpoint_request within; /* for `request` */
+	struct breakpoint_request breakpoints; /* for `request` */
+	struct weight_options weights;
 	bool keeps_calls; /* as in struct engine_options */
 	char *cache;
 	bool merges_hybrid; /* the command's default for --hybrid-merge */

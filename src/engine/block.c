@@ -19,6 +19,20 @@ struct error *block_read(const struct block *block, uint8_t *bytes)
 	return NULL;
 }
 
+struct error *block_copy(const struct block *block, struct block **copy)
+{
+	struct block *made = *copy = malloc(sizeof(*made));
+
+	TRY_ALLOC(made);
+	*made = *block;
+	memset(&made->steps, 0, sizeof(made->steps));
+	if (!block->bytes)
+		return NULL;
+	made->bytes = malloc(block->size);
+	TRY_ALLOC(made->bytes);
+	return block_read(block, made->bytes);
+}
+
 void block_destroy(struct block *block)
 {
 	if (!block)

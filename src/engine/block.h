@@ -41,6 +41,9 @@ typedef VECTOR(struct block *) block_list;
 /* Copies the block's bytes to `bytes`, which has room for `block->size`. */
 MUST_USE struct error *block_read(const struct block *block, uint8_t *bytes);
 
+/* The copy lacks the steps. Destroy it also after an error. */
+MUST_USE struct error *block_copy(const struct block *block, struct block **copy);
+
 /* Accepts NULL. */
 void block_destroy(struct block *block);
 

@@ -504,11 +504,7 @@ struct error *collector_create(struct engine *engine, const struct collect_optio
 		made->options.stacks = true;
 		made->options.max_depth = 0;
 	}
-	engine_set_detail(engine,
-			  options->without_names ? DETAIL_NONE
-			  : options->lines	 ? DETAIL_LINES
-						 : DETAIL_SYMBOLS,
-			  options->inlines);
+	collector_set_detail(engine, options);
 	TRY_ALLOC(vector_resize(&made->parts, engine->jobs));
 	vector_for_each(part, &made->parts)
 		TRY_ALLOC(*part = calloc(1, sizeof(**part)));

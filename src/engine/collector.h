@@ -22,6 +22,15 @@ struct collect_options {
 	bool among_several; /* so its labels must join those of other recordings */
 };
 
+static inline void collector_set_detail(struct engine *engine, const struct collect_options *options)
+{
+	engine_set_detail(engine,
+			  options->without_names ? DETAIL_NONE
+			  : options->lines	 ? DETAIL_LINES
+						 : DETAIL_SYMBOLS,
+			  options->inlines);
+}
+
 bool collector_lists_samples(const struct collect_options *options, const struct metadata *metadata);
 
 /* Empties `profile`, and gives it the engine's dictionary as it now stands. */

@@ -210,7 +210,7 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	if (options->trusts_any_owner)
 		timeline_trust_any_owner(engine->timeline);
 	engine->scanner.reads_all = elapsed_is_wanted(&options->elapsed);
-	if (options->keeps_calls || options->elapsed.within)
+	if (options->keeps_calls || options->may_weigh_calls || options->elapsed.within)
 		timeline_keep_calls(engine->timeline);
 	if (options->keeps_states || options->keeps_calls || engine->scanner.reads_all ||
 	    engine->filter->times.count || engine->filter->time_shares.count)
@@ -257,6 +257,7 @@ void engine_close(struct engine *engine)
 	vector_for_each(worker, &engine->workers)
 		worker_destroy(*worker);
 	vector_free(&engine->workers);
+	vector_free(&engine->call_weights);
 	dictionary_free(&engine->dictionary);
 	id_table_free(&engine->frame_index);
 	frame_filter_free(&engine->frame_filter);

@@ -1,6 +1,7 @@
 /* The engine's state, and the steps of its drivers. Only engine/ includes this. */
 #pragma once
 
+#include "engine/call_weights.h"
 #include "engine/frame_filter.h"
 #include "engine/scanner.h"
 #include "engine/visit.h"
@@ -23,6 +24,8 @@ struct engine {
 	MAP(uint64_t) short_stack_places; /* see engine/short_stacks.h */
 	struct frame_filter frame_filter;
 	struct elapsed elapsed;
+	call_weights call_weights;
+	bool weighs_calls; /* by those */
 	bool clips; /* its samples go through elapsed_admits() */
 	uint32_t seen_objects; /* for `symbolize.mapped_runtimes` */
 	uint32_t visited_samples;

@@ -1,6 +1,7 @@
 core_sources += files(
   'binaries.c',
   'block.c',
+  'call_weights.c',
   'collector.c',
   'cures.c',
   'deferred.c',

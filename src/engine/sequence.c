@@ -49,6 +49,25 @@ struct sequence {
 /* Whoever wants records in order wants them as they come, too. */
 #define JIT_TIMEOUT 10000000000ULL
 
+static struct error *take_copies(struct sequence *sequence)
+{
+	struct engine *engine = sequence->engine;
+	CLEANUP(vector_cleanup) block_list copies = { 0 };
+	struct error *error = NULL;
+
+	engine->scanner.reads_all = true;
+	while (!engine->scanner.ended)
+		TRY(engine_next_batch(engine));
+	sequence->horizon = engine->scanner.horizon;
+	TRY_ALLOC(vector_resize(&copies, engine->scanner.blocks.count));
+	for (size_t i = 0; i < copies.count && !error; i++)
+		error = block_copy(engine->scanner.blocks.items[i], &copies.items[i]);
+	error = error ? error : merger_take_blocks(&sequence->merger, &copies);
+	vector_for_each(block, &copies)
+		block_destroy(*block);
+	return error;
+}
+
 /* With visitors, the merger gets only the blocks that they have seen, and waits for the others. */
 static struct error *take_blocks(struct sequence *sequence)
 {
@@ -93,12 +112,12 @@ struct error *sequence_create(struct engine *engine, const struct sequence_optio
 	}
 	if (options->visitor_count)
 		engine_announce_visit(engine);
-	else if (!engine->scanner.jit_timeout)
+	else if (!engine->scanner.jit_timeout && !options->is_preview)
 		engine->scanner.jit_timeout = JIT_TIMEOUT;
 	made->merger.metadata = engine->metadata;
 	made->scratch = calloc(engine->jobs, sizeof(*made->scratch));
 	TRY_ALLOC(made->scratch);
-	return take_blocks(made);
+	return options->is_preview ? take_copies(made) : take_blocks(made);
 }
 
 void sequence_destroy(struct sequence *sequence)
@@ -154,12 +173,15 @@ static struct error *place_sample(struct sequence *sequence, struct slice *slice
 	struct damage counted_already = { 0 };
 	struct sample sample;
 
-	if (!engine_take_sample(sequence->engine, options->visitor_count ? &counted_already : &worker->damage,
-				&item->record, item->event, item->block, item->offset, &sample)) {
+	if (options->is_preview
+		    ? !sample_decode(&item->record, item->event, &sample)
+		    : !engine_take_sample(sequence->engine,
+					  options->visitor_count ? &counted_already : &worker->damage,
+					  &item->record, item->event, item->block, item->offset, &sample)) {
 		item->block = NULL;
 		return NULL;
 	}
-	if (engine_clips(sequence->engine, item->event)) {
+	if (!options->is_preview && engine_clips(sequence->engine, item->event)) {
 		/* Whoever takes the item decodes it again, from the merger's own copy. */
 		wait_store((uint8_t *)item->record.bytes, &sample);
 		item->time = sample.time;
@@ -169,7 +191,8 @@ static struct error *place_sample(struct sequence *sequence, struct slice *slice
 	struct viewpoint from = worker_viewpoint(worker, task, sample.mode, item->moment);
 	size_t branch_ends = options->branches ? 2 * sample_branch_count(&sample) : 0;
 
-	if (!filter_admits_task(sequence->engine->filter, sample.pid, sample.tid, task->comm)) {
+	if (!options->is_preview &&
+	    !filter_admits_task(sequence->engine->filter, sample.pid, sample.tid, task->comm)) {
 		item->block = NULL;
 		return NULL;
 	}
@@ -241,9 +264,9 @@ static struct error *link_slice(void *context, unsigned worker, size_t index)
 	struct sequence *sequence = context;
 	struct slice *slice = &sequence->slices[index];
 	const struct filter *filter = sequence->engine->filter;
-	bool filters_code =
-		!sequence->options.filters_frames && (interner_count(&filter->names[FILTER_OBJECTS]) ||
-						      interner_count(&filter->names[FILTER_SYMBOLS]));
+	bool filters_code = !sequence->options.filters_frames && !sequence->options.is_preview &&
+			    (interner_count(&filter->names[FILTER_OBJECTS]) ||
+			     interner_count(&filter->names[FILTER_SYMBOLS]));
 
 	(void)worker;
 	vector_for_each(place, &slice->places)
@@ -289,7 +312,7 @@ static struct error *resolve(struct sequence *sequence)
 			prefetch_start(item[4 * FETCH_AHEAD].frame, sizeof(struct frame));
 		if (!item->block)
 			continue;
-		if (item->frame && !sequence->options.visitor_count) {
+		if (item->frame && !sequence->options.visitor_count && !sequence->options.is_preview) {
 			engine->dictionary.frames.items[item->frame->id]->samples++;
 
 			enum unwind_end end = short_stacks_reason(item->event, item->stack_end);

@@ -13,6 +13,8 @@ struct sequence_options {
 	bool branches; /* resolve both ends of each branch */
 	bool data; /* resolve the data address as if it were code, which gives its object */
 	uint32_t max_depth; /* or 0 */
+	/* Reads to the end, filters and counts nothing, and leaves the records for another pass. */
+	bool is_preview;
 	bool filters_frames; /* `frame` and `stack` are then what engine/frame_filter.h keeps, if it is on */
 	/* With no more jobs than the engine has. If it is NULL, no thread outlasts a call. */
 	struct thread_pool *pool;

@@ -168,13 +168,19 @@ static inline struct error *mend(struct builder *builder, bool from_branches, bo
 	return skid_fit_stack(worker, sample, &builder->from, stack);
 }
 
+/* What it has kept of its stack is for the arguments alone. */
+static inline bool is_unwound_call(const struct event *event)
+{
+	return event->is_unwound && event->meaning == SAMPLE_IS_CALL;
+}
+
 static inline struct error *build_native(struct worker *worker, const struct sample *sample,
 					 const struct task_state *task, uint64_t moment, struct stack *stack)
 {
 	struct builder builder = { worker, sample, task, worker_viewpoint(worker, task, sample->mode, moment),
 				   stack };
 	bool from_branches = sample->branches.count && event_has_branch_call_stacks(sample->event);
-	bool unwinds = unwinding_applies(sample->event);
+	bool unwinds = unwinding_applies(sample->event) && !is_unwound_call(sample->event);
 	uint64_t cookie;
 
 	stack->depth = 0;

@@ -30,6 +30,10 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 		    !engine_take_sample(engine, &worker->damage, &walk.record, walk.event, block,
 					block_walk_offset(&walk), &sample))
 			continue;
+		if (UNLIKELY(engine->weighs_calls) && walk.event->meaning == SAMPLE_IS_CALL &&
+		    !call_weights_apply(&engine->call_weights, block->position + block_walk_offset(&walk),
+					&sample))
+			continue;
 		walk.sample_number = sample_number++;
 		for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
 			TRY(visitor->sample(visitor->context, number, &walk, &sample));

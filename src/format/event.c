@@ -80,6 +80,13 @@ void event_read_attr(struct event *event, struct cursor attr)
 	find_words(event);
 }
 
+const char *event_call_weight(const struct event *event)
+{
+	size_t length = strlen(WEIGHED_CALL_EVENT);
+
+	return !strncmp(event->name, WEIGHED_CALL_EVENT, length) ? event->name + length : NULL;
+}
+
 void event_set_name(struct event *event, const char *name)
 {
 	event->name = name;
@@ -87,8 +94,10 @@ void event_set_name(struct event *event, const char *name)
 	event->is_ibs = strstr(name, "ibs_");
 	event->meaning = !strcmp(name, OFF_CPU_EVENT)					   ? SAMPLE_IS_WAIT
 			 : !strcmp(name, WALL_EVENT) || !strcmp(name, CRITICAL_PATH_EVENT) ? SAMPLE_IS_WALL
-			 : !strcmp(name, CALL_EVENT)					   ? SAMPLE_IS_CALL
+			 : !strcmp(name, CALL_EVENT) || event_call_weight(event)	   ? SAMPLE_IS_CALL
 											   : SAMPLE_IS_COUNT;
-	event->unit = event->meaning == SAMPLE_IS_WAIT || event_counts_cpu_time(event) ? UNIT_NANOSECONDS
-										       : UNIT_EVENTS;
+	event->unit = event->meaning == SAMPLE_IS_WAIT || event_counts_cpu_time(event) ||
+				      !strcmp(name, WEIGHED_CALL_EVENT CALL_DURATION)
+			      ? UNIT_NANOSECONDS
+			      : UNIT_EVENTS;
 }

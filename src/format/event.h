@@ -62,12 +62,17 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 #define WALL_EVENT "wall-time"
 #define CRITICAL_PATH_EVENT "critical-path" /* what a reader calls the part of WALL_EVENT on that path */
 #define CALL_EVENT "function-entries"
+#define WEIGHED_CALL_EVENT CALL_EVENT ":" /* what a reader calls it, followed by the name of the weight */
+#define CALL_DURATION "duration" /* such a name */
 
 /* Also sets the event's meaning and unit, from the name and the attr. The name is not copied. */
 void event_set_name(struct event *event, const char *name);
 
 /* A wait is written in pieces of at least so many nanoseconds, which bounds what a killed recorder loses. */
 #define OFF_CPU_PIECE 1000000000ULL
+
+/* The name of what its periods are, if they are values of calls; else NULL. */
+const char *event_call_weight(const struct event *event);
 
 static inline bool event_is_off_cpu(const struct event *event)
 {

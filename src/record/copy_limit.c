@@ -45,7 +45,10 @@ struct copy_limit_chunk copy_limit_explain(const struct counters *counters, cons
 			continue;
 		chunk.limit = limit;
 		chunk.was_cut = size < wanted;
-		if (!chunk.was_cut)
+		/*
+		 * Whoever reads the stacks of calls is told if they are short. Many want only the arguments.
+		 */
+		if (!chunk.was_cut || sampling->hits_in_ring)
 			continue;
 		cure_explain_copy_limit(chunk, for_analysis, &cause);
 		notes_add(notes,

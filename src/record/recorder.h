@@ -41,6 +41,7 @@ struct record_plan {
 	bool no_build_ids, no_command_lines;
 	bool for_values; /* the default event is one whose registers agree with its address */
 	const struct breakpoint_request *breakpoints; /* or NULL */
+	struct breakpoint_request calls; /* what that points to for `record --function` */
 	bool leaves_runtimes_off; /* --jit=off */
 	bool attaches_agent; /* --jit=agent */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */

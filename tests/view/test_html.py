@@ -11,6 +11,7 @@ from devkit.perfdata import BASIC, Event, Recording, Sample
 from helpers import hybrids
 from helpers.pages import Page
 from helpers.profiles import self_samples
+from helpers.value_reports import without_libraries
 
 pytestmark = pytest.mark.skipif(not chromium.chromium_path(), reason="chromium is not installed")
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x86-64")
@@ -211,6 +212,18 @@ def test_value_histograms(sonde, show, compile):
     page.wait_for("#values .card")
     assert [re.search(r" in (\S+),", text)[1] for text in page.on("#values .lead", "e.textContent")] == [
         "perf.data", "./perf.data"]
+
+
+@needs_x86
+def test_calls_with_results_and_durations(sonde, show, compile):
+    page = show(*without_libraries(sonde), "--function", "put", "--every-call", "--weight", "result",
+                "--", compile("call_stacks.c", "-O2 -g"), 10)
+    assert page.on("#facts", "e.textContent")[0].startswith("40 calls, weighed by result")
+    page.press("4")
+    page.wait_for("#values .card")
+    [card] = page.on("#values .card", "e.innerText")
+    assert re.search(r"^result long.*\n+5\n+50.0%", card, re.MULTILINE)
+    assert re.search(r"^duration 40 calls$.*^Least .*, p99 ", card, re.MULTILINE | re.DOTALL)
 
 
 @needs_x86

@@ -260,6 +260,27 @@ struct error *value_table_caller(struct value_table *table, struct value_functio
 	return NULL;
 }
 
+struct error *value_table_callers(struct value_table *table, struct value_function *function,
+				  name_stack names, struct value_function **share)
+{
+	CLEANUP(buffer_free) struct buffer chain = { 0 };
+
+	vector_for_each(name, &names)
+		buffer_printf(&chain, "%s%s", chain.size ? " <- " : "", *name);
+
+	const char *symbol = buffer_text(&chain);
+
+	TRY_ALLOC(!chain.failed);
+	TRY(value_table_caller(table, function, symbol, NULL, share));
+	if ((*share)->stack.count)
+		return NULL;
+	(*share)->symbol = arena_string(&table->arena, symbol);
+	names.items = arena_copy(&table->arena, names.items, names.count * sizeof(*names.items));
+	TRY_ALLOC((*share)->symbol && names.items);
+	(*share)->stack = names;
+	return NULL;
+}
+
 static int by_samples(const void *left, const void *right)
 {
 	const struct value_function *a = *(void *const *)left, *b = *(void *const *)right;

@@ -39,6 +39,10 @@ MUST_USE struct error *value_table_watched(struct value_table *table, const stru
 MUST_USE struct error *value_table_find(struct value_table *table, const struct value_point *point,
 					bool is_breakpoint, struct point_scope *scope);
 
+/* The share of `function` that has those callers, the nearest first. */
+MUST_USE struct error *value_table_callers(struct value_table *table, struct value_function *function,
+					   name_stack names, struct value_function **share);
+
 /* The share of `function` that has that caller. */
 MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,
 					  const char *symbol, const struct object *object,

@@ -5,6 +5,7 @@
 #include "analysis/values/reading.h"
 #include "analysis/values/returns.h"
 #include "analysis/values/slow_time.h"
+#include "analysis/values/weights.h"
 #include "engine/frame_filter.h"
 
 enum {
@@ -62,6 +63,8 @@ static struct error *count_reading(struct value_collector *collector, const stru
 	const struct data_type *type = shares[0]->parameters[index].type;
 	struct value_target target = { 0 };
 
+	if (collector->options.weigher)
+		return call_weigher_take(collector->options.weigher, &shares[0]->parameters[index], reading);
 	if (!reading->gap && type->kind == DATA_POINTER)
 		TRY(value_find_target(collector->reader.callers.frames, value_number(type, &reading->datum),
 				      &collector->pointers, &target));
@@ -90,6 +93,8 @@ static struct error *count_results(struct value_collector *collector, const stru
 {
 	const struct value_function *function = ended->shares[0];
 
+	if (collector->options.weigher)
+		call_weigher_return(collector->options.weigher, ended->call);
 	for (uint32_t i = function->parameter_count; i < value_column_count(function); i++) {
 		struct value_reading reading =
 			value_read_result(&collector->reader, function->parameters[i].type);
@@ -138,6 +143,41 @@ static struct error *find_kept_share(struct value_collector *collector, const st
 	return NULL;
 }
 
+/* The callers of an inlined function start with its hosts. */
+static struct error *name_callers(struct value_collector *collector, const struct item *item,
+				  const struct point_scope *scope, name_stack *names)
+{
+	CLEANUP(vector_cleanup) located_vector kept = { 0 };
+	struct engine *engine = collector->points.engine;
+
+	for (const struct routine *host = scope->routine ? scope->routine->host : NULL; host;
+	     host = host->host) {
+		const char *name =
+			host->name ? value_shown_name(&collector->points,
+						      collector->reader.point->binary->image, host->name)
+				   : UNKNOWN_NAME;
+
+		TRY_ALLOC(name && vector_push(names, name));
+	}
+	if (item->depth < 2)
+		return NULL;
+	if (!engine_filters_frames(engine))
+		return name_stack_append(names, item->stack + 1, item->depth - 1);
+	TRY(frame_filter_stack(engine, item->stack + 1, item->depth - 1, item->comm, &kept));
+	return name_stack_append(names, kept.items, kept.count);
+}
+
+static struct error *find_stack_share(struct value_collector *collector, const struct item *item,
+				      const struct point_scope *scope, struct value_function **share)
+{
+	CLEANUP(vector_cleanup) name_stack names = { 0 };
+
+	TRY(name_callers(collector, item, scope, &names));
+	TRY_ALLOC(names.count || vector_push(&names, UNKNOWN_NAME));
+	names.count = min_u64(names.count, collector->options.caller_depth);
+	return value_table_callers(&collector->table, scope->function, names, share);
+}
+
 static struct error *find_share(struct value_collector *collector, const struct item *item,
 				const struct point_scope *scope, struct value_function **share)
 {
@@ -182,8 +222,13 @@ static struct error *count_scope(struct value_collector *collector, const struct
 		TRY(value_returns_enter(&collector->returns, call, item, function, &pending));
 	if (!pending)
 		return NULL;
+	if (collector->options.weigher)
+		TRY(call_weigher_enter(collector->options.weigher, item, collector->reader.callers.sample,
+				       function, call));
 	if (collector->options.by_caller && pending->shares[0] == function)
-		TRY(engine_filters_frames(collector->points.engine)
+		TRY(collector->options.caller_depth > 1
+			    ? find_stack_share(collector, item, scope, &pending->shares[1])
+		    : engine_filters_frames(collector->points.engine)
 			    ? find_kept_share(collector, item, scope, &pending->shares[1])
 			    : find_share(collector, item, scope, &pending->shares[1]));
 	for (size_t i = 0; i < MAX_CALL_SHARES; i++) {
@@ -330,6 +375,7 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	struct value_collector *collector = values->collector = calloc(1, sizeof(*collector));
 	const struct calls *calls = timeline_calls(engine_timeline(engine));
 	bool filters = engine_filters_frames(engine);
+	bool needs_stacks = options->slower || options->caller_depth > 1;
 	bool needs_chains =
 		options->by_caller && (filters || !event_samples(values->event, PERF_SAMPLE_STACK_USER));
 
@@ -346,14 +392,17 @@ struct error *values_collect(struct engine *engine, const struct values_options 
 	values->hit_cost = calls->hit_cost;
 	values->slower = options->slower;
 	TRY(value_returns_start(&collector->returns, calls, options->max_listed));
+	if (options->caller_depth > 1)
+		engine_set_detail(engine, DETAIL_SYMBOLS, !options->no_inlines);
 	if (options->slower) {
 		engine_set_detail(engine, DETAIL_LINES, !options->no_inlines);
 		TRY(slow_time_start(&collector->slow_time, engine, options->slower));
 	}
 	TRY(sequence_create(engine,
 			    &(struct sequence_options){ .all_records = true,
-							.stacks = needs_chains || options->slower,
-							.max_depth = filters || options->slower ? 0 : 2,
+							.stacks = needs_chains || needs_stacks,
+							.max_depth = filters || needs_stacks ? 0 : 2,
+							.is_preview = options->weigher,
 							.visitors = options->visitors,
 							.visitor_count = options->visitor_count },
 			    &collector->sequence));

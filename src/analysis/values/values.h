@@ -78,6 +78,8 @@ struct value_function {
 	bool is_timed; /* a call of it was seen, and returns were recorded */
 	struct value_timing timing;
 	value_functions callers; /* with `by_caller`: the same for each, named after it */
+	name_stack stack; /* of such a caller, if `caller_depth` is above 1: it and its callers; in the
+			     table's arena */
 
 	uint64_t last_sample; /* so that recursive inlining counts once */
 };
@@ -99,6 +101,8 @@ struct values_options {
 	size_t visitor_count;
 	uint64_t slower; /* unless 0, only calls that took longer count */
 	size_t max_listed; /* of the slowest among those */
+	uint32_t caller_depth; /* with `by_caller`: how many callers tell two shares apart. 0 is as 1 */
+	struct call_weigher *weigher; /* or NULL. With one, this is a preview; see struct sequence_options */
 };
 
 /* Starts zeroed, and is to be freed also after an error. It points into the engine. */

@@ -59,6 +59,7 @@ static const struct option_spec diff_options[] = {
 	  "text, json, csv, or svg for a differential flame graph. Default: by the extension of -o, else "
 	  "text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
+	CALL_WEIGHT_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
 	{ 'f', "force", OPTION_FLAG, AT(input.force), NULL,

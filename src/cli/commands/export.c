@@ -65,9 +65,9 @@ static const struct option_spec export_options[] = {
 	  "by "
 	  "default comm, after host if there are several. For pprof they are further labels." },
 	{ 0, "weight", OPTION_TEXT, AT(weight), "KIND",
-	  "Except for html: count samples, or weigh each by its period. Default: period, but samples for "
-	  "folded "
-	  "where they are alike and none is a wait." },
+	  "samples or period, except for html. Default: period, but samples for folded where they are alike "
+	  "and none is a wait. Any other word weighs recorded calls: a parameter, an expression such as "
+	  "r->len, result or duration." },
 	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
 	  "For html: put the source lines of hot functions into the page. On by default." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
@@ -145,7 +145,7 @@ static struct error *parse_groups(struct column_registry *registry, const char *
 static struct error *parse_style(const struct settings *settings, const struct format *format,
 				 struct column_registry *registry, struct export_input *input)
 {
-	const char *weight = settings->weight;
+	const char *weight = settings->input.weight ? NULL : settings->weight;
 	bool asks_for_panel = settings->panels.values == CHOICE_YES || settings->panels.sharing == CHOICE_YES;
 
 	if ((settings->groups && !format->groups) || (weight && !format->has_weights))
@@ -159,9 +159,9 @@ static struct error *parse_style(const struct settings *settings, const struct f
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--where cannot narrow the views of --values and --sharing"),
 			"use --comms, --pid, --tid, --cpu, --time, --dsos or --symbols in its place");
-	if (weight && strcmp(weight, "samples") != 0 && strcmp(weight, "period") != 0)
-		return error_new(ERROR_USAGE, "--weight takes samples or period, not '%s'", weight);
-	input->weight = !weight ? WEIGH_AS_USUAL : *weight == 's' ? WEIGH_SAMPLES : WEIGH_PERIOD;
+	input->weight = !settings->weight	   ? WEIGH_AS_USUAL
+			: weight && *weight == 's' ? WEIGH_SAMPLES
+						   : WEIGH_PERIOD;
 	input->title = settings->title;
 	input->inlines = settings->input.inlines != CHOICE_NO;
 	return format->groups ? parse_groups(registry, settings->groups ?: format->groups, &input->groups)
@@ -244,7 +244,7 @@ static struct error *write_job(void *context, struct stream *stream)
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
-	const struct settings *settings = parsed;
+	struct settings *settings = parsed;
 	CLEANUP(session_free) struct session session = { .merges = true, .merges_hybrid = true };
 	CLEANUP(source_files_free)
 	struct source_files sources = { { settings->source_maps.items, settings->source_maps.count,
@@ -253,6 +253,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	struct job job = { .input.sources = settings->source != CHOICE_NO ? &sources : NULL };
 
 	(void)status;
+	if (settings->weight && !text_is_any(settings->weight, "samples", "period"))
+		settings->input.weight = settings->weight;
 	TRY(choose_format(settings, &job.format));
 	TRY(parse_style(settings, job.format, &session.columns, &job.input));
 	TRY(source_paths_check(&sources.paths));
@@ -266,7 +268,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 						 "%s is not text, and standard output is a terminal",
 						 format->name),
 				       "name a file with -o");
-	panels_request(&settings->panels, &session.request);
+	if (!settings->input.calls.functions.count)
+		panels_request(&settings->panels, &session.request);
 	session.keeps_states =
 		(format->write == html_write || format->write == firefox_write) && !settings->input.latency;
 	session.request.result_path = path;
@@ -292,7 +295,8 @@ static const struct option_group groups[] = {
 	{ "Export", export_options, 0 },
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ "Elapsed time", elapsed_options, AT(input) },
-	{ "Calls", within_options, AT(input) },
+	{ "Calls", call_options, AT(input.calls) },
+	{ "Inside calls", within_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ 0 },
 };
@@ -307,6 +311,7 @@ const struct command export_command = {
 	.examples = "  sonde export -- node app.js         record app.js, then write profile.html\n"
 		    "  sonde export -o slow.html -c app    the threads called app, from perf.data\n"
 		    "  sonde export --format folded        stacks for flamegraph.pl or speedscope\n"
+		    "  sonde export --function write --weight result -o written.svg -- ./app\n"
 		    "  sonde export -i *.data -o a.pb.gz   many recordings, as one profile for pprof\n",
 	.groups = groups,
 	.max_words = SIZE_MAX,

@@ -90,7 +90,8 @@ static void note_shortfalls(struct session *session)
 			  totals->lost, percentage(totals->lost, totals->lost + totals->samples),
 			  outcome->ring_size >> 10, rate,
 			  cure_for_rings(session->plan.for_analysis, outcome->lacks_memory),
-			  cure_for_copies(session->plan.for_analysis, outcome->unwinds));
+			  cure_for_copies(session->plan.for_analysis,
+					  outcome->unwinds && !session->plan.breakpoints));
 	if (outcome->overloaded)
 		notes_add(notes,
 			  "unwinding fell behind, so %" PRIu64
@@ -278,6 +279,7 @@ const struct command record_command = {
 	.examples = "  sonde record -g ./app\n"
 		    "  sonde record -g -F 999 -o app.data -- ./app --flag\n"
 		    "  sonde record -e page-faults:u -c 1 -- make\n"
+		    "  sonde record --function malloc --every-call -- ./app\n"
 		    "  sonde record -g -p 1234 --duration 10\n"
 		    "  sonde record -g -F 99 --window 30s -p 1234\n",
 	.groups = record_option_groups,
@@ -299,8 +301,6 @@ static struct error *settings_from_request(const struct record_request *request,
 	settings->sampling.wall = request->wall;
 	settings->sampling.switch_events = request->switches;
 	settings->window = request->window;
-	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
-	settings->compression = request->breakpoints && request->breakpoints->every_call ? "1" : NULL;
 	settings->scope.pids = request->pids;
 	settings->scope.duration = request->duration;
 	settings->interrupt_registers = request->for_values ? "" : NULL;

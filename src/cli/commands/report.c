@@ -52,6 +52,7 @@ static const struct option_spec report_options[] = {
 	  "absolute: shares of all samples (the default); relative: of those that the filters admit." },
 	{ 'U', "hide-unresolved", OPTION_FLAG, AT(hide_unnamed), NULL,
 	  "Leave out the samples and callers that have no symbol." },
+	CALL_WEIGHT_OPTION,
 	HYBRID_MERGE_OPTION("On by default, except in the text."),
 	{ 0, "full-source-path", OPTION_FLAG, AT(full_paths), NULL,
 	  "Show source files with their directories." },
@@ -377,7 +378,8 @@ static const struct option_group groups[] = {
 	{ "Table", table_options, AT(table) },
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ "Elapsed time", elapsed_options, AT(input) },
-	{ "Calls", within_options, AT(input) },
+	{ "Calls", call_options, AT(input.calls) },
+	{ "Inside calls", within_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "The recording itself", inspect_options, 0 },
 	{ 0 },
@@ -398,6 +400,7 @@ const struct command report_command = {
 		"cost\n"
 		"  sonde report -p 1234 --duration 5          record a running process for 5 s\n"
 		"  sonde report --critical-path -- make -j8   what the end of the command waited for\n"
+		"  sonde report --function malloc --weight size -- ./app   bytes asked for, by stack\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
 		"  sonde report --sort srcline --format json  cost by source line, for a script\n"

@@ -1,6 +1,7 @@
 /* sonde values: histograms of function arguments. */
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/options/scope.h"
@@ -19,9 +20,9 @@ enum {
 struct settings {
 	struct input_settings input;
 	text_list functions;
-	const char *format, *percent_limit, *slower;
+	const char *format, *percent_limit, *slower, *by_caller;
 	struct option_number top;
-	bool every_call, returns, registers, by_caller, quiet;
+	bool every_call, returns, registers, quiet;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -39,7 +40,9 @@ static const struct option_spec values_options[] = {
 	  "waited. Implies --returns." },
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
-	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values separately." },
+	{ 0, "by-caller", OPTION_ATTACHED_TEXT, AT(by_caller), "DEPTH",
+	  "Show each caller's values separately; with a number or `all`, those of each chain of so many "
+	  "callers." },
 	{ 0, "top", OPTION_NUMBER, AT(top), "N",
 	  "In the text, the maximum number of values in one chart. Default: 10. Also how many of the slowest "
 	  "calls are listed. Default: 5." },
@@ -91,6 +94,17 @@ static struct error *check(const struct settings *settings, const struct operand
 	return NULL;
 }
 
+static struct error *parse_depth(const char *text, uint32_t *depth)
+{
+	uint64_t number = text && !strcmp(text, "all") ? UINT32_MAX : 1;
+
+	if (text && *text && number == 1 && (!text_to_u64(text, &number) || !number))
+		return error_with_cure(error_new(ERROR_USAGE, "--by-caller cannot use '%s'", text),
+				       "give a number of callers, or all");
+	*depth = min_u64(number, UINT32_MAX);
+	return NULL;
+}
+
 static struct error *show(const struct settings *settings, const struct values *values,
 			  enum output_format format, double percent_limit)
 {
@@ -127,9 +141,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	CLEANUP(session_free)
 	struct session session = { .merges_hybrid = true,
 				   .keeps_calls = true,
-				   .request = { .call_graph = input_filters_frames(&input) ? "dwarf"
-							      : breakpoints.count	   ? "dwarf,192"
-											   : "dwarf,4096",
+				   .request = { .call_graph = breakpoints.count ? "auto" : "dwarf,4096",
 						.for_values = !breakpoints.count,
 						.breakpoints = breakpoints.count ? &breakpoints : NULL } };
 	CLEANUP(values_free) struct values values = { 0 };
@@ -143,6 +155,10 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
 	if (settings->slower)
 		TRY(call_time_parse("--slower", settings->slower, &options.slower));
+	TRY(parse_depth(settings->by_caller, &options.caller_depth));
+	breakpoints.wants_stacks = options.caller_depth > 1 || input_filters_frames(&input);
+	if (breakpoints.wants_stacks && !breakpoints.count)
+		session.request.call_graph = "dwarf";
 	breakpoints.slower = options.slower;
 	options.max_listed = settings->top.given ? settings->top.value : DEFAULT_LISTED;
 	input.wall |= settings->slower && breakpoints.count;

@@ -125,7 +125,7 @@ static const struct option_spec window_options[] = {
 	  "The least time between two such windows. Default: a window's length, at least 1s, doubling from "
 	  "the tenth on." },
 	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
-	  "With --trigger: time every call, however many come." },
+	  "With --function or --trigger: see every call, however many come." },
 	{ 0, "overwrite", OPTION_FLAG, AT(overwrites), NULL,
 	  "Without --window: a window of as much as ring buffers of -m would hold, and at least 16M." },
 	{ 0, "control", OPTION_TEXT, AT(control), "fifo:PATH[,ACK]",
@@ -149,6 +149,7 @@ static const struct option_spec implied_options[] = {
 const struct option_group record_option_groups[] = {
 	{ "Target", scope_options, AT(scope) },
 	{ "Events", event_options },
+	{ "Calls", call_options, AT(calls) },
 	{ "Stacks", stack_options },
 	{ "In each sample", field_options },
 	{ "Output", output_options },
@@ -314,11 +315,11 @@ static struct error *plan_triggers(const struct record_settings *settings, struc
 	struct trigger_plan *trigger = &plan->trigger;
 
 	if (!settings->triggers.count)
-		return settings->trigger_interval || settings->every_call
+		return settings->trigger_interval || (settings->every_call && !plan->calls.count)
 			       ? error_with_cure(
 					 error_new(ERROR_USAGE,
 						   "--trigger-interval and --every-call are about --trigger"),
-					 "add --trigger NAME:TIME")
+					 "add --trigger NAME:TIME, or for --every-call also --function NAME")
 			       : NULL;
 	if (!plan->window.memory)
 		return error_with_cure(error_new(ERROR_USAGE, "--trigger writes a window, but there is none"),
@@ -340,6 +341,22 @@ static struct error *plan_triggers(const struct record_settings *settings, struc
 	plan->breakpoints = &trigger->request;
 	return settings->trigger_interval ? duration_parse(settings->trigger_interval, &trigger->interval)
 					  : NULL;
+}
+
+static struct error *plan_calls(const struct record_settings *settings, struct record_plan *plan)
+{
+	if (!settings->calls.functions.count)
+		return call_settings_refuse_alone(&settings->calls);
+	if (plan->for_analysis || plan->live)
+		return error_with_cure(error_new(ERROR_USAGE, "--function does not go inside --record"),
+				       "give it to report, export or values itself");
+	if (settings->window || settings->overwrites)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--function cannot record into a window"),
+			"leave out one of them; --trigger writes the window after a slow call");
+	plan->breakpoints = &plan->calls;
+	return call_settings_plan(&settings->calls, (struct call_wishes){ settings->every_call },
+				  &plan->calls);
 }
 
 static struct error *plan_window(const struct record_settings *settings, struct record_plan *plan)
@@ -421,7 +438,12 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	if (settings->ring_size)
 		TRY(sampling_parse_ring_size(sampling, settings->ring_size));
 	TRY(plan_events(settings, plan));
-	TRY(plan_compression(settings->compression, &plan->compression_level));
+	TRY(plan_calls(settings, plan));
+	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
+	TRY(plan_compression(settings->compression
+				     ?: plan->breakpoints && plan->breakpoints->every_call ? "1"
+											   : NULL,
+			     &plan->compression_level));
 	TRY(plan_files(settings, plan));
 	TRY(plan_window(settings, plan));
 	TRY(plan_triggers(settings, plan));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "cli/options/options.h"
+#include "cli/options/calls.h"
 #include "cli/options/scope.h"
 #include "record/recorder.h"
 
@@ -16,6 +16,7 @@ struct record_settings {
 	struct option_number max_files;
 	bool stamps_names, verbose;
 	struct scope_settings scope;
+	struct call_settings calls;
 	const char *interrupt_registers, *user_registers, *branch_filter;
 	bool inherits;
 	bool any_branch;

@@ -31,6 +31,7 @@ struct breakpoint_request {
 	bool seeks_slow_calls; /* those are rare, so more hits are allowed */
 	uint64_t slower; /* or 0. Only the return of a call that took longer keeps its whole stack copy */
 	bool with_samples; /* the usual events are recorded too; it needs `returns` */
+	bool wants_stacks; /* they are to be shown, and so are worth more of the ring buffers */
 	bool only_times; /* the hits' samples are not kept */
 };
 

@@ -59,8 +59,19 @@ static struct error *hold_if_hit(struct calls_stage *stage, const struct record 
 	*is_hit = !has_id || map_get(&stage->breakpoints->tree.context.ids, &id);
 	if (!*is_hit)
 		return NULL;
-	record_time(record, event, &held.time);
-	buffer_append(&stage->records, record->bytes, record->size);
+
+	struct sample sample;
+
+	if (!sample_decode(record, event, &sample))
+		return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged sample");
+
+	size_t room = sample_telling_copy_size(&sample), size = sample_size_with_copy(record, &sample, room);
+	char *at = buffer_reserve(&stage->records, size);
+
+	TRY_ALLOC(at);
+	sample_put_with_copy(record, &sample, room, (uint8_t *)at);
+	stage->records.size += size;
+	held.time = sample.time;
 	TRY_ALLOC(!stage->records.failed && vector_push(&stage->held, held));
 	return NULL;
 }
@@ -190,6 +201,7 @@ static struct error *take_entry(struct calls_stage *stage, const struct hit *hit
 	TRY(pairing_enter(&stage->pairing, hit, call, place->watched.role == WATCHED_LOOP_HEAD, &is_call));
 	budget->lead_in -= is_call && budget->lead_in;
 	verdict->is_kept |= is_call && call.is_admitted;
+	verdict->needs_stack |= is_call && call.is_admitted;
 	return NULL;
 }
 
@@ -225,7 +237,7 @@ static struct error *judge(struct calls_stage *stage, const struct sample *sampl
 	return place && place->is_exit ? take_exit(stage, &hit, verdict) : NULL;
 }
 
-/* Only a slow call's return keeps the whole copy of the stack, which tells who called. */
+/* Only an entry and a slow call's return keep the whole copy of the stack, which tells who called. */
 static struct error *pass_on(struct calls_stage *stage, const struct record *record, struct sample *sample,
 			     struct verdict verdict)
 {

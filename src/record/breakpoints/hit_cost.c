@@ -12,6 +12,7 @@ enum {
 	TRIALS = 31,
 	PAUSE = 100000, /* nanoseconds. A hit costs less right after another, which is not how most come */
 	RING_PAGES = 16,
+	TYPICAL_STACK = 4096, /* a hit copies only what the stack has, and sonde's own is deep */
 	PADDING_WORDS = 256
 };
 
@@ -43,6 +44,7 @@ __attribute__((noinline)) static uint64_t time_call(struct perf_event_attr attr,
 	uint64_t times[TRIALS];
 
 	attr.bp_type = type;
+	attr.sample_stack_user = min_u64(attr.sample_stack_user, TYPICAL_STACK);
 	attr.bp_addr = type == HW_BREAKPOINT_X ? (uintptr_t)probed : call_probed();
 	attr.disabled = attr.inherit = attr.inherit_thread = false;
 

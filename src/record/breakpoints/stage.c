@@ -7,6 +7,9 @@
 
 enum {
 	STALE_EXEC = 100000000, /* nanoseconds */
+	/* Where ring buffers are small, the depth of stacks is traded against the time to drain them. */
+	WINDOW_IN_RING = 128,
+	HITS_IN_RING = 1024,
 	SLOW_CALL_COPY_SIZE = 8192
 };
 
@@ -30,7 +33,8 @@ static const char *find_conflict(const event_list *events, const struct scope *s
 		{ sampling->kernel_only, "--all-kernel" },
 		{ is_alone && sampling->fields.branches, "-b or -j" },
 		{ sampling->clock != CLOCK_MONOTONIC, "-k" },
-		{ is_alone && sampling->stacks != STACKS_DWARF, "other stacks than --call-graph dwarf,SIZE" },
+		{ is_alone && (sampling->stacks == STACKS_FRAME_POINTERS || sampling->stacks == STACKS_LBR),
+		  "other stacks than --call-graph auto or dwarf" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
@@ -66,12 +70,16 @@ static struct error *prepare(void *state)
 						 "--function records nothing but calls, into one file, so it "
 						 "does not go with %s",
 						 conflict),
-				       "take that out of --record");
+				       "leave that out");
 	if (stage->request->with_samples) {
 		sampling->call_copy_size =
 			stage->request->only_times ? sizeof(uint64_t) : SLOW_CALL_COPY_SIZE;
 		return NULL;
 	}
+	sampling->stacks = sampling->stacks == STACKS_NONE ? STACKS_AUTO : sampling->stacks;
+	sampling->hits_in_ring = !stage->request->every_call	? WINDOW_IN_RING
+				 : stage->request->wants_stacks ? HITS_IN_RING / 2
+								: HITS_IN_RING;
 	sampling->default_event = DEFAULT_DUMMY;
 	sampling->frequency = 0;
 	sampling->period = 1;

@@ -28,6 +28,7 @@ struct counter {
 	bool is_tracker; /* takes no samples, and reports tasks and mappings where the others cannot */
 	bool is_unwound; /* by the recorder; see record/unwinding/stage.c */
 	uint64_t stored_registers; /* the user registers that the file then keeps */
+	uint32_t stored_copy; /* and the bytes of stack */
 	bool unsupported; /* left closed, which only a count allows */
 };
 

@@ -11,7 +11,7 @@ static struct error *add_call_event(event_list *events, uint32_t copy_size)
 
 	event->attr.sample_period = 1;
 	event->is_for_calls = event->stacks_given = true;
-	event->stacks = STACKS_DWARF;
+	event->stacks = copy_size > SAMPLING_ARGUMENTS_COPY ? STACKS_AUTO : STACKS_DWARF;
 	event->stack_copy_size = copy_size;
 	return NULL;
 }

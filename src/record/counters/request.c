@@ -295,6 +295,10 @@ static struct error *list_counters(struct counters *counters, const struct count
 			.stored_registers = request->sampling->fields.user_registers,
 		};
 
+		if (sampling_is_of_hits(request->sampling, event)) {
+			counter.stored_registers |= sample_fields_general_registers();
+			counter.stored_copy = SAMPLING_ARGUMENTS_COPY;
+		}
 		TRY_ALLOC(vector_push(&counters->events, counter));
 		TRY(cpu_list_parse(&vector_last(&counters->events)->cpus, event->cpus));
 	}

@@ -165,6 +165,9 @@ uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_s
 	ring_size = ring_size ? ring_size : MAX_RING_SIZE;
 	if (event->stack_copy_size || sampling->stack_copy_size)
 		return wanted <= ring_size / 2 ? wanted : ring_size / 4;
+	if (sampling->hits_in_ring)
+		return min_u64(max_u64(ring_size / sampling->hits_in_ring & ~7ULL, SAMPLING_ARGUMENTS_COPY),
+			       wanted);
 	return min_u64(ring_size / COPIES_IN_RING, copy_for_rate(rate_of(attr, 0)));
 }
 
@@ -197,6 +200,10 @@ static void ask_for_stacks(const struct sampling *sampling, const struct event_s
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user |= sample_fields_general_registers();
 	attr->sample_stack_user = sampling_fit_copy(sampling, event, attr, sampling->ring_size);
+
+	/* The address tells a watchpoint's hit from a breakpoint's. */
+	if (sampling_is_of_hits(sampling, event))
+		attr->sample_type |= PERF_SAMPLE_ADDR;
 
 	/* The kernel's own chain carries a stack with frame pointers on beyond the copy. */
 	if (stacks == STACKS_AUTO)
@@ -251,8 +258,9 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	attr->sample_id_all = attr->use_clockid = true;
 	attr->clockid = sampling->clock;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
-	attr->mmap_data = role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF ||
-					  sampling->call_copy_size > sizeof(uint64_t));
+	attr->mmap_data =
+		role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF ||
+				sampling->hits_in_ring || sampling->call_copy_size > sizeof(uint64_t));
 	attr->context_switch =
 		role.tracks && (sampling->switch_events || sampling->off_cpu || sampling->wall);
 	if (event->is_wall)

@@ -13,7 +13,9 @@ enum {
 	SAMPLING_RUNTIME_FREQUENCY = 487,
 	/* With --wall, samples only divide the running time, and the switches have a cost of their own. */
 	SAMPLING_WALL_FREQUENCY = 977,
-	SAMPLING_MAX_STACK_COPY = 65528
+	SAMPLING_MAX_STACK_COPY = 65528,
+	/* What the hit of a breakpoint keeps of its stack after unwinding, for the arguments there. */
+	SAMPLING_ARGUMENTS_COPY = 192
 };
 
 /* What is sampled if no event is named. Each of the first two falls back on the timer. */
@@ -50,9 +52,18 @@ struct sampling {
 	bool wall; /* likewise, and in place of the default event */
 	uint32_t call_copy_size; /* unless 0, adds an event for the hits of breakpoints, with such stack
 				    copies */
+	/*
+	 * Unless 0, there are no samples but the hits of breakpoints, and a ring buffer is to hold so many.
+	 */
+	uint32_t hits_in_ring;
 	bool identifier; /* samples name their event even if there is only one */
 	bool wakes_readers; /* see record/managed/event_set.h */
 };
+
+static inline bool sampling_is_of_hits(const struct sampling *sampling, const struct event_spec *event)
+{
+	return event->is_for_calls || sampling->hits_in_ring;
+}
 
 /* These parse the values of --call-graph, -k and -m. */
 MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const char *text);

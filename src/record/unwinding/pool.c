@@ -131,8 +131,8 @@ static struct error *unwind_chunk(void *context, unsigned number, size_t index)
 		if (!plan || !plan->is_unwound)
 			buffer_append(&chunk->unwound, record.bytes, record.size);
 		else if (sample_decode(&record, event, &sample))
-			TRY(unwind_sample_store(&chunk->unwound, &record, &sample, plan->stored_registers,
-						member->worker, &stack));
+			TRY(unwind_sample_store(&chunk->unwound, &record, &sample, plan, member->worker,
+						&stack));
 	}
 	TRY_ALLOC(!chunk->unwound.failed);
 	return NULL;

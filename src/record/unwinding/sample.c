@@ -45,14 +45,15 @@ static void set_header(uint8_t *bytes, size_t size, const struct sample *sample,
 }
 
 struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct record *record,
-				    const struct sample *sample)
+				    struct sample *sample, const struct unwind_plan *plan)
 {
 	bool sheds = unwind_sample_is_shed(queue, sample);
-	size_t room = sheds ? 0 : sample_telling_copy_size(sample),
+	size_t room = min_u64(sample_telling_copy_size(sample), sheds ? plan->stored_copy : SIZE_MAX),
 	       size = sample_size_with_copy(record, sample, room);
 	uint8_t *start = unwind_queue_append(queue, size);
 
 	TRY_ALLOC(start);
+	sample->user_stack.size = min_u64(sample->user_stack.size, room);
 	sample_put_with_copy(record, sample, room, start);
 	set_header(start, size, sample, sheds ? UNWIND_OVERLOADED : UNWIND_COMPLETE);
 	return NULL;
@@ -154,6 +155,19 @@ static uint8_t *put_registers(uint8_t *at, const struct sample_registers *regist
 	return at;
 }
 
+static uint8_t *put_copy(uint8_t *at, const struct sample *sample, uint32_t stored)
+{
+	size_t filled = min_u64(sample->user_stack.size, stored);
+
+	if (!stored)
+		return at;
+	if (!filled)
+		return put_word(at, 0);
+	at = put_word(at, stored);
+	memset(mempcpy(at, sample->user_stack.bytes, filled), 0, stored - filled);
+	return put_word(at + stored, filled);
+}
+
 /* A sample that was shed has only the kernel's chain to go by. */
 static struct error *build_stack(struct worker *worker, const struct sample *sample, struct stack *stack)
 {
@@ -171,7 +185,7 @@ static struct error *build_stack(struct worker *worker, const struct sample *sam
 }
 
 struct error *unwind_sample_store(struct buffer *out, const struct record *record,
-				  const struct sample *sample, uint64_t stored_registers,
+				  const struct sample *sample, const struct unwind_plan *plan,
 				  struct worker *worker, struct stack *stack)
 {
 	uint16_t max_frames = sample->event->attr.sample_max_stack;
@@ -187,7 +201,8 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 	size_t middle = layout.registers - layout.after_chain;
 	size_t tail = record->size - layout.tail - WORD * sample->managed.count;
 	size_t fixed = layout.chain + WORD + middle +
-		       registers_size(&sample->user_registers, stored_registers) + tail;
+		       registers_size(&sample->user_registers, plan->stored_registers) +
+		       (plan->stored_copy ? plan->stored_copy + 2 * WORD : 0) + tail;
 
 	fit_stack(worker, (PERF_MAX_RECORD_SIZE - fixed) / WORD, stack);
 
@@ -199,8 +214,8 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 	size_t count = put_chain(at + WORD, worker, stack);
 
 	at = mempcpy(put_word(at, count) + WORD * count, record->bytes + layout.after_chain, middle);
-	at = mempcpy(put_registers(at, &sample->user_registers, stored_registers),
-		     record->bytes + layout.tail, tail);
+	at = put_registers(at, &sample->user_registers, plan->stored_registers);
+	at = mempcpy(put_copy(at, sample, plan->stored_copy), record->bytes + layout.tail, tail);
 	at = put_managed(at, sample, worker, stack);
 	set_header(start, at - start, sample, stack->end);
 	out->size += at - start;

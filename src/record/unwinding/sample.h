@@ -3,7 +3,7 @@
  *
  *	from the kernel   head | kernel and frame-pointer chain | registers | room for the stack | tail
  *	in the queue      head | kernel and frame-pointer chain | registers | the filled part    | tail
- *	in the file       head | kernel and unwound chain       | --user-regs                    | tail
+ *	in the file       head | kernel and unwound chain       | stored registers and stack     | tail
  *
  * The first two decode by the kernel's attr. See CHUNK_UNWOUND_STACKS for what the last one says.
  */
@@ -16,6 +16,7 @@
 struct unwind_plan {
 	bool is_unwound;
 	uint64_t stored_registers; /* a part of those that the kernel samples */
+	uint32_t stored_copy; /* the bytes at the top of the stack that are kept; a multiple of 8 */
 };
 
 /* The plans are in the order of the events. */
@@ -28,9 +29,9 @@ static inline bool unwind_sample_is_shed(const struct unwind_queue *queue, const
 }
 
 MUST_USE struct error *unwind_sample_enqueue(struct unwind_queue *queue, const struct record *record,
-					     const struct sample *sample);
+					     struct sample *sample, const struct unwind_plan *plan);
 
 /* Unwinds a sample from the queue and appends it as the file has it. `stack` is scratch space. */
 MUST_USE struct error *unwind_sample_store(struct buffer *out, const struct record *record,
-					   const struct sample *sample, uint64_t stored_registers,
+					   const struct sample *sample, const struct unwind_plan *plan,
 					   struct worker *worker, struct stack *stack);

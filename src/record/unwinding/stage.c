@@ -40,7 +40,7 @@ struct unwind_stage {
 	struct error *error;
 };
 
-/* The file has no copies of the stack, and only the registers that the user asked for. */
+/* The file has only the registers that the user asked for, and of the stack only the arguments of calls. */
 static struct error *open_stage(void *state)
 {
 	struct stage *stage = state;
@@ -53,8 +53,9 @@ static struct error *open_stage(void *state)
 
 		if (!counter->is_unwound)
 			continue;
-		stored->sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
-		stored->sample_stack_user = 0;
+		stored->sample_stack_user = counter->stored_copy;
+		if (!stored->sample_stack_user)
+			stored->sample_type &= ~(uint64_t)PERF_SAMPLE_STACK_USER;
 		stored->sample_regs_user = counter->stored_registers;
 		if (!stored->sample_regs_user)
 			stored->sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
@@ -141,7 +142,7 @@ static struct error *take_record(struct unwind_stage *stage, const struct record
 	if (!stage->plans.items[event->index].is_unwound)
 		return take_unchanged(stage, record);
 	stage->base.context->outcome->overloaded += unwind_sample_is_shed(&stage->queue, &sample);
-	return unwind_sample_enqueue(&stage->queue, record, &sample);
+	return unwind_sample_enqueue(&stage->queue, record, &sample, &stage->plans.items[event->index]);
 }
 
 static struct error *take(void *stage, const void *records, size_t size)
@@ -202,8 +203,9 @@ static struct error *start(void *state)
 	metadata->reference_wall_time = context->header.clock.wall_time;
 	TRY(counters_describe(&context->counters, metadata));
 	vector_for_each(counter, &context->counters.events)
-		TRY_ALLOC(vector_push(&stage->plans, (struct unwind_plan){ counter->is_unwound,
-									   counter->stored_registers }));
+		TRY_ALLOC(vector_push(&stage->plans,
+				      (struct unwind_plan){ counter->is_unwound, counter->stored_registers,
+							    counter->stored_copy }));
 	return unwind_pool_create(metadata, &stage->plans, context->window, &stage->pool);
 }
 

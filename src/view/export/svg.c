@@ -246,10 +246,15 @@ static void describe(const void *context, const struct flame_node *node, struct 
 	struct flame_node all = { .event = node->event,
 				  .total = { input->profile->totals.items[node->event] } };
 
-	buffer_printf(out, "%" PRIu64 " sample%s, ", node->total->samples,
+	bool is_call = event->meaning == SAMPLE_IS_CALL;
+
+	buffer_printf(out, "%" PRIu64 " %s%s", node->total->samples, is_call ? "call" : "sample",
 		      node->total->samples == 1 ? "" : "s");
-	amount_print(out, event, (double)node->total->period);
-	buffer_printf(out, "%s, %.2f%%%s", event_counts_time(event) ? "" : " events",
+	if (!is_call || event_call_weight(event)) {
+		buffer_string(out, is_call && !event_counts_time(event) ? ", adding up to " : ", ");
+		amount_print(out, event, (double)node->total->period);
+	}
+	buffer_printf(out, "%s, %.2f%%%s", event_counts_time(event) || is_call ? "" : " events",
 		      100 * size_of(input, node) / size_of(input, &all),
 		      node->role == FLAME_INLINED ? ", inlined" : "");
 }

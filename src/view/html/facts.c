@@ -35,6 +35,9 @@ static void put_events(struct json *json, const struct export_input *input)
 		json_bool(json, "isTime", event_counts_time(event));
 		json_bool(json, "isWait", event_is_off_cpu(event));
 		json_bool(json, "isWall", event_is_wall(event));
+		json_bool(json, "isCall", event->meaning == SAMPLE_IS_CALL);
+		if (event_call_weight(event))
+			json_display_text(json, "weight", event_call_weight(event));
 		json_bool(json, "hasStacks", event_has_stacks(event));
 		json_unsigned(json, "samples", input->profile->totals.items[event->index].samples);
 		json_unsigned(json, "lost", profile->dictionary->lost.items[event->index]);

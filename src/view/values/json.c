@@ -86,6 +86,14 @@ static void put_parameter(struct json *json, const char *key, const struct value
 static void open_function(struct json *json, const struct value_function *function)
 {
 	json_row(json);
+	if (function->stack.count) {
+		json_text(json, "symbol", function->stack.items[0]);
+		json_array(json, "stack");
+		vector_for_each(name, &function->stack)
+			json_text(json, NULL, *name);
+		json_end(json);
+		return;
+	}
 	json_text(json, "symbol", function->function_start ? UNKNOWN_NAME : function->symbol);
 	if (function->function_start)
 		json_hex(json, "function_start", function->function_start);

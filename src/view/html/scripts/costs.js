@@ -180,6 +180,9 @@ export function amount(weight) {
 
 /** @param {number} weight @param {number} samples */
 export function costText(weight, samples) {
-  const { isTime, isWait } = profile.facts.events[state.event], unit = isTime ? "" : " events";
-  return (weight === samples ? "" : `${amount(weight)}${unit} · `) + counted(samples, isWait ? "wait" : "sample");
+  const event = profile.facts.events[state.event];
+  const sum = event.isTime ? amount(weight) : event.weight ? `${event.weight} ${amount(weight)}` :
+    `${amount(weight)} events`;
+  return (weight === samples && !event.weight ? "" : `${sum} · `) +
+    counted(samples, event.isWait ? "wait" : event.isCall ? "call" : "sample");
 }

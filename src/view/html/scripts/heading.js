@@ -20,9 +20,10 @@ function samplesOf(event) {
 
 function drawFacts() {
   const { events, processor, system, date } = profile.facts, event = events[state.event];
-  const kept = samplesOf(state.event), noun = event.isWait ? "wait" : "sample";
+  const kept = samplesOf(state.event), noun = event.isWait ? "wait" : event.isCall ? "call" : "sample";
+  const subject = !event.isCall ? ` of ${event.name}` : event.weight ? `, weighed by ${event.weight}` : "";
   const facts = [
-    `${kept < event.samples ? `${count(kept)} of ` : ""}${counted(event.samples, noun)} of ${event.name}`,
+    `${kept < event.samples ? `${count(kept)} of ` : ""}${counted(event.samples, noun)}${subject}`,
     event.lost && `${count(event.lost)} lost`,
     profile.facts.duration && duration(profile.facts.duration),
     date && `${new Date(date).toISOString().slice(0, 16).replace("T", " ")} UTC`,

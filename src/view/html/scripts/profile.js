@@ -2,7 +2,8 @@
 import { splitJitName } from "./format.js";
 
 /**
- * @typedef {{name: string, isTime: boolean, isWait?: boolean, isWall?: boolean, hasStacks: boolean,
+ * @typedef {{name: string, isTime: boolean, isWait?: boolean, isWall?: boolean, isCall?: boolean,
+ *            weight?: string, hasStacks: boolean,
  *            samples: number, lost: number, isHidden?: boolean}} SampledEvent
  * @typedef {{name: string, event: number, pid: number, tid: number}} Track
  * @typedef {{symbol: string, object: string, kind: string, name: string, place: string}} Fn

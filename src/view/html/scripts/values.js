@@ -1,6 +1,6 @@
-// Histograms of the hot functions' parameters, from the JSON of `values`.
+// Histograms of functions' parameters, results and durations, from the JSON of `values`.
 import { byId, fill, make, remembered, titled, withShare } from "./dom.js";
-import { count, counted, functionName, percent } from "./format.js";
+import { count, counted, duration, functionName, percent } from "./format.js";
 import { panelParts } from "./profile.js";
 
 /**
@@ -17,9 +17,19 @@ import { panelParts } from "./profile.js";
  * @property {string} [min]
  * @property {string} [median]
  * @property {string} [max]
+ * @property {{value: string, truncated?: boolean, count: number}[]} [strings]
+ * @property {number} [strings_other]
+ * @property {Record<string, number>} [strings_unavailable]
+ *
+ * @typedef {{count: number, min: number, median: number, p99: number, max: number,
+ *            buckets: {low: number, high: number, count: number}[]}} Durations
+ *
+ * @typedef {{name: string, value?: string, low?: string, high?: string, slow: number, slow_total: number,
+ *            rest: number, rest_total: number}} Contrast
  *
  * @typedef {{symbol: string, dso: string, signature?: string, samples: number, weight: string, shows: string,
- *            function_start?: string, parameters: Parameter[]}} ValueFunction
+ *            function_start?: string, parameters: Parameter[], result?: Parameter, duration?: Durations,
+ *            unpaired?: number, commoner?: Contrast[]}} ValueFunction
  */
 
 const MAX_VALUES = 8;
@@ -48,39 +58,100 @@ function histogramBars({ values, regions, buckets, available }) {
   return shown < available ? [...bars, ["others", available - shown]] : bars;
 }
 
+/**
+ * @param {string} name @param {string} type
+ * @param {[string, number][]} bars @param {number} whole
+ * @param {(string | number | false | undefined)[]} remarks
+ */
+function chart(name, type, bars, whole, remarks) {
+  const cells = bars.flatMap(([label, times]) => [
+    titled(make("span", "clip", label), label),
+    withShare(make("span", `meter ${label === "others" ? "unknown" : "native"}`), times, whole),
+    titled(make("span", "number", percent(times, whole)), count(times))]);
+  return make("div", "", make("h3", "", name, make("small", "", ` ${type}`)), make("div", "histogram", ...cells),
+    ...remarks.map(remark => remark ? make("p", "faint", String(remark)) : null));
+}
+
+/** @param {Record<string, number>} reasons @param {number} samples */
+function unavailableText(reasons, samples) {
+  const parts = Object.entries(reasons).map(([reason, times]) =>
+    `${reason.replace(/[-_]/g, " ")} ${percent(times, samples)}`);
+  return parts.length && `Unavailable: ${parts.join(", ")}`;
+}
+
+/** @param {Parameter} parameter @param {number} samples */
+function stringsBlock({ name, type, strings = [], strings_other = 0, strings_unavailable = {} }, samples) {
+  const whole = strings.reduce((sum, string) => sum + string.count, strings_other);
+  /** @type {[string, number][]} */
+  const bars = strings.slice(0, MAX_VALUES).map(string =>
+    [`"${string.value}"${string.truncated ? "…" : ""}`, string.count]);
+  const others = bars.reduce((left, [, times]) => left - times, whole);
+  const block = chart(name, type, others ? [...bars, ["others", others]] : bars, whole,
+    [unavailableText(strings_unavailable, samples)]);
+  block.className = "strings";
+  return block;
+}
+
 /** @param {Parameter} parameter @param {number} samples */
 function parameterBlock(parameter, samples) {
   const { name, type, available, min, median, max } = parameter;
-  const reasons = Object.entries(parameter.unavailable).map(([reason, times]) =>
-    `${reason.replace(/[-_]/g, " ")} ${percent(times, samples)}`);
-  const remarks = [
+  if (parameter.strings?.length) return stringsBlock(parameter, samples);
+  return chart(name, type, histogramBars(parameter), available, [
     parameter.constant && "Always the same",
     parameter.assigned && "The function assigns to it",
     median && !parameter.constant && `Least ${min}, median ${median}, greatest ${max}`,
-    reasons.length && `Unavailable: ${reasons.join(", ")}`,
-  ];
-  const bars = histogramBars(parameter).flatMap(([label, times]) => [
-    titled(make("span", "clip", label), label),
-    withShare(make("span", `meter ${label === "others" ? "unknown" : "native"}`), times, available),
-    titled(make("span", "number", percent(times, available)), count(times))]);
-  return make("div", "", make("h3", "", name, make("small", "", ` ${type}`)), make("div", "histogram", ...bars),
-    ...remarks.map(remark => remark ? make("p", "faint", remark) : null));
+    unavailableText(parameter.unavailable, samples),
+  ]);
 }
 
-/** @param {ValueFunction} fn @param {number} whole */
-function valueCard(fn, whole) {
+/** @param {Durations} durations @param {number} unpaired */
+function durationBlock({ count: timed, min, median, p99, max, buckets }, unpaired) {
+  return chart("duration", counted(timed, "call"),
+    buckets.map(bar => [`${duration(bar.low)} … ${duration(bar.high)}`, bar.count]), timed, [
+      timed && `Least ${duration(min)}, median ${duration(median)}, p99 ${duration(p99)}, greatest ${duration(max)}`,
+      unpaired && `${count(unpaired)} not seen to return, so without a result and a duration`,
+    ]);
+}
+
+/** @param {Contrast} contrast */
+function contrastLine({ name, value, low, high, slow, slow_total, rest, rest_total }) {
+  const condition = value !== undefined ? `= ${value}` : low !== undefined ? `≥ ${low}` : `≤ ${high}`;
+  return make("p", "", `${name} ${condition} in ${percent(slow, slow_total)} of the slow calls, and in ` +
+    `${percent(rest, rest_total)} of the rest`);
+}
+
+/** @param {ValueFunction} fn @param {number} whole @param {string} noun */
+function valueCard(fn, whole, noun) {
+  const blocks = fn.parameters.map(parameter => parameterBlock(parameter, fn.samples));
+  if (fn.result) blocks.push(parameterBlock(fn.result, fn.duration?.count ?? fn.samples));
+  if (fn.duration) blocks.push(durationBlock(fn.duration, fn.unpaired ?? 0));
   return make("article", "card", make("h2", "", fn.signature || functionName(fn)),
-    make("p", "faint", `${fn.dso} · ${counted(fn.samples, "sample")} (${percent(fn.samples, whole)}) · ` +
+    make("p", "faint", `${fn.dso} · ${counted(fn.samples, noun)} (${percent(fn.samples, whole)}) · ` +
       `${SHOWN_VALUES[fn.shows]}, as shares of ${fn.weight}`),
-    make("div", "parameters", ...fn.parameters.map(parameter => parameterBlock(parameter, fn.samples))));
+    ...(fn.commoner ?? []).map(contrastLine), make("div", "parameters", ...blocks));
 }
 
-/** @param {{event: string, samples: number, functions: ValueFunction[]}} values @param {string} source */
-function valueCards({ event, samples, functions }, source) {
-  const cards = functions.filter(fn => fn.parameters.length).map(fn => valueCard(fn, samples));
-  const lead = `From ${counted(samples, "sample")} of ${event}${source}, over all threads and time`;
+/** @param {ValueFunction} fn */
+function hasStrings({ parameters, result }) {
+  return [...parameters, result].some(parameter => parameter?.strings?.length);
+}
+
+/**
+ * @param {{source: string, event: string, samples: number, slower?: number, probe_cost?: number,
+ *          functions: ValueFunction[]}} values
+ * @param {string} place
+ */
+function valueCards({ source, event, samples, slower, probe_cost, functions }, place) {
+  const noun = source === "breakpoint" ? "call" : "sample";
+  const cards = functions.filter(fn => fn.parameters.length || fn.duration).map(fn => valueCard(fn, samples, noun));
+  const lead = [
+    `From ${counted(samples, noun)}${noun === "call" ? "" : ` of ${event}`}${place}, over all threads and time`,
+    slower && `Only calls that took longer than ${duration(slower)} are shown`,
+    probe_cost && `Durations leave out ${duration(probe_cost)} for each hit of a breakpoint`,
+    functions.some(hasStrings) && "This page holds the start of each string that was read, secrets included",
+  ].filter(Boolean).join(". ");
   return cards.length ? [make("p", "lead faint", lead), ...cards] :
-    [make("p", "empty", `The hot functions${source} have no parameters that their debug information describes.`)];
+    [make("p", "empty", `The hot functions${place} have no parameters that their debug information describes.`)];
 }
 
 export const drawValues = remembered(() => [], async () => {
