@@ -46,9 +46,16 @@ def test_recursion_tail_calls_and_longjmp(sonde, compile, compiler, level):
     assert results_of(result.function("triple")) == {3: 40, 6: 70, 300: 40}
 
 
+@pytest.mark.parametrize("compiler, level", BUILDS)
+def test_more_exits_than_breakpoints(sonde, compile, compiler, level):
+    command = compile("returns.c", f"{level} -g -pthread", compiler), "all", 60
+    result = returns(sonde, ["many_exits", "tail_through_pointer"], *command)
+    assert results_of(result.function("many_exits")) == dict.fromkeys(range(0, 60, 10), 10)
+    assert results_of(result.function("tail_through_pointer")) == {3: 30, 6: 30}
+
+
 @pytest.mark.once
-@pytest.mark.parametrize("name, expected", [("many_exits", {0, 10, 20, 30, 40, 50}), ("tail_through_pointer", {3, 6}),
-                                            ("jumper_through_pointer", {6})])
+@pytest.mark.parametrize("name, expected", [("many_exits", {0, 10, 20, 30, 40, 50}), ("jumper_through_pointer", {6})])
 def test_windows_learn_where_calls_return_to(sonde, program, name, expected):
     function = returns(sonde, [name], program, "all", 1500000, flags=()).function(name)
     assert set(results_of(function)) == expected

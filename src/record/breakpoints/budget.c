@@ -13,9 +13,10 @@ enum {
 };
 
 struct budget_terms {
-	int64_t spacing; /* the credit that a hit takes, in nanoseconds */
+	int64_t spacing; /* the least credit that a hit takes, in nanoseconds */
 	int64_t burst, min_window, window_spread; /* in hits */
 	uint32_t max_lead_in; /* in calls */
+	uint32_t max_percent; /* of a thread's time that goes to hits, where their cost is known */
 };
 
 /*
@@ -23,24 +24,30 @@ struct budget_terms {
  * durations, windows are therefore long, and start after a random number of calls.
  */
 static const struct budget_terms for_entries = { 400000, 64, 10, 30 },
-				 for_returns = { 250000, 2048, 384, 640, 128 },
-				 for_slow_calls = { 50000, 16384, 1536, 2560, 512 };
+				 for_returns = { 250000, 2048, 384, 640, 128, 3 },
+				 for_slow_calls = { 50000, 16384, 1536, 2560, 512, 10 };
 
-void hit_budget_start(struct hit_budget *budget, const struct breakpoint_request *request, uint64_t now)
+void hit_budget_start(struct hit_budget *budget, const struct breakpoint_request *request, uint64_t hit_cost,
+		      uint64_t now)
 {
 	const struct budget_terms *terms = request->seeks_slow_calls ? &for_slow_calls
 					   : request->returns	     ? &for_returns
 								     : &for_entries;
 
-	*budget = (struct hit_budget){
-		terms,	       request->every_call,  terms->burst * terms->spacing,
-		.is_on = true, .counted_until = now, .poll_interval = MIN_POLL_INTERVAL
-	};
+	int64_t spacing = (int64_t)max_u64(terms->spacing, hit_cost * 100 / (terms->max_percent ?: 100));
+
+	*budget = (struct hit_budget){ terms,
+				       request->every_call,
+				       terms->burst * spacing,
+				       spacing,
+				       .is_on = true,
+				       .counted_until = now,
+				       .poll_interval = MIN_POLL_INTERVAL };
 }
 
 void hit_budget_charge(struct hit_budget *budget, uint32_t tid)
 {
-	budget->credit -= budget->is_unlimited ? 0 : budget->terms->spacing;
+	budget->credit -= budget->is_unlimited ? 0 : budget->spacing;
 	budget->last_thread = budget->last_thread ?: tid;
 }
 
@@ -51,26 +58,6 @@ void hit_budget_start_turn(struct hit_budget *budget, uint64_t now)
 	budget->turn++;
 	budget->turn_end = now + TURN / 2 + hash_u64(now) % TURN;
 	budget->poll_interval = MIN_POLL_INTERVAL;
-}
-
-void hit_budget_earn(struct hit_budget *budget, uint64_t now)
-{
-	const struct budget_terms *terms = budget->terms;
-
-	budget->credit += (int64_t)(now - budget->counted_until);
-	budget->counted_until = now;
-	if (budget->credit > terms->burst * terms->spacing)
-		budget->credit = terms->burst * terms->spacing;
-	budget->poll_interval = min_u64(2 * budget->poll_interval, MAX_POLL_INTERVAL);
-	if (budget->is_on || now < budget->reopening)
-		return;
-	hit_budget_start_turn(budget, now);
-	budget->lead_in = budget->was_limited ? hash_u64(~now) % (terms->max_lead_in + 1) : 0;
-}
-
-bool hit_budget_is_overdrawn(const struct hit_budget *budget)
-{
-	return budget->credit < -MAX_DEBT * budget->terms->spacing;
 }
 
 /* Time that the target has spent waiting for a CPU earns no credit. One thread stands for all. */
@@ -89,6 +76,29 @@ static int64_t take_delay(struct hit_budget *budget, uint64_t now)
 	return (int64_t)min_u64(gained, STALE_DELAY);
 }
 
+void hit_budget_earn(struct hit_budget *budget, uint64_t now)
+{
+	const struct budget_terms *terms = budget->terms;
+
+	budget->credit += (int64_t)(now - budget->counted_until);
+	budget->counted_until = now;
+	/* On a busy machine, a target that does little but hit breakpoints might never spend its credit. */
+	if (terms->max_percent && budget->last_thread && now - budget->timed_at >= TURN)
+		budget->credit -= take_delay(budget, now);
+	if (budget->credit > terms->burst * budget->spacing)
+		budget->credit = terms->burst * budget->spacing;
+	budget->poll_interval = min_u64(2 * budget->poll_interval, MAX_POLL_INTERVAL);
+	if (budget->is_on || now < budget->reopening)
+		return;
+	hit_budget_start_turn(budget, now);
+	budget->lead_in = budget->was_limited ? hash_u64(~now) % (terms->max_lead_in + 1) : 0;
+}
+
+bool hit_budget_is_overdrawn(const struct hit_budget *budget)
+{
+	return budget->credit < -MAX_DEBT * budget->spacing;
+}
+
 void hit_budget_close(struct hit_budget *budget, uint64_t now)
 {
 	const struct budget_terms *terms = budget->terms;
@@ -97,8 +107,8 @@ void hit_budget_close(struct hit_budget *budget, uint64_t now)
 	budget->is_closing = budget->was_limited = true;
 	budget->credit -= take_delay(budget, now);
 
-	int64_t lack = terms->min_window * terms->spacing - budget->credit +
-		       (int64_t)(hash_u64(now) % (uint64_t)(terms->window_spread * terms->spacing));
+	int64_t lack = terms->min_window * budget->spacing - budget->credit +
+		       (int64_t)(hash_u64(now) % (uint64_t)(terms->window_spread * budget->spacing));
 
 	budget->reopening = now + (lack > 0 ? (uint64_t)lack : 0);
 }

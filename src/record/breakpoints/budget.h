@@ -9,7 +9,7 @@
 struct hit_budget {
 	const struct budget_terms *terms;
 	bool is_unlimited;
-	int64_t credit;
+	int64_t credit, spacing; /* the latter is what a hit takes */
 	bool is_on;
 	bool is_closing; /* no more calls are taken, from then until the next window */
 	bool was_limited;
@@ -21,7 +21,9 @@ struct hit_budget {
 	uint64_t timed_delay, timed_at;
 };
 
-void hit_budget_start(struct hit_budget *budget, const struct breakpoint_request *request, uint64_t now);
+/* `hit_cost` is 0 unless it was measured. */
+void hit_budget_start(struct hit_budget *budget, const struct breakpoint_request *request, uint64_t hit_cost,
+		      uint64_t now);
 
 void hit_budget_charge(struct hit_budget *budget, uint32_t tid);
 

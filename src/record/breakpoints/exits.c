@@ -161,3 +161,26 @@ struct error *return_site_analyse(struct code_bounds *code, uint64_t address, st
 	site->calls_stub = site->callee && image_is_stub(code->image, ELF_ADDRESS(site->callee));
 	return NULL;
 }
+
+/* Bytes that only look like such a call do no harm, since no instruction starts after them. */
+struct error *return_sites_find(struct code_bounds *code, uint64_t entry, struct function_exits *sites)
+{
+	const uint8_t call_opcode = 0xe8;
+	struct image_section text = image_code_around(code->image, ELF_ADDRESS(entry));
+
+	*sites = (struct function_exits){ 0 };
+	if (image_arch(code->image) != ARCH_X86_64)
+		return NULL;
+	for (size_t at = 0; at + DIRECT_CALL_SIZE <= text.size && sites->count < BREAKPOINT_SLOTS; at++) {
+		uint64_t address = text.address.value + at + DIRECT_CALL_SIZE;
+		struct return_site site;
+
+		if (text.bytes[at] != call_opcode ||
+		    address + (int32_t)load_u32(text.bytes + at + 1, false) != entry)
+			continue;
+		TRY(return_site_analyse(code, address, &site));
+		if (!site.may_catch || !site.is_join)
+			sites->addresses[sites->count++] = address;
+	}
+	return NULL;
+}

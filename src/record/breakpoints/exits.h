@@ -37,3 +37,10 @@ struct return_site {
 
 MUST_USE struct error *return_site_analyse(struct code_bounds *code, uint64_t address,
 					   struct return_site *site);
+
+/*
+ * Lists the first few return sites of direct calls of the function in its own section, apart from those that
+ * a handler may jump to. They can have breakpoints before the first call.
+ */
+MUST_USE struct error *return_sites_find(struct code_bounds *code, uint64_t entry,
+					 struct function_exits *sites);

@@ -428,6 +428,7 @@ void breakpoint_names_free(struct breakpoint_names *names)
 		cfi_table_destroy((*binary)->code.frames);
 		image_close((*binary)->image);
 		map_free(&(*binary)->exits);
+		map_free(&(*binary)->callers);
 		map_free(&(*binary)->return_sites);
 		vector_free(&(*binary)->matches);
 		vector_for_each(slots, &(*binary)->slots.values)

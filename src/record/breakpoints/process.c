@@ -156,6 +156,26 @@ static struct error *add_exits(struct scan *scan, const struct breakpoint_module
 	return NULL;
 }
 
+static struct error *add_return_sites(struct breakpoint_process *process,
+				      const struct breakpoint_module *module)
+{
+	struct breakpoint_binary *binary = module->binary;
+
+	for (uint32_t id = 0; id < binary->exits.values.count; id++) {
+		const uint64_t *entry = interner_get(&binary->exits.keys, id).bytes;
+		size_t known = binary->callers.values.count;
+		struct function_exits *sites = map_put(&binary->callers, entry);
+
+		TRY_ALLOC(sites);
+		if (binary->callers.values.count > known)
+			TRY(return_sites_find(&binary->code, *entry, sites));
+		for (size_t i = 0; i < sites->count; i++)
+			TRY(breakpoint_add_address(&process->return_sites,
+						   sites->addresses[i] + module->bias));
+	}
+	return NULL;
+}
+
 /* Either all functions have breakpoints on their exits, or none has. */
 static struct error *settle_exits(struct scan *scan)
 {
@@ -171,6 +191,9 @@ static struct error *settle_exits(struct scan *scan)
 	process->lacks_exits |= process->addresses.count + process->exits.count > BREAKPOINT_SLOTS;
 	if (process->lacks_exits)
 		process->exits.count = 0;
+	process->return_sites.count = 0;
+	vector_for_each(module, &process->modules)
+		TRY(process->lacks_exits ? add_return_sites(process, module) : NULL);
 	vector_for_each(address, &scan->entries) {
 		struct breakpoint_place *place = map_get(&scan->names->places, address);
 
@@ -501,6 +524,7 @@ void breakpoint_process_free(struct breakpoint_process *process)
 	vector_free(&process->modules);
 	vector_free(&process->addresses);
 	vector_free(&process->exits);
+	vector_free(&process->return_sites);
 	vector_free(&process->jit_places);
 	free(process->dump_path);
 }

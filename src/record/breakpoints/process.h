@@ -38,6 +38,7 @@ struct breakpoint_process {
 	u64_vector addresses; /* distinct */
 	u64_vector exits; /* likewise; none unless all fit beside `addresses` */
 	bool lacks_exits;
+	u64_vector return_sites; /* then, some that are known from the code */
 
 	char *dump_path; /* or NULL */
 	struct jitdump_progress dump;

@@ -268,7 +268,7 @@ static struct error *arm(void *state)
 	tree->context.attr.inherit_thread = tree->tracer.has_tree;
 	TRY(attach_to_running(tree, scope));
 	tree->start_time = clock_now(CLOCK_MONOTONIC);
-	hit_budget_start(&stage->budget, stage->request, tree->start_time);
+	hit_budget_start(&stage->budget, stage->request, stage->costs.breakpoint, tree->start_time);
 	TRY(breakpoint_tree_update(tree, tree->start_time, 0, true));
 	if (!scope->pids.count)
 		return NULL;

@@ -309,6 +309,10 @@ static struct error *set_slots(struct breakpoint_tree *tree, struct breakpoint_g
 		vector_for_each(address, &group->exits)
 			list_address(&list, *address, BREAKPOINT_SLOTS - shown);
 		list_return_places(tree, group, false, &list, BREAKPOINT_SLOTS - shown);
+		vector_for_each(member, &tree->members)
+			if (member->group == group->id)
+				vector_for_each(address, &member->process.return_sites)
+					list_address(&list, *address, BREAKPOINT_SLOTS - shown);
 		TRY(bridge(tree, group, list, true));
 	}
 	for (size_t i = 0; i < shown; i++)
