@@ -24,7 +24,9 @@ static enum copy_limit limit_of(const struct counter *counter, const struct samp
 
 	if (was_cut && size == sampling_fit_copy(sampling, &counter->event, &counter->attr, 0))
 		return COPY_LIMIT_RATE;
-	if (!was_cut && ring_size / 2 >= SAMPLING_MAX_STACK_COPY)
+	/* The copy of a call is cut long before the ring buffer is too small, and can simply be asked for. */
+	if ((!was_cut || (sampling->hits_in_ring && !lacks_memory)) &&
+	    ring_size / 2 >= SAMPLING_MAX_STACK_COPY)
 		return COPY_LIMIT_NONE;
 	return lacks_memory ? COPY_LIMIT_LOCKED_MEMORY : COPY_LIMIT_RING_SIZE;
 }

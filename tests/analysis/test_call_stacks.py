@@ -86,7 +86,7 @@ def test_diff(sonde, program, recording):
 
 def test_callers_of_any_depth(sonde, recording):
     def sizes(depth):
-        put = values(sonde, "-i", recording, *without_libraries(sonde), f"--by-caller={depth}").function("put")
+        put = values(sonde, "-i", recording, *without_libraries(sonde), f"--caller-depth={depth}").function("put")
         return {tuple(caller["stack"]): counts_of(parameter_of(caller, "size")) for caller in put["callers"]}
 
     assert sizes(2) == {("wrapper", "small"): {"10": 2 * ROUNDS, "-4": ROUNDS}, ("wrapper", "large"): {"1000": ROUNDS}}

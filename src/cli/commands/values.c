@@ -20,9 +20,9 @@ enum {
 struct settings {
 	struct input_settings input;
 	text_list functions;
-	const char *format, *percent_limit, *slower, *by_caller;
+	const char *format, *percent_limit, *slower, *caller_depth;
 	struct option_number top;
-	bool every_call, returns, registers, quiet;
+	bool every_call, returns, registers, by_caller, quiet;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -40,9 +40,9 @@ static const struct option_spec values_options[] = {
 	  "waited. Implies --returns." },
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
-	{ 0, "by-caller", OPTION_ATTACHED_TEXT, AT(by_caller), "DEPTH",
-	  "Show each caller's values separately; with a number or `all`, those of each chain of so many "
-	  "callers." },
+	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values separately." },
+	{ 0, "caller-depth", OPTION_TEXT, AT(caller_depth), "N|all",
+	  "The same for each chain of so many callers." },
 	{ 0, "top", OPTION_NUMBER, AT(top), "N",
 	  "In the text, the maximum number of values in one chart. Default: 10. Also how many of the slowest "
 	  "calls are listed. Default: 5." },
@@ -82,7 +82,7 @@ static struct error *check(const struct settings *settings, const struct operand
 	if (settings->functions.count && (settings->input.event || settings->input.frequency))
 		return error_new(ERROR_USAGE,
 				 "--event and --freq are for sampled mode, and do not go with --function");
-	if (input_filters_frames(&settings->input) && !settings->by_caller)
+	if (input_filters_frames(&settings->input) && !settings->by_caller && !settings->caller_depth)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "here --frames chooses among a function's callers"),
 			"add --by-caller, or choose functions with --dsos or --symbols");
@@ -98,8 +98,8 @@ static struct error *parse_depth(const char *text, uint32_t *depth)
 {
 	uint64_t number = text && !strcmp(text, "all") ? UINT32_MAX : 1;
 
-	if (text && *text && number == 1 && (!text_to_u64(text, &number) || !number))
-		return error_with_cure(error_new(ERROR_USAGE, "--by-caller cannot use '%s'", text),
+	if (text && number == 1 && (!text_to_u64(text, &number) || !number))
+		return error_with_cure(error_new(ERROR_USAGE, "--caller-depth cannot use '%s'", text),
 				       "give a number of callers, or all");
 	*depth = min_u64(number, UINT32_MAX);
 	return NULL;
@@ -155,7 +155,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
 	if (settings->slower)
 		TRY(call_time_parse("--slower", settings->slower, &options.slower));
-	TRY(parse_depth(settings->by_caller, &options.caller_depth));
+	TRY(parse_depth(settings->caller_depth, &options.caller_depth));
+	options.by_caller |= settings->caller_depth != NULL;
 	breakpoints.wants_stacks = options.caller_depth > 1 || input_filters_frames(&input);
 	if (breakpoints.wants_stacks && !breakpoints.count)
 		session.request.call_graph = "dwarf";
