@@ -116,7 +116,7 @@ void hit_budget_close(struct hit_budget *budget, uint64_t now)
 uint64_t hit_budget_timeout(const struct hit_budget *budget)
 {
 	if (budget->is_on)
-		return budget->is_closing ? 2 * MIN_POLL_INTERVAL : budget->poll_interval;
+		return budget->is_closing ? 2ULL * MIN_POLL_INTERVAL : budget->poll_interval;
 	return min_u64(budget->reopening - min_u64(budget->counted_until, budget->reopening),
 		       4ULL * MAX_POLL_INTERVAL);
 }

@@ -254,7 +254,7 @@ static struct error *pass_on(struct calls_stage *stage, const struct record *rec
 
 	size_t room = sample_telling_copy_size(sample);
 
-	buffer_repeat(out, 0, sample_size_with_copy(record, sample, room));
+	buffer_repeat(out, 0, (ptrdiff_t)sample_size_with_copy(record, sample, room));
 	TRY_ALLOC(!out->failed);
 	sample_put_with_copy(record, sample, room, (uint8_t *)out->bytes + start);
 	if (event->sample_id_word >= 0)
