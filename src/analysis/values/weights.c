@@ -150,6 +150,10 @@ struct error *call_weigher_take(struct call_weigher *weigher, const struct value
 				  "a weight is a whole number of at most 64 bits, but %s has the type %s",
 				  parameter->name, type->name),
 			"name an integer; a member of a struct is written as in --weight 'r->len'");
+
+	struct call_weight *call = &weigher->list.items[weigher->current - 1];
+
+	weigher->current = 0;
 	if (reading->gap) {
 		weigher->gaps[reading->gap]++;
 		return NULL;
@@ -162,10 +166,9 @@ struct error *call_weigher_take(struct call_weigher *weigher, const struct value
 									  : SHORT_TOO_LARGE]++;
 		return NULL;
 	}
-	weigher->list.items[weigher->current - 1].weight = number;
+	call->weight = number;
 	weigher->sum += number;
 	weigher->weighed++;
-	weigher->current = 0;
 	return NULL;
 }
 
@@ -243,14 +246,17 @@ static struct error *check_recording(const struct engine *engine, const struct w
 	bool needs_returns = options->slower || is_by_duration(options) ||
 			     (options->name && !strcmp(options->name, CALL_RESULT));
 
-	if (!has_calls && (options->name || options->slower))
+	if (!has_calls && options->name)
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "--weight takes '%s' for a value of calls, and %s has none",
+						 options->name, path),
+				       "record them with --function NAME; for other recordings, export takes "
+				       "--weight samples or period");
+	if (!has_calls && options->slower)
 		return error_with_cure(
-			error_new(ERROR_UNAVAILABLE, "%s is about the calls of a function, and %s has none",
-				  options->name ? "--weight" : "--slower", path),
-			"%s",
-			options->name ? "record them with --function NAME; otherwise only export has "
-					"--weight, which takes samples or period"
-				      : "add --within NAME, or record them with --function NAME --returns");
+			error_new(ERROR_USAGE,
+				  "--slower is about the calls of a function, but none is named"),
+			"add --within NAME");
 	if (needs_returns && !calls_are_timed(timeline_calls(engine_timeline(engine))))
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "%s has no returns of calls", path),
 				       "record it with --returns");
