@@ -33,6 +33,10 @@ static const struct {
 	{ &export_command, NAMING "--format=html -o -" },
 	{ &buildid_list_command, "--jobs=1 --with-hits" },
 	{ &inject_command, "--jobs=1 --symfs=root --jit --jit-dir=made -o made/perf.data" },
+	{ &report_command, NAMING "--stdio --critical-path --sort=cmdline,state,wait_object,waker,time" },
+	{ &report_command, NAMING "--waits --format=json" },
+	{ &report_command, NAMING "--stdio --latency --sort=parallelism,sym" },
+	{ &export_command, NAMING "--format=firefox -o -" },
 };
 
 static void remove_what_was_made(void)

@@ -6,13 +6,13 @@ from 1, and are called by the keywords.
 """
 import re
 
-from devkit.perfdata import BASIC, Event, Flag, Record, Recording, Sample, c_string, padded
-from helpers.wall_recordings import BLOCKED, CAUGHT, EXCLUSIVE, FROM_BIRTH, HAVE_WAKERS, THREAD_STATES, TO_EXIT
+from devkit.perfdata import BASIC, Event, Flag, Recording, Sample
+from helpers.wall_recordings import (BLOCKED, EXCLUSIVE, FROM_BIRTH, HAVE_WAKERS, TO_EXIT, UNKNOWN, Stretch, add_states,
+                                     raw_of, waits)
 
 ORIGIN, TICK, PID, CODE = 10**9, 10**6, 1, 0x400000
 STATES = {"?": 0, "#": 1, ".": 2}
-KINDS = {"m": 1, "s": 2, "p": 5, "j": 6}
-OWN_STACK, NO_STACK = 0, 2
+KINDS = {"m": "lock", "s": "sleep", "p": "pipe", "j": "child"}
 
 
 def at(tick):
@@ -37,31 +37,28 @@ def named(recording, threads):
     return recording
 
 
-def add_wall_sample(made, tid, state, kind, flags, start, end, period):
-    origin = NO_STACK if state == 0 or (state == BLOCKED and not kind) else OWN_STACK
-    raw = made.pack("4BQQI", state, kind, flags, origin, start, 0, 0) + c_string("", 4)
-    made.sample(PID, 0 if origin == NO_STACK else CODE, tid=tid, time=end, period=period, raw=raw)
+def stretch_of(letter, start, end, waker):
+    length = (end - start) / TICK
+    if letter in KINDS:
+        return waits(length, "app", KINDS[letter], waker=waker, flags=(letter == "m") * EXCLUSIVE)
+    state = STATES.get(letter, BLOCKED)
+    return Stretch(state, length, "" if state in (UNKNOWN, BLOCKED) else "app", waker=waker)
 
 
 def wall(has_wakers=True, **threads):
     """As --wall writes it: one sample stands for all the waits of a thread whose stacks were not read."""
     made = named(Recording([Event("wall-time", sample_type=BASIC | Sample.RAW)]), threads)
     for tid, ticks in enumerate(threads.values(), 1):
-        parts = [(STATES.get(letter, BLOCKED), KINDS.get(letter, 0), start, end, waker if has_wakers else 0)
-                 for letter, start, end, waker in stretches(ticks)]
+        parts = stretches(ticks)
         is_born = ticks.startswith(" ")
-        body = made.pack("QQiiiHH", parts[0][2], parts[-1][3], PID, tid, int(is_born),
-                         is_born * FROM_BIRTH | ticks.endswith("!") * TO_EXIT | has_wakers * HAVE_WAKERS, len(parts))
-        for state, kind, start, end, waker in parts:
-            body += made.pack("Qi4B", end - start, waker, state, kind, bool(kind) * CAUGHT | (kind == 1) * EXCLUSIVE, 0)
-        made.tool_record(Record.FINISHED_INIT,
-                         padded(b"sonde\0\0\0" + made.pack("HHI", THREAD_STATES, 1, len(body)) + body))
-        unread = [(start, end) for state, kind, start, end, _ in parts if state == BLOCKED and not kind]
-        for state, kind, start, end, _ in parts:
-            if (start, end) not in unread:
-                add_wall_sample(made, tid, state, kind, bool(kind) * CAUGHT, start, end, end - start)
-        if unread:
-            add_wall_sample(made, tid, BLOCKED, 0, 0, unread[0][0], unread[-1][1], sum(b - a for a, b in unread))
+        add_states(made, PID, tid, int(is_born), [stretch_of(*part) for part in parts],
+                   [parts[0][1], *(end for _, _, end, _ in parts)],
+                   is_born * FROM_BIRTH | ticks.endswith("!") * TO_EXIT | has_wakers * HAVE_WAKERS)
+        unread = [part for part in parts if part[0] == "u"]
+        for group in filter(None, [*([part] for part in parts if part not in unread), unread]):
+            stretch = stretch_of(*group[0])
+            made.sample(PID, CODE if stretch.stack else 0, tid=tid, time=group[-1][2],
+                        period=sum(end - start for _, start, end, _ in group), raw=raw_of(made, stretch, group[0][1]))
     return made
 
 

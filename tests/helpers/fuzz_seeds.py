@@ -12,12 +12,12 @@ from pathlib import Path
 
 from devkit.jitdump import DEBUG_INFO, Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, CONTEXT_USER_DEFERRED, Event, Flag, Record, Sample
-from helpers import images, jit_chunks, pmus, saved_images, specimens, support, tracepoint_data
+from helpers import drawn_threads, images, jit_chunks, pmus, saved_images, specimens, support, tracepoint_data
 from helpers.specimens import APP, DATA
 
-COMMANDS = 16  # in fuzz/recording.c
+COMMANDS, WALL_COMMANDS = 16, (0, 13, 16, 17, 18, 19)  # in fuzz/recording.c
 JIT, STACK = 0x7f1000000000, 0x7ffe00000000
-PERF_REGISTERS = 0xff0fff
+PERF_REGISTERS, COMMAND_LINE = 0xff0fff, 70
 SMALL = "-O2 -g -fPIC -shared -nostdlib -Wl,--build-id,-z,max-page-size=16,-z,noseparate-code,-z,norelro"
 AARCH64 = "aarch64-linux-gnu-gcc"
 
@@ -156,6 +156,9 @@ class Seeds:
                   specimens.plain(12).compress(Record.COMPRESSED2).as_pipe()]
         for data, command in itertools.product(others, (0, 1, 3, 7)):
             yield data + bytes([command])
+        wall = drawn_threads.wall(main="#mm2.#uu3#jjjj#!", holder="####??pp3####", worker=" ##ss##u1####!")
+        jit_chunks.add_chunk(wall, COMMAND_LINE, wall.pack("QiI", 0, drawn_threads.PID, 7) + b"app\0-v\0")
+        yield from (wall.as_file() + bytes([command]) for command in WALL_COMMANDS)
 
     def recorded(self):
         """More inputs for `recording`, with the chunks and features that only a real recorder writes."""
@@ -167,10 +170,11 @@ class Seeds:
                 (self.sonde, "record", "-F", "200", "--call-graph=auto"),
                 (self.sonde, "record", "-F", "100", "--call-graph=dwarf,256", "-e", "cpu-clock:u"),
                 (self.sonde, "record", "-F", "100", "--off-cpu"),
+                (self.sonde, "record", "-F", "100", "--wall"),
                 (support.perf_in(self.directory), "record", "-F", "200", "-g", "--namespaces", "--all-cgroups", "-k1")]
         for tool, *words in runs:
             if tool(*words, "-N", "--", busy, "30", "child", status=None).returncode == 0:
-                for command in (0, 1, 3, 7, 13):
+                for command in WALL_COMMANDS if "--wall" in words else (0, 1, 3, 7, 13):
                     yield (self.directory / "perf.data").read_bytes() + bytes([command])
 
     def runtime(self, every_version=False):

@@ -13,6 +13,11 @@ def zstd_frame(data):
     return b"\x28\xb5\x2f\xfd\xa0" + len(data).to_bytes(4, "little") + (len(data) << 3 | 1).to_bytes(3, "little") + data
 
 
+def add_chunk(recording, kind, contents):
+    header = b"sonde\0\0\0" + recording.pack("HHI", kind, 1, len(contents))
+    recording.tool_record(FINISHED_INIT, padded(header + contents))
+
+
 class Chunks:
     def __init__(self, recording):
         self.recording = recording
@@ -21,8 +26,7 @@ class Chunks:
         self.add(FOLLOWED, b"")
 
     def add(self, kind, contents):
-        header = b"sonde\0\0\0" + self.pack("HHI", kind, 1, len(contents))
-        self.recording.tool_record(FINISHED_INIT, padded(header + contents))
+        add_chunk(self.recording, kind, contents)
 
     def process(self, pid, state, time, inner_pid=None, user=0):
         self.add(PROCESS, self.pack("QiiII", time, pid, inner_pid or pid, state, user))

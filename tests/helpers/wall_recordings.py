@@ -8,6 +8,7 @@ UNKNOWN, RUNNING, RUNNABLE, BLOCKED = range(4)
 KINDS = ["unknown", "lock", "sleep", "disk", "network", "pipe", "child"]
 PREEMPTED, CAUGHT, EXCLUSIVE = 1, 2, 0x10
 FROM_BIRTH, TO_EXIT, HAVE_WAKERS = 1, 2, 4
+OWN_STACK, NO_STACK = 0, 2
 THREAD_STATES, CHUNK_STRETCHES = 64, 4000
 PID, CODE, START, MILLISECOND = 7, 0x7f0000000000, 10**9, 10**6
 
@@ -35,6 +36,25 @@ def waits(length, stack, kind, object="", waker=0, flags=0):
     return Stretch(BLOCKED, length, stack, kind, object, waker, CAUGHT | flags)
 
 
+def add_states(recording, pid, tid, parent, life, ends, flags):
+    """`ends` begins with the start of the life. The thread that is numbered 1 has the id `pid`."""
+    for first in range(0, len(life), CHUNK_STRETCHES):
+        end = min(first + CHUNK_STRETCHES, len(life))
+        own = flags & ~((first > 0) * FROM_BIRTH | (end < len(life)) * TO_EXIT)
+        body = recording.pack("QQiiiHH", ends[first], ends[end], pid, tid, parent, own, end - first)
+        for at, stretch in enumerate(life[first:end], first):
+            waker = pid + stretch.waker - 1 if stretch.waker and flags & HAVE_WAKERS else 0
+            body += recording.pack("QiBBBx", ends[at + 1] - ends[at], waker, stretch.state, KINDS.index(stretch.kind),
+                                   stretch.flags)
+        jit_chunks.add_chunk(recording, THREAD_STATES, body)
+
+
+def raw_of(recording, stretch, start):
+    """The raw data of a sample."""
+    return recording.pack("4BQQI", stretch.state, KINDS.index(stretch.kind), stretch.flags & ~EXCLUSIVE,
+                          OWN_STACK if stretch.stack else NO_STACK, start, 0, 0) + stretch.object.encode() + b"\0"
+
+
 class Writer:
     def __init__(self, threads):
         self.recording = Recording([Event("wall-time", sample_type=BASIC | Sample.CALLCHAIN | Sample.RAW)])
@@ -48,24 +68,11 @@ class Writer:
         source = chunks.source(jit_chunks.MAP, PID, "/tmp/perf-7.map", 1, 1)
         for name, address in self.addresses.items():
             chunks.line(source, name, address - 8, 64, 3, 3)
-        self.add_chunk = chunks.add
-
-    def states(self, tid, life, ends, flags):
-        pack = self.recording.pack
-        for first in range(0, len(life), CHUNK_STRETCHES):
-            end = min(first + CHUNK_STRETCHES, len(life))
-            own = flags & ~((first > 0) * FROM_BIRTH | (end < len(life)) * TO_EXIT)
-            self.add_chunk(THREAD_STATES, pack("QQiiiHH", ends[first], ends[end], PID, tid, (tid != PID) * PID, own,
-                                               end - first) + b"".join(
-                pack("QiBBBx", ends[at + 1] - ends[at], life[at].waker and PID + life[at].waker - 1, life[at].state,
-                     KINDS.index(life[at].kind), life[at].flags) for at in range(first, end)))
 
     def sample(self, tid, stretch, start, end, period):
         chain = [self.addresses[name] for name in reversed(stretch.stack.split(";"))]
-        raw = self.recording.pack("BBBB", stretch.state, KINDS.index(stretch.kind), stretch.flags & ~EXCLUSIVE, 0)
-        raw += self.recording.pack("QQI", start, 0, 0) + stretch.object.encode() + b"\0"
-        self.recording.sample(PID, chain[0], time=end, tid=tid, period=period, raw=raw,
-                              callchain=[CONTEXT_USER, *chain])
+        self.recording.sample(PID, chain[0], time=end, tid=tid, period=period, callchain=[CONTEXT_USER, *chain],
+                              raw=raw_of(self.recording, stretch, start))
 
     def samples(self, tid, life, ends):
         """Running time has one each millisecond. Waits that were not caught share one, as does the time between."""
@@ -89,8 +96,8 @@ def write(path, threads, has_wakers=True, has_ended=True):
         ends = [START]
         for stretch in life:
             ends.append(ends[-1] + round(stretch.length * MILLISECOND))
-        told = life if has_wakers else [Stretch(**vars(stretch) | {"waker": 0}) for stretch in life]
-        writer.states(tid, told, ends, FROM_BIRTH | has_ended * TO_EXIT | has_wakers * HAVE_WAKERS)
+        add_states(writer.recording, PID, tid, (tid != PID) * PID, life, ends,
+                   FROM_BIRTH | has_ended * TO_EXIT | has_wakers * HAVE_WAKERS)
         writer.samples(tid, life, ends)
     writer.recording.write(path)
 
