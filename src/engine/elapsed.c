@@ -113,9 +113,8 @@ static struct error *find_path(struct engine *engine, const char *name)
 	struct critical_path *path = &engine->elapsed.path;
 	struct span time = times->count ? (struct span){ times->items->first, vector_last(times)->last }
 					: (struct span){ 0, UINT64_MAX };
-	const struct thread_life *life =
-		*name ? find_thread(engine, name, time)
-		      : critical_path_default_thread(timeline_states(engine->timeline));
+	const struct thread_life *life = *name ? find_thread(engine, name, time)
+					       : critical_path_default_thread(&engine->elapsed.wakers);
 
 	if (!life)
 		return error_with_cure(

@@ -7,7 +7,11 @@ enum {
 	/* Inferred wakers, and those of a damaged file, can form a circle. */
 	MAX_CROSSINGS_AT_ONCE = 1000,
 	/* The other threads of a process that exits end within this time of its main thread. */
-	MAX_GROUP_EXIT = 100000000
+	MAX_GROUP_EXIT = 100000000,
+	/*
+	 * The master of a server is idle but for this part of the time, and works less than that of a worker.
+	 */
+	MASTER_DIVISOR = 10
 };
 
 /* A thread that the one before it in the chain waits for. */
@@ -34,8 +38,47 @@ static bool is_likelier_command(const struct thread_life *a, const struct thread
 	return (order ?: COMPARE(thread_life_start(a), thread_life_start(b))) < 0;
 }
 
-const struct thread_life *critical_path_default_thread(const struct thread_states *states)
+static uint64_t running_time(const struct thread_life *life)
 {
+	return thread_life_time_in(life, THREAD_RUNNING, 0, UINT64_MAX);
+}
+
+/* A wait for a lock, a disk or a timer is a finding. One for a request is, unless others do the work. */
+static bool leaves_work_to(const struct wakers *wakers, const struct thread_life *main,
+			   const struct thread_life *worker)
+{
+	uint64_t lifetime = thread_life_end(main) - thread_life_start(main), idle = 0;
+
+	vector_for_each(stretch, &main->stretches) {
+		uint8_t kind = stretch->wait_kind;
+		bool is_for_request = kind == WAIT_NETWORK || kind == WAIT_POLL || kind == WAIT_PIPE;
+
+		if (!wakers_waker(wakers, main, stretch) && (kind == WAIT_CHILD || kind == WAIT_SIGNAL ||
+							     (is_for_request && worker->pid != main->pid)))
+			idle += stretch_length(stretch);
+	}
+	return lifetime - idle <= lifetime / MASTER_DIVISOR &&
+	       running_time(main) < running_time(worker) / MASTER_DIVISOR;
+}
+
+static const struct thread_life *busiest_thread(const struct thread_states *states)
+{
+	const struct thread_life *busiest = states->lives.items;
+	uint64_t most = 0;
+
+	vector_for_each(life, &states->lives) {
+		uint64_t time = running_time(life);
+
+		busiest = time > most ? life : busiest;
+		most = max_u64(most, time);
+	}
+	return busiest;
+}
+
+const struct thread_life *critical_path_default_thread(const struct wakers *wakers)
+{
+	const struct thread_states *states = wakers->states;
+
 	if (!states->lives.count)
 		return NULL;
 
@@ -43,11 +86,15 @@ const struct thread_life *critical_path_default_thread(const struct thread_state
 
 	vector_for_each(life, &states->lives)
 		last = main = is_likelier_command(life, main) ? life : main;
+	if (!main->has_exited) {
+		const struct thread_life *busiest = busiest_thread(states);
+
+		return leaves_work_to(wakers, main, busiest) ? busiest : main;
+	}
 	vector_for_each(life, &states->lives)
 		if (life->pid == main->pid && thread_life_end(life) > thread_life_end(last))
 			last = life;
-	return main->has_exited && thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT ? last
-												  : main;
+	return thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT ? last : main;
 }
 
 /* Gives the time back to `start` to the chain's last thread. The spans are in reverse until the end. */

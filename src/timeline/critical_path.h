@@ -26,8 +26,11 @@ struct critical_path {
 	VECTOR(struct path_span) by_life; /* the same, with those of each life together */
 };
 
-/* The main thread of the recorded command, or of the first process; NULL if there are no lives. */
-const struct thread_life *critical_path_default_thread(const struct thread_states *states);
+/*
+ * The main thread of the recorded command, or of the first process; NULL if there are no lives. If that has
+ * not ended and only stands by, as the master of a server does, it is the thread that has run most.
+ */
+const struct thread_life *critical_path_default_thread(const struct wakers *wakers);
 
 /*
  * Finds the path of as much of the life as lies from `from` up to `to`. `path` starts zeroed, and is to be

@@ -1,7 +1,7 @@
 /*
  * A thread that wants Python's GIL waits for 5 ms, asks the holder to let go, and waits again. A timer ends
- *the long wait, so it has no waker. The holder shows itself at the hand-over: it wakes the waiter, or it
- *blocks.
+ * the long wait, so it has no waker. The holder shows itself at the hand-over: it wakes the waiter, or it
+ * blocks. If it does neither, since the waiter has taken its CPU, it is the one that showed itself later.
  *
  *	waiter   ---- blocked, times out ---- runs - blocked - runs ----------
  *	holder   ---- runs -------------------------------- ^ blocked --------
@@ -45,6 +45,12 @@ static uint64_t time_as_holder(const struct thread_life *life, const struct stre
 	return sum;
 }
 
+static uint64_t time_awake(const struct thread_life *life, const struct stretch *wait)
+{
+	return thread_life_time_in(life, THREAD_RUNNING, wait->start, wait->end) +
+	       thread_life_time_in(life, THREAD_RUNNABLE, wait->start, wait->end);
+}
+
 /* A thread that computes without the GIL does not block at a hand-over, so it is never chosen. */
 static const struct thread_life *find_yielder(const yield_list *yields, const struct thread_life *life,
 					      const struct stretch *wait)
@@ -61,8 +67,7 @@ static const struct thread_life *find_yielder(const yield_list *yields, const st
 		if (yield->life == life || yield->life == found || yield->life->pid != life->pid)
 			continue;
 
-		uint64_t time = thread_life_time_in(yield->life, THREAD_RUNNING, wait->start, wait->end) +
-				thread_life_time_in(yield->life, THREAD_RUNNABLE, wait->start, wait->end);
+		uint64_t time = time_awake(yield->life, wait);
 
 		found = time > most ? yield->life : found;
 		most = max_u64(most, time);
@@ -102,7 +107,7 @@ static uint64_t find_timeout(const struct wakers *wakers, const struct thread_li
 /* It goes back in time, since a holder that is slow to let go makes the waiter time out again and again. */
 static void find_holders(struct wakers *wakers, const yield_list *yields, const struct thread_life *life)
 {
-	const struct thread_life *holder = NULL;
+	const struct thread_life *holder = NULL, *later_holder = NULL;
 	uint64_t ran = 0, timeout = find_timeout(wakers, life);
 
 	for (size_t i = life->stretches.count; i--;) {
@@ -124,6 +129,9 @@ static void find_holders(struct wakers *wakers, const yield_list *yields, const 
 		}
 		if (!holder || time_as_holder(holder, stretch) < stretch_length(stretch) / 2)
 			holder = find_yielder(yields, life, stretch);
+		if (!holder && later_holder && time_awake(later_holder, stretch) == stretch_length(stretch))
+			holder = later_holder;
+		later_holder = holder ?: later_holder;
 		if (holder)
 			*wakers_cause(wakers, life, stretch) =
 				(struct wait_cause){ holder - wakers->states->lives.items + 1,

@@ -73,6 +73,21 @@ static void add_thread(struct world *world, int32_t tid, const struct drawn *dra
 	assert_ok(thread_states_add(&world->states, &head, stretches, count));
 }
 
+static void draw(struct world *world, uint64_t tick, const struct drawn *threads)
+{
+	for (int i = 0; threads[i].ticks; i++)
+		add_thread(world, i + 1, &threads[i], tick);
+	assert_ok(wakers_find(&world->wakers, &world->states));
+}
+
+static int32_t default_thread(const struct drawn *threads)
+{
+	CLEANUP(world_free) struct world world = { 0 };
+
+	draw(&world, TICK, threads);
+	return critical_path_default_thread(&world.wakers)->tid;
+}
+
 /* `wanted` has the thread of the first one's path at each tick, and spaces outside the time to look at. */
 static void check(uint64_t tick, const struct drawn *threads, const char *wanted)
 {
@@ -81,10 +96,8 @@ static void check(uint64_t tick, const struct drawn *threads, const char *wanted
 	uint64_t lost = 0;
 	char found[200] = { 0 };
 
-	for (int i = 0; threads[i].ticks; i++)
-		add_thread(&world, i + 1, &threads[i], tick);
-	assert_ok(wakers_find(&world.wakers, &world.states));
-	assert_ptr_equal(critical_path_default_thread(&world.states), world.states.lives.items);
+	draw(&world, tick, threads);
+	assert_ptr_equal(critical_path_default_thread(&world.wakers), world.states.lives.items);
 	assert_ok(critical_path_find(&world.path, &world.wakers, world.states.lives.items,
 				     ORIGIN + first * tick, ORIGIN + strlen(wanted) * tick));
 	memset(found, ' ', first);
@@ -155,11 +168,11 @@ TEST(make_waits_for_its_long_chain_and_not_for_the_jobs_beside_it)
 
 TEST(a_thread_that_is_told_to_stop_has_only_the_time_that_it_takes_to)
 {
-	check(TICK, THREADS({ "#jjjjjjjjjj#jj#jj#!" },
-			    { " ##########!", 1, 1 },
-			    { " #############!", 1, 1 },
-			    { " sss#sss#sss#sss#!", 1, 1 }),
-			      "122222222221331441");
+	check(TICK, THREADS({ "#jjjjjjjjjjjjjjjjjjjjjjjjjjjjjjjjjj#jj#jj#!" },
+			    { " ##################################!", 1, 1 },
+			    { " #####################################!", 1, 1 },
+			    { " sss#sss#sss#sss#sss#sss#sss#sss#sss#sss#!", 1, 1 }),
+			      "122222222222222222222222222222222221331441");
 }
 
 TEST(the_longer_of_two_joined_threads_has_all_their_time)
@@ -168,6 +181,52 @@ TEST(the_longer_of_two_joined_threads_has_all_their_time)
 			    { " ####!", 1, 1 },
 			    { " ###sss#####!", 1, 1 }),
 			      "1333333333331");
+	/* It is only a little longer, and computes or sleeps. */
+	check(TICK, THREADS({ "#jjjjjjjjjjjjjjjj#jj#!" },
+			    { " ################!", 1, 1 },
+			    { " ###################!", 1, 1 }),
+			      "133333333333333333331");
+	check(TICK, THREADS({ "#jjjjjjjjjjjjjjjj#jj#!" },
+			    { " sssssssssssssss#!", 1, 1 },
+			    { " ssssssssssssssssss#!", 1, 1 }),
+			      "133333333333333333331");
+}
+
+TEST(a_wait_that_was_not_read_is_not_taken_for_the_join_of_a_long_job)
+{
+	check(SHORT_TICK, THREADS({ "##################uu#!" },
+				  { " ssssssssssssssssss#!", 1, 1 }),
+				    "111111111111111111221");
+}
+
+TEST(a_stage_that_is_only_a_little_slower_has_all_the_time)
+{
+	check(TICK, THREADS({ "pp2##############pp2##############pp2#" },
+			    { "######################################", 2 }),
+			      "22222222222222222222222222222222222221");
+	/* Once the waiter also meets it at the queue's mutex. */
+	check(TICK, THREADS({ "cc2#m2###########cc2##############cc2#" },
+			    { "######################################" }),
+			      "22222222222222222222222222222222222221");
+}
+
+TEST(short_waits_for_a_busy_server_or_of_varying_length_are_not_those_of_a_stage)
+{
+	check(TICK, THREADS({ "nn2##############nn2##############nn2#" },
+			    { "######################################", 2 }),
+			      "22211111111111111222111111111111112221");
+	check(TICK, THREADS({ "c2##################ccc2#" },
+			    { "#########################" }),
+			      "2211111111111111111122221");
+}
+
+TEST(the_path_of_a_server_is_that_of_its_busiest_worker)
+{
+	assert_int_equal(default_thread(THREADS({ "nnnnnnnn" }, { "#nnnn#nn", 2 }, { "##nn###n", 3 })), 3);
+	assert_int_equal(default_thread(THREADS({ "jjjjjjjj" }, { "##nn###n" })), 2);
+	assert_int_equal(default_thread(THREADS({ "nnnnnnnn" }, { "########" })), 1);
+	assert_int_equal(default_thread(THREADS({ "mmmmmmmm" }, { "########", 2 })), 1);
+	assert_int_equal(default_thread(THREADS({ "nnnnnnnn!" }, { "########", 2 })), 1);
 }
 
 TEST(an_exit_ends_neither_a_sleep_nor_the_wait_of_a_stranger)
@@ -199,6 +258,11 @@ TEST(a_wait_for_the_gil_is_for_its_holder_and_not_for_a_thread_that_runs_without
 				  { "#################" },
 				  { "##########u1#gggg" }),
 				    "13333333311111111");
+	/* The holder blocks at only one of the hand-overs. */
+	check(SHORT_TICK, THREADS({ "#gggg########gggg########" },
+				  { "#########################" },
+				  { "#####........#####u1#gggg" }),
+				    "1333311111111333311111111");
 	/* The holder is slow to let go. */
 	check(SHORT_TICK, THREADS({ "#gggggg#gggggg#gggg2###" },
 				  { "####################ggg" }),
@@ -262,6 +326,10 @@ int main(void)
 		cmocka_unit_test(make_waits_for_its_long_chain_and_not_for_the_jobs_beside_it),
 		cmocka_unit_test(a_thread_that_is_told_to_stop_has_only_the_time_that_it_takes_to),
 		cmocka_unit_test(the_longer_of_two_joined_threads_has_all_their_time),
+		cmocka_unit_test(a_wait_that_was_not_read_is_not_taken_for_the_join_of_a_long_job),
+		cmocka_unit_test(a_stage_that_is_only_a_little_slower_has_all_the_time),
+		cmocka_unit_test(short_waits_for_a_busy_server_or_of_varying_length_are_not_those_of_a_stage),
+		cmocka_unit_test(the_path_of_a_server_is_that_of_its_busiest_worker),
 		cmocka_unit_test(an_exit_ends_neither_a_sleep_nor_the_wait_of_a_stranger),
 		cmocka_unit_test(a_soft_interrupt_is_a_threads_doing_only_for_a_packet),
 		cmocka_unit_test(

@@ -137,10 +137,12 @@ static struct error *list_keys(struct wall_times *times)
 struct error *wall_times_build(struct wall_times *times, struct engine *engine, const struct profile *profile)
 {
 	const struct thread_states *states = timeline_states(engine_timeline(engine));
-	const struct thread_life *main = critical_path_default_thread(states);
 	const spans *wanted = &engine_filter(engine)->times;
 
 	TRY(engine_find_wakers(engine));
+
+	const struct thread_life *main = critical_path_default_thread(engine_wakers(engine));
+
 	*times = (struct wall_times){ profile, states, UINT64_MAX, .wakers = engine_wakers(engine),
 				      engine_critical_path(engine) ?: &times->own_path };
 	if (main && !engine_critical_path(engine))
