@@ -7,6 +7,7 @@ enum {
 	STORED_STRETCH_SIZE = 16,
 	WALL_KIND_AT = 1,
 	WALL_START_AT = 4,
+	WALL_ADDRESS_AT = 12,
 	/* Up to the object, and with the field's own size before it. */
 	WALL_FIELDS_SIZE = 28
 };
@@ -132,6 +133,8 @@ bool sample_is_of_running_thread(const struct sample *sample)
 void wall_sample_set_kind(const struct sample *sample, enum wait_kind kind)
 {
 	((uint8_t *)sample->raw.bytes)[WALL_KIND_AT] = kind;
+	if (kind == WAIT_SLEEP)
+		memset((uint8_t *)sample->raw.bytes + WALL_ADDRESS_AT, 0, sizeof(uint64_t));
 }
 
 void wall_sample_set_start(const struct sample *sample, uint64_t start)

@@ -119,7 +119,7 @@ bool wall_sample_read(const struct sample *sample, struct wall_sample *wall);
 /* False for a sample of a wait, of the time in a run queue, and of the idle task. */
 bool sample_is_of_running_thread(const struct sample *sample);
 
-/* These change the bytes of a sample that was made on this machine. */
+/* These change the bytes of a sample that was made on this machine. A sleep loses its lock. */
 void wall_sample_set_kind(const struct sample *sample, enum wait_kind kind);
 void wall_sample_set_start(const struct sample *sample, uint64_t start);
 

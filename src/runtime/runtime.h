@@ -56,6 +56,8 @@ struct runtime {
 	/* Patterns by role, each of which may be NULL: of raw symbols in its binary, and of thread names. */
 	const char *const *functions[ROLE_COUNT];
 	const char *const *threads[ROLE_COUNT];
+	/* Patterns of the managed functions that only let time pass, though on a futex; or NULL. */
+	const char *const *sleeps;
 	/* Patterns of the names in its perf map or jitdump that only repeat a frame of the walk; or NULL. */
 	const char *const *trampolines;
 };

@@ -187,6 +187,36 @@ def test_a_wait_keeps_its_kind_after_a_stop(sonde):
     assert list(times_by(sonde, "wait_kind")) == [("sleep", )]
 
 
+@pytest.mark.once
+def test_a_connection_is_named_beside_the_local_socket_that_wakes_an_event_loop(sonde):
+    script = ("import select, socket\n"
+              "server, pair = socket.create_server(('127.0.0.1', 0)), socket.socketpair()\n"
+              "print(server.getsockname()[1]); select.select([pair[0], server], [], [], 0.2)")
+    port = int(sonde("record", "--wall", "/usr/bin/python3", "-S", "-c", script).stdout)
+    assert list(times_by(sonde, "wait_object", "--where", "wait_kind=network")) == [(f"TCP 127.0.0.1:{port}", )]
+
+
+@pytest.mark.once
+def test_a_spawn_waits_for_its_child(sonde, tmp_path):
+    """The child opens a FIFO before its exec."""
+    os.mkfifo(tmp_path / "gate")
+    script = ("import os, time\n"
+              "if not os.fork(): time.sleep(0.2); os.open('gate', os.O_WRONLY); os._exit(0)\n"
+              "os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'gate', 0, 0)])")
+    sonde("record", "--wall", "/usr/bin/python3", "-S", "-c", script)
+    assert times_by(sonde, "wait_kind")["child", ] > 0.1e9
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("words", [["ruby", "-e", "Thread.new { sleep 0.5 }.join"], ["java", "Nap.java"]],
+                         ids=["ruby", "java"])
+def test_a_sleep_on_a_futex_is_no_lock(sonde, tmp_path, words):
+    (tmp_path / "Nap.java").write_text(
+        "class Nap { public static void main(String[] words) throws Exception { Thread.sleep(500); } }")
+    sonde("record", "--wall", *words)
+    assert times_by(sonde, "wait_kind,wait_object")["sleep", None] == pytest.approx(0.5e9, rel=0.1)
+
+
 @pytest.mark.threads
 def test_perf_and_a_pipe_add_up_the_same(sonde, perf, tmp_path):
     script = "sleep 0.2; sha1sum /bin/sh; sleep 0.1"

@@ -6,6 +6,7 @@
 #include "record/managed/state.h"
 #include "record/stages/dedup.h"
 #include "record/waits/first_waits.h"
+#include "runtime/library.h"
 
 enum {
 	/* A thread's own samples are dropped only so often in a row. Each CPU starts a period of its own. */
@@ -185,6 +186,20 @@ static bool waits_for_gil(const struct managed_reading *reading)
 	return false;
 }
 
+static bool is_asleep(const struct managed_reading *reading)
+{
+	if (!reading || !reading->reference_count)
+		return false;
+
+	const struct reading_reference *innermost = reading->references;
+	const char *name = innermost->function ? innermost->function->symbol : innermost->code->code.name;
+
+	for (size_t i = 0; i < MAX_RUNTIMES && reading->instances.items[i]; i++)
+		if (patterns_match(reading->instances.items[i]->runtime->sleeps, name))
+			return true;
+	return false;
+}
+
 /*
  * A thread that was found blocked has no sample of its set. It is walked here, and checked as any other. Its
  * set may be later than its sample, so it must also still be in the same place; --wall checks that itself.
@@ -210,6 +225,8 @@ static struct error *read_blocked_thread(struct managed_stage *stage, const stru
 		wall_sample_set_start(sample, clock_now(stage->tracker.sets.sampling.clock));
 	if (is_wall && waits_for_gil(reading))
 		wall_sample_set_kind(sample, WAIT_GIL);
+	else if (is_wall && is_asleep(reading))
+		wall_sample_set_kind(sample, WAIT_SLEEP);
 	if (reading)
 		stage->evidence.readings.items[stage->evidence.readings.count++] = reading;
 	return NULL;

@@ -33,9 +33,11 @@ int thread_file_read(int32_t pid, int32_t tid, const char *name, char *text, siz
 char thread_state_letter(int32_t pid, int32_t tid)
 {
 	char text[128];
-	const char *name_end =
-		thread_file_read(pid, tid, "stat", text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
+	int length = thread_file_read(pid, tid, "stat", text, sizeof(text));
+	const char *name_end = strrchr(text, ')');
 
+	if (length < 0 && length != -ENOENT && length != -ESRCH)
+		return '?';
 	if (!name_end || !name_end[1] || name_end[2] == 'Z' || name_end[2] == 'X')
 		return '\0';
 	return name_end[2];

@@ -45,5 +45,5 @@ void blocked_thread_encode(struct buffer *out, const struct perf_event_attr *att
 /* Reads the start of /proc/PID/task/TID/NAME as a text. Returns its length, or a negative errno. */
 int thread_file_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
 
-/* The letter that ps shows as a thread's state, which anyone may read; or 0 if the thread is gone. */
+/* The letter that ps shows as a thread's state; 0 if the thread is gone, and '?' if that cannot be read. */
 char thread_state_letter(int32_t pid, int32_t tid);

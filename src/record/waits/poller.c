@@ -15,6 +15,9 @@ enum {
 	MAX_PERCENT = 20,
 	MAX_CREDIT = 20000000,
 	CREDIT_FOR_A_THREAD = 200000, /* for the first visit of one that was there already */
+	/* A new thread brings the time for one visit, so that a large pool is read as it starts. */
+	CREDIT_FOR_A_BIRTH = 30000,
+	MAX_CREDIT_OF_BIRTHS = 10 * MAX_CREDIT,
 	/* Switch records slow the target too, so a poll also pays for those before it, up to a limit. */
 	COST_OF_A_SWITCH = 1000,
 	MAX_CHARGED_SWITCHES = 50,
@@ -48,6 +51,8 @@ struct error *poller_observe(struct poller *poller, const struct mark *mark)
 
 	TRY_ALLOC(thread);
 	poller->switches++;
+	if (mark->kind == MARK_BIRTH && poller->credit < MAX_CREDIT_OF_BIRTHS)
+		poller->credit += CREDIT_FOR_A_BIRTH;
 	thread->needs_delay |= mark->kind == MARK_BLOCKS;
 	if (mark->time >= thread->switched) {
 		thread->needs_delay |= mark->kind == MARK_RUNS && thread->state != MARK_PREEMPTED;

@@ -10,6 +10,7 @@
 
 enum {
 	READ_TIME_DIVISOR = 200,
+	PROTOCOL_SIZE = 32,
 	ENDPOINT_SIZE = INET6_ADDRSTRLEN + 16,
 	/* The columns of a table, from 0. */
 	LOCAL_COLUMN = 1,
@@ -98,13 +99,27 @@ static void format_line(const struct table_kind *kind, const char *line, char *n
 	snprintf(name, size, "%s %s%s%s", kind->shown, local, has_peer ? " to " : "", has_peer ? remote : "");
 }
 
+static void read_protocol(const char *link, char protocol[PROTOCOL_SIZE])
+{
+	memset(protocol, 0, PROTOCOL_SIZE);
+	getxattr(link, "system.sockprotoname", protocol, PROTOCOL_SIZE - 1);
+}
+
+bool socket_is_local(const char *link)
+{
+	char protocol[PROTOCOL_SIZE];
+
+	read_protocol(link, protocol);
+	return text_starts_with(protocol, "UNIX");
+}
+
 void socket_names_find(struct socket_names *names, int32_t tid, const char *link, uint64_t inode, char *name,
 		       size_t size)
 {
-	char protocol[32] = { 0 };
+	char protocol[PROTOCOL_SIZE];
 	size_t index = 0;
 
-	getxattr(link, "system.sockprotoname", protocol, sizeof(protocol) - 1);
+	read_protocol(link, protocol);
 	while (index < SOCKET_TABLES && !text_starts_with(protocol, kinds[index].protocol))
 		index++;
 	snprintf(name, size, "%s",

@@ -26,4 +26,7 @@ struct socket_names {
 void socket_names_find(struct socket_names *names, int32_t tid, const char *link, uint64_t inode, char *name,
 		       size_t size);
 
+/* Whether it is of the family AF_UNIX. */
+bool socket_is_local(const char *link);
+
 void socket_names_free(struct socket_names *names);

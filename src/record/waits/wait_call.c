@@ -1,6 +1,7 @@
 /* The kind of a wait, by its system call. */
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
@@ -19,6 +20,7 @@ enum source {
 	FROM_EPOLL,
 	FROM_FUTEX,
 	FROM_SEMAPHORE,
+	FROM_CLONE,
 	FROM_RESTART
 };
 
@@ -41,8 +43,8 @@ static const struct call {
 	{ SYS_restart_syscall, WAIT_SLEEP, FROM_RESTART },
 	{ SYS_wait4, WAIT_CHILD },
 	{ SYS_waitid, WAIT_CHILD },
-	{ SYS_clone, WAIT_CHILD },
-	{ SYS_clone3, WAIT_CHILD },
+	{ SYS_clone, WAIT_OTHER, FROM_CLONE },
+	{ SYS_clone3, WAIT_OTHER, FROM_CLONE },
 	{ SYS_rt_sigsuspend, WAIT_SIGNAL },
 	{ SYS_rt_sigtimedwait, WAIT_SIGNAL },
 	{ SYS_flock, WAIT_LOCK, FROM_LOCKED_FILE },
@@ -125,10 +127,12 @@ static const struct call {
 #endif
 };
 
-/* A contended mutex holds 2, in glibc and in most that copy it. A robust one has a flag for its waiters. */
+/*
+ * A contended mutex holds 2, in glibc, in Rust and in most others. A robust one has a flag for its waiters.
+ */
 static bool is_mutex(int operation, uint32_t expected)
 {
-	return operation == FUTEX_LOCK_PI ||
+	return operation == FUTEX_LOCK_PI || (operation == FUTEX_WAIT_BITSET && expected == 2) ||
 	       (operation == FUTEX_WAIT && (expected == 2 || expected & FUTEX_WAITERS));
 }
 
@@ -160,6 +164,17 @@ static void describe_path(const struct blocked_thread *thread, uint64_t path, st
 	thread_file_read(thread->pid, thread->tid, "wchan", place, sizeof(place));
 	if (strstr(place, "wait_for_partner") || strstr(place, "fifo_open"))
 		object->kind = WAIT_PIPE;
+}
+
+/* Any other clone waits only for locks in the kernel. The arguments of clone3() begin with the flags. */
+static bool is_vfork(const struct blocked_thread *thread)
+{
+	uint64_t flags = thread->call == SYS_clone ? thread->arguments[0] : 0;
+
+	if (thread->call == SYS_clone3)
+		remote_memory_read(remote_memory_of_task(thread->tid), thread->arguments[0], &flags,
+				   sizeof(flags));
+	return flags & CLONE_VFORK;
 }
 
 /* After a stop, as by Ctrl-Z, a timed futex, poll or sleep goes on under another number. */
@@ -203,6 +218,9 @@ static void describe(struct wait_objects *objects, const struct processes *proce
 		break;
 	case FROM_FUTEX:
 		describe_futex(processes, thread, object);
+		break;
+	case FROM_CLONE:
+		object->kind = is_vfork(thread) ? WAIT_CHILD : WAIT_OTHER;
 		break;
 	case FROM_RESTART:
 		describe_restart(objects, processes, thread, object);

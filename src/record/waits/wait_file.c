@@ -13,6 +13,7 @@
 
 enum {
 	MAX_FILES = 8, /* of those that one call waits for, only so many are looked at */
+	LINK_SIZE = 64,
 	MIN_EPOLL_NANOSECONDS = 20000000,
 	EPOLL_TIME_DIVISOR = 2000
 };
@@ -37,16 +38,19 @@ static enum wait_kind kind_of_path(const char *link, const char *name, uint64_t 
 	return S_ISCHR(status.stx_mode) ? WAIT_OTHER : WAIT_DISK;
 }
 
+static const char *link_of(const struct blocked_thread *thread, int fd, char link[LINK_SIZE])
+{
+	snprintf(link, LINK_SIZE, "/proc/%d/fd/%d", thread->tid, fd);
+	return link;
+}
+
 /* A socket gets its name only if `objects` is not NULL. */
 void wait_object_of_file(struct wait_objects *objects, const struct blocked_thread *thread, uint64_t fd,
 			 struct wait_object *object)
 {
-	char link[64], *name = object->name;
+	char link[LINK_SIZE], *name = object->name;
 	uint64_t inode;
-
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", thread->tid, (int)fd);
-
-	ssize_t length = readlink(link, name, sizeof(object->name) - 1);
+	ssize_t length = readlink(link_of(thread, (int)fd, link), name, sizeof(object->name) - 1);
 
 	name[length < 0 ? 0 : length] = '\0';
 	if (*name == '/') {
@@ -66,23 +70,47 @@ void wait_object_of_file(struct wait_objects *objects, const struct blocked_thre
 	}
 }
 
-/* An event loop has a pipe or the like beside its sockets, only to be woken by. So the sockets decide. */
+/* Returns the only socket, or the only one beside local ones; else -1. */
+static int choose_socket(const struct blocked_thread *thread, const struct file_set *sockets)
+{
+	char link[LINK_SIZE];
+	int chosen = -1;
+
+	if (sockets->count == 1)
+		return sockets->fds[0];
+	for (size_t i = 0; i < sockets->count; i++) {
+		if (socket_is_local(link_of(thread, sockets->fds[i], link)))
+			continue;
+		if (chosen >= 0)
+			return -1;
+		chosen = sockets->fds[i];
+	}
+	return chosen;
+}
+
+/*
+ * An event loop has a pipe or a local socket beside its sockets, only to be woken by. So the others decide.
+ */
 static void describe_set(struct wait_objects *objects, const struct blocked_thread *thread,
 			 const struct file_set *set, struct wait_object *object)
 {
-	size_t sockets = 0;
-	int chosen = set->fds[0];
+	struct file_set sockets = { 0 };
 	enum wait_kind kind = WAIT_SLEEP;
 
 	for (size_t i = 0; i < set->count && set->count > 1; i++) {
 		wait_object_of_file(NULL, thread, set->fds[i], object);
 		kind = !i || object->kind == kind ? object->kind : WAIT_POLL;
-		chosen = object->kind == WAIT_NETWORK ? set->fds[i] : chosen;
-		sockets += object->kind == WAIT_NETWORK;
+		if (object->kind == WAIT_NETWORK)
+			sockets.fds[sockets.count++] = set->fds[i];
 	}
-	object->kind = sockets ? WAIT_NETWORK : kind;
+
+	int chosen = set->count == 1	      ? set->fds[0]
+		     : set->count < MAX_FILES ? choose_socket(thread, &sockets)
+					      : -1;
+
+	object->kind = sockets.count ? WAIT_NETWORK : kind;
 	object->name[0] = '\0';
-	if (set->count == 1 || (sockets == 1 && set->count < MAX_FILES))
+	if (chosen >= 0)
 		wait_object_of_file(objects, thread, chosen, object);
 	if (object->kind == WAIT_OTHER)
 		object->kind = WAIT_POLL;

@@ -165,6 +165,7 @@ const struct runtime hotspot_runtime = {
 	.attach = attach,
 	.walk = hotspot_walk,
 	.has_code = true,
+	.sleeps = RUNTIME_LIST("java.lang.Thread.sleep*"),
 	.functions = {
 		[ROLE_COLLECTOR] = RUNTIME_LIST("_ZN15VM_GC_Operation*", "_ZN*VM_G1*4doitEv",
 						"_ZN*VM_*Collect*4doitEv", "_ZN*VM_Parallel*4doitEv",

@@ -239,6 +239,7 @@ const struct runtime ruby_runtime = {
 	.layout_size = sizeof(struct ruby_layout),
 	.attach = ruby_attach,
 	.walk = walk_ruby,
+	.sleeps = RUNTIME_LIST("rb::Kernel[#.]sleep"),
 	.functions = {
 		[ROLE_LOOP] = RUNTIME_LIST("rb_vm_exec", "vm_exec", "rb_vm_exec.*", "vm_exec.*"),
 		[ROLE_DISPATCH] = RUNTIME_LIST("vm_exec_core*", "vm_exec_loop*", "vm_sendish*", "vm_call*", "rb_vm_call*",
