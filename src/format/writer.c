@@ -94,7 +94,7 @@ static void start_file(struct writer *writer)
 	for (size_t i = 0; i < count; i++) {
 		ids = (struct perf_file_section){ ids.offset + ids.size,
 						  events[i].id_count * sizeof(uint64_t) };
-		encode_attr(out, &events[i].attr);
+		writer_attr_encode(out, writer->header, &events[i]);
 		buffer_append(out, &ids, sizeof(ids));
 	}
 	file->data.offset = out->size;
@@ -113,7 +113,7 @@ static struct error *start_pipe(struct writer *writer)
 		const struct writer_event *event = &writer->header->events[i];
 		size_t start = encode_begin(out, RECORD_HEADER_ATTR, 0);
 
-		encode_attr(out, &event->attr);
+		writer_attr_encode(out, writer->header, event);
 		buffer_append(out, event->ids, min_u64(event->id_count, MAX_PIPED_IDS) * sizeof(uint64_t));
 		encode_end(out, start);
 		/* A recording of one event needs no ids. */
@@ -211,8 +211,35 @@ struct error *writer_start(struct writer *writer, struct writer_destination to,
 					 : NULL;
 }
 
+/* The identifier is the first word of a sample, and the last of the kernel's other records. */
+static void append_without_identifiers(struct buffer *out, const uint8_t *records, size_t size)
+{
+	char *start = buffer_reserve(out, size), *to = start;
+	struct perf_event_header header;
+
+	for (const uint8_t *end = records + size; start && records < end; to += header.size) {
+		const uint8_t *from = records + sizeof(header);
+
+		memcpy(&header, records, sizeof(header));
+		records += header.size;
+		from += header.type == PERF_RECORD_SAMPLE ? sizeof(uint64_t) : 0;
+		header.size -= header.type < RECORD_HEADER_ATTR ? sizeof(uint64_t) : 0;
+		memcpy(mempcpy(to, &header, sizeof(header)), from, header.size - sizeof(header));
+	}
+	out->size += to - start;
+}
+
 struct error *writer_append(struct writer *writer, const void *records, size_t size)
 {
+	if (writer->header->drops_identifier && size) {
+		struct buffer *out = writer->deflater ? &writer->shortened : &writer->pending;
+
+		writer->shortened.size = 0;
+		append_without_identifiers(out, records, size);
+		TRY_ALLOC(!out->failed);
+		records = writer->shortened.bytes;
+		size = writer->shortened.size;
+	}
 	if (writer->deflater) {
 		TRY(deflater_take(writer->deflater, records, size, &writer->pending));
 	} else if (size >= DIRECT_WRITE_SIZE) {
@@ -328,4 +355,5 @@ void writer_free(struct writer *writer)
 	deflater_destroy(writer->deflater);
 	writer->deflater = NULL;
 	buffer_free(&writer->pending);
+	buffer_free(&writer->shortened);
 }

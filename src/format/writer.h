@@ -50,6 +50,8 @@ struct writer_header {
 	struct buffer tracing_data, brief_tracing_data;
 	const struct buffer *topology; /* the sections on nodes and PMUs, by feature; or NULL */
 	int compression_level; /* zstd's, or 0 */
+	bool drops_identifier; /* the one event's records come with PERF_SAMPLE_IDENTIFIER, and are stored
+				  without */
 };
 
 /* What is known only at its end. */
@@ -74,6 +76,7 @@ struct writer {
 	const struct writer_header *header;
 	struct perf_file_header file_header; /* as of the last commit */
 	struct buffer pending;
+	struct buffer shortened; /* records without their identifiers, on their way to the deflater */
 	struct deflater *deflater; /* or NULL */
 	uint64_t written;
 	bool broken;

@@ -26,7 +26,7 @@ static void put_events(struct buffer *out, const struct writer_header *header)
 	for (size_t i = 0; i < header->event_count; i++) {
 		const struct writer_event *event = &header->events[i];
 
-		encode_attr(out, &event->attr);
+		writer_attr_encode(out, header, event);
 		encode_u32(out, event->id_count);
 		encode_feature_text(out, event->name);
 		buffer_append(out, event->ids, event->id_count * sizeof(uint64_t));
@@ -152,4 +152,13 @@ bool writer_feature_encode(struct buffer *out, enum perf_feature feature, const 
 		put_from_header(out, feature, header);
 	}
 	return out->size > start;
+}
+
+void writer_attr_encode(struct buffer *out, const struct writer_header *header,
+			const struct writer_event *event)
+{
+	struct perf_event_attr attr = event->attr;
+
+	attr.sample_type &= header->drops_identifier ? ~(uint64_t)PERF_SAMPLE_IDENTIFIER : UINT64_MAX;
+	encode_attr(out, &attr);
 }

@@ -45,6 +45,10 @@ static struct error *start_writer(struct recorder *recorder)
 		.command_line = plan->command_line,
 		.topology = recorder->topology.features,
 		.compression_level = plan->compression_level,
+		/* A stage needed it to tell its own events apart, which the file does not have. */
+		.drops_identifier = context->events.count == 1 && context->sampling.identifier &&
+				    !plan->sampling.identifier && !plan->sampling.wall &&
+				    !(scope_attaches(&plan->scope) && !plan->sampling.no_inherit),
 	};
 	TRY(tracefs_describe(&plan->events, true, &context->header.tracing_data));
 	TRY(tracefs_describe(&plan->events, false, &context->header.brief_tracing_data));

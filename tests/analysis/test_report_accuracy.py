@@ -42,13 +42,14 @@ def test_c_program_without_privilege(unprivileged, compile):
 
 @pytest.mark.threads
 def test_node_jitdump_in_one_command(sonde):
-    result = sonde("report", "--format", "json", "--", "node", "--perf-prof", "--interpreted-frames-native-stack",
-                   RATIO_JS)
+    result = sonde("report", "--format", "json", "--freq", 2000, "--", "node", "--perf-prof",
+                   "--interpreted-frames-native-stack", RATIO_JS)
     assert_three_to_one(self_samples(result.stdout), coverage=0.6)
 
 
 def test_node_perf_map(sonde):
-    pid = int(sonde("record", "--", "node", "--perf-basic-prof", "--interpreted-frames-native-stack", RATIO_JS).stdout)
+    pid = int(sonde("record", "-F", 2000, "--", "node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                    RATIO_JS).stdout)
     try:
         assert_three_to_one(self_samples(sonde("report", "--format", "json").stdout), coverage=0.6)
     finally:

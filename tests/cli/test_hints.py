@@ -224,7 +224,7 @@ def test_the_hint_on_loss_names_the_rate_s_own_flag(sonde, flags, step):
 
 
 def test_an_analysis_command_names_its_own_flag_for_the_rate(sonde):
-    assert "a higher --freq" in warning(sonde("report", "--freq", 1, "--", "true"), "has no samples")
+    assert "a higher --freq" in warning(sonde("report", "--freq", 1, "--", "true"), "nothing was sampled")
     assert "did not occur" in warning(sonde("report", "--event", "mem:0x1000/8:w", "--", "true"), "has no samples")
 
 

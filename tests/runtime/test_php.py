@@ -45,7 +45,7 @@ def assert_split(samples, jit=None):
 
 @pytest.mark.parametrize("build", builds(None, "tracing", modes=(None, "off", "tracing", "function")))
 def test_a_launched_script_splits_three_to_one(sonde, build):
-    result = sonde("record", "-g", "--", *php.command(*build), SPLIT, 0.8)
+    result = sonde("record", "-g", "-F", managed.RATE, "--", *php.command(*build), SPLIT, 0.8)
     samples = managed.samples_of(sonde)
     assert_split(samples, build[1] in ("tracing", "function"))
     assert re.search(r"runtimes seen: PHP 8\.\d\.\d+\n", result.stderr)

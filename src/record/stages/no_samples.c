@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "engine/cures.h"
 #include "record/stages/stage.h"
 #include "record/system/proc.h"
 #include "record/target/descendants.h"
@@ -109,8 +110,10 @@ static struct error *explain(const struct no_samples *stage, struct buffer *text
 		buffer_printf(
 			text,
 			"the run was too short for this rate, with %.1f ms of CPU time; give the target "
-			"more work, or sample more often",
-			(double)own / 1e6);
+			"more work, or record with %s",
+			(double)own / 1e6,
+			cure_spell_rate((struct rate_change){ .for_analysis = context->plan->for_analysis,
+							      .by_frequency = attr->freq }));
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ struct error *top_text_write(const struct top_text *top, int fd)
 			   &(struct table_options){ style->children, style->children,
 						    figures_need_modes(&style->listed) },
 			   1));
+	TRY(query.graph.count ? hotspots_need_tree(&hotspots) : NULL);
 	buffer_printf(&out, "# The last %.1f s of ", top->seconds);
 	text_append(&out, top->subject);
 	buffer_string(&out, top->profile->entries.count ? "\n" : ": no samples\n\n");
