@@ -21,6 +21,7 @@ struct frame_convention {
 	uint8_t system_call_result;
 	uint64_t callee_saved; /* a bit for each */
 	uint8_t arguments[8], argument_count; /* the integer registers, in order */
+	uint8_t first_vector; /* xmm0 or v0 */
 
 	/* For each register, its bit in perf's masks. */
 	uint8_t perf_register[FRAME_REGISTERS];

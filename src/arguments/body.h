@@ -11,6 +11,7 @@ struct value_body {
 	struct passing *passings; /* by parameter */
 	struct code_map code;
 	bool has_code;
+	bool is_traced; /* by prologue_find_passings() */
 	bool is_clone; /* the compiler has made it for some callers, with a convention of its own */
 	bool is_optimised; /* as passing_is_optimised() says */
 	enum {
@@ -26,3 +27,8 @@ MUST_USE struct error *value_body_init(struct value_body *body, struct binary *b
 
 /* Decodes its instructions, the first time. */
 MUST_USE struct error *value_body_need_code(struct value_body *body);
+
+/* LLVM's callers leave unwritten a struct that the callee never reads, yet the callee describes its slot. */
+MUST_USE struct error *value_body_never_reads(struct value_body *body, struct location location,
+					      const struct location *frame_base, const struct data_type *type,
+					      bool *is_unread);

@@ -1,7 +1,17 @@
 tool_sources += files(
+  'access.c',
   'body.c',
+  'capture.c',
   'code.c',
+  'containers.c',
+  'describe.c',
+  'expression.c',
   'passing.c',
+  'place.c',
+  'plan.c',
   'prologue.c',
+  'prototypes.c',
+  'reading.c',
+  'results.c',
   'scalars.c',
 )

@@ -7,7 +7,6 @@
 
 enum {
 	VECTOR_REGISTERS = 8,
-	SOME_VECTOR_REGISTER = 64, /* beyond the general ones on both architectures */
 	MAX_SIZE_IN_REGISTERS = 16,
 	MAX_LAYOUT_SIZE = 64, /* four vectors, which AAPCS64 still passes in registers */
 	MAX_PARTS = 512
@@ -69,17 +68,24 @@ static struct layout layout_of(const struct data_type *type)
 	return layout;
 }
 
-static void emit(struct passing *passing, uint8_t byte)
+void passing_append(struct passing *passing, const uint8_t *bytes, size_t count)
 {
-	passing->bytes[passing->location.size++] = byte;
+	if (passing->location.size + count <= MAX_PASSING)
+		memcpy(passing->bytes + passing->location.size, bytes, count);
+	passing->location.size += count;
 	passing->location.kind = LOCATION_LISTED;
 	passing->location.bytes = passing->bytes;
 }
 
-static void emit_piece(struct passing *passing)
+static void emit(struct passing *passing, uint8_t byte)
+{
+	passing_append(passing, &byte, 1);
+}
+
+static void emit_piece(struct passing *passing, uint8_t size)
 {
 	emit(passing, DW_OP_piece);
-	emit(passing, 8);
+	emit(passing, size);
 }
 
 static void in_integer_register(struct allocation *allocation, struct passing *passing)
@@ -87,11 +93,16 @@ static void in_integer_register(struct allocation *allocation, struct passing *p
 	emit(passing, DW_OP_reg0 + allocation->convention->arguments[allocation->integers++]);
 }
 
-static void in_vector_registers(struct allocation *allocation, unsigned count, struct passing *passing)
+/* With more than one, each has a piece of `size` bytes. */
+static void in_vector_registers(struct allocation *allocation, unsigned count, uint8_t size,
+				struct passing *passing)
 {
-	allocation->vectors += count;
-	emit(passing, DW_OP_regx);
-	emit(passing, SOME_VECTOR_REGISTER);
+	for (unsigned i = 0; i < count; i++) {
+		emit(passing, DW_OP_regx);
+		emit(passing, allocation->convention->first_vector + allocation->vectors++);
+		if (count > 1)
+			emit_piece(passing, size);
+	}
 }
 
 static void on_stack(struct allocation *allocation, uint64_t size, uint64_t alignment,
@@ -141,9 +152,9 @@ static void pass_x86(struct allocation *allocation, const struct data_type *type
 		if (layout->has_integer[word])
 			in_integer_register(allocation, passing);
 		else if (layout->has_float[word])
-			in_vector_registers(allocation, 1, passing);
+			in_vector_registers(allocation, 1, 8, passing);
 		if (words > 1 || !integers)
-			emit_piece(passing);
+			emit_piece(passing, 8);
 	}
 }
 
@@ -156,7 +167,7 @@ static void pass_aarch64(struct allocation *allocation, const struct data_type *
 
 	if (floats && floats <= 4 && !layout->has_wide_vector) {
 		if (allocation->vectors + floats <= VECTOR_REGISTERS) {
-			in_vector_registers(allocation, floats, passing);
+			in_vector_registers(allocation, floats, layout->float_size, passing);
 			return;
 		}
 		allocation->vectors = VECTOR_REGISTERS;
@@ -169,7 +180,7 @@ static void pass_aarch64(struct allocation *allocation, const struct data_type *
 			for (uint64_t word = 0; word < words; word++) {
 				in_integer_register(allocation, passing);
 				if (words > 1)
-					emit_piece(passing);
+					emit_piece(passing, 8);
 			}
 			return;
 		}
@@ -186,6 +197,12 @@ static bool rust_follows_c(const struct allocation *allocation, const struct dat
 		       (type->name[0] == '&' || type->name[0] == '*') &&
 		       allocation->integers + 2 <= allocation->convention->argument_count;
 	return type->kind < DATA_COMPLEX && type->size && type->size <= 8;
+}
+
+static bool is_returned_in_memory(const struct data_type *type, const struct layout *layout)
+{
+	return type->by_reference ||
+	       (type->kind >= DATA_STRUCT && (type->size > MAX_SIZE_IN_REGISTERS || layout->is_unaligned));
 }
 
 /* Returns false if it is not known whether a pointer to the result comes first. */
@@ -206,13 +223,11 @@ static bool pass_result(struct allocation *allocation, const struct routine *fun
 
 	struct layout layout = layout_of(type);
 
-	allocation->integers =
-		type->kind >= DATA_STRUCT &&
-		(type->by_reference || type->size > MAX_SIZE_IN_REGISTERS || layout.is_unaligned);
-	return !layout.is_unknown && !layout.has_wide_vector;
+	allocation->integers = is_returned_in_memory(type, &layout);
+	return (type->by_reference || !layout.is_unknown) && !layout.has_wide_vector;
 }
 
-static void pass_by_convention(enum arch arch, const struct routine *function, struct passing *passings)
+void passing_by_convention(enum arch arch, const struct routine *function, struct passing *passings)
 {
 	struct allocation allocation = { arch, frame_convention(arch) };
 
@@ -236,6 +251,25 @@ static void pass_by_convention(enum arch arch, const struct routine *function, s
 			(arch == ARCH_X86_64 ? pass_x86 : pass_aarch64)(&allocation, type, &layout,
 									&passings[i]);
 	}
+}
+
+/* It comes back as it would go in as the first argument, but for x86's registers and what is in memory. */
+void passing_of_c_result(enum arch arch, const struct data_type *type, struct passing *passing)
+{
+	struct frame_convention convention = *frame_convention(arch);
+	struct allocation allocation = { arch, &convention };
+	struct layout layout = layout_of(type);
+
+	*passing = (struct passing){ 0 };
+	if (arch == ARCH_X86_64)
+		memcpy(convention.arguments, (const uint8_t[]){ 0, 1 }, 2);
+	if (arch == ARCH_X86_64 && !layout.has_wide_vector && is_returned_in_memory(type, &layout))
+		by_address(&allocation, passing);
+	else if (!type->by_reference && !layout.is_unknown && !layout.has_x87 && !layout.has_wide_vector)
+		(arch == ARCH_X86_64 ? pass_x86 : pass_aarch64)(&allocation, type, &layout, passing);
+	/* AAPCS64 does not hand the address back. */
+	if (arch != ARCH_X86_64 && passing->is_indirect)
+		*passing = (struct passing){ 0 };
 }
 
 uint32_t passing_register(const struct location *location)
@@ -340,7 +374,7 @@ void passing_find(struct image *image, const struct routine *function, bool is_c
 	bool is_own = is_clone, is_in_step = true;
 	bool is_pruned = passing_is_llvm(&frame_base) && passing_is_optimised(image, function);
 
-	pass_by_convention(arch, function, passings);
+	passing_by_convention(arch, function, passings);
 	if (arch == ARCH_X86_64 && passing_is_llvm(&frame_base))
 		forget_from_wide_integer(function, passings);
 	for (uint32_t i = 0; i < function->parameter_count; i++) {

@@ -18,12 +18,24 @@ struct passing {
 	uint8_t bytes[MAX_PASSING];
 };
 
+/* What does not fit is counted in the location's size, which must be checked at the end. */
+void passing_append(struct passing *passing, const uint8_t *bytes, size_t count);
+
+#define PASSING_APPEND(passing, ...) \
+	passing_append(passing, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
+
 /*
  * Fills one for each parameter: by the convention where the DWARF bears it out, and else by the DWARF. They
  * must not move afterwards.
  */
 void passing_find(struct image *image, const struct routine *function, bool is_clone,
 		  struct passing *passings);
+
+/* Likewise by the convention alone. */
+void passing_by_convention(enum arch arch, const struct routine *function, struct passing *passings);
+
+/* Where a result is as the function returns, by the platform's convention. */
+void passing_of_c_result(enum arch arch, const struct data_type *type, struct passing *passing);
 
 /* Whether the DWARF shows the function to be optimised. One whose scalars all have slots may still be. */
 bool passing_is_optimised(struct image *image, const struct routine *function);

@@ -88,28 +88,18 @@ static bool trace(const struct prologue *prologue, int64_t variable, unsigned by
 	return is_argument(prologue, *place);
 }
 
-static void append(struct passing *passing, const uint8_t *bytes, size_t count)
-{
-	if (passing->location.size + count <= MAX_PASSING)
-		memcpy(passing->bytes + passing->location.size, bytes, count);
-	passing->location.size += count;
-}
-
-#define APPEND(passing, ...) \
-	append(passing, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
 static void append_place(const struct prologue *prologue, struct passing *passing, struct byte_place place)
 {
 	uint32_t above_return = place.offset + 8;
 
 	if (place.number == NO_REGISTER)
-		APPEND(passing, DW_OP_breg0 + prologue->convention->stack_pointer, above_return | 0x80,
-		       above_return >> 7);
+		PASSING_APPEND(passing, DW_OP_breg0 + prologue->convention->stack_pointer,
+			       above_return | 0x80, above_return >> 7);
 	else if (place.offset)
-		APPEND(passing, DW_OP_breg0 + place.number, 0, DW_OP_const1u, 8 * place.offset, DW_OP_shr,
-		       DW_OP_stack_value);
+		PASSING_APPEND(passing, DW_OP_breg0 + place.number, 0, DW_OP_const1u, 8 * place.offset,
+			       DW_OP_shr, DW_OP_stack_value);
 	else
-		APPEND(passing, DW_OP_reg0 + place.number);
+		PASSING_APPEND(passing, DW_OP_reg0 + place.number);
 }
 
 /* Makes a piece of each run of bytes that came side by side. Returns the registers used, a bit for each. */
@@ -134,10 +124,8 @@ static uint32_t describe(const struct prologue *prologue, int64_t slot, uint32_t
 		if (is_found && places[start].number != NO_REGISTER)
 			registers |= 1U << places[start].number;
 		if (start || end < size)
-			APPEND(passing, DW_OP_piece, end - start);
+			PASSING_APPEND(passing, DW_OP_piece, end - start);
 	}
-	passing->location.kind = LOCATION_LISTED;
-	passing->location.bytes = passing->bytes;
 	if (!(found & wanted) || passing->location.size > MAX_PASSING)
 		*passing = (struct passing){ 0 };
 	return registers;
@@ -188,8 +176,9 @@ struct error *prologue_find_passings(struct value_body *body)
 				     image_frame_base_at(image, function, function->entry) };
 	uint32_t used = 0;
 
-	if (image_arch(image) != ARCH_X86_64 || body->is_optimised)
+	if (image_arch(image) != ARCH_X86_64 || body->is_optimised || body->is_traced)
 		return NULL;
+	body->is_traced = true;
 	TRY(value_body_need_code(body));
 	while (prologue.count < min_u64(body->code.steps.count, MAX_STEPS) &&
 	       body->code.steps.items[prologue.count].effect.flow <= FLOW_CALL)

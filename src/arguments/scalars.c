@@ -62,7 +62,7 @@ static bool mark(struct field field, uint8_t *mask, unsigned *parts)
 	if (!has_parts(field.type)) {
 		for (uint64_t bit = field.offset; bit < field.offset + field.size; bit++)
 			mask[bit / 8] |= 1U << bit % 8;
-		return is_printable(field);
+		return is_printable(field) || field.type->variants;
 	}
 	for (uint64_t i = 0; i < field.type->count; i++)
 		if (!mark(part_of(field, i), mask, parts))

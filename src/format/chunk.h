@@ -24,6 +24,7 @@ enum chunk_kind {
 	CHUNK_COPY_LIMIT,
 	CHUNK_WATCHED_FUNCTION = 24,
 	CHUNK_WATCH_END,
+	CHUNK_CAPTURE_REQUEST = 26, /* see format/capture.h */
 	CHUNK_TIMED_FUNCTIONS = 28, /* see format/calls.h */
 	CHUNK_CALLS,
 	CHUNK_MAPS_SNAPSHOT = 32,

@@ -119,9 +119,14 @@ static void read_user_stack(struct cursor *body, struct sample *sample)
 
 static inline bool decode_rest(const struct cursor *body, struct sample *sample)
 {
-	if (UNLIKELY(body->left >= sizeof(uint64_t)) && !body->overrun &&
-	    load_u64(body->at, body->swapped) >> 16 == SAMPLE_MANAGED_MAGIC)
-		sample->managed = (struct words){ body->at, body->left / sizeof(uint64_t), body->swapped };
+	if (UNLIKELY(body->left >= sizeof(uint64_t)) && !body->overrun) {
+		struct words rest = { body->at, body->left / sizeof(uint64_t), body->swapped };
+
+		if (words_get(rest, 0) >> 16 == SAMPLE_MANAGED_MAGIC)
+			sample->managed = rest;
+		else if (words_get(rest, 0) >> 16 == SAMPLE_CAPTURE_MAGIC)
+			sample->capture = rest;
+	}
 	return !body->overrun;
 }
 

@@ -73,12 +73,16 @@ struct sample {
 	uint16_t weight2, weight3;
 	uint64_t data_source, transaction, phys_addr, cgroup, data_page_size, code_page_size;
 	struct sample_bytes aux;
+	struct words capture; /* see format/capture.h */
 	struct words managed; /* see format/managed.h */
 };
 
 /* The top 48 bits of the first word after a sample's fields, if managed frames follow: "sonde", and a
  * version. */
 #define SAMPLE_MANAGED_MAGIC 0x736f6e646501ULL
+
+/* Likewise if a capture follows. */
+#define SAMPLE_CAPTURE_MAGIC 0x736f6e646581ULL
 
 /* A wait ends at its sample's time and lasts its period. Any other sample is an instant. */
 static inline uint64_t sample_start(const struct event *event, uint64_t time, uint64_t period)

@@ -1,7 +1,7 @@
 /*
  * A type of the profiled program, as far as its values need to be told apart and shown. Typedefs and
- * qualifiers survive only in the name. A pointer's target is named and not described, so types have
- * no cycles, though those of a damaged file can nest very deeply. They last as long as their image.
+ * qualifiers survive only in the name. A pointer's target is read only by image_type_target(), so types
+ * have no cycles, though those of a damaged file can nest very deeply. They last as long as their image.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ enum data_kind {
 	DATA_COMPLEX,
 	DATA_VECTOR,
 	DATA_STRUCT, /* also a class */
-	DATA_UNION, /* also a Rust enum with fields, which has no members here */
+	DATA_UNION, /* also a Rust enum with fields, which has variants and no members */
 	DATA_ARRAY,
 };
 
@@ -34,6 +34,19 @@ struct data_enumerator {
 	uint64_t value; /* only the type's own bytes of it count */
 };
 
+struct data_variant {
+	struct data_member fields; /* a struct, and the variant's name */
+	uint64_t tag;
+	bool is_default; /* it is meant by any tag that no other has */
+};
+
+/* The alternatives of a Rust enum. */
+struct data_variants {
+	struct data_member tag; /* its type is NULL if there is none */
+	uint32_t count;
+	const struct data_variant *items;
+};
+
 struct data_type {
 	enum data_kind kind;
 	const char *name; /* as a declaration would spell it: "const char *", "size_t", "struct point" */
@@ -46,4 +59,10 @@ struct data_type {
 	const struct data_member *members;
 	const struct data_enumerator *enumerators;
 	const struct data_type *element; /* for an array of several dimensions, the array of the others */
+	const struct data_variants *variants; /* or NULL */
+	const char *own_name; /* of a struct or union, whatever typedef leads to it; or NULL */
+
+	/* What a pointer points to, or a struct's first template argument. */
+	struct dwarf_unit *target_unit;
+	uint64_t target_offset;
 };

@@ -61,6 +61,7 @@ struct routine {
 	struct elf_address entry, end; /* of the part that has the entry */
 	bool has_other_parts;
 	bool lists_tail_calls;
+	bool has_own_convention; /* the compiler says that it has dropped a parameter or the result */
 	struct dwarf_unit *unit;
 	uint64_t offset;
 };
@@ -110,6 +111,10 @@ struct location image_frame_base_at(struct image *image, const struct routine *f
 				    struct elf_address address);
 MUST_USE struct error *image_call_sites(struct image *image, const struct routine *function,
 					struct call_sites *sites);
+
+/* Sets `*target` to what a pointer points to, or to a struct's first template argument; or to NULL. */
+MUST_USE struct error *image_type_target(struct image *image, const struct data_type *type,
+					 const struct data_type **target);
 
 /* Sets `*found` if a function of that name, or linkage name, was inlined anywhere. Reads all of the DWARF. */
 MUST_USE struct error *image_has_inlined(struct image *image,

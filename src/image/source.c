@@ -277,6 +277,18 @@ struct error *image_call_sites(struct image *image, const struct routine *functi
 	return NULL;
 }
 
+struct error *image_type_target(struct image *image, const struct data_type *type,
+				const struct data_type **target)
+{
+	*target = type->element;
+	if (!type->target_unit)
+		return NULL;
+	*target = dwarf_type(&image->source->routines.types,
+			     (struct dwarf_place){ type->target_unit, type->target_offset });
+	TRY_ALLOC(!image->source->context.out_of_memory);
+	return NULL;
+}
+
 struct error *image_has_inlined(struct image *image, bool (*is_wanted)(void *context, const char *name),
 				void *context, bool *found)
 {

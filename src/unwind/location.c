@@ -86,12 +86,15 @@ bool location_is_slot(const struct location *location, const struct location *fr
 
 static uint64_t read_register(struct reading *reading, uint32_t number)
 {
+	const struct location_frame *frame = reading->frame;
 	uint64_t value = 0;
 
-	if (frame_state_register(reading->run.state, number, &value))
-		evaluation_note(&reading->run, number > reading->frame->last_register
-						       ? FAULT_VECTOR_REGISTER
-						       : FAULT_UNKNOWN_REGISTER);
+	if (!frame_state_register(reading->run.state, number, &value))
+		return value;
+	if (number <= frame->last_register)
+		evaluation_note(&reading->run, FAULT_UNKNOWN_REGISTER);
+	else if (!frame->vector || !frame->vector(frame->vectors, number, &value))
+		evaluation_note(&reading->run, FAULT_VECTOR_REGISTER);
 	return value;
 }
 

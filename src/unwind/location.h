@@ -25,7 +25,8 @@ struct entry_query {
 
 struct location_frame {
 	const struct frame_state *state;
-	uint32_t last_register; /* those with higher numbers are vector registers, which no sample has */
+	uint32_t last_register; /* those with higher numbers are vector registers, which the kernel does not
+				   sample */
 	uint64_t bias; /* what runtime addresses are beyond those in the DWARF */
 	uint64_t cfa; /* or 0 */
 	struct location base; /* the function's frame base */
@@ -33,6 +34,10 @@ struct location_frame {
 	/* Gives FAULT_NONE or FAULT_ENTRY_VALUE. May be NULL. */
 	enum frame_fault (*entry_value)(void *context, struct entry_query query, uint64_t *value);
 	void *context;
+
+	/* Gives the low half of a vector register, where the thread was stopped for that. May be NULL. */
+	bool (*vector)(void *vectors, uint32_t number, uint64_t *value);
+	void *vectors;
 };
 
 /* `size` is at most DATUM_SIZE. Returns the first fault; other pieces may be known all the same. */

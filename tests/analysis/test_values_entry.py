@@ -143,7 +143,7 @@ def test_without_dwarf_the_registers_are_shown(sonde, compile):
 def test_an_ifunc_is_resolved(sonde, types):
     result = every_call(sonde, ["memset"], types)
     memset = result.function("memset")
-    assert result.json["exact"] and counts_of(memset["parameters"][2])[hex(3001)] == 5
+    assert result.json["exact"] and counts_of(memset["parameters"][2])["3001"] == 5
 
 
 def test_a_pointer_into_another_binary_is_named(sonde, compile, tmp_path):

@@ -62,6 +62,24 @@ struct error *value_table_watched(struct value_table *table, const struct value_
 	return NULL;
 }
 
+static struct error *note_request(struct value_table *table, struct cursor chunk)
+{
+	uint32_t max_string = cursor_u32(&chunk), count = cursor_u32(&chunk);
+	const char **texts = arena_zero(&table->arena, MAX_EXPRESSIONS, sizeof(*texts));
+
+	TRY_ALLOC(texts);
+	if (count > MAX_EXPRESSIONS || max_string > CAPTURE_MAX_STRING)
+		return NULL;
+	for (uint32_t i = 0; i < count; i++) {
+		texts[i] = arena_string(&table->arena, cursor_string(&chunk));
+		TRY_ALLOC(texts[i]);
+	}
+	/* Copies of a function share their histograms, so all their plans must be for one request. */
+	if (!chunk.overrun && !table->functions.values.count)
+		table->request = (struct capture_request){ texts, count, max_string };
+	return NULL;
+}
+
 struct error *value_table_note(struct value_table *table, const struct record *record, struct values *values)
 {
 	struct chunk chunk;
@@ -73,6 +91,8 @@ struct error *value_table_note(struct value_table *table, const struct record *r
 		values->counts_calls = false;
 		return note_watched(table, chunk.payload);
 	}
+	if (chunk.kind == CHUNK_CAPTURE_REQUEST)
+		return note_request(table, chunk.payload);
 	if (chunk.kind != CHUNK_WATCH_END)
 		return NULL;
 
@@ -85,6 +105,18 @@ struct error *value_table_note(struct value_table *table, const struct record *r
 	return NULL;
 }
 
+struct error *value_table_name_parameter(struct value_table *table, const struct call_value *value,
+					 struct value_parameter *parameter)
+{
+	parameter->name = value->name;
+	parameter->type = value->type;
+	if (!value->has_contents)
+		return NULL;
+	parameter->contents = arena_copy(&table->arena, parameter, sizeof(*parameter));
+	TRY_ALLOC(parameter->contents);
+	return NULL;
+}
+
 static struct error *add_parameters(struct value_table *table, struct value_function *function)
 {
 	/* rax, rbx, rcx, rdi, rsi and r8 to r11 */
@@ -93,18 +125,22 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 	const struct routine *routine = function->routine;
 	bool is_go = function->language == LANG_GO && table->arch == ARCH_X86_64;
 
-	function->parameter_count = routine ? routine->parameter_count : 0;
+	function->parameter_count = function->plan ? function->plan->at_entry.count
+				    : routine	   ? routine->parameter_count
+						   : 0;
 	if (function->shows_registers && convention) {
 		function->registers = is_go ? go_registers : convention->arguments;
 		function->parameter_count = is_go ? ARRAY_SIZE(go_registers) : convention->argument_count;
 	}
 	function->parameters =
-		arena_zero(&table->arena, function->parameter_count + 1, sizeof(*function->parameters));
+		arena_zero(&table->arena, function->parameter_count + (function->plan ? function->plan->at_exit.count : 0) + 1, sizeof(*function->parameters));
 	TRY_ALLOC(function->parameters);
 	for (uint32_t i = 0; i < function->parameter_count; i++) {
 		struct value_parameter *parameter = &function->parameters[i];
 
-		if (routine) {
+		if (function->plan) {
+			TRY(value_table_name_parameter(table, &function->plan->at_entry.items[i], parameter));
+		} else if (routine) {
 			parameter->name =
 				routine->parameters[i].name ?: arena_printf(&table->arena, "#%u", i + 1);
 			parameter->type = routine->parameters[i].type;
@@ -119,10 +155,13 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 		}
 		TRY_ALLOC(parameter->name);
 	}
-	if (table->has_returns && function->is_entry && (!routine || routine->result))
-		function->parameters[function->parameter_count + function->result_count++] =
-			(struct value_parameter){ "result",
-						  routine ? routine->result : &value_register_type };
+	if (!table->has_returns || !function->is_entry)
+		return NULL;
+	function->result_count = function->plan ? function->plan->at_exit.count : !routine;
+	if (!routine)
+		*value_results(function) = (struct value_parameter){ "result", &value_register_type };
+	for (uint32_t i = 0; function->plan && i < function->result_count; i++)
+		TRY(value_table_name_parameter(table, &function->plan->at_exit.items[i], &value_results(function)[i]));
 	return NULL;
 }
 
@@ -137,6 +176,13 @@ static struct error *make(struct value_table *table, const struct value_function
 	if (error)
 		*made = NULL;
 	return error;
+}
+
+static void append_planned(struct buffer *key, const struct call_values *values)
+{
+	for (const struct call_value *value = values->items; value < values->items + values->count; value++)
+		buffer_printf(key, "%c%s %d %" PRIu64 " %d %d", 0, value->type->name, value->type->kind,
+			      value->type->size, value->has_contents, value->is_described);
 }
 
 /* Copies share their histograms only if they agree on how each value is to be read. */
@@ -154,6 +200,10 @@ static void append_key(struct buffer *key, const struct object *object, const st
 
 		buffer_printf(key, "%c%s %d %" PRIu64 " %x", 0, type->name, type->kind, type->size,
 			      value_shown_bytes(type));
+	}
+	if (function->plan) {
+		append_planned(key, &function->plan->at_entry);
+		append_planned(key, &function->plan->at_exit);
 	}
 }
 
@@ -199,6 +249,12 @@ struct error *value_table_find(struct value_table *table, const struct value_poi
 		TRY(use_watched_name(table, point, &wanted));
 	if (routine && (routine->is_described || routine->host) && !table->shows_registers)
 		wanted.routine = routine;
+	if (wanted.is_entry && point->binary && !table->shows_registers &&
+	    (point->is_entry || !wanted.routine))
+		TRY(call_plan_make(point->binary->image, point->is_entry ? point->body : NULL, wanted.symbol,
+				   &table->request, &table->arena, &scope->plan));
+	wanted.plan = scope->plan;
+	wanted.routine = scope->plan ? scope->plan->routine : wanted.routine;
 	wanted.shows_registers = !wanted.routine && (table->shows_registers || wanted.is_entry);
 	append_key(&key, point->object, &wanted);
 
@@ -224,7 +280,7 @@ static struct error *make_like(struct value_table *table, const struct value_fun
 			       const char *symbol, const char *object, struct value_function **made)
 {
 	return make(table,
-		    &(struct value_function){ symbol, object, .routine = function->routine,
+		    &(struct value_function){ symbol, object, .routine = function->routine, .plan = function->plan,
 					      .language = function->language, .is_entry = function->is_entry,
 					      .shows_registers = function->shows_registers },
 		    made);
@@ -304,6 +360,9 @@ static struct error *finish(const struct value_table *table, value_functions *fu
 			struct value_parameter *parameter = &(*function)->parameters[i];
 
 			TRY(value_histogram_finish(&parameter->histogram, parameter->type));
+			TRY(parameter->contents
+				    ? value_histogram_finish(&parameter->contents->histogram, parameter->type)
+				    : NULL);
 			vector_sort(&parameter->regions, by_count);
 		}
 		TRY(value_timing_finish(*function, table->max_listed));
@@ -414,6 +473,8 @@ static void function_free(struct value_function *function)
 	for (uint32_t i = 0; i < value_column_count(function); i++) {
 		value_histogram_free(&function->parameters[i].histogram);
 		vector_free(&function->parameters[i].regions);
+		if (function->parameters[i].contents)
+			value_histogram_free(&function->parameters[i].contents->histogram);
 	}
 	vector_free(&function->callers);
 }

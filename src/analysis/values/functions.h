@@ -20,6 +20,7 @@ struct value_table {
 	bool has_returns;
 	size_t max_listed;
 	value_functions parts;
+	struct capture_request request; /* as the recording states it */
 	MAP(struct value_function *) functions;
 	MAP(struct value_function *) callers;
 	MAP(struct watched_place) watched; /* by path and address */
@@ -42,6 +43,10 @@ MUST_USE struct error *value_table_find(struct value_table *table, const struct 
 /* The share of `function` that has those callers, the nearest first. */
 MUST_USE struct error *value_table_callers(struct value_table *table, struct value_function *function,
 					   name_stack names, struct value_function **share);
+
+/* Names a zeroed parameter after a value of a plan. */
+MUST_USE struct error *value_table_name_parameter(struct value_table *table, const struct call_value *value,
+						  struct value_parameter *parameter);
 
 /* The share of `function` that has that caller. */
 MUST_USE struct error *value_table_caller(struct value_table *table, struct value_function *function,

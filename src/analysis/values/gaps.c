@@ -17,6 +17,11 @@ static const struct {
 	[GAP_TYPE] = { "type", "of a type that is empty, too large or not described" },
 	[GAP_EXPRESSION] = { "expression", "described by a DWARF expression that sonde cannot evaluate" },
 	[GAP_DOUBTFUL] = { "doubtful", "described in a way that this compiler often gets wrong" },
+	[GAP_NOT_STOPPED] = { "not-stopped", "in memory, and the thread was not stopped to read it" },
+	[GAP_NULL] = { "null", "behind a null pointer" },
+	[GAP_UNREADABLE] = { "unreadable", "at an address that could not be read" },
+	[GAP_INDEX] = { "index", "beyond the last element" },
+	[GAP_VARIANT] = { "variant", "in another variant of its enum" },
 };
 
 enum {
@@ -44,6 +49,7 @@ const char *value_gap_cure(enum value_gap gap, const struct values *values,
 	case GAP_ENTRY_VALUE:
 	case GAP_RED_ZONE:
 	case GAP_DOUBTFUL:
+	case GAP_VECTOR_REGISTER:
 		return may_be_watched ? "--function" : NULL;
 	case GAP_NOT_COPIED:
 		if (values->event->attr.sample_stack_user >= AMPLE_COPY)

@@ -28,12 +28,19 @@ static uint64_t hash_of(const struct datum *datum)
 	return hash_bytes(datum, sizeof(*datum));
 }
 
+static int compare_texts(struct value_text a, struct value_text b)
+{
+	return memcmp(a.bytes, b.bytes, min_u64(a.size, b.size)) ?: COMPARE(a.size, b.size) ?: COMPARE(a.is_cut, b.is_cut);
+}
+
 static int by_count(const void *left, const void *right)
 {
 	const struct value_count *a = left, *b = right;
 
 	if (a->count != b->count)
 		return COMPARE(b->count, a->count);
+	if (a->text.bytes)
+		return compare_texts(a->text, b->text);
 	for (size_t i = DATUM_SIZE; i--;)
 		if (a->datum.bytes[i] != b->datum.bytes[i])
 			return COMPARE(a->datum.bytes[i], b->datum.bytes[i]);
@@ -85,8 +92,10 @@ static struct error *start_spread(struct value_histogram *histogram, const struc
 
 static void keep_first(struct value_histogram *histogram, size_t count)
 {
-	for (; histogram->values.count > count; histogram->values.count--)
+	for (; histogram->values.count > count; histogram->values.count--) {
 		histogram->other += vector_last(&histogram->values)->count;
+		free((void *)vector_last(&histogram->values)->text.bytes);
+	}
 }
 
 static struct error *drop_rarer_half(struct value_histogram *histogram, const struct data_type *type)
@@ -146,6 +155,36 @@ struct error *value_histogram_add(struct value_histogram *histogram, const struc
 	return NULL;
 }
 
+/* The datum of a text is its hash. */
+struct error *value_histogram_add_text(struct value_histogram *histogram, const struct data_type *type,
+				       struct value_text text, size_t limit)
+{
+	struct datum datum = { 0 };
+
+	datum_set(&datum, 0, sizeof(uint64_t), hash_bytes(text.bytes, text.size));
+	id_table_for_each_match(probe, &histogram->index, hash_of(&datum)) {
+		struct value_count *value = &histogram->values.items[probe.id];
+
+		if (!compare_texts(value->text, text)) {
+			value->count++;
+			histogram->total++;
+			return NULL;
+		}
+	}
+	if (histogram->values.count >= limit)
+		TRY(drop_rarer_half(histogram, type));
+	TRY_ALLOC(vector_reserve(&histogram->values, histogram->values.count + 1));
+
+	char *copy = malloc(text.size + 1);
+
+	TRY_ALLOC(copy);
+	text.bytes = memcpy(copy, text.bytes, text.size);
+	histogram->values.items[histogram->values.count++] = (struct value_count){ datum, .count = 1, text };
+	histogram->total++;
+	TRY_ALLOC(id_table_insert(&histogram->index, hash_of(&datum), histogram->values.count - 1));
+	return NULL;
+}
+
 struct error *value_histogram_finish(struct value_histogram *histogram, const struct data_type *type)
 {
 	if (histogram->spread) {
@@ -179,6 +218,7 @@ void value_bucket_range(size_t bucket, uint64_t *low, uint64_t *high)
 
 void value_histogram_free(struct value_histogram *histogram)
 {
+	keep_first(histogram, 0);
 	vector_free(&histogram->values);
 	id_table_free(&histogram->index);
 	vector_free(&histogram->subset);

@@ -23,10 +23,19 @@ struct value_target {
 	uint64_t offset; /* in the symbol */
 };
 
+/* A value that is more than a datum. */
+struct value_text {
+	const char *bytes; /* NULL if there is none */
+	uint32_t size;
+	bool is_string; /* these are the target's bytes; otherwise they describe the value */
+	bool is_cut;
+};
+
 struct value_count {
 	struct datum datum;
 	struct value_target target;
 	uint64_t count;
+	struct value_text text; /* the histogram owns it */
 };
 
 struct value_spread {
@@ -48,6 +57,11 @@ struct value_histogram {
 MUST_USE struct error *value_histogram_add(struct value_histogram *histogram, const struct data_type *type,
 					   const struct datum *datum, struct value_target target,
 					   size_t limit);
+
+/* Likewise for a text, which is copied. A histogram has only texts, or none. */
+MUST_USE struct error *value_histogram_add_text(struct value_histogram *histogram,
+						const struct data_type *type, struct value_text text,
+						size_t limit);
 
 MUST_USE struct error *value_histogram_finish(struct value_histogram *histogram,
 					      const struct data_type *type);

@@ -3,6 +3,7 @@
 #include "analysis/values/doubts.h"
 #include "analysis/values/pieces.h"
 #include "analysis/values/text.h"
+#include "arguments/describe.h"
 #include "arguments/prologue.h"
 #include "engine/function_bounds.h"
 #include "image/code.h"
@@ -226,25 +227,6 @@ static struct error *check_slot(const struct value_point *point, const struct ro
 						    : NULL;
 }
 
-/* LLVM's callers leave unwritten a struct that the callee never reads, yet the callee describes its slot. */
-static struct error *check_unread(const struct value_point *point, const struct data_type *type,
-				  struct point_parameter *plan)
-{
-	struct value_body *body = point->body;
-	struct stack_slot place;
-	int64_t slot;
-
-	if (type->kind < DATA_STRUCT || !body->is_optimised || !passing_is_llvm(&point->frame_base) ||
-	    image_arch(point->binary->image) != ARCH_X86_64 ||
-	    !location_is_slot(&plan->location, &point->frame_base, &place))
-		return NULL;
-	TRY(value_body_need_code(body));
-	if (frame_shape_slot(body->code.settled, place, &slot) && slot >= 0 &&
-	    !code_map_touches(&body->code, slot, type->size))
-		plan->is_unpassed = true;
-	return NULL;
-}
-
 static struct error *plan_scope(struct value_points *points, const struct value_point *point,
 				struct point_scope *scope)
 {
@@ -255,16 +237,21 @@ static struct error *plan_scope(struct value_points *points, const struct value_
 	TRY_ALLOC(scope->parameters);
 	for (uint32_t i = 0; i < routine->parameter_count; i++) {
 		struct point_parameter *plan = &scope->parameters[i];
+		struct type_contents inside = { 0 };
 
 		plan->location = image_parameter_at(point->binary->image, &routine->parameters[i],
 						    point->address, false);
 		plan->wanted = value_shown_bytes(routine->parameters[i].type);
+		TRY(plan->wanted ? describe_type(point->binary->image, routine->parameters[i].type, &inside)
+				 : NULL);
+		plan->has_variants = inside.has_variants;
 		TRY(check_frame(point, routine->parameters[i].type->size, plan));
 		TRY(check_slot(point, routine, plan));
 		TRY(value_find_doubts(point, routine->parameters[i].type,
 				      routine->host ? NULL : &point->body->passings[i], plan));
 		if (!routine->host)
-			TRY(check_unread(point, routine->parameters[i].type, plan));
+			TRY(value_body_never_reads(point->body, plan->location, &point->frame_base,
+						   routine->parameters[i].type, &plan->is_unpassed));
 	}
 	return NULL;
 }

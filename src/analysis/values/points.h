@@ -15,6 +15,7 @@ struct point_parameter {
 	bool is_unready; /* the frame that it lives in is not set up here */
 	bool is_unpassed; /* callers need not have filled its place */
 	bool is_assigned;
+	bool has_variants; /* it holds a Rust enum, so its values are texts */
 	int64_t slot;
 	const struct mirror *mirrors; /* if registers may stand in for that slot; else NULL */
 };
@@ -22,7 +23,9 @@ struct point_parameter {
 struct point_scope {
 	const struct routine *routine;
 	struct point_parameter *parameters;
-	struct value_function *function; /* for the owner to keep */
+	/* These are for the owner to keep. */
+	struct value_function *function;
+	struct call_plan *plan; /* at a watched entry whose types are known; else NULL */
 };
 
 struct value_point {

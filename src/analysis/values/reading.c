@@ -116,6 +116,7 @@ struct error *value_reader_start(struct value_reader *reader, const struct item 
 	uint64_t address = sample->ip;
 
 	load_state(reader, sample);
+	reader->capture = capture_of_sample(sample);
 	reader->gap = reader->callers.leaf.known ? GAP_NONE : GAP_NO_REGISTER;
 	TRY(value_point_at(points, &from, RUNTIME_ADDRESS(address), false, &reader->point));
 	if (source == SOURCE_PEBS || source == SOURCE_IBS)
@@ -134,38 +135,9 @@ struct error *value_reader_start(struct value_reader *reader, const struct item 
 
 static enum value_gap gap_of(const struct value_reader *reader, enum frame_fault fault)
 {
-	switch (fault) {
-	case FAULT_ABOVE_COPY:
-	case FAULT_BELOW_COPY:
-		return reader->stack_gap ? reader->stack_gap : GAP_NOT_COPIED;
-	case FAULT_UNKNOWN_REGISTER:
-	case FAULT_NO_FRAME:
-		return GAP_NO_REGISTER;
-	case FAULT_VECTOR_REGISTER:
-		return GAP_VECTOR_REGISTER;
-	case FAULT_ENTRY_VALUE:
-		return reader->stack_gap ? reader->stack_gap : GAP_ENTRY_VALUE;
-	case FAULT_BAD_RULE:
-		return GAP_EXPRESSION;
-	default:
-		return GAP_OPTIMISED_OUT;
-	}
-}
+	enum value_gap gap = value_gap_of_fault(fault);
 
-static enum frame_fault read_passed(const struct value_reader *reader, const struct passing *passing,
-				    size_t size, struct datum *datum)
-{
-	const struct location_frame *frame = &reader->callers.frames[0].location;
-	enum frame_fault fault =
-		location_read(&passing->location, frame, passing->is_indirect ? 8 : size, datum);
-
-	if (!passing->is_indirect)
-		return fault;
-
-	uint64_t address = load_u64(datum->bytes, FRAME_DATA_SWAPPED);
-
-	*datum = (struct datum){ 0 };
-	return fault ? fault : datum_load(datum, 0, size, frame->state, address);
+	return gap == GAP_NOT_COPIED || gap == GAP_ENTRY_VALUE ? reader->stack_gap ?: gap : gap;
 }
 
 static void read_mirrors(const struct frame_state *state, const struct point_parameter *plan,
@@ -199,20 +171,6 @@ static enum value_gap read_current(const struct value_reader *reader, const stru
 	return is_doubted ? GAP_DOUBTFUL : gap_of(reader, fault);
 }
 
-/* Keeps only the bytes that are not padding. A struct counts as available if any of its members is. */
-static void settle(const struct data_type *type, uint32_t wanted, struct value_reading *reading)
-{
-	struct datum *datum = &reading->datum;
-
-	datum->known &= wanted;
-	for (size_t i = 0; i < DATUM_SIZE; i++)
-		datum->bytes[i] = datum->known >> i & 1 ? datum->bytes[i] : 0;
-	if (datum->known == wanted || (datum->known && type->kind == DATA_STRUCT))
-		reading->gap = GAP_NONE;
-	if (!reading->gap && type->kind >= DATA_STRUCT)
-		value_clear_spare_bits(type, datum);
-}
-
 static bool differs_from_passed(const struct value_reader *reader, const struct passing *passing, size_t size,
 				const struct datum *datum)
 {
@@ -243,18 +201,47 @@ struct error *value_read_parameter(struct value_reader *reader, const struct poi
 	if (reading->gap)
 		return NULL;
 	callers->used_call_site = false;
-	if (!passing || !callers->is_at_entry)
-		reading->gap = read_current(reader, plan, size, &reading->datum);
-	else if (passing->location.kind || !parameter->is_kept)
-		reading->gap = gap_of(reader, read_passed(reader, passing, size, &reading->datum));
-	else
-		reading->gap = GAP_CONVENTION;
-	settle(parameter->type, plan->wanted, reading);
+	reading->gap = read_current(reader, plan, size, &reading->datum);
+	if (plan->has_variants) {
+		struct hit_state state = { reader->point->binary->image, &callers->frames[0].location,
+					   &reader->capture };
+
+		TRY(value_reading_describe(
+			&state,
+			&(struct value_place){ parameter->type, reading->gap, .datum = reading->datum },
+			&reader->scratch, reading));
+	} else {
+		value_reading_settle(parameter->type, plan->wanted, reading);
+	}
 	reading->is_from_caller = !reading->gap && callers->used_call_site;
-	if (!reading->gap && passing && !callers->is_at_entry)
+	if (!reading->gap && passing)
 		reading->is_assigned =
 			plan->is_assigned || (parameter->type->kind <= DATA_POINTER &&
 					      differs_from_passed(reader, passing, size, &reading->datum));
+
+	struct error *error = callers->error;
+
+	callers->error = NULL;
+	return error;
+}
+
+struct error *value_read_planned(struct value_reader *reader, const struct call_plan *plan,
+				 const struct call_value *value, struct value_reading *reading)
+{
+	struct value_callers *callers = &reader->callers;
+	struct location_frame frame = callers->frames[0].location;
+
+	*reading = (struct value_reading){ reader->gap, .contents_gap = reader->gap };
+	if (reader->gap)
+		return NULL;
+	callers->used_call_site = false;
+	call_plan_set_frame(plan, callers->sample->ip, &reader->capture, &frame);
+	TRY(call_value_read(value,
+			    &(struct hit_state){ plan->image, &frame, &reader->capture, plan->max_string },
+			    &reader->scratch, reading));
+	if (reading->gap == GAP_NOT_COPIED || reading->gap == GAP_ENTRY_VALUE)
+		reading->gap = reader->stack_gap ?: reading->gap;
+	reading->is_from_caller = !reading->gap && callers->used_call_site;
 
 	struct error *error = callers->error;
 
@@ -271,17 +258,5 @@ struct value_reading value_read_register(const struct value_reader *reader, uint
 		reading.gap = GAP_NO_REGISTER;
 	else
 		datum_set(&reading.datum, 0, sizeof(value), value);
-	return reading;
-}
-
-struct value_reading value_read_result(const struct value_reader *reader, const struct data_type *type)
-{
-	struct value_reading reading = value_read_register(reader, 0);
-
-	if (type->kind == DATA_FLOAT)
-		return (struct value_reading){ GAP_VECTOR_REGISTER };
-	if (type->kind == DATA_UNKNOWN || type->kind > DATA_POINTER || type->size > sizeof(uint64_t))
-		return (struct value_reading){ GAP_CONVENTION };
-	settle(type, value_shown_bytes(type), &reading);
 	return reading;
 }

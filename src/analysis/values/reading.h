@@ -11,13 +11,8 @@ struct value_reader {
 	struct value_point *point; /* of the current sample */
 	enum value_gap gap; /* why nothing can be read from it, or GAP_NONE */
 	enum value_gap stack_gap; /* likewise for its stack */
-};
-
-struct value_reading {
-	enum value_gap gap;
-	struct datum datum;
-	bool is_from_caller;
-	bool is_assigned; /* the function is seen to change the parameter */
+	struct capture capture;
+	struct value_scratch scratch;
 };
 
 enum value_source value_source_of(const struct metadata *metadata, const struct event *event);
@@ -29,7 +24,8 @@ MUST_USE struct error *value_reader_start(struct value_reader *reader, const str
 MUST_USE struct error *value_read_parameter(struct value_reader *reader, const struct point_scope *scope,
 					    uint32_t index, struct value_reading *reading);
 
-struct value_reading value_read_register(const struct value_reader *reader, uint32_t number);
+/* Reads a value of a plan, at a hit of its function's entry or exit. */
+MUST_USE struct error *value_read_planned(struct value_reader *reader, const struct call_plan *plan,
+					  const struct call_value *value, struct value_reading *reading);
 
-/* At a return: the function's result, which has that type. */
-struct value_reading value_read_result(const struct value_reader *reader, const struct data_type *type);
+struct value_reading value_read_register(const struct value_reader *reader, uint32_t number);

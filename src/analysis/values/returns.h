@@ -18,6 +18,7 @@ struct pending_call {
 	struct value_function *shares[MAX_CALL_SHARES];
 	size_t listed; /* its index among the function's slowest, plus one; or 0 */
 	uint64_t return_address;
+	const struct call_plan *plan; /* of the copy that was called; or NULL */
 };
 
 /* Set `table` and `slower`, and zero the rest. */

@@ -2,10 +2,20 @@
 
 #include <inttypes.h>
 
+#include "arguments/describe.h"
+
 void value_append(struct buffer *out, const struct data_type *type, const struct value_count *value)
 {
 	const struct value_target *target = &value->target;
 
+	if (value->text.is_string) {
+		describe_quoted(out, value->text.bytes, value->text.size, value->text.is_cut);
+		return;
+	}
+	if (value->text.bytes) {
+		buffer_append(out, value->text.bytes, value->text.size);
+		return;
+	}
 	value_append_datum(out, type, &value->datum);
 	if (target->symbol && target->offset)
 		buffer_printf(out, " <%s+%" PRIu64 ">", target->symbol, target->offset);

@@ -123,7 +123,10 @@ struct error *value_timing_finish(struct value_function *function, size_t max_li
 	for (; timing->slowest.count > max_listed; timing->slowest.count--)
 		vector_free(&vector_last(&timing->slowest)->stack);
 	for (uint32_t i = 0; rest && i < value_column_count(function); i++)
-		TRY(compare(timing, &function->parameters[i], &rest->parameters[i]));
+		if (value_most_telling(&function->parameters[i]) == &function->parameters[i])
+			TRY(compare(timing, &function->parameters[i], &rest->parameters[i]));
+		else
+			TRY(compare(timing, function->parameters[i].contents, rest->parameters[i].contents));
 	vector_sort(&timing->contrasts, by_gap);
 	return NULL;
 }

@@ -45,12 +45,25 @@ static struct error *count_region(struct value_parameter *parameter, const char 
 static struct error *count(struct value_parameter *parameter, const struct value_reading *reading,
 			   struct value_target target, size_t limit)
 {
+	struct value_parameter *contents = parameter->contents;
+
+	if (contents && reading->contents_gap)
+		contents->gaps[reading->contents_gap]++;
+	else if (contents)
+		TRY(value_histogram_add_text(&contents->histogram, contents->type,
+					     (struct value_text){ reading->contents, reading->contents_size,
+								  reading->is_string, reading->is_cut },
+					     limit));
 	if (reading->gap) {
 		parameter->gaps[reading->gap]++;
 		return NULL;
 	}
 	parameter->from_callers += reading->is_from_caller;
 	parameter->is_assigned |= reading->is_assigned;
+	if (reading->text)
+		return value_histogram_add_text(&parameter->histogram, parameter->type,
+						(struct value_text){ reading->text, strlen(reading->text) },
+						limit);
 	if (target.region)
 		TRY(count_region(parameter, target.region, !value_number(parameter->type, &reading->datum)));
 	return value_histogram_add(&parameter->histogram, parameter->type, &reading->datum, target, limit);
@@ -83,6 +96,8 @@ static struct error *count_parameter(struct value_collector *collector, const st
 
 	if (function->shows_registers)
 		reading = value_read_register(&collector->reader, function->registers[index]);
+	else if (scope->plan)
+		TRY(value_read_planned(&collector->reader, scope->plan, &scope->plan->at_entry.items[index], &reading));
 	else
 		TRY(value_read_parameter(&collector->reader, scope, index, &reading));
 	return count_reading(collector, &reading, index, shares);
@@ -96,9 +111,10 @@ static struct error *count_results(struct value_collector *collector, const stru
 	if (collector->options.weigher)
 		call_weigher_return(collector->options.weigher, ended->call);
 	for (uint32_t i = function->parameter_count; i < value_column_count(function); i++) {
-		struct value_reading reading =
-			value_read_result(&collector->reader, function->parameters[i].type);
+		struct value_reading reading = value_read_register(&collector->reader, 0);
 
+		if (ended->plan)
+			TRY(value_read_planned(&collector->reader, ended->plan, &ended->plan->at_exit.items[i - function->parameter_count], &reading));
 		TRY(count_reading(collector, &reading, i, ended->shares));
 	}
 	return NULL;
@@ -225,6 +241,7 @@ static struct error *count_scope(struct value_collector *collector, const struct
 	if (collector->options.weigher)
 		TRY(call_weigher_enter(collector->options.weigher, item, collector->reader.callers.sample,
 				       function, call));
+	pending->plan = scope->plan;
 	if (collector->options.by_caller && pending->shares[0] == function)
 		TRY(collector->options.caller_depth > 1
 			    ? find_stack_share(collector, item, scope, &pending->shares[1])
@@ -420,6 +437,7 @@ void values_free(struct values *values)
 		return;
 	sequence_destroy(collector->sequence);
 	value_callers_free(&collector->reader.callers);
+	value_scratch_free(&collector->reader.scratch);
 	hit_sifter_free(&collector->hits);
 	value_returns_free(&collector->returns);
 	slow_time_free(&collector->slow_time);

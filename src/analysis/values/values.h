@@ -10,27 +10,9 @@
 
 #include "analysis/values/text.h"
 #include "analysis/values/timing.h"
+#include "arguments/plan.h"
 #include "engine/visit.h"
 #include "image/language.h"
-
-/* Why a parameter could not be read. */
-enum value_gap {
-	GAP_NONE,
-	GAP_OPTIMISED_OUT,
-	GAP_ENTRY_VALUE,
-	GAP_VECTOR_REGISTER,
-	GAP_PROLOGUE,
-	GAP_RED_ZONE,
-	GAP_NOT_COPIED,
-	GAP_NO_STACK,
-	GAP_NO_REGISTER,
-	GAP_SKID,
-	GAP_CONVENTION,
-	GAP_TYPE,
-	GAP_EXPRESSION,
-	GAP_DOUBTFUL,
-	GAP_COUNT
-};
 
 /* What took the samples. */
 enum value_source {
@@ -55,6 +37,7 @@ struct value_parameter {
 	uint64_t gaps[GAP_COUNT];
 	uint64_t from_callers; /* how many values were entry values from a call site */
 	bool is_assigned; /* the function was seen to change it */
+	struct value_parameter *contents; /* of a string or slice, with the same name and type; or NULL */
 };
 
 typedef VECTOR(struct value_function *) value_functions;
@@ -64,6 +47,7 @@ struct value_function {
 	const char
 		*implementation; /* the symbol, where the function was asked for by another name; or NULL */
 	const struct routine *routine; /* NULL without DWARF, and for `shows_registers` */
+	const struct call_plan *plan; /* of one of its copies, if it has a routine and `is_entry`; or NULL */
 	const char *no_parameters; /* without a routine and `shows_registers`: why, with the cure */
 	const uint8_t *registers; /* for `shows_registers`: those that its language passes integers in */
 	enum language language;
@@ -137,6 +121,12 @@ static inline const char *value_weight_name(const struct values *values)
 		       event_counts_cpu_time(values->event) || values->event->counts_cycles;
 
 	return is_time ? "time" : "events";
+}
+
+/* A string says more than its address. */
+static inline const struct value_parameter *value_most_telling(const struct value_parameter *parameter)
+{
+	return parameter->contents && parameter->contents->histogram.total ? parameter->contents : parameter;
 }
 
 /* Whether every one of at least two values was the same. */

@@ -25,6 +25,7 @@ enum {
 	DW_TAG_typedef = 0x16,
 	DW_TAG_union_type = 0x17,
 	DW_TAG_unspecified_parameters = 0x18,
+	DW_TAG_variant = 0x19,
 	DW_TAG_inheritance = 0x1c,
 	DW_TAG_inlined_subroutine = 0x1d,
 	DW_TAG_module = 0x1e,
@@ -33,6 +34,7 @@ enum {
 	DW_TAG_const_type = 0x26,
 	DW_TAG_enumerator = 0x28,
 	DW_TAG_subprogram = 0x2e,
+	DW_TAG_template_type_parameter = 0x2f,
 	DW_TAG_variant_part = 0x33,
 	DW_TAG_variable = 0x34,
 	DW_TAG_volatile_type = 0x35,
@@ -58,6 +60,7 @@ enum {
 	DW_AT_low_pc = 0x11,
 	DW_AT_high_pc = 0x12,
 	DW_AT_language = 0x13,
+	DW_AT_discr_value = 0x16,
 	DW_AT_comp_dir = 0x1b,
 	DW_AT_const_value = 0x1c,
 	DW_AT_prototyped = 0x27,
@@ -190,6 +193,7 @@ enum {
 
 /* Calling conventions. */
 enum {
+	DW_CC_nocall = 0x03,
 	DW_CC_pass_by_reference = 0x04,
 };
 

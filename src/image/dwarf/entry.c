@@ -50,6 +50,7 @@ static enum dwarf_attribute attribute_of(uint64_t name)
 		[DW_AT_upper_bound] = ATTRIBUTE_UPPER_BOUND,
 		[DW_AT_count] = ATTRIBUTE_ITEM_COUNT,
 		[DW_AT_const_value] = ATTRIBUTE_CONST_VALUE,
+		[DW_AT_discr_value] = ATTRIBUTE_DISCRIMINANT_VALUE,
 		[DW_AT_declaration] = ATTRIBUTE_DECLARATION,
 		[DW_AT_decl_line] = ATTRIBUTE_DECL_LINE,
 		[DW_AT_variable_parameter] = ATTRIBUTE_VARIABLE_PARAMETER,

@@ -128,6 +128,8 @@ static void read_routine(struct dwarf_routines *routines, struct dwarf_place pla
 	routine->has_other_parts = find_extent(place, &entry, &extent) > 1;
 	routine->entry = ELF_ADDRESS(extent.start + bias);
 	routine->end = ELF_ADDRESS(extent.end + bias);
+	routine->has_own_convention =
+		dwarf_inherited(place, ATTRIBUTE_CALLING_CONVENTION).value.number == DW_CC_nocall;
 	routine->lists_tail_calls = dwarf_flag(&entry, ATTRIBUTE_ALL_TAIL_CALLS);
 }
 

@@ -151,6 +151,57 @@ static bool forbids_plain_copy(const struct dwarf_children *method, struct dwarf
 	       copies(method->place, class);
 }
 
+static bool read_member(struct dwarf_types *types, const struct dwarf_children *child, unsigned depth,
+			struct data_member *member)
+{
+	*member = (struct data_member){ dwarf_string(child->place.unit,
+						     dwarf_get(&child->entry, ATTRIBUTE_NAME)),
+					read_type(types, dwarf_type_of(child->place), depth) };
+	return place_member(&child->entry, member);
+}
+
+/* A tag of 128 bits is a block, of which the low half tells the variants apart. */
+static uint64_t tag_of(struct dwarf_value value)
+{
+	struct cursor block = cursor_over(value.block, value.form == DW_FORM_block ? value.size : 0, false);
+
+	return block.left ? cursor_u64(&block) : value.number;
+}
+
+static void read_variants(struct dwarf_types *types, struct dwarf_place part, unsigned depth,
+			  struct data_type *type)
+{
+	CLEANUP(vector_cleanup) VECTOR(struct data_variant) list = { 0 };
+	struct data_variants variants = { 0 };
+	struct dwarf_children children, inner;
+
+	type->kind = DATA_UNION;
+	for (dwarf_children_start(&children, part); dwarf_next_child(&children);) {
+		struct dwarf_value tag = dwarf_get(&children.entry, ATTRIBUTE_DISCRIMINANT_VALUE);
+		struct data_variant variant = { .tag = tag_of(tag), .is_default = !tag.form };
+
+		if (children.entry.tag == DW_TAG_member &&
+		    !read_member(types, &children, depth, &variants.tag))
+			return;
+		if (children.entry.tag != DW_TAG_variant)
+			continue;
+		dwarf_children_start(&inner, children.place);
+		if (!dwarf_next_child(&inner) || !read_member(types, &inner, depth, &variant.fields) ||
+		    !variant.fields.name)
+			return;
+		dwarf_allocated(types->context, vector_push(&list, variant));
+	}
+	variants.items = keep(types, list.items, list.count * sizeof(*list.items));
+	variants.count = list.count;
+	type->variants = variants.items ? keep(types, &variants, sizeof(variants)) : NULL;
+}
+
+static void set_target(struct data_type *type, struct dwarf_place place)
+{
+	type->target_unit = place.unit;
+	type->target_offset = place.offset;
+}
+
 static void read_members(struct dwarf_types *types, struct dwarf_place place, unsigned depth,
 			 struct data_type *type)
 {
@@ -160,16 +211,17 @@ static void read_members(struct dwarf_types *types, struct dwarf_place place, un
 
 	for (dwarf_children_start(&children, place); dwarf_next_child(&children);) {
 		if (entry->tag == DW_TAG_variant_part)
-			type->kind = DATA_UNION;
+			read_variants(types, children.place, depth, type);
+		if (entry->tag == DW_TAG_template_type_parameter && !type->target_unit)
+			set_target(type, dwarf_type_of(children.place));
 		if (entry->tag == DW_TAG_subprogram && !type->by_reference)
 			type->by_reference = forbids_plain_copy(&children, place);
 		if ((entry->tag != DW_TAG_member && entry->tag != DW_TAG_inheritance) ||
 		    dwarf_flag(entry, ATTRIBUTE_DECLARATION))
 			continue;
 
-		struct data_member member = { dwarf_string(place.unit, dwarf_get(entry, ATTRIBUTE_NAME)),
-					      read_type(types, dwarf_type_of(children.place), depth) };
-		bool is_placed = place_member(entry, &member);
+		struct data_member member;
+		bool is_placed = read_member(types, &children, depth, &member);
 
 		type->alignment = max_u64(type->alignment, member.type->alignment);
 		type->by_reference |= !is_placed || member.type->by_reference ||
@@ -184,8 +236,12 @@ static void read_members(struct dwarf_types *types, struct dwarf_place place, un
 static void read_record(struct dwarf_types *types, struct dwarf_place place, const struct dwarf_entry *entry,
 			unsigned depth, struct data_type *type)
 {
-	if (dwarf_flag(entry, ATTRIBUTE_DECLARATION))
+	type->own_name = dwarf_inherited_string(place, ATTRIBUTE_NAME);
+	if (dwarf_flag(entry, ATTRIBUTE_DECLARATION)) {
+		/* clang leaves std::string to the library's DWARF, though calls pass it by value. */
+		type->by_reference = type->own_name && text_starts_with(type->own_name, "basic_string<");
 		return;
+	}
 	type->kind = entry->tag == DW_TAG_union_type ? DATA_UNION : DATA_STRUCT;
 	read_members(types, place, depth, type);
 	if (dwarf_has(entry, ATTRIBUTE_CALLING_CONVENTION))
@@ -243,6 +299,7 @@ static void describe(struct dwarf_types *types, struct dwarf_place place, unsign
 	case DW_TAG_rvalue_reference_type:
 		type->kind = DATA_POINTER;
 		type->size = type->alignment = place.unit->encoding.address_size;
+		set_target(type, dwarf_type_of(place));
 		break;
 	case DW_TAG_structure_type:
 	case DW_TAG_class_type:

@@ -56,6 +56,31 @@ static void put_values(struct json *json, const struct value_parameter *paramete
 	json_end(json);
 }
 
+static void put_gaps(struct json *json, const char *key, const struct value_parameter *parameter)
+{
+	json_object(json, key);
+	for (enum value_gap gap = 0; gap < GAP_COUNT; gap++)
+		json_nonzero(json, value_gap_name(gap), parameter->gaps[gap]);
+	json_end(json);
+}
+
+static void put_strings(struct json *json, const struct value_parameter *contents)
+{
+	json_array(json, "strings");
+	vector_for_each(value, &contents->histogram.values) {
+		json_object(json, NULL);
+		buffer_append(json_string_begin(json, "value"), value->text.bytes, value->text.size);
+		json_string_end(json);
+		if (value->text.is_cut)
+			json_bool(json, "truncated", true);
+		json_unsigned(json, "count", value->count);
+		json_end(json);
+	}
+	json_end(json);
+	json_unsigned(json, "strings_other", contents->histogram.other);
+	put_gaps(json, "strings_unavailable", contents);
+}
+
 /* `key` is NULL in an array. */
 static void put_parameter(struct json *json, const char *key, const struct value_parameter *parameter)
 {
@@ -73,11 +98,10 @@ static void put_parameter(struct json *json, const char *key, const struct value
 	json_unsigned(json, "entry_values", parameter->from_callers);
 	json_bool(json, "constant", value_is_constant(parameter));
 	json_bool(json, "assigned", parameter->is_assigned);
-	json_object(json, "unavailable");
-	for (enum value_gap gap = 0; gap < GAP_COUNT; gap++)
-		json_nonzero(json, value_gap_name(gap), parameter->gaps[gap]);
-	json_end(json);
+	put_gaps(json, "unavailable", parameter);
 	put_values(json, parameter);
+	if (parameter->contents)
+		put_strings(json, parameter->contents);
 	if (histogram->spread)
 		put_spread(json, parameter);
 	json_end(json);
@@ -106,6 +130,8 @@ static void put_parameters(struct json *json, const struct value_function *funct
 	json_array(json, "parameters");
 	for (uint32_t i = 0; i < function->parameter_count; i++)
 		put_parameter(json, NULL, &function->parameters[i]);
+	for (uint32_t i = 1; i < function->result_count; i++)
+		put_parameter(json, NULL, &value_results(function)[i]);
 	json_end(json);
 	if (function->result_count)
 		put_parameter(json, "result", value_results(function));

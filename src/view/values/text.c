@@ -168,6 +168,9 @@ static void put_parameter(struct printer *printer, const struct value_function *
 {
 	bool is_result = parameter >= value_results(function);
 	uint64_t samples = is_result ? function->timing.durations.count : function->samples;
+
+	parameter = value_most_telling(parameter);
+
 	const struct value_histogram *histogram = &parameter->histogram;
 
 	start_line(printer, 2);

@@ -21,7 +21,7 @@ void timing_append_figures(struct buffer *out, const struct value_timing *timing
 
 void timing_append_only_value(struct buffer *out, const struct value_parameter *parameter)
 {
-	value_append(out, parameter->type, parameter->histogram.values.items);
+	value_append(out, parameter->type, value_most_telling(parameter)->histogram.values.items);
 }
 
 /* Escapes the line, and empties it. */

@@ -1,0 +1,25 @@
+/* Why a value could not be read. analysis/values/gaps.h has the names and cures. */
+#pragma once
+
+enum value_gap {
+	GAP_NONE,
+	GAP_OPTIMISED_OUT,
+	GAP_ENTRY_VALUE,
+	GAP_VECTOR_REGISTER,
+	GAP_PROLOGUE,
+	GAP_RED_ZONE,
+	GAP_NOT_COPIED,
+	GAP_NO_STACK,
+	GAP_NO_REGISTER,
+	GAP_SKID,
+	GAP_CONVENTION,
+	GAP_TYPE,
+	GAP_EXPRESSION,
+	GAP_DOUBTFUL,
+	GAP_NOT_STOPPED,
+	GAP_NULL,
+	GAP_UNREADABLE,
+	GAP_INDEX,
+	GAP_VARIANT,
+	GAP_COUNT
+};

@@ -1,0 +1,19 @@
+/* Where a function's results are at its return instruction, by the conventions of C, Rust and Go. */
+#pragma once
+
+#include "arguments/body.h"
+
+/* Go has any number, and other languages at most one. */
+static inline uint32_t results_count(const struct routine *function)
+{
+	return function->go_result_count ?: function->result != NULL;
+}
+
+static inline const struct data_type *results_type(const struct routine *function, uint32_t index)
+{
+	return function->go_result_count ? function->parameters[function->parameter_count + index].type
+					 : function->result;
+}
+
+/* Fills one zeroed passing for each. They must not move afterwards. */
+MUST_USE struct error *results_find_passings(struct value_body *body, struct passing *passings);
