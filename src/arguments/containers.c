@@ -148,7 +148,8 @@ struct error *container_of_type(struct image *image, const struct data_type *typ
 		return NULL;
 	if (strstr(type->own_name, "std::__1::"))
 		*container = (struct container){ CONTAINER_LIBCXX_STRING, 16, 8, &byte_type, true };
-	else if (type->kind == DATA_UNKNOWN) /* libstdc++'s, which clang only declares */
+	else if (type->kind == DATA_UNKNOWN ||
+		 type->size == 32) /* libstdc++'s, which clang leaves undescribed */
 		*container = (struct container){ CONTAINER_COUNTED, 0, 8, &byte_type, true };
 	return NULL;
 }

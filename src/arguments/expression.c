@@ -134,6 +134,11 @@ struct error *expression_parse(const char *text, struct expression *expression)
 	struct parser parser = { expression };
 
 	*expression = (struct expression){ text };
+	if (strlen(text) > EXPRESSION_MAX_SIZE)
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "an expression of --show has more than %d bytes",
+						 EXPRESSION_MAX_SIZE),
+				       "shorten it");
 	TRY(parse(&parser));
 	return *rest(&parser) ? expected(&parser, "'.', '->', '[' or the end") : NULL;
 }

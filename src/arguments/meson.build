@@ -4,6 +4,7 @@ tool_sources += files(
   'capture.c',
   'code.c',
   'containers.c',
+  'conventions.c',
   'describe.c',
   'expression.c',
   'passing.c',
@@ -12,6 +13,5 @@ tool_sources += files(
   'prologue.c',
   'prototypes.c',
   'reading.c',
-  'results.c',
   'scalars.c',
 )

@@ -1,10 +1,10 @@
 #include "arguments/plan.h"
 
 #include "arch/frame_convention.h"
+#include "arguments/conventions.h"
 #include "arguments/describe.h"
 #include "arguments/prologue.h"
 #include "arguments/prototypes.h"
-#include "arguments/results.h"
 #include "arguments/scalars.h"
 #include "image/code.h"
 
@@ -181,6 +181,7 @@ struct error *call_plan_make(struct image *image, struct value_body *body, const
 	if (has_dwarf) {
 		made->frame_base = image_frame_base_at(image, routine, routine->entry);
 		TRY(prologue_find_passings(body));
+		rust_find_float_passings(body);
 		for (uint32_t i = 0; i < routine->parameter_count; i++)
 			TRY(value_body_never_reads(
 				body,

@@ -88,7 +88,8 @@ ERROR_RESULT struct error *call_plan_explain_unused(const struct call_plan *plan
 /*
  * Completes a frame that has its `state` and `bias`. `address` is the function's entry, or a return's hit.
  */
-void call_plan_set_frame(const struct call_plan *plan, uint64_t address, struct capture *capture, struct location_frame *frame);
+void call_plan_set_frame(const struct call_plan *plan, uint64_t address, struct capture *capture,
+			 struct location_frame *frame);
 
 /* Reads a value at a hit of the entry, or of an exit, whichever it belongs to. */
 MUST_USE struct error *call_value_read(const struct call_value *value, const struct hit_state *state,

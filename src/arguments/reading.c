@@ -32,7 +32,8 @@ static bool has_returned(const struct call_plan *plan, const struct location_fra
 		!image_read_code(plan->image, ELF_ADDRESS(address), &code, 1) || code != ret);
 }
 
-void call_plan_set_frame(const struct call_plan *plan, uint64_t address, struct capture *capture, struct location_frame *frame)
+void call_plan_set_frame(const struct call_plan *plan, uint64_t address, struct capture *capture,
+			 struct location_frame *frame)
 {
 	enum arch arch = image_arch(plan->image);
 	const struct frame_convention *convention = frame_convention(arch);
@@ -43,7 +44,9 @@ void call_plan_set_frame(const struct call_plan *plan, uint64_t address, struct 
 	frame->vector = capture_vector;
 	frame->vectors = capture;
 	if (!frame_state_register(frame->state, convention->stack_pointer, &stack_pointer))
-		frame->cfa = stack_pointer + (arch == ARCH_X86_64 && !has_returned(plan, frame, address) ? convention->word : 0);
+		frame->cfa =
+			stack_pointer +
+			(arch == ARCH_X86_64 && !has_returned(plan, frame, address) ? convention->word : 0);
 }
 
 /* Whether the location is a register or the frame base plus an offset, and nothing more. */

@@ -11,7 +11,12 @@ class Values:
                 for parameter in share["parameters"]:
                     listed = sum(value["count"] for value in parameter["values"])
                     assert listed + parameter["other"] == parameter["available"]
-                    assert parameter["available"] + sum(parameter["unavailable"].values()) == share["samples"]
+                    is_at_return = "result" in parameter["name"] and "duration" in share
+                    hits = share["duration"]["count"] if is_at_return else share["samples"]
+                    assert parameter["available"] + sum(parameter["unavailable"].values()) == hits
+                    assert "strings" not in parameter or hits == sum(
+                        [parameter["strings_other"], *strings_of(parameter).values(),
+                         *parameter["strings_unavailable"].values()])
 
     def function(self, symbol, dso=None):
         [found] = [function for function in self.json["functions"]
@@ -37,6 +42,10 @@ def parameter_of(function, name):
 
 def counts_of(parameter):
     return {value["value"]: value["count"] for value in parameter["values"]}
+
+
+def strings_of(parameter):
+    return {string["value"]: string["count"] for string in parameter["strings"]}
 
 
 def share_of(parameter, value):

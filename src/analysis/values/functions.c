@@ -132,8 +132,10 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 		function->registers = is_go ? go_registers : convention->arguments;
 		function->parameter_count = is_go ? ARRAY_SIZE(go_registers) : convention->argument_count;
 	}
-	function->parameters =
-		arena_zero(&table->arena, function->parameter_count + (function->plan ? function->plan->at_exit.count : 0) + 1, sizeof(*function->parameters));
+	function->parameters = arena_zero(&table->arena,
+					  function->parameter_count +
+						  (function->plan ? function->plan->at_exit.count : 0) + 1,
+					  sizeof(*function->parameters));
 	TRY_ALLOC(function->parameters);
 	for (uint32_t i = 0; i < function->parameter_count; i++) {
 		struct value_parameter *parameter = &function->parameters[i];
@@ -161,7 +163,8 @@ static struct error *add_parameters(struct value_table *table, struct value_func
 	if (!routine)
 		*value_results(function) = (struct value_parameter){ "result", &value_register_type };
 	for (uint32_t i = 0; function->plan && i < function->result_count; i++)
-		TRY(value_table_name_parameter(table, &function->plan->at_exit.items[i], &value_results(function)[i]));
+		TRY(value_table_name_parameter(table, &function->plan->at_exit.items[i],
+					       &value_results(function)[i]));
 	return NULL;
 }
 
@@ -280,8 +283,9 @@ static struct error *make_like(struct value_table *table, const struct value_fun
 			       const char *symbol, const char *object, struct value_function **made)
 {
 	return make(table,
-		    &(struct value_function){ symbol, object, .routine = function->routine, .plan = function->plan,
-					      .language = function->language, .is_entry = function->is_entry,
+		    &(struct value_function){ symbol, object, .routine = function->routine,
+					      .plan = function->plan, .language = function->language,
+					      .is_entry = function->is_entry,
 					      .shows_registers = function->shows_registers },
 		    made);
 }

@@ -97,7 +97,8 @@ static struct error *count_parameter(struct value_collector *collector, const st
 	if (function->shows_registers)
 		reading = value_read_register(&collector->reader, function->registers[index]);
 	else if (scope->plan)
-		TRY(value_read_planned(&collector->reader, scope->plan, &scope->plan->at_entry.items[index], &reading));
+		TRY(value_read_planned(&collector->reader, scope->plan, &scope->plan->at_entry.items[index],
+				       &reading));
 	else
 		TRY(value_read_parameter(&collector->reader, scope, index, &reading));
 	return count_reading(collector, &reading, index, shares);
@@ -114,7 +115,9 @@ static struct error *count_results(struct value_collector *collector, const stru
 		struct value_reading reading = value_read_register(&collector->reader, 0);
 
 		if (ended->plan)
-			TRY(value_read_planned(&collector->reader, ended->plan, &ended->plan->at_exit.items[i - function->parameter_count], &reading));
+			TRY(value_read_planned(&collector->reader, ended->plan,
+					       &ended->plan->at_exit.items[i - function->parameter_count],
+					       &reading));
 		TRY(count_reading(collector, &reading, i, ended->shares));
 	}
 	return NULL;

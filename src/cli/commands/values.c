@@ -19,10 +19,10 @@ enum {
 
 struct settings {
 	struct input_settings input;
-	text_list functions;
+	text_list functions, expressions;
 	const char *format, *percent_limit, *slower, *caller_depth;
-	struct option_number top;
-	bool every_call, returns, registers, by_caller, quiet;
+	struct option_number top, max_string;
+	bool every_call, returns, registers, no_stops, by_caller, quiet;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -38,6 +38,14 @@ static const struct option_spec values_options[] = {
 	{ 0, "slower", OPTION_TEXT, AT(slower), "TIME",
 	  "Only calls that took longer, as in 5ms or 200us: what sets them apart, and where they ran and "
 	  "waited. Implies --returns." },
+	{ 0, "show", OPTION_LIST, AT(expressions), "EXPR",
+	  "With --function: also show what is behind a parameter or the result, as in r->len, *p or v[2].x. "
+	  "May be repeated." },
+	{ 0, "max-string", OPTION_NUMBER, AT(max_string), "BYTES",
+	  "How much of each string is read, and kept in the recording. Default: 256." },
+	{ 0, "no-stops", OPTION_FLAG, AT(no_stops), NULL,
+	  "Never stop a thread at a call. No strings, no memory and no floating-point registers are then "
+	  "read." },
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
 	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values separately." },
@@ -54,6 +62,34 @@ static const struct option_spec values_options[] = {
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
+
+static struct error *check_capture(const struct settings *settings)
+{
+	struct expression parsed;
+
+	if (settings->expressions.count && !settings->functions.count)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--show reads memory at a call, so it needs --function"),
+			"add --function NAME and a command; a recording shows the expressions that it was "
+			"made with");
+	if (settings->expressions.count && (settings->registers || settings->no_stops))
+		return error_with_cure(error_new(ERROR_USAGE, "--show does not go with %s",
+						 settings->registers ? "--registers" : "--no-stops"),
+				       "leave one of them out");
+	if (settings->expressions.count > MAX_EXPRESSIONS)
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--show takes at most %d expressions", MAX_EXPRESSIONS),
+			"show a whole struct, as in --show '*p'");
+	if (settings->max_string.given &&
+	    (!settings->max_string.value || settings->max_string.value > CAPTURE_MAX_STRING))
+		return error_with_cure(error_new(ERROR_USAGE,
+						 "--max-string takes a number of bytes from 1 to %d",
+						 CAPTURE_MAX_STRING),
+				       "to read no strings at all, use --no-stops");
+	vector_for_each(text, &settings->expressions)
+		TRY(expression_parse(*text, &parsed));
+	return NULL;
+}
 
 static struct error *check(const struct settings *settings, const struct operands *operands)
 {
@@ -91,7 +127,7 @@ static struct error *check(const struct settings *settings, const struct operand
 	vector_for_each(name, &settings->functions)
 		if (!**name)
 			return error_new(ERROR_USAGE, "--function takes a name, and this one is empty");
-	return NULL;
+	return check_capture(settings);
 }
 
 static struct error *parse_depth(const char *text, uint32_t *depth)
@@ -128,12 +164,18 @@ static struct error *show(const struct settings *settings, const struct values *
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
+	struct capture_request capture = { settings->expressions.items, settings->expressions.count,
+					   settings->max_string.given ? settings->max_string.value
+								      : CAPTURE_DEFAULT_STRING };
 	struct breakpoint_request breakpoints = { settings->functions.items,
 						  settings->functions.count,
 						  settings->every_call,
 						  settings->returns || settings->slower,
 						  .seeks_slow_calls = settings->slower,
-						  .with_samples = settings->slower };
+						  .with_samples = settings->slower,
+						  .capture = settings->registers || settings->no_stops
+								     ? NULL
+								     : &capture };
 	CLEANUP(filter_free) struct filter symbols = { 0 };
 	struct input_settings input = settings->input;
 	struct values_options options = { &symbols, settings->registers, settings->by_caller,
@@ -199,6 +241,7 @@ const struct command values_command = {
 		    "  sonde values --function malloc --by-caller -- ./app   who asks for which sizes\n"
 		    "  sonde values --function Cache::find --every-call -- ./app\n"
 		    "  sonde values --function handle --slower 5ms -- ./server  why some calls are slow\n"
+		    "  sonde values --function serve --show 'r->path' -- ./app\n"
 		    "  sonde values --function memcpy -p 1234 --duration 5\n",
 	.groups = groups,
 	.perf_only = "",

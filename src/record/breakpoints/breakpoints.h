@@ -3,6 +3,7 @@
  *
  *	stage ─ tree ─┬ processes: mappings ─ names ─ entries ─ addresses
  *	              ├ slots
+ *	              ├ stops
  *	              └ tracer
  *	calls_stage ─ pairing ─ return_sites
  *
@@ -33,6 +34,7 @@ struct breakpoint_request {
 	bool with_samples; /* the usual events are recorded too; it needs `returns` */
 	bool wants_stacks; /* they are to be shown, and so are worth more of the ring buffers */
 	bool only_times; /* the hits' samples are not kept */
+	const struct capture_request *capture; /* or NULL; see arguments/plan.h */
 };
 
 struct breakpoints; /* the stage's state */

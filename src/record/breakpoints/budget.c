@@ -9,6 +9,10 @@ enum {
 	MAX_POLL_INTERVAL = 2000000,
 	TURN = 5000000,
 	STALE_DELAY = 1000000000,
+	HIT_TIME = 5000,
+	RESUME_TIME = 25000,
+	MAX_STOP_TIME = 1000000,
+	FREE_STOPS = 256, /* so that a short program is seen whole */
 	MAX_DEBT = 4096 /* in hits */
 };
 
@@ -49,6 +53,13 @@ void hit_budget_charge(struct hit_budget *budget, uint32_t tid)
 {
 	budget->credit -= budget->is_unlimited ? 0 : budget->spacing;
 	budget->last_thread = budget->last_thread ?: tid;
+}
+
+void hit_budget_charge_stop(struct hit_budget *budget, uint64_t time)
+{
+	if (!budget->is_unlimited && ++budget->stops > FREE_STOPS)
+		budget->credit -= (int64_t)(min_u64(time + RESUME_TIME, MAX_STOP_TIME) / HIT_TIME) *
+				  budget->terms->spacing;
 }
 
 void hit_budget_start_turn(struct hit_budget *budget, uint64_t now)

@@ -16,6 +16,7 @@ struct hit_budget {
 	uint64_t turn; /* counts the windows, and the turns within them */
 	uint32_t lead_in; /* so many of this window's first calls are yet to be passed over */
 
+	uint64_t stops;
 	uint64_t counted_until, poll_interval, turn_end, reopening;
 	uint32_t last_thread, timed_thread; /* that hit a breakpoint */
 	uint64_t timed_delay, timed_at;
@@ -26,6 +27,9 @@ void hit_budget_start(struct hit_budget *budget, const struct breakpoint_request
 		      uint64_t now);
 
 void hit_budget_charge(struct hit_budget *budget, uint32_t tid);
+
+/* Adds the cost of stopping a thread at a hit, which has lasted so long by now. */
+void hit_budget_charge_stop(struct hit_budget *budget, uint64_t time);
 
 /* Brings the credit up to date, and opens a window that is due. */
 void hit_budget_earn(struct hit_budget *budget, uint64_t now);

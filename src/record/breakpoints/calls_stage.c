@@ -16,11 +16,19 @@ enum {
 	ARGUMENTS_COPY_SIZE = 192
 };
 
-/* A hit, or the end of some calls. */
+/* A hit, a switch of a thread that has stops, or the end of some calls. */
 struct held {
 	uint64_t time;
 	size_t offset; /* of the hit's record, or SIZE_MAX */
 	int32_t pid, tid; /* otherwise, as for pairing_give_up() */
+	bool is_switch;
+	uint16_t misc; /* of a switch */
+};
+
+/* A thread at a hit that has stopped it. The time until it is switched in again belongs to no call. */
+struct stop {
+	struct hit hit;
+	bool has_left_cpu;
 };
 
 struct calls_stage {
@@ -28,6 +36,7 @@ struct calls_stage {
 	struct breakpoints *breakpoints;
 	struct buffer records, spare;
 	VECTOR(struct held) held;
+	VECTOR(struct stop) stops;
 	struct hit_sifter sifter;
 	struct pairing pairing;
 	uint64_t doubt_from, doubt_until; /* hits may have been lost in this time */
@@ -53,10 +62,8 @@ static struct error *hold_if_hit(struct calls_stage *stage, const struct record 
 {
 	const struct event *event = event_of_hits(stage);
 	struct held held = { .offset = stage->records.size };
-	uint64_t id = 0;
-	bool has_id = record_peek(record, event->sample_id_word, event->stamp_id_word, &id);
 
-	*is_hit = !has_id || map_get(&stage->breakpoints->tree.context.ids, &id);
+	*is_hit = slot_context_owns(&stage->breakpoints->tree.context, record, event);
 	if (!*is_hit)
 		return NULL;
 
@@ -76,8 +83,24 @@ static struct error *hold_if_hit(struct calls_stage *stage, const struct record 
 	return NULL;
 }
 
-static struct error *note_other(struct calls_stage *stage, const struct record *record)
+static struct error *hold_switch(struct calls_stage *stage, const struct record *record)
 {
+	struct sample_id stamp = record_read_stamp(record, event_of_hits(stage));
+
+	TRY_ALLOC(vector_push(&stage->held, (struct held){ stamp.time, SIZE_MAX, stamp.pid, stamp.tid, true,
+							   record->misc }));
+	return NULL;
+}
+
+static struct error *note_other(struct calls_stage *stage, const struct record *record, bool *is_held)
+{
+	const struct breakpoint_tree *tree = &stage->breakpoints->tree;
+
+	*is_held = record->type == PERF_RECORD_SWITCH && tree->has_stops &&
+		   slot_context_owns(&tree->context, record, event_of_hits(stage));
+	if (*is_held)
+		return hold_switch(stage, record);
+
 	struct sideband sideband = sideband_decode(&stage->base.context->metadata, record);
 	struct held held = { sideband.time, SIZE_MAX, sideband.pid, sideband.tid };
 
@@ -98,7 +121,7 @@ static struct error *take(void *state, const void *records, size_t size)
 		bool is_hit = false;
 
 		TRY(record.type == PERF_RECORD_SAMPLE ? hold_if_hit(stage, &record, &is_hit)
-						      : note_other(stage, &record));
+						      : note_other(stage, &record, &is_hit));
 		if (!is_hit)
 			continue;
 		TRY(stage_send(&stage->base, kept, record.bytes - kept));
@@ -263,10 +286,47 @@ static struct error *pass_on(struct calls_stage *stage, const struct record *rec
 	return NULL;
 }
 
+static struct stop *find_stop(const struct calls_stage *stage, int32_t tid)
+{
+	vector_for_each(stop, &stage->stops)
+		if (stop->hit.tid == tid)
+			return stop;
+	return NULL;
+}
+
+/* The thread may be preempted on its way to the stop. */
+static void take_switch(struct calls_stage *stage, const struct held *held)
+{
+	struct stop *stop = find_stop(stage, held->tid);
+
+	if (stop && held->misc & PERF_RECORD_MISC_SWITCH_OUT) {
+		stop->has_left_cpu |= !(held->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+	} else if (stop && stop->has_left_cpu) {
+		pairing_resume(&stage->pairing, &stop->hit, held->time);
+		*stop = stage->stops.items[--stage->stops.count];
+	}
+}
+
+/* If the end of a thread's last stop was not seen, the calls around it have no known duration. */
+static struct error *forget_stop(struct calls_stage *stage, int32_t pid, int32_t tid)
+{
+	struct stop *stop = find_stop(stage, tid);
+
+	if (!stop)
+		return NULL;
+	*stop = stage->stops.items[--stage->stops.count];
+	return pairing_give_up(&stage->pairing, pid, tid);
+}
+
 static struct error *take_held(struct calls_stage *stage, const struct held *held)
 {
+	if (held->is_switch) {
+		take_switch(stage, held);
+		return NULL;
+	}
 	if (held->offset == SIZE_MAX) {
 		stage->pairing.now = held->time;
+		TRY(forget_stop(stage, held->pid, held->tid));
 		return pairing_give_up(&stage->pairing, held->pid, held->tid);
 	}
 
@@ -276,7 +336,9 @@ static struct error *take_held(struct calls_stage *stage, const struct held *hel
 
 	if (!sample_decode(&record, event_of_hits(stage), &sample))
 		return error_new(ERROR_FORMAT, "the kernel's ring buffer holds a damaged sample");
+	TRY(forget_stop(stage, sample.pid, sample.tid));
 	TRY(judge(stage, &sample, &verdict));
+	TRY_ALLOC(!sample.capture.count || vector_push(&stage->stops, (struct stop){ hit_of(&sample) }));
 	return pass_on(stage, &record, &sample, verdict);
 }
 
@@ -373,6 +435,7 @@ static void destroy(void *state)
 	buffer_free(&stage->records);
 	buffer_free(&stage->spare);
 	vector_free(&stage->held);
+	vector_free(&stage->stops);
 	hit_sifter_free(&stage->sifter);
 	pairing_free(&stage->pairing);
 }

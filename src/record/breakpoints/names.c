@@ -314,6 +314,14 @@ struct error *breakpoint_names_check(const struct breakpoint_names *names)
 	return NULL;
 }
 
+struct error *breakpoint_names_check_expressions(const struct breakpoint_names *names, bool is_final)
+{
+	vector_for_each(state, &names->states)
+		if (!state->is_planned && !is_final)
+			return NULL;
+	return names->plans.request ? capture_plans_check(&names->plans, names->request->returns) : NULL;
+}
+
 static struct error *keep_if_near(void *context, const char *raw, struct elf_address start)
 {
 	struct search *search = context;
@@ -422,6 +430,7 @@ struct error *breakpoint_names_note_inlining(struct breakpoint_names *names, str
 
 void breakpoint_names_free(struct breakpoint_names *names)
 {
+	capture_plans_free(&names->plans);
 	vector_for_each(binary, &names->binaries.values) {
 		if (!*binary)
 			continue;

@@ -13,6 +13,7 @@
 #include "record/breakpoints/entry.h"
 #include "record/breakpoints/exits.h"
 #include "record/breakpoints/hits.h"
+#include "record/capture/plans.h"
 
 struct breakpoint_match {
 	uint32_t name; /* its index in the request */
@@ -44,10 +45,11 @@ struct breakpoint_binary {
 	bool was_started;
 	size_t matching_modules;
 	bool is_libc, is_loader;
+	bool knows_leak_checker, has_leak_checker;
 };
 
 struct breakpoint_name {
-	bool is_found;
+	bool is_found, is_planned;
 	const char *meaning; /* the generic name of the function that was found first, or NULL */
 	struct interner candidates; /* the functions that an ambiguous name may mean */
 };
@@ -58,6 +60,7 @@ struct breakpoint_names {
 	VECTOR(struct breakpoint_name) states;
 	MAP(struct breakpoint_binary *) binaries; /* by struct inode_key */
 	MAP(struct breakpoint_place) places; /* by runtime address, in whichever process */
+	struct capture_plans plans; /* unless its request is NULL */
 	struct interner paths, announced;
 	struct buffer *out; /* gets the chunks */
 	bool has_jit; /* some binary holds a JIT compiler */
@@ -75,6 +78,10 @@ MUST_USE struct error *breakpoint_names_announce(struct breakpoint_names *names,
 
 /* Returns an error if some name is ambiguous so far. */
 MUST_USE struct error *breakpoint_names_check(const struct breakpoint_names *names);
+
+/* Returns an error if an expression fits no function. Unless `is_final`, it waits until all are found. */
+MUST_USE struct error *breakpoint_names_check_expressions(const struct breakpoint_names *names,
+							  bool is_final);
 
 /* Returns the error that says why a name was not found. */
 ERROR_RESULT struct error *breakpoint_names_explain(struct breakpoint_names *names, size_t index);

@@ -113,6 +113,7 @@ struct error *pairing_enter(struct pairing *pairing, const struct hit *hit, stru
 	call.return_address = hit->return_address;
 	call.saved_registers = call.is_go ? 0 : hit->saved_registers;
 	call.earlier_hits = owner->hits;
+	call.earlier_stopped = owner->stopped;
 	TRY(make_way(pairing, owner, &call));
 	TRY_ALLOC(vector_push(&owner->calls, call));
 	return NULL;
@@ -149,7 +150,8 @@ struct error *pairing_end(struct pairing *pairing, const struct hit *hit, struct
 	struct call_owner *owner = find_owner(pairing, hit, open->is_go);
 	size_t index = open - owner->calls.items;
 	uint64_t elapsed = hit->time - open->start,
-		 cost = (owner->hits - open->earlier_hits) * pairing->hit_cost;
+		 cost = (owner->hits - open->earlier_hits) * pairing->hit_cost + owner->stopped -
+			open->earlier_stopped;
 	struct call call = { open->start,   hit->time, elapsed - min_u64(elapsed, cost + open->extra_cost),
 			     open->pid,	    open->tid, hit->tid,
 			     open->function };
@@ -228,6 +230,16 @@ static void free_owners(struct pairing *pairing)
 	vector_for_each(owner, &pairing->owners.values)
 		vector_free(&owner->calls);
 	map_free(&pairing->owners);
+}
+
+void pairing_resume(struct pairing *pairing, const struct hit *hit, uint64_t time)
+{
+	for (int is_go = false; is_go <= true; is_go++) {
+		struct call_owner *owner = find_owner(pairing, hit, is_go);
+
+		if (owner)
+			owner->stopped += time - hit->time;
+	}
 }
 
 struct error *pairing_compact(struct pairing *pairing)

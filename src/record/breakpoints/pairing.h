@@ -29,6 +29,7 @@ struct open_call {
 	uint64_t frame; /* the stack pointer at the entry */
 	uint64_t return_address, saved_registers;
 	uint64_t earlier_hits; /* of its owner, up to its entry */
+	uint64_t earlier_stopped; /* likewise */
 	uint64_t extra_cost; /* of its own watchpoint, beyond that of usual hits */
 	bool is_go;
 	bool is_admitted; /* any other is tracked only so that its return is not taken for another call's */
@@ -41,6 +42,7 @@ struct open_call {
 struct call_owner {
 	VECTOR(struct open_call) calls; /* the innermost last */
 	uint64_t hits;
+	uint64_t stopped; /* for how long its breakpoints have held it */
 	int32_t pid;
 	bool has_lacked_exits; /* some call of it did, and it has not ended */
 };
@@ -57,6 +59,9 @@ struct pairing {
 
 /* For every hit, in order of time, before the functions below. */
 MUST_USE struct error *pairing_count(struct pairing *pairing, const struct hit *hit);
+
+/* The thread was held at that hit, and has gone on at `time`. */
+void pairing_resume(struct pairing *pairing, const struct hit *hit, uint64_t time);
 
 /*
  * The hit is an entry, and `call` has the members from `function` on that the hit does not give. With

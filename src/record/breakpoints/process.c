@@ -205,6 +205,19 @@ static struct error *settle_exits(struct scan *scan)
 	return NULL;
 }
 
+/* Of two names for the same code, the first decides, as it does for readers. */
+static struct error *add_plan(struct scan *scan, const struct breakpoint_module *module,
+			      const struct breakpoint_match *match, uint64_t entry, uint64_t watched)
+{
+	struct planned_entry planned = { watched, module->bias };
+
+	TRY(capture_plans_find(&scan->names->plans, module->binary->image, ELF_ADDRESS(entry), match->shown,
+			       &planned.plan));
+	scan->names->states.items[match->name].is_planned = true;
+	TRY_ALLOC(!planned.plan || vector_push(&scan->process->planned, planned));
+	return NULL;
+}
+
 static struct error *add_match(struct scan *scan, const struct breakpoint_module *module,
 			       const struct breakpoint_match *match)
 {
@@ -232,6 +245,8 @@ static struct error *add_match(struct scan *scan, const struct breakpoint_module
 					      match->entry.stack_check));
 		address = match->entry.stack_check.address + module->bias;
 	}
+	if (address && scan->names->plans.request)
+		TRY(add_plan(scan, module, match, entry, address));
 	if (address && scan->names->request->returns)
 		TRY(add_exits(scan, module, match, entry, address));
 	if (match->entry.jump_count || match->entry.is_preemptible)
@@ -423,7 +438,7 @@ static struct error *find_all(struct scan *scan)
 		TRY(read_mappings(scan));
 	process->has_new_code = process->has_unbound = process->wants_jit = false;
 	process->is_settled = true;
-	process->addresses.count = process->exits.count = 0;
+	process->addresses.count = process->exits.count = process->planned.count = 0;
 	process->lacks_exits = false;
 	for (uint32_t name = 0; name < scan->names->request->count; name++)
 		TRY(find_name(scan, name));
@@ -510,6 +525,8 @@ struct error *breakpoint_process_copy(struct breakpoint_process *child, uint32_t
 					      .lacks_exits = parent->lacks_exits };
 	vector_for_each(address, &parent->exits)
 		TRY_ALLOC(vector_push(&child->exits, *address));
+	vector_for_each(entry, &parent->planned)
+		TRY_ALLOC(vector_push(&child->planned, *entry));
 	vector_for_each(module, &parent->modules)
 		TRY_ALLOC(vector_push(&child->modules, *module));
 	vector_for_each(address, &parent->addresses)
@@ -525,6 +542,7 @@ void breakpoint_process_free(struct breakpoint_process *process)
 	vector_free(&process->addresses);
 	vector_free(&process->exits);
 	vector_free(&process->return_sites);
+	vector_free(&process->planned);
 	vector_free(&process->jit_places);
 	free(process->dump_path);
 }

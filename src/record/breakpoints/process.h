@@ -39,6 +39,7 @@ struct breakpoint_process {
 	u64_vector exits; /* likewise; none unless all fit beside `addresses` */
 	bool lacks_exits;
 	u64_vector return_sites; /* then, some that are known from the code */
+	planned_entries planned; /* those whose types are known, if captures are wanted */
 
 	char *dump_path; /* or NULL */
 	struct jitdump_progress dump;

@@ -1,6 +1,7 @@
 #include "record/breakpoints/slots.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -34,15 +35,49 @@ void slot_context_init(struct slot_context *context, const struct counters *coun
 			attr->context_switch = false;
 }
 
+bool slot_context_owns(const struct slot_context *context, const struct record *record,
+		       const struct event *event)
+{
+	uint64_t id;
+
+	return !context->keeps_ids ||
+	       !record_peek(record, event->sample_id_word, event->stamp_id_word, &id) ||
+	       map_get(&context->ids, &id);
+}
+
+static bool has_address(const u64_vector *addresses, uint64_t address)
+{
+	vector_for_each(known, addresses)
+		if (*known == address)
+			return true;
+	return false;
+}
+
+bool stop_rule_applies(const struct stop_rule *rule, uint64_t address)
+{
+	return has_address(&rule->entries, address) ||
+	       (rule->at_returns && !has_address(&rule->no_returns, address));
+}
+
+void stop_rule_free(struct stop_rule *rule)
+{
+	vector_free(&rule->entries);
+	vector_free(&rule->no_returns);
+}
+
+static void close_descriptor(struct slot_context *context, int fd)
+{
+	uint64_t reading[3]; /* the count, the id, and what was lost */
+
+	if (read(fd, reading, sizeof(reading)) == sizeof(reading))
+		context->lost += reading[2];
+	close(fd);
+}
+
 static void close_slot(struct slot_context *context, struct breakpoint_slot *slot)
 {
-	vector_for_each(fd, &slot->fds) {
-		uint64_t reading[3]; /* the count, the id, and what was lost */
-
-		if (read(*fd, reading, sizeof(reading)) == sizeof(reading))
-			context->lost += reading[2];
-		close(*fd);
-	}
+	vector_for_each(descriptor, &slot->fds)
+		close_descriptor(context, descriptor->fd);
 	vector_free(&slot->fds);
 	*slot = (struct breakpoint_slot){ 0 };
 }
@@ -60,13 +95,47 @@ static ERROR_RESULT struct error *explain(const struct slot_context *context, in
 						  machine_setting("perf_event_paranoid", 2) });
 }
 
-static struct error *open_thread(struct slot_context *context, uint32_t tid, struct breakpoint_slot *slot,
-				 uint32_t *misses)
+/* The switches of a thread with stops tell the pairing when it went on. */
+static struct perf_event_attr attr_of(const struct slot_context *context,
+				      const struct breakpoint_slots *slots, uint64_t address, bool on)
 {
+	struct perf_event_attr attr = context->attr;
+
+	attr.bp_addr = address & ~SLOT_WATCHES_DATA ?: IDLE_ADDRESS;
+	attr.bp_type = address & SLOT_WATCHES_DATA ? HW_BREAKPOINT_RW : HW_BREAKPOINT_X;
+	attr.disabled = !on;
+	if (slots->tracer) {
+		attr.inherit = attr.inherit_thread = false;
+		attr.context_switch = context->keeps_ids;
+	}
+	return attr;
+}
+
+/* Returns false if the thread is gone. */
+static bool own(int fd, uint32_t tid)
+{
+	return !fcntl(fd, F_SETSIG, SIGSTOP) &&
+	       !fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, (pid_t)tid });
+}
+
+static struct error *set_stops(int fd, bool stops)
+{
+	return fcntl(fd, F_SETFL, stops ? O_ASYNC : 0)
+		       ? error_system(errno, "cannot have a breakpoint stop its thread")
+		       : NULL;
+}
+
+/* The thread gets the slot as the others have it. */
+static struct error *open_thread(struct slot_context *context, struct breakpoint_slots *slots, uint32_t tid,
+				 struct breakpoint_slot *slot)
+{
+	struct perf_event_attr attr = attr_of(context, slots, slot->address, slot->is_on);
+	uint32_t *misses = &slots->misses;
+
 	vector_for_each(ring, &context->counters->rings) {
 		TRY_ALLOC(vector_reserve(&slot->fds, slot->fds.count + 1));
 
-		int fd = counter_open_attr(&context->attr,
+		int fd = counter_open_attr(&attr,
 					   (struct open_args){ (int32_t)tid, (int32_t)ring->cpu, -1, -1 });
 
 		/* sonde may not open events on a program that has gained privileges. */
@@ -75,7 +144,12 @@ static struct error *open_thread(struct slot_context *context, uint32_t tid, str
 			return NULL;
 		if (fd < 0)
 			return explain(context, -fd);
-		slot->fds.items[slot->fds.count++] = fd;
+		if (slots->tracer && !own(fd, tid)) {
+			close(fd);
+			return NULL;
+		}
+		slot->fds.items[slot->fds.count++] = (struct slot_descriptor){ fd, tid };
+		TRY(slot->stops ? set_stops(fd, true) : NULL);
 		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
 			return error_system(errno, "cannot record a breakpoint's samples");
 
@@ -91,7 +165,8 @@ static struct error *list_threads(const struct breakpoint_slots *slots, u32_vect
 {
 	tids->count = 0;
 	vector_for_each(pid, &slots->pids)
-		TRY(proc_list_threads(*pid, tids));
+		TRY(slots->tracer ? tracer_list_threads(slots->tracer, *pid, tids)
+				  : proc_list_threads(*pid, tids));
 	return NULL;
 }
 
@@ -108,7 +183,7 @@ struct error *breakpoint_slots_open(struct slot_context *context, struct breakpo
 		close_slot(context, slot);
 		TRY(list_threads(slots, &before));
 		vector_for_each(tid, &before)
-			TRY(open_thread(context, *tid, slot, &slots->misses));
+			TRY(open_thread(context, slots, *tid, slot));
 		TRY(list_threads(slots, &after));
 		is_steady = true;
 		vector_for_each(tid, &after)
@@ -123,21 +198,25 @@ static struct error *change(struct slot_context *context, struct breakpoint_slot
 			    uint64_t address, bool on)
 {
 	struct breakpoint_slot *slot = &slots->items[index];
-	struct perf_event_attr attr = context->attr;
+	struct perf_event_attr attr = attr_of(context, slots, address, on);
 
 	if (address && !slot->fds.count && address != slot->address)
 		TRY(breakpoint_slots_open(context, slots, index));
-	attr.bp_addr = address & ~SLOT_WATCHES_DATA;
-	attr.bp_type = address & SLOT_WATCHES_DATA ? HW_BREAKPOINT_RW : HW_BREAKPOINT_X;
-	attr.disabled = !on;
-	vector_for_each(fd, &slot->fds) {
+
+	bool stops = address ? slots->tracer && stop_rule_applies(&slots->rule, address) : slot->stops;
+
+	/* A stop too many does no harm, but one that is missing would be waited for. */
+	vector_for_each(descriptor, &slot->fds) {
+		TRY(stops && !slot->stops ? set_stops(descriptor->fd, true) : NULL);
 		if (address && address != slot->address) {
-			if (ioctl(*fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
+			if (ioctl(descriptor->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
 				return explain(context, errno);
 		} else if (on != slot->is_on) {
-			ioctl(*fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+			ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 		}
+		TRY(!stops && slot->stops ? set_stops(descriptor->fd, false) : NULL);
 	}
+	slot->stops = stops;
 	if (address != slot->address || on != slot->is_on)
 		slot->armed_at = clock_now(CLOCK_MONOTONIC);
 	slot->address = address;
@@ -165,6 +244,39 @@ struct error *breakpoint_slots_set(struct slot_context *context, struct breakpoi
 	}
 	for (size_t slot = 0; slot < BREAKPOINT_SLOTS; slot++)
 		TRY(change(context, slots, slot, wanted[slot], on && wanted[slot]));
+	return NULL;
+}
+
+static void close_thread(struct slot_context *context, struct breakpoint_slot *slot, uint32_t tid)
+{
+	size_t kept = 0;
+
+	vector_for_each(descriptor, &slot->fds)
+		if (descriptor->tid == tid)
+			close_descriptor(context, descriptor->fd);
+		else
+			slot->fds.items[kept++] = *descriptor;
+	slot->fds.count = kept;
+}
+
+static bool has_thread(const struct breakpoint_slot *slot, uint32_t tid)
+{
+	vector_for_each(descriptor, &slot->fds)
+		if (descriptor->tid == tid)
+			return true;
+	return false;
+}
+
+struct error *breakpoint_slots_follow_threads(struct slot_context *context, struct breakpoint_slots *slots)
+{
+	for (struct breakpoint_slot *slot = slots->items; slot < slots->items + BREAKPOINT_SLOTS; slot++) {
+		vector_for_each(tid, &slots->tracer->gone)
+			close_thread(context, slot, *tid);
+		vector_for_each(tracee, &slots->tracer->born)
+			if (slot->opened_at && u32_vector_has(&slots->pids, tracee->pid) &&
+			    !has_thread(slot, tracee->tid))
+				TRY(open_thread(context, slots, tracee->tid, slot));
+	}
 	return NULL;
 }
 

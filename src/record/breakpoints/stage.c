@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "format/calls.h"
 #include "record/breakpoints/state.h"
+#include "record/breakpoints/stops.h"
 #include "record/system/priority.h"
 #include "record/system/program.h"
 
@@ -107,6 +108,7 @@ static struct error *open_stage(void *state)
 				  target->command[0]),
 			"run sonde itself with those privileges, as in `sudo sonde values ...`");
 	stage->names = (struct breakpoint_names){ stage->request, .out = &stage->base.out };
+	stage->names.plans.request = stage->request->capture;
 	stage->tree.names = &stage->names;
 	slot_context_init(&stage->tree.context, &context->counters, stage->event);
 	stage->tree.context.keeps_ids = stage->request->returns;
@@ -184,6 +186,17 @@ static void keep_to_budget(struct breakpoints *stage, uint64_t now)
 		hit_budget_start_turn(budget, now);
 }
 
+/* A wrong expression is found as the loader maps its function. The program has then done nothing yet. */
+static struct error *end_unstarted(struct breakpoints *stage, struct error *error)
+{
+	if (error && error->kind == ERROR_USAGE && stage->base.context->plan->scope.kind == SCOPE_COMMAND)
+		vector_for_each(member, &stage->tree.members)
+			if (!member->process.has_started &&
+			    tracer_holds(&stage->tree.tracer, member->process.pid))
+				kill((pid_t)member->process.pid, SIGKILL);
+	return error;
+}
+
 static struct error *end_pass(void *state)
 {
 	struct breakpoints *stage = state;
@@ -193,7 +206,8 @@ static struct error *end_pass(void *state)
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
 	keep_to_budget(stage, now);
-	TRY(breakpoint_tree_update(&stage->tree, now, stage->budget.turn, stage->budget.is_on));
+	TRY(end_unstarted(
+		stage, breakpoint_tree_update(&stage->tree, now, stage->budget.turn, stage->budget.is_on)));
 	/* Once the libraries are there, an ambiguous name is not worth a whole run. */
 	if (stage->tree.has_libc && !stage->is_checked) {
 		stage->is_checked = true;
@@ -206,7 +220,7 @@ static uint64_t timeout(void *state)
 {
 	const struct breakpoints *stage = state;
 
-	return hit_budget_timeout(&stage->budget);
+	return tracer_holds_any(&stage->tree.tracer) ? 0 : hit_budget_timeout(&stage->budget);
 }
 
 /* Adds a note for each name that was not found, or returns an error if no name was. */
@@ -294,6 +308,8 @@ static struct error *stop(void *state)
 	encode_chunk(&stage->base.out, CHUNK_WATCH_END, WATCH_VERSION, &end, sizeof(end));
 	TRY(stage_flush(&stage->base));
 	TRY(account_for_names(stage, false));
+	TRY(stage->base.context->has_failed ? NULL : breakpoint_names_check_expressions(&stage->names, true));
+	stops_note(&stage->tree, stage->base.context->notes);
 	breakpoint_misses_note(misses, every_call, stage->can_hold, stage->base.context->notes);
 	if (every_call && end.lost)
 		notes_add(stage->base.context->notes, "calls were lost, so the counts are not exact");

@@ -1,9 +1,8 @@
-#include "record/breakpoints/tracer.h"
+#include "record/breakpoints/tracer_internal.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <poll.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
@@ -13,16 +12,8 @@
 #include "record/system/proc.h"
 
 enum {
-	SYSTEM_CALL_STOP = SIGTRAP | 0x80,
-	OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC,
-	TREE_OPTIONS = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE,
 	LEAVING_MILLISECONDS = 500 /* a thread can be too deep in the kernel to stop */
 };
-
-static long request(int what, pid_t tid, uintptr_t data)
-{
-	return ptrace(what, tid, NULL, (void *)data);
-}
 
 /* Returns the signal that a tracee was about to get, or 0. */
 static int pending_signal(int status)
@@ -43,7 +34,7 @@ static void hide_waking(pid_t tid, int status)
 	struct user_regs_struct registers;
 
 	if ((signal ? is_job_control : status >> 8 != (PTRACE_EVENT_STOP << 8 | SIGTRAP)) ||
-	    request(PTRACE_GETREGS, tid, (uintptr_t)&registers))
+	    tracer_request(PTRACE_GETREGS, tid, (uintptr_t)&registers))
 		return;
 	if ((long)registers.rax == -EINTR && (long)registers.orig_rax >= 0 && registers.orig_rax != SYS_close)
 		ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), restart_without_handler);
@@ -53,7 +44,7 @@ static void hide_waking(pid_t tid, int status)
 #endif
 }
 
-static struct tracee *find(const struct tracer *tracer, pid_t tid)
+struct tracee *tracer_find(const struct tracer *tracer, pid_t tid)
 {
 	vector_for_each(tracee, &tracer->tracees)
 		if (tracee->tid == tid)
@@ -63,25 +54,60 @@ static struct tracee *find(const struct tracer *tracer, pid_t tid)
 
 static void forget(struct tracer *tracer, struct tracee *tracee)
 {
-	if (tracee)
-		*tracee = tracer->tracees.items[--tracer->tracees.count];
+	if (!tracee)
+		return;
+	/* Without memory, the thread's descriptors stay open a while longer. */
+	if (tracer->guarded.count && vector_reserve(&tracer->gone, tracer->gone.count + 1))
+		tracer->gone.items[tracer->gone.count++] = tracee->tid;
+	*tracee = tracer->tracees.items[--tracer->tracees.count];
+}
+
+static bool add_born(struct tracer *tracer, pid_t tid, int status)
+{
+	struct proc_status process;
+
+	if (!proc_read_status(tid, &process) || !vector_reserve(&tracer->born, tracer->born.count + 1) ||
+	    !vector_push(&tracer->tracees, (struct tracee){ tid, (pid_t)process.pid, status }))
+		return false;
+	tracer->born.items[tracer->born.count++] = *vector_last(&tracer->tracees);
+	return true;
+}
+
+bool tracer_can_wait_for(pid_t tid)
+{
+	siginfo_t info;
+
+	return !waitid(P_PID, tid, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL);
+}
+
+/* The new thread or child is traced already, and would be left in its first stop if sonde let go now. */
+static void note_birth(struct tracer *tracer, pid_t parent)
+{
+	unsigned long tid = 0;
+
+	tracer->has_offspring = true;
+	if (!tracer_request(PTRACE_GETEVENTMSG, parent, (uintptr_t)&tid) &&
+	    !tracer_find(tracer, (pid_t)tid) && tracer_can_wait_for((pid_t)tid))
+		add_born(tracer, (pid_t)tid, 0);
 }
 
 static void hold(struct tracer *tracer, pid_t tid, int status)
 {
-	struct tracee *tracee = find(tracer, tid);
-	struct proc_status process;
+	struct tracee *tracee = tracer_find(tracer, tid);
 
+	/* A breakpoint's signal is never passed on, so its stop counts as an interrupt. */
+	if (tracer->guarded.count && tracer_is_at_breakpoint(tid, status))
+		status = PTRACE_EVENT_STOP << 16 | W_STOPCODE(SIGTRAP);
 	hide_waking(tid, status);
 	if (tracee)
 		tracee->status = status;
-	else if (!proc_read_status(tid, &process) ||
-		 !vector_push(&tracer->tracees, (struct tracee){ tid, (pid_t)process.pid, status }))
-		request(PTRACE_DETACH, tid, pending_signal(status));
+	else if (!add_born(tracer, tid, status))
+		tracer_request(PTRACE_DETACH, tid, pending_signal(status));
+	if (status >> 16 >= PTRACE_EVENT_FORK && status >> 16 <= PTRACE_EVENT_CLONE)
+		note_birth(tracer, tid);
 }
 
-/* Takes what `which` has to report, as waitpid() means it. Returns false if there is nothing. */
-static bool collect(struct tracer *tracer, pid_t which)
+bool tracer_collect(struct tracer *tracer, pid_t which)
 {
 	int status;
 	pid_t tid = waitpid(which, &status, WNOHANG | __WALL);
@@ -89,12 +115,17 @@ static bool collect(struct tracer *tracer, pid_t which)
 	if (tid > 0 && WIFSTOPPED(status))
 		hold(tracer, tid, status);
 	else if (tid)
-		forget(tracer, find(tracer, tid > 0 ? tid : which));
+		forget(tracer, tracer_find(tracer, tid > 0 ? tid : which));
 	if (tid > 0 && tid == tracer->target->pid && !WIFSTOPPED(status)) {
 		tracer->target->ended = true;
 		tracer->target->wait_status = status;
 	}
 	return tid > 0;
+}
+
+static bool takes_all(const struct tracer *tracer)
+{
+	return tracer->has_tree || tracer->has_offspring || tracer->guarded.count;
 }
 
 /*
@@ -105,12 +136,12 @@ static void reap(void *context)
 {
 	struct tracer *tracer = context;
 
-	while (tracer->has_tree && collect(tracer, -1))
+	for (size_t i = takes_all(tracer) ? 0 : tracer->tracees.count; i--;)
+		tracer_collect(tracer, tracer->tracees.items[i].tid);
+	while (takes_all(tracer) && tracer_collect(tracer, -1))
 		continue;
-	for (size_t i = tracer->has_tree ? 0 : tracer->tracees.count; i--;)
-		collect(tracer, tracer->tracees.items[i].tid);
 	if (tracer->target->pid && !tracer->target->ended)
-		collect(tracer, tracer->target->pid);
+		tracer_collect(tracer, tracer->target->pid);
 }
 
 void tracer_start(struct tracer *tracer, struct target *target)
@@ -125,7 +156,7 @@ struct error *tracer_take_command(struct tracer *tracer, bool with_tree)
 	const struct target *target = tracer->target;
 
 	TRY_ALLOC(vector_reserve(&tracer->tracees, 1));
-	if (request(PTRACE_SEIZE, target->pid, OPTIONS | (with_tree ? TREE_OPTIONS : 0)))
+	if (tracer_request(PTRACE_SEIZE, target->pid, TRACER_OPTIONS))
 		return error_with_cure(
 			error_system(errno, "cannot hold %s with ptrace, so its first calls may be missed",
 				     target->command[0]),
@@ -155,11 +186,11 @@ static bool has_set_up_libc(uint32_t pid)
 /* The exec has settled the privileges by the time that the kernel lets a tracer attach. */
 void tracer_catch(struct tracer *tracer, uint32_t pid)
 {
-	if (!tracer->target || find(tracer, (pid_t)pid) || is_asleep(pid) || has_set_up_libc(pid) ||
+	if (!tracer->target || tracer_find(tracer, (pid_t)pid) || is_asleep(pid) || has_set_up_libc(pid) ||
 	    !vector_reserve(&tracer->tracees, tracer->tracees.count + 1) ||
-	    request(PTRACE_SEIZE, (pid_t)pid, OPTIONS))
+	    tracer_request(PTRACE_SEIZE, (pid_t)pid, TRACER_OPTIONS))
 		return;
-	request(PTRACE_INTERRUPT, (pid_t)pid, 0);
+	tracer_request(PTRACE_INTERRUPT, (pid_t)pid, 0);
 	tracer->tracees.items[tracer->tracees.count++] = (struct tracee){ (pid_t)pid, (pid_t)pid };
 }
 
@@ -169,6 +200,13 @@ bool tracer_holds_any(const struct tracer *tracer)
 		if (tracee->status)
 			return true;
 	return false;
+}
+
+bool tracer_holds(const struct tracer *tracer, uint32_t tid)
+{
+	const struct tracee *tracee = tracer_find(tracer, (pid_t)tid);
+
+	return tracee && tracee->status;
 }
 
 bool tracer_follows_calls(const struct tracer *tracer, uint32_t pid)
@@ -184,7 +222,7 @@ bool tracer_follows_calls(const struct tracer *tracer, uint32_t pid)
  */
 bool tracer_holds_at_start(const struct tracer *tracer, uint32_t pid)
 {
-	const struct tracee *tracee = find(tracer, (pid_t)pid);
+	const struct tracee *tracee = tracer_find(tracer, (pid_t)pid);
 	uint64_t pointer = 0;
 
 	if (!tracee || !tracee->status)
@@ -198,39 +236,58 @@ bool tracer_holds_at_start(const struct tracer *tracer, uint32_t pid)
 	return !pointer;
 }
 
-uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid)
+bool tracer_system_call(const struct tracer *tracer, uint32_t pid, struct __ptrace_syscall_info *call)
 {
-	const struct tracee *tracee = find(tracer, (pid_t)pid);
-	struct __ptrace_syscall_info call;
+	const struct tracee *tracee = tracer_find(tracer, (pid_t)pid);
 
-	if (!tracee || !tracee->status || WSTOPSIG(tracee->status) != SYSTEM_CALL_STOP ||
-	    ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(call), &call) <= 0)
-		return 0;
-	return call.op == PTRACE_SYSCALL_INFO_ENTRY ? call.instruction_pointer : 0;
+	return tracee && tracee->status && WSTOPSIG(tracee->status) == SYSTEM_CALL_STOP &&
+	       ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(*call), call) > 0 &&
+	       call->op == PTRACE_SYSCALL_INFO_ENTRY;
 }
 
-void tracer_resume(struct tracer *tracer, enum resume_mode (*mode_of)(void *context, uint32_t pid),
-		   void *context)
+uint64_t tracer_calling_address(const struct tracer *tracer, uint32_t pid)
 {
-	static const int requests[] = { [RESUME_SYSTEM_CALL] = PTRACE_SYSCALL,
-					[RESUME_FORK_OR_EXEC] = PTRACE_CONT,
-					[RESUME_RELEASE] = PTRACE_DETACH };
+	struct __ptrace_syscall_info call;
 
+	return tracer_system_call(tracer, pid, &call) ? call.instruction_pointer : 0;
+}
+
+/* A thread with a breakpoint's signal in its queue goes on only to stop for that. Returns whether it is let
+ * go. */
+static bool release(const struct tracer *tracer, const struct tracee *tracee, int status)
+{
+	bool must_stay = tracer_has_breakpoint_queued(tracer, tracee);
+
+	return !tracer_request(must_stay ? PTRACE_CONT : PTRACE_DETACH, tracee->tid,
+			       pending_signal(status)) &&
+	       !must_stay;
+}
+
+void tracer_resume(struct tracer *tracer,
+		   enum resume_mode (*mode_of)(void *context, const struct tracee *tracee), void *context)
+{
 	for (size_t i = tracer->tracees.count; i--;) {
 		struct tracee *tracee = &tracer->tracees.items[i];
 		int status = tracee->status;
 
+		if (tracee->stays) {
+			tracee->stays = false;
+			continue;
+		}
 		tracee->status = 0;
 		if (status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP) {
-			request(PTRACE_LISTEN, tracee->tid, 0);
+			tracer_request(PTRACE_LISTEN, tracee->tid, 0);
 		} else if (status) {
-			tracee->mode = mode_of(context, tracee->pid);
+			tracee->mode = mode_of(context, tracee);
 			/*
 			 * A tracee that was killed meanwhile must still be reaped, or its parent would never
 			 * know.
 			 */
-			if (!request(requests[tracee->mode], tracee->tid, pending_signal(status)) &&
-			    tracee->mode == RESUME_RELEASE)
+			if (tracee->mode != RESUME_RELEASE)
+				tracer_request(tracee->mode == RESUME_SYSTEM_CALL ? PTRACE_SYSCALL
+										  : PTRACE_CONT,
+					       tracee->tid, pending_signal(status));
+			else if (release(tracer, tracee, status))
 				forget(tracer, tracee);
 		}
 	}
@@ -241,17 +298,17 @@ static void release_stopped(struct tracer *tracer)
 {
 	for (size_t i = tracer->tracees.count; i--;) {
 		struct tracee *tracee = &tracer->tracees.items[i];
+		int status = tracee->status;
 
-		if (tracee->status)
-			request(PTRACE_DETACH, tracee->tid, pending_signal(tracee->status));
-		if (tracee->status || request(PTRACE_INTERRUPT, tracee->tid, 0))
+		tracee->status = 0;
+		if (status ? release(tracer, tracee, status)
+			   : tracer_request(PTRACE_INTERRUPT, tracee->tid, 0) != 0)
 			forget(tracer, tracee);
 	}
 }
 
 void tracer_stop(struct tracer *tracer)
 {
-	/* A child that was born last shows itself only by its first stop. */
 	for (int waited = 0; tracer->target && waited < LEAVING_MILLISECONDS; waited++) {
 		reap(tracer);
 		if (!tracer->tracees.count)
@@ -262,5 +319,12 @@ void tracer_stop(struct tracer *tracer)
 	if (tracer->target)
 		tracer->target->reap = NULL;
 	tracer->target = NULL;
+	tracer_forget_changes(tracer);
+	/* The guard of a thread that would not stop sends its signal. */
+	vector_for_each(process, &tracer->guarded)
+		close(process->guard);
+	vector_free(&tracer->guarded);
+	vector_free(&tracer->born);
+	vector_free(&tracer->gone);
 	vector_free(&tracer->tracees);
 }

@@ -4,13 +4,14 @@
 
 #include "base/clock.h"
 #include "base/search.h"
+#include "record/breakpoints/stops.h"
 #include "record/system/proc.h"
 
 enum {
 	SEARCH_NANOSECONDS = 2000000 /* between checks for what no record announces */
 };
 
-static struct breakpoint_member *find_member(const struct breakpoint_tree *tree, uint32_t pid)
+struct breakpoint_member *breakpoint_tree_member(const struct breakpoint_tree *tree, uint32_t pid)
 {
 	vector_for_each(member, &tree->members)
 		if (member->process.pid == pid)
@@ -18,7 +19,7 @@ static struct breakpoint_member *find_member(const struct breakpoint_tree *tree,
 	return NULL;
 }
 
-static struct breakpoint_group *find_group(const struct breakpoint_tree *tree, uint32_t id)
+struct breakpoint_group *breakpoint_tree_group(const struct breakpoint_tree *tree, uint32_t id)
 {
 	size_t at = search_boundary(i, 0, tree->groups.count, tree->groups.items[i].id < id);
 
@@ -27,7 +28,7 @@ static struct breakpoint_group *find_group(const struct breakpoint_tree *tree, u
 
 static uint32_t misses_of(const struct breakpoint_tree *tree, const struct breakpoint_member *member)
 {
-	return member->process.misses | find_group(tree, member->group)->slots.misses |
+	return member->process.misses | breakpoint_tree_group(tree, member->group)->slots.misses |
 	       (uint32_t)!member->is_on_time << MISS_START;
 }
 
@@ -43,7 +44,7 @@ static void remove_member(struct breakpoint_tree *tree, struct breakpoint_member
 static struct error *add_group_leader(struct breakpoint_tree *tree, uint32_t pid, uint64_t time,
 				      bool is_on_time)
 {
-	struct breakpoint_member *old = find_member(tree, pid);
+	struct breakpoint_member *old = breakpoint_tree_member(tree, pid);
 	struct breakpoint_group group = { ++tree->last_group, old ? old->group : 0 };
 	struct breakpoint_member leader = {
 		{ pid, .has_new_code = true }, group.id, time, .is_on_time = is_on_time, .is_behind = true
@@ -66,28 +67,34 @@ struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint32_t pid)
 	return add_group_leader(tree, pid, 0, true);
 }
 
+static bool has_stops(const struct breakpoint_tree *tree, const struct breakpoint_member *member)
+{
+	return member && breakpoint_tree_group(tree, member->group)->slots.tracer;
+}
+
 static struct error *note_fork(struct breakpoint_tree *tree, const struct sideband *fork)
 {
-	struct breakpoint_member *known = find_member(tree, fork->pid);
+	struct breakpoint_member *known = breakpoint_tree_member(tree, fork->pid);
 
 	/* The child's exec may have come through another ring buffer first. */
 	if (known && known->since >= fork->time)
 		return NULL;
-	if (tree->tracer.has_tree)
+	if (tree->tracer.has_tree || has_stops(tree, breakpoint_tree_member(tree, fork->parent_pid)))
 		return add_group_leader(tree, fork->pid, fork->time, true);
 	if (known)
 		remove_member(tree, known);
 	TRY_ALLOC(vector_reserve(&tree->members, tree->members.count + 1));
 
-	const struct breakpoint_member *parent = find_member(tree, fork->parent_pid);
+	const struct breakpoint_member *parent = breakpoint_tree_member(tree, fork->parent_pid);
 
 	/* The child has inherited breakpoints, and more of its own would count calls twice. */
 	if (!parent || parent->since > fork->time)
 		return NULL;
 
 	struct breakpoint_member *child = &tree->members.items[tree->members.count++];
-	bool lacks_slots = parent->lacks_slots ||
-			   breakpoint_slots_opened_after(&find_group(tree, parent->group)->slots, fork->time);
+	bool lacks_slots =
+		parent->lacks_slots ||
+		breakpoint_slots_opened_after(&breakpoint_tree_group(tree, parent->group)->slots, fork->time);
 
 	*child = (struct breakpoint_member){ .group = parent->group,
 					     .since = fork->time,
@@ -108,7 +115,7 @@ static struct error *note_binary(struct breakpoint_tree *tree, const struct mmap
 					.minor = mmap->minor,
 					.inode = mmap->inode,
 					.path = mmap->path };
-	struct breakpoint_member *member = find_member(tree, mmap->pid);
+	struct breakpoint_member *member = breakpoint_tree_member(tree, mmap->pid);
 	struct breakpoint_binary *binary;
 
 	TRY(breakpoint_names_binary(tree->names, mmap->pid, &mapping, &binary));
@@ -136,7 +143,7 @@ struct error *breakpoint_tree_apply(void *state, const struct sideband *sideband
 		return note_fork(tree, sideband);
 
 	struct breakpoint_member *member =
-		sideband->kind == SIDEBAND_EXIT ? find_member(tree, sideband->pid) : NULL;
+		sideband->kind == SIDEBAND_EXIT ? breakpoint_tree_member(tree, sideband->pid) : NULL;
 
 	if (member)
 		member->is_leaving = true;
@@ -152,12 +159,13 @@ void breakpoint_tree_rescan(struct breakpoint_tree *tree)
 static struct error *search(struct breakpoint_tree *tree, struct breakpoint_member *member)
 {
 	struct breakpoint_process *process = &member->process;
-	struct breakpoint_slots *slots = &find_group(tree, member->group)->slots;
+	struct breakpoint_slots *slots = &breakpoint_tree_group(tree, member->group)->slots;
 	bool was_unbound = process->has_unbound, is_fresh = !process->modules.count;
 	bool is_held = tracer_follows_calls(&tree->tracer, process->pid);
 	size_t matching = breakpoint_process_count_matching(process);
 
 	TRY(breakpoint_process_scan(process, tree->names));
+	TRY(process->has_unbound ? NULL : breakpoint_names_check_expressions(tree->names, false));
 	member->has_function |= process->addresses.count || process->has_unbound;
 	member->is_behind = false;
 	tree->has_libc |= process->has_libc;
@@ -193,7 +201,7 @@ static struct error *gather(struct breakpoint_tree *tree)
 		group->lacks_exits = false;
 	}
 	vector_for_each(member, &tree->members) {
-		struct breakpoint_group *group = find_group(tree, member->group);
+		struct breakpoint_group *group = breakpoint_tree_group(tree, member->group);
 
 		TRY_ALLOC(vector_push(&group->slots.pids, member->process.pid));
 		vector_for_each(address, &member->process.addresses)
@@ -218,6 +226,7 @@ static void remove_empty_groups(struct breakpoint_tree *tree)
 		vector_free(&group->slots.pids);
 		vector_free(&group->addresses);
 		vector_free(&group->exits);
+		stop_rule_free(&group->slots.rule);
 	}
 	tree->groups.count = kept;
 }
@@ -339,7 +348,7 @@ static struct error *arm(struct breakpoint_tree *tree, struct breakpoint_group *
 {
 	struct error *error = set_slots(tree, group, turn, is_on);
 	struct breakpoint_group *former =
-		error && error->errnum == ENOSPC ? find_group(tree, group->former) : NULL;
+		error && error->errnum == ENOSPC ? breakpoint_tree_group(tree, group->former) : NULL;
 
 	if (!former)
 		return error;
@@ -350,10 +359,10 @@ static struct error *arm(struct breakpoint_tree *tree, struct breakpoint_group *
 	return set_slots(tree, group, turn, is_on);
 }
 
-static enum resume_mode mode_of(void *context, uint32_t pid)
+static enum resume_mode mode_of(void *context, const struct tracee *tracee)
 {
 	const struct breakpoint_tree *tree = context;
-	const struct breakpoint_member *member = find_member(tree, pid);
+	const struct breakpoint_member *member = breakpoint_tree_member(tree, tracee->pid);
 
 	if (!member)
 		return RESUME_SYSTEM_CALL;
@@ -362,6 +371,8 @@ static enum resume_mode mode_of(void *context, uint32_t pid)
 
 	if (tree->tracer.has_tree)
 		return process->has_started && process->is_settled ? RESUME_FORK_OR_EXEC : RESUME_SYSTEM_CALL;
+	if (has_stops(tree, member))
+		return stops_resume_mode(member, tracee);
 	/*
 	 * The loader takes some fifty stops, which a build or a script should not pay for each of its tools.
 	 */
@@ -375,6 +386,11 @@ struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now,
 
 	if (is_due)
 		tree->next_search = now + SEARCH_NANOSECONDS;
+	/* The slots that a process had before its exec count against it until they are closed. */
+	if (is_holding && tree->has_stops) {
+		TRY(gather(tree));
+		remove_empty_groups(tree);
+	}
 	for (size_t i = tree->members.count; i--;) {
 		struct breakpoint_member *member = &tree->members.items[i];
 		struct breakpoint_process *process = &member->process;
@@ -398,9 +414,10 @@ struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now,
 	}
 	TRY(gather(tree));
 	remove_empty_groups(tree);
+	TRY(stops_update(tree));
 	vector_for_each(member, &tree->members)
 		if (member->lacks_slots && !member->is_leaving)
-			close_group(tree, find_group(tree, member->group));
+			close_group(tree, breakpoint_tree_group(tree, member->group));
 	vector_for_each(group, &tree->groups)
 		TRY(arm(tree, group, turn, is_on));
 	if (is_on && tree->is_off)
@@ -421,7 +438,7 @@ bool breakpoint_tree_takes_turns(const struct breakpoint_tree *tree)
 const struct breakpoint_module *breakpoint_tree_module(const struct breakpoint_tree *tree, int32_t pid,
 						       uint64_t address)
 {
-	const struct breakpoint_member *member = find_member(tree, pid);
+	const struct breakpoint_member *member = breakpoint_tree_member(tree, pid);
 
 	if (member)
 		vector_for_each(module, &member->process.modules)
@@ -432,9 +449,9 @@ const struct breakpoint_module *breakpoint_tree_module(const struct breakpoint_t
 
 static const struct breakpoint_group *group_of(const struct breakpoint_tree *tree, int32_t pid)
 {
-	const struct breakpoint_member *member = find_member(tree, pid);
+	const struct breakpoint_member *member = breakpoint_tree_member(tree, pid);
 
-	return member ? find_group(tree, member->group) : NULL;
+	return member ? breakpoint_tree_group(tree, member->group) : NULL;
 }
 
 uint64_t breakpoint_tree_armed_at(const struct breakpoint_tree *tree, int32_t pid, uint64_t address)
@@ -474,6 +491,10 @@ size_t breakpoint_tree_room_to_linger(const struct breakpoint_tree *tree)
 
 void breakpoint_tree_end(struct breakpoint_tree *tree)
 {
+	/* No breakpoint may stop a thread that is no longer traced. */
+	vector_for_each(group, &tree->groups)
+		if (group->slots.tracer)
+			breakpoint_slots_close(&tree->context, &group->slots);
 	tracer_stop(&tree->tracer);
 	while (tree->members.count)
 		remove_member(tree, tree->members.items);

@@ -19,6 +19,8 @@ struct breakpoint_group {
 	struct breakpoint_slots slots;
 	u64_vector addresses, exits; /* of all its processes, distinct */
 	bool lacks_exits, was_on;
+	bool refuses_stops;
+	uint64_t stops_since; /* when the rule of its slots last changed */
 };
 
 /*
@@ -42,6 +44,13 @@ struct breakpoint_member {
 	bool is_behind; /* it may have a function that has no breakpoint yet */
 	bool lacks_slots; /* it was forked before some slot of its group was opened */
 	bool is_leaving;
+	uint32_t system_calls; /* that the tracer has seen, as long as it looks for stops' sake */
+};
+
+enum stop_refusal {
+	STOPS_DENIED,
+	STOPS_WOULD_HINDER,
+	STOPS_TOO_MANY
 };
 
 /* Set `names`, start `context` and `tracer`, and zero the rest. */
@@ -54,12 +63,18 @@ struct breakpoint_tree {
 	return_places return_places; /* the most wanted first */
 	uint64_t opened_at; /* when all slots were set for the current window */
 	bool is_off;
+	bool has_stops; /* or has had */
+	uint32_t stop_refusals; /* a bit for each enum stop_refusal */
 	uint32_t last_group;
 	uint64_t next_search;
 	uint64_t start_time; /* of the stage; what was mapped before it is not new */
 	bool has_libc; /* in some process, so that its libraries are known */
 	struct breakpoint_misses misses; /* of the processes that have ended */
 };
+
+/* These return NULL for an unknown one. */
+struct breakpoint_member *breakpoint_tree_member(const struct breakpoint_tree *tree, uint32_t pid);
+struct breakpoint_group *breakpoint_tree_group(const struct breakpoint_tree *tree, uint32_t id);
 
 /* Adds a process that runs already. */
 MUST_USE struct error *breakpoint_tree_attach(struct breakpoint_tree *tree, uint32_t pid);

@@ -2,6 +2,7 @@
 #include "record/stages/stage.h"
 
 #define STAGES(STAGE)                                                                                 \
+	STAGE(capture_stage)                                                                          \
 	STAGE(calls_stage)                                                                            \
 	STAGE(processes_stage)                                                                        \
 	STAGE(dedup_stage)                                                                            \

@@ -40,7 +40,8 @@ static void put_contrast(struct json *json, const struct value_contrast *contras
 	json_row(json);
 	json_text(json, "name", contrast->parameter->name);
 	if (contrast->value && contrast->value->text.is_string)
-		buffer_append(json_string_begin(json, "value"), contrast->value->text.bytes, contrast->value->text.size);
+		buffer_append(json_string_begin(json, "value"), contrast->value->text.bytes,
+			      contrast->value->text.size);
 	else if (contrast->value)
 		value_append(json_string_begin(json, "value"), type, contrast->value);
 	else

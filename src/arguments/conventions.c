@@ -1,4 +1,4 @@
-#include "arguments/results.h"
+#include "arguments/conventions.h"
 
 #include "arch/frame_convention.h"
 #include "base/text.h"
@@ -7,7 +7,7 @@
 #include "image/names.h"
 
 enum {
-	MAX_LEAVES = 24, /* all that Go has registers for on x86-64 */
+	MAX_LEAVES = 32, /* all that Go has registers for */
 	MAX_VISITS = 256,
 	MAX_RUST_IN_REGISTERS = 16,
 	RAX = 0,
@@ -24,6 +24,7 @@ struct leaf {
 struct leaves {
 	struct leaf items[MAX_LEAVES]; /* by offset */
 	unsigned count, visits;
+	bool is_go;
 	bool is_irregular; /* it has an array, a union, too many scalars, or some that overlap in part */
 };
 
@@ -75,7 +76,12 @@ static void flatten(const struct data_type *type, uint64_t offset, struct leaves
 			leaves);
 	for (uint64_t i = 0; type->kind == DATA_STRUCT && i < type->count; i++)
 		flatten(type->members[i].type, offset + type->members[i].bit_offset / 8, leaves);
-	if (type->kind <= DATA_FLOAT && type->size <= 8)
+	if (leaves->is_go && type->kind == DATA_ARRAY && type->count == 1)
+		flatten(type->element, offset, leaves);
+	else if (leaves->is_go && type->kind == DATA_COMPLEX)
+		for (uint64_t half = type->size / 2, i = 0; i < 2; i++)
+			add_leaf(leaves, (struct leaf){ offset + i * half, half, true });
+	else if (type->kind <= DATA_FLOAT && type->size <= 8)
 		add_leaf(leaves,
 			 (struct leaf){
 				 offset, type->size, type->kind == DATA_FLOAT,
@@ -116,6 +122,11 @@ static bool assign(struct register_file *file, const struct leaves *leaves, stru
 	return true;
 }
 
+static bool is_scalar_or_pair(const struct data_type *type, const struct leaves *leaves)
+{
+	return type->size <= MAX_RUST_IN_REGISTERS && !leaves->is_irregular && leaves->count <= 2;
+}
+
 /*
  * rustc returns a scalar or a pair of them as LLVM does, anything else of up to 8 bytes as an integer, and
  * what exceeds 16 in memory. Its versions differ on the sizes between.
@@ -127,13 +138,62 @@ static void find_rust_result(enum arch arch, const struct data_type *type, struc
 	struct leaves leaves = { 0 };
 
 	flatten(type, 0, &leaves);
-	if (type->size <= MAX_RUST_IN_REGISTERS && !leaves.is_irregular && leaves.count <= 2)
+	if (is_scalar_or_pair(type, &leaves))
 		assign(&file, &leaves, passing);
 	else if (type->size <= 8)
 		PASSING_APPEND(passing, DW_OP_reg0 + RAX);
 	else if (type->kind == DATA_INTEGER ||
 		 (type->size > MAX_RUST_IN_REGISTERS && (type->alignment <= 8 || type->size > DATUM_SIZE)))
 		passing_of_c_result(arch, type, passing);
+}
+
+/* Any other value takes one integer register, or an unknown number. After that, none can be assigned. */
+static void skip_rust_aggregate(struct register_file *file, const struct data_type *type)
+{
+	bool is_known = type->kind && (type->size <= 8 || type->size > MAX_RUST_IN_REGISTERS);
+
+	file->used_integers =
+		is_known ? min_u64(file->used_integers + 1, file->integer_count) : file->integer_count;
+}
+
+void rust_find_float_passings(struct value_body *body)
+{
+	const struct routine *function = body->routine;
+	const struct frame_convention *convention = frame_convention(image_arch(body->binary->image));
+	struct register_file file = { convention->arguments, convention->argument_count,
+				      convention->first_vector, 8 };
+	struct leaves result = { 0 };
+
+	if (function->language != LANGUAGE_RUST || body->is_optimised || function->has_own_convention)
+		return;
+	if (function->result)
+		flatten(function->result, 0, &result);
+	if (function->result && function->result->size > 8 && !is_scalar_or_pair(function->result, &result) &&
+	    image_arch(body->binary->image) == ARCH_X86_64)
+		skip_rust_aggregate(&file, function->result);
+	for (uint32_t i = 0; i < function->parameter_count && function->parameters[i].type->kind; i++) {
+		const struct data_type *type = function->parameters[i].type;
+		struct passing *passing = &body->passings[i], ignored = { 0 };
+		struct leaves leaves = { 0 };
+
+		flatten(type, 0, &leaves);
+		if (!is_scalar_or_pair(type, &leaves)) {
+			skip_rust_aggregate(&file, type);
+			continue;
+		}
+
+		unsigned floats = leaves.items[0].is_float + leaves.items[1].is_float;
+
+		if (floats && file.used_vectors + floats <= file.vector_count)
+			*passing = (struct passing){ 0 };
+		else
+			passing = &ignored;
+		if (assign(&file, &leaves, passing))
+			continue;
+		*passing = (struct passing){ 0 };
+		file.used_vectors = min_u64(file.used_vectors + floats, file.vector_count);
+		file.used_integers = floats < leaves.count ? file.integer_count : file.used_integers;
+	}
 }
 
 static struct error *note_stack_convention(void *context, const char *name, struct elf_address start)
@@ -143,7 +203,22 @@ static struct error *note_stack_convention(void *context, const char *name, stru
 	return NULL;
 }
 
-/* A result that gets no registers is in the caller's frame, where the DWARF has it. */
+/* What gets no registers is in the caller's frame: first such parameters, then such results. */
+static void assign_go(struct register_file *file, const struct data_type *type, uint64_t *stack,
+		      struct passing *passing)
+{
+	struct leaves leaves = { .is_go = true };
+	uint64_t start = align_up(*stack, type->alignment & (type->alignment - 1) ? 8 : type->alignment);
+
+	flatten(type, 0, &leaves);
+	if (!leaves.is_irregular && assign(file, &leaves, passing))
+		return;
+	*passing = (struct passing){ 0 };
+	*stack = start + type->size;
+	if (start < 1 << 20)
+		PASSING_APPEND(passing, DW_OP_fbreg, start | 0x80, start >> 7 | 0x80, start >> 14);
+}
+
 static struct error *find_go_results(struct image *image, const struct routine *function,
 				     struct passing *passings)
 {
@@ -153,25 +228,18 @@ static struct error *find_go_results(struct image *image, const struct routine *
 	bool is_x86 = image_arch(image) == ARCH_X86_64, has_registers = false;
 	struct register_file file = { is_x86 ? x86 : arm, is_x86 ? sizeof(x86) : sizeof(arm),
 				      frame_convention(image_arch(image))->first_vector, is_x86 ? 15 : 16 };
-	struct location base = image_frame_base_at(image, function, function->entry);
+	uint64_t stack = is_x86 ? 0 : 8; /* from the CFA */
 
 	/* Since Go passes values in registers, it marks the functions that do not. */
 	TRY(image_visit_symbols(image, note_stack_convention, &has_registers));
-	for (uint32_t i = 0; i < function->go_result_count; i++) {
-		const struct parameter *result = &function->parameters[function->parameter_count + i];
-		struct location stated = image_parameter_at(image, result, function->entry, true);
-		struct leaves leaves = { 0 };
-		struct stack_slot slot;
-
-		flatten(result->type, 0, &leaves);
-		if (has_registers && !leaves.is_irregular && assign(&file, &leaves, &passings[i]))
-			continue;
-		passings[i] = (struct passing){ 0 };
-		if (location_is_slot(&stated, &base, &slot) && slot.base == NO_ID && slot.offset >= 0)
-			passings[i].location = stated;
-		else if (leaves.is_irregular) /* it may have taken registers after all */
-			break;
-	}
+	if (!has_registers)
+		file.integer_count = file.vector_count = 0;
+	for (uint32_t i = 0; i < function->parameter_count; i++)
+		assign_go(&file, function->parameters[i].type, &stack, &(struct passing){ 0 });
+	file.used_integers = file.used_vectors = 0;
+	stack = align_up(stack, 8);
+	for (uint32_t i = 0; i < function->go_result_count; i++)
+		assign_go(&file, results_type(function, i), &stack, &passings[i]);
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* Where a function's results are at its return instruction, by the conventions of C, Rust and Go. */
+/* Where results are as a function returns, and Rust's floats on entry: what no DWARF tells. */
 #pragma once
 
 #include "arguments/body.h"
@@ -17,3 +17,6 @@ static inline const struct data_type *results_type(const struct routine *functio
 
 /* Fills one zeroed passing for each. They must not move afterwards. */
 MUST_USE struct error *results_find_passings(struct value_body *body, struct passing *passings);
+
+/* Sets the passings of an unoptimised Rust function's parameters that come in vector registers. */
+void rust_find_float_passings(struct value_body *body);
