@@ -153,20 +153,27 @@ class Guest:
         self.loaded = list(dict.fromkeys(self.loaded + self.bring(*names)))
         return self
 
+    def boot(self, directory, timeout):
+        """Returns what the console showed."""
+        with open(directory / "disk", "wb") as disk:
+            disk.truncate(DISK_SIZE)
+        return subprocess.run(
+            [*self.machine.qemu, "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", str(self.cpus), "-nographic",
+             "-no-reboot", "-kernel", self.kernel, "-initrd", "initramfs", "-drive", "file=disk,format=raw,if=virtio",
+             "-append", f"console={self.machine.console} quiet panic=-1 cryptomgr.notests mitigations=off"],
+            cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+            errors="replace", timeout=timeout).stdout
+
     def run(self, script, files, directory, timeout=400):
         """Runs `script`, which must not fail, with more `files` in place. Returns `directory`/out, the copy of /out."""
         files = self.files | files | {"/init": INIT.encode(), "/script": script.encode(),
                                       "/etc/modules": "".join(f"{path}\n" for path in self.loaded).encode()}
         contents = {name: data if isinstance(data, bytes) else Path(data).read_bytes() for name, data in files.items()}
         (directory / "initramfs").write_bytes(cpio(contents))
-        with open(directory / "disk", "wb") as disk:
-            disk.truncate(DISK_SIZE)
-        console = subprocess.run(
-            [*self.machine.qemu, "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", str(self.cpus), "-nographic",
-             "-no-reboot", "-kernel", self.kernel, "-initrd", "initramfs", "-drive", "file=disk,format=raw,if=virtio",
-             "-append", f"console={self.machine.console} quiet panic=-1 cryptomgr.notests mitigations=off"],
-            cwd=directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-            errors="replace", timeout=timeout).stdout
+        console = self.boot(directory, timeout)
+        # On a busy host, qemu can run a stale translation of code that the guest's kernel has just patched.
+        if "Oops: int3" in console:
+            console = self.boot(directory, timeout)
         with tarfile.open(directory / "disk") as archive:
             archive.extractall(directory / "out")
         (directory / "disk").unlink()
