@@ -73,7 +73,7 @@ static void encode_one_chunk(struct buffer *out, struct thread_states_chunk head
 			     const struct stretch *stretches)
 {
 	size_t start = encode_chunk_begin(out, CHUNK_THREAD_STATES, THREAD_STATES_VERSION,
-					  sizeof(head) + head.count * STORED_STRETCH_SIZE);
+					  sizeof(head) + (size_t)head.count * STORED_STRETCH_SIZE);
 
 	head.start = stretches[0].start;
 	head.end = stretches[head.count - 1].end;

@@ -94,7 +94,9 @@ const struct thread_life *critical_path_default_thread(const struct wakers *wake
 	vector_for_each(life, &states->lives)
 		if (life->pid == main->pid && thread_life_end(life) > thread_life_end(last))
 			last = life;
-	return thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT ? last : main;
+	return last->tid == main->tid || thread_life_end(last) - thread_life_end(main) > MAX_GROUP_EXIT
+		       ? last
+		       : main;
 }
 
 /* Gives the time back to `start` to the chain's last thread. The spans are in reverse until the end. */
@@ -123,16 +125,39 @@ static struct error *pass_gap(struct walk *walk, const struct stretch *gap)
 	return NULL;
 }
 
+/* A thread that calls exec goes on under the id of the main thread, which has ended by then. */
+static const struct thread_life *earlier_main(const struct thread_states *states,
+					      const struct thread_life *life)
+{
+	uint64_t start = thread_life_start(life);
+
+	return life->was_born && !life->parent_tid && start ? thread_states_find(states, life->tid, start - 1)
+							    : NULL;
+}
+
+static const struct thread_life *maker_of(const struct thread_states *states, const struct thread_life *life)
+{
+	if (!earlier_main(states, life))
+		return thread_states_find(states, life->parent_tid, thread_life_start(life));
+	vector_for_each(other, &states->lives)
+		if (other != life && other->pid == life->pid &&
+		    thread_life_end(other) == thread_life_start(life))
+			return other;
+	return NULL;
+}
+
 static void leave_life(struct walk *walk)
 {
 	struct link *link = vector_last(&walk->chain);
-	const struct thread_life *life = link->life, *parent = NULL;
+	const struct thread_life *life = link->life, *maker = NULL;
 
 	if (life->was_born && walk->time <= thread_life_start(life) &&
 	    walk->crossings++ < MAX_CROSSINGS_AT_ONCE)
-		parent = thread_states_find(walk->wakers->states, life->parent_tid, thread_life_start(life));
-	if (parent) {
-		link->life = parent;
+		maker = maker_of(walk->wakers->states, life);
+	if (maker) {
+		link->life = maker;
+	} else if (walk->chain.count == 1) {
+		walk->path->start = walk->time;
 	} else {
 		/* The waiter must keep this time, or the walk would cross over again. */
 		walk->chain.count--;
@@ -220,8 +245,12 @@ const struct path_span *critical_path_next(const struct critical_path *path, con
 struct error *critical_path_find(struct critical_path *path, const struct wakers *wakers,
 				 const struct thread_life *life, uint64_t from, uint64_t to)
 {
+	const struct thread_life *first = life;
+
+	while (to > thread_life_start(life) && earlier_main(wakers->states, first))
+		first = earlier_main(wakers->states, first);
 	path->life = life;
-	path->start = max_u64(from, thread_life_start(life));
+	path->start = max_u64(from, thread_life_start(first));
 	path->end = max_u64(min_u64(to, thread_life_end(life)), path->start);
 
 	struct walk walk = { path, wakers, .time = path->end };

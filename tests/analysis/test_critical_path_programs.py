@@ -90,6 +90,16 @@ def test_an_ordinary_user_gets_the_path_through_exits_and_is_told_what_is_missin
     assert times["chain_step"] > 300e6 > 5 * times["side_job"]
 
 
+@pytest.mark.once
+def test_the_path_goes_back_through_an_exec_by_another_thread(sonde):
+    script = ("import _thread, os, time\n"
+              "def launch(): time.sleep(0.1); os.execv('/bin/true', ['true'])\n"
+              "_thread.start_new_thread(launch, ()); time.sleep(60)")
+    length, times = path_of(sonde, "--", "/usr/bin/python3", "-S", "-c", script)
+    assert length == pytest.approx(elapsed(sonde), rel=0.001)
+    assert times["py::launch:<string>"] > 0.05e9
+
+
 def duration(runner, words):
     start = time.monotonic_ns()
     runner(*words)
