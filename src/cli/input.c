@@ -577,6 +577,7 @@ void session_free(struct session *session)
 	where_free(&session->where);
 	column_registry_free(&session->columns);
 	vector_free(&session->paths);
+	vector_free(&session->expressions);
 	buffer_free(&session->attach);
 	free(session->cache);
 	free(session->path);

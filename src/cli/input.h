@@ -103,6 +103,9 @@ struct session {
 	struct where where;
 	uint64_t time_quantum, slower;
 	struct breakpoint_request breakpoints; /* for `request` */
+	struct capture_request capture; /* of `breakpoints` */
+	text_list expressions; /* of `capture` */
+	bool shows_values; /* as in struct call_wishes */
 	struct weight_options weights;
 	bool keeps_calls; /* as in struct engine_options */
 	char *cache;

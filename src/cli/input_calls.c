@@ -1,5 +1,6 @@
 #include "cli/input_calls.h"
 
+#include "base/text.h"
 #include "cli/options/scope.h"
 
 #define AT(member) offsetof(struct input_settings, member)
@@ -54,6 +55,37 @@ static struct error *check(const struct input_settings *settings, bool records)
 	return NULL;
 }
 
+/* Where there are no types, these are what a function shows. */
+static bool is_register(const char *name)
+{
+	return text_is_any(name, "rdi", "rsi", "rdx", "rcx", "r8", "r9", "x0", "x1", "x2", "x3", "x4", "x5",
+			   "x6", "x7");
+}
+
+/* A weight is recorded as an expression of --show is, and so is checked before the program runs. */
+static struct error *plan_functions(const struct input_settings *settings, struct session *session)
+{
+	struct call_settings calls = settings->calls;
+	const char *weight = calls.functions.count ? settings->weight : NULL;
+	bool needs_returns = settings->slower || (weight && text_is_any(weight, CALL_RESULT, CALL_DURATION));
+	bool is_new = weight && !text_is_any(weight, CALL_RESULT, CALL_DURATION) && !is_register(weight);
+	struct expression parsed;
+
+	vector_for_each(text, &calls.expressions) {
+		is_new = is_new && strcmp(*text, weight) != 0;
+		TRY_ALLOC(vector_push(&session->expressions, *text));
+	}
+	if (is_new) {
+		TRY(expression_parse(weight, &parsed));
+		needs_returns |= expression_starts_from(&parsed, CALL_RESULT);
+		TRY_ALLOC((calls.no_stops && !parsed.count) || vector_push(&session->expressions, weight));
+	}
+	calls.expressions = session->expressions;
+	return call_settings_plan(
+		&calls, (struct call_wishes){ settings->every_call, needs_returns, session->shows_values },
+		&session->breakpoints, &session->capture);
+}
+
 struct error *input_prepare_calls(const struct input_settings *settings, bool records,
 				  struct session *session)
 {
@@ -64,9 +96,7 @@ struct error *input_prepare_calls(const struct input_settings *settings, bool re
 		TRY(call_time_parse("--slower", settings->slower, &session->slower));
 	session->weights =
 		(struct weight_options){ settings->weight, settings->within ? 0 : session->slower };
-	TRY(call_settings_plan(
-		&settings->calls,
-		(struct call_wishes){ settings->every_call, settings->slower, settings->weight }, request));
+	TRY(plan_functions(settings, session));
 	request->seeks_slow_calls = settings->slower;
 	if (settings->within)
 		*request = (struct breakpoint_request){ &settings->within,	  1,

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "arguments/plan.h"
 #include "record/breakpoints/breakpoints.h"
 #include "record/counters/counters.h"
 #include "record/drain.h"
@@ -42,6 +43,7 @@ struct record_plan {
 	bool for_values; /* the default event is one whose registers agree with its address */
 	const struct breakpoint_request *breakpoints; /* or NULL */
 	struct breakpoint_request calls; /* what that points to for `record --function` */
+	struct capture_request capture; /* of `calls` */
 	bool leaves_runtimes_off; /* --jit=off */
 	bool attaches_agent; /* --jit=agent */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */

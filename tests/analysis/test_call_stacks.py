@@ -58,6 +58,13 @@ def test_weights(sonde, recording, weight, small, large, negative):
     assert "not totals" not in warnings
 
 
+def test_an_expression_as_weight(sonde, program):
+    command = "--function", "put", "--every-call", "--", program, ROUNDS
+    assert folded(sonde, "--weight", "request->length", *command)[0] == {SMALL: 21 * ROUNDS, LARGE: 7 * ROUNDS}
+    refused = sonde("report", *without_libraries(sonde), "--weight", "request->size", *command, status=2)
+    assert "length" in refused.stderr and not refused.stdout
+
+
 def test_a_pipe_and_a_sum(sonde, recording):
     with open(recording, "rb") as file:
         assert folded(sonde, "-i", "-", recording, "--weight", "size", stdin=file)[0][LARGE] == 2000 * ROUNDS

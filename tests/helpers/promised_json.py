@@ -119,6 +119,7 @@ def documents(sonde, compile):
     yield reading("annotate", "busy")
     yield reading("annotate", "jit")
     yield reading("values", "timer", "--by-caller")
+    yield reading("values", "timer", "--caller-depth", "2")
     yield from (reading("mem", "busy", "--sort", sort) for sort in MEMORY_KEYS)
     yield reading("sharing", "busy")
     yield "diff", ("diff", "busy", "busier", *NAMING, "--absolute", "--format", "json")

@@ -222,6 +222,7 @@ def test_calls_with_results_and_durations(sonde, show, compile):
     page.press("4")
     page.wait_for("#values .card")
     [card] = page.on("#values .card", "e.innerText")
+    assert '"<img src=x>"' in card and not page.on("#values img", "e.src")
     assert re.search(r"^result long.*\n+5\n+50.0%", card, re.MULTILINE)
     assert re.search(r"^duration 40 calls$.*^Least .*, p99 ", card, re.MULTILINE | re.DOTALL)
 

@@ -272,6 +272,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		panels_request(&settings->panels, &session.request);
 	session.keeps_states =
 		(format->write == html_write || format->write == firefox_write) && !settings->input.latency;
+	session.shows_values = format->write == html_write && settings->panels.values != CHOICE_NO;
 	session.request.result_path = path;
 	if (input_records(&settings->input, operands))
 		TRY(output_check(path, operands->command));
@@ -296,6 +297,7 @@ static const struct option_group groups[] = {
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ "Elapsed time", elapsed_options, AT(input) },
 	{ "Calls", call_options, AT(input.calls) },
+	{ "Memory behind arguments", capture_options, AT(input.calls) },
 	{ "Inside calls", within_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ 0 },

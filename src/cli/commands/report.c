@@ -379,6 +379,7 @@ static const struct option_group groups[] = {
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ "Elapsed time", elapsed_options, AT(input) },
 	{ "Calls", call_options, AT(input.calls) },
+	{ "Memory behind arguments", capture_options, AT(input.calls) },
 	{ "Inside calls", within_options, AT(input) },
 	{ "Keys", column_options, AT(input) },
 	{ "The recording itself", inspect_options, 0 },

@@ -19,33 +19,25 @@ enum {
 
 struct settings {
 	struct input_settings input;
-	text_list functions, expressions;
+	struct call_settings calls;
 	const char *format, *percent_limit, *slower, *caller_depth;
-	struct option_number top, max_string;
-	bool every_call, returns, registers, no_stops, by_caller, quiet;
+	struct option_number top;
+	bool every_call, registers, by_caller, quiet;
 };
 
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec values_options[] = {
-	{ 0, "function", OPTION_LIST, AT(functions), "NAME",
+	{ 0, "function", OPTION_LIST, AT(calls.functions), "NAME",
 	  "Show this function's arguments as they are passed, from a breakpoint. May be repeated. Default: "
 	  "sample the current values in all hot functions." },
 	{ 0, "every-call", OPTION_FLAG, AT(every_call), NULL,
 	  "With up to four --function: count every call, at some microseconds each." },
-	{ 0, "returns", OPTION_FLAG, AT(returns), NULL,
+	{ 0, "returns", OPTION_FLAG, AT(calls.returns), NULL,
 	  "With --function: also show results, and how long the calls take." },
 	{ 0, "slower", OPTION_TEXT, AT(slower), "TIME",
 	  "Only calls that took longer, as in 5ms or 200us: what sets them apart, and where they ran and "
 	  "waited. Implies --returns." },
-	{ 0, "show", OPTION_LIST, AT(expressions), "EXPR",
-	  "With --function: also show what is behind a parameter or the result, as in r->len, *p or v[2].x. "
-	  "May be repeated." },
-	{ 0, "max-string", OPTION_NUMBER, AT(max_string), "BYTES",
-	  "How much of each string is read, and kept in the recording. Default: 256." },
-	{ 0, "no-stops", OPTION_FLAG, AT(no_stops), NULL,
-	  "Never stop a thread at a call. No strings, no memory and no floating-point registers are then "
-	  "read." },
 	{ 0, "registers", OPTION_FLAG, AT(registers), NULL,
 	  "Show the integer argument registers in place of parameters. Needs no DWARF." },
 	{ 0, "by-caller", OPTION_FLAG, AT(by_caller), NULL, "Show each caller's values separately." },
@@ -63,59 +55,21 @@ static const struct option_spec values_options[] = {
 	{ 0 },
 };
 
-static struct error *check_capture(const struct settings *settings)
-{
-	struct expression parsed;
-
-	if (settings->expressions.count && !settings->functions.count)
-		return error_with_cure(
-			error_new(ERROR_USAGE, "--show reads memory at a call, so it needs --function"),
-			"add --function NAME and a command; a recording shows the expressions that it was "
-			"made with");
-	if (settings->expressions.count && (settings->registers || settings->no_stops))
-		return error_with_cure(error_new(ERROR_USAGE, "--show does not go with %s",
-						 settings->registers ? "--registers" : "--no-stops"),
-				       "leave one of them out");
-	if (settings->expressions.count > MAX_EXPRESSIONS)
-		return error_with_cure(
-			error_new(ERROR_USAGE, "--show takes at most %d expressions", MAX_EXPRESSIONS),
-			"show a whole struct, as in --show '*p'");
-	if (settings->max_string.given &&
-	    (!settings->max_string.value || settings->max_string.value > CAPTURE_MAX_STRING))
-		return error_with_cure(error_new(ERROR_USAGE,
-						 "--max-string takes a number of bytes from 1 to %d",
-						 CAPTURE_MAX_STRING),
-				       "to read no strings at all, use --no-stops");
-	vector_for_each(text, &settings->expressions)
-		TRY(expression_parse(*text, &parsed));
-	return NULL;
-}
-
 static struct error *check(const struct settings *settings, const struct operands *operands)
 {
-	if (settings->every_call && !settings->functions.count)
+	if (settings->every_call && !settings->calls.functions.count)
 		return error_with_cure(error_new(ERROR_USAGE, "--every-call needs --function"),
 				       "name up to four functions, each with --function NAME");
-	if ((settings->returns || settings->slower) && !settings->functions.count &&
+	if ((settings->calls.returns || settings->slower) && !settings->calls.functions.count &&
 	    input_records(&settings->input, operands))
 		return error_with_cure(error_new(ERROR_USAGE, "%s needs --function",
 						 settings->slower ? "--slower" : "--returns"),
 				       "name the function whose calls are to be timed");
-	if (settings->every_call && (settings->returns || settings->slower) &&
-	    settings->functions.count >= BREAKPOINT_SLOTS)
-		return error_with_cure(error_new(ERROR_USAGE, "--every-call takes at most three functions if "
-							      "their returns are watched too"),
-				       "name fewer, or leave out --every-call");
-	if (settings->every_call && settings->functions.count > BREAKPOINT_SLOTS)
-		return error_with_cure(
-			error_new(ERROR_USAGE, "--every-call takes at most four functions, "
-					       "one for each of the CPU's breakpoints"),
-			"name fewer, or leave out --every-call and the breakpoints will be multiplexed");
-	if (settings->functions.count && !input_records(&settings->input, operands))
+	if (settings->calls.functions.count && !input_records(&settings->input, operands))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--function sets breakpoints, so it needs a command or -p"),
 			"add `-- COMMAND`; to choose functions in a recording, use -S NAME");
-	if (settings->functions.count && (settings->input.event || settings->input.frequency))
+	if (settings->calls.functions.count && (settings->input.event || settings->input.frequency))
 		return error_new(ERROR_USAGE,
 				 "--event and --freq are for sampled mode, and do not go with --function");
 	if (input_filters_frames(&settings->input) && !settings->by_caller && !settings->caller_depth)
@@ -124,10 +78,10 @@ static struct error *check(const struct settings *settings, const struct operand
 			"add --by-caller, or choose functions with --dsos or --symbols");
 	if (settings->top.given && !settings->top.value)
 		return error_new(ERROR_USAGE, "--top takes a number of values, at least 1");
-	vector_for_each(name, &settings->functions)
-		if (!**name)
-			return error_new(ERROR_USAGE, "--function takes a name, and this one is empty");
-	return check_capture(settings);
+	if (settings->calls.expressions.count && settings->registers)
+		return error_with_cure(error_new(ERROR_USAGE, "--show does not go with --registers"),
+				       "leave one of them out");
+	return NULL;
 }
 
 static struct error *parse_depth(const char *text, uint32_t *depth)
@@ -164,18 +118,9 @@ static struct error *show(const struct settings *settings, const struct values *
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
-	struct capture_request capture = { settings->expressions.items, settings->expressions.count,
-					   settings->max_string.given ? settings->max_string.value
-								      : CAPTURE_DEFAULT_STRING };
-	struct breakpoint_request breakpoints = { settings->functions.items,
-						  settings->functions.count,
-						  settings->every_call,
-						  settings->returns || settings->slower,
-						  .seeks_slow_calls = settings->slower,
-						  .with_samples = settings->slower,
-						  .capture = settings->registers || settings->no_stops
-								     ? NULL
-								     : &capture };
+	struct capture_request capture;
+	struct breakpoint_request breakpoints;
+	bool watches = settings->calls.functions.count;
 	CLEANUP(filter_free) struct filter symbols = { 0 };
 	struct input_settings input = settings->input;
 	struct values_options options = { &symbols, settings->registers, settings->by_caller,
@@ -183,15 +128,20 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	CLEANUP(session_free)
 	struct session session = { .merges_hybrid = true,
 				   .keeps_calls = true,
-				   .request = { .call_graph = breakpoints.count ? "auto" : "dwarf,4096",
-						.for_values = !breakpoints.count,
-						.breakpoints = breakpoints.count ? &breakpoints : NULL } };
+				   .request = { .call_graph = watches ? "auto" : "dwarf,4096",
+						.for_values = !watches,
+						.breakpoints = watches ? &breakpoints : NULL } };
 	CLEANUP(values_free) struct values values = { 0 };
 	enum output_format format;
 	double percent_limit = 0;
 
 	(void)status;
 	TRY(check(settings, operands));
+	TRY(call_settings_plan(
+		&settings->calls,
+		(struct call_wishes){ settings->every_call, settings->slower, !settings->registers },
+		&breakpoints, &capture));
+	breakpoints.seeks_slow_calls = breakpoints.with_samples = settings->slower;
 	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
@@ -200,18 +150,18 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(parse_depth(settings->caller_depth, &options.caller_depth));
 	options.by_caller |= settings->caller_depth != NULL;
 	breakpoints.wants_stacks = options.caller_depth > 1 || input_filters_frames(&input);
-	if (breakpoints.wants_stacks && !breakpoints.count)
+	if (breakpoints.wants_stacks && !watches)
 		session.request.call_graph = "dwarf";
 	breakpoints.slower = options.slower;
 	options.max_listed = settings->top.given ? settings->top.value : DEFAULT_LISTED;
-	input.wall |= settings->slower && breakpoints.count;
+	input.wall |= settings->slower && watches;
 	/* The engine would go by the outermost function alone. */
 	vector_for_each(list, &input.symbols)
 		TRY(filter_add_names(&symbols, FILTER_SYMBOLS, *list));
 	input.symbols.count = 0;
 	TRY(input_prepare(&input, operands, format, &session));
 	TRY(input_open(&input, &session));
-	if ((settings->returns || settings->slower) &&
+	if ((settings->calls.returns || settings->slower) &&
 	    !calls_are_timed(timeline_calls(engine_timeline(session.engine))))
 		return error_with_cure(
 			error_new(ERROR_UNAVAILABLE, "%s has no returns of calls", session.path),
@@ -224,6 +174,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 
 static const struct option_group groups[] = {
 	{ "Values", values_options, 0 },
+	{ "Memory behind arguments", capture_options, AT(calls) },
 	INPUT_OPTION_GROUPS(struct settings, input),
 	{ 0 },
 };

@@ -150,6 +150,7 @@ const struct option_group record_option_groups[] = {
 	{ "Target", scope_options, AT(scope) },
 	{ "Events", event_options },
 	{ "Calls", call_options, AT(calls) },
+	{ "Memory behind arguments", capture_options, AT(calls) },
 	{ "Stacks", stack_options },
 	{ "In each sample", field_options },
 	{ "Output", output_options },
@@ -355,8 +356,9 @@ static struct error *plan_calls(const struct record_settings *settings, struct r
 			error_new(ERROR_USAGE, "--function cannot record into a window"),
 			"leave out one of them; --trigger writes the window after a slow call");
 	plan->breakpoints = &plan->calls;
-	return call_settings_plan(&settings->calls, (struct call_wishes){ settings->every_call },
-				  &plan->calls);
+	return call_settings_plan(&settings->calls,
+				  (struct call_wishes){ settings->every_call, .shows_values = true },
+				  &plan->calls, &plan->capture);
 }
 
 static struct error *plan_window(const struct record_settings *settings, struct record_plan *plan)
