@@ -27,8 +27,8 @@ struct error *expression_error(const struct expression *expression, uint32_t pos
 	if (size < 0)
 		return error_no_memory();
 
-	struct error *error = error_new(ERROR_USAGE, "--show '%s': at position %u, %s", expression->text,
-					position + 1, reason);
+	struct error *error =
+		error_new(ERROR_USAGE, "in '%s' at position %u, %s", expression->text, position + 1, reason);
 
 	free(reason);
 	return error;

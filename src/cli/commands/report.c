@@ -401,7 +401,7 @@ const struct command report_command = {
 		"cost\n"
 		"  sonde report -p 1234 --duration 5          record a running process for 5 s\n"
 		"  sonde report --critical-path -- make -j8   what the end of the command waited for\n"
-		"  sonde report --function malloc --weight size -- ./app   bytes asked for, by stack\n"
+		"  sonde report --function write --weight result -- ./app  bytes written, by stack\n"
 		"  sonde report --no-children -g none         the functions of perf.data, by their own cost\n"
 		"  sonde report --no-children -S malloc       who calls malloc\n"
 		"  sonde report --sort srcline --format json  cost by source line, for a script\n"

@@ -81,13 +81,15 @@ function unavailableText(reasons, samples) {
 
 /** @param {Parameter} parameter @param {number} samples */
 function stringsBlock({ name, type, strings = [], strings_other = 0, strings_unavailable = {} }, samples) {
-  const whole = strings.reduce((sum, string) => sum + string.count, strings_other);
+  const { null: nulls = 0, ...unread } = strings_unavailable;
+  const whole = strings.reduce((sum, string) => sum + string.count, strings_other + nulls);
   /** @type {[string, number][]} */
   const bars = strings.slice(0, MAX_VALUES).map(string =>
     [`"${string.value}"${string.truncated ? "…" : ""}`, string.count]);
+  if (nulls) bars.unshift(["NULL", nulls]);
   const others = bars.reduce((left, [, times]) => left - times, whole);
   const block = chart(name, type, others ? [...bars, ["others", others]] : bars, whole,
-    [unavailableText(strings_unavailable, samples)]);
+    [unavailableText(unread, samples)]);
   block.className = "strings";
   return block;
 }
