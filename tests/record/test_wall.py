@@ -190,10 +190,12 @@ def test_a_wait_keeps_its_kind_after_a_stop(sonde):
 @pytest.mark.once
 def test_a_connection_is_named_beside_the_local_socket_that_wakes_an_event_loop(sonde):
     script = ("import select, socket\n"
-              "server, pair = socket.create_server(('127.0.0.1', 0)), socket.socketpair()\n"
-              "print(server.getsockname()[1]); select.select([pair[0], server], [], [], 0.2)")
-    port = int(sonde("record", "--wall", "/usr/bin/python3", "-S", "-c", script).stdout)
-    assert list(times_by(sonde, "wait_object", "--where", "wait_kind=network")) == [(f"TCP 127.0.0.1:{port}", )]
+              "for _ in 1, 2:\n"
+              " server, pair = socket.create_server(('127.0.0.1', 0)), socket.socketpair()\n"
+              " print(server.getsockname()[1]); select.select([pair[0], server], [], [], 0.1)")
+    ports = sonde("record", "--wall", "/usr/bin/python3", "-S", "-c", script).stdout.split()
+    assert set(times_by(sonde, "wait_object", "--where", "wait_kind=network")) == {
+        (f"TCP 127.0.0.1:{port}", ) for port in ports}
 
 
 @pytest.mark.once

@@ -20,6 +20,9 @@ enum {
 	INODE_COLUMN = 9
 };
 
+/* Time without a reading is saved up, since a few sockets often come at once. */
+#define MAX_SAVED_TIME (5 * SECOND)
+
 /* A socket is in the first table whose protocol starts its own. */
 static const struct table_kind {
 	const char *protocol, *file, *shown;
@@ -59,7 +62,10 @@ static void read_table(struct socket_table *table, const struct table_kind *kind
 		if (start)
 			*start = end + 1 - text;
 	}
-	table->next_read = clock_now(CLOCK_MONOTONIC) +
+
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	table->next_read = max_u64(table->next_read, now - min_u64(now, MAX_SAVED_TIME)) +
 			   READ_TIME_DIVISOR * (clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_time);
 }
 
