@@ -1,5 +1,6 @@
 """The cases of `sonde values`: what entry mode costs, and how much sampled mode can read."""
 import json
+import statistics
 from collections.abc import Iterator
 
 import programs
@@ -34,6 +35,30 @@ def values_slowdown(settings: Settings) -> Iterator[Row]:
                                                            f"at most +{MAX_SLOWDOWN_PERCENT}%"))
     worst = max(shares, key=lambda share: abs(share - 70))
     yield Row("share of a value in 70% of calls", f"{worst:.1f}%", target=Verdict(abs(worst - 70) <= 3, "within 3"))
+
+
+def values_strings(settings: Settings) -> Iterator[Row]:
+    """such a loop under `values --function --returns`, with a string as argument and as result"""
+    build: Command = ["gcc", "-O2", "-g", ROOT / "bench" / "string_calls.c", "-o", "calls"]
+    loop: Command = [kept("string-calls", lambda directory: run_step(build, directory)) / "calls", "seconds"]
+    changes: list[float] = []
+    wrong = seen = 0
+    for run in range(MORE_RUNS * settings.runs):
+        progress(f"run {run + 1} of {MORE_RUNS * settings.runs}")
+        times: list[float] = []
+        for command in (loop, [*VALUES, "--function", "route", "--returns", "--", *loop]):
+            with scratch_directory() as directory:
+                output = run_cacheless(command, directory)
+                times.append(float((directory / "seconds").read_text()))
+        changes.append(100 * (times[1] / times[0] - 1))
+        [function] = json.loads(output)["functions"]
+        paths = function["parameters"][0]["strings"]
+        seen += sum(path["count"] for path in paths)
+        wrong += sum(path["count"] for path in paths if path["value"] not in ("/a", "/b"))
+    median = statistics.median(changes)
+    yield Row("slowdown", f"{median:+.1f}% ({min(changes):+.1f} to {max(changes):+.1f})",
+              target=Verdict(median <= MAX_SLOWDOWN_PERCENT, f"at most +{MAX_SLOWDOWN_PERCENT}%"))
+    yield Row("wrong strings", f"{wrong} of {seen}", target=Verdict(seen > 0 and not wrong, "none"))
 
 
 def values_available(settings: Settings) -> Iterator[Row]:

@@ -219,21 +219,67 @@ static void assign_go(struct register_file *file, const struct data_type *type, 
 		PASSING_APPEND(passing, DW_OP_fbreg, start | 0x80, start >> 7 | 0x80, start >> 14);
 }
 
-static struct error *find_go_results(struct image *image, const struct routine *function,
-				     struct passing *passings)
+/* Since Go passes values in registers, it marks the functions that do not. */
+static struct error *find_go_registers(struct image *image, struct register_file *file)
 {
 	/* rax, rbx, rcx, rdi, rsi and r8 to r11; and x0 to x15 */
 	static const uint8_t x86[] = { 0, 3, 2, 5, 4, 8, 9, 10, 11 };
 	static const uint8_t arm[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
 	bool is_x86 = image_arch(image) == ARCH_X86_64, has_registers = false;
-	struct register_file file = { is_x86 ? x86 : arm, is_x86 ? sizeof(x86) : sizeof(arm),
-				      frame_convention(image_arch(image))->first_vector, is_x86 ? 15 : 16 };
-	uint64_t stack = is_x86 ? 0 : 8; /* from the CFA */
 
-	/* Since Go passes values in registers, it marks the functions that do not. */
 	TRY(image_visit_symbols(image, note_stack_convention, &has_registers));
-	if (!has_registers)
-		file.integer_count = file.vector_count = 0;
+	*file = (struct register_file){ 0 };
+	if (has_registers)
+		*file = (struct register_file){ is_x86 ? x86 : arm, is_x86 ? sizeof(x86) : sizeof(arm),
+						frame_convention(image_arch(image))->first_vector,
+						is_x86 ? 15 : 16 };
+	return NULL;
+}
+
+/* From the CFA. */
+static uint64_t go_first_offset(struct image *image)
+{
+	return image_arch(image) == ARCH_X86_64 ? 0 : 8;
+}
+
+struct error *go_find_stack_passings(struct value_body *body)
+{
+	const struct routine *function = body->routine;
+	struct image *image = body->binary->image;
+	struct register_file file;
+	uint64_t stack = go_first_offset(image);
+
+	if (function->language != LANGUAGE_GO)
+		return NULL;
+	TRY(find_go_registers(image, &file));
+
+	struct location base = image_frame_base_at(image, function, function->entry);
+
+	for (uint32_t i = 0; !file.integer_count && i < function->parameter_count; i++) {
+		struct location stated =
+			image_parameter_at(image, &function->parameters[i], function->entry, true);
+		struct passing passing = { 0 };
+		struct stack_slot slot;
+		uint64_t size = function->parameters[i].type->size;
+
+		assign_go(&file, function->parameters[i].type, &stack, &passing);
+		/* The DWARF may leave out a blank parameter, which shifts those after it. */
+		if (location_stack_base(&stated, &base, &slot) && slot.base == NO_ID &&
+		    (uint64_t)slot.offset - (stack - size) >= size)
+			break;
+		body->passings[i] = passing;
+		body->passings[i].location.bytes = body->passings[i].bytes;
+	}
+	return NULL;
+}
+
+static struct error *find_go_results(struct image *image, const struct routine *function,
+				     struct passing *passings)
+{
+	struct register_file file;
+	uint64_t stack = go_first_offset(image);
+
+	TRY(find_go_registers(image, &file));
 	for (uint32_t i = 0; i < function->parameter_count; i++)
 		assign_go(&file, function->parameters[i].type, &stack, &(struct passing){ 0 });
 	file.used_integers = file.used_vectors = 0;

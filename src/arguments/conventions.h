@@ -1,4 +1,4 @@
-/* Where results are as a function returns, and Rust's floats on entry: what no DWARF tells. */
+/* Where results are as a function returns, and those arguments of Rust and Go that no DWARF places. */
 #pragma once
 
 #include "arguments/body.h"
@@ -20,3 +20,6 @@ MUST_USE struct error *results_find_passings(struct value_body *body, struct pas
 
 /* Sets the passings of an unoptimised Rust function's parameters that come in vector registers. */
 void rust_find_float_passings(struct value_body *body);
+
+/* Likewise for Go before 1.17, whose DWARF misplaces a string or slice if only a part of it is used. */
+MUST_USE struct error *go_find_stack_passings(struct value_body *body);

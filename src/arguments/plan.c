@@ -184,6 +184,7 @@ struct error *call_plan_make(struct image *image, struct value_body *body, const
 		made->frame_base = image_frame_base_at(image, routine, routine->entry);
 		TRY(prologue_find_passings(body));
 		rust_find_float_passings(body);
+		TRY(go_find_stack_passings(body));
 		for (uint32_t i = 0; i < routine->parameter_count; i++)
 			TRY(value_body_never_reads(
 				body,

@@ -77,11 +77,11 @@ def test_types_and_the_calling_convention(sonde, compile, compiler, level):
         "void pointers(void *none, int *global, void (*function)(_Bool, char, enum colour, enum access, enum colour), "
         "char *heap, const int *stack)")
     assert [value for _, value in result.arguments("records")] == [
-        "{x = -1, y = 2}", "{first = 3, second = 4}", "{ratio = <unavailable>, count = 5}", "{low = 6, high = -7}",
+        "{x = -1, y = 2}", "{first = 3, second = 4}", "{ratio = 0.5, count = 5}", "{low = 6, high = -7}",
         "{first = 8, second = 9}", "10"]
     result = every_call(sonde, ["returning", "advancing", "pruned"], program)
     *others, wide = result.arguments("returning")
-    assert others == [("ratio", "float-register"), ("after", "11"), ("large", "{items = {12, 13, 14}}")]
+    assert others == [("ratio", "1.5"), ("after", "11"), ("large", "{items = {12, 13, 14}}")]
     assert wide[1] == str(-2**70) or (compiler, level, wide[1]) == ("clang", "-O2", "optimised-out")
     assert result.arguments("advancing") == [("start", "15")]
     unused, kept = result.arguments("pruned")

@@ -119,3 +119,29 @@ def test_paths_and_results_agree_with_strace(unprivileged):
                     *command, env={"LC_ALL": "C"})
     assert len(paths) == 4 and strings_of(result.function("open")["parameters"][0]) == Counter(paths)
     assert len(sizes) > 4 and counts_of(result.function("read")["result"]) == Counter(sizes)
+
+
+@pytest.fixture(scope="module")
+def timed(compile):
+    return compile("arguments/timed.c", "-O2 -g")
+
+
+def test_durations_leave_out_the_stops(sonde, timed):
+    result = values(sonde, *without_libraries(sonde), *watching("serve"), "--show", "r->path", "--every-call",
+                    "--returns", "--", timed)
+    duration, own = result.function("serve")["duration"], int(re.search(r"median (\d+)", result.stderr)[1])
+    assert duration["count"] == 200 and duration["median"] == pytest.approx(own, rel=0.05)
+
+
+def test_a_string_sets_the_slow_calls_apart(sonde, timed):
+    result = values(sonde, *without_libraries(sonde), *watching("serve"), "--show", "r->path", "--every-call",
+                    "--slower", "2ms", "--", timed)
+    assert ("r->path", "/slow", 20) in [(contrast["name"], contrast.get("value"), contrast["slow"])
+                                        for contrast in result.function("serve")["commoner"]]
+
+
+def test_an_expression_can_be_the_weight(sonde, timed):
+    folded = sonde("export", *without_libraries(sonde), *watching("serve"), "--every-call", "--weight", "r->len",
+                   "--format", "folded", "-o", "stacks", "--", timed)
+    lines = (sonde.directory / "stacks").read_text().splitlines()
+    assert sum(int(line.split()[-1]) for line in lines) == sum(range(200)), folded.stderr

@@ -131,6 +131,8 @@ def documents(sonde, compile):
     yield reading("script", "wall")
     yield "values", ("values", "--function", "handle", "--slower", "5ms", "--by-caller", "--format", "json", "--",
                      compile("returns.c", "-O2 -g -pthread"), "server", 200, 1, 0)
+    yield "values", ("values", "--function", "serve", "--show", "r->path", "--max-string", 2, "--format", "json", "--",
+                     compile("arguments/timed.c", "-O2 -g"))
     drawn_threads.wall(main="#mm2#", holder="#####").write(directory / "woken")
     yield reading("report", "woken", "--critical-path", "--sort", "parallelism")
     yield reading("report", "woken", "--sort", "waker,waker_tid")

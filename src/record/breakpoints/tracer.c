@@ -316,8 +316,10 @@ void tracer_stop(struct tracer *tracer)
 		release_stopped(tracer);
 		poll(NULL, 0, 1);
 	}
-	if (tracer->target)
+	if (tracer->target) {
 		tracer->target->reap = NULL;
+		tracer_defer_suspension(tracer, false);
+	}
 	tracer->target = NULL;
 	tracer_forget_changes(tracer);
 	/* The guard of a thread that would not stop sends its signal. */

@@ -28,6 +28,9 @@ bool tracer_collect(struct tracer *tracer, pid_t which);
 /* Returns false unless the main thread is held as it enters a system call. */
 bool tracer_system_call(const struct tracer *tracer, uint32_t pid, struct __ptrace_syscall_info *call);
 
+/* Ctrl-Z stops a command with sonde. The target of -p would instead hang at its next hit. */
+void tracer_defer_suspension(const struct tracer *tracer, bool defers);
+
 /* These tell of a breakpoint's SIGSTOP: whether the held thread is about to get one, or has one queued. */
 bool tracer_is_at_breakpoint(pid_t tid, int status);
 bool tracer_has_breakpoint_queued(const struct tracer *tracer, const struct tracee *tracee);

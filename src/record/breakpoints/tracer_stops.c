@@ -64,6 +64,16 @@ static int seize(const struct tracer *tracer, pid_t tid)
 	return proc_read_status(tid, &status) && !status.ended ? EPERM : ESRCH;
 }
 
+void tracer_defer_suspension(const struct tracer *tracer, bool defers)
+{
+	sigset_t suspension;
+
+	sigemptyset(&suspension);
+	sigaddset(&suspension, SIGTSTP);
+	if (!tracer->target->command)
+		pthread_sigmask(defers ? SIG_BLOCK : SIG_UNBLOCK, &suspension, NULL);
+}
+
 /* A thread that is not yet traced can make another meanwhile. */
 struct error *tracer_take_process(struct tracer *tracer, uint32_t pid, int *errnum)
 {
@@ -81,6 +91,7 @@ struct error *tracer_take_process(struct tracer *tracer, uint32_t pid, int *errn
 			(struct guarded_process){ (pid_t)pid, guard };
 	}
 	find_guard(tracer, (pid_t)pid)->is_given_back = false;
+	tracer_defer_suspension(tracer, true);
 	for (int attempt = 0; attempt < MAX_ATTEMPTS && has_new && !*errnum; attempt++) {
 		has_new = false;
 		tids.count = 0;
