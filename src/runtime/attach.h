@@ -30,6 +30,8 @@ struct runtime_attachment {
 	char version[32]; /* such as "3.13t"; it may stay empty */
 	char problem[320]; /* cause and cure; completes "sonde cannot read the frames of NAME VERSION: " */
 	char caveat[320]; /* a whole sentence about the result, for the reader of the recording; or empty */
+	bool is_starting; /* the recorder sets it where ATTACH_LATER is the answer of a living process */
+
 	/* A byte that the recorder is to write in the process, even with ATTACH_LATER; 0 for no address. */
 	struct {
 		uint64_t address;

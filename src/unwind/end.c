@@ -22,8 +22,9 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 	[UNWIND_NO_FRAME_POINTER] = { "no-frame-pointer",
 				      "it follows frame pointers through code that keeps none" },
 	[UNWIND_SKID] = { "skid", "a precise event sampled the registers after the program had moved on" },
-	[UNWIND_MANAGED_UNVERIFIED] = { "managed-unverified", "the runtime's frames could not be read while "
-							      "the thread stood still" },
+	[UNWIND_MANAGED_UNVERIFIED] = { "managed-unverified",
+					"the runtime's frames could not be read while "
+					"the thread stood still, or sonde had not yet attached" },
 };
 
 const struct unwind_end_text *unwind_end_text(enum unwind_end end)

@@ -135,10 +135,12 @@ struct error *runtime_binaries_attach(struct runtime_binaries *binaries, const s
 	    memcmp(magic, ELFMAG, sizeof(magic)) != 0)
 		return NULL;
 	*result = runtime->attach(attachment);
-	if (memory_is_unchanged(&binaries->memory, attachment->binary.base, sizeof(Elf64_Ehdr)))
-		apply_patch(file->pid, attachment);
-	else
+	if (!memory_is_unchanged(&binaries->memory, attachment->binary.base, sizeof(Elf64_Ehdr))) {
 		*result = ATTACH_LATER;
+		return NULL;
+	}
+	attachment->is_starting = *result == ATTACH_LATER;
+	apply_patch(file->pid, attachment);
 	return NULL;
 }
 

@@ -8,7 +8,9 @@ enum {
 	/* An attachment is tried again after a part of the time that it has waited, within these bounds. */
 	RETRY_DIVISOR = 8,
 	MIN_RETRY = 2000000,
-	MAX_RETRY = 1000000000
+	MAX_RETRY = 1000000000,
+	/* A runtime that cannot be attached for longer may be running unseen. */
+	MAX_START_UP = 500000000
 };
 
 static void drop_first_phase(struct managed_process *process)
@@ -269,9 +271,13 @@ static struct error *attach(struct tracker *tracker, struct managed_process *pro
 							 tracker->context->plan->scope.kind == SCOPE_COMMAND,
 						 .layout = layout };
 	enum attach_result result;
+	uint64_t now = clock_now(tracker->sets.sampling.clock);
 
 	TRY_ALLOC(layout);
 	TRY(runtime_binaries_attach(&tracker->binaries, runtime, &tracked->file, &attachment, &result));
+	if (attachment.is_starting && process->runtime_count == 1 && tracked->file.time &&
+	    now - tracked->file.time < MAX_START_UP)
+		process->starting_until = now;
 	if (result == ATTACH_LATER)
 		return NULL;
 	TRY_ALLOC(tracked->sighting = sightings_add(&tracker->sightings, runtime, attachment.version,

@@ -35,6 +35,7 @@ struct managed_process {
 	struct tracked_runtime runtimes[MAX_RUNTIMES];
 	uint64_t dump_mapped; /* when it mapped a jitdump, which then names its code; or 0 */
 	uint64_t first_try, next_try; /* to attach, on CLOCK_MONOTONIC */
+	uint64_t starting_until; /* its only runtime had not started by then, so no frames were missed */
 	uint64_t failures;
 	const struct sighting *last_attached; /* an exec into the same runtime makes no new process */
 	bool needs_set, may_have_ended, is_listed;

@@ -101,7 +101,8 @@ static struct error *judge_own(struct managed_stage *stage, const struct record 
 	}
 	*is_kept = true;
 	/* A breakpoint is set in code that is known, and no frames are expected of it. */
-	if (phase.has_frames && sample->event->attr.type != PERF_TYPE_BREAKPOINT)
+	if (phase.has_frames && sample->time > process->starting_until &&
+	    sample->event->attr.type != PERF_TYPE_BREAKPOINT)
 		return write_sample(stage, process, record, sample);
 	count_for_notes(process, sample);
 	buffer_append(&stage->writer.samples, record->bytes, record->size);
