@@ -119,7 +119,8 @@ static struct error *add_expression(struct planner *planner, const char *text, b
 		if (!expression_starts_from(&expression, value.name))
 			continue;
 		*is_used = true;
-		if (!strcmp(value.name, text))
+		/* The parameters and the first result are there already. */
+		if (i <= parameters && !strcmp(value.name, text))
 			return NULL;
 		value.name = text;
 		TRY(expression_resolve(&expression, plan->image, value.root_type, planner->arena,

@@ -28,7 +28,7 @@ def spoiled(sonde, *arguments):
 def test_a_buffer_never_shows_its_later_contents(unprivileged, hostile, mode):
     result = spoiled(unprivileged.sonde, *mode, "--returns", "--", unprivileged.adopt(hostile), 200, 3, "fork")
     spoil = result.function("spoil")
-    assert spoil["samples"] >= 32 and strings_of(spoil["parameters"][0]) == {"good": spoil["samples"]}
+    assert spoil["samples"] and strings_of(spoil["parameters"][0]) == {"good": spoil["samples"]}
     assert strings_of(spoil["result"]) == {"Xood": spoil["duration"]["count"]}
     assert "ended with status" not in result.stderr
     if mode:

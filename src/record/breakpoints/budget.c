@@ -11,8 +11,8 @@ enum {
 	STALE_DELAY = 1000000000,
 	HIT_TIME = 5000,
 	RESUME_TIME = 25000,
-	MAX_STOP_TIME = 1000000,
-	FREE_STOPS = 256, /* so that a short program is seen whole */
+	MAX_STOP_TIME = 20000000,
+	FREE_STOP_TIME = 10000000, /* so that a short program is seen whole */
 	MAX_DEBT = 4096 /* in hits */
 };
 
@@ -57,9 +57,10 @@ void hit_budget_charge(struct hit_budget *budget, uint32_t tid)
 
 void hit_budget_charge_stop(struct hit_budget *budget, uint64_t time)
 {
-	if (!budget->is_unlimited && ++budget->stops > FREE_STOPS)
-		budget->credit -= (int64_t)(min_u64(time + RESUME_TIME, MAX_STOP_TIME) / HIT_TIME) *
-				  budget->terms->spacing;
+	time = min_u64(time + RESUME_TIME, MAX_STOP_TIME);
+	budget->stopped += time;
+	if (!budget->is_unlimited && budget->stopped > FREE_STOP_TIME)
+		budget->credit -= (int64_t)(time / HIT_TIME) * budget->terms->spacing;
 }
 
 void hit_budget_start_turn(struct hit_budget *budget, uint64_t now)

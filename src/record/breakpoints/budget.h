@@ -16,7 +16,7 @@ struct hit_budget {
 	uint64_t turn; /* counts the windows, and the turns within them */
 	uint32_t lead_in; /* so many of this window's first calls are yet to be passed over */
 
-	uint64_t stops;
+	uint64_t stopped; /* the time of all stops so far */
 	uint64_t counted_until, poll_interval, turn_end, reopening;
 	uint32_t last_thread, timed_thread; /* that hit a breakpoint */
 	uint64_t timed_delay, timed_at;

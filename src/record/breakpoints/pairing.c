@@ -239,6 +239,8 @@ void pairing_resume(struct pairing *pairing, const struct hit *hit, uint64_t tim
 
 		if (owner)
 			owner->stopped += time - hit->time;
+		if (owner && owner->calls.count && vector_last(&owner->calls)->start == hit->time)
+			vector_last(&owner->calls)->resumed = time;
 	}
 }
 

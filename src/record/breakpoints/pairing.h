@@ -23,6 +23,7 @@ struct hit {
 
 struct open_call {
 	uint64_t start;
+	uint64_t resumed; /* if its entry has stopped the thread; else 0 */
 	int32_t pid, tid;
 	uint32_t function;
 	uint64_t entry; /* the runtime address */
@@ -37,6 +38,12 @@ struct open_call {
 	bool is_lingering; /* its window is over, and its frame has had a watchpoint since */
 	bool seems_left; /* the thread was seen above its frame, which may also be another stack */
 };
+
+/* Before this time the call cannot have returned. */
+static inline uint64_t open_call_runs_from(const struct open_call *call)
+{
+	return call->resumed ?: call->start;
+}
 
 /* A thread or goroutine. */
 struct call_owner {

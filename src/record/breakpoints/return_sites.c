@@ -54,7 +54,7 @@ struct error *return_sites_vouch(struct breakpoint_tree *tree, const struct open
 
 	*is_sure = call->is_go || call->saved_registers == hit->saved_registers;
 	if (!*is_sure || call->is_lingering ||
-	    breakpoint_tree_armed_at(tree, call->pid, address) <= call->start)
+	    breakpoint_tree_armed_at(tree, call->pid, address) <= open_call_runs_from(call))
 		return NULL;
 	/* The call may have returned before the slot was set. Its site tells whether more could follow it. */
 	TRY(find_traits(tree, call, &traits));
@@ -154,8 +154,9 @@ struct error *return_sites_choose(struct breakpoint_tree *tree, const struct pai
 static bool is_followed(const struct breakpoint_tree *tree, const struct open_call *call)
 {
 	return !call->lacks_exits || call->is_lingering ||
-	       breakpoint_tree_armed_at(tree, call->pid, call->return_address) <= call->start ||
-	       breakpoint_tree_armed_at(tree, call->pid, call->frame | SLOT_WATCHES_DATA) <= call->start;
+	       breakpoint_tree_armed_at(tree, call->pid, call->return_address) <= open_call_runs_from(call) ||
+	       breakpoint_tree_armed_at(tree, call->pid, call->frame | SLOT_WATCHES_DATA) <=
+		       open_call_runs_from(call);
 }
 
 struct error *return_sites_linger(struct breakpoint_tree *tree, struct pairing *pairing, bool is_forced,
