@@ -1,6 +1,6 @@
 """A workload for CPython: parses and prints a part of its library, beside as many idle threads as the argument says.
 
-It leaves the time that this took in the file `seconds`.
+It leaves the times of day at which this began and ended in the file `span`.
 """
 import ast
 import sys
@@ -20,11 +20,13 @@ def main() -> None:
         for _ in range(idle):
             threading.Thread(target=never.wait, daemon=True).start()
         print("ready", flush=True)
-        time.sleep(TIME_TO_ATTACH)
-    start = time.perf_counter()
+        until = time.thread_time() + TIME_TO_ATTACH
+        while time.thread_time() < until:
+            pass
+    start = time.time()
     for source in sources * PASSES:
         ast.unparse(ast.parse(source))
-    Path("seconds").write_text(f"{time.perf_counter() - start}\n")
+    Path("span").write_text(f"{start} {time.time()}\n")
 
 
 main()

@@ -1,35 +1,23 @@
 """What reading a runtime's frames costs the program: CPython beside py-spy, javac and eslint."""
 import statistics
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import programs
 from answers import Verdict
 from measure import Settings
 from table import Row
-from workspace import ROOT, SONDE, Command, progress, run_cacheless, scratch_directory
+from turns import extra_costs
+from workspace import ROOT, SONDE, Command
 
-ROUNDS_PER_RUN = 5
+ROUNDS_PER_RUN = 3
+# Each turn wakes every thread twice. py-spy stops the program itself, so it runs without a break.
+LONG_TURN, WHOLE_RUN = 0.25, 600
 DEFAULT_RATE = "487"
 IDLE_THREADS = "500"
 RECORD: Command = [SONDE, "record", "-g", "-o", "perf.data"]
 PYTHON: Command = ["/usr/bin/python3", ROOT / "bench" / "parsing.py"]
 # The shell starts the workload, waits until its threads exist, and puts its pid after the recorder's words.
 ATTACHING = 'mkfifo ready; {} > ready & read -r _ < ready; "$@" $! > /dev/null; wait'
-
-
-def extra_costs(commands: Mapping[str, Command], rounds: int) -> dict[str, list[float]]:
-    """Each command leaves seconds in the file `seconds`. In each round they are set against those of the first."""
-    percents: dict[str, list[float]] = {name: [] for name in commands}
-    for number in range(rounds):
-        progress(f"round {number + 1} of {rounds}: {', '.join(commands)}")
-        seconds = []
-        for command in commands.values():
-            with scratch_directory() as directory:
-                run_cacheless(command, directory)
-                seconds.append(sum(map(float, (directory / "seconds").read_text().split())))
-        for name, taken in zip(commands, seconds):
-            percents[name].append(100 * (taken / seconds[0] - 1))
-    return percents
 
 
 def spread(percents: list[float]) -> str:
@@ -43,7 +31,7 @@ def cost_row(measure: str, ours: list[float], limit: float, theirs: list[float] 
 
 def py_spy(rate: str) -> Command:
     """It fails if the program ends before it is done, which is no concern of the program's time."""
-    return ["sh", "-c", '"$@" || test -s seconds', "sh", programs.py_spy(), "record", "--rate", rate, "--output", "out"]
+    return ["sh", "-c", '"$@" || test -s span', "sh", programs.py_spy(), "record", "--rate", rate, "--output", "out"]
 
 
 def attaching(recorder: Command) -> Command:
@@ -53,15 +41,18 @@ def attaching(recorder: Command) -> Command:
 def python(settings: Settings) -> Iterator[Row]:
     """CPython's own time while it is recorded, beside py-spy at the same rate"""
     rounds = ROUNDS_PER_RUN * settings.runs
-    costs = extra_costs({"nothing": PYTHON,
-                         "sonde": [*RECORD, "--", *PYTHON], "py-spy": [*py_spy(DEFAULT_RATE), "--", *PYTHON],
-                         "sonde at 100": [*RECORD, "-F", "100", "--", *PYTHON],
-                         "py-spy at 100": [*py_spy("100"), "--", *PYTHON]}, rounds)
-    yield cost_row(f"at the default of {DEFAULT_RATE} Hz", costs["sonde"], 8, costs["py-spy"])
-    yield cost_row("at 100 Hz", costs["sonde at 100"], 1, costs["py-spy at 100"])
-    costs = extra_costs({"nothing": attaching(["true"]), "sonde": attaching([*RECORD, "-p"]),
-                         "py-spy": attaching([*py_spy(DEFAULT_RATE), "--pid"])}, rounds)
-    yield cost_row(f"attached, with {IDLE_THREADS} idle threads", costs["sonde"], 8, costs["py-spy"])
+    ours = extra_costs({"nothing": PYTHON, "nothing again": PYTHON, "default": [*RECORD, "--", *PYTHON],
+                        "100": [*RECORD, "-F", "100", "--", *PYTHON]}, rounds)
+    theirs = extra_costs({"nothing": PYTHON, "default": [*py_spy(DEFAULT_RATE), "--", *PYTHON],
+                          "100": [*py_spy("100"), "--", *PYTHON]}, settings.runs, WHOLE_RUN)
+    yield Row("unrecorded, against itself", spread(ours["nothing again"]))
+    yield cost_row(f"at the default of {DEFAULT_RATE} Hz", ours["default"], 8, theirs["default"])
+    yield cost_row("at 100 Hz", ours["100"], 1, theirs["100"])
+    idle = attaching(["true"])
+    ours = extra_costs({"nothing": idle, "sonde": attaching([*RECORD, "-p"])}, rounds, LONG_TURN)
+    theirs = extra_costs({"nothing": idle, "py-spy": attaching([*py_spy(DEFAULT_RATE), "--pid"])}, settings.runs,
+                         WHOLE_RUN)
+    yield cost_row(f"attached, with {IDLE_THREADS} idle threads", ours["sonde"], 8, theirs["py-spy"])
 
 
 def cpu_time_row(workload: Command, settings: Settings) -> Row:

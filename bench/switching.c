@@ -1,8 +1,8 @@
 /*
  * A server that answers each request after some work, and its client, on one connection each way. They block
- * in turn, so each request costs two context switches. The seconds that all requests took go to the file
- * `seconds`. The argument is the number of steps of work for a request; without it, the program prints the
- * number with which there are 20,000 switches a second.
+ * in turn, so each request costs two context switches. The times of day at which they began and ended go
+ * to the file `span`. The argument is the number of steps of work for a request; without it, the program
+ * prints the number with which there are 20,000 switches a second.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -24,7 +24,7 @@ static double now(void)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(CLOCK_REALTIME, &time);
 	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
@@ -64,8 +64,8 @@ int main(int argc, char **argv)
 	if (argc == 1)
 		return printf("%ld\n", steps) < 0;
 
-	double seconds = run(REQUESTS);
-	FILE *file = fopen("seconds", "w");
+	double start = now(), seconds = run(REQUESTS);
+	FILE *file = fopen("span", "w");
 
-	return !file || fprintf(file, "%f\n", seconds) < 0 || fclose(file);
+	return !file || fprintf(file, "%f %f\n", start, start + seconds) < 0 || fclose(file);
 }

@@ -3,8 +3,9 @@ import os
 from collections.abc import Iterator
 
 from measure import Settings
-from runtimes import ROUNDS_PER_RUN, cost_row, extra_costs
+from runtimes import ROUNDS_PER_RUN, cost_row
 from table import Row
+from turns import extra_costs
 from workspace import ROOT, SONDE, Command, kept, run_step
 
 

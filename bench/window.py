@@ -12,8 +12,9 @@ import programs
 from answers import Verdict, sonde_event
 from measure import Settings
 from overhead import ROUNDS
-from runtimes import ROUNDS_PER_RUN, cost_row, extra_costs
+from runtimes import ROUNDS_PER_RUN, cost_row
 from table import Row
+from turns import SPANNED, extra_costs
 from workspace import ROOT, SONDE, Command, Unavailable, cacheless_environment, progress, scratch_directory, spell
 
 RECORD: Command = [SONDE, "record", "-g", "-F", "100", "--window", "5s", "-o", "perf.data", "--"]
@@ -81,7 +82,7 @@ def answers_of(flight: Flight) -> Verdict:
 def window(settings: Settings) -> Iterator[Row]:
     """SQLite under a flight recorder with stacks at 100 Hz"""
     sqlite = programs.sqlite(frame_pointers=False)
-    timed: Command = ["/usr/bin/time", "--format=%e", "--output=seconds", sqlite, "rounds", ROUNDS]
+    timed: Command = [*SPANNED, sqlite, "rounds", ROUNDS]
     costs = extra_costs({"nothing": timed, "sonde": [*RECORD, *timed]}, ROUNDS_PER_RUN * settings.runs)
     yield cost_row("workload's time", costs["sonde"], 1)
     flight = fly([sqlite, "seconds", "100000"], SECONDS // 3)
