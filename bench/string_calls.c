@@ -1,6 +1,6 @@
 /*
- * Makes a billion cheap calls that spoil their string at once, and writes the seconds taken to the named
- * file.
+ * Makes a billion cheap calls that spoil their string at once. Writes to the named file the seconds taken,
+ * and how many of those went to batches of calls that took over 10 us.
  */
 #include <stdio.h>
 #include <time.h>
@@ -25,16 +25,23 @@ int main(int argc, char **argv)
 {
 	FILE *file = argc == 2 ? fopen(argv[1], "w") : NULL;
 	char path[] = "/a";
-	double start = now();
+	double start = now(), last = start, paused = 0;
 
 	if (!file) {
 		fputs("usage: calls FILE\n", stderr);
 		return 2;
 	}
-	for (long i = 0; i < 1000000000; i++) {
-		path[1] = i % 10 < 7 ? 'a' : 'b';
-		route(path);
+	for (long batch = 0; batch < 1000000; batch++) {
+		for (int i = 0; i < 1000; i++) {
+			path[1] = i % 10 < 7 ? 'a' : 'b';
+			route(path);
+		}
+
+		double took = now() - last;
+
+		paused += took > 1e-5 ? took : 0;
+		last += took;
 	}
-	fprintf(file, "%f\n", now() - start);
+	fprintf(file, "%f %f\n", last - start, paused);
 	return fclose(file) != 0;
 }

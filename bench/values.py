@@ -41,23 +41,26 @@ def values_strings(settings: Settings) -> Iterator[Row]:
     """such a loop under `values --function --returns`, with a string as argument and as result"""
     build: Command = ["gcc", "-O2", "-g", ROOT / "bench" / "string_calls.c", "-o", "calls"]
     loop: Command = [kept("string-calls", lambda directory: run_step(build, directory)) / "calls", "seconds"]
-    changes: list[float] = []
+    changes: dict[str, list[float]] = {"slowdown": [], "more time in pauses": []}
     wrong = seen = 0
     for run in range(MORE_RUNS * settings.runs):
         progress(f"run {run + 1} of {MORE_RUNS * settings.runs}")
-        times: list[float] = []
+        times: list[list[float]] = []
         for command in (loop, [*VALUES, "--function", "route", "--returns", "--", *loop]):
             with scratch_directory() as directory:
                 output = run_cacheless(command, directory)
-                times.append(float((directory / "seconds").read_text()))
-        changes.append(100 * (times[1] / times[0] - 1))
+                times.append([float(word) for word in (directory / "seconds").read_text().split()])
+        (plain, plain_pauses), (ours, our_pauses) = times
+        changes["slowdown"].append(100 * (ours / plain - 1))
+        changes["more time in pauses"].append(100 * (our_pauses / ours - plain_pauses / plain))
         [function] = json.loads(output)["functions"]
         paths = function["parameters"][0]["strings"]
         seen += sum(path["count"] for path in paths)
         wrong += sum(path["count"] for path in paths if path["value"] not in ("/a", "/b"))
-    median = statistics.median(changes)
-    yield Row("slowdown", f"{median:+.1f}% ({min(changes):+.1f} to {max(changes):+.1f})",
-              target=Verdict(median <= MAX_SLOWDOWN_PERCENT, f"at most +{MAX_SLOWDOWN_PERCENT}%"))
+    for measure, percents in changes.items():
+        median = statistics.median(percents)
+        yield Row(measure, f"{median:+.1f}% ({min(percents):+.1f} to {max(percents):+.1f})",
+                  target=Verdict(median <= MAX_SLOWDOWN_PERCENT, f"at most +{MAX_SLOWDOWN_PERCENT}%"))
     yield Row("wrong strings", f"{wrong} of {seen}", target=Verdict(seen > 0 and not wrong, "none"))
 
 

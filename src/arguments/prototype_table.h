@@ -1,4 +1,4 @@
-/* The parameters have the names that the manual pages give them. A function ending in 64 needs no line. */
+/* The parameters are mostly named as in the manual pages. A function ending in 64 needs no line. */
 #pragma once
 
 static const char *const prototypes[] = {
@@ -126,10 +126,8 @@ static const char *const prototypes[] = {
 	"int accept4(int sockfd, struct sockaddr *addr, socklen_t *addrlen, int flags)",
 	"ssize_t send(int sockfd, const void *buf, size_t len, int flags)",
 	"ssize_t recv(int sockfd, void *buf, size_t len, int flags)",
-	"ssize_t sendto(int sockfd, const void *buf, size_t len, int flags, "
-	"const struct sockaddr *dest_addr, socklen_t addrlen)",
-	"ssize_t recvfrom(int sockfd, void *buf, size_t len, int flags, "
-	"struct sockaddr *src_addr, socklen_t *addrlen)",
+	"ssize_t sendto(int sockfd, const void *buf, size_t len, int flags, void *to, socklen_t addrlen)",
+	"ssize_t recvfrom(int sockfd, void *buf, size_t len, int flags, void *src_addr, socklen_t *addrlen)",
 	"ssize_t sendmsg(int sockfd, const struct msghdr *msg, int flags)",
 	"ssize_t recvmsg(int sockfd, struct msghdr *msg, int flags)",
 	"int getaddrinfo(const char *node, const char *service, const struct addrinfo *hints, struct "

@@ -148,7 +148,7 @@ def test_go_is_exact(sonde, build, compiler, level):
     assert counts_of(corners["result"]) == {"{0, 7}": 6, "{1, 7}": 6}
 
 
-def test_a_recording_keeps_what_is_shown_and_no_more(sonde, build):
+def test_a_recording_stands_alone_with_its_cut_strings_and_perf_reads_it(sonde, build):
     program = build("gcc", 2)
     fresh = values(sonde, *without_libraries(sonde), *watching("serve"), *showing("r->len", "r->path"),
                    "--max-string", 4, "--", program).function("serve")

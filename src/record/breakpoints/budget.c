@@ -9,8 +9,8 @@ enum {
 	MAX_POLL_INTERVAL = 2000000,
 	TURN = 5000000,
 	STALE_DELAY = 1000000000,
-	HIT_TIME = 5000,
-	RESUME_TIME = 25000,
+	STOP_TIME_PER_HIT = 2500, /* a stop is charged as a hit for each such part of it */
+	RESUME_TIME = 50000,
 	MAX_STOP_TIME = 20000000,
 	FREE_STOP_TIME = 10000000, /* so that a short program is seen whole */
 	MAX_DEBT = 4096 /* in hits */
@@ -60,7 +60,7 @@ void hit_budget_charge_stop(struct hit_budget *budget, uint64_t time)
 	time = min_u64(time + RESUME_TIME, MAX_STOP_TIME);
 	budget->stopped += time;
 	if (!budget->is_unlimited && budget->stopped > FREE_STOP_TIME)
-		budget->credit -= (int64_t)(time / HIT_TIME) * budget->terms->spacing;
+		budget->credit -= (int64_t)(time / STOP_TIME_PER_HIT) * budget->terms->spacing;
 }
 
 void hit_budget_start_turn(struct hit_budget *budget, uint64_t now)

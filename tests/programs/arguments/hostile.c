@@ -58,14 +58,15 @@ int main(int count, char **arguments)
 {
 	pthread_t threads[16];
 	sigset_t all;
+	long thread_count = strtol(arguments[2], NULL, 10);
 	int status = 0;
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	deadline = milliseconds() + atol(arguments[1]);
-	for (int i = 0; i < atoi(arguments[2]); i++)
+	deadline = milliseconds() + strtol(arguments[1], NULL, 10);
+	for (int i = 0; i < thread_count; i++)
 		pthread_create(&threads[i], NULL, run, NULL);
-	for (int i = 0; i < atoi(arguments[2]); i++)
+	for (int i = 0; i < thread_count; i++)
 		pthread_join(threads[i], NULL);
 	if (count > 3 && !fork())
 		return run_child(arguments[3], arguments + 3);

@@ -42,7 +42,7 @@ int main(void)
 	for (int i = 0; i < CALLS; i++) {
 		struct request r = { .len = i };
 
-		strcpy(r.path, i % 10 ? "/fast" : "/slow");
+		snprintf(r.path, sizeof(r.path), "%s", i % 10 ? "/fast" : "/slow");
 		serve(&r, &durations[i]);
 	}
 	qsort(durations, CALLS, sizeof(*durations), compare);
