@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 MODULES = ("argparse", "ast", "doctest", "inspect", "pydoc", "tarfile", "typing", "zipfile")
-PASSES = 3
+PASSES = 12
 TIME_TO_ATTACH = 0.5
 
 

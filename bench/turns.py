@@ -63,7 +63,8 @@ def play(commands: list[Command], turn: float) -> list[float]:
         while waiting := [player for player in players if not player.has_ended()]:
             for player in waiting:
                 player.take_turn(turn)
-        return [player.seconds() for player in players]
+        seconds = [player.seconds() for player in players]
+    return seconds
 
 
 def extra_costs(commands: Mapping[str, Command], rounds: int, turn: float = TURN_SECONDS) -> dict[str, list[float]]:
