@@ -130,8 +130,7 @@ static const char *const prototypes[] = {
 	"ssize_t recvfrom(int sockfd, void *buf, size_t len, int flags, void *src_addr, socklen_t *addrlen)",
 	"ssize_t sendmsg(int sockfd, const struct msghdr *msg, int flags)",
 	"ssize_t recvmsg(int sockfd, struct msghdr *msg, int flags)",
-	"int getaddrinfo(const char *node, const char *service, const struct addrinfo *hints, struct "
-	"addrinfo **res)",
+	"int getaddrinfo(const char *node, const char *service, const void *hints, void **res)",
 	"int poll(struct pollfd *fds, nfds_t nfds, int timeout)",
 	"int select(int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds, struct timeval *timeout)",
 	"int epoll_wait(int epfd, struct epoll_event *events, int maxevents, int timeout)",
@@ -139,8 +138,7 @@ static const char *const prototypes[] = {
 	"unsigned sleep(unsigned seconds)",
 	"int usleep(unsigned usec)",
 	"int nanosleep(const struct timespec *req, struct timespec *rem)",
-	"int clock_nanosleep(clockid_t clockid, int flags, "
-	"const struct timespec *request, struct timespec *remain)",
+	"int clock_nanosleep(clockid_t clockid, int flags, const void *request, void *remain)",
 	"int clock_gettime(clockid_t clockid, struct timespec *tp)",
 
 	/* Threads and processes */
@@ -150,8 +148,7 @@ static const char *const prototypes[] = {
 	"int pthread_rwlock_rdlock(pthread_rwlock_t *rwlock)",
 	"int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)",
 	"int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)",
-	"int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex, const struct timespec "
-	"*abstime)",
+	"int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex, const void *abstime)",
 	"int pthread_cond_signal(pthread_cond_t *cond)",
 	"int pthread_cond_broadcast(pthread_cond_t *cond)",
 	"int pthread_join(pthread_t thread, void **retval)",

@@ -18,9 +18,19 @@ extern "C" __attribute__((noipa)) void parse(int size)
 		sink = sink + i;
 }
 
+struct Request {
+	const char *path;
+};
+
+extern "C" __attribute__((noipa)) void serve(const Request *r)
+{
+	sink = r->path[0];
+}
+
 int main()
 {
 	Cache cache;
+	Request request = { "/" };
 
 	prctl(PR_SET_NAME, "worker");
 	for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 200;) {
@@ -28,6 +38,7 @@ int main()
 
 		free(block);
 		sink = cache.find(7);
+		serve(&request);
 		parse(100000);
 	}
 }
