@@ -387,7 +387,7 @@ struct error *breakpoint_tree_update(struct breakpoint_tree *tree, uint64_t now,
 	if (is_due)
 		tree->next_search = now + SEARCH_NANOSECONDS;
 	/* The slots that a process had before its exec count against it until they are closed. */
-	if (is_holding && tree->has_stops) {
+	if (tree->has_stops) {
 		TRY(gather(tree));
 		remove_empty_groups(tree);
 	}
