@@ -12,7 +12,7 @@ from workspace import ROOT, SONDE, Command
 ROUNDS_PER_RUN = 3
 # Each turn wakes every thread twice. py-spy stops the program itself, so it runs without a break.
 LONG_TURN, WHOLE_RUN = 0.25, 600
-DEFAULT_RATE = "487"
+DEFAULT_RATE = "233"
 IDLE_THREADS = "500"
 RECORD: Command = [SONDE, "record", "-g", "-o", "perf.data"]
 PYTHON: Command = ["/usr/bin/python3", ROOT / "bench" / "parsing.py"]

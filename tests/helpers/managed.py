@@ -8,7 +8,7 @@ import pytest
 from helpers import support
 from helpers.support import records_of
 
-RATE = 977  # twice the default, so that tests take half the time
+RATE = 977  # four times the default, so that tests need less time
 
 
 def at_rate(flags):

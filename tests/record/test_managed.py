@@ -18,7 +18,7 @@ PYTHON = "/usr/bin/python3"
 MIXED = support.PROGRAMS / "python" / "mixed.py"
 MAGIC = struct.pack("<Q", 0x736f6e646501 << 16)[2:]
 needs_two_cpus = pytest.mark.skipif(len(pmus.CPUS) < 2, reason="needs two CPUs")
-RUNTIME_PERIOD, NATIVE_PERIOD = 10**9 // 487, 10**9 // 3919
+RUNTIME_PERIOD, NATIVE_PERIOD = 10**9 // 233, 10**9 // 3919
 
 
 def names(sample):

@@ -19,4 +19,4 @@ def test_the_rate_follows_the_command(sonde, command, is_runtime):
         (sonde.directory / name).write_text(text)
         (sonde.directory / name).chmod(0o755)
     sonde("record", "-N", "--", *command, env={"PATH": f"{sonde.directory}:{os.environ['PATH']}"})
-    assert ("sample_freq=487\n" in support.perf_in(sonde.directory)("evlist", "-F").stdout) == is_runtime
+    assert ("sample_freq=233\n" in support.perf_in(sonde.directory)("evlist", "-F").stdout) == is_runtime

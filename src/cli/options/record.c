@@ -23,7 +23,7 @@ static const struct option_spec event_options[] = {
 	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
 	  "Keep only some hits of the tracepoint before it, such as 'fd == 1'." },
 	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ",
-	  "Samples a second, or max. Default: 3919, and 487 for Python, Java and the like." },
+	  "Samples a second, or max. Default: 3919, and 233 for Python, Java and the like." },
 	{ 0, "strict-freq", OPTION_FLAG, AT(strict_frequency), NULL,
 	  "Fail if the kernel does not allow that frequency." },
 	{ 'c', "count", OPTION_NUMBER, AT(period), "N", "Take a sample every N events instead." },
