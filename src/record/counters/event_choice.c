@@ -27,9 +27,10 @@ static struct error *open_listed(struct counters *counters, struct counter_reque
 		if (event == request.events->items)
 			events.items->cgroup = event->cgroup;
 	}
-	TRY(request.sampling->wall ? wall_add_tracepoints(&events) : NULL);
 	if (request.sampling->call_copy_size)
 		TRY(add_call_event(&events, request.sampling->call_copy_size));
+	/* The file leaves these out, so they come last, and the others keep their indexes. */
+	TRY(request.sampling->wall ? wall_add_tracepoints(&events) : NULL);
 	request.events = &events;
 	return counters_open(counters, &request);
 }
