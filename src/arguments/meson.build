@@ -7,6 +7,7 @@ tool_sources += files(
   'conventions.c',
   'describe.c',
   'expression.c',
+  'members.c',
   'passing.c',
   'place.c',
   'plan.c',

@@ -3,10 +3,15 @@
 #include "arch/frame_convention.h"
 #include "arguments/conventions.h"
 #include "arguments/describe.h"
+#include "arguments/members.h"
 #include "arguments/prologue.h"
 #include "arguments/prototypes.h"
 #include "arguments/scalars.h"
 #include "image/code.h"
+
+enum {
+	MAX_EXPANDED = 16 /* parameters whose members are implied */
+};
 
 struct planner {
 	struct call_plan *plan;
@@ -130,13 +135,49 @@ static struct error *add_expression(struct planner *planner, const char *text, b
 	return NULL;
 }
 
+static bool is_planned(const struct call_values *values, const struct call_value *value)
+{
+	for (const struct call_value *known = values->items; known < values->items + values->count; known++) {
+		bool is_same = known->passing == value->passing && known->path.count == value->path.count;
+
+		for (uint32_t i = 0; is_same && i < value->path.count; i++) {
+			const struct value_access *a = &known->path.accesses[i],
+						  *b = &value->path.accesses[i];
+
+			is_same = a->kind == b->kind && a->member.bit_offset == b->member.bit_offset;
+		}
+		if (is_same)
+			return true;
+	}
+	return false;
+}
+
+static struct error *add_members(struct planner *planner, uint32_t index)
+{
+	struct call_values *values = &planner->plan->at_entry;
+	struct call_value value = parameter_root(planner, index);
+	struct member_list list;
+
+	TRY_ALLOC(value.name);
+	TRY(members_list(planner->plan->image, value.name, value.root_type, planner->arena, &list));
+	value.is_implied = true;
+	for (uint32_t i = 0; i < list.count; i++) {
+		value.name = list.items[i].name;
+		value.path = list.items[i].path;
+		TRY(is_planned(values, &value) ? NULL : add_value(planner, values, value, false));
+	}
+	return NULL;
+}
+
 static struct error *add_values(struct planner *planner, const struct capture_request *request)
 {
 	struct call_plan *plan = planner->plan;
 	size_t extra = min_u64(request->expression_count, MAX_EXPRESSIONS);
+	size_t expanded = request->with_members ? min_u64(plan->routine->parameter_count, MAX_EXPANDED) : 0;
 
-	plan->at_entry.items = arena_zero(planner->arena, plan->routine->parameter_count + extra + 1,
-					  sizeof(struct call_value));
+	plan->at_entry.items = arena_zero(
+		planner->arena, plan->routine->parameter_count + extra + expanded * MAX_IMPLIED_MEMBERS + 1,
+		sizeof(struct call_value));
 	plan->at_exit.items = arena_zero(planner->arena, extra + 1, sizeof(struct call_value));
 	TRY_ALLOC(plan->at_entry.items && plan->at_exit.items);
 	for (uint32_t i = 0; i < plan->routine->parameter_count; i++) {
@@ -153,6 +194,8 @@ static struct error *add_values(struct planner *planner, const struct capture_re
 		TRY(add_expression(planner, request->expressions[i], &is_used));
 		plan->used_expressions |= (uint64_t)is_used << i;
 	}
+	for (uint32_t i = 0; i < expanded; i++)
+		TRY(add_members(planner, i));
 	return NULL;
 }
 

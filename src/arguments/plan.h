@@ -13,6 +13,7 @@ struct capture_request {
 	const char *const *expressions;
 	size_t expression_count;
 	uint32_t max_string;
+	bool with_members; /* of each parameter, as arguments/members.h lists them */
 };
 
 /* A parameter, the result, or an expression. */
@@ -22,6 +23,7 @@ struct call_value {
 	bool has_contents; /* it is a string or slice, or points to one */
 	bool is_described; /* its values are texts, since a datum would not do */
 	bool needs_stop; /* it has parts that the kernel does not sample */
+	bool is_implied; /* it is a member that nobody has asked for */
 
 	const struct passing *passing; /* of the root */
 	const struct data_type *root_type;
@@ -43,7 +45,7 @@ struct call_plan {
 	const struct routine *routine; /* from the DWARF, or from the table of prototypes */
 	struct location frame_base;
 	uint32_t max_string;
-	struct call_values at_entry; /* the parameters in their order, then expressions */
+	struct call_values at_entry; /* the parameters in their order, expressions, implied members */
 	struct call_values at_exit; /* `result` unless there is none, then expressions */
 	uint64_t used_expressions; /* a bit for each that starts from something that this function has */
 };

@@ -28,4 +28,5 @@ struct capture_piece {
 struct capture_request_chunk {
 	uint32_t max_string; /* in bytes */
 	uint32_t expression_count;
+	uint32_t with_members; /* 0 or 1 */
 };

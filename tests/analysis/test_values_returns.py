@@ -128,6 +128,24 @@ def test_one_command_names_the_slow_value_and_the_wait(sonde, program):
     assert "no value is clearly" not in text and "size = " not in text.split("where the slow")[0]
 
 
+@pytest.mark.parametrize("cause, name, value, flags", [
+    ("tenant", "r->owner.tenant", "17", ()),
+    ("path", "r->url->path", "/export", ()),
+    ("path", "r.url.path", "/export", ("--show", "r.url.path")),
+])
+def test_members_behind_pointers_are_compared_unasked(sonde, compile, cause, name, value, flags):
+    result = values(sonde, "--function", "handle", "--every-call", "--slower", "25ms", *flags, "--",
+                    compile("returns_members.c", "-O2 -g"), cause)
+    function = result.function("handle")
+    assert [(each["name"], each["value"], each["slow"], each["rest"]) for each in function["commoner"]] == \
+        [(name, value, 6, 0)]
+    assert [parameter["name"] for parameter in function["parameters"]] == ["r", name]
+    assert [argument["name"] for argument in function["slowest"][0]["arguments"]] == ["r", name]
+    assert function["slowest"][0]["stack"][:3] == ["handle", "serve", "main"]
+    assert "deeper than the copy" not in result.stderr
+    assert not [share for share in function["elapsed"] if share.get("wait_kind") == "signal"]
+
+
 @pytest.mark.once
 def test_an_ordinary_user_finds_the_same(unprivileged, program):
     check_slow_requests(values(unprivileged.sonde, "--function", "handle", "--slower", "5ms", "--",

@@ -65,6 +65,7 @@ struct error *value_table_watched(struct value_table *table, const struct value_
 static struct error *note_request(struct value_table *table, struct cursor chunk)
 {
 	uint32_t max_string = cursor_u32(&chunk), count = cursor_u32(&chunk);
+	bool with_members = cursor_u32(&chunk);
 	const char **texts = arena_zero(&table->arena, MAX_EXPRESSIONS, sizeof(*texts));
 
 	TRY_ALLOC(texts);
@@ -76,7 +77,7 @@ static struct error *note_request(struct value_table *table, struct cursor chunk
 	}
 	/* Copies of a function share their histograms, so all their plans must be for one request. */
 	if (!chunk.overrun && !table->functions.values.count)
-		table->request = (struct capture_request){ texts, count, max_string };
+		table->request = (struct capture_request){ texts, count, max_string, with_members };
 	return NULL;
 }
 
@@ -110,6 +111,7 @@ struct error *value_table_name_parameter(struct value_table *table, const struct
 {
 	parameter->name = value->name;
 	parameter->type = value->type;
+	parameter->is_hidden = value->is_implied;
 	if (!value->has_contents)
 		return NULL;
 	parameter->contents = arena_copy(&table->arena, parameter, sizeof(*parameter));

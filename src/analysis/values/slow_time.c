@@ -37,6 +37,9 @@ static struct error *add_share(struct slow_time_function *function, const char *
 		depth++;
 	/* A borrowed stack without the function is from outside the call. */
 	depth = depth < names.count ? depth + 1 : wall->origin == STACK_BORROWED ? 0 : depth;
+	/* That is the recorder's own stop, which is no part of a duration. */
+	if (depth == 1 && wall->wait_kind == WAIT_SIGNAL)
+		return NULL;
 	buffer_char(&key, (char)wall->state);
 	buffer_char(&key, (char)wall->wait_kind);
 	for (size_t i = 0; i < depth; i++)

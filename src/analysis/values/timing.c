@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/values/values.h"
+#include "arguments/scalars.h"
 #include "image/sort.h"
 
 enum {
@@ -68,6 +69,12 @@ static struct value_contrast best_range(struct value_contrast none, const struct
 	return best;
 }
 
+/* An allocator's habits can make one such go with anything. */
+static bool is_bare_address(const struct value_parameter *parameter, const struct value_count *value)
+{
+	return value->target.region && !value->target.symbol && value_number(parameter->type, &value->datum);
+}
+
 static struct error *compare(struct value_timing *timing, const struct value_parameter *parameter,
 			     const struct value_parameter *other)
 {
@@ -84,7 +91,8 @@ static struct error *compare(struct value_timing *timing, const struct value_par
 		contrast.value = &slow->values.items[i];
 		contrast.slow = contrast.value->count;
 		contrast.rest = count_in(rest, contrast.value);
-		if (!is_telling(&contrast))
+		if (!is_telling(&contrast) ||
+		    (parameter->is_hidden && is_bare_address(parameter, contrast.value)))
 			continue;
 		explained += gap_of(&contrast);
 		TRY_ALLOC(vector_push(&timing->contrasts, contrast));
@@ -96,6 +104,26 @@ static struct error *compare(struct value_timing *timing, const struct value_par
 
 	if (is_telling(&range) && gap_of(&range) >= explained + min_gap)
 		TRY_ALLOC(vector_push(&timing->contrasts, range));
+	return NULL;
+}
+
+/* An implied member is shown once it has told something. */
+static struct error *compare_column(struct value_function *function, uint32_t index)
+{
+	struct value_timing *timing = &function->timing;
+	struct value_parameter *slow = &function->parameters[index];
+	const struct value_parameter *rest = &timing->rest->parameters[index];
+	size_t known = timing->contrasts.count;
+
+	TRY(value_most_telling(slow) == slow ? compare(timing, slow, rest)
+					     : compare(timing, slow->contents, rest->contents));
+	if (timing->contrasts.count == known)
+		return NULL;
+	slow->is_hidden = false;
+	vector_for_each(call, &timing->slowest)
+		call->values->parameters[index].is_hidden = false;
+	vector_for_each(caller, &function->callers)
+		(*caller)->parameters[index].is_hidden = false;
 	return NULL;
 }
 
@@ -123,10 +151,7 @@ struct error *value_timing_finish(struct value_function *function, size_t max_li
 	for (; timing->slowest.count > max_listed; timing->slowest.count--)
 		vector_free(&vector_last(&timing->slowest)->stack);
 	for (uint32_t i = 0; rest && i < value_column_count(function); i++)
-		if (value_most_telling(&function->parameters[i]) == &function->parameters[i])
-			TRY(compare(timing, &function->parameters[i], &rest->parameters[i]));
-		else
-			TRY(compare(timing, function->parameters[i].contents, rest->parameters[i].contents));
+		TRY(compare_column(function, i));
 	vector_sort(&timing->contrasts, by_gap);
 	return NULL;
 }

@@ -37,6 +37,7 @@ struct value_parameter {
 	uint64_t gaps[GAP_COUNT];
 	uint64_t from_callers; /* how many values were entry values from a call site */
 	bool is_assigned; /* the function was seen to change it */
+	bool is_hidden; /* it is an implied member that does not set the slow calls apart */
 	struct value_parameter *contents; /* of a string or slice, with the same name and type; or NULL */
 };
 

@@ -141,7 +141,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		&settings->calls,
 		(struct call_wishes){ settings->every_call, settings->slower, !settings->registers },
 		&breakpoints, &capture));
-	breakpoints.seeks_slow_calls = breakpoints.with_samples = settings->slower;
+	capture.with_members = breakpoints.seeks_slow_calls = breakpoints.with_samples = settings->slower;
 	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &format));
 	if (settings->percent_limit)
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));

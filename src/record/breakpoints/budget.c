@@ -21,6 +21,7 @@ struct budget_terms {
 	int64_t burst, min_window, window_spread; /* in hits */
 	uint32_t max_lead_in; /* in calls */
 	uint32_t max_percent; /* of a thread's time that goes to hits, where their cost is known */
+	bool has_cheap_stops; /* a stop counts only as the time that it took */
 };
 
 /*
@@ -29,7 +30,7 @@ struct budget_terms {
  */
 static const struct budget_terms for_entries = { 400000, 64, 10, 30 },
 				 for_returns = { 250000, 2048, 384, 640, 128, 3 },
-				 for_slow_calls = { 50000, 16384, 1536, 2560, 512, 10 };
+				 for_slow_calls = { 50000, 16384, 1536, 2560, 512, 10, true };
 
 void hit_budget_start(struct hit_budget *budget, const struct breakpoint_request *request, uint64_t hit_cost,
 		      uint64_t now)
@@ -59,7 +60,11 @@ void hit_budget_charge_stop(struct hit_budget *budget, uint64_t time)
 {
 	time = min_u64(time + RESUME_TIME, MAX_STOP_TIME);
 	budget->stopped += time;
-	if (!budget->is_unlimited && budget->stopped > FREE_STOP_TIME)
+	if (budget->is_unlimited || budget->stopped <= FREE_STOP_TIME)
+		return;
+	if (budget->terms->has_cheap_stops)
+		budget->credit -= (int64_t)(time * 100 / budget->terms->max_percent);
+	else
 		budget->credit -= (int64_t)(time / STOP_TIME_PER_HIT) * budget->terms->spacing;
 }
 

@@ -36,7 +36,8 @@ static struct error *start(void *state)
 	CLEANUP(buffer_free) struct buffer chunk = { 0 };
 
 	buffer_append(&chunk,
-		      &(struct capture_request_chunk){ request->max_string, request->expression_count },
+		      &(struct capture_request_chunk){ request->max_string, request->expression_count,
+						       request->with_members },
 		      sizeof(struct capture_request_chunk));
 	for (size_t i = 0; i < request->expression_count; i++)
 		buffer_append(&chunk, request->expressions[i], strlen(request->expressions[i]) + 1);

@@ -129,7 +129,8 @@ static void put_parameters(struct json *json, const struct value_function *funct
 	json_unsigned(json, "samples", function->samples);
 	json_array(json, "parameters");
 	for (uint32_t i = 0; i < function->parameter_count; i++)
-		put_parameter(json, NULL, &function->parameters[i]);
+		if (!function->parameters[i].is_hidden)
+			put_parameter(json, NULL, &function->parameters[i]);
 	for (uint32_t i = 1; i < function->result_count; i++)
 		put_parameter(json, NULL, &value_results(function)[i]);
 	json_end(json);

@@ -230,7 +230,8 @@ static void put_durations(struct printer *printer, const struct value_timing *ti
 static void put_parameters(struct printer *printer, const struct value_function *function)
 {
 	for (uint32_t i = 0; i < function->parameter_count; i++)
-		put_parameter(printer, function, &function->parameters[i]);
+		if (!function->parameters[i].is_hidden)
+			put_parameter(printer, function, &function->parameters[i]);
 	if (!function->timing.durations.count)
 		return;
 	for (uint32_t i = 0; i < function->result_count; i++)

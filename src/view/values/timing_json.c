@@ -74,6 +74,8 @@ static void put_slow_call(struct json *json, const struct slow_call *slow)
 	json_signed(json, "tid", slow->call->tid);
 	json_array(json, "arguments");
 	for (uint32_t i = 0; i < values->parameter_count; i++) {
+		if (values->parameters[i].is_hidden)
+			continue;
 		json_object(json, NULL);
 		json_text(json, "name", values->parameters[i].name);
 		put_only_value(json, "value", &values->parameters[i]);

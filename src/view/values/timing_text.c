@@ -90,6 +90,8 @@ static void append_call(struct buffer *line, const struct value_function *values
 {
 	buffer_char(line, '(');
 	for (uint32_t i = 0; i < value_column_count(values); i++) {
+		if (values->parameters[i].is_hidden)
+			continue;
 		if (i < values->parameter_count)
 			buffer_printf(line, "%s%s = ", i ? ", " : "", values->parameters[i].name);
 		else
