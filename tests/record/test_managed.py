@@ -43,7 +43,7 @@ def unverified(sonde):
 @pytest.mark.parametrize("flags", [("-g",), (), ("--call-graph", "fp"), ("--call-graph", "dwarf"),
                                    ("-z", "--user-regs=ax,sp", "-e", "cpu-clock,page-faults")], ids=" ".join)
 def test_every_way_of_recording_has_the_frames_and_stays_readable_by_perf(sonde, perf, flags):
-    result = sonde("record", *flags, "--", PYTHON, MIXED, 0.3)
+    result = sonde("record", *managed.at_rate(flags), "--", PYTHON, MIXED, 0.3)
     samples = managed.samples_of(sonde)
     assert "runtimes seen: CPython 3." in result.stderr
     assert_mostly_in_key([sample for sample in samples if not sample["event"].startswith("page-faults")])
@@ -62,16 +62,16 @@ def test_only_the_runtime_s_process_is_sampled_at_its_rate_and_none_twice(sonde,
     """The shell hides the runtime from the choice of the rate. The interpreter's process then calls exec."""
     threads = "cat /proc/$PPID/task/*/status"
     watched = f"{threads} >before; {compile('fixed_work.c')}; {threads} >after"
-    script = f'/usr/bin/time --format="%U %S" --output=all {PYTHON} {MIXED} 0.4 0 /bin/sh -c "{watched}"'
+    script = f'/usr/bin/time --format="%U %S" --output=all {PYTHON} {MIXED} 0.8 0 /bin/sh -c "{watched}"'
     sonde("record", "-g", "-e", "cpu-clock", "--", "sh", "-c", script)
     samples = managed.samples_of(sonde)
     native = [sample for sample in samples if sample["comm"] == "fixed_work"]
     assert {sample["period"] for sample in native} == {NATIVE_PERIOD}
     assert {sample["period"] for sample in samples if names(sample)} == {RUNTIME_PERIOD}
     assert_mostly_in_key(samples)
-    # A reader would wake at every eighth sample.
+    # A reader would wake at every seventeenth sample.
     before, after = (wake_ups_of_pinned_threads((sonde.directory / name).read_text()) for name in ("before", "after"))
-    assert before > 100 and after - before < len(native) / 10
+    assert before > 100 and after - before < len(native) / 20
     seconds = sum(map(float, (sonde.directory / "all").read_text().split()))
     assert sum(sample["period"] for sample in samples) / 1e9 == pytest.approx(seconds, rel=0.12)
 
@@ -93,7 +93,7 @@ def test_each_file_of_a_switched_recording_stands_alone(sonde):
 
 def test_a_pipe_and_a_killed_recording_have_the_frames(sonde):
     (sonde.directory / "piped").write_bytes(
-        sonde("record", "-g", "-o", "-", "--", PYTHON, MIXED, 0.3, text=False).stdout)
+        sonde("record", "-g", "-F", managed.RATE, "-o", "-", "--", PYTHON, MIXED, 0.3, text=False).stdout)
     assert_mostly_in_key(managed.samples_of(sonde, "-i", "piped"))
     with sonde.start("record", "-g", "--", PYTHON, MIXED, 60) as recorder:
         path = sonde.directory / "perf.data"
