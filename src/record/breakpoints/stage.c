@@ -10,7 +10,10 @@ enum {
 	STALE_EXEC = 100000000, /* nanoseconds */
 	/* Where ring buffers are small, the depth of stacks is traded against the time to drain them. */
 	WINDOW_IN_RING = 128,
-	HITS_IN_RING = 1024,
+	HITS_IN_RING = 16384,
+	SHOWN_HITS_IN_RING = 1024,
+	/* With larger copies, a hot function fills any ring buffer faster than it can be drained. */
+	MAX_EVERY_CALL_COPY = 8192,
 	SLOW_CALL_COPY_SIZE = 8192
 };
 
@@ -78,8 +81,9 @@ static struct error *prepare(void *state)
 		return NULL;
 	}
 	sampling->stacks = sampling->stacks == STACKS_NONE ? STACKS_AUTO : sampling->stacks;
+	sampling->max_hit_copy = stage->request->every_call ? MAX_EVERY_CALL_COPY : SAMPLING_MAX_STACK_COPY;
 	sampling->hits_in_ring = !stage->request->every_call	? WINDOW_IN_RING
-				 : stage->request->wants_stacks ? HITS_IN_RING / 2
+				 : stage->request->wants_stacks ? SHOWN_HITS_IN_RING
 								: HITS_IN_RING;
 	sampling->default_event = DEFAULT_DUMMY;
 	sampling->frequency = 0;

@@ -167,7 +167,7 @@ uint32_t sampling_fit_copy(const struct sampling *sampling, const struct event_s
 		return wanted <= ring_size / 2 ? wanted : ring_size / 4;
 	if (sampling->hits_in_ring)
 		return min_u64(max_u64(ring_size / sampling->hits_in_ring & ~7ULL, SAMPLING_ARGUMENTS_COPY),
-			       wanted);
+			       min_u64(wanted, sampling->max_hit_copy));
 	return min_u64(ring_size / COPIES_IN_RING, copy_for_rate(rate_of(attr, 0)));
 }
 

@@ -56,6 +56,7 @@ struct sampling {
 	 * Unless 0, there are no samples but the hits of breakpoints, and a ring buffer is to hold so many.
 	 */
 	uint32_t hits_in_ring;
+	uint32_t max_hit_copy; /* the most stack that such a hit copies */
 	bool identifier; /* samples name their event even if there is only one */
 	bool wakes_readers; /* see record/managed/event_set.h */
 };
