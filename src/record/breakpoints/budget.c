@@ -13,6 +13,7 @@ enum {
 	RESUME_TIME = 50000,
 	MAX_STOP_TIME = 20000000,
 	FREE_STOP_TIME = 10000000, /* so that a short program is seen whole */
+	FREE_SEEKING_TIME = 2000000000, /* likewise for the burst in which slow calls are sought */
 	MAX_DEBT = 4096 /* in hits */
 };
 
@@ -60,7 +61,8 @@ void hit_budget_charge_stop(struct hit_budget *budget, uint64_t time)
 {
 	time = min_u64(time + RESUME_TIME, MAX_STOP_TIME);
 	budget->stopped += time;
-	if (budget->is_unlimited || budget->stopped <= FREE_STOP_TIME)
+	if (budget->is_unlimited ||
+	    budget->stopped <= (budget->terms->has_cheap_stops ? FREE_SEEKING_TIME : FREE_STOP_TIME))
 		return;
 	if (budget->terms->has_cheap_stops)
 		budget->credit -= (int64_t)(time * 100 / budget->terms->max_percent);
