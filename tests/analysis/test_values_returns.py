@@ -54,6 +54,11 @@ def test_more_exits_than_breakpoints(sonde, compile, compiler, level):
     assert results_of(result.function("tail_through_pointer")) == {3: 30, 6: 30}
 
 
+def test_every_call_is_paired_with_many_threads_and_callers(sonde, compile):
+    function = returns(sonde, ["descend"], compile("returns_places.c", "-O2 -g -pthread")).function("descend")
+    assert results_of(function) == dict.fromkeys(range(7), 50) and function["unpaired"] == 0
+
+
 @pytest.mark.once
 @pytest.mark.parametrize("name, expected", [("many_exits", {0, 10, 20, 30, 40, 50}), ("jumper_through_pointer", {6})])
 def test_windows_learn_where_calls_return_to(sonde, program, name, expected):

@@ -53,7 +53,7 @@ struct error *return_sites_vouch(struct breakpoint_tree *tree, const struct open
 	struct site_traits traits;
 
 	*is_sure = call->is_go || call->saved_registers == hit->saved_registers;
-	if (!*is_sure || call->is_lingering ||
+	if (!*is_sure || call->is_lingering || breakpoint_tree_has_own_places(tree, call->pid) ||
 	    breakpoint_tree_armed_at(tree, call->pid, address) <= open_call_runs_from(call))
 		return NULL;
 	/* The call may have returned before the slot was set. Its site tells whether more could follow it. */
@@ -92,14 +92,16 @@ static struct error *add_lingering(const struct pairing *pairing, return_places 
 }
 
 /* Lists each owner's open call at that depth from the innermost, if it lacks exits. */
-static struct error *list_level(const struct pairing *pairing, size_t depth, call_list *calls)
+static struct error *list_level(const struct breakpoint_tree *tree, const struct pairing *pairing,
+				size_t depth, call_list *calls)
 {
 	calls->count = 0;
 	vector_for_each(owner, &pairing->owners.values) {
 		struct open_call *call =
 			depth < owner->calls.count ? vector_last(&owner->calls) - depth : NULL;
 
-		if (call && call->lacks_exits && !call->is_lingering)
+		if (call && call->lacks_exits && !call->is_lingering &&
+		    !breakpoint_tree_has_own_places(tree, call->pid))
 			TRY_ALLOC(vector_push(calls, call));
 	}
 	vector_sort(calls, newest_first);
@@ -116,6 +118,12 @@ static size_t count_threads(const struct pairing *pairing, int32_t pid)
 	return count;
 }
 
+/* Whether its return address could be reached in another way than by its return. */
+static bool needs_frame_watch(const struct open_call *call, struct site_traits traits)
+{
+	return can_watch_frame(call) && traits.may_catch && (traits.is_join || !traits.is_own);
+}
+
 static struct error *add_call(struct breakpoint_tree *tree, const struct pairing *pairing,
 			      const struct open_call *call, return_places *places)
 {
@@ -123,12 +131,35 @@ static struct error *add_call(struct breakpoint_tree *tree, const struct pairing
 
 	TRY(find_traits(tree, call, &traits));
 
-	bool takes_frame = can_watch_frame(call) && traits.may_catch && (traits.is_join || !traits.is_own) &&
+	bool takes_frame = needs_frame_watch(call, traits) &&
 			   count_threads(pairing, call->pid) <= breakpoint_tree_free_slots(tree, call->pid);
 
 	return add_place(places, (struct return_place){ takes_frame ? call->frame | SLOT_WATCHES_DATA
 								    : call->return_address,
 							call->pid });
+}
+
+/* Adds a held thread's innermost calls that seem to have been left, or those that do not. */
+static struct error *add_own(struct breakpoint_tree *tree, const struct call_owner *owner, bool seem_left)
+{
+	size_t added = 0;
+
+	for (size_t i = owner->calls.count; i-- && added < BREAKPOINT_SLOTS;) {
+		const struct open_call *call = &owner->calls.items[i];
+		struct site_traits traits;
+
+		if (call->seems_left != seem_left)
+			continue;
+		TRY(find_traits(tree, call, &traits));
+
+		uint64_t address = needs_frame_watch(call, traits) ? call->frame | SLOT_WATCHES_DATA
+								   : call->return_address;
+
+		TRY_ALLOC(vector_push(&tree->return_places,
+				      (struct return_place){ address, call->pid, .tid = call->tid }));
+		added++;
+	}
+	return NULL;
 }
 
 struct error *return_sites_choose(struct breakpoint_tree *tree, const struct pairing *pairing)
@@ -139,14 +170,21 @@ struct error *return_sites_choose(struct breakpoint_tree *tree, const struct pai
 	tree->return_places = (return_places){ 0 };
 	TRY(add_lingering(pairing, &tree->return_places));
 	for (size_t depth = 0; depth < BREAKPOINT_SLOTS; depth++) {
-		TRY(list_level(pairing, depth, &calls));
+		TRY(list_level(tree, pairing, depth, &calls));
 		for (size_t i = 0; i < min_u64(calls.count, MAX_RETURN_PLACES); i++)
 			TRY(add_call(tree, pairing, calls.items[i], &tree->return_places));
 	}
 	vector_for_each(place, &earlier)
-		if (!place->is_lingering &&
+		if (!place->is_lingering && !place->tid &&
 		    breakpoint_tree_armed_at(tree, place->pid, place->address) != UINT64_MAX)
 			TRY(add_place(&tree->return_places, *place));
+	vector_for_each(owner, &pairing->owners.values) {
+		if (!owner->calls.count || !breakpoint_tree_has_own_places(tree, owner->pid) ||
+		    !tracer_holds(&tree->tracer, owner->calls.items->tid))
+			continue;
+		TRY(add_own(tree, owner, false));
+		TRY(add_own(tree, owner, true));
+	}
 	return NULL;
 }
 

@@ -211,6 +211,7 @@ static struct error *change(struct slot_context *context, struct breakpoint_slot
 		if (address && address != slot->address) {
 			if (ioctl(descriptor->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
 				return explain(context, errno);
+			descriptor->own_address = 0;
 		} else if (on != slot->is_on) {
 			ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 		}
@@ -245,6 +246,41 @@ struct error *breakpoint_slots_set(struct slot_context *context, struct breakpoi
 	for (size_t slot = 0; slot < BREAKPOINT_SLOTS; slot++)
 		TRY(change(context, slots, slot, wanted[slot], on && wanted[slot]));
 	return NULL;
+}
+
+uint64_t breakpoint_slots_spare_address(size_t index)
+{
+	return IDLE_ADDRESS + (index + 1) * sizeof(uint64_t);
+}
+
+static bool is_spare(const struct breakpoint_slot *slot)
+{
+	return slot->address > IDLE_ADDRESS &&
+	       slot->address < breakpoint_slots_spare_address(BREAKPOINT_SLOTS);
+}
+
+void breakpoint_slots_set_own(const struct slot_context *context, struct breakpoint_slots *slots,
+			      uint32_t tid, const uint64_t *addresses, size_t count)
+{
+	size_t next = 0;
+
+	for (struct breakpoint_slot *slot = slots->items; slot < slots->items + BREAKPOINT_SLOTS; slot++) {
+		if (!is_spare(slot))
+			continue;
+
+		uint64_t address = next < count ? addresses[next++] : 0;
+		struct perf_event_attr attr = attr_of(context, slots, address, true);
+
+		vector_for_each(descriptor, &slot->fds) {
+			if (descriptor->tid != tid || descriptor->own_address == address)
+				continue;
+			/*
+			 * A return address that the kernel refuses is damaged, and its call stays unpaired.
+			 */
+			if (!ioctl(descriptor->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr))
+				descriptor->own_address = address;
+		}
+	}
 }
 
 static void close_thread(struct slot_context *context, struct breakpoint_slot *slot, uint32_t tid)

@@ -16,6 +16,7 @@
 struct slot_descriptor {
 	int fd;
 	uint32_t tid;
+	uint64_t own_address; /* in a spare slot, what its thread watches; or 0 */
 };
 
 /* The addresses at which a slot stops its thread; see record/breakpoints/stops.h. */
@@ -62,6 +63,13 @@ MUST_USE struct error *breakpoint_slots_open(struct slot_context *context, struc
 /* Gives the slots these addresses, at most BREAKPOINT_SLOTS. A slot that keeps its address is left alone. */
 MUST_USE struct error *breakpoint_slots_set(struct slot_context *context, struct breakpoint_slots *slots,
 					    const uint64_t *addresses, size_t count, bool on);
+
+/* A slot that is set to one of these is spare: it watches nothing but what each thread is given. */
+uint64_t breakpoint_slots_spare_address(size_t index);
+
+/* With stops: gives the spare slots of a held thread these addresses, as many as fit. */
+void breakpoint_slots_set_own(const struct slot_context *context, struct breakpoint_slots *slots,
+			      uint32_t tid, const uint64_t *addresses, size_t count);
 
 /*
  * With stops: gives the tracer's new threads the open slots, and closes those of the threads that are gone.

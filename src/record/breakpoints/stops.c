@@ -41,6 +41,18 @@ static void refuse(struct breakpoint_tree *tree, struct breakpoint_group *group,
 	tree->stop_refusals |= 1U << reason;
 }
 
+/* A goroutine can return in another thread. */
+static bool watches_go(const struct breakpoint_tree *tree, const struct breakpoint_process *process)
+{
+	vector_for_each(address, &process->addresses) {
+		const struct breakpoint_place *place = map_get(&tree->names->places, address);
+
+		if (place && place->is_go)
+			return true;
+	}
+	return false;
+}
+
 /* Adds the addresses at which the member needs stops to `rule`. */
 static struct error *add_needs(struct breakpoint_tree *tree, struct breakpoint_group *group,
 			       struct breakpoint_member *member, struct stop_rule *rule)
@@ -58,6 +70,10 @@ static struct error *add_needs(struct breakpoint_tree *tree, struct breakpoint_g
 	vector_for_each(address, &member->process.addresses)
 		if (member->process.lacks_exits && tree->names->request->every_call)
 			TRY(breakpoint_add_address(&rule->entries, *address));
+	/* After a return, the call around it gets the breakpoint. */
+	group->wants_own_places |= member->process.lacks_exits && tree->names->request->every_call &&
+				   !watches_go(tree, &member->process);
+	rule->at_returns |= group->wants_own_places;
 	vector_for_each(address, &member->process.addresses)
 		TRY(rule->at_returns ? breakpoint_add_address(&rule->no_returns, *address) : NULL);
 	if (tree->tracer.has_tree || group->refuses_stops || (!rule->entries.count && !rule->at_returns))
@@ -149,6 +165,7 @@ static struct error *update_group(struct breakpoint_tree *tree, struct breakpoin
 	struct stop_rule rule = { 0 };
 	struct error *error = NULL;
 
+	group->wants_own_places = false;
 	vector_for_each(member, &tree->members)
 		if (!error && member->group == group->id)
 			error = add_needs(tree, group, member, &rule);

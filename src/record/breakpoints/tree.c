@@ -260,7 +260,7 @@ static void list_return_places(const struct breakpoint_tree *tree, const struct 
 			       bool only_lingering, struct slot_list *list, size_t limit)
 {
 	vector_for_each(place, &tree->return_places)
-		if ((place->is_lingering || !only_lingering) &&
+		if (!place->tid && (place->is_lingering || !only_lingering) &&
 		    u32_vector_has(&group->slots.pids, place->pid))
 			list_address(list, place->address, limit);
 }
@@ -301,6 +301,35 @@ static struct error *bridge(struct breakpoint_tree *tree, struct breakpoint_grou
 	return breakpoint_slots_set(&tree->context, &group->slots, both.addresses, both.count, true);
 }
 
+static bool has_own_places(const struct breakpoint_tree *tree, const struct breakpoint_group *group)
+{
+	return group->wants_own_places && group->slots.tracer &&
+	       group->addresses.count == count_shown(tree, group);
+}
+
+/* A thread's calls change only at its stops. */
+static struct error *set_own_places(struct breakpoint_tree *tree, struct breakpoint_group *group)
+{
+	struct slot_list list = { 0 };
+
+	vector_for_each(address, &group->addresses)
+		list_address(&list, *address, BREAKPOINT_SLOTS);
+	for (size_t i = 0; i < BREAKPOINT_SLOTS; i++)
+		list_address(&list, breakpoint_slots_spare_address(i), BREAKPOINT_SLOTS);
+	TRY(breakpoint_slots_set(&tree->context, &group->slots, list.addresses, list.count, true));
+	vector_for_each(tracee, &tree->tracer.tracees) {
+		if (!tracee->status || !u32_vector_has(&group->slots.pids, tracee->pid))
+			continue;
+		list.count = 0;
+		vector_for_each(place, &tree->return_places)
+			if (place->tid == tracee->tid)
+				list_address(&list, place->address, BREAKPOINT_SLOTS);
+		breakpoint_slots_set_own(&tree->context, &group->slots, tracee->tid, list.addresses,
+					 list.count);
+	}
+	return NULL;
+}
+
 static struct error *set_slots(struct breakpoint_tree *tree, struct breakpoint_group *group, uint64_t turn,
 			       bool is_on)
 {
@@ -309,6 +338,8 @@ static struct error *set_slots(struct breakpoint_tree *tree, struct breakpoint_g
 
 	if (count > shown)
 		group->slots.misses |= 1U << MISS_TURNS;
+	if (is_on && has_own_places(tree, group))
+		return set_own_places(tree, group);
 	if (tree->names->request->returns && !is_on) {
 		TRY(bridge(tree, group, list_armed_returns(group), false));
 		list_return_places(tree, group, true, &list, BREAKPOINT_SLOTS);
@@ -462,6 +493,13 @@ uint64_t breakpoint_tree_armed_at(const struct breakpoint_tree *tree, int32_t pi
 		if (group->slots.items[i].address == address && group->slots.items[i].is_on)
 			return group->slots.items[i].armed_at;
 	return UINT64_MAX;
+}
+
+bool breakpoint_tree_has_own_places(const struct breakpoint_tree *tree, int32_t pid)
+{
+	const struct breakpoint_group *group = group_of(tree, pid);
+
+	return group && has_own_places(tree, group);
 }
 
 size_t breakpoint_tree_free_slots(const struct breakpoint_tree *tree, int32_t pid)

@@ -20,6 +20,7 @@ struct breakpoint_group {
 	u64_vector addresses, exits; /* of all its processes, distinct */
 	bool lacks_exits, was_on;
 	bool refuses_stops;
+	bool wants_own_places; /* each thread is to watch the returns of its own calls; it needs stops */
 	uint64_t stops_since; /* when the rule of its slots last changed */
 };
 
@@ -30,6 +31,7 @@ struct return_place {
 	uint64_t address;
 	int32_t pid;
 	bool is_lingering; /* it is watched between the windows too */
+	int32_t tid; /* if only that thread watches it; else 0 */
 };
 
 typedef VECTOR(struct return_place) return_places;
@@ -97,6 +99,9 @@ const struct breakpoint_module *breakpoint_tree_module(const struct breakpoint_t
 
 /* Returns since when a slot of the process has watched that address, or UINT64_MAX if none does. */
 uint64_t breakpoint_tree_armed_at(const struct breakpoint_tree *tree, int32_t pid, uint64_t address);
+
+/* Returns whether each thread of the process watches its own return places, and stops at them. */
+bool breakpoint_tree_has_own_places(const struct breakpoint_tree *tree, int32_t pid);
 
 /* Returns how many slots the process has for return places. */
 size_t breakpoint_tree_free_slots(const struct breakpoint_tree *tree, int32_t pid);
