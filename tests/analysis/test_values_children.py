@@ -101,3 +101,10 @@ def test_a_set_user_id_program_never_runs_without_its_privileges(unprivileged, s
 def test_a_set_user_id_child_is_not_called_exact(sonde, set_user_id):
     result = every_call(sonde, ["malloc"], "sh", "-c", f"{set_user_id} -u; true")
     assert not result.json["exact"] and "set-user-id" in result.stderr
+
+
+@pytest.mark.once
+def test_an_exec_beside_busy_processes_is_exact(sonde, children):
+    script = f"for i in 1 2 3 4; do {children} exec 12 </dev/null & done; wait"
+    result = values(sonde, "--every-call", *watching("work"), "--", "sh", "-c", script)
+    assert result.counts("work", "tag") == {"2": 48 * CALLS} and result.json["exact"]

@@ -106,6 +106,14 @@ static struct error *note_fork(struct breakpoint_tree *tree, const struct sideba
 	return breakpoint_process_copy(&child->process, fork->pid, &parent->process);
 }
 
+/* An exec maps its program before it stops, and other threads' hits can bring that to light at once. */
+static bool is_held_before_new_code(const struct breakpoint_tree *tree,
+				    const struct breakpoint_member *member)
+{
+	return tracer_follows_calls(&tree->tracer, member->process.pid) ||
+	       (tree->tracer.has_tree && !member->is_fork && !member->process.has_started);
+}
+
 /* The process may be gone before its mappings are read, and a name should not be called unknown for that. */
 static struct error *note_binary(struct breakpoint_tree *tree, const struct mmap_record *mmap, uint64_t time)
 {
@@ -126,7 +134,7 @@ static struct error *note_binary(struct breakpoint_tree *tree, const struct mmap
 	    breakpoint_process_knows(&member->process, binary, mmap->address))
 		return NULL;
 	member->has_function = member->is_behind = true;
-	if (!tracer_follows_calls(&tree->tracer, mmap->pid))
+	if (!is_held_before_new_code(tree, member))
 		member->process.misses |= 1U << MISS_LIBRARY;
 	return NULL;
 }
@@ -161,7 +169,7 @@ static struct error *search(struct breakpoint_tree *tree, struct breakpoint_memb
 	struct breakpoint_process *process = &member->process;
 	struct breakpoint_slots *slots = &breakpoint_tree_group(tree, member->group)->slots;
 	bool was_unbound = process->has_unbound, is_fresh = !process->modules.count;
-	bool is_held = tracer_follows_calls(&tree->tracer, process->pid);
+	bool is_held = is_held_before_new_code(tree, member);
 	size_t matching = breakpoint_process_count_matching(process);
 
 	TRY(breakpoint_process_scan(process, tree->names));
