@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) || pthread_create(&server, NULL, serve, NULL))
 		return 1;
-	steps = argc > 1 ? atol(argv[1]) : REQUESTS;
+	steps = argc > 1 ? strtol(argv[1], NULL, 10) : REQUESTS;
 	for (int i = 0; argc == 1 && i < 5; i++)
 		steps = (long)((double)steps * TRIAL_REQUESTS / REQUESTS_A_SECOND / run(TRIAL_REQUESTS));
 	if (argc == 1)

@@ -424,7 +424,7 @@ static inline void fetch_entries(const struct engine *engine, const struct inter
 	const uint32_t *near =
 		(const uint32_t *)((const struct profile_context *)keys[FETCH_AHEAD].bytes + 1);
 
-	prefetch(keys[2 * FETCH_AHEAD].bytes);
+	prefetch(keys[2L * FETCH_AHEAD].bytes);
 	prefetch(&engine->dictionary.frames.items[*near]->samples);
 }
 

@@ -60,8 +60,8 @@ struct error *frame_pointers_prepare(struct worker *worker)
 	}
 	TRY_ALLOC(vector_sort_by_key(&frames));
 	for (size_t i = 0; i < frames.count; i++) {
-		if (i + 2 * FETCH_AHEAD < frames.count) {
-			prefetch(&worker->keys.entries.items[frames.items[i + 2 * FETCH_AHEAD].frame]);
+		if (i + 2UL * FETCH_AHEAD < frames.count) {
+			prefetch(&worker->keys.entries.items[frames.items[i + 2UL * FETCH_AHEAD].frame]);
 			prefetch(worker_frame_key(worker, frames.items[i + FETCH_AHEAD].frame));
 		}
 		TRY(record_of(worker, frames.items[i].frame, &record));

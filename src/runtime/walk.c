@@ -102,9 +102,9 @@ bool walk_add_code(struct runtime_walk *walk, uint64_t address, const struct run
 /* A segment without frames is left out. */
 static void end_segment(struct runtime_walk *walk, struct runtime_segment segment)
 {
-	const struct runtime_segment *last = walk->segments.count ? vector_last(&walk->segments) : NULL;
-
-	segment.first = last ? last->first + last->count : 0;
+	segment.first = 0;
+	if (walk->segments.count)
+		segment.first = vector_last(&walk->segments)->first + vector_last(&walk->segments)->count;
 	segment.count = walk->frames.count - segment.first;
 	if (segment.count)
 		walk->lacks_memory |= !vector_push(&walk->segments, segment);

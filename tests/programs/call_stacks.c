@@ -70,7 +70,7 @@ static long now(void)
 
 int main(int argc, char **argv)
 {
-	for (int left = argc > 1 ? atoi(argv[1]) : 1; left > 0; left--) {
+	for (int left = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 1; left > 0; left--) {
 		small();
 		large(30);
 		count_down(&(int){ 5 });

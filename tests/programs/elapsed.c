@@ -20,7 +20,7 @@
 
 #define KEEP __attribute__((noinline, noipa))
 #define MILLISECOND 1000000LL
-#define TIMED(total, call) (total -= now(), call, total += now())
+#define TIMED(total, call) ((total) -= now(), call, (total) += now())
 #define SHOWN(function, ...)                           \
 	do {                                           \
 		long long time_ = 0;                   \
@@ -31,7 +31,7 @@
 static long long unit = 300 * MILLISECOND;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static int pipe_ends[2], sockets[2], locked_files[2];
-static volatile int sink;
+static volatile long sink;
 
 static long long now(void)
 {
@@ -150,16 +150,19 @@ struct task {
 static void *run_task(void *argument)
 {
 	const struct task *task = argument;
-	long long running, runnable;
 
 	pthread_setname_np(pthread_self(), task->name);
 	task->run();
 
 	FILE *file = fopen("/proc/thread-self/schedstat", "r");
 	struct timespec time;
+	char line[128];
 
-	if (!file || fscanf(file, "%lld %lld", &running, &runnable) != 2)
+	if (!file || !fgets(line, sizeof(line), file))
 		exit(1);
+
+	long long runnable = strtoll(strchr(line, ' '), NULL, 10);
+
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
 	printf("%s.running %lld\n%s.runnable %lld\n%s.life %lld\n", task->name,
 	       time.tv_sec * 1000 * MILLISECOND + time.tv_nsec, task->name, runnable, task->name,
@@ -305,7 +308,7 @@ static void *brief(void *argument)
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "waits";
-	int count = argc > 2 ? atoi(argv[2]) : 0;
+	int count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
 	pthread_t thread;
 
 	if (!strcmp(mode, "waits")) {

@@ -4,7 +4,8 @@
 #include <ctime>
 #include <vector>
 
-namespace core {
+namespace core
+{
 
 [[gnu::noinline]] int formats(int count)
 {
@@ -24,7 +25,7 @@ namespace core {
 	return numbers[0];
 }
 
-}
+} // namespace core
 
 int main()
 {

@@ -1,4 +1,5 @@
 /* One request in 40 waits, because of the member that the argument names. */
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -34,7 +35,7 @@ __attribute__((noipa)) int serve(long id, const char *cause)
 	int is_slow = id % 40 == 7;
 	struct request request = { id, { is_slow && *cause == 't' ? 17 : id % 3 }, &(struct url){ path } };
 
-	strcpy(path, is_slow && *cause == 'p' ? "/export" : "/index");
+	snprintf(path, sizeof(path), "%s", is_slow && *cause == 'p' ? "/export" : "/index");
 	return handle(&request) + path[0];
 }
 

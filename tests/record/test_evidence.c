@@ -40,7 +40,7 @@ struct step {
  * end. */
 static bool is_walked(uint8_t mode, bool is_certain, const struct step *steps)
 {
-	struct fake_ring fake = { .control = { .data_head = 61 * 8, .data_tail = 61 * 8 } };
+	struct fake_ring fake = { .control = { .data_head = 61 * 8UL, .data_tail = 61 * 8UL } };
 	struct ring ring = { &fake.control, (const uint8_t *)fake.words, sizeof(fake.words) };
 	struct stage_context context = { 0 };
 	struct event event = { 0 };

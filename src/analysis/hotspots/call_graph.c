@@ -257,8 +257,8 @@ static struct error *list_nodes(struct call_graph *graph, const struct hotspots 
 		const uint32_t *node = &hotspots->row_nodes.items[range.first + i];
 		bool is_leaf = call_tree_is_leaf(tree, *node);
 
-		if (i + 4 * FETCH_AHEAD < range.count)
-			prefetch(&tree->nodes.items[node[4 * FETCH_AHEAD]]);
+		if (i + 4L * FETCH_AHEAD < range.count)
+			prefetch(&tree->nodes.items[node[4L * FETCH_AHEAD]]);
 		if (is_leaf || with_callees)
 			graph->row_nodes.items[graph->row_nodes.count++] = *node;
 		if (!is_leaf)
