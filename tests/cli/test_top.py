@@ -210,6 +210,6 @@ def peak_megabytes(sonde, phases, growth):
     return peak
 
 
-@pytest.mark.once
+@pytest.mark.long
 def test_memory_does_not_grow_with_the_processes_that_come_and_go(sonde, phases):
     assert peak_megabytes(sonde, phases, 2) < peak_megabytes(sonde, phases, 1000) / 2

@@ -50,7 +50,8 @@ def swapping(compile):
 
 @contextlib.contextmanager
 def recorded(sonde, program, *flags):
-    with sonde.start("record", "-e", "cpu-clock:u", "-F", 10000, "-m", "8K", *flags, program,
+    # Without --jit=off a sample in the ring buffer also has its event's id, and fewer fit.
+    with sonde.start("record", "-e", "cpu-clock:u", "-F", 10000, "-m", "8K", "--jit=off", *flags, program,
                      stdin=subprocess.PIPE) as recorder:
         swapper = Swapper(recorder)
         yield swapper

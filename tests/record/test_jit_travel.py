@@ -245,6 +245,7 @@ def test_an_ordinary_user_records_their_own(unprivileged, jit, words):
 
 
 @pytest.mark.once
+@pytest.mark.long
 def test_twenty_thousand_v8_functions_that_reuse_addresses(sonde):
     flags = "--expose-gc --always-sparkplug --no-opt --no-compilation-cache --perf-prof --perf-basic-prof".split()
     *runs, pid = sonde("record", "-F", 8000, "node", *flags, support.PROGRAMS / "churn.js").stdout.splitlines()

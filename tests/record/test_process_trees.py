@@ -57,7 +57,7 @@ def test_no_inherit_leaves_them_out_and_says_so(sonde, family):
 
 
 def test_sonde_is_no_descendant_of_the_shell_that_it_records(sonde):
-    busy = "sh -c 'i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done'"
+    busy = "sh -c 'i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; sleep 0.1'"
     shell = support.Runner(["sh"], sonde.directory, sonde.home)
     result = shell("-c", f"{support.SONDE} record -e cpu-clock:u -p $$ -- {busy}; true")
     assert "the target was idle" in result.stderr

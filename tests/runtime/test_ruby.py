@@ -289,7 +289,7 @@ def test_an_unknown_version_or_a_wrong_layout_is_refused(sonde, tmp_path, versio
     assert content[offset:offset + 4] == b"3.1."
     content[offset:offset + 3] = version.encode()
     (tmp_path / library.name).write_bytes(content)
-    result = sonde("record", "--", "env", f"LD_LIBRARY_PATH={tmp_path}", *command("debian"), RATIO, 0.1)
+    result = sonde("record", "--", "env", f"LD_LIBRARY_PATH={tmp_path}", *command("debian"), RATIO, 0.3)
     said = " ".join((result.stderr + sonde("report", "--stdio").stderr).split())
     assert f"Ruby {version}." in said and problem in said
     assert not any(map(managed_frames, managed.samples_of(sonde)))

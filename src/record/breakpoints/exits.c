@@ -163,7 +163,8 @@ struct error *return_site_analyse(struct code_bounds *code, uint64_t address, st
 }
 
 /* Bytes that only look like such a call do no harm, since no instruction starts after them. */
-struct error *return_sites_find(struct code_bounds *code, uint64_t entry, struct function_exits *sites)
+struct error *function_exits_find_callers(struct code_bounds *code, uint64_t entry,
+					  struct function_exits *sites)
 {
 	const uint8_t call_opcode = 0xe8;
 	struct image_section text = image_code_around(code->image, ELF_ADDRESS(entry));

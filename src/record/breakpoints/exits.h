@@ -42,5 +42,5 @@ MUST_USE struct error *return_site_analyse(struct code_bounds *code, uint64_t ad
  * Lists the first few return sites of direct calls of the function in its own section, apart from those that
  * a handler may jump to. They can have breakpoints before the first call.
  */
-MUST_USE struct error *return_sites_find(struct code_bounds *code, uint64_t entry,
-					 struct function_exits *sites);
+MUST_USE struct error *function_exits_find_callers(struct code_bounds *code, uint64_t entry,
+						   struct function_exits *sites);

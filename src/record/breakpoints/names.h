@@ -37,7 +37,7 @@ struct breakpoint_binary {
 	MAP(u64_vector) slots; /* its GOT slots, by the address of an IFUNC's match */
 	struct code_bounds code;
 	MAP(struct function_exits) exits; /* by the ELF address of an entry */
-	MAP(struct function_exits) callers; /* likewise; see return_sites_find() */
+	MAP(struct function_exits) callers; /* likewise; see function_exits_find_callers() */
 	MAP(struct return_site) return_sites; /* by ELF address */
 	bool has_goroutine_register; /* it is Go, of a version that keeps the goroutine in a register */
 	uint64_t preemption; /* the address of Go's runtime.asyncPreempt, or 0 */

@@ -168,7 +168,7 @@ static struct error *add_return_sites(struct breakpoint_process *process,
 
 		TRY_ALLOC(sites);
 		if (binary->callers.values.count > known)
-			TRY(return_sites_find(&binary->code, *entry, sites));
+			TRY(function_exits_find_callers(&binary->code, *entry, sites));
 		for (size_t i = 0; i < sites->count; i++)
 			TRY(breakpoint_add_address(&process->return_sites,
 						   sites->addresses[i] + module->bias));
