@@ -126,6 +126,7 @@ def check_slow_requests(result):
     assert slowest[0]["result"] == "200" and slowest[0]["stack"][:3] == ["handle", "handle_request", "serve"]
 
 
+@pytest.mark.alone  # slow stops use up the budget in which every call is seen
 def test_one_command_names_the_slow_value_and_the_wait(sonde, program):
     check_slow_requests(values(sonde, "--function", "handle", "--slower", "5ms", "--", program, *SERVER))
     text = sonde("values", "--slower", "5ms").stdout

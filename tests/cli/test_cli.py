@@ -29,7 +29,7 @@ def test_help_needs_no_privilege(sonde, unprivileged):
     ("anno", "`sonde annotate`"), ("tpo", "`sonde top`"), ("stats", "`sonde stat`"), ("c2c", "`sonde sharing`"),
     ("kvm", "use `perf kvm`"), ("./app", "`sonde report -- ./app`"), ("xyz", "`sonde --help`"),
     ("report --chidlren", "did you mean --children?"), ("report --no-chidlren", "did you mean --no-children?"),
-    ("report --show-nr", "--show-nr-samples"), ("values --functions f", "did you mean --function?"),
+    ("report --sho", "did you mean --show?"), ("values --functions f", "did you mean --function?"),
     ("report --callgraph", "did you mean --call-graph?"), ("report -stdio", "did you mean --stdio?"),
     ("report -F 99 -- ./app", "write --freq HZ"), ("values -e cycles", "write --event EVENT"),
     ("export -z -- ./app", "write --record '-z"), ("--debug verbose=1 report", "--debug is an option of perf"),
