@@ -9,7 +9,7 @@
 enum {
 	/* Near perf's 4000, but far out of step with loops that run at round rates, from 50 Hz to 20 kHz. */
 	SAMPLING_DEFAULT_FREQUENCY = 3919,
-	/* A sample with managed frames costs five to ten times as much. This rate is out of step too. */
+	/* A sample with managed frames costs four to ten times as much. This rate is out of step too. */
 	SAMPLING_RUNTIME_FREQUENCY = 233,
 	/* With --wall, samples only divide the running time, and the switches have a cost of their own. */
 	SAMPLING_WALL_FREQUENCY = 977,
