@@ -170,7 +170,7 @@ def test_watchpoints(sonde, compile):
 
 
 @needs_two
-@pytest.mark.once
+@pytest.mark.alone
 def test_java(sonde, tmp_path):
     subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path, support.PROGRAMS / "Neighbours.java"],
                    check=True, timeout=support.TIMEOUT)

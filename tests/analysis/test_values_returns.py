@@ -152,7 +152,7 @@ def test_members_behind_pointers_are_compared_unasked(sonde, compile, cause, nam
     assert not [share for share in function["elapsed"] if share.get("wait_kind") == "signal"]
 
 
-@pytest.mark.once
+@pytest.mark.alone
 def test_an_ordinary_user_finds_the_same(unprivileged, program):
     check_slow_requests(values(unprivileged.sonde, "--function", "handle", "--slower", "5ms", "--",
                                unprivileged.adopt(program), *SERVER))

@@ -53,4 +53,6 @@ def assert_exact(stacks, leaves, pattern, end="complete", least=20):
 
 def assert_phase(stacks, phase, pattern=None):
     leaves, usual, end = PHASES[phase]
-    assert_exact([stack for stack in stacks if stack.comm == phase], leaves, pattern or usual, end)
+    # The signal handler that ends a phase can be sampled too.
+    own = [stack for stack in stacks if stack.comm == phase and "finish" not in stack.names.split()]
+    assert_exact(own, leaves, pattern or usual, end)

@@ -163,6 +163,7 @@ static void *run_task(void *argument)
 
 	long long runnable = strtoll(strchr(line, ' '), NULL, 10);
 
+	printf("%s.switches %s", task->name, strrchr(line, ' ') + 1);
 	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
 	printf("%s.running %lld\n%s.runnable %lld\n%s.life %lld\n", task->name,
 	       time.tv_sec * 1000 * MILLISECOND + time.tv_nsec, task->name, runnable, task->name,

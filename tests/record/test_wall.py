@@ -20,6 +20,7 @@ PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 IS_PRIVILEGED = os.geteuid() == 0
 BARE = "-O0 -g -pthread"
 MILLISECOND = 1_000_000
+MAX_SWITCH_NANOSECONDS = 10_000
 
 
 def event_of(sonde, *flags, **options):
@@ -64,8 +65,10 @@ def assert_states_match(sonde, truth, threads):
         # A thread has its parent's name until it has run.
         [tid] = {tid for tid, comm in born if comm == thread}
         assert sum(time for (other, _), time in born.items() if other == tid) == pytest.approx(life, rel=0.02)
-        for state in ("running", "runnable"):
-            assert states[tid, state] == pytest.approx(truth[f"{thread}.{state}"], abs=0.02 * life), (thread, state)
+        assert states[tid, "runnable"] == pytest.approx(truth[f"{thread}.runnable"], abs=0.02 * life), thread
+        # The kernel counts a switch itself as CPU time, and writes the record of it only afterwards.
+        in_switches = truth[f"{thread}.switches"] * MAX_SWITCH_NANOSECONDS
+        assert -0.02 * life <= truth[f"{thread}.running"] - states[tid, "running"] <= 0.02 * life + in_switches, thread
 
 
 def assert_functions_match(sonde, truth):
