@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import recordings
 from answers import Verdict, answer_from_counts, compare, script_answer
 from devkit import chromium
+from devkit.browser import Browser
 from measure import Settings, median_costs
 from table import Row, memory_rows, time_row
 from workspace import SONDE, Command, Unavailable, run_cacheless, scratch_directory
@@ -17,7 +18,7 @@ TABLE_ROWS = """[...document.querySelectorAll("#functions tbody tr")].map(({cell
   [cells[3].title.split("\\u2003")[0], Number(cells[1].textContent.replace(/,/g, ""))])"""
 
 
-def shown_samples(browser: chromium.Browser) -> Counter[str]:
+def shown_samples(browser: Browser) -> Counter[str]:
     """By function, from the page's table. Those below its first rows go under [unknown]."""
     browser.press("2")
     counts: Counter[str] = Counter()

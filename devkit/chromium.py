@@ -1,42 +1,36 @@
-"""Headless Chromium on local files, driven through the DevTools protocol on a pair of pipes."""
+"""Headless Chromium, driven through the DevTools protocol on a pair of pipes."""
 import contextlib
 import json
 import os
 import select
 import shutil
-import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-TIMEOUT = 90
+from devkit.browser import TIMEOUT, Browser, Driver, running
+
 FLAGS = ("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync "
          "--disable-component-update --disable-extensions --disable-dev-shm-usage --remote-debugging-pipe").split()
 NO_NETWORK = "--host-resolver-rules=MAP * ~NOTFOUND"
-UNTIL_READY = """new Promise((resolve, reject) => (function look() {
-  const failure = document.getElementById("failure"), ready = document.documentElement?.dataset.ready;
-  if (failure && !failure.hidden) reject(failure.textContent);
-  else if (ready) resolve(Number(ready));
-  else setTimeout(look, 20);
-})())"""
+# Without its code, a key reaches the page's scripts but has no effect of its own, such as moving the focus.
+KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "PageUp": 33, "PageDown": 34, "End": 35,
+             "Home": 36, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40, "Delete": 46}
+MODIFIER_BITS = {"Control": 2, "Shift": 8}
 
 
 def chromium_path() -> str | None:
     return shutil.which("chromium") or shutil.which("chromium-browser")
 
 
-class Browser:
-    """One tab. `complaints` and `requests` are those of the page that was opened last."""
-
+class Chromium(Driver):
     def __init__(self, commands: int, answers: int) -> None:
+        super().__init__()
         self.commands, self.answers = commands, answers
         self.unread = b""
         self.calls = 0
         self.session: dict[str, str] = {}
-        self.complaints: list[Any] = []
-        self.requests: list[str] = []
         self.has_loaded = False
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
@@ -76,47 +70,52 @@ class Browser:
             raise RuntimeError(f"{answer['exceptionDetails']} after {self.complaints}")
         return answer["result"].get("value")
 
-    def open(self, page: Path, dark: bool = False, width: int = 1280, height: int = 760, scale: float = 1) -> float:
-        """Returns the seconds that a page of sonde's took to load and draw."""
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale,
-                  mobile=False)
-        self.call("Emulation.setEmulatedMedia",
-                  features=[{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
-        self.complaints, self.requests, self.has_loaded = [], [], False
-        self.call("Page.navigate", url=page.resolve().as_uri())
+    def load(self, url: str | None) -> None:
+        self.has_loaded = False
+        if url:
+            self.call("Page.navigate", url=url)
+        else:
+            self.call("Page.reload")
         while not self.has_loaded:
             self.receive()
-        if self.complaints:
-            raise RuntimeError(f"{page} does not load: {self.complaints}")
-        return float(self.evaluate(UNTIL_READY)) / 1000
 
-    def mouse(self, kind: str, x: float, y: float, held: bool = False) -> None:
-        """`kind` is Pressed, Moved or Released."""
-        self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, clickCount=int(kind != "Moved"),
-                  button="left" if held or kind != "Moved" else "none")
+    def set_size(self, width: int, height: int, scale: float) -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale,
+                  mobile=False)
 
-    def press(self, *keys: str, shift: bool = False) -> None:
+    def set_theme(self, dark: bool) -> None:
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
+
+    def mouse(self, kind: str, x: float, y: float, held: bool, click: int = 1, modifiers: Sequence[str] = ()) -> None:
+        self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, clickCount=0 if kind == "Moved" else click,
+                  button="left" if held or kind != "Moved" else "none",
+                  modifiers=sum(MODIFIER_BITS[name] for name in modifiers))
+
+    def click(self, x: float, y: float, clicks: int, modifiers: Sequence[str]) -> None:
+        self.mouse("Moved", x, y, False)
+        for click in range(1, clicks + 1):
+            for kind in "Pressed", "Released":
+                self.mouse(kind, x, y, False, click, modifiers)
+
+    def press(self, keys: Sequence[str], modifiers: Sequence[str]) -> None:
         for key in keys:
-            text = "\r" if key == "Enter" else key if len(key) == 1 else ""
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text, modifiers=8 * shift)
+            text = "" if "Control" in modifiers else "\r" if key == "Enter" else key if len(key) == 1 else ""
+            code = ord(key.upper()) if len(key) == 1 and key.isascii() and key.isalnum() else KEY_CODES.get(key, 0)
+            for kind in "keyDown", "keyUp":
+                self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=code,
+                          modifiers=sum(MODIFIER_BITS[name] for name in modifiers))
+
+    def capture(self) -> str:
+        return str(self.call("Page.captureScreenshot")["data"])
 
 
 @contextlib.contextmanager
 def browser(kind: type[Browser] = Browser) -> Iterator[Browser]:
-    (its_input, commands), (answers, its_output) = os.pipe(), os.pipe()
     with tempfile.TemporaryDirectory(prefix="sonde-chromium-", ignore_cleanup_errors=True) as home:
         # Chromium wants the pipes as descriptors 3 and 4, and will not start its sandbox as root.
         command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", chromium_path() or "chromium",
                    *FLAGS, NO_NETWORK, f"--user-data-dir={home}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-        process = subprocess.Popen(command, stdin=its_input, stdout=its_output, stderr=subprocess.DEVNULL,
-                                   env={"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home},
-                                   start_new_session=True)
-        os.close(its_input)
-        os.close(its_output)
-        try:
-            yield kind(commands, answers)
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-            os.close(commands)
-            os.close(answers)
+        with running(command, home, {}, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            with process.stdin, process.stdout:
+                yield kind(Chromium(process.stdin.fileno(), process.stdout.fileno()))

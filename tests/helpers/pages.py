@@ -2,12 +2,34 @@
 import colorsys
 import json
 
-from devkit import chromium
+from devkit.browser import Browser
+from devkit.jitdump import Jitdump
+from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 
 ROW_PIXELS = 20
+CODE = 0x7f0000000000
+MILLISECOND = 1_000_000
 
 
-class Page(chromium.Browser):
+def write_recording(directory, samples, event="cpu-clock", threads=("app", "worker")):
+    """A sample is (thread number, milliseconds, period, stack from the root); the functions are a JIT's."""
+    recording = Recording([Event(event, config=0 if event == "cpu-clock" else 3, sample_type=BASIC | Sample.CALLCHAIN)])
+    dump, addresses = Jitdump(7), {}
+    for name in dict.fromkeys(name for *_, stack in samples for name in stack):
+        addresses[name] = CODE + 64 * len(addresses) + 8
+        dump.load(name, addresses[name] - 8, 64, time=4)
+    for number, name in enumerate(threads):
+        recording.comm(7, name, tid=7 + number, exec=not number, time=1)
+    recording.mmap2(7, CODE, 1 << 20, "//anon", prot="rwx", time=2)
+    dump.announce(recording, dump.write(directory), time=3)
+    for thread, milliseconds, period, stack in samples:
+        chain = [addresses[name] for name in reversed(stack)]
+        recording.sample(7, chain[0], time=(1 + milliseconds) * MILLISECOND, tid=7 + thread, period=period,
+                         callchain=[CONTEXT_USER, *chain])
+    recording.write(directory / "perf.data")
+
+
+class Page(Browser):
     def on(self, selector, expression):
         """The expression's value for each element `e` that the selector finds."""
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})")
@@ -24,10 +46,6 @@ class Page(chromium.Browser):
     def point(self, selector, across=0.5):
         box = self.on(selector, "e.getBoundingClientRect().toJSON()")[0]
         return box["left"] + across * box["width"], box["top"] + box["height"] / 2
-
-    def click_at(self, x, y):
-        for kind in "Moved", "Pressed", "Released":
-            self.mouse(kind, x, y)
 
     def click(self, selector):
         self.click_at(*self.point(selector))

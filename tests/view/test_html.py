@@ -1,70 +1,16 @@
-"""`export --format html`, opened in headless Chromium and worked with mouse and keys."""
+"""`export --format html`, opened in a headless browser and worked with mouse and keys."""
 import json
 import platform
 import re
 
 import pytest
 
-from devkit import chromium
-from devkit.jitdump import Jitdump
-from devkit.perfdata import BASIC, Event, Recording, Sample
 from helpers import hybrids
-from helpers.pages import Page
+from helpers.pages import MILLISECOND, write_recording
 from helpers.profiles import self_samples
 from helpers.value_reports import without_libraries
 
-pytestmark = pytest.mark.skipif(not chromium.chromium_path(), reason="chromium is not installed")
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x86-64")
-
-CODE = 0x7f0000000000
-USER_CONTEXT = 2**64 - 512
-MILLISECOND = 1_000_000
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with chromium.browser(Page) as page:
-        yield page
-
-
-@pytest.fixture
-def show(sonde, tab):
-    """Exports and opens a page. Whatever the test then does, the page must stay silent and ask for nothing."""
-    path = sonde.directory / "profile.html"
-
-    def check():
-        tab.evaluate("0")
-        assert tab.complaints == []
-        assert [url for url in tab.requests if not url.startswith("data:")] == [path.resolve().as_uri()]
-
-    def export_and_open(*flags, **look):
-        if path.exists():
-            check()
-        sonde("export", "--format", "html", *flags)
-        tab.open(path, **look)
-        return tab
-
-    yield export_and_open
-    if path.exists():
-        check()
-
-
-def write_recording(directory, samples, event="cpu-clock", threads=("app", "worker")):
-    """A sample is (thread number, milliseconds, period, stack from the root); the functions are a JIT's."""
-    recording = Recording([Event(event, config=0 if event == "cpu-clock" else 3, sample_type=BASIC | Sample.CALLCHAIN)])
-    dump, addresses = Jitdump(7), {}
-    for name in dict.fromkeys(name for *_, stack in samples for name in stack):
-        addresses[name] = CODE + 64 * len(addresses) + 8
-        dump.load(name, addresses[name] - 8, 64, time=4)
-    for number, name in enumerate(threads):
-        recording.comm(7, name, tid=7 + number, exec=not number, time=1)
-    recording.mmap2(7, CODE, 1 << 20, "//anon", prot="rwx", time=2)
-    dump.announce(recording, dump.write(directory), time=3)
-    for thread, milliseconds, period, stack in samples:
-        chain = [addresses[name] for name in reversed(stack)]
-        recording.sample(7, chain[0], time=(1 + milliseconds) * MILLISECOND, tid=7 + thread, period=period,
-                         callchain=[USER_CONTEXT, *chain])
-    recording.write(directory / "perf.data")
 
 
 @pytest.fixture
@@ -76,6 +22,7 @@ def phases(sonde):
 
 
 @pytest.mark.once
+@pytest.mark.firefox
 def test_zoom_search_and_time_range(show, phases):
     page = show()
     assert page.box(2, 0.9)[::2] == ["render", "40.0% · 400 ms · 400 samples"]
@@ -114,6 +61,7 @@ def test_inverting_threads_and_neighbours(show, phases):
 
 
 @pytest.mark.once
+@pytest.mark.firefox
 def test_the_keyboard_zooms_and_the_theme_follows_the_system(show, phases):
     page = show(dark=True)
     page.press("ArrowDown", "ArrowDown", "ArrowRight", "Enter")

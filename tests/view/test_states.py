@@ -4,32 +4,10 @@ from collections import Counter
 
 import pytest
 
-from devkit import chromium
 from helpers.exports import firefox_tracks
-from helpers.pages import Page
 from helpers.wall_recordings import BLOCKED, Stretch, lock_and_pool, runs, waits, write
 
 NASTY = "</script><b>&\x1b\u202e"
-
-
-@pytest.fixture(scope="module")
-def tab():
-    if not chromium.chromium_path():
-        pytest.skip("chromium is not installed")
-    with chromium.browser(Page) as page:
-        yield page
-
-
-@pytest.fixture
-def show(sonde, tab):
-    def export_and_open(*flags):
-        sonde("export", *flags)
-        tab.open(sonde.directory / "profile.html")
-        return tab
-
-    yield export_and_open
-    tab.evaluate("0")
-    assert tab.complaints == []
 
 
 @pytest.fixture(scope="module")
