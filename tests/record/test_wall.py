@@ -82,6 +82,7 @@ def assert_functions_match(sonde, truth):
 
 
 @pytest.mark.once
+@pytest.mark.alone
 @pytest.mark.statistical
 def test_each_kind_of_wait_has_its_time_its_stack_and_its_object(user):
     sonde, program = user

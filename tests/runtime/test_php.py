@@ -219,7 +219,7 @@ def site():
 @contextlib.contextmanager
 def recorded_server(sonde, command, is_ready):
     """Launches a server under sonde, and has it end afterwards."""
-    with sonde.start("record", "-g", "-k", "CLOCK_MONOTONIC", "--", *command) as process:
+    with sonde.start("record", "-g", "-F", 977, "-k", "CLOCK_MONOTONIC", "--", *command) as process:
         server = support.wait_until(is_ready)
         try:
             yield

@@ -37,14 +37,22 @@ struct sighting *sightings_add(struct sightings *sightings, const struct runtime
 	return known ? *known : NULL;
 }
 
+/* A runtime that was refused is worth a word even in a short recording. */
+static bool is_worth_noting(const struct sighting *sighting, uint64_t total, bool is_last)
+{
+	bool is_refused = sighting->runtime->attach && !sighting->has_frames;
+
+	return sighting->samples >= (is_last && is_refused ? 1 : MIN_SAMPLES) &&
+	       percentage(sighting->samples, total) >= MIN_PERCENT;
+}
+
 void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, struct buffer *out,
 		    struct notes *notes)
 {
 	vector_for_each(entry, &sightings->all.values) {
 		struct sighting *sighting = *entry;
 
-		if (!sighting || !*sighting->note || sighting->is_noted || sighting->samples < MIN_SAMPLES ||
-		    percentage(sighting->samples, total) < MIN_PERCENT)
+		if (!sighting || !*sighting->note || sighting->is_noted || !is_worth_noting(sighting, total, is_last))
 			continue;
 		if (!is_last && sighting->runtime->has_code && !sighting->has_frames &&
 		    sighting->samples < MIN_SAMPLES_OF_STARTING_JIT)
