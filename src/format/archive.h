@@ -5,8 +5,8 @@
  *	signature | header, contents | header, contents | ... | end of tar | index
  *
  * A member's name is only ever a key. Contents go to memory or to a temporary file that has no name, so no
- * archive can make a reader write anywhere else, and nothing is left behind. docs/build-ids.md has the
- *layout.
+ * archive can make a reader write anywhere else, and nothing is left behind. docs/internals/formats.md has
+ *the layout.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
  * The records inside COMPRESSED and COMPRESSED2 records. Their payloads make up one zstd stream, and a
- * record may straddle two of them. A zeroed inflater is ready. docs/limits.md says how far a stream may
- * expand.
+ * record may straddle two of them. A zeroed inflater is ready. docs/reference/reliability.md says how far a
+ * stream may expand.
  */
 #pragma once
 

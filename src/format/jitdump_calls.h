@@ -1,6 +1,6 @@
 /*
- * The inlined calls that libsonde-jit puts at the end of a DEBUG_INFO record; docs/formats.md has the layout.
- * The calls form a tree, and runs say which call each stretch of the code belongs to.
+ * The inlined calls that libsonde-jit puts at the end of a DEBUG_INFO record; docs/internals/formats.md has
+ * the layout. The calls form a tree, and runs say which call each stretch of the code belongs to.
  */
 #pragma once
 

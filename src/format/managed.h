@@ -5,7 +5,7 @@
  *	head { AFTER n | ANCHOR address | MACHINE stack pointer } frames... [CALLER] ...
  *
  * Each of those three tags opens a segment, and says where it stands among the native frames of user space.
- * docs/formats.md has the details.
+ * docs/internals/formats.md has the details.
  */
 #pragma once
 

@@ -20,8 +20,8 @@ enum jitdump_type {
 
 /*
  * Inlined calls follow the counted entries of a DEBUG_INFO record, where other readers do not look; perf
- * would print a warning for each record of a new type. docs/formats.md gives the layout. The record then
- * ends in the size of the calls, their version, and this mark.
+ * would print a warning for each record of a new type. docs/internals/formats.md gives the layout. The record
+ * then ends in the size of the calls, their version, and this mark.
  */
 #define JITDUMP_CALLS_MARK "SONDEINL"
 

@@ -54,7 +54,7 @@ struct json json_document(struct buffer *out, const char *array)
 	struct json json = { out };
 
 	json_object(&json, NULL);
-	/* docs/compatibility.md says when the number rises. */
+	/* docs/reference/compatibility.md says when the number rises. */
 	json_unsigned(&json, "json_version", 1);
 	if (array)
 		json_array(&json, array);

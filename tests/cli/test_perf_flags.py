@@ -7,7 +7,7 @@ from helpers import support
 
 pytestmark = pytest.mark.once
 
-PAGE = (support.ROOT / "docs" / "perf-users.md").read_text()
+PAGE = (support.ROOT / "docs/perf-users.md").read_text()
 ROWS = re.findall(r"^\| `([\w-]+)` \| (`-.*) \| (.*) \|$", PAGE.partition("## Flags")[2], re.MULTILINE)
 
 

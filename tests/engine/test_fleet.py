@@ -1,4 +1,4 @@
-"""Several recordings in report and export, and the SQL of docs/fleet.md."""
+"""Several recordings in report and export, and the SQL of docs/guides/fleet.md."""
 import json
 import re
 import shutil
@@ -91,7 +91,7 @@ def test_bad_lists_of_files(sonde, fleet):
 @pytest.mark.once
 @pytest.mark.skipif(not DUCKDB, reason="no duckdb; scripts/setup --test installs it where micromamba is at hand")
 def test_the_documented_sql(sonde, fleet):
-    page = (support.ROOT / "docs" / "fleet.md").read_text()
+    page = (support.ROOT / "docs/guides/fleet.md").read_text()
     [loop], [sql] = re.findall(r"^for file .*", page, re.M), re.findall(r"```sql\n(.*?)```", page, re.S)
     subprocess.run(["/bin/sh", "-ec", loop], cwd=sonde.directory, check=True,
                    env=support.environment(sonde.home) | {"PATH": str(support.BUILD)})

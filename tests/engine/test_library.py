@@ -96,7 +96,7 @@ def test_example_reads_standard_input_and_reports_trouble(example, run):
 
 
 def test_python_in_the_manual_runs(run, tmp_path):
-    [code] = re.findall(r"```python\n(.*?)```", (support.ROOT / "docs" / "library.md").read_text(), re.DOTALL)
+    [code] = re.findall(r"```python\n(.*?)```", (support.ROOT / "docs/reference/library.md").read_text(), re.DOTALL)
     specimens.plain(3).write(tmp_path / "perf.data")
     assert run(sys.executable, "-c", code, env={"LD_LIBRARY_PATH": str(support.BUILD)}).stdout == "b'app' 7\n" * 3
 

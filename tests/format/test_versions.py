@@ -91,7 +91,7 @@ def fnv1a(data):
 
 
 def test_the_name_of_a_binary_without_a_build_id_in_the_cache(sonde, compile, tmp_path):
-    """Caches and archives hold these names, so the rule in docs/compatibility.md may never change."""
+    """Caches and archives hold these names, so the rule in docs/internals/formats.md may never change."""
     program = compile("fuzz_specimen.c", f"{fuzz_seeds.SMALL} -Wl,--build-id=none")
     inode, generation, size, modified = 42, 3, program.stat().st_size, 1_700_000_000_123_456_789
     recording = specimens.started()

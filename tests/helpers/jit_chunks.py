@@ -1,4 +1,4 @@
-"""Adds to a perfdata.Recording the chunks that carry dumps and maps, as docs/formats.md lays them out."""
+"""Adds to a perfdata.Recording the chunks that carry dumps and maps, as docs/internals/formats.md lays them out."""
 from devkit.perfdata import padded
 
 FINISHED_INIT, TIME_CONV = 82, 79

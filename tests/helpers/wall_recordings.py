@@ -1,4 +1,4 @@
-"""Constructs recordings of --wall, as docs/formats.md lays them out. Times are in milliseconds."""
+"""Constructs recordings of --wall, as docs/internals/formats.md lays them out. Times are in milliseconds."""
 from dataclasses import dataclass
 
 from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample

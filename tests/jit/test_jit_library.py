@@ -45,7 +45,7 @@ def test_needs_only_libc_and_exports_what_the_headers_declare(run):
         assert re.findall(r"NEEDED.*\[(?!ld-linux)(.*)\]", run("readelf", "--dynamic", library).stdout) == ["libc.so.6"]
     archive = run("nm", "--extern-only", "--defined-only", LIBRARY.with_suffix(".a")).stdout
     assert all(name.startswith("sonde_") for name in re.findall(r" [A-Z] (\w+)", archive))
-    manual = (support.ROOT / "docs" / "runtime-authors.md").read_text()
+    manual = (support.ROOT / "docs/reference/runtime-authors.md").read_text()
     assert [name for name in declared if name not in manual] == []
 
 

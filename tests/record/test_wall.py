@@ -266,7 +266,7 @@ def test_time_whose_records_were_lost_is_unknown(sonde, compile):
 
 
 def waits_in(recording):
-    """(tid, length, waker) of each wait in the chunks of states, by docs/formats.md."""
+    """(tid, length, waker) of each wait in the chunks of states, by docs/internals/formats.md."""
     data = recording.read_bytes()
     for chunk in re.finditer(re.escape(b"sonde\0\0\0" + struct.pack("HH", 64, 1)), data):
         *_, tid, _, _, count = struct.unpack_from("=IQQiiiHH", data, chunk.end())

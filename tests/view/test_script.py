@@ -10,7 +10,7 @@ from devkit.jitdump import Jitdump
 from devkit.perfdata import BASIC, CONTEXT_USER, Event, Read, Record, Recording, Sample
 from helpers import support
 
-MANUAL = support.ROOT / "docs" / "scripting.md"
+MANUAL = support.ROOT / "docs/reference/scripting.md"
 EVERYTHING = sum(Sample) & ~(Sample.WEIGHT | Sample.STACK_USER | Sample.READ)
 # A locked load that hit a modified line in L3, and missed the second TLB.
 HITM = 0x2 | (0x40 | 0x2) << 5 | 0x10 << 19 | 0x2 << 24 | (0x10 | 0x4) << 26 | 3 << 33

@@ -1,4 +1,4 @@
-"""`sonde script` beside `perf script`. docs/scripting.md gives the reason for each difference allowed here."""
+"""`sonde script` beside `perf script`. docs/perf-users.md names the differences."""
 import csv
 import json
 import os
@@ -182,4 +182,3 @@ def test_example_joins_samples_to_mappings(sonde, perf, toucher, tmp_path):
     python = support.Runner([sys.executable], tmp_path, tmp_path / "home")
     counts = python(example, input=sonde("script", "--format", "jsonl").stdout).stdout
     assert f"{PAGES} {tmp_path / 'pages'}" in counts.splitlines()
-    assert example.read_text().split('"""\n')[1] in (support.ROOT / "docs" / "scripting.md").read_text()

@@ -288,7 +288,7 @@ const struct command annotate_command = {
 	.about = "It works on native code, the kernel, JIT code and interpreted functions. Source lines need "
 		 "debug information and "
 		 "the source files; without them the instructions are shown alone.",
-	.manual = "annotate.md",
+	.manual = "reference/annotate.md",
 	.usage = "[SYMBOL] [OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde annotate parse -- ./app              record ./app, then annotate its function "

@@ -103,7 +103,7 @@ const struct command archive_command = {
 	.summary = "Pack a recording with its binaries, to be read on any machine",
 	.about = "The archive holds the recording, the binaries and their debug files. Every command reads "
 		 "it as it is, with -i.",
-	.manual = "build-ids.md",
+	.manual = "reference/build-ids.md",
 	.usage = "[OPTIONS] [RECORDING] [-p PID,... | -- COMMAND [ARGUMENTS]]",
 	.examples = "  sonde archive\n"
 		    "  sonde report -i perf.data.tar.zst\n",

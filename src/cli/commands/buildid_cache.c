@@ -341,7 +341,7 @@ const struct command buildid_cache_command = {
 		 "read after a rebuild or an upgrade. The cache has perf's layout, and both tools share it. "
 		 "Recordings add at most 500 MB, or $" CACHE_LIMIT_VARIABLE
 		 ", and evict only their own copies.",
-	.manual = "build-ids.md",
+	.manual = "reference/build-ids.md",
 	.usage = "OPTIONS",
 	.examples = "  sonde buildid-cache --add app.debug\n"
 		    "  sonde buildid-cache --list -v\n"

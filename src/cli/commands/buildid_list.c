@@ -159,7 +159,7 @@ const struct command buildid_list_command = {
 	.summary = "List the build-ids of a recording, a binary or the kernel",
 	.about = "A build-id names one build of a program, a library, the kernel or a module. sonde takes "
 		 "symbols only from a file whose id matches the recording's.",
-	.manual = "build-ids.md",
+	.manual = "reference/build-ids.md",
 	.usage = "[OPTIONS] [FILE]",
 	.examples = "  sonde buildid-list --with-hits\n"
 		    "  sonde buildid-list -i /usr/bin/node\n"

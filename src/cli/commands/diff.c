@@ -402,7 +402,7 @@ const struct command diff_command = {
 	.summary = "Compare two builds: which functions got slower or faster",
 	.about = "Functions are matched by name, so the recordings may be of different builds. The largest "
 		 "changes come first, and those within sampling noise are marked as such.",
-	.manual = "diff.md",
+	.manual = "reference/diff.md",
 	.usage = "[OPTIONS] [BEFORE [AFTER]]",
 	.examples = "  sonde diff old.data new.data                 the changes, with the noise marked\n"
 		    "  sonde diff old.data new.data -s dso          the same by program and library\n"

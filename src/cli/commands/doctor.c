@@ -46,7 +46,7 @@ const struct command doctor_command = {
 	.summary = "Show what works on this machine, and how to enable the rest",
 	.about = "It tries each feature as the current user and changes nothing. For whatever fails it names "
 		 "the cause and the setting or package that would help.",
-	.manual = "doctor.md",
+	.manual = "install.md",
 	.usage = "[OPTIONS]",
 	.examples = "  sonde doctor                  check as this user; nothing is changed\n"
 		    "  sonde doctor --format json    the same for a script\n",

@@ -308,7 +308,7 @@ const struct command export_command = {
 	.summary = "Write a flame graph, or another tool's format",
 	.about = "The default is one HTML page that works offline, with a flame graph, a timeline, a table "
 		 "of functions and annotated code.",
-	.manual = "export.md",
+	.manual = "reference/export.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples = "  sonde export -- node app.js         record app.js, then write profile.html\n"
 		    "  sonde export -o slow.html -c app    the threads called app, from perf.data\n"

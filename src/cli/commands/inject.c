@@ -155,7 +155,7 @@ const struct command inject_command = {
 	.summary = "Rewrite a recording with an ELF image for each JIT function, for perf and binutils",
 	.about = "sonde itself needs no such step. The new recording is for perf, objdump and other tools "
 		 "that know JIT code only as ELF files.",
-	.manual = "jit.md",
+	.manual = "reference/jit.md",
 	.usage = "--jit [OPTIONS] [-p PID,... | -- COMMAND [ARGUMENTS]]",
 	.examples = "sonde inject --jit -o jitted.data && perf report -i jitted.data\n"
 		    "sonde inject --jit --sampled-only --jit-dir images -- node app.js\n",

@@ -167,7 +167,7 @@ const struct command list_command = {
 	.name = "list",
 	.summary = "Show the events that this machine has",
 	.about = "The names are those that -e takes in `sonde record`, `sonde stat` and `sonde top`.",
-	.manual = "events.md",
+	.manual = "reference/events.md",
 	.usage = "[OPTIONS] [hw|sw|cache|pmu|tracepoint|PATTERN]...",
 	.examples = "  sonde list hw cache\n"
 		    "  sonde list --details 'sched:*'\n",

@@ -154,7 +154,7 @@ const struct command mem_command = {
 	.about = "Addresses come from the CPU's load and store sampling where it has that, and "
 		 "otherwise from decoding the instructions at timer samples. Variables and their fields are "
 		 "named from debug information. Physical addresses need root.",
-	.manual = "memory.md",
+	.manual = "reference/memory.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde mem -- ./app                       variables, heap, stacks and files, by function\n"

@@ -274,7 +274,7 @@ const struct command record_command = {
 	.about = "Samples are written as they come, so the file is readable even if sonde is killed. It is a "
 		 "standard perf.data file that also holds the build-ids and the JIT code needed to read it "
 		 "later. An earlier file becomes FILE.old. The exit status is that of the command.",
-	.manual = "record.md",
+	.manual = "reference/record.md",
 	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde record -g ./app\n"
 		    "  sonde record -g -F 999 -o app.data -- ./app --flag\n"

@@ -392,7 +392,7 @@ const struct command report_command = {
 	.about = "Given a command after --, or -p, it first records that into perf.data, with whole stacks "
 		 "and with JIT code switched on. Otherwise it reads a recording by sonde or perf. On a "
 		 "terminal it opens a TUI; elsewhere it prints perf's layout.",
-	.manual = "report.md",
+	.manual = "reference/report.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde report -- ./app                      record ./app, then report\n"

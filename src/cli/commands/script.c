@@ -155,7 +155,7 @@ const struct command script_command = {
 	.about = "Records come in order of time, with names resolved. The text has perf's layout, so tools "
 		 "that parse perf script can read it. JSON Lines hold every field of every record. The input "
 		 "may also be a jitdump or a perf map.",
-	.manual = "scripting.md",
+	.manual = "reference/scripting.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND [ARGUMENTS]]",
 	.examples = "sonde script\n"
 		    "sonde script -F comm,tid,time,ip,sym --ns\n"

@@ -83,7 +83,7 @@ const struct command sharing_command = {
 	.about = "A line is contended if two threads or processes use it at the same time and one writes. "
 		 "For each such line it shows who touches which bytes, says whether the sharing is false or "
 		 "true, and suggests a fix. It needs no special hardware and no privilege.",
-	.manual = "memory.md",
+	.manual = "reference/memory.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
 		"  sonde sharing -- ./app                      record ./app, and draw its contended lines\n"

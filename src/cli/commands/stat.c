@@ -190,7 +190,7 @@ const struct command stat_command = {
 	.summary = "Count the events of a command, a process or the machine",
 	.about = "It takes the same events and targets as `sonde record`, but counts them instead of "
 		 "sampling. The exit status is that of the command.",
-	.manual = "stat.md",
+	.manual = "reference/stat.md",
 	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde stat ./app\n"
 		    "  sonde stat -r 5 -e '{cycles,instructions}:u' -- ./app --flag\n"

@@ -298,7 +298,7 @@ const struct command top_command = {
 	.summary = "Show live where the time goes, in a command, a process or the machine",
 	.about = "The view covers the last few seconds and writes no recording. Watching the whole machine "
 		 "needs privileges, which `sonde doctor` explains.",
-	.manual = "top.md",
+	.manual = "reference/tui.md",
 	.usage = "[OPTIONS] [[--] COMMAND [ARGUMENTS]]",
 	.examples = "  sonde top                        the whole machine\n"
 		    "  sonde top -p 1234                one process\n"

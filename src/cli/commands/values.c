@@ -185,7 +185,7 @@ const struct command values_command = {
 	.about = "Without --function it samples the parameters of all hot functions, weighted by time. With "
 		 "--function it sets a hardware breakpoint at the entry and counts the arguments as they are "
 		 "passed. Names and types come from debug information, so compile with -g.",
-	.manual = "values.md",
+	.manual = "reference/values.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples = "  sonde values -- ./app                                 the parameters of all hot "
 		    "functions\n"

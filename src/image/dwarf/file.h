@@ -7,7 +7,7 @@
  *
  * Each step is built when an address first needs it. libdw cannot work that way: before it answers anything
  * it inflates every compressed section, locations included, and it sorts a whole line table through
- * pointers. Either step alone takes longer than all lookups of a typical profile do here (docs/symbols.md).
+ * pointers. Either step alone takes longer than all lookups of a typical profile do here.
  *
  * Damage is no error: whatever cannot be read is absent. A lack of memory also makes things absent, and is
  * noted in the context, so that only the outermost call has to check.

@@ -52,7 +52,8 @@ void sightings_note(struct sightings *sightings, uint64_t total, bool is_last, s
 	vector_for_each(entry, &sightings->all.values) {
 		struct sighting *sighting = *entry;
 
-		if (!sighting || !*sighting->note || sighting->is_noted || !is_worth_noting(sighting, total, is_last))
+		if (!sighting || !*sighting->note || sighting->is_noted ||
+		    !is_worth_noting(sighting, total, is_last))
 			continue;
 		if (!is_last && sighting->runtime->has_code && !sighting->has_frames &&
 		    sighting->samples < MIN_SAMPLES_OF_STARTING_JIT)

@@ -1,4 +1,4 @@
-/* A profile as one web page that needs nothing else. docs/html.md describes it. */
+/* A profile as one web page that needs nothing else. docs/reference/html.md describes it. */
 #pragma once
 
 #include "view/export/export.h"

@@ -1,4 +1,4 @@
-/* A report as one JSON object; docs/report.md lists its keys. */
+/* A report as one JSON object; docs/reference/report.md lists its keys. */
 #pragma once
 
 #include "view/report/sheet.h"

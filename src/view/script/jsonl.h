@@ -1,4 +1,4 @@
-/* Records as JSON Lines. docs/scripting.md lists the keys, which are promised for good. */
+/* Records as JSON Lines. docs/reference/scripting.md lists the keys, which are promised for good. */
 #pragma once
 
 #include "view/json.h"
