@@ -1,4 +1,4 @@
-"""Files that ask for too much get a quick, clear answer under a cap on memory and time; see docs/reference/reliability.md."""
+"""Files that ask for too much get a quick, clear answer under a cap on memory and time."""
 import os
 import struct
 import subprocess

@@ -16,7 +16,8 @@ def hold(path, offered, add=False):
     broken, new = sorted(listed - offered), sorted(offered - listed)
     if broken:
         pytest.fail("\n  ".join([f"{path.name} promises these, but they are gone or changed. Bring them back; "
-                                 "see docs/reference/compatibility.md.", *broken, *(f"(new) {line}" for line in new)]), False)
+                                 "see docs/reference/compatibility.md.", *broken,
+                                 *(f"(new) {line}" for line in new)]), False)
     if new and not add:
         pytest.fail("\n  ".join([f"{path.name} lacks these. To promise them for good, run `{ADD}`.", *new]), False)
     if new:
