@@ -367,6 +367,15 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	return NULL;
 }
 
+enum kept_frames input_defer_frames(const struct input_settings *settings, struct session *session)
+{
+	enum kept_frames frames = session->where.filter.frames;
+
+	if (!session->paths.count && !settings->max_stack.given)
+		session->where.filter.frames = FRAMES_ALL;
+	return frames;
+}
+
 struct error *input_check_output(const struct session *session, const char *path)
 {
 	vector_for_each(recording, &session->paths)

@@ -140,6 +140,13 @@ static inline bool input_filters_frames(const struct input_settings *settings)
 MUST_USE struct error *input_prepare(const struct input_settings *settings, const struct operands *operands,
 				     enum output_format format, struct session *session);
 
+/*
+ * Between input_prepare() and input_open(), for a command that makes its views by engine/frame_views.h: has
+ * the engine keep all frames, and returns those that the user asked for. Several recordings, and --max-stack,
+ * leave the filter to the engine.
+ */
+enum kept_frames input_defer_frames(const struct input_settings *settings, struct session *session);
+
 /* For reading the recording without the engine, or once more. */
 static inline struct reader_source input_source(const struct session *session)
 {

@@ -1,5 +1,6 @@
 #include "engine/collector.h"
 
+#include "engine/frame_views.h"
 #include "engine/internal.h"
 #include "engine/kernel_names.h"
 #include "engine/label_reader.h"
@@ -529,7 +530,7 @@ struct error *collector_take(struct collector *collector, struct profile *profil
 		TRY(publish(collector, i, profile));
 	collector_discard(collector);
 	return engine_filters_frames(collector->engine)
-		       ? frame_filter_profile(collector->engine, collector->kept_depth, profile)
+		       ? frame_view_replace(collector->engine, collector->kept_depth, profile)
 		       : NULL;
 }
 

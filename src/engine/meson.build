@@ -12,6 +12,7 @@ core_sources += files(
   'frame_filter.c',
   'frame_pointers.c',
   'frame_record.c',
+  'frame_views.c',
   'function_bounds.c',
   'hybrid.c',
   'jit_detail.c',

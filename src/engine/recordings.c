@@ -120,6 +120,11 @@ const struct engine *recordings_first(const struct recordings *recordings)
 	return recordings->engines.items[0];
 }
 
+struct engine *recordings_only(struct recordings *recordings)
+{
+	return recordings->several ? NULL : recordings->engines.items[0];
+}
+
 struct code_source recordings_locate(const struct recordings *recordings, const struct frame **frame)
 {
 	struct frame_origin origin = recordings->several ? recordings->merge.origins.items[(*frame)->id]

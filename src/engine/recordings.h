@@ -47,6 +47,9 @@ MUST_USE struct error *recordings_add_lines(struct recordings *recordings);
 /* The engine of the first recording, which always stays open. */
 const struct engine *recordings_first(const struct recordings *recordings);
 
+/* The engine of the only recording; NULL if there are several. */
+struct engine *recordings_only(struct recordings *recordings);
+
 /* Where the code of a frame is to be had. */
 struct code_source {
 	/* NULL if its recording is closed, and only build-ids lead to the code */

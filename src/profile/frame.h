@@ -70,6 +70,7 @@ struct frame {
 	const char *language; /* of a managed frame, as in JSON: "python"; else NULL */
 	/* If a frame filter split it off a frame with inlined calls, that frame; else NULL. */
 	const struct frame *host;
+	uint64_t inlined_start; /* with `is_inlined`, in place of `symbol_start`; see profile/namesakes.h */
 
 	uint64_t samples; /* that were taken here */
 };

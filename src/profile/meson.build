@@ -5,6 +5,7 @@ core_sources += files(
   'filter.c',
   'latency.c',
   'merge.c',
+  'namesakes.c',
   'profile.c',
   'selection.c',
   'slices.c',

@@ -27,8 +27,7 @@ static void extract_symbol(const struct column *column, struct cell_source *sour
 	const struct frame *frame = source->code.frame;
 	bool is_inlined = source->code.function != &frame->location;
 	/* Here a function has many addresses, so they cannot tell namesakes apart. */
-	bool across_builds = source->profile->dictionary->recordings.count > 1 ||
-			     source->profile->dictionary->info.has_frame_filter;
+	bool across_builds = source->profile->dictionary->recordings.count > 1;
 
 	(void)column;
 	cell->text = is_inlined ? source->code.function->symbol : frame->function;
@@ -40,9 +39,10 @@ static void extract_symbol(const struct column *column, struct cell_source *sour
 		cell->kind = frame_shown_kind(frame);
 		cell->is_inlined = is_inlined;
 		if (!is_inlined)
-			cell->number = !cell->text     ? frame->key.offset
-				       : across_builds ? 0
-						       : frame->symbol_start;
+			cell->number = !cell->text	   ? frame->key.offset
+				       : across_builds	   ? 0
+				       : frame->is_inlined ? frame->inlined_start
+							   : frame->symbol_start;
 	}
 	if (cell->is_nameless)
 		cell->number = frame->symbol_start;
