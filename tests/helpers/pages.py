@@ -75,13 +75,13 @@ class Page(Browser):
         self.mouse("Released", *self.point("#tracks canvas", end))
 
     def rows(self):
-        """The table of functions, as (name, self, own samples, total)."""
+        """The table of functions, as (name, self, own samples or amount, total)."""
         self.press("2")
         cells = self.on("#functions tbody tr", "[...e.cells].map(cell => cell.firstChild?.data || '')")
-        return [(name, own, int(samples.replace(",", "") or 0), total) for own, samples, total, name, _ in cells]
+        return [(name, own, amount, total) for own, amount, total, name, _ in cells]
 
     def own_samples(self):
-        return {name: samples for name, _, samples, _ in self.rows() if samples}
+        return {name: int(samples.replace(",", "")) for name, _, samples, _ in self.rows() if samples}
 
     def neighbours(self):
         """The headings and entries of the side panel."""

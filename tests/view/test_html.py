@@ -36,7 +36,7 @@ def test_zoom_search_and_time_range(show, phases):
     assert page.text("#matches") == "1 function, in 30.0%"
     assert page.hue(3, 0.2) is None and abs(page.hue(3, 0.5) - plain) > 30
     page.press("Escape", "/", *"/^(lex|draw)$/", "Enter")
-    assert page.text("#matches") == "2 functions, in 70.0%"
+    assert page.text("#matches") == "1 of 2 functions, in 70.0%"
     page.press("Escape")
 
     page.drag_time(0.7, 0.9)
@@ -154,7 +154,7 @@ def test_value_histograms(sonde, show, compile):
     assert value == size["values"][0]["value"]
     assert float(share) == pytest.approx(100 * size["values"][0]["count"] / size["available"], abs=0.06)
     assert show().on("#tab-values", "e.hidden") == [False]
-    assert show("--no-values").on("#tab-values", "e.hidden") == [True]
+    assert show("--no-values").on("#tab-values", "e.hidden") == []
     page = show("-i", "perf.data", "./perf.data")
     page.press("4")
     page.wait_for("#values .card")

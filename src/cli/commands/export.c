@@ -203,7 +203,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 	const struct format *format = job->format;
 	const struct profile *profile = &job->profile;
 	struct export_input *input = &job->input;
-	struct column_list columns = input->groups;
+	struct column_list columns = input->groups, identity = { 0 };
 	struct collect_options options = { .stacks = true,
 					   .threads = true,
 					   .samples = format->lists_samples,
@@ -218,7 +218,8 @@ static struct error *collect(const struct settings *settings, struct session *se
 				     input)
 		    : input_collect(&settings->input, session, &columns, options, &job->profile));
 	TRY(session->keeps_states ? place_states(session, job) : NULL);
-	TRY(admitted_build(&job->admitted, profile, &session->where, &(struct column_list){ 0 }));
+	TRY(format->write == html_write ? column_list_add(&identity, &page_function_column) : NULL);
+	TRY(admitted_build(&job->admitted, profile, &session->where, &identity));
 	if (!profile->dictionary->info.samples)
 		notes_add(input_notes(session), "%s has no samples", profile->dictionary->info.path);
 	else if (!job->admitted.sampled_events)

@@ -113,7 +113,8 @@ static void put_lines(struct json *json, const struct annotation *annotation)
 static int number_in(const struct page_functions *listed, const struct frame *frame)
 {
 	vector_for_each(function, &listed->all)
-		if (!text_compare(function->symbol, frame->function) &&
+		if (!function->is_inlined && (!function->start || function->start == frame->symbol_start) &&
+		    !text_compare(function->symbol, frame->function) &&
 		    !text_compare(function->object, frame_object_name(frame)))
 			return (int)(function - listed->all.items);
 	return -1;

@@ -32,7 +32,7 @@ static void put_events(struct json *json, const struct export_input *input)
 
 		json_object(json, NULL);
 		json_display_text(json, "name", event->name);
-		json_bool(json, "isTime", event_counts_time(event));
+		json_text(json, "unit", event_counts_time(event) ? "nanoseconds" : "");
 		json_bool(json, "isWait", event_is_off_cpu(event));
 		json_bool(json, "isWall", event_is_wall(event));
 		json_bool(json, "isCall", event->meaning == SAMPLE_IS_CALL);
@@ -79,6 +79,17 @@ static struct error *put_tracks(struct json *json, const struct export_input *in
 	return NULL;
 }
 
+static bool has_namesake(const struct page_functions *functions, const struct page_function *function)
+{
+	for (const struct page_function *other = function - (function > functions->all.items);
+	     other <= function + (function < vector_last(&functions->all)); other++)
+		if (function->start && other->start && other->start != function->start &&
+		    !text_compare(other->symbol, function->symbol) &&
+		    !text_compare(other->object, function->object))
+			return true;
+	return false;
+}
+
 static void put_functions(struct json *json, const struct page_functions *functions)
 {
 	json_array(json, "functions");
@@ -86,7 +97,11 @@ static void put_functions(struct json *json, const struct page_functions *functi
 		json_array(json, NULL);
 		json_display_text(json, NULL, function->symbol);
 		json_display_text(json, NULL, function->object);
-		json_unsigned(json, NULL, function->kind);
+		json_unsigned(json, NULL, function->kind << 1 | function->is_inlined);
+		if (has_namesake(functions, function)) {
+			json_hex(json, NULL, function->start);
+			json_display_text(json, NULL, path_last_part(function->frame->location.file ?: ""));
+		}
 		json_end(json);
 	}
 	json_end(json);

@@ -1,4 +1,4 @@
-# Each script comes after those that it imports.
+# A script comes after those whose constants it reads while it loads.
 html_scripts = files(
   'scripts/format.js',
   'scripts/dom.js',
@@ -6,12 +6,14 @@ html_scripts = files(
   'scripts/states.js',
   'scripts/state.js',
   'scripts/costs.js',
+  'scripts/search.js',
   'scripts/boxes.js',
   'scripts/tooltip.js',
   'scripts/state_rows.js',
   'scripts/arrows.js',
   'scripts/timeline.js',
   'scripts/flame.js',
+  'scripts/table.js',
   'scripts/functions.js',
   'scripts/code.js',
   'scripts/waits.js',
@@ -20,13 +22,18 @@ html_scripts = files(
   'scripts/values.js',
   'scripts/sharing.js',
   'scripts/heading.js',
+  'scripts/views.js',
+  'scripts/matches.js',
+  'scripts/keys.js',
+  'scripts/address.js',
   'scripts/main.js',
 )
 
 tool_sources += files(
   'code.c',
   'facts.c',
-  'functions.c', 'numbers.c',
+  'functions.c',
+  'numbers.c',
   'page.c',
   'states.c',
 )

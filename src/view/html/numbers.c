@@ -79,7 +79,7 @@ static struct error *put_nodes(const struct admitted *admitted, const struct pag
 	CLEANUP(buffer_free) struct buffer nodes = { 0 };
 
 	vector_for_each(step, &grouping->steps.values) {
-		uint64_t call = (uint64_t)functions->numbers.items[keys.steps.count] << 1 | step->is_inlined;
+		uint64_t call = functions->numbers.items[keys.steps.count];
 
 		TRY_ALLOC(vector_push(&keys.steps, tree_key(call << MATCH_BITS | step->match, 0)));
 	}

@@ -5,12 +5,15 @@
 #pragma once
 
 #include "analysis/stacks/time_series.h"
-#include "view/export/export.h"
+#include "view/html/page.h"
 
 struct page_function {
 	const char *symbol; /* or NULL */
 	const char *object;
 	enum code_kind kind;
+	bool is_inlined;
+	uint64_t start; /* tells apart two of one name, where `report` does; else 0 */
+	const struct frame *frame; /* its first that is in a stack; NULL if it is inlined */
 };
 
 /* Those of the admitted stacks, numbered by their names, so the same for any number of threads. */
@@ -29,7 +32,7 @@ MUST_USE struct error *html_facts(const struct export_input *input, const struct
 /*
  * Numbers in unsigned LEB128:
  *
- *	the count of nodes; for each its depth, and twice its function plus 1 if it is inlined
+ *	the count of nodes; for each its depth and its function
  *	the counts of series and of cells; for each series
  *		its track, its place, its mean period and its count of cells; for each cell
  *			the slots since the last, and twice its samples plus 1 if its period follows;
@@ -38,7 +41,7 @@ MUST_USE struct error *html_facts(const struct export_input *input, const struct
  *
  * A track is one thread's samples of one event. A period that is left out is the samples times the mean.
  * A place is a node; in a page with states, the node times THREAD_STATE_COUNT plus the state. This also
- *builds `times`, and `places` by entry.
+ * builds `times`, and `places` by entry.
  */
 MUST_USE struct error *html_numbers(const struct export_input *input, const struct page_functions *functions,
 				    struct time_series *times, u32_vector *places, struct buffer *out);

@@ -7,9 +7,7 @@ import { state } from "./state.js";
 
 /**
  * @typedef {object} Box
- * @property {number} key among its siblings
  * @property {number} fn NONE for the root
- * @property {boolean} inlined
  * @property {number} weight
  * @property {number} samples
  * @property {number} depth
@@ -21,12 +19,11 @@ import { state } from "./state.js";
  */
 
 /**
- * @param {Box | null} parent @param {number} key
+ * @param {Box | null} parent @param {number} fn
  * @returns {Box}
  */
-function newBox(parent, key) {
-  return { key, fn: key >> 1, inlined: key !== NONE && key % 2 === 1, weight: 0, samples: 0,
-    depth: parent ? parent.depth + 1 : 0, parent, walkers: [], children: null };
+function newBox(parent, fn) {
+  return { fn, weight: 0, samples: 0, depth: parent ? parent.depth + 1 : 0, parent, walkers: [], children: null };
 }
 
 /**
@@ -42,7 +39,10 @@ function outermost(first, end, test, visit) {
   }
 }
 
-/** @param {Visit} visit */
+/**
+ * Inverted, a sample starts at the function that it is charged to, so the first boxes are the column Self.
+ * @param {Visit} visit
+ */
 function visitStarts(visit) {
   const size = profile.fn.length;
   if (state.focus !== NONE) {
@@ -51,7 +51,7 @@ function visitStarts(visit) {
     outermost(0, size, isShown, visit);
   } else {
     nodeCosts().self.samples.forEach((samples, node) => {
-      if (samples) visit(state.inlined ? node : profile.holder[node], node);
+      if (samples) visit(profile.holder[node], node);
     });
   }
 }
@@ -70,13 +70,12 @@ export function childrenOf(box) {
   if (box.children) return box.children;
   const costs = state.inverted && state.focus === NONE ? nodeCosts().self : nodeCosts().total;
   /** @type {Map<number, Box>} */
-  const byKey = new Map();
+  const byFunction = new Map();
   /** @type {Visit} */
   const visit = (node, source) => {
-    // The focus is one box, whether its calls were inlined or not.
-    const key = 2 * profile.fn[node] + (box.parent || state.focus === NONE ? profile.inlined[node] : 0);
-    let child = byKey.get(key);
-    if (!child) byKey.set(key, child = newBox(box, key));
+    const fn = profile.fn[node];
+    let child = byFunction.get(fn);
+    if (!child) byFunction.set(fn, child = newBox(box, fn));
     child.weight += costs.weight[source];
     child.samples += costs.samples[source];
     child.walkers.push(node, source);
@@ -84,7 +83,7 @@ export function childrenOf(box) {
   if (box.parent) visitOnward(box, visit);
   else visitStarts(visit);
   box.walkers = [];
-  box.children = [...byKey.values()].sort((a, b) => b.weight - a.weight || a.key - b.key);
+  box.children = [...byFunction.values()].sort((a, b) => b.weight - a.weight || a.fn - b.fn);
   return box.children;
 }
 
@@ -98,22 +97,56 @@ export const rootBox = remembered(() => [nodeCosts(), state.inverted, state.inli
 });
 
 /**
- * The box at the end of a path of keys, or as far along it as there are samples.
+ * The box at the end of a path of functions, or as far along it as there are samples.
  * @param {number[]} path
  */
 export function boxAt(path) {
   let box = rootBox();
-  for (const key of path) {
-    const next = childrenOf(box).find(child => child.key === key);
+  for (const fn of path) {
+    const next = childrenOf(box).find(child => child.fn === fn);
     if (!next) break;
     box = next;
   }
   return box;
 }
 
+/**
+ * The functions from a node outward.
+ * @param {number} node
+ */
+export function stackOf(node) {
+  const stack = [];
+  for (; node !== NONE; node = profile.parent[node]) {
+    if (isShown(node)) stack.push(profile.fn[node]);
+  }
+  return stack;
+}
+
+/**
+ * A heavy box of the function, found from the nodes, since most boxes have not been made. Null if there is none.
+ * @param {number} fn
+ */
+export function boxOf(fn) {
+  const { self, total } = nodeCosts(), { inverted, focus } = state;
+  const starts = !inverted ? fn : focus, costs = starts === NONE ? self : total;
+  const hasIt = new Uint8Array(profile.fn.length), wanted = inverted ? fn : focus;
+  let best = NONE;
+  for (let node = 0; node < hasIt.length; node++) {
+    hasIt[node] = hasIt[profile.parent[node]] || Number(wanted === NONE || profile.fn[node] === wanted);
+    const fits = starts === NONE ? hasIt[profile.holder[node]] : hasIt[node] && profile.fn[node] === starts;
+    if (fits && costs.samples[node] && (best === NONE || costs.weight[node] > costs.weight[best])) best = node;
+  }
+  if (best === NONE) return null;
+  const stack = stackOf(starts === NONE ? profile.holder[best] : best);
+  const path = inverted ? stack.slice(0, stack.indexOf(fn) + 1) :
+    stack.slice(0, focus === NONE ? stack.length : stack.lastIndexOf(focus) + 1).reverse();
+  const box = [boxAt([fn]), boxAt(path)].filter(each => each.fn === fn).sort((a, b) => b.weight - a.weight)[0];
+  return box || null;
+}
+
 /** @param {Box} box */
 export function pathOf(box) {
   const path = [];
-  for (let at = box; at.parent; at = at.parent) path.push(at.key);
+  for (let at = box; at.parent; at = at.parent) path.push(at.fn);
   return path.reverse();
 }

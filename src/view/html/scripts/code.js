@@ -232,7 +232,6 @@ function codeChooser(shown) {
   chooser.onchange = () => {
     pickedCode = all[chooser.selectedIndex];
     update({ chosen: pickedCode.fn });
-    /** @type {HTMLElement} */ (byId("code").querySelector("select")).focus();
   };
   return chooser;
 }

@@ -1,9 +1,9 @@
 // What the chosen event, threads and time cost, by node and by function. Shares are of periods, as in `report`.
 import { remembered } from "./dom.js";
-import { count, counted, duration } from "./format.js";
+import { byteSize, count, counted, duration } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state } from "./state.js";
-import { STATE_NAMES } from "./states.js";
+import { RUNNING, STATE_NAMES, hasStates } from "./states.js";
 
 /** @typedef {{weight: Float64Array, samples: Float64Array}} Costs */
 
@@ -43,25 +43,50 @@ export function isSpread() {
   return isWait || isWall;
 }
 
-const costChoices = () => [state.event, state.range, state.tracks, state.threadState, state.onPath];
+/**
+ * Visits each cell that the range and the critical path leave, with the part of its weight that they leave.
+ * @param {import("./profile.js").Series} series @param {(cell: number, weight: number) => void} visit
+ */
+function visitCells({ first, end }, visit) {
+  const { slot } = profile, weight = state.onPath ? profile.pathWeight : profile.weight;
+  const [from, to] = state.range || [0, Infinity], spreads = state.range && isSpread();
+  for (let cell = first; cell < end; cell++) {
+    const share = spreads ? waitShare(cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
+    if (share && (weight[cell] || !state.onPath)) visit(cell, share * weight[cell]);
+  }
+}
+
+// By track, whichever threads are chosen. With states, it is the time in the chosen one, or else running.
+export const trackCosts = remembered(() => [state.event, state.range, state.threadState, state.onPath], () => {
+  const costs = noCosts(profile.facts.tracks.length), wanted = state.threadState === NONE ? RUNNING : state.threadState;
+  for (const series of profile.series) {
+    const { track, threadState } = series;
+    if (profile.facts.tracks[track].event !== state.event) continue;
+    if (hasStates(state.event) && threadState !== wanted) continue;
+    visitCells(series, (cell, weight) => {
+      costs.weight[track] += weight;
+      costs.samples[track] += profile.samples[cell];
+    });
+  }
+  return costs;
+});
+
+const costChoices = () => [profile.fn, state.event, state.range, state.tracks, state.threadState, state.onPath];
 
 export const nodeCosts = remembered(costChoices, () => {
-  const { slot, samples, parent } = profile, weight = state.onPath ? profile.pathWeight : profile.weight;
-  const [from, to] = state.range || [0, Infinity], spreads = isSpread(), byState = STATE_NAMES.map(() => 0);
+  const { samples, parent } = profile, byState = STATE_NAMES.map(() => 0);
   const wanted = profile.facts.tracks.map(track => track.event === state.event && !state.tracks.length);
   const self = noCosts(parent.length), all = { weight: 0, samples: 0 };
   for (const track of state.tracks) wanted[track] = true;
-  for (const { track, node, threadState, first, end } of profile.series) {
+  for (const series of profile.series) {
+    const { track, node, threadState } = series;
     if (!wanted[track]) continue;
-    const counts = state.threadState === NONE || state.threadState === threadState;
-    for (let cell = first; cell < end; cell++) {
-      const share = spreads ? waitShare(cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
-      if (!share || (state.onPath && !weight[cell])) continue;
-      byState[threadState] += share * weight[cell];
-      if (!counts) continue;
-      self.weight[node] += share * weight[cell];
+    visitCells(series, (cell, weight) => {
+      byState[threadState] += weight;
+      if (state.threadState !== NONE && state.threadState !== threadState) return;
+      self.weight[node] += weight;
       self.samples[node] += samples[cell];
-    }
+    });
   }
   const total = { weight: self.weight.slice(), samples: self.samples.slice() };
   for (let node = parent.length; node--;) {
@@ -111,19 +136,11 @@ function totalsBy(group) {
 // As in `report`, a sample in inlined code is charged to the function that holds that code.
 export const functionCosts = remembered(() => [nodeCosts(), state.inlined], () => {
   const nodes = nodeCosts(), self = noCosts(profile.functions.length);
-  const called = new Uint8Array(profile.functions.length);
   for (let node = 0; node < profile.fn.length; node++) {
-    if (profile.fn[node] === NONE) continue;
-    addCost(self, profile.fn[profile.holder[node]], nodes.self, node);
-    if (!profile.inlined[node]) called[profile.fn[node]] = 1;
+    if (profile.fn[node] !== NONE) addCost(self, profile.fn[profile.holder[node]], nodes.self, node);
   }
-  return { self, total: totalsBy(node => profile.fn[node]), called };
+  return { self, total: totalsBy(node => profile.fn[node]) };
 });
-
-/** @param {number} fn */
-export function kindOf(fn) {
-  return functionCosts().called[fn] ? profile.functions[fn].kind : "inlined";
-}
 
 /** @param {number} node */
 export function shownCaller(node) {
@@ -146,43 +163,28 @@ export function ranked({ weight, samples }) {
   return [...samples.keys()].filter(fn => samples[fn]).sort((a, b) => weight[b] - weight[a] || a - b);
 }
 
+export function sampleNoun() {
+  const { isWait, isCall } = profile.facts.events[state.event];
+  return isWait ? "wait" : isCall ? "call" : "sample";
+}
+
 /**
- * @param {string} search
- * @returns {(text: string) => boolean}
+ * In the event's unit.
+ * @param {number} weight
  */
-function matcher(search) {
-  const lower = search.toLowerCase();
-  try {
-    const pattern = /^\/.+\/$/.test(search) ? new RegExp(search.slice(1, -1)) : null;
-    if (pattern) return text => pattern.test(text);
-  } catch (error) {
-    // What is no regular expression is sought as text.
-  }
-  return text => text.toLowerCase().includes(lower);
-}
-
-// The functions that the search finds, and the nodes that have one in their stack. Null without a search.
-export const found = remembered(() => [state.search, state.inlined], () => {
-  if (!state.search) return null;
-  const matches = matcher(state.search);
-  const functions = profile.functions.map(fn => matches(fn.symbol) || matches(fn.name) || matches(fn.object));
-  const nodes = new Uint8Array(profile.fn.length);
-  for (let node = 0; node < nodes.length; node++) {
-    nodes[node] = nodes[profile.parent[node]] || Number(isShown(node) && functions[profile.fn[node]]);
-  }
-  return { functions, nodes };
-});
-
-/** @param {number} weight */
 export function amount(weight) {
-  return profile.facts.events[state.event].isTime ? duration(weight) : count(weight);
+  const { unit } = profile.facts.events[state.event];
+  return unit === "nanoseconds" ? duration(weight) : unit === "bytes" ? byteSize(weight) : count(weight);
 }
 
-/** @param {number} weight @param {number} samples */
+/**
+ * The samples of wall-time are not counted: one wait can be several, and one can stand for many waits.
+ * @param {number} weight @param {number} samples
+ */
 export function costText(weight, samples) {
   const event = profile.facts.events[state.event];
-  const sum = event.isTime ? amount(weight) : event.weight ? `${event.weight} ${amount(weight)}` :
+  const sum = event.unit ? amount(weight) : event.weight ? `${event.weight} ${amount(weight)}` :
     `${amount(weight)} events`;
-  return (weight === samples && !event.weight ? "" : `${sum} · `) +
-    counted(samples, event.isWait ? "wait" : event.isCall ? "call" : "sample");
+  if (event.isWall) return sum;
+  return (weight === samples && !event.weight ? "" : `${sum} · `) + counted(samples, sampleNoun());
 }

@@ -1,10 +1,11 @@
 // The side panel: the hottest functions, or the chosen one with its callers and callees.
 import { hasCode } from "./code.js";
-import { costText, functionCosts, kindOf, neighbours, nodeCosts, ranked } from "./costs.js";
-import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
-import { toggleFocus } from "./flame.js";
+import { costText, functionCosts, neighbours, nodeCosts, ranked } from "./costs.js";
+import { button, byId, fill, firstClickOnly, make, remembered, titled, unfold, withShare } from "./dom.js";
+import { revealInFlame, toggleFocus } from "./flame.js";
 import { counted, percent } from "./format.js";
 import { functionLabel } from "./functions.js";
+import { rankedMatches } from "./matches.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
 import { waitDetails } from "./waits.js";
@@ -15,15 +16,18 @@ const ENTRY_CHARACTERS = 42;
 
 /**
  * @param {string} title @param {string} hint @param {import("./costs.js").Costs} costs
- * @param {number} whole @param {number} most
+ * @param {number} whole @param {number} most @param {number[]} [matches] the only ones to list
  */
-function functionList(title, hint, costs, whole, most) {
-  const order = ranked(costs), rest = order.slice(most);
-  const entry = (/** @type {number} */ fn) => button(`entry ${kindOf(fn)}`, () => update({ chosen: fn }),
+function functionList(title, hint, costs, whole, most, matches) {
+  const order = matches || ranked(costs), rest = order.slice(most);
+  const choose = (/** @type {number} */ fn) =>
+    matches && state.view === "flame" ? revealInFlame(fn) : update({ chosen: fn });
+  const entry = (/** @type {number} */ fn) => button(`entry ${profile.functions[fn].kind}`,
+    firstClickOnly(() => choose(fn)),
     functionLabel("span", "", fn, ENTRY_CHARACTERS), make("span", "number", percent(costs.weight[fn], whole)),
     withShare(make("span", "meter"), costs.weight[fn], state.chosen === NONE ? costs.weight[order[0]] : whole));
   /** @type {HTMLElement} */
-  const more = button("entry faint", () => more.replaceWith(...rest.map(entry)), `${counted(rest.length, "other")}…`);
+  const more = button("entry faint", () => unfold(more, rest.map(entry)), `${counted(rest.length, "other")}…`);
   return [make("h3", "", title, make("small", "", order.length ? hint : "none")), ...order.slice(0, most).map(entry),
     rest.length && state.chosen !== NONE ? more : null];
 }
@@ -36,13 +40,13 @@ function figure(title, costs, fn) {
 
 /** @param {number} fn */
 function functionDetails(fn) {
-  const { name, place, symbol, object } = profile.functions[fn], { self, total } = functionCosts();
-  const { callers, callees } = neighbours(fn), kind = kindOf(fn);
+  const { name, place, symbol, object, kind } = profile.functions[fn], { self, total } = functionCosts();
+  const { callers, callees } = neighbours(fn);
   const focus = titled(button("", () => toggleFocus(fn), "Graph all its calls"), "From every caller together (f)");
   focus.setAttribute("aria-pressed", String(state.focus === fn));
   return [
     titled(make("h2", `dot ${kind}`, name), symbol),
-    make("p", "faint", [place, object, kind === "inlined" ? "always inlined" : ""].filter(Boolean).join(" · ")),
+    make("p", "faint", [place, object, kind === "inlined" ? "inlined" : ""].filter(Boolean).join(" · ")),
     make("div", "figures", figure("Total", total, fn), kind === "inlined" ? null : figure("Self", self, fn)),
     make("div", "actions", focus, hasCode(fn) ? button("", () => update({ view: "code" }), "Code") : null,
       button("", () => update({ chosen: NONE }), "Close")),
@@ -51,18 +55,22 @@ function functionDetails(fn) {
   ];
 }
 
-function listTitle() {
-  const { isWait, isWall } = profile.facts.events[state.event];
-  return isWait ? "Where it waits" : isWall ? "Where the time goes" : "Hottest functions";
+function overview() {
+  const { isWait, isWall, unit } = profile.facts.events[state.event], { self, total } = functionCosts();
+  const title = isWait ? "Where it waits" : isWall ? "Where the time goes" : unit === "bytes" ? "Most bytes" :
+    "Hottest functions";
+  const whole = nodeCosts().all.weight;
+  return rankedMatches().length ? functionList("Matches", "total", total, whole, MAX_HOTTEST, rankedMatches()) :
+    functionList(title, "self", self, whole, MAX_HOTTEST);
 }
 
-const detailChoices = () => [functionCosts(), state.chosen, state.focus, hasCode(state.chosen), state.wait];
+const detailChoices = () =>
+  [functionCosts(), rankedMatches(), state.chosen, state.focus, hasCode(state.chosen), state.wait];
 
 export const drawDetails = remembered(detailChoices, () => {
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
-  fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) : state.wait ? waitDetails(state.wait) :
-    functionList(listTitle(), "self", functionCosts().self, nodeCosts().all.weight, MAX_HOTTEST));
+  fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) :
+    state.wait ? waitDetails(state.wait) : overview());
   panel.scrollTop = 0;
-  const first = panel.querySelector("button");
-  if (hadFocus && first) first.focus();
+  if (hadFocus) panel.querySelector("button")?.focus();
 });

@@ -35,6 +35,43 @@ export function button(classes, action, ...children) {
   return element;
 }
 
+/**
+ * For what replaces itself when clicked: the second click of a double click would hit its successor.
+ * @param {(event: MouseEvent) => void} action
+ * @returns {(event: MouseEvent) => void}
+ */
+export function firstClickOnly(action) {
+  return event => event.detail > 1 || action(event);
+}
+
+/**
+ * If `draw` removes or hides the element that has the focus, the control that takes its place gets it.
+ * @param {() => void} otherwise focuses something else @param {() => void} draw
+ */
+export function keepingFocus(otherwise, draw) {
+  const focused = /** @type {HTMLElement} */ (document.activeElement), area = focused.parentElement?.closest("[id]");
+  const controls = () => /** @type {HTMLElement[]} */ ([...area?.querySelectorAll("button, select, .pane") || []]);
+  const at = controls().indexOf(focused);
+  draw();
+  const now = /** @type {Element} */ (document.activeElement);
+  if (focused === document.body || (now !== document.body && !now.closest("[hidden]"))) return;
+  const heirs = focused.isConnected || area?.closest("[hidden]") ? [] : controls();
+  const heir = heirs[Math.min(at, heirs.length - 1)];
+  if (heir) heir.focus({ preventScroll: true });
+  else otherwise();
+}
+
+/**
+ * Puts what a button stood for in its place, and passes the focus on.
+ * @param {HTMLElement} fold @param {HTMLElement[]} elements
+ */
+export function unfold(fold, elements) {
+  const parts = document.createDocumentFragment();
+  for (const element of elements) parts.append(element);
+  fold.replaceWith(parts);
+  /** @type {HTMLElement} */ (elements[0].closest("button, [tabindex]")).focus({ preventScroll: true });
+}
+
 /** @param {HTMLElement} element @param {string} title */
 export function titled(element, title) {
   element.title = harmless(title);

@@ -1,9 +1,10 @@
 // The flame graph, with callers above their callees. The canvas covers only the part that is scrolled into view.
-import { boxAt, childrenOf, pathOf, rootBox } from "./boxes.js";
-import { costText, found, nodeCosts } from "./costs.js";
-import { byId, fill, freshContext, make, remembered, shades, snap, themeValue } from "./dom.js";
+import { boxAt, boxOf, childrenOf, pathOf, rootBox } from "./boxes.js";
+import { costText, isSpread, nodeCosts, sampleNoun } from "./costs.js";
+import { byId, fill, firstClickOnly, freshContext, make, remembered, shades, snap, themeValue } from "./dom.js";
 import { percent, shortenings } from "./format.js";
 import { NONE, profile } from "./profile.js";
+import { found } from "./search.js";
 import { state, update } from "./state.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -20,11 +21,16 @@ const MIN_LABEL_PIXELS = 30;
 const LABEL_MARGIN = 5;
 const CALLERS_IN_VIEW = 3;
 const TRUNK_SHARE = 0.8;
+const MIN_MATCH_PIXELS = 60;
 
-/** @type {number[] | null} the path of the box that the arrow keys have reached */
-let cursorPath = null;
+/** @type {{path: number[], zoom: number[]} | null} the box that the keys have reached, while that zoom lasts */
+let keyCursor = null;
 /** @type {Box | null} */
 let hoveredBox = null;
+
+function cursorBox() {
+  return boxAt(keyCursor?.zoom === state.zoom ? keyCursor.path : state.zoom);
+}
 
 // The boxes that are wide enough to see, by depth.
 const placedRows = remembered(() => [rootBox(), state.zoom, byId("graph").clientWidth], () => {
@@ -54,19 +60,27 @@ const placedRows = remembered(() => [rootBox(), state.zoom, byId("graph").client
 /** @param {Box} box */
 function boxName(box) {
   if (box.parent) return profile.functions[box.fn].name;
-  if (!box.samples) return "No samples here";
-  return state.focus !== NONE ? "All calls" : state.inverted ? "All samples, by where they were taken" : "All samples";
+  const things = isSpread() ? "time" : `${sampleNoun()}s`;
+  if (!box.samples) return `No ${things} here`;
+  return state.focus !== NONE ? "All calls" : `All ${things}${state.inverted ? ", from the innermost function" : ""}`;
 }
 
 /** @param {Box} box */
 function boxKind(box) {
-  return !box.parent ? "dimmed" : box.inlined ? "inlined" : profile.functions[box.fn].kind;
+  return box.parent ? profile.functions[box.fn].kind : "dimmed";
 }
 
-/** @param {Box} box */
-function boxCost(box) {
-  return `${percent(box.weight, nodeCosts().all.weight)} · ${costText(box.weight, box.samples)}`;
-}
+// What is drawn and said for a box. A page that is not of one profile puts its own in their place.
+export const boxLook = {
+  /** @type {(box: Box, usual: string) => string} */
+  colour: (_, usual) => usual,
+  /** @type {(box: Box) => string} at its right end */
+  figure: box => percent(box.weight, nodeCosts().all.weight),
+  /** @type {(box: Box) => string} in its tooltip, and above the graph */
+  cost: box => `${boxLook.figure(box)} · ${costText(box.weight, box.samples)}`,
+  /** @type {(box: Box, caller: Box) => string} in its tooltip */
+  part: (box, caller) => `${percent(box.weight, caller.weight)} of ${boxName(caller)}`,
+};
 
 /**
  * From -1 to 1, and the same for a name in every profile.
@@ -90,7 +104,7 @@ function drawLabel(context, { box, x, width }, y) {
     label = `${shortest.slice(0, length)}…`;
   }
   context.fillText(label, x + LABEL_MARGIN, y);
-  const left = room - widthOf(label) - 2 * LABEL_MARGIN, share = percent(box.weight, nodeCosts().all.weight);
+  const left = room - widthOf(label) - 2 * LABEL_MARGIN, share = boxLook.figure(box);
   const place = box.parent ? profile.functions[box.fn].place : "";
   if (left < widthOf(share)) return;
   context.globalAlpha *= 0.65;
@@ -105,7 +119,8 @@ function drawLabel(context, { box, x, width }, y) {
 function boxPainter(context) {
   const palette = new Map(KINDS.map(kind => [kind, shades(kind)]));
   const [text, faint] = ["box-text", "faint"].map(themeValue);
-  const search = found(), zoomDepth = boxAt(state.zoom).depth, cursor = cursorPath && boxAt(cursorPath);
+  const search = found(), zoomDepth = boxAt(state.zoom).depth;
+  const cursor = keyCursor?.zoom === state.zoom || byId("graph").matches(".typing :focus") ? cursorBox() : null;
   context.font = `11.5px ${themeValue("sans")}`;
   context.strokeStyle = themeValue("text");
   return (placed, y) => {
@@ -113,7 +128,8 @@ function boxPainter(context) {
     const width = Math.max(snap(placed.x + placed.width) - x - (placed.width > 2.5 ? 1 : 0), 0.5);
     const kind = search ? (search.functions[box.fn] ? "found" : "dimmed") : boxKind(box);
     const shade = kind === "dimmed" ? 0 : shadeOf(boxName(box)), colour = palette.get(kind) || shades(kind);
-    context.fillStyle = colour(3 * shade, -3 * shade);
+    const usual = colour(3 * shade, -3 * shade);
+    context.fillStyle = search ? usual : boxLook.colour(box, usual);
     context.globalAlpha = box.parent ? 0.35 : 1;
     if (crumbs) context.fillRect(crumbs.x, y + ROW_PIXELS, crumbs.width, ROW_PIXELS - 1);
     context.globalAlpha = isCaller ? 0.35 : 1;
@@ -157,13 +173,25 @@ const scrollToZoom = remembered(() => [state.zoom], () => {
   byId("graph").scrollTop = firstDepth() * ROW_PIXELS;
 });
 
+// A zoom stays while other threads or times are tried, so it can be on something that they lack.
+function lostFunction() {
+  const { depth } = boxAt(state.zoom);
+  return depth < state.zoom.length ? state.zoom[state.zoom.length - 1] : rootBox().samples ? NONE : state.focus;
+}
+
 export function drawFlame() {
-  const box = boxAt(cursorPath || state.zoom), { hasStacks } = profile.facts.events[state.event];
+  const box = cursorBox(), lost = lostFunction(), { hasStacks } = profile.facts.events[state.event];
   byId("invert").setAttribute("aria-pressed", String(state.inverted));
   byId("inlined").setAttribute("aria-pressed", String(state.inlined));
-  fill(byId("cursor"), [box.parent ? `${boxName(box)}: ${boxCost(box)}` :
+  byId("graph").hidden = lost !== NONE;
+  byId("lost-zoom").hidden = lost === NONE;
+  fill(byId("cursor"), [lost !== NONE ? "" : box.parent ? `${boxName(box)}: ${boxLook.cost(box)}` :
     hasStacks ? "Click a box to zoom into it" : "This recording has no call stacks. Record with -g to see callers."]);
   hoveredBox = null;
+  if (lost !== NONE) {
+    fill(byId("lost-name"), [profile.functions[lost].name]);
+    return;
+  }
   paintFlame();
   scrollToZoom();
 }
@@ -180,17 +208,16 @@ function describeBox(box) {
   const fn = profile.functions[box.fn];
   return [
     make("b", fn ? `dot ${boxKind(box)}` : "", fn ? fn.symbol : boxName(box)),
-    fn ? make("p", "faint", (box.inlined ? "Inlined · " : "") + fn.object) : null,
-    make("p", "", boxCost(box)),
-    box.parent && box.parent.parent ?
-      make("p", "faint", `${percent(box.weight, box.parent.weight)} of ${boxName(box.parent)}`) : null,
+    fn ? make("p", "faint", (fn.kind === "inlined" ? "Inlined · " : "") + fn.object) : null,
+    make("p", "", boxLook.cost(box)),
+    box.parent?.parent ? make("p", "faint", boxLook.part(box, box.parent)) : null,
   ];
 }
 
 /** @param {Box | null} box */
 function hover(box) {
   if (!box) hideTooltip();
-  if (box === hoveredBox || state.view !== "flame") return;
+  if (box === hoveredBox || byId("graph").closest("[hidden]")) return;
   hoveredBox = box;
   byId("boxes").style.cursor = box ? "pointer" : "";
   paintFlame();
@@ -198,7 +225,6 @@ function hover(box) {
 
 /** @param {Box} box */
 function zoomTo(box) {
-  cursorPath = null;
   hideTooltip();
   update({ zoom: pathOf(box), chosen: box.fn });
 }
@@ -216,14 +242,34 @@ function boxToward(box, key) {
   return row[key === "ArrowLeft" ? at - 1 : at + 1];
 }
 
+/** @param {Box} box @param {number} margin the rows to show on either side @param {string} [gesture] */
+function placeCursor(box, margin, gesture) {
+  const graph = byId("graph"), y = box.depth * ROW_PIXELS;
+  keyCursor = { path: pathOf(box), zoom: state.zoom };
+  update({ chosen: box.fn }, gesture);
+  graph.scrollTop = Math.min(y - margin * ROW_PIXELS,
+    Math.max(graph.scrollTop, y + (margin + 1) * ROW_PIXELS - graph.clientHeight));
+}
+
 /** @param {string} key */
 function moveCursor(key) {
-  const next = boxToward(boxAt(cursorPath || state.zoom), key), graph = byId("graph");
-  if (!next) return;
-  const y = next.box.depth * ROW_PIXELS;
-  cursorPath = pathOf(next.box);
-  graph.scrollTop = Math.max(y + 2 * ROW_PIXELS - graph.clientHeight, Math.min(graph.scrollTop, y - ROW_PIXELS));
-  update({ chosen: next.box.fn });
+  const next = boxToward(cursorBox(), key);
+  if (next) placeCursor(next.box, 1, "cursor");
+}
+
+/**
+ * Puts the cursor on a box of the function. The zoom changes only if the box would not be legible.
+ * @param {number} fn
+ */
+export function revealInFlame(fn) {
+  const box = boxOf(fn), width = byId("flame").clientWidth;
+  if (!box) return update({ chosen: fn }, "matches");
+  const isLegibleIn = (/** @type {Box} */ zoomed) => box.weight * width >= zoomed.weight * MIN_MATCH_PIXELS;
+  const callers = [box];
+  while (callers[0].parent) callers.unshift(callers[0].parent);
+  const zoomed = boxAt(state.zoom), stays = lostFunction() === NONE && callers.includes(zoomed) && isLegibleIn(zoomed);
+  if (!stays) update({ zoom: pathOf(callers.find(isLegibleIn) || box) }, "matches");
+  return placeCursor(box, CALLERS_IN_VIEW, "matches");
 }
 
 /**
@@ -231,7 +277,6 @@ function moveCursor(key) {
  * @param {Partial<typeof state>} changes
  */
 export function reshapeFlame(changes) {
-  cursorPath = null;
   update({ zoom: [], ...changes });
 }
 
@@ -244,23 +289,24 @@ export function startFlame() {
   const canvas = byId("boxes"), graph = byId("graph");
   byId("invert").onclick = () => reshapeFlame({ inverted: !state.inverted });
   byId("inlined").onclick = () => reshapeFlame({ inlined: !state.inlined });
-  graph.onscroll = () => {
+  graph.onscroll = graph.onblur = graph.onkeyup = () => {
     hideTooltip();
-    if (state.view === "flame") paintFlame();
+    if (state.view === "flame" && !graph.hidden) paintFlame();
   };
+  byId("lost-zoom-out").onclick = () => reshapeFlame(rootBox().samples ? {} : { focus: NONE });
   canvas.onmouseleave = () => hover(null);
   canvas.onmousemove = event => {
     hover(boxUnder(event));
     if (hoveredBox) showTooltip(event, describeBox(hoveredBox));
   };
-  canvas.onclick = event => {
+  canvas.onclick = firstClickOnly(event => {
     const box = boxUnder(event);
     if (box) zoomTo(box);
-  };
+  });
   graph.onkeydown = event => {
     if (event.altKey) return;
     if (event.key.startsWith("Arrow")) moveCursor(event.key);
-    else if (event.key === "Enter") zoomTo(boxAt(cursorPath || state.zoom));
+    else if (event.key === "Enter") zoomTo(cursorBox());
     else if (event.key === "Backspace") zoomTo(boxAt(state.zoom).parent || rootBox());
     else return;
     event.preventDefault();

@@ -27,6 +27,26 @@ export function duration(nanoseconds, step = nanoseconds / 100) {
   return `${(nanoseconds / unit).toFixed(decimals)} ${["ns", "µs", "ms", "s"][power]}`;
 }
 
+/**
+ * To three digits.
+ * @param {number} bytes
+ */
+export function byteSize(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, Math.abs(bytes))) / 10)), size = bytes / 1024 ** power;
+  const decimals = !power || Math.abs(size) >= 99.95 ? 0 : Math.abs(size) >= 9.995 ? 1 : 2;
+  return `${size.toFixed(decimals)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/**
+ * FNV-1a, cut to five digits in base 36.
+ * @param {string} text
+ */
+export function hashOf(text) {
+  let hash = 0x811c9dc5;
+  for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);
+  return (hash >>> 0) % 36 ** 5;
+}
+
 /** @param {{symbol: string, dso: string, function_start?: string}} fn */
 export function functionName(fn) {
   return fn.function_start ? `${fn.dso}+${fn.function_start}` : fn.symbol;

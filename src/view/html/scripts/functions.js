@@ -1,112 +1,78 @@
-// The table of functions. Rows are added as it is scrolled.
-import { amount, found, functionCosts, kindOf, nodeCosts, ranked } from "./costs.js";
-import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
+// The table of functions.
+import { amount, functionCosts, isSpread, nodeCosts, ranked, sampleNoun } from "./costs.js";
+import { make, remembered, titled, withShare } from "./dom.js";
 import { count, percent, shortenings } from "./format.js";
 import { profile } from "./profile.js";
+import { found } from "./search.js";
 import { state, update } from "./state.js";
+import { sortableTable } from "./table.js";
 
-const ROWS_AT_ONCE = 150;
+/** @typedef {import("./table.js").Column<number>} FunctionColumn */
+
 const NAME_CHARACTERS = 100;
 
-/** @type {{title: string, hint: string, value: (fn: number) => number | string}[]} */
-const COLUMNS = [
-  { title: "Self", hint: "In its own code, with all that was inlined into it",
-    value: fn => functionCosts().self.weight[fn] },
-  { title: "Samples", hint: "Taken in its own code", value: fn => functionCosts().self.samples[fn] },
-  { title: "Total", hint: "With all that it called", value: fn => functionCosts().total.weight[fn] },
-  { title: "Function", hint: "", value: fn => profile.functions[fn].name.toLowerCase() },
-  { title: "Object", hint: "Its program, library or runtime", value: fn => profile.functions[fn].object },
-];
-const NUMBER_COLUMNS = 3;
-
-let tableOrder = { column: 0, descending: true };
-
 /**
- * A function's name, and its file where the runtime gives one.
+ * A function's name, and what tells it from others of that name.
  * @param {string} tag @param {string} classes @param {number} fn @param {number} room in characters
  */
 export function functionLabel(tag, classes, fn, room) {
-  const { name, place, symbol, object } = profile.functions[fn];
+  const { name, place, symbol, object, kind } = profile.functions[fn];
   const ways = shortenings(name), short = ways.find(way => way.length <= room) || ways[2];
-  return titled(make(tag, `clip ${classes}`, short, place ? make("small", "", ` ${place}`) : null),
+  const remark = [place, kind === "inlined" && "inlined"].filter(Boolean).join(", ");
+  return titled(make(tag, `clip ${classes}`, short, remark ? make("small", "", ` ${remark}`) : null),
     `${symbol}\u2003${object}`);
 }
+
+/** @type {FunctionColumn[]} */
+export const NAME_COLUMNS = [
+  { id: "name", title: "Function", hint: "", classes: "name", value: fn => profile.functions[fn].name.toLowerCase(),
+    cell: fn => functionLabel("td", "dot", fn, Math.min(NAME_CHARACTERS, innerWidth / 14)) },
+  { id: "object", title: "Object", hint: "Its program, library or runtime", classes: "object minor",
+    value: fn => profile.functions[fn].object, cell: fn => make("td", "clip faint", profile.functions[fn].object) },
+];
 
 const heaviestSelf = remembered(() => [functionCosts()], () =>
   functionCosts().self.weight.reduce((most, weight) => Math.max(most, weight), 0));
 
-/** @param {number} fn */
-function functionRow(fn) {
-  const { self, total } = functionCosts(), whole = nodeCosts().all.weight, kind = kindOf(fn);
-  /** @param {number} weight @param {number} full */
-  const share = (weight, full) =>
-    withShare(titled(make("td", "number meter", weight ? percent(weight, whole) : ""), amount(weight)), weight, full);
-  const row = make("tr", kind, share(self.weight[fn], heaviestSelf()),
-    make("td", "number faint", self.samples[fn] ? count(self.samples[fn]) : ""), share(total.weight[fn], whole),
-    functionLabel("td", "dot", fn, NAME_CHARACTERS),
-    make("td", "clip faint", profile.functions[fn].object, kind === "inlined" ? ", inlined" : ""));
-  row.onclick = () => update({ chosen: fn });
-  row.ondblclick = () => update({ view: "code" });
-  return row;
+/** @param {number} weight @param {number} full what fills the bar */
+function shareCell(weight, full) {
+  const text = weight ? percent(weight, nodeCosts().all.weight) : "";
+  return withShare(titled(make("td", "meter", text), amount(weight)), weight, full);
 }
 
-/** @param {number} column */
-function columnHeading(column) {
-  const isNumber = column < NUMBER_COLUMNS, sorts = tableOrder.column === column;
-  const heading = make("th", isNumber ? "number" : "", button("", () => {
-    tableOrder = { column, descending: sorts ? !tableOrder.descending : isNumber };
-    drawFunctions();
-    byId("functions").focus();
-  }, COLUMNS[column].title));
-  if (sorts) heading.setAttribute("aria-sort", tableOrder.descending ? "descending" : "ascending");
-  return titled(heading, COLUMNS[column].hint);
+/**
+ * Where samples differ much in weight, their number says little, so the column has their sum.
+ * @returns {FunctionColumn}
+ */
+function amountColumn() {
+  const { weight, samples } = functionCosts().self, { unit } = profile.facts.events[state.event];
+  const sums = isSpread() || unit === "bytes", noun = sums ? unit === "bytes" ? "byte" : "time" : sampleNoun();
+  return { id: "amount", title: noun[0].toUpperCase() + noun.slice(1) + (noun === "time" ? "" : "s"),
+    hint: "In its own code", classes: "number minor", value: fn => sums ? weight[fn] : samples[fn],
+    cell: fn => make("td", "faint", !samples[fn] ? "" : sums ? amount(weight[fn]) : count(samples[fn])) };
 }
 
-const functionTable = remembered(() => [functionCosts(), found(), tableOrder], () => {
-  const search = found(), { value } = COLUMNS[tableOrder.column], sign = tableOrder.descending ? -1 : 1;
-  const order = ranked(functionCosts().total).filter(fn => !search || search.functions[fn])
-    .map(fn => ({ fn, key: value(fn) }))
-    .sort((a, b) => a.key === b.key ? 0 : a.key < b.key ? -sign : sign).map(({ fn }) => fn);
-  const body = make("tbody", "");
-  const head = make("thead", "", make("tr", "", ...COLUMNS.map((_, column) => columnHeading(column))));
-  fill(byId("functions"), [make("table", "", head, body),
-    order.length ? null : make("p", "empty", "No function here")]);
-  byId("functions").scrollTop = 0;
-  return { order, body };
+/** @returns {FunctionColumn[]} */
+function functionColumns() {
+  const { self, total } = functionCosts();
+  return [
+    { id: "self", title: "Self", hint: "In its own code, and in all under it that has no Self", classes: "number",
+      value: fn => self.weight[fn], cell: fn => shareCell(self.weight[fn], heaviestSelf()) },
+    amountColumn(),
+    { id: "total", title: "Total", hint: "With all that it called", classes: "number",
+      value: fn => total.weight[fn], cell: fn => shareCell(total.weight[fn], nodeCosts().all.weight) },
+    ...NAME_COLUMNS,
+  ];
+}
+
+export const functionTable = sortableTable({
+  id: "functions",
+  inputs: () => [functionCosts(), found()],
+  columns: functionColumns,
+  items: () => ranked(functionCosts().total).filter(fn => found()?.functions[fn] ?? true),
+  classes: fn => profile.functions[fn].kind,
+  chosen: () => state.chosen,
+  choose: (chosen, gesture) => update({ chosen }, gesture),
+  open: () => update({ view: "code" }),
+  emptyText: () => nodeCosts().all.samples ? "No function here matches the search" : `No ${sampleNoun()}s here`,
 });
-
-/** @param {number} wanted */
-function extendTable(wanted) {
-  const { order, body } = functionTable();
-  body.append(...order.slice(body.children.length, wanted).map(functionRow));
-}
-
-export function drawFunctions() {
-  const { order, body } = functionTable();
-  extendTable(ROWS_AT_ONCE);
-  [...body.children].forEach((row, at) => row.setAttribute("aria-selected", String(order[at] === state.chosen)));
-}
-
-/** @param {number} direction */
-function moveRow(direction) {
-  const { order, body } = functionTable(), now = order.indexOf(state.chosen);
-  const next = now >= body.children.length ? 0 : Math.max(0, Math.min(order.length - 1, now + direction));
-  if (!order.length) return;
-  extendTable(next + 1);
-  update({ chosen: order[next] });
-  body.children[next].scrollIntoView({ block: "nearest" });
-}
-
-export function startFunctions() {
-  const panel = byId("functions");
-  panel.onscroll = () => {
-    if (panel.scrollTop + 2 * panel.clientHeight < panel.scrollHeight) return;
-    extendTable(functionTable().body.children.length + ROWS_AT_ONCE);
-  };
-  panel.onkeydown = event => {
-    if (event.key === "ArrowDown" || event.key === "ArrowUp") moveRow(event.key === "ArrowDown" ? 1 : -1);
-    else if (event.key === "Enter" && event.target === panel) update({ view: "code" });
-    else return;
-    event.preventDefault();
-  };
-}

@@ -1,8 +1,8 @@
 // What the profile is, and a chip for each choice that narrows it.
-import { found, functionCosts, nodeCosts } from "./costs.js";
-import { button, byId, fill, make, titled } from "./dom.js";
+import { costText, nodeCosts, sampleNoun } from "./costs.js";
+import { button, byId, fill, firstClickOnly, make, remembered, titled } from "./dom.js";
 import { reshapeFlame } from "./flame.js";
-import { count, counted, duration, percent } from "./format.js";
+import { count, counted, duration } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
 import { STATE_NAMES } from "./states.js";
@@ -18,23 +18,28 @@ function samplesOf(event) {
   return samples;
 }
 
-function drawFacts() {
+function sizeText() {
+  const { name, samples, isCall, isWall, weight } = profile.facts.events[state.event], kept = samplesOf(state.event);
+  const subject = !isCall ? ` of ${name}` : weight ? `, weighed by ${weight}` : "";
+  if (isWall) return `${kept < samples ? "Part of " : ""}${name}`;
+  return `${kept < samples ? `${count(kept)} of ` : ""}${counted(samples, sampleNoun())}${subject}`;
+}
+
+const drawFacts = remembered(() => [state.event], () => {
   const { events, processor, system, date } = profile.facts, event = events[state.event];
-  const kept = samplesOf(state.event), noun = event.isWait ? "wait" : event.isCall ? "call" : "sample";
-  const subject = !event.isCall ? ` of ${event.name}` : event.weight ? `, weighed by ${event.weight}` : "";
   const facts = [
-    `${kept < event.samples ? `${count(kept)} of ` : ""}${counted(event.samples, noun)}${subject}`,
+    sizeText(),
     event.lost && `${count(event.lost)} lost`,
     profile.facts.duration && duration(profile.facts.duration),
     date && `${new Date(date).toISOString().slice(0, 16).replace("T", " ")} UTC`,
   ].filter(Boolean);
   const machine = [processor, system && `Linux ${system}`].filter(Boolean);
   titled(fill(byId("facts"), [facts.join(" · ")]), [...facts, ...machine].join(" · "));
-}
+});
 
 /** @param {string} text @param {() => void} undo */
 function chip(text, undo) {
-  const element = button("clip", undo, `✕\u2002${text}`);
+  const element = button("clip", firstClickOnly(undo), `✕\u2002${text}`);
   element.setAttribute("aria-pressed", "true");
   return titled(element, `Undo: ${text}`);
 }
@@ -46,10 +51,11 @@ function rangeText(range) {
 }
 
 function drawChips() {
-  const { range, stretch, tracks, focus } = state;
+  const { range, stretch, tracks, focus } = state, { weight, samples } = nodeCosts().all;
+  const isStretched = String(range) === String(stretch);
   fill(byId("chips"), [
     range && chip(rangeText(range), () => update({ range: null, stretch: null })),
-    range !== stretch && range ? titled(button("", toggleStretch, "Stretch"), "Fill the timeline with this range (z)") :
+    range && !isStretched ? titled(button("", toggleStretch, "Stretch"), "Fill the timeline with this range (z)") :
       stretch && chip("Stretched", () => update({ stretch: null })),
     tracks.length ? chip(tracks.length > 1 ? counted(tracks.length, "thread") : profile.facts.tracks[tracks[0]].name,
       () => update({ tracks: [] })) : null,
@@ -57,21 +63,18 @@ function drawChips() {
     state.threadState === NONE ? null : chip(STATE_NAMES[state.threadState], () => update({ threadState: NONE })),
     focus === NONE ? null : chip(`Calls of ${profile.functions[focus].name}`, () => reshapeFlame({ focus: NONE })),
     state.zoom.length && state.view === "flame" ? chip("Zoomed", () => reshapeFlame({})) : null,
-    range || tracks.length ? make("small", "selected clip", counted(nodeCosts().all.samples, "sample")) : null,
+    make("small", "selected", samples ? costText(weight, samples) : "Nothing here"),
   ]);
 }
 
-function drawMatches() {
-  const search = found(), { self, all } = nodeCosts();
-  if (!search) return fill(byId("matches"), []);
-  const weight = self.weight.reduce((sum, own, node) => sum + own * search.nodes[node], 0);
-  const functions = search.functions.filter((matches, fn) => matches && functionCosts().total.samples[fn]).length;
-  return fill(byId("matches"), [`${counted(functions, "function")}, in ${percent(weight, all.weight)}`]);
+function offeredEvents() {
+  return [...profile.facts.events.keys()].filter(event => !profile.facts.events[event].isHidden);
 }
 
 export function drawHeading() {
+  /** @type {HTMLSelectElement} */ (byId("event")).selectedIndex = offeredEvents().indexOf(state.event);
+  drawFacts();
   drawChips();
-  drawMatches();
 }
 
 export function startHeading() {
@@ -79,19 +82,15 @@ export function startHeading() {
   const chooser = /** @type {HTMLSelectElement} */ (byId("event"));
   document.title = `${title} · sonde`;
   titled(fill(byId("title"), [title]), title);
-  const offered = [...events.keys()].filter(event => !events[event].isHidden);
-  fill(chooser, offered.map(event => make("option", "", events[event].name)));
-  chooser.selectedIndex = offered.indexOf(state.event);
+  const offered = offeredEvents(), sampled = new Set(profile.facts.tracks.map(track => track.event));
+  fill(chooser, offered.map(event => make("option", "", events[event].name, sampled.has(event) ? "" : " (empty)")));
   chooser.hidden = offered.length < 2;
-  chooser.onchange = () => {
+  chooser.onchange = () =>
     reshapeFlame({ event: offered[chooser.selectedIndex], tracks: [], threadState: NONE, onPath: false, wait: null });
-    drawFacts();
-  };
   fill(byId("note-list"), notes.map(note => make("li", "", note)));
   fill(byId("show-notes"), [counted(notes.length, "warning")]).hidden = !notes.length;
   fill(byId("version"), [`Written by sonde ${version}`]);
   for (const name of ["notes", "help"]) {
     byId(`show-${name}`).onclick = () => /** @type {HTMLDialogElement} */ (byId(name)).showModal();
   }
-  drawFacts();
 }

@@ -1,134 +1,62 @@
-// Starts the page, switches between its views, and takes the keys that work everywhere.
-import { drawCode, loadCode } from "./code.js";
+// Starts the page, and draws it after each change of the state.
+import { startAddress } from "./address.js";
+import { loadCode } from "./code.js";
 import { drawDetails } from "./details.js";
-import { byId, fill } from "./dom.js";
-import { drawFlame, reshapeFlame, startFlame, toggleFocus } from "./flame.js";
-import { drawFunctions, startFunctions } from "./functions.js";
+import { byId, fill, keepingFocus } from "./dom.js";
 import { drawHeading, startHeading } from "./heading.js";
-import { NONE, hasPart, loadProfile, profile } from "./profile.js";
-import { drawSharing } from "./sharing.js";
-import { observers, state, update } from "./state.js";
-import { drawStateBar, nextState, startStateBar, togglePath } from "./state_bar.js";
+import { takeKey } from "./keys.js";
+import { drawMatches, startMatches } from "./matches.js";
+import { loadProfile, profile } from "./profile.js";
+import { isDark, observers, state, systemDarkness, update } from "./state.js";
+import { drawStateBar, startStateBar } from "./state_bar.js";
 import { loadStates } from "./states.js";
-import { drawTimeline, startTimeline, toggleStretch } from "./timeline.js";
-import { drawValues } from "./values.js";
-import { drawWaits, followWaker, moveWait, startWaits } from "./waits.js";
-
-/** @type {Record<string, () => void>} */
-const VIEWS = {
-  flame: drawFlame, functions: drawFunctions, code: drawCode, waits: drawWaits,
-  values: drawValues, sharing: drawSharing,
-};
-
-const searchField = /** @type {HTMLInputElement} */ (byId("search"));
-
-function focusView() {
-  /** @type {HTMLElement} */ (byId(state.view).querySelector("#graph, .pane, select") || byId(state.view)).focus();
-}
+import { drawTimeline, startTimeline } from "./timeline.js";
+import { drawViews, focusView, startViews } from "./views.js";
 
 function drawPage() {
-  const switched = byId(state.view).hidden;
-  document.documentElement.classList.toggle("dark", state.dark);
-  for (const view of Object.keys(VIEWS)) {
-    byId(view).hidden = view !== state.view;
-    byId(`tab-${view}`).setAttribute("aria-selected", String(view === state.view));
-  }
-  if (searchField.value !== state.search) searchField.value = state.search;
-  drawStateBar();
-  drawTimeline();
-  drawHeading();
-  drawDetails();
-  VIEWS[state.view]();
-  if (switched) focusView();
-}
-
-function undoOneChoice() {
-  if (state.search) update({ search: "" });
-  else if (state.zoom.length && state.view === "flame") reshapeFlame({ chosen: NONE });
-  else if (state.focus !== NONE) reshapeFlame({ focus: NONE });
-  else if (state.chosen !== NONE) reshapeFlame({ chosen: NONE });
-  else if (state.wait) update({ wait: null });
-  else if (state.threadState !== NONE) update({ threadState: NONE });
-  else if (state.onPath) togglePath();
-  else if (state.range || state.stretch) update({ range: null, stretch: null });
-  else update({ tracks: [] });
-}
-
-/** @type {Record<string, () => void>} */
-const KEYS = {
-  "/": () => searchField.select(),
-  "?": () => byId("show-help").click(),
-  Escape: undoOneChoice,
-  b: followWaker,
-  f: () => toggleFocus(state.chosen),
-  i: () => reshapeFlame({ inverted: !state.inverted, view: "flame" }),
-  n: () => byId("inlined").click(),
-  p: togglePath,
-  r: () => byId("tracks").focus(),
-  s: nextState,
-  t: () => byId("theme").click(),
-  w: () => moveWait(1),
-  W: () => moveWait(-1),
-  z: toggleStretch,
-};
-
-/** @param {KeyboardEvent} event */
-function takeKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  const tab = /** @type {HTMLElement} */ (byId("tabs").querySelectorAll(":not([hidden])")[Number(event.key) - 1]);
-  if (event.target === searchField) {
-    if (event.key !== "Escape" && event.key !== "Enter") return;
-    if (event.key === "Escape") update({ search: "" });
-    focusView();
-  } else if (tab) {
-    tab.click();
-  } else if (KEYS[event.key]) {
-    KEYS[event.key]();
-  } else {
-    return;
-  }
-  event.preventDefault();
+  document.documentElement.classList.toggle("dark", isDark());
+  keepingFocus(focusView, () => {
+    for (const draw of [drawStateBar, drawTimeline, drawHeading, drawMatches, drawDetails, drawViews]) draw();
+  });
 }
 
 function startControls() {
-  const darkness = matchMedia("(prefers-color-scheme: dark)");
-  state.dark = darkness.matches;
-  darkness.onchange = () => update({ dark: darkness.matches });
-  byId("theme").onclick = () => update({ dark: !state.dark });
-  searchField.oninput = () => update({ search: searchField.value });
-  for (const view of Object.keys(VIEWS)) {
-    byId(`tab-${view}`).onclick = () => {
-      update({ view });
-      focusView();
-    };
-    if (hasPart(view === "waits" ? "states" : view)) byId(`tab-${view}`).hidden = false;
-  }
+  byId("theme").onclick = () => update({ theme: isDark() ? "light" : "dark" });
+  systemDarkness.onchange = window.onresize = drawPage;
   document.onkeydown = takeKey;
-  window.onresize = drawPage;
+  // A view has the focus from the start, and shows that only to one who uses the keys.
+  addEventListener("keydown", () => document.body.classList.add("typing"), true);
+  addEventListener("pointerdown", () => document.body.classList.remove("typing"), true);
 }
 
 // The root element's data-ready has the milliseconds from the start of loading until the first drawing was done.
 async function startPage() {
+  if (!byId("end-of-data")) throw new Error("the file is cut short");
   await loadProfile();
   await loadStates();
   const [first] = profile.facts.tracks;
   state.event = first ? first.event : 0;
   if (!profile.facts.events.length) {
-    profile.facts.events.push({ name: "no event", isTime: false, hasStacks: true, samples: 0, lost: 0 });
+    profile.facts.events.push({ name: "no event", unit: "", hasStacks: true, samples: 0, lost: 0 });
   }
-  const starts = [startControls, startHeading, startTimeline, startStateBar, startFlame, startFunctions, startWaits];
-  for (const start of starts) start();
+  document.body.classList.remove("loading");
+  byId("unfinished").hidden = true;
+  for (const start of [startControls, startHeading, startTimeline, startStateBar, startMatches, startViews]) start();
   observers.push(drawPage);
-  drawPage();
+  startAddress();
+  focusView();
   await new Promise(resolve => requestAnimationFrame(() => setTimeout(resolve)));
   const drawn = performance.now();
   await loadCode();
   drawPage();
-  document.documentElement.dataset.ready = drawn.toFixed();
+  document.documentElement.setAttribute("data-ready", drawn.toFixed());
 }
 
 startPage().catch(error => {
-  const message = `This page cannot be drawn (${error}). It needs the whole file, and a browser from 2023 or later.`;
+  const message = `This page cannot be drawn (${error.message}). ` +
+    "It needs the whole file, and a browser from 2023 or later.";
+  document.body.classList.add("loading");
+  byId("unfinished").hidden = true;
   fill(byId("failure"), [message]).hidden = false;
   throw error;
 });

@@ -1,12 +1,15 @@
 // Reads the data that parts.h describes.
-import { splitJitName } from "./format.js";
+import { hashOf, splitJitName } from "./format.js";
 
 /**
- * @typedef {{name: string, isTime: boolean, isWait?: boolean, isWall?: boolean, isCall?: boolean,
+ * @typedef {{name: string, unit: string, isWait?: boolean, isWall?: boolean, isCall?: boolean,
  *            weight?: string, hasStacks: boolean,
  *            samples: number, lost: number, isHidden?: boolean}} SampledEvent
  * @typedef {{name: string, event: number, pid: number, tid: number}} Track
- * @typedef {{symbol: string, object: string, kind: string, name: string, place: string}} Fn
+ * @typedef {{symbol: string, object: string, kind: string, name: string, place: string, id: string}} Fn
+ *   as in `report`, the inlined copies of a function are one of their own, whose kind is "inlined"
+ * @typedef {[string, string, number, string?, string?]} StoredFn symbol, object, twice the kind plus 1 if it is
+ *   inlined; and beside another of its name, its address and file
  * @typedef {{track: number, node: number, threadState: number, first: number, end: number}} Series
  *
  * @typedef {object} Facts
@@ -21,7 +24,7 @@ import { splitJitName } from "./format.js";
  * @property {number} slotCount
  * @property {SampledEvent[]} events
  * @property {Track[]} tracks
- * @property {[string, string, number][]} functions
+ * @property {StoredFn[]} functions
  * @property {string[]} notes
  */
 
@@ -32,6 +35,8 @@ export const profile = {
   facts: /** @type {Facts} */ ({}),
   /** @type {Fn[]} */
   functions: [],
+  /** @type {Map<string, number>} */
+  functionIds: new Map(),
   // Nodes are in depth-first order, so a node's callees are those from it up to its end. A root has no function.
   fn: new Int32Array(0),
   inlined: new Uint8Array(0),
@@ -100,12 +105,12 @@ function readNodes(next) {
   /** @type {number[]} */
   const path = [];
   for (let node = 0; node < size; node++) {
-    const depth = next(), step = next();
+    const depth = next(), callee = next();
     path[depth] = node;
     parent[node] = depth ? path[depth - 1] : NONE;
-    fn[node] = depth ? step >>> 1 : NONE;
-    inlined[node] = step & 1;
-    holder[node] = step & 1 ? holder[parent[node]] : node;
+    fn[node] = depth ? callee : NONE;
+    inlined[node] = Number(depth && profile.functions[callee].kind === "inlined");
+    holder[node] = inlined[node] ? holder[parent[node]] : node;
     end[node] = node + 1;
   }
   for (let node = size; node--;) {
@@ -144,24 +149,36 @@ function readSeries(next) {
 }
 
 /**
- * @param {[string, string, number]} entry
- * @returns {Fn}
+ * @param {StoredFn} stored @param {number} at @param {StoredFn[]} all
+ * @returns {Omit<Fn, "id">}
  */
-function readFunction([symbol, object, code]) {
-  const kind = ["native", "kernel", "jit", "interpreted", "unknown"][code];
+function readFunction([symbol, object, code, start, file], at, all) {
+  const runsAs = ["native", "kernel", "jit", "interpreted", "unknown"][code >> 1], kind = code & 1 ? "inlined" : runsAs;
   if (!symbol) {
     const name = object.startsWith("[") ? object : `[${object}]`;
     return { symbol: "[unknown]", object, kind: kind === "native" ? "unknown" : kind, name, place: "" };
   }
-  const [name, place] = kind === "jit" || kind === "interpreted" ? splitJitName(symbol) : [symbol, ""];
-  return { symbol, object, kind, name, place };
+  const [name, place] = runsAs === "jit" || runsAs === "interpreted" ? splitJitName(symbol) : [symbol, ""];
+  const sharesFile = start && [all[at - 1], all[at + 1]].some(other => other?.[0] === symbol && other[4] === file);
+  return { symbol, object, kind, name, place: place || [file, sharesFile && start].filter(Boolean).join(" ") };
+}
+
+/**
+ * Its id is short, and mostly the same in the next profile of that program.
+ * @param {Omit<Fn, "id">} fn
+ */
+function addFunction(fn) {
+  let hash = hashOf(`${fn.symbol} ${fn.kind} ${fn.place}`);
+  while (profile.functionIds.has(hash.toString(36))) hash++;
+  profile.functionIds.set(hash.toString(36), profile.functions.length);
+  profile.functions.push({ ...fn, id: hash.toString(36) });
 }
 
 export async function loadProfile() {
   const [facts, numbers] = await Promise.all([jsonPart("facts"), unpack("numbers").arrayBuffer()]);
   const next = numberReader(new Uint8Array(numbers));
   profile.facts = facts;
-  profile.functions = facts.functions.map(readFunction);
+  profile.facts.functions.map(readFunction).forEach(addFunction);
   readNodes(next);
   readSeries(next);
 }

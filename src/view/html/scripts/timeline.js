@@ -1,16 +1,17 @@
 // A row for each thread, showing when it had samples and in which kind of code, or else its states. Dragging
 // chooses a range, and a click a wait.
 import { drawArrows } from "./arrows.js";
-import { found, isSpread, waitShare, waitStart } from "./costs.js";
+import { costText, isSpread, trackCosts, waitShare, waitStart } from "./costs.js";
 import { button, byId, fill, freshContext, make, remembered, shades, snap, titled } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
 import { NONE, profile } from "./profile.js";
-import { state, update } from "./state.js";
+import { found } from "./search.js";
+import { isDark, state, update } from "./state.js";
 import { drawStateRow } from "./state_rows.js";
 import { RUNNING, SHOWN_STATES, STATE_NAMES, hasStates, spanAt, threadStates, timeIn, timeOnPath } from "./states.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
-/** @typedef {{tracks: number[], weight: number, samples: number, element: HTMLElement}} Row */
+/** @typedef {{tracks: number[], title: string, samples: number, element: HTMLElement}} Row */
 
 const MAX_ROWS = 100;
 const LAYERS = ["found", "native", "jit", "interpreted", "kernel", "unknown", "dimmed"];
@@ -37,24 +38,35 @@ function chooseTracks(tracks, adds) {
 }
 
 /**
- * @param {{track: number, weight: number, samples: number}[]} members
- * @param {number} whole @param {string} [name] for several threads @param {boolean} [isAll]
+ * @param {{track: number, samples: number}[]} members
+ * @param {string} [name] for several threads @param {boolean} [isAll]
  * @returns {Row}
  */
-function newRow(members, whole, name, isAll) {
+function newRow(members, name, isAll) {
   const tracks = members.map(member => member.track), first = profile.facts.tracks[tracks[0]];
-  const weight = members.reduce((sum, member) => sum + member.weight, 0);
   const samples = members.reduce((sum, member) => sum + member.samples, 0);
   const label = button("track-name",
     event => isAll ? update({ tracks: [] }) : chooseTracks(tracks, event.ctrlKey || event.metaKey || event.shiftKey),
     make("span", "clip", name || first.name), name ? null : make("small", "", String(first.tid)),
-    make("span", "number faint", hasStates(state.event) ? duration(weight) : percent(weight, whole)));
+    make("span", "number faint"));
   label.tabIndex = -1;
-  titled(label, `${name || `${first.name}, thread ${first.tid} of process ${first.pid}`}: ` +
-    `${hasStates(state.event) ? `ran for ${duration(weight)}` : counted(samples, "sample")}. ` +
-    "Click to choose, with Ctrl to add.");
-  return { tracks, weight, samples, element: make("div", "track", label, make("canvas", "")) };
+  const title = name || `${first.name}, thread ${first.tid} of process ${first.pid}`;
+  return { tracks, title, samples, element: make("div", "track", label, make("canvas", "")) };
 }
+
+// The figures beside the names are those of the chosen time.
+const drawFigures = remembered(() => [trackCosts()], () => {
+  const costs = trackCosts(), whole = costs.weight.reduce((sum, weight) => sum + weight, 0);
+  const verb = state.threadState === NONE ? "running" : STATE_NAMES[state.threadState];
+  for (const { tracks, title, element } of timelineRows()) {
+    const [weight, samples] = [costs.weight, costs.samples]
+      .map(by => tracks.reduce((sum, track) => sum + by[track], 0));
+    const label = /** @type {HTMLElement} */ (element.firstChild), figure = /** @type {Element} */ (label.lastChild);
+    fill(figure, [hasStates(state.event) ? duration(weight) : percent(weight, whole)]);
+    titled(label, `${title}: ${hasStates(state.event) ? `${verb} for ` : ""}${costText(weight, samples)}. ` +
+      "Click to choose, with Ctrl to add.");
+  }
+});
 
 /** @param {number} track @param {(segment: import("./states.js").Segment) => number} time */
 function sumOfSegments(track, time) {
@@ -77,10 +89,10 @@ const timelineRows = remembered(() => [state.event], () => {
     thread.onPath = sumOfSegments(thread.track, timeOnPath);
   }
   threads.sort((a, b) => b.weight + b.onPath - a.weight - a.onPath || a.track - b.track);
-  const whole = threads.reduce((sum, thread) => sum + thread.weight, 0), rest = threads.slice(MAX_ROWS);
-  const rows = threads.slice(0, MAX_ROWS).map(thread => newRow([thread], whole, "", threads.length === 1));
-  if (rest.length) rows.push(newRow(rest, whole, counted(rest.length, "other thread")));
-  if (rows.length > 1) rows.unshift(newRow(threads, whole, `All ${counted(threads.length, "thread")}`, true));
+  const rest = threads.slice(MAX_ROWS);
+  const rows = threads.slice(0, MAX_ROWS).map(thread => newRow([thread], "", threads.length === 1));
+  if (rest.length) rows.push(newRow(rest, counted(rest.length, "other thread")));
+  if (rows.length > 1) rows.unshift(newRow(threads, `All ${counted(threads.length, "thread")}`, true));
   fill(byId("tracks"), rows.map(row => row.element));
   return rows;
 });
@@ -101,7 +113,8 @@ function addUpBars(rows, slotsPerBar) {
   for (const { track, node, first, end } of profile.series) {
     const row = rowOfTrack.get(track);
     if (row === undefined) continue;
-    const kind = search ? (search.nodes[node] ? "found" : "dimmed") : profile.functions[profile.fn[node]].kind;
+    const kind = search ? (search.nodes[node] ? "found" : "dimmed") :
+      profile.functions[profile.fn[profile.holder[node]]].kind;
     const layer = LAYERS.indexOf(kind);
     for (let cell = first; cell < end; cell++) {
       const last = Math.min(profile.slot[cell], to - 1);
@@ -133,7 +146,7 @@ function drawBars(rows, width) {
   const samples = isSpread() ? Infinity : rows[0].samples * (to - from) / profile.facts.slotCount;
   const slotsPerBar = Math.ceil((to - from) / Math.min(width / BAR_PIXELS, Math.max(40, samples / SAMPLES_PER_BAR)));
   const bars = addUpBars(rows, slotsPerBar), peaks = bars.map(tallest), step = width * slotsPerBar / (to - from);
-  const colours = LAYERS.map(layer => shades(layer)(!state.dark ? -6 : layer === "dimmed" ? 10 : -2, 0));
+  const colours = LAYERS.map(layer => shades(layer)(!isDark() ? -6 : layer === "dimmed" ? 10 : -2, 0));
   const height = rows.map(row => row.element.clientHeight), threadPeak = Math.max(...peaks.slice(1));
   rows.forEach((row, index) => {
     const context = freshContext(/** @type {HTMLCanvasElement} */ (row.element.children[1]), width, height[index]);
@@ -150,7 +163,7 @@ function drawBars(rows, width) {
 }
 
 const rowChoices = () =>
-  [timelineRows(), state.stretch, found(), laneWidth(), state.dark, state.threadState, state.onPath];
+  [timelineRows(), profile.fn, state.stretch, found(), laneWidth(), isDark(), state.threadState, state.onPath];
 
 // During a search the rows show where it matches, and not their states.
 const drawRows = remembered(rowChoices, () => {
@@ -169,13 +182,13 @@ function rowOf(track) {
   return (rows.slice(1).find(row => row.tracks.includes(track)) || rows[0]).element;
 }
 
-/** @param {import("./states.js").Wait} wait */
-export function chooseWait(wait) {
+/** @param {import("./states.js").Wait} wait @param {string} [gesture] */
+export function chooseWait(wait, gesture) {
   const [from, to] = shownTimes();
   for (const track of [wait.waker, wait.track]) {
     if (track !== NONE) rowOf(track).scrollIntoView({ block: "nearest" });
   }
-  update({ wait, chosen: NONE, stretch: wait.end <= from || wait.start >= to ? null : state.stretch });
+  update({ wait, chosen: NONE, stretch: wait.end <= from || wait.start >= to ? null : state.stretch }, gesture);
 }
 
 /**
@@ -236,6 +249,7 @@ export function drawTimeline() {
     row.element.classList.toggle("left-out", state.tracks.length > 0 && !chosen);
     row.element.children[0].setAttribute("aria-pressed", String(chosen));
   });
+  drawFigures();
   drawRows();
   drawTicks();
   drawRange(state.range);
@@ -246,43 +260,63 @@ export function drawTimeline() {
 function dragRange(start) {
   const lane = byId("lane").getBoundingClientRect(), [from, to] = shownSlots(), area = byId("timeline");
   if (start.button || start.clientX < lane.left || start.clientX > lane.right) return;
-  const { wait } = pointedAt(start), earlier = state.range;
+  const { wait } = pointedAt(start), earlier = state.range, gesture = `drag at ${start.timeStamp}`;
   /** @param {number} x */
   const slotAt = x => from + (to - from) * Math.max(0, Math.min(1, (x - lane.left) / lane.width));
   /** @param {PointerEvent} event @returns {import("./state.js").Slots | null} */
   const rangeTo = ({ clientX }) => Math.abs(clientX - start.clientX) < MIN_DRAG_PIXELS ? null :
     [Math.floor(slotAt(Math.min(clientX, start.clientX))), Math.ceil(slotAt(Math.max(clientX, start.clientX)))];
   area.setPointerCapture(start.pointerId);
-  area.onpointermove = event => update({ range: rangeTo(event) });
+  area.onpointermove = event => update({ range: rangeTo(event) || earlier }, gesture);
   area.onpointerup = area.onpointercancel = event => {
     area.onpointermove = area.onpointerup = area.onpointercancel = null;
     const range = event.type === "pointerup" ? rangeTo(event) : null;
-    update({ range: range || (wait ? earlier : null) });
+    update({ range: range || (wait ? earlier : null) }, gesture);
     if (wait && !range) chooseWait(wait);
   };
 }
 
-/** @param {number} direction @param {boolean} onlyEnd */
-function moveRange(direction, onlyEnd) {
+/**
+ * @param {number} direction @param {boolean} onlyEnd
+ * @returns {import("./state.js").Slots}
+ */
+function movedRange(direction, onlyEnd) {
   const [from, to] = shownSlots(), step = Math.ceil((to - from) / KEY_STEPS);
-  if (!state.range) return update({ range: direction > 0 ? [from, from + step] : [to - step, to] });
+  if (!state.range) return direction > 0 ? [from, from + step] : [to - step, to];
   const [first, end] = state.range;
-  if (onlyEnd) return update({ range: [first, Math.max(first + 1, Math.min(to, end + direction * step))] });
+  if (onlyEnd) return [first, Math.max(first + 1, Math.min(to, end + direction * step))];
   const shift = Math.max(from - first, Math.min(to - end, direction * step));
-  return update({ range: [first + shift, end + shift] });
+  return [first + shift, end + shift];
 }
 
-/** @param {number} direction */
-function moveThread(direction) {
-  const rows = timelineRows();
-  const now = Math.max(0, rows.findIndex((row, index) => index && row.tracks[0] === state.tracks[0]));
-  const next = Math.max(0, Math.min(rows.length - 1, now + direction));
-  update({ tracks: next ? rows[next].tracks : [] });
-  rows[next].element.scrollIntoView({ block: "nearest" });
+/**
+ * As in a list of files: the thread is chosen alone, with Shift it is added, and with Ctrl it only gets the focus,
+ * for Space to add or drop it.
+ * @param {number} direction @param {KeyboardEvent} event
+ */
+function moveThread(direction, { shiftKey, ctrlKey, metaKey }) {
+  const rows = timelineRows(), focused = rows.findIndex(row => row.element.contains(document.activeElement));
+  const now = focused >= 0 ? focused : rows.findIndex((row, index) => index && row.tracks[0] === state.tracks[0]);
+  const next = Math.max(0, Math.min(rows.length - 1, Math.max(0, now) + direction));
+  /** @type {HTMLElement} */ (rows[next].element.firstChild).focus();
+  if (ctrlKey || metaKey || (shiftKey && !next)) return;
+  update({ tracks: next ? [...new Set([...shiftKey ? state.tracks : [], ...rows[next].tracks])] : [] }, "threads");
+}
+
+/** @param {KeyboardEvent} event */
+function takeTimelineKey(event) {
+  const { key, altKey, shiftKey } = event, direction = key === "ArrowLeft" || key === "ArrowUp" ? -1 : 1;
+  const row = timelineRows().slice(1).find(({ element }) => element.firstChild === event.target);
+  if (altKey) return;
+  if (key === "ArrowLeft" || key === "ArrowRight") update({ range: movedRange(direction, shiftKey) }, "range");
+  else if (key === "ArrowUp" || key === "ArrowDown") moveThread(direction, event);
+  else if (key === " " && row) chooseTracks(row.tracks, true);
+  else return;
+  event.preventDefault();
 }
 
 export function toggleStretch() {
-  update({ stretch: state.range === state.stretch ? null : state.range });
+  update({ stretch: String(state.range) === String(state.stretch) ? null : state.range });
 }
 
 export function startTimeline() {
@@ -290,11 +324,8 @@ export function startTimeline() {
   byId("tracks").onmousemove = describeStates;
   byId("tracks").onmouseleave = hideTooltip;
   byId("tracks").onscroll = () => drawArrows(rowOf, shownTimes());
-  byId("tracks").onkeydown = event => {
-    const direction = event.key === "ArrowLeft" || event.key === "ArrowUp" ? -1 : 1;
-    if (event.key === "ArrowLeft" || event.key === "ArrowRight") moveRange(direction, event.shiftKey);
-    else if (event.key === "ArrowUp" || event.key === "ArrowDown") moveThread(direction);
-    else return;
-    event.preventDefault();
+  byId("tracks").onkeydown = takeTimelineKey;
+  byId("tracks").onkeyup = event => {
+    if (event.key === " " && event.target !== timelineRows()[0].element.firstChild) event.preventDefault();
   };
 }

@@ -16,3 +16,11 @@ export function showTooltip({ clientX, clientY }, lines) {
 export function hideTooltip() {
   byId("tooltip").hidden = true;
 }
+
+/**
+ * Over the views, until the reader's next step.
+ * @param {string} text
+ */
+export function showNotice(text) {
+  fill(byId("notice"), [text]).hidden = !text;
+}

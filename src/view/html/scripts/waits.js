@@ -1,6 +1,7 @@
 // The table of the longest single waits, and what the side panel says about the chosen one.
-import { heaviestNode, isShown } from "./costs.js";
-import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
+import { stackOf } from "./boxes.js";
+import { heaviestNode } from "./costs.js";
+import { button, byId, fill, firstClickOnly, make, remembered, titled, unfold, withShare } from "./dom.js";
 import { count, counted, duration } from "./format.js";
 import { functionLabel } from "./functions.js";
 import { NONE, profile } from "./profile.js";
@@ -14,16 +15,9 @@ const MAX_WAIT_ROWS = 300;
 const MAX_ALIKE = 3;
 const MAX_FRAMES = 8;
 const FRAME_CHARACTERS = 46;
+const WAIT_COLUMNS = [["Length", "number"], ["Start", "number minor"], ["Thread", ""], ["Kind", "kind"],
+  ["Waits for", "minor"], ["In", ""], ["Woken by", "minor"]];
 const SYSTEM_OBJECT = /^(\[kernel|ld-|lib(c|pthread|stdc\+\+|c\+\+)[.-])/;
-
-/** @param {number} node */
-function stackOf(node) {
-  const stack = [];
-  for (; node !== NONE; node = profile.parent[node]) {
-    if (isShown(node)) stack.push(profile.fn[node]);
-  }
-  return stack;
-}
 
 /**
  * All waits end in the same few functions of the C library or a runtime, so a caller with a name says more.
@@ -59,9 +53,10 @@ function waitRow(wait, longest) {
   /** @param {string} classes @param {string} text */
   const cell = (classes, text) => titled(make("td", `clip ${classes}`, text), text);
   const row = make("tr", "state-blocked", withShare(make("td", "number meter", duration(length)), length, longest),
-    cell("number faint", startText(wait)), cell("", threadName(wait.track)), cell("", wait.kind), cell("", wait.object),
+    cell("number faint minor", startText(wait)), cell("", threadName(wait.track)), cell("", wait.kind),
+    cell("minor", wait.object),
     fn === undefined ? make("td", "") : functionLabel("td", "", fn, FRAME_CHARACTERS),
-    cell("", wait.waker === NONE ? "" : threadName(wait.waker)));
+    cell("minor", wait.waker === NONE ? "" : threadName(wait.waker)));
   row.onclick = () => chooseWait(wait);
   return row;
 }
@@ -73,16 +68,14 @@ export function droppedText() {
     "Export a part with --time to see them.";
 }
 
-const waitTable = remembered(() => [listedWaits(), state.inlined], () => {
+const waitTable = remembered(() => [listedWaits(), state.inlined, profile.fn], () => {
   const { waits, total } = listedWaits();
   const body = make("tbody", "", ...waits.map(wait => waitRow(wait, waits[0].end - waits[0].start)));
-  const titles = ["Length", "Start", "Thread", "Kind", "Waits for", "In", "Woken by"];
-  const head = make("thead", "",
-    make("tr", "", ...titles.map((title, at) => make("th", at < 2 ? "number" : "", title))));
+  const head = make("thead", "", make("tr", "", ...WAIT_COLUMNS.map(([title, classes]) => make("th", classes, title))));
   const cut = waits.length === total ? "" :
     `Of ${counted(total, "wait")}, ${count(waits.length)} are listed: the longest` +
     (state.tracks.length ? ". " : `, and at most ${MAX_ALIKE} with one stack. Choose a thread to see more. `);
-  fill(byId("waits"), [make("table", "", head, body), total ? null : make("p", "empty", "No wait here"),
+  fill(byId("waits"), [make("table", "rows", head, body), total ? null : make("p", "empty", "No wait here"),
     make("p", "lead faint", cut, droppedText())]);
   byId("waits").scrollTop = 0;
   return body;
@@ -98,7 +91,7 @@ export function moveWait(direction) {
   const { waits } = listedWaits();
   const next = Math.max(0, Math.min(waits.length - 1, waits.findIndex(wait => wait === state.wait) + direction));
   if (!waits.length) return;
-  chooseWait(waits[next]);
+  chooseWait(waits[next], "waits");
   if (state.view === "waits") waitTable().children[next].scrollIntoView({ block: "nearest" });
 }
 
@@ -110,10 +103,10 @@ export function followWaker() {
 /** @param {string} title @param {string} hint @param {number} node */
 function frameList(title, hint, node) {
   const stack = stackOf(node), rest = stack.slice(MAX_FRAMES);
-  const entry = (/** @type {number} */ fn) => button("entry", () => update({ chosen: fn }),
+  const entry = (/** @type {number} */ fn) => button("entry", firstClickOnly(() => update({ chosen: fn })),
     functionLabel("span", `dot ${profile.functions[fn].kind}`, fn, FRAME_CHARACTERS));
   /** @type {HTMLElement} */
-  const more = button("entry faint", () => more.replaceWith(...rest.map(entry)), `${counted(rest.length, "caller")}…`);
+  const more = button("entry faint", () => unfold(more, rest.map(entry)), `${counted(rest.length, "caller")}…`);
   return [make("h3", "", title, make("small", "", hint)), ...stack.slice(0, MAX_FRAMES).map(entry),
     rest.length ? more : null];
 }
@@ -156,7 +149,7 @@ export function waitDetails(wait) {
 
 export function startWaits() {
   byId("waits").onkeydown = event => {
-    if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+    if (event.altKey || (event.key !== "ArrowDown" && event.key !== "ArrowUp")) return;
     moveWait(event.key === "ArrowDown" ? 1 : -1);
     event.preventDefault();
   };
