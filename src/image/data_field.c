@@ -6,8 +6,7 @@ enum {
 	MAX_FIELD_DEPTH = 64
 };
 
-/* The insides of these are their library's business. */
-static bool is_opaque(const struct data_type *type)
+bool data_type_is_opaque(const struct data_type *type)
 {
 	static const char *const names[] = {
 		"atomic<", "atomic_", "__atomic", "Atomic", "pthread_", "mutex"
@@ -76,7 +75,7 @@ struct data_field data_field_at(const struct data_type *type, uint64_t offset, b
 {
 	struct data_field field = { 0, type->size, 0, type };
 
-	for (unsigned depth = 0; depth < MAX_FIELD_DEPTH && !is_opaque(field.type); depth++) {
+	for (unsigned depth = 0; depth < MAX_FIELD_DEPTH && !data_type_is_opaque(field.type); depth++) {
 		type = field.type;
 		if (type->kind == DATA_ARRAY && type->element && type->element->size) {
 			enter_element(&field, offset, folded, path);

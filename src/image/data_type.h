@@ -27,6 +27,7 @@ struct data_member {
 	const struct data_type *type;
 	uint64_t bit_offset;
 	uint32_t bit_size; /* 0 unless it is a bit-field */
+	bool is_base;
 };
 
 struct data_enumerator {
@@ -65,4 +66,7 @@ struct data_type {
 	/* What a pointer points to, or a struct's first template argument. */
 	struct dwarf_unit *target_unit;
 	uint64_t target_offset;
+
+	uint8_t language; /* enum language, of a struct or union */
+	bool has_virtual_base; /* which is not among the members, since only the running program knows its place */
 };

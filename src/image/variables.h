@@ -28,6 +28,9 @@ MUST_USE struct error *image_variable_at(struct image *image, struct elf_address
 MUST_USE struct error *image_thread_variable_at(struct image *image, uint64_t offset,
 						struct variable *variable);
 
+/* Whether its insides are its library's business, as with an atomic or a mutex. */
+bool data_type_is_opaque(const struct data_type *type);
+
 /* The innermost part of a value that a programmer would name. */
 struct data_field {
 	uint64_t offset, size;

@@ -1,6 +1,7 @@
 #include "image/dwarf/types.h"
 
 #include "base/text.h"
+#include "image/language.h"
 
 enum {
 	MAX_TYPE_DEPTH = 32,
@@ -156,7 +157,8 @@ static bool read_member(struct dwarf_types *types, const struct dwarf_children *
 {
 	*member = (struct data_member){ dwarf_string(child->place.unit,
 						     dwarf_get(&child->entry, ATTRIBUTE_NAME)),
-					read_type(types, dwarf_type_of(child->place), depth) };
+					read_type(types, dwarf_type_of(child->place), depth),
+					.is_base = child->entry.tag == DW_TAG_inheritance };
 	return place_member(&child->entry, member);
 }
 
@@ -226,11 +228,29 @@ static void read_members(struct dwarf_types *types, struct dwarf_place place, un
 		type->alignment = max_u64(type->alignment, member.type->alignment);
 		type->by_reference |= !is_placed || member.type->by_reference ||
 				      (member.name && text_starts_with(member.name, "_vptr"));
+		type->has_virtual_base |= member.is_base && (!is_placed || member.type->has_virtual_base);
 		if (is_placed)
 			dwarf_allocated(types->context, vector_push(&list, member));
 	}
 	type->members = keep(types, list.items, list.count * sizeof(*list.items));
 	type->count = type->members ? list.count : 0;
+}
+
+static enum language language_of(const struct dwarf_unit *unit)
+{
+	switch (unit->language) {
+	case DW_LANG_C_plus_plus:
+	case DW_LANG_C_plus_plus_03:
+	case DW_LANG_C_plus_plus_11:
+	case DW_LANG_C_plus_plus_14:
+		return LANG_CXX;
+	case DW_LANG_Rust:
+		return LANG_RUST;
+	case DW_LANG_Go:
+		return LANG_GO;
+	default:
+		return unit->language && dwarf_is_c(unit) ? LANG_C : LANG_UNKNOWN;
+	}
 }
 
 static void read_record(struct dwarf_types *types, struct dwarf_place place, const struct dwarf_entry *entry,
@@ -243,6 +263,7 @@ static void read_record(struct dwarf_types *types, struct dwarf_place place, con
 		return;
 	}
 	type->kind = entry->tag == DW_TAG_union_type ? DATA_UNION : DATA_STRUCT;
+	type->language = language_of(place.unit);
 	read_members(types, place, depth, type);
 	if (dwarf_has(entry, ATTRIBUTE_CALLING_CONVENTION))
 		type->by_reference =
