@@ -21,6 +21,7 @@ tool_sources += files(
   'export/folded.c',
   'export/pprof.c',
   'export/svg.c',
+  'export/svg_layout.c',
   'export/title.c',
   'inspect/attr.c',
   'inspect/dump.c',

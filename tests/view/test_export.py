@@ -273,13 +273,14 @@ def test_a_failure_after_the_first_pieces_keeps_the_earlier_file(sonde, format):
     for number in range(4000):
         stacks.add([f"{'long' * 20}{(number + level) % 3999}" for level in range(30)])
     stacks.write()
-    sonde("export", "--format", format, "-o", "whole")
+    flags = ["--max-size", "3M"] if format == "svg" else []
+    sonde("export", "--format", format, "-o", "whole", *flags)
     whole = (sonde.directory / "whole").read_text()
-    assert len(whole) > 1_500_000 and whole == export(sonde, format)
+    assert len(whole) > 1_500_000 and whole == export(sonde, format, *flags)
     (sonde.directory / "out").write_text("earlier")
     files = set(sonde.directory.iterdir())
     limited = sonde.under("prlimit", "--fsize=1000000")
-    assert "File too large" in limited("export", "--format", format, "-o", "out", status=1).stderr
+    assert "File too large" in limited("export", "--format", format, "-o", "out", *flags, status=1).stderr
     assert (sonde.directory / "out").read_text() == "earlier" and set(sonde.directory.iterdir()) == files
 
 
@@ -293,6 +294,7 @@ def test_the_ending_chooses_format_and_compression(sonde):
     (["--format", "pdf"], "svg"), (["--format", "firefox", "--group-by", "pid"], "--group-by"),
     (["-o", "a.svg", "--group-by", "hue"], "no sort key 'hue'"), (["-o", "a.svg", "--weight", "kg"], "'kg'"),
     (["-o", "a.csv"], "report --format csv"), (["--format", "csv"], "report --format csv"),
+    (["--max-size", "1M"], "only with the format svg"), (["-o", "a.svg", "--max-size", "1K"], "at least 10K"),
     (["--format", "folded", "-o", "perf.data"], "the recording itself")])
 def test_wrong_usage(sonde, flags, complaint):
     before = NamedStacks(sonde.directory / "perf.data").add(["main"]).write().read_bytes()

@@ -12,6 +12,7 @@
 #include "engine/hybrid.h"
 #include "query/columns/task.h"
 #include "view/diff/diff.h"
+#include "view/export/svg.h"
 
 struct format {
 	const char *name, *ending;
@@ -28,7 +29,7 @@ static const struct format formats[] = {
 
 struct settings {
 	struct input_settings input;
-	const char *format, *output, *sort, *threshold, *percent_limit, *event;
+	const char *format, *output, *sort, *threshold, *percent_limit, *event, *max_size;
 	struct option_number runs;
 	bool children, absolute, idle, fails, quiet;
 };
@@ -59,6 +60,9 @@ static const struct option_spec diff_options[] = {
 	  "text, json, csv, or svg for a differential flame graph. Default: by the extension of -o, else "
 	  "text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
+	{ 0, "max-size", OPTION_TEXT, AT(max_size), "SIZE",
+	  "For svg: merge the narrowest and deepest boxes until the file fits, as in 200K or 20M. Default: 1 "
+	  "MB." },
 	CALL_WEIGHT_OPTION,
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Give no warnings." },
@@ -354,6 +358,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	const char *path = settings->output ? settings->output : "-";
 
 	TRY(choose_format(settings, &job.format));
+	TRY(svg_parse_max_size(settings->max_size, job.format->write == diff_svg_write, &job.view.max_size));
 	TRY(parse_limits(settings, &job.shown.options));
 	TRY(parse_sort(settings, job.format, &session.columns, &job.shown.options));
 	TRY(list_runs(settings, operands, &paths, job.shown.options.runs));
@@ -370,8 +375,12 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	const struct compared *hidden = job.other.functions.count ? regression_find(&job.other) : NULL;
 
 	*status = regression || hidden;
-	job.view = (struct diff_view){ &job.shown, &job.profile, &job.admitted, session.paths.items,
-				       !settings->output && console_has_colour() };
+	job.view = (struct diff_view){ &job.shown,
+				       &job.profile,
+				       &job.admitted,
+				       session.paths.items,
+				       !settings->output && console_has_colour(),
+				       job.view.max_size };
 	TRY(output_stream(path, &(struct output_source){ write_job, &job }));
 	if (settings->quiet)
 		return NULL;

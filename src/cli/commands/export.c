@@ -44,7 +44,7 @@ static const struct format formats[] = {
 
 struct settings {
 	struct input_settings input;
-	const char *format, *output, *title, *groups, *weight;
+	const char *format, *output, *title, *groups, *weight, *max_size;
 	text_list source_maps;
 	enum choice source;
 	struct panel_settings panels;
@@ -68,6 +68,9 @@ static const struct option_spec export_options[] = {
 	  "samples or period, except for html. Default: period, but samples for folded where they are alike "
 	  "and none is a wait. Any other word weighs recorded calls: a parameter, an expression such as "
 	  "r->len, result or duration." },
+	{ 0, "max-size", OPTION_TEXT, AT(max_size), "SIZE",
+	  "For svg: merge the narrowest and deepest boxes until the file fits, as in 200K or 20M. Default: 1 "
+	  "MB." },
 	{ 0, "source", OPTION_CHOICE, AT(source), NULL,
 	  "For html: put the source lines of hot functions into the page. On by default." },
 	{ 0, "source-map", OPTION_LIST, AT(source_maps), "OLD=NEW",
@@ -159,6 +162,7 @@ static struct error *parse_style(const struct settings *settings, const struct f
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--where cannot narrow the views of --values and --sharing"),
 			"use --comms, --pid, --tid, --cpu, --time, --dsos or --symbols in its place");
+	TRY(svg_parse_max_size(settings->max_size, format->write == svg_write, &input->max_size));
 	input->weight = !settings->weight	   ? WEIGH_AS_USUAL
 			: weight && *weight == 's' ? WEIGH_SAMPLES
 						   : WEIGH_PERIOD;

@@ -11,6 +11,7 @@ struct diff_view {
 	const struct admitted *admitted;
 	const char *const *paths; /* by run */
 	bool colour;
+	uint64_t max_size; /* of an SVG */
 };
 
 MUST_USE struct error *diff_text_write(const struct diff_view *view, struct stream *stream);

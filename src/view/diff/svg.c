@@ -101,18 +101,36 @@ static void mark_node(void *context, const struct flame_node *node)
 		mark[-1].all += mark->all;
 }
 
-/* Full colour is a change by half. */
-static uint32_t colour_of(const void *context, const struct flame_node *node)
+static double trend_of(const void *context, const struct flame_node *node)
 {
 	const struct picture *picture = context;
 	struct mark mark = picture->marks.items[node->depth];
-	double change = mark.own != 0 ? mark.own : mark.all;
+
+	return picture->view->comparison->options.children ? mark.own : mark.all;
+}
+
+/* Full colour is a change by half. */
+static uint32_t tint(const struct picture *picture, const struct flame_node *node, double change, bool is_own)
+{
 	double strength = fmin(1, 4 * fabs(change) / size_of(picture, node));
 
 	if (change == 0)
 		return GREY;
 	return svg_blend(0xffffff, change > 0 ? RED : BLUE,
-			 mark.own != 0 ? 0.6 + 0.4 * strength : 0.18 + 0.12 * strength);
+			 is_own ? 0.6 + 0.4 * strength : 0.18 + 0.12 * strength);
+}
+
+static uint32_t colour_of(const void *context, const struct flame_node *node)
+{
+	const struct picture *picture = context;
+	struct mark mark = picture->marks.items[node->depth];
+
+	return tint(picture, node, mark.own != 0 ? mark.own : mark.all, mark.own != 0);
+}
+
+static uint32_t trend_colour(const void *picture, const struct flame_node *merged, double trend)
+{
+	return tint(picture, merged, trend, false);
 }
 
 static void describe(const void *context, const struct flame_node *node, struct buffer *out)
@@ -153,8 +171,10 @@ struct error *diff_svg_write(const struct diff_view *view, struct stream *stream
 				   size_of,
 				   colour_of,
 				   describe,
-				   { &picture, clear_mark, mark_node } };
+				   { &picture, clear_mark, mark_node },
+				   trend_of,
+				   trend_colour };
 
 	TRY_ALLOC(!title.failed && !subtitle.failed);
-	return svg_draw(&picture.flame, &style, stream);
+	return svg_draw(&picture.flame, &style, view->max_size, stream);
 }

@@ -27,6 +27,7 @@ struct export_input {
 	struct buffer values, sharing; /* for a page: those commands' JSON by recording, or nothing */
 	struct column_list groups; /* the levels above the functions, or further labels */
 	enum export_weight weight;
+	uint64_t max_size; /* of an SVG */
 };
 
 /* Sets `title` to the one given, or else to the recorded command, or else to the busiest program. */

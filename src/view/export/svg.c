@@ -2,13 +2,15 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "base/text.h"
+#include "image/cache_place.h"
+#include "view/export/svg_layout.h"
 #include "view/short_name.h"
 
 /* In pixels. The character's is that of the usual monospaced fonts at 11 pixels. */
 #define CHARACTER_WIDTH 6.65
-#define MIN_BOX_WIDTH 0.1
 
 enum {
 	WIDTH = 1200,
@@ -17,33 +19,23 @@ enum {
 	ROW_HEIGHT = 17,
 	TEXT_INSET = 3,
 	MAX_TITLE_LENGTH = 85,
-	MAX_SUBTITLE_LENGTH = 175
+	MAX_SUBTITLE_LENGTH = 175,
+	MAX_NAME_LENGTH = 120,
+	MIN_BOX_SIZE = 100 /* in bytes */
 };
 
-struct box {
-	struct flame_node node;
-	double x, width;
-	uint32_t row, colour;
-};
-
-/* A node on the way from an event to the one at hand. */
-struct open_box {
-	size_t box;
-	double next_x; /* of its children */
-};
-
-struct layout {
+struct painter {
 	const struct svg_style *style;
-	VECTOR(struct box) boxes;
-	VECTOR(struct open_box) open; /* by depth */
-	uint32_t rows, first_row;
-	double scale;
+	struct svg_layout layout;
+	struct buffer scratch, name, words;
 };
 
-static void layout_free(struct layout *layout)
+static void painter_free(struct painter *painter)
 {
-	vector_free(&layout->boxes);
-	vector_free(&layout->open);
+	svg_layout_free(&painter->layout);
+	buffer_free(&painter->scratch);
+	buffer_free(&painter->name);
+	buffer_free(&painter->words);
 }
 
 /* Appends at most `max` characters, of which the last is an ellipsis if there were more. */
@@ -69,58 +61,32 @@ static void append_text(struct buffer *out, struct buffer *scratch, const char *
 	buffer_string(out, length > max ? "…" : "");
 }
 
-static struct error *open_box(void *context, const struct flame_node *node)
+static bool has_merged(const struct svg_layout *layout)
 {
-	struct layout *layout = context;
-	const struct svg_style *style = layout->style;
-
-	if (!node->depth) {
-		double size = style->size(style->context, node);
-
-		layout->first_row = layout->rows ? layout->rows + 1 : 0;
-		layout->scale = size > 0 ? (WIDTH - 2 * MARGIN) / size : 0;
-	}
-	TRY_ALLOC(vector_reserve(&layout->open, node->depth + 1) &&
-		  vector_reserve(&layout->boxes, layout->boxes.count + 1));
-
-	struct open_box *open = &layout->open.items[node->depth];
-
-	*open = (struct open_box){ layout->boxes.count++, node->depth ? open[-1].next_x : MARGIN };
-	return style->visitor.enter ? style->visitor.enter(style->visitor.context, node) : NULL;
+	return layout->placed < layout->node_count;
 }
 
-/*
- * A box that is too narrow to see is left out, as its callees were. Its samples stay in those of its
- * callers.
- */
-static void close_box(void *context, const struct flame_node *node)
+static uint64_t row_top(const struct svg_layout *layout, uint32_t row)
 {
-	struct layout *layout = context;
-	const struct svg_style *style = layout->style;
-	struct open_box *open = &layout->open.items[node->depth];
-	double x = MARGIN, width = WIDTH - 2 * MARGIN;
-	uint32_t row = layout->first_row + node->depth;
-
-	if (style->visitor.leave)
-		style->visitor.leave(style->visitor.context, node);
-	if (node->depth) {
-		x = open[-1].next_x;
-		width = style->size(style->context, node) * layout->scale;
-		open[-1].next_x += width;
-	}
-	if (width < MIN_BOX_WIDTH) {
-		layout->boxes.count = open->box;
-		return;
-	}
-	layout->boxes.items[open->box] =
-		(struct box){ *node, x, width, row, style->colour(style->context, node) };
-	layout->rows = max_u64(layout->rows, row + 1);
+	return HEADING_HEIGHT + ((uint64_t)row + has_merged(layout)) * ROW_HEIGHT;
 }
 
-static void draw_heading(struct buffer *out, struct buffer *scratch, const struct svg_style *style,
-			 uint32_t rows)
+static void draw_merge_note(struct buffer *out, const struct svg_layout *layout)
 {
-	uint64_t height = HEADING_HEIGHT + (uint64_t)rows * ROW_HEIGHT + MARGIN;
+	buffer_printf(out,
+		      "<text class=\"faint\" x=\"%d\" y=\"%d\">%" PRIu64 " of %" PRIu64
+		      " boxes are merged into those called [N more], which have their sums. %s</text>\n",
+		      MARGIN, 48 + ROW_HEIGHT, layout->node_count - layout->placed, layout->node_count,
+		      layout->placed < layout->boxes.count
+			      ? "They are the narrowest and deepest; a larger --max-size draws more."
+			      : "They are too narrow to see.");
+}
+
+static void draw_heading(struct buffer *out, struct painter *painter)
+{
+	const struct svg_style *style = painter->style;
+	struct buffer *scratch = &painter->scratch;
+	uint64_t height = row_top(&painter->layout, painter->layout.rows) + MARGIN;
 	double x = WIDTH - MARGIN;
 
 	buffer_printf(out,
@@ -138,6 +104,8 @@ static void draw_heading(struct buffer *out, struct buffer *scratch, const struc
 	buffer_printf(out, "</text>\n<text class=\"faint\" x=\"%d\" y=\"48\">", MARGIN);
 	append_text(out, scratch, style->subtitle, MAX_SUBTITLE_LENGTH);
 	buffer_string(out, "</text>\n");
+	if (has_merged(&painter->layout))
+		draw_merge_note(out, &painter->layout);
 	for (const struct svg_key *key = style->legend; key->text; key++)
 		x -= (double)strlen(key->text) * CHARACTER_WIDTH + 28;
 	for (const struct svg_key *key = style->legend; key->text; key++) {
@@ -149,53 +117,106 @@ static void draw_heading(struct buffer *out, struct buffer *scratch, const struc
 	}
 }
 
-/* `label` comes with the tooltip, which is what an event's box shows. */
-static const char *label_of(const struct flame_node *node, size_t width, struct buffer *label)
+static const char *name_of(struct painter *painter, const struct flame_node *node, size_t width)
 {
-	if (!node->depth)
-		return buffer_text(label);
-	return node->role == FLAME_GROUP ? node->name : short_name(node->name, width, 1, label);
+	return node->role == FLAME_GROUP ? node->name : short_name(node->name, width, 1, &painter->name);
 }
 
-static void draw_box(struct buffer *out, struct buffer *scratch, struct buffer *label,
-		     const struct svg_style *style, const struct box *box)
+static void append_tooltip(struct buffer *out, struct painter *painter, const struct flame_node *node)
 {
-	uint64_t y = HEADING_HEIGHT + (uint64_t)box->row * ROW_HEIGHT;
-	double characters = (box->width - 2 * TEXT_INSET) / CHARACTER_WIDTH;
+	append_text(out, &painter->scratch, name_of(painter, node, MAX_NAME_LENGTH), MAX_NAME_LENGTH);
+	painter->words.size = 0;
+	painter->style->describe(painter->style->context, node, &painter->words);
+	buffer_string(out, " (");
+	append_text(out, &painter->scratch, buffer_text(&painter->words), SIZE_MAX);
+	buffer_char(out, ')');
+}
 
-	label->size = 0;
-	buffer_printf(label, "%s (", box->node.name);
-	style->describe(style->context, &box->node, label);
-	buffer_char(label, ')');
+/* An event's box shows its tooltip. */
+static void draw_box(struct buffer *out, struct painter *painter, const struct svg_box *box)
+{
+	const struct flame_node *node = &box->node;
+	uint64_t y = row_top(&painter->layout, box->row);
+	double characters = fmin(MAX_NAME_LENGTH, (box->width - 2 * TEXT_INSET) / CHARACTER_WIDTH);
+
 	buffer_string(out, "<g><title>");
-	append_text(out, scratch, buffer_text(label), SIZE_MAX);
+	append_tooltip(out, painter, node);
 	buffer_printf(out,
 		      "</title><rect x=\"%.2f\" y=\"%" PRIu64
 		      "\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%06x\"/>",
 		      box->x, y, box->width - fmin(0.8, box->width / 5), ROW_HEIGHT - 1, box->colour);
 	if (characters >= 3) {
 		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", box->x + TEXT_INSET, y + 12);
-		append_text(out, scratch, label_of(&box->node, (size_t)characters, label),
-			    (size_t)characters);
+		if (node->depth)
+			append_text(out, &painter->scratch, name_of(painter, node, (size_t)characters),
+				    (size_t)characters);
+		else
+			append_tooltip(out, painter, node);
 		buffer_string(out, "</text>");
 	}
 	buffer_string(out, "</g>\n");
-	out->failed |= label->failed;
 }
 
-struct error *svg_draw(const struct flame *flame, const struct svg_style *style, struct stream *stream)
+static void draw_merged(struct buffer *out, struct painter *painter, const struct svg_box *caller)
 {
-	CLEANUP(layout_free) struct layout layout = { style };
-	CLEANUP(buffer_free) struct buffer scratch = { 0 };
-	CLEANUP(buffer_free) struct buffer label = { 0 };
+	const struct svg_style *style = painter->style;
+	const struct svg_merged *merged = &caller->merged;
+	char name[32];
+	struct svg_box box = { { name, caller->node.depth + 1, caller->node.event, FLAME_GROUP,
+				 .total = { merged->total[0], merged->total[1] } },
+			       .width = merged->width,
+			       .row = caller->row + 1,
+			       .x = caller->merged_x };
 
-	TRY(flame_walk(flame, &(struct flame_visitor){ &layout, open_box, close_box }));
-	draw_heading(&stream->buffer, &scratch, style, layout.rows);
-	vector_for_each(box, &layout.boxes) {
-		draw_box(&stream->buffer, &scratch, &label, style, box);
-		TRY(stream_spill(stream));
+	snprintf(name, sizeof(name), "[%u more]", merged->count);
+	box.colour = style->trend ? style->trend_colour(style->context, &box.node, merged->trend)
+				  : style->colour(style->context, &box.node);
+	draw_box(out, painter, &box);
+}
+
+static void draw_picture(struct buffer *out, struct painter *painter)
+{
+	draw_heading(out, painter);
+	vector_for_each(box, &painter->layout.boxes) {
+		if (box->rank >= painter->layout.placed)
+			continue;
+		draw_box(out, painter, box);
+		if (box->merged.count)
+			draw_merged(out, painter, box);
 	}
-	buffer_string(&stream->buffer, "</svg>\n");
+	buffer_string(out, "</svg>\n");
+}
+
+/* Only drawing tells the size, so a picture that is too large is drawn again with fewer boxes. */
+struct error *svg_draw(const struct flame *flame, const struct svg_style *style, uint64_t max_size,
+		       struct stream *stream)
+{
+	CLEANUP(painter_free) struct painter painter = { style };
+	struct svg_layout *layout = &painter.layout;
+	struct buffer *out = &stream->buffer;
+
+	TRY(svg_layout_build(layout, flame, style, WIDTH - 2 * MARGIN));
+	for (uint64_t count = min_u64(layout->boxes.count, max_size / MIN_BOX_SIZE);; out->size = 0) {
+		svg_layout_place(layout, max_u64(count, layout->event_count), MARGIN);
+		draw_picture(out, &painter);
+		TRY_ALLOC(!out->failed && !painter.name.failed && !painter.words.failed);
+		if (out->size <= max_size || count <= layout->event_count)
+			return NULL;
+		count = (uint64_t)(0.98 * (double)count * (double)max_size / (double)out->size);
+	}
+}
+
+struct error *svg_parse_max_size(const char *text, bool is_svg, uint64_t *size)
+{
+	*size = SVG_DEFAULT_MAX_SIZE;
+	if (!text)
+		return NULL;
+	if (!is_svg)
+		return error_new(ERROR_USAGE, "--max-size goes only with the format svg");
+	TRY(cache_parse_size("--max-size", text, size));
+	if (*size < SVG_MIN_MAX_SIZE)
+		return error_new(ERROR_USAGE, "--max-size takes at least %dK, not '%s'",
+				 SVG_MIN_MAX_SIZE >> 10, text);
 	return NULL;
 }
 
@@ -282,5 +303,5 @@ struct error *svg_write(const struct export_input *input, struct stream *stream)
 	};
 
 	TRY_ALLOC(!title.failed && !subtitle.failed);
-	return svg_draw(&flame, &style, stream);
+	return svg_draw(&flame, &style, input->max_size, stream);
 }
