@@ -37,7 +37,7 @@ def test_zoom_search_and_time_range(show, phases):
     assert page.hue(3, 0.2) is None and abs(page.hue(3, 0.5) - plain) > 30
     page.press("Escape", "/", *"/^(lex|draw)$/", "Enter")
     assert page.text("#matches") == "1 of 2 functions, in 70.0%"
-    page.press("Escape")
+    page.press("Escape", "Escape")
 
     page.drag_time(0.7, 0.9)
     assert page.box(2, 0.05)[0] == "render"
