@@ -39,6 +39,10 @@ const struct option_spec input_options[] = {
 	{ 0, "event", OPTION_TEXT, AT(event), "EVENT", "With a command or -p: the event to sample." },
 	{ 0, "wall", OPTION_FLAG, AT(wall), NULL,
 	  "With a command or -p: measure elapsed time, with all waiting, and not CPU time." },
+	{ 0, "heap", OPTION_FLAG, AT(heap), NULL,
+	  "With a command or -p: record who allocates memory, what is live at the peak, and what is left." },
+	{ 0, "heap-interval", OPTION_TEXT, AT(heap_interval), "SIZE",
+	  "Like --heap, with a sample for every SIZE bytes; 1 takes every block." },
 	{ 0, "window", OPTION_TEXT, AT(window), "TIME", "With a command or -p: keep only the last TIME." },
 	{ 0, "freq", OPTION_TEXT, AT(frequency), "HZ", "With a command or -p: samples a second." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'",
@@ -241,10 +245,13 @@ static struct error *check(const struct input_settings *settings, bool records)
 		return error_with_cure(error_new(ERROR_USAGE, "--duration, --event, --freq and --record say "
 							      "how to record, but there is no command"),
 				       "add `-- COMMAND` or -p PID, or leave them out to read a recording");
-	if (!records && settings->wall)
+	if (!records && (settings->wall || settings->heap || settings->heap_interval)) {
+		const char *flag = settings->wall ? "--wall" : "--heap";
+
 		return error_with_cure(
-			error_new(ERROR_USAGE, "--wall says how to record, but there is no command"),
-			"add `-- COMMAND` or -p PID; a recording of `sonde record --wall` needs no flag");
+			error_new(ERROR_USAGE, "%s says how to record, but there is no command", flag),
+			"add `-- COMMAND` or -p PID; a recording of `sonde record %s` needs no flag", flag);
+	}
 	if (settings->latency && settings->critical_path)
 		return error_with_cure(
 			error_new(ERROR_USAGE,
@@ -327,6 +334,8 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	request->duration = settings->duration;
 	request->event = settings->event;
 	request->wall = settings->wall || settings->critical_path;
+	request->heap = settings->heap;
+	request->heap_interval = settings->heap_interval;
 	request->window = settings->window;
 	request->frequency = settings->frequency;
 	request->flags = settings->record_flags;

@@ -14,13 +14,13 @@ struct input_settings {
 	const char *path; /* the last -i */
 	text_list paths; /* every -i */
 	struct option_number jobs;
-	bool force, wall, latency;
+	bool force, wall, heap, latency;
 	const char *critical_path, *within, *slower;
 	struct call_settings calls;
 	const char *weight; /* as in struct weight_options */
 	bool every_call;
 	text_list attach; /* every -p */
-	const char *duration, *event, *frequency, *record_flags, *jit, *window;
+	const char *duration, *event, *frequency, *record_flags, *jit, *window, *heap_interval;
 
 	text_list comms, objects, symbols, pids, tids, cpus, conditions;
 	const char *time, *time_quantum, *frames;

@@ -215,6 +215,8 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	if (options->keeps_states || options->keeps_calls || engine->scanner.reads_all ||
 	    engine->filter->times.count || engine->filter->time_shares.count)
 		timeline_keep_states(engine->timeline);
+	if (options->keeps_heap)
+		timeline_keep_heap(engine->timeline);
 	TRY(create_workers(engine, options));
 	TRY(read_first_batch(engine, options));
 	TRY(metadata_check_events(engine->metadata));
@@ -223,6 +225,7 @@ static struct error *start_reading(struct engine *engine, const struct engine_op
 	engine->clips = engine->filter->times.count || options->elapsed.critical_path ||
 			options->elapsed.only_running || options->elapsed.within;
 	TRY(calls_sort(timeline_calls(engine->timeline)));
+	TRY(heap_blocks_index(timeline_heap(engine->timeline)));
 	return elapsed_prepare(engine);
 }
 

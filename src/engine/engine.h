@@ -33,6 +33,7 @@ struct engine_options {
 	bool records_itself; /* an analysis command has just made the recording, so hints name its flags */
 	bool keeps_states; /* see timeline_keep_states(); a filter with times implies it, as does `elapsed` */
 	bool keeps_calls; /* see timeline_keep_calls(); a recording that has some is then read as one batch */
+	bool keeps_heap; /* see timeline_keep_heap(); the blocks are indexed once the engine is open */
 	bool may_weigh_calls; /* see engine/call_weights.h */
 	struct elapsed_options elapsed;
 	bool keep_mangled;

@@ -220,7 +220,8 @@ __attribute__((always_inline)) static inline struct error *add_record(struct sca
 	struct block *block = scanner->open;
 
 	if (record_time(record, event, &scanner->time))
-		scanner->counts.late += scanner->time && scanner->time < scanner->horizon;
+		scanner->counts.late +=
+			scanner->time && scanner->time < scanner->horizon && !event_is_heap(event);
 	scanner->latest_time = max_u64(scanner->latest_time, scanner->time);
 	block->first_time = min_u64(block->first_time, scanner->time);
 	block->last_time = max_u64(block->last_time, scanner->time);
@@ -303,11 +304,20 @@ static struct error *take_more_samples(struct scanner *scanner, const struct met
 	return NULL;
 }
 
+/* The samples of what was live come long after their time. */
+static bool has_heap_events(const struct scanner *scanner)
+{
+	vector_for_each(event, &reader_metadata(scanner->reader)->events)
+		if (event_is_heap(*event))
+			return true;
+	return false;
+}
+
 static bool batch_is_due(const struct scanner *scanner)
 {
 	/* Until there is a sample there is nothing to do, and the events may not all be described yet. */
 	if (scanner->reads_all || calls_are_timed(timeline_calls(scanner->timeline)) ||
-	    reader_has_parts(scanner->reader) ||
+	    reader_has_parts(scanner->reader) || (!scanner->eager && has_heap_events(scanner)) ||
 	    !(scanner->eager || scanner->counts.by_type[PERF_RECORD_SAMPLE]))
 		return false;
 	return scanner->new_bytes >= BATCH_SIZE || reader_would_wait(scanner->reader);

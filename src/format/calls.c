@@ -7,21 +7,10 @@ enum {
 	MAX_CHUNK_CALLS = 1024
 };
 
-static bool read_kind(const struct record *record, enum chunk_kind kind, struct cursor *payload)
-{
-	struct chunk chunk;
-
-	if (record->type != RECORD_FINISHED_INIT || !chunk_read(record_body(record), &chunk) ||
-	    chunk.kind != kind || chunk.version != CALLS_VERSION)
-		return false;
-	*payload = chunk.payload;
-	return true;
-}
-
 bool timed_functions_chunk_read(const struct record *record, struct timed_functions_chunk *head,
 				struct cursor *names)
 {
-	if (!read_kind(record, CHUNK_TIMED_FUNCTIONS, names))
+	if (!chunk_read_kind(record, CHUNK_TIMED_FUNCTIONS, CALLS_VERSION, names))
 		return false;
 	head->hit_cost = cursor_u64(names);
 	return !names->overrun;
@@ -29,7 +18,7 @@ bool timed_functions_chunk_read(const struct record *record, struct timed_functi
 
 bool calls_chunk_read(const struct record *record, struct cursor *calls)
 {
-	return read_kind(record, CHUNK_CALLS, calls);
+	return chunk_read_kind(record, CHUNK_CALLS, CALLS_VERSION, calls);
 }
 
 bool calls_chunk_next(struct cursor *calls, struct call *call)

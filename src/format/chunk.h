@@ -37,7 +37,10 @@ enum chunk_kind {
 	CHUNK_THREAD_STATES = 64, /* see format/wall.h */
 	CHUNK_RECORDER_MARKS, /* only between the recorder's stages; see record/waits/marks.h */
 	CHUNK_COMMAND_LINE = 70,
-	CHUNK_WARNING = 72
+	CHUNK_WARNING = 72,
+	CHUNK_HEAP_PROCESS = 88, /* see format/heap.h */
+	CHUNK_HEAP_BLOCKS,
+	CHUNK_HEAP_MARKS /* only between the recorder's stages; see record/heap/marks.h */
 };
 
 struct chunk_header {

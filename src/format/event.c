@@ -1,5 +1,7 @@
 #include "format/event.h"
 
+#include "base/text.h"
+
 enum {
 	FLAGS_OFFSET = 40,
 	FLAG_DEFER_CALLCHAIN = 38
@@ -100,4 +102,13 @@ void event_set_name(struct event *event, const char *name)
 				      !strcmp(name, WEIGHED_CALL_EVENT CALL_DURATION)
 			      ? UNIT_NANOSECONDS
 			      : UNIT_EVENTS;
+	if (text_is_any(name, HEAP_ALLOCATED_EVENT, HEAP_PEAK_EVENT, HEAP_LIVE_EVENT)) {
+		event->meaning = SAMPLE_IS_BLOCK;
+		event->unit = UNIT_BYTES;
+	}
+}
+
+const char *event_unit_name(const struct event *event)
+{
+	return event->unit == UNIT_NANOSECONDS ? "nanoseconds" : event->unit == UNIT_BYTES ? "bytes" : NULL;
 }

@@ -11,13 +11,15 @@ enum sample_meaning {
 	SAMPLE_IS_COUNT,
 	SAMPLE_IS_WAIT, /* a stretch off the CPU, which ends at the sample's time */
 	SAMPLE_IS_WALL, /* a share of a thread's elapsed time; see format/wall.h */
-	SAMPLE_IS_CALL /* an entry into a function, for `values --function` */
+	SAMPLE_IS_CALL, /* an entry into a function, for `values --function` */
+	SAMPLE_IS_BLOCK /* an allocation; see format/heap.h */
 };
 
 /* What an event's periods count. */
 enum unit {
 	UNIT_EVENTS,
-	UNIT_NANOSECONDS
+	UNIT_NANOSECONDS,
+	UNIT_BYTES
 };
 
 struct event {
@@ -61,6 +63,9 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 #define OFF_CPU_EVENT "offcpu-time"
 #define WALL_EVENT "wall-time"
 #define CRITICAL_PATH_EVENT "critical-path" /* what a reader calls the part of WALL_EVENT on that path */
+#define HEAP_ALLOCATED_EVENT "heap-allocated"
+#define HEAP_PEAK_EVENT "heap-peak"
+#define HEAP_LIVE_EVENT "heap-live"
 #define CALL_EVENT "function-entries"
 #define WEIGHED_CALL_EVENT CALL_EVENT ":" /* what a reader calls it, followed by the name of the weight */
 #define CALL_DURATION "duration" /* such a name */
@@ -84,6 +89,11 @@ static inline bool event_is_wall(const struct event *event)
 	return event->meaning == SAMPLE_IS_WALL;
 }
 
+static inline bool event_is_heap(const struct event *event)
+{
+	return event->meaning == SAMPLE_IS_BLOCK;
+}
+
 /* The event that the samples of this one are shown under. */
 static inline const struct event *event_merged(const struct event *event)
 {
@@ -93,7 +103,8 @@ static inline const struct event *event_merged(const struct event *event)
 /* Recorders add such an event only to carry the sideband records. */
 static inline bool event_is_dummy(const struct event *event)
 {
-	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY &&
+	       !event_is_heap(event);
 }
 
 static inline bool event_samples(const struct event *event, uint64_t fields)
@@ -112,6 +123,9 @@ static inline bool event_counts_time(const struct event *event)
 {
 	return event->unit == UNIT_NANOSECONDS;
 }
+
+/* "nanoseconds" or "bytes"; NULL for a count of events. */
+const char *event_unit_name(const struct event *event);
 
 /* Whether its branch stacks are call stacks (--call-graph lbr). */
 static inline bool event_has_branch_call_stacks(const struct event *event)

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "format/chunk.h"
+#include "format/record.h"
 
 enum {
 	JIT_CHUNK_VERSION = 1
@@ -90,6 +91,10 @@ struct chunk {
 
 /* From the body of a FINISHED_INIT record. False if that is no chunk. */
 MUST_USE bool chunk_read(struct cursor body, struct chunk *chunk);
+
+/* Returns whether a record of any type is such a chunk. */
+bool chunk_read_kind(const struct record *record, enum chunk_kind kind, uint16_t version,
+		     struct cursor *payload);
 
 static inline bool chunk_is_about_jit(const struct chunk *chunk)
 {

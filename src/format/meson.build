@@ -10,6 +10,7 @@ core_sources += files(
   'event_name.c',
   'features.c',
   'header.c',
+  'heap.c',
   'inflater.c',
   'input.c',
   'jit_chunk.c',

@@ -1,6 +1,7 @@
 /* Events and identities, and the records that carry them. The feature sections are in features.c. */
 #include "format/metadata.h"
 #include "format/calls.h"
+#include "format/heap.h"
 
 #include "format/capture.h"
 #include "format/jit_chunk.h"
@@ -203,6 +204,8 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 	if ((chunk.kind == CHUNK_MAPS_SNAPSHOT && chunk.version == MAPS_SNAPSHOT_VERSION) ||
 	    ((chunk.kind == CHUNK_TIMED_FUNCTIONS || chunk.kind == CHUNK_CALLS) &&
 	     chunk.version == CALLS_VERSION) ||
+	    ((chunk.kind == CHUNK_HEAP_PROCESS || chunk.kind == CHUNK_HEAP_BLOCKS) &&
+	     chunk.version == HEAP_VERSION) ||
 	    (chunk.kind == CHUNK_CAPTURE_REQUEST && chunk.version == CAPTURE_VERSION) ||
 	    (chunk.kind == CHUNK_COMMAND_LINE && chunk.version == COMMAND_LINE_VERSION) ||
 	    (chunk.kind == CHUNK_THREAD_STATES && chunk.version == THREAD_STATES_VERSION))

@@ -44,6 +44,7 @@ struct record_plan {
 	const struct breakpoint_request *breakpoints; /* or NULL */
 	struct breakpoint_request calls; /* what that points to for `record --function` */
 	struct capture_request capture; /* of `calls` */
+	uint64_t heap_interval; /* in bytes; 0 lets it adapt */
 	bool leaves_runtimes_off; /* --jit=off */
 	bool attaches_agent; /* --jit=agent */
 	bool live; /* the output is a pipe, and each one that comes through `control_fd` replaces it */

@@ -1,5 +1,6 @@
 core_sources += files(
   'gil_waits.c',
+  'heap.c',
   'huge_text.c',
   'calls.c',
   'critical_path.c',

@@ -25,7 +25,8 @@ struct timeline {
 	struct managed_functions managed;
 	struct thread_states states;
 	struct calls calls;
-	bool keeps_states, keeps_calls;
+	struct heap_blocks heap;
+	bool keeps_states, keeps_calls, keeps_heap;
 	struct managed_functions wall_labels;
 	struct interner paths;
 	struct arena mappings;
@@ -59,6 +60,7 @@ void timeline_destroy(struct timeline *timeline)
 	managed_functions_free(&timeline->managed);
 	managed_functions_free(&timeline->wall_labels);
 	calls_free(&timeline->calls);
+	heap_blocks_free(&timeline->heap);
 	thread_states_free(&timeline->states);
 	tasks_free(&timeline->tasks);
 	objects_free(&timeline->objects);
@@ -113,6 +115,8 @@ struct error *timeline_queue(struct timeline *timeline, const struct record *rec
 		TRY(thread_states_take(&timeline->states, record));
 	if (timeline->keeps_calls)
 		TRY(calls_take(&timeline->calls, record));
+	if (timeline->keeps_heap)
+		TRY(heap_blocks_take(&timeline->heap, record));
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (maps_snapshot_read(record, &snapshot, &listed))
@@ -380,6 +384,16 @@ void timeline_keep_calls(struct timeline *timeline)
 struct calls *timeline_calls(struct timeline *timeline)
 {
 	return &timeline->calls;
+}
+
+void timeline_keep_heap(struct timeline *timeline)
+{
+	timeline->keeps_heap = true;
+}
+
+struct heap_blocks *timeline_heap(struct timeline *timeline)
+{
+	return &timeline->heap;
 }
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment)

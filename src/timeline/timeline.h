@@ -11,6 +11,7 @@
 
 #include "format/archive_writer.h"
 #include "timeline/calls.h"
+#include "timeline/heap.h"
 #include "timeline/managed.h"
 #include "timeline/states.h"
 #include "timeline/tasks.h"
@@ -62,6 +63,10 @@ const struct thread_states *timeline_states(const struct timeline *timeline);
 /* Likewise for the timed calls. */
 void timeline_keep_calls(struct timeline *timeline);
 struct calls *timeline_calls(struct timeline *timeline);
+
+/* Likewise for the blocks of --heap. */
+void timeline_keep_heap(struct timeline *timeline);
+struct heap_blocks *timeline_heap(struct timeline *timeline);
 
 struct task_state timeline_task(const struct timeline *timeline, int32_t pid, int32_t tid, uint64_t moment);
 

@@ -299,6 +299,8 @@ static struct error *settings_from_request(const struct record_request *request,
 	settings->frequency = request->frequency;
 	settings->jit = request->jit;
 	settings->sampling.wall = request->wall;
+	settings->sampling.heap = request->heap;
+	settings->heap_interval = request->heap_interval;
 	settings->sampling.switch_events = request->switches;
 	settings->window = request->window;
 	settings->scope.pids = request->pids;

@@ -13,6 +13,8 @@ struct record_request {
 	const char *flags;
 	const char *call_graph; /* the default if `flags` name none, such as "fp" */
 	bool wall; /* --wall */
+	bool heap; /* --heap */
+	const char *heap_interval; /* --heap-interval, or NULL */
 	bool switches; /* --switch-events */
 	const char *window; /* --window, or NULL */
 	bool without_stacks; /* unless `flags` ask for them */

@@ -56,6 +56,8 @@ static const struct option_spec sampling_options[] = {
 	{ 'c', "count", OPTION_NUMBER, AT(record.period), "N", "Take a sample every N events instead." },
 	{ 0, "wall", OPTION_FLAG, AT(record.sampling.wall), NULL,
 	  "With a command or -p: show elapsed time, with all waiting, and not CPU time." },
+	{ 0, "heap", OPTION_FLAG, AT(record.sampling.heap), NULL,
+	  "With a command or -p: show who allocates memory, and not CPU time." },
 	{ 'g', NULL, OPTION_FLAG, AT(record.stacks), NULL,
 	  "Print each row's callers in a table. The TUI has them anyway." },
 	{ 0, "call-graph", OPTION_TEXT, AT(record.call_graph), "METHOD",

@@ -14,7 +14,8 @@
 #define AT(member) offsetof(struct record_settings, member)
 
 enum {
-	MIN_OVERWRITE_MEMORY = 16 << 20
+	MIN_OVERWRITE_MEMORY = 16 << 20,
+	MAX_HEAP_INTERVAL = 1 << 30
 };
 
 static const struct option_spec event_options[] = {
@@ -32,6 +33,12 @@ static const struct option_spec event_options[] = {
 	{ 0, "wall", OPTION_FLAG, AT(sampling.wall), NULL,
 	  "Record elapsed time: where each thread runs, waits for a CPU and is blocked. Needs no "
 	  "privilege." },
+	{ 0, "heap", OPTION_FLAG, AT(sampling.heap), NULL,
+	  "Record who allocates memory, what is live at the peak, and what is left at the end. With -e, -F "
+	  "or --wall, samples are taken too." },
+	{ 0, "heap-interval", OPTION_TEXT, AT(heap_interval), "SIZE",
+	  "Like --heap, with a sample for every SIZE bytes, such as 4K; 1 takes every block. By default the "
+	  "interval adapts." },
 	{ 0, "off-cpu", OPTION_FLAG, AT(sampling.off_cpu), NULL,
 	  "Also record where threads wait, and how long; stacks are by auto unless --call-graph is given." },
 	{ 0, "switch-events", OPTION_FLAG, AT(sampling.switch_events), NULL,
@@ -247,6 +254,18 @@ static bool parse_size(const char *text, uint64_t *size)
 	return true;
 }
 
+static struct error *plan_heap(const char *interval, struct record_plan *plan)
+{
+	uint64_t *size = &plan->heap_interval;
+
+	plan->sampling.heap |= interval != NULL;
+	if (interval && (!(text_to_u64(interval, size) || parse_size(interval, size)) || !*size ||
+			 *size > MAX_HEAP_INTERVAL))
+		return error_with_cure(error_new(ERROR_USAGE, "bad size '%s' for --heap-interval", interval),
+				       "give a number of bytes from 1 to 1G, such as 512 or 64K");
+	return NULL;
+}
+
 static struct error *plan_switch(const char *text, struct rotation_plan *rotation)
 {
 	rotation->on_signal = !*text || !strcmp(text, "signal");
@@ -440,6 +459,7 @@ struct error *record_settings_plan(const struct record_settings *settings, struc
 	if (settings->ring_size)
 		TRY(sampling_parse_ring_size(sampling, settings->ring_size));
 	TRY(plan_events(settings, plan));
+	TRY(plan_heap(settings->heap_interval, plan));
 	TRY(plan_calls(settings, plan));
 	/* Nothing bounds the number of calls, and their samples differ in a few bytes only. */
 	TRY(plan_compression(settings->compression

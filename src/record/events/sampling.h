@@ -50,6 +50,7 @@ struct sampling {
 	bool switch_events;
 	bool off_cpu; /* adds its event before the others */
 	bool wall; /* likewise, and in place of the default event */
+	bool heap; /* adds its events after the others, and needs no other */
 	uint32_t call_copy_size; /* unless 0, adds an event for the hits of breakpoints, with such stack
 				    copies */
 	/*

@@ -151,7 +151,7 @@ static void put_types(struct writer *writer)
 		const struct event *event = *each;
 		struct weight total = writer->input->admitted->totals.items[event->index];
 		const char *name = !has_cpu && event_counts_cpu_time(event) ? "cpu" : event->name;
-		const char *unit = event_counts_time(event) ? "nanoseconds" : "count";
+		const char *unit = event_unit_name(event) ?: "count";
 
 		if (!total.samples)
 			continue;

@@ -275,7 +275,7 @@ static void describe(const void *context, const struct flame_node *node, struct 
 		buffer_string(out, is_call && !event_counts_time(event) ? ", adding up to " : ", ");
 		amount_print(out, event, (double)node->total->period);
 	}
-	buffer_printf(out, "%s, %.2f%%%s", event_counts_time(event) || is_call ? "" : " events",
+	buffer_printf(out, "%s, %.2f%%%s", event_unit_name(event) || is_call ? "" : " events",
 		      100 * size_of(input, node) / size_of(input, &all),
 		      node->role == FLAME_INLINED ? ", inlined" : "");
 }

@@ -35,8 +35,8 @@ static struct error *write_section(struct json *json, struct report_sheet *repor
 	TRY(report_sheet_fill_one(report, section, &report->style->sort, 0));
 	json_row(json);
 	json_text(json, "name", section->event->name);
-	if (section->event->unit == UNIT_NANOSECONDS)
-		json_text(json, "unit", "nanoseconds");
+	if (event_unit_name(section->event))
+		json_text(json, "unit", event_unit_name(section->event));
 	json_unsigned(json, "samples", section->all.samples);
 	json_unsigned(json, "period", report->style->latency ? section->plain_all : section->all.period);
 	if (report->style->latency)
