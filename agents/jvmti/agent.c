@@ -6,6 +6,9 @@
  *
  * The agent may be loaded any number of times. It keeps its dump while that exists, and otherwise makes a new
  * one and reports all code again.
+ *
+ * The unwind tables of frames.h are for x86-64, and do not cover the adapters between compiled and
+ * interpreted code. Elsewhere, stacks skip compiled callers unless the JVM has -XX:+PreserveFramePointer.
  */
 #include <poll.h>
 #include <pthread.h>

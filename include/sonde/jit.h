@@ -3,7 +3,8 @@
  * `perf inject --jit` and samply read. sonde/elf.h, of the same library, writes code as ELF files.
  *
  * Results. A function that can fail returns 0, a positive errno value if the system refused, or a negative
- * SONDE_JIT_BAD_ value if the call makes no sense. errno itself is never changed.
+ * SONDE_JIT_BAD_ value if the call makes no sense. errno itself is never changed. The library never prints,
+ * exits or raises a signal.
  *
  * Growth. A struct that starts with `size` only ever gains members at its end: zero it, and set `size` to
  * its sizeof. Zero is every member's default. The other structs never change.
@@ -45,7 +46,7 @@ struct sonde_jit_line {
 	const char *file;
 };
 
-/* A call that the compiler replaced by the code of the function called. */
+/* A call that the compiler replaced by the code of the function called. perf sees only the innermost line. */
 struct sonde_jit_inlined_call {
 	const char *name; /* of the function called */
 	const char *file; /* with `line`, where the call stands; or NULL and 0 */
@@ -86,7 +87,10 @@ struct sonde_jit_code {
 	uint64_t since;
 };
 
-/* Stamps records with the CPU's counter in place of CLOCK_MONOTONIC. For x86 and aarch64. */
+/*
+ * Stamps records with the CPU's counter in place of CLOCK_MONOTONIC: the TSC on x86, and cntvct_el0 on
+ * aarch64. Without it, perf needs `record -k mono`.
+ */
 #define SONDE_JIT_COUNTER 0x1U
 
 struct sonde_jit_options {
@@ -97,13 +101,16 @@ struct sonde_jit_options {
 
 /*
  * A process's dump. Any number of threads may use it at once, but not from a signal handler. It may be
- * carried over a fork at any moment: the child gets a dump of its own when it first needs one.
+ * carried over a fork at any moment: the child gets a dump of its own when it first needs one. If the program
+ * closes the dump's descriptor, calls fail with EBADF, and never write to another file that reuses its
+ * number.
  */
 struct sonde_jit;
 
 /*
- * Makes DIR/jit-PID.dump. Whatever already has that name is left alone, and the dump goes into a new
- * directory beside it. `options` may be NULL. After an error `*jit` is NULL.
+ * Makes DIR/jit-PID.dump with mode 0600, and maps it, which is how a recorder learns of it. On a noexec mount
+ * that fails with EPERM. Whatever already has that name is left alone, and the dump goes into a new directory
+ * sonde-jit-XXXXXX beside it. `options` may be NULL. After an error `*jit` is NULL.
  */
 SONDE_JIT_API int sonde_jit_open(const struct sonde_jit_options *options, struct sonde_jit **jit);
 

@@ -2,7 +2,8 @@
  * libsonde reads perf.data recordings: their records, and their samples with named stacks.
  *
  * Errors. A function that can fail returns NULL, or an error that the caller frees. A recording that is
- * damaged after its header is no error: it gives what it has, and a warning.
+ * damaged after its header is no error: it gives what it has, and a warning. The library never prints, exits
+ * or installs a signal handler.
  *
  * Growth. Structs only ever gain members at their end, and each starts with its size. That is why lists are
  * arrays of pointers. SONDE_HAS() tells whether the library in use has a member that came later.
@@ -13,7 +14,8 @@
  * Strings are NUL-terminated bytes from the recording: they need not be UTF-8 or printable. What a
  * recording does not say is 0 or NULL, or -1 for a pid, tid or cpu. Times are nanoseconds.
  *
- * Threads. Calls on one recording must not overlap; different recordings share nothing.
+ * Threads. Calls on one recording must not overlap; different recordings share nothing. No thread of the
+ * library outlives a call.
  */
 #ifndef SONDE_SONDE_H
 #define SONDE_SONDE_H
@@ -57,11 +59,15 @@ SONDE_API void sonde_error_free(struct sonde_error *error);
 #define SONDE_MANGLED 0x4U /* leave C++ and Rust names as the binary has them */
 #define SONDE_RAW 0x8U /* only records, all of them, in the order of the file; nothing is looked up */
 
-/* Zero it, and set `size` to its sizeof. Zero is every member's default. */
+/*
+ * Zero it, and set `size` to its sizeof. Zero is every member's default. An older library accepts a larger
+ * struct if the members that it lacks are zero. Otherwise it fails with SONDE_ERROR_UNAVAILABLE, as it does
+ * for an unknown flag.
+ */
 struct sonde_options {
 	size_t size;
 	uint64_t flags;
-	uint32_t jobs; /* threads that may work during a call; by default one for each CPU */
+	uint32_t jobs; /* threads that may work during a call; by default one for each CPU, at most 16 */
 	uint32_t max_stack; /* keep only so many of a stack's innermost calls, inlined ones not counted */
 	const char *symfs; /* a directory that stands for the recorded machine's root */
 	const char *vmlinux, *kallsyms; /* the recorded kernel's image, and its /proc/kallsyms */
@@ -148,6 +154,10 @@ enum sonde_frame_kind {
 	SONDE_FRAME_LABEL = 4 /* likewise no address; its symbol says what the thread does: "[GIL wait]" */
 };
 
+/*
+ * Later versions may add reasons to `unnamed`. An interpreted frame has its file and line even without
+ * SONDE_LINES.
+ */
 struct sonde_frame {
 	size_t size;
 	uint64_t address; /* as recorded: for a caller, the return address */
@@ -172,7 +182,10 @@ struct sonde_branch {
 	uint16_t type, new_type, speculation, privilege; /* as in struct perf_branch_entry */
 };
 
-/* One value of PERF_SAMPLE_READ. */
+/*
+ * One value of PERF_SAMPLE_READ. A sample of a group comes once, with all its counters. To weigh it as `sonde
+ * report` does, add each counter's `period` to that counter's event.
+ */
 struct sonde_counter {
 	size_t size;
 	const struct sonde_event *event;
@@ -189,6 +202,10 @@ struct sonde_registers {
 	const char *const *names; /* such as "ax"; an entry is NULL for an unknown register */
 };
 
+/*
+ * `period` is the event's own where it was not recorded. `stack` always has a frame, and later versions may
+ * add reasons to `stack_end`. `raw` and `data_source` are as recorded.
+ */
 struct sonde_sample {
 	size_t size;
 	const struct sonde_event *event;
@@ -234,8 +251,9 @@ struct sonde_record {
 };
 
 /*
- * The next record in order of time, or with SONDE_RAW in that of the file; NULL at the end. The call waits
- * for a pipe's writer. After an error the recording gives no more records.
+ * The next record in order of time, or with SONDE_RAW in that of the file, where a compressed record is
+ * followed by those inside it; NULL at the end. The call waits for a pipe's writer. After an error the
+ * recording gives no more records. To start again, open it again.
  */
 SONDE_API struct sonde_error *sonde_next_record(struct sonde_recording *recording,
 						const struct sonde_record **record);

@@ -1,5 +1,8 @@
 /*
  * Zydis decodes and formats. Its tokens are then respelled, since people know objdump's and perf's spelling.
+ *
+ * The text still differs from objdump's: it leaves out a displacement of zero and prefixes that have no
+ * effect, and shows the predicate of a vector comparison as a number.
  */
 #include <Zydis/Zydis.h>
 

@@ -1,3 +1,8 @@
+/*
+ * A result is not placed where the compiler has changed the function's convention, as in gcc's .isra clones.
+ * Nor is a Rust value of 9 to 16 bytes that is more than a pair of scalars, or on aarch64 one that is
+ * returned in memory.
+ */
 #include "arguments/conventions.h"
 
 #include "arch/frame_convention.h"

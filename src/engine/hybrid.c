@@ -1,3 +1,7 @@
+/*
+ * Events stay apart if they differ in their privilege levels, in whether they have stacks, or in their `name`
+ * terms.
+ */
 #include "engine/hybrid.h"
 
 #include "base/text.h"

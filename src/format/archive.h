@@ -6,7 +6,7 @@
  *
  * A member's name is only ever a key. Contents go to memory or to a temporary file that has no name, so no
  * archive can make a reader write anywhere else, and nothing is left behind. docs/internals/formats.md has
- *the layout.
+ * the layout.
  */
 #pragma once
 

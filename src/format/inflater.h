@@ -1,7 +1,6 @@
 /*
- * The records inside COMPRESSED and COMPRESSED2 records. Their payloads make up one zstd stream, and a
- * record may straddle two of them. A zeroed inflater is ready. docs/reference/reliability.md says how far a
- * stream may expand.
+ * The records inside COMPRESSED and COMPRESSED2 records. Their payloads make up one zstd stream, and a record
+ * may straddle two of them. A zeroed inflater is ready. inflater.c limits how far a stream may expand.
  */
 #pragma once
 

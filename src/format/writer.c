@@ -14,6 +14,7 @@ enum {
 	/* Copying a run of this size costs more than a system call of its own. */
 	DIRECT_WRITE_SIZE = 64 << 10,
 	MAX_PENDING = 1 << 20,
+	/* A pipe has each event's ids in the one record that holds its attr. */
 	MAX_PIPED_IDS = (PERF_MAX_RECORD_SIZE - WRITER_ATTR_SIZE) / sizeof(uint64_t) - 1,
 	TIMEOUT_MILLISECONDS = 2000
 };

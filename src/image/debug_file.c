@@ -1,4 +1,11 @@
-/* Finding the debug information that was split off from a binary. */
+/*
+ * Finding the debug information that was split off from a binary.
+ *
+ * The places are tried in this order: the archive, the build-id, .gnu_debuglink, the binary's path with
+ * .debug or under /usr/lib/debug, an unstripped copy in the cache, and the symbol server. A file with the
+ * right build-id is still refused if its code lies elsewhere or its symbols have other names than the
+ * binary's.
+ */
 #include <libdeflate.h>
 
 #include "base/text.h"

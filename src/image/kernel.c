@@ -1,6 +1,20 @@
 /*
  * The kernel and its modules, which are treated alike. Their addresses stay as they were in the recording;
  * a file, or a symbol list from another boot, is moved to match.
+ *
+ * Nothing is loaded until an address needs a name. Then the first of these sources is used:
+ *
+ *	--vmlinux                        if its build-id matches, where one was recorded
+ *	--kallsyms                       if kernel_list.c trusts it
+ *	a vmlinux or .ko                 with the build-id; see kernel_files.c
+ *	the recording's own symbols
+ *	a list in the archive
+ *	/proc/kallsyms                   by build-id, or without one by boot id, or else by release
+ *	a list that perf has cached      under the build-id
+ *	the symbol server
+ *
+ * A module's DWARF is relocated but its code is not, so its calls to global functions show no targets.
+ * Neither kallsyms nor a recording holds the code of a BPF program.
  */
 
 #include "base/text.h"

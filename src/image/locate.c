@@ -1,4 +1,11 @@
-/* Finds the exact file that ran. */
+/*
+ * Finds the exact file that ran.
+ *
+ * The places are tried in this order: the archive, the recorded path under --symfs, the cache, the recorded
+ * path outside --symfs, the symbol server, and last a debug file alone, which has names and lines but no code
+ * and no .eh_frame. Without a build-id only the first three are tried, since nothing else could vouch for a
+ * file.
+ */
 #include <errno.h>
 #include <limits.h>
 #include <linux/fs.h>

@@ -1,3 +1,17 @@
+/*
+ * What a stack of Go lacks after a switch:
+ *
+ * - C code that uses the frame pointer's register for other things ends it at runtime.asmcgocall. On aarch64
+ *   all C code does, since Go calls it without its frame pointer, and the kernel follows frame pointers only
+ *   upwards.
+ * - Go that is called back by C without frame pointers has runtime.systemstack_switch in place of the C
+ *   callers.
+ * - runtime.morestack lacks the function whose stack is growing, and Go 1.26 clears the frame pointer there.
+ * - In Go 1.19 systemstack and asmcgocall have no frame record. Their caller is found from the call that
+ *   entered it or from the closure that it runs, or else left out.
+ *
+ * The scheduler works for no goroutine, so its stack is complete at runtime.mcall.
+ */
 #include "unwind/go.h"
 #include "unwind/step.h"
 

@@ -1,3 +1,16 @@
+/*
+ * Chooses the rule for a place. The first source that applies is used: .eh_frame or a jitdump's unwind
+ * record, Go's table, .debug_frame, the instructions around the address, and the frame pointer.
+ *
+ * - The frame pointer is not followed out of a function in a binary that never sets one, since that would
+ *   leave out frames. That check needs the function's symbol.
+ * - V8's builtins have no tables. A sample in one that is building or leaving another function's frame can
+ *   lack one caller. In a loop of tiny calls that is about 1% of the interpreter's samples and 10% of the
+ *   baseline compiler's, and none in optimised code.
+ * - HotSpot's intrinsics move the stack pointer where the agent's tables do not say so. Where tables give a
+ *   sampled JIT frame no valid caller, its instructions are analysed. Without frame pointers, samples in
+ *   String.indexOf can still end there.
+ */
 #include "unwind/rule.h"
 
 #include "arch/direct_call.h"

@@ -1,7 +1,8 @@
 """Draws the JSON keys out of each command, as the lines of tests/promises/json.txt.
 
 The inputs are constructed, so the keys do not depend on timing or on the machine. A key that only some input brings
-out is guarded once that input is here.
+out is guarded once that input is here. Keys that need a whole machine or a PMU, such as `cpu` and `cgroup` of stat,
+are not checked.
 """
 import json
 import os

@@ -1,4 +1,13 @@
-"""report's --header-only, --stats and -D, against perf on the corpus and against constructed files."""
+"""report's --header-only, --stats and -D, against perf on the corpus and against constructed files.
+
+They have perf's layout, with these differences:
+
+- The header leaves out BPF programs and the topology that perf shows with -I, and counts unknown features.
+- --stats counts a group's sample once, for its leader, and has lines for unknown records and features.
+- -D keeps the order of the file, names a sample's event in place of its thread and binary, and puts the fields of the
+  rarer records on one line. A record from compressed data has the offset of the compressed record in which it
+  ends.
+"""
 import re
 import subprocess
 from collections import Counter

@@ -1,4 +1,35 @@
-"""`sonde script` beside `perf script`. docs/perf-users.md names the differences."""
+r"""`sonde script` beside `perf script`.
+
+The text differs from that of perf 6.1 on purpose in these cases:
+
+- A function in stripped code: `OBJECT+0xSTART`. perf: `[unknown]`.
+- A binary or kernel that is not the recorded one: `[unknown]`, and a warning. perf: may take names from this machine's.
+- Control characters and bytes that are not UTF-8: `\xNN`. perf: as they are.
+- Inlined functions: in all stacks. perf: only in DWARF stacks.
+- Frame-pointer, precise and LBR stacks: repaired, unless `--no-mend` is given. perf: as recorded.
+- Depth of a stack: as recorded. perf: 127 frames by default.
+- A return address: named by the call before it, also where the next symbol starts there. perf: named by the address
+  itself.
+- DWARF stacks: return addresses as they are, and always the sampled address. perf: one byte less; may be empty.
+- An LBR call stack with no entries: the recorded user frames. perf: one frame from beyond the entries.
+- PLT entries: named by their own relocation. perf: some unnamed or shifted.
+- A data address: has its object, but no variable's name. perf: names variables.
+- `data_src`: padded to a fixed width. perf: padded to the widest so far.
+- A field that only some events have: shown for those. perf: an error.
+- `symoff` without `sym`: nothing. perf: an error.
+- `brstacksym` after an address: a space before it. perf: none.
+- `brstackoff` in the kernel: the address. perf: its offset, if that kernel is not at hand.
+- `--show-round-events`: records stay in order of time. perf: in the order of the file.
+- `--show-lost-events`: shows `LOST_SAMPLES` too. perf: only `LOST`.
+- Records that the recorder synthesized, at time 0: start with the thread's name. perf: the name may not be known yet.
+- Records of an event without `cpu` among events with it: no column. perf: `[-01]`.
+- Tracepoints: the kernel's format; `name=value` where that is unsafe to follow. perf: may use libtraceevent's plugins.
+- simpleperf's files: its names for events; the kernel's mapping holds throughout. perf: generic names; may lose that
+  mapping.
+- `cgroup`, `retire_lat`: as in later versions of perf. perf: absent.
+- `srccode`: for every sample. perf: not where a thread's line repeats.
+- Hardware traces, and their fields such as `flags`, `brstackinsn` and `ipc`: refused by name. perf: decoded.
+"""
 import csv
 import json
 import os

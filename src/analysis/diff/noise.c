@@ -1,3 +1,18 @@
+/*
+ * The noise model of noise.h.
+ *
+ * - The drift is the typical ratio of up to MAX_CONTROLS heavy functions. If most of them moved by over
+ *   DOUBTFUL_DRIFT while MIN_ANCHOR of the cost clearly did not, the drift is taken from that unmoved part. A
+ *   factor over 2 is no drift unless the total changed with it.
+ * - A function gets wider bounds if it varies within a run, and every function does when the drift is large.
+ *   A function with nearly all the samples has no control, so its raw change is judged.
+ * - Without repeated runs, a light function must change by MAX_EPISODE of the total if it is in the kernel or
+ *   runs in only a part of the run, since a JIT's warm-up varies by that much. The kernel's interrupt and
+ *   scheduling code and the spin loops of Go and the JVM follow the machine's load, and must change by
+ *   MAX_LOAD.
+ * - What slows everything alike shows only in the total, which between single runs may differ by
+ *   MACHINE_SWING.
+ */
 #include "analysis/diff/noise.h"
 
 #include <math.h>

@@ -7,8 +7,8 @@
  *
  * Most functions do not change from one build to the next, so the heavy ones serve as each other's
  * controls: their typical ratio is the drift, and how far they stray from it is the scatter (scatter.h).
- * Repeated runs also measure each function's own scatter. docs/reference/diff.md has the method and its
- *limits.
+ * Repeated runs also measure each function's own scatter. noise.c has the method, and
+ * docs/reference/diff.md the limits that a user meets.
  */
 #pragma once
 

@@ -1,3 +1,10 @@
+/*
+ * The verdict of --fail-on-regression. Runs whose lengths agree within 1% count as time-limited. In those a
+ * slower build does less work in the same total, so the total counts only once the drift is taken out.
+ *
+ * The elapsed time of --wall fails if it is slower, or if it rose by more than the threshold and a function
+ * or the total is slower. So more work in a thread that nobody waits for passes.
+ */
 #include "analysis/diff/regression.h"
 
 #include <math.h>

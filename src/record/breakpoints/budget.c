@@ -1,3 +1,9 @@
+/*
+ * The rate of cheap calls cannot be estimated from inside a window, where a hit costs a thousand times as
+ * much as the call. So each stretch of the run counts by its length, and the shares are of time. On an
+ * overloaded machine windows are fewer and longer. Whether a timed call counts is decided at its entry, and
+ * it is then followed to its return, so long calls get their share.
+ */
 #include "record/breakpoints/budget.h"
 
 #include "base/hash.h"

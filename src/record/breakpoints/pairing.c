@@ -1,3 +1,4 @@
+/* Go before 1.17 is paired by thread and frame alone, so a call whose stack or thread changes is unpaired. */
 #include "record/breakpoints/pairing.h"
 
 enum {

@@ -1,3 +1,15 @@
+/*
+ * With --every-call and stops, each thread gets the return sites of its own calls, so all are paired. In Go,
+ * in windows and without stops, the threads of a process share the free slots, which has these limits:
+ *
+ * - The slots start with the direct calls in the function's own binary. The first calls from any other place
+ *   are unpaired, unless they are long.
+ * - A hypervisor can make a watchpoint cost tens of microseconds more, which is taken out only roughly.
+ * - With more catching threads than slots, the address in the code is watched. A caught exception then passes
+ *   for a return if its handler goes on there with the same registers.
+ *
+ * On aarch64 only return addresses are watched.
+ */
 #include "record/breakpoints/return_sites.h"
 
 #include "arch/arch.h"

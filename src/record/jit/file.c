@@ -1,3 +1,7 @@
+/*
+ * A file must grow at its end. A dump that is filled in place, through a mapping, is stored as it was when
+ * first seen. Of what a map lists, only executable memory is copied, never bytecode or objects on a heap.
+ */
 #include "record/jit/file.h"
 
 #include <errno.h>

@@ -1,3 +1,8 @@
+/*
+ * A process can end before the poller hears of it: within a few milliseconds of an exec, or within the
+ * drain's longest wait otherwise. Its files are then found only if its parent's mounts lead to them, and its
+ * map only under its outer pid.
+ */
 #include "record/jit/poller.h"
 
 #include "base/clock.h"

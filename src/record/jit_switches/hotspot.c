@@ -1,6 +1,10 @@
 /*
  * Loads the Java agent into a JVM, through the attach socket in its /tmp. An -agentpath that a JVM cannot
  * reach would stop it from starting, and a variable that held one would show on its standard error.
+ *
+ * A JVM without -XX:+StartAttachListener is woken by SIGQUIT. No signal is sent where the command line or the
+ * environment disables attaching. An options file that does so is not seen, and that JVM prints its threads
+ * once. If the JVM cannot reach the agent's file, a copy goes into its /tmp.
  */
 #include <fcntl.h>
 #include <inttypes.h>

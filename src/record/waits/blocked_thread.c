@@ -1,3 +1,7 @@
+/*
+ * A stack from here ends early at a function with alloca() that was called through a pointer, and on aarch64
+ * at one whose return address is still in its register.
+ */
 #include "record/waits/blocked_thread.h"
 
 #include <errno.h>

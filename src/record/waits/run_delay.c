@@ -2,6 +2,8 @@
  * No record tells when a timer, a device or an unrecorded process woke a thread, and without privilege none
  * tells of any wake-up. But the kernel adds up how long each thread has waited for a CPU. What that sum has
  * grown by, less the preemptions, was spent at the ends of the waits in between.
+ *
+ * The sum is right in total, but a thread that exits before the poller looks again loses its last delays.
  */
 #include "record/waits/life.h"
 

@@ -1,4 +1,11 @@
-/* HotSpot, the JVM of OpenJDK: recognising it, and waiting until it has built what a walk needs. */
+/*
+ * HotSpot, the JVM of OpenJDK: recognising it, and waiting until it has built what a walk needs.
+ *
+ * With -XX:-UsePerfData there is no count of unloaded classes, so each interpreted frame costs more. If
+ * libjvm.so has no symbol table, stubs are named by their group, and a walk of a virtual thread whose callers
+ * are still in the heap fails. On aarch64 a walk also fails in the JVM's signal handlers, and for a moment
+ * when the JVM calls Java code itself.
+ */
 #include <stdio.h>
 
 #include "runtime/hotspot/frames.h"

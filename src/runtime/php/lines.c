@@ -1,3 +1,7 @@
+/*
+ * The JIT's code does not keep the opline, so the innermost function then has a line only if it is written on
+ * one. Up to 8.1, PHP puts a call of several lines on the last of them.
+ */
 #include "runtime/php/lines.h"
 
 enum {

@@ -2,6 +2,9 @@
  * The frames of CPython 3.9 and 3.10, which are objects. Each runs in a call of the loop that is its own, but
  * for a generator that only passes on what is thrown into it. In 3.10 each call has a cframe on the C stack,
  * though nothing links that to its frame. 3.9 has nothing there that would serve as an anchor.
+ *
+ * 3.9 itself loses the callers while throw() passes through a `yield from` or an `await`, so a walk fails
+ * there.
  */
 #include "runtime/python/frames.h"
 #include "runtime/python/layout.h"

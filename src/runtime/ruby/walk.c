@@ -5,6 +5,9 @@
  *
  *	thread.h   finds the fiber       place.h   names a frame
  *	tags.h     finds the loops       jit.h     finds the generated code that a loop has called
+ *
+ * Some walks fail during GC.compact, which locks parts of the heap. A thread that wakes from a sleep and then
+ * waits for the GVL may do both in one wait, which gets no label.
  */
 #include "runtime/library.h"
 #include "runtime/ruby/jit.h"

@@ -1,3 +1,4 @@
+/* A map from an earlier build passes the checks of source_map.h if that build wrote the same JavaScript. */
 #include "runtime/v8/source_map.h"
 
 #include <ctype.h>

@@ -1,3 +1,8 @@
+/*
+ * A file is looked for under --symfs, at its recorded path, and beside the recording. perf does not record
+ * who a process belonged to, so for its recordings a file counts if it belongs to root, to the reader or to
+ * the recording's owner, or is the inode that the process mapped.
+ */
 #include "timeline/jit/disk.h"
 
 #include <errno.h>

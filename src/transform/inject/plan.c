@@ -1,3 +1,7 @@
+/*
+ * perf takes an image's unwind tables to lie after its code, so it finds them only where no earlier function
+ * lies directly after that code in memory.
+ */
 #include "transform/inject/plan.h"
 
 #include "base/search.h"
