@@ -212,7 +212,7 @@ static struct error *collect(const struct settings *settings, struct session *se
 					   .threads = true,
 					   .samples = format->lists_samples,
 					   .samples_beside_waits = format->write == folded_write,
-					   .lines = format->detail == DETAIL_LINES,
+					   .lines = format->detail == DETAIL_LINES || input->has_other_frames,
 					   .inlines = true };
 
 	if (session->keeps_states && session->engine && wall_event_of(session->engine))
@@ -238,6 +238,19 @@ static struct error *collect(const struct settings *settings, struct session *se
 	if (columns_need_host(&input->groups, !settings->groups, profile))
 		TRY(column_list_insert(&input->groups, 0, HOST_COLUMN));
 	return NULL;
+}
+
+/* What a filter leaves out is not in the file. A filter on code admits other stacks in each view. */
+static void choose_frames(const struct input_settings *settings, struct session *session, struct job *job)
+{
+	bool filters_code = settings->objects.count || settings->symbols.count || settings->max_stack.given;
+
+	for (size_t i = 0; i < session->where.columns.count; i++)
+		filters_code |= session->where.columns.items[i]->of_code;
+	job->input.has_other_frames = job->format->write == html_write && !settings->frames &&
+				      !filters_code && !session->paths.count;
+	job->input.frames = job->input.has_other_frames ? input_defer_frames(settings, session)
+							: session->where.filter.frames;
 }
 
 static struct error *write_job(void *context, struct stream *stream)
@@ -284,6 +297,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(input_prepare(&settings->input, operands, to_stdout ? FORMAT_JSON : FORMAT_TEXT, &session));
 	TRY(input_check_output(&session, path));
 	TRY(output_check(path, NULL));
+	choose_frames(&settings->input, &session, &job);
 	TRY(input_open(&settings->input, &session));
 	TRY(collect(settings, &session, &job));
 	TRY(to_stdout ? input_keep(&session) : NULL);

@@ -23,6 +23,8 @@ struct export_input {
 	unsigned jobs;
 	const char *title; /* or NULL */
 	bool inlines;
+	enum kept_frames frames; /* that the user asked for */
+	bool has_other_frames; /* the profile has all the same, so that a page can offer each view */
 	struct source_files *sources; /* NULL to leave source text out */
 	struct buffer values, sharing; /* for a page: those commands' JSON by recording, or nothing */
 	struct column_list groups; /* the levels above the functions, or further labels */

@@ -1,199 +1,104 @@
-#include "analysis/annotation/annotation.h"
-#include "base/text.h"
-#include "view/html/parts.h"
-#include "view/json.h"
+/* Chooses the functions whose code a page has. A function is ranked with all its compilations together. */
+#include "view/html/listing.h"
 
 enum {
 	MAX_FUNCTIONS = 40, /* of one event */
 	MAX_CALLERS = 60, /* further interpreted functions, whose samples are mostly their callees' */
-	MAX_INSTRUCTIONS = 40000, /* once an event's functions have so many, no more are added */
-	CONTEXT_LINES = 3,
-	MAX_LINE_LENGTH = 400 /* in bytes; a minified program is one line */
+	MAX_DECODED = 200000 /* once an event's functions have so many instructions, no more are added */
 };
 
 #define MIN_PERCENT 0.2
 #define MIN_CALLER_PERCENT 2.0
 
-struct line_place {
-	const char *file;
-	uint64_t number;
+/* A run of the sampled functions. */
+struct compilations {
+	const struct sampled_function *first, *end;
+	double share, total_share;
 };
 
-/* A file or an inlined function is written in full only where it differs from the one before. */
-static void put_change(struct json *json, const char *text, const char **last)
+typedef VECTOR(struct compilations) compilations_vector;
+
+static int compare_names(const struct sampled_function *a, const struct sampled_function *b)
 {
-	if (text == *last)
-		json_unsigned(json, NULL, 0);
-	else
-		json_text(json, NULL, text ? text : "");
-	*last = text;
+	int order = COMPARE(a->event_number, b->event_number);
+
+	order = order ?: strcmp(a->frame->function, b->frame->function);
+	order = order ?: strcmp(frame_object_name(a->frame), frame_object_name(b->frame));
+	return order ?: COMPARE(a->frame->symbol_start, b->frame->symbol_start);
 }
 
-/* The lines that have samples, and those around them. */
-static struct error *put_source(struct json *json, const struct annotation *annotation,
-				struct source_files *sources)
+static int compare_compilations(const void *left, const void *right)
 {
-	CLEANUP(interner_free) struct interner seen = { 0 };
-	const char *file = NULL;
+	const struct sampled_function *a = left, *b = right;
+	int order = compare_names(a, b) ?: weight_compare(a->weight, b->weight);
 
-	vector_for_each(each, &annotation->lines) {
-		const struct annotation_line *line = *each;
-
-		if (!line->text.bytes || !line->weight.samples)
-			continue;
-		for (uint64_t number = max_u64(line->number, CONTEXT_LINES + 1) - CONTEXT_LINES;
-		     number <= (uint64_t)line->number + CONTEXT_LINES; number++) {
-			uint32_t known = interner_count(&seen);
-			uint32_t id = interner_add(&seen, &(struct line_place){ line->file, number },
-						   sizeof(struct line_place));
-			struct source_text text;
-
-			TRY_ALLOC(id != NO_ID);
-			TRY(source_files_line(sources, line->file, number, 0, &text));
-			if (id < known || !text.bytes)
-				continue;
-			json_array(json, NULL);
-			json_unsigned(json, NULL, number);
-			json_text_sized(json, NULL, text.bytes, min_u64(text.size, MAX_LINE_LENGTH));
-			put_change(json, line->file, &file);
-			json_end(json);
-		}
-	}
-	return NULL;
+	order = order ?: COMPARE(a->frame->key.object->id, b->frame->key.object->id);
+	if (!order && a->frame->key.jit && b->frame->key.jit)
+		order = COMPARE(a->frame->key.jit->range.born, b->frame->key.jit->range.born);
+	return order ?: COMPARE(sampled_function_start(a), sampled_function_start(b));
 }
 
-static void put_instructions(struct json *json, const struct annotation *annotation)
+static int compare_shares(const void *left, const void *right)
 {
-	const char *file = NULL, *inlined = NULL;
+	const struct compilations *a = left, *b = right;
+	int order = COMPARE(a->first->event_number, b->first->event_number);
 
-	vector_for_each(instruction, &annotation->instructions) {
-		const struct annotation_position *position = instruction->position;
-
-		json_array(json, NULL);
-		json_unsigned(json, NULL, instruction->weight.samples);
-		json_unsigned(json, NULL, instruction->weight.period);
-		json_unsigned(json, NULL, instruction->address - annotation->start);
-		json_unsigned(json, NULL, instruction->label);
-		json_text(json, NULL, instruction->text);
-		json_unsigned(json, NULL, position ? position->line->number : 0);
-		put_change(json, position ? position->line->file : NULL, &file);
-		put_change(json, position ? position->inlined : NULL, &inlined);
-		json_end(json);
-	}
+	return order ?: COMPARE(b->share, a->share) ?: COMPARE(b->total_share, a->total_share) ?: COMPARE(a->first, b->first);
 }
 
-static void put_lines(struct json *json, const struct annotation *annotation)
+static struct error *rank_functions(sampled_functions *functions, compilations_vector *ranked)
 {
-	const char *file = NULL;
-
-	json_array(json, "whole");
-	json_unsigned(json, NULL, annotation->function->total.samples);
-	json_unsigned(json, NULL, annotation->function->total.period);
-	json_end(json);
-	json_array(json, "lines");
-	vector_for_each(each, &annotation->listed) {
-		const struct annotation_line *line = *each;
-
-		json_array(json, NULL);
-		json_unsigned(json, NULL, line->total.samples);
-		json_unsigned(json, NULL, line->total.period);
-		json_unsigned(json, NULL, line->weight.samples);
-		json_unsigned(json, NULL, line->weight.period);
-		json_unsigned(json, NULL, line->number);
-		put_change(json, line->file, &file);
-		if (line->text.bytes)
-			json_text_sized(json, NULL, line->text.bytes,
-					min_u64(line->text.size, MAX_LINE_LENGTH));
-		json_end(json);
+	vector_sort(functions, compare_compilations);
+	vector_for_each(function, functions) {
+		if (function == functions->items || compare_names(function - 1, function))
+			TRY_ALLOC(vector_push(ranked, (struct compilations){ function }));
+		vector_last(ranked)->end = function + 1;
+		vector_last(ranked)->share += function->share;
+		vector_last(ranked)->total_share += function->total_share;
 	}
-	json_end(json);
-}
-
-/* Returns -1 for one that is not listed. */
-static int number_in(const struct page_functions *listed, const struct frame *frame)
-{
-	vector_for_each(function, &listed->all)
-		if (!function->is_inlined && (!function->start || function->start == frame->symbol_start) &&
-		    !text_compare(function->symbol, frame->function) &&
-		    !text_compare(function->object, frame_object_name(frame)))
-			return (int)(function - listed->all.items);
-	return -1;
-}
-
-static struct error *put_function(struct json *json, const struct export_input *input,
-				  const struct sampled_function *function, size_t *instructions)
-{
-	CLEANUP(annotation_free) struct annotation annotation = { 0 };
-	struct annotation_options options = { SYNTAX_ATT, input->inlines, input->sources };
-	struct error *error = annotation_build(&annotation, function, &options);
-
-	json_unsigned(json, "event", function->event_number);
-	json_real(json, "share", function->share, 4);
-	json_text(json, "tier",
-		  function->frame->tier
-			  ?: frame_shown_kind(function->frame) != function->frame->kind ? "interpreted"
-											: "");
-	if (error && error->kind == ERROR_UNAVAILABLE) {
-		json_text(json, "cause", error->message);
-		json_text(json, "cure", error->cure ? error->cure : "");
-		error_destroy(error);
-		return NULL;
-	}
-	TRY(error);
-	if (sampled_function_is_interpreted(function)) {
-		put_lines(json, &annotation);
-		return NULL;
-	}
-	*instructions += annotation.instructions.count;
-	json_hex(json, "address", annotation.start);
-	json_array(json, "instructions");
-	put_instructions(json, &annotation);
-	json_end(json);
-	json_array(json, "source");
-	if (input->sources)
-		TRY(put_source(json, &annotation, input->sources));
-	json_end(json);
+	vector_sort(ranked, compare_shares);
 	return NULL;
 }
 
 /* A condition can drop a stack for one of its callers. Shares are still of all samples. */
-static struct error *collect_functions(const struct export_input *input, sampled_functions *functions)
+static struct error *collect_functions(const struct export_input *input, const struct admitted *admitted,
+				       sampled_functions *functions)
 {
-	const struct profile *whole = input->profile;
+	const struct profile *whole = admitted->grouping.profile;
 	CLEANUP(profile_free) struct profile part = { 0 };
 
 	if (!input->where->conditions.count)
 		return sampled_functions_collect(input->recordings, whole, input->where, functions);
 	TRY(profile_reset_like(&part, whole));
 	for (size_t i = 0; i < whole->entries.count; i++)
-		if (admitted_has(input->admitted, i))
+		if (admitted_has(admitted, i))
 			TRY(profile_borrow(&part, &whole->entries.items[i]));
 	for (size_t event = 0; event < whole->totals.count; event++)
 		part.totals.items[event] = whole->totals.items[event];
 	return sampled_functions_collect(input->recordings, &part, input->where, functions);
 }
 
-struct error *html_code(const struct export_input *input, const struct page_functions *listed,
-			struct buffer *out)
+struct error *html_code(const struct export_input *input, const struct page_tree *tree, struct buffer *out)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
-	size_t rank = 0, instructions = 0, callers = 0;
-	struct json json = { out, JSON_COMPACT };
+	CLEANUP(vector_cleanup) compilations_vector ranked = { 0 };
+	CLEANUP(listing_writer_free)
+	struct listing_writer writer = { input, &tree->functions, { out, JSON_COMPACT } };
+	size_t rank = 0, callers = 0;
 
-	TRY(collect_functions(input, &functions));
-	json_array(&json, NULL);
-	vector_for_each(function, &functions) {
-		if (function == functions.items || function[-1].event != function->event)
-			rank = instructions = callers = 0;
-		else if ((++rank >= MAX_FUNCTIONS || instructions >= MAX_INSTRUCTIONS ||
-			  function->share < MIN_PERCENT) &&
-			 (function->total_share < MIN_CALLER_PERCENT || callers++ >= MAX_CALLERS))
+	TRY(collect_functions(input, tree->admitted, &functions));
+	TRY(rank_functions(&functions, &ranked));
+	json_array(&writer.json, NULL);
+	vector_for_each(each, &ranked) {
+		if (each == ranked.items || each[-1].first->event != each->first->event)
+			rank = callers = writer.decoded = writer.written = 0;
+		else if ((++rank >= MAX_FUNCTIONS || writer.decoded >= MAX_DECODED ||
+			  each->share < MIN_PERCENT) &&
+			 (each->total_share < MIN_CALLER_PERCENT || callers++ >= MAX_CALLERS))
 			continue;
-		json_object(&json, NULL);
-		json_signed(&json, "fn", number_in(listed, function->frame));
-		TRY(put_function(&json, input, function, &instructions));
-		json_end(&json);
+		for (const struct sampled_function *function = each->first; function < each->end; function++)
+			TRY(listing_put(&writer, function));
 	}
-	json_end(&json);
+	json_end(&writer.json);
 	return NULL;
 }

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "engine/frame_views.h"
 #include "profile/task_names.h"
 #include "view/html/parts.h"
 #include "view/json.h"
@@ -13,6 +14,7 @@ static struct error *put_recording(struct json *json, const struct export_input 
 	json_display_text(json, "title", buffer_text(&title));
 	json_display_text(json, "system", info->os_release);
 	json_display_text(json, "processor", info->cpu_description);
+	json_text(json, "frames", frame_view_name(input->frames));
 	json_text(json, "version", SONDE_VERSION);
 	json_unsigned(json, "date", info->has_wall_clock ? (times->start + info->wall_offset) / 1000000 : 0);
 	json_unsigned(json, "start", times->start);

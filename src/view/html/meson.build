@@ -15,6 +15,9 @@ html_scripts = files(
   'scripts/flame.js',
   'scripts/table.js',
   'scripts/functions.js',
+  'scripts/trees.js',
+  'scripts/listings.js',
+  'scripts/code_panes.js',
   'scripts/code.js',
   'scripts/waits.js',
   'scripts/state_bar.js',
@@ -33,9 +36,11 @@ tool_sources += files(
   'code.c',
   'facts.c',
   'functions.c',
+  'listing.c',
   'numbers.c',
   'page.c',
   'states.c',
+  'trees.c',
 )
 tool_sources += custom_target(
   input: [files('embed.py', 'page.html', 'theme.css', 'page.css'), html_scripts],

@@ -2,28 +2,16 @@
 #include "view/html/parts.h"
 
 enum {
-	MAX_NUMBER_LENGTH = 10,
 	MATCH_BITS = 2 /* of an enum function_match */
 };
-
-static inline void put(struct buffer *out, uint64_t number)
-{
-	char *at = buffer_reserve(out, MAX_NUMBER_LENGTH);
-
-	if (!at)
-		return;
-	for (; number >= 0x80; number >>= 7)
-		*at++ = (char)(number | 0x80);
-	*at++ = (char)number;
-	out->size = at - out->bytes;
-}
 
 static void put_window(struct buffer *out, const struct time_series *times, const struct time_cell *cell)
 {
 	struct sample_window window = times->windows.items[cell - times->cells.items];
 
-	put(out, cell->slot - (max_u64(window.start, times->start) - times->start) / times->slot_length);
-	put(out, !window.on_path ? 0 : window.on_path == cell->period ? 1 : window.on_path + 1);
+	html_number(out,
+		    cell->slot - (max_u64(window.start, times->start) - times->start) / times->slot_length);
+	html_number(out, !window.on_path ? 0 : window.on_path == cell->period ? 1 : window.on_path + 1);
 }
 
 static void put_series(struct buffer *out, const struct time_series *times, const struct series *series)
@@ -32,16 +20,16 @@ static void put_series(struct buffer *out, const struct time_series *times, cons
 	uint64_t mean = series->weight.period / series->weight.samples;
 	uint32_t slot = 0;
 
-	put(out, series->stack);
-	put(out, mean);
-	put(out, series->cell_count);
+	html_number(out, series->stack);
+	html_number(out, mean);
+	html_number(out, series->cell_count);
 	for (const struct time_cell *cell = cells; cell < cells + series->cell_count; slot = cell++->slot) {
 		bool unusual = cell->period != cell->samples * mean;
 
-		put(out, cell->slot - slot);
-		put(out, (uint64_t)cell->samples << 1 | unusual);
+		html_number(out, cell->slot - slot);
+		html_number(out, (uint64_t)cell->samples << 1 | unusual);
 		if (unusual)
-			put(out, cell->period);
+			html_number(out, cell->period);
 		if (times->windows.count)
 			put_window(out, times, cell);
 	}
@@ -58,8 +46,8 @@ static struct error *put_node(void *context, uint32_t depth, uint64_t key)
 	struct node_writer *writer = context;
 
 	writer->count++;
-	put(writer->out, depth);
-	put(writer->out, depth ? tree_key_rank(key) >> MATCH_BITS : 0);
+	html_number(writer->out, depth);
+	html_number(writer->out, depth ? tree_key_rank(key) >> MATCH_BITS : 0);
 	return NULL;
 }
 
@@ -71,15 +59,18 @@ static void note_end(void *context, uint32_t depth, uint32_t entry)
 	writer->ends[entry] = writer->count - 1;
 }
 
-static struct error *put_nodes(const struct admitted *admitted, const struct page_functions *functions,
-			       u32_vector *ends, struct buffer *out)
+struct error *html_nodes(const struct admitted *admitted, const struct page_functions *functions,
+			 u32_vector *ends, struct buffer *out)
 {
 	const struct grouping *grouping = &admitted->grouping;
 	CLEANUP(tree_keys_free) struct tree_keys keys = { grouping, .level_count = 1 };
 	CLEANUP(buffer_free) struct buffer nodes = { 0 };
 
 	vector_for_each(step, &grouping->steps.values) {
-		uint64_t call = functions->numbers.items[keys.steps.count];
+		uint64_t call =
+			functions->all.count
+				? functions->all.items[functions->numbers.items[keys.steps.count]].number
+				: 0;
 
 		TRY_ALLOC(vector_push(&keys.steps, tree_key(call << MATCH_BITS | step->match, 0)));
 	}
@@ -94,18 +85,17 @@ static struct error *put_nodes(const struct admitted *admitted, const struct pag
 
 	TRY(tree_walk(&keys, &(struct tree_visitor){ &writer, put_node, note_end }));
 	TRY_ALLOC(!nodes.failed);
-	put(out, writer.count);
+	html_number(out, writer.count);
 	buffer_append(out, nodes.bytes, nodes.size);
 	return NULL;
 }
 
-struct error *html_numbers(const struct export_input *input, const struct page_functions *functions,
-			   struct time_series *times, u32_vector *places, struct buffer *out)
+struct error *html_series(const struct export_input *input, struct time_series *times, u32_vector *places,
+			  struct buffer *out)
 {
 	const struct profile *profile = input->profile;
 	size_t cells = 0, tracks = 0;
 
-	TRY(put_nodes(input->admitted, functions, places, out));
 	for (size_t i = 0; input->wall && i < places->count; i++)
 		if (places->items[i] != NO_ID)
 			places->items[i] = places->items[i] * THREAD_STATE_COUNT +
@@ -114,11 +104,11 @@ struct error *html_numbers(const struct export_input *input, const struct page_f
 			      input->wall ? input->wall->windows.items : NULL));
 	vector_for_each(series, &times->series)
 		cells += series->cell_count;
-	put(out, times->series.count);
-	put(out, cells);
+	html_number(out, times->series.count);
+	html_number(out, cells);
 	vector_for_each(series, &times->series) {
 		tracks += series_starts_track(times, series);
-		put(out, tracks - 1);
+		html_number(out, tracks - 1);
 		put_series(out, times, series);
 	}
 	return NULL;

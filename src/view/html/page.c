@@ -1,9 +1,12 @@
 /* Each part of the data is compressed and in base64, so no name from a recording is ever read as markup. */
 #include "view/html/page.h"
 
+#include <stdio.h>
+
 #include "base/parallel.h"
-#include "view/html/parts.h"
+#include "engine/frame_views.h"
 #include "view/html/template.h"
+#include "view/html/trees.h"
 
 static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 {
@@ -40,7 +43,7 @@ static struct error *embed(struct buffer *out, const char *name, const struct bu
 /* The samples and the code take about as long, and are written side by side. */
 struct writer {
 	const struct export_input *input;
-	struct page_functions functions;
+	struct page_trees trees;
 	struct time_series times;
 	u32_vector places;
 	struct buffer numbers, code;
@@ -48,30 +51,46 @@ struct writer {
 
 static void writer_free(struct writer *writer)
 {
-	vector_free(&writer->functions.all);
-	vector_free(&writer->functions.numbers);
+	page_trees_free(&writer->trees);
 	time_series_free(&writer->times);
 	vector_free(&writer->places);
 	buffer_free(&writer->numbers);
 	buffer_free(&writer->code);
 }
 
+static struct error *write_code(struct writer *writer)
+{
+	for (size_t i = 0; i < writer->trees.count; i++) {
+		CLEANUP(buffer_free) struct buffer part = { 0 };
+		char name[sizeof("code-managed")];
+
+		snprintf(name, sizeof(name), "code-%s", frame_view_name(writer->trees.items[i].frames));
+		TRY(html_code(writer->input, &writer->trees.items[i], &part));
+		TRY(embed(&writer->code, name, &part));
+	}
+	return NULL;
+}
+
+static struct error *write_samples(struct writer *writer)
+{
+	const struct export_input *input = writer->input;
+	CLEANUP(buffer_free) struct buffer numbers = { 0 };
+	CLEANUP(buffer_free) struct buffer trees = { 0 };
+	CLEANUP(buffer_free) struct buffer states = { 0 };
+
+	TRY(html_nodes(input->admitted, &writer->trees.items[0].functions, &writer->places, &numbers));
+	TRY(html_trees(&writer->trees, &writer->places, &trees));
+	TRY(html_series(input, &writer->times, &writer->places, &numbers));
+	TRY(input->wall ? html_states(input->wall, &writer->times, writer->places.items, &states) : NULL);
+	TRY(embed(&writer->numbers, "numbers", &numbers));
+	TRY(embed(&writer->numbers, "trees", &trees));
+	return embed(&writer->numbers, "states", &states);
+}
+
 static struct error *write_half(void *context, unsigned worker, size_t index)
 {
-	struct writer *writer = context;
-	CLEANUP(buffer_free) struct buffer part = { 0 };
-
 	(void)worker;
-	if (!index) {
-		TRY(html_code(writer->input, &writer->functions, &part));
-		return embed(&writer->code, "code", &part);
-	}
-	TRY(html_numbers(writer->input, &writer->functions, &writer->times, &writer->places, &part));
-	TRY(embed(&writer->numbers, "numbers", &part));
-	part.size = 0;
-	if (writer->input->wall)
-		TRY(html_states(writer->input->wall, &writer->times, writer->places.items, &part));
-	return embed(&writer->numbers, "states", &part);
+	return index ? write_samples(context) : write_code(context);
 }
 
 struct error *html_write(const struct export_input *input, struct stream *stream)
@@ -80,10 +99,10 @@ struct error *html_write(const struct export_input *input, struct stream *stream
 	CLEANUP(buffer_free) struct buffer facts = { 0 };
 	struct buffer *out = &stream->buffer;
 
-	TRY(page_functions_number(&writer.functions, input->admitted));
+	TRY(page_trees_make(&writer.trees, input));
 	TRY(parallel_for(input->jobs, 2, write_half, &writer));
 	TRY_ALLOC(!writer.numbers.failed && !writer.code.failed);
-	TRY(html_facts(input, &writer.functions, &writer.times, &facts));
+	TRY(html_facts(input, &writer.trees.functions, &writer.times, &facts));
 	buffer_string(out, html_start);
 	TRY(embed(out, "facts", &facts));
 	buffer_append(out, writer.numbers.bytes, writer.numbers.size);

@@ -14,25 +14,54 @@ struct page_function {
 	bool is_inlined;
 	uint64_t start; /* tells apart two of one name, where `report` does; else 0 */
 	const struct frame *frame; /* its first that is in a stack; NULL if it is inlined */
+	uint32_t number; /* in the page */
 };
 
-/* Those of the admitted stacks, numbered by their names, so the same for any number of threads. */
+/* Those of the admitted stacks, in the order of their names, so the same for any number of threads. */
 struct page_functions {
 	VECTOR(struct page_function) all;
-	u32_vector numbers; /* by the grouping's step */
+	u32_vector numbers; /* by the grouping's step, its place in `all` */
 };
 
 MUST_USE struct error *page_functions_number(struct page_functions *functions,
 					     const struct admitted *admitted);
 
+/* For qsort(). */
+int page_functions_compare(const void *left, const void *right);
+
+/*
+ * The number of the function with that symbol and object, or -1. Among several, `is_inlined`, `start` and
+ * then `file` decide, which may be NULL. Only an inlined call can be an inlined function.
+ */
+int page_functions_find(const struct page_functions *functions, const struct page_function *wanted,
+			const char *file);
+
+void page_functions_free(struct page_functions *functions);
+
 /* JSON: the recording, its events, threads and functions, and the warnings about it. */
 MUST_USE struct error *html_facts(const struct export_input *input, const struct page_functions *functions,
 				  const struct time_series *times, struct buffer *out);
 
+/* In unsigned LEB128, of which a 64-bit number takes at most 10 bytes. */
+static inline void html_number(struct buffer *out, uint64_t number)
+{
+	char *at = buffer_reserve(out, 10);
+
+	if (!at)
+		return;
+	for (; number >= 0x80; number >>= 7)
+		*at++ = (char)(number | 0x80);
+	*at++ = (char)number;
+	out->size = at - out->bytes;
+}
+
+/* Numbers: the count of nodes, and for each its depth and function. `ends` gets each entry's innermost. */
+MUST_USE struct error *html_nodes(const struct admitted *admitted, const struct page_functions *functions,
+				  u32_vector *ends, struct buffer *out);
+
 /*
- * Numbers in unsigned LEB128:
+ * Numbers, which follow the nodes:
  *
- *	the count of nodes; for each its depth and its function
  *	the counts of series and of cells; for each series
  *		its track, its place, its mean period and its count of cells; for each cell
  *			the slots since the last, and twice its samples plus 1 if its period follows;
@@ -40,29 +69,21 @@ MUST_USE struct error *html_facts(const struct export_input *input, const struct
  *			critical path: 0 for none, 1 for all, or else that time plus 1
  *
  * A track is one thread's samples of one event. A period that is left out is the samples times the mean.
- * A place is a node; in a page with states, the node times THREAD_STATE_COUNT plus the state. This also
- * builds `times`, and `places` by entry.
+ * A place is a stack (see trees.h); in a page with states, the stack times THREAD_STATE_COUNT plus the state.
+ * `places` comes with each entry's stack, and then has its place. This also builds `times`.
  */
-MUST_USE struct error *html_numbers(const struct export_input *input, const struct page_functions *functions,
-				    struct time_series *times, u32_vector *places, struct buffer *out);
+MUST_USE struct error *html_series(const struct export_input *input, struct time_series *times,
+				   u32_vector *places, struct buffer *out);
 
 /*
  * JSON: for each life of a thread its track, its start, and two lists of numbers, with times in nanoseconds.
  *
  *	segments   a bit for each of the `times` of a struct segment that is not 0, and then those
- *	waits      the time since the last, its length, node, stack_origin, kind, object, the waker's track,
+ *	waits      the time since the last, its length, stack, stack_origin, kind, object, the waker's track,
  *	           and its part: 0 woke it, 1 exited, 2 held the GIL; -1 for what it lacks
  */
 MUST_USE struct error *html_states(const struct wall_times *wall, const struct time_series *times,
 				   const uint32_t *places, struct buffer *out);
-
-/*
- * JSON: the hot functions, each with its source as [line, text, file] and its instructions as
- * [samples, period, offset, label, text, line, file, inlined function]. A name that is 0 is that of the row
- * before.
- */
-MUST_USE struct error *html_code(const struct export_input *input, const struct page_functions *functions,
-				 struct buffer *out);
 
 static inline bool series_starts_track(const struct time_series *times, const struct series *series)
 {

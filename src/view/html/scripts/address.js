@@ -6,6 +6,7 @@ import { NONE, profile } from "./profile.js";
 import { observers, state, update } from "./state.js";
 import { STATE_NAMES, hasStates, threadStates } from "./states.js";
 import { showNotice } from "./tooltip.js";
+import { offeredFrames } from "./trees.js";
 import { offeredViews } from "./views.js";
 
 /**
@@ -111,6 +112,7 @@ const AS_WAIT = {
 const ADDRESS_FIELDS = [
   ["tab", "view", oneOf(() => offeredViews().map(view => view.id))],
   ["event", "event", single(byNames(() => profile.facts.events.map(event => event.isHidden ? null : event.name)))],
+  ["frames", "frames", oneOf(offeredFrames)],
   ["threads", "tracks", AS_THREADS],
   ["range", "range", AS_SECONDS],
   ["stretch", "stretch", AS_SECONDS],
@@ -120,6 +122,7 @@ const ADDRESS_FIELDS = [
   ["wait", "wait", AS_WAIT],
   ["search", "search", AS_TEXT],
   ["function", "chosen", AS_FUNCTION],
+  ["compilation", "listing", AS_TEXT],
   ["calls-of", "focus", AS_FUNCTION],
   ["inverted", "inverted", AS_FLAG],
   ["inlined", "inlined", AS_FLAG],

@@ -1,18 +1,21 @@
 // The side panel: the hottest functions, or the chosen one with its callers and callees.
-import { hasCode } from "./code.js";
-import { costText, functionCosts, neighbours, nodeCosts, ranked } from "./costs.js";
+import { amount, costText, functionCosts, isSpread, neighbours, nodeCosts, ranked } from "./costs.js";
 import { button, byId, fill, firstClickOnly, make, remembered, titled, unfold, withShare } from "./dom.js";
 import { revealInFlame, toggleFocus } from "./flame.js";
-import { counted, percent } from "./format.js";
+import { counted, percent, shortName } from "./format.js";
 import { functionLabel } from "./functions.js";
+import { hasCode } from "./listings.js";
 import { rankedMatches } from "./matches.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
+import { hasValues } from "./values.js";
+import { showView } from "./views.js";
 import { waitDetails } from "./waits.js";
 
 const MAX_HOTTEST = 30;
 const MAX_NEIGHBOURS = 8;
 const ENTRY_CHARACTERS = 42;
+const HEADING_CHARACTERS = 120;
 
 /**
  * @param {string} title @param {string} hint @param {import("./costs.js").Costs} costs
@@ -24,7 +27,9 @@ function functionList(title, hint, costs, whole, most, matches) {
     matches && state.view === "flame" ? revealInFlame(fn) : update({ chosen: fn });
   const entry = (/** @type {number} */ fn) => button(`entry ${profile.functions[fn].kind}`,
     firstClickOnly(() => choose(fn)),
-    functionLabel("span", "", fn, ENTRY_CHARACTERS), make("span", "number", percent(costs.weight[fn], whole)),
+    functionLabel("span", "", fn, ENTRY_CHARACTERS),
+    make("span", "number", isSpread() ? make("small", "", `${amount(costs.weight[fn])}\u2002`) : null,
+      percent(costs.weight[fn], whole)),
     withShare(make("span", "meter"), costs.weight[fn], state.chosen === NONE ? costs.weight[order[0]] : whole));
   /** @type {HTMLElement} */
   const more = button("entry faint", () => unfold(more, rest.map(entry)), `${counted(rest.length, "other")}…`);
@@ -45,10 +50,11 @@ function functionDetails(fn) {
   const focus = titled(button("", () => toggleFocus(fn), "Graph all its calls"), "From every caller together (f)");
   focus.setAttribute("aria-pressed", String(state.focus === fn));
   return [
-    titled(make("h2", `dot ${kind}`, name), symbol),
+    titled(make("h2", `dot ${kind}`, shortName(name, HEADING_CHARACTERS)), symbol),
     make("p", "faint", [place, object, kind === "inlined" ? "inlined" : ""].filter(Boolean).join(" · ")),
     make("div", "figures", figure("Total", total, fn), kind === "inlined" ? null : figure("Self", self, fn)),
-    make("div", "actions", focus, hasCode(fn) ? button("", () => update({ view: "code" }), "Code") : null,
+    make("div", "actions", focus, hasCode(fn) ? button("", () => showView("code"), "Code") : null,
+      hasValues(fn) ? button("", () => showView("values"), "Values") : null,
       button("", () => update({ chosen: NONE }), "Close")),
     ...functionList("Called by", "share of its total", callers, total.weight[fn], MAX_NEIGHBOURS),
     ...functionList("Calls", "share of its total", callees, total.weight[fn], MAX_NEIGHBOURS),
@@ -65,7 +71,8 @@ function overview() {
 }
 
 const detailChoices = () =>
-  [functionCosts(), rankedMatches(), state.chosen, state.focus, hasCode(state.chosen), state.wait];
+  [functionCosts(), rankedMatches(), state.chosen, state.focus, hasCode(state.chosen), hasValues(state.chosen),
+    state.wait];
 
 export const drawDetails = remembered(detailChoices, () => {
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);

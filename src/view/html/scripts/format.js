@@ -93,6 +93,15 @@ function withoutArguments(name) {
 }
 
 /**
+ * The longest way to write a name that fits, but with its class.
+ * @param {string} name @param {number} room in characters
+ */
+export function shortName(name, room) {
+  const ways = shortenings(name);
+  return ways.find(way => way.length <= room) || ways[2];
+}
+
+/**
  * Ever shorter ways to write a name: whole, without template arguments, and without more and more of its scope.
  * @param {string} name
  */

@@ -1,7 +1,7 @@
 // The table of functions.
 import { amount, functionCosts, isSpread, nodeCosts, ranked, sampleNoun } from "./costs.js";
 import { make, remembered, titled, withShare } from "./dom.js";
-import { count, percent, shortenings } from "./format.js";
+import { count, percent, shortName } from "./format.js";
 import { profile } from "./profile.js";
 import { found } from "./search.js";
 import { state, update } from "./state.js";
@@ -17,9 +17,8 @@ const NAME_CHARACTERS = 100;
  */
 export function functionLabel(tag, classes, fn, room) {
   const { name, place, symbol, object, kind } = profile.functions[fn];
-  const ways = shortenings(name), short = ways.find(way => way.length <= room) || ways[2];
   const remark = [place, kind === "inlined" && "inlined"].filter(Boolean).join(", ");
-  return titled(make(tag, `clip ${classes}`, short, remark ? make("small", "", ` ${remark}`) : null),
+  return titled(make(tag, `clip ${classes}`, shortName(name, room), remark ? make("small", "", ` ${remark}`) : null),
     `${symbol}\u2003${object}`);
 }
 

@@ -6,6 +6,7 @@ import { NONE } from "./profile.js";
 import { state, update } from "./state.js";
 import { nextState, togglePath } from "./state_bar.js";
 import { toggleStretch } from "./timeline.js";
+import { nextFrames } from "./trees.js";
 import { focusView, offeredViews, showView } from "./views.js";
 import { followWaker, moveWait } from "./waits.js";
 
@@ -36,6 +37,7 @@ const KEYS = {
   r: () => byId("tracks").focus(),
   s: nextState,
   t: () => byId("theme").click(),
+  v: nextFrames,
   w: () => moveWait(1),
   W: () => moveWait(-1),
   z: toggleStretch,

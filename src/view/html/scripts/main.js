@@ -1,20 +1,24 @@
 // Starts the page, and draws it after each change of the state.
 import { startAddress } from "./address.js";
-import { loadCode } from "./code.js";
 import { drawDetails } from "./details.js";
 import { byId, fill, keepingFocus } from "./dom.js";
 import { drawHeading, startHeading } from "./heading.js";
 import { takeKey } from "./keys.js";
+import { loadCode } from "./listings.js";
 import { drawMatches, startMatches } from "./matches.js";
 import { loadProfile, profile } from "./profile.js";
 import { isDark, observers, state, systemDarkness, update } from "./state.js";
 import { drawStateBar, startStateBar } from "./state_bar.js";
 import { loadStates } from "./states.js";
 import { drawTimeline, startTimeline } from "./timeline.js";
+import { drawFrames, loadTrees, startFrames, useTree } from "./trees.js";
+import { loadValues } from "./values.js";
 import { drawViews, focusView, startViews } from "./views.js";
 
 function drawPage() {
   document.documentElement.classList.toggle("dark", isDark());
+  useTree();
+  drawFrames();
   keepingFocus(focusView, () => {
     for (const draw of [drawStateBar, drawTimeline, drawHeading, drawMatches, drawDetails, drawViews]) draw();
   });
@@ -34,6 +38,7 @@ async function startPage() {
   if (!byId("end-of-data")) throw new Error("the file is cut short");
   await loadProfile();
   await loadStates();
+  await loadTrees();
   const [first] = profile.facts.tracks;
   state.event = first ? first.event : 0;
   if (!profile.facts.events.length) {
@@ -41,14 +46,17 @@ async function startPage() {
   }
   document.body.classList.remove("loading");
   byId("unfinished").hidden = true;
-  for (const start of [startControls, startHeading, startTimeline, startStateBar, startMatches, startViews]) start();
+  const starts = [startControls, startHeading, startFrames, startTimeline, startStateBar, startMatches, startViews];
+  for (const start of starts) start();
   observers.push(drawPage);
   startAddress();
   focusView();
   await new Promise(resolve => requestAnimationFrame(() => setTimeout(resolve)));
   const drawn = performance.now();
-  await loadCode();
-  drawPage();
+  await Promise.all([loadCode(), loadValues()]);
+  observers.push(loadCode);
+  loadCode();
+  if (document.activeElement === byId(state.view)) focusView();
   document.documentElement.setAttribute("data-ready", drawn.toFixed());
 }
 

@@ -10,13 +10,15 @@ import { hashOf, splitJitName } from "./format.js";
  *   as in `report`, the inlined copies of a function are one of their own, whose kind is "inlined"
  * @typedef {[string, string, number, string?, string?]} StoredFn symbol, object, twice the kind plus 1 if it is
  *   inlined; and beside another of its name, its address and file
- * @typedef {{track: number, node: number, threadState: number, first: number, end: number}} Series
+ * @typedef {{track: number, stack: number, node: number, threadState: number, first: number, end: number}} Series
+ * @typedef {Pick<typeof profile, "fn" | "inlined" | "parent" | "end" | "holder">} Tree
  *
  * @typedef {object} Facts
  * @property {string} title
  * @property {string} system
  * @property {string} processor
  * @property {string} version
+ * @property {string} frames the view that its first tree has
  * @property {number} date in milliseconds since 1970, or 0
  * @property {number} start
  * @property {number} duration
@@ -37,6 +39,7 @@ export const profile = {
   functions: [],
   /** @type {Map<string, number>} */
   functionIds: new Map(),
+  // The tree of the present view of frames; see trees.js.
   // Nodes are in depth-first order, so a node's callees are those from it up to its end. A root has no function.
   fn: new Int32Array(0),
   inlined: new Uint8Array(0),
@@ -84,8 +87,12 @@ export async function panelParts(name, draw) {
   return parts.flatMap(({ recording, result }) => draw(result, recording ? ` in ${recording}` : ""));
 }
 
-/** @param {Uint8Array} bytes */
-function numberReader(bytes) {
+/**
+ * Gives its numbers one by one.
+ * @param {string} name
+ */
+export async function numbersPart(name) {
+  const bytes = new Uint8Array(await unpack(name).arrayBuffer());
   let at = 0;
   return () => {
     let byte = bytes[at++], number = byte & 0x7f;
@@ -97,8 +104,11 @@ function numberReader(bytes) {
   };
 }
 
-/** @param {() => number} next */
-function readNodes(next) {
+/**
+ * @param {() => number} next
+ * @returns {Tree}
+ */
+export function readTree(next) {
   const size = next();
   const [fn, parent, end, holder] = [0, 0, 0, 0].map(() => new Int32Array(size));
   const inlined = new Uint8Array(size);
@@ -116,7 +126,7 @@ function readNodes(next) {
   for (let node = size; node--;) {
     if (parent[node] !== NONE) end[parent[node]] = Math.max(end[parent[node]], end[node]);
   }
-  Object.assign(profile, { fn, inlined, parent, end, holder });
+  return { fn, inlined, parent, end, holder };
 }
 
 /** @param {() => number} next */
@@ -140,7 +150,8 @@ function readSeries(next) {
       pathWeight[cell] = onPath === 1 ? weight[cell] : Math.max(0, onPath - 1);
     }
     if (period) hasPeriods[profile.facts.tracks[track].event] = true;
-    profile.series.push({ track, node: Math.floor(place / places), threadState: place % places, first, end });
+    const stack = Math.floor(place / places);
+    profile.series.push({ track, stack, node: stack, threadState: place % places, first, end });
   }
   for (const { track, first, end } of profile.series) {
     if (!hasPeriods[profile.facts.tracks[track].event]) weight.set(samples.subarray(first, end), first);
@@ -175,10 +186,9 @@ function addFunction(fn) {
 }
 
 export async function loadProfile() {
-  const [facts, numbers] = await Promise.all([jsonPart("facts"), unpack("numbers").arrayBuffer()]);
-  const next = numberReader(new Uint8Array(numbers));
+  const [facts, next] = await Promise.all([jsonPart("facts"), numbersPart("numbers")]);
   profile.facts = facts;
   profile.facts.functions.map(readFunction).forEach(addFunction);
-  readNodes(next);
+  Object.assign(profile, readTree(next));
   readSeries(next);
 }

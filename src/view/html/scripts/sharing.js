@@ -34,10 +34,10 @@ function byteRow(lineSize, classes, parts) {
 function accessRow(access, lineSize) {
   const name = access.atomic ? "atomic" : access.write ? "write" : access.write === false ? "read" : "access";
   const kind = access.write ? "native" : access.write === false ? "kernel" : "unknown";
-  const place = `${access.file ? ` ${lastPart(access.file)}:${access.line}` : ""} · ${access.comm || ""} ${access.tid}`;
-  const symbol = functionName(access);
-  return [titled(make("span", "clip", symbol, make("small", "", place)), symbol + place),
-    byteRow(lineSize, "", [{ ...access, name, kind }]), make("span", "number", count(access.samples))];
+  const place = access.file ? ` ${lastPart(access.file)}:${access.line}` : "", symbol = functionName(access);
+  return [make("div", "", titled(make("p", "clip", symbol, make("small", "", place)), symbol + place),
+    make("p", "task faint", `${access.comm || "thread"} ${access.tid}`)),
+  byteRow(lineSize, "", [{ ...access, name, kind }]), make("span", "number", count(access.samples))];
 }
 
 /**

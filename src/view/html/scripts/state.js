@@ -6,6 +6,8 @@ import { NONE } from "./profile.js";
 
 export const state = {
   view: "flame",
+  // As --frames takes it.
+  frames: "all",
   event: 0,
   /** @type {Slots | null} */
   range: null,
@@ -26,6 +28,8 @@ export const state = {
   // The function whose calls are all that the graph shows, and the one that the side panel is about.
   focus: NONE,
   chosen: NONE,
+  // Which of the chosen function's compilations has its instructions shown; without one, the heaviest.
+  listing: "",
   // A column's id, after "-" for the opposite of its usual order. A table without that column sorts by its first.
   sort: "",
   // "light" or "dark"; without one, as the system is set.

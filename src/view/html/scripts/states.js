@@ -4,8 +4,8 @@ import { NONE, hasPart, jsonPart, profile } from "./profile.js";
 /**
  * @typedef {{start: number, end: number, parts: number[]}} Segment `parts` has the time in each state off the
  *   critical path, and then on it
- * @typedef {{track: number, start: number, end: number, node: number, origin: string, kind: string, object: string,
- *            waker: number, cause: string}} Wait
+ * @typedef {{track: number, start: number, end: number, stack: number, node: number, origin: string, kind: string,
+ *            object: string, waker: number, cause: string}} Wait
  * @typedef {{track: number, start: number, segments: number[], waits: number[]}} StoredLife
  */
 
@@ -38,9 +38,9 @@ function readSegments({ track, start, segments: numbers }) {
 /** @param {StoredLife} life @param {{kinds: string[], objects: string[]}} names */
 function readWaits({ track, start: time, waits: numbers }, { kinds, objects }) {
   for (let at = 0; at < numbers.length; at += WAIT_NUMBERS) {
-    const [gap, length, node, origin, kind, object, waker, cause] = numbers.slice(at, at + WAIT_NUMBERS);
+    const [gap, length, stack, origin, kind, object, waker, cause] = numbers.slice(at, at + WAIT_NUMBERS);
     threadStates.waits[track].push({
-      track, start: time += gap, end: time += length, node, origin: ["own", "borrowed", "none"][origin],
+      track, start: time += gap, end: time += length, stack, node: stack, origin: ["own", "borrowed", "none"][origin],
       kind: kinds[kind], object: objects[object] || "", waker, cause: ["wake-up", "exit", "GIL"][cause] || "",
     });
   }

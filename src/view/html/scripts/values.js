@@ -1,7 +1,8 @@
 // Histograms of functions' parameters, results and durations, from the JSON of `values`.
-import { byId, fill, make, remembered, titled, withShare } from "./dom.js";
+import { button, byId, fill, make, remembered, titled, withShare } from "./dom.js";
 import { count, counted, duration, functionName, percent } from "./format.js";
-import { panelParts } from "./profile.js";
+import { NONE, hasPart, jsonPart, profile } from "./profile.js";
+import { state, update } from "./state.js";
 
 /**
  * @typedef {object} Parameter
@@ -30,6 +31,9 @@ import { panelParts } from "./profile.js";
  * @typedef {{symbol: string, dso: string, signature?: string, samples: number, weight: string, shows: string,
  *            function_start?: string, parameters: Parameter[], result?: Parameter, duration?: Durations,
  *            unpaired?: number, commoner?: Contrast[]}} ValueFunction
+ *
+ * @typedef {{source: string, event: string, samples: number, slower?: number, probe_cost?: number,
+ *            functions: ValueFunction[]}} Values
  */
 
 const MAX_VALUES = 8;
@@ -138,14 +142,36 @@ function hasStrings({ parameters, result }) {
   return [...parameters, result].some(parameter => parameter?.strings?.length);
 }
 
+/** @type {{recording?: string, result: Values}[]} */
+let valueParts = [];
+
+export async function loadValues() {
+  if (!hasPart("values")) return;
+  valueParts = await jsonPart("values");
+  update({});
+}
+
 /**
- * @param {{source: string, event: string, samples: number, slower?: number, probe_cost?: number,
- *          functions: ValueFunction[]}} values
- * @param {string} place
+ * Those that have something to show.
+ * @param {Values} values @param {number} only a function of the page, or NONE for all
  */
-function valueCards({ source, event, samples, slower, probe_cost, functions }, place) {
+function describedFunctions({ functions }, only) {
+  const wanted = profile.functions[only];
+  return functions.filter(fn => (fn.parameters.length || fn.duration) &&
+    (!wanted || (functionName(fn) === wanted.symbol && fn.dso === wanted.object)));
+}
+
+/** @param {number} fn */
+export function hasValues(fn) {
+  return fn !== NONE && valueParts.some(({ result }) => describedFunctions(result, fn).length);
+}
+
+/** @param {Values} values @param {string} place @param {number} only */
+function valueCards(values, place, only) {
+  const { source, event, samples, slower, probe_cost, functions } = values;
   const noun = source === "breakpoint" ? "call" : "sample";
-  const cards = functions.filter(fn => fn.parameters.length || fn.duration).map(fn => valueCard(fn, samples, noun));
+  const cards = describedFunctions(values, only).map(fn => valueCard(fn, samples, noun));
+  if (!cards.length && only !== NONE) return [];
   const lead = [
     `From ${counted(samples, noun)}${noun === "call" ? "" : ` of ${event}`}${place}, over all threads and time`,
     slower && `Only calls that took longer than ${duration(slower)} are shown`,
@@ -156,6 +182,11 @@ function valueCards({ source, event, samples, slower, probe_cost, functions }, p
     [make("p", "empty", `The hot functions${place} have no parameters that their debug information describes.`)];
 }
 
-export const drawValues = remembered(() => [], async () => {
-  fill(byId("values"), await panelParts("values", valueCards));
+export const drawValues = remembered(() => [valueParts, state.chosen], () => {
+  const { chosen } = state, only = hasValues(chosen) ? chosen : NONE, name = profile.functions[chosen]?.name;
+  const remark = only === NONE ? [`This page has no values of ${name}. These are those of the other functions.`] :
+    [`Only ${name}. `, button("", () => update({ chosen: NONE }), "Show all functions")];
+  fill(byId("values"), [chosen === NONE ? null : make("p", "lead remark", ...remark),
+    ...valueParts.flatMap(({ recording, result }) => valueCards(result, recording ? ` in ${recording}` : "", only))]);
+  byId("values").scrollTop = 0;
 });

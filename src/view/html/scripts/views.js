@@ -22,7 +22,7 @@ import { drawWaits, startWaits } from "./waits.js";
 const VIEWS = [
   { id: "flame", title: "Flame graph", draw: drawFlame, start: startFlame },
   { id: "functions", title: "Functions", ...functionTable },
-  { id: "code", title: "Code", draw: drawCode, isOffered: () => hasPart("code") },
+  { id: "code", title: "Code", draw: drawCode, isOffered: () => hasPart(`code-${state.frames}`) },
   { id: "waits", title: "Waits", draw: drawWaits, start: startWaits, isOffered: () => hasPart("states") },
   { id: "values", title: "Values", draw: drawValues, isOffered: () => hasPart("values") },
   { id: "sharing", title: "Cache lines", draw: drawSharing, isOffered: () => hasPart("sharing") },
