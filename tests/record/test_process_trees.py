@@ -100,7 +100,7 @@ def test_the_page_has_arguments_only_in_its_title(sonde):
     def has_secret(*flags):
         sonde("export", "-o", "page.html", *flags)
         page = (sonde.directory / "page.html").read_bytes()
-        parts = [gzip.decompress(base64.b64decode(part)) for part in re.findall(rb'id="data-\w+">([^<]*)<', page)]
+        parts = [gzip.decompress(base64.b64decode(part)) for part in re.findall(rb'id="data-[\w-]+">([^<]*)<', page)]
         return any(b"hunter2" in text for text in (page, *parts))
     assert has_secret() and not has_secret("--title", "job")
 

@@ -17,7 +17,7 @@ STORE = 4 | 0x0a << 5 | 0x01 << 19
 
 def parts(sonde, *flags, **options):
     result = sonde("export", "--format", "html", "-o", "-", *flags, **options)
-    found = re.findall(r'id="data-(\w+)">([^<]*)<', result.stdout)
+    found = re.findall(r'id="data-([\w-]+)">([^<]*)<', result.stdout)
     return {name: gzip.decompress(base64.b64decode(text)) for name, text in found}, result.stderr
 
 
@@ -73,9 +73,9 @@ def test_a_page_has_no_code_from_the_stacks_that_where_drops(sonde, compile):
     for stack in [1, 2, 0], [1, 3, 0], [4, 3, 0], [4, 3, 0]:
         app.sample(stack)
     app.write(sonde.directory)
-    code = json.loads(parts(sonde, "--where", "sym!=f3")[0]["code"])
-    assert [(int(function["address"], 16), function["share"], sum(row[0] for row in function["instructions"]))
-            for function in code] == [(app.starts[1], 25, 1)]
+    code = json.loads(parts(sonde, "--where", "sym!=f3")[0]["code-all"])
+    assert [(int(function["address"], 16), sum(row[0] for row in function["instructions"]))
+            for function in code] == [(app.starts[1], 1)]
 
 
 def test_several_recordings_each_have_their_cache_lines(sonde):

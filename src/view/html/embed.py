@@ -1,7 +1,8 @@
 """embed.py PAGE.html STYLE.css... SCRIPT.js... OUTPUT.c: joins the page's sources into the strings of template.h.
 
 The scripts are modules, so that linters can check them one by one. They become one script, which needs only that
-each `import` is on one line and that no two modules declare the same name.
+each `import` is on one line and that no two modules declare the same name. Comments that have their lines to
+themselves are left out, as is indentation, so no string may span lines.
 """
 import base64
 import hashlib
@@ -12,6 +13,10 @@ from pathlib import Path
 
 def joined(paths: list[Path], suffix: str) -> str:
     return "".join(path.read_text(encoding="utf-8") for path in paths if path.suffix == suffix)
+
+
+def bare(text: str) -> str:
+    return re.sub(r"^ *(//.*\n|/\*([^*]|\*(?!/))*\*/\n|\n)?", "", text, flags=re.MULTILINE)
 
 
 def digest(text: str) -> str:
@@ -29,8 +34,8 @@ def c_array(name: str, text: str) -> str:
 
 def main() -> None:
     *sources, output = map(Path, sys.argv[1:])
-    style = joined(sources, ".css")
-    script = re.sub(r"^import .*;\n|^export ", "", joined(sources, ".js"), flags=re.MULTILINE)
+    style = bare(joined(sources, ".css"))
+    script = bare(re.sub(r"^import .*;\n|^export ", "", joined(sources, ".js"), flags=re.MULTILINE))
     parts = {"style": style, "script": script, "style-digest": digest(style), "script-digest": digest(script)}
     start, end = (re.sub(r"@([a-z-]+)@", lambda match: parts[str(match[1])], half)
                   for half in joined(sources, ".html").split("@data@\n"))

@@ -4,12 +4,14 @@
 #include "format/jit_name.h"
 
 enum {
-	/* Once an event's listings have so many instructions, further ones have only those near samples. */
-	MAX_INSTRUCTIONS = 20000,
+	MAX_INSTRUCTIONS = 20000, /* of an event, beyond which no listing is whole */
 	NEAR_INSTRUCTIONS = 4,
 	CONTEXT_LINES = 3,
 	MAX_LINE_LENGTH = 400 /* in bytes; a minified program is one line */
 };
+
+/* A listing with less has only the instructions near its samples. */
+#define MIN_WHOLE_PERCENT 1.0
 
 struct listing {
 	struct listing_writer *writer;
@@ -173,7 +175,8 @@ static struct error *put_positions(struct listing *listing)
 {
 	const struct annotation_instruction *all = listing->annotation.instructions.items;
 	size_t count = listing->annotation.instructions.count;
-	bool is_whole = listing->writer->written + count <= MAX_INSTRUCTIONS;
+	bool is_whole = listing->annotation.function->share >= MIN_WHOLE_PERCENT &&
+			listing->writer->written + count <= MAX_INSTRUCTIONS;
 
 	TRY_ALLOC(vector_resize(&listing->is_written, count));
 	start_rows(listing, "positions");
