@@ -1,6 +1,7 @@
 core_sources += files('arch.c', 'direct_call.c', 'frame_convention.c', 'x86_instruction.c')
 tool_sources += files('disassemble.c', 'disassemble_aarch64.c', 'disassemble_x86.c', 'effect.c', 'effect_x86.c')
 tool_sources += files('access.c', 'access_aarch64.c', 'access_trace.c', 'access_x86.c')
+tool_sources += files('lift_aarch64.c', 'lift_x86.c')
 tool_dependencies += [
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
   dependency('capstone').partial_dependency(compile_args: true),

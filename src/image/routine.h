@@ -81,6 +81,7 @@ struct call_site {
 	const char *callee_name;
 	struct location target;
 
+	const struct data_type *result; /* NULL if there is none, or it is not known */
 	const struct call_argument *arguments;
 	uint32_t argument_count;
 };

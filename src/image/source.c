@@ -2,8 +2,10 @@
 
 #include "image/dwarf/companions.h"
 #include "image/dwarf/lines.h"
+#include "image/dwarf/locals.h"
 #include "image/dwarf/locations.h"
 #include "image/dwarf/routines.h"
+#include "image/dwarf/structs.h"
 #include "image/go/functions.h"
 
 enum {
@@ -29,6 +31,7 @@ struct source_index {
 	range_index ranges; /* the values index `units` */
 	bool complete; /* the ranges include the units that .debug_aranges leaves out */
 	struct dwarf_routines routines;
+	struct dwarf_structs structs;
 };
 
 /* Keeps the unit at `start` if ranges were added for it since there were `before`. */
@@ -277,6 +280,21 @@ struct error *image_call_sites(struct image *image, const struct routine *functi
 	return NULL;
 }
 
+struct error *image_locals(struct image *image, const struct routine *function, struct locals *locals)
+{
+	dwarf_read_locals(&image->source->routines.types, function, locals);
+	TRY_ALLOC(!image->source->context.out_of_memory);
+	return NULL;
+}
+
+struct error *image_type_is_extended(struct image *image, const struct routine *function,
+				     const struct data_type *type, bool *is_extended)
+{
+	*is_extended = dwarf_is_extended(&image->source->structs, function->unit, type->own_name);
+	TRY_ALLOC(!image->source->context.out_of_memory);
+	return NULL;
+}
+
 struct error *image_type_target(struct image *image, const struct data_type *type,
 				const struct data_type **target)
 {
@@ -337,6 +355,7 @@ void source_index_free(struct source_index *index)
 	for (size_t i = 0; index->file && i < PACKAGE_PLACES; i++)
 		dwarf_close_companion(index->file->packages[i]);
 	dwarf_routines_free(&index->routines);
+	dwarf_structs_free(&index->structs);
 	dwarf_units_free(index->file);
 	vector_free(&index->units);
 	vector_free(&index->ranges);

@@ -148,8 +148,10 @@ static struct error *add_type(struct image *image, struct variable_key key, stru
 		index->units_read++;
 		TRY(index_unit(image, index, dwarf_unit_at(index->file, start)));
 	}
-	if (place)
+	if (place) {
 		variable->type = dwarf_type(&index->types, dwarf_type_of(*place));
+		variable->source_name = dwarf_inherited_string(*place, ATTRIBUTE_NAME);
+	}
 	TRY_ALLOC(!index->file->context->out_of_memory);
 	return NULL;
 }

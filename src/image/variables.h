@@ -9,6 +9,7 @@ struct variable {
 	const char *name; /* not demangled; NULL where there is no variable */
 	uint64_t start, size; /* an ELF address, or an offset from the thread pointer */
 	const struct data_type *type; /* or NULL */
+	const char *source_name; /* as it was declared; or NULL */
 };
 
 /* Where an image lay in a process. */

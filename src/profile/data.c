@@ -45,6 +45,11 @@ void access_figures_add(struct access_figures *sum, const struct access_figures 
 		*sum = *more;
 		return;
 	}
+	if (more->first->type_id && more->first->field && !sum->first->field)
+		sum->first = more->first;
+	else if (more->first->type_id && more->first->field)
+		sum->has_several_fields |= strcmp(sum->first->field, more->first->field) != 0;
+	sum->has_several_fields |= more->has_several_fields;
 	sum->samples += more->samples;
 	sum->reads += more->reads;
 	sum->writes += more->writes;

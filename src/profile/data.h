@@ -40,6 +40,12 @@ static inline bool area_has_offsets(const struct data_area *area)
 	return area->kind == AREA_GLOBAL || area->kind == AREA_FILE;
 }
 
+/* Whether the type of its bytes follows from the code that uses them, since no variable has their address. */
+static inline bool area_is_typed_by_code(const struct data_area *area)
+{
+	return area->kind != AREA_GLOBAL && area->kind != AREA_THREAD_LOCAL && area->kind != AREA_KERNEL;
+}
+
 /* "global", "heap" and so on. */
 const char *area_kind_name(enum area_kind kind);
 
@@ -61,13 +67,16 @@ struct data_access {
 	uint64_t address, physical; /* `physical` may be 0 */
 	uint64_t variable_start; /* in the area's object, or NO_VARIABLE */
 	uint64_t field_offset; /* in the variable, as if in the first element of each array */
+	uint32_t type_id; /* outside the globals: equal for equal names of type and field; or 0 */
 	int32_t pid; /* that made the access, or -1 */
 	uint8_t flags; /* enum access_flags */
 	uint8_t size, page_bits; /* or 0 */
+	bool is_bare; /* with a `type_id`: only the type of the value is known, and not what it is part of */
 
 	/* The names cost more, so they come later; see struct label. Each may be NULL. */
 	bool is_padding;
-	const char *variable, *type;
+	const char *variable, *type; /* `type` is the field's */
+	const char *outer; /* the outermost struct, or else the type of the whole */
 	const char *field, *element; /* "table[].hits" and "table[3].hits" */
 };
 
@@ -109,6 +118,7 @@ struct access_figures {
 	double costs[OPERATION_COUNT]; /* each access's period times its latency, which is at least 1 */
 	struct latency latency;
 	const struct data_access *first; /* gives whatever the keys of the sum have in common */
+	bool has_several_fields; /* otherwise `first` is one that has the field, if any has */
 };
 
 void access_figures_add(struct access_figures *sum, const struct access_figures *more);

@@ -20,7 +20,7 @@ const struct data_access *dictionary_add_access(struct dictionary *dictionary,
 	if (!copy || !dictionary_keep_text(dictionary, &area.name))
 		return NULL;
 
-	const char **names[] = { &copy->variable, &copy->type, &copy->field, &copy->element };
+	const char **names[] = { &copy->variable, &copy->type, &copy->outer, &copy->field, &copy->element };
 	uint32_t id = interner_add(&dictionary->areas, &area, sizeof(area));
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)

@@ -38,7 +38,7 @@ static bool is_same_accessor(const struct accessor_key *a, const struct accessor
 	return a->space == b->space && a->data_source == b->data_source && a->frame == b->frame &&
 	       a->comm == b->comm && a->pid == b->pid && a->tid == b->tid && a->idle_cpu == b->idle_cpu &&
 	       a->size == b->size && a->flags == b->flags && a->page_bits == b->page_bits &&
-	       a->doubt == b->doubt && a->labels == b->labels;
+	       a->doubt == b->doubt && a->labels == b->labels && a->instruction == b->instruction;
 }
 
 static struct accessor *find_accessor(struct gathering *part, const struct accessor_key *key)

@@ -1,5 +1,7 @@
 #include "analysis/memory/access_labels.h"
 
+#include "analysis/memory/access_types.h"
+
 struct variable_memo {
 	uint32_t area;
 	struct variable variable;
@@ -7,7 +9,7 @@ struct variable_memo {
 
 /* Has no padding. Only as many keys count as there are labels. */
 struct class_key {
-	uint64_t area; /* since shared memory has another address in each */
+	uint64_t area; /* since shared memory has another address in each; and above it the type's id */
 	struct label_key keys[MAX_LABELS];
 };
 
@@ -29,7 +31,7 @@ struct error *access_labeller_start(struct access_labeller *labeller)
 	labeller->memos = calloc(count, sizeof(*labeller->memos));
 	labeller->variables = calloc(count, sizeof(*labeller->variables));
 	TRY_ALLOC(labeller->memos && labeller->variables);
-	return NULL;
+	return accesses_find_types(labeller->accesses);
 }
 
 static struct error *find_variable(struct access_labeller *labeller, const struct access *access,
@@ -80,8 +82,26 @@ static struct error *add_value(struct access_labeller *labeller, struct value_ke
 	return NULL;
 }
 
-static struct error *add_class(struct access_labeller *labeller, const struct class_key *key,
-			       struct data_access data, struct label_input input)
+static struct error *add_type(struct accesses *accesses, const struct access *access,
+			      struct data_access *data)
+{
+	const struct access_type *type = access_type_of(accesses, access);
+	struct struct_place place;
+
+	if (data->type_id) {
+		data->outer = type->outer_name;
+		data->type = type->type;
+		data->field = type->field;
+		data->field_offset = type->offset;
+	} else if (data->type || data->is_padding) {
+		TRY(access_struct_place(accesses, access, &place));
+		data->outer = place.type ? place.name : data->type;
+	}
+	return NULL;
+}
+
+static struct error *add_class(struct access_labeller *labeller, const struct access *access,
+			       const struct class_key *key, struct data_access data, struct label_input input)
 {
 	struct data_areas *areas = &labeller->accesses->areas;
 	struct named_data folded = { 0 }, exact = { 0 };
@@ -96,6 +116,7 @@ static struct error *add_class(struct access_labeller *labeller, const struct cl
 	data.type = folded.type;
 	data.field = folded.field;
 	data.element = exact.field;
+	TRY(add_type(labeller->accesses, access, &data));
 	if (labeller->by_name)
 		keep_only_names(&data, &area);
 	input.access = dictionary_add_access(labeller->profile->dictionary, &data);
@@ -134,7 +155,10 @@ struct error *access_labeller_find_(struct access_labeller *labeller, const stru
 
 	if (data.area->image && labels->count)
 		TRY(find_variable(labeller, access, &data));
-	key.area = labels->count ? access->area : 0;
+	if (area_is_typed_by_code(data.area))
+		data.type_id = accessor_of(accesses, access)->type_id;
+	data.is_bare = data.type_id && accessor_of(accesses, access)->type->doubt == TYPE_BARE_POINTER;
+	key.area = labels->count ? (uint64_t)data.type_id << 32 | access->area : 0;
 	for (size_t i = 0; i < labels->count; i++)
 		key.keys[i] = labels->items[i]->identify(labels->items[i], &input);
 	if (class == NO_ID || !is_class(labeller, class, &key)) {
@@ -142,7 +166,7 @@ struct error *access_labeller_find_(struct access_labeller *labeller, const stru
 				     sizeof(key.area) + labels->count * sizeof(*key.keys));
 		TRY_ALLOC(class != NO_ID);
 		if (class == labeller->classes.values.count)
-			TRY(add_class(labeller, &key, data, input));
+			TRY(add_class(labeller, access, &key, data, input));
 	}
 	*memo = (struct class_memo){ access->address, access->physical_page, access->area, class + 1,
 				     !labeller->is_by_address && !data.area->image &&

@@ -11,7 +11,9 @@ enum {
 /* All that most accesses need of their accessor. */
 struct accessor_place {
 	struct area_answer answer; /* the last one */
+	uint64_t outside_globals;
 	uint32_t asker; /* equal for accessors that get the same answers */
+	bool is_outside_globals; /* the last answer */
 	bool is_admitted;
 };
 
@@ -59,6 +61,8 @@ static struct error *renew(struct placer *placer, const struct access *access,
 		recent->asker = accessor->asker;
 	}
 	accessor->answer = recent->answer;
+	accessor->is_outside_globals =
+		area_is_typed_by_code(placer->accesses->areas.all.values.items[recent->answer.area]);
 	return NULL;
 }
 
@@ -107,6 +111,7 @@ static struct error *place_run(struct placer *placer, struct access_run *run,
 		access->area = accessor->answer.area;
 		if (looks_up)
 			find_physical(accesses, access);
+		accessor->outside_globals += accessor->is_outside_globals;
 		unplaced += accessor->answer.is_unknown;
 		physical |= access->physical_page;
 		latency |= access->latency;
@@ -143,5 +148,7 @@ struct error *accesses_place(struct accesses *accesses, const u32_vector *access
 	}
 	vector_for_each(run, &accesses->runs)
 		TRY(place_run(placer, run, accessor_numbers[run->worker].items));
+	for (size_t i = 0; i < count; i++)
+		accesses->accessors.values.items[i].outside_globals = accessors[i].outside_globals;
 	return NULL;
 }

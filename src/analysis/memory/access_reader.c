@@ -154,7 +154,7 @@ static void read_hardware(const struct sample *sample, const struct access_recip
 	 * An event that is not exact may name the next instruction, and then that one's operand does not fit.
 	 */
 	if (sample->event->attr.precise_ip == 1 || (flags & ~recipe->operand.flags))
-		accessor->size = accessor->flags = 0;
+		accessor->instruction = accessor->size = accessor->flags = 0;
 	/* A load of a locked instruction also writes. */
 	if (sample->data_source >> PERF_MEM_LOCK_SHIFT & PERF_MEM_LOCK_LOCKED)
 		flags |= ACCESS_WRITE | ACCESS_ATOMIC;
@@ -171,10 +171,12 @@ static void read_watchpoint(const struct access_reader *reader, const struct sam
 
 	reading->address = sample->addr ? sample->addr : attr->bp_addr;
 	if (decoded && address < attr->bp_addr + attr->bp_len &&
-	    attr->bp_addr < address + recipe->operand.size)
+	    attr->bp_addr < address + recipe->operand.size) {
 		reading->address = address;
-	else
+	} else {
 		reading->accessor.size = min_u64(attr->bp_len, UINT8_MAX);
+		reading->accessor.instruction = 0;
+	}
 	if (attr->bp_type != HW_BREAKPOINT_RW && !(reading->accessor.flags & ACCESS_ATOMIC))
 		reading->accessor.flags = attr->bp_type == HW_BREAKPOINT_W ? ACCESS_WRITE : ACCESS_READ;
 }
@@ -197,7 +199,7 @@ static enum access_doubt find_address(const struct access_reader *reader, const 
 	} else if (reader->source == SOURCE_WATCHPOINT) {
 		read_watchpoint(reader, sample, recipe, reading);
 	} else if (sample->addr - sample->ip < MAX_INSTRUCTION_SIZE) { /* it was the code that faulted */
-		reading->accessor.size = 0;
+		reading->accessor.instruction = reading->accessor.size = 0;
 		reading->accessor.flags = ACCESS_READ;
 	}
 	return reading->address ? DOUBT_NONE : DOUBT_NO_ADDRESS;
@@ -251,6 +253,7 @@ struct error *access_reader_read(struct access_reader *reader, const struct wait
 	*reading = (struct access_reading){
 		.studied = studied,
 		.accessor = { .space = waiting->space,
+			      .instruction = studied->frame + 1,
 			      .frame = studied->frame,
 			      .comm = waiting->comm,
 			      .pid = sample->pid,

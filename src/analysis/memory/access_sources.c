@@ -174,6 +174,13 @@ struct error *access_summary_add(struct access_summary *sum, const struct access
 	sum->count += part->count;
 	for (size_t i = 0; i < DOUBT_COUNT; i++)
 		sum->dropped[i] += part->dropped[i];
+	for (size_t i = 0; i < TYPE_DOUBT_COUNT; i++)
+		sum->types[i] += part->types[i];
+	sum->in_structs += part->in_structs;
+	if (part->most_undescribed > sum->most_undescribed) {
+		sum->most_undescribed = part->most_undescribed;
+		memcpy(sum->undescribed_object, part->undescribed_object, sizeof(sum->undescribed_object));
+	}
 	sum->unplaced += part->unplaced;
 	sum->has_physical |= part->has_physical;
 	sum->has_latency |= part->has_latency;

@@ -1,6 +1,7 @@
 /* Which samples of a recording lead to data addresses, and how many of them did. */
 #pragma once
 
+#include "analysis/types/doubt.h"
 #include "arch/access.h"
 #include "engine/engine.h"
 
@@ -31,6 +32,13 @@ struct access_summary {
 	uint64_t dropped[DOUBT_COUNT]; /* and the others */
 	uint64_t unplaced; /* addresses in memory of which nothing is known */
 	bool has_physical, has_latency, has_levels;
+
+	/* Only after accesses_find_types(), and of the accesses outside the globals. */
+	bool has_types;
+	uint64_t types[TYPE_DOUBT_COUNT];
+	uint64_t in_structs;
+	uint64_t most_undescribed; /* the most of TYPE_NO_DEBUG_INFO that one object has, and its name */
+	char undescribed_object[64];
 
 	/* Only after access_profile_collect(): the accesses of each kind, and the sum of their periods. */
 	uint64_t counts[OPERATION_COUNT];

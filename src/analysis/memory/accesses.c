@@ -29,6 +29,9 @@ static struct error *merge_part(struct accesses *accesses, struct gathering *par
 					 &label_sets));
 	vector_for_each(own, &part->accessors.values) {
 		TRY(gathering_frame_id(part, &own->key, &own->key.frame));
+		if (own->key.instruction)
+			own->key.instruction =
+				part->reader.worker->frames.items[own->key.instruction - 1]->id + 1;
 		if (own->key.labels && label_sets.count)
 			own->key.labels = label_sets.items[own->key.labels - 1] + 1;
 
@@ -154,6 +157,7 @@ void accesses_free(struct accesses *accesses)
 	map_free(&accesses->accessors);
 	vector_free(&accesses->task_cpus);
 	data_areas_free(&accesses->areas);
+	interner_free(&accesses->types);
 }
 
 int32_t access_node(const struct accesses *accesses, const struct access *access)

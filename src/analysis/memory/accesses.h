@@ -4,12 +4,13 @@
  *	workers: sample - address - accessor          then, in the order of the file: area, physical page
  *
  * What many accesses have in common (the thread, the instruction, what the hardware said) is an accessor, and
- *what memory lay at the address is an area. An access is then 32 bytes, and the analyses work on numbers.
+ * what memory lay at the address is an area. An access is then 32 bytes, and the analyses work on numbers.
  */
 #pragma once
 
 #include "analysis/memory/access_sources.h"
 #include "analysis/memory/data_areas.h"
+#include "analysis/types/verdict.h"
 #include "engine/visit.h"
 #include "format/data_source.h"
 #include "profile/profile.h"
@@ -19,7 +20,8 @@ struct accessor_key {
 	const struct space *space; /* or NULL */
 	uint64_t data_source; /* as perf has it; 0 unless the hardware gave it */
 	uint64_t labels; /* the sample's label set plus 1, or 0 */
-	uint32_t frame; /* of the instruction that made the access */
+	uint64_t instruction; /* the frame of the one that made the access, plus 1; 0 if that is in doubt */
+	uint32_t frame; /* that the access is charged to */
 	uint32_t comm;
 	int32_t pid, tid;
 	int32_t idle_cpu; /* the idle task of each CPU has tid 0 */
@@ -32,6 +34,9 @@ struct accessor_key {
 struct accessor {
 	struct accessor_key key;
 	uint64_t samples;
+	uint64_t outside_globals; /* those of its accesses whose type only code can tell */
+	const struct access_type *type; /* of those; see analysis/memory/access_types.h */
+	uint32_t type_id; /* equal for equal names; 0 for none */
 	uint32_t task; /* dense */
 	bool is_admitted;
 };
@@ -93,6 +98,7 @@ struct accesses {
 	MAP(struct accessor) accessors;
 	VECTOR(int32_t) task_cpus; /* by task: the CPU that took all its samples, or -1 */
 	struct data_areas areas;
+	struct interner types; /* gives their ids, and holds them */
 	VECTOR(struct gathering *) parts; /* by worker; they hold the accesses */
 };
 

@@ -37,7 +37,8 @@ struct line_access {
 	uint8_t offset; /* in the line */
 	uint8_t size; /* 0 if it is not known; it may reach into the next line */
 	uint8_t flags; /* enum access_flags */
-	const char *field; /* or NULL */
+	const char *field, *type; /* or NULL */
+	const struct accessor *accessor; /* one of those that it stands for */
 	struct sharing_counts counts;
 };
 
@@ -55,6 +56,7 @@ struct contended_line {
 	uint64_t offset; /* in the area's object */
 	int32_t node; /* or -1 */
 	const char *variable; /* the one with the most samples, or NULL */
+	const char *data_type; /* outside the globals, the struct with the most; or NULL */
 	uint32_t threads, processes;
 	const char *advice; /* a sentence or two */
 	struct nearness nearness;

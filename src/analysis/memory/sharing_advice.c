@@ -82,13 +82,62 @@ static void append_separation(enum language language, bool on_heap, unsigned siz
 	}
 }
 
+/* The struct of which the two accesses are to different instances, or NULL. */
+static const struct access_type *type_of_neighbours(const struct contended_line *line,
+						    const struct line_access *one,
+						    const struct line_access *other)
+{
+	const struct access_type *a = one->accessor->type, *b = other->accessor->type;
+
+	return line->data_type && a && b && a->outer && a->outer_name == b->outer_name && b->outer &&
+			       !a->is_indexed && !b->is_indexed &&
+			       one->offset - a->exact_offset != other->offset - b->exact_offset
+		       ? a
+		       : NULL;
+}
+
+/* Moving a field would not help here: the type as a whole must fill its lines. */
+static void advise_on_neighbours(const struct access_type *type, const struct line_access *one,
+				 enum language language, unsigned size, struct buffer *text)
+{
+	const char *name = type->outer_name;
+
+	buffer_printf(text, "Each thread has its own %s, but one takes %llu bytes, so that ", name,
+		      (unsigned long long)type->outer->size);
+	append_bytes(text, one, true);
+	buffer_string(text, " shares a line with the next one. Give each element its own cache lines: ");
+	if (language == LANG_C)
+		buffer_printf(text,
+			      "put alignas(%u) from <stdalign.h> on the first member of %s, and allocate "
+			      "with aligned_alloc(%u, ...).",
+			      size, name, size);
+	else if (language == LANG_CXX)
+		buffer_printf(text,
+			      "declare it as `struct alignas(%u) %s`, which `new` and the containers honour "
+			      "from C++17 on.",
+			      size, name);
+	else if (language == LANG_RUST)
+		buffer_printf(text, "put #[repr(align(%u))] on struct %s.", size, name);
+	else if (language == LANG_GO)
+		buffer_printf(text, "end struct %s with a field `_ [%u]byte`.", name, size);
+	else
+		append_separation(language, true, size, text);
+}
+
 static void advise_on_false_sharing(const struct contended_line *line, enum language language,
 				    unsigned line_size, struct buffer *text)
 {
 	const struct line_access *one = busiest(line, NULL), *other = one ? busiest(line, one) : NULL;
+	const struct access_type *neighbours = other ? type_of_neighbours(line, one, other) : NULL;
 
+	if (neighbours) {
+		advise_on_neighbours(neighbours, one, language, line_size, text);
+		return;
+	}
 	buffer_string(text, "Put ");
-	if (other) {
+	if (other && one->field && one->field == other->field && strstr(one->field, "[]")) {
+		buffer_printf(text, "the threads' elements of %s", one->field);
+	} else if (other) {
 		append_bytes(text, one->offset < other->offset ? one : other, one->field != other->field);
 		buffer_string(text, " and ");
 		append_bytes(text, one->offset < other->offset ? other : one, one->field != other->field);

@@ -1,5 +1,7 @@
 #include "analysis/memory/sharing_lines.h"
 
+#include "analysis/memory/access_types.h"
+
 enum {
 	RECENT_ACCESSES = 64,
 	RARITY = 4 /* what has this many times fewer samples than something else is rare beside it */
@@ -59,7 +61,8 @@ static struct line_access *find_entry(struct tally *tally, const struct accesses
 					       0,
 					       offset,
 					       accessor->size,
-					       accessor->flags };
+					       accessor->flags,
+					       .accessor = accessor_of(accesses, access) };
 	recent->key = key;
 	recent->number = entry - tally->accesses.values.items + 1;
 	return entry;
@@ -233,16 +236,24 @@ static int compare_accesses(const void *left, const void *right)
 	return order ? order : compare_texts(a->comm, b->comm);
 }
 
+static bool has_field(const struct line_access *access)
+{
+	return access->accessor->type && access->accessor->type->field;
+}
+
 static void join_accesses(struct contended_line *line, struct line_access *accesses)
 {
 	size_t count = 0;
 
 	qsort(accesses, line->access_count, sizeof(*accesses), compare_accesses);
 	for (size_t i = 0; i < line->access_count; i++) {
-		if (count && !compare_meanings(&accesses[count - 1], &accesses[i]))
+		if (count && !compare_meanings(&accesses[count - 1], &accesses[i])) {
 			counts_add(&accesses[count - 1].counts, &accesses[i].counts);
-		else
+			if (!has_field(&accesses[count - 1]))
+				accesses[count - 1].accessor = accesses[i].accessor;
+		} else {
 			accesses[count++] = accesses[i];
+		}
 	}
 	line->access_count = count;
 }
@@ -260,36 +271,6 @@ static struct error *count_tasks(struct contended_line *line)
 	return NULL;
 }
 
-static struct error *name_fields(struct sharing *sharing, struct data_areas *areas,
-				 struct contended_line *line, struct line_access *accesses)
-{
-	struct line_field fields[MAX_LINE_SIZE];
-	uint64_t max = 0;
-	struct named_data datum;
-
-	for (unsigned offset = 0, size; line->area->image && offset < sharing->line_size; offset += size) {
-		TRY(data_name(areas, line->area, line->address + offset, false, &datum));
-		size = min_u64(max_u64(datum.field_offset + datum.field_size - datum.offset, 1),
-			       sharing->line_size - offset);
-		if (!datum.field || datum.is_padding) {
-			size = 1;
-			continue;
-		}
-		fields[line->field_count++] = (struct line_field){ datum.field, datum.type, offset, size };
-		for (struct line_access *access = accesses; access < accesses + line->access_count;
-		     access++) {
-			if (access->offset - offset >= size)
-				continue;
-			access->field = datum.field;
-			line->variable = access->counts.samples > max ? datum.variable : line->variable;
-			max = max_u64(max, access->counts.samples);
-		}
-	}
-	line->fields = arena_copy(&sharing->arena, fields, line->field_count * sizeof(*fields));
-	TRY_ALLOC(line->fields);
-	return NULL;
-}
-
 static int compare_lines(const void *left, const void *right)
 {
 	const struct contended_line *a = left, *b = right;
@@ -304,16 +285,15 @@ struct error *sharing_describe(struct sharing *sharing, struct accesses *accesse
 {
 	CLEANUP(vector_cleanup) u32_vector frames = { 0 };
 
+	TRY(accesses_find_types(accesses));
 	vector_for_each(line, &sharing->lines)
 		for (size_t i = 0; i < line->access_count; i++)
 			TRY_ALLOC(vector_push(&frames, line->accesses[i].frame->id));
 	TRY(access_frames_add_lines(accesses->engine, &frames, !accesses->options.hides_inlines));
 	vector_for_each(line, &sharing->lines) {
-		struct line_access *own = (struct line_access *)line->accesses;
-
-		join_accesses(line, own);
+		join_accesses(line, (struct line_access *)line->accesses);
 		TRY(count_tasks(line));
-		TRY(name_fields(sharing, &accesses->areas, line, own));
+		TRY(sharing_name_fields(sharing, accesses, line));
 		TRY(sharing_advise(sharing, accesses->engine, line));
 	}
 	vector_sort(&sharing->lines, compare_lines);

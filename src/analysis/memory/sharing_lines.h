@@ -10,6 +10,10 @@ MUST_USE struct error *sharing_add_line(struct sharing *sharing, const struct ov
 /* After the last line: gives names and advice, and puts all in order. */
 MUST_USE struct error *sharing_describe(struct sharing *sharing, struct accesses *accesses);
 
+/* Sets a line's fields, and those of its accesses. */
+MUST_USE struct error *sharing_name_fields(struct sharing *sharing, struct accesses *accesses,
+					   struct contended_line *line);
+
 /* Sets the advice of a line whose accesses and fields are described. */
 MUST_USE struct error *sharing_advise(struct sharing *sharing, const struct engine *engine,
 				      struct contended_line *line);

@@ -17,7 +17,8 @@ struct settings {
 
 static const struct option_spec mem_options[] = {
 	{ 's', "sort", OPTION_TEXT, AT(sort), "KEY,...",
-	  "What makes a row: object, region, address, line, page, phys-page, node, access, size, page-size, "
+	  "What makes a row: object, type, field, region, address, line, page, phys-page, node, access, "
+	  "size, page-size, "
 	  "level, snoop, tlb, weight, and report's keys, such as sym, srcline, tid, cpu and time. Default: "
 	  "object,symbol, after level if the hardware gave it." },
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL, "Add the keys phys-page and node." },
@@ -152,7 +153,8 @@ const struct command mem_command = {
 	.name = "mem",
 	.summary = "Show which data was touched: by object, page and physical address",
 	.about = "Addresses come from the CPU's load and store sampling where it has that, and "
-		 "otherwise from decoding the instructions at timer samples. Variables and their fields are "
+		 "otherwise from decoding the instructions at timer samples. Variables, and the types and "
+		 "fields of heap and stack memory, are "
 		 "named from debug information. Physical addresses need root.",
 	.manual = "reference/memory.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",

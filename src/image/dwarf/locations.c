@@ -7,20 +7,13 @@ enum {
 	MAX_LIST_LENGTH = 1 << 20
 };
 
-struct list {
-	struct dwarf_unit *unit;
-	enum dwarf_section section;
-	uint64_t base;
-	uint64_t start, end, size; /* of the item read last: its code, and the size of its expression */
-};
-
-static uint64_t indexed(const struct list *list, struct cursor *head)
+static uint64_t indexed(const struct dwarf_locations *list, struct cursor *head)
 {
 	return dwarf_indexed_address(list->unit, cursor_uleb128(head));
 }
 
 /* These return false at the end of the list. */
-static bool read_head(struct list *list, struct cursor *head)
+static bool read_head(struct dwarf_locations *list, struct cursor *head)
 {
 	unsigned size = list->unit->encoding.address_size;
 
@@ -61,7 +54,7 @@ static bool read_head(struct list *list, struct cursor *head)
 	return true;
 }
 
-static bool read_old_head(struct list *list, struct cursor *head)
+static bool read_old_head(struct dwarf_locations *list, struct cursor *head)
 {
 	unsigned size = list->unit->encoding.address_size;
 	uint64_t start = dwarf_number(head, size), end = dwarf_number(head, size);
@@ -79,7 +72,7 @@ static bool read_old_head(struct list *list, struct cursor *head)
 }
 
 /* GNU's split DWARF 4 has the first three kinds of DWARF 5, with lengths of a fixed width. */
-static bool read_split_head(struct list *list, struct cursor *head)
+static bool read_split_head(struct dwarf_locations *list, struct cursor *head)
 {
 	uint8_t kind = cursor_u8(head);
 
@@ -93,51 +86,65 @@ static bool read_split_head(struct list *list, struct cursor *head)
 	return true;
 }
 
-static struct location search(struct dwarf_unit *unit, uint64_t offset, uint64_t address, bool on_arrival)
+bool dwarf_locations_start(struct dwarf_locations *list, struct dwarf_unit *unit, struct dwarf_value value)
 {
-	bool is_old = unit->encoding.version < 5;
-	struct list list = { unit, is_old ? DWARF_LOC : DWARF_LOCLISTS,
-			     (unit->skeleton ? unit->skeleton : unit)->base_address };
+	if (value.form != DW_FORM_sec_offset && value.form != DW_FORM_data4 && value.form != DW_FORM_data8 &&
+	    value.form != DW_FORM_loclistx)
+		return false;
+	*list = (struct dwarf_locations){ unit, unit->encoding.version < 5 ? DWARF_LOC : DWARF_LOCLISTS,
+					  (unit->skeleton ? unit->skeleton : unit)->base_address,
+					  value.number };
+	if (value.form != DW_FORM_loclistx)
+		return true;
 
-	for (size_t i = 0; i < MAX_LIST_LENGTH; i++) {
-		struct cursor head = dwarf_window(unit->file, list.section, offset, MAX_HEAD_SIZE);
+	unsigned size = unit->encoding.offset_size;
+	struct cursor item = dwarf_window(unit->file, DWARF_LOCLISTS,
+					  unit->location_lists_base + value.number * size, size);
 
-		offset += head.left;
-		list.start = list.end = list.size = 0;
-		if (!(!is_old	       ? read_head
-		      : unit->skeleton ? read_split_head
-				       : read_old_head)(&list, &head) ||
-		    head.overrun || list.size > UINT32_MAX)
-			break;
-		offset -= head.left;
-		if ((list.start <= address && address < list.end) || (on_arrival && list.start == address)) {
-			struct cursor bytes = dwarf_window(unit->file, list.section, offset, list.size);
+	list->offset = unit->location_lists_base + dwarf_number(&item, size);
+	return !item.overrun;
+}
 
-			if (!list.size || bytes.left != list.size)
-				break;
-			return (struct location){ LOCATION_LISTED, list.size, bytes.at, .unit = unit };
-		}
-		offset += list.size;
-	}
-	return (struct location){ 0 };
+bool dwarf_locations_next(struct dwarf_locations *list)
+{
+	const struct dwarf_unit *unit = list->unit;
+
+	list->offset += list->size;
+
+	struct cursor head = dwarf_window(unit->file, list->section, list->offset, MAX_HEAD_SIZE);
+
+	list->offset += head.left;
+	list->start = list->end = list->size = 0;
+	if (list->count++ == MAX_LIST_LENGTH || !(list->section == DWARF_LOCLISTS ? read_head
+						  : unit->skeleton		  ? read_split_head
+								   : read_old_head)(list, &head))
+		return false;
+	list->offset -= head.left;
+	return !head.overrun && list->size <= UINT32_MAX;
+}
+
+struct location dwarf_locations_get(const struct dwarf_locations *list)
+{
+	struct cursor bytes = dwarf_window(list->unit->file, list->section, list->offset, list->size);
+
+	if (!list->size || bytes.left != list->size)
+		return (struct location){ 0 };
+	return (struct location){ LOCATION_LISTED, list->size, bytes.at, .unit = list->unit };
 }
 
 struct location dwarf_location_at(struct dwarf_unit *unit, struct dwarf_value value, uint64_t address,
 				  bool on_arrival)
 {
+	struct dwarf_locations list;
+
 	if (value.form == DW_FORM_block && value.size)
 		return (struct location){ LOCATION_FIXED, value.size, value.block, .unit = unit };
-	if (value.form == DW_FORM_sec_offset || value.form == DW_FORM_data4 || value.form == DW_FORM_data8)
-		return search(unit, value.number, address, on_arrival);
-	if (value.form != DW_FORM_loclistx)
-		return (struct location){ 0 };
-
-	unsigned size = unit->encoding.offset_size;
-	struct cursor item = dwarf_window(unit->file, DWARF_LOCLISTS,
-					  unit->location_lists_base + value.number * size, size);
-	uint64_t offset = unit->location_lists_base + dwarf_number(&item, size);
-
-	return item.overrun ? (struct location){ 0 } : search(unit, offset, address, on_arrival);
+	if (dwarf_locations_start(&list, unit, value))
+		while (dwarf_locations_next(&list))
+			if ((list.start <= address && address < list.end) ||
+			    (on_arrival && list.start == address))
+				return dwarf_locations_get(&list);
+	return (struct location){ 0 };
 }
 
 struct location dwarf_constant(struct dwarf_value value)

@@ -191,7 +191,7 @@ static void read_arguments(struct dwarf_context *context, struct dwarf_place pla
 		site->argument_count = list.count;
 }
 
-static struct call_site read_call(const struct dwarf_children *call, uint64_t bias)
+static struct call_site read_call(struct dwarf_types *types, const struct dwarf_children *call, uint64_t bias)
 {
 	const struct dwarf_entry *entry = &call->entry;
 	struct dwarf_unit *unit = call->place.unit;
@@ -212,6 +212,8 @@ static struct call_site read_call(const struct dwarf_children *call, uint64_t bi
 
 	if (dwarf_entry_at(origin, &callee) && find_extent(origin, &callee, &extent))
 		site.callee = ELF_ADDRESS(extent.start + bias);
+	if (dwarf_type_of(origin).unit)
+		site.result = dwarf_type(types, dwarf_type_of(origin));
 	read_arguments(unit->file->context, call->place, &site);
 	return site;
 }
@@ -231,7 +233,8 @@ struct call_sites dwarf_call_sites(struct dwarf_routines *routines, const struct
 	for (dwarf_children_start(&entries, (struct dwarf_place){ function->unit, function->offset });
 	     dwarf_next_descendant(&entries);)
 		if (entries.entry.tag == DW_TAG_call_site || entries.entry.tag == DW_TAG_GNU_call_site)
-			dwarf_allocated(context, vector_push(&list, read_call(&entries, bias)));
+			dwarf_allocated(context,
+					vector_push(&list, read_call(&routines->types, &entries, bias)));
 	known = map_put(&routines->calls, &function);
 	if (!dwarf_allocated(context, known && vector_sort_by_key(&list)) || !list.count)
 		return (struct call_sites){ 0 };

@@ -31,13 +31,14 @@ static struct label_key identify_region(const struct label *label, const struct 
 	return (struct label_key){ input->access->area->object, input->access->variable_start };
 }
 
-/* A field over all elements of its arrays, or a page of a file. */
+/* A field over all elements of its arrays, or else a page of a file. */
 static struct label_key identify_object(const struct label *label, const struct label_input *input)
 {
 	const struct data_access *access = input->access;
 	const struct data_area *area = access->area;
 
-	(void)label;
+	if (access->type_id && (!access->is_bare || column_of(label) == TYPE_COLUMN))
+		return (struct label_key){ (uint64_t)access->type_id << 32 | area->object };
 	return (struct label_key){ area->object,
 				   area->kind == AREA_FILE
 					   ? (access->address - area->origin) >> PHYSICAL_PAGE_BITS
@@ -63,7 +64,8 @@ static struct label_key identify_value(const struct label *label, const struct l
 
 static const char *name_of(const struct column *column, const struct data_access *access)
 {
-	return column == OBJECT_COLUMN	  ? access->field
+	return column == OBJECT_COLUMN
+		       ? access->field ?: (access->type_id && !access->is_bare ? access->outer : NULL)
 	       : column == REGION_COLUMN  ? access->variable
 	       : column == ADDRESS_COLUMN ? access->element
 					  : NULL;
@@ -101,19 +103,21 @@ void data_append(struct buffer *out, const struct column *column, const struct d
 		append_address(out, column, access);
 		return;
 	}
-	if (name)
+	if (name && is_object && !access->field)
+		buffer_printf(out, "%s+%" PRIu64 " (", name, access->field_offset);
+	else if (name)
 		buffer_printf(out, "%s%s (", name, is_object && access->is_padding ? " padding" : "");
 	area_append(out, area);
-	if (name) {
-		buffer_char(out, ')');
-	} else if (is_object && offsets && area_has_offsets(area)) {
+	if (is_object && offsets && area_has_offsets(area) && (!name || access->type_id)) {
 		buffer_printf(out, "+0x%" PRIx64, offsets->first);
 		if (offsets->last != offsets->first)
 			buffer_printf(out, "..0x%" PRIx64, offsets->last);
-	} else if (is_object && area->kind == AREA_FILE) {
+	} else if (is_object && !name && area->kind == AREA_FILE) {
 		buffer_printf(out, "+0x%" PRIx64,
 			      (access->address - area->origin) >> PHYSICAL_PAGE_BITS << PHYSICAL_PAGE_BITS);
 	}
+	if (name)
+		buffer_char(out, ')');
 }
 
 static struct label_value read_data(const struct label *label, const struct label_input *input)
@@ -140,6 +144,18 @@ static void describe_data(const struct column *column, const struct cell *cell, 
 	if (column->type == COLUMN_ADDRESS && cell->scope)
 		fields_add(fields, (struct field){ "memory", COLUMN_TEXT,
 						   .text = strchr(cell->scope, ' ') + 1, .is_extra = true });
+}
+
+static struct label_value read_type(const struct label *label, const struct label_input *input)
+{
+	const char *name = column_of(label) == FIELD_COLUMN ? input->access->field : input->access->outer;
+
+	return (struct label_value){ name != NULL, .text = name };
+}
+
+static void describe_type(const struct column *column, const struct cell *cell, struct fields *fields)
+{
+	fields_add(fields, (struct field){ column->data, COLUMN_TEXT, .text = cell->text });
 }
 
 static struct label_value read_physical_page(const struct label *label, const struct label_input *input)
@@ -261,6 +277,10 @@ const struct column memory_columns[] = {
 	  .requirement = { PERF_SAMPLE_DATA_PAGE_SIZE, "page sizes", "-d --data-page-size" },
 	  .data = "page_size", .label = { read_page_size }, .format = page_size_format,
 	  .describe = describe_data, .needs_whole_name = true },
+	{ "type", "Data type", COLUMN_TEXT, OF_ACCESS(read_type, identify_object, false), .data = "data_type",
+	  .describe = describe_type, .needs_whole_name = true },
+	{ "field", "Field", COLUMN_TEXT, "typeoff", OF_ACCESS(read_type, identify_object, false),
+	  .data = "field", .describe = describe_type, .needs_whole_name = true },
 	{ "snoop", "Snoop", COLUMN_TEXT, OF_SOURCE(SOURCE_SNOOP), .needs_whole_name = true },
 	{ "tlb", "TLB", COLUMN_TEXT, OF_SOURCE(SOURCE_TLB), .needs_whole_name = true },
 	{ "locked", "Locked", COLUMN_TEXT, OF_SOURCE(SOURCE_LOCK), .needs_whole_name = true },

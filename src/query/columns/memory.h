@@ -21,6 +21,8 @@ extern const struct column memory_columns[];
 #define NODE_COLUMN (&memory_columns[6])
 #define LEVEL_COLUMN (&memory_columns[7])
 #define PAGE_SIZE_COLUMN (&memory_columns[8])
+#define TYPE_COLUMN (&memory_columns[9])
+#define FIELD_COLUMN (&memory_columns[10])
 
 static inline bool column_names_data(const struct column *column)
 {

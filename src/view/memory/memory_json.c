@@ -5,14 +5,30 @@
 #include "view/memory/words.h"
 #include "view/table/json.h"
 
+static void write_type(struct json *json, const struct column_list *sort,
+		       const struct access_figures *figures)
+{
+	const struct data_access *access = figures->first;
+	bool is_exact = column_list_has(sort, ADDRESS_COLUMN), by_field = column_list_has(sort, FIELD_COLUMN);
+	bool has_field = (column_list_has(sort, OBJECT_COLUMN) && !access->is_bare) ||
+			 (by_field && access->field) || (is_exact && !figures->has_several_fields);
+
+	json_text(json, "field",
+		  !has_field			? NULL
+		  : is_exact && access->element ? access->element
+						: access->field);
+	json_text(json, "type", has_field ? access->type : NULL);
+	json_text(json, "data_type", has_field || column_list_has(sort, TYPE_COLUMN) ? access->outer : NULL);
+}
+
 /* The columns that name data share these members, which say more than their cells do. */
 static void write_data(struct json *json, const struct column_list *sort,
 		       const struct access_figures *figures)
 {
 	const struct data_access *access = figures->first;
-	bool is_exact = column_list_has(sort, ADDRESS_COLUMN);
-	bool has_field = is_exact || column_list_has(sort, OBJECT_COLUMN);
-	bool has_variable = has_field || column_list_has(sort, REGION_COLUMN), has_address = false;
+	bool has_variable = column_list_has(sort, ADDRESS_COLUMN) || column_list_has(sort, OBJECT_COLUMN) ||
+			    column_list_has(sort, REGION_COLUMN);
+	bool has_address = false;
 
 	for (const struct column *column = ADDRESS_COLUMN; column <= PAGE_COLUMN; column++) {
 		if (!column_list_has(sort, column))
@@ -30,8 +46,6 @@ static void write_data(struct json *json, const struct column_list *sort,
 		json_unsigned(json, "last_offset", figures->last_offset);
 	}
 	json_text(json, "variable", has_variable ? access->variable : NULL);
-	json_text(json, "field", is_exact ? access->element : has_field ? access->field : NULL);
-	json_text(json, "type", has_field ? access->type : NULL);
 }
 
 static void describe_line(const struct column *column, const struct cell *cell, struct fields *fields)
@@ -57,7 +71,7 @@ static struct error *add_keys(struct sheet *sheet, const struct memory_table *ta
 		const struct column *key = table->keys.items[i];
 
 		/* Other sources have a data source too, which says "not available" throughout. */
-		if (!column_names_data(key) &&
+		if (!column_names_data(key) && key != TYPE_COLUMN && key != FIELD_COLUMN &&
 		    (!column_is_data_source(key) || table->summary->source == SOURCE_HARDWARE))
 			TRY(memory_sheet_add_key(sheet, key,
 						 key == SRCLINE_COLUMN	? &line
@@ -83,6 +97,7 @@ struct error *memory_json_append(struct buffer *out, const struct memory_table *
 		json_row(&json);
 		json_table_cells(&json, &figures, row);
 		write_data(&json, &table->sort, &table->rows.items[row].figures);
+		write_type(&json, &table->sort, &table->rows.items[row].figures);
 		json_table_cells(&json, &keys, row);
 		latency_json(&json, &table->rows.items[row].figures.latency);
 		json_end(&json);

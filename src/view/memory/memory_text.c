@@ -26,7 +26,9 @@ static void append_data(const struct text_sheet *text, const struct memory_table
 {
 	struct data_access access = *figures->first;
 
-	if (column_list_has(&table->sort, ADDRESS_COLUMN))
+	if (access.type_id)
+		access.element = figures->has_several_fields ? NULL : access.field;
+	else if (column_list_has(&table->sort, ADDRESS_COLUMN))
 		access.field = access.element;
 	text->raw->size = 0;
 	data_append(text->raw, key, &access, &(struct span){ figures->first_offset, figures->last_offset });

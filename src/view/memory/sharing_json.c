@@ -29,6 +29,7 @@ static void write_access(struct json *json, const struct line_access *access, bo
 		json_bool(json, "atomic", access->flags & ACCESS_ATOMIC);
 	}
 	json_text(json, "field", access->field);
+	json_text(json, "type", access->type);
 	function_json(json, frame);
 	json_text(json, "inlined", location != &frame->location ? location->symbol : NULL);
 	json_text(json, "dso", frame_object_name(frame));
@@ -52,6 +53,7 @@ static void write_line(struct json *json, const struct contended_line *line, boo
 	if (line->area->kind != AREA_KERNEL && line->area->kind != AREA_UNKNOWN)
 		json_signed(json, "offset", (int64_t)line->offset);
 	json_text(json, "variable", line->variable);
+	json_text(json, "data_type", line->data_type);
 	json_hex(json, "addr", line->address);
 	if (line->physical)
 		json_hex(json, "phys_addr", line->physical);

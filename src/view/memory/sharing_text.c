@@ -32,8 +32,8 @@ static void write_place(const struct page *page, const struct contended_line *li
 {
 	struct buffer *out = page->out;
 
-	if (line->variable) {
-		text_append(out, line->variable);
+	if (line->variable || line->data_type) {
+		text_append(out, line->variable ?: line->data_type);
 		buffer_string(out, " in ");
 	}
 	area_text(out, line->area);

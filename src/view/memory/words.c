@@ -5,7 +5,8 @@
 #include "base/text.h"
 
 enum {
-	MAX_GRID_COLUMNS = 32
+	MAX_GRID_COLUMNS = 32,
+	MIN_REASON_PERCENT = 3
 };
 
 static const struct {
@@ -19,6 +20,28 @@ static const struct {
 	[DOUBT_NO_REGISTERS] = { "no-registers", "lacked registers" },
 	[DOUBT_KERNEL] = { "kernel", "were in the kernel" },
 	[DOUBT_NO_ADDRESS] = { "no-address", "came without an address" },
+};
+
+static const struct {
+	const char *json, *text;
+} type_doubts[TYPE_DOUBT_COUNT] = {
+	[TYPE_NO_DEBUG_INFO] = { "no-debug-info", "came from code without debug information on variables" },
+	[TYPE_NOT_NATIVE] = { "not-native", "came from the kernel, from JIT code or from a missing binary" },
+	[TYPE_INEXACT] = { "inexact-instruction",
+			   "came without their exact instruction; record a precise event, with :pp" },
+	[TYPE_UNSUPPORTED] = { "unsupported-code",
+			       "came from a string instruction, or a function too large to follow" },
+	[TYPE_NO_VARIABLE] = { "no-variable", "went through a pointer that no variable describes; less "
+					      "optimisation keeps more" },
+	[TYPE_TEMPORARY] = { "temporary", "were to saved registers and temporaries on the stack" },
+	[TYPE_UNTYPED_POINTER] = { "untyped-pointer", "went through a pointer to void or to bytes" },
+	[TYPE_BARE_POINTER] = { "bare-pointer",
+				"went through a pointer to a single value, so only its type is known" },
+	[TYPE_INDEX] = { "computed-offset", "were at a computed offset that is no array's index" },
+	[TYPE_CAST] = { "cast", "did not fit the declared type, as after a cast" },
+	[TYPE_UNION] = { "union", "were in a union, or went through a pointer in one" },
+	[TYPE_BIT_FIELDS] = { "bit-fields", "were to bytes that several bit-fields share" },
+	[TYPE_CONFLICT] = { "conflict", "went through a pointer that has two different types" },
 };
 
 void area_text(struct buffer *out, const struct data_area *area)
@@ -38,6 +61,42 @@ void source_line_text(struct buffer *out, const struct source_location *location
 	buffer_printf(out, ":%u", location->line);
 }
 
+static uint64_t outside_globals(const struct access_summary *summary)
+{
+	uint64_t sum = 0;
+
+	for (size_t doubt = 0; doubt < TYPE_DOUBT_COUNT; doubt++)
+		sum += summary->types[doubt];
+	return sum;
+}
+
+static void types_heading(struct buffer *out, const struct access_summary *summary)
+{
+	uint64_t all = outside_globals(summary), rare = 0;
+
+	if (!all)
+		return;
+	buffer_printf(out,
+		      "# Addresses outside global variables: %" PRIu64 ", of which %" PRIu64
+		      " (%.1f%%) have a type and field\n",
+		      all, summary->types[TYPE_CERTAIN], percentage(summary->types[TYPE_CERTAIN], all));
+	for (size_t doubt = TYPE_CERTAIN + 1; doubt < TYPE_DOUBT_COUNT; doubt++) {
+		if (summary->types[doubt] * 100 < all * MIN_REASON_PERCENT) {
+			rare += summary->types[doubt];
+			continue;
+		}
+		buffer_printf(out, "# %8" PRIu64 " %s", summary->types[doubt], type_doubts[doubt].text);
+		if (doubt == TYPE_NO_DEBUG_INFO) {
+			buffer_string(out, "; build ");
+			text_append(out, summary->undescribed_object);
+			buffer_string(out, " with -g, or install its debug package");
+		}
+		buffer_char(out, '\n');
+	}
+	if (rare)
+		buffer_printf(out, "# %8" PRIu64 " had rarer reasons, which --format json lists\n", rare);
+}
+
 void accesses_heading(struct buffer *out, const struct access_summary *summary)
 {
 	static const char *const sources[] = { "hardware sampling of loads and stores", "watchpoints",
@@ -53,6 +112,7 @@ void accesses_heading(struct buffer *out, const struct access_summary *summary)
 		if (summary->dropped[doubt])
 			buffer_printf(out, "# %8" PRIu64 " %s\n", summary->dropped[doubt],
 				      doubts[doubt].text);
+	types_heading(out, summary);
 }
 
 struct json accesses_json_document(struct buffer *out, const struct access_summary *summary)
@@ -65,6 +125,11 @@ struct json accesses_json_document(struct buffer *out, const struct access_summa
 	json_object(&json, "dropped");
 	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
 		json_nonzero(&json, doubts[doubt].json, summary->dropped[doubt]);
+	json_end(&json);
+	json_unsigned(&json, "typed", summary->types[TYPE_CERTAIN]);
+	json_object(&json, "untyped");
+	for (size_t doubt = TYPE_CERTAIN + 1; doubt < TYPE_DOUBT_COUNT; doubt++)
+		json_nonzero(&json, type_doubts[doubt].json, summary->types[doubt]);
 	json_end(&json);
 	return json;
 }

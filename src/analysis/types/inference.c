@@ -1,0 +1,341 @@
+#include "analysis/types/inference.h"
+
+#include "analysis/types/calls.h"
+#include "image/sort.h"
+
+enum {
+	PATIENT_ROUNDS = 12, /* a root that still changes after these is given up */
+	MAX_ROUNDS = 32,
+	LOWEST_FIXED_ADDRESS = 0x200000 /* of a program that is not position-independent */
+};
+
+struct root {
+	uint32_t value;
+	bool is_set; /* otherwise nothing has reached it yet */
+	bool is_given_up;
+	struct meaning meaning;
+};
+
+static const struct meaning unknown = { { 0, 1 }, .doubt = TYPE_NO_VARIABLE };
+
+static const struct root *root_of(const struct inference *inference, uint32_t value)
+{
+	return &inference->roots.items[inference->root_numbers.items[value] - 1];
+}
+
+static struct progression number_of(const struct inference *inference, const struct linear *form)
+{
+	struct progression sum = { form->constant };
+
+	for (const struct linear_term *term = form->terms; term < form->terms + form->count; term++) {
+		struct progression part = root_of(inference, term->root)->meaning.number;
+
+		sum.offset += part.offset * term->scale;
+		sum.stride = common_divisor(sum.stride, part.stride * magnitude(term->scale));
+	}
+	return sum;
+}
+
+/* Adds a view of some value, from which the address is `distance` away. */
+static void add_moved(const struct inference *inference, struct view view, const struct linear *distance,
+		      struct meaning *meaning)
+{
+	view.at.offset += number_of(inference, distance).offset;
+	for (const struct linear_term *term = distance->terms; term < distance->terms + distance->count;
+	     term++)
+		view_add_stride(&view, root_of(inference, term->root)->meaning.number.stride *
+					       magnitude(term->scale));
+	meaning_add(meaning, view);
+}
+
+static bool has_roots_of(const struct linear *form, const struct linear *part)
+{
+	uint32_t found = 0;
+
+	for (uint32_t i = 0; i < part->count; i++)
+		for (uint32_t j = 0; j < form->count; j++)
+			found += part->terms[i].root == form->terms[j].root;
+	return found == part->count;
+}
+
+static struct view view_of_claim(const struct claim *claim, const struct linear *claimed, uint64_t step)
+{
+	struct view view = view_of_pointee(claim->pointee, claim->is_inlined ? NULL : claim->name,
+					   claim->is_variable ? ORIGIN_VARIABLE : ORIGIN_POINTER);
+	struct view walking = view;
+
+	/* An inlined function's pointer, or one with a constant in it, is often to a member of something
+	 * larger. */
+	if (view.extent == EXTENT_UNKNOWN && (claim->is_variable || claim->is_inlined || claimed->constant))
+		view.extent = EXTENT_SINGLE;
+	view_add_stride(&walking, step);
+	view.extent = walking.extent == EXTENT_ELEMENT ? EXTENT_ELEMENT : view.extent;
+	return view;
+}
+
+static void add_facts(const struct inference *inference, const struct linear *form, uint32_t root,
+		      uint32_t block, struct meaning *meaning)
+{
+	const struct value_graph *values = &inference->values;
+
+	for (uint32_t next = values->first_facts.items[root] - 1; next != NO_ID;
+	     next = values->facts.items[next].next) {
+		const struct value_fact *fact = &values->facts.items[next];
+
+		if (!flow_graph_dominates(&inference->flow, fact->block, block))
+			continue;
+
+		const struct claim *claim = &inference->claims.items.items[fact->claim];
+		struct linear claimed = value_graph_form(values, fact->value), distance = *form;
+
+		if (!has_roots_of(form, &claimed) || !linear_add(&distance, &claimed, -1))
+			continue;
+		meaning->doubt = max_u64(meaning->doubt, claim->pointee.doubt);
+		if (claim->pointee.type)
+			add_moved(inference,
+				  view_of_claim(claim, &claimed, root_of(inference, root)->meaning.step),
+				  &distance, meaning);
+	}
+}
+
+/* What a value means in a block. False while one of its roots is not set. */
+static bool evaluate(const struct inference *inference, uint32_t value, uint32_t block,
+		     struct meaning *meaning)
+{
+	struct linear form = value_graph_form(&inference->values, value);
+
+	for (uint32_t i = 0; i < form.count; i++)
+		if (!root_of(inference, form.terms[i].root)->is_set)
+			return false;
+	meaning->number = number_of(inference, &form);
+	meaning->step = meaning->count = 0;
+	meaning->doubt = TYPE_NO_VARIABLE;
+	for (uint32_t i = 0; i < form.count; i++) {
+		const struct meaning *own = &root_of(inference, form.terms[i].root)->meaning;
+		struct linear rest = form;
+
+		if (form.terms[i].scale != 1)
+			continue;
+		rest.terms[i] = rest.terms[--rest.count];
+		meaning->doubt = max_u64(meaning->doubt, own->doubt);
+		for (unsigned j = 0; j < own->count; j++)
+			add_moved(inference, own->views[j], &rest, meaning);
+		add_facts(inference, &form, form.terms[i].root, block, meaning);
+	}
+	if (!meaning->count && meaning->number.stride != 1 &&
+	    (int64_t)meaning->number.offset >= LOWEST_FIXED_ADDRESS)
+		meaning_add(meaning, (struct view){ .at = meaning->number, .base = VIEW_IMAGE });
+	return true;
+}
+
+static struct access_site site_of(const struct inference *inference, uint32_t step)
+{
+	return (struct access_site){ inference->reader, &inference->claims, inference->function,
+				     inference->flow.steps.items[step].address };
+}
+
+static bool solve_phi(const struct inference *inference, uint32_t phi, struct meaning *meaning)
+{
+	const struct flow_graph *flow = &inference->flow;
+	const struct flow_block *block = &flow->blocks.items[value_graph_block(&inference->values, phi)];
+	uint64_t step = 0;
+	bool is_set = false;
+
+	for (uint32_t i = 0; i < block->source_count; i++) {
+		uint32_t source = flow->sources.items[block->first_source + i];
+		uint32_t value = value_graph_input(&inference->values, phi, source);
+		struct linear form = value_graph_form(&inference->values, value);
+		struct meaning input;
+
+		if (form.count == 1 && form.terms[0].root == phi && form.terms[0].scale == 1)
+			step = common_divisor(step, magnitude(form.constant));
+		if (!evaluate(inference, value, source, is_set ? &input : meaning))
+			continue;
+		if (is_set)
+			meaning_meet(meaning, &input, flow->blocks.items[source].rank >= block->rank);
+		is_set = true;
+	}
+	meaning->step = step;
+	return is_set || !block->source_count;
+}
+
+static bool solve_load(const struct inference *inference, const struct value_node *node, uint32_t block,
+		       struct meaning *meaning)
+{
+	struct access_site site = site_of(inference, node->step);
+	struct meaning address, stored = unknown;
+
+	if (!evaluate(inference, node->operands[0], block, &address) ||
+	    (node->operands[1] != NO_ID && !evaluate(inference, node->operands[1], block, &stored)))
+		return false;
+	*meaning = verdict_on_load(&site, &address);
+	meaning->number = stored.number;
+	meaning->doubt = max_u64(meaning->doubt, stored.doubt);
+	for (unsigned i = 0; i < stored.count; i++)
+		meaning_add(meaning, stored.views[i]);
+	return true;
+}
+
+static bool solve_root(const struct inference *inference, uint32_t value, struct meaning *meaning)
+{
+	const struct value_node *node = value_graph_node(&inference->values, value);
+	uint32_t block = value_graph_block(&inference->values, value);
+	struct meaning other;
+
+	*meaning = unknown;
+	if (!node)
+		return solve_phi(inference, value, meaning);
+	switch (node->kind) {
+	case VALUE_FRAME:
+	case VALUE_IMAGE:
+		meaning_add(meaning,
+			    (struct view){ .base = node->kind == VALUE_FRAME ? VIEW_FRAME : VIEW_IMAGE });
+		return true;
+	case VALUE_MULTIPLE:
+		meaning->number.stride = magnitude(node->constant);
+		return true;
+	case VALUE_RESULT:
+		*meaning = call_result(inference->reader, inference->function,
+				       &inference->flow.steps.items[node->step]);
+		return true;
+	case VALUE_LOAD:
+		return solve_load(inference, node, block, meaning);
+	case VALUE_SELECT:
+		if (!evaluate(inference, node->operands[0], block, meaning))
+			return evaluate(inference, node->operands[1], block, meaning);
+		if (evaluate(inference, node->operands[1], block, &other))
+			meaning_meet(meaning, &other, false);
+		return true;
+	default:
+		return true;
+	}
+}
+
+static struct error *need(struct inference *inference, uint32_t value)
+{
+	struct linear form = value_graph_form(&inference->values, value);
+
+	for (const struct linear_term *term = form.terms; term < form.terms + form.count; term++) {
+		if (inference->root_numbers.items[term->root])
+			continue;
+		TRY_ALLOC(vector_push(&inference->roots, (struct root){ term->root }));
+		inference->root_numbers.items[term->root] = inference->roots.count;
+	}
+	return NULL;
+}
+
+static struct error *need_inputs(struct inference *inference, uint32_t value)
+{
+	const struct value_node *node = value_graph_node(&inference->values, value);
+	const struct flow_block *block =
+		&inference->flow.blocks.items[value_graph_block(&inference->values, value)];
+
+	for (uint32_t i = 0; !node && i < block->source_count; i++)
+		TRY(need(inference,
+			 value_graph_input(&inference->values, value,
+					   inference->flow.sources.items[block->first_source + i])));
+	for (uint32_t i = 0; node && (node->kind == VALUE_LOAD || node->kind == VALUE_SELECT) && i < 2; i++)
+		TRY(need(inference, node->operands[i]));
+	return NULL;
+}
+
+static bool update(struct inference *inference, struct root *root, unsigned round)
+{
+	struct meaning meaning;
+
+	if (root->is_given_up || !solve_root(inference, root->value, &meaning) ||
+	    (root->is_set && meanings_equal(&root->meaning, &meaning)))
+		return false;
+	root->is_set = true;
+	root->is_given_up = round >= PATIENT_ROUNDS;
+	root->meaning = root->is_given_up ? unknown : meaning;
+	return true;
+}
+
+/* Solves the roots that the value depends on and no earlier question did, in the order of the code. */
+static struct error *solve(struct inference *inference, uint32_t value)
+{
+	CLEANUP(vector_cleanup) u64_vector order = { 0 };
+	size_t first = inference->roots.count;
+	bool changed = true;
+
+	TRY(need(inference, value));
+	for (size_t i = first; i < inference->roots.count; i++) {
+		uint32_t root = inference->roots.items[i].value;
+		const struct value_node *node = value_graph_node(&inference->values, root);
+		uint64_t rank =
+			inference->flow.blocks.items[value_graph_block(&inference->values, root)].rank;
+
+		TRY(need_inputs(inference, root));
+		TRY_ALLOC(vector_push(&order, (node && node->kind < VALUE_SUM ? 0 : rank << 32) | root));
+	}
+	TRY_ALLOC(vector_sort_by_key(&order));
+	for (unsigned round = 0; changed && round < MAX_ROUNDS; round++) {
+		changed = false;
+		vector_for_each(key, &order)
+			changed |= update(
+				inference,
+				&inference->roots.items[inference->root_numbers.items[(uint32_t)*key] - 1],
+				round);
+	}
+	for (struct root *root = inference->roots.items + first; first < inference->roots.count;
+	     first++, root++)
+		if (changed || !root->is_set)
+			*root = (struct root){ root->value, true, true, unknown };
+	return NULL;
+}
+
+struct error *inference_start(struct inference *inference, struct type_reader *reader,
+			      const struct routine *function)
+{
+	CLEANUP(locals_free) struct locals locals = { 0 };
+	struct location frame_base = image_frame_base_at(reader->image, function, function->entry);
+
+	inference->reader = reader;
+	inference->function = function;
+	TRY(image_locals(reader->image, function, &locals));
+	TRY(flow_graph_build(&inference->flow, reader->image, &locals, function->entry.value));
+	if (!inference->flow.steps.count)
+		return NULL;
+	inference->lacks_variables = !locals.items.count && !function->is_described;
+	TRY(claims_read(&inference->claims, reader, &inference->flow, &locals, &frame_base));
+	inference->values = (struct value_graph){ &inference->flow, &inference->claims, reader, function };
+	TRY(value_graph_build(&inference->values));
+	TRY_ALLOC(vector_resize(&inference->root_numbers, inference->values.first_facts.count));
+	return NULL;
+}
+
+struct error *inference_ask(struct inference *inference, uint64_t address, struct access_type *type)
+{
+	uint32_t number = flow_graph_step_at(&inference->flow, address);
+	struct meaning meaning = unknown;
+
+	*type = (struct access_type){ TYPE_UNSUPPORTED };
+	if (number == NO_ID)
+		return NULL;
+
+	const struct flow_step *step = &inference->flow.steps.items[number];
+	uint32_t value = inference->values.addresses.items[number];
+	struct access_site site = site_of(inference, number);
+
+	type->doubt = step->lifted.is_stack_step ? TYPE_TEMPORARY : TYPE_UNSUPPORTED;
+	if (value == NO_ID)
+		return NULL;
+	TRY(solve(inference, value));
+	evaluate(inference, value, step->block, &meaning);
+	*type = verdict_on_access(&site, &meaning, step->lifted.access_size);
+	if (inference->lacks_variables && !type->outer_name)
+		type->doubt = TYPE_NO_DEBUG_INFO;
+	TRY_ALLOC(!inference->reader->failed);
+	return NULL;
+}
+
+void inference_free(struct inference *inference)
+{
+	flow_graph_free(&inference->flow);
+	claims_free(&inference->claims);
+	value_graph_free(&inference->values);
+	vector_free(&inference->root_numbers);
+	vector_free(&inference->roots);
+	*inference = (struct inference){ 0 };
+}
