@@ -456,7 +456,9 @@ static struct error *publish(const struct collector *collector, unsigned number,
 		context->labels = label_sets.count ? label_sets.items[context->labels] : 0;
 		if (i + 2 * FETCH_AHEAD < part->weights.values.count)
 			fetch_entries(engine, &part->weights.keys.entries.items[i]);
-		engine->dictionary.frames.items[frames[0]]->samples += entry.weight.samples;
+		/* These are many and weigh little, and the warnings go by samples. */
+		if (context->stack_end != UNWIND_NOT_SAMPLED)
+			engine->dictionary.frames.items[frames[0]]->samples += entry.weight.samples;
 		weight_add(&profile->totals.items[context->event], entry.weight);
 		engine->dictionary.stack_ends[context->stack_end] += entry.weight.samples;
 		if (context->stack_end && entry.depth != collector->options.max_depth)

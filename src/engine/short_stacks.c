@@ -312,7 +312,7 @@ struct error *short_stacks_note(const struct engine *engine, struct notes *notes
 		uint64_t count = engine->dictionary.stack_ends[end] - (harmless ? *harmless : 0);
 
 		if (percentage(count, total) < NOTABLE_PERCENT || end == UNWIND_NO_FRAME_POINTER ||
-		    (end == UNWIND_MANAGED_UNVERIFIED && count < MIN_UNVERIFIED))
+		    end == UNWIND_NOT_SAMPLED || (end == UNWIND_MANAGED_UNVERIFIED && count < MIN_UNVERIFIED))
 			continue;
 
 		struct ending ending = usual_ending(engine, end, count);

@@ -40,7 +40,8 @@ enum chunk_kind {
 	CHUNK_WARNING = 72,
 	CHUNK_HEAP_PROCESS = 88, /* see format/heap.h */
 	CHUNK_HEAP_BLOCKS,
-	CHUNK_HEAP_MARKS /* only between the recorder's stages; see record/heap/marks.h */
+	CHUNK_HEAP_MARKS, /* only between the recorder's stages; see record/heap/marks.h */
+	CHUNK_RESIDENT_STEPS = 96 /* only between the recorder's stages; see record/resident/steps.h */
 };
 
 struct chunk_header {

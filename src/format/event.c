@@ -102,7 +102,8 @@ void event_set_name(struct event *event, const char *name)
 				      !strcmp(name, WEIGHED_CALL_EVENT CALL_DURATION)
 			      ? UNIT_NANOSECONDS
 			      : UNIT_EVENTS;
-	if (text_is_any(name, HEAP_ALLOCATED_EVENT, HEAP_PEAK_EVENT, HEAP_LIVE_EVENT)) {
+	if (text_is_any(name, HEAP_ALLOCATED_EVENT, HEAP_PEAK_EVENT, HEAP_LIVE_EVENT, RESIDENT_GROWTH_EVENT,
+			RESIDENT_KEPT_EVENT)) {
 		event->meaning = SAMPLE_IS_BLOCK;
 		event->unit = UNIT_BYTES;
 	}

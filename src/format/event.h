@@ -12,7 +12,7 @@ enum sample_meaning {
 	SAMPLE_IS_WAIT, /* a stretch off the CPU, which ends at the sample's time */
 	SAMPLE_IS_WALL, /* a share of a thread's elapsed time; see format/wall.h */
 	SAMPLE_IS_CALL, /* an entry into a function, for `values --function` */
-	SAMPLE_IS_BLOCK /* an allocation; see format/heap.h */
+	SAMPLE_IS_BLOCK /* an allocation (format/heap.h), or pages that became resident */
 };
 
 /* What an event's periods count. */
@@ -66,6 +66,8 @@ const char *event_default_name(const struct perf_event_attr *attr, struct arena 
 #define HEAP_ALLOCATED_EVENT "heap-allocated"
 #define HEAP_PEAK_EVENT "heap-peak"
 #define HEAP_LIVE_EVENT "heap-live"
+#define RESIDENT_GROWTH_EVENT "resident-growth" /* see record/resident/events.h */
+#define RESIDENT_KEPT_EVENT "resident-kept"
 #define CALL_EVENT "function-entries"
 #define WEIGHED_CALL_EVENT CALL_EVENT ":" /* what a reader calls it, followed by the name of the weight */
 #define CALL_DURATION "duration" /* such a name */

@@ -58,14 +58,18 @@ static bool has_rustc_comment(struct elf_file *file)
 	return comment.left && memmem(comment.at, comment.left, mark, strlen(mark));
 }
 
+bool elf_is_linked_by_go(const struct elf_file *file)
+{
+	return elf_section_named(file, ".go.buildinfo") || elf_section_named(file, ".note.go.buildid");
+}
+
 enum language image_language(struct image *image)
 {
 	if (image && image->identity.kind != IMAGE_FILE)
 		return LANG_KERNEL;
 	if (!image || !image->file)
 		return LANG_UNKNOWN;
-	if (elf_section_named(image->file, ".go.buildinfo") ||
-	    elf_section_named(image->file, ".note.go.buildid"))
+	if (elf_is_linked_by_go(image->file))
 		return LANG_GO;
 	return has_rustc_comment(image->file) ? LANG_RUST : LANG_UNKNOWN;
 }

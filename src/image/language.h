@@ -28,6 +28,10 @@ enum language language_of_symbol(const char *name);
  */
 enum language image_language(struct image *image);
 
+struct elf_file;
+
+bool elf_is_linked_by_go(const struct elf_file *file);
+
 /* Each completes "build it ...". The last two are NULL where the language has no such step. */
 const char *language_keep_symbols(enum language language);
 const char *language_add_debug_info(enum language language);

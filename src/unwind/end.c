@@ -25,6 +25,8 @@ static const struct unwind_end_text texts[UNWIND_END_COUNT] = {
 	[UNWIND_MANAGED_UNVERIFIED] = { "managed-unverified",
 					"the runtime's frames could not be read while "
 					"the thread stood still, or sonde had not yet attached" },
+	[UNWIND_NOT_SAMPLED] = { "not-sampled", "an instruction had too few page faults for one to be "
+						"sampled with its callers" },
 };
 
 const struct unwind_end_text *unwind_end_text(enum unwind_end end)

@@ -1,5 +1,6 @@
 #include "record/counters/event_choice.h"
 
+#include "record/resident/events.h"
 #include "record/waits/off_cpu.h"
 #include "record/waits/wall_events.h"
 
@@ -29,6 +30,8 @@ static struct error *open_listed(struct counters *counters, struct counter_reque
 	}
 	if (request.sampling->call_copy_size)
 		TRY(add_call_event(&events, request.sampling->call_copy_size));
+	TRY(request.sampling->heap ? resident_add_events(&events, !request.sampling->lacks_stack_copies)
+				   : NULL);
 	/* The file leaves these out, so they come last, and the others keep their indexes. */
 	TRY(request.sampling->wall ? wall_add_tracepoints(&events) : NULL);
 	request.events = &events;

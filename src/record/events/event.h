@@ -34,6 +34,13 @@ enum tool_event {
 	TOOL_END
 };
 
+/* The events of record/resident/events.h. */
+enum resident_role {
+	RESIDENT_NONE,
+	RESIDENT_STACKS,
+	RESIDENT_FAULTS
+};
+
 struct event_spec {
 	char name[EVENT_NAME_SIZE]; /* as the user wrote it */
 	struct perf_event_attr attr; /* only what the name, its terms and its modifiers say */
@@ -47,6 +54,7 @@ struct event_spec {
 	bool is_off_cpu; /* see record/waits/off_cpu.h */
 	bool is_wall, serves_wall; /* the timer and the tracepoints of record/waits/wall_events.h */
 	bool is_for_calls; /* the dummy of record/breakpoints/breakpoints.h, beside other events */
+	enum resident_role resident_role; /* `attr` then has the fields that its samples need */
 	bool is_more_of_word; /* the event before it came from the same word */
 
 	/* The event's terms set these. */

@@ -258,9 +258,7 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	attr->sample_id_all = attr->use_clockid = true;
 	attr->clockid = sampling->clock;
 	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = role.tracks;
-	attr->mmap_data =
-		role.tracks && (sampling->fields.data_address || sampling->stacks == STACKS_DWARF ||
-				sampling->hits_in_ring || sampling->call_copy_size > sizeof(uint64_t));
+	attr->mmap_data = role.tracks && (sampling_stores_data_mappings(sampling) || sampling->heap);
 	attr->context_switch =
 		role.tracks && (sampling->switch_events || sampling->off_cpu || sampling->wall);
 	if (event->is_wall)
@@ -269,7 +267,10 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (role.only_tracks || event->serves_wall)
 		return;
-	if (!event->is_for_calls)
+	if (event->resident_role)
+		attr->sample_type =
+			(attr->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) | event->attr.sample_type;
+	else if (!event->is_for_calls)
 		sample_fields_ask(&sampling->fields, attr);
 	ask_for_stacks(sampling, event, attr);
 	if (event->is_off_cpu) {

@@ -67,6 +67,13 @@ static inline bool sampling_is_of_hits(const struct sampling *sampling, const st
 	return event->is_for_calls || sampling->hits_in_ring;
 }
 
+/* Whether the file needs the mappings that hold no code. */
+static inline bool sampling_stores_data_mappings(const struct sampling *sampling)
+{
+	return sampling->fields.data_address || sampling->stacks == STACKS_DWARF || sampling->hits_in_ring ||
+	       sampling->call_copy_size > sizeof(uint64_t);
+}
+
 /* These parse the values of --call-graph, -k and -m. */
 MUST_USE struct error *sampling_parse_stacks(struct sampling *sampling, const char *text);
 MUST_USE struct error *sampling_parse_clock(struct sampling *sampling, const char *text);

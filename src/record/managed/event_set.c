@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "image/sort.h"
 #include "record/counters/request.h"
+#include "record/resident/events.h"
 #include "record/system/proc.h"
 
 enum {
@@ -21,7 +22,8 @@ static bool can_repeat(const struct counter *counter)
 	const struct event_spec *event = &counter->event;
 
 	return !counter->is_tracker && !event->is_uncore && !event->cgroup && !event->reads_values &&
-	       !event->serves_wall && counter->attr.type != PERF_TYPE_BREAKPOINT &&
+	       !event->serves_wall && event->resident_role != RESIDENT_FAULTS &&
+	       counter->attr.type != PERF_TYPE_BREAKPOINT &&
 	       !(counter->attr.type == PERF_TYPE_SOFTWARE && counter->attr.config == PERF_COUNT_SW_DUMMY);
 }
 
@@ -176,6 +178,10 @@ static struct error *fill_set(struct event_sets *sets, int32_t pid, struct event
 					   .cpus = context->counters.cpus, .rings = &sets->groups.rings };
 	CLEANUP(vector_cleanup) u32_vector tids = { 0 };
 
+	vector_for_each(spec, &sets->specs)
+		if (spec->resident_role)
+			resident_slow_for_runtime(spec, context->plan->scope.kind != SCOPE_COMMAND ||
+								set->models.items[0]->runtime->has_code);
 	TRY(choose_threads(&context->plan->scope, pid, &scope));
 	TRY(scope_list_threads(&scope, &tids));
 	ring_groups_make_room(&sets->groups, tids.count * sets->specs.count);

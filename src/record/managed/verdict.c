@@ -88,7 +88,14 @@ static struct error *judge_own(struct managed_stage *stage, const struct record 
 	struct stage_context *context = stage->base.context;
 	struct managed_process *process = tracker_find(&stage->tracker, sample->pid);
 	struct phase phase = managed_process_phase(process, sample->time);
+	enum resident_role role = context->counters.events.items[sample->event->index].event.resident_role;
 
+	/* A set samples faults at another rate, and their bytes do not depend on these samples. */
+	if (role == RESIDENT_FAULTS || (role && phase.set)) {
+		*is_kept = role == RESIDENT_FAULTS;
+		buffer_append(&stage->writer.samples, record->bytes, *is_kept ? record->size : 0);
+		return NULL;
+	}
 	if (phase.set && event_sets_repeat(&stage->tracker.sets, sample->event->index) &&
 	    !is_of_blocked_thread(stage, sample)) {
 		struct thread_drops *drops = task_data_put(&context->processes, sample->tid, &drops_type);

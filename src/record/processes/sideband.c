@@ -64,6 +64,16 @@ struct error *sideband_queue_flush(struct sideband_queue *queue,
 	return NULL;
 }
 
+struct error *sideband_queue_drop_first(struct sideband_queue *queue, size_t count)
+{
+	CLEANUP(sideband_queue_free) struct sideband_queue all = *queue;
+
+	*queue = (struct sideband_queue){ 0 };
+	for (size_t i = count; i < all.list.count; i++)
+		TRY(sideband_queue_push(queue, &all.list.items[i]));
+	return NULL;
+}
+
 void sideband_queue_free(struct sideband_queue *queue)
 {
 	vector_free(&queue->list);

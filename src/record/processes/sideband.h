@@ -45,4 +45,7 @@ MUST_USE struct error *sideband_queue_flush(struct sideband_queue *queue,
 					    struct error *(*visit)(void *context, const struct sideband *),
 					    void *context);
 
+/* Removes the first `count`, for an owner that visits the list itself. */
+MUST_USE struct error *sideband_queue_drop_first(struct sideband_queue *queue, size_t count);
+
 void sideband_queue_free(struct sideband_queue *queue);

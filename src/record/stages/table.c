@@ -13,6 +13,7 @@
 	STAGE(control_stage)                                                                          \
 	STAGE(poll_stage)                                                                             \
 	STAGE(managed_stage)                                                                          \
+	STAGE(fault_stage)                                                                            \
 	STAGE(cpu_audit_stage)                                                                        \
 	STAGE(no_samples_stage)                                                                       \
 	STAGE(jit_switches_stage)                                                                     \
@@ -28,6 +29,7 @@
 	/* The stages behind this one may run on its thread, and get samples as the file has them. */ \
 	/* So they must take records, not observe them, and must leave the process model alone. */    \
 	STAGE(unwind_stage)                                                                           \
+	STAGE(growth_stage)                                                                           \
 	STAGE(wall_stage)                                                                             \
 	STAGE(off_cpu_stage)                                                                          \
 	STAGE(window_store_stage)                                                                     \

@@ -53,6 +53,19 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
 	return status->pid != 0;
 }
 
+bool proc_read_resident(uint32_t pid, struct proc_resident *resident)
+{
+	CLEANUP(buffer_free) struct buffer contents = { 0 };
+
+	proc_read_file(pid, "status", &contents);
+
+	const char *text = buffer_text(&contents), *anonymous = field(text, "\nRssAnon:");
+
+	resident->anonymous = strtoull(anonymous, NULL, 10) << 10;
+	resident->shared = strtoull(field(text, "\nRssShmem:"), NULL, 10) << 10;
+	return *anonymous;
+}
+
 bool proc_read_name(uint32_t tid, struct buffer *name)
 {
 	size_t start = name->size;

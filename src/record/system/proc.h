@@ -18,6 +18,13 @@ struct proc_status {
 /* Returns false if there is no such thread. */
 bool proc_read_status(uint32_t tid, struct proc_status *status);
 
+struct proc_resident {
+	uint64_t anonymous, shared; /* RssAnon and RssShmem, in bytes */
+};
+
+/* Returns false if the process has no memory any more. */
+bool proc_read_resident(uint32_t pid, struct proc_resident *resident);
+
 /* Appends /proc/PID/NAME, or as much of it as can be read. */
 void proc_read_file(uint32_t pid, const char *name, struct buffer *contents);
 
