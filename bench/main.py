@@ -19,6 +19,7 @@ import announcing
 import exporting
 import floods
 import injecting
+import layout
 import live
 import overhead
 import reading
@@ -37,7 +38,8 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
-                 addresses.memory, values.values_slowdown, values.values_strings, values.values_available,
+                 addresses.memory, layout.layout,
+                 values.values_slowdown, values.values_strings, values.values_available,
                  runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall, window.window, window.window_memory)}
 
 

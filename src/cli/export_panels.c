@@ -6,6 +6,7 @@
 #include "engine/findings.h"
 #include "record/events/memory.h"
 #include "view/json.h"
+#include "view/layout/layout.h"
 #include "view/memory/sharing.h"
 #include "view/values/json.h"
 
@@ -25,7 +26,7 @@ struct panel {
 };
 
 struct panels {
-	struct panel values, sharing;
+	struct panel values, sharing, layout;
 	struct session *session;
 	bool hides_inlines;
 };
@@ -133,19 +134,30 @@ static struct error *write_values(struct panels *panels, struct engine *engine, 
 	return NULL;
 }
 
-static struct error *write_sharing(struct panels *panels, struct accesses *accesses)
+static struct error *write_accesses(struct panels *panels, struct accesses *accesses, bool with_lines,
+				    bool with_layouts)
 {
 	CLEANUP(sharing_free) struct sharing sharing = { 0 };
+	CLEANUP(layouts_free) struct layouts layouts = { 0 };
 
 	TRY(accesses_finish(accesses));
 	TRY(sharing_find(accesses, &(struct sharing_options){ 0 }, &sharing));
+	if (with_layouts)
+		TRY(layouts_find(accesses, &sharing, &layouts));
+	with_lines &= sharing.lines.count > 0;
 	/* Warnings about addresses matter only to a page that shows some. */
-	if (sharing.lines.count || panels->sharing.choice == CHOICE_YES)
+	if (with_lines || layouts.typed || panels->sharing.choice == CHOICE_YES ||
+	    panels->layout.choice == CHOICE_YES)
 		TRY(access_summary_judge(&accesses->summary, accesses->engine));
-	if (!sharing.lines.count)
-		return NULL;
-	sharing_json_append(open_recording(panels, &panels->sharing, accesses->engine), accesses, &sharing);
-	json_end(&panels->sharing.json);
+	if (with_lines) {
+		sharing_json_append(open_recording(panels, &panels->sharing, accesses->engine), accesses,
+				    &sharing);
+		json_end(&panels->sharing.json);
+	}
+	if (layouts.typed) {
+		layouts_json_append(open_recording(panels, &panels->layout, accesses->engine), &layouts);
+		json_end(&panels->layout.json);
+	}
 	return NULL;
 }
 
@@ -167,20 +179,24 @@ static struct error *make_profile(void *context, struct engine *engine, const st
 			  !engine_weighs_calls(engine) &&
 				  (has_registers || metadata_samples(metadata, PERF_SAMPLE_ADDR)) &&
 				  engine_may_have_threads(engine));
+	bool reads_layouts = is_wanted(panels, &panels->layout, metadata_samples(metadata, PERF_SAMPLE_ADDR));
+	bool reads_accesses = reads_lines || reads_layouts;
+	/* Both need the same addresses, so the one that was asked for answers for their lack. */
+	struct panel *of_accesses = panels->layout.choice == CHOICE_YES ? &panels->layout : &panels->sharing;
 	struct error *error;
 
 	TRY(labelled_pass_start(engine, options, &pass));
 	error = reads_values ? values_choose_event(engine, &value_notes, &values) : NULL;
 	reads_values &= !error;
 	TRY(excuse(panels, &panels->values, error));
-	error = reads_lines ? accesses_start(engine,
-					     &(struct access_options){ SOURCE_ANY, panels->hides_inlines,
-								       .is_beside_collector = true },
-					     &accesses, &pass.visitors[pass.visitor_count])
-			    : NULL;
-	reads_lines &= !error;
-	TRY(excuse(panels, &panels->sharing, error));
-	pass.visitor_count += reads_lines;
+	error = reads_accesses ? accesses_start(engine,
+						&(struct access_options){ SOURCE_ANY, panels->hides_inlines,
+									  .is_beside_collector = true },
+						&accesses, &pass.visitors[pass.visitor_count])
+			       : NULL;
+	reads_accesses &= !error;
+	TRY(excuse(panels, of_accesses, error));
+	pass.visitor_count += reads_accesses;
 
 	struct filter everything = { 0 };
 	struct values_options value_options = { &everything, .no_inlines = panels->hides_inlines,
@@ -192,7 +208,9 @@ static struct error *make_profile(void *context, struct engine *engine, const st
 	TRY(labelled_pass_finish(&pass, profile));
 	if (reads_values)
 		TRY(excuse(panels, &panels->values, write_values(panels, engine, &values, &value_notes)));
-	return reads_lines ? excuse(panels, &panels->sharing, write_sharing(panels, &accesses)) : NULL;
+	return reads_accesses ? excuse(panels, of_accesses,
+				       write_accesses(panels, &accesses, reads_lines, reads_layouts))
+			      : NULL;
 }
 
 static struct error *finish(struct panel *panel, struct notes *notes)
@@ -215,6 +233,7 @@ static void panels_free(struct panels *panels)
 	panels->session->maker = (struct profile_maker){ 0 };
 	error_destroy(panels->values.reason);
 	error_destroy(panels->sharing.reason);
+	error_destroy(panels->layout.reason);
 }
 
 void panels_request(const struct panel_settings *wanted, struct record_request *request)
@@ -223,7 +242,7 @@ void panels_request(const struct panel_settings *wanted, struct record_request *
 		request->for_values = true;
 		request->call_graph = "dwarf";
 	}
-	if (wanted->sharing == CHOICE_YES) {
+	if (wanted->sharing == CHOICE_YES || wanted->layout == CHOICE_YES) {
 		request->memory_event = MEMORY_TIMER_EVENT;
 		request->without_stacks = !request->for_values;
 	}
@@ -236,11 +255,13 @@ struct error *panels_collect(const struct panel_settings *wanted, const struct i
 	CLEANUP(panels_free)
 	struct panels panels = { { "--values", wanted->values, { &input->values } },
 				 { "--sharing", wanted->sharing, { &input->sharing } },
+				 { "--layout", wanted->layout, { &input->layout } },
 				 session,
 				 settings->inlines == CHOICE_NO };
 
 	session->maker = (struct profile_maker){ &panels, make_profile };
 	TRY(input_collect(settings, session, &input->groups, options, profile));
 	TRY(finish(&panels.values, input_notes(session)));
+	TRY(finish(&panels.layout, input_notes(session)));
 	return finish(&panels.sharing, input_notes(session));
 }

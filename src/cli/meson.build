@@ -8,6 +8,7 @@ cli_sources = files(
   'input.c',
   'input_calls.c',
   'inspect.c',
+  'mem_layout.c',
   'memory_input.c',
   'output.c',
   'overwrite.c',

@@ -190,8 +190,13 @@ static struct error *type_of_global(struct accesses *accesses, const struct acce
 	if (!variable.type)
 		return NULL;
 	TRY(open_object(&typist, area->image));
-	*type = verdict_on_member(&typist.reader, variable.type,
-				  access->address - area->origin - variable.start);
+
+	uint64_t offset = access->address - area->origin - variable.start;
+
+	for (; variable.type->kind == DATA_ARRAY && variable.type->element->size;
+	     variable.type = variable.type->element)
+		offset %= variable.type->element->size;
+	*type = verdict_on_member(&typist.reader, variable.type, offset);
 	TRY_ALLOC(!typist.reader.failed);
 	return NULL;
 }

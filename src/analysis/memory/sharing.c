@@ -282,9 +282,12 @@ struct error *sharing_find(struct accesses *accesses, const struct sharing_optio
 			   struct sharing *sharing)
 {
 	CLEANUP(free_pointer) struct finder *finder = calloc(1, sizeof(*finder));
+	uint32_t recorded_size = metadata_cache_line_size(engine_metadata(accesses->engine));
 
 	TRY_ALLOC(finder);
-	sharing->line_size = options->line_size ? options->line_size : DEFAULT_LINE_SIZE;
+	sharing->line_size = options->line_size
+				     ?: is_line_size(recorded_size) ? recorded_size
+								    : DEFAULT_LINE_SIZE;
 	finder->accesses = accesses;
 	finder->by_physical = options->by_physical;
 	finder->line_bits = __builtin_ctz(sharing->line_size);

@@ -13,11 +13,17 @@
 #include "analysis/memory/overlap.h"
 
 enum {
+	MIN_LINE_SIZE = 32,
 	MAX_LINE_SIZE = 128
 };
 
+static inline bool is_line_size(uint64_t size)
+{
+	return size >= MIN_LINE_SIZE && size <= MAX_LINE_SIZE && !(size & (size - 1));
+}
+
 struct sharing_options {
-	unsigned line_size; /* a power of two up to MAX_LINE_SIZE, or 0 for the usual */
+	unsigned line_size; /* see is_line_size(); or 0 for what the recording says, else the usual */
 	bool by_physical; /* shared memory goes by its physical address, where that is known */
 };
 

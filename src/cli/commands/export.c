@@ -79,6 +79,9 @@ static const struct option_spec export_options[] = {
 	  "For html: add histograms of the hot functions' parameters. Default: if the recording allows." },
 	{ 0, "sharing", OPTION_CHOICE, AT(panels.sharing), NULL,
 	  "For html: add maps of contended cache lines. Default: if the recording allows." },
+	{ 0, "layout", OPTION_CHOICE, AT(panels.layout), NULL,
+	  "For html: add the layouts of the busiest structs. Default: if it was recorded by mem, or with "
+	  "-d." },
 	HYBRID_MERGE_OPTION("On by default."),
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Say nothing but errors." },
 	{ 0 },
@@ -149,7 +152,8 @@ static struct error *parse_style(const struct settings *settings, const struct f
 				 struct column_registry *registry, struct export_input *input)
 {
 	const char *weight = settings->input.weight ? NULL : settings->weight;
-	bool asks_for_panel = settings->panels.values == CHOICE_YES || settings->panels.sharing == CHOICE_YES;
+	bool asks_for_panel = settings->panels.values == CHOICE_YES ||
+			      settings->panels.sharing == CHOICE_YES || settings->panels.layout == CHOICE_YES;
 
 	if ((settings->groups && !format->groups) || (weight && !format->has_weights))
 		return error_with_cure(error_new(ERROR_USAGE, "%s does not go with the format %s",
@@ -157,10 +161,12 @@ static struct error *parse_style(const struct settings *settings, const struct f
 						 format->name),
 				       "leave it out, or use --format svg, folded or pprof");
 	if (asks_for_panel && format->write != html_write)
-		return error_new(ERROR_USAGE, "--values and --sharing go only with the format html");
+		return error_new(ERROR_USAGE,
+				 "--values, --sharing and --layout go only with the format html");
 	if (asks_for_panel && settings->input.conditions.count)
 		return error_with_cure(
-			error_new(ERROR_USAGE, "--where cannot narrow the views of --values and --sharing"),
+			error_new(ERROR_USAGE,
+				  "--where cannot narrow the views of --values, --sharing and --layout"),
 			"use --comms, --pid, --tid, --cpu, --time, --dsos or --symbols in its place");
 	TRY(svg_parse_max_size(settings->max_size, format->write == svg_write, &input->max_size));
 	input->weight = !settings->weight	   ? WEIGH_AS_USUAL
@@ -184,6 +190,7 @@ static void job_free(struct job *job)
 {
 	buffer_free(&job->input.values);
 	buffer_free(&job->input.sharing);
+	buffer_free(&job->input.layout);
 	wall_times_free(&job->wall);
 	admitted_free(&job->admitted);
 	profile_free(&job->profile);

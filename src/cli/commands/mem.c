@@ -1,16 +1,17 @@
 #include "analysis/memory/access_profile.h"
 #include "cli/commands/commands.h"
-#include "cli/memory_input.h"
+#include "cli/mem_layout.h"
 #include "query/columns/memory.h"
 #include "query/columns/task.h"
 #include "view/memory/memory.h"
 
 #define DEFAULT_PERCENT_LIMIT 0.1
+#define DEFAULT_LAYOUT_PERCENT_LIMIT 1.0
 
 struct settings {
 	struct memory_settings memory;
-	const char *sort, *percent_limit, *format;
-	bool physical;
+	const char *sort, *percent_limit, *format, *data_type;
+	bool physical, layout;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -22,8 +23,14 @@ static const struct option_spec mem_options[] = {
 	  "level, snoop, tlb, weight, and report's keys, such as sym, srcline, tid, cpu and time. Default: "
 	  "object,symbol, after level if the hardware gave it." },
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL, "Add the keys phys-page and node." },
+	{ 0, "layout", OPTION_FLAG, AT(layout), NULL,
+	  "Show the busiest structs in place of the table: each field's reads and writes, the holes and "
+	  "cache "
+	  "lines, and what to change." },
+	{ 0, "data-type", OPTION_TEXT, AT(data_type), "NAME",
+	  "Like --layout, but only this struct, with every field." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
-	  "In text, leave out rows with a smaller share. Default: 0.1." },
+	  "In text, leave out rows with a smaller share. Default: 0.1, or 1 with --layout." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json|csv", "Default: text." },
 	{ 0 },
 };
@@ -112,6 +119,22 @@ static struct error *complete_keys(const struct settings *settings, struct job *
 							     : NULL;
 }
 
+static struct error *run_layout(const struct settings *settings, const struct operands *operands)
+{
+	CLEANUP(memory_session_free) struct memory_session session = { 0 };
+	double percent_limit = settings->data_type ? 0 : DEFAULT_LAYOUT_PERCENT_LIMIT;
+
+	if (settings->sort || settings->physical)
+		return error_with_cure(
+			error_new(ERROR_USAGE,
+				  "--sort and --phys-data are for the table, which --layout replaces"),
+			"leave them out; `-s type,field` gives a table of fields");
+	if (settings->percent_limit)
+		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
+	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &session.format));
+	return mem_show_layouts(&settings->memory, operands, settings->data_type, percent_limit, &session);
+}
+
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
@@ -120,6 +143,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	double percent_limit = DEFAULT_PERCENT_LIMIT;
 
 	(void)status;
+	if (settings->layout || settings->data_type)
+		return run_layout(settings, operands);
 	TRY(input_parse_sort(&session->session.columns, settings->sort, "object,symbol", &job.table.sort,
 			     NULL));
 	/* An unknown name was taken for a field of a tracepoint. */
@@ -161,6 +186,8 @@ const struct command mem_command = {
 	.examples =
 		"  sonde mem -- ./app                       variables, heap, stacks and files, by function\n"
 		"  sonde mem -s object,srcline              the same recording, by source line\n"
+		"  sonde mem --layout                       its busiest structs, field by field, with "
+		"advice\n"
 		"  sonde mem -s node,tid -p 1234            which thread uses which NUMA node, as root\n"
 		"  sonde mem -s level -i mem.data           levels and latencies from `perf mem record`\n",
 	.groups = groups,

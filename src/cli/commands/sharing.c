@@ -4,8 +4,7 @@
 #include "cli/terminal/console.h"
 
 enum {
-	DEFAULT_LINES = 10,
-	MIN_LINE_SIZE = 32
+	DEFAULT_LINES = 10
 };
 
 struct settings {
@@ -29,11 +28,6 @@ static const struct option_spec sharing_options[] = {
 	{ 0 },
 };
 
-static bool is_line_size(uint64_t size)
-{
-	return size >= MIN_LINE_SIZE && size <= MAX_LINE_SIZE && !(size & (size - 1));
-}
-
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
@@ -42,10 +36,10 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	CLEANUP(sharing_free) struct sharing sharing = { 0 };
 	struct sharing_style style = { settings->lines.given ? settings->lines.value : DEFAULT_LINES,
 				       console_has_colour() };
-	uint64_t size = settings->line_size.given ? settings->line_size.value : DEFAULT_LINE_SIZE;
+	uint64_t size = settings->line_size.value;
 
 	(void)status;
-	if (!is_line_size(size))
+	if (settings->line_size.given && !is_line_size(size))
 		return error_new(ERROR_USAGE, "--line-size takes 32, 64 or 128");
 	TRY(input_parse_format(settings->format, TEXT_OR_JSON, &session.format));
 	TRY(memory_session_open(&settings->memory, operands, &session));
@@ -55,10 +49,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		&accesses));
 
 	const struct metadata *metadata = engine_metadata(session.session.engine);
-	uint32_t recorded_size = metadata_cache_line_size(metadata);
 
-	if (!settings->line_size.given && is_line_size(recorded_size))
-		size = recorded_size;
 	if (settings->physical)
 		memory_session_want_physical(&session, &accesses.summary, metadata->path,
 					     "shared memory is matched by its file and offset");

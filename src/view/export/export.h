@@ -26,7 +26,7 @@ struct export_input {
 	enum kept_frames frames; /* that the user asked for */
 	bool has_other_frames; /* the profile has all the same, so that a page can offer each view */
 	struct source_files *sources; /* NULL to leave source text out */
-	struct buffer values, sharing; /* for a page: those commands' JSON by recording, or nothing */
+	struct buffer values, sharing, layout; /* for a page: their JSON by recording, or nothing */
 	struct column_list groups; /* the levels above the functions, or further labels */
 	enum export_weight weight;
 	uint64_t max_size; /* of an SVG */

@@ -24,6 +24,7 @@ html_scripts = files(
   'scripts/details.js',
   'scripts/values.js',
   'scripts/sharing.js',
+  'scripts/layout.js',
   'scripts/heading.js',
   'scripts/views.js',
   'scripts/matches.js',

@@ -109,6 +109,7 @@ struct error *html_write(const struct export_input *input, struct stream *stream
 	buffer_append(out, writer.code.bytes, writer.code.size);
 	TRY(embed(out, "values", &input->values));
 	TRY(embed(out, "sharing", &input->sharing));
+	TRY(embed(out, "layout", &input->layout));
 	buffer_string(out, html_end);
 	return NULL;
 }

@@ -83,6 +83,14 @@ static struct error *write_table(struct buffer *out, const struct memory_table *
 	return NULL;
 }
 
+static bool has_structs(const struct memory_table *table)
+{
+	vector_for_each(row, &table->rows)
+		if (row->figures.first->outer)
+			return true;
+	return table->summary->in_structs;
+}
+
 struct error *memory_text_append(struct buffer *out, const struct memory_table *table, double percent_limit)
 {
 	CLEANUP(buffer_free) struct buffer raw = { 0 };
@@ -109,6 +117,9 @@ struct error *memory_text_append(struct buffer *out, const struct memory_table *
 	if (shown < table->rows.count)
 		buffer_printf(out, "# Rows below %g%%: %zu more; --percent-limit 0 shows them\n",
 			      percent_limit, table->rows.count - shown);
+	if (has_structs(table))
+		buffer_string(out, "# `sonde mem --layout` shows the busiest structs field by field, and "
+				   "what to change\n");
 	out->failed |= raw.failed || words.failed;
 	return error;
 }

@@ -3,6 +3,7 @@ import { drawCode } from "./code.js";
 import { button, byId, make } from "./dom.js";
 import { drawFlame, startFlame } from "./flame.js";
 import { functionTable } from "./functions.js";
+import { drawLayouts } from "./layout.js";
 import { hasPart } from "./profile.js";
 import { drawSharing } from "./sharing.js";
 import { state, update } from "./state.js";
@@ -26,6 +27,7 @@ const VIEWS = [
   { id: "waits", title: "Waits", draw: drawWaits, start: startWaits, isOffered: () => hasPart("states") },
   { id: "values", title: "Values", draw: drawValues, isOffered: () => hasPart("values") },
   { id: "sharing", title: "Cache lines", draw: drawSharing, isOffered: () => hasPart("sharing") },
+  { id: "layout", title: "Structs", draw: drawLayouts, isOffered: () => hasPart("layout") },
 ];
 
 export function offeredViews() {
