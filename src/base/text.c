@@ -128,3 +128,16 @@ bool text_passes_any_(const char *text, bool (*test)(const char *, const char *)
 		words++;
 	return *words;
 }
+
+const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE])
+{
+	char *next = scratch + GROUPED_SIZE;
+
+	*--next = 0;
+	for (int digits = 0; value || !digits; value /= 10, digits++) {
+		if (digits && digits % 3 == 0)
+			*--next = ',';
+		*--next = (char)('0' + value % 10);
+	}
+	return next;
+}

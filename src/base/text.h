@@ -33,6 +33,13 @@ size_t text_width(const char *text);
 /* Like "%*s" with text_append(): a negative `width` aligns to the left. */
 void text_append_padded(struct buffer *buffer, const char *text, int width);
 
+enum {
+	GROUPED_SIZE = 28
+};
+
+/* "1,234,567", written into `scratch`. */
+const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE]);
+
 /* The edit distance between two words; only their first 63 bytes count. */
 unsigned text_distance(const char *a, const char *b);
 

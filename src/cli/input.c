@@ -66,7 +66,8 @@ const struct option_spec filter_options[] = {
 
 const struct option_spec frame_options[] = {
 	{ 0, "frames", OPTION_TEXT, AT(frames), "all|managed|own",
-	  "What a stack keeps: everything (the default); the functions of Python, Ruby, PHP, Java and "
+	  "What a stack keeps: everything (the default of text); the functions of Python, Ruby, PHP, Java "
+	  "and "
 	  "JavaScript; or your code, without runtimes and libraries. Own cost goes to the innermost." },
 	{ 0, "own", OPTION_LIST, AT(own), "TEXT,...",
 	  "Your code is what has such a text in its name, its source file's path or its binary's. Implies "
@@ -374,15 +375,6 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	if (status && operands->command)
 		console_say("%s ended with status %d", operands->command[0], status);
 	return NULL;
-}
-
-enum kept_frames input_defer_frames(const struct input_settings *settings, struct session *session)
-{
-	enum kept_frames frames = session->where.filter.frames;
-
-	if (!session->paths.count && !settings->max_stack.given)
-		session->where.filter.frames = FRAMES_ALL;
-	return frames;
 }
 
 struct error *input_check_output(const struct session *session, const char *path)

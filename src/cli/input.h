@@ -133,6 +133,13 @@ static inline bool input_filters_frames(const struct input_settings *settings)
 	return settings->own.count || (settings->frames && strcmp(settings->frames, "all") != 0);
 }
 
+/* Whether a view may be chosen for the user: not if an option speaks of frames that it might drop. */
+static inline bool input_leaves_frames_open(const struct input_settings *settings)
+{
+	return !settings->frames && !settings->own.count && !settings->symbols.count &&
+	       !settings->objects.count && !settings->conditions.count && settings->inlines != CHOICE_NO;
+}
+
 /*
  * Checks the settings and records the command or -p. Afterwards `session->path` names the recording.
  * With FORMAT_JSON the command's output goes to stderr.
@@ -141,11 +148,19 @@ MUST_USE struct error *input_prepare(const struct input_settings *settings, cons
 				     enum output_format format, struct session *session);
 
 /*
- * Between input_prepare() and input_open(), for a command that makes its views by engine/frame_views.h: has
- * the engine keep all frames, and returns those that the user asked for. Several recordings, and --max-stack,
- * leave the filter to the engine.
+ * Between input_prepare() and input_collect(), for a command that makes its views by engine/frame_views.h:
+ * has the engine keep all frames, and returns those that the user asked for. Several recordings, and
+ * --max-stack, leave the filter to the engine.
  */
-enum kept_frames input_defer_frames(const struct input_settings *settings, struct session *session);
+static inline enum kept_frames input_defer_frames(const struct input_settings *settings,
+						  struct session *session)
+{
+	enum kept_frames frames = session->where.filter.frames;
+
+	if (!session->paths.count && !settings->max_stack.given)
+		session->where.filter.frames = FRAMES_ALL;
+	return frames;
+}
 
 /* For reading the recording without the engine, or once more. */
 static inline struct reader_source input_source(const struct session *session)

@@ -12,6 +12,7 @@ cli_sources = files(
   'memory_input.c',
   'output.c',
   'overwrite.c',
+  'summary.c',
   'top_loop.c',
   'commands/annotate.c',
   'commands/archive.c',

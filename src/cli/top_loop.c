@@ -79,6 +79,8 @@ static struct error *segment_open(struct segment *segment, const struct top_plan
 	input.path = "-";
 	segment->session.live = segment->session.merges_hybrid = true;
 	TRY(input_prepare(&input, &(struct operands){ 0 }, FORMAT_TEXT, &segment->session));
+	if (plan->uses_tui)
+		input_defer_frames(&input, &segment->session);
 	TRY(name_stream(&segment->session));
 	TRY(input_open(&input, &segment->session));
 

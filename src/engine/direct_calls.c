@@ -132,8 +132,7 @@ static struct error *index_symbol(void *context, const char *name, struct elf_ad
 	return NULL;
 }
 
-/* Sets `*start` to 0 if no function has the name, or several. */
-static struct error *find_name(struct binary *binary, const char *name, uint64_t *start)
+struct error *binary_find_function(struct binary *binary, const char *name, uint64_t *start)
 {
 	uint64_t hash = hash_name(name);
 
@@ -160,7 +159,7 @@ struct error *function_named(struct worker *worker, uint32_t neighbour, const ch
 
 	*function = NO_ID;
 	TRY(binaries_acquire(worker->binaries, near.object, &binary));
-	TRY(find_name(binary, name, &start));
+	TRY(binary_find_function(binary, name, &start));
 	if (!start || !image_address_of(binary->image, FILE_OFFSET(near.start), &at))
 		return NULL;
 

@@ -49,3 +49,6 @@ MUST_USE struct error *direct_calls_find(struct worker *worker, uint32_t caller,
 					 struct direct_calls *sites);
 
 void direct_call_cache_free(struct direct_call_cache *cache);
+
+/* The binary is acquired, and has an image. Sets `*start` to 0 if no function has the name, or several. */
+MUST_USE struct error *binary_find_function(struct binary *binary, const char *name, uint64_t *start);

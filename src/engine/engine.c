@@ -82,7 +82,6 @@ static struct recording_info describe(const struct engine *engine)
 		.samples = engine->scanner.counts.by_type[PERF_RECORD_SAMPLE],
 		.wall_offset = metadata->reference_wall_time ? metadata_wall_time(metadata, 0)
 							     : max_u64(metadata->modified, last) - last,
-		.has_frame_filter = engine_filters_frames(engine),
 		.has_wall_clock = metadata->reference_wall_time,
 	};
 }
@@ -418,6 +417,12 @@ struct worker *engine_worker(const struct engine *engine, unsigned number)
 uint64_t engine_record_count(const struct engine *engine, uint32_t type)
 {
 	return engine->scanner.counts.by_type[type];
+}
+
+struct span engine_sampled_span(const struct engine *engine)
+{
+	return (struct span){ engine->scanner.counts.first_sample_time,
+			      engine->scanner.counts.last_sample_time };
 }
 
 void engine_set_detail(struct engine *engine, enum frame_detail detail, bool inlines)

@@ -87,6 +87,9 @@ bool engine_may_have_threads(const struct engine *engine);
 /* False only if the recording is known to have no interpreted function. */
 bool engine_may_have_managed_frames(const struct engine *engine);
 
+/* From the first sample, or the start of its wait, to the last; before any filter. */
+struct span engine_sampled_span(const struct engine *engine);
+
 /* Of all events. */
 uint64_t engine_lost_samples(const struct engine *engine);
 

@@ -2,6 +2,7 @@ core_sources += files(
   'binaries.c',
   'block.c',
   'call_weights.c',
+  'charge.c',
   'collector.c',
   'cures.c',
   'deferred.c',

@@ -18,7 +18,9 @@ bool native_is_installed(const char *path)
 {
 	return patterns_match(RUNTIME_LIST("/lib/*", "/lib64/*", "/usr/lib*", "/usr/local/lib*",
 					   "/nix/store/*", "*conda*/lib/*", "*mamba*/lib/*",
-					   "*/miniforge*/lib/*"),
+					   "*/miniforge*/lib/*", "/gnu/store/*", "/snap/*/lib/*",
+					   "*/.linuxbrew/*", "/usr/local/cuda*", "/opt/intel/*", "/opt/rocm*",
+					   "/opt/rh/*", "/system/*", "/apex/*", "/vendor/*"),
 			      path);
 }
 
@@ -28,8 +30,10 @@ static bool is_standard_file(const char *file)
 		RUNTIME_LIST("/usr/include/*", "/usr/local/include/*", "*/include/c++/*", "*/lib/gcc/*",
 			     "*/lib/clang/*", "*/libstdc++-v3/*", "*/libgcc/*", "*/libsanitizer/*",
 			     "*/sysdeps/unix/*", "*/sysdeps/x86*", "*/sysdeps/aarch64/*", "*/sysdeps/nptl/*",
-			     "*/glibc-*/*", "/rustc/*", "/rust/deps/*", "*/rustlib/src/*", "/usr/src/rustc-*",
-			     "*library/core/src/*", "*library/std/src/*", "*library/alloc/src/*"),
+			     "*/glibc-*/*", "*/sysroot/usr/include/*", "/nix/store/*/include/*",
+			     "*conda*/include/*", "*mamba*/include/*", "/rustc/*", "/rust/deps/*",
+			     "*/rustlib/src/*", "/usr/src/rustc-*", "*library/core/src/*",
+			     "*library/std/src/*", "*library/alloc/src/*"),
 		file);
 }
 
@@ -92,7 +96,8 @@ const char *native_find_package(const char *file)
 	/* With -trimpath, a Go module's directory has only its version to show for it. */
 	return patterns_find_directory(RUNTIME_LIST("registry/src/*-*/", "git/checkouts/", "cargo/registry/",
 						    "pkg/mod/", "gocode/src/", "vendor/", "_deps/",
-						    ".conan*/", "vcpkg_installed/"),
+						    ".conan*/", "vcpkg_installed/", "third[_-]party/",
+						    "thirdparty/", "3rdparty/", "subprojects/"),
 				       file)
 		       ?: patterns_match(RUNTIME_LIST("*@v[0-9]*/*.go"), file) ? file
 									       : NULL;
@@ -106,8 +111,21 @@ bool native_is_runtime_code(const char *jit_name)
 			      jit_name);
 }
 
+bool native_is_bytecode_handler(const char *symbol)
+{
+	return patterns_match(RUNTIME_LIST("BytecodeHandler:*", "Builtins_*Handler",
+					   "Builtin[s:]*Interpreter*", "Interpreter"),
+			      symbol);
+}
+
+bool native_is_linked_runtime(const char *symbol)
+{
+	return text_starts_with_any(symbol, "runtime.", "runtime/", "internal/runtime/", "caml_");
+}
+
 bool native_is_collector(const char *symbol)
 {
-	return text_starts_with_any(symbol, "runtime.gcBgMarkWorker", "runtime.bgsweep",
-				    "runtime.bgscavenge");
+	return text_starts_with_any(symbol, "runtime.gcBgMarkWorker", "runtime.bgsweep", "runtime.bgscavenge",
+				    "runtime.gcAssistAlloc", "runtime.gcDrain", "runtime.gcStart",
+				    "runtime.gcMarkDone");
 }

@@ -19,5 +19,11 @@ const char *native_find_package(const char *file);
 /* For generated code that has no language: whether it is a runtime's stub or standard library. */
 bool native_is_runtime_code(const char *jit_name);
 
+/* Whether the function is a piece of an interpreter that its runtime has generated. */
+bool native_is_bytecode_handler(const char *symbol);
+
+/* Whether the function is of a compiled language's runtime, which is linked into the program. */
+bool native_is_linked_runtime(const char *symbol);
+
 /* Whether it is a function that only Go's collector runs under. */
 bool native_is_collector(const char *symbol);

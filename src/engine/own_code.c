@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/cures.h"
+#include "engine/direct_calls.h"
 #include "engine/native_libraries.h"
 #include "engine/native_role.h"
 #include "runtime/library.h"
@@ -140,10 +141,25 @@ static bool judge_managed(const struct interner *names, const struct program_nam
 	struct origin origin = library ? origin_in(library, programs, function->symbol)
 				       : (struct origin){ function->symbol, NULL, true };
 
+	if (origin.is_own && library && library->main_functions)
+		origin.is_own = program_names_have_project(programs, library, function->symbol);
 	/* An interpreter's functions without a file are built into it. */
 	if (frame_shown_kind(frame) == CODE_INTERPRETED && !function->file)
 		origin = (struct origin){ origin.text, origin.text };
 	return interner_count(names) ? is_named(names, origin) : origin.is_own;
+}
+
+/* A static link puts the C library after all the rest, and begins it with the caller of main(). */
+static struct error *is_in_linked_libc(const struct engine *engine, const struct frame *frame, bool *is_in)
+{
+	CLEANUP(binary_release) struct binary *binary = NULL;
+	uint64_t main_start, libc_start;
+
+	TRY(binaries_acquire(engine_binaries(engine), frame->key.object, &binary));
+	TRY(binary_find_function(binary, "__libc_start_main", &libc_start));
+	TRY(binary_find_function(binary, "main", &main_start));
+	*is_in = main_start && main_start < libc_start && libc_start <= frame->symbol_start;
+	return NULL;
 }
 
 static struct error *judge_native(const struct engine *engine, const struct program_names *programs,
@@ -163,6 +179,8 @@ static struct error *judge_native(const struct engine *engine, const struct prog
 
 	bool is_standard = native_is_standard(function, language);
 
+	if (!is_standard && function->symbol && !function->file && frame->key.object->is_program)
+		TRY(is_in_linked_libc(engine, frame, &is_standard));
 	if (!interner_count(names)) {
 		*is_own = !is_of_runtime && !is_standard &&
 			  (!file.library || program_names_have(programs, file.library, false));

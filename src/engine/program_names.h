@@ -6,11 +6,15 @@
 
 #include "engine/sequence.h"
 #include "profile/profile.h"
+#include "runtime/library.h"
 
 /* Zeroed, it is empty and ready. */
 struct program_names {
 	struct interner launched; /* by a script in a bin directory, by an entry point or by -m */
 	struct interner comms; /* weaker, since `timeout` and `time` are also standard modules */
+	struct interner projects; /* of the main functions; see library_project() */
+	struct interner authors; /* the last parts of those that are domains */
+	bool has_host; /* among those main functions */
 	struct interner seen_functions; /* by the address of the name */
 	size_t seen_frames, seen_comms;
 };
@@ -30,5 +34,13 @@ MUST_USE struct error *program_names_add_profile(struct program_names *names, co
 
 /* `path` starts with the name of a package, of a library less its "lib", or of a standard module. */
 bool program_names_have(const struct program_names *names, const char *path, bool is_standard);
+
+/*
+ * For a language with `main_functions`. A main function's project is the program, and a known one is a
+ * library. Any other is the user's, unless both it and the program have domains, and those of different
+ * authors. Under a host, such as a server or a test runner, it is the user's even then.
+ */
+bool program_names_have_project(const struct program_names *names, const struct runtime_library *library,
+				const char *symbol);
 
 void program_names_free(struct program_names *names);

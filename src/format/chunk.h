@@ -37,6 +37,7 @@ enum chunk_kind {
 	CHUNK_THREAD_STATES = 64, /* see format/wall.h */
 	CHUNK_RECORDER_MARKS, /* only between the recorder's stages; see record/waits/marks.h */
 	CHUNK_COMMAND_LINE = 70,
+	CHUNK_RUN_TIMES,
 	CHUNK_WARNING = 72,
 	CHUNK_HEAP_PROCESS = 88, /* see format/heap.h */
 	CHUNK_HEAP_BLOCKS,
@@ -97,6 +98,20 @@ enum {
 /* A CHUNK_WARNING is a text with its NUL: what only the recorder could see, and every reader should know. */
 enum {
 	WARNING_VERSION = 1
+};
+
+enum {
+	RUN_TIMES_VERSION = 1
+};
+
+/*
+ * What the recorder measured of the whole run, in nanoseconds, whatever the samples count and miss. A
+ * recording that has only a part of its run lacks it.
+ */
+struct run_times_chunk {
+	uint64_t elapsed;
+	uint64_t cpu; /* of all recorded threads */
+	uint64_t system; /* the part of that in the kernel; 0 if it is not known */
 };
 
 enum {

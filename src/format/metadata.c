@@ -195,6 +195,12 @@ static struct error *add_chunk(struct metadata *metadata, struct cursor body, st
 		metadata->has_unsampled_time |= chunk.kind == CHUNK_WARNING && text && *text;
 		return NULL;
 	}
+	if (chunk.kind == CHUNK_RUN_TIMES && chunk.version == RUN_TIMES_VERSION) {
+		metadata->run_times.elapsed = cursor_u64(&chunk.payload);
+		metadata->run_times.cpu = cursor_u64(&chunk.payload);
+		metadata->run_times.system = cursor_u64(&chunk.payload);
+		return NULL;
+	}
 	if (chunk.kind == CHUNK_COPY_LIMIT && chunk.version == COPY_LIMIT_VERSION) {
 		metadata->copy_limit.limit = cursor_u32(&chunk.payload);
 		metadata->copy_limit.ring_kilobytes = cursor_u32(&chunk.payload);

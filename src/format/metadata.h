@@ -39,6 +39,7 @@ struct metadata {
 	bool has_trailer; /* the header promises feature sections behind the data */
 	uint32_t unwound_copy_size; /* 0 unless the recorder unwound stacks; see CHUNK_UNWOUND_STACKS */
 	struct copy_limit_chunk copy_limit;
+	struct run_times_chunk run_times;
 	bool has_unsampled_time; /* and a CHUNK_WARNING says why */
 	struct perf_file_section data;
 	uint64_t modified; /* the file's mtime in nanoseconds */

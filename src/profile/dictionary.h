@@ -16,7 +16,6 @@ struct recording_info {
 	size_t command_line_count;
 	uint64_t samples; /* before any filter */
 	uint64_t wall_offset; /* added to a sample's time, it gives nanoseconds since 1970 */
-	bool has_frame_filter; /* so an inlined function has frames of its own, at its hosts' addresses */
 	bool has_wall_clock; /* otherwise the offset is a guess from the file's time */
 };
 

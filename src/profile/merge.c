@@ -318,7 +318,6 @@ static struct error *copy_info(struct copier *copier)
 				    : path;
 	info->samples += source->info.samples;
 	info->has_wall_clock = true;
-	info->has_frame_filter = source->info.has_frame_filter;
 	for (size_t end = 0; end < UNWIND_END_COUNT; end++)
 		dictionary->stack_ends[end] += source->stack_ends[end];
 	TRY_ALLOC(info->path && vector_push(&dictionary->recordings, path));

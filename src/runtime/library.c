@@ -54,3 +54,20 @@ const char *patterns_find_directory(const char *const *patterns, const char *tex
 	}
 	return found;
 }
+
+struct project library_project(const struct runtime_library *library, const char *symbol)
+{
+	/* The type of the result may come first. */
+	const char *space = memrchr(symbol, ' ', strcspn(symbol, "(")), *start = space ? space + 1 : symbol;
+	struct project project = { start, start, start + strcspn(start, ".(") };
+
+	project.is_domain = patterns_match(RUNTIME_LIST("com.*", "org.*", "net.*", "edu.*", "gov.*", "dev.*",
+							"info.*", "[a-z][a-z].[a-z]*.*.*"),
+					   start);
+	for (int more = project.is_domain + patterns_match(library->shared_domains, start);
+	     more && *project.end == '.'; more--) {
+		project.last = project.end + 1;
+		project.end = project.last + strcspn(project.last, ".(");
+	}
+	return project;
+}

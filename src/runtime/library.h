@@ -19,6 +19,12 @@ struct runtime_library {
 	const char *const *standard_directories, *const *package_directories;
 	/* Files from which a program starts, so that their package is the program. */
 	const char *const *entry_points;
+
+	/* The rest is for a language whose symbols have packages in place of files; see library_project(). */
+	const char *const *main_functions; /* from which a program starts */
+	const char *const *hosts; /* those among them that run the code of other projects */
+	const char *const *known_projects; /* that are more often used than written */
+	const char *const *shared_domains; /* under which many projects live */
 };
 
 /* Returns NULL for NULL, and for a language that no runtime has. */
@@ -29,3 +35,12 @@ bool patterns_match(const char *const *patterns, const char *text);
 
 /* What follows the innermost of the directories in `text`; or NULL. Accepts NULL for `patterns`. */
 const char *patterns_find_directory(const char *const *patterns, const char *text);
+
+/* The outer packages of a symbol, which all of a project has in common. */
+struct project {
+	const char *start, *last, *end; /* `last` is where the last of those packages starts */
+	bool is_domain; /* reversed, as in "com.example" */
+};
+
+/* "com.example" of "com.example.shop.Cart.total()", "org.apache.maven", or "shop" of "shop.Cart.total()". */
+struct project library_project(const struct runtime_library *library, const char *symbol);

@@ -10,17 +10,13 @@ import pytest
 
 from devkit import chromium
 from devkit.jitdump import Jitdump
-from devkit.perfdata import BASIC, CONTEXT_USER, Event, Record, Recording, Sample, padded
 from helpers import exports, libsonde, support
+from helpers.managed_recordings import CODE, KERNEL, PID, Managed
 from helpers.pages import Page
 from helpers.profiles import only_event, self_samples
 from helpers.support import records_of
 from helpers.terminals import terminal
 
-PID = 2**22 + 9
-CODE, KERNEL = 0x7f0000001000, 0xffffffff81000000
-FINISHED_INIT, MANAGED_FUNCTION_CHUNK = 82, 57
-HEAD, FUNCTION, AFTER = 0x736f6e646501 << 16, 2 << 60, 3 << 60
 SOURCE = """\
 def main():
     for _ in range(9):
@@ -33,37 +29,6 @@ def work():
 \t\twork()
 \t\x1b[31mload()
 """
-
-
-class Managed(Recording):
-    """A frame is (symbol, line), and a stack reads from its outermost frame in."""
-
-    def __init__(self, stacks=True, comm="app"):
-        super().__init__([Event(sample_type=BASIC | (Sample.CALLCHAIN if stacks else 0), period=1000)])
-        self.functions, self.tail, self.now = {}, b"", 100
-        self.comm(PID, comm, time=1)
-        self.mmap2(PID, CODE - 0x1000, 0x100000, "//anon", prot="rwx", time=2)
-
-    def tool_record(self, type, body=b"", misc=0):
-        super().tool_record(type, body + (self.tail if type == Record.SAMPLE else b""), misc)
-
-    def declare(self, symbol, language="python", file=None, first_line=0, pid=0):
-        if symbol not in self.functions:
-            file = symbol.split(":", 3)[-1] if file is None else file
-            contents = self.pack("IiII", len(self.functions), pid, first_line, symbol.startswith("["))
-            contents += f"{language}\0{symbol}\0{'' if symbol.startswith('[') else file}\0".encode()
-            header = b"sonde\0\0\0" + self.pack("HHI", MANAGED_FUNCTION_CHUNK, 1, len(contents))
-            self.tool_record(FINISHED_INIT, padded(header + contents))
-            self.functions[symbol] = len(self.functions)
-        return self.functions[symbol]
-
-    def add(self, count, *frames, native=(CODE,), tid=PID, period=1000):
-        words = [FUNCTION | self.declare(symbol) << 32 | line for symbol, line in reversed(frames)]
-        self.tail = self.words([HEAD, AFTER | len(native), *words]) if frames else b""
-        for _ in range(count):
-            self.now += period
-            self.sample(PID, native[0], time=self.now, tid=tid, period=period,
-                        callchain=[*([] if native[0] == KERNEL else [CONTEXT_USER]), *native])
 
 
 def script_recording(directory, stacks=True, work=30, name="perf.data"):
@@ -271,6 +236,25 @@ def test_libraries_are_not_ones_own_unless_they_are_the_program_or_named(sonde):
     assert own("--own", "/srv/app") == application
     assert own("--own", "/srv/app,numpy/", "--own", "java.util.") == application | {
         f"py::f:{VENV}/numpy/a.py", "java.util.HashMap.get(Object)"}
+
+
+JAVA = ["com.acme.shop.Cart.total()", "io.acme.Util.f()", "org.unheard.Lib.f()", "com.google.common.A.f()",
+        "org.apache.maven.model.Model.f()", "org.apache.commons.io.A.f()", "shop.Item.f()"]
+
+
+@pytest.mark.parametrize("mains, own", [
+    (["com.acme.App"], [0, 1, 6]), (["org.springframework.boot.loader.JarLauncher", "com.acme.App"], [0, 1, 6]),
+    (["org.codehaus.plexus.classworlds.launcher.Launcher", "org.apache.maven.cli.MavenCli"], [4, 6]),
+    (["org.apache.catalina.startup.Bootstrap"], [0, 1, 2, 6]), (["App"], [0, 1, 2, 6]), ([], [0, 1, 2, 6])])
+def test_javas_libraries_are_told_from_the_program_by_its_main_class(sonde, mains, own):
+    recording = Managed()
+    callers = [f"{name}.main(String[])" for name in mains]
+    for symbol in *callers, *JAVA:
+        recording.declare(symbol, "java", file="A.java")
+    for symbol in JAVA:
+        recording.add(1, *[(caller, 1) for caller in callers], (symbol, 1))
+    recording.write(sonde.directory / "perf.data")
+    assert set(own_samples(sonde, "--frames", "own")) - {*callers[-1:], "[other]"} == {JAVA[number] for number in own}
 
 
 def test_the_package_that_an_installed_script_calls_is_the_program(sonde):

@@ -47,3 +47,18 @@ def outline(sample):
              if is_generated(frame) or frame.get("dso", "").startswith("/tmp/perf-") else "~"
              for frame in sample["stack"]]
     return re.sub(r"~( ~)+", "~", " ".join(words))
+
+
+POM = "<project><modelVersion>4.0.0</modelVersion>{}<groupId>g</groupId><artifactId>{}</artifactId>" \
+      "<version>1</version><packaging>pom</packaging>{}</project>"
+
+
+def write_maven_project(directory, module_count):
+    """It has nothing to build, so `mvn --offline validate` needs no plugin."""
+    modules = [f"m{number}" for number in range(module_count)]
+    listed = "".join(f"<module>{name}</module>" for name in modules)
+    (directory / "pom.xml").write_text(POM.format("", "all", f"<modules>{listed}</modules>"))
+    for name in modules:
+        (directory / name).mkdir()
+        (directory / name / "pom.xml").write_text(POM.format(
+            "<parent><groupId>g</groupId><artifactId>all</artifactId><version>1</version></parent>", name, ""))

@@ -11,13 +11,11 @@ from collections import Counter
 import pytest
 
 from helpers import managed, support
-from helpers.hotspot import DEBIAN, tool
+from helpers.hotspot import DEBIAN, tool, write_maven_project
 
 pytestmark = pytest.mark.long
 JFR = ("-XX:StartFlightRecording:filename=peer.jfr,settings=none,+jdk.ExecutionSample#enabled=true,"
        "+jdk.ExecutionSample#period=2ms", "-XX:FlightRecorderOptions:stackdepth=2048")
-POM = "<project><modelVersion>4.0.0</modelVersion>{}<groupId>g</groupId><artifactId>{}</artifactId>" \
-      "<version>1</version><packaging>pom</packaging>{}</project>"
 
 
 def visible(names):
@@ -83,13 +81,7 @@ def test_javac_agrees_with_jfr(sonde, tmp_path):
 def test_maven_agrees_with_jfr(sonde, tmp_path):
     if not shutil.which("mvn"):
         pytest.skip("needs mvn: run scripts/install-runtimes")
-    modules = [f"m{number}" for number in range(600)]
-    listed = "".join(f"<module>{name}</module>" for name in modules)
-    (tmp_path / "pom.xml").write_text(POM.format("", "all", f"<modules>{listed}</modules>"))
-    for name in modules:
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "pom.xml").write_text(POM.format(
-            "<parent><groupId>g</groupId><artifactId>all</artifactId><version>1</version></parent>", name, ""))
+    write_maven_project(tmp_path, 600)
     sonde("record", "-g", "-F", managed.RATE, "--", "mvn", "--offline", "--quiet",
           f"-Dmaven.repo.local={tmp_path}/repository", "validate", env={"MAVEN_OPTS": " ".join(JFR)}, timeout=600)
     assert_agreement(sonde, DEBIAN, ("org.apache.maven.", "org.codehaus.plexus."))

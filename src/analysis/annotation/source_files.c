@@ -118,7 +118,8 @@ struct error *source_files_line(struct source_files *files, const char *path, ui
 
 	struct source_file *file = *known;
 
-	file->newer |= built && file->modified > built;
+	text->is_newer = built && file->modified > built;
+	file->newer |= text->is_newer;
 	if (!line || line >= file->starts.count)
 		return NULL;
 	text->bytes = file->contents + file->starts.items[line - 1];

@@ -22,6 +22,7 @@ MUST_USE struct error *source_paths_check(const struct source_paths *paths);
 struct source_text {
 	const char *bytes;
 	size_t size;
+	bool is_newer; /* than the code, so it may be another line by now */
 };
 
 /* Set `paths`, and zero the rest. */

@@ -6,11 +6,13 @@
 #include "cli/inspect.h"
 #include "cli/longest_waits.h"
 #include "cli/options/table.h"
+#include "cli/summary.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
 #include "engine/cures.h"
 #include "engine/findings.h"
+#include "engine/frame_views.h"
 #include "query/columns/branch.h"
 #include "query/columns/code.h"
 #include "query/columns/figure.h"
@@ -27,12 +29,15 @@ struct settings {
 	const char *format, *graph, *percentage, *separator, *waits;
 	enum choice children;
 	bool inverted, branches, quiet, hide_unnamed, full_paths;
-	bool header, header_only, stats, dump, stdio, tui;
+	bool header, header_only, stats, dump, stdio, tui, summary;
 };
 
 #define AT(member) offsetof(struct settings, member)
 
 static const struct option_spec report_options[] = {
+	{ 0, "summary", OPTION_FLAG, AT(summary), NULL,
+	  "Print one screen: elapsed and CPU time, your hottest functions with their lines, the waits or "
+	  "allocations if recorded, and what to run next." },
 	{ 'F', "fields", OPTION_TEXT, AT(table.fields), "KEY,...",
 	  "The columns, in this order: sort keys, overhead, overhead_children, overhead_sys, overhead_us, "
 	  "sample and period. +KEY adds to the usual ones." },
@@ -197,11 +202,16 @@ static bool wants_tui(const struct settings *settings, const struct report_style
 
 /* Leaves `*done` false where text must stand in for the TUI. */
 static struct error *run_tui(const struct settings *settings, struct session *session,
-			     const struct profile *profile, const struct report_style *style, bool branches,
-			     bool *done)
+			     const struct profile *profile, const struct report_style *style,
+			     enum kept_frames frames, bool *done)
 {
 	CLEANUP(screen_close) struct tui_screen screen = { 0 };
-	struct tui_options options = { profile->dictionary->info.path, *style, .branches = branches,
+	struct tui_options options = { profile->dictionary->info.path,
+				       *style,
+				       .branches = profile->counts_branches,
+				       .frames = frames,
+				       .chooses_frames = input_leaves_frames_open(&settings->input) &&
+							 !settings->table.sort,
 				       .hide_unnamed = settings->hide_unnamed,
 				       .symfs = settings->input.symfs };
 
@@ -280,22 +290,37 @@ static struct error *add_up(const struct settings *settings, const struct sessio
 	return query.graph.count ? hotspots_need_tree(hotspots) : NULL;
 }
 
+/* For the text that stands in for the TUI. */
+static struct error *apply_deferred_frames(struct session *session, enum kept_frames frames,
+					   struct profile *profile)
+{
+	if (session->where.filter.frames == frames)
+		return NULL;
+	session->where.filter.frames = frames;
+	TRY(frame_views_prepare(session->engine, profile));
+	return frame_view_replace(session->engine, 0, profile);
+}
+
 static struct error *report(const struct settings *settings, struct session *session,
 			    enum output_format format, struct report_style *style)
 {
+	enum kept_frames frames = wants_tui(settings, style) && !counts_branches(settings, session, style)
+					  ? input_defer_frames(&settings->input, session)
+					  : session->where.filter.frames;
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(hotspots_free) struct hotspots hotspots = { 0 };
 	bool tui_ran = false;
 
 	TRY(collect(settings, session, format, style, &profile));
 	TRY(input_keep(session));
-	if (!settings->input.frames && format == FORMAT_TEXT && !profile.counts_branches)
-		TRY(findings_suggest_frames(recordings_first(session->recordings), input_notes(session)));
 	style->graph.skip_first = !style->hierarchy && style->sort.items[0] == SYMBOL_COLUMN;
 	if (wants_tui(settings, style))
-		TRY(run_tui(settings, session, &profile, style, profile.counts_branches, &tui_ran));
+		TRY(run_tui(settings, session, &profile, style, frames, &tui_ran));
 	if (tui_ran)
 		return input_warn(session);
+	TRY(apply_deferred_frames(session, frames, &profile));
+	if (!settings->input.frames && format == FORMAT_TEXT && !profile.counts_branches)
+		TRY(findings_suggest_frames(recordings_first(session->recordings), input_notes(session)));
 	TRY(add_up(settings, session, format, style, &profile, &hotspots));
 	if (!hotspots.table.rows.count)
 		explain_empty_report(session, &profile, style->children);
@@ -324,6 +349,29 @@ static struct error *refuse_parent_pattern(const text_list *attach)
 	return NULL;
 }
 
+static struct error *check_summary(const struct settings *settings, enum output_format format)
+{
+	const char *other = format != FORMAT_TEXT			? "--format"
+			    : settings->tui				? "--tui"
+			    : settings->waits				? "--waits"
+			    : settings->branches			? "-b"
+			    : settings->table.sort			? "--sort"
+			    : settings->table.fields			? "--fields"
+			    : settings->table.hierarchy			? "--hierarchy"
+			    : settings->graph || settings->inverted	? "a call graph"
+			    : settings->separator			? "-t"
+			    : settings->header || settings->header_only ? "the header"
+			    : settings->stats				? "--stats"
+			    : settings->dump				? "-D"
+									: NULL;
+
+	return other ? error_with_cure(
+			       error_new(ERROR_USAGE,
+					 "--summary is one screen of text, which has no place for %s", other),
+			       "leave out one of them; `--frames own` gives any report the same functions")
+		     : NULL;
+}
+
 static struct error *run(void *parsed, const struct operands *operands, int *status)
 {
 	const struct settings *settings = parsed;
@@ -334,6 +382,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 
 	(void)status;
 	TRY(input_parse_format(settings->format, TEXT_JSON_OR_CSV, &format));
+	TRY(settings->summary ? check_summary(settings, format) : NULL);
 	if (format != FORMAT_TEXT &&
 	    (settings->header || settings->header_only || settings->stats || settings->dump))
 		return error_with_cure(
@@ -367,6 +416,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 								 : settings->dump      ? INSPECT_DUMP
 										       : INSPECT_STATS);
 	}
+	if (settings->summary)
+		return summary_report(&settings->input, &session, settings->quiet);
 	session.merges_hybrid = format != FORMAT_TEXT || wants_tui(settings, &style);
 	TRY(input_open(&settings->input, &session));
 	return waits ? longest_waits_report(&settings->input, &session, format, waits, settings->quiet)
@@ -395,6 +446,7 @@ const struct command report_command = {
 	.manual = "reference/report.md",
 	.usage = "[OPTIONS] [-p PID,... | -- COMMAND]",
 	.examples =
+		"  sonde report --summary -- ./app            record ./app, and show one screen about it\n"
 		"  sonde report -- ./app                      record ./app, then report\n"
 		"  sonde report -- node app.js                the same, with JIT functions by name\n"
 		"  sonde report --frames own -- python3 a.py  only your own functions, with their libraries' "

@@ -252,12 +252,17 @@ static struct error *plan_view(struct job *job)
 }
 
 /* All that can be refused is, before the command runs. */
-static struct error *check_input(const struct job *job)
+static struct error *check_input(struct job *job)
 {
 	const struct settings *settings = job->settings;
 	CLEANUP(session_free) struct session session = { .live = true };
 
 	TRY(input_prepare(&settings->input, &(struct operands){ 0 }, FORMAT_TEXT, &session));
+	job->plan.view.frames = session.where.filter.frames;
+	/* A whole machine has no program that is the user's, and the lines of all its binaries are costly. */
+	job->plan.view.chooses_frames =
+		input_leaves_frames_open(&settings->input) && !settings->table.sort &&
+		(job->plan.command || settings->record.scope.pids || settings->record.scope.tids);
 	/* The default event is no tracepoint. */
 	if (!settings->record.events.count) {
 		TRY(column_registry_refuse_tracepoints(&job->columns));

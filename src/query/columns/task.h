@@ -14,6 +14,7 @@ extern const struct column task_columns[];
 #define CPU_COLUMN (&task_columns[4])
 #define RECORDING_COLUMN (&task_columns[5])
 #define TIME_COLUMN (&task_columns[6])
+#define CMDLINE_COLUMN (&task_columns[7])
 
 /* An id means something only with its host. */
 static inline bool columns_have_ids(const struct column_list *list)

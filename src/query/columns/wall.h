@@ -6,6 +6,7 @@
 /* Ends with an entry that has no name. */
 extern const struct column wall_columns[];
 
+#define STATE_COLUMN (&wall_columns[0])
 #define WAIT_KIND_COLUMN (&wall_columns[1])
 #define WAIT_OBJECT_COLUMN (&wall_columns[2])
 #define STACK_ORIGIN_COLUMN (&wall_columns[3])

@@ -159,6 +159,33 @@ static const struct runtime_library library = {
 			     "jdk.*", "sun.*", "com.sun.*", "kotlin.*", "scala.*", "* java.*(*", "* jdk.*(*",
 			     "* sun.*(*", "*/lib/jvm/*.so", "*/libjava.so", "*/libjli.so", "*/libjimage.so",
 			     "*/libnio.so", "*/libnet.so", "*/libzip.so", "*/libverify.so", "*/libjsvml.so"),
+	/* A launcher only finds the program, which has a main() of its own. */
+	.main_functions = RUNTIME_LIST("!*.launcher.*", "!*.loader.*", "!*.wrapper.*", "*.main(*)"),
+	.hosts = RUNTIME_LIST("org.apache.maven.surefire.*", "org.apache.catalina.*", "org.apache.spark.*",
+			      "org.apache.flink.*", "org.apache.hadoop.*", "org.apache.karaf.*",
+			      "org.apache.felix.*", "org.apache.jmeter.*", "org.eclipse.*", "org.jboss.*",
+			      "org.glassfish.*", "org.springframework.*", "*org.gradle.*", "org.junit.*",
+			      "org.testng.*", "org.openjdk.jmh.*", "com.intellij.*", "io.quarkus.*",
+			      "io.vertx.*", "org.codehaus.groovy.*"),
+	.known_projects = RUNTIME_LIST(
+		"org.apache.*", "org.eclipse.*", "org.codehaus.*", "org.springframework.*", "org.hibernate.*",
+		"org.sonatype.*", "org.jboss.*", "org.glassfish.*", "org.jetbrains.*", "org.openjdk.*",
+		"org.gradle.*", "org.graalvm.*", "org.junit.*", "org.testng.*", "org.mockito.*",
+		"org.assertj.*", "org.hamcrest.*", "org.slf4j.*", "org.objectweb.*", "org.aspectj.*",
+		"org.antlr.*", "org.yaml.*", "org.json.*", "org.jsoup.*", "org.joda.*", "org.jooq.*",
+		"org.h2.*", "org.sqlite.*", "org.postgresql.*", "org.mariadb.*", "org.bouncycastle.*",
+		"org.fusesource.*", "org.xerial.*", "org.rocksdb.*", "org.w3c.*", "org.xml.*", "com.google.*",
+		"com.fasterxml.*", "com.mysql.*", "com.mongodb.*", "com.zaxxer.*", "com.squareup.*",
+		"com.amazonaws.*", "com.typesafe.*", "com.lmax.*", "com.github.benmanes.*",
+		"com.esotericsoftware.*", "io.netty.*", "io.grpc.*", "io.vertx.*", "io.undertow.*",
+		"io.quarkus.*", "io.micronaut.*", "io.micrometer.*", "io.reactivex.*", "io.opentelemetry.*",
+		"io.lettuce.*", "io.ktor.*", "net.bytebuddy.*", "ch.qos.logback.*", "it.unimi.dsi.*",
+		"software.amazon.*", "redis.clients.*", "jakarta.*", "javassist.*", "junit.*", "kotlinx.*",
+		"groovy.*", "clojure.*", "akka.*", "reactor.*", "okhttp3.*", "okio.*"),
+	.shared_domains =
+		RUNTIME_LIST("org.apache.*", "org.eclipse.*", "org.codehaus.*", "org.jetbrains.*",
+			     "org.openjdk.*", "com.google.*", "com.github.*", "io.github.*", "net.sf.*",
+			     "net.sourceforge.*", "[a-z][a-z].co.*", "[a-z][a-z].com.*", "[a-z][a-z].ac.*"),
 };
 
 const struct runtime hotspot_runtime = {

@@ -1,4 +1,6 @@
 /* The whole picture: a line on what is shown, the table or a page, and a line of hints. */
+#include "base/text.h"
+#include "engine/frame_views.h"
 #include "view/export/export.h"
 #include "view/short_name.h"
 #include "view/tui/row_writer.h"
@@ -43,6 +45,10 @@ static void describe_samples(const struct tui *tui, const struct row_writer *wri
 	}
 	if (tui->options.live)
 		buffer_printf(text, " in %.*f s", tui->data.seconds < 1.95, tui->data.seconds);
+	if (!tui->options.branches) {
+		separate(writer, text);
+		buffer_printf(text, "%s frames", frame_view_name(tui->options.frames));
+	}
 	if (section->lost) {
 		separate(writer, text);
 		buffer_printf(text, "%s lost", number_grouped(section->lost, scratch));
@@ -128,6 +134,7 @@ static void draw_hints_of_screen(const struct tui *tui, struct row_writer *write
 		{ tui->outline.source.stacks ? "Enter" : NULL, "calls" },
 		{ "a", "annotate" },
 		{ "/", "filter" },
+		{ tui->options.branches ? NULL : "v", "view" },
 		{ tui->options.live ? "p" : NULL, tui->wishes.pause ? "go on" : "pause" },
 		{ tui_count_events(tui, SIZE_MAX) > 1 ? "Tab" : NULL, "event" },
 		{ "t", "thread" },

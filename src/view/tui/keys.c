@@ -164,6 +164,8 @@ static struct error *press_on_table(struct tui *tui, uint32_t key)
 		return annotate(tui);
 	case 'i':
 		return pages_open(tui, SCREEN_DETAILS);
+	case 'v':
+		return tui_next_view(tui);
 	case 't':
 		return pages_open(tui, SCREEN_TASKS);
 	case 's':

@@ -33,7 +33,7 @@ static struct error *choose(const struct listing_view *view, const struct record
 	if (choice->functions.count)
 		return NULL;
 	/* A frame filter gives an inlined function a row like any other. */
-	if (profile->dictionary->info.has_frame_filter)
+	if (view->has_frame_filter)
 		return function_choice_search(choice, recordings, profile, functions, view->symbol);
 	return error_new(ERROR_UNAVAILABLE, "no sample of its own to annotate: %s", view->symbol);
 }

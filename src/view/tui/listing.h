@@ -12,6 +12,7 @@ struct listing_view {
 
 	/* The function, by names that outlast a profile. */
 	char *symbol, *object;
+	bool has_frame_filter; /* so the profile has frames for inlined functions */
 	bool inlined;
 };
 

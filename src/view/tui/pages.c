@@ -22,6 +22,7 @@ static const struct help help[] = {
 	{ "a", "Annotate: source and instructions with their samples" },
 	{ "i", "The whole name, and exact counts" },
 	{ "/", "Filter the rows as you type; Esc clears the filter, and then the thread" },
+	{ "v", "The next view: only your own functions, the managed ones, or all frames" },
 	{ "t", "Choose a process or thread" },
 	{ "Tab", "The next event; Shift-Tab for the previous one" },
 	{ "s", "Choose what makes a row: function, source line, object, thread" },

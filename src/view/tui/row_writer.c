@@ -162,16 +162,3 @@ const char *text_seek(const char *text, size_t size, const char *sought)
 			return text + at;
 	return NULL;
 }
-
-const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE])
-{
-	char *next = scratch + GROUPED_SIZE;
-
-	*--next = 0;
-	for (int digits = 0; value || !digits; value /= 10, digits++) {
-		if (digits && digits % 3 == 0)
-			*--next = ',';
-		*--next = (char)('0' + value % 10);
-	}
-	return next;
-}

@@ -49,10 +49,3 @@ int row_writer_measure(const struct terminal *terminal, const char *text, size_t
 
 /* Where `sought` is in the text, or NULL. Case matters only if `sought` has a capital. */
 const char *text_seek(const char *text, size_t size, const char *sought);
-
-enum {
-	GROUPED_SIZE = 28
-};
-
-/* "1,234,567", written into `scratch`. */
-const char *number_grouped(uint64_t value, char scratch[GROUPED_SIZE]);

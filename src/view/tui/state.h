@@ -34,6 +34,7 @@ struct tui {
 	size_t search_start;
 	struct buffer message; /* stands in for the hints until the next key */
 
+	struct profile view; /* empty while the data has just the frames that are shown */
 	struct profile selected;
 	struct hotspots hotspots;
 	struct task_names names;
@@ -49,6 +50,9 @@ struct tui {
 
 /* After a change of the selection, or of the keys or order of the rows. */
 MUST_USE struct error *tui_rebuild(struct tui *tui);
+
+/* Goes on to the next view that has any function. */
+MUST_USE struct error *tui_next_view(struct tui *tui);
 
 /* How many of the events before number `end` can be shown. */
 uint32_t tui_count_events(const struct tui *tui, size_t end);

@@ -1,5 +1,6 @@
 #include "view/tui/table.h"
 
+#include "base/text.h"
 #include "query/columns/code.h"
 #include "view/short_name.h"
 #include "view/tui/row_writer.h"

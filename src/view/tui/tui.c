@@ -1,9 +1,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "engine/frame_views.h"
 #include "query/columns/code.h"
 #include "view/tui/row_writer.h"
 #include "view/tui/state.h"
+
+enum {
+	SAMPLES_TO_CHOOSE_BY = 100 /* until then, a live view may change by itself */
+};
 
 struct error *tui_create(const struct tui_options *options, struct terminal *terminal, struct tui **tui)
 {
@@ -28,6 +33,7 @@ void tui_destroy(struct tui *tui)
 		return;
 	buffer_free(&tui->message);
 	profile_free(&tui->selected);
+	profile_free(&tui->view);
 	hotspots_free(&tui->hotspots);
 	task_names_free(&tui->names);
 	outline_free(&tui->outline);
@@ -72,6 +78,69 @@ struct error *tui_refilter(struct tui *tui)
 					  &tui->options.style, tui->filter, has_stacks(tui) });
 }
 
+/* NULL unless the data has all frames, and an engine to judge them. */
+static struct engine *engine_for_views(const struct tui *tui)
+{
+	struct engine *engine = recordings_only(tui->data.recordings);
+
+	return engine && !engine_filters_frames(engine) && !tui->options.branches ? engine : NULL;
+}
+
+static bool makes_view(const struct tui *tui)
+{
+	return tui->options.frames != FRAMES_ALL && engine_for_views(tui);
+}
+
+static struct error *make_view(struct tui *tui)
+{
+	struct tui_options *options = &tui->options;
+	const struct profile *whole = tui->data.profile;
+	struct engine *engine = engine_for_views(tui);
+	uint32_t event = options->selection.event;
+
+	if (engine && options->chooses_frames && event < whole->totals.count &&
+	    whole->totals.items[event].samples) {
+		TRY(frame_view_that_suits(engine, whole, event, &options->frames));
+		options->chooses_frames =
+			options->live && whole->totals.items[event].samples < SAMPLES_TO_CHOOSE_BY;
+	}
+	tui->listing_view.has_frame_filter = options->frames != FRAMES_ALL;
+	profile_free(&tui->view);
+	return makes_view(tui) ? frame_view_make(engine, options->frames, whole, &tui->view, NULL) : NULL;
+}
+
+struct error *tui_next_view(struct tui *tui)
+{
+	struct engine *engine = engine_for_views(tui);
+	enum kept_frames frames = tui->options.frames;
+	bool has_functions = false;
+
+	if (!engine) {
+		tui_say(tui,
+			tui->options.branches
+				? "Branches have no stacks to choose frames from."
+				: "With several recordings or --max-stack, only --frames chooses the view.");
+		return NULL;
+	}
+	tui_draw_busy(tui, "Adding up");
+	while (!has_functions) {
+		frames = frames == FRAMES_ALL	? FRAMES_OWN
+			 : frames == FRAMES_OWN ? FRAMES_MANAGED
+						: FRAMES_ALL;
+		has_functions = frames == FRAMES_ALL;
+		TRY(has_functions
+			    ? NULL
+			    : frame_view_has_functions(engine, frames, tui->data.profile, &has_functions));
+	}
+	if (frames == tui->options.frames)
+		tui_say(tui, "No function is your own or managed; --own names yours.");
+	tui->options.frames = frames;
+	tui->options.chooses_frames = false;
+	tui->outline.lines.count = tui->outline.scroll.cursor = 0;
+	TRY(make_view(tui));
+	return tui_rebuild(tui);
+}
+
 struct error *tui_rebuild(struct tui *tui)
 {
 	const struct tui_options *options = &tui->options;
@@ -84,7 +153,8 @@ struct error *tui_rebuild(struct tui *tui)
 	if (column_list_needs(&query.sort) & NEEDS_LINES)
 		TRY(recordings_add_lines(tui->data.recordings));
 	hotspots_free(&tui->hotspots);
-	TRY(selection_apply(&options->selection, tui->data.profile, &tui->selected));
+	TRY(selection_apply(&options->selection, makes_view(tui) ? &tui->view : tui->data.profile,
+			    &tui->selected));
 	TRY(hotspots_build(&tui->hotspots, &tui->selected, &query,
 			   &(struct table_options){ true, options->style.children }, 1));
 	return tui_refilter(tui);
@@ -159,6 +229,7 @@ struct error *tui_show(struct tui *tui, const struct tui_data *data)
 	task_names_free(&tui->names);
 	tui->names = (struct task_names){ 0 };
 	TRY(task_names_build(&tui->names, data->profile));
+	TRY(make_view(tui));
 	TRY(tui_rebuild(tui));
 	if (tui->screen == SCREEN_LISTING) {
 		tui->message.size = 0;

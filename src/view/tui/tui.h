@@ -1,8 +1,8 @@
 /*
  * The TUI of `report` and `top`.
  *
- *	profile - selection - hotspots - outline - table
- *	              +------ annotation - listing - page
+ *	profile - view - selection - hotspots - outline - table
+ *	                     +------ annotation - listing - page
  *
  * It keeps only the user's choices, and by name. All else is made again from the profile when a choice or the
  * profile changes, so a live view is a TUI that is handed one profile after another.
@@ -19,6 +19,8 @@ struct tui_options {
 	const char *subject; /* the file, command or target */
 	struct report_style style; /* `children` orders the rows by their total */
 	struct selection selection;
+	enum kept_frames frames; /* the view; see engine/frame_views.h */
+	bool chooses_frames; /* in place of those, the ones that suit the profile */
 	bool branches, hide_unnamed;
 	bool live;
 	const char *symfs; /* or NULL */

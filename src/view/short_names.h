@@ -1,0 +1,39 @@
+/*
+ * The short names of the functions in one piece of output. Where two would read alike, each gets the first
+ * word that is its own, and if need be a number:
+ *
+ *	Cache<>::find [Order]
+ *	Cache<>::find [Invoice]
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "view/short_name.h"
+
+enum {
+	/* In columns, where nothing else limits a name. */
+	SHORT_NAME_WIDTH = 80
+};
+
+struct shown_name {
+	const char *plain, *text;
+};
+
+/* Set `width`, and zero the rest. With a width of 0, names stay whole. */
+struct short_names {
+	size_t width;
+	MAP(struct shown_name) by_name;
+	struct arena arena;
+};
+
+/* `plain`, unless it is NULL, is what to shorten in place of `name`. Both are copied. */
+MUST_USE struct error *short_names_add(struct short_names *names, const char *name, const char *plain);
+
+/* After the last name is added. */
+MUST_USE struct error *short_names_finish(struct short_names *names);
+
+/* For text_append(). A name that was not added stays as it is. Any number of threads may ask at once. */
+const char *short_names_get(const struct short_names *names, const char *name);
+
+/* Suits CLEANUP. */
+void short_names_free(struct short_names *names);
