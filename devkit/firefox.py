@@ -100,7 +100,11 @@ class Firefox(Driver):
                       actions=[{"type": source, "id": source, "actions": actions}])
 
     def mouse(self, kind: str, x: float, y: float, held: bool) -> None:
-        self.perform("pointer", [move_to(x, y), *{"Pressed": [BUTTON_DOWN], "Released": [BUTTON_UP]}.get(kind, [])])
+        # Firefox sends no event for a move to where the pointer is, so it comes from the next pixel.
+        if kind == "Moved":
+            self.perform("pointer", [move_to(abs(x - 1), y), move_to(x, y)])
+        else:
+            self.perform("pointer", [move_to(x, y), BUTTON_DOWN if kind == "Pressed" else BUTTON_UP])
 
     def click(self, x: float, y: float, clicks: int, modifiers: Sequence[str]) -> None:
         self.perform("key", key_actions("keyDown", modifiers))

@@ -1,6 +1,7 @@
 """Reads and works the page of `export --format html` as a person would: by its text, its pixels, mouse and keys."""
 import colorsys
 import json
+import re
 
 from devkit.browser import Browser
 from devkit.jitdump import Jitdump
@@ -9,6 +10,7 @@ from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 ROW_PIXELS = 20
 CODE = 0x7f0000000000
 MILLISECOND = 1_000_000
+UNITS = {"": 1, "ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
 
 
 def write_recording(directory, samples, event="cpu-clock", threads=("app", "worker")):
@@ -27,6 +29,14 @@ def write_recording(directory, samples, event="cpu-clock", threads=("app", "work
         recording.sample(7, chain[0], time=(1 + milliseconds) * MILLISECOND, tid=7 + thread, period=period,
                          callchain=[CONTEXT_USER, *chain])
     recording.write(directory / "perf.data")
+
+
+def rounds_to(text, value):
+    """Whether the text, such as "−1.25 ms" or "±3.0%", is the value to its last digit. JSON is rounded too."""
+    sign, digits, decimals, unit = re.fullmatch(r"([−+±]?)([\d,]+)(?:\.(\d+))? ?(%|\w*)", text).groups("")
+    scale, slack = (1, 0.005) if unit == "%" else (UNITS[unit], 0.5)
+    shown = float(f"{digits.replace(',', '')}.{decimals}0") * scale * (-1 if sign == "−" else 1)
+    return abs(shown - value) <= 0.5001 * scale / 10 ** len(decimals) + slack
 
 
 class Page(Browser):

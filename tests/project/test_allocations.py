@@ -30,6 +30,7 @@ MORE_CASES = [
     ("native", f"sharing {NAMING} --format=json"),
     ("native", f"diff {NAMING} perf.data perf.data"),
     ("native", f"diff {NAMING} -s comm,sym --children --format=csv perf.data perf.data"),
+    *(("native", f"diff {NAMING} --format={name} perf.data perf.data") for name in ("html", "svg")),
     ("native", "buildid-list --jobs=1 --with-hits"),
     ("compressed", "report -D"),
     ("compressed", f"report {NAMING} --stdio --header --branch-stack"),

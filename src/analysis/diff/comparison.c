@@ -5,6 +5,7 @@
 #include "analysis/diff/elapsed.h"
 #include "analysis/diff/noise.h"
 #include "analysis/diff/stable_keys.h"
+#include "base/text.h"
 #include "query/columns/code.h"
 #include "query/columns/task.h"
 
@@ -26,8 +27,7 @@ struct builder {
 	const struct admitted *admitted;
 	struct stack_list list;
 	course_list courses; /* by stack */
-	u32_vector code_keys; /* by step */
-	VECTOR(const char *) objects; /* likewise */
+	VECTOR(const char *) objects; /* by step */
 	VECTOR(struct last_row) last_rows; /* by key about code */
 	struct interner rows; /* pairs of keys */
 	struct buffer name;
@@ -38,7 +38,6 @@ static void builder_free(struct builder *builder)
 {
 	stack_list_free(&builder->list);
 	vector_free(&builder->courses);
-	vector_free(&builder->code_keys);
 	vector_free(&builder->objects);
 	vector_free(&builder->last_rows);
 	interner_free(&builder->rows);
@@ -108,12 +107,19 @@ static void charge(const struct builder *builder, struct compared *function, uin
 	weight_add(self ? &function->self[side] : &function->total[side], stack->weight);
 }
 
+/* The order of the stacks has no say, since it depends on whether they have their callers. */
+static void note_object(struct compared *row, const char *object)
+{
+	if (!row->object || (object != row->object && text_compare(object, row->object) > 0))
+		row->object = object;
+}
+
 /* Counts the stack in the total of the step's row, unless it is there already. */
 static inline struct error *count_step(struct builder *builder, uint32_t index, uint32_t entry_key,
 				       uint32_t step, struct compared **row)
 {
 	struct comparison *comparison = builder->comparison;
-	const uint32_t keys[] = { entry_key, builder->code_keys.items[step] };
+	const uint32_t keys[] = { entry_key, comparison->step_keys.items[step] };
 	struct last_row *last = &builder->last_rows.items[keys[1]];
 	enum code_kind kind = grouping_step(&builder->admitted->grouping, step)->kind;
 
@@ -129,7 +135,8 @@ static inline struct error *count_step(struct builder *builder, uint32_t index, 
 	if (last->stack_plus_one == index + 1)
 		return NULL;
 	last->stack_plus_one = index + 1;
-	(*row)->object = builder->objects.items[step];
+	if (comparison->options.children)
+		note_object(*row, builder->objects.items[step]);
 	charge(builder, *row, index, false);
 	return NULL;
 }
@@ -155,8 +162,11 @@ static struct error *add_stack(struct builder *builder, uint32_t index)
 	builder->part = comparison->options.wall_runs ? time_part_of(grouping->profile, entry) : PART_RUNNING;
 	charge(builder, &comparison->all, index, true);
 	charge(builder, &comparison->all, index, false);
-	TRY(count_step(builder, index, key, grouping_charged(grouping, grouping_stack(grouping, entry)),
-		       &row));
+
+	uint32_t charged = grouping_charged(grouping, grouping_stack(grouping, entry));
+
+	TRY(count_step(builder, index, key, charged, &row));
+	note_object(row, builder->objects.items[charged]);
 	charge(builder, row, index, true);
 	for (uint32_t level = 0; level < entry->depth; level++) {
 		struct step_range range = grouping_calls(grouping, entry->frames[level]);
@@ -221,7 +231,7 @@ struct error *comparison_build(struct comparison *comparison, const struct admit
 	TRY(stack_list_build(&builder.list, admitted));
 	TRY(courses_trace(&builder.list, &builder.courses));
 	TRY(stable_keys_build(&comparison->code_keys, admitted, &comparison->options.sort,
-			      &builder.code_keys));
+			      &comparison->step_keys));
 	TRY_ALLOC(comparison->all.runs && comparison->elapsed.runs &&
 		  vector_resize(&builder.last_rows, keys_count(&comparison->code_keys)));
 	vector_for_each(step, &admitted->grouping.steps.values)
@@ -250,6 +260,7 @@ void comparison_free(struct comparison *comparison)
 {
 	vector_free(&comparison->functions);
 	keys_free(&comparison->code_keys);
+	vector_free(&comparison->step_keys);
 	arena_free(&comparison->arena);
 }
 

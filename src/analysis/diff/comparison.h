@@ -28,7 +28,7 @@ struct compared {
 	uint32_t entry_key, code_key; /* see comparison_cell() */
 	const char *name; /* its cells, for messages */
 	const char *symbol; /* NULL unless a key is the function */
-	const char *object; /* of one of its samples */
+	const char *object; /* the last by name, of those that have the cost that is compared */
 	enum code_kind kind; /* CODE_KERNEL if all its code is, and CODE_JIT if any is */
 	struct run_cost *runs;
 	struct weight self[2], total[2]; /* by side, over all its runs */
@@ -38,6 +38,7 @@ struct compared {
 	/* Of the mean run, in the cost that is compared. */
 	double before, after;
 	double change; /* from `before` to `after` without the drift */
+	double drift; /* as the other rows show it; 0 for a row that is only measured */
 	double noise; /* the largest change that chance explains */
 	enum verdict verdict;
 };
@@ -71,6 +72,7 @@ struct comparison {
 	bool lacks_reference; /* a function is flagged, though nothing else shows the machine's speed */
 	const struct keys *entry_keys;
 	struct keys code_keys; /* see analysis/diff/stable_keys.h */
+	u32_vector step_keys; /* among those, by the grouping's step */
 	struct arena arena;
 };
 

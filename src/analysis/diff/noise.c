@@ -446,6 +446,7 @@ static void give_verdict(const struct judge *judge, struct compared *function, d
 
 	function->before = mean_cost(judge, function, options->children, 0);
 	function->after = mean_cost(judge, function, options->children, 1);
+	function->drift = drift;
 	function->change = function->after / drift - function->before;
 	function->verdict = noise_verdict(options, function, judge->comparison->all.before);
 }

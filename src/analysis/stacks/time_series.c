@@ -1,11 +1,13 @@
 #include "analysis/stacks/time_series.h"
 
-enum {
-	MAX_SLOTS = 20000,
-	/* Beyond so many samples, fewer and longer slots keep the number of cells down. */
-	MANY_SAMPLES = 2000000,
-	MAX_SLOTS_FOR_MANY = 2000
-};
+/*
+ * The first of these is taken under which the series have no more than `max_cells` beyond one each. So the
+ * size follows the number of stacks, and not the length of the recording.
+ */
+static const struct resolution {
+	uint32_t max_slots;
+	size_t max_cells;
+} resolutions[] = { { 20000, 1000000 }, { 2000, 3000000 }, { 500, SIZE_MAX } };
 
 /* Has no padding, so that it can be interned. */
 struct series_key {
@@ -57,10 +59,9 @@ static struct error *find_series(struct time_series *result, const struct profil
 }
 
 /* A slot lasts 1, 2 or 5 times a power of ten. Samples that have no time go into the first. */
-static void cut_time(struct time_series *result, struct span time)
+static void cut_time(struct time_series *result, struct span time, uint64_t max)
 {
-	uint64_t max = result->cells.count > MANY_SAMPLES ? MAX_SLOTS_FOR_MANY : MAX_SLOTS;
-
+	result->slot_length = 1;
 	result->start = time.first;
 	result->duration = time.last - time.first;
 	for (unsigned i = 0; result->duration / result->slot_length >= max; i++)
@@ -87,9 +88,11 @@ static void add_sample(struct time_series *result, struct series *series, uint32
 
 	struct sample_window *sum = &result->windows.items[series->first_cell + series->cell_count - 1];
 
-	sum->start = cells[series->cell_count - 1].samples > 1 ? min_u64(sum->start, window->start)
-							       : window->start;
-	sum->on_path += window->on_path;
+	if (cells[series->cell_count - 1].samples == 1)
+		*sum = *window;
+	else
+		*sum = (struct sample_window){ min_u64(sum->start, window->start),
+					       sum->on_path + window->on_path };
 }
 
 /* A counting sort brings the samples into the order of their slots. */
@@ -102,6 +105,8 @@ static struct error *fill_cells(struct time_series *result, const struct profile
 	TRY_ALLOC(vector_resize(&places, result->slot_count + 1) &&
 		  vector_resize(&order, result->cells.count) &&
 		  (!windows || vector_resize(&result->windows, result->cells.count)));
+	vector_for_each(series, &result->series)
+		series->cell_count = 0;
 	vector_for_each(sample, &profile->samples)
 		if (numbers[sample->entry] != NO_ID)
 			places.items[slot_of(result, sample) + 1]++;
@@ -143,10 +148,23 @@ struct error *time_series_build(struct time_series *result, const struct profile
 	for (size_t i = 0; windows && i < profile->samples.count; i++)
 		if (profile->samples.items[i].time && numbers.items[profile->samples.items[i].entry] != NO_ID)
 			time.first = min_u64(time.first, windows[i].start);
-	cut_time(result, time);
-	TRY(fill_cells(result, profile, numbers.items, windows));
+	for (const struct resolution *resolution = resolutions;; resolution++) {
+		cut_time(result, time, resolution->max_slots);
+		TRY(fill_cells(result, profile, numbers.items, windows));
+		if (time_series_cell_count(result) - result->series.count <= resolution->max_cells)
+			break;
+	}
 	vector_sort(&result->series, compare_series);
 	return NULL;
+}
+
+size_t time_series_cell_count(const struct time_series *result)
+{
+	size_t count = 0;
+
+	vector_for_each(series, &result->series)
+		count += series->cell_count;
+	return count;
 }
 
 void time_series_free(struct time_series *result)

@@ -44,4 +44,7 @@ struct time_series {
 MUST_USE struct error *time_series_build(struct time_series *result, const struct profile *profile,
 					 const uint32_t *stacks, const struct sample_window *windows);
 
+/* Those that are in use. */
+size_t time_series_cell_count(const struct time_series *result);
+
 void time_series_free(struct time_series *result);

@@ -13,18 +13,19 @@
 #include "query/columns/task.h"
 #include "view/diff/diff.h"
 #include "view/export/svg.h"
+#include "view/html/comparison.h"
 
 struct format {
 	const char *name, *ending;
 	struct error *(*write)(const struct diff_view *view, struct stream *stream);
+	bool has_graph;
 };
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "text", ".txt", diff_text_write },
-	{ "json", ".json", diff_json_write },
-	{ "csv", ".csv", diff_csv_write },
-	{ "svg", ".svg", diff_svg_write },
+	{ "text", ".txt", diff_text_write },	    { "json", ".json", diff_json_write },
+	{ "csv", ".csv", diff_csv_write },	    { "svg", ".svg", diff_svg_write, true },
+	{ "html", ".html", diff_html_write, true },
 };
 
 struct settings {
@@ -57,8 +58,8 @@ static const struct option_spec diff_options[] = {
 	{ 'e', "event", OPTION_TEXT, AT(event), "EVENT",
 	  "The event to compare. Default: the first that has samples on both sides." },
 	{ 0, "format", OPTION_TEXT, AT(format), "FORMAT",
-	  "text, json, csv, or svg for a differential flame graph. Default: by the extension of -o, else "
-	  "text." },
+	  "text, json, csv, svg for a differential flame graph, or html for a page with the table and that "
+	  "graph. Default: by the extension of -o, else text." },
 	{ 'o', "output", OPTION_TEXT, AT(output), "FILE", "Where to write. Default: standard output." },
 	{ 0, "max-size", OPTION_TEXT, AT(max_size), "SIZE",
 	  "For svg: merge the narrowest and deepest boxes until the file fits, as in 200K or 20M. Default: 1 "
@@ -84,7 +85,7 @@ static struct error *choose_format(const struct settings *settings, const struct
 		}
 	return settings->format
 		       ? error_with_cure(error_new(ERROR_USAGE, "unknown format '%s'", settings->format),
-					 "--format takes text, json, csv or svg")
+					 "--format takes text, json, csv, svg or html")
 		       : NULL;
 }
 
@@ -92,7 +93,7 @@ static struct error *parse_sort(const struct settings *settings, const struct fo
 				struct column_registry *registry, struct comparison_options *options)
 {
 	TRY(input_parse_sort(registry, settings->sort, "symbol", &options->sort, NULL));
-	if (format->write == diff_svg_write && !comparison_is_by_function(options))
+	if (format->has_graph && !comparison_is_by_function(options))
 		return error_with_cure(
 			error_new(ERROR_USAGE,
 				  "the flame graph compares functions, and takes no other --sort"),
@@ -304,6 +305,8 @@ static struct error *compare(const struct settings *settings, struct session *se
 	TRY(column_list_add(&columns, RECORDING_COLUMN));
 	job->wall_runs = (struct wall_runs){ settings->idle || settings->input.critical_path,
 					     .names_callers = !stacks };
+	/* A page has stacks too, but its rows are those of the table. */
+	stacks |= job->format->has_graph;
 	if (!settings->input.latency)
 		session->maker = (struct profile_maker){ &job->wall_runs, wall_runs_collect };
 	TRY(input_collect(&settings->input, session, &columns,
@@ -337,15 +340,10 @@ static struct error *write_job(void *context, struct stream *stream)
 
 static void name_regression(const struct comparison *comparison, const struct compared *cause)
 {
-	if (cause == &comparison->elapsed)
-		console_say("there is a regression: the run takes %.1f%% longer",
-			    100 * cause->change / cause->before);
-	else if (cause == &comparison->all)
-		console_say("there is a regression: the total is %.1f%% higher",
-			    100 * cause->change / cause->before);
-	else
-		console_say("there is a regression: %s is %s", cause->name,
-			    cause->before > 0 ? "slower" : "new");
+	CLEANUP(buffer_free) struct buffer words = { 0 };
+
+	diff_name_regression(comparison, cause, &words);
+	console_say("there is a regression: %s", buffer_text(&words));
 }
 
 static struct error *run(void *parsed, const struct operands *operands, int *status)
@@ -380,7 +378,9 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 				       &job.admitted,
 				       session.paths.items,
 				       !settings->output && console_has_colour(),
-				       job.view.max_size };
+				       job.view.max_size,
+				       session.recordings,
+				       session.where.filter.frames };
 	TRY(output_stream(path, &(struct output_source){ write_job, &job }));
 	if (settings->quiet)
 		return NULL;
@@ -415,6 +415,7 @@ const struct command diff_command = {
 	.usage = "[OPTIONS] [BEFORE [AFTER]]",
 	.examples = "  sonde diff old.data new.data                 the changes, with the noise marked\n"
 		    "  sonde diff old.data new.data -s dso          the same by program and library\n"
+		    "  sonde diff old.data new.data -o change.html  a page to explore, or to send\n"
 		    "  sonde diff old.data new.data -o change.svg   a differential flame graph\n"
 		    "  sonde diff --runs 3 old.[123] new.[123] --fail-on-regression\n",
 	.groups = groups,

@@ -3,6 +3,7 @@
 
 #include "analysis/diff/comparison.h"
 #include "base/stream.h"
+#include "engine/recordings.h"
 #include "view/table/sheet.h"
 
 struct diff_view {
@@ -12,6 +13,9 @@ struct diff_view {
 	const char *const *paths; /* by run */
 	bool colour;
 	uint64_t max_size; /* of an SVG */
+	/* A page says how its figures came about. */
+	struct recordings *recordings;
+	enum kept_frames frames;
 };
 
 MUST_USE struct error *diff_text_write(const struct diff_view *view, struct stream *stream);
@@ -25,6 +29,13 @@ MUST_USE struct error *diff_add_keys(struct sheet *sheet, const struct compariso
 
 /* One sentence: how many functions are slower and faster. */
 void diff_summarize(const struct comparison *comparison, struct buffer *out);
+
+/* A clause, such as "parse is slower". `cause` is from regression_find(). */
+void diff_name_regression(const struct comparison *comparison, const struct compared *cause,
+			  struct buffer *out);
+
+/* Names the first recording of each side. */
+void diff_title(const struct diff_view *view, struct buffer *out);
 
 static inline const struct event *diff_event(const struct diff_view *view, int side)
 {

@@ -160,7 +160,7 @@ struct error *diff_svg_write(const struct diff_view *view, struct stream *stream
 			&(struct flame_options){ .second_side = options->runs[0],
 						 { options->events[0], options->events[1] } }));
 	TRY(index_verdicts(&picture));
-	buffer_printf(&title, "%s → %s", diff_first_path(view, 0), diff_first_path(view, 1));
+	diff_title(view, &title);
 	diff_summarize(view->comparison, &subtitle);
 	buffer_string(&subtitle, " A width is the mean of before and after. Pale boxes call what changed.");
 

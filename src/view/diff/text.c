@@ -77,6 +77,22 @@ void diff_summarize(const struct comparison *comparison, struct buffer *out)
 			      comparison->functions.count, noun_of(comparison));
 }
 
+void diff_name_regression(const struct comparison *comparison, const struct compared *cause,
+			  struct buffer *out)
+{
+	if (cause == &comparison->elapsed)
+		buffer_printf(out, "the run takes %.1f%% longer", 100 * cause->change / cause->before);
+	else if (cause == &comparison->all)
+		buffer_printf(out, "the total is %.1f%% higher", 100 * cause->change / cause->before);
+	else
+		buffer_printf(out, "%s is %s", cause->name, cause->before > 0 ? "slower" : "new");
+}
+
+void diff_title(const struct diff_view *view, struct buffer *out)
+{
+	buffer_printf(out, "%s → %s", diff_first_path(view, 0), diff_first_path(view, 1));
+}
+
 static void print_side(struct buffer *out, const struct diff_view *view, int side)
 {
 	const struct comparison *comparison = view->comparison;

@@ -25,6 +25,11 @@ html_scripts = files(
   'scripts/values.js',
   'scripts/sharing.js',
   'scripts/layout.js',
+  'scripts/heat_cells.js',
+  'scripts/heat_map.js',
+  'scripts/comparison.js',
+  'scripts/changes.js',
+  'scripts/verdict.js',
   'scripts/heading.js',
   'scripts/views.js',
   'scripts/matches.js',
@@ -35,6 +40,7 @@ html_scripts = files(
 
 tool_sources += files(
   'code.c',
+  'comparison.c',
   'facts.c',
   'functions.c',
   'listing.c',
@@ -44,7 +50,7 @@ tool_sources += files(
   'trees.c',
 )
 tool_sources += custom_target(
-  input: [files('embed.py', 'page.html', 'theme.css', 'page.css'), html_scripts],
+  input: [files('embed.py', 'page.html', 'theme.css', 'page.css', 'comparison.css', 'heat_map.css'), html_scripts],
   output: 'template.c',
   command: [find_program('python3'), '@INPUT@', '@OUTPUT@'],
 )

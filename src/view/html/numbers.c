@@ -60,7 +60,7 @@ static void note_end(void *context, uint32_t depth, uint32_t entry)
 }
 
 struct error *html_nodes(const struct admitted *admitted, const struct page_functions *functions,
-			 u32_vector *ends, struct buffer *out)
+			 const uint32_t *roots, u32_vector *ends, struct buffer *out)
 {
 	const struct grouping *grouping = &admitted->grouping;
 	CLEANUP(tree_keys_free) struct tree_keys keys = { grouping, .level_count = 1 };
@@ -77,8 +77,10 @@ struct error *html_nodes(const struct admitted *admitted, const struct page_func
 	for (uint32_t event = 0; event < admitted->totals.count; event++)
 		TRY_ALLOC(vector_push(&keys.levels, tree_key(event, 0)));
 	vector_for_each(entry, &grouping->profile->entries)
-		TRY_ALLOC(vector_push(&keys.entries,
-				      admitted_has(admitted, ends->count) ? entry->context->event : NO_ID) &&
+		TRY_ALLOC(vector_push(&keys.entries, roots ? roots[ends->count]
+						     : admitted_has(admitted, ends->count)
+							     ? entry->context->event
+							     : NO_ID) &&
 			  vector_push(ends, NO_ID));
 
 	struct node_writer writer = { &nodes, 0, ends->items };
@@ -90,11 +92,23 @@ struct error *html_nodes(const struct admitted *admitted, const struct page_func
 	return NULL;
 }
 
+void html_built_series(const struct time_series *times, struct buffer *out)
+{
+	size_t tracks = 0;
+
+	html_number(out, times->series.count);
+	html_number(out, time_series_cell_count(times));
+	vector_for_each(series, &times->series) {
+		tracks += series_starts_track(times, series);
+		html_number(out, tracks - 1);
+		put_series(out, times, series);
+	}
+}
+
 struct error *html_series(const struct export_input *input, struct time_series *times, u32_vector *places,
 			  struct buffer *out)
 {
 	const struct profile *profile = input->profile;
-	size_t cells = 0, tracks = 0;
 
 	for (size_t i = 0; input->wall && i < places->count; i++)
 		if (places->items[i] != NO_ID)
@@ -102,14 +116,6 @@ struct error *html_series(const struct export_input *input, struct time_series *
 					   wall_class_of(profile, &profile->entries.items[i]).state;
 	TRY(time_series_build(times, profile, places->items,
 			      input->wall ? input->wall->windows.items : NULL));
-	vector_for_each(series, &times->series)
-		cells += series->cell_count;
-	html_number(out, times->series.count);
-	html_number(out, cells);
-	vector_for_each(series, &times->series) {
-		tracks += series_starts_track(times, series);
-		html_number(out, tracks - 1);
-		put_series(out, times, series);
-	}
+	html_built_series(times, out);
 	return NULL;
 }

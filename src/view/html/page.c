@@ -25,8 +25,7 @@ static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 	}
 }
 
-/* An empty part is left out of the page. */
-static struct error *embed(struct buffer *out, const char *name, const struct buffer *part)
+struct error *html_embed(struct buffer *out, const char *name, const struct buffer *part)
 {
 	CLEANUP(buffer_free) struct buffer packed = { 0 };
 
@@ -66,7 +65,7 @@ static struct error *write_code(struct writer *writer)
 
 		snprintf(name, sizeof(name), "code-%s", frame_view_name(writer->trees.items[i].frames));
 		TRY(html_code(writer->input, &writer->trees.items[i], &part));
-		TRY(embed(&writer->code, name, &part));
+		TRY(html_embed(&writer->code, name, &part));
 	}
 	return NULL;
 }
@@ -78,13 +77,13 @@ static struct error *write_samples(struct writer *writer)
 	CLEANUP(buffer_free) struct buffer trees = { 0 };
 	CLEANUP(buffer_free) struct buffer states = { 0 };
 
-	TRY(html_nodes(input->admitted, &writer->trees.items[0].functions, &writer->places, &numbers));
+	TRY(html_nodes(input->admitted, &writer->trees.items[0].functions, NULL, &writer->places, &numbers));
 	TRY(html_trees(&writer->trees, &writer->places, &trees));
 	TRY(html_series(input, &writer->times, &writer->places, &numbers));
 	TRY(input->wall ? html_states(input->wall, &writer->times, writer->places.items, &states) : NULL);
-	TRY(embed(&writer->numbers, "numbers", &numbers));
-	TRY(embed(&writer->numbers, "trees", &trees));
-	return embed(&writer->numbers, "states", &states);
+	TRY(html_embed(&writer->numbers, "numbers", &numbers));
+	TRY(html_embed(&writer->numbers, "trees", &trees));
+	return html_embed(&writer->numbers, "states", &states);
 }
 
 static struct error *write_half(void *context, unsigned worker, size_t index)
@@ -104,12 +103,12 @@ struct error *html_write(const struct export_input *input, struct stream *stream
 	TRY_ALLOC(!writer.numbers.failed && !writer.code.failed);
 	TRY(html_facts(input, &writer.trees.functions, &writer.times, &facts));
 	buffer_string(out, html_start);
-	TRY(embed(out, "facts", &facts));
+	TRY(html_embed(out, "facts", &facts));
 	buffer_append(out, writer.numbers.bytes, writer.numbers.size);
 	buffer_append(out, writer.code.bytes, writer.code.size);
-	TRY(embed(out, "values", &input->values));
-	TRY(embed(out, "sharing", &input->sharing));
-	TRY(embed(out, "layout", &input->layout));
+	TRY(html_embed(out, "values", &input->values));
+	TRY(html_embed(out, "sharing", &input->sharing));
+	TRY(html_embed(out, "layout", &input->layout));
 	buffer_string(out, html_end);
 	return NULL;
 }

@@ -38,6 +38,9 @@ int page_functions_find(const struct page_functions *functions, const struct pag
 
 void page_functions_free(struct page_functions *functions);
 
+/* Appends a part to the page, unless it is empty. */
+MUST_USE struct error *html_embed(struct buffer *out, const char *name, const struct buffer *part);
+
 /* JSON: the recording, its events, threads and functions, and the warnings about it. */
 MUST_USE struct error *html_facts(const struct export_input *input, const struct page_functions *functions,
 				  const struct time_series *times, struct buffer *out);
@@ -55,9 +58,12 @@ static inline void html_number(struct buffer *out, uint64_t number)
 	out->size = at - out->bytes;
 }
 
-/* Numbers: the count of nodes, and for each its depth and function. `ends` gets each entry's innermost. */
+/*
+ * Numbers: the count of nodes, and for each its depth and function. `ends` gets each entry's innermost. An
+ * entry's root is its event, unless there are `roots` by entry, which are events or NO_ID to leave it out.
+ */
 MUST_USE struct error *html_nodes(const struct admitted *admitted, const struct page_functions *functions,
-				  u32_vector *ends, struct buffer *out);
+				  const uint32_t *roots, u32_vector *ends, struct buffer *out);
 
 /*
  * Numbers, which follow the nodes:
@@ -74,6 +80,9 @@ MUST_USE struct error *html_nodes(const struct admitted *admitted, const struct 
  */
 MUST_USE struct error *html_series(const struct export_input *input, struct time_series *times,
 				   u32_vector *places, struct buffer *out);
+
+/* The same numbers, of series that are at hand. */
+void html_built_series(const struct time_series *times, struct buffer *out);
 
 /*
  * JSON: for each life of a thread its track, its start, and two lists of numbers, with times in nanoseconds.

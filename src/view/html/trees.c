@@ -144,8 +144,8 @@ struct error *html_trees(const struct page_trees *trees, u32_vector *places, str
 	if (trees->count == 1)
 		return NULL;
 	for (size_t tree = 1; tree < trees->count; tree++) {
-		TRY(html_nodes(trees->items[tree].admitted, &trees->items[tree].functions, &stacks.ends[tree],
-			       &stacks.nodes[tree]));
+		TRY(html_nodes(trees->items[tree].admitted, &trees->items[tree].functions, NULL,
+			       &stacks.ends[tree], &stacks.nodes[tree]));
 		TRY_ALLOC(!stacks.nodes[tree].failed);
 	}
 	TRY(number_stacks(&stacks, trees, places));

@@ -2,7 +2,7 @@
 // inverted tree, which can be far larger than the profile, is never built whole.
 import { isShown, nodeCosts, shownCaller } from "./costs.js";
 import { remembered } from "./dom.js";
-import { NONE, profile } from "./profile.js";
+import { NONE, hasPart, profile } from "./profile.js";
 import { state } from "./state.js";
 
 /**
@@ -82,7 +82,8 @@ export function childrenOf(box) {
   };
   if (box.parent) visitOnward(box, visit);
   else visitStarts(visit);
-  box.walkers = [];
+  // A comparison works out the two sides of a box from them.
+  if (!hasPart("diff")) box.walkers = [];
   box.children = [...byFunction.values()].sort((a, b) => b.weight - a.weight || a.fn - b.fn);
   return box.children;
 }

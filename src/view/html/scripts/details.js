@@ -44,16 +44,26 @@ function figure(title, costs, fn) {
 }
 
 /** @param {number} fn */
-function functionDetails(fn) {
-  const { name, place, symbol, object, kind } = profile.functions[fn], { self, total } = functionCosts();
-  const { callers, callees } = neighbours(fn);
+export function functionHeading(fn) {
+  const { name, place, symbol, object, kind } = profile.functions[fn];
+  return [titled(make("h2", `dot ${kind}`, shortName(name, HEADING_CHARACTERS)), symbol),
+    make("p", "faint", [place, object, kind === "inlined" ? "inlined" : ""].filter(Boolean).join(" · "))];
+}
+
+/** @param {number} fn */
+export function focusButton(fn) {
   const focus = titled(button("", () => toggleFocus(fn), "Graph all its calls"), "From every caller together (f)");
   focus.setAttribute("aria-pressed", String(state.focus === fn));
+  return focus;
+}
+
+/** @param {number} fn */
+function functionDetails(fn) {
+  const { kind } = profile.functions[fn], { self, total } = functionCosts(), { callers, callees } = neighbours(fn);
   return [
-    titled(make("h2", `dot ${kind}`, shortName(name, HEADING_CHARACTERS)), symbol),
-    make("p", "faint", [place, object, kind === "inlined" ? "inlined" : ""].filter(Boolean).join(" · ")),
+    ...functionHeading(fn),
     make("div", "figures", figure("Total", total, fn), kind === "inlined" ? null : figure("Self", self, fn)),
-    make("div", "actions", focus, hasCode(fn) ? button("", () => showView("code"), "Code") : null,
+    make("div", "actions", focusButton(fn), hasCode(fn) ? button("", () => showView("code"), "Code") : null,
       hasValues(fn) ? button("", () => showView("values"), "Values") : null,
       button("", () => update({ chosen: NONE }), "Close")),
     ...functionList("Called by", "share of its total", callers, total.weight[fn], MAX_NEIGHBOURS),
@@ -70,14 +80,17 @@ function overview() {
     functionList(title, "self", self, whole, MAX_HOTTEST);
 }
 
+// A page that is not of one profile puts its own in their place.
+export const detailParts = { chosen: functionDetails, overview };
+
 const detailChoices = () =>
   [functionCosts(), rankedMatches(), state.chosen, state.focus, hasCode(state.chosen), hasValues(state.chosen),
     state.wait];
 
 export const drawDetails = remembered(detailChoices, () => {
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
-  fill(panel, state.chosen !== NONE ? functionDetails(state.chosen) :
-    state.wait ? waitDetails(state.wait) : overview());
+  fill(panel, state.chosen !== NONE ? detailParts.chosen(state.chosen) :
+    state.wait ? waitDetails(state.wait) : detailParts.overview());
   panel.scrollTop = 0;
   if (hadFocus) panel.querySelector("button")?.focus();
 });

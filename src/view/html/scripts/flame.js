@@ -80,6 +80,8 @@ export const boxLook = {
   cost: box => `${boxLook.figure(box)} · ${costText(box.weight, box.samples)}`,
   /** @type {(box: Box, caller: Box) => string} in its tooltip */
   part: (box, caller) => `${percent(box.weight, caller.weight)} of ${boxName(caller)}`,
+  /** @type {(fn: number) => Box | null} the one to go to */
+  find: boxOf,
 };
 
 /**
@@ -262,7 +264,7 @@ function moveCursor(key) {
  * @param {number} fn
  */
 export function revealInFlame(fn) {
-  const box = boxOf(fn), width = byId("flame").clientWidth;
+  const box = boxLook.find(fn), width = byId("flame").clientWidth;
   if (!box) return update({ chosen: fn }, "matches");
   const isLegibleIn = (/** @type {Box} */ zoomed) => box.weight * width >= zoomed.weight * MIN_MATCH_PIXELS;
   const callers = [box];

@@ -73,7 +73,7 @@ export function harmless(text) {
  * @returns {[string, string]} the function, and its file without the directories
  */
 export function splitJitName(symbol) {
-  const match = /^(?:JS:|LazyCompile:|Function:)(.*?) ((?:\w+:)?\/.*|\S+):(\d+):\d+$/.exec(symbol) ||
+  const match = /^(?:JS:|LazyCompile:|Function:)(.*?) ((?:\w+:)?\/.*?|\S+?)(?::(\d+):\d+)?$/.exec(symbol) ||
     /^(?:py|rb|php)::(.*?[^:]):((?!:).*)$/.exec(symbol);
   return match ? [match[1] || "(anonymous)", lastPart(match[2]) + (match[3] ? `:${match[3]}` : "")] : [symbol, ""];
 }

@@ -6,13 +6,14 @@ import { drawHeading, startHeading } from "./heading.js";
 import { takeKey } from "./keys.js";
 import { loadCode } from "./listings.js";
 import { drawMatches, startMatches } from "./matches.js";
-import { loadProfile, profile } from "./profile.js";
+import { hasPart, loadProfile, profile } from "./profile.js";
 import { isDark, observers, state, systemDarkness, update } from "./state.js";
 import { drawStateBar, startStateBar } from "./state_bar.js";
 import { loadStates } from "./states.js";
 import { drawTimeline, startTimeline } from "./timeline.js";
 import { drawFrames, loadTrees, startFrames, useTree } from "./trees.js";
 import { loadValues } from "./values.js";
+import { startComparison } from "./verdict.js";
 import { drawViews, focusView, startViews } from "./views.js";
 
 function drawPage() {
@@ -44,6 +45,7 @@ async function startPage() {
   if (!profile.facts.events.length) {
     profile.facts.events.push({ name: "no event", unit: "", hasStacks: true, samples: 0, lost: 0 });
   }
+  if (hasPart("diff")) await startComparison();
   document.body.classList.remove("loading");
   byId("unfinished").hidden = true;
   const starts = [startControls, startHeading, startFrames, startTimeline, startStateBar, startMatches, startViews];

@@ -1,8 +1,11 @@
 // The views, each of which has a tab. A new one needs only an entry here.
+import { changeTable } from "./changes.js";
 import { drawCode } from "./code.js";
 import { button, byId, make } from "./dom.js";
 import { drawFlame, startFlame } from "./flame.js";
 import { functionTable } from "./functions.js";
+import { isLongRecording } from "./heat_cells.js";
+import { drawHeatMap, startHeatMap } from "./heat_map.js";
 import { drawLayouts } from "./layout.js";
 import { hasPart } from "./profile.js";
 import { drawSharing } from "./sharing.js";
@@ -21,13 +24,15 @@ import { drawWaits, startWaits } from "./waits.js";
 
 /** @type {View[]} */
 const VIEWS = [
+  { id: "changes", title: "Changes", ...changeTable, isOffered: () => hasPart("diff") },
   { id: "flame", title: "Flame graph", draw: drawFlame, start: startFlame },
-  { id: "functions", title: "Functions", ...functionTable },
+  { id: "functions", title: "Functions", ...functionTable, isOffered: () => !hasPart("diff") },
   { id: "code", title: "Code", draw: drawCode, isOffered: () => hasPart(`code-${state.frames}`) },
   { id: "waits", title: "Waits", draw: drawWaits, start: startWaits, isOffered: () => hasPart("states") },
   { id: "values", title: "Values", draw: drawValues, isOffered: () => hasPart("values") },
   { id: "sharing", title: "Cache lines", draw: drawSharing, isOffered: () => hasPart("sharing") },
   { id: "layout", title: "Structs", draw: drawLayouts, isOffered: () => hasPart("layout") },
+  { id: "heat-map", title: "Heat map", draw: drawHeatMap, start: startHeatMap, isOffered: isLongRecording },
 ];
 
 export function offeredViews() {

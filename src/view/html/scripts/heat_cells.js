@@ -1,0 +1,91 @@
+// The cells of the heat map. Time runs down a column and then on to the next, so a range is a run of cells.
+//
+// A cell is a whole number of slots. So the page needs no data for the map, and a cell's figure is that of its range.
+import { isSpread, waitShare, waitStart } from "./costs.js";
+import { profile } from "./profile.js";
+import { found } from "./search.js";
+import { state } from "./state.js";
+import { RUNNING, hasStates } from "./states.js";
+
+/**
+ * @typedef {object} HeatGrid
+ * @property {number} origin the slot at the top of the first column
+ * @property {number} step the slots in a cell
+ * @property {number} rows
+ * @property {number} columns
+ * @property {number} size the number of cells, of which the last column may lack some
+ */
+
+const MIN_COLUMN_NANOSECONDS = 1e9;
+const MIN_HEAT_COLUMNS = 5;
+const MIN_HEAT_ROWS = 10;
+const MAX_HEAT_ROWS = 50;
+
+export function isLongRecording() {
+  return profile.facts.duration >= MIN_HEAT_COLUMNS * MIN_COLUMN_NANOSECONDS;
+}
+
+/**
+ * The least of 1, 2, 5, 10, 20 and so on that passes the test.
+ * @param {(number: number) => boolean} test
+ */
+export function roundNumber(test) {
+  for (let power = 1; ; power *= 10) {
+    const factor = [1, 2, 5].find(each => test(each * power));
+    if (factor) return factor * power;
+  }
+}
+
+/**
+ * Covers what the timeline shows. A column is a second, or a round number of them.
+ * @param {number} maxColumns @param {number} maxRows
+ * @returns {HeatGrid}
+ */
+export function heatGrid(maxColumns, maxRows) {
+  const { slotLength, slotCount } = profile.facts, [from, to] = state.stretch || [0, slotCount];
+  const least = Math.max(MIN_COLUMN_NANOSECONDS, slotLength * Math.max(MIN_HEAT_ROWS, (to - from) / maxColumns));
+  const slots = roundNumber(length => length >= least && length % slotLength === 0) / slotLength;
+  let rows = Math.max(MIN_HEAT_ROWS, Math.min(MAX_HEAT_ROWS, Math.floor(maxRows)));
+  while (slots % rows) rows--;
+  const origin = from - from % slots, step = slots / rows, size = Math.ceil((to - origin) / step);
+  return { origin, step, rows, columns: Math.ceil(size / rows), size };
+}
+
+/**
+ * @param {HeatGrid} grid @param {number} one a cell @param {number} other
+ * @returns {import("./state.js").Slots} of those two and all between them
+ */
+export function heatSlots({ origin, step }, one, other) {
+  return [origin + Math.min(one, other) * step,
+    Math.min(profile.facts.slotCount, origin + (Math.max(one, other) + 1) * step)];
+}
+
+// All of wall-time is the same at every moment, so without a choice the map has the running time.
+export function heatState() {
+  return hasStates(state.event) && state.threadState < 0 && !state.onPath ? RUNNING : state.threadState;
+}
+
+/**
+ * What the chosen event, threads and state cost in each cell. During a search, only the stacks that match count.
+ * @param {HeatGrid} grid
+ * @returns {import("./costs.js").Costs}
+ */
+export function heatCosts({ origin, step, size }) {
+  const costs = { weight: new Float64Array(size), samples: new Float64Array(size) };
+  const weights = state.onPath ? profile.pathWeight : profile.weight, tracks = new Set(state.tracks);
+  const search = found(), spreads = isSpread(), wanted = heatState();
+  for (const { track, node, threadState, first, end } of profile.series) {
+    if (profile.facts.tracks[track].event !== state.event || (tracks.size && !tracks.has(track))) continue;
+    if ((wanted >= 0 && threadState !== wanted) || (search && !search.nodes[node])) continue;
+    for (let cell = first; cell < end; cell++) {
+      const last = Math.floor((profile.slot[cell] - origin) / step);
+      const start = spreads ? Math.floor((waitStart(cell) - origin) / step) : last;
+      for (let at = Math.max(0, start); at <= last && at < size; at++) {
+        const share = spreads ? waitShare(cell, origin + at * step, origin + (at + 1) * step) : 1;
+        costs.weight[at] += share * weights[cell];
+        costs.samples[at] += profile.samples[cell];
+      }
+    }
+  }
+  return costs;
+}
