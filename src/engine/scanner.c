@@ -221,7 +221,7 @@ __attribute__((always_inline)) static inline struct error *add_record(struct sca
 
 	if (record_time(record, event, &scanner->time))
 		scanner->counts.late +=
-			scanner->time && scanner->time < scanner->horizon && !event_is_heap(event);
+			scanner->time && scanner->time < scanner->horizon && !(event && event_is_heap(event));
 	scanner->latest_time = max_u64(scanner->latest_time, scanner->time);
 	block->first_time = min_u64(block->first_time, scanner->time);
 	block->last_time = max_u64(block->last_time, scanner->time);

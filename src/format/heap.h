@@ -25,7 +25,8 @@ enum heap_fate {
 	HEAP_FREED, /* or unmapped, or replaced by an exec */
 	HEAP_LEFT, /* it was live as its process or the recording ended */
 	HEAP_UNKNOWN, /* from `end` on, frees were lost */
-	/* The process has freed this range of what it had from its parent, at `start`. It has no sample. */
+	/* At `start` the process has freed a range of what it had from its parent. Only that and the ids
+	 * count. */
 	HEAP_DISOWNED
 };
 

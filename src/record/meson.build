@@ -1,4 +1,5 @@
 tool_dependencies += cc.find_library('m')
+tool_sources += heap_library_bytes
 tool_sources += files(
   'backup.c',
   'control.c',
@@ -55,6 +56,14 @@ tool_sources += files(
   'events/sampling.c',
   'events/terms.c',
   'events/word.c',
+  'heap/clients.c',
+  'heap/events.c',
+  'heap/intake_stage.c',
+  'heap/ledger.c',
+  'heap/ledger_stage.c',
+  'heap/library.c',
+  'heap/servers.c',
+  'heap/stub.c',
   'jit/backfill.c',
   'jit/digest.c',
   'jit/file.c',
@@ -83,6 +92,7 @@ tool_sources += files(
   'managed/failures.c',
   'managed/forecast.c',
   'managed/intake.c',
+  'managed/lender.c',
   'managed/readers.c',
   'managed/reading.c',
   'managed/ring_groups.c',

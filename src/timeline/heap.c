@@ -102,8 +102,13 @@ const struct heap_block *heap_blocks_find(const struct heap_blocks *blocks, int3
 		const struct heap_block *block = find_in(&blocks->own, pid, time, address);
 		const struct heap_process *process = block ? NULL : process_at(blocks, pid, time);
 
-		if (!process || !process->parent_pid || find_in(&blocks->disowned, pid, time, address))
+		if (!process || !process->parent_pid)
 			return block;
+
+		const struct heap_block *freed = find_in(&blocks->disowned, pid, time, address);
+
+		if (freed && freed->start >= process->since)
+			return NULL;
 		pid = process->parent_pid;
 		time = process->since;
 	}

@@ -1,5 +1,6 @@
 #include "record/counters/event_choice.h"
 
+#include "record/heap/events.h"
 #include "record/resident/events.h"
 #include "record/waits/off_cpu.h"
 #include "record/waits/wall_events.h"
@@ -30,6 +31,7 @@ static struct error *open_listed(struct counters *counters, struct counter_reque
 	}
 	if (request.sampling->call_copy_size)
 		TRY(add_call_event(&events, request.sampling->call_copy_size));
+	TRY(request.sampling->heap && request.scope->kind == SCOPE_COMMAND ? heap_events_add(&events) : NULL);
 	TRY(request.sampling->heap ? resident_add_events(&events, !request.sampling->lacks_stack_copies)
 				   : NULL);
 	/* The file leaves these out, so they come last, and the others keep their indexes. */
@@ -58,7 +60,11 @@ static struct error *open_default(struct counters *counters, struct counter_requ
 static struct error *open_events(struct counters *counters, struct counter_request request,
 				 const char *cgroup)
 {
-	if (request.events->count || request.sampling->wall)
+	/* Samples of CPU time would cost as much again as --heap does. */
+	bool is_heap_alone = request.sampling->heap && !request.sampling->rate_given &&
+			     request.sampling->default_event == DEFAULT_CYCLES;
+
+	if (request.events->count || request.sampling->wall || is_heap_alone)
 		return open_listed(counters, request);
 
 	static const char *const names[] = { "cycles", "cycles:p", "cpu-clock", "dummy:u" };

@@ -292,7 +292,7 @@ static struct error *list_counters(struct counters *counters, const struct count
 			.event = *event,
 			.is_unwound = !request->sampling->only_counts &&
 				      sampling_stacks_of(request->sampling, event) == STACKS_AUTO,
-			.stored_registers = request->sampling->fields.user_registers,
+			.stored_registers = event->is_heap ? 0 : request->sampling->fields.user_registers,
 		};
 
 		if (sampling_is_of_hits(request->sampling, event)) {

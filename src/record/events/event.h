@@ -53,6 +53,7 @@ struct event_spec {
 	bool leads_group;
 	bool is_off_cpu; /* see record/waits/off_cpu.h */
 	bool is_wall, serves_wall; /* the timer and the tracepoints of record/waits/wall_events.h */
+	bool is_heap; /* see record/heap/events.h */
 	bool is_for_calls; /* the dummy of record/breakpoints/breakpoints.h, beside other events */
 	enum resident_role resident_role; /* `attr` then has the fields that its samples need */
 	bool is_more_of_word; /* the event before it came from the same word */

@@ -270,6 +270,8 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	if (event->resident_role)
 		attr->sample_type =
 			(attr->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) | event->attr.sample_type;
+	else if (event->is_heap)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	else if (!event->is_for_calls)
 		sample_fields_ask(&sampling->fields, attr);
 	ask_for_stacks(sampling, event, attr);

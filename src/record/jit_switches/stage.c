@@ -67,7 +67,9 @@ static struct error *prepare(void *state)
 	stage->follower = stage_find(&stage->base, &jit_stage);
 	stage->cleanup.since = clock_now(CLOCK_REALTIME);
 	if (plan->scope.kind != SCOPE_TASKS) {
-		TRY(plan->command ? jit_variables_make(&stage->variables, plan->command, environ) : NULL);
+		TRY(plan->command ? jit_variables_make(&stage->variables, plan->command,
+						       context->target.environment ?: environ)
+				  : NULL);
 		context->target.environment = stage->variables.environment.items;
 		return NULL;
 	}

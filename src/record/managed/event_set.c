@@ -106,7 +106,7 @@ void instances_release(struct instances *instances)
 	*instances = (struct instances){ 0 };
 }
 
-static void hold_all(struct instances *to, const struct instances *from)
+void instances_hold(struct instances *to, const struct instances *from)
 {
 	*to = (struct instances){ 0 };
 	for (size_t i = 0; i < MAX_RUNTIMES && from->items[i]; i++)
@@ -203,9 +203,9 @@ struct error *event_set_open(struct event_sets *sets, int32_t pid, const struct 
 	*set = NULL;
 	TRY_ALLOC(made);
 	*made = (struct event_set){ ++sets->opened, 1 };
-	hold_all(&made->models, models);
+	instances_hold(&made->models, models);
 
-	struct error *error = fill_set(sets, pid, made);
+	struct error *error = sets->specs.count ? fill_set(sets, pid, made) : NULL;
 
 	if (error)
 		close_set(sets, made);
@@ -253,7 +253,7 @@ void event_set_end_thread(struct event_sets *sets, struct event_set *set, int32_
 	const struct set_member *member = find_member(set, pid);
 
 	if (member)
-		hold_all(&instances, &member->instances);
+		instances_hold(&instances, &member->instances);
 	pthread_mutex_unlock(&sets->lock);
 	for (size_t i = 0; i < MAX_RUNTIMES && instances.items[i]; i++)
 		instance_end_thread(instances.items[i], tid);
@@ -320,7 +320,7 @@ static bool hold_member(struct event_sets *sets, struct event_set *set, int32_t 
 		if (!*own && !(*own = instance_create(model->runtime, model->layout, ++sets->instance_count)))
 			return false;
 	}
-	hold_all(instances, &member->instances);
+	instances_hold(instances, &member->instances);
 	return true;
 }
 

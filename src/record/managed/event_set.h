@@ -4,7 +4,7 @@
  * other process pays for that. Their samples replace the recording's own.
  *
  * Breakpoints cannot be repeated, and are set in code that is known. So for `values --function` a set is a
- * timer, whose samples only serve to find generated code.
+ * timer, whose samples only serve to find generated code. With --heap alone, a set has no events.
  *
  * The draining thread opens and closes sets. Readers only call event_sets_identify().
  */
@@ -106,4 +106,6 @@ const struct event *event_sets_identify(struct event_sets *sets, uint64_t id, in
 MUST_USE bool event_set_instances(struct event_sets *sets, struct event_set *set, int32_t pid,
 				  struct instances *instances);
 
+/* Fills `to` with further references. */
+void instances_hold(struct instances *to, const struct instances *from);
 void instances_release(struct instances *instances);

@@ -9,6 +9,8 @@ enum {
 /* Of the causes that concern only some of a process's samples. Returns NULL if there is none. */
 static const char *find_cause(const struct tracker *tracker, const struct sample *sample)
 {
+	if (tracker->context->counters.events.items[sample->event->index].event.is_heap)
+		return NULL;
 	if (!event_sets_repeat(&tracker->sets, sample->event->index))
 		return "only the first two hardware events have them, and none with :S or -G; record the "
 		       "other "

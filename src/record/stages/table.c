@@ -12,6 +12,7 @@
 	STAGE(window_stage)                                                                           \
 	STAGE(control_stage)                                                                          \
 	STAGE(poll_stage)                                                                             \
+	STAGE(heap_intake_stage)                                                                      \
 	STAGE(managed_stage)                                                                          \
 	STAGE(fault_stage)                                                                            \
 	STAGE(cpu_audit_stage)                                                                        \
@@ -32,6 +33,7 @@
 	STAGE(growth_stage)                                                                           \
 	STAGE(wall_stage)                                                                             \
 	STAGE(off_cpu_stage)                                                                          \
+	STAGE(heap_ledger_stage)                                                                      \
 	STAGE(window_store_stage)                                                                     \
 	STAGE(writer_stage)
 

@@ -1,0 +1,73 @@
+/*
+ * Copies the stack without a fault, and as a rule without a system call.
+ *
+ * The top of a thread's own stack is known: libc tells that of the main thread, and any other has its TLS
+ * there. The pages below the top are probed once, as far down as the thread has come. A stack pointer that
+ * they do not reach is on a fiber's or a signal's stack, which the kernel copies.
+ */
+#include <errno.h>
+#include <sys/uio.h>
+
+#include "agent.h"
+
+enum {
+	SMALLEST_PAGE = 4096,
+	MAX_STACK_SIZE = 64 << 20, /* less than the gap that the kernel leaves below the main stack */
+	TOP_WORDS = 2 /* that the outermost frame has beyond __libc_stack_end */
+};
+
+extern void *__libc_stack_end; /* NOLINT: its name */
+
+static PER_THREAD struct {
+	uintptr_t top, readable_from;
+	bool has_bottom; /* the page below is not readable */
+} own;
+
+static uintptr_t main_tls;
+
+void stack_start(void)
+{
+	main_tls = (uintptr_t)&own;
+}
+
+/* The kernel reads the set before it refuses the request. Sandboxes allow this call. */
+static bool is_readable(uintptr_t address)
+{
+	return SYSTEM_CALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
+}
+
+static bool is_on_own_stack(uintptr_t stack_pointer)
+{
+	uintptr_t main_top = (uintptr_t)__libc_stack_end + TOP_WORDS * sizeof(void *), tls = (uintptr_t)&own;
+
+	if (!own.top) {
+		own.top = (tls == main_tls ? main_top : tls) & ~7UL;
+		own.readable_from = own.top;
+	}
+	while (stack_pointer < own.readable_from && own.top - stack_pointer <= MAX_STACK_SIZE &&
+	       !own.has_bottom) {
+		uintptr_t page = (own.readable_from - 1) & -(uintptr_t)SMALLEST_PAGE;
+
+		if (is_readable(page))
+			own.readable_from = page;
+		else
+			own.has_bottom = true;
+	}
+	return stack_pointer >= own.readable_from && stack_pointer < own.top;
+}
+
+size_t stack_copy(uintptr_t stack_pointer, void *copy, size_t capacity, bool *is_whole)
+{
+	long size;
+
+	if (is_on_own_stack(stack_pointer)) {
+		size = (long)min_u64(own.top - stack_pointer, capacity);
+		memcpy(copy, (const void *)stack_pointer, size);
+	} else {
+		size = SYSTEM_CALL(process_vm_readv, SYSTEM_CALL(gettid, 0),
+				   (&(struct iovec){ copy, capacity }), 1,
+				   (&(struct iovec){ (void *)stack_pointer, capacity }), 1);
+	}
+	*is_whole = size > 0 && (size_t)size < capacity;
+	return size < 0 ? 0 : size & ~7L;
+}
