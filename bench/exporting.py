@@ -38,6 +38,7 @@ def html(settings: Settings) -> Iterator[Row]:
         run_cacheless(export, directory)
         megabytes = (directory / "profile.html").stat().st_size / 1e6
         seconds = statistics.median(browser.open(directory / "profile.html") for _ in range(settings.runs))
+        browser.open(directory / "profile.html", fragment="frames=all")
         shown = answer_from_counts(shown_samples(browser))
     answers = compare(shown, script_answer("perf", recording))
     costs = median_costs({"sonde": export, "perf": ["perf", "script", "-i", recording]}, settings)

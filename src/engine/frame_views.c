@@ -122,8 +122,13 @@ struct error *frame_view_has_functions(struct engine *engine, enum kept_frames f
 				       const struct profile *whole, bool *has)
 {
 	CLEANUP(viewer_free) struct viewer viewer = { engine, whole };
+	bool may_have = frames != FRAMES_MANAGED;
 
 	*has = false;
+	vector_for_each(frame, &whole->dictionary->frames)
+		may_have |= (*frame)->language != NULL;
+	if (!may_have)
+		return NULL;
 	TRY(frame_views_prepare(engine, whole));
 	for (size_t i = 0; i < whole->entries.count && !*has; i++) {
 		TRY(view_entry(&viewer, frames, &whole->entries.items[i]));

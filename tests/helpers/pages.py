@@ -2,6 +2,7 @@
 import colorsys
 import json
 import re
+from urllib.parse import parse_qsl
 
 from devkit.browser import Browser
 from devkit.jitdump import Jitdump
@@ -39,7 +40,34 @@ def rounds_to(text, value):
     return abs(shown - value) <= 0.5001 * scale / 10 ** len(decimals) + slack
 
 
+def write_phases(directory):
+    """One second: 600 ms under parse, a third of it in hash, and then 400 ms under render on another thread."""
+    write_recording(directory, [
+        (0, at, MILLISECOND, ["main", "parse", "lex" if at % 3 else "hash"]) if at < 600 else
+        (1, at, MILLISECOND, ["main", "render", "draw" if at % 4 else "hash"]) for at in range(1000)])
+
+
 class Page(Browser):
+    def fields(self):
+        """Those of the address."""
+        return dict(parse_qsl(self.url().partition("#")[2]))
+
+    def follow(self, fragment):
+        """A link into the page that is open."""
+        self.evaluate(f"""new Promise(done => {{
+            const before = location.href;
+            addEventListener("hashchange", () => done(), {{ once: true }});
+            location.hash = {json.dumps(fragment)};
+            if (location.href == before) done();
+        }})""")
+
+    def focused(self):
+        """The id, or else the text, of what has the focus. None if nothing has."""
+        return self.evaluate("(e => e == document.body ? null : e.id || e.textContent)(document.activeElement)")
+
+    def chips(self):
+        return self.on("#chips [aria-pressed]", "e.textContent.slice(2)")
+
     def on(self, selector, expression):
         """The expression's value for each element `e` that the selector finds."""
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => {expression})")

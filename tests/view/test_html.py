@@ -6,7 +6,7 @@ import re
 import pytest
 
 from helpers import hybrids
-from helpers.pages import MILLISECOND, write_recording
+from helpers.pages import MILLISECOND, write_phases, write_recording
 from helpers.profiles import self_samples
 from helpers.value_reports import without_libraries
 
@@ -15,10 +15,7 @@ needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x
 
 @pytest.fixture
 def phases(sonde):
-    """One second: 600 ms under parse, a third of it in hash, and then 400 ms under render on another thread."""
-    write_recording(sonde.directory, [
-        (0, at, MILLISECOND, ["main", "parse", "lex" if at % 3 else "hash"]) if at < 600 else
-        (1, at, MILLISECOND, ["main", "render", "draw" if at % 4 else "hash"]) for at in range(1000)])
+    write_phases(sonde.directory)
 
 
 @pytest.mark.once
@@ -153,6 +150,10 @@ def test_value_histograms(sonde, show, compile):
     value, share = re.search(r"^size .*\n+(\S+)\n+([\d.]+)%", card, re.MULTILINE).groups()
     assert value == size["values"][0]["value"]
     assert float(share) == pytest.approx(100 * size["values"][0]["count"] / size["available"], abs=0.06)
+    page.follow("tab=values&frames=all&function=leaf")
+    assert page.on("#values .card", "e.innerText") == [card]
+    page.follow("tab=values&frames=all&function=_start")
+    assert "no values of _start" in page.text("#values .remark")
     assert show().on("#tab-values", "e.hidden") == [False]
     assert show("--no-values").on("#tab-values", "e.hidden") == []
     page = show("-i", "perf.data", "./perf.data")
@@ -186,6 +187,9 @@ def test_cache_line_maps(sonde, show, compile):
     assert page.on("#sharing .card h3", "e.textContent")[0] == f"False sharing in {lines[0]['variable']}"
     places = page.on("#sharing .card:first-of-type .bytes .native", "parseFloat(e.style.left) * 64 / 100")
     assert places == [access["offset"] for access in lines[0]["accesses"] if access["write"]]
+    page.resize(420)
+    assert page.on("#sharing .card:first-of-type .task", "e.scrollWidth <= e.clientWidth && e.textContent") == [
+        f"{access['comm']} {access['tid']}" for access in lines[0]["accesses"]]
 
 
 def test_a_panel_that_cannot_be_had(sonde, phases):

@@ -4,7 +4,7 @@
 #include "format/jit_name.h"
 
 enum {
-	MAX_INSTRUCTIONS = 20000, /* of an event, beyond which no listing is whole */
+	MAX_INSTRUCTIONS = 8000, /* of an event, beyond which no listing is whole */
 	NEAR_INSTRUCTIONS = 4,
 	CONTEXT_LINES = 3,
 	MAX_LINE_LENGTH = 400 /* in bytes; a minified program is one line */

@@ -6,7 +6,7 @@ import { NONE, profile } from "./profile.js";
 import { observers, state, update } from "./state.js";
 import { STATE_NAMES, hasStates, threadStates } from "./states.js";
 import { showNotice } from "./tooltip.js";
-import { offeredFrames } from "./trees.js";
+import { offeredFrames, treeHas } from "./trees.js";
 import { offeredViews } from "./views.js";
 
 /**
@@ -92,8 +92,8 @@ const AS_PATH = {
 const AS_FUNCTION = {
   write: fn => fn === NONE ? "" : `${[...profile.functions[fn].name].slice(0, NAME_IN_ADDRESS).join("")}~` +
     profile.functions[fn].id,
-  read: text => profile.functionIds.get(text.slice(text.lastIndexOf("~") + 1)) ??
-    [...profile.functions.keys()].find(fn => profile.functions[fn].name === text),
+  read: (text, { frames }) => profile.functionIds.get(text.slice(text.lastIndexOf("~") + 1)) ??
+    [...profile.functions.keys()].find(fn => profile.functions[fn].name === text && treeHas(frames, fn)),
 };
 
 const AS_THREADS = byNames(({ event }) =>

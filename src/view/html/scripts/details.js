@@ -91,6 +91,7 @@ export const drawDetails = remembered(detailChoices, () => {
   const panel = byId("details"), hadFocus = panel.contains(document.activeElement);
   fill(panel, state.chosen !== NONE ? detailParts.chosen(state.chosen) :
     state.wait ? waitDetails(state.wait) : detailParts.overview());
+  panel.classList.toggle("overview", state.chosen === NONE && !state.wait && !rankedMatches().length);
   panel.scrollTop = 0;
   if (hadFocus) panel.querySelector("button")?.focus();
 });

@@ -181,7 +181,16 @@ function lostFunction() {
   return depth < state.zoom.length ? state.zoom[state.zoom.length - 1] : rootBox().samples ? NONE : state.focus;
 }
 
+// The legend and the switch for inlined calls are only for what the tree has.
+const drawLegend = remembered(() => [profile.fn], () => {
+  const kinds = new Set();
+  for (const fn of profile.fn) kinds.add(profile.functions[fn]?.kind);
+  for (const item of byId("flame").querySelectorAll("li")) item.hidden = !kinds.has(item.className);
+  byId("inlined").hidden = !kinds.has("inlined");
+});
+
 export function drawFlame() {
+  drawLegend();
   const box = cursorBox(), lost = lostFunction(), { hasStacks } = profile.facts.events[state.event];
   byId("invert").setAttribute("aria-pressed", String(state.inverted));
   byId("inlined").setAttribute("aria-pressed", String(state.inlined));

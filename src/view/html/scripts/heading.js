@@ -5,7 +5,7 @@ import { reshapeFlame } from "./flame.js";
 import { count, counted, duration } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state, update } from "./state.js";
-import { STATE_NAMES } from "./states.js";
+import { STATE_NAMES, threadName } from "./states.js";
 import { toggleStretch } from "./timeline.js";
 
 /** @param {number} event */
@@ -55,15 +55,15 @@ function drawChips() {
   const isStretched = String(range) === String(stretch);
   fill(byId("chips"), [
     range && chip(rangeText(range), () => update({ range: null, stretch: null })),
-    range && !isStretched ? titled(button("", toggleStretch, "Stretch"), "Fill the timeline with this range (z)") :
-      stretch && chip("Stretched", () => update({ stretch: null })),
-    tracks.length ? chip(tracks.length > 1 ? counted(tracks.length, "thread") : profile.facts.tracks[tracks[0]].name,
+    range && !isStretched ? titled(button("", toggleStretch, "Stretch"), "Fill the timeline with it (z)") : null,
+    stretch && chip("Stretched", () => update({ stretch: null })),
+    tracks.length ? chip(tracks.length > 1 ? counted(tracks.length, "thread") : threadName(tracks[0]),
       () => update({ tracks: [] })) : null,
     state.onPath ? chip("Critical path", () => update({ onPath: false })) : null,
     state.threadState === NONE ? null : chip(STATE_NAMES[state.threadState], () => update({ threadState: NONE })),
     focus === NONE ? null : chip(`Calls of ${profile.functions[focus].name}`, () => reshapeFlame({ focus: NONE })),
     state.zoom.length && state.view === "flame" ? chip("Zoomed", () => reshapeFlame({})) : null,
-    make("small", "selected", samples ? costText(weight, samples) : "Nothing here"),
+    make("small", "selected", samples ? `100% is ${costText(weight, samples)}` : "Nothing here"),
   ]);
 }
 

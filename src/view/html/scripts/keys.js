@@ -32,7 +32,7 @@ const KEYS = {
   i: () => reshapeFlame({ inverted: !state.inverted, view: "flame" }),
   m: () => moveMatch(1),
   M: () => moveMatch(-1),
-  n: () => byId("inlined").click(),
+  n: () => byId("inlined").hidden || byId("inlined").click(),
   p: togglePath,
   r: () => byId("tracks").focus(),
   s: nextState,

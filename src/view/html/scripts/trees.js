@@ -20,6 +20,11 @@ export function offeredFrames() {
   return [...trees.keys()].reverse();
 }
 
+/** @param {string} frames @param {number} fn */
+export function treeHas(frames, fn) {
+  return Boolean(trees.get(frames)?.tree.fn.includes(fn));
+}
+
 export async function loadTrees() {
   const { fn, inlined, parent, end, holder } = profile, first = { fn, inlined, parent, end, holder };
   if (!hasPart("trees")) {

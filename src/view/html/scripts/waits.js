@@ -30,14 +30,26 @@ function waitingFunction({ node }) {
     callers.find(fn => !functions[fn].symbol.startsWith(`${functions[fn].object}+`)) ?? callers[0] ?? stack[0];
 }
 
+function chosenTimes() {
+  return (state.range || [-Infinity, Infinity]).map(slot => slot * profile.facts.slotLength);
+}
+
+/**
+ * As in `report --waits`, only the part in the chosen time counts.
+ * @param {Wait} wait
+ */
+function lengthInRange({ start, end }) {
+  const [from, to] = chosenTimes();
+  return Math.min(end, to) - Math.max(start, from);
+}
+
 // Unless threads are chosen, only a few with each stack are listed, or a pool of idle threads would fill the table.
-const listedWaits = remembered(() => [state.event, state.range, state.tracks], () => {
-  const [from, to] = (state.range || [-Infinity, Infinity]).map(slot => slot * profile.facts.slotLength);
+const listedWaits = remembered(() => [state.event, state.range, state.tracks, profile.fn], () => {
   const chosen = state.tracks.length ? state.tracks.map(track => threadStates.waits[track]) : threadStates.waits;
-  const all = (hasStates(state.event) ? chosen.flat() : []).filter(({ start, end }) => start < to && from < end);
+  const all = (hasStates(state.event) ? chosen.flat() : []).filter(wait => lengthInRange(wait) > 0);
   /** @type {Map<number, number>} */
   const alike = new Map();
-  const listed = all.sort((a, b) => (b.end - b.start) - (a.end - a.start) || a.start - b.start).filter(({ node }) =>
+  const listed = all.sort((a, b) => lengthInRange(b) - lengthInRange(a) || a.start - b.start).filter(({ node }) =>
     state.tracks.length || Number(alike.set(node, (alike.get(node) || 0) + 1).get(node)) <= MAX_ALIKE);
   return { waits: listed.slice(0, MAX_WAIT_ROWS), total: all.length };
 });
@@ -49,7 +61,7 @@ function startText({ start }) {
 
 /** @param {Wait} wait @param {number} longest */
 function waitRow(wait, longest) {
-  const length = wait.end - wait.start, fn = waitingFunction(wait);
+  const length = lengthInRange(wait), fn = waitingFunction(wait);
   /** @param {string} classes @param {string} text */
   const cell = (classes, text) => titled(make("td", `clip ${classes}`, text), text);
   const row = make("tr", "state-blocked", withShare(make("td", "number meter", duration(length)), length, longest),
@@ -68,10 +80,11 @@ export function droppedText() {
     "Export a part with --time to see them.";
 }
 
-const waitTable = remembered(() => [listedWaits(), state.inlined, profile.fn], () => {
+const waitTable = remembered(() => [listedWaits(), state.inlined], () => {
   const { waits, total } = listedWaits();
-  const body = make("tbody", "", ...waits.map(wait => waitRow(wait, waits[0].end - waits[0].start)));
-  const head = make("thead", "", make("tr", "", ...WAIT_COLUMNS.map(([title, classes]) => make("th", classes, title))));
+  const body = make("tbody", "", ...waits.map(wait => waitRow(wait, lengthInRange(waits[0]))));
+  const head = make("thead", "", make("tr", "", ...WAIT_COLUMNS.map(([title, classes], at) =>
+    make("th", classes, !at && state.range ? "In range" : title))));
   const cut = waits.length === total ? "" :
     `Of ${counted(total, "wait")}, ${count(waits.length)} are listed: the longest` +
     (state.tracks.length ? ". " : `, and at most ${MAX_ALIKE} with one stack. Choose a thread to see more. `);
