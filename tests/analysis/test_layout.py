@@ -1,12 +1,12 @@
 """`mem --layout` on constructed samples of real programs, whose compilers are the judges of their layouts."""
-import os
+import copy
+import random
 import re
 import subprocess
 
 import pytest
 
-from helpers import support
-from helpers.layouts import LOAD, STORE, Program, findings, layouts, members
+from helpers.layouts import LOAD, STORE, Program, build_go, findings, layouts, members, output_of
 
 BUILDS = {
     "gcc": ("layouts/shapes.c", "-g -no-pie", "gcc"),
@@ -22,15 +22,10 @@ BUILDS = {
 def build(compile, tmp_path_factory):
     programs = {}
 
-    def build_go():
-        path = tmp_path_factory.mktemp("go") / "structs"
-        subprocess.run(["go", "build", "-o", path, support.PROGRAMS / "layouts/structs.go"], check=True,
-                       env={**os.environ, "GOCACHE": tmp_path_factory.getbasetemp() / "go-cache"})
-        return path
-
     def built(name="gcc"):
         if name not in programs:
-            programs[name] = Program(build_go() if name == "go" else compile(*BUILDS[name]))
+            programs[name] = Program(build_go(tmp_path_factory, "structs") if name == "go" else
+                                     compile(*BUILDS[name]))
         return programs[name]
     return built
 
@@ -148,7 +143,7 @@ def test_no_advice_on_hot_fields_without_evidence(sonde, build):
     apart = [(address, source, 0, "print_bits" if address % 256 else "main")
              for address, source in scan(program, "records", 256, (0, 128))]
     for accesses in (scan(program, "records", 256, (0, 128), 40), scan(program, "records", 256, (0, 128), 8) * 128,
-                     scan(program, "records", 256, (0,)) + scan(program, "records", 256, (128,), 5), apart):
+                     scan(program, "records", 256, (0,)) + scan(program, "records", 256, (128,), 25), apart):
         program.record(sonde.directory, accesses)
         assert layouts(sonde)["record"]["findings"] == []
 
@@ -230,3 +225,39 @@ def test_a_program_without_debug_information_is_told_so(sonde, compile):
     program.record(sonde.directory, [(program.symbols["servers"], LOAD)])
     assert layouts(sonde) == {} and "build with -g" in sonde("mem", "--layout").stdout
     assert "--layout" not in sonde("mem").stdout
+
+
+def test_names_stay_text(sonde, build):
+    program = copy.copy(build())
+    content = program.path.read_bytes()
+    program.path = sonde.directory / "odd"
+    program.path.write_bytes(content.replace(b"served\0", b"\033[2J\n\xff\0")
+                             .replace(b"server\0", b"s\033]0;\r\0"))
+    server = program.symbols["servers"]
+    program.record(sonde.directory, [(server + 8, STORE, 0), (server, LOAD, 1)] * 200)
+    text = sonde("mem", "--layout").stdout
+    assert text.count(r"\x1b[2J\x0a\xff") == 3 and r"1. s\x1b]0;\x0d:" in text
+    assert "\033" not in text + sonde("mem", "--data-type", "none", status=1).stderr
+
+
+@pytest.mark.damage
+@pytest.mark.parametrize("compiler, rounds", [("gcc", 8), *(pytest.param(name, 150, marks=pytest.mark.long)
+                                                            for name in ("gcc", "clang++", "rustc"))])
+def test_damaged_types_do_no_harm(sonde, build, compiler, rounds):
+    program = copy.copy(build(compiler))
+    content, account = program.path.read_bytes(), program.account()
+    start, size = (int(number, 16) for number in re.search(
+        r"\.debug_info +\w+ +\w+ (\w+) (\w+)", output_of("readelf", "-SW", program.path)).groups())
+    program.path = sonde.directory / "damaged"
+    program.record(sonde.directory, [(address + byte, LOAD) for address, length, _ in account.values()
+                                     for byte in range(min(length, 200))] +
+                   scan(program, "records", 256, (0, 128), 300))
+    shown = 0
+    for seed in range(rounds):
+        chance, damaged = random.Random(seed), bytearray(content)
+        for _ in range(2):
+            damaged[start + chance.randrange(32, min(size, 20_000))] = chance.choice([0, 1, 8, 0x7f, 0xff])
+        program.path.write_bytes(damaged)
+        (sonde.directory / "perf.data").touch()  # a binary that is newer is not read
+        shown += "Offset" in sonde("mem", "--layout", "--percent-limit", 0).stdout
+    assert shown

@@ -1,9 +1,11 @@
 """Constructed samples of loads and stores on the global variables of a real program, which is not a PIE."""
 import json
+import os
 import re
 import subprocess
 
 from devkit.perfdata import BASIC, Event, Flag, Recording, Sample
+from helpers import support
 
 LOAD = 2 | 0x0a << 5 | 0x02 << 19
 STORE = 4 | 0x0a << 5 | 0x01 << 19
@@ -12,6 +14,13 @@ PID = 7
 
 def output_of(*command):
     return subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+
+
+def build_go(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("go") / name
+    subprocess.run(["go", "build", "-o", path, support.PROGRAMS / f"layouts/{name}.go"], check=True,
+                   env={**os.environ, "GOCACHE": tmp_path_factory.getbasetemp() / "go-cache"})
+    return path
 
 
 class Program:

@@ -24,6 +24,7 @@ MORE_CASES = [
     ("native", f"mem {NAMING} --own=app --stdio"),
     ("native", f"annotate {NAMING} --stdio"),
     ("native", f"mem {NAMING} --stdio"),
+    ("native", f"mem {NAMING} --layout"),
     ("native", f"mem {NAMING} --sort=address,cpu,srcline --format=json -i perf.data perf.data"),
     ("native", f"report {NAMING} --sort=object,level --format=json"),
     ("native", f"export {NAMING} --format=html -o -"),

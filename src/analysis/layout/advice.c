@@ -129,12 +129,11 @@ static void word_rivals(struct wording *words)
 {
 	buffer_string(&words->problem, "Different threads write ");
 	append_list(&words->problem, words->layout, &words->finding->fields, NULL);
-	buffer_string(&words->problem,
-		      ", on one cache line. `sonde sharing` shows which thread writes which.");
+	buffer_string(&words->problem, ", on one cache line; `sonde sharing` shows which writes which.");
 	if (!is_movable(words->layout, &words->finding->fields))
 		return;
 	buffer_string(&words->advice, "Give each thread's fields a cache line of their own: ");
-	append_isolation(words, "each thread's");
+	append_isolation(words, "each such group");
 }
 
 static void word_neighbours(struct wording *words)
@@ -235,6 +234,8 @@ struct error *layout_advise(struct layouts *layouts, const struct layout *layout
 	struct wording words = { layout, finding, layouts->line_size };
 
 	word[finding->kind](&words);
+	buffer_printf(&words.problem, " These accesses have %.1f%% of all samples.",
+		      percentage(finding->samples, layouts->summary->samples));
 	if (!words.advice.size)
 		buffer_string(
 			&words.advice,

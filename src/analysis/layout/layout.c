@@ -20,7 +20,8 @@ struct touch_key {
 
 struct object_key {
 	struct layout *layout;
-	uint64_t position, memory;
+	uint64_t position;
+	uint32_t memory, is_on_stack;
 };
 
 /* What one accessor's last access counted for, which its next usually does too. */
@@ -102,16 +103,14 @@ static struct error *find_function(struct gatherer *gatherer, struct layout *lay
 	return NULL;
 }
 
-static struct error *add_level(struct gatherer *gatherer, const struct access *access,
-			       const struct struct_place *place, bool is_indexed, struct memo *memo)
+/* `*number` is its index in the layout. */
+static struct error *find_touch(struct gatherer *gatherer, const struct typed_place *place,
+				const struct frame *frame, unsigned size, uint32_t *number)
 {
-	struct touch_key key = { .offset = place->exact_offset,
-				 accessor_of(gatherer->accesses, access)->key.size ?: 1 };
-	struct layout *layout;
+	struct layout *layout = place->layout;
+	struct touch_key key = { layout, place->offset, size ?: 1 };
 
-	TRY(find_layout(gatherer, place->type, place->name, &layout));
-	TRY(find_function(gatherer, layout, access_frame(gatherer->accesses, access), &key.function));
-	key.layout = layout;
+	TRY(find_function(gatherer, layout, frame, &key.function));
 
 	uint32_t *touch = map_put(&gatherer->touches, &key);
 
@@ -119,9 +118,19 @@ static struct error *add_level(struct gatherer *gatherer, const struct access *a
 		  (*touch || vector_push(&layout->touches,
 					 (struct layout_touch){ key.offset, key.size, key.function })));
 	*touch = *touch ?: layout->touches.count;
-	memo->levels[memo->count].place = (struct typed_place){ layout, key.offset, is_indexed };
-	memo->levels[memo->count++].touch = *touch - 1;
+	*number = *touch - 1;
 	return NULL;
+}
+
+static struct error *add_level(struct gatherer *gatherer, const struct access *access,
+			       const struct struct_place *place, bool is_indexed, struct memo *memo)
+{
+	__auto_type level = &memo->levels[memo->count++];
+
+	level->place = (struct typed_place){ NULL, place->exact_offset, is_indexed };
+	TRY(find_layout(gatherer, place->type, place->name, &level->place.layout));
+	return find_touch(gatherer, &level->place, access_frame(gatherer->accesses, access),
+			  accessor_of(gatherer->accesses, access)->key.size, &level->touch);
 }
 
 /* The outermost array at `*offset`, which becomes an offset in that; or NULL. */
@@ -160,7 +169,7 @@ static struct error *renew(struct gatherer *gatherer, const struct access *acces
 			TRY(add_level(gatherer, access, &place, place.is_indexed && (inner || !level), memo));
 		while (inner && inner->kind == DATA_ARRAY)
 			inner = inner->element;
-		if (!inner || !inner->size)
+		if (!inner || !inner->size || data_type_is_library(inner))
 			break;
 		place.type = inner;
 		place.name = data_type_short_name(&gatherer->namer, inner);
@@ -175,7 +184,7 @@ static struct error *add_object(struct gatherer *gatherer, const struct access *
 {
 	const struct data_area *area = access_area(gatherer->accesses, access);
 	const struct object_key key = { place->layout, area_position(area, access->address) - place->offset,
-					area->memory };
+					area->memory, area->kind == AREA_STACK };
 	uint64_t *samples = map_put(&gatherer->objects, &key);
 
 	TRY_ALLOC(samples);
@@ -231,14 +240,65 @@ static struct error *expect_contended(struct gatherer *gatherer, const struct sh
 	return NULL;
 }
 
+static struct typed_place *place_of(const struct gatherer *gatherer, const struct line_access *access)
+{
+	return map_get(&gatherer->contended,
+		       (&(struct contended_key){ access->frame, access->address, access->pid }));
+}
+
+/* The place of `access` in an object that others use in the same line; none if they disagree. */
+static struct typed_place borrow_place(const struct gatherer *gatherer, const struct contended_line *line,
+				       const struct line_access *access)
+{
+	struct typed_place found = { 0 };
+
+	for (const struct line_access *other = line->accesses; other < line->accesses + line->access_count;
+	     other++) {
+		const struct typed_place *known = place_of(gatherer, other);
+		uint64_t offset = known->offset + access->offset - other->offset;
+
+		if (!known->layout || known->is_indexed || known->is_borrowed ||
+		    offset >= known->layout->type->size)
+			continue;
+		if (found.layout && (found.layout != known->layout || found.offset != offset))
+			return (struct typed_place){ 0 };
+		found = (struct typed_place){ known->layout, offset, .is_borrowed = true };
+	}
+	return found;
+}
+
+/* A thread's function often has only a `void *`. In a contended line, its rivals tell what lies there. */
+static struct error *add_untyped_rivals(struct gatherer *gatherer, const struct contended_line *line)
+{
+	for (const struct line_access *access = line->accesses; access < line->accesses + line->access_count;
+	     access++) {
+		struct typed_place *place = place_of(gatherer, access);
+		uint64_t samples = access->counts.samples;
+		uint32_t touch;
+
+		if (!place->layout)
+			*place = borrow_place(gatherer, line, access);
+		if (!place->is_borrowed)
+			continue;
+		TRY(find_touch(gatherer, place, access->frame, access->size, &touch));
+		layout_counts_add(&place->layout->touches.items[touch].counts,
+				  &(struct layout_counts){ samples, access->flags & ACCESS_READ ? samples : 0,
+							   access->flags & ACCESS_WRITE ? samples : 0,
+							   access->counts.latency });
+		gatherer->layouts->typed += samples;
+	}
+	return NULL;
+}
+
+/* The top of a stack is in the cache, wherever it is. */
 static void judge_spread(const struct gatherer *gatherer)
 {
 	for (uint32_t i = 0; i < gatherer->objects.values.count; i++) {
-		struct layout *layout =
-			((const struct object_key *)interner_get(&gatherer->objects.keys, i).bytes)->layout;
+		const struct object_key *object = interner_get(&gatherer->objects.keys, i).bytes;
 		uint64_t samples = gatherer->objects.values.items[i];
 
-		layout->spread += samples * CACHED_OBJECTS <= layout->placed ? samples : 0;
+		if (!object->is_on_stack && samples * CACHED_OBJECTS <= object->layout->placed)
+			object->layout->spread += samples;
 	}
 }
 
@@ -296,6 +356,8 @@ struct error *layouts_find(struct accesses *accesses, const struct sharing *shar
 	vector_for_each(run, &accesses->runs)
 		for (size_t i = 0; i < run->count; i++)
 			TRY(add_access(&gatherer, &run->items[i]));
+	vector_for_each(line, &sharing->lines)
+		TRY(add_untyped_rivals(&gatherer, line));
 	judge_spread(&gatherer);
 	vector_for_each(layout, &layouts->all)
 		TRY(settle(layouts, accesses->engine, *layout));

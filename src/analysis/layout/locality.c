@@ -6,7 +6,9 @@
 
 enum {
 	MAX_FUNCTIONS = 8,
-	MIN_SHARE_OF_ALL = 100, /* as a divisor: 1% of all samples */
+	MIN_SAMPLES_AT_STAKE = 30,
+	MIN_SHARE_AT_STAKE = 200, /* as a divisor: 0.5% of all samples */
+	MIN_SHARE_FOR_HOLES = 50, /* 2% likewise, of which a smaller size saves only a part */
 	HOT_SHARE = 50, /* 2% of a function's accesses to the type */
 	MIN_COMPANION_SAMPLES = 2,
 	SMALL_STRUCT_SIZE = 32, /* is moved as a whole */
@@ -211,12 +213,46 @@ static bool weigh_changes(const struct layout *layout, unsigned line_size, struc
 	return finding->kind == FINDING_SCATTERED || finding->lines_if_aligned > 0;
 }
 
+/*
+ * The samples that a change could save: those of fields that miss the busiest one's line. A field that is
+ * read for only some of the objects, or whose miss overlaps another, adds few.
+ */
+static double samples_at_stake(const struct layout *layout, const struct layout_finding *finding,
+			       uint32_t function, unsigned line_size)
+{
+	const struct layout_row *rows[2 * MAX_FINDING_FIELDS];
+	uint64_t samples[ARRAY_SIZE(rows)];
+	uint32_t count = finding->fields.count + finding->others.count, busiest = 0;
+	double sum = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		rows[i] = &layout->rows.items[i < finding->fields.count
+						      ? finding->fields.items[i]
+						      : finding->others.items[i - finding->fields.count]];
+		samples[i] = layout_row_counts(layout, rows[i], function).samples;
+		busiest = samples[i] > samples[busiest] ? i : busiest;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		struct span_list parts = { 0 };
+
+		add_span(&parts, layout_row_start(rows[busiest]), 1);
+		add_span(&parts, layout_row_start(rows[i]), layout_row_size(rows[i]));
+
+		double lines = mean_lines(layout, &parts, line_size);
+
+		sum += (double)samples[i] * (lines - 1) / (i == busiest ? lines : lines > 2 ? lines - 1 : 1);
+	}
+	return sum;
+}
+
 static bool judge_function(const struct layouts *layouts, const struct layout *layout,
 			   const struct layout_function *function, struct layout_finding *finding)
 {
 	*finding = (struct layout_finding){ .function = function->frame };
 	if (!choose_fields(layout, function, layouts->line_size, NULL, finding) || !finding->fields.count ||
-	    finding->samples < max_u64(MIN_FINDING_SAMPLES, layouts->summary->samples / MIN_SHARE_OF_ALL) ||
+	    finding->samples < MIN_FINDING_SAMPLES ||
+	    samples_at_stake(layout, finding, function->number, layouts->line_size) <
+		    (double)max_u64(MIN_SAMPLES_AT_STAKE, layouts->summary->samples / MIN_SHARE_AT_STAKE) ||
 	    !weigh_changes(layout, layouts->line_size, finding))
 		return false;
 
@@ -264,7 +300,7 @@ struct error *layout_judge_locality(const struct layouts *layouts, struct layout
 		}
 	}
 	if (smallest && smallest < size && size - smallest >= size / MIN_SHRINKING &&
-	    layout->counts.samples >= layouts->summary->samples / MIN_SHARE_OF_ALL)
+	    layout->counts.samples >= layouts->summary->samples / MIN_SHARE_FOR_HOLES)
 		TRY_ALLOC(
 			vector_push(&layout->findings,
 				    (struct layout_finding){ FINDING_HOLES, .samples = layout->counts.samples,

@@ -70,6 +70,7 @@ struct typed_place {
 	struct layout *layout; /* or NULL */
 	uint64_t offset;
 	bool is_indexed; /* by an unknown index, so that it does not tell where the object starts */
+	bool is_borrowed; /* from another access to the line */
 };
 
 /* What lay behind each access to a contended line, by struct contended_key. */

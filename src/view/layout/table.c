@@ -1,10 +1,10 @@
 /* A row for each member, and a rule where a cache line starts. A long type folds its cold members. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/text.h"
 #include "view/layout/text.h"
-#include "view/short_name.h"
 
 enum {
 	MAX_UNFOLDED_ROWS = 40,
@@ -25,13 +25,30 @@ struct table {
 	uint64_t line; /* of the last rule, plus 1 */
 };
 
+/* "Vec<core::option::Option<u8>>" becomes "Vec<Option<u8>>". */
+static const char *without_scopes(const char *name, struct buffer *scratch)
+{
+	size_t word = 0;
+
+	for (; *name; name++) {
+		if (text_starts_with(name, "::") && word < scratch->size) {
+			scratch->size = word;
+			name++;
+			continue;
+		}
+		buffer_char(scratch, *name);
+		word = isalnum((uint8_t)*name) || *name == '_' ? word : scratch->size;
+	}
+	return buffer_text(scratch);
+}
+
 size_t layout_append_fitted(struct buffer *out, const char *text, size_t width)
 {
 	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 	size_t used = 0;
 
-	if (text_width(text) > width && strchr(text, '<'))
-		text = short_name(text, width, UINT8_MAX, &scratch);
+	if (text_width(text) > width)
+		text = without_scopes(text, &scratch);
 	out->failed |= scratch.failed;
 	if (text_width(text) <= width)
 		return text_append(out, text);

@@ -5,10 +5,11 @@
 
 #include "base/text.h"
 #include "view/memory/words.h"
+#include "view/short_name.h"
 
 enum {
 	MAX_NAMED_FUNCTIONS = 3,
-	FUNCTION_WIDTH = 60,
+	FUNCTION_WIDTH = 48,
 	TITLE_WIDTH = 64,
 	FEW_SAMPLES = 100
 };
@@ -74,30 +75,31 @@ static void describe_objects(struct buffer *text, const struct layouts *layouts,
 		}
 	}
 	buffer_string(text, separator[0] == ',' ? ")" : "");
-	if (layout->has_one_start && layout->start)
-		buffer_printf(text, ", %u bytes into a cache line.", layout->start);
-	else if (layout->has_one_start)
-		buffer_string(text, ", at the start of a cache line.");
+	if (layout->has_one_start)
+		buffer_printf(text, ", at byte %u of a cache line.", layout->start);
 	else
 		buffer_printf(text, ", anywhere in a cache line%s.",
-			      layout->type->size > layouts->line_size
-				      ? "; the lines are drawn for one that starts on a line"
-				      : "");
+			      layout->type->size > layouts->line_size ? " (drawn at byte 0)" : "");
 }
 
 static void describe_functions(struct buffer *text, const struct layout *layout)
 {
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 	size_t named = min_u64(layout->functions.count, MAX_NAMED_FUNCTIONS);
 
 	for (size_t i = 0; i < named; i++) {
 		const struct layout_function *function = &layout->functions.items[i];
 
 		buffer_string(text, i ? ", " : "");
-		layout_append_fitted(text, function->frame->function ?: UNKNOWN_NAME, FUNCTION_WIDTH);
+		layout_append_fitted(
+			text,
+			short_name(function->frame->function ?: UNKNOWN_NAME, FUNCTION_WIDTH, 2, &scratch),
+			FUNCTION_WIDTH);
 		buffer_printf(text, " (%.0f%%)", percentage(function->samples, layout->counts.samples));
 	}
 	if (named < layout->functions.count)
 		buffer_printf(text, " and %zu more", layout->functions.count - named);
+	text->failed |= scratch.failed;
 }
 
 static void write_heading(struct buffer *out, const struct layouts *layouts, const struct layout *layout,
@@ -129,8 +131,8 @@ static void write_heading(struct buffer *out, const struct layouts *layouts, con
 static bool is_shown(const struct layouts *layouts, const struct layout *layout,
 		     const struct layout_style *style)
 {
-	return style->is_selected || layout->findings.count ||
-	       percentage(layout->counts.samples, layouts->typed) >= style->percent_limit;
+	return style->is_selected || layout->findings.count || layout == layouts->all.items[0] ||
+	       percentage(layout->counts.samples, layouts->summary->count) >= style->percent_limit;
 }
 
 static void write_overview(struct buffer *out, const struct layouts *layouts,
@@ -168,10 +170,10 @@ struct error *layouts_text_append(struct buffer *out, const struct layouts *layo
 
 	accesses_heading(out, layouts->summary);
 	if (!layouts->typed) {
-		buffer_string(out, "\nNo address is known to be in a struct. Types come from debug "
-				   "information: build with -g\n"
-				   "(Rust: debug = true; Go: without -ldflags=-w), or install the program's "
-				   "debug symbols.\n");
+		buffer_string(out, "\nNo address is known to be in a struct; `sonde mem` shows where they "
+				   "are. If the code does use\n"
+				   "structs, build with -g (Rust: debug = true; Go: without -ldflags=-w), or "
+				   "install its debug symbols.\n");
 		return NULL;
 	}
 	buffer_printf(out,

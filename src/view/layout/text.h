@@ -9,7 +9,7 @@ enum {
 
 #define LAYOUT_MARGIN "   "
 
-/* Like text_append(), but within `width` characters: without template arguments, or else cut. */
+/* Like text_append(), but within `width` characters: without scopes, or else cut. */
 size_t layout_append_fitted(struct buffer *out, const char *text, size_t width);
 
 /* The table of a layout's rows. `*has_ambiguous` and `*has_folded` are set where it needs those explained. */

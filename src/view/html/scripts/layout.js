@@ -142,13 +142,17 @@ function memberTable(layout, lineSize) {
 }
 
 /** @param {Layout} layout */
-function factsOf({ size, hole_bytes: holes, padding_bytes: padding, objects, memory, start, functions, samples }) {
+function factsOf(layout) {
+  const { size, hole_bytes: holes, padding_bytes: padding, objects, memory, start, functions, samples } = layout;
+  const { reads = 0, writes = 0 } = layout;
+  const uses = reads + writes ? `${counted(reads, "read")} and ${counted(writes, "write")}` :
+    counted(samples, "sample");
   const places = [...new Set(memory.map(kind => kind === "anonymous" ? "heap" : kind))].join(", ");
   const users = functions.slice(0, 3).map(fn => `${shortenings(functionName(fn))[1]} ${percent(fn.samples, samples)}`);
   return [counted(size, "byte"), holes && `${count(holes)} in holes`, padding && `${count(padding)} of padding`,
     objects && `seen at ${count(objects)} ${objects === 1 ? "address" : "addresses"} (${places})`,
-    start === undefined ? objects && "starts anywhere in a cache line, and is drawn from the start of one" :
-      `starts at byte ${start} of a cache line`, `used by ${users.join(", ")}`].filter(Boolean).join(" · ");
+    start === undefined ? objects && "starts anywhere in a cache line (drawn at byte 0)" :
+      `starts at byte ${start} of a cache line`, `${uses} by ${users.join(", ")}`].filter(Boolean).join(" · ");
 }
 
 /**

@@ -1,0 +1,27 @@
+// As served.c, in an Arc.
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::Arc;
+
+#[repr(align(16))]
+struct Server { limit: AtomicU64, served: AtomicU64 }
+
+#[inline(never)]
+fn check(server: &Server) {
+    while server.limit.load(Relaxed) != 0 {}
+}
+
+#[inline(never)]
+fn serve(server: &Server) {
+    for _ in 0..30_000_000 {
+        server.served.fetch_add(1, Relaxed);
+    }
+    server.limit.store(0, Relaxed);
+}
+
+fn main() {
+    let server = Arc::new(Server { limit: AtomicU64::new(1), served: AtomicU64::new(0) });
+    let other = server.clone();
+    let thread = std::thread::spawn(move || check(&other));
+    serve(&server);
+    thread.join().unwrap();
+}
