@@ -11,7 +11,7 @@ from devkit.perfdata import BASIC, CONTEXT_USER, Event, Recording, Sample
 ROW_PIXELS = 20
 CODE = 0x7f0000000000
 MILLISECOND = 1_000_000
-UNITS = {"": 1, "ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9, "B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+UNITS = {"": 1, "ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9, "B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9}
 
 
 def write_recording(directory, samples, event="cpu-clock", threads=("app", "worker")):

@@ -56,7 +56,7 @@ def table(page):
     return [dict(zip(titles, row)) for row in rows]
 
 
-def check_against_json(sonde, show, *arguments):
+def check_against_json(sonde, show, *arguments, **words):
     result = sonde("diff", *arguments, "--format", "json", "--fail-on-regression", status=None)
     document, page = json.loads(result.stdout), show(*arguments, command="diff")
     rows = table(page)
@@ -67,7 +67,7 @@ def check_against_json(sonde, show, *arguments):
         check_change(row, *(shown[title] for title in ("Before", "After", "Change", "Percent")))
         check_noise(row, shown["Noise"])
         assert [shown.get(title) for title in ("Verdict", "Mostly", "Object")] == [
-            row.get(key) for key in ("verdict", "mostly", "dso")]
+            words.get(row["verdict"], row["verdict"]), row.get("mostly"), row["dso"]]
 
     cause = re.search("there is a regression: (.*)", result.stderr)
     assert page.on("#verdict h2", "e.title") == [cause[1] if cause else ""]
@@ -79,7 +79,7 @@ def check_against_json(sonde, show, *arguments):
         check_change(document[key], *title.split(": ")[1].split(" → "), None, value)
         if document[key]["verdict"] != "unknown":
             check_noise(document[key], remark.split(", ")[0])
-            assert remark.endswith(document[key]["verdict"])
+            assert remark.endswith(words.get(document[key]["verdict"], document[key]["verdict"]))
     assert rounds_to(figures.pop("drift", (0, "0%"))[1], 100 * (document["drift"] - 1)) and not figures
 
     # The graph is added up in the page. These boxes stand for whole rows.
@@ -107,6 +107,16 @@ def test_the_figures_of_wall_time(sonde, show):
     _, page = check_against_json(sonde, show, "a", "b")
     assert page.text("#verdict h2") == "Regression: the run takes 40.0% longer"
     assert "running 710 ms → 1.21 s · runnable 100 ms → 100 ms · blocked 890 ms → 690 ms" in page.text("#verdict")
+
+
+@pytest.mark.once
+def test_bytes_are_larger_or_smaller(sonde, show):
+    events = [Event("heap-allocated", config=9, sample_type=WITH_STACKS, period=1 << 19)]
+    paths = write(sonde, "a", OLD, events=events), write(sonde, "b", NEW | {"main;cache": 3800}, events=events)
+    _, page = check_against_json(sonde, show, *paths, slower="larger", faster="smaller")
+    assert page.text("#verdict h2") == "Regression: the total is 26.0% higher"
+    assert "Total: 7.26 GB → 9.15 GB" in page.text("#verdict")
+    assert "Larger: 2, smaller: 2, of 10 functions." in sonde("diff", *paths).stdout
 
 
 @pytest.mark.long

@@ -1,6 +1,7 @@
 """The page's heat map of time. A cell's figure, and that of a range of cells, is what `report --time` gives."""
 import json
 import random
+import sys
 from urllib.parse import parse_qs
 
 import pytest
@@ -45,9 +46,10 @@ def chosen_range(page):
     return parse_qs(page.url().partition("#")[2]).get("range", [None])[0]
 
 
-def reported(sonde, path, start, end, *flags, event="cpu-clock"):
+def reported(sonde, path, start, end, *flags, event="cpu-clock", origin=SECOND):
     """The samples and their period, between two times in milliseconds on the page."""
-    times = f"{1 + start / 1000:.9f},{1 + end / 1000 - 1e-9:.9f}"
+    times = ",".join(f"{time // SECOND}.{time % SECOND:09}"
+                     for time in (origin + start * MILLISECOND, origin + end * MILLISECOND - 1))
     events = json.loads(sonde("report", "-i", path, "--format", "json", "--time", times, *flags).stdout)["events"]
     rows = [row for each in events if each["name"] == event for row in each["rows"]]
     return sum(row["self_samples"] for row in rows), sum(row["self_period"] for row in rows)
@@ -131,6 +133,23 @@ def test_wall_time_shows_the_running_time_or_the_chosen_state(sonde, show):
         20 * MILLISECOND, abs=1)
 
 
+@pytest.mark.long
+def test_the_running_time_of_a_real_program_is_that_of_report(sonde, show):
+    """It runs for less than a sample's period at a time."""
+    script = "import time\nfor turn in range(1500):\n    sum(range(turn % 50 * 600))\n    time.sleep(0.004)"
+    sonde("record", "--wall", "--", sys.executable, "-c", script)
+    page = show(fragment="tab=heat-map")
+    facts = page.evaluate("""new Response(new Blob([Uint8Array.from(atob(document.getElementById("data-facts").text),
+        letter => letter.charCodeAt(0))]).stream().pipeThrough(new DecompressionStream("gzip"))).text()""")
+    origin, columns = json.loads(facts)["start"], json.loads(facts)["duration"] // SECOND + 1
+    for column, row in (1, 7), (2, 8), (3, 31), (4, 32), (5, 0):
+        start = 1000 * column + 20 * row
+        _, period = reported(sonde, "perf.data", start, start + 20, "--where", "state=running", event="wall-time",
+                             origin=origin)
+        shown = cell(page, column, row, columns)[1]
+        assert rounds_to(shown, period) if period else shown == "Nothing"
+
+
 @pytest.mark.once
 def test_a_short_recording_has_none(sonde, show):
     NamedStacks(sonde.directory / "perf.data").add(["main"]).add(["main"]).write()
@@ -142,10 +161,14 @@ def test_hours_of_samples_make_no_larger_page(sonde, show):
     """Each second has 250 samples of 400 stacks."""
     sizes = {}
     for hours in 1, 4:
-        stacks, choose = NamedStacks(sonde.directory / "perf.data"), random.Random(3)
-        for at in range(hours * 3600 * 250):
-            stacks.time = SECOND + 4 * at * MILLISECOND
-            stacks.add([f"f{choose.randrange(400)}"])
+        stacks = NamedStacks(sonde.directory / "perf.data")
+        time = stacks.time.to_bytes(8, "little")
+        halves = []
+        for number in range(400):
+            stacks.time = SECOND
+            halves.append(stacks.add([f"f{number}"]).recording.records.pop().split(time))
+        stacks.recording.records += [(SECOND + 4 * at * MILLISECOND).to_bytes(8, "little").join(each) for at, each in
+                                     enumerate(random.Random(3).choices(halves, k=hours * 3600 * 250))]
         stacks.write()
         page = show(fragment="tab=heat-map")
         sizes[hours] = (sonde.directory / "profile.html").stat().st_size

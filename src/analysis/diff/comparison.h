@@ -52,7 +52,8 @@ struct comparison_options {
 	bool absolute; /* the runs did the same work at the same speed, so there is no drift */
 	double threshold; /* the least change that matters, as a part of the function's cost */
 	double min_share; /* likewise, as a part of the total */
-	bool counts_work; /* the event is instructions, which the machine's speed leaves alone */
+	bool counts_work; /* the event is instructions or bytes, which the machine's speed leaves alone */
+	bool counts_bytes;
 	bool waits; /* the event is off-CPU time, which does not follow the machine's speed */
 	const struct wall_run *wall_runs; /* by run; NULL unless the event is wall-time */
 	bool is_narrowed; /* to some threads or code */

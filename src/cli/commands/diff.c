@@ -194,8 +194,10 @@ static bool try_event(struct notes *notes, const struct profile *profile, size_t
 		options->events[1] = after->index;
 		options->event_name = before->name;
 		options->waits = event_is_off_cpu(before);
-		options->counts_work = before->attr.type == PERF_TYPE_HARDWARE &&
-				       (uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS;
+		options->counts_bytes = before->unit == UNIT_BYTES;
+		options->counts_work = options->counts_bytes ||
+				       (before->attr.type == PERF_TYPE_HARDWARE &&
+					(uint32_t)before->attr.config == PERF_COUNT_HW_INSTRUCTIONS);
 		return true;
 	}
 	return false;

@@ -27,6 +27,9 @@ MUST_USE struct error *diff_svg_write(const struct diff_view *view, struct strea
 MUST_USE struct error *diff_add_keys(struct sheet *sheet, const struct comparison *comparison,
 				     bool with_object);
 
+/* As verdict_name(), but for people: bytes are larger or smaller. */
+const char *diff_verdict_word(const struct comparison *comparison, enum verdict verdict);
+
 /* One sentence: how many functions are slower and faster. */
 void diff_summarize(const struct comparison *comparison, struct buffer *out);
 

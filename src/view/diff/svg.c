@@ -148,9 +148,10 @@ static void describe(const void *context, const struct flame_node *node, struct 
 
 struct error *diff_svg_write(const struct diff_view *view, struct stream *stream)
 {
-	static const struct svg_key legend[] = {
-		{ "slower", RED }, { "faster", BLUE }, { "not flagged", GREY }, { 0 }
-	};
+	const struct svg_key legend[] = { { diff_verdict_word(view->comparison, VERDICT_SLOWER), RED },
+					  { diff_verdict_word(view->comparison, VERDICT_FASTER), BLUE },
+					  { "not flagged", GREY },
+					  { 0 } };
 	const struct comparison_options *options = &view->comparison->options;
 	CLEANUP(picture_free) struct picture picture = { view };
 	CLEANUP(buffer_free) struct buffer title = { 0 };

@@ -61,6 +61,13 @@ static const char *noun_of(const struct comparison *comparison)
 	return comparison_is_by_function(&comparison->options) ? "function" : "row";
 }
 
+const char *diff_verdict_word(const struct comparison *comparison, enum verdict verdict)
+{
+	if (!comparison->options.counts_bytes || !verdict_is_flagged(verdict))
+		return verdict_name(verdict);
+	return verdict == VERDICT_SLOWER ? "larger" : "smaller";
+}
+
 void diff_summarize(const struct comparison *comparison, struct buffer *out)
 {
 	size_t slower = 0, faster = 0;
@@ -70,7 +77,9 @@ void diff_summarize(const struct comparison *comparison, struct buffer *out)
 		faster += function->verdict == VERDICT_FASTER;
 	}
 	if (slower || faster)
-		buffer_printf(out, "Slower: %zu, faster: %zu, of %zu %ss.", slower, faster,
+		buffer_printf(out, "%s: %zu, %s: %zu, of %zu %ss.",
+			      comparison->options.counts_bytes ? "Larger" : "Slower", slower,
+			      diff_verdict_word(comparison, VERDICT_FASTER), faster,
 			      comparison->functions.count, noun_of(comparison));
 	else
 		buffer_printf(out, "None of %zu %ss stands out from the noise and the thresholds.",
@@ -85,7 +94,8 @@ void diff_name_regression(const struct comparison *comparison, const struct comp
 	else if (cause == &comparison->all)
 		buffer_printf(out, "the total is %.1f%% higher", 100 * cause->change / cause->before);
 	else
-		buffer_printf(out, "%s is %s", cause->name, cause->before > 0 ? "slower" : "new");
+		buffer_printf(out, "%s is %s", cause->name,
+			      cause->before > 0 ? diff_verdict_word(comparison, VERDICT_SLOWER) : "new");
 }
 
 void diff_title(const struct diff_view *view, struct buffer *out)
@@ -160,7 +170,7 @@ static void print_heading(struct buffer *out, const struct diff_view *view)
 			      ", which one run of each cannot tell from the machine's speed; see --runs\n");
 	else
 		buffer_printf(out, " ±%.1f%%, %s\n", 100 * all->noise / all->before,
-			      verdict_name(all->verdict));
+			      diff_verdict_word(comparison, all->verdict));
 	if (comparison->options.wall_runs)
 		print_elapsed(out, view);
 	if (comparison->has_drift)
@@ -192,8 +202,6 @@ static void print_result(struct buffer *out, const struct event *event, const st
 		text_append_padded(out, buffer_text(&amount), AMOUNT_WIDTH);
 		out->failed |= amount.failed;
 		text_append_padded(out, percent, PERCENT_WIDTH);
-	} else if (result == VERDICT) {
-		buffer_string(out, verdict_name(row->verdict));
 	} else if (row->before > 0) {
 		buffer_printf(out, row->noise < 9.99 * row->before ? "±%.1f%%" : ">999%%",
 			      100 * row->noise / row->before);
@@ -214,6 +222,9 @@ static struct cell cell_of(const struct sheet *sheet, size_t number, const struc
 	}
 	if (place == MOSTLY)
 		return (struct cell){ thread_state_name(elapsed_main_state(shown->view->comparison, row)),
+				      .is_known = true };
+	if (place == VERDICT)
+		return (struct cell){ diff_verdict_word(shown->view->comparison, row->verdict),
 				      .is_known = true };
 	shown->text->size = 0;
 	print_result(shown->text, diff_event(shown->view, 1), row, place);

@@ -7,6 +7,7 @@
  *	result      what `diff --format json` prints
  *	rows        by function: its place in the result's functions, or -1
  *	drifts      by row: the drift that is taken out of its change
+ *	words       by verdict: what people are shown
  *	regression  in words, if the change is one
  */
 #include "view/html/comparison.h"
@@ -187,6 +188,10 @@ static struct error *write_diff(struct writer *writer)
 	json_end(&json);
 	json_bool(&json, "children", comparison->options.children);
 	json_bool(&json, "hasDrift", comparison->has_drift);
+	json_object(&json, "words");
+	for (enum verdict verdict = 0; verdict <= VERDICT_UNKNOWN; verdict++)
+		json_text(&json, verdict_name(verdict), diff_verdict_word(comparison, verdict));
+	json_end(&json);
 	diff_summarize(comparison, json_string_begin(&json, "summary"));
 	json_string_end(&json);
 	if (regression) {

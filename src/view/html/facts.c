@@ -34,7 +34,7 @@ static void put_events(struct json *json, const struct export_input *input)
 
 		json_object(json, NULL);
 		json_display_text(json, "name", event->name);
-		json_text(json, "unit", event_counts_time(event) ? "nanoseconds" : "");
+		json_text(json, "unit", event_unit_name(event) ?: "");
 		json_bool(json, "isWait", event_is_off_cpu(event));
 		json_bool(json, "isWall", event_is_wall(event));
 		json_bool(json, "isCall", event->meaning == SAMPLE_IS_CALL);

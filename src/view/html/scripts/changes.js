@@ -80,7 +80,7 @@ function changeColumns() {
     changeColumn("noise", "Noise", "The largest change that chance explains", "number",
       row => row.before ? (row.noise || 0) / row.before : Infinity, row => make("td", "faint", noiseText(row))),
     changeColumn("verdict", "Verdict", "", "kind minor", row => verdicts.indexOf(row.verdict),
-      row => titled(make("td", "judged", row.verdict), VERDICT_HINTS[row.verdict])),
+      row => titled(make("td", "judged", comparison.words[row.verdict]), VERDICT_HINTS[row.verdict])),
     ...comparison.result.total.mostly ? [mostly] : [],
     sideColumn("before", "Before"),
     sideColumn("after", "After"),

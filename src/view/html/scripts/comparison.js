@@ -34,6 +34,8 @@ export const comparison = {
   drifts: [],
   children: false,
   hasDrift: false,
+  /** @type {Record<string, string>} */
+  words: {},
   summary: "",
   regression: "",
 };

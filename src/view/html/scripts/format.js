@@ -32,9 +32,10 @@ export function duration(nanoseconds, step = nanoseconds / 100) {
  * @param {number} bytes
  */
 export function byteSize(bytes) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, Math.abs(bytes))) / 10)), size = bytes / 1024 ** power;
+  const power = [999.5, 999.5e3, 999.5e6].filter(least => Math.abs(bytes) >= least).length;
+  const size = bytes / 1000 ** power;
   const decimals = !power || Math.abs(size) >= 99.95 ? 0 : Math.abs(size) >= 9.995 ? 1 : 2;
-  return `${size.toFixed(decimals)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  return `${size.toFixed(decimals)} ${["B", "kB", "MB", "GB"][power]}`;
 }
 
 /**

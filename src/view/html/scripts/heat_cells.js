@@ -5,7 +5,7 @@ import { isSpread, waitShare, waitStart } from "./costs.js";
 import { profile } from "./profile.js";
 import { found } from "./search.js";
 import { state } from "./state.js";
-import { RUNNING, hasStates } from "./states.js";
+import { RUNNING, STATE_NAMES, hasStates, threadStates } from "./states.js";
 
 /**
  * @typedef {object} HeatGrid
@@ -20,6 +20,7 @@ const MIN_COLUMN_NANOSECONDS = 1e9;
 const MIN_HEAT_COLUMNS = 5;
 const MIN_HEAT_ROWS = 10;
 const MAX_HEAT_ROWS = 50;
+const MAX_UNSAMPLED = 1e-4;
 
 export function isLongRecording() {
   return profile.facts.duration >= MIN_HEAT_COLUMNS * MIN_COLUMN_NANOSECONDS;
@@ -66,17 +67,53 @@ export function heatState() {
 }
 
 /**
+ * A segment's time in the map's state, and on the critical path if only that is shown.
+ * @param {import("./states.js").Segment} segment
+ */
+function heatTime({ parts }) {
+  const wanted = heatState(), first = state.onPath ? STATE_NAMES.length : 0;
+  return parts.reduce((sum, time, at) =>
+    sum + (at >= first && (wanted < 0 || at % STATE_NAMES.length === wanted) ? time : 0), 0);
+}
+
+/**
+ * A sample of wall-time only says that its time lies somewhere in its window, but a thread's segments say where. They
+ * know no stacks, so they serve only if the samples have all of their time.
+ * @param {HeatGrid} grid @param {number} track @param {number} sampled @param {Float64Array} weight
+ * @returns {boolean} whether they did
+ */
+function addSegments({ origin, step, size }, track, sampled, weight) {
+  const segments = threadStates.segments[track], length = step * profile.facts.slotLength;
+  const whole = segments.reduce((sum, segment) => sum + heatTime(segment), 0);
+  if (Math.abs(whole - sampled) > whole * MAX_UNSAMPLED) return false;
+  for (const segment of segments) {
+    const [start, end] = [segment.start, segment.end].map(time => time / length - origin / step);
+    const time = heatTime(segment);
+    for (let at = Math.max(0, Math.floor(start)); time && at < end && at < size; at++) {
+      weight[at] += time * (Math.min(end, at + 1) - Math.max(start, at)) / (end - start);
+    }
+  }
+  return true;
+}
+
+/**
  * What the chosen event, threads and state cost in each cell. During a search, only the stacks that match count.
  * @param {HeatGrid} grid
  * @returns {import("./costs.js").Costs}
  */
-export function heatCosts({ origin, step, size }) {
-  const costs = { weight: new Float64Array(size), samples: new Float64Array(size) };
+export function heatCosts(grid) {
+  const { origin, step, size } = grid, costs = { weight: new Float64Array(size), samples: new Float64Array(size) };
   const weights = state.onPath ? profile.pathWeight : profile.weight, tracks = new Set(state.tracks);
   const search = found(), spreads = isSpread(), wanted = heatState();
-  for (const { track, node, threadState, first, end } of profile.series) {
-    if (profile.facts.tracks[track].event !== state.event || (tracks.size && !tracks.has(track))) continue;
-    if ((wanted >= 0 && threadState !== wanted) || (search && !search.nodes[node])) continue;
+  const chosen = profile.series.filter(({ track, node, threadState }) =>
+    profile.facts.tracks[track].event === state.event && (!tracks.size || tracks.has(track)) &&
+    (wanted < 0 || threadState === wanted) && (!search || search.nodes[node]));
+  const sums = profile.facts.tracks.map(() => 0);
+  for (const { track, first, end } of hasStates(state.event) ? chosen : []) {
+    for (let cell = first; cell < end; cell++) sums[track] += weights[cell];
+  }
+  const isAdded = sums.map((sum, track) => sum > 0 && addSegments(grid, track, sum, costs.weight));
+  for (const { first, end } of chosen.filter(({ track }) => !isAdded[track])) {
     for (let cell = first; cell < end; cell++) {
       const last = Math.floor((profile.slot[cell] - origin) / step);
       const start = spreads ? Math.floor((waitStart(cell) - origin) / step) : last;

@@ -24,7 +24,7 @@ function verdictFigure(title, value, remark, verdict = "") {
 
 /** @param {string} title @param {import("./comparison.js").Judged} judged */
 function judgedFigure(title, judged) {
-  const { verdict } = judged, remark = verdict === "unknown" ? "needs more runs to judge" : verdict;
+  const { verdict } = judged, remark = verdict === "unknown" ? "needs more runs to judge" : comparison.words[verdict];
   return verdictFigure(`${title}: ${pairText(judged)}`, percentChange(judged),
     [noiseText(judged), remark].filter(Boolean).join(", "), verdict);
 }
@@ -79,10 +79,15 @@ function listOfRows(title, functions) {
     .map(fn => changeEntry(fn, judgedOf(fn), judgedOf(fn)?.verdict)), functions.length);
 }
 
+/** @param {string} verdict */
+function verdictTitle(verdict) {
+  return comparison.words[verdict].replace(/./, first => first.toUpperCase());
+}
+
 function changeOverview() {
   if (rankedMatches().length) return listOfRows("Matches", rankedMatches());
-  return [...listOfRows("Slower", rowFunctions().filter(fn => directionOf(fn) > 0)),
-    ...listOfRows("Faster", rowFunctions().filter(fn => directionOf(fn) < 0))];
+  return [...listOfRows(verdictTitle("slower"), rowFunctions().filter(fn => directionOf(fn) > 0)),
+    ...listOfRows(verdictTitle("faster"), rowFunctions().filter(fn => directionOf(fn) < 0))];
 }
 
 /** @param {number} fn */
@@ -122,7 +127,8 @@ const CHANGE_LOOK = {
   find: mostChangedBox,
   part(box) {
     const row = judgedOf(box.fn), cost = comparison.children ? "With callees" : "Its own code";
-    return row ? `${cost}, from all callers: ${percentChange(row)} ${noiseText(row)}, ${row.verdict}` : "";
+    if (!row) return "";
+    return `${cost}, from all callers: ${percentChange(row)} ${noiseText(row)}, ${comparison.words[row.verdict]}`;
   },
 };
 
@@ -133,7 +139,7 @@ export async function startComparison() {
   document.body.classList.add("comparing");
   byId("timeline").before(verdictSection());
   const legend = /** @type {HTMLElement} */ (byId("flame").querySelector(".legend"));
-  fill(legend, [make("li", "verdict-slower", "Slower"), make("li", "verdict-faster", "Faster"),
-    make("li", "verdict-noise", "Not flagged")]);
+  fill(legend, [make("li", "verdict-slower", verdictTitle("slower")),
+    make("li", "verdict-faster", verdictTitle("faster")), make("li", "verdict-noise", "Not flagged")]);
   titled(legend, "A width is the mean of before and after. Pale boxes lead to what changed.");
 }
