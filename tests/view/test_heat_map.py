@@ -85,7 +85,7 @@ def test_dragging_and_keys_choose_the_range(sonde, show, bursts):
     page.mouse("Moved", *cell_point(page, 2, 40), held=True)
     page.mouse("Released", *cell_point(page, 2, 40))
     assert chosen_range(page) == "2.8,5.22"
-    check_cost(page.text("#chips .selected"), *reported(sonde, bursts, 2800, 5220))
+    check_cost(page.text("#chips .selected").removeprefix("100% is "), *reported(sonde, bursts, 2800, 5220))
     page.back()
     assert chosen_range(page) is None
 

@@ -102,7 +102,7 @@ def test_a_double_click_zooms_once_and_a_lost_zoom_says_so(show, phases):
     page.drag_time(0.7, 0.9)
     assert page.box(2, 0.05)[0] == "render"
     page.drag_time(0.1, 0.3)
-    page.click("#lost-zoom-out")
+    page.press("1", "Enter")
     assert page.box(2, 0.5)[0] == "parse" and page.focused() == "graph"
 
 

@@ -40,8 +40,8 @@ export function offeredViews() {
 }
 
 export function focusView() {
-  const section = byId(state.view);
-  /** @type {HTMLElement} */ (section.querySelector("[tabindex='0']") || section).focus({ preventScroll: true });
+  const section = byId(state.view), part = section.querySelector("[tabindex='0']:not([hidden]), #lost-zoom-out");
+  /** @type {HTMLElement} */ (part || section).focus({ preventScroll: true });
 }
 
 /** @param {string} view */
