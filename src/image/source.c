@@ -121,6 +121,7 @@ static struct error *open_index(struct image *image)
 	index->routines.types.context = &index->context;
 	index->context.budget = FIRST_BUDGET;
 	index->file = elf ? dwarf_file_new(&index->context, elf, "") : NULL;
+	TRY_ALLOC(index->file || !elf);
 	if (!index->file)
 		return NULL;
 	find_code(&index->context, elf);

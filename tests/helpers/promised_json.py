@@ -10,6 +10,7 @@ import os
 from devkit.perfdata import BASIC, CONTEXT_USER, KERNEL, USER, Event, Feature, Flag, Record, Sample
 from helpers import drawn_threads, fuzz_seeds, images, specimens, tracepoint_data, wall_recordings
 from helpers.fuzz_seeds import PERF_REGISTERS, STACK
+from helpers.layouts import LOAD, Program
 from helpers.specimens import APP, DATA
 
 # Objects whose keys are data, such as the names of registers.
@@ -95,6 +96,17 @@ def stripped_documents(directory, seeds):
     yield "diff", ("diff", "busy", "busier", "--absolute", *naming, "json")
 
 
+def layouts(directory, compile):
+    program = Program(compile("layouts/shapes.c", "-g -no-pie"))
+    at = program.symbols
+    scans = [(at[name] + offset, LOAD) for name, offsets in (
+        ("records", range(0, 1 << 17, 128)), ("holeys", range(8, 40 * 512, 40)), ("the_mixed", (24, 32)),
+        ("the_message", (4,)), ("shifted", [*range(48, 1 << 15, 64), *range(64, 1 << 15, 64)])) for offset in offsets]
+    (directory / "structs").mkdir()
+    path = program.record(directory / "structs", scans)
+    yield "mem-layout", ("mem", "--layout", "-i", path, "--format", "json")
+
+
 def documents(sonde, compile):
     """(title, words that print JSON)"""
     directory = sonde.directory
@@ -123,6 +135,7 @@ def documents(sonde, compile):
     yield reading("values", "timer", "--caller-depth", "2")
     yield from (reading("mem", "busy", "--sort", sort) for sort in MEMORY_KEYS)
     yield reading("sharing", "busy")
+    yield from layouts(directory, compile)
     yield "diff", ("diff", "busy", "busier", *NAMING, "--absolute", "--format", "json")
     wall_recordings.lock_and_pool(directory / "wall")
     yield "diff", ("diff", "wall", "wall", "--format", "json")
