@@ -368,6 +368,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	}
 	if (session->columns.needs & NEEDS_ACCESSES && !request->memory_event)
 		request->memory_event = MEMORY_TIMER_EVENT;
+	request->heap |= !!(session->columns.needs & NEEDS_HEAP);
 	request->wall |= session->columns.needs & NEEDS_WAKERS;
 	request->switches =
 		!request->wall && (settings->latency || session->columns.needs & NEEDS_PARALLELISM);
@@ -438,6 +439,7 @@ static struct engine_options options_for(const struct input_settings *settings, 
 		.elapsed = session->live ? (struct elapsed_options){ 0 } : elapsed,
 		.work = session->progress,
 		.keeps_states = session->keeps_states,
+		.keeps_heap = session->keeps_heap || session->columns.needs & NEEDS_ACCESSES,
 		.live = session->live,
 		.records_itself = !session->live && (session->request.command || session->request.pids),
 	};

@@ -111,7 +111,7 @@ struct session {
 	char *cache;
 	bool merges_hybrid; /* the command's default for --hybrid-merge */
 	bool keeps_states; /* as in struct engine_options */
-	bool live; /* likewise */
+	bool keeps_heap, live; /* likewise */
 	bool compares; /* the recordings, so one may be named twice */
 	struct profile_maker maker; /* for input_collect(); may stay zeroed */
 	struct progress *progress;

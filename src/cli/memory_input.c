@@ -93,6 +93,7 @@ struct error *memory_session_open(const struct memory_settings *settings, const 
 			"there is no separate record or report step: put a command after --, or name a "
 			"recording with -i");
 	session->session.request.without_stacks = !input_filters_frames(&settings->input);
+	session->session.keeps_heap = true;
 	TRY(parse_source(settings->source, &session->source));
 	TRY(prepare(settings, operands, session->source, session));
 	return input_open(&settings->input, &session->session);

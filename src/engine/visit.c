@@ -8,6 +8,17 @@ struct batch {
 	const block_list *blocks;
 };
 
+static struct error *show_heap_sample(const struct batch *batch, unsigned number,
+				      const struct block_walk *walk)
+{
+	struct sample sample;
+
+	for (const struct visitor *visitor = batch->visitors; visitor < batch->end; visitor++)
+		if (visitor->heap_sample && sample_decode(&walk->record, walk->event, &sample))
+			TRY(visitor->heap_sample(visitor->context, number, &sample));
+	return NULL;
+}
+
 static struct error *visit_block(void *context, unsigned number, size_t index)
 {
 	const struct batch *batch = context;
@@ -26,8 +37,11 @@ static struct error *visit_block(void *context, unsigned number, size_t index)
 	}
 	for (struct block_walk walk = block_walk(block, block->bytes ? block->bytes : worker->block_bytes);
 	     block_next(&walk, engine->metadata);) {
-		if (walk.record.type != PERF_RECORD_SAMPLE || !walk.event ||
-		    !engine_take_sample(engine, &worker->damage, &walk.record, walk.event, block,
+		if (walk.record.type != PERF_RECORD_SAMPLE || !walk.event)
+			continue;
+		if (UNLIKELY(event_is_heap(walk.event)))
+			TRY(show_heap_sample(batch, number, &walk));
+		if (!engine_take_sample(engine, &worker->damage, &walk.record, walk.event, block,
 					block_walk_offset(&walk), &sample))
 			continue;
 		if (UNLIKELY(engine->weighs_calls) && walk.event->meaning == SAMPLE_IS_CALL &&

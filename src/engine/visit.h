@@ -16,6 +16,8 @@ struct visitor {
 	/* Before the workers take more blocks. A stream may have described more of itself since the last
 	 * time. */
 	struct error *(*begin_batch)(void *context);
+	/* Gets each sample of --heap whatever the filter says, since a block outlives its allocation. */
+	struct error *(*heap_sample)(void *context, unsigned worker, const struct sample *sample);
 };
 
 /* Runs the engine to the end of the recording, and names the frames. */

@@ -50,6 +50,13 @@ void access_figures_add(struct access_figures *sum, const struct access_figures 
 	else if (more->first->type_id && more->first->field)
 		sum->has_several_fields |= strcmp(sum->first->field, more->first->field) != 0;
 	sum->has_several_fields |= more->has_several_fields;
+
+	const struct allocation *allocation = sum->first->area->allocation;
+	uint32_t depth = allocations_common_depth(
+		allocation, more->first->area->allocation,
+		min_u64(access_figures_allocation_depth(sum), access_figures_allocation_depth(more)));
+
+	sum->other_callers = allocation ? allocation->depth - depth : 0;
 	sum->samples += more->samples;
 	sum->reads += more->reads;
 	sum->writes += more->writes;

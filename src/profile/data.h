@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "profile/allocation.h"
 #include "timeline/object.h"
 
 enum area_kind {
@@ -26,6 +27,7 @@ struct data_area {
 	uint32_t kind;
 	uint16_t is_shared;
 	uint16_t is_nameless; /* shared anonymous memory, whose `name` is only the kernel's stand-in */
+	const struct allocation *allocation; /* of the tracked blocks that it stands for; or NULL */
 };
 
 /* Where an address is in its area's `memory`. */
@@ -44,6 +46,12 @@ static inline bool area_has_offsets(const struct data_area *area)
 static inline bool area_is_typed_by_code(const struct data_area *area)
 {
 	return area->kind != AREA_GLOBAL && area->kind != AREA_THREAD_LOCAL && area->kind != AREA_KERNEL;
+}
+
+/* The kernel does not report memory that realloc moves, so that is unknown. */
+static inline bool area_may_be_heap(const struct data_area *area)
+{
+	return area->kind == AREA_HEAP || area->kind == AREA_ANONYMOUS || area->kind == AREA_UNKNOWN;
 }
 
 /* "global", "heap" and so on. */
@@ -118,7 +126,16 @@ struct access_figures {
 	double costs[OPERATION_COUNT]; /* each access's period times its latency, which is at least 1 */
 	struct latency latency;
 	const struct data_access *first; /* gives whatever the keys of the sum have in common */
+	uint32_t other_callers; /* the outer frames of the first one's allocation that some other lacks */
 	bool has_several_fields; /* otherwise `first` is one that has the field, if any has */
 };
+
+/* How many innermost frames the allocations of all its accesses have in common. */
+static inline uint32_t access_figures_allocation_depth(const struct access_figures *figures)
+{
+	const struct allocation *allocation = figures->first->area->allocation;
+
+	return allocation ? allocation->depth - figures->other_callers : 0;
+}
 
 void access_figures_add(struct access_figures *sum, const struct access_figures *more);

@@ -10,6 +10,32 @@ bool dictionary_keep_text(struct dictionary *dictionary, const char **text)
 	return !*text || (*text = dictionary_add_text(dictionary, *text));
 }
 
+/* Replaces `*allocation` by the dictionary's own copy. */
+static bool keep_allocation(struct dictionary *dictionary, const struct allocation **allocation)
+{
+	struct allocation copy = **allocation;
+	size_t size = copy.depth * sizeof(*copy.frames);
+	CLEANUP(free_pointer) struct allocating_frame *frames = malloc(size + 1);
+
+	if (!frames || !dictionary_keep_text(dictionary, &copy.site))
+		return false;
+	memcpy(frames, copy.frames, size);
+	for (struct allocating_frame *frame = frames; frame < frames + copy.depth; frame++)
+		if (!dictionary_keep_text(dictionary, &frame->symbol) ||
+		    !dictionary_keep_text(dictionary, &frame->object) ||
+		    !dictionary_keep_text(dictionary, &frame->file) ||
+		    !dictionary_keep_text(dictionary, &frame->language))
+			return false;
+
+	uint32_t id = interner_add(&dictionary->areas, frames, size);
+
+	if (id == NO_ID)
+		return false;
+	copy.frames = interner_get(&dictionary->areas, id).bytes;
+	id = interner_add(&dictionary->areas, &copy, sizeof(copy));
+	return id != NO_ID && (*allocation = interner_get(&dictionary->areas, id).bytes);
+}
+
 const struct data_access *dictionary_add_access(struct dictionary *dictionary,
 						const struct data_access *access)
 {
@@ -17,7 +43,8 @@ const struct data_access *dictionary_add_access(struct dictionary *dictionary,
 	struct data_area area = *access->area;
 
 	area.image = NULL;
-	if (!copy || !dictionary_keep_text(dictionary, &area.name))
+	if (!copy || !dictionary_keep_text(dictionary, &area.name) ||
+	    (area.allocation && !keep_allocation(dictionary, &area.allocation)))
 		return NULL;
 
 	const char **names[] = { &copy->variable, &copy->type, &copy->outer, &copy->field, &copy->element };

@@ -67,6 +67,7 @@ struct label {
 	 * tells values apart without the access's names, and `read` then runs once for each key.
 	 */
 	struct label_key (*identify)(const struct label *label, const struct label_input *input);
+	bool needs_origins; /* which only a recording of --heap has */
 	bool is_by_address; /* its keys tell apart more than areas, variables, fields and pages of files */
 };
 

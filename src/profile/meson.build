@@ -1,4 +1,5 @@
 core_sources += files(
+  'allocation.c',
   'builder.c',
   'data.c',
   'dictionary.c',

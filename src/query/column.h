@@ -85,7 +85,8 @@ enum column_needs {
 	NEEDS_BRANCHES = 4,
 	NEEDS_ACCESSES = 8,
 	NEEDS_WAKERS = 16,
-	NEEDS_PARALLELISM = 32
+	NEEDS_PARALLELISM = 32,
+	NEEDS_HEAP = 64
 };
 
 /* What a recording must have for a column to be of use. */

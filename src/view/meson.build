@@ -35,6 +35,7 @@ tool_sources += files(
   'memory/memory_json.c',
   'memory/memory_sheet.c',
   'memory/memory_text.c',
+  'memory/origins.c',
   'memory/sharing_json.c',
   'memory/sharing_text.c',
   'memory/words.c',

@@ -49,8 +49,8 @@ def assert_agrees(found, expected):
 
 
 def unseen(result):
-    match = re.search(r"at least ([\d.]+) MiB became resident without a page fault", result.stderr)
-    return float(match[1]) * MIB if match else 0
+    match = re.search(r"at least ([\d.]+) MB became resident without a page fault", result.stderr)
+    return float(match[1]) * 1e6 if match else 0
 
 
 def test_a_static_program_is_named_and_grows_as_the_kernel_counts(unprivileged, static):
@@ -83,7 +83,7 @@ def test_what_no_fault_shows_is_counted(unprivileged, static):
     assert found["first"] == pytest.approx(8 * MIB, abs=SLACK) and not found["populate"] and not found["shared"]
     assert unseen(result) + found[None] == pytest.approx(36 * MIB, abs=SLACK)
     assert ("system calls" in result.stderr) == (found["system_call"] == 0)
-    assert float(re.search(r"([\d.]+) MiB of shared memory", result.stderr)[1]) == pytest.approx(20, abs=1)
+    assert float(re.search(r"([\d.]+) MB of shared memory", result.stderr)[1]) == pytest.approx(21, abs=1)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs to sample the kernel")

@@ -268,9 +268,17 @@ static struct error *take_sample(void *context, unsigned worker, const struct bl
 	return part->waiting_count == GATHERING_BATCH ? add_waiting(context, worker) : NULL;
 }
 
+static struct error *take_heap_sample(void *context, unsigned worker, const struct sample *sample)
+{
+	struct accesses *accesses = context;
+
+	return origins_take_sample(&accesses->origins, engine_worker(accesses->engine, worker), worker,
+				   sample);
+}
+
 struct visitor gathering_visitor(struct accesses *accesses)
 {
-	return (struct visitor){ accesses, take_sample, add_waiting };
+	return (struct visitor){ accesses, take_sample, add_waiting, .heap_sample = take_heap_sample };
 }
 
 void gathering_finish(struct gathering *part)

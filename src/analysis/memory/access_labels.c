@@ -24,6 +24,12 @@ struct error *access_labeller_start(struct access_labeller *labeller)
 	size_t count = labeller->accesses->accessors.values.count + 1;
 
 	for (size_t i = 0; i < all->count; i++) {
+		if (all->items[i]->needs_origins && !labeller->accesses->summary.has_origins)
+			return error_with_cure(error_new(ERROR_UNAVAILABLE,
+							 "%s does not say where blocks were allocated",
+							 engine_metadata(labeller->accesses->engine)->path),
+					       "record with `sonde mem --heap -- COMMAND`, where COMMAND is "
+					       "linked dynamically");
 		if (all->items[i]->identify)
 			labeller->labels.items[labeller->labels.count++] = all->items[i];
 		labeller->is_by_address |= all->items[i]->is_by_address;
@@ -158,7 +164,9 @@ struct error *access_labeller_find_(struct access_labeller *labeller, const stru
 	if (area_is_typed_by_code(data.area))
 		data.type_id = accessor_of(accesses, access)->type_id;
 	data.is_bare = data.type_id && accessor_of(accesses, access)->type->doubt == TYPE_BARE_POINTER;
-	key.area = labels->count ? (uint64_t)data.type_id << 32 | access->area : 0;
+	key.area = labels->count || accesses->summary.has_origins
+			   ? (uint64_t)data.type_id << 32 | access->area
+			   : 0;
 	for (size_t i = 0; i < labels->count; i++)
 		key.keys[i] = labels->items[i]->identify(labels->items[i], &input);
 	if (class == NO_ID || !is_class(labeller, class, &key)) {

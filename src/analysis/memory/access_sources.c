@@ -181,6 +181,9 @@ struct error *access_summary_add(struct access_summary *sum, const struct access
 		sum->most_undescribed = part->most_undescribed;
 		memcpy(sum->undescribed_object, part->undescribed_object, sizeof(sum->undescribed_object));
 	}
+	sum->has_origins |= part->has_origins;
+	sum->on_heap += part->on_heap;
+	sum->tracked += part->tracked;
 	sum->unplaced += part->unplaced;
 	sum->has_physical |= part->has_physical;
 	sum->has_latency |= part->has_latency;

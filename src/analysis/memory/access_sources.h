@@ -32,6 +32,9 @@ struct access_summary {
 	uint64_t dropped[DOUBT_COUNT]; /* and the others */
 	uint64_t unplaced; /* addresses in memory of which nothing is known */
 	bool has_physical, has_latency, has_levels;
+	bool has_origins; /* it is a recording of --heap */
+	uint64_t on_heap,
+		tracked; /* then: the addresses that may be in a block, and those with an allocation */
 
 	/* Only after accesses_find_types(), and of the accesses outside the globals. */
 	bool has_types;

@@ -13,7 +13,7 @@ struct error *accesses_start(struct engine *engine, const struct access_options 
 	for (unsigned i = 0; i < engine_jobs(engine); i++)
 		TRY_ALLOC(accesses->parts.items[i] = gathering_create(accesses, i));
 	*visitor = gathering_visitor(accesses);
-	return NULL;
+	return origins_start(&accesses->origins, engine);
 }
 
 /* Gives the part's accessors and runs to the whole. */
@@ -124,7 +124,8 @@ static struct error *join_parts(struct accesses *accesses, u32_vector *accessor_
 		TRY(settle_accessor(accesses, &tasks, accessor));
 	vector_for_each(part, &accesses->parts)
 		gathering_trim(*part);
-	return accesses_place(accesses, accessor_numbers);
+	TRY(accesses_place(accesses, accessor_numbers));
+	return origins_place(accesses);
 }
 
 struct error *accesses_finish(struct accesses *accesses)
@@ -156,6 +157,7 @@ void accesses_free(struct accesses *accesses)
 	vector_free(&accesses->runs);
 	map_free(&accesses->accessors);
 	vector_free(&accesses->task_cpus);
+	origins_free(&accesses->origins);
 	data_areas_free(&accesses->areas);
 	interner_free(&accesses->types);
 }

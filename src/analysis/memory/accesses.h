@@ -10,6 +10,7 @@
 
 #include "analysis/memory/access_sources.h"
 #include "analysis/memory/data_areas.h"
+#include "analysis/memory/origins.h"
 #include "analysis/types/verdict.h"
 #include "engine/visit.h"
 #include "format/data_source.h"
@@ -98,6 +99,7 @@ struct accesses {
 	MAP(struct accessor) accessors;
 	VECTOR(int32_t) task_cpus; /* by task: the CPU that took all its samples, or -1 */
 	struct data_areas areas;
+	struct origins origins;
 	struct interner types; /* gives their ids, and holds them */
 	VECTOR(struct gathering *) parts; /* by worker; they hold the accesses */
 };

@@ -460,6 +460,16 @@ static size_t edges_up_to(const u64_vector *edges, uint64_t address)
 	return search_boundary(i, 0, edges->count, edges->items[i] <= address);
 }
 
+struct error *data_areas_number(struct data_areas *areas, const struct data_area *area, uint32_t *id)
+{
+	const struct data_area **known = map_put(&areas->all, area);
+
+	TRY_ALLOC(known);
+	*id = known - areas->all.values.items;
+	*known = interner_get(&areas->all.keys, *id).bytes;
+	return NULL;
+}
+
 struct error *data_areas_find(struct data_areas *areas, const struct area_question *question,
 			      struct area_answer *answer)
 {
@@ -485,13 +495,11 @@ struct error *data_areas_find(struct data_areas *areas, const struct area_questi
 		TRY(describe(&search));
 		TRY(number_object(&search));
 
-		const struct data_area **area = map_put(&areas->all, &search.area);
+		uint32_t id;
 
-		TRY_ALLOC(area);
+		TRY(data_areas_number(areas, &search.area, &id));
 		*known = (struct area_answer){ search.first, saturating_add(search.last - search.first, 1),
-					       search.valid, area - areas->all.values.items,
-					       search.area.kind == AREA_UNKNOWN };
-		*area = interner_get(&areas->all.keys, known->area).bytes;
+					       search.valid, id, search.area.kind == AREA_UNKNOWN };
 	}
 	*answer = *known;
 	return NULL;

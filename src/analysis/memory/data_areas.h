@@ -60,6 +60,10 @@ MUST_USE struct error *data_areas_note_stack(struct data_areas *areas, const str
 MUST_USE struct error *data_areas_find(struct data_areas *areas, const struct area_question *question,
 				       struct area_answer *answer);
 
+/* Adds the area unless it is there. */
+MUST_USE struct error *data_areas_number(struct data_areas *areas, const struct data_area *area,
+					 uint32_t *id);
+
 void data_areas_free(struct data_areas *areas);
 
 /* The rest is in data_names.c. */

@@ -44,6 +44,7 @@ struct line_access {
 	uint8_t size; /* 0 if it is not known; it may reach into the next line */
 	uint8_t flags; /* enum access_flags */
 	const char *field, *type; /* or NULL */
+	const struct allocation *allocation; /* or NULL */
 	const struct accessor *accessor; /* one of those that it stands for */
 	struct sharing_counts counts;
 };
@@ -63,6 +64,7 @@ struct contended_line {
 	int32_t node; /* or -1 */
 	const char *variable; /* the one with the most samples, or NULL */
 	const char *data_type; /* outside the globals, the struct with the most; or NULL */
+	const struct allocation *allocation; /* of the busiest access that has one; or NULL */
 	uint32_t threads, processes;
 	const char *advice; /* a sentence or two */
 	struct nearness nearness;

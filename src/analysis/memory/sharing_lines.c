@@ -9,9 +9,9 @@ enum {
 
 /* The accesses of one line while they are added up. */
 struct tally {
-	MAP(struct line_access) accesses; /* by accessor and offset */
+	MAP(struct line_access) accesses; /* by accessor, offset and allocation */
 	struct {
-		uint64_t key;
+		uint64_t key[2];
 		uint32_t number; /* plus 1 */
 	} recent[RECENT_ACCESSES];
 	const struct access *first;
@@ -40,10 +40,11 @@ static void counts_add(struct sharing_counts *sum, const struct sharing_counts *
 static struct line_access *find_entry(struct tally *tally, const struct accesses *accesses,
 				      const struct access *access, uint8_t offset)
 {
-	uint64_t key = (uint64_t)access->accessor << 8 | offset;
+	const struct allocation *allocation = access_area(accesses, access)->allocation;
+	const uint64_t key[] = { (uint64_t)access->accessor << 8 | offset, (uintptr_t)allocation };
 	__auto_type recent = &tally->recent[(access->accessor * 5 + offset) % RECENT_ACCESSES];
 
-	if (recent->number && recent->key == key)
+	if (recent->number && recent->key[0] == key[0] && recent->key[1] == key[1])
 		return &tally->accesses.values.items[recent->number - 1];
 
 	const struct accessor_key *accessor = &accessor_of(accesses, access)->key;
@@ -62,8 +63,9 @@ static struct line_access *find_entry(struct tally *tally, const struct accesses
 					       offset,
 					       accessor->size,
 					       accessor->flags,
-					       .accessor = accessor_of(accesses, access) };
-	recent->key = key;
+					       .allocation = allocation,
+					       accessor_of(accesses, access) };
+	memcpy(recent->key, key, sizeof(key));
 	recent->number = entry - tally->accesses.values.items + 1;
 	return entry;
 }
@@ -210,13 +212,21 @@ static int compare_texts(const char *a, const char *b)
 	return strcmp(a ? a : "", b ? b : "");
 }
 
+static int64_t allocation_rank(const struct line_access *access)
+{
+	return access->allocation ? (int64_t)access->allocation->number : -1;
+}
+
 /* Equal for two accesses that a reader would not tell apart. */
 static int compare_meanings(const struct line_access *a, const struct line_access *b)
 {
 	const struct source_location *here = frame_own_location(a->frame),
 				     *there = frame_own_location(b->frame);
-	const int64_t left[] = { a->offset, a->pid, a->tid, a->size, -a->flags, here->line };
-	const int64_t right[] = { b->offset, b->pid, b->tid, b->size, -b->flags, there->line };
+	const int64_t left[] = {
+		a->offset, a->pid, a->tid, a->size, -a->flags, here->line, allocation_rank(a)
+	};
+	const int64_t right[] = { b->offset,	     b->pid, b->tid, b->size, -b->flags, there->line,
+				  allocation_rank(b) };
 	int order = 0;
 
 	for (size_t i = 0; !order && i < ARRAY_SIZE(left); i++)
@@ -258,6 +268,19 @@ static void join_accesses(struct contended_line *line, struct line_access *acces
 	line->access_count = count;
 }
 
+static void choose_allocation(struct contended_line *line)
+{
+	uint64_t max = 0;
+
+	for (const struct line_access *access = line->accesses; access < line->accesses + line->access_count;
+	     access++) {
+		if (!access->allocation || access->counts.samples <= max)
+			continue;
+		line->allocation = access->allocation;
+		max = access->counts.samples;
+	}
+}
+
 static struct error *count_tasks(struct contended_line *line)
 {
 	CLEANUP(interner_free) struct interner threads = { 0 }, processes = { 0 };
@@ -292,6 +315,7 @@ struct error *sharing_describe(struct sharing *sharing, struct accesses *accesse
 	TRY(access_frames_add_lines(accesses->engine, &frames, !accesses->options.hides_inlines));
 	vector_for_each(line, &sharing->lines) {
 		join_accesses(line, (struct line_access *)line->accesses);
+		choose_allocation(line);
 		TRY(count_tasks(line));
 		TRY(sharing_name_fields(sharing, accesses, line));
 		TRY(sharing_advise(sharing, accesses->engine, line));

@@ -148,6 +148,9 @@ struct error *time_series_build(struct time_series *result, const struct profile
 	for (size_t i = 0; windows && i < profile->samples.count; i++)
 		if (profile->samples.items[i].time && numbers.items[profile->samples.items[i].entry] != NO_ID)
 			time.first = min_u64(time.first, windows[i].start);
+	if (result->least.last)
+		time = (struct span){ min_u64(time.first, result->least.first),
+				      max_u64(time.last, result->least.last) };
 	for (const struct resolution *resolution = resolutions;; resolution++) {
 		cut_time(result, time, resolution->max_slots);
 		TRY(fill_cells(result, profile, numbers.items, windows));

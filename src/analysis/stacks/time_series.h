@@ -28,6 +28,7 @@ struct series {
 };
 
 struct time_series {
+	struct span least; /* the caller may set a time that is to be covered too */
 	uint64_t start, duration; /* from the first sample to the last, in nanoseconds */
 	uint64_t slot_length;
 	uint32_t slot_count;

@@ -297,6 +297,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		panels_request(&settings->panels, &session.request);
 	session.keeps_states =
 		(format->write == html_write || format->write == firefox_write) && !settings->input.latency;
+	session.keeps_heap = format->write == html_write;
 	session.shows_values = format->write == html_write && settings->panels.values != CHOICE_NO;
 	session.request.result_path = path;
 	if (input_records(&settings->input, operands))

@@ -1,4 +1,5 @@
 #include "analysis/memory/access_profile.h"
+#include "analysis/memory/origins.h"
 #include "cli/commands/commands.h"
 #include "cli/mem_layout.h"
 #include "query/columns/memory.h"
@@ -157,6 +158,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 		TRY(input_parse_percent(settings->percent_limit, &percent_limit));
 	TRY(input_parse_format(settings->format, TEXT_JSON_OR_CSV, &session->format));
 	TRY(memory_session_open(&settings->memory, operands, session));
+	if (!settings->sort && session->session.engine && origins_exist(session->session.engine))
+		TRY(column_list_add(&job.table.sort, ALLOCATION_COLUMN));
 	TRY(collect(settings, &job));
 	TRY(complete_keys(settings, &job));
 	TRY(memory_table_fill(&job.table, &job.profile, &session->session.where));

@@ -158,6 +158,21 @@ static void describe_type(const struct column *column, const struct cell *cell, 
 	fields_add(fields, (struct field){ column->data, COLUMN_TEXT, .text = cell->text });
 }
 
+static struct label_value read_allocation(const struct label *label, const struct label_input *input)
+{
+	const struct data_area *area = input->access->area;
+
+	(void)label;
+	return (struct label_value){ true, .text = area->allocation	    ? area->allocation->site
+						   : area_may_be_heap(area) ? "[untracked]"
+									    : "[not on the heap]" };
+}
+
+static struct label_key identify_allocation(const struct label *label, const struct label_input *input)
+{
+	return (struct label_key){ (uintptr_t)read_allocation(label, input).text };
+}
+
 static struct label_value read_physical_page(const struct label *label, const struct label_input *input)
 {
 	const struct data_access *access = input->access;
@@ -281,6 +296,9 @@ const struct column memory_columns[] = {
 	  .describe = describe_type, .needs_whole_name = true },
 	{ "field", "Field", COLUMN_TEXT, "typeoff", OF_ACCESS(read_type, identify_object, false),
 	  .data = "field", .describe = describe_type, .needs_whole_name = true },
+	{ "allocated-at", "Allocated at", COLUMN_TEXT, "allocated_at", .needs = NEEDS_ACCESSES | NEEDS_HEAP,
+	  .label = { read_allocation, .identify = identify_allocation, .needs_origins = true },
+	  .data = "allocation_site", .describe = describe_type, .needs_whole_name = true },
 	{ "snoop", "Snoop", COLUMN_TEXT, OF_SOURCE(SOURCE_SNOOP), .needs_whole_name = true },
 	{ "tlb", "TLB", COLUMN_TEXT, OF_SOURCE(SOURCE_TLB), .needs_whole_name = true },
 	{ "locked", "Locked", COLUMN_TEXT, OF_SOURCE(SOURCE_LOCK), .needs_whole_name = true },

@@ -23,6 +23,7 @@ extern const struct column memory_columns[];
 #define PAGE_SIZE_COLUMN (&memory_columns[8])
 #define TYPE_COLUMN (&memory_columns[9])
 #define FIELD_COLUMN (&memory_columns[10])
+#define ALLOCATION_COLUMN (&memory_columns[11])
 
 static inline bool column_names_data(const struct column *column)
 {

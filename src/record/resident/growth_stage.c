@@ -13,11 +13,11 @@
 #include "record/resident/stacks.h"
 
 enum {
-	MEBIBYTE = 1 << 20,
+	MEGABYTE = 1000000,
 	CARRY_SECONDS = 10,
 	SWEEP_TIME_DIVISOR = 50,
 	/* A difference counts from both of these on, since the kernel's own figure is not exact. */
-	NOTABLE_SIZE = 4 * MEBIBYTE,
+	NOTABLE_SIZE = 4 * MEGABYTE,
 	NOTABLE_DIVISOR = 16
 };
 
@@ -293,11 +293,11 @@ static struct error *warn_of_unseen(struct growth_stage *stage)
 	if (is_notable(stage, stage->unseen))
 		buffer_printf(
 			&text,
-			"at least %.1f MiB became resident without a page fault that sonde saw, and have no "
+			"at least %.1f MB became resident without a page fault that sonde saw, and have no "
 			"stack in " RESIDENT_GROWTH_EVENT
 			"; %s%s%sMAP_POPULATE, mlock() and khugepaged bring in "
 			"pages without one",
-			(double)stage->unseen / MEBIBYTE,
+			(double)stage->unseen / MEGABYTE,
 			stage->misses_kernel ? "faults inside system calls such as read() show only to root; "
 					     : "",
 			stage->has_late_start
@@ -316,9 +316,9 @@ static struct error *warn_of_unseen(struct growth_stage *stage)
 	text.size = 0;
 	if (is_notable(stage, stage->shared))
 		buffer_printf(&text,
-			      "%.1f MiB of shared memory became resident, and " RESIDENT_GROWTH_EVENT
+			      "%.1f MB of shared memory became resident, and " RESIDENT_GROWTH_EVENT
 			      " has only private memory; `-e page-faults` shows the stacks of all faults",
-			      (double)stage->shared / MEBIBYTE);
+			      (double)stage->shared / MEGABYTE);
 	return coverage_warn(&stage->judge, &text);
 }
 

@@ -76,11 +76,15 @@ static struct error *write_samples(struct writer *writer)
 	CLEANUP(buffer_free) struct buffer numbers = { 0 };
 	CLEANUP(buffer_free) struct buffer trees = { 0 };
 	CLEANUP(buffer_free) struct buffer states = { 0 };
+	CLEANUP(buffer_free) struct buffer live = { 0 };
 
 	TRY(html_nodes(input->admitted, &writer->trees.items[0].functions, NULL, &writer->places, &numbers));
 	TRY(html_trees(&writer->trees, &writer->places, &trees));
+	writer->times.least = html_live_span(input);
 	TRY(html_series(input, &writer->times, &writer->places, &numbers));
 	TRY(input->wall ? html_states(input->wall, &writer->times, writer->places.items, &states) : NULL);
+	TRY(html_live_bytes(input, &writer->times, &live));
+	TRY(html_embed(&writer->numbers, "live", &live));
 	TRY(html_embed(&writer->numbers, "numbers", &numbers));
 	TRY(html_embed(&writer->numbers, "trees", &trees));
 	return html_embed(&writer->numbers, "states", &states);

@@ -94,6 +94,12 @@ void html_built_series(const struct time_series *times, struct buffer *out);
 MUST_USE struct error *html_states(const struct wall_times *wall, const struct time_series *times,
 				   const uint32_t *places, struct buffer *out);
 
+/* JSON, for a recording of --heap: the members of analysis/stacks/live_bytes.h. `times` should cover the
+ * span. */
+struct span html_live_span(const struct export_input *input);
+MUST_USE struct error *html_live_bytes(const struct export_input *input, const struct time_series *times,
+				       struct buffer *out);
+
 static inline bool series_starts_track(const struct time_series *times, const struct series *series)
 {
 	return series == times->series.items || series->event != series[-1].event ||

@@ -2,6 +2,7 @@
 #include "query/columns/memory.h"
 #include "view/memory/memory.h"
 #include "view/memory/memory_sheet.h"
+#include "view/memory/origins.h"
 #include "view/memory/words.h"
 #include "view/table/json.h"
 
@@ -99,6 +100,8 @@ struct error *memory_json_append(struct buffer *out, const struct memory_table *
 		write_data(&json, &table->sort, &table->rows.items[row].figures);
 		write_type(&json, &table->sort, &table->rows.items[row].figures);
 		json_table_cells(&json, &keys, row);
+		allocation_json(&json, table->rows.items[row].figures.first->area->allocation,
+				access_figures_allocation_depth(&table->rows.items[row].figures));
 		latency_json(&json, &table->rows.items[row].figures.latency);
 		json_end(&json);
 	}

@@ -1,3 +1,4 @@
+#include "view/memory/origins.h"
 #include "view/memory/sharing.h"
 #include "view/memory/words.h"
 
@@ -40,6 +41,7 @@ static void write_access(struct json *json, const struct line_access *access, bo
 	json_hex(json, "addr", access->address);
 	if (access->physical)
 		json_hex(json, "phys_addr", access->physical);
+	whole_allocation_json(json, access->allocation);
 	write_counts(json, &access->counts, has_levels);
 	json_end(json);
 }
@@ -59,6 +61,7 @@ static void write_line(struct json *json, const struct contended_line *line, boo
 		json_hex(json, "phys_addr", line->physical);
 	if (line->node >= 0)
 		json_signed(json, "node", line->node);
+	whole_allocation_json(json, line->allocation);
 	json_text(json, "advice", line->advice);
 	json_array(json, "fields");
 	for (size_t i = 0; i < line->field_count; i++) {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/memory/origins.h"
 #include "view/memory/sharing.h"
 #include "view/memory/words.h"
 
@@ -66,6 +67,7 @@ static void write_title(const struct page *page, const struct contended_line *li
 			      counts->remote_hitm);
 	buffer_string(out, "\n   ");
 	write_place(page, line);
+	line_origins_text(out, line, &page->accesses->summary);
 	buffer_string(out, "\n\n");
 }
 

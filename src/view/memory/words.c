@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "view/memory/origins.h"
 
 enum {
 	MAX_GRID_COLUMNS = 32,
@@ -113,6 +114,7 @@ void accesses_heading(struct buffer *out, const struct access_summary *summary)
 			buffer_printf(out, "# %8" PRIu64 " %s\n", summary->dropped[doubt],
 				      doubts[doubt].text);
 	types_heading(out, summary);
+	origins_heading(out, summary);
 }
 
 struct json accesses_json_document(struct buffer *out, const struct access_summary *summary)
@@ -126,6 +128,7 @@ struct json accesses_json_document(struct buffer *out, const struct access_summa
 	for (size_t doubt = 0; doubt < DOUBT_COUNT; doubt++)
 		json_nonzero(&json, doubts[doubt].json, summary->dropped[doubt]);
 	json_end(&json);
+	origins_summary_json(&json, summary);
 	json_unsigned(&json, "typed", summary->types[TYPE_CERTAIN]);
 	json_object(&json, "untyped");
 	for (size_t doubt = TYPE_CERTAIN + 1; doubt < TYPE_DOUBT_COUNT; doubt++)

@@ -5,6 +5,7 @@ import { byId, fill, keepingFocus } from "./dom.js";
 import { drawHeading, startHeading } from "./heading.js";
 import { takeKey } from "./keys.js";
 import { loadCode } from "./listings.js";
+import { drawLiveBytes, loadLiveBytes } from "./live_bytes.js";
 import { drawMatches, startMatches } from "./matches.js";
 import { hasPart, loadProfile, profile } from "./profile.js";
 import { isDark, observers, state, systemDarkness, update } from "./state.js";
@@ -21,7 +22,9 @@ function drawPage() {
   useTree();
   drawFrames();
   keepingFocus(focusView, () => {
-    for (const draw of [drawStateBar, drawTimeline, drawHeading, drawMatches, drawDetails, drawViews]) draw();
+    for (const draw of [drawStateBar, drawTimeline, drawLiveBytes, drawHeading, drawMatches, drawDetails, drawViews]) {
+      draw();
+    }
   });
 }
 
@@ -39,6 +42,7 @@ async function startPage() {
   if (!byId("end-of-data")) throw new Error("the file is cut short");
   await loadProfile();
   await loadStates();
+  await loadLiveBytes();
   await loadTrees();
   const [first] = profile.facts.tracks;
   state.event = first ? first.event : 0;

@@ -5,14 +5,17 @@ import { panelParts } from "./profile.js";
 
 /**
  * @typedef {{offset: number, size?: number}} Bytes
- * @typedef {Bytes & {tid: number, comm?: string, write?: boolean, atomic?: boolean, field?: string, symbol: string,
- *                    dso: string, function_start?: string, file?: string, line?: number, samples: number}} Access
+ * @typedef {{symbol: string, dso: string, function_start?: string, file?: string, line?: number}} Caller
+ * @typedef {{allocation_site?: string, allocated_at?: Caller[]}} Allocated
+ * @typedef {Bytes & Allocated & {tid: number, comm?: string, write?: boolean, atomic?: boolean, field?: string,
+ *                    samples: number} & Caller} Access
  * @typedef {{verdict: string, samples: number, hitm?: number, object?: string, offset?: number, variable?: string,
  *            addr: string, advice: string, fields: (Bytes & {name: string})[], accesses: Access[]}} CacheLine
  */
 
 const MAX_LINES = 50;
 const MAX_ACCESSES = 32;
+const MAX_ORIGINS = 8;
 const WORD_BYTES = 8;
 
 /**
@@ -57,6 +60,32 @@ function fieldParts({ fields, accesses, variable }) {
   return parts;
 }
 
+/** @param {Caller} caller */
+function callerItem(caller) {
+  const name = functionName({ ...caller, dso: lastPart(caller.dso || "") });
+  const place = caller.file ? ` ${lastPart(caller.file)}:${caller.line}` : "";
+  return make("li", "clip", name, make("small", "faint", place));
+}
+
+/**
+ * For each place that allocated a block of the line, its name, which unfolds to the stack.
+ * @param {Access[]} accesses by offset
+ */
+function origins(accesses) {
+  /** @type {Map<string, Access[]>} */
+  const places = new Map();
+  for (const access of accesses) {
+    const key = JSON.stringify(access.allocated_at || null);
+    places.set(key, [...places.get(key) || [], access]);
+  }
+  return [...places.values()].slice(0, MAX_ORIGINS).filter(([first]) => first.allocated_at).map(users => {
+    const end = Math.max(...users.map(({ offset, size }) => offset + (size || 1)));
+    const what = places.size > 1 ? `Bytes ${users[0].offset} to ${end - 1} were allocated at ` : "Allocated at ";
+    return make("details", "origin", make("summary", "", what, make("code", "", users[0].allocation_site || "")),
+      make("ol", "", ...(users[0].allocated_at || []).map(callerItem)));
+  });
+}
+
 /** @param {CacheLine} line @param {number} lineSize */
 function lineCard(line, lineSize) {
   const words = Array.from({ length: lineSize / WORD_BYTES }, (_, word) =>
@@ -71,7 +100,7 @@ function lineCard(line, lineSize) {
   return make("article", "card",
     make("h3", "", line.verdict === "true-sharing" ? "True sharing" : "False sharing",
       line.variable ? ` in ${line.variable}` : null),
-    make("p", "faint", facts.filter(Boolean).join(" · ")),
+    make("p", "faint", facts.filter(Boolean).join(" · ")), ...origins(line.accesses),
     make("div", "cache-line", make("span", "faint", "Byte"), byteRow(lineSize, "ruler", words),
       make("span", "number faint", "Samples"), ...fields,
       ...line.accesses.filter(access => heaviest.has(access)).flatMap(access => accessRow(access, lineSize))),
