@@ -225,11 +225,14 @@ def test_the_title_is_the_command_or_the_program(sonde, words, title):
 
 
 def test_a_narrow_box_keeps_the_part_that_names_the_function(sonde):
-    stacks = NamedStacks(sonde.directory / "perf.data").add(["rest"], 600)
+    stacks = NamedStacks(sonde.directory / "perf.data").add(["rest"], 210)
     labels = {"std::map<std::pair<int, long>, fn() -> u8>::find": "std::map<>::find",
               "std::operator< <char, std::char_traits<char> >": "std::operator< <>",
               "a_long_outer_namespace::<Vec<u8> as io::Write>::write": "write",
-              "JS:parse /srv/www/releases/7/lib/a.js:3:14": "JS:parse a.js:3:14"}
+              "JS:parse /srv/www/releases/7/lib/a.js:3:14": "JS:parse a.js:3:14",
+              "JS:Module._load node:internal/modules/cjs/loader:1003:24": "Module._load",
+              "py::FileChecker.run_logical_checks:/lib/checker.py": "run_logical_checks",
+              "php::Cart::total:/srv/shop/src/Cart.php": "Cart::total"}
     for name in labels:
         stacks.add([name], 130)
     stacks.write()

@@ -122,6 +122,41 @@ static const char *name_of(struct painter *painter, const struct flame_node *nod
 	return node->role == FLAME_GROUP ? node->name : short_name(node->name, width, 1, &painter->name);
 }
 
+/* The function in "JS:parse a.js:3:14" or "py::parse:a.py", or NULL. */
+static const char *managed_function(const char *name, size_t *length)
+{
+	bool is_script = text_starts_with(name, "JS:");
+
+	if (!is_script && !text_starts_with_any(name, "py::", "rb::", "php::"))
+		return NULL;
+
+	const char *start = strchr(name, ':') + (is_script ? 1 : 2),
+		   *end = strchr(start, is_script ? ' ' : ':');
+
+	while (end && !is_script && end[1] == ':')
+		end = strchr(end + 2, ':');
+	/* An accessor is "get size". */
+	if (end && is_script && text_starts_with_any(start, "get ", "set "))
+		end = strchr(end + 1, ' ') ?: end;
+	*length = end ? (size_t)(end - start) : 0;
+	return *length ? start : NULL;
+}
+
+/* A box that has no room for a managed function's runtime and file shows the function alone. */
+static const char *label_of(struct painter *painter, const struct flame_node *node, size_t width)
+{
+	const char *label = name_of(painter, node, width);
+	size_t length;
+	const char *function = node->role == FLAME_GROUP ? NULL : managed_function(node->name, &length);
+
+	if (!function ||
+	    (text_width(label) <= width && !strncmp(label, node->name, function + length - node->name)))
+		return label;
+	painter->words.size = 0;
+	buffer_append(&painter->words, function, length);
+	return short_name(buffer_text(&painter->words), width, 1, &painter->name);
+}
+
 static void append_tooltip(struct buffer *out, struct painter *painter, const struct flame_node *node)
 {
 	append_text(out, &painter->scratch, name_of(painter, node, MAX_NAME_LENGTH), MAX_NAME_LENGTH);
@@ -148,7 +183,7 @@ static void draw_box(struct buffer *out, struct painter *painter, const struct s
 	if (characters >= 3) {
 		buffer_printf(out, "<text x=\"%.2f\" y=\"%" PRIu64 "\">", box->x + TEXT_INSET, y + 12);
 		if (node->depth)
-			append_text(out, &painter->scratch, name_of(painter, node, (size_t)characters),
+			append_text(out, &painter->scratch, label_of(painter, node, (size_t)characters),
 				    (size_t)characters);
 		else
 			append_tooltip(out, painter, node);
