@@ -155,6 +155,13 @@ def test_a_field_that_comes_along_with_a_hot_one_is_moved_too(sonde, build):
     assert findings(layouts(sonde)["session"]) == [("scattered", ["key", "hits", "misses"], [])]
 
 
+def test_a_written_field_is_hot_with_few_samples(sonde, build):
+    program = build()
+    stores = [(address, STORE) for address, _ in scan(program, "sessions", 256, (248,), 12)]
+    program.record(sonde.directory, scan(program, "sessions", 256, (0, 128)) + stores)
+    assert findings(layouts(sonde)["session"]) == [("scattered", ["key", "hits", "used_at"], [])]
+
+
 def test_lines_are_counted_from_where_the_objects_start(sonde, build):
     program = build()
     program.record(sonde.directory, scan(program, "shifted", 64, (0, 8), start=48))

@@ -10,6 +10,7 @@ enum {
 	MIN_SHARE_AT_STAKE = 200, /* as a divisor: 0.5% of all samples */
 	MIN_SHARE_FOR_HOLES = 50, /* 2% likewise, of which a smaller size saves only a part */
 	HOT_SHARE = 50, /* 2% of a function's accesses to the type */
+	HOT_WRITES_SHARE = 10, /* or 10% of its writes */
 	MIN_COMPANION_SAMPLES = 2,
 	SMALL_STRUCT_SIZE = 32, /* is moved as a whole */
 	MIN_SHRINKING = 8 /* by an eighth */
@@ -90,6 +91,15 @@ static bool is_near(const struct layout *layout, const struct row_list *list, co
 	return false;
 }
 
+/* A store seldom makes the CPU wait, so it draws few samples. Writes are therefore compared with each other.
+ */
+static bool is_hot(const struct layout_counts *field, const struct layout_counts *all)
+{
+	return field->samples >= MIN_FIELD_SAMPLES &&
+	       (field->samples >= all->samples / HOT_SHARE ||
+		field->writes >= max_u64(MIN_FIELD_SAMPLES, all->writes / HOT_WRITES_SHARE));
+}
+
 /*
  * Samples gather at the access that waits for a line, so a field that comes along on that line has few. If it
  * stayed behind it would miss in its turn, so it is moved too, as a companion. False if they are too many.
@@ -98,7 +108,8 @@ static bool choose_fields(const struct layout *layout, const struct layout_funct
 			  unsigned line_size, const struct row_list *companions_of,
 			  struct layout_finding *finding)
 {
-	uint64_t hot = max_u64(MIN_FIELD_SAMPLES, function->samples / HOT_SHARE);
+	struct layout_counts all =
+		layout_row_counts(layout, &(struct layout_row){ .is_flexible = true }, function->number);
 
 	for (uint32_t i = 0; i < layout->rows.count;) {
 		const struct layout_row *row = &layout->rows.items[i];
@@ -108,18 +119,17 @@ static bool choose_fields(const struct layout *layout, const struct layout_funct
 			continue;
 		}
 
-		uint64_t samples =
-			row->counts.samples ? layout_row_counts(layout, row, function->number).samples : 0;
+		struct layout_counts own = layout_row_counts(layout, row, function->number);
 		struct row_list *list = row->is_movable ? &finding->fields : &finding->others;
 
 		if (layout_row_size(row) - 1 < line_size && !row->is_flexible &&
-		    (companions_of ? samples < hot && samples >= MIN_COMPANION_SAMPLES && row->is_movable &&
-					     is_near(layout, companions_of, row, line_size)
-				   : samples >= hot)) {
+		    (companions_of ? !is_hot(&own, &all) && own.samples >= MIN_COMPANION_SAMPLES &&
+					     row->is_movable && is_near(layout, companions_of, row, line_size)
+				   : is_hot(&own, &all))) {
 			if (list->count == MAX_FINDING_FIELDS)
 				return false;
 			add_to_list(list, i);
-			finding->samples += samples;
+			finding->samples += own.samples;
 		}
 		i = row->end;
 	}

@@ -82,7 +82,8 @@ alignas(64) struct session {
 	long key;
 	char name[120];
 	long hits, misses;
-	char note[112];
+	char note[104];
+	long used_at;
 } sessions[1024];
 
 struct {

@@ -47,8 +47,9 @@ function tile(member, layout, lineSize, line) {
   const left = Math.max(from, 0), right = Math.min(from + member.size, lineSize);
   if (right <= left) return null;
   const kind = isGap(member) ? "gap" : !samples ? "unused" : (member.writes || 0) > samples / 50 ? "native" : "kernel";
-  const part = titled(make("span", `clip ${kind}`, isGap(member) ? "" : memberLabel(member)),
-    `${member.path || memberLabel(member)}: ${counted(member.size, "byte")} at ${member.offset}` +
+  const name = member.path || memberLabel(member);
+  const part = titled(make("span", `clip ${kind}`, isGap(member) ? "" : name),
+    `${name}: ${counted(member.size, "byte")} at ${member.offset}` +
     (samples ? `, ${percent(samples, layout.samples)} of the accesses` : ""));
   part.style.left = `${100 * left / lineSize}%`;
   part.style.width = `${100 * (right - left) / lineSize}%`;
