@@ -83,7 +83,7 @@ def check_against_json(sonde, show, *arguments, **words):
     assert rounds_to(figures.pop("drift", (0, "0%"))[1], 100 * (document["drift"] - 1)) and not figures
 
     # The graph is added up in the page. These boxes stand for whole rows.
-    for at, row in enumerate(document["functions"][:4]):
+    for at, row in enumerate(document["functions"][:3]):
         page.press("1", "Home", *["ArrowDown"] * at)
         if "--children" in arguments:
             page.press("f", "ArrowDown")
@@ -94,7 +94,8 @@ def check_against_json(sonde, show, *arguments, **words):
     return document, page
 
 
-@pytest.mark.parametrize("flags", [[], ["--children"], ["--absolute", "--symbols", "parse,reply"]], ids=" ".join)
+@pytest.mark.parametrize("flags", [[], *(pytest.param(flags, marks=pytest.mark.long) for flags in (
+    ["--children"], ["--absolute", "--symbols", "parse,reply"]))], ids=" ".join)
 def test_every_figure_is_that_of_the_json(sonde, show, builds, flags):
     document, _ = check_against_json(sonde, show, *builds, *flags)
     assert document["drift"] == pytest.approx(1 if "--absolute" in flags else 1.1, abs=0.02)

@@ -64,8 +64,10 @@ def check_cost(text, samples, period):
 
 
 @pytest.mark.parametrize("fragment, flags, event", [
-    ("", [], "cpu-clock"), ("&threads=8", ["--tid", 8], "cpu-clock"), ("&event=page-faults", [], "page-faults"),
-    ("&search=serve", ["--symbols", "serve"], "cpu-clock")], ids=["all", "thread", "event", "search"])
+    pytest.param("&threads=8", ["--tid", 8], "cpu-clock", id="thread"),
+    pytest.param("&event=page-faults", [], "page-faults", id="event"),
+    pytest.param("", [], "cpu-clock", id="all", marks=pytest.mark.long),
+    pytest.param("&search=serve", ["--symbols", "serve"], "cpu-clock", id="search", marks=pytest.mark.long)])
 def test_a_cell_has_the_figures_of_report(sonde, show, bursts, fragment, flags, event):
     page = show("-i", bursts, fragment="tab=heat-map" + fragment)
     for column, row in (0, 0), (3, 15), (3, 20), (11, 19), (19, 49):
@@ -76,7 +78,6 @@ def test_a_cell_has_the_figures_of_report(sonde, show, bursts, fragment, flags, 
 
 
 @pytest.mark.once
-@pytest.mark.firefox
 def test_dragging_and_keys_choose_the_range(sonde, show, bursts):
     page = show("-i", bursts)
     page.click("#tab-heat-map")
@@ -103,7 +104,7 @@ def test_dragging_and_keys_choose_the_range(sonde, show, bursts):
     assert page.own_samples()["flush"] == 20
 
 
-@pytest.mark.once
+@pytest.mark.long
 def test_a_burst_stands_out_in_both_themes_and_at_each_width(show, bursts):
     for dark, width in (False, 1280), (True, 960), (False, 420):
         page = show("-i", bursts, fragment="tab=heat-map&threads=8", dark=dark, width=width)

@@ -19,7 +19,6 @@ def phases(sonde):
 
 
 @pytest.mark.once
-@pytest.mark.firefox
 def test_zoom_search_and_time_range(show, phases):
     page = show()
     assert page.box(2, 0.9)[::2] == ["render", "40.0% · 400 ms · 400 samples"]
