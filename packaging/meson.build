@@ -19,8 +19,8 @@ commands = custom_target(output: 'commands.json', command: [describer, 'help', '
 # Meson must know the names beforehand. man_pages.py fails if they are not those of the commands.
 pages = ['sonde.1']
 foreach command : [
-  'annotate', 'archive', 'buildid-cache', 'buildid-list', 'diff', 'doctor', 'export', 'inject', 'list', 'mem',
-  'record', 'report', 'script', 'sharing', 'stat', 'top', 'values',
+  'annotate', 'archive', 'buildid-cache', 'buildid-list', 'data', 'diff', 'doctor', 'evlist', 'export', 'inject',
+  'list', 'mem', 'record', 'report', 'script', 'sharing', 'stat', 'top', 'values',
 ]
   pages += 'sonde-@0@.1'.format(command)
 endforeach

@@ -219,14 +219,19 @@ static struct error *check_symfs(const char *path)
 
 /*
  * perf reads a pipe on its standard input unasked. A script may inherit one that never ends, so sonde does
- * not, but it tells a person who seems to expect that.
+ * so only under that name. Otherwise it tells a person who seems to expect that.
  */
-static void warn_of_unread_pipe(void)
+static const char *default_recording(const struct session *session)
 {
 	struct stat status;
 
-	if (isatty(STDERR_FILENO) && !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode))
+	if (fstat(STDIN_FILENO, &status) || !S_ISFIFO(status.st_mode))
+		return "perf.data";
+	if (is_named_perf() && !session->ignores_stdin)
+		return "-";
+	if (isatty(STDERR_FILENO))
 		console_say("reading perf.data; to read the pipe on standard input, add `-i -`");
+	return "perf.data";
 }
 
 static struct error *check(const struct input_settings *settings, bool records)
@@ -359,9 +364,7 @@ struct error *input_prepare(const struct input_settings *settings, const struct 
 	if (records && !settings->event && !settings->record_flags)
 		TRY(column_registry_refuse_tracepoints(&session->columns));
 	if (!records) {
-		if (!settings->path)
-			warn_of_unread_pipe();
-		session->path = strdup(settings->path ? settings->path : "perf.data");
+		session->path = strdup(settings->path ? settings->path : default_recording(session));
 		TRY_ALLOC(session->path);
 		hold_recording(session);
 		return NULL;
@@ -495,7 +498,7 @@ struct error *input_plan(const struct input_settings *settings, const struct ses
 		TRY(column_list_labels(&(struct column_list){ { PARALLELISM_COLUMN }, 1 }, &options->labels));
 	options->threads |= needs & NEEDS_THREADS || settings->pids.count || settings->tids.count;
 	options->lines |= (needs & NEEDS_LINES) != 0;
-	options->inlines &= settings->inlines != CHOICE_NO;
+	options->inlines &= input_shows_inlines(settings, session);
 	options->max_depth = settings->max_stack.value;
 	TRY(column_list_labels(columns, &options->labels));
 	TRY(column_list_labels(&session->where.columns, &options->labels));

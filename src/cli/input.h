@@ -7,6 +7,7 @@
 #include "cli/commands/record.h"
 #include "cli/fresh_recording.h"
 #include "cli/options/calls.h"
+#include "cli/perf_name.h"
 #include "engine/recordings.h"
 #include "query/where.h"
 
@@ -97,6 +98,7 @@ struct session {
 	char *path;
 	int fd; /* of the one recording, if that is a regular file; or 0. It is read in place of `path` */
 	struct fresh_recording fresh;
+	bool ignores_stdin; /* unless -i names it, even under the name perf */
 	bool merges; /* set by a command that takes several recordings */
 	text_list paths; /* all that were named, if that is more than one */
 	struct column_registry columns;
@@ -196,6 +198,14 @@ MUST_USE struct error *input_plan(const struct input_settings *settings, const s
 MUST_USE struct error *input_collect(const struct input_settings *settings, struct session *session,
 				     const struct column_list *columns, struct collect_options options,
 				     struct profile *profile);
+
+/* After input_open(): whether stacks are to have their inlined functions. perf gives them only to DWARF's. */
+static inline bool input_shows_inlines(const struct input_settings *settings, const struct session *session)
+{
+	if (settings->inlines || !is_named_perf() || !session->engine)
+		return settings->inlines != CHOICE_NO;
+	return metadata_samples(engine_metadata(session->engine), PERF_SAMPLE_STACK_USER);
+}
 
 /* Where to leave a warning about the result. */
 static inline struct notes *input_notes(const struct session *session)

@@ -6,9 +6,10 @@
 #include "view/inspect/dump.h"
 #include "view/inspect/header.h"
 #include "view/inspect/stats.h"
+#include "view/inspect/thread_counts.h"
 
 /* A pipe has described itself by its first sample. So has a file that was left without its trailer. */
-static struct error *show_header(struct reader *reader, struct buffer *out)
+struct error *inspect_read_header(struct reader *reader)
 {
 	const struct metadata *metadata = reader_metadata(reader);
 	struct record_origin origin;
@@ -20,11 +21,35 @@ static struct error *show_header(struct reader *reader, struct buffer *out)
 		while (record.bytes && record.type != PERF_RECORD_SAMPLE &&
 		       record.type != RECORD_FINISHED_ROUND);
 	}
-	TRY(metadata_check_events(metadata));
-	return header_print(out, metadata);
+	return metadata_check_events(metadata);
 }
 
-static struct error *show_records(struct reader *reader, struct buffer *out, bool each)
+static struct error *show_header(struct reader *reader, struct buffer *out, bool with_topology)
+{
+	TRY(inspect_read_header(reader));
+	return header_print(out, reader_metadata(reader), with_topology);
+}
+
+static struct error *show_thread_counts(struct reader *reader, struct buffer *out, struct notes *notes)
+{
+	CLEANUP(thread_counts_free) struct thread_counts counts = { 0 };
+	const struct metadata *metadata = reader_metadata(reader);
+	struct record_origin origin;
+	struct record record;
+
+	for (;;) {
+		TRY(reader_next(reader, &record, &origin));
+		if (!record.bytes)
+			break;
+		TRY(thread_counts_add(&counts, metadata, &record));
+	}
+	thread_counts_print(out, &counts, metadata);
+	if (!counts.rows.values.count)
+		notes_add(notes, "%s has no counts by thread; record it with -s", metadata->path);
+	return NULL;
+}
+
+static struct error *show_records(struct reader *reader, struct buffer *out, enum inspection what)
 {
 	CLEANUP(stats_free) struct stats stats = { 0 };
 	const struct metadata *metadata = reader_metadata(reader);
@@ -36,14 +61,15 @@ static struct error *show_records(struct reader *reader, struct buffer *out, boo
 		if (!record.bytes)
 			break;
 		TRY(stats_add(&stats, metadata, &record));
-		if (!each)
+		if (what == INSPECT_STATS)
 			continue;
 		dump_record(out, metadata, &record, &origin, reader_part_name(reader, origin.part));
 		TRY(reader_would_wait(reader) ? buffer_flush(out, STDOUT_FILENO)
 					      : buffer_spill(out, STDOUT_FILENO));
 	}
 	TRY(metadata_check_events(metadata));
-	stats_print(out, &stats, metadata);
+	if (what != INSPECT_RECORDS)
+		stats_print(out, &stats, metadata);
 	return NULL;
 }
 
@@ -56,8 +82,10 @@ struct error *inspect_recording(struct reader_source source, enum inspection wha
 	TRY(reader_open_source(source, &notes, &reader));
 
 	/* What was shown before an error is still worth having. */
-	struct error *error = what == INSPECT_HEADER ? show_header(reader, &out)
-						     : show_records(reader, &out, what == INSPECT_DUMP);
+	struct error *error = what <= INSPECT_HEADER_AND_TOPOLOGY
+				      ? show_header(reader, &out, what != INSPECT_HEADER)
+			      : what == INSPECT_THREADS ? show_thread_counts(reader, &out, &notes)
+							: show_records(reader, &out, what);
 	struct error *unwritten = buffer_flush(&out, STDOUT_FILENO);
 
 	console_warn(&notes);

@@ -7,8 +7,10 @@
 #include "cli/commands/commands.h"
 #include "cli/options/help.h"
 #include "cli/options/suggest.h"
+#include "cli/perf_name.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
+#include "cli/verbs.h"
 #include "image/cache_place.h"
 
 enum {
@@ -17,12 +19,10 @@ enum {
 };
 
 static const struct command *const commands[] = {
-	&record_command,	&report_command,  &script_command,
-	&annotate_command,	&top_command,	  &values_command,
-	&mem_command,		&sharing_command, &export_command,
-	&diff_command,		&inject_command,  &buildid_list_command,
-	&buildid_cache_command, &archive_command, &stat_command,
-	&list_command,		&doctor_command,  NULL,
+	&record_command, &report_command,	&script_command,	&annotate_command, &top_command,
+	&values_command, &mem_command,		&sharing_command,	&export_command,   &diff_command,
+	&inject_command, &buildid_list_command, &buildid_cache_command, &archive_command,  &stat_command,
+	&list_command,	 &evlist_command,	&data_command,		&doctor_command,   NULL,
 };
 
 static const struct command *find_command(const char *name)
@@ -111,6 +111,7 @@ static struct error *dispatch(char **words, int *status)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	const struct command *command = NULL;
+	struct command verb;
 
 	TRY(take_leading_options(&words));
 	if (!words[0]) {
@@ -121,7 +122,9 @@ static struct error *dispatch(char **words, int *status)
 	if (is_help(words[0])) {
 		TRY(show_help(words + 1, &out));
 	} else if (text_is_any(words[0], "version", "--version", "-v")) {
-		buffer_string(&out, "sonde " SONDE_VERSION "\n");
+		buffer_string(&out, is_named_perf() ? PERF_VERSION_LINE : "sonde " SONDE_VERSION "\n");
+	} else if (verb_take(words, &verb)) {
+		TRY(run_command(&verb, words + 2, &out, status));
 	} else if ((command = find_command(words[0]))) {
 		TRY(run_command(command, words + 1, &out, status));
 	} else {

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/privilege.h"
+#include "base/text.h"
+#include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
 #include "record/events/memory.h"
 
@@ -35,24 +37,34 @@ static struct error *parse_source(const char *text, enum access_source *source)
 			       "--source takes hardware, watchpoint, decoded or faults");
 }
 
-/* For when the user names no event. `events` holds what the request points to. */
-static struct error *choose_events(const struct memory_settings *settings, enum access_source source,
+struct error *memory_choose_events(const struct memory_settings *settings, enum access_source source,
 				   struct buffer *events, struct record_request *request)
 {
 	bool may_name_event = settings->input.event || settings->input.record_flags;
+	const char *operations = settings->operations ?: "load,store";
 
+	if (settings->ldlat.given && settings->ldlat.value - 1 >= LDLAT_MAX)
+		return error_new(ERROR_USAGE, "--ldlat takes a number of cycles from 1 to %d", LDLAT_MAX);
+	if (!text_is_any(operations, "load", "store", "load,store", "store,load"))
+		return error_new(ERROR_USAGE, "--type takes load, store or load,store, not '%s'", operations);
 	if (source == SOURCE_WATCHPOINT && !may_name_event)
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--source watchpoint needs an address to watch"),
 			"add --event mem:ADDRESS/8:rw");
 	if (source == SOURCE_HARDWARE || source == SOURCE_ANY)
-		TRY(memory_events_choose(settings->ldlat.given ? settings->ldlat.value : LDLAT_DEFAULT,
-					 events));
+		TRY(memory_events_choose(
+			(struct memory_wishes){ settings->ldlat.given ? settings->ldlat.value : LDLAT_DEFAULT,
+						strstr(operations, "load"), strstr(operations, "store") },
+			events));
 	if (source == SOURCE_HARDWARE && !events->size && !may_name_event)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE,
 						 "this machine offers no sampling of loads and stores, "
 						 "as is usual in a virtual one"),
 				       "leave out --source to decode timer samples");
+	if (!strchr(operations, ',') && !strstr(buffer_text(events), "mem-"))
+		console_say("only Intel's sampling can leave out loads or stores, so both are recorded; "
+			    "`--where access=%s` chooses later",
+			    strcmp(operations, "load") != 0 ? "write" : "read");
 	if (source == SOURCE_FAULTS || (!events->size && !access_is_decodable(arch_native())))
 		buffer_string(events, settings->input.frequency
 					      ? "minor-faults,major-faults"
@@ -74,10 +86,8 @@ static struct error *prepare(const struct memory_settings *settings, const struc
 		return error_with_cure(
 			error_new(ERROR_USAGE, "--ldlat says how to record, but there is no command"),
 			"add `-- COMMAND` or -p PID, or leave it out to read a recording");
-	if (settings->ldlat.given && settings->ldlat.value - 1 >= LDLAT_MAX)
-		return error_new(ERROR_USAGE, "--ldlat takes a number of cycles from 1 to %d", LDLAT_MAX);
 	if (records)
-		TRY(choose_events(settings, source, &events, &session->session.request));
+		TRY(memory_choose_events(settings, source, &events, &session->session.request));
 	return input_prepare(&settings->input, operands, session->format, &session->session);
 }
 
@@ -86,12 +96,9 @@ struct error *memory_session_open(const struct memory_settings *settings, const 
 {
 	const char *word = operands->words.count ? operands->words.items[0] : NULL;
 
-	if (word && (!session->session.merges || !settings->input.path || !strcmp(word, "record") ||
-		     !strcmp(word, "report")))
-		return error_with_cure(
-			error_new(ERROR_USAGE, "unexpected word '%s'", word),
-			"there is no separate record or report step: put a command after --, or name a "
-			"recording with -i");
+	if (word && (!session->session.merges || !settings->input.path))
+		return error_with_cure(error_new(ERROR_USAGE, "unexpected word '%s'", word),
+				       "put a command after --, or name a recording with -i");
 	session->session.request.without_stacks = !input_filters_frames(&settings->input);
 	session->session.keeps_heap = true;
 	TRY(parse_source(settings->source, &session->source));

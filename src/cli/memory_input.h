@@ -6,12 +6,16 @@
 
 struct memory_settings {
 	struct input_settings input;
-	const char *source;
+	const char *source, *operations;
 	struct option_number ldlat;
 	bool quiet;
 };
 
 extern const struct option_spec memory_options[];
+
+/* For when the user names no event. `events` holds what the request then points to. */
+MUST_USE struct error *memory_choose_events(const struct memory_settings *settings, enum access_source source,
+					    struct buffer *events, struct record_request *request);
 
 /* Zeroed, it is ready. */
 struct memory_session {

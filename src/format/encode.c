@@ -125,6 +125,27 @@ void encode_existing_task(struct buffer *out, uint32_t parent_pid, const struct 
 	end_with_stamp(out, start, stamp);
 }
 
+void encode_namespaces(struct buffer *out, const struct perf_ns_link_info links[NR_NAMESPACES],
+		       const struct record_stamp *stamp)
+{
+	size_t start = encode_begin(out, PERF_RECORD_NAMESPACES, 0);
+
+	encode_u32(out, stamp->pid);
+	encode_u32(out, stamp->tid);
+	encode_u64(out, NR_NAMESPACES);
+	buffer_append(out, links, NR_NAMESPACES * sizeof(*links));
+	end_with_stamp(out, start, stamp);
+}
+
+void encode_cgroup(struct buffer *out, uint64_t id, const char *path, const struct record_stamp *stamp)
+{
+	size_t start = encode_begin(out, PERF_RECORD_CGROUP, 0);
+
+	encode_u64(out, id);
+	put_name(out, path);
+	end_with_stamp(out, start, stamp);
+}
+
 void encode_module_mmap(struct buffer *out, const char *name, uint64_t start, uint64_t size,
 			const struct build_id *id, const struct record_stamp *stamp)
 {
@@ -157,6 +178,19 @@ void encode_ksymbol(struct buffer *out, const struct kernel_symbol *symbol, cons
 	buffer_append(out, kind_and_flags, sizeof(kind_and_flags));
 	put_name(out, symbol->name);
 	end_with_stamp(out, record, stamp);
+}
+
+void encode_read(struct buffer *out, uint64_t read_format, uint64_t value, const struct record_stamp *stamp)
+{
+	size_t start = encode_begin(out, PERF_RECORD_READ, 0);
+
+	encode_u32(out, stamp->pid);
+	encode_u32(out, stamp->tid);
+	encode_u64(out, value);
+	for (uint64_t field = PERF_FORMAT_TOTAL_TIME_ENABLED; field <= FORMAT_LOST; field <<= 1)
+		if (read_format & field)
+			encode_u64(out, field == PERF_FORMAT_ID ? stamp->id : 0);
+	end_with_stamp(out, start, stamp);
 }
 
 void encode_lost_samples(struct buffer *out, uint64_t count, const struct record_stamp *stamp)

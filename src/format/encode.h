@@ -61,6 +61,13 @@ void encode_user_mmap(struct buffer *out, const struct user_mapping *mapping,
 /* A FORK record for the stamp's thread, marked so that readers do not copy the parent's mappings. */
 void encode_existing_task(struct buffer *out, uint32_t parent_pid, const struct record_stamp *stamp);
 
+void encode_namespaces(struct buffer *out, const struct perf_ns_link_info links[NR_NAMESPACES],
+		       const struct record_stamp *stamp);
+void encode_cgroup(struct buffer *out, uint64_t id, const char *path, const struct record_stamp *stamp);
+
+/* The count of the stamp's thread and descriptor, for an event outside a group's format. Its times are 0. */
+void encode_read(struct buffer *out, uint64_t read_format, uint64_t value, const struct record_stamp *stamp);
+
 void encode_lost_samples(struct buffer *out, uint64_t count, const struct record_stamp *stamp);
 
 /* Serves both in the stream and as an entry of the build-id feature. */

@@ -271,11 +271,34 @@ static struct error *add_simpleperf_ids(struct metadata *metadata, struct cursor
 	return NULL;
 }
 
+const char *metadata_cgroup_path(const struct metadata *metadata, uint64_t id)
+{
+	const char *const *path = map_get(&metadata->cgroup_paths, &id);
+
+	return path ? *path : NULL;
+}
+
+static struct error *add_cgroup(struct metadata *metadata, struct cursor body)
+{
+	uint64_t id = cursor_u64(&body);
+	const char *path = cursor_string(&body);
+
+	if (body.overrun || metadata_cgroup_path(metadata, id))
+		return NULL;
+
+	const char **known = map_put(&metadata->cgroup_paths, &id);
+
+	TRY_ALLOC(known && (*known = arena_string(&metadata->arena, path)));
+	return NULL;
+}
+
 struct error *metadata_add_record(struct metadata *metadata, const struct record *record, struct notes *notes)
 {
 	struct cursor body = record_body(record);
 
 	switch (record->type) {
+	case PERF_RECORD_CGROUP:
+		return add_cgroup(metadata, body);
 	case RECORD_HEADER_ATTR:
 		return add_attr_record(metadata, body);
 	case RECORD_HEADER_EVENT_TYPE:
@@ -320,6 +343,7 @@ void metadata_free(struct metadata *metadata)
 	map_free(&metadata->event_of_id);
 	map_free(&metadata->build_ids);
 	map_free(&metadata->identities);
+	map_free(&metadata->cgroup_paths);
 	physical_pages_free(&metadata->physical_pages);
 	kept_kernel_free(&metadata->kernel);
 	arena_free(&metadata->arena);

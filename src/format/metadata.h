@@ -59,6 +59,7 @@ struct metadata {
 
 	MAP(struct path_build_id) build_ids; /* by path, without its NUL */
 	MAP(file_identities) identities; /* by struct inode_key */
+	MAP(const char *) cgroup_paths; /* by id */
 	struct kept_kernel kernel;
 	struct physical_pages physical_pages;
 	struct archive *archive; /* that the recording came in, or NULL; the reader owns it */
@@ -72,7 +73,8 @@ MUST_USE struct error *metadata_add_event(struct metadata *metadata, struct curs
 MUST_USE struct error *metadata_add_feature(struct metadata *metadata, uint64_t feature,
 					    struct cursor section, struct notes *notes);
 
-/* Updates the metadata from a record that a tool wrote, if that record describes the recording. */
+/* Updates the metadata from a record that a tool wrote or that names a cgroup, if that record describes the
+ * recording. */
 MUST_USE struct error *metadata_add_record(struct metadata *metadata, const struct record *record,
 					   struct notes *notes);
 
@@ -117,6 +119,9 @@ struct event *metadata_event_of_id(const struct metadata *metadata, uint64_t id)
 
 /* NULL if the recording has no id for that path. */
 const struct path_build_id *metadata_build_id(const struct metadata *metadata, const char *path);
+
+/* NULL if the recording does not name the cgroup. */
+const char *metadata_cgroup_path(const struct metadata *metadata, uint64_t id);
 
 /* What sonde's recorder saw at that offset of that inode at that time, or NULL. */
 const struct file_identity_chunk *

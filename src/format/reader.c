@@ -171,6 +171,11 @@ static struct error *pass_payload(struct reader *reader)
 				    reader->notes);
 }
 
+static bool may_describe_recording(const struct record *record)
+{
+	return record->type >= RECORD_FIRST_USER_TYPE || record->type == PERF_RECORD_CGROUP;
+}
+
 /* An event that cannot be taken in ends the reading, or its samples would pass for another's. */
 static struct error *take_metadata(struct reader *reader, const struct record *record)
 {
@@ -253,7 +258,7 @@ static struct error *next_from_input(struct reader *reader, struct record *recor
 	reader->origin.rereadable = input->seekable;
 	reader->origin.was_compressed = false;
 	input_consume(input, size);
-	return record->type >= RECORD_FIRST_USER_TYPE ? take_tool_record(reader, record) : NULL;
+	return may_describe_recording(record) ? take_tool_record(reader, record) : NULL;
 }
 
 static struct error *next_from_inflater(struct reader *reader, struct record *record)
@@ -270,7 +275,7 @@ static struct error *next_from_inflater(struct reader *reader, struct record *re
 	reader->origin.rereadable = false;
 	reader->origin.was_compressed = true;
 	reader->inflating = record->bytes;
-	if (record->bytes && record->type >= RECORD_FIRST_USER_TYPE)
+	if (record->bytes && may_describe_recording(record))
 		return take_metadata(reader, record);
 	return NULL;
 }

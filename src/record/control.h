@@ -1,4 +1,4 @@
-/* The descriptors of perf's --control, through which another program steers a recording. */
+/* The descriptors of perf's --control, through which another program steers a recording or a count. */
 #pragma once
 
 #include "base/error.h"

@@ -40,6 +40,7 @@ struct record_plan {
 	int compression_level; /* or 0 */
 	bool stdout_to_stderr;
 	bool no_build_ids, no_command_lines;
+	bool build_ids_in_mmaps;
 	bool for_values; /* the default event is one whose registers agree with its address */
 	const struct breakpoint_request *breakpoints; /* or NULL */
 	struct breakpoint_request calls; /* what that points to for `record --function` */

@@ -8,6 +8,15 @@
 #include "base/text.h"
 #include "view/json.h"
 
+static const struct {
+	const char *key; /* in JSON */
+	int width;
+} places[] = {
+	[SPLIT_BY_THREAD] = { "thread", 24 }, [SPLIT_BY_CPU] = { "cpu", -7 },
+	[SPLIT_BY_CORE] = { "core", -15 },    [SPLIT_BY_DIE] = { "die", -12 },
+	[SPLIT_BY_SOCKET] = { "socket", -6 }, [SPLIT_BY_NODE] = { "node", -6 },
+};
+
 /* What all layouts show of a row. */
 struct cells {
 	char value[48], place[64], cgroup[EVENT_NAME_SIZE];
@@ -33,10 +42,10 @@ static struct cells cells_of(const struct counts *counts, const struct count *co
 	else
 		snprintf(cells.value, sizeof(cells.value), "%s",
 			 count->is_supported ? "<not counted>" : "<not supported>");
-	if (count->cpu >= 0)
-		snprintf(cells.place, sizeof(cells.place), "CPU%d", count->cpu);
+	if (count->place >= 0)
+		snprintf(cells.place, sizeof(cells.place), "%s", count->label.text);
 	else if (count->tid >= 0)
-		snprintf(cells.place, sizeof(cells.place), "%s-%d", count->thread.text, count->tid);
+		snprintf(cells.place, sizeof(cells.place), "%s-%d", count->label.text, count->tid);
 	if (count->cgroup)
 		snprintf(cells.cgroup, sizeof(cells.cgroup), "%.*s", (int)strcspn(count->cgroup, ","),
 			 count->cgroup);
@@ -71,7 +80,9 @@ static void print_text_row(struct buffer *out, const struct stat_view *view, con
 		buffer_char(out, ' ');
 	}
 	if (cells.place[0])
-		text_append_padded(out, cells.place, count->cpu >= 0 ? -7 : 24);
+		text_append_padded(out, cells.place, places[view->split].width);
+	if (view->split > SPLIT_BY_CPU)
+		buffer_printf(out, " %4u ", count->cpus);
 	buffer_printf(out, "%18s ", cells.value);
 	text_append_padded(out, count->unit, -4);
 	buffer_char(out, ' ');
@@ -91,17 +102,34 @@ static void print_text_row(struct buffer *out, const struct stat_view *view, con
 	buffer_char(out, '\n');
 }
 
-static void print_text_times(struct buffer *out, const struct counts *counts)
+/* As in perf, a bar has a mark for each 5% by which the run is off the mean. */
+static void print_run_times(struct buffer *out, const u64_vector *times, double mean)
+{
+	buffer_printf(out, "%s%10s# Table of individual measurements:\n",
+		      text_ends_with(buffer_text(out), "\n\n") ? "" : "\n", "");
+	vector_for_each(time, times) {
+		double seconds = (double)*time / 1e9;
+
+		buffer_printf(out, "%18.6f (%+.6f) #", seconds, seconds - mean);
+		buffer_repeat(out, '#', *time ? (ptrdiff_t)fmin(20 * fabs(seconds - mean) / seconds, 40) : 0);
+		buffer_char(out, '\n');
+	}
+	buffer_printf(out, "\n%10s# Final result:", "");
+}
+
+static void print_text_times(struct buffer *out, const struct stat_view *view, const struct counts *counts)
 {
 	double seconds = counts->elapsed.mean / 1e9,
 	       error = spread_error(counts->elapsed, counts->runs) / 1e9;
 
+	if (view->run_times)
+		print_run_times(out, view->run_times, seconds);
 	if (counts->runs > 1)
 		buffer_printf(out, "\n%18.6f +- %.6f seconds time elapsed  ( +-%6.2f%% )\n", seconds, error,
 			      seconds > 0 ? 100 * error / seconds : 0);
 	else
 		buffer_printf(out, "\n%18.9f seconds time elapsed\n", seconds);
-	if (counts->has_usage)
+	if (counts->has_usage && !view->hides_usage)
 		buffer_printf(out, "\n%18.9f seconds user\n%18.9f seconds sys\n",
 			      counts->user_time.mean / 1e9, counts->system_time.mean / 1e9);
 	buffer_char(out, '\n');
@@ -116,13 +144,21 @@ static void print_text(struct buffer *out, const struct stat_view *view, const s
 		if (counts->runs > 1)
 			buffer_printf(out, " (%" PRIu64 " runs)", counts->runs);
 		buffer_string(out, ":\n\n");
-	} else if (is_first) {
-		buffer_string(out, "#           time             counts unit events\n");
+	} else if (is_first || view->clears_screen) {
+		buffer_string(out,
+			      view->clears_screen ? "\033[H\033[2J#           time " : "#           time ");
+		if (view->split)
+			buffer_printf(out, "%*s", places[view->split].width,
+				      view->split == SPLIT_BY_CPU      ? "CPU"
+				      : view->split == SPLIT_BY_THREAD ? "comm-pid"
+								       : places[view->split].key);
+		buffer_printf(out, "%s            counts unit events\n",
+			      view->split > SPLIT_BY_CPU ? " cpus " : "");
 	}
 	vector_for_each(count, &counts->rows)
 		print_text_row(out, view, counts, count);
 	if (!view->has_intervals)
-		print_text_times(out, counts);
+		print_text_times(out, view, counts);
 }
 
 static void print_field(struct buffer *out, const struct stat_view *view, const char *text)
@@ -140,9 +176,13 @@ static void print_separated_row(struct buffer *out, const struct stat_view *view
 	if (view->has_intervals) {
 		print_time(out, counts->time, 6);
 		buffer_string(out, separator);
+	} else if (view->marks_summary) {
+		buffer_printf(out, "%16s%s", "summary", separator);
 	}
 	if (cells.place[0])
 		print_field(out, view, cells.place);
+	if (view->split > SPLIT_BY_CPU)
+		buffer_printf(out, "%u%s", count->cpus, separator);
 	print_field(out, view, cells.value);
 	print_field(out, view, count->unit);
 	print_field(out, view, count->name);
@@ -165,10 +205,11 @@ static void print_json_row(struct buffer *out, const struct stat_view *view, con
 	json_object(&json, NULL);
 	if (view->has_intervals)
 		print_time(json_value(&json, "interval"), counts->time, 0);
-	if (count->cpu >= 0)
-		json_text(&json, "cpu", cells.place + strlen("CPU"));
-	else if (count->tid >= 0)
-		json_text(&json, "thread", cells.place);
+	if (cells.place[0])
+		json_text(&json, places[view->split].key,
+			  cells.place + (view->split == SPLIT_BY_CPU ? strlen("CPU") : 0));
+	if (view->split > SPLIT_BY_CPU)
+		json_unsigned(&json, "aggregate-number", count->cpus);
 	json_text(&json, "counter-value", cells.value);
 	json_text(&json, "unit", count->unit);
 	json_text(&json, "event", count->name);
@@ -182,17 +223,22 @@ static void print_json_row(struct buffer *out, const struct stat_view *view, con
 	json_finish(&json);
 }
 
-static void print_json_event(struct json *json, const struct counts *counts, const struct count *count)
+static void print_json_event(struct json *json, enum count_split split, const struct counts *counts,
+			     const struct count *count)
 {
 	struct cells cells = cells_of(counts, count, 0);
 
 	json_object(json, NULL);
 	json_text(json, "name", count->name);
-	if (count->cpu >= 0)
-		json_signed(json, "cpu", count->cpu);
+	if (split == SPLIT_BY_CPU)
+		buffer_string(json_value(json, "cpu"), cells.place + strlen("CPU"));
+	if (split > SPLIT_BY_CPU) {
+		json_text(json, places[split].key, cells.place);
+		json_unsigned(json, "cpus", count->cpus);
+	}
 	if (count->tid >= 0) {
 		json_signed(json, "tid", count->tid);
-		json_text(json, "comm", count->thread.text);
+		json_text(json, "comm", count->label.text);
 	}
 	json_text(json, "cgroup", count->cgroup ? cells.cgroup : NULL);
 	json_text(json, "unit", count->unit[0] ? count->unit : NULL);
@@ -230,10 +276,32 @@ static void print_json(struct buffer *out, const struct stat_view *view, const s
 		json_real(&json, "user_time", counts->user_time.mean, 0);
 		json_real(&json, "system_time", counts->system_time.mean, 0);
 	}
+	if (view->run_times) {
+		json_array(&json, "run_times");
+		vector_for_each(time, view->run_times)
+			json_unsigned(&json, NULL, *time);
+		json_end(&json);
+	}
 	json_array(&json, "events");
 	vector_for_each(count, &counts->rows)
-		print_json_event(&json, counts, count);
+		print_json_event(&json, view->split, counts, count);
 	json_finish(&json);
+}
+
+void stat_print_readings(struct buffer *out, const struct counts *counts)
+{
+	vector_for_each(count, &counts->rows) {
+		struct cells cells = cells_of(counts, count, 0);
+
+		text_append(out, count->name);
+		buffer_string(out, cells.place[0] ? ": " : "");
+		text_append(out, cells.place);
+		if (count->is_supported)
+			buffer_printf(out, ": %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", count->raw,
+				      count->enabled, count->running);
+		else
+			buffer_string(out, " event is not supported by the kernel.\n");
+	}
 }
 
 void stat_print(struct buffer *out, const struct stat_view *view, const struct counts *counts, bool is_first)

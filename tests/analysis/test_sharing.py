@@ -273,7 +273,7 @@ def test_a_plain_recording_gets_the_command_that_would_do(sonde, compile, comman
 
 @pytest.mark.parametrize("words, message", [
     (["mem", "-s", "colour"], "no sort key 'colour'"),
-    (["mem", "record", "--", "true"], "no separate record or report step"),
+    (["mem", "recrod", "--", "true"], "put a command after --"),
     (["mem", "--source", "guess"], "unknown source 'guess'"),
     (["mem", "--duration", "1"], "there is no command"),
     (["mem", "--ldlat", "0", "--", "true"], "--ldlat takes"),

@@ -5,11 +5,14 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
+#include "cli/options/table.h"
 #include "cli/terminal/console.h"
 #include "cli/terminal/pager.h"
+#include "cli/terminal/screen.h"
 #include "engine/cures.h"
 #include "view/annotate/json.h"
 #include "view/annotate/text.h"
+#include "view/tui/listing.h"
 
 struct settings {
 	struct input_settings input;
@@ -17,7 +20,7 @@ struct settings {
 	text_list source_maps;
 	struct option_number prefix_strip, context;
 	enum choice source;
-	bool sample_counts, periods, bytes, full_paths, quiet;
+	bool sample_counts, periods, bytes, full_paths, quiet, compact, tui;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -40,6 +43,10 @@ static const struct option_spec annotate_options[] = {
 	{ 0, "skip-missing", OPTION_IGNORED, 0, NULL,
 	  "Skip functions whose code cannot be read, as sonde always does." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
+	{ 0, "stdio2", OPTION_FLAG, AT(compact), NULL,
+	  "Print text without addresses, marks and the list of hot lines." },
+	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
+	  "Open the TUI at the function, or at the hottest. In it, ? lists the keys." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
 	{ 0 },
 };
@@ -94,6 +101,10 @@ static struct error *check(const struct settings *settings, const struct operand
 	if (settings->syntax && strcmp(settings->syntax, "att") != 0 &&
 	    strcmp(settings->syntax, "intel") != 0)
 		return error_new(ERROR_USAGE, "-M takes att or intel, not '%s'", settings->syntax);
+	if (settings->tui && (settings->compact || settings->format || !terminal_is_at_hand()))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "--tui needs a terminal, and neither --stdio2 nor --format"),
+			"leave out --tui to get text");
 	if (settings->prefix_strip.given && !settings->prefix)
 		return error_with_cure(error_new(ERROR_USAGE, "--prefix-strip needs --prefix"),
 				       "add --prefix DIR, or use --source-map OLD=NEW");
@@ -131,6 +142,7 @@ static struct error *plan(const struct settings *settings, const struct operands
 		.sample_counts = settings->sample_counts,
 		.periods = settings->periods,
 		.full_paths = settings->full_paths,
+		.compact = settings->compact,
 		.only_near_hot = settings->context.given,
 		.context = settings->context.value,
 	};
@@ -229,17 +241,41 @@ static struct error *finish(struct job *job)
 	return buffer_flush(&job->out, job->pager.fd);
 }
 
+static struct error *run_tui(struct job *job, const struct sampled_function *function)
+{
+	CLEANUP(screen_close) struct tui_screen screen = { 0 };
+	struct session *session = job->session;
+	const char *inlined = job->style.only_inlined;
+	struct cell listed = { inlined ?: function->frame->function, frame_object_name(function->frame),
+			       .is_inlined = inlined };
+	struct listing_view listing = { job->options, job->style, { .paths = job->sources.paths } };
+	struct tui_options options = { job->profile.dictionary->info.path,
+				       .selection.event = function->event->index, .listed = &listed,
+				       .listing = &listing };
+
+	listing.style.colour = true;
+	listing.style.only_inlined = NULL;
+	TRY(table_settings_parse(&(struct table_settings){ 0 }, "comm,dso,symbol", &session->columns,
+				 &options.style));
+	TRY(input_keep(session));
+	TRY(screen_open(&screen, &options));
+	return screen_run(&screen, &(struct tui_data){ session->recordings, &session->where, &job->profile });
+}
+
 static struct error *annotate(struct job *job)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
-	struct collect_options options = { engine_may_have_managed_frames(job->engine), .threads = true };
+	struct collect_options options = { job->settings->tui || engine_may_have_managed_frames(job->engine),
+					   .threads = true };
 
 	TRY(input_collect(&job->settings->input, job->session, &(struct column_list){ 0 }, options,
 			  &job->profile));
 	TRY(sampled_functions_collect(job->session->recordings, &job->profile, &job->session->where,
 				      &functions));
 	TRY(choose(job, &functions, &choice));
+	if (job->settings->tui && choice.functions.count)
+		return run_tui(job, choice.functions.items[0]);
 	if (job->format == FORMAT_JSON)
 		job->json = json_document(&job->out, "functions");
 	vector_for_each(function, &choice.functions)
@@ -297,9 +333,9 @@ const struct command annotate_command = {
 		"  sonde annotate parse --source-map /ci=.    with sources that were compiled under /ci\n"
 		"  sonde annotate schedule --vmlinux vmlinux  a function of the kernel\n",
 	.groups = groups,
-	.perf_only = "-D --dump-raw-trace -m --modules -v --verbose --addr2line --code-with-type --data-type "
-		     "--demangle-kernel --group --gtk --ignore-vmlinux --insn-stat --itrace --objdump "
-		     "--percent-type --skip-empty --stdio-color --stdio2 --tui --type-stat",
+	.perf_only = "-D --dump-raw-trace -m --modules -v --verbose --addr2line --code-with-type "
+		     "--data-type --demangle-kernel --group --gtk --ignore-vmlinux --insn-stat --itrace "
+		     "--objdump --percent-type --skip-empty --stdio-color --type-stat",
 	.max_words = 1,
 	.settings_size = sizeof(struct settings),
 	.run = run,

@@ -82,6 +82,7 @@ static struct error *run_archive(void *given, const struct operands *operands, i
 		return error_new(ERROR_USAGE, "archive takes one recording");
 	if (operands->words.count)
 		settings->input.path = operands->words.items[0];
+	session.ignores_stdin = true;
 	session.request.result_path = settings->output;
 	if (settings->output && input_records(&settings->input, operands))
 		TRY(overwrite_check(settings->output, FILE_ARCHIVE, operands->command));

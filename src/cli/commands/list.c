@@ -22,6 +22,7 @@ static const struct {
 	[KIND_TOOL] = { "tool", "sw", "Tool event" },
 	[KIND_CACHE] = { "cache", "hwcache", "Hardware cache event" },
 	[KIND_PMU] = { "pmu", "pmu", "Kernel PMU event" },
+	[KIND_VENDOR] = { "vendor", "pfm", "Vendor event" },
 	[KIND_FORM] = { "form", "forms", "Form of event" },
 	[KIND_TRACEPOINT] = { "tracepoint", "tracepoints", "Tracepoint event" },
 };
@@ -153,7 +154,8 @@ static struct error *run_list(void *settings, const struct operands *operands, i
 
 static const struct option_spec list_options[] = {
 	{ 0, "details", OPTION_FLAG, offsetof(struct list_settings, details), NULL,
-	  "Show the terms of a PMU's events, and the fields of tracepoints." },
+	  "Show the terms of a PMU's events, what a vendor's count, and the fields of tracepoints." },
+	{ 'v', "long-desc", OPTION_FLAG, offsetof(struct list_settings, details), NULL, "The same." },
 	{ 0, "raw-dump", OPTION_FLAG, offsetof(struct list_settings, only_names), NULL,
 	  "Print only the names." },
 	{ 0, "format", OPTION_TEXT, offsetof(struct list_settings, format), "text|json", "How to print." },
@@ -168,11 +170,11 @@ const struct command list_command = {
 	.summary = "Show the events that this machine has",
 	.about = "The names are those that -e takes in `sonde record`, `sonde stat` and `sonde top`.",
 	.manual = "reference/events.md",
-	.usage = "[OPTIONS] [hw|sw|cache|pmu|tracepoint|PATTERN]...",
+	.usage = "[OPTIONS] [hw|sw|cache|pmu|vendor|tracepoint|PATTERN]...",
 	.examples = "  sonde list hw cache\n"
 		    "  sonde list --details 'sched:*'\n",
 	.groups = list_groups,
-	.perf_only = "-j --json -o --output -v --unit --long-desc --deprecated --debug --cputype",
+	.perf_only = "-j --json -o --output --unit --deprecated --debug --cputype",
 	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct list_settings),
 	.run = run_list,

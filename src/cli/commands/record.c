@@ -163,7 +163,7 @@ static void announce_missing_function(const struct error *error)
 	console_say("so far, %s%s%s", error->message, error->cure ? "; " : "", error->cure ?: "");
 }
 
-static void announce_refusal(const char *command, const char *reason)
+void record_announce_refusal(const char *command, const char *reason)
 {
 	console_say("ignored '%s' from --control: %s", command, reason);
 }
@@ -174,14 +174,13 @@ static void announce_growth(uint64_t size, bool for_analysis)
 		    size >> 20, for_analysis ? "--record '--max-size 1G'" : "--max-size 1G");
 }
 
-/* The attrs as the kernel took them. */
-static void show_events(const struct counters *counters)
+void record_show_events(const struct counters *counters)
 {
 	vector_for_each(counter, &counters->events) {
 		CLEANUP(buffer_free) struct buffer fields = { 0 };
 
-		attr_print(&fields,
-			   &(struct event){ .attr = counter->attr, .attr_size = counter->attr.size });
+		attr_print(&fields, &(struct event){ .attr = counter->attr, .attr_size = counter->attr.size },
+			   " = ");
 		console_say("%s on %zu descriptors%s", counter->event.name, counter->ids.count,
 			    buffer_text(&fields));
 	}
@@ -224,13 +223,13 @@ static struct error *session_record(struct session *session, const struct record
 	session->plan.trigger.announce = session->quiet ? NULL : announce_slow_call;
 	session->plan.trigger.warn = announce_missing_function;
 	session->plan.window.announce = session->quiet ? announce_failed_window : announce_window;
-	session->plan.announce_refusal = announce_refusal;
+	session->plan.announce_refusal = record_announce_refusal;
 	TRY(check_output(session));
 	TRY(read_command_line(session));
 	TRY(recorder_create(&session->plan, &session->notes, &session->recorder));
 	session->rate = slower_rate(session);
 	if (settings->verbose)
-		show_events(recorder_counters(session->recorder));
+		record_show_events(recorder_counters(session->recorder));
 	TRY(recorder_start(session->recorder));
 	if (recorder_counters(session->recorder)->kernel_barred && !session->quiet)
 		console_say("sampling user space only; for the kernel too, run `sudo sysctl "
@@ -257,15 +256,19 @@ static struct error *session_record(struct session *session, const struct record
 	return error;
 }
 
+/* A reader that has had enough is no failure. Returns `error`. */
+static struct error *pass_on_status(const struct session *session, struct error *error, int *status)
+{
+	if (!error || error->errnum == EPIPE)
+		*status = ending_pass_on(session->outcome.end);
+	return error;
+}
+
 static struct error *run_record(void *settings, const struct operands *operands, int *status)
 {
 	CLEANUP(session_free) struct session session = { .plan.command = operands->command };
-	struct error *error = session_record(&session, settings);
 
-	/* A reader that has had enough is no failure. */
-	if (!error || error->errnum == EPIPE)
-		*status = ending_pass_on(session.outcome.end);
-	return error;
+	return pass_on_status(&session, session_record(&session, settings), status);
 }
 
 const struct command record_command = {
@@ -354,6 +357,14 @@ static struct error *record_memory(const struct record_request *request, struct 
 	settings->events.items[0] = request->fallback_event;
 	ask_for_memory_fields(settings);
 	return session_record(session, settings);
+}
+
+struct error *record_memory_to_file(const struct record_request *request, struct record_settings *settings,
+				    int *status)
+{
+	CLEANUP(session_free) struct session session = { .plan.command = request->command };
+
+	return pass_on_status(&session, record_memory(request, settings, &session), status);
 }
 
 struct error *record_for_analysis(const struct record_request *request, struct fresh_recording *fresh,

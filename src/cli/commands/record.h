@@ -43,7 +43,19 @@ MUST_USE struct error *record_for_analysis(const struct record_request *request,
 /* Says how many samples went to `path`. `rate` is the flag with which the user would sample less often. */
 void record_summarize(const struct record_outcome *outcome, const char *path, const char *rate);
 
+/* Says that a command of --control was ignored. */
+void record_announce_refusal(const char *command, const char *reason);
+
+struct counters;
+
+/* Prints the attrs as the kernel took them. */
+void record_show_events(const struct counters *counters);
+
 struct record_settings;
+
+/* As `sonde record` does, with the events and fields that `request` gives for memory. */
+MUST_USE struct error *record_memory_to_file(const struct record_request *request,
+					     struct record_settings *settings, int *status);
 
 /*
  * Records to the standard output, for a reader that shows the samples as they come. Each pipe that is handed

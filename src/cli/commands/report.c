@@ -28,8 +28,8 @@ struct settings {
 	struct table_settings table;
 	const char *format, *graph, *percentage, *separator, *waits;
 	enum choice children;
-	bool inverted, branches, quiet, hide_unnamed, full_paths;
-	bool header, header_only, stats, dump, stdio, tui, summary;
+	bool inverted, branches, quiet, hide_unnamed, full_paths, thread_counts;
+	bool header, header_only, topology, stats, dump, stdio, tui, summary;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -76,6 +76,10 @@ static const struct option_spec inspect_options[] = {
 	{ 0, "header", OPTION_FLAG, AT(header), NULL,
 	  "Print what the recording says about itself before the report." },
 	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Print only the header." },
+	{ 'T', "threads", OPTION_FLAG, AT(thread_counts), NULL,
+	  "After the report, list each thread's counts from `record -s`." },
+	{ 'I', "show-info", OPTION_FLAG, AT(topology), NULL,
+	  "In the header, also show the machine's cores, nodes and caches." },
 	{ 0, "stats", OPTION_FLAG, AT(stats), NULL, "Count the records by type and by event." },
 	{ 'D', "dump-raw-trace", OPTION_FLAG, AT(dump), NULL,
 	  "Print every record with its offset, fields and bytes." },
@@ -146,7 +150,7 @@ static struct error *write_text(const struct settings *settings, const struct se
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 
 	if (settings->header)
-		TRY(header_print(&out, engine_metadata(session->engine)));
+		TRY(header_print(&out, engine_metadata(session->engine), settings->topology));
 	critical_path_print_heading(&out, settings->quiet ? NULL : session->engine);
 
 	CLEANUP(pager_finish) struct pager pager = pager_start();
@@ -196,8 +200,8 @@ static bool wants_tui(const struct settings *settings, const struct report_style
 {
 	return settings->tui ||
 	       (!settings->stdio && !settings->format && !settings->graph && !settings->quiet &&
-		!settings->separator && !settings->header && !table_settings_need_text(&settings->table) &&
-		style->sort.count && terminal_is_at_hand());
+		!settings->separator && !settings->header && !settings->thread_counts &&
+		!table_settings_need_text(&settings->table) && style->sort.count && terminal_is_at_hand());
 }
 
 /* Leaves `*done` false where text must stand in for the TUI. */
@@ -331,6 +335,8 @@ static struct error *report(const struct settings *settings, struct session *ses
 			      : format == FORMAT_CSV ? report_csv_write(&sheet, STDOUT_FILENO)
 						     : write_text(settings, session, &hotspots, style);
 
+	if (!error && settings->thread_counts)
+		error = inspect_recording(input_source(session), INSPECT_THREADS);
 	return input_finish(session, settings->quiet, error);
 }
 
@@ -361,6 +367,7 @@ static struct error *check_summary(const struct settings *settings, enum output_
 			    : settings->graph || settings->inverted	? "a call graph"
 			    : settings->separator			? "-t"
 			    : settings->header || settings->header_only ? "the header"
+			    : settings->thread_counts			? "-T"
 			    : settings->stats				? "--stats"
 			    : settings->dump				? "-D"
 									: NULL;
@@ -412,12 +419,19 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 			"give a single -i");
 	if (settings->header_only || settings->dump || settings->stats) {
 		TRY(input_keep(&session));
-		return inspect_recording(input_source(&session), settings->header_only ? INSPECT_HEADER
-								 : settings->dump      ? INSPECT_DUMP
-										       : INSPECT_STATS);
+		return inspect_recording(input_source(&session),
+					 settings->header_only ? inspection_of_header(settings->topology)
+					 : settings->dump      ? INSPECT_DUMP
+							       : INSPECT_STATS);
 	}
 	if (settings->summary)
 		return summary_report(&settings->input, &session, settings->quiet);
+	if (settings->thread_counts &&
+	    (format != FORMAT_TEXT || session.paths.count || input_is_stream(session.path)))
+		return error_with_cure(
+			error_new(ERROR_USAGE, "-T adds to the text of one recording in a file"),
+			"give one file with -i; `sonde script --format jsonl` has the counts as records of "
+			"the type read");
 	session.merges_hybrid = format != FORMAT_TEXT || wants_tui(settings, &style);
 	TRY(input_open(&settings->input, &session));
 	return waits ? longest_waits_report(&settings->input, &session, format, waits, settings->quiet)
@@ -460,14 +474,12 @@ const struct command report_command = {
 		"  sonde report --hierarchy -g none           by thread name, then object, then function\n"
 		"  sonde report -i fleet/*.data --sort sym    many recordings, added up\n",
 	.groups = groups,
-	.perf_only =
-		"-I --show-info -M --disassembler-style -m --modules --parent -T --threads -v --verbose -x "
-		"--exclude-other --asm-raw --branch-history --demangle-kernel --disable-order --gtk "
-		"--ignore-callees --ignore-vmlinux --itrace --mem-mode --mmaps --ns --objdump --parallelism "
-		"--percent-type "
-		"--prefix --prefix-strip --pretty --samples --show-cpu-utilization --show-on-off-events "
-		"--show-ref-call-graph --skip-empty --socket-filter --source --stdio-color --stitch-lbr "
-		"--switch-off --switch-on --symbol-filter --tasks --total-cycles",
+	.perf_only = "-M --disassembler-style -m --modules --parent -x --exclude-other --asm-raw "
+		     "--branch-history --demangle-kernel --disable-order --gtk --ignore-callees "
+		     "--ignore-vmlinux --itrace --mem-mode --mmaps --ns --objdump --parallelism "
+		     "--percent-type --prefix --prefix-strip --pretty --samples --show-on-off-events "
+		     "--show-ref-call-graph --skip-empty --socket-filter --source --stdio-color "
+		     "--stitch-lbr --switch-off --switch-on --symbol-filter --tasks --total-cycles",
 	.max_words = SIZE_MAX,
 	.settings_size = sizeof(struct settings),
 	.run = run,

@@ -18,7 +18,7 @@ struct script_settings {
 	struct script_options output;
 	const char *format;
 	text_list fields, source_maps;
-	bool since_start, since_previous, header, header_only;
+	bool since_start, since_previous, header, header_only, topology, dump;
 };
 
 #define AT(member) offsetof(struct script_settings, member)
@@ -29,7 +29,8 @@ static const struct option_spec output_options[] = {
 	{ 'F', "fields", OPTION_LIST, AT(fields), "[KIND:]FIELD,...",
 	  "The columns of the text, or with +FIELD and -FIELD changes to the default ones. Kinds: hw, sw, "
 	  "trace, raw, break. Fields: comm, pid, tid, cpu, misc, tod, time, period, event, trace, addr, "
-	  "data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, srcline, iregs, uregs, "
+	  "data_src, weight, ins_lat, retire_lat, cgroup, ip, sym, symoff, dso, dsoff, srcline, iregs, "
+	  "uregs, "
 	  "brstack, brstacksym, brstackoff, insnlen, insn, phys_addr, data_page_size, code_page_size, "
 	  "srccode." },
 	{ 'G', "hide-call-graph", OPTION_FLAG, AT(output.hide_stacks), NULL,
@@ -43,6 +44,11 @@ static const struct option_spec output_options[] = {
 	  "For srccode: look under the directory NEW for files that were compiled under OLD." },
 	{ 0, "header", OPTION_FLAG, AT(header), NULL, "Start with what the recording says about itself." },
 	{ 0, "header-only", OPTION_FLAG, AT(header_only), NULL, "Print only the header." },
+	{ 'I', "show-info", OPTION_FLAG, AT(topology), NULL,
+	  "In the header, also show the machine's cores, nodes and caches." },
+	{ 'D', "dump-raw-trace", OPTION_FLAG, AT(dump), NULL,
+	  "Print every record with its offset, fields and bytes, as `report -D` does." },
+	{ 0, "dump-unsorted-raw-trace", OPTION_FLAG, AT(dump), NULL, "The same." },
 	{ 0 },
 };
 
@@ -71,10 +77,11 @@ static struct error *choose_output(struct script_settings *settings, enum output
 	if (settings->since_start && settings->since_previous)
 		return error_with_cure(error_new(ERROR_USAGE, "--reltime and --deltatime exclude each other"),
 				       "leave out one of them");
-	if (format == FORMAT_JSON &&
-	    (settings->fields.count || relative || settings->header || settings->header_only))
+	if (format == FORMAT_JSON && (settings->fields.count || relative || settings->header ||
+				      settings->header_only || settings->dump))
 		return error_with_cure(
-			error_new(ERROR_USAGE, "-F, --reltime, --deltatime and --header apply only to text"),
+			error_new(ERROR_USAGE,
+				  "-F, -D, --reltime, --deltatime and --header apply only to text"),
 			"leave them out: --format jsonl gives every field as it was recorded");
 	vector_for_each(list, &settings->fields)
 		TRY(script_fields_parse(&output->fields, *list));
@@ -88,18 +95,17 @@ static struct error *choose_output(struct script_settings *settings, enum output
 						 .root = settings->input.symfs };
 	TRY(source_paths_check(&output->sources));
 	output->jsonl = format == FORMAT_JSON;
-	output->inlines = settings->input.inlines != CHOICE_NO;
 	output->max_depth = settings->input.max_stack.value;
 	if (relative)
 		output->time_base = settings->since_start ? TIME_SINCE_START : TIME_SINCE_PREVIOUS;
 	return NULL;
 }
 
-static struct error *write_header(const struct metadata *metadata)
+static struct error *write_header(const struct metadata *metadata, bool with_topology)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 
-	TRY(header_print(&out, metadata));
+	TRY(header_print(&out, metadata, with_topology));
 	return buffer_flush(&out, STDOUT_FILENO);
 }
 
@@ -125,19 +131,22 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 	TRY(input_prepare(&settings->input, operands, format, &session));
 	/* Fewer turns with the reader of a pipe. Any other output refuses, which does no harm. */
 	fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_SIZE);
-	if (settings->header_only) {
+	if (settings->header_only || settings->dump) {
 		TRY(input_keep(&session));
-		return inspect_recording(input_source(&session), INSPECT_HEADER);
+		return inspect_recording(input_source(&session),
+					 settings->header_only ? inspection_of_header(settings->topology)
+							       : INSPECT_RECORDS);
 	}
 	if (!input_records(&settings->input, operands))
 		TRY(list_jit(session.path, &settings->output, &listed));
 	if (listed)
 		return NULL;
 	TRY(input_open(&settings->input, &session));
+	settings->output.inlines = input_shows_inlines(&settings->input, &session);
 	TRY(script_fields_check(&settings->output.fields, engine_metadata(session.engine)));
 	TRY(input_keep(&session));
 	if (settings->header)
-		TRY(write_header(engine_metadata(session.engine)));
+		TRY(write_header(engine_metadata(session.engine), settings->topology));
 	TRY(script_write(session.engine, &settings->output, STDOUT_FILENO));
 	return input_warn(&session);
 }
@@ -162,13 +171,12 @@ const struct command script_command = {
 		    "sonde script --format jsonl -- ./app\n"
 		    "sonde script -i jit-4711.dump\n",
 	.groups = groups,
-	.perf_only =
-		"-d -a --all-cpus --debug-mode -D --dump-raw-trace --dump-unsorted-raw-trace -g --gen-script "
-		"-I --show-info -L --Latency -l --list -s --script -v --verbose --addr-range "
-		"--call-ret-trace --call-trace --demangle-kernel --dlarg --dlfilter --list-dlfilters "
-		"--graph-function --guest-code --guestkallsyms --guestmodules --guestmount --guestvmlinux "
-		"--insn-trace --itrace --max-blocks --per-event-dump --show-kernel-path "
-		"--show-on-off-events --stitch-lbr --stop-bt --switch-off --switch-on --xed",
+	.perf_only = "-d -a --all-cpus --debug-mode -g --gen-script -L --Latency -l --list -s --script -v "
+		     "--verbose --addr-range --call-ret-trace --call-trace --demangle-kernel --dlarg "
+		     "--dlfilter --list-dlfilters --graph-function --guest-code --guestkallsyms "
+		     "--guestmodules --guestmount --guestvmlinux --insn-trace --itrace --max-blocks "
+		     "--per-event-dump --show-kernel-path --show-on-off-events --stitch-lbr --stop-bt "
+		     "--switch-off --switch-on --xed",
 	.settings_size = sizeof(struct script_settings),
 	.run = run,
 };

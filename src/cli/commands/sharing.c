@@ -68,6 +68,12 @@ static const struct option_group groups[] = {
 	{ 0 },
 };
 
+#define PERF_ONLY                                                                         \
+	"-N --node-info --coalesce -g --call-graph --display --double-cl --full-symbols " \
+	"--no-source --show-all --stats --stitch-lbr -v --verbose"
+
+const char c2c_report_perf_only[] = "-c -d " PERF_ONLY;
+
 const struct command sharing_command = {
 	.name = "sharing",
 	.summary = "Find the cache lines that threads or processes contend for",
@@ -81,8 +87,7 @@ const struct command sharing_command = {
 		"  sonde sharing -p 1234,1240 --duration 5     two processes with memory in common\n"
 		"  sonde sharing -i c2c.data                   a recording by `perf c2c record`\n",
 	.groups = groups,
-	.perf_only = "-N --node-info --coalesce -g --call-graph --display --double-cl --full-symbols "
-		     "--no-source --show-all --stats --stitch-lbr -v --verbose",
+	.perf_only = PERF_ONLY,
 	.max_words = 1,
 	.settings_size = sizeof(struct settings),
 	.run = run,

@@ -68,6 +68,12 @@ static const struct option_spec sampling_options[] = {
 	{ 'U', "hide_user_symbols", OPTION_FLAG, AT(hide_user), NULL,
 	  "Sample only the kernel. No program's symbols are then read." },
 	{ 'm', "mmap-pages", OPTION_TEXT, AT(record.ring_size), "SIZE", "Each CPU's ring buffer." },
+	{ 0, "all-cgroups", OPTION_FLAG, AT(record.sampling.fields.cgroup), NULL,
+	  "Sample each thread's cgroup, for --sort cgroup." },
+	{ 'r', "realtime", OPTION_IGNORED, 0, "PRIORITY", "Accepted as in perf, like the next three." },
+	{ 0, "proc-map-timeout", OPTION_IGNORED, 0, "MS", "The time for reading a process's mappings." },
+	{ 0, "num-thread-synthesize", OPTION_IGNORED, 0, "N", "Threads that read /proc." },
+	{ 0, "no-bpf-event", OPTION_IGNORED, 0, NULL, "Record no BPF program details." },
 	{ 0, "record", OPTION_TEXT, AT(record_flags), "'FLAGS'", "Any other options of `sonde record`." },
 	{ 0 },
 };
@@ -312,12 +318,10 @@ const struct command top_command = {
 		    "  sonde top -- node app.js         a command, with its JIT functions\n"
 		    "  sonde top --stdio -d 5 -E 10 -K  a table every 5 seconds, without the kernel\n",
 	.groups = groups,
-	.perf_only =
-		"-b --branch-any -D --dump-symtab -f --count-filter -G --cgroup -j --branch-filter -M "
-		"--disassembler-style -r --realtime -v --verbose --all-cgroups --asm-raw --demangle-kernel "
-		"--ignore-callees --ignore-vmlinux --namespaces --no-bpf-event --num-thread-synthesize "
-		"--objdump --overwrite --percentage --prefix --prefix-strip --proc-map-timeout "
-		"--show-on-off-events --source --stitch-lbr --switch-off --switch-on --sym-annotate",
+	.perf_only = "-b --branch-any -D --dump-symtab -f --count-filter -G --cgroup -j --branch-filter -M "
+		     "--disassembler-style --asm-raw --demangle-kernel --ignore-callees --ignore-vmlinux "
+		     "--namespaces --objdump --overwrite --percentage --prefix --prefix-strip "
+		     "--show-on-off-events --source --stitch-lbr --switch-off --switch-on --sym-annotate",
 	.words_start_command = true,
 	.settings_size = sizeof(struct settings),
 	.run = run,

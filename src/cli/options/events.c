@@ -30,6 +30,13 @@ struct error *event_options_parse(const text_list *texts, const text_list *filte
 	return NULL;
 }
 
+struct error *event_options_parse_pfm(const text_list *texts, event_list *events)
+{
+	vector_for_each(text, texts)
+		TRY(event_list_parse_pfm(events, *text));
+	return NULL;
+}
+
 struct error *event_options_set_cgroups(const text_list *lists, event_list *events)
 {
 	CLEANUP(vector_cleanup) text_list names = { 0 };

@@ -43,7 +43,9 @@ static bool perf_has(const struct command *command, const char *flag, bool as_pr
 
 char option_letter(const struct command *command, const struct option_spec *spec)
 {
-	if (spec->letter && perf_has(command, (const char[]){ '-', spec->letter, '\0' }, false))
+	const char flag[] = { '-', spec->letter, '\0' };
+
+	if (!spec->letter || perf_has(command, flag, false) || option_find(command, flag) != spec)
 		return '\0';
 	return spec->letter;
 }
@@ -70,20 +72,22 @@ static const char *nearest_name(const struct command *command, const char *typed
 	return nearest;
 }
 
-/* The option that is spelt exactly `flag`, or NULL. */
-static const struct option_spec *find_flag(const struct command *command, const char *flag)
+const struct option_spec *option_find(const struct command *command, const char *flag)
 {
+	const struct option_spec *last = NULL;
+
 	for_each_option(spec, group, command)
 		if (flag[1] == '-' ? spec->name && !strcmp(spec->name, flag + 2) : spec->letter == flag[1])
-			return spec;
-	return NULL;
+			last = spec;
+	return last;
 }
 
 /* Says how a flag of `sonde record` reaches a command that can record, if `flag` is one. */
 static bool cure_by_recording(const struct command *command, const char *flag, struct error **error)
 {
 	static const struct command recorder = { .groups = record_option_groups };
-	const struct option_spec *spec = find_flag(command, "--record") ? find_flag(&recorder, flag) : NULL;
+	const struct option_spec *spec =
+		option_find(command, "--record") ? option_find(&recorder, flag) : NULL;
 
 	if (!spec)
 		return false;
@@ -105,7 +109,6 @@ static const char *equivalent(const struct command *command, const char *flag)
 	} all[] = {
 		{ "--csv", "--format", "--format csv" },
 		{ "--json", "--format", "--format json" },
-		{ "--show-cpu-utilization", "--fields", "--fields +overhead_sys,overhead_us" },
 		{ "--mem-mode", "--sort", "--sort level,sym,object, or `sonde mem` for shares of latency" },
 		{ "--parallelism", "--where", "--where parallelism=N" },
 		{ "--socket-filter", "--where", "--where socket=N" },
@@ -114,7 +117,7 @@ static const char *equivalent(const struct command *command, const char *flag)
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		const struct option_spec *spec =
-			strcmp(flag, all[i].flag) ? NULL : find_flag(command, all[i].needed);
+			strcmp(flag, all[i].flag) ? NULL : option_find(command, all[i].needed);
 
 		/* The help of --format lists the formats. */
 		if (spec && (strcmp(spec->name, "format") != 0 || strstr(spec->value_name, flag + 2)))
@@ -184,6 +187,9 @@ static struct error *store(struct parser *parser, struct match match, const char
 		break;
 	case OPTION_CHOICE:
 		*(enum choice *)match.target = match.negated ? CHOICE_NO : CHOICE_YES;
+		break;
+	case OPTION_COUNT:
+		*(unsigned *)match.target = match.negated ? 0 : *(unsigned *)match.target + 1;
 		break;
 	case OPTION_NUMBER: {
 		struct option_number *number = match.target;

@@ -12,6 +12,7 @@
 enum option_type {
 	OPTION_FLAG, /* bool; --no-NAME clears it */
 	OPTION_CHOICE, /* enum choice, for a flag whose default depends on something */
+	OPTION_COUNT, /* unsigned: how often the flag was given; --no-NAME clears it */
 	OPTION_NUMBER, /* struct option_number */
 	OPTION_TEXT, /* const char *; the last one wins */
 	OPTION_REPEATED_TEXT, /* the same, followed by a text_list of them all */
@@ -81,8 +82,14 @@ struct command {
 	struct error *(*run)(void *settings, const struct operands *operands, int *status);
 };
 
-/* The option's letter; or 0 if it has none, or if perf's command of that name uses it for something else. */
+/*
+ * The option's letter; or 0 if it has none, if a later option has it too, or if perf's command of that name
+ * uses it for something else.
+ */
 char option_letter(const struct command *command, const struct option_spec *spec);
+
+/* The option that is spelt exactly `flag`, which starts with a dash; or NULL. */
+const struct option_spec *option_find(const struct command *command, const char *flag);
 
 /* Fills `settings` and `operands` from `arguments`, which end in NULL and must outlive them. */
 MUST_USE struct error *options_parse(const struct command *command, char **arguments, void *settings,

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/privilege.h"
 #include "base/text.h"
 #include "cli/options/events.h"
+#include "cli/perf_name.h"
 #include "format/deflater.h"
 #include "record/events/memory.h"
 #include "record/system/machine.h"
@@ -23,6 +25,7 @@ static const struct option_spec event_options[] = {
 	  "What to sample; `sonde list` shows the events. Default: cycles, else cpu-clock." },
 	{ 0, "filter", OPTION_LIST_SUFFIX, AT(filters), "CONDITION",
 	  "Keep only some hits of the tracepoint before it, such as 'fd == 1'." },
+	PFM_EVENTS_OPTION(AT(pfm_events)),
 	{ 'F', "freq", OPTION_TEXT, AT(frequency), "HZ",
 	  "Samples a second, or max. Default: 3919, and 233 for Python, Java and the like." },
 	{ 0, "strict-freq", OPTION_FLAG, AT(strict_frequency), NULL,
@@ -48,6 +51,12 @@ static const struct option_spec event_options[] = {
 	  "With -t, include the threads and children that it starts." },
 	{ 'i', "no-inherit", OPTION_FLAG, AT(sampling.no_inherit), NULL,
 	  "Leave out the target's children, and the threads that it starts (the default with -t)." },
+	{ 0, "per-thread", OPTION_FLAG, AT(sampling.no_inherit), NULL,
+	  "The same, which is its effect in perf." },
+	{ 's', "stat", OPTION_FLAG, AT(sampling.thread_counts), NULL,
+	  "Also record each thread's counts, for `report -T`." },
+	{ 0, "namespaces", OPTION_FLAG, AT(sampling.namespaces), NULL,
+	  "Also record each thread's namespaces. It needs privilege." },
 	{ 0 },
 };
 
@@ -83,6 +92,8 @@ static const struct option_spec field_options[] = {
 	  "The cost that the hardware reports, such as a load's latency." },
 	{ 0, "transaction", OPTION_FLAG, AT(sampling.fields.transaction), NULL,
 	  "Why a transaction aborted." },
+	{ 0, "all-cgroups", OPTION_FLAG, AT(sampling.fields.cgroup), NULL,
+	  "The thread's cgroup, for `report --sort cgroup`." },
 	{ 'R', "raw-samples", OPTION_FLAG, AT(sampling.fields.raw), NULL,
 	  "The event's raw data (always for tracepoints)." },
 	{ 'b', "branch-any", OPTION_FLAG, AT(any_branch), NULL, "The last branches taken." },
@@ -109,6 +120,8 @@ static const struct option_spec output_options[] = {
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai." },
 	{ 'B', "no-buildid", OPTION_FLAG, AT(no_build_ids), NULL,
 	  "Do not note which build each binary was." },
+	{ 0, "buildid-mmap", OPTION_FLAG, AT(build_ids_in_mmaps), NULL,
+	  "Put each binary's build-id into its mapping records, in place of its inode." },
 	{ 'N', "no-buildid-cache", OPTION_FLAG, AT(no_cache), NULL,
 	  "Keep no copies of the sampled binaries in ~/.debug." },
 	{ 0, "no-cmdline", OPTION_FLAG, AT(no_command_lines), NULL,
@@ -141,6 +154,19 @@ static const struct option_spec window_options[] = {
 	{ 0 },
 };
 
+static const struct option_spec machinery_options[] = {
+	{ 0, "aio", OPTION_ATTACHED_TEXT, AT(ignored), "N", "Asynchronous writes." },
+	{ 0, "threads", OPTION_ATTACHED_TEXT, AT(ignored), "SPEC",
+	  "Threads that write; the recording stays one file." },
+	{ 0, "affinity", OPTION_IGNORED, 0, "node|cpu", "Where the recorder runs." },
+	{ 'r', "realtime", OPTION_IGNORED, 0, "PRIORITY", "The recorder's priority." },
+	{ 0, "mmap-flush", OPTION_IGNORED, 0, "SIZE", "The least that is taken from a ring buffer." },
+	{ 0, "no-buffering", OPTION_IGNORED, 0, NULL, "A wake-up for each sample." },
+	{ 0, "proc-map-timeout", OPTION_IGNORED, 0, "MS", "The time for reading a process's mappings." },
+	{ 0, "num-thread-synthesize", OPTION_IGNORED, 0, "N", "Threads that read /proc." },
+	{ 0 },
+};
+
 static const struct option_spec implied_options[] = {
 	{ 'T', "timestamp", OPTION_IGNORED, 0, NULL, "Record each sample's time." },
 	{ 'P', "period", OPTION_IGNORED, 0, NULL, "Record each sample's period." },
@@ -162,16 +188,15 @@ const struct option_group record_option_groups[] = {
 	{ "In each sample", field_options },
 	{ "Output", output_options },
 	{ "Flight recorder", window_options },
+	{ "For perf's own machinery, and accepted", machinery_options },
 	{ "Always so, and accepted as in perf", implied_options },
 	{ 0 },
 };
 
 const char record_perf_only[] =
-	"-n --no-samples -r --realtime -S --snapshot -s --stat --affinity --aio --all-cgroups "
-	"--aux-sample --buildid-mmap --clang-opt --clang-path --debuginfod --dry-run "
-	"--exclude-perf --group --kcore --mmap-flush --namespaces --no-buffering --num-thread-synthesize "
-	"--per-thread --proc-map-timeout --running-time --switch-output-event "
-	"--synth --threads --vmlinux";
+	"-n --no-samples -S --snapshot --aux-sample --clang-opt --clang-path --debuginfod "
+	"--dry-run --exclude-perf --group --kcore --running-time --switch-output-event "
+	"--synth --vmlinux";
 
 static struct error *plan_frequency(const struct record_settings *settings, uint64_t *frequency,
 				    struct notes *notes)
@@ -220,6 +245,7 @@ static struct error *plan_events(const struct record_settings *settings, struct 
 	const text_list *cgroups = &settings->scope.cgroups;
 
 	TRY(event_options_parse(&settings->events, &settings->filters, &plan->events));
+	TRY(event_options_parse_pfm(&settings->pfm_events, &plan->events));
 	TRY(event_options_set_cgroups(cgroups, &plan->events));
 	plan->default_cgroup = cgroups->count && cgroups->items[0][0] ? cgroups->items[0] : NULL;
 	vector_for_each(event, &plan->events)
@@ -432,14 +458,26 @@ static struct error *plan_target(const struct record_settings *settings, struct 
 	return scope_settings_plan(&settings->scope, !plan->sampling.no_inherit, &plan->scope, notes);
 }
 
+/* perf records into a pipe on its standard output unasked. */
+static const char *default_output(const struct record_plan *plan)
+{
+	struct stat status;
+
+	return is_named_perf() && !plan->for_analysis && !fstat(STDOUT_FILENO, &status) &&
+			       S_ISFIFO(status.st_mode)
+		       ? "-"
+		       : "perf.data";
+}
+
 struct error *record_settings_plan(const struct record_settings *settings, struct record_plan *plan,
 				   struct notes *notes)
 {
 	struct sampling *sampling = &plan->sampling;
 
-	plan->output = settings->output ? settings->output : "perf.data";
+	plan->output = settings->output ?: default_output(plan);
 	plan->control = settings->control;
-	plan->no_build_ids = settings->no_build_ids;
+	plan->build_ids_in_mmaps = settings->build_ids_in_mmaps;
+	plan->no_build_ids = settings->no_build_ids && !settings->build_ids_in_mmaps;
 	plan->no_command_lines = settings->no_command_lines;
 	plan->keeps_copies = !settings->no_cache;
 	plan->leaves_runtimes_off = settings->jit && !strcmp(settings->jit, "off");

@@ -7,7 +7,8 @@
 #include "record/recorder.h"
 
 struct record_settings {
-	text_list events, filters;
+	text_list events, filters, pfm_events;
+	const char *ignored;
 	const char *compression, *switch_output, *max_size;
 	const char *window, *window_memory, *control, *trigger_interval;
 	text_list triggers;
@@ -22,7 +23,7 @@ struct record_settings {
 	bool any_branch;
 	const char *frequency, *call_graph, *ring_size, *clock, *output, *jit, *heap_interval;
 	struct option_number period;
-	bool strict_frequency, stacks, quiet, no_build_ids, no_cache, no_command_lines;
+	bool strict_frequency, stacks, quiet, no_build_ids, no_cache, no_command_lines, build_ids_in_mmaps;
 	struct sampling sampling; /* only its flags */
 };
 

@@ -68,7 +68,7 @@ struct error *scope_settings_times(const struct scope_settings *settings, bool h
 
 	if (awaits_enable && !has_control)
 		return error_with_cure(error_new(ERROR_USAGE, "--delay -1 waits for a command to start"),
-				       "send that through --control of `sonde record`, or give milliseconds");
+				       "send that through --control, or give milliseconds");
 	if (settings->delay && !awaits_enable && !text_to_u64(settings->delay, &milliseconds))
 		return error_new(ERROR_USAGE, "--delay takes a whole number, not '%s'", settings->delay);
 	if (milliseconds > (uint64_t)(MAX_TIME / 1e6))

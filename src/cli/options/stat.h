@@ -7,11 +7,13 @@
 
 struct stat_settings {
 	struct scope_settings scope;
-	text_list events, filters;
-	const char *separator, *format, *output;
+	text_list events, filters, pfm_events;
+	const char *separator, *format, *output, *control, *before, *after;
 	struct option_number repeats, interval, interval_count, timeout, log_fd;
 	enum choice scale;
-	bool detailed, no_events, by_cpu, by_thread, json_rows, appends, quiet;
+	unsigned detail, verbosity;
+	bool splits[SPLIT_BY_NODE + 1];
+	bool no_events, json_rows, appends, quiet, syncs, table, summary, no_csv_summary, clears_screen;
 	struct sampling sampling; /* only its flags */
 };
 

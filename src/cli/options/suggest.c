@@ -7,11 +7,8 @@ static const struct {
 	const char *instead; /* or NULL */
 } perf_commands[] = {
 	{ "bench" },
-	{ "c2c", "sharing" },
 	{ "config" },
 	{ "daemon", "record --switch-output" },
-	{ "data", "script --format jsonl" },
-	{ "evlist", "report --header-only" },
 	{ "ftrace" },
 	{ "iostat" },
 	{ "kallsyms" },
@@ -80,6 +77,9 @@ static const char *nearest_command(const struct command *const *commands, const 
 struct error *suggest_command(const struct command *const *commands, const char *word)
 {
 	TRY(refuse_perf_command(word));
+	if (!strcmp(word, "c2c"))
+		return error_with_cure(error_new(ERROR_USAGE, "c2c needs the word record or report"),
+				       "`sonde sharing` does both in one step");
 	if (is_leading_perf_option(word))
 		return error_with_cure(
 			error_new(ERROR_USAGE, "%s is an option of perf that sonde does not support", word),

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "cli/input.h"
+#include "query/columns/code.h"
 #include "query/columns/figure.h"
 
 enum {
@@ -27,6 +28,10 @@ const struct option_spec table_options[] = {
 	{ 'n', "show-nr-samples", OPTION_FLAG, AT(sample_counts), NULL,
 	  "Add a column with the number of samples." },
 	{ 0, "show-total-period", OPTION_FLAG, AT(periods), NULL, "Add a column with the number of events." },
+	{ 0, "show-cpu-utilization", OPTION_FLAG, AT(by_mode), NULL,
+	  "Add columns with the shares in the kernel and in user space." },
+	{ 'v', "verbose", OPTION_FLAG, AT(verbose), NULL,
+	  "Show each object's whole path, and each function's address." },
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "Leave out rows and branches below this share. JSON keeps every row." },
 	{ 0 },
@@ -54,6 +59,15 @@ static struct error *add_all(struct column_list *list, const struct column_list 
 	return NULL;
 }
 
+static struct error *make_verbose(struct column_list *list)
+{
+	uint32_t object = column_list_find(list, DSO_COLUMN), symbol = column_list_find(list, SYMBOL_COLUMN);
+
+	if (object != NO_ID && !column_list_has(list, DSO_PATH_COLUMN))
+		list->items[object] = DSO_PATH_COLUMN;
+	return symbol == NO_ID ? NULL : column_list_insert(list, symbol, SYMBOL_START_COLUMN);
+}
+
 /*
  * As in perf, -F takes the place of the usual shares and keys, and the rows are then ordered by the sort keys
  * and the fields in turn. So they are if --sort gives a share a place of its own.
@@ -72,6 +86,9 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 	if (style->latency)
 		TRY(column_registry_add(registry, latency_columns));
 	TRY(column_registry_add(registry, figure_columns));
+	if (settings->by_mode && !style->only_listed)
+		TRY(column_registry_parse(registry, "overhead_sys,overhead_us", "--fields", &style->listed,
+					  NULL));
 	if (fields)
 		TRY(column_registry_parse(registry, fields + !style->only_listed, "--fields", &style->listed,
 					  NULL));
@@ -84,6 +101,8 @@ static struct error *parse_columns(const struct table_settings *settings, const 
 		TRY(add_all(&style->order, &style->listed));
 	}
 	TRY(add_all(&style->listed, &sorted));
+	if (settings->verbose && !style->hierarchy)
+		TRY(make_verbose(&style->listed));
 	report_style_update_sort(style);
 	return NULL;
 }
@@ -111,6 +130,6 @@ struct error *table_settings_refuse_tui(void)
 {
 	return error_with_cure(
 		error_new(ERROR_USAGE,
-			  "--fields, --hierarchy, --group and -w shape the text, and not the TUI"),
+			  "--fields, --hierarchy, --group, -v and -w shape the text, and not the TUI"),
 		"leave out --tui; in the TUI, s chooses the rows and Tab the event");
 }

@@ -7,7 +7,7 @@
 struct table_settings {
 	const char *sort, *fields, *widths, *percent_limit;
 	struct option_number leading;
-	bool hierarchy, group, sample_counts, periods;
+	bool hierarchy, group, sample_counts, periods, verbose, by_mode;
 };
 
 extern const struct option_spec table_options[];
@@ -15,8 +15,8 @@ extern const struct option_spec table_options[];
 /* Whether they ask for something that only the text can show. */
 static inline bool table_settings_need_text(const struct table_settings *settings)
 {
-	return settings->fields || settings->widths || settings->hierarchy || settings->group ||
-	       settings->leading.given;
+	return settings->fields || settings->verbose || settings->by_mode || settings->widths ||
+	       settings->hierarchy || settings->group || settings->leading.given;
 }
 
 /* Fills in the style's columns and their arrangement. `usual_keys` is the default of --sort. */

@@ -116,6 +116,22 @@ static void extract_dso(const struct column *column, struct cell_source *source,
 	*cell = (struct cell){ frame_object_name(source->code.frame), .is_known = true };
 }
 
+static void extract_dso_path(const struct column *column, struct cell_source *source, struct cell *cell)
+{
+	(void)column;
+	*cell = (struct cell){ frame_object_path(source->code.frame), .is_known = true };
+}
+
+/* An inlined function has that of the symbol which holds it. */
+static void extract_symbol_start(const struct column *column, struct cell_source *source, struct cell *cell)
+{
+	const struct frame *frame = source->code.frame;
+
+	(void)column;
+	if (frame->function && frame->symbol_start)
+		*cell = (struct cell){ .number = frame->symbol_start, .is_known = true };
+}
+
 static void extract_srcfile(const struct column *column, struct cell_source *source, struct cell *cell)
 {
 	(void)column;
@@ -256,6 +272,10 @@ const struct column code_columns[] = {
 	  .extract = extract_srcfile, .format = format_srcfile, .describe = describe_srcfile },
 	{ "symoff", "Symbol Offset", COLUMN_TEXT, "symbol_iaddr", .of_code = true, .extract = extract_symoff,
 	  SYMOFF_FUNCTIONS },
+	{ "dso_path", "Shared Object", COLUMN_TEXT, .of_code = true, .of_function = true,
+	  .needs_whole_name = true, .rank = 21, .extract = extract_dso_path },
+	{ "symbol_start", "Address", COLUMN_ADDRESS, .of_code = true, .of_function = true,
+	  .needs_whole_name = true, .extract = extract_symbol_start },
 	{ "tier", "Tier", COLUMN_TEXT, .of_code = true, .of_function = true, .rank = 24,
 	  .extract = extract_tier },
 	{ "language", "Language", COLUMN_TEXT, .of_code = true, .rank = 26, .extract = extract_language },

@@ -18,6 +18,8 @@ extern const struct column code_columns[];
 #define SRCLINE_COLUMN (&code_columns[2])
 #define SRCFILE_COLUMN (&code_columns[3])
 #define SYMOFF_COLUMN (&code_columns[4])
+#define DSO_PATH_COLUMN (&code_columns[5])
+#define SYMBOL_START_COLUMN (&code_columns[6])
 
 /* "app.c:14", for a cell of SRCLINE_COLUMN that is known. */
 void srcline_append(struct buffer *out, const struct cell *cell, bool full_path);

@@ -111,6 +111,14 @@ static struct label_value read_command_line(const struct label *label, const str
 	return (struct label_value){ true, .text = buffer_text(input->scratch) };
 }
 
+static struct label_value read_cgroup(const struct label *label, const struct label_input *input)
+{
+	const char *path = metadata_cgroup_path(input->metadata, input->sample->cgroup);
+
+	(void)label;
+	return (struct label_value){ path != NULL, .text = path };
+}
+
 const struct column task_columns[] = {
 	{ "host", "Host", COLUMN_TEXT, .rank = 1, .extract = extract_host },
 	{ "comm", "Command", COLUMN_TEXT, .rank = 2, .extract = extract_comm },
@@ -126,5 +134,8 @@ const struct column task_columns[] = {
 	  .requirement = { PERF_SAMPLE_TIME, "times to sort by", "-T" }, .rank = 8, .label = { read_time },
 	  .format = format_time },
 	{ "cmdline", "Command Line", COLUMN_TEXT, .needs_whole_name = true, .label = { read_command_line } },
+	{ "cgroup", "Cgroup", COLUMN_TEXT, .needs_whole_name = true,
+	  .requirement = { PERF_SAMPLE_CGROUP, "cgroups to sort by", "--all-cgroups" },
+	  .label = { read_cgroup } },
 	{ 0 },
 };

@@ -123,6 +123,10 @@ struct error *refusal_explain(const struct refusal *refusal)
 	switch (errnum) {
 	case EACCES:
 	case EPERM:
+		if (attr->namespaces && errnum == EACCES)
+			return error_with_cure(error_system(errnum, "cannot record namespaces"),
+					       "leave out --namespaces, or %s",
+					       privilege_cure(PRIVILEGE_PERFMON));
 		return forbidden(refusal);
 	case ENOSYS:
 		return error_with_cure(

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 
+#include "base/interner.h"
 #include "format/event_name.h"
 #include "record/counters/open.h"
 #include "record/counters/refusal.h"
+#include "record/events/vendor.h"
 #include "record/system/machine.h"
 #include "record/system/pmu.h"
 #include "record/system/tracefs.h"
@@ -128,6 +130,37 @@ static struct error *add_from_sysfs(struct catalogue *catalogue, enum event_kind
 	return NULL;
 }
 
+/* Two kinds of core have many names in common. */
+struct vendor_listing {
+	struct catalogue *catalogue;
+	struct interner seen;
+};
+
+static struct error *add_vendor_event(void *context, const char *name, const char *description)
+{
+	struct vendor_listing *listing = context;
+	uint32_t known = interner_count(&listing->seen),
+		 id = interner_add(&listing->seen, name, strlen(name));
+
+	TRY_ALLOC(id != NO_ID);
+	return id < known ? NULL
+			  : add(listing->catalogue,
+				(struct listed_event){ KIND_VENDOR, name, .terms = description });
+}
+
+/* libpfm4 goes by the CPU's model, also in a virtual machine that has no counters. */
+static struct error *add_vendor_events(struct catalogue *catalogue, struct notes *notes)
+{
+	CLEANUP(pmus_free) struct pmus pmus = { 0 };
+	struct vendor_listing listing = { catalogue };
+
+	TRY(pmus_read(&pmus));
+	if (pmu_next_core(&pmus, NULL))
+		notes_add_error(notes, vendor_events_visit(add_vendor_event, &listing));
+	interner_free(&listing.seen);
+	return NULL;
+}
+
 static struct error *add_tracepoints(struct catalogue *catalogue, struct notes *notes)
 {
 	CLEANUP(vector_cleanup) tracepoint_list found = { 0 };
@@ -149,6 +182,8 @@ struct error *catalogue_add(struct catalogue *catalogue, enum event_kind kind, s
 	case KIND_PMU:
 	case KIND_FORM:
 		return add_from_sysfs(catalogue, kind);
+	case KIND_VENDOR:
+		return add_vendor_events(catalogue, notes);
 	case KIND_TRACEPOINT:
 		return add_tracepoints(catalogue, notes);
 	default:

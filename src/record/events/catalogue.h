@@ -11,6 +11,7 @@ enum event_kind {
 	KIND_TOOL,
 	KIND_CACHE,
 	KIND_PMU,
+	KIND_VENDOR,
 	KIND_FORM, /* no event, but a way to write one */
 	KIND_TRACEPOINT,
 	KIND_END
@@ -19,7 +20,7 @@ enum event_kind {
 struct listed_event {
 	enum event_kind kind;
 	const char *name;
-	const char *alias, *terms, *unit; /* or NULL */
+	const char *alias, *terms, *unit; /* or NULL; a vendor's event has its description as `terms` */
 };
 
 /* The struct starts out zeroed. */

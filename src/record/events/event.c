@@ -107,7 +107,8 @@ static struct error *take_group(struct event_reading *reading, const char **text
 	memcpy(modifiers, end + 2, length ? length - 1 : 0);
 	*text = end + 1 + length;
 
-	struct event_reading group = { reading->events, reading->pmus, .group_modifiers = modifiers };
+	struct event_reading group = { reading->events, reading->pmus, .group_modifiers = modifiers,
+				       .is_for_pfm = reading->is_for_pfm };
 
 	do {
 		size_t first = group.events->count;
@@ -119,10 +120,10 @@ static struct error *take_group(struct event_reading *reading, const char **text
 	return NULL;
 }
 
-struct error *event_list_parse(event_list *events, const char *text)
+static struct error *parse_list(event_list *events, const char *text, bool is_for_pfm)
 {
 	CLEANUP(pmus_free) struct pmus pmus = { 0 };
-	struct event_reading reading = { events, &pmus, .group_modifiers = "" };
+	struct event_reading reading = { events, &pmus, .group_modifiers = "", .is_for_pfm = is_for_pfm };
 	struct perf_event_attr plain = { 0 };
 
 	/* A server has a hundred PMUs, and a plain software event needs none. */
@@ -136,6 +137,16 @@ struct error *event_list_parse(event_list *events, const char *text)
 		if (*at != ',')
 			return bad_group(text);
 	}
+}
+
+struct error *event_list_parse(event_list *events, const char *text)
+{
+	return parse_list(events, text, false);
+}
+
+struct error *event_list_parse_pfm(event_list *events, const char *text)
+{
+	return parse_list(events, text, true);
 }
 
 void event_limit_to_user(struct event_spec *event)

@@ -85,6 +85,9 @@ typedef VECTOR(struct event_spec) event_list;
 /* Appends the events of a comma-separated list. */
 MUST_USE struct error *event_list_parse(event_list *events, const char *text);
 
+/* The same for a list whose events have libpfm4's syntax: INST_RETIRED:ANY_P:c=1:u. */
+MUST_USE struct error *event_list_parse_pfm(event_list *events, const char *text);
+
 /* Confines the event to user space, and says so in its name as perf does. */
 void event_limit_to_user(struct event_spec *event);
 

@@ -11,33 +11,33 @@ static void start_event(struct buffer *events)
 }
 
 /* Since Sapphire Rapids, loads have their data source only in a group that an auxiliary event leads. */
-static void add_pebs(const struct pmu *core, uint64_t min_latency, struct buffer *events)
+static void add_pebs(const struct pmu *core, struct memory_wishes wishes, struct buffer *events)
 {
 	CLEANUP(buffer_free) struct buffer format = { 0 };
 	bool has_leader = pmu_has_event(core, "mem-loads-aux");
 
-	if (pmu_has_event(core, "mem-loads")) {
+	if (wishes.loads && pmu_has_event(core, "mem-loads")) {
 		start_event(events);
 		if (has_leader)
 			buffer_printf(events, "{%s/mem-loads-aux/,", core->name);
 		buffer_printf(events, "%s/mem-loads", core->name);
 		if (pmu_read_entry(core, "format", "ldlat", "", &format))
-			buffer_printf(events, ",ldlat=%" PRIu64, min_latency);
+			buffer_printf(events, ",ldlat=%" PRIu64, wishes.min_latency);
 		buffer_string(events, has_leader ? "/}:P" : "/P");
 	}
-	if (pmu_has_event(core, "mem-stores")) {
+	if (wishes.stores && pmu_has_event(core, "mem-stores")) {
 		start_event(events);
 		buffer_printf(events, "%s/mem-stores/P", core->name);
 	}
 }
 
-struct error *memory_events_choose(uint64_t min_latency, struct buffer *events)
+struct error *memory_events_choose(struct memory_wishes wishes, struct buffer *events)
 {
 	CLEANUP(pmus_free) struct pmus pmus = { 0 };
 
 	TRY(pmus_read(&pmus));
 	for (const struct pmu *core = NULL; (core = pmu_next_core(&pmus, core));)
-		add_pebs(core, min_latency, events);
+		add_pebs(core, wishes, events);
 	vector_for_each(pmu, &pmus.list)
 		if (!events->size && !strcmp(pmu->name, "ibs_op"))
 			buffer_string(events, "ibs_op//");

@@ -95,6 +95,7 @@ void sample_fields_ask(const struct sample_fields *fields, struct perf_event_att
 		{ fields->weight, PERF_SAMPLE_WEIGHT_STRUCT },
 		{ fields->raw || attr->type == PERF_TYPE_TRACEPOINT, PERF_SAMPLE_RAW },
 		{ fields->transaction, PERF_SAMPLE_TRANSACTION },
+		{ fields->cgroup, PERF_SAMPLE_CGROUP },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++)

@@ -8,7 +8,7 @@ struct sample_fields {
 	uint64_t interrupt_registers, user_registers; /* masks in perf's numbering */
 	uint64_t branches; /* PERF_SAMPLE_BRANCH_* */
 	bool data_address, physical_address, data_page_size, code_page_size;
-	bool weight, raw, transaction;
+	bool weight, raw, transaction, cgroup;
 };
 
 /* Returns the registers that perf asks for, or 0 if this architecture's numbering is not known. */

@@ -244,6 +244,13 @@ static void ask_for_values(const struct event_spec *event, struct event_role rol
 			    (role.leader->sample_type & PERF_SAMPLE_PERIOD);
 }
 
+/* The other events are not inherited, or count something else than their samples stand for. */
+static bool has_thread_counts(const struct event_spec *event)
+{
+	return !event->reads_values && !event->is_for_calls && !event->resident_role && !event->is_wall &&
+	       !event->is_off_cpu;
+}
+
 static void ask_for_samples(const struct sampling *sampling, const struct event_spec *event,
 			    struct event_role role, struct perf_event_attr *attr)
 {
@@ -261,12 +268,18 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 	attr->mmap_data = role.tracks && (sampling_stores_data_mappings(sampling) || sampling->heap);
 	attr->context_switch =
 		role.tracks && (sampling->switch_events || sampling->off_cpu || sampling->wall);
+	attr->namespaces = role.tracks && sampling->namespaces;
+	attr->cgroup = role.tracks && sampling->fields.cgroup;
 	if (event->is_wall)
 		attr->sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW;
 	if (event->serves_wall)
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (role.only_tracks || event->serves_wall)
 		return;
+	if (sampling->thread_counts && !sampling->wakes_readers && has_thread_counts(event)) {
+		attr->inherit_stat = true;
+		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	}
 	if (event->resident_role)
 		attr->sample_type =
 			(attr->sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) | event->attr.sample_type;
@@ -287,7 +300,7 @@ static void ask_for_samples(const struct sampling *sampling, const struct event_
 static void ask_for_wake_ups(struct event_role role, struct perf_event_attr *attr)
 {
 	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task =
-		attr->ksymbol = false;
+		attr->ksymbol = attr->namespaces = attr->cgroup = false;
 	attr->context_switch = role.tracks;
 	attr->remove_on_exec = true;
 	if (role.only_tracks)

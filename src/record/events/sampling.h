@@ -47,7 +47,8 @@ struct sampling {
 	bool no_inherit;
 	bool user_only, kernel_only;
 	bool user_stacks_only, kernel_stacks_only;
-	bool switch_events;
+	bool switch_events, namespaces;
+	bool thread_counts; /* an inherited event reports its value when its thread ends */
 	bool off_cpu; /* adds its event before the others */
 	bool wall; /* likewise, and in place of the default event */
 	bool heap; /* adds its events after the others, and needs no other */

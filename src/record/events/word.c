@@ -8,6 +8,7 @@
 #include "format/event_name.h"
 #include "record/events/arm_names.h"
 #include "record/events/terms.h"
+#include "record/events/vendor.h"
 #include "record/system/tracefs.h"
 
 struct word {
@@ -79,6 +80,47 @@ static struct error *add(struct event_reading *reading, const struct word *word,
 	return NULL;
 }
 
+static void take_config(struct event_spec *event, const struct perf_event_attr *attr)
+{
+	event->attr.config = attr->config;
+	event->attr.config1 = attr->config1;
+	event->attr.config2 = attr->config2;
+}
+
+/* Returns the PMU that counts what libpfm4 has encoded, or NULL. A raw code is for the only kind of core. */
+static const struct pmu *pmu_of_attr(const struct pmus *pmus, const struct perf_event_attr *attr)
+{
+	vector_for_each(pmu, &pmus->list)
+		if (pmu->type == attr->type)
+			return pmu;
+	return attr->type == PERF_TYPE_RAW && !pmus->is_hybrid ? pmu_next_core(pmus, NULL) : NULL;
+}
+
+/* Sets `*found` if a first term that the PMU does not know is a vendor's name. If not, it is a bad term. */
+static struct error *apply_vendor_term(const struct pmus *pmus, const struct pmu *pmu, const char *term,
+				       struct event_spec *event, bool *found)
+{
+	CLEANUP(vector_cleanup) vendor_attrs attrs = { 0 };
+	CLEANUP(buffer_free) struct buffer format = { 0 };
+
+	if (!*term || strchr(term, '=') || pmu_has_event(pmu, term) ||
+	    pmu_read_entry(pmu, "format", term, "", &format))
+		return NULL;
+
+	struct error *error = vendor_event_encode(term, &attrs);
+
+	if (error && error->kind != ERROR_UNAVAILABLE)
+		return error;
+	error_destroy(error);
+	vector_for_each(attr, &attrs) {
+		if (pmu_of_attr(pmus, attr) == pmu) {
+			take_config(event, attr);
+			*found = true;
+		}
+	}
+	return NULL;
+}
+
 /* Adds the word as if it had been written PMU/HEAD,TERMS/MODIFIERS, or without the HEAD. */
 static struct error *add_on_pmu(struct event_reading *reading, const struct word *word, const struct pmu *pmu,
 				bool with_head)
@@ -94,9 +136,10 @@ static struct error *add_on_pmu(struct event_reading *reading, const struct word
 	if (snprintf(event.name, sizeof(event.name), "%s/%s/%s", pmu->name, whole.terms, word->modifiers) >=
 	    (int)sizeof(event.name))
 		return error_new(ERROR_USAGE, "the event '%.40s...' is too long", word->text);
-	/* The first term may be a generic event or a raw code, which sysfs does not list. */
+	/* The first term may be a generic event, a vendor's or a raw code, which sysfs does not list. */
 	CLEANUP(free_pointer) char *first = strndup(whole.terms, strcspn(whole.terms, ","));
 	struct perf_event_attr generic = { 0 };
+	bool is_name = false;
 
 	TRY_ALLOC(first);
 	if (pmu->is_core && event_from_name(first, &generic) && generic.type != PERF_TYPE_SOFTWARE) {
@@ -105,8 +148,11 @@ static struct error *add_on_pmu(struct event_reading *reading, const struct word
 			generic.config |
 			(reading->pmus->is_hybrid ? (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT : 0);
 		event.native_config = attr_of_term(pmu, "events", arm_event_name(&generic)).config;
-		whole.terms += strlen(first);
+		is_name = true;
+	} else {
+		TRY(apply_vendor_term(reading->pmus, pmu, first, &event, &is_name));
 	}
+	whole.terms += is_name ? strlen(first) : 0;
 	return add(reading, &whole, pmu, &event);
 }
 
@@ -150,7 +196,9 @@ static struct error *add_tracepoints(struct event_reading *reading, const struct
 	return NULL;
 }
 
-static struct error *unknown(const struct event_reading *reading, const struct word *word)
+/* `lack` says why vendors' names are unknown, or is NULL. */
+static struct error *unknown(const struct event_reading *reading, const struct word *word,
+			     const struct error *lack)
 {
 	CLEANUP(buffer_free) struct buffer hint = { 0 };
 	struct error *error =
@@ -159,6 +207,9 @@ static struct error *unknown(const struct event_reading *reading, const struct w
 	event_append_nearest_name(&hint, word->head);
 	if (hint.size)
 		return error_with_cure(error, "did you mean %s?", buffer_text(&hint));
+	if (!word->terms && lack)
+		return error_with_cure(error, "`sonde list` shows this machine's events; %s, so %s",
+				       lack->message, lack->cure);
 	if (!word->terms)
 		return error_with_cure(error,
 				       "`sonde list` shows this machine's events; one from a CPU's manual is "
@@ -168,7 +219,57 @@ static struct error *unknown(const struct event_reading *reading, const struct w
 	return error_with_cure(error, "this machine's PMUs are:%s", buffer_text(&hint));
 }
 
-/* The head is the name of a PMU, or of an event that some PMU lists. */
+/* In libpfm4's own syntax the modifiers are the library's too. */
+static void take_pfm_modifiers(struct event_spec *event, const struct perf_event_attr *attr)
+{
+	event->takes_colon = true;
+	event->attr.precise_ip |= attr->precise_ip;
+	event->attr.exclusive |= attr->exclusive;
+	event->attr.pinned |= attr->pinned;
+	event->attr.freq = attr->freq;
+	event->attr.sample_period = attr->sample_period;
+	event->attr.exclude_host = attr->exclude_host;
+	event->attr.exclude_guest = attr->exclude_guest;
+	if (!attr->exclude_user && !attr->exclude_kernel)
+		return;
+	event->levels_given = true;
+	event->attr.exclude_user = attr->exclude_user;
+	event->attr.exclude_kernel = attr->exclude_kernel;
+	event->attr.exclude_hv = attr->exclude_hv;
+}
+
+static struct error *add_from_vendor(struct event_reading *reading, const struct word *word, bool is_for_pfm)
+{
+	CLEANUP(vector_cleanup) vendor_attrs attrs = { 0 };
+	struct error *error = vendor_event_encode(word->head, &attrs);
+
+	if (error && (is_for_pfm || error->kind != ERROR_UNAVAILABLE))
+		return error;
+	if (!attrs.count) {
+		struct error *lack = error;
+
+		error = unknown(reading, word, lack);
+		error_destroy(lack);
+		return error;
+	}
+	vector_for_each(attr, &attrs) {
+		const struct pmu *pmu = pmu_of_attr(reading->pmus, attr);
+		struct event_spec event = { .attr.type = attr->type };
+
+		if (pmu && is_left_out(reading, pmu))
+			continue;
+		if (pmu && (attrs.count > 1 || reading->pmus->is_hybrid))
+			snprintf(event.name, sizeof(event.name), "%.32s/%.190s/%.16s", pmu->name, word->head,
+				 word->modifiers);
+		take_config(&event, attr);
+		TRY(add(reading, word, pmu, &event));
+		if (is_for_pfm)
+			take_pfm_modifiers(vector_last(reading->events), attr);
+	}
+	return NULL;
+}
+
+/* The head is the name of a PMU, of an event that some PMU lists, or else of a vendor's event. */
 static struct error *add_from_sysfs(struct event_reading *reading, const struct word *word)
 {
 	size_t before = reading->events->count;
@@ -186,7 +287,7 @@ static struct error *add_from_sysfs(struct event_reading *reading, const struct 
 		if (!is_left_out(reading, pmu))
 			TRY(add_on_pmu(reading, word, pmu, true));
 	}
-	return is_known ? NULL : unknown(reading, word);
+	return is_known ? NULL : add_from_vendor(reading, word, false);
 }
 
 static void split_off_terms(struct word *word, char *from)
@@ -275,6 +376,8 @@ struct error *event_word_parse(struct event_reading *reading, const char *text)
 	struct event_spec event = { 0 };
 
 	snprintf(word.head, sizeof(word.head), "%s", text);
+	if (reading->is_for_pfm || strstr(text, "::"))
+		return add_from_vendor(reading, &word, true);
 	if (text_starts_with(text, "mem:"))
 		return add_breakpoint(reading, &word);
 	split_off_terms(&word, word.head);

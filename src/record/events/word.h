@@ -13,6 +13,7 @@ struct event_reading {
 	const struct pmus *pmus;
 	const char *group_modifiers;
 	const struct pmu *only_core; /* or NULL for every kind */
+	bool is_for_pfm; /* each word is wholly in libpfm4's syntax */
 	bool met_cores; /* some event was one that each kind of core has */
 };
 

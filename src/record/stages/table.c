@@ -16,6 +16,7 @@
 	STAGE(managed_stage)                                                                          \
 	STAGE(fault_stage)                                                                            \
 	STAGE(cpu_audit_stage)                                                                        \
+	STAGE(thread_counts_stage)                                                                    \
 	STAGE(no_samples_stage)                                                                       \
 	STAGE(jit_switches_stage)                                                                     \
 	/* Each segment is a recording of its own to the stages behind this one. */                   \
@@ -26,7 +27,9 @@
 	STAGE(mremap_stage)                                                                           \
 	STAGE(physical_pages_stage)                                                                   \
 	STAGE(jit_stage)                                                                              \
+	STAGE(containers_stage)                                                                       \
 	STAGE(kernel_stage)                                                                           \
+	STAGE(mmap_ids_stage)                                                                         \
 	/* The stages behind this one may run on its thread, and get samples as the file has them. */ \
 	/* So they must take records, not observe them, and must leave the process model alone. */    \
 	STAGE(unwind_stage)                                                                           \

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "record/counters/request.h"
 #include "record/system/machine.h"
 #include "record/system/proc.h"
@@ -65,15 +66,29 @@ struct error *counting_start(struct counting *counting, const struct count_plan 
 	TRY(open_counters(counting, notes));
 	if (plan->split == SPLIT_BY_THREAD)
 		TRY(label_threads(counting));
+	else if (plan->split)
+		TRY(cpu_places_read(&counting->places, &counting->cpus, plan->split));
 	vector_for_each(counter, &counting->counters.events)
 		descriptors += counter->ids.count;
 	TRY_ALLOC(vector_resize(&counting->readings, descriptors));
-	getrusage(RUSAGE_CHILDREN, &counting->usage);
-	counting->start = counting->read_time = clock_now(CLOCK_MONOTONIC) + plan->sampling.delay;
+	getrusage(RUSAGE_CHILDREN, &counting->start_usage);
+	counting->start = clock_now(CLOCK_MONOTONIC) +
+			  (plan->sampling.delay == DELAY_UNTIL_ENABLED ? 0 : plan->sampling.delay);
+	counting_rewind(counting);
 	if (plan->duration)
 		counting->target.deadline = counting->start + plan->duration;
+	if (plan->sampling.delay)
+		plan->announce_command("disable", NULL);
 	counters_start(&counting->counters, plan->sampling.delay);
 	return target_start(&counting->target);
+}
+
+void counting_rewind(struct counting *counting)
+{
+	vector_for_each(reading, &counting->readings)
+		*reading = (struct reading){ 0 };
+	counting->read_time = counting->start;
+	counting->usage = counting->start_usage;
 }
 
 static void stop(struct counting *counting)
@@ -85,21 +100,48 @@ static void stop(struct counting *counting)
 	counting->stop = signals_take_stop(counting->target.signals);
 }
 
+/* Takes one command at a time, so that a flood of them cannot hold up the intervals or the end. */
+static bool obey_command(struct counting *counting)
+{
+	const struct count_plan *plan = counting->plan;
+	char command[CONTROL_MAX_LINE + 1];
+
+	if (!plan->control || !control_next(plan->control, command))
+		return false;
+	if (text_is_any(command, "enable", "disable"))
+		counters_set_sampling(&counting->counters, !strcmp(command, "enable"));
+	if (!strcmp(command, "stop"))
+		counting->target.deadline = clock_now(CLOCK_MONOTONIC);
+	plan->announce_command(command, text_is_any(command, "enable", "disable", "stop", "ping")
+						? NULL
+						: "the commands are enable, disable, stop and ping");
+	control_acknowledge(plan->control);
+	return true;
+}
+
 bool counting_wait(struct counting *counting, uint64_t time)
 {
 	struct target *target = &counting->target;
 	struct pollfd waits[] = { { target->signals->stop_fd, POLLIN },
-				  { target->signals->child_fd, POLLIN } };
+				  { target->signals->child_fd, POLLIN },
+				  { -1, POLLIN } };
+	const struct control *control = counting->plan->control;
 
 	while (!waits[0].revents && !target_has_ended(target) && !target_is_over(target)) {
-		uint64_t delayed = counting->counters.start_time;
 		int wait = time ? clock_limit_wait(-1, counting->start + time) : -1;
 
 		if (!wait)
 			return true;
+		wait = obey_command(counting) ? 0 : wait;
+
+		uint64_t delayed = counting->counters.start_time;
+
+		waits[2].fd = control && !control->has_ended ? control->fd : -1;
 		poll(waits, ARRAY_SIZE(waits),
 		     target_limit_wait(target, delayed ? clock_limit_wait(wait, delayed) : wait));
 		counters_start_if_due(&counting->counters);
+		if (delayed && !counting->counters.start_time)
+			counting->plan->announce_command("enable", NULL);
 	}
 	stop(counting);
 	return false;
@@ -112,7 +154,7 @@ static struct count row_for(const struct counter *counter)
 			     .config = event->attr.config,
 			     .cgroup = event->cgroup,
 			     .tool = event->tool,
-			     .cpu = -1,
+			     .place = -1,
 			     .tid = -1,
 			     .is_supported = !counter->unsupported };
 
@@ -179,7 +221,8 @@ static bool is_blind(const struct counting *counting, const struct event_spec *e
 /* The resource usage of a command has its context switches, but only for the whole of its run. */
 static struct error *add_blind_row(const struct counting *counting, struct counts *counts, struct count row)
 {
-	bool is_whole_run = counts->time == (uint64_t)counts->elapsed.mean && !counting->plan->sampling.delay;
+	bool is_whole_run = counts->time == (uint64_t)counts->elapsed.mean &&
+			    !counting->plan->sampling.delay && !counting->plan->control;
 
 	row.is_supported = row.config == PERF_COUNT_SW_CONTEXT_SWITCHES && counts->has_usage &&
 			   is_whole_run && !counting->plan->sampling.no_inherit;
@@ -190,36 +233,87 @@ static struct error *add_blind_row(const struct counting *counting, struct count
 	return NULL;
 }
 
+static void set_place(const struct counting *counting, struct count *row, uint32_t place)
+{
+	row->place = (int32_t)place;
+	row->label = counting->places.list.items[place].label;
+}
+
+/* Adds an empty row for each place. An event that is not counted has one in each, so that no column moves. */
+static struct error *add_place_rows(const struct counting *counting, const struct counter *counter,
+				    struct count row, struct counts *counts)
+{
+	const u32_vector *chosen = &counting->plan->scope.cpus;
+	size_t first = counts->rows.count;
+
+	for (size_t place = 0; place < counting->places.list.count; place++) {
+		set_place(counting, &row, place);
+		TRY_ALLOC(vector_push(&counts->rows, row));
+	}
+	vector_for_each(descriptor, &counter->descriptors)
+		counts->rows.items[first + counting->places.of_cpu.items[descriptor->cpu]].cpus++;
+	vector_for_each(cpu, &counting->cpus)
+		if (!counter->ids.count && (!chosen->count || u32_vector_has(chosen, *cpu)))
+			counts->rows.items[first + counting->places.of_cpu.items[*cpu]].cpus++;
+	return NULL;
+}
+
+/* Drops the places where nothing was counted. As in perf, the sums of a place stand together. */
+static struct error *arrange_places(const struct counting *counting, struct counts *counts)
+{
+	CLEANUP(vector_cleanup) count_list rows = counts->rows;
+	bool by_place = counting->plan->split != SPLIT_BY_CPU;
+
+	counts->rows = (count_list){ 0 };
+	for (int32_t place = 0; place < (by_place ? (int32_t)counting->places.list.count : 1); place++)
+		vector_for_each(row, &rows)
+			if (row->cpus && (!by_place || row->place == place))
+				TRY_ALLOC(vector_push(&counts->rows, *row));
+	return NULL;
+}
+
 /* `earlier` has the last reading of each descriptor. */
 static struct error *add_rows(struct counting *counting, const struct counter *counter,
 			      struct reading *earlier, struct counts *counts)
 {
 	enum count_split split = counting->plan->split;
 	struct count row = row_for(counter);
+	size_t first = counts->rows.count;
 
+	if (split >= SPLIT_BY_CPU) {
+		set_place(counting, &row, 0);
+		row.cpus = row.tool || is_blind(counting, &counter->event);
+	}
 	if (row.tool)
 		return add_tool_row(counts, row);
 	if (is_blind(counting, &counter->event))
 		return add_blind_row(counting, counts, row);
-	if (!split || !counter->ids.count)
+	if (split >= SPLIT_BY_CPU)
+		TRY(add_place_rows(counting, counter, row, counts));
+	else if (!split || !counter->ids.count)
 		TRY_ALLOC(vector_push(&counts->rows, row));
 	for (size_t i = 0; i < counter->ids.count; i++) {
 		const struct descriptor *descriptor = &counter->descriptors.items[i];
 		const struct count_label *label = map_get(&counting->thread_labels, &descriptor->tid);
 		struct reading now = counters_read(&counting->counters, counter, i);
 
-		if (split) {
-			row.cpu = descriptor->cpu;
+		if (split == SPLIT_BY_THREAD) {
 			row.tid = descriptor->tid;
-			row.thread = label ? *label : row.thread;
+			row.label = label ? *label : row.label;
 			TRY_ALLOC(vector_push(&counts->rows, row));
 		}
+
+		struct count *sum =
+			split >= SPLIT_BY_CPU
+				? &counts->rows.items[first + counting->places.of_cpu.items[descriptor->cpu]]
+				: vector_last(&counts->rows);
+
 		if (descriptor->tid >= 0 && counter->event.is_hybrid)
-			vector_last(&counts->rows)->cores = counter->event.cpus;
+			sum->cores = counter->event.cpus;
 		if (now.enabled < earlier[i].enabled)
 			continue;
-		count_add(vector_last(&counts->rows), now.value - earlier[i].value,
-			  now.enabled - earlier[i].enabled, now.running - earlier[i].running);
+		count_add(sum, now.value - earlier[i].value, now.enabled - earlier[i].enabled,
+			  now.running - earlier[i].running);
 		earlier[i] = now;
 	}
 	return NULL;
@@ -235,6 +329,8 @@ struct error *counting_read(struct counting *counting, struct counts *counts)
 			     counter->ids.count ? counting->readings.items + position : NULL, counts));
 		position += counter->ids.count;
 	}
+	if (counting->plan->split >= SPLIT_BY_CPU)
+		TRY(arrange_places(counting, counts));
 	counts_settle(counts, !counting->plan->no_scaling);
 	return NULL;
 }
@@ -253,5 +349,6 @@ void counting_free(struct counting *counting)
 		target_end(&counting->target, counting->stop);
 	vector_free(&counting->cpus);
 	vector_free(&counting->readings);
+	cpu_places_free(&counting->places);
 	map_free(&counting->thread_labels);
 }

@@ -6,15 +6,10 @@
 #include <sys/resource.h>
 
 #include "base/interner.h"
+#include "record/control.h"
 #include "record/counters/counters.h"
 #include "record/stat/counts.h"
 #include "record/target/target.h"
-
-enum count_split {
-	SPLIT_NONE,
-	SPLIT_BY_CPU,
-	SPLIT_BY_THREAD
-};
 
 struct count_plan {
 	char *const *command; /* may be NULL if there is a scope */
@@ -23,6 +18,9 @@ struct count_plan {
 	struct sampling sampling; /* with `only_counts` */
 	uint64_t duration; /* in nanoseconds, or 0 */
 	enum count_split split;
+	struct control *control; /* that pauses and resumes the events; or NULL */
+	/* This is called for each of its commands, with the reason if that is refused; and around a delay. */
+	void (*announce_command)(const char *command, const char *refusal);
 	bool no_scaling, stdout_to_stderr;
 };
 
@@ -34,6 +32,8 @@ struct counting {
 	struct counters counters;
 	uint64_t start, end; /* on CLOCK_MONOTONIC; `end` is 0 until then */
 	struct stop_request stop;
+	struct cpu_places places;
+	struct rusage start_usage;
 	MAP(struct count_label) thread_labels; /* by thread id, read while the threads lived */
 
 	/* These are as of the last counting_read(). */
@@ -51,6 +51,9 @@ bool counting_wait(struct counting *counting, uint64_t time);
 
 /* Replaces `counts` with what was counted since the last call. */
 MUST_USE struct error *counting_read(struct counting *counting, struct counts *counts);
+
+/* Makes the next counting_read() cover all the time since the start. */
+void counting_rewind(struct counting *counting);
 
 /* Ends a command that still runs. */
 struct target_ending counting_end(struct counting *counting);

@@ -105,7 +105,7 @@ static bool share_a_place(const struct count *a, const struct count *b)
 {
 	size_t length = a->cgroup ? strcspn(a->cgroup, ",") : 0;
 
-	if (a->cpu != b->cpu || a->tid != b->tid || !a->cgroup != !b->cgroup)
+	if (a->place != b->place || a->tid != b->tid || !a->cgroup != !b->cgroup)
 		return false;
 	return !length || (strcspn(b->cgroup, ",") == length && !strncmp(a->cgroup, b->cgroup, length));
 }

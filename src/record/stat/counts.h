@@ -5,14 +5,11 @@
 #pragma once
 
 #include "record/events/event.h"
+#include "record/stat/places.h"
 
 /* The mean and spread of a value over repeated runs. */
 struct spread {
 	double mean, squares; /* the sum of the squared deviations */
-};
-
-struct count_label {
-	char text[40];
 };
 
 struct count {
@@ -22,8 +19,9 @@ struct count {
 	uint64_t config;
 	uint8_t levels; /* equal for events that leave out the same privilege levels */
 	enum tool_event tool;
-	int32_t cpu, tid; /* -1 unless the row is for just one */
-	struct count_label thread;
+	int32_t place, tid; /* an index of struct cpu_places, and a thread; -1 unless the row is for one */
+	struct count_label label; /* of the place, or the thread's name */
+	uint32_t cpus; /* that the event was counted on in that place */
 	bool is_supported;
 
 	uint64_t runs; /* in which it was counted */

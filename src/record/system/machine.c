@@ -39,6 +39,11 @@ struct error *machine_online_cpus(u32_vector *cpus)
 	return NULL;
 }
 
+const char *machine_sysfs(void)
+{
+	return getenv("SYSFS_PATH") ?: "/sys";
+}
+
 static void read_cpu_description(struct machine *machine)
 {
 	FILE *file = fopen("/proc/cpuinfo", "re");

@@ -25,6 +25,9 @@ MUST_USE struct error *machine_online_cpus(u32_vector *cpus);
 /* Appends the CPUs of a list such as "0-3,8". */
 MUST_USE struct error *cpu_list_parse(u32_vector *cpus, const char *text);
 
+/* Returns where sysfs is. As in perf, the variable SYSFS_PATH names another place than /sys. */
+const char *machine_sysfs(void);
+
 /* Returns the number in /proc/sys/kernel/NAME. */
 long machine_setting(const char *name, long fallback);
 

@@ -41,9 +41,8 @@ static struct error *add_pmu(struct pmus *pmus, const char *devices, const char 
 
 struct error *pmus_read(struct pmus *pmus)
 {
-	const char *sysfs = getenv("SYSFS_PATH");
 	const char *devices =
-		arena_printf(&pmus->names.arena, "%s/bus/event_source/devices", sysfs ? sysfs : "/sys");
+		arena_printf(&pmus->names.arena, "%s/bus/event_source/devices", machine_sysfs());
 
 	TRY_ALLOC(devices);
 	TRY(names_read(&pmus->names, devices));

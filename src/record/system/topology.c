@@ -33,7 +33,7 @@ static struct error *nodes_read(struct nodes *nodes)
 	struct arena *arena = &nodes->entries.arena;
 	uint64_t number;
 
-	nodes->system = arena_printf(arena, "%s/devices/system", getenv("SYSFS_PATH") ?: "/sys");
+	nodes->system = arena_printf(arena, "%s/devices/system", machine_sysfs());
 
 	const char *directory = nodes->system ? arena_printf(arena, "%s/node", nodes->system) : NULL;
 

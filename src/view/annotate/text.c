@@ -51,10 +51,15 @@ static int weight_width(const struct annotate_style *style)
 	return 1 + PERCENT_WIDTH + style->sample_counts * SAMPLES_WIDTH + style->periods * PERIOD_WIDTH;
 }
 
+static void end_margin(const struct listing *listing)
+{
+	buffer_string(listing->out, listing->style->compact ? "   " : " : ");
+}
+
 static void print_margin(const struct listing *listing)
 {
 	buffer_repeat(listing->out, ' ', weight_width(listing->style));
-	buffer_string(listing->out, " : ");
+	end_margin(listing);
 }
 
 /* Starts a row. Returns whether it is painted. */
@@ -69,15 +74,16 @@ static bool print_weight(const struct listing *listing, struct weight weight)
 	if (percent >= warm)
 		paint(listing, percent >= hot ? red : green);
 	buffer_printf(listing->out, "%c%*.2f",
-		      percent >= hot	? '*'
-		      : percent >= warm ? '+'
-					: ' ',
+		      listing->style->compact ? ' '
+		      : percent >= hot	      ? '*'
+		      : percent >= warm	      ? '+'
+					      : ' ',
 		      PERCENT_WIDTH, percent);
 	if (listing->style->sample_counts)
 		buffer_printf(listing->out, " %*" PRIu64, SAMPLES_WIDTH - 1, weight.samples);
 	if (listing->style->periods)
 		buffer_printf(listing->out, " %*" PRIu64, PERIOD_WIDTH - 1, weight.period);
-	buffer_string(listing->out, " : ");
+	end_margin(listing);
 	return percent >= warm;
 }
 
@@ -248,7 +254,10 @@ static void print_instruction(struct listing *listing, const struct annotation_i
 
 	bool painted = print_weight(listing, instruction->weight);
 
-	print_address(listing, instruction->address);
+	if (listing->style->compact)
+		buffer_string(out, "    ");
+	else
+		print_address(listing, instruction->address);
 	if (listing->style->bytes) {
 		buffer_hex_bytes(out, instruction->bytes, instruction->size);
 		buffer_repeat(out, ' ', BYTES_WIDTH - 2 * instruction->size);
@@ -311,7 +320,7 @@ struct error *annotate_text_append(struct buffer *out, const struct annotation *
 	print_heading(&listing);
 	if (style->only_inlined)
 		print_inlined_share(&listing);
-	else if (style->source)
+	else if (style->source && !style->compact)
 		print_summary(&listing);
 	print_titles(&listing,
 		     style->source && annotation->lines.count ? "Source and instructions" : "Instructions");

@@ -16,6 +16,7 @@ enum {
 
 struct annotate_style {
 	bool colour, source, bytes, sample_counts, periods, full_paths;
+	bool compact; /* as with perf's --stdio2: a row has only its share and its instruction */
 	bool only_near_hot; /* leave out the instructions further than `context` from a marked one */
 	uint64_t context;
 	const char *only_inlined; /* or NULL; leave out all but the inlined copies of this function */

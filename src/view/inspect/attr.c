@@ -38,36 +38,41 @@ static const char *const branch_bits[] = { "USER",	 "KERNEL",     "HV",	   "ANY"
 					   "NO_CYCLES",	 "TYPE_SAVE",  "HW_INDEX", "PRIV_SAVE", "COUNTERS",
 					   NULL };
 
-static void print_number(struct buffer *out, const char *name, uint64_t value)
+struct fields_text {
+	struct buffer *out;
+	const char *sign;
+};
+
+static void print_number(struct fields_text text, const char *name, uint64_t value)
 {
 	if (value)
-		buffer_printf(out, ", %s = %" PRIu64, name, value);
+		buffer_printf(text.out, ", %s%s%" PRIu64, name, text.sign, value);
 }
 
-static void print_hex(struct buffer *out, const char *name, uint64_t value)
+static void print_hex(struct fields_text text, const char *name, uint64_t value)
 {
 	if (value)
-		buffer_printf(out, ", %s = %#" PRIx64, name, value);
+		buffer_printf(text.out, ", %s%s%#" PRIx64, name, text.sign, value);
 }
 
-static void print_mask(struct buffer *out, const char *name, uint64_t mask, const char *const *bits)
+static void print_mask(struct fields_text text, const char *name, uint64_t mask, const char *const *bits)
 {
 	if (!mask)
 		return;
-	buffer_printf(out, ", %s = ", name);
+	buffer_printf(text.out, ", %s%s", name, text.sign);
 	for (uint64_t bit = 1; *bits; bits++, bit <<= 1) {
 		if (mask & bit) {
 			mask &= ~bit;
-			buffer_printf(out, "%s%s", *bits, mask ? "|" : "");
+			buffer_printf(text.out, "%s%s", *bits, mask ? "|" : "");
 		}
 	}
 	if (mask)
-		buffer_printf(out, "%#" PRIx64, mask);
+		buffer_printf(text.out, "%#" PRIx64, mask);
 }
 
-#define PRINT_FIELD(field) print_number(out, #field, attr->field)
+#define PRINT_FIELD(field) print_number(text, #field, attr->field)
 
-static void print_flags(struct buffer *out, const struct perf_event_attr *attr)
+static void print_flags(struct fields_text text, const struct perf_event_attr *attr)
 {
 	PRINT_FIELD(disabled);
 	PRINT_FIELD(inherit);
@@ -108,28 +113,29 @@ static void print_flags(struct buffer *out, const struct perf_event_attr *attr)
 	PRINT_FIELD(sigtrap);
 }
 
-void attr_print(struct buffer *out, const struct event *event)
+void attr_print(struct buffer *out, const struct event *event, const char *sign)
 {
+	struct fields_text text = { out, sign };
 	const struct perf_event_attr *attr = &event->attr;
 
 	PRINT_FIELD(type);
-	print_number(out, "size", event->attr_size);
-	print_hex(out, "config", attr->config);
-	print_number(out, "{ sample_period, sample_freq }", attr->sample_period);
-	print_mask(out, "sample_type", attr->sample_type, sample_bits);
-	print_mask(out, "read_format", attr->read_format, read_bits);
-	print_flags(out, attr);
-	print_number(out, "defer_callchain", event->defers_callchains);
-	print_number(out, "{ wakeup_events, wakeup_watermark }", attr->wakeup_events);
+	print_number(text, "size", event->attr_size);
+	print_hex(text, "config", attr->config);
+	print_number(text, "{ sample_period, sample_freq }", attr->sample_period);
+	print_mask(text, "sample_type", attr->sample_type, sample_bits);
+	print_mask(text, "read_format", attr->read_format, read_bits);
+	print_flags(text, attr);
+	print_number(text, "defer_callchain", event->defers_callchains);
+	print_number(text, "{ wakeup_events, wakeup_watermark }", attr->wakeup_events);
 	PRINT_FIELD(bp_type);
-	print_hex(out, "{ bp_addr, config1 }", attr->config1);
-	print_hex(out, "{ bp_len, config2 }", attr->config2);
-	print_mask(out, "branch_sample_type", attr->branch_sample_type, branch_bits);
-	print_hex(out, "sample_regs_user", attr->sample_regs_user);
+	print_hex(text, "{ bp_addr, config1 }", attr->config1);
+	print_hex(text, "{ bp_len, config2 }", attr->config2);
+	print_mask(text, "branch_sample_type", attr->branch_sample_type, branch_bits);
+	print_hex(text, "sample_regs_user", attr->sample_regs_user);
 	PRINT_FIELD(sample_stack_user);
 	if (attr->clockid)
-		buffer_printf(out, ", clockid = %d", attr->clockid);
-	print_hex(out, "sample_regs_intr", attr->sample_regs_intr);
+		buffer_printf(text.out, ", clockid%s%d", sign, attr->clockid);
+	print_hex(text, "sample_regs_intr", attr->sample_regs_intr);
 	PRINT_FIELD(aux_watermark);
 	PRINT_FIELD(sample_max_stack);
 	PRINT_FIELD(aux_sample_size);

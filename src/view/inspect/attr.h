@@ -4,4 +4,5 @@
 #include "base/buffer.h"
 #include "format/event.h"
 
-void attr_print(struct buffer *out, const struct event *event);
+/* `sign` stands between a name and its value. */
+void attr_print(struct buffer *out, const struct event *event, const char *sign);

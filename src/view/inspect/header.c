@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/inspect/attr.h"
+#include "view/inspect/topology.h"
 
 enum {
 	COMPRESSION_ZSTD = 1
@@ -73,7 +74,7 @@ static void print_event(struct buffer *out, const struct event *event)
 		buffer_printf(out, "%s%" PRIu64, i ? ", " : ", id = { ", event->ids.items[i]);
 	if (event->ids.count)
 		buffer_string(out, " }");
-	attr_print(out, event);
+	attr_print(out, event, " = ");
 	buffer_char(out, '\n');
 }
 
@@ -284,13 +285,15 @@ static void print_missing_features(struct buffer *out, const struct metadata *me
 	buffer_char(out, '\n');
 }
 
-struct error *header_print(struct buffer *out, const struct metadata *metadata)
+struct error *header_print(struct buffer *out, const struct metadata *metadata, bool with_topology)
 {
 	buffer_string(out, "# ========\n");
 	print_file(out, metadata);
 	print_machine(out, metadata);
 	vector_for_each(event, &metadata->events)
 		print_event(out, *event);
+	if (with_topology)
+		topology_print(out, metadata);
 	if (metadata->features[FEATURE_BRANCH_STACK].bytes)
 		buffer_string(out, "# contains samples with branch stack\n");
 	print_pmu_mappings(out, metadata_feature(metadata, FEATURE_PMU_MAPPINGS));

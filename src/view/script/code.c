@@ -64,7 +64,7 @@ static uint64_t built(const struct image *image)
 }
 
 struct error *script_code_learn(struct script_code *code, const struct engine *engine,
-				const struct frame *frame, uint32_t fields)
+				const struct frame *frame, uint64_t fields)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	const struct source_location *location = frame_innermost(frame);
@@ -86,7 +86,7 @@ struct error *script_code_learn(struct script_code *code, const struct engine *e
 }
 
 void script_code_instruction(struct buffer *out, const struct script_code *code, const struct frame *frame,
-			     uint32_t fields)
+			     uint64_t fields)
 {
 	const struct sampled_code *sampled = &code->by_frame.items[frame->id];
 
@@ -101,7 +101,7 @@ void script_code_instruction(struct buffer *out, const struct script_code *code,
 }
 
 void script_code_source(struct buffer *out, const struct script_code *code, const struct frame *frame,
-			uint32_t fields)
+			uint64_t fields)
 {
 	struct source_text text = code->by_frame.items[frame->id].source;
 

@@ -18,12 +18,12 @@ struct script_code {
 
 /* `fields` is a set of enum script_field, and the same in every call. */
 MUST_USE struct error *script_code_learn(struct script_code *code, const struct engine *engine,
-					 const struct frame *frame, uint32_t fields);
+					 const struct frame *frame, uint64_t fields);
 
 /* Both need a frame that was learnt, and print those of `fields` that are theirs. */
 void script_code_instruction(struct buffer *out, const struct script_code *code, const struct frame *frame,
-			     uint32_t fields);
+			     uint64_t fields);
 void script_code_source(struct buffer *out, const struct script_code *code, const struct frame *frame,
-			uint32_t fields);
+			uint64_t fields);
 
 void script_code_free(struct script_code *code);

@@ -30,11 +30,12 @@ static const struct field {
 	{ "weight", FIELD_WEIGHT, PERF_SAMPLE_WEIGHT_TYPE, "-W" },
 	{ "ins_lat", FIELD_INS_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
 	{ "retire_lat", FIELD_RETIRE_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
-	{ "cgroup", FIELD_CGROUP, PERF_SAMPLE_CGROUP, "`perf record --all-cgroups`" },
+	{ "cgroup", FIELD_CGROUP, PERF_SAMPLE_CGROUP, "--all-cgroups" },
 	{ "ip", FIELD_IP, PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN, "-g" },
 	{ "sym", FIELD_SYM },
 	{ "symoff", FIELD_SYMOFF },
 	{ "dso", FIELD_DSO },
+	{ "dsoff", FIELD_DSOFF },
 	{ "srcline", FIELD_SRCLINE },
 	{ "iregs", FIELD_IREGS, PERF_SAMPLE_REGS_INTR, "-I" },
 	{ "uregs", FIELD_UREGS, PERF_SAMPLE_REGS_USER, "--user-regs" },
@@ -50,13 +51,13 @@ static const struct field {
 };
 
 static const char *const perf_only_fields[] = {
-	"flags",       "callindent",	 "synth", "ipc",	 "disasm", "metric", "bpf-output",
-	"brstackinsn", "brstackinsnlen", "vcpu",  "machine_pid", "brcntr", "dsoff",  "brstackdisasm",
+	"flags",       "callindent",	 "synth", "ipc",	 "disasm", "metric",	    "bpf-output",
+	"brstackinsn", "brstackinsnlen", "vcpu",  "machine_pid", "brcntr", "brstackdisasm",
 };
 
 static const char *const kind_names[KIND_COUNT] = { "hw", "sw", "trace", "raw", "break" };
 
-static struct error *find_field(const char *name, size_t length, uint32_t *bit)
+static struct error *find_field(const char *name, size_t length, uint64_t *bit)
 {
 	CLEANUP(buffer_free) struct buffer list = { 0 };
 	const char *problem = "is unknown";
@@ -81,7 +82,7 @@ static struct error *parse_list(const char *text, struct field_choice *choice)
 
 	for (size_t length; *text; text += length + !!text[length]) {
 		bool removes = *text == '-', is_signed = removes || *text == '+';
-		uint32_t bit = 0;
+		uint64_t bit = 0;
 
 		length = strcspn(text, ",");
 		if (!length)
@@ -148,9 +149,9 @@ static enum event_kind kind_of(const struct event *event)
 	}
 }
 
-static uint32_t fields_in(const struct event *event)
+static uint64_t fields_in(const struct event *event)
 {
-	uint32_t present = 0;
+	uint64_t present = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++)
 		if (!known_fields[i].source || event->attr.sample_type & known_fields[i].source)
@@ -159,24 +160,25 @@ static uint32_t fields_in(const struct event *event)
 										     : present & ~FIELD_TRACE;
 }
 
-static uint32_t default_fields(enum event_kind kind, bool with_stack)
+static uint64_t default_fields(enum event_kind kind, bool with_stack)
 {
 	if (kind == KIND_TRACEPOINT)
 		return BASIC_FIELDS | FIELD_TRACE | (with_stack ? CODE_FIELDS : 0);
 	return BASIC_FIELDS | CODE_FIELDS | FIELD_PERIOD | (kind == KIND_RAW ? MEMORY_FIELDS : 0);
 }
 
-uint32_t script_fields_of(const struct script_fields *fields, const struct event *event, bool with_stack)
+uint64_t script_fields_of(const struct script_fields *fields, const struct event *event, bool with_stack)
 {
 	const struct field_choice *choice = &fields->kinds[kind_of(event)];
-	uint32_t defaults = choice->replaces_defaults ? 0 : default_fields(kind_of(event), with_stack);
+	uint64_t defaults = choice->replaces_defaults ? 0 : default_fields(kind_of(event), with_stack);
+	uint64_t wanted = (defaults | choice->added) & ~choice->removed & fields_in(event);
 
-	return (defaults | choice->added) & ~choice->removed & fields_in(event);
+	return wanted | (wanted & FIELD_DSOFF ? FIELD_DSO : 0);
 }
 
-uint32_t script_fields_named(const struct script_fields *fields)
+uint64_t script_fields_named(const struct script_fields *fields)
 {
-	uint32_t named = 0;
+	uint64_t named = 0;
 
 	for (size_t kind = 0; kind < KIND_COUNT; kind++)
 		named |= fields->kinds[kind].added;
@@ -185,7 +187,7 @@ uint32_t script_fields_named(const struct script_fields *fields)
 
 struct error *script_fields_check(const struct script_fields *fields, const struct metadata *metadata)
 {
-	uint32_t named = 0, present = 0;
+	uint64_t named = 0, present = 0;
 
 	vector_for_each(event, &metadata->events) {
 		named |= fields->kinds[kind_of(*event)].added;

@@ -33,7 +33,7 @@ struct frame_texts {
 struct frame_style {
 	void (*write)(struct buffer *out, const struct frame *frame, const struct frame_style *style);
 	int address_width;
-	uint32_t fields;
+	uint64_t fields;
 	bool full_paths;
 };
 

@@ -260,7 +260,8 @@ static void write_payloads(struct json *json, struct script_writer *writer, cons
 
 	if (type & PERF_SAMPLE_CGROUP) {
 		json_unsigned(json, "cgroup_id", sample->cgroup);
-		json_text(json, "cgroup", script_cgroup_path(context, sample->cgroup));
+		json_text(json, "cgroup",
+			  metadata_cgroup_path(engine_metadata(context->engine), sample->cgroup));
 	}
 	if (type & PERF_SAMPLE_READ)
 		jsonl_counters(json, context, item, &sample->counters);

@@ -15,7 +15,7 @@ struct output {
 	int fd;
 	struct sequence *sequence;
 	struct script_writer *writers; /* by worker */
-	struct interner texts; /* the labels and cgroup paths */
+	struct interner texts; /* the labels */
 	size_t traced_events; /* what the tracepoints were made from */
 	const uint8_t *tracing_data;
 
@@ -86,28 +86,11 @@ static struct error *describe_events(struct output *output)
 	return NULL;
 }
 
-static struct error *learn_cgroup(struct output *output, const struct record *record)
-{
-	struct cursor body = record_body(record);
-	uint64_t id = cursor_u64(&body);
-	const char *path = cursor_string(&body);
-
-	if (body.overrun || script_cgroup_path(&output->context, id))
-		return NULL;
-
-	const char **known = map_put(&output->context.cgroup_paths, &id);
-
-	TRY_ALLOC(known);
-	*known = interner_text(&output->texts, path, strlen(path));
-	TRY_ALLOC(*known);
-	return NULL;
-}
-
 /* Works out in order what one line hands on to later ones, so that the slices are independent. */
 static struct error *look_through_window(struct output *output)
 {
 	bool relative = output->context.options->time_base != TIME_AS_RECORDED;
-	uint32_t of_code = script_fields_named(&output->context.options->fields) & FIELDS_OF_CODE;
+	uint64_t of_code = script_fields_named(&output->context.options->fields) & FIELDS_OF_CODE;
 
 	output->times_before.count = 0;
 	for (size_t i = 0; i < output->window.count; i++) {
@@ -115,8 +98,6 @@ static struct error *look_through_window(struct output *output)
 
 		if (i % SLICE_ITEMS == 0)
 			TRY_ALLOC(vector_push(&output->times_before, output->last_time));
-		if (UNLIKELY(item->record.type == PERF_RECORD_CGROUP))
-			TRY(learn_cgroup(output, &item->record));
 		if (of_code && item->record.type == PERF_RECORD_SAMPLE)
 			TRY(script_code_learn(&output->context.code, output->context.engine, item->frame,
 					      of_code));
@@ -161,7 +142,7 @@ static struct error *write_slice(void *context, unsigned worker, size_t slice)
 	return write_in_turn(output, slice, &writer->out);
 }
 
-static enum frame_detail detail_for(const struct engine *engine, uint32_t fields, bool inlines)
+static enum frame_detail detail_for(const struct engine *engine, uint64_t fields, bool inlines)
 {
 	if (fields & (FIELD_SRCLINE | FIELD_SRCCODE))
 		return DETAIL_LINES;
@@ -179,7 +160,7 @@ static struct error *start_sequence(struct output *output)
 	struct sequence_options wanted = { .max_depth = options->max_depth,
 					   .filters_frames = true,
 					   .pool = output->pool };
-	uint32_t fields = options->jsonl ? UINT32_MAX : script_fields_named(&options->fields);
+	uint64_t fields = options->jsonl ? UINT64_MAX : script_fields_named(&options->fields);
 
 	TRY(describe_events(output));
 	vector_for_each(event, &engine_metadata(engine)->events) {
@@ -188,8 +169,8 @@ static struct error *start_sequence(struct output *output)
 		fields |= described->fields;
 		wanted.data |= !options->jsonl && script_text_names_data(*event, described->fields);
 	}
-	wanted.all_records = fields & FIELD_CGROUP || memcmp(&options->shown, &(struct shown_records){ 0 },
-							     sizeof(options->shown)) != 0;
+	wanted.all_records = options->jsonl || memcmp(&options->shown, &(struct shown_records){ 0 },
+						      sizeof(options->shown)) != 0;
 	wanted.stacks = !options->hide_stacks && fields & FIELD_IP;
 	wanted.branches = fields & FIELDS_OF_BRANCHES;
 
@@ -217,7 +198,6 @@ static void output_free(struct output *output)
 	sequence_destroy(output->sequence);
 	tracepoints_destroy(output->context.tracepoints);
 	vector_free(&output->context.events);
-	map_free(&output->context.cgroup_paths);
 	script_code_free(&output->context.code);
 	vector_free(&output->times_before);
 	interner_free(&output->texts);

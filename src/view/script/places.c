@@ -20,15 +20,26 @@ static void write_symbol(struct buffer *out, const struct frame *frame,
 	}
 }
 
-static void write_object(struct buffer *out, const struct frame *frame)
+/* Stacks, `dsoff` and `brstackoff` give a place in a user's binary by its offset in the file. */
+static bool goes_by_offset(const struct frame *frame)
+{
+	return frame->key.object && frame->key.object->has_file_offsets && !frame->key.jit &&
+	       frame->key.mode != PERF_RECORD_MISC_KERNEL;
+}
+
+static void write_object(struct buffer *out, const struct frame *frame, uint64_t fields)
 {
 	buffer_char(out, '(');
 	text_append(out, frame_object_path(frame));
+	if (fields & FIELD_DSOFF && goes_by_offset(frame)) {
+		buffer_string(out, "+0x");
+		buffer_hex(out, frame->key.offset);
+	}
 	buffer_char(out, ')');
 }
 
 static void write_names(struct buffer *out, const struct frame *frame, const struct source_location *location,
-			uint32_t fields)
+			uint64_t fields)
 {
 	if (fields & FIELD_SYM) {
 		buffer_char(out, ' ');
@@ -36,11 +47,11 @@ static void write_names(struct buffer *out, const struct frame *frame, const str
 	}
 	if (fields & FIELD_DSO && location == &frame->location) {
 		buffer_char(out, ' ');
-		write_object(out, frame);
+		write_object(out, frame, fields);
 	}
 }
 
-void script_place_names(struct buffer *out, const struct frame *frame, uint32_t fields)
+void script_place_names(struct buffer *out, const struct frame *frame, uint64_t fields)
 {
 	write_names(out, frame, &frame->location, fields);
 }
@@ -73,19 +84,12 @@ static void write_sampled(struct buffer *out, const struct frame *frame, const s
 	write_source_line(out, frame, frame_innermost(frame), style);
 }
 
-void script_sampled_place(struct script_writer *writer, struct located place, uint32_t fields)
+void script_sampled_place(struct script_writer *writer, struct located place, uint64_t fields)
 {
 	struct frame_style style = { write_sampled, ADDRESS_WIDTH, fields,
 				     writer->context->options->full_paths };
 
 	frame_texts_append(&writer->sampled[fields & FIELDS_OF_PLACES], &writer->out, place, &style);
-}
-
-/* Stacks and `brstackoff` give a place in a user's binary by its offset in the file. */
-static bool goes_by_offset(const struct frame *frame)
-{
-	return frame->key.object && frame->key.object->has_file_offsets && !frame->key.jit &&
-	       frame->key.mode != PERF_RECORD_MISC_KERNEL;
 }
 
 static void write_stacked(struct buffer *out, const struct frame *frame, const struct frame_style *style)
@@ -135,7 +139,7 @@ void script_prefetch(const struct script_writer *writer, const struct item *item
 	}
 }
 
-void script_stack(struct script_writer *writer, const struct item *item, uint32_t fields)
+void script_stack(struct script_writer *writer, const struct item *item, uint64_t fields)
 {
 	struct frame_style style = { write_stacked, ADDRESS_WIDTH, fields,
 				     writer->context->options->full_paths };
@@ -146,7 +150,7 @@ void script_stack(struct script_writer *writer, const struct item *item, uint32_
 		frame_texts_append(texts, &writer->out, item->stack[i], &style);
 }
 
-static void write_branch_end(struct buffer *out, struct located end, uint32_t fields)
+static void write_branch_end(struct buffer *out, struct located end, uint64_t fields)
 {
 	if (!(fields & FIELD_BRSTACK) && fields & FIELD_BRSTACKSYM) {
 		write_symbol(out, end.frame, &end.frame->location, true);
@@ -156,11 +160,11 @@ static void write_branch_end(struct buffer *out, struct located end, uint32_t fi
 										       : end.address);
 	}
 	if (fields & FIELD_DSO)
-		write_object(out, end.frame);
+		write_object(out, end.frame, fields);
 }
 
 void script_branches(struct buffer *out, const struct item *item, const struct sample *sample,
-		     uint32_t fields)
+		     uint64_t fields)
 {
 	for (size_t i = 0; item->branches && i < sample_branch_count(sample); i++) {
 		struct sample_branch branch = sample_branch(sample, i);

@@ -91,7 +91,7 @@ void script_line_start(struct script_writer *writer, const struct script_event *
 {
 	struct buffer *out = &writer->out;
 	bool nanoseconds = writer->context->options->nanoseconds;
-	uint32_t fields = event->fields;
+	uint64_t fields = event->fields;
 
 	if (fields & FIELD_COMM)
 		write_comm(writer, start, event->with_stack && fields & FIELD_IP ? 0 : COMM_WIDTH);

@@ -15,7 +15,7 @@ enum {
 	REGISTER_NAME_WIDTH = 5
 };
 
-bool script_text_names_data(const struct event *event, uint32_t fields)
+bool script_text_names_data(const struct event *event, uint64_t fields)
 {
 	uint64_t config = event->attr.config;
 
@@ -52,7 +52,7 @@ static void write_thread_state(struct script_writer *writer, const struct sample
 }
 
 static void write_memory_access(struct buffer *out, const struct item *item, const struct sample *sample,
-				uint32_t fields)
+				uint64_t fields)
 {
 	if (fields & FIELD_ADDR)
 		buffer_hex_padded(out, sample->addr, NUMBER_WIDTH, ' ');
@@ -115,7 +115,7 @@ static void write_page_size(struct buffer *out, uint64_t size)
 }
 
 static void write_after_code(struct script_writer *writer, const struct item *item,
-			     const struct sample *sample, uint32_t fields)
+			     const struct sample *sample, uint64_t fields)
 {
 	struct buffer *out = &writer->out;
 	enum arch arch = engine_metadata(writer->context->engine)->arch;
@@ -143,7 +143,7 @@ static void write_sample(struct script_writer *writer, const struct item *item, 
 	struct line_start start = { item->comm,	 sample->tid, sample->pid,
 				    sample->tid, sample->cpu, sample->time };
 	struct buffer *out = &writer->out;
-	uint32_t fields = event.fields;
+	uint64_t fields = event.fields;
 
 	if (!fields)
 		return;
@@ -162,7 +162,8 @@ static void write_sample(struct script_writer *writer, const struct item *item, 
 		write_thread_state(writer, sample);
 	write_memory_access(out, item, sample, fields);
 	if (fields & FIELD_CGROUP) {
-		const char *path = script_cgroup_path(writer->context, sample->cgroup);
+		const char *path =
+			metadata_cgroup_path(engine_metadata(writer->context->engine), sample->cgroup);
 
 		buffer_char(out, ' ');
 		text_append(out, path ? path : "unknown");

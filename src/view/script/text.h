@@ -9,4 +9,4 @@ bool script_text_shows(const struct script_context *context, const struct item *
 void script_text_item(struct script_writer *writer, const struct item *item);
 
 /* Whether the text names what lies at the event's data addresses, as it does for page faults. */
-bool script_text_names_data(const struct event *event, uint32_t fields);
+bool script_text_names_data(const struct event *event, uint64_t fields);

@@ -7,7 +7,7 @@
 #include "view/script/output.h"
 
 struct script_event {
-	uint32_t fields;
+	uint64_t fields;
 	bool with_stack;
 	const char *label; /* its name, escaped and padded for the text, or a sample's first JSON members */
 	const struct tracepoint *tracepoint; /* or NULL */
@@ -18,7 +18,6 @@ struct script_context {
 	const struct script_options *options;
 	struct engine *engine;
 	VECTOR(struct script_event) events;
-	MAP(const char *) cgroup_paths; /* by id */
 	struct tracepoints *tracepoints; /* or NULL */
 	struct script_code code;
 	uint64_t start_time;
@@ -36,11 +35,3 @@ struct script_writer {
 	/* By the FIELDS_OF_PLACES. JSON has one style of each. */
 	struct frame_texts sampled[FIELDS_OF_PLACES + 1], stacked[FIELDS_OF_PLACES + 1];
 };
-
-/* NULL if the recording does not name the cgroup. */
-static inline const char *script_cgroup_path(const struct script_context *context, uint64_t id)
-{
-	const char *const *path = map_get(&context->cgroup_paths, &id);
-
-	return path ? *path : NULL;
-}

@@ -55,7 +55,6 @@ static struct error *annotate(struct tui *tui)
 		!line		 ? NULL
 		: line->function ? line->function
 				 : keys_function(&tui->hotspots.grouping.code_keys, line->row->key);
-	bool written;
 
 	if (!function || !function->text || tui->options.branches) {
 		tui_say(tui, tui->options.branches ? "Branches cannot be annotated."
@@ -63,17 +62,7 @@ static struct error *annotate(struct tui *tui)
 		return NULL;
 	}
 	tui_draw_busy(tui, "Reading the code");
-	TRY(listing_choose(&tui->listing_view, function));
-	TRY(tui_relist(tui, &written));
-	if (!written)
-		return NULL;
-	tui->screen = SCREEN_LISTING;
-	tui->jump_count = 0;
-	tui->sought[0] = 0;
-	tui->listing.scroll = (struct scroll){ 0 };
-	scroll_fit(&tui->listing.scroll, tui->listing.lines.count, terminal_rows(tui->terminal) - 2);
-	listing_go_to_hottest(&tui->listing);
-	return NULL;
+	return tui_annotate(tui, function);
 }
 
 static struct error *switch_event(struct tui *tui, bool backward)

@@ -60,6 +60,9 @@ uint32_t tui_count_events(const struct tui *tui, size_t end);
 /* After a change of the filter. */
 MUST_USE struct error *tui_refilter(struct tui *tui);
 
+/* Goes to the function's listing, if it has one. */
+MUST_USE struct error *tui_annotate(struct tui *tui, const struct cell *function);
+
 /* Writes the listing again. If there is none, says why and sets `*written` to false. */
 MUST_USE struct error *tui_relist(struct tui *tui, bool *written);
 

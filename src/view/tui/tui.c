@@ -24,6 +24,8 @@ struct error *tui_create(const struct tui_options *options, struct terminal *ter
 							    .source = true,
 							    .full_paths = options->style.graph.full_paths };
 	made->listing_view.sources.paths.root = options->symfs;
+	if (options->listing)
+		made->listing_view = *options->listing;
 	return NULL;
 }
 
@@ -196,6 +198,23 @@ struct error *tui_relist(struct tui *tui, bool *written)
 	return gather_warnings(tui);
 }
 
+struct error *tui_annotate(struct tui *tui, const struct cell *function)
+{
+	bool written;
+
+	TRY(listing_choose(&tui->listing_view, function));
+	TRY(tui_relist(tui, &written));
+	if (!written)
+		return NULL;
+	tui->screen = SCREEN_LISTING;
+	tui->jump_count = 0;
+	tui->sought[0] = 0;
+	tui->listing.scroll = (struct scroll){ 0 };
+	scroll_fit(&tui->listing.scroll, tui->listing.lines.count, terminal_rows(tui->terminal) - 2);
+	listing_go_to_hottest(&tui->listing);
+	return NULL;
+}
+
 uint32_t tui_count_events(const struct tui *tui, size_t end)
 {
 	uint32_t count = 0;
@@ -224,13 +243,16 @@ struct error *tui_show(struct tui *tui, const struct tui_data *data)
 	if (first && !tui->options.live) {
 		row_writer_text(&writer, INK_WARNING, " Adding up...");
 		terminal_show(tui->terminal);
-		choose_first_event(tui);
+		if (!tui->options.listed)
+			choose_first_event(tui);
 	}
 	task_names_free(&tui->names);
 	tui->names = (struct task_names){ 0 };
 	TRY(task_names_build(&tui->names, data->profile));
 	TRY(make_view(tui));
 	TRY(tui_rebuild(tui));
+	if (first && tui->options.listed)
+		return tui_annotate(tui, tui->options.listed);
 	if (tui->screen == SCREEN_LISTING) {
 		tui->message.size = 0;
 		return tui_relist(tui, &written);

@@ -14,6 +14,8 @@
 #include "view/report/sheet.h"
 #include "view/tui/terminal.h"
 
+struct listing_view;
+
 /* What it points to must outlive the TUI. */
 struct tui_options {
 	const char *subject; /* the file, command or target */
@@ -24,6 +26,8 @@ struct tui_options {
 	bool branches, hide_unnamed;
 	bool live;
 	const char *symfs; /* or NULL */
+	const struct cell *listed; /* the function of the selected event whose code to start at; or NULL */
+	const struct listing_view *listing; /* with that: only its options, style and source paths */
 };
 
 /* What it points to must last, unchanged, until the next tui_show(). */
