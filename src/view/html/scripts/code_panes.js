@@ -1,4 +1,5 @@
 // The panes of source and of instructions. Choosing a row in one marks its rows in the other.
+import { costText } from "./costs.js";
 import { button, byId, make, titled, unfold, withShare } from "./dom.js";
 import { counted, lastPart, percent } from "./format.js";
 import { addWeight, chainIn, heavierFirst, lineKey, treeCode } from "./listings.js";
@@ -45,7 +46,8 @@ function weightCell(part, whole, most) {
   const by = whole.period ? "period" : "samples";
   const cell = make("td", part[by] < SLIGHT_SHARE * whole[by] ? "number slight" : "number",
     part.samples ? shareOf(part, whole) : "");
-  return titled(most ? withShare(cell, MAX_HEAT * part[by], most[by]) : cell, counted(part.samples, "sample"));
+  const text = part.samples ? costText(part[by], part.samples) : "";
+  return titled(most ? withShare(cell, MAX_HEAT * part[by], most[by]) : cell, text);
 }
 
 /** @param {Weight} weight @param {string[]} keys @param {(HTMLElement | null)[]} cells */
