@@ -1,4 +1,5 @@
 /* A binary: the target `elf` asks for its symbols, code and unwind tables, and `dwarf` for all the rest. */
+#include "analysis/types/inference.h"
 #include "fuzz.h"
 #include "image/code.h"
 #include "image/demangle.h"
@@ -133,6 +134,24 @@ static bool is_wanted(void *context, const char *name)
 	return !strcmp(name, "wanted");
 }
 
+static void use_types(struct image *image, const struct routine *function)
+{
+	CLEANUP(interner_free) struct interner names = { 0 };
+	CLEANUP(inference_free) struct inference inference = { 0 };
+	struct type_reader reader = { image, &names };
+	struct binary binary = { .image = image };
+	struct access_type type;
+
+	REQUIRE(succeeds(inference_start(&inference, &reader, &binary, function)));
+	vector_for_each(step, &inference.flow.steps) {
+		REQUIRE(succeeds(inference_ask(&inference, step->address, &type)));
+		REQUIRE(!type.field == (type.doubt != TYPE_CERTAIN));
+		touch_text(type.field);
+	}
+	buffer_free(&reader.text);
+	vector_free(&binary.calls_by_target);
+}
+
 static void ask_for_source(struct image *image, struct elf_address address)
 {
 	CLEANUP(vector_cleanup) source_frames frames = { 0 };
@@ -148,6 +167,8 @@ static void ask_for_source(struct image *image, struct elf_address address)
 	REQUIRE(succeeds(image_routine_at(image, address, &routine)));
 	if (routine)
 		use_routine(image, routine, address);
+	if (routine && routine_outermost(routine)->entry.value == address.value)
+		use_types(image, routine_outermost(routine));
 	REQUIRE(succeeds(image_variable_at(image, address, &variable)));
 	use_type(variable.type);
 	if (address.value != image_entry(image).value)

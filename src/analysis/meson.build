@@ -53,6 +53,7 @@ tool_sources += files(
   'stacks/stack_list.c',
   'stacks/time_series.c',
   'stacks/tree_walk.c',
+  'types/callers.c',
   'types/calls.c',
   'types/claims.c',
   'types/flow_graph.c',

@@ -14,12 +14,19 @@ enum {
 	LIFT_MAX_OPERATIONS = 4
 };
 
+/* What a sum without registers counts from. */
+enum sum_anchor {
+	ANCHOR_NONE,
+	ANCHOR_IMAGE, /* its constant is an ELF address */
+	ANCHOR_THREAD
+};
+
 /* constant + scales[0] * registers[0] + scales[1] * registers[1]. A scale of 0 leaves its register out. */
 struct sum {
 	int64_t constant;
 	int32_t scales[2];
 	uint8_t registers[2];
-	bool is_in_image; /* the constant is an ELF address */
+	uint8_t anchor;
 };
 
 enum lifted_kind {

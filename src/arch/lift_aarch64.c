@@ -31,9 +31,8 @@ static void lift_memory(uint32_t word, uint64_t address, const struct instructio
 	struct sum at = two_registers(operand->base, operand->index, 1 << operand->shift);
 	int64_t step = -operand->displacement;
 
-	at.is_in_image = operand->is_relative;
-	at.constant =
-		instruction->stepped ? 0 : operand->displacement + (int64_t)(at.is_in_image ? address : 0);
+	at.anchor = operand->is_relative ? ANCHOR_IMAGE : ANCHOR_NONE;
+	at.constant = instruction->stepped ? 0 : operand->displacement + (int64_t)(at.anchor ? address : 0);
 	if (instruction->stepped && !step) /* the base moves first */
 		at.constant = step =
 			is_pair ? signed_field(word, 15, 7) * (operand->size / 2) : signed_field(word, 12, 9);
@@ -111,7 +110,7 @@ static void lift_arithmetic(uint32_t word, uint64_t address, struct lifted *lift
 
 		address = word >> 31 ? (address & ~4095ULL) + distance * 4096 : address + distance;
 		lifted_add(lifted, LIFT_SET, target, 0,
-			   (struct sum){ (int64_t)address, .is_in_image = true });
+			   (struct sum){ (int64_t)address, .anchor = ANCHOR_IMAGE });
 	} else if ((word & 0x1f800000) == 0x11000000 || (word & 0x1f000000) == 0x0b000000) { /* add, sub */
 		lift_addition(word, lifted);
 	} else if ((word & 0x7fe0ffe0) == 0x2a0003e0) { /* mov */

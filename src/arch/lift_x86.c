@@ -41,13 +41,16 @@ static struct sum address_of(const struct decoding *decoding, const ZydisDecoded
 	return (struct sum){ (int64_t)(memory->mem.disp.value + (is_relative ? decoding->next : 0)),
 			     { base != LIFT_NONE, index == LIFT_NONE ? 0 : memory->mem.scale },
 			     { base, index },
-			     is_relative };
+			     is_relative				? ANCHOR_IMAGE
+			     : memory->mem.segment == ZYDIS_REGISTER_FS ? ANCHOR_THREAD
+									: ANCHOR_NONE };
 }
 
 static bool is_plain_memory(const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_MEM &&
-	       operand->mem.segment != ZYDIS_REGISTER_FS && operand->mem.segment != ZYDIS_REGISTER_GS;
+	       operand->mem.segment != ZYDIS_REGISTER_GS &&
+	       (operand->mem.segment != ZYDIS_REGISTER_FS || (!operand->mem.base && !operand->mem.index));
 }
 
 static struct sum scaled(struct sum sum, int64_t factor)
@@ -94,6 +97,14 @@ static void lift_product(struct decoding *decoding, uint8_t target, const ZydisD
 
 	if (factor > -MAX_SCALE && factor < MAX_SCALE && read_value(decoding, operand, &value))
 		set(decoding, target, scaled(value, factor));
+}
+
+/* A mask with gaps rather chooses between itself and 0. */
+static int64_t lowest_bit_of_run(uint64_t mask)
+{
+	uint64_t lowest = mask & -mask;
+
+	return (mask + lowest) & mask ? 1 : (int64_t)lowest;
 }
 
 /* For an instruction whose first operand is `target`. */
@@ -152,7 +163,7 @@ static void lift_arithmetic(struct decoding *decoding, uint8_t target)
 	case ZYDIS_MNEMONIC_AND:
 		if (has_constant)
 			lifted_add(decoding->lifted, LIFT_MULTIPLE, target, 0,
-				   (struct sum){ (int64_t)(second->imm.value.u & -second->imm.value.u) });
+				   (struct sum){ lowest_bit_of_run(second->imm.value.u) });
 		break;
 	default:
 		if (decoding->instruction.meta.category == ZYDIS_CATEGORY_CMOV &&

@@ -7,17 +7,31 @@
 static struct error *index_calls(struct binary *binary, struct elf_address within)
 {
 	struct image_section code = image_code_around(binary->image, within);
-	size_t size = direct_call_size(ARCH_X86_64);
+	enum arch arch = image_arch(binary->image);
+	size_t size = direct_call_size(arch);
 	uint64_t target;
 
 	binary->has_indexed_calls = true;
-	for (size_t at = 0; at + size <= code.size; at++)
-		if (direct_call_read(ARCH_X86_64, code.bytes + at, code.address.value + at, &target) &&
+	for (size_t at = 0; at + size <= code.size; at += arch == ARCH_AARCH64 ? size : 1)
+		if (direct_call_read(arch, code.bytes + at, code.address.value + at, &target) &&
 		    target - code.address.value < code.size)
 			TRY_ALLOC(
 				vector_push(&binary->calls_by_target,
 					    (struct indexed_call){ target, code.address.value + at + size }));
 	TRY_ALLOC(vector_sort_by_key(&binary->calls_by_target));
+	return NULL;
+}
+
+struct error *binary_calls_to(struct binary *binary, struct elf_address function,
+			      const struct indexed_call **calls, size_t *count)
+{
+	TRY(binary->has_indexed_calls ? NULL : index_calls(binary, function));
+
+	size_t first = vector_count_up_to(&binary->calls_by_target, function.value - 1);
+	size_t end = vector_count_up_to(&binary->calls_by_target, function.value);
+
+	*count = end > first ? end - first : 0;
+	*calls = *count ? &binary->calls_by_target.items[first] : NULL;
 	return NULL;
 }
 
@@ -40,14 +54,15 @@ struct error *return_sites_find(struct worker *worker, const struct viewpoint *f
 	TRY(binaries_acquire(worker->binaries, range.object, &binary));
 	if (!image_address_of(binary->image, FILE_OFFSET(range.start), &start))
 		return NULL;
-	TRY(binary->has_indexed_calls ? NULL : index_calls(binary, start));
+
+	const struct indexed_call *calls;
+	size_t count;
+
+	TRY(binary_calls_to(binary, start, &calls, &count));
 
 	uint64_t bias = address.value - (worker_frame_key(worker, frame)->offset - range.start) - start.value;
-	size_t first = vector_count_up_to(&binary->calls_by_target, start.value - 1);
-	size_t end = vector_count_up_to(&binary->calls_by_target, start.value);
 
-	for (size_t i = first; i < end && end - first <= RETURN_SITES_MAX; i++)
-		sites->addresses[sites->count++] =
-			RUNTIME_ADDRESS(binary->calls_by_target.items[i].return_address + bias);
+	for (size_t i = 0; i < count && count <= RETURN_SITES_MAX; i++)
+		sites->addresses[sites->count++] = RUNTIME_ADDRESS(calls[i].return_address + bias);
 	return NULL;
 }

@@ -67,6 +67,11 @@ struct data_type {
 	struct dwarf_unit *target_unit;
 	uint64_t target_offset;
 
+	/* For a C++ class that is only declared, where that is; see image_type_definition(). */
+	struct dwarf_unit *declaration_unit;
+	uint64_t declaration_offset;
+
 	uint8_t language; /* enum language, of a struct or union */
-	bool has_virtual_base; /* which is not among the members, since only the running program knows its place */
+	bool has_virtual_base; /* which is not among the members, since only the running program knows its
+				  place */
 };

@@ -54,6 +54,7 @@ void image_close(struct image *image)
 	variable_index_free(image->variable_index);
 	source_index_free(image->source);
 	go_table_close(&image->go);
+	vector_free(&image->got_targets);
 	plt_free(&image->plt);
 	symbol_table_free(&image->symbols.table);
 	symbol_table_free(&image->variables.table);

@@ -35,6 +35,7 @@ struct image {
 	struct buffer kallsyms;
 	VECTOR(struct image_symbol *) kept; /* from the recording, by address */
 	struct plt plt;
+	u64_vector got_targets; /* by slot; see image/got.h */
 	struct go_table go; /* see image_open_go() */
 	struct source_index *source; /* NULL until first asked for */
 };

@@ -33,6 +33,9 @@ MUST_USE struct error *image_locals(struct image *image, const struct routine *f
 MUST_USE struct error *image_type_is_extended(struct image *image, const struct routine *function,
 					      const struct data_type *type, bool *is_extended);
 
+/* Replaces a class that is only declared by its definition, if some unit has that. */
+MUST_USE struct error *image_type_definition(struct image *image, const struct data_type **type);
+
 static inline void locals_free(struct locals *locals)
 {
 	vector_free(&locals->parts);

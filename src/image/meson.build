@@ -37,6 +37,7 @@ core_sources += files(
   'fingerprint.c',
   'go/functions.c',
   'go/table.c',
+  'got.c',
   'image.c',
   'kernel.c',
   'kernel_files.c',

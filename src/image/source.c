@@ -296,6 +296,17 @@ struct error *image_type_is_extended(struct image *image, const struct routine *
 	return NULL;
 }
 
+struct error *image_type_definition(struct image *image, const struct data_type **type)
+{
+	struct source_index *index = image->source;
+	struct dwarf_place place = { (*type)->declaration_unit, (*type)->declaration_offset };
+
+	if (place.unit && (place = dwarf_definition_of(&index->structs, index->file, place)).unit)
+		*type = dwarf_type(&index->routines.types, place);
+	TRY_ALLOC(!index->context.out_of_memory);
+	return NULL;
+}
+
 struct error *image_type_target(struct image *image, const struct data_type *type,
 				const struct data_type **target)
 {

@@ -56,7 +56,7 @@ static struct error *infer(struct typist *typist, const struct frame_key *instru
 		return NULL;
 	if (function != typist->inference.function) {
 		inference_free(&typist->inference);
-		TRY(inference_start(&typist->inference, &typist->reader, function));
+		TRY(inference_start(&typist->inference, &typist->reader, typist->binary, function));
 	}
 	return inference_ask(&typist->inference, address.value, type);
 }

@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 
 #include "base/search.h"
+#include "engine/cures.h"
 
 enum {
 	RED_ZONE = 128, /* what a function may use below the stack pointer */
 	MAX_MERGES = 64,
+	MAX_GUARD_SIZE = 1 << 20,
 	TYPICAL_FRAMES = 4096 /* how far above it a stack is assumed to reach, where nothing marks its end */
 };
 
@@ -25,6 +27,7 @@ struct space_plan {
 	u64_vector edges; /* each address at which one of its mappings ever began or ended, sorted */
 	VECTOR(const struct mapping *) code; /* the executable mappings of binaries, the program's first */
 	VECTOR(struct thread_stack) stacks;
+	enum language language; /* of the program; known once it has a stack */
 };
 
 enum memory_kind {
@@ -126,14 +129,17 @@ static uint64_t reserved_end(const struct stack_use *use, const struct mapping *
 	return end;
 }
 
-/* A thread library puts a guard below each stack. Without one, the stack may be part of the heap. */
-static struct thread_stack stack_around(const struct stack_use *use, const struct mapping *mapping)
+/* A thread library puts a guard below each stack. Without one, the stack may be part of the heap. Go's is,
+ * and that heap starts anywhere in a larger reservation. */
+static struct thread_stack stack_around(const struct stack_use *use, const struct mapping *mapping,
+					enum language language)
 {
 	const struct mapping *below = mapping_at(use->space, mapping->range.start - 1, use->time);
 	struct thread_stack stack = { use->tid, use->time, mapping->range.start, mapping->range.end,
 				      mapping };
 
-	if (is_inaccessible(below)) {
+	if (is_inaccessible(below) &&
+	    (language != LANG_GO || mapping->range.start - below->range.start <= MAX_GUARD_SIZE)) {
 		stack.end = reserved_end(use, mapping);
 		return stack;
 	}
@@ -151,8 +157,10 @@ struct error *data_areas_note_stack(struct data_areas *areas, const struct stack
 	if (!mapping || mapping->object->kind != OBJECT_MEMORY || mapping->kind == MAPPING_STACK)
 		return NULL;
 	TRY(find_plan(areas, use->space, &plan));
+	if (!plan->stacks.count && plan->code.count)
+		TRY(object_language(areas->engine, plan->code.items[0]->object, &plan->language));
 
-	struct thread_stack stack = stack_around(use, mapping);
+	struct thread_stack stack = stack_around(use, mapping, plan->language);
 
 	vector_for_each(known, &plan->stacks) {
 		if (known->tid == stack.tid && known->mapping == mapping && known->start == stack.start &&

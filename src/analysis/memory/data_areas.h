@@ -6,6 +6,9 @@
  * its file offset. All else is the memory of its own address space, also after a fork, where the first write
  * makes a copy. Neither needs a physical address, which the kernel may give to other bytes at any time.
  *
+ * Processes that clone(CLONE_VM) made count as separate address spaces. With -p, a thread's stack may take in
+ * a block that the kernel had merged with it.
+ *
  * The timeline must be complete. One thread at a time.
  */
 #pragma once

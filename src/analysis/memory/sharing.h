@@ -6,6 +6,9 @@
  * table do not make its later readers contend. An access is truly shared if it has a byte in common with one
  * that it conflicts with, unless those are rare beside the rivals' work on bytes of their own. A line's
  * verdict is that of most of its accesses.
+ *
+ * Where the instruction is not known, an access counts as one byte. Lines with too few samples are judged
+ * together with the others of their object.
  */
 #pragma once
 

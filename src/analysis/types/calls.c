@@ -57,7 +57,7 @@ static const struct data_type *result_type(struct type_reader *reader, const str
 struct meaning call_result(struct type_reader *reader, const struct routine *caller,
 			   const struct flow_step *call)
 {
-	struct meaning meaning = { { 0, 1 }, .doubt = TYPE_NO_VARIABLE };
+	struct meaning meaning = MEANING_UNKNOWN;
 	const struct data_type *type = result_type(reader, caller, call);
 	struct type_path path;
 

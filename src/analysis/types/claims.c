@@ -7,6 +7,7 @@
 
 enum {
 	MAX_STACK = 8,
+	MAX_FRAME_VARIABLES = 1 << 15,
 	MAX_SCALE = 1 << 24,
 	MAX_OFFSET = 1 << 30,
 	CFA = LIFT_SCRATCH /* stands in a sum as a register does */
@@ -150,7 +151,10 @@ static struct error *add_claim(const struct claim_reader *reader, const struct l
 			       struct claim claim)
 {
 	claim.range = local->range;
-	claim.name = local->name;
+	claim.name =
+		claim.is_variable || local->type->kind == DATA_POINTER || data_type_is_library(local->type)
+			? local->name
+			: NULL;
 	claim.is_inlined = local->inline_depth;
 	TRY_ALLOC((!claim.pointee.type && claim.pointee.doubt == TYPE_NO_VARIABLE) ||
 		  vector_push(&reader->claims->items, claim));
@@ -179,7 +183,7 @@ static struct error *add_in_memory(const struct claim_reader *reader, const stru
 			(struct claim){ .sum = address, NO_FRAME, { piece.type }, .is_variable = true });
 	}
 	if (address.scales[0] != 1 || address.scales[1] || address.constant <= -MAX_OFFSET ||
-	    address.constant >= MAX_OFFSET)
+	    address.constant >= MAX_OFFSET || reader->claims->variables.count == MAX_FRAME_VARIABLES)
 		return NULL;
 	piece.start = (int32_t)address.constant;
 	TRY_ALLOC(vector_push(&reader->claims->variables, piece));
@@ -197,6 +201,10 @@ static struct error *add_piece(const struct claim_reader *reader, const struct l
 
 	if (state->is_lost || state->depth != 1 || !state->stack[0].scales[0] || !size ||
 	    (state->stack[0].scales[1] && state->stack[0].registers[1] == CFA))
+		return NULL;
+	/* LLVM lets a computed location stand for a whole scope, also where its registers hold something
+	 * else. */
+	if (piece.is_fixed && state->stack[0].scales[1])
 		return NULL;
 	if (state->is_value && !state->is_loaded)
 		return size != sizeof(uint64_t) || state->stack[0].registers[0] == CFA

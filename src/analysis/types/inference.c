@@ -1,5 +1,6 @@
 #include "analysis/types/inference.h"
 
+#include "analysis/types/callers.h"
 #include "analysis/types/calls.h"
 #include "image/sort.h"
 
@@ -12,11 +13,15 @@ enum {
 struct root {
 	uint32_t value;
 	bool is_set; /* otherwise nothing has reached it yet */
-	bool is_given_up;
+	bool is_final; /* it depends on no other root, or was given up */
 	struct meaning meaning;
 };
 
-static const struct meaning unknown = { { 0, 1 }, .doubt = TYPE_NO_VARIABLE };
+/* Where a value is used. */
+struct vantage {
+	uint32_t block;
+	bool enters_loop; /* as the first value of a pointer that the loop moves */
+};
 
 static const struct root *root_of(const struct inference *inference, uint32_t value)
 {
@@ -73,8 +78,21 @@ static struct view view_of_claim(const struct claim *claim, const struct linear 
 	return view;
 }
 
+/*
+ * When LLVM moves the pointer of a loop to a member, it often leaves the variable's location as it was. So in
+ * a loop and on the way into it, no claim is believed that puts an object at an odd distance from where the
+ * pointer came from.
+ */
+static bool is_stale(const struct claim *claim, const struct linear *claimed, const struct meaning *root,
+		     bool enters_loop)
+{
+	uint64_t size = claim->pointee.type->size;
+
+	return (root->bias || enters_loop) && size && magnitude(root->bias + claimed->constant) % size;
+}
+
 static void add_facts(const struct inference *inference, const struct linear *form, uint32_t root,
-		      uint32_t block, struct meaning *meaning)
+		      struct vantage from, struct meaning *meaning)
 {
 	const struct value_graph *values = &inference->values;
 
@@ -82,7 +100,7 @@ static void add_facts(const struct inference *inference, const struct linear *fo
 	     next = values->facts.items[next].next) {
 		const struct value_fact *fact = &values->facts.items[next];
 
-		if (!flow_graph_dominates(&inference->flow, fact->block, block))
+		if (!flow_graph_dominates(&inference->flow, fact->block, from.block))
 			continue;
 
 		const struct claim *claim = &inference->claims.items.items[fact->claim];
@@ -91,15 +109,16 @@ static void add_facts(const struct inference *inference, const struct linear *fo
 		if (!has_roots_of(form, &claimed) || !linear_add(&distance, &claimed, -1))
 			continue;
 		meaning->doubt = max_u64(meaning->doubt, claim->pointee.doubt);
-		if (claim->pointee.type)
+		if (claim->pointee.type &&
+		    !is_stale(claim, &claimed, &root_of(inference, root)->meaning, from.enters_loop))
 			add_moved(inference,
 				  view_of_claim(claim, &claimed, root_of(inference, root)->meaning.step),
 				  &distance, meaning);
 	}
 }
 
-/* What a value means in a block. False while one of its roots is not set. */
-static bool evaluate(const struct inference *inference, uint32_t value, uint32_t block,
+/* What a value means. False while one of its roots is not set. */
+static bool evaluate(const struct inference *inference, uint32_t value, struct vantage from,
 		     struct meaning *meaning)
 {
 	struct linear form = value_graph_form(&inference->values, value);
@@ -108,7 +127,7 @@ static bool evaluate(const struct inference *inference, uint32_t value, uint32_t
 		if (!root_of(inference, form.terms[i].root)->is_set)
 			return false;
 	meaning->number = number_of(inference, &form);
-	meaning->step = meaning->count = 0;
+	meaning->step = meaning->bias = meaning->count = 0;
 	meaning->doubt = TYPE_NO_VARIABLE;
 	for (uint32_t i = 0; i < form.count; i++) {
 		const struct meaning *own = &root_of(inference, form.terms[i].root)->meaning;
@@ -120,7 +139,7 @@ static bool evaluate(const struct inference *inference, uint32_t value, uint32_t
 		meaning->doubt = max_u64(meaning->doubt, own->doubt);
 		for (unsigned j = 0; j < own->count; j++)
 			add_moved(inference, own->views[j], &rest, meaning);
-		add_facts(inference, &form, form.terms[i].root, block, meaning);
+		add_facts(inference, &form, form.terms[i].root, from, meaning);
 	}
 	if (!meaning->count && meaning->number.stride != 1 &&
 	    (int64_t)meaning->number.offset >= LOWEST_FIXED_ADDRESS)
@@ -134,39 +153,58 @@ static struct access_site site_of(const struct inference *inference, uint32_t st
 				     inference->flow.steps.items[step].address };
 }
 
+static void find_step(const struct inference *inference, uint32_t phi, uint64_t *step, uint64_t *bias)
+{
+	const struct flow_graph *flow = &inference->flow;
+	const struct flow_block *block = &flow->blocks.items[value_graph_block(&inference->values, phi)];
+
+	*step = *bias = 0;
+	for (uint32_t i = 0; i < block->source_count; i++) {
+		uint32_t source = flow->sources.items[block->first_source + i];
+		struct linear form = value_graph_form(&inference->values,
+						      value_graph_input(&inference->values, phi, source));
+
+		if (form.count == 1 && form.terms[0].root == phi && form.terms[0].scale == 1)
+			*step = common_divisor(*step, magnitude(form.constant));
+		else if (form.count && !*bias && flow->blocks.items[source].rank < block->rank)
+			*bias = form.constant;
+	}
+	*bias = *step ? *bias : 0;
+}
+
 static bool solve_phi(const struct inference *inference, uint32_t phi, struct meaning *meaning)
 {
 	const struct flow_graph *flow = &inference->flow;
 	const struct flow_block *block = &flow->blocks.items[value_graph_block(&inference->values, phi)];
-	uint64_t step = 0;
+	uint64_t step, bias;
 	bool is_set = false;
 
+	find_step(inference, phi, &step, &bias);
 	for (uint32_t i = 0; i < block->source_count; i++) {
 		uint32_t source = flow->sources.items[block->first_source + i];
-		uint32_t value = value_graph_input(&inference->values, phi, source);
-		struct linear form = value_graph_form(&inference->values, value);
+		bool is_later = flow->blocks.items[source].rank >= block->rank;
 		struct meaning input;
 
-		if (form.count == 1 && form.terms[0].root == phi && form.terms[0].scale == 1)
-			step = common_divisor(step, magnitude(form.constant));
-		if (!evaluate(inference, value, source, is_set ? &input : meaning))
+		if (!evaluate(inference, value_graph_input(&inference->values, phi, source),
+			      (struct vantage){ source, bias && !is_later }, is_set ? &input : meaning))
 			continue;
 		if (is_set)
-			meaning_meet(meaning, &input, flow->blocks.items[source].rank >= block->rank);
+			meaning_meet(meaning, &input, is_later);
 		is_set = true;
 	}
 	meaning->step = step;
+	meaning->bias = bias;
 	return is_set || !block->source_count;
 }
 
-static bool solve_load(const struct inference *inference, const struct value_node *node, uint32_t block,
+static bool solve_load(const struct inference *inference, const struct value_node *node, struct vantage from,
 		       struct meaning *meaning)
 {
 	struct access_site site = site_of(inference, node->step);
-	struct meaning address, stored = unknown;
+	struct meaning address, stored = MEANING_UNKNOWN;
 
-	if (!evaluate(inference, node->operands[0], block, &address) ||
-	    (node->operands[1] != NO_ID && !evaluate(inference, node->operands[1], block, &stored)))
+	if (!evaluate(inference, node->operands[0], from, &address) ||
+	    (node->operands[1] != NO_ID && !evaluate(inference, node->operands[1], from, &stored)))
 		return false;
 	*meaning = verdict_on_load(&site, &address);
 	meaning->number = stored.number;
@@ -179,17 +217,17 @@ static bool solve_load(const struct inference *inference, const struct value_nod
 static bool solve_root(const struct inference *inference, uint32_t value, struct meaning *meaning)
 {
 	const struct value_node *node = value_graph_node(&inference->values, value);
-	uint32_t block = value_graph_block(&inference->values, value);
+	struct vantage from = { value_graph_block(&inference->values, value) };
 	struct meaning other;
 
-	*meaning = unknown;
+	*meaning = MEANING_UNKNOWN;
+	if (value == inference->flow.convention->arguments[0]) /* a phi of the entry block */
+		callers_agree_on_argument(inference, meaning);
 	if (!node)
 		return solve_phi(inference, value, meaning);
 	switch (node->kind) {
-	case VALUE_FRAME:
-	case VALUE_IMAGE:
-		meaning_add(meaning,
-			    (struct view){ .base = node->kind == VALUE_FRAME ? VIEW_FRAME : VIEW_IMAGE });
+	case VALUE_ANCHOR:
+		meaning_add(meaning, (struct view){ .base = node->constant });
 		return true;
 	case VALUE_MULTIPLE:
 		meaning->number.stride = magnitude(node->constant);
@@ -199,11 +237,11 @@ static bool solve_root(const struct inference *inference, uint32_t value, struct
 				       &inference->flow.steps.items[node->step]);
 		return true;
 	case VALUE_LOAD:
-		return solve_load(inference, node, block, meaning);
+		return solve_load(inference, node, from, meaning);
 	case VALUE_SELECT:
-		if (!evaluate(inference, node->operands[0], block, meaning))
-			return evaluate(inference, node->operands[1], block, meaning);
-		if (evaluate(inference, node->operands[1], block, &other))
+		if (!evaluate(inference, node->operands[0], from, meaning))
+			return evaluate(inference, node->operands[1], from, meaning);
+		if (evaluate(inference, node->operands[1], from, &other))
 			meaning_meet(meaning, &other, false);
 		return true;
 	default:
@@ -241,14 +279,16 @@ static struct error *need_inputs(struct inference *inference, uint32_t value)
 
 static bool update(struct inference *inference, struct root *root, unsigned round)
 {
+	const struct value_node *node = value_graph_node(&inference->values, root->value);
 	struct meaning meaning;
 
-	if (root->is_given_up || !solve_root(inference, root->value, &meaning) ||
+	if (root->is_final || !solve_root(inference, root->value, &meaning) ||
 	    (root->is_set && meanings_equal(&root->meaning, &meaning)))
 		return false;
 	root->is_set = true;
-	root->is_given_up = round >= PATIENT_ROUNDS;
-	root->meaning = root->is_given_up ? unknown : meaning;
+	root->is_final = round >= PATIENT_ROUNDS || root->value < inference->values.width ||
+			 (node && node->kind != VALUE_LOAD && node->kind != VALUE_SELECT);
+	root->meaning = round >= PATIENT_ROUNDS ? MEANING_UNKNOWN : meaning;
 	return true;
 }
 
@@ -281,17 +321,18 @@ static struct error *solve(struct inference *inference, uint32_t value)
 	for (struct root *root = inference->roots.items + first; first < inference->roots.count;
 	     first++, root++)
 		if (changed || !root->is_set)
-			*root = (struct root){ root->value, true, true, unknown };
+			*root = (struct root){ root->value, true, true, MEANING_UNKNOWN };
 	return NULL;
 }
 
-struct error *inference_start(struct inference *inference, struct type_reader *reader,
+struct error *inference_start(struct inference *inference, struct type_reader *reader, struct binary *binary,
 			      const struct routine *function)
 {
 	CLEANUP(locals_free) struct locals locals = { 0 };
 	struct location frame_base = image_frame_base_at(reader->image, function, function->entry);
 
 	inference->reader = reader;
+	inference->binary = binary;
 	inference->function = function;
 	TRY(image_locals(reader->image, function, &locals));
 	TRY(flow_graph_build(&inference->flow, reader->image, &locals, function->entry.value));
@@ -305,25 +346,33 @@ struct error *inference_start(struct inference *inference, struct type_reader *r
 	return NULL;
 }
 
-struct error *inference_ask(struct inference *inference, uint64_t address, struct access_type *type)
+struct error *inference_operand(struct inference *inference, uint64_t address, struct meaning *meaning)
 {
 	uint32_t number = flow_graph_step_at(&inference->flow, address);
-	struct meaning meaning = unknown;
+	uint32_t value = number == NO_ID ? NO_ID : inference->values.addresses.items[number];
 
-	*type = (struct access_type){ TYPE_UNSUPPORTED };
-	if (number == NO_ID)
-		return NULL;
-
-	const struct flow_step *step = &inference->flow.steps.items[number];
-	uint32_t value = inference->values.addresses.items[number];
-	struct access_site site = site_of(inference, number);
-
-	type->doubt = step->lifted.is_stack_step ? TYPE_TEMPORARY : TYPE_UNSUPPORTED;
+	*meaning = MEANING_UNKNOWN;
 	if (value == NO_ID)
 		return NULL;
 	TRY(solve(inference, value));
-	evaluate(inference, value, step->block, &meaning);
-	*type = verdict_on_access(&site, &meaning, step->lifted.access_size);
+	evaluate(inference, value, (struct vantage){ inference->flow.steps.items[number].block }, meaning);
+	return NULL;
+}
+
+struct error *inference_ask(struct inference *inference, uint64_t address, struct access_type *type)
+{
+	uint32_t number = flow_graph_step_at(&inference->flow, address);
+	const struct lifted *lifted = number == NO_ID ? NULL : &inference->flow.steps.items[number].lifted;
+	struct meaning meaning;
+
+	*type = (struct access_type){ lifted && lifted->is_stack_step ? TYPE_TEMPORARY : TYPE_UNSUPPORTED };
+	if (!lifted || lifted->is_stack_step || !lifted->access_size)
+		return NULL;
+
+	struct access_site site = site_of(inference, number);
+
+	TRY(inference_operand(inference, address, &meaning));
+	*type = verdict_on_access(&site, &meaning, lifted->access_size);
 	if (inference->lacks_variables && !type->outer_name)
 		type->doubt = TYPE_NO_DEBUG_INFO;
 	TRY_ALLOC(!inference->reader->failed);

@@ -15,10 +15,13 @@
 
 #include "analysis/types/value_graph.h"
 #include "analysis/types/verdict.h"
+#include "engine/binaries.h"
 
 struct inference {
 	struct type_reader *reader;
+	struct binary *binary;
 	const struct routine *function;
+	unsigned call_depth; /* of a caller that is studied for its callee's sake */
 	bool lacks_variables; /* as with -g1, or in assembly */
 	struct flow_graph flow;
 	struct claims claims;
@@ -29,9 +32,13 @@ struct inference {
 
 /* `function` has no host. `inference` starts zeroed, and is to be freed also after an error. */
 MUST_USE struct error *inference_start(struct inference *inference, struct type_reader *reader,
-				       const struct routine *function);
+				       struct binary *binary, const struct routine *function);
 
 MUST_USE struct error *inference_ask(struct inference *inference, uint64_t address, struct access_type *type);
+
+/* What the instruction's operand in memory points to, or the first argument of a direct call. */
+MUST_USE struct error *inference_operand(struct inference *inference, uint64_t address,
+					 struct meaning *meaning);
 
 /* Suits CLEANUP. It leaves the inference zeroed. */
 void inference_free(struct inference *inference);

@@ -23,6 +23,8 @@ static bool is_listed(const struct data_type *type)
 		{ "RefCell<", "borrow" },
 		{ "Mutex<", "poison" },
 		{ "RwLock<", "poison" },
+		{ "Mutex", "futex" },
+		{ "RwLock", "writer_notify" },
 		{ "Arc<", "phantom" },
 		{ "Rc<", "phantom" },
 		{ "ArcInner<", "strong" },
@@ -67,6 +69,8 @@ bool data_type_is_library(const struct data_type *type)
 		/* libstdc++ names its members like _M_start, and libc++ like __begin_. */
 		const struct data_member *last = &type->members[type->count - 1];
 
+		while (last > type->members && !last->name && !last->type->count)
+			last--;
 		if (last->name)
 			return text_starts_with(last->name, "_M_") ||
 			       (text_starts_with(last->name, "__") && text_ends_with(last->name, "_"));

@@ -63,6 +63,25 @@ static bool has_data_at(const struct data_member *member, uint64_t offset, unsig
 	       covers(&member->type->variants->tag, offset - member->bit_offset / 8);
 }
 
+/* A class that is only declared has no size, and reaches up to the next member. It may be inside another. */
+static const struct data_member *member_before(const struct data_type *type, uint64_t offset)
+{
+	const struct data_member *found = NULL;
+
+	for (const struct data_member *member = type->members; member < type->members + type->count;
+	     member++) {
+		if (member->bit_offset / 8 > offset || (found && member->bit_offset < found->bit_offset))
+			continue;
+		if (member->type->count || member->type->kind != DATA_STRUCT)
+			found = member;
+	}
+	return found && offset < type->size &&
+			       (found->type->declaration_unit ||
+				(is_record(found->type) && covers(found, offset)))
+		       ? found
+		       : NULL;
+}
+
 /* Returns NULL, and sets the path's doubt, unless exactly one member has the byte. */
 static const struct data_member *member_holding(const struct data_type *type, uint64_t offset,
 						struct type_path *path)
@@ -86,6 +105,7 @@ static const struct data_member *member_holding(const struct data_type *type, ui
 	}
 	if (!found && data_type_is_open(type) && offset >= type->members[type->count - 1].bit_offset / 8)
 		return &type->members[type->count - 1];
+	found = found ?: member_before(type, offset);
 	path->doubt = found ? TYPE_CERTAIN : TYPE_CAST;
 	return found;
 }
@@ -106,6 +126,9 @@ void type_path_find(struct type_reader *reader, const struct data_type *type, ui
 	for (path->count = 0; path->count < MAX_PATH_LINKS;) {
 		const struct data_type *inner;
 
+		type_reader_note(reader, link.type->declaration_unit
+						 ? image_type_definition(reader->image, &link.type)
+						 : NULL);
 		type = link.type;
 		link.is_indexed = type->kind == DATA_ARRAY && stride;
 		path->links[path->count++] = link;
@@ -136,7 +159,7 @@ bool data_types_equal(const struct data_type *one, const struct data_type *other
 		return true;
 	if (one->kind != other->kind || one->size != other->size || one->count != other->count)
 		return false;
-	if (!is_record(one))
+	if (!is_record(one) && one->kind != DATA_UNKNOWN)
 		return one->kind != DATA_POINTER || text_equal(one->name, other->name) ||
 		       (one->target_unit == other->target_unit && one->target_offset == other->target_offset);
 	for (uint64_t i = 0; i < one->count; i++)
@@ -170,7 +193,8 @@ static void take_pointer(struct pointer_search *search, const struct data_type *
 		target = target_of(search->reader, search->vector);
 	if (search->found.doubt == TYPE_UNION)
 		return;
-	if (!target || target->kind == DATA_UNKNOWN || !target->size)
+	if (!target || (!target->declaration_unit &&
+			(target->kind == DATA_UNKNOWN || (!target->size && !data_type_is_open(target)))))
 		search->found =
 			(struct pointee){ .doubt = search->found.type ? TYPE_UNION : TYPE_UNTYPED_POINTER };
 	else if (search->found.type ? !data_types_equal(search->found.type, target)

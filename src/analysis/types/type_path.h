@@ -9,7 +9,7 @@
 #include "analysis/types/doubt.h"
 #include "base/buffer.h"
 #include "base/interner.h"
-#include "image/routine.h"
+#include "image/locals.h"
 
 enum {
 	MAX_PATH_LINKS = 32

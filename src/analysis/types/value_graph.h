@@ -30,8 +30,7 @@ struct linear {
 
 enum value_kind {
 	VALUE_OPAQUE,
-	VALUE_FRAME, /* the CFA */
-	VALUE_IMAGE, /* where ELF address 0 is */
+	VALUE_ANCHOR, /* the CFA, ELF address 0 or the thread pointer: `constant` is an enum view_base */
 	VALUE_SUM,
 	VALUE_PRODUCT,
 	VALUE_SELECT,
@@ -69,7 +68,8 @@ struct value_graph {
 	u32_vector replacements; /* by phi */
 	u32_vector exits; /* likewise: what the block leaves there */
 	VECTOR(struct value_node) nodes; /* the other values */
-	u32_vector addresses; /* by step: that of its operand in memory, or NO_ID */
+	u32_vector addresses; /* by step: that of its operand in memory, a direct call's first argument, or
+				 NO_ID */
 	VECTOR(struct value_fact) facts;
 	u32_vector first_facts; /* by root, plus 1 */
 };

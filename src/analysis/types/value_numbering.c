@@ -4,8 +4,7 @@
 #include "base/search.h"
 
 enum {
-	FRAME_NODE,
-	IMAGE_NODE,
+	FRAME_NODE, /* and then one for each enum sum_anchor, by its number */
 	MAX_FACTS = 1 << 21,
 	MAX_ACTIVE_CLAIMS = 1024
 };
@@ -61,8 +60,8 @@ static uint32_t combine(struct numbering *numbering, enum value_kind kind, const
 {
 	uint32_t operands[2];
 
-	if (sum->is_in_image)
-		return add_node(numbering, kind, sum->constant, numbering->graph->phi_count + IMAGE_NODE,
+	if (sum->anchor)
+		return add_node(numbering, kind, sum->constant, numbering->graph->phi_count + sum->anchor,
 				NO_ID, NULL);
 	for (unsigned i = 0; i < 2; i++)
 		operands[i] = sum->scales[i] ? read_register(numbering, sum->registers[i]) : NO_ID;
@@ -146,6 +145,9 @@ static void run_step(struct numbering *numbering, const struct flow_step *step)
 	graph->addresses.items[numbering->step] = lifted->access_size && !lifted->is_stack_step
 							  ? combine(numbering, VALUE_SUM, &lifted->address)
 							  : NO_ID;
+	if (lifted->flow == LIFTED_CALL && lifted->target)
+		graph->addresses.items[numbering->step] =
+			numbering->state[graph->flow->convention->arguments[0]];
 	for (unsigned i = 0; i < lifted->count; i++)
 		run_operation(numbering, &lifted->operations[i]);
 	for (uint64_t left = lifted->clobbered; left; left &= left - 1)
@@ -222,8 +224,8 @@ struct error *value_graph_number(struct value_graph *graph)
 		     (uint64_t)((int64_t)graph->slots[slot] - variable->start) < variable->size;
 		     slot++)
 			numbering.is_declared[slot] = true;
-	add_node(&numbering, VALUE_FRAME, 0, NO_ID, NO_ID, NULL);
-	add_node(&numbering, VALUE_IMAGE, 0, NO_ID, NO_ID, NULL);
+	for (enum view_base base = VIEW_FRAME; base <= VIEW_THREAD; base++)
+		add_node(&numbering, VALUE_ANCHOR, base, NO_ID, NO_ID, NULL);
 	for (uint32_t phi = 0; phi < graph->phi_count; phi++)
 		graph->exits.items[phi] = graph->replacements.items[phi] = phi;
 	for (; numbering.step < flow->steps.count && !numbering.failed; numbering.step++) {

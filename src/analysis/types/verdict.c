@@ -1,11 +1,13 @@
 #include "analysis/types/verdict.h"
 
 #include "base/text.h"
+#include "image/got.h"
 #include "image/variables.h"
 
 enum {
 	MAX_CANDIDATES = MAX_VIEWS + 2,
-	VECTOR_SIZE = 16
+	VECTOR_SIZE = 16,
+	MAX_JOINED_BYTES = 4 /* a wider access to a buffer is rather to something that was put in it */
 };
 
 struct candidate {
@@ -45,9 +47,9 @@ static enum type_doubt judge_width(struct type_reader *reader, const struct cand
 	struct type_path last;
 
 	if (root->offset + size > root->type->size && !data_type_is_open(root->type) &&
-	    (candidate->view.extent != EXTENT_ELEMENT || is_byte(root->type)))
+	    (is_byte(root->type) ? size > MAX_JOINED_BYTES : candidate->view.extent != EXTENT_ELEMENT))
 		return TYPE_CAST;
-	if (candidate->path.doubt || size >= VECTOR_SIZE)
+	if (candidate->path.doubt || size >= VECTOR_SIZE || end->type->declaration_unit)
 		return candidate->path.doubt;
 	if (!ends_in_bits(&candidate->path) && end->offset + size <= end->type->size)
 		return size < end->type->size &&
@@ -73,6 +75,22 @@ static bool stands(enum type_doubt doubt)
 	return !doubt || doubt == TYPE_UNION || doubt == TYPE_BIT_FIELDS;
 }
 
+static bool is_in_array(const struct type_path *path)
+{
+	for (unsigned i = 0; i < path->count; i++)
+		if (path->links[i].type->kind == DATA_ARRAY)
+			return true;
+	return false;
+}
+
+static bool is_first_element(const struct type_path *path, uint64_t size)
+{
+	for (const struct path_link *link = path->links; link < type_path_end(path); link++)
+		if (link->is_indexed && link[1].type->size == size && link->offset < size)
+			return true;
+	return false;
+}
+
 /* In `a[i - 1]` the constant points just ahead of the array. */
 static void find_path(struct type_reader *reader, const struct view *view, uint64_t offset,
 		      struct type_path *path)
@@ -89,7 +107,7 @@ static void find_path(struct type_reader *reader, const struct view *view, uint6
 	type_path_find(reader, view->type, next, stride, &other);
 	if (other.doubt)
 		return;
-	if (path->doubt == TYPE_INDEX)
+	if (path->doubt == TYPE_INDEX && !is_in_array(path) && is_first_element(&other, stride))
 		*path = other;
 	else if (folded_offset(path, 0) != folded_offset(&other, 0))
 		path->doubt = TYPE_INDEX;
@@ -103,7 +121,7 @@ static bool may_be_neighbour(const struct access_site *site, const struct candid
 	bool is_extended = false;
 
 	if (view->extent != EXTENT_UNKNOWN || (int64_t)view->at.offset < 0 || view->at.stride ||
-	    end->offset || end->type->size != size)
+	    end->offset || (end->type->size != size && !is_byte(view->type)))
 		return false;
 	if (candidate->own != NO_ID)
 		type_reader_note(site->reader, image_type_is_extended(site->reader->image, site->function,
@@ -115,6 +133,16 @@ static void consider(const struct access_site *site, struct candidates *candidat
 		     unsigned size)
 {
 	struct candidate *candidate = &candidates->items[candidates->count];
+	uint64_t stride = view.at.stride;
+
+	if (view.type->declaration_unit) {
+		type_reader_note(site->reader, image_type_definition(site->reader->image, &view.type));
+		view.at.stride = 0;
+		view_add_stride(&view, stride);
+		candidates->doubt =
+			max_u64(candidates->doubt, view.type->size ? TYPE_CERTAIN : TYPE_UNTYPED_POINTER);
+	}
+
 	int64_t whole = (int64_t)view.type->size, offset = (int64_t)view.at.offset;
 
 	if (candidates->count == MAX_CANDIDATES || whole < 0 || view.type->kind == DATA_UNKNOWN ||
@@ -155,12 +183,15 @@ static void consider_frame(const struct access_site *site, struct candidates *ca
 }
 
 static void consider_global(const struct access_site *site, struct candidates *candidates,
-			    struct progression at, unsigned size)
+			    const struct view *view, unsigned size)
 {
+	struct progression at = view->at;
 	struct variable variable;
 
 	type_reader_note(site->reader,
-			 image_variable_at(site->reader->image, ELF_ADDRESS(at.offset), &variable));
+			 view->base == VIEW_THREAD
+				 ? image_thread_variable_at(site->reader->image, at.offset, &variable)
+				 : image_variable_at(site->reader->image, ELF_ADDRESS(at.offset), &variable));
 	if (variable.type)
 		consider(site, candidates,
 			 (struct view){ variable.type,
@@ -214,8 +245,8 @@ static const struct candidate *choose(const struct access_site *site, const stru
 	for (const struct view *view = address->views; view < address->views + address->count; view++) {
 		if (view->base == VIEW_FRAME)
 			consider_frame(site, candidates, view->at, size);
-		else if (view->base == VIEW_IMAGE)
-			consider_global(site, candidates, view->at, size);
+		else if (view->base != VIEW_OBJECT)
+			consider_global(site, candidates, view, size);
 		else
 			consider(site, candidates, *view, size);
 	}
@@ -237,7 +268,8 @@ static const char *name_by_origin(struct type_reader *reader, const struct view 
 {
 	if (!view->origin || view->origin_kind >= ORIGIN_VARIABLE)
 		return view->origin;
-	if (view->origin_kind == ORIGIN_POINTER && (view->extent != EXTENT_ELEMENT || is_byte(view->type)))
+	if (view->origin_kind == ORIGIN_POINTER && (view->extent != EXTENT_ELEMENT || is_byte(view->type) ||
+						    (int64_t)(view->at.offset + view->type->size) < 0))
 		return NULL;
 	return is_byte(view->type) && (int64_t)view->at.offset < 0
 		       ? NULL
@@ -316,8 +348,43 @@ struct access_type verdict_on_member(struct type_reader *reader, const struct da
 	return describe(reader, &candidate);
 }
 
+/* A container that nothing names goes by the pointer to it, or else by its kind. */
+static const char *name_of_holder(struct type_reader *reader, const struct candidate *holder)
+{
+	const struct data_type *type = holder->view.type;
+
+	if (holder->own != NO_ID || !data_type_is_library(type) || name_by_origin(reader, &holder->view))
+		return describe(reader, holder).field;
+	if (holder->view.origin && !text_is_any(holder->view.origin, "this", "self"))
+		return holder->view.origin;
+
+	const char *name = data_type_short_name(reader, type);
+	const char *kind = interner_text(reader->names, name, strcspn(name, "<"));
+
+	reader->failed |= !kind;
+	return kind;
+}
+
+static uint64_t got_target(const struct access_site *site, const struct meaning *address)
+{
+	const struct view *view = address->views;
+	uint64_t target = 0;
+
+	if (address->count == 1 && view->base == VIEW_IMAGE && !view->at.stride)
+		type_reader_note(site->reader, image_got_target(site->reader->image,
+								ELF_ADDRESS(view->at.offset), &target));
+	return target;
+}
+
 struct meaning verdict_on_load(const struct access_site *site, const struct meaning *address)
 {
+	uint64_t global = got_target(site, address);
+
+	if (global)
+		return (struct meaning){
+			{ 0, 1 }, .views = { { .at = { global }, .base = VIEW_IMAGE } }, 1, TYPE_NO_VARIABLE
+		};
+
 	struct candidates candidates;
 	const struct candidate *chosen = choose(site, address, sizeof(uint64_t), &candidates);
 	struct meaning loaded = { { 0, 1 },
@@ -335,12 +402,13 @@ struct meaning verdict_on_load(const struct access_site *site, const struct mean
 		if (!pointee.type)
 			continue;
 
-		bool is_plain = pointee.type->kind != DATA_STRUCT || data_type_is_library(pointee.type);
+		bool is_plain = (pointee.type->kind != DATA_STRUCT && pointee.type->kind != DATA_UNKNOWN) ||
+				data_type_is_library(pointee.type);
 		bool is_local = chosen->own == NO_ID && (holder->origin_kind == ORIGIN_POINTER ||
 							 holder->origin_kind == ORIGIN_VARIABLE);
 
 		meaning_add(&loaded,
-			    view_of_pointee(pointee, is_plain ? describe(site->reader, chosen).field : NULL,
+			    view_of_pointee(pointee, is_plain ? name_of_holder(site->reader, chosen) : NULL,
 					    is_local ? ORIGIN_POINTER : ORIGIN_OWNER));
 	}
 	return loaded;

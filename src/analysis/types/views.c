@@ -33,6 +33,13 @@ static bool is_same_object(const struct view *one, const struct view *other)
 	       (one->base != VIEW_OBJECT || data_types_equal(one->type, other->type));
 }
 
+static bool are_in_one_array(const struct view *one, const struct view *other)
+{
+	return (one->extent == EXTENT_ELEMENT || other->extent == EXTENT_ELEMENT) &&
+	       is_whole_objects(one, magnitude(one->at.offset - other->at.offset)) &&
+	       is_whole_objects(other, 0);
+}
+
 void meaning_add(struct meaning *meaning, struct view view)
 {
 	struct view *smallest = meaning->views;
@@ -40,8 +47,11 @@ void meaning_add(struct meaning *meaning, struct view view)
 	for (struct view *known = meaning->views; known < meaning->views + meaning->count; known++) {
 		if (known->type && (!smallest->type || known->type->size < smallest->type->size))
 			smallest = known;
-		if (!is_same_object(known, &view) || known->at.offset != view.at.offset)
+		if (!is_same_object(known, &view) ||
+		    (known->at.offset != view.at.offset && !are_in_one_array(known, &view)))
 			continue;
+		if (view.extent == EXTENT_ELEMENT && known->extent != EXTENT_ELEMENT)
+			known->at.offset = view.at.offset;
 		/*
 		 * The stride is how far the address may be from the object that is known, so the least holds.
 		 */
@@ -51,6 +61,7 @@ void meaning_add(struct meaning *meaning, struct view view)
 		if (view.origin && (!known->origin || view.origin_kind > known->origin_kind)) {
 			known->origin = view.origin;
 			known->origin_kind = view.origin_kind;
+			known->at.offset = view.at.offset;
 		}
 		return;
 	}
@@ -86,15 +97,14 @@ static bool is_null(const struct meaning *meaning)
 	return !meaning->count && !meaning->number.stride && meaning->number.offset < NULL_PAGE;
 }
 
-/* Of several views of that type, the nearest is the same object. */
-static const struct view *counterpart(const struct view *view, const struct meaning *meaning)
+/* Of several views of that type, the same object is the one that is nearest to `offset`. */
+static const struct view *counterpart(const struct view *view, uint64_t offset, const struct meaning *meaning)
 {
 	const struct view *found = NULL;
 
 	for (const struct view *other = meaning->views; other < meaning->views + meaning->count; other++)
 		if (is_same_object(view, other) &&
-		    (!found || magnitude(other->at.offset - view->at.offset) <
-				       magnitude(found->at.offset - view->at.offset)))
+		    (!found || magnitude(other->at.offset - offset) < magnitude(found->at.offset - offset)))
 			found = other;
 	return found;
 }
@@ -109,12 +119,14 @@ void meaning_meet(struct meaning *meaning, const struct meaning *other, bool is_
 	if (is_null(meaning)) {
 		*meaning = *other;
 	} else if (!is_null(other)) {
+		uint64_t moved = other->number.offset - meaning->number.offset;
 		unsigned kept = 0;
 
 		meaning->doubt = meaning->count && other->count ? TYPE_NO_VARIABLE
 								: max_u64(meaning->doubt, other->doubt);
 		for (unsigned i = 0; i < meaning->count; i++) {
-			const struct view *twin = counterpart(&meaning->views[i], other);
+			const struct view *twin =
+				counterpart(&meaning->views[i], meaning->views[i].at.offset + moved, other);
 
 			if (twin && meet_views(&meaning->views[i], twin, is_later))
 				meaning->views[kept++] = meaning->views[i];

@@ -19,7 +19,8 @@ struct progression {
 enum view_base {
 	VIEW_OBJECT, /* of `type` */
 	VIEW_FRAME, /* which variable lies there is looked up at the access */
-	VIEW_IMAGE
+	VIEW_IMAGE,
+	VIEW_THREAD /* from the thread pointer */
 };
 
 /* What is known of the object's neighbours. */
@@ -48,10 +49,13 @@ struct view {
 struct meaning {
 	struct progression number;
 	uint64_t step; /* of a phi: what each turn of its loop adds is a multiple of this */
+	uint64_t bias; /* and the constant in its first value */
 	struct view views[MAX_VIEWS];
 	uint8_t count;
 	uint8_t doubt; /* why it has no view */
 };
+
+#define MEANING_UNKNOWN ((struct meaning){ { 0, 1 }, .doubt = TYPE_NO_VARIABLE })
 
 static inline uint64_t common_divisor(uint64_t one, uint64_t other)
 {

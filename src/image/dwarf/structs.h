@@ -1,4 +1,4 @@
-/* What takes a look at all the structs of a unit. Each unit is read once, when it is first asked about. */
+/* What takes a look at all the structs of a unit. Each unit is read once, when it is first needed. */
 #pragma once
 
 #include "base/interner.h"
@@ -7,9 +7,22 @@
 /* Zeroed, it is ready. */
 struct dwarf_structs {
 	MAP(struct interner) first_members; /* by unit: the names of the structs that start others */
+
+	/* A class goes by a hash of its name and of the namespaces and classes around it. */
+	struct interner named_units;
+	MAP(uint64_t) declarations; /* by place */
+	MAP(struct dwarf_place) definitions;
+	size_t units_searched;
 };
 
 /* Whether a struct of that name is the first member or the first base of another. NULL stands for no name. */
 bool dwarf_is_extended(struct dwarf_structs *structs, struct dwarf_unit *unit, const char *name);
+
+/*
+ * Compilers describe a C++ class only in the unit that has its virtual table or a constructor, and declare it
+ * in the others. The standard library's strings and streams are in no unit of a program, and are not sought.
+ */
+struct dwarf_place dwarf_definition_of(struct dwarf_structs *structs, struct dwarf_file *file,
+				       struct dwarf_place declaration);
 
 void dwarf_structs_free(struct dwarf_structs *structs);

@@ -260,6 +260,8 @@ static void read_record(struct dwarf_types *types, struct dwarf_place place, con
 	if (dwarf_flag(entry, ATTRIBUTE_DECLARATION)) {
 		/* clang leaves std::string to the library's DWARF, though calls pass it by value. */
 		type->by_reference = type->own_name && text_starts_with(type->own_name, "basic_string<");
+		type->declaration_unit = dwarf_is_c(place.unit) ? NULL : place.unit;
+		type->declaration_offset = place.offset;
 		return;
 	}
 	type->kind = entry->tag == DW_TAG_union_type ? DATA_UNION : DATA_STRUCT;
