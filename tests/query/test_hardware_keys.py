@@ -80,7 +80,7 @@ def test_branches_by_transaction_and_instruction(sonde, tmp_path):
 
 
 @pytest.mark.parametrize("flag, cure", [
-    ("--csv", "use --format csv"), ("--show-cpu-utilization", "use --fields +overhead_sys,overhead_us"),
+    ("--csv", "use --format csv"), ("--symbol-filter", "use --where 'sym=*TEXT*'"),
     ("--socket-filter", "use --where socket=N"), ("--mem-mode", "`sonde mem`"),
 ])
 def test_a_refused_flag_names_its_equivalent(sonde, flag, cure):
