@@ -91,8 +91,7 @@ static bool is_near(const struct layout *layout, const struct row_list *list, co
 	return false;
 }
 
-/* A store seldom makes the CPU wait, so it draws few samples. Writes are therefore compared with each other.
- */
+/* A store seldom makes the CPU wait, and draws few samples. So writes are compared with each other. */
 static bool is_hot(const struct layout_counts *field, const struct layout_counts *all)
 {
 	return field->samples >= MIN_FIELD_SAMPLES &&
