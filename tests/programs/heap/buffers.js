@@ -1,0 +1,5 @@
+function keep() {
+  return [1, 2, 3, 4].map(() => Buffer.alloc(5000000));
+}
+
+globalThis.kept = keep();
