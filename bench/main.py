@@ -18,6 +18,7 @@ import addresses
 import announcing
 import exporting
 import floods
+import heap
 import injecting
 import layout
 import live
@@ -38,7 +39,7 @@ CASES: dict[str, Callable[[Settings], Iterator[Row]]] = {
                  overhead.slowdown, overhead.auto_size, overhead.auto_loss, overhead.auto_slowdown,
                  floods.loss_processes, floods.loss_threads, floods.loss_rate, scaling.scaling,
                  announcing.announce, exporting.html, injecting.inject, live.top, live.top_node,
-                 addresses.memory, layout.layout,
+                 addresses.memory, heap.heap, heap.heap_malloc, layout.layout,
                  values.values_slowdown, values.values_strings, values.values_available,
                  runtimes.python, runtimes.javac, runtimes.eslint, waiting.wall, window.window, window.window_memory)}
 

@@ -9,7 +9,7 @@ import pytest
 
 from helpers import support
 
-pytest.register_assert_rewrite("helpers.recorders", "helpers.perf_results")
+pytest.register_assert_rewrite("helpers.heaps", "helpers.recorders", "helpers.perf_results")
 # Each process of each stage collects every test, which is slow without compiled files. They go into build/.
 sys.pycache_prefix, sys.dont_write_bytecode = str(support.ROOT / "build/pycache"), False
 

@@ -8,7 +8,7 @@
  *	its own        a fraction of all that it has allocated, so that a rare leak shows beside much churn
  *
  * Each sample raises the interval or the fraction that it is due to, in proportion to what it has cost. Time
- * lowers both, by half in a second. So sampling starts fine, gets coarser with the logarithm of the volume,
+ * lowers both, by half in two seconds. So sampling starts fine, gets coarser with the logarithm of the volume,
  *and settles where it takes a fixed share of one CPU. Large blocks are all tracked, up to a share of their
  *own.
  *
@@ -22,12 +22,12 @@
 #define MAX_COARSENESS (UINT64_C(1) << 44)
 
 enum {
-	HALF_LIFE = 1000000000,
+	HALF_LIFE = 2000000000,
 	UPDATE_NANOSECONDS = 2000000,
 
 	/* So many nanoseconds of samples raise a value by a factor of e. */
 	VOLUME_COST = 14000000,
-	SITES_COST = 3000000,
+	SITES_COST = 2000000,
 
 	/* Costly samples start coarser: with the square of the cost, over this. */
 	START_DIVISOR = 16000,
@@ -35,8 +35,8 @@ enum {
 	FINEST_FRACTION = 4096,
 	SITE_HEAD_START = 16,
 
-	MAX_LARGE_DEBT = 20000000,
-	LARGE_TIME_DIVISOR = 100
+	MAX_LARGE_DEBT = 10000000,
+	LARGE_TIME_DIVISOR = 400
 };
 
 static uint64_t decayed(uint64_t value, uint64_t elapsed)

@@ -25,9 +25,9 @@ enum {
 	NOTABLE_SIZE = 4 << 20,
 	NOTABLE_BLOCKS = 3,
 
-	/* Roughly what a sample costs the program and the recorder, in nanoseconds. */
-	SAMPLE_COST = 1000,
-	COPIED_IN_A_NANOSECOND = 4,
+	/* Roughly what a sample costs the program and the recorder, in nanoseconds, with one for a byte of stack. */
+	SAMPLE_COST = 700,
+	
 	WALK_COST = 20000
 };
 
@@ -299,7 +299,7 @@ uint64_t channel_write_allocation(struct heap_message message, const struct heap
 	if (is_walked)
 		stand_still(ring, cpu);
 	publish(ring, message.length);
-	*cost += copied / COPIED_IN_A_NANOSECOND + (is_walked ? WALK_COST : 0);
+	*cost += copied * 3 / 2 + (is_walked ? WALK_COST : 0);
 	return message.time;
 }
 

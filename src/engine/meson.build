@@ -1,4 +1,5 @@
 core_sources += files(
+  'allocator_frames.c',
   'binaries.c',
   'block.c',
   'call_weights.c',

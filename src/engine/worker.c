@@ -90,6 +90,7 @@ void worker_destroy(struct worker *worker)
 		return;
 	unwinder_destroy(worker->unwinder);
 	direct_call_cache_free(&worker->calls);
+	vector_free(&worker->allocators);
 	frame_pointer_cache_free(&worker->frame_pointers);
 	interner_free(&worker->keys);
 	vector_free(&worker->managed.natives);

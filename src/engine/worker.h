@@ -63,6 +63,7 @@ struct worker {
 		native_frames natives; /* scratch space */
 		VECTOR(uint8_t) uses; /* an enum frame_use for each frame */
 	} managed;
+	VECTOR(uint8_t) allocators; /* for each frame; see engine/allocator_frames.c */
 	struct unwinder *unwinder; /* NULL until it is needed */
 	uint8_t *block_bytes; /* likewise; for a block that is read from the file */
 

@@ -6,7 +6,7 @@
  *	HEAP_LIVE_EVENT        those that were live as their process or the recording ended; written then
  *	HEAP_PEAK_EVENT        those that were live when all processes together had the most; written last
  *
- * So the samples of the last two are not in the order of rounds. The stacks lack the preloaded library's own
+ * So the samples of the last two are not in the order of rounds. The stacks lack the allocator's own
  * frames. The innermost address lies within the call instruction.
  *
  * Beside the samples, a CHUNK_HEAP_BLOCKS has the blocks that have ended. A recorder that was killed has

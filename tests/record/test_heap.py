@@ -239,6 +239,7 @@ def test_a_process_that_cannot_join_is_counted(sonde):
 def test_rust_allocates_in_its_own_functions(sonde, compile):
     heap = heap_of(sonde, "--heap", "--", compile("heap/vectors.rs", "-g", "rustc"))
     assert_heap(heap, {"leak_vectors": (2e6, 2e6, 2e6), "drop_vectors": (3e6, None, 0)})
+    assert [name for name in +heap_of(sonde, period="self_period").allocated if name.startswith(("__rust_alloc", "__rdl", "alloc::alloc::"))] == []
 
 
 @pytest.mark.threads
@@ -255,4 +256,5 @@ def test_python_frames_are_in_the_stacks_also_of_a_fork(sonde):
 def test_other_runtimes_have_their_frames(sonde, runtime, source):
     sonde("record", "--heap", runtime, PROGRAMS / "heap" / source)
     peak = heap_of(sonde).peak
-    assert max((amount for name, amount in peak.items() if "keep" in name), default=0) == pytest.approx(2e7, rel=0.1)
+    # PHP maps 2 MB more for a moment, to align a block.
+    assert 2e7 <= max((amount for name, amount in peak.items() if "keep" in name), default=0) <= 2.3e7

@@ -153,11 +153,6 @@ const uint8_t *heap_client_message(const struct heap_client *client, uint64_t po
 	return client->ring->data + offset + fixed;
 }
 
-uint64_t heap_caller_address(const struct heap_caller *caller)
-{
-	return caller->return_address - (arch_native() == ARCH_AARCH64 ? 4 : 1);
-}
-
 size_t heap_caller_registers(const struct heap_caller *caller, uint64_t mask, uint64_t values[64])
 {
 	const struct frame_convention *convention = frame_convention(arch_native());
@@ -167,7 +162,7 @@ size_t heap_caller_registers(const struct heap_caller *caller, uint64_t mask, ui
 	for (; mask; mask &= mask - 1) {
 		int bit = __builtin_ctzll(mask);
 
-		values[count++] = bit == bit_of[convention->program_counter] ? heap_caller_address(caller)
+		values[count++] = bit == bit_of[convention->program_counter] ? arch_within_call(arch_native(), caller->return_address)
 				  : bit == bit_of[convention->stack_pointer] ? caller->stack_pointer
 				  : bit == bit_of[convention->frame_pointer] ? caller->frame_pointer
 									     : 0;

@@ -51,6 +51,3 @@ const uint8_t *heap_client_message(const struct heap_client *client, uint64_t po
 
 /* Fills `values` with the caller's registers, as a sample has them, and returns their number. */
 size_t heap_caller_registers(const struct heap_caller *caller, uint64_t mask, uint64_t values[64]);
-
-/* Returns an address within the call instruction. */
-uint64_t heap_caller_address(const struct heap_caller *caller);

@@ -129,7 +129,7 @@ static void encode_sample(struct heap_intake *stage, const struct heap_mark *mar
 			  const struct heap_allocation *allocation, const uint8_t *copy)
 {
 	struct buffer *out = &stage->base.out;
-	uint64_t address = heap_caller_address(&allocation->caller), registers[64];
+	uint64_t address = arch_within_call(arch_native(), allocation->caller.return_address), registers[64];
 	uint64_t filled = allocation->message.length - sizeof(*allocation);
 	uint64_t spare = allocation->is_whole || !filled ? sizeof(uint64_t) : 0;
 	const uint64_t words[] = { stage->event->ids.items[0],

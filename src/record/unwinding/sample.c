@@ -1,5 +1,6 @@
 #include "record/unwinding/sample.h"
 
+#include "engine/allocator_frames.h"
 #include "engine/managed_frames.h"
 
 #define FIELDS_BEFORE_CPU                                                                                  \
@@ -192,6 +193,7 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 
 	TRY(build_stack(worker, sample, stack));
 	TRY_ALLOC(!worker->failed);
+	TRY(plan->is_of_allocations ? allocator_frames_drop(worker, stack) : NULL);
 	if (max_frames && stack->depth >= max_frames) {
 		stack->depth = max_frames;
 		stack->end = UNWIND_COMPLETE; /* it has all that was asked for */
@@ -217,6 +219,8 @@ struct error *unwind_sample_store(struct buffer *out, const struct record *recor
 	at = put_registers(at, &sample->user_registers, plan->stored_registers);
 	at = mempcpy(put_copy(at, sample, plan->stored_copy), record->bytes + layout.tail, tail);
 	at = put_managed(at, sample, worker, stack);
+	if (plan->is_of_allocations && stack->depth && stack->addresses[0])
+		put_word(start + RECORD_HEADER_SIZE + WORD, stack->addresses[0]); /* the ip, behind the id */
 	set_header(start, at - start, sample, stack->end);
 	out->size += at - start;
 	return NULL;

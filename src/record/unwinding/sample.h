@@ -16,6 +16,7 @@
 struct unwind_plan {
 	bool is_unwound;
 	uint64_t stored_registers; /* a part of those that the kernel samples */
+	bool is_of_allocations; /* see engine/allocator_frames.h */
 	uint32_t stored_copy; /* the bytes at the top of the stack that are kept; a multiple of 8 */
 };
 
