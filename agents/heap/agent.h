@@ -106,7 +106,8 @@ uint64_t channel_write_allocation(struct heap_message message, const struct heap
 /* Takes the time itself if the message has none. */
 void channel_write_free(struct heap_message message);
 
-/* This needs no lock. */
+/* These two need no lock. */
+void channel_lose_allocation(uint64_t weight);
 void channel_lose_free(void);
 
 /* stack.c */
@@ -114,8 +115,8 @@ void channel_lose_free(void);
 /* On the main thread. */
 void stack_start(void);
 
-/* Copies at most `capacity` bytes of this thread's stack, and returns how many. */
-size_t stack_copy(uintptr_t stack_pointer, void *copy, size_t capacity, bool *is_whole);
+/* Adds the stack of the allocation's caller in at most `capacity` bytes, and returns how many it took. */
+size_t stack_copy(struct heap_allocation *allocation, size_t capacity);
 
 /* budget.c */
 
@@ -171,6 +172,9 @@ uint64_t sampler_site_bytes(const struct site *site);
 /* This needs the lock. Returns as channel_write_allocation() does. */
 uint64_t sampler_report(const struct pick *pick, enum heap_message_kind kind, uintptr_t address, size_t size,
 			const struct heap_caller *caller);
+
+/* For what this thread allocates on the library's behalf. */
+void sampler_pause(bool pauses);
 
 void sampler_start(void);
 void sampler_after_fork(void);

@@ -116,14 +116,22 @@ void *block_allocated(void *block, size_t size, const struct heap_caller *caller
 	struct pick pick = block && size ? sampler_pick(caller, size) : (struct pick){ 0 };
 	uintptr_t address = (uintptr_t)block;
 
-	if (!pick.weight || !channel_ring() || !lock_take())
+	if (!pick.weight || !channel_ring())
 		return block;
+	if (!lock_take()) {
+		channel_lose_allocation(pick.weight);
+		return block;
+	}
 	/* An allocator may have further ways to free. */
 	if (block_may_be_tracked(block))
 		report_free(take_out(address), 0);
 
-	uint64_t time = make_room() ? sampler_report(&pick, HEAP_MESSAGE_MALLOC, address, size, caller) : 0;
+	uint64_t time = 0;
 
+	if (make_room())
+		time = sampler_report(&pick, HEAP_MESSAGE_MALLOC, address, size, caller);
+	else
+		channel_lose_allocation(pick.weight);
 	if (time)
 		put_in((struct tracked_block){ address, size, time, pick.site, pick.site_bytes });
 	lock_release();

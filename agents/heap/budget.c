@@ -8,9 +8,9 @@
  *	its own        a fraction of all that it has allocated, so that a rare leak shows beside much churn
  *
  * Each sample raises the interval or the fraction that it is due to, in proportion to what it has cost. Time
- * lowers both, by half in two seconds. So sampling starts fine, gets coarser with the logarithm of the volume,
- *and settles where it takes a fixed share of one CPU. Large blocks are all tracked, up to a share of their
- *own.
+ * lowers both, by half in two seconds. So sampling starts fine, gets coarser with the logarithm of the
+ *volume, and settles where it takes a fixed share of one CPU. Large blocks are all tracked, up to a share of
+ *their own.
  *
  * An interval never depends on the blocks that it is going to be applied to, so the estimates stay unbiased.
  */

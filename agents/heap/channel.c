@@ -25,9 +25,13 @@ enum {
 	NOTABLE_SIZE = 4 << 20,
 	NOTABLE_BLOCKS = 3,
 
-	/* Roughly what a sample costs the program and the recorder, in nanoseconds, with one for a byte of stack. */
+	/* Roughly what a sample costs the program and the recorder, in nanoseconds. The frames at the top are
+	 * small. */
 	SAMPLE_COST = 700,
-	
+
+	TOP_SIZE = 2048,
+	TOP_KILOBYTE_COST = 1250,
+	KILOBYTE_COST = 250,
 	WALK_COST = 20000
 };
 
@@ -39,6 +43,7 @@ static int32_t own_pid;
 
 /* The lock guards these. */
 static uint64_t last_allocated;
+static uint64_t stalled_at; /* one more than the tail at which the recorder was last awaited in vain */
 static unsigned notable_blocks;
 static bool expects_frames; /* as the parent had */
 
@@ -193,6 +198,7 @@ void channel_before_fork(void)
 void channel_after_fork(bool inherits)
 {
 	own_tid = 0;
+	stalled_at = 0;
 	expects_frames = fork_has_frames;
 	*link_page = NULL;
 	if (fork_time && !LOAD(control->is_over))
@@ -217,10 +223,14 @@ static void *reserve(struct heap_ring *ring, size_t length, size_t spare)
 	size_t padding = offset + length > HEAP_RING_SIZE ? HEAP_RING_SIZE - offset : 0;
 	unsigned waits = 0;
 
-	while (ring->head + padding + length + spare - __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) >
-	       HEAP_RING_SIZE)
-		if (!await_recorder(&waits))
+	for (uint64_t tail;
+	     ring->head + padding + length + spare - (tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE)) >
+	     HEAP_RING_SIZE;) {
+		if (stalled_at == tail + 1 || !await_recorder(&waits)) {
+			stalled_at = tail + 1;
 			return NULL;
+		}
+	}
 	if (padding) {
 		memcpy(ring->data + offset, (uint32_t[]){ padding, HEAP_MESSAGE_PADDING },
 		       2 * sizeof(uint32_t));
@@ -256,6 +266,7 @@ static void stand_still(struct heap_ring *ring, unsigned cpu)
 	for (unsigned waits = 0; (request = __atomic_load_n(&ring->request, __ATOMIC_ACQUIRE)) != idle;) {
 		if (waits == MAX_WALK_WAITS || LOAD(control->is_over)) {
 			STORE(control->is_stalled, true);
+			STORE(ring->has_frames, false);
 			__atomic_store_n(&ring->request, idle, __ATOMIC_SEQ_CST);
 			return;
 		}
@@ -279,27 +290,32 @@ uint64_t channel_write_allocation(struct heap_message message, const struct heap
 	if (!ring || LOAD(control->is_paused))
 		return 0;
 
-	bool is_walked = has_frames(ring, message.size), is_whole;
+	bool is_walked = has_frames(ring, message.size);
 	size_t capacity = is_walked ? HEAP_MAX_MANAGED_COPY : HEAP_MAX_COPY;
 	struct heap_allocation *allocation = reserve(ring, sizeof(*allocation) + capacity, ROOM_FOR_FREES);
 
 	*cost += SAMPLE_COST;
 	if (!allocation) {
-		STORE(ring->lost_bytes, ring->lost_bytes + message.weight);
+		channel_lose_allocation(message.weight);
 		return 0;
 	}
 
-	size_t copied = stack_copy(caller->stack_pointer, allocation + 1, capacity, &is_whole);
+	*allocation = (struct heap_allocation){ .caller = *caller };
+
+	size_t copied = stack_copy(allocation, capacity);
 	unsigned cpu = current_cpu();
 
 	own_tid = own_tid ?: (int32_t)SYSTEM_CALL(gettid, 0);
 	message.length = sizeof(*allocation) + copied;
 	message.time = last_allocated = max_u64(channel_now(), last_allocated + 1);
-	*allocation = (struct heap_allocation){ message, *caller, own_tid, cpu, is_whole };
+	allocation->message = message;
+	allocation->tid = own_tid;
+	allocation->cpu = cpu;
 	if (is_walked)
 		stand_still(ring, cpu);
 	publish(ring, message.length);
-	*cost += copied * 3 / 2 + (is_walked ? WALK_COST : 0);
+	*cost += (min_u64(copied, TOP_SIZE) * TOP_KILOBYTE_COST + copied * KILOBYTE_COST) / 1024 +
+		 (is_walked ? WALK_COST : 0);
 	return message.time;
 }
 
@@ -325,4 +341,12 @@ void channel_lose_free(void)
 
 	if (ring)
 		__atomic_fetch_add(&ring->lost_frees, 1, __ATOMIC_RELEASE);
+}
+
+void channel_lose_allocation(uint64_t weight)
+{
+	struct heap_ring *ring = channel_ring();
+
+	if (ring)
+		__atomic_fetch_add(&ring->lost_bytes, weight, __ATOMIC_RELAXED);
 }

@@ -10,8 +10,7 @@
 #include "base/search.h"
 
 enum {
-	/* What a range has in place of the time of its allocation. Neighbours that have the same are merged.
-	 */
+	/* A range may have these in place of its allocation's time. Like neighbours are merged. */
 	RANGE_RESERVED,
 	RANGE_UNSAMPLED,
 	FIRST_CAPACITY = 128

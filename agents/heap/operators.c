@@ -143,8 +143,7 @@ void operators_start(void)
 	if (has_started || !agent_start())
 		return;
 
-	bool is_locked = lock_take();
-
+	sampler_pause(true);
 	for (size_t i = 0; i < OPERATOR_COUNT; i++) {
 		void *function = i && !next_operators[0] ? NULL : dlsym(RTLD_NEXT, names[i]);
 
@@ -157,7 +156,6 @@ void operators_start(void)
 	has_started = true;
 	while (dlerror())
 		continue;
-	if (is_locked)
-		lock_release();
+	sampler_pause(false);
 	errno = saved_errno;
 }

@@ -26,7 +26,8 @@ struct site {
 	uint8_t account; /* an enum budget_account */
 };
 
-/* Blocks refer to their sites, so a sampler is never freed. That of a thread that has ended serves the next.
+/*
+ * Blocks refer to their sites, so a sampler is never freed. That of a thread that has ended serves the next.
  */
 struct sampler {
 	uint16_t countdowns[SITE_COUNT]; /* comes first */
@@ -42,7 +43,7 @@ enum {
 
 static const uint16_t no_countdowns[SITE_COUNT];
 PER_THREAD uint16_t *countdowns = (uint16_t *)no_countdowns;
-static PER_THREAD bool is_ending;
+static PER_THREAD bool is_ending, is_paused;
 
 static struct sampler *samplers; /* a list that only grows */
 static pthread_key_t end_key;
@@ -91,6 +92,11 @@ static struct sampler *take_sampler(void)
 			pthread_setspecific(end_key, sampler);
 	}
 	return sampler;
+}
+
+void sampler_pause(bool pauses)
+{
+	is_paused = pauses;
 }
 
 void sampler_after_fork(void)
@@ -180,7 +186,7 @@ struct pick sampler_pick(const struct heap_caller *caller, size_t size)
 	*site->countdown = site->armed;
 	if (is_ending)
 		give_back(sampler);
-	if (is_in_allocator(caller->return_address))
+	if (is_paused || is_in_allocator(caller->return_address))
 		pick.weight = 0;
 	return pick;
 }

@@ -10,7 +10,10 @@
 
 #include "agent.h"
 
+#define ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* which leaves out aarch64's authentication codes */
+
 enum {
+	MAX_CHAIN = 512, /* of a stack that is larger than the copy */
 	SMALLEST_PAGE = 4096,
 	MAX_STACK_SIZE = 64 << 20, /* less than the gap that the kernel leaves below the main stack */
 	TOP_WORDS = 2 /* that the outermost frame has beyond __libc_stack_end */
@@ -56,18 +59,44 @@ static bool is_on_own_stack(uintptr_t stack_pointer)
 	return stack_pointer >= own.readable_from && stack_pointer < own.top;
 }
 
-size_t stack_copy(uintptr_t stack_pointer, void *copy, size_t capacity, bool *is_whole)
+/* Each frame record lies above the last, and has the next one's address and a return address. */
+static size_t follow_frame_pointers(const struct heap_caller *caller, uint64_t *chain)
 {
-	long size;
+	size_t count = 0;
 
-	if (is_on_own_stack(stack_pointer)) {
-		size = (long)min_u64(own.top - stack_pointer, capacity);
-		memcpy(copy, (const void *)stack_pointer, size);
-	} else {
-		size = SYSTEM_CALL(process_vm_readv, SYSTEM_CALL(gettid, 0),
-				   (&(struct iovec){ copy, capacity }), 1,
-				   (&(struct iovec){ (void *)stack_pointer, capacity }), 1);
-	}
-	*is_whole = size > 0 && (size_t)size < capacity;
+	for (uintptr_t at = caller->frame_pointer, min = caller->stack_pointer;
+	     count < MAX_CHAIN && at >= min && at <= own.top - 2 * sizeof(at) && !(at % sizeof(at));
+	     min = at + 2 * sizeof(at), at = *(const uintptr_t *)at)
+		chain[count++] = ((const uintptr_t *)at)[1] & ADDRESS_MASK;
+	return count;
+}
+
+static size_t copy_by_kernel(uintptr_t stack_pointer, void *copy, size_t capacity)
+{
+	long size = SYSTEM_CALL(process_vm_readv, SYSTEM_CALL(gettid, 0), (&(struct iovec){ copy, capacity }),
+				1, (&(struct iovec){ (void *)stack_pointer, capacity }), 1);
+
 	return size < 0 ? 0 : size & ~7L;
+}
+
+size_t stack_copy(struct heap_allocation *allocation, size_t capacity)
+{
+	uintptr_t stack_pointer = allocation->caller.stack_pointer;
+	uint64_t *copy = (uint64_t *)(allocation + 1);
+
+	if (stack_pointer % sizeof(*copy) || !is_on_own_stack(stack_pointer)) {
+		size_t size = copy_by_kernel(stack_pointer, copy, capacity);
+
+		allocation->is_whole = size && size < capacity;
+		return size;
+	}
+	allocation->is_whole = own.top - stack_pointer <= capacity;
+
+	size_t size = allocation->is_whole ? own.top - stack_pointer : capacity - MAX_CHAIN * sizeof(*copy);
+
+	memcpy(copy, (const void *)stack_pointer, size);
+	if (!allocation->is_whole)
+		allocation->chain_count =
+			follow_frame_pointers(&allocation->caller, copy + size / sizeof(*copy));
+	return size + allocation->chain_count * sizeof(*copy);
 }

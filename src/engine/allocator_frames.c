@@ -13,8 +13,17 @@ enum {
 static struct error *decide(struct worker *worker, const struct frame_key *key, uint8_t *verdict)
 {
 	/* A new with a placement argument of the program's own is the program's. */
-	static const char *const names[] = { "_Zn[wa]m", "_Zn[wa]m.*", "_Zn[wa]m@*", "_Zn[wa]m*St9nothrow_t*", "_Zn[wa]mSt11align_val_t*",
-		"*__rust_*alloc*", "*__rdl_*alloc*", "_ZN5alloc5alloc*", "_ZN*_$LT$alloc..alloc..Global*", "_ZN3std3sys*aligned_malloc*", NULL };
+	static const char *const names[] = { "_Zn[wa]m",
+					     "_Zn[wa]m.*",
+					     "_Zn[wa]m@*",
+					     "_Zn[wa]m*St9nothrow_t*",
+					     "_Zn[wa]mSt11align_val_t*",
+					     "*__rust_*alloc*",
+					     "*__rdl_*alloc*",
+					     "_ZN5alloc5alloc*",
+					     "_ZN*_$LT$alloc..alloc..Global*",
+					     "_ZN3std3sys*aligned_malloc*",
+					     NULL };
 	CLEANUP(binary_release) struct binary *binary = NULL;
 	const struct image_symbol *symbol = NULL;
 	struct elf_address address;
@@ -34,12 +43,15 @@ struct error *allocator_frames_drop(struct worker *worker, struct stack *stack)
 {
 	uint32_t count = 0;
 
-	for (; count + 1 < stack->depth && !managed_is_function(worker_frame_key(worker, stack->frames[count + 1])); count++) {
+	for (; count + 1 < stack->depth &&
+	       !managed_is_function(worker_frame_key(worker, stack->frames[count + 1]));
+	     count++) {
 		uint32_t frame = stack->frames[count];
 
 		TRY_ALLOC(frame < worker->allocators.count || vector_resize(&worker->allocators, frame + 1));
 		if (worker->allocators.items[frame] == UNDECIDED)
-			TRY(decide(worker, worker_frame_key(worker, frame), &worker->allocators.items[frame]));
+			TRY(decide(worker, worker_frame_key(worker, frame),
+				   &worker->allocators.items[frame]));
 		if (worker->allocators.items[frame] == OF_PROGRAM)
 			break;
 	}

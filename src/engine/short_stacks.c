@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engine/cures.h"
 #include "engine/internal.h"
+#include "format/heap.h"
 #include "timeline/jit/compilers.h"
 
 #define NOTABLE_PERCENT 2.0
@@ -102,7 +103,7 @@ static void cure_small_copy(const struct engine *engine, enum language language,
 
 	vector_for_each(event, &metadata->events)
 		size = max_u64(size, (*event)->attr.sample_stack_user);
-	if (size < COPY_SIZE_MAX) {
+	if (size < COPY_SIZE_MAX && metadata->unwound_copy_size != HEAP_COPY_SIZE) {
 		cure_explain_copy_limit(metadata->copy_limit, engine->records_itself, cure);
 		if (metadata->copy_limit.was_cut && cure->size)
 			return;
@@ -114,7 +115,7 @@ static void cure_small_copy(const struct engine *engine, enum language language,
 					  cure);
 		return;
 	}
-	buffer_string(cure, "the kernel copies no more");
+	buffer_string(cure, size < COPY_SIZE_MAX ? "--heap copies no more" : "the kernel copies no more");
 	if (step)
 		buffer_printf(cure, ", but a stack goes on beyond the copy in code that is built %s", step);
 }

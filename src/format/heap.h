@@ -18,7 +18,8 @@
 #include "format/record.h"
 
 enum {
-	HEAP_VERSION = 1
+	HEAP_VERSION = 1,
+	HEAP_COPY_SIZE = 60 << 10 /* the most of an allocation's stack that the recorder sees */
 };
 
 enum heap_fate {

@@ -1,6 +1,7 @@
 """--heap on programs whose allocations are known."""
 import gzip
 import json
+import re
 import shutil
 import signal
 from collections import Counter
@@ -51,6 +52,19 @@ def test_a_stack_starts_at_the_line_that_allocated(mix):
     assert [(row["dso"], row["srcline"]) for row in rows if row["self_period"]] == [("known", f"known.c:{line}")]
 
 
+@pytest.mark.once
+def test_frame_pointers_carry_a_stack_on_beyond_the_copy(sonde, known, compile):
+    with_pointers = compile("heap/known.c", "-O1 -g -fno-omit-frame-pointer -pthread")
+    assert heap_of(sonde, "--heap", "--", with_pointers, "large_frame").live["main"] == 1000
+    assert "--heap copies no more" in sonde("report", "--stdio", "--heap", "--", known, "large_frame").stderr
+
+
+def test_the_report_shows_bytes(mix):
+    report = mix("report", "--stdio", "--no-children", "-g", "none", "--sort", "symbol").stdout
+    assert re.search(r"^# Event count \(approx.\): \d+ bytes, or 6[78]\.\d MB$", report, re.M)
+    assert re.search(r"^ +4[34]\.\d\d% +(29|30)\.\d MB +\[.\] churn", report, re.M)
+
+
 def test_exports_have_the_events_in_bytes(mix):
     mix("export", "-o", "heap.pb.gz")
     profile = gzip.decompress((mix.directory / "heap.pb.gz").read_bytes())
@@ -71,9 +85,10 @@ def test_perf_reads_the_same_bytes(mix):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("end, status", [("kill", 128 + signal.SIGKILL), ("_exit", 0)])
+@pytest.mark.parametrize("end, status", [("kill", -signal.SIGKILL), ("_exit", 0)])
 def test_a_program_that_ends_abruptly_keeps_what_it_had(sonde, known, end, status):
-    assert sonde("record", "--heap", known, "mix", end, status=None).returncode in (status, 128 - status)
+    result = sonde("record", "--heap", "sh", "-c", f'echo "$LD_PRELOAD"; exec {known} mix {end}', status=status)
+    assert not Path(result.stdout.strip()).parents[2].exists()
     assert_heap(heap_of(sonde), MIX | {"until_exit": (3e6, 3e6, 3e6)})
 
 

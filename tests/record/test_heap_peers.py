@@ -18,23 +18,28 @@ texts = [ast.unparse(tree) for tree in trees]
 
 
 def heaptrack_peak(sonde, command):
-    """The peak, and each function's bytes in it with all that it called."""
+    """The peak, and each function's bytes in it with all that it called.
+
+    heaptrack cuts stacks at 64 frames, so the functions that can be far from an allocation are left out.
+    """
     run = Runner([], sonde.directory, sonde.home)
     run(find("", "heaptrack"), "--output", "theirs", *command, env=ENVIRONMENT, timeout=600)
     run("heaptrack_print", *sonde.directory.glob("theirs.*"), "--flamegraph-cost-type", "peak", "--print-flamegraph", "stacks",
         timeout=600)
-    peak, functions = 0, Counter()
+    peak, functions, far = 0, Counter(), set()
     for line in (sonde.directory / "stacks").read_text().splitlines():
         stack, amount = line.rsplit(" ", 1)
         peak += int(amount)
-        functions.update({re.sub(r" ?\(.*", "", name): int(amount) for name in stack.split(";")})
-    return peak, functions
+        names = [re.sub(r" ?\(.*", "", name) for name in stack.rstrip(";").split(";")]
+        functions.update(dict.fromkeys(names, int(amount)))
+        far.update(names[:-40])
+    return peak, {name: amount for name, amount in functions.items() if name not in far}
 
 
 def compare(sonde, *command):
     peak, theirs = heaptrack_peak(sonde, command)
     sonde("record", "--heap", "--jit=off", *command, env=ENVIRONMENT)
-    ours = heap_of(sonde, "--no-inline").peak
+    ours = heap_of(sonde, "--inline").peak
     assert heap_of(sonde, period="self_period").peak.total() == pytest.approx(peak, rel=0.05)
     top = {name: amount for name, amount in theirs.items() if amount > 0.1 * peak and ours[name]}
     assert len(top) >= 5 and len(top) >= 0.7 * sum(amount > 0.1 * peak for amount in theirs.values())
@@ -42,7 +47,8 @@ def compare(sonde, *command):
 
 
 def test_cpython_agrees(sonde):
-    compare(sonde, find("python312", "bin/python3"), "-c", PARSING)
+    (sonde.directory / "parsing.py").write_text(PARSING)
+    compare(sonde, find("python312", "bin/python3"), "parsing.py")
 
 
 def test_sqlite_agrees(sonde, compile):

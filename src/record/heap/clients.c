@@ -148,7 +148,8 @@ const uint8_t *heap_client_message(const struct heap_client *client, uint64_t po
 							     : sizeof(*message);
 
 	if (message->kind > HEAP_MESSAGE_DISOWN || message->length % 8 || message->length > left ||
-	    message->length - fixed > (is_allocation ? HEAP_MAX_COPY : 0))
+	    message->length - fixed > (is_allocation ? HEAP_MAX_COPY : 0) ||
+	    (is_allocation && heap_copy_size(allocation) > HEAP_MAX_COPY))
 		return NULL;
 	return client->ring->data + offset + fixed;
 }
@@ -162,7 +163,8 @@ size_t heap_caller_registers(const struct heap_caller *caller, uint64_t mask, ui
 	for (; mask; mask &= mask - 1) {
 		int bit = __builtin_ctzll(mask);
 
-		values[count++] = bit == bit_of[convention->program_counter] ? arch_within_call(arch_native(), caller->return_address)
+		values[count++] = bit == bit_of[convention->program_counter]
+					  ? arch_within_call(arch_native(), caller->return_address)
 				  : bit == bit_of[convention->stack_pointer] ? caller->stack_pointer
 				  : bit == bit_of[convention->frame_pointer] ? caller->frame_pointer
 									     : 0;

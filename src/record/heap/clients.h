@@ -1,4 +1,5 @@
-/* The processes that have sent a ring. The draining thread adds and removes them, and walkers look at them.
+/*
+ * The processes that have sent a ring. The draining thread adds and removes them, and walkers look at them.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ struct heap_client {
 struct heap_clients {
 	pthread_mutex_t lock;
 	VECTOR(struct heap_client *)
-		list; /* the oldest first; the draining thread reads it without the lock */
+	list; /* the oldest first; the draining thread reads it without the lock */
 };
 
 /* Adds the next process that has sent a ring to the socket. `*client` is NULL if there is none. */

@@ -16,6 +16,8 @@
 #include "record/managed/lender.h"
 #include "record/system/proc.h"
 
+_Static_assert((int)HEAP_MAX_COPY == HEAP_COPY_SIZE, "readers tell --heap by the size of its copies");
+
 enum {
 	CHECK_NANOSECONDS = 1000000000, /* in case the record of an exit was lost */
 	FLUSHED_SIZE = 256 << 10
@@ -30,7 +32,7 @@ struct heap_intake {
 	void *managed; /* that stage, or NULL */
 	heap_marks marks;
 	uint64_t lost_bytes, lost_frees;
-	bool restates_processes, has_survivors;
+	bool restates_processes;
 };
 
 static const char *find_conflict(const struct stage_context *context)
@@ -130,7 +132,7 @@ static void encode_sample(struct heap_intake *stage, const struct heap_mark *mar
 {
 	struct buffer *out = &stage->base.out;
 	uint64_t address = arch_within_call(arch_native(), allocation->caller.return_address), registers[64];
-	uint64_t filled = allocation->message.length - sizeof(*allocation);
+	uint64_t filled = heap_copy_size(allocation);
 	uint64_t spare = allocation->is_whole || !filled ? sizeof(uint64_t) : 0;
 	const uint64_t words[] = { stage->event->ids.items[0],
 				   address,
@@ -138,15 +140,16 @@ static void encode_sample(struct heap_intake *stage, const struct heap_mark *mar
 				   mark->time,
 				   allocation->cpu,
 				   mark->weight,
-				   2,
+				   2 + allocation->chain_count,
 				   PERF_CONTEXT_USER,
-				   address,
-				   PERF_SAMPLE_REGS_ABI_64 };
+				   address };
 	size_t count =
 		heap_caller_registers(&allocation->caller, stage->event->attr.sample_regs_user, registers);
 	size_t start = encode_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
 
 	buffer_append(out, words, sizeof(words));
+	buffer_append(out, copy + filled, allocation->chain_count * sizeof(uint64_t));
+	encode_u64(out, PERF_SAMPLE_REGS_ABI_64);
 	buffer_append(out, registers, count * sizeof(*registers));
 	encode_u64(out, filled + spare);
 	buffer_append(out, copy, filled);
@@ -288,6 +291,13 @@ static struct error *accept_clients(struct heap_intake *stage)
 		TRY(heap_clients_accept(&stage->clients, stage->library.socket, &client));
 		if (!client)
 			return NULL;
+		/* Its times would not agree with those of its mappings. */
+		if (client->connected < stage->base.context->started ||
+		    client->connected > clock_now(stage->base.context->sampling.clock)) {
+			heap_clients_remove(&stage->clients, stage->clients.list.count - 1);
+			__atomic_fetch_add(&stage->library.control->lost_processes, 1, __ATOMIC_RELAXED);
+			continue;
+		}
 		vector_for_each(earlier, &stage->clients.list)
 			if (*earlier != client && (*earlier)->pid == client->pid)
 				(*earlier)->replaced = (*earlier)->replaced ?: client->process.since;
@@ -391,9 +401,9 @@ static void warn_of_losses(struct heap_intake *stage)
 	}
 	if (processes) {
 		buffer_printf(&text,
-			      "the allocations of %u process%s missing; each needs two free descriptors as "
-			      "it starts, "
-			      "5 MB under `ulimit -f` and -v, and the right to open a Unix socket",
+			      "the allocations of %u process%s missing; each needs two free descriptors, 5 "
+			      "MB under `ulimit -f` and -v, the right to open a Unix socket, and sonde's "
+			      "time namespace",
 			      processes, processes == 1 ? " are" : "es are");
 		warn(stage, &text);
 	}
@@ -424,16 +434,18 @@ static struct error *restart(void *state)
 	return NULL;
 }
 
-/* The model knows the processes without a ring too. */
+/* This cannot wait for destroy(), since sonde ends by the signal that ended its command. */
 static struct error *conclude(void *state)
 {
 	struct heap_intake *stage = state;
 	const struct stage_context *context = stage->base.context;
 	struct proc_status status;
+	bool has_survivors = false;
 
 	vector_for_each(task, &context->processes.tasks.values)
-		stage->has_survivors |= (*task)->exited <= (*task)->forked &&
-					proc_read_status((*task)->tid, &status) && !status.ended;
+		has_survivors |= (*task)->exited <= (*task)->forked &&
+				 proc_read_status((*task)->tid, &status) && !status.ended;
+	heap_library_remove(&stage->library, has_survivors);
 	return NULL;
 }
 
@@ -446,7 +458,7 @@ static void destroy(void *state)
 		heap_clients_remove(&stage->clients, stage->clients.list.count - 1);
 	vector_free(&stage->clients.list);
 	vector_free(&stage->marks);
-	heap_library_remove(&stage->library, stage->has_survivors);
+	heap_library_remove(&stage->library, false);
 }
 
 const struct stage_ops heap_intake_stage = {

@@ -69,14 +69,20 @@ struct heap_caller {
 	uint64_t return_address, stack_pointer, frame_pointer;
 };
 
-/* The copy of the stack follows. */
+/* The copy of the stack follows, and then any return addresses that frame pointers lead to. */
 struct heap_allocation {
 	struct heap_message message;
 	struct heap_caller caller;
 	int32_t tid; /* as the thread knows it */
 	uint16_t cpu;
-	uint16_t is_whole; /* the copy ends where the stack does */
+	uint16_t is_whole : 1; /* the copy ends where the stack does */
+	uint16_t chain_count : 15;
 };
+
+static inline uint32_t heap_copy_size(const struct heap_allocation *allocation)
+{
+	return allocation->message.length - sizeof(*allocation) - allocation->chain_count * sizeof(uint64_t);
+}
 
 /* The low bits of a ring's `request`. The others count the requests. */
 enum {

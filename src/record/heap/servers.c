@@ -37,7 +37,7 @@ static struct managed_reading *walk(struct heap_server *server, struct heap_clie
 				    const struct heap_allocation *allocation)
 {
 	struct heap_servers *servers = server->servers;
-	uint32_t copied = allocation->message.length - sizeof(*allocation);
+	uint32_t copied = heap_copy_size(allocation);
 	uint64_t values[64];
 	struct instances instances;
 	struct sample sample = {

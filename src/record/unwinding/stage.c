@@ -205,7 +205,7 @@ static struct error *start(void *state)
 	vector_for_each(counter, &context->counters.events)
 		TRY_ALLOC(vector_push(&stage->plans,
 				      (struct unwind_plan){ counter->is_unwound, counter->stored_registers,
-counter->event.is_heap, counter->stored_copy }));
+							    counter->event.is_heap, counter->stored_copy }));
 	return unwind_pool_create(metadata, &stage->plans, context->window, &stage->pool);
 }
 

@@ -3,8 +3,20 @@
 #include <math.h>
 
 #include "query/columns/figure.h"
+#include "view/export/export.h"
 
 const struct column event_column = { "event", "Event", COLUMN_TEXT };
+
+static void format_bytes(struct buffer *out, const struct cell *cell, const struct cell_style *style)
+{
+	(void)style;
+	amount_print(out, &(struct event){ .unit = UNIT_BYTES }, (double)cell->number);
+}
+
+/* It goes with the first share. */
+static const struct column bytes_column = { "bytes",	       "Bytes",
+					    COLUMN_NUMBER,     .width = sizeof("1.23 MB") - 1,
+					    .is_figure = true, .format = format_bytes };
 
 void report_style_update_sort(struct report_style *style)
 {
@@ -46,6 +58,9 @@ static struct cell cell_at(const struct sheet *sheet, size_t row, const struct s
 
 	if (column->column == &event_column)
 		return (struct cell){ section->event->name, .is_known = true };
+	if (column->column == &bytes_column)
+		return figure_cell(report->style->children ? CHILDREN_COLUMN : OVERHEAD_COLUMN,
+				   &line->figures[0], 0);
 	if (column->column == PLAIN_OVERHEAD_COLUMN)
 		return figure_cell(column->column, &line->figures[column->index],
 				   report->style->relative ? section->plain_admitted : section->plain_all);
@@ -77,6 +92,10 @@ static struct error *add_columns(struct report_sheet *report, const struct colum
 			column.continues = column.index;
 			TRY_ALLOC(vector_push(&report->sheet.columns, column));
 		}
+		if (!i && report->shows_bytes && report->sections.count == 1 &&
+		    report->sections.items[0]->event->unit == UNIT_BYTES)
+			TRY_ALLOC(
+				vector_push(&report->sheet.columns, (struct sheet_column){ &bytes_column }));
 	}
 	return NULL;
 }

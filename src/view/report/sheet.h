@@ -29,6 +29,7 @@ struct report_sheet {
 	const struct table *table;
 	const struct report_style *style;
 	bool by_total; /* as the table was built */
+	bool shows_bytes; /* beside the shares of an event that counts them */
 	VECTOR(const struct section *) sections;
 	struct arrangement arrangement;
 	struct sheet sheet;

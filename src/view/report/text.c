@@ -1,4 +1,5 @@
 #include "view/report/text.h"
+#include "view/export/export.h"
 
 #include <inttypes.h>
 
@@ -148,8 +149,12 @@ static void print_heading(const struct writer *writer, struct buffer *out)
 		buffer_string(out, i ? ", " : "");
 		text_append(out, writer->sheet.sections.items[i]->event->name);
 	}
-	buffer_printf(out, "%s'\n# Event count (approx.): %" PRIu64 "\n#\n", is_group ? " }" : "",
-		      whole.period);
+	buffer_printf(out, "%s'\n# Event count (approx.): %" PRIu64, is_group ? " }" : "", whole.period);
+	if (count == 1 && first->unit == UNIT_BYTES) {
+		buffer_string(out, " bytes, or ");
+		amount_print(out, first, (double)whole.period);
+	}
+	buffer_string(out, "\n#\n");
 	text_table_titles(&writer->text, "# ", false, out);
 	if (writer->style->separator)
 		return;
@@ -162,6 +167,7 @@ static struct error *write_sheet(struct writer *writer, struct buffer *out, int 
 	const struct sheet *sheet = &writer->sheet.sheet;
 	unsigned jobs = writer->report->jobs;
 
+	writer->sheet.shows_bytes = !writer->style->only_listed && !writer->style->separator;
 	TRY(lay_out(writer));
 	if (!writer->style->quiet)
 		print_heading(writer, out);

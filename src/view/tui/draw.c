@@ -38,10 +38,10 @@ static void describe_samples(const struct tui *tui, const struct row_writer *wri
 	if (samples != all)
 		buffer_printf(text, " of %s", number_grouped(all, scratch));
 	buffer_string(text, tui->options.branches ? " branches" : all == 1 ? " sample" : " samples");
-	if (event_is_off_cpu(section->event)) {
+	if (event_is_off_cpu(section->event) || section->event->unit == UNIT_BYTES) {
 		separate(writer, text);
 		amount_print(text, section->event, (double)shown.period);
-		buffer_string(text, " of waiting");
+		buffer_string(text, event_is_off_cpu(section->event) ? " of waiting" : "");
 	}
 	if (tui->options.live)
 		buffer_printf(text, " in %.*f s", tui->data.seconds < 1.95, tui->data.seconds);

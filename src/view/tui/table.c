@@ -1,4 +1,5 @@
 #include "view/tui/table.h"
+#include "view/export/export.h"
 
 #include "base/text.h"
 #include "query/columns/code.h"
@@ -9,6 +10,7 @@ enum {
 	PERCENT_WIDTH = 8,
 	SAMPLES_WIDTH = 11,
 	PERIOD_WIDTH = 19,
+	BYTES_WIDTH = 9,
 	BAR_WIDTH = 10,
 	GAP = 2,
 	INDENT = 2,
@@ -33,7 +35,7 @@ struct layout {
 	struct terminal *terminal;
 	struct outline *outline;
 	const struct report_style *style;
-	bool total, self, samples, periods, bar;
+	bool total, self, samples, periods, bytes, bar;
 	struct laid_column name; /* holds the trees too */
 	struct laid_column others[MAX_COLUMNS];
 	size_t other_count;
@@ -110,12 +112,13 @@ static void lay_out(struct layout *layout)
 	layout->self = roomy || !layout->total;
 	layout->samples = roomy && layout->style->sample_counts;
 	layout->periods = roomy && layout->style->periods;
+	layout->bytes = roomy && layout->outline->source.section->event->unit == UNIT_BYTES;
 	layout->bar = columns >= MIN_WIDTH_FOR_BAR;
 	layout->name.key = column_list_has(sort, SYMBOL_COLUMN) ? SYMBOL_COLUMN : sort->items[0];
 
 	int available = columns - 1 - (layout->total + layout->self) * PERCENT_WIDTH -
 			layout->samples * SAMPLES_WIDTH - layout->periods * PERIOD_WIDTH -
-			layout->bar * (BAR_WIDTH + 1);
+			layout->bytes * BYTES_WIDTH - layout->bar * (BAR_WIDTH + 1);
 
 	/* The later a key, the more it says about the code, so the earlier ones are dropped first. */
 	for (size_t i = sort->count; i--;) {
@@ -156,6 +159,8 @@ static void draw_titles(const struct layout *layout, int row)
 		row_writer_printf(&writer, INK_BOLD, "%*s", SAMPLES_WIDTH, "Samples");
 	if (layout->periods)
 		row_writer_printf(&writer, INK_BOLD, "%*s", PERIOD_WIDTH, "Period");
+	if (layout->bytes)
+		row_writer_printf(&writer, INK_BOLD, "%*s", BYTES_WIDTH, "Bytes");
 	writer.column += layout->bar * (BAR_WIDTH + 1) + 1;
 	field = row_writer_field(&writer, layout->name.width);
 	row_writer_printf(&field, INK_BOLD, "  %s", title_of(layout->name.key));
@@ -206,6 +211,13 @@ static void draw_numbers(const struct layout *layout, struct row_writer *writer,
 	if (layout->periods)
 		row_writer_printf(writer, INK_PLAIN, "%*s", PERIOD_WIDTH,
 				  counted.samples ? number_grouped(counted.period, scratch) : "");
+	if (layout->bytes) {
+		CLEANUP(buffer_free) struct buffer amount = { 0 };
+
+		if (ranked.samples)
+			amount_print(&amount, layout->outline->source.section->event, (double)ranked.period);
+		row_writer_printf(writer, INK_PLAIN, "%*s", BYTES_WIDTH, buffer_text(&amount));
+	}
 	writer->column++;
 	if (layout->bar) {
 		struct row_writer field = row_writer_field(writer, BAR_WIDTH);

@@ -83,7 +83,8 @@ static void *use_other_stacks(void *unused)
 	makecontext(&fiber, on_fiber, 0);
 	swapcontext(&own, &fiber);
 	sigaltstack(&stack, NULL);
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal_stack, .sa_flags = SA_ONSTACK }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal_stack, .sa_flags = SA_ONSTACK },
+		  NULL);
 	raise(SIGUSR1);
 	return unused;
 }
@@ -123,7 +124,8 @@ static int run_on_small_stack(void *(*function)(void *))
 
 static void map_in_handler(int number)
 {
-	munmap(mmap(NULL, number, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), number); /* NOLINT: safe on Linux */
+	munmap(mmap(NULL, number, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+	       number); /* NOLINT: safe on Linux */
 }
 
 static void *churn(void *unused)

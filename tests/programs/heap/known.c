@@ -120,16 +120,25 @@ static void small_heap(void)
 	leak(1000);
 }
 
-#define VARIANT(name, call)               \
-	SITE static void by_##name(void)  \
-	{                                 \
-		void *block = NULL;       \
-                                          \
-		call;                     \
-		free(block);              \
-		block = NULL;             \
-		call;                     \
-		sink = block;             \
+SITE static void large_frame(void)
+{
+	char frame[200000];
+
+	sink = frame;
+	leak(10);
+	sink = NULL;
+}
+
+#define VARIANT(name, call)              \
+	SITE static void by_##name(void) \
+	{                                \
+		void *block = NULL;      \
+                                         \
+		call;                    \
+		free(block);             \
+		block = NULL;            \
+		call;                    \
+		sink = block;            \
 	}
 
 VARIANT(malloc, sink = block = malloc(8192))
@@ -291,12 +300,13 @@ int main(int count, char **words)
 {
 	const char *scene = words[1], *end = count > 2 ? words[2] : "";
 
-#define SCENE(name, ...)          \
+#define SCENE(name, ...)           \
 	if (!strcmp(scene, #name)) \
 	name(__VA_ARGS__)
 	SCENE(mix);
 	SCENE(wrapped);
 	SCENE(small_heap);
+	SCENE(large_frame);
 	SCENE(variants);
 	SCENE(mappings);
 	SCENE(threads);

@@ -45,7 +45,8 @@ static void handle()
 
 int main()
 {
-	for (auto form : { plain, array, unsized, nothrow, nothrow_array, aligned, aligned_array, aligned_nothrow })
+	for (auto form :
+	     { plain, array, unsized, nothrow, nothrow_array, aligned, aligned_array, aligned_nothrow })
 		form();
 	printf("aligned %d\n", size_t(sink) % 256 == 0);
 	std::set_new_handler(handle);
