@@ -33,7 +33,8 @@ def heap(settings: Settings) -> Iterator[Row]:
         ["g++", "-E", ROOT / "bench" / "compiled.cpp", "-o", "compiled.ii"], directory)) / "compiled.ii"
     yield cost_row("CPython", PYTHON, settings)
     yield cost_row("SQLite", [programs.sqlite(frame_pointers=False), "rounds", "20"], settings, SPANNED)
-    yield cost_row("cc1plus", [compiler, "-quiet", "-O2", "-fpreprocessed", source, "-o", "compiled.s"], settings, SPANNED)
+    yield cost_row("cc1plus", [compiler, "-quiet", "-O2", "-fpreprocessed", source, "-o", "compiled.s"], settings,
+                   SPANNED)
 
 
 def heap_malloc(settings: Settings) -> Iterator[Row]:

@@ -7,7 +7,8 @@ Heap = namedtuple("Heap", "allocated peak live")
 
 def heap_of(sonde, *flags, period="total_period"):
     """For each of the three events, the bytes of each function, by default with all that it called."""
-    events = {event["name"]: event for event in json.loads(sonde("report", "--format", "json", *flags).stdout)["events"]}
+    report = json.loads(sonde("report", "--format", "json", *flags).stdout)
+    events = {event["name"]: event for event in report["events"]}
     heap = Heap(Counter(), Counter(), Counter())
     for name, counts in heap._asdict().items():
         assert events[f"heap-{name}"]["unit"] == "bytes"

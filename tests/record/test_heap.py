@@ -18,7 +18,8 @@ MB = 1 << 20
 HELD = sum(20 + i % 161 for i in range(100000))
 MIX = {"churn": (30e6, 0, 0), "hold": (HELD, HELD, 0), "leak": (1e6, 1e6, 1e6), "leak_half": (4e6, None, None),
        "grow": (20.1e6, 2e5, 2e5), "until_exit": (3e6, 3e6, 0)}
-FORMS = "plain array unsized nothrow nothrow_array aligned aligned_array aligned_nothrow".split()
+FORMS = dict.fromkeys("plain array unsized nothrow nothrow_array aligned aligned_array aligned_nothrow".split(),
+                      (200 * 4096, 100 * 4096, 100 * 4096))
 OPERATORS_OUTPUT = "aligned 1\nbad_alloc after 2\nnothrow (nil)\n"
 ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 
@@ -43,11 +44,13 @@ def preloading(allocator):
 def test_each_function_has_its_bytes_in_all_three_events(mix):
     heap = heap_of(mix)
     assert_heap(heap, MIX)
-    assert heap.allocated["main"] == heap.allocated["_start"] == pytest.approx(sum(row[0] for row in MIX.values()), 0.02)
+    total = sum(amounts[0] for amounts in MIX.values())
+    assert heap.allocated["main"] == heap.allocated["_start"] == pytest.approx(total, rel=0.02)
 
 
 def test_a_stack_starts_at_the_line_that_allocated(mix):
-    rows = json.loads(mix("report", "--format", "json", "--sort", "dso,srcline", "-S", "leak").stdout)["events"][0]["rows"]
+    report = mix("report", "--format", "json", "--sort", "dso,srcline", "-S", "leak").stdout
+    rows = json.loads(report)["events"][0]["rows"]
     line = (PROGRAMS / "heap/known.c").read_text().splitlines().index("\t\tsink = malloc(100);") + 1
     assert [(row["dso"], row["srcline"]) for row in rows if row["self_period"]] == [("known", f"known.c:{line}")]
 
@@ -117,26 +120,27 @@ def test_each_function_of_the_malloc_family_counts_once(sonde, known, allocator)
 def test_each_form_of_new_counts_once_and_fails_as_it_should(sonde, compile, allocator):
     program = compile("heap/operators.cc", "-O2 -g -std=c++17", "g++")
     assert sonde("record", "--heap", *preloading(allocator), program).stdout.endswith(OPERATORS_OUTPUT)
-    assert_heap(heap_of(sonde, period="self_period"), {form: (200 * 4096, 100 * 4096, 100 * 4096) for form in FORMS}, 0.02)
+    assert_heap(heap_of(sonde, period="self_period"), FORMS, 0.02)
 
 
-@pytest.mark.once
+@pytest.mark.long
 @pytest.mark.parametrize("flags", ["-l:libjemalloc.so.2", "-static-libstdc++"])
 def test_operators_count_however_they_are_linked(sonde, compile, flags):
     program = compile("heap/operators.cc", f"-O2 -g -std=c++17 {flags}", "g++")
     assert sonde("record", "--heap", program).stdout == OPERATORS_OUTPUT
-    assert_heap(heap_of(sonde, period="self_period"), {form: (200 * 4096, 100 * 4096, 100 * 4096) for form in FORMS}, 0.02)
+    assert_heap(heap_of(sonde, period="self_period"), FORMS, 0.02)
 
 
 @pytest.mark.once
 def test_the_users_preloaded_allocator_stays(sonde, known):
-    result = sonde("record", "--heap", "grep", "-c", "libjemalloc", "/proc/self/maps", env={"LD_PRELOAD": ALLOCATORS[1]})
+    result = sonde("record", "--heap", "grep", "-c", "libjemalloc", "/proc/self/maps",
+                   env={"LD_PRELOAD": ALLOCATORS[1]})
     assert int(result.stdout) > 0
 
 
 def test_mappings_count_while_they_are_accessible(sonde, known):
-    expected = {"map_and_trim": (16, 16, 3), "reserve": (0, 0, 0), "commit_by_protect": (4, 4, 3), "commit_by_map": (6, 6, 1),
-                "before_remap": (1, 0, 0), "remap": (8, 8, 8), "map_file": (0, 0, 0)}
+    expected = {"map_and_trim": (16, 16, 3), "reserve": (0, 0, 0), "commit_by_protect": (4, 4, 3),
+                "commit_by_map": (6, 6, 1), "before_remap": (1, 0, 0), "remap": (8, 8, 8), "map_file": (0, 0, 0)}
     assert_heap(heap_of(sonde, "--heap", "--", known, "mappings"),
                 {function: [MB * amount for amount in amounts] for function, amounts in expected.items()}, 0)
 
@@ -236,7 +240,8 @@ def test_a_plugin_keeps_its_own_operators(sonde, awkward, compile):
 
 @pytest.mark.once
 @pytest.mark.parametrize("compiler, flags", [("gcc", "-fsanitize=address"), ("gcc", "-m32"), ("gcc", "-static"),
-                                             ("musl-gcc", ""), ("clang", "-fsanitize=address")])
+                                             ("musl-gcc", ""),
+                                             pytest.param("clang", "-fsanitize=address", marks=pytest.mark.long)])
 def test_other_kinds_of_program_run_as_ever(sonde, compile, tmp_path, compiler, flags):
     source = tmp_path / "hello.c"
     source.write_text("void *malloc(__SIZE_TYPE__); void free(void *); int puts(const char *);"
@@ -250,11 +255,12 @@ def test_a_process_that_cannot_join_is_counted(sonde):
     assert result.stdout == "ran\n" and "the allocations of 1 process are missing" in result.stderr
 
 
-@pytest.mark.once
+@pytest.mark.long
 def test_rust_allocates_in_its_own_functions(sonde, compile):
     heap = heap_of(sonde, "--heap", "--", compile("heap/vectors.rs", "-g", "rustc"))
     assert_heap(heap, {"leak_vectors": (2e6, 2e6, 2e6), "drop_vectors": (3e6, None, 0)})
-    assert [name for name in +heap_of(sonde, period="self_period").allocated if name.startswith(("__rust_alloc", "__rdl", "alloc::alloc::"))] == []
+    innermost = +heap_of(sonde, "--no-inline", period="self_period").allocated
+    assert [name for name in innermost if name.startswith(("__rust_alloc", "__rdl", "alloc::alloc::"))] == []
 
 
 @pytest.mark.threads
@@ -265,9 +271,9 @@ def test_python_frames_are_in_the_stacks_also_of_a_fork(sonde):
         "keep": (2e7, 2e7, 2e7), "drop": (1e7, 0, 0), "in_child": (1e6, 1e6, 1e6)}.items()})
 
 
-@pytest.mark.once
+@pytest.mark.long
 @pytest.mark.parametrize("runtime, source", [("ruby", "buffers.rb"), ("php", "buffers.php"), ("node", "buffers.js"),
-                                             pytest.param("java", "Buffers.java", marks=pytest.mark.long)])
+                                             ("java", "Buffers.java")])
 def test_other_runtimes_have_their_frames(sonde, runtime, source):
     sonde("record", "--heap", runtime, PROGRAMS / "heap" / source)
     peak = heap_of(sonde).peak

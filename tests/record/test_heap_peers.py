@@ -24,8 +24,8 @@ def heaptrack_peak(sonde, command):
     """
     run = Runner([], sonde.directory, sonde.home)
     run(find("", "heaptrack"), "--output", "theirs", *command, env=ENVIRONMENT, timeout=600)
-    run("heaptrack_print", *sonde.directory.glob("theirs.*"), "--flamegraph-cost-type", "peak", "--print-flamegraph", "stacks",
-        timeout=600)
+    run("heaptrack_print", *sonde.directory.glob("theirs.*"), "--flamegraph-cost-type", "peak",
+        "--print-flamegraph", "stacks", timeout=600)
     peak, functions, far = 0, Counter(), set()
     for line in (sonde.directory / "stacks").read_text().splitlines():
         stack, amount = line.rsplit(" ", 1)

@@ -1,5 +1,7 @@
+"use strict";
+
 function keep() {
   return [1, 2, 3, 4].map(() => Buffer.alloc(5000000));
 }
 
-globalThis.kept = keep();
+module.exports = keep();
