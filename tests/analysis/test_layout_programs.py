@@ -8,7 +8,8 @@ from helpers import support
 from helpers.layouts import build_go, findings, layouts
 
 pytestmark = [pytest.mark.long, pytest.mark.skipif(platform.machine() != "x86_64", reason="decodes x86-64")]
-needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+CPUS = sorted(os.sched_getaffinity(0))[:2]
+needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
 def test_the_example_is_told_to_gather_its_hot_fields(sonde, compile):
@@ -28,12 +29,12 @@ def test_a_counter_beside_a_limit(sonde, compile, tmp_path_factory, language):
     program = (build_go(tmp_path_factory, "served") if language == "go" else
                compile("layouts/served.rs", "-O -g", "rustc") if language == "rust" else
                compile("layouts/served.c", "-O2 -g -pthread", "gcc" if language == "c" else "g++"))
-    server = layouts(sonde, "--", program)["Server" if language == "rust" else "server"]
+    server = layouts(sonde, "--", program, *CPUS)["Server" if language == "rust" else "server"]
     assert (server["language"], findings(server)) == (language, [("written-beside-read", ["served"], ["limit"])])
 
 
 @pytest.mark.alone
 @needs_two_cpus
 def test_following_the_advice_ends_the_finding(sonde, compile):
-    server = layouts(sonde, "--", compile("layouts/served.c", "-O2 -g -pthread -DADVISED"))["server"]
+    server = layouts(sonde, "--", compile("layouts/served.c", "-O2 -g -pthread -DADVISED"), *CPUS)["server"]
     assert (server["size"], server["findings"]) == (128, []) and server["writes"] > 100

@@ -1,10 +1,25 @@
 // As served.c.
 package main
 
-import "sync/atomic"
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+)
 
 type server struct {
 	limit, served int64
+}
+
+func pin(argument int) {
+	var set [16]uint64
+	cpu, _ := strconv.Atoi(os.Args[argument])
+	set[cpu/64] = 1 << (cpu % 64)
+	runtime.LockOSThread()
+	syscall.RawSyscall(syscall.SYS_SCHED_SETAFFINITY, 0, 128, uintptr(unsafe.Pointer(&set)))
 }
 
 //go:noinline
@@ -22,6 +37,10 @@ func serve(s *server) {
 
 func main() {
 	s := &server{limit: 1}
-	go check(s)
+	go func() {
+		pin(1)
+		check(s)
+	}()
+	pin(2)
 	serve(s)
 }
