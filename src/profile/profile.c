@@ -1,5 +1,42 @@
 #include "profile/profile.h"
 
+enum {
+	MIN_LEADING_GROWTH = 1 << 20,
+	LEADING_GROWTH_DIVISOR =
+		8 /* of the heap's peak, which has all that a runtime maps and never touches */
+};
+
+static uint32_t sampled_event_named(const struct profile *profile, const char *name)
+{
+	for (uint32_t i = 0; i < profile->totals.count; i++)
+		if (profile->totals.items[i].samples &&
+		    (!name || !strcmp(profile_event(profile, i)->name, name)))
+			return i;
+	return NO_ID;
+}
+
+bool profile_growth_leads(const struct profile *profile)
+{
+	uint32_t growth = sampled_event_named(profile, RESIDENT_GROWTH_EVENT);
+	uint32_t peak = sampled_event_named(profile, HEAP_PEAK_EVENT);
+
+	return growth != NO_ID &&
+	       (peak == NO_ID || profile->totals.items[growth].period >=
+					 max_u64(profile->totals.items[peak].period / LEADING_GROWTH_DIVISOR,
+						 MIN_LEADING_GROWTH));
+}
+
+uint32_t profile_first_event(const struct profile *profile)
+{
+	uint32_t first = sampled_event_named(profile, NULL);
+
+	if (first == NO_ID)
+		return 0;
+	return event_is_heap(profile_event(profile, first)) && profile_growth_leads(profile)
+		       ? sampled_event_named(profile, RESIDENT_GROWTH_EVENT)
+		       : first;
+}
+
 struct span profile_time_span(const struct profile *profile, const uint32_t *numbers)
 {
 	struct span span = { UINT64_MAX, 0 };

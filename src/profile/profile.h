@@ -131,6 +131,12 @@ static inline bool profile_shows_event(const struct profile *profile, const stru
 		(event->index < profile->totals.count && profile->totals.items[event->index].samples));
 }
 
+/* Whether --heap saw so little of the programs' memory that RESIDENT_GROWTH_EVENT says more. */
+bool profile_growth_leads(const struct profile *profile);
+
+/* The event that a view opens on: the first that has samples, or 0; or that one, in place of the heap's. */
+uint32_t profile_first_event(const struct profile *profile);
+
 /*
  * From the start of the first listed sample to the end of the last, leaving out the entries for which
  * `numbers` has NO_ID. It is 0 to 0 where no sample has a time.

@@ -76,6 +76,12 @@ def test_memory_that_is_given_back_grows_again_and_is_not_kept(sonde, static):
     assert_agrees(found["resident-kept"], collections.Counter(second=12 * MIB))
 
 
+def test_memory_that_is_freed_just_before_the_exit_is_still_kept(sonde, static):
+    result = sonde("record", "--heap", static, "first=16", "sleep=200", "give_back=16")
+    assert not unseen(result)
+    assert_agrees(events(sonde)["resident-kept"], collections.Counter(first=16 * MIB))
+
+
 def test_what_no_fault_shows_is_counted(unprivileged, static):
     result = unprivileged.sonde("record", "--heap", unprivileged.adopt(static), "first=8", "populate=12",
                                 "system_call=16", "shared=20", "sleep=500")
@@ -109,6 +115,19 @@ def test_a_static_program_is_seen_behind_a_script(sonde, static):
     result = sonde("record", "--heap", "sh", "-c", f"{static} first=12; true")
     assert "resident is linked statically" in result.stderr
     assert_agrees(events(sonde)["resident-growth"], risen(result.stdout))
+    summary = sonde("report", "--summary").stdout
+    assert "Made resident by page faults: 12." in summary and "Allocated" not in summary
+
+
+def test_a_program_with_the_library_has_no_page_faults_and_no_warning(sonde, compile):
+    result = sonde("record", "--heap", "sh", "-c", f"{compile('resident.c', '-O2 -g')} first=12; true")
+    assert "resident" not in result.stderr and not events(sonde)["resident-growth"][None]
+
+
+def test_a_program_that_lost_the_library_is_named(sonde, compile):
+    result = sonde("record", "--heap", "env", "-i", compile("resident.c", "-O2 -g"), "first=12")
+    assert "resident ran without sonde's library" in result.stderr
+    assert events(sonde)["resident-growth"]["first"] == pytest.approx(12 * MIB, abs=SLACK)
 
 
 def own_heap_command(runtime, directory):

@@ -38,11 +38,13 @@ static const char *label_text(const struct profile *profile, const struct profil
 
 static enum topic_kind topic_of(const struct event *event)
 {
-	return event_is_off_cpu(event)			       ? TOPIC_WAITS
-	       : text_equal(event->name, HEAP_ALLOCATED_EVENT) ? TOPIC_ALLOCATED
-	       : text_equal(event->name, HEAP_PEAK_EVENT)      ? TOPIC_PEAK
-	       : text_equal(event->name, HEAP_LIVE_EVENT)      ? TOPIC_LIVE
-							       : TOPIC_WORK;
+	return event_is_off_cpu(event)				? TOPIC_WAITS
+	       : text_equal(event->name, HEAP_ALLOCATED_EVENT)	? TOPIC_ALLOCATED
+	       : text_equal(event->name, HEAP_PEAK_EVENT)	? TOPIC_PEAK
+	       : text_equal(event->name, HEAP_LIVE_EVENT)	? TOPIC_LIVE
+	       : text_equal(event->name, RESIDENT_GROWTH_EVENT) ? TOPIC_GROWN
+	       : text_equal(event->name, RESIDENT_KEPT_EVENT)	? TOPIC_KEPT
+								: TOPIC_WORK;
 }
 
 /* An event that measures time says more than one that counts something else. */
@@ -67,7 +69,11 @@ static void choose_events(struct summary *summary)
 	}
 
 	const struct event *work = summary->topics[TOPIC_WORK].event;
+	bool has_resident = profile_growth_leads(profile);
 
+	for (enum topic_kind kind = TOPIC_ALLOCATED; kind < TOPIC_COUNT; kind++)
+		if (has_resident != (kind >= TOPIC_GROWN))
+			summary->topics[kind].event = NULL;
 	if (work && event_is_wall(work))
 		summary->topics[TOPIC_WAITS].event = work;
 }
@@ -287,6 +293,8 @@ static struct topic *choose_leading(struct summary *summary)
 
 	if (topics[TOPIC_ALLOCATED].samples)
 		return &topics[TOPIC_ALLOCATED];
+	if (topics[TOPIC_GROWN].samples)
+		return &topics[TOPIC_GROWN];
 	if (waits->ranking.period > summary->runnable && summary_mostly_waits(summary))
 		return waits;
 	for (struct topic *topic = topics; topic < topics + TOPIC_COUNT; topic++)

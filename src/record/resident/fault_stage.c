@@ -28,6 +28,7 @@ struct process_maps {
 	file_ranges ranges; /* comes first, for vector_cleanup() */
 	struct coverage coverage;
 	struct proc_resident resident; /* at the last reading */
+	uint64_t changed; /* when that last differed from the one before */
 	bool is_listed;
 };
 
@@ -268,11 +269,15 @@ static struct error *read_resident_memory(struct fault_stage *stage)
 			continue;
 		stage->pids.items[kept++] = *pid;
 		TRY(grow_to(stage, maps, (int32_t)*pid, now.anonymous));
-		if (counts(stage, maps) &&
-		    (now.anonymous != maps->resident.anonymous || now.shared != maps->resident.shared))
+
+		uint64_t time = clock_now(context->sampling.clock);
+
+		if (now.anonymous != maps->resident.anonymous || now.shared != maps->resident.shared)
+			maps->changed = time;
+		if (counts(stage, maps) && time - maps->changed < 2ULL * STEP_SETTLING_NANOSECONDS)
 			stage->readings.items[stage->readings.count++] =
-				(struct step){ clock_now(context->sampling.clock), now.shared, now.anonymous,
-					       .pid = (int32_t)*pid, .kind = STEP_READING };
+				(struct step){ time, now.shared, now.anonymous, .pid = (int32_t)*pid,
+					       .kind = STEP_READING };
 		maps->resident = now;
 	}
 	stage->pids.count = kept;

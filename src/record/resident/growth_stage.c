@@ -11,6 +11,7 @@
 #include "record/resident/events.h"
 #include "record/resident/owners.h"
 #include "record/resident/stacks.h"
+#include "record/system/proc.h"
 
 enum {
 	MEGABYTE = 1000000,
@@ -26,8 +27,11 @@ struct grown_space {
 	int32_t pid;
 	bool is_whole; /* it began with an exec, so each of its pages has been seen */
 	bool shares; /* it has forked or been forked */
-	bool has_base, is_stale;
-	uint64_t since;
+	bool has_base;
+	uint64_t since, swept;
+	/* The first of the latest readings that lack pages with an owner, its RssAnon, and the last of them;
+	 * or 0. */
+	uint64_t stale_since, stale_size, stale_until;
 	struct owners owners;
 	int64_t base; /* what RssAnon has besides the pages with an owner */
 	uint64_t shared_base;
@@ -195,6 +199,11 @@ static struct error *add_load(struct growth_stage *stage, struct grown_space *sp
 	return NULL;
 }
 
+static bool has_shrunk(const struct grown_space *space, uint64_t size)
+{
+	return size < space->stale_size - space->stale_size / NOTABLE_DIVISOR;
+}
+
 static void add_reading(struct growth_stage *stage, struct grown_space *space, const struct step *step)
 {
 	int64_t kept = (int64_t)(space->owners.pages << stage->page_bits),
@@ -208,7 +217,11 @@ static void add_reading(struct growth_stage *stage, struct grown_space *space, c
 	if (others > space->base)
 		space->unseen = max_u64(space->unseen, others - space->base);
 	space->shared = max_u64(space->shared, step->address - min_u64(step->address, space->shared_base));
-	space->is_stale = space->base - others > kept / NOTABLE_DIVISOR;
+	space->stale_until = space->base - others > kept / NOTABLE_DIVISOR ? step->time : 0;
+	if (!space->stale_until || !space->stale_since || has_shrunk(space, step->size)) {
+		space->stale_since = space->stale_until;
+		space->stale_size = step->size;
+	}
 }
 
 static struct error *apply(struct growth_stage *stage, const struct step *step)
@@ -239,7 +252,7 @@ static struct error *apply(struct growth_stage *stage, const struct step *step)
 						.since = begins ? step->time : 0,
 						.owners = { stage->page_bits } };
 	}
-	if (step->kind == STEP_READING && step->time >= (*space)->since)
+	if (step->kind == STEP_READING && step->time >= max_u64((*space)->since, (*space)->swept))
 		add_reading(stage, *space, step);
 	if (step->kind == STEP_LOAD)
 		return add_load(stage, *space, step);
@@ -247,15 +260,23 @@ static struct error *apply(struct growth_stage *stage, const struct step *step)
 									 : NULL;
 }
 
-static struct error *sweep(struct growth_stage *stage)
+/* A sweep sees the present, which the steps lag behind. A process that outlives the recording need not
+ * settle. */
+static struct error *sweep(struct growth_stage *stage, bool is_last)
 {
 	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
+	struct proc_resident now;
 
-	vector_for_each(space, &stage->spaces.values) {
-		if (!*space || !(*space)->is_stale)
+	vector_for_each(each, &stage->spaces.values) {
+		struct grown_space *space = *each;
+
+		if (!space || !space->stale_since ||
+		    (!is_last && (space->stale_until - space->stale_since < STEP_SETTLING_NANOSECONDS ||
+				  !proc_read_resident(space->pid, &now) || has_shrunk(space, now.anonymous))))
 			continue;
-		(*space)->is_stale = false;
-		TRY(owners_sweep(&(*space)->owners, (*space)->pid));
+		TRY(owners_sweep(&space->owners, space->pid));
+		space->stale_since = space->stale_until = 0;
+		space->swept = clock_now(stage->base.context->sampling.clock);
 	}
 	stage->sweep_due = clock_now(CLOCK_MONOTONIC) +
 			   (clock_now(CLOCK_THREAD_CPUTIME_ID) - start) * SWEEP_TIME_DIVISOR;
@@ -278,7 +299,7 @@ static struct error *end_round(void *state)
 	vector_for_each(stack, &stage->stacks.bare.values)
 		write_sample(stage, stage->growth_id, stack);
 	fault_stacks_carry(&stage->stacks, stage->latest - min_u64(stage->latest, CARRY_SECONDS * SECOND));
-	return clock_now(CLOCK_MONOTONIC) < stage->sweep_due ? NULL : sweep(stage);
+	return clock_now(CLOCK_MONOTONIC) < stage->sweep_due ? NULL : sweep(stage, false);
 }
 
 static bool is_notable(const struct growth_stage *stage, uint64_t size)
@@ -329,8 +350,8 @@ static struct error *finish(void *state)
 
 	if (stage->base.context->has_failed)
 		return NULL;
-	stage->sweep_due = 0;
 	TRY(end_round(stage));
+	TRY(sweep(stage, true));
 	vector_for_each(space, &stage->spaces.values)
 		end_space(stage, space);
 	map_free(&stage->spaces);

@@ -15,6 +15,14 @@ enum step_kind {
 	STEP_READING /* of /proc: `size` is RssAnon, and `address` is RssShmem */
 };
 
+enum {
+	/*
+	 * Many programs free everything as they exit. So memory counts as given back only once the process
+	 * has lived on without it for this long. Readings go on for twice that time after the last change.
+	 */
+	STEP_SETTLING_NANOSECONDS = 250000000
+};
+
 struct step {
 	uint64_t time;
 	uint64_t address, size;

@@ -144,7 +144,11 @@ static void put_type(struct writer *writer, unsigned field, const char *name, co
 static void put_types(struct writer *writer)
 {
 	const struct dictionary *dictionary = writer->input->profile->dictionary;
+	uint32_t opening = profile_first_event(writer->input->profile);
 	bool first = true, has_cpu = false;
+
+	if (opening >= dictionary->events.count || !writer->input->admitted->totals.items[opening].samples)
+		opening = 0;
 
 	put_type(writer, PROFILE_SAMPLE_TYPE, "samples", "count");
 	vector_for_each(each, &dictionary->events) {
@@ -157,7 +161,7 @@ static void put_types(struct writer *writer)
 			continue;
 		has_cpu |= event_counts_cpu_time(event);
 		put_type(writer, PROFILE_SAMPLE_TYPE, name, unit);
-		if (!first)
+		if (!first || event->index < opening)
 			continue;
 		put_type(writer, PROFILE_PERIOD_TYPE, name, unit);
 		put_number(writer->profile, PROFILE_PERIOD, total.period / total.samples);

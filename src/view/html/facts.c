@@ -43,6 +43,8 @@ static void put_events(struct json *json, const struct export_input *input)
 		json_bool(json, "hasStacks", event_has_stacks(event));
 		json_unsigned(json, "samples", input->profile->totals.items[event->index].samples);
 		json_unsigned(json, "lost", profile->dictionary->lost.items[event->index]);
+		if (event->index == profile_first_event(profile))
+			json_bool(json, "isFirst", true);
 		if (!profile_shows_event(input->profile, event))
 			json_bool(json, "isHidden", true);
 		json_end(json);

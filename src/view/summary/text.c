@@ -228,8 +228,13 @@ static bool lacks_lines(const struct summary *summary, const struct topic *topic
 
 static void write_title(struct writer *writer, const struct topic *topic)
 {
-	static const char *const titles[TOPIC_COUNT] = { NULL, "Waits", "Allocated",
-							 "Live at the heap's peak", "Still live at the end" };
+	static const char *const titles[TOPIC_COUNT] = { NULL,
+							 "Waits",
+							 "Allocated",
+							 "Live at the heap's peak",
+							 "Still live at the end",
+							 "Made resident by page faults",
+							 "Still resident at the end" };
 	const struct summary *summary = writer->summary;
 	struct buffer *out = &writer->screen.text;
 	const char *kind = topic->ranking.kept_period ? kind_of_function(summary) : "";

@@ -224,16 +224,6 @@ uint32_t tui_count_events(const struct tui *tui, size_t end)
 	return count;
 }
 
-/* A recording's first event may be one that never fired. */
-static void choose_first_event(struct tui *tui)
-{
-	const struct profile *profile = tui->data.profile;
-
-	for (size_t i = profile->totals.count; i--;)
-		if (profile->totals.items[i].samples)
-			tui->options.selection.event = i;
-}
-
 struct error *tui_show(struct tui *tui, const struct tui_data *data)
 {
 	bool first = !tui->data.profile, written;
@@ -244,7 +234,7 @@ struct error *tui_show(struct tui *tui, const struct tui_data *data)
 		row_writer_text(&writer, INK_WARNING, " Adding up...");
 		terminal_show(tui->terminal);
 		if (!tui->options.listed)
-			choose_first_event(tui);
+			tui->options.selection.event = profile_first_event(tui->data.profile);
 	}
 	task_names_free(&tui->names);
 	tui->names = (struct task_names){ 0 };

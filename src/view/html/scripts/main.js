@@ -44,7 +44,7 @@ async function startPage() {
   await loadStates();
   await loadLiveBytes();
   await loadTrees();
-  const [first] = profile.facts.tracks;
+  const { tracks, events } = profile.facts, first = tracks.find(track => events[track.event].isFirst) || tracks[0];
   state.event = first ? first.event : 0;
   if (!profile.facts.events.length) {
     profile.facts.events.push({ name: "no event", unit: "", hasStacks: true, samples: 0, lost: 0 });

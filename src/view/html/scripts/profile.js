@@ -4,7 +4,7 @@ import { hashOf, splitJitName } from "./format.js";
 /**
  * @typedef {{name: string, unit: string, isWait?: boolean, isWall?: boolean, isCall?: boolean,
  *            weight?: string, hasStacks: boolean,
- *            samples: number, lost: number, isHidden?: boolean}} SampledEvent
+ *            samples: number, lost: number, isFirst?: boolean, isHidden?: boolean}} SampledEvent
  * @typedef {{name: string, event: number, pid: number, tid: number}} Track
  * @typedef {{symbol: string, object: string, kind: string, name: string, place: string, id: string}} Fn
  *   as in `report`, the inlined copies of a function are one of their own, whose kind is "inlined"
