@@ -112,6 +112,7 @@ tool_sources += files(
   'resident/file_ranges.c',
   'resident/gate.c',
   'resident/growth_stage.c',
+  'resident/loss.c',
   'resident/owners.c',
   'resident/stacks.c',
   'resident/steps.c',

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,21 @@ def test_what_no_fault_shows_is_counted(unprivileged, static):
 def test_faults_inside_a_system_call_go_to_its_caller(sonde, static):
     result = sonde("record", "--heap", static, "system_call=16", "first=8")
     assert_agrees(events(sonde)["resident-growth"], risen(result.stdout))
+
+
+def test_lost_faults_are_counted_as_faults(sonde, static):
+    """The recorder is stopped while the program touches far more than its ring buffers can tell of."""
+    with sonde.start("record", "--heap", "-m", "512K", static, "first=4", "wait", "second=28", "wait", "sleep=300",
+                     "first=1", stdin=-1) as recorder:
+        assert [recorder.stdout.readline() for _ in range(2)][1] == "waiting\n"
+        recorder.send_signal(signal.SIGSTOP)
+        os.write(recorder.stdin.fileno(), b"\n")
+        assert [recorder.stdout.readline() for _ in range(2)][1] == "waiting\n"
+        recorder.send_signal(signal.SIGCONT)
+        result = sonde.finish(recorder, input="\n")
+    lost = float(re.search(r"([\d.]+)% of the page faults were lost", result.stderr)[1])
+    assert events(sonde)["resident-growth"][None] == pytest.approx(33 * MIB * (1 - lost / 100), abs=SLACK)
+    assert "without sonde's library" not in result.stderr
 
 
 def test_a_running_process_has_only_what_came_after_sonde(sonde, compile):

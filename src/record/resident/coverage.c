@@ -14,7 +14,7 @@ void coverage_add_code(struct coverage *coverage, const struct code_file *code)
 {
 	coverage->program = coverage->program ?: code;
 	coverage->own_heap = coverage->own_heap ?: code->own_heap;
-	coverage->has_libraries |= code != coverage->program;
+	coverage->has_libraries |= !text_equal(code->path, coverage->program->path);
 }
 
 static bool is_preloaded(const struct coverage *coverage)

@@ -13,6 +13,7 @@
 #include "record/resident/coverage.h"
 #include "record/resident/events.h"
 #include "record/resident/gate.h"
+#include "record/resident/loss.h"
 #include "record/system/proc.h"
 
 enum {
@@ -38,6 +39,7 @@ struct fault_stage {
 	struct stage base;
 	const struct event *event, *stacks_event; /* the second is NULL unless the recorder unwinds it */
 	struct fault_gate gate;
+	struct fault_loss loss;
 	uint64_t page_size;
 	bool drops_data_mappings; /* which only this stage has asked for */
 	struct code_files files;
@@ -119,6 +121,7 @@ static struct error *take_record(struct fault_stage *stage, const struct record 
 
 	if (record->type == PERF_RECORD_SAMPLE) {
 		*passes = metadata_event_of(metadata, record) != stage->event;
+		++*(*passes ? &stage->loss.other_samples : &stage->loss.faults);
 		return *passes ? NULL : take_fault(stage, record);
 	}
 
@@ -131,6 +134,13 @@ static struct error *take_record(struct fault_stage *stage, const struct record 
 
 		TRY_ALLOC(maps);
 		maps->coverage.library = library;
+	}
+	if (sideband.kind == SIDEBAND_LOST)
+		fault_loss_restate(&stage->loss, &sideband, &stage->base.out);
+	if (sideband.kind == SIDEBAND_LOST || (record->type == PERF_RECORD_LOST_SAMPLES &&
+					       metadata_event_of(metadata, record) == stage->event)) {
+		*passes = false;
+		return NULL;
 	}
 	*passes = sideband.kind != SIDEBAND_MMAP || sideband.mmap.executable || !stage->drops_data_mappings;
 	if (sideband.kind == SIDEBAND_MMAP || sideband.kind == SIDEBAND_EXEC ||
@@ -358,7 +368,7 @@ static struct error *stop(void *state)
 
 		TRY(coverage_judge_process(&stage->judge, &maps->coverage, (int32_t)*pid, true));
 	}
-	return NULL;
+	return fault_loss_finish(&stage->loss, &stage->judge);
 }
 
 static void destroy(void *state)
