@@ -29,7 +29,7 @@ def test_a_counter_beside_a_limit(sonde, compile, tmp_path_factory, language):
     program = (build_go(tmp_path_factory, "served") if language == "go" else
                compile("layouts/served.rs", "-O -g", "rustc") if language == "rust" else
                compile("layouts/served.c", "-O2 -g -pthread", "gcc" if language == "c" else "g++"))
-    server = layouts(sonde, "--", program, *CPUS)["Server" if language == "rust" else "server"]
+    server = layouts(sonde, "--freq", 10000, "--", program, *CPUS)["Server" if language == "rust" else "server"]
     assert (server["language"], findings(server)) == (language, [("written-beside-read", ["served"], ["limit"])])
 
 

@@ -51,7 +51,7 @@ int main(int argc, char **argv)
 	if (pthread_create(&thread, NULL, check, server))
 		return 1;
 	pin(argv[2]);
-	for (long i = 0; i < 30000000; i++)
+	for (long i = 0; i < 100000000; i++)
 		__atomic_fetch_add(&server->served, 1, __ATOMIC_RELAXED);
 	server->limit = 0;
 	pthread_join(thread, NULL);

@@ -30,7 +30,7 @@ func check(s *server) {
 
 //go:noinline
 func serve(s *server) {
-	for i := 0; i < 30000000; i++ {
+	for i := 0; i < 100000000; i++ {
 		atomic.AddInt64(&s.served, 1)
 	}
 }

@@ -23,7 +23,7 @@ fn check(server: &Server) {
 
 #[inline(never)]
 fn serve(server: &Server) {
-    for _ in 0..30_000_000 {
+    for _ in 0..100_000_000 {
         server.served.fetch_add(1, Relaxed);
     }
     server.limit.store(0, Relaxed);
