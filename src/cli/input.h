@@ -26,7 +26,7 @@ struct input_settings {
 	text_list comms, objects, symbols, pids, tids, cpus, conditions;
 	const char *time, *time_quantum, *frames;
 	text_list own;
-	bool raw_trace;
+	bool raw_trace, full_names;
 
 	const char *symfs, *vmlinux, *kallsyms;
 	enum choice demangle, inlines, hybrid_merge, mend;
@@ -49,6 +49,16 @@ extern const struct option_spec input_options[], filter_options[], frame_options
 	{                                                                                              \
 		0, "hybrid-merge", OPTION_CHOICE, offsetof(struct settings, input.hybrid_merge), NULL, \
 			"Show an event on several kinds of core as one. " default_text                 \
+	}
+
+/* For the table of a command that prints short names. `member` is its struct input_settings. */
+#define FULL_NAMES_OPTION(member)                                                                           \
+	{                                                                                                   \
+		0, "full-names", OPTION_FLAG,                                                               \
+			offsetof(struct settings, member) + offsetof(struct input_settings, full_names),    \
+			NULL,                                                                               \
+			"In the text, do not shorten names of over 100 columns, as to Cache<>::find. JSON " \
+			"has them whole."                                                                   \
 	}
 
 /* For a command that reads a profile by columns. These are over struct input_settings too. */

@@ -32,13 +32,13 @@ struct error *longest_waits_prepare(const char *text, const struct input_setting
 }
 
 static struct error *write_text(const struct session *session, const struct longest_waits *longest,
-				bool quiet)
+				bool quiet, bool full_names)
 {
 	CLEANUP(buffer_free) struct buffer out = { 0 };
 	CLEANUP(pager_finish) struct pager pager = pager_start();
 
 	critical_path_print_heading(&out, quiet ? NULL : session->engine);
-	return waits_text_write(longest, quiet, &out, pager.fd);
+	return waits_text_write(longest, quiet, full_names, &out, pager.fd);
 }
 
 struct error *longest_waits_report(const struct input_settings *settings, struct session *session,
@@ -61,6 +61,7 @@ struct error *longest_waits_report(const struct input_settings *settings, struct
 	if (!longest.waits.count)
 		notes_add(input_notes(session), "%s has no wait to list", profile.dictionary->info.path);
 	return input_finish(session, quiet,
-			    format == FORMAT_JSON ? waits_json_write(&longest, STDOUT_FILENO)
-						  : write_text(session, &longest, quiet));
+			    format == FORMAT_JSON
+				    ? waits_json_write(&longest, STDOUT_FILENO)
+				    : write_text(session, &longest, quiet, settings->full_names));
 }

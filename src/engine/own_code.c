@@ -153,12 +153,15 @@ static bool judge_managed(const struct interner *names, const struct program_nam
 static struct error *is_in_linked_libc(const struct engine *engine, const struct frame *frame, bool *is_in)
 {
 	CLEANUP(binary_release) struct binary *binary = NULL;
-	uint64_t main_start, libc_start;
+	uint64_t main_start, libc_start, first_start;
 
 	TRY(binaries_acquire(engine_binaries(engine), frame->key.object, &binary));
 	TRY(binary_find_function(binary, "__libc_start_main", &libc_start));
 	TRY(binary_find_function(binary, "main", &main_start));
-	*is_in = main_start && main_start < libc_start && libc_start <= frame->symbol_start;
+	/* In glibc, some static functions of that file come first. */
+	TRY(binary_find_function(binary, "call_fini", &first_start));
+	first_start = main_start < first_start && first_start < libc_start ? first_start : libc_start;
+	*is_in = main_start && main_start < libc_start && first_start <= frame->symbol_start;
 	return NULL;
 }
 

@@ -110,8 +110,8 @@ enum {
  */
 struct run_times_chunk {
 	uint64_t elapsed;
-	uint64_t cpu; /* of all recorded threads */
-	uint64_t system; /* the part of that in the kernel; 0 if it is not known */
+	uint64_t cpu; /* of all recorded threads; 0 if it is not known */
+	uint64_t system; /* the part of that in the kernel; likewise */
 };
 
 enum {

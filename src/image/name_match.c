@@ -113,11 +113,11 @@ bool name_make_generic(const char *name, char generic[NAME_GENERIC_SIZE])
 	return true;
 }
 
-/* Go's tracebacks write "[...]" for any instance. */
+/* Go's tracebacks write "[...]" for any instance, and short names "[]" or "<>". */
 static bool names_instance(const char *word)
 {
 	for (const char *at = word; *at; at += operator_length(word, at) ?: 1)
-		if (*at == '<' || (*at == '[' && !text_starts_with(at, "[...]")))
+		if (strchr("<[", *at) && !text_starts_with_any(at, "[...]", "[]", "<>"))
 			return true;
 	return false;
 }

@@ -126,6 +126,7 @@ tool_sources += files(
   'stages/mremap.c',
   'stages/no_samples.c',
   'stages/physical_pages.c',
+  'stages/run_times.c',
   'stages/segment.c',
   'stages/table.c',
   'stages/text_moves.c',

@@ -152,11 +152,8 @@ size_t short_text_fit(const char *text, size_t size, size_t width)
 	return fitting;
 }
 
-void short_text_append(struct buffer *out, const char *text, size_t width)
+void short_text_cut(struct buffer *out, size_t start, size_t width)
 {
-	size_t start = out->size;
-
-	text_append(out, text);
 	if (out->failed || out->size == start ||
 	    short_text_columns(out->bytes + start, out->size - start) <= width)
 		return;
@@ -178,10 +175,29 @@ void short_text_append(struct buffer *out, const char *text, size_t width)
 	out->size -= tail - head - gap;
 }
 
+void short_text_append(struct buffer *out, const char *text, size_t width)
+{
+	size_t start = out->size;
+
+	text_append(out, text);
+	short_text_cut(out, start, width);
+}
+
 void short_name_append(struct buffer *out, const char *name, size_t width)
 {
 	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 
 	short_text_append(out, short_name(name, width, 2, &scratch), width);
+	out->failed |= scratch.failed;
+}
+
+void short_declaration_append(struct buffer *out, const char *text, size_t width)
+{
+	CLEANUP(buffer_free) struct buffer scratch = { 0 };
+
+	buffer_string(&scratch, text);
+	if (text_width(text) > width)
+		empty_lists(&scratch, "<>");
+	short_text_append(out, buffer_text(&scratch), width);
 	out->failed |= scratch.failed;
 }

@@ -18,6 +18,12 @@ void short_name_append(struct buffer *out, const char *name, size_t width);
 /* The same for any text, which only loses its middle. */
 void short_text_append(struct buffer *out, const char *text, size_t width);
 
+/* The same for a declaration or a sentence, whose template arguments go first. */
+void short_declaration_append(struct buffer *out, const char *text, size_t width);
+
+/* Takes the middle out of the harmless text that `out` has from `start` on. */
+void short_text_cut(struct buffer *out, size_t start, size_t width);
+
 /* The most columns that harmless text takes on a terminal, where East Asian characters take two. */
 size_t short_text_columns(const char *text, size_t size);
 

@@ -24,6 +24,22 @@ struct error *short_names_add(struct short_names *names, const char *name, const
 	return NULL;
 }
 
+static struct error *add_if_long(struct short_names *names, const char *name)
+{
+	return name && strnlen(name, names->width + 1) > names->width ? short_names_add(names, name, NULL)
+								      : NULL;
+}
+
+struct error *short_names_add_frames(struct short_names *names, const struct dictionary *dictionary)
+{
+	vector_for_each(frame, &dictionary->frames) {
+		TRY(add_if_long(names, (*frame)->function));
+		for (uint32_t level = 0; level < (*frame)->inlined_count; level++)
+			TRY(add_if_long(names, (*frame)->inlined[level].symbol));
+	}
+	return NULL;
+}
+
 static struct error *shorten(struct short_names *names, struct entry entry, const char *mark)
 {
 	CLEANUP(buffer_free) struct buffer text = { 0 };
@@ -32,6 +48,7 @@ static struct error *shorten(struct short_names *names, struct entry entry, cons
 			  names->width - min_u64(short_text_columns(mark, strlen(mark)), names->width / 2));
 	buffer_string(&text, mark);
 	TRY_ALLOC(!text.failed && (entry.shown->text = arena_string(&names->arena, buffer_text(&text))));
+	entry.shown->mark = entry.shown->text + text.size - strlen(mark);
 	return NULL;
 }
 
@@ -125,6 +142,13 @@ const char *short_names_get(const struct short_names *names, const char *name)
 	uint32_t id = interner_find(&names->by_name.keys, name, strlen(name));
 
 	return id == NO_ID ? name : names->by_name.values.items[id].text;
+}
+
+const char *short_names_mark(const struct short_names *names, const char *name)
+{
+	uint32_t id = interner_find(&names->by_name.keys, name, strlen(name));
+
+	return id == NO_ID ? "" : names->by_name.values.items[id].mark;
 }
 
 void short_names_free(struct short_names *names)

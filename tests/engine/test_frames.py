@@ -337,6 +337,39 @@ def test_annotate_lists_lines_with_their_own_and_total_samples(sonde):
 
 
 @pytest.mark.once
+def test_the_tui_opens_on_the_view_that_suits_and_one_key_changes_it(sonde):
+    script_recording(sonde.directory)
+    with terminal(sonde.directory, "report") as screen:
+        screen.wait("100 samples . own frames")
+        screen.cursor("75.00.*py::work")
+        screen.press("v", until="managed frames")
+        screen.cursor("55.00.*py::work")
+        screen.press("v", until="all frames")
+        screen.cursor(r"75.00.*0x7f0")
+        screen.press("v", until="own frames")
+    for flags, view in (["--frames", "managed"], "managed"), (["-S", "py::loads"], "all"), (["-s", "dso"], "all"):
+        with terminal(sonde.directory, "report", *flags) as screen:
+            screen.wait(f"{view} frames")
+            screen.press("v", until="own frames" if view == "all" else "all frames")
+    with terminal(sonde.directory, "report", "--frames", "own", "-i", "perf.data", "perf.data") as screen:
+        screen.press("v", until="only --frames chooses")
+        screen.wait("own frames")
+
+
+@pytest.mark.once
+def test_without_own_code_the_tui_opens_on_managed_frames_and_text_that_stands_in_keeps_the_flag(sonde):
+    recording = Managed()
+    recording.add(9, ("py::loads:/usr/lib/python3.11/json/__init__.py", 1))
+    recording.write(sonde.directory / "perf.data")
+    with terminal(sonde.directory, "report") as screen:
+        screen.wait("managed frames")
+        screen.press("v", until="all frames")
+        screen.press("v", until="managed frames")
+    with terminal(sonde.directory, "report", "--frames", "own", env={"TERM": "no-such", "PAGER": "cat"}) as screen:
+        screen.wait(r"100.00% .*\[other\]", "-S", "-")
+
+
+@pytest.mark.once
 def test_the_tui_annotates_an_interpreted_function(sonde):
     script_recording(sonde.directory)
     with terminal(sonde.directory, "report", "--frames", "managed") as screen:
@@ -409,3 +442,27 @@ def test_annotate_values_and_mem_charge_the_users_call(native):
     accesses = json.loads(native("mem", "--frames", "own", "-s", "sym", "--format", "json").stdout)["rows"]
     assert {"core::formats", "core::sorts"} <= {row["symbol"] for row in accesses} <= {
         "core::formats", "core::sorts", "main", "[other]"}
+
+
+@pytest.mark.parametrize("flags", ["-O0", pytest.param("-O2", marks=pytest.mark.once)])
+def test_two_static_functions_of_one_name_are_two_rows_and_each_has_its_inlined_copies(sonde, flags):
+    for name, turns in ("a", 3), ("b", 1):
+        (sonde.directory / f"{name}.c").write_text(f"""
+            static inline __attribute__((always_inline)) void work(void) {{
+                for (volatile int i = 0; i < {turns} * 3000000; i++) ; }}
+            void {name}(void) {{ void (*volatile out_of_line)(void) = work; work(); out_of_line(); }}""")
+    (sonde.directory / "main.c").write_text("void a(void), b(void);\nint main(void) { a(); b(); a(); b(); }")
+    support.shell(sonde.directory, f"gcc -g {flags} -o app a.c b.c main.c")
+    sonde("record", "-g", "--", "./app")
+    by_file = Counter(sample["file"] for sample in records_of(sonde, "sample", "--frames", "own")
+                      if sample["symbol"] == "work")
+    rows = sonde("report", "--frames", "own", "--no-children", "-g", "none", "-q", "-F", "sample,sym").stdout
+    assert len(by_file) == 2
+    assert [int(count) for count in re.findall(r"(\d+) +\[\.\] work$", rows, re.M)] == sorted(by_file.values())[::-1]
+
+
+@pytest.mark.long
+def test_a_statically_linked_c_library_is_not_ones_own(sonde, compile):
+    sonde("record", "-g", "--", compile("own_code.cpp", "-O2 -static", "g++"))
+    assert {"main", "core::formats"} <= set(own_samples(sonde, "--frames", "own")) <= {
+        "main", "core::formats", "[other]"}

@@ -10,6 +10,7 @@ import pytest
 from helpers import exports, support
 from helpers.profiles import assert_three_to_one, only_event
 from helpers.support import PROGRAMS, records_of
+from helpers.terminals import terminal
 
 COMMANDS = {"python": ("/usr/bin/python3", PROGRAMS / "ratio.py"), "php": ("php", PROGRAMS / "ratio.php"),
             "ruby": ("ruby", PROGRAMS / "ruby" / "ratio.rb", "3"),
@@ -76,7 +77,19 @@ def test_annotate_finds_the_loop_of_the_users_hottest_function(recorded):
     # A compiler may have inlined it into a caller.
     assert chosen[0]["language"] == language and re.search(r"heavy|Inlined\.(outer|run)|ratio\.js", chosen[0]["symbol"])
     hottest = json.loads(sonde("annotate", "heavy", *flags).stdout)["functions"][0]
-    assert re.search(r"\* 3|step in range|// in heavy", hottest["lines"][0]["text"])
+    assert re.search(r"\* 3|step in range|// in heavy|# heavy", hottest["lines"][0]["text"])
+
+
+def test_annotate_shows_one_listing_of_source_before_any_instruction(recorded):
+    sonde, language = recorded
+    text = sonde("annotate", "heavy", "--full-names", "--source-map", f"={PROGRAMS}").stdout
+    source = text.split("\n\n\n")[0]
+    assert text.count("| Source lines") == source.count("| Source lines") == 1 and "nstructions" not in source
+    assert ("Source and instructions" in text) == (language in ("java", "javascript"))
+    assert re.search(r"^\* +[\d.]+ +[\d.]+ : +\d+: .*(\* 3|step in range|// in heavy|# heavy)", source, re.M)
+    rows = only_event(sonde("report", "--frames", "managed", "--format", "json").stdout)["rows"]
+    samples = sum(row["self_samples"] for row in rows if row["symbol"] == source.splitlines()[0])
+    assert f"{samples} samples of its own" in source
 
 
 def test_a_report_of_an_interpreters_own_functions_points_to_the_flag(recorded):
@@ -102,6 +115,31 @@ def test_mem_weighs_a_runtimes_samples_by_their_longer_period(sonde, compile):
 def test_top_shows_managed_functions(sonde):
     output = sonde("top", "--stdio", "--frames", "own", "-d", "0.4", "--", *COMMANDS["python"]).stdout
     assert re.search(r"[5-9]\d\.\d+% .*py::heavy:", output) and "_PyEval" not in output
+
+
+@pytest.mark.long
+def test_tops_tui_opens_on_the_programs_own_functions(sonde):
+    with terminal(sonde.directory, "top", "-d", "0.3", "--", *COMMANDS["python"]) as screen:
+        screen.wait(r"own frames[^$]*py::heavy")
+        screen.press("v", "v", until=r"all frames[^$]*_PyEval")
+
+
+@pytest.mark.long
+def test_a_go_program_that_was_built_among_its_dependencies_is_ones_own(sonde):
+    need("go")
+    (sonde.directory / "main.go").write_text("""package main
+var sum int
+//line /go/pkg/mod/example.com/lib@v1.0.0/lib.go:1
+func spin() { for i := 0; i < 1e8; i++ { sum += i } }
+//line /go/pkg/mod/example.com/tool/v2@v2.0.1/work/work.go:1
+func work() { spin() }
+//line /go/pkg/mod/example.com/tool/v2@v2.0.1/main.go:1
+func main() { work() }
+""")
+    support.shell(sonde.directory, "go build -o app main.go")
+    sonde("record", "-g", "--", "./app")
+    own = periods(sonde, "--frames", "own")
+    assert own["main.work"] > 0.5 * own.total() and "main.spin" not in own
 
 
 @pytest.mark.long

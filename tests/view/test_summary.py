@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from devkit.perfdata import Recording
+from devkit.perfdata import Event, Recording
 from helpers import support, wall_recordings
 from helpers.managed_recordings import KERNEL, PID, Managed
-from helpers.named_stacks import CPU_CLOCK, OFF_CPU, NamedStacks
+from helpers.named_stacks import CPU_CLOCK, OFF_CPU, WITH_STACKS, NamedStacks
 from helpers.profiles import only_event
 from helpers.summaries import Summary
 from helpers.support import PROGRAMS
@@ -90,6 +90,17 @@ def test_the_screen_keeps_its_size_whatever_the_names_and_stacks(sonde, letter):
     assert re.search(r"> \(1\d\d more\) > .*Cache<>::find \[Key0\] \d+% > Builtin:", summary.path)
 
 
+def test_a_recording_with_every_topic_fits_too(sonde):
+    names = ["heap-allocated", "heap-peak", "heap-live", "resident-growth", "resident-kept"]
+    events = [CPU_CLOCK, OFF_CPU, *(Event(name, config=9, sample_type=WITH_STACKS) for name in names)]
+    stacks = NamedStacks(sonde.directory / "perf.data", events)
+    for event in range(len(events)):
+        for stack in [*(f"a_long_name_of_a_caller_{level}" for level in range(40)), "Builtin:a"], ["Builtin:b"]:
+            stacks.add(stack, event=event, period=1000)
+    stacks.write()
+    assert Summary(sonde).rows("Allocated")[0][:3] == (50, "1.00 kB", "a_long_name_of_a_caller_39")
+
+
 def test_waits_lead_where_a_program_mostly_waits(sonde):
     wall_recordings.write(sonde.directory / "perf.data", [("app", [
         runs(100, "main;parse"), waits(600, "main;fetch", "network", "TCP 10.0.0.1:80"),
@@ -144,7 +155,25 @@ def test_a_program_that_lives_in_std_map_has_its_own_line_first(sonde, compile, 
     for row in only_event(sonde("report", "--frames", "own", "--format", "json").stdout)["rows"]:
         periods[row["symbol"]] += row["self_period"]
     assert first.share == pytest.approx(100 * periods["count_words"] / periods.total(), abs=0.051)
-    assert "counts[word]++" in summary.paste("annotate")
+    source = summary.paste("annotate").split("\n\n\n")[0]
+    assert re.search(r"^\* +[5-9]\d\.\d+ +[\d.]+ : +\d+: +counts\[word\]\+\+;", source, re.M) and ".h" not in source
+
+
+@pytest.mark.once
+def test_allocations_name_who_allocates_most_and_who_holds_most(sonde, compile):
+    summary = Summary(sonde, "--heap", "--", compile("words.cpp", "-O2 -g", "g++"))
+    assert summary.parts[0].startswith("Allocated: ") and re.search(r"CPU time \d", summary.heading)
+    assert "word_for" in [row.name for row in summary.rows("Allocated")[:2]]
+    peak = summary.rows("Live at the heap's peak")[0]
+    assert peak[2:4] == ("count_words", line_of("words.cpp", "counts[word]++")) and peak.amount.endswith("B")
+    assert "Source lines" in summary.paste("annotate")
+
+
+@pytest.mark.long
+def test_a_static_program_has_its_page_faults_in_place_of_allocations(sonde, compile):
+    summary = Summary(sonde, "--heap", "--", compile("words.cpp", "-O2 -g -static", "g++"))
+    assert summary.parts[0].startswith("Made resident by page faults: ")
+    assert summary.rows("Made resident")[0][2:4] == ("count_words", line_of("words.cpp", "counts[word]++"))
 
 
 @pytest.mark.once

@@ -96,16 +96,22 @@ struct error *sampled_functions_collect(const struct recordings *recordings, con
 		if (entry->depth)
 			TRY(add_entry(&(struct input){ recordings, profile, where }, entry,
 				      &places.items[entry->frames[0]], &keys, functions));
-	TRY(interpreted_collect(recordings, profile, where, functions));
+	TRY(interpreted_collect(recordings, profile, where, false, functions));
+	vector_for_each(function, functions)
+		TRY_ALLOC(vector_sort_by_key(&function->places));
+	sampled_functions_rank(functions, profile);
+	return NULL;
+}
+
+void sampled_functions_rank(sampled_functions *functions, const struct profile *profile)
+{
 	vector_for_each(function, functions) {
 		function->total_share =
 			weight_percent(function->total, profile->totals.items[function->event_number]);
 		function->share =
 			weight_percent(function->weight, profile->totals.items[function->event_number]);
-		TRY_ALLOC(vector_sort_by_key(&function->places));
 	}
 	vector_sort(functions, compare_functions);
-	return NULL;
 }
 
 void sampled_functions_free(sampled_functions *functions)

@@ -36,6 +36,7 @@ struct sampled_function {
 	struct weight total;
 	double total_share;
 	const struct profile_entry *last_entry; /* that was counted */
+	bool was_interpreted, was_compiled; /* see analysis/annotation/source_listings.h */
 };
 
 /* By event, and in each the heaviest first. */
@@ -50,11 +51,14 @@ MUST_USE struct error *sampled_functions_collect(const struct recordings *record
 						 const struct profile *profile, const struct where *where,
 						 sampled_functions *functions);
 
+/* Its last step: sets the shares, and sorts. */
+void sampled_functions_rank(sampled_functions *functions, const struct profile *profile);
+
 void sampled_functions_free(sampled_functions *functions);
 
 static inline bool sampled_function_is_interpreted(const struct sampled_function *function)
 {
-	return function->frame->kind == CODE_INTERPRETED;
+	return function->lines.count;
 }
 
 /* An ELF address, or for JIT code and the kernel a runtime address. */

@@ -18,6 +18,7 @@ struct gatherer {
 	const struct profile *profile;
 	const struct where *where;
 	sampled_functions *functions;
+	bool with_compiled;
 	VECTOR(struct slot) slots; /* by frame and event */
 	MAP(uint32_t) numbers; /* of functions and of lines, by their keys; plus 1 */
 	struct buffer key;
@@ -69,6 +70,11 @@ static struct error *find_slot(struct gatherer *gatherer, uint32_t event, const 
 
 	struct sampled_function *function = &functions->items[slot->function];
 
+	function->was_compiled |= frame->kind != CODE_INTERPRETED;
+	function->was_interpreted |= frame->kind == CODE_INTERPRETED;
+	/* Only such a frame knows the function's first line. */
+	if (gatherer->with_compiled && frame->kind == CODE_INTERPRETED)
+		function->frame = frame;
 	TRY_ALLOC(number = extend_key(gatherer, frame->location.line, frame->location.file ?: ""));
 	if (!*number) {
 		TRY_ALLOC(vector_push(&function->lines,
@@ -91,9 +97,11 @@ static struct error *add_entry(struct gatherer *gatherer, const struct profile_e
 		struct slot *slot =
 			&gatherer->slots.items[(size_t)frame->id * profile_event_count(profile) + event];
 		struct weight own = is_innermost ? entry->weight : (struct weight){ 0 };
+		bool is_listed = frame->kind == CODE_INTERPRETED ||
+				 (gatherer->with_compiled && frame->function && frame_has_address(frame));
 
-		is_innermost &= !frame->language && !frame_is_activity(frame);
-		if (frame->kind != CODE_INTERPRETED)
+		is_innermost &= !is_listed && !frame->language && !frame_is_activity(frame);
+		if (!is_listed)
 			continue;
 		if (!slot->is_known)
 			TRY(find_slot(gatherer, event, frame, slot));
@@ -115,10 +123,11 @@ static struct error *add_entry(struct gatherer *gatherer, const struct profile_e
 }
 
 struct error *interpreted_collect(const struct recordings *recordings, const struct profile *profile,
-				  const struct where *where, sampled_functions *functions)
+				  const struct where *where, bool with_compiled, sampled_functions *functions)
 {
-	CLEANUP(gatherer_free) struct gatherer gatherer = { recordings, profile, where, functions };
-	bool has_any = false;
+	CLEANUP(gatherer_free)
+	struct gatherer gatherer = { recordings, profile, where, functions, with_compiled };
+	bool has_any = with_compiled;
 
 	vector_for_each(frame, &profile->dictionary->frames)
 		has_any |= (*frame)->kind == CODE_INTERPRETED;
@@ -171,8 +180,9 @@ static uint32_t first_line_of(const struct sampled_function *function)
 {
 	const struct frame_key *key = &function->frame->key;
 
-	return function->source.engine ? managed_function_at(key->object->functions, key->offset)->first_line
-				       : 0;
+	return function->source.engine && function->was_interpreted
+		       ? managed_function_at(key->object->functions, key->offset)->first_line
+		       : 0;
 }
 
 struct error *interpreted_list_lines(struct annotation *annotation, const struct annotation_options *options)

@@ -8,7 +8,8 @@
 #include "image/names.h"
 
 enum {
-	SUGGESTIONS = 3
+	SUGGESTIONS = 3,
+	MAX_SUGGESTION_SIZE = 100 /* a longer name is given without its template arguments */
 };
 
 struct symbol_place {
@@ -195,9 +196,15 @@ static void suggest_names(const struct search *search, struct buffer *cure)
 	const char *names[SUGGESTIONS];
 	size_t count = 0;
 
-	for (; count < SUGGESTIONS && (names[count] = nearest_name(search, names, count)); count++)
-		buffer_printf(cure, "%s'%s'",
-			      count ? ", " : "the nearest names with samples: ", names[count]);
+	for (; count < SUGGESTIONS && (names[count] = nearest_name(search, names, count)); count++) {
+		char generic[NAME_GENERIC_SIZE];
+		bool shortens = strlen(names[count]) > MAX_SUGGESTION_SIZE &&
+				name_make_generic(names[count], generic);
+
+		if (!shortens || !strstr(buffer_text(cure), generic))
+			buffer_printf(cure, "%s'%s'", count ? ", " : "the nearest names with samples: ",
+				      shortens ? generic : names[count]);
+	}
 	if (!count)
 		buffer_string(cure, "`sonde report` lists the functions that have");
 }

@@ -166,6 +166,14 @@ void ranking_finish(struct ranking *ranking, const struct name_table *names)
 			(void *)names);
 }
 
+const struct ranked *ranking_first_kept(const struct ranking *ranking)
+{
+	vector_for_each(function, &ranking->functions.values)
+		if (function->is_kept)
+			return function;
+	return NULL;
+}
+
 void ranking_free(struct ranking *ranking)
 {
 	map_free(&ranking->functions);

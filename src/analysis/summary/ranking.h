@@ -66,4 +66,7 @@ MUST_USE struct error *ranking_add(struct ranking *ranking, const struct charge 
 
 void ranking_finish(struct ranking *ranking, const struct name_table *names);
 
+/* The heaviest that the view keeps, or NULL. */
+const struct ranked *ranking_first_kept(const struct ranking *ranking);
+
 void ranking_free(struct ranking *ranking);

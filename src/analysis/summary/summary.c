@@ -9,8 +9,9 @@
 
 enum {
 	MIN_PATH_PERCENT = 2,
-	/* Where one command line has more of the work, the others only start it. */
-	MAX_COMMAND_PERCENT = 90
+	/* Where one of a few command lines has more of the work, the others only start it. */
+	MAX_COMMAND_PERCENT = 90,
+	FEW_COMMANDS = 4
 };
 
 struct column_list summary_columns(const struct metadata *metadata)
@@ -38,13 +39,18 @@ static const char *label_text(const struct profile *profile, const struct profil
 
 static enum topic_kind topic_of(const struct event *event)
 {
-	return event_is_off_cpu(event)				? TOPIC_WAITS
-	       : text_equal(event->name, HEAP_ALLOCATED_EVENT)	? TOPIC_ALLOCATED
-	       : text_equal(event->name, HEAP_PEAK_EVENT)	? TOPIC_PEAK
-	       : text_equal(event->name, HEAP_LIVE_EVENT)	? TOPIC_LIVE
-	       : text_equal(event->name, RESIDENT_GROWTH_EVENT) ? TOPIC_GROWN
-	       : text_equal(event->name, RESIDENT_KEPT_EVENT)	? TOPIC_KEPT
-								: TOPIC_WORK;
+	static const char *const events[TOPIC_COUNT] = { "",
+							 OFF_CPU_EVENT,
+							 HEAP_ALLOCATED_EVENT,
+							 HEAP_PEAK_EVENT,
+							 HEAP_LIVE_EVENT,
+							 RESIDENT_GROWTH_EVENT,
+							 RESIDENT_KEPT_EVENT };
+	enum topic_kind kind = TOPIC_COUNT - 1;
+
+	while (kind != TOPIC_WORK && !text_equal(event->name, events[kind]))
+		kind--;
+	return kind;
 }
 
 /* An event that measures time says more than one that counts something else. */
@@ -72,7 +78,7 @@ static void choose_events(struct summary *summary)
 	bool has_resident = profile_growth_leads(profile);
 
 	for (enum topic_kind kind = TOPIC_ALLOCATED; kind < TOPIC_COUNT; kind++)
-		if (has_resident != (kind >= TOPIC_GROWN))
+		if (has_resident != (kind >= TOPIC_GROWTH))
 			summary->topics[kind].event = NULL;
 	if (work && event_is_wall(work))
 		summary->topics[TOPIC_WAITS].event = work;
@@ -273,12 +279,13 @@ static void find_times(struct summary *summary)
 	struct run_times_chunk times = engine_metadata(summary->engine)->run_times;
 	struct span span = engine_sampled_span(summary->engine);
 
-	summary->is_measured = times.elapsed;
+	summary->measured_elapsed = times.elapsed;
+	summary->measured_cpu = times.cpu;
 	summary->elapsed = times.elapsed ?: span.last - min_u64(span.first, span.last);
 	summary->cpu = times.cpu;
 	summary->unsampled_system =
 		work && work->attr.exclude_kernel && !event_is_wall(work) ? times.system : 0;
-	if (summary->is_measured || !work || filter->times.count || filter->numbers[FILTER_CPUS].count ||
+	if (summary->measured_cpu || !work || filter->times.count || filter->numbers[FILTER_CPUS].count ||
 	    engine_critical_path(summary->engine))
 		return;
 	vector_for_each(entry, &profile->entries)
@@ -291,10 +298,13 @@ static struct topic *choose_leading(struct summary *summary)
 {
 	struct topic *topics = summary->topics, *waits = &topics[TOPIC_WAITS];
 
+	/* A runtime with a heap of its own hardly calls the allocator that --heap sees. */
+	if (topics[TOPIC_GROWTH].ranking.kept_period > topics[TOPIC_ALLOCATED].ranking.kept_period)
+		return &topics[TOPIC_GROWTH];
 	if (topics[TOPIC_ALLOCATED].samples)
 		return &topics[TOPIC_ALLOCATED];
-	if (topics[TOPIC_GROWN].samples)
-		return &topics[TOPIC_GROWN];
+	if (topics[TOPIC_GROWTH].samples)
+		return &topics[TOPIC_GROWTH];
 	if (waits->ranking.period > summary->runnable && summary_mostly_waits(summary))
 		return waits;
 	for (struct topic *topic = topics; topic < topics + TOPIC_COUNT; topic++)
@@ -329,11 +339,26 @@ struct error *summary_build(struct summary *summary)
 	return leading ? find_path(&builder, leading) : NULL;
 }
 
+static double heaviest_command_percent(const struct summary *summary)
+{
+	return percentage(summary->commands.values.items[0].period, summary->commands_period);
+}
+
 bool summary_has_many_commands(const struct summary *summary)
 {
-	return summary->commands.values.count > 1 &&
-	       percentage(summary->commands.values.items[0].period, summary->commands_period) <
-		       MAX_COMMAND_PERCENT;
+	size_t count = summary->commands.values.count;
+
+	return count > FEW_COMMANDS || (count > 1 && heaviest_command_percent(summary) < MAX_COMMAND_PERCENT);
+}
+
+bool summary_commands_lead(const struct summary *summary)
+{
+	const struct ranked *first = ranking_first_kept(&summary->topics[TOPIC_WORK].ranking);
+
+	if (summary->leading == &summary->topics[TOPIC_WAITS] && !engine_critical_path(summary->engine))
+		return false;
+	return summary_has_many_commands(summary) &&
+	       (!first || !first->line.file || heaviest_command_percent(summary) < 50);
 }
 
 void summary_free(struct summary *summary)

@@ -3,7 +3,7 @@
  *
  *	work       the first sampled event; of wall-time, the running state
  *	waits      the blocked state of wall-time, or else offcpu-time
- *	heap       one topic for each of the three events of --heap, or else for the two of resident memory
+ *	heap       one topic for each event of --heap
  */
 #pragma once
 
@@ -16,8 +16,8 @@ enum topic_kind {
 	TOPIC_ALLOCATED,
 	TOPIC_PEAK,
 	TOPIC_LIVE,
-	TOPIC_GROWN,
-	TOPIC_KEPT,
+	TOPIC_GROWTH,
+	TOPIC_RESIDENT,
 	TOPIC_COUNT
 };
 
@@ -42,7 +42,7 @@ struct summary {
 
 	/* Of the whole recording, whatever the filters; in nanoseconds, and 0 if not known. */
 	uint64_t elapsed, cpu, unsampled_system;
-	bool is_measured; /* by the recorder; otherwise the samples gave those */
+	bool measured_elapsed, measured_cpu; /* the recorder did; otherwise the samples gave them */
 
 	struct name_table names;
 	struct topic topics[TOPIC_COUNT];
@@ -63,10 +63,13 @@ MUST_USE struct error *summary_build(struct summary *summary);
 /* Whether the work is spread over several programs, as that of a build is. */
 bool summary_has_many_commands(const struct summary *summary);
 
+/* Whether those say more than the functions: not if most of the work is one program's, and that has lines. */
+bool summary_commands_lead(const struct summary *summary);
+
 /* Whether the run used less than half of one CPU. */
 static inline bool summary_mostly_waits(const struct summary *summary)
 {
-	return summary->cpu < summary->elapsed / 2 && (summary->cpu || summary->is_measured);
+	return summary->cpu && summary->cpu < summary->elapsed / 2;
 }
 
 void summary_free(struct summary *summary);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "analysis/annotation/hottest.h"
+#include "analysis/annotation/source_listings.h"
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/input.h"
@@ -10,6 +11,7 @@
 #include "cli/terminal/pager.h"
 #include "cli/terminal/screen.h"
 #include "engine/cures.h"
+#include "engine/frame_filter.h"
 #include "view/annotate/json.h"
 #include "view/annotate/text.h"
 #include "view/tui/listing.h"
@@ -48,6 +50,7 @@ static const struct option_spec annotate_options[] = {
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
 	  "Open the TUI at the function, or at the hottest. In it, ? lists the keys." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	FULL_NAMES_OPTION(input),
 	{ 0 },
 };
 
@@ -88,6 +91,7 @@ static void job_free(struct job *job)
 {
 	profile_free(&job->profile);
 	source_files_free(&job->sources);
+	short_names_free(&job->style.headings);
 	buffer_free(&job->out);
 	error_destroy(job->refusal);
 }
@@ -143,6 +147,7 @@ static struct error *plan(const struct settings *settings, const struct operands
 		.periods = settings->periods,
 		.full_paths = settings->full_paths,
 		.compact = settings->compact,
+		.full_names = settings->input.full_names,
 		.only_near_hot = settings->context.given,
 		.context = settings->context.value,
 	};
@@ -251,7 +256,7 @@ static struct error *run_tui(struct job *job, const struct sampled_function *fun
 	struct listing_view listing = { job->options, job->style, { .paths = job->sources.paths } };
 	struct tui_options options = { job->profile.dictionary->info.path,
 				       .selection.event = function->event->index, .listed = &listed,
-				       .listing = &listing };
+				       .listing = &listing, .frames = session->where.filter.frames };
 
 	listing.style.colour = true;
 	listing.style.only_inlined = NULL;
@@ -266,7 +271,12 @@ static struct error *annotate(struct job *job)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
-	struct collect_options options = { job->settings->tui || engine_may_have_managed_frames(job->engine),
+	CLEANUP(source_listings_free)
+	struct source_listings sources = { job->session->where.filter.frames, !job->symbol,
+					   job->percent_limit };
+	struct collect_options options = { job->settings->tui ||
+						   engine_may_have_managed_frames(job->engine) ||
+						   engine_filters_frames(job->engine),
 					   .threads = true };
 
 	TRY(input_collect(&job->settings->input, job->session, &(struct column_list){ 0 }, options,
@@ -278,8 +288,14 @@ static struct error *annotate(struct job *job)
 		return run_tui(job, choice.functions.items[0]);
 	if (job->format == FORMAT_JSON)
 		job->json = json_document(&job->out, "functions");
+	if (job->format == FORMAT_TEXT && job->style.source)
+		TRY(source_listings_find(&sources, job->session->recordings, &job->profile,
+					 &job->session->where, &choice));
+	TRY(annotate_style_name_functions(&job->style, &job->profile));
+	vector_for_each(source, &sources.chosen)
+		TRY(annotate_function(job, *source));
 	vector_for_each(function, &choice.functions)
-		if ((*function)->share >= job->percent_limit)
+		if ((*function)->share >= job->percent_limit && !source_listings_replace(&sources, *function))
 			TRY(annotate_function(job, *function));
 	TRY(finish(job));
 	return input_keep(job->session);

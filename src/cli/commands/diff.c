@@ -71,6 +71,7 @@ static const struct option_spec diff_options[] = {
 	  "With a recording by perf: use jitdumps and perf maps whoever owns them." },
 	{ 0, "jobs", OPTION_NUMBER, AT(input.jobs), "N",
 	  "Worker threads. Default: one for each CPU, at most 16." },
+	FULL_NAMES_OPTION(input),
 	{ 0 },
 };
 
@@ -382,7 +383,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 				       !settings->output && console_has_colour(),
 				       job.view.max_size,
 				       session.recordings,
-				       session.where.filter.frames };
+				       session.where.filter.frames,
+				       settings->input.full_names };
 	TRY(output_stream(path, &(struct output_source){ write_job, &job }));
 	if (settings->quiet)
 		return NULL;

@@ -33,6 +33,7 @@ static const struct option_spec mem_options[] = {
 	{ 0, "percent-limit", OPTION_TEXT, AT(percent_limit), "PERCENT",
 	  "In text, leave out rows with a smaller share. Default: 0.1, or 1 with --layout." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json|csv", "Default: text." },
+	FULL_NAMES_OPTION(memory.input),
 	{ 0 },
 };
 
@@ -165,7 +166,8 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	TRY(memory_table_fill(&job.table, &job.profile, &session->session.where));
 	TRY(session->format == FORMAT_JSON  ? memory_json_append(&session->out, &job.table)
 	    : session->format == FORMAT_CSV ? memory_csv_append(&session->out, &job.table)
-					    : memory_text_append(&session->out, &job.table, percent_limit));
+					    : memory_text_append(&session->out, &job.table, percent_limit,
+								 settings->memory.input.full_names));
 	return memory_session_finish(&settings->memory, session);
 }
 

@@ -69,6 +69,7 @@ static const struct option_spec report_options[] = {
 	{ 0, "tui", OPTION_FLAG, AT(tui), NULL,
 	  "Open the TUI, which is the default on a terminal. In it, ? lists the keys." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json|csv", "Default: text." },
+	FULL_NAMES_OPTION(input),
 	{ 0 },
 };
 
@@ -92,6 +93,7 @@ static struct error *parse_style(const struct settings *settings, struct column_
 {
 	*style = (struct report_style){
 		.quiet = settings->quiet,
+		.full_names = settings->input.full_names,
 		.latency = settings->input.latency,
 		.relative = settings->percentage && !strcmp(settings->percentage, "relative"),
 		.separator = settings->separator,

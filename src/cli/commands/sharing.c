@@ -25,6 +25,7 @@ static const struct option_spec sharing_options[] = {
 	{ 0, "phys-data", OPTION_FLAG, AT(physical), NULL,
 	  "Match shared memory by its physical address, not by its file and offset." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	FULL_NAMES_OPTION(memory.input),
 	{ 0 },
 };
 
@@ -35,7 +36,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	CLEANUP(accesses_free) struct accesses accesses = { 0 };
 	CLEANUP(sharing_free) struct sharing sharing = { 0 };
 	struct sharing_style style = { settings->lines.given ? settings->lines.value : DEFAULT_LINES,
-				       console_has_colour() };
+				       console_has_colour(), settings->memory.input.full_names };
 	uint64_t size = settings->line_size.value;
 
 	(void)status;
@@ -57,7 +58,7 @@ static struct error *run(void *parsed, const struct operands *operands, int *sta
 	if (session.format == FORMAT_JSON)
 		sharing_json_append(&session.out, &accesses, &sharing);
 	else
-		sharing_text_append(&session.out, &accesses, &sharing, &style);
+		TRY(sharing_text_append(&session.out, &accesses, &sharing, &style));
 	return memory_session_finish(&settings->memory, &session);
 }
 

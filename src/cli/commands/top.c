@@ -113,6 +113,7 @@ static const struct option_spec name_options[] = {
 	{ 'k', "vmlinux", OPTION_TEXT, AT(input.vmlinux), "FILE",
 	  "The kernel's image, for its symbols and code." },
 	{ 0, "kallsyms", OPTION_TEXT, AT(input.kallsyms), "FILE", "A copy of /proc/kallsyms." },
+	FULL_NAMES_OPTION(input),
 	{ 0 },
 };
 
@@ -240,8 +241,9 @@ static struct error *plan_view(struct job *job)
 				   UINT32_MAX)
 			   << 20;
 	plan->view = (struct tui_options){ .live = true, .symfs = settings->input.symfs };
-	*style =
-		(struct report_style){ .children = settings->children, .graph.colour = console_has_colour() };
+	*style = (struct report_style){ .children = settings->children,
+					.full_names = settings->input.full_names,
+					.graph.colour = console_has_colour() };
 	TRY(duration_parse(settings->delay ? settings->delay : "2", &plan->delay));
 	TRY(duration_parse(settings->window ? settings->window : "10", &plan->window));
 	plan->window = settings->zero ? 0 : plan->window;

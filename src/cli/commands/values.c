@@ -52,6 +52,7 @@ static const struct option_spec values_options[] = {
 	{ 'q', "quiet", OPTION_FLAG, AT(quiet), NULL, "Print no warnings about the results." },
 	{ 0, "stdio", OPTION_IGNORED, 0, NULL, "Print text, which is the default." },
 	{ 0, "format", OPTION_TEXT, AT(format), "text|json", "Default: text." },
+	FULL_NAMES_OPTION(input),
 	{ 0 },
 };
 
@@ -106,9 +107,11 @@ static struct error *show(const struct settings *settings, const struct values *
 	}
 	if (!settings->percent_limit && values->source != SOURCE_BREAKPOINT && !settings->input.symbols.count)
 		percent_limit = MIN_HOT_PERCENT;
-	values_text_append(&out, values,
-			   &(struct values_style){ console_has_colour(), percent_limit,
-						   settings->top.given ? settings->top.value : DEFAULT_TOP });
+	TRY(values_text_append(
+		&out, values,
+		&(struct values_style){ console_has_colour(), percent_limit,
+					settings->top.given ? settings->top.value : DEFAULT_TOP,
+					settings->input.full_names }));
 
 	CLEANUP(pager_finish) struct pager pager = pager_start();
 

@@ -248,6 +248,11 @@ static void describe_compilation(const struct column *column, const struct cell 
 		fields_add(fields, (struct field){ "load_time", COLUMN_NUMBER, cell->detail });
 }
 
+bool column_may_name_function(const struct column *column)
+{
+	return column->compare == compare_symbols || column->compare == compare_srclines;
+}
+
 #define SYMBOL_FUNCTIONS .compare = compare_symbols, .format = format_symbol, .describe = describe_symbol
 #define SYMOFF_FUNCTIONS .compare = compare_symbols, .format = format_symoff, .describe = describe_symoff
 #define SRCLINE_FUNCTIONS .compare = compare_srclines, .format = format_srcline, .describe = describe_srcline

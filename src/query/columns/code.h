@@ -23,3 +23,6 @@ extern const struct column code_columns[];
 
 /* "app.c:14", for a cell of SRCLINE_COLUMN that is known. */
 void srcline_append(struct buffer *out, const struct cell *cell, bool full_path);
+
+/* Whether a cell of the column can be the name of a function. */
+bool column_may_name_function(const struct column *column);

@@ -331,21 +331,6 @@ static void note_kernel_time(const struct cpu_audit *audit, struct account accou
 			100 * kernel / total, kernel / 1e9);
 }
 
-static void store_run_times(struct cpu_audit *audit, struct account account)
-{
-	const struct stage_context *context = audit->base.context;
-	const struct target *target = audit->target;
-	struct run_times_chunk times = { context->stopped - context->started, (uint64_t)account.enabled };
-
-	if (!context->started || context->window || context->sampling.delay || context->sampling.can_pause)
-		return;
-	if (has_whole_time(audit)) {
-		times.cpu = max_u64(times.cpu, target->user_time + target->system_time);
-		times.system = target->system_time;
-	}
-	encode_chunk(&audit->base.out, CHUNK_RUN_TIMES, RUN_TIMES_VERSION, &times, sizeof(times));
-}
-
 /* The CPU times are read before a command that still runs is ended. The warnings go into the stream too. */
 static struct error *stop(void *state)
 {
@@ -358,8 +343,7 @@ static struct error *stop(void *state)
 
 	struct account account = read_account(audit);
 
-	if (!totals->throttles || has_whole_time(audit))
-		store_run_times(audit, account);
+	audit->base.context->counted_cpu_time = totals->throttles ? 0 : max_u64((uint64_t)account.enabled, 1);
 	/* A clock does not count while it is throttled, which has a warning of its own. */
 	if (totals->throttles)
 		account = (struct account){ .enabled = INFINITY };

@@ -67,6 +67,7 @@ struct stage_context {
 	bool needs_round; /* a stage has made records, which only the end of a round saves from a kill */
 
 	struct record_outcome *outcome; /* from the first record on */
+	uint64_t counted_cpu_time; /* by the events, once the audit has stopped; 0 if they do not tell */
 	struct notes warnings; /* those that the recording holds for its readers */
 	bool has_failed; /* `stop`, `finish` and `conclude` are called even after an error */
 };

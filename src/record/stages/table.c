@@ -17,6 +17,7 @@
 	STAGE(fault_stage)                                                                            \
 	STAGE(cpu_audit_stage)                                                                        \
 	STAGE(thread_counts_stage)                                                                    \
+	STAGE(run_times_stage)                                                                        \
 	STAGE(no_samples_stage)                                                                       \
 	STAGE(jit_switches_stage)                                                                     \
 	/* Each segment is a recording of its own to the stages behind this one. */                   \

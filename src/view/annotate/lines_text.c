@@ -73,9 +73,13 @@ static void print_heading(struct buffer *out, const struct sampled_function *fun
 			  const struct annotate_style *style)
 {
 	buffer_string(out, style->colour ? "\033[1m" : "");
-	text_append(out, function->frame->function);
-	buffer_string(out, style->colour ? "\033[m\n  interpreted " : "\n  interpreted ");
-	text_append(out, function->frame->language);
+	text_append(out, short_names_get(&style->headings, function->frame->function));
+	buffer_string(out, style->colour ? "\033[m\n  " : "\n  ");
+	buffer_string(out, !function->was_compiled     ? "interpreted "
+			   : function->was_interpreted ? "interpreted and compiled "
+						       : "compiled ");
+	text_append(out, function->frame->language
+				 ?: "code, with its inlined copies and the libraries that it calls");
 	buffer_printf(out, "\n  %" PRIu64 " sample%s of its own, %.2f%% of ", function->weight.samples,
 		      function->weight.samples == 1 ? "" : "s", function->share);
 	text_append(out, function->event->name);

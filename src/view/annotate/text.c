@@ -26,7 +26,50 @@ struct listing {
 	int address_width;
 	VECTOR(bool) shown; /* by instruction */
 	const struct annotation_position *position; /* of the last instruction printed */
+	struct short_names names;
 };
+
+static void listing_release(struct listing *listing)
+{
+	vector_free(&listing->shown);
+	short_names_free(&listing->names);
+}
+
+static struct error *shorten_names(struct listing *listing)
+{
+	const struct annotation *annotation = listing->annotation;
+
+	listing->names = short_names_start(listing->style->full_names);
+	vector_for_each(instruction, &annotation->instructions)
+		TRY(instruction->target ? short_names_add(&listing->names, instruction->target, NULL) : NULL);
+	for (uint32_t id = 0; id < interner_count(&annotation->positions); id++) {
+		const struct annotation_position *position = interner_get(&annotation->positions, id).bytes;
+
+		TRY(position->inlined ? short_names_add(&listing->names, position->inlined, NULL) : NULL);
+	}
+	return short_names_finish(&listing->names);
+}
+
+static void print_name(const struct listing *listing, const char *name)
+{
+	text_append(listing->out, short_names_get(&listing->names, name));
+}
+
+/* Unless it has a label, an instruction's text ends in "<TARGET>". */
+static void print_operation(const struct listing *listing, const struct annotation_instruction *instruction)
+{
+	size_t size = strlen(instruction->text),
+	       target = instruction->target ? strlen(instruction->target) : size;
+
+	if (size < target + strlen("<>") ||
+	    strncmp(instruction->text + size - target - 1, instruction->target, target) != 0) {
+		text_append(listing->out, instruction->text);
+		return;
+	}
+	text_append_sized(listing->out, instruction->text, size - target - 1);
+	print_name(listing, instruction->target);
+	buffer_char(listing->out, '>');
+}
 
 static void paint(const struct listing *listing, const char *colour)
 {
@@ -145,11 +188,12 @@ static void print_heading(const struct listing *listing)
 	struct buffer *out = listing->out;
 
 	paint(listing, bold);
-	text_append(out, function->frame->function);
+	text_append(out, short_names_get(&listing->style->headings, function->frame->function));
 	end_row(listing, true);
 	if (strcmp(annotation->raw_name, function->frame->function) != 0) {
 		buffer_string(out, function->frame->key.jit ? "  compiled as " : "  symbol ");
-		text_append(out, annotation->raw_name);
+		short_text_append(out, annotation->raw_name,
+				  listing->style->full_names ? SIZE_MAX : 2 * (size_t)SHORT_NAME_WIDTH);
 		buffer_char(out, '\n');
 	}
 	buffer_printf(out, "  %" PRIu64 " bytes at 0x%" PRIx64 " in ", annotation->size, annotation->start);
@@ -168,7 +212,7 @@ static void print_inlined_share(const struct listing *listing)
 		if (annotation_position_is_in(instruction->position, listing->style->only_inlined))
 			weight_add(&weight, instruction->weight);
 	buffer_printf(listing->out, "  %.2f%% of them in ", percent_of(listing, weight));
-	text_append(listing->out, listing->style->only_inlined);
+	print_name(listing, listing->style->only_inlined);
 	buffer_string(listing->out, ", which is inlined here; only its instructions follow\n");
 }
 
@@ -190,7 +234,7 @@ static void print_summary(const struct listing *listing)
 		print_place(listing, line);
 		if (hottest->position->inlined) {
 			buffer_string(listing->out, " in ");
-			text_append(listing->out, hottest->position->inlined);
+			print_name(listing, hottest->position->inlined);
 		}
 		buffer_printf(listing->out, " [%" PRIx64 "]", hottest->address);
 		print_source(listing->out, line->text);
@@ -211,7 +255,7 @@ static void print_position_row(const struct listing *listing, const struct annot
 	paint(listing, cyan);
 	buffer_repeat(listing->out, ' ', 2 * (ptrdiff_t)min_u64(position->depth, MAX_SHOWN_DEPTH));
 	if (position->inlined) {
-		text_append(listing->out, position->inlined);
+		print_name(listing, position->inlined);
 		buffer_string(listing->out, " (inlined) ");
 	}
 	print_place(listing, position->line);
@@ -263,7 +307,7 @@ static void print_instruction(struct listing *listing, const struct annotation_i
 		buffer_repeat(out, ' ', BYTES_WIDTH - 2 * instruction->size);
 		buffer_char(out, ' ');
 	}
-	text_append(out, instruction->text);
+	print_operation(listing, instruction);
 	end_row(listing, painted);
 }
 
@@ -303,6 +347,14 @@ static void choose_instructions(struct listing *listing)
 	}
 }
 
+struct error *annotate_style_name_functions(struct annotate_style *style, const struct profile *profile)
+{
+	short_names_free(&style->headings);
+	style->headings = short_names_start(style->full_names);
+	TRY(short_names_add_frames(&style->headings, profile->dictionary));
+	return short_names_finish(&style->headings);
+}
+
 struct error *annotate_text_append(struct buffer *out, const struct annotation *annotation,
 				   const struct annotate_style *style)
 {
@@ -313,9 +365,11 @@ struct error *annotate_text_append(struct buffer *out, const struct annotation *
 	}
 
 	uint64_t last = vector_last(&annotation->instructions)->address;
+	CLEANUP(listing_release)
 	struct listing listing = { out, annotation, style, 4 + (64 - __builtin_clzll(last | 1) + 3) / 4 };
 
 	TRY_ALLOC(vector_resize(&listing.shown, annotation->instructions.count));
+	TRY(shorten_names(&listing));
 	choose_instructions(&listing);
 	print_heading(&listing);
 	if (style->only_inlined)
@@ -329,7 +383,6 @@ struct error *annotate_text_append(struct buffer *out, const struct annotation *
 			print_instruction(&listing, &annotation->instructions.items[i++]);
 		else
 			i += print_gap(&listing, i);
-	vector_free(&listing.shown);
 	TRY_ALLOC(!out->failed);
 	return NULL;
 }

@@ -16,6 +16,7 @@ struct diff_view {
 	/* A page says how its figures came about. */
 	struct recordings *recordings;
 	enum kept_frames frames;
+	bool full_names;
 };
 
 MUST_USE struct error *diff_text_write(const struct diff_view *view, struct stream *stream);

@@ -235,7 +235,10 @@ static struct error *print_table(struct buffer *out, const struct shown_rows *sh
 {
 	const struct comparison_options *options = &shown->view->comparison->options;
 	CLEANUP(sheet_free) struct sheet sheet = { .row_count = shown->rows.count, shown, cell_of };
-	CLEANUP(text_table_free) struct text_table table = { &sheet };
+	CLEANUP(text_table_free)
+	struct text_table table = {
+		&sheet, { .full_names = shown->view->full_names, .full_texts = shown->view->full_names }
+	};
 
 	for (size_t i = 0; i < result_count(shown->view->comparison); i++)
 		TRY_ALLOC(vector_push(&sheet.columns, (struct sheet_column){ &results[i] }));

@@ -55,13 +55,17 @@ static struct cell text_cell(const struct sheet *sheet, size_t row, const struct
 		buffer_string(text->words, UNKNOWN_NAME);
 	else
 		column_format(text->words, key, &cell, &(struct cell_style){ 0 });
-	return (struct cell){ buffer_text(text->words), .is_known = true };
+	/* A variable or a type has its template arguments too. */
+	return (struct cell){ buffer_text(text->words), .is_known = true,
+			      .is_function = cell.is_function || strchr(buffer_text(text->words), '<') };
 }
 
-static struct error *write_table(struct buffer *out, const struct memory_table *table, struct sheet *sheet)
+static struct error *write_table(struct buffer *out, const struct memory_table *table, struct sheet *sheet,
+				 bool full_names)
 {
 	static const struct column words = { .type = COLUMN_TEXT, .format = format_words };
-	CLEANUP(text_table_free) struct text_table layout = { sheet };
+	CLEANUP(text_table_free)
+	struct text_table layout = { sheet, { .full_names = full_names, .full_texts = full_names } };
 
 	sheet->cell = text_cell;
 	TRY(memory_sheet_add_figures(sheet));
@@ -91,7 +95,8 @@ static bool has_structs(const struct memory_table *table)
 	return table->summary->in_structs;
 }
 
-struct error *memory_text_append(struct buffer *out, const struct memory_table *table, double percent_limit)
+struct error *memory_text_append(struct buffer *out, const struct memory_table *table, double percent_limit,
+				 bool full_names)
 {
 	CLEANUP(buffer_free) struct buffer raw = { 0 };
 	CLEANUP(buffer_free) struct buffer words = { 0 };
@@ -111,7 +116,7 @@ struct error *memory_text_append(struct buffer *out, const struct memory_table *
 		shown++;
 	text.sheet.row_count = shown;
 
-	struct error *error = write_table(out, table, &text.sheet);
+	struct error *error = write_table(out, table, &text.sheet, full_names);
 
 	sheet_free(&text.sheet);
 	if (shown < table->rows.count)

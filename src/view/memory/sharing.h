@@ -5,10 +5,10 @@
 
 struct sharing_style {
 	size_t max_lines; /* the others are only counted; 0 shows all */
-	bool colour;
+	bool colour, full_names;
 };
 
-void sharing_text_append(struct buffer *out, const struct accesses *accesses, const struct sharing *sharing,
-			 const struct sharing_style *style);
+MUST_USE struct error *sharing_text_append(struct buffer *out, const struct accesses *accesses,
+					   const struct sharing *sharing, const struct sharing_style *style);
 
 void sharing_json_append(struct buffer *out, const struct accesses *accesses, const struct sharing *sharing);

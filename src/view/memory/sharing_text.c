@@ -7,6 +7,7 @@
 #include "view/memory/origins.h"
 #include "view/memory/sharing.h"
 #include "view/memory/words.h"
+#include "view/short_names.h"
 
 enum {
 	MAX_MAP_ROWS = 16,
@@ -22,7 +23,19 @@ struct page {
 	const struct accesses *accesses;
 	unsigned line_size;
 	bool colour;
+	struct short_names names;
 };
+
+static void page_free_names(struct page *page)
+{
+	short_names_free(&page->names);
+}
+
+/* `scale` is in names' widths. */
+static void write_declaration(const struct page *page, struct buffer *out, const char *text, size_t scale)
+{
+	short_declaration_append(out, text, scale * page->names.width ?: SIZE_MAX);
+}
 
 static const char *plural(uint64_t count, const char *ending)
 {
@@ -34,7 +47,7 @@ static void write_place(const struct page *page, const struct contended_line *li
 	struct buffer *out = page->out;
 
 	if (line->variable || line->data_type) {
-		text_append(out, line->variable ?: line->data_type);
+		write_declaration(page, out, line->variable ?: line->data_type, 1);
 		buffer_string(out, " in ");
 	}
 	area_text(out, line->area);
@@ -154,15 +167,17 @@ static void add_access(const struct page *page, struct grid *grid, const struct 
 		buffer_printf(out, "-%u", access->offset + access->size - 1);
 	grid_end_cell(grid);
 	grid_cell(grid, access_kind_word(access->flags));
-	if (line->field_count)
-		grid_cell(grid, access->field ? access->field : "");
+	if (line->field_count) {
+		write_declaration(page, out, access->field ?: "", 1);
+		grid_end_cell(grid);
+	}
 	write_task(out, access, true);
 	grid_end_cell(grid);
 	if (location != &access->frame->location) {
-		text_append(out, location->symbol);
+		text_append(out, short_names_get(&page->names, location->symbol));
 		buffer_string(out, " in ");
 	}
-	grid_cell(grid, access->frame->function ? access->frame->function : UNKNOWN_NAME);
+	grid_cell(grid, short_names_get(&page->names, access->frame->function ?: UNKNOWN_NAME));
 	source_line_text(out, location);
 	grid_end_cell(grid);
 }
@@ -193,13 +208,17 @@ static void write_accesses(const struct page *page, const struct contended_line 
 	grid_flush(&grid, "   ", "   ", page->out);
 }
 
-void sharing_text_append(struct buffer *out, const struct accesses *accesses, const struct sharing *sharing,
-			 const struct sharing_style *style)
+struct error *sharing_text_append(struct buffer *out, const struct accesses *accesses,
+				  const struct sharing *sharing, const struct sharing_style *style)
 {
-	struct page page = { out, accesses, sharing->line_size, style->colour };
+	CLEANUP(page_free_names)
+	struct page page = { out, accesses, sharing->line_size, style->colour,
+			     short_names_start(style->full_names) };
 	size_t count = sharing->lines.count,
 	       shown = style->max_lines ? min_u64(count, style->max_lines) : count;
 
+	TRY(short_names_add_frames(&page.names, engine_dictionary(accesses->engine)));
+	TRY(short_names_finish(&page.names));
 	accesses_heading(out, &accesses->summary);
 	if (sharing->undecided)
 		buffer_printf(
@@ -229,10 +248,11 @@ void sharing_text_append(struct buffer *out, const struct accesses *accesses, co
 		write_map(&page, line);
 		write_accesses(&page, line);
 		buffer_string(out, "\n   Fix: ");
-		text_append(out, line->advice);
+		write_declaration(&page, out, line->advice, 6);
 		buffer_char(out, '\n');
 	}
 	if (shown < count)
 		buffer_printf(out, "\n# %zu more line%s; --lines 0 shows all\n", count - shown,
 			      plural(count - shown, "s"));
+	return NULL;
 }

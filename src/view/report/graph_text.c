@@ -79,6 +79,7 @@ struct printer {
 	struct buffer *out;
 	const struct call_graph *graph;
 	const struct graph_style *style;
+	const struct short_names *names;
 	uint64_t all;
 	struct buffer indent;
 };
@@ -91,7 +92,7 @@ static void print_function(const struct printer *printer, const struct graph_nod
 	struct buffer *out = printer->out;
 
 	if (function->text) {
-		text_append(out, function->text);
+		text_append(out, short_names_get(printer->names, function->text));
 	} else {
 		buffer_string(out, function->number ? "0x" : "");
 		buffer_hex(out, function->number);
@@ -289,9 +290,9 @@ static struct error *print_chains(const struct printer *printer)
 }
 
 struct error *graph_text_print(struct buffer *out, const struct call_graph *graph,
-			       const struct graph_style *style, uint64_t all)
+			       const struct graph_style *style, const struct short_names *names, uint64_t all)
 {
-	struct printer printer = { out, graph, style, all };
+	struct printer printer = { out, graph, style, names, all };
 	struct error *error = style->form == GRAPH_FLAT || style->form == GRAPH_FOLDED
 				      ? print_chains(&printer)
 				      : print_tree(&printer);

@@ -43,4 +43,5 @@ struct column_list graph_style_columns(const struct graph_style *style);
 
 /* `all` is the period that percentages are of. */
 MUST_USE struct error *graph_text_print(struct buffer *out, const struct call_graph *graph,
-					const struct graph_style *style, uint64_t all);
+					const struct graph_style *style, const struct short_names *names,
+					uint64_t all);

@@ -17,6 +17,7 @@ struct report_style {
 	bool children; /* rows for callers, and a column for inclusive cost */
 	bool latency; /* the profile is weighed by it */
 	bool sample_counts, periods;
+	bool full_names; /* also where perf's layout does not ask for them */
 	bool quiet; /* rows only */
 	bool relative; /* shares are of what the filters admit */
 	double percent_limit;

@@ -56,7 +56,7 @@ static struct error *print_graph(const struct writer *writer, const struct line 
 	    weight.period < options.min_period || line->level < writer->sheet.sheet.deepest_level)
 		return NULL;
 	TRY(call_graph_build(graph, writer->report->hotspots, line->row, &options));
-	return graph_text_print(out, graph, style, whole);
+	return graph_text_print(out, graph, style, &writer->text.names, whole);
 }
 
 static struct error *print_rows(void *context, unsigned worker, size_t task)
@@ -247,6 +247,17 @@ static struct error *check_leading(const struct table *table, const u32_vector *
 			       "--group-sort-idx counts from 0, so here it takes at most %zu", largest - 1);
 }
 
+/* perf's layout has whole names, unless the longest would pad every row. */
+static bool keeps_full_names(const struct report_text *report)
+{
+	const struct column_list *shown = &report->style->listed;
+	bool pads = false;
+
+	for (size_t i = 0; i + 1 < shown->count; i++)
+		pads |= column_may_name_function(shown->items[i]);
+	return report->style->full_names || (!report->is_live && !pads);
+}
+
 struct error *report_text_write(const struct report_text *report, struct buffer *out, int fd)
 {
 	const struct table *table = &report->hotspots->table;
@@ -254,9 +265,13 @@ struct error *report_text_write(const struct report_text *report, struct buffer 
 	CLEANUP(writer_free) struct writer writer = { report, style, { table, style, style->children } };
 	CLEANUP(vector_cleanup) u32_vector leaders = { 0 };
 
-	writer.text =
-		(struct text_table){ &writer.sheet.sheet,
-				     { style->separator, style->graph.colour, { style->graph.full_paths } } };
+	writer.text = (struct text_table){ &writer.sheet.sheet,
+					   { style->separator,
+					     style->graph.colour,
+					     { style->graph.full_paths },
+					     keeps_full_names(report),
+					     style->full_names },
+					   table->grouping->profile->dictionary };
 	TRY_ALLOC(vector_resize(&writer.graphs, report->jobs));
 	TRY(find_leaders(table, style->group, &leaders));
 	TRY(check_leading(table, &leaders, style->leading));

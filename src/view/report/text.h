@@ -9,6 +9,7 @@ struct report_text {
 	const struct report_style *style;
 	unsigned jobs;
 	size_t max_rows; /* for each section; or 0 */
+	bool is_live; /* and so for no script that reads perf's */
 };
 
 /* Writes whatever `out` holds already, and then the report, to `fd`. */

@@ -16,10 +16,11 @@ struct error *top_text_write(const struct top_text *top, int fd)
 			   1));
 	TRY(query.graph.count ? hotspots_need_tree(&hotspots) : NULL);
 	buffer_printf(&out, "# The last %.1f s of ", top->seconds);
-	text_append(&out, top->subject);
+	short_text_append(&out, top->subject, style->full_names ? SIZE_MAX : 2 * (size_t)SHORT_NAME_WIDTH);
 	buffer_string(&out, top->profile->entries.count ? "\n" : ": no samples\n\n");
 	if (!top->profile->entries.count)
 		return buffer_flush(&out, fd);
 	return report_text_write(
-		&(struct report_text){ &hotspots, &top->where->filter, style, 1, top->max_rows }, &out, fd);
+		&(struct report_text){ &hotspots, &top->where->filter, style, 1, top->max_rows, true }, &out,
+		fd);
 }

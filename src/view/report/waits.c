@@ -7,6 +7,7 @@
 #include "query/columns/code.h"
 #include "query/columns/wall.h"
 #include "timeline/tasks.h"
+#include "view/short_names.h"
 #include "view/table/json.h"
 
 /* As --time takes them. */
@@ -80,11 +81,15 @@ static void print_summary(struct buffer *out, const struct longest_waits *longes
 	buffer_char(out, '\n');
 }
 
-struct error *waits_text_write(const struct longest_waits *longest, bool quiet, struct buffer *out, int fd)
+struct error *waits_text_write(const struct longest_waits *longest, bool quiet, bool full_names,
+			       struct buffer *out, int fd)
 {
+	CLEANUP(short_names_free) struct short_names names = short_names_start(full_names);
 	CLEANUP(vector_cleanup) u32_vector steps = { 0 };
 	CLEANUP(buffer_free) struct buffer scratch = { 0 };
 
+	TRY(short_names_add_frames(&names, longest->admitted->grouping.profile->dictionary));
+	TRY(short_names_finish(&names));
 	if (!quiet)
 		buffer_string(out,
 			      "# The longest waits: duration, start and end, thread, what for, and waker.\n"
@@ -94,9 +99,12 @@ struct error *waits_text_write(const struct longest_waits *longest, bool quiet, 
 		TRY(list_steps(longest, wait, &steps));
 		vector_for_each(id, &steps) {
 			buffer_string(out, "               ");
-			text_append(out, admitted_function(longest->admitted,
-							   grouping_step(&longest->admitted->grouping, *id),
-							   &scratch));
+			text_append(out,
+				    short_names_get(&names,
+						    admitted_function(
+							    longest->admitted,
+							    grouping_step(&longest->admitted->grouping, *id),
+							    &scratch)));
 			buffer_char(out, '\n');
 		}
 		buffer_char(out, '\n');

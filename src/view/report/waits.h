@@ -4,8 +4,8 @@
 #include "analysis/waits/longest.h"
 #include "engine/elapsed.h"
 
-MUST_USE struct error *waits_text_write(const struct longest_waits *longest, bool quiet, struct buffer *out,
-					int fd);
+MUST_USE struct error *waits_text_write(const struct longest_waits *longest, bool quiet, bool full_names,
+					struct buffer *out, int fd);
 
 MUST_USE struct error *waits_json_write(const struct longest_waits *longest, int fd);
 

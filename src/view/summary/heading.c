@@ -31,12 +31,12 @@ static void write_times(struct summary_screen *screen, const struct summary *sum
 	}
 	buffer_string(out, "Elapsed time ");
 	append_time(out, summary->elapsed);
-	buffer_string(out, summary->is_measured ? "" : " (first to last sample)");
-	if (!summary->cpu && !summary->is_measured) {
+	buffer_string(out, summary->measured_elapsed ? "" : " (first to last sample)");
+	if (!summary->cpu) {
 		buffer_string(out, "; the samples do not tell the CPU time.");
 		return;
 	}
-	buffer_string(out, summary->is_measured ? ", CPU time " : ", sampled CPU time ");
+	buffer_string(out, summary->measured_cpu ? ", CPU time " : ", sampled CPU time ");
 	append_time(out, summary->cpu);
 	if (cpus >= 1.05)
 		buffer_printf(out, ": %.1f CPUs were busy.", cpus);

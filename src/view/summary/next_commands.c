@@ -114,14 +114,6 @@ static void advise_recording(struct adviser *adviser, const char *purpose, const
 		advise(adviser, purpose, words, &adviser->invocation->target);
 }
 
-static const struct ranked *first_kept(const struct topic *topic)
-{
-	vector_for_each(function, &topic->ranking.functions.values)
-		if (function->is_kept)
-			return function;
-	return NULL;
-}
-
 /*
  * A line shows that its code was found. `annotate` takes a name without its outer scopes and its arguments.
  */
@@ -129,7 +121,7 @@ static void advise_annotation(struct adviser *adviser, const struct summary *sum
 			      const struct topic *topic)
 {
 	CLEANUP(buffer_free) struct buffer plain = { 0 }, scratch = { 0 };
-	const struct ranked *first = first_kept(topic);
+	const struct ranked *first = ranking_first_kept(&topic->ranking);
 	const struct named *named = first ? name_table_get(&summary->names, first->name) : NULL;
 	const char *frames = frame_view_name(summary->frames);
 	char generic[NAME_GENERIC_SIZE];
@@ -175,15 +167,15 @@ void next_commands_write(struct summary_screen *screen, const struct summary *su
 	bool has_states = waits->samples && event_is_wall(waits->event);
 	bool has_kept = leading && leading->ranking.kept_period > leading->ranking.period / 10;
 
-	advise_better_recording(&adviser, summary);
-	if (summary_has_many_commands(summary)) {
+	if (!summary_commands_lead(summary))
+		advise_better_recording(&adviser, summary);
+	else if (!engine_critical_path(summary->engine))
+		(has_states ? advise_reading
+			    : advise_recording)(&adviser, "find the commands that the end had to wait for",
+						WORDS("report", "--summary", "--critical-path"));
+	if (summary_commands_lead(summary))
 		advise_reading(&adviser, "list all commands by their cost",
 			       WORDS("report", "--sort", "cmdline", "--no-children", "-g", "none"));
-		if (!engine_critical_path(summary->engine))
-			(has_states ? advise_reading : advise_recording)(
-				&adviser, "find the commands that the end had to wait for",
-				WORDS("report", "--summary", "--critical-path"));
-	}
 	if (has_states && leading == waits)
 		advise_reading(&adviser, "list the longest waits, with their stacks",
 			       WORDS("report", "--waits"));

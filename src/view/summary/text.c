@@ -219,11 +219,10 @@ static const char *kind_of_function(const struct summary *summary)
 
 static bool lacks_lines(const struct summary *summary, const struct topic *topic)
 {
-	struct rows rows = rows_of(topic, true, 1);
-	const struct frame *frame =
-		rows.count ? name_table_get(&summary->names, rows.items[0]->name)->frame : NULL;
+	const struct ranked *first = ranking_first_kept(&topic->ranking);
+	const struct frame *frame = first ? name_table_get(&summary->names, first->name)->frame : NULL;
 
-	return frame && frame->kind == CODE_NATIVE && !rows.items[0]->line.file;
+	return frame && frame->kind == CODE_NATIVE && !first->line.file && !summary_commands_lead(summary);
 }
 
 static void write_title(struct writer *writer, const struct topic *topic)
@@ -327,7 +326,8 @@ static void write_steps(struct writer *writer, const struct topic *topic, size_t
 static void write_path(struct writer *writer, const struct topic *topic)
 {
 	struct summary_screen *screen = &writer->screen;
-	size_t count = topic->path.steps.count, most = MAX_PATH_LINES * SCREEN_COLUMNS / strlen(" > f");
+	size_t count = topic->path.steps.count,
+	       most = (size_t)MAX_PATH_LINES * SCREEN_COLUMNS / strlen(" > f");
 
 	if (!count || !event_has_stacks(topic->event))
 		return;
@@ -374,18 +374,22 @@ static void write_commands(struct writer *writer, size_t limit)
 	}
 }
 
-/* What leads has `limit` rows, and the rest half as many. */
+/* What leads has `limit` rows, and the rest half as many. A limit of 0 leaves only one row of what leads. */
 static struct error *write_tables(struct writer *writer, size_t limit)
 {
 	const struct summary *summary = writer->summary;
 	const struct topic *leading = summary->leading;
-	bool commands_lead = summary_has_many_commands(summary);
+	bool commands_lead = summary_commands_lead(summary);
 	size_t fewer = (limit + 1) / 2;
 
+	if (!limit)
+		return write_topic(writer, leading, 1);
 	if (commands_lead)
 		write_commands(writer, limit);
 	TRY(write_topic(writer, leading, commands_lead ? fewer : limit));
 	write_path(writer, leading);
+	if (!commands_lead && summary_has_many_commands(summary))
+		write_commands(writer, fewer);
 	for (const struct topic *topic = summary->topics; topic < summary->topics + TOPIC_COUNT; topic++)
 		TRY(topic == leading ? NULL : write_topic(writer, topic, fewer));
 	return NULL;
@@ -402,8 +406,7 @@ struct error *summary_text_write(const struct summary *summary, const char *titl
 		TRY(add_names(&writer, topic, false));
 	}
 	TRY(short_names_finish(&writer.names));
-	/* With one row in each table, the longest heading, path and commands fit too. */
-	for (size_t limit = MAX_ROWS; limit && (!screen->lines || screen->lines > SCREEN_LINES); limit--) {
+	for (size_t limit = MAX_ROWS + 1; limit-- && (!screen->lines || screen->lines > SCREEN_LINES);) {
 		screen->text.size = screen->line_start = screen->lines = 0;
 		summary_heading_write(screen, summary, title);
 		TRY(summary->leading ? write_tables(&writer, limit) : NULL);

@@ -4,6 +4,7 @@
 
 enum {
 	MAX_LAST_TITLE_WIDTH = 60,
+	MAX_TEXT_WIDTH = 500,
 	LEVEL_INDENT = 3
 };
 
@@ -66,7 +67,11 @@ static size_t print_cell(const struct text_table *table, size_t row, const struc
 	const char *separator = table->style.separator;
 	size_t start = out->size;
 
+	if (cell.is_function && cell.text)
+		cell.text = short_names_get(&table->names, cell.text);
 	column_format(out, column->column, &cell, &table->style.cells);
+	if (out->size - start > MAX_TEXT_WIDTH && !cell.is_function && !table->style.full_texts && !separator)
+		short_text_cut(out, start, MAX_TEXT_WIDTH);
 	/* As in perf, so that the separator stands only between fields. */
 	for (size_t i = start; separator && !column->column->is_figure && i < out->size; i++)
 		if (out->bytes[i] == *separator)
@@ -83,12 +88,36 @@ static bool is_last_shown(const struct sheet *sheet, const struct sheet_column *
 	return true;
 }
 
+/* Fields with a separator are for a script. */
+static struct error *shorten_names(struct text_table *table)
+{
+	const struct sheet *sheet = table->sheet;
+
+	short_names_free(&table->names);
+	table->names = short_names_start(table->style.full_names || table->style.separator);
+	if (!table->names.width)
+		return NULL;
+	TRY(table->dictionary ? short_names_add_frames(&table->names, table->dictionary) : NULL);
+	vector_for_each(column, &sheet->columns)
+		for (size_t row = 0;
+		     !table->dictionary && !column->column->is_figure && row < sheet->row_count; row++) {
+			struct cell cell = sheet_shows(column, sheet_level(sheet, row))
+						   ? sheet->cell(sheet, row, column)
+						   : (struct cell){ 0 };
+
+			TRY(cell.is_function && cell.text ? short_names_add(&table->names, cell.text, NULL)
+							  : NULL);
+		}
+	return short_names_finish(&table->names);
+}
+
 struct error *text_table_lay_out(struct text_table *table)
 {
 	const struct sheet *sheet = table->sheet;
 	CLEANUP(buffer_free) struct buffer cell = { 0 };
 
 	table->widths.count = 0;
+	TRY(shorten_names(table));
 	vector_for_each(column, &sheet->columns) {
 		size_t width = column->width ? column->width : column->column->width;
 		/* Nothing follows the last column, so one long name need not stretch its title. */
@@ -199,4 +228,5 @@ void text_table_row(const struct text_table *table, size_t row, struct buffer *o
 void text_table_free(struct text_table *table)
 {
 	vector_free(&table->widths);
+	short_names_free(&table->names);
 }

@@ -1,19 +1,27 @@
 /* A sheet as text in perf's layout: figures align right, keys left, and two spaces part the columns. */
 #pragma once
 
+#include "view/short_names.h"
 #include "view/table/sheet.h"
 
 struct text_style {
 	const char *separator; /* between fields, in place of columns; or NULL */
 	bool colour;
 	struct cell_style cells;
+	bool full_names; /* of functions */
+	bool full_texts; /* in the other cells */
 };
 
-/* Set the first two, and zero the rest. After text_table_lay_out(), any number of threads may print rows. */
+/*
+ * Set the first three, and zero the rest. After text_table_lay_out(), any number of threads may print rows.
+ */
 struct text_table {
 	const struct sheet *sheet;
 	struct text_style style;
+	const struct dictionary
+		*dictionary; /* has all names of the rows, and those that the caller adds; or NULL */
 	VECTOR(size_t) widths;
+	struct short_names names;
 };
 
 MUST_USE struct error *text_table_lay_out(struct text_table *table);

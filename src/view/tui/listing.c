@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "analysis/annotation/search.h"
+#include "analysis/annotation/source_listings.h"
 
 enum {
 	MAX_LISTINGS = 8
@@ -33,7 +33,7 @@ static struct error *choose(const struct listing_view *view, const struct record
 	if (choice->functions.count)
 		return NULL;
 	/* A frame filter gives an inlined function a row like any other. */
-	if (view->has_frame_filter)
+	if (view->frames != FRAMES_ALL)
 		return function_choice_search(choice, recordings, profile, functions, view->symbol);
 	return error_new(ERROR_UNAVAILABLE, "no sample of its own to annotate: %s", view->symbol);
 }
@@ -49,21 +49,28 @@ static struct error *append(struct listing_view *view, const struct sampled_func
 	return annotate_text_append(text, &annotation, &view->style);
 }
 
-struct error *listing_write(struct listing_view *view, const struct recordings *recordings,
+struct error *listing_write(struct listing_view *view, struct recordings *recordings,
 			    const struct profile *profile, const struct where *where, struct page *page,
 			    struct notes *notes)
 {
 	CLEANUP(sampled_functions_free) sampled_functions functions = { 0 };
 	CLEANUP(function_choice_free) struct function_choice choice = { 0 };
+	CLEANUP(source_listings_free) struct source_listings sources = { view->frames };
 	CLEANUP(buffer_free) struct buffer text = { 0 };
 
 	TRY(sampled_functions_collect(recordings, profile, where, &functions));
 	TRY(choose(view, recordings, profile, &functions, &choice));
 	view->style.only_inlined = choice.inlined;
+	TRY(view->style.source ? source_listings_find(&sources, recordings, profile, where, &choice) : NULL);
+	TRY(annotate_style_name_functions(&view->style, profile));
+	vector_for_each(source, &sources.chosen)
+		TRY(append(view, *source, &text));
 	for (size_t i = 0; i < min_u64(choice.functions.count, MAX_LISTINGS); i++) {
-		struct error *error = append(view, choice.functions.items[i], &text);
+		const struct sampled_function *function = choice.functions.items[i];
+		struct error *error =
+			source_listings_replace(&sources, function) ? NULL : append(view, function, &text);
 
-		if (error && (!i || error->kind != ERROR_UNAVAILABLE))
+		if (error && (!text.size || error->kind != ERROR_UNAVAILABLE))
 			return error;
 		notes_add_error(notes, error);
 	}
@@ -144,6 +151,7 @@ bool listing_follow_jump(struct page *page)
 void listing_free(struct listing_view *view)
 {
 	source_files_free(&view->sources);
+	short_names_free(&view->style.headings);
 	free(view->symbol);
 	free(view->object);
 }

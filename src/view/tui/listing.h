@@ -9,10 +9,10 @@ struct listing_view {
 	struct annotation_options options;
 	struct annotate_style style;
 	struct source_files sources;
+	enum kept_frames frames; /* that the profile has */
 
 	/* The function, by names that outlast a profile. */
 	char *symbol, *object;
-	bool has_frame_filter; /* so the profile has frames for inlined functions */
 	bool inlined;
 };
 
@@ -22,7 +22,7 @@ MUST_USE struct error *listing_choose(struct listing_view *view, const struct ce
  * Writes the function's listing, or one for each of its compilations, with the samples in `profile`. Gives an
  * ERROR_UNAVAILABLE, and leaves the page as it was, if there is none.
  */
-MUST_USE struct error *listing_write(struct listing_view *view, const struct recordings *recordings,
+MUST_USE struct error *listing_write(struct listing_view *view, struct recordings *recordings,
 				     const struct profile *profile, const struct where *where,
 				     struct page *page, struct notes *notes);
 

@@ -3,8 +3,10 @@
 
 #include "base/text.h"
 #include "query/columns/code.h"
-#include "view/short_name.h"
+#include "view/short_names.h"
 #include "view/tui/row_writer.h"
+
+#define INLINED " (inlined)"
 
 enum {
 	PERCENT_WIDTH = 8,
@@ -14,7 +16,6 @@ enum {
 	BAR_WIDTH = 10,
 	GAP = 2,
 	INDENT = 2,
-	MIN_SCOPES = 2,
 	MIN_NAME_WIDTH = 32,
 	DEFAULT_NAME_WIDTH = 56,
 	MAX_OTHER_WIDTH = 22,
@@ -40,6 +41,7 @@ struct layout {
 	struct laid_column others[MAX_COLUMNS];
 	size_t other_count;
 	uint32_t hidden_depth; /* levels of indentation left out, so that the cursor's name stays in sight */
+	struct short_names names; /* of the lines on the screen */
 };
 
 static const char *title_of(const struct column *key)
@@ -264,14 +266,20 @@ static void draw_name(const struct layout *layout, struct row_writer *writer, co
 		row_writer_text(writer, INK_FAINT, "smaller branches");
 	writer->skip = layout->outline->scroll.sideways;
 
-	const char *suffix = is_function && line->function->is_inlined ? " (inlined)" : "";
+	const char *suffix = is_function && line->function->is_inlined ? INLINED : "", *mark = "";
 	int width = writer->end - writer->column - (int)strlen(suffix);
 
 	/* What is sought, or scrolled to, may be in the part that a short name lacks. */
-	if (is_function && !writer->skip && !*layout->outline->source.filter)
-		name = short_name(name, width > 0 ? width : 0, MIN_SCOPES, &scratch);
+	if (is_function && !writer->skip && !*layout->outline->source.filter &&
+	    (int)text_width(name) > width) {
+		mark = short_names_mark(&layout->names, name);
+		short_name_append(&scratch, name,
+				  width > (int)text_width(mark) ? width - text_width(mark) : 0);
+		name = buffer_text(&scratch);
+	}
 	row_writer_marked(writer, is_function ? ink_of_function(line->function) : INK_PLAIN, name,
 			  strlen(name), layout->outline->source.filter);
+	row_writer_text(writer, INK_FAINT, mark);
 	row_writer_text(writer, INK_FAINT, suffix);
 }
 
@@ -291,6 +299,27 @@ static void draw_line(const struct layout *layout, struct row_writer *writer, co
 	}
 }
 
+/* Names are told apart as if each had as little room as the one that has least. */
+static struct error *shorten_names(struct layout *layout, size_t line_count)
+{
+	struct outline *outline = layout->outline;
+	size_t end = min_u64(outline->lines.count, outline->scroll.top + line_count), taken = 0;
+
+	layout->names.width = 1;
+	for (size_t i = outline->scroll.top; i < end; i++) {
+		const struct outline_line *line = &outline->lines.items[i];
+		size_t depth = line->depth - min_u64(line->depth, layout->hidden_depth);
+
+		if (!line->function)
+			continue;
+		taken = max_u64(taken, INDENT * (depth + 1) + line->function->is_inlined * strlen(INLINED));
+		TRY(short_names_add(&layout->names, cell_of(outline, line, layout->name.key, true), NULL));
+	}
+	if (layout->name.width > (int)taken)
+		layout->names.width = layout->name.width - taken;
+	return short_names_finish(&layout->names);
+}
+
 void table_draw(struct terminal *terminal, struct outline *outline, int first, int end)
 {
 	struct layout layout = { terminal, outline, outline->source.style };
@@ -298,6 +327,13 @@ void table_draw(struct terminal *terminal, struct outline *outline, int first, i
 
 	scroll_fit(scroll, outline->lines.count, end - first - 1);
 	lay_out(&layout);
+
+	/* Without memory, names go without their marks. */
+	struct error *error = shorten_names(&layout, end - first);
+
+	if (error)
+		short_names_free(&layout.names);
+	error_destroy(error);
 	if (end - first > 1)
 		draw_titles(&layout, first++);
 	for (size_t i = scroll->top; i < outline->lines.count && first < end; i++) {
@@ -305,4 +341,5 @@ void table_draw(struct terminal *terminal, struct outline *outline, int first, i
 
 		draw_line(&layout, &writer, &outline->lines.items[i]);
 	}
+	short_names_free(&layout.names);
 }

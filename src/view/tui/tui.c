@@ -22,6 +22,7 @@ struct error *tui_create(const struct tui_options *options, struct terminal *ter
 	made->listing_view.options.inlines = true;
 	made->listing_view.style = (struct annotate_style){ .colour = true,
 							    .source = true,
+							    .full_names = options->style.full_names,
 							    .full_paths = options->style.graph.full_paths };
 	made->listing_view.sources.paths.root = options->symfs;
 	if (options->listing)
@@ -106,7 +107,7 @@ static struct error *make_view(struct tui *tui)
 		options->chooses_frames =
 			options->live && whole->totals.items[event].samples < SAMPLES_TO_CHOOSE_BY;
 	}
-	tui->listing_view.has_frame_filter = options->frames != FRAMES_ALL;
+	tui->listing_view.frames = options->frames;
 	profile_free(&tui->view);
 	return makes_view(tui) ? frame_view_make(engine, options->frames, whole, &tui->view, NULL) : NULL;
 }

@@ -5,6 +5,7 @@
 #include "analysis/values/gaps.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "view/short_names.h"
 #include "view/values/timing.h"
 
 enum {
@@ -22,7 +23,14 @@ struct printer {
 	const struct values_style *style;
 	struct buffer text;
 	int indent;
+	struct short_names names;
 };
+
+static void printer_free(struct printer *printer)
+{
+	buffer_free(&printer->text);
+	short_names_free(&printer->names);
+}
 
 static void start_line(struct printer *printer, int deeper)
 {
@@ -32,9 +40,12 @@ static void start_line(struct printer *printer, int deeper)
 /* Takes what was appended to the printer's text. */
 static void put_text(struct printer *printer, bool bold)
 {
+	/* What is bold is a declaration. */
+	size_t width = bold && !printer->style->full_names ? 2 * (size_t)SHORT_NAME_WIDTH : SIZE_MAX;
+
 	bold &= printer->style->colour;
 	buffer_string(printer->out, bold ? "\033[1m" : "");
-	text_append(printer->out, buffer_text(&printer->text));
+	short_declaration_append(printer->out, buffer_text(&printer->text), width);
 	buffer_string(printer->out, bold ? "\033[0m" : "");
 	printer->out->failed |= printer->text.failed;
 	printer->text.size = 0;
@@ -253,7 +264,7 @@ static void put_callers(struct printer *printer, const struct value_function *fu
 		const struct value_function *caller = function->callers.items[i];
 
 		buffer_string(printer->out, "  called from ");
-		buffer_string(&printer->text, caller->symbol);
+		buffer_string(&printer->text, short_names_get(&printer->names, caller->symbol));
 		put_text(printer, true);
 		buffer_printf(printer->out, ": %.1f%%, ", percentage(caller->samples, function->samples));
 		put_count(printer, caller->samples);
@@ -288,9 +299,10 @@ static void put_function(struct printer *printer, const struct value_function *f
 
 	buffer_char(out, '\n');
 	if (function->routine)
-		value_append_signature(&printer->text, function->symbol, function->routine);
+		value_append_signature(&printer->text, short_names_get(&printer->names, function->symbol),
+				       function->routine);
 	else
-		buffer_string(&printer->text, function->symbol);
+		buffer_string(&printer->text, short_names_get(&printer->names, function->symbol));
 	put_text(printer, true);
 	buffer_string(out, "\n  ");
 	if (!function->is_entry)
@@ -314,12 +326,12 @@ static void put_function(struct printer *printer, const struct value_function *f
 		buffer_printf(out, "; %s", function->no_parameters);
 	buffer_char(out, '\n');
 	put_left_out(printer, &function->timing);
-	timing_text_causes(out, function);
+	timing_text_causes(out, function, &printer->names);
 	if (function->callers.count)
 		put_callers(printer, function);
 	else if (function->samples)
 		put_parameters(printer, function);
-	timing_text_slowest(out, function);
+	timing_text_slowest(out, function, &printer->names);
 }
 
 static void put_heading(struct printer *printer)
@@ -356,11 +368,25 @@ static void put_heading(struct printer *printer)
 		      "\n# Each is the current value at the sample; --function shows arguments as passed.\n");
 }
 
-void values_text_append(struct buffer *out, const struct values *values, const struct values_style *style)
+static struct error *shorten_names(struct printer *printer)
 {
-	struct printer printer = { out, values, style };
+	vector_for_each(function, &printer->values->functions) {
+		TRY(short_names_add(&printer->names, (*function)->symbol, NULL));
+		TRY(timing_text_add_names(&printer->names, &(*function)->timing));
+		vector_for_each(caller, &(*function)->callers)
+			TRY(short_names_add(&printer->names, (*caller)->symbol, NULL));
+	}
+	return short_names_finish(&printer->names);
+}
+
+struct error *values_text_append(struct buffer *out, const struct values *values,
+				 const struct values_style *style)
+{
+	CLEANUP(printer_free)
+	struct printer printer = { out, values, style, .names = short_names_start(style->full_names) };
 	size_t shown = 0;
 
+	TRY(shorten_names(&printer));
 	put_heading(&printer);
 	for (; shown < values->functions.count; shown++) {
 		if (percentage(values->functions.items[shown]->samples, values->samples) <
@@ -371,5 +397,5 @@ void values_text_append(struct buffer *out, const struct values *values, const s
 	if (shown < values->functions.count)
 		buffer_printf(out, "\n# Below %g%%: %zu more; --percent-limit 0 shows them.\n",
 			      style->percent_limit, values->functions.count - shown);
-	buffer_free(&printer.text);
+	return NULL;
 }

@@ -7,6 +7,8 @@ struct values_style {
 	bool colour;
 	double percent_limit; /* of a function's share of the samples */
 	size_t max_values; /* in one chart */
+	bool full_names;
 };
 
-void values_text_append(struct buffer *out, const struct values *values, const struct values_style *style);
+MUST_USE struct error *values_text_append(struct buffer *out, const struct values *values,
+					  const struct values_style *style);

@@ -33,10 +33,11 @@ static void put_line(struct buffer *out, struct buffer *line)
 	line->size = 0;
 }
 
-static void append_names(struct buffer *line, const name_stack *stack, size_t first)
+static void append_names(struct buffer *line, const name_stack *stack, size_t first,
+			 const struct short_names *names)
 {
 	for (size_t i = first; i < min_u64(stack->count, first + MAX_FRAMES); i++)
-		buffer_printf(line, "%s%s", i > first ? " <- " : "", stack->items[i]);
+		buffer_printf(line, "%s%s", i > first ? " <- " : "", short_names_get(names, stack->items[i]));
 	buffer_string(line, stack->count > first + MAX_FRAMES ? " <- ..." : "");
 }
 
@@ -63,7 +64,8 @@ static void put_contrasts(struct buffer *out, const struct value_timing *timing)
 	}
 }
 
-void timing_text_causes(struct buffer *out, const struct value_function *function)
+void timing_text_causes(struct buffer *out, const struct value_function *function,
+			const struct short_names *names)
 {
 	const struct value_timing *timing = &function->timing;
 	CLEANUP(buffer_free) struct buffer line = { 0 };
@@ -81,7 +83,7 @@ void timing_text_causes(struct buffer *out, const struct value_function *functio
 		if (share->wait_kind)
 			buffer_printf(&line, " (%s)", wait_kind_name(share->wait_kind));
 		buffer_string(&line, share->stack.count ? " in " : "");
-		append_names(&line, &share->stack, 0);
+		append_names(&line, &share->stack, 0, names);
 		put_line(out, &line);
 	}
 }
@@ -104,7 +106,8 @@ static void append_call(struct buffer *line, const struct value_function *values
 	buffer_string(line, values->result_count ? "" : ")");
 }
 
-void timing_text_slowest(struct buffer *out, const struct value_function *function)
+void timing_text_slowest(struct buffer *out, const struct value_function *function,
+			 const struct short_names *names)
 {
 	CLEANUP(buffer_free) struct buffer line = { 0 };
 
@@ -120,7 +123,18 @@ void timing_text_slowest(struct buffer *out, const struct value_function *functi
 		if (slow->stack.count < 2)
 			continue;
 		buffer_string(&line, "      from ");
-		append_names(&line, &slow->stack, 1);
+		append_names(&line, &slow->stack, 1, names);
 		put_line(out, &line);
 	}
+}
+
+struct error *timing_text_add_names(struct short_names *names, const struct value_timing *timing)
+{
+	vector_for_each(share, &timing->shares)
+		vector_for_each(name, &share->stack)
+			TRY(short_names_add(names, *name, NULL));
+	vector_for_each(slow, &timing->slowest)
+		vector_for_each(name, &slow->stack)
+			TRY(short_names_add(names, *name, NULL));
+	return NULL;
 }
