@@ -210,6 +210,16 @@ def test_states_and_waits_in_each_selection(sonde, show):
 
 
 @pytest.mark.once
+def test_running_time_is_not_spread_over_a_wait(sonde, show):
+    """The two short runs share one sample."""
+    write(sonde.directory / "perf.data",
+          [("app", [runs(0.05, "main"), waits(500, "nap", "sleep"), runs(0.05, "main")])])
+    page = show()
+    assert_table(sonde, page, "range=0.1,0.4", *time_flags(START, 100, 400), counts=False)
+    assert thread_figures(page) == [[7, "0 ns"]]
+
+
+@pytest.mark.once
 def test_a_long_wait_is_one_wait_with_its_duration(sonde, show):
     write(sonde.directory / "perf.data",
           [("app", [runs(3, "main"), waits(2500, "main;nap", "sleep"), runs(3, "main")])])

@@ -3,7 +3,7 @@ import { remembered } from "./dom.js";
 import { byteSize, count, counted, duration } from "./format.js";
 import { NONE, profile } from "./profile.js";
 import { state } from "./state.js";
-import { RUNNING, STATE_NAMES, hasStates } from "./states.js";
+import { RUNNING, STATE_NAMES, hasStates, timeBetween } from "./states.js";
 
 /** @typedef {{weight: Float64Array, samples: Float64Array}} Costs */
 
@@ -44,14 +44,26 @@ export function isSpread() {
 }
 
 /**
+ * A sample of wall-time can reach back over other states, as one of running time does over a long wait.
+ * @param {import("./profile.js").Series} series @param {number} cell @param {number} from @param {number} to
+ */
+function stateShare({ track, threadState }, cell, from, to) {
+  const even = waitShare(cell, from, to), start = waitStart(cell), end = profile.slot[cell] + 1;
+  if (even === 0 || even === 1 || !hasStates(state.event)) return even;
+  const { slotLength } = profile.facts, whole = timeBetween(track, threadState, start * slotLength, end * slotLength);
+  const part = timeBetween(track, threadState, Math.max(start, from) * slotLength, Math.min(end, to) * slotLength);
+  return whole ? part / whole : even;
+}
+
+/**
  * Visits each cell that the range and the critical path leave, with the part of its weight that they leave.
  * @param {import("./profile.js").Series} series @param {(cell: number, weight: number) => void} visit
  */
-function visitCells({ first, end }, visit) {
-  const { slot } = profile, weight = state.onPath ? profile.pathWeight : profile.weight;
+function visitCells(series, visit) {
+  const { first, end } = series, { slot } = profile, weight = state.onPath ? profile.pathWeight : profile.weight;
   const [from, to] = state.range || [0, Infinity], spreads = state.range && isSpread();
   for (let cell = first; cell < end; cell++) {
-    const share = spreads ? waitShare(cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
+    const share = spreads ? stateShare(series, cell, from, to) : Number(from <= slot[cell] && slot[cell] < to);
     if (share && (weight[cell] || !state.onPath)) visit(cell, share * weight[cell]);
   }
 }

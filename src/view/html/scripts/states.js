@@ -80,6 +80,19 @@ export function timeOnPath({ parts }) {
 }
 
 /**
+ * How long a thread was in a state between two times. A blended segment is divided evenly.
+ * @param {number} track @param {number} threadState @param {number} from @param {number} to
+ */
+export function timeBetween(track, threadState, from, to) {
+  let time = 0;
+  for (const segment of threadStates.segments[track]) {
+    const overlap = Math.min(to, segment.end) - Math.max(from, segment.start);
+    if (overlap > 0) time += timeIn(segment, threadState) * overlap / (segment.end - segment.start);
+  }
+  return time;
+}
+
+/**
  * The waker's last wait that ended during this one.
  * @param {Wait} wait
  */
