@@ -94,6 +94,14 @@ def test_the_key_works_in_every_command(recorded):
     assert (both["samples"], callers(both)[0]) == (2 * PAGES, "make_own")
 
 
+def test_a_condition_chooses_one_event(recorded):
+    chosen = ("--where", "event=heap-live")
+    headings = [line for line in recorded("report", "--stdio", *chosen).stdout.splitlines() if "of event" in line]
+    assert len(headings) == 1 and "'heap-live'" in headings[0]
+    folded = recorded("export", "--format", "folded", "-o", "-", *chosen).stdout
+    assert "make_second" in folded and "make_first" not in folded and "use_" not in folded
+
+
 def test_the_key_needs_a_recording_of_the_heap(sonde):
     sonde("mem", "--source", "faults", "--", "true")
     assert "tracked" not in answer_of(sonde)

@@ -158,8 +158,10 @@ static struct error *write_text(const struct settings *settings, const struct se
 	CLEANUP(pager_finish) struct pager pager = pager_start();
 
 	return report_text_write(
-		&(struct report_text){ hotspots, &session->where.filter, style, session->jobs }, &out,
-		pager.fd);
+		&(struct report_text){ hotspots, &session->where.filter, style, session->jobs,
+				       .chooses_events =
+					       column_list_has(&session->where.columns, EVENT_NAME_COLUMN) },
+		&out, pager.fd);
 }
 
 static bool samples_every_event(const struct metadata *metadata)

@@ -119,6 +119,13 @@ static struct label_value read_cgroup(const struct label *label, const struct la
 	return (struct label_value){ path != NULL, .text = path };
 }
 
+static void extract_event(const struct column *column, struct cell_source *source, struct cell *cell)
+{
+	(void)column;
+	*cell = (struct cell){ profile_event(source->profile, source->entry->context->event)->name,
+			       .is_known = true };
+}
+
 const struct column task_columns[] = {
 	{ "host", "Host", COLUMN_TEXT, .rank = 1, .extract = extract_host },
 	{ "comm", "Command", COLUMN_TEXT, .rank = 2, .extract = extract_comm },
@@ -137,5 +144,6 @@ const struct column task_columns[] = {
 	{ "cgroup", "Cgroup", COLUMN_TEXT, .needs_whole_name = true,
 	  .requirement = { PERF_SAMPLE_CGROUP, "cgroups to sort by", "--all-cgroups" },
 	  .label = { read_cgroup } },
+	{ "event", "Event", COLUMN_TEXT, .needs_whole_name = true, .extract = extract_event },
 	{ 0 },
 };

@@ -15,6 +15,7 @@ extern const struct column task_columns[];
 #define RECORDING_COLUMN (&task_columns[5])
 #define TIME_COLUMN (&task_columns[6])
 #define CMDLINE_COLUMN (&task_columns[7])
+#define EVENT_NAME_COLUMN (&task_columns[9])
 
 /* An id means something only with its host. */
 static inline bool columns_have_ids(const struct column_list *list)

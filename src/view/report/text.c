@@ -278,7 +278,7 @@ struct error *report_text_write(const struct report_text *report, struct buffer 
 	if (!style->quiet)
 		print_preamble(out, report);
 	for (uint32_t leader = 0; leader < leaders.count; leader++) {
-		uint64_t samples = 0;
+		uint64_t samples = 0, admitted = 0;
 
 		writer.sheet.sections.count = 0;
 		for (uint32_t i = style->group ? 0 : leader; i < (style->group ? leaders.count : leader + 1);
@@ -290,8 +290,9 @@ struct error *report_text_write(const struct report_text *report, struct buffer 
 				continue;
 			TRY_ALLOC(vector_push(&writer.sheet.sections, section));
 			samples += section->all.samples;
+			admitted += section->admitted.samples;
 		}
-		if (samples)
+		if (samples && (admitted || !report->chooses_events))
 			TRY(write_sheet(&writer, out, fd));
 	}
 	return buffer_flush(out, fd);

@@ -10,6 +10,7 @@ struct report_text {
 	unsigned jobs;
 	size_t max_rows; /* for each section; or 0 */
 	bool is_live; /* and so for no script that reads perf's */
+	bool chooses_events; /* a condition does, so an event without rows is left out */
 };
 
 /* Writes whatever `out` holds already, and then the report, to `fd`. */
