@@ -71,6 +71,7 @@ def test_a_row_of_several_blocks_has_only_the_frames_that_they_share(recorded):
     assert [callers(row)[0] for row in rows] == ["make_second"] * PAGES
 
 
+@pytest.mark.costly
 def test_a_filter_on_time_keeps_the_blocks_from_before_it(recorded):
     start = min(sample["time"] for sample in support.records_of(recorded, "sample")
                 if sample["symbol"] == "use_inherited")
@@ -78,6 +79,7 @@ def test_a_filter_on_time_keeps_the_blocks_from_before_it(recorded):
     assert not rows_of(answer, "use_second") and callers(*rows_of(answer, "use_inherited"))[0] == "make_inherited"
 
 
+@pytest.mark.costly
 def test_the_key_works_in_every_command(recorded):
     site = f"make_own (origins.c:{line_of('origins.c', 'CASE(own)')}) < by_one_caller (origins.c:" \
            f"{line_of('origins.c', 'make_own(LARGE)')})"
@@ -94,6 +96,7 @@ def test_the_key_works_in_every_command(recorded):
     assert (both["samples"], callers(both)[0]) == (2 * PAGES, "make_own")
 
 
+@pytest.mark.costly
 def test_a_condition_chooses_one_event(recorded):
     chosen = ("--where", "event=heap-live")
     headings = [line for line in recorded("report", "--stdio", *chosen).stdout.splitlines() if "of event" in line]
@@ -102,6 +105,7 @@ def test_a_condition_chooses_one_event(recorded):
     assert "make_second" in folded and "make_first" not in folded and "use_" not in folded
 
 
+@pytest.mark.costly
 def test_the_key_needs_a_recording_of_the_heap(sonde):
     sonde("mem", "--source", "faults", "--", "true")
     assert "tracked" not in answer_of(sonde)

@@ -77,12 +77,14 @@ def test_memory_that_is_given_back_grows_again_and_is_not_kept(sonde, static):
     assert_agrees(found["resident-kept"], collections.Counter(second=12 * MIB))
 
 
+@pytest.mark.once
 def test_memory_that_is_freed_just_before_the_exit_is_still_kept(sonde, static):
     result = sonde("record", "--heap", static, "first=16", "sleep=200", "give_back=16")
     assert not unseen(result)
     assert_agrees(events(sonde)["resident-kept"], collections.Counter(first=16 * MIB))
 
 
+@pytest.mark.once
 def test_what_no_fault_shows_is_counted(unprivileged, static):
     result = unprivileged.sonde("record", "--heap", unprivileged.adopt(static), "first=8", "populate=12",
                                 "system_call=16", "shared=20", "sleep=500")
@@ -94,6 +96,7 @@ def test_what_no_fault_shows_is_counted(unprivileged, static):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs to sample the kernel")
+@pytest.mark.once
 def test_faults_inside_a_system_call_go_to_its_caller(sonde, static):
     result = sonde("record", "--heap", static, "system_call=16", "first=8")
     assert_agrees(events(sonde)["resident-growth"], risen(result.stdout))
@@ -127,6 +130,7 @@ def test_a_running_process_has_only_what_came_after_sonde(sonde, compile):
     assert risen(result.stdout)["second"] == pytest.approx(12 * MIB, abs=MIB)
 
 
+@pytest.mark.once
 def test_a_static_program_is_seen_behind_a_script(sonde, static):
     result = sonde("record", "--heap", "sh", "-c", f"{static} first=12; true")
     assert "resident is linked statically" in result.stderr
@@ -135,11 +139,13 @@ def test_a_static_program_is_seen_behind_a_script(sonde, static):
     assert "Made resident by page faults: 12." in summary and "Allocated" not in summary
 
 
+@pytest.mark.once
 def test_a_program_with_the_library_has_no_page_faults_and_no_warning(sonde, compile):
     result = sonde("record", "--heap", "sh", "-c", f"{compile('resident.c', '-O2 -g')} first=12; true")
     assert "resident" not in result.stderr and not events(sonde)["resident-growth"][None]
 
 
+@pytest.mark.once
 def test_a_program_that_lost_the_library_is_named(sonde, compile):
     result = sonde("record", "--heap", "env", "-i", compile("resident.c", "-O2 -g"), "first=12")
     assert "resident ran without sonde's library" in result.stderr
@@ -169,6 +175,7 @@ def test_a_runtime_with_its_own_heap_is_named_and_has_its_functions(sonde, runti
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="makes a set-user-id program")
+@pytest.mark.once
 def test_a_program_that_changes_its_user_is_explained(sonde, unprivileged, static):
     program = unprivileged.adopt(static)
     Path(program).chmod(0o4755)

@@ -42,13 +42,14 @@ def test_the_curve_has_each_step_and_the_peak_of_the_report(sonde, steps):
     assert [page["facts"]["start"] + page["live"]["peakTime"]] == second
 
 
+@pytest.mark.once
 def test_a_page_without_the_heap_has_no_curve(sonde):
     sonde("record", "true")
     assert "live" not in parts(sonde)
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("dark", [False, True])
+@pytest.mark.parametrize("dark", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_the_curve_is_drawn_with_its_peak(show, steps, dark):
     page = show("-i", steps, dark=dark)
     assert page.text("#live-peak") == "40.0 MB"
@@ -66,6 +67,7 @@ def test_the_curve_is_drawn_with_its_peak(show, steps, dark):
     assert all(any(abs(height - 50 * share) < 4 for height in heights) for share in (0.25, 0.5, 1))
 
 
+@pytest.mark.long
 @pytest.mark.alone
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="contention takes two CPUs")
 def test_a_contended_line_has_its_origin(sonde, show, compile):
