@@ -12,6 +12,7 @@ unit_tests = {
   'format/recordings': {'link_with': libsonde},
   'image/image': {},
   'timeline/critical_path': {},
+  'timeline/heap': {},
   'timeline/timeline': {},
   'unwind/unwind_aarch64': {},
   'unwind/unwind_cfi': {},

@@ -127,7 +127,7 @@ enum budget_account {
 };
 
 /* Returns the bytes between two samples at a site that has allocated so many, and says who pays for those. */
-uint64_t budget_interval(uint64_t site_bytes, enum budget_account *account);
+uint64_t budget_interval(uint64_t site_bytes, bool only_churns, enum budget_account *account);
 bool budget_allows_large(void);
 void budget_charge(enum budget_account account, uint64_t cost);
 
@@ -160,14 +160,14 @@ static inline bool sampler_skips(size_t site, size_t size)
 struct pick {
 	uint64_t weight; /* 0 if the allocation is not sampled */
 	enum budget_account account;
-	const struct site *site;
+	struct site *site;
 	uint64_t site_bytes; /* before the allocation */
 };
 
 struct pick sampler_pick(const struct heap_caller *caller, size_t size);
 
-/* All that the site has allocated. Any thread may ask. */
-uint64_t sampler_site_bytes(const struct site *site);
+/* Any thread may call it, with the lock. Returns all that the site has allocated. */
+uint64_t sampler_count_free(struct site *site);
 
 /* This needs the lock. Returns as channel_write_allocation() does. */
 uint64_t sampler_report(const struct pick *pick, enum heap_message_kind kind, uintptr_t address, size_t size,
@@ -204,7 +204,7 @@ struct tracked_block {
 	uintptr_t address; /* 0 for none */
 	size_t size;
 	uint64_t allocated;
-	const struct site *site;
+	struct site *site;
 	uint64_t site_bytes;
 };
 

@@ -99,7 +99,7 @@ static void report_free(struct tracked_block block, uint64_t time)
 			(struct heap_message){ .time = time,
 					       .address = block.address,
 					       .size = block.size,
-					       .weight = sampler_site_bytes(block.site) - block.site_bytes,
+					       .weight = sampler_count_free(block.site) - block.site_bytes,
 					       .allocated = block.allocated });
 }
 

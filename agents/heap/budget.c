@@ -12,6 +12,9 @@
  *volume, and settles where it takes a fixed share of one CPU. Large blocks are all tracked, up to a share of
  *their own.
  *
+ * A site whose samples are all freed at once adds only to heap-allocated, which strata get right with few
+ * samples. It leaves a part of its share to the others.
+ *
  * An interval never depends on the blocks that it is going to be applied to, so the estimates stay unbiased.
  */
 #include "agent.h"
@@ -27,13 +30,15 @@ enum {
 
 	/* So many nanoseconds of samples raise a value by a factor of e. */
 	VOLUME_COST = 14000000,
-	SITES_COST = 2000000,
+	MIN_SITES_COST = 2000000,
+	CHEAP_COST = 4000, /* below it, the sites get more than that, by the square */
 
 	/* Costly samples start coarser: with the square of the cost, over this. */
 	START_DIVISOR = 16000,
 	MAX_START = 16384,
-	FINEST_FRACTION = 4096,
+	FINEST_FRACTION = 16384,
 	SITE_HEAD_START = 16,
+	CHURN_FACTOR = 4,
 
 	MAX_LARGE_DEBT = 10000000,
 	LARGE_TIME_DIVISOR = 400
@@ -62,7 +67,7 @@ static void pass_time(struct heap_budget *budget)
 	STORE(budget->large_debt, debt - min_u64(debt, elapsed / LARGE_TIME_DIVISOR));
 }
 
-uint64_t budget_interval(uint64_t site_bytes, enum budget_account *account)
+uint64_t budget_interval(uint64_t site_bytes, bool only_churns, enum budget_account *account)
 {
 	struct heap_control *control = channel_control();
 
@@ -71,15 +76,17 @@ uint64_t budget_interval(uint64_t site_bytes, enum budget_account *account)
 		return control ? control->fixed_interval : MAX_INTERVAL;
 	pass_time(&control->budget);
 
-	uint64_t common = min_u64(LOAD(control->budget.interval) >> FRACTION_BITS, MAX_INTERVAL);
+	uint64_t common =
+		min_u64(LOAD(control->budget.interval) >> FRACTION_BITS, MAX_INTERVAL / CHURN_FACTOR);
 	unsigned __int128 own =
 		(unsigned __int128)(site_bytes + SITE_HEAD_START) * LOAD(control->budget.coarseness) >>
 		COARSENESS_BITS;
+	uint64_t factor = only_churns ? CHURN_FACTOR : 1;
 
 	if (own >= common)
-		return max_u64(common, 1);
+		return max_u64(common, 1) * factor;
 	*account = BUDGET_SITES;
-	return max_u64(own, 1);
+	return max_u64(own, 1) * factor;
 }
 
 bool budget_allows_large(void)
@@ -93,6 +100,12 @@ static uint64_t raised(uint64_t value, uint64_t min, uint64_t max, uint64_t cost
 {
 	value = max_u64(value, min);
 	return min_u64(value + value * cost / cost_of_e + 1, max);
+}
+
+static uint64_t sites_cost(uint64_t cost)
+{
+	cost = min_u64(cost + 1, CHEAP_COST);
+	return (uint64_t)MIN_SITES_COST * CHEAP_COST * CHEAP_COST / (cost * cost);
 }
 
 void budget_charge(enum budget_account account, uint64_t cost)
@@ -114,5 +127,5 @@ void budget_charge(enum budget_account account, uint64_t cost)
 		STORE(budget->coarseness,
 		      raised(LOAD(budget->coarseness),
 			     (start << COARSENESS_BITS) / FINEST_FRACTION / (1000 * 1000 / START_DIVISOR),
-			     MAX_COARSENESS, cost, SITES_COST));
+			     MAX_COARSENESS, cost, sites_cost(cost)));
 }

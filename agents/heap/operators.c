@@ -68,20 +68,25 @@ static bool is_standard(const void *function)
 }
 
 /* The loader passes over a symbol without a value. The table lies in a segment that is only readable. */
-static void withdraw(size_t index, void *own)
+static void withdraw(void *const *own)
 {
-	ElfW(Sym) *symbol = NULL;
+	ElfW(Sym) * symbols[OPERATOR_COUNT] = { 0 };
+	uintptr_t start = UINTPTR_MAX, end = 0;
 	Dl_info info;
 
-	if (next_operators[index] || !dladdr1(own, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol)
+	for (size_t i = 0; i < OPERATOR_COUNT; i++) {
+		if (next_operators[i] || !dladdr1(own[i], &info, (void **)&symbols[i], RTLD_DL_SYMENT) ||
+		    !symbols[i])
+			continue;
+		start = min_u64(start, (uintptr_t)symbols[i] & -getauxval(AT_PAGESZ));
+		end = max_u64(end, (uintptr_t)(symbols[i] + 1));
+	}
+	if (!end || SYSTEM_CALL(mprotect, start, end - start, PROT_READ | PROT_WRITE))
 		return;
-
-	uintptr_t page = (uintptr_t)&symbol->st_value & -getauxval(AT_PAGESZ);
-
-	if (SYSTEM_CALL(mprotect, page, 1, PROT_READ | PROT_WRITE))
-		return;
-	symbol->st_value = 0;
-	SYSTEM_CALL(mprotect, page, 1, PROT_READ);
+	for (size_t i = 0; i < OPERATOR_COUNT; i++)
+		if (symbols[i])
+			symbols[i]->st_value = 0;
+	SYSTEM_CALL(mprotect, start, end - start, PROT_READ);
 }
 
 static void *operator_after(size_t index)
@@ -142,7 +147,6 @@ void operators_start(void)
 
 	if (has_started || !agent_start())
 		return;
-
 	sampler_pause(true);
 	for (size_t i = 0; i < OPERATOR_COUNT; i++) {
 		void *function = i && !next_operators[0] ? NULL : dlsym(RTLD_NEXT, names[i]);
@@ -151,8 +155,8 @@ void operators_start(void)
 		is_direct[i] =
 			function && !has_own_malloc &&
 			(is_in_allocator((uintptr_t)function) || (i == INDEX_Znwm && is_standard(function)));
-		withdraw(i, own[i]);
 	}
+	withdraw(own);
 	has_started = true;
 	while (dlerror())
 		continue;

@@ -21,6 +21,7 @@ struct site {
 	uint64_t point, end; /* of the current stratum */
 	uint64_t whole_bytes; /* of the blocks that stood for themselves */
 	uint16_t *countdown; /* NULL before the first allocation */
+	uint32_t tracked, freed; /* counts of its samples */
 	uint32_t interval; /* the stratum's length */
 	uint16_t armed; /* what the countdown was set to */
 	uint8_t account; /* an enum budget_account */
@@ -38,6 +39,8 @@ struct sampler {
 };
 
 enum {
+	MIN_CHURNED = 64,
+	MAX_LIVE_IN_CHURN = 1,
 	LARGE_SIZE = UINT16_MAX /* no countdown is higher */
 };
 
@@ -120,9 +123,12 @@ static uint64_t random_below(struct sampler *sampler, uint64_t limit)
 /* It starts at the site's position. */
 static void begin_stratum(struct sampler *sampler, struct site *site, uint64_t min_length)
 {
+	bool only_churns =
+		site->tracked >= MIN_CHURNED && site->tracked - LOAD(site->freed) <= MAX_LIVE_IN_CHURN;
 	enum budget_account account;
 
-	site->interval = max_u64(budget_interval(site->position + site->whole_bytes, &account), min_length);
+	site->interval = max_u64(budget_interval(site->position + site->whole_bytes, only_churns, &account),
+				 min_length);
 	site->account = account;
 	site->point = site->position + random_below(sampler, site->interval);
 	site->end = site->position + site->interval;
@@ -191,8 +197,9 @@ struct pick sampler_pick(const struct heap_caller *caller, size_t size)
 	return pick;
 }
 
-uint64_t sampler_site_bytes(const struct site *site)
+uint64_t sampler_count_free(struct site *site)
 {
+	STORE(site->freed, site->freed + 1);
 	return LOAD(site->position) + LOAD(site->whole_bytes) + LOAD(site->armed) - LOAD(*site->countdown);
 }
 
@@ -204,6 +211,7 @@ uint64_t sampler_report(const struct pick *pick, enum heap_message_kind kind, ui
 	};
 	uint64_t cost = 0, time = channel_write_allocation(message, caller, &cost);
 
+	pick->site->tracked += time != 0;
 	budget_charge(pick->account, cost);
 	return time;
 }

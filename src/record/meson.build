@@ -60,6 +60,7 @@ tool_sources += files(
   'events/word.c',
   'heap/clients.c',
   'heap/events.c',
+  'heap/intake.c',
   'heap/intake_stage.c',
   'heap/ledger.c',
   'heap/ledger_stage.c',

@@ -44,6 +44,8 @@ def preloading(allocator):
 def test_each_function_has_its_bytes_in_all_three_events(mix):
     heap = heap_of(mix)
     assert_heap(heap, MIX)
+    # Chance decides which of its samples are among the leaked half. Their standard error is 1.2%.
+    assert_heap(heap, {"leak_half": (4e6, 2e6, 2e6)}, 0.08)
     total = sum(amounts[0] for amounts in MIX.values())
     assert heap.allocated["main"] == heap.allocated["_start"] == pytest.approx(total, rel=0.02)
 

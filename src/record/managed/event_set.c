@@ -205,7 +205,7 @@ struct error *event_set_open(struct event_sets *sets, int32_t pid, const struct 
 	*made = (struct event_set){ ++sets->opened, 1 };
 	instances_hold(&made->models, models);
 
-	struct error *error = sets->specs.count ? fill_set(sets, pid, made) : NULL;
+	struct error *error = fill_set(sets, pid, made);
 
 	if (error)
 		close_set(sets, made);

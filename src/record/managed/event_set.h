@@ -4,7 +4,7 @@
  * other process pays for that. Their samples replace the recording's own.
  *
  * Breakpoints cannot be repeated, and are set in code that is known. So for `values --function` a set is a
- * timer, whose samples only serve to find generated code. With --heap alone, a set has no events.
+ * timer, whose samples only serve to find generated code.
  *
  * The draining thread opens and closes sets. Readers only call event_sets_identify().
  */

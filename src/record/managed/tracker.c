@@ -295,8 +295,6 @@ static struct error *attach(struct tracker *tracker, struct managed_process *pro
 static struct error *start_set(struct tracker *tracker, int32_t pid, const struct instances *models,
 			       struct event_set **set)
 {
-	if (!tracker->sets.specs.count && tracker->context->sampling.heap)
-		return event_set_open(&tracker->sets, pid, models, set);
 	if (!tracker->sets.specs.count)
 		return error_with_cure(error_new(ERROR_UNAVAILABLE, "they cannot be read for these events"),
 				       "record a clock, cycles or another plain event, without :S and -G");

@@ -122,11 +122,12 @@ static int run_on_small_stack(void *(*function)(void *))
 	return done;
 }
 
+/* NOLINTBEGIN(bugprone-signal-handler,cert-sig30-c): both are safe on Linux */
 static void map_in_handler(int number)
 {
-	munmap(mmap(NULL, number, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-	       number); /* NOLINT: safe on Linux */
+	munmap(mmap(NULL, number, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), number);
 }
+/* NOLINTEND(bugprone-signal-handler,cert-sig30-c) */
 
 static void *churn(void *unused)
 {
@@ -173,7 +174,8 @@ int main(int count, char **words)
 		free(sink);
 		free(sink); /* NOLINT: that is the scene */
 	} else if (count > 1 && !strcmp(words[1], "wild")) {
-		sink = (char *)malloc(64) + 1;
+		sink = malloc(64);
+		sink = (char *)sink + 1;
 		free(sink); /* NOLINT */
 	} else if (count > 1) {
 		printf("%d calls\n", ((int (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "count_calls"))());
