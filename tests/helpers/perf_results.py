@@ -58,7 +58,9 @@ def counts(of_perf, of_sonde):
         assert shape_of_counts(found, "*" in of_perf.line) == shape_of_counts(expected, "*" in of_perf.line)
         for event in set(re.findall(r"syscalls:\w+", expected)):
             assert values_of(found, event) == values_of(expected, event)
-        assert values_of(found, "page-faults") == pytest.approx(values_of(expected, "page-faults"), abs=20)
+        # A whole machine has the faults of the tool itself too.
+        if " -a " not in of_perf.line:
+            assert values_of(found, "page-faults") == pytest.approx(values_of(expected, "page-faults"), abs=20)
         places = r"(?:S\d[-DC\d]*|N\d)[ ,]+\d+|\"aggregate-number\" : \d+"
         assert words_of("\n".join(re.findall(places, found))) == words_of("\n".join(re.findall(places, expected)))
 
