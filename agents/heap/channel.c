@@ -32,7 +32,7 @@ enum {
 	TOP_SIZE = 2048,
 	TOP_KILOBYTE_COST = 1250,
 	KILOBYTE_COST = 250,
-	WALK_COST = 20000
+	WALK_COST = 35000
 };
 
 static struct heap_control *control;

@@ -17,10 +17,11 @@ texts = [ast.unparse(tree) for tree in trees]
 """
 
 
-def heaptrack_peak(sonde, command):
+def heaptrack_peak(sonde, command, depth):
     """The peak, and each function's bytes in it with all that it called.
 
-    heaptrack cuts stacks at 64 frames, so the functions that can be far from an allocation are left out.
+    heaptrack cuts stacks at 64 frames. So they are cut at `depth`, or else the functions that can be far from an
+    allocation are left out.
     """
     run = Runner([], sonde.directory, sonde.home)
     run(find("", "heaptrack"), "--output", "theirs", *command, env=ENVIRONMENT, timeout=600)
@@ -30,16 +31,16 @@ def heaptrack_peak(sonde, command):
     for line in (sonde.directory / "stacks").read_text().splitlines():
         stack, amount = line.rsplit(" ", 1)
         peak += int(amount)
-        names = [re.sub(r" ?\(.*", "", name) for name in stack.rstrip(";").split(";")]
+        names = [re.sub(r" ?\(.*", "", name) for name in stack.rstrip(";").split(";")][-depth:]
         functions.update(dict.fromkeys(names, int(amount)))
         far.update(names[:-40])
     return peak, {name: amount for name, amount in functions.items() if name not in far}
 
 
-def compare(sonde, *command):
-    peak, theirs = heaptrack_peak(sonde, command)
+def compare(sonde, *command, depth=0):
+    peak, theirs = heaptrack_peak(sonde, command, depth)
     sonde("record", "--heap", "--jit=off", *command, env=ENVIRONMENT)
-    ours = heap_of(sonde, "--inline").peak
+    ours = heap_of(sonde, "--inline", *["--max-stack", depth] * bool(depth)).peak
     assert heap_of(sonde, period="self_period").peak.total() == pytest.approx(peak, rel=0.05)
     top = {name: amount for name, amount in theirs.items() if amount > 0.1 * peak and ours[name]}
     assert len(top) >= 5 and len(top) >= 0.7 * sum(amount > 0.1 * peak for amount in theirs.values())
@@ -57,4 +58,4 @@ def test_sqlite_agrees(sonde, compile):
 
 def test_a_cpp_compiler_agrees(sonde):
     """GCC keeps most of its data in mappings of its own, and clang none."""
-    compare(sonde, "clang++", "-fsyntax-only", "-fintegrated-cc1", ROOT / "bench/compiled.cpp")
+    compare(sonde, "clang++", "-fsyntax-only", "-fintegrated-cc1", ROOT / "bench/compiled.cpp", depth=32)
