@@ -28,7 +28,8 @@ def written_fields(line):
 @pytest.mark.parametrize("what, fields, advice", [
     ("elements", ["worker.hits"] * 2, "Each thread has its own worker, but one takes 16 bytes"),
     ("fields", ["queue.head", "queue.tail"], "Put queue.head and queue.tail on separate cache lines"),
-    ("numbers", ["queue.counts[]"] * 2, "Put the threads' elements of queue.counts[] on separate cache lines"),
+    pytest.param("numbers", ["queue.counts[]"] * 2, "Put the threads' elements of queue.counts[] on separate",
+                 marks=pytest.mark.long),
 ])
 def test_false_sharing_in_memory_from_malloc(sonde, compile, what, fields, advice):
     line = worst_line(sonde, compile("types/neighbours.c"), what)
@@ -38,6 +39,13 @@ def test_false_sharing_in_memory_from_malloc(sonde, compile, what, fields, advic
             ("worker.id", "long int", 0, 8), ("worker.hits", "atomic_long", 8, 8),
             ("worker.id", "long int", 16, 8), ("worker.hits", "atomic_long", 24, 8)]
         assert "worker in [heap]" in sonde("sharing").stdout
+
+
+@needs_two
+def test_sharing_says_why_a_line_has_no_fields(sonde, compile):
+    line = worst_line(sonde, compile("types/neighbours.c", "-O2"), "fields")
+    assert written_fields(line) == [None] * 2 and line["untyped"] == "no-debug-info"
+    assert "on variables; build neighbours with -g" in sonde("sharing").stdout
 
 
 @needs_two

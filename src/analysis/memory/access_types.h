@@ -9,6 +9,9 @@
 /* After accesses_finish(): gives the accessors their types, and counts those. It does its work once. */
 MUST_USE struct error *accesses_find_types(struct accesses *accesses);
 
+/* Only for the accessors with these numbers, and without counting. */
+MUST_USE struct error *accesses_find_some_types(struct accesses *accesses, const u32_vector *accessors);
+
 /* Never NULL. It is empty for a global, and before accesses_find_types(). */
 const struct access_type *access_type_of(const struct accesses *accesses, const struct access *access);
 

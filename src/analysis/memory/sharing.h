@@ -68,6 +68,7 @@ struct contended_line {
 	const char *variable; /* the one with the most samples, or NULL */
 	const char *data_type; /* outside the globals, the struct with the most; or NULL */
 	const struct allocation *allocation; /* of the busiest access that has one; or NULL */
+	const struct line_access *untyped; /* the busiest that lacks a field for a known reason, or NULL */
 	uint32_t threads, processes;
 	const char *advice; /* a sentence or two */
 	struct nearness nearness;

@@ -130,6 +130,10 @@ struct error *sharing_name_fields(struct sharing *sharing, struct accesses *acce
 			access->field = field->name;
 			access->type = field->type;
 		}
+		if (!access->field && !line->area->image && access->accessor->type &&
+		    access->accessor->type->doubt &&
+		    (!line->untyped || access->counts.samples > line->untyped->counts.samples))
+			line->untyped = access;
 	}
 	line->fields = arena_copy(&sharing->arena, namer.fields, line->field_count * sizeof(*namer.fields));
 	TRY_ALLOC(line->fields);

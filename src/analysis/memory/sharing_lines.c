@@ -307,11 +307,14 @@ static int compare_lines(const void *left, const void *right)
 struct error *sharing_describe(struct sharing *sharing, struct accesses *accesses)
 {
 	CLEANUP(vector_cleanup) u32_vector frames = { 0 };
+	CLEANUP(vector_cleanup) u32_vector accessors = { 0 };
 
-	TRY(accesses_find_types(accesses));
 	vector_for_each(line, &sharing->lines)
 		for (size_t i = 0; i < line->access_count; i++)
-			TRY_ALLOC(vector_push(&frames, line->accesses[i].frame->id));
+			TRY_ALLOC(vector_push(&frames, line->accesses[i].frame->id) &&
+				  vector_push(&accessors,
+					      line->accesses[i].accessor - accesses->accessors.values.items));
+	TRY(accesses_find_some_types(accesses, &accessors));
 	TRY(access_frames_add_lines(accesses->engine, &frames, !accesses->options.hides_inlines));
 	vector_for_each(line, &sharing->lines) {
 		join_accesses(line, (struct line_access *)line->accesses);

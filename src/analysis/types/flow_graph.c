@@ -18,7 +18,7 @@ static struct error *decode_part(struct flow_graph *graph, struct image *image, 
 {
 	CLEANUP(free_pointer) uint8_t *code = malloc(part.end - part.start + 1);
 
-	TRY_ALLOC(code);
+	TRY_ALLOC(code && vector_reserve(&graph->steps, graph->steps.count + (part.end - part.start) / 4));
 
 	size_t size = image_read_code(image, ELF_ADDRESS(part.start), code, part.end - part.start);
 

@@ -2,7 +2,7 @@
  * The type of the memory that each instruction of one function touches, from its code and its DWARF alone. No
  * sample's registers are needed.
  *
- *	code - flow_graph.h - value_graph.h - meanings (views.h) - verdict.h
+ *	code - flow_graph.h - value_graph.h - meanings (views.h) - candidates.h - verdict.h
  *	DWARF - claims.h ------^
  *
  * An address is a linear form. Its views are the facts about its roots that hold where it is used, and what

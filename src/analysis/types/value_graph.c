@@ -87,6 +87,12 @@ static void replace_phis(struct value_graph *graph)
 {
 	bool changed = true;
 
+	/* No block reads these before it writes them. */
+	for (uint32_t first = 0; first < graph->phi_count; first += graph->width)
+		for (uint32_t place = graph->flow->convention->program_counter; place < LIFT_REGISTERS;
+		     place++)
+			graph->replacements.items[first + place] = place;
+
 	for (unsigned round = 0; changed && round < MAX_ROUNDS; round++) {
 		changed = false;
 		vector_for_each(number, &graph->flow->order)
@@ -169,6 +175,7 @@ struct error *value_graph_build(struct value_graph *graph)
 	TRY_ALLOC(vector_resize(&graph->replacements, graph->phi_count) &&
 		  vector_resize(&graph->exits, graph->phi_count) &&
 		  vector_resize(&graph->addresses, flow->steps.count));
+	TRY_ALLOC(vector_reserve(&graph->nodes, 2 * flow->steps.count));
 	TRY(value_graph_number(graph));
 	replace_phis(graph);
 	vector_for_each(number, &flow->order)

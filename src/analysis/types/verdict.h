@@ -1,7 +1,4 @@
-/*
- * Weighs the views of an address at one access. A view stands if the access lies in its type and fits the
- * field there. Of those that stand the outermost wins, and all the others must be parts of it.
- */
+/* From the views of an address to the names of an access, or to the type of the pointer that it loads. */
 #pragma once
 
 #include "analysis/types/views.h"

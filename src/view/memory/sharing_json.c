@@ -56,6 +56,8 @@ static void write_line(struct json *json, const struct contended_line *line, boo
 		json_signed(json, "offset", (int64_t)line->offset);
 	json_text(json, "variable", line->variable);
 	json_text(json, "data_type", line->data_type);
+	json_text(json, "untyped",
+		  line->untyped ? type_doubt_name(line->untyped->accessor->type->doubt) : NULL);
 	json_hex(json, "addr", line->address);
 	if (line->physical)
 		json_hex(json, "phys_addr", line->physical);

@@ -208,6 +208,15 @@ static void write_accesses(const struct page *page, const struct contended_line 
 	grid_flush(&grid, "   ", "   ", page->out);
 }
 
+static void write_untyped(struct buffer *out, const struct line_access *access)
+{
+	if (!access || access->accessor->type->doubt == TYPE_NOT_NATIVE)
+		return;
+	buffer_string(out, "\n   Accesses without a field ");
+	type_doubt_text(out, access->accessor->type->doubt, frame_object_name(access->frame));
+	buffer_string(out, ".\n");
+}
+
 struct error *sharing_text_append(struct buffer *out, const struct accesses *accesses,
 				  const struct sharing *sharing, const struct sharing_style *style)
 {
@@ -247,6 +256,7 @@ struct error *sharing_text_append(struct buffer *out, const struct accesses *acc
 		write_title(&page, line, i + 1);
 		write_map(&page, line);
 		write_accesses(&page, line);
+		write_untyped(out, line->untyped);
 		buffer_string(out, "\n   Fix: ");
 		write_declaration(&page, out, line->advice, 6);
 		buffer_char(out, '\n');

@@ -71,6 +71,21 @@ static uint64_t outside_globals(const struct access_summary *summary)
 	return sum;
 }
 
+const char *type_doubt_name(enum type_doubt doubt)
+{
+	return type_doubts[doubt].json;
+}
+
+void type_doubt_text(struct buffer *out, enum type_doubt doubt, const char *object)
+{
+	buffer_string(out, type_doubts[doubt].text);
+	if (doubt != TYPE_NO_DEBUG_INFO)
+		return;
+	buffer_string(out, "; build ");
+	text_append(out, object);
+	buffer_string(out, " with -g, or install its debug package");
+}
+
 static void types_heading(struct buffer *out, const struct access_summary *summary)
 {
 	uint64_t all = outside_globals(summary), rare = 0;
@@ -86,12 +101,8 @@ static void types_heading(struct buffer *out, const struct access_summary *summa
 			rare += summary->types[doubt];
 			continue;
 		}
-		buffer_printf(out, "# %8" PRIu64 " %s", summary->types[doubt], type_doubts[doubt].text);
-		if (doubt == TYPE_NO_DEBUG_INFO) {
-			buffer_string(out, "; build ");
-			text_append(out, summary->undescribed_object);
-			buffer_string(out, " with -g, or install its debug package");
-		}
+		buffer_printf(out, "# %8" PRIu64 " ", summary->types[doubt]);
+		type_doubt_text(out, doubt, summary->undescribed_object);
 		buffer_char(out, '\n');
 	}
 	if (rare)
@@ -129,6 +140,8 @@ struct json accesses_json_document(struct buffer *out, const struct access_summa
 		json_nonzero(&json, doubts[doubt].json, summary->dropped[doubt]);
 	json_end(&json);
 	origins_summary_json(&json, summary);
+	if (!summary->has_types)
+		return json;
 	json_unsigned(&json, "typed", summary->types[TYPE_CERTAIN]);
 	json_object(&json, "untyped");
 	for (size_t doubt = TYPE_CERTAIN + 1; doubt < TYPE_DOUBT_COUNT; doubt++)

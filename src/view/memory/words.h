@@ -23,6 +23,11 @@ struct json accesses_json_document(struct buffer *out, const struct access_summa
 /* These append members to a JSON object. */
 void function_json(struct json *json, const struct frame *frame);
 void area_json(struct json *json, const struct data_area *area);
+const char *type_doubt_name(enum type_doubt doubt);
+
+/* Completes "so many accesses ...", with the cure if there is one. `object` has the code that made them. */
+void type_doubt_text(struct buffer *out, enum type_doubt doubt, const char *object);
+
 void latency_json(struct json *json, const struct latency *latency);
 
 /* Makes columns as wide as their widest cell. A zeroed grid with `columns` set is ready. */
