@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -69,9 +70,25 @@ def test_a_static_program_is_named_and_grows_as_the_kernel_counts(unprivileged, 
     assert "linked statically" in sonde("report", "--stdio").stderr
 
 
-def test_memory_that_is_given_back_grows_again_and_is_not_kept(sonde, static):
+def record_running(sonde, program, before, during):
+    """Returns the result of a recording that begins after the first ways, and ends while the program still runs."""
+    with support.Runner([program], sonde.directory, sonde.home).start(
+            *before, "wait", *during, "wait", stdin=subprocess.PIPE) as process:
+        assert [process.stdout.readline() for _ in (*before, "wait")][-1] == "waiting\n"
+        ends = process.stdin.fileno(), process.stdout.fileno()
+        # The command starts once the events run, and ends the recording once the program is waiting again.
+        return sonde("record", "--heap", "-p", process.pid, "--", "sh", "-c",
+                     f"echo > /dev/fd/{ends[0]}; head -n {len(during) + 1} /dev/fd/{ends[1]}", pass_fds=ends)
+
+
+@pytest.mark.parametrize("ends", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_memory_that_is_given_back_grows_again_and_is_not_kept(sonde, static, ends):
     """`second` takes over the addresses of `churn`, and nothing touches those of `first` again."""
-    sonde("record", "--heap", static, "churn=20", "second=12", "first=16", "give_back=16", "sleep=1000")
+    ways = "churn=20", "second=12", "first=16", "give_back=16"
+    if ends:
+        sonde("record", "--heap", static, *ways, "sleep=4000")
+    else:
+        record_running(sonde, static, (), ways)
     found = events(sonde)
     assert_agrees(found["resident-growth"], collections.Counter(churn=20 * MIB, second=12 * MIB, first=16 * MIB))
     assert_agrees(found["resident-kept"], collections.Counter(second=12 * MIB))
@@ -105,7 +122,7 @@ def test_faults_inside_a_system_call_go_to_its_caller(sonde, static):
 def test_lost_faults_are_counted_as_faults(sonde, static):
     """The recorder is stopped while the program touches far more than its ring buffers can tell of."""
     with sonde.start("record", "--heap", "-m", "512K", static, "first=4", "wait", "second=28", "wait", "sleep=300",
-                     "first=1", stdin=-1) as recorder:
+                     "first=1", stdin=subprocess.PIPE) as recorder:
         assert [recorder.stdout.readline() for _ in range(2)][1] == "waiting\n"
         recorder.send_signal(signal.SIGSTOP)
         os.write(recorder.stdin.fileno(), b"\n")
@@ -118,13 +135,8 @@ def test_lost_faults_are_counted_as_faults(sonde, static):
 
 
 def test_a_running_process_has_only_what_came_after_sonde(sonde, compile):
-    target = support.Runner([compile("resident.c", "-O2 -g")], sonde.directory, sonde.home)
-    with target.start("first=16", "wait", "forks=16", "rewrite=16", "second=12", "wait", stdin=-1) as process:
-        assert process.stdout.readline().startswith("first") and process.stdout.readline() == "waiting\n"
-        # The command starts once the events run, and ends the recording once the target is waiting again.
-        result = sonde("record", "--heap", "-p", process.pid, "--", "sh", "-c",
-                       f"echo > /dev/fd/{process.stdin.fileno()}; head -n 4 /dev/fd/{process.stdout.fileno()}",
-                       pass_fds=[process.stdin.fileno(), process.stdout.fileno()])
+    result = record_running(sonde, compile("resident.c", "-O2 -g"), ["first=16"],
+                            ["forks=16", "rewrite=16", "second=12"])
     assert "running already" in result.stderr
     assert_agrees(events(sonde)["resident-growth"], risen(result.stdout))
     assert risen(result.stdout)["second"] == pytest.approx(12 * MIB, abs=MIB)

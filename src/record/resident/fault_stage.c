@@ -30,6 +30,7 @@ struct process_maps {
 	struct coverage coverage;
 	struct proc_resident resident; /* at the last reading */
 	uint64_t changed; /* when that last differed from the one before */
+	bool is_settled; /* a reading long enough after that has been passed on */
 	bool is_listed;
 };
 
@@ -282,12 +283,15 @@ static struct error *read_resident_memory(struct fault_stage *stage)
 
 		uint64_t time = clock_now(context->sampling.clock);
 
-		if (now.anonymous != maps->resident.anonymous || now.shared != maps->resident.shared)
+		if (now.anonymous != maps->resident.anonymous || now.shared != maps->resident.shared) {
 			maps->changed = time;
-		if (counts(stage, maps) && time - maps->changed < 2ULL * STEP_SETTLING_NANOSECONDS)
+			maps->is_settled = false;
+		}
+		if (counts(stage, maps) && !maps->is_settled)
 			stage->readings.items[stage->readings.count++] =
 				(struct step){ time, now.shared, now.anonymous, .pid = (int32_t)*pid,
 					       .kind = STEP_READING };
+		maps->is_settled = time - maps->changed >= STEP_SETTLING_NANOSECONDS;
 		maps->resident = now;
 	}
 	stage->pids.count = kept;

@@ -18,7 +18,7 @@ enum step_kind {
 enum {
 	/*
 	 * Many programs free everything as they exit. So memory counts as given back only once the process
-	 * has lived on without it for this long. Readings go on for twice that time after the last change.
+	 * has lived on without it for this long. Readings go on until then after the last change.
 	 */
 	STEP_SETTLING_NANOSECONDS = 250000000
 };
