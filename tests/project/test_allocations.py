@@ -20,6 +20,8 @@ MORE_CASES = [
     ("native", f"values {NAMING} --format=json"),
     ("compressed", f"script {NAMING} --format=jsonl"),
     ("native", f"report {NAMING} --frames=own --format=json"),
+    ("native", f"report {NAMING} --summary"),
+    ("native", f"annotate {NAMING} --frames=own"),
     ("stored_jit", f"script {NAMING} --frames=managed"),
     ("native", f"mem {NAMING} --own=app --stdio"),
     ("native", f"annotate {NAMING} --stdio"),

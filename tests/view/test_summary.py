@@ -176,7 +176,7 @@ def test_a_static_program_has_its_page_faults_in_place_of_allocations(sonde, com
     assert summary.rows("Made resident")[0][2:4] == ("count_words", line_of("words.cpp", "counts[word]++"))
 
 
-@pytest.mark.once
+@pytest.mark.long
 def test_a_stripped_program_without_stacks_is_told_how_to_get_them(sonde, compile):
     shutil.copy(compile("words.cpp", "-O2 -s", "g++"), sonde.directory / "app")
     sonde("record", "--", "./app")

@@ -298,9 +298,6 @@ static struct topic *choose_leading(struct summary *summary)
 {
 	struct topic *topics = summary->topics, *waits = &topics[TOPIC_WAITS];
 
-	/* A runtime with a heap of its own hardly calls the allocator that --heap sees. */
-	if (topics[TOPIC_GROWTH].ranking.kept_period > topics[TOPIC_ALLOCATED].ranking.kept_period)
-		return &topics[TOPIC_GROWTH];
 	if (topics[TOPIC_ALLOCATED].samples)
 		return &topics[TOPIC_ALLOCATED];
 	if (topics[TOPIC_GROWTH].samples)

@@ -3,7 +3,7 @@
  *
  *	work       the first sampled event; of wall-time, the running state
  *	waits      the blocked state of wall-time, or else offcpu-time
- *	heap       one topic for each event of --heap
+ *	heap       one topic for each of the three events of --heap, or else for the two of resident memory
  */
 #pragma once
 
