@@ -101,22 +101,17 @@ static const char *name_other_target(const struct metadata *metadata, const char
 }
 
 static struct error *write_summary(const struct input_settings *settings, const struct session *session,
-				   const struct summary *summary)
+				   const struct summary *summary, const char *title)
 {
 	CLEANUP(source_files_free) struct source_files sources = { .paths.root = settings->symfs };
 	CLEANUP(invocation_free)
 	struct invocation invocation = { program_invocation_name,
 					 !input_is_stream(session->path) && !access(session->path, R_OK) };
-	CLEANUP(buffer_free) struct buffer title = { 0 };
 
 	TRY(list_input(settings, session, &invocation.input));
 	TRY_ALLOC(add_options(&invocation.own, "--own", &settings->own));
 	TRY(list_target(session, &invocation.target));
-	TRY(export_title(&(struct export_input){ .profile = summary->admitted->grouping.profile,
-						 .admitted = summary->admitted },
-			 &title));
-	return summary_text_write(summary,
-				  name_other_target(engine_metadata(session->engine), buffer_text(&title)),
+	return summary_text_write(summary, name_other_target(engine_metadata(session->engine), title),
 				  &sources, &invocation, STDOUT_FILENO);
 }
 
@@ -124,6 +119,7 @@ struct error *summary_report(const struct input_settings *settings, struct sessi
 {
 	CLEANUP(profile_free) struct profile profile = { 0 };
 	CLEANUP(admitted_free) struct admitted admitted = { 0 };
+	CLEANUP(buffer_free) struct buffer title = { 0 };
 	CLEANUP(summary_free) struct summary summary = { 0 };
 	enum kept_frames frames = settings->frames ? session->where.filter.frames : FRAMES_OWN;
 
@@ -142,7 +138,9 @@ struct error *summary_report(const struct input_settings *settings, struct sessi
 		&profile));
 	TRY(input_keep(session));
 	TRY(admitted_build(&admitted, &profile, &session->where, &(struct column_list){ 0 }));
+	/* First, since the summary adds frames that `admitted` knows nothing of. */
+	TRY(export_title(&(struct export_input){ .profile = &profile, .admitted = &admitted }, &title));
 	summary = (struct summary){ session->engine, &admitted, frames };
 	TRY(summary_build(&summary));
-	return input_finish(session, quiet, write_summary(settings, session, &summary));
+	return input_finish(session, quiet, write_summary(settings, session, &summary, buffer_text(&title)));
 }

@@ -195,7 +195,6 @@ def test_a_program_that_sleeps_to_its_end_has_its_elapsed_time_and_is_sent_to_wa
     assert re.search(r"Waits: .*\n(.*\n)*.* in \[sleep\]", summary.paste("--wall"))
 
 
-@pytest.mark.once
 def test_a_running_process_needs_no_further_flag(sonde):
     (sonde.directory / "spin.py").write_text("def spin():\n    while True: sorted(range(999, 0, -1))\n"
                                              "print(flush=True)\nspin()\n")
