@@ -63,10 +63,13 @@ struct error *owners_sweep(struct owners *owners, int32_t pid)
 	CLEANUP(file_close) int pagemap = open(path, O_RDONLY | O_CLOEXEC);
 
 	for (uint32_t i = 0; i < owners->blocks.values.count; i++) {
-		if (pread(pagemap, entries, sizeof(entries),
-			  (off_t)(number_of_block(owners, i) * sizeof(entries))) != sizeof(entries))
+		/* The last block of the address space is short. */
+		ssize_t size = pread(pagemap, entries, sizeof(entries),
+				     (off_t)(number_of_block(owners, i) * sizeof(entries)));
+
+		if (size <= 0)
 			return NULL;
-		for (size_t page = 0; page < BLOCK_PAGES; page++)
+		for (size_t page = 0; page < size / sizeof(*entries); page++)
 			if (!(entries[page] & PAGEMAP_PRESENT_OR_SWAPPED))
 				owners_set(owners, &owners->blocks.values.items[i].owners[page],
 					   OWNER_UNKNOWN);
