@@ -71,9 +71,8 @@ def test_a_static_program_is_named_and_grows_as_the_kernel_counts(unprivileged, 
 
 
 def record_running(sonde, program, before, during):
-    """Returns the result of a recording that begins after the first ways, and ends while the program still runs.
-    Without random addresses, its stack is at the very end of the address space."""
-    with support.Runner(["setarch", "-R", program], sonde.directory, sonde.home).start(
+    """Returns the result of a recording that begins after the first ways, and ends while the program still runs."""
+    with support.Runner([program], sonde.directory, sonde.home).start(
             *before, "wait", *during, "wait", stdin=subprocess.PIPE) as process:
         assert [process.stdout.readline() for _ in (*before, "wait")][-1] == "waiting\n"
         ends = process.stdin.fileno(), process.stdout.fileno()
@@ -87,7 +86,8 @@ def test_memory_that_is_given_back_grows_again_and_is_not_kept(sonde, static, en
     """`second` takes over the addresses of `churn`, and nothing touches those of `first` again."""
     ways = "churn=20", "second=12", "first=16", "give_back=16"
     if ends:
-        sonde("record", "--heap", static, *ways, "sleep=2000")
+        # Without random addresses, the stack is at the very end of the address space, where pagemap is short.
+        sonde.under("setarch", "-R")("record", "--heap", static, *ways, "sleep=2000")
     else:
         record_running(sonde, static, (), ways)
     found = events(sonde)
