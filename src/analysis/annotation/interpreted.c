@@ -98,7 +98,7 @@ static struct error *add_entry(struct gatherer *gatherer, const struct profile_e
 			&gatherer->slots.items[(size_t)frame->id * profile_event_count(profile) + event];
 		struct weight own = is_innermost ? entry->weight : (struct weight){ 0 };
 		bool is_listed = frame->kind == CODE_INTERPRETED ||
-				 (gatherer->with_compiled && frame->function && frame_has_address(frame));
+				 (gatherer->with_compiled && frame_has_address(frame) && frame->function);
 
 		is_innermost &= !is_listed && !frame->language && !frame_is_activity(frame);
 		if (!is_listed)

@@ -58,10 +58,9 @@ static void print_name(const struct listing *listing, const char *name)
 /* Unless it has a label, an instruction's text ends in "<TARGET>". */
 static void print_operation(const struct listing *listing, const struct annotation_instruction *instruction)
 {
-	size_t size = strlen(instruction->text),
-	       target = instruction->target ? strlen(instruction->target) : size;
+	size_t size = strlen(instruction->text), target = strlen(instruction->target ?: "");
 
-	if (size < target + strlen("<>") ||
+	if (!instruction->target || size < target + strlen("<>") ||
 	    strncmp(instruction->text + size - target - 1, instruction->target, target) != 0) {
 		text_append(listing->out, instruction->text);
 		return;
