@@ -35,12 +35,15 @@
 
 /* system.c */
 
-/* Returns a negative errno on failure. */
+/* Returns a negative errno on failure. A call that the program's seccomp filters would punish is not made. */
 long system_call(long number, long a, long b, long c, long d, long e, long f);
 
 #define SYSTEM_CALL_(number, a, b, c, d, e, f, ...) \
 	system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define SYSTEM_CALL(name, ...) SYSTEM_CALL_(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/* Returns false if it was not woken in time, however many signals came meanwhile, or if it cannot wait. */
+bool futex_wait(uint32_t *futex, uint32_t value, bool is_private);
 
 /* Returns zeroed memory, or NULL. */
 void *pages_create(size_t size);
@@ -52,6 +55,13 @@ void lock_release(void);
 
 /* In the child of a fork. Returns whether the data that the lock guards is whole. */
 bool lock_reset(void);
+
+/* seccomp.c */
+
+bool seccomp_tolerates(long number, const long arguments[6]);
+
+/* Whether the process is certain to have no filter. */
+bool seccomp_is_absent(void);
 
 /* start.c */
 
@@ -71,6 +81,8 @@ extern struct next_functions {
 	int (*munmap)(void *, size_t);
 	void *(*mremap)(void *, size_t, size_t, int, ...);
 	int (*mprotect)(void *, size_t, int);
+	int (*prctl)(int, ...);
+	long (*syscall)(long, ...);
 } next;
 
 /* The program has another malloc ahead of this one, or a sanitizer's behind it. */
@@ -97,6 +109,9 @@ void channel_open(const char *directory, size_t length, bool has_libc_clock);
 void channel_before_fork(void);
 void channel_after_fork(bool inherits);
 
+/* Makes no system call. The blocks so far count as lost. */
+void channel_leave(void);
+
 uint64_t channel_now(void);
 
 /* Returns the time that stands for the block, or 0 if it is not recorded. Adds its nanoseconds to `*cost`. */
@@ -114,6 +129,9 @@ void channel_lose_free(void);
 
 /* On the main thread. */
 void stack_start(void);
+
+/* The program has made that range unreadable. */
+void stack_exclude(uintptr_t start, uintptr_t end);
 
 /* Adds the stack of the allocation's caller in at most `capacity` bytes, and returns how many it took. */
 size_t stack_copy(struct heap_allocation *allocation, size_t capacity);

@@ -15,7 +15,6 @@ enum {
 	/* Waits are counted and not timed, since Ctrl-Z stops the recorder along with the program. */
 	WAIT_NANOSECONDS = 200000,
 	MAX_WAITS = 4000,
-	WALK_WAIT_NANOSECONDS = 10000000,
 	MAX_WALK_WAITS = 100,
 
 	ALARMING_FILL = HEAP_RING_SIZE / 4,
@@ -177,6 +176,10 @@ void channel_open(const char *directory, size_t length, bool has_libc_clock)
 	SYSTEM_CALL(close, fd);
 	memcpy(name, HEAP_SOCKET, sizeof(HEAP_SOCKET));
 	uses_libc_clock = has_libc_clock;
+	if (control && LOAD(control->has_harmful_filter) && !seccomp_is_absent()) {
+		__atomic_fetch_add(&control->lost_processes, 1, __ATOMIC_RELAXED);
+		return;
+	}
 
 	struct heap_ring **page = control ? pages_create(sizeof(void *)) : NULL;
 
@@ -203,6 +206,15 @@ void channel_after_fork(bool inherits)
 	*link_page = NULL;
 	if (fork_time && !LOAD(control->is_over))
 		send_ring(inherits ? own_pid : 0);
+}
+
+void channel_leave(void)
+{
+	if (!channel_ring())
+		return;
+	channel_lose_free();
+	__atomic_fetch_add(&control->lost_processes, 1, __ATOMIC_RELAXED);
+	*link_page = NULL;
 }
 
 static void publish(struct heap_ring *ring, size_t length)
@@ -259,7 +271,6 @@ static bool has_frames(const struct heap_ring *ring, size_t size)
 static void stand_still(struct heap_ring *ring, unsigned cpu)
 {
 	uint32_t idle = (LOAD(ring->request) | HEAP_WALK_STATE) + 1, request;
-	const struct timespec timeout = { .tv_nsec = WALK_WAIT_NANOSECONDS };
 
 	__atomic_store_n(&ring->request, idle | HEAP_WALK_WANTED, __ATOMIC_RELEASE);
 	ring_bell(&control->walks[cpu % (LOAD(control->walker_count) ?: 1) % HEAP_MAX_WALKERS]);
@@ -270,7 +281,7 @@ static void stand_still(struct heap_ring *ring, unsigned cpu)
 			__atomic_store_n(&ring->request, idle, __ATOMIC_SEQ_CST);
 			return;
 		}
-		waits += SYSTEM_CALL(futex, &ring->request, FUTEX_WAIT, request, &timeout) == -ETIMEDOUT;
+		waits += !futex_wait(&ring->request, request, false);
 	}
 }
 
@@ -309,7 +320,7 @@ uint64_t channel_write_allocation(struct heap_message message, const struct heap
 	message.length = sizeof(*allocation) + copied;
 	message.time = last_allocated = max_u64(channel_now(), last_allocated + 1);
 	allocation->message = message;
-	allocation->tid = own_tid;
+	allocation->tid = own_tid > 0 ? own_tid : own_pid;
 	allocation->cpu = cpu;
 	if (is_walked)
 		stand_still(ring, cpu);

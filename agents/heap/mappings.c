@@ -134,6 +134,8 @@ EXPORTED void *mmap(void *wish, size_t size, int protection, int flags, int fd, 
 {
 	void *start = agent_start() ? next.mmap(wish, size, protection, flags, fd, offset) : MAP_FAILED;
 
+	if (flags & MAP_FIXED && !(protection & PROT_READ))
+		stack_exclude((uintptr_t)wish, end_of(wish, size));
 	if (start == MAP_FAILED || !begin_change(RETURN_ADDRESS(), flags & MAP_FIXED))
 		return start;
 
@@ -232,6 +234,8 @@ EXPORTED int mprotect(void *start, size_t size, int protection)
 {
 	int result = agent_start() ? next.mprotect(start, size, protection) : -1;
 
+	if (!(protection & PROT_READ))
+		stack_exclude((uintptr_t)start, end_of(start, size));
 	if (!result && begin_change(RETURN_ADDRESS(), false)) {
 		protect((uintptr_t)start, end_of(start, size), protection != PROT_NONE, CALLER());
 		lock_release();

@@ -4,8 +4,8 @@ if host_machine.cpu_family() in ['x86_64', 'aarch64']
   # No sanitizer may come into the target. Exceptions pass through the operators, and mmap must keep its name.
   heap_library = shared_module(
     'sonde-heap',
-    files('blocks.c', 'budget.c', 'channel.c', 'malloc.c', 'mappings.c', 'operators.c', 'sampler.c', 'stack.c',
-          'start.c', 'system.c'),
+    files('blocks.c', 'budget.c', 'channel.c', 'malloc.c', 'mappings.c', 'operators.c', 'sampler.c', 'seccomp.c',
+          'stack.c', 'start.c', 'system.c'),
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
     c_args: ['-O2', '-g0', '-fno-sanitize=all', '-fexceptions', '-U_FILE_OFFSET_BITS'],

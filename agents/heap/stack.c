@@ -3,9 +3,12 @@
  *
  * The top of a thread's own stack is known: libc tells that of the main thread, and any other has its TLS
  * there. The pages below the top are probed once, as far down as the thread has come. A stack pointer that
- * they do not reach is on a fiber's or a signal's stack, which the kernel copies.
+ * they do not reach is on a fiber's or a signal's stack, which the kernel copies. Probing never leaves the
+ * block that libc knows as the stack, since without a guard page the memory below is not the thread's to rely
+ * on.
  */
 #include <errno.h>
+#include <pthread.h>
 #include <sys/uio.h>
 
 #include "agent.h"
@@ -16,14 +19,15 @@ enum {
 	MAX_CHAIN = 512, /* of a stack that is larger than the copy */
 	SMALLEST_PAGE = 4096,
 	MAX_STACK_SIZE = 64 << 20, /* less than the gap that the kernel leaves below the main stack */
+	DESCRIPTOR_WORDS = 288, /* of glibc's struct pthread */
+	MAX_ABOVE_TLS = 1 << 20,
 	TOP_WORDS = 2 /* that the outermost frame has beyond __libc_stack_end */
 };
 
 extern void *__libc_stack_end; /* NOLINT: its name */
 
 static PER_THREAD struct {
-	uintptr_t top, readable_from;
-	bool has_bottom; /* the page below is not readable */
+	uintptr_t top, readable_from, bottom;
 } own;
 
 static uintptr_t main_tls;
@@ -39,6 +43,30 @@ static bool is_readable(uintptr_t address)
 	return SYSTEM_CALL(rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) == -EINVAL;
 }
 
+/*
+ * The thread's descriptor has the block's start and then its size, at an offset that varies with glibc.
+ * pthread_getattr_np() would tell too, but it allocates while it holds a lock that it would need again.
+ */
+static uintptr_t find_thread_bottom(uintptr_t tls)
+{
+	const uintptr_t *words = (const uintptr_t *)pthread_self();
+
+	for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
+		if (!((uintptr_t)&words[i + 1] % SMALLEST_PAGE) && !is_readable((uintptr_t)&words[i + 1]))
+			break;
+		if (words[i] >= SMALLEST_PAGE && words[i] < tls - SMALLEST_PAGE && words[i + 1] < words[i] &&
+		    words[i] + words[i + 1] - tls < MAX_ABOVE_TLS)
+			return words[i];
+	}
+	return 0;
+}
+
+void stack_exclude(uintptr_t start, uintptr_t end)
+{
+	if (start < own.top && end > own.readable_from)
+		own.top = 0;
+}
+
 static bool is_on_own_stack(uintptr_t stack_pointer)
 {
 	uintptr_t main_top = (uintptr_t)__libc_stack_end + TOP_WORDS * sizeof(void *), tls = (uintptr_t)&own;
@@ -46,15 +74,16 @@ static bool is_on_own_stack(uintptr_t stack_pointer)
 	if (!own.top) {
 		own.top = (tls == main_tls ? main_top : tls) & ~7UL;
 		own.readable_from = own.top;
+		own.bottom = max_u64(own.top - min_u64(own.top, MAX_STACK_SIZE),
+				     tls == main_tls ? 0 : find_thread_bottom(tls));
 	}
-	while (stack_pointer < own.readable_from && own.top - stack_pointer <= MAX_STACK_SIZE &&
-	       !own.has_bottom) {
+	while (stack_pointer < own.readable_from && stack_pointer >= own.bottom) {
 		uintptr_t page = (own.readable_from - 1) & -(uintptr_t)SMALLEST_PAGE;
 
 		if (is_readable(page))
 			own.readable_from = page;
 		else
-			own.has_bottom = true;
+			own.bottom = own.readable_from;
 	}
 	return stack_pointer >= own.readable_from && stack_pointer < own.top;
 }

@@ -100,6 +100,8 @@ static void find_next_functions(void)
 	FIND(munmap);
 	FIND(mremap);
 	FIND(mprotect);
+	FIND(prctl);
+	FIND(syscall);
 	FIND(free);
 	FIND(malloc);
 #undef FIND

@@ -8,7 +8,8 @@
 
 enum {
 	LOCK_SPINS = 200,
-	LOCK_WAIT_NANOSECONDS = 10000000,
+	FUTEX_WAIT_NANOSECONDS = 10000000,
+	SECOND = 1000000000,
 	LOCK_WAITS = 300 /* longer than its holder waits for the recorder */
 };
 
@@ -24,6 +25,8 @@ static PER_THREAD bool is_locking;
 
 long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
+	if (!seccomp_tolerates(number, (const long[]){ a, b, c, d, e, f }))
+		return -EPERM;
 #if defined(__x86_64__)
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
 
@@ -42,6 +45,22 @@ long system_call(long number, long a, long b, long c, long d, long e, long f)
 			 : "memory");
 	return x0;
 #endif
+}
+
+bool futex_wait(uint32_t *futex, uint32_t value, bool is_private)
+{
+	struct timespec end = { 0 };
+	long result;
+
+	SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, &end);
+	end.tv_nsec += FUTEX_WAIT_NANOSECONDS;
+	end.tv_sec += end.tv_nsec / SECOND;
+	end.tv_nsec %= SECOND;
+	do
+		result = SYSTEM_CALL(futex, futex, FUTEX_WAIT_BITSET | (is_private ? FUTEX_PRIVATE_FLAG : 0),
+				     value, &end, NULL, FUTEX_BITSET_MATCH_ANY);
+	while (result == -EINTR);
+	return !result || result == -EAGAIN;
 }
 
 void *pages_create(size_t size)
@@ -65,8 +84,6 @@ static bool try_lock(void)
 
 static bool await_lock(void)
 {
-	const struct timespec timeout = { .tv_nsec = LOCK_WAIT_NANOSECONDS };
-
 	for (int spin = 0; spin < LOCK_SPINS; spin++)
 		if (LOAD(lock) == UNLOCKED && try_lock())
 			return true;
@@ -75,7 +92,7 @@ static bool await_lock(void)
 			STORE(is_jammed, true);
 		if (LOAD(is_jammed))
 			return false;
-		waits += SYSTEM_CALL(futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, &timeout) == -ETIMEDOUT;
+		waits += !futex_wait(&lock, CONTENDED, true);
 	}
 	return true;
 }

@@ -226,7 +226,33 @@ def run_both(sonde, *command, flags=("--heap-interval", "1")):
 def test_the_program_notices_nothing(sonde, awkward):
     assert "0 forks failed" in run_both(sonde, awkward).stdout
     heap = heap_of(sonde)
-    assert [heap.allocated[name] for name in ("on_fiber", "on_signal_stack", "at_thread_exit")] == [2e5, 2e5, 1e5]
+    assert [heap.allocated[name] for name in ("on_fiber", "on_signal_stack", "at_thread_exit")] == [6e5, 2e5, 1e5]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("way, leaked", [("prctl", 100000), ("seccomp", 100000), ("strict", 0)])
+def test_a_seccomp_filter_kills_nobody(sonde, compile, known, way, leaked):
+    script = f"{compile('heap/sandboxed.c', '-O1 -g')} {way}; echo $?; exec {known} mappings"
+    result = sonde("record", "--heap", "sh", "-c", script)
+    assert result.stdout == "0\n" and "a seccomp filter" in result.stderr
+    assert_heap(heap_of(sonde), {"in_sandbox": (leaked, None, leaked), "remap": (8 * MB, None, 8 * MB)}, 0)
+
+
+@pytest.mark.threads
+@pytest.mark.once
+def test_a_fast_timer_does_not_make_a_program_wait_for_ever(sonde):
+    script = """if True:
+        import os, signal
+        blocks = [bytes(5 << 20) for _ in range(4)]
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        os.kill(os.getppid(), signal.SIGSTOP)
+        for _ in range(1000):
+            bytes(40 << 20)
+        os.kill(os.getppid(), signal.SIGCONT)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print("done")"""
+    assert sonde("record", "--heap", "/usr/bin/python3", "-c", script).stdout == "done\n"
 
 
 @pytest.mark.once

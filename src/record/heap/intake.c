@@ -176,7 +176,8 @@ void heap_intake_warn(struct heap_intake *stage)
 	if (processes) {
 		buffer_printf(&text,
 			      "the allocations of %u process%s missing; each needs two free descriptors, 5 "
-			      "MB under `ulimit -f` and -v, the right to open a Unix socket, and sonde's "
+			      "MB under `ulimit -f` and -v, a seccomp filter that allows a Unix socket, and "
+			      "sonde's "
 			      "time namespace",
 			      processes, processes == 1 ? " are" : "es are");
 		warn(stage, &text);

@@ -37,6 +37,7 @@ struct heap_control {
 	uint32_t is_paused, is_over;
 	uint32_t is_stalled; /* a process has waited for the recorder in vain, so that none waits again */
 	uint32_t lost_processes; /* that could not send their rings */
+	uint32_t has_harmful_filter; /* see agents/heap/seccomp.c */
 
 	/* These are futexes, which a process adds 1 to: for a pass, and for a walk on its CPU. */
 	_Alignas(64) uint32_t alarm;

@@ -72,16 +72,48 @@ static stack_t lone_stack(void)
 	return (stack_t){ pages + (1 << 19), 0, 1 << 16 };
 }
 
-static void *use_other_stacks(void *unused)
+static void run_fiber(stack_t stack)
 {
-	stack_t stack = lone_stack();
 	ucontext_t own, fiber;
 
 	getcontext(&fiber);
-	fiber.uc_stack = lone_stack();
+	fiber.uc_stack = stack;
 	fiber.uc_link = &own;
 	makecontext(&fiber, on_fiber, 0);
 	swapcontext(&own, &fiber);
+}
+
+/* The page above the fiber's stack is readable only at first. */
+static void *lose_neighbour(void *pages)
+{
+	run_fiber((stack_t){ pages, 0, 1 << 16 });
+	syscall(SYS_munmap, (char *)pages + (1 << 16), 1 << 16);
+	run_fiber((stack_t){ pages, 0, 1 << 16 });
+	return NULL;
+}
+
+static void use_fibers_near_stacks(void)
+{
+	char *pages = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	_Alignas(1 << 16) char carved[2 << 16];
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, pages + (1 << 19), 1 << 19);
+	pthread_create(&thread, &attributes, lose_neighbour, pages);
+	pthread_join(thread, NULL);
+	run_fiber((stack_t){ carved, 0, 1 << 16 });
+	mprotect(carved + (1 << 16), 1 << 16, PROT_NONE);
+	run_fiber((stack_t){ carved, 0, 1 << 16 });
+	mprotect(carved + (1 << 16), 1 << 16, PROT_READ | PROT_WRITE);
+}
+
+static void *use_other_stacks(void *unused)
+{
+	stack_t stack = lone_stack();
+
+	run_fiber(lone_stack());
 	sigaltstack(&stack, NULL);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal_stack, .sa_flags = SA_ONSTACK },
 		  NULL);
@@ -183,6 +215,7 @@ int main(int count, char **words)
 	}
 	show_surroundings();
 	keep_errno();
+	use_fibers_near_stacks();
 	use_other_stacks(NULL);
 	run_on_small_stack(use_other_stacks);
 	printf("ran on %d\n", run_on_small_stack(while_cancelled));
