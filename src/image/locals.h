@@ -29,9 +29,9 @@ struct locals {
 MUST_USE struct error *image_locals(struct image *image, const struct routine *function,
 				    struct locals *locals);
 
-/* Sets `*is_extended` if a struct of the function's compilation unit starts with one of that type. */
-MUST_USE struct error *image_type_is_extended(struct image *image, const struct routine *function,
-					      const struct data_type *type, bool *is_extended);
+/* Sets `*is_embedded` if a struct of the function's compilation unit has a member or a base of that type. */
+MUST_USE struct error *image_type_is_embedded(struct image *image, const struct routine *function,
+					      const struct data_type *type, bool *is_embedded);
 
 /* Replaces a class that is only declared by its definition, if some unit has that. */
 MUST_USE struct error *image_type_definition(struct image *image, const struct data_type **type);

@@ -288,10 +288,10 @@ struct error *image_locals(struct image *image, const struct routine *function, 
 	return NULL;
 }
 
-struct error *image_type_is_extended(struct image *image, const struct routine *function,
-				     const struct data_type *type, bool *is_extended)
+struct error *image_type_is_embedded(struct image *image, const struct routine *function,
+				     const struct data_type *type, bool *is_embedded)
 {
-	*is_extended = dwarf_is_extended(&image->source->structs, function->unit, type->own_name);
+	*is_embedded = dwarf_is_embedded(&image->source->structs, function->unit, type->own_name);
 	TRY_ALLOC(!image->source->context.out_of_memory);
 	return NULL;
 }

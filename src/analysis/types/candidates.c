@@ -87,20 +87,20 @@ static void find_path(struct type_reader *reader, const struct view *view, uint6
 		path->doubt = TYPE_INDEX;
 }
 
-/* `p[1].x` looks like a member of a struct that starts with `*p`. So there must be no such struct. */
+/* `p[1].x` looks like a later member of a struct that has `*p` in it. So there must be no such struct. */
 static bool may_be_neighbour(const struct access_site *site, const struct candidate *candidate, unsigned size)
 {
 	const struct path_link *end = type_path_end(&candidate->path);
 	const struct view *view = &candidate->view;
-	bool is_extended = false;
+	bool is_embedded = false;
 
 	if (view->extent != EXTENT_UNKNOWN || (int64_t)view->at.offset < 0 || view->at.stride ||
 	    end->offset || (end->type->size != size && !is_byte(view->type)))
 		return false;
 	if (candidate->own != NO_ID)
-		type_reader_note(site->reader, image_type_is_extended(site->reader->image, site->function,
-								      view->type, &is_extended));
-	return !is_extended;
+		type_reader_note(site->reader, image_type_is_embedded(site->reader->image, site->function,
+								      view->type, &is_embedded));
+	return !is_embedded;
 }
 
 static void consider(const struct access_site *site, struct candidates *candidates, struct view view,

@@ -13,7 +13,7 @@ static bool is_struct(uint32_t tag)
 	return tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
 }
 
-static void note_first_member(struct interner *names, struct dwarf_place member)
+static void note_member(struct interner *names, struct dwarf_place member)
 {
 	struct dwarf_place place = dwarf_type_of(member);
 	struct dwarf_entry entry;
@@ -40,22 +40,20 @@ static void read_unit(struct interner *names, struct dwarf_unit *unit)
 	for (uint64_t offset = unit->root;
 	     dwarf_spend(unit->file->context, 1) && dwarf_next_entry(unit, &cursor, &entry);
 	     offset = unit->end - cursor.left) {
-		struct dwarf_value location = dwarf_get(&entry, ATTRIBUTE_MEMBER_LOCATION);
-
 		if ((entry.tag == DW_TAG_member || entry.tag == DW_TAG_inheritance) &&
-		    dwarf_is_constant(location) && !location.number)
-			note_first_member(names, (struct dwarf_place){ unit, offset });
+		    dwarf_has(&entry, ATTRIBUTE_MEMBER_LOCATION))
+			note_member(names, (struct dwarf_place){ unit, offset });
 	}
 }
 
-bool dwarf_is_extended(struct dwarf_structs *structs, struct dwarf_unit *unit, const char *name)
+bool dwarf_is_embedded(struct dwarf_structs *structs, struct dwarf_unit *unit, const char *name)
 {
-	size_t known = structs->first_members.values.count;
-	struct interner *names = map_put(&structs->first_members, &unit);
+	size_t known = structs->embedded.values.count;
+	struct interner *names = map_put(&structs->embedded, &unit);
 
 	if (!dwarf_allocated(unit->file->context, names))
 		return true;
-	if (structs->first_members.values.count > known)
+	if (structs->embedded.values.count > known)
 		read_unit(names, unit);
 	return interner_find(names, name ?: "", strlen(name ?: "")) != NO_ID;
 }
@@ -133,7 +131,7 @@ void dwarf_structs_free(struct dwarf_structs *structs)
 	interner_free(&structs->named_units);
 	map_free(&structs->declarations);
 	map_free(&structs->definitions);
-	vector_for_each(names, &structs->first_members.values)
+	vector_for_each(names, &structs->embedded.values)
 		interner_free(names);
-	map_free(&structs->first_members);
+	map_free(&structs->embedded);
 }

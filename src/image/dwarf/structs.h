@@ -6,7 +6,7 @@
 
 /* Zeroed, it is ready. */
 struct dwarf_structs {
-	MAP(struct interner) first_members; /* by unit: the names of the structs that start others */
+	MAP(struct interner) embedded; /* by unit: the names of the structs that lie in others */
 
 	/* A class goes by a hash of its name and of the namespaces and classes around it. */
 	struct interner named_units;
@@ -15,8 +15,8 @@ struct dwarf_structs {
 	size_t units_searched;
 };
 
-/* Whether a struct of that name is the first member or the first base of another. NULL stands for no name. */
-bool dwarf_is_extended(struct dwarf_structs *structs, struct dwarf_unit *unit, const char *name);
+/* Whether a struct of that name is a member or a base of another. NULL stands for no name. */
+bool dwarf_is_embedded(struct dwarf_structs *structs, struct dwarf_unit *unit, const char *name);
 
 /*
  * Compilers describe a C++ class only in the unit that has its virtual table or a constructor, and declare it

@@ -43,6 +43,16 @@ struct derived {
 	long own;
 } derived;
 
+struct link {
+	struct link *next;
+};
+
+struct item {
+	long key;
+	struct link link;
+	long value;
+} item;
+
 struct other {
 	long first, second;
 };
@@ -93,6 +103,7 @@ void case_bytes(char *bytes) { ((struct order *)bytes)->price = 1; } /* no untyp
 void case_bare(long *count) { *count = 1; } /* no bare-pointer */
 void case_downcast(struct base *base) { ((struct derived *)base)->own = 1; } /* no cast */
 void case_container(struct other *inner) { ((long *)inner)[-1] = 1; } /* no cast */
+void case_after_link(struct link *link) { ((struct item *)((char *)link - 8))->value = 1; } /* no cast */
 void case_punned(struct order *order) { ((short *)order)[5] = 1; } /* no cast */
 void case_offset(struct order *order, long at) { *(long *)((char *)order + at) = 1; } /* no computed-offset */
 void case_union(struct order *order) { order->point->y = 1; } /* no union */
