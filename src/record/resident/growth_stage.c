@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "image/sort.h"
+#include "record/heap/protocol.h"
 #include "record/resident/coverage.h"
 #include "record/resident/events.h"
 #include "record/resident/owners.h"
@@ -335,7 +336,8 @@ static struct error *warn_of_unseen(struct growth_stage *stage)
 			      percentage(stage->cut_short, stage->grown));
 	TRY(coverage_warn(&stage->judge, &text));
 	text.size = 0;
-	if (is_notable(stage, stage->shared))
+	/* The library's own ring is shared memory too. */
+	if (stage->shared > sizeof(struct heap_ring) + MEGABYTE && is_notable(stage, stage->shared))
 		buffer_printf(&text,
 			      "%.1f MB of shared memory became resident, and " RESIDENT_GROWTH_EVENT
 			      " has only private memory; `-e page-faults` shows the stacks of all faults",
