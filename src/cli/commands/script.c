@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/input.h"
 #include "cli/inspect.h"
+#include "cli/perf_name.h"
 #include "cli/terminal/console.h"
 #include "view/inspect/header.h"
 #include "view/script/jit.h"
@@ -49,6 +50,7 @@ static const struct option_spec output_options[] = {
 	{ 'D', "dump-raw-trace", OPTION_FLAG, AT(dump), NULL,
 	  "Print every record with its offset, fields and bytes, as `report -D` does." },
 	{ 0, "dump-unsorted-raw-trace", OPTION_FLAG, AT(dump), NULL, "The same." },
+	{ 0, "no-itrace", OPTION_IGNORED, 0, NULL, "Decode no instruction trace." },
 	{ 0 },
 };
 
@@ -143,7 +145,7 @@ static struct error *run(void *untyped, const struct operands *operands, int *st
 		return NULL;
 	TRY(input_open(&settings->input, &session));
 	settings->output.inlines = input_shows_inlines(&settings->input, &session);
-	TRY(script_fields_check(&settings->output.fields, engine_metadata(session.engine)));
+	TRY(script_fields_check(&settings->output.fields, engine_metadata(session.engine), is_named_perf()));
 	TRY(input_keep(&session));
 	if (settings->header)
 		TRY(write_header(engine_metadata(session.engine), settings->topology));

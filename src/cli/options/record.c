@@ -259,7 +259,8 @@ static struct error *plan_compression(const char *text, int *level)
 {
 	uint64_t value = text != NULL;
 
-	if (text && *text && (!text_to_u64(text, &value) || value > DEFLATER_MAX_LEVEL))
+	/* cargo-flamegraph writes -z=LEVEL. */
+	if (text && *text && (!text_to_u64(text + (*text == '='), &value) || value > DEFLATER_MAX_LEVEL))
 		return error_with_cure(error_new(ERROR_USAGE, "bad compression level '%s'", text),
 				       "give a number from 1 to %d", DEFLATER_MAX_LEVEL);
 	*level = (int)value;

@@ -185,7 +185,20 @@ uint64_t script_fields_named(const struct script_fields *fields)
 	return named;
 }
 
-struct error *script_fields_check(const struct script_fields *fields, const struct metadata *metadata)
+static struct error *missing_field(const struct field *field, const struct metadata *metadata, bool as_perf)
+{
+	/* perf2bolt always asks for addresses, and goes on only if the refusal has exactly these words. */
+	if (as_perf && field->bit == FIELD_ADDR)
+		return error_new(
+			ERROR_UNAVAILABLE,
+			"Samples for '%s' event do not have ADDR attribute set. Cannot print 'addr' field.",
+			metadata->events.items[0]->name);
+	return error_new(ERROR_UNAVAILABLE, "the samples in %s do not have the field '%s'", metadata->path,
+			 field->name);
+}
+
+struct error *script_fields_check(const struct script_fields *fields, const struct metadata *metadata,
+				  bool as_perf)
 {
 	uint64_t named = 0, present = 0;
 
@@ -200,9 +213,7 @@ struct error *script_fields_check(const struct script_fields *fields, const stru
 	for (const struct field *field = known_fields; field < known_fields + ARRAY_SIZE(known_fields);
 	     field++)
 		if (named & ~present & field->bit)
-			return error_with_cure(error_new(ERROR_UNAVAILABLE,
-							 "the samples in %s do not have the field '%s'",
-							 metadata->path, field->name),
+			return error_with_cure(missing_field(field, metadata, as_perf),
 					       "leave it out of -F, or record again with %s", field->how);
 	return NULL;
 }

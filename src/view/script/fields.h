@@ -65,9 +65,10 @@ struct script_fields {
 /* Takes in the value of one -F. */
 MUST_USE struct error *script_fields_parse(struct script_fields *fields, const char *text);
 
-/* Fails if a field was asked for by name and no event of the recording has it. */
+/* Fails if a field was asked for by name and no event of the recording has it. `as_perf` keeps the words that
+ * tools look for. */
 MUST_USE struct error *script_fields_check(const struct script_fields *fields,
-					   const struct metadata *metadata);
+					   const struct metadata *metadata, bool as_perf);
 
 /* Those that were asked for by name, for any kind of event. */
 uint64_t script_fields_named(const struct script_fields *fields);
